@@ -1,0 +1,73 @@
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"path"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// Text returns a saved file as UTF-8 with no byte order mark and Unix line ends.
+func Text(file string, saved []byte) ([]byte, problem.List) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), saved)
+	if err != nil {
+		at := problem.Position{File: file, Line: 1 + bytes.Count(text, []byte("\n"))}
+		return nil, problem.List{problem.New(at, "", "this is not UTF-8 text; save the file as UTF-8")}
+	}
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+}
+
+// Parse reads the YAML or JSON of one file. Empty documents are passed over,
+// and lists of documents, such as `get` prints, are opened.
+func Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
+	text, problems := Text(file, saved)
+	if problems != nil {
+		return nil, problems
+	}
+	var nodes []*tree.Node
+	if strings.EqualFold(path.Ext(file), ".json") || json.Valid(text) {
+		nodes, problems = tree.ReadJSON(file, text)
+	} else {
+		nodes, problems = parseYAML(file, text)
+	}
+	var documents []*tree.Node
+	for _, node := range nodes {
+		switch items := node.Get("items"); {
+		case items.Is(tree.List):
+			documents = append(documents, items.Items...)
+		case node.Is(tree.List):
+			documents = append(documents, node.Items...)
+		default:
+			documents = append(documents, node)
+		}
+	}
+	return documents, problems
+}
+
+func parseYAML(file string, text []byte) (nodes []*tree.Node, problems problem.List) {
+	type parsed struct {
+		node     *tree.Node
+		problems problem.List
+	}
+	var aliased atomic.Int64
+	for _, result := range parallel.Map(tree.Split(text), func(chunk tree.Chunk) parsed {
+		locate := func(line int) problem.Position { return problem.Position{File: file, Line: chunk.Lines + line} }
+		node, problems := tree.Reader{Locate: locate, Scalar: tree.AsTyped, Aliased: &aliased}.Read(chunk.Text)
+		return parsed{node, problems}
+	}) {
+		problems.Merge(result.problems)
+		if result.node != nil {
+			nodes = append(nodes, result.node)
+		}
+	}
+	return nodes, problems
+}

@@ -1,0 +1,87 @@
+package form
+
+import (
+	"net/mail"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// format is what a string's format means.
+type format struct {
+	// wants describes a good value.
+	wants string
+	// canonical returns the one spelling of all that mean the same, so that a
+	// unique value cannot be taken twice by typing it differently.
+	canonical func(string) (string, bool)
+}
+
+// emoji matches pictographs, flags and keycaps, with their modifiers and joiners.
+const emoji = `^(?:[0-9#*]\x{FE0F}?\x{20E3}|` +
+	`[\x{A9}\x{AE}\x{203C}\x{2049}\x{2122}\x{2139}\x{2194}-\x{21AA}\x{231A}-\x{23FF}\x{24C2}\x{25AA}-\x{27BF}` +
+	`\x{2934}\x{2935}\x{2B05}-\x{2B55}\x{3030}\x{303D}\x{3297}\x{3299}\x{1F000}-\x{1FAFF}]` +
+	`[\x{200D}\x{FE0F}\x{E0020}-\x{E007F}]*)+$`
+
+var formats = map[string]format{
+	"date-time": {"a date and time such as 2026-03-01T10:00:00Z", func(text string) (string, bool) {
+		t, err := time.Parse(time.RFC3339, text)
+		return t.UTC().Format(time.RFC3339Nano), err == nil
+	}},
+	"url": {"a URL such as https://example.org/path", func(text string) (string, bool) {
+		u, err := url.Parse(text)
+		return text, err == nil && u.Scheme != "" && u.Hostname() != "" && !strings.Contains(text, " ")
+	}},
+	"email": {"an email address such as ops@example.org", func(text string) (string, bool) {
+		address, err := mail.ParseAddress(text)
+		_, domain, _ := strings.Cut(text, "@")
+		return strings.ToLower(text), err == nil && address.Address == text && strings.Contains(domain, ".")
+	}},
+	"uuid":  {"a UUID such as 6f1c2a34-9b0e-4d55-8a77-0123456789ab", matching(`(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)},
+	"cuid":  {"a CUID: c, then at least 8 lower-case letters and digits", matching(`^c[0-9a-z]{8,}$`)},
+	"cuid2": {"a CUID2: 2 to 32 lower-case letters and digits", matching(`^[0-9a-z]{2,32}$`)},
+	"ulid":  {"a ULID of 26 characters", matching(`^[0-7][0-9A-HJKMNP-TV-Za-hjkmnp-tv-z]{25}$`)},
+	"emoji": {"an emoji", matching(emoji)},
+	"ipv4": {"an IPv4 address such as 192.0.2.10", func(text string) (string, bool) {
+		address, err := netip.ParseAddr(text)
+		return text, err == nil && address.Is4()
+	}},
+	"ipv6": {"an IPv6 address such as 2001:db8::10", func(text string) (string, bool) {
+		address, err := netip.ParseAddr(text)
+		return address.String(), err == nil && address.Is6() && address.Zone() == ""
+	}},
+	"cidr": {"an address range such as 10.4.0.0/16", func(text string) (string, bool) {
+		prefix, err := netip.ParsePrefix(text)
+		return prefix.Masked().String(), err == nil
+	}},
+	"hostname": {"a host name such as shop.example.org", func(text string) (string, bool) {
+		name := strings.ToLower(strings.TrimSuffix(text, "."))
+		valid := len(name) <= validation.DNS1123SubdomainMaxLength && !strings.ContainsFunc(text, func(r rune) bool { return r > '~' })
+		for label := range strings.SplitSeq(name, ".") {
+			valid = valid && len(validation.IsDNS1123Label(label)) == 0
+		}
+		return name, valid
+	}},
+}
+
+func matching(pattern string) func(string) (string, bool) {
+	expression := regexp.MustCompile(pattern)
+	return func(text string) (string, bool) { return strings.ToLower(text), expression.MatchString(text) }
+}
+
+// Canonical returns the spelling under which a valid value is compared with others for unique.
+func (f *Field) Canonical(text string) string {
+	if format, ok := formats[f.Format]; ok {
+		text, _ = format.canonical(text)
+	}
+	return text
+}
+
+// IsHostname reports whether text has the format hostname.
+func IsHostname(text string) bool {
+	_, valid := formats["hostname"].canonical(text)
+	return valid
+}

@@ -1,0 +1,66 @@
+package problem
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	mostListed    = 12
+	longestQuoted = 80
+)
+
+// Suggest returns the end of a message about an unknown name: the nearest
+// known name, else all of them if they are few, else nothing.
+func Suggest(name string, known []string) string {
+	known = slices.Sorted(slices.Values(known))
+	nearest, best := "", min(len(name), longestQuoted)/3+2
+	for _, candidate := range known {
+		if max(len(name)-len(candidate), len(candidate)-len(name)) >= best {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if distance < best && distance < len(name) {
+			nearest, best = candidate, distance
+		}
+	}
+	switch {
+	case nearest != "":
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	case len(known) > 0 && len(known) <= mostListed:
+		return "; known: " + strings.Join(known, ", ")
+	}
+	return ""
+}
+
+// Quote makes a user's text fit for a message: quoted, on one line and short.
+func Quote(text string) string {
+	if len(text) > longestQuoted {
+		text = strings.ToValidUTF8(text[:longestQuoted], "") + "…"
+	}
+	return strconv.Quote(text)
+}
+
+// Count returns "1 record" or "3 records".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Names returns "cluster a", "clusters a, b" or, for many, the first few and a count.
+func Names(noun string, names []string) string {
+	const mostNamed = 8
+	switch {
+	case len(names) == 1:
+		return noun + " " + names[0]
+	case len(names) <= mostNamed:
+		return noun + "s " + strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%ss %s and %d more", noun, strings.Join(names[:mostNamed-1], ", "), len(names)-mostNamed+1)
+}
