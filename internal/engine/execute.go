@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"text/template/parse"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// mostProblems bounds what one body reports, since a loop can repeat a mistake without end.
+const mostProblems = 50
+
+// Document is one YAML document of a body's output, with its maps sorted.
+// Documents share nodes, so nothing may change them.
+type Document struct {
+	Root *tree.Node
+	// pieces start with the one in which the document starts, at offset.
+	pieces markup
+	offset int
+}
+
+// Execute runs a body that has passed Check. The data belongs to this render:
+// the body may change it.
+func (b *Body) Execute(render *Render, data map[string]any) (documents []Document, problems problem.List) {
+	defer func() {
+		switch stop := recover().(type) {
+		case nil:
+		case problem.Problem:
+			documents, problems = nil, problem.List{stop}
+		default:
+			panic(stop)
+		}
+	}()
+	e := evaluator{Render: render, body: b, source: b.main.source, action: &parse.PipeNode{}}
+	if b.verbatim {
+		e.emit(piece{text: e.source.Text, source: e.source, written: true})
+	} else {
+		e.out = make(markup, 0, b.pieces.Load())
+		e.call(b.main, data)
+		b.pieces.Store(int64(len(e.out) + len(e.out)/8))
+	}
+	return e.read(e.out, b.shapes.get)
+}
+
+// read parses markup and fills its holes.
+func (e *evaluator) read(pieces markup, shapeOf func([]byte) (*shape, problem.List)) (documents []Document, problems problem.List) {
+	text, starts := e.spell(pieces)
+	first := 0
+	for _, chunk := range tree.Split(text) {
+		for first+1 < len(pieces) && starts[first+1] <= chunk.Offset {
+			first++
+		}
+		end := first
+		for end < len(pieces) && starts[end] < chunk.Offset+len(chunk.Text) {
+			end++
+		}
+		if first == end || len(problems) >= mostProblems {
+			break
+		}
+		document := Document{pieces: pieces[first:end], offset: chunk.Offset - starts[first]}
+		s, mistakes := shapeOf(chunk.Text)
+		if mistakes == nil && s.node != nil {
+			mistakes = e.fill(&document, s)
+		}
+		problems.Merge(document.explain(mistakes))
+		if document.Root != nil && len(mistakes) == 0 {
+			documents = append(documents, document)
+		}
+		if e.spend(10); len(documents) > revision.MaxObjects {
+			e.passLimit("%d objects", revision.MaxObjects)
+		}
+	}
+	return documents, problems
+}
+
+// spell returns the text of markup with a holeStart for each hole, and where each piece starts in it.
+func (e *evaluator) spell(pieces markup) (text []byte, starts []int) {
+	size := 0
+	for i := range pieces {
+		size += len(pieces[i].spelled())
+	}
+	if size > revision.MaxBytes {
+		e.passLimit("%d MiB for one cluster's objects", revision.MaxBytes>>20)
+	}
+	text, starts = make([]byte, 0, size), make([]int, len(pieces))
+	holes := 0
+	for i := range pieces {
+		starts[i] = len(text)
+		text = append(text, pieces[i].spelled()...)
+		if pieces[i].hole {
+			holes++
+		}
+	}
+	if bytes.Count(text, []byte(holeStart)) != holes {
+		forged := pieces[max(0, slices.IndexFunc(pieces, func(p piece) bool { return !p.hole && strings.Contains(p.text, holeStart) }))]
+		panic(reservedCharacter(forged.source.position(parse.Pos(forged.offset))))
+	}
+	return text, starts
+}
+
+func (p *piece) spelled() string {
+	if p.hole {
+		return holeStart
+	}
+	return p.text
+}
+
+func (e *evaluator) fill(document *Document, s *shape) problem.List {
+	e.allocate(s.size)
+	f := filler{evaluator: e, holes: make([]*piece, 0, len(document.pieces)/2)}
+	for i := range document.pieces {
+		if document.pieces[i].hole {
+			f.holes = append(f.holes, &document.pieces[i])
+		}
+	}
+	document.Root = f.fill(s)
+	document.Root.Secret = document.Root.Secret || document.rawSecret()
+	return f.problems
+}
+
+// rawSecret reports whether a secret was read as YAML, so that any part of the document may hold it.
+func (d Document) rawSecret() bool {
+	return slices.ContainsFunc(d.pieces, func(p piece) bool { return !p.hole && p.mark&fromSecret != 0 })
+}
+
+// explain turns problems found in the printed text into ones about the author's file.
+func (d Document) explain(mistakes problem.List) (problems problem.List) {
+	for _, mistake := range mistakes[:min(len(mistakes), mostProblems)] {
+		mistake.Position = d.Locate(mistake.Position)
+		if d.rawSecret() {
+			mistake.Message, mistake.Field = "invalid YAML; the reason is not shown, because a secret was read as YAML here", ""
+		}
+		problems = append(problems, mistake)
+	}
+	return problems
+}
+
+// Locate returns the place in the author's file that printed the line of a node.
+func (d Document) Locate(printed problem.Position) problem.Position {
+	line := 1
+	for i, p := range d.pieces {
+		text, below := p.spelled(), 0
+		if i == 0 {
+			text, below = text[d.offset:], strings.Count(text[:d.offset], "\n")
+		}
+		for part := range strings.Lines(text) {
+			if line >= printed.Line && strings.TrimSpace(part) != "" {
+				return p.position(below)
+			}
+			if strings.HasSuffix(part, "\n") {
+				line, below = line+1, below+1
+			}
+		}
+	}
+	last := d.pieces[len(d.pieces)-1]
+	return last.position(strings.Count(strings.TrimRight(last.spelled(), " \n"), "\n"))
+}
+
+// position returns where the piece's line number below, counted from 0, was written.
+func (p *piece) position(below int) problem.Position {
+	at := p.source.position(parse.Pos(p.offset))
+	if p.written && p.source.Block {
+		at.Line += below
+	}
+	return at
+}

@@ -1,0 +1,163 @@
+// Package revision holds all that one cluster should be: its rendered objects,
+// their identity and their digests.
+package revision
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Limits on one revision.
+const (
+	MaxBytes   = 64 << 20
+	MaxObjects = 10_000
+)
+
+// Revision is the immutable result of rendering one cluster.
+type Revision struct {
+	// Infrastructure is for the driver. It never reaches an agent.
+	Infrastructure []Section    `json:"infrastructure,omitempty"`
+	Groups         []Section    `json:"groups,omitempty"`
+	Health         []HealthRule `json:"health,omitempty"`
+}
+
+// HealthRule judges the objects of one kind by CEL expressions.
+type HealthRule struct {
+	APIGroup string `json:"apiGroup,omitempty"`
+	Kind     string `json:"kind"`
+	Healthy  string `json:"healthy"`
+	Failed   string `json:"failed,omitempty"`
+}
+
+// Mode tells what the agent does about a group's objects.
+type Mode string
+
+// The modes of a group.
+const (
+	Sync   Mode = "sync"
+	Once   Mode = "once"
+	Report Mode = "report"
+)
+
+// Section is the objects of one body, in the author's order.
+type Section struct {
+	Name      string   `json:"name"`
+	Mode      Mode     `json:"mode,omitempty"`
+	DependsOn []string `json:"dependsOn,omitempty"`
+	Objects   []Object `json:"objects"`
+}
+
+// Object is one manifest.
+type Object struct {
+	ID
+	// JSON has sorted keys and no spaces, so equal objects have equal bytes.
+	JSON json.RawMessage `json:"json,omitempty"`
+	// Secrets holds the JSON pointers of the values that came from a secret.
+	Secrets []string `json:"secrets,omitempty"`
+	// Keep tells that the object is annotated never to be pruned.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// PruneAnnotation, set to "false", keeps an object when it leaves the revision.
+const PruneAnnotation = "slipway.dev/prune"
+
+// ID is what makes an object the same object in another revision. It leaves out
+// the version of the API and the group of the template, which may both change.
+type ID struct {
+	APIGroup  string `json:"apiGroup,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (id ID) String() string {
+	if id.Namespace == "" {
+		return strings.TrimSpace(id.Kind + " " + id.Name)
+	}
+	return id.Kind + " " + id.Namespace + "/" + id.Name
+}
+
+// Path names the object in one word, as Kind/name or Kind/namespace/name.
+func (id ID) Path() string { return strings.Replace(id.String(), " ", "/", 1) }
+
+// Is reports whether the object is of a kind in an API group.
+func (id ID) Is(apiGroup, kind string) bool { return id.APIGroup == apiGroup && id.Kind == kind }
+
+// IsCRD reports whether the object defines a kind.
+func (id ID) IsCRD() bool { return id.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
+
+// Protected reports whether deleting the object loses data, and so needs a grant.
+func (id ID) Protected() bool {
+	return id.IsCRD() || id.Is("apps", "StatefulSet") ||
+		id.Is("", "Namespace") || id.Is("", "PersistentVolume") || id.Is("", "PersistentVolumeClaim")
+}
+
+// Grant is an approved destructive step on one object.
+type Grant struct {
+	Action Action `json:"action" enum:"delete,replace"`
+	Object ID     `json:"object"`
+	// Since is the number of the release that first carried it. A grant is good for one use.
+	Since int64 `json:"since,omitempty"`
+}
+
+// Action is what a change does to an object.
+type Action string
+
+// The actions. Replace deletes an object and creates it again, because a field that cannot be updated has changed.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+)
+
+// Hidden returns the pointers of all that must not be shown: what came from a
+// secret, and the content of a Secret wherever it came from. A last step of *
+// stands for every value of a map whose keys may be shown.
+func (o Object) Hidden() []string {
+	if o.Is("", "Secret") {
+		return append([]string{"/data/*", "/stringData/*"}, o.Secrets...)
+	}
+	return o.Secrets
+}
+
+// Sections returns the infrastructure sections, then the groups.
+func (r *Revision) Sections() []Section { return slices.Concat(r.Infrastructure, r.Groups) }
+
+// Equal reports whether two revisions would have the same digest.
+func (r *Revision) Equal(other *Revision) bool {
+	return slices.Equal(r.Health, other.Health) && slices.EqualFunc(r.Sections(), other.Sections(), func(a, b Section) bool {
+		return a.Name == b.Name && a.Mode == b.Mode && slices.Equal(a.DependsOn, b.DependsOn) &&
+			slices.EqualFunc(a.Objects, b.Objects, func(x, y Object) bool { return bytes.Equal(x.JSON, y.JSON) && slices.Equal(x.Secrets, y.Secrets) })
+	})
+}
+
+// Objects yields the objects of sections, each with its section.
+func Objects(sections []Section) iter.Seq2[Section, Object] {
+	return func(yield func(Section, Object) bool) {
+		for _, section := range sections {
+			for _, object := range section.Objects {
+				if !yield(section, object) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Key makes digests. The server's is secret, so that a digest cannot be used
+// to guess a password in what it names. Offline it is empty.
+type Key []byte
+
+// Digest names content.
+func (k Key) Digest(content []byte) string {
+	mac := hmac.New(sha256.New, k)
+	mac.Write(content)
+	return hex.EncodeToString(mac.Sum(nil))
+}

@@ -1,0 +1,24 @@
+package revision
+
+import (
+	"fmt"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// YAML returns sections as a stream of documents, each under a comment that names its cluster and section.
+func YAML(cluster string, sections []Section) ([]byte, error) {
+	var out []byte
+	for section, object := range Objects(sections) {
+		var root tree.Node
+		if err := root.UnmarshalJSON(object.JSON); err != nil {
+			return nil, err
+		}
+		text, err := root.YAML()
+		if err != nil {
+			return nil, fmt.Errorf("write %s: %w", object.ID, err)
+		}
+		out = fmt.Appendf(out, "---\n# %s: %s\n%s", cluster, section.Name, text)
+	}
+	return out, nil
+}
