@@ -1,0 +1,47 @@
+package plan
+
+import (
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// immutable lists, by API group and kind, the fields that the API server will
+// not update. A change that this misses is reported by the agent, and comes
+// back as a plan of its own.
+var immutable = map[[2]string][]string{
+	{"apps", "Deployment"}:  {"/spec/selector"},
+	{"apps", "DaemonSet"}:   {"/spec/selector"},
+	{"apps", "ReplicaSet"}:  {"/spec/selector"},
+	{"apps", "StatefulSet"}: {"/spec/selector", "/spec/serviceName", "/spec/volumeClaimTemplates", "/spec/podManagementPolicy"},
+	{"batch", "Job"}:        {"/spec/selector", "/spec/template", "/spec/completionMode", "/spec/podFailurePolicy"},
+	{"", "PersistentVolumeClaim"}: {
+		"/spec/storageClassName", "/spec/accessModes", "/spec/volumeMode", "/spec/volumeName", "/spec/selector", "/spec/dataSource", "/spec/dataSourceRef",
+	},
+	{"", "Service"}:       {"/spec/clusterIP"},
+	{"", "Secret"}:        {"/type"},
+	{"", "ResourceQuota"}: {"/spec/scopes"},
+
+	{"rbac.authorization.k8s.io", "RoleBinding"}:         {"/roleRef"},
+	{"rbac.authorization.k8s.io", "ClusterRoleBinding"}:  {"/roleRef"},
+	{"storage.k8s.io", "StorageClass"}:                   {"/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"},
+	{"scheduling.k8s.io", "PriorityClass"}:               {"/value", "/preemptionPolicy"},
+	{"networking.k8s.io", "IngressClass"}:                {"/spec/controller"},
+	{"node.k8s.io", "RuntimeClass"}:                      {"/handler"},
+	{"apiextensions.k8s.io", "CustomResourceDefinition"}: {"/spec/scope"},
+}
+
+// immutableField returns a changed field that forces a replacement, or "".
+func immutableField(id revision.ID, before map[string]any, changed []Field) string {
+	fixed := immutable[[2]string{id.APIGroup, id.Kind}]
+	if before["immutable"] == true && (id.Is("", "Secret") || id.Is("", "ConfigMap")) {
+		fixed = append([]string{"/data", "/stringData", "/binaryData", "/immutable"}, fixed...)
+	}
+	for _, field := range changed {
+		for _, pointer := range fixed {
+			if tree.Within(field.Path, pointer) {
+				return pointer
+			}
+		}
+	}
+	return ""
+}

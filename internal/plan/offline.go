@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// IDLength is how many hex digits name a plan.
+const IDLength = 12
+
+// Offline plans documents against older ones, which stand for the stored state.
+// The same input gives the same ID. Bad input is a problem.List.
+func Offline(ctx context.Context, old, next *document.Set, env render.Environment) (*Plan, error) {
+	before := render.Prepare(old, render.Stored{}, env)
+	stored := before.AsStored()
+	// Nothing has been published, so a version that differs is a draft, not a breach.
+	for _, doc := range next.Templates {
+		if known := stored.Templates[doc.Ref()]; known != nil && !document.Same(known.Spec, doc.Spec) {
+			delete(stored.Templates, doc.Ref())
+		}
+	}
+	after := render.Prepare(next, stored, env)
+	if problems := append(before.Problems(), after.Problems()...); problems.Failed() {
+		return nil, problems
+	}
+	baseline := rendered{}
+	for _, c := range before.Clusters {
+		baseline[c.Spec.Name] = c
+	}
+	p, err := Make(ctx, after, baseline)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := json.Marshal(p.Summary)
+	p.ID = revision.Key(nil).Digest(summary)[:IDLength]
+	return p, err
+}
+
+// rendered is a baseline that renders each old cluster when it is needed.
+type rendered map[string]*render.Cluster
+
+func (r rendered) Compare(_ context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {
+	old := r[cluster.Spec.Name]
+	if old == nil {
+		return nil, "", nil
+	}
+	current, problems := old.Render()
+	if current == nil {
+		return nil, "", problems.Errors().In("in the old state")
+	}
+	return current, "", nil
+}

@@ -1,0 +1,155 @@
+package render
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// DigestRecords names the content of the records that answers choose, so that
+// an edit to one of them can be noticed. It is empty if they choose none.
+func DigestRecords(answers form.Answers, catalogs map[string]*inventory.Catalog, key revision.Key) string {
+	chosen := map[string][]inventory.Record{}
+	for field, answer := range answers {
+		if answer.Catalog == "" {
+			continue
+		}
+		for _, name := range answer.Texts() {
+			var record inventory.Record
+			if catalog := catalogs[answer.Catalog]; catalog != nil {
+				record, _ = catalog.Record(name)
+			}
+			chosen[field] = append(chosen[field], record)
+		}
+	}
+	if len(chosen) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(chosen) // Records hold only what JSON can.
+	return key.Digest(text)
+}
+
+// claimNamed claims the cluster's unique values and the records that it names.
+func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
+	if c.Version == nil {
+		return
+	}
+	for p, text := range inventory.UniqueValues(c.Version.Schema, c.Spec.Answers) {
+		if rival, ok := c.claim(ledger, inventory.ClaimValue(p, text, c.fleet.env.Key)); !ok {
+			c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, p.Show(text))
+		}
+	}
+	for _, p := range c.Version.Schema.Params {
+		if catalog := c.fleet.Catalogs[p.Catalog]; catalog != nil {
+			for _, name := range c.Spec.Answers[p.Key].Texts() {
+				c.claimRecord(ledger, p, catalog, name)
+			}
+		}
+	}
+}
+
+func (c *Cluster) refuse(p *form.Param, format string, args ...any) {
+	c.problems.Add(c.input.Where(p.Key), p.Key, format, args...)
+}
+
+func (c *Cluster) claim(ledger *inventory.Ledger, claim inventory.Claim) (rival inventory.Holder, ok bool) {
+	if rival, ok = ledger.Take(claim, c.Spec.Name); ok && !slices.Contains(c.Claims, claim) {
+		c.Claims = append(c.Claims, claim)
+	}
+	return rival, ok
+}
+
+func (c *Cluster) claimRecord(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, name string) {
+	_, exists := catalog.Record(name)
+	switch prior := c.input.Prior[p.Key]; {
+	case !exists && prior.Catalog == p.Catalog && slices.Contains(prior.Texts(), name):
+		c.refuse(p, "%s: record %s is in use here, but is gone from catalog %s; put it back, or name another", p.Key, name, p.Catalog)
+	case !exists:
+		c.refuse(p, "%s: no record %s in catalog %s%s", p.Key, problem.Quote(name), p.Catalog, problem.Suggest(name, catalog.Names()))
+	default:
+		if rival, ok := c.claim(ledger, catalog.Claim(name)); !ok && rival.Forgotten {
+			c.refuse(p, "%s: record %s is held by %s; free it with: slipway catalog release %s %s", p.Key, name, rival, p.Catalog, name)
+		} else if !ok {
+			c.refuse(p, "%s: record %s of catalog %s serves %s already; choose another", p.Key, name, p.Catalog, rival)
+		}
+	}
+}
+
+// chooseRecords holds named records against their where, and lets autoselect choose the rest.
+func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
+	for _, p := range c.Version.Schema.Params {
+		catalog := c.fleet.Catalogs[p.Catalog]
+		if catalog == nil || p.Broken || !p.Applies(c.Spec.Answers) || c.hasProblem(append(p.DependsOn(), p.Key)) {
+			continue
+		}
+		filter := c.filter(p)
+		for _, name := range c.Spec.Answers[p.Key].Texts() {
+			if record, _ := catalog.Record(name); !filter.Matches(record) {
+				c.refuse(p, "%s: record %s is not among the records of catalog %s%s", p.Key, name, p.Catalog, filter)
+			}
+		}
+		if p.Autoselect {
+			c.autoselect(ledger, p, catalog, filter)
+		}
+	}
+}
+
+func (c *Cluster) hasProblem(keys []string) bool {
+	return slices.ContainsFunc(c.problems, func(p problem.Problem) bool { return !p.Warning && slices.Contains(keys, p.Field) })
+}
+
+// filter expands a field's where. A condition on a value that is not set narrows nothing.
+func (c *Cluster) filter(p *form.Param) inventory.Filter {
+	if len(p.Filter) == 0 {
+		return nil
+	}
+	filter, data := inventory.Filter{}, c.formData()
+	for field, text := range p.Filter {
+		if wanted, set := text.Expand(data); set {
+			filter[field] = wanted
+		}
+	}
+	return filter
+}
+
+// autoselect brings a field up to its fewest records: first with those that it
+// had, then with free ones. It takes either enough or none.
+func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, filter inventory.Filter) {
+	named := c.Spec.Answers[p.Key].Texts()
+	chosen, wanted := slices.Clone(named), p.Fewest()
+	prior := c.input.Prior[p.Key]
+	if prior.Origin == form.FromAutoselect && p.IsList() && slices.Equal(named, prior.Texts()[:prior.Named]) {
+		wanted = max(wanted, min(len(prior.Texts()), *p.MaxItems)) // A lower minItems takes no machine away.
+	}
+	for _, name := range prior.Texts() {
+		record, exists := catalog.Record(name)
+		if len(chosen) < wanted && prior.Catalog == p.Catalog && !slices.Contains(chosen, name) && (!exists || filter.Matches(record)) {
+			chosen = append(chosen, name)
+		}
+	}
+	for record := range ledger.Free(catalog, c.Spec.Name) {
+		if len(chosen) >= p.Fewest() {
+			break
+		}
+		inOtherField := catalog.Exclusive() && slices.Contains(c.Claims, catalog.Claim(record.Name))
+		if filter.Matches(record) && !inOtherField && !slices.Contains(chosen, record.Name) {
+			chosen = append(chosen, record.Name)
+		}
+	}
+	switch {
+	case len(chosen) < p.Fewest():
+		c.refuse(p, "%s needs %s, but catalog %s has only %d free%s; add records, or free some",
+			p.Key, problem.Count(p.Fewest(), "record"), p.Catalog, len(chosen), filter)
+	case len(chosen) > len(named):
+		for _, name := range chosen[len(named):] {
+			c.claimRecord(ledger, p, catalog, name)
+		}
+		answer := p.Records(chosen, form.FromAutoselect)
+		answer.Named = len(named)
+		c.Spec.Answers[p.Key] = answer
+	}
+}

@@ -1,0 +1,190 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/engine"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/validate"
+)
+
+const (
+	// A version stops being rendered once this many of its clusters, in a row or
+	// in all, have passed a limit: each may have cost a second.
+	longestStreak, mostRunaways = 3, 20
+	// mostProblems bounds what one cluster reports.
+	mostProblems = 100
+)
+
+// Render returns the cluster's revision, or nil if it has errors. Different
+// clusters may be rendered at the same time.
+func (c *Cluster) Render() (*revision.Revision, problem.List) {
+	problems := c.Problems()
+	if problems.Failed() {
+		return nil, problems
+	}
+	v := c.Version
+	if v.streak.Load() >= longestStreak || v.runaways.Load() >= mostRunaways {
+		problems.Add(c.Document.At(), "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
+		return nil, problems.Of(c.Spec.Name)
+	}
+	b := builder{data: c.data(), first: map[revision.ID]int{}}
+	result := &revision.Revision{
+		Infrastructure: b.sections(v.infrastructure, false),
+		Groups:         b.sections(slices.Concat(v.groups, c.groups), true),
+		Health:         v.health,
+	}
+	if b.Exhausted() || b.overflowed {
+		v.runaways.Add(1)
+		v.streak.Add(1)
+	} else {
+		v.streak.Store(0)
+		c.fleet.env.Validator.Check(b.manifests, func(i int, found problem.List) { b.report(b.documents[i], b.manifests[i].ID, found...) })
+	}
+	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
+		return nil, problems
+	}
+	return result, problems
+}
+
+// builder turns the output of one cluster's bodies into objects.
+type builder struct {
+	engine.Render
+	data     map[string]any
+	problems problem.List
+	// manifests are the objects of the groups, and documents where each came from.
+	manifests []validate.Manifest
+	documents []engine.Document
+	first     map[revision.ID]int
+
+	scratch        []byte
+	objects, bytes int
+	overflowed     bool
+}
+
+// report takes problems whose positions are in a document's printed text.
+func (b *builder) report(doc engine.Document, id revision.ID, found ...problem.Problem) {
+	for _, p := range found[:min(len(found), max(0, mostProblems-len(b.problems)))] {
+		p.Position = doc.Locate(p.Position)
+		if id.Kind != "" {
+			p.Message = id.String() + ": " + p.Message
+		}
+		b.problems = append(b.problems, p)
+	}
+}
+
+func (b *builder) sections(compiled []section, forAgent bool) []revision.Section {
+	var sections []revision.Section
+	for _, s := range compiled {
+		if b.Exhausted() || b.overflowed {
+			break
+		}
+		documents, problems := s.body.Execute(&b.Render, b.data)
+		b.problems.Merge(problems.In("in " + s.Name))
+		s.Objects = make([]revision.Object, 0, len(documents))
+		for _, doc := range documents {
+			roots := []*tree.Node{doc.Root}
+			if items := doc.Root.Get("items"); doc.Root.TextOf("kind") == "List" && !doc.Root.Secret && items.Is(tree.List) && !items.Secret {
+				roots = items.Items
+			}
+			for _, root := range roots {
+				if object, ok := b.object(doc, root, forAgent); ok {
+					s.Objects = append(s.Objects, object)
+				}
+			}
+		}
+		sections = append(sections, s.Section)
+	}
+	return sections
+}
+
+func (b *builder) object(doc engine.Document, root *tree.Node, forAgent bool) (revision.Object, bool) {
+	if b.overflowed {
+		return revision.Object{}, false
+	}
+	id, mistakes := identify(root, forAgent)
+	if mistakes != nil {
+		b.report(doc, revision.ID{}, mistakes...)
+		return revision.Object{}, false
+	}
+	b.scratch = root.AppendJSON(b.scratch[:0])
+	object := revision.Object{ID: id, JSON: slices.Clone(b.scratch), Secrets: secrets(root, nil, nil)}
+	object.Keep = root.TextOf("metadata", "annotations", revision.PruneAnnotation) == "false"
+	b.objects, b.bytes = b.objects+1, b.bytes+len(object.JSON)
+	if b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes; b.overflowed {
+		b.problems.Add(doc.Locate(root.At), "", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
+		return object, false
+	}
+	if !forAgent {
+		return object, true
+	}
+	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
+	if i, twice := b.first[id]; twice && len(b.problems) < mostProblems {
+		b.report(doc, object.ID, problem.New(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))
+		return object, false
+	}
+	b.first[id] = len(b.manifests)
+	b.manifests, b.documents = append(b.manifests, validate.Manifest{Object: object, Root: root}), append(b.documents, doc)
+	return object, true
+}
+
+// identify reads an object's identity. A driver's documents need none.
+func identify(root *tree.Node, required bool) (id revision.ID, problems problem.List) {
+	if root.Kind != tree.Map {
+		problems.Add(root.At, "", "a document must be a map, not %s; only toYaml, toJson, include and raw print structure", root.Kind)
+		return id, problems
+	}
+	read := func(needed bool, keys ...string) string {
+		node, field := root.Get(keys...), strings.Join(keys, ".")
+		switch {
+		case node.Absent() || node.Kind == tree.String && node.Text == "":
+			if needed {
+				problems.Add(root.Where(keys...), field, "%s needs %s", cmp.Or(id.Kind, "an object"), field)
+			}
+		case node.Secret:
+			problems.Add(node.At, field, "%s comes from a secret, which plans and statuses would then show; use another value", field)
+		case node.Kind != tree.String && required:
+			problems.Add(node.At, field, "%s must be text, not %s; put quotes around it, or pipe it to quote", field, node.Kind)
+		default:
+			return node.Text
+		}
+		return ""
+	}
+	id.Kind = read(required, "kind")
+	if group, _, grouped := strings.Cut(read(required, "apiVersion"), "/"); grouped {
+		id.APIGroup = group
+	}
+	id.Name, id.Namespace = read(required, "metadata", "name"), read(false, "metadata", "namespace")
+	return id, problems
+}
+
+// secrets appends the pointers of the values that came from a secret.
+func secrets(node *tree.Node, path *step, pointers []string) []string {
+	if node.Secret {
+		return append(pointers, path.pointer())
+	}
+	for i, item := range node.Items {
+		if item.Secret || item.Items != nil {
+			pointers = secrets(item, &step{path, node, i}, pointers)
+		}
+	}
+	return pointers
+}
+
+// step is a way into a tree, which becomes a pointer only if it leads to a secret.
+type step struct {
+	outer  *step
+	parent *tree.Node
+	index  int
+}
+
+func (s *step) pointer() string {
+	if s == nil {
+		return ""
+	}
+	return s.parent.Step(s.outer.pointer(), s.index)
+}

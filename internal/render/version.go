@@ -1,0 +1,224 @@
+// Package render turns documents into revisions. It is pure: whatever needs a
+// clock, a store or randomness is handed in, so the server and the offline
+// commands run the same code.
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/engine"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Version is a compiled version of a template.
+type Version struct {
+	Document *document.Template
+	Schema   *form.Schema
+	// Problems are the template's mistakes. While it has errors, nothing is rendered from it.
+	Problems problem.List
+
+	root           *engine.Type
+	checker        *engine.Checker
+	helpers        *engine.Body
+	infrastructure []section
+	groups         []section
+	health         []revision.HealthRule
+	// runaways counts the renders that have passed a limit, and streak those since the last that did not.
+	runaways, streak atomic.Int32
+}
+
+// section is a compiled body with the empty section that it fills.
+type section struct {
+	revision.Section
+	body *engine.Body
+}
+
+func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Version {
+	v := &Version{Document: doc}
+	spec := &doc.Spec
+	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)
+	v.Problems.Merge(v.Schema.CheckMigrations(spec.Version, spec.Migrations))
+	v.checkCatalogs(catalogs)
+	v.checkGenerated()
+	v.checkKeys()
+	v.compileHealth()
+
+	v.root = v.rootType(catalogs)
+	v.checker = engine.NewChecker(v.root)
+	var problems problem.List
+	if spec.Helpers != nil {
+		v.helpers, problems = engine.Parse(source(*spec.Helpers, "helpers"), nil)
+		v.Problems.Merge(problems)
+	}
+	if problems == nil { // Without its helpers, every include would be reported too.
+		var sections []document.Group
+		for _, s := range spec.Infrastructure.Sections {
+			sections = append(sections, document.Group{Section: s})
+		}
+		v.infrastructure = v.compileSections(sections, nil, v.checker, &v.Problems)
+		v.groups = v.compileGroups(spec.Groups, v.infrastructure, v.checker, &v.Problems)
+	}
+	v.Problems = slices.Concat(doc.Problems, v.Problems.In("template "+doc.Ref().String())).Sorted()
+	return v
+}
+
+// source places a body. One that came with no file goes by its name.
+func source(body document.Body, name string) engine.Source {
+	if node := body.Node.Get("body"); node != nil && node.At.File != "" {
+		return engine.Source{Text: body.Body, At: node.At, Block: node.Block}
+	}
+	return engine.Source{Text: body.Body, At: problem.Position{File: name}, Block: true}
+}
+
+func (v *Version) compileSections(written []document.Group, earlier []section, checker *engine.Checker, problems *problem.List) []section {
+	var sections []section
+	for _, group := range written {
+		named := func(s section) bool { return strings.EqualFold(s.Name, group.Name) }
+		if group.Name != "" && (slices.ContainsFunc(earlier, named) || slices.ContainsFunc(sections, named)) {
+			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
+		}
+		body, mistakes := engine.Verbatim(source(group.Body, group.Name)), problem.List(nil)
+		if !group.Verbatim {
+			body, mistakes = engine.Parse(source(group.Body, group.Name), v.helpers)
+		}
+		switch {
+		case mistakes != nil:
+		case group.Verbatim: // It is the same for every cluster, so its YAML can be checked now.
+			_, mistakes = body.Execute(&engine.Render{}, nil)
+		default:
+			mistakes = checker.Check(body)
+		}
+		problems.Merge(mistakes)
+		sections = append(sections, section{revision.Section{Name: group.Name}, body})
+	}
+	return sections
+}
+
+// compileGroups compiles a template's groups, or a cluster's own, which come after those.
+func (v *Version) compileGroups(written []document.Group, earlier []section, checker *engine.Checker, problems *problem.List) []section {
+	groups := v.compileSections(written, earlier, checker, problems)
+	needs := map[string][]string{}
+	for _, group := range v.groups {
+		needs[group.Name] = nil
+	}
+	for i, group := range written {
+		groups[i].Mode, groups[i].DependsOn = revision.Mode(cmp.Or(group.Mode, string(revision.Sync))), group.DependsOn
+		needs[group.Name] = group.DependsOn
+	}
+	for _, group := range written {
+		for _, name := range group.DependsOn {
+			if _, known := needs[name]; !known {
+				problems.Add(group.At("dependsOn"), "dependsOn", "group %s depends on %q, which is not a group%s",
+					group.Name, name, problem.Suggest(name, slices.Collect(maps.Keys(needs))))
+			}
+		}
+		if cycle := findCycle(needs, []string{group.Name}, map[string]bool{}); cycle != nil && slices.Min(cycle) == group.Name {
+			problems.Add(group.At("dependsOn"), "dependsOn", "dependsOn makes a cycle: %s", strings.Join(cycle, " → "))
+		}
+	}
+	return groups
+}
+
+// findCycle extends a path until it returns to its start, or returns nil.
+func findCycle(needs map[string][]string, path []string, visited map[string]bool) []string {
+	for _, next := range needs[path[len(path)-1]] {
+		if next == path[0] {
+			return append(path, next)
+		}
+		if !visited[next] {
+			visited[next] = true
+			if cycle := findCycle(needs, append(path, next), visited); cycle != nil {
+				return cycle
+			}
+		}
+	}
+	return nil
+}
+
+func (v *Version) checkCatalogs(catalogs map[string]*inventory.Catalog) {
+	for _, p := range v.Schema.Params {
+		if p.Catalog == "" {
+			continue
+		}
+		catalog := catalogs[p.Catalog]
+		if catalog == nil {
+			p.Broken = true
+			v.Problems.Add(p.At("catalog"), p.Key, "parameter %s: no catalog %q%s", p.Key, p.Catalog, problem.Suggest(p.Catalog, slices.Collect(maps.Keys(catalogs))))
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(p.Filter)) {
+			if field := catalog.Schema.Param(key); field == nil || field.IsSecret() {
+				p.Broken = true
+				v.Problems.Add(p.At("where"), p.Key, "parameter %s: where: catalog %s has no field %q that may be shown%s",
+					p.Key, p.Catalog, key, problem.Suggest(key, catalog.Schema.Keys()))
+			}
+		}
+	}
+}
+
+func (v *Version) checkKeys() {
+	reserved := func(at problem.Position, key string) {
+		if _, taken := builtInTypes()[key]; taken || strings.HasPrefix(key, "dc_") {
+			v.Problems.Add(at, key, "the key %s is reserved for Slipway's own variables; choose another", key)
+		}
+	}
+	for _, p := range v.Schema.Params {
+		reserved(p.At("key"), p.Key)
+	}
+	for _, g := range v.Document.Spec.Generated {
+		reserved(g.At("key"), g.Key)
+	}
+}
+
+func (v *Version) compileHealth() {
+	for _, written := range v.Document.Spec.Health {
+		rule := revision.HealthRule{APIGroup: written.APIGroup, Kind: written.Kind, Healthy: written.Healthy, Failed: written.Failed}
+		if _, err := health.NewJudge([]revision.HealthRule{rule}); err != nil {
+			v.Problems.Add(written.At(), "health", "health rule for %s: %v", rule.Kind, err)
+		}
+		v.health = append(v.health, rule)
+	}
+}
+
+// Unused warns of the parameters and generated values that nothing reads.
+func (v *Version) Unused() problem.List {
+	if v.Problems.Failed() {
+		return nil
+	}
+	needed := map[string]bool{}
+	for _, p := range v.Schema.Params {
+		for _, key := range p.DependsOn() {
+			needed[key] = true
+		}
+	}
+	for _, g := range v.Document.Spec.Generated {
+		needed[g.CA] = true
+		for _, text := range subjects(g) {
+			for _, key := range form.Text(text).Keys() {
+				needed[key] = true
+			}
+		}
+	}
+	var problems problem.List
+	warn := func(at problem.Position, noun, key string) {
+		if !needed[key] && !v.checker.MayRead(key) {
+			problems.Warn(at, key, "%s %s is never used; use it in a body, or remove it", noun, key)
+		}
+	}
+	for _, p := range v.Schema.Params {
+		warn(p.At(), "parameter", p.Key)
+	}
+	for _, g := range v.Document.Spec.Generated {
+		warn(g.At(), "generated value", g.Key)
+	}
+	return problems.In("template " + v.Document.Ref().String())
+}

@@ -1,0 +1,103 @@
+// Package validate checks manifests with no cluster at hand: built-in kinds
+// against Kubernetes' Go types, and custom resources against their CRDs with
+// the API server's own code. A kind with no known schema passes.
+package validate
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// Manifest is a rendered object with its tree, whose positions the problems take.
+type Manifest struct {
+	revision.Object
+	Root *tree.Node
+}
+
+// Validator is safe for concurrent use. It compiles each distinct CRD once.
+type Validator struct {
+	given map[schema.GroupKind]*definition
+
+	mutex    sync.Mutex
+	compiled map[string]func() *definition
+}
+
+// mostCompiled bounds the cache, for fleets whose CRDs differ from cluster to cluster.
+const mostCompiled = 512
+
+// New returns a validator that also knows the CRDs among the given objects.
+func New(objects []*tree.Node) (*Validator, problem.List) {
+	v := &Validator{given: map[schema.GroupKind]*definition{}}
+	var problems problem.List
+	for _, object := range objects {
+		if kindOf(object) != apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
+			continue
+		}
+		d := compile(object, object.AppendJSON(nil))
+		problems.Merge(slices.Clone(d.problems).In("CustomResourceDefinition " + object.TextOf("metadata", "name")))
+		v.given[d.kind] = d
+	}
+	return v, problems
+}
+
+func kindOf(object *tree.Node) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(object.TextOf("apiVersion"), object.TextOf("kind"))
+}
+
+// Check reports the problems of each manifest of one revision, by its index.
+// The revision's own CRDs come before those given to New.
+func (v *Validator) Check(manifests []Manifest, report func(index int, problems problem.List)) {
+	own := map[schema.GroupKind]*definition{}
+	for i, m := range manifests {
+		if m.IsCRD() {
+			d := v.definition(m)
+			own[d.kind] = d
+			report(i, slices.Clone(d.problems))
+		}
+	}
+	budget := int64(ruleBudget)
+	for i, m := range manifests {
+		kind := kindOf(m.Root)
+		d := own[kind.GroupKind()]
+		if d == nil {
+			d = v.given[kind.GroupKind()]
+		}
+		switch goType, builtIn := scheme.Scheme.AllKnownTypes()[kind]; {
+		case m.IsCRD():
+		case d != nil:
+			report(i, d.check(m, kind.Version, &budget))
+		case builtIn:
+			report(i, checkBuiltIn(m.Root, goType))
+		}
+	}
+}
+
+func (v *Validator) definition(m Manifest) *definition {
+	v.mutex.Lock()
+	get := v.compiled[string(m.JSON)]
+	if get == nil {
+		if v.compiled == nil || len(v.compiled) >= mostCompiled {
+			v.compiled = map[string]func() *definition{}
+		}
+		get = sync.OnceValue(func() *definition { return compile(m.Root, m.JSON) })
+		v.compiled[string(m.JSON)] = get
+	}
+	v.mutex.Unlock()
+	return get()
+}
+
+func checkBuiltIn(root *tree.Node, goType reflect.Type) problem.List {
+	var w walker
+	w.walk(root, goType, nil)
+	w.checkName(root)
+	return w.problems
+}
