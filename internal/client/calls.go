@@ -1,0 +1,154 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// fetch is call for a request whose reply has a body.
+func fetch[Out any](ctx context.Context, c *Client, method, path string, body any) (*Out, error) {
+	out, err := call[Out](ctx, c, method, path, body)
+	if err == nil && out == nil {
+		return nil, errors.New("the server's reply is empty")
+	}
+	return out, err
+}
+
+// send is call for a request whose reply does not matter.
+func (c *Client) send(ctx context.Context, method, path string, body any) error {
+	_, err := call[struct{}](ctx, c, method, path, body)
+	return err
+}
+
+func list[T any](ctx context.Context, c *Client, kind, selector string) ([]T, error) {
+	reply, err := fetch[wire.List[T]](ctx, c, http.MethodGet, "/v1/"+kind+"?selector="+url.QueryEscape(selector), nil)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Items, nil
+}
+
+func at(kind, name string) string { return "/v1/" + kind + "/" + url.PathEscape(name) }
+
+// Propose plans a change.
+func (c *Client) Propose(ctx context.Context, change wire.Change) (*wire.Plan, error) {
+	return fetch[wire.Plan](ctx, c, http.MethodPost, "/v1/plans", change)
+}
+
+// Start starts a proposed plan.
+func (c *Client) Start(ctx context.Context, id string, options wire.Start) (*wire.Plan, error) {
+	return fetch[wire.Plan](ctx, c, http.MethodPost, at("plans", id)+"/start", options)
+}
+
+// Approve releases a waiting plan.
+func (c *Client) Approve(ctx context.Context, id string, approval wire.Approval) (*wire.Plan, error) {
+	return fetch[wire.Plan](ctx, c, http.MethodPost, at("plans", id)+"/approve", approval)
+}
+
+// Discard ends a plan that has not been released.
+func (c *Client) Discard(ctx context.Context, id string) error {
+	return c.send(ctx, http.MethodDelete, at("plans", id), nil)
+}
+
+// Plans lists waiting and recent plans.
+func (c *Client) Plans(ctx context.Context) ([]wire.Plan, error) {
+	return list[wire.Plan](ctx, c, "plans", "")
+}
+
+// Plan gets a plan.
+func (c *Client) Plan(ctx context.Context, id string) (*wire.Plan, error) {
+	return fetch[wire.Plan](ctx, c, http.MethodGet, at("plans", id), nil)
+}
+
+// Clusters lists the clusters that match a label selector.
+func (c *Client) Clusters(ctx context.Context, selector string) ([]wire.Cluster, error) {
+	return list[wire.Cluster](ctx, c, "clusters", selector)
+}
+
+// Cluster gets a cluster.
+func (c *Client) Cluster(ctx context.Context, name string) (*wire.Cluster, error) {
+	return fetch[wire.Cluster](ctx, c, http.MethodGet, at("clusters", name), nil)
+}
+
+// DeleteCluster deletes a cluster; how is "destroy" or "forget".
+func (c *Client) DeleteCluster(ctx context.Context, name, how string) error {
+	return c.send(ctx, http.MethodDelete, at("clusters", name)+"?how="+how, nil)
+}
+
+// NewAgentToken makes a token for a cluster's agent.
+func (c *Client) NewAgentToken(ctx context.Context, name string, request wire.TokenRequest) (*wire.Token, error) {
+	return fetch[wire.Token](ctx, c, http.MethodPost, at("clusters", name)+"/tokens", request)
+}
+
+// Pause stops enforcement in a cluster.
+func (c *Client) Pause(ctx context.Context, name string) error {
+	return c.send(ctx, http.MethodPost, at("clusters", name)+"/pause", nil)
+}
+
+// Resume resumes enforcement in a cluster.
+func (c *Client) Resume(ctx context.Context, name string) error {
+	return c.send(ctx, http.MethodPost, at("clusters", name)+"/resume", nil)
+}
+
+// Templates lists the versions that match a label selector.
+func (c *Client) Templates(ctx context.Context, selector string) ([]wire.Template, error) {
+	return list[wire.Template](ctx, c, "templates", selector)
+}
+
+// Template gets a version, or the newest if version is 0.
+func (c *Client) Template(ctx context.Context, name string, version int) (*wire.Template, error) {
+	return fetch[wire.Template](ctx, c, http.MethodGet, at("templates", name)+"?version="+strconv.Itoa(version), nil)
+}
+
+// DeleteTemplate deletes a version, or all if version is 0.
+func (c *Client) DeleteTemplate(ctx context.Context, name string, version int) error {
+	return c.send(ctx, http.MethodDelete, at("templates", name)+"?version="+strconv.Itoa(version), nil)
+}
+
+// Catalogs lists the catalogs that match a label selector.
+func (c *Client) Catalogs(ctx context.Context, selector string) ([]wire.Catalog, error) {
+	return list[wire.Catalog](ctx, c, "catalogs", selector)
+}
+
+// Catalog gets a catalog.
+func (c *Client) Catalog(ctx context.Context, name string) (*wire.Catalog, error) {
+	return fetch[wire.Catalog](ctx, c, http.MethodGet, at("catalogs", name), nil)
+}
+
+// DeleteCatalog deletes a catalog.
+func (c *Client) DeleteCatalog(ctx context.Context, name string) error {
+	return c.send(ctx, http.MethodDelete, at("catalogs", name), nil)
+}
+
+// ReleaseRecord frees a record that a forgotten cluster holds.
+func (c *Client) ReleaseRecord(ctx context.Context, catalog, record string) error {
+	return c.send(ctx, http.MethodPost, at("catalogs", catalog)+"/records/"+url.PathEscape(record)+"/release", nil)
+}
+
+// Poll waits for a release other than the one named, and returns nil if none
+// comes. A release that it returns is whole.
+func (c *Client) Poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) {
+	query := url.Values{
+		"epoch": {strconv.FormatInt(poll.Epoch, 10)}, "number": {strconv.FormatInt(poll.Number, 10)}, "plan": {poll.Plan},
+		"paused": {strconv.FormatBool(poll.Paused)}, "applied": {poll.Applied},
+		"cluster": {poll.Cluster}, "site": {poll.Site}, "wait": {strconv.Itoa(poll.Wait)},
+	}
+	release, err := call[wire.Release](ctx, c, http.MethodGet, "/agent_api/v1/release?"+query.Encode(), nil)
+	if release == nil {
+		return nil, err
+	}
+	if err := release.Check(); err != nil {
+		return nil, err
+	}
+	return release, nil
+}
+
+// Report sends an agent's report.
+func (c *Client) Report(ctx context.Context, report wire.Report) error {
+	return c.send(ctx, http.MethodPost, "/agent_api/v1/report", report)
+}

@@ -1,0 +1,139 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Poll returns the cluster's release once it differs from the one that the
+// agent knows, or nil when the wait is over. It is also the agent's heartbeat.
+func (f *Fleet) Poll(ctx context.Context, token string, poll wire.Poll) (*wire.Release, error) {
+	agent, err := f.Authenticate(ctx, token, auth.Agent)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.write(ctx, func(c *change) error { return c.greet(agent, poll) }); err != nil {
+		return nil, err
+	}
+	timeout := time.After(time.Duration(poll.Wait) * time.Second)
+	for {
+		woken := f.news.next(agent.Cluster) // Before reading, so that no release falls in between.
+		var release *wire.Release
+		err := f.read(ctx, func(tx *store.Tx) (err error) {
+			if _, err = authenticate(tx, token, auth.Agent); err == nil { // It may have been revoked during the wait.
+				release, err = releaseFor(tx, agent, poll)
+			}
+			return err
+		})
+		if release != nil || err != nil {
+			return release, err
+		}
+		select {
+		case <-woken:
+		case <-timeout:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// greet binds a cluster to the Kubernetes cluster that its agent first calls from.
+func (c *change) greet(agent auth.Caller, poll wire.Poll) error {
+	stored, err := c.ClusterByID(agent.Cluster)
+	switch {
+	case err != nil:
+		return err
+	case poll.Cluster != "" && poll.Cluster != stored.ID:
+		return refuse(ErrConflict, "this token is for cluster %s (%s), but the agent is in one that Slipway knows as %s; give it that cluster's token",
+			stored.Spec.Name, stored.ID, poll.Cluster)
+	case stored.Site != "" && stored.Site != poll.Site:
+		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
+			stored.Spec.Name)
+	}
+	return c.Seen(stored.ID, poll.Site)
+}
+
+func releaseFor(tx *store.Tx, agent auth.Caller, poll wire.Poll) (*wire.Release, error) {
+	c, err := tx.ClusterByID(agent.Cluster)
+	if err != nil || c.Stamp == poll.Stamp && c.Paused == poll.Paused {
+		return nil, err
+	}
+	r, err := revision.Unpack(c.Revision, tx.Blob)
+	if err != nil {
+		return nil, err
+	}
+	release := &wire.Release{
+		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
+		Groups: r.Groups, Health: r.Health, Grants: c.Grants, Paused: c.Paused,
+	}
+	release.Checksum = release.Sum()
+	release.Continues, err = tx.HasReleased(c.ID, poll.Applied)
+	return release, err
+}
+
+// Report stores an agent's report. One about an older release changes nothing
+// that a report about the newest has said.
+func (f *Fleet) Report(ctx context.Context, agent auth.Caller, report wire.Report) error {
+	return f.write(ctx, func(c *change) error {
+		stored, err := c.ClusterByID(agent.Cluster)
+		if err != nil {
+			return err
+		}
+		current := report.Release == stored.Stamp
+		if !current && stored.Report.Release == stored.Stamp {
+			return nil
+		}
+		applied := stored.AppliedRevision
+		if current && report.Sync == wire.Synced {
+			applied = stored.Revision
+		}
+		if err := c.SaveReport(stored.ID, applied, report); err != nil || !current {
+			return err
+		}
+		return c.askToReplace(stored, report)
+	})
+}
+
+// askToReplace turns the replacements that no grant covers into a plan that
+// waits for approval. It asks once for each release, and not over another plan.
+func (c *change) askToReplace(stored *store.Cluster, report wire.Report) error {
+	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true}
+	part := store.Part{Part: plan.Part{Spec: stored.Spec, Revision: stored.Revision}, Base: stored.Stamp}
+	for _, object := range report.Objects {
+		if object.Result == wire.NeedsReplacement {
+			part.Grants = append(part.Grants, revision.Grant{Action: revision.Replace, Object: object.ID})
+			group.Changes = append(group.Changes, plan.Change{Action: revision.Replace, ID: object.ID, Destructive: true, Fields: []plan.Field{}, Note: object.Message})
+		}
+	}
+	if len(part.Grants) == 0 || stored.OpenPlan != "" {
+		return nil
+	}
+	id := c.key.Digest(fmt.Appendf(nil, "%s %v %v", stored.ID, stored.Stamp, part.Grants))[:plan.IDLength]
+	if _, err := c.Plan(id); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	holdings, err := c.Holdings()
+	if err != nil {
+		return err
+	}
+	for _, h := range slices.DeleteFunc(holdings, func(h inventory.Holding) bool { return h.Holder != inventory.Holder{Cluster: stored.Spec.Name} }) {
+		part.Claims = append(part.Claims, h.Claim)
+	}
+	by := agentOf(stored)
+	summary := plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}
+	if err := c.SavePlan(summary, by.Name, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
+		return err
+	}
+	return c.start(id, by, false)
+}

@@ -1,0 +1,105 @@
+// Package server starts a server: its data folder, its keys and its listener.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/api"
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/fleet"
+)
+
+const shutdownGrace = 20 * time.Second
+
+// Config is a server's settings.
+type Config struct {
+	Data, KeyFile, Listen string
+	// URL is where clients and agents reach the server. By default it is made from Listen.
+	URL string
+	// AdminToken, if set, becomes the first admin's only token.
+	AdminToken string
+	TLS        TLS
+	Version    string
+	Log        *slog.Logger
+}
+
+// Run serves until the context ends, then lets the requests under way finish.
+func Run(ctx context.Context, config Config) (err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }() // Serve has closed it, unless the start failed.
+	address, secure, err := config.address(listener.Addr())
+	if err != nil {
+		return err
+	}
+	data, err := openData(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, data.store.Close()) }()
+
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn)}
+	identity, err := config.TLS.identity(data, address.Hostname(), secure)
+	if err != nil {
+		return err
+	}
+	if secure {
+		listener = tls.NewListener(listener, &tls.Config{Certificates: identity.certificates, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
+	}
+	f := fleet.New(data.store, fleet.Config{URL: address, CABundle: identity.bundle, Now: time.Now})
+	if err := data.ensureAdmin(ctx, f); err != nil {
+		return err
+	}
+	server.Handler = api.New(ctx, f, config.Log, config.Version)
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	config.Log.Info("serving", "url", address.String(), "listen", listener.Addr().String(), "data", config.Data)
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	return server.Shutdown(grace)
+}
+
+// address returns the server's public URL, and whether the listener speaks TLS.
+// Plain HTTP is for loopback, or for when it is asked for.
+func (c Config) address(listening net.Addr) (address *url.URL, secure bool, err error) {
+	host, _, err := net.SplitHostPort(c.Listen)
+	if err != nil {
+		return nil, false, err
+	}
+	secure = c.TLS.CertFile != "" || c.TLS.Always || !c.TLS.Never && !client.IsLoopback(host)
+	if c.URL != "" {
+		address, err = client.ParseURL(c.URL)
+		if err == nil && secure && address.Scheme == "http" {
+			err = fmt.Errorf("--url is %s, but the server speaks TLS; use https, or pass --plain-http", c.URL)
+		}
+		return address, secure, err
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		if host, err = os.Hostname(); err != nil {
+			return nil, false, err
+		}
+	}
+	_, port, err := net.SplitHostPort(listening.String())
+	address = &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
+	if secure {
+		address.Scheme = "https"
+	}
+	return address, secure, err
+}

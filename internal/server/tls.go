@@ -1,0 +1,115 @@
+package server
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+
+	"github.com/slipway-fleet/slipway/internal/generate"
+	"github.com/slipway-fleet/slipway/internal/render"
+)
+
+// The server's certificate is issued at each start, and lasts as long as any client accepts.
+const caDays, certificateDays = 20 * 365, 800
+
+// TLS tells where the server's certificate comes from. Without files, that is a CA of its own.
+type TLS struct {
+	CertFile, KeyFile string
+	// CAFile is what agents are given to verify the server: by default the certificates in CertFile.
+	CAFile string
+	// Always asks for TLS on loopback too, and Never for plain HTTP anywhere.
+	Always, Never bool
+}
+
+type identity struct {
+	certificates []tls.Certificate
+	// bundle is dc_caBundle: PEM, in base64.
+	bundle string
+}
+
+func (t TLS) identity(d *data, host string, secure bool) (id identity, err error) {
+	var pair tls.Certificate
+	var trusted []byte
+	switch {
+	case t.CertFile != "":
+		if pair, err = tls.LoadX509KeyPair(t.CertFile, t.KeyFile); err == nil {
+			trusted, err = os.ReadFile(t.CertFile)
+		}
+	case secure:
+		pair, trusted, err = d.issue(host)
+	}
+	if err == nil && t.CAFile != "" {
+		trusted, err = os.ReadFile(t.CAFile)
+	}
+	if err != nil {
+		return id, fmt.Errorf("set up TLS: %w", err)
+	}
+	return identity{[]tls.Certificate{pair}, base64.StdEncoding.EncodeToString(certificatesIn(trusted))}, nil
+}
+
+// certificatesIn leaves out the private key that a PEM file may hold as well.
+func certificatesIn(text []byte) (certificates []byte) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	return certificates
+}
+
+// issue makes the server's certificate with its own CA.
+func (d *data) issue(host string) (pair tls.Certificate, ca []byte, err error) {
+	issuer, err := d.authority()
+	if err != nil {
+		return pair, nil, err
+	}
+	ca = []byte(issuer[render.PartCertificate])
+	if err := write(d.path("ca.crt"), ca); err != nil {
+		return pair, nil, err
+	}
+	d.Log.Info("using the server's own CA; give it to clients as SLIPWAY_CA_FILE", "file", d.path("ca.crt"))
+	request := render.Request{
+		Kind: "certificate", CommonName: host, Days: certificateDays, Issuer: issuer,
+		DNSNames: []string{"localhost"}, IPAddresses: []string{"127.0.0.1", "::1"},
+	}
+	listening, _, _ := net.SplitHostPort(d.Listen)
+	for _, name := range []string{host, listening} {
+		if net.ParseIP(name) != nil {
+			request.IPAddresses = append(request.IPAddresses, name)
+		} else if name != "" {
+			request.DNSNames = append(request.DNSNames, name)
+		}
+	}
+	parts, err := generate.Value(request)
+	if err == nil {
+		pair, err = tls.X509KeyPair([]byte(parts[render.PartCertificate]), []byte(parts[render.PartPrivateKey]))
+	}
+	return pair, ca, err
+}
+
+// authority returns the server's CA, which is made once and kept encrypted.
+func (d *data) authority() (parts map[string]string, err error) {
+	const name = "ca.sealed"
+	sealed, err := os.ReadFile(d.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		if parts, err = generate.Value(render.Request{Kind: "ca", CommonName: "Slipway", Days: caDays}); err != nil {
+			return nil, err
+		}
+		text, err := json.Marshal(parts)
+		return parts, errors.Join(err, write(d.path(name), d.box.Seal(name, text)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, err := d.box.Open(name, sealed)
+	if err == nil {
+		err = json.Unmarshal(text, &parts)
+	}
+	return parts, err
+}

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/slipway-fleet/slipway/internal/inventory"
+)
+
+// Catalog is a stored catalog.
+type Catalog struct {
+	inventory.Contents
+	// Plan is the plan that last changed it.
+	Plan string
+}
+
+// Catalogs returns the catalogs with their records, by name.
+func (t *Tx) Catalogs() ([]Catalog, error) {
+	var rows []struct {
+		ID, Plan   string
+		Definition []byte `db:"sealed_definition"`
+	}
+	if err := t.list(&rows, `SELECT id, plan, sealed_definition FROM catalogs WHERE archived_at IS NULL ORDER BY name`); err != nil {
+		return nil, err
+	}
+	catalogs := make([]Catalog, len(rows))
+	for i, row := range rows {
+		records, err := t.records(row.ID)
+		catalogs[i].Plan, catalogs[i].Records = row.Plan, records
+		if err := errors.Join(err, t.unseal("catalog "+row.ID, row.Definition, &catalogs[i].Definition)); err != nil {
+			return nil, err
+		}
+	}
+	return catalogs, nil
+}
+
+func (t *Tx) records(catalogID string) ([]inventory.Record, error) {
+	var rows []struct {
+		Name    string
+		Answers []byte `db:"sealed_answers"`
+	}
+	if err := t.list(&rows, `SELECT name, sealed_answers FROM records WHERE catalog_id = ? ORDER BY position`, catalogID); err != nil {
+		return nil, err
+	}
+	records := make([]inventory.Record, len(rows))
+	for i, row := range rows {
+		records[i].Name = row.Name
+		if err := t.unseal("record "+catalogID+" "+row.Name, row.Answers, &records[i].Answers); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// SaveCatalog creates a catalog, or replaces its definition and records.
+func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
+	id := uuid.NewString()
+	if err := t.get(&id, `SELECT id FROM catalogs WHERE name = ? AND archived_at IS NULL`, contents.Name); err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	err := t.exec(`
+		INSERT INTO catalogs (id, name, plan, sealed_definition) VALUES (?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, sealed_definition = excluded.sealed_definition`,
+		id, contents.Name, plan, t.seal("catalog "+id, contents.Definition))
+	if err != nil {
+		return err
+	}
+	if err := t.exec(`DELETE FROM records WHERE catalog_id = ?`, id); err != nil {
+		return err
+	}
+	for position, record := range contents.Records {
+		if err := t.exec(`INSERT INTO records VALUES (?, ?, ?, ?)`, id, record.Name, position, t.seal("record "+id+" "+record.Name, record.Answers)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ArchiveCatalog takes a catalog out of use, and frees its name.
+func (t *Tx) ArchiveCatalog(name string) error {
+	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE name = ? AND archived_at IS NULL`, t.now(), name)
+}

@@ -1,0 +1,143 @@
+// Package wire holds what the server, its client and the agent exchange. Fields
+// may be added, and readers ignore those that they do not know.
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Stamp names one release of a cluster.
+type Stamp struct {
+	Epoch  int64 `json:"epoch" db:"epoch" query:"epoch"`
+	Number int64 `json:"number" db:"number" query:"number"`
+	// Plan tells apart two releases that a server numbered alike because it lost data.
+	Plan string `json:"plan" db:"plan" query:"plan"`
+}
+
+// After reports whether the release is newer than another.
+func (s Stamp) After(other Stamp) bool {
+	return s.Epoch > other.Epoch || s.Epoch == other.Epoch && s.Number > other.Number
+}
+
+// Poll is an agent asking for news. The server answers when it has some.
+type Poll struct {
+	Stamp
+	Paused bool `query:"paused" doc:"Whether the agent knows the cluster as paused."`
+	// Cluster and Site keep a token from working in the wrong cluster.
+	Cluster string `query:"cluster" doc:"The UUID of the cluster that the agent has served so far, if any."`
+	Site    string `query:"site" required:"true" doc:"The UID of the kube-system namespace."`
+	// Applied is the plan of the release that the agent enforces, which is not the stamp's if it refused that.
+	Applied string `query:"applied"`
+	Wait    int    `query:"wait" minimum:"0" maximum:"60" doc:"Seconds to wait for news."`
+}
+
+// Release is one revision for one cluster, now. It holds the cluster's groups,
+// never its infrastructure sections.
+type Release struct {
+	Stamp
+	Cluster  string                `json:"cluster"`
+	UUID     string                `json:"uuid"`
+	Revision string                `json:"revision"`
+	Groups   []revision.Section    `json:"groups"`
+	Health   []revision.HealthRule `json:"health,omitempty"`
+	Grants   []revision.Grant      `json:"grants,omitempty"`
+	Paused   bool                  `json:"paused,omitempty"`
+	// Continues tells that the release which the agent enforces is in the server's
+	// history. If not, the server has lost data and no plan has seen what would be pruned.
+	Continues bool   `json:"continues"`
+	Checksum  string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON."`
+}
+
+// Sum returns what Checksum should be.
+func (r *Release) Sum() string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, r.Revision)
+	for _, object := range revision.Objects(r.Groups) {
+		fmt.Fprintf(sum, "%s\n", object.JSON)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// Check refuses a release that is not whole: an empty reply is not an empty cluster.
+func (r *Release) Check() error {
+	if r.Number < 1 || r.UUID == "" || r.Revision == "" || r.Checksum != r.Sum() {
+		return errors.New("the reply is not a complete release")
+	}
+	return nil
+}
+
+// Sync tells whether a cluster's objects are as its release says.
+type Sync string
+
+// The states of sync.
+const (
+	Pending     Sync = "Pending"
+	Progressing Sync = "Progressing"
+	Synced      Sync = "Synced"
+	Drifted     Sync = "Drifted"
+	Failed      Sync = "Failed"
+	NoData      Sync = "NoData"
+)
+
+// Result is what became of one object.
+type Result string
+
+// The results for an object.
+const (
+	// Applied is as the release says, or was created once.
+	Applied Result = "Applied"
+	// Waiting needs a kind, a namespace or an earlier group that is not there yet.
+	Waiting Result = "Waiting"
+	// Differs is not as the release says and is left so: paused, or in a report group.
+	Differs Result = "Differs"
+	// Contested is changed back by another manager as often as it is repaired.
+	Contested Result = "Contested"
+	// NeedsReplacement cannot be updated, and no grant allows replacing it.
+	NeedsReplacement Result = "NeedsReplacement"
+	// Refused was not accepted by the API server.
+	Refused Result = "Failed"
+	// Deleting has left the release and is on its way out.
+	Deleting Result = "Deleting"
+	// Kept has left the release, and stays.
+	Kept Result = "Kept"
+)
+
+// Report is an agent's account of one release.
+type Report struct {
+	Release Stamp        `json:"release"`
+	Sync    Sync         `json:"sync"`
+	Health  health.State `json:"health"`
+	Message string       `json:"message,omitempty"`
+	// Trouble is why the agent's last poll failed, if it did.
+	Trouble string `json:"trouble,omitempty"`
+	// Enforces is the number of the release that the agent enforces, which is higher than the server's if that lost data.
+	Enforces  int64            `json:"enforces,omitempty"`
+	Objects   []ObjectStatus   `json:"objects,omitempty"`
+	Confirmed []revision.Grant `json:"confirmed,omitempty" doc:"The release's grants that are used up."`
+	Facts     Facts            `json:"facts"`
+}
+
+// ObjectStatus is one object's result. Its message never holds a secret.
+type ObjectStatus struct {
+	revision.ID
+	Group    string       `json:"group,omitempty"`
+	Result   Result       `json:"result"`
+	Health   health.State `json:"health,omitempty"`
+	Message  string       `json:"message,omitempty"`
+	Attempts int          `json:"attempts,omitempty" doc:"How often in a row it has failed."`
+}
+
+// Facts describe a cluster and its agent.
+type Facts struct {
+	Agent       string `json:"agent,omitempty"`
+	Kubernetes  string `json:"kubernetes,omitempty"`
+	Nodes       int    `json:"nodes"`
+	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
+	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
+}
