@@ -1,0 +1,158 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// enforcer holds a release against the cluster. One goroutine drives it.
+type enforcer struct {
+	Config
+	watcher *kube.Watcher
+	memory  memory
+	site    string
+
+	// release is the last one accepted. It has no groups if loaded is false: then only the server has them.
+	release wire.Release
+	loaded  bool
+	// offered is the last release that the server sent, and refusal why that is not the one in force.
+	offered wire.Stamp
+	refusal string
+	spent   []revision.Grant
+	judge   health.Judge
+
+	// items are the release's objects in the order of applying; leftovers are the inventory's others.
+	items, leftovers []*item
+	// pausedHere tells that the agent itself is annotated as paused.
+	pausedHere bool
+	facts      wire.Facts
+	// trouble is why the last pass could not run, and troubles how many in a row could not.
+	trouble  string
+	troubles int
+	nextFull time.Time
+}
+
+func newEnforcer(config Config) *enforcer {
+	return &enforcer{Config: config, watcher: config.Cluster.NewWatcher(), memory: memory{core: config.Cluster.Core}}
+}
+
+// load takes up where the last agent in this cluster left off.
+func (e *enforcer) load(ctx context.Context) (err error) {
+	if e.site, err = e.Cluster.Site(ctx); err != nil {
+		return err
+	}
+	s, err := e.memory.load(ctx)
+	if s == nil {
+		return err
+	}
+	e.release, e.spent, e.items, e.leftovers = s.Release, s.Spent, nil, nil
+	for _, known := range s.Inventory {
+		e.leftovers = append(e.leftovers, &item{entry: *known})
+	}
+	if e.loaded = e.memory.stored != ""; e.loaded {
+		e.offered, e.refusal = s.Release.Stamp, ""
+		e.arrange(true)
+	}
+	return nil
+}
+
+func (e *enforcer) save(ctx context.Context) error {
+	s := state{Release: e.release, Spent: e.spent}
+	for _, it := range slices.Concat(e.items, e.leftovers) {
+		if it.UID != "" {
+			s.Inventory = append(s.Inventory, &it.entry)
+		}
+	}
+	return e.memory.save(ctx, s)
+}
+
+// poll returns what to ask the server next.
+func (e *enforcer) poll() wire.Poll {
+	return wire.Poll{Stamp: e.offered, Paused: e.release.Paused, Cluster: e.release.UUID, Site: e.site, Applied: e.release.Plan}
+}
+
+// receive takes a whole release from the server, and accepts it unless that would be a step back.
+func (e *enforcer) receive(release *wire.Release) {
+	e.offered, e.refusal = release.Stamp, ""
+	if release.Paused != e.release.Paused {
+		e.release.Paused = release.Paused
+		e.recheckAll()
+	}
+	switch same := release.Stamp == e.release.Stamp; {
+	case e.release.UUID != "" && release.UUID != e.release.UUID:
+		e.refusal = fmt.Sprintf("the release is for cluster %s (%s), but this is %s (%s)", release.Cluster, release.UUID, e.release.Cluster, e.release.UUID)
+	case same && e.loaded:
+	case !same && !release.After(e.release.Stamp):
+		e.refusal = fmt.Sprintf("the server offers release %d, but the agent has release %d, which stays in force: the server has lost data; "+
+			"the next change to this cluster will be accepted, and will prune nothing", release.Number, e.release.Number)
+	default:
+		e.Log.Info("new release", "cluster", release.Cluster, "release", release.Number, "revision", short(release.Revision))
+		e.release, e.loaded = *release, true
+		e.spent = slices.DeleteFunc(e.spent, func(grant revision.Grant) bool { return !slices.Contains(release.Grants, grant) })
+		e.arrange(release.Continues)
+	}
+	if e.refusal != "" {
+		e.Log.Error("release refused", "reason", e.refusal)
+	}
+}
+
+// arrange turns the release into items, which inherit the inventory. If the
+// release does not continue the last one, no plan has seen what is left over.
+func (e *enforcer) arrange(continues bool) {
+	before := slices.Concat(e.leftovers, e.items)
+	known := make(map[revision.ID]*item, len(before))
+	for _, it := range before {
+		known[it.entry.ID] = it
+	}
+	e.items = order(e.release.Groups)
+	for _, it := range e.items {
+		it.inherit(known[it.Object.ID])
+		delete(known, it.Object.ID)
+	}
+	e.leftovers = nil
+	for _, it := range before {
+		if known[it.entry.ID] != nil && it.UID != "" {
+			left := &item{entry: it.entry, Object: revision.Object{ID: it.entry.ID}, due: true}
+			left.Prunable = left.Prunable && continues
+			e.leftovers = append(e.leftovers, left)
+		}
+	}
+	slices.SortStableFunc(e.leftovers, byTier)
+
+	var err error
+	if e.judge, err = health.NewJudge(e.release.Health); err != nil {
+		e.Log.Error("the release's health rules do not compile; kstatus judges instead", "error", err)
+	}
+}
+
+func (e *enforcer) paused() bool { return e.release.Paused || e.pausedHere }
+
+func (e *enforcer) recheckAll() {
+	for _, it := range slices.Concat(e.items, e.leftovers) {
+		it.due = true
+	}
+}
+
+// grant returns the grant for a step, unless there is none or it is used up.
+func (e *enforcer) grant(action revision.Action, id revision.ID) (revision.Grant, bool) {
+	for _, grant := range e.release.Grants {
+		if grant.Action == action && grant.Object == id && !slices.Contains(e.spent, grant) {
+			return grant, true
+		}
+	}
+	return revision.Grant{}, false
+}
+
+// spend uses up the grants for a step that is done, or has turned out not to be needed.
+func (e *enforcer) spend(action revision.Action, id revision.ID) {
+	for grant, ok := e.grant(action, id); ok; grant, ok = e.grant(action, id) {
+		e.spent = append(e.spent, grant)
+	}
+}

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// longestRetry is the ceiling that the retries of a failing object slow to.
+const longestRetry = 5 * time.Minute
+
+// item is one object that the agent looks after.
+type item struct {
+	Object revision.Object
+	entry
+	group *revision.Section
+	// apiVersion is without its group, and digest names Object's JSON.
+	apiVersion, digest string
+
+	target kube.Target
+	// seenUID and seenVersion are of the live object when it was last read or written.
+	seenUID     types.UID
+	seenVersion string
+	// due tells that the object needs a look now, and retryAt, if set, when at the latest.
+	due     bool
+	retryAt time.Time
+	fight   fight
+
+	result   wire.Result
+	health   health.State
+	message  string
+	attempts int
+	// lacksKind tells that it waits only for a kind, which holds up nothing but the groups that depend on its own.
+	lacksKind bool
+}
+
+// Within a stage, kinds are applied in these phases, and deleted in their reverse.
+const (
+	definitions = iota
+	foundations
+	workloads
+	customResources
+	webhooks
+	phases
+)
+
+func phase(id revision.ID) int {
+	switch {
+	case id.IsCRD() || id.Is("", "Namespace"):
+		return definitions
+	case id.APIGroup == "admissionregistration.k8s.io" || id.APIGroup == "apiregistration.k8s.io":
+		return webhooks // Last, because one whose Service is not up refuses everything else.
+	case slices.Contains([]string{"", "rbac.authorization.k8s.io", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io"}, id.APIGroup) &&
+		id.Kind != "Pod" && id.Kind != "ReplicationController":
+		return foundations
+	case !strings.Contains(id.APIGroup, ".") || id.APIGroup == "networking.k8s.io":
+		return workloads
+	}
+	return customResources
+}
+
+func byTier(a, b *item) int { return cmp.Compare(a.Tier, b.Tier) }
+
+// order returns the objects of groups by stage, then phase, then as the author wrote them.
+func order(groups []revision.Section) []*item {
+	stages := map[string]int{}
+	for range groups { // Each round settles one more link of the longest chain.
+		for _, group := range groups {
+			for _, name := range group.DependsOn {
+				stages[group.Name] = max(stages[group.Name], stages[name]+1)
+			}
+		}
+	}
+	var items []*item
+	for i, group := range groups {
+		for _, object := range group.Objects {
+			var head struct {
+				APIVersion string `json:"apiVersion"`
+			}
+			_ = json.Unmarshal(object.JSON, &head) // An object without one is refused when it is decoded.
+			items = append(items, &item{
+				Object: object, group: &groups[i], due: true, result: wire.Waiting,
+				entry:      entry{ID: object.ID, Tier: stages[group.Name]*phases + phase(object.ID)},
+				apiVersion: schema.FromAPIVersionAndKind(head.APIVersion, "").Version,
+				digest:     short(revision.Key(nil).Digest(object.JSON)),
+			})
+		}
+	}
+	slices.SortStableFunc(items, byTier)
+	return items
+}
+
+// inherit takes over what is known of the object from the last release, whatever group it was in.
+func (it *item) inherit(old *item) {
+	if old == nil {
+		return
+	}
+	tier := it.Tier
+	it.entry, it.fight = old.entry, old.fight
+	it.Tier = tier
+	if it.Object.Keep || it.group.Mode != revision.Sync {
+		it.Prunable = false
+	}
+	if it.group.Mode != revision.Sync {
+		it.Digest = ""
+	}
+	// An object that was as it should be, is not changed and is still watched needs no look.
+	if old.group != nil && old.group.Mode == it.group.Mode && old.digest == it.digest && old.result == wire.Applied && !old.due && it.Prunable == old.Prunable {
+		it.target, it.seenUID, it.seenVersion = old.target, old.seenUID, old.seenVersion
+		it.due, it.result, it.health, it.message = false, old.result, old.health, old.message
+	}
+}
+
+// current reports whether this content of the object has been applied before.
+func (it *item) current() bool {
+	return it.Digest == it.digest || it.group.Mode == revision.Once && it.UID != "" || it.group.Mode == revision.Report
+}
+
+// settle records a result that only a change can alter.
+func (it *item) settle(result wire.Result, message string) {
+	it.result, it.message, it.attempts, it.retryAt, it.lacksKind = result, message, 0, time.Time{}, false
+}
+
+// retry records a result that calls for another try, later each time.
+func (it *item) retry(now time.Time, result wire.Result, message string) {
+	it.attempts++
+	it.result, it.message, it.retryAt, it.lacksKind = result, message, now.Add(backoff(it.attempts, longestRetry)), false
+}
+
+func (it *item) fail(now time.Time, err error) {
+	if kube.MissingNamespace(err) {
+		it.retry(now, wire.Waiting, "its namespace does not exist, or is being deleted")
+		return
+	}
+	it.retry(now, wire.Refused, kube.Explain(it.Object, err))
+}
+
+// take reports whether the object needs a look now, and if so takes it off the list.
+func (it *item) take(now time.Time) bool {
+	due := it.due || !it.retryAt.IsZero() && !now.Before(it.retryAt)
+	it.due = false
+	return due
+}

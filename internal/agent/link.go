@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+const (
+	// pollWait stays under the minute after which many proxies end a quiet request.
+	pollWait         = 50 * time.Second
+	callTimeout      = 5 * time.Minute
+	longestReconnect = 30 * time.Second
+	// reportGap spaces out reports, since a rollout changes health many times a second.
+	reportGap = 100 * time.Millisecond
+)
+
+// link is the agent's connection to the server.
+type link struct {
+	Config
+	// The link hands over each release, then waits to be told what to ask for next.
+	releases chan *wire.Release
+	polls    chan wire.Poll
+
+	mutex   sync.Mutex
+	latest  *wire.Report
+	trouble string
+	// welcome tells that the server has accepted this token from this cluster. No report is sent before.
+	welcome bool
+	unsent  chan struct{}
+}
+
+func newLink(config Config, first wire.Poll) *link {
+	l := &link{Config: config, releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1), unsent: make(chan struct{}, 1)}
+	l.polls <- first
+	return l
+}
+
+// fetch polls for releases.
+func (l *link) fetch(ctx context.Context) error {
+	poll := <-l.polls
+	for failures := 0; ctx.Err() == nil; {
+		started := time.Now()
+		release, err := l.poll(ctx, poll)
+		if ctx.Err() != nil {
+			break
+		}
+		l.note(err)
+		switch {
+		case turnedAway(err) && poll.Cluster == "":
+			return err
+		case err != nil:
+			failures++
+			poll.Wait = 0 // So that the first answer, and the report after it, come at once.
+			sleep(ctx, backoff(failures, longestReconnect))
+			continue
+		case release != nil && (release.Stamp != poll.Stamp || release.Paused != poll.Paused):
+			select {
+			case l.releases <- release:
+				poll = <-l.polls
+			case <-ctx.Done():
+			}
+		case poll.Wait > 0:
+			sleep(ctx, time.Second-time.Since(started)) // Something that answers at once must not make this spin.
+		}
+		failures, poll.Wait = 0, int(pollWait.Seconds())
+	}
+	return ctx.Err()
+}
+
+func (l *link) poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return l.Server.Poll(ctx, poll)
+}
+
+func turnedAway(err error) bool {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	return ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusConflict}, refusal.Status)
+}
+
+// note logs a change in the state of the link, and has the report sent again with it.
+func (l *link) note(err error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	trouble, welcome := "", err == nil || l.welcome && !turnedAway(err)
+	if err != nil {
+		trouble = err.Error()
+	}
+	switch {
+	case trouble == l.trouble && welcome == l.welcome:
+		return
+	case err != nil:
+		l.Log.Warn("cannot fetch a release; the last one stays in force", "error", err)
+	default:
+		l.Log.Info("connected to the server")
+	}
+	l.trouble, l.welcome = trouble, welcome
+	l.signal()
+}
+
+// send queues a report, in place of any that has not gone yet. One that says nothing new is dropped.
+func (l *link) send(report wire.Report) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if !reflect.DeepEqual(l.latest, &report) {
+		l.latest = &report
+		l.signal()
+	}
+}
+
+func (l *link) signal() {
+	select {
+	case l.unsent <- struct{}{}:
+	default:
+	}
+}
+
+// report sends the latest report whenever there is a new one.
+func (l *link) report(ctx context.Context) error {
+	for failures := 0; ; {
+		select {
+		case <-l.unsent:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := l.deliver(ctx); err == nil {
+			failures = 0
+			sleep(ctx, reportGap)
+		} else if ctx.Err() == nil {
+			if failures++; failures == 1 {
+				l.Log.Warn("cannot send a report", "error", err)
+			}
+			select {
+			case <-l.unsent: // News, such as that the server is back.
+			case <-time.After(backoff(failures, longestReconnect)):
+			case <-ctx.Done():
+			}
+			l.signal()
+		}
+	}
+}
+
+func (l *link) deliver(ctx context.Context) error {
+	l.mutex.Lock()
+	latest, trouble, welcome := l.latest, l.trouble, l.welcome
+	l.mutex.Unlock()
+	if latest == nil || !welcome {
+		return nil
+	}
+	report := *latest
+	report.Trouble = trouble
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return l.Server.Report(ctx, report)
+}

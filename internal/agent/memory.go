@@ -1,0 +1,194 @@
+package agent
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// The agent's memory is Secrets in its namespace: one for its state, and as
+// many as it takes for the objects of its release.
+const (
+	stateSecret  = "slipway-agent-state"
+	chunkLabel   = "slipway.dev/release"
+	chunkBytes   = 900 << 10
+	memoryKey    = "json.gz"
+	memoryFormat = 1
+)
+
+// state is what the agent must know again after a restart.
+type state struct {
+	Format int `json:"format"`
+	// Release comes without its groups, which are in Chunks Secrets.
+	Release   wire.Release     `json:"release"`
+	Chunks    int              `json:"chunks"`
+	Spent     []revision.Grant `json:"spent,omitempty"`
+	Inventory []*entry         `json:"inventory"`
+}
+
+// entry is the agent's own record of an object that it made. Nothing else is
+// proof of that: labels and annotations get copied.
+type entry struct {
+	revision.ID
+	UID types.UID `json:"uid"`
+	// Prunable tells that the object goes when it leaves the release.
+	Prunable bool `json:"prunable,omitempty"`
+	// Digest names what was last applied, and Fingerprint what the object was like after that.
+	Digest      string `json:"digest,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Done tells that a Job, or an object that is created once, has been healthy, and need not be there any more.
+	Done bool `json:"done,omitempty"`
+	// Tier is its place in the order of applying. The inventory is in that order too.
+	Tier int `json:"tier"`
+}
+
+// errOtherAgent tells that the state has been written by someone else since it was read.
+var errOtherAgent = errors.New("another agent has written this cluster's state; run only one")
+
+// memory reads and writes the state.
+type memory struct {
+	core corev1client.CoreV1Interface
+	// secret is the state's Secret as it was last read or written, and saved its content.
+	secret *corev1.Secret
+	saved  []byte
+	// stored names the release whose chunks are in the cluster.
+	stored string
+	chunks int
+}
+
+// load returns the state and its whole release, or nil in a cluster that has none.
+func (m *memory) load(ctx context.Context) (*state, error) {
+	secrets := m.core.Secrets(Namespace)
+	secret, err := secrets.Get(ctx, stateSecret, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var s state
+	if err := expand(secret.Data[memoryKey], &s); err != nil || s.Format != memoryFormat {
+		return nil, fmt.Errorf("Secret %s/%s is damaged, or from a newer agent; deleting it makes the agent start afresh, and prunes nothing", Namespace, stateSecret) //nolint:staticcheck // A kind's name.
+	}
+	*m = memory{core: m.core, secret: secret}
+	if m.saved, err = json.Marshal(s); err != nil {
+		return nil, err
+	}
+	var packed []byte
+	for i := range s.Chunks {
+		chunk, err := secrets.Get(ctx, chunkName(s.Release.Checksum, i), metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		packed = append(packed, chunk.Data[memoryKey]...)
+	}
+	if expand(packed, &s.Release.Groups) == nil && s.Release.Check() == nil {
+		m.stored, m.chunks = s.Release.Checksum, s.Chunks
+	}
+	return &s, nil
+}
+
+// save writes what has changed. The release's chunks go first, so the state never names ones that are not there.
+func (m *memory) save(ctx context.Context, s state) error {
+	previous := m.stored
+	if m.secret == nil || previous != s.Release.Checksum {
+		if err := m.saveChunks(ctx, s.Release); err != nil {
+			return err
+		}
+	}
+	s.Format, s.Chunks, s.Release.Groups = memoryFormat, m.chunks, nil
+	content, err := json.Marshal(s)
+	if err != nil || m.secret != nil && bytes.Equal(content, m.saved) {
+		return err
+	}
+	if err := m.saveState(ctx, content); err != nil {
+		return err
+	}
+	if m.stored = s.Release.Checksum; previous == m.stored {
+		return nil
+	}
+	return m.core.Secrets(Namespace).DeleteCollection(ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{LabelSelector: fmt.Sprintf("%[1]s,%[1]s!=%s", chunkLabel, short(m.stored))})
+}
+
+func (m *memory) saveState(ctx context.Context, content []byte) error {
+	secrets := m.core.Secrets(Namespace)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: stateSecret}, Data: map[string][]byte{memoryKey: compress(content)}}
+	var err error
+	if m.secret == nil {
+		secret, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+	} else {
+		secret.ResourceVersion = m.secret.ResourceVersion
+		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	}
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
+		return errOtherAgent
+	case apierrors.IsNotFound(err):
+		m.secret = nil // Someone has deleted it. The next save writes all again.
+	case err == nil:
+		m.secret, m.saved = secret, content
+	}
+	return err
+}
+
+func (m *memory) saveChunks(ctx context.Context, release wire.Release) error {
+	if m.secret == nil {
+		_, err := m.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	var content bytes.Buffer
+	encoder := json.NewEncoder(&content)
+	encoder.SetEscapeHTML(false) // The checksum covers each object's bytes.
+	if err := encoder.Encode(release.Groups); err != nil {
+		return err
+	}
+	chunks := slices.Collect(slices.Chunk(compress(content.Bytes()), chunkBytes))
+	for i, chunk := range chunks {
+		secret := corev1apply.Secret(chunkName(release.Checksum, i), Namespace).
+			WithLabels(map[string]string{chunkLabel: short(release.Checksum)}).WithData(map[string][]byte{memoryKey: chunk})
+		if _, err := m.core.Secrets(Namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true}); err != nil {
+			return err
+		}
+	}
+	m.chunks = len(chunks)
+	return nil
+}
+
+func short(checksum string) string { return checksum[:min(16, len(checksum))] }
+
+func chunkName(checksum string, i int) string {
+	return fmt.Sprintf("slipway-agent-release-%s-%d", short(checksum), i)
+}
+
+func compress(content []byte) []byte {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(content) // A buffer takes all.
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+func expand(packed []byte, into any) error {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	return json.NewDecoder(reader).Decode(into)
+}

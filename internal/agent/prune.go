@@ -1,0 +1,151 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// prune deletes what has left the release: after all else has been applied, and
+// in the reverse of the order of applying.
+func (e *enforcer) prune(ctx context.Context, now time.Time) error {
+	hold := e.pruningHeld()
+	// blocker is the last object found to be on its way out. Earlier tiers outlive
+	// it, since they may hold the controller that has to let it go.
+	var blocker *item
+	for _, it := range slices.Backward(e.leftovers) {
+		switch {
+		case it.Prunable && hold != "":
+			it.postpone(hold)
+			continue
+		case it.Prunable && blocker != nil && blocker.Tier > it.Tier:
+			it.postpone("waits for " + blocker.ID.String() + " to be deleted")
+			continue
+		case it.take(now):
+			if err := e.remove(ctx, it); ctx.Err() != nil {
+				return ctx.Err()
+			} else if err != nil {
+				it.fail(now, err)
+			}
+		}
+		if it.UID == "" {
+			e.spend(revision.Delete, it.ID)
+		} else if it.Prunable && it.result != wire.Kept {
+			blocker = it
+		}
+	}
+	before := len(e.leftovers)
+	if e.leftovers = slices.DeleteFunc(e.leftovers, func(it *item) bool { return it.UID == "" }); len(e.leftovers) < before {
+		// One that has gone may have been why a namespace or a CRD was kept.
+		for _, it := range e.leftovers {
+			it.due = it.due || it.result == wire.Kept && it.Protected()
+		}
+		return e.prune(ctx, now)
+	}
+	if hold == "" {
+		e.spendNeedless()
+	}
+	return nil
+}
+
+func (it *item) postpone(reason string) {
+	if it.result != wire.Kept {
+		it.settle(wire.Deleting, reason)
+		it.due = true
+	}
+}
+
+// pruningHeld tells why nothing may be deleted now, or returns "".
+func (e *enforcer) pruningHeld() string {
+	switch {
+	case e.paused():
+		return "not deleted while the agent is paused"
+	case e.refusal != "":
+		return "not deleted while the server's release is refused"
+	}
+	for _, it := range e.items {
+		if it.result == wire.Refused || it.result == wire.NeedsReplacement || it.result == wire.Waiting && !it.lacksKind {
+			return "not deleted until " + it.ID.String() + " is applied"
+		}
+	}
+	return ""
+}
+
+// spendNeedless confirms the grants to delete what this agent never made.
+func (e *enforcer) spendNeedless() {
+	for _, grant := range e.release.Grants {
+		if grant.Action == revision.Delete && !slices.ContainsFunc(e.leftovers, func(it *item) bool { return it.ID == grant.Object }) {
+			e.spend(revision.Delete, grant.Object)
+		}
+	}
+}
+
+// remove deletes one leftover if nothing speaks against it. It clears the UID of one that is no longer the agent's concern.
+func (e *enforcer) remove(ctx context.Context, it *item) error {
+	live, err := e.read(ctx, it)
+	if err != nil && !errors.Is(err, kube.ErrUnknownKind) {
+		return err
+	}
+	if e.disowns(it, live) {
+		it.UID = ""
+		return nil
+	}
+	it.seenVersion = live.GetResourceVersion()
+	if live.GetDeletionTimestamp() == nil {
+		if reason := e.reasonToKeep(it, live); reason != "" {
+			it.settle(wire.Kept, reason)
+			return nil
+		}
+		if err := e.Cluster.Delete(ctx, it.target, it.UID); err != nil {
+			return err
+		}
+		e.Log.Info("pruned", "object", it.ID.String())
+		if live, err = e.Cluster.Get(ctx, it.target); err != nil {
+			return err
+		}
+	}
+	// A namespace or a claim goes only after what is in it or uses it, so nothing waits for those.
+	if live == nil || it.Protected() || !it.Prunable {
+		it.UID = ""
+	}
+	it.settle(wire.Deleting, "waits for its finalizers")
+	return nil
+}
+
+// disowns reports whether a leftover is gone, is now another object, or is the agent's own.
+func (e *enforcer) disowns(it *item, live *unstructured.Unstructured) bool {
+	return live == nil || live.GetUID() != it.UID || isOwn(it.ID) ||
+		// The release may name the same object in another way, such as with its namespace spelled out.
+		slices.ContainsFunc(e.items, func(wanted *item) bool { return wanted.seenUID == it.UID })
+}
+
+func (e *enforcer) reasonToKeep(it *item, live *unstructured.Unstructured) string {
+	switch _, granted := e.grant(revision.Delete, it.ID); {
+	case live.GetAnnotations()[revision.PruneAnnotation] == "false":
+		it.Prunable = false
+		return "it is annotated " + revision.PruneAnnotation + `: "false"`
+	case !it.Prunable:
+		return "it is not the agent's to prune; delete it with kubectl if it should go"
+	case annotatedPaused(live):
+		return "it is annotated as paused"
+	case it.Protected() && !granted:
+		return "no approved plan names its deletion; delete it with kubectl if it should go"
+	}
+	group, _, _ := unstructured.NestedString(live.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(live.Object, "spec", "names", "kind")
+	for _, other := range slices.Concat(e.items, e.leftovers) {
+		inside := it.Is("", "Namespace") && other.Namespace == it.Name || it.IsCRD() && other.Is(group, kind)
+		// What is still in the inventory by now is meant to stay, or has not had its turn.
+		if inside && (other.group != nil || other.UID != "") {
+			return "deleting it would take " + other.ID.String() + " with it"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,101 @@
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Decode returns an object as it is sent to its target.
+func Decode(object revision.Object, t Target) (*unstructured.Unstructured, error) {
+	desired := &unstructured.Unstructured{}
+	if desired.UnmarshalJSON(object.JSON) != nil {
+		return nil, errors.New("it is not a Kubernetes object") // The decoder's own error quotes all of it.
+	}
+	desired.SetNamespace(t.Namespace)
+	if text, ok := desired.Object["stringData"].(map[string]any); ok && object.Is("", "Secret") {
+		// stringData is never stored, so nobody would own what it sets: a changed key would not be seen, nor a dropped one removed.
+		data, _ := desired.Object["data"].(map[string]any)
+		if data == nil {
+			data = map[string]any{}
+		}
+		for key, value := range text {
+			plain, _ := value.(string)
+			data[key] = base64.StdEncoding.EncodeToString([]byte(plain))
+		}
+		desired.Object["data"] = data
+		delete(desired.Object, "stringData")
+	}
+	return desired, nil
+}
+
+// Conflict is another field manager's claim on fields that Slipway sets.
+type Conflict struct{ Managers, Fields []string }
+
+// Apply makes an object as desired by server-side apply, taking back the fields
+// that others have changed, and tells who those were. live is nil for a new object.
+func (c *Client) Apply(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (*unstructured.Unstructured, Conflict, error) {
+	desired, err := c.yieldReplicas(ctx, t, desired, live)
+	if err != nil {
+		return nil, Conflict{}, err
+	}
+	applied, err := c.at(t).Apply(ctx, t.Name, desired, metav1.ApplyOptions{FieldManager: Manager})
+	conflict := conflictIn(err)
+	if conflict.Managers != nil {
+		applied, err = c.at(t).Apply(ctx, t.Name, desired, metav1.ApplyOptions{FieldManager: Manager, Force: true})
+	}
+	return applied, conflict, err
+}
+
+func causes(err error) []metav1.StatusCause {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Causes
+	}
+	return nil
+}
+
+func conflictIn(err error) (conflict Conflict) {
+	for _, cause := range causes(err) {
+		if cause.Type != metav1.CauseTypeFieldManagerConflict {
+			continue
+		}
+		_, quoted, _ := strings.Cut(cause.Message, `"`) // conflict with "NAME" using v1
+		if manager, _, _ := strings.Cut(quoted, `"`); !slices.Contains(conflict.Managers, manager) {
+			conflict.Managers = append(conflict.Managers, manager)
+		}
+		conflict.Fields = append(conflict.Fields, cause.Field)
+	}
+	return conflict
+}
+
+// Create creates an object. If it exists, it returns the API server's AlreadyExists.
+func (c *Client) Create(ctx context.Context, t Target, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return c.at(t).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, FieldValidation: metav1.FieldValidationStrict})
+}
+
+// OnlyReplacing reports whether an update that failed with err would succeed as
+// a new object. The API server validates a dry run before it looks for the name,
+// so AlreadyExists means that the object itself is valid.
+func (c *Client) OnlyReplacing(ctx context.Context, t Target, desired *unstructured.Unstructured, err error) bool {
+	if !apierrors.IsInvalid(err) {
+		return false
+	}
+	_, err = c.at(t).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, DryRun: []string{metav1.DryRunAll}})
+	return apierrors.IsAlreadyExists(err)
+}
+
+// MissingNamespace reports whether a write failed only because its namespace is not there, or is on its way out.
+func MissingNamespace(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces" ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}

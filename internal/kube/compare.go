@@ -1,0 +1,91 @@
+package kube
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// Fingerprint sums up a live object's share of what is desired: the values of
+// those fields, and which fields Slipway owns. While it stays as it was after
+// an apply, applying again would change nothing, so no write is needed to know that.
+func Fingerprint(desired, live *unstructured.Unstructured) string {
+	sum := sha256.New()
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
+			sum.Write(entry.FieldsV1.GetRawBytes())
+		}
+	}
+	share, _ := project(live.Object, desired.Object).(map[string]any)
+	delete(share, "status")
+	_ = json.NewEncoder(sum).Encode(share) // It was decoded from JSON.
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+// project returns the part of a value that has the keys of a pattern.
+func project(value, pattern any) any {
+	object, isMap := value.(map[string]any)
+	list, isList := value.([]any)
+	switch pattern := pattern.(type) {
+	case map[string]any:
+		if isMap {
+			part := make(map[string]any, len(pattern))
+			for key, inner := range pattern {
+				part[key] = project(object[key], inner)
+			}
+			return part
+		}
+	case []any:
+		if isList && len(list) == len(pattern) {
+			part := make([]any, len(list))
+			for i := range list {
+				part[i] = project(list[i], pattern[i])
+			}
+			return part
+		}
+	}
+	return value
+}
+
+// Differences returns the JSON pointers of what applying would change, found by a dry run.
+func (c *Client) Differences(ctx context.Context, t Target, desired, live *unstructured.Unstructured) ([]string, error) {
+	desired, err := c.yieldReplicas(ctx, t, desired, live)
+	if err != nil {
+		return nil, err
+	}
+	applied, err := c.at(t).Apply(ctx, t.Name, desired, metav1.ApplyOptions{FieldManager: Manager, Force: true, DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(differences("", live.Object, applied.Object), func(pointer string) bool {
+		return strings.HasPrefix(pointer+"/", "/status/") ||
+			slices.Contains([]string{"/metadata/managedFields", "/metadata/resourceVersion", "/metadata/generation"}, pointer)
+	}), nil
+}
+
+func differences(pointer string, a, b any) (pointers []string) {
+	left, isMap := a.(map[string]any)
+	right, bothMaps := b.(map[string]any)
+	if !isMap || !bothMaps {
+		if reflect.DeepEqual(a, b) {
+			return nil
+		}
+		return []string{pointer}
+	}
+	keys := maps.Clone(left)
+	maps.Copy(keys, right)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		pointers = append(pointers, differences(tree.Pointer(pointer, key), left[key], right[key])...)
+	}
+	return pointers
+}

@@ -1,0 +1,91 @@
+package kube
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+const (
+	longestMessage = 1000
+	// shortestWord is the shortest part of a secret that is hidden on its own.
+	shortestWord = 6
+)
+
+// Explain returns an error about an object as text that holds none of its
+// secrets. API servers and webhooks quote objects in every encoding, so nothing
+// that they say about a Secret is passed on.
+func Explain(object revision.Object, err error) string {
+	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer && (object.Is("", "Secret") || slices.Contains(object.Secrets, "")) {
+		return Redact(object, withoutValues(err))
+	}
+	return Redact(object, err.Error())
+}
+
+// withoutValues tells an API server's error by its reason and fields alone.
+func withoutValues(err error) string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err.Error()
+	}
+	text := fmt.Sprintf("the API server answers %d %s", status.ErrStatus.Code, status.ErrStatus.Reason)
+	for _, cause := range causes(err) {
+		text += fmt.Sprintf("; %s: %s", cause.Field, cause.Type)
+	}
+	return text + " (its message is withheld, since it may quote a secret)"
+}
+
+// Redact takes an object's secrets out of text, in each spelling that they are likely to have.
+func Redact(object revision.Object, text string) string {
+	if text != "" {
+		for _, secret := range spellings(object) {
+			text = strings.ReplaceAll(text, secret, "(hidden)")
+		}
+	}
+	if len(text) > longestMessage {
+		text = strings.ToValidUTF8(text[:longestMessage], "") + "…"
+	}
+	return text
+}
+
+// spellings returns the longest first, so that none breaks up another.
+func spellings(object revision.Object) (secrets []string) {
+	var root tree.Node
+	hidden := object.Hidden()
+	if len(hidden) == 0 || root.UnmarshalJSON(object.JSON) != nil {
+		return nil
+	}
+	for pointer, node := range root.Walk() {
+		if !slices.ContainsFunc(hidden, func(outer string) bool { return tree.Within(pointer, strings.TrimSuffix(outer, "/*")) }) {
+			continue
+		}
+		texts := []string{node.Text}
+		if !slices.Contains(hidden, pointer) && slices.ContainsFunc(object.Secrets, func(outer string) bool { return tree.Within(pointer, outer) }) {
+			texts = append(texts, node.Key)
+		}
+		if decoded, err := base64.StdEncoding.DecodeString(node.Text); err == nil && len(decoded) >= shortestWord {
+			texts = append(texts, string(decoded))
+		}
+		for _, text := range texts {
+			quoted := strconv.Quote(text)
+			secrets = append(secrets, text, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(text)))
+			for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+				if len(word) >= shortestWord {
+					secrets = append(secrets, word)
+				}
+			}
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
+}
