@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/slipway-fleet/slipway/internal/agent"
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/kube"
+)
+
+func agentCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "agent --server URL --token-file FILE",
+		Short: "Keep one cluster as declared",
+		Long: `Keep one cluster as declared. Run it in the cluster ("slipway cluster join" prints the manifests),
+or anywhere with --kubeconfig. It makes outbound connections only, and honours HTTPS_PROXY and NO_PROXY.`,
+		Example: `  slipway agent --server https://slipway.example.org:8420 --token-file dev.token --kubeconfig dev.kubeconfig`,
+		Args:    arguments(0, 0),
+	}
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "the cluster's kubeconfig; needed outside the cluster")
+	kubeContext := cmd.Flags().String("context", "", "the kubeconfig's context (default: its current one)")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+		// Never ~/.kube/config unasked: its current context may be any cluster.
+		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: *kubeconfig}
+		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: *kubeContext}).ClientConfig()
+		if clientcmd.IsEmptyConfig(err) {
+			return errors.New("this is not a pod; name the cluster with --kubeconfig")
+		} else if err != nil {
+			return fmt.Errorf("read the kubeconfig: %w", err)
+		}
+		cluster, err := kube.Connect(config)
+		if err != nil {
+			return err
+		}
+		klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go's own messages are not checked for secrets.
+		return agent.Run(cmd.Context(), agent.Config{Server: server, Cluster: cluster, Log: logger(cmd), Version: version()})
+	})
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func approveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve PLAN",
+		Short: "Release a plan that waits for approval",
+		Long: `Release a plan that waits for approval. What is released is exactly what was planned.
+
+A cluster that has changed since is left out, and named. With --only, the destructive steps on
+other objects are not granted: those objects stay as they are.`,
+		Example: `  slipway describe plan 3f9a1c07b2de
+  slipway approve 3f9a1c07b2de --wait
+  slipway approve 3f9a1c07b2de --only Deployment/shop/web`,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: completeNames(planKind()),
+	}
+	var a applying
+	a.addWait(cmd)
+	only := cmd.Flags().StringArray("only", nil, "grant the destructive step on this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		p, err := server.Approve(cmd.Context(), args[0], wire.Approval{Only: *only})
+		if err != nil {
+			return err
+		}
+		for _, name := range slices.Sorted(maps.Keys(p.Dropped)) {
+			p.Notes = append(p.Notes, fmt.Sprintf("cluster %s is out of this plan: %s", name, p.Dropped[name]))
+		}
+		return a.finish(cmd, server, p, nil)
+	})
+}

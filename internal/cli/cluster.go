@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/agent"
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func clusterCommand() *cobra.Command {
+	return parent("cluster", "Connect, pause or rotate the secrets of one cluster",
+		tokenCommand(), joinCommand(), rotateCommand(),
+		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", (*client.Client).Pause),
+		switchCommand("resume", "Resume enforcement", (*client.Client).Resume),
+	)
+}
+
+func aboutCluster(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: arguments(1, 1), ValidArgsFunction: completeNames(clusterKind())}
+}
+
+func addTokenRequest(cmd *cobra.Command) *wire.TokenRequest {
+	request := &wire.TokenRequest{}
+	cmd.Flags().BoolVar(&request.RevokeOthers, "revoke-others", false, "end the cluster's earlier tokens")
+	cmd.Flags().BoolVar(&request.Rebind, "rebind", false, "end earlier tokens, and accept an agent in another Kubernetes cluster, such as a rebuilt one")
+	return request
+}
+
+func tokenCommand() *cobra.Command {
+	cmd := aboutCluster("token NAME", "Print a new agent token")
+	cmd.Long = `Print a new agent token, and nothing else. It is good for this cluster only, and can read its secrets.`
+	cmd.Example = `  slipway cluster token dev > dev.token
+  slipway cluster token dev --revoke-others`
+	request := addTokenRequest(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		token, err := server.NewAgentToken(cmd.Context(), args[0], *request)
+		if err == nil {
+			fmt.Fprintln(cmd.OutOrStdout(), token.Token)
+		}
+		return err
+	})
+}
+
+func joinCommand() *cobra.Command {
+	cmd := aboutCluster("join NAME", "Print the manifests that run the agent, with a new token")
+	cmd.Example = `  slipway cluster join dev --image registry.example.org/slipway:1 | kubectl apply -f -
+  slipway cluster join edge --api-server 192.0.2.10:6443 --env HTTPS_PROXY=http://proxy:3128`
+	request := addTokenRequest(cmd)
+	var install agent.Install
+	cmd.Flags().StringVar(&install.Image, "image", "slipway:"+imageTag(), "the agent's image, which make image builds")
+	cmd.Flags().StringVar(&install.APIServer, "api-server", "", "HOST:PORT of the API server, to run on the node's network before there is a network plugin or kube-proxy")
+	env := cmd.Flags().StringArray("env", nil, "NAME=VALUE for the agent, such as HTTPS_PROXY; may repeat")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if _, _, err := net.SplitHostPort(install.APIServer); install.APIServer != "" && err != nil {
+			return fmt.Errorf("--api-server takes HOST:PORT: %w", err)
+		}
+		install.Env = map[string]string{}
+		for _, setting := range *env {
+			name, value, ok := strings.Cut(setting, "=")
+			if install.Env[name] = value; !ok {
+				return fmt.Errorf("--env takes NAME=VALUE, not %q", setting)
+			}
+		}
+		token, err := server.NewAgentToken(cmd.Context(), args[0], *request)
+		if err != nil {
+			return err
+		}
+		if u, err := client.ParseURL(token.URL); err == nil && client.IsLoopback(u.Hostname()) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: a pod cannot reach the server at %s; start the server with --listen and --url, or run slipway agent beside it\n", token.URL)
+		}
+		install.Token, install.PlainHTTP = *token, strings.HasPrefix(token.URL, "http://")
+		manifests, err := install.Manifests()
+		for i := 0; i < len(manifests) && err == nil; i++ {
+			fmt.Fprintln(cmd.OutOrStdout(), "---")
+			err = printYAML(cmd.OutOrStdout(), manifests[i])
+		}
+		return err
+	})
+}
+
+func rotateCommand() *cobra.Command {
+	cmd := aboutCluster("rotate NAME KEY...", "Make generated values anew, through a plan")
+	cmd.Long = `Make generated values anew, through a plan. Rotating a ca also issues its certificates again.
+The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.`
+	cmd.Example = `  slipway cluster rotate dev dbPassword --wait`
+	cmd.Args = arguments(2, math.MaxInt)
+	a := addApplying(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return a.apply(cmd, server, wire.Change{Rotate: map[string][]string{args[0]: args[1:]}})
+	})
+}
+
+func switchCommand(verb, short string, call func(*client.Client, context.Context, string) error) *cobra.Command {
+	return online(aboutCluster(verb+" NAME", short), func(cmd *cobra.Command, server *client.Client, args []string) error {
+		err := call(server, cmd.Context(), args[0])
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Cluster %s is %sd.\n", args[0], verb)
+		}
+		return err
+	})
+}

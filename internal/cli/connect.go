@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/document"
+)
+
+// defaultListen is where a server listens, and so where clients look, unless they are told otherwise.
+const defaultListen = "127.0.0.1:8420"
+
+// connection is the flags of a command that calls the server. The token is
+// never a flag's value, which every user of the machine could see.
+type connection struct {
+	server, tokenFile, caFile string
+	plainHTTP                 bool
+}
+
+func addConnection(cmd *cobra.Command) *connection {
+	c := &connection{}
+	cmd.Flags().StringVar(&c.server, "server", "", "the server's URL (default $SLIPWAY_SERVER, else http://"+defaultListen+")")
+	cmd.Flags().StringVar(&c.tokenFile, "token-file", "", "a file that holds the token (default: the token in $SLIPWAY_TOKEN)")
+	cmd.Flags().StringVar(&c.caFile, "ca-file", "", "PEM certificates that verify the server (default $SLIPWAY_CA_FILE)")
+	cmd.Flags().BoolVar(&c.plainHTTP, "plain-http", false, "allow http:// to a host that is not loopback")
+	return c
+}
+
+func (c *connection) token() (string, error) {
+	token := os.Getenv("SLIPWAY_TOKEN")
+	if c.tokenFile != "" {
+		saved, err := os.ReadFile(c.tokenFile)
+		if err != nil {
+			return "", fmt.Errorf("read the token: %w", err)
+		}
+		text, _ := document.Text(c.tokenFile, saved) // What is not text is no token either.
+		token = string(text)
+	}
+	if token = strings.TrimSpace(token); token == "" {
+		return "", errors.New("there is no token; set SLIPWAY_TOKEN, or name a file that holds one with --token-file")
+	}
+	return token, nil
+}
+
+func (c *connection) open() (_ *client.Client, err error) {
+	config := client.Config{Server: cmp.Or(c.server, os.Getenv("SLIPWAY_SERVER"), "http://"+defaultListen), Token: c.token, PlainHTTP: c.plainHTTP}
+	if _, err := c.token(); err != nil {
+		return nil, err
+	}
+	if workspace := os.Getenv("SLIPWAY_WORKSPACE"); workspace != "" && workspace != "default" {
+		return nil, fmt.Errorf("SLIPWAY_WORKSPACE is %q, but this release has only the workspace \"default\"", workspace)
+	}
+	if file := cmp.Or(c.caFile, os.Getenv("SLIPWAY_CA_FILE")); file != "" {
+		if config.CA, err = os.ReadFile(file); err != nil {
+			return nil, fmt.Errorf("read the server's CA: %w", err)
+		}
+	}
+	return client.New(config)
+}
+
+// online gives a command the connection flags, and runs it with a client.
+func online(cmd *cobra.Command, run func(cmd *cobra.Command, server *client.Client, args []string) error) *cobra.Command {
+	c := addConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		server, err := c.open()
+		if err != nil {
+			return err
+		}
+		return run(cmd, server, args)
+	}
+	return cmd
+}
+
+// completeNames completes the first argument with the names of a kind, from the server in the environment.
+func completeNames(k kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		server, err := new(connection).open()
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		var names []string
+		if _, rows, err := k.list(cmd.Context(), server, ""); err == nil {
+			for _, row := range rows[1:] {
+				names = append(names, fmt.Sprint(row[0]))
+			}
+		}
+		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+	}
+}

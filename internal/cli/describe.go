@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func describeCommand() *cobra.Command {
+	describe := parent("describe", "Show a cluster, template, catalog or plan in detail")
+	describe.Example = `  slipway describe cluster dev
+  slipway describe plan 3f9a1c07b2de`
+	for _, k := range kinds() {
+		cmd := k.command("NAME", "Show a "+k.name+" in detail")
+		cmd.Args = arguments(1, 1)
+		version := k.addVersion(cmd, "the version to show (default: the newest)")
+		describe.AddCommand(online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
+			if err == nil {
+				k.describe(cmd.OutOrStdout(), thing)
+			}
+			return err
+		}))
+	}
+	return describe
+}
+
+// printFacts prints the labelled values that are not empty.
+func printFacts(w io.Writer, facts table) {
+	slices.DeleteFunc(facts, func(row []any) bool { return fmt.Sprint(row[1]) == "" }).print(w, "")
+}
+
+// printSection prints a table under a title, unless it has only its heading.
+func printSection(w io.Writer, title string, rows table) {
+	if len(rows) > 1 {
+		fmt.Fprintf(w, "\n%s:\n", title)
+		rows.print(w, "  ")
+	}
+}
+
+func describeCluster(w io.Writer, c *wire.Cluster) {
+	s := c.Status
+	short := func(digest string) string { return digest[:min(12, len(digest))] }
+	facts := table{
+		{"Name:", c.Metadata.Name}, {"Labels:", labels.Set(c.Metadata.Labels)}, {"UUID:", s.UUID},
+		{"Template:", c.Spec.Template}, {"Approval:", cmp.Or(c.Spec.Approval, "auto")},
+		{"Release:", fmt.Sprintf("%d, revision %s", s.Release, short(s.Revision))}, {"Applied revision:", short(s.AppliedRevision)},
+		{"Sync:", s.Sync}, {"Health:", s.Health}, {"Because:", s.Message}, {"Last seen:", ago(s.LastSeen)}, {"Waiting plan:", s.OpenPlan},
+	}
+	if s.Paused {
+		facts.add("Paused:", "yes; resume with: slipway cluster resume "+c.Metadata.Name)
+	}
+	if f := s.Facts; f.Kubernetes != "" {
+		facts.add("Kubernetes:", fmt.Sprintf("%s, %s, %g CPUs, %.1f GiB", f.Kubernetes, problem.Count(f.Nodes, "node"), float64(f.CPUMillis)/1000, float64(f.MemoryBytes)/(1<<30)))
+		facts.add("Agent:", f.Agent)
+	}
+	printFacts(w, facts)
+
+	values := table{{"KEY", "FROM", "VALUE"}}
+	for _, key := range slices.Sorted(maps.Keys(s.Values)) {
+		shown := "(hidden)"
+		if value := s.Values[key].Value; value != nil {
+			shown = string(value.AppendJSON(nil))
+		}
+		values.add(key, s.Values[key].Origin, shown)
+	}
+	printSection(w, "Values", values)
+	grants := table{{"STEP", "OBJECT"}}
+	for _, grant := range s.Grants {
+		grants.add(grant.Action, grant.Object)
+	}
+	printSection(w, "Approved, and not yet done", grants)
+	objects := table{{"GROUP", "OBJECT", "RESULT", "HEALTH", "MESSAGE"}}
+	for _, o := range s.Objects {
+		if o.Attempts > 1 {
+			o.Message += fmt.Sprintf(" (%d attempts)", o.Attempts)
+		}
+		objects.add(cmp.Or(o.Group, "-"), o.ID, o.Result, cmp.Or(o.Health, "-"), o.Message)
+	}
+	printSection(w, "Objects", objects)
+}
+
+func describeTemplate(w io.Writer, t *wire.Template) {
+	printFacts(w, table{
+		{"Name:", t.Metadata.Name}, {"Version:", t.Spec.Version}, {"Comment:", t.Spec.Comment},
+		{"Published:", ago(&t.Status.PublishedAt) + " by " + t.Status.Author}, {"Clusters:", t.Status.Clusters},
+	})
+	printSection(w, "Parameters", fieldTable(t.Spec.Parameters))
+	generated := table{{"KEY", "KIND"}}
+	for _, g := range t.Spec.Generated {
+		generated.add(g.Key, g.Kind)
+	}
+	printSection(w, "Generated", generated)
+	groups := table{{"NAME", "MODE", "DEPENDS ON"}}
+	for _, g := range t.Spec.Groups {
+		groups.add(g.Name, cmp.Or(g.Mode, "sync"), strings.Join(g.DependsOn, ", "))
+	}
+	printSection(w, "Groups", groups)
+}
+
+func fieldTable(fields []form.Field) table {
+	rows := table{{"KEY", "TYPE", "IF LEFT OUT", "TITLE"}}
+	for _, f := range fields {
+		kind, missing := cmp.Or(f.Format, f.Type), "required"
+		switch {
+		case f.Header != "":
+			continue
+		case f.Catalog != "":
+			kind = "record of " + f.Catalog
+		case f.Enum != nil || f.Options() != nil:
+			kind = "choice"
+		}
+		switch {
+		case !f.Default.Absent() && f.IsSecret():
+			missing = "(hidden)"
+		case !f.Default.Absent():
+			missing = string(f.Default.AppendJSON(nil))
+		case f.Autoselect:
+			missing = "autoselected"
+		case f.Optional || f.Fewest() == 0:
+			missing = "empty"
+		}
+		if f.IsList() {
+			kind = "list: " + kind
+		}
+		rows.add(f.Key, kind, missing, f.Title)
+	}
+	return rows
+}
+
+func describeCatalog(w io.Writer, c *wire.Catalog) {
+	printFacts(w, table{{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Use:", c.Spec.Use}})
+	printSection(w, "Fields", fieldTable(c.Spec.Fields))
+	records := table{{"NAME", "VALUES", "USED BY"}}
+	for _, record := range c.Status.Records {
+		records.add(record.Name, record.Summary, strings.Join(record.Holders, ", "))
+	}
+	printSection(w, "Records", records)
+}
+
+func describePlan(w io.Writer, p *wire.Plan) {
+	facts := table{{"Plan:", p.ID}, {"State:", p.State}, {"Made:", ago(&p.CreatedAt) + " by " + p.Author}, {"Approved by:", p.Approver}}
+	if !p.ExpiresAt.IsZero() {
+		facts.add("Expires:", p.ExpiresAt.Local().Format("2006-01-02 15:04 MST"))
+	}
+	printFacts(w, facts)
+	fmt.Fprintln(w)
+	printPlan(w, p)
+	printProblems(w, p.Errors())
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/folder"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/validate"
+)
+
+// files is the flags of a command that reads documents.
+type files struct {
+	paths []string
+	// crds and set are for offline commands.
+	crds, set []string
+}
+
+func addFiles(cmd *cobra.Command) *files {
+	f := &files{}
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a folder, or - for standard input; may repeat")
+	return f
+}
+
+func (f *files) withCRDs(cmd *cobra.Command) *files {
+	cmd.Flags().StringArrayVar(&f.crds, "crds", nil, "a file or folder of CRDs to check custom resources against; may repeat")
+	return f
+}
+
+func (f *files) withSet(cmd *cobra.Command) *files {
+	cmd.Flags().StringArrayVar(&f.set, "set", nil, "KEY=VALUE in place of a placeholder: a generated value, a dc_ variable or a kept password; may repeat")
+	return f
+}
+
+var errNoFiles = errors.New("name the documents with -f PATH")
+
+func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Set, problem.List) {
+	nodes, problems := folder.Read(paths, cmd.InOrStdin(), except...)
+	set, unreadable := document.Decode(nodes)
+	return set, append(problems, unreadable...)
+}
+
+// offline is documents with all that working on them without a server needs.
+type offline struct {
+	set      *document.Set
+	env      render.Environment
+	problems problem.List
+}
+
+func (f *files) offline(cmd *cobra.Command) (*offline, error) {
+	if len(f.paths) == 0 {
+		return nil, errNoFiles
+	}
+	o := &offline{env: render.Environment{Set: map[string]string{}}}
+	for _, setting := range f.set {
+		key, value, ok := strings.Cut(setting, "=")
+		if !ok {
+			return nil, errors.New("--set takes KEY=VALUE")
+		}
+		o.env.Set[key] = value
+	}
+	o.set, o.problems = readSet(cmd, f.paths, f.crds...)
+	crds, problems := folder.Manifests(f.crds)
+	o.problems.Merge(problems)
+	o.env.Validator, problems = validate.New(crds)
+	o.problems.Merge(problems)
+	return o, nil
+}
+
+// prepare works out the fleet, and adds the problems that are not any one cluster's.
+func (o *offline) prepare() *render.Fleet {
+	fleet := render.Prepare(o.set, render.Stored{}, o.env)
+	o.problems.Merge(fleet.Problems())
+	_, unknown := fleet.Placeholders()
+	for _, name := range unknown {
+		o.problems.Add(problem.Position{}, name, "--set: %s is not a generated value, a dc_ variable or a kept password; a parameter's value belongs in its cluster", name)
+	}
+	return fleet
+}

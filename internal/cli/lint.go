@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+)
+
+func lintCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lint -f PATH",
+		Short: "Find every mistake in a fleet folder",
+		Long: `Find every mistake in a fleet folder, without a server.
+
+Each template is checked against its own form without being rendered, so branches that no cluster
+takes are checked too. Then each cluster is rendered, and its objects are checked against
+Kubernetes' types and against CRDs. Warnings, such as an unused parameter, do not fail.`,
+		Example: `  slipway lint -f fleet
+  slipway lint -f fleet --crds vendor/cert-manager.crds.yaml`,
+		Args: arguments(0, 0),
+	}
+	files := addFiles(cmd).withCRDs(cmd).withSet(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o, err := files.offline(cmd)
+		if err != nil {
+			return err
+		}
+		fleet := o.prepare()
+		for _, v := range fleet.Templates {
+			o.problems.Merge(v.Unused())
+		}
+		for _, test := range o.set.Tests {
+			o.problems.Merge(test.Problems)
+		}
+		for _, problems := range parallel.Map(fleet.Clusters, func(c *render.Cluster) problem.List {
+			_, problems := c.Render()
+			return problems
+		}) {
+			if o.problems.Merge(problems); cmd.Context().Err() != nil {
+				return cmd.Context().Err()
+			}
+		}
+		if err := conclude(cmd, o.problems); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "No errors in %s, %s and %s.\n",
+			problem.Count(len(o.set.Templates), "template version"), problem.Count(len(o.set.Catalogs), "catalog"), problem.Count(len(o.set.Clusters), "cluster"))
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// format is the value of -o.
+type format struct {
+	value   string
+	choices []string
+}
+
+// addFormat adds -o to a command. The first choice is the default.
+func addFormat(cmd *cobra.Command, choices ...string) *format {
+	f := &format{choices[0], choices}
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(choices, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	return f
+}
+
+func (f *format) String() string { return f.value }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if !slices.Contains(f.choices, value) {
+		return fmt.Errorf("use one of %s", strings.Join(f.choices, ", "))
+	}
+	f.value = value
+	return nil
+}
+
+// print writes a value as JSON or YAML, or else calls forPeople.
+func (f *format) print(w io.Writer, value any, forPeople func()) error {
+	switch f.value {
+	case "json":
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(value)
+	case "yaml":
+		return printYAML(w, value)
+	}
+	forPeople()
+	return nil
+}
+
+func printYAML(w io.Writer, value any) error {
+	var root tree.Node
+	text, err := json.Marshal(value)
+	if err == nil {
+		err = root.UnmarshalJSON(text)
+	}
+	if err == nil {
+		text, err = root.YAML()
+	}
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
+}
+
+// printable keeps users' text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// table is rows of cells that line up.
+type table [][]any
+
+func (t *table) add(cells ...any) { *t = append(*t, cells) }
+
+func (t table) print(w io.Writer, indent string) {
+	var aligned strings.Builder
+	writer := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		for _, cell := range row {
+			fmt.Fprint(writer, printable(fmt.Sprint(cell)), "\t")
+		}
+		fmt.Fprintln(writer)
+	}
+	_ = writer.Flush() // A builder takes all.
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(w, indent+strings.TrimRight(line, " \n"))
+	}
+}
+
+func ago(t *time.Time) string {
+	if t == nil {
+		return "never"
+	}
+	return duration.HumanDuration(max(time.Since(*t), 0)) + " ago"
+}

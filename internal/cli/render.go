@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+func renderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "render -f PATH",
+		Short: "Print the objects that each cluster should have",
+		Long: `Print the objects that each cluster should have, without a server.
+
+Passwords from your files are printed. Generated values and dc_ variables are placeholders unless
+--set supplies them. A cluster with errors gets no objects; the others are still printed.`,
+		Example: `  slipway render -f fleet --cluster dev
+  slipway render -f fleet --out build
+  slipway render -f fleet -o json --set dc_domain=slipway.example.org`,
+		Args: arguments(0, 0),
+	}
+	files, format := addFiles(cmd).withCRDs(cmd).withSet(cmd), addFormat(cmd, "yaml", "json")
+	only := cmd.Flags().String("cluster", "", "render only this cluster")
+	out := cmd.Flags().String("out", "", "write DIR/CLUSTER/SECTION.yaml instead of printing")
+	cmd.MarkFlagsMutuallyExclusive("out", "output")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o, err := files.offline(cmd)
+		if err != nil {
+			return err
+		}
+		fleet := o.prepare()
+		if used, _ := fleet.Placeholders(); len(used) > 0 && len(fleet.Clusters) > 0 {
+			o.problems.Warn(problem.Position{}, "", "only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE", strings.Join(used, ", "))
+		}
+		p := printer{encode: revisionYAML}
+		if *out != "" {
+			p.encode = filesIn(*out)
+		} else if format.value == "json" {
+			p = printer{encode: revisionJSON, open: "{\"clusters\":[\n", between: ",\n", close: "\n]}\n"}
+		}
+		if err := p.print(cmd, o.pick(fleet, *only), &o.problems); err != nil {
+			return err
+		}
+		return conclude(cmd, o.problems)
+	}
+	return cmd
+}
+
+// pick returns the named cluster, or all if there is no name.
+func (o *offline) pick(fleet *render.Fleet, name string) []*render.Cluster {
+	if name == "" {
+		return fleet.Clusters
+	}
+	var names []string
+	for _, c := range fleet.Clusters {
+		names = append(names, c.Spec.Name)
+	}
+	if i := slices.Index(names, name); i >= 0 {
+		return fleet.Clusters[i : i+1]
+	}
+	o.problems.Add(problem.Position{}, "", "no cluster %q in these files%s", name, problem.Suggest(name, names))
+	return nil
+}
+
+// printer renders on all cores and prints in order, holding only a few clusters at a time.
+type printer struct {
+	// encode gets no sections for a cluster that has errors.
+	encode               func(cluster string, sections []revision.Section, failures problem.List) ([]byte, error)
+	open, between, close string
+}
+
+func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems *problem.List) error {
+	type rendered struct {
+		text     []byte
+		problems problem.List
+		err      error
+	}
+	w := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
+	fmt.Fprint(w, p.open)
+	for c, r := range parallel.Map(clusters, func(c *render.Cluster) (r rendered) {
+		var result *revision.Revision
+		result, r.problems = c.Render()
+		r.text, r.err = p.encode(c.Spec.Name, cmp.Or(result, &revision.Revision{}).Sections(), r.problems.Errors())
+		return r
+	}) {
+		problems.Merge(r.problems)
+		if c != clusters[0] {
+			fmt.Fprint(w, p.between)
+		}
+		_, err := w.Write(r.text)
+		if err := cmp.Or(r.err, err, cmd.Context().Err()); err != nil {
+			return err
+		}
+	}
+	fmt.Fprint(w, p.close)
+	return w.Flush()
+}
+
+func revisionYAML(cluster string, sections []revision.Section, _ problem.List) ([]byte, error) {
+	return revision.YAML(cluster, sections)
+}
+
+// revisionJSON writes the objects as they are: encoding/json would read each one through again.
+func revisionJSON(cluster string, sections []revision.Section, failures problem.List) ([]byte, error) {
+	size := 256
+	for _, object := range revision.Objects(sections) {
+		size += len(object.JSON) + 1
+	}
+	out := append(tree.AppendString(append(make([]byte, 0, size), `{"name":`...), cluster), `,"sections":[`...)
+	for _, section := range sections {
+		out = append(tree.AppendString(append(out, `{"name":`...), section.Name), `,"objects":[`...)
+		for _, object := range section.Objects {
+			out = append(append(out, object.JSON...), ',')
+		}
+		out = append(bytes.TrimSuffix(out, []byte(",")), "]},"...)
+	}
+	list, err := json.Marshal(failures)
+	return fmt.Appendf(bytes.TrimSuffix(out, []byte(",")), `],"errors":%s}`, list), err
+}
+
+// filesIn writes each section to a file that only its owner can read, since it may hold passwords.
+func filesIn(dir string) func(string, []revision.Section, problem.List) ([]byte, error) {
+	return func(cluster string, sections []revision.Section, _ problem.List) ([]byte, error) {
+		for i, section := range sections {
+			text, err := revision.YAML(cluster, sections[i:i+1])
+			if err == nil {
+				err = os.MkdirAll(filepath.Join(dir, cluster), 0o700)
+			}
+			if err == nil {
+				err = os.WriteFile(filepath.Join(dir, cluster, section.Name+".yaml"), text, 0o600)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	}
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/expect"
+	"github.com/slipway-fleet/slipway/internal/folder"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+)
+
+func testCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "test -f PATH",
+		Short: "Run the tests of templates",
+		Long:  `Run the TemplateTest documents: each is values, and the objects, fields or errors that should come of them.`,
+		Example: `  slipway test -f fleet
+  slipway test -f fleet --update`,
+		Args: arguments(0, 0),
+	}
+	files := addFiles(cmd).withCRDs(cmd)
+	update := cmd.Flags().Bool("update", false, "write the snapshots instead of comparing with them")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o, err := files.offline(cmd)
+		if err != nil {
+			return err
+		}
+		o.set.Clusters = nil
+		if o.prepare(); o.problems.Failed() {
+			return o.problems
+		}
+		if len(o.set.Tests) == 0 {
+			return errors.New("there is no TemplateTest in these files")
+		}
+		failed := 0
+		for _, test := range o.set.Tests {
+			if report := runTest(test, o.set, o.env, *update); report != "" {
+				failed++
+				fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s\n", test.Metadata.Name)
+				fmt.Fprint(cmd.ErrOrStderr(), report)
+			} else {
+				fmt.Fprintf(cmd.OutOrStdout(), "ok   %s\n", test.Metadata.Name)
+			}
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%d passed, %d failed\n", len(o.set.Tests)-failed, failed)
+		if failed > 0 {
+			return exitFailed
+		}
+		return nil
+	}
+	return cmd
+}
+
+// runTest returns what went wrong, or "".
+func runTest(test *document.Test, set *document.Set, env render.Environment, update bool) string {
+	output, failures := expect.Run(test, set, env)
+	var diff string
+	if name := test.Spec.Expect.Snapshot; name != "" && failures == nil {
+		var err error
+		at := test.Spec.Expect.At("snapshot")
+		if diff, err = snapshot(folder.Beside(at, name), output, update); err != nil {
+			failures = problem.List{problem.New(at, "snapshot", "%v", err)}
+		}
+	}
+	var report bytes.Buffer
+	printProblems(&report, failures)
+	return report.String() + diff
+}
+
+func snapshot(path string, output []byte, update bool) (diff string, err error) {
+	saved, err := os.ReadFile(path)
+	want, _ := document.Text(path, saved) // What is not text differs.
+	switch {
+	case err == nil && bytes.Equal(want, output):
+		return "", nil
+	case update && len(want) > 0 && !bytes.HasPrefix(want, []byte("---\n# ")):
+		return "", fmt.Errorf("%s is not a snapshot, so it is not overwritten; name another file", path)
+	case update:
+		return "", errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, output, 0o644))
+	case err != nil:
+		return "", fmt.Errorf("%w; write the snapshot with --update", err)
+	}
+	return udiff.Unified(path, "rendered", string(want), string(output)), errors.New("the output differs from the snapshot; if that is right, run with --update")
+}

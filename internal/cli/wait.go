@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// lastingFailure is how long a cluster must stay Failed to end apply --wait: the agent retries, and a webhook may just be starting.
+const lastingFailure = 30 * time.Second
+
+func waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "cluster NAME...",
+		Aliases:           []string{"clusters"},
+		Short:             "Wait until the newest revision of each cluster is synced and healthy",
+		Example:           `  slipway wait cluster dev staging --timeout 2m`,
+		Args:              arguments(1, math.MaxInt),
+		ValidArgsFunction: completeNames(clusterKind()),
+	}
+	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
+	return parent("wait", "Wait until clusters are synced and healthy", online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+		return waiting{timeout: *timeout}.until(cmd, server, names)
+	}))
+}
+
+type waiting struct {
+	timeout time.Duration
+	// halts tells to give up on a lasting failure.
+	halts bool
+}
+
+// sighting is a cluster's state in words, and since when it has been failing.
+type sighting struct {
+	state   string
+	failing time.Time
+}
+
+func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string) error {
+	pending := map[string]sighting{}
+	for _, name := range names {
+		pending[name] = sighting{}
+	}
+	deadline := time.Now().Add(w.timeout)
+	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
+		if err := w.look(cmd, server, pending); err != nil || len(pending) == 0 {
+			return err
+		}
+		if time.Now().After(deadline) {
+			lines := []string{fmt.Sprintf("%s not ready after %s", problem.Count(len(pending), "cluster"), w.timeout)}
+			for _, name := range slices.Sorted(maps.Keys(pending)) {
+				lines = append(lines, name+": "+pending[name].state)
+			}
+			return errors.New(strings.Join(lines, "\n  "))
+		}
+		select {
+		case <-time.After(pause):
+		case <-cmd.Context().Done():
+			return cmd.Context().Err()
+		}
+	}
+}
+
+// look takes the clusters that are ready off the list, and tells of the others' progress.
+func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[string]sighting) error {
+	statuses, err := statusesOf(cmd.Context(), server, slices.Collect(maps.Keys(pending)))
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status < http.StatusInternalServerError {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(pending)) {
+		status, exists := statuses[name]
+		before := pending[name]
+		now := sighting{state: printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": "))}
+		switch {
+		case err != nil: // The server may be restarting.
+			now.state = err.Error()
+		case !exists:
+			return fmt.Errorf("no cluster %q; see slipway get clusters", name)
+		case status.Ready():
+			fmt.Fprintf(cmd.OutOrStdout(), "Cluster %s is synced and healthy.\n", name)
+			delete(pending, name)
+			continue
+		case status.Sync == wire.Failed && w.halts:
+			if now.failing = cmp.Or(before.failing, time.Now()); time.Since(now.failing) > lastingFailure {
+				return fmt.Errorf("cluster %s: %s", name, now.state)
+			}
+		}
+		if pending[name] = now; now.state != before.state {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", name, now.state)
+		}
+	}
+	return nil
+}
+
+func statusesOf(ctx context.Context, server *client.Client, names []string) (map[string]wire.ClusterStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if len(names) == 1 {
+		c, err := server.Cluster(ctx, names[0])
+		if err != nil {
+			return nil, err
+		}
+		return map[string]wire.ClusterStatus{names[0]: c.Status}, nil
+	}
+	clusters, err := server.Clusters(ctx, "")
+	statuses := map[string]wire.ClusterStatus{}
+	for _, c := range clusters {
+		statuses[c.Metadata.Name] = c.Status
+	}
+	return statuses, err
+}
