@@ -1,0 +1,43 @@
+# Static builds, and one build cache for all that is below.
+export CGO_ENABLED := 0
+
+GOLANGCI_LINT ?= golangci-lint
+ARCH ?= $(shell go env GOARCH)
+FUZZTIME ?= 30s
+
+.PHONY: help build demo test lint fuzz bench image generate clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Write bin/slipway
+	go build -o bin/slipway ./cmd/slipway
+
+demo: build ## Run the example fleet on three local control planes, until Ctrl-C
+	go build -o bin/demo ./test/demo
+	@exec bin/demo
+
+test: ## Run all tests, with real API servers
+	go test -timeout 30m ./...
+
+lint: ## Run golangci-lint and go vet
+	$(GOLANGCI_LINT) run
+	go vet ./...
+
+fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
+	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/engine
+	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/document
+
+bench: build ## Measure rendering and the agent against their targets; ONLY=render or ONLY=agent runs one
+	go run ./bench $(ONLY)
+
+image: build ## Write the agent's image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm
+	GOOS=linux GOARCH=$(ARCH) go build -trimpath -ldflags '-s -w' -o bin/slipway-linux-$(ARCH) ./cmd/slipway
+	go run ./tools/image -program bin/slipway-linux-$(ARCH) -arch $(ARCH) -tag "slipway:$$(bin/slipway version | cut -d ' ' -f 2 | tr + -)"
+
+generate: ## Rewrite the JSON Schema and the example's snapshot; make test fails if they are stale
+	go run ./cmd/slipway schema > docs/slipway.schema.json
+	go run ./cmd/slipway test -f examples/fleet --update
+
+clean: ## Delete what was built
+	rm -rf bin

@@ -1,0 +1,89 @@
+// Package lab runs real programs for the tests, the benchmarks and the demo:
+// Kubernetes control planes, and Slipway's own server and agents.
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	kubernetesVersion = "1.34"
+	setupEnvtest      = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
+)
+
+// Kubernetes returns a folder with etcd, kube-apiserver and kubectl. The first
+// call on a machine fetches them into the user's cache folder: from conda-forge
+// if micromamba is on PATH, otherwise with setup-envtest.
+func Kubernetes(ctx context.Context) (string, error) {
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		return Conda(ctx, "kubernetes-"+kubernetesVersion, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd")
+	}
+	return cached("envtest-"+kubernetesVersion, func(dir string) (string, error) {
+		return output(exec.CommandContext(ctx, "go", "run", setupEnvtest, "use", kubernetesVersion+".x", "--bin-dir", dir, "--print", "path"))
+	})
+}
+
+// Conda returns the folder of programs from conda-forge packages, which are fetched once under a name.
+func Conda(ctx context.Context, name string, packages ...string) (string, error) {
+	return cached(name, func(dir string) (string, error) {
+		args := append([]string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, packages...)
+		_, err := output(exec.CommandContext(ctx, "micromamba", args...))
+		return filepath.Join(dir, "bin"), err
+	})
+}
+
+// cached runs a fetch unless one has finished before, also when several test programs ask at once.
+func cached(name string, fetch func(dir string) (programs string, err error)) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "slipway", name)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return "", err
+	}
+	lock := flock.New(dir + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Unlock() }() // The process's end unlocks it too.
+
+	finished := filepath.Join(dir, "finished")
+	if programs, err := os.ReadFile(finished); err == nil {
+		return string(programs), nil
+	}
+	fmt.Fprintf(os.Stderr, "Fetching %s into %s; this happens once.\n", name, dir)
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
+	}
+	programs, err := fetch(dir)
+	if err != nil {
+		return "", fmt.Errorf("fetch %s: %w", name, err)
+	}
+	return programs, os.WriteFile(finished, []byte(programs), 0o644)
+}
+
+// output runs a command, and returns what it prints, or what it said about its failure.
+func output(cmd *exec.Cmd) (string, error) {
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, complaints.String())
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// Build builds slipway into a folder, and returns its path.
+func Build(ctx context.Context, dir string) (string, error) {
+	program := filepath.Join(dir, "slipway")
+	_, err := output(exec.CommandContext(ctx, "go", "build", "-o", program, "github.com/slipway-fleet/slipway/cmd/slipway"))
+	return program, err
+}
