@@ -37,7 +37,7 @@ Kubernetes' types and against CRDs. Warnings, such as an unused parameter, do no
 			o.problems.Merge(test.Problems)
 		}
 		for _, problems := range parallel.Map(fleet.Clusters, func(c *render.Cluster) problem.List {
-			_, problems := c.Render()
+			_, problems := c.Render(cmd.Context())
 			return problems
 		}) {
 			if o.problems.Merge(problems); cmd.Context().Err() != nil {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,7 +94,7 @@ func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems 
 	fmt.Fprint(w, p.open)
 	for c, r := range parallel.Map(clusters, func(c *render.Cluster) (r rendered) {
 		var result *revision.Revision
-		result, r.problems = c.Render()
+		result, r.problems = c.Render(cmd.Context())
 		r.text, r.err = p.encode(c.Spec.Name, cmp.Or(result, &revision.Revision{}).Sections(), r.problems.Errors())
 		return r
 	}) {
@@ -134,19 +135,30 @@ func revisionJSON(cluster string, sections []revision.Section, failures problem.
 
 // filesIn writes each section to a file that only its owner can read, since it may hold passwords.
 func filesIn(dir string) func(string, []revision.Section, problem.List) ([]byte, error) {
-	return func(cluster string, sections []revision.Section, _ problem.List) ([]byte, error) {
-		for i, section := range sections {
-			text, err := revision.YAML(cluster, sections[i:i+1])
-			if err == nil {
-				err = os.MkdirAll(filepath.Join(dir, cluster), 0o700)
-			}
-			if err == nil {
-				err = os.WriteFile(filepath.Join(dir, cluster, section.Name+".yaml"), text, 0o600)
-			}
-			if err != nil {
-				return nil, err
+	return func(cluster string, sections []revision.Section, failures problem.List) ([]byte, error) {
+		if len(failures) > 0 {
+			return nil, nil
+		}
+		folder := filepath.Join(dir, cluster)
+		err := errors.Join(os.MkdirAll(folder, 0o700), removeRendered(folder))
+		for i := 0; i < len(sections) && err == nil; i++ {
+			var text []byte
+			if text, err = revision.YAML(cluster, sections[i:i+1]); err == nil {
+				err = os.WriteFile(filepath.Join(folder, sections[i].Name+".yaml"), text, 0o600)
 			}
 		}
-		return nil, nil
+		return nil, err
 	}
+}
+
+// removeRendered deletes what an earlier render wrote, so that a group that is gone leaves no file. Other files stay.
+func removeRendered(folder string) error {
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if text, _ := os.ReadFile(path); revision.IsYAML(text) { // What cannot be read was not written here.
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
 }

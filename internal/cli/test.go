@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/folder"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 func testCommand() *cobra.Command {
@@ -42,7 +44,7 @@ func testCommand() *cobra.Command {
 		}
 		failed := 0
 		for _, test := range o.set.Tests {
-			if report := runTest(test, o.set, o.env, *update); report != "" {
+			if report := runTest(cmd.Context(), test, o.set, o.env, *update); report != "" {
 				failed++
 				fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s\n", test.Metadata.Name)
 				fmt.Fprint(cmd.ErrOrStderr(), report)
@@ -60,8 +62,8 @@ func testCommand() *cobra.Command {
 }
 
 // runTest returns what went wrong, or "".
-func runTest(test *document.Test, set *document.Set, env render.Environment, update bool) string {
-	output, failures := expect.Run(test, set, env)
+func runTest(ctx context.Context, test *document.Test, set *document.Set, env render.Environment, update bool) string {
+	output, failures := expect.Run(ctx, test, set, env)
 	var diff string
 	if name := test.Spec.Expect.Snapshot; name != "" && failures == nil {
 		var err error
@@ -81,7 +83,7 @@ func snapshot(path string, output []byte, update bool) (diff string, err error) 
 	switch {
 	case err == nil && bytes.Equal(want, output):
 		return "", nil
-	case update && len(want) > 0 && !bytes.HasPrefix(want, []byte("---\n# ")):
+	case update && len(want) > 0 && !revision.IsYAML(want):
 		return "", fmt.Errorf("%s is not a snapshot, so it is not overwritten; name another file", path)
 	case update:
 		return "", errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, output, 0o644))

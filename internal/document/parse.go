@@ -23,7 +23,8 @@ func Text(file string, saved []byte) ([]byte, problem.List) {
 		at := problem.Position{File: file, Line: 1 + bytes.Count(text, []byte("\n"))}
 		return nil, problem.List{problem.New(at, "", "this is not UTF-8 text; save the file as UTF-8")}
 	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+	// Files that were joined with cat bring their byte order marks along.
+	return []byte(strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n").Replace(string(text))), nil
 }
 
 // Parse reads the YAML or JSON of one file. Empty documents are passed over,

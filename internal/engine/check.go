@@ -8,17 +8,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/problem"
 )
 
-// Type is what is known of a value before any cluster gives one. A nil *Type is unknown.
-type Type struct {
-	// Fields is set for a map, and Item for a list. A scalar has neither.
-	Fields map[string]*Type
-	Item   *Type
-	// Open tells that a map may have other keys too.
-	Open bool
-	// Noun and Owner name a map's keys in a message: `no field "x" in catalog machines`.
-	Noun, Owner string
-}
-
 // Checker finds mistakes in bodies without running them, so in branches that
 // no cluster takes as well. It follows types through variables, with, range and
 // calls, and says nothing where it loses track.
@@ -169,13 +158,6 @@ func (c *Checker) branch(n *parse.BranchNode, dot *Type) {
 	c.vars = c.vars[:outer]
 }
 
-func (t *Type) item() *Type {
-	if t == nil {
-		return nil
-	}
-	return t.Item
-}
-
 func (c *Checker) escape(t *Type) {
 	c.escaped = c.escaped || t == c.root
 	if t != nil && t.Open { // A dict, which may hold the root.
@@ -262,12 +244,8 @@ func (c *Checker) fields(at parse.Node, t *Type, keys ...string) *Type {
 		case atRoot && i == 0 && at.Type() == parse.NodeField:
 			c.used[key] = true
 			c.report(at, key, "inside range and with, the dot is the item, which has no %q; did you mean $.%s?", key, key)
-		case t.Fields != nil:
-			c.report(at, key, "no %s %q in %s%s", t.Noun, key, t.Owner, problem.Suggest(key, slices.Collect(maps.Keys(t.Fields))))
-		case t.Item != nil:
-			c.report(at, key, "%s reads .%s of a list; use range or index", at, key)
 		default:
-			c.report(at, key, "%s reads .%s of a single value, which has no fields", at, key)
+			c.report(at, key, "%s", t.lacks(key))
 		}
 		t = field
 	}

@@ -64,8 +64,21 @@ func (c *Checker) call(name *parse.IdentifierNode, args []argument) *Type {
 		return args[0].item()
 	case "slice", "rest", "initial", "reverse", "uniq", "compact", "without", "deepcopy":
 		return args[0].Type
+	case "append", "push", "prepend", "concat":
+		if len(args) > 0 && !slices.ContainsFunc(args, func(a argument) bool { return a.Type != args[0].Type && a.Type != args[0].item() }) {
+			return args[0].Type
+		}
 	case "required":
 		return args[1].Type
+	case "default":
+		if empty := args[0].node.String(); empty == "dict" || empty == "list" {
+			return args[1].Type
+		}
+	case "dig":
+		if len(args) > 2 {
+			c.index(slices.Concat(args[len(args)-1:], args[:len(args)-2]))
+			return nil
+		}
 	}
 	for _, arg := range args {
 		c.escape(arg.Type)

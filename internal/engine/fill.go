@@ -47,6 +47,9 @@ func (f *filler) key(s *scalar, node *tree.Node) (secret bool) {
 	if alone, ok := f.alone(s).(string); ok {
 		node.Key = alone
 	}
+	if len(node.Key) > maxKeyBytes {
+		f.problems.Add(node.At, "", "a key passes the limit of %d bytes", maxKeyBytes)
+	}
 	return m&fromSecret != 0
 }
 
@@ -83,9 +86,7 @@ func (f *filler) scalar(s *scalar, node *tree.Node) {
 		}
 	case asJSON:
 		value := f.readJSON(text)
-		for _, inner := range value.Walk() {
-			inner.At = node.At
-		}
+		value.Place(node.At)
 		node.Kind, node.Text, node.Items = value.Kind, value.Text, value.Items
 	default:
 		if m&fromString != 0 {
@@ -143,6 +144,16 @@ func (e *evaluator) readJSON(text string) *tree.Node {
 	return &value
 }
 
+// readable returns text that may be read as a document: one value, or the author's alone.
+func (e *evaluator) readable(value any) (string, mark) {
+	text, m := e.text(value)
+	if m&blended != 0 {
+		e.fail("%s would read values as structure, because a function has run them together with the text around them; "+
+			"apply that function to the value instead, or pipe the text through raw if you trust it", e.subject())
+	}
+	return text, m
+}
+
 // fromJSON reads JSON, with whole numbers exact. In text that the author put
 // together, the values are not read: fromYAML keeps them apart.
 func (e *evaluator) fromJSON(value any) any {
@@ -150,7 +161,7 @@ func (e *evaluator) fromJSON(value any) any {
 	case phrase, markup:
 		return e.fromYAML(value)
 	}
-	text, m := e.text(value)
+	text, m := e.readable(value)
 	return e.adopt(reflect.ValueOf(e.readJSON(text).Value()), m|fromString)
 }
 
@@ -159,7 +170,8 @@ func (e *evaluator) fromJSON(value any) any {
 func (e *evaluator) fromYAML(value any) any {
 	pieces := e.parts(value)
 	if _, made := value.(markup); !made && len(pieces) == 1 {
-		pieces = e.raw(value)
+		text, m := e.readable(value)
+		pieces = e.raw(m.text(text))
 	}
 	pieces = e.capture(func() { e.print(markup(pieces)) })
 	documents, problems := e.read(pieces, func(text []byte) (*shape, problem.List) {

@@ -22,7 +22,7 @@ const many = math.MaxInt
 // functions is the allow-list. What is not here cannot be called.
 var functions = sync.OnceValue(func() map[string]function {
 	all := sprigFunctions()
-	for _, own := range []map[string]function{logicFunctions(), collectionFunctions(), textFunctions(all), structureFunctions()} {
+	for _, own := range []map[string]function{logicFunctions(), numberFunctions(), collectionFunctions(), textFunctions(all), structureFunctions()} {
 		maps.Copy(all, own)
 	}
 	// Every function here fails loudly, so sprig's must… names are the same functions.
@@ -40,6 +40,8 @@ var functions = sync.OnceValue(func() map[string]function {
 func Functions() []string { return slices.Sorted(maps.Keys(functions())) }
 
 func structureFunctions() map[string]function {
+	fromYAML := function{1, 1, func(e *evaluator, args []any) any { return e.fromYAML(args[0]) }}
+	fromJSON := function{1, 1, func(e *evaluator, args []any) any { return e.fromJSON(args[0]) }}
 	return map[string]function{
 		"include": {2, 2, func(e *evaluator, args []any) any {
 			name, _ := e.text(args[0])
@@ -50,11 +52,10 @@ func structureFunctions() map[string]function {
 		"toJson":       {1, 1, func(e *evaluator, args []any) any { return e.toJSON(args[0], "", true) }},
 		"toRawJson":    {1, 1, func(e *evaluator, args []any) any { return e.toJSON(args[0], "", false) }},
 		"toPrettyJson": {1, 1, func(e *evaluator, args []any) any { return e.toJSON(args[0], "  ", true) }},
-		"fromYaml":     {1, 1, func(e *evaluator, args []any) any { return e.fromYAML(args[0]) }},
-		"fromJson":     {1, 1, func(e *evaluator, args []any) any { return e.fromJSON(args[0]) }},
-		"indent":       {2, 2, func(e *evaluator, args []any) any { return e.indent("", args[0], args[1]) }},
-		"nindent":      {2, 2, func(e *evaluator, args []any) any { return e.indent("\n", args[0], args[1]) }},
-		"quote":        {1, many, func(e *evaluator, args []any) any { return e.quote(args, strconv.Quote) }},
+		"fromYaml":     fromYAML, "fromYamlArray": fromYAML, "fromJson": fromJSON, "fromJsonArray": fromJSON,
+		"indent":  {2, 2, func(e *evaluator, args []any) any { return e.indent("", args[0], args[1]) }},
+		"nindent": {2, 2, func(e *evaluator, args []any) any { return e.indent("\n", args[0], args[1]) }},
+		"quote":   {1, many, func(e *evaluator, args []any) any { return e.quote(args, strconv.Quote) }},
 		"squote": {1, many, func(e *evaluator, args []any) any {
 			return e.quote(args, func(text string) string { return "'" + text + "'" })
 		}},
@@ -63,7 +64,7 @@ func structureFunctions() map[string]function {
 
 func textFunctions(sprig map[string]function) map[string]function {
 	always := func(_, _ any) bool { return true }
-	trim, trimSuffix := sprig["trim"], sprig["trimSuffix"]
+	trim, trimSuffix, slice := sprig["trim"], sprig["trimSuffix"], sprig["slice"]
 	return map[string]function{
 		"printf":  {1, many, (*evaluator).printf},
 		"cat":     {0, many, func(e *evaluator, args []any) any { return e.concatenate(args, "", always) }},
@@ -86,6 +87,20 @@ func textFunctions(sprig map[string]function) map[string]function {
 				values = append(values, args[0], item)
 			}
 			return e.concatenate(values[min(1, len(values)):], "", func(_, _ any) bool { return false })
+		}},
+		"slice": {1, 3, func(e *evaluator, args []any) any { // Go's own takes text, and sprig's only lists.
+			if describe(args[0]) != "text" {
+				return slice.call(e, args)
+			}
+			text, m := e.text(args[0])
+			bounds := []int{0, len(text)}
+			for i, arg := range args[1:] {
+				bounds[i] = e.whole(arg)
+			}
+			if bounds[0] < 0 || bounds[0] > bounds[1] || bounds[1] > len(text) {
+				e.fail("%s: the bounds are outside the text", e.subject())
+			}
+			return m.text(text[bounds[0]:bounds[1]])
 		}},
 		"upper": keepingQuotes(sprig["upper"]),
 		"lower": keepingQuotes(sprig["lower"]),

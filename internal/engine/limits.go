@@ -2,8 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"regexp"
-	"regexp/syntax"
 	"strings"
 )
 
@@ -26,6 +24,7 @@ const (
 	maxActions     = 100_000
 	maxNesting     = 1_000
 	maxPunctuation = 1_000_000
+	maxKeyBytes    = 4096
 )
 
 // What things cost against the limits.
@@ -41,6 +40,9 @@ const (
 // Render is the state that the bodies of one cluster share. Its zero value is
 // ready to use, by one goroutine.
 type Render struct {
+	// Cancel, once it is closed, stops the render.
+	Cancel <-chan struct{}
+
 	steps, made, work int
 	exhausted         bool
 	// secretKeys holds the map keys that came from a secret, which as plain Go
@@ -48,7 +50,7 @@ type Render struct {
 	secretKeys map[string]bool
 }
 
-// Exhausted reports whether the render has passed a limit.
+// Exhausted reports whether the render has passed a limit, or was cancelled.
 func (r *Render) Exhausted() bool { return r.exhausted }
 
 func (e *evaluator) passLimit(format string, args ...any) {
@@ -63,8 +65,18 @@ func (e *evaluator) step() {
 }
 
 func (e *evaluator) spend(operations int) {
+	const checkEvery = 1 << 14
+	before := e.work
 	if e.work += operations; e.work > MaxWork {
 		e.passLimit("%d operations", MaxWork)
+	}
+	if before/checkEvery != e.work/checkEvery {
+		select {
+		case <-e.Cancel:
+			e.exhausted = true
+			e.fail("the render was cancelled")
+		default:
+		}
 	}
 }
 
@@ -82,8 +94,9 @@ func (e *evaluator) afford(bytes float64) {
 }
 
 // foresee charges for the sprig functions whose result or running time can far
-// exceed their input. The arguments have the function's types already.
-func (e *evaluator) foresee(name string, args []any) {
+// exceed their input. The arguments have the function's types already, and
+// read is what it cost to go through them once.
+func (e *evaluator) foresee(name string, args []any, read int) {
 	text := func(i int) string { s, _ := args[i].(string); return s }
 	size := func(i int) float64 { return float64(len(text(i))) }
 	number := func(i int) float64 { n, _ := args[i].(int); return float64(n) }
@@ -107,10 +120,9 @@ func (e *evaluator) foresee(name string, args []any) {
 		e.afford(number(0) * bytesPerItem)
 	case "uniq":
 		list, _ := args[0].([]any)
-		e.spend(len(list) * len(list) / 4)
+		e.spend(len(list) * read / 2)
 	case "without":
-		list, _ := args[0].([]any)
-		e.spend(len(list) * len(args))
+		e.spend(len(args) * read)
 	case "trimAll", "trimall":
 		e.spend(int(size(0) * size(1) / 256))
 	case "derivePassword": // scrypt
@@ -120,13 +132,11 @@ func (e *evaluator) foresee(name string, args []any) {
 	case "addf", "add1f", "subf", "mulf", "divf": // decimals of any length
 		e.spend(20 * len(args) * len(args))
 	case "regexMatch", "regexFind":
-		e.foreseeRegexp(text(0), size(1))
+		e.foreseeRegexp(text(0), text(1), false)
 	case "regexFindAll", "regexSplit":
-		e.foreseeRegexp(text(0), size(1))
-		e.afford(size(1) * bytesPerItem)
+		e.afford(float64(e.foreseeRegexp(text(0), text(1), true)) * bytesPerEntry)
 	case "regexReplaceAll", "regexReplaceAllLiteral":
-		e.foreseeRegexp(text(0), size(1))
-		e.foreseeReplacement(text(0), text(1), text(2))
+		e.afford(float64(e.foreseeRegexp(text(0), text(1), true))*size(2) + float64(strings.Count(text(2), "$"))*size(1))
 	}
 }
 
@@ -150,25 +160,4 @@ func (e *evaluator) foreseeSequence(name string, args []any) {
 		start, stop, step = bounds[0], bounds[1], bounds[2]
 	}
 	e.afford(max(stop-start, start-stop) / max(step, -step, 1) * bytesPerEntry)
-}
-
-func (e *evaluator) foreseeRegexp(pattern string, input float64) {
-	e.spend(len(pattern) * 4)
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return // The function reports it.
-	}
-	if program, err := syntax.Compile(parsed.Simplify()); err == nil {
-		e.spend(int(float64(len(program.Inst)) * (input + 64) / 8))
-	}
-}
-
-func (e *evaluator) foreseeReplacement(pattern, input, replacement string) {
-	expression, err := regexp.Compile(pattern)
-	if err != nil {
-		return
-	}
-	matches := 0
-	expression.ReplaceAllStringFunc(input, func(string) string { matches++; return "" })
-	e.afford(float64(matches)*float64(len(replacement)) + float64(strings.Count(replacement, "$"))*float64(len(input)))
 }

@@ -76,10 +76,19 @@ func (e *evaluator) capture(write func()) markup {
 func (e *evaluator) flatten(pieces []piece) (string, mark) {
 	var text strings.Builder
 	var marks mark
+	authored, values := false, 0
 	for _, p := range pieces {
 		e.spend(1 + len(p.text)/bytesPerOperation)
 		marks |= p.mark
 		text.WriteString(e.indented(p.text, int(p.indent)))
+		if p.mark&fromString == 0 && strings.TrimSpace(p.text) != "" {
+			authored = true
+		} else if p.hole && p.mark&fromString != 0 {
+			values++
+		}
+	}
+	if values > 1 || values == 1 && authored {
+		marks |= blended
 	}
 	return text.String(), marks
 }
@@ -153,7 +162,7 @@ func (e *evaluator) raw(value any) markup {
 	if !utf8.ValidString(text) {
 		e.fail("%s is not valid UTF-8 text", e.subject())
 	}
-	return markup{{text: text, mark: m}}
+	return markup{{text: text, mark: m &^ blended}}
 }
 
 func (e *evaluator) toJSON(value any, indent string, escapeHTML bool) markup {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"text/template"
@@ -22,8 +23,8 @@ const (
 	// result gets the marks of all their arguments.
 	computing = `abbrev abbrevboth trunc trim upper lower title untitle substr repeat trimall trimAll trimSuffix
 		trimPrefix nospace initials swapcase snakecase camelcase kebabcase wrap wrapWith contains hasPrefix hasSuffix
-		replace plural sha1sum sha256sum sha512sum adler32sum atoi int int64 float64 toDecimal seq until untilStep split
-		splitList splitn add add1 sub div mod mul addf add1f subf divf mulf biggest max min maxf minf ceil floor round
+		replace plural sha1sum sha256sum sha512sum adler32sum toDecimal seq until untilStep split
+		splitList splitn addf add1f subf divf mulf round
 		base dir clean ext isAbs b64enc b64dec b32enc b32dec derivePassword decryptAES semver semverCompare duration
 		regexMatch regexFind regexFindAll regexReplaceAll regexReplaceAllLiteral regexSplit regexQuoteMeta
 		urlParse urlJoin html js urlquery`
@@ -34,6 +35,9 @@ const (
 	// copying functions are selecting ones that make a new list or map.
 	copying = `list tuple append push prepend rest initial reverse concat chunk pluck pick omit`
 )
+
+// inserts tells which argument each function puts into another text.
+var inserts = map[string]int{"replace": 1, "regexReplaceAll": 2, "regexReplaceAllLiteral": 2, "wrapWith": 1}
 
 var sprigNames = sync.OnceValue(func() map[string]bool {
 	names := map[string]bool{}
@@ -93,6 +97,7 @@ type sprigFunction struct {
 
 func (f sprigFunction) call(e *evaluator, args []any) any {
 	var marks mark
+	work := e.work
 	in := make([]reflect.Value, len(args))
 	for i := range args {
 		wanted := f.Type().In(min(i, f.Type().NumIn()-1))
@@ -101,6 +106,9 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 		}
 		var m mark
 		args[i], m = f.argument(e, args[i], wanted.Kind())
+		if inserted, ok := inserts[f.name]; ok && inserted == i && m&fromString != 0 {
+			m |= blended
+		}
 		if marks |= m; args[i] == nil {
 			in[i] = reflect.Zero(wanted)
 		} else {
@@ -110,7 +118,7 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 	if f.name == "dig" || f.name == "slice" { // They take keys and indexes as values of any type.
 		f.plainSelectors(e, args, in)
 	}
-	e.foresee(f.name, args)
+	e.foresee(f.name, args, e.work-work)
 	result, err := f.try(in)
 	switch {
 	case err != nil && marks&fromSecret != 0:
@@ -147,15 +155,16 @@ func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (a
 		_, m := e.bare(value)
 		return e.whole(value), m
 	case reflect.Float64:
-		if describe(value) != "a number" {
-			e.failType(value, "a number")
-		}
+		return e.number(value)
 	case reflect.Map:
 		if value == nil && f.name != "unset" {
 			return nil, 0 // An optional record that is not set has no keys.
 		}
 		e.object(value)
 	default:
+	}
+	if slices.Contains([]string{"addf", "add1f", "subf", "mulf", "divf", "round"}, f.name) {
+		return e.number(value)
 	}
 	if f.class == computing || f.class == inspecting {
 		return e.plain(value, f.class == inspecting)

@@ -22,6 +22,11 @@ type (
 	// phrase is one string that printf and its kin made of the author's text and
 	// users' values. Only fromYaml cares which part is which.
 	phrase []piece
+	// blend is such a string after a function has lost track of its parts.
+	blend struct {
+		text string
+		mark
+	}
 )
 
 // mark tells where a value came from. A function's result has all the marks of its arguments.
@@ -31,10 +36,14 @@ const (
 	// fromString text stays a string, whatever it looks like.
 	fromString mark = 1 << iota
 	fromSecret
+	// blended text holds values within the author's text, where only raw may read it as YAML.
+	blended
 )
 
 func (m mark) text(text string) any {
 	switch {
+	case m&blended != 0:
+		return blend{text, m}
 	case m&fromSecret != 0:
 		return form.Secret(text)
 	case m&fromString != 0:
@@ -59,6 +68,8 @@ func (e *evaluator) bare(value any) (any, mark) {
 		return string(v), 0
 	case form.Secret:
 		return string(v), fromString | fromSecret
+	case blend:
+		return v.text, v.mark
 	case secretNumber:
 		return v.number, fromSecret
 	case markup:
@@ -95,7 +106,7 @@ func (e *evaluator) copy(value any, depth int, leaf func(any) any, key func(stri
 	e.spend(2)
 	switch v := value.(type) {
 	case []any:
-		e.afford(float64(len(v) * bytesPerItem))
+		e.spend(4)
 		list := make([]any, len(v))
 		for i, item := range v {
 			list[i] = e.copy(item, depth+1, leaf, key)

@@ -3,6 +3,7 @@ package expect
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"reflect"
 	"slices"
@@ -18,7 +19,7 @@ import (
 
 // Run renders a test's cluster as the only one of the fleet. It returns the
 // output, for a snapshot, and each expectation that does not hold.
-func Run(test *document.Test, set *document.Set, env render.Environment) (output []byte, failures problem.List) {
+func Run(ctx context.Context, test *document.Test, set *document.Set, env render.Environment) (output []byte, failures problem.List) {
 	if test.Problems != nil {
 		return nil, test.Problems
 	}
@@ -30,7 +31,7 @@ func Run(test *document.Test, set *document.Set, env render.Environment) (output
 	for _, name := range unknown {
 		failures.Add(test.At("spec", "set", name), name, "set: %s is not a generated value or a dc_ variable", name)
 	}
-	result, problems := fleet.Clusters[0].Render()
+	result, problems := fleet.Clusters[0].Render(ctx)
 	expected := test.Spec.Expect
 	switch {
 	case len(expected.Errors) > 0 && fleet.Clusters[0].Version != nil:

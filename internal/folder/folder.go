@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +27,11 @@ type file struct {
 	problems  problem.List
 	// uses holds the files that the documents name.
 	uses []string
+	// suspects holds those that text which does not parse seems to name.
+	suspects []string
 }
+
+var fileReference = regexp.MustCompile(`\b(?:file|fromFile|snapshot)"?: *["']?([^\s"',}]+)`)
 
 // Read returns the documents in files, folders and "-", with their bodies and
 // passwords filled in. A file that a document names is not itself a document,
@@ -41,7 +46,7 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, prob
 	}
 	for _, f := range parallel.Map(names, func(name string) file { return read(name, stdin) }) {
 		files = append(files, f)
-		for _, name := range f.uses {
+		for _, name := range slices.Concat(f.uses, f.suspects) {
 			used[identity(name)] = true
 		}
 	}
@@ -91,6 +96,11 @@ func parse(name string, stdin io.Reader) file {
 		return f
 	}
 	f.documents, f.problems = document.Parse(name, saved)
+	if f.problems != nil { // A template that does not parse still has bodies, which would be reported as stray documents.
+		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
+			f.suspects = append(f.suspects, Beside(problem.Position{File: name}, string(match[1])))
+		}
+	}
 	return f
 }
 

@@ -24,14 +24,15 @@ const (
 // Answer is the value of one field.
 type Answer struct {
 	// Value is a typed scalar, a select's text or a record's name, or a list of those.
-	Value   *tree.Node `json:"value"`
-	Origin  Origin     `json:"origin"`
-	Secret  bool       `json:"secret,omitempty"`
-	Catalog string     `json:"catalog,omitempty"`
+	Value     *tree.Node `json:"value"`
+	Origin    Origin     `json:"origin"`
+	Secret    bool       `json:"secret,omitempty"`
+	Catalog   string     `json:"catalog,omitempty"`
+	Immutable bool       `json:"immutable,omitempty"`
 	// Named counts the leading records of an autoselected list that the user named.
 	Named int `json:"named,omitempty"`
-	// Idle marks an immutable value whose field does not apply just now. It is
-	// kept so that switching a when off and on cannot change it.
+	// Idle marks a value whose field does not apply just now. It is kept so that
+	// switching a when off and on neither changes an immutable value nor loses a password.
 	Idle bool `json:"idle,omitempty"`
 }
 
@@ -105,7 +106,7 @@ func (p *Param) Data(answer Answer, record func(name string) any) any {
 
 // Answer returns a value that the field has read as its answer.
 func (p *Param) Answer(value *tree.Node, origin Origin) Answer {
-	return Answer{Value: value, Origin: origin, Secret: p.IsSecret(), Catalog: p.Catalog}
+	return Answer{Value: value, Origin: origin, Secret: p.IsSecret(), Catalog: p.Catalog, Immutable: p.Immutable}
 }
 
 // Records returns the answer that chooses the named records.

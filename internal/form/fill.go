@@ -16,6 +16,9 @@ type Input struct {
 	At     problem.Position
 	// Prior holds the stored answers, already migrated to this schema.
 	Prior Answers
+	// Upgrade tells that this schema is a newer version of Prior's. Only then may
+	// a field stop being immutable: going back to an older one must not unlock it.
+	Upgrade bool
 	// Placeholder stands in for {keep: true} where nothing is stored. Without
 	// it, that is an error.
 	Placeholder func(key string) string
@@ -56,7 +59,7 @@ func (s *Schema) Fill(in Input) (Answers, problem.List) {
 			} else if answer.Value != nil {
 				answers[p.Key] = answer
 			}
-		case p.Immutable && filled:
+		case filled && (p.Immutable || p.IsSecret() && in.Values.Get(p.Key, "keep") != nil):
 			prior.Idle = true
 			answers[p.Key] = prior
 		case !isEmpty(in.Values.Get(p.Key)):
@@ -69,8 +72,11 @@ func (s *Schema) Fill(in Input) (Answers, problem.List) {
 // Applies reports whether the field's when holds. A list meets a condition if any item does.
 func (p *Param) Applies(answers Answers) bool {
 	for key, wanted := range p.conditions {
-		answer, ok := answers.Active(key)
-		if !ok || !slices.ContainsFunc(answer.Texts(), func(text string) bool { return slices.Contains(wanted, text) }) {
+		texts := p.unset[key]
+		if answer, ok := answers.Active(key); ok {
+			texts = answer.Texts()
+		}
+		if !slices.ContainsFunc(texts, func(text string) bool { return slices.Contains(wanted, text) }) {
 			return false
 		}
 	}
@@ -100,9 +106,11 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 		return p.reread(prior.Value, FromUser, in)
 	case keep && p.IsSecret():
 		return p.keepNothing(in)
-	case !isEmpty(written):
+	case !isEmpty(written) || written.Is(tree.List) && (p.Fewest() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
 		value, problems := p.read(written)
 		return p.Answer(value, FromUser), problems
+	case written.Is(tree.List):
+		return Answer{}, nil
 	case remembered && !isEmpty(prior.Value):
 		return p.reread(prior.Value, prior.Origin, in)
 	case p.fallback != nil:
@@ -145,7 +153,7 @@ func (s *Schema) CheckImmutable(in Input, answers Answers, known problem.List) p
 	var problems problem.List
 	for _, p := range s.Params {
 		before, now := in.Prior[p.Key], answers[p.Key]
-		if !p.Immutable || p.Broken || isEmpty(before.Value) ||
+		if !p.Immutable && (!before.Immutable || in.Upgrade) || p.Broken || isEmpty(before.Value) ||
 			before.Origin == FromPlaceholder || now.Origin == FromPlaceholder ||
 			slices.ContainsFunc(known, func(k problem.Problem) bool { return k.Field == p.Key && !k.Warning }) {
 			continue

@@ -60,6 +60,19 @@ func (m Migration) value(key string, old *tree.Node) *tree.Node {
 	return &mapped
 }
 
+// FormerKeys returns the keys that a field has had in earlier versions.
+func FormerKeys(key string, steps []Migration) (former []string) {
+	for _, step := range slices.Backward(steps) {
+		for _, old := range slices.Sorted(maps.Keys(step.Rename)) {
+			if step.Rename[old] == key {
+				key, former = old, append(former, old)
+				break
+			}
+		}
+	}
+	return former
+}
+
 // Modernise lets a file written for an older version keep working. It changes
 // only what the schema would refuse, and warns of each change.
 func (s *Schema) Modernise(values *tree.Node, steps []Migration) (*tree.Node, problem.List) {

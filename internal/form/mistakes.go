@@ -151,7 +151,7 @@ func readChoices(m *mistakes) {
 }
 
 func readConditions(m *mistakes) {
-	m.conditions = map[string][]string{}
+	m.conditions, m.unset = map[string][]string{}, map[string][]string{}
 	for _, key := range slices.Sorted(maps.Keys(m.When)) {
 		switch other := m.schema.byKey[key]; {
 		case other == nil:
@@ -161,6 +161,9 @@ func readConditions(m *mistakes) {
 		case isEmpty(m.When[key]):
 			m.add("when", "when: %s needs a value, as in when: {tls: true}", key)
 		case !other.Broken:
+			if other.scalar() == "boolean" && other.When == nil { // A box that is not ticked.
+				m.unset[key] = []string{"false"}
+			}
 			for _, wanted := range itemsOf(m.When[key]) {
 				if value, complaint := other.readItem(wanted); complaint != "" {
 					m.add("when", "when: %s: %s", key, complaint)

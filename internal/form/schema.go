@@ -30,11 +30,12 @@ type Param struct {
 	// Filter is Where, parsed.
 	Filter map[string]Text
 
-	pattern    *regexp.Regexp
-	min, max   any
-	choices    []string
-	fallback   *tree.Node
-	conditions map[string][]string
+	pattern  *regexp.Regexp
+	min, max any
+	choices  []string
+	fallback *tree.Node
+	// conditions holds the texts that when accepts, and unset what a field with no value counts as, by key.
+	conditions, unset map[string][]string
 }
 
 // Parameters compiles a template's form. Its name, such as "edge v2", is for messages.

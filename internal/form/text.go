@@ -32,11 +32,18 @@ func (s *Schema) ParseText(written string) (Text, error) {
 	return Text(written), nil
 }
 
-// Keys returns the first step of each reference.
-func (t Text) Keys() []string {
-	var keys []string
+// Paths returns the steps of each reference.
+func (t Text) Paths() (paths [][]string) {
 	for _, match := range reference.FindAllStringSubmatch(string(t), -1) {
-		keys = append(keys, strings.Split(match[1], ".")[1])
+		paths = append(paths, strings.Split(match[1], ".")[1:])
+	}
+	return paths
+}
+
+// Keys returns the first step of each reference.
+func (t Text) Keys() (keys []string) {
+	for _, path := range t.Paths() {
+		keys = append(keys, path[0])
 	}
 	return keys
 }

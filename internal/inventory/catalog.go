@@ -76,7 +76,7 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 			continue
 		}
 		prior, _ := stored.Record(record.Name)
-		in := form.Input{Values: record.Values, At: at, Prior: prior.Answers, Placeholder: placeholder}
+		in := form.Input{Values: record.Values, At: at, Prior: prior.Answers, Placeholder: placeholder, Upgrade: true}
 		answers, problems := c.Schema.Fill(in)
 		problems.Merge(c.Schema.CheckImmutable(in, answers, problems))
 		problems.Merge(c.checkUnique(record.Name, in, answers, owners))

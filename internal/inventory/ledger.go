@@ -30,10 +30,16 @@ func (c *Catalog) Claim(record string) Claim {
 	return Claim{Kind: RecordClaim, Scope: c.Name, Name: record, Exclusive: c.Exclusive()}
 }
 
-// ClaimValue returns the claim on a value of a unique parameter. It is unique
-// among all clusters that have a parameter of that key, whatever their template.
-func ClaimValue(p *form.Param, text string, key revision.Key) Claim {
-	return Claim{Kind: ValueClaim, Scope: p.Key, Name: key.Digest([]byte(p.Canonical(text))), Exclusive: true}
+// ClaimValue returns the claims on a value of a unique parameter. It is unique
+// among all clusters that have such a parameter under one of the keys, whatever
+// their template. It is claimed as typed too, for versions that give it no format.
+func ClaimValue(p *form.Param, keys []string, text string, digests revision.Key) (claims []Claim) {
+	for _, key := range keys {
+		for _, spelling := range slices.Compact([]string{text, p.Canonical(text)}) {
+			claims = append(claims, Claim{Kind: ValueClaim, Scope: key, Name: digests.Digest([]byte(spelling)), Exclusive: true})
+		}
+	}
+	return claims
 }
 
 // UniqueValues yields each value of a filled form that no other may have.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
@@ -17,10 +18,11 @@ const IDLength = 12
 func Offline(ctx context.Context, old, next *document.Set, env render.Environment) (*Plan, error) {
 	before := render.Prepare(old, render.Stored{}, env)
 	stored := before.AsStored()
-	// Nothing has been published, so a version that differs is a draft, not a breach.
+	var drafts problem.List // The old folder may never have been published, so a version that differs is no error.
 	for _, doc := range next.Templates {
 		if known := stored.Templates[doc.Ref()]; known != nil && !document.Same(known.Spec, doc.Spec) {
 			delete(stored.Templates, doc.Ref())
+			drafts.Warn(doc.At("spec", "version"), "spec.version", "template %s has changed; if it is published, a server will refuse that: give it a new version", doc.Ref())
 		}
 	}
 	after := render.Prepare(next, stored, env)
@@ -35,6 +37,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	if err != nil {
 		return nil, err
 	}
+	p.Warnings.Merge(drafts)
 	summary, err := json.Marshal(p.Summary)
 	p.ID = revision.Key(nil).Digest(summary)[:IDLength]
 	return p, err
@@ -43,12 +46,12 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 // rendered is a baseline that renders each old cluster when it is needed.
 type rendered map[string]*render.Cluster
 
-func (r rendered) Compare(_ context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {
+func (r rendered) Compare(ctx context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {
 	old := r[cluster.Spec.Name]
 	if old == nil {
 		return nil, "", nil
 	}
-	current, problems := old.Render()
+	current, problems := old.Render(ctx)
 	if current == nil {
 		return nil, "", problems.Errors().In("in the old state")
 	}

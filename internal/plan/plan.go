@@ -149,7 +149,7 @@ func compare(ctx context.Context, c *render.Cluster, baseline Baseline) outcome 
 	if ctx.Err() != nil {
 		return outcome{}
 	}
-	next, problems := c.Render()
+	next, problems := c.Render(ctx)
 	if next == nil {
 		return outcome{problems: problems}
 	}

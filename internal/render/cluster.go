@@ -77,7 +77,7 @@ func (c *Cluster) readValues() {
 	c.input.Values, problems = c.Version.Schema.Modernise(doc.Spec.Values, steps)
 	c.problems.Merge(problems)
 	if c.Prior != nil {
-		c.input.Prior = c.Prior.Answers
+		c.input.Prior, c.input.Upgrade = c.Prior.Answers, c.Prior.Template.Name == ref.Name && c.Prior.Template.Version <= ref.Version
 		for _, step := range steps {
 			if c.Prior.Template.Name == ref.Name && step.From >= c.Prior.Template.Version {
 				c.input.Prior = step.Migrate(c.input.Prior)

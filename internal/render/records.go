@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/form"
@@ -39,8 +41,12 @@ func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
 		return
 	}
 	for p, text := range inventory.UniqueValues(c.Version.Schema, c.Spec.Answers) {
-		if rival, ok := c.claim(ledger, inventory.ClaimValue(p, text, c.fleet.env.Key)); !ok {
-			c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, p.Show(text))
+		keys := append(form.FormerKeys(p.Key, c.fleet.migrations(c.Spec.Template)), p.Key)
+		for _, claim := range inventory.ClaimValue(p, keys, text, c.fleet.env.Key) {
+			if rival, ok := c.claim(ledger, claim); !ok {
+				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, p.Show(text))
+				break
+			}
 		}
 	}
 	for _, p := range c.Version.Schema.Params {
@@ -86,14 +92,21 @@ func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
 		if catalog == nil || p.Broken || !p.Applies(c.Spec.Answers) || c.hasProblem(append(p.DependsOn(), p.Key)) {
 			continue
 		}
-		filter := c.filter(p)
-		for _, name := range c.Spec.Answers[p.Key].Texts() {
-			if record, _ := catalog.Record(name); !filter.Matches(record) {
-				c.refuse(p, "%s: record %s is not among the records of catalog %s%s", p.Key, name, p.Catalog, filter)
-			}
+		named := c.Spec.Answers[p.Key].Texts()
+		if len(named) == 0 && !p.Autoselect {
+			continue
+		}
+		filter, ok := c.filter(p)
+		if !ok {
+			continue
 		}
 		if p.Autoselect {
 			c.autoselect(ledger, p, catalog, filter)
+		}
+		for _, name := range c.Spec.Answers[p.Key].Texts() {
+			if record, exists := catalog.Record(name); exists && !filter.Matches(record) {
+				c.refuse(p, "%s: record %s is not among the records of catalog %s%s", p.Key, name, p.Catalog, filter)
+			}
 		}
 	}
 }
@@ -102,18 +115,29 @@ func (c *Cluster) hasProblem(keys []string) bool {
 	return slices.ContainsFunc(c.problems, func(p problem.Problem) bool { return !p.Warning && slices.Contains(keys, p.Field) })
 }
 
-// filter expands a field's where. A condition on a value that is not set narrows nothing.
-func (c *Cluster) filter(p *form.Param) inventory.Filter {
+// filter expands a field's where.
+func (c *Cluster) filter(p *form.Param) (inventory.Filter, bool) {
 	if len(p.Filter) == 0 {
-		return nil
+		return nil, true
 	}
 	filter, data := inventory.Filter{}, c.formData()
-	for field, text := range p.Filter {
-		if wanted, set := text.Expand(data); set {
-			filter[field] = wanted
+	for _, field := range slices.Sorted(maps.Keys(p.Filter)) {
+		wanted, set := p.Filter[field].Expand(data)
+		if filter[field] = wanted; !set {
+			c.refuse(p, "%s chooses among the records whose %s is %s, but that is not set to a single value", p.Key, field, p.Filter[field])
+			return nil, false
 		}
 	}
-	return filter
+	return filter, true
+}
+
+// keeps reports whether a record that autoselect chose stays chosen. Only a
+// change to the cluster's own values lets it go. An edit to the catalog blocks
+// the cluster instead, rather than move it to another machine unasked.
+func (c *Cluster) keeps(catalog *inventory.Catalog, name string, filter inventory.Filter) bool {
+	now, exists := catalog.Record(name)
+	before, _ := cmp.Or(c.fleet.Stored.Catalogs[catalog.Name], catalog).Record(name)
+	return !exists || filter.Matches(now) || filter.Matches(before)
 }
 
 // autoselect brings a field up to its fewest records: first with those that it
@@ -126,8 +150,7 @@ func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *i
 		wanted = max(wanted, min(len(prior.Texts()), *p.MaxItems)) // A lower minItems takes no machine away.
 	}
 	for _, name := range prior.Texts() {
-		record, exists := catalog.Record(name)
-		if len(chosen) < wanted && prior.Catalog == p.Catalog && !slices.Contains(chosen, name) && (!exists || filter.Matches(record)) {
+		if len(chosen) < wanted && prior.Catalog == p.Catalog && !slices.Contains(chosen, name) && c.keeps(catalog, name, filter) {
 			chosen = append(chosen, name)
 		}
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ const (
 
 // Render returns the cluster's revision, or nil if it has errors. Different
 // clusters may be rendered at the same time.
-func (c *Cluster) Render() (*revision.Revision, problem.List) {
+func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List) {
 	problems := c.Problems()
 	if problems.Failed() {
 		return nil, problems
@@ -32,7 +33,7 @@ func (c *Cluster) Render() (*revision.Revision, problem.List) {
 		problems.Add(c.Document.At(), "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
 		return nil, problems.Of(c.Spec.Name)
 	}
-	b := builder{data: c.data(), first: map[revision.ID]int{}}
+	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data(), first: map[revision.ID]int{}}
 	result := &revision.Revision{
 		Infrastructure: b.sections(v.infrastructure, false),
 		Groups:         b.sections(slices.Concat(v.groups, c.groups), true),
@@ -46,7 +47,7 @@ func (c *Cluster) Render() (*revision.Revision, problem.List) {
 		c.fleet.env.Validator.Check(b.manifests, func(i int, found problem.List) { b.report(b.documents[i], b.manifests[i].ID, found...) })
 	}
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
-		return nil, problems
+		return nil, problems.Sorted()
 	}
 	return result, problems
 }
@@ -112,7 +113,7 @@ func (b *builder) object(doc engine.Document, root *tree.Node, forAgent bool) (r
 		return revision.Object{}, false
 	}
 	b.scratch = root.AppendJSON(b.scratch[:0])
-	object := revision.Object{ID: id, JSON: slices.Clone(b.scratch), Secrets: secrets(root, nil, nil)}
+	object := revision.Object{ID: id, JSON: slices.Clone(b.scratch), Secrets: b.secrets(root, nil, nil)}
 	object.Keep = root.TextOf("metadata", "annotations", revision.PruneAnnotation) == "false"
 	b.objects, b.bytes = b.objects+1, b.bytes+len(object.JSON)
 	if b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes; b.overflowed {
@@ -163,13 +164,18 @@ func identify(root *tree.Node, required bool) (id revision.ID, problems problem.
 }
 
 // secrets appends the pointers of the values that came from a secret.
-func secrets(node *tree.Node, path *step, pointers []string) []string {
+func (b *builder) secrets(node *tree.Node, path *step, pointers []string) []string {
+	if b.bytes > revision.MaxBytes {
+		return nil
+	}
 	if node.Secret {
-		return append(pointers, path.pointer())
+		pointer := path.pointer()
+		b.bytes += len(pointer) // They are stored with the revision.
+		return append(pointers, pointer)
 	}
 	for i, item := range node.Items {
 		if item.Secret || item.Items != nil {
-			pointers = secrets(item, &step{path, node, i}, pointers)
+			pointers = b.secrets(item, &step{path, node, i}, pointers)
 		}
 	}
 	return pointers
@@ -183,8 +189,10 @@ type step struct {
 }
 
 func (s *step) pointer() string {
-	if s == nil {
-		return ""
+	var steps []string
+	for ; s != nil; s = s.outer {
+		steps = append(steps, s.parent.Step("", s.index))
 	}
-	return s.parent.Step(s.outer.pointer(), s.index)
+	slices.Reverse(steps)
+	return strings.Join(steps, "")
 }

@@ -54,6 +54,7 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Ve
 
 	v.root = v.rootType(catalogs)
 	v.checker = engine.NewChecker(v.root)
+	v.checkReferences()
 	var problems problem.List
 	if spec.Helpers != nil {
 		v.helpers, problems = engine.Parse(source(*spec.Helpers, "helpers"), nil)
@@ -87,12 +88,13 @@ func (v *Version) compileSections(written []document.Group, earlier []section, c
 			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
 		}
 		body, mistakes := engine.Verbatim(source(group.Body, group.Name)), problem.List(nil)
-		if !group.Verbatim {
+		fixed := group.Verbatim || !strings.Contains(group.Body.Body, "{{")
+		if !fixed {
 			body, mistakes = engine.Parse(source(group.Body, group.Name), v.helpers)
 		}
 		switch {
 		case mistakes != nil:
-		case group.Verbatim: // It is the same for every cluster, so its YAML can be checked now.
+		case fixed: // It is the same for every cluster, so its YAML can be checked now.
 			_, mistakes = body.Execute(&engine.Render{}, nil)
 		default:
 			mistakes = checker.Check(body)
@@ -161,6 +163,29 @@ func (v *Version) checkCatalogs(catalogs map[string]*inventory.Catalog) {
 				v.Problems.Add(p.At("where"), p.Key, "parameter %s: where: catalog %s has no field %q that may be shown%s",
 					p.Key, p.Catalog, key, problem.Suggest(key, catalog.Schema.Keys()))
 			}
+		}
+	}
+}
+
+// checkReferences holds the {{ .key.field }} in settings against the types that bodies have.
+func (v *Version) checkReferences() {
+	check := func(at problem.Position, key string, text form.Text) {
+		for _, path := range text.Paths() {
+			if _, declared := v.root.Fields[path[0]]; declared { // The form has reported the others.
+				if complaint := v.root.Scalar(path); complaint != "" {
+					v.Problems.Add(at, key, "%s: %s: %s", key, text, complaint)
+				}
+			}
+		}
+	}
+	for _, p := range v.Schema.Params {
+		for _, text := range p.Filter {
+			check(p.At("where"), p.Key, text)
+		}
+	}
+	for _, g := range v.Document.Spec.Generated {
+		for _, text := range subjects(g) {
+			check(g.At(), g.Key, form.Text(text))
 		}
 	}
 }

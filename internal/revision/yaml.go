@@ -1,10 +1,16 @@
 package revision
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
+
+const heading = "---\n# Rendered by Slipway: "
+
+// IsYAML reports whether text is what YAML returned, and so may be overwritten.
+func IsYAML(text []byte) bool { return bytes.HasPrefix(text, []byte(heading)) }
 
 // YAML returns sections as a stream of documents, each under a comment that names its cluster and section.
 func YAML(cluster string, sections []Section) ([]byte, error) {
@@ -18,7 +24,7 @@ func YAML(cluster string, sections []Section) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("write %s: %w", object.ID, err)
 		}
-		out = fmt.Appendf(out, "---\n# %s: %s\n%s", cluster, section.Name, text)
+		out = fmt.Appendf(out, "%s%s, %s\n%s", heading, cluster, section.Name, text)
 	}
 	return out, nil
 }

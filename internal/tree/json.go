@@ -108,14 +108,15 @@ func (n *Node) UnmarshalJSON(text []byte) error {
 		return errors.New("want one JSON value")
 	}
 	*n = *values[0]
-	n.place(problem.Position{})
+	n.Place(problem.Position{})
 	return nil
 }
 
-func (n *Node) place(at problem.Position) {
+// Place gives the node, and all below it, one position.
+func (n *Node) Place(at problem.Position) {
 	n.At = at
 	for _, item := range n.Items {
-		item.place(at)
+		item.Place(at)
 	}
 }
 

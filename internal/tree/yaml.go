@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -75,7 +74,7 @@ func AsTyped(written *yaml.Node, into *Node) error {
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(written.Value)):
 		into.Kind = Number
 	case written.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(tag, "!!"):
-		return fmt.Errorf("unknown tag %s; put quotes around text that starts with \"!\"", tag)
+		return errors.New(`unknown tag; put quotes around text that starts with "!"`)
 	}
 	return nil
 }
@@ -83,6 +82,9 @@ func AsTyped(written *yaml.Node, into *Node) error {
 // Read parses one chunk. It returns nil for an empty document or one with problems.
 func (r Reader) Read(text []byte) (*Node, problem.List) {
 	var document, extra yaml.Node
+	if rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2")); ok { // The library reads 1.2, but refuses to be told so.
+		text = append([]byte("%YAML 1.1"), rest...)
+	}
 	loader, err := yaml.NewLoader(bytes.NewReader(text))
 	if err == nil {
 		err = loader.Load(&document)
@@ -111,13 +113,17 @@ func (r Reader) syntaxError(text []byte, err error) problem.Problem {
 	if !ok {
 		return problem.New(r.Locate(1), "", "invalid YAML: %v", err)
 	}
-	line := syntax.Mark.Line
+	line, lines := syntax.Mark.Line, bytes.Split(text, []byte("\n"))
 	if line == 0 { // Errors in the encoding have only an offset.
 		line = 1 + bytes.Count(text[:min(syntax.Mark.Index, len(text))], []byte("\n"))
 	}
 	switch {
 	case strings.Contains(syntax.Message, "max depth"):
 		return tooDeep(r.Locate(line))
+	case line <= len(lines) && bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")):
+		return problem.New(r.Locate(line), "", "invalid YAML: indent with spaces, not tabs")
+	case strings.Contains(syntax.Message, "unknown anchor"): // Not by name: it may be a password.
+		return problem.New(r.Locate(line), "", `invalid YAML: no such anchor above in this document; put quotes around text that starts with "*"`)
 	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line < line && !strings.Contains(syntax.ContextMsg, "block"):
 		line = syntax.ContextMark.Line // The open quote or bracket, rather than where the parser gave up.
 	}

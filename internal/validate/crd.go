@@ -126,7 +126,8 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) proble
 		delete(object, "status")
 	}
 	var errs field.ErrorList
-	for _, path := range pruning.PruneWithOptions(object, v.schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
+	unknown := pruning.PruneWithOptions(object, v.schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	for _, path := range unknown[:min(len(unknown), mostProblems)] {
 		errs = append(errs, &field.Error{Type: field.ErrorTypeForbidden, Field: path, Detail: "unknown field" + v.suggest(path)})
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, v.schema)
@@ -169,7 +170,8 @@ func (v *version) suggest(path string) string {
 
 // explain gives the API server's errors their lines, and takes secrets out of them.
 func explain(root *tree.Node, errs field.ErrorList) (problems problem.List) {
-	for _, err := range errs {
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) }) // They come in the order of a map.
+	for _, err := range errs[:min(len(errs), mostProblems)] {
 		path := strings.TrimPrefix(err.Field, "<nil>")
 		node, reached, hidden := follow(root, path)
 		if hidden && !node.Scalar() {

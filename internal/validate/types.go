@@ -25,8 +25,11 @@ func (w *walker) add(node *tree.Node, path *tree.Path, format string, args ...an
 	w.problems.Add(node.At, path.String(), "%s: %s", path.String(), fmt.Sprintf(format, args...))
 }
 
+// mostProblems bounds what one object reports.
+const mostProblems = 100
+
 func (w *walker) walk(node *tree.Node, t reflect.Type, path *tree.Path) {
-	if node.Absent() {
+	if node.Absent() || len(w.problems) >= mostProblems {
 		return
 	}
 	before := len(w.problems)
@@ -129,7 +132,7 @@ func (w *walker) walkStruct(node *tree.Node, t reflect.Type, path *tree.Path) (w
 		step := tree.Path{Parent: path, Key: item.Key}
 		if field, known := layout.Fields[item.Key]; known {
 			w.walk(item, field.Type, &step)
-		} else {
+		} else if len(w.problems) < mostProblems {
 			w.problems = append(w.problems, layout.Unknown(item.At, &step))
 		}
 	}

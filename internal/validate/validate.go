@@ -4,8 +4,10 @@
 package validate
 
 import (
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -77,8 +79,26 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 			report(i, d.check(m, kind.Version, &budget))
 		case builtIn:
 			report(i, checkBuiltIn(m.Root, goType))
+		case scheme.Scheme.IsGroupRegistered(kind.Group):
+			report(i, doubt(m.Root, kind))
 		}
 	}
+}
+
+// doubt warns of a kind that Kubernetes' own group does not have. A newer Kubernetes may, so it passes.
+func doubt(root *tree.Node, kind schema.GroupVersionKind) (problems problem.List) {
+	hint := problem.Suggest(kind.Kind, slices.Collect(maps.Keys(scheme.Scheme.KnownTypes(kind.GroupVersion()))))
+	var homes []string
+	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
+		if prerelease := strings.Contains(version.Version, "a"); !prerelease && scheme.Scheme.Recognizes(version.WithKind(kind.Kind)) {
+			homes = append(homes, version.String())
+		}
+	}
+	if homes != nil {
+		hint = "; did you mean apiVersion " + slices.Max(homes) + "?"
+	}
+	problems.Warn(root.Where("kind"), "kind", "%s has no such kind, so it is not checked%s", kind.GroupVersion(), hint)
+	return problems
 }
 
 func (v *Validator) definition(m Manifest) *definition {

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"regexp"
+	"regexp/syntax"
+	"strings"
+)
+
+// foldedRange matches a pattern that may ignore case over a wide range, which takes milliseconds to compile.
+var foldedRange = regexp.MustCompile(`(?s)\(\?[a-zA-Z]*i.*(\\x\{|[^\x00-\x7f])`)
+
+// foreseeRegexp charges for compiling a pattern and for searching an input,
+// once or for all matches. It returns how many there can be.
+func (e *evaluator) foreseeRegexp(pattern, input string, all bool) (matches int) {
+	e.spend(20*len(pattern) + 5_000*strings.Count(strings.ToLower(pattern), `\p`))
+	if foldedRange.MatchString(pattern) {
+		e.spend(1_000_000 * strings.Count(pattern, "-"))
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return 0 // The function reports it.
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	if err != nil {
+		return 0
+	}
+	size := len(program.Inst)
+	if e.spend(size * (len(input) + 128) / 8); !all {
+		return 1
+	}
+	// Each search may read far past its match, so finding all can be quadratic. Search once on the meter to find out.
+	expression := regexp.MustCompile(pattern)
+	for at := 0; at < len(input); {
+		found := expression.FindReaderIndex(&meteredText{strings.NewReader(input[at:]), e, 1 + size/4})
+		if found == nil {
+			break
+		}
+		at += max(found[1], 1)
+	}
+	expression.ReplaceAllStringFunc(input, func(string) string { matches++; return "" })
+	return matches
+}
+
+type meteredText struct {
+	*strings.Reader
+	evaluator *evaluator
+	perRune   int
+}
+
+func (m *meteredText) ReadRune() (rune, int, error) {
+	m.evaluator.spend(m.perRune)
+	return m.Reader.ReadRune()
+}
