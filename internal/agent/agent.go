@@ -43,7 +43,7 @@ func Run(ctx context.Context, config Config) error {
 			return nil
 		}
 	}
-	l := newLink(config, e.poll())
+	l := newLink(config, e.poll(), &e.pausing)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return l.fetch(running) })
 	group.Go(func() error { return l.report(running) })
@@ -81,7 +81,7 @@ func enforce(ctx context.Context, e *enforcer, l *link) error {
 // half, so that a fleet does not return all at once.
 func backoff(attempt int, ceiling time.Duration) time.Duration {
 	full := min(time.Second<<min(attempt-1, 20), ceiling)
-	return full/2 + rand.N(full/2) //nolint:gosec // Jitter needs no secrecy.
+	return full/2 + rand.N(full/2)
 }
 
 // sleep reports false if the context ends first.

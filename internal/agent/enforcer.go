@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/health"
@@ -32,11 +33,15 @@ type enforcer struct {
 	items, leftovers []*item
 	// pausedHere tells that the agent itself is annotated as paused.
 	pausedHere bool
-	facts      wire.Facts
+	// pausing is set by the link as soon as it hears of a pause, so that a pass under way stops writing.
+	pausing atomic.Bool
+	// unsaved is why the state could not be saved in this pass.
+	unsaved error
+	facts   wire.Facts
 	// trouble is why the last pass could not run, and troubles how many in a row could not.
-	trouble  string
-	troubles int
-	nextFull time.Time
+	trouble             string
+	troubles            int
+	nextFull, nextProbe time.Time
 }
 
 func newEnforcer(config Config) *enforcer {
@@ -85,6 +90,10 @@ func (e *enforcer) receive(release *wire.Release) {
 		e.release.Paused = release.Paused
 		e.recheckAll()
 	}
+	e.pausing.Store(false)
+	if release.Succeeds != "" && release.Succeeds == e.release.UUID {
+		e.release, e.spent = wire.Release{}, nil
+	}
 	switch same := release.Stamp == e.release.Stamp; {
 	case e.release.UUID != "" && release.UUID != e.release.UUID:
 		e.refusal = fmt.Sprintf("the release is for cluster %s (%s), but this is %s (%s)", release.Cluster, release.UUID, e.release.Cluster, e.release.UUID)
@@ -94,13 +103,25 @@ func (e *enforcer) receive(release *wire.Release) {
 			"the next change to this cluster will be accepted, and will prune nothing", release.Number, e.release.Number)
 	default:
 		e.Log.Info("new release", "cluster", release.Cluster, "release", release.Number, "revision", short(release.Revision))
-		e.release, e.loaded = *release, true
-		e.spent = slices.DeleteFunc(e.spent, func(grant revision.Grant) bool { return !slices.Contains(release.Grants, grant) })
-		e.arrange(release.Continues)
+		e.accept(release)
 	}
 	if e.refusal != "" {
 		e.Log.Error("release refused", "reason", e.refusal)
 	}
+}
+
+func (e *enforcer) accept(release *wire.Release) {
+	if !slices.Equal(release.Health, e.release.Health) {
+		e.recheckAll()
+	}
+	e.release, e.loaded = *release, true
+	e.nextProbe = time.Time{} // An annotation that was set just before the release must hold it back.
+	e.spent = slices.DeleteFunc(slices.Clone(release.Grants), func(grant revision.Grant) bool {
+		// A server that has lost data may have forgotten that an older grant was used.
+		doubtful := !release.Continues && grant.Since < release.Number
+		return !doubtful && !slices.Contains(e.spent, grant)
+	})
+	e.arrange(release.Continues)
 }
 
 // arrange turns the release into items, which inherit the inventory. If the
@@ -120,11 +141,17 @@ func (e *enforcer) arrange(continues bool) {
 	for _, it := range before {
 		if known[it.entry.ID] != nil && it.UID != "" {
 			left := &item{entry: it.entry, Object: revision.Object{ID: it.entry.ID}, due: true}
-			left.Prunable = left.Prunable && continues
+			_, spared := e.grant(revision.Keep, left.ID)
+			left.Prunable = left.Prunable && continues && !spared
 			e.leftovers = append(e.leftovers, left)
 		}
 	}
 	slices.SortStableFunc(e.leftovers, byTier)
+	for _, grant := range e.release.Grants {
+		if grant.Action == revision.Keep { // The inventory remembers it from here on.
+			e.spend(revision.Keep, grant.Object)
+		}
+	}
 
 	var err error
 	if e.judge, err = health.NewJudge(e.release.Health); err != nil {
@@ -132,7 +159,7 @@ func (e *enforcer) arrange(continues bool) {
 	}
 }
 
-func (e *enforcer) paused() bool { return e.release.Paused || e.pausedHere }
+func (e *enforcer) paused() bool { return e.release.Paused || e.pausedHere || e.pausing.Load() }
 
 func (e *enforcer) recheckAll() {
 	for _, it := range slices.Concat(e.items, e.leftovers) {

@@ -42,6 +42,8 @@ type item struct {
 	attempts int
 	// lacksKind tells that it waits only for a kind, which holds up nothing but the groups that depend on its own.
 	lacksKind bool
+	// denied tells that its last failure was a webhook's or an admission policy's doing.
+	denied bool
 }
 
 // Within a stage, kinds are applied in these phases, and deleted in their reverse.
@@ -54,11 +56,13 @@ const (
 	phases
 )
 
+const admission = "admissionregistration.k8s.io"
+
 func phase(id revision.ID) int {
 	switch {
 	case id.IsCRD() || id.Is("", "Namespace"):
 		return definitions
-	case id.APIGroup == "admissionregistration.k8s.io" || id.APIGroup == "apiregistration.k8s.io":
+	case id.APIGroup == admission || id.APIGroup == "apiregistration.k8s.io":
 		return webhooks // Last, because one whose Service is not up refuses everything else.
 	case slices.Contains([]string{"", "rbac.authorization.k8s.io", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io"}, id.APIGroup) &&
 		id.Kind != "Pod" && id.Kind != "ReplicationController":
@@ -138,12 +142,14 @@ func (it *item) retry(now time.Time, result wire.Result, message string) {
 }
 
 func (it *item) fail(now time.Time, err error) {
-	if kube.MissingNamespace(err) {
+	if it.denied = kube.ByAdmission(err); kube.MissingNamespace(err) {
 		it.retry(now, wire.Waiting, "its namespace does not exist, or is being deleted")
 		return
 	}
-	it.retry(now, wire.Refused, kube.Explain(it.Object, err))
+	it.retry(now, wire.Refused, it.explain(err))
 }
+
+func (it *item) explain(err error) string { return kube.Explain(it.Object, it.HoldsSecret, err) }
 
 // take reports whether the object needs a look now, and if so takes it off the list.
 func (it *item) take(now time.Time) bool {

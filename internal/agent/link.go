@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -27,6 +28,7 @@ type link struct {
 	// The link hands over each release, then waits to be told what to ask for next.
 	releases chan *wire.Release
 	polls    chan wire.Poll
+	pausing  *atomic.Bool
 
 	mutex   sync.Mutex
 	latest  *wire.Report
@@ -36,8 +38,8 @@ type link struct {
 	unsent  chan struct{}
 }
 
-func newLink(config Config, first wire.Poll) *link {
-	l := &link{Config: config, releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1), unsent: make(chan struct{}, 1)}
+func newLink(config Config, first wire.Poll, pausing *atomic.Bool) *link {
+	l := &link{Config: config, pausing: pausing, releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1), unsent: make(chan struct{}, 1)}
 	l.polls <- first
 	return l
 }
@@ -61,6 +63,7 @@ func (l *link) fetch(ctx context.Context) error {
 			sleep(ctx, backoff(failures, longestReconnect))
 			continue
 		case release != nil && (release.Stamp != poll.Stamp || release.Paused != poll.Paused):
+			l.pausing.Store(release.Paused)
 			select {
 			case l.releases <- release:
 				poll = <-l.polls

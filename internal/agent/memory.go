@@ -48,6 +48,11 @@ type entry struct {
 	UID types.UID `json:"uid"`
 	// Prunable tells that the object goes when it leaves the release.
 	Prunable bool `json:"prunable,omitempty"`
+	// Adopted tells that it was there before the agent applied it. It may hold more than the release did, so it goes only by a grant.
+	Adopted bool `json:"adopted,omitempty"`
+	// HoldsSecret and Autoscaled tell that it did, or was, when it was last applied.
+	HoldsSecret bool `json:"holdsSecret,omitempty"`
+	Autoscaled  bool `json:"autoscaled,omitempty"`
 	// Digest names what was last applied, and Fingerprint what the object was like after that.
 	Digest      string `json:"digest,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
@@ -63,9 +68,8 @@ var errOtherAgent = errors.New("another agent has written this cluster's state; 
 // memory reads and writes the state.
 type memory struct {
 	core corev1client.CoreV1Interface
-	// secret is the state's Secret as it was last read or written, and saved its content.
-	secret *corev1.Secret
-	saved  []byte
+	// saved is the state as it was last read or written, and attempted the last write, which may have got through unanswered.
+	saved, attempted json.RawMessage
 	// stored names the release whose chunks are in the cluster.
 	stored string
 	chunks int
@@ -81,12 +85,9 @@ func (m *memory) load(ctx context.Context) (*state, error) {
 		return nil, err
 	}
 	var s state
-	if err := expand(secret.Data[memoryKey], &s); err != nil || s.Format != memoryFormat {
-		return nil, fmt.Errorf("Secret %s/%s is damaged, or from a newer agent; deleting it makes the agent start afresh, and prunes nothing", Namespace, stateSecret) //nolint:staticcheck // A kind's name.
-	}
-	*m = memory{core: m.core, secret: secret}
-	if m.saved, err = json.Marshal(s); err != nil {
-		return nil, err
+	*m = memory{core: m.core}
+	if expand(secret.Data[memoryKey], &m.saved) != nil || json.Unmarshal(m.saved, &s) != nil || s.Format != memoryFormat {
+		return nil, fmt.Errorf("the Secret %s/%s is damaged, or from a newer agent; deleting it makes the agent start afresh, and prunes nothing", Namespace, stateSecret)
 	}
 	var packed []byte
 	for i := range s.Chunks {
@@ -105,14 +106,14 @@ func (m *memory) load(ctx context.Context) (*state, error) {
 // save writes what has changed. The release's chunks go first, so the state never names ones that are not there.
 func (m *memory) save(ctx context.Context, s state) error {
 	previous := m.stored
-	if m.secret == nil || previous != s.Release.Checksum {
+	if previous != s.Release.Checksum {
 		if err := m.saveChunks(ctx, s.Release); err != nil {
 			return err
 		}
 	}
 	s.Format, s.Chunks, s.Release.Groups = memoryFormat, m.chunks, nil
 	content, err := json.Marshal(s)
-	if err != nil || m.secret != nil && bytes.Equal(content, m.saved) {
+	if err != nil || bytes.Equal(content, m.saved) {
 		return err
 	}
 	if err := m.saveState(ctx, content); err != nil {
@@ -125,29 +126,32 @@ func (m *memory) save(ctx context.Context, s state) error {
 		metav1.ListOptions{LabelSelector: fmt.Sprintf("%[1]s,%[1]s!=%s", chunkLabel, short(m.stored))})
 }
 
+// saveState writes over the state only if it is still what this agent last read or wrote.
 func (m *memory) saveState(ctx context.Context, content []byte) error {
 	secrets := m.core.Secrets(Namespace)
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: stateSecret}, Data: map[string][]byte{memoryKey: compress(content)}}
-	var err error
-	if m.secret == nil {
-		secret, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
-	} else {
-		secret.ResourceVersion = m.secret.ResourceVersion
-		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	}
+	data := map[string][]byte{memoryKey: compress(content)}
+	secret, err := secrets.Get(ctx, stateSecret, metav1.GetOptions{})
 	switch {
-	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		return errOtherAgent
+	case apierrors.IsNotFound(err) && m.saved != nil:
+		*m = memory{core: m.core} // Someone has deleted it. The next save writes all again.
 	case apierrors.IsNotFound(err):
-		m.secret = nil // Someone has deleted it. The next save writes all again.
+		_, err = secrets.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: stateSecret}, Data: data}, metav1.CreateOptions{})
 	case err == nil:
-		m.secret, m.saved = secret, content
+		var found json.RawMessage
+		if expand(secret.Data[memoryKey], &found) == nil && !bytes.Equal(found, m.saved) && !bytes.Equal(found, m.attempted) {
+			return errOtherAgent
+		}
+		secret.Data, m.attempted = data, content
+		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	}
+	if err == nil {
+		m.saved = content
 	}
 	return err
 }
 
 func (m *memory) saveChunks(ctx context.Context, release wire.Release) error {
-	if m.secret == nil {
+	if m.saved == nil {
 		_, err := m.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err

@@ -60,7 +60,7 @@ func (l *look) run(ctx context.Context) (err error) {
 		err = l.createOnce(ctx, paused)
 	case l.live == nil && it.Done && it.current(): // A Job that has run, and has been cleaned up.
 		it.settle(wire.Applied, "")
-	case l.asApplied():
+	case l.asApplied(ctx):
 		it.settle(wire.Applied, "")
 		it.Prunable = !it.Object.Keep
 	case it.group.Mode == revision.Report:
@@ -85,15 +85,24 @@ func (e *enforcer) read(ctx context.Context, it *item, version ...string) (live 
 	return e.Cluster.Get(ctx, it.target)
 }
 
-func (l *look) asApplied() bool {
-	return l.live != nil && l.live.GetDeletionTimestamp() == nil && l.it.Digest == l.it.digest &&
+// asApplied reports whether applying the object again would change nothing.
+func (l *look) asApplied(ctx context.Context) bool {
+	same := l.live != nil && l.live.GetDeletionTimestamp() == nil && l.it.Digest == l.it.digest &&
 		l.it.UID == l.live.GetUID() && l.it.Fingerprint == kube.Fingerprint(l.desired, l.live)
+	if same && l.it.Autoscaled {
+		_, same, _ = l.Cluster.YieldReplicas(ctx, l.it.target, l.desired, l.live) // Applying meets the error again, and reports it.
+	}
+	return same
 }
 
 func (l *look) judgeHealth() {
 	it := l.it
 	if l.live == nil {
-		if it.seenUID, it.seenVersion, it.health = "", "", health.Unknown; it.result == wire.Applied {
+		switch it.seenUID, it.seenVersion, it.health = "", "", health.Unknown; {
+		case it.result != wire.Applied:
+		case it.Is("batch", "Job") && !it.Done:
+			it.health, it.message = health.Degraded, "it was deleted before it was seen to complete; give it a new name to run it again"
+		default:
 			it.health = health.Healthy // It was meant to be there only for a while.
 		}
 		return
@@ -111,6 +120,9 @@ func (l *look) judgeHealth() {
 
 func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	it := l.it
+	if it.UID == "" {
+		it.Adopted, it.HoldsSecret = l.live != nil && !kube.EverApplied(l.live), len(it.Object.Hidden()) > 0
+	}
 	if l.live == nil && it.UID == "" {
 		if paused {
 			it.settle(wire.Differs, "paused; it has not been created")
@@ -139,7 +151,7 @@ func (l *look) observe(ctx context.Context, prefix string) error {
 	fields, err := l.Cluster.Differences(ctx, l.it.target, l.desired, l.live)
 	switch {
 	case apierrors.IsInvalid(err):
-		l.it.settle(wire.Differs, prefix+"it differs, and cannot be updated: "+kube.Explain(l.it.Object, err))
+		l.it.settle(wire.Differs, prefix+"it differs, and cannot be updated: "+l.it.explain(err))
 	case err != nil:
 		return err
 	case len(fields) > 0:
@@ -165,7 +177,11 @@ func (l *look) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	applied, conflict, err := l.Cluster.Apply(ctx, it.target, l.desired, l.live)
+	yielded, autoscaled, err := l.Cluster.YieldReplicas(ctx, it.target, l.desired, l.live)
+	if err != nil {
+		return err
+	}
+	applied, conflict, err := l.Cluster.Apply(ctx, it.target, yielded)
 	if err != nil && l.live != nil && l.Cluster.OnlyReplacing(ctx, it.target, l.desired, err) {
 		return l.replace(ctx, err)
 	} else if err != nil {
@@ -176,8 +192,11 @@ func (l *look) apply(ctx context.Context) error {
 		it.fight.repaired(l.now, conflict)
 		l.Log.Info("drift repaired", "object", it.ID.String(), "changedBy", strings.Join(conflict.Managers, ", "))
 	}
+	if l.live == nil || it.UID == "" {
+		it.Adopted = l.live != nil && !kube.EverApplied(l.live)
+	}
 	l.live = applied
-	it.UID, it.Prunable = applied.GetUID(), !it.Object.Keep
+	it.UID, it.Prunable, it.Autoscaled, it.HoldsSecret = applied.GetUID(), !it.Object.Keep, autoscaled, len(it.Object.Hidden()) > 0
 	if err := l.awaitKind(ctx); err != nil {
 		return err
 	}
@@ -207,7 +226,7 @@ func (l *look) replace(ctx context.Context, refusal error) error {
 	case isOwn(it.ID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
-		it.retry(l.now, wire.NeedsReplacement, kube.Explain(it.Object, refusal))
+		it.retry(l.now, wire.NeedsReplacement, it.explain(refusal))
 		return nil
 	}
 	if err := l.Cluster.Delete(ctx, it.target, l.live.GetUID()); err != nil {

@@ -7,10 +7,6 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-fleet/slipway/internal/health"
@@ -22,6 +18,8 @@ import (
 const (
 	// fullPassEvery is how often every object is read, in case a watch has missed something.
 	fullPassEvery = 10 * time.Minute
+	// probeEvery is how often the API server is asked for a sign of life: a watch just waits for one that is down.
+	probeEvery = 30 * time.Second
 	// concurrency is how many objects of one tier are worked on at once.
 	concurrency = 8
 	// PausedAnnotation, set to "true" with kubectl, stops enforcement: of one
@@ -29,20 +27,23 @@ const (
 	PausedAnnotation = "slipway.dev/paused"
 )
 
-// pass does what is due, and returns when the next thing will be.
+// pass does what is due, and returns when the next one should be.
 func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 	if !e.loaded {
 		return now.Add(fullPassEvery)
 	}
-	// Saving comes first too: a release is in the cluster before anything is done about it.
+	// Saving comes first too: a release should be in the cluster before anything is done about it.
 	for _, step := range []func(context.Context, time.Time) error{e.notice, e.persist, e.applyAll, e.persist, e.prune, e.persist} {
 		if err := step(ctx, now); err != nil {
 			return e.stumble(ctx, now, err)
 		}
 	}
-	e.trouble, e.troubles, next = "", 0, e.nextFull
+	if e.unsaved != nil {
+		return e.stumble(ctx, now, e.unsaved)
+	}
+	e.trouble, e.troubles, next = "", 0, e.nextProbe
 	watched := map[kube.Target]bool{}
-	for _, t := range append(controls(), kube.CRDs()) {
+	for _, t := range append(controls(), kube.CRDs(), kube.Autoscalers()) {
 		watched[t] = true
 	}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
@@ -55,100 +56,37 @@ func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 	return next
 }
 
+// persist saves the state. A failure does not end the pass: its cause may be an
+// admission policy that only the release at hand can mend.
 func (e *enforcer) persist(ctx context.Context, _ time.Time) error {
-	if err := e.save(ctx); err != nil {
-		return fmt.Errorf("save the agent's state in namespace %s: %w", Namespace, err)
+	err := e.save(ctx)
+	if e.unsaved = nil; err != nil {
+		e.unsaved = fmt.Errorf("save the agent's state in namespace %s: %w", Namespace, err)
+	}
+	if errors.Is(err, errOtherAgent) {
+		return errors.Join(err, e.reload(ctx))
 	}
 	return nil
 }
 
-// stumble notes that a pass could not go on, and returns when to try again.
+// stumble notes that a pass could not do all, and returns when to try again.
 func (e *enforcer) stumble(ctx context.Context, now time.Time, err error) time.Time {
-	if errors.Is(err, errOtherAgent) {
-		err = errors.Join(err, e.reload(ctx))
-	}
 	if ctx.Err() == nil && e.trouble != err.Error() {
-		e.Log.Error("pass stopped", "error", err)
+		e.Log.Error("pass failed", "error", err)
 	}
 	e.trouble, e.troubles, e.nextFull = err.Error(), e.troubles+1, time.Time{}
 	return now.Add(backoff(e.troubles, longestReconnect))
 }
 
-// reload takes the stored inventory in place of its own, and keeps its release if that is the newer.
+// reload takes the stored inventory in place of its own. What it has heard from the server still holds.
 func (e *enforcer) reload(ctx context.Context) error {
-	mine := e.release
+	mine, offered, refusal := e.release, e.offered, e.refusal
 	err := e.load(ctx)
 	if err == nil && (mine.After(e.release.Stamp) || !e.loaded) {
-		e.receive(&mine)
+		e.accept(&mine)
 	}
+	e.release.Paused, e.offered, e.refusal = mine.Paused, offered, refusal
 	return err
-}
-
-// controls are the objects on which PausedAnnotation pauses the whole agent.
-func controls() []kube.Target {
-	return []kube.Target{
-		{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Name: Namespace},
-		{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("deployments"), Namespace: Namespace, Name: name},
-	}
-}
-
-func annotatedPaused(live *unstructured.Unstructured) bool {
-	return live != nil && live.GetAnnotations()[PausedAnnotation] == "true"
-}
-
-// notice works out what is due from what the watches have seen and from the clock.
-func (e *enforcer) notice(ctx context.Context, now time.Time) error {
-	changes, full := e.watcher.Changes(), !now.Before(e.nextFull)
-	_, kindsChanged := changes[kube.CRDs()]
-	e.Cluster.DoubtKinds()
-	for _, it := range slices.Concat(e.items, e.leftovers) {
-		version, changed := changes[it.target]
-		backingOff := it.result == wire.Refused || it.result == wire.NeedsReplacement
-		switch {
-		case changed && (version == "" || version != it.seenVersion && !backingOff): // The agent's own writes come back too.
-			it.due = true
-		case kindsChanged && it.lacksKind:
-			it.due, it.attempts = true, 0 // Discovery lags behind a new CRD, so start the retries afresh.
-		case full && it.retryAt.IsZero():
-			it.due = true
-		}
-	}
-	if err := e.watcher.Watch(ctx, kube.CRDs()); err != nil {
-		return fmt.Errorf("watch CRDs: %w", err)
-	}
-	if full || slices.ContainsFunc(controls(), func(t kube.Target) bool { _, changed := changes[t]; return changed }) {
-		if err := e.readControls(ctx); err != nil {
-			return fmt.Errorf("read the agent's own objects: %w", err)
-		}
-	}
-	if full {
-		facts, err := e.Cluster.Facts(ctx)
-		if err != nil {
-			return fmt.Errorf("read the cluster's version and nodes: %w", err)
-		}
-		e.facts, e.nextFull = facts, now.Add(fullPassEvery)
-	}
-	return nil
-}
-
-func (e *enforcer) readControls(ctx context.Context) error {
-	paused := false
-	for _, t := range controls() {
-		if err := e.watcher.Watch(ctx, t); err != nil {
-			return err
-		}
-		live, err := e.Cluster.Get(ctx, t)
-		if err != nil {
-			return err
-		}
-		paused = paused || annotatedPaused(live)
-	}
-	if paused != e.pausedHere {
-		e.Log.Info("annotation "+PausedAnnotation+" has changed", "paused", paused)
-		e.pausedHere = paused
-		e.recheckAll()
-	}
-	return nil
 }
 
 // applyAll goes through the objects tier by tier.
@@ -157,6 +95,9 @@ func (e *enforcer) applyAll(ctx context.Context, now time.Time) error {
 		end := 1
 		for end < len(rest) && rest[end].Tier == rest[0].Tier {
 			end++
+		}
+		if err := e.heedControls(ctx); err != nil {
+			return err
 		}
 		e.applyTier(ctx, now, rest[:end])
 		rest = rest[end:]

@@ -17,19 +17,27 @@ import (
 // in the reverse of the order of applying.
 func (e *enforcer) prune(ctx context.Context, now time.Time) error {
 	hold := e.pruningHeld()
+	// A webhook or policy that has left the release cannot wait for the writes that it refuses.
+	denied := kube.ByAdmission(e.unsaved) || slices.ContainsFunc(e.items, func(it *item) bool { return it.denied && it.result == wire.Refused })
 	// blocker is the last object found to be on its way out. Earlier tiers outlive
 	// it, since they may hold the controller that has to let it go.
 	var blocker *item
 	for _, it := range slices.Backward(e.leftovers) {
+		if err := e.heedControls(ctx); err != nil {
+			return err
+		}
 		switch {
-		case it.Prunable && hold != "":
+		case it.Prunable && e.paused():
+			it.postpone("not deleted while the agent is paused")
+			continue
+		case it.Prunable && hold != "" && (it.APIGroup != admission || !denied):
 			it.postpone(hold)
 			continue
 		case it.Prunable && blocker != nil && blocker.Tier > it.Tier:
 			it.postpone("waits for " + blocker.ID.String() + " to be deleted")
 			continue
 		case it.take(now):
-			if err := e.remove(ctx, it); ctx.Err() != nil {
+			if err := e.remove(ctx, now, it); ctx.Err() != nil {
 				return ctx.Err()
 			} else if err != nil {
 				it.fail(now, err)
@@ -65,8 +73,8 @@ func (it *item) postpone(reason string) {
 // pruningHeld tells why nothing may be deleted now, or returns "".
 func (e *enforcer) pruningHeld() string {
 	switch {
-	case e.paused():
-		return "not deleted while the agent is paused"
+	case e.unsaved != nil:
+		return "not deleted while the agent cannot save its state"
 	case e.refusal != "":
 		return "not deleted while the server's release is refused"
 	}
@@ -88,9 +96,17 @@ func (e *enforcer) spendNeedless() {
 }
 
 // remove deletes one leftover if nothing speaks against it. It clears the UID of one that is no longer the agent's concern.
-func (e *enforcer) remove(ctx context.Context, it *item) error {
+func (e *enforcer) remove(ctx context.Context, now time.Time, it *item) error {
 	live, err := e.read(ctx, it)
-	if err != nil && !errors.Is(err, kube.ErrUnknownKind) {
+	if errors.Is(err, kube.ErrUnknownKind) {
+		var removed bool
+		if removed, err = e.Cluster.KindRemoved(ctx, it.ID); err == nil && !removed {
+			it.retry(now, wire.Kept, "it will be looked at when the cluster serves its kind again")
+			it.lacksKind = true
+			return nil
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if e.disowns(it, live) {
@@ -135,13 +151,13 @@ func (e *enforcer) reasonToKeep(it *item, live *unstructured.Unstructured) strin
 		return "it is not the agent's to prune; delete it with kubectl if it should go"
 	case annotatedPaused(live):
 		return "it is annotated as paused"
+	case it.Adopted && !granted:
+		return "it was there before Slipway applied it; delete it with kubectl if it should go"
 	case it.Protected() && !granted:
 		return "no approved plan names its deletion; delete it with kubectl if it should go"
 	}
-	group, _, _ := unstructured.NestedString(live.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(live.Object, "spec", "names", "kind")
 	for _, other := range slices.Concat(e.items, e.leftovers) {
-		inside := it.Is("", "Namespace") && other.Namespace == it.Name || it.IsCRD() && other.Is(group, kind)
+		inside := it.Is("", "Namespace") && other.Namespace == it.Name || it.IsCRD() && other.Is(kube.Defines(live))
 		// What is still in the inventory by now is meant to stay, or has not had its turn.
 		if inside && (other.group != nil || other.UID != "") {
 			return "deleting it would take " + other.ID.String() + " with it"

@@ -56,11 +56,12 @@ func config(version string) huma.Config {
 	c.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	c.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[tree.Node](), reflect.TypeFor[json.RawMessage]())
 	// Objects go to the agent byte for byte, because its checksum covers them.
-	c.Formats = map[string]huma.Format{"application/json": {Unmarshal: json.Unmarshal, Marshal: func(w io.Writer, v any) error {
+	exact := huma.Format{Unmarshal: json.Unmarshal, Marshal: func(w io.Writer, v any) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(v)
-	}}}
+	}}
+	c.Formats = map[string]huma.Format{"application/json": exact, "json": exact}
 	return c
 }
 

@@ -2,14 +2,10 @@ package fleet
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/inventory"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -51,17 +47,24 @@ func (f *Fleet) Poll(ctx context.Context, token string, poll wire.Poll) (*wire.R
 // greet binds a cluster to the Kubernetes cluster that its agent first calls from.
 func (c *change) greet(agent auth.Caller, poll wire.Poll) error {
 	stored, err := c.ClusterByID(agent.Cluster)
-	switch {
+	if err != nil {
+		return err
+	}
+	switch deleted, err := c.Archived(poll.Cluster); {
 	case err != nil:
 		return err
-	case poll.Cluster != "" && poll.Cluster != stored.ID:
-		return refuse(ErrConflict, "this token is for cluster %s (%s), but the agent is in one that Slipway knows as %s; give it that cluster's token",
+	case poll.Cluster != "" && poll.Cluster != stored.ID && !deleted:
+		return refuse(ErrConflict, "this token is for cluster %s (%s), but the agent has been serving another (%s); "+
+			"give it that cluster's token, or delete the Secret slipway-system/slipway-agent-state to start afresh",
 			stored.Spec.Name, stored.ID, poll.Cluster)
 	case stored.Site != "" && stored.Site != poll.Site:
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
 			stored.Spec.Name)
 	}
-	return c.Seen(stored.ID, poll.Site)
+	if err := c.Seen(stored.ID, poll.Site); err != nil {
+		return err
+	}
+	return c.askToReplace(stored.ID) // The plan that it last asked with may have expired.
 }
 
 func releaseFor(tx *store.Tx, agent auth.Caller, poll wire.Poll) (*wire.Release, error) {
@@ -75,7 +78,10 @@ func releaseFor(tx *store.Tx, agent auth.Caller, poll wire.Poll) (*wire.Release,
 	}
 	release := &wire.Release{
 		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
-		Groups: r.Groups, Health: r.Health, Grants: c.Grants, Paused: c.Paused,
+		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused,
+	}
+	if poll.Cluster != c.ID { // greet has found that one deleted.
+		release.Succeeds = poll.Cluster
 	}
 	release.Checksum = release.Sum()
 	release.Continues, err = tx.HasReleased(c.ID, poll.Applied)
@@ -98,42 +104,13 @@ func (f *Fleet) Report(ctx context.Context, agent auth.Caller, report wire.Repor
 		if current && report.Sync == wire.Synced {
 			applied = stored.Revision
 		}
-		if err := c.SaveReport(stored.ID, applied, report); err != nil || !current {
+		// A grant that was used up stays so, whatever later reports leave out.
+		report.Confirmed = slices.DeleteFunc(slices.Clone(stored.Grants), func(grant revision.Grant) bool {
+			return !slices.Contains(report.Confirmed, grant) && !slices.Contains(stored.Report.Confirmed, grant)
+		})
+		if err := c.SaveReport(stored.ID, applied, report); err != nil {
 			return err
 		}
-		return c.askToReplace(stored, report)
+		return c.askToReplace(stored.ID)
 	})
-}
-
-// askToReplace turns the replacements that no grant covers into a plan that
-// waits for approval. It asks once for each release, and not over another plan.
-func (c *change) askToReplace(stored *store.Cluster, report wire.Report) error {
-	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true}
-	part := store.Part{Part: plan.Part{Spec: stored.Spec, Revision: stored.Revision}, Base: stored.Stamp}
-	for _, object := range report.Objects {
-		if object.Result == wire.NeedsReplacement {
-			part.Grants = append(part.Grants, revision.Grant{Action: revision.Replace, Object: object.ID})
-			group.Changes = append(group.Changes, plan.Change{Action: revision.Replace, ID: object.ID, Destructive: true, Fields: []plan.Field{}, Note: object.Message})
-		}
-	}
-	if len(part.Grants) == 0 || stored.OpenPlan != "" {
-		return nil
-	}
-	id := c.key.Digest(fmt.Appendf(nil, "%s %v %v", stored.ID, stored.Stamp, part.Grants))[:plan.IDLength]
-	if _, err := c.Plan(id); !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	holdings, err := c.Holdings()
-	if err != nil {
-		return err
-	}
-	for _, h := range slices.DeleteFunc(holdings, func(h inventory.Holding) bool { return h.Holder != inventory.Holder{Cluster: stored.Spec.Name} }) {
-		part.Claims = append(part.Claims, h.Claim)
-	}
-	by := agentOf(stored)
-	summary := plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}
-	if err := c.SavePlan(summary, by.Name, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
-		return err
-	}
-	return c.start(id, by, false)
 }

@@ -72,7 +72,7 @@ func (f *Fleet) attempt(ctx context.Context, by auth.Caller, request wire.Change
 	switch {
 	case starts && blocked:
 		return nil, append(p.Errors(), p.Warnings...)
-	case request.Then == wire.ThenCheck || blocked || p.Empty() && !base.waits(p.Settled):
+	case request.Then == wire.ThenCheck || blocked || p.Empty() && len(base.overtaken(p.Settled)) == 0:
 	default:
 		p.ID = newPlanID()
 		err = f.write(ctx, func(c *change) (err error) {

@@ -52,9 +52,11 @@ func (p *loaded) grantOnly(names []string) error {
 		p.parts[i].Grants = nil
 		for _, grant := range part.Grants {
 			name := grant.Object.Path()
-			known[name] = true
+			if grant.Action != revision.Keep {
+				known[name] = true
+			}
 			switch {
-			case slices.Contains(names, name):
+			case grant.Action == revision.Keep || slices.Contains(names, name):
 				p.parts[i].Grants = append(p.parts[i].Grants, grant)
 			case grant.Action == revision.Delete && !grant.Object.Protected():
 				return refuse(ErrInvalid, "plan %s deletes most of cluster %s, which cannot be approved in part; name %s too, or approve it all", p.ID, part.Spec.Name, name)

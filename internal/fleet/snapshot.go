@@ -122,9 +122,13 @@ func (s *snapshot) checkArchived(set *document.Set) (problems problem.List) {
 	return problems
 }
 
-// waits reports whether a plan waits to change one of the clusters.
-func (s *snapshot) waits(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return s.clusters[name].OpenPlan != "" })
+// overtaken returns those of some settled clusters that a plan still waits to
+// change: the files have gone back on it. An agent's own plan changes no spec, so it stands.
+func (s *snapshot) overtaken(settled []string) []string {
+	return slices.DeleteFunc(slices.Clone(settled), func(name string) bool {
+		c := s.clusters[name]
+		return c.OpenPlan == "" || c.OpenPlanAuthor == agentOf(c).Name
+	})
 }
 
 // Compare implements plan.Baseline. It reads only the objects that change.
@@ -166,7 +170,7 @@ func (s *snapshot) keep(digest string, content []byte) {
 
 // save stores a plan with what it was made from, so that it can be told when it is stale.
 func (s *snapshot) save(tx *store.Tx, p *plan.Plan, by auth.Caller) error {
-	content := store.PlanContent{Settled: slices.DeleteFunc(slices.Clone(p.Settled), func(name string) bool { return s.clusters[name].OpenPlan == "" })}
+	content := store.PlanContent{Settled: s.overtaken(p.Settled)}
 	for _, doc := range p.Publish {
 		content.Templates = append(content.Templates, tree.Locate(doc.Node))
 	}

@@ -42,12 +42,8 @@ func Decode(object revision.Object, t Target) (*unstructured.Unstructured, error
 type Conflict struct{ Managers, Fields []string }
 
 // Apply makes an object as desired by server-side apply, taking back the fields
-// that others have changed, and tells who those were. live is nil for a new object.
-func (c *Client) Apply(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (*unstructured.Unstructured, Conflict, error) {
-	desired, err := c.yieldReplicas(ctx, t, desired, live)
-	if err != nil {
-		return nil, Conflict{}, err
-	}
+// that others have changed, and tells who those were.
+func (c *Client) Apply(ctx context.Context, t Target, desired *unstructured.Unstructured) (*unstructured.Unstructured, Conflict, error) {
 	applied, err := c.at(t).Apply(ctx, t.Name, desired, metav1.ApplyOptions{FieldManager: Manager})
 	conflict := conflictIn(err)
 	if conflict.Managers != nil {
@@ -77,6 +73,11 @@ func conflictIn(err error) (conflict Conflict) {
 	return conflict
 }
 
+// EverApplied reports whether Slipway has applied an object before.
+func EverApplied(live *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager })
+}
+
 // Create creates an object. If it exists, it returns the API server's AlreadyExists.
 func (c *Client) Create(ctx context.Context, t Target, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	return c.at(t).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, FieldValidation: metav1.FieldValidationStrict})
@@ -91,6 +92,11 @@ func (c *Client) OnlyReplacing(ctx context.Context, t Target, desired *unstructu
 	}
 	_, err = c.at(t).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, DryRun: []string{metav1.DryRunAll}})
 	return apierrors.IsAlreadyExists(err)
+}
+
+// ByAdmission reports whether a webhook or an admission policy stopped a write. Only the message tells.
+func ByAdmission(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "webhook \"") || strings.Contains(err.Error(), "AdmissionPolicy '"))
 }
 
 // MissingNamespace reports whether a write failed only because its namespace is not there, or is on its way out.

@@ -101,6 +101,27 @@ func (c *Client) Locate(id revision.ID, version ...string) (Target, error) {
 	return target, nil
 }
 
+// KindRemoved reports whether a kind that is not served is really gone, and its
+// objects with it: no CRD defines it, and no API server of its group is down.
+func (c *Client) KindRemoved(ctx context.Context, id revision.ID) (bool, error) {
+	_, _, err := c.discovery.ServerGroupsAndResources()
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return false, err
+	}
+	for version := range failed {
+		if version.Group == id.APIGroup {
+			return false, nil
+		}
+	}
+	defined := false
+	err = c.each(ctx, CRDs(), func(crd *unstructured.Unstructured) error {
+		defined = defined || id.Is(Defines(crd))
+		return nil
+	})
+	return !defined, err
+}
+
 func (c *Client) at(t Target) dynamic.ResourceInterface {
 	return c.dynamic.Resource(t.GroupVersionResource).Namespace(t.Namespace)
 }

@@ -59,7 +59,7 @@ func project(value, pattern any) any {
 
 // Differences returns the JSON pointers of what applying would change, found by a dry run.
 func (c *Client) Differences(ctx context.Context, t Target, desired, live *unstructured.Unstructured) ([]string, error) {
-	desired, err := c.yieldReplicas(ctx, t, desired, live)
+	desired, _, err := c.YieldReplicas(ctx, t, desired, live)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,13 @@ const (
 	mostRewrites  = 5
 )
 
+// Defines returns the API group and kind that a CRD defines.
+func Defines(crd *unstructured.Unstructured) (group, kind string) {
+	group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	return group, kind
+}
+
 func asCRD(object *unstructured.Unstructured) (*apiextensionsv1.CustomResourceDefinition, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	return crd, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crd)

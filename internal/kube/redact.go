@@ -22,11 +22,11 @@ const (
 	shortestWord = 6
 )
 
-// Explain returns an error about an object as text that holds none of its
-// secrets. API servers and webhooks quote objects in every encoding, so nothing
-// that they say about a Secret is passed on.
-func Explain(object revision.Object, err error) string {
-	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer && (object.Is("", "Secret") || slices.Contains(object.Secrets, "")) {
+// Explain returns an error about an object as text that holds no secret. API
+// servers and webhooks quote objects in every encoding, the live one as well as
+// the desired, so if either holds a secret nothing that they say is passed on.
+func Explain(object revision.Object, liveHoldsSecret bool, err error) string {
+	if liveHoldsSecret || len(object.Hidden()) > 0 {
 		return Redact(object, withoutValues(err))
 	}
 	return Redact(object, err.Error())

@@ -3,47 +3,57 @@ package kube
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"slices"
-	"strings"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// yieldReplicas leaves an object's replica count to its autoscaler. A person's
-// kubectl scale is not one: that is drift.
-func (c *Client) yieldReplicas(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// otherAutoscaler matches the field managers of autoscalers that work without a HorizontalPodAutoscaler.
+var otherAutoscaler = regexp.MustCompile(`(?i)autoscal|keda|hpa`)
+
+// Autoscalers is all HorizontalPodAutoscalers, as a target to watch.
+func Autoscalers() Target {
+	return Target{GroupVersionResource: autoscalingv1.SchemeGroupVersion.WithResource("horizontalpodautoscalers")}
+}
+
+// YieldReplicas returns what to apply so that an object's replica count is left
+// to its autoscaler, and whether it has one. Anyone else's scaling is drift.
+func (c *Client) YieldReplicas(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (_ *unstructured.Unstructured, autoscaled bool, err error) {
 	if live == nil {
-		return desired, nil
+		return desired, false, nil
 	}
 	count, scalable, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
 	if !scalable {
-		return desired, nil
+		return desired, false, nil
 	}
-	scaled := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Subresource == "scale" && !strings.HasPrefix(entry.Manager, "kubectl") &&
-			entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`))
+	owners := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == Manager || entry.Subresource == "status" || entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`))
 	})
-	if scaled {
-		desired = desired.DeepCopy()
+	autoscaled = slices.ContainsFunc(owners, func(entry metav1.ManagedFieldsEntry) bool { return otherAutoscaler.MatchString(entry.Manager) })
+	if !autoscaled {
+		if autoscaled, err = c.hasAutoscaler(ctx, t, live.GetKind()); !autoscaled {
+			return desired, false, err
+		}
+	}
+	desired = desired.DeepCopy()
+	if len(owners) > 0 {
 		unstructured.RemoveNestedField(desired.Object, "spec", "replicas")
-		return desired, nil
+		return desired, true, nil
 	}
 	// An autoscaler that has not acted yet owns nothing, and a field that nobody
 	// owns falls back to its default, which is one. So hold the count where it is.
-	if targeted, err := c.hasAutoscaler(ctx, t, live.GetKind()); err != nil || !targeted {
-		return desired, err
-	}
-	desired = desired.DeepCopy()
-	return desired, unstructured.SetNestedField(desired.Object, count, "spec", "replicas")
+	return desired, true, unstructured.SetNestedField(desired.Object, count, "spec", "replicas")
 }
 
 func (c *Client) hasAutoscaler(ctx context.Context, t Target, kind string) (found bool, err error) {
 	if t.Namespace == "" {
 		return false, nil
 	}
-	autoscalers := Target{GroupVersionResource: schema.GroupVersionResource{Group: "autoscaling", Version: "v1", Resource: "horizontalpodautoscalers"}, Namespace: t.Namespace}
+	autoscalers := Autoscalers()
+	autoscalers.Namespace = t.Namespace
 	err = c.each(ctx, autoscalers, func(autoscaler *unstructured.Unstructured) error {
 		ref, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
 		found = found || ref["kind"] == kind && ref["name"] == t.Name

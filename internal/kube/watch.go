@@ -129,6 +129,14 @@ func (w *Watcher) Changes() map[Target]string {
 	return changes
 }
 
+// Changed reports whether the next call of Changes will return an object.
+func (w *Watcher) Changed(t Target) bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	_, changed := w.changes[t]
+	return changed
+}
+
 // Retain forgets all other objects, and ends the watches that are left with none.
 func (w *Watcher) Retain(keep map[Target]bool) {
 	w.mutex.Lock()

@@ -15,6 +15,8 @@ type Change struct {
 	Destructive bool    `json:"destructive"`
 	Fields      []Field `json:"fields"`
 	Note        string  `json:"note,omitempty" doc:"Why the change is destructive, or why the agent will not carry it out."`
+	// spared tells that the object leaves the revision but must stay in the cluster.
+	spared bool
 }
 
 type placed struct {
@@ -84,10 +86,12 @@ func update(old, object placed) Change {
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.
 func deletions(before []placed, left map[revision.ID]placed) (changes []Change) {
 	pruned := func(object placed) bool { return object.mode == revision.Sync && !object.Keep }
-	count := 0
-	for _, object := range left {
-		if pruned(object) {
-			count++
+	going, managed := 0, 0
+	for _, object := range before {
+		if _, gone := left[object.ID]; pruned(object) {
+			if managed++; gone {
+				going++
+			}
 		}
 	}
 	for _, object := range before {
@@ -95,13 +99,14 @@ func deletions(before []placed, left map[revision.ID]placed) (changes []Change) 
 			continue
 		}
 		change := Change{Action: revision.Delete, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Once, revision.Report)}
+		change.spared = !pruned(object) && object.mode != ""
 		switch {
 		case object.Keep:
 			change.Note = "not carried out: it is annotated " + revision.PruneAnnotation + `: "false"`
 		case !pruned(object):
 		case object.Protected():
 			change.Destructive, change.Note = true, "what it holds is lost"
-		case 2*count > len(before):
+		case 2*going > managed:
 			change.Destructive, change.Note = true, "more than half of the cluster's objects go"
 		}
 		changes = append(changes, change)

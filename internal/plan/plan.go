@@ -163,6 +163,8 @@ func compare(ctx context.Context, c *render.Cluster, baseline Baseline) outcome 
 	for _, change := range result.changes {
 		if change.Destructive {
 			result.part.Grants = append(result.part.Grants, revision.Grant{Action: change.Action, Object: change.ID})
+		} else if change.spared {
+			result.part.Grants = append(result.part.Grants, revision.Grant{Action: revision.Keep, Object: change.ID})
 		}
 	}
 	return result

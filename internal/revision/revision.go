@@ -98,9 +98,9 @@ func (id ID) Protected() bool {
 		id.Is("", "Namespace") || id.Is("", "PersistentVolume") || id.Is("", "PersistentVolumeClaim")
 }
 
-// Grant is an approved destructive step on one object.
+// Grant is an approved destructive step on one object, or the word that it is to be kept.
 type Grant struct {
-	Action Action `json:"action" enum:"delete,replace"`
+	Action Action `json:"action" enum:"delete,replace,keep"`
 	Object ID     `json:"object"`
 	// Since is the number of the release that first carried it. A grant is good for one use.
 	Since int64 `json:"since,omitempty"`
@@ -115,6 +115,9 @@ const (
 	Update  Action = "update"
 	Replace Action = "replace"
 	Delete  Action = "delete"
+	// Keep spares an object that leaves the revision. An agent that skips
+	// releases may not have seen the one that told it never to prune the object.
+	Keep Action = "keep"
 )
 
 // Hidden returns the pointers of all that must not be shown: what came from a

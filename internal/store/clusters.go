@@ -27,8 +27,8 @@ type Cluster struct {
 	// SeenAt is zero until an agent has called.
 	SeenAt time.Time
 	// OpenPlan is the plan that waits to change the cluster, if one does.
-	OpenPlan        string
-	AppliedRevision string
+	OpenPlan, OpenPlanAuthor string
+	AppliedRevision          string
 	// Report comes without its objects, which ReportedObjects has.
 	Report wire.Report
 }
@@ -52,25 +52,26 @@ func one[T any](rows []*T, err error) (*T, error) {
 func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 	var rows []struct {
 		wire.Stamp
-		ID, Revision, Site   string
-		Paused               bool
-		SeenAt               *int64 `db:"seen_at"`
-		Open, Applied        string
-		Spec, Grants, Report []byte
+		ID, Revision, Site    string
+		Paused                bool
+		SeenAt                *int64 `db:"seen_at"`
+		Open, Opener, Applied string
+		Spec, Grants, Report  []byte
 	}
 	err := t.list(&rows, `
 		SELECT c.id, c.paused, c.site, c.seen_at, r.epoch, r.number, r.plan, r.revision, r.sealed_spec AS spec, r.sealed_grants AS grants,
-			COALESCE(p.plan, '') AS open, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report
+			COALESCE(p.plan, '') AS open, COALESCE(plans.author, '') AS opener, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report
 		FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		LEFT JOIN reports s ON s.cluster_id = c.id
 		LEFT JOIN plan_parts p ON p.cluster = c.name AND p.state = 'open'
+		LEFT JOIN plans ON plans.id = p.plan
 		WHERE c.archived_at IS NULL AND `+condition+` ORDER BY c.name`, args...)
 	clusters := make([]*Cluster, len(rows))
 	for i, row := range rows {
 		c := &Cluster{
 			ID: row.ID, Release: Release{Stamp: row.Stamp, Revision: row.Revision},
-			Paused: row.Paused, Site: row.Site, OpenPlan: row.Open, AppliedRevision: row.Applied,
+			Paused: row.Paused, Site: row.Site, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied,
 		}
 		if row.SeenAt != nil {
 			c.SeenAt = at(*row.SeenAt)
@@ -121,6 +122,12 @@ func (t *Tx) Unbind(clusterID string) error {
 // ArchiveCluster ends a cluster. Its releases stay, and its name is free again.
 func (t *Tx) ArchiveCluster(clusterID string) error {
 	return t.exec(`UPDATE clusters SET archived_at = ? WHERE id = ?`, t.now(), clusterID)
+}
+
+// Archived reports whether a cluster was deleted.
+func (t *Tx) Archived(clusterID string) (archived bool, err error) {
+	err = t.get(&archived, `SELECT COUNT(*) > 0 FROM clusters WHERE id = ? AND archived_at IS NOT NULL`, clusterID)
+	return archived, err
 }
 
 // SaveReport replaces a cluster's report.

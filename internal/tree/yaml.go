@@ -113,14 +113,14 @@ func (r Reader) syntaxError(text []byte, err error) problem.Problem {
 	if !ok {
 		return problem.New(r.Locate(1), "", "invalid YAML: %v", err)
 	}
-	line, lines := syntax.Mark.Line, bytes.Split(text, []byte("\n"))
+	line, lines := syntax.Mark.Line, bytes.Split(bytes.TrimRight(text, "\n"), []byte("\n"))
 	if line == 0 { // Errors in the encoding have only an offset.
 		line = 1 + bytes.Count(text[:min(syntax.Mark.Index, len(text))], []byte("\n"))
 	}
-	switch {
+	switch line = min(line, len(lines)); {
 	case strings.Contains(syntax.Message, "max depth"):
 		return tooDeep(r.Locate(line))
-	case line <= len(lines) && bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")):
+	case bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")):
 		return problem.New(r.Locate(line), "", "invalid YAML: indent with spaces, not tabs")
 	case strings.Contains(syntax.Message, "unknown anchor"): // Not by name: it may be a password.
 		return problem.New(r.Locate(line), "", `invalid YAML: no such anchor above in this document; put quotes around text that starts with "*"`)

@@ -50,8 +50,10 @@ type Release struct {
 	Paused   bool                  `json:"paused,omitempty"`
 	// Continues tells that the release which the agent enforces is in the server's
 	// history. If not, the server has lost data and no plan has seen what would be pruned.
-	Continues bool   `json:"continues"`
-	Checksum  string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON."`
+	Continues bool `json:"continues"`
+	// Succeeds is the UUID of a deleted cluster whose place this one takes.
+	Succeeds string `json:"succeeds,omitempty"`
+	Checksum string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON."`
 }
 
 // Sum returns what Checksum should be.

@@ -64,7 +64,8 @@ type Installation struct {
 	Token  string
 	Server *Process
 
-	listen string
+	// Listen is the address that the server has.
+	Listen string
 	agents []*Process
 }
 
@@ -72,11 +73,11 @@ var serving = regexp.MustCompile(`msg=serving url=(\S+) listen=(\S+)`)
 
 // Start starts the server on a free port of loopback, or again on the one that it had.
 func (i *Installation) Start(ctx context.Context, flags ...string) (err error) {
-	if i.listen == "" {
-		i.listen, i.Token = "127.0.0.1:0", rand.Text()
+	if i.Listen == "" {
+		i.Listen, i.Token = "127.0.0.1:0", rand.Text()
 	}
 	data := filepath.Join(i.Dir, "data")
-	cmd := i.Command(context.WithoutCancel(ctx), append([]string{"serve", "--data", data, "--listen", i.listen}, flags...)...)
+	cmd := i.Command(context.WithoutCancel(ctx), append([]string{"serve", "--data", data, "--listen", i.Listen}, flags...)...)
 	cmd.Env = append(cmd.Env, "SLIPWAY_ADMIN_TOKEN="+i.Token)
 	if i.Server, err = start(cmd, filepath.Join(i.Dir, "server.log")); err != nil {
 		return err
@@ -84,7 +85,7 @@ func (i *Installation) Start(ctx context.Context, flags ...string) (err error) {
 	for {
 		log, _ := os.ReadFile(i.Server.Log) // It is read again if it is not there yet.
 		if match := serving.FindStringSubmatch(string(log)); match != nil {
-			i.URL, i.listen = match[1], match[2]
+			i.URL, i.Listen = match[1], match[2]
 			i.Env = []string{"SLIPWAY_SERVER=" + i.URL, "SLIPWAY_TOKEN=" + i.Token}
 			if _, err := os.Stat(filepath.Join(data, "ca.crt")); err == nil {
 				i.Env = append(i.Env, "SLIPWAY_CA_FILE="+filepath.Join(data, "ca.crt"))

@@ -1,0 +1,120 @@
+version: "2"
+
+run:
+  timeout: 30m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - forbidigo
+    - gochecknoinits
+    - gocritic
+    - gocyclo
+    - misspell
+    - nolintlint
+    - revive
+    - sqlclosecheck
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    errcheck:
+      # Output goes to a terminal, a buffer or a writer whose Flush is checked.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|Sleep)$
+          msg: the core is handed the time
+    gocyclo:
+      min-complexity: 25
+    misspell:
+      locale: UK
+      mode: restricted
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Imports point down the list in docs/architecture.md. Each rule names a
+      # layer and those below it, and denies them the layer above.
+      rules:
+        below-cli:
+          files: ["**/internal/{server,api,agent,fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/cli
+        below-server:
+          files: ["**/internal/{api,agent,fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/server
+        below-doors:
+          files: ["**/internal/{fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/api
+            - pkg: github.com/slipway-fleet/slipway/internal/agent
+        below-use-cases:
+          files: ["**/internal/{store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/fleet
+            - pkg: github.com/slipway-fleet/slipway/internal/client
+        below-adapters:
+          files: ["**/internal/{wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/store
+            - pkg: github.com/slipway-fleet/slipway/internal/auth
+            - pkg: github.com/slipway-fleet/slipway/internal/seal
+            - pkg: github.com/slipway-fleet/slipway/internal/kube
+            - pkg: github.com/slipway-fleet/slipway/internal/folder
+            - pkg: github.com/slipway-fleet/slipway/internal/generate
+        below-wire:
+          files: ["**/internal/{plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/wire
+        below-plan:
+          files: ["**/internal/{render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/plan
+            - pkg: github.com/slipway-fleet/slipway/internal/expect
+        below-render:
+          files: ["**/internal/{engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/render
+        below-parts:
+          files: ["**/internal/{revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/engine
+            - pkg: github.com/slipway-fleet/slipway/internal/validate
+            - pkg: github.com/slipway-fleet/slipway/internal/inventory
+            - pkg: github.com/slipway-fleet/slipway/internal/health
+        below-documents:
+          files: ["**/internal/{form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/revision
+            - pkg: github.com/slipway-fleet/slipway/internal/document
+        below-form:
+          files: ["**/internal/{tree,problem,parallel}/*", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/form
+        pure-core:
+          files: ["**/internal/{wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          deny:
+            - {pkg: os, desc: the core does no I/O}
+            - {pkg: net/http, desc: the core does no I/O}
+            - {pkg: database/sql, desc: the core does no I/O}
+            - {pkg: crypto/rand, desc: the core has no randomness}
+            - {pkg: math/rand, desc: the core has no randomness}
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: internal/(wire|plan|expect|render|engine|validate|inventory|health|revision|document|form|tree|problem|parallel)/
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/slipway-fleet/slipway]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

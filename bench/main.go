@@ -1,0 +1,82 @@
+// Bench measures bin/slipway against its targets, beside the tools that it
+// replaces, in one run. docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+)
+
+const mebibyte = 1 << 20
+
+type bench struct {
+	program, dir string
+	missed       int
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:])
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, only []string) (err error) {
+	var b bench
+	if b.program, err = filepath.Abs("bin/slipway"); err != nil {
+		return err
+	}
+	if b.dir, err = os.MkdirTemp("", "slipway-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	parts := map[string]func(context.Context) error{"render": b.render, "agent": b.agent}
+	if len(only) == 0 {
+		only = []string{"render", "agent"}
+	}
+	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	for _, name := range only {
+		if parts[name] == nil {
+			return fmt.Errorf("no benchmark %q; there are render and agent", name)
+		}
+		fmt.Printf("\n%s\n", name)
+		if err := parts[name](ctx); err != nil {
+			return err
+		}
+	}
+	if b.missed > 0 {
+		return fmt.Errorf("targets missed: %d", b.missed)
+	}
+	return nil
+}
+
+// note prints a figure.
+func (b *bench) note(what, format string, args ...any) {
+	fmt.Printf("  %-58s %s\n", what, fmt.Sprintf(format, args...))
+}
+
+// hold prints a figure beside its target.
+func (b *bench) hold(what, format string, figure float64, target string, met bool) {
+	verdict := "met"
+	if !met {
+		verdict = "MISSED"
+		b.missed++
+	}
+	b.note(what, "%-12s %s: %s", fmt.Sprintf(format, figure), target, verdict)
+}
+
+func median(samples []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"text/template"
+	"time"
+
+	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-fleet/slipway/test/lab"
+)
+
+const fleetSize, largeFleetSize = 10_000, 100_000
+
+// usage is what one run of a program took.
+type usage struct {
+	wall, cpu time.Duration
+	peakMiB   float64
+}
+
+// measure runs a program several times with its output discarded, and returns the run of median CPU time.
+func measure(ctx context.Context, runs int, program string, args ...string) (usage, error) {
+	var all []usage
+	for range runs {
+		cmd, start := exec.CommandContext(ctx, program, args...), time.Now()
+		cmd.Stderr = os.Stderr
+		if err := cmd.Run(); err != nil {
+			return usage{}, fmt.Errorf("run %s: %w", filepath.Base(program), err)
+		}
+		all = append(all, usage{time.Since(start), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peakMiB(cmd.ProcessState)})
+	}
+	slices.SortFunc(all, func(a, b usage) int { return cmp.Compare(a.cpu, b.cpu) })
+	return all[runs/2], nil
+}
+
+// peakMiB returns the most memory that an ended process had resident. On Linux
+// that is never less than what this process had when it started the other.
+func peakMiB(state *os.ProcessState) float64 {
+	peak := float64(state.SysUsage().(*syscall.Rusage).Maxrss)
+	if runtime.GOOS != "darwin" { // Only macOS counts bytes.
+		peak *= 1024
+	}
+	return peak / mebibyte
+}
+
+func findHelm(ctx context.Context) (string, error) {
+	if helm, err := exec.LookPath("helm"); err == nil {
+		return helm, nil
+	}
+	programs, err := lab.Conda(ctx, "helm-4", "kubernetes-helm=4")
+	if err != nil {
+		return "", fmt.Errorf("put helm or micromamba on PATH: %w", err)
+	}
+	return filepath.Join(programs, "helm"), nil
+}
+
+func (b *bench) render(ctx context.Context) error {
+	small, large, chart := filepath.Join(b.dir, "small"), filepath.Join(b.dir, "large"), filepath.Join(b.dir, "chart")
+	helm, err := findHelm(ctx)
+	if err := errors.Join(err, writeFleet(small, fleetSize), writeFleet(large, largeFleetSize), writeChart(chart)); err != nil {
+		return err
+	}
+	ours, err1 := measure(ctx, 5, b.program, "render", "-f", small, "-o", "json")
+	scaled, err2 := measure(ctx, 3, b.program, "render", "-f", large, "-o", "json")
+	theirs, err3 := measure(ctx, 31, helm, "template", chart)
+	plain, err4 := plainPipeline(2000)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
+		return err
+	}
+	each := ours.cpu / fleetSize
+	cores, growth := ours.cpu.Seconds()/ours.wall.Seconds(), scaled.cpu.Seconds()/ours.cpu.Seconds()
+	versusHelm, versusPlain := theirs.cpu.Seconds()/each.Seconds(), plain.Seconds()/each.Seconds()
+	b.note("CPU a cluster: slipway render -o json, with validation", "%.2f ms", milliseconds(each))
+	b.note("CPU a cluster: text/template, then YAML parsing", "%.2f ms", milliseconds(plain))
+	b.note("CPU a cluster: helm template", "%.0f ms", milliseconds(theirs.cpu))
+	b.hold("less CPU than helm", "%.0f times", versusHelm, "at least 60", versusHelm >= 60)
+	b.hold("less CPU than the plain pipeline", "%.1f times", versusPlain, "at least 2", versusPlain >= 2)
+	b.note("10,000 clusters: time", "%.1f s", ours.wall.Seconds())
+	b.hold("10,000 clusters: cores busy", "%.2f", cores, "at least 80% of all", cores >= 0.8*float64(runtime.NumCPU()))
+	b.hold("10,000 clusters: peak memory", "%.0f MiB", ours.peakMiB, "at most 512", ours.peakMiB <= 512)
+	b.note("100,000 clusters: time", "%.1f s", scaled.wall.Seconds())
+	b.hold("100,000 clusters: CPU, against 10,000", "%.1f times", growth, "at most 12", growth <= 12)
+	b.hold("100,000 clusters: peak memory", "%.0f MiB", scaled.peakMiB, "at most 2048", scaled.peakMiB <= 2048)
+	return nil
+}
+
+// plainPipeline returns the CPU time a cluster of the usual way, in this
+// process. It reads no cluster file, validates nothing and prints nothing.
+func plainPipeline(clusters int) (time.Duration, error) {
+	t, err := template.New("apps").Funcs(sprig.TxtFuncMap()).Parse(body)
+	start := ownCPU()
+	for i := 0; i < clusters && err == nil; i++ {
+		var text bytes.Buffer
+		err = t.Execute(&text, values(i))
+		for document := range bytes.SplitSeq(text.Bytes(), []byte("\n---\n")) {
+			_, invalid := yaml.YAMLToJSON(document)
+			err = errors.Join(err, invalid)
+		}
+	}
+	return (ownCPU() - start) / time.Duration(clusters), err
+}
+
+func ownCPU() time.Duration {
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // It fails only on a bad argument.
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
+}

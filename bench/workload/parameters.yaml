@@ -1,0 +1,7 @@
+- {key: site, type: string, title: Site, unique: true, pattern: "^[a-z0-9-]+$"}
+- {key: region, type: string, title: Region, enum: [north, south, east, west]}
+- {key: replicas, type: number, title: Replicas, min: 1, max: 50}
+- {key: memory, type: number, title: Memory in MiB, default: 256}
+- {key: tls, type: boolean, title: TLS, default: true}
+- {key: debug, type: string, title: Apps that log in detail, minItems: 0, maxItems: 6}
+- {key: peers, type: string, title: Peer sites, minItems: 0, maxItems: 3}

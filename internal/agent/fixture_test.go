@@ -1,0 +1,432 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/slipway-fleet/slipway/internal/api"
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/seal"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/test/lab"
+)
+
+// plane is one real API server. The tests take turns on it, each with its own names.
+var (
+	plane  *lab.ControlPlane
+	worlds atomic.Int64
+)
+
+func TestMain(m *testing.M) { os.Exit(runWithPlane(m)) }
+
+func runWithPlane(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "slipway-agent-test-")
+	if err == nil {
+		defer func() { _ = os.RemoveAll(dir) }()
+		plane, err = lab.StartControlPlane(context.Background(), filepath.Join(dir, "kubeconfig"))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer func() { _ = plane.Stop() }()
+	return m.Run()
+}
+
+// world is a real server with one cluster, and an agent for it. In manifests and
+// kubectl arguments, NS stands for a name that no other test uses; that namespace exists.
+type world struct {
+	*testing.T
+	ns, dir, token string
+	box            *seal.Box
+	store          *store.Store
+	fleet          *fleet.Fleet
+	server         *httptest.Server
+	version        int
+	// spec is added to the template's spec, and values to the cluster's.
+	spec, values string
+	stopAgent    func()
+
+	mutex   sync.Mutex
+	handler http.Handler
+	log     bytes.Buffer
+	writes  []string
+	// atServer and atCluster, if set, may answer a request in place of the real thing.
+	atServer  func(http.ResponseWriter, *http.Request) bool
+	atCluster func(*http.Request) *http.Response
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	w := &world{T: t, ns: fmt.Sprintf("t%d", worlds.Add(1)), dir: t.TempDir(), stopAgent: func() {}}
+	w.box = must(seal.New(seal.NewKey()))
+	w.kubectl("create", "namespace", "NS")
+	w.kubectl("delete", "secrets", "--all", "-n", Namespace)
+	w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+		w.mutex.Lock()
+		intercept, handler := w.atServer, w.handler
+		w.mutex.Unlock()
+		if intercept == nil || !intercept(out, in) {
+			handler.ServeHTTP(out, in)
+		}
+	}))
+	w.openServer()
+	t.Cleanup(func() {
+		w.stopAgent()
+		w.server.Close()
+		_ = w.store.Close()
+		if t.Failed() {
+			t.Log("the agent's log:\n" + w.logged())
+		}
+	})
+	return w
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *world) locked(change func()) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	change()
+}
+
+func (w *world) database() string { return filepath.Join(w.dir, "slipway.db") }
+
+func (w *world) openServer() {
+	w.store = must(store.Open(w.Context(), w.database(), w.box))
+	w.fleet = fleet.New(w.store, fleet.Config{URL: must(url.Parse(w.server.URL)), Now: time.Now})
+	w.locked(func() { w.handler = api.New(w.Context(), w.fleet, slog.New(slog.DiscardHandler), "test") })
+}
+
+// restartServer lets a function change the database file while the server is down.
+func (w *world) restartServer(meanwhile func()) {
+	_ = w.store.Close()
+	meanwhile()
+	w.openServer()
+	w.server.CloseClientConnections()
+}
+
+// interceptServer also ends the poll under way, so that the next one meets the function.
+func (w *world) interceptServer(intercept func(http.ResponseWriter, *http.Request) bool) {
+	w.locked(func() { w.atServer = intercept })
+	w.server.CloseClientConnections()
+}
+
+func (w *world) Write(text []byte) (n int, err error) {
+	w.locked(func() { n, err = w.log.Write(text) })
+	return n, err
+}
+
+func (w *world) logged() (text string) {
+	w.locked(func() { text = w.log.String() })
+	return text
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (w *world) config() Config {
+	if w.token == "" {
+		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", wire.TokenRequest{})).Token
+	}
+	cluster, token := rest.CopyConfig(plane.Config), w.token
+	cluster.Wrap(func(real http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			var intercept func(*http.Request) *http.Response
+			w.locked(func() {
+				if intercept = w.atCluster; r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") {
+					w.writes = append(w.writes, r.Method+" "+r.URL.Path)
+				}
+			})
+			if intercept != nil {
+				if response := intercept(r); response != nil {
+					return response, nil
+				}
+			}
+			return real.RoundTrip(r)
+		})
+	})
+	return Config{
+		Server:  must(client.New(client.Config{Server: w.server.URL, Token: func() (string, error) { return token, nil }})),
+		Cluster: must(kube.Connect(cluster)), Log: slog.New(slog.NewTextHandler(w, nil)), Version: "test",
+	}
+}
+
+func (w *world) startAgent() {
+	w.stopAgent()
+	ctx, cancel := context.WithCancel(context.Background())
+	config, ended := w.config(), make(chan error, 1)
+	go func() { ended <- Run(ctx, config) }()
+	w.stopAgent = sync.OnceFunc(func() {
+		if cancel(); <-ended != nil {
+			w.Error("the agent failed")
+		}
+	})
+}
+
+// byHand returns an enforcer that has the current release, for a test that makes the passes and keeps the clock.
+func (w *world) byHand() *enforcer {
+	w.stopAgent()
+	e := newEnforcer(w.config())
+	w.Cleanup(e.watcher.Close)
+	if err := e.load(w.Context()); err != nil {
+		w.Fatal(err)
+	}
+	if release := must(e.Server.Poll(w.Context(), e.poll())); release != nil {
+		e.receive(release)
+	}
+	return e
+}
+
+// written returns the agent's writes since the last call that match a pattern, with NS for the test's name.
+func (w *world) written(pattern string) (matches []string) {
+	w.locked(func() {
+		for _, write := range w.writes {
+			if write = strings.ReplaceAll(write, w.ns, "NS"); regexp.MustCompile(pattern).MatchString(write) {
+				matches = append(matches, write)
+			}
+		}
+		w.writes = nil
+	})
+	return matches
+}
+
+// deleted returns the names of what the agent has deleted since the last look at its writes, other than its own memory.
+func (w *world) deleted() (names []string) {
+	for _, write := range w.written("^DELETE") {
+		if !strings.Contains(write, Namespace+"/secrets") {
+			names = append(names, filepath.Base(write))
+		}
+	}
+	return names
+}
+
+func (w *world) expectDeleted(want ...string) {
+	w.Helper()
+	if got := w.deleted(); !slices.Equal(got, want) {
+		w.Fatalf("deleted %v, want %v", got, want)
+	}
+}
+
+// group returns a group of a template. head is its other fields, as in "name: a, mode: once".
+func group(head string, objects ...string) string {
+	return fmt.Sprintf("{%s, body: %q}", head, strings.Join(objects, "\n---\n"))
+}
+
+// propose moves the cluster to a new version that has these groups.
+func (w *world) propose(groups ...string) (*wire.Plan, error) {
+	w.version++
+	text := fmt.Sprintf(`
+{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {version: %[1]d, %[2]s groups: [%[3]s]}}
+---
+{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: c}, spec: {template: {name: t, version: %[1]d}, values: {%[4]s}}}`,
+		w.version, w.spec, strings.Join(groups, ", "), w.values)
+	nodes, problems := document.Parse("test.yaml", []byte(strings.ReplaceAll(text, "NS", w.ns)))
+	if problems != nil {
+		w.Fatal(problems)
+	}
+	change := wire.Change{Then: wire.ThenStart, Documents: []tree.Located{tree.Locate(nodes[0]), tree.Locate(nodes[1])}}
+	return w.fleet.Plan(w.Context(), auth.Caller{Name: "test"}, change)
+}
+
+func (w *world) planned(want wire.PlanState, groups ...string) *wire.Plan {
+	w.Helper()
+	p, err := w.propose(groups...)
+	if err != nil || p.State != want {
+		w.Fatalf("got %+v, %v; want a plan that is %s", p, err, want)
+	}
+	return p
+}
+
+// release releases objects, in one group, with no approval.
+func (w *world) release(objects ...string) {
+	w.Helper()
+	w.planned(wire.PlanReleased, group("name: main", objects...))
+}
+
+// waiting makes a plan of one group that must wait for approval.
+func (w *world) waiting(objects ...string) *wire.Plan {
+	w.Helper()
+	return w.planned(wire.PlanWaiting, group("name: main", objects...))
+}
+
+func (w *world) approve(id string, only ...string) {
+	w.Helper()
+	for i := range only {
+		only[i] = strings.ReplaceAll(only[i], "NS", w.ns)
+	}
+	if _, err := w.fleet.Approve(w.Context(), auth.Caller{Name: "test"}, id, wire.Approval{Only: only}); err != nil {
+		w.Fatal(err)
+	}
+}
+
+// running releases objects, starts the agent and waits until they are synced.
+func running(t *testing.T, objects ...string) *world {
+	t.Helper()
+	w := newWorld(t)
+	w.release(objects...)
+	w.startAgent()
+	w.await(wire.Synced)
+	return w
+}
+
+func (w *world) status() wire.ClusterStatus { return must(w.fleet.Cluster(w.Context(), "c")).Status }
+
+// object returns the reported status of the object with a name.
+func (w *world) object(name string) wire.ObjectStatus {
+	for _, status := range w.status().Objects {
+		if status.Name == strings.ReplaceAll(name, "NS", w.ns) {
+			return status
+		}
+	}
+	return wire.ObjectStatus{}
+}
+
+func (w *world) eventually(what string, holds func() bool) {
+	w.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			w.Fatalf("never saw that %s; the status is %+v", what, w.status())
+		}
+	}
+}
+
+func (w *world) await(sync wire.Sync) {
+	w.Helper()
+	w.eventually("the cluster is "+string(sync), func() bool { return w.status().Sync == sync })
+}
+
+func (w *world) awaitObject(name string, result wire.Result, message string) {
+	w.Helper()
+	w.eventually(fmt.Sprintf("%s is %s with %q", name, result, message), func() bool {
+		status := w.object(name)
+		return status.Result == result && strings.Contains(status.Message, message)
+	})
+}
+
+func (w *world) run(input string, args ...string) (string, error) {
+	for i := range args {
+		args[i] = strings.ReplaceAll(args[i], "NS", w.ns)
+	}
+	cmd := plane.Kubectl(context.Background(), append([]string{"-n", w.ns}, args...)...)
+	cmd.Stdin = strings.NewReader(strings.ReplaceAll(input, "NS", w.ns))
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func (w *world) kubectl(args ...string) string {
+	w.Helper()
+	out, err := w.run("", args...)
+	if err != nil {
+		w.Fatalf("kubectl %v: %s", args, out)
+	}
+	return out
+}
+
+// create makes objects as someone other than the agent.
+func (w *world) create(objects ...string) {
+	w.Helper()
+	if out, err := w.run("---\n"+strings.Join(objects, "\n---\n"), "create", "-f", "-"); err != nil {
+		w.Fatal(out)
+	}
+}
+
+// field returns a JSONPath of an object, such as configmap/a, or "" if the object is missing.
+func (w *world) field(object, path string) string {
+	w.Helper()
+	return w.kubectl("get", object, "--ignore-not-found", "-o", "jsonpath={"+path+"}")
+}
+
+func (w *world) awaitField(object, path, want string) {
+	w.Helper()
+	w.eventually(object+" has "+path+"="+want, func() bool { return w.field(object, path) == want })
+}
+
+func (w *world) expectField(object, path, want string) {
+	w.Helper()
+	if got := w.field(object, path); got != want {
+		w.Fatalf("%s has %s=%q, want %q", object, path, got, want)
+	}
+}
+
+func (w *world) patch(object, patch string, flags ...string) {
+	w.Helper()
+	w.kubectl(append([]string{"patch", object, "--type=merge", "-p", patch}, flags...)...)
+}
+
+func configMap(name, value string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: NS}, data: {v: "%s"}}`, name, value)
+}
+
+// ballast is objects that stay, so that dropping a few others is not a mass deletion.
+func ballast() string {
+	var objects []string
+	for i := range 4 {
+		objects = append(objects, configMap(fmt.Sprint("ballast-", i), ""))
+	}
+	return strings.Join(objects, "\n---\n")
+}
+
+func deployment(app, image, extra string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: NS}, spec: {%s
+  selector: {matchLabels: {app: %s}}, template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: web, image: "%s"}]}}}}`, extra, app, image)
+}
+
+func claim(class string) string {
+	return `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: NS},
+  spec: {storageClassName: ` + class + `, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+}
+
+func job(name string) string {
+	return `{apiVersion: batch/v1, kind: Job, metadata: {name: ` + name + `, namespace: NS}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`
+}
+
+// version returns a served version of a CRD whose spec has these string fields.
+func version(name string, storage bool, fields ...string) string {
+	properties := ""
+	for _, field := range fields {
+		properties += field + ": {type: string}, "
+	}
+	return fmt.Sprintf(`{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {
+  spec: {type: object, properties: {%s}}, status: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}}`, name, storage, properties)
+}
+
+func crd(kind string, versions ...string) string {
+	if versions == nil {
+		versions = []string{version("v1", true, "size")}
+	}
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.NS.example.org},
+  spec: {group: NS.example.org, scope: Namespaced, names: {kind: %s, plural: %[1]ss}, versions: [%[3]s]}}`, strings.ToLower(kind), kind, strings.Join(versions, ", "))
+}
+
+func custom(kind, version, name, spec string) string {
+	return fmt.Sprintf(`{apiVersion: NS.example.org/%s, kind: %s, metadata: {name: %s, namespace: NS}, spec: {%s}}`, version, kind, name, spec)
+}

@@ -1,0 +1,212 @@
+package agent
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/client-go/applyconfigurations/apps/v1"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
+	w := newWorld(t)
+	w.spec = "generated: [{key: seed, kind: password}],"
+	// Two objects that do not compress, so that the release needs several Secrets.
+	noise := `{{ $s := .seed }}{{ range 7000 }}{{ $s = sha512sum $s }}{{ $s }}{{ end }}`
+	w.release(configMap("a", "<1 & 2>"), configMap("big-1", noise), configMap("big-2", strings.Replace(noise, ".seed", "upper .seed", 1)), configMap("big-3", strings.Replace(noise, ".seed", "lower .seed", 1)))
+	w.startAgent()
+	w.await(wire.Synced)
+	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) < 3 {
+		t.Errorf("the release fits in %v", secrets)
+	}
+
+	w.interceptServer(func(out http.ResponseWriter, _ *http.Request) bool {
+		out.WriteHeader(http.StatusBadGateway)
+		return true
+	})
+	w.startAgent()
+	w.kubectl("delete", "configmap/a")
+	w.awaitField("configmap/a", ".data.v", "<1 & 2>")
+
+	w.release(configMap("a", "2"), configMap("big-1", ""), configMap("big-2", ""))
+	w.interceptServer(nil)
+	w.await(wire.Synced)
+	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) != 2 {
+		t.Errorf("the old release is still in %v", secrets)
+	}
+}
+
+func TestASilentAgentBecomesNoData(t *testing.T) {
+	w := running(t, configMap("a", "1"))
+	w.stopAgent()
+	seen := *w.status().LastSeen
+	later := fleetAt(w, time.Now().Add(4*time.Minute))
+	if s := must(later.Cluster(t.Context(), "c")).Status; s.Sync != wire.NoData || s.Ready() || !s.LastSeen.Equal(seen) {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func fleetAt(w *world, now time.Time) *fleet.Fleet {
+	return fleet.New(w.store, fleet.Config{Now: func() time.Time { return now }})
+}
+
+func TestADeadAPIServerIsNotReportedAsSynced(t *testing.T) {
+	w := running(t, configMap("a", "1"))
+	e, now := w.byHand(), time.Now()
+	next := e.pass(t.Context(), now)
+	w.locked(func() {
+		w.atCluster = func(*http.Request) *http.Response { return answer(http.StatusServiceUnavailable, "") }
+	})
+	e.pass(t.Context(), next)
+	if report, _ := e.report(); next.Sub(now) > probeEvery || report.Sync != wire.Failed || !strings.Contains(report.Message, "API server") {
+		t.Errorf("after %s: %+v", next.Sub(now), report)
+	}
+}
+
+func answer(code int, body string) *http.Response {
+	recorder := httptest.NewRecorder()
+	recorder.Header().Set("Content-Type", "application/json")
+	recorder.WriteHeader(code)
+	fmt.Fprint(recorder, body)
+	return recorder.Result()
+}
+
+func TestATokenIsGoodForOneCluster(t *testing.T) {
+	t.Run("another cluster's token changes nothing here", func(t *testing.T) {
+		w := running(t, configMap("a", "1"))
+		w.stopAgent()
+		other := auth.Caller{Name: "test"}
+		change := wire.Change{Then: wire.ThenStart}
+		if err := json.Unmarshal([]byte(`[{"content": {"apiVersion": "slipway.dev/v1", "kind": "Cluster", "metadata": {"name": "other"},
+		  "spec": {"template": {"name": "t", "version": 1}, "groups": [{"name": "own", "body": "{apiVersion: v1, kind: Namespace, metadata: {name: other}}"}]}}}]`), &change.Documents); err != nil {
+			t.Fatal(err)
+		}
+		must(w.fleet.Plan(t.Context(), other, change))
+		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", wire.TokenRequest{})).Token
+		w.written("")
+		w.startAgent()
+		w.eventually("it says why", func() bool { return strings.Contains(w.logged(), "this token is for cluster other") })
+		if s := must(w.fleet.Cluster(t.Context(), "other")).Status; s.Sync != wire.Pending || s.LastSeen != nil || w.written("") != nil {
+			t.Errorf("got %+v", s)
+		}
+	})
+	t.Run("a token that has been used elsewhere is refused", func(t *testing.T) {
+		w := newWorld(t)
+		w.release(configMap("a", "1"))
+		config := w.config()
+		must(config.Server.Poll(t.Context(), wire.Poll{Site: "another-kubernetes-cluster"}))
+		if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), "--rebind") || w.written("") != nil {
+			t.Fatalf("got %v", err)
+		}
+		w.token = must(w.fleet.NewAgentToken(t.Context(), "c", wire.TokenRequest{Rebind: true})).Token
+		w.startAgent()
+		w.await(wire.Synced)
+	})
+	t.Run("a cluster that is forgotten is not pruned, and can join again", func(t *testing.T) {
+		w := running(t, configMap("a", "1"))
+		if err := w.fleet.DeleteCluster(t.Context(), "c", true); err != nil {
+			t.Fatal(err)
+		}
+		w.release(configMap("b", "1"))
+		w.eventually("its token is refused", func() bool { return strings.Contains(w.logged(), "revoked") })
+		w.token = ""
+		w.startAgent()
+		w.await(wire.Synced)
+		w.awaitObject("a", wire.Kept, "")
+		w.expectDeleted()
+	})
+}
+
+func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
+	const old, marker = "OldMarkerPassw0rd", "NewMarkerPassw0rd"
+	pod := `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: NS}, spec: {containers: [{name: a, image: a, env: [{name: DSN, value: "db://app:{{ .pw }}@db"}]}]}}`
+	w := newWorld(t)
+	w.spec, w.values = "parameters: [{key: pw, type: string, format: password}],", "pw: "+old
+	w.release(pod)
+	w.startAgent()
+	w.await(wire.Synced)
+
+	// The real API server quotes the Pod, old and new. For the Secret, a stand-in quotes the request as a webhook might.
+	w.locked(func() {
+		w.atCluster = func(r *http.Request) *http.Response {
+			if r.Method != http.MethodPatch || !strings.HasSuffix(r.URL.Path, "/secrets/s") {
+				return nil
+			}
+			echo := string(must(io.ReadAll(r.Body))) + fmt.Sprintf(" %s %x", marker, marker)
+			return answer(http.StatusBadRequest, fmt.Sprintf(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 400, "reason": "BadRequest", "message": %q}`, echo))
+		}
+	})
+	w.values = "pw: " + marker
+	secret := `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {a: ` + marker + `, b: %s}}`
+	_, invalid := w.propose(group("name: main", fmt.Sprintf(secret, "1")))
+	p := w.planned(wire.PlanReleased, group("name: main", pod, fmt.Sprintf(secret, `"1"`)))
+	w.awaitObject("s", wire.Refused, "400 BadRequest")
+	w.awaitObject("p", wire.NeedsReplacement, "spec")
+	w.eventually("a plan waits", func() bool { return w.status().OpenPlan != "" })
+
+	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context())), invalid.Error()}))) + w.logged()
+	for _, text := range []string{old, marker, base64.StdEncoding.EncodeToString([]byte(marker)), fmt.Sprintf("%x", marker)} {
+		if strings.Contains(said, text) {
+			t.Errorf("%s is in %s", text, said)
+		}
+	}
+}
+
+func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
+	policy := []string{
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: NS}, spec: {validations: [{expression: "false"}],
+		  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets]}]}}}`,
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: NS}, spec: {policyName: NS, validationActions: [Deny]}}`,
+	}
+	w := running(t, append(policy, ballast())...)
+	canWrite := func() bool {
+		_, err := w.run("", "create", "secret", "generic", "probe", "--dry-run=server")
+		return err == nil
+	}
+	t.Cleanup(func() {
+		_, _ = w.run("", "delete", "validatingadmissionpolicybinding", "NS")
+		w.eventually("the policy is gone", canWrite)
+	})
+	w.eventually("the policy is in force", func() bool { return !canWrite() })
+	w.kubectl("delete", "configmap/ballast-0")
+	w.awaitField("configmap/ballast-0", ".kind", "ConfigMap")
+	w.await(wire.Failed)
+
+	w.release(ballast())
+	w.await(wire.Synced)
+}
+
+func TestTheJoinManifestsAreAcceptedAndHardened(t *testing.T) {
+	w := newWorld(t)
+	w.kubectl("label", "namespace", "NS", "pod-security.kubernetes.io/enforce=restricted")
+	for _, apiServer := range []string{"", "[2001:db8::1]:6443"} {
+		install := Install{Token: wire.Token{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
+		manifests := must(install.Manifests())
+		for _, manifest := range manifests {
+			text := strings.ReplaceAll(string(must(json.Marshal(manifest))), Namespace, "NS")
+			if out, err := w.run(text, "create", "--dry-run=server", "-f", "-"); err != nil && !strings.Contains(out, "AlreadyExists") {
+				t.Errorf("%s: %s", text, out)
+			}
+		}
+		spec := string(must(json.Marshal(manifests[len(manifests)-1].(*appsv1.DeploymentApplyConfiguration).Spec.Template.Spec)))
+		out, err := w.run(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "agent"}, "spec": `+spec+`}`, "create", "--dry-run=server", "-f", "-")
+		if apiServer == "" && err != nil {
+			t.Errorf("the pod does not meet the restricted level: %s", out)
+		}
+		for _, want := range []string{`"hostNetwork":true`, `"value":"2001:db8::1"`, "node.kubernetes.io/not-ready"} {
+			if strings.Contains(spec, want) != (apiServer != "") {
+				t.Errorf("with --api-server %q, %s: %s", apiServer, want, spec)
+			}
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package agent
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
+	w := newWorld(t)
+	widget := strings.Replace(custom("Widget", "v1", "w", "size: s"), "namespace: NS", "namespace: NS-new", 1)
+	namespace := `{apiVersion: v1, kind: Namespace, metadata: {name: NS-new}}`
+	w.release(widget, custom("Gadget", "v1", "g", "size: s"), crd("Widget"), namespace, ballast())
+
+	e := w.byHand()
+	e.pass(t.Context(), time.Now())
+	report, _ := e.report()
+	for _, status := range report.Objects {
+		if (status.Result == wire.Applied) == (status.Name == "g") || status.Result == wire.Refused {
+			t.Errorf("after one pass: %+v", status)
+		}
+	}
+
+	w.startAgent()
+	w.awaitObject("g", wire.Waiting, "does not serve Gadget")
+	w.create(crd("Gadget"))
+	w.await(wire.Synced)
+
+	w.written("")
+	w.approve(w.waiting(ballast()).ID)
+	w.await(wire.Synced)
+	w.expectDeleted("g", "w", "NS-new", "widgets.NS.example.org")
+}
+
+func (w *world) finishJob(name string, failed bool) {
+	w.Helper()
+	const times = `"startTime": "2026-01-01T00:00:00Z"`
+	status := times + `, "completionTime": "2026-01-01T00:00:01Z", "succeeded": 1, "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
+	if failed {
+		status = times + `, "failed": 1, "conditions": [{"type": "FailureTarget", "status": "True"}, {"type": "Failed", "status": "True"}]`
+	}
+	w.patch("job/"+name, `{"status": {`+status+`}}`, "--subresource=status")
+}
+
+func (w *world) awaitHealth(want health.State) {
+	w.Helper()
+	w.eventually("the cluster is "+string(want), func() bool { return w.status().Health == want })
+}
+
+// There are no controllers here, so these tests write the statuses that controllers would.
+func TestStagesWaitForHealthAndJobs(t *testing.T) {
+	w := newWorld(t)
+	w.planned(wire.PlanReleased,
+		group("name: app, dependsOn: [migrate]", configMap("app", "1")),
+		group("name: migrate, dependsOn: [database]", job("migrate")),
+		group("name: database", deployment("db", "db:1", "replicas: 1,")),
+		group("name: unrelated", configMap("unrelated", "1")))
+	w.startAgent()
+	w.awaitObject("migrate", wire.Waiting, "waits for group database")
+	w.awaitObject("unrelated", wire.Applied, "")
+	w.expectField("job/migrate", ".kind", "")
+
+	w.patch("deployment/web", `{"status": {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1, "conditions": [
+	  {"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]}}`, "--subresource=status")
+	w.awaitObject("migrate", wire.Applied, "")
+	w.patch("job/migrate", `{"status": {"startTime": "2026-01-01T00:00:00Z"}}`, "--subresource=status")
+	w.awaitObject("migrate", wire.Applied, "has not completed")
+	w.expectField("configmap/app", ".kind", "")
+
+	w.finishJob("migrate", false)
+	w.eventually("all is ready", func() bool { return w.status().Ready() })
+
+	w.kubectl("delete", "job/migrate") // As its TTL would.
+	w.patch("deployment/web", `{"status": {"readyReplicas": 0, "availableReplicas": 0}}`, "--subresource=status")
+	w.awaitHealth(health.Progressing)
+	w.kubectl("delete", "configmap/app")
+	w.awaitField("configmap/app", ".data.v", "1")
+	w.expectField("job/migrate", ".kind", "")
+	if got := w.status().Sync; got != wire.Synced {
+		t.Errorf("an unhealthy object made the cluster %s", got)
+	}
+}
+
+func TestAFailedJobKeepsItsGateShutAfterItIsCleanedUp(t *testing.T) {
+	w := newWorld(t)
+	w.planned(wire.PlanReleased, group("name: migrate, mode: once", job("migrate")), group("name: app, dependsOn: [migrate]", configMap("app", "1")))
+	w.startAgent()
+	w.awaitObject("migrate", wire.Applied, "")
+	w.finishJob("migrate", true)
+	w.awaitHealth(health.Degraded)
+	w.kubectl("delete", "job/migrate")
+	w.awaitObject("migrate", wire.Applied, "deleted before it was seen to complete")
+	w.expectField("configmap/app", ".kind", "")
+}
+
+func TestATemplatesRuleJudgesACustomKind(t *testing.T) {
+	objects := []string{crd("Widget"), custom("Widget", "v1", "w", "size: s")}
+	w := running(t, objects...)
+	w.awaitHealth(health.Healthy)
+
+	w.spec = `health: [{apiGroup: NS.example.org, kind: Widget, healthy: "self.status.phase == 'Up'", failed: "self.status.phase == 'Broken'"}],`
+	w.release(objects...)
+	w.await(wire.Synced)
+	if got := w.status().Health; got != health.Progressing {
+		t.Fatalf("the old release's health passed for the new one: %s", got)
+	}
+	w.patch("widgets.NS.example.org/w", `{"status": {"phase": "Broken"}}`)
+	w.awaitHealth(health.Degraded)
+	w.patch("widgets.NS.example.org/w", `{"status": {"phase": "Up"}}`)
+	w.awaitHealth(health.Healthy)
+}
+
+func TestAReportDescribesTheCluster(t *testing.T) {
+	w := newWorld(t)
+	for _, node := range []string{"NS-a", "NS-b"} {
+		w.create(`{apiVersion: v1, kind: Node, metadata: {name: ` + node + `}, status: {allocatable: {cpu: 1500m, memory: 1Gi}}}`)
+		t.Cleanup(func() { w.kubectl("delete", "node", node) })
+	}
+	w.release()
+	w.startAgent()
+	w.await(wire.Synced)
+	if f := w.status().Facts; f.Nodes != 2 || f.CPUMillis != 3000 || f.MemoryBytes != 2<<30 || !strings.HasPrefix(f.Kubernetes, "v1.") {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
+	const definition, widgets = "crd/widgets.NS.example.org", "widgets.NS.example.org/"
+	for name, before := range map[string]string{
+		"with a version in common": crd("Widget", version("v1alpha1", true, "size"), version("v1", false, "size")),
+		"with none":                crd("Widget", version("v1alpha1", true, "size")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := running(t, before, custom("Widget", "v1alpha1", "ours", "size: s"))
+			w.create(custom("Widget", "v1alpha1", "theirs", "size: l"))
+			uid := w.field(widgets+"ours", ".metadata.uid")
+
+			w.release(crd("Widget", version("v1", true, "size")), custom("Widget", "v1", "ours", "size: m"))
+			w.await(wire.Synced)
+			w.kubectl("api-resources") // kubectl has cached the old versions.
+			w.expectField(definition, ".status.storedVersions", `["v1"]`)
+			w.expectField(definition, ".spec.versions[*].name", "v1")
+			w.expectField(widgets+"theirs", ".spec.size", "l")
+			w.expectField(widgets+"ours", ".spec.size", "m")
+			w.expectField(widgets+"ours", ".metadata.uid", uid)
+			w.expectDeleted()
+			if out, err := w.run(custom("Widget", "v1", "theirs", "size: l"), "apply", "--server-side", "-f", "-"); err != nil {
+				t.Errorf("its owner can no longer apply it: %s", out)
+			}
+		})
+	}
+	t.Run("unless an object would lose a field", func(t *testing.T) {
+		w := running(t, crd("Widget", version("v1alpha1", true, "size", "colour")))
+		w.create(custom("Widget", "v1alpha1", "theirs", "colour: red"))
+		w.release(crd("Widget", version("v1", true, "size")))
+		w.awaitObject("widgets.NS.example.org", wire.Refused, "theirs would lose spec.colour")
+		w.expectField(definition, ".spec.versions[*].name", "v1alpha1")
+		w.expectField(widgets+"theirs", ".spec.colour", "red")
+	})
+	t.Run("unless only a webhook could convert", func(t *testing.T) {
+		w := running(t, crd("Widget", version("v1alpha1", true, "size")))
+		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "scope:",
+			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: NS}}}}, scope:", 1))
+		w.awaitObject("widgets.NS.example.org", wire.Refused, "share no version")
+	})
+}

@@ -1,0 +1,327 @@
+package agent
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func TestWhatLeavesTheReleaseIsPrunedLast(t *testing.T) {
+	w := running(t, ballast(), configMap("old", "1"))
+	w.release(ballast(), `{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: NS}, spec: {ports: [{port: 99999}]}}`)
+	w.awaitObject("old", wire.Deleting, "not deleted until Service")
+	w.expectDeleted()
+
+	w.release(ballast(), configMap("new", "1"))
+	w.await(wire.Synced)
+	if got := strings.Join(w.written("/NS/configmaps"), ", "); got != "PATCH /api/v1/namespaces/NS/configmaps/new, DELETE /api/v1/namespaces/NS/configmaps/old" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestABadReplyIsNeverAnEmptyCluster(t *testing.T) {
+	for name, reply := range map[string]func(out http.ResponseWriter, whole string){
+		"a 500":         func(out http.ResponseWriter, _ string) { out.WriteHeader(http.StatusInternalServerError) },
+		"a 404":         func(out http.ResponseWriter, _ string) { out.WriteHeader(http.StatusNotFound) },
+		"no content":    func(http.ResponseWriter, string) {},
+		"an empty map":  func(out http.ResponseWriter, _ string) { fmt.Fprint(out, "{}") },
+		"a cut-off one": func(out http.ResponseWriter, whole string) { fmt.Fprint(out, whole[:len(whole)/2]) },
+		"no groups": func(out http.ResponseWriter, whole string) {
+			fmt.Fprint(out, strings.Replace(whole, `"groups"`, `"other"`, 1))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := running(t, configMap("a", "1"), configMap("b", "1"), configMap("c", "1"))
+			w.interceptServer(func(out http.ResponseWriter, in *http.Request) bool {
+				if in.Method != http.MethodGet {
+					return false
+				}
+				real := httptest.NewRecorder()
+				w.handler.ServeHTTP(real, in)
+				reply(out, real.Body.String())
+				return true
+			})
+			w.release(configMap("a", "2"), configMap("b", "1"), configMap("c", "1"))
+			w.eventually("the error is reported", func() bool {
+				message := w.status().Message
+				return strings.Contains(message, "cannot fetch its release") && !strings.Contains(message, "reach ")
+			})
+			w.expectField("configmap/a", ".data.v", "1")
+
+			w.interceptServer(nil)
+			w.await(wire.Synced)
+			w.expectDeleted()
+		})
+	}
+}
+
+func TestABadVersionLeavesTheLastGoodOneInForce(t *testing.T) {
+	const twenty = "{{ range 20 }}\n---\n" + `{apiVersion: v1, kind: ConfigMap, metadata: {name: "c{{ . }}", namespace: NS}}` + "\n{{ end }}"
+	w := running(t, twenty)
+	if _, err := w.propose(group("name: main", `{{ fail "broken" }}`)); err == nil {
+		t.Error("a version that does not render was accepted")
+	}
+	p := w.waiting("{{ if false }}" + twenty + "{{ end }}")
+	if changes := p.Groups[0].Changes; len(changes) != 20 || !changes[0].Destructive {
+		t.Errorf("got %+v", changes)
+	}
+	w.kubectl("delete", "configmap/c0")
+	w.awaitField("configmap/c0", ".kind", "ConfigMap")
+	w.expectDeleted()
+
+	w.approve(p.ID)
+	w.await(wire.Synced)
+	if got := w.deleted(); len(got) != 20 {
+		t.Errorf("deleted %v", got)
+	}
+}
+
+func TestAnObjectThatOnlyMovesIsNotRecreated(t *testing.T) {
+	autoscaler := func(version string) string {
+		return `{apiVersion: autoscaling/` + version + `, kind: HorizontalPodAutoscaler, metadata: {name: h, namespace: NS}, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: x}}}`
+	}
+	unplaced := `{apiVersion: v1, kind: ConfigMap, metadata: {name: NS}}`
+	w := newWorld(t)
+	w.planned(wire.PlanReleased, group("name: a", claim("fast"), autoscaler("v1"), unplaced), group("name: b"))
+	w.startAgent()
+	w.await(wire.Synced)
+	uids := w.field("pvc/data", ".metadata.uid") + w.field("hpa/h", ".metadata.uid")
+
+	placed := strings.Replace(unplaced, "NS", "NS, namespace: default", 1)
+	w.planned(wire.PlanReleased, group("name: a"), group("name: b", claim("fast"), autoscaler("v2"), placed))
+	w.await(wire.Synced)
+	w.planned(wire.PlanReleased, group("name: a", claim("fast"), autoscaler("v1"), placed), group("name: b"))
+	w.await(wire.Synced)
+	w.expectDeleted()
+	if now := w.field("pvc/data", ".metadata.uid") + w.field("hpa/h", ".metadata.uid"); now != uids {
+		t.Errorf("the UIDs were %s, and are %s", uids, now)
+	}
+}
+
+func TestOnlyItsOwnObjectsArePruned(t *testing.T) {
+	w := newWorld(t)
+	w.create(configMap("adopted", "theirs"))
+	w.release(ballast(), configMap("x", "1"), configMap("recreated", "1"), configMap("adopted", "1"), configMap("annotated", "1"))
+	w.startAgent()
+	w.await(wire.Synced)
+	w.stopAgent()
+	w.create(w.copyOf("configmap/x", "copy"))
+	w.kubectl("delete", "configmap/recreated")
+	w.create(configMap("recreated", "theirs"))
+	w.kubectl("annotate", "configmap/annotated", "slipway.dev/prune=false")
+
+	w.release(ballast())
+	w.byHand().pass(t.Context(), time.Now())
+	w.expectDeleted("x")
+}
+
+// copyOf returns an object under another name, with all its labels, annotations and field managers.
+func (w *world) copyOf(object, name string) string {
+	var copied unstructured.Unstructured
+	if err := copied.UnmarshalJSON([]byte(w.kubectl("get", object, "-o", "json", "--show-managed-fields"))); err != nil {
+		w.Fatal(err)
+	}
+	copied.SetName(name)
+	copied.SetUID("")
+	copied.SetResourceVersion("")
+	return string(must(copied.MarshalJSON()))
+}
+
+func TestWhatHoldsDataGoesOnlyByName(t *testing.T) {
+	own := strings.NewReplacer("name: web, namespace: NS", "name: slipway-agent, namespace: slipway-system").Replace(deployment("slipway-agent", "a", ""))
+	w := newWorld(t)
+	_, _ = w.run("", "delete", "deployment", name, "-n", Namespace)
+	w.release(ballast(), configMap("more", ""), `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`, crd("Widget"), claim("fast"), own,
+		`{apiVersion: v1, kind: Namespace, metadata: {name: slipway-system}}`)
+	w.startAgent()
+	w.await(wire.Synced)
+
+	p := w.waiting(ballast(), configMap("more", ""))
+	w.approve(p.ID, "PersistentVolumeClaim/NS/data", "Namespace/slipway-system")
+	w.awaitObject("NS-data", wire.Kept, "no approved plan names its deletion")
+	w.awaitObject("widgets.NS.example.org", wire.Kept, "no approved plan names its deletion")
+	w.await(wire.Synced)
+	w.expectDeleted("data")
+	if grants := w.status().Grants; len(grants) != 0 {
+		t.Errorf("not confirmed: %v", grants)
+	}
+}
+
+func TestANamespaceStaysWhileItHoldsWhatIsToBeKept(t *testing.T) {
+	w := running(t, ballast(), `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: precious, namespace: NS-data, annotations: {slipway.dev/prune: "false"}}}`)
+	w.approve(w.waiting(ballast()).ID)
+	w.awaitObject("NS-data", wire.Kept, "would take ConfigMap")
+	w.expectDeleted()
+
+	w.kubectl("delete", "configmap/precious", "-n", "NS-data")
+	w.awaitField("namespace/NS-data", ".status.phase", "Terminating")
+}
+
+func TestAControllerOutlivesTheObjectsThatItMustLetGo(t *testing.T) {
+	w := running(t, ballast(), crd("Widget"), deployment("operator", "operator:1", ""), custom("Widget", "v1", "w", "size: s"))
+	w.patch("widgets.NS.example.org/w", `{"metadata": {"finalizers": ["example.org/clean-up"]}}`)
+	w.release(ballast(), crd("Widget"))
+	w.awaitObject("web", wire.Deleting, "waits for Widget")
+	w.expectDeleted("w")
+
+	w.patch("widgets.NS.example.org/w", `{"metadata": {"finalizers": null}}`)
+	w.await(wire.Synced)
+	w.expectDeleted("web")
+}
+
+func TestAnAgentThatWasAwaySkipsToTheLatestRelease(t *testing.T) {
+	handedOver := strings.Replace(configMap("handed-over", "1"), "namespace: NS", `namespace: NS, annotations: {slipway.dev/prune: "false"}`, 1)
+	namespace := `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`
+	w := running(t, ballast(), claim("fast"), namespace, configMap("handed-over", "1"))
+	w.stopAgent()
+
+	w.approve(w.waiting(ballast(), handedOver, configMap("passing", "1")).ID)
+	w.release(ballast(), namespace, configMap("latest", "1"))
+	w.written("")
+	w.startAgent()
+	w.await(wire.Synced)
+	w.expectField("configmap/latest", ".data.v", "1")
+	got := strings.Join(w.written("/NS"), ", ")
+	if want := "PATCH /api/v1/namespaces/NS/configmaps/latest, DELETE /api/v1/namespaces/NS/persistentvolumeclaims/data"; got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestARestartOfBothChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.spec, w.values = "parameters: [{key: app, type: string}],", "app: shop"
+	w.release(configMap(`"{{ .app }}"`, "1"))
+	w.startAgent()
+	w.await(wire.Synced)
+	w.stopAgent()
+	w.written("")
+
+	w.restartServer(func() {})
+	seen := *w.status().LastSeen
+	w.startAgent()
+	w.eventually("the agent is back", func() bool { return w.status().LastSeen.After(seen) })
+	w.byHand().pass(t.Context(), time.Now())
+	if writes := w.written(""); writes != nil {
+		t.Errorf("wrote %v", writes)
+	}
+}
+
+func TestAReplacementIsApprovedObjectByObject(t *testing.T) {
+	w := running(t, deployment("old", "web:1", ""), claim("slow"))
+	p := w.waiting(deployment("new", "web:1", ""), claim("fast"))
+	if changes := p.Groups[0].Changes; len(changes) != 2 || changes[0].Action != "replace" || changes[1].Action != "replace" {
+		t.Fatalf("got %+v", changes)
+	}
+	w.expectDeleted()
+
+	w.approve(p.ID, "Deployment/NS/web")
+	w.awaitField("deployment/web", ".spec.selector.matchLabels.app", "new")
+	w.awaitObject("data", wire.NeedsReplacement, "immutable")
+	w.expectDeleted("web")
+
+	// What no grant covers comes back as a plan of its own, and an unchanged apply leaves that alone.
+	w.eventually("a plan waits", func() bool { return w.status().OpenPlan != "" })
+	asked := w.status().OpenPlan
+	w.version--
+	if p, err := w.propose(group("name: main", deployment("new", "web:1", ""), claim("fast"))); err != nil || !p.Empty() || w.status().OpenPlan != asked {
+		t.Fatalf("got %+v, %v", p, err)
+	}
+	w.patch("pvc/data", `{"metadata": {"finalizers": null}}`) // As its controller would, when no pod uses it.
+	w.approve(asked)
+	w.await(wire.Synced)
+	w.expectField("pvc/data", ".spec.storageClassName", "fast")
+	w.expectDeleted("data")
+
+	// The grant is used up.
+	w.stopAgent()
+	w.patch("pvc/data", `{"metadata": {"finalizers": null}}`)
+	w.kubectl("delete", "pvc/data")
+	w.create(claim("by-hand"))
+	w.startAgent()
+	w.awaitObject("data", wire.NeedsReplacement, "")
+	w.expectDeleted()
+}
+
+func TestAnInvalidObjectIsNotReplacedEvenWithAGrant(t *testing.T) {
+	w := running(t, deployment("old", "web:1", ""))
+	w.approve(w.waiting(deployment("new", "web:1", "replicas: -1,")).ID)
+	w.awaitObject("web", wire.Refused, "replicas")
+	w.expectDeleted()
+}
+
+func TestAServerThatHasLostDataPrunesNothing(t *testing.T) {
+	w := running(t, ballast(), deployment("a", "web:1", ""))
+	w.stopAgent()
+	w.approve(w.waiting(ballast(), deployment("b", "web:1", "")).ID)
+	var backup []byte
+	w.restartServer(func() { backup = must(os.ReadFile(w.database())) }) // It has a grant that is not yet confirmed.
+	w.startAgent()
+	w.await(wire.Synced)
+	w.approve(w.waiting(ballast(), deployment("c", "web:1", ""), configMap("newer", "1")).ID)
+	w.await(wire.Synced)
+	w.expectDeleted("web", "web")
+
+	w.restartServer(func() {
+		if err := os.WriteFile(w.database(), backup, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	})
+	w.eventually("the agent refuses", func() bool { return strings.Contains(w.status().Message, "the server has lost data") })
+	w.kubectl("delete", "configmap/newer")
+	w.awaitField("configmap/newer", ".data.v", "1")
+
+	w.release(ballast(), deployment("b", "web:1", ""), configMap("unrelated", "1"))
+	w.awaitObject("web", wire.NeedsReplacement, "")
+	w.awaitObject("newer", wire.Kept, "")
+	w.expectField("configmap/unrelated", ".data.v", "1")
+	w.expectDeleted()
+}
+
+func TestAKindThatIsNotServedForAWhileIsStillPruned(t *testing.T) {
+	w := running(t, ballast())
+	w.create(crd("Widget"))
+	w.release(ballast(), custom("Widget", "v1", "w", "size: s"))
+	w.await(wire.Synced)
+	w.stopAgent()
+	serve := func(served string) {
+		w.kubectl("patch", "crd/widgets.NS.example.org", "--type=json", "-p", `[{"op": "replace", "path": "/spec/versions/0/served", "value": `+served+`}]`)
+	}
+	serve("false")
+	w.eventually("it is not served", func() bool { return !strings.Contains(w.kubectl("api-versions"), w.ns+".example.org") })
+	w.release(ballast())
+	e := w.byHand()
+	e.pass(t.Context(), time.Now())
+	w.startAgent()
+	w.awaitObject("w", wire.Kept, "when the cluster serves its kind again")
+
+	serve("true")
+	w.eventually("it is pruned", func() bool { return w.object("w").Name == "" })
+	w.expectDeleted("w")
+}
+
+func TestAPauseStopsAPruneThatIsUnderWay(t *testing.T) {
+	w := running(t, ballast(), configMap("a", ""), configMap("b", ""), configMap("c", ""))
+	w.stopAgent()
+	w.release(ballast())
+	e := w.byHand()
+	w.written("")
+	w.locked(func() {
+		w.atCluster = func(r *http.Request) *http.Response {
+			if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "configmaps") {
+				e.pausing.Store(true) // As the link does when it hears of one.
+			}
+			return nil
+		}
+	})
+	e.pass(t.Context(), time.Now())
+	w.expectDeleted("c")
+}

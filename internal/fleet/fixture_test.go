@@ -1,0 +1,170 @@
+package fleet_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/seal"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+var admin = auth.Caller{Name: "admin", Role: auth.Admin}
+
+// server is a fleet on a real SQLite file, with a clock that the test moves.
+type server struct {
+	*fleet.Fleet
+	t     *testing.T
+	dir   string
+	box   *seal.Box
+	store *store.Store
+	now   time.Time
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newServer(t *testing.T) *server {
+	t.Helper()
+	s := &server{t: t, dir: t.TempDir(), box: must(seal.New(seal.NewKey())), now: time.Now()}
+	s.open()
+	t.Cleanup(func() { _ = s.store.Close() })
+	return s
+}
+
+func (s *server) open() {
+	s.store = must(store.Open(s.t.Context(), filepath.Join(s.dir, "slipway.db"), s.box))
+	s.Fleet = fleet.New(s.store, fleet.Config{URL: must(url.Parse("https://slipway.example.org")), CABundle: "Y2E=", Now: func() time.Time { return s.now }})
+}
+
+func (s *server) restart() {
+	_ = s.store.Close()
+	s.open()
+}
+
+func change(then wire.Then, docs ...string) wire.Change {
+	nodes, problems := document.Parse("f.yaml", []byte(strings.Join(docs, "\n---\n")))
+	if problems != nil {
+		panic(problems)
+	}
+	c := wire.Change{Then: then}
+	for _, node := range nodes {
+		c.Documents = append(c.Documents, tree.Locate(node))
+	}
+	return c
+}
+
+func (s *server) try(docs ...string) (*wire.Plan, error) {
+	return s.Plan(s.t.Context(), admin, change(wire.ThenStart, docs...))
+}
+
+func (s *server) expect(want wire.PlanState, docs ...string) *wire.Plan {
+	s.t.Helper()
+	p, err := s.try(docs...)
+	if err != nil || p.State != want {
+		s.t.Fatalf("got %+v, %v; want a plan that is %s", p, err, want)
+	}
+	return p
+}
+
+func (s *server) apply(docs ...string) *wire.Plan {
+	s.t.Helper()
+	return s.expect(wire.PlanReleased, docs...)
+}
+
+func (s *server) propose(docs ...string) string {
+	return must(s.Plan(s.t.Context(), admin, change(wire.ThenPropose, docs...))).ID
+}
+
+func (s *server) approve(id string) (*wire.Plan, error) {
+	return s.Approve(s.t.Context(), admin, id, wire.Approval{})
+}
+
+func (s *server) refused(err error, want string) {
+	s.t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		s.t.Fatalf("got %v, want an error with %q", err, want)
+	}
+}
+
+func (s *server) ok(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func second[T any](_ T, err error) error { return err }
+
+func (s *server) token(cluster string) string {
+	return must(s.NewAgentToken(s.t.Context(), cluster, wire.TokenRequest{})).Token
+}
+
+// release returns what a new agent of the cluster would get.
+func (s *server) release(cluster string) *wire.Release {
+	return must(s.Poll(s.t.Context(), s.token(cluster), wire.Poll{Site: cluster}))
+}
+
+// released returns the field v of the first object in the cluster's release.
+func (s *server) released(cluster string) string {
+	var object struct{ V string }
+	s.ok(json.Unmarshal(s.release(cluster).Groups[0].Objects[0].JSON, &object))
+	return object.V
+}
+
+func (s *server) expectReleased(cluster, want string) {
+	s.t.Helper()
+	if got := s.released(cluster); got != want {
+		s.t.Fatalf("cluster %s has %q, want %q", cluster, got, want)
+	}
+}
+
+func (s *server) report(cluster string, report wire.Report) {
+	s.ok(s.Report(s.t.Context(), must(s.Authenticate(s.t.Context(), s.token(cluster), auth.Agent)), report))
+}
+
+func (s *server) status(cluster string) wire.ClusterStatus {
+	return must(s.Cluster(s.t.Context(), cluster)).Status
+}
+
+const head = "{apiVersion: slipway.dev/v1, "
+
+// template prints one object whose field v is the given text, and a namespace unless disk is false.
+func template(version int, parameters, spec, v string) string {
+	body := "apiVersion: a/v1\nkind: W\nmetadata: {name: w}\nv: \"" + v + "\"\n{{ if .disk }}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: disk}}\n{{ end }}"
+	return fmt.Sprintf(head+`kind: Template, metadata: {name: t}, spec: {version: %d, parameters: [{key: disk, type: boolean, default: true}, %s], %s groups: [{name: main, body: %q}]}}`,
+		version, parameters, spec, body)
+}
+
+var simple = template(1, "{key: v, type: string}", "", "{{ .v }}")
+
+func cluster(name, values string) string {
+	return fmt.Sprintf(head+`kind: Cluster, metadata: {name: %s}, spec: {template: {name: t, version: 1}, values: {%s}}}`, name, values)
+}
+
+func manual(cluster string) string {
+	return strings.Replace(cluster, "values:", "approval: manual, values:", 1)
+}
+
+func catalog(ips ...string) string {
+	var records []string
+	for i, ip := range ips {
+		records = append(records, fmt.Sprintf("{name: m%d, values: {ip: %s}}", i+1, ip))
+	}
+	return head + "kind: Catalog, metadata: {name: machines}, spec: {fields: [{key: ip, type: string, unique: true}], records: [" + strings.Join(records, ", ") + "]}}"
+}
+
+var hosted = template(1, "{key: h, catalog: machines, autoselect: true}", "", "{{ .h.ip }}")

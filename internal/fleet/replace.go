@@ -1,0 +1,70 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// askToReplace turns the replacements that an agent has reported, and that no
+// grant covers, into a plan that waits for approval. It does not ask over
+// another plan, nor again for a release once that has been turned down.
+func (c *change) askToReplace(clusterID string) error {
+	stored, err := c.ClusterByID(clusterID)
+	if err != nil || stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Sync != wire.Failed {
+		return err
+	}
+	objects, err := c.ReportedObjects(clusterID)
+	if err != nil {
+		return err
+	}
+	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true}
+	part := store.Part{Part: plan.Part{Spec: stored.Spec, Revision: stored.Revision}, Base: stored.Stamp}
+	for _, object := range objects {
+		if object.Result == wire.NeedsReplacement {
+			part.Grants = append(part.Grants, revision.Grant{Action: revision.Replace, Object: object.ID})
+			group.Changes = append(group.Changes, plan.Change{Action: revision.Replace, ID: object.ID, Destructive: true, Fields: []plan.Field{}, Note: object.Message})
+		}
+	}
+	if len(part.Grants) == 0 {
+		return nil
+	}
+	id, err := c.replacementID(stored, part.Grants)
+	if id == "" {
+		return err
+	}
+	holdings, err := c.Holdings()
+	if err != nil {
+		return err
+	}
+	for _, h := range holdings {
+		if h.Holder == (inventory.Holder{Cluster: stored.Spec.Name}) {
+			part.Claims = append(part.Claims, h.Claim)
+		}
+	}
+	by := agentOf(stored)
+	summary := plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}
+	if err := c.SavePlan(summary, by.Name, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
+		return err
+	}
+	return c.start(id, by, false)
+}
+
+// replacementID returns the next of a series of IDs that belongs to this very
+// question, or "" if an earlier plan of the series was discarded.
+func (c *change) replacementID(stored *store.Cluster, grants []revision.Grant) (string, error) {
+	for attempt := 0; ; attempt++ {
+		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.Stamp, grants, attempt))[:plan.IDLength]
+		switch earlier, err := c.Plan(id); {
+		case errors.Is(err, store.ErrNotFound):
+			return id, nil
+		case err != nil || earlier.State == wire.PlanDiscarded:
+			return "", err
+		}
+	}
+}
