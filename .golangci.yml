@@ -30,9 +30,9 @@ linters:
           msg: the core is handed the time
     gocyclo:
       min-complexity: 25
-    misspell:
-      locale: UK
-      mode: restricted
+    staticcheck:
+      # The defaults, less QF1008: it.ID.String() says more than it.String().
+      checks: [all, -QF1008, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -43,59 +43,59 @@ linters:
         below-cli:
           files: ["**/internal/{server,api,agent,fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/cli
+            - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
           files: ["**/internal/{api,agent,fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/server
+            - pkg: github.com/slipway-fleet/slipway/internal/server$
         below-doors:
           files: ["**/internal/{fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/api
-            - pkg: github.com/slipway-fleet/slipway/internal/agent
+            - pkg: github.com/slipway-fleet/slipway/internal/api$
+            - pkg: github.com/slipway-fleet/slipway/internal/agent$
         below-use-cases:
           files: ["**/internal/{store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/fleet
-            - pkg: github.com/slipway-fleet/slipway/internal/client
+            - pkg: github.com/slipway-fleet/slipway/internal/fleet$
+            - pkg: github.com/slipway-fleet/slipway/internal/client$
         below-adapters:
           files: ["**/internal/{wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/store
-            - pkg: github.com/slipway-fleet/slipway/internal/auth
-            - pkg: github.com/slipway-fleet/slipway/internal/seal
-            - pkg: github.com/slipway-fleet/slipway/internal/kube
-            - pkg: github.com/slipway-fleet/slipway/internal/folder
-            - pkg: github.com/slipway-fleet/slipway/internal/generate
+            - pkg: github.com/slipway-fleet/slipway/internal/store$
+            - pkg: github.com/slipway-fleet/slipway/internal/auth$
+            - pkg: github.com/slipway-fleet/slipway/internal/seal$
+            - pkg: github.com/slipway-fleet/slipway/internal/kube$
+            - pkg: github.com/slipway-fleet/slipway/internal/folder$
+            - pkg: github.com/slipway-fleet/slipway/internal/generate$
         below-wire:
           files: ["**/internal/{plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/wire
+            - pkg: github.com/slipway-fleet/slipway/internal/wire$
         below-plan:
           files: ["**/internal/{render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/plan
-            - pkg: github.com/slipway-fleet/slipway/internal/expect
+            - pkg: github.com/slipway-fleet/slipway/internal/plan$
+            - pkg: github.com/slipway-fleet/slipway/internal/expect$
         below-render:
           files: ["**/internal/{engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/render
+            - pkg: github.com/slipway-fleet/slipway/internal/render$
         below-parts:
           files: ["**/internal/{revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/engine
-            - pkg: github.com/slipway-fleet/slipway/internal/validate
-            - pkg: github.com/slipway-fleet/slipway/internal/inventory
-            - pkg: github.com/slipway-fleet/slipway/internal/health
+            - pkg: github.com/slipway-fleet/slipway/internal/engine$
+            - pkg: github.com/slipway-fleet/slipway/internal/validate$
+            - pkg: github.com/slipway-fleet/slipway/internal/inventory$
+            - pkg: github.com/slipway-fleet/slipway/internal/health$
         below-documents:
           files: ["**/internal/{form,tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/revision
-            - pkg: github.com/slipway-fleet/slipway/internal/document
+            - pkg: github.com/slipway-fleet/slipway/internal/revision$
+            - pkg: github.com/slipway-fleet/slipway/internal/document$
         below-form:
           files: ["**/internal/{tree,problem,parallel}/*", "!$test"]
           deny:
-            - pkg: github.com/slipway-fleet/slipway/internal/form
+            - pkg: github.com/slipway-fleet/slipway/internal/form$
         pure-core:
           files: ["**/internal/{wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:

@@ -158,7 +158,7 @@ func (w *world) config() Config {
 		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", wire.TokenRequest{})).Token
 	}
 	cluster, token := rest.CopyConfig(plane.Config), w.token
-	cluster.Wrap(func(real http.RoundTripper) http.RoundTripper {
+	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
 			var intercept func(*http.Request) *http.Response
 			w.locked(func() {
@@ -171,7 +171,7 @@ func (w *world) config() Config {
 					return response, nil
 				}
 			}
-			return real.RoundTrip(r)
+			return next.RoundTrip(r)
 		})
 	})
 	return Config{

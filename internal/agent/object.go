@@ -121,7 +121,7 @@ func (l *look) judgeHealth() {
 func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	it := l.it
 	if it.UID == "" {
-		it.Adopted, it.HoldsSecret = l.live != nil && !kube.EverApplied(l.live), len(it.Object.Hidden()) > 0
+		it.Adopted, it.HoldsSecret = kube.Foreign(l.live), len(it.Object.Hidden()) > 0
 	}
 	if l.live == nil && it.UID == "" {
 		if paused {
@@ -193,7 +193,7 @@ func (l *look) apply(ctx context.Context) error {
 		l.Log.Info("drift repaired", "object", it.ID.String(), "changedBy", strings.Join(conflict.Managers, ", "))
 	}
 	if l.live == nil || it.UID == "" {
-		it.Adopted = l.live != nil && !kube.EverApplied(l.live)
+		it.Adopted = kube.Foreign(l.live)
 	}
 	l.live = applied
 	it.UID, it.Prunable, it.Autoscaled, it.HoldsSecret = applied.GetUID(), !it.Object.Keep, autoscaled, len(it.Object.Hidden()) > 0

@@ -22,7 +22,7 @@ const (
 	probeEvery = 30 * time.Second
 	// concurrency is how many objects of one tier are worked on at once.
 	concurrency = 8
-	// PausedAnnotation, set to "true" with kubectl, stops enforcement: of one
+	// PausedAnnotation stops enforcement when it is set to "true": of one
 	// object, or of all if it is on the agent's Deployment or Namespace.
 	PausedAnnotation = "slipway.dev/paused"
 )

@@ -44,9 +44,9 @@ func TestABadReplyIsNeverAnEmptyCluster(t *testing.T) {
 				if in.Method != http.MethodGet {
 					return false
 				}
-				real := httptest.NewRecorder()
-				w.handler.ServeHTTP(real, in)
-				reply(out, real.Body.String())
+				whole := httptest.NewRecorder()
+				w.handler.ServeHTTP(whole, in)
+				reply(out, whole.Body.String())
 				return true
 			})
 			w.release(configMap("a", "2"), configMap("b", "1"), configMap("c", "1"))

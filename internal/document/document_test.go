@@ -115,7 +115,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, saved []byte) {
 		nodes, _ := document.Parse("f.yaml", saved)
-		document.Decode(nodes)
+		_, _ = document.Decode(nodes)
 		for _, node := range nodes {
 			text, err := json.Marshal(tree.Locate(node))
 			var sent tree.Located

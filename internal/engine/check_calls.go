@@ -37,7 +37,11 @@ func (c *Checker) call(name *parse.IdentifierNode, args []argument) *Type {
 		c.report(name, "", "%s takes %s, not %d", name.Ident, wanted, len(args))
 		return nil
 	}
+	return c.follow(name, args)
+}
 
+// follow does with types what a function does with values.
+func (c *Checker) follow(name *parse.IdentifierNode, args []argument) *Type {
 	switch strings.ToLower(strings.TrimPrefix(name.Ident, "must")) {
 	case "include":
 		if template, ok := args[0].constant(); ok {

@@ -153,7 +153,10 @@ func (e *evaluator) loop(n *parse.BranchNode, dot any) flow {
 	switch v := over.(type) {
 	case nil:
 	case []any:
-		for i := 0; i < len(v) && turn(int64(i), v[i]); i++ {
+		for i, item := range v {
+			if !turn(int64(i), item) {
+				break
+			}
 		}
 	case map[string]any:
 		for _, key := range e.sortedKeys(v) {
@@ -162,7 +165,10 @@ func (e *evaluator) loop(n *parse.BranchNode, dot any) flow {
 			}
 		}
 	case int64:
-		for i := int64(0); i < v && turn(m.number(i), m.number(i)); i++ {
+		for i := range v {
+			if !turn(m.number(i), m.number(i)) {
+				break
+			}
 		}
 	default:
 		e.fail("range needs a list, a map or a whole number, but %s is %s", e.subject(), describe(over))

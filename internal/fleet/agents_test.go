@@ -55,20 +55,20 @@ func TestAStatusBelongsToARelease(t *testing.T) {
 	s.apply(simple, cluster("a", "v: 1"))
 	first := s.release("a")
 	healthy := wire.Report{Release: first.Stamp, Sync: wire.Synced, Health: health.Healthy}
-	s.report("a", healthy)
+	s.report(healthy)
 	if status := s.status("a"); !status.Ready() || status.AppliedRevision != first.Revision {
 		t.Fatalf("got %+v", status)
 	}
 
 	s.apply(cluster("a", "v: 2"))
 	s.apply(cluster("a", "v: 1"))
-	s.report("a", healthy)
+	s.report(healthy)
 	if status := s.status("a"); status.Revision != first.Revision || status.Sync != wire.Pending || status.Health != health.Unknown {
 		t.Errorf("old health passed for a return to the same revision: %+v", status)
 	}
 
-	s.report("a", wire.Report{Release: s.release("a").Stamp, Sync: wire.Failed})
-	s.report("a", healthy)
+	s.report(wire.Report{Release: s.release("a").Stamp, Sync: wire.Failed})
+	s.report(healthy)
 	if got := s.status("a").Sync; got != wire.Failed {
 		t.Errorf("a late report made the cluster %s", got)
 	}
@@ -77,7 +77,7 @@ func TestAStatusBelongsToARelease(t *testing.T) {
 func TestAReplacementIsAskedForUntilItIsAnswered(t *testing.T) {
 	s := newServer(t)
 	s.apply(simple, cluster("a", "v: 1"))
-	s.report("a", wire.Report{Release: s.release("a").Stamp, Sync: wire.Failed, Objects: []wire.ObjectStatus{
+	s.report(wire.Report{Release: s.release("a").Stamp, Sync: wire.Failed, Objects: []wire.ObjectStatus{
 		{ID: revision.ID{APIGroup: "a", Kind: "W", Name: "w"}, Result: wire.NeedsReplacement},
 	}})
 	first := s.status("a").OpenPlan

@@ -132,8 +132,9 @@ func (s *server) expectReleased(cluster, want string) {
 	}
 }
 
-func (s *server) report(cluster string, report wire.Report) {
-	s.ok(s.Report(s.t.Context(), must(s.Authenticate(s.t.Context(), s.token(cluster), auth.Agent)), report))
+// report is the agent of cluster a reporting.
+func (s *server) report(report wire.Report) {
+	s.ok(s.Report(s.t.Context(), must(s.Authenticate(s.t.Context(), s.token("a"), auth.Agent)), report))
 }
 
 func (s *server) status(cluster string) wire.ClusterStatus {

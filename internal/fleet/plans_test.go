@@ -229,8 +229,8 @@ func TestAGrantIsCarriedUntilItIsConfirmedOrLapses(t *testing.T) {
 	}
 	t.Run("confirmed", func(t *testing.T) {
 		s, grants := granted(t)
-		s.report("a", wire.Report{Release: s.release("a").Stamp, Confirmed: grants})
-		s.report("a", wire.Report{Release: s.release("a").Stamp})
+		s.report(wire.Report{Release: s.release("a").Stamp, Confirmed: grants})
+		s.report(wire.Report{Release: s.release("a").Stamp})
 		s.apply(cluster("a", "v: 3, disk: false"))
 		if got := s.release("a").Grants; len(got) != 0 {
 			t.Errorf("got %v", got)

@@ -33,7 +33,7 @@ func (f *file) inline(doc *tree.Node) {
 		f.uses = append(f.uses, Beside(snapshot.At, snapshot.Text))
 	}
 	if doc.TextOf("kind") == "Cluster" {
-		f.problems[before:].Of(doc.TextOf("metadata", "name"))
+		f.problems = append(f.problems[:before], f.problems[before:].Of(doc.TextOf("metadata", "name"))...)
 	}
 }
 

@@ -73,9 +73,15 @@ func conflictIn(err error) (conflict Conflict) {
 	return conflict
 }
 
-// EverApplied reports whether Slipway has applied an object before.
-func EverApplied(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager })
+// Foreign reports whether a live object holds something, and Slipway has never
+// written to it. One that holds nothing has no field manager to say who made it.
+func Foreign(live *unstructured.Unstructured) bool {
+	if live == nil {
+		return false
+	}
+	managers := live.GetManagedFields()
+	empty := len(managers) == 0 && len(live.Object) <= len([]string{"apiVersion", "kind", "metadata"})
+	return !empty && !slices.ContainsFunc(managers, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager })
 }
 
 // Create creates an object. If it exists, it returns the API server's AlreadyExists.

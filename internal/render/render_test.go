@@ -111,7 +111,7 @@ func TestRecords(t *testing.T) {
 		"an edit to another record does not":              {[][]string{{machines, two, cluster("a", 1, "")}, {strings.Replace(machines, `"4"`, `"9"`, 1)}}, ``},
 		"an edit never moves a cluster":                   {[][]string{{machines, local, cluster("a", 1, "site: oslo")}, {strings.Replace(machines, "oslo", "Oslo", 1)}}, "…record m1 is not among"},
 		"a record in use cannot go":                       {[][]string{{machines, two, cluster("a", 1, "")}, {strings.Replace(machines, "m1", "m9", 1)}}, "…record m1 is in use here"},
-		"a catalog without records leaves them":           {[][]string{{machines, two}, {machines[:strings.Index(machines, ",\n  records")] + "}}", cluster("a", 1, "")}}, `a="12"`},
+		"a catalog without records leaves them":           {[][]string{{machines, two}, {strings.Split(machines, ",\n  records")[0] + "}}", cluster("a", 1, "")}}, `a="12"`},
 		"a render changes a record for itself only": {once(shared,
 			template(1, "parameters: [{key: h, catalog: machines}]", `{{ hasKey .h "mark" }}{{ $_ := set .h "mark" 1 }}`), cluster("a", 1, "h: m1"), cluster("b", 1, "h: m1")), "a=false b=false"},
 	})

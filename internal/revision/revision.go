@@ -64,7 +64,7 @@ type Object struct {
 	Keep bool `json:"keep,omitempty"`
 }
 
-// PruneAnnotation, set to "false", keeps an object when it leaves the revision.
+// PruneAnnotation keeps an object that leaves the revision, when it is set to "false".
 const PruneAnnotation = "slipway.dev/prune"
 
 // ID is what makes an object the same object in another revision. It leaves out

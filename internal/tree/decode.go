@@ -12,8 +12,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/problem"
 )
 
-// Source, embedded in a struct with the tag `json:"-"`, receives the node that
-// the struct was decoded from, so that later checks can name their lines.
+// Source receives the node that a struct was decoded from, so that later checks
+// can name their lines. Embed it with the tag `json:"-"`.
 type Source struct{ Node *Node }
 
 // At returns the position of the field that keys lead to, or of the struct.
