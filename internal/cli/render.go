@@ -44,6 +44,7 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 			return err
 		}
 		fleet := o.prepare()
+		o.set = nil // The fleet has all that is needed, in a fraction of the memory.
 		if used, _ := fleet.Placeholders(); len(used) > 0 && len(fleet.Clusters) > 0 {
 			o.problems.Warn(problem.Position{}, "", "only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE", strings.Join(used, ", "))
 		}

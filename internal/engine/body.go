@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"text/template/parse"
 
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -45,8 +45,8 @@ type Body struct {
 	functions map[string]function
 	verbatim  bool
 	shapes    shapeCache
-	// pieces is room for the output, going by the last render's.
-	pieces atomic.Int64
+	// scratch holds the *scratch of renders that have ended.
+	scratch sync.Pool
 }
 
 // definition is a body's own text, or one of its defines.

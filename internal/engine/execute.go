@@ -36,21 +36,49 @@ func (b *Body) Execute(render *Render, data map[string]any) (documents []Documen
 		}
 	}()
 	e := evaluator{Render: render, body: b, source: b.main.source, action: &parse.PipeNode{}}
-	if b.verbatim {
+	room := render.borrow(b)
+	if e.out = room.out[:0]; b.verbatim {
 		e.emit(piece{text: e.source.Text, source: e.source, written: true})
 	} else {
-		e.out = make(markup, 0, b.pieces.Load())
 		e.call(b.main, data)
-		b.pieces.Store(int64(len(e.out) + len(e.out)/8))
 	}
-	return e.read(e.out, b.shapes.get)
+	room.out = e.out
+	return e.read(e.out, room, b.shapes.get)
+}
+
+// scratch is the memory that running a body takes. A fleet runs each body
+// thousands of times, so it is used again rather than left to the collector.
+type scratch struct {
+	owner  *Body
+	out    markup
+	text   []byte
+	starts []int
+	holes  []*piece
+}
+
+func (r *Render) borrow(b *Body) *scratch {
+	room, ok := b.scratch.Get().(*scratch)
+	if !ok {
+		room = &scratch{owner: b}
+	}
+	r.borrowed = append(r.borrowed, room)
+	return room
+}
+
+// Close ends a render. Its documents can no longer be located.
+func (r *Render) Close() {
+	for _, room := range r.borrowed {
+		room.owner.scratch.Put(room)
+	}
+	r.borrowed = nil
 }
 
 // read parses markup and fills its holes.
-func (e *evaluator) read(pieces markup, shapeOf func([]byte) (*shape, problem.List)) (documents []Document, problems problem.List) {
-	text, starts := e.spell(pieces)
-	first := 0
-	for _, chunk := range tree.Split(text) {
+func (e *evaluator) read(pieces markup, room *scratch, shapeOf func([]byte) (*shape, problem.List)) (documents []Document, problems problem.List) {
+	e.spell(pieces, room)
+	starts, chunks, first := room.starts, tree.Split(room.text), 0
+	documents = make([]Document, 0, min(len(chunks), revision.MaxObjects))
+	for _, chunk := range chunks {
 		for first+1 < len(pieces) && starts[first+1] <= chunk.Offset {
 			first++
 		}
@@ -64,7 +92,7 @@ func (e *evaluator) read(pieces markup, shapeOf func([]byte) (*shape, problem.Li
 		document := Document{pieces: pieces[first:end], offset: chunk.Offset - starts[first]}
 		s, mistakes := shapeOf(chunk.Text)
 		if mistakes == nil && s.node != nil {
-			mistakes = e.fill(&document, s)
+			mistakes = e.fill(&document, s, room)
 		}
 		problems.Merge(document.explain(mistakes))
 		if document.Root != nil && len(mistakes) == 0 {
@@ -77,8 +105,8 @@ func (e *evaluator) read(pieces markup, shapeOf func([]byte) (*shape, problem.Li
 	return documents, problems
 }
 
-// spell returns the text of markup with a holeStart for each hole, and where each piece starts in it.
-func (e *evaluator) spell(pieces markup) (text []byte, starts []int) {
+// spell writes the text of markup with a holeStart for each hole, and where each piece starts in it.
+func (e *evaluator) spell(pieces markup, room *scratch) {
 	size := 0
 	for i := range pieces {
 		size += len(pieces[i].spelled())
@@ -86,10 +114,10 @@ func (e *evaluator) spell(pieces markup) (text []byte, starts []int) {
 	if size > revision.MaxBytes {
 		e.passLimit("%d MiB for one cluster's objects", revision.MaxBytes>>20)
 	}
-	text, starts = make([]byte, 0, size), make([]int, len(pieces))
+	text, starts := slices.Grow(room.text[:0], size), room.starts[:0]
 	holes := 0
 	for i := range pieces {
-		starts[i] = len(text)
+		starts = append(starts, len(text))
 		text = append(text, pieces[i].spelled()...)
 		if pieces[i].hole {
 			holes++
@@ -99,7 +127,7 @@ func (e *evaluator) spell(pieces markup) (text []byte, starts []int) {
 		forged := pieces[max(0, slices.IndexFunc(pieces, func(p piece) bool { return !p.hole && strings.Contains(p.text, holeStart) }))]
 		panic(reservedCharacter(forged.source.position(parse.Pos(forged.offset))))
 	}
-	return text, starts
+	room.text, room.starts = text, starts
 }
 
 func (p *piece) spelled() string {
@@ -109,14 +137,15 @@ func (p *piece) spelled() string {
 	return p.text
 }
 
-func (e *evaluator) fill(document *Document, s *shape) problem.List {
+func (e *evaluator) fill(document *Document, s *shape, room *scratch) problem.List {
 	e.allocate(s.size)
-	f := filler{evaluator: e, holes: make([]*piece, 0, len(document.pieces)/2)}
+	f := filler{evaluator: e, holes: room.holes[:0]}
 	for i := range document.pieces {
 		if document.pieces[i].hole {
 			f.holes = append(f.holes, &document.pieces[i])
 		}
 	}
+	room.holes = f.holes
 	document.Root = f.fill(s)
 	document.Root.Secret = document.Root.Secret || document.rawSecret()
 	return f.problems

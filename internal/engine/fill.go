@@ -174,7 +174,7 @@ func (e *evaluator) fromYAML(value any) any {
 		pieces = e.raw(m.text(text))
 	}
 	pieces = e.capture(func() { e.print(markup(pieces)) })
-	documents, problems := e.read(pieces, func(text []byte) (*shape, problem.List) {
+	documents, problems := e.read(pieces, &scratch{}, func(text []byte) (*shape, problem.List) {
 		e.spend(100 + 2*len(text))
 		return parseShape(text)
 	})

@@ -39,7 +39,6 @@ func (s *Spec) Document() *document.Cluster {
 
 // Cluster is one cluster of a Fleet.
 type Cluster struct {
-	Document *document.Cluster
 	// Prior is the stored spec, and nil for a new cluster.
 	Prior *Spec
 	Spec  Spec
@@ -48,14 +47,17 @@ type Cluster struct {
 	// Claims are the records and unique values that the spec needs.
 	Claims []inventory.Claim
 
-	fleet    *Fleet
+	fleet *Fleet
+	at    problem.Position
+	// written and input are let go once the cluster is settled: they are most of a large fleet's memory.
+	written  *document.Cluster
 	input    form.Input
 	groups   []section
 	problems problem.List
 }
 
 func (c *Cluster) readValues() {
-	doc := c.Document
+	doc := c.written
 	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Template: doc.Spec.Template, Groups: doc.Spec.Groups}
 	if doc.Spec.Approval != "auto" {
 		c.Spec.Approval = doc.Spec.Approval
@@ -102,7 +104,8 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 			c.generate(c.fleet.env.Rotate[c.Spec.Name])
 		}
 	}
-	c.problems = slices.Concat(c.Document.Problems, c.problems.Of(c.Spec.Name))
+	c.problems = slices.Concat(c.written.Problems, c.problems.Of(c.Spec.Name))
+	c.written, c.input = nil, form.Input{}
 }
 
 // Problems returns what is wrong before anything is rendered, with the errors

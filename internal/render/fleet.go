@@ -90,7 +90,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 
 	ledger := inventory.NewLedger(stored.Holdings)
 	for _, doc := range f.clusterDocuments(set) {
-		c := &Cluster{Document: doc, Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
+		c := &Cluster{written: doc, at: doc.At(), Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
 		f.Clusters = append(f.Clusters, c)
 		c.readValues()
 		c.claimNamed(ledger)

@@ -30,10 +30,11 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	}
 	v := c.Version
 	if v.streak.Load() >= longestStreak || v.runaways.Load() >= mostRunaways {
-		problems.Add(c.Document.At(), "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
+		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
 		return nil, problems.Of(c.Spec.Name)
 	}
-	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data(), first: map[revision.ID]int{}}
+	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data()}
+	defer b.Close()
 	result := &revision.Revision{
 		Infrastructure: b.sections(v.infrastructure, false),
 		Groups:         b.sections(slices.Concat(v.groups, c.groups), true),
@@ -87,6 +88,10 @@ func (b *builder) sections(compiled []section, forAgent bool) []revision.Section
 		documents, problems := s.body.Execute(&b.Render, b.data)
 		b.problems.Merge(problems.In("in " + s.Name))
 		s.Objects = make([]revision.Object, 0, len(documents))
+		b.manifests, b.documents = slices.Grow(b.manifests, len(documents)), slices.Grow(b.documents, len(documents))
+		if len(b.first) == 0 {
+			b.first = make(map[revision.ID]int, len(documents))
+		}
 		for _, doc := range documents {
 			roots := []*tree.Node{doc.Root}
 			if items := doc.Root.Get("items"); doc.Root.TextOf("kind") == "List" && !doc.Root.Secret && items.Is(tree.List) && !items.Secret {
@@ -113,7 +118,7 @@ func (b *builder) object(doc engine.Document, root *tree.Node, forAgent bool) (r
 		return revision.Object{}, false
 	}
 	b.scratch = root.AppendJSON(b.scratch[:0])
-	object := revision.Object{ID: id, JSON: slices.Clone(b.scratch), Secrets: b.secrets(root, nil, nil)}
+	object := revision.Object{ID: id, JSON: slices.Clone(b.scratch), Secrets: b.secrets(root, make([]step, 0, 16), nil)}
 	object.Keep = root.TextOf("metadata", "annotations", revision.PruneAnnotation) == "false"
 	b.objects, b.bytes = b.objects+1, b.bytes+len(object.JSON)
 	if b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes; b.overflowed {
@@ -140,15 +145,18 @@ func identify(root *tree.Node, required bool) (id revision.ID, problems problem.
 		return id, problems
 	}
 	read := func(needed bool, keys ...string) string {
-		node, field := root.Get(keys...), strings.Join(keys, ".")
-		switch {
+		node := root.Get(keys...)
+		if node.Is(tree.String) && node.Text != "" && !node.Secret {
+			return node.Text
+		}
+		switch field := strings.Join(keys, "."); {
 		case node.Absent() || node.Kind == tree.String && node.Text == "":
 			if needed {
 				problems.Add(root.Where(keys...), field, "%s needs %s", cmp.Or(id.Kind, "an object"), field)
 			}
 		case node.Secret:
 			problems.Add(node.At, field, "%s comes from a secret, which plans and statuses would then show; use another value", field)
-		case node.Kind != tree.String && required:
+		case required:
 			problems.Add(node.At, field, "%s must be text, not %s; put quotes around it, or pipe it to quote", field, node.Kind)
 		default:
 			return node.Text
@@ -164,35 +172,26 @@ func identify(root *tree.Node, required bool) (id revision.ID, problems problem.
 }
 
 // secrets appends the pointers of the values that came from a secret.
-func (b *builder) secrets(node *tree.Node, path *step, pointers []string) []string {
+func (b *builder) secrets(node *tree.Node, path []step, pointers []string) []string {
 	if b.bytes > revision.MaxBytes {
 		return nil
 	}
 	if node.Secret {
-		pointer := path.pointer()
-		b.bytes += len(pointer) // They are stored with the revision.
-		return append(pointers, pointer)
+		var pointer strings.Builder
+		for _, s := range path {
+			pointer.WriteString(s.parent.Step("", s.index))
+		}
+		b.bytes += pointer.Len() // They are stored with the revision.
+		return append(pointers, pointer.String())
 	}
 	for i, item := range node.Items {
-		if item.Secret || item.Items != nil {
-			pointers = b.secrets(item, &step{path, node, i}, pointers)
-		}
+		pointers = b.secrets(item, append(path, step{node, i}), pointers)
 	}
 	return pointers
 }
 
-// step is a way into a tree, which becomes a pointer only if it leads to a secret.
+// step is one on a way into a tree, which becomes a pointer only if it leads to a secret.
 type step struct {
-	outer  *step
 	parent *tree.Node
 	index  int
-}
-
-func (s *step) pointer() string {
-	var steps []string
-	for ; s != nil; s = s.outer {
-		steps = append(steps, s.parent.Step("", s.index))
-	}
-	slices.Reverse(steps)
-	return strings.Join(steps, "")
 }

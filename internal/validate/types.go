@@ -64,8 +64,10 @@ func (w *walker) walkValue(node *tree.Node, t reflect.Type, path *tree.Path) (wa
 		if node.Kind != tree.Map {
 			return "a map"
 		}
+		step := tree.Path{Parent: path}
 		for _, item := range node.Items {
-			w.walk(item, t.Elem(), &tree.Path{Parent: path, Key: item.Key})
+			step.Key = item.Key
+			w.walk(item, t.Elem(), &step)
 		}
 	case reflect.Slice:
 		return w.walkSlice(node, t, path)
@@ -128,8 +130,9 @@ func (w *walker) walkStruct(node *tree.Node, t reflect.Type, path *tree.Path) (w
 	if node.Kind != tree.Map {
 		return "a map"
 	}
+	step := tree.Path{Parent: path}
 	for _, item := range node.Items {
-		step := tree.Path{Parent: path, Key: item.Key}
+		step.Key = item.Key
 		if field, known := layout.Fields[item.Key]; known {
 			w.walk(item, field.Type, &step)
 		} else if len(w.problems) < mostProblems {

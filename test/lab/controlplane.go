@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // ControlPlane is a real etcd and kube-apiserver on loopback. It has no
@@ -29,6 +31,7 @@ func StartControlPlane(ctx context.Context, kubeconfig string) (*ControlPlane, e
 	if err != nil {
 		return nil, err
 	}
+	log.SetLogger(logr.Discard()) // envtest complains on standard error until it has one.
 	c := &ControlPlane{Kubeconfig: kubeconfig, Programs: programs, environment: &envtest.Environment{
 		UseExistingCluster: new(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: 30 * time.Second,
 		ControlPlane: envtest.ControlPlane{
