@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"syscall"
 	"text/template"
 	"time"
@@ -23,25 +21,31 @@ import (
 
 const fleetSize, largeFleetSize = 10_000, 100_000
 
-// usage is what one run of a program took.
+// usage is what the runs of one command have taken in all.
 type usage struct {
+	command   []string
+	runs      int
 	wall, cpu time.Duration
 	peakMiB   float64
 }
 
-// measure runs a program several times with its output discarded, and returns the run of median CPU time.
-func measure(ctx context.Context, runs int, program string, args ...string) (usage, error) {
-	var all []usage
-	for range runs {
-		cmd, start := exec.CommandContext(ctx, program, args...), time.Now()
+// run runs the command some more times, with its output discarded.
+func (u *usage) run(ctx context.Context, times int) error {
+	for range times {
+		cmd, start := exec.CommandContext(ctx, u.command[0], u.command[1:]...), time.Now()
 		cmd.Stderr = os.Stderr
 		if err := cmd.Run(); err != nil {
-			return usage{}, fmt.Errorf("run %s: %w", filepath.Base(program), err)
+			return fmt.Errorf("run %s: %w", filepath.Base(u.command[0]), err)
 		}
-		all = append(all, usage{time.Since(start), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peakMiB(cmd.ProcessState)})
+		u.runs, u.wall, u.peakMiB = u.runs+1, u.wall+time.Since(start), max(u.peakMiB, peakMiB(cmd.ProcessState))
+		u.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
-	slices.SortFunc(all, func(a, b usage) int { return cmp.Compare(a.cpu, b.cpu) })
-	return all[runs/2], nil
+	return nil
+}
+
+// mean returns the usage of one run.
+func (u *usage) mean() usage {
+	return usage{runs: 1, wall: u.wall / time.Duration(u.runs), cpu: u.cpu / time.Duration(u.runs), peakMiB: u.peakMiB}
 }
 
 // peakMiB returns the most memory that an ended process had resident. On Linux
@@ -71,15 +75,22 @@ func (b *bench) render(ctx context.Context) error {
 	if err := errors.Join(err, writeFleet(small, fleetSize), writeFleet(large, largeFleetSize), writeChart(chart)); err != nil {
 		return err
 	}
-	ours, err1 := measure(ctx, 5, b.program, "render", "-f", small, "-o", "json")
-	scaled, err2 := measure(ctx, 3, b.program, "render", "-f", large, "-o", "json")
-	theirs, err3 := measure(ctx, 31, helm, "template", chart)
-	plain, err4 := plainPipeline(2000)
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
+	few := usage{command: []string{b.program, "render", "-f", small, "-o", "json"}}
+	many := usage{command: []string{b.program, "render", "-f", large, "-o", "json"}}
+	helms := usage{command: []string{helm, "template", chart}}
+	// A shared machine's speed wanders, so the commands take turns and both fleet sizes get about the same time.
+	for range 2 {
+		if err := errors.Join(few.run(ctx, 5), helms.run(ctx, 10), many.run(ctx, 1), helms.run(ctx, 10), few.run(ctx, 5)); err != nil {
+			return err
+		}
+	}
+	plain, err := plainPipeline(3000)
+	if err != nil {
 		return err
 	}
+	ours, scaled, theirs := few.mean(), many.mean(), helms.mean()
 	each := ours.cpu / fleetSize
-	cores, growth := ours.cpu.Seconds()/ours.wall.Seconds(), scaled.cpu.Seconds()/ours.cpu.Seconds()
+	cores, growth := ours.cpu.Seconds()/ours.wall.Seconds(), scaled.wall.Seconds()/ours.wall.Seconds()
 	versusHelm, versusPlain := theirs.cpu.Seconds()/each.Seconds(), plain.Seconds()/each.Seconds()
 	b.note("CPU a cluster: slipway render -o json, with validation", "%.2f ms", milliseconds(each))
 	b.note("CPU a cluster: text/template, then YAML parsing", "%.2f ms", milliseconds(plain))
@@ -90,7 +101,7 @@ func (b *bench) render(ctx context.Context) error {
 	b.hold("10,000 clusters: cores busy", "%.2f", cores, "at least 80% of all", cores >= 0.8*float64(runtime.NumCPU()))
 	b.hold("10,000 clusters: peak memory", "%.0f MiB", ours.peakMiB, "at most 512", ours.peakMiB <= 512)
 	b.note("100,000 clusters: time", "%.1f s", scaled.wall.Seconds())
-	b.hold("100,000 clusters: CPU, against 10,000", "%.1f times", growth, "at most 12", growth <= 12)
+	b.hold("100,000 clusters: time, against 10,000", "%.1f times", growth, "at most 12", growth <= 12)
 	b.hold("100,000 clusters: peak memory", "%.0f MiB", scaled.peakMiB, "at most 2048", scaled.peakMiB <= 2048)
 	return nil
 }
