@@ -43,6 +43,7 @@ func TestReadingRefuses(t *testing.T) {
 		"a repeated key":              {"a: 1\nb: 2\na: 3", `f.yaml:3: key "a" is given twice`},
 		"an open quote":               {"a: 1\nb: \"x\nc: 2\nd: 3", "f.yaml:2: invalid YAML"},
 		"a tab":                       {"a:\n\tb: 1", "f.yaml:2: invalid YAML: indent with spaces"},
+		"a pasted no-break space":     {"a:\u00a01\nb: 2", "no-break space"},
 		"a password read as an alias": {"a: *hunter2", "put quotes around"},
 		"an unquoted action":          {"a: {{ .x }}", "put quotes around"},
 		"a password read as a tag":    {"a: !hunter2", "put quotes around"},
