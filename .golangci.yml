@@ -33,6 +33,8 @@ linters:
     staticcheck:
       # The defaults, less QF1008: it.ID.String() says more than it.String().
       checks: [all, -QF1008, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022]
+    misspell:
+      mode: restricted # Comments only: tests misspell on purpose.
     nolintlint:
       require-explanation: true
       require-specific: true
