@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +65,7 @@ func (l *look) run(ctx context.Context) (err error) {
 		it.settle(wire.Applied, "")
 		it.Prunable = !it.Object.Keep
 	case it.group.Mode == revision.Report:
+		l.remember()
 		err = l.observe(ctx, "")
 	case paused:
 		err = l.observe(ctx, "paused; ")
@@ -141,6 +143,14 @@ func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	return err
 }
 
+// remember puts an object that the agent only looks at in the inventory, so
+// that its namespace and its CRD are not pruned from under it.
+func (l *look) remember() {
+	if l.it.UID, l.it.Adopted = "", kube.Foreign(l.live); l.live != nil {
+		l.it.UID = l.live.GetUID()
+	}
+}
+
 // observe says how the object differs, and changes nothing.
 func (l *look) observe(ctx context.Context, prefix string) error {
 	const mostListed = 10
@@ -192,7 +202,7 @@ func (l *look) apply(ctx context.Context) error {
 		it.fight.repaired(l.now, conflict)
 		l.Log.Info("drift repaired", "object", it.ID.String(), "changedBy", strings.Join(conflict.Managers, ", "))
 	}
-	if l.live == nil || it.UID == "" {
+	if l.live == nil || l.live.GetUID() != it.UID {
 		it.Adopted = kube.Foreign(l.live)
 	}
 	l.live = applied
@@ -223,11 +233,17 @@ func (l *look) replace(ctx context.Context, refusal error) error {
 	it := l.it
 	_, granted := l.grant(revision.Replace, it.ID)
 	switch {
+	case annotatedKeep(l.live):
+		return fmt.Errorf("it must be replaced, but is annotated %s: \"false\"; remove that to allow it (%s)", revision.PruneAnnotation, it.explain(refusal))
 	case isOwn(it.ID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
 		it.retry(l.now, wire.NeedsReplacement, it.explain(refusal))
 		return nil
+	}
+	staying := slices.DeleteFunc(slices.Clone(l.leftovers), func(other *item) bool { return other.Prunable })
+	if victim, err := l.takesAlong(ctx, it, l.live, staying); victim != "" || err != nil {
+		return cmp.Or(err, errors.New("it must be replaced, but that would take "+victim+" with it"))
 	}
 	if err := l.Cluster.Delete(ctx, it.target, l.live.GetUID()); err != nil {
 		return err

@@ -160,6 +160,19 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 		w.expectField(definition, ".spec.versions[*].name", "v1alpha1")
 		w.expectField(widgets+"theirs", ".spec.colour", "red")
 	})
+	t.Run("even a field that only the kept version drops", func(t *testing.T) {
+		w := running(t, crd("Widget", version("v1", true, "size", "colour"), version("v1beta1", false, "size", "colour")))
+		w.create(custom("Widget", "v1", "theirs", "colour: red"))
+		w.release(crd("Widget", version("v1", true, "size")))
+		w.awaitObject("widgets.NS.example.org", wire.Refused, "theirs would lose spec.colour")
+		w.expectField(widgets+"theirs", ".spec.colour", "red")
+	})
+	t.Run("unless a field changes its type", func(t *testing.T) {
+		w := running(t, crd("Widget", version("v1alpha1", true, "size")), custom("Widget", "v1alpha1", "ours", `size: "1"`))
+		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "type: string", "type: integer", 1), custom("Widget", "v1", "ours", "size: 1"))
+		w.awaitObject("widgets.NS.example.org", wire.Refused, "another type in spec.size")
+		w.expectField(definition, ".status.storedVersions", `["v1alpha1"]`)
+	})
 	t.Run("unless only a webhook could convert", func(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size")))
 		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "scope:",

@@ -119,6 +119,13 @@ func (e *enforcer) remove(ctx context.Context, now time.Time, it *item) error {
 			it.settle(wire.Kept, reason)
 			return nil
 		}
+		// What is still in the inventory by now is meant to stay, or has not had its turn.
+		if victim, err := e.takesAlong(ctx, it, live, slices.Concat(e.items, e.leftovers)); victim != "" || err != nil {
+			if err == nil {
+				it.settle(wire.Kept, "deleting it would take "+victim+" with it")
+			}
+			return err
+		}
 		if err := e.Cluster.Delete(ctx, it.target, it.UID); err != nil {
 			return err
 		}
@@ -144,7 +151,7 @@ func (e *enforcer) disowns(it *item, live *unstructured.Unstructured) bool {
 
 func (e *enforcer) reasonToKeep(it *item, live *unstructured.Unstructured) string {
 	switch _, granted := e.grant(revision.Delete, it.ID); {
-	case live.GetAnnotations()[revision.PruneAnnotation] == "false":
+	case annotatedKeep(live):
 		it.Prunable = false
 		return "it is annotated " + revision.PruneAnnotation + `: "false"`
 	case !it.Prunable:
@@ -156,12 +163,24 @@ func (e *enforcer) reasonToKeep(it *item, live *unstructured.Unstructured) strin
 	case it.Protected() && !granted:
 		return "no approved plan names its deletion; delete it with kubectl if it should go"
 	}
-	for _, other := range slices.Concat(e.items, e.leftovers) {
+	return ""
+}
+
+func annotatedKeep(live *unstructured.Unstructured) bool {
+	return live.GetAnnotations()[revision.PruneAnnotation] == "false"
+}
+
+// takesAlong names an object that must stay, but would go with a Namespace or a
+// CRD: one of the given items, or any of the CRD's kind that is annotated.
+func (e *enforcer) takesAlong(ctx context.Context, it *item, live *unstructured.Unstructured, staying []*item) (string, error) {
+	for _, other := range staying {
 		inside := it.Is("", "Namespace") && other.Namespace == it.Name || it.IsCRD() && other.Is(kube.Defines(live))
-		// What is still in the inventory by now is meant to stay, or has not had its turn.
 		if inside && (other.group != nil || other.UID != "") {
-			return "deleting it would take " + other.ID.String() + " with it"
+			return other.ID.String(), nil
 		}
 	}
-	return ""
+	if !it.IsCRD() {
+		return "", nil
+	}
+	return e.Cluster.FindOfKind(ctx, live, func(object *unstructured.Unstructured) bool { return annotatedKeep(object) || annotatedPaused(object) })
 }

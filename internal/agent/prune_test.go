@@ -325,3 +325,48 @@ func TestAPauseStopsAPruneThatIsUnderWay(t *testing.T) {
 	e.pass(t.Context(), time.Now())
 	w.expectDeleted("c")
 }
+
+func TestWhatIsToBeKeptDoesNotGoWithItsKind(t *testing.T) {
+	const definition = "widgets.NS.example.org"
+	t.Run("an object that is only reported on", func(t *testing.T) {
+		w := newWorld(t)
+		w.planned(wire.PlanReleased, group("name: main", ballast(), crd("Widget")), group("name: watch, mode: report", custom("Widget", "v1", "theirs", "size: s")))
+		w.startAgent()
+		w.await(wire.Drifted)
+		w.create(custom("Widget", "v1", "theirs", "size: s"))
+		w.await(wire.Synced)
+		w.approve(w.waiting(ballast()).ID)
+		w.awaitObject(definition, wire.Kept, "would take Widget")
+		w.expectDeleted()
+	})
+	for name, next := range map[string]string{"pruned": "", "replaced": strings.Replace(crd("Widget"), "Namespaced", "Cluster", 1)} {
+		t.Run("someone's annotated object, when the CRD is to be "+name, func(t *testing.T) {
+			w := running(t, ballast(), crd("Widget"))
+			w.create(custom("Widget", "v1", "theirs", "size: s"))
+			w.kubectl("annotate", definition+"/theirs", "slipway.dev/prune=false")
+			w.approve(w.waiting(ballast(), next).ID)
+			w.eventually("it says why", func() bool { return strings.Contains(w.object(definition).Message, "would take Widget") })
+			w.expectDeleted()
+		})
+	}
+}
+
+func TestAnObjectThatIsToBeKeptIsNotReplaced(t *testing.T) {
+	w := running(t, claim("slow"))
+	w.kubectl("annotate", "pvc/data", "slipway.dev/prune=false")
+	w.approve(w.waiting(claim("fast")).ID)
+	w.awaitObject("data", wire.Refused, "remove that to allow it")
+	w.expectDeleted()
+}
+
+func TestAnObjectThatSomeoneElseMadeAnewIsNotPruned(t *testing.T) {
+	w := running(t, ballast(), configMap("x", "ours"))
+	w.stopAgent()
+	w.kubectl("delete", "configmap/x")
+	w.create(configMap("x", "theirs"))
+	w.startAgent()
+	w.awaitField("configmap/x", ".data.v", "ours")
+	w.release(ballast())
+	w.awaitObject("x", wire.Kept, "it was there before")
+	w.expectDeleted()
+}

@@ -55,7 +55,7 @@ func (c *change) greet(agent auth.Caller, poll wire.Poll) error {
 		return err
 	case poll.Cluster != "" && poll.Cluster != stored.ID && !deleted:
 		return refuse(ErrConflict, "this token is for cluster %s (%s), but the agent has been serving another (%s); "+
-			"give it that cluster's token, or delete the Secret slipway-system/slipway-agent-state to start afresh",
+			"give it that cluster's token, or delete the Secret slipway-system/slipway-agent-state and restart the agent",
 			stored.Spec.Name, stored.ID, poll.Cluster)
 	case stored.Site != "" && stored.Site != poll.Site:
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",

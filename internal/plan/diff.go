@@ -79,6 +79,9 @@ func update(old, object placed) Change {
 	change := Change{Action: revision.Update, ID: object.ID, Fields: d.fields, Note: notEnforced(object.mode, revision.Once, revision.Report)}
 	if field := immutableField(object.ID, before, d.fields); field != "" && object.mode == revision.Sync {
 		change.Action, change.Destructive, change.Note = revision.Replace, true, field+" cannot be updated"
+		if object.Protected() {
+			change.Note += ", and what it holds is lost"
+		}
 	}
 	return change
 }
