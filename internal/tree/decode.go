@@ -29,8 +29,8 @@ func Decode(node *Node, into any) problem.List {
 	return d.problems
 }
 
-// Path is the way to a value, innermost step first. It is built on the stack
-// and printed only if there is something to report.
+// Path is the way to a value, innermost step first. It becomes text only if
+// there is something to report.
 type Path struct {
 	Parent *Path
 	// Key is empty for an item of a list.
