@@ -17,8 +17,9 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 	go build -o bin/demo ./test/demo
 	@exec bin/demo
 
+# -count=1, because Go's test cache does not see the program that test/e2e builds.
 test: ## Run all tests, with real API servers
-	go test -timeout 30m ./...
+	go test -count=1 -timeout 30m ./...
 
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
