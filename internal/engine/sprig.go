@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"text/template"
@@ -24,10 +23,12 @@ const (
 	computing = `abbrev abbrevboth trunc trim upper lower title untitle substr repeat trimall trimAll trimSuffix
 		trimPrefix nospace initials swapcase snakecase camelcase kebabcase wrap wrapWith contains hasPrefix hasSuffix
 		replace plural sha1sum sha256sum sha512sum adler32sum toDecimal seq until untilStep split
-		splitList splitn addf add1f subf divf mulf round
+		splitList splitn
 		base dir clean ext isAbs b64enc b64dec b32enc b32dec derivePassword decryptAES semver semverCompare duration
 		regexMatch regexFind regexFindAll regexReplaceAll regexReplaceAllLiteral regexSplit regexQuoteMeta
 		urlParse urlJoin html js urlquery`
+	// decimal functions are computing ones whose arguments must be numbers.
+	decimal = `addf add1f subf divf mulf round`
 	// inspecting functions are computing ones that also take unset values.
 	inspecting = `has uniq without deepEqual typeOf typeIs typeIsLike kindOf kindIs`
 	// selecting functions pick from lists and maps, whose items keep their own marks.
@@ -61,7 +62,7 @@ func sprigFunctions() map[string]function {
 		return string(decoded), err
 	}
 	all := map[string]function{}
-	for _, class := range []string{computing, inspecting, selecting, copying} {
+	for _, class := range []string{computing, decimal, inspecting, selecting, copying} {
 		for name := range strings.FieldsSeq(class) {
 			implementation := library[name]
 			if loud, ok := library["must"+strings.ToUpper(name[:1])+name[1:]]; ok {
@@ -125,7 +126,7 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 		e.fail("%s fails; the reason is not shown, because it may hold a secret", e.subject())
 	case err != nil:
 		e.fail("%s fails: %s", e.subject(), problem.Quote(err.Error()))
-	case f.class == computing || f.class == inspecting:
+	case f.class == computing || f.class == decimal || f.class == inspecting:
 		return e.adopt(result, marks)
 	}
 	if chunks, ok := result.Interface().([][]any); ok {
@@ -163,13 +164,12 @@ func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (a
 		e.object(value)
 	default:
 	}
-	if slices.Contains([]string{"addf", "add1f", "subf", "mulf", "divf", "round"}, f.name) {
+	switch f.class {
+	case decimal:
 		return e.number(value)
-	}
-	if f.class == computing || f.class == inspecting {
+	case computing, inspecting:
 		return e.plain(value, f.class == inspecting)
-	}
-	if f.class == copying {
+	case copying:
 		list, _ := value.([]any)
 		object, _ := value.(map[string]any)
 		if f.name == "list" || f.name == "tuple" || f.name == "pluck" {
