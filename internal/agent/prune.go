@@ -120,11 +120,13 @@ func (e *enforcer) remove(ctx context.Context, now time.Time, it *item) error {
 			return nil
 		}
 		// What is still in the inventory by now is meant to stay, or has not had its turn.
-		if victim, err := e.takesAlong(ctx, it, live, slices.Concat(e.items, e.leftovers)); victim != "" || err != nil {
-			if err == nil {
-				it.settle(wire.Kept, "deleting it would take "+victim+" with it")
-			}
+		victim, err := e.takesAlong(ctx, it, live, e.items, e.leftovers)
+		if err != nil {
 			return err
+		}
+		if victim != "" {
+			it.settle(wire.Kept, "deleting it would take "+victim+" with it")
+			return nil
 		}
 		if err := e.Cluster.Delete(ctx, it.target, it.UID); err != nil {
 			return err
@@ -172,14 +174,18 @@ func annotatedKeep(live *unstructured.Unstructured) bool {
 
 // takesAlong names an object that must stay, but would go with a Namespace or a
 // CRD: one of the given items, or any of the CRD's kind that is annotated.
-func (e *enforcer) takesAlong(ctx context.Context, it *item, live *unstructured.Unstructured, staying []*item) (string, error) {
-	for _, other := range staying {
-		inside := it.Is("", "Namespace") && other.Namespace == it.Name || it.IsCRD() && other.Is(kube.Defines(live))
+func (e *enforcer) takesAlong(ctx context.Context, it *item, live *unstructured.Unstructured, staying ...[]*item) (string, error) {
+	namespace := it.Is("", "Namespace")
+	if !namespace && !it.IsCRD() {
+		return "", nil
+	}
+	for _, other := range slices.Concat(staying...) {
+		inside := namespace && other.Namespace == it.Name || !namespace && other.Is(kube.Defines(live))
 		if inside && (other.group != nil || other.UID != "") {
 			return other.ID.String(), nil
 		}
 	}
-	if !it.IsCRD() {
+	if namespace {
 		return "", nil
 	}
 	return e.Cluster.FindOfKind(ctx, live, func(object *unstructured.Unstructured) bool { return annotatedKeep(object) || annotatedPaused(object) })
