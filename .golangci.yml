@@ -43,25 +43,26 @@ linters:
       # layer and those below it, and denies them the layer above.
       rules:
         below-cli:
-          files: ["**/internal/{server,api,agent,fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{server,api,jobs,agent,fleet,client,store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
-          files: ["**/internal/{api,agent,fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{api,jobs,agent,fleet,client,store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server$
         below-doors:
-          files: ["**/internal/{fleet,client,store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{fleet,client,store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/api$
+            - pkg: github.com/slipway-fleet/slipway/internal/jobs$
             - pkg: github.com/slipway-fleet/slipway/internal/agent$
         below-use-cases:
-          files: ["**/internal/{store,auth,seal,kube,folder,generate,wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/fleet$
             - pkg: github.com/slipway-fleet/slipway/internal/client$
         below-adapters:
-          files: ["**/internal/{wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/store$
             - pkg: github.com/slipway-fleet/slipway/internal/auth$
@@ -70,22 +71,26 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/folder$
             - pkg: github.com/slipway-fleet/slipway/internal/generate$
         below-wire:
-          files: ["**/internal/{plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/explain$
             - pkg: github.com/slipway-fleet/slipway/internal/wire$
         below-plan:
-          files: ["**/internal/{render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/plan$
             - pkg: github.com/slipway-fleet/slipway/internal/expect$
         below-render:
-          files: ["**/internal/{engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/render$
+            - pkg: github.com/slipway-fleet/slipway/internal/rollout$
+            - pkg: github.com/slipway-fleet/slipway/internal/sheet$
         below-parts:
           files: ["**/internal/{revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/engine$
+            - pkg: github.com/slipway-fleet/slipway/internal/patch$
             - pkg: github.com/slipway-fleet/slipway/internal/validate$
             - pkg: github.com/slipway-fleet/slipway/internal/inventory$
             - pkg: github.com/slipway-fleet/slipway/internal/health$
@@ -99,7 +104,7 @@ linters:
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/form$
         pure-core:
-          files: ["**/internal/{wire,plan,expect,render,engine,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -109,7 +114,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: internal/(wire|plan|expect|render|engine|validate|inventory|health|revision|document|form|tree|problem|parallel)/
+        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel)/
 
 formatters:
   enable: [gofmt, goimports]

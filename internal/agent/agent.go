@@ -47,6 +47,7 @@ func Run(ctx context.Context, config Config) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return l.fetch(running) })
 	group.Go(func() error { return l.report(running) })
+	group.Go(func() error { return l.answer(running) })
 	group.Go(func() error { return enforce(running, e, l) })
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err

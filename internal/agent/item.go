@@ -88,20 +88,25 @@ func order(groups []revision.Section) []*item {
 	var items []*item
 	for i, group := range groups {
 		for _, object := range group.Objects {
-			var head struct {
-				APIVersion string `json:"apiVersion"`
-			}
-			_ = json.Unmarshal(object.JSON, &head) // An object without one is refused when it is decoded.
 			items = append(items, &item{
 				Object: object, group: &groups[i], due: true, result: wire.Waiting,
 				entry:      entry{ID: object.ID, Tier: stages[group.Name]*phases + phase(object.ID)},
-				apiVersion: schema.FromAPIVersionAndKind(head.APIVersion, "").Version,
+				apiVersion: versionOf(object),
 				digest:     short(revision.Key(nil).Digest(object.JSON)),
 			})
 		}
 	}
 	slices.SortStableFunc(items, byTier)
 	return items
+}
+
+// versionOf returns the version in an object's apiVersion.
+func versionOf(object revision.Object) string {
+	var head struct {
+		APIVersion string `json:"apiVersion"`
+	}
+	_ = json.Unmarshal(object.JSON, &head) // An object without one is refused when it is decoded.
+	return schema.FromAPIVersionAndKind(head.APIVersion, "").Version
 }
 
 // inherit takes over what is known of the object from the last release, whatever group it was in.

@@ -20,6 +20,8 @@ const (
 	longestReconnect = 30 * time.Second
 	// reportGap spaces out reports, since a rollout changes health many times a second.
 	reportGap = 100 * time.Millisecond
+	// mostDryRunsWaiting bounds a queue that anyone who may plan can fill.
+	mostDryRunsWaiting = 16
 )
 
 // link is the agent's connection to the server.
@@ -29,6 +31,9 @@ type link struct {
 	releases chan *wire.Release
 	polls    chan wire.Poll
 	pausing  *atomic.Bool
+	// dryRuns holds those that wait for an answer, and lastDryRun is the newest that the server has asked for.
+	dryRuns    chan string
+	lastDryRun string
 
 	mutex   sync.Mutex
 	latest  *wire.Report
@@ -40,6 +45,7 @@ type link struct {
 
 func newLink(config Config, first wire.Poll, pausing *atomic.Bool) *link {
 	l := &link{Config: config, pausing: pausing, releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1), unsent: make(chan struct{}, 1)}
+	l.dryRuns = make(chan string, mostDryRunsWaiting)
 	l.polls <- first
 	return l
 }
@@ -80,7 +86,16 @@ func (l *link) fetch(ctx context.Context) error {
 func (l *link) poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return l.Server.Poll(ctx, poll)
+	poll.DryRuns, poll.DryRun = true, l.lastDryRun
+	release, err := l.Server.Poll(ctx, poll)
+	if release != nil && release.DryRun != "" {
+		select {
+		case l.dryRuns <- release.DryRun:
+		default: // Its asker is told that there was no answer.
+		}
+		l.lastDryRun, release.DryRun = release.DryRun, ""
+	}
+	return release, err
 }
 
 func turnedAway(err error) bool {

@@ -43,6 +43,7 @@ func New(stopping context.Context, f *fleet.Fleet, log *slog.Logger, version str
 	mux := http.NewServeMux()
 	s := &server{fleet: f, log: log, stopping: stopping, api: humago.New(mux, config(version))}
 	s.planRoutes()
+	s.rolloutRoutes()
 	s.clusterRoutes()
 	s.libraryRoutes()
 	s.agentRoutes()

@@ -14,22 +14,25 @@ import (
 func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve PLAN",
-		Short: "Release a plan that waits for approval",
-		Long: `Release a plan that waits for approval. What is released is exactly what was planned.
+		Short: "Approve a plan, or the wave at which its rollout waits",
+		Long: `Approve a plan, or the wave at which its rollout waits. What is released is exactly what was planned.
 
 A cluster that has changed since is left out, and named. With --only, the destructive steps on
 other objects are not granted: those objects stay as they are.`,
 		Example: `  slipway describe plan 3f9a1c07b2de
   slipway approve 3f9a1c07b2de --wait
-  slipway approve 3f9a1c07b2de --only Deployment/shop/web`,
+  slipway approve 3f9a1c07b2de --only Deployment/shop/web
+  slipway approve 3f9a1c07b2de --wave production`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeNames(planKind()),
 	}
 	var a applying
 	a.addWait(cmd)
-	only := cmd.Flags().StringArray("only", nil, "grant the destructive step on this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
+	var approval wire.Approval
+	cmd.Flags().StringVar(&approval.Wave, "wave", "", "approve nothing but this wave")
+	cmd.Flags().StringArrayVar(&approval.Only, "only", nil, "grant the destructive step on this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		p, err := server.Approve(cmd.Context(), args[0], wire.Approval{Only: *only})
+		p, err := server.Approve(cmd.Context(), args[0], approval)
 		if err != nil {
 			return err
 		}

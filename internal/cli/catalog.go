@@ -1,26 +1,103 @@
 package cli
 
 import (
-	"fmt"
+	"io"
+	"math"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/sheet"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func catalogCommand() *cobra.Command {
-	release := &cobra.Command{
-		Use:               "release CATALOG RECORD",
-		Short:             "Free a record that a forgotten cluster holds",
-		Example:           `  slipway catalog release address-ranges north-1`,
-		Args:              arguments(2, 2),
-		ValidArgsFunction: completeNames(catalogKind()),
-	}
-	return parent("catalog", "Manage the records of a catalog", online(release, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		err := server.ReleaseRecord(cmd.Context(), args[0], args[1])
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Record %s is free.\n", args[1])
+	return parent("catalog", "Import, export, archive, restore or free the records of a catalog",
+		importCatalogCommand(), exportCatalogCommand(), archiveCommand(), restoreCatalogCommand(), releaseCommand())
+}
+
+func aboutCatalog(use, short string, least, most int) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: arguments(least, most), ValidArgsFunction: completeNames(catalogKind())}
+}
+
+// editRecords asks first only if the edit reaches a cluster.
+func (a *applying) editRecords(cmd *cobra.Command, server *client.Client, edit wire.Records) error {
+	a.asksForClustersOnly = true
+	return a.apply(cmd, server, wire.Change{Records: &edit})
+}
+
+func importCatalogCommand() *cobra.Command {
+	cmd := aboutCatalog("import CATALOG FILE", "Add or update records from CSV, YAML or Commander's JSON", 2, 2)
+	cmd.Long = `Add or update records from CSV, YAML or Commander's JSON: all of them, or none. FILE may be - for standard input.
+
+A record takes the place of the one with its name, and the others stay. Records are named by --name-column,
+else by "name", else by their first unique field. An edit to a record in use is a plan like any other, and asks first.`
+	cmd.Example = `  slipway catalog import machines machines.csv
+  slipway catalog import machines machines.csv --name-column Hostname --dry-run`
+	var file sheet.File
+	cmd.Flags().StringVar(&file.NameColumn, "name-column", "", "the column or field that names the records")
+	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
+		if file.Name = args[1]; file.Name == "-" {
+			file.Name = "stdin"
+			file.Content, err = io.ReadAll(cmd.InOrStdin())
+		} else {
+			file.Content, err = os.ReadFile(file.Name)
 		}
-		return err
-	}))
+		if err != nil {
+			return err
+		}
+		return a.editRecords(cmd, server, wire.Records{Catalog: args[0], Import: &file})
+	})
+}
+
+func exportCatalogCommand() *cobra.Command {
+	cmd := aboutCatalog("export CATALOG", "Print a catalog's records as CSV, YAML or Commander's JSON", 1, 1)
+	cmd.Long = `Print a catalog's records as CSV, YAML or Commander's JSON. Passwords are left out, and an import keeps the stored ones.
+In CSV, text that a spreadsheet would run as a formula starts with an apostrophe, which an import takes off again.`
+	cmd.Example = `  slipway catalog export machines > machines.csv`
+	format := addFormat(cmd, "csv", "yaml", "json")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		c, err := server.Catalog(cmd.Context(), args[0])
+		switch {
+		case err != nil:
+			return err
+		case format.value == "csv":
+			return sheet.WriteCSV(cmd.OutOrStdout(), &c.Catalog)
+		case format.value == "json":
+			return format.print(cmd.OutOrStdout(), sheet.ForCommander(&c.Catalog), nil)
+		}
+		return printYAML(cmd.OutOrStdout(), c.Catalog)
+	})
+}
+
+func archiveCommand() *cobra.Command {
+	cmd := aboutCatalog("archive CATALOG [RECORD...]", "Take records that are not in use, or a whole catalog, out of use", 1, math.MaxInt)
+	a := addApplying(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if len(args) > 1 {
+			return a.editRecords(cmd, server, wire.Records{Catalog: args[0], Archive: args[1:]})
+		}
+		return said(cmd, server.DeleteCatalog(cmd.Context(), args[0]), "Catalog %s is archived.", args[0])
+	})
+}
+
+func restoreCatalogCommand() *cobra.Command {
+	cmd := aboutCatalog("restore CATALOG [RECORD...]", "Bring back archived records, or a whole catalog", 1, math.MaxInt)
+	a := addApplying(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if len(args) > 1 {
+			return a.editRecords(cmd, server, wire.Records{Catalog: args[0], Restore: args[1:]})
+		}
+		return said(cmd, server.RestoreCatalog(cmd.Context(), args[0]), "Catalog %s is restored.", args[0])
+	})
+}
+
+func releaseCommand() *cobra.Command {
+	cmd := aboutCatalog("release CATALOG RECORD", "Free a record that a forgotten cluster holds, or that a cluster is leaving", 2, 2)
+	cmd.Example = `  slipway catalog release address-ranges north-1`
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return said(cmd, server.ReleaseRecord(cmd.Context(), args[0], args[1]), "Record %s is free.", args[1])
+	})
 }

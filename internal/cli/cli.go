@@ -61,7 +61,8 @@ func Command() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Write templates, offline:", []*cobra.Command{initCommand(), lintCommand(), renderCommand(), testCommand(), schemaCommand()}},
-		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), approveCommand(), deleteCommand(), clusterCommand(), catalogCommand()}},
+		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand()}},
+		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand()}},
 		{"Run:", []*cobra.Command{serveCommand(), agentCommand()}},
 	} {
@@ -95,7 +96,7 @@ func arguments(least, most int) cobra.PositionalArgs {
 func printProblems(w io.Writer, problems problem.List) {
 	problems = problems.Sorted()
 	for _, p := range problems {
-		fmt.Fprintln(w, printable(p.Error()))
+		fmt.Fprintln(w, problem.Printable(p.Error()))
 	}
 	if n := len(problems.Errors()); n > 1 {
 		fmt.Fprintln(w, problem.Count(n, "error"))

@@ -15,8 +15,8 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return parent("cluster", "Connect, pause or rotate the secrets of one cluster",
-		tokenCommand(), joinCommand(), rotateCommand(),
+	return parent("cluster", "Connect or pause one cluster, rotate its secrets, or list its history",
+		tokenCommand(), joinCommand(), rotateCommand(), historyCommand(),
 		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", (*client.Client).Pause),
 		switchCommand("resume", "Resume enforcement", (*client.Client).Resume),
 	)
@@ -91,7 +91,7 @@ func rotateCommand() *cobra.Command {
 The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.`
 	cmd.Example = `  slipway cluster rotate dev dbPassword --wait`
 	cmd.Args = arguments(2, math.MaxInt)
-	a := addApplying(cmd)
+	a := addApplying(cmd).withPolicy(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		return a.apply(cmd, server, wire.Change{Rotate: map[string][]string{args[0]: args[1:]}})
 	})
@@ -99,10 +99,6 @@ The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.`
 
 func switchCommand(verb, short string, call func(*client.Client, context.Context, string) error) *cobra.Command {
 	return online(aboutCluster(verb+" NAME", short), func(cmd *cobra.Command, server *client.Client, args []string) error {
-		err := call(server, cmd.Context(), args[0])
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Cluster %s is %sd.\n", args[0], verb)
-		}
-		return err
+		return said(cmd, call(server, cmd.Context(), args[0]), "Cluster %s is %sd.", args[0], verb)
 	})
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +21,7 @@ stay held until "slipway catalog release" frees them.`
 	template := templateKind().command("NAME", "Delete a template that no cluster uses")
 	version := templateKind().addVersion(template, "delete only this version")
 
-	return parent("delete", "Delete a cluster, template or catalog, or discard a plan",
+	return parent("delete", "Delete a cluster, template, catalog or policy, or discard a plan",
 		deleting(cluster, func(cmd *cobra.Command, server *client.Client, name string) error {
 			switch {
 			case *destroy == *forget:
@@ -38,10 +37,13 @@ stay held until "slipway catalog release" frees them.`
 			}
 			return server.DeleteTemplate(cmd.Context(), name, *version)
 		}),
-		deleting(catalogKind().command("NAME", "Delete a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
+		deleting(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.DeleteCatalog(cmd.Context(), name)
 		}),
-		deleting(planKind().command("ID", "Discard a plan that has not been released"), func(cmd *cobra.Command, server *client.Client, id string) error {
+		deleting(policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs"), func(cmd *cobra.Command, server *client.Client, name string) error {
+			return server.DeletePolicy(cmd.Context(), name)
+		}),
+		deleting(planKind().command("ID", "Discard a plan that has not begun to roll out"), func(cmd *cobra.Command, server *client.Client, id string) error {
 			return server.Discard(cmd.Context(), id)
 		}),
 	)
@@ -50,10 +52,6 @@ stay held until "slipway catalog release" frees them.`
 func deleting(cmd *cobra.Command, remove func(*cobra.Command, *client.Client, string) error) *cobra.Command {
 	cmd.Args = arguments(1, 1)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		if err := remove(cmd, server, args[0]); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Deleted %s %s.\n", cmd.Name(), args[0])
-		return nil
+		return said(cmd, remove(cmd, server, args[0]), "Deleted %s %s.", cmd.Name(), args[0])
 	})
 }

@@ -12,19 +12,26 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/explain"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func describeCommand() *cobra.Command {
-	describe := parent("describe", "Show a cluster, template, catalog or plan in detail")
+	describe := parent("describe", "Show a cluster, template, catalog, policy, plan or rollout in detail")
 	describe.Example = `  slipway describe cluster dev
   slipway describe plan 3f9a1c07b2de`
 	for _, k := range kinds() {
 		cmd := k.command("NAME", "Show a "+k.name+" in detail")
 		cmd.Args = arguments(1, 1)
 		version := k.addVersion(cmd, "the version to show (default: the newest)")
+		if k.name == "plan" {
+			var options explain.Options
+			addFull(cmd, &options)
+			k.describe = func(w io.Writer, p any) { describePlan(w, p.(*wire.Plan), options) }
+		}
 		describe.AddCommand(online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
 			if err == nil {
@@ -51,12 +58,12 @@ func printSection(w io.Writer, title string, rows table) {
 
 func describeCluster(w io.Writer, c *wire.Cluster) {
 	s := c.Status
-	short := func(digest string) string { return digest[:min(12, len(digest))] }
 	facts := table{
 		{"Name:", c.Metadata.Name}, {"Labels:", labels.Set(c.Metadata.Labels)}, {"UUID:", s.UUID},
 		{"Template:", c.Spec.Template}, {"Approval:", cmp.Or(c.Spec.Approval, "auto")},
 		{"Release:", fmt.Sprintf("%d, revision %s", s.Release, short(s.Revision))}, {"Applied revision:", short(s.AppliedRevision)},
 		{"Sync:", s.Sync}, {"Health:", s.Health}, {"Because:", s.Message}, {"Last seen:", ago(s.LastSeen)}, {"Waiting plan:", s.OpenPlan},
+		{"Source:", s.Source},
 	}
 	if s.Paused {
 		facts.add("Paused:", "yes; resume with: slipway cluster resume "+c.Metadata.Name)
@@ -64,6 +71,9 @@ func describeCluster(w io.Writer, c *wire.Cluster) {
 	if f := s.Facts; f.Kubernetes != "" {
 		facts.add("Kubernetes:", fmt.Sprintf("%s, %s, %g CPUs, %.1f GiB", f.Kubernetes, problem.Count(f.Nodes, "node"), float64(f.CPUMillis)/1000, float64(f.MemoryBytes)/(1<<30)))
 		facts.add("Agent:", f.Agent)
+	}
+	if n := len(c.Spec.Patches); n > 0 {
+		facts.add("Patches:", n)
 	}
 	printFacts(w, facts)
 
@@ -95,6 +105,7 @@ func describeTemplate(w io.Writer, t *wire.Template) {
 	printFacts(w, table{
 		{"Name:", t.Metadata.Name}, {"Version:", t.Spec.Version}, {"Comment:", t.Spec.Comment},
 		{"Published:", ago(&t.Status.PublishedAt) + " by " + t.Status.Author}, {"Clusters:", t.Status.Clusters},
+		{"Withdrawn:", map[bool]string{true: "yes; it takes no more clusters"}[t.Status.Withdrawn]},
 	})
 	printSection(w, "Parameters", fieldTable(t.Spec.Parameters))
 	generated := table{{"KEY", "KIND"}}
@@ -140,7 +151,7 @@ func fieldTable(fields []form.Field) table {
 }
 
 func describeCatalog(w io.Writer, c *wire.Catalog) {
-	printFacts(w, table{{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Use:", c.Spec.Use}})
+	printFacts(w, table{{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Use:", c.Spec.Use}, {"Archived records:", strings.Join(c.Status.Archived, ", ")}})
 	printSection(w, "Fields", fieldTable(c.Spec.Fields))
 	records := table{{"NAME", "VALUES", "USED BY"}}
 	for _, record := range c.Status.Records {
@@ -149,13 +160,29 @@ func describeCatalog(w io.Writer, c *wire.Catalog) {
 	printSection(w, "Records", records)
 }
 
-func describePlan(w io.Writer, p *wire.Plan) {
-	facts := table{{"Plan:", p.ID}, {"State:", p.State}, {"Made:", ago(&p.CreatedAt) + " by " + p.Author}, {"Approved by:", p.Approver}}
+func describePolicy(w io.Writer, p *document.Policy) {
+	printFacts(w, table{{"Name:", p.Metadata.Name}, {"Labels:", labels.Set(p.Metadata.Labels)}})
+	fmt.Fprintln(w)
+	_ = printYAML(w, p.Spec) // It was read from JSON.
+}
+
+func describePlan(w io.Writer, p *wire.Plan, options explain.Options) {
+	facts := table{{"Plan:", p.ID}, {"State:", p.State}, {"Made:", ago(&p.CreatedAt) + " by " + p.Author}, {"Why:", why(p.Intent)}, {"Approved by:", p.Approver}}
 	if !p.ExpiresAt.IsZero() {
-		facts.add("Expires:", p.ExpiresAt.Local().Format("2006-01-02 15:04 MST"))
+		facts.add("Expires:", when(p.ExpiresAt))
+	}
+	if r := p.Rollout; r != nil {
+		facts.add("Rollout:", string(r.State)+": "+r.Reason)
 	}
 	printFacts(w, facts)
+	fmt.Fprint(w, "\n", explain.Text(p, options))
+}
+
+func describeRollout(w io.Writer, r *wire.Rollout) {
+	printRollout(w, r, len(r.Clusters))
 	fmt.Fprintln(w)
-	printPlan(w, p)
-	printProblems(w, p.Errors())
+	printFacts(w, table{{"Started:", when(r.StartedAt) + " by " + r.Author}, {"Why:", why(r.Intent)}, {"Policy:", cmp.Or(r.Policy, "none: all at once")}})
+	for _, line := range r.Log {
+		fmt.Fprintln(w, problem.Printable(line))
+	}
 }

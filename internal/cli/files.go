@@ -2,15 +2,20 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/folder"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/validate"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // files is the flags of a command that reads documents.
@@ -18,6 +23,9 @@ type files struct {
 	paths []string
 	// crds and set are for offline commands.
 	crds, set []string
+	// source, prune and overwrite are for commands that change the server.
+	source           string
+	prune, overwrite bool
 }
 
 func addFiles(cmd *cobra.Command) *files {
@@ -36,12 +44,47 @@ func (f *files) withSet(cmd *cobra.Command) *files {
 	return f
 }
 
+func (f *files) withSource(cmd *cobra.Command) *files {
+	cmd.Flags().StringVar(&f.source, "source", "", "mark the documents as managed by this source, such as a Git repository")
+	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete what the source manages and the files lack; this needs approval")
+	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, "let the source overwrite edits from elsewhere")
+	return f
+}
+
 var errNoFiles = errors.New("name the documents with -f PATH")
 
 func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Set, problem.List) {
 	nodes, problems := folder.Read(paths, cmd.InOrStdin(), except...)
 	set, unreadable := document.Decode(nodes)
 	return set, append(problems, unreadable...)
+}
+
+// change reads documents for the server. If some cannot be read, it has the
+// server check the rest, so that one run still reports every error.
+func (f *files) change(cmd *cobra.Command, server *client.Client) (change wire.Change, err error) {
+	if len(f.paths) == 0 {
+		return change, errNoFiles
+	}
+	nodes, problems := folder.Read(f.paths, cmd.InOrStdin())
+	for _, node := range nodes {
+		change.Documents = append(change.Documents, tree.Locate(node))
+	}
+	if change.Source, change.Overwrite = f.source, f.overwrite; !problems.Failed() {
+		change.Prune = f.prune
+		return change, nil
+	}
+	change.Then = wire.ThenCheck
+	p, err := server.Propose(cmd.Context(), change)
+	if more, ok := errors.AsType[problem.List](err); ok {
+		problems.Merge(more)
+	} else if err == nil {
+		problems.Merge(p.Errors())
+	}
+	return change, problems
+}
+
+func isKind(kinds ...string) func(tree.Located) bool {
+	return func(doc tree.Located) bool { return slices.Contains(kinds, doc.Content.TextOf("kind")) }
 }
 
 // offline is documents with all that working on them without a server needs.
@@ -75,6 +118,7 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 func (o *offline) prepare() *render.Fleet {
 	fleet := render.Prepare(o.set, render.Stored{}, o.env)
 	o.problems.Merge(fleet.Problems())
+	o.problems.Merge(rollout.Check(o.set.Policies))
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
 		o.problems.Add(problem.Position{}, name, "--set: %s is not a generated value, a dc_ variable or a kept password; a parameter's value belongs in its cluster", name)

@@ -7,11 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
 )
 
 func getCommand() *cobra.Command {
-	get := parent("get", "List clusters, templates, catalogs or plans")
-	get.Long = `List clusters, templates, catalogs or plans.
+	get := parent("get", "List clusters, templates, catalogs, policies, plans or rollouts")
+	get.Long = `List clusters, templates, catalogs, policies, plans or rollouts.
 
 With -o json or yaml they are printed as documents that can be applied again. A password is
 printed as {keep: true}, which keeps the stored one.`
@@ -25,7 +26,7 @@ printed as {keep: true}, which keeps the stored one.`
 }
 
 func getKind(k kind) *cobra.Command {
-	cmd := k.command("[NAME]", "List "+k.name+"s, or get one")
+	cmd := k.command("[NAME]", "List "+problem.Plural(k.name)+", or get one")
 	cmd.Args = arguments(0, 1)
 	format, version := addFormat(cmd, "table", "json", "yaml"), k.addVersion(cmd, "the version to get (default: the newest)")
 	selector := cmd.Flags().StringP("selector", "l", "", "a label selector, such as env=dev or 'env in (dev,staging)'")
@@ -47,7 +48,7 @@ func getKind(k kind) *cobra.Command {
 		}
 		return format.print(cmd.OutOrStdout(), result, func() {
 			if len(rows) == 1 {
-				fmt.Fprintf(cmd.ErrOrStderr(), "No %ss.\n", k.name)
+				fmt.Fprintf(cmd.ErrOrStderr(), "No %s.\n", problem.Plural(k.name))
 			} else {
 				rows.print(cmd.OutOrStdout(), "")
 			}

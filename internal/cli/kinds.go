@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +11,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/explain"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // kind is what get and describe need to know of one kind of stored thing.
 type kind struct {
-	name string
+	name    string
+	aliases []string
 	// versioned tells that a name has several versions.
 	versioned bool
 	// list and one return what the API does, and the same as a table with a heading.
@@ -26,12 +31,14 @@ type kind struct {
 	describe func(w io.Writer, thing any)
 }
 
-func kinds() []kind { return []kind{clusterKind(), templateKind(), catalogKind(), planKind()} }
+func kinds() []kind {
+	return []kind{clusterKind(), templateKind(), catalogKind(), policyKind(), planKind(), rolloutKind()}
+}
 
 // command returns the subcommand for the kind, under its singular and plural names.
 func (k kind) command(args, short string) *cobra.Command {
 	title := strings.ToUpper(k.name[:1]) + k.name[1:]
-	return &cobra.Command{Use: k.name + " " + args, Aliases: []string{k.name + "s", title}, Short: short, ValidArgsFunction: completeNames(k)}
+	return &cobra.Command{Use: k.name + " " + args, Aliases: append([]string{problem.Plural(k.name), title}, k.aliases...), Short: short, ValidArgsFunction: completeNames(k)}
 }
 
 func (k kind) addVersion(cmd *cobra.Command, usage string) *int {
@@ -78,6 +85,15 @@ func unversioned[T any](get func(*client.Client, context.Context, string) (*T, e
 	}
 }
 
+func unlabelled[T any](list func(*client.Client, context.Context) ([]T, error)) func(*client.Client, context.Context, string) ([]T, error) {
+	return func(server *client.Client, ctx context.Context, selector string) ([]T, error) {
+		if selector != "" {
+			return nil, errors.New("plans and rollouts have no labels to select by")
+		}
+		return list(server, ctx)
+	}
+}
+
 func clusterKind() kind {
 	return source[wire.Cluster]{
 		list: (*client.Client).Clusters, one: unversioned((*client.Client).Cluster), describe: describeCluster,
@@ -98,9 +114,13 @@ func clusterKind() kind {
 func templateKind() kind {
 	k := source[wire.Template]{
 		list: (*client.Client).Templates, one: (*client.Client).Template, describe: describeTemplate,
-		heading: []any{"NAME", "VERSION", "CLUSTERS", "PUBLISHED", "COMMENT"},
+		heading: []any{"NAME", "VERSION", "CLUSTERS", "PUBLISHED", "AUTHOR", "COMMENT"},
 		row: func(t *wire.Template) []any {
-			return []any{t.Metadata.Name, t.Spec.Version, t.Status.Clusters, ago(&t.Status.PublishedAt), t.Spec.Comment}
+			comment := t.Spec.Comment
+			if t.Status.Withdrawn {
+				comment = "(withdrawn) " + comment
+			}
+			return []any{t.Metadata.Name, t.Spec.Version, t.Status.Clusters, ago(&t.Status.PublishedAt), t.Status.Author, comment}
 		},
 	}.kind("template")
 	k.versioned = true
@@ -121,16 +141,41 @@ func catalogKind() kind {
 	}.kind("catalog")
 }
 
+func policyKind() kind {
+	k := source[document.Policy]{
+		list: (*client.Client).Policies, one: unversioned((*client.Client).Policy), describe: describePolicy,
+		heading: []any{"NAME", "WAVES", "WINDOWS", "ON FAILURE", "OFFLINE"},
+		row: func(p *document.Policy) []any {
+			var waves []string
+			for _, wave := range p.Spec.Waves {
+				waves = append(waves, wave.Name)
+			}
+			return []any{p.Metadata.Name, cmp.Or(strings.Join(waves, ", "), "-"), len(p.Spec.Windows), cmp.Or(p.Spec.OnFailure, "halt"), cmp.Or(p.Spec.Offline, "wait")}
+		},
+	}.kind("policy")
+	k.aliases = []string{"rolloutpolicy", "rolloutpolicies", "RolloutPolicy"}
+	return k
+}
+
+func rolloutKind() kind {
+	return source[wire.Rollout]{
+		list: unlabelled((*client.Client).Rollouts), one: unversioned((*client.Client).Rollout), describe: describeRollout,
+		heading: []any{"ID", "STATE", "WAVE", "PASSED", "AUTHOR", "STARTED", "WHY"},
+		row: func(r *wire.Rollout) []any {
+			passed, clusters := 0, 0
+			for _, wave := range r.Waves {
+				passed, clusters = passed+wave.Stages[rollout.Passed], clusters+wave.Clusters
+			}
+			return []any{r.ID, r.State, cmp.Or(r.Wave, "-"), fmt.Sprintf("%d/%d", passed, clusters), r.Author, ago(&r.StartedAt), why(r.Intent)}
+		},
+	}.kind("rollout")
+}
+
 func planKind() kind {
 	return source[wire.Plan]{
-		one: unversioned((*client.Client).Plan), describe: describePlan,
-		list: func(server *client.Client, ctx context.Context, selector string) ([]wire.Plan, error) {
-			if selector != "" {
-				return nil, errors.New("plans have no labels to select by")
-			}
-			return server.Plans(ctx)
-		},
-		heading: []any{"ID", "STATE", "CHANGES", "DESTRUCTIVE", "AUTHOR", "MADE"},
+		one: unversioned((*client.Client).Plan), list: unlabelled((*client.Client).Plans),
+		describe: func(w io.Writer, p *wire.Plan) { describePlan(w, p, explain.Options{}) },
+		heading:  []any{"ID", "STATE", "CHANGES", "DESTRUCTIVE", "AUTHOR", "MADE"},
 		row: func(p *wire.Plan) []any {
 			clusters := len(p.SpecOnly)
 			for _, group := range p.Groups {

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
@@ -71,14 +71,12 @@ func printYAML(w io.Writer, value any) error {
 	return err
 }
 
-// printable keeps users' text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
+// said prints what has been done, unless it has failed.
+func said(cmd *cobra.Command, err error, format string, args ...any) error {
+	if err == nil {
+		fmt.Fprintf(cmd.OutOrStdout(), format+"\n", args...)
+	}
+	return err
 }
 
 // table is rows of cells that line up.
@@ -91,7 +89,7 @@ func (t table) print(w io.Writer, indent string) {
 	writer := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range t {
 		for _, cell := range row {
-			fmt.Fprint(writer, printable(fmt.Sprint(cell)), "\t")
+			fmt.Fprint(writer, problem.Printable(fmt.Sprint(cell)), "\t")
 		}
 		fmt.Fprintln(writer)
 	}
@@ -100,6 +98,10 @@ func (t table) print(w io.Writer, indent string) {
 		fmt.Fprintln(w, indent+strings.TrimRight(line, " \n"))
 	}
 }
+
+func short(digest string) string { return digest[:min(12, len(digest))] }
+
+func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
 func ago(t *time.Time) string {
 	if t == nil {

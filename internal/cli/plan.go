@@ -3,16 +3,28 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/folder"
+	"github.com/slipway-fleet/slipway/internal/explain"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
+
+// planning is the flags of the plan command.
+type planning struct {
+	*files
+	wire.Start
+	explain.Options
+	from                    []string
+	selector                string
+	upgrade, live, exitCode bool
+	liveTimeout             time.Duration
+}
 
 func planCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,32 +33,41 @@ func planCommand() *cobra.Command {
 		Long: `Show what applying documents would do to every cluster. Secrets are shown only as changed.
 
 A plan made on the server changes and reserves nothing, and can be started later with apply --plan.
-With --from there is no server: that folder stands for the stored state.`,
-		Example: `  slipway plan -f fleet
-  slipway plan -f fleet --from ../main/fleet --exit-code`,
+With --from there is no server: that folder stands for the stored state.
+
+Publishing a version moves no cluster. Files that hold a new version and no cluster are a draft: the
+clusters that could not move to it are listed as blocked. --upgrade moves them all, and shows the result.`,
+		Example: `  slipway plan -f fleet --source git --prune -o markdown
+  slipway plan -f fleet --from ../main/fleet --exit-code
+  slipway plan -f templates/edge/v3 --upgrade -l env=dev --live`,
 		Args: arguments(0, 0),
 	}
-	files, format, connection := addFiles(cmd).withCRDs(cmd).withSet(cmd), addFormat(cmd, "text", "json"), addConnection(cmd)
-	from := cmd.Flags().StringArray("from", nil, "plan offline, against the documents in this file or folder")
-	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 2 if anything changes")
-	skip := cmd.Flags().Bool("skip-blocked", false, "store the plan even if some clusters are blocked")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		var p *wire.Plan
-		if len(*from) > 0 {
-			p, err = planOffline(cmd, files, *from)
-		} else {
-			p, err = planOnline(cmd, files, connection, *skip)
-		}
+	p := planning{files: addFiles(cmd).withCRDs(cmd).withSet(cmd).withSource(cmd)}
+	format, connection, flags := addFormat(cmd, "text", "json", "markdown"), addConnection(cmd), cmd.Flags()
+	flags.StringArrayVar(&p.from, "from", nil, "plan offline, against the documents in this file or folder")
+	flags.BoolVar(&p.exitCode, "exit-code", false, "exit with 2 if anything changes")
+	flags.BoolVar(&p.SkipBlocked, "skip-blocked", false, "store the plan even if some clusters are blocked")
+	flags.BoolVar(&p.upgrade, "upgrade", false, "also move each template's clusters to its newest version in the files")
+	flags.StringVarP(&p.selector, "selector", "l", "", "with --upgrade, only the clusters with these labels")
+	flags.BoolVar(&p.live, "live", false, "have the agents try the change in a server-side dry run, as kubectl diff does")
+	flags.DurationVar(&p.liveTimeout, "timeout", time.Minute, "how long --live waits for the agents")
+	addMessage(cmd, &p.Start)
+	addPolicy(cmd, &p.Start)
+	addFull(cmd, &p.Options)
+	for _, online := range []string{"live", "source", "prune", "overwrite", "policy", "emergency"} {
+		cmd.MarkFlagsMutuallyExclusive("from", online)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result, err := p.make(cmd, connection)
 		if err != nil {
 			return err
 		}
-		if err := format.print(cmd.OutOrStdout(), p, func() { printPlan(cmd.OutOrStdout(), p) }); err != nil {
+		write := map[string]func(*wire.Plan, explain.Options) string{"text": explain.Text, "markdown": explain.Markdown}[format.value]
+		if err := format.print(cmd.OutOrStdout(), result, func() { fmt.Fprint(cmd.OutOrStdout(), write(result, p.Options)) }); err != nil {
 			return err
 		}
-		if p.State == wire.PlanProposed {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Start exactly this plan with: slipway apply --plan", p.ID)
-		}
-		if err := conclude(cmd, append(p.Errors(), p.Warnings...)); err != nil || !*exitCode || p.Empty() {
+		changes := !result.Empty() || result.Live != nil && len(result.Live.Groups) > 0
+		if err := concludePlan(cmd, result); err != nil || !p.exitCode || !changes {
 			return err
 		}
 		return exitChanges
@@ -54,57 +75,81 @@ With --from there is no server: that folder stands for the stored state.`,
 	return cmd
 }
 
-func planOffline(cmd *cobra.Command, files *files, from []string) (*wire.Plan, error) {
-	o, err := files.offline(cmd)
-	if err != nil {
-		return nil, err
+// concludePlan fails if the plan has a cluster that is blocked, or that has refused the dry run.
+func concludePlan(cmd *cobra.Command, p *wire.Plan) error {
+	if p.State == wire.PlanProposed {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Start exactly this plan with: slipway apply --plan", p.ID)
 	}
-	old, problems := readSet(cmd, from, files.crds...)
-	if o.problems.Merge(problems); o.problems.Failed() {
-		return nil, o.problems
+	problems := append(p.Errors(), p.Warnings...)
+	if p.Live != nil {
+		problems.Merge(plan.ErrorsOf(p.Live.Refused))
 	}
-	p, err := plan.Offline(cmd.Context(), old, o.set, o.env)
-	if err != nil {
-		return nil, err
-	}
-	return &wire.Plan{Summary: p.Summary, Warnings: p.Warnings}, nil
+	return conclude(cmd, problems)
 }
 
-func planOnline(cmd *cobra.Command, files *files, connection *connection, skipBlocked bool) (*wire.Plan, error) {
-	if len(files.crds)+len(files.set) > 0 {
-		return nil, errors.New("--crds and --set are for planning offline, with --from")
+func (p planning) make(cmd *cobra.Command, connection *connection) (result *wire.Plan, err error) {
+	var namesClusters bool
+	switch {
+	case p.selector != "" && !p.upgrade:
+		err = errors.New("--selector chooses the clusters for --upgrade")
+	case len(p.from) > 0:
+		result, namesClusters, err = p.offline(cmd)
+	default:
+		result, namesClusters, err = p.online(cmd, connection)
+	}
+	for i := 0; err == nil && !namesClusters && !p.upgrade && i < len(result.Breaking); i++ {
+		breaking := &result.Breaking[i]
+		for _, blocked := range breaking.WouldBlock {
+			result.Blocked = append(result.Blocked, plan.Blocked{Cluster: blocked.Cluster, Errors: blocked.Errors.In("on " + breaking.Template)})
+		}
+		breaking.WouldBlock = nil
+	}
+	return result, err
+}
+
+func (p planning) offline(cmd *cobra.Command) (_ *wire.Plan, namesClusters bool, _ error) {
+	o, err := p.files.offline(cmd)
+	if err != nil {
+		return nil, false, err
+	}
+	old, problems := readSet(cmd, p.from, p.crds...)
+	if o.problems.Merge(problems); o.problems.Failed() {
+		return nil, false, o.problems
+	}
+	selector, err := labels.Parse(p.selector)
+	if err != nil {
+		return nil, false, fmt.Errorf("invalid selector: %w", err)
+	}
+	var upgrades []plan.Upgrade
+	if p.upgrade {
+		upgrades = plan.Drafts(o.set, selector)
+	}
+	namesClusters = len(o.set.Clusters) > 0
+	result, err := plan.Offline(cmd.Context(), old, o.set, o.env, upgrades...)
+	if err != nil {
+		return nil, false, err
+	}
+	return &wire.Plan{Summary: result.Summary, Warnings: result.Warnings}, namesClusters, nil
+}
+
+func (p planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Plan, namesClusters bool, _ error) {
+	if len(p.crds)+len(p.set) > 0 {
+		return nil, false, errors.New("--crds and --set are for planning offline, with --from")
 	}
 	server, err := connection.open()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	change, err := files.change(cmd, server)
+	change, err := p.change(cmd, server)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	change.SkipBlocked = skipBlocked
-	return server.Propose(cmd.Context(), change)
-}
-
-// change reads documents for the server. If some cannot be read, it has the
-// server check the rest, so that one run still reports every error.
-func (f *files) change(cmd *cobra.Command, server *client.Client) (change wire.Change, err error) {
-	if len(f.paths) == 0 {
-		return change, errNoFiles
+	if change.Start = p.Start; p.upgrade {
+		change.Upgrade = &wire.Upgrade{Selector: p.selector}
 	}
-	nodes, problems := folder.Read(f.paths, cmd.InOrStdin())
-	for _, node := range nodes {
-		change.Documents = append(change.Documents, tree.Locate(node))
+	if p.live {
+		change.Live = max(1, int(math.Ceil(p.liveTimeout.Seconds())))
 	}
-	if !problems.Failed() {
-		return change, nil
-	}
-	change.Then = wire.ThenCheck
-	p, err := server.Propose(cmd.Context(), change)
-	if more, ok := errors.AsType[problem.List](err); ok {
-		problems.Merge(more)
-	} else if err == nil {
-		problems.Merge(p.Errors())
-	}
-	return change, problems
+	result, err := server.Propose(cmd.Context(), change)
+	return result, slices.ContainsFunc(change.Documents, isKind("Cluster")), err
 }

@@ -25,6 +25,10 @@ certificate or with one from a CA of its own.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.AdminToken, config.Log = strings.TrimSpace(os.Getenv("SLIPWAY_ADMIN_TOKEN")), logger(cmd)
+			config.WebhookSecret = strings.TrimSpace(os.Getenv("SLIPWAY_WEBHOOK_SECRET"))
+			if len(config.Webhooks) == 0 {
+				config.Webhooks = strings.Fields(os.Getenv("SLIPWAY_WEBHOOKS"))
+			}
 			return server.Run(cmd.Context(), config)
 		},
 	}
@@ -33,6 +37,7 @@ certificate or with one from a CA of its own.`,
 	flags.StringVar(&config.KeyFile, "key-file", "", "the encryption key, made at the first start (default: encryption.key in the data folder)")
 	flags.StringVar(&config.Listen, "listen", defaultListen, "the address to listen on")
 	flags.StringVar(&config.URL, "url", "", "where agents reach the server (default: made from --listen)")
+	flags.StringArrayVar(&config.Webhooks, "webhook", nil, "a URL to tell of approvals needed, halts and completions, signed with $SLIPWAY_WEBHOOK_SECRET; may repeat (default: those in $SLIPWAY_WEBHOOKS)")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain")
 	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "the certificate's PEM key")
 	flags.StringVar(&config.TLS.CAFile, "tls-ca", "", "the PEM certificates that agents verify the server with (default: those of --tls-cert)")

@@ -83,7 +83,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		status, exists := statuses[name]
 		before := pending[name]
-		now := sighting{state: printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": "))}
+		now := sighting{state: problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": "))}
 		switch {
 		case err != nil: // The server may be restarting.
 			now.state = err.Error()

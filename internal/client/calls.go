@@ -3,10 +3,12 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -45,7 +47,7 @@ func (c *Client) Start(ctx context.Context, id string, options wire.Start) (*wir
 	return fetch[wire.Plan](ctx, c, http.MethodPost, at("plans", id)+"/start", options)
 }
 
-// Approve releases a waiting plan.
+// Approve approves a waiting plan, or the wave at which its rollout waits.
 func (c *Client) Approve(ctx context.Context, id string, approval wire.Approval) (*wire.Plan, error) {
 	return fetch[wire.Plan](ctx, c, http.MethodPost, at("plans", id)+"/approve", approval)
 }
@@ -73,6 +75,11 @@ func (c *Client) Clusters(ctx context.Context, selector string) ([]wire.Cluster,
 // Cluster gets a cluster.
 func (c *Client) Cluster(ctx context.Context, name string) (*wire.Cluster, error) {
 	return fetch[wire.Cluster](ctx, c, http.MethodGet, at("clusters", name), nil)
+}
+
+// History lists a cluster's releases, the oldest first.
+func (c *Client) History(ctx context.Context, name string) (*wire.List[wire.PastRelease], error) {
+	return fetch[wire.List[wire.PastRelease]](ctx, c, http.MethodGet, at("clusters", name)+"/history", nil)
 }
 
 // DeleteCluster deletes a cluster; how is "destroy" or "forget".
@@ -110,6 +117,21 @@ func (c *Client) DeleteTemplate(ctx context.Context, name string, version int) e
 	return c.send(ctx, http.MethodDelete, at("templates", name)+"?version="+strconv.Itoa(version), nil)
 }
 
+// WithdrawVersion lets no more clusters move to a version.
+func (c *Client) WithdrawVersion(ctx context.Context, name string, version int) error {
+	return c.send(ctx, http.MethodPost, fmt.Sprintf("%s/versions/%d/withdraw", at("templates", name), version), nil)
+}
+
+// RestoreVersion makes a withdrawn version available again.
+func (c *Client) RestoreVersion(ctx context.Context, name string, version int) error {
+	return c.send(ctx, http.MethodPost, fmt.Sprintf("%s/versions/%d/restore", at("templates", name), version), nil)
+}
+
+// CompareVersions compares two versions of a template.
+func (c *Client) CompareVersions(ctx context.Context, name string, from, to int) (*plan.Comparison, error) {
+	return fetch[plan.Comparison](ctx, c, http.MethodGet, fmt.Sprintf("%s/diff?from=%d&to=%d", at("templates", name), from, to), nil)
+}
+
 // Catalogs lists the catalogs that match a label selector.
 func (c *Client) Catalogs(ctx context.Context, selector string) ([]wire.Catalog, error) {
 	return list[wire.Catalog](ctx, c, "catalogs", selector)
@@ -125,7 +147,12 @@ func (c *Client) DeleteCatalog(ctx context.Context, name string) error {
 	return c.send(ctx, http.MethodDelete, at("catalogs", name), nil)
 }
 
-// ReleaseRecord frees a record that a forgotten cluster holds.
+// RestoreCatalog brings back an archived catalog.
+func (c *Client) RestoreCatalog(ctx context.Context, name string) error {
+	return c.send(ctx, http.MethodPost, at("catalogs", name)+"/restore", nil)
+}
+
+// ReleaseRecord frees a record that a forgotten cluster holds, or that a cluster is leaving.
 func (c *Client) ReleaseRecord(ctx context.Context, catalog, record string) error {
 	return c.send(ctx, http.MethodPost, at("catalogs", catalog)+"/records/"+url.PathEscape(record)+"/release", nil)
 }
@@ -137,6 +164,7 @@ func (c *Client) Poll(ctx context.Context, poll wire.Poll) (*wire.Release, error
 		"epoch": {strconv.FormatInt(poll.Epoch, 10)}, "number": {strconv.FormatInt(poll.Number, 10)}, "plan": {poll.Plan},
 		"paused": {strconv.FormatBool(poll.Paused)}, "applied": {poll.Applied},
 		"cluster": {poll.Cluster}, "site": {poll.Site}, "wait": {strconv.Itoa(poll.Wait)},
+		"dryRuns": {strconv.FormatBool(poll.DryRuns)}, "dryRun": {poll.DryRun},
 	}
 	release, err := call[wire.Release](ctx, c, http.MethodGet, "/agent_api/v1/release?"+query.Encode(), nil)
 	if release == nil {
@@ -146,6 +174,16 @@ func (c *Client) Poll(ctx context.Context, poll wire.Poll) (*wire.Release, error
 		return nil, err
 	}
 	return release, nil
+}
+
+// DryRun gets a revision that the agent is asked to try.
+func (c *Client) DryRun(ctx context.Context, id string) (*wire.DryRun, error) {
+	return fetch[wire.DryRun](ctx, c, http.MethodGet, "/agent_api/v1/dry-runs/"+url.PathEscape(id), nil)
+}
+
+// AnswerDryRun sends what came of it.
+func (c *Client) AnswerDryRun(ctx context.Context, id string, result wire.DryRunResult) error {
+	return c.send(ctx, http.MethodPost, "/agent_api/v1/dry-runs/"+url.PathEscape(id), result)
 }
 
 // Report sends an agent's report.

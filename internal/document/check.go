@@ -42,7 +42,13 @@ func (c *Catalog) check() (problems problem.List) {
 	return problems
 }
 
-func (c *Cluster) check() problem.List { return checkGroups(c.Spec.Groups) }
+func (c *Cluster) check() problem.List {
+	problems := checkGroups(c.Spec.Groups)
+	for _, patch := range c.Spec.Patches {
+		problems.Merge(checkInlined(patch.Source, patch.File, "patch"))
+	}
+	return problems
+}
 
 func (t *Test) check() (problems problem.List) {
 	expect := t.Spec.Expect
@@ -61,20 +67,26 @@ func checkGroups(groups []Group) (problems problem.List) {
 }
 
 func (s Section) check() problem.List {
-	problems := s.Body.check()
-	if s.Name != "" && !sectionName.MatchString(s.Name) {
-		problems.Add(s.At("name"), "name", "%s is not a valid name; use at most 63 letters, digits, spaces, _, - and dots", problem.Quote(s.Name))
+	return append(s.Body.check(), checkSectionName(s.At("name"), s.Name)...)
+}
+
+func checkSectionName(at problem.Position, name string) (problems problem.List) {
+	if name != "" && !sectionName.MatchString(name) {
+		problems.Add(at, "name", "%s is not a valid name; use at most 63 letters, digits, spaces, _, - and dots", problem.Quote(name))
 	}
 	return problems
 }
 
-func (b Body) check() (problems problem.List) {
+func (b Body) check() problem.List { return checkInlined(b.Source, b.File, "body") }
+
+// checkInlined refuses a file that the client has not turned into text under a key.
+func checkInlined(owner tree.Source, file, key string) (problems problem.List) {
 	switch {
-	case b.File == "":
-	case b.Node.Get("body") != nil:
-		problems.Add(b.At("file"), "file", "give body or file, not both")
+	case file == "":
+	case owner.Node.Get(key) != nil:
+		problems.Add(owner.At("file"), "file", "give %s or file, not both", key)
 	default:
-		problems.Add(b.At("file"), "file", "file %s was not read; its text must be sent as body", problem.Quote(b.File))
+		problems.Add(owner.At("file"), "file", "file %s was not read; its text must be sent as %s", problem.Quote(file), key)
 	}
 	return problems
 }

@@ -147,6 +147,27 @@ type ClusterSpec struct {
 	Approval string      `json:"approval,omitempty" enum:"auto,manual" doc:"Under auto, the default, only destructive changes wait for approval; under manual all do."`
 	Values   *tree.Node  `json:"values,omitempty" doc:"The template's parameters, by key."`
 	Groups   []Group     `json:"groups,omitempty" doc:"This cluster's own extra groups."`
+	Patches  []Patch     `json:"patches,omitempty" doc:"This cluster's own kustomize patches: the place for a hotfix."`
+}
+
+// Patch is a kustomize patch on the rendered objects.
+type Patch struct {
+	tree.Source `json:"-"`
+
+	Target *Target `json:"target,omitempty" doc:"The objects to patch. A strategic merge patch may name its own instead."`
+	Patch  string  `json:"patch,omitempty" doc:"A strategic merge patch or a JSON patch, as YAML or JSON. It is not a template."`
+	File   string  `json:"file,omitempty" doc:"A file that holds the patch, relative to this document."`
+}
+
+// Target selects objects as kustomize does. The first five are regular expressions that must match whole.
+type Target struct {
+	Group              string `json:"group,omitempty"`
+	Version            string `json:"version,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	Name               string `json:"name,omitempty"`
+	LabelSelector      string `json:"labelSelector,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
 // TemplateRef names a version of a template.

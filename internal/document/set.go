@@ -18,6 +18,7 @@ type Set struct {
 	Templates []*Template
 	Catalogs  []*Catalog
 	Clusters  []*Cluster
+	Policies  []*Policy
 	Tests     []*Test
 }
 
@@ -39,7 +40,7 @@ func (t *Test) identity() string     { return "test " + t.Metadata.Name }
 
 // Kinds returns a new, empty document of each kind, by its name.
 func Kinds() map[string]any {
-	return map[string]any{"Template": &Template{}, "Catalog": &Catalog{}, "Cluster": &Cluster{}, "TemplateTest": &Test{}}
+	return map[string]any{"Template": &Template{}, "Catalog": &Catalog{}, "Cluster": &Cluster{}, "RolloutPolicy": &Policy{}, "TemplateTest": &Test{}}
 }
 
 // Decode reads documents. It returns the problems of those that it had to leave
@@ -73,6 +74,7 @@ func Decode(nodes []*tree.Node) (*Set, problem.List) {
 	slices.SortFunc(set.Templates, func(a, b *Template) int { return cmp.Or(byName(a, b), cmp.Compare(a.Spec.Version, b.Spec.Version)) })
 	slices.SortFunc(set.Catalogs, byName)
 	slices.SortFunc(set.Clusters, byName)
+	slices.SortFunc(set.Policies, byName)
 	slices.SortFunc(set.Tests, byName)
 	return &set, problems
 }
@@ -89,6 +91,8 @@ func (s *Set) add(doc document) {
 		s.Catalogs = append(s.Catalogs, doc)
 	case *Cluster:
 		s.Clusters = append(s.Clusters, doc)
+	case *Policy:
+		s.Policies = append(s.Policies, doc)
 	case *Test:
 		s.Tests = append(s.Tests, doc)
 	}

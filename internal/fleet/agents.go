@@ -2,17 +2,20 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Poll returns the cluster's release once it differs from the one that the
-// agent knows, or nil when the wait is over. It is also the agent's heartbeat.
+// agent knows, or nil if the wait ends first. It is also the agent's heartbeat.
 func (f *Fleet) Poll(ctx context.Context, token string, poll wire.Poll) (*wire.Release, error) {
 	agent, err := f.Authenticate(ctx, token, auth.Agent)
 	if err != nil {
@@ -21,26 +24,23 @@ func (f *Fleet) Poll(ctx context.Context, token string, poll wire.Poll) (*wire.R
 	if err := f.write(ctx, func(c *change) error { return c.greet(agent, poll) }); err != nil {
 		return nil, err
 	}
-	timeout := time.After(time.Duration(poll.Wait) * time.Second)
-	for {
-		woken := f.news.next(agent.Cluster) // Before reading, so that no release falls in between.
-		var release *wire.Release
-		err := f.read(ctx, func(tx *store.Tx) (err error) {
-			if _, err = authenticate(tx, token, auth.Agent); err == nil { // It may have been revoked during the wait.
-				release, err = releaseFor(tx, agent, poll)
-			}
-			return err
-		})
-		if release != nil || err != nil {
-			return release, err
+	woken := f.news.next(agent.Cluster) // Before reading, so that no release falls in between.
+	look := func(tx *store.Tx) (*wire.Release, error) {
+		if _, err := authenticate(tx, token, auth.Agent); err != nil { // It may have been revoked during the wait.
+			return nil, err
 		}
-		select {
-		case <-woken:
-		case <-timeout:
-			return nil, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+		return releaseFor(tx, agent, poll)
+	}
+	if release, err := query(ctx, f, look); release != nil || err != nil {
+		return release, err
+	}
+	select {
+	case <-woken:
+		return query(ctx, f, look) // If that finds nothing, the agent calls again, which is how a rollout learns that it is alive.
+	case <-time.After(time.Duration(poll.Wait) * time.Second):
+		return nil, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 
@@ -61,15 +61,23 @@ func (c *change) greet(agent auth.Caller, poll wire.Poll) error {
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
 			stored.Spec.Name)
 	}
-	if err := c.Seen(stored.ID, poll.Site); err != nil {
+	watched := []rollout.Stage{rollout.Released}
+	if stored.Offline(c.Now) != "" {
+		watched = append(watched, rollout.Pending)
+	}
+	if err := errors.Join(c.Seen(stored.ID, poll.Site), c.alert(stored.ID, watched...)); err != nil {
 		return err
 	}
-	return c.askToReplace(stored.ID) // The plan that it last asked with may have expired.
+	return c.askToReplace(stored) // The plan that it last asked with may have expired.
 }
 
 func releaseFor(tx *store.Tx, agent auth.Caller, poll wire.Poll) (*wire.Release, error) {
 	c, err := tx.ClusterByID(agent.Cluster)
-	if err != nil || c.Stamp == poll.Stamp && c.Paused == poll.Paused {
+	var dryRun string
+	if err == nil && poll.DryRuns {
+		dryRun, err = tx.NextDryRun(c.ID, poll.DryRun)
+	}
+	if err != nil || c.Stamp == poll.Stamp && c.Paused == poll.Paused && dryRun == "" {
 		return nil, err
 	}
 	r, err := revision.Unpack(c.Revision, tx.Blob)
@@ -78,7 +86,7 @@ func releaseFor(tx *store.Tx, agent auth.Caller, poll wire.Poll) (*wire.Release,
 	}
 	release := &wire.Release{
 		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
-		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused,
+		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused, DryRun: dryRun,
 	}
 	if poll.Cluster != c.ID { // greet has found that one deleted.
 		release.Succeeds = poll.Cluster
@@ -111,6 +119,38 @@ func (f *Fleet) Report(ctx context.Context, agent auth.Caller, report wire.Repor
 		if err := c.SaveReport(stored.ID, applied, report); err != nil {
 			return err
 		}
-		return c.askToReplace(stored.ID)
+		if stored.Report = report; !current {
+			return nil
+		}
+		return errors.Join(c.noteSigns(stored), c.askToReplace(stored))
 	})
+}
+
+// noteSigns tells rollouts what a report about the newest release means for them.
+func (c *change) noteSigns(stored *store.Cluster) error {
+	report := stored.Report
+	synced, err := c.synced(stored)
+	if err != nil {
+		return err
+	}
+	ready, failing := synced && report.Health == health.Healthy, report.Sync == wire.Failed || report.Health == health.Degraded
+	if ready == stored.Ready && failing != stored.FailingSince.IsZero() && !stored.Since.IsZero() {
+		return nil
+	}
+	return errors.Join(c.SetSigns(stored.ID, ready, failing), c.FreeLeaving(stored.Spec.Name), c.alert(stored.ID, rollout.Released, rollout.Passed))
+}
+
+// synced passes over the differences in groups that are only reported on, which no release is meant to remove.
+func (c *change) synced(stored *store.Cluster) (bool, error) {
+	if stored.Report.Sync != wire.Drifted {
+		return stored.Report.Sync == wire.Synced, nil
+	}
+	index, err := revision.Index(stored.Revision, c.Blob)
+	if err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(stored.Report.Objects, func(o wire.ObjectStatus) bool {
+		reportedOn := slices.ContainsFunc(index.Groups, func(g revision.Section) bool { return g.Name == o.Group && g.Mode == revision.Report })
+		return o.Result != wire.Applied && o.Result != wire.Kept && (o.Result != wire.Differs || !reportedOn)
+	}) && len(stored.Report.Objects) > 0, nil
 }

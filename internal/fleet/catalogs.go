@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
-	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -33,13 +34,21 @@ func (f *Fleet) Catalogs(ctx context.Context, selector labels.Selector) (shown [
 	return shown, err
 }
 
-// Catalog returns one catalog.
+// Catalog returns one catalog, and names its archived records.
 func (f *Fleet) Catalog(ctx context.Context, name string) (*wire.Catalog, error) {
-	all, err := f.Catalogs(ctx, labels.Everything())
-	if i := slices.IndexFunc(all, func(c wire.Catalog) bool { return c.Metadata.Name == name }); i >= 0 {
-		return &all[i], err
-	}
-	return nil, cmp.Or(err, noCatalog(name))
+	return query(ctx, f, func(tx *store.Tx) (*wire.Catalog, error) {
+		all, _, err := catalogs(tx)
+		if err != nil || all[name] == nil {
+			return nil, cmp.Or(err, noCatalog(name))
+		}
+		holdings, err := tx.Holdings()
+		archived, unread := tx.ArchivedRecords(name)
+		shown := showCatalog(all[name], holdings)
+		for _, record := range archived {
+			shown.Status.Archived = append(shown.Status.Archived, record.Name)
+		}
+		return &shown, errors.Join(err, unread)
+	})
 }
 
 func noCatalog(name string) error {
@@ -50,10 +59,13 @@ func showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalo
 	holders := map[inventory.Claim][]string{}
 	for _, h := range holdings {
 		name := h.Cluster
-		if h.Forgotten {
+		switch {
+		case h.Forgotten:
 			name += " (forgotten)"
-		} else if h.Reserved {
+		case h.Reserved:
 			name += " (reserved)"
+		case h.Leaving:
+			name += " (leaving)"
 		}
 		holders[h.Claim] = append(holders[h.Claim], name)
 	}
@@ -67,40 +79,55 @@ func showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalo
 
 // DeleteCatalog archives a catalog that no cluster and no template needs.
 func (f *Fleet) DeleteCatalog(ctx context.Context, name string) error {
+	return f.write(ctx, func(c *change) error { return c.deleteCatalog(name) })
+}
+
+func (c *change) deleteCatalog(name string) error {
+	all, _, err := catalogs(c.Tx)
+	if err != nil || all[name] == nil {
+		return cmp.Or(err, noCatalog(name))
+	}
+	holdings, err := c.Holdings()
+	if err != nil {
+		return err
+	}
+	for _, h := range holdings {
+		if h.Kind == inventory.RecordClaim && h.Scope == name {
+			return refuse(ErrConflict, "record %s of catalog %s is held by %s", h.Name, name, h.Holder)
+		}
+	}
+	versions, err := c.Templates()
+	if err != nil {
+		return err
+	}
+	for _, t := range versions {
+		if !t.Archived && slices.ContainsFunc(t.Spec.Parameters, func(f form.Field) bool { return f.Catalog == name }) {
+			return refuse(ErrConflict, "template %s chooses from catalog %s; delete that first", t.Ref(), name)
+		}
+	}
+	return errors.Join(c.ArchiveCatalog(name), c.Unmark(plan.Ref{Kind: plan.Catalog, Name: name}))
+}
+
+// RestoreCatalog brings back an archived catalog with its records.
+func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 	return f.write(ctx, func(c *change) error {
 		all, _, err := catalogs(c.Tx)
-		if err != nil || all[name] == nil {
-			return cmp.Or(err, noCatalog(name))
+		if err != nil || all[name] != nil {
+			return cmp.Or(err, refuse(ErrConflict, "there is a catalog %s that is not archived", name))
 		}
-		holdings, err := c.Holdings()
-		if err != nil {
-			return err
+		if found, err := c.Tx.RestoreCatalog(name); !found {
+			return cmp.Or(err, refuse(ErrNotFound, "no catalog %q has been archived", name))
 		}
-		for _, h := range holdings {
-			if h.Kind == inventory.RecordClaim && h.Scope == name {
-				return refuse(ErrConflict, "record %s of catalog %s is held by %s", h.Name, name, h.Holder)
-			}
-		}
-		versions, err := c.Templates()
-		if err != nil {
-			return err
-		}
-		for _, t := range versions {
-			if !t.Archived && slices.ContainsFunc(t.Spec.Parameters, func(f form.Field) bool { return f.Catalog == name }) {
-				return refuse(ErrConflict, "template %s chooses from catalog %s; delete that first", t.Ref(), name)
-			}
-		}
-		return c.ArchiveCatalog(name)
+		return nil
 	})
 }
 
-// ReleaseRecord frees a record that a forgotten cluster holds.
-func (f *Fleet) ReleaseRecord(ctx context.Context, catalog, record string) error {
-	return f.write(ctx, func(c *change) error {
-		freed, err := c.FreeForgotten(catalog, record)
-		if err == nil && !freed {
-			return refuse(ErrConflict, "no forgotten cluster holds record %s of catalog %s; see slipway describe catalog %s", problem.Quote(record), catalog, catalog)
-		}
-		return err
-	})
+// catalogs returns the stored catalogs, and the plan that last changed each.
+func catalogs(tx *store.Tx) (byName map[string]*inventory.Catalog, plans map[string]string, err error) {
+	byName, plans = map[string]*inventory.Catalog{}, map[string]string{}
+	all, err := tx.Catalogs()
+	for _, c := range all {
+		byName[c.Name], plans[c.Name] = inventory.Open(c.Contents), c.Plan
+	}
+	return byName, plans, err
 }

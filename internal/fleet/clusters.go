@@ -9,12 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
-
-// longestSilence is how long a report stays good without a call from its agent, which calls once a minute.
-const longestSilence = 3 * time.Minute
 
 // Clusters returns the clusters whose labels match, by name.
 func (f *Fleet) Clusters(ctx context.Context, selector labels.Selector) (clusters []wire.Cluster, err error) {
@@ -46,7 +45,7 @@ func (f *Fleet) Cluster(ctx context.Context, name string) (result *wire.Cluster,
 			}
 			result.Status.Values[key] = value
 		}
-		if c.Report.Release == c.Stamp {
+		if result.Status.Source, err = tx.SourceOf(plan.Ref{Kind: plan.Cluster, Name: name}); err == nil && c.Report.Release == c.Stamp {
 			result.Status.Objects, err = tx.ReportedObjects(c.ID)
 		}
 		return err
@@ -67,7 +66,7 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	}
 	s.LastSeen = &c.SeenAt
 	switch {
-	case now.Sub(c.SeenAt) > longestSilence:
+	case now.Sub(c.SeenAt) > rollout.LongestSilence:
 		s.Sync, s.Message = wire.NoData, "the agent has been silent since "+c.SeenAt.Format(time.RFC3339)
 	case c.Report.Release != c.Stamp:
 		s.Message = "the agent has not reported on this release yet"
@@ -80,7 +79,7 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	return s
 }
 
-// changeCluster changes one cluster, and wakes its agent.
+// changeCluster changes one cluster, and wakes its agent and its rollouts.
 func (f *Fleet) changeCluster(ctx context.Context, name string, run func(*change, *store.Cluster) error) error {
 	return f.write(ctx, func(c *change) error {
 		stored, err := cluster(c.Tx, name)
@@ -88,7 +87,10 @@ func (f *Fleet) changeCluster(ctx context.Context, name string, run func(*change
 			return err
 		}
 		c.wake = append(c.wake, stored.ID)
-		return run(c, stored)
+		if err := run(c, stored); err != nil {
+			return err
+		}
+		return c.alert(stored.ID, rollout.Pending, rollout.Released)
 	})
 }
 
@@ -100,14 +102,18 @@ func (f *Fleet) SetPaused(ctx context.Context, name string, paused bool) error {
 // DeleteCluster revokes a cluster's tokens and archives it. Nothing in it is
 // pruned. A cluster that is only forgotten is still running, so it keeps its records.
 func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool) error {
-	return f.changeCluster(ctx, name, func(c *change, stored *store.Cluster) error {
-		if err := c.takeOut([]string{name}, "the cluster was deleted"); err != nil {
-			return err
-		}
-		free := c.FreeClaims
-		if forget {
-			free = c.ForgetClaims
-		}
-		return errors.Join(free(name), c.RevokeTokens(agentOf(stored)), c.ArchiveCluster(stored.ID))
-	})
+	return f.changeCluster(ctx, name, func(c *change, stored *store.Cluster) error { return c.deleteCluster(stored, forget) })
+}
+
+func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
+	name, free := stored.Spec.Name, c.FreeClaims
+	if forget {
+		free = c.ForgetClaims
+	}
+	if err := c.takeOut([]string{name}, "the cluster was deleted"); err != nil {
+		return err
+	}
+	c.wake = append(c.wake, stored.ID)
+	return errors.Join(free(name), c.RevokeTokens(agentOf(stored)), c.ArchiveCluster(stored.ID),
+		c.Unmark(plan.Ref{Kind: plan.Cluster, Name: name}), c.alert(stored.ID, rollout.Released, rollout.Failed))
 }

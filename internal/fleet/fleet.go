@@ -1,5 +1,5 @@
 // Package fleet holds the server's use cases. Each is one transaction, and all
-// changes take one path: plan, start, approve, release.
+// changes take one path: draft, start, approve, begin, then a step for each batch that is released.
 package fleet
 
 import (
@@ -7,11 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Config describes the installation.
@@ -20,6 +22,10 @@ type Config struct {
 	URL *url.URL
 	// CABundle is the PEM, in base64, that verifies the server. It is empty without TLS.
 	CABundle string
+	// Webhooks are the URLs that are told of events.
+	Webhooks []string
+	// Log gets each event too, unless it is nil.
+	Log *slog.Logger
 	// Now is the clock.
 	Now func() time.Time
 }
@@ -29,6 +35,8 @@ type Fleet struct {
 	Config
 	store *store.Store
 	news  news
+	// listening is when agents could first call this server.
+	listening time.Time
 	// planning bounds how many plans are made at once, and so the cores and
 	// memory that templates can take. replanning is the queue of those that lost a race.
 	planning, replanning chan struct{}
@@ -36,7 +44,8 @@ type Fleet struct {
 
 // New returns the fleet in a store.
 func New(s *store.Store, config Config) *Fleet {
-	return &Fleet{Config: config, store: s, planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1)}
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	return &Fleet{Config: config, store: s, listening: config.Now(), planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1)}
 }
 
 // The reasons for which a request is refused. Bad documents are a problem.List.
@@ -67,26 +76,41 @@ func (f *Fleet) read(ctx context.Context, run func(*store.Tx) error) error {
 	return f.store.Read(ctx, f.Now(), run)
 }
 
+// query is read for a function with a result.
+func query[T any](ctx context.Context, f *Fleet, run func(*store.Tx) (T, error)) (result T, err error) {
+	err = f.read(ctx, func(tx *store.Tx) (err error) {
+		result, err = run(tx)
+		return err
+	})
+	return result, err
+}
+
 // write runs a transaction, then wakes the agents that it names.
 func (f *Fleet) write(ctx context.Context, run func(*change) error) error {
-	c := &change{key: f.store.Key}
+	c := &change{fleet: f, key: f.store.Key}
 	err := f.store.Write(ctx, f.Now(), func(tx *store.Tx) error {
 		c.Tx = tx
 		return run(c)
 	})
-	if err == nil {
-		f.news.announce(c.wake)
+	if err != nil {
+		return err
 	}
-	return err
+	f.news.announce(c.wake)
+	for _, event := range c.events {
+		f.Log.Info(string(event.Type), "plan", event.Data.Plan, "author", event.Data.Author, "reason", event.Data.Reason)
+	}
+	return nil
 }
 
 // change is a transaction that writes.
 type change struct {
 	*store.Tx
-	key revision.Key
+	fleet  *Fleet
+	key    revision.Key
+	events []wire.Event
 	// wake holds the UUIDs of the clusters whose agents have news.
 	wake []string
-	// notes tell the caller what happened to other plans.
+	// notes tell the caller what happened besides.
 	notes []string
 }
 

@@ -2,27 +2,119 @@ package fleet
 
 import (
 	"context"
+	"errors"
 
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// mostPlansListed bounds the list of plans.
-const mostPlansListed = 200
+// mostListed bounds the lists of plans and rollouts.
+const mostListed = 200
 
-// Plans returns the plans that wait for approval, then the newest of the others.
-func (f *Fleet) Plans(ctx context.Context) (plans []*wire.Plan, err error) {
+// Plans returns the plans that wait or roll out, then the newest of the others.
+func (f *Fleet) Plans(ctx context.Context) ([]*wire.Plan, error) {
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	err = f.read(ctx, func(tx *store.Tx) error {
-		plans, err = tx.Plans(mostPlansListed)
-		return err
-	})
-	return plans, err
+	return query(ctx, f, func(tx *store.Tx) ([]*wire.Plan, error) { return tx.Plans(mostListed) })
 }
 
 // StoredPlan returns one plan.
 func (f *Fleet) StoredPlan(ctx context.Context, id string) (*wire.Plan, error) {
-	return f.advance(ctx, id, func(*change, *wire.Plan) error { return nil })
+	if err := f.expire(ctx); err != nil {
+		return nil, err
+	}
+	return query(ctx, f, func(tx *store.Tx) (*wire.Plan, error) { return storedPlan(tx, id) })
+}
+
+// view returns a plan as the caller of this change should see it.
+func (c *change) view(id string) (*wire.Plan, error) {
+	p, err := storedPlan(c.Tx, id)
+	if err == nil {
+		p.Notes = c.notes
+	}
+	return p, err
+}
+
+func storedPlan(tx *store.Tx, id string) (*wire.Plan, error) {
+	p, err := tx.Plan(id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, refuse(ErrNotFound, "no plan %q; see slipway get plans", id)
+	} else if err != nil {
+		return nil, err
+	}
+	r, err := tx.Rollout(id)
+	if errors.Is(err, store.ErrNotFound) {
+		return p, nil
+	} else if err == nil {
+		p.Rollout, err = showRollout(tx, r)
+	}
+	return p, err
+}
+
+// advance takes one step with a stored plan, and returns it as it is afterwards.
+func (f *Fleet) advance(ctx context.Context, id string, step func(*change, *wire.Plan) error) (p *wire.Plan, err error) {
+	if err := f.expire(ctx); err != nil {
+		return nil, err
+	}
+	err = f.write(ctx, func(c *change) error {
+		if p, err = storedPlan(c.Tx, id); err != nil {
+			return err
+		}
+		if err := step(c, p); err != nil {
+			return err
+		}
+		p, err = c.view(id)
+		return err
+	})
+	return p, err
+}
+
+// Discard ends a plan that has not begun to roll out, and frees what it reserved.
+func (f *Fleet) Discard(ctx context.Context, id string) (*wire.Plan, error) {
+	return f.advance(ctx, id, func(c *change, p *wire.Plan) error {
+		if p.State != wire.PlanProposed && p.State != wire.PlanWaiting {
+			return tooLate(p)
+		}
+		return c.end(p, wire.PlanDiscarded)
+	})
+}
+
+func tooLate(p *wire.Plan) error {
+	switch p.State {
+	case wire.PlanReleased:
+		return refuse(ErrConflict, "plan %s has been released already", p.ID)
+	case wire.PlanRollingOut:
+		return refuse(ErrConflict, "plan %[1]s is rolling out, and is %[2]s; see slipway rollout status %[1]s", p.ID, inWords(p.Rollout.State))
+	}
+	return refuse(ErrConflict, "plan %s is %s; apply the files again for a new one", p.ID, inWords(p.State))
+}
+
+// end closes a plan without releasing it.
+func (c *change) end(p *wire.Plan, state wire.PlanState) error {
+	parts, err := c.Parts(p.ID)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = c.dropPart(p.ID, parts[i].Spec.Name, "", p.State == wire.PlanWaiting)
+	}
+	if err == nil {
+		_, err = c.MovePlan(p.ID, p.State, state)
+	}
+	return err
+}
+
+// expire ends the plans whose time is up. It runs before anything that would notice them.
+func (f *Fleet) expire(ctx context.Context) error {
+	if ids, err := query(ctx, f, (*store.Tx).OverduePlans); len(ids) == 0 { // Most of the time there is no need to wait for the writer.
+		return err
+	}
+	return f.write(ctx, func(c *change) error {
+		ids, err := c.OverduePlans()
+		for i := 0; i < len(ids) && err == nil; i++ {
+			var p *wire.Plan
+			if p, err = c.Plan(ids[i]); err == nil {
+				err = c.end(p, wire.PlanExpired)
+			}
+		}
+		return err
+	})
 }

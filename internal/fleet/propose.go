@@ -9,12 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/generate"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/store"
-	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -28,28 +23,31 @@ const (
 // Plan works out what a change does, then stores or starts the plan as asked.
 // Bad documents are refused as a problem.List, with nothing stored.
 func (f *Fleet) Plan(ctx context.Context, by auth.Caller, request wire.Change) (*wire.Plan, error) {
-	if !slices.Contains([]wire.Then{"", wire.ThenPropose, wire.ThenCheck, wire.ThenStart}, request.Then) {
-		return nil, refuse(ErrInvalid, "then must be propose, check or start")
+	if err := checkRequest(request); err != nil {
+		return nil, err
 	}
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	nodes := make([]*tree.Node, len(request.Documents))
-	for i, located := range request.Documents {
-		nodes[i] = located.Node()
+	result, d, err := f.attempt(ctx, by, request)
+	if errors.Is(err, errStale) {
+		return f.retry(ctx, by, request)
 	}
-	result, err := f.attempt(ctx, by, request, nodes)
-	if !errors.Is(err, errStale) {
-		return result, err
+	if err == nil && request.Live > 0 {
+		result.Live, err = f.dryRun(ctx, d, time.Duration(request.Live)*time.Second)
 	}
-	// Nobody has seen the plan that lost, so it can be made again. Losers queue, so that they do not race each other too.
+	return result, err
+}
+
+// retry makes a plan again that lost a race before anybody saw it. Losers queue, so that they do not race each other too.
+func (f *Fleet) retry(ctx context.Context, by auth.Caller, request wire.Change) (result *wire.Plan, err error) {
 	leave, err := turn(ctx, f.replanning)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	for range mostAttempts {
-		if result, err = f.attempt(ctx, by, request, nodes); !errors.Is(err, errStale) {
+		if result, _, err = f.attempt(ctx, by, request); !errors.Is(err, errStale) {
 			break
 		}
 	}
@@ -57,82 +55,77 @@ func (f *Fleet) Plan(ctx context.Context, by auth.Caller, request wire.Change) (
 }
 
 // attempt plans outside any transaction, and commits by compare-and-swap.
-func (f *Fleet) attempt(ctx context.Context, by auth.Caller, request wire.Change, nodes []*tree.Node) (*wire.Plan, error) {
+func (f *Fleet) attempt(ctx context.Context, by auth.Caller, request wire.Change) (*wire.Plan, *draft, error) {
 	leave, err := turn(ctx, f.planning)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer leave()
-	p, base, err := f.make(ctx, request, nodes)
+	d, err := f.draft(ctx, request)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	result := &wire.Plan{Summary: p.Summary}
-	starts, blocked := request.Then == wire.ThenStart, len(p.Blocked) > 0 && !request.SkipBlocked
+	result := &wire.Plan{Summary: d.Summary, Intent: d.intent, Waves: d.waves, Author: by.Name}
+	starts, blocked := request.Then == wire.ThenStart, len(d.Blocked) > 0 && !request.SkipBlocked
 	switch {
 	case starts && blocked:
-		return nil, append(p.Errors(), p.Warnings...)
-	case request.Then == wire.ThenCheck || blocked || p.Empty() && len(base.overtaken(p.Settled)) == 0:
+		return nil, nil, append(d.Errors(), d.Warnings...)
+	case request.Then == wire.ThenCheck || blocked || d.idle():
 	default:
-		p.ID = newPlanID()
+		result.ID = newPlanID()
 		err = f.write(ctx, func(c *change) (err error) {
-			if err = base.save(c.Tx, p, by); err == nil && starts {
-				err = c.start(p.ID, by, false)
+			if err = d.save(c.Tx, result); err == nil && starts {
+				err = c.start(result.ID, by, false)
 			}
 			if err == nil {
-				result, err = c.view(p.ID)
+				result, err = c.view(result.ID)
 			}
 			return err
 		})
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	result.Warnings = p.Warnings
-	return result, nil
+	result.Warnings = d.Warnings
+	return result, d, nil
 }
 
-func (f *Fleet) make(ctx context.Context, request wire.Change, nodes []*tree.Node) (*plan.Plan, *snapshot, error) {
-	set, problems := document.Decode(nodes)
-	base, err := f.snapshot(ctx, set, request.Rotate)
-	if err != nil {
-		return nil, nil, err
+func checkRequest(r wire.Change) error {
+	const longestLive, longestSource = 600, 253
+	others := len(r.Documents) > 0 || r.Rotate != nil || r.Upgrade != nil
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		{!slices.Contains([]wire.Then{"", wire.ThenPropose, wire.ThenCheck, wire.ThenStart}, r.Then), "then must be propose, check or start"},
+		{r.Source == "" && (r.Prune || r.Overwrite), "--prune and --overwrite need --source, which tells whose documents they are for"},
+		{len(r.Source) > longestSource, "a source's name passes the limit of 253 bytes"},
+		{r.Source != "" && (r.Upgrade != nil || r.Records != nil || r.Undo != ""), "a source applies its documents only; an upgrade belongs in those"},
+		{r.Undo != "" && (others || r.Records != nil || r.Policy != ""), "an undo goes with no other change, and follows no policy"},
+		{r.Records != nil && others, "an edit of records goes with no other change"},
+		{r.Live < 0 || r.Live > longestLive, "a dry run can be waited for up to a limit of 10 minutes"},
+		{r.Live > 0 && r.Then == wire.ThenStart, "a dry run is for a plan that is not started yet"},
+	} {
+		if rule.broken {
+			return refuse(ErrInvalid, "%s", rule.message)
+		}
 	}
-	problems.Merge(base.checkArchived(set))
-	prepared := render.Prepare(set, base.Stored, render.Environment{
-		Generate: generate.Value, Rotate: request.Rotate, Key: f.store.Key,
-		Set:     map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
-		Drivers: []string{"attach"},
-	})
-	p, err := plan.Make(ctx, prepared, base)
-	if err != nil {
-		return nil, nil, err
+	return checkStart(r.Start)
+}
+
+func checkStart(options wire.Start) error {
+	const longestMessage = 4096
+	switch {
+	case options.Emergency && options.Policy != "":
+		return refuse(ErrInvalid, "an emergency follows no policy; give --emergency or --policy, not both")
+	case len(options.Message) > longestMessage:
+		return refuse(ErrInvalid, "the message passes the limit of %d bytes", longestMessage)
 	}
-	if problems.Merge(prepared.Problems().Errors()); problems.Failed() {
-		return nil, nil, slices.Concat(problems, p.Errors(), p.Warnings).Sorted()
-	}
-	return p, base, nil
+	return nil
 }
 
 func newPlanID() string {
 	id := make([]byte, plan.IDLength/2)
 	rand.Read(id)
 	return hex.EncodeToString(id)
-}
-
-// view returns a plan as the caller of this change should see it.
-func (c *change) view(id string) (*wire.Plan, error) {
-	p, err := storedPlan(c.Tx, id)
-	if err == nil {
-		p.Notes = c.notes
-	}
-	return p, err
-}
-
-func storedPlan(tx *store.Tx, id string) (*wire.Plan, error) {
-	p, err := tx.Plan(id)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, refuse(ErrNotFound, "no plan %q; see slipway get plans", id)
-	}
-	return p, err
 }

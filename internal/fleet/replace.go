@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -14,12 +14,11 @@ import (
 // askToReplace turns the replacements that an agent has reported, and that no
 // grant covers, into a plan that waits for approval. It does not ask over
 // another plan, nor again for a release once that has been turned down.
-func (c *change) askToReplace(clusterID string) error {
-	stored, err := c.ClusterByID(clusterID)
-	if err != nil || stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Sync != wire.Failed {
-		return err
+func (c *change) askToReplace(stored *store.Cluster) error {
+	if stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Sync != wire.Failed {
+		return nil
 	}
-	objects, err := c.ReportedObjects(clusterID)
+	objects, err := c.ReportedObjects(stored.ID)
 	if err != nil {
 		return err
 	}
@@ -38,18 +37,17 @@ func (c *change) askToReplace(clusterID string) error {
 	if id == "" {
 		return err
 	}
-	holdings, err := c.Holdings()
+	if part.Claims, err = c.Held(stored.Spec.Name); err != nil {
+		return err
+	}
+	all, _, err := catalogs(c.Tx)
 	if err != nil {
 		return err
 	}
-	for _, h := range holdings {
-		if h.Holder == (inventory.Holder{Cluster: stored.Spec.Name}) {
-			part.Claims = append(part.Claims, h.Claim)
-		}
-	}
+	part.Catalogued = render.DigestRecords(stored.Spec.Answers, all, c.key)
 	by := agentOf(stored)
-	summary := plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}
-	if err := c.SavePlan(summary, by.Name, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
+	p := &wire.Plan{Summary: plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: causeReplacement}, Author: by.Name}
+	if err := c.SavePlan(p, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
 		return err
 	}
 	return c.start(id, by, false)

@@ -1,13 +1,15 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"sync"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -15,62 +17,154 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // snapshot is the stored state that one plan is made from. It is the plan's
 // baseline, and collects the blobs of the new revisions.
 type snapshot struct {
 	render.Stored
-	archived     map[document.TemplateRef]*document.Template
+	library
 	catalogPlans map[string]string
+	policies     []*document.Policy
+	marks        map[plan.Ref]store.Mark
 	clusters     map[string]*store.Cluster
+	// pending holds, by cluster, the spec in an open plan that is not the source's own.
+	pending map[string]*render.Spec
+	moves   map[string]document.TemplateRef
 
 	fleet *Fleet
 	mutex sync.Mutex
 	blobs store.Blobs
 }
 
-// snapshot reads what the documents need. It adds the clusters to be rotated to the set.
-func (f *Fleet) snapshot(ctx context.Context, set *document.Set, rotate map[string][]string) (*snapshot, error) {
-	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, blobs: store.Blobs{}}
+// snapshot reads what every plan needs, and in the same transaction what this one does.
+func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
+	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, blobs: store.Blobs{}}
 	s.Clusters = map[string]*render.Spec{}
-	err := f.read(ctx, func(tx *store.Tx) (err error) {
-		if s.Templates, s.archived, err = templates(tx); err != nil {
+	return s, f.read(ctx, func(tx *store.Tx) error {
+		var errs [5]error
+		s.library, errs[0] = readLibrary(tx)
+		s.Catalogs, s.catalogPlans, errs[1] = catalogs(tx)
+		s.Holdings, errs[2] = tx.Holdings()
+		s.policies, errs[3] = tx.Policies()
+		s.marks, errs[4] = tx.Marks()
+		if err := errors.Join(errs[:]...); err != nil {
 			return err
 		}
-		if s.Catalogs, s.catalogPlans, err = catalogs(tx); err != nil {
-			return err
-		}
-		if s.Holdings, err = tx.Holdings(); err != nil {
-			return err
-		}
-		for name := range rotate {
-			c, err := cluster(tx, name)
-			if err != nil {
-				return err
-			}
-			if !slices.ContainsFunc(set.Clusters, func(doc *document.Cluster) bool { return doc.Metadata.Name == name }) {
-				set.Clusters = append(set.Clusters, c.Spec.Document())
-			}
-		}
-		return s.readClusters(tx, set)
+		s.Templates, s.Withdrawn = s.available, s.withdrawn
+		return more(s, tx)
 	})
-	return s, err
 }
 
-func (s *snapshot) readClusters(tx *store.Tx, set *document.Set) error {
-	var edited []string
-	for _, doc := range set.Catalogs {
-		edited = append(edited, doc.Metadata.Name)
+func (s *snapshot) key() revision.Key { return s.fleet.store.Key }
+
+func (s *snapshot) add(c *store.Cluster) {
+	s.clusters[c.Spec.Name], s.Clusters[c.Spec.Name] = c, c.Spec
+}
+
+// readFor completes a request's documents, and reads the clusters that they reach.
+func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set, problems *problem.List) error {
+	if request.Import {
+		set.Catalogs = slices.DeleteFunc(set.Catalogs, func(doc *document.Catalog) bool { return s.Catalogs[doc.Metadata.Name] != nil })
 	}
-	names := users(s.Holdings, edited)
+	if request.Records != nil {
+		doc, warnings, err := editRecords(tx, s.Catalogs[request.Records.Catalog], *request.Records)
+		if err != nil {
+			return err
+		}
+		problems.Merge(warnings)
+		set.Catalogs = append(set.Catalogs, doc)
+	}
+	upgrades, err := s.upgrades(request.Upgrade, set)
+	if err != nil {
+		return err
+	}
+	if err := s.readUsers(tx, set, upgrades); err != nil {
+		return err
+	}
+	if s.moves = plan.Moves(upgrades, s.Clusters); request.Upgrade != nil && len(s.moves) == 0 {
+		return refuse(ErrNotFound, "there is no such cluster to upgrade; see slipway get clusters")
+	}
+	for name := range request.Rotate {
+		c, err := cluster(tx, name)
+		if err != nil {
+			return err
+		}
+		s.add(c)
+	}
+	if err := s.readClusters(tx, s.namedBy(request, set)); err != nil || request.Source == "" {
+		return err
+	}
+	return s.readPending(tx, request.Source)
+}
+
+func (s *snapshot) upgrades(request *wire.Upgrade, set *document.Set) ([]plan.Upgrade, error) {
+	if request == nil {
+		return nil, nil
+	}
+	selector, err := labels.Parse(request.Selector)
+	to := request.To
+	switch {
+	case err != nil:
+		return nil, refuse(ErrInvalid, "invalid selector: %v", err)
+	case to.Name == "":
+		return plan.Drafts(set, selector), nil
+	case s.available[to] == nil && !slices.ContainsFunc(set.Templates, func(doc *document.Template) bool { return doc.Ref() == to }):
+		return nil, noVersion(to)
+	}
+	return []plan.Upgrade{{From: cmp.Or(request.From, to.Name), To: to, Selector: selector}}, nil
+}
+
+// readUsers reads the clusters of the templates that are upgraded from, or get a new version.
+func (s *snapshot) readUsers(tx *store.Tx, set *document.Set, upgrades []plan.Upgrade) error {
+	templates := map[string]bool{}
+	for _, upgrade := range upgrades {
+		templates[upgrade.From] = true
+	}
+	for _, doc := range set.Templates {
+		if s.available[doc.Ref()] == nil {
+			templates[doc.Metadata.Name] = true
+		}
+	}
+	for name := range templates {
+		clusters, err := tx.ClustersOf(name)
+		if err != nil {
+			return err
+		}
+		for _, c := range clusters {
+			s.add(c)
+		}
+	}
+	return nil
+}
+
+// namedBy returns the clusters among the documents, those that use a catalog among them, and those that may be pruned.
+func (s *snapshot) namedBy(request wire.Change, set *document.Set) (names []string) {
 	for _, doc := range set.Clusters {
-		names[doc.Metadata.Name] = true
+		names = append(names, doc.Metadata.Name)
 	}
-	for name := range names {
+	for _, h := range s.Holdings {
+		edited := slices.ContainsFunc(set.Catalogs, func(doc *document.Catalog) bool { return doc.Metadata.Name == h.Scope })
+		if edited && h.Kind == inventory.RecordClaim && !h.Forgotten && !h.Reserved {
+			names = append(names, h.Cluster)
+		}
+	}
+	for ref, mark := range s.marks {
+		if request.Prune && ref.Kind == plan.Cluster && mark.Source == request.Source {
+			names = append(names, ref.Name)
+		}
+	}
+	return names
+}
+
+func (s *snapshot) readClusters(tx *store.Tx, names []string) error {
+	for _, name := range names {
+		if s.clusters[name] != nil {
+			continue
+		}
 		if c, err := tx.Cluster(name); err == nil {
-			s.clusters[name], s.Clusters[name] = c, c.Spec
+			s.add(c)
 		} else if !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -78,62 +172,25 @@ func (s *snapshot) readClusters(tx *store.Tx, set *document.Set) error {
 	return nil
 }
 
-// users returns the clusters whose released specs use a record of one of some catalogs.
-func users(holdings []inventory.Holding, catalogs []string) map[string]bool {
-	names := map[string]bool{}
-	for _, h := range holdings {
-		if h.Kind == inventory.RecordClaim && !h.Forgotten && !h.Reserved && slices.Contains(catalogs, h.Scope) {
-			names[h.Cluster] = true
+func (s *snapshot) readPending(tx *store.Tx, source string) error {
+	for name, c := range s.clusters {
+		if c.OpenPlan == "" {
+			continue
+		}
+		part, err := tx.Part(c.OpenPlan, name)
+		if err != nil {
+			return err
+		}
+		if part.Mark == nil || part.Mark.Source != source {
+			s.pending[name] = part.Spec
 		}
 	}
-	return names
-}
-
-func templates(tx *store.Tx) (available, archived map[document.TemplateRef]*document.Template, err error) {
-	available, archived = map[document.TemplateRef]*document.Template{}, map[document.TemplateRef]*document.Template{}
-	all, err := tx.Templates()
-	for _, t := range all {
-		if t.Archived {
-			archived[t.Ref()] = t.Template
-		} else {
-			available[t.Ref()] = t.Template
-		}
-	}
-	return available, archived, err
-}
-
-// catalogs returns the stored catalogs, and the plan that last changed each.
-func catalogs(tx *store.Tx) (byName map[string]*inventory.Catalog, plans map[string]string, err error) {
-	byName, plans = map[string]*inventory.Catalog{}, map[string]string{}
-	all, err := tx.Catalogs()
-	for _, c := range all {
-		byName[c.Name], plans[c.Name] = inventory.Open(c.Contents), c.Plan
-	}
-	return byName, plans, err
-}
-
-// checkArchived keeps a deleted version's number from meaning something else.
-func (s *snapshot) checkArchived(set *document.Set) (problems problem.List) {
-	for _, doc := range set.Templates {
-		if old := s.archived[doc.Ref()]; old != nil && !document.Same(old.Spec, doc.Spec) {
-			problems.Add(doc.At("spec", "version"), "spec.version", "template %s was published with other content and deleted; give this one a new version", doc.Ref())
-		}
-	}
-	return problems
-}
-
-// overtaken returns those of some settled clusters that a plan still waits to
-// change: the files have gone back on it. An agent's own plan changes no spec, so it stands.
-func (s *snapshot) overtaken(settled []string) []string {
-	return slices.DeleteFunc(slices.Clone(settled), func(name string) bool {
-		c := s.clusters[name]
-		return c.OpenPlan == "" || c.OpenPlanAuthor == agentOf(c).Name
-	})
+	return nil
 }
 
 // Compare implements plan.Baseline. It reads only the objects that change.
 func (s *snapshot) Compare(ctx context.Context, c *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error) {
-	packed, err := next.Pack(s.fleet.store.Key)
+	packed, err := next.Pack(s.key())
 	if err != nil {
 		return nil, "", err
 	}
@@ -166,26 +223,4 @@ func (s *snapshot) keep(digest string, content []byte) {
 		s.blobs[digest] = sealed
 		s.mutex.Unlock()
 	}
-}
-
-// save stores a plan with what it was made from, so that it can be told when it is stale.
-func (s *snapshot) save(tx *store.Tx, p *plan.Plan, by auth.Caller) error {
-	content := store.PlanContent{Settled: s.overtaken(p.Settled)}
-	for _, doc := range p.Publish {
-		content.Templates = append(content.Templates, tree.Locate(doc.Node))
-	}
-	for _, catalog := range p.Save {
-		content.Catalogs = append(content.Catalogs, store.CatalogEdit{Contents: catalog.Contents, Base: s.catalogPlans[catalog.Name]})
-	}
-	parts := make([]store.Part, len(p.Parts))
-	for i, part := range p.Parts {
-		parts[i].Part = part
-		if stored := s.clusters[part.Spec.Name]; stored != nil {
-			parts[i].Base = stored.Stamp
-		}
-	}
-	if err := tx.SaveBlobs(s.blobs); err != nil {
-		return err
-	}
-	return tx.SavePlan(p.Summary, by.Name, planLife, content, parts)
 }

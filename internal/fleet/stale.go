@@ -1,81 +1,93 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// loaded is a plan that has not ended, with the parts that it still has.
+// loaded is a plan that has not begun to roll out, with the parts that it still has.
 type loaded struct {
 	*wire.Plan
 	content store.PlanContent
 	parts   []store.Part
-	// catalogs are the stored ones as they would be after the plan.
-	catalogs map[string]*inventory.Catalog
+	// before are the stored catalogs, and after what the plan would make of them.
+	before, after map[string]*inventory.Catalog
+	terms         store.Terms
 }
 
-// load reads a plan, and refuses it if a catalog that it edits has changed since.
-func (c *change) load(id string) (p *loaded, err error) {
-	p = &loaded{}
-	if p.Plan, err = c.Plan(id); err != nil {
+// load reads a plan, and refuses it if a catalog or a policy that it edits has changed since.
+func (c *change) load(id string) (*loaded, error) {
+	var (
+		p         loaded
+		errs      [5]error
+		changedBy map[string]string
+		policies  []*document.Policy
+	)
+	p.Plan, errs[0] = c.Plan(id)
+	p.content, errs[1] = c.PlanContent(id)
+	p.parts, errs[2] = c.Parts(id)
+	p.before, changedBy, errs[3] = catalogs(c.Tx)
+	policies, errs[4] = c.Policies()
+	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if p.content, err = c.PlanContent(id); err != nil {
-		return nil, err
-	}
-	if p.parts, err = c.Parts(id); err != nil {
-		return nil, err
-	}
-	var changedBy map[string]string
-	if p.catalogs, changedBy, err = catalogs(c.Tx); err != nil {
-		return nil, err
-	}
+	const changed = "plan %s is stale: %s %s has changed since it was made; apply the files again"
+	p.after = maps.Clone(p.before)
 	for _, edit := range p.content.Catalogs {
 		if changedBy[edit.Name] != edit.Base {
-			return nil, refuse(errStale, "plan %s is stale: catalog %s has changed since it was made; apply the files again", id, edit.Name)
+			return nil, refuse(errStale, changed, id, "catalog", edit.Name)
 		}
-		p.catalogs[edit.Name] = inventory.Open(edit.Contents)
+		p.after[edit.Name] = inventory.Open(edit.Contents)
 	}
-	return p, nil
+	for _, edit := range p.content.Policies {
+		name := edit.Document.Metadata.Name
+		if !document.Same(policyNamed(policies, name), edit.Base) {
+			return nil, refuse(errStale, changed, id, "policy", name)
+		}
+		policies = slices.Insert(policies, 0, edit.Document)
+	}
+	var err error
+	p.terms, err = termsFor(p.Intent, policies)
+	return &p, err
 }
 
 // stale returns, by cluster, why a part no longer fits the stored state.
 func (c *change) stale(p *loaded) (map[string]string, error) {
-	available, _, err := templates(c.Tx)
+	versions, err := readLibrary(c.Tx)
 	if err != nil {
 		return nil, err
 	}
 	reasons := map[string]string{}
 	for _, part := range p.parts {
-		name := part.Spec.Name
-		var current wire.Stamp
-		if stored, err := c.Cluster(name); err == nil {
-			current = stored.Stamp
-		} else if !errors.Is(err, store.ErrNotFound) {
+		current, err := c.Cluster(part.Spec.Name)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
-		switch {
-		case current != part.Base:
-			reasons[name] = "it has changed since the plan was made"
-		case available[part.Spec.Template] == nil:
-			reasons[name] = "template " + part.Spec.Template.String() + " has been deleted"
-		case !p.hasRecordsOf(part.Spec, c):
-			reasons[name] = "a record that it uses has changed since the plan was made"
+		if why := cmp.Or(c.outdated(part, current, p.after), versions.unavailable(part, current, p.Intent)); why != "" {
+			reasons[part.Spec.Name] = why
 		}
 	}
 	return reasons, nil
 }
 
-// hasRecordsOf reports whether a spec's records are, after the plan, as they were when it was rendered.
-func (p *loaded) hasRecordsOf(spec *render.Spec, c *change) bool {
-	return spec.Records == render.DigestRecords(spec.Answers, p.catalogs, c.key)
+// outdated says what has changed under a part, or "". Its cluster is nil if there is none.
+func (c *change) outdated(part store.Part, current *store.Cluster, catalogs map[string]*inventory.Catalog) string {
+	switch {
+	case cmp.Or(current, &store.Cluster{}).Stamp != part.Base:
+		return "it has changed since the plan was made"
+	case cmp.Or(part.Catalogued, part.Spec.Records) != render.DigestRecords(part.Spec.Answers, catalogs, c.key):
+		return "a record that it uses has changed since the plan was made"
+	}
+	return ""
 }
 
 func staleError(id string, reasons map[string]string) error {
@@ -93,14 +105,10 @@ func (c *change) drop(p *loaded, stale map[string]string) error {
 		return staleError(p.ID, stale)
 	}
 	for name, reason := range stale {
-		if err := c.SetPart(p.ID, name, store.PartDropped, reason); err != nil {
+		if err := c.dropPart(p.ID, name, reason, p.State == wire.PlanWaiting); err != nil {
 			return err
 		}
-		if p.State == wire.PlanWaiting {
-			if err := c.CancelReservations(name); err != nil {
-				return err
-			}
-		}
+		p.Dropped[name] = reason
 	}
 	p.parts = slices.DeleteFunc(p.parts, func(part store.Part) bool { return stale[part.Spec.Name] != "" })
 	return nil

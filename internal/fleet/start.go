@@ -1,69 +1,47 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Start starts exactly the plan that was proposed: it publishes its templates,
-// reserves its records, and releases it unless it needs approval.
+// reserves its records, and begins its rollout unless it needs approval.
 func (f *Fleet) Start(ctx context.Context, by auth.Caller, id string, options wire.Start) (*wire.Plan, error) {
+	if err := checkStart(options); err != nil {
+		return nil, err
+	}
 	return f.advance(ctx, id, func(c *change, p *wire.Plan) error {
-		switch {
-		case p.State == wire.PlanWaiting || p.State == wire.PlanReleased:
+		intent := p.Intent
+		if options.Emergency || options.Policy != "" {
+			intent.Emergency, intent.Policy = options.Emergency, options.Policy
+		}
+		switch started := slices.Contains([]wire.PlanState{wire.PlanWaiting, wire.PlanRollingOut, wire.PlanReleased}, p.State); {
+		case started && intent == p.Intent:
 			return nil // A repeat, by a client that did not hear the answer.
+		case started:
+			return refuse(ErrConflict, "plan %s has been started already, and its policy cannot change; apply the files again for a new one", id)
 		case p.State != wire.PlanProposed:
-			return ended(p)
+			return tooLate(p)
 		case len(p.Blocked) > 0 && !options.SkipBlocked:
 			return p.Errors()
 		}
+		intent.Message = cmp.Or(options.Message, intent.Message)
+		if err := c.SetIntent(id, intent); err != nil {
+			return err
+		}
 		return c.start(id, by, options.SkipBlocked)
 	})
-}
-
-// Discard ends a plan that has not been released, and frees what it reserved.
-func (f *Fleet) Discard(ctx context.Context, id string) (*wire.Plan, error) {
-	return f.advance(ctx, id, func(c *change, p *wire.Plan) error {
-		if p.State != wire.PlanProposed && p.State != wire.PlanWaiting {
-			return ended(p)
-		}
-		return c.end(p, wire.PlanDiscarded)
-	})
-}
-
-// advance takes one step with a stored plan, and returns it as it is afterwards.
-func (f *Fleet) advance(ctx context.Context, id string, step func(*change, *wire.Plan) error) (p *wire.Plan, err error) {
-	if err := f.expire(ctx); err != nil {
-		return nil, err
-	}
-	err = f.write(ctx, func(c *change) error {
-		if p, err = storedPlan(c.Tx, id); err != nil {
-			return err
-		}
-		if err := step(c, p); err != nil {
-			return err
-		}
-		p, err = c.view(id)
-		return err
-	})
-	return p, err
-}
-
-func ended(p *wire.Plan) error {
-	if p.State == wire.PlanReleased {
-		return refuse(ErrConflict, "plan %s has been released already", p.ID)
-	}
-	return refuse(ErrConflict, "plan %s is %s; apply the files again for a new one", p.ID, strings.ToLower(string(p.State)))
 }
 
 // start starts a proposed plan. A stale part refuses all of it, unless skipStale is set.
@@ -72,28 +50,15 @@ func (c *change) start(id string, by auth.Caller, skipStale bool) error {
 	if err != nil {
 		return err
 	}
-	if err := c.publish(p, by); err != nil {
+	if err := errors.Join(c.publish(p, by), c.stopForUndo(p, by)); err != nil {
 		return err
 	}
 	stale, err := c.stale(p)
 	if err != nil {
 		return err
 	}
-	names := slices.Clone(p.content.Settled)
-	for _, part := range p.parts {
-		if stale[part.Spec.Name] == "" {
-			names = append(names, part.Spec.Name)
-		}
-	}
-	if err := c.takeOut(names, "plan "+id+" took its place"); err != nil {
+	if err := c.open(p, stale); err != nil {
 		return err
-	}
-	for _, part := range p.parts {
-		if name := part.Spec.Name; stale[name] == "" {
-			if err := c.open(id, part, stale); err != nil {
-				return err
-			}
-		}
 	}
 	if len(stale) > 0 && !skipStale {
 		return staleError(id, stale)
@@ -101,32 +66,30 @@ func (c *change) start(id string, by auth.Caller, skipStale bool) error {
 	if err := c.drop(p, stale); err != nil {
 		return err
 	}
-	if p.NeedsApproval() {
-		return c.SetPlan(id, wire.PlanWaiting, "")
+	if !p.NeedsApproval() {
+		return c.begin(p, "")
 	}
-	return c.release(p, "")
-}
-
-func (c *change) publish(p *loaded, by auth.Caller) error {
-	available, archived, err := templates(c.Tx)
-	if err != nil {
+	if _, err := c.MovePlan(id, wire.PlanProposed, wire.PlanWaiting); err != nil {
 		return err
 	}
-	maps.Copy(available, archived)
-	for _, located := range p.content.Templates {
-		doc := document.StoredTemplate(located)
-		if other := available[doc.Ref()]; other != nil && !document.Same(other.Spec, doc.Spec) {
-			return refuse(errStale, "plan %s is stale: template %s has been published since, with other content", p.ID, doc.Ref())
-		}
-		if err := c.Publish(doc, by.Name); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.announce(wire.ApprovalNeeded, id, "", p.WhyItWaits())
 }
 
-// open makes a part its cluster's open one and reserves what it needs, or notes that it is stale.
-func (c *change) open(id string, part store.Part, stale map[string]string) error {
+// open makes each part its cluster's open one and reserves what it needs, or notes that it is stale.
+func (c *change) open(p *loaded, stale map[string]string) error {
+	fresh := slices.DeleteFunc(slices.Clone(p.parts), func(part store.Part) bool { return stale[part.Spec.Name] != "" })
+	names := slices.Clone(p.content.Settled)
+	for _, part := range fresh {
+		names = append(names, part.Spec.Name)
+	}
+	err := c.takeOut(names, "plan "+p.ID+" took its place")
+	for i := 0; i < len(fresh) && err == nil; i++ {
+		err = c.openPart(p.ID, fresh[i], stale)
+	}
+	return err
+}
+
+func (c *change) openPart(id string, part store.Part, stale map[string]string) error {
 	name := part.Spec.Name
 	for _, claim := range part.Claims {
 		free, err := c.Reserve(name, claim)
@@ -141,7 +104,15 @@ func (c *change) open(id string, part store.Part, stale map[string]string) error
 	return c.SetPart(id, name, store.PartOpen, "")
 }
 
-// takeOut drops clusters from the plans that wait to change them. A plan that is left with none is superseded.
+// dropPart takes a cluster out of a plan. If the part was open, what it reserved is free again.
+func (c *change) dropPart(id, name, reason string, open bool) error {
+	if err := c.SetPart(id, name, store.PartDropped, reason); err != nil || !open {
+		return err
+	}
+	return c.CancelReservations(name)
+}
+
+// takeOut drops clusters from the plans that wait to change them.
 func (c *change) takeOut(names []string, reason string) error {
 	open, err := c.OpenParts()
 	if err != nil {
@@ -152,50 +123,38 @@ func (c *change) takeOut(names []string, reason string) error {
 		if id, waits := open[name]; waits {
 			delete(open, name)
 			taken[id] = append(taken[id], name)
-			if err := errors.Join(c.SetPart(id, name, store.PartDropped, reason), c.CancelReservations(name)); err != nil {
-				return err
-			}
 		}
 	}
 	remaining := slices.Collect(maps.Values(open))
 	for _, id := range slices.Sorted(maps.Keys(taken)) {
-		note := fmt.Sprintf("%s taken out of plan %s", problem.Names("cluster", taken[id]), id)
+		if err := c.takeOutOf(id, taken[id], reason); err != nil {
+			return err
+		}
+		note, superseded := fmt.Sprintf("%s taken out of plan %s", problem.Names("cluster", taken[id]), id), false
 		if !slices.Contains(remaining, id) {
-			note += ", which is now superseded"
-			if err := c.SetPlan(id, wire.PlanSuperseded, ""); err != nil {
+			if superseded, err = c.MovePlan(id, wire.PlanWaiting, wire.PlanSuperseded); err != nil {
 				return err
 			}
+		}
+		if superseded {
+			note += ", which is now superseded"
 		}
 		c.notes = append(c.notes, note)
 	}
 	return nil
 }
 
-// end closes a plan without releasing it.
-func (c *change) end(p *wire.Plan, state wire.PlanState) error {
-	parts, err := c.Parts(p.ID)
-	for i := 0; i < len(parts) && err == nil; i++ {
-		name := parts[i].Spec.Name
-		if err = c.SetPart(p.ID, name, store.PartDropped, ""); err == nil && p.State == wire.PlanWaiting {
-			err = c.CancelReservations(name)
+func (c *change) takeOutOf(id string, names []string, reason string) error {
+	members, err := c.Members(id)
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = c.dropPart(id, names[i], reason, true)
+	}
+	names = slices.Sorted(slices.Values(names))
+	for _, m := range members {
+		if _, taken := slices.BinarySearch(names, m.Cluster); taken && m.Stage == rollout.Pending && err == nil {
+			m.Stage, m.Reason = rollout.Dropped, reason
+			err = c.SetStage(id, m)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return c.SetPlan(p.ID, state, "")
-}
-
-// expire ends the plans whose time is up. It runs before anything that would notice them.
-func (f *Fleet) expire(ctx context.Context) error {
-	return f.write(ctx, func(c *change) error {
-		ids, err := c.OverduePlans()
-		for i := 0; i < len(ids) && err == nil; i++ {
-			var p *wire.Plan
-			if p, err = c.Plan(ids[i]); err == nil {
-				err = c.end(p, wire.PlanExpired)
-			}
-		}
-		return err
-	})
+	return errors.Join(err, c.ScheduleStep(id, c.Now))
 }

@@ -1,12 +1,17 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -38,21 +43,60 @@ func (f *Fleet) Template(ctx context.Context, name string, version int) (result 
 }
 
 func showTemplate(t store.Template) wire.Template {
-	return wire.Template{Template: *t.Template, Status: wire.TemplateStatus{Author: t.Author, PublishedAt: t.PublishedAt, Clusters: t.Clusters}}
+	return wire.Template{Template: *t.Template, Status: wire.TemplateStatus{Author: t.Author, PublishedAt: t.PublishedAt, Clusters: t.Clusters, Withdrawn: t.Withdrawn}}
 }
 
 // DeleteTemplate archives one version, or all if version is 0. None may be in use.
 func (f *Fleet) DeleteTemplate(ctx context.Context, name string, version int) error {
-	return f.write(ctx, func(c *change) error {
-		found, err := versionsOf(c.Tx, name, version)
-		for i := 0; i < len(found) && err == nil; i++ {
-			if t := found[i]; t.Clusters > 0 {
-				return refuse(ErrConflict, "template %s is used by %s; move them to another version first", t.Ref(), problem.Count(t.Clusters, "cluster"))
-			}
-			err = c.ArchiveTemplate(found[i].Ref())
+	return f.write(ctx, func(c *change) error { return c.deleteTemplate(name, version) })
+}
+
+func (c *change) deleteTemplate(name string, version int) error {
+	found, err := versionsOf(c.Tx, name, version)
+	for _, t := range found {
+		if t.Clusters > 0 {
+			return refuse(ErrConflict, "template %s is used by %s; move them to another version first, or withdraw it", t.Ref(), problem.Count(t.Clusters, "cluster"))
 		}
-		return err
+	}
+	for _, t := range found {
+		err = errors.Join(err, c.ArchiveTemplate(t.Ref()))
+	}
+	if _, gone := versionsOf(c.Tx, name, 0); err == nil && errors.Is(gone, ErrNotFound) {
+		return c.Unmark(plan.Ref{Kind: plan.Template, Name: name})
+	}
+	return err
+}
+
+// SetWithdrawn withdraws a version or restores it. The clusters that run it are not touched, and a rollout that moves others to it halts.
+func (f *Fleet) SetWithdrawn(ctx context.Context, ref document.TemplateRef, withdrawn bool) error {
+	return f.write(ctx, func(c *change) error {
+		if _, err := versionsOf(c.Tx, ref.Name, ref.Version); err != nil {
+			return err
+		}
+		return c.Tx.SetWithdrawn(ref, withdrawn)
 	})
+}
+
+// CompareVersions tells how two versions of a template differ.
+func (f *Fleet) CompareVersions(ctx context.Context, name string, from, to int) (*plan.Comparison, error) {
+	return query(ctx, f, func(tx *store.Tx) (*plan.Comparison, error) {
+		l, err := readLibrary(tx)
+		all, _, unread := catalogs(tx)
+		refs := [2]document.TemplateRef{{Name: name, Version: from}, {Name: name, Version: to}}
+		for _, ref := range refs {
+			if err == nil && l.available[ref] == nil {
+				err = noVersion(ref)
+			}
+		}
+		if err := cmp.Or(err, unread); err != nil {
+			return nil, err
+		}
+		return plan.CompareVersions(render.Stored{Templates: l.available, Catalogs: all}, refs[0], refs[1])
+	})
+}
+
+func noVersion(ref document.TemplateRef) error {
+	return refuse(ErrNotFound, "no version %d of template %q; see slipway get templates", ref.Version, ref.Name)
 }
 
 func versionsOf(tx *store.Tx, name string, version int) ([]store.Template, error) {
@@ -64,7 +108,7 @@ func versionsOf(tx *store.Tx, name string, version int) ([]store.Template, error
 	case err != nil || len(found) > 0:
 		return found, err
 	case version != 0:
-		return nil, refuse(ErrNotFound, "no version %d of template %q; see slipway get templates", version, name)
+		return nil, noVersion(document.TemplateRef{Name: name, Version: version})
 	}
 	return nil, refuse(ErrNotFound, "no template %q; see slipway get templates", name)
 }

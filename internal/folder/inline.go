@@ -19,7 +19,10 @@ func (f *file) inline(doc *tree.Node) {
 	spec := doc.Get("spec")
 	bodies := slices.Concat(spec.Get("groups").Children(), spec.Get("infrastructure", "sections").Children())
 	for _, body := range append(bodies, spec.Get("helpers")) {
-		f.inlineBody(body)
+		f.inlineText(body, "body")
+	}
+	for _, patch := range spec.Get("patches").Children() {
+		f.inlineText(patch, "patch")
 	}
 	for _, owner := range append([]*tree.Node{spec}, spec.Get("records").Children()...) {
 		for _, value := range owner.Get("values").Children() {
@@ -37,16 +40,16 @@ func (f *file) inline(doc *tree.Node) {
 	}
 }
 
-// inlineBody turns `file: NAME` into a body whose lines are that file's.
-func (f *file) inlineBody(owner *tree.Node) {
+// inlineText turns `file: NAME` into text under a key, whose lines are that file's.
+func (f *file) inlineText(owner *tree.Node, key string) {
 	name := owner.Get("file")
 	if !name.Scalar() {
 		return
 	}
 	path := Beside(name.At, name.Text)
 	text, _ := f.use(name, "file")
-	if owner.Get("body") == nil {
-		*name = tree.Node{Key: "body", Kind: tree.String, Text: text, Block: true, At: problem.Position{File: path}}
+	if owner.Get(key) == nil {
+		*name = tree.Node{Key: key, Kind: tree.String, Text: text, Block: true, At: problem.Position{File: path}}
 	}
 }
 

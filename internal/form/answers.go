@@ -66,11 +66,18 @@ func (a Answers) Active(key string) (Answer, bool) {
 
 // Written returns the values that the user set, as they would write them, with
 // secrets masked. Filling the form with them again gives the same answers.
-func (a Answers) Written() *tree.Node {
+func (a Answers) Written() *tree.Node { return a.written(Answer.Shown) }
+
+// Revealed is Written with the secrets themselves. It is never for showing.
+func (a Answers) Revealed() *tree.Node {
+	return a.written(func(answer Answer) *tree.Node { return answer.Value })
+}
+
+func (a Answers) written(value func(Answer) *tree.Node) *tree.Node {
 	written := &tree.Node{Kind: tree.Map}
 	for _, key := range slices.Sorted(maps.Keys(a)) {
 		if answer := a[key]; answer.Origin == FromUser {
-			written.Items = append(written.Items, answer.Shown().Named(key))
+			written.Items = append(written.Items, value(answer).Named(key))
 		} else if answer.Named > 0 {
 			written.Items = append(written.Items, &tree.Node{Key: key, Kind: tree.List, Items: answer.Value.Items[:answer.Named]})
 		}

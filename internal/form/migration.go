@@ -18,16 +18,69 @@ type Migration struct {
 	Rename map[string]string            `json:"rename,omitempty" doc:"New keys, by old key."`
 	Map    map[string]map[string]string `json:"map,omitempty" doc:"For each key, new values by old value."`
 	Set    map[string]*tree.Node        `json:"set,omitempty" doc:"Values for the clusters that come from that version and set none."`
+
+	// reversed tells that Map is a guess: the older version may well take the value as it is.
+	reversed bool
 }
 
-// Migrate returns stored answers as the version after the step knows them.
-func (m Migration) Migrate(before Answers) Answers {
+// Steps is a chain of migrations, in the order that they apply.
+type Steps []Migration
+
+// Since returns the steps that start from a version or a later one.
+func (s Steps) Since(version int) Steps {
+	return slices.DeleteFunc(slices.Clone(s), func(step Migration) bool { return step.From < version })
+}
+
+// Migrate returns a copy of stored answers as the version after the steps knows them.
+func (s Steps) Migrate(answers Answers) Answers {
+	answers = maps.Clone(answers)
+	for _, step := range s {
+		answers = step.migrate(answers)
+	}
+	return answers
+}
+
+// Reverse returns the way back. It takes back renames, and the mappings that
+// lead to a value from one other only. What was dropped does not return.
+func (s Steps) Reverse() (back Steps) {
+	for _, step := range slices.Backward(s) {
+		reversed := Migration{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}, reversed: true}
+		for key, values := range step.Map {
+			old, _ := reversed.key(key)
+			reversed.Map[old] = invert(values)
+		}
+		back = append(back, reversed)
+	}
+	return back
+}
+
+func invert(pairs map[string]string) map[string]string {
+	inverse, count := map[string]string{}, map[string]int{}
+	for from, to := range pairs {
+		inverse[to] = from
+		count[to]++
+	}
+	maps.DeleteFunc(inverse, func(to, _ string) bool { return count[to] > 1 })
+	return inverse
+}
+
+func (s Steps) key(old string) (key string, kept bool) {
+	key, kept = old, true
+	for i := 0; i < len(s) && kept; i++ {
+		key, kept = s[i].key(key)
+	}
+	return key, kept
+}
+
+func (m Migration) migrate(before Answers) Answers {
 	after := make(Answers, len(before))
 	for _, key := range slices.Sorted(maps.Keys(before)) {
 		renamed, kept := m.key(key)
 		if _, taken := after[renamed]; kept && (!taken || renamed != key) {
 			answer := before[key]
-			answer.Value = m.value(renamed, answer.Value)
+			if !m.reversed {
+				answer.Value = m.value(renamed, answer.Value)
+			}
 			after[renamed] = answer
 		}
 	}
@@ -61,7 +114,7 @@ func (m Migration) value(key string, old *tree.Node) *tree.Node {
 }
 
 // FormerKeys returns the keys that a field has had in earlier versions.
-func FormerKeys(key string, steps []Migration) (former []string) {
+func FormerKeys(key string, steps Steps) (former []string) {
 	for _, step := range slices.Backward(steps) {
 		for _, old := range slices.Sorted(maps.Keys(step.Rename)) {
 			if step.Rename[old] == key {
@@ -73,9 +126,9 @@ func FormerKeys(key string, steps []Migration) (former []string) {
 	return former
 }
 
-// Modernise lets a file written for an older version keep working. It changes
+// Modernise lets a file written for another version keep working. It changes
 // only what the schema would refuse, and warns of each change.
-func (s *Schema) Modernise(values *tree.Node, steps []Migration) (*tree.Node, problem.List) {
+func (s *Schema) Modernise(values *tree.Node, steps Steps) (*tree.Node, problem.List) {
 	if len(steps) == 0 || !values.Is(tree.Map) {
 		return values, nil
 	}
@@ -93,7 +146,7 @@ func (s *Schema) Modernise(values *tree.Node, steps []Migration) (*tree.Node, pr
 		case value.Key != old.Key:
 			problems.Warn(old.At, old.Key, "%s is called %s in %s; rename it here", old.Key, value.Key, s.owner)
 		case value != old:
-			problems.Warn(old.At, old.Key, "%s has a value of an older version, which is read as its new one; update it here", old.Key)
+			problems.Warn(old.At, old.Key, "%s has a value of another version, which is read as %s spells it; update it here", old.Key, s.owner)
 		}
 		modern.Items = append(modern.Items, value)
 	}
@@ -101,7 +154,7 @@ func (s *Schema) Modernise(values *tree.Node, steps []Migration) (*tree.Node, pr
 }
 
 // modernise returns a value as it is if it fits or no step helps, and nil if its key was dropped.
-func (s *Schema) modernise(written *tree.Node, steps []Migration) *tree.Node {
+func (s *Schema) modernise(written *tree.Node, steps Steps) *tree.Node {
 	if s.accepts(written) {
 		return written
 	}

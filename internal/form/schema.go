@@ -124,6 +124,16 @@ func (s *Schema) Keys() []string {
 	return keys
 }
 
+// Holds reports whether stored answers, which may be of another schema, are good answers to this one.
+func (s *Schema) Holds(answers Answers) bool {
+	for key, answer := range answers {
+		if !s.accepts(answer.Value.Named(key)) || s.byKey[key].IsSecret() != answer.Secret {
+			return false
+		}
+	}
+	return true
+}
+
 // Summary returns a record on one line: the values of its identifier fields.
 // All fields count unless they opt out, or some opt in. Passwords never do.
 func (s *Schema) Summary(answers Answers) string {

@@ -39,7 +39,9 @@ type Catalog struct {
 	Schema *form.Schema
 	// Problems are the catalog's mistakes. While it has errors, no cluster can choose from it.
 	Problems problem.List
-	index    map[string]int
+	// Stated holds the records that the documents list or alter.
+	Stated map[string]bool
+	index  map[string]int
 }
 
 // Open readies a stored catalog.
@@ -69,6 +71,7 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 		records = stored.Document().Spec.Records
 	}
 	owners := map[[2]string]string{}
+	c.Stated = make(map[string]bool, len(records))
 	for _, record := range records {
 		at := cmp.Or(record.At(), doc.At("spec", "fields"))
 		if _, twice := c.index[record.Name]; twice {
@@ -84,6 +87,7 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 			problems[i].Position = cmp.Or(problems[i].Position, at)
 		}
 		c.Problems.Merge(problems.In("record " + record.Name))
+		c.Stated[record.Name] = record.Node != nil || !document.Same(prior.Answers, answers)
 		c.index[record.Name] = len(c.Records)
 		c.Records = append(c.Records, Record{Name: record.Name, Answers: answers})
 	}
@@ -114,13 +118,36 @@ func (c *Catalog) Record(name string) (Record, bool) {
 	return Record{}, false
 }
 
+// Has reports whether there is such a record. A nil catalog has none.
+func (c *Catalog) Has(name string) bool {
+	if c == nil {
+		return false
+	}
+	_, ok := c.index[name]
+	return ok
+}
+
+// With returns the catalog's document with some records put in, or in place of
+// those with the same names. It holds their passwords, so it is never for showing.
+func (c *Catalog) With(records []Record) *document.Catalog {
+	doc := c.Document()
+	for _, record := range records {
+		written := document.Record{Name: record.Name, Values: record.Answers.Revealed()}
+		if i, known := c.index[record.Name]; known {
+			doc.Spec.Records[i] = written
+		} else {
+			doc.Spec.Records = append(doc.Spec.Records, written)
+		}
+	}
+	return doc
+}
+
 // Names returns the names of all records.
 func (c *Catalog) Names() []string { return slices.Collect(maps.Keys(c.index)) }
 
 // Data returns a record as a template sees it. Each call makes a new map, so
 // that what one render does to it reaches no other.
-func (c *Catalog) Data(name string) map[string]any {
-	record, _ := c.Record(name)
+func (c *Catalog) Data(record Record) map[string]any {
 	data := make(map[string]any, len(record.Answers))
 	for _, p := range c.Schema.Params {
 		if answer, ok := record.Answers.Active(p.Key); ok {

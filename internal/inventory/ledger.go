@@ -65,6 +65,8 @@ type Holding struct {
 	Holder
 	// Reserved tells that only a plan that is not yet released has it.
 	Reserved bool `db:"reserved"`
+	// Leaving tells that the cluster's spec no longer has it, but the cluster may still be using it.
+	Leaving bool `db:"leaving"`
 }
 
 // Holder is the cluster behind a claim.

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,20 +56,34 @@ func project(value, pattern any) any {
 	return value
 }
 
-// Differences returns the JSON pointers of what applying would change, found by a dry run.
-func (c *Client) Differences(ctx context.Context, t Target, desired, live *unstructured.Unstructured) ([]string, error) {
-	desired, _, err := c.YieldReplicas(ctx, t, desired, live)
-	if err != nil {
-		return nil, err
+// DryRun returns an object as it is, which may be nil, and as applying would leave it. Both lack what the API server keeps for itself.
+func (c *Client) DryRun(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (before, after map[string]any, err error) {
+	if desired, _, err = c.YieldReplicas(ctx, t, desired, live); err != nil {
+		return nil, nil, err
 	}
 	applied, err := c.at(t).Apply(ctx, t.Name, desired, metav1.ApplyOptions{FieldManager: Manager, Force: true, DryRun: []string{metav1.DryRunAll}})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return slices.DeleteFunc(differences("", live.Object, applied.Object), func(pointer string) bool {
-		return strings.HasPrefix(pointer+"/", "/status/") ||
-			slices.Contains([]string{"/metadata/managedFields", "/metadata/resourceVersion", "/metadata/generation"}, pointer)
-	}), nil
+	return declared(live), declared(applied), nil
+}
+
+func declared(object *unstructured.Unstructured) map[string]any {
+	if object == nil {
+		return nil
+	}
+	content := object.DeepCopy().Object
+	delete(content, "status")
+	for _, field := range []string{"managedFields", "resourceVersion", "generation"} {
+		unstructured.RemoveNestedField(content, "metadata", field)
+	}
+	return content
+}
+
+// Differences returns the JSON pointers of what applying would change, found by a dry run.
+func (c *Client) Differences(ctx context.Context, t Target, desired, live *unstructured.Unstructured) ([]string, error) {
+	before, after, err := c.DryRun(ctx, t, desired, live)
+	return differences("", before, after), err
 }
 
 func differences(pointer string, a, b any) (pointers []string) {

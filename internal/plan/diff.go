@@ -12,11 +12,15 @@ import (
 type Change struct {
 	Action revision.Action `json:"action" enum:"create,update,replace,delete"`
 	revision.ID
-	Destructive bool    `json:"destructive"`
-	Fields      []Field `json:"fields"`
-	Note        string  `json:"note,omitempty" doc:"Why the change is destructive, or why the agent will not carry it out."`
+	Destructive bool              `json:"destructive"`
+	Fields      []Field           `json:"fields"`
+	Note        string            `json:"note,omitempty" doc:"Why the change is destructive, or why the agent will not carry it out."`
+	Elsewhere   map[string]string `json:"elsewhere,omitempty" doc:"By cluster, the object's name where that differs: all of them if the change is destructive, else one."`
+
 	// spared tells that the object leaves the revision but must stay in the cluster.
-	spared bool
+	spared, forDriver bool
+	// irreversible tells what no undo can bring back.
+	irreversible string
 }
 
 type placed struct {
@@ -29,14 +33,16 @@ func Diff(current, next *revision.Revision) []Change {
 	return slices.Concat(diffSections(current.Infrastructure, next.Infrastructure), diffSections(current.Groups, next.Groups))
 }
 
-// place lists objects. A driver's documents may have no name, and then go by their number.
+// place lists objects. A driver's documents may have no name, and then go by their host or their number.
 func place(sections []revision.Section) []placed {
 	var objects []placed
 	numbers := map[revision.ID]int{}
 	for section, object := range revision.Objects(sections) {
 		if object.Name == "" {
-			numbers[object.ID]++
-			object.Name = "#" + strconv.Itoa(numbers[object.ID])
+			object.Name = hostOf(object)
+		}
+		if numbers[object.ID]++; object.Name == "" || numbers[object.ID] > 1 {
+			object.Name += "#" + strconv.Itoa(numbers[object.ID])
 		}
 		objects = append(objects, placed{object, section.Mode})
 	}
@@ -72,18 +78,40 @@ func notEnforced(mode revision.Mode, modes ...revision.Mode) string {
 	return ""
 }
 
+const machinesGo = "removing a machine cannot be undone: what is on it is lost"
+
 func update(old, object placed) Change {
-	d := differ{hiddenBefore: old.Hidden(), hiddenAfter: object.Hidden()}
-	before := decode(old.JSON)
-	d.values(before, decode(object.JSON), "", "")
-	change := Change{Action: revision.Update, ID: object.ID, Fields: d.fields, Note: notEnforced(object.mode, revision.Once, revision.Report)}
-	if field := immutableField(object.ID, before, d.fields); field != "" && object.mode == revision.Sync {
+	before, after := decode(old.JSON), decode(object.JSON)
+	change := Change{
+		Action: revision.Update, ID: object.ID, Fields: Fields(before, after, old.Hidden(), object.Hidden()),
+		Note: notEnforced(object.mode, revision.Once, revision.Report), forDriver: object.mode == "",
+	}
+	switch field := immutableField(object.ID, before, change.Fields); {
+	case change.Note != "":
+	case change.forDriver && shrinks(old.Object, object.Object):
+		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
+	case change.forDriver:
+	case field != "":
 		change.Action, change.Destructive, change.Note = revision.Replace, true, field+" cannot be updated"
 		if object.Protected() {
 			change.Note += ", and what it holds is lost"
+			change.irreversible = "replacing a " + object.Kind + " cannot be undone: what it holds is lost"
 		}
+	case object.IsCRD() && storageVersion(before) != storageVersion(after):
+		change.irreversible = "storing " + object.Name + " in another version cannot be undone in full: objects are converted, and lose what only one version has"
 	}
 	return change
+}
+
+func storageVersion(crd map[string]any) (name string) {
+	spec, _ := crd["spec"].(map[string]any)
+	versions, _ := spec["versions"].([]any)
+	for _, item := range versions {
+		if version, _ := item.(map[string]any); version["storage"] == true {
+			name, _ = version["name"].(string)
+		}
+	}
+	return name
 }
 
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.
@@ -102,13 +130,18 @@ func deletions(before []placed, left map[revision.ID]placed) (changes []Change) 
 			continue
 		}
 		change := Change{Action: revision.Delete, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Once, revision.Report)}
-		change.spared = !pruned(object) && object.mode != ""
+		change.forDriver = object.mode == ""
+		change.spared = !pruned(object) && !change.forDriver
 		switch {
 		case object.Keep:
 			change.Note = "not carried out: it is annotated " + revision.PruneAnnotation + `: "false"`
-		case !pruned(object):
+		case change.spared:
+		case isMachine(object.ID):
+			change.Destructive, change.Note, change.irreversible = true, "it removes a machine", machinesGo
+		case change.forDriver:
 		case object.Protected():
 			change.Destructive, change.Note = true, "what it holds is lost"
+			change.irreversible = "deleting a " + object.Kind + " cannot be undone: it would come back empty"
 		case 2*going > managed:
 			change.Destructive, change.Note = true, "more than half of the cluster's objects go"
 		}

@@ -2,9 +2,15 @@ package plan
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // Group is the clusters that change the same fields of the same objects.
@@ -14,41 +20,109 @@ type Group struct {
 	Changes     []Change `json:"changes"`
 }
 
-type grouping struct {
+// Grouping sorts clusters into groups. Objects count as the same if their names
+// differ only by each cluster's own name and values.
+type Grouping struct {
 	groups []Group
-	index  map[string]int
+	index  map[[sha256.Size]byte]int
 }
 
-func (g *grouping) add(cluster string, changes []Change) {
-	var signature strings.Builder
-	for _, change := range changes {
-		fmt.Fprintf(&signature, "%s %q %t %q", change.Action, change.ID, change.Destructive, change.APIGroup+change.Note)
-		for _, field := range change.Fields {
-			fmt.Fprintf(&signature, "%q %t", field.Path, field.Hidden)
-		}
+// Add places a cluster. Its prior spec may be nil.
+func (g *Grouping) Add(changes []Change, spec, prior *render.Spec) {
+	if g.index == nil {
+		g.index = map[[sha256.Size]byte]int{}
 	}
-	i, known := g.index[signature.String()]
+	exact := signature(changes, func(text string) string { return text })
+	i, known := g.index[exact]
 	if !known {
-		if g.index == nil {
-			g.index = map[string]int{}
+		general := signature(changes, ownWords(spec, prior).blank)
+		if i, known = g.index[general]; !known {
+			i = len(g.groups)
+			g.groups = append(g.groups, Group{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c Change) bool { return c.Destructive })})
 		}
-		g.index[signature.String()] = len(g.groups)
-		destructive := slices.ContainsFunc(changes, func(change Change) bool { return change.Destructive })
-		g.groups = append(g.groups, Group{Clusters: []string{cluster}, Destructive: destructive, Changes: changes})
-		return
+		g.index[exact], g.index[general] = i, i
 	}
 	group := &g.groups[i]
-	group.Clusters = append(group.Clusters, cluster)
+	group.Clusters = append(group.Clusters, spec.Name)
 	for c, change := range changes {
-		for f, field := range change.Fields {
-			shown := &group.Changes[c].Fields[f]
-			shown.Varies = shown.Varies || !slices.Equal(shown.Before, field.Before) || !slices.Equal(shown.After, field.After)
+		group.Changes[c].absorb(spec.Name, change)
+	}
+}
+
+func signature(changes []Change, name func(string) string) (sum [sha256.Size]byte) {
+	hash := sha256.New()
+	for _, change := range changes {
+		fmt.Fprintf(hash, "\n%s %q %q %q %t %q", change.Action, change.APIGroup+" "+change.Kind, name(change.Namespace), name(change.Name), change.Destructive, change.Note)
+		for _, field := range change.Fields {
+			fmt.Fprintf(hash, " %q %t %t %t", name(field.Label), field.Hidden, field.Adds(), field.Removes())
+		}
+	}
+	hash.Sum(sum[:0])
+	return sum
+}
+
+// words are a cluster's own: its name, and its values and records. The longest comes first.
+type words []string
+
+func ownWords(specs ...*render.Spec) (own words) {
+	collect := func(answers form.Answers) {
+		for _, answer := range answers {
+			if answer.Value.Is(tree.String) && !answer.Secret && answer.Value.Text != "" && answer.Origin != form.FromDefault {
+				own = append(own, answer.Value.Text)
+			}
+		}
+	}
+	for _, spec := range specs {
+		if spec == nil {
+			continue
+		}
+		own = append(own, spec.Name)
+		collect(spec.Answers)
+		for _, records := range spec.Pins {
+			for name, answers := range records {
+				own = append(own, name)
+				collect(answers)
+			}
+		}
+	}
+	slices.SortFunc(own, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return own
+}
+
+// blank replaces the words in a name where they stand whole.
+func (w words) blank(name string) string {
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(name) && (unicode.IsLetter(rune(name[i])) || unicode.IsDigit(rune(name[i])))
+	}
+	for i := 0; i < len(name); i++ {
+		for _, word := range w {
+			if strings.HasPrefix(name[i:], word) && !inWord(i-1) && !inWord(i+len(word)) {
+				name = name[:i] + "\x00" + name[i+len(word):]
+				break
+			}
+		}
+	}
+	return name
+}
+
+// absorb notes how another cluster's change differs from the one that is shown.
+func (c *Change) absorb(cluster string, other Change) {
+	if other.ID != c.ID && (c.Destructive || c.Elsewhere == nil) {
+		if c.Elsewhere == nil {
+			c.Elsewhere = map[string]string{}
+		}
+		c.Elsewhere[cluster] = other.ID.String()
+	}
+	for f, field := range other.Fields {
+		shown := &c.Fields[f]
+		if !shown.Varies && (!slices.Equal(shown.Before, field.Before) || !slices.Equal(shown.After, field.After)) {
+			shown.Varies, shown.Example = true, &Example{Cluster: cluster, Before: field.Before, After: field.After}
 		}
 	}
 }
 
-// list returns the groups, the largest first; never nil.
-func (g *grouping) list() []Group {
+// List returns the groups, the largest first; never nil.
+func (g *Grouping) List() []Group {
 	groups := append([]Group{}, g.groups...)
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(len(b.Clusters), len(a.Clusters)) })
 	return groups

@@ -3,11 +3,13 @@ package plan
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // IDLength is how many hex digits name a plan.
@@ -15,7 +17,7 @@ const IDLength = 12
 
 // Offline plans documents against older ones, which stand for the stored state.
 // The same input gives the same ID. Bad input is a problem.List.
-func Offline(ctx context.Context, old, next *document.Set, env render.Environment) (*Plan, error) {
+func Offline(ctx context.Context, old, next *document.Set, env render.Environment, upgrades ...Upgrade) (*Plan, error) {
 	before := render.Prepare(old, render.Stored{}, env)
 	stored := before.AsStored()
 	var drafts problem.List // The old folder may never have been published, so a version that differs is no error.
@@ -25,8 +27,9 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 			drafts.Warn(doc.At("spec", "version"), "spec.version", "template %s has changed; if it is published, a server will refuse that: give it a new version", doc.Ref())
 		}
 	}
+	env.Moves = Moves(upgrades, stored.Clusters)
 	after := render.Prepare(next, stored, env)
-	if problems := append(before.Problems(), after.Problems()...); problems.Failed() {
+	if problems := slices.Concat(before.Problems(), after.Problems(), rollout.Check(next.Policies)); problems.Failed() {
 		return nil, problems
 	}
 	baseline := rendered{}
@@ -38,6 +41,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		return nil, err
 	}
 	p.Warnings.Merge(drafts)
+	p.AddPolicies(next.Policies, old.Policies)
 	summary, err := json.Marshal(p.Summary)
 	p.ID = revision.Key(nil).Digest(summary)[:IDLength]
 	return p, err

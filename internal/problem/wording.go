@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -45,12 +46,30 @@ func Quote(text string) string {
 	return strconv.Quote(text)
 }
 
+// Printable keeps users' text on one line, and from steering a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
 // Count returns "1 record" or "3 records".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%d %s", n, Plural(noun))
+}
+
+// Plural is right for the nouns that Slipway counts.
+func Plural(noun string) string {
+	if stem, ok := strings.CutSuffix(noun, "cy"); ok {
+		return stem + "cies"
+	}
+	return noun + "s"
 }
 
 // Names returns "cluster a", "clusters a, b" or, for many, the first few and a count.
@@ -60,7 +79,7 @@ func Names(noun string, names []string) string {
 	case len(names) == 1:
 		return noun + " " + names[0]
 	case len(names) <= mostNamed:
-		return noun + "s " + strings.Join(names, ", ")
+		return Plural(noun) + " " + strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%ss %s and %d more", noun, strings.Join(names[:mostNamed-1], ", "), len(names)-mostNamed+1)
+	return fmt.Sprintf("%s %s and %d more", Plural(noun), strings.Join(names[:mostNamed-1], ", "), len(names)-mostNamed+1)
 }

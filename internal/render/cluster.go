@@ -12,31 +12,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/problem"
 )
 
-// Spec is all that is stored about what a cluster should be: what its user
-// wrote, and beside that what was chosen and generated for it.
-type Spec struct {
-	Name      string               `json:"name"`
-	Labels    map[string]string    `json:"labels,omitempty"`
-	Template  document.TemplateRef `json:"template"`
-	Approval  string               `json:"approval,omitempty"`
-	Groups    []document.Group     `json:"groups,omitempty"`
-	Answers   form.Answers         `json:"answers,omitempty"`
-	Generated map[string]Generated `json:"generated,omitempty"`
-	// Records is a digest of the chosen records as they were when it was rendered.
-	Records string `json:"records,omitempty"`
-}
-
-// Manual reports whether every change to the cluster waits for approval.
-func (s *Spec) Manual() bool { return s != nil && s.Approval == "manual" }
-
-// Document returns the cluster as its user would write it, with passwords masked.
-func (s *Spec) Document() *document.Cluster {
-	return &document.Cluster{
-		Header: document.NewHeader("Cluster", s.Name, s.Labels),
-		Spec:   document.ClusterSpec{Template: s.Template, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups},
-	}
-}
-
 // Cluster is one cluster of a Fleet.
 type Cluster struct {
 	// Prior is the stored spec, and nil for a new cluster.
@@ -45,7 +20,8 @@ type Cluster struct {
 	// Version is nil if the template is unknown.
 	Version *Version
 	// Claims are the records and unique values that the spec needs.
-	Claims []inventory.Claim
+	Claims  []inventory.Claim
+	Notices []Notice
 
 	fleet *Fleet
 	at    problem.Position
@@ -53,15 +29,19 @@ type Cluster struct {
 	written  *document.Cluster
 	input    form.Input
 	groups   []section
+	patches  []placedPatch
 	problems problem.List
 }
 
 func (c *Cluster) readValues() {
 	doc := c.written
-	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Template: doc.Spec.Template, Groups: doc.Spec.Groups}
+	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Template: doc.Spec.Template, Groups: doc.Spec.Groups, Patches: doc.Spec.Patches}
 	if doc.Spec.Approval != "auto" {
 		c.Spec.Approval = doc.Spec.Approval
 	}
+	var problems problem.List
+	c.patches, problems = compilePatches(doc.Spec.Patches)
+	c.problems.Merge(problems)
 	ref := doc.Spec.Template
 	if c.Version = c.fleet.version(ref); c.Version == nil {
 		if ref.Name != "" && (ref.Version != 0 || doc.Problems == nil) {
@@ -73,19 +53,24 @@ func (c *Cluster) readValues() {
 	if drivers := c.fleet.env.Drivers; drivers != nil && !slices.Contains(drivers, driver) {
 		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s needs the driver %s, which this server does not have; it has %s", ref, driver, strings.Join(drivers, ", "))
 	}
+	if c.fleet.Stored.Withdrawn[ref] && (c.Prior == nil || c.Prior.Template != ref) {
+		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s is withdrawn; choose another version, or run slipway template restore %s --version %d", ref, ref.Name, ref.Version)
+	}
 	steps := c.fleet.migrations(ref)
 	c.input = form.Input{At: doc.At("spec", "values"), Placeholder: c.fleet.standIn()}
-	var problems problem.List
-	c.input.Values, problems = c.Version.Schema.Modernise(doc.Spec.Values, steps)
-	c.problems.Merge(problems)
 	if c.Prior != nil {
-		c.input.Prior, c.input.Upgrade = c.Prior.Answers, c.Prior.Template.Name == ref.Name && c.Prior.Template.Version <= ref.Version
-		for _, step := range steps {
-			if c.Prior.Template.Name == ref.Name && step.From >= c.Prior.Template.Version {
-				c.input.Prior = step.Migrate(c.input.Prior)
-			}
+		from := c.Prior.Template
+		way := c.fleet.way(from, ref)
+		c.input.Prior, c.input.Upgrade = way.Migrate(c.Prior.Answers), from.Name == ref.Name && !goesDown(from, ref)
+		if goesDown(from, ref) {
+			steps = slices.Concat(way, steps)
 		}
 	}
+	c.input.Values, problems = c.Version.Schema.Modernise(doc.Spec.Values, steps)
+	if doc.Node == nil { // There is no file to update.
+		problems = problems.Errors()
+	}
+	c.problems.Merge(problems)
 	c.Spec.Answers, problems = c.Version.Schema.Fill(c.input)
 	c.problems.Merge(problems)
 	if len(doc.Spec.Groups) > 0 && !c.Version.Problems.Failed() {
@@ -99,13 +84,19 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 	if c.Version != nil {
 		c.chooseRecords(ledger)
 		c.problems.Merge(c.Version.Schema.CheckImmutable(c.input, c.Spec.Answers, c.problems))
-		c.Spec.Records = DigestRecords(c.Spec.Answers, c.fleet.Catalogs, c.fleet.env.Key)
+		c.Spec.Pins, c.Spec.Records = pin(c.Spec.Answers, c.fleet.Catalogs, c.Prior.pins(), c.fleet.env.Key)
 		if !c.problems.Failed() && !c.Version.Problems.Failed() {
 			c.generate(c.fleet.env.Rotate[c.Spec.Name])
+			c.notice()
 		}
 	}
 	c.problems = slices.Concat(c.written.Problems, c.problems.Of(c.Spec.Name))
 	c.written, c.input = nil, form.Input{}
+}
+
+// Block refuses the change to this cluster, for a reason that rendering cannot know.
+func (c *Cluster) Block(field, format string, args ...any) {
+	c.problems.Merge(problem.List{problem.New(c.at, field, format, args...)}.Of(c.Spec.Name))
 }
 
 // Problems returns what is wrong before anything is rendered, with the errors

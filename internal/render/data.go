@@ -96,7 +96,10 @@ func (c *Cluster) formData() map[string]any {
 	}
 	for _, p := range c.Version.Schema.Params {
 		if answer, ok := c.Spec.Answers.Active(p.Key); ok {
-			data[p.Key] = p.Data(answer, func(name string) any { return c.fleet.Catalogs[p.Catalog].Data(name) })
+			data[p.Key] = p.Data(answer, func(name string) any {
+				chosen, _ := record(c.fleet.Catalogs[p.Catalog], name, c.Prior.pins())
+				return c.fleet.Catalogs[p.Catalog].Data(chosen)
+			})
 		}
 	}
 	return data

@@ -18,9 +18,11 @@ import (
 // Stored is the state that documents are applied to. Offline it is empty, or another folder.
 type Stored struct {
 	Templates map[document.TemplateRef]*document.Template
+	// Withdrawn versions serve the clusters that run them, and take no others.
+	Withdrawn map[document.TemplateRef]bool
 	Catalogs  map[string]*inventory.Catalog
-	// Clusters needs to hold only those that the documents name, and those that
-	// use a record of a catalog among the documents.
+	// Clusters needs to hold only those that the change names, and those that
+	// use a catalog or a template among the documents.
 	Clusters map[string]*Spec
 	Holdings []inventory.Holding
 }
@@ -33,6 +35,8 @@ type Environment struct {
 	Set map[string]string
 	// Rotate lists, by cluster, the generated values to make anew.
 	Rotate map[string][]string
+	// Moves names the clusters that go to another version, whatever their documents say.
+	Moves map[string]document.TemplateRef
 	// Key makes the digests of unique values and records.
 	Key revision.Key
 	// Drivers lists the drivers that a server can run. Offline it is nil, and any renders.
@@ -48,14 +52,14 @@ type Fleet struct {
 	Templates    []*Version
 	CatalogNames []string
 	Catalogs     map[string]*inventory.Catalog
-	// Clusters are those among the documents and those whose records they change, in name order.
+	// Clusters are those among the documents and those that the change reaches, in name order.
 	Clusters []*Cluster
 	Stored   Stored
 
 	env       Environment
 	documents map[document.TemplateRef]*document.Template
 	versions  map[document.TemplateRef]*Version
-	steps     map[document.TemplateRef][]form.Migration
+	steps     map[document.TemplateRef]form.Steps
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 }
@@ -69,7 +73,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		Stored: stored, env: env, Catalogs: map[string]*inventory.Catalog{}, standIns: map[string]bool{},
 		documents: map[document.TemplateRef]*document.Template{},
 		versions:  map[document.TemplateRef]*Version{},
-		steps:     map[document.TemplateRef][]form.Migration{},
+		steps:     map[document.TemplateRef]form.Steps{},
 	}
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
@@ -101,20 +105,28 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	return f
 }
 
-// clusterDocuments adds to the set's clusters the stored ones whose records change.
+// clusterDocuments adds to the set's clusters the stored ones that move, rotate or have a record that changes.
 func (f *Fleet) clusterDocuments(set *document.Set) []*document.Cluster {
 	docs := slices.Clone(set.Clusters)
 	others := maps.Clone(f.Stored.Clusters)
 	for _, doc := range set.Clusters {
 		delete(others, doc.Metadata.Name)
+		doc.Spec.Template = cmp.Or(f.env.Moves[doc.Metadata.Name], doc.Spec.Template)
 	}
-	for _, spec := range others {
-		if len(set.Catalogs) > 0 && spec.Records != DigestRecords(spec.Answers, f.Catalogs, f.env.Key) {
+	for name, spec := range others {
+		if to, moves := f.env.Moves[name]; moves {
+			docs = append(docs, f.moved(spec, to))
+		} else if f.env.Rotate[name] != nil || len(set.Catalogs) > 0 && f.recordsChange(spec) {
 			docs = append(docs, spec.Document())
 		}
 	}
 	slices.SortFunc(docs, func(a, b *document.Cluster) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	return docs
+}
+
+func (f *Fleet) recordsChange(spec *Spec) bool {
+	_, digest := pin(spec.Answers, f.Catalogs, spec.Pins, f.env.Key)
+	return digest != spec.Records
 }
 
 // version compiles a template when it is first needed. It returns nil for an unknown one.
@@ -145,25 +157,6 @@ func (f *Fleet) unknownTemplate(ref document.TemplateRef) string {
 		names[known.Name] = true
 	}
 	return fmt.Sprintf("no template %q%s", ref.Name, problem.Suggest(ref.Name, slices.Collect(maps.Keys(names))))
-}
-
-// migrations returns the steps that lead to a version, from it and from the
-// versions before it. Of two steps from the same version, the newer counts.
-func (f *Fleet) migrations(to document.TemplateRef) []form.Migration {
-	steps, known := f.steps[to]
-	if known {
-		return steps
-	}
-	byVersion := map[int]form.Migration{}
-	for _, number := range f.numbers(to.Name) {
-		for _, step := range f.documents[document.TemplateRef{Name: to.Name, Version: number}].Spec.Migrations {
-			if number <= to.Version {
-				byVersion[step.From] = step
-			}
-		}
-	}
-	f.steps[to] = slices.SortedFunc(maps.Values(byVersion), func(a, b form.Migration) int { return cmp.Compare(a.From, b.From) })
-	return f.steps[to]
 }
 
 // standIn returns what answers {keep: true} offline, and nil on a server.

@@ -2,38 +2,13 @@ package render
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
-
-// DigestRecords names the content of the records that answers choose, so that
-// an edit to one of them can be noticed. It is empty if they choose none.
-func DigestRecords(answers form.Answers, catalogs map[string]*inventory.Catalog, key revision.Key) string {
-	chosen := map[string][]inventory.Record{}
-	for field, answer := range answers {
-		if answer.Catalog == "" {
-			continue
-		}
-		for _, name := range answer.Texts() {
-			var record inventory.Record
-			if catalog := catalogs[answer.Catalog]; catalog != nil {
-				record, _ = catalog.Record(name)
-			}
-			chosen[field] = append(chosen[field], record)
-		}
-	}
-	if len(chosen) == 0 {
-		return ""
-	}
-	text, _ := json.Marshal(chosen) // Records hold only what JSON can.
-	return key.Digest(text)
-}
 
 // claimNamed claims the cluster's unique values and the records that it names.
 func (c *Cluster) claimNamed(ledger *inventory.Ledger) {

@@ -33,7 +33,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
 		return nil, problems.Of(c.Spec.Name)
 	}
-	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data()}
+	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches))}
 	defer b.Close()
 	result := &revision.Revision{
 		Infrastructure: b.sections(v.infrastructure, false),
@@ -45,6 +45,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 		v.streak.Add(1)
 	} else {
 		v.streak.Store(0)
+		b.checkPatched()
 		c.fleet.env.Validator.Check(b.manifests, func(i int, found problem.List) { b.report(b.documents[i], b.manifests[i].ID, found...) })
 	}
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
@@ -58,6 +59,9 @@ type builder struct {
 	engine.Render
 	data     map[string]any
 	problems problem.List
+	// patched tells which of the patches have found an object.
+	patches []placedPatch
+	patched []bool
 	// manifests are the objects of the groups, and documents where each came from.
 	manifests []validate.Manifest
 	documents []engine.Document
@@ -98,6 +102,7 @@ func (b *builder) sections(compiled []section, forAgent bool) []revision.Section
 				roots = items.Items
 			}
 			for _, root := range roots {
+				doc, root := b.patch(doc, root)
 				if object, ok := b.object(doc, root, forAgent); ok {
 					s.Objects = append(s.Objects, object)
 				}
@@ -109,7 +114,7 @@ func (b *builder) sections(compiled []section, forAgent bool) []revision.Section
 }
 
 func (b *builder) object(doc engine.Document, root *tree.Node, forAgent bool) (revision.Object, bool) {
-	if b.overflowed {
+	if b.overflowed || root == nil {
 		return revision.Object{}, false
 	}
 	id, mistakes := identify(root, forAgent)

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // Version is a compiled version of a template.
@@ -57,7 +58,7 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Ve
 	v.checkReferences()
 	var problems problem.List
 	if spec.Helpers != nil {
-		v.helpers, problems = engine.Parse(source(*spec.Helpers, "helpers"), nil)
+		v.helpers, problems = engine.Parse(source(spec.Helpers.Node.Get("body"), spec.Helpers.Body, "helpers"), nil)
 		v.Problems.Merge(problems)
 	}
 	if problems == nil { // Without its helpers, every include would be reported too.
@@ -72,12 +73,12 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Ve
 	return v
 }
 
-// source places a body. One that came with no file goes by its name.
-func source(body document.Body, name string) engine.Source {
-	if node := body.Node.Get("body"); node != nil && node.At.File != "" {
-		return engine.Source{Text: body.Body, At: node.At, Block: node.Block}
+// source places the text that was read from a node. One that came with no file goes by its name.
+func source(node *tree.Node, text, name string) engine.Source {
+	if node != nil && node.At.File != "" {
+		return engine.Source{Text: text, At: node.At, Block: node.Block}
 	}
-	return engine.Source{Text: body.Body, At: problem.Position{File: name}, Block: true}
+	return engine.Source{Text: text, At: problem.Position{File: name}, Block: true}
 }
 
 func (v *Version) compileSections(written []document.Group, earlier []section, checker *engine.Checker, problems *problem.List) []section {
@@ -87,10 +88,11 @@ func (v *Version) compileSections(written []document.Group, earlier []section, c
 		if group.Name != "" && (slices.ContainsFunc(earlier, named) || slices.ContainsFunc(sections, named)) {
 			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
 		}
-		body, mistakes := engine.Verbatim(source(group.Body, group.Name)), problem.List(nil)
+		text := source(group.Node.Get("body"), group.Body.Body, group.Name)
+		body, mistakes := engine.Verbatim(text), problem.List(nil)
 		fixed := group.Verbatim || !strings.Contains(group.Body.Body, "{{")
 		if !fixed {
-			body, mistakes = engine.Parse(source(group.Body, group.Name), v.helpers)
+			body, mistakes = engine.Parse(text, v.helpers)
 		}
 		switch {
 		case mistakes != nil:

@@ -31,8 +31,8 @@ func (r *Revision) Pack(key Key) (Packed, error) {
 	return packed, err
 }
 
-// Unpack is the reverse of Pack.
-func Unpack(digest string, blob func(digest string) ([]byte, error)) (*Revision, error) {
+// Index returns a packed revision without the JSON of its objects.
+func Index(digest string, blob func(digest string) ([]byte, error)) (*Revision, error) {
 	var index Revision
 	text, err := blob(digest)
 	if err == nil {
@@ -40,6 +40,15 @@ func Unpack(digest string, blob func(digest string) ([]byte, error)) (*Revision,
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read revision %s: %w", digest, err)
+	}
+	return &index, nil
+}
+
+// Unpack is the reverse of Pack.
+func Unpack(digest string, blob func(digest string) ([]byte, error)) (*Revision, error) {
+	index, err := Index(digest, blob)
+	if err != nil {
+		return nil, err
 	}
 	return index.mapObjects(func(reference json.RawMessage) (json.RawMessage, error) {
 		var object string

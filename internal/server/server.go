@@ -13,9 +13,12 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/slipway-fleet/slipway/internal/api"
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/jobs"
 )
 
 const shutdownGrace = 20 * time.Second
@@ -27,13 +30,20 @@ type Config struct {
 	URL string
 	// AdminToken, if set, becomes the first admin's only token.
 	AdminToken string
-	TLS        TLS
-	Version    string
-	Log        *slog.Logger
+	// Webhooks are the URLs that are told of events, signed with WebhookSecret.
+	Webhooks      []string
+	WebhookSecret string
+	TLS           TLS
+	Version       string
+	Log           *slog.Logger
 }
 
 // Run serves until the context ends, then lets the requests under way finish.
 func Run(ctx context.Context, config Config) (err error) {
+	webhooks, err := jobs.NewWebhooks(config.Webhooks, config.WebhookSecret)
+	if err != nil {
+		return err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if err != nil {
 		return err
@@ -57,15 +67,23 @@ func Run(ctx context.Context, config Config) (err error) {
 	if secure {
 		listener = tls.NewListener(listener, &tls.Config{Certificates: identity.certificates, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
 	}
-	f := fleet.New(data.store, fleet.Config{URL: address, CABundle: identity.bundle, Now: time.Now})
+	f := fleet.New(data.store, fleet.Config{URL: address, CABundle: identity.bundle, Webhooks: config.Webhooks, Log: config.Log, Now: time.Now})
 	if err := data.ensureAdmin(ctx, f); err != nil {
 		return err
 	}
+	running, ctx := errgroup.WithContext(ctx)
 	server.Handler = api.New(ctx, f, config.Log, config.Version)
+	running.Go(func() error { return serve(ctx, server, listener) })
+	running.Go(func() error {
+		return jobs.Run(ctx, jobs.Config{Store: data.store, Fleet: f, Webhooks: webhooks, Log: config.Log})
+	})
+	config.Log.Info("serving", "url", address.String(), "listen", listener.Addr().String(), "data", config.Data)
+	return running.Wait()
+}
 
+func serve(ctx context.Context, server *http.Server, listener net.Listener) error {
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	config.Log.Info("serving", "url", address.String(), "listen", listener.Addr().String(), "data", config.Data)
 	select {
 	case err := <-failed:
 		return err

@@ -1,6 +1,10 @@
 package store
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
 
 // Blob returns content by its digest.
 func (t *Tx) Blob(digest string) ([]byte, error) {
@@ -8,7 +12,7 @@ func (t *Tx) Blob(digest string) ([]byte, error) {
 	if err := t.get(&content, `SELECT sealed_content FROM blobs WHERE digest = ?`, digest); err != nil {
 		return nil, fmt.Errorf("read blob %s: %w", digest, err)
 	}
-	return t.box.Open("blob "+digest, content)
+	return t.store.box.Open("blob "+digest, content)
 }
 
 // Blobs is content that is sealed and ready to be written, by digest.
@@ -21,13 +25,8 @@ func (s *Store) SealBlob(digest string, content []byte) []byte {
 
 // SaveBlobs stores those that are not there yet.
 func (t *Tx) SaveBlobs(blobs Blobs) error {
-	insert, err := t.tx.PreparexContext(t.ctx, t.tx.Rebind(`INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING`))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = insert.Close() }() // The transaction's end closes it in any case.
-	for digest, content := range blobs {
-		if _, err := insert.ExecContext(t.ctx, digest, content); err != nil {
+	for _, digest := range slices.Sorted(maps.Keys(blobs)) { // In the index's order, so that each of its pages is written once.
+		if err := t.exec(`INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING`, digest, blobs[digest]); err != nil {
 			return err
 		}
 	}

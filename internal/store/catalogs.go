@@ -26,7 +26,7 @@ func (t *Tx) Catalogs() ([]Catalog, error) {
 	}
 	catalogs := make([]Catalog, len(rows))
 	for i, row := range rows {
-		records, err := t.records(row.ID)
+		records, err := t.records(row.ID, false)
 		catalogs[i].Plan, catalogs[i].Records = row.Plan, records
 		if err := errors.Join(err, t.unseal("catalog "+row.ID, row.Definition, &catalogs[i].Definition)); err != nil {
 			return nil, err
@@ -35,12 +35,21 @@ func (t *Tx) Catalogs() ([]Catalog, error) {
 	return catalogs, nil
 }
 
-func (t *Tx) records(catalogID string) ([]inventory.Record, error) {
+// ArchivedRecords returns the records that have left a catalog.
+func (t *Tx) ArchivedRecords(catalog string) ([]inventory.Record, error) {
+	var id string
+	if err := t.get(&id, `SELECT id FROM catalogs WHERE name = ? AND archived_at IS NULL`, catalog); err != nil {
+		return nil, err
+	}
+	return t.records(id, true)
+}
+
+func (t *Tx) records(catalogID string, archived bool) ([]inventory.Record, error) {
 	var rows []struct {
 		Name    string
 		Answers []byte `db:"sealed_answers"`
 	}
-	if err := t.list(&rows, `SELECT name, sealed_answers FROM records WHERE catalog_id = ? ORDER BY position`, catalogID); err != nil {
+	if err := t.list(&rows, `SELECT name, sealed_answers FROM records WHERE catalog_id = ? AND (archived_at IS NOT NULL) = ? ORDER BY position`, catalogID, archived); err != nil {
 		return nil, err
 	}
 	records := make([]inventory.Record, len(rows))
@@ -53,7 +62,7 @@ func (t *Tx) records(catalogID string) ([]inventory.Record, error) {
 	return records, nil
 }
 
-// SaveCatalog creates a catalog, or replaces its definition and records.
+// SaveCatalog creates a catalog, or replaces its definition and records. Those that it no longer has are archived.
 func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 	id := uuid.NewString()
 	if err := t.get(&id, `SELECT id FROM catalogs WHERE name = ? AND archived_at IS NULL`, contents.Name); err != nil && !errors.Is(err, ErrNotFound) {
@@ -66,15 +75,24 @@ func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 	if err != nil {
 		return err
 	}
-	if err := t.exec(`DELETE FROM records WHERE catalog_id = ?`, id); err != nil {
+	if err := t.exec(`UPDATE records SET archived_at = ? WHERE catalog_id = ? AND archived_at IS NULL`, t.now(), id); err != nil {
 		return err
 	}
 	for position, record := range contents.Records {
-		if err := t.exec(`INSERT INTO records VALUES (?, ?, ?, ?)`, id, record.Name, position, t.seal("record "+id+" "+record.Name, record.Answers)); err != nil {
+		err := t.exec(`
+			INSERT INTO records (catalog_id, name, position, sealed_answers) VALUES (?, ?, ?, ?) ON CONFLICT (catalog_id, name)
+			DO UPDATE SET position = excluded.position, sealed_answers = excluded.sealed_answers, archived_at = NULL`,
+			id, record.Name, position, t.seal("record "+id+" "+record.Name, record.Answers))
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// RestoreCatalog brings back the catalog of a name that was archived last, and reports whether there is one.
+func (t *Tx) RestoreCatalog(name string) (bool, error) {
+	return t.changed(`UPDATE catalogs SET archived_at = NULL WHERE id = (SELECT id FROM catalogs WHERE name = ? ORDER BY archived_at DESC LIMIT 1)`, name)
 }
 
 // ArchiveCatalog takes a catalog out of use, and frees its name.

@@ -4,8 +4,14 @@ import "github.com/slipway-fleet/slipway/internal/inventory"
 
 // Holdings returns every claim with its cluster.
 func (t *Tx) Holdings() (holdings []inventory.Holding, err error) {
-	err = t.list(&holdings, `SELECT kind, scope, name, exclusive, cluster, forgotten, NOT held AS reserved FROM claims ORDER BY cluster, scope, name`)
+	err = t.list(&holdings, `SELECT kind, scope, name, exclusive, cluster, forgotten, NOT held AS reserved, leaving FROM claims ORDER BY cluster, scope, name`)
 	return holdings, err
+}
+
+// Held returns the claims of a cluster's released spec.
+func (t *Tx) Held(cluster string) (claims []inventory.Claim, err error) {
+	err = t.list(&claims, `SELECT kind, scope, name, exclusive FROM claims WHERE cluster = ? AND held AND NOT forgotten AND NOT leaving ORDER BY scope, name`, cluster)
+	return claims, err
 }
 
 // Reserve sets a claim aside for a cluster's open part. It reports false if
@@ -26,9 +32,23 @@ func (t *Tx) CancelReservations(cluster string) error {
 	return t.settleClaims(cluster, `held`)
 }
 
-// HoldReservations makes what the cluster's open part reserved all that the cluster holds.
+// HoldReservations makes what the cluster's open part reserved the claims of its
+// spec. What else it had to itself is leaving, since it may well be using that still.
 func (t *Tx) HoldReservations(cluster string) error {
-	return t.settleClaims(cluster, `reserved`)
+	if err := t.exec(`UPDATE claims SET leaving = NOT reserved WHERE cluster = ? AND NOT forgotten`, cluster); err != nil {
+		return err
+	}
+	return t.settleClaims(cluster, `reserved OR exclusive`)
+}
+
+// FreeLeaving frees the claims that a cluster has let go of: it is ready without
+// them, or has never had an agent; and the rollout that took them away has ended.
+func (t *Tx) FreeLeaving(cluster string) error {
+	return t.exec(`
+		DELETE FROM claims WHERE cluster = ? AND leaving AND NOT reserved AND NOT forgotten AND EXISTS (
+			SELECT 1 FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
+			WHERE c.name = claims.cluster AND c.archived_at IS NULL AND (c.seen_at IS NULL
+				OR c.ready AND NOT EXISTS (SELECT 1 FROM rollouts WHERE plan = r.plan AND ended_at IS NULL)))`, cluster)
 }
 
 // settleClaims keeps the cluster's claims that meet a condition, as held ones.
@@ -50,7 +70,7 @@ func (t *Tx) ForgetClaims(cluster string) error {
 	return t.exec(`UPDATE claims SET forgotten = TRUE WHERE cluster = ?`, cluster)
 }
 
-// FreeForgotten frees a record that a forgotten cluster holds, and reports whether one did.
-func (t *Tx) FreeForgotten(catalog, record string) (bool, error) {
-	return t.changed(`DELETE FROM claims WHERE forgotten AND kind = ? AND scope = ? AND name = ?`, inventory.RecordClaim, catalog, record)
+// FreeUnused frees a record that is held by a forgotten cluster, or has left its cluster's spec, and reports whether it was.
+func (t *Tx) FreeUnused(catalog, record string) (bool, error) {
+	return t.changed(`DELETE FROM claims WHERE (forgotten OR leaving AND NOT reserved) AND kind = ? AND scope = ? AND name = ?`, inventory.RecordClaim, catalog, record)
 }

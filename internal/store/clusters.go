@@ -3,29 +3,17 @@ package store
 import (
 	"cmp"
 	"errors"
-	"time"
 
-	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
-
-// Release is one numbered state of a cluster.
-type Release struct {
-	wire.Stamp
-	Revision string
-	Spec     *render.Spec
-	Grants   []revision.Grant
-}
 
 // Cluster is a cluster with its newest release and its latest report.
 type Cluster struct {
 	ID string
 	Release
-	Paused bool
-	Site   string
-	// SeenAt is zero until an agent has called.
-	SeenAt time.Time
+	rollout.Signs
+	Site string
 	// OpenPlan is the plan that waits to change the cluster, if one does.
 	OpenPlan, OpenPlanAuthor string
 	AppliedRevision          string
@@ -38,6 +26,11 @@ func (t *Tx) Clusters() ([]*Cluster, error) { return t.clusters(`TRUE`) }
 
 // Cluster returns the cluster with a name.
 func (t *Tx) Cluster(name string) (*Cluster, error) { return one(t.clusters(`c.name = ?`, name)) }
+
+// ClustersOf returns the clusters that run any version of a template.
+func (t *Tx) ClustersOf(template string) ([]*Cluster, error) {
+	return t.clusters(`r.template = ?`, template)
+}
 
 // ClusterByID returns the cluster with a UUID.
 func (t *Tx) ClusterByID(id string) (*Cluster, error) { return one(t.clusters(`c.id = ?`, id)) }
@@ -53,13 +46,14 @@ func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 	var rows []struct {
 		wire.Stamp
 		ID, Revision, Site    string
-		Paused                bool
-		SeenAt                *int64 `db:"seen_at"`
+		Paused, Ready         bool
+		Seen, Since, Failing  moment
 		Open, Opener, Applied string
 		Spec, Grants, Report  []byte
 	}
 	err := t.list(&rows, `
-		SELECT c.id, c.paused, c.site, c.seen_at, r.epoch, r.number, r.plan, r.revision, r.sealed_spec AS spec, r.sealed_grants AS grants,
+		SELECT c.id, c.site, c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing,
+			r.epoch, r.number, r.plan, r.revision, r.sealed_spec AS spec, r.sealed_grants AS grants,
 			COALESCE(p.plan, '') AS open, COALESCE(plans.author, '') AS opener, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report
 		FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
@@ -71,10 +65,8 @@ func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 	for i, row := range rows {
 		c := &Cluster{
 			ID: row.ID, Release: Release{Stamp: row.Stamp, Revision: row.Revision},
-			Paused: row.Paused, Site: row.Site, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied,
-		}
-		if row.SeenAt != nil {
-			c.SeenAt = at(*row.SeenAt)
+			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
+			Site:  row.Site, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied,
 		}
 		clusters[i], err = c, errors.Join(err,
 			t.unseal("spec "+c.ID, row.Spec, &c.Spec),
@@ -84,38 +76,28 @@ func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 	return clusters, err
 }
 
-// SaveRelease makes a release a cluster's newest, and creates the cluster with its first.
-func (t *Tx) SaveRelease(r Release) error {
-	id := r.Spec.UUID()
-	err := t.exec(`INSERT INTO clusters (id, name, number) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET number = excluded.number`, id, r.Spec.Name, r.Number)
-	if err != nil {
-		return err
-	}
-	return t.exec(`INSERT INTO releases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		id, r.Number, r.Epoch, r.Plan, r.Revision, r.Spec.Template.Name, r.Spec.Template.Version,
-		t.seal("spec "+id, r.Spec), t.seal("grants "+id, r.Grants), t.now())
-}
-
-// HasReleased reports whether a plan is in a cluster's history.
-func (t *Tx) HasReleased(clusterID, plan string) (found bool, err error) {
-	err = t.get(&found, `SELECT COUNT(*) > 0 FROM releases WHERE cluster_id = ? AND plan = ?`, clusterID, plan)
-	return found, err
-}
-
-// SetPaused stops or resumes enforcement in a cluster.
+// SetPaused stops or resumes enforcement in a cluster. The time that it has to become ready starts again.
 func (t *Tx) SetPaused(clusterID string, paused bool) error {
-	return t.exec(`UPDATE clusters SET paused = ? WHERE id = ?`, paused, clusterID)
+	return t.exec(`UPDATE clusters SET paused = ?, since = CASE WHEN ready THEN since END WHERE id = ? AND paused <> ?`, paused, clusterID, paused)
 }
 
 // Seen notes that the cluster's agent has called, and from where.
 func (t *Tx) Seen(clusterID, site string) error {
-	return t.exec(`UPDATE clusters SET seen_at = ?, site = ? WHERE id = ?`, t.now(), site, clusterID)
+	return t.exec(`UPDATE clusters SET seen_at = ?, since = COALESCE(since, ?), site = ? WHERE id = ?`, t.now(), t.now(), site, clusterID)
+}
+
+// SetSigns notes what a report says of the newest release, and since when it has been so.
+func (t *Tx) SetSigns(clusterID string, ready, failing bool) error {
+	return t.exec(`
+		UPDATE clusters SET ready = ?, since = CASE WHEN ready = ? AND since IS NOT NULL THEN since ELSE ? END,
+			failing_since = CASE WHEN ? THEN COALESCE(failing_since, ?) END
+		WHERE id = ?`, ready, ready, t.now(), failing, t.now(), clusterID)
 }
 
 // Unbind lets the cluster's next agent call from anywhere, and drops what the last one reported.
 func (t *Tx) Unbind(clusterID string) error {
 	return errors.Join(
-		t.exec(`UPDATE clusters SET site = '', seen_at = NULL WHERE id = ?`, clusterID),
+		t.exec(`UPDATE clusters SET site = '', seen_at = NULL, ready = FALSE, since = NULL, failing_since = NULL WHERE id = ?`, clusterID),
 		t.exec(`DELETE FROM reports WHERE cluster_id = ?`, clusterID))
 }
 

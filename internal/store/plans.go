@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -13,9 +14,31 @@ import (
 // PlanContent is what a plan brings besides its parts.
 type PlanContent struct {
 	Templates []tree.Located `json:"templates,omitempty"`
-	Catalogs  []CatalogEdit  `json:"catalogs,omitempty"`
+	// Imported holds, by template version, what another installation said of it.
+	Imported map[string]wire.TemplateStatus `json:"imported,omitempty"`
+	Policies []PolicyEdit                   `json:"policies,omitempty"`
+	// Marks are for all but the clusters that change, which are marked as they are released.
+	Marks    []Mark        `json:"marks,omitempty"`
+	Pruned   []Pruned      `json:"pruned,omitempty"`
+	Catalogs []CatalogEdit `json:"catalogs,omitempty"`
+	// Undoing counts the clusters that the rollout which it undoes had released.
+	Undoing int `json:"undoing,omitempty"`
 	// Settled names the clusters that it found to be as they should. Starting it takes them out of older plans too.
 	Settled []string `json:"settled,omitempty"`
+}
+
+// PolicyEdit is a policy's new document.
+type PolicyEdit struct {
+	Document *document.Policy `json:"document"`
+	// Base is the stored one when the plan was made, if there was one.
+	Base *document.Policy `json:"base,omitempty"`
+}
+
+// Pruned is a document to delete, if it is as it was when the plan was made.
+type Pruned struct {
+	plan.Ref
+	// Base is a cluster's release.
+	Base wire.Stamp `json:"base,omitzero"`
 }
 
 // CatalogEdit is a catalog's new contents.
@@ -30,6 +53,10 @@ type Part struct {
 	plan.Part
 	// Base is the release that it was planned against, and zero for a new cluster.
 	Base wire.Stamp `json:"base"`
+	// Catalogued is the digest of its records as their catalogs had them. Its spec may keep older ones.
+	Catalogued string `json:"catalogued,omitempty"`
+	// Mark is set if a source has written the spec.
+	Mark *Mark `json:"mark,omitempty"`
 }
 
 // PartState tells how far a part has come. A cluster has at most one open part.
@@ -44,10 +71,11 @@ const (
 )
 
 // SavePlan stores a proposed plan.
-func (t *Tx) SavePlan(summary plan.Summary, author string, life time.Duration, content PlanContent, parts []Part) error {
-	id := summary.ID
-	err := t.exec(`INSERT INTO plans (id, state, author, sealed_summary, sealed_content, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		id, wire.PlanProposed, author, t.seal("summary "+id, summary), t.seal("plan "+id, content), t.now(), t.Now.Add(life).UnixMilli())
+func (t *Tx) SavePlan(p *wire.Plan, life time.Duration, content PlanContent, parts []Part) error {
+	id := p.ID
+	err := t.exec(`INSERT INTO plans (id, state, author, sealed_summary, sealed_intent, sealed_content, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		id, wire.PlanProposed, p.Author, t.seal("summary "+id, wire.Plan{Summary: p.Summary, Waves: p.Waves}), t.seal("intent "+id, p.Intent),
+		t.seal("plan "+id, content), t.now(), t.Now.Add(life).UnixMilli())
 	for i := 0; i < len(parts) && err == nil; i++ {
 		name := parts[i].Spec.Name
 		err = t.exec(`INSERT INTO plan_parts (plan, cluster, state, sealed_content) VALUES (?, ?, ?, ?)`, id, name, PartProposed, t.seal("part "+id+" "+name, parts[i]))
@@ -57,7 +85,24 @@ func (t *Tx) SavePlan(summary plan.Summary, author string, life time.Duration, c
 
 // Plans returns the newest plans, without what became of their clusters.
 func (t *Tx) Plans(limit int) ([]*wire.Plan, error) {
-	return t.plans(`ORDER BY state = ? DESC, created_at DESC, id LIMIT ?`, wire.PlanWaiting, limit)
+	return t.plans(`ORDER BY state IN (?, ?) DESC, created_at DESC, id LIMIT ?`, wire.PlanWaiting, wire.PlanRollingOut, limit)
+}
+
+// Origin returns who made a plan, and why.
+func (t *Tx) Origin(id string) (author string, intent wire.Intent, err error) {
+	var row struct {
+		Author string
+		Intent []byte
+	}
+	if err = t.get(&row, `SELECT author, sealed_intent AS intent FROM plans WHERE id = ?`, id); err == nil {
+		err = t.unseal("intent "+id, row.Intent, &intent)
+	}
+	return row.Author, intent, err
+}
+
+// SetIntent replaces a plan's intent.
+func (t *Tx) SetIntent(id string, intent wire.Intent) error {
+	return t.exec(`UPDATE plans SET sealed_intent = ? WHERE id = ?`, t.seal("intent "+id, intent), id)
 }
 
 // Plan returns a plan with what became of its clusters.
@@ -86,17 +131,19 @@ func (t *Tx) plans(clause string, args ...any) ([]*wire.Plan, error) {
 	var rows []struct {
 		ID, Author, Approver string
 		State                wire.PlanState
-		Summary              []byte
-		Created, Expires     int64
+		Summary, Intent      []byte
+		Created, Expires     moment
 	}
-	err := t.list(&rows, `SELECT id, state, author, approver, sealed_summary AS summary, created_at AS created, expires_at AS expires FROM plans `+clause, args...)
+	err := t.list(&rows, `
+		SELECT id, state, author, approver, sealed_summary AS summary, sealed_intent AS intent, created_at AS created, expires_at AS expires FROM plans `+clause, args...)
 	plans := make([]*wire.Plan, len(rows))
 	for i, row := range rows {
-		plans[i] = &wire.Plan{State: row.State, Author: row.Author, Approver: row.Approver, CreatedAt: at(row.Created)}
+		p := &wire.Plan{}
+		plans[i], err = p, errors.Join(err, t.unseal("summary "+row.ID, row.Summary, p), t.unseal("intent "+row.ID, row.Intent, &p.Intent))
+		p.State, p.Author, p.Approver, p.CreatedAt = row.State, row.Author, row.Approver, row.Created.Time
 		if row.State == wire.PlanProposed || row.State == wire.PlanWaiting {
-			plans[i].ExpiresAt = at(row.Expires)
+			p.ExpiresAt = row.Expires.Time
 		}
-		err = errors.Join(err, t.unseal("summary "+row.ID, row.Summary, &plans[i].Summary))
 	}
 	return plans, err
 }
@@ -124,6 +171,15 @@ func (t *Tx) Parts(id string) ([]Part, error) {
 	return parts, err
 }
 
+// Part returns one part that is proposed or open.
+func (t *Tx) Part(id, cluster string) (part Part, err error) {
+	var column []byte
+	if err = t.get(&column, `SELECT sealed_content FROM plan_parts WHERE plan = ? AND cluster = ? AND sealed_content IS NOT NULL`, id, cluster); err == nil {
+		err = t.unseal("part "+id+" "+cluster, column, &part)
+	}
+	return part, err
+}
+
 // OpenParts returns, by cluster, the plan that waits to change it.
 func (t *Tx) OpenParts() (map[string]string, error) {
 	var rows []struct{ Cluster, Plan string }
@@ -141,10 +197,20 @@ func (t *Tx) SetPart(id, cluster string, state PartState, reason string) error {
 		state, reason, state == PartOpen, id, cluster)
 }
 
-// SetPlan moves a plan on. One that has ended loses its content.
-func (t *Tx) SetPlan(id string, state wire.PlanState, approver string) error {
-	return t.exec(`UPDATE plans SET state = ?, approver = ?, sealed_content = CASE WHEN ? THEN sealed_content END WHERE id = ?`,
-		state, approver, state == wire.PlanWaiting, id)
+// SavePart replaces the content of a part.
+func (t *Tx) SavePart(id string, part Part) error {
+	name := part.Spec.Name
+	return t.exec(`UPDATE plan_parts SET sealed_content = ? WHERE plan = ? AND cluster = ?`, t.seal("part "+id+" "+name, part), id, name)
+}
+
+// MovePlan moves a plan on, if it is in the state that it is to come from. Only one that waits keeps its content.
+func (t *Tx) MovePlan(id string, from, to wire.PlanState) (moved bool, err error) {
+	return t.changed(`UPDATE plans SET state = ?, sealed_content = CASE WHEN ? THEN sealed_content END WHERE id = ? AND state = ?`, to, to == wire.PlanWaiting, id, from)
+}
+
+// SetApprover notes who has approved a plan.
+func (t *Tx) SetApprover(id, approver string) error {
+	return t.exec(`UPDATE plans SET approver = ? WHERE id = ?`, approver, id)
 }
 
 // OverduePlans returns the unreleased plans whose time is up.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river"
 	_ "modernc.org/sqlite" // The driver.
 
 	"github.com/slipway-fleet/slipway/internal/revision"
@@ -39,6 +40,7 @@ type Store struct {
 	Key revision.Key
 
 	writer, readers *sqlx.DB
+	inserter        *river.Client[*sql.Tx]
 	box             *seal.Box
 }
 
@@ -73,6 +75,9 @@ func (s *Store) open(ctx context.Context, path string) error {
 	s.readers.SetMaxOpenConns(mostReaders)
 	s.readers.SetMaxIdleConns(mostReaders)
 	if err := s.migrate(ctx); err != nil {
+		return err
+	}
+	if err := s.openQueue(ctx); err != nil {
 		return err
 	}
 	return s.Write(ctx, time.Time{}, s.loadKey)
@@ -127,9 +132,11 @@ func (s *Store) Close() (err error) {
 type Tx struct {
 	Now time.Time
 
-	ctx context.Context
-	tx  *sqlx.Tx
-	box *seal.Box
+	ctx   context.Context
+	tx    *sqlx.Tx
+	store *Store
+	// statements saves preparing a query again for each of thousands of clusters.
+	statements map[string]*sqlx.Stmt
 }
 
 // Read runs a function on one snapshot of the database.
@@ -148,7 +155,7 @@ func (s *Store) transact(ctx context.Context, db *sqlx.DB, now time.Time, run fu
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // It fails only after a commit, or with a connection that is gone.
-	if err := run(&Tx{Now: now, ctx: ctx, tx: tx, box: s.box}); err != nil {
+	if err := run(&Tx{Now: now, ctx: ctx, tx: tx, store: s, statements: map[string]*sqlx.Stmt{}}); err != nil {
 		return err
 	}
 	return tx.Commit()
@@ -159,9 +166,23 @@ func (t *Tx) exec(query string, args ...any) error {
 	return err
 }
 
+// prepare returns a statement that lasts as long as the transaction.
+func (t *Tx) prepare(query string) (statement *sqlx.Stmt, err error) {
+	if statement = t.statements[query]; statement == nil {
+		if statement, err = t.tx.PreparexContext(t.ctx, t.tx.Rebind(query)); err == nil { //nolint:sqlclosecheck // The transaction's end closes it.
+			t.statements[query] = statement
+		}
+	}
+	return statement, err
+}
+
 // changed reports whether a statement touched a row.
 func (t *Tx) changed(query string, args ...any) (bool, error) {
-	result, err := t.tx.ExecContext(t.ctx, t.tx.Rebind(query), args...)
+	statement, err := t.prepare(query)
+	if err != nil {
+		return false, err
+	}
+	result, err := statement.ExecContext(t.ctx, args...)
 	if err != nil {
 		return false, err
 	}
@@ -170,7 +191,10 @@ func (t *Tx) changed(query string, args ...any) (bool, error) {
 }
 
 func (t *Tx) get(into any, query string, args ...any) error {
-	err := t.tx.GetContext(t.ctx, into, t.tx.Rebind(query), args...)
+	statement, err := t.prepare(query)
+	if err == nil {
+		err = statement.GetContext(t.ctx, into, args...)
+	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrNotFound
 	}
@@ -178,12 +202,35 @@ func (t *Tx) get(into any, query string, args ...any) error {
 }
 
 func (t *Tx) list(into any, query string, args ...any) error {
-	return t.tx.SelectContext(t.ctx, into, t.tx.Rebind(query), args...)
+	statement, err := t.prepare(query)
+	if err != nil {
+		return err
+	}
+	return statement.SelectContext(t.ctx, into, args...)
+}
+
+// listIn is list for a query with a slice among its arguments, as in IN (?).
+func (t *Tx) listIn(into any, query string, args ...any) error {
+	query, args, err := sqlx.In(query, args...)
+	if err != nil {
+		return err
+	}
+	return t.list(into, query, args...)
 }
 
 func (t *Tx) now() int64 { return t.Now.UnixMilli() }
 
-func at(milliseconds int64) time.Time { return time.UnixMilli(milliseconds).UTC() }
+// moment is a column of milliseconds since 1970. Null is the zero time.
+type moment struct{ time.Time }
+
+func (m *moment) Scan(column any) error {
+	var milliseconds sql.NullInt64
+	err := milliseconds.Scan(column)
+	if milliseconds.Valid {
+		m.Time = time.UnixMilli(milliseconds.Int64).UTC()
+	}
+	return err
+}
 
 // sealed is a query argument that is stored as encrypted JSON.
 type sealed struct {
@@ -192,7 +239,7 @@ type sealed struct {
 	value any
 }
 
-func (t *Tx) seal(place string, value any) sealed { return sealed{t.box, place, value} }
+func (t *Tx) seal(place string, value any) sealed { return sealed{t.store.box, place, value} }
 
 func (s sealed) Value() (driver.Value, error) {
 	text, err := json.Marshal(s.value)
@@ -204,7 +251,7 @@ func (t *Tx) unseal(place string, column []byte, into any) error {
 	if column == nil {
 		return nil
 	}
-	text, err := t.box.Open(place, column)
+	text, err := t.store.box.Open(place, column)
 	if err != nil {
 		return err
 	}

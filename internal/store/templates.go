@@ -13,7 +13,8 @@ type Template struct {
 	*document.Template
 	Author      string
 	PublishedAt time.Time
-	Archived    bool
+	// An archived version is deleted, and only its number is kept from meaning anything else.
+	Archived, Withdrawn bool
 	// Clusters counts the clusters that run it.
 	Clusters int
 }
@@ -22,14 +23,15 @@ type Template struct {
 func (t *Tx) Templates() ([]Template, error) {
 	var rows []struct {
 		document.TemplateRef
-		Document  []byte `db:"sealed_document"`
-		Author    string
-		CreatedAt int64 `db:"created_at"`
-		Archived  bool
-		Clusters  int
+		Document            []byte `db:"sealed_document"`
+		Author              string
+		CreatedAt           moment `db:"created_at"`
+		Archived, Withdrawn bool
+		Clusters            int
 	}
 	err := t.list(&rows, `
-		SELECT t.name, t.version, sealed_document, author, t.created_at, t.archived_at IS NOT NULL AS archived, COALESCE(used.clusters, 0) AS clusters
+		SELECT t.name, t.version, sealed_document, author, t.created_at, t.archived_at IS NOT NULL AS archived,
+			t.withdrawn_at IS NOT NULL AS withdrawn, COALESCE(used.clusters, 0) AS clusters
 		FROM templates t LEFT JOIN (
 			SELECT template, template_version, COUNT(*) AS clusters
 			FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
@@ -40,7 +42,7 @@ func (t *Tx) Templates() ([]Template, error) {
 	for i, row := range rows {
 		var located tree.Located
 		err = errors.Join(err, t.unseal("template "+row.String(), row.Document, &located))
-		templates[i] = Template{document.StoredTemplate(located), row.Author, at(row.CreatedAt), row.Archived, row.Clusters}
+		templates[i] = Template{document.StoredTemplate(located), row.Author, row.CreatedAt.Time, row.Archived, row.Withdrawn, row.Clusters}
 	}
 	return templates, err
 }
@@ -54,7 +56,16 @@ func (t *Tx) Publish(doc *document.Template, author string) error {
 		ref.Name, ref.Version, t.seal("template "+ref.String(), tree.Locate(doc.Node)), author, t.now())
 }
 
+// SetWithdrawn withdraws a version or restores it.
+func (t *Tx) SetWithdrawn(ref document.TemplateRef, withdrawn bool) error {
+	var since *int64
+	if withdrawn {
+		since = new(t.now())
+	}
+	return t.exec(`UPDATE templates SET withdrawn_at = ? WHERE name = ? AND version = ?`, since, ref.Name, ref.Version)
+}
+
 // ArchiveTemplate takes a version out of use.
 func (t *Tx) ArchiveTemplate(ref document.TemplateRef) error {
-	return t.exec(`UPDATE templates SET archived_at = ? WHERE name = ? AND version = ?`, t.now(), ref.Name, ref.Version)
+	return t.exec(`UPDATE templates SET archived_at = ?, withdrawn_at = NULL WHERE name = ? AND version = ?`, t.now(), ref.Name, ref.Version)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
@@ -34,6 +35,9 @@ type Poll struct {
 	Site    string `query:"site" required:"true" doc:"The UID of the kube-system namespace."`
 	// Applied is the plan of the release that the agent enforces, which is not the stamp's if it refused that.
 	Applied string `query:"applied"`
+	// DryRuns tells that the agent can do dry runs, and DryRun the last that it was offered.
+	DryRuns bool   `query:"dryRuns"`
+	DryRun  string `query:"dryRun"`
 	Wait    int    `query:"wait" minimum:"0" maximum:"60" doc:"Seconds to wait for news."`
 }
 
@@ -53,6 +57,8 @@ type Release struct {
 	Continues bool `json:"continues"`
 	// Succeeds is the UUID of a deleted cluster whose place this one takes.
 	Succeeds string `json:"succeeds,omitempty"`
+	// DryRun names a dry run that waits for the agent. The release itself may be the one that it has.
+	DryRun   string `json:"dryRun,omitempty"`
 	Checksum string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON."`
 }
 
@@ -72,6 +78,19 @@ func (r *Release) Check() error {
 		return errors.New("the reply is not a complete release")
 	}
 	return nil
+}
+
+// DryRun is a revision that an agent is to try without changing anything.
+type DryRun struct {
+	Groups []revision.Section `json:"groups"`
+	// Former is the cluster's released groups, which tell what to hide in live objects, and what would go.
+	Former []revision.Section `json:"former"`
+}
+
+// DryRunResult is what a cluster would make of a revision. It holds no secret.
+type DryRunResult struct {
+	Changes  []plan.Change `json:"changes,omitempty"`
+	Refusals []string      `json:"refusals,omitempty"`
 }
 
 // Sync tells whether a cluster's objects are as its release says.

@@ -6,7 +6,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -29,62 +28,6 @@ type List[T any] struct {
 	Items []T `json:"items"`
 }
 
-// Change asks for a plan.
-type Change struct {
-	Documents []tree.Located      `json:"documents,omitempty"`
-	Rotate    map[string][]string `json:"rotate,omitempty" doc:"By cluster, the generated values to make anew."`
-	Then      Then                `json:"then,omitempty" enum:"propose,check,start" doc:"propose, the default, stores the plan for review; check stores nothing; start also starts it."`
-	Start
-}
-
-// Then is what to do with a plan once it is made.
-type Then string
-
-// What can be done with a new plan.
-const (
-	ThenPropose Then = "propose"
-	ThenCheck   Then = "check"
-	ThenStart   Then = "start"
-)
-
-// Start holds the choices in starting a plan.
-type Start struct {
-	SkipBlocked bool `json:"skipBlocked,omitempty" doc:"Go ahead without the clusters that are blocked or stale."`
-}
-
-// Approval approves a plan.
-type Approval struct {
-	Only []string `json:"only,omitempty" doc:"Grant only the destructive steps on these objects, each as Kind/name or Kind/namespace/name."`
-}
-
-// PlanState tells how far a plan has come.
-type PlanState string
-
-// The states of a plan. Only a waiting plan holds records and unique values.
-const (
-	PlanProposed   PlanState = "Proposed"
-	PlanWaiting    PlanState = "WaitingForApproval"
-	PlanReleased   PlanState = "Released"
-	PlanSuperseded PlanState = "Superseded"
-	PlanDiscarded  PlanState = "Discarded"
-	PlanExpired    PlanState = "Expired"
-)
-
-// Plan is a plan with its history. One that was not stored has no ID and no state.
-type Plan struct {
-	plan.Summary
-	State     PlanState `json:"state,omitempty"`
-	Author    string    `json:"author,omitempty"`
-	Approver  string    `json:"approver,omitempty"`
-	CreatedAt time.Time `json:"createdAt,omitzero"`
-	ExpiresAt time.Time `json:"expiresAt,omitzero"`
-	// Released and Dropped tell what became of each cluster that changes.
-	Released []string          `json:"released,omitempty"`
-	Dropped  map[string]string `json:"dropped,omitempty" doc:"By cluster, why it was taken out of the plan."`
-	Notes    []string          `json:"notes,omitempty" doc:"What this request did to other plans."`
-	Warnings problem.List      `json:"warnings,omitempty"`
-}
-
 // Template is a published version.
 type Template struct {
 	document.Template
@@ -96,6 +39,7 @@ type TemplateStatus struct {
 	Author      string    `json:"author"`
 	PublishedAt time.Time `json:"publishedAt"`
 	Clusters    int       `json:"clusters"`
+	Withdrawn   bool      `json:"withdrawn,omitempty" doc:"It serves the clusters that run it, and takes no others."`
 }
 
 // Catalog is a stored catalog, with passwords masked.
@@ -106,7 +50,8 @@ type Catalog struct {
 
 // CatalogStatus tells who uses each record.
 type CatalogStatus struct {
-	Records []RecordStatus `json:"records"`
+	Records  []RecordStatus `json:"records"`
+	Archived []string       `json:"archived,omitempty" doc:"The records that can be restored."`
 }
 
 // RecordStatus is one record in short.
@@ -134,7 +79,8 @@ type ClusterStatus struct {
 	Health          health.State `json:"health" enum:"Unknown,Progressing,Healthy,Degraded"`
 	Message         string       `json:"message,omitempty"`
 	Paused          bool         `json:"paused,omitempty"`
-	OpenPlan        string       `json:"openPlan,omitempty" doc:"The plan that waits for approval."`
+	OpenPlan        string       `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
+	Source          string       `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
 	Facts           Facts        `json:"facts,omitzero"`
 
 	Values  map[string]Value `json:"values,omitempty" doc:"Every value in force, with who chose it. Not in lists."`
@@ -144,6 +90,18 @@ type ClusterStatus struct {
 
 // Ready reports whether the newest release is synced and healthy.
 func (s ClusterStatus) Ready() bool { return s.Sync == Synced && s.Health == health.Healthy }
+
+// PastRelease is one entry of a cluster's history.
+type PastRelease struct {
+	Stamp
+	Intent
+	Revision string               `json:"revision"`
+	Template document.TemplateRef `json:"template"`
+	At       time.Time            `json:"at"`
+	Author   string               `json:"author"`
+	Approver string               `json:"approver,omitempty"`
+	Changed  []string             `json:"changed,omitempty" doc:"What differs in the spec from the release before."`
+}
 
 // Value is a value in force.
 type Value struct {

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/explain"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// applying is the flags of a command that makes a plan and carries it out.
+type applying struct {
+	wire.Start
+	explain.Options
+	yes, approve, wait, dryRun bool
+	timeout                    time.Duration
+	// asksForClustersOnly starts a plan unasked if it changes no cluster.
+	asksForClustersOnly bool
+}
+
+func addApplying(cmd *cobra.Command) *applying {
+	a := &applying{}
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask before starting the plan")
+	cmd.Flags().BoolVar(&a.approve, "approve", false, "also approve the plan if it needs that, destructive steps included")
+	cmd.Flags().BoolVar(&a.SkipBlocked, "skip-blocked", false, "go ahead without the clusters that have errors")
+	addMessage(cmd, &a.Start)
+	addFull(cmd, &a.Options)
+	a.addWait(cmd)
+	return a
+}
+
+func addMessage(cmd *cobra.Command, options *wire.Start) {
+	cmd.Flags().StringVarP(&options.Message, "message", "m", "", "why, for the history of each cluster")
+}
+
+func addFull(cmd *cobra.Command, options *explain.Options) {
+	cmd.Flags().BoolVar(&options.Full, "full", false, "show all of a long plan")
+}
+
+func addPolicy(cmd *cobra.Command, options *wire.Start) {
+	cmd.Flags().StringVar(&options.Policy, "policy", "", `the rollout policy, in place of "default"`)
+	cmd.Flags().BoolVar(&options.Emergency, "emergency", false, "release to all clusters at once, with no waves or windows; it is recorded and announced")
+}
+
+func (a *applying) withPolicy(cmd *cobra.Command) *applying {
+	addPolicy(cmd, &a.Start)
+	return a
+}
+
+func (a *applying) withDryRun(cmd *cobra.Command) *applying {
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "only show the plan; apply --plan can start it later")
+	return a
+}
+
+func (a *applying) addWait(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the clusters are synced and healthy")
+	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "how long --wait waits; a rollout under a policy is followed to its end unless this is given")
+}
+
+func (a *applying) show(cmd *cobra.Command, p *wire.Plan) {
+	fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, a.Options))
+	printProblems(cmd.ErrOrStderr(), append(p.Errors(), p.Warnings...))
+}
+
+func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.Change) error {
+	if change.Start = a.Start; a.yes && !a.dryRun {
+		change.Then = wire.ThenStart
+	}
+	p, err := server.Propose(cmd.Context(), change)
+	if err != nil {
+		return err
+	}
+	if a.dryRun {
+		fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, a.Options))
+		return concludePlan(cmd, p)
+	}
+	if len(p.Blocked) > 0 && !a.SkipBlocked {
+		return append(p.Errors(), p.Warnings...)
+	}
+	a.show(cmd, p)
+	if p.State == wire.PlanProposed {
+		if !a.asksForClustersOnly || len(p.Groups)+len(p.SpecOnly) > 0 {
+			if err := confirm(cmd, p.ID); err != nil {
+				return err
+			}
+		}
+		if p, err = server.Start(cmd.Context(), p.ID, change.Start); err != nil {
+			return err
+		}
+	}
+	var named []string
+	for _, doc := range change.Documents {
+		name := doc.Content.TextOf("metadata", "name")
+		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" && !slices.ContainsFunc(p.Blocked, func(b plan.Blocked) bool { return b.Cluster == name }) {
+			named = append(named, name)
+		}
+	}
+	return a.finish(cmd, server, p, named)
+}
+
+func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
+
+func confirm(cmd *cobra.Command, id string) error {
+	if !canAsk() {
+		return fmt.Errorf("nothing was changed, because there is no terminal to ask on; pass --yes, or run slipway apply --plan %s", id)
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), "Start this plan? [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is no.
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-cmd.Context().Done():
+	}
+	return errors.New("nothing was changed")
+}
+
+func printNotes(cmd *cobra.Command, p *wire.Plan) {
+	for _, note := range p.Notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note:", problem.Printable(note))
+	}
+}
+
+// finish takes a started plan as far as its flags say. --wait covers its clusters and the others that are named.
+func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Plan, named []string) (err error) {
+	printNotes(cmd, p)
+	// --approve covers the first wave, which goes next. It opens no gate that was put after a canary.
+	atFirstGate := p.Rollout != nil && p.Rollout.State == rollout.Gated && p.Rollout.Wave == p.Rollout.Waves[0].Name
+	if a.approve && (p.State == wire.PlanWaiting || atFirstGate) {
+		if p, err = server.Approve(cmd.Context(), p.ID, wire.Approval{}); err != nil {
+			return err
+		}
+		printNotes(cmd, p)
+	}
+	switch {
+	case p.State == wire.PlanWaiting:
+		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, p.WhyItWaits())
+		return exitWaiting
+	case len(p.Released) > 0:
+		fmt.Fprintf(cmd.OutOrStdout(), "Released to %s.\n", problem.Names("cluster", p.Released))
+	case !p.Empty() && p.Rollout == nil:
+		fmt.Fprintln(cmd.OutOrStdout(), "Saved.")
+	}
+	if a.wait {
+		return a.await(cmd, server, p, named)
+	}
+	if p.Rollout == nil {
+		return nil
+	}
+	if err := verdict(cmd, p.Rollout); err != nil || p.State != wire.PlanRollingOut {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Rolling out. Follow it with: slipway rollout status %s\n", p.ID)
+	return nil
+}
+
+// await follows the plan's rollout, then waits for the clusters that are not in it.
+func (a *applying) await(cmd *cobra.Command, server *client.Client, p *wire.Plan, named []string) error {
+	started, others := time.Now(), slices.Concat(p.Released, named)
+	if p.Rollout != nil {
+		f := following{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
+		if p.Rollout.Policy != "" { // Its own rules have said which clusters matter, and for how long.
+			if others = p.Created; !cmd.Flags().Changed("timeout") {
+				f.timeout = 0
+			}
+		}
+		if err := f.until(cmd, p.ID); err != nil {
+			return err
+		}
+		if f.timeout == 0 {
+			started = time.Now()
+		}
+	}
+	return waiting{timeout: max(a.timeout-time.Since(started), 0).Round(time.Millisecond), halts: true}.until(cmd, server, others)
+}

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// following shows a rollout as it goes: redrawn on a terminal, and otherwise as a line for each change.
+type following struct {
+	server   *client.Client
+	progress io.Writer
+	// timeout is zero for none.
+	timeout time.Duration
+
+	// told holds the last line about each thing, and drawn counts the lines on the terminal.
+	told  map[string]string
+	drawn int
+}
+
+// until follows a rollout to its end, or to where it needs a person. If its policy undoes it, it follows that too.
+func (f following) until(cmd *cobra.Command, id string) error {
+	r, err := f.watch(cmd, id)
+	if err != nil {
+		return err
+	}
+	if outcome := verdict(cmd, r); r.State != rollout.Undone {
+		return outcome
+	}
+	if undo, err := f.watch(cmd, r.UndoneBy); err == nil && undo.State != rollout.Completed {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The undo has not completed: %s\n", problem.Printable(undo.Reason))
+	}
+	return exitFailed
+}
+
+func (f following) watch(cmd *cobra.Command, id string) (*wire.Rollout, error) {
+	f.told = map[string]string{}
+	started, doing := time.Now(), ""
+	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
+		asked := time.Now()
+		r, err := f.server.Rollout(cmd.Context(), id)
+		switch refusal, refused := errors.AsType[*wire.Error](err); {
+		case refused && refusal.Status < http.StatusInternalServerError, err != nil && doing == "":
+			return nil, err
+		case err != nil: // The server may be restarting.
+			f.drawn = 0
+			f.tell("server", err.Error())
+		default:
+			if doing = string(r.State) + ": " + r.Reason; f.show(r) {
+				return r, nil
+			}
+		}
+		if f.timeout > 0 && time.Since(started) > f.timeout {
+			return nil, fmt.Errorf("rollout %s is not done after %s, and goes on; it is %s", id, f.timeout, problem.Printable(doing))
+		}
+		select {
+		case <-time.After(max(pause, 4*time.Since(asked))): // A large rollout is costly to read.
+		case <-cmd.Context().Done():
+			return nil, fmt.Errorf("stopped watching; rollout %s goes on", id)
+		}
+	}
+}
+
+// show reports whether the rollout has come to rest.
+func (f *following) show(r *wire.Rollout) bool {
+	if file, ok := f.progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		f.draw(file, r)
+	} else {
+		for _, m := range r.Clusters {
+			if m.Stage != rollout.Pending || m.Reason != "" {
+				f.tell("cluster "+m.Name, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s: %s", m.Wave, m.Name, m.Stage, m.Reason), ": "))
+			}
+		}
+		f.tell("rollout", fmt.Sprintf("rollout %s: %s: %s", r.ID, r.State, r.Reason))
+	}
+	return r.State != rollout.Progressing && !r.RollsBack
+}
+
+func (f *following) tell(subject, line string) {
+	if f.told[subject] != line {
+		f.told[subject] = line
+		fmt.Fprintln(f.progress, problem.Printable(line))
+	}
+}
+
+// draw paints over the last picture. Lines are cut to the width, since one that wraps could not be counted.
+func (f *following) draw(terminal *os.File, r *wire.Rollout) {
+	width, height, err := term.GetSize(int(terminal.Fd()))
+	if err != nil || width == 0 {
+		width, height = 80, 24
+	}
+	var picture, out bytes.Buffer
+	printRollout(&picture, r, height-len(r.Waves)-12)
+	if f.drawn > 0 {
+		fmt.Fprintf(&out, "\x1b[%dA", f.drawn)
+	}
+	f.drawn = 0
+	for line := range strings.Lines(picture.String()) {
+		runes := []rune(strings.TrimSuffix(line, "\n"))
+		fmt.Fprintf(&out, "%s\x1b[K\n", string(runes[:min(len(runes), width-1)]))
+		f.drawn++
+	}
+	fmt.Fprint(terminal, out.String(), "\x1b[J")
+}
+
+// printRollout prints a rollout's waves, and at most so many of the clusters that there is something to say about.
+func printRollout(w io.Writer, r *wire.Rollout, mostClusters int) {
+	fmt.Fprintf(w, "Rollout %s  %s\n%s\n\n", r.ID, r.State, problem.Printable(r.Reason))
+	waves := table{{"WAVE", "", "PASSED", "RELEASED", "FAILED", "SKIPPED", "PENDING"}}
+	for _, wave := range r.Waves {
+		const width = 20
+		s := wave.Stages
+		passed, begun := width*s[rollout.Passed]/wave.Clusters, width*(wave.Clusters-s[rollout.Pending])/wave.Clusters
+		bar := strings.Repeat("█", passed) + strings.Repeat("▒", begun-passed) + strings.Repeat("·", width-begun)
+		waves.add(wave.Name, bar, fmt.Sprintf("%d/%d", s[rollout.Passed], wave.Clusters), s[rollout.Released],
+			s[rollout.Failed]+s[rollout.Excused], s[rollout.Skipped]+s[rollout.Dropped], s[rollout.Pending])
+	}
+	waves.print(w, "")
+	notable := slices.DeleteFunc(slices.Clone(r.Clusters), func(m wire.Member) bool { return m.Reason == "" })
+	worstFirst := []rollout.Stage{rollout.Failed, rollout.Released, rollout.Excused, rollout.Skipped, rollout.Pending, rollout.Dropped}
+	slices.SortStableFunc(notable, func(a, b wire.Member) int {
+		return slices.Index(worstFirst, a.Stage) - slices.Index(worstFirst, b.Stage)
+	})
+	clusters := table{{"NAME", "WAVE", "STAGE", "BECAUSE"}}
+	for i, m := range notable {
+		if i >= max(mostClusters, 1) {
+			clusters.add(fmt.Sprintf("… %d more", len(notable)-i))
+			break
+		}
+		clusters.add(m.Name, m.Wave, m.Stage, m.Reason)
+	}
+	printSection(w, "Clusters", clusters)
+}
+
+// verdict says how a rollout stands and what to do next, and returns the exit status for that.
+func verdict(cmd *cobra.Command, r *wire.Rollout) error {
+	say := func(format string) {
+		fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", r.ID, problem.Printable(r.Reason), r.UndoneBy)
+	}
+	switch r.State {
+	case rollout.Progressing:
+		return nil
+	case rollout.Completed:
+		fmt.Fprintf(cmd.OutOrStdout(), "Rollout %s is complete: %s.\n", r.ID, r.Reason)
+		return nil
+	case rollout.Gated:
+		say("Rollout %[1]s: %[2]s. Release it with: slipway approve %[1]s")
+		return exitWaiting
+	case rollout.Paused:
+		say("Rollout %[1]s is %[2]s. Go on with: slipway rollout resume %[1]s")
+		return exitWaiting
+	case rollout.Halted:
+		say("Rollout %[1]s has halted: %[2]s.\nGo back with: slipway rollout undo %[1]s\nOr mend the cause, then: slipway rollout resume %[1]s")
+	case rollout.Undone:
+		say("Rollout %[1]s is undone by plan %[3]s: %[2]s.")
+	default:
+		say("Rollout %[1]s has ended: %[2]s.")
+	}
+	return exitFailed
+}

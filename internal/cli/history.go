@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func historyCommand() *cobra.Command {
+	cmd := aboutCluster("history NAME", "List every release of a cluster, with who made it, when and why")
+	format := addFormat(cmd, "table", "json", "yaml")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		history, err := server.History(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		rows := table{{"RELEASE", "REVISION", "TEMPLATE", "WHEN", "WHO", "PLAN", "CHANGED", "WHY"}}
+		for _, r := range history.Items {
+			who := r.Author
+			if r.Approver != "" {
+				who += ", approved by " + r.Approver
+			}
+			rows.add(r.Number, short(r.Revision), r.Template, when(r.At), who, r.Plan, cmp.Or(strings.Join(r.Changed, ", "), "-"), why(r.Intent))
+		}
+		return format.print(cmd.OutOrStdout(), history, func() { rows.print(cmd.OutOrStdout(), "") })
+	})
+}
+
+// why puts an intent in a few words.
+func why(intent wire.Intent) string {
+	text := cmp.Or(intent.Cause, "apply")
+	if intent.Undoes != "" {
+		text += " of " + intent.Undoes
+	}
+	if intent.Source != "" {
+		text += " from " + intent.Source
+	}
+	if intent.Emergency {
+		text = "EMERGENCY " + text
+	}
+	return strings.TrimSuffix(text+": "+intent.Message, ": ")
+}

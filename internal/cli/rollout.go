@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func rolloutCommand() *cobra.Command {
+	cmd := parent("rollout", "Follow, pause, resume, abort or undo a rollout",
+		statusCommand(), resumeCommand(), undoCommand(),
+		steerCommand("pause", "Release no more clusters until the rollout is resumed", (*client.Client).PauseRollout),
+		steerCommand("abort", "End a rollout; the clusters that it has released stay as they are", (*client.Client).AbortRollout),
+	)
+	cmd.Long = `Follow, pause, resume, abort or undo a rollout. A rollout has its plan's ID; without one, the newest is meant.`
+	return cmd
+}
+
+// aboutRollout returns a command that runs with the named rollout's ID, or the newest one's.
+func aboutRollout(verb, short string, run func(cmd *cobra.Command, server *client.Client, id string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " [PLAN]", Short: short, Args: arguments(0, 1), ValidArgsFunction: completeNames(rolloutKind())}
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if len(args) == 1 {
+			return run(cmd, server, args[0])
+		}
+		switch all, err := server.Rollouts(cmd.Context()); {
+		case err != nil:
+			return err
+		case len(all) == 0:
+			return errors.New("there has been no rollout; a plan has one if it changes a cluster that exists")
+		default:
+			return run(cmd, server, all[0].ID)
+		}
+	})
+}
+
+func statusCommand() *cobra.Command {
+	var (
+		f      following
+		watch  bool
+		output *format
+	)
+	cmd := aboutRollout("status", "Show a rollout's progress until it ends or needs someone", func(cmd *cobra.Command, server *client.Client, id string) error {
+		if f.server, f.progress = server, cmd.OutOrStdout(); watch && output.value == "text" {
+			return f.until(cmd, id)
+		}
+		r, err := server.Rollout(cmd.Context(), id)
+		if err != nil {
+			return err
+		}
+		return output.print(cmd.OutOrStdout(), r, func() { describeRollout(cmd.OutOrStdout(), r) })
+	})
+	cmd.Long = `Show a rollout's progress until it ends or needs someone. Off a terminal it prints a line for each change.
+
+It exits with 0 if the rollout completes, 3 if it is paused or waits for approval, and 1 if it halts or
+ends otherwise. With --watch=false or -o it prints the rollout once, and exits with 0.`
+	cmd.Example = `  slipway rollout status
+  slipway rollout status 3f9a1c07b2de -o json`
+	output = addFormat(cmd, "text", "json", "yaml")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", true, "keep showing progress")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long to watch (default: no limit)")
+	return cmd
+}
+
+func steerCommand(verb, short string, call func(*client.Client, context.Context, string) (*wire.Rollout, error)) *cobra.Command {
+	return aboutRollout(verb, short, func(cmd *cobra.Command, server *client.Client, id string) error {
+		r, err := call(server, cmd.Context(), id)
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Rollout %s: %s: %s.\n", r.ID, r.State, problem.Printable(r.Reason))
+		}
+		return err
+	})
+}
+
+func resumeCommand() *cobra.Command {
+	var (
+		a       applying
+		options wire.Resume
+	)
+	cmd := aboutRollout("resume", "Go on after a pause or a halt", func(cmd *cobra.Command, server *client.Client, id string) error {
+		if _, err := server.ResumeRollout(cmd.Context(), id, options); err != nil {
+			return err
+		}
+		p, err := server.Plan(cmd.Context(), id)
+		if err != nil {
+			return err
+		}
+		return a.finish(cmd, server, p, nil)
+	})
+	cmd.Long = `Go on after a pause or a halt. The clusters that have failed are judged afresh, with a new timeout.
+If they still fail, the rollout halts again, unless --force tells it to go on without them.`
+	cmd.Flags().BoolVar(&options.Force, "force", false, "go on without the clusters that have failed, even if none of their wave has passed")
+	a.addWait(cmd)
+	return cmd
+}
+
+func undoCommand() *cobra.Command {
+	var a *applying
+	cmd := aboutRollout("undo", "Return each cluster that a rollout has released to what it had before", func(cmd *cobra.Command, server *client.Client, id string) error {
+		a.yes = a.yes || !canAsk()
+		return a.apply(cmd, server, wire.Change{Undo: id})
+	})
+	cmd.Long = `End a rollout, and return each cluster that it has released to the version, values and objects that it
+had before. All go at once, and wait for no window. It asks first only if there is a terminal.
+
+An undo grants nothing: a Namespace, CRD, volume, claim or StatefulSet that the rollout created stays.`
+	cmd.Example = `  slipway rollout undo 3f9a1c07b2de --wait`
+	a = addApplying(cmd).withDryRun(cmd)
+	return cmd
+}

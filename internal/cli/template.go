@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func templateCommand() *cobra.Command {
+	return parent("template", "Compare, withdraw, restore, export or import the versions of a template",
+		diffCommand(), exportTemplateCommand(), importTemplateCommand(),
+		availabilityCommand("withdraw", "Let no more clusters move to a version; those that run it stay", "withdrawn", (*client.Client).WithdrawVersion),
+		availabilityCommand("restore", "Make a withdrawn version available again", "available", (*client.Client).RestoreVersion),
+	)
+}
+
+func aboutTemplate(use, short string, args int) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: arguments(args, args), ValidArgsFunction: completeNames(templateKind())}
+}
+
+func availabilityCommand(verb, short, state string, call func(*client.Client, context.Context, string, int) error) *cobra.Command {
+	cmd := aboutTemplate(verb+" NAME --version N", short, 1)
+	version := templateKind().addVersion(cmd, "the version")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if *version < 1 {
+			return errors.New("name the version with --version N")
+		}
+		return said(cmd, call(server, cmd.Context(), args[0], *version), "Template %s v%d is %s.", args[0], *version, state)
+	})
+}
+
+func diffCommand() *cobra.Command {
+	cmd := aboutTemplate("diff NAME FROM TO", "Show how two versions differ, and what the second demands that the first did not", 3)
+	cmd.Example = `  slipway template diff platform-baseline 1 2`
+	format := addFormat(cmd, "text", "json")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		from, badFrom := strconv.Atoi(strings.TrimPrefix(args[1], "v"))
+		to, badTo := strconv.Atoi(strings.TrimPrefix(args[2], "v"))
+		if badFrom != nil || badTo != nil {
+			return errors.New("FROM and TO are the numbers of two versions")
+		}
+		comparison, err := server.CompareVersions(cmd.Context(), args[0], from, to)
+		if err != nil {
+			return err
+		}
+		return format.print(cmd.OutOrStdout(), comparison, func() {
+			for _, change := range comparison.Breaking {
+				fmt.Fprintln(cmd.OutOrStdout(), "Breaking:", problem.Printable(change))
+			}
+			fmt.Fprint(cmd.OutOrStdout(), comparison.Diff) // YAML has escaped what could steer a terminal.
+		})
+	})
+}
+
+func exportTemplateCommand() *cobra.Command {
+	cmd := aboutTemplate("export NAME", "Print every version of a template as one file", 1)
+	cmd.Long = `Print every version of a template as one file, with its bodies, and the fields of the catalogs that it chooses from.`
+	cmd.Example = `  slipway template export platform-baseline > platform-baseline.yaml`
+	version := templateKind().addVersion(cmd, "export only this version")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		docs, err := exportTemplate(cmd.Context(), server, args[0], *version)
+		for i := 0; i < len(docs) && err == nil; i++ {
+			fmt.Fprintln(cmd.OutOrStdout(), "---")
+			err = printYAML(cmd.OutOrStdout(), docs[i])
+		}
+		return err
+	})
+}
+
+func exportTemplate(ctx context.Context, server *client.Client, name string, version int) (docs []any, err error) {
+	if _, err := server.Template(ctx, name, version); err != nil {
+		return nil, err
+	}
+	all, err := server.Templates(ctx, "")
+	var catalogs []string
+	for _, t := range all {
+		if t.Metadata.Name == name && (version == 0 || t.Spec.Version == version) {
+			docs = append(docs, t)
+			for _, field := range t.Spec.Parameters {
+				catalogs = append(catalogs, field.Catalog)
+			}
+		}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(catalogs))) {
+		if name == "" {
+			continue
+		}
+		c, err := server.Catalog(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		c.Spec.Records = nil
+		docs = append(docs, c.Catalog)
+	}
+	return docs, err
+}
+
+func importTemplateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Publish the versions in an exported file",
+		Long: `Publish the versions in an exported file, with their numbers, comments, authors and withdrawals. No cluster changes.
+A catalog that they choose from is created if there is none; one that is stored is left alone.`,
+		Example: `  slipway template import platform-baseline.yaml`,
+		Args:    arguments(1, 1),
+	}
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		change, err := (&files{paths: args}).change(cmd, server)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(change.Documents, func(doc tree.Located) bool { return !isKind("Template", "Catalog")(doc) }); i >= 0 {
+			return fmt.Errorf("%s: an export holds only templates and their catalogs; use slipway apply for other documents", change.Documents[i].Content.At)
+		}
+		return (&applying{yes: true}).apply(cmd, server, wire.Change{Documents: change.Documents, Import: true})
+	})
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func upgradeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "upgrade TEMPLATE --to N",
+		Short: "Move a template's clusters to a version, through a plan",
+		Long: `Move a template's clusters to a version, through a plan. Their values go through the migrations between the two.
+
+The version may be an older one, or with --from another template's. A cluster whose values do not fit is blocked.`,
+		Example: `  slipway upgrade platform-baseline --to 2 --dry-run
+  slipway upgrade platform-baseline --to 2 -l env=dev --yes --wait
+  slipway upgrade edge --to 1 --from legacy-edge`,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: completeNames(templateKind()),
+	}
+	var upgrade wire.Upgrade
+	cmd.Flags().IntVar(&upgrade.To.Version, "to", 0, "the version")
+	cmd.Flags().StringVar(&upgrade.From, "from", "", "move the clusters of this other template")
+	cmd.Flags().StringVarP(&upgrade.Selector, "selector", "l", "", "only the clusters with these labels, such as env=dev")
+	_ = cmd.MarkFlagRequired("to") // The flag exists.
+	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		upgrade.To.Name = args[0]
+		return a.apply(cmd, server, wire.Change{Upgrade: &upgrade})
+	})
+}

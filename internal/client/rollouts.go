@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Rollouts lists recent rollouts, the newest first.
+func (c *Client) Rollouts(ctx context.Context) ([]wire.Rollout, error) {
+	return list[wire.Rollout](ctx, c, "rollouts", "")
+}
+
+// Rollout gets a plan's rollout.
+func (c *Client) Rollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return fetch[wire.Rollout](ctx, c, http.MethodGet, at("rollouts", id), nil)
+}
+
+// PauseRollout stops a rollout from releasing.
+func (c *Client) PauseRollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return fetch[wire.Rollout](ctx, c, http.MethodPost, at("rollouts", id)+"/pause", nil)
+}
+
+// ResumeRollout goes on after a pause or a halt.
+func (c *Client) ResumeRollout(ctx context.Context, id string, options wire.Resume) (*wire.Rollout, error) {
+	return fetch[wire.Rollout](ctx, c, http.MethodPost, at("rollouts", id)+"/resume", options)
+}
+
+// AbortRollout ends a rollout where it stands.
+func (c *Client) AbortRollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return fetch[wire.Rollout](ctx, c, http.MethodPost, at("rollouts", id)+"/abort", nil)
+}
+
+// Policies lists the rollout policies that match a label selector.
+func (c *Client) Policies(ctx context.Context, selector string) ([]document.Policy, error) {
+	return list[document.Policy](ctx, c, "policies", selector)
+}
+
+// Policy gets a rollout policy.
+func (c *Client) Policy(ctx context.Context, name string) (*document.Policy, error) {
+	return fetch[document.Policy](ctx, c, http.MethodGet, at("policies", name), nil)
+}
+
+// DeletePolicy deletes a rollout policy.
+func (c *Client) DeletePolicy(ctx context.Context, name string) error {
+	return c.send(ctx, http.MethodDelete, at("policies", name), nil)
+}

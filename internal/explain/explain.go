@@ -1,0 +1,213 @@
+// Package explain writes a plan for people: as text for a terminal, or as Markdown for a pull request.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Options tell how much to write.
+type Options struct {
+	// Full leaves nothing out. Otherwise a long plan is cut short, but never by a destructive step.
+	Full bool
+}
+
+// block is a paragraph. Its title holds only names that are safe anywhere; users' text stands in its lines.
+type block struct {
+	title string
+	lines []string
+}
+
+type explainer struct {
+	Options
+	blocks []block
+	// room is how many more lines of harmless changes are written.
+	room int
+}
+
+// screenful is the room for changes. With the rest of a plan it makes two screens at most.
+const screenful = 70
+
+func explain(p *wire.Plan, options Options) []block {
+	e := &explainer{Options: options, room: screenful}
+	e.add("", documents(p))
+	for _, breaking := range p.Breaking {
+		e.add("Breaking changes in template "+breaking.Template+":", breaking.Changes)
+		e.causes("Moving to "+breaking.Template+" would block", breaking.WouldBlock)
+	}
+	e.groups("In", p.Groups)
+	var notices []string
+	for _, notice := range p.Notices {
+		mark := map[bool]string{true: "! ", false: "  "}[notice.Kind == render.Irreversible]
+		notices = append(notices, mark+problem.Names("cluster", notice.Clusters)+": "+notice.Message)
+	}
+	e.add("Note:", e.few(notices))
+	e.causes("Blocked in", p.Blocked)
+	if live := p.Live; live != nil {
+		e.room = screenful
+		e.groups("Live, in", live.Groups)
+		e.causes("The dry run is refused in", live.Refused)
+		e.add("No dry run:", e.byReason(live.Unasked))
+	}
+	e.add("Out of this plan:", e.byReason(p.Dropped))
+	e.add("Waves:", waves(p))
+	return e.blocks
+}
+
+func (e *explainer) add(title string, lines []string) {
+	if len(lines) > 0 {
+		e.blocks = append(e.blocks, block{title, lines})
+	}
+}
+
+// few cuts a list of remarks short.
+func (e *explainer) few(lines []string) []string {
+	const most = 10
+	if e.Full || len(lines) <= most {
+		return lines
+	}
+	return append(lines[:most-1:most-1], fmt.Sprintf("… and %d more; --full shows all", len(lines)-most+1))
+}
+
+func documents(p *wire.Plan) (lines []string) {
+	for _, template := range p.Templates {
+		lines = append(lines, "Publish template "+template)
+	}
+	for _, catalog := range p.Catalogs {
+		lines = append(lines, "Save catalog "+catalog+records(p.Records, catalog))
+	}
+	for _, policy := range p.Policies {
+		lines = append(lines, "Save rollout policy "+policy)
+	}
+	if len(p.Created) > 0 {
+		lines = append(lines, "Create "+problem.Names("cluster", p.Created))
+	}
+	if len(p.SpecOnly) > 0 {
+		lines = append(lines, "Update the spec, and no object, of "+problem.Names("cluster", p.SpecOnly))
+	}
+	for _, kind := range []plan.Kind{plan.Template, plan.Catalog, plan.Policy, plan.Cluster} {
+		var names []string
+		for _, ref := range p.Adopted {
+			if ref.Kind == kind {
+				names = append(names, ref.Name)
+			}
+		}
+		if names != nil {
+			lines = append(lines, "Note that the source "+problem.Quote(p.Source)+" has "+problem.Names(string(kind), names)+" as stored")
+		}
+	}
+	for _, ref := range p.Pruned {
+		how := map[bool]string{true: "forget it; it keeps running and holds its records", false: "delete it, unless it is in use"}[ref.Kind == plan.Cluster]
+		lines = append(lines, "PRUNE "+ref.String()+": "+how)
+	}
+	return lines
+}
+
+func records(all []plan.RecordChanges, catalog string) (text string) {
+	for _, c := range all {
+		for i, names := range [][]string{c.Added, c.Changed, c.Archived} {
+			if c.Catalog == catalog && len(names) > 0 {
+				text += map[bool]string{true: ": ", false: "; "}[text == ""] + []string{"add ", "change ", "archive "}[i] + problem.Names("record", names)
+			}
+		}
+	}
+	return text
+}
+
+// causes lists why some clusters are held up, each cause once.
+func (e *explainer) causes(title string, blocked []plan.Blocked) {
+	clusters, order := map[string][]string{}, []string{}
+	var all []string
+	for _, b := range blocked {
+		all = append(all, b.Cluster)
+		for _, p := range b.Errors {
+			if clusters[p.Message] == nil {
+				order = append(order, p.Message)
+			}
+			clusters[p.Message] = append(clusters[p.Message], b.Cluster)
+		}
+	}
+	lines := make([]string, len(order))
+	for i, message := range order {
+		if lines[i] = message; len(clusters[message]) < len(all) {
+			lines[i] = e.names(clusters[message]) + ": " + message
+		}
+	}
+	e.add(title+" "+e.names(all)+":", e.few(lines))
+}
+
+func (e *explainer) byReason(reasons map[string]string) (lines []string) {
+	clusters := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(reasons)) {
+		clusters[reasons[name]] = append(clusters[reasons[name]], name)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(clusters)) {
+		lines = append(lines, e.names(clusters[reason])+": "+reason)
+	}
+	return e.few(lines)
+}
+
+func (e *explainer) names(clusters []string) string {
+	const mostListed = 12
+	if len(clusters) > 1 && (e.Full || len(clusters) <= mostListed) {
+		return "clusters " + strings.Join(clusters, ", ")
+	}
+	return problem.Names("cluster", clusters)
+}
+
+func waves(p *wire.Plan) (lines []string) {
+	all := p.Waves
+	switch {
+	case p.Emergency:
+		return []string{"none, as this is an emergency: all clusters go at once"}
+	case p.Rollout != nil && p.Rollout.Policy != "":
+		all = p.Rollout.Waves
+	}
+	for _, wave := range all {
+		line := wave.Name + ": " + problem.Count(wave.Clusters, "cluster")
+		if wave.Gate {
+			line += ", after approval"
+		}
+		if wave.Batch < wave.Clusters {
+			line += fmt.Sprintf(", %d at a time", wave.Batch)
+		}
+		if wave.Soak != "" {
+			line += ", then a soak of " + wave.Soak
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// tally sums a plan up in one line.
+func tally(p *wire.Plan) string {
+	count := func(groups []plan.Group) (changed, destructive int) {
+		for _, group := range groups {
+			if changed += len(group.Clusters); group.Destructive {
+				destructive += len(group.Clusters)
+			}
+		}
+		return changed, destructive
+	}
+	text := "No changes."
+	if changed, destructive := count(p.Groups); !p.Empty() || len(p.Blocked) > 0 {
+		text = strings.TrimSpace("Plan "+p.ID) + ": " + problem.Count(changed, "cluster") + " to change"
+		if destructive > 0 {
+			text += fmt.Sprintf(" (%d destructively)", destructive)
+		}
+		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, len(p.Blocked))
+	}
+	if live := cmp.Or(p.Live, &wire.Live{}); p.Live != nil {
+		changed, _ := count(live.Groups)
+		text += fmt.Sprintf(" Live: %d would change, %d would not, %d refused, %d not tried.", changed, live.Unchanged, len(live.Refused), len(live.Unasked))
+	}
+	return text
+}

@@ -1,0 +1,96 @@
+package fleet
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Approve begins the rollout of a waiting plan, less the parts that have gone
+// stale; or opens the gate at which its rollout waits.
+func (f *Fleet) Approve(ctx context.Context, by auth.Caller, id string, approval wire.Approval) (*wire.Plan, error) {
+	return f.advance(ctx, id, func(c *change, waiting *wire.Plan) error {
+		switch {
+		case waiting.State == wire.PlanProposed:
+			return refuse(ErrConflict, "plan %s has not been started; run slipway apply --plan %s --approve", id, id)
+		case waiting.Rollout != nil && waiting.Rollout.State == rollout.Gated:
+			return c.openGate(waiting.Rollout, by, approval)
+		case waiting.State != wire.PlanWaiting:
+			return tooLate(waiting)
+		case approval.Wave != "":
+			return refuse(ErrConflict, "plan %s waits for approval as a whole, before any wave; leave out --wave", id)
+		}
+		p, err := c.load(id)
+		if err != nil {
+			return err
+		}
+		stale, err := c.stale(p)
+		if err != nil {
+			return err
+		}
+		if err := c.drop(p, stale); err != nil {
+			return err
+		}
+		if err := c.grantOnly(p, approval.Only); err != nil {
+			return err
+		}
+		return c.begin(p, by.Name)
+	})
+}
+
+func (c *change) openGate(shown *wire.Rollout, by auth.Caller, approval wire.Approval) error {
+	switch {
+	case approval.Wave != "" && approval.Wave != shown.Wave:
+		return refuse(ErrConflict, "rollout %s waits at wave %s, not %s", shown.ID, shown.Wave, problem.Quote(approval.Wave))
+	case len(approval.Only) > 0:
+		return refuse(ErrInvalid, "--only is for a plan's destructive steps; plan %s has begun, and only its wave %s waits", shown.ID, shown.Wave)
+	}
+	r, err := c.Rollout(shown.ID)
+	if err != nil {
+		return err
+	}
+	r.Approved = r.Wave + 1
+	c.log(r, by, "approved wave "+shown.Wave)
+	return c.step(r)
+}
+
+// grantOnly withholds the grants for all objects but the named ones, if any are named.
+func (c *change) grantOnly(p *loaded, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	known := map[string]bool{}
+	for i, part := range p.parts {
+		if part.RemovesMachines {
+			return refuse(ErrInvalid, "plan %s removes machines of cluster %s, which cannot be approved in part", p.ID, part.Spec.Name)
+		}
+		p.parts[i].Grants = nil
+		for _, grant := range part.Grants {
+			name := grant.Object.Path()
+			if grant.Action != revision.Keep {
+				known[name] = true
+			}
+			switch {
+			case grant.Action == revision.Keep || slices.Contains(names, name):
+				p.parts[i].Grants = append(p.parts[i].Grants, grant)
+			case grant.Action == revision.Delete && !grant.Object.Protected():
+				return refuse(ErrInvalid, "plan %s deletes most of cluster %s, or a machine, which cannot be approved in part; name %s too, or approve it all", p.ID, part.Spec.Name, name)
+			}
+		}
+		if err := c.SavePart(p.ID, p.parts[i]); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		if !known[name] {
+			return refuse(ErrInvalid, "plan %s has no destructive step on %q%s", p.ID, name, problem.Suggest(name, slices.Collect(maps.Keys(known))))
+		}
+	}
+	return nil
+}

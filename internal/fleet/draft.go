@@ -1,0 +1,170 @@
+package fleet
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/generate"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// The causes of a plan that are not documents being applied.
+const (
+	causeUndo        = "undo"
+	causeReplacement = "replacement"
+)
+
+// draft is a plan that is not stored yet, with the state that it was made from.
+type draft struct {
+	*plan.Plan
+	base    *snapshot
+	intent  wire.Intent
+	waves   []wire.Wave
+	content store.PlanContent
+	// marks are for the clusters that the source's documents name.
+	marks map[string]*store.Mark
+}
+
+func (f *Fleet) draft(ctx context.Context, request wire.Change) (d *draft, err error) {
+	d = &draft{intent: wire.Intent{
+		Cause: causeOf(request), Message: request.Message, Source: request.Source,
+		Undoes: request.Undo, Policy: request.Policy, Emergency: request.Emergency,
+	}}
+	if request.Undo != "" {
+		err = d.undo(ctx, f)
+	} else {
+		err = d.render(ctx, f, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, d.schedule()
+}
+
+func causeOf(request wire.Change) string {
+	switch records := request.Records; {
+	case request.Undo != "":
+		return causeUndo
+	case request.Upgrade != nil:
+		return "upgrade"
+	case request.Rotate != nil:
+		return "rotate"
+	case request.Import || records != nil && records.Import != nil:
+		return "import"
+	case records != nil:
+		return "edit of records"
+	}
+	return "apply"
+}
+
+func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err error) {
+	nodes := make([]*tree.Node, len(request.Documents))
+	for i, located := range request.Documents {
+		nodes[i] = located.Node()
+	}
+	set, problems := document.Decode(nodes)
+	if d.base, err = f.snapshot(ctx, func(s *snapshot, tx *store.Tx) error { return s.readFor(tx, request, set, &problems) }); err != nil {
+		return err
+	}
+	prepared := render.Prepare(set, d.base.Stored, render.Environment{
+		Generate: generate.Value, Rotate: request.Rotate, Moves: d.base.moves, Key: f.store.Key,
+		Set:     map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
+		Drivers: []string{"attach"},
+	})
+	src := source{snapshot: d.base, request: request, set: set, prepared: prepared}
+	problems = slices.Concat(problems, d.base.checkArchived(set), rollout.Check(set.Policies), src.guard())
+	if d.Plan, err = plan.Make(ctx, prepared, d.base); err != nil {
+		return err
+	}
+	d.AddPolicies(set.Policies, d.base.policies)
+	d.Warnings.Merge(problems.Warnings())
+	if problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), d.checkRecordsThatGo()); problems.Failed() {
+		return slices.Concat(problems, d.Errors(), d.Warnings).Sorted()
+	}
+	src.mark(d)
+	if request.Import {
+		d.content.Imported = importedStatuses(d.Publish)
+	}
+	return nil
+}
+
+// checkRecordsThatGo refuses to archive a record that is held by a cluster which the plan cannot ask.
+func (d *draft) checkRecordsThatGo() (problems problem.List) {
+	for _, h := range holdersOf(d.base.Holdings, d.Records, func(c plan.RecordChanges) []string { return c.Archived }) {
+		if h.Forgotten || h.Leaving {
+			problems.Add(problem.Position{}, "records", "record %[1]s of catalog %[2]s cannot go while %[3]s may be using it; free it with: slipway catalog release %[2]s %[1]s", h.Name, h.Scope, h.Holder)
+		}
+	}
+	return problems
+}
+
+// schedule shows how the plan would spread.
+func (d *draft) schedule() error {
+	terms, err := termsFor(d.intent, slices.Concat(d.SavePolicies, d.base.policies))
+	if err != nil {
+		return err
+	}
+	policy := policyOf(terms)
+	sizes := make([]int, len(policy.Waves))
+	for _, part := range d.Parts {
+		if stored := d.base.clusters[part.Spec.Name]; stored != nil {
+			sizes[policy.WaveOf(stored.Spec.Labels)]++
+		}
+	}
+	for i, size := range sizes {
+		if size > 0 && terms.Spec != nil {
+			d.waves = append(d.waves, showWave(policy.Waves[i], size))
+		}
+	}
+	return nil
+}
+
+// overtaken returns the settled clusters that a plan still waits to change: the
+// files have gone back on it. An agent's own plan changes no spec, so it stands.
+func (d *draft) overtaken() (names []string) {
+	for _, part := range d.Settled {
+		if c := d.base.clusters[part.Spec.Name]; c.OpenPlan != "" && c.OpenPlanAuthor != agentOf(c).Name {
+			names = append(names, part.Spec.Name)
+		}
+	}
+	return names
+}
+
+// idle reports whether starting the plan would do nothing at all.
+func (d *draft) idle() bool { return d.Empty() && len(d.overtaken()) == 0 && d.intent.Undoes == "" }
+
+// save stores the plan with what it was made from, so that it can be told when it is stale.
+func (d *draft) save(tx *store.Tx, shown *wire.Plan) error {
+	content, catalogs := d.content, maps.Clone(d.base.Catalogs)
+	content.Settled = d.overtaken()
+	for _, doc := range d.Publish {
+		content.Templates = append(content.Templates, tree.Locate(doc.Node))
+	}
+	for _, contents := range d.Save {
+		catalogs[contents.Name] = inventory.Open(contents)
+		content.Catalogs = append(content.Catalogs, store.CatalogEdit{Contents: contents, Base: d.base.catalogPlans[contents.Name]})
+	}
+	for _, doc := range d.SavePolicies {
+		content.Policies = append(content.Policies, store.PolicyEdit{Document: doc, Base: policyNamed(d.base.policies, doc.Metadata.Name)})
+	}
+	parts := make([]store.Part, len(d.Parts))
+	for i, part := range d.Parts {
+		parts[i] = store.Part{Part: part, Mark: d.marks[part.Spec.Name], Catalogued: render.DigestRecords(part.Spec.Answers, catalogs, d.base.key())}
+		if stored := d.base.clusters[part.Spec.Name]; stored != nil {
+			parts[i].Base = stored.Stamp
+		}
+	}
+	if err := tx.SaveBlobs(d.base.blobs); err != nil {
+		return err
+	}
+	return tx.SavePlan(shown, planLife, content, parts)
+}

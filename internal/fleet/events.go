@@ -1,0 +1,29 @@
+package fleet
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// announce queues an event about a plan for every webhook.
+func (c *change) announce(kind wire.EventType, id, wave, reason string) error {
+	author, intent, err := c.Origin(id)
+	text := map[wire.EventType]string{
+		wire.ApprovalNeeded:   "Plan %[1]s waits for approval: slipway describe plan %[1]s",
+		wire.RolloutEmergency: "Plan %[1]s is rolling out as an emergency: slipway describe plan %[1]s",
+		wire.RolloutHalted:    "Rollout %[1]s has halted: slipway rollout status %[1]s",
+		wire.RolloutCompleted: "Rollout %[1]s is complete: slipway rollout status %[1]s",
+	}[kind]
+	event := wire.Event{
+		ID: rand.Text(), Type: kind, Timestamp: c.Now.UTC(), Text: fmt.Sprintf(text, id),
+		Data: wire.EventData{Server: c.fleet.URL.String(), Plan: id, Author: author, Intent: intent, Wave: wave, Reason: reason},
+	}
+	c.events = append(c.events, event)
+	for _, endpoint := range c.fleet.Webhooks {
+		err = errors.Join(err, c.Announce(endpoint, event))
+	}
+	return err
+}

@@ -1,0 +1,45 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// History returns every release of a cluster, the oldest first. That of a deleted cluster stays readable until its name is taken again.
+func (f *Fleet) History(ctx context.Context, name string) ([]wire.PastRelease, error) {
+	releases, err := query(ctx, f, func(tx *store.Tx) ([]store.PastRelease, error) {
+		id, err := tx.LastNamed(name)
+		if errors.Is(err, store.ErrNotFound) {
+			_, err = cluster(tx, name) // It knows what to say.
+		}
+		if err != nil {
+			return nil, err
+		}
+		return tx.History(id, 0)
+	})
+	history := make([]wire.PastRelease, len(releases))
+	for i := 0; i < len(releases) && err == nil; i++ {
+		r := releases[i]
+		history[i] = wire.PastRelease{Stamp: r.Stamp, Intent: r.Intent, Revision: r.Revision, Template: r.Spec.Template, At: r.At, Author: r.Author, Approver: r.Approver}
+		if i > 0 {
+			history[i].Changed = differing(f.inputs(releases[i-1].Spec), f.inputs(r.Spec))
+		}
+	}
+	return history, err
+}
+
+// inputs are a spec's settings, with what was chosen and generated for it.
+func (f *Fleet) inputs(spec *render.Spec) settings {
+	inputs := spec.Settings()
+	for key, value := range spec.Generated {
+		inputs["generated."+key] = value
+	}
+	if spec.Records != "" {
+		inputs["records"] = spec.Records
+	}
+	return digests(f.store.Key, inputs)
+}

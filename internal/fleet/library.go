@@ -1,0 +1,82 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// library is every version that has been published.
+type library struct {
+	available, archived map[document.TemplateRef]*document.Template
+	// withdrawn are among the available ones.
+	withdrawn map[document.TemplateRef]bool
+}
+
+func readLibrary(tx *store.Tx) (library, error) {
+	l := library{map[document.TemplateRef]*document.Template{}, map[document.TemplateRef]*document.Template{}, map[document.TemplateRef]bool{}}
+	all, err := tx.Templates()
+	for _, t := range all {
+		if l.withdrawn[t.Ref()] = t.Withdrawn; t.Archived {
+			l.archived[t.Ref()] = t.Template
+		} else {
+			l.available[t.Ref()] = t.Template
+		}
+	}
+	return l, err
+}
+
+// checkArchived keeps a deleted version's number from meaning something else.
+func (l library) checkArchived(set *document.Set) (problems problem.List) {
+	for _, doc := range set.Templates {
+		if old := l.archived[doc.Ref()]; old != nil && !document.Same(old.Spec, doc.Spec) {
+			problems.Add(doc.At("spec", "version"), "spec.version", "template %s was published with other content and deleted; give this one a new version", doc.Ref())
+		}
+	}
+	return problems
+}
+
+// unavailable says why a part's version cannot be released to its cluster, which may be nil; or "". An undo may return to a withdrawn one.
+func (l library) unavailable(part store.Part, current *store.Cluster, intent wire.Intent) string {
+	switch ref := part.Spec.Template; {
+	case l.available[ref] == nil:
+		return "template " + ref.String() + " has been deleted"
+	case l.withdrawn[ref] && intent.Undoes == "" && (current == nil || current.Spec.Template != ref):
+		return "template " + ref.String() + " has been withdrawn"
+	}
+	return ""
+}
+
+// importedStatuses returns what the installation that exported some versions said of them.
+func importedStatuses(templates []*document.Template) map[string]wire.TemplateStatus {
+	statuses := map[string]wire.TemplateStatus{}
+	for _, doc := range templates {
+		statuses[doc.Ref().String()] = wire.TemplateStatus{Author: doc.Status.TextOf("author"), Withdrawn: doc.Status.TextOf("withdrawn") == "true"}
+	}
+	return statuses
+}
+
+// publish stores a plan's templates. An author from another installation cannot be verified, so the importer is named too.
+func (c *change) publish(p *loaded, by auth.Caller) error {
+	l, err := readLibrary(c.Tx)
+	for i := 0; i < len(p.content.Templates) && err == nil; i++ {
+		doc := document.StoredTemplate(p.content.Templates[i])
+		ref := doc.Ref()
+		if other := cmp.Or(l.available[ref], l.archived[ref]); other != nil && !document.Same(other.Spec, doc.Spec) {
+			return refuse(errStale, "plan %s is stale: template %s has been published since, with other content", p.ID, ref)
+		}
+		author, imported := by.Name, p.content.Imported[ref.String()]
+		if imported.Author != "" && imported.Author != by.Name {
+			author = imported.Author + " (imported by " + by.Name + ")"
+		}
+		if err = c.Publish(doc, author); imported.Withdrawn {
+			err = errors.Join(err, c.SetWithdrawn(ref, true))
+		}
+	}
+	return err
+}

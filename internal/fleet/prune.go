@@ -1,0 +1,68 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/store"
+)
+
+// prune adds to a plan what the source manages and no longer has.
+func (s source) prune(d *draft, present func(plan.Ref) bool) {
+	order := []plan.Kind{plan.Cluster, plan.Template, plan.Catalog, plan.Policy} // Each may be the last user of the next.
+	for _, ref := range slices.SortedFunc(maps.Keys(s.marks), func(a, b plan.Ref) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), cmp.Compare(a.Name, b.Name))
+	}) {
+		if s.marks[ref].Source != s.request.Source || present(ref) {
+			continue
+		}
+		pruned := store.Pruned{Ref: ref}
+		if ref.Kind == plan.Cluster {
+			pruned.Base = s.clusters[ref.Name].Stamp
+			if why := s.clusterObjection(ref.Name, settings{}); why != "" {
+				d.Blocked = append(d.Blocked, plan.Blocked{Cluster: ref.Name, Errors: problem.List{problem.New(problem.Position{}, "", "%s", why)}.Of(ref.Name)})
+				continue
+			}
+		}
+		d.Pruned, d.content.Pruned = append(d.Pruned, ref), append(d.content.Pruned, pruned)
+	}
+}
+
+// prune deletes what a plan has found gone from its source. What has changed since, or is still in use, stays, and is named.
+func (c *change) prune(p *loaded) error {
+	for _, pruned := range p.content.Pruned {
+		source, err := c.SourceOf(pruned.Ref)
+		if err == nil && source == p.Source {
+			err = c.pruneOne(pruned)
+		}
+		if _, refused := errors.AsType[refusal](err); refused {
+			c.notes = append(c.notes, pruned.String()+" is not pruned: "+err.Error())
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *change) pruneOne(pruned store.Pruned) error {
+	switch pruned.Kind {
+	case plan.Template:
+		return c.deleteTemplate(pruned.Name, 0)
+	case plan.Catalog:
+		return c.deleteCatalog(pruned.Name)
+	case plan.Policy:
+		return c.deletePolicy(pruned.Name)
+	}
+	stored, err := cluster(c.Tx, pruned.Name)
+	if err != nil {
+		return err
+	}
+	if stored.Stamp != pruned.Base {
+		return refuse(ErrConflict, "it has changed since the plan was made")
+	}
+	return c.deleteCluster(stored, true)
+}

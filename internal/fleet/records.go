@@ -1,0 +1,132 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/sheet"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// editRecords returns the document that an edit makes of a stored catalog, which may be nil for an import.
+func editRecords(tx *store.Tx, stored *inventory.Catalog, edit wire.Records) (doc *document.Catalog, warnings problem.List, err error) {
+	switch {
+	case edit.Import != nil && len(edit.Archive)+len(edit.Restore) > 0:
+		return nil, nil, refuse(ErrInvalid, "an import goes with no other edit of records")
+	case edit.Import != nil:
+		if doc, warnings = sheet.Import(edit.Catalog, stored, *edit.Import); warnings.Failed() && doc != nil {
+			return nil, nil, slices.Concat(warnings, inventory.Compile(doc, stored, nil).Problems) // All errors in one run.
+		} else if warnings.Failed() {
+			return nil, nil, warnings
+		}
+		return doc, warnings, nil
+	case stored == nil:
+		return nil, nil, noCatalog(edit.Catalog)
+	}
+	all, err := tx.ArchivedRecords(edit.Catalog)
+	if err != nil {
+		return nil, nil, err
+	}
+	archive := inventory.Open(inventory.Contents{Records: all})
+	var returning []inventory.Record
+	for _, name := range edit.Restore {
+		record, archived := archive.Record(name)
+		if !archived {
+			return nil, nil, refuse(ErrNotFound, "catalog %s has no archived record %s%s", edit.Catalog, problem.Quote(name), problem.Suggest(name, archive.Names()))
+		}
+		returning = append(returning, record)
+	}
+	for _, name := range edit.Archive {
+		if !stored.Has(name) {
+			return nil, nil, refuse(ErrNotFound, "catalog %s has no record %s%s", edit.Catalog, problem.Quote(name), problem.Suggest(name, stored.Names()))
+		}
+	}
+	doc = stored.With(returning)
+	doc.Spec.Records = slices.DeleteFunc(doc.Spec.Records, func(r document.Record) bool { return slices.Contains(edit.Archive, r.Name) })
+	return doc, nil, nil
+}
+
+// holdersOf returns who holds the records that pick chooses from a plan's changes.
+func holdersOf(holdings []inventory.Holding, changes []plan.RecordChanges, pick func(plan.RecordChanges) []string) []inventory.Holding {
+	picked := map[[2]string]bool{}
+	for _, c := range changes {
+		for _, name := range pick(c) {
+			picked[[2]string{c.Catalog, name}] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(holdings), func(h inventory.Holding) bool {
+		return h.Kind != inventory.RecordClaim || h.Reserved || !picked[[2]string{h.Scope, h.Name}]
+	})
+}
+
+// saveCatalogs stores a plan's edits as its rollout begins. Each cluster keeps its records as they were until its wave.
+func (c *change) saveCatalogs(p *loaded) error {
+	if len(p.content.Catalogs) == 0 {
+		return nil
+	}
+	if err := c.checkHolders(p); err != nil {
+		return err
+	}
+	for _, changes := range p.Records {
+		for _, name := range slices.Concat(changes.Changed, changes.Archived) {
+			edit := store.RecordEdit{Catalog: changes.Catalog}
+			edit.Before, _ = p.before[changes.Catalog].Record(name)
+			edit.After, _ = p.after[changes.Catalog].Record(name)
+			p.terms.Edits = append(p.terms.Edits, edit)
+		}
+	}
+	for _, edit := range p.content.Catalogs {
+		if err := c.SaveCatalog(edit.Contents, p.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkHolders refuses a plan that archives a record from under a cluster, or edits one for a cluster that it has never seen.
+func (c *change) checkHolders(p *loaded) error {
+	holdings, err := c.Holdings()
+	if err != nil {
+		return err
+	}
+	changes, blocked := map[string]bool{}, map[string]bool{}
+	for _, part := range p.parts {
+		changes[part.Spec.Name] = true
+	}
+	for _, b := range p.Blocked {
+		blocked[b.Cluster] = true
+	}
+	const uses = "the plan %s record %s of catalog %s that %s uses, but does not change that cluster; mend it and apply the files again"
+	for _, h := range holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Archived }) {
+		if h.Forgotten || !changes[h.Cluster] {
+			return refuse(ErrConflict, uses, "archives", h.Name, h.Scope, h.Holder)
+		}
+	}
+	for _, h := range holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Changed }) {
+		if h.Forgotten || h.Leaving || changes[h.Cluster] || blocked[h.Cluster] || p.Dropped[h.Cluster] != "" || p.Undoes != "" {
+			continue
+		}
+		holder, err := c.Cluster(h.Cluster)
+		if record, _ := p.after[h.Scope].Record(h.Name); err != nil || !document.Same(holder.Spec.Pins[h.Scope][h.Name], record.Answers) {
+			return cmp.Or(err, refuse(errStale, uses, "edits", h.Name, h.Scope, h.Holder))
+		}
+	}
+	return nil
+}
+
+// ReleaseRecord frees a record that no spec has, but that a forgotten or lagging cluster may still be using.
+func (f *Fleet) ReleaseRecord(ctx context.Context, catalog, record string) error {
+	return f.write(ctx, func(c *change) error {
+		freed, err := c.FreeUnused(catalog, record)
+		if err == nil && !freed {
+			return refuse(ErrConflict, "no forgotten cluster holds record %s of catalog %s, and none is leaving it; see slipway describe catalog %s", problem.Quote(record), catalog, catalog)
+		}
+		return err
+	})
+}

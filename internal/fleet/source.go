@@ -1,0 +1,193 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// source keeps Git and the form from overwriting each other, by comparing three
+// things for each setting: what the source last applied, what is stored, and what it applies now.
+type source struct {
+	*snapshot
+	request  wire.Change
+	set      *document.Set
+	prepared *render.Fleet
+}
+
+// settings holds a digest of each thing that can be set in a document.
+type settings = map[string]string
+
+func digests(key revision.Key, values map[string]any) settings {
+	const length = 16
+	digests := make(settings, len(values))
+	for place, value := range values {
+		text, _ := json.Marshal(value) // Documents hold only what JSON can.
+		digests[place] = key.Digest(text)[:length]
+	}
+	return digests
+}
+
+func catalogSettings(key revision.Key, c *inventory.Catalog, withRecords bool) settings {
+	values := map[string]any{"labels": c.Labels, "title": c.Title, "fields": c.Fields}
+	for i := 0; withRecords && i < len(c.Records); i++ {
+		values["record "+c.Records[i].Name] = c.Records[i].Answers.Revealed()
+	}
+	return digests(key, values)
+}
+
+func policySettings(key revision.Key, doc *document.Policy) settings {
+	return digests(key, map[string]any{"labels": doc.Metadata.Labels, "spec": doc.Spec})
+}
+
+// differing returns the settings in which two documents differ.
+func differing(a, b settings) []string {
+	all := maps.Clone(a)
+	maps.Copy(all, b)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(place string) bool { return a[place] == b[place] })
+}
+
+// objection says why the source may not turn a document from one state into another, or "" if it may.
+func (s source) objection(ref plan.Ref, stored, next settings) string {
+	mark, marked := s.marks[ref]
+	if !marked || s.request.Overwrite {
+		return ""
+	}
+	if mark.Source != s.request.Source {
+		return fmt.Sprintf("it is managed by the source %s; remove it from one of the two, or take it over with --overwrite", problem.Quote(mark.Source))
+	}
+	lost := slices.DeleteFunc(differing(stored, next), func(place string) bool { return stored[place] == mark.Settings[place] })
+	if len(lost) == 0 {
+		return ""
+	}
+	look := "slipway get " + ref.String() + " -o yaml"
+	if ref.Kind == plan.Cluster {
+		look = "slipway cluster history " + ref.Name
+	}
+	const mostNamed = 10
+	return fmt.Sprintf("the source %s would overwrite an edit from elsewhere, to %s; make the file agree (see %s), or pass --overwrite",
+		problem.Quote(mark.Source), strings.Join(lost[:min(len(lost), mostNamed)], ", "), look)
+}
+
+// clusterObjection also guards an edit that still waits in its plan.
+func (s source) clusterObjection(name string, next settings) string {
+	ref := plan.Ref{Kind: plan.Cluster, Name: name}
+	stored := digests(s.key(), s.Clusters[name].Settings())
+	if why := s.objection(ref, stored, next); why != "" || s.pending[name] == nil {
+		return why
+	}
+	if why := s.objection(ref, digests(s.key(), s.pending[name].Settings()), next); why != "" {
+		return "plan " + s.clusters[name].OpenPlan + " waits to change it: " + why
+	}
+	return ""
+}
+
+// written returns the clusters that the documents name, as they have been worked out.
+func (s source) written() []*render.Cluster {
+	return slices.DeleteFunc(slices.Clone(s.prepared.Clusters), func(c *render.Cluster) bool {
+		_, named := slices.BinarySearchFunc(s.set.Clusters, c.Spec.Name, func(doc *document.Cluster, name string) int { return strings.Compare(doc.Metadata.Name, name) })
+		return !named
+	})
+}
+
+// guard blocks the clusters in which the source would overwrite an edit, and returns the same errors for other kinds.
+func (s source) guard() (problems problem.List) {
+	if s.request.Source == "" {
+		return nil
+	}
+	for _, c := range s.written() {
+		if c.Prior != nil && !c.Problems().Failed() {
+			if why := s.clusterObjection(c.Spec.Name, digests(s.key(), c.Spec.Settings())); why != "" {
+				c.Block("", "%s", why)
+			}
+		}
+	}
+	object := func(doc document.Header, kind plan.Kind, stored, next settings) {
+		ref := plan.Ref{Kind: kind, Name: doc.Metadata.Name}
+		if why := s.objection(ref, stored, next); why != "" {
+			problems.Add(doc.At(), "", "%s: %s", ref, why)
+		}
+	}
+	for _, doc := range s.set.Catalogs {
+		if stored, next := s.Catalogs[doc.Metadata.Name], s.prepared.Catalogs[doc.Metadata.Name]; stored != nil && !next.Problems.Failed() {
+			object(doc.Header, plan.Catalog, catalogSettings(s.key(), stored, true), catalogSettings(s.key(), next, true))
+		}
+	}
+	for _, doc := range s.set.Policies {
+		if stored := policyNamed(s.policies, doc.Metadata.Name); stored != nil {
+			object(doc.Header, plan.Policy, policySettings(s.key(), stored), policySettings(s.key(), doc))
+		}
+	}
+	return problems
+}
+
+// mark adds to a plan the marks that it leaves, and what it prunes.
+func (s source) mark(d *draft) {
+	if s.request.Source == "" {
+		s.warnOfSources(d)
+		return
+	}
+	present := map[plan.Ref]bool{}
+	add := func(kind plan.Kind, name string, now settings, changes bool) {
+		mark := store.Mark{Ref: plan.Ref{Kind: kind, Name: name}, Source: s.request.Source, Settings: now}
+		old, repeated := s.marks[mark.Ref], present[mark.Ref]
+		if present[mark.Ref] = true; repeated || old.Source == mark.Source && maps.Equal(old.Settings, now) {
+			return
+		}
+		if d.content.Marks = append(d.content.Marks, mark); !changes {
+			d.Adopted = append(d.Adopted, mark.Ref)
+		}
+	}
+	for _, doc := range s.set.Templates {
+		// Versions cannot change, so sources may share a template. It is the first one's to prune.
+		if name := doc.Metadata.Name; s.request.Overwrite || slices.Contains([]string{"", s.request.Source}, s.marks[plan.Ref{Kind: plan.Template, Name: name}].Source) {
+			add(plan.Template, name, nil, slices.Contains(d.Publish, doc))
+		}
+	}
+	for _, doc := range s.set.Catalogs {
+		name := doc.Metadata.Name
+		add(plan.Catalog, name, catalogSettings(s.key(), s.prepared.Catalogs[name], doc.Spec.Records != nil), slices.Contains(d.Catalogs, name))
+	}
+	for _, doc := range s.set.Policies {
+		add(plan.Policy, doc.Metadata.Name, policySettings(s.key(), doc), slices.Contains(d.SavePolicies, doc))
+	}
+	d.marks = map[string]*store.Mark{}
+	for _, c := range s.written() {
+		ref := plan.Ref{Kind: plan.Cluster, Name: c.Spec.Name}
+		d.marks[ref.Name] = &store.Mark{Ref: ref, Source: s.request.Source, Settings: digests(s.key(), c.Spec.Settings())}
+	}
+	for _, part := range d.Settled {
+		if mark := d.marks[part.Spec.Name]; mark != nil {
+			add(plan.Cluster, mark.Name, mark.Settings, false)
+		}
+	}
+	if s.request.Prune {
+		s.prune(d, func(ref plan.Ref) bool { return present[ref] || ref.Kind == plan.Cluster && d.marks[ref.Name] != nil })
+	}
+}
+
+// warnOfSources tells whoever edits a source's cluster from elsewhere what comes of that.
+func (s source) warnOfSources(d *draft) {
+	edited := map[string][]string{}
+	for _, part := range d.Parts {
+		name := part.Spec.Name
+		if mark, marked := s.marks[plan.Ref{Kind: plan.Cluster, Name: name}]; marked && !maps.Equal(mark.Settings, digests(s.key(), part.Spec.Settings())) {
+			edited[mark.Source] = append(edited[mark.Source], name)
+		}
+	}
+	for _, source := range slices.Sorted(maps.Keys(edited)) {
+		d.Warnings.Warn(problem.Position{}, "", "the source %s manages %s; its next apply is blocked until its files agree with this change",
+			problem.Quote(source), problem.Names("cluster", edited[source]))
+	}
+}

@@ -1,0 +1,106 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// steer changes a rollout that has not ended, and returns it as it is afterwards.
+func (f *Fleet) steer(ctx context.Context, id string, run func(*change, *store.Rollout) error) (shown *wire.Rollout, err error) {
+	err = f.write(ctx, func(c *change) error {
+		r, err := storedRollout(c.Tx, id)
+		switch {
+		case err != nil:
+			return err
+		case r.State.Ended():
+			return refuse(ErrConflict, "rollout %s has ended: it is %s", r.ID, inWords(r.State))
+		case r.RollsBack:
+			return refuse(ErrConflict, "rollout %s has halted, and its policy is undoing it", r.ID)
+		}
+		if err := run(c, r); err != nil {
+			return err
+		}
+		shown, err = detailRollout(c.Tx, r.ID)
+		return err
+	})
+	return shown, err
+}
+
+func (c *change) log(r *store.Rollout, by auth.Caller, deed string) {
+	r.Log = append(r.Log, fmt.Sprintf("%s %s %s", c.Now.UTC().Format(time.RFC3339), by.Name, deed))
+}
+
+// PauseRollout stops a rollout from releasing. It goes on judging the clusters that it has released, and may still halt.
+func (f *Fleet) PauseRollout(ctx context.Context, by auth.Caller, id string) (*wire.Rollout, error) {
+	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
+		if r.State == rollout.Halted || r.State == rollout.Paused {
+			return nil
+		}
+		r.State, r.Reason = rollout.Paused, "paused by "+by.Name
+		c.log(r, by, "paused it")
+		return c.step(r)
+	})
+}
+
+// ResumeRollout goes on after a pause or a halt. The clusters that have failed
+// are judged afresh, so it halts again if they still fail, unless it is forced.
+func (f *Fleet) ResumeRollout(ctx context.Context, by auth.Caller, id string, options wire.Resume) (*wire.Rollout, error) {
+	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
+		deed := "resumed it"
+		if r.State == rollout.Halted {
+			stage := rollout.Released
+			if r.ResumedAt = c.Now; options.Force {
+				stage, r.Waived, deed = rollout.Excused, max(r.Waived, r.Wave+1), "forced it on"
+			}
+			if err := c.restage(r, rollout.Failed, stage, ""); err != nil {
+				return err
+			}
+		} else if r.State != rollout.Paused {
+			return nil
+		}
+		r.State = rollout.Progressing
+		c.log(r, by, deed)
+		return c.step(r)
+	})
+}
+
+// AbortRollout ends a rollout where it stands. The clusters that it has released keep their release.
+func (f *Fleet) AbortRollout(ctx context.Context, by auth.Caller, id string) (*wire.Rollout, error) {
+	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r, by) })
+}
+
+func (c *change) abort(r *store.Rollout, by auth.Caller) error {
+	if err := c.restage(r, rollout.Pending, rollout.Dropped, "the rollout was aborted"); err != nil {
+		return err
+	}
+	reason := "aborted by " + by.Name
+	if r.State == rollout.Halted {
+		reason += ", after " + r.Reason
+	}
+	r.State, r.Reason, r.RollsBack = rollout.Aborted, reason, false
+	c.log(r, by, "aborted it")
+	s, err := c.stepper(r)
+	if err != nil {
+		return err
+	}
+	return s.settle()
+}
+
+// restage moves all members that are at a stage. One that is excused keeps the reason of its failure.
+func (c *change) restage(r *store.Rollout, from, to rollout.Stage, reason string) error {
+	s, err := c.stepper(r)
+	for i := 0; i < len(s.members) && err == nil; i++ {
+		if m := s.members[i]; m.Stage == from && to == rollout.Excused {
+			err = s.setStage(m, to, m.Reason)
+		} else if m.Stage == from {
+			err = s.setStage(m, to, reason)
+		}
+	}
+	return err
+}

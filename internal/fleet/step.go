@@ -1,0 +1,220 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Step takes a rollout as far as it can go, if a step is due by now or by the
+// given time. It works from stored state alone, so it is safe to repeat.
+func (f *Fleet) Step(ctx context.Context, id string, due time.Time) error {
+	rollsBack := false
+	err := f.write(ctx, func(c *change) error {
+		r, err := c.Rollout(id)
+		if err != nil || r.DueAt.IsZero() || r.DueAt.After(c.Now) && r.DueAt.After(due) {
+			return err
+		}
+		if rollsBack = r.RollsBack; rollsBack {
+			return nil // The step stays due until the undo has started.
+		}
+		return c.step(r)
+	})
+	if err == nil && rollsBack {
+		undo := wire.Change{Undo: id, Then: wire.ThenStart, Start: wire.Start{SkipBlocked: true, Message: "onFailure: rollback"}}
+		_, err = f.Plan(ctx, auth.Caller{Name: "the rollout policy"}, undo)
+	}
+	return err
+}
+
+// CatchUp takes every step that is due, whatever became of its job, and ends the plans that have expired.
+func (f *Fleet) CatchUp(ctx context.Context) error {
+	ids, err := query(ctx, f, (*store.Tx).DueRollouts)
+	for _, id := range ids {
+		err = errors.Join(err, f.Step(ctx, id, time.Time{}))
+	}
+	return errors.Join(err, f.expire(ctx))
+}
+
+// stepper is one rollout within one transaction.
+type stepper struct {
+	*change
+	*store.Rollout
+	members []*store.Member
+	byName  map[string]*store.Member
+	// versions and catalogs are read when the first cluster is released.
+	versions library
+	catalogs map[string]*inventory.Catalog
+}
+
+func (c *change) stepper(r *store.Rollout) (*stepper, error) {
+	members, err := c.Members(r.ID)
+	s := &stepper{change: c, Rollout: r, members: members, byName: make(map[string]*store.Member, len(members))}
+	for _, m := range members {
+		s.byName[m.Cluster] = m
+	}
+	return s, err
+}
+
+// step judges a rollout's clusters, releases those whose turn it is, and stores how it then stands.
+func (c *change) step(r *store.Rollout) error {
+	s, err := c.stepper(r)
+	if err != nil {
+		return err
+	}
+	members, policy, was := make([]*rollout.Member, len(s.members)), policyOf(r.Terms), r.Progress.Progress
+	for i, m := range s.members {
+		members[i] = &m.Member
+	}
+	for {
+		next := policy.Next(r.Progress.Progress, members, c.Now, c.fleet.listening)
+		r.Progress.Progress, r.RollsBack = next.Progress, next.Harmed && policy.Rollback
+		for _, name := range next.Ping {
+			c.wake = append(c.wake, s.byName[name].ClusterID)
+		}
+		if err := errors.Join(s.move(next), s.releaseAll(next.Release)); err != nil {
+			return err
+		}
+		if len(next.Release) == 0 {
+			return s.conclude(was, policy.Waves[r.Wave].Name, next.Due)
+		}
+	}
+}
+
+// move stores the stages that members have reached. A failure is told in the cluster's own words.
+func (s *stepper) move(next rollout.Step) error {
+	for _, moved := range next.Moved {
+		m := s.byName[moved.Cluster]
+		if m.Stage == rollout.Failed {
+			stored, err := s.ClusterByID(m.ClusterID)
+			if err != nil {
+				return err
+			}
+			if message := status(stored, s.Now).Message; message != "" {
+				m.Reason += ": " + message
+			}
+		}
+		if err := s.setStage(m, m.Stage, m.Reason); err != nil {
+			return err
+		}
+	}
+	if next.Harmed {
+		first := s.members[slices.IndexFunc(s.members, func(m *store.Member) bool { return m.Stage == rollout.Failed })]
+		s.Reason += " (" + first.Cluster + ": " + first.Reason + ")"
+	}
+	return nil
+}
+
+// setStage also takes a member out of the plan, if it is out without having been released.
+func (s *stepper) setStage(m *store.Member, stage rollout.Stage, reason string) error {
+	if m.Stage, m.Reason = stage, reason; m.ReleasedAt.IsZero() {
+		if err := s.dropPart(s.ID, m.Cluster, reason, true); err != nil {
+			return err
+		}
+	}
+	return s.SetStage(s.ID, m)
+}
+
+func (s *stepper) releaseAll(batch []*rollout.Member) (err error) {
+	if len(batch) == 0 {
+		return nil
+	}
+	if s.catalogs == nil {
+		var errs [2]error
+		s.versions, errs[0] = readLibrary(s.Tx)
+		s.catalogs, _, errs[1] = catalogs(s.Tx)
+		err = errors.Join(errs[:]...)
+	}
+	_, intent, unread := s.Origin(s.ID)
+	err = errors.Join(err, unread)
+	for i := 0; i < len(batch) && err == nil && s.State != rollout.Halted; i++ {
+		err = s.releaseOne(s.byName[batch[i].Cluster], intent)
+	}
+	return err
+}
+
+// releaseOne checks a part once more, since its wave may come days after its approval.
+func (s *stepper) releaseOne(m *store.Member, intent wire.Intent) error {
+	part, err := s.Part(s.ID, m.Cluster)
+	if err != nil {
+		return err
+	}
+	current, err := s.ClusterByID(m.ClusterID)
+	if err != nil {
+		return err
+	}
+	if why := s.versions.unavailable(part, current, intent); why != "" {
+		s.State, s.Reason = rollout.Halted, why
+		return nil
+	}
+	if why := s.outdated(part, current, s.catalogs); why != "" {
+		return s.setStage(m, rollout.Skipped, why)
+	}
+	claims, err := s.Held(m.Cluster)
+	if err := errors.Join(err, s.release(s.ID, part, current)); err != nil {
+		return err
+	}
+	m.Stage, m.ReleasedAt, m.Changed, m.Overtaken = rollout.Released, s.Now, true, false
+	m.Signs = rollout.Signs{Paused: m.Paused, SeenAt: m.SeenAt}
+	return s.SetReleased(s.ID, m.ClusterID, store.Before{Number: current.Number, Claims: claims})
+}
+
+// conclude stores the rollout's progress, tells of it, and asks for the next step.
+func (s *stepper) conclude(was rollout.Progress, wave string, due time.Time) error {
+	if err := s.settle(); err != nil {
+		return err
+	}
+	if s.RollsBack {
+		due = s.Now
+	}
+	if !due.IsZero() {
+		if err := s.ScheduleStep(s.ID, due); err != nil {
+			return err
+		}
+	}
+	event := map[rollout.State]wire.EventType{rollout.Gated: wire.ApprovalNeeded, rollout.Halted: wire.RolloutHalted, rollout.Completed: wire.RolloutCompleted}[s.State]
+	if event == "" || s.State == was.State && s.Wave == was.Wave {
+		return nil
+	}
+	return s.announce(event, s.ID, wave, s.Reason)
+}
+
+// settle stores the rollout's progress, and brings its plan and its clusters' claims in line with that.
+func (s *stepper) settle() error {
+	if err := s.SaveProgress(s.Rollout); err != nil {
+		return err
+	}
+	pending, outcome := false, wire.PlanSuperseded
+	for _, m := range s.members {
+		if pending = pending || m.Stage == rollout.Pending; m.Changed || m.Stage == rollout.Skipped {
+			outcome = wire.PlanReleased
+		}
+		if m.Changed && s.State.Ended() {
+			if err := s.FreeLeaving(m.Cluster); err != nil {
+				return err
+			}
+		}
+	}
+	if pending {
+		return nil
+	}
+	_, err := s.MovePlan(s.ID, wire.PlanRollingOut, cmp.Or(map[rollout.State]wire.PlanState{rollout.Aborted: wire.PlanAborted}[s.State], outcome))
+	return err
+}
+
+// alert has the rollouts look again in which a cluster is at one of some stages.
+func (c *change) alert(clusterID string, stages ...rollout.Stage) error {
+	ids, err := c.Watchers(clusterID, stages...)
+	for _, id := range ids {
+		err = errors.Join(err, c.ScheduleStep(id, c.Now))
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package jobs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/riverqueue/river"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/slipway-fleet/slipway/internal/store"
+)
+
+const deliveryTimeout = 20 * time.Second
+
+// Webhooks is where events go. They are signed as Standard Webhooks describes.
+type Webhooks struct {
+	URLs   []string
+	signer *standardwebhooks.Webhook
+}
+
+// NewWebhooks checks the endpoints and their secret. A secret that starts with whsec_ is base64 from there on.
+func NewWebhooks(urls []string, secret string) (w Webhooks, err error) {
+	const shortestSecret = 16
+	for i, text := range urls {
+		if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+			return w, fmt.Errorf("webhook %d is not an http or https URL", i+1) // The URL may hold a token.
+		}
+	}
+	switch w.URLs = urls; {
+	case len(urls) == 0:
+	case len(secret) < shortestSecret:
+		err = fmt.Errorf("webhooks are signed, so they need a secret of at least %d characters in SLIPWAY_WEBHOOK_SECRET", shortestSecret)
+	case strings.HasPrefix(secret, "whsec_"):
+		if w.signer, err = standardwebhooks.NewWebhook(secret); err != nil {
+			err = errors.New("the webhook secret starts with whsec_, but is not base64 from there on")
+		}
+	default:
+		w.signer, err = standardwebhooks.NewWebhookRaw([]byte(secret))
+	}
+	return w, err
+}
+
+type webhookWorker struct {
+	river.WorkerDefaults[store.WebhookJob]
+	Config
+	client    *http.Client
+	endpoints map[string]string
+}
+
+func newWebhookWorker(config Config) *webhookWorker {
+	w := &webhookWorker{Config: config, endpoints: map[string]string{}}
+	w.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	for _, endpoint := range config.Webhooks.URLs {
+		w.endpoints[config.Store.Key.Digest([]byte(endpoint))] = endpoint
+	}
+	return w
+}
+
+func (w *webhookWorker) Work(ctx context.Context, job *river.Job[store.WebhookJob]) error {
+	endpoint, configured := w.endpoints[job.Args.Endpoint]
+	if !configured {
+		return river.JobCancel(errors.New("the server no longer has this webhook"))
+	}
+	request, err := w.request(ctx, endpoint, job.Args)
+	if err != nil {
+		return err
+	}
+	if err = w.send(request); err != nil {
+		w.Log.Warn("cannot deliver a webhook", "host", request.URL.Host, "event", job.Args.ID, "attempt", job.Attempt, "of", job.MaxAttempts, "error", err)
+	}
+	return err
+}
+
+func (w *webhookWorker) request(ctx context.Context, endpoint string, job store.WebhookJob) (*http.Request, error) {
+	body, err := w.Store.Body(job)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	signature, err := w.Webhooks.signer.Sign(job.ID, now, body)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(standardwebhooks.HeaderWebhookID, job.ID)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	return request, nil
+}
+
+// send returns no error that quotes the URL, because River stores errors in the clear.
+func (w *webhookWorker) send(request *http.Request) error {
+	response, err := w.client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }() // Only the status matters.
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the endpoint answers %d", response.StatusCode)
+	}
+	return nil
+}

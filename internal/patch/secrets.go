@@ -1,0 +1,52 @@
+package patch
+
+import "github.com/slipway-fleet/slipway/internal/tree"
+
+// secrets is what an object must not show. A patch can move and copy values,
+// so they are found again by their text, not by their place.
+type secrets struct {
+	values, keys map[string]bool
+}
+
+func secretsOf(object *tree.Node) secrets {
+	s := secrets{map[string]bool{}, map[string]bool{}}
+	s.collect(object, false)
+	if object.TextOf("kind") == "Secret" {
+		for _, content := range []string{"data", "stringData"} {
+			for _, value := range object.Get(content).Children() {
+				s.values[value.Text] = true
+			}
+		}
+	}
+	delete(s.values, "")
+	return s
+}
+
+func (s secrets) collect(node *tree.Node, secret bool) {
+	secret = secret || node.Secret
+	if secret && node.Scalar() {
+		s.values[node.Text] = true
+	}
+	for _, item := range node.Items {
+		if secret && node.Kind == tree.Map {
+			s.keys[item.Key] = true
+		}
+		s.collect(item, secret)
+	}
+}
+
+func (s secrets) any() bool { return len(s.values)+len(s.keys) > 0 }
+
+// mark spares an object's identity, which rendering has shown not to come from a secret.
+func (s secrets) mark(object *tree.Node) {
+	for pointer, node := range object.Walk() {
+		switch pointer {
+		case "", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace":
+			continue
+		}
+		node.Secret = node.Scalar() && s.values[node.Text]
+		for _, item := range node.Items {
+			node.Secret = node.Secret || s.keys[item.Key]
+		}
+	}
+}

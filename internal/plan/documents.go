@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+)
+
+// RecordChanges names what a plan does to the records of one catalog.
+type RecordChanges struct {
+	Catalog  string   `json:"catalog"`
+	Added    []string `json:"added,omitempty"`
+	Changed  []string `json:"changed,omitempty"`
+	Archived []string `json:"archived,omitempty"`
+}
+
+// Breaking tells what stands between a new version and the clusters that are not on it.
+type Breaking struct {
+	Template   string    `json:"template"`
+	Changes    []string  `json:"changes,omitempty" doc:"What its form demands that the version before did not."`
+	WouldBlock []Blocked `json:"wouldBlock,omitempty" doc:"The clusters that could not move to it as they are. The plan does not move them."`
+}
+
+func (p *Plan) addDocuments(fleet *render.Fleet) {
+	for _, v := range fleet.Templates {
+		if ref := v.Document.Ref(); fleet.Stored.Templates[ref] == nil {
+			p.Publish, p.Templates = append(p.Publish, v.Document), append(p.Templates, ref.String())
+		}
+	}
+	for _, name := range fleet.CatalogNames {
+		p.AddCatalog(fleet.Stored.Catalogs[name], fleet.Catalogs[name])
+	}
+}
+
+// AddCatalog adds a catalog, unless it is stored as it is. The stored one may be nil.
+func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
+	if stored == nil {
+		stored = inventory.Open(inventory.Contents{})
+	} else if document.Same(stored.Contents, next.Contents) {
+		return
+	}
+	changes := RecordChanges{Catalog: next.Name}
+	for _, record := range next.Records {
+		if old, existed := stored.Record(record.Name); !existed {
+			changes.Added = append(changes.Added, record.Name)
+		} else if !document.Same(old, record) {
+			changes.Changed = append(changes.Changed, record.Name)
+		}
+	}
+	for _, record := range stored.Records {
+		if _, stays := next.Record(record.Name); !stays {
+			changes.Archived = append(changes.Archived, record.Name)
+		}
+	}
+	p.Save, p.Catalogs, p.Records = append(p.Save, next.Contents), append(p.Catalogs, next.Name), append(p.Records, changes)
+}
+
+// AddPolicies adds those that are not stored as they are.
+func (p *Plan) AddPolicies(policies, stored []*document.Policy) {
+	for _, doc := range policies {
+		if !slices.ContainsFunc(stored, func(old *document.Policy) bool {
+			return document.Same(old.Metadata, doc.Metadata) && document.Same(old.Spec, doc.Spec)
+		}) {
+			p.SavePolicies, p.Policies = append(p.SavePolicies, doc), append(p.Policies, doc.Metadata.Name)
+		}
+	}
+}
+
+// foresee tries the newest version that the plan publishes of each template on
+// the clusters that it leaves on an older one.
+func (p *Plan) foresee(ctx context.Context, fleet *render.Fleet) {
+	planned := make(map[string]document.TemplateRef, len(fleet.Clusters))
+	for _, c := range fleet.Clusters {
+		planned[c.Spec.Name] = c.Spec.Template
+	}
+	for i, doc := range p.Publish {
+		to := doc.Ref()
+		previous, exists := fleet.Previous(to)
+		if !exists || fleet.Problems().Failed() {
+			continue
+		}
+		breaking := Breaking{Template: to.String(), Changes: fleet.Breaks(previous, to)}
+		if i+1 == len(p.Publish) || p.Publish[i+1].Metadata.Name != to.Name {
+			moves := Moves([]Upgrade{{From: to.Name, To: to}}, fleet.Stored.Clusters)
+			maps.DeleteFunc(moves, func(name string, _ document.TemplateRef) bool {
+				next, changes := planned[name]
+				return changes && (next.Name != to.Name || next.Version >= to.Version) || fleet.Stored.Clusters[name].Template.Version > to.Version
+			})
+			breaking.WouldBlock = blockedOf(ctx, fleet.Rehearse(moves))
+		}
+		if len(breaking.Changes)+len(breaking.WouldBlock) > 0 {
+			p.Breaking = append(p.Breaking, breaking)
+		}
+	}
+}
+
+func blockedOf(ctx context.Context, clusters []*render.Cluster) (blocked []Blocked) {
+	for c, problems := range parallel.Map(clusters, func(c *render.Cluster) problem.List {
+		_, problems := c.Render(ctx)
+		return problems
+	}) {
+		if problems.Failed() {
+			blocked = append(blocked, Blocked{c.Spec.Name, problems.Errors()})
+		}
+	}
+	return blocked
+}

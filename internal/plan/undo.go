@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"context"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Return is one cluster's way back to an earlier release.
+type Return struct {
+	// Part holds the earlier spec and revision.
+	Part
+	Current         *render.Spec
+	CurrentRevision string
+	// Obstacle tells why the cluster cannot go back, if it cannot.
+	Obstacle string
+}
+
+// Undo plans the way back to stored revisions. It grants nothing, so nothing in
+// it is destructive: what would lose data stays as it is.
+func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error)) (*Plan, error) {
+	return collect(ctx, returns, func(r Return) outcome {
+		result := outcome{Part: r.Part, prior: r.Current}
+		if r.Obstacle != "" {
+			result.problems = problem.List{problem.New(problem.Position{}, "", "%s", r.Obstacle)}.Of(r.Spec.Name)
+			return result
+		}
+		var revisions [2]*revision.Revision
+		for i, digest := range []string{r.CurrentRevision, r.Revision} {
+			if revisions[i], result.err = load(digest); result.err != nil {
+				return result
+			}
+		}
+		result.compare(revisions[0], revisions[1])
+		for i := range result.changes {
+			result.changes[i].withhold()
+		}
+		result.grant()
+		return result
+	})
+}
+
+// withhold turns a destructive change into what comes of it without a grant.
+func (c *Change) withhold() {
+	switch {
+	case !c.Destructive:
+		return
+	case c.Action == revision.Replace:
+		c.Note = "not carried out: an undo replaces nothing; the agent will ask for that in a plan of its own"
+	case c.Protected() || c.irreversible != "":
+		c.Note, c.spared = "not carried out: an undo deletes nothing that holds data", !c.forDriver
+	default:
+		c.Note = ""
+	}
+	c.Destructive, c.irreversible = false, ""
+}

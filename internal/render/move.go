@@ -1,0 +1,79 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/form"
+)
+
+// migrations returns the steps that lead to a version, from it and from the
+// versions before it. Of two steps from the same version, the newer counts.
+func (f *Fleet) migrations(to document.TemplateRef) form.Steps {
+	steps, known := f.steps[to]
+	if known {
+		return steps
+	}
+	byVersion := map[int]form.Migration{}
+	for _, number := range f.numbers(to.Name) {
+		for _, step := range f.documents[document.TemplateRef{Name: to.Name, Version: number}].Spec.Migrations {
+			if number <= to.Version {
+				byVersion[step.From] = step
+			}
+		}
+	}
+	f.steps[to] = slices.SortedFunc(maps.Values(byVersion), func(a, b form.Migration) int { return cmp.Compare(a.From, b.From) })
+	return f.steps[to]
+}
+
+func goesDown(from, to document.TemplateRef) bool {
+	return from.Name == to.Name && from.Version > to.Version
+}
+
+// way returns the steps between two versions, backwards if the second is older.
+func (f *Fleet) way(from, to document.TemplateRef) form.Steps {
+	switch {
+	case from.Name != to.Name:
+		return nil
+	case goesDown(from, to):
+		return f.migrations(from).Since(to.Version).Reverse()
+	}
+	return f.migrations(to).Since(from.Version)
+}
+
+// moved returns a stored cluster's document as it would be written for another
+// version. Only a migration may drop a value on the way up. On any other way
+// there is none to ask, so what the version has no parameter for is left out.
+func (f *Fleet) moved(spec *Spec, to document.TemplateRef) *document.Cluster {
+	moved := *spec
+	moved.Template, moved.Answers = to, f.way(spec.Template, to).Migrate(spec.Answers)
+	if v := f.version(to); v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
+		maps.DeleteFunc(moved.Answers, func(key string, _ form.Answer) bool { return v.Schema.Param(key) == nil })
+	}
+	return moved.Document()
+}
+
+// Breaks lists what a version demands that an older one did not, and no migration supplies.
+func (f *Fleet) Breaks(from, to document.TemplateRef) []string {
+	return f.version(to).Schema.Breaks(f.version(from).Schema, f.way(from, to))
+}
+
+// Previous returns the newest version before one, if there is any.
+func (f *Fleet) Previous(ref document.TemplateRef) (document.TemplateRef, bool) {
+	numbers := f.numbers(ref.Name)
+	if i := slices.Index(numbers, ref.Version); i > 0 {
+		return document.TemplateRef{Name: ref.Name, Version: numbers[i-1]}, true
+	}
+	return ref, false
+}
+
+// Rehearse returns the clusters as they would be if they were moved too. It generates nothing.
+func (f *Fleet) Rehearse(moves map[string]document.TemplateRef) []*Cluster {
+	env := f.env
+	env.Generate, env.Rotate, env.Moves = nil, nil, moves
+	stored := f.Stored
+	stored.Templates, stored.Catalogs = f.documents, f.Catalogs
+	return Prepare(&document.Set{}, stored, env).Clusters
+}

@@ -1,0 +1,61 @@
+package render
+
+import (
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/form"
+)
+
+// Spec is all that is stored about what a cluster should be: what its user
+// wrote, and beside that what was chosen and generated for it.
+type Spec struct {
+	Name      string               `json:"name"`
+	Labels    map[string]string    `json:"labels,omitempty"`
+	Template  document.TemplateRef `json:"template"`
+	Approval  string               `json:"approval,omitempty"`
+	Groups    []document.Group     `json:"groups,omitempty"`
+	Patches   []document.Patch     `json:"patches,omitempty"`
+	Answers   form.Answers         `json:"answers,omitempty"`
+	Generated map[string]Generated `json:"generated,omitempty"`
+	// Pins are the chosen records as they were when it was rendered, and Records their digest.
+	Pins    Pins   `json:"pins,omitempty"`
+	Records string `json:"records,omitempty"`
+}
+
+// Manual reports whether every change to the cluster waits for approval.
+func (s *Spec) Manual() bool { return s != nil && s.Approval == "manual" }
+
+// Same reports whether two specs say the same. A stored spec may have no pins, so their digest speaks for them.
+func (s *Spec) Same(other *Spec) bool {
+	a, b := *s, *other
+	a.Pins, b.Pins = nil, nil
+	return document.Same(a, b)
+}
+
+// Document returns the cluster as its user would write it, with passwords masked.
+func (s *Spec) Document() *document.Cluster {
+	return &document.Cluster{
+		Header: document.NewHeader("Cluster", s.Name, s.Labels),
+		Spec:   document.ClusterSpec{Template: s.Template, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches},
+	}
+}
+
+// Settings returns what the user has set, by its place in the document. Passwords are not masked.
+func (s *Spec) Settings() map[string]any {
+	settings := map[string]any{"template": s.Template}
+	if s.Manual() {
+		settings["approval"] = s.Approval
+	}
+	if len(s.Groups) > 0 {
+		settings["groups"] = s.Groups
+	}
+	if len(s.Patches) > 0 {
+		settings["patches"] = s.Patches
+	}
+	for key, value := range s.Labels {
+		settings["labels."+key] = value
+	}
+	for _, value := range s.Answers.Revealed().Items {
+		settings["values."+value.Key] = value
+	}
+	return settings
+}

@@ -1,0 +1,134 @@
+package rollout
+
+import (
+	"fmt"
+	"time"
+)
+
+// LongestSilence is how long a cluster counts as online without a call from its agent, which calls once a minute.
+const LongestSilence = 3 * time.Minute
+
+// Stage tells how far one cluster has come.
+type Stage string
+
+// The stages of a cluster. Only Passed counts as a success.
+const (
+	Pending Stage = "Pending"
+	// Released has the release, and has not yet been healthy on it for its wave's soak.
+	Released Stage = "Released"
+	Passed   Stage = "Passed"
+	Failed   Stage = "Failed"
+	// Excused has failed, and someone has told the rollout to go on without it.
+	Excused Stage = "Excused"
+	// Skipped was left behind: offline, paused, blocked or stale.
+	Skipped Stage = "Skipped"
+	// Dropped was taken by a newer plan, was deleted, or was not reached before the rollout ended.
+	Dropped Stage = "Dropped"
+)
+
+// Member is one cluster of a rollout.
+type Member struct {
+	Cluster string
+	Wave    int
+	Stage   Stage
+	// Reason tells why it has failed or is out.
+	Reason     string
+	ReleasedAt time.Time
+	// Overtaken tells that it no longer has the revision that the rollout gave it.
+	Overtaken bool
+	Signs
+}
+
+// Signs is what is known of a cluster. Ready and its times speak of the newest release only.
+type Signs struct {
+	Paused bool
+	// SeenAt is zero if no agent has ever called.
+	SeenAt time.Time
+	Ready  bool
+	// Since is when Ready last changed. It is zero until the agent is heard from after the release.
+	Since time.Time
+	// FailingSince is zero unless the agent reports a failure.
+	FailingSince time.Time
+}
+
+// Away says why a cluster cannot take a release now, or "" if it can.
+func (s Signs) Away(now time.Time) string {
+	if s.Paused {
+		return "paused"
+	}
+	return s.Offline(now)
+}
+
+// Offline says since when a cluster is, or "" if it is not.
+func (s Signs) Offline(now time.Time) string {
+	switch {
+	case s.SeenAt.IsZero():
+		return "offline: no agent has called yet"
+	case now.Sub(s.SeenAt) > LongestSilence:
+		return "offline since " + s.SeenAt.Format(time.RFC3339)
+	}
+	return ""
+}
+
+// judge moves a cluster that has been released on to the stage that its signs call for.
+func (s *stepper) judge(m *Member) {
+	failing := !m.FailingSince.IsZero()
+	switch {
+	case m.Stage != Released && m.Stage != Passed:
+	case m.Overtaken && m.Stage == Released:
+		s.move(m, Dropped, "it has been changed or deleted since")
+	case m.Overtaken:
+	case failing && s.reached(m.FailingSince.Add(s.grace)):
+		s.move(m, Failed, "it reports a failure")
+	case failing:
+		s.failing = append(s.failing, m.Cluster)
+	case m.Stage == Passed:
+	case m.Ready:
+		s.judgeSoak(m)
+	case m.Paused || m.Since.IsZero():
+		// It has not tried the release, so it has not failed it.
+		if s.skip && (s.gone(m) || s.reached(s.deadline(m.ReleasedAt))) {
+			s.move(m, Skipped, m.Waits(s.now)+"; it will take the release when it is back")
+		}
+	case s.reached(s.deadline(m.Since)):
+		s.move(m, Failed, fmt.Sprintf("it is not synced and healthy after %s", s.timeout))
+	}
+}
+
+// judgeSoak wants to hear from a cluster after its soak: one that the change has cut off reports no harm.
+func (s *stepper) judgeSoak(m *Member) {
+	switch soaked := m.Since.Add(s.Waves[m.Wave].Soak); {
+	case !s.reached(soaked):
+	case !latest(m.SeenAt, m.Since).Before(soaked):
+		s.move(m, Passed, "")
+	case s.reached(s.deadline(soaked)):
+		s.move(m, Failed, "its agent went silent during the soak")
+	default:
+		s.Ping = append(s.Ping, m.Cluster)
+	}
+}
+
+// deadline does not count the time in which the server could not listen, nor that before a resume.
+func (s *stepper) deadline(from time.Time) time.Time {
+	return latest(from, latest(s.listening, s.progress.ResumedAt)).Add(s.timeout)
+}
+
+// gone reports whether a cluster is away, and not merely unheard because the server has been.
+func (s *stepper) gone(m *Member) bool {
+	return m.Away(s.now) != "" && (m.Paused || m.SeenAt.IsZero() || s.reached(s.listening.Add(LongestSilence)))
+}
+
+// Waits says what a cluster that is pending or released is waiting for, or "" if only for its turn.
+func (m *Member) Waits(now time.Time) string {
+	switch away := m.Away(now); {
+	case away != "" || m.Stage == Pending:
+		return away
+	case m.Since.IsZero():
+		return "offline: its agent has not fetched the release"
+	case !m.FailingSince.IsZero():
+		return "failing"
+	case !m.Ready:
+		return "not yet synced and healthy"
+	}
+	return "healthy, and soaking"
+}

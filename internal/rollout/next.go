@@ -1,0 +1,196 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+)
+
+// State tells how a rollout stands.
+type State string
+
+// The states of a rollout. The last four are final.
+const (
+	Progressing State = "Progressing"
+	Gated       State = "WaitingForApproval"
+	Paused      State = "Paused"
+	Halted      State = "Halted"
+	Completed   State = "Completed"
+	Aborted     State = "Aborted"
+	Undone      State = "Undone"
+	Superseded  State = "Superseded"
+)
+
+// Ended reports whether a rollout will never release anything again.
+func (s State) Ended() bool { return s != Progressing && s != Gated && s != Paused && s != Halted }
+
+// Progress is what a rollout remembers besides its members.
+type Progress struct {
+	State State `json:"state"`
+	// Wave is the index of the wave that it has come to, and Reason what it is doing there, in words.
+	Wave   int    `json:"wave"`
+	Reason string `json:"reason,omitempty"`
+	// Approved and Waived count the leading waves whose gate is open, and which need no cluster to pass.
+	Approved  int       `json:"approved,omitempty"`
+	Waived    int       `json:"waived,omitempty"`
+	ResumedAt time.Time `json:"resumedAt,omitzero"`
+}
+
+// Step is what to do now.
+type Step struct {
+	Progress
+	// Moved are the members that have reached another stage, and Release those to release.
+	Moved, Release []*Member
+	// Ping names the clusters whose agents should call again now.
+	Ping []string
+	// Harmed tells that the rollout has just halted because too many clusters failed.
+	Harmed bool
+	// Due is when time alone may change the answer, and zero if only news can.
+	Due time.Time
+}
+
+type stepper struct {
+	*Policy
+	Step
+	progress       Progress
+	now, listening time.Time
+	// failing names the clusters that report a failure which does not count yet.
+	failing []string
+}
+
+// Next judges the members, in place, and says what comes of that. Agents have been able to call since listening.
+func (p *Policy) Next(progress Progress, members []*Member, now, listening time.Time) Step {
+	s := &stepper{Policy: p, Step: Step{Progress: progress}, progress: progress, now: now, listening: listening}
+	waves := make([][]*Member, len(p.Waves))
+	for _, m := range members {
+		s.judge(m)
+		waves[m.Wave] = append(waves[m.Wave], m)
+	}
+	failed, budget := at(members, Failed), p.budget(len(members))
+	live := func(m *Member) bool {
+		return m.Stage == Pending || m.Stage == Released || m.Stage == Failed && !m.Overtaken
+	}
+	switch {
+	case progress.State == Halted && !slices.ContainsFunc(members, live):
+		s.stop(Superseded, "newer plans have taken its clusters")
+	case progress.State == Halted:
+	case len(failed) > budget:
+		s.Harmed, s.Wave = true, failed[0].Wave
+		s.stop(Halted, "%s failed in wave %s, and %d may", problem.Names("cluster", names(failed)), p.Waves[s.Wave].Name, budget)
+	case progress.State == Paused:
+	case len(s.failing) > 0 && len(failed)+len(s.failing) > budget:
+		s.stop(Progressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
+	default:
+		for s.Wave = range waves {
+			if !s.passes(waves[s.Wave], waves[s.Wave+1:]) {
+				return s.Step
+			}
+		}
+		s.complete(members)
+	}
+	return s.Step
+}
+
+// passes takes the current wave as far as it can go, and reports whether that is through.
+func (s *stepper) passes(members []*Member, later [][]*Member) bool {
+	wave, released, pending := s.Waves[s.Wave], at(members, Released), at(members, Pending)
+	unready := slices.DeleteFunc(slices.Clone(released), func(m *Member) bool { return m.Ready })
+	available := slices.DeleteFunc(slices.Clone(pending), func(m *Member) bool { return !s.direct && m.Away(s.now) != "" })
+	switch {
+	case len(unready) > 0:
+		return s.waitFor(unready)
+	case len(available) > 0:
+		s.release(available[:min(len(available), wave.Batch(len(members)))])
+		return false
+	case len(pending) > 0 && !s.skip:
+		return s.waitFor(pending)
+	case len(released) > 0:
+		last := slices.MaxFunc(released, func(a, b *Member) int { return a.Since.Compare(b.Since) })
+		s.stop(Progressing, "wave %s soaks until %s", wave.Name, last.Since.Add(wave.Soak).Format(time.RFC3339))
+		return false
+	case slices.ContainsFunc(pending, func(m *Member) bool { return !s.gone(m) }):
+		return s.waitFor(pending)
+	}
+	for _, m := range pending {
+		s.move(m, Skipped, m.Away(s.now))
+	}
+	unproven := len(members) > 0 && len(at(members, Passed)) == 0 && s.Wave >= s.Waived
+	if unproven && len(at(slices.Concat(later...), Pending)) > 0 {
+		s.stop(Halted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe", wave.Name, members[0].Cluster, members[0].Reason)
+		return false
+	}
+	return true
+}
+
+func (s *stepper) waitFor(members []*Member) (passes bool) {
+	why := members[0].Waits(s.now)
+	if len(members) > 1 {
+		why = members[0].Cluster + " is " + why
+	}
+	s.stop(Progressing, "wave %s waits for %s (%s)", s.Waves[s.Wave].Name, problem.Names("cluster", names(members)), why)
+	return false
+}
+
+func (s *stepper) release(batch []*Member) {
+	switch wave, opens := s.Waves[s.Wave], s.windows.open(s.now); {
+	case wave.Gate && s.Wave >= s.Approved:
+		s.stop(Gated, "wave %s waits for approval", wave.Name)
+	case !s.reached(opens):
+		s.stop(Progressing, "wave %s waits for the window that opens at %s", wave.Name, opens.Format(time.RFC3339))
+	default:
+		s.State, s.Release = Progressing, batch
+	}
+}
+
+func (s *stepper) complete(members []*Member) {
+	passed := len(at(members, Passed))
+	if passed == 0 && len(at(members, Dropped)) == len(members) {
+		s.stop(Superseded, "newer plans have taken its clusters")
+		return
+	}
+	s.stop(Completed, "%d of %s passed", passed, problem.Count(len(members), "cluster"))
+	for _, outcome := range []struct {
+		word   string
+		stages []Stage
+	}{{"failed", []Stage{Failed, Excused}}, {"skipped", []Stage{Skipped}}, {"dropped", []Stage{Dropped}}} {
+		if some := at(members, outcome.stages...); len(some) > 0 {
+			s.Reason += fmt.Sprintf("; %s %s", problem.Names("cluster", names(some)), outcome.word)
+		}
+	}
+}
+
+func (s *stepper) stop(state State, format string, args ...any) {
+	s.State, s.Reason = state, fmt.Sprintf(format, args...)
+}
+
+func (s *stepper) move(m *Member, stage Stage, reason string) {
+	m.Stage, m.Reason = stage, reason
+	s.Moved = append(s.Moved, m)
+}
+
+// reached reports whether a moment has come. If not, the next step is due by then.
+func (s *stepper) reached(moment time.Time) bool {
+	if moment.After(s.now) && (s.Due.IsZero() || moment.Before(s.Due)) {
+		s.Due = moment
+	}
+	return !moment.After(s.now)
+}
+
+func at(members []*Member, stages ...Stage) (found []*Member) {
+	for _, m := range members {
+		if slices.Contains(stages, m.Stage) {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+func names(members []*Member) []string {
+	list := make([]string, len(members))
+	for i, m := range members {
+		list[i] = m.Cluster
+	}
+	return list
+}

@@ -1,0 +1,184 @@
+package sheet
+
+import (
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+const (
+	// mostTitleLines bounds the search for the header.
+	mostTitleLines = 50
+	// recordName heads the names where a field of the catalog is called name too.
+	recordName = "record name"
+)
+
+// header is the row that names a table's columns.
+type header struct {
+	line      int
+	delimiter rune
+	cells     []string
+	// fields has an entry for each cell, which is nil if the cell names none.
+	fields []*form.Field
+	// name is the column of the records' names, or -1. known counts the columns that mean something.
+	name, known int
+}
+
+func reader(text string, delimiter rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
+	return r
+}
+
+func sameHeading(a, b string) bool {
+	return b != "" && strings.EqualFold(strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " "))
+}
+
+// readHeader reads a line as if it were the header. A column goes by its field's key, or else by its title.
+func (im *importer) readHeader(text string, line int, delimiter rune) header {
+	h := header{line: line, delimiter: delimiter, name: -1}
+	h.cells, _ = reader(text, delimiter).Read() // A title need not be CSV.
+	fields := im.doc.Spec.Fields
+	for _, cell := range h.cells {
+		var field *form.Field
+		for _, matches := range []func(form.Field) bool{
+			func(f form.Field) bool { return f.Key != "" && f.Key == cell },
+			func(f form.Field) bool { return sameHeading(cell, f.Key) },
+			func(f form.Field) bool { return sameHeading(cell, f.Title) },
+		} {
+			if i := slices.IndexFunc(fields, matches); i >= 0 && field == nil {
+				field = &fields[i]
+			}
+		}
+		h.fields = append(h.fields, field)
+	}
+	for _, wanted := range []string{cmp.Or(im.NameColumn, "name"), cmp.Or(im.NameColumn, recordName)} {
+		for i, cell := range h.cells {
+			if sameHeading(cell, wanted) || h.name < 0 && h.fields[i] != nil && sameHeading(h.fields[i].Key, wanted) {
+				h.name = i
+			}
+		}
+	}
+	for i := range h.cells {
+		if h.fields[i] != nil || i == h.name {
+			h.known++
+		}
+	}
+	return h
+}
+
+// findHeader takes the line and the delimiter that name the most columns.
+func (im *importer) findHeader(lines []string) (best header) {
+	for i, line := range lines[:min(len(lines), mostTitleLines)] {
+		for _, delimiter := range ",;\t" {
+			if h := im.readHeader(line, i+1, delimiter); h.known > best.known {
+				best = h
+			}
+		}
+	}
+	return best
+}
+
+func (im *importer) readTable(text string) (rows []row) {
+	if im.doc == nil {
+		return nil
+	}
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n") // Excel's "CSV (Macintosh)".
+	}
+	lines := strings.SplitAfterN(text, "\n", mostTitleLines+1)
+	h := im.findHeader(lines)
+	if !im.checkHeader(h) {
+		return nil
+	}
+	var stated []string
+	for _, field := range h.fields {
+		if field != nil {
+			stated = append(stated, field.Key)
+		}
+	}
+	for r := reader(strings.Join(lines[h.line:], ""), h.delimiter); ; {
+		cells, err := r.Read()
+		if mistake, ok := errors.AsType[*csv.ParseError](err); ok {
+			im.problems.Add(im.at(h.line+mistake.StartLine), "", "this row is not CSV: %v", mistake.Err)
+		}
+		if errors.Is(err, io.EOF) {
+			return rows
+		}
+		if err == nil && strings.TrimSpace(strings.Join(cells, "")) != "" {
+			line, _ := r.FieldPos(0)
+			rows = append(rows, im.tableRow(h, cells, im.at(h.line+line), append([]string{""}, stated...)))
+		}
+	}
+}
+
+// checkHeader refuses a column that would be lost.
+func (im *importer) checkHeader(h header) bool {
+	at, keys := im.at(h.line), append(im.stored.Schema.Keys(), "name")
+	switch {
+	case h.known == 0:
+		im.problems.Add(at, "", "no row is a header: none names a column of catalog %s, which has %s", im.stored.Name, strings.Join(keys, ", "))
+	case h.name < 0 && im.NameColumn != "":
+		im.problems.Add(at, "", "--name-column: there is no column %s%s", problem.Quote(im.NameColumn), problem.Suggest(im.NameColumn, h.cells))
+	}
+	for i, cell := range h.cells {
+		switch field := h.fields[i]; {
+		case field == nil && i != h.name && strings.TrimSpace(cell) != "":
+			im.problems.Add(at, cell, "column %s is no field of catalog %s%s", problem.Quote(cell), im.stored.Name, problem.Suggest(strings.TrimSpace(cell), keys))
+		case field != nil && slices.Index(h.fields, field) < i:
+			im.problems.Add(at, field.Key, "two columns are for the field %s; remove one", field.Key)
+		}
+	}
+	return !im.problems.Failed()
+}
+
+func (im *importer) tableRow(h header, cells []string, at problem.Position, stated []string) row {
+	r := row{values: &tree.Node{Kind: tree.Map, At: at}, stated: stated}
+	for i, cell := range cells {
+		text := unguard(cell)
+		if i == h.name {
+			r.name = text
+		}
+		switch {
+		case text == "":
+		case i < len(h.fields) && h.fields[i] != nil:
+			value := readCell(h.fields[i], text, h.delimiter)
+			value.Place(at)
+			r.values.Items = append(r.values.Items, value.Named(h.fields[i].Key))
+		case i != h.name:
+			im.problems.Add(at, "", "this row has a value in column %d, which has no header; put quotes around a value that holds %q", i+1, h.delimiter)
+		}
+	}
+	return r
+}
+
+var decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+$`)
+
+// readCell leaves a value as text, for its field to read. A list is a JSON array, or items with separators.
+func readCell(field *form.Field, text string, delimiter rune) *tree.Node {
+	if !field.IsList() {
+		if field.Type == "number" && delimiter == ';' && decimalComma.MatchString(text) { // That comma is why the delimiter is not one.
+			text = strings.Replace(text, ",", ".", 1)
+		}
+		return tree.Text(text)
+	}
+	list := &tree.Node{}
+	if list.UnmarshalJSON([]byte(text)) == nil && list.Kind == tree.List {
+		return list
+	}
+	list = &tree.Node{Kind: tree.List}
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\n", r) }) {
+		if item = strings.TrimSpace(item); item != "" {
+			list.Items = append(list.Items, tree.Text(item))
+		}
+	}
+	return list
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// AskDryRun asks a cluster's agent to try a revision.
+func (t *Tx) AskDryRun(id, clusterID, revision string, life time.Duration) error {
+	return t.exec(`INSERT INTO dry_runs (id, cluster_id, revision, expires_at) VALUES (?, ?, ?, ?)`, id, clusterID, revision, t.Now.Add(life).UnixMilli())
+}
+
+// NextDryRun returns the first unanswered question to a cluster after one, or "". IDs grow with time.
+func (t *Tx) NextDryRun(clusterID, after string) (id string, err error) {
+	err = t.get(&id, `SELECT COALESCE(MIN(id), '') FROM dry_runs WHERE cluster_id = ? AND id > ? AND sealed_result IS NULL AND expires_at > ?`, clusterID, after, t.now())
+	return id, err
+}
+
+// DryRunRevision returns the revision that a cluster is asked to try.
+func (t *Tx) DryRunRevision(id, clusterID string) (revision string, err error) {
+	err = t.get(&revision, `SELECT revision FROM dry_runs WHERE id = ? AND cluster_id = ? AND expires_at > ?`, id, clusterID, t.now())
+	return revision, err
+}
+
+// AnswerDryRun stores a result, if the question is still open.
+func (t *Tx) AnswerDryRun(id, clusterID string, result wire.DryRunResult) error {
+	return t.exec(`UPDATE dry_runs SET sealed_result = ? WHERE id = ? AND cluster_id = ?`, t.seal("dry run "+id+" "+clusterID, result), id, clusterID)
+}
+
+// UnansweredDryRuns counts the clusters that have yet to answer.
+func (t *Tx) UnansweredDryRuns(id string) (clusters int, err error) {
+	err = t.get(&clusters, `SELECT COUNT(*) FROM dry_runs WHERE id = ? AND sealed_result IS NULL`, id)
+	return clusters, err
+}
+
+// TakeDryRuns returns the answers by cluster ID, and ends the question. It also ends any whose asker has died.
+func (t *Tx) TakeDryRuns(id string) (map[string]wire.DryRunResult, error) {
+	var rows []struct {
+		Cluster string
+		Result  []byte
+	}
+	err := t.list(&rows, `SELECT cluster_id AS cluster, sealed_result AS result FROM dry_runs WHERE id = ? AND sealed_result IS NOT NULL`, id)
+	results := make(map[string]wire.DryRunResult, len(rows))
+	for _, row := range rows {
+		var result wire.DryRunResult
+		err = errors.Join(err, t.unseal("dry run "+id+" "+row.Cluster, row.Result, &result))
+		results[row.Cluster] = result
+	}
+	return results, errors.Join(err, t.exec(`DELETE FROM dry_runs WHERE id = ? OR expires_at < ?`, id, t.Now.Add(-time.Hour).UnixMilli()))
+}

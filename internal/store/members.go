@@ -1,0 +1,123 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+)
+
+// Member is a cluster in a rollout.
+type Member struct {
+	rollout.Member
+	ClusterID string
+	// Revision is what the plan gives it, and Move the version that this moves it to, if it does.
+	Revision, Move string
+	// Changed tells that this very rollout has released it.
+	Changed bool
+}
+
+// Before is what a cluster had when a rollout released it.
+type Before struct {
+	Number int64             `json:"number"`
+	Claims []inventory.Claim `json:"claims,omitempty"`
+}
+
+func (t *Tx) sealReason(id string, m *Member) any {
+	if m.Reason == "" {
+		return nil
+	}
+	return t.seal("reason "+id+" "+m.ClusterID, m.Reason)
+}
+
+// AddMember adds a cluster to a rollout. One that has its release already has had it since now.
+func (t *Tx) AddMember(id string, m *Member) error {
+	var released *int64
+	if m.Stage == rollout.Released {
+		released = new(t.now())
+	}
+	return t.exec(`INSERT INTO members (plan, cluster_id, wave, stage, sealed_reason, revision, move, released_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		id, m.ClusterID, m.Wave, m.Stage, t.sealReason(id, m), m.Revision, m.Move, released)
+}
+
+// SetStage stores a member's stage and reason.
+func (t *Tx) SetStage(id string, m *Member) error {
+	return t.exec(`UPDATE members SET stage = ?, sealed_reason = ? WHERE plan = ? AND cluster_id = ?`, m.Stage, t.sealReason(id, m), id, m.ClusterID)
+}
+
+// SetReleased notes that a rollout releases a cluster now.
+func (t *Tx) SetReleased(id, clusterID string, before Before) error {
+	return t.exec(`UPDATE members SET stage = ?, released_at = ?, sealed_before = ? WHERE plan = ? AND cluster_id = ?`,
+		rollout.Released, t.now(), t.seal("before "+id+" "+clusterID, before), id, clusterID)
+}
+
+// Before returns the way back for a member that its rollout has changed.
+func (t *Tx) Before(id, clusterID string) (before Before, err error) {
+	var column []byte
+	if err = t.get(&column, `SELECT sealed_before FROM members WHERE plan = ? AND cluster_id = ?`, id, clusterID); err == nil {
+		err = t.unseal("before "+id+" "+clusterID, column, &before)
+	}
+	return before, err
+}
+
+// Members returns a rollout's clusters with what is known of them now, by wave and name.
+func (t *Tx) Members(id string) ([]*Member, error) {
+	var rows []struct {
+		ID, Name, Revision, Move          string
+		Wave                              int
+		Stage                             rollout.Stage
+		Reason                            []byte
+		Changed, Overtaken, Paused, Ready bool
+		Released, Seen, Since, Failing    moment
+	}
+	err := t.list(&rows, `
+		SELECT c.id, c.name, m.revision, m.move, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
+			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
+			c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing
+		FROM members m
+		JOIN clusters c ON c.id = m.cluster_id
+		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
+		WHERE m.plan = ? ORDER BY m.wave, c.name`, id)
+	members := make([]*Member, len(rows))
+	for i, row := range rows {
+		m := &Member{ClusterID: row.ID, Revision: row.Revision, Move: row.Move, Changed: row.Changed, Member: rollout.Member{
+			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken,
+			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
+		}}
+		if members[i] = m; row.Reason != nil {
+			err = errors.Join(err, t.unseal("reason "+id+" "+row.ID, row.Reason, &m.Reason))
+		}
+	}
+	return members, err
+}
+
+// Stages counts a rollout's members by wave and stage.
+func (t *Tx) Stages(id string) (counts []StageCount, err error) {
+	err = t.list(&counts, `SELECT wave, stage, COUNT(*) AS clusters FROM members WHERE plan = ? GROUP BY wave, stage ORDER BY wave`, id)
+	return counts, err
+}
+
+// StageCount is how many clusters of a wave are at a stage.
+type StageCount struct {
+	Wave     int
+	Stage    rollout.Stage
+	Clusters int
+}
+
+// Watchers returns the rollouts that have not ended, and have a cluster at one of some stages.
+func (t *Tx) Watchers(clusterID string, stages ...rollout.Stage) (ids []string, err error) {
+	err = t.listIn(&ids, `
+		SELECT m.plan FROM members m JOIN rollouts r ON r.plan = m.plan
+		WHERE m.cluster_id = ? AND m.stage IN (?) AND r.ended_at IS NULL`, clusterID, stages)
+	return ids, err
+}
+
+// Unproven returns the rollouts that left some cluster with a revision on which it has not passed.
+func (t *Tx) Unproven() (ids []string, err error) {
+	err = t.list(&ids, `
+		SELECT DISTINCT m.plan FROM clusters c
+		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
+		JOIN members m ON m.cluster_id = c.id AND m.revision = r.revision
+		WHERE c.archived_at IS NULL AND m.sealed_before IS NOT NULL AND m.stage <> ? ORDER BY m.plan`, rollout.Passed)
+	return ids, err
+}

@@ -1,0 +1,103 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+)
+
+// Rollout is a plan on its way through the fleet.
+type Rollout struct {
+	// ID is its plan's.
+	ID string
+	Terms
+	Progress
+	StartedAt, EndedAt, DueAt time.Time
+}
+
+// Terms are fixed when a rollout begins: an edit to its policy does not reach it.
+type Terms struct {
+	// Policy is empty, and Spec nil, if all clusters go at once.
+	Policy string               `json:"policy,omitempty"`
+	Spec   *document.PolicySpec `json:"spec,omitempty"`
+	// Edits are the records that the plan changed, for an undo.
+	Edits []RecordEdit `json:"edits,omitempty"`
+}
+
+// RecordEdit is a record before and after a plan.
+type RecordEdit struct {
+	Catalog string           `json:"catalog"`
+	Before  inventory.Record `json:"before"`
+	After   inventory.Record `json:"after"`
+}
+
+// Progress is what changes as a rollout goes on.
+type Progress struct {
+	rollout.Progress
+	// RollsBack tells that it has halted and is still to be undone.
+	RollsBack bool   `json:"rollsBack,omitempty"`
+	UndoneBy  string `json:"undoneBy,omitempty"`
+	// Log tells who has steered it, and how.
+	Log []string `json:"log,omitempty"`
+}
+
+// CreateRollout stores a rollout that has no members yet.
+func (t *Tx) CreateRollout(r *Rollout) error {
+	return t.exec(`
+		INSERT INTO rollouts (plan, number, sealed_terms, sealed_progress, started_at)
+		VALUES (?, (SELECT COALESCE(MAX(number), 0) + 1 FROM rollouts), ?, ?, ?)`,
+		r.ID, t.seal("terms "+r.ID, r.Terms), t.seal("progress "+r.ID, r.Progress), t.now())
+}
+
+// SaveProgress stores how a rollout stands. No step is due after it, until one is asked for.
+func (t *Tx) SaveProgress(r *Rollout) error {
+	var ended *int64
+	if r.State.Ended() {
+		ended = new(t.now())
+	}
+	return t.exec(`UPDATE rollouts SET sealed_progress = ?, due_at = NULL, ended_at = COALESCE(ended_at, ?) WHERE plan = ?`,
+		t.seal("progress "+r.ID, r.Progress), ended, r.ID)
+}
+
+// Rollout returns a plan's rollout.
+func (t *Tx) Rollout(id string) (*Rollout, error) { return one(t.rollouts(`WHERE plan = ?`, id)) }
+
+// Rollouts returns the newest rollouts, the newest first.
+func (t *Tx) Rollouts(limit int) ([]*Rollout, error) {
+	return t.rollouts(`ORDER BY number DESC LIMIT ?`, limit)
+}
+
+func (t *Tx) rollouts(clause string, args ...any) ([]*Rollout, error) {
+	var rows []struct {
+		Plan                string
+		Terms, Progress     []byte
+		Started, Ended, Due moment
+	}
+	err := t.list(&rows, `
+		SELECT plan, sealed_terms AS terms, sealed_progress AS progress, started_at AS started, ended_at AS ended, due_at AS due FROM rollouts `+clause, args...)
+	rollouts := make([]*Rollout, len(rows))
+	for i, row := range rows {
+		r := &Rollout{ID: row.Plan, StartedAt: row.Started.Time, EndedAt: row.Ended.Time, DueAt: row.Due.Time}
+		rollouts[i], err = r, errors.Join(err, t.unseal("terms "+r.ID, row.Terms, &r.Terms), t.unseal("progress "+r.ID, row.Progress, &r.Progress))
+	}
+	return rollouts, err
+}
+
+// ScheduleStep has a rollout take a step at a time, unless one is due by then already.
+func (t *Tx) ScheduleStep(id string, due time.Time) error {
+	due = due.Add(time.Millisecond - 1).Truncate(time.Millisecond)
+	sooner, err := t.changed(`UPDATE rollouts SET due_at = ? WHERE plan = ? AND ended_at IS NULL AND (due_at IS NULL OR due_at > ?)`, due.UnixMilli(), id, due.UnixMilli())
+	if !sooner {
+		return err
+	}
+	return t.enqueue(StepJob{Rollout: id, Due: due}, due)
+}
+
+// DueRollouts returns those whose step is due.
+func (t *Tx) DueRollouts() (ids []string, err error) {
+	err = t.list(&ids, `SELECT plan FROM rollouts WHERE due_at <= ? ORDER BY number`, t.now())
+	return ids, err
+}

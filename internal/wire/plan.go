@@ -1,0 +1,120 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/sheet"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// Change asks for a plan.
+type Change struct {
+	Documents []tree.Located      `json:"documents,omitempty"`
+	Rotate    map[string][]string `json:"rotate,omitempty" doc:"By cluster, the generated values to make anew."`
+	Upgrade   *Upgrade            `json:"upgrade,omitempty"`
+	Records   *Records            `json:"records,omitempty"`
+	Undo      string              `json:"undo,omitempty" doc:"The rollout to undo. It goes with no other change."`
+	Import    bool                `json:"import,omitempty" doc:"The documents are exported templates: their authors and withdrawals are kept, and stored catalogs are left alone."`
+
+	Source    string `json:"source,omitempty" doc:"Marks the documents as managed by this source, such as a Git repository."`
+	Prune     bool   `json:"prune,omitempty" doc:"Also deletes what the source manages and the documents lack."`
+	Overwrite bool   `json:"overwrite,omitempty" doc:"Lets the source overwrite edits from elsewhere."`
+
+	Live int  `json:"live,omitempty" doc:"Has the agents try the change in a dry run, and waits this many seconds for them."`
+	Then Then `json:"then,omitempty" enum:"propose,check,start" doc:"propose, the default, stores the plan for review; check stores nothing; start also starts it."`
+	Start
+}
+
+// Upgrade moves clusters to a version, with their values migrated.
+type Upgrade struct {
+	To       document.TemplateRef `json:"to,omitzero" doc:"Left out, each template among the documents moves to its newest version there."`
+	From     string               `json:"from,omitempty" doc:"The template whose clusters move, if it is another."`
+	Selector string               `json:"selector,omitempty"`
+}
+
+// Records edits some records of a catalog, and leaves the others alone.
+type Records struct {
+	Catalog string      `json:"catalog"`
+	Import  *sheet.File `json:"import,omitempty"`
+	Archive []string    `json:"archive,omitempty"`
+	Restore []string    `json:"restore,omitempty"`
+}
+
+// Then is what to do with a plan once it is made.
+type Then string
+
+// What can be done with a new plan.
+const (
+	ThenPropose Then = "propose"
+	ThenCheck   Then = "check"
+	ThenStart   Then = "start"
+)
+
+// Start holds the choices in starting a plan. Those that are left out stay as they were when it was made.
+type Start struct {
+	SkipBlocked bool   `json:"skipBlocked,omitempty" doc:"Go ahead without the clusters that are blocked or stale."`
+	Policy      string `json:"policy,omitempty" doc:"The rollout policy, in place of default."`
+	Emergency   bool   `json:"emergency,omitempty" doc:"Release to all clusters at once, with no waves or windows."`
+	Message     string `json:"message,omitempty" doc:"Why, for the history."`
+}
+
+// Intent tells why a plan was made, and how it is to spread.
+type Intent struct {
+	Cause     string `json:"cause,omitempty" doc:"What made it, such as apply or upgrade."`
+	Message   string `json:"message,omitempty"`
+	Source    string `json:"source,omitempty"`
+	Undoes    string `json:"undoes,omitempty" doc:"The rollout that it undoes."`
+	Policy    string `json:"policy,omitempty"`
+	Emergency bool   `json:"emergency,omitempty"`
+}
+
+// Approval approves a plan, or the wave at which its rollout waits.
+type Approval struct {
+	Only []string `json:"only,omitempty" doc:"Grant only the destructive steps on these objects, each as Kind/name or Kind/namespace/name."`
+	Wave string   `json:"wave,omitempty" doc:"Approve nothing but this wave, so that a repeated request cannot open the next."`
+}
+
+// PlanState tells how far a plan has come.
+type PlanState string
+
+// The states of a plan. One that waits or rolls out holds records and unique values.
+const (
+	PlanProposed   PlanState = "Proposed"
+	PlanWaiting    PlanState = "WaitingForApproval"
+	PlanRollingOut PlanState = "RollingOut"
+	PlanReleased   PlanState = "Released"
+	PlanAborted    PlanState = "Aborted"
+	PlanSuperseded PlanState = "Superseded"
+	PlanDiscarded  PlanState = "Discarded"
+	PlanExpired    PlanState = "Expired"
+)
+
+// Plan is a plan with its history. One that was not stored has no ID and no state.
+type Plan struct {
+	plan.Summary
+	Intent
+	State     PlanState `json:"state,omitempty"`
+	Author    string    `json:"author,omitempty"`
+	Approver  string    `json:"approver,omitempty"`
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	Waves     []Wave    `json:"waves,omitempty" doc:"How it would spread under its policy as that was when the plan was made."`
+	Rollout   *Rollout  `json:"rollout,omitempty" doc:"There is one once it has begun, if it changes a cluster that exists."`
+	Live      *Live     `json:"live,omitempty" doc:"Only in the reply to the request that asked for it."`
+	// Released and Dropped tell what became of each cluster that changes.
+	Released []string          `json:"released,omitempty"`
+	Dropped  map[string]string `json:"dropped,omitempty" doc:"By cluster, why it was taken out of the plan."`
+	Notes    []string          `json:"notes,omitempty" doc:"What this request did besides."`
+	Warnings problem.List      `json:"warnings,omitempty"`
+}
+
+// Live is what the clusters themselves say of a plan, after a dry run.
+type Live struct {
+	Groups    []plan.Group      `json:"groups" doc:"What would change in the live objects."`
+	Unchanged int               `json:"unchanged"`
+	Refused   []plan.Blocked    `json:"refused,omitempty" doc:"The clusters that would not accept some object."`
+	Unasked   map[string]string `json:"unasked,omitempty" doc:"By cluster, why there is no answer."`
+}

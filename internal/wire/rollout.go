@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/rollout"
+)
+
+// Rollout is a plan on its way through the fleet.
+type Rollout struct {
+	ID string `json:"id" doc:"Its plan's."`
+	Intent
+	State     rollout.State `json:"state" enum:"Progressing,WaitingForApproval,Paused,Halted,Completed,Aborted,Undone,Superseded"`
+	Reason    string        `json:"reason,omitempty" doc:"What it is doing, or why it has stopped."`
+	Wave      string        `json:"wave,omitempty" doc:"The wave that it has come to."`
+	Waves     []Wave        `json:"waves"`
+	Author    string        `json:"author"`
+	StartedAt time.Time     `json:"startedAt"`
+	EndedAt   time.Time     `json:"endedAt,omitzero"`
+	RollsBack bool          `json:"rollsBack,omitempty" doc:"It has halted, and is about to be undone."`
+	UndoneBy  string        `json:"undoneBy,omitempty" doc:"The plan that undoes it."`
+	Log       []string      `json:"log,omitempty" doc:"Who has steered it, and how."`
+	Clusters  []Member      `json:"clusters,omitempty" doc:"Not in lists, nor within a plan."`
+}
+
+// Wave is one wave that has clusters.
+type Wave struct {
+	Name     string                `json:"name"`
+	Clusters int                   `json:"clusters"`
+	Batch    int                   `json:"batch" doc:"How many are released at a time."`
+	Soak     string                `json:"soak,omitempty"`
+	Gate     bool                  `json:"gate,omitempty" doc:"It waits for approval."`
+	Stages   map[rollout.Stage]int `json:"stages,omitempty" doc:"How many clusters are at each stage."`
+}
+
+// Member is one cluster in a rollout.
+type Member struct {
+	Name   string        `json:"name"`
+	Wave   string        `json:"wave"`
+	Stage  rollout.Stage `json:"stage" enum:"Pending,Released,Passed,Failed,Excused,Skipped,Dropped"`
+	Reason string        `json:"reason,omitempty" doc:"What it waits for, or why it has failed or is out."`
+}
+
+// Resume holds the choices in resuming a rollout.
+type Resume struct {
+	Force bool `json:"force,omitempty" doc:"Go on without the clusters that have failed, even if none of their wave has passed."`
+}
+
+// Event is the body of a webhook.
+type Event struct {
+	ID        string    `json:"id"`
+	Type      EventType `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	// Text is one line for a chat. It holds no free text of any user's, so it needs no escaping.
+	Text string    `json:"text"`
+	Data EventData `json:"data"`
+}
+
+// EventType tells what has happened.
+type EventType string
+
+// The types of event.
+const (
+	ApprovalNeeded   EventType = "approval.needed"
+	RolloutEmergency EventType = "rollout.emergency"
+	RolloutHalted    EventType = "rollout.halted"
+	RolloutCompleted EventType = "rollout.completed"
+)
+
+// EventData tells which plan an event is about.
+type EventData struct {
+	Server string `json:"server"`
+	Plan   string `json:"plan"`
+	Author string `json:"author"`
+	Intent
+	Wave   string `json:"wave,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
