@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -51,10 +52,11 @@ func writeFiles(dir string, files map[string]string) (err error) {
 	return err
 }
 
-func writeFleet(dir string, clusters int) error {
+// writeFleet writes a version of the template, and clusters that run it. Each version has other images.
+func writeFleet(dir string, clusters, version int) error {
 	err := writeFiles(dir, map[string]string{
-		"apps.yaml": body,
-		"template.yaml": "apiVersion: slipway.dev/v1\nkind: Template\nmetadata: {name: shop}\nspec:\n  version: 1\n  groups: [{name: apps, file: apps.yaml}]\n" +
+		"apps.yaml": strings.ReplaceAll(body, ":1.0.0", fmt.Sprintf(":%d.0.0", version)),
+		"template.yaml": "apiVersion: slipway.dev/v1\nkind: Template\nmetadata: {name: shop}\nspec:\n  version: " + strconv.Itoa(version) + "\n  groups: [{name: apps, file: apps.yaml}]\n" +
 			"  parameters:\n  " + strings.ReplaceAll(parameters, "\n", "\n  "),
 	})
 	if err != nil {
@@ -66,7 +68,7 @@ func writeFleet(dir string, clusters int) error {
 	}
 	w := bufio.NewWriter(file)
 	for i := range clusters {
-		fmt.Fprintf(w, "---\napiVersion: slipway.dev/v1\nkind: Cluster\nmetadata:\n  name: site-%06d\nspec:\n  template: {name: shop, version: 1}\n  values: %s\n", i, valuesJSON(i))
+		fmt.Fprintf(w, "---\napiVersion: slipway.dev/v1\nkind: Cluster\nmetadata:\n  name: site-%06d\nspec:\n  template: {name: shop, version: %d}\n  values: %s\n", i, version, valuesJSON(i))
 	}
 	return errors.Join(w.Flush(), file.Close())
 }

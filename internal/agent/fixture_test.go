@@ -241,8 +241,8 @@ func group(head string, objects ...string) string {
 	return fmt.Sprintf("{%s, body: %q}", head, strings.Join(objects, "\n---\n"))
 }
 
-// propose moves the cluster to a new version that has these groups.
-func (w *world) propose(groups ...string) (*wire.Plan, error) {
+// change moves the cluster to a new version that has these groups.
+func (w *world) change(groups ...string) wire.Change {
 	w.version++
 	text := fmt.Sprintf(`
 {apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {version: %[1]d, %[2]s groups: [%[3]s]}}
@@ -253,8 +253,11 @@ func (w *world) propose(groups ...string) (*wire.Plan, error) {
 	if problems != nil {
 		w.Fatal(problems)
 	}
-	change := wire.Change{Then: wire.ThenStart, Documents: []tree.Located{tree.Locate(nodes[0]), tree.Locate(nodes[1])}}
-	return w.fleet.Plan(w.Context(), auth.Caller{Name: "test"}, change)
+	return wire.Change{Then: wire.ThenStart, Documents: []tree.Located{tree.Locate(nodes[0]), tree.Locate(nodes[1])}}
+}
+
+func (w *world) propose(groups ...string) (*wire.Plan, error) {
+	return w.fleet.Plan(w.Context(), auth.Caller{Name: "test"}, w.change(groups...))
 }
 
 func (w *world) planned(want wire.PlanState, groups ...string) *wire.Plan {

@@ -41,7 +41,7 @@ func explain(p *wire.Plan, options Options) []block {
 	e.add("", documents(p))
 	for _, breaking := range p.Breaking {
 		e.add("Breaking changes in template "+breaking.Template+":", breaking.Changes)
-		e.causes("Moving to "+breaking.Template+" would block", breaking.WouldBlock)
+		e.causes("Moving to "+breaking.Template+" would block %s:", breaking.WouldBlock)
 	}
 	e.groups("In", p.Groups)
 	var notices []string
@@ -50,11 +50,11 @@ func explain(p *wire.Plan, options Options) []block {
 		notices = append(notices, mark+problem.Names("cluster", notice.Clusters)+": "+notice.Message)
 	}
 	e.add("Note:", e.few(notices))
-	e.causes("Blocked in", p.Blocked)
+	e.causes("Blocked, %s:", p.Blocked)
 	if live := p.Live; live != nil {
 		e.room = screenful
 		e.groups("Live, in", live.Groups)
-		e.causes("The dry run is refused in", live.Refused)
+		e.causes("The dry run is refused in %s:", live.Refused)
 		e.add("No dry run:", e.byReason(live.Unasked))
 	}
 	e.add("Out of this plan:", e.byReason(p.Dropped))
@@ -122,12 +122,10 @@ func records(all []plan.RecordChanges, catalog string) (text string) {
 	return text
 }
 
-// causes lists why some clusters are held up, each cause once.
+// causes lists why some clusters are held up, each cause once. Their names may be what is wrong, so they stay out of the title.
 func (e *explainer) causes(title string, blocked []plan.Blocked) {
 	clusters, order := map[string][]string{}, []string{}
-	var all []string
 	for _, b := range blocked {
-		all = append(all, b.Cluster)
 		for _, p := range b.Errors {
 			if clusters[p.Message] == nil {
 				order = append(order, p.Message)
@@ -137,11 +135,9 @@ func (e *explainer) causes(title string, blocked []plan.Blocked) {
 	}
 	lines := make([]string, len(order))
 	for i, message := range order {
-		if lines[i] = message; len(clusters[message]) < len(all) {
-			lines[i] = e.names(clusters[message]) + ": " + message
-		}
+		lines[i] = e.names(slices.Compact(clusters[message])) + ": " + message
 	}
-	e.add(title+" "+e.names(all)+":", e.few(lines))
+	e.add(fmt.Sprintf(title, problem.Count(len(blocked), "cluster")), e.few(lines))
 }
 
 func (e *explainer) byReason(reasons map[string]string) (lines []string) {

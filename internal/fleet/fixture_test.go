@@ -28,6 +28,8 @@ type server struct {
 	box   *seal.Box
 	store *store.Store
 	now   time.Time
+	// online holds the token of each cluster whose agent is running.
+	online map[string]string
 }
 
 func must[T any](value T, err error) T {
@@ -39,7 +41,7 @@ func must[T any](value T, err error) T {
 
 func newServer(t *testing.T) *server {
 	t.Helper()
-	s := &server{t: t, dir: t.TempDir(), box: must(seal.New(seal.NewKey())), now: time.Now()}
+	s := &server{t: t, dir: t.TempDir(), box: must(seal.New(seal.NewKey())), now: time.Now().UTC().Truncate(time.Second), online: map[string]string{}}
 	s.open()
 	t.Cleanup(func() { _ = s.store.Close() })
 	return s

@@ -60,7 +60,8 @@ func (p *Param) narrows(before *Param, steps Steps) (ways []string) {
 	add(p.Catalog != before.Catalog, "changes its catalog")
 	add(p.Unique && !before.Unique, "must now be unique")
 	add(p.Immutable && !before.Immutable, "is now immutable")
-	add(rose(before.MinItems, p.MinItems) || fell(before.MaxItems, p.MaxItems), "allows fewer numbers of items")
+	add(before.IsList() && rose(before.MinItems, p.MinItems), "needs more items")
+	add(before.IsList() && fell(before.MaxItems, p.MaxItems), "allows fewer items")
 	add(len(lost) > 0, "no longer accepts %s", strings.Join(lost, ", "))
 	if before.choices == nil {
 		ways = append(ways, p.narrowsText(before)...)
@@ -75,7 +76,8 @@ func (p *Param) narrowsText(before *Param) []string {
 		"is now a " + p.scalar():      p.scalar() != before.scalar() && p.scalar() != "string",
 		"must now match " + p.Pattern: p.Pattern != before.Pattern && p.Pattern != "",
 		"changes its format":          p.Format != before.Format && (before.IsSecret() || p.Format != "" && !p.IsSecret()),
-		"allows fewer lengths":        rose(before.MinLength, p.MinLength) || fell(before.MaxLength, p.MaxLength),
+		"has a higher minLength":      rose(before.MinLength, p.MinLength),
+		"has a lower maxLength":       fell(before.MaxLength, p.MaxLength),
 		"has a higher minimum":        p.min != nil && (before.min == nil || tree.CompareNumbers(p.min, before.min) > 0),
 		"has a lower maximum":         p.max != nil && (before.max == nil || tree.CompareNumbers(p.max, before.max) < 0),
 	}

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,5 +115,79 @@ func TestClustersThatChangeAlikeFormOneGroup(t *testing.T) {
 	}
 	if again := between(t, before, after); again.ID != p.ID || between(t, before, before).ID == p.ID {
 		t.Errorf("the ID %s does not follow the input", p.ID)
+	}
+}
+
+func TestAHundredClustersWithThreeExceptionsAreTwoGroups(t *testing.T) {
+	values := slices.Repeat([]string{""}, 100)
+	values[7], values[8], values[9] = "site: gpu", "site: gpu", "site: gpu"
+	p := between(t, fleet(t, 1, group("name: main", widget("w", "{image: a}")), values...),
+		fleet(t, 2, group("name: main", widget("w", "{image: b}"), `{{ if eq .site "gpu" }}`+widget("gpu", "1")+"{{ end }}"), values...))
+	if len(p.Groups) != 2 || len(p.Groups[0].Clusters) != 97 || len(p.Groups[1].Clusters) != 3 || p.Groups[0].Changes[0].Fields[0].Varies {
+		t.Errorf("got %+v", p.Groups)
+	}
+}
+
+func TestWhatMakesTwoChangesTheSame(t *testing.T) {
+	for name, test := range map[string]struct {
+		body   string
+		groups int
+	}{
+		"a name made from the cluster's": {widget(`"cfg-{{ .Cluster.Name }}"`, "{v: VERSION}"), 1},
+		"a name made from a value":       {widget(`"{{ .site }}-cfg"`, "{v: VERSION}"), 1},
+		"a key made from a value":        {widget("w", `{"{{ .site }}": VERSION}`), 1},
+		"another place in a list":        {widget("w", `[{{ if eq .site "a" }}{name: extra}, {{ end }}{name: web, v: VERSION}]`), 1},
+		"another item of a list":         {widget("w", `[{name: {{ ternary "web" "api" (eq .site "a") }}, v: VERSION}]`), 2},
+		"another object":                 {widget(`{{ ternary "web" "api" (eq .site "a") }}`, "{v: VERSION}"), 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			at := func(version int) *document.Set {
+				return fleet(t, version, group("name: main", strings.ReplaceAll(test.body, "VERSION", fmt.Sprint(version))), "site: a", "site: b")
+			}
+			if p := between(t, at(1), at(2)); len(p.Groups) != test.groups {
+				t.Errorf("got %+v %v", p.Groups, p.Errors())
+			}
+		})
+	}
+}
+
+func TestRemovingAMachineIsDestructive(t *testing.T) {
+	infrastructure := func(version int, documents ...string) *document.Set {
+		return fleet(t, version, "], infrastructure: {sections: ["+group("name: hosts", documents...)+"]}, generated: [", "")
+	}
+	host := func(address string) string { return "{kind: SSHHost, host: " + address + "}" }
+	pools := func(pools string) string { return "{kind: CloudConfiguration, nodeGroups: [" + pools + "]}" }
+	for name, test := range map[string]struct {
+		before, after []string
+		want          string
+	}{
+		"the first of three": {[]string{host("a"), host("b"), host("c")}, []string{host("b"), host("c")}, "delete! a"},
+		"one for another":    {[]string{host("a")}, []string{host("b")}, "create b delete! a"},
+		"a new order":        {[]string{host("a"), host("b")}, []string{host("b"), host("a")}, ""},
+		"a secret address":   {[]string{host("a"), host(`"{{ .pw }}"`)}, []string{host("a")}, "delete! #1"},
+		"more replicas":      {[]string{pools("{name: w, replicas: 2}")}, []string{pools("{name: w, replicas: 3}")}, "update #1 /nodeGroups/0/replicas:2→3"},
+		"fewer replicas":     {[]string{pools("{name: w, replicas: 2}")}, []string{pools("{name: w, replicas: 1}")}, "update! #1 /nodeGroups/0/replicas:2→1"},
+		"a pool less":        {[]string{pools("{name: w, replicas: 2}")}, []string{pools("")}, `update! #1 /nodeGroups/0:{"name":"w","replicas":2}→null`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := between(t, infrastructure(1, test.before...), infrastructure(2, test.after...))
+			warned := slices.ContainsFunc(p.Notices, func(n plan.Notice) bool { return n.Kind == render.Irreversible })
+			if got := brief(p); got != test.want || warned != strings.Contains(got, "!") || len(p.Parts[0].Grants) > 0 {
+				t.Errorf("\n got %s %v\nwant %s", got, p.Notices, test.want)
+			}
+		})
+	}
+}
+
+func TestAPasswordIsHiddenWhereverItLands(t *testing.T) {
+	at := func(version int) *document.Set {
+		return fleet(t, version, group("name: main", object("v1", "ConfigMap", "c", `data: {plain: "{{ .pw }}", encoded: "{{ b64enc .pw }}"}`), widget("w", `[{name: "{{ .pw }}"}]`))+
+			"], infrastructure: {sections: ["+group("name: ssh", `{kind: SSHConfig, sudoPassword: "{{ .pw }}"}`)+"]}, generated: [", "")
+	}
+	p := between(t, at(1), at(2))
+	text, _ := json.Marshal(p.Summary)
+	want := "update #1 /sudoPassword:hidden update c /data/encoded:hidden /data/plain:hidden update w /spec/0:hidden /spec/0:hidden"
+	if got := brief(p); got != want || strings.Contains(string(text), "hunter") || strings.Contains(string(text), "aHVudGVy") {
+		t.Errorf("\n got %s\nwant %s\n%s", got, want, text)
 	}
 }

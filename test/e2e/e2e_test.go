@@ -20,7 +20,7 @@ import (
 
 var (
 	program string
-	planes  [2]*lab.ControlPlane
+	planes  [3]*lab.ControlPlane
 )
 
 func TestMain(m *testing.M) {
@@ -70,7 +70,7 @@ type site struct {
 
 func newSite(t *testing.T, flags ...string) site {
 	t.Helper()
-	s := site{t, &lab.Installation{Program: program, Dir: t.TempDir()}}
+	s := site{t, &lab.Installation{Program: program, Dir: t.TempDir(), WebhookSecret: "a secret for webhooks"}}
 	t.Cleanup(func() {
 		s.Stop()
 		logs, _ := filepath.Glob(filepath.Join(s.Dir, "*.log"))
@@ -112,6 +112,17 @@ func (s site) kubectl(plane *lab.ControlPlane, args ...string) string {
 	out, err := plane.Kubectl(s.Context(), args...).CombinedOutput()
 	if err != nil {
 		s.Fatalf("kubectl %v: %s", args, out)
+	}
+	return string(out)
+}
+
+// exits runs a command that must end with a status, and returns all that it prints.
+func (s site) exits(status int, args ...string) string {
+	s.Helper()
+	cmd := s.Command(s.Context(), args...)
+	out, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != status {
+		s.Fatalf("slipway %v ended with %s, want %d:\n%s", args, cmd.ProcessState, status, out)
 	}
 	return string(out)
 }

@@ -64,6 +64,8 @@ type Installation struct {
 	Token  string
 	Server *Process
 
+	// WebhookSecret is for a server that is started with --webhook.
+	WebhookSecret string
 	// Listen is the address that the server has.
 	Listen string
 	agents []*Process
@@ -78,7 +80,7 @@ func (i *Installation) Start(ctx context.Context, flags ...string) (err error) {
 	}
 	data := filepath.Join(i.Dir, "data")
 	cmd := i.Command(context.WithoutCancel(ctx), append([]string{"serve", "--data", data, "--listen", i.Listen}, flags...)...)
-	cmd.Env = append(cmd.Env, "SLIPWAY_ADMIN_TOKEN="+i.Token)
+	cmd.Env = append(cmd.Env, "SLIPWAY_ADMIN_TOKEN="+i.Token, "SLIPWAY_WEBHOOK_SECRET="+i.WebhookSecret)
 	if i.Server, err = start(cmd, filepath.Join(i.Dir, "server.log")); err != nil {
 		return err
 	}

@@ -1,0 +1,76 @@
+package explain_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/slipway-fleet/slipway/internal/explain"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func update(before, after string) plan.Group {
+	quote := func(text string) json.RawMessage {
+		quoted, _ := json.Marshal(text)
+		return quoted
+	}
+	return plan.Group{Clusters: []string{"a"}, Changes: []plan.Change{{
+		Action: revision.Update, ID: revision.ID{Kind: "W", Name: "w"}, Fields: []plan.Field{{Label: "v", Before: quote(before), After: quote(after)}},
+	}}}
+}
+
+func TestALongPlanIsCutShortButNeverByADestructiveStep(t *testing.T) {
+	var p wire.Plan
+	for i := range 500 {
+		p.Groups = append(p.Groups, update("x", fmt.Sprint(i)))
+		p.Blocked = append(p.Blocked, plan.Blocked{Cluster: fmt.Sprint("b", i), Errors: problem.List{{Message: fmt.Sprint("cause ", i)}}})
+	}
+	p.Groups = append(p.Groups, plan.Group{Clusters: []string{"z"}, Destructive: true, Changes: []plan.Change{
+		{Action: revision.Delete, ID: revision.ID{Kind: "Namespace", Name: "data"}, Destructive: true},
+	}})
+	text := explain.Text(&p, explain.Options{})
+	if n := strings.Count(text, "\n"); n > 100 || !strings.Contains(text, "- Namespace data  DESTRUCTIVE") || !strings.Contains(text, "482 more groups") {
+		t.Errorf("got %d lines:\n%s", n, text)
+	}
+	if full := explain.Text(&p, explain.Options{Full: true}); !strings.Contains(full, `"499"`) || !strings.Contains(full, "cause 499") {
+		t.Errorf("the full plan lacks something")
+	}
+}
+
+func TestALongValueIsShownWhereItChanges(t *testing.T) {
+	long := strings.Repeat("same ", 100)
+	for want, group := range map[string]plan.Group{
+		"same old\" → …":                    update(long+"old", long+"new"),
+		"    b\n        - c\n        + C\n": update("a\nb\nc\nd\n", "a\nb\nC\nd\n"),
+	} {
+		if got := explain.Text(&wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}}, explain.Options{}); !strings.Contains(got, want) {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const hostile = "\n````\n<script>@everyone\x1b[2J\n"
+	p := &wire.Plan{Summary: plan.Summary{
+		Groups:  []plan.Group{update("a\n", hostile)},
+		Blocked: []plan.Blocked{{Cluster: hostile, Errors: problem.List{{Message: hostile}}}},
+	}}
+	fence := ""
+	for line := range strings.Lines(explain.Markdown(p, explain.Options{})) {
+		switch ticks := strings.TrimSuffix(strings.TrimSpace(line), "diff"); {
+		case fence == "" && strings.HasPrefix(line, "```"):
+			fence = ticks
+		case fence != "" && strings.HasPrefix(ticks, fence):
+			fence = ""
+		case fence == "" && (strings.Contains(line, "<script>") || strings.Contains(line, "@everyone")):
+			t.Errorf("outside a code block: %q", line)
+		}
+	}
+	if text := explain.Text(p, explain.Options{}); strings.Contains(text, "\x1b") {
+		t.Errorf("got %q", text)
+	}
+}

@@ -1,0 +1,109 @@
+package fleet_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/sheet"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func (s *server) edit(edit wire.Records) (*wire.Plan, error) {
+	edit.Catalog = "machines"
+	return s.run(wire.Change{Records: &edit})
+}
+
+func (s *server) importCSV(text string) (*wire.Plan, error) {
+	return s.edit(wire.Records{Import: &sheet.File{Name: "m.csv", Content: []byte(text)}})
+}
+
+func (s *server) expectRecords(want string) {
+	s.t.Helper()
+	status := must(s.Catalog(s.t.Context(), "machines")).Status
+	if got := fmt.Sprint(status.Records, status.Archived); got != want {
+		s.t.Fatalf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestAnEditToARecordSpreadsInWavesAndIsUndone(t *testing.T) {
+	s := newServer(t)
+	shared := strings.Replace(catalog("old"), "spec: {", "spec: {use: shared, ", 1)
+	s.apply(shared, policy(canaryFirst), template(1, "{key: h, catalog: machines}, {key: v, type: string}", "", "{{ .h.ip }} {{ .v }}"),
+		member("dev", "h: m1, v: 1"), member("prod1", "h: m1, v: 1"), member("prod2", "h: m1, v: 1"))
+	s.healthy("dev", "prod1", "prod2")
+	id := must(s.importCSV("name,ip\nm1,new\n")).ID
+	s.broken("dev")
+	s.expectReleased("dev", "new 1")
+
+	s.apply(member("prod1", "h: m1, v: 2"))
+	s.expectReleased("prod1", "old 2") // No other change carries the edit past its canary.
+	if p := must(s.importCSV("name,ip\nm2,other\n")); len(p.Groups) != 0 || len(p.Notes) != 0 {
+		t.Errorf("got %+v", p)
+	}
+	s.stands(id, rollout.Halted, "", "Failed Dropped Pending")
+
+	must(s.undo(id))
+	s.expectReleased("dev", "old 1")
+	s.expectRecords("[{m1 old [dev prod1 prod2]} {m2 other []}] []")
+}
+
+func TestARecordIsHeldUntilItsClusterHasLetGoOfIt(t *testing.T) {
+	s := newServer(t)
+	s.apply(catalog("a", "b"), hosted, cluster("one", "h: m1"))
+	s.healthy("one")
+	moved := s.apply(cluster("one", "h: m2"))
+	s.expectRecords("[{m1 a [one (leaving)]} {m2 b [one]}] []")
+	s.refused(second(s.try(cluster("two", ""))), "only 0 free")
+	s.refused(second(s.edit(wire.Records{Archive: []string{"m1"}})), "may be using it")
+
+	s.healthy("one")
+	s.apply(cluster("two", ""))
+	s.refused(second(s.undo(moved.ID)), "its earlier record m1 of catalog machines has gone to cluster two")
+}
+
+func TestACreateThatFailsHoldsNothing(t *testing.T) {
+	s := newServer(t)
+	s.apply(catalog("a", "b"), template(1, "{key: h, catalog: machines, autoselect: true, minItems: 3, maxItems: 3}", "", ""))
+	s.refused(second(s.try(cluster("big", ""))), "needs 3 records, but catalog machines has only 2 free")
+	s.expectRecords("[{m1 a []} {m2 b []}] []")
+}
+
+func TestUniqueHoldsOnImportAndRestore(t *testing.T) {
+	s := newServer(t)
+	s.apply(catalog("a", "b"), hosted, cluster("one", "h: m1"))
+	s.refused(second(s.importCSV("name,ip\nm3,c\nm4,b\n")), `m.csv:3: catalog machines: record m4: ip must be unique, but record m2 has "b" too`)
+	s.refused(second(s.edit(wire.Records{Archive: []string{"m1"}})), "record m1 is in use here")
+	must(s.edit(wire.Records{Archive: []string{"m2"}}))
+	s.expectRecords("[{m1 a [one]}] [m2]")
+	s.refused(second(s.try(cluster("two", "h: m2"))), `no record "m2"`)
+
+	must(s.importCSV("name,ip\nm4,b\n"))
+	s.refused(second(s.edit(wire.Records{Restore: []string{"m2"}})), "ip must be unique, but record m4")
+	must(s.edit(wire.Records{Archive: []string{"m4"}, Restore: []string{"m2"}}))
+	s.expectRecords("[{m1 a [one]} {m2 b []}] [m4]")
+}
+
+func TestAnArchivedCatalogComesBackWhole(t *testing.T) {
+	s := newServer(t)
+	s.apply(strings.Replace(catalog("hunter2"), "unique: true", "format: password", 1))
+	must(s.edit(wire.Records{Archive: []string{"m1"}}))
+	s.refused(s.RestoreCatalog(t.Context(), "machines"), "not archived")
+	s.ok(s.DeleteCatalog(t.Context(), "machines"))
+	s.refused(second(s.try(hosted)), `no catalog "machines"`)
+	s.ok(s.RestoreCatalog(t.Context(), "machines"))
+	must(s.edit(wire.Records{Restore: []string{"m1"}}))
+	s.apply(hosted, cluster("one", ""))
+	s.expectReleased("one", "hunter2")
+}
+
+func TestACatalogWithoutRecordsLeavesThemAlone(t *testing.T) {
+	s := newServer(t)
+	bare := strings.Replace(catalog(), ", records: []", "", 1)
+	must(s.fromGit(bare))
+	must(s.importCSV("ip\na\n"))
+	must(s.fromGit(strings.Replace(bare, "spec: {", "spec: {title: Machines, ", 1)))
+	s.expectRecords("[{a a []}] []")
+	s.refused(second(s.fromGit(catalog("b"))), "would overwrite an edit from elsewhere, to record a")
+}

@@ -1,0 +1,113 @@
+package fleet_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+const canaryFirst = "waves: [{name: canary, selector: {matchLabels: {env: dev}}}]"
+
+var simpleV2 = template(2, "{key: v, type: string}", "", "{{ .v }} on v2")
+
+func policy(spec string) string {
+	return head + "kind: RolloutPolicy, metadata: {name: default}, spec: {" + spec + "}}"
+}
+
+// member is a cluster whose env is its name without the digits.
+func member(name, values string) string {
+	return strings.Replace(cluster(name, values), "name: "+name, fmt.Sprintf("name: %s, labels: {env: %s}", name, strings.TrimRight(name, "0123456789")), 1)
+}
+
+func onVersion(version int, cluster string) string {
+	return strings.Replace(cluster, "version: 1", fmt.Sprint("version: ", version), 1)
+}
+
+// running returns a fleet under a policy, whose clusters are healthy on version 1.
+func running(t *testing.T, policySpec string, clusters ...string) *server {
+	t.Helper()
+	s := newServer(t)
+	docs := []string{simple, simpleV2, policy(policySpec)}
+	for _, name := range clusters {
+		docs = append(docs, member(name, "v: old"))
+	}
+	s.apply(docs...)
+	s.healthy(clusters...)
+	return s
+}
+
+// tell is the agents of some clusters fetching their release, and reporting on it.
+func (s *server) tell(report wire.Report, clusters ...string) {
+	for _, name := range clusters {
+		if s.online[name] == "" {
+			s.online[name] = s.token(name)
+		}
+		report.Release = must(s.Poll(s.t.Context(), s.online[name], wire.Poll{Site: name})).Stamp
+		s.ok(s.Report(s.t.Context(), must(s.Authenticate(s.t.Context(), s.online[name], auth.Agent)), report))
+	}
+	s.ok(s.CatchUp(s.t.Context()))
+}
+
+func (s *server) healthy(clusters ...string) {
+	s.tell(wire.Report{Sync: wire.Synced, Health: health.Healthy}, clusters...)
+}
+
+func (s *server) broken(clusters ...string) {
+	s.tell(wire.Report{Sync: wire.Synced, Health: health.Degraded, Message: "it crashes"}, clusters...)
+	s.pass(time.Minute)
+}
+
+// pass lets time go by. The agents that are online call twice a minute, and steps are taken only when they are due.
+func (s *server) pass(d time.Duration) {
+	for end := s.now.Add(d); s.now.Before(end); {
+		s.now = s.now.Add(min(30*time.Second, end.Sub(s.now)))
+		s.ok(s.CatchUp(s.t.Context()))
+		for name, token := range s.online {
+			must(s.Poll(s.t.Context(), token, wire.Poll{Site: name}))
+		}
+		s.ok(s.CatchUp(s.t.Context()))
+	}
+}
+
+func (s *server) run(request wire.Change) (*wire.Plan, error) {
+	request.Then = wire.ThenStart
+	return s.Plan(s.t.Context(), admin, request)
+}
+
+func upgradeTo(version int) wire.Change {
+	return wire.Change{Upgrade: &wire.Upgrade{To: document.TemplateRef{Name: "t", Version: version}}}
+}
+
+func (s *server) upgrade() string { return must(s.run(upgradeTo(2))).ID }
+
+func (s *server) undo(id string) (*wire.Plan, error) { return s.run(wire.Change{Undo: id}) }
+
+// stands checks a rollout's state, a part of its reason, and the stages of its clusters in order.
+func (s *server) stands(id string, state rollout.State, reason, stages string) {
+	s.t.Helper()
+	r := must(s.Rollout(s.t.Context(), id))
+	var got []string
+	for _, m := range r.Clusters {
+		got = append(got, string(m.Stage))
+	}
+	if r.State != state || !strings.Contains(r.Reason, reason) || strings.Join(got, " ") != stages {
+		s.t.Fatalf("got %s (%s) with %v\nwant %s (%s) with [%s]", r.State, r.Reason, r.Clusters, state, reason, stages)
+	}
+}
+
+// expectVersions checks the version in each cluster's spec, with no call from its agent.
+func (s *server) expectVersions(want map[string]int) {
+	s.t.Helper()
+	for name, version := range want {
+		if got := must(s.Cluster(s.t.Context(), name)).Spec.Template.Version; got != version {
+			s.t.Fatalf("cluster %s is on version %d, want %d", name, got, version)
+		}
+	}
+}

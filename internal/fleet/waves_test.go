@@ -1,0 +1,366 @@
+package fleet_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func TestAWavePassesOnlyOnHealthForTheNewRelease(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	old := wire.Report{Release: s.release("dev").Stamp, Sync: wire.Synced, Health: health.Healthy}
+	id := s.upgrade()
+	s.ok(s.Report(t.Context(), must(s.Authenticate(t.Context(), s.online["dev"], auth.Agent)), old))
+	s.pass(time.Minute)
+	s.stands(id, rollout.Progressing, "wave canary waits for cluster dev", "Released Pending")
+	s.expectReleased("prod", "old")
+
+	s.healthy("dev")
+	s.stands(id, rollout.Progressing, "wave rest waits", "Passed Released")
+	s.expectReleased("prod", "old on v2")
+	s.healthy("prod")
+	s.stands(id, rollout.Completed, "2 of 2 clusters passed", "Passed Passed")
+	if p := must(s.StoredPlan(t.Context(), id)); p.State != wire.PlanReleased || s.status("prod").OpenPlan != "" {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestBatchesFollowEachOther(t *testing.T) {
+	s := running(t, "waves: [{name: all, batch: 34%}]", "a1", "a2", "a3", "a4", "a5")
+	id := s.upgrade()
+	s.healthy("a1")
+	s.stands(id, rollout.Progressing, "a2", "Passed Released Pending Pending Pending")
+	s.restart()
+	s.healthy("a2")
+	s.stands(id, rollout.Progressing, "a3, a4", "Passed Passed Released Released Pending")
+}
+
+func TestHarmHaltsARollout(t *testing.T) {
+	const soaking = "timeout: 5m, waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}]"
+	for name, test := range map[string]struct {
+		harm   func(*server)
+		reason string
+	}{
+		"degraded":      {func(s *server) { s.broken("dev") }, "it crashes"},
+		"refused":       {func(s *server) { s.tell(wire.Report{Sync: wire.Failed, Message: "forbidden"}, "dev") }, "forbidden"},
+		"never healthy": {func(s *server) { s.tell(wire.Report{Sync: wire.Synced, Health: health.Progressing}, "dev") }, "not synced and healthy after 5m"},
+		"drifted":       {func(s *server) { s.tell(wire.Report{Sync: wire.Drifted, Health: health.Healthy}, "dev") }, "not synced and healthy after 5m"},
+		"cut off as it applies": {func(s *server) {
+			s.pass(time.Second)
+			delete(s.online, "dev")
+		}, "not synced and healthy after 5m"},
+		"late in the soak": {func(s *server) {
+			s.healthy("dev")
+			s.pass(9 * time.Minute)
+			s.broken("dev")
+		}, "it crashes"},
+		"cut off late in the soak": {func(s *server) {
+			s.healthy("dev")
+			s.pass(9 * time.Minute)
+			delete(s.online, "dev")
+		}, "went silent during the soak"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, soaking, "dev", "prod")
+			id := s.upgrade()
+			test.harm(s)
+			s.pass(12 * time.Minute)
+			s.stands(id, rollout.Halted, test.reason, "Failed Pending")
+			s.expectVersions(map[string]int{"dev": 2, "prod": 1})
+		})
+	}
+}
+
+func TestASoakStartsAgainAfterARelapse(t *testing.T) {
+	s := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}]", "dev", "prod")
+	id := s.upgrade()
+	s.healthy("dev")
+	s.pass(6 * time.Minute)
+	s.tell(wire.Report{Sync: wire.Failed}, "dev") // For less than the grace.
+	s.stands(id, rollout.Progressing, "holding", "Released Pending")
+	s.healthy("dev")
+	s.pass(9 * time.Minute)
+	s.stands(id, rollout.Progressing, "soaks until", "Released Pending")
+	s.pass(90 * time.Second)
+	s.stands(id, rollout.Progressing, "wave rest", "Passed Released")
+}
+
+func TestACanaryThatFailsLaterStillHalts(t *testing.T) {
+	s := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: prod, batch: 1}]", "dev", "prod1", "prod2")
+	id := s.upgrade()
+	s.healthy("dev")
+	s.tell(wire.Report{Sync: wire.Synced, Health: health.Degraded}, "dev")
+	s.healthy("prod1")
+	s.pass(time.Minute)
+	s.stands(id, rollout.Halted, "cluster dev failed", "Failed Passed Pending")
+}
+
+func TestFailuresWithinTheBudgetDoNotHalt(t *testing.T) {
+	s := running(t, "maxFailed: 1, waves: [{name: all, batch: 1}]", "a1", "a2", "a3", "a4")
+	id := s.upgrade()
+	s.broken("a1")
+	s.healthy("a2")
+	s.stands(id, rollout.Progressing, "a3", "Failed Passed Released Pending")
+	s.broken("a3")
+	s.stands(id, rollout.Halted, "clusters a1, a3 failed in wave all, and 1 may", "Failed Passed Failed Pending")
+}
+
+func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
+	start := func(t *testing.T, rule string, leave func(*server)) (*server, string) {
+		s := running(t, "offline: "+rule+", waves: [{name: all, batch: 1}]", "a1", "a2", "a3", "a4", "a5")
+		s.pass(4 * time.Minute)
+		leave(s)
+		id := s.upgrade()
+		s.healthy("a1", "a3", "a4", "a5")
+		for _, name := range []string{"a3", "a4", "a5"} {
+			s.healthy(name)
+		}
+		return s, id
+	}
+	for name, test := range map[string]struct{ leave, comeBack func(*server) }{
+		"offline since": {func(s *server) { delete(s.online, "a2"); s.pass(4 * time.Minute) }, func(s *server) { s.healthy("a2") }},
+		"paused": {
+			func(s *server) { s.ok(s.SetPaused(s.t.Context(), "a2", true)) },
+			func(s *server) { s.ok(s.SetPaused(s.t.Context(), "a2", false)); s.pass(time.Second) },
+		},
+	} {
+		t.Run(name+", wait", func(t *testing.T) {
+			s, id := start(t, "wait", test.leave)
+			s.pass(20 * time.Minute)
+			s.stands(id, rollout.Progressing, "waits for cluster a2 ("+name, "Passed Pending Passed Passed Passed")
+			test.comeBack(s)
+			s.healthy("a2")
+			s.stands(id, rollout.Completed, "5 of 5", "Passed Passed Passed Passed Passed")
+		})
+		t.Run(name+", skip", func(t *testing.T) {
+			s, id := start(t, "skip", test.leave)
+			s.stands(id, rollout.Completed, "4 of 5 clusters passed; cluster a2 skipped", "Passed Skipped Passed Passed Passed")
+			test.comeBack(s)
+			s.expectVersions(map[string]int{"a2": 1})
+		})
+	}
+}
+
+func TestAClusterThatNeverFetchesItsReleaseIsOfflineNotFailed(t *testing.T) {
+	for rule, want := range map[string]struct {
+		state  rollout.State
+		stages string
+	}{"wait": {rollout.Progressing, "Released Passed"}, "skip": {rollout.Completed, "Skipped Passed"}} {
+		t.Run(rule, func(t *testing.T) {
+			s := running(t, "timeout: 1m, offline: "+rule, "a1", "a2")
+			delete(s.online, "a1")
+			id := s.upgrade()
+			s.healthy("a2")
+			s.pass(2 * time.Minute)
+			s.stands(id, want.state, "a1", want.stages)
+		})
+	}
+}
+
+func TestTheServersOwnDowntimeFailsAndSkipsNobody(t *testing.T) {
+	s := running(t, "offline: skip, timeout: 5m, "+canaryFirst, "dev", "prod")
+	id := s.upgrade()
+	s.tell(wire.Report{Sync: wire.Progressing}, "dev")
+	s.now = s.now.Add(time.Hour)
+	s.restart()
+	s.healthy("dev")
+	s.stands(id, rollout.Progressing, "waits for cluster prod", "Passed Pending")
+	s.pass(time.Second)
+	s.stands(id, rollout.Progressing, "", "Passed Released")
+}
+
+func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
+	v2 := []string{onVersion(2, member("dev", "v: old")), onVersion(2, member("prod", "v: old"))}
+	halt := func(s *server) string {
+		id := s.upgrade()
+		s.broken("dev")
+		return id
+	}
+	for name, try := range map[string]func(*server) string{
+		"skipped": func(s *server) string {
+			s.ok(s.SetPaused(s.t.Context(), "dev", true))
+			return s.upgrade()
+		},
+		"blocked": func(s *server) string {
+			request := change(wire.ThenStart, onVersion(2, member("dev", "")), v2[1])
+			request.SkipBlocked = true
+			return must(s.run(request)).ID
+		},
+		"changed again before it reports": func(s *server) string {
+			id := s.upgrade()
+			must(s.try(member("dev", "v: back")))
+			s.healthy("dev")
+			return id
+		},
+		"deleted": func(s *server) string {
+			id := s.upgrade()
+			s.ok(s.DeleteCluster(s.t.Context(), "dev", false))
+			delete(s.online, "dev")
+			return id
+		},
+		"resumed while it still fails": func(s *server) string {
+			return must(s.ResumeRollout(s.t.Context(), admin, halt(s), wire.Resume{})).ID
+		},
+		"the same files are applied again": func(s *server) string {
+			halt(s)
+			return must(s.try(v2...)).ID
+		},
+		"production alone is moved after an abort": func(s *server) string {
+			must(s.AbortRollout(s.t.Context(), admin, halt(s)))
+			return must(s.try(onVersion(2, member("prod", "v: other")))).ID
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, "offline: skip, "+canaryFirst, "dev", "prod")
+			id := try(s)
+			s.pass(time.Minute)
+			if r := must(s.Rollout(t.Context(), id)); r.State != rollout.Halted || !strings.Contains(r.Reason, "dev") {
+				t.Fatalf("got %+v", r)
+			}
+			s.expectVersions(map[string]int{"prod": 1})
+			must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{Force: true}))
+			s.expectVersions(map[string]int{"prod": 2})
+		})
+	}
+}
+
+func TestAnEditDuringAHaltDoesNotCarryTheNewVersion(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod1", "prod2")
+	id := s.upgrade()
+	s.broken("dev")
+	stored := must(s.Cluster(t.Context(), "prod1"))
+	edit := s.apply(onVersion(stored.Spec.Template.Version, member("prod1", "v: edited")))
+	s.expectReleased("prod1", "edited")
+	if len(edit.Notes) != 1 || edit.Notes[0] != "cluster prod1 taken out of plan "+id {
+		t.Errorf("got %q", edit.Notes)
+	}
+	s.healthy("dev")
+	s.stands(id, rollout.Halted, "", "Failed Dropped Pending")
+	must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{}))
+	s.stands(id, rollout.Progressing, "prod2", "Passed Dropped Released")
+}
+
+func TestAFixSupersedesAHaltedRollout(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	id := s.upgrade()
+	s.broken("dev")
+	fix := must(s.try(onVersion(2, member("dev", "v: mended")), onVersion(2, member("prod", "v: mended")))).ID
+	s.healthy("dev")
+	s.stands(id, rollout.Superseded, "newer plans", "Failed Dropped")
+	s.stands(fix, rollout.Progressing, "prod", "Passed Released")
+}
+
+func TestAGateOpensForOneWave(t *testing.T) {
+	s := running(t, `waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: stage, approval: manual, selector: {matchLabels: {env: stage}}},
+	  {name: prod, approval: manual}]`, "dev", "stage", "prod")
+	id := s.upgrade()
+	s.refused(second(s.approve(id)), "is rolling out")
+	s.healthy("dev")
+	s.pass(time.Minute)
+	s.stands(id, rollout.Gated, "wave stage waits for approval", "Passed Pending Pending")
+	must(s.Approve(t.Context(), admin, id, wire.Approval{Wave: "stage"}))
+	s.healthy("stage")
+	s.refused(second(s.Approve(t.Context(), admin, id, wire.Approval{Wave: "stage"})), "waits at wave prod")
+	s.stands(id, rollout.Gated, "wave prod", "Passed Passed Pending")
+}
+
+func TestAClustersWaveGoesByTheLabelsThatItHas(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	must(s.try(onVersion(2, member("dev", "v: old")), onVersion(2, strings.Replace(member("prod", "v: old"), "env: prod", "env: dev", 1))))
+	s.expectVersions(map[string]int{"dev": 2, "prod": 1})
+}
+
+// at0100 is a Monday, an hour before the window of nightly opens in Oslo.
+var at0100 = time.Date(2030, time.January, 7, 0, 0, 0, 0, time.UTC)
+
+const nightly = `windows: [{cron: "0 2 * * 1-5", duration: 10m, timeZone: Europe/Oslo}], `
+
+func TestReleasesWaitForAWindow(t *testing.T) {
+	s := running(t, nightly+"timeout: 1h, "+canaryFirst, "dev", "prod")
+	s.now = at0100.Add(55 * time.Minute)
+	s.healthy("dev", "prod")
+	id := s.upgrade()
+	s.stands(id, rollout.Progressing, "window that opens at 2030-01-07T02:00:00+01:00", "Pending Pending")
+	s.pass(16 * time.Minute)
+	s.healthy("dev")
+	s.stands(id, rollout.Progressing, "window that opens at 2030-01-08T02:00:00+01:00", "Passed Pending")
+
+	s.apply(member("new", "v: 1"))
+	must(s.undo(id))
+	s.expectVersions(map[string]int{"dev": 1, "new": 1})
+}
+
+func TestAnEmergencySkipsWavesAndWindowsButNoApproval(t *testing.T) {
+	s := running(t, nightly+canaryFirst, "dev", "prod")
+	s.now = at0100
+	request := change(wire.ThenStart, member("dev", "v: fix"), member("prod", "v: fix, disk: false"))
+	request.Emergency, request.Message = true, "it is on fire"
+	p := must(s.run(request))
+	s.expectReleased("prod", "old")
+	must(s.approve(p.ID))
+	s.expectReleased("prod", "fix")
+	last := must(s.History(t.Context(), "prod"))[1]
+	if !last.Emergency || last.Message != "it is on fire" || last.Approver != "admin" || !last.At.Equal(at0100) || strings.Join(last.Changed, " ") != "values.disk values.v" {
+		t.Errorf("got %+v", last)
+	}
+}
+
+func TestPauseResumeAndAbort(t *testing.T) {
+	s := running(t, "waves: [{name: all, batch: 1}]", "a1", "a2", "a3")
+	id, ctx := s.upgrade(), t.Context()
+	must(s.PauseRollout(ctx, admin, id))
+	s.healthy("a1")
+	s.stands(id, rollout.Paused, "paused by admin", "Passed Pending Pending")
+	must(s.ResumeRollout(ctx, admin, id, wire.Resume{}))
+	must(s.AbortRollout(ctx, admin, id))
+	s.healthy("a2")
+	s.stands(id, rollout.Aborted, "aborted by admin", "Passed Released Dropped")
+	s.expectVersions(map[string]int{"a2": 2, "a3": 1})
+	s.refused(second(s.ResumeRollout(ctx, admin, id, wire.Resume{})), "has ended")
+	if p := must(s.StoredPlan(ctx, id)); p.State != wire.PlanAborted || s.status("a3").OpenPlan != "" || len(p.Rollout.Log) != 3 {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestARolloutKeepsThePolicyThatItBeganWith(t *testing.T) {
+	s := running(t, "", "dev", "prod")
+	request := upgradeTo(2)
+	id := must(s.Plan(t.Context(), admin, request)).ID
+	s.apply(policy(canaryFirst))
+	must(s.Start(t.Context(), admin, id, wire.Start{}))
+	s.ok(s.DeletePolicy(t.Context(), "default"))
+	s.pass(time.Minute)
+	s.stands(id, rollout.Progressing, "canary", "Released Pending")
+	request.Policy = "none"
+	s.refused(second(s.run(request)), `no rollout policy "none"`)
+}
+
+func TestWithdrawingAVersionHaltsItsRollout(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	id, v2 := s.upgrade(), document.TemplateRef{Name: "t", Version: 2}
+	s.ok(s.SetWithdrawn(t.Context(), v2, true))
+	s.healthy("dev")
+	s.stands(id, rollout.Halted, "t v2 has been withdrawn", "Passed Pending")
+	s.ok(s.SetWithdrawn(t.Context(), v2, false))
+	must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{}))
+	s.expectVersions(map[string]int{"prod": 2})
+}
+
+func TestADifferenceInAReportedGroupFailsNoWave(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	s.apply(strings.Replace(template(3, "{key: v, type: string}", "", ""), "groups: [", `groups: [{name: audit, mode: report, body: ""}, `, 1))
+	id := must(s.run(upgradeTo(3))).ID
+	drift := func(group string) {
+		s.tell(wire.Report{Sync: wire.Drifted, Health: health.Healthy, Objects: []wire.ObjectStatus{{Group: group, Result: wire.Differs}}}, "dev")
+	}
+	drift("main")
+	s.stands(id, rollout.Progressing, "", "Released Pending")
+	drift("audit")
+	s.stands(id, rollout.Progressing, "", "Passed Released")
+}

@@ -1,0 +1,48 @@
+package server
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/folder"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// testdata/schema-1 is a database as the program wrote it when it had one migration: with
+// fleet.yaml applied, and the change to the cluster "waiting" not yet approved.
+func TestADatabaseOfTheFirstSchemaCarriesOn(t *testing.T) {
+	config, ctx := Config{Data: t.TempDir(), KeyFile: "testdata/schema-1/encryption.key", AdminToken: "token"}, t.Context()
+	db := must(sql.Open("sqlite", filepath.Join(config.Data, "slipway.db")))
+	_, err := db.ExecContext(ctx, string(must(os.ReadFile("testdata/schema-1/dump.sql"))))
+	err = errors.Join(err, db.Close(), during(t, config, func(url string) {
+		server := must(client.New(client.Config{Server: url, Token: func() (string, error) { return "token", nil }}))
+		approved := must(server.Approve(ctx, must(server.Cluster(ctx, "waiting")).Status.OpenPlan, wire.Approval{}))
+
+		var same wire.Change
+		nodes, _ := folder.Read([]string{"testdata/schema-1/fleet.yaml"}, nil)
+		for _, node := range nodes {
+			same.Documents = append(same.Documents, tree.Locate(node))
+		}
+		again, undo := must(server.Propose(ctx, same)), must(server.Propose(ctx, wire.Change{Undo: approved.ID}))
+		got := fmt.Sprintln(approved.Released, again.Empty(), again.Unchanged, string(undo.Groups[0].Changes[0].Fields[0].After), len(must(server.History(ctx, "waiting")).Items))
+		if want := "[waiting] true 2 \"one b\" 2\n"; got != want {
+			t.Errorf("\n got %swant %s", got, want)
+		}
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+}
