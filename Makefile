@@ -29,7 +29,7 @@ fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/engine
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/document
 
-bench: build ## Measure rendering and the agent against their targets; ONLY=render or ONLY=agent runs one
+bench: build ## Measure against the targets; ONLY=render, plan or agent runs one part
 	go run ./bench $(ONLY)
 
 image: build ## Write the agent's image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm

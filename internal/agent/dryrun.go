@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -149,7 +150,9 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 // live object, controllers and webhooks may have moved or copied that anywhere.
 func (t *trial) differences(before, after map[string]any) []plan.Field {
 	hidden := slices.Concat(t.Hidden(), t.former.Hidden())
-	fields := plan.Fields(before, after, hidden, hidden)
+	old, _ := json.Marshal(before) // Both were read from JSON.
+	applied, _ := json.Marshal(after)
+	fields := plan.Fields(old, applied, hidden, hidden)
 	for i := 0; i < len(fields) && len(hidden) > 0; i++ {
 		fields[i] = plan.Field{Path: fields[i].Path, Hidden: true}
 	}

@@ -47,7 +47,12 @@ func (c *change) begin(p *loaded, approver string) error {
 	if err != nil {
 		return err
 	}
-	return c.step(r)
+	s, err := c.stepper(r)
+	if err != nil {
+		return err
+	}
+	s.begun = p
+	return s.step()
 }
 
 func (c *change) savePolicies(p *loaded) (err error) {
@@ -78,24 +83,26 @@ func (c *change) createClusters(p *loaded) (err error) {
 // exists. A cluster's wave goes by the labels that it has, not those that it is to get.
 func (c *change) enrol(p *loaded, policy *rollout.Policy) ([]*store.Member, error) {
 	members := map[string]*store.Member{}
-	add := func(name string, stage rollout.Stage, reason string) (*store.Member, *store.Cluster, error) {
-		stored, err := c.Cluster(name)
-		if err != nil {
-			return nil, nil, err
+	add := func(name string, stage rollout.Stage, reason string) (m *store.Member, err error) {
+		stored := p.clusters[name]
+		if stored == nil {
+			if stored, err = c.Cluster(name); err != nil {
+				return nil, err
+			}
 		}
-		m := &store.Member{ClusterID: stored.ID, Member: rollout.Member{Cluster: name, Wave: policy.WaveOf(stored.Spec.Labels), Stage: stage, Reason: reason}}
+		m = &store.Member{ClusterID: stored.ID, Member: rollout.Member{Cluster: name, Wave: policy.WaveOf(stored.Spec.Labels), Stage: stage, Reason: reason}}
 		members[name] = m
-		return m, stored, nil
+		return m, nil
 	}
 	for _, part := range p.parts {
 		if part.Base == (wire.Stamp{}) {
 			continue
 		}
-		m, stored, err := add(part.Spec.Name, rollout.Pending, "")
+		m, err := add(part.Spec.Name, rollout.Pending, "")
 		if err != nil {
 			return nil, err
 		}
-		if m.Revision = part.Revision; stored.Spec.Template != part.Spec.Template {
+		if m.Revision = part.Revision; p.clusters[m.Cluster].Spec.Template != part.Spec.Template {
 			m.Move = part.Spec.Template.String()
 		}
 	}
@@ -104,7 +111,7 @@ func (c *change) enrol(p *loaded, policy *rollout.Policy) ([]*store.Member, erro
 	}
 	witnesses, err := c.witnesses(members)
 	for name, revision := range witnesses {
-		m, _, err := add(name, rollout.Released, "")
+		m, err := add(name, rollout.Released, "")
 		if err != nil {
 			return nil, err
 		}
@@ -117,7 +124,7 @@ func (c *change) enrol(p *loaded, policy *rollout.Policy) ([]*store.Member, erro
 	}
 	for name, reason := range absent {
 		if members[name] == nil {
-			if _, _, err := add(name, rollout.Skipped, reason); err != nil && !errors.Is(err, store.ErrNotFound) {
+			if _, err := add(name, rollout.Skipped, reason); err != nil && !errors.Is(err, store.ErrNotFound) {
 				return nil, err
 			}
 		}

@@ -22,6 +22,8 @@ type loaded struct {
 	// before are the stored catalogs, and after what the plan would make of them.
 	before, after map[string]*inventory.Catalog
 	terms         store.Terms
+	// clusters are those of its parts that exist, once stale has read them.
+	clusters map[string]*store.Cluster
 }
 
 // load reads a plan, and refuses it if a catalog or a policy that it edits has changed since.
@@ -67,11 +69,13 @@ func (c *change) stale(p *loaded) (map[string]string, error) {
 		return nil, err
 	}
 	reasons := map[string]string{}
+	p.clusters = make(map[string]*store.Cluster, len(p.parts))
 	for _, part := range p.parts {
 		current, err := c.Cluster(part.Spec.Name)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
+		p.clusters[part.Spec.Name] = current
 		if why := cmp.Or(c.outdated(part, current, p.after), versions.unavailable(part, current, p.Intent)); why != "" {
 			reasons[part.Spec.Name] = why
 		}

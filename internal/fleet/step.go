@@ -50,6 +50,8 @@ type stepper struct {
 	*store.Rollout
 	members []*store.Member
 	byName  map[string]*store.Member
+	// begun is the plan, if this transaction has begun it, and so has read its parts and clusters already.
+	begun *loaded
 	// versions and catalogs are read when the first cluster is released.
 	versions library
 	catalogs map[string]*inventory.Catalog
@@ -70,6 +72,11 @@ func (c *change) step(r *store.Rollout) error {
 	if err != nil {
 		return err
 	}
+	return s.step()
+}
+
+func (s *stepper) step() error {
+	r, c := s.Rollout, s.change
 	members, policy, was := make([]*rollout.Member, len(s.members)), policyOf(r.Terms), r.Progress.Progress
 	for i, m := range s.members {
 		members[i] = &m.Member
@@ -141,13 +148,19 @@ func (s *stepper) releaseAll(batch []*rollout.Member) (err error) {
 	return err
 }
 
+func (s *stepper) read(m *store.Member) (store.Part, *store.Cluster, error) {
+	if p := s.begun; p != nil {
+		i, _ := slices.BinarySearchFunc(p.parts, m.Cluster, func(part store.Part, name string) int { return cmp.Compare(part.Spec.Name, name) })
+		return p.parts[i], p.clusters[m.Cluster], nil
+	}
+	part, err := s.Part(s.ID, m.Cluster)
+	current, unread := s.ClusterByID(m.ClusterID)
+	return part, current, errors.Join(err, unread)
+}
+
 // releaseOne checks a part once more, since its wave may come days after its approval.
 func (s *stepper) releaseOne(m *store.Member, intent wire.Intent) error {
-	part, err := s.Part(s.ID, m.Cluster)
-	if err != nil {
-		return err
-	}
-	current, err := s.ClusterByID(m.ClusterID)
+	part, current, err := s.read(m)
 	if err != nil {
 		return err
 	}

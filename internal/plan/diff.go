@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
@@ -81,12 +83,11 @@ func notEnforced(mode revision.Mode, modes ...revision.Mode) string {
 const machinesGo = "removing a machine cannot be undone: what is on it is lost"
 
 func update(old, object placed) Change {
-	before, after := decode(old.JSON), decode(object.JSON)
 	change := Change{
-		Action: revision.Update, ID: object.ID, Fields: Fields(before, after, old.Hidden(), object.Hidden()),
+		Action: revision.Update, ID: object.ID, Fields: Fields(old.JSON, object.JSON, old.Hidden(), object.Hidden()),
 		Note: notEnforced(object.mode, revision.Once, revision.Report), forDriver: object.mode == "",
 	}
-	switch field := immutableField(object.ID, before, change.Fields); {
+	switch field := immutableField(old.Object, change.Fields); {
 	case change.Note != "":
 	case change.forDriver && shrinks(old.Object, object.Object):
 		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
@@ -97,21 +98,14 @@ func update(old, object placed) Change {
 			change.Note += ", and what it holds is lost"
 			change.irreversible = "replacing a " + object.Kind + " cannot be undone: what it holds is lost"
 		}
-	case object.IsCRD() && storageVersion(before) != storageVersion(after):
+	case object.IsCRD() && storageVersion(old.Object) != storageVersion(object.Object):
 		change.irreversible = "storing " + object.Name + " in another version cannot be undone in full: objects are converted, and lose what only one version has"
 	}
 	return change
 }
 
-func storageVersion(crd map[string]any) (name string) {
-	spec, _ := crd["spec"].(map[string]any)
-	versions, _ := spec["versions"].([]any)
-	for _, item := range versions {
-		if version, _ := item.(map[string]any); version["storage"] == true {
-			name, _ = version["name"].(string)
-		}
-	}
-	return name
+func storageVersion(crd revision.Object) string {
+	return gjson.GetBytes(crd.JSON, "spec.versions.#(storage==true).name").Str
 }
 
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.

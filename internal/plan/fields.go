@@ -1,15 +1,14 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -38,26 +37,15 @@ func (f Field) Adds() bool { return string(f.Before) == "null" }
 // Removes reports whether the field goes.
 func (f Field) Removes() bool { return string(f.After) == "null" }
 
-// Fields lists the differences between two objects. The pointers on each side tell what must not be shown.
-func Fields(before, after map[string]any, hiddenBefore, hiddenAfter []string) []Field {
+// Fields lists the differences between two objects, as JSON with sorted keys and
+// no spaces. The pointers on each side tell what must not be shown.
+func Fields(before, after []byte, hiddenBefore, hiddenAfter []string) []Field {
 	d := differ{hiddenBefore: hiddenBefore, hiddenAfter: hiddenAfter, fields: []Field{}}
-	d.values(before, after, spot{})
+	d.values(gjson.ParseBytes(before), gjson.ParseBytes(after), spot{})
 	return d.fields
 }
 
-// decode reads an object's JSON, which rendering has made valid, with its numbers exact.
-func decode(text []byte) (object map[string]any) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	_ = decoder.Decode(&object)
-	return object
-}
-
-func encode(value any) json.RawMessage {
-	text, _ := json.Marshal(value) // It is part of what decode returned.
-	return text
-}
-
+// differ opens only the values whose text differs, which is a small part of most objects.
 type differ struct {
 	hiddenBefore, hiddenAfter []string
 	fields                    []Field
@@ -78,51 +66,55 @@ func (s spot) item(i, j int) spot {
 	return spot{s.from + "/" + strconv.Itoa(i), s.to + "/" + strconv.Itoa(j), s.label + "[" + strconv.Itoa(j) + "]"}
 }
 
-func (d *differ) values(before, after any, at spot) {
-	oldMap, wasMap := before.(map[string]any)
-	newMap, isMap := after.(map[string]any)
-	oldList, wasList := before.([]any)
-	newList, isList := after.([]any)
+func (d *differ) values(before, after gjson.Result, at spot) {
 	switch {
-	case reflect.DeepEqual(before, after):
-	case (wasMap || isMap) && (slices.Contains(d.hiddenBefore, at.from) || slices.Contains(d.hiddenAfter, at.to)):
+	case before.Raw == after.Raw:
+	case (before.IsObject() || after.IsObject()) && (slices.Contains(d.hiddenBefore, at.from) || slices.Contains(d.hiddenAfter, at.to)):
 		d.add(before, after, at) // Its keys may be secret too.
-	case wasMap && isMap:
-		keys := slices.Concat(slices.Collect(maps.Keys(oldMap)), slices.Collect(maps.Keys(newMap)))
-		slices.Sort(keys)
-		for _, key := range slices.Compact(keys) {
-			old, had := oldMap[key]
-			if value, has := newMap[key]; had != has {
-				d.add(old, value, at.key(key))
-			} else {
-				d.values(old, value, at.key(key))
-			}
-		}
-	case !wasList || !isList || !d.lists(oldList, newList, at):
+	case before.IsObject() && after.IsObject():
+		d.maps(before, after, at)
+	case !before.IsArray() || !after.IsArray() || !d.lists(before.Array(), after.Array(), at):
 		d.add(before, after, at)
 	}
 }
 
+func (d *differ) maps(before, after gjson.Result, at spot) {
+	changed := map[string][2]gjson.Result{}
+	for key, old := range before.ForEach {
+		changed[key.Str] = [2]gjson.Result{old}
+	}
+	for key, value := range after.ForEach {
+		if old := changed[key.Str][0]; old.Raw == value.Raw {
+			delete(changed, key.Str)
+		} else {
+			changed[key.Str] = [2]gjson.Result{old, value}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(changed)) {
+		d.values(changed[key][0], changed[key][1], at.key(key))
+	}
+}
+
 // hides reports whether either value is, holds or lies within a secret.
-func (d *differ) hides(before, after any, at spot) bool {
-	touches := func(hidden []string, pointer string, value any) bool {
-		return value != nil && slices.ContainsFunc(hidden, func(secret string) bool {
+func (d *differ) hides(before, after gjson.Result, at spot) bool {
+	touches := func(hidden []string, pointer string, value gjson.Result) bool {
+		return value.Type != gjson.Null && slices.ContainsFunc(hidden, func(secret string) bool {
 			return tree.Within(pointer, strings.TrimSuffix(secret, "/*")) || tree.Within(secret, pointer)
 		})
 	}
 	return touches(d.hiddenBefore, at.from, before) || touches(d.hiddenAfter, at.to, after)
 }
 
-func (d *differ) add(before, after any, at spot) {
+func (d *differ) add(before, after gjson.Result, at spot) {
 	field := Field{Path: at.to, Label: at.label, Hidden: d.hides(before, after, at)}
 	if !field.Hidden {
-		field.Before, field.After = encode(before), encode(after)
+		field.Before, field.After = json.RawMessage(cmp.Or(before.Raw, "null")), json.RawMessage(cmp.Or(after.Raw, "null"))
 	}
 	d.fields = append(d.fields, field)
 }
 
 // lists compares two lists item by item, and reports false if it cannot pair the items.
-func (d *differ) lists(before, after []any, at spot) bool {
+func (d *differ) lists(before, after []gjson.Result, at spot) bool {
 	pairs, key := pair(before, after)
 	if key == "" {
 		if len(before) != len(after) {
@@ -133,25 +125,23 @@ func (d *differ) lists(before, after []any, at spot) bool {
 		}
 		return true
 	}
-	compare := func(old, item any, i, j int) {
-		here := at.item(i, j)
-		oldEntry, _ := old.(map[string]any)
-		entry, _ := item.(map[string]any)
-		if !d.hides(oldEntry[key], entry[key], here.key(key)) {
-			here.label = fmt.Sprintf("%s[%v]", at.label, cmp.Or(entry[key], oldEntry[key]))
+	compare := func(old, item gjson.Result, i, j int) {
+		here, oldKey, newKey := at.item(i, j), old.Get(key), item.Get(key)
+		if !d.hides(oldKey, newKey, here.key(key)) {
+			here.label = at.label + "[" + cmp.Or(newKey.String(), oldKey.String()) + "]"
 		}
 		d.values(old, item, here)
 	}
 	for j, i := range pairs {
 		if i < 0 {
-			compare(nil, after[j], j, j)
+			compare(gjson.Result{}, after[j], j, j)
 		} else {
 			compare(before[i], after[j], i, j)
 		}
 	}
 	for i, item := range before {
 		if !slices.Contains(pairs, i) {
-			compare(item, nil, i, i)
+			compare(item, gjson.Result{}, i, i)
 		}
 	}
 	return true
@@ -160,16 +150,18 @@ func (d *differ) lists(before, after []any, at spot) bool {
 // pair matches the items of two lists by a merge key, as Kubernetes does. For
 // each item of after it returns its index in before, or -1. Items that changed
 // places are not paired, because the order of some lists matters.
-func pair(before, after []any) (pairs []int, mergeKey string) {
+func pair(before, after []gjson.Result) (pairs []int, mergeKey string) {
 	for _, key := range []string{"mountPath", "devicePath", "containerPort", "name", "port", "ip", "topologyKey", "type", "key"} {
 		old, ok := indexBy(before, key)
-		if _, both := indexBy(after, key); !ok || !both {
+		if !ok {
+			continue
+		}
+		if _, ok := indexBy(after, key); !ok {
 			continue
 		}
 		last := -1
 		for _, item := range after {
-			entry, _ := item.(map[string]any)
-			i, found := old[entry[key]]
+			i, found := old[item.Get(key).Raw]
 			switch {
 			case !found:
 				i = -1
@@ -186,13 +178,11 @@ func pair(before, after []any) (pairs []int, mergeKey string) {
 }
 
 // indexBy reports false unless every item is a map with its own scalar under the key.
-func indexBy(list []any, key string) (map[any]int, bool) {
-	index := make(map[any]int, len(list))
+func indexBy(list []gjson.Result, key string) (map[string]int, bool) {
+	index := map[string]int{}
 	for i, item := range list {
-		entry, _ := item.(map[string]any)
-		switch value := entry[key].(type) {
-		case string, json.Number, int64:
-			index[value] = i
+		if value := item.Get(key); item.IsObject() && (value.Type == gjson.String || value.Type == gjson.Number) {
+			index[value.Raw] = i
 		}
 		if len(index) != i+1 {
 			return nil, false

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"github.com/tidwall/gjson"
+
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -31,9 +33,9 @@ var immutable = map[[2]string][]string{
 }
 
 // immutableField returns a changed field that forces a replacement, or "".
-func immutableField(id revision.ID, before map[string]any, changed []Field) string {
-	fixed := immutable[[2]string{id.APIGroup, id.Kind}]
-	if before["immutable"] == true && (id.Is("", "Secret") || id.Is("", "ConfigMap")) {
+func immutableField(before revision.Object, changed []Field) string {
+	fixed := immutable[[2]string{before.APIGroup, before.Kind}]
+	if (before.Is("", "Secret") || before.Is("", "ConfigMap")) && gjson.GetBytes(before.JSON, "immutable").Bool() {
 		fixed = append([]string{"/data", "/stringData", "/binaryData", "/immutable"}, fixed...)
 	}
 	for _, field := range changed {

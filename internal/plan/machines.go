@@ -1,9 +1,10 @@
 package plan
 
 import (
-	"encoding/json"
+	"cmp"
 	"slices"
-	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -27,15 +28,14 @@ func hostOf(object revision.Object) string {
 	if object.Kind != "SSHHost" || slices.ContainsFunc(object.Secrets, func(secret string) bool { return tree.Within("/host", secret) }) {
 		return ""
 	}
-	host, _ := decode(object.JSON)["host"].(string)
-	return host
+	return gjson.GetBytes(object.JSON, "host").Str
 }
 
 // shrinks reports whether a driver's document asks for fewer machines than it
 // did: fewer replicas of some pool, or none of a pool that it had.
 func shrinks(before, after revision.Object) bool {
-	left := pools(decode(after.JSON), "", map[string]int64{})
-	for pool, replicas := range pools(decode(before.JSON), "", map[string]int64{}) {
+	left := pools(gjson.ParseBytes(after.JSON), "", map[string]int64{})
+	for pool, replicas := range pools(gjson.ParseBytes(before.JSON), "", map[string]int64{}) {
 		if left[pool] < replicas {
 			return true
 		}
@@ -43,23 +43,12 @@ func shrinks(before, after revision.Object) bool {
 	return false
 }
 
-func pools(value any, place string, found map[string]int64) map[string]int64 {
-	switch value := value.(type) {
-	case map[string]any:
-		if replicas, ok := value["replicas"].(json.Number); ok {
-			found[place], _ = replicas.Int64()
-		}
-		for key, inner := range value {
-			pools(inner, place+"/"+key, found)
-		}
-	case []any:
-		for i, item := range value {
-			entry, _ := item.(map[string]any)
-			name, named := entry["name"].(string)
-			if !named {
-				name = strconv.Itoa(i)
-			}
-			pools(item, place+"/"+name, found)
+func pools(value gjson.Result, place string, found map[string]int64) map[string]int64 {
+	for key, inner := range value.ForEach {
+		if key.Str == "replicas" && inner.Type == gjson.Number {
+			found[place] = inner.Int()
+		} else if inner.Type == gjson.JSON {
+			pools(inner, place+"/"+cmp.Or(key.Str, inner.Get("name").Str, key.String()), found)
 		}
 	}
 	return found

@@ -38,7 +38,8 @@ type importer struct {
 }
 
 // Import returns a catalog with a file's records added, in place of those with the
-// same names. If none is stored, the file must bring its fields.
+// same names. If none is stored, the file must bring its fields. With errors,
+// the catalog holds what could be read, so that its values can be checked in the same run.
 func Import(slug string, stored *inventory.Catalog, file File) (*document.Catalog, problem.List) {
 	text, problems := document.Text(file.Name, file.Content)
 	if problems != nil {
@@ -55,13 +56,13 @@ func Import(slug string, stored *inventory.Catalog, file File) (*document.Catalo
 		rows = im.readStructured(slug, text)
 	}
 	switch {
+	case len(rows) > 0 && im.doc != nil:
+		im.merge(rows)
 	case im.problems.Failed():
 	case im.doc == nil:
 		im.problems.Add(im.at(0), "", "there is no catalog %q, and this file has no fields to make one from; apply a Catalog first", slug)
-	case len(rows) == 0 && stored != nil:
+	case stored != nil:
 		im.problems.Warn(im.at(0), "", "the file has no records")
-	default:
-		im.merge(rows)
 	}
 	return im.doc, im.problems
 }

@@ -51,7 +51,11 @@ func (im *importer) readStructured(slug string, text []byte) (rows []row) {
 			continue
 		}
 		for _, record := range records.Children() {
-			rows = append(rows, im.structuredRow(record))
+			if record.Is(tree.Map) {
+				rows = append(rows, im.structuredRow(record))
+			} else {
+				im.problems.Add(record.At, "", "a record must be a map, not %s", record.Kind)
+			}
 		}
 	}
 	return rows
@@ -84,10 +88,6 @@ func (im *importer) define(slug string, labels, title, use, fields *tree.Node) {
 // structuredRow reads {name, values}, or the values alone with a name among them.
 func (im *importer) structuredRow(record *tree.Node) row {
 	r := row{name: record.TextOf("name"), values: &tree.Node{Kind: tree.Map, At: record.At}}
-	if !record.Is(tree.Map) {
-		im.problems.Add(record.At, "", "a record must be a map, not %s", record.Kind)
-		return r
-	}
 	values := record
 	if record.Get("values").Is(tree.Map) {
 		values = record.Get("values")

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -163,10 +165,13 @@ func (t *Tx) Parts(id string) ([]Part, error) {
 		Cluster string
 		Content []byte
 	}
-	err := t.list(&rows, `SELECT cluster, sealed_content AS content FROM plan_parts WHERE plan = ? AND sealed_content IS NOT NULL ORDER BY cluster`, id)
+	err := t.list(&rows, `SELECT cluster, sealed_content AS content FROM plan_parts WHERE plan = ? AND sealed_content IS NOT NULL`, id)
 	parts := make([]Part, len(rows))
 	for i, row := range rows {
 		err = errors.Join(err, t.unseal("part "+id+" "+row.Cluster, row.Content, &parts[i]))
+	}
+	if err == nil { // Not by the database, whose order of names depends on its locale.
+		slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
 	}
 	return parts, err
 }

@@ -29,11 +29,11 @@ The fleet is running. In another terminal:
   kubectl-dev delete resourcequota team -n shop
   kubectl-dev get resourcequota -n shop
 
-  # Move staging to version 2. $FLEET is a copy of examples/fleet.
-  sed -i.old 's/version: 1/version: 2/' $FLEET/clusters/staging.yaml
-  slipway apply -f $FLEET --wait
+  # Move the fleet to version 2 in waves. It stops for approval before production; undo it instead.
+  slipway upgrade platform-baseline --to 2 --policy staged --wait
+  slipway rollout undo --wait
 
-  # Drop a team. That deletes a namespace, so the plan waits for approval.
+  # Drop a team. That deletes a namespace, so the plan waits for approval. $FLEET is a copy of examples/fleet.
   sed -i.old 's/, sandbox//' $FLEET/clusters/dev.yaml
   slipway apply -f $FLEET
 
