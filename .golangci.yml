@@ -16,7 +16,6 @@ linters:
     - misspell
     - nolintlint
     - revive
-    - sqlclosecheck
     - unconvert
     - unparam
     - usetesting

@@ -97,8 +97,8 @@ func (c *Cluster) formData() map[string]any {
 	for _, p := range c.Version.Schema.Params {
 		if answer, ok := c.Spec.Answers.Active(p.Key); ok {
 			data[p.Key] = p.Data(answer, func(name string) any {
-				chosen, _ := record(c.fleet.Catalogs[p.Catalog], name, c.Prior.pins())
-				return c.fleet.Catalogs[p.Catalog].Data(chosen)
+				catalog := c.fleet.Catalogs[p.Catalog]
+				return catalog.Data(record(catalog, name, c.Prior.pins()))
 			})
 		}
 	}

@@ -15,15 +15,15 @@ type Pins map[string]map[string]form.Answers
 
 // record returns a record as a cluster is to have it: as it has it now, unless
 // the documents state that record, or its catalog no longer has the fields for it.
-func record(catalog *inventory.Catalog, name string, pins Pins) (inventory.Record, bool) {
+func record(catalog *inventory.Catalog, name string, pins Pins) inventory.Record {
 	if catalog == nil {
-		return inventory.Record{}, false
+		return inventory.Record{}
 	}
 	record, exists := catalog.Record(name)
 	if pinned, ok := pins[catalog.Name][name]; exists && ok && !catalog.Stated[name] && catalog.Schema.Holds(pinned) {
 		record.Answers = pinned
 	}
-	return record, exists
+	return record
 }
 
 // pin returns the records that answers choose, and a digest that is empty if they choose none.
@@ -34,7 +34,7 @@ func pin(answers form.Answers, catalogs map[string]*inventory.Catalog, prior Pin
 			continue
 		}
 		for _, name := range answer.Texts() {
-			r, _ := record(catalogs[answer.Catalog], name, prior)
+			r := record(catalogs[answer.Catalog], name, prior)
 			if pins[answer.Catalog] == nil {
 				pins[answer.Catalog] = map[string]form.Answers{}
 			}

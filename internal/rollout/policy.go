@@ -81,8 +81,10 @@ func Compile(spec document.PolicySpec) (*Policy, problem.List) {
 	}
 	last := "all"
 	if len(p.Waves) > 0 {
-		for last = "rest"; p.named(last); last += "+" {
-		}
+		last = "rest"
+	}
+	for p.named(last) {
+		last += "+"
 	}
 	p.Waves = append(p.Waves, Wave{Name: last, selector: labels.Everything()})
 	return p, r.List

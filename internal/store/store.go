@@ -169,7 +169,7 @@ func (t *Tx) exec(query string, args ...any) error {
 // prepare returns a statement that lasts as long as the transaction.
 func (t *Tx) prepare(query string) (statement *sqlx.Stmt, err error) {
 	if statement = t.statements[query]; statement == nil {
-		if statement, err = t.tx.PreparexContext(t.ctx, t.tx.Rebind(query)); err == nil { //nolint:sqlclosecheck // The transaction's end closes it.
+		if statement, err = t.tx.PreparexContext(t.ctx, t.tx.Rebind(query)); err == nil {
 			t.statements[query] = statement
 		}
 	}
