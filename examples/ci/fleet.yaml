@@ -32,7 +32,9 @@ jobs:
         run: |
           echo "<!-- slipway $COMMIT -->" > plan.md
           status=0
-          slipway plan -f fleet --source git --prune -o markdown -m "#$NUMBER $TITLE" >> plan.md || status=$?
+          slipway plan -f fleet --source git --prune -o markdown -m "#$NUMBER $TITLE" >> plan.md 2> errors || status=$?
+          cat errors >&2
+          if [ $status != 0 ]; then { echo; echo "The plan has errors:"; echo; head -n 50 errors | sed 's/^/    /'; } >> plan.md; fi
           gh pr comment "$NUMBER" --body-file plan.md
           exit $status
 

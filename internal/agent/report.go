@@ -14,7 +14,7 @@ import (
 func (e *enforcer) report() (wire.Report, bool) {
 	r := wire.Report{
 		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
-		Sync: wire.Synced, Health: health.Healthy, Facts: e.facts,
+		Sync: wire.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
 	}
 	r.Facts.Agent = e.Version
 	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {

@@ -26,6 +26,8 @@ type applying struct {
 	explain.Options
 	yes, approve, wait, dryRun bool
 	timeout                    time.Duration
+	// named are clusters for --wait, besides those of the documents and the plan.
+	named []string
 	// asksForClustersOnly starts a plan unasked if it changes no cluster.
 	asksForClustersOnly bool
 }
@@ -100,7 +102,7 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.
 			return err
 		}
 	}
-	var named []string
+	named := a.named
 	for _, doc := range change.Documents {
 		name := doc.Content.TextOf("metadata", "name")
 		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" && !slices.ContainsFunc(p.Blocked, func(b plan.Blocked) bool { return b.Cluster == name }) {
@@ -141,8 +143,8 @@ func printNotes(cmd *cobra.Command, p *wire.Plan) {
 // finish takes a started plan as far as its flags say. --wait covers its clusters and the others that are named.
 func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Plan, named []string) (err error) {
 	printNotes(cmd, p)
-	// --approve covers the first wave, which goes next. It opens no gate that was put after a canary.
-	atFirstGate := p.Rollout != nil && p.Rollout.State == rollout.Gated && p.Rollout.Wave == p.Rollout.Waves[0].Name
+	// --approve covers the first wave that the plan changes, which goes next. It opens no gate that was put after a canary.
+	atFirstGate := p.Rollout != nil && p.Rollout.State == rollout.Gated && len(p.Released) == len(p.Created)
 	if a.approve && (p.State == wire.PlanWaiting || atFirstGate) {
 		if p, err = server.Approve(cmd.Context(), p.ID, wire.Approval{}); err != nil {
 			return err
@@ -153,6 +155,8 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Pla
 	case p.State == wire.PlanWaiting:
 		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, p.WhyItWaits())
 		return exitWaiting
+	case len(p.Released) > 0 && p.Rollout != nil && p.Rollout.Policy != "":
+		fmt.Fprintf(cmd.OutOrStdout(), "Released to %s so far.\n", problem.Names("cluster", p.Released))
 	case len(p.Released) > 0:
 		fmt.Fprintf(cmd.OutOrStdout(), "Released to %s.\n", problem.Names("cluster", p.Released))
 	case !p.Empty() && p.Rollout == nil:

@@ -120,7 +120,7 @@ func (f *following) draw(terminal *os.File, r *wire.Rollout) {
 // printRollout prints a rollout's waves, and at most so many of the clusters that there is something to say about.
 func printRollout(w io.Writer, r *wire.Rollout, mostClusters int) {
 	fmt.Fprintf(w, "Rollout %s  %s\n%s\n\n", r.ID, r.State, problem.Printable(r.Reason))
-	waves := table{{"WAVE", "", "PASSED", "RELEASED", "FAILED", "SKIPPED", "PENDING"}}
+	waves := table{{"WAVE", "", "PASSED", "RELEASED", "FAILED", "LEFT OUT", "PENDING"}}
 	for _, wave := range r.Waves {
 		const width = 20
 		s := wave.Stages
@@ -164,6 +164,10 @@ func verdict(cmd *cobra.Command, r *wire.Rollout) error {
 		say("Rollout %[1]s is %[2]s. Go on with: slipway rollout resume %[1]s")
 		return exitWaiting
 	case rollout.Halted:
+		if r.Undoes != "" {
+			say("The undo %[1]s has not made every cluster healthy: %[2]s.")
+			break
+		}
 		say("Rollout %[1]s has halted: %[2]s.\nGo back with: slipway rollout undo %[1]s\nOr mend the cause, then: slipway rollout resume %[1]s")
 	case rollout.Undone:
 		say("Rollout %[1]s is undone by plan %[3]s: %[2]s.")

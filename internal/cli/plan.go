@@ -77,7 +77,7 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 
 // concludePlan fails if the plan has a cluster that is blocked, or that has refused the dry run.
 func concludePlan(cmd *cobra.Command, p *wire.Plan) error {
-	if p.State == wire.PlanProposed {
+	if p.State == wire.PlanProposed && (p.Live == nil || len(p.Live.Refused) == 0) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Start exactly this plan with: slipway apply --plan", p.ID)
 	}
 	problems := append(p.Errors(), p.Warnings...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,8 @@ func rolloutCommand() *cobra.Command {
 		steerCommand("pause", "Release no more clusters until the rollout is resumed", (*client.Client).PauseRollout),
 		steerCommand("abort", "End a rollout; the clusters that it has released stay as they are", (*client.Client).AbortRollout),
 	)
-	cmd.Long = `Follow, pause, resume, abort or undo a rollout. A rollout has its plan's ID; without one, the newest is meant.`
+	cmd.Long = `Follow, pause, resume, abort or undo a rollout. A rollout has its plan's ID; without one, the newest is meant
+that the command can act on.`
 	return cmd
 }
 
@@ -29,11 +31,17 @@ func aboutRollout(verb, short string, run func(cmd *cobra.Command, server *clien
 		if len(args) == 1 {
 			return run(cmd, server, args[0])
 		}
-		switch all, err := server.Rollouts(cmd.Context()); {
+		all, err := server.Rollouts(cmd.Context())
+		open := slices.IndexFunc(all, func(r wire.Rollout) bool { return !r.State.Ended() })
+		switch {
 		case err != nil:
 			return err
 		case len(all) == 0:
 			return errors.New("there has been no rollout; a plan has one if it changes a cluster that exists")
+		case verb == "undo" && all[0].Undoes != "":
+			return fmt.Errorf("the newest rollout is itself the undo of %s; to take that back, run slipway rollout undo %s", all[0].Undoes, all[0].ID)
+		case verb != "undo" && verb != "status" && open >= 0:
+			return run(cmd, server, all[open].ID)
 		default:
 			return run(cmd, server, all[0].ID)
 		}

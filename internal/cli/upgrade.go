@@ -28,6 +28,17 @@ The version may be an older one, or with --from another template's. A cluster wh
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		upgrade.To.Name = args[0]
+		if a.wait { // With nothing to change, it still fails if those that have the version are not well.
+			clusters, err := server.Clusters(cmd.Context(), upgrade.Selector)
+			if err != nil {
+				return err
+			}
+			for _, c := range clusters {
+				if c.Spec.Template == upgrade.To {
+					a.named = append(a.named, c.Metadata.Name)
+				}
+			}
+		}
 		return a.apply(cmd, server, wire.Change{Upgrade: &upgrade})
 	})
 }

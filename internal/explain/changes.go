@@ -66,7 +66,7 @@ func (e *explainer) change(change plan.Change) []string {
 }
 
 func (e *explainer) field(field plan.Field) []string {
-	label := "    " + cmp.Or(field.Label, field.Path) + ": "
+	label := "    " + cmp.Or(field.Label, field.Path, "(all of it, since a secret was read as its structure)") + ": "
 	if field.Hidden {
 		return []string{label + "hidden, changed"}
 	}
@@ -75,10 +75,17 @@ func (e *explainer) field(field plan.Field) []string {
 	if json.Unmarshal(field.Before, &before) == nil && json.Unmarshal(field.After, &after) == nil && strings.Contains(before, "\n") && strings.Contains(after, "\n") {
 		lines = append([]string{strings.TrimRight(label, " ")}, e.textDiff(before, after)...)
 	}
-	if other := field.Example; other != nil && len(lines) == 1 {
-		return append(lines, "      varies; in "+other.Cluster+": "+e.values(other.Before, other.After))
-	} else if field.Varies {
+	if len(lines) > 1 && field.Varies {
 		lines[0] += " (varies by cluster)"
+		return lines
+	}
+	const mostShown = 2
+	for i, other := range field.Others {
+		if i == mostShown && !e.Full {
+			lines[len(lines)-1] += ", and more"
+			break
+		}
+		lines = append(lines, "      varies; in "+other.Cluster+": "+e.values(other.Before, other.After))
 	}
 	return lines
 }

@@ -2,7 +2,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,6 +38,15 @@ const screenful = 70
 func explain(p *wire.Plan, options Options) []block {
 	e := &explainer{Options: options, room: screenful}
 	e.add("", documents(p))
+	var edits []string
+	for _, edit := range p.Edits {
+		if lines := e.change(edit); edit.Kind == "Record" {
+			edits = append(edits, lines...)
+		} else {
+			e.add("", lines)
+		}
+	}
+	e.add("", e.few(edits))
 	for _, breaking := range p.Breaking {
 		e.add("Breaking changes in template "+breaking.Template+":", breaking.Changes)
 		e.causes("Moving to "+breaking.Template+" would block %s:", breaking.WouldBlock)
@@ -102,6 +110,13 @@ func documents(p *wire.Plan) (lines []string) {
 		}
 		if names != nil {
 			lines = append(lines, "Note that the source "+problem.Quote(p.Source)+" has "+problem.Names(string(kind), names)+" as stored")
+		}
+	}
+	for _, cancelled := range p.Cancels {
+		if cancelled.Clusters == nil {
+			lines = append(lines, "Cancel the waiting plan "+cancelled.Plan)
+		} else {
+			lines = append(lines, "Cancel what plan "+cancelled.Plan+" waits to do to "+problem.Names("cluster", cancelled.Clusters))
 		}
 	}
 	for _, ref := range p.Pruned {
@@ -201,7 +216,7 @@ func tally(p *wire.Plan) string {
 		}
 		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, len(p.Blocked))
 	}
-	if live := cmp.Or(p.Live, &wire.Live{}); p.Live != nil {
+	if live := p.Live; live != nil {
 		changed, _ := count(live.Groups)
 		text += fmt.Sprintf(" Live: %d would change, %d would not, %d refused, %d not tried.", changed, live.Unchanged, len(live.Refused), len(live.Unasked))
 	}

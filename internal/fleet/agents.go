@@ -119,6 +119,12 @@ func (f *Fleet) Report(ctx context.Context, agent auth.Caller, report wire.Repor
 		if err := c.SaveReport(stored.ID, applied, report); err != nil {
 			return err
 		}
+		if report.Paused != stored.Report.Paused {
+			stored.Since = time.Time{}
+			if err := errors.Join(c.SetPausedWithin(stored.ID, report.Paused), c.alert(stored.ID, rollout.Pending, rollout.Released)); err != nil {
+				return err
+			}
+		}
 		if stored.Report = report; !current {
 			return nil
 		}
@@ -137,7 +143,7 @@ func (c *change) noteSigns(stored *store.Cluster) error {
 	if ready == stored.Ready && failing != stored.FailingSince.IsZero() && !stored.Since.IsZero() {
 		return nil
 	}
-	return errors.Join(c.SetSigns(stored.ID, ready, failing), c.FreeLeaving(stored.Spec.Name), c.alert(stored.ID, rollout.Released, rollout.Passed))
+	return errors.Join(c.SetSigns(stored.ID, ready, failing), c.FreeLeaving(stored.Spec.Name), c.alert(stored.ID, rollout.Released, rollout.Passed, rollout.Failed))
 }
 
 // synced passes over the differences in groups that are only reported on, which no release is meant to remove.

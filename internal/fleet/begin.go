@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
@@ -22,8 +21,7 @@ func (c *change) begin(p *loaded, approver string) error {
 			return err
 		}
 	}
-	policy := policyOf(p.terms)
-	members, err := c.enrol(p, policy)
+	members, err := c.enrol(p)
 	if err := errors.Join(err, c.SetApprover(p.ID, approver)); err != nil {
 		return err
 	}
@@ -32,9 +30,14 @@ func (c *change) begin(p *loaded, approver string) error {
 		return err
 	}
 	r := &store.Rollout{ID: p.ID, Terms: p.terms}
-	if r.State = rollout.Progressing; approver != "" {
-		// Whoever approves the plan has seen that its first wave goes next.
-		r.Approved = 1 + slices.MinFunc(members, func(a, b *store.Member) int { return a.Wave - b.Wave }).Wave
+	r.State = rollout.Progressing
+	if p.pausedBy != "" {
+		r.State, r.Reason = rollout.Paused, "paused, as it carries on the paused rollout "+p.pausedBy
+	}
+	if approver != "" {
+		// Whoever approves the plan has seen that the first wave which it changes goes next.
+		pending := slices.DeleteFunc(slices.Clone(members), func(m *store.Member) bool { return m.Stage != rollout.Pending })
+		r.Approved = 1 + slices.MinFunc(pending, func(a, b *store.Member) int { return a.Wave - b.Wave }).Wave
 		c.log(r, auth.Caller{Name: approver}, "approved the plan")
 	}
 	err = c.CreateRollout(r)
@@ -77,89 +80,4 @@ func (c *change) createClusters(p *loaded) (err error) {
 		}
 	}
 	return err
-}
-
-// enrol returns the members of a plan's rollout, if it changes a cluster that
-// exists. A cluster's wave goes by the labels that it has, not those that it is to get.
-func (c *change) enrol(p *loaded, policy *rollout.Policy) ([]*store.Member, error) {
-	members := map[string]*store.Member{}
-	add := func(name string, stage rollout.Stage, reason string) (m *store.Member, err error) {
-		stored := p.clusters[name]
-		if stored == nil {
-			if stored, err = c.Cluster(name); err != nil {
-				return nil, err
-			}
-		}
-		m = &store.Member{ClusterID: stored.ID, Member: rollout.Member{Cluster: name, Wave: policy.WaveOf(stored.Spec.Labels), Stage: stage, Reason: reason}}
-		members[name] = m
-		return m, nil
-	}
-	for _, part := range p.parts {
-		if part.Base == (wire.Stamp{}) {
-			continue
-		}
-		m, err := add(part.Spec.Name, rollout.Pending, "")
-		if err != nil {
-			return nil, err
-		}
-		if m.Revision = part.Revision; p.clusters[m.Cluster].Spec.Template != part.Spec.Template {
-			m.Move = part.Spec.Template.String()
-		}
-	}
-	if len(members) == 0 || p.terms.Spec == nil {
-		return slices.Collect(maps.Values(members)), nil
-	}
-	witnesses, err := c.witnesses(members)
-	for name, revision := range witnesses {
-		m, err := add(name, rollout.Released, "")
-		if err != nil {
-			return nil, err
-		}
-		m.Revision = revision
-	}
-	// A canary that has fallen out of the plan must not make its wave vanish.
-	absent := maps.Clone(p.Dropped)
-	for _, blocked := range p.Blocked {
-		absent[blocked.Cluster] = "it is blocked"
-	}
-	for name, reason := range absent {
-		if members[name] == nil {
-			if _, err := add(name, rollout.Skipped, reason); err != nil && !errors.Is(err, store.ErrNotFound) {
-				return nil, err
-			}
-		}
-	}
-	return slices.Collect(maps.Values(members)), err
-}
-
-// witnesses returns the revision, by cluster, of those that an earlier rollout
-// of the same change has reached, and that have not passed. Applying the same
-// files again after a halt finds nothing to change in the canary, and would go straight to production.
-func (c *change) witnesses(members map[string]*store.Member) (map[string]string, error) {
-	ids, err := c.Unproven()
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]string{}
-	for _, id := range ids {
-		r, err := c.Rollout(id)
-		if err != nil {
-			return nil, err
-		}
-		earlier, err := c.Members(id)
-		if err != nil {
-			return nil, err
-		}
-		continues := slices.ContainsFunc(earlier, func(old *store.Member) bool {
-			m := members[old.Cluster]
-			return m != nil && !old.Changed && (m.Revision == old.Revision || m.Move != "" && m.Move == old.Move)
-		})
-		for _, old := range earlier {
-			unproven := old.Changed && !old.Overtaken && old.Stage != rollout.Passed && old.Stage != rollout.Excused
-			if continues && r.State != rollout.Completed && unproven && members[old.Cluster] == nil {
-				found[old.Cluster] = old.Revision
-			}
-		}
-	}
-	return found, nil
 }

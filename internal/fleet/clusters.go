@@ -58,7 +58,7 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := wire.ClusterStatus{
 		UUID: c.ID, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
 		Infrastructure: "Attached", Sync: wire.Pending, Health: health.Unknown,
-		Paused: c.Paused, OpenPlan: c.OpenPlan, Facts: c.Report.Facts,
+		Paused: c.Paused || c.Report.Paused, OpenPlan: c.OpenPlan, Facts: c.Report.Facts,
 	}
 	if c.SeenAt.IsZero() {
 		s.Message = "no agent has called yet; start one with: slipway cluster join " + c.Spec.Name
@@ -110,8 +110,10 @@ func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
 	if forget {
 		free = c.ForgetClaims
 	}
-	if err := c.takeOut([]string{name}, "the cluster was deleted"); err != nil {
-		return err
+	if stored.OpenPlan != "" {
+		if err := c.takeOut([]string{name}, "the cluster was deleted"); err != nil {
+			return err
+		}
 	}
 	c.wake = append(c.wake, stored.ID)
 	return errors.Join(free(name), c.RevokeTokens(agentOf(stored)), c.ArchiveCluster(stored.ID),

@@ -17,8 +17,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// The causes of a plan that are not documents being applied.
+// The causes of a plan that matter to what it may do.
 const (
+	causeApply       = "apply"
+	causeUpgrade     = "upgrade"
 	causeUndo        = "undo"
 	causeReplacement = "replacement"
 )
@@ -55,7 +57,7 @@ func causeOf(request wire.Change) string {
 	case request.Undo != "":
 		return causeUndo
 	case request.Upgrade != nil:
-		return "upgrade"
+		return causeUpgrade
 	case request.Rotate != nil:
 		return "rotate"
 	case request.Import || records != nil && records.Import != nil:
@@ -63,7 +65,7 @@ func causeOf(request wire.Change) string {
 	case records != nil:
 		return "edit of records"
 	}
-	return "apply"
+	return causeApply
 }
 
 func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err error) {
@@ -87,24 +89,20 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	}
 	d.AddPolicies(set.Policies, d.base.policies)
 	d.Warnings.Merge(problems.Warnings())
-	if problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), d.checkRecordsThatGo()); problems.Failed() {
+	if problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), d.checkHeldRecords(prepared)); problems.Failed() {
 		return slices.Concat(problems, d.Errors(), d.Warnings).Sorted()
 	}
 	src.mark(d)
+	d.addCancellations()
+	changes := map[string]bool{}
+	for _, part := range d.Parts {
+		changes[part.Spec.Name] = true
+	}
+	d.content.Named = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(d.base.named))), func(name string) bool { return changes[name] })
 	if request.Import {
 		d.content.Imported = importedStatuses(d.Publish)
 	}
 	return nil
-}
-
-// checkRecordsThatGo refuses to archive a record that is held by a cluster which the plan cannot ask.
-func (d *draft) checkRecordsThatGo() (problems problem.List) {
-	for _, h := range holdersOf(d.base.Holdings, d.Records, func(c plan.RecordChanges) []string { return c.Archived }) {
-		if h.Forgotten || h.Leaving {
-			problems.Add(problem.Position{}, "records", "record %[1]s of catalog %[2]s cannot go while %[3]s may be using it; free it with: slipway catalog release %[2]s %[1]s", h.Name, h.Scope, h.Holder)
-		}
-	}
-	return problems
 }
 
 // schedule shows how the plan would spread.
@@ -114,6 +112,9 @@ func (d *draft) schedule() error {
 		return err
 	}
 	policy := policyOf(terms)
+	if slices.Contains(d.Policies, terms.Policy) && policyNamed(d.base.policies, terms.Policy) != nil && len(d.Parts) > len(d.Created) {
+		d.Warnings.Warn(problem.Position{}, "", "this plan edits the rollout policy %s, and goes by the edited one itself", terms.Policy)
+	}
 	sizes := make([]int, len(policy.Waves))
 	for _, part := range d.Parts {
 		if stored := d.base.clusters[part.Spec.Name]; stored != nil {
@@ -128,24 +129,12 @@ func (d *draft) schedule() error {
 	return nil
 }
 
-// overtaken returns the settled clusters that a plan still waits to change: the
-// files have gone back on it. An agent's own plan changes no spec, so it stands.
-func (d *draft) overtaken() (names []string) {
-	for _, part := range d.Settled {
-		if c := d.base.clusters[part.Spec.Name]; c.OpenPlan != "" && c.OpenPlanAuthor != agentOf(c).Name {
-			names = append(names, part.Spec.Name)
-		}
-	}
-	return names
-}
-
 // idle reports whether starting the plan would do nothing at all.
-func (d *draft) idle() bool { return d.Empty() && len(d.overtaken()) == 0 && d.intent.Undoes == "" }
+func (d *draft) idle() bool { return d.Empty() && d.intent.Undoes == "" }
 
 // save stores the plan with what it was made from, so that it can be told when it is stale.
 func (d *draft) save(tx *store.Tx, shown *wire.Plan) error {
 	content, catalogs := d.content, maps.Clone(d.base.Catalogs)
-	content.Settled = d.overtaken()
 	for _, doc := range d.Publish {
 		content.Templates = append(content.Templates, tree.Locate(doc.Node))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -26,20 +27,20 @@ func (f *Fleet) History(ctx context.Context, name string) ([]wire.PastRelease, e
 		r := releases[i]
 		history[i] = wire.PastRelease{Stamp: r.Stamp, Intent: r.Intent, Revision: r.Revision, Template: r.Spec.Template, At: r.At, Author: r.Author, Approver: r.Approver}
 		if i > 0 {
-			history[i].Changed = differing(f.inputs(releases[i-1].Spec), f.inputs(r.Spec))
+			history[i].Changed = differing(inputs(f.store.Key, releases[i-1].Spec), inputs(f.store.Key, r.Spec))
 		}
 	}
 	return history, err
 }
 
 // inputs are a spec's settings, with what was chosen and generated for it.
-func (f *Fleet) inputs(spec *render.Spec) settings {
+func inputs(key revision.Key, spec *render.Spec) settings {
 	inputs := spec.Settings()
-	for key, value := range spec.Generated {
-		inputs["generated."+key] = value
+	for name, value := range spec.Generated {
+		inputs["generated."+name] = value
 	}
 	if spec.Records != "" {
 		inputs["records"] = spec.Records
 	}
-	return digests(f.store.Key, inputs)
+	return digests(key, inputs)
 }

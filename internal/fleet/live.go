@@ -51,7 +51,7 @@ func (f *Fleet) dryRun(ctx context.Context, d *draft, patience time.Duration) (*
 		result, answered := results[part.Spec.UUID()]
 		switch {
 		case !answered:
-			live.Unasked[name] = fmt.Sprintf("its agent has not answered in %s; it may be too old for dry runs", patience)
+			live.Unasked[name] = fmt.Sprintf("its agent has not answered in %s: it has stopped, is busy, or is too old for dry runs", patience)
 		case len(result.Changes) > 0:
 			groups.Add(result.Changes, part.Spec, d.base.Clusters[name])
 		case len(result.Refusals) == 0:

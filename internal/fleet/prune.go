@@ -34,6 +34,17 @@ func (s source) prune(d *draft, present func(plan.Ref) bool) {
 
 // prune deletes what a plan has found gone from its source. What has changed since, or is still in use, stays, and is named.
 func (c *change) prune(p *loaded) error {
+	var leaving []string
+	for _, pruned := range p.content.Pruned {
+		if pruned.Kind == plan.Cluster {
+			if stored, err := c.Cluster(pruned.Name); err == nil && stored.Stamp == pruned.Base { // pruneOne meets the error again.
+				leaving = append(leaving, pruned.Name)
+			}
+		}
+	}
+	if err := c.takeOut(leaving, "the cluster was deleted"); err != nil { // All at once, since it reads every open part.
+		return err
+	}
 	for _, pruned := range p.content.Pruned {
 		source, err := c.SourceOf(pruned.Ref)
 		if err == nil && source == p.Source {

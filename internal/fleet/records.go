@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/sheet"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -65,6 +66,34 @@ func holdersOf(holdings []inventory.Holding, changes []plan.RecordChanges, pick 
 	})
 }
 
+// checkHeldRecords refuses to archive a record, or to give its unique value to another, while a cluster may be using it.
+func (d *draft) checkHeldRecords(prepared *render.Fleet) (problems problem.List) {
+	for _, h := range holdersOf(d.base.Holdings, d.Records, func(c plan.RecordChanges) []string { return c.Archived }) {
+		advice := "move the cluster off it first"
+		if h.Forgotten || h.Leaving {
+			advice = "free it with: slipway catalog release " + h.Scope + " " + h.Name
+		} else if slices.ContainsFunc(d.Blocked, func(b plan.Blocked) bool { return b.Cluster == h.Cluster }) {
+			continue // It says so itself.
+		}
+		problems.Add(problem.Position{}, "records", "record %s of catalog %s cannot go while %s may be using it; %s", h.Name, h.Scope, h.Holder, advice)
+	}
+	for _, name := range d.Catalogs {
+		catalog := prepared.Catalogs[name]
+		owners := catalog.Owners()
+		for _, spec := range d.base.Clusters {
+			for record, answers := range spec.Pins[name] {
+				for p, text := range inventory.UniqueValues(catalog.Schema, answers) {
+					if owner := owners[[2]string{p.Key, p.Canonical(text)}]; owner != "" && owner != record {
+						problems.Add(problem.Position{}, p.Key, "catalog %s: record %s: %s must be unique, but cluster %s still has %s from record %s; let the edit of that reach the cluster first",
+							name, owner, p.Key, spec.Name, p.Show(text), record)
+					}
+				}
+			}
+		}
+	}
+	return problems
+}
+
 // saveCatalogs stores a plan's edits as its rollout begins. Each cluster keeps its records as they were until its wave.
 func (c *change) saveCatalogs(p *loaded) error {
 	if len(p.content.Catalogs) == 0 {
@@ -103,10 +132,8 @@ func (c *change) checkHolders(p *loaded) error {
 		blocked[b.Cluster] = true
 	}
 	const uses = "the plan %s record %s of catalog %s that %s uses, but does not change that cluster; mend it and apply the files again"
-	for _, h := range holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Archived }) {
-		if h.Forgotten || !changes[h.Cluster] {
-			return refuse(ErrConflict, uses, "archives", h.Name, h.Scope, h.Holder)
-		}
+	if held := holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Archived }); len(held) > 0 {
+		return refuse(ErrConflict, uses, "archives", held[0].Name, held[0].Scope, held[0].Holder)
 	}
 	for _, h := range holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Changed }) {
 		if h.Forgotten || h.Leaving || changes[h.Cluster] || blocked[h.Cluster] || p.Dropped[h.Cluster] != "" || p.Undoes != "" {

@@ -44,6 +44,8 @@ func TestAnEditToARecordSpreadsInWavesAndIsUndone(t *testing.T) {
 	}
 	s.stands(id, rollout.Halted, "", "Failed Dropped Pending")
 
+	s.refused(second(s.importCSV("name,ip\nm3,old\n")), "still has \"old\" from record m1")
+
 	must(s.undo(id))
 	s.expectReleased("dev", "old 1")
 	s.expectRecords("[{m1 old [dev prod1 prod2]} {m2 other []}] []")
@@ -106,4 +108,55 @@ func TestACatalogWithoutRecordsLeavesThemAlone(t *testing.T) {
 	must(s.fromGit(strings.Replace(bare, "spec: {", "spec: {title: Machines, ", 1)))
 	s.expectRecords("[{a a []}] []")
 	s.refused(second(s.fromGit(catalog("b"))), "would overwrite an edit from elsewhere, to record a")
+}
+
+func TestALeavingRecordOutlastsItsRolloutAndAReservation(t *testing.T) {
+	s := newServer(t)
+	s.apply(catalog("a", "b", "c"), hosted, cluster("one", "h: m1"), cluster("slow", "h: m3"))
+	s.healthy("one", "slow")
+	s.refused(second(s.try(strings.Replace(catalog("a", "b", "c"), "name: m1,", "name: m0,", 1), cluster("one", "h: m2"))), "move the cluster off it first")
+	s.apply(cluster("one", "h: m2"), member("slow", "h: m3"))
+	s.healthy("one")
+	const leaving = "[{m1 a [one (leaving)]} {m2 b [one]} {m3 c [slow]}] []"
+	s.expectRecords(leaving) // An undo may still want it.
+	back := s.expect(wire.PlanWaiting, manual(cluster("one", "h: m1")))
+	s.healthy("slow")
+	s.expectRecords(leaving)
+	must(s.Discard(t.Context(), back.ID))
+	s.expectRecords("[{m1 a []} {m2 b [one]} {m3 c [slow]}] []")
+}
+
+func TestAPartIsCheckedAgainWhenItsWaveComes(t *testing.T) {
+	s := newServer(t)
+	s.apply(catalog("a", "b", "c", "d"), policy(canaryFirst), hosted, member("dev", "h: m1"), member("prod", "h: m2"))
+	s.healthy("dev", "prod")
+	id := must(s.try(member("dev", "h: m3"), member("prod", "h: m4"))).ID
+	must(s.importCSV("name,ip\nm4,edited\n"))
+	s.healthy("dev")
+	s.stands(id, rollout.Completed, "cluster prod skipped", "Passed Skipped")
+	s.expectRecords("[{m1 a []} {m2 b [prod]} {m3 c [dev]} {m4 edited []}] []")
+}
+
+func TestACatalogOrPolicyThatHasChangedMakesAPlanStale(t *testing.T) {
+	for kind, versions := range map[string][3]string{
+		"catalog": {catalog("a"), catalog("b"), catalog("c")},
+		"policy":  {policy(""), policy("maxFailed: 1"), policy("maxFailed: 2")},
+	} {
+		s := newServer(t)
+		s.apply(versions[0])
+		id := s.propose(versions[1])
+		if edits := s.apply(versions[2]).Edits; len(edits) != 1 || len(edits[0].Fields) != 1 {
+			t.Errorf("got %+v", edits)
+		}
+		s.refused(second(s.Start(t.Context(), admin, id, wire.Start{})), "is stale: "+kind)
+	}
+}
+
+func TestAnUndoLeavesARecordThatWasEditedSince(t *testing.T) {
+	s := newServer(t)
+	s.apply(catalog("a", "b"), hosted, cluster("one", "h: m1"))
+	id := s.apply(catalog("A", "B")).ID
+	s.apply(catalog("A", "later"))
+	must(s.undo(id))
+	s.expectRecords("[{m1 a [one]} {m2 later []}] []")
 }

@@ -63,7 +63,7 @@ func showRollout(tx *store.Tx, r *store.Rollout) (*wire.Rollout, error) {
 		ID: r.ID, State: r.State, Reason: r.Reason, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 		RollsBack: r.RollsBack, UndoneBy: r.UndoneBy, Log: r.Log,
 	}
-	if r.State != rollout.Completed {
+	if r.State != rollout.Completed && r.State != rollout.Superseded {
 		shown.Wave = waves[r.Wave].Name
 	}
 	counts, err := tx.Stages(r.ID)

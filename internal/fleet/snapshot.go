@@ -32,6 +32,8 @@ type snapshot struct {
 	// pending holds, by cluster, the spec in an open plan that is not the source's own.
 	pending map[string]*render.Spec
 	moves   map[string]document.TemplateRef
+	// named are the clusters that the request speaks of, and overtaken the waiting plans that it goes back on.
+	named, overtaken []string
 
 	fleet *Fleet
 	mutex sync.Mutex
@@ -93,10 +95,17 @@ func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set,
 		}
 		s.add(c)
 	}
-	if err := s.readClusters(tx, s.namedBy(request, set)); err != nil || request.Source == "" {
+	s.named = slices.Concat(s.namedBy(request, set), slices.Collect(maps.Keys(s.moves)))
+	if err := s.readClusters(tx, s.named); err != nil {
 		return err
 	}
-	return s.readPending(tx, request.Source)
+	if request.Upgrade != nil || request.Source != "" {
+		err = s.readPending(tx, request.Source)
+	}
+	if request.Records == nil {
+		err = errors.Join(err, s.readOvertaken(tx, request.Source, set))
+	}
+	return err
 }
 
 func (s *snapshot) upgrades(request *wire.Upgrade, set *document.Set) ([]plan.Upgrade, error) {

@@ -142,10 +142,12 @@ func (s source) mark(d *draft) {
 	add := func(kind plan.Kind, name string, now settings, changes bool) {
 		mark := store.Mark{Ref: plan.Ref{Kind: kind, Name: name}, Source: s.request.Source, Settings: now}
 		old, repeated := s.marks[mark.Ref], present[mark.Ref]
-		if present[mark.Ref] = true; repeated || old.Source == mark.Source && maps.Equal(old.Settings, now) {
+		present[mark.Ref] = true
+		if repeated || old.Source == mark.Source && maps.Equal(old.Settings, now) {
 			return
 		}
-		if d.content.Marks = append(d.content.Marks, mark); !changes {
+		d.content.Marks = append(d.content.Marks, mark)
+		if !changes {
 			d.Adopted = append(d.Adopted, mark.Ref)
 		}
 	}
@@ -186,8 +188,20 @@ func (s source) warnOfSources(d *draft) {
 			edited[mark.Source] = append(edited[mark.Source], name)
 		}
 	}
+	warn := func(source, what string) {
+		d.Warnings.Warn(problem.Position{}, "", "the source %s manages %s; its next apply is blocked until its files agree with this change", problem.Quote(source), what)
+	}
 	for _, source := range slices.Sorted(maps.Keys(edited)) {
-		d.Warnings.Warn(problem.Position{}, "", "the source %s manages %s; its next apply is blocked until its files agree with this change",
-			problem.Quote(source), problem.Names("cluster", edited[source]))
+		warn(source, problem.Names("cluster", edited[source]))
+	}
+	for _, name := range d.Catalogs {
+		if mark := s.marks[plan.Ref{Kind: plan.Catalog, Name: name}]; len(mark.Settings) > len(catalogSettings(nil, &inventory.Catalog{}, false)) {
+			warn(mark.Source, "the records of "+mark.String())
+		}
+	}
+	for _, name := range d.Policies {
+		if mark, marked := s.marks[plan.Ref{Kind: plan.Policy, Name: name}]; marked {
+			warn(mark.Source, mark.String())
+		}
 	}
 }

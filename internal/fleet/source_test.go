@@ -106,3 +106,24 @@ func TestPruningTouchesOnlyItsSourceAndWaits(t *testing.T) {
 	}
 	s.refused(second(s.run(request)), "cluster edited: the source")
 }
+
+func TestARevertInGitCancelsWhatStillWaits(t *testing.T) {
+	original := []string{catalog("a"), simple, cluster("a", "v: 1"), cluster("b", "v: 1")}
+	for name, changed := range map[string][]string{
+		"a prune":                  original[:3],
+		"a change":                 {catalog("a"), simple, manual(cluster("a", "v: 2")), original[3]},
+		"a catalog within a prune": {catalog("bad"), simple, original[2]},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newServer(t)
+			must(s.fromGit(original...))
+			request := from("git", changed...)
+			request.Prune = true
+			waiting := must(s.run(request))
+			if revert := must(s.fromGit(original...)); revert.Empty() || revert.Cancels[0].Plan != waiting.ID {
+				t.Errorf("got %+v", revert)
+			}
+			s.refused(second(s.approve(waiting.ID)), "superseded")
+		})
+	}
+}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -57,6 +56,9 @@ func (c *change) start(id string, by auth.Caller, skipStale bool) error {
 	if err != nil {
 		return err
 	}
+	if err := c.heed(p); err != nil {
+		return err
+	}
 	if err := c.open(p, stale); err != nil {
 		return err
 	}
@@ -78,11 +80,14 @@ func (c *change) start(id string, by auth.Caller, skipStale bool) error {
 // open makes each part its cluster's open one and reserves what it needs, or notes that it is stale.
 func (c *change) open(p *loaded, stale map[string]string) error {
 	fresh := slices.DeleteFunc(slices.Clone(p.parts), func(part store.Part) bool { return stale[part.Spec.Name] != "" })
-	names := slices.Clone(p.content.Settled)
+	names, err := c.cancel(p)
+	if err != nil {
+		return err
+	}
 	for _, part := range fresh {
 		names = append(names, part.Spec.Name)
 	}
-	err := c.takeOut(names, "plan "+p.ID+" took its place")
+	err = c.takeOut(names, "plan "+p.ID+" took its place")
 	for i := 0; i < len(fresh) && err == nil; i++ {
 		err = c.openPart(p.ID, fresh[i], stale)
 	}
@@ -109,7 +114,7 @@ func (c *change) dropPart(id, name, reason string, open bool) error {
 	if err := c.SetPart(id, name, store.PartDropped, reason); err != nil || !open {
 		return err
 	}
-	return c.CancelReservations(name)
+	return errors.Join(c.CancelReservations(name), c.FreeLeaving(name))
 }
 
 // takeOut drops clusters from the plans that wait to change them.
@@ -144,17 +149,9 @@ func (c *change) takeOut(names []string, reason string) error {
 	return nil
 }
 
-func (c *change) takeOutOf(id string, names []string, reason string) error {
-	members, err := c.Members(id)
+func (c *change) takeOutOf(id string, names []string, reason string) (err error) {
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = c.dropPart(id, names[i], reason, true)
-	}
-	names = slices.Sorted(slices.Values(names))
-	for _, m := range members {
-		if _, taken := slices.BinarySearch(names, m.Cluster); taken && m.Stage == rollout.Pending && err == nil {
-			m.Stage, m.Reason = rollout.Dropped, reason
-			err = c.SetStage(id, m)
-		}
+		err = errors.Join(c.dropPart(id, names[i], reason, true), c.DropMember(id, names[i], reason))
 	}
 	return errors.Join(err, c.ScheduleStep(id, c.Now))
 }

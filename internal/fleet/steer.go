@@ -20,8 +20,6 @@ func (f *Fleet) steer(ctx context.Context, id string, run func(*change, *store.R
 			return err
 		case r.State.Ended():
 			return refuse(ErrConflict, "rollout %s has ended: it is %s", r.ID, inWords(r.State))
-		case r.RollsBack:
-			return refuse(ErrConflict, "rollout %s has halted, and its policy is undoing it", r.ID)
 		}
 		if err := run(c, r); err != nil {
 			return err
@@ -54,11 +52,11 @@ func (f *Fleet) ResumeRollout(ctx context.Context, by auth.Caller, id string, op
 	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
 		deed := "resumed it"
 		if r.State == rollout.Halted {
-			stage := rollout.Released
-			if r.ResumedAt = c.Now; options.Force {
-				stage, r.Waived, deed = rollout.Excused, max(r.Waived, r.Wave+1), "forced it on"
+			r.ResumedAt, r.RollsBack = c.Now, false
+			if options.Force {
+				r.Waived, deed = max(r.Waived, r.Wave+1), "forced it on"
 			}
-			if err := c.restage(r, rollout.Failed, stage, ""); err != nil {
+			if err := c.rejudge(r, options.Force); err != nil {
 				return err
 			}
 		} else if r.State != rollout.Paused {
@@ -76,9 +74,6 @@ func (f *Fleet) AbortRollout(ctx context.Context, by auth.Caller, id string) (*w
 }
 
 func (c *change) abort(r *store.Rollout, by auth.Caller) error {
-	if err := c.restage(r, rollout.Pending, rollout.Dropped, "the rollout was aborted"); err != nil {
-		return err
-	}
 	reason := "aborted by " + by.Name
 	if r.State == rollout.Halted {
 		reason += ", after " + r.Reason
@@ -86,20 +81,26 @@ func (c *change) abort(r *store.Rollout, by auth.Caller) error {
 	r.State, r.Reason, r.RollsBack = rollout.Aborted, reason, false
 	c.log(r, by, "aborted it")
 	s, err := c.stepper(r)
+	for _, m := range s.members {
+		if m.Stage == rollout.Pending && err == nil {
+			err = s.setStage(m, rollout.Dropped, "the rollout was aborted")
+		}
+	}
 	if err != nil {
 		return err
 	}
 	return s.settle()
 }
 
-// restage moves all members that are at a stage. One that is excused keeps the reason of its failure.
-func (c *change) restage(r *store.Rollout, from, to rollout.Stage, reason string) error {
+// rejudge gives the members that have the release, and have not passed, another chance; or excuses those that have failed.
+func (c *change) rejudge(r *store.Rollout, excuse bool) error {
 	s, err := c.stepper(r)
 	for i := 0; i < len(s.members) && err == nil; i++ {
-		if m := s.members[i]; m.Stage == from && to == rollout.Excused {
-			err = s.setStage(m, to, m.Reason)
-		} else if m.Stage == from {
-			err = s.setStage(m, to, reason)
+		switch m := s.members[i]; {
+		case m.Stage == rollout.Failed && excuse:
+			err = s.setStage(m, rollout.Excused, m.Reason)
+		case m.Stage == rollout.Failed, m.Stage == rollout.Skipped && !m.ReleasedAt.IsZero():
+			err = s.setStage(m, rollout.Released, "")
 		}
 	}
 	return err

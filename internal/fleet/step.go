@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -23,16 +22,16 @@ func (f *Fleet) Step(ctx context.Context, id string, due time.Time) error {
 		if err != nil || r.DueAt.IsZero() || r.DueAt.After(c.Now) && r.DueAt.After(due) {
 			return err
 		}
-		if rollsBack = r.RollsBack; rollsBack {
-			return nil // The step stays due until the undo has started.
+		if r.RollsBack {
+			rollsBack = true // The step stays due until the undo has started.
+			return nil
 		}
 		return c.step(r)
 	})
-	if err == nil && rollsBack {
-		undo := wire.Change{Undo: id, Then: wire.ThenStart, Start: wire.Start{SkipBlocked: true, Message: "onFailure: rollback"}}
-		_, err = f.Plan(ctx, auth.Caller{Name: "the rollout policy"}, undo)
+	if err != nil || !rollsBack {
+		return err
 	}
-	return err
+	return f.rollBack(ctx, id)
 }
 
 // CatchUp takes every step that is due, whatever became of its job, and ends the plans that have expired.
@@ -122,7 +121,8 @@ func (s *stepper) move(next rollout.Step) error {
 
 // setStage also takes a member out of the plan, if it is out without having been released.
 func (s *stepper) setStage(m *store.Member, stage rollout.Stage, reason string) error {
-	if m.Stage, m.Reason = stage, reason; m.ReleasedAt.IsZero() {
+	m.Stage, m.Reason = stage, reason
+	if m.ReleasedAt.IsZero() {
 		if err := s.dropPart(s.ID, m.Cluster, reason, true); err != nil {
 			return err
 		}
@@ -193,21 +193,30 @@ func (s *stepper) conclude(was rollout.Progress, wave string, due time.Time) err
 			return err
 		}
 	}
-	event := map[rollout.State]wire.EventType{rollout.Gated: wire.ApprovalNeeded, rollout.Halted: wire.RolloutHalted, rollout.Completed: wire.RolloutCompleted}[s.State]
-	if event == "" || s.State == was.State && s.Wave == was.Wave {
-		return nil
+	switch {
+	case s.State == was.State && s.Wave == was.Wave:
+	case s.State == rollout.Gated:
+		return s.announce(wire.ApprovalNeeded, s.ID, wave, s.Reason)
+	case s.State == rollout.Halted:
+		return s.announce(wire.RolloutHalted, s.ID, wave, s.Reason)
+	case s.State == rollout.Completed:
+		return s.announce(wire.RolloutCompleted, s.ID, "", s.Reason)
 	}
-	return s.announce(event, s.ID, wave, s.Reason)
+	return nil
 }
+
+// rest keeps a large rollout, whose every step reads all its members, from having the writer to itself.
+func rest(members int) time.Duration { return time.Duration(members/500) * 100 * time.Millisecond }
 
 // settle stores the rollout's progress, and brings its plan and its clusters' claims in line with that.
 func (s *stepper) settle() error {
-	if err := s.SaveProgress(s.Rollout); err != nil {
+	if err := s.SaveProgress(s.Rollout, rest(len(s.members))); err != nil {
 		return err
 	}
 	pending, outcome := false, wire.PlanSuperseded
 	for _, m := range s.members {
-		if pending = pending || m.Stage == rollout.Pending; m.Changed || m.Stage == rollout.Skipped {
+		pending = pending || m.Stage == rollout.Pending
+		if m.Changed || m.Stage == rollout.Skipped {
 			outcome = wire.PlanReleased
 		}
 		if m.Changed && s.State.Ended() {
@@ -219,7 +228,10 @@ func (s *stepper) settle() error {
 	if pending {
 		return nil
 	}
-	_, err := s.MovePlan(s.ID, wire.PlanRollingOut, cmp.Or(map[rollout.State]wire.PlanState{rollout.Aborted: wire.PlanAborted}[s.State], outcome))
+	if s.State == rollout.Aborted {
+		outcome = wire.PlanAborted
+	}
+	_, err := s.MovePlan(s.ID, wire.PlanRollingOut, outcome)
 	return err
 }
 

@@ -11,8 +11,10 @@ import (
 
 func firstAdmin() auth.Caller { return auth.Caller{Name: "admin", Role: auth.Admin} }
 
+func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
+
 func agentOf(c *store.Cluster) auth.Caller {
-	return auth.Caller{Name: "agent of " + c.Spec.Name, Role: auth.Agent, Cluster: c.ID}
+	return auth.Caller{Name: agentName(c), Role: auth.Agent, Cluster: c.ID}
 }
 
 // Authenticate returns the owner of a token, who must have the given role.

@@ -17,20 +17,27 @@ import (
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // undo plans the way back for every cluster that a rollout has released: to the
 // spec and the stored revision that it had before. Nothing is rendered.
 func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	var (
-		r       *store.Rollout
-		returns []plan.Return
+		r         *store.Rollout
+		returns   []plan.Return
+		undone    wire.Intent
+		elsewhere string
 	)
 	d.base, err = f.snapshot(ctx, func(s *snapshot, tx *store.Tx) (err error) {
-		if r, err = storedRollout(tx, d.intent.Undoes); err == nil {
-			returns, d.content.Undoing, err = s.returns(tx, r)
+		if r, err = storedRollout(tx, d.intent.Undoes); err != nil {
+			return err
 		}
-		return err
+		var errs [3]error
+		_, undone, errs[0] = tx.Origin(r.ID)
+		returns, d.content.Undoing, errs[1] = s.returns(tx, r)
+		elsewhere, errs[2] = releasedElsewhere(tx, r.ID)
+		return errors.Join(errs[:]...)
 	})
 	if err != nil {
 		return err
@@ -40,7 +47,9 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	maps.Copy(after, restored)
 	ledger := inventory.NewLedger(d.base.Holdings)
 	for i := range returns {
-		if returns[i].Obstacle == "" {
+		if ref := returns[i].Spec.Template; undone.Undoes != "" && d.base.withdrawn[ref] {
+			returns[i].Obstacle = "template " + ref.String() + " is withdrawn, and undoing an undo would move to it"
+		} else if returns[i].Obstacle == "" {
 			returns[i].Obstacle = d.base.obstacle(returns[i].Part, after, ledger)
 		}
 	}
@@ -53,8 +62,16 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(restored)) {
 		d.AddCatalog(d.base.Catalogs[name], restored[name])
 	}
-	if d.Warnings.Merge(warnings); r.State.Ended() && d.Empty() && len(d.Blocked) == 0 {
+	d.Warnings.Merge(warnings)
+	switch {
+	case len(d.Parts) == 0 && len(d.Blocked) > 0:
+		return d.Errors()
+	case d.Empty() && elsewhere != "":
+		return refuse(ErrConflict, "rollout %s has released nothing; %s", r.ID, elsewhere)
+	case d.Empty() && r.State.Ended():
 		return refuse(ErrConflict, "there is nothing to undo: no cluster has what rollout %s released", r.ID)
+	case elsewhere != "":
+		d.Warnings.Warn(problem.Position{}, "", "%s", elsewhere)
 	}
 	source{snapshot: d.base}.warnOfSources(d)
 	return nil
@@ -93,6 +110,21 @@ func (s *snapshot) returns(tx *store.Tx, r *store.Rollout) (returns []plan.Retur
 	}
 	slices.SortFunc(returns, func(a, b plan.Return) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
 	return returns, len(members), err
+}
+
+// releasedElsewhere says how to undo the change in a failed cluster that the rollout has only watched, or "" if there is none.
+func releasedElsewhere(tx *store.Tx, id string) (string, error) {
+	members, err := tx.Members(id)
+	for _, m := range members {
+		if !m.Changed && !m.Overtaken && m.Stage == rollout.Failed {
+			c, err := tx.ClusterByID(m.ClusterID)
+			if err != nil {
+				return "", err
+			}
+			return fmt.Sprintf("cluster %s has the change from an earlier plan: slipway rollout undo %s", m.Cluster, c.Plan), nil
+		}
+	}
+	return "", err
 }
 
 func changedBy(tx *store.Tx, id string) ([]*store.Member, error) {
@@ -165,6 +197,8 @@ func (c *change) stopForUndo(p *loaded, by auth.Caller) error {
 	switch changed, err := changedBy(c.Tx, r.ID); {
 	case err != nil:
 		return err
+	case by.Name == thePolicy && !r.RollsBack:
+		return refuse(ErrConflict, "rollout %s is no longer to be rolled back", r.ID)
 	case len(changed) != p.content.Undoing:
 		return refuse(errStale, "plan %s is stale: rollout %s has gone on since; undo it again", p.ID, r.ID)
 	case r.State.Ended():
@@ -183,5 +217,30 @@ func (c *change) markUndone(p *loaded) error {
 	}
 	r.State, r.UndoneBy = rollout.Undone, p.ID
 	c.log(r, auth.Caller{Name: p.Author}, "undid it with plan "+p.ID)
-	return c.SaveProgress(r)
+	if errs := p.Errors(); len(errs) > 0 {
+		r.Reason += fmt.Sprintf("; the undo leaves out %s (%s)", problem.Count(len(p.Blocked), "cluster"), errs[0].Error())
+		err = c.announce(wire.RolloutHalted, r.ID, "", r.Reason)
+	}
+	return errors.Join(err, c.SaveProgress(r, 0))
+}
+
+// thePolicy is the author of an undo that nobody has asked for.
+const thePolicy = "the rollout policy"
+
+// rollBack undoes a rollout as its policy says. If that is refused, the rollout stays halted, and says why.
+func (f *Fleet) rollBack(ctx context.Context, id string) error {
+	undo := wire.Change{Undo: id, Then: wire.ThenStart, Start: wire.Start{SkipBlocked: true, Message: "onFailure: rollback"}}
+	_, refused := f.Plan(ctx, auth.Caller{Name: thePolicy}, undo)
+	if _, blocked := errors.AsType[problem.List](refused); !blocked && !errors.Is(refused, ErrConflict) {
+		return refused
+	}
+	return f.write(ctx, func(c *change) error {
+		r, err := c.Rollout(id)
+		if err != nil || !r.RollsBack {
+			return err
+		}
+		cause, _, _ := strings.Cut(refused.Error(), "\n")
+		r.RollsBack, r.Reason = false, r.Reason+"; it cannot be rolled back: "+cause
+		return errors.Join(c.SaveProgress(r, 0), c.announce(wire.RolloutHalted, id, "", r.Reason))
+	})
 }

@@ -115,3 +115,18 @@ func TestAPolicyCanRollBackByItself(t *testing.T) {
 		t.Errorf("got %+v", last)
 	}
 }
+
+func TestARollbackThatCannotBeMadeSaysSo(t *testing.T) {
+	s := running(t, "onFailure: rollback", "a")
+	id := s.upgrade()
+	s.ok(s.DeleteTemplate(t.Context(), "t", 1))
+	s.broken("a")
+	s.stands(id, rollout.Halted, "it cannot be rolled back: cluster a: template t v1 has been deleted", "Failed")
+}
+
+func TestUndoingAnUndoDoesNotBringBackAWithdrawnVersion(t *testing.T) {
+	s := running(t, "", "a")
+	undo := must(s.undo(s.upgrade()))
+	s.ok(s.SetWithdrawn(t.Context(), document.TemplateRef{Name: "t", Version: 2}, true))
+	s.refused(second(s.undo(undo.ID)), "t v2 is withdrawn")
+}

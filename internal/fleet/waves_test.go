@@ -55,6 +55,14 @@ func TestHarmHaltsARollout(t *testing.T) {
 			s.pass(time.Second)
 			delete(s.online, "dev")
 		}, "not synced and healthy after 5m"},
+		"flapping": {func(s *server) {
+			for range 6 {
+				s.healthy("dev")
+				s.pass(time.Minute)
+				s.tell(wire.Report{Sync: wire.Synced, Health: health.Progressing}, "dev")
+				s.pass(3 * time.Minute)
+			}
+		}, "does not stay healthy"},
 		"late in the soak": {func(s *server) {
 			s.healthy("dev")
 			s.pass(9 * time.Minute)
@@ -125,6 +133,10 @@ func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
 	}
 	for name, test := range map[string]struct{ leave, comeBack func(*server) }{
 		"offline since": {func(s *server) { delete(s.online, "a2"); s.pass(4 * time.Minute) }, func(s *server) { s.healthy("a2") }},
+		"paused in the cluster": {
+			func(s *server) { s.tell(wire.Report{Sync: wire.Synced, Health: health.Healthy, Paused: true}, "a2") },
+			func(s *server) { s.healthy("a2") },
+		},
 		"paused": {
 			func(s *server) { s.ok(s.SetPaused(s.t.Context(), "a2", true)) },
 			func(s *server) { s.ok(s.SetPaused(s.t.Context(), "a2", false)); s.pass(time.Second) },
@@ -133,7 +145,7 @@ func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
 		t.Run(name+", wait", func(t *testing.T) {
 			s, id := start(t, "wait", test.leave)
 			s.pass(20 * time.Minute)
-			s.stands(id, rollout.Progressing, "waits for cluster a2 ("+name, "Passed Pending Passed Passed Passed")
+			s.stands(id, rollout.Progressing, "waits for cluster a2 ("+name[:len("paused")], "Passed Pending Passed Passed Passed")
 			test.comeBack(s)
 			s.healthy("a2")
 			s.stands(id, rollout.Completed, "5 of 5", "Passed Passed Passed Passed Passed")
@@ -210,6 +222,24 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 		"the same files are applied again": func(s *server) string {
 			halt(s)
 			return must(s.try(v2...)).ID
+		},
+		"the canary was upgraded on its own": func(s *server) string {
+			must(s.try(v2[0]))
+			s.broken("dev")
+			return s.upgrade()
+		},
+		"a fix to the canary has not helped": func(s *server) string {
+			halt(s)
+			must(s.try(onVersion(2, member("dev", "v: fix"))))
+			s.broken("dev")
+			return s.upgrade()
+		},
+		"it passed, and broke after an abort": func(s *server) string {
+			id := must(s.PauseRollout(s.t.Context(), admin, s.upgrade())).ID
+			s.healthy("dev")
+			must(s.AbortRollout(s.t.Context(), admin, id))
+			s.broken("dev")
+			return s.upgrade()
 		},
 		"production alone is moved after an abort": func(s *server) string {
 			must(s.AbortRollout(s.t.Context(), admin, halt(s)))
@@ -363,4 +393,92 @@ func TestADifferenceInAReportedGroupFailsNoWave(t *testing.T) {
 	s.stands(id, rollout.Progressing, "", "Released Pending")
 	drift("audit")
 	s.stands(id, rollout.Progressing, "", "Passed Released")
+}
+
+func TestAValueThatHasHaltedDoesNotPassWithTheNextMerge(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	first := must(s.try(member("dev", "v: bad"), member("prod", "v: bad"))).ID
+	s.broken("dev")
+	var id string
+	for _, prod := range []string{"v: bad too", "v: worse"} {
+		id = must(s.try(member("dev", "v: bad"), member("prod", prod))).ID
+		s.stands(id, rollout.Halted, "cluster dev failed", "Failed Pending")
+	}
+	s.refused(second(s.undo(id)), "slipway rollout undo "+first)
+
+	hotfix := change(wire.ThenStart, member("prod", "v: worse"))
+	hotfix.Emergency = true
+	s.refused(second(s.run(hotfix)), "the change of values.v that has halted rollout "+id)
+	s.expectReleased("prod", "old")
+
+	s.healthy("dev")
+	s.stands(first, rollout.Superseded, "", "Failed Dropped")
+}
+
+func TestRunningAnUpgradeAgainLosesNeitherTheCanaryNorAPause(t *testing.T) {
+	s := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: prod, approval: manual}]", "dev", "prod")
+	first := s.upgrade()
+	s.healthy("dev")
+	again := s.upgrade()
+	s.pass(time.Second)
+	s.stands(first, rollout.Superseded, "", "Passed Dropped")
+	must(s.PauseRollout(t.Context(), admin, again))
+	third := s.upgrade()
+	s.stands(third, rollout.Paused, again, "Passed Pending")
+	s.broken("dev")
+	s.stands(third, rollout.Halted, "dev", "Failed Pending")
+}
+
+func TestAResumeFindsTheCanaryThatHasComeBack(t *testing.T) {
+	for name, clusters := range map[string][]string{"before other waves": {"dev", "prod"}, "on its own": {"dev"}} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, "offline: skip, "+canaryFirst, clusters...)
+			s.ok(s.SetPaused(t.Context(), "dev", true))
+			p := must(s.run(upgradeTo(2)))
+			s.ok(s.SetPaused(t.Context(), "dev", false))
+			if r := must(s.ResumeRollout(t.Context(), admin, p.ID, wire.Resume{})); p.Rollout.State != rollout.Halted || r.Clusters[0].Stage != rollout.Released {
+				t.Errorf("got %+v, then %+v", p.Rollout, r)
+			}
+		})
+	}
+}
+
+func TestTimersNeedNoCallsToFire(t *testing.T) {
+	s := running(t, "timeout: 1m, waves: [{name: all, soak: 1m}]", "a")
+	id := s.upgrade()
+	tick := func(d time.Duration) {
+		s.now = s.now.Add(d)
+		s.ok(s.CatchUp(t.Context()))
+	}
+	s.tell(wire.Report{Sync: wire.Progressing}, "a")
+	tick(time.Minute)
+	s.stands(id, rollout.Halted, "after 1m", "Failed")
+	must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{}))
+	tick(59 * time.Second)
+	s.stands(id, rollout.Progressing, "", "Released") // A resume gives it a new timeout.
+
+	s.healthy("a")
+	poll := wire.Poll{Stamp: s.release("a").Stamp, Site: "a", Wait: 3600}
+	tick(time.Second)
+	asked := make(chan *wire.Release)
+	go func() { asked <- must(s.Poll(t.Context(), s.online["a"], poll)) }()
+	for !s.status("a").LastSeen.Equal(s.now) {
+		time.Sleep(time.Millisecond)
+	}
+	tick(time.Minute)
+	<-asked // The end of the soak has ended the poll, so that the agent calls again.
+	s.pass(time.Second)
+	s.stands(id, rollout.Completed, "", "Passed")
+}
+
+func TestApprovingAPlanOpensItsFirstWave(t *testing.T) {
+	s := running(t, "waves: [{name: all, approval: manual}]", "a")
+	s.stands(must(s.approve(s.expect(wire.PlanWaiting, manual(member("a", "v: new"))).ID)).ID, rollout.Progressing, "", "Released")
+}
+
+func TestAnUpgradeLeavesOtherChangesToClustersOnThatVersion(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	id := must(s.try(member("dev", "v: new"), member("prod", "v: new"))).ID
+	must(s.run(upgradeTo(1)))
+	s.stands(id, rollout.Progressing, "", "Released Pending")
 }

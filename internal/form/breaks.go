@@ -14,7 +14,7 @@ import (
 func (s *Schema) Breaks(old *Schema, steps Steps) (breaks []string) {
 	inherited := map[string]bool{}
 	for _, before := range old.written {
-		key, kept := steps.key(before.Key)
+		key, kept := steps.Key(before.Key)
 		switch now := s.byKey[key]; {
 		case !kept:
 		case now == nil:

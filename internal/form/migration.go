@@ -64,7 +64,8 @@ func invert(pairs map[string]string) map[string]string {
 	return inverse
 }
 
-func (s Steps) key(old string) (key string, kept bool) {
+// Key returns what the steps make of a key, unless they drop it.
+func (s Steps) Key(old string) (key string, kept bool) {
 	key, kept = old, true
 	for i := 0; i < len(s) && kept; i++ {
 		key, kept = s[i].key(key)

@@ -84,6 +84,9 @@ func (p *Param) listChoices() string {
 
 func (p *Param) readScalar(written *tree.Node) (value *tree.Node, complaint string) {
 	if isReference(written) {
+		if !p.IsSecret() && written.At.File == "" && written.Get("keep") != nil {
+			return nil, "it is no longer a password, and the stored one is not made visible; give it a value in its file"
+		}
 		if !p.IsSecret() {
 			return nil, "fromEnv, fromFile and keep are only for fields with format: password"
 		}

@@ -42,6 +42,7 @@ type Catalog struct {
 	// Stated holds the records that the documents list or alter.
 	Stated map[string]bool
 	index  map[string]int
+	owners map[[2]string]string
 }
 
 // Open readies a stored catalog.
@@ -70,7 +71,7 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 	if records == nil {
 		records = stored.Document().Spec.Records
 	}
-	owners := map[[2]string]string{}
+	c.owners = map[[2]string]string{}
 	c.Stated = make(map[string]bool, len(records))
 	for _, record := range records {
 		at := cmp.Or(record.At(), doc.At("spec", "fields"))
@@ -82,7 +83,7 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 		in := form.Input{Values: record.Values, At: at, Prior: prior.Answers, Placeholder: placeholder, Upgrade: true}
 		answers, problems := c.Schema.Fill(in)
 		problems.Merge(c.Schema.CheckImmutable(in, answers, problems))
-		problems.Merge(c.checkUnique(record.Name, in, answers, owners))
+		problems.Merge(c.checkUnique(record.Name, in, answers))
 		for i := range problems {
 			problems[i].Position = cmp.Or(problems[i].Position, at)
 		}
@@ -95,17 +96,20 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 	return c
 }
 
-func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers, owners map[[2]string]string) (problems problem.List) {
+func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers) (problems problem.List) {
 	for p, text := range UniqueValues(c.Schema, answers) {
 		value := [2]string{p.Key, p.Canonical(text)}
-		if owner, taken := owners[value]; taken {
+		if owner, taken := c.owners[value]; taken {
 			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, p.Show(text))
 		} else {
-			owners[value] = name
+			c.owners[value] = name
 		}
 	}
 	return problems
 }
+
+// Owners returns the record that has each unique value, by field and canonical value.
+func (c *Catalog) Owners() map[[2]string]string { return c.owners }
 
 // Exclusive reports whether a record serves one cluster only.
 func (c *Catalog) Exclusive() bool { return c.Use != "shared" }

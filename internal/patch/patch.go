@@ -81,7 +81,7 @@ func (p *Patch) Apply(object *tree.Node) (*tree.Node, error) {
 	case err != nil || patched.Absent():
 		return nil, err
 	}
-	secrets.mark(patched)
+	secrets.mark(patched, object)
 	for _, node := range patched.Walk() {
 		if node.Kind == tree.Map {
 			slices.SortFunc(node.Items, func(a, b *tree.Node) int { return cmp.Compare(a.Key, b.Key) })

@@ -1,6 +1,10 @@
 package patch
 
-import "github.com/slipway-fleet/slipway/internal/tree"
+import (
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
 
 // secrets is what an object must not show. A patch can move and copy values,
 // so they are found again by their text, not by their place.
@@ -37,12 +41,16 @@ func (s secrets) collect(node *tree.Node, secret bool) {
 
 func (s secrets) any() bool { return len(s.values)+len(s.keys) > 0 }
 
-// mark spares an object's identity, which rendering has shown not to come from a secret.
-func (s secrets) mark(object *tree.Node) {
+// mark spares the parts of an object's identity that the patch has left alone: rendering has shown that those are no secrets.
+func (s secrets) mark(object, original *tree.Node) {
 	for pointer, node := range object.Walk() {
 		switch pointer {
-		case "", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace":
+		case "", "/metadata":
 			continue
+		case "/apiVersion", "/kind", "/metadata/name", "/metadata/namespace":
+			if node.Scalar() && node.Text == original.TextOf(strings.Split(pointer, "/")[1:]...) {
+				continue
+			}
 		}
 		node.Secret = node.Scalar() && s.values[node.Text]
 		for _, item := range node.Items {

@@ -89,7 +89,7 @@ func update(old, object placed) Change {
 	}
 	switch field := immutableField(old.Object, change.Fields); {
 	case change.Note != "":
-	case change.forDriver && shrinks(old.Object, object.Object):
+	case (change.forDriver || isMachine(object.ID)) && shrinks(old.Object, object.Object):
 		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
 	case change.forDriver:
 	case field != "":

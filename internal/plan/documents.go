@@ -2,6 +2,8 @@ package plan
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,6 +12,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // RecordChanges names what a plan does to the records of one catalog.
@@ -40,10 +44,13 @@ func (p *Plan) addDocuments(fleet *render.Fleet) {
 
 // AddCatalog adds a catalog, unless it is stored as it is. The stored one may be nil.
 func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
-	if stored == nil {
+	switch {
+	case stored == nil:
 		stored = inventory.Open(inventory.Contents{})
-	} else if document.Same(stored.Contents, next.Contents) {
+	case document.Same(stored.Contents, next.Contents):
 		return
+	default:
+		p.addEdit(revision.ID{Kind: "Catalog", Name: next.Name}, stored.Definition, next.Definition, slices.Concat(passwordDefaults(stored), passwordDefaults(next)))
 	}
 	changes := RecordChanges{Catalog: next.Name}
 	for _, record := range next.Records {
@@ -51,6 +58,7 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 			changes.Added = append(changes.Added, record.Name)
 		} else if !document.Same(old, record) {
 			changes.Changed = append(changes.Changed, record.Name)
+			p.addEdit(revision.ID{Kind: "Record", Namespace: next.Name, Name: record.Name}, values(old), values(record), slices.Concat(passwords(old), passwords(record)))
 		}
 	}
 	for _, record := range stored.Records {
@@ -64,12 +72,50 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 // AddPolicies adds those that are not stored as they are.
 func (p *Plan) AddPolicies(policies, stored []*document.Policy) {
 	for _, doc := range policies {
-		if !slices.ContainsFunc(stored, func(old *document.Policy) bool {
-			return document.Same(old.Metadata, doc.Metadata) && document.Same(old.Spec, doc.Spec)
-		}) {
-			p.SavePolicies, p.Policies = append(p.SavePolicies, doc), append(p.Policies, doc.Metadata.Name)
+		name := doc.Metadata.Name
+		if i := slices.IndexFunc(stored, func(old *document.Policy) bool { return old.Metadata.Name == name }); i >= 0 {
+			if document.Same(stored[i].Metadata, doc.Metadata) && document.Same(stored[i].Spec, doc.Spec) {
+				continue
+			}
+			p.addEdit(revision.ID{Kind: "RolloutPolicy", Name: name}, stored[i].Spec, doc.Spec, nil)
+		}
+		p.SavePolicies, p.Policies = append(p.SavePolicies, doc), append(p.Policies, name)
+	}
+}
+
+func (p *Plan) addEdit(id revision.ID, before, after any, hidden []string) {
+	const most = 1000
+	old, _ := json.Marshal(before) // Documents hold only what JSON can.
+	now, _ := json.Marshal(after)
+	if fields := Fields(old, now, hidden, hidden); len(fields) > 0 && len(p.Edits) < most {
+		p.Edits = append(p.Edits, Change{Action: revision.Update, ID: id, Fields: fields})
+	}
+}
+
+func values(record inventory.Record) map[string]*tree.Node {
+	values := map[string]*tree.Node{}
+	for key, answer := range record.Answers {
+		values[key] = answer.Value
+	}
+	return values
+}
+
+func passwords(record inventory.Record) (pointers []string) {
+	for key, answer := range record.Answers {
+		if answer.Secret {
+			pointers = append(pointers, tree.Pointer("", key))
 		}
 	}
+	return pointers
+}
+
+func passwordDefaults(c *inventory.Catalog) (pointers []string) {
+	for i, field := range c.Fields {
+		if field.IsSecret() && !field.Default.Absent() {
+			pointers = append(pointers, fmt.Sprintf("/fields/%d/default", i))
+		}
+	}
+	return pointers
 }
 
 // foresee tries the newest version that the plan publishes of each template on

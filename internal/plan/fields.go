@@ -15,13 +15,13 @@ import (
 
 // Field is one difference within an object.
 type Field struct {
-	Path    string          `json:"path" doc:"A JSON pointer."`
-	Label   string          `json:"label,omitempty" doc:"The path for people, with list items by their merge key."`
-	Before  json.RawMessage `json:"before"`
-	After   json.RawMessage `json:"after"`
-	Hidden  bool            `json:"hidden" doc:"It came from a secret, so before and after are left out."`
-	Varies  bool            `json:"varies" doc:"The values differ within the group; those shown are its first cluster's."`
-	Example *Example        `json:"example,omitempty" doc:"A cluster in which they differ."`
+	Path   string          `json:"path" doc:"A JSON pointer."`
+	Label  string          `json:"label,omitempty" doc:"The path for people, with list items by their merge key."`
+	Before json.RawMessage `json:"before"`
+	After  json.RawMessage `json:"after"`
+	Hidden bool            `json:"hidden" doc:"It came from a secret, so before and after are left out."`
+	Varies bool            `json:"varies" doc:"The values differ within the group; those shown are its first cluster's."`
+	Others []Example       `json:"others,omitempty" doc:"A cluster for each of the first 20 other pairs of values."`
 }
 
 // Example is a field's values in one cluster.
@@ -132,6 +132,7 @@ func (d *differ) lists(before, after []gjson.Result, at spot) bool {
 		}
 		d.values(old, item, here)
 	}
+	d.order(before, after, pairs, key, at)
 	for j, i := range pairs {
 		if i < 0 {
 			compare(gjson.Result{}, after[j], j, j)
@@ -147,9 +148,27 @@ func (d *differ) lists(before, after []gjson.Result, at spot) bool {
 	return true
 }
 
+// order adds a field if items have changed places, because the order of some lists matters.
+func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at spot) {
+	if slices.IsSorted(slices.DeleteFunc(slices.Clone(pairs), func(i int) bool { return i < 0 })) {
+		return
+	}
+	field := Field{Path: at.to, Label: at.label + " (order)"}
+	var keys [2][]string
+	for side, list := range [2][]gjson.Result{before, after} {
+		for i, item := range list {
+			keys[side] = append(keys[side], item.Get(key).Raw)
+			field.Hidden = field.Hidden || d.hides(item.Get(key), item.Get(key), at.item(i, i).key(key))
+		}
+	}
+	if !field.Hidden {
+		field.Before, field.After = json.RawMessage("["+strings.Join(keys[0], ",")+"]"), json.RawMessage("["+strings.Join(keys[1], ",")+"]")
+	}
+	d.fields = append(d.fields, field)
+}
+
 // pair matches the items of two lists by a merge key, as Kubernetes does. For
-// each item of after it returns its index in before, or -1. Items that changed
-// places are not paired, because the order of some lists matters.
+// each item of after it returns its index in before, or -1.
 func pair(before, after []gjson.Result) (pairs []int, mergeKey string) {
 	for _, key := range []string{"mountPath", "devicePath", "containerPort", "name", "port", "ip", "topologyKey", "type", "key"} {
 		old, ok := indexBy(before, key)
@@ -159,16 +178,10 @@ func pair(before, after []gjson.Result) (pairs []int, mergeKey string) {
 		if _, ok := indexBy(after, key); !ok {
 			continue
 		}
-		last := -1
 		for _, item := range after {
 			i, found := old[item.Get(key).Raw]
-			switch {
-			case !found:
+			if !found {
 				i = -1
-			case i < last:
-				return nil, ""
-			default:
-				last = i
 			}
 			pairs = append(pairs, i)
 		}

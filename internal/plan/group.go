@@ -105,6 +105,9 @@ func (w words) blank(name string) string {
 	return name
 }
 
+// mostOthers bounds the other values that are kept of a field.
+const mostOthers = 20
+
 // absorb notes how another cluster's change differs from the one that is shown.
 func (c *Change) absorb(cluster string, other Change) {
 	if other.ID != c.ID && (c.Destructive || c.Elsewhere == nil) {
@@ -115,8 +118,11 @@ func (c *Change) absorb(cluster string, other Change) {
 	}
 	for f, field := range other.Fields {
 		shown := &c.Fields[f]
-		if !shown.Varies && (!slices.Equal(shown.Before, field.Before) || !slices.Equal(shown.After, field.After)) {
-			shown.Varies, shown.Example = true, &Example{Cluster: cluster, Before: field.Before, After: field.After}
+		same := func(e Example) bool {
+			return slices.Equal(e.Before, field.Before) && slices.Equal(e.After, field.After)
+		}
+		if len(shown.Others) < mostOthers && !same(Example{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
+			shown.Varies, shown.Others = true, append(shown.Others, Example{Cluster: cluster, Before: field.Before, After: field.After})
 		}
 	}
 }

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"path"
+
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -32,6 +35,22 @@ var immutable = map[[2]string][]string{
 	{"apiextensions.k8s.io", "CustomResourceDefinition"}: {"/spec/scope"},
 }
 
+// onlySpelling reports whether the API server takes both values for the same: a default that is spelled out, or an equal quantity.
+func onlySpelling(field Field) bool {
+	before, after := gjson.ParseBytes(field.Before).Str, gjson.ParseBytes(field.After).Str
+	name := path.Base(field.Path)
+	if name == "storage" {
+		a, invalid := resource.ParseQuantity(before)
+		b, invalidToo := resource.ParseQuantity(after)
+		return invalid == nil && invalidToo == nil && a.Equal(b)
+	}
+	fallback := map[string]string{
+		"type": "Opaque", "podManagementPolicy": "OrderedReady", "volumeMode": "Filesystem", "completionMode": "NonIndexed",
+		"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate", "preemptionPolicy": "PreemptLowerPriority",
+	}[name]
+	return fallback != "" && (field.Adds() && after == fallback || field.Removes() && before == fallback)
+}
+
 // immutableField returns a changed field that forces a replacement, or "".
 func immutableField(before revision.Object, changed []Field) string {
 	fixed := immutable[[2]string{before.APIGroup, before.Kind}]
@@ -40,7 +59,7 @@ func immutableField(before revision.Object, changed []Field) string {
 	}
 	for _, field := range changed {
 		for _, pointer := range fixed {
-			if tree.Within(field.Path, pointer) {
+			if tree.Within(field.Path, pointer) && !onlySpelling(field) {
 				return pointer
 			}
 		}

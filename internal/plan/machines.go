@@ -14,7 +14,7 @@ import (
 func isMachine(id revision.ID) bool {
 	switch id.APIGroup {
 	case "cluster.x-k8s.io":
-		return slices.Contains([]string{"Machine", "MachineSet", "MachineDeployment", "MachinePool"}, id.Kind)
+		return slices.Contains([]string{"Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"}, id.Kind)
 	case "controlplane.cluster.x-k8s.io":
 		return id.Kind == "KubeadmControlPlane"
 	case "deckhouse.io":
@@ -31,7 +31,7 @@ func hostOf(object revision.Object) string {
 	return gjson.GetBytes(object.JSON, "host").Str
 }
 
-// shrinks reports whether a driver's document asks for fewer machines than it
+// shrinks reports whether a document asks for fewer machines than it
 // did: fewer replicas of some pool, or none of a pool that it had.
 func shrinks(before, after revision.Object) bool {
 	left := pools(gjson.ParseBytes(after.JSON), "", map[string]int64{})

@@ -39,7 +39,7 @@ type Part struct {
 	// Revision is the digest of what was rendered. That is what is released, never a second render.
 	Revision string           `json:"revision"`
 	Grants   []revision.Grant `json:"grants,omitempty"`
-	// RemovesMachines tells of a destructive step that is the driver's, and so has no grant.
+	// RemovesMachines tells of a destructive step that the agent needs no grant for.
 	RemovesMachines bool `json:"removesMachines,omitempty"`
 }
 
@@ -140,7 +140,7 @@ func (o *outcome) compare(current, next *revision.Revision) {
 func (o *outcome) grant() {
 	for _, change := range o.changes {
 		switch {
-		case change.Destructive && change.forDriver:
+		case change.Destructive && (change.forDriver || change.Action == revision.Update):
 			o.RemovesMachines = true
 		case change.Destructive:
 			o.Grants = append(o.Grants, revision.Grant{Action: change.Action, Object: change.ID})

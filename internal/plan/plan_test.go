@@ -76,7 +76,7 @@ func TestDifferences(t *testing.T) {
 		"nor is a move between groups":     {main(a), group("name: other", a), ""},
 		"fields":                           {spec("{a: 9007199254740993, b/c: 1}"), spec("{a: 9007199254740992, d: [1]}"), "update w /spec/a:9007199254740993→9007199254740992 /spec/b~1c:1→null /spec/d:null→[1]"},
 		"lists go by their merge key":      {spec("[{name: a, v: 1}, {name: b}]"), spec("[{name: z}, {name: a, v: 2}]"), `update w /spec/0:null→{"name":"z"} /spec/1/v:1→2 /spec/1:{"name":"b"}→null`},
-		"a new order is a change":          {spec("[{name: a}, {name: b}]"), spec("[{name: b}, {name: a}]"), `update w /spec/0/name:"a"→"b" /spec/1/name:"b"→"a"`},
+		"a new order is a change":          {spec("[{name: a}, {name: b}]"), spec("[{name: b}, {name: a}]"), `update w /spec:["a","b"]→["b","a"]`},
 		"a secret in any kind":             {spec(`{dsn: "db://{{ .pw }}", sum: "{{ sha1sum .pw }}"}`), spec(`{dsn: "db://{{ .pw }}", sum: "{{ sha1sum .pw }}"}`), "update w /spec/dsn:hidden /spec/sum:hidden"},
 		"a secret within what is added":    {spec("{}"), spec(`{a: {b: "{{ .pw }}"}}`), "update w /spec/a:hidden"},
 		"a secret that is taken out":       {spec(`[{name: a, v: "{{ .pw }}"}]`), spec("[{name: z}, {name: a, v: plain}]"), `update w /spec/0:null→{"name":"z"} /spec/1/v:hidden`},
@@ -88,6 +88,7 @@ func TestDifferences(t *testing.T) {
 		"what holds data":                  {main(a, b, namespace), main(a, b), "delete! ns"},
 		"unless it is never pruned":        {group("name: main, mode: once", namespace), "", "delete ns"},
 		"an immutable field":               {secret("type: a"), secret("type: b"), `replace! s /type:"a"→"b"`},
+		"a default that is spelled out":    {secret(""), secret("type: Opaque"), `update s /type:null→"Opaque"`},
 		"an immutable object":              {secret("immutable: true"), secret("immutable: true, stringData: {a: b}"), "replace! s /stringData:hidden"},
 	} {
 		t.Run(name, func(t *testing.T) {

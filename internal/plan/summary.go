@@ -20,6 +20,8 @@ type Summary struct {
 	Catalogs  []string        `json:"catalogs,omitempty" doc:"The catalogs that it creates or changes."`
 	Records   []RecordChanges `json:"records,omitempty"`
 	Policies  []string        `json:"policies,omitempty" doc:"The rollout policies that it creates or changes."`
+	Edits     []Change        `json:"edits,omitempty" doc:"What changes in the policies, catalogs and records that exist; at most 1,000."`
+	Cancels   []Cancellation  `json:"cancels,omitempty" doc:"What older plans wait to do, and the documents have gone back on."`
 	Created   []string        `json:"created,omitempty" doc:"The clusters that are new."`
 	SpecOnly  []string        `json:"specOnly,omitempty" doc:"The clusters whose spec changes, but none of their objects."`
 	Manual    []string        `json:"manual,omitempty" doc:"The clusters that wait for approval of every change."`
@@ -32,6 +34,12 @@ type Summary struct {
 type Blocked struct {
 	Cluster string       `json:"cluster"`
 	Errors  problem.List `json:"errors"`
+}
+
+// Cancellation takes clusters that are as they should be out of an older plan.
+type Cancellation struct {
+	Plan     string   `json:"plan"`
+	Clusters []string `json:"clusters,omitempty" doc:"Left out if all of the plan ends."`
 }
 
 // Notice is something about a change that its objects do not show, with the clusters that it holds for.
@@ -61,7 +69,7 @@ const (
 
 // Empty reports whether carrying out the plan would change nothing.
 func (s *Summary) Empty() bool {
-	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Policies)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned) == 0
+	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Policies)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned)+len(s.Cancels) == 0
 }
 
 // Errors returns the errors of all blocked clusters, each once.

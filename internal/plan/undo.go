@@ -18,8 +18,8 @@ type Return struct {
 	Obstacle string
 }
 
-// Undo plans the way back to stored revisions. It grants nothing, so nothing in
-// it is destructive: what would lose data stays as it is.
+// Undo plans the way back to stored revisions. It grants nothing: what would lose
+// data stays as it is.
 func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error)) (*Plan, error) {
 	return collect(ctx, returns, func(r Return) outcome {
 		result := outcome{Part: r.Part, prior: r.Current}
@@ -49,6 +49,8 @@ func (c *Change) withhold() {
 		return
 	case c.Action == revision.Replace:
 		c.Note = "not carried out: an undo replaces nothing; the agent will ask for that in a plan of its own"
+	case c.Action == revision.Update:
+		return // Fewer machines cannot be withheld, so this waits for approval.
 	case c.Protected() || c.irreversible != "":
 		c.Note, c.spared = "not carried out: an undo deletes nothing that holds data", !c.forDriver
 	default:

@@ -1,16 +1,19 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/form"
 )
 
 // Notice is something about a change that its objects do not show.
 type Notice struct {
-	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,irreversible"`
+	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible"`
 	Message string     `json:"message"`
 }
 
@@ -23,16 +26,37 @@ const (
 	Downgrade       NoticeKind = "downgrade"
 	TemplateChanged NoticeKind = "templateChanged"
 	ValueDropped    NoticeKind = "valueDropped"
+	SpecChanged     NoticeKind = "specChanged"
 	Irreversible    NoticeKind = "irreversible"
 )
 
 // notice compares a settled cluster with what it was.
 func (c *Cluster) notice() {
-	if c.Prior == nil || c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Templates[c.Spec.Template] {
+	if c.Prior == nil {
 		return
 	}
 	add := func(kind NoticeKind, format string, args ...any) {
 		c.Notices = append(c.Notices, Notice{kind, fmt.Sprintf(format, args...)})
+	}
+	if !maps.Equal(c.Prior.Labels, c.Spec.Labels) {
+		add(SpecChanged, "the labels change from {%s} to {%s}", labels.Set(c.Prior.Labels), labels.Set(c.Spec.Labels))
+	}
+	if c.Prior.Approval != c.Spec.Approval {
+		add(SpecChanged, "approval changes to %s", cmp.Or(c.Spec.Approval, "auto"))
+	}
+	if c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Templates[c.Spec.Template] {
+		return
+	}
+	way := c.fleet.way(c.Prior.Template, c.Spec.Template)
+	for _, key := range slices.Sorted(maps.Keys(c.Prior.Answers)) {
+		before := c.Prior.Answers[key]
+		switch now, kept := way.Key(key); {
+		case before.Origin != form.FromUser:
+		case !kept:
+			add(ValueDropped, "the value of %s is dropped by a migration", key)
+		case slices.Equal(c.Spec.Answers[now].Texts(), before.Texts()) && !slices.Equal(c.input.Prior[now].Texts(), before.Texts()):
+			c.problems.Warn(c.input.Where(now), now, "%s is read as it stands, since %s accepts that; but its migration gives that value another name, as upgrade would", now, c.Spec.Template)
+		}
 	}
 	switch from, to := c.Prior.Template, c.Spec.Template; {
 	case from.Name != to.Name:

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"bytes"
+
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/patch"
@@ -51,6 +53,9 @@ func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, 
 		if err != nil {
 			b.problems.Add(p.at(), "patches", "patch %s: %v", id, err)
 			continue
+		}
+		if bytes.Equal(patched.AppendJSON(nil), root.AppendJSON(nil)) {
+			b.problems.Warn(p.at(), "patches", "the patch changes nothing in %s", id)
 		}
 		if doc, root = p.doc, patched; root != nil {
 			root.Place(p.doc.Root.At)

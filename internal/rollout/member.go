@@ -45,8 +45,8 @@ type Signs struct {
 	// SeenAt is zero if no agent has ever called.
 	SeenAt time.Time
 	Ready  bool
-	// Since is when Ready last changed. It is zero until the agent is heard from after the release.
-	Since time.Time
+	// TakenAt is when the agent was first heard from after the release, and Since when Ready last changed. Both are zero until then.
+	TakenAt, Since time.Time
 	// FailingSince is zero unless the agent reports a failure.
 	FailingSince time.Time
 }
@@ -72,26 +72,39 @@ func (s Signs) Offline(now time.Time) string {
 
 // judge moves a cluster that has been released on to the stage that its signs call for.
 func (s *stepper) judge(m *Member) {
-	failing := !m.FailingSince.IsZero()
-	switch {
-	case m.Stage != Released && m.Stage != Passed:
-	case m.Overtaken && m.Stage == Released:
-		s.move(m, Dropped, "it has been changed or deleted since")
-	case m.Overtaken:
+	if m.Stage != Released && m.Stage != Passed {
+		return
+	}
+	if m.Overtaken {
+		if m.Stage == Released {
+			s.move(m, Dropped, "it has been changed or deleted since")
+		}
+		return
+	}
+	switch failing := !m.FailingSince.IsZero(); {
 	case failing && s.reached(m.FailingSince.Add(s.grace)):
 		s.move(m, Failed, "it reports a failure")
 	case failing:
 		s.failing = append(s.failing, m.Cluster)
-	case m.Stage == Passed:
-	case m.Ready:
+	case m.Stage == Released && m.Ready:
 		s.judgeSoak(m)
-	case m.Paused || m.Since.IsZero():
-		// It has not tried the release, so it has not failed it.
+	case m.Stage == Released:
+		s.judgeUnready(m)
+	}
+}
+
+func (s *stepper) judgeUnready(m *Member) {
+	// A relapse starts the timeout again, but not for ever.
+	patience := s.deadline(latest(m.TakenAt, m.ReleasedAt)).Add(s.Waves[m.Wave].Soak + s.timeout)
+	switch {
+	case m.Paused || m.Since.IsZero(): // It has not tried the release, so it has not failed it.
 		if s.skip && (s.gone(m) || s.reached(s.deadline(m.ReleasedAt))) {
 			s.move(m, Skipped, m.Waits(s.now)+"; it will take the release when it is back")
 		}
 	case s.reached(s.deadline(m.Since)):
 		s.move(m, Failed, fmt.Sprintf("it is not synced and healthy after %s", s.timeout))
+	case !m.TakenAt.IsZero() && s.reached(patience):
+		s.move(m, Failed, "it does not stay healthy for as long as the soak")
 	}
 }
 
@@ -124,11 +137,11 @@ func (m *Member) Waits(now time.Time) string {
 	case away != "" || m.Stage == Pending:
 		return away
 	case m.Since.IsZero():
-		return "offline: its agent has not fetched the release"
+		return "its agent has not fetched the release"
 	case !m.FailingSince.IsZero():
 		return "failing"
 	case !m.Ready:
 		return "not yet synced and healthy"
 	}
-	return "healthy, and soaking"
+	return "healthy"
 }

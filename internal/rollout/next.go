@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -70,7 +71,8 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 	}
 	failed, budget := at(members, Failed), p.budget(len(members))
 	live := func(m *Member) bool {
-		return m.Stage == Pending || m.Stage == Released || m.Stage == Failed && !m.Overtaken
+		mended := m.Overtaken || m.Ready && superseded(waves)
+		return m.Stage == Pending || m.Stage == Released || m.Stage == Failed && !mended
 	}
 	switch {
 	case progress.State == Halted && !slices.ContainsFunc(members, live):
@@ -84,17 +86,17 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 		s.stop(Progressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
 	default:
 		for s.Wave = range waves {
-			if !s.passes(waves[s.Wave], waves[s.Wave+1:]) {
+			if !s.passes(waves[s.Wave], waves) {
 				return s.Step
 			}
 		}
-		s.complete(members)
+		s.complete(waves)
 	}
 	return s.Step
 }
 
 // passes takes the current wave as far as it can go, and reports whether that is through.
-func (s *stepper) passes(members []*Member, later [][]*Member) bool {
+func (s *stepper) passes(members []*Member, waves [][]*Member) bool {
 	wave, released, pending := s.Waves[s.Wave], at(members, Released), at(members, Pending)
 	unready := slices.DeleteFunc(slices.Clone(released), func(m *Member) bool { return m.Ready })
 	available := slices.DeleteFunc(slices.Clone(pending), func(m *Member) bool { return !s.direct && m.Away(s.now) != "" })
@@ -113,15 +115,34 @@ func (s *stepper) passes(members []*Member, later [][]*Member) bool {
 	case slices.ContainsFunc(pending, func(m *Member) bool { return !s.gone(m) }):
 		return s.waitFor(pending)
 	}
+	if s.unproven(members, waves) { // Those that are away stay pending, for a resume.
+		s.stop(Halted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe",
+			wave.Name, members[0].Cluster, cmp.Or(members[0].Reason, members[0].Away(s.now)))
+		return false
+	}
 	for _, m := range pending {
 		s.move(m, Skipped, m.Away(s.now))
 	}
-	unproven := len(members) > 0 && len(at(members, Passed)) == 0 && s.Wave >= s.Waived
-	if unproven && len(at(slices.Concat(later...), Pending)) > 0 {
-		s.stop(Halted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe", wave.Name, members[0].Cluster, members[0].Reason)
+	return true
+}
+
+// unproven reports whether a wave has ended without a success that the rollout needs: for the next wave, or to have had any.
+func (s *stepper) unproven(members []*Member, waves [][]*Member) bool {
+	if len(members) == 0 || len(at(members, Passed)) > 0 || s.Wave < s.Waived {
 		return false
 	}
-	return true
+	return len(at(slices.Concat(waves[s.Wave+1:]...), Pending)) > 0 ||
+		len(at(slices.Concat(waves...), Passed, Released)) == 0 && len(at(members, Dropped)) < len(members)
+}
+
+// superseded reports whether newer plans have taken all of the last wave that had clusters.
+func superseded(waves [][]*Member) bool {
+	for _, members := range slices.Backward(waves) {
+		if len(members) > 0 {
+			return len(at(members, Dropped)) == len(members)
+		}
+	}
+	return false
 }
 
 func (s *stepper) waitFor(members []*Member) (passes bool) {
@@ -144,13 +165,13 @@ func (s *stepper) release(batch []*Member) {
 	}
 }
 
-func (s *stepper) complete(members []*Member) {
-	passed := len(at(members, Passed))
-	if passed == 0 && len(at(members, Dropped)) == len(members) {
+func (s *stepper) complete(waves [][]*Member) {
+	if superseded(waves) {
 		s.stop(Superseded, "newer plans have taken its clusters")
 		return
 	}
-	s.stop(Completed, "%d of %s passed", passed, problem.Count(len(members), "cluster"))
+	members := slices.Concat(waves...)
+	s.stop(Completed, "%d of %s passed", len(at(members, Passed)), problem.Count(len(members), "cluster"))
 	for _, outcome := range []struct {
 		word   string
 		stages []Stage

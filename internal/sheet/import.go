@@ -24,8 +24,9 @@ type File struct {
 
 // row is one record as a file has it.
 type row struct {
-	name   string
-	values *tree.Node
+	// id is what Commander knows it by.
+	name, id string
+	values   *tree.Node
 	// stated holds the keys that the file speaks of, if it may not speak of all.
 	stated []string
 }
@@ -35,7 +36,12 @@ type importer struct {
 	doc      *document.Catalog
 	stored   *inventory.Catalog
 	problems problem.List
+	// mark is the first decimal mark in a table, and markLine where that stands.
+	mark     string
+	markLine int
 }
+
+const passwordAsName = "%s is a password, so it cannot name a record; pass another --name-column"
 
 // Import returns a catalog with a file's records added, in place of those with the
 // same names. If none is stored, the file must bring its fields. With errors,
@@ -87,6 +93,8 @@ func (im *importer) nameOf(r row) string {
 	case r.name != "":
 	case im.NameColumn != "":
 		im.problems.Add(r.values.At, im.NameColumn, "this record has no %s to be named by", problem.Quote(im.NameColumn))
+	case i < 0 && r.id != "":
+		return r.id
 	case i < 0:
 		im.problems.Add(r.values.At, "name", "this record has no name, and the catalog no unique field to name it by; add a name, or pass --name-column")
 	default:
@@ -116,7 +124,8 @@ func (im *importer) merge(rows []row) {
 		case exists:
 			im.inherit(r, (*records)[i].Values)
 			(*records)[i] = record
-		default:
+		default: // An export masks passwords, and a new record has none to keep.
+			r.values.Items = slices.DeleteFunc(r.values.Items, func(value *tree.Node) bool { return value.Get("keep") != nil })
 			*records = append(*records, record)
 		}
 	}

@@ -84,6 +84,7 @@ func TestTheRowAtFaultIsNamed(t *testing.T) {
 		"name,ip\na,1\nb,1\n":                        "m.csv:3: catalog m: record b: ip must be unique",
 		"name,ip\na,1,2\n":                           "m.csv:2: this row has a value in column 3",
 		"name,ip\na,\"1\nb,2\n":                      "m.csv:2: this row is not CSV",
+		"name;ip;load\na;1;16.384\nb;2;1,5\n":        "m.csv:3: 1,5 and line 2 differ in their decimal mark",
 		"name,ip,lod\n":                              `m.csv:1: column "lod" is no field of catalog m; did you mean "load"?`,
 		"name,ip,IP address\n":                       "two columns are for the field ip",
 		"a,1\nb,2\n":                                 "no row is a header",
@@ -102,6 +103,7 @@ func TestHowRecordsAreNamed(t *testing.T) {
 		{fields, "ip", "IP address\n1", `"1"{"ip":"1"}`},
 		{fields, "", "load,ip\n2,1", `"1"{"ip":"1","load":2}`},
 		{fields, "host", "name,ip\nh,1", `there is no column "host"`},
+		{fields, "pw", "ip,pw\n1,hunter2", "pw is a password"},
 		{"{key: name, type: string}", "", "Name\nn", `"n"{"name":"n"}`},
 		{"{key: pw, type: string, format: password, unique: true}", "", "pw\nhunter2", "no unique field to name it by"},
 	} {

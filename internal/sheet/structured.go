@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -92,12 +93,16 @@ func (im *importer) structuredRow(record *tree.Node) row {
 	if record.Get("values").Is(tree.Map) {
 		values = record.Get("values")
 	}
-	if im.NameColumn != "" {
+	if r.id = values.TextOf(commanderID); im.NameColumn != "" {
 		r.name = ""
 	}
 	for _, value := range values.Items {
 		names := strings.EqualFold(value.Key, cmp.Or(im.NameColumn, "name"))
-		if names && r.name == "" && value.Scalar() {
+		secret := im.doc != nil && slices.ContainsFunc(im.doc.Spec.Fields, func(f form.Field) bool { return f.Key == value.Key && f.IsSecret() })
+		if names && secret && (im.NameColumn != "" || values == record || r.name == "") {
+			im.problems.Add(value.At, value.Key, passwordAsName, value.Key)
+			r.name = fmt.Sprint("on line ", value.At.Line)
+		} else if names && r.name == "" && value.Scalar() {
 			r.name = value.Text
 		}
 		isField := im.doc != nil && slices.ContainsFunc(im.doc.Spec.Fields, func(f form.Field) bool { return f.Key == value.Key })

@@ -99,7 +99,13 @@ func (im *importer) readTable(text string) (rows []row) {
 	if !im.checkHeader(h) {
 		return nil
 	}
-	var stated []string
+	for i, line := range lines[:h.line-1] {
+		cells, _ := reader(line, h.delimiter).Read()
+		if len(slices.DeleteFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) == "" })) > 1 {
+			im.problems.Warn(im.at(i+1), "", "this row is not imported: it stands above the header, on line %d", h.line)
+		}
+	}
+	stated := []string{}
 	for _, field := range h.fields {
 		if field != nil {
 			stated = append(stated, field.Key)
@@ -115,19 +121,21 @@ func (im *importer) readTable(text string) (rows []row) {
 		}
 		if err == nil && strings.TrimSpace(strings.Join(cells, "")) != "" {
 			line, _ := r.FieldPos(0)
-			rows = append(rows, im.tableRow(h, cells, im.at(h.line+line), append([]string{""}, stated...)))
+			rows = append(rows, im.tableRow(h, cells, im.at(h.line+line), stated))
 		}
 	}
 }
 
 // checkHeader refuses a column that would be lost.
 func (im *importer) checkHeader(h header) bool {
-	at, keys := im.at(h.line), append(im.stored.Schema.Keys(), "name")
+	at, keys := im.at(h.line), append(im.stored.Schema.Keys(), cmp.Or(im.NameColumn, "name"))
 	switch {
 	case h.known == 0:
 		im.problems.Add(at, "", "no row is a header: none names a column of catalog %s, which has %s", im.stored.Name, strings.Join(keys, ", "))
 	case h.name < 0 && im.NameColumn != "":
 		im.problems.Add(at, "", "--name-column: there is no column %s%s", problem.Quote(im.NameColumn), problem.Suggest(im.NameColumn, h.cells))
+	case h.name >= 0 && h.fields[h.name] != nil && h.fields[h.name].IsSecret():
+		im.problems.Add(at, "", passwordAsName, h.fields[h.name].Key)
 	}
 	for i, cell := range h.cells {
 		switch field := h.fields[i]; {
@@ -150,7 +158,10 @@ func (im *importer) tableRow(h header, cells []string, at problem.Position, stat
 		switch {
 		case text == "":
 		case i < len(h.fields) && h.fields[i] != nil:
-			value := readCell(h.fields[i], text, h.delimiter)
+			if h.fields[i].Type == "number" && h.delimiter == ';' {
+				text = im.decimal(text, at)
+			}
+			value := readCell(h.fields[i], text)
 			value.Place(at)
 			r.values.Items = append(r.values.Items, value.Named(h.fields[i].Key))
 		case i != h.name:
@@ -160,14 +171,25 @@ func (im *importer) tableRow(h header, cells []string, at problem.Position, stat
 	return r
 }
 
-var decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+$`)
+var fraction = regexp.MustCompile(`^[-+]?\d+([.,])\d+$`)
+
+// decimal reads a number where the delimiter suggests that the comma may be the decimal mark. In a file with both marks, one stands for thousands.
+func (im *importer) decimal(text string, at problem.Position) string {
+	match := fraction.FindStringSubmatch(text)
+	switch {
+	case match == nil:
+		return text
+	case im.mark == "":
+		im.mark, im.markLine = match[1], at.Line
+	case im.mark != match[1]:
+		im.problems.Add(at, "", "%s and line %d differ in their decimal mark; save numbers without separators for thousands", text, im.markLine)
+	}
+	return strings.Replace(text, ",", ".", 1)
+}
 
 // readCell leaves a value as text, for its field to read. A list is a JSON array, or items with separators.
-func readCell(field *form.Field, text string, delimiter rune) *tree.Node {
+func readCell(field *form.Field, text string) *tree.Node {
 	if !field.IsList() {
-		if field.Type == "number" && delimiter == ';' && decimalComma.MatchString(text) { // That comma is why the delimiter is not one.
-			text = strings.Replace(text, ",", ".", 1)
-		}
 		return tree.Text(text)
 	}
 	list := &tree.Node{}

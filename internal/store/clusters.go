@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -30,6 +31,11 @@ func (t *Tx) Cluster(name string) (*Cluster, error) { return one(t.clusters(`c.n
 // ClustersOf returns the clusters that run any version of a template.
 func (t *Tx) ClustersOf(template string) ([]*Cluster, error) {
 	return t.clusters(`r.template = ?`, template)
+}
+
+// ClustersOn returns the clusters that run one version.
+func (t *Tx) ClustersOn(ref document.TemplateRef) ([]*Cluster, error) {
+	return t.clusters(`r.template = ? AND r.template_version = ?`, ref.Name, ref.Version)
 }
 
 // ClusterByID returns the cluster with a UUID.
@@ -78,12 +84,17 @@ func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 
 // SetPaused stops or resumes enforcement in a cluster. The time that it has to become ready starts again.
 func (t *Tx) SetPaused(clusterID string, paused bool) error {
-	return t.exec(`UPDATE clusters SET paused = ?, since = CASE WHEN ready THEN since END WHERE id = ? AND paused <> ?`, paused, clusterID, paused)
+	return t.exec(`UPDATE clusters SET paused = ?, taken_at = NULL, since = CASE WHEN ready THEN since END WHERE id = ? AND paused <> ?`, paused, clusterID, paused)
+}
+
+// SetPausedWithin is the same for a pause that was set in the cluster itself.
+func (t *Tx) SetPausedWithin(clusterID string, paused bool) error {
+	return t.exec(`UPDATE clusters SET paused_within = ?, taken_at = NULL, since = CASE WHEN ready THEN since END WHERE id = ? AND paused_within <> ?`, paused, clusterID, paused)
 }
 
 // Seen notes that the cluster's agent has called, and from where.
 func (t *Tx) Seen(clusterID, site string) error {
-	return t.exec(`UPDATE clusters SET seen_at = ?, since = COALESCE(since, ?), site = ? WHERE id = ?`, t.now(), t.now(), site, clusterID)
+	return t.exec(`UPDATE clusters SET seen_at = ?, taken_at = COALESCE(taken_at, ?), since = COALESCE(since, ?), site = ? WHERE id = ?`, t.now(), t.now(), t.now(), site, clusterID)
 }
 
 // SetSigns notes what a report says of the newest release, and since when it has been so.
@@ -97,7 +108,7 @@ func (t *Tx) SetSigns(clusterID string, ready, failing bool) error {
 // Unbind lets the cluster's next agent call from anywhere, and drops what the last one reported.
 func (t *Tx) Unbind(clusterID string) error {
 	return errors.Join(
-		t.exec(`UPDATE clusters SET site = '', seen_at = NULL, ready = FALSE, since = NULL, failing_since = NULL WHERE id = ?`, clusterID),
+		t.exec(`UPDATE clusters SET site = '', seen_at = NULL, paused_within = FALSE, ready = FALSE, taken_at = NULL, since = NULL, failing_since = NULL WHERE id = ?`, clusterID),
 		t.exec(`DELETE FROM reports WHERE cluster_id = ?`, clusterID))
 }
 

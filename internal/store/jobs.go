@@ -67,7 +67,7 @@ func (s *Store) Body(job WebhookJob) ([]byte, error) { return s.box.Open("event 
 
 func (t *Tx) enqueue(job river.JobArgs, due time.Time) error {
 	var options river.InsertOpts
-	if due.Sub(t.Now) > time.Millisecond {
+	if due.After(t.Now) {
 		options.ScheduledAt = due
 	}
 	_, err := t.store.inserter.InsertTx(t.ctx, t.tx.Tx, job, &options)

@@ -11,8 +11,8 @@ import (
 type Member struct {
 	rollout.Member
 	ClusterID string
-	// Revision is what the plan gives it, and Move the version that this moves it to, if it does.
-	Revision, Move string
+	// Revision is what the plan gives it.
+	Revision string
 	// Changed tells that this very rollout has released it.
 	Changed bool
 }
@@ -36,13 +36,25 @@ func (t *Tx) AddMember(id string, m *Member) error {
 	if m.Stage == rollout.Released {
 		released = new(t.now())
 	}
-	return t.exec(`INSERT INTO members (plan, cluster_id, wave, stage, sealed_reason, revision, move, released_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-		id, m.ClusterID, m.Wave, m.Stage, t.sealReason(id, m), m.Revision, m.Move, released)
+	return t.exec(`INSERT INTO members (plan, cluster_id, wave, stage, sealed_reason, revision, released_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		id, m.ClusterID, m.Wave, m.Stage, t.sealReason(id, m), m.Revision, released)
 }
 
 // SetStage stores a member's stage and reason.
 func (t *Tx) SetStage(id string, m *Member) error {
 	return t.exec(`UPDATE members SET stage = ?, sealed_reason = ? WHERE plan = ? AND cluster_id = ?`, m.Stage, t.sealReason(id, m), id, m.ClusterID)
+}
+
+// DropMember takes a cluster that is still pending out of a rollout.
+func (t *Tx) DropMember(id, cluster, reason string) error {
+	m := &Member{Member: rollout.Member{Stage: rollout.Dropped, Reason: reason}}
+	err := t.get(&m.ClusterID, `
+		SELECT c.id FROM clusters c JOIN members m ON m.cluster_id = c.id WHERE c.name = ? AND c.archived_at IS NULL AND m.plan = ? AND m.stage = ?`,
+		cluster, id, rollout.Pending)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return errors.Join(err, t.SetStage(id, m))
 }
 
 // SetReleased notes that a rollout releases a cluster now.
@@ -63,26 +75,26 @@ func (t *Tx) Before(id, clusterID string) (before Before, err error) {
 // Members returns a rollout's clusters with what is known of them now, by wave and name.
 func (t *Tx) Members(id string) ([]*Member, error) {
 	var rows []struct {
-		ID, Name, Revision, Move          string
-		Wave                              int
-		Stage                             rollout.Stage
-		Reason                            []byte
-		Changed, Overtaken, Paused, Ready bool
-		Released, Seen, Since, Failing    moment
+		ID, Name, Revision                    string
+		Wave                                  int
+		Stage                                 rollout.Stage
+		Reason                                []byte
+		Changed, Overtaken, Paused, Ready     bool
+		Released, Seen, Taken, Since, Failing moment
 	}
 	err := t.list(&rows, `
-		SELECT c.id, c.name, m.revision, m.move, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
+		SELECT c.id, c.name, m.revision, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
 			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
-			c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing
+			c.paused OR c.paused_within AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing
 		FROM members m
 		JOIN clusters c ON c.id = m.cluster_id
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		WHERE m.plan = ? ORDER BY m.wave, c.name`, id)
 	members := make([]*Member, len(rows))
 	for i, row := range rows {
-		m := &Member{ClusterID: row.ID, Revision: row.Revision, Move: row.Move, Changed: row.Changed, Member: rollout.Member{
+		m := &Member{ClusterID: row.ID, Revision: row.Revision, Changed: row.Changed, Member: rollout.Member{
 			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken,
-			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
+			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
 		}}
 		if members[i] = m; row.Reason != nil {
 			err = errors.Join(err, t.unseal("reason "+id+" "+row.ID, row.Reason, &m.Reason))
@@ -112,12 +124,18 @@ func (t *Tx) Watchers(clusterID string, stages ...rollout.Stage) (ids []string, 
 	return ids, err
 }
 
-// Unproven returns the rollouts that left some cluster with a revision on which it has not passed.
-func (t *Tx) Unproven() (ids []string, err error) {
-	err = t.list(&ids, `
-		SELECT DISTINCT m.plan FROM clusters c
+// Trial is a cluster's part in a rollout that has judged the revision which it has now.
+type Trial struct {
+	Cluster, Plan string
+	Stage         rollout.Stage
+}
+
+// Trials returns them for all clusters.
+func (t *Tx) Trials() (trials []Trial, err error) {
+	err = t.list(&trials, `
+		SELECT c.name AS cluster, m.plan, m.stage FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		JOIN members m ON m.cluster_id = c.id AND m.revision = r.revision
-		WHERE c.archived_at IS NULL AND m.sealed_before IS NOT NULL AND m.stage <> ? ORDER BY m.plan`, rollout.Passed)
-	return ids, err
+		WHERE c.archived_at IS NULL AND m.released_at >= r.created_at`)
+	return trials, err
 }

@@ -25,8 +25,8 @@ type PlanContent struct {
 	Catalogs []CatalogEdit `json:"catalogs,omitempty"`
 	// Undoing counts the clusters that the rollout which it undoes had released.
 	Undoing int `json:"undoing,omitempty"`
-	// Settled names the clusters that it found to be as they should. Starting it takes them out of older plans too.
-	Settled []string `json:"settled,omitempty"`
+	// Named are the clusters that its documents speak of, but that it does not change.
+	Named []string `json:"named,omitempty"`
 }
 
 // PolicyEdit is a policy's new document.
@@ -88,6 +88,11 @@ func (t *Tx) SavePlan(p *wire.Plan, life time.Duration, content PlanContent, par
 // Plans returns the newest plans, without what became of their clusters.
 func (t *Tx) Plans(limit int) ([]*wire.Plan, error) {
 	return t.plans(`ORDER BY state IN (?, ?) DESC, created_at DESC, id LIMIT ?`, wire.PlanWaiting, wire.PlanRollingOut, limit)
+}
+
+// WaitingPlans returns those that wait for approval.
+func (t *Tx) WaitingPlans() ([]*wire.Plan, error) {
+	return t.plans(`WHERE state = ?`, wire.PlanWaiting)
 }
 
 // Origin returns who made a plan, and why.

@@ -30,7 +30,7 @@ func (t *Tx) SaveRelease(r Release) error {
 	id := r.Spec.UUID()
 	err := t.exec(`
 		INSERT INTO clusters (id, name, number) VALUES (?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET number = excluded.number, ready = FALSE, since = NULL, failing_since = NULL`, id, r.Spec.Name, r.Number)
+		ON CONFLICT (id) DO UPDATE SET number = excluded.number, ready = FALSE, taken_at = NULL, since = NULL, failing_since = NULL`, id, r.Spec.Name, r.Number)
 	if err != nil {
 		return err
 	}

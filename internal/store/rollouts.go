@@ -52,14 +52,14 @@ func (t *Tx) CreateRollout(r *Rollout) error {
 		r.ID, t.seal("terms "+r.ID, r.Terms), t.seal("progress "+r.ID, r.Progress), t.now())
 }
 
-// SaveProgress stores how a rollout stands. No step is due after it, until one is asked for.
-func (t *Tx) SaveProgress(r *Rollout) error {
+// SaveProgress stores how a rollout stands. No step is due after it until one is asked for, and none before a rest is over.
+func (t *Tx) SaveProgress(r *Rollout, rest time.Duration) error {
 	var ended *int64
 	if r.State.Ended() {
 		ended = new(t.now())
 	}
-	return t.exec(`UPDATE rollouts SET sealed_progress = ?, due_at = NULL, ended_at = COALESCE(ended_at, ?) WHERE plan = ?`,
-		t.seal("progress "+r.ID, r.Progress), ended, r.ID)
+	return t.exec(`UPDATE rollouts SET sealed_progress = ?, due_at = NULL, rested_at = ?, ended_at = COALESCE(ended_at, ?) WHERE plan = ?`,
+		t.seal("progress "+r.ID, r.Progress), t.Now.Add(rest).UnixMilli(), ended, r.ID)
 }
 
 // Rollout returns a plan's rollout.
@@ -88,9 +88,24 @@ func (t *Tx) rollouts(clause string, args ...any) ([]*Rollout, error) {
 
 // ScheduleStep has a rollout take a step at a time, unless one is due by then already.
 func (t *Tx) ScheduleStep(id string, due time.Time) error {
-	due = due.Add(time.Millisecond - 1).Truncate(time.Millisecond)
-	sooner, err := t.changed(`UPDATE rollouts SET due_at = ? WHERE plan = ? AND ended_at IS NULL AND (due_at IS NULL OR due_at > ?)`, due.UnixMilli(), id, due.UnixMilli())
-	if !sooner {
+	var row struct{ Due, Rested, Timer moment }
+	if err := t.get(&row, `SELECT due_at AS due, rested_at AS rested, timer_at AS timer FROM rollouts WHERE plan = ? AND ended_at IS NULL`, id); errors.Is(err, ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if due = due.Truncate(time.Millisecond); row.Rested.After(due) {
+		due = row.Rested.Time
+	}
+	if !row.Due.IsZero() && !row.Due.After(due) {
+		return nil
+	}
+	timer, waits := row.Timer.Time, due.After(t.Now)
+	if waits {
+		timer = due
+	}
+	err := t.exec(`UPDATE rollouts SET due_at = ?, timer_at = ? WHERE plan = ?`, due.UnixMilli(), timer.UnixMilli(), id)
+	if err != nil || waits && due.Equal(row.Timer.Time) {
 		return err
 	}
 	return t.enqueue(StepJob{Rollout: id, Due: due}, due)

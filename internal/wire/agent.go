@@ -135,6 +135,8 @@ type Report struct {
 	Sync    Sync         `json:"sync"`
 	Health  health.State `json:"health"`
 	Message string       `json:"message,omitempty"`
+	// Paused tells of a pause that was set in the cluster, which the server cannot know of.
+	Paused bool `json:"paused,omitempty"`
 	// Trouble is why the agent's last poll failed, if it did.
 	Trouble string `json:"trouble,omitempty"`
 	// Enforces is the number of the release that the agent enforces, which is higher than the server's if that lost data.

@@ -10,8 +10,10 @@ ALTER TABLE plans ADD COLUMN sealed_intent BYTEA;
 
 -- What the agent has said of the newest release, in the clear, so that a rollout can judge thousands at a glance.
 ALTER TABLE clusters ADD COLUMN ready BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE clusters ADD COLUMN taken_at BIGINT;
 ALTER TABLE clusters ADD COLUMN since BIGINT;
 ALTER TABLE clusters ADD COLUMN failing_since BIGINT;
+ALTER TABLE clusters ADD COLUMN paused_within BOOLEAN NOT NULL DEFAULT FALSE;
 
 CREATE TABLE policies (
     workspace       TEXT NOT NULL DEFAULT 'default',
@@ -30,7 +32,10 @@ CREATE TABLE rollouts (
     started_at      BIGINT NOT NULL,
     ended_at        BIGINT,
     -- When its next step is due. Jobs only act on this, so a lost or repeated job does no harm.
-    due_at          BIGINT
+    due_at          BIGINT,
+    -- A large rollout rests after a step. timer_at is the last time that a job was scheduled for.
+    rested_at       BIGINT NOT NULL DEFAULT 0,
+    timer_at        BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX rollouts_by_number ON rollouts (number);
 CREATE INDEX rollouts_by_due ON rollouts (due_at) WHERE due_at IS NOT NULL;
@@ -41,9 +46,8 @@ CREATE TABLE members (
     wave          BIGINT NOT NULL,
     stage         TEXT NOT NULL,
     sealed_reason BYTEA,
-    -- What the plan gives the cluster, and the version that this moves it to, if it does.
+    -- What the plan gives the cluster.
     revision      TEXT NOT NULL,
-    move          TEXT NOT NULL,
     released_at   BIGINT,
     -- The way back. It is null for a cluster that this rollout has not released.
     sealed_before BYTEA,
