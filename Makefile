@@ -18,8 +18,9 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 	@exec bin/demo
 
 # -count=1, because Go's test cache does not see the program that test/e2e builds.
-test: ## Run all tests, with real API servers
+test: ## Run all tests, with real API servers and PostgreSQL
 	go test -count=1 -timeout 30m ./...
+	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
 
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
@@ -29,7 +30,7 @@ fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/engine
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/document
 
-bench: build ## Measure against the targets; ONLY=render, plan or agent runs one part
+bench: build ## Measure against the targets; ONLY=render, plan, agent, sqlite or postgres runs one part
 	go run ./bench $(ONLY)
 
 image: build ## Write the agent's image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -22,7 +21,7 @@ func TestADryRunSaysWhatTheClusterWouldDoAndChangesNothing(t *testing.T) {
 		"{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: NS}, spec: {ports: [{port: 70000}]}}",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: early, namespace: not-there-yet}}"))
 	request.Then, request.Live = wire.ThenCheck, 60
-	live := must(w.fleet.Plan(w.Context(), auth.Caller{Name: "test"}, request)).Live
+	live := must(w.fleet.Plan(w.Context(), request)).Live
 
 	var got []string
 	for _, change := range live.Groups[0].Changes {

@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-fleet/slipway/internal/api"
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/fleet"
@@ -122,7 +121,9 @@ func (w *world) database() string { return filepath.Join(w.dir, "slipway.db") }
 func (w *world) openServer() {
 	w.store = must(store.Open(w.Context(), w.database(), w.box))
 	w.fleet = fleet.New(w.store, fleet.Config{URL: must(url.Parse(w.server.URL)), Now: time.Now})
-	w.locked(func() { w.handler = api.New(w.Context(), w.fleet, slog.New(slog.DiscardHandler), "test") })
+	w.locked(func() {
+		w.handler = api.New(w.Context(), api.Config{Fleet: w.fleet, Log: slog.New(slog.DiscardHandler)})
+	})
 }
 
 // restartServer lets a function change the database file while the server is down.
@@ -257,7 +258,7 @@ func (w *world) change(groups ...string) wire.Change {
 }
 
 func (w *world) propose(groups ...string) (*wire.Plan, error) {
-	return w.fleet.Plan(w.Context(), auth.Caller{Name: "test"}, w.change(groups...))
+	return w.fleet.Plan(w.Context(), w.change(groups...))
 }
 
 func (w *world) planned(want wire.PlanState, groups ...string) *wire.Plan {
@@ -286,7 +287,7 @@ func (w *world) approve(id string, only ...string) {
 	for i := range only {
 		only[i] = strings.ReplaceAll(only[i], "NS", w.ns)
 	}
-	if _, err := w.fleet.Approve(w.Context(), auth.Caller{Name: "test"}, id, wire.Approval{Only: only}); err != nil {
+	if _, err := w.fleet.Approve(w.Context(), id, wire.Approval{Only: only}); err != nil {
 		w.Fatal(err)
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	appsv1 "k8s.io/client-go/applyconfigurations/apps/v1"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -85,13 +84,12 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 	t.Run("another cluster's token changes nothing here", func(t *testing.T) {
 		w := running(t, configMap("a", "1"))
 		w.stopAgent()
-		other := auth.Caller{Name: "test"}
 		change := wire.Change{Then: wire.ThenStart}
 		if err := json.Unmarshal([]byte(`[{"content": {"apiVersion": "slipway.dev/v1", "kind": "Cluster", "metadata": {"name": "other"},
 		  "spec": {"template": {"name": "t", "version": 1}, "groups": [{"name": "own", "body": "{apiVersion: v1, kind: Namespace, metadata: {name: other}}"}]}}}]`), &change.Documents); err != nil {
 			t.Fatal(err)
 		}
-		must(w.fleet.Plan(t.Context(), other, change))
+		must(w.fleet.Plan(t.Context(), change))
 		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", wire.TokenRequest{})).Token
 		w.written("")
 		w.startAgent()
@@ -154,7 +152,7 @@ func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
 	w.awaitObject("p", wire.NeedsReplacement, "spec")
 	w.eventually("a plan waits", func() bool { return w.status().OpenPlan != "" })
 
-	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context())), invalid.Error()}))) + w.logged()
+	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context(), wire.PlanSearch{})), invalid.Error()}))) + w.logged()
 	for _, text := range []string{old, marker, base64.StdEncoding.EncodeToString([]byte(marker)), fmt.Sprintf("%x", marker)} {
 		if strings.Contains(said, text) {
 			t.Errorf("%s is in %s", text, said)

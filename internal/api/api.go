@@ -11,12 +11,12 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -25,35 +25,51 @@ import (
 
 // Limits on a request's body.
 const (
-	maxBodyBytes    = 256 << 20
+	maxPlanBytes    = 256 << 20
 	maxReportBytes  = 16 << 20
+	maxBodyBytes    = 1 << 20
 	bodyReadTimeout = 2 * time.Minute
 )
 
+// Config is what the routes need.
+type Config struct {
+	// Fleet has the server's own rights. A route gets it only as its caller has it.
+	Fleet   *fleet.Fleet
+	Log     *slog.Logger
+	Version string
+	OIDC    OIDC
+}
+
 type server struct {
-	fleet *fleet.Fleet
-	log   *slog.Logger
-	api   huma.API
-	// stopping ends the long polls, which would otherwise hold up a shutdown.
+	Config
+	api      huma.API
+	failures failures
+	polls    atomic.Int64
+	// stopping ends the long polls and the streams, which would otherwise hold up a shutdown.
 	stopping context.Context
 }
 
-// New returns the handler of all routes. Long polls end when stopping does.
-func New(stopping context.Context, f *fleet.Fleet, log *slog.Logger, version string) http.Handler {
+// New returns the handler of all routes. Long polls and streams end when stopping does.
+func New(stopping context.Context, config Config) http.Handler {
 	mux := http.NewServeMux()
-	s := &server{fleet: f, log: log, stopping: stopping, api: humago.New(mux, config(version))}
-	s.planRoutes()
-	s.rolloutRoutes()
-	s.clusterRoutes()
-	s.libraryRoutes()
-	s.agentRoutes()
-	return s.observe(mux)
+	s := &server{Config: config, stopping: stopping, api: humago.New(mux, description(config.Version))}
+	for _, add := range []func(){
+		s.planRoutes, s.rolloutRoutes, s.clusterRoutes, s.libraryRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
+		s.commanderLibrary, s.commanderClusters,
+	} {
+		add()
+	}
+	s.signInRoutes(mux)
+	return http.NewCrossOriginProtection().Handler(s.observe(mux))
 }
 
-func config(version string) huma.Config {
+func description(version string) huma.Config {
 	c := huma.DefaultConfig("Slipway", version)
 	c.OpenAPIPath, c.DocsPath, c.SchemasPath, c.CreateHooks = "/v1/openapi", "", "", nil
-	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	c.Info.Description = "The header " + wire.WorkspaceHeader + " names a request's workspace. Without it, that is the token's own, or the default one."
+	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"token": {Type: "http", Scheme: "bearer"}, "commander": {Type: "apiKey", In: "header", Name: commanderHeader},
+	}
 	c.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	c.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[tree.Node](), reflect.TypeFor[json.RawMessage]())
 	// Objects go to the agent byte for byte, because its checksum covers them.
@@ -63,7 +79,18 @@ func config(version string) huma.Config {
 		return encoder.Encode(v)
 	}}
 	c.Formats = map[string]huma.Format{"application/json": exact, "json": exact}
+	c.Transformers = []huma.Transformer{withoutEcho}
 	return c
+}
+
+// withoutEcho takes the request's body out of huma's complaints about it: it may hold passwords, and replies end up in CI logs.
+func withoutEcho(_ huma.Context, _ string, reply any) (any, error) {
+	if complaints, ok := reply.(*huma.ErrorModel); ok {
+		for _, complaint := range complaints.Errors {
+			complaint.Value = nil
+		}
+	}
+	return reply, nil
 }
 
 // schemaName keeps apart the types that packages name alike, such as a form's Field and a plan's.
@@ -72,18 +99,10 @@ func schemaName(t reflect.Type, hint string) string {
 		t = t.Elem()
 	}
 	name, owner := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
-	if owner == "wire" || owner == "v2" || owner == "." || strings.EqualFold(owner, name) {
+	if owner == "wire" || owner == "api" || owner == "v2" || owner == "." || strings.EqualFold(owner, name) {
 		return name
 	}
 	return strings.ToUpper(owner[:1]) + owner[1:] + name
-}
-
-type callerKey struct{}
-
-// caller is the owner of the request's token, with the token.
-type caller struct {
-	auth.Caller
-	token string
 }
 
 // reply is a response with a body, or 204 if that is nil.
@@ -95,23 +114,33 @@ type reply[T any] struct {
 // none is the body of a reply that has none.
 type none struct{}
 
-// route registers an operation, given as "METHOD /path". The path decides the
-// role, and the token is checked before the body is read.
-func route[In, Out any](s *server, pattern, id, summary string, handle func(context.Context, caller, *In) (*Out, error)) {
+// operation describes a route, given as "METHOD /path". The path decides which
+// kind of token it takes, and that is checked before the body is read.
+func (s *server) operation(pattern, id, summary string) huma.Operation {
 	method, route, _ := strings.Cut(pattern, " ")
 	op := huma.Operation{
 		OperationID: id, Method: method, Path: route, Summary: summary,
-		Security: []map[string][]string{{"token": {}}}, Middlewares: huma.Middlewares{s.require(auth.Admin)},
+		Security: []map[string][]string{{"token": {}}}, Middlewares: huma.Middlewares{s.admit(route)},
 		MaxBodyBytes: maxBodyBytes, BodyReadTimeout: bodyReadTimeout,
 		// The fleet checks documents, with their lines; and a newer client may send fields that this server does not know.
 		SkipValidateBody: true,
 	}
-	if strings.HasPrefix(route, "/agent_api/") {
-		op.Middlewares, op.MaxBodyBytes = huma.Middlewares{s.require(auth.Agent)}, maxReportBytes
+	switch {
+	case route == "/v1/plans":
+		op.MaxBodyBytes = maxPlanBytes
+	case strings.HasPrefix(route, agentPrefix):
+		op.MaxBodyBytes = maxReportBytes
+	case strings.HasPrefix(route, commanderPrefix):
+		op.Security = []map[string][]string{{"commander": {}}}
 	}
-	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
-		by, _ := ctx.Value(callerKey{}).(caller)
-		switch out, err := handle(ctx, by, in); {
+	return op
+}
+
+type handler[In, Out any] = func(context.Context, *fleet.Fleet, *In) (*Out, error)
+
+func route[In, Out any](s *server, pattern, id, summary string, handle handler[In, Out]) {
+	huma.Register(s.api, s.operation(pattern, id, summary), func(ctx context.Context, in *In) (*reply[Out], error) {
+		switch out, err := handle(ctx, callerOf(ctx).Fleet, in); {
 		case err != nil:
 			return nil, s.translate(id, err)
 		case out == nil:
@@ -122,17 +151,13 @@ func route[In, Out any](s *server, pattern, id, summary string, handle func(cont
 	})
 }
 
-func (s *server) require(role auth.Role) func(huma.Context, func(huma.Context)) {
-	return func(ctx huma.Context, next func(huma.Context)) {
-		token := strings.TrimPrefix(ctx.Header("Authorization"), "Bearer ")
-		owner, err := s.fleet.Authenticate(ctx.Context(), token, role)
-		if err != nil {
-			refused := s.translate("authenticate", err)
-			ctx.SetHeader("WWW-Authenticate", "Bearer")
-			_ = huma.WriteErr(s.api, ctx, refused.Status, refused.Detail) // The caller has gone.
-			return
-		}
-		next(huma.WithValue(ctx, callerKey{}, caller{owner, token}))
+// untilStopping returns a context that ends with the server too.
+func (s *server) untilStopping(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	forget := context.AfterFunc(s.stopping, cancel)
+	return ctx, func() {
+		forget()
+		cancel()
 	}
 }
 
@@ -155,6 +180,6 @@ func (s *server) translate(operation string, err error) *wire.Error {
 			return &wire.Error{Status: status, Detail: err.Error()}
 		}
 	}
-	s.log.Error("request failed", "operation", operation, "error", err)
+	s.Log.Error("request failed", "operation", operation, "error", err)
 	return &wire.Error{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause"}
 }

@@ -1,85 +1,171 @@
 package api_test
 
 import (
-	"encoding/json"
-	"log/slog"
+	"bufio"
+	"encoding/base64"
+	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/slipway-fleet/slipway/internal/api"
-	"github.com/slipway-fleet/slipway/internal/fleet"
-	"github.com/slipway-fleet/slipway/internal/seal"
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-type call func(method, path, token, body string) (status int, reply string)
+// allowed says who may use each route, besides the installation's admin, who may use all but the agents'.
+func allowed(op operation) (callers string, listed bool) {
+	const readers = "viewer operator author approver policy emergency reveal plan-only admin"
+	for callers, ids := range map[string]string{
+		readers + " stranger": "get-identity list-workspaces",
+		readers: `list-plans get-plan list-rollouts get-rollout list-policies get-policy list-clusters get-cluster get-history list-templates get-template
+			compare-versions list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
+			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests`,
+		"operator author plan-only admin": "create-plan",
+		"operator author approver admin":  "start-plan discard-plan pause-rollout resume-rollout abort-rollout",
+		"operator author admin":           "delete-cluster pause-cluster resume-cluster commander-create-cluster commander-update-cluster commander-delete-cluster",
+		"author admin": `delete-template withdraw-version restore-version delete-catalog restore-catalog release-record
+			commander-create-record commander-update-record commander-delete-record`,
+		"approver admin": "approve-plan commander-approve",
+		"policy admin":   "delete-policy",
+		"reveal admin":   "create-agent-token reveal-secret",
+		"admin":          "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
+		"":               "save-workspace delete-workspace rotate-key",
+		"agent":          "poll-release report get-dry-run answer-dry-run",
+	} {
+		if slices.Contains(strings.Fields(ids), op.id) {
+			return callers, true
+		}
+	}
+	return "", false
+}
 
-// serve returns a server with one cluster, made with plain JSON as a script would.
-func serve(t *testing.T) call {
-	t.Helper()
-	box, _ := seal.New(seal.NewKey())
-	s, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), box)
+var parameter = regexp.MustCompile(`\{\w+\}`)
+
+func TestEveryRouteWithEveryKindOfCaller(t *testing.T) {
+	s := withCluster(t)
+	s.expect(200, "PUT", "/v1/workspaces/other", "")
+	mint := func(name, rest string, headers ...string) string {
+		return s.expect(200, "POST", "/v1/tokens", fmt.Sprintf(`{"name": "the-%s", %s}`, name, rest), headers...).TextOf("token")
+	}
+	tokens := map[string]string{
+		"nobody": "", "installation": "admin", "agent": s.expect(200, "POST", "/v1/clusters/a/tokens", "").TextOf("token"),
+		"plan-only": mint("plan-only", `"roles": ["admin"], "planOnly": true`),
+		"stranger":  mint("stranger", `"roles": ["admin"]`, wire.WorkspaceHeader, "other"),
+	}
+	for _, role := range auth.Roles() {
+		tokens[string(role)] = mint(string(role), fmt.Sprintf(`"roles": [%q]`, role))
+	}
+	for _, op := range s.routes() {
+		callers, listed := allowed(op)
+		if !listed {
+			t.Errorf("nothing says who may use %s", op.id)
+		}
+		queries := []string{"?how=forget&from=1&to=1&site=x"}
+		if callers == "admin" {
+			queries = append(queries, "?global=true")
+		}
+		for i, query := range queries {
+			for caller, token := range tokens {
+				may := slices.Contains(strings.Fields(callers), caller) && i == 0 || caller == "installation" && callers != "agent"
+				status, reply := s.send(op.method, parameter.ReplaceAllString(op.path, "1")+query, token, "{}", wire.WorkspaceHeader, "default")
+				if (status == http.StatusUnauthorized) != (caller == "nobody") || (status == http.StatusForbidden) != (!may && caller != "nobody") || status >= 500 || status == 0 {
+					t.Errorf("%s %s%s as %s: %d %.200s", op.method, op.path, query, caller, status, reply)
+				}
+			}
+		}
+	}
+}
+
+func TestAMarkerSecretIsFoundNowhere(t *testing.T) {
+	const marker = "marker7f3a9c"
+	s := serve(t, api.OIDC{})
+	var seen strings.Builder
+	send := func(method, path, token, body string) string {
+		_, reply := s.send(method, path, token, body)
+		seen.WriteString(reply)
+		return reply
+	}
+	documents := func(n, port string) string {
+		return strings.Replace(applying(
+			`kind: Catalog, metadata: {name: a}, spec: {use: shared, fields: [{key: key, type: string, format: password}], records: [{name: r, values: {key: `+marker+n+`}}]}`,
+			`kind: Template, metadata: {name: a}, spec: {version: 1, groups: [{name: g, body: '{apiVersion: v1, kind: Service, metadata: {name: s, annotations:
+			  {plain: "{{ .pw }}", encoded: "{{ b64enc .pw }}", record: "{{ .r.key }}"}}, spec: {ports: [{port: {{ if .bad }}{{ .pw }}{{ else }}1{{ end }} }]}}'}],
+			  parameters: [{key: pw, type: string, format: password, unique: true, maxLength: 30}, {key: r, catalog: a}, {key: bad, type: boolean}]}`,
+			`kind: Cluster, metadata: {name: a}, spec: {template: {name: a, version: 1}, values: {r: r, bad: `+port+`, pw: `+marker+n+`}}`), `{`, `{"source": "git", `, 1)
+	}
+	send("POST", "/v1/plans", "admin", documents("1", "false"))
+	send("POST", "/v1/plans", "admin", documents("2", "false"))
+	plan := s.expect(200, "GET", "/v1/rollouts", "").Get("items").Items[0].TextOf("id")
+	for _, refused := range []string{documents("3", "true"), documents(strings.Repeat("4", 30), "false"), `{"documents": "` + marker + `"}`, `{"then": ` + marker} {
+		if status, _ := s.send("POST", "/v1/plans", "admin", refused); status != http.StatusUnprocessableEntity {
+			t.Fatalf("got %d for %s", status, refused)
+		}
+		send("POST", "/v1/plans", "admin", refused)
+	}
+	send("POST", "/v1/plans", "admin", `{"undo": "`+plan+`"}`)
+	send("GET", "/v1/me", marker, "")
+	if got := s.expect(200, "POST", "/v1/clusters/a/secrets/pw/reveal", "").TextOf("value"); got != marker+"2" {
+		t.Fatalf("the marker is not stored: %s", got)
+	}
+	for _, op := range s.routes() {
+		for _, name := range []string{"a", plan} {
+			if op.method == "GET" {
+				send("GET", parameter.ReplaceAllString(op.path, name)+"?from=1&to=1", "admin", "")
+			}
+		}
+	}
+	send("GET", "/metrics", "", "")
+
+	places := map[string]string{"the replies": seen.String(), "the log": s.log.String()}
+	files := must(filepath.Glob(filepath.Join(filepath.Dir(s.database), "*")))
+	if store.IsURL(s.database) { // Its write-ahead log has all that was written.
+		files = must(filepath.Glob(filepath.Join(lab.SharedPostgres(t).Data(), "pg_wal", "0*")))
+	}
+	for _, file := range files {
+		places[file] = string(must(os.ReadFile(file)))
+	}
+	for place, text := range places {
+		if strings.Contains(text, marker) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(marker))) {
+			t.Errorf("the marker is in %s: %s", place, regexp.MustCompile(".{0,80}"+marker).FindString(text))
+		}
+	}
+	if len(files) == 0 || !strings.Contains(seen.String(), `"action":"reveal"`) {
+		t.Error("the database or the audit log has not been looked at")
+	}
+}
+
+func TestTheStreamTellsOfChangesInItsWorkspaceOnly(t *testing.T) {
+	s := withCluster(t)
+	s.expect(200, "PUT", "/v1/workspaces/other", "")
+	response, err := s.Client().Do(s.request("GET", "/v1/events", "admin", ""))
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = s.Close() })
-	f := fleet.New(s, fleet.Config{URL: &url.URL{}, Now: time.Now})
-	if err := f.SetAdminToken(t.Context(), "admin"); err != nil {
-		t.Fatal(err)
-	}
-	handler := api.New(t.Context(), f, slog.New(slog.DiscardHandler), "test")
-	send := func(method, path, token, body string) (int, string) {
-		request, reply := httptest.NewRequestWithContext(t.Context(), method, path, strings.NewReader(body)), httptest.NewRecorder()
-		if token != "" {
-			request.Header.Set("Authorization", "Bearer "+token)
+	defer func() { _ = response.Body.Close() }()
+	lines := bufio.NewScanner(response.Body)
+	next := func() string {
+		for lines.Scan() && !strings.HasPrefix(lines.Text(), "data: ") {
+			continue
 		}
-		handler.ServeHTTP(reply, request)
-		return reply.Code, reply.Body.String()
+		return lines.Text()
 	}
-	if status, reply := send("POST", "/v1/plans", "admin", `{"then": "start", "fromTheFuture": 1, "documents": [
-	  {"content": {"apiVersion": "slipway.dev/v1", "kind": "Template", "metadata": {"name": "t"}, "spec": {"version": 1}}},
-	  {"content": {"apiVersion": "slipway.dev/v1", "kind": "Cluster", "metadata": {"name": "a"}, "spec": {"template": {"name": "t", "version": 1}}}}]}`); status != http.StatusOK {
-		t.Fatal(status, reply)
-	}
-	return send
-}
-
-func TestEveryRouteNeedsItsOwnKindOfToken(t *testing.T) {
-	send := serve(t)
-	var description struct{ Paths map[string]map[string]any }
-	var agent struct{ Token string }
-	_, text := send("GET", "/v1/openapi.json", "", "")
-	_, token := send("POST", "/v1/clusters/a/tokens", "admin", "")
-	if json.Unmarshal([]byte(text), &description) != nil || json.Unmarshal([]byte(token), &agent) != nil || len(description.Paths) < 10 {
-		t.Fatal(text, token)
-	}
-	for route, methods := range description.Paths {
-		right, wrong := "admin", agent.Token
-		if strings.HasPrefix(route, "/agent_api/") {
-			right, wrong = wrong, right
-		}
-		for method := range methods {
-			method, path := strings.ToUpper(method), regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route, "x")
-			for token, want := range map[string]int{"": http.StatusUnauthorized, "guess": http.StatusUnauthorized, wrong: http.StatusForbidden} {
-				if status, _ := send(method, path, token, "{}"); status != want {
-					t.Errorf("%s %s with %q: got %d, want %d", method, route, token, status, want)
-				}
-			}
-			if status, reply := send(method, path, right, "{}"); status == http.StatusUnauthorized || status == http.StatusForbidden || status >= 500 {
-				t.Errorf("%s %s with its own token: %d %s", method, route, status, reply)
-			}
-		}
+	first := next()
+	s.expect(200, "POST", "/v1/plans", applying("kind: Template, metadata: {name: elsewhere}, spec: {version: 1}"), wire.WorkspaceHeader, "other")
+	s.expect(204, "POST", "/v1/clusters/a/pause", "")
+	if got, want := first+" "+next(), `data: {} data: {"kind":"cluster","name":"a"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestReplies(t *testing.T) {
-	send := serve(t)
+	send := withCluster(t).send
 	for _, test := range []struct {
 		method, path, body string
 		status             int
@@ -91,6 +177,12 @@ func TestReplies(t *testing.T) {
 		{"GET", "/v1/clusters?selector=env%3Dprod", "", 200, `{"items":[]}`},
 		{"GET", "/v1/clusters?selector=%3D%3D", "", 400, "invalid selector"},
 		{"GET", "/v1/clusters/b", "", 404, `no cluster \"b\"`},
+		{"GET", "/metrics", "", 200, `slipway_clusters{health="Unknown",sync="Pending"} 1`},
+		{"GET", "/v1/clusters?sort=size", "", 400, "sort by name"},
+		{"GET", "/v1/clusters?continue=%21", "", 400, "continue is not"},
+		{"GET", "/v1/templates?limit=1&continue=1", "", 200, `{"items":[],"total":1}`},
+		{"POST", "/v1/plans", `{"expect": {"a": 2}}`, 409, "is at release 1, not 2"},
+		{"POST", "/v1/tokens", `{"name": "` + strings.Repeat("x", 1<<20) + `"}`, 413, "too large"},
 		{"DELETE", "/v1/clusters/a", "", 422, "query.how"},
 		{"DELETE", "/v1/templates/t", "", 409, "is used by"},
 		{"POST", "/v1/plans", `{"documents": [`, 422, "JSON"},
@@ -100,7 +192,7 @@ func TestReplies(t *testing.T) {
 		  "spec": {"version": 1, "groups": [{"name": "g", "body": "\n{{ .x }}"}]}}}]}`, 422, `"file":"g","line":2,"field":"x"`},
 	} {
 		if status, reply := send(test.method, test.path, "admin", test.body); status != test.status || !strings.Contains(reply, test.want) {
-			t.Errorf("%s %s %s: got %d %.300s", test.method, test.path, test.body, status, reply)
+			t.Errorf("%s %s %.100s: got %d %.300s", test.method, test.path, test.body, status, reply)
 		}
 	}
 }

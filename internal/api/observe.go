@@ -1,7 +1,9 @@
 package api
 
 import (
+	"context"
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,17 +15,38 @@ func (s *server) observe(mux *http.ServeMux) http.Handler {
 	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "slipway_http_requests_total", Help: "HTTP requests, by method and status.",
 	}, []string{"method", "code"})
+	polls := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "slipway_agent_polls", Help: "Agents that wait for a release on this replica.",
+	}, func() float64 { return float64(s.polls.Load()) })
+	clusters := census{s, prometheus.NewDesc("slipway_clusters", "Clusters of all workspaces, by sync and health.", []string{"sync", "health"}, nil)}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(requests, polls, clusters, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 2}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if s.stopping.Err() != nil || s.fleet.Ping(r.Context()) != nil {
+		if s.stopping.Err() != nil || s.Fleet.Ping(r.Context()) != nil {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = w.Write([]byte("ok\n"))
 	})
 	return promhttp.InstrumentHandlerCounter(requests, mux)
+}
+
+type census struct {
+	*server
+	description *prometheus.Desc
+}
+
+func (c census) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- c.description }
+
+// Collect gives nothing while the database is away, so that the other metrics still arrive.
+func (c census) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(c.stopping, 5*time.Second)
+	defer cancel()
+	counts, _ := c.Fleet.Census(ctx)
+	for _, count := range counts {
+		metrics <- prometheus.MustNewConstMetric(c.description, prometheus.GaugeValue, float64(count.Clusters), count.Sync, count.Health)
+	}
 }

@@ -1,33 +1,70 @@
-// Package auth says who is calling. Tokens are stored only as hashes.
+// Package auth says who is calling and what they may do. Tokens are stored only as hashes.
 package auth
 
 import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 )
 
-// Role is what a token is for.
-type Role string
+// DefaultWorkspace is there from the start.
+const DefaultWorkspace = "default"
 
-// An admin may use all of the API, and an agent only the agent's, for its one cluster.
-const (
-	Admin Role = "admin"
-	Agent Role = "agent"
-)
+// Everywhere stands for a workspace in what holds for the whole installation.
+const Everywhere = ""
 
-// Caller is the owner of a token.
+// Caller is the owner of a token, at work in one workspace.
 type Caller struct {
-	Name string `db:"name"`
-	Role Role   `db:"role"`
+	Name string
+	// Workspace is where the request works. Roles are those that the caller has there, and Global those it has everywhere.
+	Workspace     string
+	Roles, Global []Role
+	// PlanOnly lets it plan all that its roles could do, and do none of it.
+	PlanOnly bool
 	// Cluster is the UUID of an agent's cluster.
-	Cluster string `db:"cluster_id"`
+	Cluster string
+	// Token is the hash of its token, and Address where it calls from.
+	Token, Address string
 }
 
+// System returns the server itself, which acts for no one in particular.
+func System(name, workspace string) Caller {
+	return Caller{Name: name, Workspace: workspace, Global: []Role{Admin}}
+}
+
+// May reports whether the caller has a right.
+func (c Caller) May(right Right) bool {
+	return c.MayPlan(right) && (!c.PlanOnly || right == Read || right == Plan || right == SignedIn)
+}
+
+// MayPlan reports whether the caller may see a plan made of what takes a right.
+func (c Caller) MayPlan(right Right) bool {
+	switch agent := c.Cluster != ""; {
+	case agent || right == Serve:
+		return agent && right == Serve
+	case right == SignedIn:
+		return c.Name != ""
+	case right == Govern:
+		return slices.Contains(c.Global, Admin)
+	}
+	return slices.ContainsFunc(slices.Concat(c.Roles, c.Global), func(role Role) bool { return role.gives(right) })
+}
+
+const tokenPrefix = "slipway_"
+
 // NewToken returns a token with 130 random bits. Its prefix lets secret scanners find it.
-func NewToken(role Role) string {
-	return "slipway_" + string(role) + "_" + strings.ToLower(rand.Text())
+func NewToken(kind string) string { return tokenPrefix + kind + "_" + strings.ToLower(rand.Text()) }
+
+// KindOf returns the kind that NewToken was given, or "" for a token that a person has chosen, and another may guess.
+func KindOf(token string) string {
+	const randomLetters = 26
+	rest, ours := strings.CutPrefix(token, tokenPrefix)
+	if kind, random, _ := strings.Cut(rest, "_"); ours && len(random) == randomLetters {
+		return kind
+	}
+	return ""
 }
 
 // Hash returns what is stored of a token. Tokens are random, so a fast hash is enough.

@@ -77,7 +77,7 @@ func (a *applying) show(cmd *cobra.Command, p *wire.Plan) {
 }
 
 func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.Change) error {
-	if change.Start = a.Start; a.yes && !a.dryRun {
+	if change.Start = a.Start; a.yes && !a.dryRun && change.Live == 0 {
 		change.Then = wire.ThenStart
 	}
 	p, err := server.Propose(cmd.Context(), change)
@@ -93,7 +93,7 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.
 	}
 	a.show(cmd, p)
 	if p.State == wire.PlanProposed {
-		if !a.asksForClustersOnly || len(p.Groups)+len(p.SpecOnly) > 0 {
+		if !a.yes && (!a.asksForClustersOnly || len(p.Groups)+len(p.SpecOnly) > 0) {
 			if err := confirm(cmd, p.ID); err != nil {
 				return err
 			}

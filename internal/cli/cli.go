@@ -63,8 +63,9 @@ func Command() *cobra.Command {
 		{"Write templates, offline:", []*cobra.Command{initCommand(), lintCommand(), renderCommand(), testCommand(), schemaCommand()}},
 		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand()}},
 		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand()}},
-		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand()}},
-		{"Run:", []*cobra.Command{serveCommand(), agentCommand()}},
+		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
+		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
+		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), backupCommand(), restoreCommand(), keyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"net"
@@ -15,8 +16,8 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return parent("cluster", "Connect or pause one cluster, rotate its secrets, or list its history",
-		tokenCommand(), joinCommand(), rotateCommand(), historyCommand(),
+	return parent("cluster", "Connect or pause one cluster, reveal or rotate its secrets, or list its history",
+		tokenCommand(), joinCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
 		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", (*client.Client).Pause),
 		switchCommand("resume", "Resume enforcement", (*client.Client).Resume),
 	)
@@ -94,6 +95,36 @@ The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.`
 	a := addApplying(cmd).withPolicy(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		return a.apply(cmd, server, wire.Change{Rotate: map[string][]string{args[0]: args[1:]}})
+	})
+}
+
+func revealCommand() *cobra.Command {
+	cmd := aboutCluster("reveal NAME KEY", "Print a password or a generated value. That is logged")
+	cmd.Example, cmd.Args = `  slipway cluster reveal dev dbPassword`, arguments(2, 2)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		secret, err := server.Reveal(cmd.Context(), args[0], args[1])
+		if err != nil {
+			return err
+		}
+		var text string
+		if json.Unmarshal(secret.Value, &text) != nil {
+			text = string(secret.Value)
+		}
+		return said(cmd, nil, "%s", text)
+	})
+}
+
+func unholdCommand() *cobra.Command {
+	cmd := aboutCluster("unhold [NAME...]", "After a restore, show how clusters differ from the backup, and release them")
+	cmd.Long = cmd.Short + `.
+
+Each agent tries its restored revision in a dry run. To keep a later change, apply it first: a held
+cluster's agent gets nothing until now. That release deletes nothing that the backup does not know.`
+	cmd.Args = arguments(0, math.MaxInt)
+	a := addApplying(cmd).withDryRun(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+		const patience = 90 // Seconds. An agent may be in a poll from before the restore.
+		return a.apply(cmd, server, wire.Change{Unhold: &wire.Unhold{Clusters: names}, Live: patience})
 	})
 }
 

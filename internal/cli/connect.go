@@ -20,13 +20,16 @@ const defaultListen = "127.0.0.1:8420"
 // connection is the flags of a command that calls the server. The token is
 // never a flag's value, which every user of the machine could see.
 type connection struct {
-	server, tokenFile, caFile string
-	plainHTTP                 bool
+	server, workspace, tokenFile, caFile string
+	// saved is the login for this server, once config has found one.
+	saved     login
+	plainHTTP bool
 }
 
 func addConnection(cmd *cobra.Command) *connection {
 	c := &connection{}
-	cmd.Flags().StringVar(&c.server, "server", "", "the server's URL (default $SLIPWAY_SERVER, else http://"+defaultListen+")")
+	cmd.Flags().StringVar(&c.server, "server", "", "the server's URL (default $SLIPWAY_SERVER, else that of login, else http://"+defaultListen+")")
+	cmd.Flags().StringVar(&c.workspace, "workspace", "", "the workspace (default $SLIPWAY_WORKSPACE, else that of login, else the token's own)")
 	cmd.Flags().StringVar(&c.tokenFile, "token-file", "", "a file that holds the token (default: the token in $SLIPWAY_TOKEN)")
 	cmd.Flags().StringVar(&c.caFile, "ca-file", "", "PEM certificates that verify the server (default $SLIPWAY_CA_FILE)")
 	cmd.Flags().BoolVar(&c.plainHTTP, "plain-http", false, "allow http:// to a host that is not loopback")
@@ -34,7 +37,7 @@ func addConnection(cmd *cobra.Command) *connection {
 }
 
 func (c *connection) token() (string, error) {
-	token := os.Getenv("SLIPWAY_TOKEN")
+	token := cmp.Or(os.Getenv("SLIPWAY_TOKEN"), c.saved.Token)
 	if c.tokenFile != "" {
 		saved, err := os.ReadFile(c.tokenFile)
 		if err != nil {
@@ -44,23 +47,34 @@ func (c *connection) token() (string, error) {
 		token = string(text)
 	}
 	if token = strings.TrimSpace(token); token == "" {
-		return "", errors.New("there is no token; set SLIPWAY_TOKEN, or name a file that holds one with --token-file")
+		return "", errors.New("there is no token; run slipway login, set SLIPWAY_TOKEN, or name a file that holds one with --token-file")
 	}
 	return token, nil
 }
 
-func (c *connection) open() (_ *client.Client, err error) {
-	config := client.Config{Server: cmp.Or(c.server, os.Getenv("SLIPWAY_SERVER"), "http://"+defaultListen), Token: c.token, PlainHTTP: c.plainHTTP}
-	if _, err := c.token(); err != nil {
-		return nil, err
+// config never takes a saved token to another server than the one that it is for.
+func (c *connection) config() (client.Config, error) {
+	saved, err := savedLogin()
+	config := client.Config{Server: strings.TrimSuffix(cmp.Or(c.server, os.Getenv("SLIPWAY_SERVER"), saved.Server, "http://"+defaultListen), "/"), Token: c.token}
+	if config.Server == saved.Server {
+		c.saved = saved
 	}
-	if workspace := os.Getenv("SLIPWAY_WORKSPACE"); workspace != "" && workspace != "default" {
-		return nil, fmt.Errorf("SLIPWAY_WORKSPACE is %q, but this release has only the workspace \"default\"", workspace)
-	}
-	if file := cmp.Or(c.caFile, os.Getenv("SLIPWAY_CA_FILE")); file != "" {
+	config.Workspace, config.CA, config.PlainHTTP = cmp.Or(c.workspace, os.Getenv("SLIPWAY_WORKSPACE"), c.saved.Workspace), c.saved.CA, c.plainHTTP || c.saved.PlainHTTP
+	if file := cmp.Or(c.caFile, os.Getenv("SLIPWAY_CA_FILE")); file != "" && err == nil {
 		if config.CA, err = os.ReadFile(file); err != nil {
-			return nil, fmt.Errorf("read the server's CA: %w", err)
+			err = fmt.Errorf("read the server's CA: %w", err)
 		}
+	}
+	return config, err
+}
+
+func (c *connection) open() (*client.Client, error) {
+	config, err := c.config()
+	if err == nil {
+		_, err = c.token()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return client.New(config)
 }

@@ -21,7 +21,7 @@ stay held until "slipway catalog release" frees them.`
 	template := templateKind().command("NAME", "Delete a template that no cluster uses")
 	version := templateKind().addVersion(template, "delete only this version")
 
-	return parent("delete", "Delete a cluster, template, catalog or policy, or discard a plan",
+	return parent("delete", "Delete a cluster, template, catalog, policy or workspace, or discard a plan",
 		deleting(cluster, func(cmd *cobra.Command, server *client.Client, name string) error {
 			switch {
 			case *destroy == *forget:
@@ -42,6 +42,9 @@ stay held until "slipway catalog release" frees them.`
 		}),
 		deleting(policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs"), func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.DeletePolicy(cmd.Context(), name)
+		}),
+		deleting(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
+			return server.DeleteWorkspace(cmd.Context(), name)
 		}),
 		deleting(planKind().command("ID", "Discard a plan that has not begun to roll out"), func(cmd *cobra.Command, server *client.Client, id string) error {
 			return server.Discard(cmd.Context(), id)

@@ -59,7 +59,7 @@ func printSection(w io.Writer, title string, rows table) {
 func describeCluster(w io.Writer, c *wire.Cluster) {
 	s := c.Status
 	facts := table{
-		{"Name:", c.Metadata.Name}, {"Labels:", labels.Set(c.Metadata.Labels)}, {"UUID:", s.UUID},
+		{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Labels:", labels.Set(c.Metadata.Labels)}, {"UUID:", s.UUID},
 		{"Template:", c.Spec.Template}, {"Approval:", cmp.Or(c.Spec.Approval, "auto")},
 		{"Release:", fmt.Sprintf("%d, revision %s", s.Release, short(s.Revision))}, {"Applied revision:", short(s.AppliedRevision)},
 		{"Sync:", s.Sync}, {"Health:", s.Health}, {"Because:", s.Message}, {"Last seen:", ago(s.LastSeen)}, {"Waiting plan:", s.OpenPlan},

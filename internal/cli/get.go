@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -8,11 +9,12 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func getCommand() *cobra.Command {
-	get := parent("get", "List clusters, templates, catalogs, policies, plans or rollouts")
-	get.Long = `List clusters, templates, catalogs, policies, plans or rollouts.
+	get := parent("get", "List clusters, templates, catalogs, policies, plans, rollouts, workspaces, members or tokens")
+	get.Long = `List clusters, templates, catalogs, policies, plans, rollouts, workspaces, members or tokens.
 
 With -o json or yaml they are printed as documents that can be applied again. A password is
 printed as {keep: true}, which keeps the stored one.`
@@ -20,15 +22,51 @@ printed as {keep: true}, which keeps the stored one.`
   slipway get cluster dev -o yaml
   slipway get template platform-baseline --version 1 -o yaml`
 	for _, k := range kinds() {
+		if k.name == "cluster" {
+			k = searching(k)
+		}
 		get.AddCommand(getKind(k))
 	}
+	get.AddCommand(getPeople()...)
 	return get
+}
+
+// searching lets the server filter, sort and page the clusters.
+func searching(k kind) kind {
+	var (
+		search wire.ClusterSearch
+		cmd    *cobra.Command
+	)
+	k.flags = func(get *cobra.Command) {
+		cmd = get
+		cmd.Flags().StringVar(&search.Text, "search", "", "only those with this text in their name")
+		cmd.Flags().StringVar(&search.Template, "template", "", "only those of this template")
+		cmd.Flags().StringVar(&search.Sync, "sync", "", "only those with this sync, such as Failed")
+		cmd.Flags().StringVar(&search.Health, "health", "", "only those with this health, such as Degraded")
+		cmd.Flags().StringVar(&search.Sort, "sort", "", "name, template, sync, health or lastSeen, with - first for the reverse")
+		addPage(cmd, &search.Page, 0)
+	}
+	k.list = func(ctx context.Context, server *client.Client, selector string) (any, table, error) {
+		search.Selector = selector
+		found, err := server.SearchClusters(ctx, search)
+		if err != nil {
+			return nil, nil, err
+		}
+		if found.Continue != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "There are %d in all: --continue %s\n", found.Total, found.Continue)
+		}
+		return found, clusterSource().table(found.Items), nil
+	}
+	return k
 }
 
 func getKind(k kind) *cobra.Command {
 	cmd := k.command("[NAME]", "List "+problem.Plural(k.name)+", or get one")
 	cmd.Args = arguments(0, 1)
 	format, version := addFormat(cmd, "table", "json", "yaml"), k.addVersion(cmd, "the version to get (default: the newest)")
+	if k.flags != nil {
+		k.flags(cmd)
+	}
 	selector := cmd.Flags().StringP("selector", "l", "", "a label selector, such as env=dev or 'env in (dev,staging)'")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
 		var result any

@@ -27,6 +27,8 @@ type kind struct {
 	// list and one return what the API does, and the same as a table with a heading.
 	list func(ctx context.Context, server *client.Client, selector string) (any, table, error)
 	one  func(ctx context.Context, server *client.Client, name string, version int) (any, table, error)
+	// flags adds those that list reads, if there are any.
+	flags func(*cobra.Command)
 	// describe prints what one has returned.
 	describe func(w io.Writer, thing any)
 }
@@ -57,16 +59,20 @@ type source[T any] struct {
 	describe func(io.Writer, *T)
 }
 
+func (s source[T]) table(items []T) table {
+	rows := table{s.heading}
+	for i := range items {
+		rows.add(s.row(&items[i])...)
+	}
+	return rows
+}
+
 func (s source[T]) kind(name string) kind {
 	return kind{
 		name: name,
 		list: func(ctx context.Context, server *client.Client, selector string) (any, table, error) {
 			items, err := s.list(server, ctx, selector)
-			rows := table{s.heading}
-			for i := range items {
-				rows.add(s.row(&items[i])...)
-			}
-			return wire.List[T]{Items: items}, rows, err
+			return wire.List[T]{Items: items}, s.table(items), err
 		},
 		one: func(ctx context.Context, server *client.Client, name string, version int) (any, table, error) {
 			item, err := s.one(server, ctx, name, version)
@@ -94,7 +100,9 @@ func unlabelled[T any](list func(*client.Client, context.Context) ([]T, error)) 
 	}
 }
 
-func clusterKind() kind {
+func clusterKind() kind { return clusterSource().kind("cluster") }
+
+func clusterSource() source[wire.Cluster] {
 	return source[wire.Cluster]{
 		list: (*client.Client).Clusters, one: unversioned((*client.Client).Cluster), describe: describeCluster,
 		heading: []any{"NAME", "TEMPLATE", "RELEASE", "SYNC", "HEALTH", "LAST SEEN", "NOTE"},
@@ -103,12 +111,15 @@ func clusterKind() kind {
 			if c.Status.Paused {
 				notes = append(notes, "paused")
 			}
+			if c.Status.Held {
+				notes = append(notes, "held")
+			}
 			if c.Status.OpenPlan != "" {
 				notes = append(notes, "plan "+c.Status.OpenPlan+" waits")
 			}
 			return []any{c.Metadata.Name, c.Spec.Template, c.Status.Release, c.Status.Sync, c.Status.Health, ago(c.Status.LastSeen), strings.Join(notes, ", ")}
 		},
-	}.kind("cluster")
+	}
 }
 
 func templateKind() kind {

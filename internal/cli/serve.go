@@ -12,10 +12,11 @@ import (
 
 func serveCommand() *cobra.Command {
 	config := server.Config{Version: version()}
+	var storage func() server.Storage
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
-		Long: `Run the server, with its SQLite database in the data folder.
+		Long: `Run the server, with its SQLite database in the data folder, or as one of any number of replicas on PostgreSQL.
 
 The first admin token is $SLIPWAY_ADMIN_TOKEN, or is made and written to the data folder.
 On loopback the server speaks plain HTTP. Anywhere else it speaks TLS, with the given
@@ -29,15 +30,22 @@ certificate or with one from a CA of its own.`,
 			if len(config.Webhooks) == 0 {
 				config.Webhooks = strings.Fields(os.Getenv("SLIPWAY_WEBHOOKS"))
 			}
+			config.Storage, config.OIDC.ClientSecret = storage(), strings.TrimSpace(os.Getenv("SLIPWAY_OIDC_CLIENT_SECRET"))
 			return server.Run(cmd.Context(), config)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&config.Data, "data", "slipway-data", "the data folder")
-	flags.StringVar(&config.KeyFile, "key-file", "", "the encryption key, made at the first start (default: encryption.key in the data folder)")
+	storage = addStorage(cmd)
 	flags.StringVar(&config.Listen, "listen", defaultListen, "the address to listen on")
 	flags.StringVar(&config.URL, "url", "", "where agents reach the server (default: made from --listen)")
 	flags.StringArrayVar(&config.Webhooks, "webhook", nil, "a URL to tell of approvals needed, halts and completions, signed with $SLIPWAY_WEBHOOK_SECRET; may repeat (default: those in $SLIPWAY_WEBHOOKS)")
+	flags.DurationVar(&config.Keep, "keep-history", server.DefaultKeep, "how long plans and replaced releases are kept, beyond each cluster's newest ten")
+	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "", "the URL of an OpenID Connect provider; the client's secret, if it has one, is $SLIPWAY_OIDC_CLIENT_SECRET")
+	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the server's client there, whose redirect URI is --url with /auth/callback")
+	flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", []string{"email", "profile"}, "the scopes to ask for besides openid; some providers want groups")
+	flags.StringVar(&config.OIDC.NameClaim, "oidc-name-claim", "email", "the claim that names a user; it must be one that users cannot choose")
+	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists a user's groups")
+	cmd.MarkFlagsRequiredTogether("oidc-issuer", "oidc-client-id")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain")
 	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "the certificate's PEM key")
 	flags.StringVar(&config.TLS.CAFile, "tls-ca", "", "the PEM certificates that agents verify the server with (default: those of --tls-cert)")

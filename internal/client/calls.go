@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -33,6 +35,22 @@ func list[T any](ctx context.Context, c *Client, kind, selector string) ([]T, er
 		return nil, err
 	}
 	return reply.Items, nil
+}
+
+// query encodes the fields of some structs that have a query tag, and are not zero.
+func query(structs ...any) string {
+	values := url.Values{}
+	for _, s := range structs {
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(s)) {
+			value, name := reflect.ValueOf(s).FieldByIndex(field.Index), field.Tag.Get("query")
+			if t, ok := value.Interface().(time.Time); ok && !t.IsZero() {
+				values.Set(name, t.Format(time.RFC3339Nano))
+			} else if name != "" && !value.IsZero() {
+				values.Set(name, fmt.Sprint(value))
+			}
+		}
+	}
+	return values.Encode()
 }
 
 func at(kind, name string) string { return "/v1/" + kind + "/" + url.PathEscape(name) }
@@ -70,6 +88,11 @@ func (c *Client) Plan(ctx context.Context, id string) (*wire.Plan, error) {
 // Clusters lists the clusters that match a label selector.
 func (c *Client) Clusters(ctx context.Context, selector string) ([]wire.Cluster, error) {
 	return list[wire.Cluster](ctx, c, "clusters", selector)
+}
+
+// SearchClusters returns a page of the clusters that a search finds.
+func (c *Client) SearchClusters(ctx context.Context, search wire.ClusterSearch) (*wire.List[wire.Cluster], error) {
+	return fetch[wire.List[wire.Cluster]](ctx, c, http.MethodGet, "/v1/clusters?"+query(search), nil)
 }
 
 // Cluster gets a cluster.
@@ -160,13 +183,7 @@ func (c *Client) ReleaseRecord(ctx context.Context, catalog, record string) erro
 // Poll waits for a release other than the one named, and returns nil if none
 // comes. A release that it returns is whole.
 func (c *Client) Poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) {
-	query := url.Values{
-		"epoch": {strconv.FormatInt(poll.Epoch, 10)}, "number": {strconv.FormatInt(poll.Number, 10)}, "plan": {poll.Plan},
-		"paused": {strconv.FormatBool(poll.Paused)}, "applied": {poll.Applied},
-		"cluster": {poll.Cluster}, "site": {poll.Site}, "wait": {strconv.Itoa(poll.Wait)},
-		"dryRuns": {strconv.FormatBool(poll.DryRuns)}, "dryRun": {poll.DryRun},
-	}
-	release, err := call[wire.Release](ctx, c, http.MethodGet, "/agent_api/v1/release?"+query.Encode(), nil)
+	release, err := call[wire.Release](ctx, c, http.MethodGet, "/agent_api/v1/release?"+query(poll), nil)
 	if release == nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ import (
 // Config tells how to reach a server.
 type Config struct {
 	Server string
+	// Workspace may be empty, for the token's own or the default one.
+	Workspace string
 	// Token is called for each request, so that a token in a file can change.
 	Token func() (string, error)
 	// CA holds PEM certificates to trust beside the system's.
@@ -31,9 +33,9 @@ type Config struct {
 
 // Client calls one server. It honours HTTPS_PROXY and NO_PROXY.
 type Client struct {
-	base  string
-	token func() (string, error)
-	http  *http.Client
+	base, workspace string
+	token           func() (string, error)
+	http            *http.Client
 }
 
 // IsLoopback reports whether a host name or address is this machine's own.
@@ -76,7 +78,7 @@ func New(config Config) (*Client, error) {
 		transport.TLSClientConfig.RootCAs = roots
 	}
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{base: u.String(), token: config.Token, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}, nil
+	return &Client{base: u.String(), workspace: config.Workspace, token: config.Token, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}, nil
 }
 
 // call sends a request and reads its reply, which is nil for a 204. A refusal
@@ -128,6 +130,9 @@ func (c *Client) request(ctx context.Context, method, path string, body any) (*h
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
+	if c.workspace != "" {
+		request.Header.Set(wire.WorkspaceHeader, c.workspace)
+	}
 	request.Header.Set("Content-Type", "application/json")
 	return request, nil
 }

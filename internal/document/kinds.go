@@ -143,6 +143,7 @@ type Cluster struct {
 
 // ClusterSpec holds only what the user set: defaults are never copied in.
 type ClusterSpec struct {
+	Title    string      `json:"title,omitempty" doc:"What people call it: any text."`
 	Template TemplateRef `json:"template" required:"true"`
 	Approval string      `json:"approval,omitempty" enum:"auto,manual" doc:"Under auto, the default, only destructive changes wait for approval; under manual all do."`
 	Values   *tree.Node  `json:"values,omitempty" doc:"The template's parameters, by key."`

@@ -101,6 +101,9 @@ func documents(p *wire.Plan) (lines []string) {
 	if len(p.SpecOnly) > 0 {
 		lines = append(lines, "Update the spec, and no object, of "+problem.Names("cluster", p.SpecOnly))
 	}
+	if len(p.Unheld) > 0 {
+		lines = append(lines, "Release "+problem.Names("cluster", p.Unheld)+" as the backup has them")
+	}
 	for _, kind := range []plan.Kind{plan.Template, plan.Catalog, plan.Policy, plan.Cluster} {
 		var names []string
 		for _, ref := range p.Adopted {

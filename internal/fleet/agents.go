@@ -3,67 +3,137 @@ package fleet
 import (
 	"context"
 	"errors"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// Poll returns the cluster's release once it differs from the one that the
-// agent knows, or nil if the wait ends first. It is also the agent's heartbeat.
-func (f *Fleet) Poll(ctx context.Context, token string, poll wire.Poll) (*wire.Release, error) {
-	agent, err := f.Authenticate(ctx, token, auth.Agent)
+// Poll returns the release of the caller's cluster once it differs from the one
+// that the agent knows, or nil if the wait ends first. It is also the agent's heartbeat.
+func (f *Fleet) Poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) {
+	if err := f.May(auth.Serve); err != nil {
+		return nil, err
+	}
+	woken := f.news.next(f.by.Cluster) // Before reading, so that no release falls in between.
+	pulse, err := f.pulse(ctx, poll)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.write(ctx, func(c *change) error { return c.greet(agent, poll) }); err != nil {
+	if f.routine(pulse, poll) {
+		f.beat(pulse)
+	} else if err := f.writeSmall(func(c *change) error { return c.greet(poll) }); err != nil {
 		return nil, err
 	}
-	woken := f.news.next(agent.Cluster) // Before reading, so that no release falls in between.
-	look := func(tx *store.Tx) (*wire.Release, error) {
-		if _, err := authenticate(tx, token, auth.Agent); err != nil { // It may have been revoked during the wait.
-			return nil, err
-		}
-		return releaseFor(tx, agent, poll)
-	}
-	if release, err := query(ctx, f, look); release != nil || err != nil {
+	if release, err := f.releaseFor(ctx, pulse, poll); release != nil || err != nil {
 		return release, err
 	}
 	select {
 	case <-woken:
-		return query(ctx, f, look) // If that finds nothing, the agent calls again, which is how a rollout learns that it is alive.
 	case <-time.After(time.Duration(poll.Wait) * time.Second):
 		return nil, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	if pulse, err = f.pulse(ctx, poll); err != nil {
+		return nil, err
+	}
+	return f.releaseFor(ctx, pulse, poll) // If that finds nothing, the agent calls again, which is how a rollout learns that it is alive.
 }
 
-// greet binds a cluster to the Kubernetes cluster that its agent first calls from.
-func (c *change) greet(agent auth.Caller, poll wire.Poll) error {
-	stored, err := c.ClusterByID(agent.Cluster)
+// peek is a read for an agent, in its turn, with no snapshot.
+func (f *Fleet) peek(ctx context.Context, run func(*store.Tx) error) error {
+	leave, err := turn(ctx, f.serving)
 	if err != nil {
 		return err
 	}
-	switch deleted, err := c.Archived(poll.Cluster); {
-	case err != nil:
+	defer leave()
+	return f.store.Peek(ctx, f.scope(), run)
+}
+
+// pulse also finds out if the token has been revoked during a wait.
+func (f *Fleet) pulse(ctx context.Context, poll wire.Poll) (pulse *store.Pulse, err error) {
+	err = f.peek(ctx, func(tx *store.Tx) (err error) {
+		pulse, err = tx.Pulse(f.by.Token, poll.DryRun)
 		return err
-	case poll.Cluster != "" && poll.Cluster != stored.ID && !deleted:
-		return refuse(ErrConflict, "this token is for cluster %s (%s), but the agent has been serving another (%s); "+
-			"give it that cluster's token, or delete the Secret slipway-system/slipway-agent-state and restart the agent",
-			stored.Spec.Name, stored.ID, poll.Cluster)
-	case stored.Site != "" && stored.Site != poll.Site:
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, unknownToken()
+	}
+	if err == nil && !poll.DryRuns {
+		pulse.DryRun = ""
+	}
+	return pulse, err
+}
+
+// routine reports whether a call tells nothing but that the agent is still there.
+func (f *Fleet) routine(pulse *store.Pulse, poll wire.Poll) bool {
+	return poll.Wait > 0 && poll.Cluster == pulse.ID && poll.Site == pulse.Site && poll.Stamp == pulse.Stamp &&
+		pulse.Offline(f.Now()) == "" && pulse.Sync != wire.Failed
+}
+
+// beats are the routine calls that have not been written yet. Losing them makes their agents look a minute older.
+type beats struct {
+	mutex sync.Mutex
+	// clusters holds their UUIDs by the number of their release.
+	clusters map[int64][]string
+}
+
+// beat has a second's routine calls written together, as of the first.
+func (f *Fleet) beat(pulse *store.Pulse) {
+	b := &f.beats
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.clusters == nil {
+		b.clusters = map[int64][]string{}
+		first := f.Now()
+		time.AfterFunc(time.Second, func() { f.writeBeats(first) })
+	}
+	b.clusters[pulse.Number] = append(b.clusters[pulse.Number], pulse.ID)
+}
+
+func (f *Fleet) writeBeats(at time.Time) {
+	f.beats.mutex.Lock()
+	clusters := f.beats.clusters
+	f.beats.clusters = nil
+	f.beats.mutex.Unlock()
+	err := f.writeSmall(func(c *change) (err error) {
+		for number, ids := range clusters {
+			err = errors.Join(err, c.SeenAll(ids, number, at), c.alertAll(ids, rollout.Released))
+		}
+		return err
+	})
+	if err != nil {
+		f.Log.Warn("cannot note that agents have called", "error", err)
+	}
+}
+
+// greet binds a cluster to the Kubernetes cluster that its agent first calls from.
+func (c *change) greet(poll wire.Poll) error {
+	stored, err := c.ClusterByID(c.by.Cluster)
+	if err != nil {
+		return err
+	}
+	if poll.Cluster != "" && poll.Cluster != stored.ID {
+		if deleted, err := c.Archived(poll.Cluster); err != nil {
+			return err
+		} else if !deleted {
+			return refuse(ErrConflict, "this token is for cluster %s (%s), but the agent has been serving another (%s); "+
+				"give it that cluster's token, or delete the Secret slipway-system/slipway-agent-state and restart the agent",
+				stored.Spec.Name, stored.ID, poll.Cluster)
+		}
+	}
+	if stored.Site != "" && stored.Site != poll.Site {
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
 			stored.Spec.Name)
 	}
 	watched := []rollout.Stage{rollout.Released}
 	if stored.Offline(c.Now) != "" {
 		watched = append(watched, rollout.Pending)
+		c.Notify("cluster", stored.Spec.Name)
 	}
 	if err := errors.Join(c.Seen(stored.ID, poll.Site), c.alert(stored.ID, watched...)); err != nil {
 		return err
@@ -71,92 +141,45 @@ func (c *change) greet(agent auth.Caller, poll wire.Poll) error {
 	return c.askToReplace(stored) // The plan that it last asked with may have expired.
 }
 
-func releaseFor(tx *store.Tx, agent auth.Caller, poll wire.Poll) (*wire.Release, error) {
-	c, err := tx.ClusterByID(agent.Cluster)
-	var dryRun string
-	if err == nil && poll.DryRuns {
-		dryRun, err = tx.NextDryRun(c.ID, poll.DryRun)
+// releaseFor returns nil if there is no news for an agent.
+func (f *Fleet) releaseFor(ctx context.Context, pulse *store.Pulse, poll wire.Poll) (release *wire.Release, err error) {
+	known := pulse.Stamp == poll.Stamp && pulse.Paused == poll.Paused
+	switch {
+	case pulse.DryRun != "" && poll.Number > 0 && (known || pulse.Held):
+		// An agent passes over a release with the stamp that it has, so this only carries the dry run.
+		release = &wire.Release{Stamp: poll.Stamp, Paused: poll.Paused, UUID: pulse.ID, Revision: pulse.Revision, DryRun: pulse.DryRun}
+	case known || pulse.Held:
+		return nil, nil
+	default:
+		err = f.peek(ctx, func(tx *store.Tx) (err error) {
+			release, err = newestRelease(tx, pulse.ID, poll)
+			return err
+		})
 	}
-	if err != nil || c.Stamp == poll.Stamp && c.Paused == poll.Paused && dryRun == "" {
+	if err != nil {
 		return nil, err
 	}
-	r, err := revision.Unpack(c.Revision, tx.Blob)
+	release.Checksum = release.Sum()
+	return release, nil
+}
+
+// newestRelease needs no snapshot: what its first query refers to never changes.
+func newestRelease(tx *store.Tx, clusterID string, poll wire.Poll) (*wire.Release, error) {
+	c, err := tx.ClusterByID(clusterID)
+	if err != nil {
+		return nil, err
+	}
+	r, err := tx.Revision(c.Revision)
 	if err != nil {
 		return nil, err
 	}
 	release := &wire.Release{
 		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
-		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused, DryRun: dryRun,
+		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused,
 	}
 	if poll.Cluster != c.ID { // greet has found that one deleted.
 		release.Succeeds = poll.Cluster
 	}
-	release.Checksum = release.Sum()
 	release.Continues, err = tx.HasReleased(c.ID, poll.Applied)
 	return release, err
-}
-
-// Report stores an agent's report. One about an older release changes nothing
-// that a report about the newest has said.
-func (f *Fleet) Report(ctx context.Context, agent auth.Caller, report wire.Report) error {
-	return f.write(ctx, func(c *change) error {
-		stored, err := c.ClusterByID(agent.Cluster)
-		if err != nil {
-			return err
-		}
-		current := report.Release == stored.Stamp
-		if !current && stored.Report.Release == stored.Stamp {
-			return nil
-		}
-		applied := stored.AppliedRevision
-		if current && report.Sync == wire.Synced {
-			applied = stored.Revision
-		}
-		// A grant that was used up stays so, whatever later reports leave out.
-		report.Confirmed = slices.DeleteFunc(slices.Clone(stored.Grants), func(grant revision.Grant) bool {
-			return !slices.Contains(report.Confirmed, grant) && !slices.Contains(stored.Report.Confirmed, grant)
-		})
-		if err := c.SaveReport(stored.ID, applied, report); err != nil {
-			return err
-		}
-		if report.Paused != stored.Report.Paused {
-			stored.Since = time.Time{}
-			if err := errors.Join(c.SetPausedWithin(stored.ID, report.Paused), c.alert(stored.ID, rollout.Pending, rollout.Released)); err != nil {
-				return err
-			}
-		}
-		if stored.Report = report; !current {
-			return nil
-		}
-		return errors.Join(c.noteSigns(stored), c.askToReplace(stored))
-	})
-}
-
-// noteSigns tells rollouts what a report about the newest release means for them.
-func (c *change) noteSigns(stored *store.Cluster) error {
-	report := stored.Report
-	synced, err := c.synced(stored)
-	if err != nil {
-		return err
-	}
-	ready, failing := synced && report.Health == health.Healthy, report.Sync == wire.Failed || report.Health == health.Degraded
-	if ready == stored.Ready && failing != stored.FailingSince.IsZero() && !stored.Since.IsZero() {
-		return nil
-	}
-	return errors.Join(c.SetSigns(stored.ID, ready, failing), c.FreeLeaving(stored.Spec.Name), c.alert(stored.ID, rollout.Released, rollout.Passed, rollout.Failed))
-}
-
-// synced passes over the differences in groups that are only reported on, which no release is meant to remove.
-func (c *change) synced(stored *store.Cluster) (bool, error) {
-	if stored.Report.Sync != wire.Drifted {
-		return stored.Report.Sync == wire.Synced, nil
-	}
-	index, err := revision.Index(stored.Revision, c.Blob)
-	if err != nil {
-		return false, err
-	}
-	return !slices.ContainsFunc(stored.Report.Objects, func(o wire.ObjectStatus) bool {
-		reportedOn := slices.ContainsFunc(index.Groups, func(g revision.Section) bool { return g.Name == o.Group && g.Mode == revision.Report })
-		return o.Result != wire.Applied && o.Result != wire.Kept && (o.Result != wire.Differs || !reportedOn)
-	}) && len(stored.Report.Objects) > 0, nil
 }

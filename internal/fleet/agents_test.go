@@ -24,7 +24,7 @@ func TestAPollWaitsForNews(t *testing.T) {
 	s.apply(simple, cluster("a", "v: 1"))
 	token := s.token("a")
 	poll := wire.Poll{Stamp: s.release("a").Stamp, Site: "a"}
-	if release := must(s.Poll(t.Context(), token, poll)); release != nil {
+	if release := must(s.poll(token, poll)); release != nil {
 		t.Fatalf("got %+v with nothing new", release)
 	}
 	// wait returns what a poll that is under way makes of an event.
@@ -33,7 +33,7 @@ func TestAPollWaitsForNews(t *testing.T) {
 		answered := make(chan struct{})
 		go func() {
 			poll.Wait = 3600
-			release, err = s.Poll(t.Context(), token, poll)
+			release, err = s.poll(token, poll)
 			close(answered)
 		}()
 		for s.status("a").LastSeen.UnixMilli() != s.now.UnixMilli() {

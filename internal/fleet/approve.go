@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -14,13 +15,16 @@ import (
 
 // Approve begins the rollout of a waiting plan, less the parts that have gone
 // stale; or opens the gate at which its rollout waits.
-func (f *Fleet) Approve(ctx context.Context, by auth.Caller, id string, approval wire.Approval) (*wire.Plan, error) {
-	return f.advance(ctx, id, func(c *change, waiting *wire.Plan) error {
+func (f *Fleet) Approve(ctx context.Context, id string, approval wire.Approval) (*wire.Plan, error) {
+	return f.advance(ctx, auth.Approve, id, func(c *change, waiting *wire.Plan) error {
+		if err := c.checkApprover(waiting); err != nil {
+			return err
+		}
 		switch {
 		case waiting.State == wire.PlanProposed:
 			return refuse(ErrConflict, "plan %s has not been started; run slipway apply --plan %s --approve", id, id)
 		case waiting.Rollout != nil && waiting.Rollout.State == rollout.Gated:
-			return c.openGate(waiting.Rollout, by, approval)
+			return c.openGate(waiting.Rollout, approval)
 		case waiting.State != wire.PlanWaiting:
 			return tooLate(waiting)
 		case approval.Wave != "":
@@ -40,11 +44,11 @@ func (f *Fleet) Approve(ctx context.Context, by auth.Caller, id string, approval
 		if err := c.grantOnly(p, approval.Only); err != nil {
 			return err
 		}
-		return c.begin(p, by.Name)
+		return errors.Join(c.auditPlan(id, "approve", "plan", id, changed("only", nil, approval.Only)), c.begin(p, c.by.Name))
 	})
 }
 
-func (c *change) openGate(shown *wire.Rollout, by auth.Caller, approval wire.Approval) error {
+func (c *change) openGate(shown *wire.Rollout, approval wire.Approval) error {
 	switch {
 	case approval.Wave != "" && approval.Wave != shown.Wave:
 		return refuse(ErrConflict, "rollout %s waits at wave %s, not %s", shown.ID, shown.Wave, problem.Quote(approval.Wave))
@@ -56,8 +60,7 @@ func (c *change) openGate(shown *wire.Rollout, by auth.Caller, approval wire.App
 		return err
 	}
 	r.Approved = r.Wave + 1
-	c.log(r, by, "approved wave "+shown.Wave)
-	return c.step(r)
+	return errors.Join(c.log(r, "approve wave "+shown.Wave), c.step(r))
 }
 
 // grantOnly withholds the grants for all objects but the named ones, if any are named.

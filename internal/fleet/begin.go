@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -16,7 +15,7 @@ func (c *change) begin(p *loaded, approver string) error {
 	if _, err := c.MovePlan(p.ID, p.State, wire.PlanRollingOut); err != nil {
 		return err
 	}
-	for _, do := range []func(*loaded) error{c.saveCatalogs, c.savePolicies, c.saveMarks, c.createClusters, c.prune, c.markUndone} {
+	for _, do := range []func(*loaded) error{c.saveCatalogs, c.savePolicies, c.auditDocuments, c.saveMarks, c.createClusters, c.prune, c.markUndone} {
 		if err := do(p); err != nil {
 			return err
 		}
@@ -38,7 +37,6 @@ func (c *change) begin(p *loaded, approver string) error {
 		// Whoever approves the plan has seen that the first wave which it changes goes next.
 		pending := slices.DeleteFunc(slices.Clone(members), func(m *store.Member) bool { return m.Stage != rollout.Pending })
 		r.Approved = 1 + slices.MinFunc(pending, func(a, b *store.Member) int { return a.Wave - b.Wave }).Wave
-		c.log(r, auth.Caller{Name: approver}, "approved the plan")
 	}
 	err = c.CreateRollout(r)
 	for i := 0; i < len(members) && err == nil; i++ {
@@ -76,7 +74,7 @@ func (c *change) saveMarks(p *loaded) (err error) {
 func (c *change) createClusters(p *loaded) (err error) {
 	for i := 0; i < len(p.parts) && err == nil; i++ {
 		if p.parts[i].Base == (wire.Stamp{}) {
-			err = c.release(p.ID, p.parts[i], nil)
+			err = c.release(origin{p.ID, p.Author, p.Intent}, p.parts[i], nil)
 		}
 	}
 	return err

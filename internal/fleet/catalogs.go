@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -18,7 +19,7 @@ import (
 
 // Catalogs returns the catalogs whose labels match, by name.
 func (f *Fleet) Catalogs(ctx context.Context, selector labels.Selector) (shown []wire.Catalog, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
+	err = f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		all, _, err := catalogs(tx)
 		if err != nil {
 			return err
@@ -26,7 +27,7 @@ func (f *Fleet) Catalogs(ctx context.Context, selector labels.Selector) (shown [
 		holdings, err := tx.Holdings()
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			if selector.Matches(labels.Set(all[name].Labels)) {
-				shown = append(shown, showCatalog(all[name], holdings))
+				shown = append(shown, f.showCatalog(all[name], holdings))
 			}
 		}
 		return err
@@ -36,14 +37,14 @@ func (f *Fleet) Catalogs(ctx context.Context, selector labels.Selector) (shown [
 
 // Catalog returns one catalog, and names its archived records.
 func (f *Fleet) Catalog(ctx context.Context, name string) (*wire.Catalog, error) {
-	return query(ctx, f, func(tx *store.Tx) (*wire.Catalog, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Catalog, error) {
 		all, _, err := catalogs(tx)
 		if err != nil || all[name] == nil {
 			return nil, cmp.Or(err, noCatalog(name))
 		}
 		holdings, err := tx.Holdings()
 		archived, unread := tx.ArchivedRecords(name)
-		shown := showCatalog(all[name], holdings)
+		shown := f.showCatalog(all[name], holdings)
 		for _, record := range archived {
 			shown.Status.Archived = append(shown.Status.Archived, record.Name)
 		}
@@ -55,7 +56,7 @@ func noCatalog(name string) error {
 	return refuse(ErrNotFound, "no catalog %q; see slipway get catalogs", name)
 }
 
-func showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalog {
+func (f *Fleet) showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalog {
 	holders := map[inventory.Claim][]string{}
 	for _, h := range holdings {
 		name := h.Cluster
@@ -70,6 +71,7 @@ func showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalo
 		holders[h.Claim] = append(holders[h.Claim], name)
 	}
 	shown := wire.Catalog{Catalog: *c.Document(), Status: wire.CatalogStatus{Records: []wire.RecordStatus{}}}
+	shown.Spec.Fields = f.visible(shown.Spec.Fields)
 	for _, record := range c.Records {
 		shown.Status.Records = append(shown.Status.Records,
 			wire.RecordStatus{Name: record.Name, Summary: c.Schema.Summary(record.Answers), Holders: holders[c.Claim(record.Name)]})
@@ -79,7 +81,7 @@ func showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalo
 
 // DeleteCatalog archives a catalog that no cluster and no template needs.
 func (f *Fleet) DeleteCatalog(ctx context.Context, name string) error {
-	return f.write(ctx, func(c *change) error { return c.deleteCatalog(name) })
+	return f.write(ctx, auth.Publish, func(c *change) error { return c.deleteCatalog(name) })
 }
 
 func (c *change) deleteCatalog(name string) error {
@@ -105,12 +107,12 @@ func (c *change) deleteCatalog(name string) error {
 			return refuse(ErrConflict, "template %s chooses from catalog %s; delete that first", t.Ref(), name)
 		}
 	}
-	return errors.Join(c.ArchiveCatalog(name), c.Unmark(plan.Ref{Kind: plan.Catalog, Name: name}))
+	return errors.Join(c.ArchiveCatalog(name), c.Unmark(plan.Ref{Kind: plan.Catalog, Name: name}), c.audit("archive", "catalog", name))
 }
 
 // RestoreCatalog brings back an archived catalog with its records.
 func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
-	return f.write(ctx, func(c *change) error {
+	return f.write(ctx, auth.Publish, func(c *change) error {
 		all, _, err := catalogs(c.Tx)
 		if err != nil || all[name] != nil {
 			return cmp.Or(err, refuse(ErrConflict, "there is a catalog %s that is not archived", name))
@@ -118,7 +120,7 @@ func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 		if found, err := c.Tx.RestoreCatalog(name); !found {
 			return cmp.Or(err, refuse(ErrNotFound, "no catalog %q has been archived", name))
 		}
-		return nil
+		return c.audit("restore", "catalog", name)
 	})
 }
 

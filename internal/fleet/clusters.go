@@ -1,56 +1,129 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
+	"maps"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// Clusters returns the clusters whose labels match, by name.
-func (f *Fleet) Clusters(ctx context.Context, selector labels.Selector) (clusters []wire.Cluster, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
-		all, err := tx.Clusters()
-		for _, c := range all {
-			if err == nil && selector.Matches(labels.Set(c.Spec.Labels)) {
-				clusters = append(clusters, wire.Cluster{Cluster: *c.Spec.Document(), Status: status(c, tx.Now)})
-			}
+// Clusters returns a page of the clusters that a search finds. Pages go by the last cluster of the one before, so none is skipped when others come and go.
+func (f *Fleet) Clusters(ctx context.Context, search wire.ClusterSearch) (*wire.List[wire.Cluster], error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.List[wire.Cluster], error) {
+		selector, err := labels.Parse(search.Selector)
+		if err != nil {
+			return nil, refuse(ErrInvalid, "invalid selector: %v", err)
 		}
-		return err
+		var after *store.Place
+		if text, err := base64.RawURLEncoding.DecodeString(search.Continue); search.Continue != "" && (err != nil || json.Unmarshal(text, &after) != nil) {
+			return nil, badContinue()
+		}
+		found, next, total, err := tx.SearchClusters(search, selector, after, cmp.Or(search.Limit, math.MaxInt32-1))
+		if errors.Is(err, store.ErrSearch) {
+			return nil, refuse(ErrInvalid, "%v", err)
+		}
+		list := &wire.List[wire.Cluster]{Items: make([]wire.Cluster, len(found)), Total: total}
+		for i, c := range found {
+			list.Items[i] = wire.Cluster{Cluster: *c.Spec.Document(), Status: status(c, tx.Now)}
+		}
+		if next != nil {
+			text, _ := json.Marshal(next) // It holds only strings.
+			list.Continue = base64.RawURLEncoding.EncodeToString(text)
+		}
+		return list, err
 	})
-	return clusters, err
+}
+
+// ClusterIDs returns each cluster's UUID, by name.
+func (f *Fleet) ClusterIDs(ctx context.Context) (map[string]string, error) {
+	return query(ctx, f, auth.Read, (*store.Tx).ClusterIDs)
+}
+
+// ClustersEver returns the clusters with their values, the deleted ones too; or only the one with a UUID, if that is given.
+func (f *Fleet) ClustersEver(ctx context.Context, id string) ([]*wire.Cluster, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (shown []*wire.Cluster, err error) {
+		all, err := tx.ClustersEver(id)
+		for i := 0; i < len(all) && err == nil; i++ {
+			shown = append(shown, withValues(all[i], tx.Now))
+		}
+		return shown, err
+	})
 }
 
 // Cluster returns a cluster with its values and each object's result.
-func (f *Fleet) Cluster(ctx context.Context, name string) (result *wire.Cluster, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
+func (f *Fleet) Cluster(ctx context.Context, name string) (*wire.Cluster, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Cluster, error) {
 		c, err := cluster(tx, name)
+		if err != nil {
+			return nil, err
+		}
+		shown := withValues(c, tx.Now)
+		shown.Status.Source, err = tx.SourceOf(plan.Ref{Kind: plan.Cluster, Name: name})
+		if err == nil && c.Report.Release == c.Stamp {
+			shown.Status.Objects, err = tx.ReportedObjects(c.ID)
+		}
+		return shown, err
+	})
+}
+
+func withValues(c *store.Cluster, now time.Time) *wire.Cluster {
+	shown := &wire.Cluster{Cluster: *c.Spec.Document(), Status: status(c, now)}
+	shown.Status.Grants, shown.Status.Values = unconfirmed(c), map[string]wire.Value{}
+	for key, answer := range c.Spec.Answers {
+		value := wire.Value{Origin: answer.Origin, Catalog: answer.Catalog}
+		if !answer.Secret {
+			value.Value = answer.Value
+		}
+		shown.Status.Values[key] = value
+	}
+	return shown
+}
+
+// cluster returns a stored cluster, or an error that tells the user what there is instead.
+func cluster(tx *store.Tx, name string) (*store.Cluster, error) {
+	c, err := tx.Cluster(name)
+	if !errors.Is(err, store.ErrNotFound) {
+		return c, err
+	}
+	open, err := tx.OpenParts()
+	if id, waits := open[name]; waits {
+		return nil, refuse(ErrNotFound, "cluster %s does not exist until its plan is approved: slipway approve %s", name, id)
+	}
+	return nil, cmp.Or(err, refuse(ErrNotFound, "no cluster %q; see slipway get clusters", name))
+}
+
+// Reveal returns a cluster's password or generated value. It is logged before it is shown.
+func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secret, err error) {
+	err = f.write(ctx, auth.Reveal, func(c *change) error {
+		stored, err := cluster(c.Tx, name)
 		if err != nil {
 			return err
 		}
-		result = &wire.Cluster{Cluster: *c.Spec.Document(), Status: status(c, tx.Now)}
-		result.Status.Grants, result.Status.Values = unconfirmed(c), map[string]wire.Value{}
-		for key, answer := range c.Spec.Answers {
-			value := wire.Value{Origin: answer.Origin}
-			if !answer.Secret {
-				value.Value = answer.Value
-			}
-			result.Status.Values[key] = value
+		secrets := stored.Spec.Secrets()
+		if secrets[key] == nil {
+			return refuse(ErrNotFound, "cluster %s has no password or generated value %s%s", name, problem.Quote(key), problem.Suggest(key, slices.Collect(maps.Keys(secrets))))
 		}
-		if result.Status.Source, err = tx.SourceOf(plan.Ref{Kind: plan.Cluster, Name: name}); err == nil && c.Report.Release == c.Stamp {
-			result.Status.Objects, err = tx.ReportedObjects(c.ID)
-		}
-		return err
+		secret = &wire.Secret{}
+		secret.Value, err = json.Marshal(secrets[key])
+		return errors.Join(err, c.auditIn(c.Workspace, "reveal", "cluster", name, wire.AuditChange{Field: key, Hidden: true}))
 	})
-	return result, err
+	return secret, err
 }
 
 // status believes a report only while it is about the newest release and its agent keeps calling.
@@ -58,7 +131,7 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := wire.ClusterStatus{
 		UUID: c.ID, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
 		Infrastructure: "Attached", Sync: wire.Pending, Health: health.Unknown,
-		Paused: c.Paused || c.Report.Paused, OpenPlan: c.OpenPlan, Facts: c.Report.Facts,
+		Paused: c.Paused || c.Report.Paused, Held: c.Held, Deleted: c.Deleted, OpenPlan: c.OpenPlan, Facts: c.Report.Facts,
 	}
 	if c.SeenAt.IsZero() {
 		s.Message = "no agent has called yet; start one with: slipway cluster join " + c.Spec.Name
@@ -73,6 +146,9 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	default:
 		s.Sync, s.Health, s.Message = c.Report.Sync, c.Report.Health, c.Report.Message
 	}
+	if c.Held {
+		s.Message = "it is held after a restore, and gets no release; see slipway cluster unhold"
+	}
 	if c.Report.Trouble != "" && s.Sync != wire.NoData {
 		s.Message = strings.TrimPrefix(s.Message+"; it cannot fetch its release: "+c.Report.Trouble, "; ")
 	}
@@ -80,13 +156,13 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 }
 
 // changeCluster changes one cluster, and wakes its agent and its rollouts.
-func (f *Fleet) changeCluster(ctx context.Context, name string, run func(*change, *store.Cluster) error) error {
-	return f.write(ctx, func(c *change) error {
+func (f *Fleet) changeCluster(ctx context.Context, right auth.Right, name string, run func(*change, *store.Cluster) error) error {
+	return f.write(ctx, right, func(c *change) error {
 		stored, err := cluster(c.Tx, name)
 		if err != nil {
 			return err
 		}
-		c.wake = append(c.wake, stored.ID)
+		c.wake(stored.ID)
 		if err := run(c, stored); err != nil {
 			return err
 		}
@@ -96,13 +172,18 @@ func (f *Fleet) changeCluster(ctx context.Context, name string, run func(*change
 
 // SetPaused stops or resumes enforcement. A paused agent writes nothing, and reports what differs.
 func (f *Fleet) SetPaused(ctx context.Context, name string, paused bool) error {
-	return f.changeCluster(ctx, name, func(c *change, stored *store.Cluster) error { return c.SetPaused(stored.ID, paused) })
+	return f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) error {
+		if stored.Paused == paused {
+			return nil
+		}
+		return errors.Join(c.SetPaused(stored.ID, paused), c.audit("update", "cluster", name, changed("paused", !paused, paused)))
+	})
 }
 
 // DeleteCluster revokes a cluster's tokens and archives it. Nothing in it is
 // pruned. A cluster that is only forgotten is still running, so it keeps its records.
 func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool) error {
-	return f.changeCluster(ctx, name, func(c *change, stored *store.Cluster) error { return c.deleteCluster(stored, forget) })
+	return f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) error { return c.deleteCluster(stored, forget) })
 }
 
 func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
@@ -115,7 +196,7 @@ func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
 			return err
 		}
 	}
-	c.wake = append(c.wake, stored.ID)
-	return errors.Join(free(name), c.RevokeTokens(agentOf(stored)), c.ArchiveCluster(stored.ID),
+	c.wake(stored.ID)
+	return errors.Join(free(name), c.RevokeAgents(stored.ID), c.ArchiveCluster(stored.ID), c.audit("delete", "cluster", name, changed("forget", nil, forget)),
 		c.Unmark(plan.Ref{Kind: plan.Cluster, Name: name}), c.alert(stored.ID, rollout.Released, rollout.Failed))
 }

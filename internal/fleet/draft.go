@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/generate"
 	"github.com/slipway-fleet/slipway/internal/inventory"
@@ -21,6 +22,7 @@ import (
 const (
 	causeApply       = "apply"
 	causeUpgrade     = "upgrade"
+	causeRestore     = "restore"
 	causeUndo        = "undo"
 	causeReplacement = "replacement"
 )
@@ -41,9 +43,17 @@ func (f *Fleet) draft(ctx context.Context, request wire.Change) (d *draft, err e
 		Cause: causeOf(request), Message: request.Message, Source: request.Source,
 		Undoes: request.Undo, Policy: request.Policy, Emergency: request.Emergency,
 	}}
-	if request.Undo != "" {
+	if err := new(draft).need(f, rightsOfIntent(d.intent)...); err != nil { // Not noted, since whoever starts the plan may choose anew.
+		return nil, err
+	}
+	switch {
+	case request.Undo != "":
 		err = d.undo(ctx, f)
-	} else {
+	case request.Unhold != nil:
+		if err = d.need(f, auth.Manage); err == nil {
+			err = d.unhold(ctx, f, request.Unhold.Clusters)
+		}
+	default:
 		err = d.render(ctx, f, request)
 	}
 	if err != nil {
@@ -56,6 +66,8 @@ func causeOf(request wire.Change) string {
 	switch records := request.Records; {
 	case request.Undo != "":
 		return causeUndo
+	case request.Unhold != nil:
+		return causeRestore
 	case request.Upgrade != nil:
 		return causeUpgrade
 	case request.Rotate != nil:
@@ -78,10 +90,13 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 		return err
 	}
 	prepared := render.Prepare(set, d.base.Stored, render.Environment{
-		Generate: generate.Value, Rotate: request.Rotate, Moves: d.base.moves, Key: f.store.Key,
+		Generate: generate.Value, Rotate: request.Rotate, Moves: d.base.moves, Key: f.store.Key(),
 		Set:     map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
 		Drivers: []string{"attach"},
 	})
+	if err := d.need(f, append(rightsOfDocuments(prepared, set, d.base.policies), auth.Change)...); err != nil {
+		return err
+	}
 	src := source{snapshot: d.base, request: request, set: set, prepared: prepared}
 	problems = slices.Concat(problems, d.base.checkArchived(set), rollout.Check(set.Policies), src.guard())
 	if d.Plan, err = plan.Make(ctx, prepared, d.base); err != nil {
@@ -102,7 +117,7 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	if request.Import {
 		d.content.Imported = importedStatuses(d.Publish)
 	}
-	return nil
+	return d.need(f, rightsOfPruning(d.Pruned)...)
 }
 
 // schedule shows how the plan would spread.

@@ -19,7 +19,7 @@ func (c *change) announce(kind wire.EventType, id, wave, reason string) error {
 	}[kind]
 	event := wire.Event{
 		ID: rand.Text(), Type: kind, Timestamp: c.Now.UTC(), Text: fmt.Sprintf(text, id),
-		Data: wire.EventData{Server: c.fleet.URL.String(), Plan: id, Author: author, Intent: intent, Wave: wave, Reason: reason},
+		Data: wire.EventData{Server: c.fleet.URL.String(), Workspace: c.Workspace, Plan: id, Author: author, Intent: intent, Wave: wave, Reason: reason},
 	}
 	c.events = append(c.events, event)
 	for _, endpoint := range c.fleet.Webhooks {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"path/filepath"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -16,18 +16,21 @@ import (
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-var admin = auth.Caller{Name: "admin", Role: auth.Admin}
+func TestMain(m *testing.M) { os.Exit(lab.WithDatabases(m)) }
 
-// server is a fleet on a real SQLite file, with a clock that the test moves.
+var admin = auth.System("admin", auth.DefaultWorkspace)
+
+// server is a fleet on a real database, with a clock that the test moves.
 type server struct {
 	*fleet.Fleet
-	t     *testing.T
-	dir   string
-	box   *seal.Box
-	store *store.Store
-	now   time.Time
+	t        *testing.T
+	database string
+	keys     string
+	store    *store.Store
+	now      time.Time
 	// online holds the token of each cluster whose agent is running.
 	online map[string]string
 }
@@ -41,15 +44,15 @@ func must[T any](value T, err error) T {
 
 func newServer(t *testing.T) *server {
 	t.Helper()
-	s := &server{t: t, dir: t.TempDir(), box: must(seal.New(seal.NewKey())), now: time.Now().UTC().Truncate(time.Second), online: map[string]string{}}
+	s := &server{t: t, database: lab.Database(t), keys: seal.NewKey(), now: time.Now().UTC().Truncate(time.Second), online: map[string]string{}}
 	s.open()
 	t.Cleanup(func() { _ = s.store.Close() })
 	return s
 }
 
 func (s *server) open() {
-	s.store = must(store.Open(s.t.Context(), filepath.Join(s.dir, "slipway.db"), s.box))
-	s.Fleet = fleet.New(s.store, fleet.Config{URL: must(url.Parse("https://slipway.example.org")), CABundle: "Y2E=", Now: func() time.Time { return s.now }})
+	s.store = must(store.Open(s.t.Context(), s.database, must(seal.New(s.keys))))
+	s.Fleet = fleet.New(s.store, fleet.Config{URL: must(url.Parse("https://slipway.example.org")), CABundle: "Y2E=", Now: func() time.Time { return s.now }}).As(admin)
 }
 
 func (s *server) restart() {
@@ -70,7 +73,7 @@ func change(then wire.Then, docs ...string) wire.Change {
 }
 
 func (s *server) try(docs ...string) (*wire.Plan, error) {
-	return s.Plan(s.t.Context(), admin, change(wire.ThenStart, docs...))
+	return s.Plan(s.t.Context(), change(wire.ThenStart, docs...))
 }
 
 func (s *server) expect(want wire.PlanState, docs ...string) *wire.Plan {
@@ -88,11 +91,11 @@ func (s *server) apply(docs ...string) *wire.Plan {
 }
 
 func (s *server) propose(docs ...string) string {
-	return must(s.Plan(s.t.Context(), admin, change(wire.ThenPropose, docs...))).ID
+	return must(s.Plan(s.t.Context(), change(wire.ThenPropose, docs...))).ID
 }
 
 func (s *server) approve(id string) (*wire.Plan, error) {
-	return s.Approve(s.t.Context(), admin, id, wire.Approval{})
+	return s.Approve(s.t.Context(), id, wire.Approval{})
 }
 
 func (s *server) refused(err error, want string) {
@@ -111,13 +114,25 @@ func (s *server) ok(err error) {
 
 func second[T any](_ T, err error) error { return err }
 
+func (s *server) as(token string) (*fleet.Fleet, error) {
+	return s.Authenticate(s.t.Context(), fleet.Credentials{Token: token})
+}
+
+func (s *server) poll(token string, poll wire.Poll) (*wire.Release, error) {
+	agent, err := s.as(token)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Poll(s.t.Context(), poll)
+}
+
 func (s *server) token(cluster string) string {
 	return must(s.NewAgentToken(s.t.Context(), cluster, wire.TokenRequest{})).Token
 }
 
 // release returns what a new agent of the cluster would get.
 func (s *server) release(cluster string) *wire.Release {
-	return must(s.Poll(s.t.Context(), s.token(cluster), wire.Poll{Site: cluster}))
+	return must(s.poll(s.token(cluster), wire.Poll{Site: cluster}))
 }
 
 // released returns the field v of the first object in the cluster's release.
@@ -136,7 +151,7 @@ func (s *server) expectReleased(cluster, want string) {
 
 // report is the agent of cluster a reporting.
 func (s *server) report(report wire.Report) {
-	s.ok(s.Report(s.t.Context(), must(s.Authenticate(s.t.Context(), s.token("a"), auth.Agent)), report))
+	s.ok(must(s.as(s.token("a"))).Report(report))
 }
 
 func (s *server) status(cluster string) wire.ClusterStatus {

@@ -1,5 +1,6 @@
-// Package fleet holds the server's use cases. Each is one transaction, and all
-// changes take one path: draft, start, approve, begin, then a step for each batch that is released.
+// Package fleet holds the server's use cases. Each is one transaction, which
+// names the right that it takes. All changes take one path: draft, start,
+// approve, begin, then a step for each batch that is released.
 package fleet
 
 import (
@@ -9,8 +10,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"strings"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -30,23 +33,46 @@ type Config struct {
 	Now func() time.Time
 }
 
-// Fleet is the server's state and all that can be done to it.
+// Fleet is one workspace, and all that one caller can do to it.
 type Fleet struct {
+	*installation
+	by auth.Caller
+}
+
+// installation is what all callers share.
+type installation struct {
 	Config
 	store *store.Store
 	news  news
+	beats beats
 	// listening is when agents could first call this server.
 	listening time.Time
 	// planning bounds how many plans are made at once, and so the cores and
 	// memory that templates can take. replanning is the queue of those that lost a race.
 	planning, replanning chan struct{}
+	// serving bounds how many agents read at once, so that thousands leave room for one person.
+	serving chan struct{}
 }
 
-// New returns the fleet in a store.
+// theServer is the name under which the server acts by itself.
+const theServer = "the server"
+
+// New returns the default workspace of the fleet in a store, with the server's own rights.
 func New(s *store.Store, config Config) *Fleet {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	return &Fleet{Config: config, store: s, listening: config.Now(), planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1)}
+	all := &installation{
+		Config: config, store: s, listening: config.Now(),
+		planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1), serving: make(chan struct{}, 2),
+	}
+	s.Hear(all.news.hear)
+	return &Fleet{all, auth.System(theServer, auth.DefaultWorkspace)}
 }
+
+// As returns the fleet as a caller has it.
+func (f *Fleet) As(by auth.Caller) *Fleet { return &Fleet{f.installation, by} }
+
+// in returns a workspace with the server's own rights.
+func (f *Fleet) in(workspace string) *Fleet { return f.As(auth.System(theServer, workspace)) }
 
 // The reasons for which a request is refused. Bad documents are a problem.List.
 var (
@@ -72,32 +98,68 @@ func refuse(reason error, format string, args ...any) error {
 func (r refusal) Error() string { return r.message }
 func (r refusal) Unwrap() error { return r.reason }
 
-func (f *Fleet) read(ctx context.Context, run func(*store.Tx) error) error {
-	return f.store.Read(ctx, f.Now(), run)
+// May refuses a caller that lacks one of some rights, and says who has it.
+func (f *Fleet) May(rights ...auth.Right) error {
+	for _, right := range rights {
+		switch by := f.by; {
+		case by.May(right):
+		case by.Cluster != "":
+			return refuse(ErrForbidden, "an agent's token is good for its agent only")
+		case right == auth.Serve:
+			return refuse(ErrForbidden, "this needs an agent's token")
+		case by.MayPlan(right):
+			return refuse(ErrForbidden, "%s may not %s: this token can only plan", by.Name, right)
+		case right == auth.Govern:
+			return refuse(ErrForbidden, "%s may not %s; that takes the role admin in all workspaces", by.Name, right)
+		default:
+			return refuse(ErrForbidden, "%s may not %s in workspace %s; that takes the role %s", by.Name, right, by.Workspace, strings.Join(right.Givers(), " or "))
+		}
+	}
+	return nil
+}
+
+func (f *Fleet) scope() store.Scope { return store.Scope{Workspace: f.by.Workspace, Now: f.Now()} }
+
+func (f *Fleet) read(ctx context.Context, right auth.Right, run func(*store.Tx) error) error {
+	if err := f.May(right); err != nil {
+		return err
+	}
+	return f.store.Read(ctx, f.scope(), run)
 }
 
 // query is read for a function with a result.
-func query[T any](ctx context.Context, f *Fleet, run func(*store.Tx) (T, error)) (result T, err error) {
-	err = f.read(ctx, func(tx *store.Tx) (err error) {
+func query[T any](ctx context.Context, f *Fleet, right auth.Right, run func(*store.Tx) (T, error)) (result T, err error) {
+	err = f.read(ctx, right, func(tx *store.Tx) (err error) {
 		result, err = run(tx)
 		return err
 	})
 	return result, err
 }
 
-// write runs a transaction, then wakes the agents that it names.
-func (f *Fleet) write(ctx context.Context, run func(*change) error) error {
-	c := &change{fleet: f, key: f.store.Key}
-	err := f.store.Write(ctx, f.Now(), func(tx *store.Tx) error {
-		c.Tx = tx
+func (f *Fleet) write(ctx context.Context, right auth.Right, run func(*change) error) error {
+	return f.commit(right, run, func(scope store.Scope, run func(*store.Tx) error) error { return f.store.Write(ctx, scope, run) })
+}
+
+// writeSmall is write for agents. It may call run more than once.
+func (f *Fleet) writeSmall(run func(*change) error) error {
+	return f.commit(auth.Serve, run, f.store.WriteSmall)
+}
+
+func (f *Fleet) commit(right auth.Right, run func(*change) error, transact func(store.Scope, func(*store.Tx) error) error) error {
+	if err := f.May(right); err != nil {
+		return err
+	}
+	var c *change
+	err := transact(f.scope(), func(tx *store.Tx) error {
+		tx.Now = f.Now() // It may have waited for its turn.
+		c = &change{Tx: tx, fleet: f, by: f.by, key: f.store.Key()}
 		return run(c)
 	})
 	if err != nil {
 		return err
 	}
-	f.news.announce(c.wake)
 	for _, event := range c.events {
-		f.Log.Info(string(event.Type), "plan", event.Data.Plan, "author", event.Data.Author, "reason", event.Data.Reason)
+		f.Log.Info(string(event.Type), "workspace", event.Data.Workspace, "plan", event.Data.Plan, "author", event.Data.Author, "reason", event.Data.Reason)
 	}
 	return nil
 }
@@ -106,20 +168,17 @@ func (f *Fleet) write(ctx context.Context, run func(*change) error) error {
 type change struct {
 	*store.Tx
 	fleet  *Fleet
+	by     auth.Caller
 	key    revision.Key
 	events []wire.Event
-	// wake holds the UUIDs of the clusters whose agents have news.
-	wake []string
 	// notes tell the caller what happened besides.
 	notes []string
 }
 
 // Ping reports whether the database answers.
 func (f *Fleet) Ping(ctx context.Context) error {
-	return f.read(ctx, func(tx *store.Tx) error {
-		_, err := tx.Epoch()
-		return err
-	})
+	_, err := query(ctx, f, auth.Read, (*store.Tx).Epoch)
+	return err
 }
 
 // turn waits for a place in a queue, and returns the function that gives it up.
@@ -130,17 +189,4 @@ func turn(ctx context.Context, queue chan struct{}) (leave func(), err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// cluster returns a stored cluster, or an error that tells the user what there is instead.
-func cluster(tx *store.Tx, name string) (*store.Cluster, error) {
-	c, err := tx.Cluster(name)
-	if !errors.Is(err, store.ErrNotFound) {
-		return c, err
-	}
-	open, err := tx.OpenParts()
-	if id, waits := open[name]; waits {
-		return nil, refuse(ErrNotFound, "cluster %s does not exist until its plan is approved: slipway approve %s", name, id)
-	}
-	return nil, cmp.Or(err, refuse(ErrNotFound, "no cluster %q; see slipway get clusters", name))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -12,7 +13,7 @@ import (
 
 // History returns every release of a cluster, the oldest first. That of a deleted cluster stays readable until its name is taken again.
 func (f *Fleet) History(ctx context.Context, name string) ([]wire.PastRelease, error) {
-	releases, err := query(ctx, f, func(tx *store.Tx) ([]store.PastRelease, error) {
+	releases, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]store.PastRelease, error) {
 		id, err := tx.LastNamed(name)
 		if errors.Is(err, store.ErrNotFound) {
 			_, err = cluster(tx, name) // It knows what to say.
@@ -27,7 +28,7 @@ func (f *Fleet) History(ctx context.Context, name string) ([]wire.PastRelease, e
 		r := releases[i]
 		history[i] = wire.PastRelease{Stamp: r.Stamp, Intent: r.Intent, Revision: r.Revision, Template: r.Spec.Template, At: r.At, Author: r.Author, Approver: r.Approver}
 		if i > 0 {
-			history[i].Changed = differing(inputs(f.store.Key, releases[i-1].Spec), inputs(f.store.Key, r.Spec))
+			history[i].Changed = differing(inputs(f.store.Key(), releases[i-1].Spec), inputs(f.store.Key(), r.Spec))
 		}
 	}
 	return history, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -62,7 +61,7 @@ func importedStatuses(templates []*document.Template) map[string]wire.TemplateSt
 }
 
 // publish stores a plan's templates. An author from another installation cannot be verified, so the importer is named too.
-func (c *change) publish(p *loaded, by auth.Caller) error {
+func (c *change) publish(p *loaded) error {
 	l, err := readLibrary(c.Tx)
 	for i := 0; i < len(p.content.Templates) && err == nil; i++ {
 		doc := document.StoredTemplate(p.content.Templates[i])
@@ -70,11 +69,15 @@ func (c *change) publish(p *loaded, by auth.Caller) error {
 		if other := cmp.Or(l.available[ref], l.archived[ref]); other != nil && !document.Same(other.Spec, doc.Spec) {
 			return refuse(errStale, "plan %s is stale: template %s has been published since, with other content", p.ID, ref)
 		}
-		author, imported := by.Name, p.content.Imported[ref.String()]
-		if imported.Author != "" && imported.Author != by.Name {
-			author = imported.Author + " (imported by " + by.Name + ")"
+		author, imported := c.by.Name, p.content.Imported[ref.String()]
+		if imported.Author != "" && imported.Author != c.by.Name {
+			author = imported.Author + " (imported by " + c.by.Name + ")"
 		}
-		if err = c.Publish(doc, author); imported.Withdrawn {
+		if l.available[ref] != nil {
+			continue
+		}
+		err = errors.Join(c.Publish(doc, author), c.auditPlan(p.ID, "publish", "template", ref.Name, changed("version", nil, ref.Version)))
+		if imported.Withdrawn {
 			err = errors.Join(err, c.SetWithdrawn(ref, true))
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -33,10 +32,10 @@ func (f *Fleet) dryRun(ctx context.Context, d *draft, patience time.Duration) (*
 		}
 		return why != ""
 	})
-	err := f.write(ctx, func(c *change) error {
+	err := f.write(ctx, auth.Plan, func(c *change) error {
 		err := c.SaveBlobs(d.base.blobs)
 		for i := 0; i < len(parts) && err == nil; i++ {
-			c.wake = append(c.wake, parts[i].Spec.UUID())
+			c.wake(parts[i].Spec.UUID())
 			err = c.AskDryRun(id, parts[i].Spec.UUID(), parts[i].Revision, patience)
 		}
 		return err
@@ -75,11 +74,11 @@ func (f *Fleet) awaitDryRun(ctx context.Context, id string, patience time.Durati
 	for left := 1; left > 0 && err == nil && waiting.Err() == nil; {
 		select {
 		case <-time.After(100 * time.Millisecond):
-			left, err = query(ctx, f, func(tx *store.Tx) (int, error) { return tx.UnansweredDryRuns(id) })
+			left, err = query(ctx, f, auth.Read, func(tx *store.Tx) (int, error) { return tx.UnansweredDryRuns(id) })
 		case <-waiting.Done():
 		}
 	}
-	err = errors.Join(err, f.write(context.WithoutCancel(ctx), func(c *change) (err error) {
+	err = errors.Join(err, f.write(context.WithoutCancel(ctx), auth.Plan, func(c *change) (err error) {
 		results, err = c.TakeDryRuns(id)
 		return err
 	}))
@@ -87,18 +86,18 @@ func (f *Fleet) awaitDryRun(ctx context.Context, id string, patience time.Durati
 }
 
 // DryRun returns what an agent is asked to try.
-func (f *Fleet) DryRun(ctx context.Context, agent auth.Caller, id string) (*wire.DryRun, error) {
-	return query(ctx, f, func(tx *store.Tx) (*wire.DryRun, error) {
-		digest, err := tx.DryRunRevision(id, agent.Cluster)
+func (f *Fleet) DryRun(ctx context.Context, id string) (*wire.DryRun, error) {
+	return query(ctx, f, auth.Serve, func(tx *store.Tx) (*wire.DryRun, error) {
+		digest, err := tx.DryRunRevision(id, f.by.Cluster)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, refuse(ErrNotFound, "nobody waits for the dry run %s", problem.Quote(id))
 		}
-		stored, unread := tx.ClusterByID(agent.Cluster)
+		stored, unread := tx.ClusterByID(f.by.Cluster)
 		if err := errors.Join(err, unread); err != nil {
 			return nil, err
 		}
-		next, err := revision.Unpack(digest, tx.Blob)
-		former, unread := revision.Unpack(stored.Revision, tx.Blob)
+		next, err := tx.Revision(digest)
+		former, unread := tx.Revision(stored.Revision)
 		if err := errors.Join(err, unread); err != nil {
 			return nil, err
 		}
@@ -107,6 +106,6 @@ func (f *Fleet) DryRun(ctx context.Context, agent auth.Caller, id string) (*wire
 }
 
 // AnswerDryRun stores what an agent has found.
-func (f *Fleet) AnswerDryRun(ctx context.Context, agent auth.Caller, id string, result wire.DryRunResult) error {
-	return f.write(ctx, func(c *change) error { return c.Tx.AnswerDryRun(id, agent.Cluster, result) })
+func (f *Fleet) AnswerDryRun(id string, result wire.DryRunResult) error {
+	return f.writeSmall(func(c *change) error { return c.Tx.AnswerDryRun(id, f.by.Cluster, result) })
 }

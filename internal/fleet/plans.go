@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// mostListed bounds the lists of plans and rollouts.
-const mostListed = 200
-
 // Plans returns the plans that wait or roll out, then the newest of the others.
-func (f *Fleet) Plans(ctx context.Context) ([]*wire.Plan, error) {
+func (f *Fleet) Plans(ctx context.Context, search wire.PlanSearch) (*wire.List[*wire.Plan], error) {
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	return query(ctx, f, func(tx *store.Tx) ([]*wire.Plan, error) { return tx.Plans(mostListed) })
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.List[*wire.Plan], error) {
+		return paged(search.Page, func(offset, limit int) ([]*wire.Plan, error) { return tx.Plans(search, offset, limit) })
+	})
 }
 
 // StoredPlan returns one plan.
@@ -24,7 +24,7 @@ func (f *Fleet) StoredPlan(ctx context.Context, id string) (*wire.Plan, error) {
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	return query(ctx, f, func(tx *store.Tx) (*wire.Plan, error) { return storedPlan(tx, id) })
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Plan, error) { return storedPlan(tx, id) })
 }
 
 // view returns a plan as the caller of this change should see it.
@@ -53,11 +53,11 @@ func storedPlan(tx *store.Tx, id string) (*wire.Plan, error) {
 }
 
 // advance takes one step with a stored plan, and returns it as it is afterwards.
-func (f *Fleet) advance(ctx context.Context, id string, step func(*change, *wire.Plan) error) (p *wire.Plan, err error) {
+func (f *Fleet) advance(ctx context.Context, right auth.Right, id string, step func(*change, *wire.Plan) error) (p *wire.Plan, err error) {
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	err = f.write(ctx, func(c *change) error {
+	err = f.write(ctx, right, func(c *change) error {
 		if p, err = storedPlan(c.Tx, id); err != nil {
 			return err
 		}
@@ -72,11 +72,11 @@ func (f *Fleet) advance(ctx context.Context, id string, step func(*change, *wire
 
 // Discard ends a plan that has not begun to roll out, and frees what it reserved.
 func (f *Fleet) Discard(ctx context.Context, id string) (*wire.Plan, error) {
-	return f.advance(ctx, id, func(c *change, p *wire.Plan) error {
+	return f.advance(ctx, auth.Steer, id, func(c *change, p *wire.Plan) error {
 		if p.State != wire.PlanProposed && p.State != wire.PlanWaiting {
 			return tooLate(p)
 		}
-		return c.end(p, wire.PlanDiscarded)
+		return errors.Join(c.end(p, wire.PlanDiscarded), c.auditPlan(id, "discard", "plan", id))
 	})
 }
 
@@ -104,10 +104,10 @@ func (c *change) end(p *wire.Plan, state wire.PlanState) error {
 
 // expire ends the plans whose time is up. It runs before anything that would notice them.
 func (f *Fleet) expire(ctx context.Context) error {
-	if ids, err := query(ctx, f, (*store.Tx).OverduePlans); len(ids) == 0 { // Most of the time there is no need to wait for the writer.
+	if ids, err := query(ctx, f, auth.Read, (*store.Tx).OverduePlans); len(ids) == 0 { // Most of the time there is no need to wait for the writer.
 		return err
 	}
-	return f.write(ctx, func(c *change) error {
+	return f.in(f.by.Workspace).write(ctx, auth.Govern, func(c *change) error {
 		ids, err := c.OverduePlans()
 		for i := 0; i < len(ids) && err == nil; i++ {
 			var p *wire.Plan

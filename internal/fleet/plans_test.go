@@ -22,13 +22,13 @@ func TestBadInputStoresNothing(t *testing.T) {
 	}
 	s.propose(docs...)
 	ctx, all := t.Context(), labels.Everything()
-	if n := len(must(s.Clusters(ctx, all))) + len(must(s.Templates(ctx, all))) + len(must(s.Catalogs(ctx, all))) + len(must(s.Plans(ctx))); n != 0 {
+	if n := len(must(s.Clusters(ctx, wire.ClusterSearch{})).Items) + len(must(s.Templates(ctx, all))) + len(must(s.Catalogs(ctx, all))) + len(must(s.Plans(ctx, wire.PlanSearch{})).Items); n != 0 {
 		t.Errorf("%d things were stored", n)
 	}
 
 	skipping := change(wire.ThenStart, docs...)
 	skipping.SkipBlocked = true
-	if p := must(s.Plan(ctx, admin, skipping)); fmt.Sprint(p.Released) != "[good]" || len(p.Blocked) != 2 {
+	if p := must(s.Plan(ctx, skipping)); fmt.Sprint(p.Released) != "[good]" || len(p.Blocked) != 2 {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -109,9 +109,9 @@ func TestAReviewedPlanStartsAsItWasOrNotAtAll(t *testing.T) {
 	s.refused(second(s.approve(id)), "has not been started")
 	s.apply(cluster("b", "v: 3"))
 
-	s.refused(second(s.Start(t.Context(), admin, id, wire.Start{})), "cluster b: it has changed since the plan was made")
+	s.refused(second(s.Start(t.Context(), id, wire.Start{})), "cluster b: it has changed since the plan was made")
 	s.expectReleased("a", "1")
-	must(s.Start(t.Context(), admin, id, wire.Start{SkipBlocked: true}))
+	must(s.Start(t.Context(), id, wire.Start{SkipBlocked: true}))
 	s.expectReleased("a", "2")
 	s.expectReleased("b", "3")
 }
@@ -120,7 +120,7 @@ func TestWhatIsReleasedIsNotRenderedAgain(t *testing.T) {
 	s := newServer(t)
 	id := s.propose(template(1, "", "", "{{ .dc_domain }}"), cluster("a", ""))
 	s.URL.Host = "moved.example.org"
-	must(s.Start(t.Context(), admin, id, wire.Start{}))
+	must(s.Start(t.Context(), id, wire.Start{}))
 	s.expectReleased("a", "slipway.example.org")
 }
 
@@ -128,7 +128,7 @@ func TestTwoAuthorsCannotPublishOneVersion(t *testing.T) {
 	s := newServer(t)
 	id := s.propose(template(1, "", "", "mine"))
 	s.apply(template(1, "", "", "theirs"))
-	s.refused(second(s.Start(t.Context(), admin, id, wire.Start{})), "has been published since")
+	s.refused(second(s.Start(t.Context(), id, wire.Start{})), "has been published since")
 
 	s.ok(s.DeleteTemplate(t.Context(), "t", 1))
 	s.refused(second(s.try(template(1, "", "", "mine"))), "was published with other content and deleted")
@@ -148,7 +148,7 @@ func TestOnlyAStartedPlanReservesRecords(t *testing.T) {
 			s.expect(wire.PlanWaiting, manual(cluster("waiting", "")))
 			waiting := s.expect(wire.PlanWaiting, manual(cluster("waiting", ""))) // It finds its own reservation again.
 			s.refused(second(s.try(cluster("late", ""))), "only 0 free")
-			s.refused(second(s.Start(t.Context(), admin, preview, wire.Start{})), "another cluster has taken a record")
+			s.refused(second(s.Start(t.Context(), preview, wire.Start{})), "another cluster has taken a record")
 
 			end(s, waiting.ID)
 			s.apply(cluster("late", ""))
@@ -174,7 +174,7 @@ func TestNoRecordIsGivenOutTwice(t *testing.T) {
 			s.refused(err, "only 0 free")
 		}
 	}
-	if clusters := must(s.Clusters(t.Context(), labels.Everything())); len(given) != 10 || len(clusters) != 10 {
+	if clusters := must(s.Clusters(t.Context(), wire.ClusterSearch{})).Items; len(given) != 10 || len(clusters) != 10 {
 		t.Errorf("%d clusters have the records %v", len(clusters), given)
 	}
 }
@@ -205,7 +205,7 @@ func TestDeletingACluster(t *testing.T) {
 	s.ok(s.DeleteCluster(t.Context(), "destroyed", false))
 	s.ok(s.DeleteCluster(t.Context(), "forgotten", true))
 
-	s.refused(second(s.Poll(t.Context(), token, wire.Poll{})), "revoked")
+	s.refused(second(s.poll(token, wire.Poll{})), "revoked")
 	s.refused(second(s.approve(waiting.ID)), "superseded")
 	s.apply(cluster("new", "h: m1"))
 	s.refused(second(s.try(cluster("forgotten", "h: m2"))), "slipway catalog release machines m2")

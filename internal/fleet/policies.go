@@ -3,10 +3,12 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/rollout"
@@ -16,7 +18,7 @@ import (
 
 // Policies returns the rollout policies whose labels match, by name.
 func (f *Fleet) Policies(ctx context.Context, selector labels.Selector) ([]*document.Policy, error) {
-	all, err := query(ctx, f, (*store.Tx).Policies)
+	all, err := query(ctx, f, auth.Read, (*store.Tx).Policies)
 	return slices.DeleteFunc(all, func(p *document.Policy) bool { return err != nil || !selector.Matches(labels.Set(p.Metadata.Labels)) }), err
 }
 
@@ -31,14 +33,14 @@ func (f *Fleet) Policy(ctx context.Context, name string) (*document.Policy, erro
 
 // DeletePolicy deletes a rollout policy. Rollouts that have begun keep their copy.
 func (f *Fleet) DeletePolicy(ctx context.Context, name string) error {
-	return f.write(ctx, func(c *change) error { return c.deletePolicy(name) })
+	return f.write(ctx, auth.SetPolicy, func(c *change) error { return c.deletePolicy(name) })
 }
 
 func (c *change) deletePolicy(name string) error {
 	if found, err := c.Tx.DeletePolicy(name); !found {
 		return cmp.Or(err, noPolicy(name))
 	}
-	return c.Unmark(plan.Ref{Kind: plan.Policy, Name: name})
+	return errors.Join(c.Unmark(plan.Ref{Kind: plan.Policy, Name: name}), c.audit("delete", "policy", name))
 }
 
 func noPolicy(name string) error {
@@ -53,10 +55,10 @@ func policyNamed(policies []*document.Policy, name string) *document.Policy {
 	return nil
 }
 
-// termsFor chooses a plan's policy. An undo and a replacement only mend what has been released already, so they follow none.
+// termsFor chooses a plan's policy. An undo, a replacement and a restore only mend what has been released already, so they follow none.
 func termsFor(intent wire.Intent, policies []*document.Policy) (store.Terms, error) {
 	switch doc := policyNamed(policies, cmp.Or(intent.Policy, rollout.DefaultName)); {
-	case intent.Emergency || intent.Cause == causeUndo || intent.Cause == causeReplacement:
+	case intent.Emergency || slices.Contains([]string{causeUndo, causeReplacement, causeRestore}, intent.Cause):
 	case doc != nil:
 		return store.Terms{Policy: doc.Metadata.Name, Spec: &doc.Spec}, nil
 	case intent.Policy != "":

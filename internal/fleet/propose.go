@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -22,16 +23,20 @@ const (
 
 // Plan works out what a change does, then stores or starts the plan as asked.
 // Bad documents are refused as a problem.List, with nothing stored.
-func (f *Fleet) Plan(ctx context.Context, by auth.Caller, request wire.Change) (*wire.Plan, error) {
-	if err := checkRequest(request); err != nil {
+func (f *Fleet) Plan(ctx context.Context, request wire.Change) (*wire.Plan, error) {
+	right := auth.Plan
+	if request.Undo != "" && !f.by.PlanOnly {
+		right = auth.Steer
+	}
+	if err := cmp.Or(f.May(right), checkRequest(request)); err != nil {
 		return nil, err
 	}
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	result, d, err := f.attempt(ctx, by, request)
+	result, d, err := f.attempt(ctx, request)
 	if errors.Is(err, errStale) {
-		return f.retry(ctx, by, request)
+		return f.retry(ctx, request)
 	}
 	if err == nil && request.Live > 0 {
 		result.Live, err = f.dryRun(ctx, d, time.Duration(request.Live)*time.Second)
@@ -40,14 +45,14 @@ func (f *Fleet) Plan(ctx context.Context, by auth.Caller, request wire.Change) (
 }
 
 // retry makes a plan again that lost a race before anybody saw it. Losers queue, so that they do not race each other too.
-func (f *Fleet) retry(ctx context.Context, by auth.Caller, request wire.Change) (result *wire.Plan, err error) {
+func (f *Fleet) retry(ctx context.Context, request wire.Change) (result *wire.Plan, err error) {
 	leave, err := turn(ctx, f.replanning)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	for range mostAttempts {
-		if result, _, err = f.attempt(ctx, by, request); !errors.Is(err, errStale) {
+		if result, _, err = f.attempt(ctx, request); !errors.Is(err, errStale) {
 			break
 		}
 	}
@@ -55,7 +60,7 @@ func (f *Fleet) retry(ctx context.Context, by auth.Caller, request wire.Change) 
 }
 
 // attempt plans outside any transaction, and commits by compare-and-swap.
-func (f *Fleet) attempt(ctx context.Context, by auth.Caller, request wire.Change) (*wire.Plan, *draft, error) {
+func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *draft, error) {
 	leave, err := turn(ctx, f.planning)
 	if err != nil {
 		return nil, nil, err
@@ -65,17 +70,17 @@ func (f *Fleet) attempt(ctx context.Context, by auth.Caller, request wire.Change
 	if err != nil {
 		return nil, nil, err
 	}
-	result := &wire.Plan{Summary: d.Summary, Intent: d.intent, Waves: d.waves, Author: by.Name}
+	result := &wire.Plan{Summary: d.Summary, Intent: d.intent, Waves: d.waves, Author: f.by.Name}
 	starts, blocked := request.Then == wire.ThenStart, len(d.Blocked) > 0 && !request.SkipBlocked
 	switch {
 	case starts && blocked:
 		return nil, nil, append(d.Errors(), d.Warnings...)
 	case request.Then == wire.ThenCheck || blocked || d.idle():
 	default:
-		result.ID = newPlanID()
-		err = f.write(ctx, func(c *change) (err error) {
+		result.ID = newPlanID() // Plan has checked the right to store it, and start checks the rest.
+		err = f.write(ctx, auth.Read, func(c *change) (err error) {
 			if err = d.save(c.Tx, result); err == nil && starts {
-				err = c.start(result.ID, by, false)
+				err = c.start(result.ID, false)
 			}
 			if err == nil {
 				result, err = c.view(result.ID)
@@ -100,8 +105,9 @@ func checkRequest(r wire.Change) error {
 		{!slices.Contains([]wire.Then{"", wire.ThenPropose, wire.ThenCheck, wire.ThenStart}, r.Then), "then must be propose, check or start"},
 		{r.Source == "" && (r.Prune || r.Overwrite), "--prune and --overwrite need --source, which tells whose documents they are for"},
 		{len(r.Source) > longestSource, "a source's name passes the limit of 253 bytes"},
-		{r.Source != "" && (r.Upgrade != nil || r.Records != nil || r.Undo != ""), "a source applies its documents only; an upgrade belongs in those"},
+		{r.Source != "" && (r.Unhold != nil || r.Upgrade != nil || r.Records != nil || r.Undo != ""), "a source applies its documents only; an upgrade belongs in those"},
 		{r.Undo != "" && (others || r.Records != nil || r.Policy != ""), "an undo goes with no other change, and follows no policy"},
+		{r.Unhold != nil && (others || r.Records != nil || r.Undo != "" || r.Policy != ""), "releasing held clusters goes with no other change, and follows no policy"},
 		{r.Records != nil && others, "an edit of records goes with no other change"},
 		{r.Live < 0 || r.Live > longestLive, "a dry run can be waited for up to a limit of 10 minutes"},
 		{r.Live > 0 && r.Then == wire.ThenStart, "a dry run is for a plan that is not started yet"},

@@ -3,8 +3,10 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -149,11 +151,11 @@ func (c *change) checkHolders(p *loaded) error {
 
 // ReleaseRecord frees a record that no spec has, but that a forgotten or lagging cluster may still be using.
 func (f *Fleet) ReleaseRecord(ctx context.Context, catalog, record string) error {
-	return f.write(ctx, func(c *change) error {
+	return f.write(ctx, auth.Publish, func(c *change) error {
 		freed, err := c.FreeUnused(catalog, record)
 		if err == nil && !freed {
 			return refuse(ErrConflict, "no forgotten cluster holds record %s of catalog %s, and none is leaving it; see slipway describe catalog %s", problem.Quote(record), catalog, catalog)
 		}
-		return err
+		return errors.Join(err, c.audit("free", "catalog", catalog, changed("record", record, nil)))
 	})
 }

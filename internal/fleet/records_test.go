@@ -148,7 +148,7 @@ func TestACatalogOrPolicyThatHasChangedMakesAPlanStale(t *testing.T) {
 		if edits := s.apply(versions[2]).Edits; len(edits) != 1 || len(edits[0].Fields) != 1 {
 			t.Errorf("got %+v", edits)
 		}
-		s.refused(second(s.Start(t.Context(), admin, id, wire.Start{})), "is stale: "+kind)
+		s.refused(second(s.Start(t.Context(), id, wire.Start{})), "is stale: "+kind)
 	}
 }
 

@@ -2,25 +2,39 @@ package fleet
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
+// origin is the plan that a release comes from.
+type origin struct {
+	id, author string
+	wire.Intent
+}
+
 // release makes a part its cluster's newest release. The cluster is nil if it is new.
-func (c *change) release(id string, part store.Part, current *store.Cluster) error {
+func (c *change) release(from origin, part store.Part, current *store.Cluster) error {
 	epoch, err := c.Epoch()
 	if err != nil {
 		return err
 	}
-	name, release := part.Spec.Name, store.Release{Stamp: wire.Stamp{Epoch: epoch, Number: 1, Plan: id}, Revision: part.Revision, Spec: part.Spec}
+	name, release := part.Spec.Name, store.Release{Stamp: wire.Stamp{Epoch: epoch, Number: 1, Plan: from.id}, Revision: part.Revision, Spec: part.Spec}
+	var before *render.Spec
 	if current != nil {
+		before = current.Spec
 		// An agent may be ahead of a server that lost data, and refuses what is not newer.
 		release.Number = max(current.Number, current.Report.Enforces) + 1
-		release.Grants, err = c.carried(current, part)
+		if from.Cause == causeRestore { // What was approved before the backup may have been done since, and undone.
+			err = c.Unhold(current.ID)
+		} else {
+			release.Grants, err = c.carried(current, part)
+		}
 		if err := errors.Join(err, c.alert(current.ID, rollout.Released, rollout.Failed)); err != nil {
 			return err
 		}
@@ -32,8 +46,12 @@ func (c *change) release(id string, part store.Part, current *store.Cluster) err
 	if part.Mark != nil {
 		err = c.SaveMark(*part.Mark)
 	}
-	c.wake = append(c.wake, part.Spec.UUID())
-	return errors.Join(err, c.SaveRelease(release), c.HoldReservations(name), c.FreeLeaving(name), c.SetPart(id, name, store.PartReleased, ""))
+	c.wake(part.Spec.UUID())
+	if err = errors.Join(err, c.SaveRelease(release)); err == nil && (before == nil || !maps.Equal(before.Labels, part.Spec.Labels)) {
+		err = c.SetLabels(part.Spec.UUID(), part.Spec.Labels)
+	}
+	return errors.Join(err, c.HoldReservations(name), c.FreeLeaving(name), c.SetPart(from.id, name, store.PartReleased, ""),
+		c.auditRelease(from.id, from.author, before, part.Spec))
 }
 
 // unconfirmed returns the grants of a cluster's release that its agent has not used up.
@@ -51,7 +69,7 @@ func (c *change) carried(current *store.Cluster, part store.Part) ([]revision.Gr
 	}
 	var content [2]map[revision.ID]string
 	for i, digest := range []string{current.Revision, part.Revision} {
-		r, err := revision.Unpack(digest, c.Blob)
+		r, err := c.Revision(digest)
 		if err != nil {
 			return nil, err
 		}

@@ -15,7 +15,7 @@ import (
 // grant covers, into a plan that waits for approval. It does not ask over
 // another plan, nor again for a release once that has been turned down.
 func (c *change) askToReplace(stored *store.Cluster) error {
-	if stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Sync != wire.Failed {
+	if stored.Held || stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Sync != wire.Failed {
 		return nil
 	}
 	objects, err := c.ReportedObjects(stored.ID)
@@ -45,12 +45,11 @@ func (c *change) askToReplace(stored *store.Cluster) error {
 		return err
 	}
 	part.Catalogued = render.DigestRecords(stored.Spec.Answers, all, c.key)
-	by := agentOf(stored)
-	p := &wire.Plan{Summary: plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: causeReplacement}, Author: by.Name}
+	p := &wire.Plan{Summary: plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: causeReplacement}, Author: agentName(stored)}
 	if err := c.SavePlan(p, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
 		return err
 	}
-	return c.start(id, by, false)
+	return c.start(id, false)
 }
 
 // replacementID returns the next of a series of IDs that belongs to this very

@@ -5,26 +5,29 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Rollouts returns the newest rollouts, the newest first.
-func (f *Fleet) Rollouts(ctx context.Context) ([]*wire.Rollout, error) {
-	return query(ctx, f, func(tx *store.Tx) ([]*wire.Rollout, error) {
-		all, err := tx.Rollouts(mostListed)
-		shown := make([]*wire.Rollout, len(all))
-		for i := 0; i < len(all) && err == nil; i++ {
-			shown[i], err = showRollout(tx, all[i])
-		}
-		return shown, err
+func (f *Fleet) Rollouts(ctx context.Context, page wire.Page) (*wire.List[*wire.Rollout], error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.List[*wire.Rollout], error) {
+		return paged(page, func(offset, limit int) ([]*wire.Rollout, error) {
+			all, err := tx.Rollouts(offset, limit)
+			shown := make([]*wire.Rollout, len(all))
+			for i := 0; i < len(all) && err == nil; i++ {
+				shown[i], err = showRollout(tx, all[i])
+			}
+			return shown, err
+		})
 	})
 }
 
 // Rollout returns a rollout with each of its clusters.
 func (f *Fleet) Rollout(ctx context.Context, id string) (*wire.Rollout, error) {
-	return query(ctx, f, func(tx *store.Tx) (*wire.Rollout, error) { return detailRollout(tx, id) })
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Rollout, error) { return detailRollout(tx, id) })
 }
 
 func storedRollout(tx *store.Tx, id string) (*store.Rollout, error) {

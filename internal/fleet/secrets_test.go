@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/test/lab"
 )
 
 var generating = template(1, "{key: domain, type: string}", `generated: [
@@ -77,10 +78,10 @@ func TestGeneratedValuesStayUntilTheyAreRotated(t *testing.T) {
 	s.apply(onVersion("3", "domain: new.org"))
 	expect("a new domain", "56")
 	for key, want := range map[string]string{"pw": "0", "id": "1", "ssh": "23", "ca": "456", "tls": "56", "dc_sshKey": "8"} {
-		must(s.Plan(t.Context(), admin, wire.Change{Then: wire.ThenStart, Rotate: map[string][]string{"a": {key}}}))
+		must(s.Plan(t.Context(), wire.Change{Then: wire.ThenStart, Rotate: map[string][]string{"a": {key}}}))
 		expect("rotating "+key, want)
 	}
-	s.refused(second(s.Plan(t.Context(), admin, wire.Change{Then: wire.ThenStart, Rotate: map[string][]string{"a": {"dc_clusterUUID"}}})), "no generated value")
+	s.refused(second(s.Plan(t.Context(), wire.Change{Then: wire.ThenStart, Rotate: map[string][]string{"a": {"dc_clusterUUID"}}})), "no generated value")
 }
 
 func TestSecretsAreNeitherShownNorStoredInTheClear(t *testing.T) {
@@ -102,9 +103,13 @@ func TestSecretsAreNeitherShownNorStoredInTheClear(t *testing.T) {
 	token := s.token("a")
 
 	ctx := t.Context()
-	shown := must(json.Marshal([]any{must(s.Cluster(ctx, "a")), must(s.Catalogs(ctx, labels.Everything())), must(s.Plans(ctx))}))
+	shown := must(json.Marshal([]any{must(s.Cluster(ctx, "a")), must(s.Catalogs(ctx, labels.Everything())), must(s.Plans(ctx, wire.PlanSearch{})).Items}))
 	files := map[string][]byte{"the replies": shown}
-	for _, path := range must(filepath.Glob(filepath.Join(s.dir, "*"))) {
+	paths := must(filepath.Glob(filepath.Join(filepath.Dir(s.database), "*")))
+	if store.IsURL(s.database) {
+		paths = must(filepath.Glob(filepath.Join(lab.SharedPostgres(t).Data(), "pg_wal", "0*")))
+	}
+	for _, path := range paths {
 		files[path] = must(os.ReadFile(path))
 	}
 	for name, content := range files {
@@ -112,7 +117,7 @@ func TestSecretsAreNeitherShownNorStoredInTheClear(t *testing.T) {
 			t.Errorf("a secret is in %s", name)
 		}
 	}
-	s.refused(second(store.Open(ctx, filepath.Join(s.dir, "slipway.db"), must(seal.New(seal.NewKey())))), "another key")
+	s.refused(second(store.Open(ctx, s.database, must(seal.New(seal.NewKey())))), "another key")
 }
 
 func TestDigestsCannotBeComputedFromOutside(t *testing.T) {

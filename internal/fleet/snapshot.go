@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -44,7 +45,7 @@ type snapshot struct {
 func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
 	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, blobs: store.Blobs{}}
 	s.Clusters = map[string]*render.Spec{}
-	return s, f.read(ctx, func(tx *store.Tx) error {
+	return s, f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		var errs [5]error
 		s.library, errs[0] = readLibrary(tx)
 		s.Catalogs, s.catalogPlans, errs[1] = catalogs(tx)
@@ -59,7 +60,7 @@ func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) er
 	})
 }
 
-func (s *snapshot) key() revision.Key { return s.fleet.store.Key }
+func (s *snapshot) key() revision.Key { return s.fleet.store.Key() }
 
 func (s *snapshot) add(c *store.Cluster) {
 	s.clusters[c.Spec.Name], s.Clusters[c.Spec.Name] = c, c.Spec
@@ -67,6 +68,14 @@ func (s *snapshot) add(c *store.Cluster) {
 
 // readFor completes a request's documents, and reads the clusters that they reach.
 func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set, problems *problem.List) error {
+	for name, expected := range request.Expect {
+		if err := s.readClusters(tx, []string{name}); err != nil {
+			return err
+		}
+		if has := cmp.Or(s.clusters[name], &store.Cluster{}).Number; has != expected {
+			return refuse(ErrConflict, "cluster %s is at release %d, not %d; read it again, and make the change anew", problem.Quote(name), has, expected)
+		}
+	}
 	if request.Import {
 		set.Catalogs = slices.DeleteFunc(set.Catalogs, func(doc *document.Catalog) bool { return s.Catalogs[doc.Metadata.Name] != nil })
 	}
@@ -205,13 +214,16 @@ func (s *snapshot) Compare(ctx context.Context, c *render.Cluster, next *revisio
 	}
 	fresh := maps.Clone(packed.Blobs)
 	if stored := s.clusters[c.Spec.Name]; stored != nil {
-		err = s.fleet.read(ctx, func(tx *store.Tx) (err error) {
-			current, err = revision.Unpack(stored.Revision, func(digest string) ([]byte, error) {
-				if content, same := packed.Blobs[digest]; same {
-					delete(fresh, digest)
-					return content, nil
+		err = s.fleet.store.Peek(ctx, s.fleet.scope(), func(tx *store.Tx) (err error) { // A revision never changes.
+			current, err = revision.Unpack(stored.Revision, func(digests []string) (store.Blobs, error) {
+				blobs, err := tx.Blobs(slices.DeleteFunc(slices.Clone(digests), func(digest string) bool { return packed.Blobs[digest] != nil }))
+				for _, digest := range digests {
+					if content := packed.Blobs[digest]; content != nil && err == nil {
+						blobs[digest] = content
+						delete(fresh, digest)
+					}
 				}
-				return tx.Blob(digest)
+				return blobs, err
 			})
 			return err
 		})

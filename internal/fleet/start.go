@@ -16,11 +16,11 @@ import (
 
 // Start starts exactly the plan that was proposed: it publishes its templates,
 // reserves its records, and begins its rollout unless it needs approval.
-func (f *Fleet) Start(ctx context.Context, by auth.Caller, id string, options wire.Start) (*wire.Plan, error) {
+func (f *Fleet) Start(ctx context.Context, id string, options wire.Start) (*wire.Plan, error) {
 	if err := checkStart(options); err != nil {
 		return nil, err
 	}
-	return f.advance(ctx, id, func(c *change, p *wire.Plan) error {
+	return f.advance(ctx, auth.Steer, id, func(c *change, p *wire.Plan) error {
 		intent := p.Intent
 		if options.Emergency || options.Policy != "" {
 			intent.Emergency, intent.Policy = options.Emergency, options.Policy
@@ -39,17 +39,28 @@ func (f *Fleet) Start(ctx context.Context, by auth.Caller, id string, options wi
 		if err := c.SetIntent(id, intent); err != nil {
 			return err
 		}
-		return c.start(id, by, options.SkipBlocked)
+		return c.start(id, options.SkipBlocked)
 	})
 }
 
 // start starts a proposed plan. A stale part refuses all of it, unless skipStale is set.
-func (c *change) start(id string, by auth.Caller, skipStale bool) error {
+func (c *change) start(id string, skipStale bool) error {
 	p, err := c.load(id)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.publish(p, by), c.stopForUndo(p, by)); err != nil {
+	if c.by.Cluster == "" { // An agent's own plan only asks.
+		if len(p.content.Needs) == 0 { // It was stored before plans said what they take.
+			p.content.Needs = []auth.Right{auth.Manage}
+		}
+		if err := c.fleet.May(slices.Concat(p.content.Needs, rightsOfIntent(p.Intent))...); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(c.SetStarter(id, c.by.Name), c.auditPlan(id, startAction(p.Intent), "plan", id, changed("intent", nil, p.Intent))); err != nil {
+		return err
+	}
+	if err := errors.Join(c.publish(p), c.stopForUndo(p)); err != nil {
 		return err
 	}
 	stale, err := c.stale(p)
@@ -75,6 +86,17 @@ func (c *change) start(id string, by auth.Caller, skipStale bool) error {
 		return err
 	}
 	return c.announce(wire.ApprovalNeeded, id, "", p.WhyItWaits())
+}
+
+// startAction makes the starts that get round the usual waves easy to find in the audit log.
+func startAction(intent wire.Intent) string {
+	switch {
+	case intent.Emergency:
+		return "emergency"
+	case intent.Policy != "":
+		return "start with policy"
+	}
+	return "start"
 }
 
 // open makes each part its cluster's open one and reserves what it needs, or notes that it is stale.

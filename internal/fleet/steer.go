@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 
 // steer changes a rollout that has not ended, and returns it as it is afterwards.
 func (f *Fleet) steer(ctx context.Context, id string, run func(*change, *store.Rollout) error) (shown *wire.Rollout, err error) {
-	err = f.write(ctx, func(c *change) error {
+	err = f.write(ctx, auth.Steer, func(c *change) error {
 		r, err := storedRollout(c.Tx, id)
 		switch {
 		case err != nil:
@@ -30,31 +31,36 @@ func (f *Fleet) steer(ctx context.Context, id string, run func(*change, *store.R
 	return shown, err
 }
 
-func (c *change) log(r *store.Rollout, by auth.Caller, deed string) {
-	r.Log = append(r.Log, fmt.Sprintf("%s %s %s", c.Now.UTC().Format(time.RFC3339), by.Name, deed))
+func (c *change) log(r *store.Rollout, deed string) error {
+	r.Log = append(r.Log, fmt.Sprintf("%s %s: %s", c.Now.UTC().Format(time.RFC3339), c.by.Name, deed))
+	return c.auditPlan(r.ID, deed, "rollout", r.ID)
 }
 
 // PauseRollout stops a rollout from releasing. It goes on judging the clusters that it has released, and may still halt.
-func (f *Fleet) PauseRollout(ctx context.Context, by auth.Caller, id string) (*wire.Rollout, error) {
+func (f *Fleet) PauseRollout(ctx context.Context, id string) (*wire.Rollout, error) {
 	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
 		if r.State == rollout.Halted || r.State == rollout.Paused {
 			return nil
 		}
-		r.State, r.Reason = rollout.Paused, "paused by "+by.Name
-		c.log(r, by, "paused it")
-		return c.step(r)
+		r.State, r.Reason = rollout.Paused, "paused by "+c.by.Name
+		return errors.Join(c.log(r, "pause"), c.step(r))
 	})
 }
 
 // ResumeRollout goes on after a pause or a halt. The clusters that have failed
 // are judged afresh, so it halts again if they still fail, unless it is forced.
-func (f *Fleet) ResumeRollout(ctx context.Context, by auth.Caller, id string, options wire.Resume) (*wire.Rollout, error) {
+func (f *Fleet) ResumeRollout(ctx context.Context, id string, options wire.Resume) (*wire.Rollout, error) {
 	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
-		deed := "resumed it"
+		deed := "resume"
 		if r.State == rollout.Halted {
 			r.ResumedAt, r.RollsBack = c.Now, false
 			if options.Force {
-				r.Waived, deed = max(r.Waived, r.Wave+1), "forced it on"
+				r.Waived, deed = max(r.Waived, r.Wave+1), "resume by force"
+				if p, err := c.Plan(id); err != nil {
+					return err
+				} else if err := c.checkApprover(p); err != nil {
+					return err
+				}
 			}
 			if err := c.rejudge(r, options.Force); err != nil {
 				return err
@@ -63,24 +69,23 @@ func (f *Fleet) ResumeRollout(ctx context.Context, by auth.Caller, id string, op
 			return nil
 		}
 		r.State = rollout.Progressing
-		c.log(r, by, deed)
-		return c.step(r)
+		return errors.Join(c.log(r, deed), c.step(r))
 	})
 }
 
 // AbortRollout ends a rollout where it stands. The clusters that it has released keep their release.
-func (f *Fleet) AbortRollout(ctx context.Context, by auth.Caller, id string) (*wire.Rollout, error) {
-	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r, by) })
+func (f *Fleet) AbortRollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r) })
 }
 
-func (c *change) abort(r *store.Rollout, by auth.Caller) error {
-	reason := "aborted by " + by.Name
+func (c *change) abort(r *store.Rollout) error {
+	reason := "aborted by " + c.by.Name
 	if r.State == rollout.Halted {
 		reason += ", after " + r.Reason
 	}
 	r.State, r.Reason, r.RollsBack = rollout.Aborted, reason, false
-	c.log(r, by, "aborted it")
 	s, err := c.stepper(r)
+	err = errors.Join(err, c.log(r, "abort"))
 	for _, m := range s.members {
 		if m.Stage == rollout.Pending && err == nil {
 			err = s.setStage(m, rollout.Dropped, "the rollout was aborted")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -16,8 +17,14 @@ import (
 // Step takes a rollout as far as it can go, if a step is due by now or by the
 // given time. It works from stored state alone, so it is safe to repeat.
 func (f *Fleet) Step(ctx context.Context, id string, due time.Time) error {
-	rollsBack := false
-	err := f.write(ctx, func(c *change) error {
+	workspace, err := query(ctx, f, auth.Govern, func(tx *store.Tx) (string, error) { return tx.WorkspaceOf(id) })
+	if errors.Is(err, store.ErrNotFound) { // It has been pruned, or a restore has taken it away.
+		return nil
+	} else if err != nil {
+		return err
+	}
+	f, rollsBack := f.in(workspace), false
+	err = f.write(ctx, auth.Govern, func(c *change) error {
 		r, err := c.Rollout(id)
 		if err != nil || r.DueAt.IsZero() || r.DueAt.After(c.Now) && r.DueAt.After(due) {
 			return err
@@ -32,15 +39,6 @@ func (f *Fleet) Step(ctx context.Context, id string, due time.Time) error {
 		return err
 	}
 	return f.rollBack(ctx, id)
-}
-
-// CatchUp takes every step that is due, whatever became of its job, and ends the plans that have expired.
-func (f *Fleet) CatchUp(ctx context.Context) error {
-	ids, err := query(ctx, f, (*store.Tx).DueRollouts)
-	for _, id := range ids {
-		err = errors.Join(err, f.Step(ctx, id, time.Time{}))
-	}
-	return errors.Join(err, f.expire(ctx))
 }
 
 // stepper is one rollout within one transaction.
@@ -84,7 +82,7 @@ func (s *stepper) step() error {
 		next := policy.Next(r.Progress.Progress, members, c.Now, c.fleet.listening)
 		r.Progress.Progress, r.RollsBack = next.Progress, next.Harmed && policy.Rollback
 		for _, name := range next.Ping {
-			c.wake = append(c.wake, s.byName[name].ClusterID)
+			c.wake(s.byName[name].ClusterID)
 		}
 		if err := errors.Join(s.move(next), s.releaseAll(next.Release)); err != nil {
 			return err
@@ -140,10 +138,10 @@ func (s *stepper) releaseAll(batch []*rollout.Member) (err error) {
 		s.catalogs, _, errs[1] = catalogs(s.Tx)
 		err = errors.Join(errs[:]...)
 	}
-	_, intent, unread := s.Origin(s.ID)
+	author, intent, unread := s.Origin(s.ID)
 	err = errors.Join(err, unread)
 	for i := 0; i < len(batch) && err == nil && s.State != rollout.Halted; i++ {
-		err = s.releaseOne(s.byName[batch[i].Cluster], intent)
+		err = s.releaseOne(s.byName[batch[i].Cluster], origin{s.ID, author, intent})
 	}
 	return err
 }
@@ -159,12 +157,12 @@ func (s *stepper) read(m *store.Member) (store.Part, *store.Cluster, error) {
 }
 
 // releaseOne checks a part once more, since its wave may come days after its approval.
-func (s *stepper) releaseOne(m *store.Member, intent wire.Intent) error {
+func (s *stepper) releaseOne(m *store.Member, from origin) error {
 	part, current, err := s.read(m)
 	if err != nil {
 		return err
 	}
-	if why := s.versions.unavailable(part, current, intent); why != "" {
+	if why := s.versions.unavailable(part, current, from.Intent); why != "" {
 		s.State, s.Reason = rollout.Halted, why
 		return nil
 	}
@@ -172,7 +170,7 @@ func (s *stepper) releaseOne(m *store.Member, intent wire.Intent) error {
 		return s.setStage(m, rollout.Skipped, why)
 	}
 	claims, err := s.Held(m.Cluster)
-	if err := errors.Join(err, s.release(s.ID, part, current)); err != nil {
+	if err := errors.Join(err, s.release(from, part, current)); err != nil {
 		return err
 	}
 	m.Stage, m.ReleasedAt, m.Changed, m.Overtaken = rollout.Released, s.Now, true, false
@@ -237,7 +235,11 @@ func (s *stepper) settle() error {
 
 // alert has the rollouts look again in which a cluster is at one of some stages.
 func (c *change) alert(clusterID string, stages ...rollout.Stage) error {
-	ids, err := c.Watchers(clusterID, stages...)
+	return c.alertAll([]string{clusterID}, stages...)
+}
+
+func (c *change) alertAll(clusterIDs []string, stages ...rollout.Stage) error {
+	ids, err := c.Watchers(clusterIDs, stages...)
 	for _, id := range ids {
 		err = errors.Join(err, c.ScheduleStep(id, c.Now))
 	}

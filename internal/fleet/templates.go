@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -18,11 +21,11 @@ import (
 
 // Templates returns the published versions whose labels match, by name and number.
 func (f *Fleet) Templates(ctx context.Context, selector labels.Selector) (versions []wire.Template, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
+	err = f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		all, err := tx.Templates()
 		for _, t := range all {
 			if !t.Archived && selector.Matches(labels.Set(t.Metadata.Labels)) {
-				versions = append(versions, showTemplate(t))
+				versions = append(versions, f.showTemplate(t))
 			}
 		}
 		return err
@@ -32,23 +35,32 @@ func (f *Fleet) Templates(ctx context.Context, selector labels.Selector) (versio
 
 // Template returns one version, or the newest if version is 0.
 func (f *Fleet) Template(ctx context.Context, name string, version int) (result *wire.Template, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
+	err = f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		found, err := versionsOf(tx, name, version)
 		if err == nil {
-			result = new(showTemplate(found[len(found)-1]))
+			result = new(f.showTemplate(found[len(found)-1]))
 		}
 		return err
 	})
 	return result, err
 }
 
-func showTemplate(t store.Template) wire.Template {
+// visible hides the defaults of passwords from whoever could not have written them.
+func (f *Fleet) visible(fields []form.Field) []form.Field {
+	if f.by.MayPlan(auth.Publish) {
+		return fields
+	}
+	return form.WithoutPasswords(fields)
+}
+
+func (f *Fleet) showTemplate(t store.Template) wire.Template {
+	t.Spec.Parameters = f.visible(t.Spec.Parameters)
 	return wire.Template{Template: *t.Template, Status: wire.TemplateStatus{Author: t.Author, PublishedAt: t.PublishedAt, Clusters: t.Clusters, Withdrawn: t.Withdrawn}}
 }
 
 // DeleteTemplate archives one version, or all if version is 0. None may be in use.
 func (f *Fleet) DeleteTemplate(ctx context.Context, name string, version int) error {
-	return f.write(ctx, func(c *change) error { return c.deleteTemplate(name, version) })
+	return f.write(ctx, auth.Publish, func(c *change) error { return c.deleteTemplate(name, version) })
 }
 
 func (c *change) deleteTemplate(name string, version int) error {
@@ -59,7 +71,7 @@ func (c *change) deleteTemplate(name string, version int) error {
 		}
 	}
 	for _, t := range found {
-		err = errors.Join(err, c.ArchiveTemplate(t.Ref()))
+		err = errors.Join(err, c.ArchiveTemplate(t.Ref()), c.audit("delete", "template", name, changed("version", t.Spec.Version, nil)))
 	}
 	if _, gone := versionsOf(c.Tx, name, 0); err == nil && errors.Is(gone, ErrNotFound) {
 		return c.Unmark(plan.Ref{Kind: plan.Template, Name: name})
@@ -69,17 +81,18 @@ func (c *change) deleteTemplate(name string, version int) error {
 
 // SetWithdrawn withdraws a version or restores it. The clusters that run it are not touched, and a rollout that moves others to it halts.
 func (f *Fleet) SetWithdrawn(ctx context.Context, ref document.TemplateRef, withdrawn bool) error {
-	return f.write(ctx, func(c *change) error {
+	return f.write(ctx, auth.Publish, func(c *change) error {
 		if _, err := versionsOf(c.Tx, ref.Name, ref.Version); err != nil {
 			return err
 		}
-		return c.Tx.SetWithdrawn(ref, withdrawn)
+		return errors.Join(c.Tx.SetWithdrawn(ref, withdrawn),
+			c.audit("update", "template", ref.Name, changed(fmt.Sprintf("v%d.withdrawn", ref.Version), !withdrawn, withdrawn)))
 	})
 }
 
 // CompareVersions tells how two versions of a template differ.
 func (f *Fleet) CompareVersions(ctx context.Context, name string, from, to int) (*plan.Comparison, error) {
-	return query(ctx, f, func(tx *store.Tx) (*plan.Comparison, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*plan.Comparison, error) {
 		l, err := readLibrary(tx)
 		all, _, unread := catalogs(tx)
 		refs := [2]document.TemplateRef{{Name: name, Version: from}, {Name: name, Version: to}}

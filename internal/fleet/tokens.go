@@ -1,71 +1,165 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-func firstAdmin() auth.Caller { return auth.Caller{Name: "admin", Role: auth.Admin} }
+const (
+	firstAdmin = "admin"
+	// tokenLife is a token's unless another is asked for. sessionLife bounds how long a user keeps a group that the provider has taken away.
+	tokenLife, sessionLife = 90 * 24 * time.Hour, 12 * time.Hour
+)
 
-func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
-
-func agentOf(c *store.Cluster) auth.Caller {
-	return auth.Caller{Name: agentName(c), Role: auth.Agent, Cluster: c.ID}
-}
-
-// Authenticate returns the owner of a token, who must have the given role.
-func (f *Fleet) Authenticate(ctx context.Context, token string, role auth.Role) (caller auth.Caller, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
-		caller, err = authenticate(tx, token, role)
-		return err
-	})
-	return caller, err
-}
-
-func authenticate(tx *store.Tx, token string, role auth.Role) (auth.Caller, error) {
-	caller, err := tx.Caller(token)
-	switch {
-	case token == "":
-		return caller, refuse(ErrUnauthenticated, "a token is required; send it as Authorization: Bearer TOKEN")
-	case errors.Is(err, store.ErrNotFound):
-		return caller, refuse(ErrUnauthenticated, "the server does not know this token, or it has been revoked")
-	case err == nil && caller.Role != role:
-		return caller, refuse(ErrForbidden, "this needs an %s token, not an %s token", role, caller.Role)
+// HasAdmin reports whether anyone has a token that manages the installation.
+func (f *Fleet) HasAdmin(ctx context.Context) (bool, error) {
+	tokens, err := query(ctx, f, auth.Govern, func(tx *store.Tx) ([]*store.Token, error) { return tx.Tokens(auth.Everywhere) })
+	if err != nil || slices.ContainsFunc(tokens, func(t *store.Token) bool { return slices.Contains(t.Roles, auth.Admin) }) {
+		return err == nil, err
 	}
-	return caller, err
-}
-
-// HasAdmin reports whether the first admin has a token.
-func (f *Fleet) HasAdmin(ctx context.Context) (found bool, err error) {
-	err = f.read(ctx, func(tx *store.Tx) error {
-		found, err = tx.HasToken(firstAdmin())
-		return err
-	})
-	return found, err
+	bindings, err := f.Bindings(ctx, true)
+	return slices.Contains(rolesIn(bindings, auth.Everywhere), auth.Admin), err
 }
 
 // SetAdminToken makes a token the first admin's only one.
-func (f *Fleet) SetAdminToken(ctx context.Context, token string) error {
-	return f.write(ctx, func(c *change) error {
-		return errors.Join(c.RevokeTokens(firstAdmin()), c.SaveToken(token, firstAdmin()))
+func (f *Fleet) SetAdminToken(ctx context.Context, secret string) error {
+	return f.write(ctx, auth.Govern, func(c *change) error {
+		if known, err := c.Token(auth.Hash(secret)); err == nil && known.Name == firstAdmin {
+			return nil // Every replica does this at each start.
+		}
+		_, err := c.RevokeNamed(auth.Everywhere, firstAdmin)
+		return errors.Join(err, c.SaveToken(secret, store.Token{Name: firstAdmin, Roles: []auth.Role{auth.Admin}}),
+			c.auditIn(auth.Everywhere, "create", "token", firstAdmin))
 	})
 }
+
+// managed returns the workspace whose members and tokens are meant, and the right that managing those takes.
+func (f *Fleet) managed(global bool) (string, auth.Right) {
+	if global {
+		return auth.Everywhere, auth.Govern
+	}
+	return f.by.Workspace, auth.Manage
+}
+
+func checkRoles(roles ...auth.Role) error {
+	var known []string
+	for _, role := range auth.Roles() {
+		known = append(known, string(role))
+	}
+	for _, role := range roles {
+		if !slices.Contains(known, string(role)) {
+			return refuse(ErrInvalid, "no role %s%s", problem.Quote(string(role)), problem.Suggest(string(role), known))
+		}
+	}
+	if len(roles) == 0 {
+		return refuse(ErrInvalid, "give a role: %s", strings.Join(known, ", "))
+	}
+	return nil
+}
+
+// Tokens returns the live tokens of the workspace, or those and the sessions that are good everywhere.
+func (f *Fleet) Tokens(ctx context.Context, global bool) ([]wire.AccessToken, error) {
+	workspace, right := f.managed(global)
+	tokens, err := query(ctx, f, right, func(tx *store.Tx) ([]*store.Token, error) { return tx.Tokens(workspace) })
+	shown := make([]wire.AccessToken, len(tokens))
+	for i := 0; i < len(tokens) && err == nil; i++ {
+		shown[i] = showToken(*tokens[i])
+	}
+	return shown, err
+}
+
+func showToken(t store.Token) wire.AccessToken {
+	return wire.AccessToken{Name: t.Name, Workspace: t.Workspace, Roles: t.Roles, PlanOnly: t.PlanOnly, Session: t.Session, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
+}
+
+// NewToken makes a token that has some roles in the workspace, or everywhere.
+func (f *Fleet) NewToken(ctx context.Context, global bool, request wire.AccessToken) (*wire.AccessToken, error) {
+	workspace, right := f.managed(global)
+	now, secret := f.Now().UTC().Truncate(time.Second), auth.NewToken("token")
+	token := store.Token{
+		Name: request.Name, Workspace: workspace, Roles: request.Roles, PlanOnly: request.PlanOnly,
+		CreatedAt: now, ExpiresAt: cmp.Or(request.ExpiresAt, now.Add(tokenLife)),
+	}
+	shown := showToken(token)
+	err := f.write(ctx, right, func(c *change) error {
+		others, err := c.Tokens(workspace)
+		switch {
+		case err != nil:
+			return err
+		case len(validation.IsDNS1123Label(token.Name)) > 0 || token.Name == firstAdmin:
+			return refuse(ErrInvalid, "a token's name is at most 63 lower-case letters, digits and -, and is not %s", firstAdmin)
+		case !token.ExpiresAt.After(now):
+			return refuse(ErrInvalid, "the token would have expired already")
+		case slices.ContainsFunc(others, func(other *store.Token) bool { return other.Name == token.Name }):
+			return refuse(ErrConflict, "there is a token %s; revoke it first, or choose another name", token.Name)
+		}
+		return cmp.Or(checkRoles(token.Roles...), errors.Join(c.SaveToken(secret, token),
+			c.auditIn(workspace, "create", "token", token.Name, changed("roles", nil, token.Roles), changed("planOnly", nil, token.PlanOnly), changed("expiresAt", nil, token.ExpiresAt))))
+	})
+	shown.Token = secret
+	return &shown, err
+}
+
+// RevokeToken ends a token, or all of a user's sessions.
+func (f *Fleet) RevokeToken(ctx context.Context, global bool, name string) error {
+	workspace, right := f.managed(global)
+	return f.write(ctx, right, func(c *change) error {
+		if found, err := c.RevokeNamed(workspace, userName(name)); !found {
+			return cmp.Or(err, refuse(ErrNotFound, "no token %s; see slipway get tokens, with and without --global", problem.Quote(name)))
+		}
+		return c.auditIn(workspace, "revoke", "token", name)
+	})
+}
+
+// SignIn starts a session for a user whom the sign-in provider has vouched for.
+func (f *Fleet) SignIn(ctx context.Context, name string, groups []string, address string) (*wire.AccessToken, error) {
+	secret, token := auth.NewToken("session"), store.Token{Name: userName(name), Session: true, Groups: groups, ExpiresAt: f.Now().Add(sessionLife)}
+	shown := showToken(token)
+	shown.Token = secret
+	return &shown, f.write(ctx, auth.Govern, func(c *change) error {
+		c.by.Name, c.by.Address = token.Name, address
+		return errors.Join(c.SaveToken(secret, token), c.auditIn(auth.Everywhere, "sign in", "user", token.Name, changed("groups", nil, groups)))
+	})
+}
+
+// SignOut ends the caller's session. A token that is no session stays good, since others may be using it.
+func (f *Fleet) SignOut(ctx context.Context) error {
+	return f.write(ctx, auth.SignedIn, func(c *change) error {
+		if token, err := c.Token(c.by.Token); err != nil || !token.Session {
+			return err
+		}
+		return errors.Join(c.Tx.RevokeToken(c.by.Token), c.auditIn(auth.Everywhere, "sign out", "user", c.by.Name))
+	})
+}
+
+func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
 
 // NewAgentToken makes a token that is good for one cluster. Earlier ones stay
 // good unless they are revoked, so that an agent can change over without a gap.
 func (f *Fleet) NewAgentToken(ctx context.Context, name string, request wire.TokenRequest) (*wire.Token, error) {
-	token := &wire.Token{Token: auth.NewToken(auth.Agent), URL: f.URL.String(), CABundle: f.CABundle}
-	return token, f.changeCluster(ctx, name, func(c *change, stored *store.Cluster) (err error) {
+	token := &wire.Token{Token: auth.NewToken(agentKind), URL: f.URL.String(), CABundle: f.CABundle}
+	return token, f.changeCluster(ctx, auth.Reveal, name, func(c *change, stored *store.Cluster) (err error) {
 		if request.RevokeOthers || request.Rebind {
-			err = c.RevokeTokens(agentOf(stored))
+			if err := f.May(auth.Change); err != nil {
+				return err
+			}
+			err = c.RevokeAgents(stored.ID)
 		}
 		if request.Rebind {
-			err = errors.Join(err, c.Unbind(stored.ID))
+			err = errors.Join(err, c.Detach(stored.ID))
 		}
-		return errors.Join(err, c.SaveToken(token.Token, agentOf(stored)))
+		return errors.Join(err, c.SaveToken(token.Token, store.Token{Name: agentName(stored), Workspace: c.Workspace, Cluster: stored.ID}),
+			c.audit("make agent token", "cluster", name, changed("options", nil, request)))
 	})
 }

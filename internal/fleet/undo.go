@@ -42,6 +42,9 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := d.need(f, rightsOfUndo(r, undone)...); err != nil {
+		return err
+	}
 	restored, warnings := restoreRecords(d.base.Catalogs, r.Edits)
 	after := maps.Clone(d.base.Catalogs)
 	maps.Copy(after, restored)
@@ -54,7 +57,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 		}
 	}
 	d.Plan, err = plan.Undo(ctx, returns, func(digest string) (*revision.Revision, error) {
-		return query(ctx, f, func(tx *store.Tx) (*revision.Revision, error) { return revision.Unpack(digest, tx.Blob) })
+		return query(ctx, f, auth.Read, func(tx *store.Tx) (*revision.Revision, error) { return tx.Revision(digest) })
 	})
 	if err != nil {
 		return err
@@ -94,6 +97,9 @@ func (s *snapshot) returns(tx *store.Tx, r *store.Rollout) (returns []plan.Retur
 		history, err := tx.History(m.ClusterID, before.Number)
 		if err != nil {
 			return nil, 0, err
+		}
+		if len(history) < 2 || history[0].Number != before.Number {
+			return nil, 0, refuse(ErrConflict, "the release that cluster %s had before rollout %s has been pruned", m.Cluster, r.ID)
 		}
 		earlier, given := history[0].Release, history[1].Release
 		back := plan.Return{
@@ -186,7 +192,7 @@ func restoreRecords(stored map[string]*inventory.Catalog, edits []store.RecordEd
 }
 
 // stopForUndo aborts the rollout that a plan undoes. If that has released more clusters since, the plan is stale.
-func (c *change) stopForUndo(p *loaded, by auth.Caller) error {
+func (c *change) stopForUndo(p *loaded) error {
 	if p.Undoes == "" {
 		return nil
 	}
@@ -197,14 +203,14 @@ func (c *change) stopForUndo(p *loaded, by auth.Caller) error {
 	switch changed, err := changedBy(c.Tx, r.ID); {
 	case err != nil:
 		return err
-	case by.Name == thePolicy && !r.RollsBack:
+	case c.by.Name == thePolicy && !r.RollsBack:
 		return refuse(ErrConflict, "rollout %s is no longer to be rolled back", r.ID)
 	case len(changed) != p.content.Undoing:
 		return refuse(errStale, "plan %s is stale: rollout %s has gone on since; undo it again", p.ID, r.ID)
 	case r.State.Ended():
 		return nil
 	}
-	return c.abort(r, by)
+	return c.abort(r)
 }
 
 func (c *change) markUndone(p *loaded) error {
@@ -216,10 +222,10 @@ func (c *change) markUndone(p *loaded) error {
 		return err
 	}
 	r.State, r.UndoneBy = rollout.Undone, p.ID
-	c.log(r, auth.Caller{Name: p.Author}, "undid it with plan "+p.ID)
+	err = c.log(r, "undo")
 	if errs := p.Errors(); len(errs) > 0 {
 		r.Reason += fmt.Sprintf("; the undo leaves out %s (%s)", problem.Count(len(p.Blocked), "cluster"), errs[0].Error())
-		err = c.announce(wire.RolloutHalted, r.ID, "", r.Reason)
+		err = errors.Join(err, c.announce(wire.RolloutHalted, r.ID, "", r.Reason))
 	}
 	return errors.Join(err, c.SaveProgress(r, 0))
 }
@@ -230,11 +236,11 @@ const thePolicy = "the rollout policy"
 // rollBack undoes a rollout as its policy says. If that is refused, the rollout stays halted, and says why.
 func (f *Fleet) rollBack(ctx context.Context, id string) error {
 	undo := wire.Change{Undo: id, Then: wire.ThenStart, Start: wire.Start{SkipBlocked: true, Message: "onFailure: rollback"}}
-	_, refused := f.Plan(ctx, auth.Caller{Name: thePolicy}, undo)
+	_, refused := f.As(auth.System(thePolicy, f.by.Workspace)).Plan(ctx, undo)
 	if _, blocked := errors.AsType[problem.List](refused); !blocked && !errors.Is(refused, ErrConflict) {
 		return refused
 	}
-	return f.write(ctx, func(c *change) error {
+	return f.write(ctx, auth.Govern, func(c *change) error {
 		r, err := c.Rollout(id)
 		if err != nil || !r.RollsBack {
 			return err

@@ -85,9 +85,9 @@ func TestAnUndoDoesNotOverwriteALaterChange(t *testing.T) {
 func TestAnUndoThatWasReviewedIsStaleOnceTheRolloutGoesOn(t *testing.T) {
 	s := running(t, canaryFirst, "dev", "prod")
 	id := s.upgrade()
-	reviewed := must(s.Plan(t.Context(), admin, wire.Change{Undo: id}))
+	reviewed := must(s.Plan(t.Context(), wire.Change{Undo: id}))
 	s.healthy("dev")
-	s.refused(second(s.Start(t.Context(), admin, reviewed.ID, wire.Start{})), "has gone on since")
+	s.refused(second(s.Start(t.Context(), reviewed.ID, wire.Start{})), "has gone on since")
 }
 
 func TestAnUndoWaitsForAClusterInManualMode(t *testing.T) {

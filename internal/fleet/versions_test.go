@@ -17,9 +17,9 @@ func TestADraftIsTriedOnEveryCluster(t *testing.T) {
 	}
 	s.apply(docs...)
 	draft := change(wire.ThenPropose, template(2, "{key: v, type: string}, {key: owner, type: string}", "", ""))
-	published := must(s.Plan(t.Context(), admin, draft)).Breaking[0]
+	published := must(s.Plan(t.Context(), draft)).Breaking[0]
 	draft.Upgrade = &wire.Upgrade{}
-	moved := must(s.Plan(t.Context(), admin, draft))
+	moved := must(s.Plan(t.Context(), draft))
 	if len(published.WouldBlock) != 10 || len(moved.Blocked) != 10 || moved.Blocked[9].Errors[0].Field != "owner" || moved.State != "" {
 		t.Errorf("got %+v and %+v", published, moved)
 	}
@@ -73,7 +73,7 @@ func TestAWithdrawnVersionKeepsItsClustersAndTakesNoOthers(t *testing.T) {
 	s.apply(simple, cluster("a", "v: 2"))
 	s.refused(second(s.try(cluster("new", "v: 1"))), "t v1 is withdrawn")
 	s.refused(second(s.run(upgradeTo(1))), "cluster b: t v1 is withdrawn")
-	s.refused(second(s.Start(t.Context(), admin, reviewed, wire.Start{})), "has been withdrawn")
+	s.refused(second(s.Start(t.Context(), reviewed, wire.Start{})), "has been withdrawn")
 	s.ok(s.SetWithdrawn(t.Context(), v1, false))
 	s.apply(cluster("new", "v: 1"))
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/rollout"
@@ -49,8 +48,8 @@ func (s *server) tell(report wire.Report, clusters ...string) {
 		if s.online[name] == "" {
 			s.online[name] = s.token(name)
 		}
-		report.Release = must(s.Poll(s.t.Context(), s.online[name], wire.Poll{Site: name})).Stamp
-		s.ok(s.Report(s.t.Context(), must(s.Authenticate(s.t.Context(), s.online[name], auth.Agent)), report))
+		report.Release = must(s.poll(s.online[name], wire.Poll{Site: name})).Stamp
+		s.ok(must(s.as(s.online[name])).Report(report))
 	}
 	s.ok(s.CatchUp(s.t.Context()))
 }
@@ -70,7 +69,7 @@ func (s *server) pass(d time.Duration) {
 		s.now = s.now.Add(min(30*time.Second, end.Sub(s.now)))
 		s.ok(s.CatchUp(s.t.Context()))
 		for name, token := range s.online {
-			must(s.Poll(s.t.Context(), token, wire.Poll{Site: name}))
+			must(s.poll(token, wire.Poll{Site: name}))
 		}
 		s.ok(s.CatchUp(s.t.Context()))
 	}
@@ -78,7 +77,7 @@ func (s *server) pass(d time.Duration) {
 
 func (s *server) run(request wire.Change) (*wire.Plan, error) {
 	request.Then = wire.ThenStart
-	return s.Plan(s.t.Context(), admin, request)
+	return s.Plan(s.t.Context(), request)
 }
 
 func upgradeTo(version int) wire.Change {

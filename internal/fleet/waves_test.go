@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/rollout"
@@ -16,7 +15,7 @@ func TestAWavePassesOnlyOnHealthForTheNewRelease(t *testing.T) {
 	s := running(t, canaryFirst, "dev", "prod")
 	old := wire.Report{Release: s.release("dev").Stamp, Sync: wire.Synced, Health: health.Healthy}
 	id := s.upgrade()
-	s.ok(s.Report(t.Context(), must(s.Authenticate(t.Context(), s.online["dev"], auth.Agent)), old))
+	s.ok(must(s.as(s.online["dev"])).Report(old))
 	s.pass(time.Minute)
 	s.stands(id, rollout.Progressing, "wave canary waits for cluster dev", "Released Pending")
 	s.expectReleased("prod", "old")
@@ -217,7 +216,7 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 			return id
 		},
 		"resumed while it still fails": func(s *server) string {
-			return must(s.ResumeRollout(s.t.Context(), admin, halt(s), wire.Resume{})).ID
+			return must(s.ResumeRollout(s.t.Context(), halt(s), wire.Resume{})).ID
 		},
 		"the same files are applied again": func(s *server) string {
 			halt(s)
@@ -235,14 +234,14 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 			return s.upgrade()
 		},
 		"it passed, and broke after an abort": func(s *server) string {
-			id := must(s.PauseRollout(s.t.Context(), admin, s.upgrade())).ID
+			id := must(s.PauseRollout(s.t.Context(), s.upgrade())).ID
 			s.healthy("dev")
-			must(s.AbortRollout(s.t.Context(), admin, id))
+			must(s.AbortRollout(s.t.Context(), id))
 			s.broken("dev")
 			return s.upgrade()
 		},
 		"production alone is moved after an abort": func(s *server) string {
-			must(s.AbortRollout(s.t.Context(), admin, halt(s)))
+			must(s.AbortRollout(s.t.Context(), halt(s)))
 			return must(s.try(onVersion(2, member("prod", "v: other")))).ID
 		},
 	} {
@@ -254,7 +253,7 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 				t.Fatalf("got %+v", r)
 			}
 			s.expectVersions(map[string]int{"prod": 1})
-			must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{Force: true}))
+			must(s.ResumeRollout(t.Context(), id, wire.Resume{Force: true}))
 			s.expectVersions(map[string]int{"prod": 2})
 		})
 	}
@@ -272,7 +271,7 @@ func TestAnEditDuringAHaltDoesNotCarryTheNewVersion(t *testing.T) {
 	}
 	s.healthy("dev")
 	s.stands(id, rollout.Halted, "", "Failed Dropped Pending")
-	must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{}))
+	must(s.ResumeRollout(t.Context(), id, wire.Resume{}))
 	s.stands(id, rollout.Progressing, "prod2", "Passed Dropped Released")
 }
 
@@ -294,9 +293,9 @@ func TestAGateOpensForOneWave(t *testing.T) {
 	s.healthy("dev")
 	s.pass(time.Minute)
 	s.stands(id, rollout.Gated, "wave stage waits for approval", "Passed Pending Pending")
-	must(s.Approve(t.Context(), admin, id, wire.Approval{Wave: "stage"}))
+	must(s.Approve(t.Context(), id, wire.Approval{Wave: "stage"}))
 	s.healthy("stage")
-	s.refused(second(s.Approve(t.Context(), admin, id, wire.Approval{Wave: "stage"})), "waits at wave prod")
+	s.refused(second(s.Approve(t.Context(), id, wire.Approval{Wave: "stage"})), "waits at wave prod")
 	s.stands(id, rollout.Gated, "wave prod", "Passed Passed Pending")
 }
 
@@ -344,15 +343,15 @@ func TestAnEmergencySkipsWavesAndWindowsButNoApproval(t *testing.T) {
 func TestPauseResumeAndAbort(t *testing.T) {
 	s := running(t, "waves: [{name: all, batch: 1}]", "a1", "a2", "a3")
 	id, ctx := s.upgrade(), t.Context()
-	must(s.PauseRollout(ctx, admin, id))
+	must(s.PauseRollout(ctx, id))
 	s.healthy("a1")
 	s.stands(id, rollout.Paused, "paused by admin", "Passed Pending Pending")
-	must(s.ResumeRollout(ctx, admin, id, wire.Resume{}))
-	must(s.AbortRollout(ctx, admin, id))
+	must(s.ResumeRollout(ctx, id, wire.Resume{}))
+	must(s.AbortRollout(ctx, id))
 	s.healthy("a2")
 	s.stands(id, rollout.Aborted, "aborted by admin", "Passed Released Dropped")
 	s.expectVersions(map[string]int{"a2": 2, "a3": 1})
-	s.refused(second(s.ResumeRollout(ctx, admin, id, wire.Resume{})), "has ended")
+	s.refused(second(s.ResumeRollout(ctx, id, wire.Resume{})), "has ended")
 	if p := must(s.StoredPlan(ctx, id)); p.State != wire.PlanAborted || s.status("a3").OpenPlan != "" || len(p.Rollout.Log) != 3 {
 		t.Errorf("got %+v", p)
 	}
@@ -361,9 +360,9 @@ func TestPauseResumeAndAbort(t *testing.T) {
 func TestARolloutKeepsThePolicyThatItBeganWith(t *testing.T) {
 	s := running(t, "", "dev", "prod")
 	request := upgradeTo(2)
-	id := must(s.Plan(t.Context(), admin, request)).ID
+	id := must(s.Plan(t.Context(), request)).ID
 	s.apply(policy(canaryFirst))
-	must(s.Start(t.Context(), admin, id, wire.Start{}))
+	must(s.Start(t.Context(), id, wire.Start{}))
 	s.ok(s.DeletePolicy(t.Context(), "default"))
 	s.pass(time.Minute)
 	s.stands(id, rollout.Progressing, "canary", "Released Pending")
@@ -378,7 +377,7 @@ func TestWithdrawingAVersionHaltsItsRollout(t *testing.T) {
 	s.healthy("dev")
 	s.stands(id, rollout.Halted, "t v2 has been withdrawn", "Passed Pending")
 	s.ok(s.SetWithdrawn(t.Context(), v2, false))
-	must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{}))
+	must(s.ResumeRollout(t.Context(), id, wire.Resume{}))
 	s.expectVersions(map[string]int{"prod": 2})
 }
 
@@ -422,7 +421,7 @@ func TestRunningAnUpgradeAgainLosesNeitherTheCanaryNorAPause(t *testing.T) {
 	again := s.upgrade()
 	s.pass(time.Second)
 	s.stands(first, rollout.Superseded, "", "Passed Dropped")
-	must(s.PauseRollout(t.Context(), admin, again))
+	must(s.PauseRollout(t.Context(), again))
 	third := s.upgrade()
 	s.stands(third, rollout.Paused, again, "Passed Pending")
 	s.broken("dev")
@@ -436,7 +435,7 @@ func TestAResumeFindsTheCanaryThatHasComeBack(t *testing.T) {
 			s.ok(s.SetPaused(t.Context(), "dev", true))
 			p := must(s.run(upgradeTo(2)))
 			s.ok(s.SetPaused(t.Context(), "dev", false))
-			if r := must(s.ResumeRollout(t.Context(), admin, p.ID, wire.Resume{})); p.Rollout.State != rollout.Halted || r.Clusters[0].Stage != rollout.Released {
+			if r := must(s.ResumeRollout(t.Context(), p.ID, wire.Resume{})); p.Rollout.State != rollout.Halted || r.Clusters[0].Stage != rollout.Released {
 				t.Errorf("got %+v, then %+v", p.Rollout, r)
 			}
 		})
@@ -453,7 +452,7 @@ func TestTimersNeedNoCallsToFire(t *testing.T) {
 	s.tell(wire.Report{Sync: wire.Progressing}, "a")
 	tick(time.Minute)
 	s.stands(id, rollout.Halted, "after 1m", "Failed")
-	must(s.ResumeRollout(t.Context(), admin, id, wire.Resume{}))
+	must(s.ResumeRollout(t.Context(), id, wire.Resume{}))
 	tick(59 * time.Second)
 	s.stands(id, rollout.Progressing, "", "Released") // A resume gives it a new timeout.
 
@@ -461,7 +460,7 @@ func TestTimersNeedNoCallsToFire(t *testing.T) {
 	poll := wire.Poll{Stamp: s.release("a").Stamp, Site: "a", Wait: 3600}
 	tick(time.Second)
 	asked := make(chan *wire.Release)
-	go func() { asked <- must(s.Poll(t.Context(), s.online["a"], poll)) }()
+	go func() { asked <- must(s.poll(s.online["a"], poll)) }()
 	for !s.status("a").LastSeen.Equal(s.now) {
 		time.Sleep(time.Millisecond)
 	}

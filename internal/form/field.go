@@ -3,7 +3,11 @@
 // values from one version of a schema to the next.
 package form
 
-import "github.com/slipway-fleet/slipway/internal/tree"
+import (
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
 
 // Field is one entry of a schema as its author wrote it: an input or a header.
 type Field struct {
@@ -55,6 +59,17 @@ func (f *Field) IsList() bool { return f.MinItems != nil && f.MaxItems != nil }
 
 // IsSecret reports whether the field's value must never be shown.
 func (f *Field) IsSecret() bool { return f.Format == "password" }
+
+// WithoutPasswords returns a copy of fields in which no password has its default.
+func WithoutPasswords(fields []Field) []Field {
+	fields = slices.Clone(fields)
+	for i, field := range fields {
+		if field.IsSecret() && !field.Default.Absent() {
+			fields[i].Default = tree.Text("(hidden)")
+		}
+	}
+	return fields
+}
 
 // Fewest returns how many values the field needs if it has any.
 func (f *Field) Fewest() int {

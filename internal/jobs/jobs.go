@@ -26,7 +26,9 @@ type Config struct {
 	Store    *store.Store
 	Fleet    *fleet.Fleet
 	Webhooks Webhooks
-	Log      *slog.Logger
+	// Keep is how long history is kept.
+	Keep time.Duration
+	Log  *slog.Logger
 }
 
 // Run works until the context ends.
@@ -34,13 +36,18 @@ func Run(ctx context.Context, config Config) error {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &stepWorker{fleet: config.Fleet})
 	river.AddWorker(workers, newWebhookWorker(config))
+	river.AddWorker(workers, &pruneWorker{Config: config})
+	// Each new leader asks for it, and the job's uniqueness makes that once a day.
+	pruning := river.NewPeriodicJob(river.PeriodicInterval(time.Hour), func() (river.JobArgs, *river.InsertOpts) { return store.PruneJob{}, nil }, &river.PeriodicJobOpts{RunOnStart: true})
 	queue, err := config.Store.Queue(&river.Config{
 		Workers: workers, Logger: slog.New(fromLevel{config.Log.Handler(), slog.LevelWarn}),
 		Queues: map[string]river.QueueConfig{
 			store.StepQueue:    {MaxWorkers: 2},
 			store.WebhookQueue: {MaxWorkers: 8},
+			store.ChoreQueue:   {MaxWorkers: 1, FetchPollInterval: time.Minute},
 		},
-		JobTimeout: deliveryTimeout, RescueStuckJobsAfter: time.Minute, CompletedJobRetentionPeriod: time.Hour,
+		PeriodicJobs: []*river.PeriodicJob{pruning}, FetchPollInterval: 250 * time.Millisecond,
+		JobTimeout: deliveryTimeout, RescueStuckJobsAfter: time.Minute, CompletedJobRetentionPeriod: store.PruneEvery,
 	})
 	if err == nil {
 		err = queue.Start(ctx)
@@ -73,6 +80,17 @@ func (w *stepWorker) Timeout(*river.Job[store.StepJob]) time.Duration { return l
 
 func (w *stepWorker) Work(ctx context.Context, job *river.Job[store.StepJob]) error {
 	return w.fleet.Step(ctx, job.Args.Rollout, job.Args.Due)
+}
+
+type pruneWorker struct {
+	river.WorkerDefaults[store.PruneJob]
+	Config
+}
+
+func (w *pruneWorker) Timeout(*river.Job[store.PruneJob]) time.Duration { return time.Hour }
+
+func (w *pruneWorker) Work(ctx context.Context, _ *river.Job[store.PruneJob]) error {
+	return w.Store.Prune(ctx, time.Now(), w.Keep)
 }
 
 // fromLevel keeps River's account of its routine out of the log.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,25 +51,19 @@ func NewWebhooks(urls []string, secret string) (w Webhooks, err error) {
 type webhookWorker struct {
 	river.WorkerDefaults[store.WebhookJob]
 	Config
-	client    *http.Client
-	endpoints map[string]string
+	client *http.Client
 }
 
 func newWebhookWorker(config Config) *webhookWorker {
-	w := &webhookWorker{Config: config, endpoints: map[string]string{}}
-	w.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	for _, endpoint := range config.Webhooks.URLs {
-		w.endpoints[config.Store.Key.Digest([]byte(endpoint))] = endpoint
-	}
-	return w
+	return &webhookWorker{Config: config, client: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 func (w *webhookWorker) Work(ctx context.Context, job *river.Job[store.WebhookJob]) error {
-	endpoint, configured := w.endpoints[job.Args.Endpoint]
-	if !configured {
+	i := slices.IndexFunc(w.Webhooks.URLs, func(url string) bool { return w.Store.Key().Digest([]byte(url)) == job.Args.Endpoint })
+	if i < 0 {
 		return river.JobCancel(errors.New("the server no longer has this webhook"))
 	}
-	request, err := w.request(ctx, endpoint, job.Args)
+	request, err := w.request(ctx, w.Webhooks.URLs[i], job.Args)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ type Summary struct {
 	Cancels   []Cancellation  `json:"cancels,omitempty" doc:"What older plans wait to do, and the documents have gone back on."`
 	Created   []string        `json:"created,omitempty" doc:"The clusters that are new."`
 	SpecOnly  []string        `json:"specOnly,omitempty" doc:"The clusters whose spec changes, but none of their objects."`
+	Unheld    []string        `json:"unheld,omitempty" doc:"The clusters that a restore has held, and that are released as the backup has them."`
 	Manual    []string        `json:"manual,omitempty" doc:"The clusters that wait for approval of every change."`
 	Notices   []Notice        `json:"notices,omitempty"`
 	Adopted   []Ref           `json:"adopted,omitempty" doc:"What stays as it is, and is marked as its source has it."`
@@ -69,7 +70,7 @@ const (
 
 // Empty reports whether carrying out the plan would change nothing.
 func (s *Summary) Empty() bool {
-	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Policies)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned)+len(s.Cancels) == 0
+	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Policies)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned)+len(s.Cancels)+len(s.Unheld) == 0
 }
 
 // Errors returns the errors of all blocked clusters, each once.

@@ -22,12 +22,7 @@ func CompareVersions(stored render.Stored, from, to document.TemplateRef) (*Comp
 	var texts [2]string
 	for i, ref := range []document.TemplateRef{from, to} {
 		spec := stored.Templates[ref].Spec
-		spec.Parameters = append([]form.Field{}, spec.Parameters...)
-		for j, field := range spec.Parameters {
-			if field.IsSecret() && !field.Default.Absent() {
-				spec.Parameters[j].Default = tree.Text("(hidden)")
-			}
-		}
+		spec.Parameters = form.WithoutPasswords(spec.Parameters)
 		var root tree.Node
 		text, err := json.Marshal(spec)
 		if err == nil {

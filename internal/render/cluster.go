@@ -35,7 +35,7 @@ type Cluster struct {
 
 func (c *Cluster) readValues() {
 	doc := c.written
-	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Template: doc.Spec.Template, Groups: doc.Spec.Groups, Patches: doc.Spec.Patches}
+	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Title: doc.Spec.Title, Template: doc.Spec.Template, Groups: doc.Spec.Groups, Patches: doc.Spec.Patches}
 	if doc.Spec.Approval != "auto" {
 		c.Spec.Approval = doc.Spec.Approval
 	}

@@ -11,6 +11,7 @@ type Spec struct {
 	Name      string               `json:"name"`
 	Labels    map[string]string    `json:"labels,omitempty"`
 	Template  document.TemplateRef `json:"template"`
+	Title     string               `json:"title,omitempty"`
 	Approval  string               `json:"approval,omitempty"`
 	Groups    []document.Group     `json:"groups,omitempty"`
 	Patches   []document.Patch     `json:"patches,omitempty"`
@@ -35,13 +36,32 @@ func (s *Spec) Same(other *Spec) bool {
 func (s *Spec) Document() *document.Cluster {
 	return &document.Cluster{
 		Header: document.NewHeader("Cluster", s.Name, s.Labels),
-		Spec:   document.ClusterSpec{Template: s.Template, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches},
+		Spec:   document.ClusterSpec{Title: s.Title, Template: s.Template, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches},
 	}
+}
+
+// Secrets returns the cluster's passwords and generated values, by key. One that has several parts is a map of them.
+func (s *Spec) Secrets() map[string]any {
+	secrets := map[string]any{}
+	for key, generated := range s.Generated {
+		if secrets[key] = generated.Parts; len(generated.Parts) == 1 {
+			secrets[key] = generated.Parts[PartValue]
+		}
+	}
+	for key, answer := range s.Answers {
+		if answer.Secret {
+			secrets[key] = answer.Value
+		}
+	}
+	return secrets
 }
 
 // Settings returns what the user has set, by its place in the document. Passwords are not masked.
 func (s *Spec) Settings() map[string]any {
 	settings := map[string]any{"template": s.Template}
+	if s.Title != "" {
+		settings["title"] = s.Title
+	}
 	if s.Manual() {
 		settings["approval"] = s.Approval
 	}

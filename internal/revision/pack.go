@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 )
@@ -31,12 +32,15 @@ func (r *Revision) Pack(key Key) (Packed, error) {
 	return packed, err
 }
 
+// Source returns blobs by their digests. It may leave out those that it does not have.
+type Source func(digests []string) (map[string][]byte, error)
+
 // Index returns a packed revision without the JSON of its objects.
-func Index(digest string, blob func(digest string) ([]byte, error)) (*Revision, error) {
+func Index(digest string, source Source) (*Revision, error) {
 	var index Revision
-	text, err := blob(digest)
+	blobs, err := source([]string{digest})
 	if err == nil {
-		err = json.Unmarshal(text, &index)
+		err = json.Unmarshal(blobs[digest], &index)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read revision %s: %w", digest, err)
@@ -44,18 +48,31 @@ func Index(digest string, blob func(digest string) ([]byte, error)) (*Revision, 
 	return &index, nil
 }
 
+// Digests returns the blobs that an index refers to.
+func (r *Revision) Digests() (digests []string) {
+	for _, object := range Objects(r.Sections()) {
+		digests = append(digests, referenced(object.JSON))
+	}
+	return digests
+}
+
+func referenced(reference json.RawMessage) string { return string(bytes.Trim(reference, `"`)) }
+
 // Unpack is the reverse of Pack.
-func Unpack(digest string, blob func(digest string) ([]byte, error)) (*Revision, error) {
-	index, err := Index(digest, blob)
+func Unpack(digest string, source Source) (*Revision, error) {
+	index, err := Index(digest, source)
+	if err != nil {
+		return nil, err
+	}
+	blobs, err := source(index.Digests())
 	if err != nil {
 		return nil, err
 	}
 	return index.mapObjects(func(reference json.RawMessage) (json.RawMessage, error) {
-		var object string
-		if err := json.Unmarshal(reference, &object); err != nil {
-			return nil, err
+		if object := blobs[referenced(reference)]; object != nil {
+			return object, nil
 		}
-		return blob(object)
+		return nil, fmt.Errorf("revision %s has lost it", digest)
 	})
 }
 

@@ -12,12 +12,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/klauspost/compress/zstd"
 )
 
 // A sealed value is format, the key's ID, then AES-256-GCM's nonce and
-// ciphertext of the zstd frame. The ID lets a later release hold several keys.
+// ciphertext of the zstd frame. The ID tells which of several keys it needs.
 const (
 	format    = 1
 	keyBytes  = 32
@@ -27,12 +28,16 @@ const (
 // ErrWrongKey tells that a value was sealed under another key.
 var ErrWrongKey = errors.New("it was encrypted with another key")
 
-// Box seals and opens values under one key. It is safe for concurrent use.
+// Box seals values under its first key, and opens them under any. It is safe for concurrent use.
 type Box struct {
-	header     []byte
-	cipher     cipher.AEAD
+	keys       []key
 	compressor *zstd.Encoder
 	expander   *zstd.Decoder
+}
+
+type key struct {
+	header []byte
+	cipher cipher.AEAD
 }
 
 // NewKey returns a new key as text.
@@ -42,20 +47,18 @@ func NewKey() string {
 	return hex.EncodeToString(key)
 }
 
-// New returns the box for a key that NewKey made.
-func New(text string) (*Box, error) {
-	key, err := hex.DecodeString(strings.TrimSpace(text))
-	if err != nil || len(key) != keyBytes {
-		return nil, fmt.Errorf("a key is %d hex digits", 2*keyBytes)
+// New returns the box for keys that NewKey made, between spaces, commas or line breaks.
+func New(text string) (box *Box, err error) {
+	box = &Box{}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }) {
+		k, err := readKey(word)
+		if err != nil {
+			return nil, err
+		}
+		box.keys = append(box.keys, k)
 	}
-	id := sha256.Sum256(append([]byte("slipway key id"), key...))
-	box := &Box{header: append([]byte{format}, id[:keyIDSize]...)}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	if box.cipher, err = cipher.NewGCMWithRandomNonce(block); err != nil {
-		return nil, err
+	if box.keys == nil {
+		return nil, errNoKey
 	}
 	if box.compressor, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false)); err != nil {
 		return nil, err
@@ -64,19 +67,39 @@ func New(text string) (*Box, error) {
 	return box, err
 }
 
+var errNoKey = fmt.Errorf("a key is %d hex digits", 2*keyBytes)
+
+func readKey(text string) (k key, err error) {
+	secret, err := hex.DecodeString(text)
+	if err != nil || len(secret) != keyBytes {
+		return k, errNoKey
+	}
+	id := sha256.Sum256(append([]byte("slipway key id"), secret...))
+	k.header = append([]byte{format}, id[:keyIDSize]...)
+	block, err := aes.NewCipher(secret)
+	if err == nil {
+		k.cipher, err = cipher.NewGCMWithRandomNonce(block)
+	}
+	return k, err
+}
+
 // Seal encrypts a value for one place, such as a row. It opens only there, so
 // whoever can write to the database cannot move secrets between clusters.
 func (b *Box) Seal(place string, plain []byte) []byte {
-	return b.cipher.Seal(slices.Clone(b.header), nil, b.compressor.EncodeAll(plain, nil), []byte(place))
+	k := b.keys[0]
+	return k.cipher.Seal(slices.Clone(k.header), nil, b.compressor.EncodeAll(plain, nil), []byte(place))
 }
+
+// Current reports whether a value is sealed under the first key.
+func (b *Box) Current(sealed []byte) bool { return bytes.HasPrefix(sealed, b.keys[0].header) }
 
 // Open is the reverse of Seal.
 func (b *Box) Open(place string, sealed []byte) ([]byte, error) {
-	ciphertext, ok := bytes.CutPrefix(sealed, b.header)
-	if !ok {
+	i := slices.IndexFunc(b.keys, func(k key) bool { return bytes.HasPrefix(sealed, k.header) })
+	if i < 0 {
 		return nil, fmt.Errorf("decrypt %s: %w", place, ErrWrongKey)
 	}
-	compressed, err := b.cipher.Open(nil, nil, ciphertext, []byte(place))
+	compressed, err := b.keys[i].cipher.Open(nil, nil, sealed[len(b.keys[i].header):], []byte(place))
 	if err != nil {
 		return nil, fmt.Errorf("decrypt %s: %w", place, err)
 	}

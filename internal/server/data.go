@@ -17,42 +17,125 @@ import (
 	"github.com/slipway-fleet/slipway/internal/store"
 )
 
-// data is the open data folder.
+// KeyVariable is where the encryption keys are in the environment.
+const KeyVariable = "SLIPWAY_ENCRYPTION_KEY"
+
+// Storage tells where the database and its keys are.
+type Storage struct {
+	Data string
+	// Database is a PostgreSQL URL. Without one, the database is SQLite, in the data folder.
+	Database string
+	// Keys is the text of the keys, if they do not come from a file.
+	Keys, KeyFile string
+}
+
+func (s Storage) path(name string) string { return filepath.Join(s.Data, name) }
+func (s Storage) location() string        { return cmp.Or(s.Database, s.path("slipway.db")) }
+func (s Storage) keyFile() string         { return cmp.Or(s.KeyFile, s.path("encryption.key")) }
+
+// keyName says where the keys come from.
+func (s Storage) keyName() string {
+	if s.Keys != "" {
+		return KeyVariable
+	}
+	return s.keyFile()
+}
+
+func (s Storage) check() error {
+	switch {
+	case s.Database != "" && !store.IsURL(s.Database):
+		return errors.New("--database takes a URL, as postgres://USER:PASSWORD@HOST:PORT/NAME; for SQLite, give its folder with --data")
+	case s.Keys != "" && s.KeyFile != "":
+		return errors.New("give the key by --key-file or by " + KeyVariable + ", not both")
+	}
+	return nil
+}
+
+func (s Storage) box() (box *seal.Box, err error) {
+	keys := []byte(s.Keys)
+	if s.Keys == "" {
+		keys, err = os.ReadFile(s.keyFile())
+	}
+	if err == nil {
+		box, err = seal.New(string(keys))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("use the key in %s: %w", s.keyName(), err)
+	}
+	return box, nil
+}
+
+// Backup writes the database, which may be in use, to a file.
+func (s Storage) Backup(ctx context.Context, file string) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	return store.Backup(ctx, s.location(), file)
+}
+
+// Restore makes the database, which may be in use, what a backup has. It counts the clusters, which are all held.
+func (s Storage) Restore(ctx context.Context, file string, replace bool) (clusters int, err error) {
+	box, err := s.box()
+	if err = cmp.Or(s.check(), err); err == nil && s.Database == "" {
+		err = os.MkdirAll(s.Data, 0o700)
+	}
+	if err == nil {
+		clusters, err = store.Restore(ctx, file, s.location(), box, replace)
+	}
+	switch {
+	case errors.Is(err, store.ErrNotEmpty):
+		return 0, fmt.Errorf("%w; pass --replace to lose all that it holds", err)
+	case errors.Is(err, seal.ErrWrongKey):
+		return 0, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())
+	}
+	return clusters, err
+}
+
+// data is the open database.
 type data struct {
 	Config
 	box   *seal.Box
 	store *store.Store
 }
 
-func (d *data) path(name string) string { return filepath.Join(d.Data, name) }
-
 // write stores a file whole or not at all, for the server's user only.
-func write(path string, content []byte) error { return renameio.WriteFile(path, content, 0o600) }
+func write(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, content, 0o600)
+}
+
+// makeKey makes a key if there is none, and reports whether it has. That is of use only if the database turns out to be new.
+func (s Storage) makeKey() (bool, error) {
+	if _, err := os.Stat(s.keyFile()); s.Keys != "" || !errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return true, write(s.keyFile(), []byte(seal.NewKey()+"\n"))
+}
 
 func openData(ctx context.Context, config Config) (*data, error) {
 	d := &data{Config: config}
-	if err := os.MkdirAll(d.Data, 0o700); err != nil {
+	if err := d.check(); err != nil {
 		return nil, err
 	}
-	database, keyFile := d.path("slipway.db"), cmp.Or(d.KeyFile, d.path("encryption.key"))
-	key, err := os.ReadFile(keyFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(database); err == nil {
-			return nil, fmt.Errorf("%s is encrypted, but its key %s is missing; put the key back, or name it with --key-file", database, keyFile)
-		}
-		key = []byte(seal.NewKey() + "\n")
-		if err = write(keyFile, key); err == nil {
-			d.Log.Info("made the encryption key; keep a copy apart from the database's backups", "file", keyFile)
-		}
+	made, err := d.makeKey()
+	if err == nil && d.Database == "" {
+		err = os.MkdirAll(d.Data, 0o700)
 	}
 	if err == nil {
-		d.box, err = seal.New(string(key))
+		d.box, err = d.Storage.box()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("use the key %s: %w", keyFile, err)
+	if err == nil {
+		d.store, err = store.Open(ctx, d.location(), d.box)
 	}
-	if d.store, err = store.Open(ctx, database, d.box); errors.Is(err, seal.ErrWrongKey) {
-		return nil, fmt.Errorf("%s was encrypted with another key than %s; name the right one with --key-file", database, keyFile)
+	switch wrong := errors.Is(err, seal.ErrWrongKey); {
+	case wrong && made:
+		return nil, errors.Join(fmt.Errorf("the database is encrypted, but its key %s is missing; put the key back, or give it by --key-file or %s", d.keyFile(), KeyVariable), os.Remove(d.keyFile()))
+	case wrong:
+		return nil, fmt.Errorf("the database was encrypted with another key than those in %s; give the right one by --key-file or %s", d.keyName(), KeyVariable)
+	case err == nil && made:
+		d.Log.Info("made the encryption key; keep a copy apart from the database's backups", "file", d.keyFile())
 	}
 	return d, err
 }
@@ -64,7 +147,7 @@ func (d *data) ensureAdmin(ctx context.Context, f *fleet.Fleet) error {
 	if has, err := f.HasAdmin(ctx); has || err != nil {
 		return err
 	}
-	token, file := auth.NewToken(auth.Admin), d.path("admin-token")
+	token, file := auth.NewToken("admin"), d.path("admin-token")
 	if err := write(file, []byte(token+"\n")); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -23,9 +24,13 @@ import (
 
 const shutdownGrace = 20 * time.Second
 
+// DefaultKeep is how long history is kept unless that is set.
+const DefaultKeep = 90 * 24 * time.Hour
+
 // Config is a server's settings.
 type Config struct {
-	Data, KeyFile, Listen string
+	Storage
+	Listen string
 	// URL is where clients and agents reach the server. By default it is made from Listen.
 	URL string
 	// AdminToken, if set, becomes the first admin's only token.
@@ -33,9 +38,12 @@ type Config struct {
 	// Webhooks are the URLs that are told of events, signed with WebhookSecret.
 	Webhooks      []string
 	WebhookSecret string
-	TLS           TLS
-	Version       string
-	Log           *slog.Logger
+	OIDC          api.OIDC
+	// Keep is how long history is kept, and DefaultKeep if it is zero.
+	Keep    time.Duration
+	TLS     TLS
+	Version string
+	Log     *slog.Logger
 }
 
 // Run serves until the context ends, then lets the requests under way finish.
@@ -59,8 +67,8 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, data.store.Close()) }()
 
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn)}
-	identity, err := config.TLS.identity(data, address.Hostname(), secure)
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn)}
+	identity, err := config.TLS.identity(ctx, data, address.Hostname(), secure)
 	if err != nil {
 		return err
 	}
@@ -72,10 +80,14 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	running, ctx := errgroup.WithContext(ctx)
-	server.Handler = api.New(ctx, f, config.Log, config.Version)
+	server.Handler = api.New(ctx, api.Config{Fleet: f, Log: config.Log, Version: config.Version, OIDC: config.OIDC})
 	running.Go(func() error { return serve(ctx, server, listener) })
 	running.Go(func() error {
-		return jobs.Run(ctx, jobs.Config{Store: data.store, Fleet: f, Webhooks: webhooks, Log: config.Log})
+		return jobs.Run(ctx, jobs.Config{Store: data.store, Fleet: f, Webhooks: webhooks, Keep: cmp.Or(config.Keep, DefaultKeep), Log: config.Log})
+	})
+	running.Go(func() error {
+		data.store.Listen(ctx, func(err error) { config.Log.Warn("cannot hear the other replicas", "error", err) })
+		return nil
 	})
 	config.Log.Info("serving", "url", address.String(), "listen", listener.Addr().String(), "data", config.Data)
 	return running.Wait()

@@ -84,7 +84,7 @@ func reach(t *testing.T, url, token string, ca []byte) error {
 }
 
 func TestAFirstStartMakesWhatItNeedsAndKeepsIt(t *testing.T) {
-	config := Config{Data: filepath.Join(t.TempDir(), "data"), TLS: TLS{Always: true}}
+	config := Config{Storage: Storage{Data: filepath.Join(t.TempDir(), "data")}, TLS: TLS{Always: true}}
 	if err := during(t, config, func(string) {}); err != nil {
 		t.Fatal(err)
 	}
@@ -118,8 +118,8 @@ func TestAFirstStartMakesWhatItNeedsAndKeepsIt(t *testing.T) {
 }
 
 func TestAMissingOrWrongKeyStopsTheStart(t *testing.T) {
-	config := Config{Data: t.TempDir()}
-	other := Config{Data: t.TempDir()}
+	config := Config{Storage: Storage{Data: t.TempDir()}}
+	other := Config{Storage: Storage{Data: t.TempDir()}}
 	if err := errors.Join(during(t, config, func(string) {}), during(t, other, func(string) {})); err != nil {
 		t.Fatal(err)
 	}
@@ -134,9 +134,9 @@ func TestAMissingOrWrongKeyStopsTheStart(t *testing.T) {
 func TestAGivenCertificateIsServedAndItsKeyIsNotHandedOut(t *testing.T) {
 	parts, _ := generate.Value(render.Request{Kind: "certificate", Days: 1, IPAddresses: []string{"127.0.0.1"}})
 	combined := filepath.Join(t.TempDir(), "server.pem")
-	config := Config{Data: t.TempDir(), AdminToken: "t", TLS: TLS{CertFile: combined, KeyFile: combined}}
+	config := Config{Storage: Storage{Data: t.TempDir()}, AdminToken: "t", TLS: TLS{CertFile: combined, KeyFile: combined}}
 	err := errors.Join(write(combined, []byte(parts[render.PartPrivateKey]+parts[render.PartCertificate])), during(t, config, func(url string) {
-		id, _ := config.TLS.identity(nil, "", true)
+		id, _ := config.TLS.identity(t.Context(), nil, "", true)
 		bundle, _ := base64.StdEncoding.DecodeString(id.bundle)
 		if err := reach(t, url, "t", bundle); err != nil || string(bundle) != parts[render.PartCertificate] {
 			t.Errorf("%v, with the bundle %s", err, bundle)

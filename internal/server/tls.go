@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/store"
 )
 
 // The server's certificate is issued at each start, and lasts as long as any client accepts.
@@ -33,7 +35,7 @@ type identity struct {
 	bundle string
 }
 
-func (t TLS) identity(d *data, host string, secure bool) (id identity, err error) {
+func (t TLS) identity(ctx context.Context, d *data, host string, secure bool) (id identity, err error) {
 	var pair tls.Certificate
 	var trusted []byte
 	switch {
@@ -42,7 +44,7 @@ func (t TLS) identity(d *data, host string, secure bool) (id identity, err error
 			trusted, err = os.ReadFile(t.CertFile)
 		}
 	case secure:
-		pair, trusted, err = d.issue(host)
+		pair, trusted, err = d.issue(ctx, host)
 	}
 	if err == nil && t.CAFile != "" {
 		trusted, err = os.ReadFile(t.CAFile)
@@ -64,8 +66,8 @@ func certificatesIn(text []byte) (certificates []byte) {
 }
 
 // issue makes the server's certificate with its own CA.
-func (d *data) issue(host string) (pair tls.Certificate, ca []byte, err error) {
-	issuer, err := d.authority()
+func (d *data) issue(ctx context.Context, host string) (pair tls.Certificate, ca []byte, err error) {
+	issuer, err := d.authority(ctx)
 	if err != nil {
 		return pair, nil, err
 	}
@@ -93,23 +95,29 @@ func (d *data) issue(host string) (pair tls.Certificate, ca []byte, err error) {
 	return pair, ca, err
 }
 
-// authority returns the server's CA, which is made once and kept encrypted.
-func (d *data) authority() (parts map[string]string, err error) {
-	const name = "ca.sealed"
-	sealed, err := os.ReadFile(d.path(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		if parts, err = generate.Value(render.Request{Kind: "ca", CommonName: "Slipway", Days: caDays}); err != nil {
-			return nil, err
+// authority returns the server's CA. It is made once, and kept in the database, so that replicas and backups have it.
+func (d *data) authority(ctx context.Context) (parts map[string]string, err error) {
+	err = d.store.Write(ctx, store.Scope{}, func(tx *store.Tx) error {
+		text, err := tx.Secret("ca", d.firstAuthority)
+		if err != nil {
+			return err
 		}
-		text, err := json.Marshal(parts)
-		return parts, errors.Join(err, write(d.path(name), d.box.Seal(name, text)))
+		return json.Unmarshal(text, &parts)
+	})
+	return parts, err
+}
+
+// firstAuthority takes over the CA of a data folder that has one, since agents trust that.
+func (d *data) firstAuthority() ([]byte, error) {
+	const name = "ca.sealed"
+	if sealed, err := os.ReadFile(d.path(name)); err == nil {
+		return d.box.Open(name, sealed)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
+	parts, err := generate.Value(render.Request{Kind: "ca", CommonName: "Slipway", Days: caDays})
 	if err != nil {
 		return nil, err
 	}
-	text, err := d.box.Open(name, sealed)
-	if err == nil {
-		err = json.Unmarshal(text, &parts)
-	}
-	return parts, err
+	return json.Marshal(parts)
 }

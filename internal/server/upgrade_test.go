@@ -24,7 +24,7 @@ func must[T any](value T, err error) T {
 // testdata/schema-1 is a database as the program wrote it when it had one migration: with
 // fleet.yaml applied, and the change to the cluster "waiting" not yet approved.
 func TestADatabaseOfTheFirstSchemaCarriesOn(t *testing.T) {
-	config, ctx := Config{Data: t.TempDir(), KeyFile: "testdata/schema-1/encryption.key", AdminToken: "token"}, t.Context()
+	config, ctx := Config{Storage: Storage{Data: t.TempDir(), KeyFile: "testdata/schema-1/encryption.key"}, AdminToken: "token"}, t.Context()
 	db := must(sql.Open("sqlite", filepath.Join(config.Data, "slipway.db")))
 	_, err := db.ExecContext(ctx, string(must(os.ReadFile("testdata/schema-1/dump.sql"))))
 	err = errors.Join(err, db.Close(), during(t, config, func(url string) {

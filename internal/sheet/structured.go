@@ -11,8 +11,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-// commanderID is what Commander adds to a record's own values.
-const commanderID = "x-commander-record-id"
+// CommanderID is what Commander adds to a record's own values.
+const CommanderID = "x-commander-record-id"
 
 // Commander is a catalog as Deckhouse Commander exports it. Its resources there have no names.
 type Commander struct {
@@ -93,7 +93,7 @@ func (im *importer) structuredRow(record *tree.Node) row {
 	if record.Get("values").Is(tree.Map) {
 		values = record.Get("values")
 	}
-	if r.id = values.TextOf(commanderID); im.NameColumn != "" {
+	if r.id = values.TextOf(CommanderID); im.NameColumn != "" {
 		r.name = ""
 	}
 	for _, value := range values.Items {
@@ -106,7 +106,7 @@ func (im *importer) structuredRow(record *tree.Node) row {
 			r.name = value.Text
 		}
 		isField := im.doc != nil && slices.ContainsFunc(im.doc.Spec.Fields, func(f form.Field) bool { return f.Key == value.Key })
-		if isField || !names && value.Key != commanderID {
+		if isField || !names && value.Key != CommanderID {
 			r.values.Items = append(r.values.Items, value)
 		}
 	}

@@ -21,7 +21,7 @@ func (t *Tx) Catalogs() ([]Catalog, error) {
 		ID, Plan   string
 		Definition []byte `db:"sealed_definition"`
 	}
-	if err := t.list(&rows, `SELECT id, plan, sealed_definition FROM catalogs WHERE archived_at IS NULL ORDER BY name`); err != nil {
+	if err := t.list(&rows, `SELECT id, plan, sealed_definition FROM catalogs WHERE workspace = @workspace AND archived_at IS NULL ORDER BY name`); err != nil {
 		return nil, err
 	}
 	catalogs := make([]Catalog, len(rows))
@@ -38,7 +38,7 @@ func (t *Tx) Catalogs() ([]Catalog, error) {
 // ArchivedRecords returns the records that have left a catalog.
 func (t *Tx) ArchivedRecords(catalog string) ([]inventory.Record, error) {
 	var id string
-	if err := t.get(&id, `SELECT id FROM catalogs WHERE name = ? AND archived_at IS NULL`, catalog); err != nil {
+	if err := t.get(&id, `SELECT id FROM catalogs WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, catalog); err != nil {
 		return nil, err
 	}
 	return t.records(id, true)
@@ -65,11 +65,11 @@ func (t *Tx) records(catalogID string, archived bool) ([]inventory.Record, error
 // SaveCatalog creates a catalog, or replaces its definition and records. Those that it no longer has are archived.
 func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 	id := uuid.NewString()
-	if err := t.get(&id, `SELECT id FROM catalogs WHERE name = ? AND archived_at IS NULL`, contents.Name); err != nil && !errors.Is(err, ErrNotFound) {
+	if err := t.get(&id, `SELECT id FROM catalogs WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, contents.Name); err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	err := t.exec(`
-		INSERT INTO catalogs (id, name, plan, sealed_definition) VALUES (?, ?, ?, ?)
+		INSERT INTO catalogs (id, name, plan, sealed_definition, workspace) VALUES (?, ?, ?, ?, @workspace)
 		ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, sealed_definition = excluded.sealed_definition`,
 		id, contents.Name, plan, t.seal("catalog "+id, contents.Definition))
 	if err != nil {
@@ -92,10 +92,10 @@ func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 
 // RestoreCatalog brings back the catalog of a name that was archived last, and reports whether there is one.
 func (t *Tx) RestoreCatalog(name string) (bool, error) {
-	return t.changed(`UPDATE catalogs SET archived_at = NULL WHERE id = (SELECT id FROM catalogs WHERE name = ? ORDER BY archived_at DESC LIMIT 1)`, name)
+	return t.changed(`UPDATE catalogs SET archived_at = NULL WHERE id = (SELECT id FROM catalogs WHERE workspace = @workspace AND name = ? ORDER BY archived_at DESC LIMIT 1)`, name)
 }
 
 // ArchiveCatalog takes a catalog out of use, and frees its name.
 func (t *Tx) ArchiveCatalog(name string) error {
-	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE name = ? AND archived_at IS NULL`, t.now(), name)
+	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, t.now(), name)
 }

@@ -3,8 +3,10 @@ package store
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -15,6 +17,8 @@ type Cluster struct {
 	Release
 	rollout.Signs
 	Site string
+	// Held tells that it waits for an admin after a restore, and Deleted that it is archived.
+	Held, Deleted bool
 	// OpenPlan is the plan that waits to change the cluster, if one does.
 	OpenPlan, OpenPlanAuthor string
 	AppliedRevision          string
@@ -22,8 +26,45 @@ type Cluster struct {
 	Report wire.Report
 }
 
-// Clusters returns all clusters, by name.
-func (t *Tx) Clusters() ([]*Cluster, error) { return t.clusters(`TRUE`) }
+// HeldClusters returns those that wait for an admin after a restore.
+func (t *Tx) HeldClusters() ([]*Cluster, error) { return t.clusters(`c.held`) }
+
+// ClusterIDs returns each cluster's UUID, by name.
+func (t *Tx) ClusterIDs() (map[string]string, error) {
+	var rows []struct{ ID, Name string }
+	err := t.list(&rows, `SELECT id, name FROM clusters WHERE workspace = @workspace AND archived_at IS NULL`)
+	ids := make(map[string]string, len(rows))
+	for _, row := range rows {
+		ids[row.Name] = row.ID
+	}
+	return ids, err
+}
+
+// ClustersEver returns the deleted clusters too, or only the one with a UUID, if that is given.
+func (t *Tx) ClustersEver(id string) ([]*Cluster, error) {
+	var where conditions
+	where.add(true, `c.workspace = @workspace`)
+	where.add(id != "", `c.id = ?`, id)
+	return t.anyClusters(where.String(), where.args...)
+}
+
+func (t *Tx) clustersAt(places []Place) (found []*Cluster, err error) {
+	for some := range slices.Chunk(places, mostInList) {
+		names := make([]any, len(some))
+		for i, place := range some {
+			names[i] = place.Name
+		}
+		clusters, err := t.clusters(`c.name IN `+placeholders(1, len(names)), names...)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortFunc(clusters, func(a, b *Cluster) int {
+			return slices.Index(names, any(a.Spec.Name)) - slices.Index(names, any(b.Spec.Name))
+		})
+		found = append(found, clusters...)
+	}
+	return found, nil
+}
 
 // Cluster returns the cluster with a name.
 func (t *Tx) Cluster(name string) (*Cluster, error) { return one(t.clusters(`c.name = ?`, name)) }
@@ -49,30 +90,34 @@ func one[T any](rows []*T, err error) (*T, error) {
 }
 
 func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
+	return t.anyClusters(`c.workspace = @workspace AND c.archived_at IS NULL AND `+condition, args...)
+}
+
+func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 	var rows []struct {
 		wire.Stamp
-		ID, Revision, Site    string
-		Paused, Ready         bool
-		Seen, Since, Failing  moment
-		Open, Opener, Applied string
-		Spec, Grants, Report  []byte
+		ID, Revision, Site           string
+		Paused, Ready, Held, Deleted bool
+		Seen, Since, Failing         moment
+		Open, Opener, Applied        string
+		Spec, Grants, Report         []byte
 	}
 	err := t.list(&rows, `
-		SELECT c.id, c.site, c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing,
+		SELECT c.id, c.site, c.held, c.archived_at IS NOT NULL AS deleted, c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing,
 			r.epoch, r.number, r.plan, r.revision, r.sealed_spec AS spec, r.sealed_grants AS grants,
 			COALESCE(p.plan, '') AS open, COALESCE(plans.author, '') AS opener, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report
 		FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		LEFT JOIN reports s ON s.cluster_id = c.id
-		LEFT JOIN plan_parts p ON p.cluster = c.name AND p.state = 'open'
+		LEFT JOIN plan_parts p ON p.cluster = c.name AND p.workspace = c.workspace AND p.state = 'open'
 		LEFT JOIN plans ON plans.id = p.plan
-		WHERE c.archived_at IS NULL AND `+condition+` ORDER BY c.name`, args...)
+		WHERE `+condition+` ORDER BY c.name`, args...)
 	clusters := make([]*Cluster, len(rows))
 	for i, row := range rows {
 		c := &Cluster{
 			ID: row.ID, Release: Release{Stamp: row.Stamp, Revision: row.Revision},
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
-			Site:  row.Site, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied,
+			Site:  row.Site, Held: row.Held, Deleted: row.Deleted, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied,
 		}
 		clusters[i], err = c, errors.Join(err,
 			t.unseal("spec "+c.ID, row.Spec, &c.Spec),
@@ -92,24 +137,31 @@ func (t *Tx) SetPausedWithin(clusterID string, paused bool) error {
 	return t.exec(`UPDATE clusters SET paused_within = ?, taken_at = NULL, since = CASE WHEN ready THEN since END WHERE id = ? AND paused_within <> ?`, paused, clusterID, paused)
 }
 
-// Seen notes that the cluster's agent has called, and from where.
-func (t *Tx) Seen(clusterID, site string) error {
-	return t.exec(`UPDATE clusters SET seen_at = ?, taken_at = COALESCE(taken_at, ?), since = COALESCE(since, ?), site = ? WHERE id = ?`, t.now(), t.now(), t.now(), site, clusterID)
+// Unhold lets a cluster's agent have releases again.
+func (t *Tx) Unhold(clusterID string) error {
+	return t.exec(`UPDATE clusters SET held = FALSE WHERE id = ?`, clusterID)
 }
 
-// SetSigns notes what a report says of the newest release, and since when it has been so.
-func (t *Tx) SetSigns(clusterID string, ready, failing bool) error {
-	return t.exec(`
-		UPDATE clusters SET ready = ?, since = CASE WHEN ready = ? AND since IS NOT NULL THEN since ELSE ? END,
-			failing_since = CASE WHEN ? THEN COALESCE(failing_since, ?) END
-		WHERE id = ?`, ready, ready, t.now(), failing, t.now(), clusterID)
+// SetLabels replaces the labels that a cluster is found by.
+func (t *Tx) SetLabels(clusterID string, labels map[string]string) error {
+	err := t.exec(`DELETE FROM labels WHERE cluster_id = ?`, clusterID)
+	for name, value := range labels {
+		err = errors.Join(err, t.exec(`INSERT INTO labels VALUES (?, ?, ?)`, clusterID, name, value))
+	}
+	return err
 }
 
-// Unbind lets the cluster's next agent call from anywhere, and drops what the last one reported.
-func (t *Tx) Unbind(clusterID string) error {
-	return errors.Join(
-		t.exec(`UPDATE clusters SET site = '', seen_at = NULL, paused_within = FALSE, ready = FALSE, taken_at = NULL, since = NULL, failing_since = NULL WHERE id = ?`, clusterID),
-		t.exec(`DELETE FROM reports WHERE cluster_id = ?`, clusterID))
+// indexClusters fills in what lists are filtered by, for the clusters of a database from before that was kept.
+func (t *Tx) indexClusters() error {
+	clusters, err := t.anyClusters(`NOT c.indexed`)
+	for i := 0; i < len(clusters) && err == nil; i++ {
+		c, report := clusters[i], wire.Report{Sync: wire.Pending, Health: health.Unknown}
+		if c.Report.Release == c.Stamp {
+			report = c.Report
+		}
+		err = errors.Join(t.SetLabels(c.ID, c.Spec.Labels), t.exec(`UPDATE clusters SET indexed = TRUE, sync = ?, health = ? WHERE id = ?`, report.Sync, report.Health, c.ID))
+	}
+	return err
 }
 
 // ArchiveCluster ends a cluster. Its releases stay, and its name is free again.
@@ -121,24 +173,4 @@ func (t *Tx) ArchiveCluster(clusterID string) error {
 func (t *Tx) Archived(clusterID string) (archived bool, err error) {
 	err = t.get(&archived, `SELECT COUNT(*) > 0 FROM clusters WHERE id = ? AND archived_at IS NOT NULL`, clusterID)
 	return archived, err
-}
-
-// SaveReport replaces a cluster's report.
-func (t *Tx) SaveReport(clusterID, appliedRevision string, report wire.Report) error {
-	objects := report.Objects
-	report.Objects = nil
-	return t.exec(`
-		INSERT INTO reports VALUES (?, ?, ?, ?) ON CONFLICT (cluster_id) DO UPDATE
-		SET applied_revision = excluded.applied_revision, sealed_report = excluded.sealed_report, sealed_objects = excluded.sealed_objects`,
-		clusterID, appliedRevision, t.seal("report "+clusterID, report), t.seal("objects "+clusterID, objects))
-}
-
-// ReportedObjects returns the objects of a cluster's report.
-func (t *Tx) ReportedObjects(clusterID string) (objects []wire.ObjectStatus, err error) {
-	var column []byte
-	if err := t.get(&column, `SELECT sealed_objects FROM reports WHERE cluster_id = ?`, clusterID); err != nil {
-		return nil, err
-	}
-	err = t.unseal("objects "+clusterID, column, &objects)
-	return objects, err
 }

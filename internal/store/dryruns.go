@@ -7,15 +7,9 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// AskDryRun asks a cluster's agent to try a revision.
+// AskDryRun asks a cluster's agent to try a revision. IDs must grow with time.
 func (t *Tx) AskDryRun(id, clusterID, revision string, life time.Duration) error {
 	return t.exec(`INSERT INTO dry_runs (id, cluster_id, revision, expires_at) VALUES (?, ?, ?, ?)`, id, clusterID, revision, t.Now.Add(life).UnixMilli())
-}
-
-// NextDryRun returns the first unanswered question to a cluster after one, or "". IDs grow with time.
-func (t *Tx) NextDryRun(clusterID, after string) (id string, err error) {
-	err = t.get(&id, `SELECT COALESCE(MIN(id), '') FROM dry_runs WHERE cluster_id = ? AND id > ? AND sealed_result IS NULL AND expires_at > ?`, clusterID, after, t.now())
-	return id, err
 }
 
 // DryRunRevision returns the revision that a cluster is asked to try.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -20,7 +19,11 @@ import (
 const (
 	StepQueue    = "steps"
 	WebhookQueue = "webhooks"
+	ChoreQueue   = "chores"
 )
+
+// PruneEvery is how often old history is pruned.
+const PruneEvery = 24 * time.Hour
 
 // mostDeliveries, with River's backoff of attempt⁴ seconds, tries for about a day.
 const mostDeliveries = 14
@@ -36,6 +39,17 @@ func (StepJob) Kind() string { return "step" }
 
 // InsertOpts implements river.JobArgsWithInsertOpts.
 func (StepJob) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: StepQueue} }
+
+// PruneJob prunes old history.
+type PruneJob struct{}
+
+// Kind implements river.JobArgs.
+func (PruneJob) Kind() string { return "prune" }
+
+// InsertOpts implements river.JobArgsWithInsertOpts.
+func (PruneJob) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: ChoreQueue, MaxAttempts: 3, UniqueOpts: river.UniqueOpts{ByPeriod: PruneEvery}}
+}
 
 // WebhookJob delivers one event to one endpoint.
 type WebhookJob struct {
@@ -59,7 +73,7 @@ func (t *Tx) Announce(endpoint string, event wire.Event) error {
 	if err != nil {
 		return err
 	}
-	return t.enqueue(WebhookJob{Endpoint: t.store.Key.Digest([]byte(endpoint)), ID: event.ID, Sealed: t.store.box.Seal("event "+event.ID, body)}, t.Now)
+	return t.enqueue(WebhookJob{Endpoint: t.store.Key().Digest([]byte(endpoint)), ID: event.ID, Sealed: t.store.box.Seal("event "+event.ID, body)}, t.Now)
 }
 
 // Body returns the event of a webhook job, as JSON.
@@ -76,11 +90,11 @@ func (t *Tx) enqueue(job river.JobArgs, due time.Time) error {
 
 // Queue returns a River client on this database.
 func (s *Store) Queue(config *river.Config) (*river.Client[*sql.Tx], error) {
-	return river.NewClient(riversqlite.New(s.writer.DB), config)
+	return river.NewClient(s.driver(s.queue.DB), config)
 }
 
 func (s *Store) openQueue(ctx context.Context) error {
-	migrator, err := rivermigrate.New(riversqlite.New(s.writer.DB), nil)
+	migrator, err := rivermigrate.New(s.driver(s.queue.DB), nil)
 	if err == nil {
 		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	}

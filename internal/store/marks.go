@@ -21,7 +21,7 @@ func (t *Tx) Marks() (map[plan.Ref]Mark, error) {
 		Source   string
 		Settings []byte
 	}
-	err := t.list(&rows, `SELECT kind, name, source, sealed_settings AS settings FROM marks`)
+	err := t.list(&rows, `SELECT kind, name, source, sealed_settings AS settings FROM marks WHERE workspace = @workspace`)
 	marks := make(map[plan.Ref]Mark, len(rows))
 	for _, row := range rows {
 		mark := Mark{Ref: row.Ref, Source: row.Source}
@@ -33,19 +33,19 @@ func (t *Tx) Marks() (map[plan.Ref]Mark, error) {
 
 // SourceOf returns the source that manages a document, or "".
 func (t *Tx) SourceOf(ref plan.Ref) (source string, err error) {
-	err = t.get(&source, `SELECT COALESCE(MAX(source), '') FROM marks WHERE kind = ? AND name = ?`, ref.Kind, ref.Name)
+	err = t.get(&source, `SELECT COALESCE(MAX(source), '') FROM marks WHERE workspace = @workspace AND kind = ? AND name = ?`, ref.Kind, ref.Name)
 	return source, err
 }
 
 // SaveMark creates or replaces a mark.
 func (t *Tx) SaveMark(mark Mark) error {
 	return t.exec(`
-		INSERT INTO marks (kind, name, source, sealed_settings) VALUES (?, ?, ?, ?)
+		INSERT INTO marks (kind, name, source, sealed_settings, workspace) VALUES (?, ?, ?, ?, @workspace)
 		ON CONFLICT (kind, name, workspace) DO UPDATE SET source = excluded.source, sealed_settings = excluded.sealed_settings`,
 		mark.Kind, mark.Name, mark.Source, t.seal("mark "+mark.String(), mark.Settings))
 }
 
 // Unmark leaves a document to nobody.
 func (t *Tx) Unmark(ref plan.Ref) error {
-	return t.exec(`DELETE FROM marks WHERE kind = ? AND name = ?`, ref.Kind, ref.Name)
+	return t.exec(`DELETE FROM marks WHERE workspace = @workspace AND kind = ? AND name = ?`, ref.Kind, ref.Name)
 }

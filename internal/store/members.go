@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/rollout"
@@ -85,7 +86,7 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 	err := t.list(&rows, `
 		SELECT c.id, c.name, m.revision, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
 			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
-			c.paused OR c.paused_within AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing
+			c.paused OR c.paused_within OR c.held AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing
 		FROM members m
 		JOIN clusters c ON c.id = m.cluster_id
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
@@ -116,11 +117,15 @@ type StageCount struct {
 	Clusters int
 }
 
-// Watchers returns the rollouts that have not ended, and have a cluster at one of some stages.
-func (t *Tx) Watchers(clusterID string, stages ...rollout.Stage) (ids []string, err error) {
-	err = t.listIn(&ids, `
-		SELECT m.plan FROM members m JOIN rollouts r ON r.plan = m.plan
-		WHERE m.cluster_id = ? AND m.stage IN (?) AND r.ended_at IS NULL`, clusterID, stages)
+// Watchers returns the rollouts that have not ended, and have one of some clusters at one of some stages.
+func (t *Tx) Watchers(clusterIDs []string, stages ...rollout.Stage) (ids []string, err error) {
+	for some := range slices.Chunk(clusterIDs, mostInList) {
+		var found []string
+		err = errors.Join(err, t.listIn(&found, `
+			SELECT DISTINCT m.plan FROM members m JOIN rollouts r ON r.plan = m.plan
+			WHERE m.cluster_id IN (?) AND m.stage IN (?) AND r.ended_at IS NULL`, some, stages))
+		ids = append(ids, found...)
+	}
 	return ids, err
 }
 
@@ -136,6 +141,6 @@ func (t *Tx) Trials() (trials []Trial, err error) {
 		SELECT c.name AS cluster, m.plan, m.stage FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		JOIN members m ON m.cluster_id = c.id AND m.revision = r.revision
-		WHERE c.archived_at IS NULL AND m.released_at >= r.created_at`)
+		WHERE c.workspace = @workspace AND c.archived_at IS NULL AND m.released_at >= r.created_at`)
 	return trials, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -23,6 +24,8 @@ type PlanContent struct {
 	Marks    []Mark        `json:"marks,omitempty"`
 	Pruned   []Pruned      `json:"pruned,omitempty"`
 	Catalogs []CatalogEdit `json:"catalogs,omitempty"`
+	// Needs are the rights that starting it takes.
+	Needs []auth.Right `json:"needs,omitempty"`
 	// Undoing counts the clusters that the rollout which it undoes had released.
 	Undoing int `json:"undoing,omitempty"`
 	// Named are the clusters that its documents speak of, but that it does not change.
@@ -75,24 +78,31 @@ const (
 // SavePlan stores a proposed plan.
 func (t *Tx) SavePlan(p *wire.Plan, life time.Duration, content PlanContent, parts []Part) error {
 	id := p.ID
-	err := t.exec(`INSERT INTO plans (id, state, author, sealed_summary, sealed_intent, sealed_content, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+	err := t.exec(`
+		INSERT INTO plans (id, state, author, sealed_summary, sealed_intent, sealed_content, created_at, expires_at, workspace)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, @workspace)`,
 		id, wire.PlanProposed, p.Author, t.seal("summary "+id, wire.Plan{Summary: p.Summary, Waves: p.Waves}), t.seal("intent "+id, p.Intent),
 		t.seal("plan "+id, content), t.now(), t.Now.Add(life).UnixMilli())
 	for i := 0; i < len(parts) && err == nil; i++ {
 		name := parts[i].Spec.Name
-		err = t.exec(`INSERT INTO plan_parts (plan, cluster, state, sealed_content) VALUES (?, ?, ?, ?)`, id, name, PartProposed, t.seal("part "+id+" "+name, parts[i]))
+		err = t.exec(`INSERT INTO plan_parts (plan, cluster, state, sealed_content, workspace) VALUES (?, ?, ?, ?, @workspace)`,
+			id, name, PartProposed, t.seal("part "+id+" "+name, parts[i]))
 	}
 	return err
 }
 
-// Plans returns the newest plans, without what became of their clusters.
-func (t *Tx) Plans(limit int) ([]*wire.Plan, error) {
-	return t.plans(`ORDER BY state IN (?, ?) DESC, created_at DESC, id LIMIT ?`, wire.PlanWaiting, wire.PlanRollingOut, limit)
+// Plans returns the plans that wait or roll out, then the others, the newest first; without what became of their clusters.
+func (t *Tx) Plans(search wire.PlanSearch, offset, limit int) ([]*wire.Plan, error) {
+	var where conditions
+	where.add(search.State != "", `state = ?`, search.State)
+	where.add(search.Author != "", `author = ?`, search.Author)
+	return t.plans(where.String()+` ORDER BY state IN (?, ?) DESC, created_at DESC, id LIMIT ? OFFSET ?`,
+		append(where.args, wire.PlanWaiting, wire.PlanRollingOut, limit, offset)...)
 }
 
 // WaitingPlans returns those that wait for approval.
 func (t *Tx) WaitingPlans() ([]*wire.Plan, error) {
-	return t.plans(`WHERE state = ?`, wire.PlanWaiting)
+	return t.plans(`state = ?`, wire.PlanWaiting)
 }
 
 // Origin returns who made a plan, and why.
@@ -114,7 +124,7 @@ func (t *Tx) SetIntent(id string, intent wire.Intent) error {
 
 // Plan returns a plan with what became of its clusters.
 func (t *Tx) Plan(id string) (*wire.Plan, error) {
-	p, err := one(t.plans(`WHERE id = ?`, id))
+	p, err := one(t.plans(`id = ?`, id))
 	if err != nil {
 		return nil, err
 	}
@@ -136,18 +146,19 @@ func (t *Tx) Plan(id string) (*wire.Plan, error) {
 
 func (t *Tx) plans(clause string, args ...any) ([]*wire.Plan, error) {
 	var rows []struct {
-		ID, Author, Approver string
-		State                wire.PlanState
-		Summary, Intent      []byte
-		Created, Expires     moment
+		ID, Author, Starter, Approver string
+		State                         wire.PlanState
+		Summary, Intent               []byte
+		Created, Expires              moment
 	}
 	err := t.list(&rows, `
-		SELECT id, state, author, approver, sealed_summary AS summary, sealed_intent AS intent, created_at AS created, expires_at AS expires FROM plans `+clause, args...)
+		SELECT id, state, author, starter, approver, sealed_summary AS summary, sealed_intent AS intent, created_at AS created, expires_at AS expires FROM plans
+		WHERE workspace = @workspace AND `+clause, args...)
 	plans := make([]*wire.Plan, len(rows))
 	for i, row := range rows {
 		p := &wire.Plan{}
 		plans[i], err = p, errors.Join(err, t.unseal("summary "+row.ID, row.Summary, p), t.unseal("intent "+row.ID, row.Intent, &p.Intent))
-		p.State, p.Author, p.Approver, p.CreatedAt = row.State, row.Author, row.Approver, row.Created.Time
+		p.State, p.Author, p.Starter, p.Approver, p.CreatedAt = row.State, row.Author, row.Starter, row.Approver, row.Created.Time
 		if row.State == wire.PlanProposed || row.State == wire.PlanWaiting {
 			p.ExpiresAt = row.Expires.Time
 		}
@@ -193,7 +204,7 @@ func (t *Tx) Part(id, cluster string) (part Part, err error) {
 // OpenParts returns, by cluster, the plan that waits to change it.
 func (t *Tx) OpenParts() (map[string]string, error) {
 	var rows []struct{ Cluster, Plan string }
-	err := t.list(&rows, `SELECT cluster, plan FROM plan_parts WHERE state = 'open'`)
+	err := t.list(&rows, `SELECT cluster, plan FROM plan_parts WHERE workspace = @workspace AND state = 'open'`)
 	open := make(map[string]string, len(rows))
 	for _, row := range rows {
 		open[row.Cluster] = row.Plan
@@ -215,7 +226,13 @@ func (t *Tx) SavePart(id string, part Part) error {
 
 // MovePlan moves a plan on, if it is in the state that it is to come from. Only one that waits keeps its content.
 func (t *Tx) MovePlan(id string, from, to wire.PlanState) (moved bool, err error) {
+	t.Notify("plan", id)
 	return t.changed(`UPDATE plans SET state = ?, sealed_content = CASE WHEN ? THEN sealed_content END WHERE id = ? AND state = ?`, to, to == wire.PlanWaiting, id, from)
+}
+
+// SetStarter notes who has started a plan.
+func (t *Tx) SetStarter(id, starter string) error {
+	return t.exec(`UPDATE plans SET starter = ? WHERE id = ?`, starter, id)
 }
 
 // SetApprover notes who has approved a plan.
@@ -225,6 +242,6 @@ func (t *Tx) SetApprover(id, approver string) error {
 
 // OverduePlans returns the unreleased plans whose time is up.
 func (t *Tx) OverduePlans() (ids []string, err error) {
-	err = t.list(&ids, `SELECT id FROM plans WHERE state IN (?, ?) AND expires_at <= ?`, wire.PlanProposed, wire.PlanWaiting, t.now())
+	err = t.list(&ids, `SELECT id FROM plans WHERE workspace = @workspace AND state IN (?, ?) AND expires_at <= ?`, wire.PlanProposed, wire.PlanWaiting, t.now())
 	return ids, err
 }

@@ -12,7 +12,7 @@ func (t *Tx) Policies() ([]*document.Policy, error) {
 		Name     string
 		Document []byte
 	}
-	err := t.list(&rows, `SELECT name, sealed_document AS document FROM policies ORDER BY name`)
+	err := t.list(&rows, `SELECT name, sealed_document AS document FROM policies WHERE workspace = @workspace ORDER BY name`)
 	policies := make([]*document.Policy, len(rows))
 	for i, row := range rows {
 		err = errors.Join(err, t.unseal("policy "+row.Name, row.Document, &policies[i]))
@@ -24,11 +24,11 @@ func (t *Tx) Policies() ([]*document.Policy, error) {
 func (t *Tx) SavePolicy(doc *document.Policy) error {
 	name := doc.Metadata.Name
 	return t.exec(`
-		INSERT INTO policies (name, sealed_document) VALUES (?, ?)
+		INSERT INTO policies (name, sealed_document, workspace) VALUES (?, ?, @workspace)
 		ON CONFLICT (name, workspace) DO UPDATE SET sealed_document = excluded.sealed_document`, name, t.seal("policy "+name, doc))
 }
 
 // DeletePolicy deletes a policy, and reports whether there was one.
 func (t *Tx) DeletePolicy(name string) (bool, error) {
-	return t.changed(`DELETE FROM policies WHERE name = ?`, name)
+	return t.changed(`DELETE FROM policies WHERE workspace = @workspace AND name = ?`, name)
 }

@@ -28,9 +28,10 @@ type PastRelease struct {
 // SaveRelease makes a release a cluster's newest, and creates the cluster with its first. Nothing is known of it yet.
 func (t *Tx) SaveRelease(r Release) error {
 	id := r.Spec.UUID()
+	t.Notify("cluster", r.Spec.Name)
 	err := t.exec(`
-		INSERT INTO clusters (id, name, number) VALUES (?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET number = excluded.number, ready = FALSE, taken_at = NULL, since = NULL, failing_since = NULL`, id, r.Spec.Name, r.Number)
+		INSERT INTO clusters (id, name, number, indexed, workspace) VALUES (?, ?, ?, TRUE, @workspace)
+		ON CONFLICT (id) DO UPDATE SET number = excluded.number, `+unreported, id, r.Spec.Name, r.Number)
 	if err != nil {
 		return err
 	}
@@ -66,6 +67,6 @@ func (t *Tx) History(clusterID string, from int64) ([]PastRelease, error) {
 
 // LastNamed returns the UUID of the cluster with a name, or else of the one that was deleted last.
 func (t *Tx) LastNamed(name string) (id string, err error) {
-	err = t.get(&id, `SELECT id FROM clusters WHERE name = ? ORDER BY archived_at IS NULL DESC, archived_at DESC LIMIT 1`, name)
+	err = t.get(&id, `SELECT id FROM clusters WHERE workspace = @workspace AND name = ? ORDER BY archived_at IS NULL DESC, archived_at DESC LIMIT 1`, name)
 	return id, err
 }

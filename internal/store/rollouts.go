@@ -47,13 +47,14 @@ type Progress struct {
 // CreateRollout stores a rollout that has no members yet.
 func (t *Tx) CreateRollout(r *Rollout) error {
 	return t.exec(`
-		INSERT INTO rollouts (plan, number, sealed_terms, sealed_progress, started_at)
-		VALUES (?, (SELECT COALESCE(MAX(number), 0) + 1 FROM rollouts), ?, ?, ?)`,
+		INSERT INTO rollouts (plan, number, sealed_terms, sealed_progress, started_at, workspace)
+		VALUES (?, (SELECT COALESCE(MAX(number), 0) + 1 FROM rollouts), ?, ?, ?, @workspace)`,
 		r.ID, t.seal("terms "+r.ID, r.Terms), t.seal("progress "+r.ID, r.Progress), t.now())
 }
 
 // SaveProgress stores how a rollout stands. No step is due after it until one is asked for, and none before a rest is over.
 func (t *Tx) SaveProgress(r *Rollout, rest time.Duration) error {
+	t.Notify("rollout", r.ID)
 	var ended *int64
 	if r.State.Ended() {
 		ended = new(t.now())
@@ -63,11 +64,11 @@ func (t *Tx) SaveProgress(r *Rollout, rest time.Duration) error {
 }
 
 // Rollout returns a plan's rollout.
-func (t *Tx) Rollout(id string) (*Rollout, error) { return one(t.rollouts(`WHERE plan = ?`, id)) }
+func (t *Tx) Rollout(id string) (*Rollout, error) { return one(t.rollouts(`plan = ?`, id)) }
 
 // Rollouts returns the newest rollouts, the newest first.
-func (t *Tx) Rollouts(limit int) ([]*Rollout, error) {
-	return t.rollouts(`ORDER BY number DESC LIMIT ?`, limit)
+func (t *Tx) Rollouts(offset, limit int) ([]*Rollout, error) {
+	return t.rollouts(`TRUE ORDER BY number DESC LIMIT ? OFFSET ?`, limit, offset)
 }
 
 func (t *Tx) rollouts(clause string, args ...any) ([]*Rollout, error) {
@@ -77,7 +78,8 @@ func (t *Tx) rollouts(clause string, args ...any) ([]*Rollout, error) {
 		Started, Ended, Due moment
 	}
 	err := t.list(&rows, `
-		SELECT plan, sealed_terms AS terms, sealed_progress AS progress, started_at AS started, ended_at AS ended, due_at AS due FROM rollouts `+clause, args...)
+		SELECT plan, sealed_terms AS terms, sealed_progress AS progress, started_at AS started, ended_at AS ended, due_at AS due FROM rollouts
+		WHERE workspace = @workspace AND `+clause, args...)
 	rollouts := make([]*Rollout, len(rows))
 	for i, row := range rows {
 		r := &Rollout{ID: row.Plan, StartedAt: row.Started.Time, EndedAt: row.Ended.Time, DueAt: row.Due.Time}
@@ -111,7 +113,13 @@ func (t *Tx) ScheduleStep(id string, due time.Time) error {
 	return t.enqueue(StepJob{Rollout: id, Due: due}, due)
 }
 
-// DueRollouts returns those whose step is due.
+// WorkspaceOf returns the workspace of a rollout.
+func (t *Tx) WorkspaceOf(id string) (workspace string, err error) {
+	err = t.get(&workspace, `SELECT workspace FROM rollouts WHERE plan = ?`, id)
+	return workspace, err
+}
+
+// DueRollouts returns those whose step is due, in all workspaces.
 func (t *Tx) DueRollouts() (ids []string, err error) {
 	err = t.list(&ids, `SELECT plan FROM rollouts WHERE due_at <= ? ORDER BY number`, t.now())
 	return ids, err

@@ -1,25 +1,25 @@
-// Package store is the database: its migrations and its queries. It encrypts
-// what it writes, and decides nothing.
+// Package store is the database, SQLite or PostgreSQL: its migrations and its
+// one set of queries. It encrypts what it writes, and decides nothing.
+//
+// Writers take turns on both, so a transaction that writes sees no other's
+// changes while it runs. Readers have a snapshot, and wait for no one.
 package store
 
 import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"database/sql/driver"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
-	"time"
+	"strings"
+	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river"
-	_ "modernc.org/sqlite" // The driver.
+	"github.com/riverqueue/river/riverdriver"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/seal"
@@ -31,96 +31,142 @@ var migrations embed.FS
 // ErrNotFound tells that a row is not there.
 var ErrNotFound = errors.New("not found")
 
-// mostReaders bounds the connections that read. Readers never wait for the writer.
+// mostReaders bounds the connections that read.
 const mostReaders = 8
 
 // Store is an open database.
 type Store struct {
-	// Key makes the digests that name revisions and unique values.
-	Key revision.Key
-
-	writer, readers *sqlx.DB
-	inserter        *river.Client[*sql.Tx]
-	box             *seal.Box
+	engine
+	// writer has one connection. queue is River's.
+	writer, readers, queue *sqlx.DB
+	inserter               *river.Client[*sql.Tx]
+	box                    *seal.Box
+	key                    atomic.Pointer[revision.Key]
+	batch                  batch
+	hearers                []func([]Notice)
 }
 
-// Open opens a SQLite database, creating and migrating it as needed.
-func Open(ctx context.Context, path string, box *seal.Box) (*Store, error) {
-	s := &Store{box: box}
-	if err := s.open(ctx, path); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
+// engine is all that differs between the two databases.
+type engine interface {
+	fmt.Stringer
+	connect(ctx context.Context, s *Store) error
+	dialect() goose.Dialect
+	driver(*sql.DB) riverdriver.Driver[*sql.Tx]
+	// alone runs a function while no other replica migrates.
+	alone(ctx context.Context, s *Store, run func() error) error
+	// turn waits until a transaction is the only one that writes.
+	turn(*Tx) error
+	// publish has other replicas hear of a transaction's notices when it commits.
+	publish(*Tx) error
+	// listen passes what other replicas publish on, until the context ends.
+	listen(ctx context.Context, s *Store, trouble func(error))
+	statement(t *Tx, query string) (statement, error)
+}
+
+// IsURL reports whether a location is a PostgreSQL URL, and not the path of a SQLite file.
+func IsURL(location string) bool { return strings.Contains(location, "://") }
+
+// Open opens a database, creating and migrating its tables as needed.
+func Open(ctx context.Context, location string, box *seal.Box) (*Store, error) {
+	return open(ctx, location, box, (*Store).prepare)
+}
+
+func open(ctx context.Context, location string, box *seal.Box, then func(*Store, context.Context) error) (*Store, error) {
+	s := &Store{box: box, engine: sqlite{location}}
+	if IsURL(location) {
+		s.engine = newPostgres(location)
+	}
+	err := s.connect(ctx, s)
+	if err == nil {
+		err = s.alone(ctx, s, func() error { return then(s, ctx) })
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", s.engine, err), s.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context, path string) error {
-	// SQLite would create the file readable by all.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
+func (s *Store) prepare(ctx context.Context) error {
+	provider, _, err := s.schema(ctx)
 	if err != nil {
 		return err
 	}
-	if err := file.Close(); err != nil {
+	// With the wrong key, nothing must be touched. That there is no table to ask yet is found out next.
+	if err := s.Refresh(ctx); errors.Is(err, seal.ErrWrongKey) {
 		return err
 	}
-	// synchronous(FULL) makes a commit survive the loss of power, not only of the process.
-	source := "file:" + (&url.URL{Path: path}).EscapedPath() +
-		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
-	if s.writer, err = sqlx.Open("sqlite", source+"&_txlock=immediate"); err != nil {
-		return err
-	}
-	s.writer.SetMaxOpenConns(1)
-	if s.readers, err = sqlx.Open("sqlite", source+"&_pragma=query_only(1)"); err != nil {
-		return err
-	}
-	s.readers.SetMaxOpenConns(mostReaders)
-	s.readers.SetMaxIdleConns(mostReaders)
-	if err := s.migrate(ctx); err != nil {
+	if _, err := provider.Up(ctx); err != nil {
 		return err
 	}
 	if err := s.openQueue(ctx); err != nil {
 		return err
 	}
-	return s.Write(ctx, time.Time{}, s.loadKey)
-}
-
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer.DB, files)
-	if err != nil {
-		return err
-	}
-	current, newest, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if current > newest {
-		return fmt.Errorf("its schema is version %d, but this release knows only %d; run a newer Slipway", current, newest)
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
-
-// loadKey reads the digest key, which also proves that the encryption key is the right one.
-func (s *Store) loadKey(tx *Tx) error {
 	fresh := make([]byte, 32)
 	rand.Read(fresh)
-	if err := tx.exec(`INSERT INTO installation VALUES (1, 1, ?) ON CONFLICT DO NOTHING`, s.box.Seal("the database", fresh)); err != nil {
+	err = s.Write(ctx, Scope{}, func(tx *Tx) error {
+		err := tx.exec(`INSERT INTO installation VALUES (1, 1, ?) ON CONFLICT DO NOTHING`, s.box.Seal("the database", fresh))
+		return errors.Join(err, tx.indexClusters())
+	})
+	return errors.Join(err, s.Refresh(ctx))
+}
+
+// schema refuses a database from a newer release, and reports whether it is from this one.
+func (s *Store) schema(ctx context.Context) (provider *goose.Provider, current bool, err error) {
+	files, err := fs.Sub(migrations, "migrations")
+	if err == nil {
+		provider, err = goose.NewProvider(s.dialect(), s.writer.DB, files)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	version, newest, err := provider.GetVersions(ctx)
+	if err == nil && version > newest {
+		err = fmt.Errorf("its schema is version %d, but this release knows only %d; run a newer Slipway", version, newest)
+	}
+	return provider, version == newest, err
+}
+
+// Refresh reads the digest key, which a restore may have replaced. That also proves that the encryption key is the right one.
+func (s *Store) Refresh(ctx context.Context) error {
+	var sealed []byte
+	if err := s.readers.GetContext(ctx, &sealed, `SELECT sealed_digest_key FROM installation`); err != nil {
 		return err
 	}
-	var sealed []byte
-	err := tx.get(&sealed, `SELECT sealed_digest_key FROM installation`)
+	key, err := s.box.Open("the database", sealed)
 	if err == nil {
-		s.Key, err = s.box.Open("the database", sealed)
+		s.key.Store(new(revision.Key(key)))
 	}
 	return err
 }
+
+// Key makes the digests that name revisions and unique values.
+func (s *Store) Key() revision.Key { return *s.key.Load() }
+
+// Hear has a function called with the notices of every commit. It must be called before the store is shared.
+func (s *Store) Hear(hear func([]Notice)) { s.hearers = append(s.hearers, hear) }
+
+func (s *Store) heard(notices []Notice) {
+	for _, hear := range s.hearers {
+		hear(notices)
+	}
+}
+
+// Seal encrypts what is handed to a client and comes back, for one purpose.
+func (s *Store) Seal(purpose string, plain []byte) []byte {
+	return s.box.Seal("handed out: "+purpose, plain)
+}
+
+// Unseal is the reverse of Seal.
+func (s *Store) Unseal(purpose string, sealed []byte) ([]byte, error) {
+	return s.box.Open("handed out: "+purpose, sealed)
+}
+
+// Listen hears the commits of other replicas too, until the context ends.
+func (s *Store) Listen(ctx context.Context, trouble func(error)) { s.listen(ctx, s, trouble) }
 
 // Close closes the database.
 func (s *Store) Close() (err error) {
-	for _, db := range []*sqlx.DB{s.readers, s.writer} {
+	for _, db := range []*sqlx.DB{s.readers, s.queue, s.writer} {
 		if db != nil {
 			err = errors.Join(err, db.Close())
 		}
@@ -128,138 +174,22 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-// Tx is one transaction, at one time.
-type Tx struct {
-	Now time.Time
-
-	ctx   context.Context
-	tx    *sqlx.Tx
-	store *Store
-	// statements saves preparing a query again for each of thousands of clusters.
-	statements map[string]*sqlx.Stmt
-}
-
-// Read runs a function on one snapshot of the database.
-func (s *Store) Read(ctx context.Context, now time.Time, run func(*Tx) error) error {
-	return s.transact(ctx, s.readers, now, run)
-}
-
-// Write runs a function alone among writers, and commits unless it fails.
-func (s *Store) Write(ctx context.Context, now time.Time, run func(*Tx) error) error {
-	return s.transact(ctx, s.writer, now, run)
-}
-
-func (s *Store) transact(ctx context.Context, db *sqlx.DB, now time.Time, run func(*Tx) error) error {
-	tx, err := db.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // It fails only after a commit, or with a connection that is gone.
-	if err := run(&Tx{Now: now, ctx: ctx, tx: tx, store: s, statements: map[string]*sqlx.Stmt{}}); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
-func (t *Tx) exec(query string, args ...any) error {
-	_, err := t.changed(query, args...)
-	return err
-}
-
-// prepare returns a statement that lasts as long as the transaction.
-func (t *Tx) prepare(query string) (statement *sqlx.Stmt, err error) {
-	if statement = t.statements[query]; statement == nil {
-		if statement, err = t.tx.PreparexContext(t.ctx, t.tx.Rebind(query)); err == nil {
-			t.statements[query] = statement
-		}
-	}
-	return statement, err
-}
-
-// changed reports whether a statement touched a row.
-func (t *Tx) changed(query string, args ...any) (bool, error) {
-	statement, err := t.prepare(query)
-	if err != nil {
-		return false, err
-	}
-	result, err := statement.ExecContext(t.ctx, args...)
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
-}
-
-func (t *Tx) get(into any, query string, args ...any) error {
-	statement, err := t.prepare(query)
-	if err == nil {
-		err = statement.GetContext(t.ctx, into, args...)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return ErrNotFound
-	}
-	return err
-}
-
-func (t *Tx) list(into any, query string, args ...any) error {
-	statement, err := t.prepare(query)
-	if err != nil {
-		return err
-	}
-	return statement.SelectContext(t.ctx, into, args...)
-}
-
-// listIn is list for a query with a slice among its arguments, as in IN (?).
-func (t *Tx) listIn(into any, query string, args ...any) error {
-	query, args, err := sqlx.In(query, args...)
-	if err != nil {
-		return err
-	}
-	return t.list(into, query, args...)
-}
-
-func (t *Tx) now() int64 { return t.Now.UnixMilli() }
-
-// moment is a column of milliseconds since 1970. Null is the zero time.
-type moment struct{ time.Time }
-
-func (m *moment) Scan(column any) error {
-	var milliseconds sql.NullInt64
-	err := milliseconds.Scan(column)
-	if milliseconds.Valid {
-		m.Time = time.UnixMilli(milliseconds.Int64).UTC()
-	}
-	return err
-}
-
-// sealed is a query argument that is stored as encrypted JSON.
-type sealed struct {
-	box   *seal.Box
-	place string
-	value any
-}
-
-func (t *Tx) seal(place string, value any) sealed { return sealed{t.store.box, place, value} }
-
-func (s sealed) Value() (driver.Value, error) {
-	text, err := json.Marshal(s.value)
-	return s.box.Seal(s.place, text), err
-}
-
-// unseal reads what seal stored. It leaves into alone if the column is null.
-func (t *Tx) unseal(place string, column []byte, into any) error {
-	if column == nil {
-		return nil
-	}
-	text, err := t.store.box.Open(place, column)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, into)
-}
-
 // Epoch returns the number that a restore from backup raises.
 func (t *Tx) Epoch() (epoch int64, err error) {
 	err = t.get(&epoch, `SELECT epoch FROM installation`)
 	return epoch, err
+}
+
+// Secret returns what all replicas share under a name. The first to ask makes it.
+func (t *Tx) Secret(name string, create func() ([]byte, error)) (value []byte, err error) {
+	switch err = t.get(&value, `SELECT sealed_value FROM secrets WHERE name = ?`, name); {
+	case err == nil:
+		return t.store.box.Open("secret "+name, value)
+	case !errors.Is(err, ErrNotFound):
+		return nil, err
+	}
+	if value, err = create(); err != nil {
+		return nil, err
+	}
+	return value, t.exec(`INSERT INTO secrets VALUES (?, ?)`, name, t.store.box.Seal("secret "+name, value))
 }

@@ -35,9 +35,9 @@ func (t *Tx) Templates() ([]Template, error) {
 		FROM templates t LEFT JOIN (
 			SELECT template, template_version, COUNT(*) AS clusters
 			FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
-			WHERE c.archived_at IS NULL GROUP BY template, template_version
+			WHERE c.workspace = @workspace AND c.archived_at IS NULL GROUP BY template, template_version
 		) used ON used.template = t.name AND used.template_version = t.version
-		ORDER BY t.name, t.version`)
+		WHERE t.workspace = @workspace ORDER BY t.name, t.version`)
 	templates := make([]Template, len(rows))
 	for i, row := range rows {
 		var located tree.Located
@@ -51,7 +51,7 @@ func (t *Tx) Templates() ([]Template, error) {
 func (t *Tx) Publish(doc *document.Template, author string) error {
 	ref := doc.Ref()
 	return t.exec(`
-		INSERT INTO templates (name, version, sealed_document, author, created_at) VALUES (?, ?, ?, ?, ?)
+		INSERT INTO templates (name, version, sealed_document, author, created_at, workspace) VALUES (?, ?, ?, ?, ?, @workspace)
 		ON CONFLICT (name, version, workspace) DO UPDATE SET archived_at = NULL`,
 		ref.Name, ref.Version, t.seal("template "+ref.String(), tree.Locate(doc.Node)), author, t.now())
 }
@@ -62,10 +62,10 @@ func (t *Tx) SetWithdrawn(ref document.TemplateRef, withdrawn bool) error {
 	if withdrawn {
 		since = new(t.now())
 	}
-	return t.exec(`UPDATE templates SET withdrawn_at = ? WHERE name = ? AND version = ?`, since, ref.Name, ref.Version)
+	return t.exec(`UPDATE templates SET withdrawn_at = ? WHERE workspace = @workspace AND name = ? AND version = ?`, since, ref.Name, ref.Version)
 }
 
 // ArchiveTemplate takes a version out of use.
 func (t *Tx) ArchiveTemplate(ref document.TemplateRef) error {
-	return t.exec(`UPDATE templates SET archived_at = ?, withdrawn_at = NULL WHERE name = ? AND version = ?`, t.now(), ref.Name, ref.Version)
+	return t.exec(`UPDATE templates SET archived_at = ?, withdrawn_at = NULL WHERE workspace = @workspace AND name = ? AND version = ?`, t.now(), ref.Name, ref.Version)
 }

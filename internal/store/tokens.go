@@ -1,29 +1,97 @@
 package store
 
-import "github.com/slipway-fleet/slipway/internal/auth"
+import (
+	"strings"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+)
+
+// The values of the column role that are no roles.
+const agentToken, sessionToken = "agent", "session"
+
+// Token is what a token stands for.
+type Token struct {
+	Name string
+	// Workspace is the one place where it is good, or auth.Everywhere.
+	Workspace string
+	Roles     []auth.Role
+	PlanOnly  bool
+	// Cluster is the UUID of an agent's cluster.
+	Cluster string
+	// Session tells that a user has signed in, whose roles come from bindings to the name and the groups.
+	Session bool
+	Groups  []string
+	// ExpiresAt is zero for never.
+	CreatedAt, ExpiresAt time.Time
+}
+
+const liveToken = `revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?)`
 
 // SaveToken stores the hash of a token.
-func (t *Tx) SaveToken(token string, owner auth.Caller) error {
+func (t *Tx) SaveToken(secret string, token Token) error {
+	var roles []string
+	for _, role := range token.Roles {
+		roles = append(roles, string(role))
+	}
+	hash, groups := auth.Hash(secret), any(nil)
+	if token.Session {
+		roles, groups = []string{sessionToken}, t.seal("groups "+hash, token.Groups)
+	} else if token.Cluster != "" {
+		roles = []string{agentToken}
+	}
 	return t.exec(`
-		INSERT INTO tokens (hash, name, role, cluster_id, created_at) VALUES (?, ?, ?, NULLIF(?, ''), ?)
-		ON CONFLICT (hash) DO UPDATE SET revoked_at = NULL`, auth.Hash(token), owner.Name, owner.Role, owner.Cluster, t.now())
+		INSERT INTO tokens (hash, name, role, cluster_id, workspace, plan_only, sealed_groups, created_at, expires_at)
+		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?) ON CONFLICT (hash) DO UPDATE SET revoked_at = NULL`,
+		hash, token.Name, strings.Join(roles, ","), token.Cluster, token.Workspace, token.PlanOnly, groups, t.now(), moment{token.ExpiresAt})
 }
 
-// Caller returns the owner of a token that is not revoked.
-func (t *Tx) Caller(token string) (caller auth.Caller, err error) {
-	err = t.get(&caller, `SELECT name, role, COALESCE(cluster_id, '') AS cluster_id FROM tokens WHERE hash = ? AND revoked_at IS NULL`, auth.Hash(token))
-	return caller, err
+// Token returns what a hash stands for, unless that has expired or been revoked.
+func (t *Tx) Token(hash string) (*Token, error) { return one(t.tokens(`hash = ?`, hash)) }
+
+// Tokens returns the live tokens and sessions of a workspace, or of auth.Everywhere, but not those of agents.
+func (t *Tx) Tokens(workspace string) ([]*Token, error) {
+	return t.tokens(`workspace = ? AND cluster_id IS NULL ORDER BY name, created_at`, workspace)
 }
 
-// HasToken reports whether someone has a token that is not revoked.
-func (t *Tx) HasToken(owner auth.Caller) (found bool, err error) {
-	err = t.get(&found, `SELECT COUNT(*) > 0 FROM tokens WHERE `+ownedBy, owner.Name, owner.Role, owner.Cluster)
-	return found, err
+func (t *Tx) tokens(condition string, args ...any) ([]*Token, error) {
+	var rows []struct {
+		Hash, Name, Role, Cluster, Workspace string
+		PlanOnly                             bool   `db:"plan_only"`
+		Groups                               []byte `db:"sealed_groups"`
+		Created, Expires                     moment
+	}
+	err := t.list(&rows, `
+		SELECT hash, name, role, COALESCE(cluster_id, '') AS cluster, workspace, plan_only, sealed_groups, created_at AS created, expires_at AS expires
+		FROM tokens WHERE `+liveToken+` AND `+condition, append([]any{t.now()}, args...)...)
+	tokens := make([]*Token, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		row := rows[i]
+		tokens[i] = &Token{
+			Name: row.Name, Workspace: row.Workspace, PlanOnly: row.PlanOnly, Cluster: row.Cluster, Session: row.Role == sessionToken,
+			CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
+		}
+		if row.Role != sessionToken && row.Role != agentToken {
+			for role := range strings.SplitSeq(row.Role, ",") {
+				tokens[i].Roles = append(tokens[i].Roles, auth.Role(role))
+			}
+		}
+		err = t.unseal("groups "+row.Hash, row.Groups, &tokens[i].Groups)
+	}
+	return tokens, err
 }
 
-// RevokeTokens ends all of someone's tokens.
-func (t *Tx) RevokeTokens(owner auth.Caller) error {
-	return t.exec(`UPDATE tokens SET revoked_at = ? WHERE `+ownedBy, t.now(), owner.Name, owner.Role, owner.Cluster)
+// RevokeToken ends one token.
+func (t *Tx) RevokeToken(hash string) error {
+	return t.exec(`UPDATE tokens SET revoked_at = ? WHERE hash = ?`, t.now(), hash)
 }
 
-const ownedBy = `name = ? AND role = ? AND COALESCE(cluster_id, '') = ? AND revoked_at IS NULL`
+// RevokeNamed ends the tokens or sessions of a name in a workspace, and reports whether there were any.
+func (t *Tx) RevokeNamed(workspace, name string) (bool, error) {
+	return t.changed(`UPDATE tokens SET revoked_at = ? WHERE workspace = ? AND name = ? AND cluster_id IS NULL AND `+liveToken, t.now(), workspace, name, t.now())
+}
+
+// RevokeAgents ends the tokens of a cluster's agents.
+func (t *Tx) RevokeAgents(clusterID string) error {
+	return t.exec(`UPDATE tokens SET revoked_at = ? WHERE cluster_id = ? AND revoked_at IS NULL`, t.now(), clusterID)
+}

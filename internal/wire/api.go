@@ -23,11 +23,6 @@ func (e *Error) Error() string { return e.Detail }
 // GetStatus returns the HTTP status.
 func (e *Error) GetStatus() int { return e.Status }
 
-// List is the reply to a request for all of a kind.
-type List[T any] struct {
-	Items []T `json:"items"`
-}
-
 // Template is a published version.
 type Template struct {
 	document.Template
@@ -79,6 +74,8 @@ type ClusterStatus struct {
 	Health          health.State `json:"health" enum:"Unknown,Progressing,Healthy,Degraded"`
 	Message         string       `json:"message,omitempty"`
 	Paused          bool         `json:"paused,omitempty"`
+	Held            bool         `json:"held,omitempty" doc:"After a restore it gets no release until an admin lets it."`
+	Deleted         bool         `json:"deleted,omitempty"`
 	OpenPlan        string       `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
 	Source          string       `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
 	Facts           Facts        `json:"facts,omitzero"`
@@ -105,8 +102,9 @@ type PastRelease struct {
 
 // Value is a value in force.
 type Value struct {
-	Value  *tree.Node  `json:"value,omitempty" doc:"Left out for a password."`
-	Origin form.Origin `json:"origin"`
+	Value   *tree.Node  `json:"value,omitempty" doc:"Left out for a password."`
+	Origin  form.Origin `json:"origin"`
+	Catalog string      `json:"catalog,omitempty" doc:"The catalog whose records it names, if it does."`
 }
 
 // TokenRequest asks for a new agent token.

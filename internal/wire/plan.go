@@ -19,6 +19,9 @@ type Change struct {
 	Undo      string              `json:"undo,omitempty" doc:"The rollout to undo. It goes with no other change."`
 	Import    bool                `json:"import,omitempty" doc:"The documents are exported templates: their authors and withdrawals are kept, and stored catalogs are left alone."`
 
+	Unhold *Unhold          `json:"unhold,omitempty"`
+	Expect map[string]int64 `json:"expect,omitempty" doc:"By cluster, the release that the change was written against, or 0 for none. If it has another, the reply is 409."`
+
 	Source    string `json:"source,omitempty" doc:"Marks the documents as managed by this source, such as a Git repository."`
 	Prune     bool   `json:"prune,omitempty" doc:"Also deletes what the source manages and the documents lack."`
 	Overwrite bool   `json:"overwrite,omitempty" doc:"Lets the source overwrite edits from elsewhere."`
@@ -41,6 +44,11 @@ type Records struct {
 	Import  *sheet.File `json:"import,omitempty"`
 	Archive []string    `json:"archive,omitempty"`
 	Restore []string    `json:"restore,omitempty"`
+}
+
+// Unhold releases clusters that a restore from backup has held, as the backup has them. It goes with no other change.
+type Unhold struct {
+	Clusters []string `json:"clusters,omitempty" doc:"Left out, all of the workspace."`
 }
 
 // Then is what to do with a plan once it is made.
@@ -98,6 +106,7 @@ type Plan struct {
 	Intent
 	State     PlanState `json:"state,omitempty"`
 	Author    string    `json:"author,omitempty"`
+	Starter   string    `json:"starter,omitempty"`
 	Approver  string    `json:"approver,omitempty"`
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`

@@ -69,9 +69,10 @@ const (
 
 // EventData tells which plan an event is about.
 type EventData struct {
-	Server string `json:"server"`
-	Plan   string `json:"plan"`
-	Author string `json:"author"`
+	Server    string `json:"server"`
+	Workspace string `json:"workspace"`
+	Plan      string `json:"plan"`
+	Author    string `json:"author"`
 	Intent
 	Wave   string `json:"wave,omitempty"`
 	Reason string `json:"reason,omitempty"`

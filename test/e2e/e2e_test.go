@@ -59,7 +59,7 @@ func run(m *testing.M) (status int, err error) {
 	if err := starts.Wait(); err != nil {
 		return 0, err
 	}
-	return m.Run(), nil
+	return lab.WithDatabases(m), nil
 }
 
 // site is a running server, for one test.

@@ -45,6 +45,9 @@ func cached(name string, fetch func(dir string) (programs string, err error)) (s
 	if err != nil {
 		return "", err
 	}
+	if os.Geteuid() == 0 && name == "postgresql" { // It runs as another user, who may not be let into root's home.
+		cache = "/var/cache"
+	}
 	dir := filepath.Join(cache, "slipway", name)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return "", err

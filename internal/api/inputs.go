@@ -1,0 +1,75 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+type named struct {
+	Name string `path:"name"`
+}
+
+type withBody[T any] struct {
+	Name string `path:"name"`
+	Body *T
+}
+
+// body returns the request's body, which may be left out.
+func (in *withBody[T]) body() (body T) {
+	if in.Body != nil {
+		return *in.Body
+	}
+	return body
+}
+
+// listing makes a handler of a use case that lists by label.
+func listing[T any](list func(*fleet.Fleet, context.Context, labels.Selector) ([]T, error), name func(T) string) handler[wire.Search, wire.List[T]] {
+	return func(ctx context.Context, f *fleet.Fleet, in *wire.Search) (*wire.List[T], error) {
+		selector, err := labels.Parse(in.Selector)
+		if err != nil {
+			return nil, &wire.Error{Status: http.StatusBadRequest, Detail: "invalid selector: " + err.Error()}
+		}
+		items, err := list(f, ctx, selector)
+		if err != nil {
+			return nil, err
+		}
+		return fleet.Paged(in.Page, slices.DeleteFunc(items, func(item T) bool { return !strings.Contains(name(item), strings.ToLower(in.Text)) }))
+	}
+}
+
+// paging makes a page of what a use case has listed.
+func paging[T any](page wire.Page, items []T, err error) (*wire.List[T], error) {
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Paged(page, items)
+}
+
+// byName makes a handler of a use case that takes a name.
+func byName[T any](run func(*fleet.Fleet, context.Context, string) (*T, error)) handler[named, T] {
+	return func(ctx context.Context, f *fleet.Fleet, in *named) (*T, error) { return run(f, ctx, in.Name) }
+}
+
+// byNameWith is byName for one that takes the body too.
+func byNameWith[B, T any](run func(*fleet.Fleet, context.Context, string, B) (*T, error)) handler[withBody[B], T] {
+	return func(ctx context.Context, f *fleet.Fleet, in *withBody[B]) (*T, error) {
+		return run(f, ctx, in.Name, in.body())
+	}
+}
+
+// doing is byName for one that returns nothing.
+func doing(run func(*fleet.Fleet, context.Context, string) error) handler[named, none] {
+	return func(ctx context.Context, f *fleet.Fleet, in *named) (*none, error) { return nil, run(f, ctx, in.Name) }
+}
+
+// simply makes a handler of a use case that takes nothing.
+func simply[T any](run func(*fleet.Fleet, context.Context) (*T, error)) handler[none, T] {
+	return func(ctx context.Context, f *fleet.Fleet, _ *none) (*T, error) { return run(f, ctx) }
+}

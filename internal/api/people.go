@@ -1,0 +1,80 @@
+package api
+
+import (
+	"context"
+
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Reach tells whether a request is about its workspace or about all.
+type Reach struct {
+	Global bool `query:"global" doc:"Of the whole installation, not of the request's workspace."`
+}
+
+func (s *server) peopleRoutes() {
+	type list struct {
+		Reach
+		wire.Page
+	}
+	type binding struct {
+		Reach
+		Body wire.Binding
+	}
+	type newToken struct {
+		Reach
+		Body wire.AccessToken
+	}
+	type token struct {
+		Reach
+		Name string `path:"name"`
+	}
+	type log struct {
+		Reach
+		wire.Page
+		wire.AuditSearch
+	}
+	bind := func(bound bool) handler[binding, none] {
+		return func(ctx context.Context, f *fleet.Fleet, in *binding) (*none, error) {
+			return nil, f.SetBinding(ctx, in.Global, in.Body, bound)
+		}
+	}
+	route(s, "GET /v1/me", "get-identity", "Tell who the caller is", simply((*fleet.Fleet).Identity))
+	route(s, "GET /v1/workspaces", "list-workspaces", "List the workspaces that the caller may read",
+		func(ctx context.Context, f *fleet.Fleet, in *wire.Page) (*wire.List[wire.Workspace], error) {
+			workspaces, err := f.Workspaces(ctx)
+			return paging(*in, workspaces, err)
+		})
+	route(s, "PUT /v1/workspaces/{name}", "save-workspace", "Create a workspace, or change its settings",
+		func(ctx context.Context, f *fleet.Fleet, in *withBody[wire.Workspace]) (*wire.Workspace, error) {
+			workspace := in.body()
+			workspace.Name = in.Name
+			return f.SaveWorkspace(ctx, workspace)
+		})
+	route(s, "DELETE /v1/workspaces/{name}", "delete-workspace", "Delete a workspace that has no clusters", doing((*fleet.Fleet).DeleteWorkspace))
+	route(s, "GET /v1/members", "list-members", "List who has which role",
+		func(ctx context.Context, f *fleet.Fleet, in *list) (*wire.List[wire.Binding], error) {
+			bindings, err := f.Bindings(ctx, in.Global)
+			return paging(in.Page, bindings, err)
+		})
+	route(s, "POST /v1/members", "add-member", "Give a role to a user or a group", bind(true))
+	route(s, "POST /v1/members/remove", "remove-member", "Take a role away", bind(false))
+	route(s, "GET /v1/tokens", "list-tokens", "List live tokens; the global ones include users' sessions",
+		func(ctx context.Context, f *fleet.Fleet, in *list) (*wire.List[wire.AccessToken], error) {
+			tokens, err := f.Tokens(ctx, in.Global)
+			return paging(in.Page, tokens, err)
+		})
+	route(s, "POST /v1/tokens", "create-token", "Make a token",
+		func(ctx context.Context, f *fleet.Fleet, in *newToken) (*wire.AccessToken, error) {
+			return f.NewToken(ctx, in.Global, in.Body)
+		})
+	route(s, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token, or a user's sessions",
+		func(ctx context.Context, f *fleet.Fleet, in *token) (*none, error) {
+			return nil, f.RevokeToken(ctx, in.Global, in.Name)
+		})
+	route(s, "GET /v1/audit", "list-audit", "Search the audit log, the newest first",
+		func(ctx context.Context, f *fleet.Fleet, in *log) (*wire.List[wire.AuditEntry], error) {
+			return f.AuditLog(ctx, in.Global, in.AuditSearch, in.Page)
+		})
+	route(s, "POST /v1/encryption/rotate", "rotate-key", "Encrypt all that is stored with the server's first key", simply((*fleet.Fleet).Reseal))
+}

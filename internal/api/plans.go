@@ -1,0 +1,38 @@
+package api
+
+import (
+	"context"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func (s *server) planRoutes() {
+	route(s, "POST /v1/plans", "create-plan", "Plan a change, and start it if asked",
+		func(ctx context.Context, f *fleet.Fleet, in *struct{ Body wire.Change }) (*wire.Plan, error) {
+			return f.Plan(ctx, in.Body)
+		})
+	route(s, "GET /v1/plans", "list-plans", "List the plans that wait or roll out, then the others, the newest first",
+		func(ctx context.Context, f *fleet.Fleet, in *wire.PlanSearch) (*wire.List[*wire.Plan], error) {
+			return f.Plans(ctx, *in)
+		})
+	route(s, "GET /v1/plans/{name}", "get-plan", "Get a plan", byName((*fleet.Fleet).StoredPlan))
+	route(s, "DELETE /v1/plans/{name}", "discard-plan", "Discard a plan that has not begun to roll out", byName((*fleet.Fleet).Discard))
+	route(s, "POST /v1/plans/{name}/start", "start-plan", "Start a proposed plan", byNameWith((*fleet.Fleet).Start))
+	route(s, "POST /v1/plans/{name}/approve", "approve-plan", "Approve a waiting plan, or the wave at which its rollout waits", byNameWith((*fleet.Fleet).Approve))
+}
+
+func (s *server) rolloutRoutes() {
+	route(s, "GET /v1/rollouts", "list-rollouts", "List rollouts, the newest first",
+		func(ctx context.Context, f *fleet.Fleet, in *wire.Page) (*wire.List[*wire.Rollout], error) {
+			return f.Rollouts(ctx, *in)
+		})
+	route(s, "GET /v1/rollouts/{name}", "get-rollout", "Get a plan's rollout, with each cluster", byName((*fleet.Fleet).Rollout))
+	route(s, "POST /v1/rollouts/{name}/pause", "pause-rollout", "Release no more clusters for now", byName((*fleet.Fleet).PauseRollout))
+	route(s, "POST /v1/rollouts/{name}/resume", "resume-rollout", "Go on after a pause or a halt", byNameWith((*fleet.Fleet).ResumeRollout))
+	route(s, "POST /v1/rollouts/{name}/abort", "abort-rollout", "End a rollout where it stands", byName((*fleet.Fleet).AbortRollout))
+	route(s, "GET /v1/policies", "list-policies", "List rollout policies", listing((*fleet.Fleet).Policies, func(p *document.Policy) string { return p.Metadata.Name }))
+	route(s, "GET /v1/policies/{name}", "get-policy", "Get a rollout policy", byName((*fleet.Fleet).Policy))
+	route(s, "DELETE /v1/policies/{name}", "delete-policy", "Delete a rollout policy", doing((*fleet.Fleet).DeletePolicy))
+}

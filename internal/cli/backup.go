@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/seal"
+	"github.com/slipway-fleet/slipway/internal/server"
+)
+
+// addStorage adds the flags that say where the database is. The function returns them with what the environment adds.
+func addStorage(cmd *cobra.Command) func() server.Storage {
+	var s server.Storage
+	cmd.Flags().StringVar(&s.Data, "data", "slipway-data", "the data folder")
+	cmd.Flags().StringVar(&s.Database, "database", "", "a PostgreSQL URL, in place of SQLite in the data folder (default $SLIPWAY_DATABASE)")
+	cmd.Flags().StringVar(&s.KeyFile, "key-file", "", "the encryption keys (default: those in $"+server.KeyVariable+", else encryption.key in the data folder)")
+	return func() server.Storage {
+		s.Database, s.Keys = cmp.Or(s.Database, os.Getenv("SLIPWAY_DATABASE")), strings.TrimSpace(os.Getenv(server.KeyVariable))
+		return s
+	}
+}
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write the database to a file, also while it is in use",
+		Long: `Write one moment of the database to a file, also while it is in use. Run it with the server's --data or --database.
+
+The file is as encrypted as the database, and does not hold the key. Without that key it is of no use.`,
+		Example: `  slipway backup --data /var/lib/slipway monday.backup`,
+		Args:    arguments(1, 1),
+	}
+	storage := addStorage(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if _, err := os.Lstat(args[0]); err == nil {
+			return fmt.Errorf("%s exists; name a new file", args[0])
+		}
+		return said(cmd, storage().Backup(cmd.Context(), args[0]), "Wrote %s.", args[0])
+	}
+	return cmd
+}
+
+func restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Make the database what a backup has, also while it is in use",
+		Long: `Make the database what a backup has, also while it is in use. It may be of another kind than the backup was taken from.
+
+Every cluster is then held: its agent keeps enforcing what it has, and gets nothing from the server
+until an admin has seen the differences with "slipway cluster unhold".`,
+		Example: `  slipway restore monday.backup --data /var/lib/slipway --replace
+  slipway restore monday.backup --database postgres://slipway@db/slipway --key-file encryption.key`,
+		Args: arguments(1, 1),
+	}
+	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "lose all that the database holds")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		clusters, err := storage().Restore(cmd.Context(), args[0], *replace)
+		return said(cmd, err, "Restored, with %s held. In each workspace, see the differences and go on with: slipway cluster unhold", problem.Count(clusters, "cluster"))
+	}
+	return cmd
+}
+
+func keyCommand() *cobra.Command {
+	generate := &cobra.Command{
+		Use: "generate", Short: "Print a new encryption key", Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return said(cmd, nil, "%s", seal.NewKey()) },
+	}
+	rotate := &cobra.Command{Use: "rotate", Short: "Have the server encrypt all that is stored with its first key", Args: arguments(0, 0)}
+	rotate.Long = rotate.Short + `.
+
+Put a new key first among the server's keys, restart it, run this, and then drop the older keys.`
+	return parent("key", "Make an encryption key, or change over to one", generate, online(rotate, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+		result, err := server.RotateKey(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return said(cmd, nil, "Encrypted %s again. The database now needs only the first key; older backups need theirs.", problem.Count(result.Values, "value"))
+	}))
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func joined[S ~string](words []S) string {
+	return strings.Trim(strings.ReplaceAll(fmt.Sprint(words), " ", ", "), "[]")
+}
+
+func addGlobal(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("global", false, "of the whole installation, not of the workspace")
+}
+
+func workspaceCommand() *cobra.Command {
+	save := func(verb, short string, exists bool) *cobra.Command {
+		cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: arguments(1, 1)}
+		title := cmd.Flags().String("title", "", "what people call it")
+		separate := cmd.Flags().Bool("separate-approver", false, "nobody may approve a plan that they made or started")
+		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+			all, err := server.Workspaces(cmd.Context())
+			if err != nil {
+				return err
+			}
+			w := wire.Workspace{Name: args[0]}
+			switch i := slices.IndexFunc(all.Items, func(w wire.Workspace) bool { return w.Name == args[0] }); {
+			case i >= 0 && !exists:
+				return fmt.Errorf("there is a workspace %s already", args[0])
+			case i < 0 && exists:
+				return fmt.Errorf("no workspace %q; see slipway get workspaces", args[0])
+			case exists:
+				w = all.Items[i]
+			}
+			if cmd.Flags().Changed("title") {
+				w.Title = *title
+			}
+			if cmd.Flags().Changed("separate-approver") {
+				w.SeparateApprover = *separate
+			}
+			return said(cmd, server.SaveWorkspace(cmd.Context(), w), "Saved workspace %s.", w.Name)
+		})
+	}
+	return parent("workspace", "Create a workspace, or change its settings", save("create", "Create a workspace", false), save("set", "Change a workspace's settings", true))
+}
+
+func memberCommand() *cobra.Command {
+	change := func(verb, short, done string, call func(*client.Client, context.Context, bool, wire.Binding) error) *cobra.Command {
+		cmd := &cobra.Command{Use: verb + " ROLE (--user NAME | --group NAME)", Short: short, Args: arguments(1, 1)}
+		cmd.Long = short + ". The roles are " + joined(auth.Roles()) + "."
+		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop"
+		user, group := cmd.Flags().String("user", "", "a user of the sign-in provider"), cmd.Flags().String("group", "", "a group of the sign-in provider")
+		global := addGlobal(cmd)
+		cmd.MarkFlagsOneRequired("user", "group")
+		cmd.MarkFlagsMutuallyExclusive("user", "group")
+		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+			b := wire.Binding{Kind: "user", Subject: *user, Role: auth.Role(args[0])}
+			if *group != "" {
+				b.Kind, b.Subject = "group", *group
+			}
+			return said(cmd, call(server, cmd.Context(), *global, b), "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role)
+		})
+	}
+	return parent("member", "Give a role to a user or a group, or take it away",
+		change("add", "Give a role to a user or a group", "has", (*client.Client).AddMember),
+		change("remove", "Take a role away", "no longer has", (*client.Client).RemoveMember))
+}
+
+func accessTokenCommand() *cobra.Command {
+	create := &cobra.Command{
+		Use: "create NAME --role ROLE", Short: "Print a new token, and nothing else", Args: arguments(1, 1),
+		Long: "Print a new token, and nothing else. It is good in one workspace, unless it is --global. The roles are " + joined(auth.Roles()) + ".",
+		Example: `  slipway token create pull-requests --role author --plan-only
+  slipway token create night-shift --role operator,emergency --expires 720h`,
+	}
+	roles, global := create.Flags().StringSlice("role", nil, "its roles"), addGlobal(create)
+	planOnly := create.Flags().Bool("plan-only", false, "it may plan what its roles could do, and do none of it")
+	life := create.Flags().Duration("expires", 90*24*time.Hour, "how long it lasts")
+	online(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		request := wire.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life)}
+		for _, role := range *roles {
+			request.Roles = append(request.Roles, auth.Role(role))
+		}
+		token, err := server.NewToken(cmd.Context(), *global, request)
+		if err != nil {
+			return err
+		}
+		return said(cmd, nil, "%s", token.Token)
+	})
+	revoke := &cobra.Command{Use: "revoke NAME", Short: "End a token; or with --global, all sessions of a user", Args: arguments(1, 1)}
+	everywhere := addGlobal(revoke)
+	return parent("token", "Create or revoke a token", create, online(revoke, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return said(cmd, server.RevokeToken(cmd.Context(), *everywhere, args[0]), "Revoked %s.", args[0])
+	}))
+}
+
+// tabling returns a command that prints a list.
+func tabling[T any](cmd *cobra.Command, heading []any, row func(T) []any, list func(context.Context, *client.Client) (*wire.List[T], error)) *cobra.Command {
+	format := addFormat(cmd, "table", "json", "yaml")
+	cmd.Args = arguments(0, 0)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+		found, err := list(cmd.Context(), server)
+		if err != nil {
+			return err
+		}
+		rows := table{heading}
+		for _, item := range found.Items {
+			rows.add(row(item)...)
+		}
+		return format.print(cmd.OutOrStdout(), found, func() {
+			if rows.print(cmd.OutOrStdout(), ""); found.Continue != "" {
+				fmt.Fprintln(cmd.ErrOrStderr(), "There are more: --continue", found.Continue)
+			}
+		})
+	})
+}
+
+// getPeople returns the subcommands of get for what is not a document.
+func getPeople() []*cobra.Command {
+	command := func(noun, short string) *cobra.Command {
+		return &cobra.Command{Use: problem.Plural(noun), Aliases: []string{noun}, Short: short}
+	}
+	members, tokens := command("member", "List who has which role"), command("token", "List live tokens; with --global, users' sessions too")
+	allMembers, allTokens := addGlobal(members), addGlobal(tokens)
+	return []*cobra.Command{
+		tabling(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE"},
+			func(w wire.Workspace) []any { return []any{w.Name, w.SeparateApprover, w.Title} },
+			func(ctx context.Context, server *client.Client) (*wire.List[wire.Workspace], error) {
+				return server.Workspaces(ctx)
+			}),
+		tabling(members, []any{"KIND", "NAME", "ROLE"},
+			func(b wire.Binding) []any { return []any{b.Kind, b.Subject, b.Role} },
+			func(ctx context.Context, server *client.Client) (*wire.List[wire.Binding], error) {
+				return server.Members(ctx, *allMembers)
+			}),
+		tabling(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES"},
+			func(t wire.AccessToken) []any {
+				expires := "never"
+				if !t.ExpiresAt.IsZero() {
+					expires = when(t.ExpiresAt)
+				}
+				return []any{t.Name, cmp.Or(joined(t.Roles), "(a session)"), t.PlanOnly, ago(&t.CreatedAt), expires}
+			},
+			func(ctx context.Context, server *client.Client) (*wire.List[wire.AccessToken], error) {
+				return server.Tokens(ctx, *allTokens)
+			}),
+	}
+}

@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// AuditLog returns a page of the workspace's log, or of the installation's own, the newest first.
+func (f *Fleet) AuditLog(ctx context.Context, global bool, search wire.AuditSearch, page wire.Page) (*wire.List[wire.AuditEntry], error) {
+	workspace, right := f.managed(global)
+	return query(ctx, f, right, func(tx *store.Tx) (*wire.List[wire.AuditEntry], error) {
+		before, limit, err := bounds(page)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := tx.AuditLog(workspace, search, int64(before), limit+1)
+		list := &wire.List[wire.AuditEntry]{Items: entries}
+		if len(entries) > limit {
+			list.Items, list.Continue = entries[:limit], strconv.FormatInt(entries[limit-1].ID, 10)
+		}
+		return list, err
+	})
+}
+
+// audit logs what the caller has done to a thing of the workspace, and tells those who watch it.
+func (c *change) audit(action, kind, name string, changes ...wire.AuditChange) error {
+	return c.auditPlan("", action, kind, name, changes...)
+}
+
+// auditPlan is audit for what is done to a plan, or by one.
+func (c *change) auditPlan(id, action, kind, name string, changes ...wire.AuditChange) error {
+	c.Notify(kind, name)
+	return c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: c.by.Name, Address: c.by.Address, Action: action, Kind: kind, Name: name, Plan: id, Changes: changes})
+}
+
+// auditIn is audit for what only admins see, which may be the installation's.
+func (c *change) auditIn(workspace, action, kind, name string, changes ...wire.AuditChange) error {
+	return c.Audit(wire.AuditEntry{Workspace: workspace, Actor: c.by.Name, Address: c.by.Address, Action: action, Kind: kind, Name: name, Changes: changes})
+}
+
+func changed(field string, before, after any) wire.AuditChange {
+	encode := func(value any) json.RawMessage {
+		if value == nil {
+			return nil
+		}
+		text, _ := json.Marshal(value) // It is part of a document or a request.
+		return text
+	}
+	return wire.AuditChange{Field: field, Before: encode(before), After: encode(after)}
+}
+
+// auditRelease logs a cluster's change under the author of its plan, whoever's request or timer has released it.
+func (c *change) auditRelease(id, author string, before, after *render.Spec) error {
+	action, was, old := "create", map[string]any{}, settings{}
+	if before != nil {
+		action, was, old = "update", before.Settings(), inputs(c.key, before)
+	} else {
+		before = &render.Spec{}
+	}
+	var changes []wire.AuditChange
+	is := after.Settings()
+	for _, place := range differing(old, inputs(c.key, after)) {
+		key, isValue := strings.CutPrefix(place, "values.")
+		secret := isValue && (before.Answers[key].Secret || after.Answers[key].Secret)
+		// Groups and patches may hold anything. What is no setting was generated, or is a record's.
+		if secret || place == "groups" || place == "patches" || was[place] == nil && is[place] == nil {
+			changes = append(changes, wire.AuditChange{Field: place, Hidden: true})
+		} else {
+			changes = append(changes, changed(place, was[place], is[place]))
+		}
+	}
+	return c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: author, Action: action, Kind: "cluster", Name: after.Name, Plan: id, Changes: changes})
+}
+
+// auditDocuments logs what a plan does to catalogs and policies, as the plan has shown it.
+func (c *change) auditDocuments(p *loaded) (err error) {
+	log := func(kind, name string, changes []wire.AuditChange) {
+		for _, edit := range p.Edits {
+			prefix := ""
+			if edit.Kind == "Record" && kind == "catalog" && edit.Namespace == name {
+				prefix = "record " + edit.Name + ": "
+			} else if edit.Name != name || edit.Kind != map[string]string{"catalog": "Catalog", "policy": "RolloutPolicy"}[kind] {
+				continue
+			}
+			for _, field := range edit.Fields {
+				changes = append(changes, wire.AuditChange{Field: prefix + field.Label, Before: field.Before, After: field.After, Hidden: field.Hidden})
+			}
+		}
+		c.Notify(kind, name)
+		err = errors.Join(err, c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: p.Author, Action: "save", Kind: kind, Name: name, Plan: p.ID, Changes: changes}))
+	}
+	for _, r := range p.Records {
+		var changes []wire.AuditChange
+		if len(r.Added)+len(r.Archived) > 0 {
+			changes = append(changes, changed("records", r.Archived, r.Added))
+		}
+		log("catalog", r.Catalog, changes)
+	}
+	for _, name := range p.Policies {
+		log("policy", name, nil)
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package fleet
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Report stores the report of the caller's agent. One about an older release
+// changes nothing that a report about the newest has said.
+func (f *Fleet) Report(report wire.Report) error {
+	// These two become labels of metrics, so an agent must not be able to make up new ones.
+	if !slices.Contains([]wire.Sync{wire.Progressing, wire.Synced, wire.Drifted, wire.Failed}, report.Sync) {
+		report.Sync = wire.Pending
+	}
+	if !slices.Contains([]health.State{health.Progressing, health.Healthy, health.Degraded}, report.Health) {
+		report.Health = health.Unknown
+	}
+	return f.writeSmall(func(c *change) error { return c.report(report) })
+}
+
+func (c *change) report(report wire.Report) error {
+	stored, err := c.ClusterByID(c.by.Cluster)
+	if err != nil {
+		return err
+	}
+	last, current := stored.Report, report.Release == stored.Stamp
+	if !current && last.Release == stored.Stamp && !stored.Held {
+		return nil
+	}
+	applied := stored.AppliedRevision
+	if current && report.Sync == wire.Synced {
+		applied = stored.Revision
+	}
+	// A grant that was used up stays so, whatever later reports leave out.
+	report.Confirmed = slices.DeleteFunc(slices.Clone(stored.Grants), func(grant revision.Grant) bool {
+		return !slices.Contains(report.Confirmed, grant) && !slices.Contains(last.Confirmed, grant)
+	})
+	c.Notify("cluster", stored.Spec.Name)
+	err = c.SaveReport(stored.ID, applied, report)
+	if report.Paused != last.Paused {
+		stored.Since = time.Time{}
+		err = errors.Join(err, c.SetPausedWithin(stored.ID, report.Paused), c.alert(stored.ID, rollout.Pending, rollout.Released))
+	}
+	if err != nil || !current {
+		return err
+	}
+	stored.Report = report
+	return errors.Join(c.noteSigns(stored, last), c.askToReplace(stored))
+}
+
+// noteSigns tells rollouts what a report about the newest release means for them.
+func (c *change) noteSigns(stored *store.Cluster, last wire.Report) error {
+	report := stored.Report
+	synced, err := c.synced(stored)
+	if err != nil {
+		return err
+	}
+	ready, failing := synced && report.Health == health.Healthy, report.Sync == wire.Failed || report.Health == health.Degraded
+	if report.Release == last.Release && report.Sync == last.Sync && report.Health == last.Health && ready == stored.Ready && !stored.Since.IsZero() {
+		return nil
+	}
+	if err = c.SetSigns(stored.ID, report, ready, failing); err == nil && ready {
+		err = c.FreeLeaving(stored.Spec.Name)
+	}
+	return errors.Join(err, c.alert(stored.ID, rollout.Released, rollout.Passed, rollout.Failed))
+}
+
+// synced passes over the differences in groups that are only reported on, which no release is meant to remove.
+func (c *change) synced(stored *store.Cluster) (bool, error) {
+	if stored.Report.Sync != wire.Drifted {
+		return stored.Report.Sync == wire.Synced, nil
+	}
+	index, err := revision.Index(stored.Revision, c.Blobs)
+	if err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(stored.Report.Objects, func(o wire.ObjectStatus) bool {
+		reportedOn := slices.ContainsFunc(index.Groups, func(g revision.Section) bool { return g.Name == o.Group && g.Mode == revision.Report })
+		return o.Result != wire.Applied && o.Result != wire.Kept && (o.Result != wire.Differs || !reportedOn)
+	}) && len(stored.Report.Objects) > 0, nil
+}

@@ -1,0 +1,180 @@
+package fleet_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// by returns the server as a new token with some roles has it.
+func (s *server) by(name string, planOnly bool, roles ...auth.Role) *server {
+	other := *s
+	other.Fleet = must(s.as(must(s.NewToken(s.t.Context(), false, wire.AccessToken{Name: name, Roles: roles, PlanOnly: planOnly})).Token))
+	return &other
+}
+
+func (s *server) forbidden(err error) {
+	s.t.Helper()
+	if !errors.Is(err, fleet.ErrForbidden) {
+		s.t.Fatalf("got %v, want it forbidden", err)
+	}
+}
+
+func TestWhatAnOperatorCannotDoTakesARoleOfItsOwn(t *testing.T) {
+	prod := member("prod", "v: old")
+	with := func(field string) wire.Change {
+		return change("", strings.Replace(prod, "values:", field+", values:", 1))
+	}
+	started := func(options wire.Start) wire.Change {
+		request := change("", member("prod", "v: new"))
+		request.Start = options
+		return request
+	}
+	for name, test := range map[string]struct {
+		request wire.Change
+		role    auth.Role
+	}{
+		"a group":         {with("groups: [{name: own, body: ''}]"), auth.Author},
+		"a patch":         {with("patches: [{target: {kind: W}, patch: '{v: x}'}]"), auth.Author},
+		"a draft":         {change("", template(3, "", "", "")), auth.Author},
+		"a record":        {change("", catalog("a")), auth.Author},
+		"a label":         {change("", strings.Replace(prod, "env: prod", "env: dev", 1)), auth.PolicySetter},
+		"approval mode":   {with("approval: manual"), auth.PolicySetter},
+		"a policy's edit": {change("", policy("")), auth.PolicySetter},
+		"another policy":  {started(wire.Start{Policy: "fast"}), auth.PolicySetter},
+		"an emergency":    {started(wire.Start{Emergency: true}), auth.Emergency},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, canaryFirst, "dev", "prod")
+			s.apply(strings.Replace(policy(""), "default", "fast", 1))
+			operator := s.by("operator", false, auth.Operator)
+			s.forbidden(second(operator.Plan(t.Context(), test.request)))
+			id := must(s.by("entitled", false, auth.Operator, test.role).Plan(t.Context(), test.request)).ID
+			s.forbidden(second(operator.Start(t.Context(), id, wire.Start{}))) // Nor when someone else has planned it.
+		})
+	}
+}
+
+func TestAnOperatorFillsInForms(t *testing.T) {
+	s, ctx := running(t, canaryFirst, "dev", "prod"), t.Context()
+	operator := s.by("operator", false, auth.Operator)
+	patched := func(values string) string {
+		return strings.Replace(member("dev", values), "values:", "patches: [{target: {kind: W}, patch: '{x: 1}'}], values:", 1)
+	}
+	s.apply(patched("v: old"))
+	id := operator.propose(simple, policy(canaryFirst), patched("v: new"), member("new", "v: 1"))
+	s.forbidden(second(operator.Start(ctx, id, wire.Start{Emergency: true})))
+	must(operator.Start(ctx, id, wire.Start{}))
+	s.broken("dev")
+	s.forbidden(second(operator.ResumeRollout(ctx, id, wire.Resume{Force: true})))
+	undo := must(operator.undo(id))
+	s.forbidden(second(operator.undo(undo.ID)))
+}
+
+func TestAPlanOnlyTokenPlansWhatItsRolesCouldDo(t *testing.T) {
+	s := newServer(t)
+	ci := s.by("ci", true, auth.Author)
+	id := ci.propose(simple, cluster("a", "v: 1"))
+	s.forbidden(second(ci.Start(t.Context(), id, wire.Start{})))
+	s.forbidden(second(ci.try(simple)))
+	s.forbidden(second(s.by("forms", true, auth.Operator).Plan(t.Context(), change("", simple))))
+	if plans := must(s.Plans(t.Context(), wire.PlanSearch{})).Items; len(plans) != 1 || plans[0].State != wire.PlanProposed {
+		t.Errorf("got %+v", plans)
+	}
+}
+
+func TestAWorkspaceCanRequireASecondPerson(t *testing.T) {
+	s, ctx := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: prod, approval: manual}]", "dev", "prod"), t.Context()
+	must(s.SaveWorkspace(ctx, wire.Workspace{Name: auth.DefaultWorkspace, SeparateApprover: true}))
+	author, starter, third := s.by("a", false, auth.Admin), s.by("b", false, auth.Admin), s.by("c", false, auth.Approver)
+	id := author.propose(member("dev", "v: new, disk: false"), member("prod", "v: new"))
+	must(starter.Start(ctx, id, wire.Start{}))
+	for range []string{"the plan", "its gate"} {
+		s.forbidden(second(author.approve(id)))
+		s.forbidden(second(starter.approve(id)))
+		must(third.approve(id))
+		s.healthy("dev")
+	}
+	s.expectReleased("prod", "new")
+}
+
+func TestWorkspacesShareNothing(t *testing.T) {
+	s, ctx := newServer(t), t.Context()
+	must(s.SaveWorkspace(ctx, wire.Workspace{Name: "shop"}))
+	shop := *s
+	shop.Fleet, shop.online = s.As(auth.System("admin", "shop")), map[string]string{}
+	var waiting [2]string
+	for i, w := range []*server{s, &shop} {
+		must(w.fromGit(catalog(fmt.Sprint("ip", i)), policy(""), template(1, "{key: h, catalog: machines, autoselect: true}", "", fmt.Sprint(i, " {{ .h.ip }}")), cluster("a", "")))
+		w.healthy("a")
+		waiting[i] = w.expect(wire.PlanWaiting, cluster("a", "disk: false")).ID
+	}
+	s.refused(second(shop.approve(waiting[0])), "no plan")
+	must(shop.approve(waiting[1]))
+	shop.healthy("a")
+	s.refused(second(s.Rollout(ctx, waiting[1])), "no rollout")
+	shop.expectReleased("a", "1 ip1")
+	s.refused(s.DeleteWorkspace(ctx, "shop"), "has 1 cluster")
+	s.ok(errors.Join(shop.DeleteCluster(ctx, "a", false), shop.DeleteTemplate(ctx, "t", 0), shop.DeleteCatalog(ctx, "machines"), shop.DeletePolicy(ctx, "default")))
+
+	s.expectReleased("a", "0 ip0")
+	s.expectRecords("[{m1 ip0 [a]}] []")
+	if s.status("a").OpenPlan != waiting[0] || s.status("a").Source != "git" || len(must(s.Templates(ctx, labels.Everything())))+len(must(s.Policies(ctx, labels.Everything()))) != 2 ||
+		len(must(s.AuditLog(ctx, false, wire.AuditSearch{Action: "delete"}, wire.Page{})).Items) != 0 {
+		t.Errorf("got %+v", s.status("a"))
+	}
+	token := must(shop.NewToken(ctx, false, wire.AccessToken{Name: "t", Roles: []auth.Role{auth.Admin}})).Token
+	s.ok(s.DeleteWorkspace(ctx, "shop"))
+	s.refused(second(s.as(token)), "revoked")
+	s.refused(second(s.SaveWorkspace(ctx, wire.Workspace{Name: "shop"})), "was deleted")
+}
+
+func TestTokensExpireAndRolesFollowTheirBindings(t *testing.T) {
+	s, ctx := newServer(t), t.Context()
+	token := must(s.NewToken(ctx, false, wire.AccessToken{Name: "t", Roles: []auth.Role{auth.Viewer}, ExpiresAt: s.now.Add(time.Hour)})).Token
+	session := must(s.SignIn(ctx, "Ada@Example.org", []string{"ops"}, "")).Token
+	roles := func() string { return fmt.Sprint(must(must(s.as(session)).Identity(ctx)).Roles) }
+	group := wire.Binding{Kind: "group", Subject: "ops", Role: auth.Operator}
+	s.ok(errors.Join(s.SetBinding(ctx, false, group, true), s.SetBinding(ctx, true, wire.Binding{Kind: "user", Subject: "ADA@example.org", Role: auth.Viewer}, true),
+		s.SetBinding(ctx, false, wire.Binding{Kind: "user", Subject: "ops", Role: auth.Admin}, true)))
+	before := roles()
+	s.ok(s.SetBinding(ctx, false, group, false))
+	if got := before + roles(); got != "[operator viewer][viewer]" {
+		t.Errorf("got %s", got)
+	}
+	must(s.as(token))
+	s.now = s.now.Add(time.Hour)
+	s.refused(second(s.as(token)), "expired")
+	s.ok(s.RevokeToken(ctx, true, "ada@example.org"))
+	s.refused(second(s.as(session)), "revoked")
+}
+
+func TestTheAuditLogTellsWhoChangedWhatFromWhat(t *testing.T) {
+	s, ctx := newServer(t), t.Context()
+	s.apply(template(1, "{key: v, type: string}, {key: pw, type: string, format: password}", "", ""), cluster("a", "v: 1, pw: hunter1"))
+	waiting := s.by("ada", false, auth.Operator).expect(wire.PlanWaiting, cluster("a", "v: 2, pw: hunter2, disk: false"))
+	must(s.by("grace", false, auth.Approver).approve(waiting.ID))
+	if secret := must(s.by("alan", false, auth.Revealer).Reveal(ctx, "a", "pw")); string(secret.Value) != `"hunter2"` {
+		t.Errorf("got %s", secret.Value)
+	}
+	s.refused(second(s.try(cluster("a", "v: refused"))), "pw is required")
+	var got []string
+	for _, e := range must(s.AuditLog(ctx, false, wire.AuditSearch{Text: "cluster"}, wire.Page{Limit: 2})).Items {
+		got = append(got, e.Actor, e.Action)
+		for _, c := range e.Changes {
+			got = append(got, fmt.Sprintf("%s:%s→%s", c.Field, c.Before, c.After))
+		}
+	}
+	approval := must(s.AuditLog(ctx, false, wire.AuditSearch{Plan: waiting.ID, Action: "approve"}, wire.Page{})).Items
+	if want := `[alan reveal pw:→ ada update values.disk:→false values.pw:→ values.v:"1"→"2"]`; fmt.Sprint(got) != want || approval[0].Actor != "grace" {
+		t.Errorf("\n got %v\nwant %s", got, want)
+	}
+}

@@ -1,0 +1,170 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/seal"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// A backup is a SQLite database, whichever kind it was taken from. So the
+// migrations that open an old database open an old backup too.
+
+// Backup writes one moment of a database, which may be in use, to a file. It needs no key, and what is sealed stays so.
+func Backup(ctx context.Context, location, file string) error {
+	if _, err := os.Stat(location); err != nil && !IsURL(location) {
+		return err
+	}
+	source, err := open(ctx, location, nil, func(s *Store, ctx context.Context) error {
+		_, current, err := s.schema(ctx)
+		if err == nil && !current {
+			err = errors.New("no server of this release has used it yet; back it up with the release that runs on it")
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(beside(file, func(scratch string) error {
+		target, err := open(ctx, scratch, nil, func(s *Store, ctx context.Context) error {
+			provider, _, err := s.schema(ctx)
+			if err == nil {
+				_, err = provider.Up(ctx)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(target.replaceWith(ctx, source, func(*Tx) error { return nil }), target.Close()); err != nil {
+			return err
+		}
+		return os.Rename(scratch, file)
+	}), source.Close())
+}
+
+// beside gives a function the path of a scratch file in the same file system as another.
+func beside(file string, use func(scratch string) error) error {
+	dir, err := os.MkdirTemp(filepath.Dir(file), ".slipway-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(filepath.Join(dir, "slipway.db")), os.RemoveAll(dir))
+}
+
+// ErrNotEmpty tells that a restore would replace clusters or templates.
+var ErrNotEmpty = errors.New("the database is not empty")
+
+// Restore makes a database, which may be in use, what a backup has, in one
+// transaction. It starts a new epoch, holds every cluster, and counts them.
+func Restore(ctx context.Context, file, location string, box *seal.Box, replace bool) (clusters int, err error) {
+	source, closeSource, err := openBackup(ctx, file, box)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, closeSource()) }()
+	target, err := Open(ctx, location, box)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, target.Close()) }()
+	var before struct{ Epoch, Things int64 }
+	err = target.readers.GetContext(ctx, &before, `SELECT epoch, (SELECT COUNT(*) FROM templates) + (SELECT COUNT(*) FROM catalogs) AS things FROM installation`)
+	if err != nil || before.Things > 0 && !replace {
+		return 0, cmp.Or(err, ErrNotEmpty)
+	}
+	err = target.replaceWith(ctx, source, func(t *Tx) error {
+		t.Now, t.notices = time.Now(), []Notice{{}}
+		restored, err := t.Epoch()
+		// The clock stands in for the epochs of earlier restores, which neither database may have seen.
+		epoch := max(restored+1, before.Epoch+1, t.Now.Unix())
+		return errors.Join(err,
+			t.exec(`UPDATE installation SET epoch = ?`, epoch),
+			t.exec(`UPDATE clusters SET held = TRUE WHERE archived_at IS NULL`),
+			t.get(&clusters, `SELECT COUNT(*) FROM clusters WHERE held`),
+			t.Audit(wire.AuditEntry{Workspace: auth.Everywhere, Actor: "slipway restore", Action: "restore", Kind: "installation"}))
+	})
+	return clusters, err
+}
+
+// openBackup opens a copy, since opening migrates.
+func openBackup(ctx context.Context, file string, box *seal.Box) (_ *Store, closeIt func() error, err error) {
+	dir, err := os.MkdirTemp("", "slipway-restore-")
+	if err != nil {
+		return nil, nil, err
+	}
+	scratch := filepath.Join(dir, "backup.db")
+	db, err := sqlx.Open("sqlite", sqlite{file}.source()+"?mode=ro")
+	if err == nil {
+		if err = db.GetContext(ctx, new(int64), `SELECT epoch FROM installation`); err == nil {
+			_, err = db.ExecContext(ctx, `VACUUM INTO ?`, scratch)
+		}
+		err = errors.Join(err, db.Close())
+	}
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("%s is not a whole backup: %w", file, err), os.RemoveAll(dir))
+	}
+	s, err := Open(ctx, scratch, box)
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("read %s: %w", file, err), os.RemoveAll(dir))
+	}
+	return s, func() error { return errors.Join(s.Close(), os.RemoveAll(dir)) }, nil
+}
+
+// replaceWith makes the tables those of another store, then runs a function in the same transaction.
+func (s *Store) replaceWith(ctx context.Context, source *Store, then func(*Tx) error) error {
+	return source.Read(ctx, Scope{}, func(from *Tx) error {
+		return s.Write(ctx, Scope{}, func(to *Tx) error {
+			for _, t := range slices.Backward(tables()) {
+				if err := to.exec(`DELETE FROM ` + t.name); err != nil {
+					return err
+				}
+			}
+			for _, t := range tables() {
+				err := from.each(`SELECT * FROM `+t.name, nil, func(columns []string, row []any) error {
+					return to.exec(`INSERT INTO `+t.name+` (`+strings.Join(columns, ", ")+`) VALUES `+placeholders(1, len(row)), row...)
+				})
+				if err != nil {
+					return fmt.Errorf("copy %s: %w", t.name, err)
+				}
+			}
+			return then(to)
+		})
+	})
+}
+
+// each visits the rows of a query, as values that either database takes.
+func (t *Tx) each(query string, args []any, visit func(columns []string, row []any) error) (err error) {
+	rows, err := t.db.QueryxContext(t.ctx, sqlx.Rebind(sqlx.DOLLAR, query), args...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, rows.Close(), rows.Err()) }()
+	types, err := rows.ColumnTypes()
+	columns := make([]string, len(types))
+	for err == nil && rows.Next() {
+		var row []any
+		row, err = rows.SliceScan()
+		for i, value := range row {
+			if number, ok := value.(int64); ok && types[i].DatabaseTypeName() == "BOOLEAN" { // SQLite has none.
+				row[i] = number != 0
+			}
+			columns[i] = types[i].Name()
+		}
+		if err == nil {
+			err = visit(columns, row)
+		}
+	}
+	return err
+}

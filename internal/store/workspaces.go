@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Workspaces returns those that have not been deleted, by name.
+func (t *Tx) Workspaces() (workspaces []wire.Workspace, err error) {
+	err = t.list(&workspaces, `SELECT name, title, separate_approver FROM workspaces WHERE archived_at IS NULL ORDER BY name`)
+	return workspaces, err
+}
+
+// WorkspaceNamed returns one workspace.
+func (t *Tx) WorkspaceNamed(name string) (workspace wire.Workspace, err error) {
+	err = t.get(&workspace, `SELECT name, title, separate_approver FROM workspaces WHERE name = ? AND archived_at IS NULL`, name)
+	return workspace, err
+}
+
+// SaveWorkspace creates or changes a workspace. It reports false if the name is a deleted one's.
+func (t *Tx) SaveWorkspace(w wire.Workspace) (bool, error) {
+	return t.changed(`
+		INSERT INTO workspaces (name, title, separate_approver) VALUES (?, ?, ?) ON CONFLICT (name)
+		DO UPDATE SET title = excluded.title, separate_approver = excluded.separate_approver WHERE workspaces.archived_at IS NULL`,
+		w.Name, w.Title, w.SeparateApprover)
+}
+
+// ArchiveWorkspace ends the transaction's workspace, with its members and tokens.
+func (t *Tx) ArchiveWorkspace() error {
+	return errors.Join(
+		t.exec(`UPDATE workspaces SET archived_at = ? WHERE name = @workspace`, t.now()),
+		t.exec(`UPDATE tokens SET revoked_at = ? WHERE workspace = @workspace AND revoked_at IS NULL`, t.now()),
+		t.exec(`DELETE FROM bindings WHERE workspace = @workspace`))
+}
+
+// Bindings returns those of a workspace, or of auth.Everywhere.
+func (t *Tx) Bindings(workspace string) (bindings []wire.Binding, err error) {
+	err = t.list(&bindings, `SELECT workspace, kind, subject, role FROM bindings WHERE workspace = ? ORDER BY kind DESC, subject, role`, workspace)
+	return bindings, err
+}
+
+// BindingsOf returns those of a user and of some groups, in all workspaces.
+func (t *Tx) BindingsOf(user string, groups []string) (bindings []wire.Binding, err error) {
+	err = t.listIn(&bindings, `
+		SELECT workspace, kind, subject, role FROM bindings WHERE kind = 'user' AND subject = ? OR kind = 'group' AND subject IN (?)`,
+		user, append([]string{""}, groups...))
+	return bindings, err
+}
+
+// Bind stores a binding, and reports whether it is new.
+func (t *Tx) Bind(b wire.Binding) (bool, error) {
+	return t.changed(`INSERT INTO bindings (workspace, kind, subject, role) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`, b.Workspace, b.Kind, b.Subject, b.Role)
+}
+
+// Unbind deletes a binding, and reports whether there was one.
+func (t *Tx) Unbind(b wire.Binding) (bool, error) {
+	return t.changed(`DELETE FROM bindings WHERE workspace = ? AND kind = ? AND subject = ? AND role = ?`, b.Workspace, b.Kind, b.Subject, b.Role)
+}
