@@ -1,7 +1,8 @@
 # GitHub Actions, for .github/workflows of a repository with a folder named fleet.
 # It needs a runner that has slipway and gh and reaches the server, the variable
-# SLIPWAY_SERVER and the secret SLIPWAY_TOKEN. Require that a branch is up to date
-# before it is merged, so that what was planned is what is merged.
+# SLIPWAY_SERVER, and the secrets SLIPWAY_PLAN_TOKEN (made with --plan-only) and
+# SLIPWAY_TOKEN. Require that a branch is up to date before it is merged, so that
+# what was planned is what is merged.
 name: fleet
 on:
   pull_request:
@@ -14,7 +15,6 @@ concurrency: fleet-${{ github.event.number }}
 
 env:
   SLIPWAY_SERVER: ${{ vars.SLIPWAY_SERVER }}
-  SLIPWAY_TOKEN: ${{ secrets.SLIPWAY_TOKEN }}
   GH_TOKEN: ${{ github.token }}
   GH_REPO: ${{ github.repository }}
   NUMBER: ${{ github.event.number }}
@@ -28,6 +28,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Plan, and post the plan
         env:
+          SLIPWAY_TOKEN: ${{ secrets.SLIPWAY_PLAN_TOKEN }}
           TITLE: ${{ github.event.pull_request.title }}
         run: |
           echo "<!-- slipway $COMMIT -->" > plan.md
@@ -43,6 +44,8 @@ jobs:
     runs-on: self-hosted
     steps:
       - name: Start the plan that was posted for the merged commit
+        env:
+          SLIPWAY_TOKEN: ${{ secrets.SLIPWAY_TOKEN }}
         run: |
           gh pr view "$NUMBER" --json comments --jq '[.comments[]
             | select(.author.login == "github-actions" and (.body | startswith("<!-- slipway " + env.COMMIT)))] | last | .body' > plan.md
