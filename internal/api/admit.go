@@ -17,7 +17,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-const agentPrefix = "/agent_api/"
+const agentPrefix, createPlan = "/agent_api/", "POST /v1/plans"
 
 type callerKey struct{}
 
@@ -48,20 +48,22 @@ func (s *server) credentials(r *http.Request) fleet.Credentials {
 }
 
 // admit lets in those who have the kind of token that a route is for. Which rights it takes is the fleet's to say.
-func (s *server) admit(route string) func(huma.Context, func(huma.Context)) {
-	least := auth.SignedIn
-	switch {
-	case strings.HasPrefix(route, agentPrefix):
-		least = auth.Serve
-	case route == "/v1/plans": // Its body may be large.
-		least = auth.Read
+func (s *server) admit(pattern string) func(huma.Context, func(huma.Context)) {
+	fits := func(f *fleet.Fleet) error {
+		switch {
+		case strings.Contains(pattern, agentPrefix):
+			return f.May(auth.Serve)
+		case pattern == createPlan && f.May(auth.Steer) != nil: // Its body may be large.
+			return f.May(auth.Plan)
+		}
+		return f.May(auth.SignedIn)
 	}
 	return func(ctx huma.Context, next func(huma.Context)) {
 		request, _ := humago.Unwrap(ctx)
 		given := s.credentials(request)
 		f, err := s.authenticate(ctx.Context(), given)
 		if err == nil {
-			err = f.May(least)
+			err = fits(f)
 		}
 		if err != nil {
 			refused := s.translate("authenticate", err)

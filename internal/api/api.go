@@ -120,13 +120,13 @@ func (s *server) operation(pattern, id, summary string) huma.Operation {
 	method, route, _ := strings.Cut(pattern, " ")
 	op := huma.Operation{
 		OperationID: id, Method: method, Path: route, Summary: summary,
-		Security: []map[string][]string{{"token": {}}}, Middlewares: huma.Middlewares{s.admit(route)},
+		Security: []map[string][]string{{"token": {}}}, Middlewares: huma.Middlewares{s.admit(pattern)},
 		MaxBodyBytes: maxBodyBytes, BodyReadTimeout: bodyReadTimeout,
 		// The fleet checks documents, with their lines; and a newer client may send fields that this server does not know.
 		SkipValidateBody: true,
 	}
 	switch {
-	case route == "/v1/plans":
+	case pattern == createPlan:
 		op.MaxBodyBytes = maxPlanBytes
 	case strings.HasPrefix(route, agentPrefix):
 		op.MaxBodyBytes = maxReportBytes

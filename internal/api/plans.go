@@ -9,7 +9,7 @@ import (
 )
 
 func (s *server) planRoutes() {
-	route(s, "POST /v1/plans", "create-plan", "Plan a change, and start it if asked",
+	route(s, createPlan, "create-plan", "Plan a change, and start it if asked",
 		func(ctx context.Context, f *fleet.Fleet, in *struct{ Body wire.Change }) (*wire.Plan, error) {
 			return f.Plan(ctx, in.Body)
 		})

@@ -61,7 +61,7 @@ until an admin has seen the differences with "slipway cluster unhold".`,
 	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "lose all that the database holds")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		clusters, err := storage().Restore(cmd.Context(), args[0], *replace)
-		return said(cmd, err, "Restored, with %s held. In each workspace, see the differences and go on with: slipway cluster unhold", problem.Count(clusters, "cluster"))
+		return said(cmd, err, "Restored, with %s held. Restart any server that uses a CA of its own. Then in each workspace, see the differences and go on with: slipway cluster unhold", problem.Count(clusters, "cluster"))
 	}
 	return cmd
 }

@@ -76,7 +76,15 @@ func (c *change) auditRelease(id, author string, before, after *render.Spec) err
 			changes = append(changes, changed(place, was[place], is[place]))
 		}
 	}
-	return c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: author, Action: action, Kind: "cluster", Name: after.Name, Plan: id, Changes: changes})
+	return c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: author, Address: c.addressOf(author), Action: action, Kind: "cluster", Name: after.Name, Plan: id, Changes: changes})
+}
+
+// addressOf knows only the caller's. That of a plan's author is in the entry that started the plan.
+func (c *change) addressOf(actor string) string {
+	if actor == c.by.Name {
+		return c.by.Address
+	}
+	return ""
 }
 
 // auditDocuments logs what a plan does to catalogs and policies, as the plan has shown it.
@@ -94,7 +102,7 @@ func (c *change) auditDocuments(p *loaded) (err error) {
 			}
 		}
 		c.Notify(kind, name)
-		err = errors.Join(err, c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: p.Author, Action: "save", Kind: kind, Name: name, Plan: p.ID, Changes: changes}))
+		err = errors.Join(err, c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: p.Author, Address: c.addressOf(p.Author), Action: "save", Kind: kind, Name: name, Plan: p.ID, Changes: changes}))
 	}
 	for _, r := range p.Records {
 		var changes []wire.AuditChange

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -183,7 +184,12 @@ func (f *Fleet) SetPaused(ctx context.Context, name string, paused bool) error {
 // DeleteCluster revokes a cluster's tokens and archives it. Nothing in it is
 // pruned. A cluster that is only forgotten is still running, so it keeps its records.
 func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool) error {
-	return f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) error { return c.deleteCluster(stored, forget) })
+	return f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) error {
+		if err := f.May(auth.Approve); err != nil && stored.Spec.Manual() {
+			return fmt.Errorf("every change to cluster %s needs approval: %w", name, err)
+		}
+		return c.deleteCluster(stored, forget)
+	})
 }
 
 func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {

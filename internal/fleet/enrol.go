@@ -83,7 +83,17 @@ func (e enrolment) addWitnesses() error {
 		}
 		candidates = append(candidates, clusters...)
 	}
-	for _, name := range e.plan.content.Named {
+	named := slices.Clone(e.plan.content.Named)
+	for _, id := range e.plan.carried {
+		members, err := e.Members(id)
+		if err != nil {
+			return err
+		}
+		for _, m := range members {
+			named = append(named, m.Cluster)
+		}
+	}
+	for _, name := range named {
 		if unproven[name] {
 			c, err := e.Cluster(name)
 			if err != nil {
@@ -123,8 +133,8 @@ func (e enrolment) unproven() (map[string]bool, error) {
 	return unproven, err
 }
 
-// heed looks at the rollouts whose change a plan is about to carry on. A pause
-// stays in force, and an emergency must not take a halted change along.
+// heed looks at the rollouts whose change a plan is about to carry on. A pause stays
+// in force, their canaries count, and an emergency must not take a halted change along.
 func (c *change) heed(p *loaded) error {
 	states := map[string]rollout.State{}
 	for _, part := range p.parts {
@@ -141,7 +151,7 @@ func (c *change) heed(p *loaded) error {
 				return err
 			}
 		}
-		if states[id] != rollout.Paused && (states[id] != rollout.Halted || !p.Emergency) {
+		if states[id] == "" || slices.Contains(p.carried, id) {
 			continue
 		}
 		waiting, err := c.Part(id, part.Spec.Name)
@@ -150,12 +160,14 @@ func (c *change) heed(p *loaded) error {
 		}
 		was, would, will := inputs(c.key, current.Spec), inputs(c.key, waiting.Spec), inputs(c.key, part.Spec)
 		carried := slices.DeleteFunc(differing(was, would), func(place string) bool { return will[place] != would[place] })
-		switch {
-		case len(carried) == 0:
-		case states[id] == rollout.Halted:
+		if len(carried) == 0 {
+			continue
+		}
+		switch p.carried = append(p.carried, id); {
+		case states[id] == rollout.Halted && p.Emergency:
 			return refuse(ErrConflict, "this emergency would take to cluster %s the change of %s that has halted rollout %s; leave that out, or run slipway rollout abort %[3]s first",
 				part.Spec.Name, carried[0], id)
-		case !p.Emergency:
+		case states[id] == rollout.Paused && !p.Emergency:
 			p.pausedBy = id
 		}
 	}

@@ -79,7 +79,7 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 	default:
 		result.ID = newPlanID() // Plan has checked the right to store it, and start checks the rest.
 		err = f.write(ctx, auth.Read, func(c *change) (err error) {
-			if err = d.save(c.Tx, result); err == nil && starts {
+			if err = cmp.Or(checkExpected(c.Tx, request.Expect), d.save(c.Tx, result)); err == nil && starts {
 				err = c.start(result.ID, false)
 			}
 			if err == nil {

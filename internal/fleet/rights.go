@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -49,13 +50,22 @@ func rightsOfDocuments(prepared *render.Fleet, set *document.Set, policies []*do
 	edited.AddPolicies(set.Policies, policies)
 	take(auth.SetPolicy, len(edited.Policies) > 0)
 	for _, c := range prepared.Clusters {
-		var prior render.Spec
-		if c.Prior != nil {
-			prior = *c.Prior
-			take(auth.SetPolicy, !maps.Equal(prior.Labels, c.Spec.Labels) || prior.Approval != c.Spec.Approval)
+		for _, right := range rightsOfSpec(c.Prior, &c.Spec) {
+			take(right, true)
 		}
-		take(auth.Publish, len(prior.Groups)+len(c.Spec.Groups) > 0 && !document.Same(prior.Groups, c.Spec.Groups))
-		take(auth.Publish, len(prior.Patches)+len(c.Spec.Patches) > 0 && !document.Same(prior.Patches, c.Spec.Patches))
+	}
+	return rights
+}
+
+// rightsOfSpec returns what a cluster's change takes beyond filling in its form. A new one has no prior spec.
+func rightsOfSpec(prior, next *render.Spec) (rights []auth.Right) {
+	if prior != nil && (!maps.Equal(prior.Labels, next.Labels) || prior.Approval != next.Approval) {
+		rights = append(rights, auth.SetPolicy)
+	}
+	prior = cmp.Or(prior, &render.Spec{})
+	if len(prior.Groups)+len(next.Groups) > 0 && !document.Same(prior.Groups, next.Groups) ||
+		len(prior.Patches)+len(next.Patches) > 0 && !document.Same(prior.Patches, next.Patches) {
+		rights = append(rights, auth.Publish)
 	}
 	return rights
 }
@@ -83,12 +93,23 @@ func rightsOfIntent(intent wire.Intent) (rights []auth.Right) {
 	return rights
 }
 
-// rightsOfUndo asks for more where an undo is no way out of trouble, but a way round the waves.
-func rightsOfUndo(r *store.Rollout, undone wire.Intent) []auth.Right {
-	if r.State == rollout.Completed && r.Spec != nil || undone.Undoes != "" || undone.Emergency {
-		return []auth.Right{auth.Steer, auth.Hurry}
+// rightsOfUndo lets whoever steers get out of a rollout in trouble. Any other undo
+// is a change like the rest, and one that gets round the waves if there are any.
+func rightsOfUndo(r *store.Rollout, undone wire.Intent, returns []plan.Return, waves bool) []auth.Right {
+	rights, completed := []auth.Right{auth.Steer}, r.State == rollout.Completed
+	if completed && (r.Spec != nil || waves) || undone.Undoes != "" || undone.Emergency {
+		rights = append(rights, auth.Hurry)
 	}
-	return []auth.Right{auth.Steer}
+	if !completed {
+		return rights
+	}
+	for _, back := range returns {
+		rights = append(rights, rightsOfSpec(back.Current, back.Spec)...)
+	}
+	if len(r.Edits) > 0 {
+		rights = append(rights, auth.Publish)
+	}
+	return append(rights, auth.Change)
 }
 
 // checkApprover refuses whoever has made or started a plan, if the workspace wants two people.

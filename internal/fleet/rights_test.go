@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -177,4 +178,41 @@ func TestTheAuditLogTellsWhoChangedWhatFromWhat(t *testing.T) {
 	if want := `[alan reveal pw:→ ada update values.disk:→false values.pw:→ values.v:"1"→"2"]`; fmt.Sprint(got) != want || approval[0].Actor != "grace" {
 		t.Errorf("\n got %v\nwant %s", got, want)
 	}
+}
+
+func TestUndoingACompletedRolloutTakesTheRightsOfTheSameChange(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, member("dev", "v: old"))
+	relabelled := s.apply(strings.Replace(member("dev", "v: old"), "env: dev", "env: prod", 1)).ID
+	s.healthy("dev")
+	setter := s.by("setter", false, auth.Operator, auth.PolicySetter)
+	s.forbidden(second(s.by("operator", false, auth.Operator).undo(relabelled)))
+	must(setter.Plan(t.Context(), wire.Change{Undo: relabelled}))
+	s.apply(policy(canaryFirst))
+	s.forbidden(second(setter.undo(relabelled)))
+}
+
+func TestLeavingAFailedCanaryOutOfTheFilesDoesNotGetRoundIt(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	must(s.try(member("dev", "v: bad"), member("prod", "v: bad")))
+	s.broken("dev")
+	id := must(s.try(member("prod", "v: bad"))).ID
+	s.pass(time.Minute)
+	s.stands(id, rollout.Halted, "dev", "Failed Pending")
+}
+
+func TestAWriteThatExpectsAReleaseLosesNoWaitingChange(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	first, other := change("", manual(cluster("a", "v: 2"))), change("", cluster("a", "v: 3"))
+	first.Expect, other.Expect = map[string]int64{"a": 1}, map[string]int64{"a": 1}
+	id := must(s.run(first)).ID
+	s.refused(second(s.run(other)), "plan "+id+" waits")
+}
+
+func TestDeletingAClusterInManualModeTakesAnApprover(t *testing.T) {
+	s := newServer(t)
+	must(s.approve(must(s.try(simple, manual(cluster("a", "v: 1")))).ID))
+	s.forbidden(s.by("operator", false, auth.Operator).DeleteCluster(t.Context(), "a", false))
+	s.ok(s.by("both", false, auth.Operator, auth.Approver).DeleteCluster(t.Context(), "a", false))
 }

@@ -68,13 +68,8 @@ func (s *snapshot) add(c *store.Cluster) {
 
 // readFor completes a request's documents, and reads the clusters that they reach.
 func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set, problems *problem.List) error {
-	for name, expected := range request.Expect {
-		if err := s.readClusters(tx, []string{name}); err != nil {
-			return err
-		}
-		if has := cmp.Or(s.clusters[name], &store.Cluster{}).Number; has != expected {
-			return refuse(ErrConflict, "cluster %s is at release %d, not %d; read it again, and make the change anew", problem.Quote(name), has, expected)
-		}
+	if err := checkExpected(tx, request.Expect); err != nil {
+		return err
 	}
 	if request.Import {
 		set.Catalogs = slices.DeleteFunc(set.Catalogs, func(doc *document.Catalog) bool { return s.Catalogs[doc.Metadata.Name] != nil })

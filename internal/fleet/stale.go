@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -24,6 +25,8 @@ type loaded struct {
 	terms         store.Terms
 	// pausedBy is the paused rollout whose change it carries on, if there is one.
 	pausedBy string
+	// carried are all the rollouts whose change it carries on.
+	carried []string
 	// clusters are those of its parts that exist, once stale has read them.
 	clusters map[string]*store.Cluster
 }
@@ -95,6 +98,28 @@ func (c *change) outdated(part store.Part, current *store.Cluster, catalogs map[
 	}
 	return ""
 }
+
+// checkExpected refuses a change that was written against another release, or in ignorance of one that waits.
+func checkExpected(tx *store.Tx, releases map[string]int64) error {
+	for name, expected := range releases {
+		c, err := tx.Cluster(name)
+		if errors.Is(err, store.ErrNotFound) {
+			c, err = &store.Cluster{}, nil
+		}
+		switch {
+		case err != nil:
+			return err
+		case c.Number != expected:
+			return refuse(ErrConflict, "cluster %s is at release %d, not %d; read it again, and make the change anew", problem.Quote(name), c.Number, expected)
+		case c.OpenPlan != "" && !ownPlan(c):
+			return refuse(ErrConflict, "plan %s waits to change cluster %s, and would be lost; wait for it, or end it", c.OpenPlan, name)
+		}
+	}
+	return nil
+}
+
+// ownPlan reports whether a cluster's open plan is one that it has raised itself, which changes no spec.
+func ownPlan(c *store.Cluster) bool { return c.OpenPlanAuthor == agentName(c) }
 
 func staleError(id string, reasons map[string]string) error {
 	const mostShown = 20

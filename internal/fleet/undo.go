@@ -42,7 +42,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := d.need(f, rightsOfUndo(r, undone)...); err != nil {
+	if err := d.need(f, rightsOfUndo(r, undone, returns, policyNamed(d.base.policies, rollout.DefaultName) != nil)...); err != nil {
 		return err
 	}
 	restored, warnings := restoreRecords(d.base.Catalogs, r.Edits)

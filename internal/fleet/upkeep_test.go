@@ -50,6 +50,7 @@ func TestTheKeyCanBeRotated(t *testing.T) {
 	s.keys = fresh + "\n" + old
 	s.restart()
 	s.refused(second(store.Open(t.Context(), s.database, must(seal.New(fresh)))), "another key") // Too early.
+	s.refused(second(store.Open(t.Context(), s.database, must(seal.New(old)))), "another key")   // Too late.
 	if first, again := must(s.Reseal(t.Context())), must(s.Reseal(t.Context())); first.Values < 30 || again.Values != 0 {
 		t.Errorf("resealed %v, then %v", first, again)
 	}

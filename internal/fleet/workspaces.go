@@ -30,7 +30,7 @@ func (f *Fleet) Workspaces(ctx context.Context) ([]wire.Workspace, error) {
 	})
 }
 
-// SaveWorkspace creates a workspace, or changes its settings. Its own admins cannot, or they could lift the rule that binds them.
+// SaveWorkspace creates a workspace, or changes its settings.
 func (f *Fleet) SaveWorkspace(ctx context.Context, w wire.Workspace) (*wire.Workspace, error) {
 	return &w, f.write(ctx, auth.Govern, func(c *change) error {
 		if len(validation.IsDNS1123Label(w.Name)) > 0 {

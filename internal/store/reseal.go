@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strings"
 )
@@ -61,6 +62,24 @@ func (s *Store) Reseal(ctx context.Context) (values int, err error) {
 		}
 	}
 	return values, nil
+}
+
+// proveKeys leaves a secret under each key that has ever been the first, and opens them all.
+// So a key that is dropped in the middle of a rotation stops the start too.
+func (t *Tx) proveKeys() error {
+	var rows []struct {
+		Name  string
+		Value []byte
+	}
+	err, noted := t.list(&rows, `SELECT name, sealed_value AS value FROM secrets`), false
+	for i := 0; i < len(rows) && err == nil; i++ {
+		_, err = t.store.box.Open("secret "+rows[i].Name, rows[i].Value)
+		noted = noted || t.store.box.Current(rows[i].Value)
+	}
+	if err == nil && !noted {
+		_, err = t.Secret("proof "+rand.Text(), func() ([]byte, error) { return []byte("of a key"), nil })
+	}
+	return err
 }
 
 // resealSome goes on after a row's key, and returns the last key that it has seen, or nil at the end.

@@ -105,7 +105,7 @@ func (s *Store) prepare(ctx context.Context) error {
 	rand.Read(fresh)
 	err = s.Write(ctx, Scope{}, func(tx *Tx) error {
 		err := tx.exec(`INSERT INTO installation VALUES (1, 1, ?) ON CONFLICT DO NOTHING`, s.box.Seal("the database", fresh))
-		return errors.Join(err, tx.indexClusters())
+		return errors.Join(err, tx.proveKeys(), tx.indexClusters())
 	})
 	return errors.Join(err, s.Refresh(ctx))
 }
