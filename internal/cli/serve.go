@@ -3,6 +3,7 @@ package cli
 import (
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,9 @@ certificate or with one from a CA of its own.`,
   slipway serve --data /var/lib/slipway --listen :8420 --url https://slipway.example.org:8420`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if os.Getenv("GOGC") == "" { // Most of the heap is agents' connections, which stay. Doubling that would be waste.
+				debug.SetGCPercent(35)
+			}
 			config.AdminToken, config.Log = strings.TrimSpace(os.Getenv("SLIPWAY_ADMIN_TOKEN")), logger(cmd)
 			config.WebhookSecret = strings.TrimSpace(os.Getenv("SLIPWAY_WEBHOOK_SECRET"))
 			if len(config.Webhooks) == 0 {

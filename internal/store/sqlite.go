@@ -51,10 +51,18 @@ func (sqlite) turn(*Tx) error                                            { retur
 func (sqlite) publish(*Tx) error                                         { return nil }
 func (sqlite) listen(context.Context, *Store, func(error))               {}
 
-// statement prepares a query once for a transaction, which may run it for each of thousands of clusters.
+// statement prepares a query once for a transaction, which may run it for each
+// of thousands of clusters; and once for good if it is one of the few that Peek runs.
 func (sqlite) statement(t *Tx, query string) (_ statement, err error) {
 	if t.tx == nil {
-		return unprepared{t.db, query}, nil
+		if known, ok := t.store.peeks.Load(query); ok {
+			return known.(*sqlx.Stmt), nil
+		}
+		prepared, err := t.store.readers.PreparexContext(t.ctx, query) // The database's end closes it.
+		if err == nil {
+			t.store.peeks.Store(query, prepared)
+		}
+		return prepared, err
 	}
 	if t.statements[query] == nil {
 		if t.statements[query], err = t.tx.PreparexContext(t.ctx, query); err != nil { // The transaction's end closes it.

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
@@ -43,6 +44,7 @@ type Store struct {
 	box                    *seal.Box
 	key                    atomic.Pointer[revision.Key]
 	batch                  batch
+	peeks                  sync.Map
 	hearers                []func([]Notice)
 }
 

@@ -62,7 +62,7 @@ CREATE TABLE labels (
 -- When a plan last saved the blob. Pruning spares what is newer than its own look at who uses what.
 ALTER TABLE blobs ADD COLUMN touched_at BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX releases_by_revision ON releases (revision);
-CREATE INDEX releases_by_plan ON releases (plan);
+CREATE INDEX releases_by_plan ON releases (plan, cluster_id);
 
 -- What all replicas must share, such as the server's own CA.
 CREATE TABLE secrets (
