@@ -5,10 +5,10 @@ GOLANGCI_LINT ?= golangci-lint
 ARCH ?= $(shell go env GOARCH)
 FUZZTIME ?= 30s
 
-.PHONY: help build demo test lint fuzz bench image generate clean
+.PHONY: help build demo test test-hosts lint fuzz bench image generate clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Write bin/slipway
 	go build -o bin/slipway ./cmd/slipway
@@ -22,9 +22,16 @@ test: ## Run all tests, with real API servers and PostgreSQL
 	go test -count=1 -timeout 30m ./...
 	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
 
+# Outside make test, for its length. RUN names some of its tests.
+test-hosts: export LAB ?= /var/cache/slipway/hosts
+test-hosts: build ## Build, upgrade and destroy real clusters on hosts in namespaces; needs root
+	test/hosts/lab/build.sh
+	go test -c -tags hosts -o bin/hosts.test ./test/hosts
+	cd test/hosts && lab/enter.sh ../../bin/hosts.test -test.v -test.timeout 90m -test.run '$(RUN)'
+
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
-	go vet ./...
+	go vet -tags hosts ./...
 
 fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/engine

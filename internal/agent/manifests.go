@@ -43,6 +43,9 @@ type Install struct {
 	// kube-proxy yet: the agent then uses its node's network and calls that address.
 	APIServer string
 	PlainHTTP bool
+	// OnControlPlane keeps it to those nodes. Tolerates holds the keys of further taints that they have.
+	OnControlPlane bool
+	Tolerates      []string
 	// Env holds further variables, such as HTTPS_PROXY.
 	Env map[string]string
 }
@@ -99,7 +102,16 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 	tolerate := func(key string) {
 		pod.WithTolerations(corev1.Toleration().WithKey(key).WithOperator(core.TolerationOpExists).WithEffect(core.TaintEffectNoSchedule))
 	}
-	tolerate("node-role.kubernetes.io/control-plane")
+	const controlPlane = "node-role.kubernetes.io/control-plane"
+	tolerate(controlPlane)
+	if i.OnControlPlane {
+		pod.WithNodeSelector(map[string]string{controlPlane: ""})
+	}
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(i.Tolerates))) {
+		if key != controlPlane {
+			pod.WithTolerations(corev1.Toleration().WithKey(key).WithOperator(core.TolerationOpExists))
+		}
+	}
 	if i.APIServer != "" {
 		host, port, err := net.SplitHostPort(i.APIServer)
 		if err != nil {
@@ -107,7 +119,8 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 		}
 		env["KUBERNETES_SERVICE_HOST"], env["KUBERNETES_SERVICE_PORT"] = host, port
 		pod.WithHostNetwork(true).WithDNSPolicy(core.DNSDefault)
-		tolerate(core.TaintNodeNotReady)
+		// A node is not ready until the agent has installed the network plugin, so that must not evict it either.
+		pod.WithTolerations(corev1.Toleration().WithKey(core.TaintNodeNotReady).WithOperator(core.TolerationOpExists))
 		tolerate(core.TaintNodeNetworkUnavailable)
 		tolerate("node.cloudprovider.kubernetes.io/uninitialized")
 	}

@@ -54,7 +54,7 @@ func New(stopping context.Context, config Config) http.Handler {
 	mux := http.NewServeMux()
 	s := &server{Config: config, stopping: stopping, api: humago.New(mux, description(config.Version))}
 	for _, add := range []func(){
-		s.planRoutes, s.rolloutRoutes, s.clusterRoutes, s.libraryRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
+		s.planRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes, s.libraryRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
 		s.commanderLibrary, s.commanderClusters,
 	} {
 		add()

@@ -9,8 +9,9 @@ import (
 
 func (s *server) clusterRoutes() {
 	type deletion struct {
-		Name string `path:"name"`
-		How  string `query:"how" required:"true" enum:"destroy,forget" doc:"forget leaves the cluster running and its records held."`
+		Name string   `path:"name"`
+		How  string   `query:"how" required:"true" enum:"destroy,forget" doc:"forget leaves the cluster running and its records held."`
+		Skip []string `query:"skipHosts" doc:"Hosts that destroy is not to reset."`
 	}
 	type secret struct {
 		Name string `path:"name"`
@@ -35,9 +36,9 @@ func (s *server) clusterRoutes() {
 			releases, err := f.History(ctx, in.Name)
 			return paging(in.Page, releases, err)
 		})
-	route(s, "DELETE /v1/clusters/{name}", "delete-cluster", "Delete a cluster",
+	route(s, "DELETE /v1/clusters/{name}", "delete-cluster", "Delete a cluster, or start the task that resets its hosts",
 		func(ctx context.Context, f *fleet.Fleet, in *deletion) (*none, error) {
-			return nil, f.DeleteCluster(ctx, in.Name, in.How == "forget")
+			return nil, f.DeleteCluster(ctx, in.Name, in.How == "forget", in.Skip...)
 		})
 	route(s, "POST /v1/clusters/{name}/tokens", "create-agent-token", "Make an agent token", byNameWith((*fleet.Fleet).NewAgentToken))
 	route(s, "POST /v1/clusters/{name}/secrets/{key}/reveal", "reveal-secret", "Show a password or a generated value, and log that",
@@ -46,6 +47,32 @@ func (s *server) clusterRoutes() {
 		})
 	route(s, "POST /v1/clusters/{name}/pause", "pause-cluster", "Stop enforcement", pausing(true))
 	route(s, "POST /v1/clusters/{name}/resume", "resume-cluster", "Resume enforcement", pausing(false))
+}
+
+func (s *server) machineRoutes() {
+	type tasks struct {
+		Name string `path:"name"`
+		wire.Page
+	}
+	type log struct {
+		Name   string `path:"name"`
+		Number int64  `path:"number"`
+		After  int64  `query:"after" doc:"From the reply before."`
+	}
+	route(s, "GET /v1/clusters/{name}/tasks", "list-tasks", "List a cluster's tasks, the oldest first",
+		func(ctx context.Context, f *fleet.Fleet, in *tasks) (*wire.List[*wire.Task], error) {
+			all, err := f.Tasks(ctx, in.Name)
+			return paging(in.Page, all, err)
+		})
+	route(s, "GET /v1/clusters/{name}/tasks/{number}", "get-task", "Get a task, with the next lines of its log",
+		func(ctx context.Context, f *fleet.Fleet, in *log) (*wire.TaskLog, error) {
+			return f.TaskLog(ctx, in.Name, in.Number, in.After)
+		})
+	route(s, "POST /v1/clusters/{name}/retry", "retry-task", "Run again what has failed or was cancelled", byNameWith((*fleet.Fleet).Retry))
+	route(s, "POST /v1/clusters/{name}/cancel", "cancel-tasks", "Cancel a cluster's tasks", doing((*fleet.Fleet).CancelTasks))
+	route(s, "POST /v1/clusters/{name}/check", "check-machines", "Check a cluster's machines now", byName((*fleet.Fleet).CheckMachines))
+	route(s, "POST /v1/clusters/{name}/renew-certificates", "renew-certificates", "Renew the control planes' certificates", byName((*fleet.Fleet).RenewCertificates))
+	route(s, "POST /v1/clusters/{name}/kubeconfig", "reveal-kubeconfig", "Show an admin's kubeconfig, and log that", byName((*fleet.Fleet).Kubeconfig))
 }
 
 func (s *server) agentRoutes() {

@@ -32,7 +32,7 @@ type CommanderCluster struct {
 	Revision   *int64     `json:"current_revision"`
 	Version    string     `json:"cluster_template_version_id"`
 	Values     *tree.Node `json:"values"`
-	Status     string     `json:"status" enum:"new,creating,creation_failed,in_sync,updating,update_failed,unknown,delete,deleted"`
+	Status     string     `json:"status" enum:"new,creating,creation_failed,in_sync,updating,update_failed,unknown,delete,deletion_failed,deleted"`
 	WasCreated bool       `json:"was_created"`
 }
 
@@ -121,6 +121,11 @@ func commanderStatus(s wire.ClusterStatus) string {
 	switch {
 	case s.Deleted:
 		return "deleted"
+	case !s.Infrastructure.Settled():
+		return map[wire.Infrastructure]string{
+			wire.New: "new", wire.Creating: "creating", wire.CreationFailed: "creation_failed", wire.Changing: "updating", wire.ChangeFailed: "update_failed",
+			wire.Destroying: "delete", wire.DeletionFailed: "deletion_failed",
+		}[s.Infrastructure]
 	case s.Ready() && s.OpenPlan == "":
 		return "in_sync"
 	case s.Sync == wire.NoData:
@@ -131,7 +136,7 @@ func commanderStatus(s wire.ClusterStatus) string {
 		return "creation_failed"
 	case created:
 		return "updating"
-	case s.LastSeen != nil:
+	case s.LastSeen != nil || s.Machines != nil:
 		return "creating"
 	}
 	return "new"

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -67,6 +68,13 @@ func byNameWith[B, T any](run func(*fleet.Fleet, context.Context, string, B) (*T
 // doing is byName for one that returns nothing.
 func doing(run func(*fleet.Fleet, context.Context, string) error) handler[named, none] {
 	return func(ctx context.Context, f *fleet.Fleet, in *named) (*none, error) { return nil, run(f, ctx, in.Name) }
+}
+
+// deleting makes the handler that deletes a policy, a profile or a Secret.
+func deleting(kind plan.Kind) handler[named, none] {
+	return doing(func(f *fleet.Fleet, ctx context.Context, name string) error {
+		return f.DeleteDocument(ctx, plan.Ref{Kind: kind, Name: name})
+	})
 }
 
 // simply makes a handler of a use case that takes nothing.

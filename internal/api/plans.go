@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -34,5 +35,5 @@ func (s *server) rolloutRoutes() {
 	route(s, "POST /v1/rollouts/{name}/abort", "abort-rollout", "End a rollout where it stands", byName((*fleet.Fleet).AbortRollout))
 	route(s, "GET /v1/policies", "list-policies", "List rollout policies", listing((*fleet.Fleet).Policies, func(p *document.Policy) string { return p.Metadata.Name }))
 	route(s, "GET /v1/policies/{name}", "get-policy", "Get a rollout policy", byName((*fleet.Fleet).Policy))
-	route(s, "DELETE /v1/policies/{name}", "delete-policy", "Delete a rollout policy", doing((*fleet.Fleet).DeletePolicy))
+	route(s, "DELETE /v1/policies/{name}", "delete-policy", "Delete a rollout policy", deleting(plan.Policy))
 }

@@ -62,7 +62,7 @@ func Command() *cobra.Command {
 	}{
 		{"Write templates, offline:", []*cobra.Command{initCommand(), lintCommand(), renderCommand(), testCommand(), schemaCommand()}},
 		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand()}},
-		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand()}},
+		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand(), profileCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
 		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
 		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), backupCommand(), restoreCommand(), keyCommand()}},
@@ -73,7 +73,7 @@ func Command() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(versionCommand())
+	root.AddCommand(versionCommand(), relayCommand())
 	return root
 }
 

@@ -16,11 +16,11 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return parent("cluster", "Connect or pause one cluster, reveal or rotate its secrets, or list its history",
-		tokenCommand(), joinCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
+	return parent("cluster", "Work on one cluster: its agent, its machines, its secrets and its history", append(machineCommands(),
+		refreshProfileCommand(), tokenCommand(), joinCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
 		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", (*client.Client).Pause),
 		switchCommand("resume", "Resume enforcement", (*client.Client).Resume),
-	)
+	)...)
 }
 
 func aboutCluster(use, short string) *cobra.Command {

@@ -6,31 +6,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func deleteCommand() *cobra.Command {
-	cluster := clusterKind().command("NAME (--destroy | --forget)", "Stop managing a cluster")
-	cluster.Long = `Stop managing a cluster: revoke its agent's tokens and archive its history. Nothing in it is pruned.
-
---destroy is for a cluster that is gone or going: it frees the cluster's records. An attached
-cluster has no machines of Slipway's to remove. --forget is for one that keeps running: its records
-stay held until "slipway catalog release" frees them.`
-	destroy := cluster.Flags().Bool("destroy", false, "the cluster is gone; free its records")
-	forget := cluster.Flags().Bool("forget", false, "the cluster keeps running; hold its records")
-
 	template := templateKind().command("NAME", "Delete a template that no cluster uses")
 	version := templateKind().addVersion(template, "delete only this version")
 
-	return parent("delete", "Delete a cluster, template, catalog, policy or workspace, or discard a plan",
-		deleting(cluster, func(cmd *cobra.Command, server *client.Client, name string) error {
-			switch {
-			case *destroy == *forget:
-				return errors.New("say what becomes of the cluster: --forget leaves it running with its records held, --destroy frees them")
-			case *forget:
-				return server.DeleteCluster(cmd.Context(), name, "forget")
-			}
-			return server.DeleteCluster(cmd.Context(), name, "destroy")
-		}),
+	whole := func(kind plan.Kind, cmd *cobra.Command) *cobra.Command {
+		return deleting(cmd, func(cmd *cobra.Command, server *client.Client, name string) error {
+			return server.DeleteDocument(cmd.Context(), plan.Ref{Kind: kind, Name: name})
+		})
+	}
+	return parent("delete", "Delete a cluster, template, catalog, profile, secret, policy or workspace, or discard a plan",
+		deleteClusterCommand(),
 		deleting(template, func(cmd *cobra.Command, server *client.Client, name string) error {
 			if cmd.Flags().Changed("version") && *version < 1 {
 				return errors.New("--version must be 1 or more")
@@ -40,9 +30,9 @@ stay held until "slipway catalog release" frees them.`
 		deleting(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.DeleteCatalog(cmd.Context(), name)
 		}),
-		deleting(policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs"), func(cmd *cobra.Command, server *client.Client, name string) error {
-			return server.DeletePolicy(cmd.Context(), name)
-		}),
+		whole(plan.Profile, profileKind().command("NAME", "Delete a profile that no cluster has")),
+		whole(plan.Secret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
+		whole(plan.Policy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
 		deleting(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.DeleteWorkspace(cmd.Context(), name)
 		}),
@@ -50,6 +40,34 @@ stay held until "slipway catalog release" frees them.`
 			return server.Discard(cmd.Context(), id)
 		}),
 	)
+}
+
+func deleteClusterCommand() *cobra.Command {
+	cmd := clusterKind().command("NAME (--destroy | --forget)", "Stop managing a cluster")
+	cmd.Long = `Stop managing a cluster: revoke its agent's tokens and archive its history. Nothing in it is pruned.
+
+--destroy resets the hosts of a cluster that Slipway has built, and then frees its records. An attached
+cluster has no machines of Slipway's, so it must be gone or going by other means. --forget is for one
+that keeps running: its records stay held until "slipway catalog release" frees them.`
+	cmd.Args = arguments(1, 1)
+	destroy := cmd.Flags().Bool("destroy", false, "reset its hosts, if Slipway has built it, and free its records")
+	forget := cmd.Flags().Bool("forget", false, "the cluster keeps running; hold its records")
+	skip, wait := cmd.Flags().StringArray("skip-host", nil, "with --destroy, leave this host as it is, as when it is dead; may repeat"), addFollow(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if *destroy == *forget {
+			return errors.New("say what becomes of the cluster: --forget leaves it running with its records held, --destroy frees them")
+		}
+		if err := server.DeleteCluster(cmd.Context(), args[0], map[bool]string{true: "destroy", false: "forget"}[*destroy], *skip...); err != nil {
+			return err
+		}
+		task, err := currentTask(cmd.Context(), server, args[0])
+		if err == nil && *destroy && task != nil && task.Kind == wire.Destroy {
+			if err = awaitTask(cmd, server, args[0], task.Number, *wait); !*wait {
+				return err
+			}
+		}
+		return said(cmd, err, "Deleted cluster %s.", args[0])
+	})
 }
 
 func deleting(cmd *cobra.Command, remove func(*cobra.Command, *client.Client, string) error) *cobra.Command {

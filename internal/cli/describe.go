@@ -20,7 +20,7 @@ import (
 )
 
 func describeCommand() *cobra.Command {
-	describe := parent("describe", "Show a cluster, template, catalog, policy, plan or rollout in detail")
+	describe := parent("describe", "Show a cluster, template, catalog, profile, policy, plan or rollout in detail")
 	describe.Example = `  slipway describe cluster dev
   slipway describe plan 3f9a1c07b2de`
 	for _, k := range kinds() {
@@ -60,10 +60,22 @@ func describeCluster(w io.Writer, c *wire.Cluster) {
 	s := c.Status
 	facts := table{
 		{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Labels:", labels.Set(c.Metadata.Labels)}, {"UUID:", s.UUID},
-		{"Template:", c.Spec.Template}, {"Approval:", cmp.Or(c.Spec.Approval, "auto")},
+		{"Template:", c.Spec.Template}, {"Profile:", c.Spec.Profile}, {"Approval:", cmp.Or(c.Spec.Approval, "auto")},
 		{"Release:", fmt.Sprintf("%d, revision %s", s.Release, short(s.Revision))}, {"Applied revision:", short(s.AppliedRevision)},
 		{"Sync:", s.Sync}, {"Health:", s.Health}, {"Because:", s.Message}, {"Last seen:", ago(s.LastSeen)}, {"Waiting plan:", s.OpenPlan},
 		{"Source:", s.Source},
+	}
+	if m := s.Machines; m != nil {
+		facts.add("Machines:", fmt.Sprintf("%s, for Kubernetes %s", s.Infrastructure, m.Kubernetes))
+		if m.Message != s.Message {
+			facts.add("Last task:", m.Message)
+		}
+		if !m.CertificatesExpire.IsZero() {
+			facts.add("Certificates expire:", when(m.CertificatesExpire))
+		}
+	}
+	for _, warning := range s.Warnings {
+		facts.add("Warning:", warning)
 	}
 	if s.Paused {
 		facts.add("Paused:", "yes; resume with: slipway cluster resume "+c.Metadata.Name)

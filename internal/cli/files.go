@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/folder"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -23,6 +24,7 @@ type files struct {
 	paths []string
 	// crds and set are for offline commands.
 	crds, set []string
+	profiles  func() (profile.Installation, error)
 	// source, prune and overwrite are for commands that change the server.
 	source           string
 	prune, overwrite bool
@@ -34,8 +36,10 @@ func addFiles(cmd *cobra.Command) *files {
 	return f
 }
 
+// withCRDs adds what an offline command needs to check documents as a server would.
 func (f *files) withCRDs(cmd *cobra.Command) *files {
 	cmd.Flags().StringArrayVar(&f.crds, "crds", nil, "a file or folder of CRDs to check custom resources against; may repeat")
+	f.profiles = addProfileSettings(cmd)
 	return f
 }
 
@@ -105,6 +109,10 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 			return nil, errors.New("--set takes KEY=VALUE")
 		}
 		o.env.Set[key] = value
+	}
+	var err error
+	if o.env.Profiles, err = f.profiles(); err != nil {
+		return nil, err
 	}
 	o.set, o.problems = readSet(cmd, f.paths, f.crds...)
 	crds, problems := folder.Manifests(f.crds)

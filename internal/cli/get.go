@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -13,8 +15,8 @@ import (
 )
 
 func getCommand() *cobra.Command {
-	get := parent("get", "List clusters, templates, catalogs, policies, plans, rollouts, workspaces, members or tokens")
-	get.Long = `List clusters, templates, catalogs, policies, plans, rollouts, workspaces, members or tokens.
+	get := parent("get", "List clusters, templates, catalogs, profiles, secrets, policies, plans, rollouts, workspaces, members or tokens")
+	get.Long = get.Short + `.
 
 With -o json or yaml they are printed as documents that can be applied again. A password is
 printed as {keep: true}, which keeps the stored one.`
@@ -28,6 +30,13 @@ printed as {keep: true}, which keeps the stored one.`
 		get.AddCommand(getKind(k))
 	}
 	get.AddCommand(getPeople()...)
+	get.AddCommand(tabling(&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"}, []any{"NAME", "KEYS", "LABELS"},
+		func(s wire.ManifestSecret) []any {
+			return []any{s.Name, strings.Join(s.Keys, ", "), labels.Set(s.Labels)}
+		},
+		func(ctx context.Context, server *client.Client) (*wire.List[wire.ManifestSecret], error) {
+			return server.Secrets(ctx)
+		}))
 	return get
 }
 

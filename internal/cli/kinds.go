@@ -34,7 +34,7 @@ type kind struct {
 }
 
 func kinds() []kind {
-	return []kind{clusterKind(), templateKind(), catalogKind(), policyKind(), planKind(), rolloutKind()}
+	return []kind{clusterKind(), templateKind(), catalogKind(), profileKind(), policyKind(), planKind(), rolloutKind()}
 }
 
 // command returns the subcommand for the kind, under its singular and plural names.
@@ -108,6 +108,12 @@ func clusterSource() source[wire.Cluster] {
 		heading: []any{"NAME", "TEMPLATE", "RELEASE", "SYNC", "HEALTH", "LAST SEEN", "NOTE"},
 		row: func(c *wire.Cluster) []any {
 			var notes []string
+			if c.Status.Machines != nil && c.Status.Infrastructure != wire.Built {
+				notes = append(notes, "machines: "+string(c.Status.Infrastructure))
+			}
+			if n := len(c.Status.Warnings); n > 0 {
+				notes = append(notes, problem.Count(n, "warning"))
+			}
 			if c.Status.Paused {
 				notes = append(notes, "paused")
 			}

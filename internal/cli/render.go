@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -36,7 +37,7 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 	}
 	files, format := addFiles(cmd).withCRDs(cmd).withSet(cmd), addFormat(cmd, "yaml", "json")
 	only := cmd.Flags().String("cluster", "", "render only this cluster")
-	out := cmd.Flags().String("out", "", "write DIR/CLUSTER/SECTION.yaml instead of printing")
+	out := cmd.Flags().String("out", "", "write DIR/CLUSTER/SECTION.yaml instead of printing; for a Deckhouse template also dhctl/{ssh,config,resources}.yaml")
 	cmd.MarkFlagsMutuallyExclusive("out", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o, err := files.offline(cmd)
@@ -80,8 +81,8 @@ func (o *offline) pick(fleet *render.Fleet, name string) []*render.Cluster {
 
 // printer renders on all cores and prints in order, holding only a few clusters at a time.
 type printer struct {
-	// encode gets no sections for a cluster that has errors.
-	encode               func(cluster string, sections []revision.Section, failures problem.List) ([]byte, error)
+	// encode gets an empty revision for a cluster that has errors.
+	encode               func(cluster string, r *revision.Revision, failures problem.List) ([]byte, error)
 	open, between, close string
 }
 
@@ -96,7 +97,7 @@ func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems 
 	for c, r := range parallel.Map(clusters, func(c *render.Cluster) (r rendered) {
 		var result *revision.Revision
 		result, r.problems = c.Render(cmd.Context())
-		r.text, r.err = p.encode(c.Spec.Name, cmp.Or(result, &revision.Revision{}).Sections(), r.problems.Errors())
+		r.text, r.err = p.encode(c.Spec.Name, cmp.Or(result, &revision.Revision{}), r.problems.Errors())
 		return r
 	}) {
 		problems.Merge(r.problems)
@@ -112,13 +113,13 @@ func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems 
 	return w.Flush()
 }
 
-func revisionYAML(cluster string, sections []revision.Section, _ problem.List) ([]byte, error) {
-	return revision.YAML(cluster, sections)
+func revisionYAML(cluster string, r *revision.Revision, _ problem.List) ([]byte, error) {
+	return revision.YAML(cluster, r.Sections())
 }
 
 // revisionJSON writes the objects as they are: encoding/json would read each one through again.
-func revisionJSON(cluster string, sections []revision.Section, failures problem.List) ([]byte, error) {
-	size := 256
+func revisionJSON(cluster string, r *revision.Revision, failures problem.List) ([]byte, error) {
+	size, sections := 256, r.Sections()
 	for _, object := range revision.Objects(sections) {
 		size += len(object.JSON) + 1
 	}
@@ -134,22 +135,33 @@ func revisionJSON(cluster string, sections []revision.Section, failures problem.
 	return fmt.Appendf(bytes.TrimSuffix(out, []byte(",")), `],"errors":%s}`, list), err
 }
 
-// filesIn writes each section to a file that only its owner can read, since it may hold passwords.
-func filesIn(dir string) func(string, []revision.Section, problem.List) ([]byte, error) {
-	return func(cluster string, sections []revision.Section, failures problem.List) ([]byte, error) {
+func filesIn(dir string) func(string, *revision.Revision, problem.List) ([]byte, error) {
+	return func(cluster string, r *revision.Revision, failures problem.List) ([]byte, error) {
 		if len(failures) > 0 {
 			return nil, nil
 		}
 		folder := filepath.Join(dir, cluster)
-		err := errors.Join(os.MkdirAll(folder, 0o700), removeRendered(folder))
-		for i := 0; i < len(sections) && err == nil; i++ {
-			var text []byte
-			if text, err = revision.YAML(cluster, sections[i:i+1]); err == nil {
-				err = os.WriteFile(filepath.Join(folder, sections[i].Name+".yaml"), text, 0o600)
-			}
+		if err := writeSections(folder, cluster, r.Sections()); err != nil {
+			return nil, err
 		}
-		return nil, err
+		if forDhctl := blueprint.ForDhctl(r); forDhctl != nil {
+			return nil, writeSections(filepath.Join(folder, "dhctl"), cluster, forDhctl)
+		}
+		_ = removeRendered(filepath.Join(folder, "dhctl")) // Most often there is none.
+		return nil, nil
 	}
+}
+
+// writeSections writes each to a file that only its owner can read, since it may hold passwords.
+func writeSections(folder, cluster string, sections []revision.Section) error {
+	err := errors.Join(os.MkdirAll(folder, 0o700), removeRendered(folder))
+	for i := 0; i < len(sections) && err == nil; i++ {
+		var text []byte
+		if text, err = revision.YAML(cluster, sections[i:i+1]); err == nil {
+			err = os.WriteFile(filepath.Join(folder, sections[i].Name+".yaml"), text, 0o600)
+		}
+	}
+	return err
 }
 
 // removeRendered deletes what an earlier render wrote, so that a group that is gone leaves no file. Other files stay.

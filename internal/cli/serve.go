@@ -5,15 +5,18 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/server"
 )
 
 func serveCommand() *cobra.Command {
 	config := server.Config{Version: version()}
 	var storage func() server.Storage
+	var profiles func() (profile.Installation, error)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
@@ -25,7 +28,10 @@ certificate or with one from a CA of its own.`,
 		Example: `  slipway serve
   slipway serve --data /var/lib/slipway --listen :8420 --url https://slipway.example.org:8420`,
 		Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Machines.Profiles, err = profiles(); err != nil {
+				return err
+			}
 			if os.Getenv("GOGC") == "" { // Most of the heap is agents' connections, which stay. Doubling that would be waste.
 				debug.SetGCPercent(35)
 			}
@@ -39,7 +45,11 @@ certificate or with one from a CA of its own.`,
 		},
 	}
 	flags := cmd.Flags()
-	storage = addStorage(cmd)
+	storage, profiles = addStorage(cmd), addProfileSettings(cmd)
+	flags.StringVar(&config.Machines.Bundle, "bundle", "", "a folder of Kubernetes' programs and images, for profiles with packages.bundle")
+	flags.StringArrayVar(&config.Machines.AgentImages, "agent-image", nil, "a file that make image has written, for hosts of its architecture; may repeat (default: made from this program)")
+	flags.DurationVar(&config.Machines.CheckEvery, "check-every", time.Hour, "how often the machines of each cluster that Slipway has built are checked; 0 for never")
+	flags.StringVar(&config.Machines.ManagementKubeconfig, "management-kubeconfig", "", "the cluster that takes profiles' platform manifests")
 	flags.StringVar(&config.Listen, "listen", defaultListen, "the address to listen on")
 	flags.StringVar(&config.URL, "url", "", "where agents reach the server (default: made from --listen)")
 	flags.StringArrayVar(&config.Webhooks, "webhook", nil, "a URL to tell of approvals needed, halts and completions, signed with $SLIPWAY_WEBHOOK_SECRET; may repeat (default: those in $SLIPWAY_WEBHOOKS)")

@@ -93,6 +93,10 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 			fmt.Fprintf(cmd.OutOrStdout(), "Cluster %s is synced and healthy.\n", name)
 			delete(pending, name)
 			continue
+		case status.Infrastructure.Failed(): // Nothing comes of that until someone retries.
+			return fmt.Errorf("cluster %s: %s: %s", name, status.Infrastructure, strings.ReplaceAll(status.Message, "\n", "\n  "))
+		case status.Infrastructure.Busy():
+			now.state = string(status.Infrastructure) + ": " + status.Message
 		case status.Sync == wire.Failed && w.halts:
 			if now.failing = cmp.Or(before.failing, time.Now()); time.Since(now.failing) > lastingFailure {
 				return fmt.Errorf("cluster %s: %s", name, now.state)

@@ -8,9 +8,11 @@ import (
 	"net/url"
 	"reflect"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -106,8 +108,17 @@ func (c *Client) History(ctx context.Context, name string) (*wire.List[wire.Past
 }
 
 // DeleteCluster deletes a cluster; how is "destroy" or "forget".
-func (c *Client) DeleteCluster(ctx context.Context, name, how string) error {
-	return c.send(ctx, http.MethodDelete, at("clusters", name)+"?how="+how, nil)
+func (c *Client) DeleteCluster(ctx context.Context, name, how string, skipHosts ...string) error {
+	values := url.Values{"how": {how}}
+	if len(skipHosts) > 0 {
+		values.Set("skipHosts", strings.Join(skipHosts, ","))
+	}
+	return c.send(ctx, http.MethodDelete, at("clusters", name)+"?"+values.Encode(), nil)
+}
+
+// DeleteDocument deletes a policy, a profile or a Secret.
+func (c *Client) DeleteDocument(ctx context.Context, ref plan.Ref) error {
+	return c.send(ctx, http.MethodDelete, at(problem.Plural(string(ref.Kind)), ref.Name), nil)
 }
 
 // NewAgentToken makes a token for a cluster's agent.

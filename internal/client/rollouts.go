@@ -42,8 +42,3 @@ func (c *Client) Policies(ctx context.Context, selector string) ([]document.Poli
 func (c *Client) Policy(ctx context.Context, name string) (*document.Policy, error) {
 	return fetch[document.Policy](ctx, c, http.MethodGet, at("policies", name), nil)
 }
-
-// DeletePolicy deletes a rollout policy.
-func (c *Client) DeletePolicy(ctx context.Context, name string) error {
-	return c.send(ctx, http.MethodDelete, at("policies", name), nil)
-}

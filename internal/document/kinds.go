@@ -145,6 +145,7 @@ type Cluster struct {
 type ClusterSpec struct {
 	Title    string      `json:"title,omitempty" doc:"What people call it: any text."`
 	Template TemplateRef `json:"template" required:"true"`
+	Profile  string      `json:"profile,omitempty" doc:"Left out, the default profile."`
 	Approval string      `json:"approval,omitempty" enum:"auto,manual" doc:"Under auto, the default, only destructive changes wait for approval; under manual all do."`
 	Values   *tree.Node  `json:"values,omitempty" doc:"The template's parameters, by key."`
 	Groups   []Group     `json:"groups,omitempty" doc:"This cluster's own extra groups."`
@@ -189,6 +190,7 @@ type Test struct {
 type TestSpec struct {
 	Template TemplateRef       `json:"template" required:"true"`
 	Cluster  *Metadata         `json:"cluster,omitempty" doc:"The cluster's name and labels; the test's own if left out."`
+	Profile  string            `json:"profile,omitempty"`
 	Values   *tree.Node        `json:"values,omitempty" doc:"The template's parameters, by key."`
 	Set      map[string]string `json:"set,omitempty" doc:"Generated values and dc_ variables, as with render --set."`
 	Expect   Expectations      `json:"expect" required:"true"`

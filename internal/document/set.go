@@ -19,19 +19,22 @@ type Set struct {
 	Catalogs  []*Catalog
 	Clusters  []*Cluster
 	Policies  []*Policy
+	Profiles  []*Profile
+	Secrets   []*Secret
 	Tests     []*Test
 }
 
 // document is one of the kinds.
 type document interface {
-	header() *Header
+	Head() *Header
 	// identity tells documents of a kind apart, and names one in messages.
 	identity() string
 	// check finds what the struct tags cannot.
 	check() problem.List
 }
 
-func (h *Header) header() *Header { return h }
+// Head returns the header of a document of any kind.
+func (h *Header) Head() *Header { return h }
 
 func (t *Template) identity() string { return "template " + t.Ref().String() }
 func (c *Catalog) identity() string  { return "catalog " + c.Metadata.Name }
@@ -40,7 +43,15 @@ func (t *Test) identity() string     { return "test " + t.Metadata.Name }
 
 // Kinds returns a new, empty document of each kind, by its name.
 func Kinds() map[string]any {
-	return map[string]any{"Template": &Template{}, "Catalog": &Catalog{}, "Cluster": &Cluster{}, "RolloutPolicy": &Policy{}, "TemplateTest": &Test{}}
+	return map[string]any{"Template": &Template{}, "Catalog": &Catalog{}, "Cluster": &Cluster{}, "ClusterProfile": &Profile{}, "RolloutPolicy": &Policy{}, "TemplateTest": &Test{}}
+}
+
+// newDocument also knows the Secret, which is Kubernetes' kind. It returns nil for an unknown one.
+func newDocument(kind string) any {
+	if kind == "Secret" {
+		return &Secret{}
+	}
+	return Kinds()[kind]
 }
 
 // Decode reads documents. It returns the problems of those that it had to leave
@@ -64,23 +75,25 @@ func Decode(nodes []*tree.Node) (*Set, problem.List) {
 			continue
 		}
 		if other := first[result.identity()]; other != nil {
-			other.Problems.Add(result.header().At("metadata", "name"), "metadata.name",
+			other.Problems.Add(result.Head().At("metadata", "name"), "metadata.name",
 				"%s is defined twice, here and at %s; remove or rename one", result.identity(), other.At("metadata", "name"))
 			continue
 		}
-		first[result.identity()] = result.header()
+		first[result.identity()] = result.Head()
 		set.add(result.document)
 	}
 	slices.SortFunc(set.Templates, func(a, b *Template) int { return cmp.Or(byName(a, b), cmp.Compare(a.Spec.Version, b.Spec.Version)) })
 	slices.SortFunc(set.Catalogs, byName)
 	slices.SortFunc(set.Clusters, byName)
 	slices.SortFunc(set.Policies, byName)
+	slices.SortFunc(set.Profiles, byName)
+	slices.SortFunc(set.Secrets, byName)
 	slices.SortFunc(set.Tests, byName)
 	return &set, problems
 }
 
 func byName[D document](a, b D) int {
-	return cmp.Compare(a.header().Metadata.Name, b.header().Metadata.Name)
+	return cmp.Compare(a.Head().Metadata.Name, b.Head().Metadata.Name)
 }
 
 func (s *Set) add(doc document) {
@@ -93,6 +106,10 @@ func (s *Set) add(doc document) {
 		s.Clusters = append(s.Clusters, doc)
 	case *Policy:
 		s.Policies = append(s.Policies, doc)
+	case *Profile:
+		s.Profiles = append(s.Profiles, doc)
+	case *Secret:
+		s.Secrets = append(s.Secrets, doc)
 	case *Test:
 		s.Tests = append(s.Tests, doc)
 	}
@@ -100,8 +117,14 @@ func (s *Set) add(doc document) {
 
 func decode(node *tree.Node) (document, problem.List) {
 	kind, apiVersion := node.TextOf("kind"), node.TextOf("apiVersion")
-	doc, known := Kinds()[kind].(document)
-	switch {
+	doc, known := newDocument(kind).(document)
+	switch namespace := node.Get("metadata", "namespace"); {
+	case kind == "Secret" && apiVersion == "v1" && namespace.Scalar() && namespace.Text != ProfileNamespace:
+		var problems problem.List
+		problems.Warn(namespace.At, "metadata.namespace", "secret %s is ignored, as profiles select only those in %s", problem.Printable(node.TextOf("metadata", "name")), ProfileNamespace)
+		return nil, problems
+	case kind == "Secret" && apiVersion == "v1" || kind == "ClusterProfile" && (apiVersion == ShturvalAPIVersion || apiVersion == APIVersion):
+		node = fromKubernetes(node)
 	case kind == "" || apiVersion != "" && !strings.HasPrefix(apiVersion, "slipway"):
 		return nil, problem.List{problem.New(node.Where("apiVersion"), "apiVersion",
 			"this is not a Slipway document, which has apiVersion %s and a kind; if it is a body, name its file in a template", APIVersion)}
@@ -110,11 +133,14 @@ func decode(node *tree.Node) (document, problem.List) {
 			"unknown kind %s%s", problem.Quote(kind), problem.Suggest(kind, slices.Collect(maps.Keys(Kinds()))))}
 	}
 	problems := tree.Decode(node, doc)
-	header := doc.header()
+	header := doc.Head()
 	if header.Metadata.Name == "" {
 		return nil, problems.In(kind)
 	}
 	problems.Merge(header.Metadata.check(node.Get("metadata")))
+	if _, whole := doc.(Whole); whole {
+		header.Status = nil // It would be stored with the rest.
+	}
 	problems.Merge(doc.check())
 	if kind == "Cluster" {
 		header.Problems = problems.Of(header.Metadata.Name)

@@ -23,10 +23,10 @@ func Run(ctx context.Context, test *document.Test, set *document.Set, env render
 	if test.Problems != nil {
 		return nil, test.Problems
 	}
-	cluster := &document.Cluster{Header: test.Header, Spec: document.ClusterSpec{Template: test.Spec.Template, Values: test.Spec.Values}}
+	cluster := &document.Cluster{Header: test.Header, Spec: document.ClusterSpec{Template: test.Spec.Template, Profile: test.Spec.Profile, Values: test.Spec.Values}}
 	cluster.Metadata = *cmp.Or(test.Spec.Cluster, &test.Metadata)
 	env.Set = test.Spec.Set
-	fleet := render.Prepare(&document.Set{Templates: set.Templates, Catalogs: set.Catalogs, Clusters: []*document.Cluster{cluster}}, render.Stored{}, env)
+	fleet := render.Prepare(&document.Set{Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets, Clusters: []*document.Cluster{cluster}}, render.Stored{}, env)
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
 		failures.Add(test.At("spec", "set", name), name, "set: %s is not a generated value or a dc_ variable", name)

@@ -52,6 +52,7 @@ func explain(p *wire.Plan, options Options) []block {
 		e.causes("Moving to "+breaking.Template+" would block %s:", breaking.WouldBlock)
 	}
 	e.groups("In", p.Groups)
+	e.steps(p.Steps)
 	var notices []string
 	for _, notice := range p.Notices {
 		mark := map[bool]string{true: "! ", false: "  "}[notice.Kind == render.Irreversible]
@@ -76,6 +77,22 @@ func (e *explainer) add(title string, lines []string) {
 	}
 }
 
+// steps writes what happens to machines. The destructive steps among them stand in the groups too.
+func (e *explainer) steps(all []plan.Steps) {
+	const most = 3
+	for i, group := range all {
+		if i == most && !e.Full {
+			e.add("", []string{fmt.Sprintf("… and steps on the machines of %s more; --full shows all", problem.Count(len(all)-most, "group"))})
+			return
+		}
+		lines := make([]string, len(group.Steps))
+		for j, step := range group.Steps {
+			lines[j] = fmt.Sprintf("%d. %s", j+1, step)
+		}
+		e.add("On the machines of "+e.names(group.Clusters)+":", lines)
+	}
+}
+
 // few cuts a list of remarks short.
 func (e *explainer) few(lines []string) []string {
 	const most = 10
@@ -92,8 +109,8 @@ func documents(p *wire.Plan) (lines []string) {
 	for _, catalog := range p.Catalogs {
 		lines = append(lines, "Save catalog "+catalog+records(p.Records, catalog))
 	}
-	for _, policy := range p.Policies {
-		lines = append(lines, "Save rollout policy "+policy)
+	for _, ref := range p.Saved() {
+		lines = append(lines, "Save "+map[bool]string{true: "rollout "}[ref.Kind == plan.Policy]+ref.String())
 	}
 	if len(p.Created) > 0 {
 		lines = append(lines, "Create "+problem.Names("cluster", p.Created))
@@ -104,7 +121,7 @@ func documents(p *wire.Plan) (lines []string) {
 	if len(p.Unheld) > 0 {
 		lines = append(lines, "Release "+problem.Names("cluster", p.Unheld)+" as the backup has them")
 	}
-	for _, kind := range []plan.Kind{plan.Template, plan.Catalog, plan.Policy, plan.Cluster} {
+	for _, kind := range plan.Kinds() {
 		var names []string
 		for _, ref := range p.Adopted {
 			if ref.Kind == kind {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -87,14 +89,14 @@ func (c *change) addressOf(actor string) string {
 	return ""
 }
 
-// auditDocuments logs what a plan does to catalogs and policies, as the plan has shown it.
+// auditDocuments logs what a plan does to catalogs, policies, profiles and Secrets, as the plan has shown it.
 func (c *change) auditDocuments(p *loaded) (err error) {
 	log := func(kind, name string, changes []wire.AuditChange) {
 		for _, edit := range p.Edits {
 			prefix := ""
 			if edit.Kind == "Record" && kind == "catalog" && edit.Namespace == name {
 				prefix = "record " + edit.Name + ": "
-			} else if edit.Name != name || edit.Kind != map[string]string{"catalog": "Catalog", "policy": "RolloutPolicy"}[kind] {
+			} else if edit.Name != name || edit.Kind != map[string]string{"catalog": "Catalog", "policy": "RolloutPolicy", "profile": "ClusterProfile", "secret": "Secret"}[kind] {
 				continue
 			}
 			for _, field := range edit.Fields {
@@ -111,8 +113,13 @@ func (c *change) auditDocuments(p *loaded) (err error) {
 		}
 		log("catalog", r.Catalog, changes)
 	}
-	for _, name := range p.Policies {
-		log("policy", name, nil)
+	for _, edit := range p.content.Documents {
+		var changes []wire.AuditChange
+		if policy, ok := edit.Document.Whole.(*document.Policy); ok && edit.Base.Whole == nil { // The other kinds may hold passwords.
+			changes = append(changes, changed("spec", nil, policy.Spec))
+		}
+		ref := plan.RefOf(edit.Document)
+		log(string(ref.Kind), ref.Name, changes)
 	}
 	return err
 }

@@ -15,7 +15,7 @@ func (c *change) begin(p *loaded, approver string) error {
 	if _, err := c.MovePlan(p.ID, p.State, wire.PlanRollingOut); err != nil {
 		return err
 	}
-	for _, do := range []func(*loaded) error{c.saveCatalogs, c.savePolicies, c.auditDocuments, c.saveMarks, c.createClusters, c.prune, c.markUndone} {
+	for _, do := range []func(*loaded) error{c.saveCatalogs, c.saveDocuments, c.auditDocuments, c.saveMarks, c.createClusters, c.prune, c.markUndone} {
 		if err := do(p); err != nil {
 			return err
 		}
@@ -56,9 +56,9 @@ func (c *change) begin(p *loaded, approver string) error {
 	return s.step()
 }
 
-func (c *change) savePolicies(p *loaded) (err error) {
-	for _, edit := range p.content.Policies {
-		err = errors.Join(err, c.SavePolicy(edit.Document))
+func (c *change) saveDocuments(p *loaded) (err error) {
+	for _, edit := range p.content.Documents {
+		err = errors.Join(err, c.SaveDocument(edit.Document.Whole))
 	}
 	return err
 }

@@ -24,17 +24,14 @@ func (s *snapshot) readOvertaken(tx *store.Tx, source string, set *document.Set)
 	for _, doc := range set.Catalogs {
 		named[plan.Ref{Kind: plan.Catalog, Name: doc.Metadata.Name}] = true
 	}
-	for _, doc := range set.Policies {
-		named[plan.Ref{Kind: plan.Policy, Name: doc.Metadata.Name}] = true
+	for _, doc := range set.Wholes() {
+		named[plan.RefOf(doc)] = true
 	}
 	waiting, err := tx.WaitingPlans()
 	for _, p := range waiting {
-		touched := slices.Clone(p.Pruned)
+		touched := slices.Concat(p.Pruned, p.Saved())
 		for _, name := range p.Catalogs {
 			touched = append(touched, plan.Ref{Kind: plan.Catalog, Name: name})
-		}
-		for _, name := range p.Policies {
-			touched = append(touched, plan.Ref{Kind: plan.Policy, Name: name})
 		}
 		if p.Source == source && p.Cause == causeApply && slices.ContainsFunc(touched, func(ref plan.Ref) bool { return named[ref] }) {
 			s.overtaken = append(s.overtaken, p.ID)

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -127,11 +126,17 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secr
 	return secret, err
 }
 
-// status believes a report only while it is about the newest release and its agent keeps calling.
 func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
+	s := reported(c, now)
+	showMachines(&s, c, now)
+	return s
+}
+
+// reported believes a report only while it is about the newest release and its agent keeps calling.
+func reported(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := wire.ClusterStatus{
 		UUID: c.ID, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
-		Infrastructure: "Attached", Sync: wire.Pending, Health: health.Unknown,
+		Sync: wire.Pending, Health: health.Unknown,
 		Paused: c.Paused || c.Report.Paused, Held: c.Held, Deleted: c.Deleted, OpenPlan: c.OpenPlan, Facts: c.Report.Facts,
 	}
 	if c.SeenAt.IsZero() {
@@ -181,14 +186,20 @@ func (f *Fleet) SetPaused(ctx context.Context, name string, paused bool) error {
 	})
 }
 
-// DeleteCluster revokes a cluster's tokens and archives it. Nothing in it is
-// pruned. A cluster that is only forgotten is still running, so it keeps its records.
-func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool) error {
+// DeleteCluster revokes a cluster's tokens and archives it. Nothing in it is pruned. A cluster that is only
+// forgotten is still running, so it keeps its records. One that Slipway has built goes once a task has reset its hosts.
+func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, skipHosts ...string) error {
 	return f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) error {
-		if err := f.May(auth.Approve); err != nil && stored.Spec.Manual() {
-			return fmt.Errorf("every change to cluster %s needs approval: %w", name, err)
+		resets := !forget && stored.Infrastructure != wire.Attached
+		if err := f.May(auth.Approve); err != nil && (stored.Spec.Manual() || resets && !stored.Infrastructure.Unborn()) {
+			return refuse(ErrForbidden, "deleting cluster %s needs approval: %v", name, err)
 		}
-		return c.deleteCluster(stored, forget)
+		if !resets {
+			return cmp.Or(c.cancelTasks(stored), c.deleteCluster(stored, forget))
+		}
+		options := wire.TaskOptions{SkipHosts: skipHosts}
+		_, err := c.destroy(stored, options)
+		return errors.Join(err, c.audit("destroy", "cluster", name, changed("options", nil, options)))
 	})
 }
 

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"maps"
+	"net"
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
@@ -25,6 +26,7 @@ const (
 	causeRestore     = "restore"
 	causeUndo        = "undo"
 	causeReplacement = "replacement"
+	causeMend        = "mend"
 )
 
 // draft is a plan that is not stored yet, with the state that it was made from.
@@ -70,6 +72,8 @@ func causeOf(request wire.Change) string {
 		return causeRestore
 	case request.Upgrade != nil:
 		return causeUpgrade
+	case request.Refresh != nil:
+		return "refresh of profile"
 	case request.Rotate != nil:
 		return "rotate"
 	case request.Import || records != nil && records.Import != nil:
@@ -92,9 +96,9 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	prepared := render.Prepare(set, d.base.Stored, render.Environment{
 		Generate: generate.Value, Rotate: request.Rotate, Moves: d.base.moves, Key: f.store.Key(),
 		Set:     map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
-		Drivers: []string{"attach"},
+		Drivers: append([]string{"attach"}, slices.Sorted(maps.Keys(f.Drivers))...), Refresh: d.base.refreshed, Profiles: f.forProfiles(ctx),
 	})
-	if err := d.need(f, append(rightsOfDocuments(prepared, set, d.base.policies), auth.Change)...); err != nil {
+	if err := d.need(f, append(rightsOfDocuments(prepared, set), auth.Change)...); err != nil {
 		return err
 	}
 	src := source{snapshot: d.base, request: request, set: set, prepared: prepared}
@@ -102,7 +106,7 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	if d.Plan, err = plan.Make(ctx, prepared, d.base); err != nil {
 		return err
 	}
-	d.AddPolicies(set.Policies, d.base.policies)
+	d.warnOfServer(f)
 	d.Warnings.Merge(problems.Warnings())
 	if problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), d.checkHeldRecords(prepared)); problems.Failed() {
 		return slices.Concat(problems, d.Errors(), d.Warnings).Sorted()
@@ -120,14 +124,35 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	return d.need(f, rightsOfPruning(d.Pruned)...)
 }
 
+// warnOfServer tells of what new clusters need, and this server is not set up for.
+func (d *draft) warnOfServer(f *Fleet) {
+	var built, unmanaged []string
+	for _, part := range d.Parts {
+		if spec := part.Spec; d.base.clusters[spec.Name] == nil {
+			if spec.Machines.Digest != "" && (f.URL.Hostname() == "localhost" || net.ParseIP(f.URL.Hostname()).IsLoopback()) {
+				built = append(built, spec.Name)
+			}
+			if spec.Profile.Platform && f.Management == nil {
+				unmanaged = append(unmanaged, spec.Name)
+			}
+		}
+	}
+	if built != nil {
+		d.Warnings.Warn(problem.Position{}, "", "other hosts cannot reach the server at %s, so the agent of %s will not call; start it with --listen and --url", f.URL, problem.Names("cluster", built))
+	}
+	if unmanaged != nil {
+		d.Warnings.Warn(problem.Position{}, "", "the server has no --management-kubeconfig, so the platform manifests of %s are not applied", problem.Names("cluster", unmanaged))
+	}
+}
+
 // schedule shows how the plan would spread.
 func (d *draft) schedule() error {
-	terms, err := termsFor(d.intent, slices.Concat(d.SavePolicies, d.base.policies))
+	terms, err := termsFor(d.intent, slices.Concat(d.base.Documents, d.SaveWholes))
 	if err != nil {
 		return err
 	}
 	policy := policyOf(terms)
-	if slices.Contains(d.Policies, terms.Policy) && policyNamed(d.base.policies, terms.Policy) != nil && len(d.Parts) > len(d.Created) {
+	if slices.Contains(d.Policies, terms.Policy) && policyNamed(d.base.Documents, terms.Policy) != nil && len(d.Parts) > len(d.Created) {
 		d.Warnings.Warn(problem.Position{}, "", "this plan edits the rollout policy %s, and goes by the edited one itself", terms.Policy)
 	}
 	sizes := make([]int, len(policy.Waves))
@@ -157,8 +182,15 @@ func (d *draft) save(tx *store.Tx, shown *wire.Plan) error {
 		catalogs[contents.Name] = inventory.Open(contents)
 		content.Catalogs = append(content.Catalogs, store.CatalogEdit{Contents: contents, Base: d.base.catalogPlans[contents.Name]})
 	}
-	for _, doc := range d.SavePolicies {
-		content.Policies = append(content.Policies, store.PolicyEdit{Document: doc, Base: policyNamed(d.base.policies, doc.Metadata.Name)})
+	for _, doc := range d.SaveWholes {
+		content.Documents = append(content.Documents, store.DocumentEdit{Document: document.AnyWhole{Whole: doc}, Base: document.AnyWhole{Whole: plan.RefOf(doc).Find(d.base.Documents)}})
+	}
+	for digest, state := range d.ProfileStates {
+		if d.base.ProfileStates[digest] == nil {
+			if err := tx.SaveProfileState(digest, state); err != nil {
+				return err
+			}
+		}
 	}
 	parts := make([]store.Part, len(d.Parts))
 	for i, part := range d.Parts {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -27,10 +29,23 @@ type Config struct {
 	CABundle string
 	// Webhooks are the URLs that are told of events.
 	Webhooks []string
+	// Drivers work on machines, by their names. CheckEvery is how often those are checked, unless it is zero.
+	Drivers    map[string]provision.Driver
+	CheckEvery time.Duration
+	Profiles   profile.Installation
+	// Management is nil if there is no management cluster.
+	Management Management
 	// Log gets each event too, unless it is nil.
 	Log *slog.Logger
 	// Now is the clock.
 	Now func() time.Time
+}
+
+// Management is the cluster that takes profiles' platform manifests.
+type Management interface {
+	provision.Driver
+	// Review says why it would not take a kind, or "".
+	Review(ctx context.Context, apiVersion, kind string) string
 }
 
 // Fleet is one workspace, and all that one caller can do to it.

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -14,10 +13,7 @@ import (
 // History returns every release of a cluster, the oldest first. That of a deleted cluster stays readable until its name is taken again.
 func (f *Fleet) History(ctx context.Context, name string) ([]wire.PastRelease, error) {
 	releases, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]store.PastRelease, error) {
-		id, err := tx.LastNamed(name)
-		if errors.Is(err, store.ErrNotFound) {
-			_, err = cluster(tx, name) // It knows what to say.
-		}
+		id, err := everNamed(tx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -39,6 +35,11 @@ func inputs(key revision.Key, spec *render.Spec) settings {
 	inputs := spec.Settings()
 	for name, value := range spec.Generated {
 		inputs["generated."+name] = value
+	}
+	for place, digest := range map[string]string{"profile settings": spec.Profile.Snapshot, "profile values and patches": spec.Profile.Overlay} {
+		if digest != "" {
+			inputs[place] = digest
+		}
 	}
 	if spec.Records != "" {
 		inputs["records"] = spec.Records

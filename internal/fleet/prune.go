@@ -13,7 +13,7 @@ import (
 
 // prune adds to a plan what the source manages and no longer has.
 func (s source) prune(d *draft, present func(plan.Ref) bool) {
-	order := []plan.Kind{plan.Cluster, plan.Template, plan.Catalog, plan.Policy} // Each may be the last user of the next.
+	order := plan.Kinds()
 	for _, ref := range slices.SortedFunc(maps.Keys(s.marks), func(a, b plan.Ref) int {
 		return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), cmp.Compare(a.Name, b.Name))
 	}) {
@@ -65,8 +65,8 @@ func (c *change) pruneOne(pruned store.Pruned) error {
 		return c.deleteTemplate(pruned.Name, 0)
 	case plan.Catalog:
 		return c.deleteCatalog(pruned.Name)
-	case plan.Policy:
-		return c.deletePolicy(pruned.Name)
+	case plan.Policy, plan.Profile, plan.Secret:
+		return c.deleteDocument(pruned.Ref)
 	}
 	stored, err := cluster(c.Tx, pruned.Name)
 	if err != nil {

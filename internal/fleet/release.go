@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -50,8 +51,23 @@ func (c *change) release(from origin, part store.Part, current *store.Cluster) e
 	if err = errors.Join(err, c.SaveRelease(release)); err == nil && (before == nil || !maps.Equal(before.Labels, part.Spec.Labels)) {
 		err = c.SetLabels(part.Spec.UUID(), part.Spec.Labels)
 	}
+	if err == nil {
+		err = c.releaseToMachines(from, part, before)
+	}
 	return errors.Join(err, c.HoldReservations(name), c.FreeLeaving(name), c.SetPart(from.id, name, store.PartReleased, ""),
 		c.auditRelease(from.id, from.author, before, part.Spec))
+}
+
+// releaseToMachines starts a task only if the release asks something of the machines.
+func (c *change) releaseToMachines(from origin, part store.Part, before *render.Spec) error {
+	if part.Spec.Machines == cmp.Or(before, &render.Spec{}).Machines && !part.Mends {
+		return nil
+	}
+	stored, err := c.ClusterByID(part.Spec.UUID())
+	if err == nil && !stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
+		_, err = c.converge(stored, from.author, wire.TaskOptions{})
+	}
+	return err
 }
 
 // unconfirmed returns the grants of a cluster's release that its agent has not used up.

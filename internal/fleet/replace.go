@@ -23,7 +23,7 @@ func (c *change) askToReplace(stored *store.Cluster) error {
 		return err
 	}
 	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true}
-	part := store.Part{Part: plan.Part{Spec: stored.Spec, Revision: stored.Revision}, Base: stored.Stamp}
+	var part plan.Part
 	for _, object := range objects {
 		if object.Result == wire.NeedsReplacement {
 			part.Grants = append(part.Grants, revision.Grant{Action: revision.Replace, Object: object.ID})
@@ -33,7 +33,15 @@ func (c *change) askToReplace(stored *store.Cluster) error {
 	if len(part.Grants) == 0 {
 		return nil
 	}
-	id, err := c.replacementID(stored, part.Grants)
+	p := &wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: causeReplacement}, Author: agentName(stored)}
+	return c.ask(stored, part.Grants, p, part)
+}
+
+// ask starts a plan that releases a cluster as it is, with something more; unless that question has been turned down for this release.
+func (c *change) ask(stored *store.Cluster, question any, p *wire.Plan, more plan.Part) error {
+	part := store.Part{Part: more, Base: stored.Stamp}
+	part.Spec, part.Revision = stored.Spec, stored.Revision
+	id, err := c.questionID(stored, question)
 	if id == "" {
 		return err
 	}
@@ -45,18 +53,18 @@ func (c *change) askToReplace(stored *store.Cluster) error {
 		return err
 	}
 	part.Catalogued = render.DigestRecords(stored.Spec.Answers, all, c.key)
-	p := &wire.Plan{Summary: plan.Summary{ID: id, Blocked: []plan.Blocked{}, Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: causeReplacement}, Author: agentName(stored)}
+	p.ID, p.Blocked = id, []plan.Blocked{}
 	if err := c.SavePlan(p, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
 		return err
 	}
 	return c.start(id, false)
 }
 
-// replacementID returns the next of a series of IDs that belongs to this very
+// questionID returns the next of a series of IDs that belongs to this very
 // question, or "" if an earlier plan of the series was discarded.
-func (c *change) replacementID(stored *store.Cluster, grants []revision.Grant) (string, error) {
+func (c *change) questionID(stored *store.Cluster, question any) (string, error) {
 	for attempt := 0; ; attempt++ {
-		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.Stamp, grants, attempt))[:plan.IDLength]
+		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.Stamp, question, attempt))[:plan.IDLength]
 		switch earlier, err := c.Plan(id); {
 		case errors.Is(err, store.ErrNotFound):
 			return id, nil

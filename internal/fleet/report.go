@@ -67,7 +67,8 @@ func (c *change) noteSigns(stored *store.Cluster, last wire.Report) error {
 		return nil
 	}
 	if err = c.SetSigns(stored.ID, report, ready, failing); err == nil && ready {
-		err = c.FreeLeaving(stored.Spec.Name)
+		stored.Ready = true
+		err = errors.Join(c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored))
 	}
 	return errors.Join(err, c.alert(stored.ID, rollout.Released, rollout.Passed, rollout.Failed))
 }

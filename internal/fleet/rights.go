@@ -32,7 +32,7 @@ func (d *draft) need(f *Fleet, rights ...auth.Right) error {
 }
 
 // rightsOfDocuments returns what documents take beyond filling in forms. What they leave as it is takes nothing.
-func rightsOfDocuments(prepared *render.Fleet, set *document.Set, policies []*document.Policy) (rights []auth.Right) {
+func rightsOfDocuments(prepared *render.Fleet, set *document.Set) (rights []auth.Right) {
 	take := func(right auth.Right, applies bool) {
 		if applies && !slices.Contains(rights, right) {
 			rights = append(rights, right)
@@ -46,9 +46,10 @@ func rightsOfDocuments(prepared *render.Fleet, set *document.Set, policies []*do
 		stored := prepared.Stored.Catalogs[name]
 		take(auth.Publish, stored == nil || !document.Same(stored.Contents, prepared.Catalogs[name].Contents))
 	}
-	var edited plan.Plan
-	edited.AddPolicies(set.Policies, policies)
-	take(auth.SetPolicy, len(edited.Policies) > 0)
+	for _, doc := range set.Wholes() {
+		ref := plan.RefOf(doc)
+		take(rightToWrite(ref.Kind), plan.Edits(doc, ref.Find(prepared.Stored.Documents)))
+	}
 	for _, c := range prepared.Clusters {
 		for _, right := range rightsOfSpec(c.Prior, &c.Spec) {
 			take(right, true)
@@ -72,12 +73,8 @@ func rightsOfSpec(prior, next *render.Spec) (rights []auth.Right) {
 
 func rightsOfPruning(pruned []plan.Ref) (rights []auth.Right) {
 	for _, ref := range pruned {
-		switch ref.Kind {
-		case plan.Template, plan.Catalog:
-			rights = append(rights, auth.Publish)
-		case plan.Policy:
-			rights = append(rights, auth.SetPolicy)
-		case plan.Cluster:
+		if ref.Kind != plan.Cluster {
+			rights = append(rights, rightToWrite(ref.Kind))
 		}
 	}
 	return rights

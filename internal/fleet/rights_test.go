@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -124,7 +125,7 @@ func TestWorkspacesShareNothing(t *testing.T) {
 	s.refused(second(s.Rollout(ctx, waiting[1])), "no rollout")
 	shop.expectReleased("a", "1 ip1")
 	s.refused(s.DeleteWorkspace(ctx, "shop"), "has 1 cluster")
-	s.ok(errors.Join(shop.DeleteCluster(ctx, "a", false), shop.DeleteTemplate(ctx, "t", 0), shop.DeleteCatalog(ctx, "machines"), shop.DeletePolicy(ctx, "default")))
+	s.ok(errors.Join(shop.DeleteCluster(ctx, "a", false), shop.DeleteTemplate(ctx, "t", 0), shop.DeleteCatalog(ctx, "machines"), shop.DeleteDocument(ctx, plan.Ref{Kind: plan.Policy, Name: "default"})))
 
 	s.expectReleased("a", "0 ip0")
 	s.expectRecords("[{m1 ip0 [a]}] []")

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -27,12 +28,14 @@ type snapshot struct {
 	render.Stored
 	library
 	catalogPlans map[string]string
-	policies     []*document.Policy
 	marks        map[plan.Ref]store.Mark
 	clusters     map[string]*store.Cluster
 	// pending holds, by cluster, the spec in an open plan that is not the source's own.
-	pending map[string]*render.Spec
-	moves   map[string]document.TemplateRef
+	pending   map[string]*render.Spec
+	moves     map[string]document.TemplateRef
+	refreshed map[string]bool
+	// built holds what the machines are of the clusters that have any.
+	built map[string]*blueprint.Blueprint
 	// named are the clusters that the request speaks of, and overtaken the waiting plans that it goes back on.
 	named, overtaken []string
 
@@ -43,21 +46,42 @@ type snapshot struct {
 
 // snapshot reads what every plan needs, and in the same transaction what this one does.
 func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
-	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, blobs: store.Blobs{}}
+	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{}, blobs: store.Blobs{}}
 	s.Clusters = map[string]*render.Spec{}
 	return s, f.read(ctx, auth.Read, func(tx *store.Tx) error {
-		var errs [5]error
+		var errs [6]error
 		s.library, errs[0] = readLibrary(tx)
 		s.Catalogs, s.catalogPlans, errs[1] = catalogs(tx)
 		s.Holdings, errs[2] = tx.Holdings()
-		s.policies, errs[3] = tx.Policies()
+		s.Documents, errs[3] = tx.Documents()
 		s.marks, errs[4] = tx.Marks()
+		s.ProfileStates, errs[5] = tx.ProfileStates()
 		if err := errors.Join(errs[:]...); err != nil {
 			return err
 		}
 		s.Templates, s.Withdrawn = s.available, s.withdrawn
-		return more(s, tx)
+		if err := more(s, tx); err != nil {
+			return err
+		}
+		return s.readBuilt(tx)
 	})
+}
+
+func (s *snapshot) readBuilt(tx *store.Tx) error {
+	for name, c := range s.clusters {
+		if c.Infrastructure != wire.Attached {
+			machines, err := tx.Machines(c.ID)
+			if s.built[name] = machines.Built; err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Built implements plan.Baseline.
+func (s *snapshot) Built(cluster string, _ *revision.Revision) (*blueprint.Blueprint, error) {
+	return s.built[cluster], nil
 }
 
 func (s *snapshot) key() revision.Key { return s.fleet.store.Key() }
@@ -99,7 +123,11 @@ func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set,
 		}
 		s.add(c)
 	}
-	s.named = slices.Concat(s.namedBy(request, set), slices.Collect(maps.Keys(s.moves)))
+	following, err := s.readForProfiles(tx, request.Refresh, set)
+	if err != nil {
+		return err
+	}
+	s.named = slices.Concat(following, s.namedBy(request, set), slices.Collect(maps.Keys(s.moves)))
 	if err := s.readClusters(tx, s.named); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -47,8 +48,8 @@ func catalogSettings(key revision.Key, c *inventory.Catalog, withRecords bool) s
 	return digests(key, values)
 }
 
-func policySettings(key revision.Key, doc *document.Policy) settings {
-	return digests(key, map[string]any{"labels": doc.Metadata.Labels, "spec": doc.Spec})
+func wholeSettings(key revision.Key, doc document.Whole) settings {
+	return digests(key, map[string]any{"labels": doc.Head().Metadata.Labels, "spec": tree.From(doc.Content(), problem.Position{}).Sorted()})
 }
 
 // differing returns the settings in which two documents differ.
@@ -124,9 +125,9 @@ func (s source) guard() (problems problem.List) {
 			object(doc.Header, plan.Catalog, catalogSettings(s.key(), stored, true), catalogSettings(s.key(), next, true))
 		}
 	}
-	for _, doc := range s.set.Policies {
-		if stored := policyNamed(s.policies, doc.Metadata.Name); stored != nil {
-			object(doc.Header, plan.Policy, policySettings(s.key(), stored), policySettings(s.key(), doc))
+	for _, doc := range s.set.Wholes() {
+		if stored := plan.RefOf(doc).Find(s.Documents); stored != nil {
+			object(*doc.Head(), plan.RefOf(doc).Kind, wholeSettings(s.key(), stored), wholeSettings(s.key(), doc))
 		}
 	}
 	return problems
@@ -161,8 +162,10 @@ func (s source) mark(d *draft) {
 		name := doc.Metadata.Name
 		add(plan.Catalog, name, catalogSettings(s.key(), s.prepared.Catalogs[name], doc.Spec.Records != nil), slices.Contains(d.Catalogs, name))
 	}
-	for _, doc := range s.set.Policies {
-		add(plan.Policy, doc.Metadata.Name, policySettings(s.key(), doc), slices.Contains(d.SavePolicies, doc))
+	for _, doc := range s.set.Wholes() {
+		if ref, saved := plan.RefOf(doc), slices.Contains(d.SaveWholes, doc); saved || ref.Find(s.Documents) != nil {
+			add(ref.Kind, ref.Name, wholeSettings(s.key(), doc), saved)
+		}
 	}
 	d.marks = map[string]*store.Mark{}
 	for _, c := range s.written() {
@@ -199,8 +202,8 @@ func (s source) warnOfSources(d *draft) {
 			warn(mark.Source, "the records of "+mark.String())
 		}
 	}
-	for _, name := range d.Policies {
-		if mark, marked := s.marks[plan.Ref{Kind: plan.Policy, Name: name}]; marked {
+	for _, ref := range d.Saved() {
+		if mark, marked := s.marks[ref]; marked {
 			warn(mark.Source, mark.String())
 		}
 	}

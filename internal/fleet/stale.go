@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -31,19 +32,19 @@ type loaded struct {
 	clusters map[string]*store.Cluster
 }
 
-// load reads a plan, and refuses it if a catalog or a policy that it edits has changed since.
+// load reads a plan, and refuses it if a document that it edits has changed since.
 func (c *change) load(id string) (*loaded, error) {
 	var (
 		p         loaded
 		errs      [5]error
 		changedBy map[string]string
-		policies  []*document.Policy
+		documents []document.Whole
 	)
 	p.Plan, errs[0] = c.Plan(id)
 	p.content, errs[1] = c.PlanContent(id)
 	p.parts, errs[2] = c.Parts(id)
 	p.before, changedBy, errs[3] = catalogs(c.Tx)
-	policies, errs[4] = c.Policies()
+	documents, errs[4] = c.Documents()
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -55,15 +56,15 @@ func (c *change) load(id string) (*loaded, error) {
 		}
 		p.after[edit.Name] = inventory.Open(edit.Contents)
 	}
-	for _, edit := range p.content.Policies {
-		name := edit.Document.Metadata.Name
-		if !document.Same(policyNamed(policies, name), edit.Base) {
-			return nil, refuse(errStale, changed, id, "policy", name)
+	for _, edit := range p.content.Documents {
+		ref := plan.RefOf(edit.Document)
+		if !document.SameWhole(ref.Find(documents), edit.Base.Whole) {
+			return nil, refuse(errStale, changed, id, ref.Kind, ref.Name)
 		}
-		policies = slices.Insert(policies, 0, edit.Document)
+		documents = append(documents, edit.Document.Whole)
 	}
 	var err error
-	p.terms, err = termsFor(p.Intent, policies)
+	p.terms, err = termsFor(p.Intent, documents)
 	return &p, err
 }
 
@@ -119,7 +120,9 @@ func checkExpected(tx *store.Tx, releases map[string]int64) error {
 }
 
 // ownPlan reports whether a cluster's open plan is one that it has raised itself, which changes no spec.
-func ownPlan(c *store.Cluster) bool { return c.OpenPlanAuthor == agentName(c) }
+func ownPlan(c *store.Cluster) bool {
+	return c.OpenPlanAuthor == agentName(c) || c.OpenPlanAuthor == checkName(c)
+}
 
 func staleError(id string, reasons map[string]string) error {
 	const mostShown = 20

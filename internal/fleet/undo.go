@@ -42,7 +42,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := d.need(f, rightsOfUndo(r, undone, returns, policyNamed(d.base.policies, rollout.DefaultName) != nil)...); err != nil {
+	if err := d.need(f, rightsOfUndo(r, undone, returns, policyNamed(d.base.Documents, rollout.DefaultName) != nil)...); err != nil {
 		return err
 	}
 	restored, warnings := restoreRecords(d.base.Catalogs, r.Edits)
@@ -50,6 +50,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	maps.Copy(after, restored)
 	ledger := inventory.NewLedger(d.base.Holdings)
 	for i := range returns {
+		returns[i].Built = d.base.built[returns[i].Spec.Name]
 		if ref := returns[i].Spec.Template; undone.Undoes != "" && d.base.withdrawn[ref] {
 			returns[i].Obstacle = "template " + ref.String() + " is withdrawn, and undoing an undo would move to it"
 		} else if returns[i].Obstacle == "" {

@@ -13,10 +13,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// CatchUp takes every step that is due, whatever became of its job, and ends the plans that have expired; in all workspaces.
+// CatchUp takes every step that is due, whatever became of its job, asks for the checks that are due, and ends the plans that have expired; in all workspaces.
 func (f *Fleet) CatchUp(ctx context.Context) error {
 	ids, err := query(ctx, f, auth.Govern, (*store.Tx).DueRollouts)
-	err = errors.Join(err, f.store.Refresh(ctx))
+	err = errors.Join(err, f.store.Refresh(ctx), f.queueChecks(ctx))
 	for _, id := range ids {
 		err = errors.Join(err, f.Step(ctx, id, time.Time{}))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -363,7 +364,7 @@ func TestARolloutKeepsThePolicyThatItBeganWith(t *testing.T) {
 	id := must(s.Plan(t.Context(), request)).ID
 	s.apply(policy(canaryFirst))
 	must(s.Start(t.Context(), id, wire.Start{}))
-	s.ok(s.DeletePolicy(t.Context(), "default"))
+	s.ok(s.DeleteDocument(t.Context(), plan.Ref{Kind: plan.Policy, Name: "default"}))
 	s.pass(time.Minute)
 	s.stands(id, rollout.Progressing, "canary", "Released Pending")
 	request.Policy = "none"

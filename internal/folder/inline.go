@@ -12,7 +12,7 @@ import (
 
 // inline fills in what a document keeps elsewhere.
 func (f *file) inline(doc *tree.Node) {
-	if !strings.HasPrefix(doc.TextOf("apiVersion"), "slipway") {
+	if apiVersion := doc.TextOf("apiVersion"); !strings.HasPrefix(apiVersion, "slipway") && apiVersion != document.ShturvalAPIVersion {
 		return
 	}
 	before := len(f.problems)
@@ -32,6 +32,7 @@ func (f *file) inline(doc *tree.Node) {
 			}
 		}
 	}
+	f.inlinePassword(spec.Get("license"), "license")
 	if snapshot := spec.Get("expect", "snapshot"); snapshot.Scalar() {
 		f.uses = append(f.uses, Beside(snapshot.At, snapshot.Text))
 	}

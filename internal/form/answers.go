@@ -10,11 +10,12 @@ import (
 // Origin tells who chose a value.
 type Origin string
 
-// Only what the user set is ever shown as theirs. Of the rest, a default is
-// looked up afresh each time and the others are remembered.
+// Only what the user set is ever shown as theirs. Of the rest, a default or a
+// profile's value is looked up afresh each time, and the others are remembered.
 const (
 	FromUser       Origin = "user"
 	FromDefault    Origin = "default"
+	FromProfile    Origin = "profile"
 	FromMigration  Origin = "migration"
 	FromAutoselect Origin = "autoselect"
 	// FromPlaceholder stands for a stored password where there is no store.

@@ -14,6 +14,8 @@ type Input struct {
 	// Values is the map that the user wrote, and At the place to add to it.
 	Values *tree.Node
 	At     problem.Position
+	// Profile holds the values that beat defaults. It may have keys that the schema does not.
+	Profile *tree.Node
 	// Prior holds the stored answers, already migrated to this schema.
 	Prior Answers
 	// Upgrade tells that this schema is a newer version of Prior's. Only then may
@@ -93,13 +95,11 @@ func (p *Param) condition() string {
 
 // fill returns the field's answer, which has no Value if the field stays empty.
 func (p *Param) fill(in Input) (Answer, problem.List) {
-	written := in.Values.Get(p.Key)
-	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() {
-		written = &tree.Node{Kind: tree.String, Text: written.TextOf("value"), At: written.At}
-	}
+	written := p.dereference(in.Values.Get(p.Key))
+	inherited := in.Profile.Get(p.Key)
 	prior, filled := in.Prior[p.Key]
 	keep, _ := tree.ParseBool(written.TextOf("keep"))
-	remembered := prior.Origin == FromMigration || prior.Origin == FromDefault && p.Immutable
+	remembered := prior.Origin == FromMigration || (prior.Origin == FromDefault || prior.Origin == FromProfile) && p.Immutable
 
 	switch {
 	case keep && p.IsSecret() && filled:
@@ -113,6 +113,9 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 		return Answer{}, nil
 	case remembered && !isEmpty(prior.Value):
 		return p.reread(prior.Value, prior.Origin, in)
+	case !isEmpty(inherited) || inherited.Is(tree.List) && p.Fewest() == 0:
+		value, problems := p.read(inherited)
+		return p.Answer(value, FromProfile), problems.In("the profile's value")
 	case p.fallback != nil:
 		return p.Answer(p.fallback, FromDefault), nil
 	case p.Fewest() == 0:
@@ -125,6 +128,13 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 		why = " when " + p.condition()
 	}
 	return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s is required%s; add it to values", p.Key, why)}
+}
+
+func (p *Param) dereference(written *tree.Node) *tree.Node {
+	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() {
+		return &tree.Node{Kind: tree.String, Text: written.TextOf("value"), At: written.At}
+	}
+	return written
 }
 
 // reread checks a stored value against the field as it is now.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -55,6 +56,9 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("start the job queue: %w", err)
 	}
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { runTasks(ctx, config) })
 	// River finds a dead job only after its timeout, and a dead leader after its lease. The database knows better.
 	for ctx.Err() == nil {
 		if err := config.Fleet.CatchUp(ctx); err != nil && ctx.Err() == nil {

@@ -46,6 +46,9 @@ func place(sections []revision.Section) []placed {
 		if numbers[object.ID]++; object.Name == "" || numbers[object.ID] > 1 {
 			object.Name += "#" + strconv.Itoa(numbers[object.ID])
 		}
+		if section.Name == revision.PlatformSection {
+			section.Mode = revision.Once
+		}
 		objects = append(objects, placed{object, section.Mode})
 	}
 	return objects

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -32,6 +33,8 @@ type Breaking struct {
 }
 
 func (p *Plan) addDocuments(fleet *render.Fleet) {
+	p.addWholes(fleet.Wholes, fleet.Stored.Documents, fleet.Passwords())
+	p.ProfileStates = fleet.Profiles.States
 	for _, v := range fleet.Templates {
 		if ref := v.Document.Ref(); fleet.Stored.Templates[ref] == nil {
 			p.Publish, p.Templates = append(p.Publish, v.Document), append(p.Templates, ref.String())
@@ -69,18 +72,33 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	p.Save, p.Catalogs, p.Records = append(p.Save, next.Contents), append(p.Catalogs, next.Name), append(p.Records, changes)
 }
 
-// AddPolicies adds those that are not stored as they are.
-func (p *Plan) AddPolicies(policies, stored []*document.Policy) {
-	for _, doc := range policies {
-		name := doc.Metadata.Name
-		if i := slices.IndexFunc(stored, func(old *document.Policy) bool { return old.Metadata.Name == name }); i >= 0 {
-			if document.Same(stored[i].Metadata, doc.Metadata) && document.Same(stored[i].Spec, doc.Spec) {
-				continue
-			}
-			p.addEdit(revision.ID{Kind: "RolloutPolicy", Name: name}, stored[i].Spec, doc.Spec, nil)
+// addWholes adds the policies, profiles and Secrets that are not stored as they are.
+func (p *Plan) addWholes(documents, stored []document.Whole, passwords profile.Passwords) {
+	for _, doc := range documents {
+		ref := RefOf(doc)
+		old := ref.Find(stored)
+		if !Edits(doc, old) {
+			continue
 		}
-		p.SavePolicies, p.Policies = append(p.SavePolicies, doc), append(p.Policies, name)
+		if old != nil {
+			p.addEdit(revision.ID{Kind: doc.Head().Kind, Name: ref.Name}, old.Content(), doc.Content(), slices.Concat(hiddenIn(old, passwords), hiddenIn(doc, passwords)))
+		}
+		names := map[Kind]*[]string{Policy: &p.Policies, Profile: &p.Profiles, Secret: &p.Secrets}[ref.Kind]
+		p.SaveWholes, *names = append(p.SaveWholes, doc), append(*names, ref.Name)
 	}
+}
+
+// Edits reports whether a document is to be saved in place of the stored one, which may be nil. A Secret that no profile could select is not.
+func Edits(doc, stored document.Whole) bool {
+	secret, ok := doc.(*document.Secret)
+	return !document.SameWhole(stored, doc) && (!ok || stored != nil || secret.Counts())
+}
+
+func hiddenIn(doc document.Whole, passwords profile.Passwords) []string {
+	if p, ok := doc.(*document.Profile); ok {
+		return passwords.Pointers(p.Spec)
+	}
+	return []string{"/stringData/*"}
 }
 
 func (p *Plan) addEdit(id revision.ID, before, after any, hidden []string) {

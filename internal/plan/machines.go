@@ -1,14 +1,65 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
+
+// machines adds what the driver would do to get from what is built to the next revision, or why it cannot. The current one may be nil.
+func (o *outcome) machines(at problem.Position, built *blueprint.Blueprint, current, next *revision.Revision) error {
+	refuse := func(why string) {
+		o.problems.Merge(problem.List{problem.New(at, "", "%s", why)}.Of(o.Spec.Name))
+	}
+	if current != nil && (current.Blueprint == nil) != (next.Blueprint == nil) {
+		refuse("a cluster cannot change its driver; delete it with --forget, and create it again")
+		return nil
+	}
+	wanted, err := blueprint.Parse(next.Blueprint)
+	if wanted == nil || current != nil && bytes.Equal(current.Blueprint, next.Blueprint) {
+		return err
+	}
+	for _, why := range blueprint.Refusals(built, wanted) {
+		refuse(why)
+	}
+	if o.steps = blueprint.Steps(built, wanted); len(o.changes) == 0 { // It all comes from the profile.
+		o.changes = []Change{MachinesChange()}
+	}
+	if n := len(wanted.With(blueprint.ControlPlane)); built != nil && n%2 == 0 {
+		o.problems.Merge(problem.List{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
+	}
+	if built != nil && built.Version != wanted.Version {
+		o.notices = append(o.notices, render.Notice{Kind: render.Irreversible, Message: "upgrading Kubernetes cannot be undone"})
+	}
+	return nil
+}
+
+// MachinesChange stands for steps on machines that no object shows.
+func MachinesChange() Change {
+	return Change{Action: revision.Update, ID: revision.ID{Kind: "Machines"}, Fields: []Field{}, forDriver: true}
+}
+
+func (p *Plan) addSteps(cluster string, steps []string) {
+	if steps == nil {
+		return
+	}
+	key := strings.Join(steps, "\n")
+	if _, known := p.steps[key]; !known {
+		p.steps[key], p.Steps = len(p.Steps), append(p.Steps, Steps{Steps: steps})
+	}
+	group := &p.Steps[p.steps[key]]
+	group.Clusters = append(group.Clusters, cluster)
+}
 
 // isMachine reports whether an object stands for one or more machines.
 func isMachine(id revision.ID) bool {

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -19,6 +21,11 @@ const IDLength = 12
 // The same input gives the same ID. Bad input is a problem.List.
 func Offline(ctx context.Context, old, next *document.Set, env render.Environment, upgrades ...Upgrade) (*Plan, error) {
 	before := render.Prepare(old, render.Stored{}, env)
+	for _, c := range before.Clusters {
+		if c.HasMachines() { // That settles the version which it is pinned to.
+			c.Render(ctx)
+		}
+	}
 	stored := before.AsStored()
 	var drafts problem.List // The old folder may never have been published, so a version that differs is no error.
 	for _, doc := range next.Templates {
@@ -41,7 +48,6 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		return nil, err
 	}
 	p.Warnings.Merge(drafts)
-	p.AddPolicies(next.Policies, old.Policies)
 	summary, err := json.Marshal(p.Summary)
 	p.ID = revision.Key(nil).Digest(summary)[:IDLength]
 	return p, err
@@ -49,6 +55,11 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 
 // rendered is a baseline that renders each old cluster when it is needed.
 type rendered map[string]*render.Cluster
+
+// Built takes the machines to be as the old revision has them.
+func (rendered) Built(_ string, current *revision.Revision) (*blueprint.Blueprint, error) {
+	return blueprint.Parse(cmp.Or(current, &revision.Revision{}).Blueprint)
+}
 
 func (r rendered) Compare(ctx context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {
 	old := r[cluster.Spec.Name]

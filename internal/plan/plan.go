@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
@@ -19,9 +21,11 @@ import (
 // Plan is a summary with all that carrying it out needs.
 type Plan struct {
 	Summary
-	Publish      []*document.Template
-	Save         []inventory.Contents
-	SavePolicies []*document.Policy
+	Publish    []*document.Template
+	Save       []inventory.Contents
+	SaveWholes []document.Whole
+	// ProfileStates has all that the parts name.
+	ProfileStates map[string]*profile.State
 	// Parts are the clusters that change, in name order.
 	Parts []Part
 	// Settled are the clusters that are as they should be already.
@@ -30,6 +34,7 @@ type Plan struct {
 
 	grouping Grouping
 	notices  map[render.Notice]int
+	steps    map[string]int
 }
 
 // Part is one cluster's share of a plan.
@@ -41,6 +46,8 @@ type Part struct {
 	Grants   []revision.Grant `json:"grants,omitempty"`
 	// RemovesMachines tells of a destructive step that the agent needs no grant for.
 	RemovesMachines bool `json:"removesMachines,omitempty"`
+	// Mends tells that the driver is to run although its blueprint is the same.
+	Mends bool `json:"mends,omitempty"`
 }
 
 // Baseline is the state that a plan starts from. It is used from many goroutines.
@@ -48,6 +55,8 @@ type Baseline interface {
 	// Compare takes a cluster's next revision. It returns the one that the
 	// cluster has, nil if it is new, and a name under which the next can be found again.
 	Compare(ctx context.Context, cluster *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error)
+	// Built returns what the machines of a cluster with that revision are, which may lag behind it; or nil if they are nothing yet.
+	Built(cluster string, current *revision.Revision) (*blueprint.Blueprint, error)
 }
 
 // outcome is what a plan finds for one cluster.
@@ -56,6 +65,7 @@ type outcome struct {
 	prior    *render.Spec
 	changes  []Change
 	notices  []render.Notice
+	steps    []string
 	problems problem.List
 	// changed tells that the spec or the revision differs, even if no object does.
 	changed bool
@@ -72,6 +82,11 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline) (*Plan, e
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
 				result.compare(current, next)
 				result.grant()
+				if built, err := baseline.Built(c.Spec.Name, current); err != nil {
+					result.err = err
+				} else {
+					result.err = result.machines(c.At(), built, current, next)
+				}
 			}
 		}
 		return result
@@ -87,7 +102,7 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline) (*Plan, e
 
 // collect works out the clusters on all cores, and takes their outcomes in order.
 func collect[C any](ctx context.Context, clusters []C, work func(C) outcome) (*Plan, error) {
-	p := &Plan{Summary: Summary{Blocked: []Blocked{}}, notices: map[render.Notice]int{}}
+	p := &Plan{Summary: Summary{Blocked: []Blocked{}}, notices: map[render.Notice]int{}, steps: map[string]int{}}
 	for _, result := range parallel.Map(clusters, work) {
 		if err := cmp.Or(ctx.Err(), result.err); err != nil {
 			return nil, fmt.Errorf("plan cluster %s: %w", result.Spec.Name, err)
@@ -115,6 +130,7 @@ func (p *Plan) add(result outcome) {
 		p.SpecOnly = append(p.SpecOnly, name)
 	}
 	p.Parts = append(p.Parts, result.Part)
+	p.addSteps(name, result.steps)
 	if result.prior == nil {
 		p.Created = append(p.Created, name)
 	}

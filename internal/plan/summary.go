@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
@@ -20,7 +21,11 @@ type Summary struct {
 	Catalogs  []string        `json:"catalogs,omitempty" doc:"The catalogs that it creates or changes."`
 	Records   []RecordChanges `json:"records,omitempty"`
 	Policies  []string        `json:"policies,omitempty" doc:"The rollout policies that it creates or changes."`
-	Edits     []Change        `json:"edits,omitempty" doc:"What changes in the policies, catalogs and records that exist; at most 1,000."`
+	Profiles  []string        `json:"profiles,omitempty" doc:"The profiles that it creates or changes."`
+	Secrets   []string        `json:"secrets,omitempty" doc:"The Secrets of profiles that it creates or changes."`
+	Steps     []Steps         `json:"steps,omitempty" doc:"What a driver will do to machines."`
+	Mends     bool            `json:"mends,omitempty" doc:"A check has raised it, to mend machines."`
+	Edits     []Change        `json:"edits,omitempty" doc:"What changes in the policies, profiles, catalogs and records that exist; at most 1,000."`
 	Cancels   []Cancellation  `json:"cancels,omitempty" doc:"What older plans wait to do, and the documents have gone back on."`
 	Created   []string        `json:"created,omitempty" doc:"The clusters that are new."`
 	SpecOnly  []string        `json:"specOnly,omitempty" doc:"The clusters whose spec changes, but none of their objects."`
@@ -37,6 +42,12 @@ type Blocked struct {
 	Errors  problem.List `json:"errors"`
 }
 
+// Steps are what happens to the machines of some clusters, in order.
+type Steps struct {
+	Clusters []string `json:"clusters"`
+	Steps    []string `json:"steps"`
+}
+
 // Cancellation takes clusters that are as they should be out of an older plan.
 type Cancellation struct {
 	Plan     string   `json:"plan"`
@@ -51,7 +62,7 @@ type Notice struct {
 
 // Ref names a stored document.
 type Ref struct {
-	Kind Kind   `json:"kind" enum:"cluster,catalog,template,policy"`
+	Kind Kind   `json:"kind" enum:"cluster,catalog,template,policy,profile,secret"`
 	Name string `json:"name"`
 }
 
@@ -66,11 +77,41 @@ const (
 	Catalog  Kind = "catalog"
 	Template Kind = "template"
 	Policy   Kind = "policy"
+	Profile  Kind = "profile"
+	Secret   Kind = "secret"
 )
+
+// Kinds returns all of them. Each may be the last user of those after it.
+func Kinds() []Kind { return []Kind{Cluster, Template, Catalog, Profile, Secret, Policy} }
+
+// RefOf names a document that is stored whole.
+func RefOf(doc document.Whole) Ref {
+	return Ref{map[string]Kind{"RolloutPolicy": Policy, "ClusterProfile": Profile, "Secret": Secret}[doc.Head().Kind], doc.Head().Metadata.Name}
+}
+
+// Find returns the last of some documents that a Ref names, or nil.
+func (r Ref) Find(documents []document.Whole) document.Whole {
+	for _, doc := range slices.Backward(documents) {
+		if RefOf(doc) == r {
+			return doc
+		}
+	}
+	return nil
+}
+
+// Saved names the policies, profiles and Secrets that the plan creates or changes.
+func (s *Summary) Saved() (refs []Ref) {
+	for _, kind := range Kinds() {
+		for _, name := range map[Kind][]string{Policy: s.Policies, Profile: s.Profiles, Secret: s.Secrets}[kind] {
+			refs = append(refs, Ref{kind, name})
+		}
+	}
+	return refs
+}
 
 // Empty reports whether carrying out the plan would change nothing.
 func (s *Summary) Empty() bool {
-	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Policies)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned)+len(s.Cancels)+len(s.Unheld) == 0
+	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Saved())+len(s.Steps)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned)+len(s.Cancels)+len(s.Unheld) == 0
 }
 
 // Errors returns the errors of all blocked clusters, each once.
@@ -85,13 +126,17 @@ func ErrorsOf(clusters []Blocked) (problems problem.List) {
 }
 
 // NeedsApproval reports whether the plan must wait for someone to approve it.
-func (s *Summary) NeedsApproval() bool { return len(s.Manual)+len(s.Pruned) > 0 || s.Destructive() }
+func (s *Summary) NeedsApproval() bool {
+	return len(s.Manual)+len(s.Pruned) > 0 || s.Mends || s.Destructive()
+}
 
 // WhyItWaits gives the reason for NeedsApproval.
 func (s *Summary) WhyItWaits() string {
 	switch {
 	case s.Destructive():
 		return "it is destructive"
+	case s.Mends:
+		return "it mends machines, which nobody has asked for"
 	case len(s.Pruned) > 0:
 		return "it prunes " + problem.Count(len(s.Pruned), "document")
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 
+	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
@@ -14,6 +15,8 @@ type Return struct {
 	Part
 	Current         *render.Spec
 	CurrentRevision string
+	// Built is what its machines are, if it has any.
+	Built *blueprint.Blueprint
 	// Obstacle tells why the cluster cannot go back, if it cannot.
 	Obstacle string
 }
@@ -35,9 +38,12 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 		}
 		result.compare(revisions[0], revisions[1])
 		for i := range result.changes {
-			result.changes[i].withhold()
+			if revisions[1].Blueprint == nil || result.changes[i].Kind != "SSHHost" { // The driver would remove that host, so this waits for approval.
+				result.changes[i].withhold()
+			}
 		}
 		result.grant()
+		result.err = result.machines(problem.Position{}, r.Built, revisions[0], revisions[1])
 		return result
 	})
 }

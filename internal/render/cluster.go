@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/profile"
 )
 
 // Cluster is one cluster of a Fleet.
@@ -26,11 +27,12 @@ type Cluster struct {
 	fleet *Fleet
 	at    problem.Position
 	// written and input are let go once the cluster is settled: they are most of a large fleet's memory.
-	written  *document.Cluster
-	input    form.Input
-	groups   []section
-	patches  []placedPatch
-	problems problem.List
+	written           *document.Cluster
+	input             form.Input
+	groups            []section
+	patches           []placedPatch
+	snapshot, overlay *profile.State
+	problems          problem.List
 }
 
 func (c *Cluster) readValues() {
@@ -42,6 +44,7 @@ func (c *Cluster) readValues() {
 	var problems problem.List
 	c.patches, problems = compilePatches(doc.Spec.Patches)
 	c.problems.Merge(problems)
+	c.takeProfile()
 	ref := doc.Spec.Template
 	if c.Version = c.fleet.version(ref); c.Version == nil {
 		if ref.Name != "" && (ref.Version != 0 || doc.Problems == nil) {
@@ -71,6 +74,7 @@ func (c *Cluster) readValues() {
 		problems = problems.Errors()
 	}
 	c.problems.Merge(problems)
+	c.input.Profile, _ = c.Version.Schema.Modernise(c.overlay.Values, steps) // It serves other versions too, so there is nothing to warn of.
 	c.Spec.Answers, problems = c.Version.Schema.Fill(c.input)
 	c.problems.Merge(problems)
 	if len(doc.Spec.Groups) > 0 && !c.Version.Problems.Failed() {
@@ -93,6 +97,9 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 	c.problems = slices.Concat(c.written.Problems, c.problems.Of(c.Spec.Name))
 	c.written, c.input = nil, form.Input{}
 }
+
+// At returns the place of the cluster's document.
+func (c *Cluster) At() problem.Position { return c.at }
 
 // Block refuses the change to this cluster, for a reason that rendering cannot know.
 func (c *Cluster) Block(field, format string, args ...any) {

@@ -92,7 +92,7 @@ func (c *Cluster) formData() map[string]any {
 	data := map[string]any{
 		"Cluster":     map[string]any{"Name": c.Spec.Name, "Labels": labels},
 		"ClusterName": c.Spec.Name,
-		"Profile":     map[string]any{},
+		"Profile":     c.profileData(),
 	}
 	for _, p := range c.Version.Schema.Params {
 		if answer, ok := c.Spec.Answers.Active(p.Key); ok {

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/validate"
 )
@@ -25,6 +26,9 @@ type Stored struct {
 	// use a catalog or a template among the documents.
 	Clusters map[string]*Spec
 	Holdings []inventory.Holding
+	// Documents are the policies, profiles and Secrets.
+	Documents     []document.Whole
+	ProfileStates map[string]*profile.State
 }
 
 // Environment is what rendering needs from outside.
@@ -35,6 +39,9 @@ type Environment struct {
 	Set map[string]string
 	// Rotate lists, by cluster, the generated values to make anew.
 	Rotate map[string][]string
+	// Refresh names the clusters that take their profiles as those are now.
+	Refresh  map[string]bool
+	Profiles profile.Installation
 	// Moves names the clusters that go to another version, whatever their documents say.
 	Moves map[string]document.TemplateRef
 	// Key makes the digests of unique values and records.
@@ -54,6 +61,9 @@ type Fleet struct {
 	Catalogs     map[string]*inventory.Catalog
 	// Clusters are those among the documents and those that the change reaches, in name order.
 	Clusters []*Cluster
+	// Wholes are the policies, profiles and Secrets among the documents. Profiles has the stored ones too.
+	Wholes   []document.Whole
+	Profiles *profile.Library
 	Stored   Stored
 
 	env       Environment
@@ -62,6 +72,11 @@ type Fleet struct {
 	steps     map[document.TemplateRef]form.Steps
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
+	// stated names the profiles among the documents.
+	stated map[string]bool
+	// patches are those of each overlay, compiled. problems are those of profiles and Secrets.
+	patches  map[string][]placedPatch
+	problems problem.List
 }
 
 // Prepare works out what documents mean. It never fails: each part carries its problems.
@@ -71,6 +86,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	}
 	f := &Fleet{
 		Stored: stored, env: env, Catalogs: map[string]*inventory.Catalog{}, standIns: map[string]bool{},
+		stated: map[string]bool{}, patches: map[string][]placedPatch{},
 		documents: map[document.TemplateRef]*document.Template{},
 		versions:  map[document.TemplateRef]*Version{},
 		steps:     map[document.TemplateRef]form.Steps{},
@@ -92,6 +108,8 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		f.Templates = append(f.Templates, v)
 	}
 
+	f.readProfiles(set)
+
 	ledger := inventory.NewLedger(stored.Holdings)
 	for _, doc := range f.clusterDocuments(set) {
 		c := &Cluster{written: doc, at: doc.At(), Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
@@ -105,7 +123,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	return f
 }
 
-// clusterDocuments adds to the set's clusters the stored ones that move, rotate or have a record that changes.
+// clusterDocuments adds to the set's clusters the stored ones that move, rotate or refresh, or whose records or profile change.
 func (f *Fleet) clusterDocuments(set *document.Set) []*document.Cluster {
 	docs := slices.Clone(set.Clusters)
 	others := maps.Clone(f.Stored.Clusters)
@@ -116,7 +134,7 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*document.Cluster {
 	for name, spec := range others {
 		if to, moves := f.env.Moves[name]; moves {
 			docs = append(docs, f.moved(spec, to))
-		} else if f.env.Rotate[name] != nil || len(set.Catalogs) > 0 && f.recordsChange(spec) {
+		} else if f.env.Rotate[name] != nil || f.env.Refresh[name] || f.overlayChanges(spec) || len(set.Catalogs) > 0 && f.recordsChange(spec) {
 			docs = append(docs, spec.Document())
 		}
 	}
@@ -170,9 +188,9 @@ func (f *Fleet) standIn() func(key string) string {
 	}
 }
 
-// Problems returns the mistakes in templates and catalogs. Each cluster has its own besides.
+// Problems returns the mistakes in templates, catalogs and profiles. Each cluster has its own besides.
 func (f *Fleet) Problems() problem.List {
-	var problems problem.List
+	problems := slices.Clone(f.problems)
 	for _, name := range f.CatalogNames {
 		problems.Merge(f.Catalogs[name].Problems)
 	}
@@ -205,7 +223,7 @@ func (f *Fleet) Placeholders() (used, unknown []string) {
 
 // AsStored returns the state that applying the fleet would leave, for planning against a folder.
 func (f *Fleet) AsStored() Stored {
-	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.documents), Clusters: map[string]*Spec{}}
+	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.documents), Clusters: map[string]*Spec{}, Documents: slices.Concat(f.Stored.Documents, f.Wholes), ProfileStates: f.Profiles.States}
 	for _, c := range f.Clusters {
 		stored.Clusters[c.Spec.Name] = &c.Spec
 		for _, claim := range c.Claims {

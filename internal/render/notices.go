@@ -44,6 +44,9 @@ func (c *Cluster) notice() {
 	if c.Prior.Approval != c.Spec.Approval {
 		add(SpecChanged, "approval changes to %s", cmp.Or(c.Spec.Approval, "auto"))
 	}
+	for _, notice := range c.profileNotices() {
+		add(SpecChanged, "%s", notice)
+	}
 	if c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Templates[c.Spec.Template] {
 		return
 	}

@@ -14,6 +14,8 @@ import (
 type placedPatch struct {
 	*patch.Patch
 	doc engine.Document
+	// shared tells that it is a profile's, which serves templates that it has nothing to do in.
+	shared bool
 }
 
 func (p placedPatch) at() problem.Position { return p.doc.Locate(p.doc.Root.At) }
@@ -32,7 +34,7 @@ func compilePatches(written []document.Patch) (patches []placedPatch, problems p
 				problems.Add(doc.Locate(doc.Root.At), "patches", "patch: %v", err)
 				continue
 			}
-			patches = append(patches, placedPatch{compiled, doc})
+			patches = append(patches, placedPatch{Patch: compiled, doc: doc})
 		}
 	}
 	return patches, problems
@@ -54,7 +56,7 @@ func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, 
 			b.problems.Add(p.at(), "patches", "patch %s: %v", id, err)
 			continue
 		}
-		if bytes.Equal(patched.AppendJSON(nil), root.AppendJSON(nil)) {
+		if !p.shared && bytes.Equal(patched.AppendJSON(nil), root.AppendJSON(nil)) {
 			b.problems.Warn(p.at(), "patches", "the patch changes nothing in %s", id)
 		}
 		if doc, root = p.doc, patched; root != nil {
@@ -70,7 +72,7 @@ func (b *builder) checkPatched() {
 		return
 	}
 	for i, p := range b.patches {
-		if !b.patched[i] {
+		if !b.patched[i] && !p.shared {
 			b.problems.Add(p.at(), "patches", "the patch matches no object; mend its target, or remove it")
 		}
 	}

@@ -33,19 +33,21 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
 		return nil, problems.Of(c.Spec.Name)
 	}
-	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches))}
+	b := builder{Render: engine.Render{Cancel: ctx.Done()}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
 	defer b.Close()
 	result := &revision.Revision{
 		Infrastructure: b.sections(v.infrastructure, false),
 		Groups:         b.sections(slices.Concat(v.groups, c.groups), true),
 		Health:         v.health,
 	}
+	c.addProfileManifests(&b, result)
 	if b.Exhausted() || b.overflowed {
 		v.runaways.Add(1)
 		v.streak.Add(1)
 	} else {
 		v.streak.Store(0)
 		b.checkPatched()
+		c.addBlueprint(&b, result)
 		c.fleet.env.Validator.Check(b.manifests, func(i int, found problem.List) { b.report(b.documents[i], b.manifests[i].ID, found...) })
 	}
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
@@ -66,6 +68,9 @@ type builder struct {
 	manifests []validate.Manifest
 	documents []engine.Document
 	first     map[revision.ID]int
+	// forDriver holds the infrastructure's documents, with their places in the template, if a driver is to read them.
+	driven    bool
+	forDriver []*tree.Node
 
 	scratch        []byte
 	objects, bytes int
@@ -91,26 +96,34 @@ func (b *builder) sections(compiled []section, forAgent bool) []revision.Section
 		}
 		documents, problems := s.body.Execute(&b.Render, b.data)
 		b.problems.Merge(problems.In("in " + s.Name))
-		s.Objects = make([]revision.Object, 0, len(documents))
-		b.manifests, b.documents = slices.Grow(b.manifests, len(documents)), slices.Grow(b.documents, len(documents))
-		if len(b.first) == 0 {
-			b.first = make(map[revision.ID]int, len(documents))
-		}
-		for _, doc := range documents {
-			roots := []*tree.Node{doc.Root}
-			if items := doc.Root.Get("items"); doc.Root.TextOf("kind") == "List" && !doc.Root.Secret && items.Is(tree.List) && !items.Secret {
-				roots = items.Items
-			}
-			for _, root := range roots {
-				doc, root := b.patch(doc, root)
-				if object, ok := b.object(doc, root, forAgent); ok {
-					s.Objects = append(s.Objects, object)
-				}
-			}
-		}
-		sections = append(sections, s.Section)
+		sections = append(sections, b.section(s.Section, documents, forAgent))
 	}
 	return sections
+}
+
+func (b *builder) section(s revision.Section, documents []engine.Document, forAgent bool) revision.Section {
+	s.Objects = make([]revision.Object, 0, len(documents))
+	b.manifests, b.documents = slices.Grow(b.manifests, len(documents)), slices.Grow(b.documents, len(documents))
+	if len(b.first) == 0 {
+		b.first = make(map[revision.ID]int, len(documents))
+	}
+	for _, doc := range documents {
+		roots := []*tree.Node{doc.Root}
+		if items := doc.Root.Get("items"); doc.Root.TextOf("kind") == "List" && !doc.Root.Secret && items.Is(tree.List) && !items.Secret {
+			roots = items.Items
+		}
+		for _, root := range roots {
+			doc, root := b.patch(doc, root)
+			object, ok := b.object(doc, root, forAgent)
+			if !ok {
+				continue
+			}
+			if s.Objects = append(s.Objects, object); b.driven && !forAgent {
+				b.forDriver = append(b.forDriver, root.Copy(func(n *tree.Node) { n.At = doc.Locate(n.At) }))
+			}
+		}
+	}
+	return s
 }
 
 func (b *builder) object(doc engine.Document, root *tree.Node, forAgent bool) (revision.Object, bool) {

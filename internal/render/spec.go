@@ -3,6 +3,7 @@ package render
 import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/profile"
 )
 
 // Spec is all that is stored about what a cluster should be: what its user
@@ -13,6 +14,8 @@ type Spec struct {
 	Template  document.TemplateRef `json:"template"`
 	Title     string               `json:"title,omitempty"`
 	Approval  string               `json:"approval,omitempty"`
+	Profile   profile.Pin          `json:"profile,omitzero"`
+	Machines  Machines             `json:"machines,omitzero"`
 	Groups    []document.Group     `json:"groups,omitempty"`
 	Patches   []document.Patch     `json:"patches,omitempty"`
 	Answers   form.Answers         `json:"answers,omitempty"`
@@ -36,7 +39,7 @@ func (s *Spec) Same(other *Spec) bool {
 func (s *Spec) Document() *document.Cluster {
 	return &document.Cluster{
 		Header: document.NewHeader("Cluster", s.Name, s.Labels),
-		Spec:   document.ClusterSpec{Title: s.Title, Template: s.Template, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches},
+		Spec:   document.ClusterSpec{Title: s.Title, Template: s.Template, Profile: s.Profile.Name, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches},
 	}
 }
 
@@ -61,6 +64,9 @@ func (s *Spec) Settings() map[string]any {
 	settings := map[string]any{"template": s.Template}
 	if s.Title != "" {
 		settings["title"] = s.Title
+	}
+	if s.Profile.Name != "" {
+		settings["profile"] = s.Profile.Name
 	}
 	if s.Manual() {
 		settings["approval"] = s.Approval

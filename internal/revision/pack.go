@@ -89,5 +89,5 @@ func (r *Revision) mapObjects(change func(json.RawMessage) (json.RawMessage, err
 		}
 	}
 	n := len(r.Infrastructure)
-	return &Revision{Infrastructure: sections[:n:n], Groups: sections[n:], Health: r.Health}, nil
+	return &Revision{Infrastructure: sections[:n:n], Groups: sections[n:], Health: r.Health, Blueprint: r.Blueprint}, nil
 }

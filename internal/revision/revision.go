@@ -25,7 +25,12 @@ type Revision struct {
 	Infrastructure []Section    `json:"infrastructure,omitempty"`
 	Groups         []Section    `json:"groups,omitempty"`
 	Health         []HealthRule `json:"health,omitempty"`
+	// Blueprint is what the kubeadm driver makes of the infrastructure and the profile.
+	Blueprint json.RawMessage `json:"blueprint,omitempty"`
 }
+
+// PlatformSection is the infrastructure section of a profile's platform manifests. The name of no template's can start so.
+const PlatformSection = "_platform"
 
 // HealthRule judges the objects of one kind by CEL expressions.
 type HealthRule struct {
@@ -135,7 +140,7 @@ func (r *Revision) Sections() []Section { return slices.Concat(r.Infrastructure,
 
 // Equal reports whether two revisions would have the same digest.
 func (r *Revision) Equal(other *Revision) bool {
-	return slices.Equal(r.Health, other.Health) && slices.EqualFunc(r.Sections(), other.Sections(), func(a, b Section) bool {
+	return slices.Equal(r.Health, other.Health) && bytes.Equal(r.Blueprint, other.Blueprint) && slices.EqualFunc(r.Sections(), other.Sections(), func(a, b Section) bool {
 		return a.Name == b.Name && a.Mode == b.Mode && slices.Equal(a.DependsOn, b.DependsOn) &&
 			slices.EqualFunc(a.Objects, b.Objects, func(x, y Object) bool { return bytes.Equal(x.JSON, y.JSON) && slices.Equal(x.Secrets, y.Secrets) })
 	})

@@ -49,6 +49,8 @@ type Signs struct {
 	TakenAt, Since time.Time
 	// FailingSince is zero unless the agent reports a failure.
 	FailingSince time.Time
+	// Building tells that a task is changing its machines, and Unbuilt that it cannot have an agent until one has.
+	Building, Unbuilt bool
 }
 
 // Away says why a cluster cannot take a release now, or "" if it can.
@@ -62,6 +64,7 @@ func (s Signs) Away(now time.Time) string {
 // Offline says since when a cluster is, or "" if it is not.
 func (s Signs) Offline(now time.Time) string {
 	switch {
+	case s.Unbuilt:
 	case s.SeenAt.IsZero():
 		return "offline: no agent has called yet"
 	case now.Sub(s.SeenAt) > LongestSilence:
@@ -82,6 +85,7 @@ func (s *stepper) judge(m *Member) {
 		return
 	}
 	switch failing := !m.FailingSince.IsZero(); {
+	case m.Building: // The task has its own limits, and harm is to be expected while nodes are drained.
 	case failing && s.reached(m.FailingSince.Add(s.grace)):
 		s.move(m, Failed, "it reports a failure")
 	case failing:
@@ -136,6 +140,8 @@ func (m *Member) Waits(now time.Time) string {
 	switch away := m.Away(now); {
 	case away != "" || m.Stage == Pending:
 		return away
+	case m.Building:
+		return "having its machines changed"
 	case m.Since.IsZero():
 		return "its agent has not fetched the release"
 	case !m.FailingSince.IsZero():

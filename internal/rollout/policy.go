@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -158,15 +157,9 @@ func (r *reader) duration(owner tree.Source, field, text string, least time.Dura
 }
 
 func (r *reader) wave(written document.Wave) Wave {
-	selector := metav1.LabelSelector{MatchLabels: written.Selector.MatchLabels}
-	for _, e := range written.Selector.MatchExpressions {
-		selector.MatchExpressions = append(selector.MatchExpressions,
-			metav1.LabelSelectorRequirement{Key: e.Key, Operator: metav1.LabelSelectorOperator(e.Operator), Values: e.Values})
-	}
-	compiled, err := metav1.LabelSelectorAsSelector(&selector)
+	compiled, err := written.Selector.Compile()
 	if err != nil {
 		r.Add(written.At("selector"), "selector", "wave %s: selector: %v", written.Name, err)
-		compiled = labels.Nothing()
 	}
 	return Wave{
 		Name: written.Name, Soak: r.duration(written.Source, "soak", written.Soak, 0), Gate: written.Approval == "manual",

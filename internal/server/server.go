@@ -30,7 +30,8 @@ const DefaultKeep = 90 * 24 * time.Hour
 // Config is a server's settings.
 type Config struct {
 	Storage
-	Listen string
+	Machines Machines
+	Listen   string
 	// URL is where clients and agents reach the server. By default it is made from Listen.
 	URL string
 	// AdminToken, if set, becomes the first admin's only token.
@@ -49,6 +50,10 @@ type Config struct {
 // Run serves until the context ends, then lets the requests under way finish.
 func Run(ctx context.Context, config Config) (err error) {
 	webhooks, err := jobs.NewWebhooks(config.Webhooks, config.WebhookSecret)
+	if err != nil {
+		return err
+	}
+	settings, err := config.Machines.drivers(config.Data)
 	if err != nil {
 		return err
 	}
@@ -75,7 +80,8 @@ func Run(ctx context.Context, config Config) (err error) {
 	if secure {
 		listener = tls.NewListener(listener, &tls.Config{Certificates: identity.certificates, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
 	}
-	f := fleet.New(data.store, fleet.Config{URL: address, CABundle: identity.bundle, Webhooks: config.Webhooks, Log: config.Log, Now: time.Now})
+	settings.URL, settings.CABundle, settings.Webhooks, settings.Log, settings.Now = address, identity.bundle, config.Webhooks, config.Log, time.Now
+	f := fleet.New(data.store, settings)
 	if err := data.ensureAdmin(ctx, f); err != nil {
 		return err
 	}

@@ -92,6 +92,7 @@ func Restore(ctx context.Context, file, location string, box *seal.Box, replace 
 		return errors.Join(err,
 			t.exec(`UPDATE installation SET epoch = ?`, epoch),
 			t.exec(`UPDATE clusters SET held = TRUE WHERE archived_at IS NULL`),
+			t.exec(`UPDATE machines SET holder = '', leased_until = 0`),
 			t.get(&clusters, `SELECT COUNT(*) FROM clusters WHERE held`),
 			t.Audit(wire.AuditEntry{Workspace: auth.Everywhere, Actor: "slipway restore", Action: "restore", Kind: "installation"}))
 	})

@@ -1,6 +1,9 @@
 package store
 
-import "github.com/slipway-fleet/slipway/internal/inventory"
+import (
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
 
 // Holdings returns every claim with its cluster.
 func (t *Tx) Holdings() (holdings []inventory.Holding, err error) {
@@ -41,14 +44,15 @@ func (t *Tx) HoldReservations(cluster string) error {
 	return t.settleClaims(cluster, `reserved OR exclusive`)
 }
 
-// FreeLeaving frees the claims that a cluster has let go of: it is ready without
+// FreeLeaving frees the claims that a cluster has let go of: its machines are settled; it is ready without
 // them, or has never had an agent; and the rollout that took them away has ended.
 func (t *Tx) FreeLeaving(cluster string) error {
 	return t.exec(`
 		DELETE FROM claims WHERE workspace = @workspace AND cluster = ? AND leaving AND NOT reserved AND NOT forgotten AND EXISTS (
 			SELECT 1 FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
-			WHERE c.name = claims.cluster AND c.workspace = claims.workspace AND c.archived_at IS NULL AND (c.seen_at IS NULL
-				OR c.ready AND NOT EXISTS (SELECT 1 FROM rollouts WHERE plan = r.plan AND ended_at IS NULL)))`, cluster)
+			WHERE c.name = claims.cluster AND c.workspace = claims.workspace AND c.archived_at IS NULL AND c.infrastructure IN (?, ?, ?, ?) AND (c.seen_at IS NULL
+				OR c.ready AND NOT EXISTS (SELECT 1 FROM rollouts WHERE plan = r.plan AND ended_at IS NULL)))`,
+		cluster, wire.Attached, wire.Built, wire.PendingChanges, wire.Unchecked)
 }
 
 // settleClaims keeps the cluster's claims that meet a condition, as held ones.

@@ -23,7 +23,9 @@ type Cluster struct {
 	OpenPlan, OpenPlanAuthor string
 	AppliedRevision          string
 	// Report comes without its objects, which ReportedObjects has.
-	Report wire.Report
+	Report         wire.Report
+	Infrastructure wire.Infrastructure
+	Machines       MachineStatus
 }
 
 // HeldClusters returns those that wait for an admin after a restore.
@@ -69,6 +71,9 @@ func (t *Tx) clustersAt(places []Place) (found []*Cluster, err error) {
 // Cluster returns the cluster with a name.
 func (t *Tx) Cluster(name string) (*Cluster, error) { return one(t.clusters(`c.name = ?`, name)) }
 
+// Clusters returns all of the workspace.
+func (t *Tx) Clusters() ([]*Cluster, error) { return t.clusters(`TRUE`) }
+
 // ClustersOf returns the clusters that run any version of a template.
 func (t *Tx) ClustersOf(template string) ([]*Cluster, error) {
 	return t.clusters(`r.template = ?`, template)
@@ -96,19 +101,22 @@ func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 	var rows []struct {
 		wire.Stamp
-		ID, Revision, Site           string
-		Paused, Ready, Held, Deleted bool
-		Seen, Since, Failing         moment
-		Open, Opener, Applied        string
-		Spec, Grants, Report         []byte
+		ID, Revision, Site             string
+		Paused, Ready, Held, Deleted   bool
+		Seen, Since, Failing           moment
+		Open, Opener, Applied          string
+		Spec, Grants, Report, Machines []byte
+		Infrastructure                 wire.Infrastructure
 	}
 	err := t.list(&rows, `
 		SELECT c.id, c.site, c.held, c.archived_at IS NOT NULL AS deleted, c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing,
 			r.epoch, r.number, r.plan, r.revision, r.sealed_spec AS spec, r.sealed_grants AS grants,
-			COALESCE(p.plan, '') AS open, COALESCE(plans.author, '') AS opener, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report
+			COALESCE(p.plan, '') AS open, COALESCE(plans.author, '') AS opener, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report,
+			c.infrastructure, m.sealed_status AS machines
 		FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		LEFT JOIN reports s ON s.cluster_id = c.id
+		LEFT JOIN machines m ON m.cluster_id = c.id
 		LEFT JOIN plan_parts p ON p.cluster = c.name AND p.workspace = c.workspace AND p.state = 'open'
 		LEFT JOIN plans ON plans.id = p.plan
 		WHERE `+condition+` ORDER BY c.name`, args...)
@@ -117,11 +125,12 @@ func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 		c := &Cluster{
 			ID: row.ID, Release: Release{Stamp: row.Stamp, Revision: row.Revision},
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
-			Site:  row.Site, Held: row.Held, Deleted: row.Deleted, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied,
+			Site:  row.Site, Held: row.Held, Deleted: row.Deleted, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied, Infrastructure: row.Infrastructure,
 		}
 		clusters[i], err = c, errors.Join(err,
 			t.unseal("spec "+c.ID, row.Spec, &c.Spec),
 			t.unseal("grants "+c.ID, row.Grants, &c.Grants),
+			t.unseal("machine status "+c.ID, row.Machines, &c.Machines),
 			t.unseal("report "+c.ID, row.Report, &c.Report))
 	}
 	return clusters, err

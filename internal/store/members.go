@@ -3,9 +3,11 @@ package store
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Member is a cluster in a rollout.
@@ -76,17 +78,19 @@ func (t *Tx) Before(id, clusterID string) (before Before, err error) {
 // Members returns a rollout's clusters with what is known of them now, by wave and name.
 func (t *Tx) Members(id string) ([]*Member, error) {
 	var rows []struct {
-		ID, Name, Revision                    string
-		Wave                                  int
-		Stage                                 rollout.Stage
-		Reason                                []byte
-		Changed, Overtaken, Paused, Ready     bool
-		Released, Seen, Taken, Since, Failing moment
+		ID, Name, Revision                            string
+		Wave                                          int
+		Stage                                         rollout.Stage
+		Reason                                        []byte
+		Changed, Overtaken, Paused, Ready             bool
+		Released, Seen, Taken, Since, Failing, Worked moment
+		Infrastructure                                wire.Infrastructure
 	}
 	err := t.list(&rows, `
 		SELECT c.id, c.name, m.revision, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
 			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
-			c.paused OR c.paused_within OR c.held AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing
+			c.paused OR c.paused_within OR c.held AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing,
+			c.infrastructure, c.machines_since AS worked
 		FROM members m
 		JOIN clusters c ON c.id = m.cluster_id
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
@@ -97,11 +101,25 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken,
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
 		}}
+		heedMachines(&m.Signs, row.Infrastructure, row.Worked.Time)
 		if members[i] = m; row.Reason != nil {
 			err = errors.Join(err, t.unseal("reason "+id+" "+row.ID, row.Reason, &m.Reason))
 		}
 	}
 	return members, err
+}
+
+// heedMachines makes a cluster count as ready only once its machines are as released, and from when a task last worked on them.
+func heedMachines(s *rollout.Signs, machines wire.Infrastructure, worked time.Time) {
+	s.Building, s.Unbuilt, s.Ready = machines.Busy() && !s.Paused, machines.Unborn() || machines.Going(), s.Ready && machines.Settled()
+	for _, since := range []*time.Time{&s.TakenAt, &s.Since, &s.FailingSince} {
+		if !since.IsZero() && since.Before(worked) {
+			*since = worked
+		}
+	}
+	if machines.Failed() {
+		s.FailingSince = worked
+	}
 }
 
 // Stages counts a rollout's members by wave and stage.

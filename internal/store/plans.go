@@ -18,8 +18,8 @@ import (
 type PlanContent struct {
 	Templates []tree.Located `json:"templates,omitempty"`
 	// Imported holds, by template version, what another installation said of it.
-	Imported map[string]wire.TemplateStatus `json:"imported,omitempty"`
-	Policies []PolicyEdit                   `json:"policies,omitempty"`
+	Imported  map[string]wire.TemplateStatus `json:"imported,omitempty"`
+	Documents []DocumentEdit                 `json:"documents,omitempty"`
 	// Marks are for all but the clusters that change, which are marked as they are released.
 	Marks    []Mark        `json:"marks,omitempty"`
 	Pruned   []Pruned      `json:"pruned,omitempty"`
@@ -32,11 +32,11 @@ type PlanContent struct {
 	Named []string `json:"named,omitempty"`
 }
 
-// PolicyEdit is a policy's new document.
-type PolicyEdit struct {
-	Document *document.Policy `json:"document"`
+// DocumentEdit is a new policy, profile or Secret.
+type DocumentEdit struct {
+	Document document.AnyWhole `json:"document"`
 	// Base is the stored one when the plan was made, if there was one.
-	Base *document.Policy `json:"base,omitempty"`
+	Base document.AnyWhole `json:"base"`
 }
 
 // Pruned is a document to delete, if it is as it was when the plan was made.

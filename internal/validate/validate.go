@@ -115,6 +115,13 @@ func (v *Validator) definition(m Manifest) *definition {
 	return get()
 }
 
+// Against holds a document that is no object against a Go type.
+func Against(root *tree.Node, goType reflect.Type) problem.List {
+	var w walker
+	w.walk(root, goType, nil)
+	return w.problems
+}
+
 func checkBuiltIn(root *tree.Node, goType reflect.Type) problem.List {
 	var w walker
 	w.walk(root, goType, nil)

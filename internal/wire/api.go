@@ -64,29 +64,40 @@ type Cluster struct {
 
 // ClusterStatus is a cluster's state. Sync and health always speak of the newest release.
 type ClusterStatus struct {
-	UUID            string       `json:"uuid"`
-	Release         int64        `json:"release"`
-	Revision        string       `json:"revision"`
-	AppliedRevision string       `json:"appliedRevision"`
-	LastSeen        *time.Time   `json:"lastSeen"`
-	Infrastructure  string       `json:"infrastructure" enum:"Attached"`
-	Sync            Sync         `json:"sync" enum:"Pending,Progressing,Synced,Drifted,Failed,NoData"`
-	Health          health.State `json:"health" enum:"Unknown,Progressing,Healthy,Degraded"`
-	Message         string       `json:"message,omitempty"`
-	Paused          bool         `json:"paused,omitempty"`
-	Held            bool         `json:"held,omitempty" doc:"After a restore it gets no release until an admin lets it."`
-	Deleted         bool         `json:"deleted,omitempty"`
-	OpenPlan        string       `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
-	Source          string       `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
-	Facts           Facts        `json:"facts,omitzero"`
+	UUID            string         `json:"uuid"`
+	Release         int64          `json:"release"`
+	Revision        string         `json:"revision"`
+	AppliedRevision string         `json:"appliedRevision"`
+	LastSeen        *time.Time     `json:"lastSeen"`
+	Infrastructure  Infrastructure `json:"infrastructure" enum:"Attached,New,Creating,CreationFailed,Ready,Changing,ChangeFailed,PendingChanges,Unknown,Deleting,DeletionFailed"`
+	Sync            Sync           `json:"sync" enum:"Pending,Progressing,Synced,Drifted,Failed,NoData"`
+	Health          health.State   `json:"health" enum:"Unknown,Progressing,Healthy,Degraded"`
+	Message         string         `json:"message,omitempty"`
+	Paused          bool           `json:"paused,omitempty"`
+	Held            bool           `json:"held,omitempty" doc:"After a restore it gets no release until an admin lets it."`
+	Deleted         bool           `json:"deleted,omitempty"`
+	OpenPlan        string         `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
+	Source          string         `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
+	Machines        *Machines      `json:"machines,omitempty" doc:"Of a cluster that Slipway builds."`
+	Warnings        []string       `json:"warnings,omitempty"`
+	Facts           Facts          `json:"facts,omitzero"`
 
 	Values  map[string]Value `json:"values,omitempty" doc:"Every value in force, with who chose it. Not in lists."`
 	Grants  []revision.Grant `json:"grants,omitempty" doc:"Approved destructive steps that the agent has not confirmed. Not in lists."`
 	Objects []ObjectStatus   `json:"objects,omitempty" doc:"Not in lists."`
 }
 
-// Ready reports whether the newest release is synced and healthy.
-func (s ClusterStatus) Ready() bool { return s.Sync == Synced && s.Health == health.Healthy }
+// Machines tells of those that Slipway builds.
+type Machines struct {
+	Kubernetes         string    `json:"kubernetes" doc:"The version that is released."`
+	Message            string    `json:"message,omitempty" doc:"Why a task has failed, or what a check has found."`
+	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+}
+
+// Ready reports whether the newest release is on the machines, synced and healthy.
+func (s ClusterStatus) Ready() bool {
+	return s.Infrastructure.Settled() && s.Sync == Synced && s.Health == health.Healthy
+}
 
 // PastRelease is one entry of a cluster's history.
 type PastRelease struct {

@@ -10,7 +10,7 @@ import (
 // WorkspaceHeader names the workspace of a request. Without it, that is the token's own, or the default one.
 const WorkspaceHeader = "Slipway-Workspace"
 
-// Workspace holds templates, catalogs, policies and clusters, which no other sees.
+// Workspace holds templates, catalogs, profiles, policies and clusters, which no other sees.
 type Workspace struct {
 	Name             string `json:"name" db:"name"`
 	Title            string `json:"title,omitempty" db:"title"`

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -75,9 +76,7 @@ var serving = regexp.MustCompile(`msg=serving url=(\S+) listen=(\S+)`)
 
 // Start starts the server on a free port of loopback, or again on the one that it had.
 func (i *Installation) Start(ctx context.Context, flags ...string) (err error) {
-	if i.Listen == "" {
-		i.Listen, i.Token = "127.0.0.1:0", rand.Text()
-	}
+	i.Listen, i.Token = cmp.Or(i.Listen, "127.0.0.1:0"), cmp.Or(i.Token, rand.Text())
 	data := filepath.Join(i.Dir, "data")
 	cmd := i.Command(context.WithoutCancel(ctx), append([]string{"serve", "--data", data, "--listen", i.Listen}, flags...)...)
 	cmd.Env = append(cmd.Env, "SLIPWAY_ADMIN_TOKEN="+i.Token, "SLIPWAY_WEBHOOK_SECRET="+i.WebhookSecret)

@@ -1,26 +1,14 @@
-// Image packs a static slipway program into an OCI image, with no Docker.
-//
-// The result is one tar file that docker load, podman load, ctr images import,
-// kind load image-archive and crane push all read.
+// Image writes the agent's image.
 package main
 
 import (
-	"archive/tar"
-	"bytes"
-	"encoding/pem"
+	"compress/gzip"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-	"golang.org/x/crypto/x509roots/fallback/bundle"
+	"github.com/slipway-fleet/slipway/internal/image"
 )
 
 func main() {
@@ -29,64 +17,9 @@ func main() {
 	tag := flag.String("tag", "slipway:dev", "the image's name")
 	out := flag.String("out", "bin/slipway-image.tar", "the file to write")
 	flag.Parse()
-	if err := write(*program, *arch, *tag, *out); err != nil {
+	if err := image.Write(*program, *arch, *tag, *out, gzip.BestSpeed); err != nil {
 		fmt.Fprintln(os.Stderr, "image:", err)
 		os.Exit(1)
 	}
 	fmt.Println("Wrote", *tag, "to", *out)
-}
-
-func write(program, arch, tag, out string) error {
-	reference, err := name.NewTag(tag)
-	if err != nil {
-		return err
-	}
-	layer, err := filesystem(program)
-	if err != nil {
-		return err
-	}
-	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
-		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/slipway"}, User: "65532:65532"},
-	})
-	if err == nil {
-		image, err = mutate.AppendLayers(image, layer)
-	}
-	if err != nil {
-		return err
-	}
-	return tarball.WriteToFile(out, reference, image)
-}
-
-// filesystem holds the program and the public root certificates. It has no timestamps, so equal input gives an equal image.
-func filesystem(program string) (v1.Layer, error) {
-	binary, err := os.ReadFile(program)
-	if err != nil {
-		return nil, err
-	}
-	var roots []byte
-	for root := range bundle.Roots() {
-		if root.Constraint == nil { // A PEM file cannot say that a root is trusted only in part.
-			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
-		}
-	}
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	for _, file := range []struct {
-		name    string
-		mode    int64
-		content []byte
-	}{{"etc/", 0o755, nil}, {"etc/ssl/", 0o755, nil}, {"etc/ssl/cert.pem", 0o644, roots}, {"slipway", 0o755, binary}} {
-		if err := w.WriteHeader(&tar.Header{Name: file.name, Mode: file.mode, Size: int64(len(file.content))}); err != nil {
-			return nil, err
-		}
-		if _, err := w.Write(file.content); err != nil {
-			return nil, err
-		}
-	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
-	return tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer))
 }

@@ -1,4 +1,4 @@
-package main
+package image
 
 import (
 	"archive/tar"
@@ -17,7 +17,7 @@ import (
 
 func TestTheImageRunsTheProgramAsNobodyWithRootCertificates(t *testing.T) {
 	program, out := filepath.Join(t.TempDir(), "program"), filepath.Join(t.TempDir(), "image.tar")
-	if err := errors.Join(os.WriteFile(program, []byte("program"), 0o600), write(program, "arm64", "slipway:test", out)); err != nil {
+	if err := errors.Join(os.WriteFile(program, []byte("program"), 0o600), Write(program, "arm64", "slipway:test", out, 1)); err != nil {
 		t.Fatal(err)
 	}
 	image, err := tarball.ImageFromPath(out, nil)

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// machineCommands are the subcommands of cluster for one that Slipway builds.
+func machineCommands() []*cobra.Command {
+	var retrying wire.TaskOptions
+	retry := taskCommand("retry", "Run again what has failed or was cancelled", &retrying)
+	retry.Example = `  slipway cluster retry oslo-1 --skip-host 192.0.2.10`
+	retry.Flags().StringArrayVar(&retrying.SkipHosts, "skip-host", nil, "go on without this host; one that is leaving is not reset; may repeat")
+	retry.Flags().StringArrayVar(&retrying.TrustHosts, "trust-host", nil, "accept the new SSH host key of this host; may repeat")
+	cancel := aboutCluster("cancel NAME", "Cancel a cluster's tasks, or a deletion that has reset no host")
+	cancel.Long = cancel.Short + ".\n\nA command that has begun on a host runs to its end. \"slipway cluster retry\" goes on from there."
+	return []*cobra.Command{
+		tasksCommand(), logsCommand(), retry, kubeconfigCommand(),
+		online(cancel, func(cmd *cobra.Command, server *client.Client, args []string) error {
+			return said(cmd, server.CancelTasks(cmd.Context(), args[0]), "Cancelled.")
+		}),
+		taskCommand("check", "Look for missing or wrong nodes now, and raise a plan to mend them", &wire.TaskOptions{}),
+		taskCommand("renew-certificates", "Renew the certificates of the control planes, one at a time", &wire.TaskOptions{}),
+	}
+}
+
+func addFollow(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("wait", true, "show the task's log until it ends; with --wait=false it goes on unseen")
+}
+
+func taskCommand(action, short string, options *wire.TaskOptions) *cobra.Command {
+	cmd := aboutCluster(action+" NAME", short)
+	wait := addFollow(cmd)
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		task, err := server.StartTask(cmd.Context(), args[0], action, *options)
+		if err != nil {
+			return err
+		}
+		return awaitTask(cmd, server, args[0], task.Number, *wait)
+	})
+}
+
+func awaitTask(cmd *cobra.Command, server *client.Client, cluster string, number int64, wait bool) error {
+	if !wait {
+		return said(cmd, nil, "Task %d is queued. Follow it with: slipway cluster logs %s --follow", number, cluster)
+	}
+	task, err := printLog(cmd.Context(), cmd.ErrOrStderr(), server, cluster, number, true)
+	if err != nil {
+		return err
+	}
+	if task.State != wire.TaskSucceeded {
+		return errors.New(outcome(task))
+	}
+	return said(cmd, nil, "%s", outcome(task))
+}
+
+func outcome(task *wire.Task) string {
+	text := fmt.Sprintf("Task %d (%s): %s", task.Number, task.Kind, task.State)
+	for line := range strings.Lines(task.Message) {
+		text += "\n  " + problem.Printable(strings.TrimSpace(line))
+	}
+	return text
+}
+
+func tasksCommand() *cobra.Command {
+	cmd := aboutCluster("tasks NAME", "List what has been done to a cluster's machines")
+	var name string
+	cmd.PreRun = func(_ *cobra.Command, args []string) { name = args[0] }
+	tabling(cmd, []any{"TASK", "KIND", "STATE", "AUTHOR", "STARTED", "STEP"}, func(t wire.Task) []any {
+		step, _, _ := strings.Cut(t.Message, "\n")
+		if step == "" && !t.State.Ended() && len(t.Steps) > 0 {
+			step = t.Steps[len(t.Steps)-1].Name
+		}
+		return []any{t.Number, t.Kind, t.State, t.Author, ago(&t.CreatedAt), step}
+	}, func(ctx context.Context, server *client.Client) (*wire.List[wire.Task], error) {
+		return server.Tasks(ctx, name)
+	})
+	cmd.Args = arguments(1, 1)
+	return cmd
+}
+
+func logsCommand() *cobra.Command {
+	cmd := aboutCluster("logs NAME", "Print the log of a cluster's task")
+	cmd.Example = `  slipway cluster logs oslo-1 --follow`
+	number := cmd.Flags().Int64("task", 0, "the task's number (default: the one that runs, else the newest)")
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the task ends, and fail if it does")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		current, err := currentTask(cmd.Context(), server, args[0])
+		if err != nil {
+			return err
+		}
+		if current == nil {
+			return fmt.Errorf("cluster %s has had no task; an attached cluster's agent logs in its own pod", args[0])
+		}
+		task, err := printLog(cmd.Context(), cmd.OutOrStdout(), server, args[0], cmp.Or(*number, current.Number), *follow)
+		if err == nil && *follow && task.State != wire.TaskSucceeded {
+			return errors.New(outcome(task))
+		} else if err != nil {
+			return err
+		}
+		return said(cmd, nil, "%s", outcome(task))
+	})
+}
+
+// currentTask returns the one that runs, else the newest, else nil.
+func currentTask(ctx context.Context, server *client.Client, cluster string) (*wire.Task, error) {
+	tasks, err := server.Tasks(ctx, cluster)
+	if err != nil || len(tasks.Items) == 0 {
+		return nil, err
+	}
+	if i := slices.IndexFunc(tasks.Items, func(t wire.Task) bool { return !t.State.Ended() }); i >= 0 {
+		return &tasks.Items[i], nil
+	}
+	return &tasks.Items[len(tasks.Items)-1], nil
+}
+
+// printLog follows a task through a restart of the server.
+func printLog(ctx context.Context, w io.Writer, server *client.Client, cluster string, number int64, follow bool) (*wire.Task, error) {
+	for after := int64(0); ; {
+		log, err := server.TaskLog(ctx, cluster, number, after)
+		if refusal, ok := errors.AsType[*wire.Error](err); err != nil && (!follow || ok && refusal.Status < http.StatusInternalServerError) {
+			return nil, err
+		}
+		if err == nil {
+			for _, line := range log.Lines {
+				fmt.Fprintln(w, line.At.Local().Format(time.TimeOnly), strings.TrimPrefix(problem.Printable(line.Host+": "+line.Text), ": "))
+			}
+			if after = log.After; len(log.Lines) > 0 {
+				continue
+			}
+			if log.State.Ended() || !follow {
+				return &log.Task, nil
+			}
+		}
+		select {
+		case <-time.After(500 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("task %d goes on; to stop it, run slipway cluster cancel %s", number, cluster)
+		}
+	}
+}
+
+func kubeconfigCommand() *cobra.Command {
+	cmd := aboutCluster("kubeconfig NAME", "Print an admin's kubeconfig of a cluster that Slipway has built. That is logged")
+	cmd.Long = cmd.Short + ".\n\nWithout a controlPlaneEndpoint it has a context for each control plane. The current one is the first that answers."
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		stored, err := server.Kubeconfig(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		config, err := clientcmd.Load([]byte(stored.Text))
+		if err != nil {
+			return err
+		}
+		names := slices.Sorted(maps.Keys(config.Clusters))
+		if i := slices.IndexFunc(names, func(name string) bool { return len(names) > 1 && answers(cmd.Context(), config.Clusters[name].Server) }); i >= 0 {
+			config.CurrentContext = names[i]
+		}
+		text, err := clientcmd.Write(*config)
+		return said(cmd, err, "%s", strings.TrimSpace(string(text)))
+	})
+}
+
+func answers(ctx context.Context, server string) bool {
+	address, err := url.Parse(server)
+	if err != nil {
+		return false
+	}
+	conn, err := (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "tcp", address.Host)
+	return err == nil && conn.Close() == nil
+}

@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Policies returns the rollout policies whose labels match, by name.
+func (f *Fleet) Policies(ctx context.Context, selector labels.Selector) ([]*document.Policy, error) {
+	all, err := query(ctx, f, auth.Read, (*store.Tx).Documents)
+	return slices.DeleteFunc(append([]*document.Policy{}, document.Only[*document.Policy](all)...), func(p *document.Policy) bool {
+		return !selector.Matches(labels.Set(p.Metadata.Labels))
+	}), err
+}
+
+// Policy returns one rollout policy.
+func (f *Fleet) Policy(ctx context.Context, name string) (*document.Policy, error) {
+	all, err := query(ctx, f, auth.Read, (*store.Tx).Documents)
+	if p := policyNamed(all, name); p != nil {
+		return p, nil
+	}
+	return nil, cmp.Or(err, notStored(plan.Ref{Kind: plan.Policy, Name: name}))
+}
+
+// rightToWrite returns what it takes to save or delete a document that is no cluster.
+func rightToWrite(kind plan.Kind) auth.Right {
+	if kind == plan.Policy {
+		return auth.SetPolicy
+	}
+	return auth.Publish
+}
+
+// DeleteDocument deletes a policy, a profile or a Secret. Rollouts and clusters keep what they have taken of it.
+func (f *Fleet) DeleteDocument(ctx context.Context, ref plan.Ref) error {
+	return f.write(ctx, rightToWrite(ref.Kind), func(c *change) error { return c.deleteDocument(ref) })
+}
+
+func (c *change) deleteDocument(ref plan.Ref) error {
+	if ref.Kind == plan.Profile {
+		if err := c.checkProfileUnused(ref.Name); err != nil {
+			return err
+		}
+	}
+	if found, err := c.Tx.DeleteDocument(ref); !found {
+		return cmp.Or(err, notStored(ref))
+	}
+	return errors.Join(c.Unmark(ref), c.audit("delete", string(ref.Kind), ref.Name))
+}
+
+func notStored(ref plan.Ref) error {
+	return refuse(ErrNotFound, "no %s%s %q; see slipway get %s", map[plan.Kind]string{plan.Policy: "rollout "}[ref.Kind], ref.Kind, ref.Name, problem.Plural(string(ref.Kind)))
+}
+
+// policyNamed returns the last of a name, or nil.
+func policyNamed(documents []document.Whole, name string) *document.Policy {
+	policy, _ := plan.Ref{Kind: plan.Policy, Name: name}.Find(documents).(*document.Policy)
+	return policy
+}
+
+// termsFor chooses a plan's policy. An undo, a replacement, a check and a restore only mend what has been released already, so they follow none.
+func termsFor(intent wire.Intent, documents []document.Whole) (store.Terms, error) {
+	switch doc := policyNamed(documents, cmp.Or(intent.Policy, rollout.DefaultName)); {
+	case intent.Emergency || slices.Contains([]string{causeUndo, causeReplacement, causeMend, causeRestore}, intent.Cause):
+	case doc != nil:
+		return store.Terms{Policy: doc.Metadata.Name, Spec: &doc.Spec}, nil
+	case intent.Policy != "":
+		return store.Terms{}, notStored(plan.Ref{Kind: plan.Policy, Name: intent.Policy})
+	}
+	return store.Terms{}, nil
+}
+
+func policyOf(terms store.Terms) *rollout.Policy {
+	if terms.Spec == nil {
+		return rollout.Direct()
+	}
+	policy, _ := rollout.Compile(*terms.Spec) // It was checked before it was stored.
+	return policy
+}

@@ -1,0 +1,160 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// endTask stores a task that has ended, and what that means for its cluster.
+func (c *change) endTask(stored *store.Cluster, task *wire.Task, lines []wire.LogLine, findings []string) error {
+	succeeded, found := task.State == wire.TaskSucceeded, ""
+	if len(findings) > 0 {
+		found = "to be done: " + strings.Join(findings, "; ")
+	}
+	task.EndedAt, task.Message = c.Now.UTC(), strings.Trim(task.Message+"\n"+found, "\n")
+	c.Notify("task", stored.Spec.Name)
+	if err := c.SaveTask(stored.ID, task, lines); err != nil {
+		return err
+	}
+	var err error
+	switch task.Kind {
+	case wire.Platform:
+		stored.Machines.PlatformFailure = task.Message
+	case wire.Check:
+		err = c.endCheck(stored, task, findings)
+	case wire.Destroy:
+		if succeeded {
+			return c.deleteCluster(stored, false)
+		}
+		stored.Infrastructure, stored.Machines.Message, err = wire.DeletionFailed, task.Message, c.SetWorkedOn(stored.ID)
+	case wire.Install, wire.Converge:
+		err = c.endChange(stored, task, findings)
+	}
+	return errors.Join(err, c.SaveMachineStatus(stored), c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored),
+		c.alert(stored.ID, rollout.Pending, rollout.Released, rollout.Passed, rollout.Failed))
+}
+
+func (c *change) endChange(stored *store.Cluster, task *wire.Task, findings []string) error {
+	open, err := c.OpenTasks(stored.ID)
+	if err != nil || slices.ContainsFunc(open, func(t *wire.Task) bool { return t.Kind == wire.Install || t.Kind == wire.Converge }) {
+		return err // A newer release has its own, which has the last word.
+	}
+	switch stored.Machines.Message = task.Message; {
+	case task.State == wire.TaskSucceeded && len(findings) > 0:
+		stored.Infrastructure = wire.PendingChanges
+	case task.State == wire.TaskSucceeded:
+		stored.Infrastructure, err = wire.Built, c.askToMend(stored, nil)
+	case stored.Infrastructure.Unborn():
+		stored.Infrastructure = wire.CreationFailed
+	default:
+		stored.Infrastructure = wire.ChangeFailed
+	}
+	return errors.Join(err, c.SetWorkedOn(stored.ID))
+}
+
+func (c *change) endCheck(stored *store.Cluster, task *wire.Task, findings []string) error {
+	if err := errors.Join(c.SetChecked(stored.ID), c.DropChecks(stored.ID)); err != nil || !stored.Infrastructure.Settled() || task.State == wire.TaskCancelled {
+		return err
+	}
+	switch stored.Machines.Message = task.Message; {
+	case len(findings) > 0:
+		stored.Infrastructure = wire.PendingChanges
+	case task.State == wire.TaskFailed:
+		stored.Infrastructure = wire.Unchecked
+		return nil
+	default:
+		stored.Infrastructure = wire.Built
+	}
+	return c.askToMend(stored, findings)
+}
+
+func checkName(c *store.Cluster) string { return "check of " + c.Spec.Name }
+
+// askToMend turns what a check has found into a plan that waits for approval, in place of the last check's.
+func (c *change) askToMend(stored *store.Cluster, findings []string) error {
+	if stored.OpenPlan != "" {
+		waiting, err := c.Plan(stored.OpenPlan)
+		if err != nil || stored.OpenPlanAuthor != checkName(stored) || waiting.State != wire.PlanWaiting || slices.Equal(waiting.Steps[0].Steps, findings) {
+			return err
+		}
+		if err := c.end(waiting, wire.PlanSuperseded); err != nil {
+			return err
+		}
+	}
+	if len(findings) == 0 {
+		return nil
+	}
+	names := []string{stored.Spec.Name}
+	group := plan.Group{Clusters: names, Changes: []plan.Change{plan.MachinesChange()}}
+	summary := plan.Summary{Groups: []plan.Group{group}, Steps: []plan.Steps{{Clusters: names, Steps: findings}}, Mends: true}
+	return c.ask(stored, findings, &wire.Plan{Summary: summary, Intent: wire.Intent{Cause: causeMend}, Author: checkName(stored)}, plan.Part{Mends: true})
+}
+
+// askForPlatform has a cluster's platform manifests applied, once, when all else of it is healthy.
+func (c *change) askForPlatform(stored *store.Cluster) error {
+	pin := stored.Spec.Profile
+	if !pin.Platform || c.fleet.Management == nil || stored.Machines.Platform == pin.Snapshot || !stored.Ready || !stored.Infrastructure.Settled() {
+		return nil
+	}
+	stored.Machines.Platform, stored.Machines.PlatformFailure = pin.Snapshot, ""
+	_, err := c.queue(stored, wire.Platform, theServer, wire.TaskOptions{})
+	return err
+}
+
+// queueChecks has some of the clusters checked whose turn it is. The rest follow at the next call.
+func (f *Fleet) queueChecks(ctx context.Context) error {
+	const atOnce = 20
+	if f.CheckEvery <= 0 {
+		return nil
+	}
+	due, err := query(ctx, f, auth.Govern, func(tx *store.Tx) ([]store.Placed, error) { return tx.Unchecked(tx.Now.Add(-f.CheckEvery), atOnce) })
+	for i := 0; i < len(due) && err == nil; i++ {
+		err = f.in(due[i].Workspace).write(ctx, auth.Govern, func(c *change) error {
+			stored, err := c.ClusterByID(due[i].ID)
+			if err == nil {
+				_, err = c.queue(stored, wire.Check, theServer, wire.TaskOptions{})
+			}
+			return err
+		})
+	}
+	return err
+}
+
+// showMachines adds to a status what is known of the machines. While those are not settled, that is what the cluster waits for.
+func showMachines(s *wire.ClusterStatus, c *store.Cluster, now time.Time) {
+	name, m := c.Spec.Name, c.Machines
+	if m.PlatformFailure != "" {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("its platform manifests are not applied: %s; run slipway cluster retry %s", m.PlatformFailure, name))
+	}
+	if s.Infrastructure = c.Infrastructure; c.Infrastructure == wire.Attached {
+		return
+	}
+	s.Machines = &wire.Machines{Kubernetes: c.Spec.Machines.Version, Message: m.Message, CertificatesExpire: m.CertificatesExpire}
+	if !m.CertificatesExpire.IsZero() && m.CertificatesExpire.Sub(now) < provision.RenewWithin {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("its certificates expire on %s; run slipway cluster renew-certificates %s", m.CertificatesExpire.Format(time.DateOnly), name))
+	}
+	switch {
+	case c.Infrastructure.Failed():
+		s.Message = m.Message
+	case c.Infrastructure.Busy() && (c.Paused || c.Held) && c.Infrastructure != wire.Destroying:
+		s.Message = "its task waits while it is paused or held"
+	case c.Infrastructure.Busy():
+		s.Message = "a task works on its machines; see slipway cluster logs " + name
+	case c.SeenAt.IsZero():
+		s.Message = "its agent runs, and has not called yet; its hosts must reach the server's --url"
+	default:
+		s.Message = cmp.Or(s.Message, m.Message)
+	}
+}

@@ -1,0 +1,204 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// everNamed returns the UUID of a cluster, or of the one that had its name last.
+func everNamed(tx *store.Tx, name string) (string, error) {
+	id, err := tx.LastNamed(name)
+	if errors.Is(err, store.ErrNotFound) {
+		_, err = cluster(tx, name) // It knows what to say.
+	}
+	return id, err
+}
+
+// Tasks returns a cluster's tasks, the oldest first. Those of a deleted cluster stay readable until its name is taken again.
+func (f *Fleet) Tasks(ctx context.Context, name string) ([]*wire.Task, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) ([]*wire.Task, error) {
+		id, err := everNamed(tx, name)
+		if err != nil {
+			return nil, err
+		}
+		return tx.Tasks(id)
+	})
+}
+
+// TaskLog returns a task, with the lines of its log after those that the caller has.
+func (f *Fleet) TaskLog(ctx context.Context, name string, number, after int64) (*wire.TaskLog, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.TaskLog, error) {
+		id, err := everNamed(tx, name)
+		if err != nil {
+			return nil, err
+		}
+		task, err := tx.Task(id, number)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, refuse(ErrNotFound, "cluster %[1]s has no task %[2]d; see slipway cluster tasks %[1]s", name, number)
+		} else if err != nil {
+			return nil, err
+		}
+		lines, last, err := tx.TaskLog(id, number, after)
+		return &wire.TaskLog{Task: *task, Lines: append([]wire.LogLine{}, lines...), After: last}, err
+	})
+}
+
+// queue adds a task, unless the same is waiting already: it will work from the release that is the newest when it starts.
+func (c *change) queue(stored *store.Cluster, kind wire.TaskKind, author string, options wire.TaskOptions) (*wire.Task, error) {
+	open, err := c.OpenTasks(stored.ID)
+	if i := slices.IndexFunc(open, func(t *wire.Task) bool {
+		return t.Kind == kind && t.State == wire.TaskQueued && reflect.DeepEqual(t.TaskOptions, options)
+	}); i >= 0 {
+		return open[i], err
+	}
+	task := &wire.Task{Kind: kind, State: wire.TaskQueued, Author: author, TaskOptions: options, CreatedAt: c.Now.UTC()}
+	return task, errors.Join(err, c.AddTask(stored.ID, task), c.SaveMachineStatus(stored))
+}
+
+// converge has the driver make a cluster's machines what its release says.
+func (c *change) converge(stored *store.Cluster, author string, options wire.TaskOptions) (*wire.Task, error) {
+	kind := wire.Install
+	switch stored.Machines.Message = ""; stored.Infrastructure {
+	case wire.Attached, wire.New:
+		stored.Infrastructure = wire.New
+	case wire.Creating, wire.CreationFailed:
+		stored.Infrastructure = wire.Creating
+	default:
+		kind, stored.Infrastructure = wire.Converge, wire.Changing
+	}
+	return c.queue(stored, kind, author, options)
+}
+
+// destroy stops all that is under way for a cluster, and has the driver reset its machines.
+func (c *change) destroy(stored *store.Cluster, options wire.TaskOptions) (*wire.Task, error) {
+	if err := errors.Join(c.takeOut([]string{stored.Spec.Name}, "the cluster is being deleted"), c.cancelTasks(stored)); err != nil {
+		return nil, err
+	}
+	stored.Infrastructure, stored.Machines.Message = wire.Destroying, ""
+	return c.queue(stored, wire.Destroy, c.by.Name, options)
+}
+
+// cancelTasks ends a cluster's open tasks. Whoever runs one finds out within a second.
+func (c *change) cancelTasks(stored *store.Cluster) error {
+	open, err := c.OpenTasks(stored.ID)
+	for i := 0; i < len(open) && err == nil; i++ {
+		open[i].State, open[i].Message = wire.TaskCancelled, "cancelled by "+c.by.Name
+		err = c.endTask(stored, open[i], nil, nil)
+	}
+	return err
+}
+
+// onMachines changes a cluster that Slipway builds, and logs that.
+func (f *Fleet) onMachines(ctx context.Context, name, action string, options wire.TaskOptions, run func(*change, *store.Cluster) (*wire.Task, error)) (task *wire.Task, err error) {
+	if err := f.May(auth.Reveal); err != nil && len(options.TrustHosts) > 0 { // Whoever has that host gets the cluster's secrets.
+		return nil, err
+	}
+	err = f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) (err error) {
+		if task, err = run(c, stored); err != nil {
+			return err
+		}
+		return c.audit(action, "cluster", name, changed("options", nil, options))
+	})
+	return task, err
+}
+
+func needsMachines(stored *store.Cluster, settled bool) error {
+	switch name := stored.Spec.Name; {
+	case stored.Infrastructure == wire.Attached:
+		return refuse(ErrConflict, "cluster %s is attached, and has no machines of Slipway's", name)
+	case settled && !stored.Infrastructure.Settled():
+		return refuse(ErrConflict, "the machines of cluster %s are %s; see slipway cluster logs %[1]s", name, stored.Infrastructure)
+	}
+	return nil
+}
+
+// Retry runs again what has failed or was cancelled.
+func (f *Fleet) Retry(ctx context.Context, name string, options wire.TaskOptions) (*wire.Task, error) {
+	return f.onMachines(ctx, name, "retry", options, func(c *change, stored *store.Cluster) (*wire.Task, error) {
+		switch state := stored.Infrastructure; {
+		case state == wire.DeletionFailed:
+			return c.destroy(stored, options)
+		case state.Failed():
+			return c.converge(stored, c.by.Name, options)
+		case state.Settled() && stored.Machines.PlatformFailure != "":
+			stored.Machines.PlatformFailure = ""
+			return c.queue(stored, wire.Platform, c.by.Name, options)
+		case state == wire.Unchecked || state == wire.PendingChanges:
+			return c.queue(stored, wire.Check, c.by.Name, options)
+		}
+		return nil, refuse(ErrConflict, "cluster %s has no task that has failed; see slipway cluster tasks %[1]s", name)
+	})
+}
+
+// CancelTasks ends a cluster's tasks. If one was to destroy it and has reset no host, the cluster stays.
+func (f *Fleet) CancelTasks(ctx context.Context, name string) error {
+	_, err := f.onMachines(ctx, name, "cancel", wire.TaskOptions{}, func(c *change, stored *store.Cluster) (*wire.Task, error) {
+		open, err := c.OpenTasks(stored.ID)
+		if err != nil || len(open) > 0 {
+			return nil, cmp.Or(err, c.cancelTasks(stored))
+		}
+		if stored.Infrastructure == wire.DeletionFailed {
+			if machines, err := c.Machines(stored.ID); err != nil || machines.Built == nil {
+				return nil, cmp.Or(err, refuse(ErrConflict, "hosts of cluster %s have been reset, so it can only be deleted; run slipway cluster retry %[1]s", name))
+			}
+			return c.converge(stored, c.by.Name, wire.TaskOptions{})
+		}
+		return nil, refuse(ErrConflict, "cluster %s has no task to cancel", name)
+	})
+	return err
+}
+
+// CheckMachines has them looked at now.
+func (f *Fleet) CheckMachines(ctx context.Context, name string) (*wire.Task, error) {
+	return f.onMachines(ctx, name, "check", wire.TaskOptions{}, func(c *change, stored *store.Cluster) (*wire.Task, error) {
+		if err := needsMachines(stored, true); err != nil {
+			return nil, err
+		}
+		return c.queue(stored, wire.Check, c.by.Name, wire.TaskOptions{})
+	})
+}
+
+// RenewCertificates renews those of the control planes, however long they have left.
+func (f *Fleet) RenewCertificates(ctx context.Context, name string) (*wire.Task, error) {
+	options := wire.TaskOptions{RenewCertificates: true}
+	return f.onMachines(ctx, name, "renew certificates", options, func(c *change, stored *store.Cluster) (*wire.Task, error) {
+		if err := cmp.Or(needsMachines(stored, true), c.mayDisturb(stored)); err != nil {
+			return nil, err
+		}
+		return c.converge(stored, c.by.Name, options)
+	})
+}
+
+// mayDisturb refuses a caller who could not approve, where the same done by a plan would wait for that.
+func (c *change) mayDisturb(stored *store.Cluster) error {
+	if err := c.fleet.May(auth.Approve); err != nil && (stored.Spec.Manual() || stored.Infrastructure == wire.PendingChanges) {
+		return refuse(ErrForbidden, "a change to cluster %s needs approval: %v", stored.Spec.Name, err)
+	}
+	return nil
+}
+
+// Kubeconfig returns an admin's. It is logged before it is shown.
+func (f *Fleet) Kubeconfig(ctx context.Context, name string) (config *wire.Kubeconfig, err error) {
+	err = f.write(ctx, auth.Reveal, func(c *change) error {
+		stored, err := cluster(c.Tx, name)
+		if err == nil {
+			err = needsMachines(stored, false)
+		}
+		if err != nil {
+			return err
+		}
+		machines, err := c.Machines(stored.ID)
+		if config = (&wire.Kubeconfig{Text: machines.Kubeconfig}); config.Text == "" {
+			return cmp.Or(err, refuse(ErrConflict, "cluster %s has no control plane; see slipway cluster logs %[1]s", name))
+		}
+		return c.auditIn(c.Workspace, "reveal", "cluster", name, wire.AuditChange{Field: "kubeconfig", Hidden: true})
+	})
+	return config, err
+}

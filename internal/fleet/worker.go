@@ -1,0 +1,186 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+const (
+	// lease is how long a cluster waits for a server that has died. It outlasts the longest write that could hold up a renewal.
+	lease = 30 * time.Second
+	// progressEvery is how often a task's log is stored, its lease renewed, and a cancellation noticed.
+	progressEvery = 500 * time.Millisecond
+)
+
+var errLeaseLost = errors.New("another server has taken over the task")
+
+// worker runs the first open task of one cluster, while it holds that cluster's lease.
+type worker struct {
+	*Fleet
+	holder, clusterID string
+	number            int64
+	task              *provision.Task
+	driver            provision.Driver
+}
+
+// NextTask takes a task of any workspace that is waiting, or whose server has died, and returns the function that runs it; or nil.
+func (f *Fleet) NextTask(ctx context.Context) (run func(context.Context) error, err error) {
+	next, err := query(ctx, f, auth.Govern, (*store.Tx).Runnable)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	w := &worker{Fleet: f.in(next.Workspace), holder: rand.Text(), clusterID: next.ID}
+	if err := w.write(ctx, auth.Govern, w.take); err != nil || w.task == nil {
+		return nil, err
+	}
+	return w.run, nil
+}
+
+// take leaves the task nil if another replica was quicker.
+func (w *worker) take(c *change) error {
+	open, err := c.OpenTasks(w.clusterID)
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	if taken, err := c.Lease(w.clusterID, w.holder, true, c.Now.Add(lease)); !taken {
+		return err
+	}
+	stored, err := c.ClusterByID(w.clusterID)
+	if err != nil {
+		return err
+	}
+	first := open[0]
+	task := &provision.Task{
+		Kind: first.Kind, TaskOptions: first.TaskOptions, Workspace: c.Workspace, Cluster: stored.Spec.Name, UUID: stored.ID, Save: w.save, AgentToken: w.agentToken,
+	}
+	if first.State == wire.TaskRunning {
+		task.Log("", "the task is resumed, after its server has stopped")
+	}
+	if w.driver = w.Drivers[blueprint.Driver]; first.Kind == wire.Platform {
+		w.driver = w.Management
+	}
+	if first.State, first.Steps = wire.TaskRunning, nil; stored.Infrastructure == wire.New {
+		stored.Infrastructure = wire.Creating
+	}
+	var errs [2]error
+	task.Revision, errs[0] = c.Revision(stored.Revision)
+	task.Machines, errs[1] = c.Machines(stored.ID)
+	w.task, w.number = task, first.Number
+	return errors.Join(errs[0], errs[1], c.SaveTask(stored.ID, first, nil), c.SaveMachineStatus(stored))
+}
+
+// run works until the task ends. If the server stops first, the task stays open, for whoever comes next.
+func (w *worker) run(serving context.Context) error {
+	ctx, stop := context.WithCancel(serving)
+	defer stop()
+	// A server that cannot reach the database must stop before another can start.
+	lapse := time.AfterFunc(lease-5*time.Second, stop)
+	defer lapse.Stop()
+	done := make(chan error, 1)
+	go func() {
+		if w.driver == nil {
+			done <- errors.New("this server is not set up for such a task")
+			return
+		}
+		done <- w.driver.Run(ctx, w.task)
+	}()
+	for {
+		select {
+		case outcome := <-done:
+			interrupted := outcome != nil && ctx.Err() != nil
+			ending, cancel := context.WithTimeout(context.WithoutCancel(serving), lease)
+			defer cancel()
+			return w.finish(ending, outcome, interrupted)
+		case <-time.After(progressEvery):
+		}
+		var cancelled bool
+		err := w.holding(ctx, func(c *change) error {
+			task, lines, err := w.progress(c)
+			if err != nil {
+				return err
+			}
+			cancelled = task.State.Ended()
+			return c.SaveTask(w.clusterID, task, lines)
+		})
+		if cancelled || errors.Is(err, errLeaseLost) {
+			stop()
+		} else if err == nil {
+			lapse.Reset(lease - 5*time.Second)
+		}
+	}
+}
+
+// holding writes only while the lease is this worker's, and renews it.
+func (w *worker) holding(ctx context.Context, run func(*change) error) error {
+	return w.write(ctx, auth.Govern, func(c *change) error {
+		if held, err := c.Lease(w.clusterID, w.holder, false, c.Now.Add(lease)); !held {
+			return cmp.Or(err, errLeaseLost)
+		}
+		return run(c)
+	})
+}
+
+func (w *worker) progress(c *change) (task *wire.Task, lines []wire.LogLine, err error) {
+	if task, err = c.Task(w.clusterID, w.number); err == nil {
+		task.Steps, lines = w.task.Progress()
+	}
+	if len(lines) > 0 {
+		c.Notify("task", w.task.Cluster)
+	}
+	return task, lines, err
+}
+
+// save is heard out even after a cancellation: it tells of what has been done to hosts.
+func (w *worker) save(ctx context.Context, machines provision.Machines) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease)
+	defer cancel()
+	return w.holding(ctx, func(c *change) error { return c.SaveMachines(w.clusterID, machines) })
+}
+
+func (w *worker) agentToken(ctx context.Context, current string) (*wire.Token, error) {
+	token := &wire.Token{Token: current, URL: w.URL.String(), CABundle: w.CABundle}
+	return token, w.holding(ctx, func(c *change) error {
+		if _, err := c.Token(auth.Hash(current)); !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		stored, err := c.ClusterByID(w.clusterID)
+		if err != nil {
+			return err
+		}
+		token.Token = auth.NewToken(agentKind)
+		return errors.Join(c.SaveToken(token.Token, store.Token{Name: agentName(stored), Workspace: c.Workspace, Cluster: stored.ID}), c.audit("make agent token", "cluster", stored.Spec.Name))
+	})
+}
+
+// finish stores a task's outcome, unless it was cancelled or interrupted, and gives up the lease.
+func (w *worker) finish(ctx context.Context, outcome error, interrupted bool) error {
+	return w.holding(ctx, func(c *change) error {
+		task, lines, err := w.progress(c)
+		if _, unreleased := c.Lease(w.clusterID, w.holder, false, time.Time{}); err != nil || unreleased != nil {
+			return errors.Join(err, unreleased)
+		}
+		if task.State.Ended() || interrupted {
+			return c.SaveTask(w.clusterID, task, lines)
+		}
+		if task.State = wire.TaskSucceeded; outcome != nil {
+			task.State, task.Message = wire.TaskFailed, w.task.Clean(outcome.Error())
+		}
+		stored, err := c.ClusterByID(w.clusterID)
+		if err != nil {
+			return err
+		}
+		stored.Machines.CertificatesExpire = w.task.Machines.CertificatesExpire
+		return c.endTask(stored, task, lines, w.task.Findings)
+	})
+}

@@ -1,0 +1,228 @@
+// Package kubeadm builds clusters on machines that exist, with kubeadm over SSH.
+//
+// Every task starts by looking at the hosts, and each phase does only what it
+// finds missing. So installing, changing, mending and resuming are one procedure.
+package kubeadm
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/image"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/provision/remote"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+//go:embed scripts/*.sh
+var scripts embed.FS
+
+// Driver implements provision.Driver.
+type Driver struct {
+	// Bundle is the folder of programs and images for closed networks, or "".
+	Bundle string
+	// Images are the agent's, which the relay comes from too.
+	Images *image.Shelf
+	// Agent returns the manifests that run the agent on a control plane that has some taints.
+	Agent func(token wire.Token, image, apiServer string, taints []string) ([]any, error)
+}
+
+type phase = func(*run, context.Context) error
+
+func phasesOf(kind wire.TaskKind) []phase {
+	switch kind {
+	case wire.Check:
+		return []phase{(*run).inspect}
+	case wire.Destroy:
+		return []phase{(*run).destroy}
+	default:
+		return []phase{
+			(*run).checkHosts, (*run).claimHosts, (*run).removeLost, (*run).prepareAndFound, (*run).upgrade, (*run).reconfigure, (*run).revive,
+			(*run).startAgent, (*run).joinNodes, (*run).labelNodes, (*run).removeNodes, (*run).renewCertificates, (*run).conclude,
+		}
+	}
+}
+
+// Run implements provision.Driver.
+func (d Driver) Run(ctx context.Context, task *provision.Task) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	r := &run{Driver: d, Task: task, built: task.Machines.Built, state: state{Nodes: map[string]node{}}}
+	var err error
+	if r.want, err = blueprint.Parse(task.Revision.Blueprint); err == nil && task.Machines.Private != nil {
+		err = json.Unmarshal(task.Machines.Private, &r.state)
+	}
+	if err != nil {
+		return fmt.Errorf("read what is stored of the machines: %w", err)
+	}
+	task.Hide(append(slices.Clone(r.want.Secrets), r.state.AgentToken)...)
+	r.gather()
+	for _, phase := range phasesOf(task.Kind) {
+		if err := phase(r, ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// state is what the driver remembers between tasks.
+type state struct {
+	// Nodes holds each host that has been claimed and not given up.
+	Nodes    map[string]node   `json:"nodes"`
+	HostKeys map[string]string `json:"hostKeys,omitempty"`
+	// Founding is what the first control plane is being started with.
+	Founding *blueprint.Blueprint `json:"founding,omitempty"`
+	// Published and Agent are digests of the settings and the manifests that the cluster was last given.
+	Published  string `json:"published,omitempty"`
+	Agent      string `json:"agent,omitempty"`
+	AgentToken string `json:"agentToken,omitempty"`
+}
+
+// node is a host as it was last set up.
+type node struct {
+	blueprint.Host
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// Known tells that the cluster may have a Node or an etcd member for it.
+	Known bool `json:"known,omitempty"`
+}
+
+// run is one task under way.
+type run struct {
+	Driver
+	*provision.Task
+	// want is what is released. built is nil until a control plane runs.
+	want, built *blueprint.Blueprint
+	// hosts are those of want, then those that are leaving.
+	hosts []*host
+
+	mutex sync.Mutex
+	state state
+}
+
+// host is one machine during a task.
+type host struct {
+	// node is what it should be.
+	node
+	leaving bool
+	// remote is nil if it is skipped or cannot be reached.
+	remote *remote.Host
+	facts  facts
+	// member tells that it has joined the cluster.
+	member bool
+}
+
+func (h *host) String() string { return h.Host.Host }
+
+// save changes what is remembered, and stores it.
+func (r *run) save(ctx context.Context, change func()) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	change()
+	r.Machines.Built = r.built
+	r.Machines.Private, _ = json.Marshal(r.state) // It was read from JSON.
+	return r.Save(ctx, r.Machines)
+}
+
+// pick returns the hosts that can be reached, and that meet all of some conditions.
+func (r *run) pick(conditions ...func(*host) bool) []*host {
+	return slices.DeleteFunc(slices.Clone(r.hosts), func(h *host) bool {
+		return h.remote == nil || slices.ContainsFunc(conditions, func(meets func(*host) bool) bool { return !meets(h) })
+	})
+}
+
+func staying(h *host) bool      { return !h.leaving }
+func member(h *host) bool       { return h.member }
+func controlPlane(h *host) bool { return h.Role == blueprint.ControlPlane }
+
+func not(condition func(*host) bool) func(*host) bool {
+	return func(h *host) bool { return !condition(h) }
+}
+
+// leader returns the control plane that calls the API: one that stays, if there is one.
+func (r *run) leader() *host { return r.pick(member, controlPlane)[0] }
+
+// script runs a script on a host.
+func (r *run) script(ctx context.Context, h *host, name string, values remote.Values) (remote.Values, error) {
+	return r.feed(ctx, h, name, values, nil)
+}
+
+// do is script for one that answers nothing.
+func (r *run) do(ctx context.Context, h *host, name string, values remote.Values) error {
+	_, err := r.script(ctx, h, name, values)
+	return err
+}
+
+// feed is script with a payload. Every script gets the values that the library needs.
+func (r *run) feed(ctx context.Context, h *host, name string, values remote.Values, payload io.Reader) (remote.Values, error) {
+	library, _ := scripts.ReadFile("scripts/library.sh") // It is embedded.
+	text, err := scripts.ReadFile("scripts/" + name + ".sh")
+	if err != nil {
+		return nil, err
+	}
+	all := remote.Values{"server": "https://" + apiAddress(h.Address), "etcd-dir": r.want.Cluster.Etcd.Local.DataDir, "node": h.Name, "version": r.want.Version}
+	maps.Copy(all, values)
+	return h.remote.Run(ctx, string(library)+string(text), all, payload)
+}
+
+// together works on hosts at the same time. One's failure stops no other, so all are reported.
+func together(hosts []*host, work func(*host) error) error {
+	const atOnce = 16
+	var workers errgroup.Group
+	workers.SetLimit(atOnce)
+	errs := make([]error, len(hosts))
+	for i, h := range hosts {
+		workers.Go(func() error {
+			errs[i] = work(h)
+			return nil
+		})
+	}
+	_ = workers.Wait() // Each has its own error.
+	return errors.Join(errs...)
+}
+
+// inTurn makes a step for each of some hosts, one after the other.
+func (r *run) inTurn(action string, hosts []*host, work func(*host) error) (err error) {
+	for i := 0; i < len(hosts) && err == nil; i++ {
+		err = r.Step(fmt.Sprintf(action, hosts[i]), func() error { return work(hosts[i]) })
+	}
+	return err
+}
+
+// nodes returns the cluster's Nodes by name, and whether it has the agent.
+func (r *run) nodes(ctx context.Context) (nodes map[string]*corev1.Node, agent bool, err error) {
+	answers, err := r.script(ctx, r.leader(), "nodes", nil)
+	var list corev1.NodeList
+	if err == nil {
+		err = json.Unmarshal([]byte(answers["nodes"]), &list)
+	}
+	nodes = map[string]*corev1.Node{}
+	for i, n := range list.Items {
+		nodes[n.Name] = &list.Items[i]
+	}
+	if err != nil {
+		err = fmt.Errorf("list the nodes from %s: %w", r.leader(), err)
+	}
+	return nodes, answers["agent"] != "", err
+}
+
+// lines joins texts so that a shell's read sees each.
+func lines(texts ...string) string {
+	var joined strings.Builder
+	for _, text := range texts {
+		joined.WriteString(text + "\n")
+	}
+	return joined.String()
+}

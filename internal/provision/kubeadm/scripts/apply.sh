@@ -1,0 +1,1 @@
+within 120 kubectl apply --server-side --force-conflicts --field-manager slipway-driver -f manifests

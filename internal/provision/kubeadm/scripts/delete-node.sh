@@ -1,0 +1,1 @@
+within 120 kubectl delete node --ignore-not-found "$(cat node)"

@@ -1,0 +1,1 @@
+kubectl patch node "$(cat node)" --type merge --patch-file patch

@@ -1,0 +1,45 @@
+# Tells all that the driver goes by. It changes nothing.
+exec 2> /dev/null
+set +e
+for program in systemctl ip ss curl sha256sum; do has "$program" || echo "$program"; done | tell missing
+[ -d /run/systemd/system ] && echo yes | tell systemd
+uname -m | tell arch
+uname -n | tell hostname
+(. /etc/os-release && echo "$ID ${ID_LIKE:-}") | tell os
+nproc | tell cpus
+sed -n 's/^MemTotal: *\([0-9]*\).*/\1/p' /proc/meminfo | tell memory
+sed -n 2p /proc/swaps | tell swap
+date +%s | tell clock
+ip -o address show scope global | tr -s ' ' | cut -d ' ' -f 4 | cut -d / -f 1 | tell addresses
+ip -o route get 192.0.2.1 | sed -n 's/.* src \([^ ]*\).*/\1/p' | tell outbound
+ss -Hltn | tr -s ' ' | cut -d ' ' -f 4 | sed 's/.*://' | tell ports
+readlink /etc/localtime | sed 's,.*zoneinfo/,,' | tell zone
+[ -f "/usr/share/zoneinfo/$(cat zone)" ] && echo yes | tell zone-known
+for unit in kubelet containerd slipway-relay; do systemctl -q is-active "$unit" && echo "$unit"; done | tell active
+systemctl cat systemd-timesyncd > /dev/null && echo yes | tell timesyncd
+for file in /etc/chrony/chrony.conf /etc/chrony.conf; do
+  has chronyd && [ -e "$file" ] && echo "$file" | tell chrony && original "$file" | tell chrony.conf
+done
+
+tell owner < "$state/owner"
+[ -e /etc/kubernetes/kubelet.conf ] && echo yes | tell node
+for mark in "$state"/marks/*; do
+  sums=$state/${mark##*/}.sums
+  if [ ! -e "$sums" ] || sha256sum --status --check "$sums"; then tell "mark.${mark##*/}" < "$mark"; fi
+done
+tell pending < "$state/pending"
+[ -e "$state/files" ] && while IFS= read -r path; do
+  printf '%s %s %s\n' "$(sha256sum < "$path" | cut -c 1-64)" "$(stat -c %a "$path")" "$path"
+done < "$state/files" | tell files
+
+has containerd && echo yes | tell containerd
+original /etc/containerd/config.toml | tell containerd.toml
+kubeadm version -o short | tell kubeadm
+kubeadm config images list --kubernetes-version "$(kubeadm version -o short)" --image-repository "$(cat repository)" | grep /pause: | tell pause
+systemctl -q is-active containerd && ctr images ls -q | tell images
+sed -n 's/.*image: .*kube-apiserver:v//p' /etc/kubernetes/manifests/kube-apiserver.yaml | tell apiserver
+if [ -e "$KUBECONFIG" ]; then
+  tell kubeconfig < "$KUBECONFIG"
+  cat /etc/kubernetes/pki/*.crt /etc/kubernetes/pki/etcd/*.crt | tell certificates
+fi
+exit 0

@@ -1,0 +1,194 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/engine"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// profileGroup holds the manifests that a profile gives the cluster itself. The name of no template's group can start so.
+const profileGroup = "_profile"
+
+// readProfiles completes the profiles among the documents, and notes what is wrong with them.
+func (f *Fleet) readProfiles(set *document.Set) {
+	stored := document.Only[*document.Profile](f.Stored.Documents)
+	for _, doc := range set.Profiles {
+		var before document.ProfileSpec
+		if i := slices.IndexFunc(stored, func(old *document.Profile) bool { return old.Metadata.Name == doc.Metadata.Name }); i >= 0 {
+			before = stored[i].Spec
+		}
+		if f.stated[doc.Metadata.Name] = true; doc.Node != nil {
+			profile.Unmask(doc, before, f.env.Generate == nil)
+			_, mistakes := compilePatches(doc.Spec.Patches)
+			doc.Problems.Merge(slices.Concat(mistakes, blueprint.CheckSettings(doc.Node.Get("spec"))).In("profile " + doc.Metadata.Name))
+		}
+	}
+	f.Wholes = set.Wholes()
+	f.Profiles = profile.NewLibrary(slices.Concat(f.Stored.Documents, f.Wholes), f.Stored.ProfileStates, f.env.Profiles, f.env.Key, f.env.Validator)
+	for _, doc := range set.Secrets {
+		f.problems.Merge(doc.Problems)
+	}
+	for _, doc := range set.Profiles {
+		f.problems.Merge(doc.Problems)
+	}
+	if len(set.Profiles)+len(set.Secrets) == 0 || f.problems.Failed() {
+		return
+	}
+	for _, name := range f.Profiles.Names() {
+		for _, p := range f.Profiles.Resolve(name).Problems {
+			f.problems.Warn(p.Position, p.Field, "profile %s is not ready, so no cluster can choose it: %s", name, p.Message)
+		}
+	}
+}
+
+// Passwords returns the keys that any template takes as passwords.
+func (f *Fleet) Passwords() profile.Passwords { return profile.PasswordsOf(f.documents) }
+
+// follows reports whether the documents state a cluster's profile, or the default that fills it in.
+// Only then does the cluster take new values and patches: until an edit's rollout has reached it, no other change may carry that along.
+func (f *Fleet) follows(pin profile.Pin) bool {
+	return f.stated[pin.Of()] || f.stated[document.DefaultProfile]
+}
+
+func (f *Fleet) overlayChanges(spec *Spec) bool {
+	if !f.follows(spec.Profile) {
+		return false
+	}
+	now := f.Profiles.Resolve(spec.Profile.Name)
+	return now != nil && now.Overlay != spec.Profile.Overlay
+}
+
+// takeProfile decides what the cluster has of its profile. It takes a snapshot when it is new, changes profile, or is refreshed.
+func (c *Cluster) takeProfile() {
+	f, name, at := c.fleet, c.written.Spec.Profile, c.written.At("spec", "profile")
+	if name == document.DefaultProfile {
+		name = ""
+	}
+	c.Spec.Profile.Name = name
+	fresh := c.Prior == nil || c.Prior.Profile.Name != name || f.env.Refresh[c.Spec.Name]
+	if !fresh {
+		c.Spec.Profile = c.Prior.Profile
+	}
+	if fresh || f.follows(c.Spec.Profile) {
+		switch now := f.Profiles.Resolve(name); {
+		case now == nil:
+			c.problems.Add(at, "spec.profile", "no profile %q%s", name, problem.Suggest(name, f.Profiles.Names()))
+		case now.Document.Problems.Failed():
+			c.problems.Add(at, "spec.profile", "profile %s has errors", now.Of())
+		case !fresh:
+			c.Spec.Profile.Overlay = now.Overlay
+		case now.Problems.Failed():
+			c.problems.Add(at, "spec.profile", "profile %s is not ready: %s", now.Of(), now.Problems[0].Error())
+		default:
+			c.Spec.Profile = now.Pin
+		}
+	}
+	pin := c.Spec.Profile
+	if pin.Platform && len(validation.IsDNS1123Label(c.Spec.Name)) > 0 {
+		c.problems.Add(at, "spec.profile", "profile %s has platform manifests, which go to a namespace named after the cluster; take the dots out of its name", pin.Of())
+	}
+	c.snapshot, c.overlay = f.Profiles.State(pin.Snapshot), f.Profiles.State(pin.Overlay)
+	if _, known := f.patches[pin.Overlay]; !known {
+		f.patches[pin.Overlay], _ = compilePatches(c.overlay.Patches) // Its mistakes are the profile's.
+		for i := range f.patches[pin.Overlay] {
+			f.patches[pin.Overlay][i].shared = true
+		}
+	}
+	c.patches = slices.Concat(f.patches[pin.Overlay], c.patches)
+}
+
+// profileData returns .Profile, made afresh because a body may change it.
+func (c *Cluster) profileData() map[string]any {
+	data := map[string]any{}
+	if c.Version.checker.MayRead("Profile") || len(c.groups) > 0 {
+		for _, setting := range c.snapshot.Settings.Children() {
+			if data[setting.Key] = setting.Exact(); setting.Key == "license" && setting.Text != "" {
+				data[setting.Key] = form.Secret(setting.Text)
+			}
+		}
+	}
+	return data
+}
+
+// addProfileManifests adds a group that is created once, after all others; and a section for the management cluster.
+func (c *Cluster) addProfileManifests(b *builder, result *revision.Revision) {
+	read := func(all []profile.Manifests) (documents []engine.Document) {
+		for _, m := range all {
+			some, _ := m.Documents(c.Spec.Name) // The profile was ready.
+			documents = append(documents, some...)
+		}
+		return documents
+	}
+	if len(c.snapshot.Client) > 0 {
+		group := revision.Section{Name: profileGroup, Mode: revision.Once}
+		for _, other := range result.Groups {
+			group.DependsOn = append(group.DependsOn, other.Name)
+		}
+		result.Groups = append(result.Groups, b.section(group, read(c.snapshot.Client), true))
+	}
+	if documents := read(c.snapshot.Platform); documents != nil {
+		section := revision.Section{Name: revision.PlatformSection}
+		for _, doc := range documents { // No patch applies, since one could lead out of the namespace.
+			root := doc.Root.With("metadata", doc.Root.Get("metadata").With("namespace", tree.Text(c.Spec.Name))).Sorted()
+			if object, ok := b.object(doc, root, false); ok {
+				section.Objects = append(section.Objects, object)
+			}
+		}
+		result.Infrastructure = append(result.Infrastructure, section)
+	}
+}
+
+// profileNotices tells what a new snapshot changes, which no object need show.
+func (c *Cluster) profileNotices() (notices []string) {
+	was, is := c.Prior.Profile, c.Spec.Profile
+	switch {
+	case was.Name != is.Name:
+		notices = append(notices, "the profile changes from "+was.Of()+" to "+is.Of())
+	case was.Snapshot == "" && is.Snapshot != "":
+		notices = append(notices, "it takes the settings of profile "+is.Of())
+	}
+	if was.Snapshot == is.Snapshot || was.Snapshot == "" {
+		return notices
+	}
+	leaves := func(settings *tree.Node) map[string]string {
+		texts := map[string]string{}
+		var walk func(*tree.Path, *tree.Node)
+		walk = func(path *tree.Path, node *tree.Node) {
+			if node.Kind != tree.Map {
+				texts[path.String()] = string(node.AppendJSON(nil))
+				return
+			}
+			for _, item := range node.Items {
+				walk(&tree.Path{Parent: path, Key: item.Key}, item)
+			}
+		}
+		walk(nil, settings)
+		return texts
+	}
+	before, after := leaves(c.fleet.Profiles.State(was.Snapshot).Settings), leaves(c.snapshot.Settings)
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		const longest = 160
+		switch from, to := cmp.Or(before[path], "nothing"), cmp.Or(after[path], "nothing"); {
+		case from == to:
+		case path == "license" || len(from)+len(to) > longest:
+			notices = append(notices, "its profile's "+path+" changes")
+		default:
+			notices = append(notices, fmt.Sprintf("its profile's %s changes from %s to %s", path, from, to))
+		}
+	}
+	return notices
+}
