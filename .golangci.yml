@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
+  build-tags: [hosts]
 
 linters:
   default: standard
@@ -42,51 +43,58 @@ linters:
       # layer and those below it, and denies them the layer above.
       rules:
         below-cli:
-          files: ["**/internal/{server,api,jobs,agent,fleet,client,store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{server,api,jobs,agent,fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
-          files: ["**/internal/{api,jobs,agent,fleet,client,store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{api,jobs,agent,fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server$
         below-doors:
-          files: ["**/internal/{fleet,client,store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/api$
             - pkg: github.com/slipway-fleet/slipway/internal/jobs$
             - pkg: github.com/slipway-fleet/slipway/internal/agent$
         below-use-cases:
-          files: ["**/internal/{store,auth,seal,kube,folder,generate,explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/fleet$
             - pkg: github.com/slipway-fleet/slipway/internal/client$
         below-adapters:
-          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/store$
-            - pkg: github.com/slipway-fleet/slipway/internal/auth$
             - pkg: github.com/slipway-fleet/slipway/internal/seal$
+            - pkg: github.com/slipway-fleet/slipway/internal/provision
+            - pkg: github.com/slipway-fleet/slipway/internal/image$
+            - pkg: github.com/slipway-fleet/slipway/internal/relay$
             - pkg: github.com/slipway-fleet/slipway/internal/kube$
             - pkg: github.com/slipway-fleet/slipway/internal/folder$
             - pkg: github.com/slipway-fleet/slipway/internal/generate$
         below-wire:
-          files: ["**/internal/{plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/explain$
             - pkg: github.com/slipway-fleet/slipway/internal/wire$
         below-plan:
-          files: ["**/internal/{render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/plan$
             - pkg: github.com/slipway-fleet/slipway/internal/expect$
         below-render:
-          files: ["**/internal/{engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/render$
             - pkg: github.com/slipway-fleet/slipway/internal/rollout$
             - pkg: github.com/slipway-fleet/slipway/internal/sheet$
+        below-profiles:
+          files: ["**/internal/{engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/profile$
+            - pkg: github.com/slipway-fleet/slipway/internal/blueprint$
         below-parts:
-          files: ["**/internal/{revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/engine$
             - pkg: github.com/slipway-fleet/slipway/internal/patch$
@@ -94,16 +102,16 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/inventory$
             - pkg: github.com/slipway-fleet/slipway/internal/health$
         below-documents:
-          files: ["**/internal/{form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/revision$
             - pkg: github.com/slipway-fleet/slipway/internal/document$
         below-form:
-          files: ["**/internal/{tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/form$
         pure-core:
-          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel}/*", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -113,7 +121,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel)/
+        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|profile|blueprint|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel|auth)/
 
 formatters:
   enable: [gofmt, goimports]

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -80,7 +81,7 @@ func (s *server) admit(pattern string) func(huma.Context, func(huma.Context)) {
 // that could be guessed. Random tokens still work from there, so whoever shares a proxy with a guesser is not locked out.
 func (s *server) authenticate(ctx context.Context, given fleet.Credentials) (*fleet.Fleet, error) {
 	tooMany := s.failures.tooMany(given.Address, s.Fleet.Now())
-	if tooMany && auth.KindOf(given.Token) == "" {
+	if tooMany && seal.TokenKind(given.Token) == "" {
 		return nil, tooManyFailures()
 	}
 	f, err := s.Fleet.Authenticate(ctx, given)

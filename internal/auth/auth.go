@@ -1,13 +1,7 @@
-// Package auth says who is calling and what they may do. Tokens are stored only as hashes.
+// Package auth says who is calling and what they may do.
 package auth
 
-import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // DefaultWorkspace is there from the start.
 const DefaultWorkspace = "default"
@@ -50,25 +44,4 @@ func (c Caller) MayPlan(right Right) bool {
 		return slices.Contains(c.Global, Admin)
 	}
 	return slices.ContainsFunc(slices.Concat(c.Roles, c.Global), func(role Role) bool { return role.gives(right) })
-}
-
-const tokenPrefix = "slipway_"
-
-// NewToken returns a token with 130 random bits. Its prefix lets secret scanners find it.
-func NewToken(kind string) string { return tokenPrefix + kind + "_" + strings.ToLower(rand.Text()) }
-
-// KindOf returns the kind that NewToken was given, or "" for a token that a person has chosen, and another may guess.
-func KindOf(token string) string {
-	const randomLetters = 26
-	rest, ours := strings.CutPrefix(token, tokenPrefix)
-	if kind, random, _ := strings.Cut(rest, "_"); ours && len(random) == randomLetters {
-		return kind
-	}
-	return ""
-}
-
-// Hash returns what is stored of a token. Tokens are random, so a fast hash is enough.
-func Hash(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	return hex.EncodeToString(sum[:])
 }

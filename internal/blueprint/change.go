@@ -74,8 +74,8 @@ func Steps(built, next *Blueprint) (steps []string) {
 	add(differs(built.SSH, next.SSH), "check that the new SSH settings reach every host")
 	add(differs(built.hostSettings(), next.hostSettings()), "apply the new settings of the operating system and containerd to every host")
 	add(built.Version != next.Version, "upgrade from %s to %s, draining one node at a time: %s", built.Version, next.Version, strings.Join(addresses(slices.Concat(planes, workers)), ", then "))
-	add(differs(built.Cluster, next.Cluster), "apply the new settings to the control planes, one at a time; one that does not come back gets its old ones")
 	add(differs([]any{built.Kubelet, built.Init, built.Join}, []any{next.Kubelet, next.Init, next.Join}), "restart each kubelet with its new settings, one at a time")
+	add(differs(built.Cluster, next.Cluster), "apply the new settings to the control planes, one at a time; one that does not come back gets its old ones")
 	add(differs(built.Proxy, next.Proxy) && !next.Cluster.Proxy.Disabled, "restart kube-proxy with its new settings")
 	planes, workers = split(joining, func(h Host) bool { return h.Role == ControlPlane })
 	add(len(planes) > 0, "join %s to the control plane and etcd, one at a time", names(planes))
@@ -84,6 +84,7 @@ func Steps(built, next *Blueprint) (steps []string) {
 	for _, h := range leaving {
 		add(true, "drain host %s, take it out of %s, and reset it", h.Host, map[Role]string{ControlPlane: "etcd and the cluster", Worker: "the cluster"}[h.Role])
 	}
+	add(steps == nil, "check the hosts, and set right what is not as it was built")
 	return next.hide(steps, built)
 }
 

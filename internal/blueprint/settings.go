@@ -42,7 +42,7 @@ func (r *reader) refuseRest(node *tree.Node, honoured ...string) {
 func (r *reader) readHostSettings() {
 	var s document.ProfileSettings
 	if r.settings != nil {
-		tree.Decode(r.settings, &s) // Its mistakes are the profile's own, and have been reported.
+		_ = tree.Decode(r.settings, &s) // Its mistakes are the profile's own, and have been reported.
 	}
 	at := r.settings.Where
 	r.TimeZone, r.NTP, r.Node = r.settings.TextOf("time_zone"), s.NTPServers, *cmp.Or(s.Node, &document.NodeSettings{})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -31,10 +32,10 @@ func (f *Fleet) Authenticate(ctx context.Context, given Credentials) (*Fleet, er
 	if given.Token == "" {
 		return nil, refuse(ErrUnauthenticated, "a token is required; send it as Authorization: Bearer TOKEN")
 	}
-	by := auth.Caller{Token: auth.Hash(given.Token), Address: given.Address}
+	by := auth.Caller{Token: seal.TokenHash(given.Token), Address: given.Address}
 	identify := func(tx *store.Tx) error { return identify(tx, &by, given.Workspace) }
 	var err error
-	if auth.KindOf(given.Token) == agentKind {
+	if seal.TokenKind(given.Token) == agentKind {
 		err = f.peek(ctx, identify)
 	} else {
 		err = f.store.Peek(ctx, f.scope(), identify)

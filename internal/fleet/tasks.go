@@ -126,6 +126,11 @@ func (f *Fleet) Retry(ctx context.Context, name string, options wire.TaskOptions
 		case state == wire.DeletionFailed:
 			return c.destroy(stored, options)
 		case state.Failed():
+			tasks, err := c.Tasks(stored.ID)
+			if err != nil {
+				return nil, err
+			}
+			options.RenewCertificates = tasks[len(tasks)-1].RenewCertificates
 			return c.converge(stored, c.by.Name, options)
 		case state.Settled() && stored.Machines.PlatformFailure != "":
 			stored.Machines.PlatformFailure = ""

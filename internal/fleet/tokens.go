@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -35,7 +36,7 @@ func (f *Fleet) HasAdmin(ctx context.Context) (bool, error) {
 // SetAdminToken makes a token the first admin's only one.
 func (f *Fleet) SetAdminToken(ctx context.Context, secret string) error {
 	return f.write(ctx, auth.Govern, func(c *change) error {
-		if known, err := c.Token(auth.Hash(secret)); err == nil && known.Name == firstAdmin {
+		if known, err := c.Token(seal.TokenHash(secret)); err == nil && known.Name == firstAdmin {
 			return nil // Every replica does this at each start.
 		}
 		_, err := c.RevokeNamed(auth.Everywhere, firstAdmin)
@@ -86,7 +87,7 @@ func showToken(t store.Token) wire.AccessToken {
 // NewToken makes a token that has some roles in the workspace, or everywhere.
 func (f *Fleet) NewToken(ctx context.Context, global bool, request wire.AccessToken) (*wire.AccessToken, error) {
 	workspace, right := f.managed(global)
-	now, secret := f.Now().UTC().Truncate(time.Second), auth.NewToken("token")
+	now, secret := f.Now().UTC().Truncate(time.Second), seal.NewToken("token")
 	token := store.Token{
 		Name: request.Name, Workspace: workspace, Roles: request.Roles, PlanOnly: request.PlanOnly,
 		CreatedAt: now, ExpiresAt: cmp.Or(request.ExpiresAt, now.Add(tokenLife)),
@@ -124,7 +125,7 @@ func (f *Fleet) RevokeToken(ctx context.Context, global bool, name string) error
 
 // SignIn starts a session for a user whom the sign-in provider has vouched for.
 func (f *Fleet) SignIn(ctx context.Context, name string, groups []string, address string) (*wire.AccessToken, error) {
-	secret, token := auth.NewToken("session"), store.Token{Name: userName(name), Session: true, Groups: groups, ExpiresAt: f.Now().Add(sessionLife)}
+	secret, token := seal.NewToken("session"), store.Token{Name: userName(name), Session: true, Groups: groups, ExpiresAt: f.Now().Add(sessionLife)}
 	shown := showToken(token)
 	shown.Token = secret
 	return &shown, f.write(ctx, auth.Govern, func(c *change) error {
@@ -148,7 +149,7 @@ func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
 // NewAgentToken makes a token that is good for one cluster. Earlier ones stay
 // good unless they are revoked, so that an agent can change over without a gap.
 func (f *Fleet) NewAgentToken(ctx context.Context, name string, request wire.TokenRequest) (*wire.Token, error) {
-	token := &wire.Token{Token: auth.NewToken(agentKind), URL: f.URL.String(), CABundle: f.CABundle}
+	token := &wire.Token{Token: seal.NewToken(agentKind), URL: f.URL.String(), CABundle: f.CABundle}
 	return token, f.changeCluster(ctx, auth.Reveal, name, func(c *change, stored *store.Cluster) (err error) {
 		if request.RevokeOthers || request.Rebind {
 			if err := f.May(auth.Change); err != nil {

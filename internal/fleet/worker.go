@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -151,14 +152,14 @@ func (w *worker) save(ctx context.Context, machines provision.Machines) error {
 func (w *worker) agentToken(ctx context.Context, current string) (*wire.Token, error) {
 	token := &wire.Token{Token: current, URL: w.URL.String(), CABundle: w.CABundle}
 	return token, w.holding(ctx, func(c *change) error {
-		if _, err := c.Token(auth.Hash(current)); !errors.Is(err, store.ErrNotFound) {
+		if _, err := c.Token(seal.TokenHash(current)); !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 		stored, err := c.ClusterByID(w.clusterID)
 		if err != nil {
 			return err
 		}
-		token.Token = auth.NewToken(agentKind)
+		token.Token = seal.NewToken(agentKind)
 		return errors.Join(c.SaveToken(token.Token, store.Token{Name: agentName(stored), Workspace: c.Workspace, Cluster: stored.ID}), c.audit("make agent token", "cluster", stored.Spec.Name))
 	})
 }

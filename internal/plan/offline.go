@@ -23,7 +23,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	before := render.Prepare(old, render.Stored{}, env)
 	for _, c := range before.Clusters {
 		if c.HasMachines() { // That settles the version which it is pinned to.
-			c.Render(ctx)
+			_, _ = c.Render(ctx)
 		}
 	}
 	stored := before.AsStored()

@@ -146,7 +146,7 @@ func (l *Library) keep(state *State) string {
 func fill(spec, under document.ProfileSpec) document.ProfileSpec {
 	filled := document.ProfileSpec{Values: spec.Values, CustomManifests: spec.CustomManifests, Patches: spec.Patches}
 	var nowhere problem.Position
-	tree.Decode(tree.From(spec.ProfileSettings, nowhere).Over(tree.From(under.ProfileSettings, nowhere)), &filled.ProfileSettings) // Both were decoded before.
+	_ = tree.Decode(tree.From(spec.ProfileSettings, nowhere).Over(tree.From(under.ProfileSettings, nowhere)), &filled.ProfileSettings) // Both were decoded before.
 	for _, value := range under.Values.Children() {
 		if filled.Values.Get(value.Key).Absent() {
 			filled.Values = filled.Values.With(value.Key, value)

@@ -1,4 +1,4 @@
-// Package seal compresses and encrypts what is stored.
+// Package seal compresses and encrypts what is stored, and makes tokens, which are stored only as hashes.
 package seal
 
 import (

@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -147,7 +146,7 @@ func (d *data) ensureAdmin(ctx context.Context, f *fleet.Fleet) error {
 	if has, err := f.HasAdmin(ctx); has || err != nil {
 		return err
 	}
-	token, file := auth.NewToken("admin"), d.path("admin-token")
+	token, file := seal.NewToken("admin"), d.path("admin-token")
 	if err := write(file, []byte(token+"\n")); err != nil {
 		return err
 	}

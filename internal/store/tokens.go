@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/seal"
 )
 
 // The values of the column role that are no roles.
@@ -34,7 +35,7 @@ func (t *Tx) SaveToken(secret string, token Token) error {
 	for _, role := range token.Roles {
 		roles = append(roles, string(role))
 	}
-	hash, groups := auth.Hash(secret), any(nil)
+	hash, groups := seal.TokenHash(secret), any(nil)
 	if token.Session {
 		roles, groups = []string{sessionToken}, t.seal("groups "+hash, token.Groups)
 	} else if token.Cluster != "" {

@@ -32,14 +32,15 @@ type site struct {
 	started time.Time
 }
 
+// cluster is the one cluster of every test.
+const cluster = "oslo-1"
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
 	return value
 }
-
-func address(host int) string { return fmt.Sprint("10.77.0.", 10+host) }
 
 func newSite(t *testing.T, hosts ...int) *site {
 	t.Helper()
@@ -73,7 +74,7 @@ func newSite(t *testing.T, hosts ...int) *site {
 // postMortem prints the logs. With LAB_KEEP set it then leaves the hosts up, until the test is interrupted or times out.
 func (s *site) postMortem() {
 	ctx := context.Background()
-	for _, args := range [][]string{{"cluster", "tasks", "oslo-1"}, {"cluster", "logs", "oslo-1"}, {"describe", "cluster", "oslo-1"}} {
+	for _, args := range [][]string{{"cluster", "tasks", cluster}, {"cluster", "logs", cluster}, {"describe", "cluster", cluster}} {
 		out, _ := s.Command(ctx, args...).CombinedOutput()
 		fmt.Printf("$ slipway %s\n%s\n", strings.Join(args, " "), out)
 	}
@@ -157,20 +158,20 @@ func (s *site) eventually(what string, within time.Duration, holds func() bool) 
 	}
 }
 
-func (s *site) status(cluster string) wire.ClusterStatus {
+func (s *site) status() wire.ClusterStatus {
 	var c wire.Cluster
 	s.ok(json.Unmarshal([]byte(s.slipway("get", "cluster", cluster, "-o", "json")), &c))
 	return c.Status
 }
 
-func (s *site) tasks(cluster string) []wire.Task {
+func (s *site) tasks() []wire.Task {
 	var list wire.List[wire.Task]
 	s.ok(json.Unmarshal([]byte(s.slipway("cluster", "tasks", cluster, "-o", "json")), &list))
 	return list.Items
 }
 
 // kubectl only looks, with the kubeconfig that Slipway hands out. It returns a failure as text.
-func (s *site) kubectl(cluster string, args ...string) string {
+func (s *site) kubectl(args ...string) string {
 	config := s.write(filepath.Join(s.Dir, "kubeconfig"), s.slipway("cluster", "kubeconfig", cluster))
 	args = append([]string{"--kubeconfig", config, "--cache-dir", config + ".cache", "--request-timeout", "10s"}, args...)
 	out, _ := exec.Command(filepath.Join(os.Getenv("LAB"), "bundle/v1.34.3/amd64/bin/kubectl"), args...).CombinedOutput()
@@ -178,7 +179,7 @@ func (s *site) kubectl(cluster string, args ...string) string {
 }
 
 // awaitNodes waits until the cluster has just these hosts as nodes, all ready at a version.
-func (s *site) awaitNodes(cluster, version string, hosts ...int) {
+func (s *site) awaitNodes(version string, hosts ...int) {
 	s.t.Helper()
 	var want, got string
 	for _, host := range hosts {
@@ -190,7 +191,7 @@ func (s *site) awaitNodes(cluster, version string, hosts ...int) {
 		}
 	}()
 	s.eventually("the nodes are "+want, 2*time.Minute, func() bool {
-		got = s.kubectl(cluster, "get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status};{end}`)
+		got = s.kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status};{end}`)
 		return got == want
 	})
 }

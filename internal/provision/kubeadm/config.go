@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -63,10 +64,13 @@ func (r *run) registration(h *host, kind string, settings blueprint.Registration
 func (r *run) initConfig(h *host, version string, more object) string {
 	own := object{"localAPIEndpoint": object{"advertiseAddress": h.Address}}
 	maps.Copy(own, more)
-	return yamlOf(
-		r.registration(h, "InitConfiguration", r.want.Init, own),
-		documentOf(kubeadmAPI, "ClusterConfiguration", r.want.Cluster, object{"kubernetesVersion": "v" + version}),
-		documentOf("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", r.want.Kubelet, object{"cgroupDriver": r.want.CgroupDriver()}),
+	cluster := documentOf(kubeadmAPI, "ClusterConfiguration", r.want.Cluster, object{"kubernetesVersion": "v" + version})
+	kubelet := documentOf("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", r.want.Kubelet, object{"cgroupDriver": r.want.CgroupDriver()})
+	if !controlPlane(h) { // No phase runs where kubeadm finds a CA without its key, and the kubelet's phase needs none.
+		trust := within(kubelet, "authentication", "x509")
+		cluster["certificatesDir"], trust["clientCAFile"] = "/run/slipway-no-certificates", cmp.Or[any](trust["clientCAFile"], "/etc/kubernetes/pki/ca.crt")
+	}
+	return yamlOf(r.registration(h, "InitConfiguration", r.want.Init, own), cluster, kubelet,
 		documentOf("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", r.want.Proxy, nil))
 }
 

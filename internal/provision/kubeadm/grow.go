@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -15,12 +17,26 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
 )
 
-// prepareAndFound gives every host its programs, settings and images. In a new cluster the first control plane starts as soon as it has its own.
+// prepareAndFound gives every host its programs, settings and images. In a new cluster the first control plane starts as
+// soon as it has its own. A bundle goes to that one first, since all share the server's network and the others have time to spare.
 func (r *run) prepareAndFound(ctx context.Context) error {
-	founder, founding := r.pick(staying, controlPlane)[0], r.built == nil
-	return together(r.pick(staying), func(h *host) error {
-		err := r.Step("prepare "+h.String(), func() error { return r.prepare(ctx, h) })
-		if err != nil || !founding || h != founder {
+	hosts, founder := r.pick(staying), r.pick(staying, controlPlane)[0]
+	prepare := func(h *host) error { return r.Step("prepare "+h.String(), func() error { return r.prepare(ctx, h) }) }
+	if r.built != nil {
+		return together(hosts, prepare)
+	}
+	prepareFounder := sync.OnceValue(func() error { return prepare(founder) })
+	if r.want.Packages.Bundle {
+		if err := prepareFounder(); err != nil {
+			return err
+		}
+	}
+	others := slices.DeleteFunc(hosts, func(h *host) bool { return h == founder })
+	return together(append([]*host{founder}, others...), func(h *host) error {
+		if h != founder {
+			return prepare(h)
+		}
+		if err := prepareFounder(); err != nil {
 			return err
 		}
 		return r.Step("start the control plane on "+h.String(), func() error { return r.found(ctx, h) })
@@ -28,7 +44,7 @@ func (r *run) prepareAndFound(ctx context.Context) error {
 }
 
 func (r *run) prepare(ctx context.Context, h *host) (err error) {
-	parts := []func(context.Context, *host) error{r.loadPrograms, r.loadRelay, r.probe, r.configure, r.loadBundled, r.loadAgent}
+	parts := []func(context.Context, *host) error{r.loadPrograms, r.loadRelay, r.probe, r.configure, r.loadImages}
 	for i := 0; i < len(parts) && err == nil; i++ {
 		err = parts[i](ctx, h)
 	}

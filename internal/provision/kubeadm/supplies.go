@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
 )
 
@@ -98,18 +100,25 @@ func (r *run) install(ctx context.Context, h *host, programs ...string) error {
 	}), "/usr/bin")
 }
 
-func (r *run) uploadAll(ctx context.Context, h *host, files []string, folder string) (err error) {
-	for i := 0; i < len(files) && err == nil; i++ {
-		err = reading(files[i], func(content io.Reader, size int64) error {
-			return r.upload(ctx, h, path.Join(folder, filepath.Base(files[i])), content, size)
+// streams is how many files go to one host at a time. sshd allows a connection ten.
+const streams = 4
+
+func (r *run) uploadAll(ctx context.Context, h *host, files []string, folder string) error {
+	var uploads errgroup.Group
+	uploads.SetLimit(streams)
+	for _, file := range files {
+		uploads.Go(func() error {
+			return reading(file, func(content io.Reader, size int64) error {
+				return r.upload(ctx, h, path.Join(folder, filepath.Base(file)), content, size)
+			})
 		})
 	}
-	return err
+	return uploads.Wait()
 }
 
 func (r *run) upload(ctx context.Context, h *host, to string, content io.Reader, size int64) error {
 	r.Log(h.Host.Host, "uploading %s", to)
-	_, err := r.feed(ctx, h, "upload", remote.Values{"path": to, "size": strconv.FormatInt(size, 10)}, content)
+	_, err := r.feed(ctx, h, "upload", remote.Values{"shared": "", "path": to, "size": strconv.FormatInt(size, 10)}, content)
 	return err
 }
 
@@ -128,37 +137,40 @@ func reading(name string, read func(content io.Reader, size int64) error) error 
 
 func (r *run) load(ctx context.Context, h *host, file string, values remote.Values) error {
 	r.Log(h.Host.Host, "loading the image in %s", filepath.Base(file))
+	values["shared"] = ""
 	return reading(file, func(content io.Reader, _ int64) error {
 		_, err := r.feed(ctx, h, "import", values, content)
 		return err
 	})
 }
 
-// loadBundled gives a host the bundle's images, once for each version.
-func (r *run) loadBundled(ctx context.Context, h *host) error {
-	files := r.bundled(h, "images", ".tar")
-	if controlPlane(h) {
-		files = append(files, r.bundled(h, "images/control-plane", ".tar")...)
-	}
-	mark := digest(files)
-	if !r.want.Packages.Bundle || files == nil || h.facts["mark.images"] == mark {
-		return nil
-	}
-	for _, file := range files {
-		if err := r.load(ctx, h, file, remote.Values{"keep": r.want.Cluster.ImageRepository + "/"}); err != nil {
-			return err
-		}
-	}
-	return r.do(ctx, h, "record", remote.Values{"mark.images": mark})
-}
-
-// loadAgent gives a control plane the agent's image.
-func (r *run) loadAgent(ctx context.Context, h *host) error {
+// loadImages gives a control plane the agent's image, and any host the bundle's, once for each version.
+func (r *run) loadImages(ctx context.Context, h *host) error {
 	agent, err := r.Images.For(h.facts.arch())
-	if err != nil || !controlPlane(h) || h.facts.lists("images", agent.Alias) {
+	if err != nil {
 		return err
 	}
-	return r.load(ctx, h, agent.File, remote.Values{"name": agent.Name, "alias": agent.Alias, "keep": agent.Alias})
+	var loads errgroup.Group
+	loads.SetLimit(streams)
+	files := r.bundled(h, "images", ".tar")
+	if controlPlane(h) {
+		if files = append(r.bundled(h, "images/control-plane", ".tar"), files...); !h.facts.lists("images", agent.Alias) {
+			loads.Go(func() error {
+				return r.load(ctx, h, agent.File, remote.Values{"name": agent.Name, "alias": agent.Alias, "keep": agent.Alias})
+			})
+		}
+	}
+	mark := digest(files)
+	if !r.want.Packages.Bundle || h.facts["mark.images"] == mark {
+		return loads.Wait()
+	}
+	for _, file := range files {
+		loads.Go(func() error { return r.load(ctx, h, file, remote.Values{"keep": r.want.Cluster.ImageRepository + "/"}) })
+	}
+	if err := loads.Wait(); err != nil {
+		return err
+	}
+	return r.do(ctx, h, "record", remote.Values{"mark.images": mark})
 }
 
 // loadRelay gives a host the program in the agent's image.

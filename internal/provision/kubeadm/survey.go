@@ -67,7 +67,12 @@ func (r *run) survey(ctx context.Context) error {
 		return err
 	}
 	unreachable := together(slices.DeleteFunc(slices.Clone(r.hosts), r.skips), func(h *host) error {
-		connection, err := dialer.Dial(ctx, h.Host.Host, func(line string) { r.Log(h.Host.Host, "%s", line) })
+		connection, err := dialer.Dial(ctx, h.Host.Host, func(line string) {
+			// kubeadm warns of these two, which are the driver's own doing.
+			if !strings.Contains(line, "controlPlaneEndpoint overrides bindPort") && !strings.Contains(line, "slipway-no-certificates") {
+				r.Log(h.Host.Host, "%s", line)
+			}
+		})
 		if err == nil {
 			h.remote = connection
 			err = r.probe(ctx, h)

@@ -20,11 +20,11 @@ import (
 
 // runner is the one command that runs scripts. No value is ever part of a command: each arrives on
 // standard input as a name and base64, and becomes a file in the script's folder. A dot ends them,
-// so that nothing runs on half of its values. Scripts take turns under a lock, and each runs to its end
-// even if the connection is lost, since the second cat goes on reading what the first can no longer pass on.
+// so that nothing runs on half of its values. Scripts take turns under a lock, unless they have a value named shared.
+// Each runs to its end even if the connection is lost, since the second cat goes on reading what the first can no longer pass on.
 const runner = `sh -c 'set -eu; umask 077; dir=$(mktemp -d "${TMPDIR:-/run}/slipway.XXXXXX"); trap "rm -rf \"$dir\"" EXIT; cd "$dir"; ` +
 	`while read -r name data && [ "$name" != . ]; do printf %s "$data" | base64 -d > "$name"; done; [ "$name" = . ]; ` +
-	`{ set +e; flock -o ../slipway.lock sh -eu script 2>&1 3> .answers; echo $? > .status; } | { cat >&2 || cat > /dev/null; }; ` +
+	`{ set +e; flock -o $([ ! -e shared ] || echo -s) ../slipway.lock sh -eu script 2>&1 3> .answers; echo $? > .status; } | { cat >&2 || cat > /dev/null; }; ` +
 	`cat .answers; exit "$(cat .status)"'`
 
 // longestScript bounds one script, with its wait for the one before.

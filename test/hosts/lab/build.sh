@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds, once, what the lab's hosts need in $LAB: a Debian root, and a bundle for each Kubernetes version.
-# It needs root, apt-get, micromamba, Go and a C compiler.
+# Builds, once, what the lab's hosts need in $LAB: a Debian root, a bundle for each Kubernetes version, and a mirror.
+# It needs root, apt-get, gpg, micromamba, Go and a C compiler.
 set -euo pipefail
 mkdir -p "${LAB:?}" && cd "$LAB"
 
@@ -97,6 +97,44 @@ END
   rmdir layer
 }
 
+# package NAME VERSION packs the folder of that name, and lists it in Packages.
+package() {
+  install -D /dev/stdin "$1/DEBIAN/control" <<< "$(printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: the lab\nDescription: for tests' "$1" "$2")"
+  dpkg-deb -Znone --build "$1" "$1.deb" && rm -r "$1"
+  { dpkg-deb --field "$1.deb"; printf 'Filename: %s\nSize: %s\nSHA256: %s\n\n' "$1.deb" "$(stat -c %s "$1.deb")" "$(sha256sum < "$1.deb" | cut -c 1-64)"; } >> Packages
+}
+
+# sign FOLDER INDEX FIELDS writes the InRelease of a folder.
+sign() { printf '%s\nDate: %s\nSHA256:\n %s %s %s\n' "$3" "$(date -Ru)" "$(sha256sum < "$1/$2" | cut -c 1-64)" "$(stat -c %s "$1/$2")" "$2" | gpg --clearsign > "$1/InRelease"; }
+
+# mirror has the layout of the official repositories, with packages of the lab's own programs.
+mirror() {
+  local root=$LAB/debian/root
+  export GNUPGHOME=$PWD/keys && mkdir -m 700 keys && gpg --batch --passphrase '' --quick-generate-key lab rsa3072 sign never
+  for version in 1.33.4 1.34.3; do (
+    mkdir -p "core:/stable:/v${version%.*}/deb" && cd "core:/stable:/v${version%.*}/deb"
+    install -D -m 644 /dev/stdin kubelet/lib/systemd/system/kubelet.service << 'END'
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=10
+[Install]
+WantedBy=multi-user.target
+END
+    for program in kubeadm kubelet kubectl; do
+      install -D -t "$program/usr/bin" "$LAB/bundle/v$version/amd64/bin/$program" && package "$program" "$version-1.1"
+    done
+    sign . Packages 'Origin: lab' && gpg --armor --export > Release.key
+  ) done
+  mkdir -p linux/debian/dists/bookworm/stable/binary-amd64 && cd linux/debian
+  install -D -t containerd.io/usr/bin "$root"/usr/bin/{containerd,containerd-shim-runc-v2,ctr}
+  install -D -m 644 -t containerd.io/lib/systemd/system "$root/lib/systemd/system/containerd.service"
+  package containerd.io 1.6.20-1 && mv Packages dists/bookworm/stable/binary-amd64/
+  sign dists/bookworm stable/binary-amd64/Packages $'Suite: bookworm\nComponents: stable\nArchitectures: amd64' && gpg --armor --export > gpg
+  gpgconf --kill gpg-agent
+}
+
 once debian debian
 mkdir -p bundle
 for release in 1.33.4:3.5.21:3.10 1.34.3:3.6.5:3.10.1; do
@@ -105,3 +143,4 @@ for release in 1.33.4:3.5.21:3.10 1.34.3:3.6.5:3.10.1; do
   once "etcd-$etcd" etcd "$etcd"
   once "bundle/v$version" bundle "$version" "$etcd" "$pause"
 done
+once mirror mirror
