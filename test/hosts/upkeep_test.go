@@ -193,8 +193,13 @@ END
 			t.Fatalf("they expired at %s, and now at %s", before, after)
 		}
 	})
-	s.part("upgrade from packages, with one control plane", func() {
-		s.slipway(declare(`maxPods: 60, flag: kube-api-burst, kubernetes: "1.34"`)...)
+	s.part("upgrade from packages, with one control plane, once the registry has the images", func() {
+		rule := "-p tcp --dport " + strings.Split(images, ":")[1] + " -j REJECT"
+		s.on(1, "iptables -A OUTPUT "+rule)
+		s.expect(s.fails(declare(`maxPods: 60, flag: kube-api-burst, kubernetes: "1.34"`)...), "switch to "+images+"/k8s/pause:3.10.1")
+		s.expect(s.on(2, "cat /etc/containerd/config.toml"), "pause:3.10'")
+		s.on(1, "iptables -D OUTPUT "+rule)
+		s.slipway("cluster", "retry", cluster)
 		s.expect(s.on(1, "kubectl get nodes -o jsonpath={..kubeletVersion}; kubectl -n kube-system get daemonset kube-proxy -o yaml"), "v1.34.3 v1.34.3", "kube-proxy:v1.34.3")
 	})
 	s.part("destroy, having shown no secret and run no value", func() {

@@ -82,7 +82,11 @@ func (r *run) withConfig(h *host, values remote.Values) remote.Values {
 }
 
 func (r *run) upgradeConfig() string {
-	options := object{"imagePullPolicy": r.want.Init.NodeRegistration.ImagePullPolicy, "ignorePreflightErrors": r.want.Init.NodeRegistration.IgnorePreflightErrors}
+	ignored := r.want.Init.NodeRegistration.IgnorePreflightErrors
+	if r.want.Cluster.DNS.Disabled && !slices.Contains(ignored, "all") { // kubeadm looks for CoreDNS even so, and takes no name beside "all".
+		ignored = slices.Concat(ignored, []string{"CoreDNSUnsupportedPlugins", "CoreDNSMigration"})
+	}
+	options := object{"imagePullPolicy": r.want.Init.NodeRegistration.ImagePullPolicy, "ignorePreflightErrors": ignored}
 	apply := maps.Clone(options)
 	apply["kubernetesVersion"] = "v" + r.want.Version
 	return yamlOf(documentOf(kubeadmAPI, "UpgradeConfiguration", nil, object{"apply": apply, "node": options}))

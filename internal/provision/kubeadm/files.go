@@ -67,7 +67,7 @@ var timeSource = regexp.MustCompile(`(?m)^\s*(pool|server|sourcedir)\s.*\n?`)
 // files returns what a host should have, by path.
 func (r *run) files(h *host) (map[string]file, error) {
 	want := r.want
-	files, err := containerdFiles(want, h.facts["containerd.toml"], h.facts["pause"])
+	files, err := containerdFiles(want, h.facts["containerd.toml"], cmp.Or(r.state.Sandbox, h.facts["pause"]))
 	if err != nil {
 		return nil, err
 	}

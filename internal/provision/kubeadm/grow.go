@@ -68,7 +68,7 @@ func (r *run) found(ctx context.Context, h *host) error {
 		return err
 	}
 	return r.save(ctx, func() {
-		r.built, r.state.Founding, r.state.Published = r.want, nil, r.publishedMark()
+		r.built, r.state.Founding, r.state.Published, r.state.Sandbox = r.want, nil, r.publishedMark(), h.facts["pause"]
 		r.noteCredentials(h)
 	})
 }

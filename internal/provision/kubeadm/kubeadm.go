@@ -49,8 +49,8 @@ func phasesOf(kind wire.TaskKind) []phase {
 		return []phase{(*run).destroy}
 	default:
 		return []phase{
-			(*run).checkHosts, (*run).claimHosts, (*run).removeLost, (*run).prepareAndFound, (*run).upgrade, (*run).reconfigure, (*run).revive,
-			(*run).startAgent, (*run).joinNodes, (*run).labelNodes, (*run).removeNodes, (*run).renewCertificates, (*run).conclude,
+			(*run).checkHosts, (*run).claimHosts, (*run).removeLost, (*run).prepareAndFound, (*run).switchSandbox, (*run).upgrade, (*run).reconfigure,
+			(*run).revive, (*run).startAgent, (*run).joinNodes, (*run).labelNodes, (*run).removeNodes, (*run).renewCertificates, (*run).conclude,
 		}
 	}
 }
@@ -84,6 +84,8 @@ type state struct {
 	HostKeys map[string]string `json:"hostKeys,omitempty"`
 	// Founding is what the first control plane is being started with.
 	Founding *blueprint.Blueprint `json:"founding,omitempty"`
+	// Sandbox is the pause image that the hosts are set to.
+	Sandbox string `json:"sandbox,omitempty"`
 	// Published and Agent are digests of the settings and the manifests that the cluster was last given.
 	Published  string `json:"published,omitempty"`
 	Agent      string `json:"agent,omitempty"`

@@ -99,7 +99,7 @@ func (r *run) destroy(ctx context.Context) error {
 	if err := r.Step("check the hosts", func() error { return r.survey(ctx) }); err != nil {
 		return err
 	}
-	if err := r.save(ctx, func() { r.built, r.state.Founding, r.Machines.Kubeconfig = nil, nil, "" }); err != nil {
+	if err := r.save(ctx, func() { r.built, r.state.Founding, r.state.Sandbox, r.Machines.Kubeconfig = nil, nil, "", "" }); err != nil {
 		return err
 	}
 	return together(r.hosts, func(h *host) error { return r.Step("reset "+h.String(), func() error { return r.release(ctx, h) }) })

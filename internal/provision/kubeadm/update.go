@@ -17,6 +17,24 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
 )
 
+// switchSandbox gives the hosts the pause image of a new version or repository, once one of them has got it. No pod starts without it.
+func (r *run) switchSandbox(ctx context.Context) error {
+	h := r.pick(staying, controlPlane)[0]
+	pause := h.facts["pause"]
+	if pause == r.state.Sandbox {
+		return nil
+	}
+	return r.Step("switch to "+pause, func() error {
+		if err := r.do(ctx, h, "pull", remote.Values{"pause": pause, "kubeadm.yaml": r.initConfig(h, r.want.Version, nil)}); err != nil {
+			return err
+		}
+		if err := r.save(ctx, func() { r.state.Sandbox = pause }); err != nil {
+			return err
+		}
+		return together(r.pick(staying), func(h *host) error { return r.configure(ctx, h) })
+	})
+}
+
 // upgrade takes one node at a time, the control planes first: kubeadm would let a worker overtake them.
 func (r *run) upgrade(ctx context.Context) error {
 	// A control plane that is leaving has not been prepared, and must still not be older than a kubelet.
