@@ -97,13 +97,17 @@ func TestWhatIsRead(t *testing.T) {
 func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	for want, g := range map[string]given{
 		`cannot honour "deckhouse.io/v1 YandexClusterConfiguration"`: with(deckhouse("YandexCluster", "")),
+		"cannot honour the flag cluster-cidr":                        with(kubeadm("Cluster", "controllerManager: {extraArgs: [{name: cluster-cidr, value: 10.1.0.0/16}]}")),
+		"cannot honour the flag data-dir":                            {spec: "kubeadmControlPlaneConfiguration: {clusterConfiguration: {etcd: {local: {extraArgs: {data-dir: /x}}}}}"},
+		"without its dashes":                                         with(kubeadm("Cluster", "scheduler: {extraArgs: [{name: --v, value: '2'}]}")),
+		"clusterDomain must be the cluster's":                        {spec: "kubeletConfiguration: {clusterDomain: other.local}"},
 		`did you mean "kubeadm.k8s.io/v1beta4 ClusterConfiguration"`: with(strings.Replace(kubeadm("Cluster", ""), "beta4", "beta3", 1)),
 		"f:7: the kubeadm driver cannot honour proxy":                with(deckhouse("Cluster", "proxy: {httpProxy: x}")),
 		`clusterType: "Cloud"`:                                       with(deckhouse("Cluster", "clusterType: Cloud")),
 		`defaultCRI: "Docker"`:                                       with(deckhouse("Cluster", "defaultCRI: Docker")),
 		"cannot honour releaseChannel":                               with(deckhouse("Init", "deckhouse: {releaseChannel: Stable}")),
 		"registryDockerCfg must be":                                  with(deckhouse("Init", "deckhouse: {registryDockerCfg: abc}")),
-		"cannot honour external":                                     with(kubeadm("Cluster", "etcd: {external: {endpoints: [x]}}")),
+		"cannot honour etcd.external":                                with(kubeadm("Cluster", "etcd: {external: {endpoints: [x]}}")),
 		`did you mean "podSubnet"`:                                   with(kubeadm("Cluster", "networking: {podSubent: 10.0.0.0/8}")),
 		"overlap":                                                    with(kubeadm("Cluster", "networking: {podSubnet: 10.0.0.0/8}")),
 		"would be lost with it":                                      with(kubeadm("Cluster", "controlPlaneEndpoint: 'a:6443'")),

@@ -72,7 +72,7 @@ func Steps(built, next *Blueprint) (steps []string) {
 	relabelled, _ := split(staying, func(h Host) bool { return !reflect.DeepEqual(h, *built.Host(h.Host)) })
 
 	add(differs(built.SSH, next.SSH), "check that the new SSH settings reach every host")
-	add(differs(built.hostSettings(), next.hostSettings()), "apply the new settings of the operating system and containerd to every host")
+	add(differs(built.HostSettings(), next.HostSettings()), "apply the new settings of the operating system and containerd to every host, one at a time")
 	add(built.Version != next.Version, "upgrade from %s to %s, draining one node at a time: %s", built.Version, next.Version, strings.Join(addresses(slices.Concat(planes, workers)), ", then "))
 	add(differs([]any{built.Kubelet, built.Init, built.Join}, []any{next.Kubelet, next.Init, next.Join}), "restart each kubelet with its new settings, one at a time")
 	add(differs(built.Cluster, next.Cluster), "apply the new settings to the control planes, one at a time; one that does not come back gets its old ones")
@@ -88,7 +88,8 @@ func Steps(built, next *Blueprint) (steps []string) {
 	return next.hide(steps, built)
 }
 
-func (b *Blueprint) hostSettings() []any {
+// HostSettings returns those of the operating system and containerd.
+func (b *Blueprint) HostSettings() []any {
 	return []any{b.Node, b.TimeZone, b.NTP, b.Registry, b.Cluster.ImageRepository}
 }
 

@@ -140,8 +140,8 @@ func (r *reader) readCluster(commander *tree.Node) {
 		r.refuse(dir, "it keeps certificates in "+pki)
 	}
 	if external := node.Get("etcd", "external"); external != nil {
-		r.refuse(external, "it runs etcd on the control planes")
-		return
+		r.refuse(external.Named("etcd.external"), "it runs etcd on the control planes")
+		node = node.With("etcd", node.Get("etcd").Without("external"))
 	}
 	c := &r.Cluster
 	r.decode(node.Without("kubernetesVersion", "certificatesDir"), c, "ClusterConfiguration")
@@ -152,7 +152,12 @@ func (r *reader) readCluster(commander *tree.Node) {
 
 	host, port, err := net.SplitHostPort(r.Endpoint())
 	r.must(err == nil && isHost(host) && isPort(port), node.Where("controlPlaneEndpoint"), "controlPlaneEndpoint must be HOST or HOST:PORT")
-	r.must(repository.MatchString(c.ImageRepository), node.Where("imageRepository"), "the image repository must be HOST[:PORT][/PATH]")
+	r.must(repository.MatchString(c.ImageRepository), cmp.Or(node.Get("imageRepository"), r.settings.Get("repositoryConfig", "commonUrl"), node).Where(),
+		"the image repository, from imageRepository or a profile's repositoryConfig.commonUrl, must be HOST[:PORT][/PATH], not %s", problem.Quote(c.ImageRepository))
+	r.checkFlags(node.Get("apiServer", "extraArgs"), "service-cluster-ip-range", "secure-port", "advertise-address", "etcd-servers")
+	r.checkFlags(node.Get("controllerManager", "extraArgs"), "service-cluster-ip-range", "cluster-cidr")
+	r.checkFlags(node.Get("scheduler", "extraArgs"))
+	r.checkFlags(node.Get("etcd", "local", "extraArgs"), "data-dir", "name", "initial-cluster", "listen-peer-urls", "initial-advertise-peer-urls")
 	r.must(isPath(c.Etcd.Local.DataDir), node.Where("etcd", "local", "dataDir"), "etcd's dataDir must be a clean, absolute path")
 	r.must(len(validation.IsDNS1123Subdomain(c.Networking.DNSDomain)) == 0, node.Where("networking", "dnsDomain"), "the cluster's domain must be a DNS name")
 	for key, texts := range map[string]string{"podSubnet": c.Networking.PodSubnet, "serviceSubnet": c.Networking.ServiceSubnet} {
@@ -166,6 +171,15 @@ func (r *reader) readCluster(commander *tree.Node) {
 	}
 }
 
+// checkFlags refuses those that would get round what the driver keeps fixed.
+func (r *reader) checkFlags(flags *tree.Node, fixed ...string) {
+	for _, flag := range flags.Children() {
+		name := flag.TextOf("name")
+		r.must(!strings.HasPrefix(name, "-"), flag.At, "write the flag %s without its dashes", problem.Quote(name))
+		r.must(!slices.Contains(fixed, name), flag.At, "the kubeadm driver cannot honour the flag %s: it sets that itself, from networking, dataDir or the hosts", name)
+	}
+}
+
 // readRegistration reads an InitConfiguration or a JoinConfiguration.
 func (r *reader) readRegistration(kind, inProfile string, into *Registration) {
 	node := over(r.one(kind), r.settings.Get("kubeadmControlPlaneConfiguration", inProfile))
@@ -175,9 +189,10 @@ func (r *reader) readRegistration(kind, inProfile string, into *Registration) {
 		r.must(dns || kubeProxy, phase.At, "the kubeadm driver cannot skip the phase %s; it can skip addon/coredns and addon/kube-proxy", problem.Quote(phase.Text))
 	}
 	node = r.refuseAll(node.Without("skipPhases"), "it sets that itself", "localAPIEndpoint", "bootstrapTokens", "certificateKey", "discovery", "controlPlane", "caCertPath")
-	node = r.refuseAll(node, "it has no use for that", "patches", "dryRun")
+	node = r.refuseAll(node, "it writes the static pods from the settings alone; use extraArgs and extraVolumes", "patches", "dryRun")
 	node = node.With("nodeRegistration", r.refuseAll(node.Get("nodeRegistration"), "that differs by host, so it belongs in SSHHost", "name", "taints"))
 	r.decode(node, into, kindOf(kind))
+	r.checkFlags(node.Get("nodeRegistration", "kubeletExtraArgs"), "cluster-domain")
 	for _, flag := range []string{"node-ip", "hostname-override"} {
 		r.must(arg(into.NodeRegistration.KubeletExtraArgs, flag) == "", node.Where("nodeRegistration", "kubeletExtraArgs"),
 			"the kubeadm driver sets the kubelet's %s itself; give nodeAddress or nodeName in SSHHost", flag)
@@ -200,4 +215,6 @@ func (r *reader) readComponents() {
 		return value
 	}
 	r.Kubelet, r.Proxy = read(r.one(kubeletConfig).Over(inherited), schema), read(r.one(proxyConfig), reflect.TypeFor[proxy.KubeProxyConfiguration]())
+	domain := r.one(kubeletConfig).Over(inherited).Get("clusterDomain")
+	r.must(domain.Absent() || domain.Text == r.Cluster.Networking.DNSDomain, domain.Where(), "the kubelet's clusterDomain must be the cluster's, which is networking.dnsDomain")
 }

@@ -62,12 +62,9 @@ func Read(in Input) (*Blueprint, problem.List) {
 		r.sort(doc)
 	}
 	r.readSSH()
-	r.readCluster(r.readCommander())
-	r.readRegistration(kubeadmInit, "initConfiguration", &r.Init)
-	r.readRegistration(kubeadmJoin, "joinConfiguration", &r.Join)
-	r.readComponents()
+	r.readKubeadm(r.readCommander())
 	r.readHosts()
-	r.readSettings()
+	r.readHostSettings()
 	slices.Sort(r.Secrets)
 	r.Secrets = slices.Compact(slices.DeleteFunc(r.Secrets, func(secret string) bool { return secret == "" }))
 	for i, p := range r.problems {

@@ -28,8 +28,18 @@ func CheckSettings(settings *tree.Node) problem.List {
 	return r.problems
 }
 
-func (r *reader) readSettings() {
-	r.readHostSettings()
+// CheckDefaults returns what the kubeadm driver would say of the rest of a profile that has been filled in.
+func CheckDefaults(settings *tree.Node) problem.List {
+	r := &reader{Blueprint: &Blueprint{}, settings: settings}
+	r.readKubeadm(nil)
+	return r.problems
+}
+
+func (r *reader) readKubeadm(commander *tree.Node) {
+	r.readCluster(commander)
+	r.readRegistration(kubeadmInit, "initConfiguration", &r.Init)
+	r.readRegistration(kubeadmJoin, "joinConfiguration", &r.Join)
+	r.readComponents()
 	r.refuseRest(r.settings.Get("kubeadmControlPlaneConfiguration"), "MachineTemplate", "clusterConfiguration", "initConfiguration", "joinConfiguration")
 }
 

@@ -190,11 +190,10 @@ func (f *Fleet) SetPaused(ctx context.Context, name string, paused bool) error {
 // forgotten is still running, so it keeps its records. One that Slipway has built goes once a task has reset its hosts.
 func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, skipHosts ...string) error {
 	return f.changeCluster(ctx, auth.Change, name, func(c *change, stored *store.Cluster) error {
-		resets := !forget && stored.Infrastructure != wire.Attached
-		if err := f.May(auth.Approve); err != nil && (stored.Spec.Manual() || resets && !stored.Infrastructure.Unborn()) {
+		if err := f.May(auth.Approve); err != nil && stored.Spec.Manual() {
 			return refuse(ErrForbidden, "deleting cluster %s needs approval: %v", name, err)
 		}
-		if !resets {
+		if forget || stored.Infrastructure == wire.Attached {
 			return cmp.Or(c.cancelTasks(stored), c.deleteCluster(stored, forget))
 		}
 		options := wire.TaskOptions{SkipHosts: skipHosts}

@@ -103,10 +103,10 @@ func TestAProfilesStatusFollowsItsSecrets(t *testing.T) {
 func TestAProfilesPasswordsAreMaskedAndKept(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
 	spec := func(marker string) string {
-		return profileOf("p", fmt.Sprintf("license: %[1]s, values: {pw: %[1]s, later: {fromEnv: X, value: %[1]s}}, ", marker)+selecting)
+		return profileOf("p", fmt.Sprintf("license: %[1]s, packages: {kubernetesMirror: 'https://u:%[1]s@m.example.org'}, values: {pw: %[1]s, later: {fromEnv: X, value: %[1]s}}, ", marker)+selecting)
 	}
 	manifests := func(marker string) string {
-		return secretOf("slipway.dev/manifest: '', for: p", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: "+marker+"}}")
+		return secretOf("slipway.dev/manifest: '', for: p", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, annotations: {a: "+marker+"}}, data: {a: "+marker+"}}")
 	}
 	s.apply(zoned, spec("marker1"), manifests("marker1"), profiled(cluster("a", "")))
 	shown := []any{s.apply(spec("marker2"), manifests("marker2")), must(s.run(wire.Change{Refresh: &wire.Refresh{Clusters: []string{"a"}}})), s.profile("p"),

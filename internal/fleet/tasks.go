@@ -76,8 +76,12 @@ func (c *change) converge(stored *store.Cluster, author string, options wire.Tas
 	return c.queue(stored, kind, author, options)
 }
 
-// destroy stops all that is under way for a cluster, and has the driver reset its machines.
+// destroy stops all that is under way for a cluster, and has the driver reset its machines. While it has a control plane, that takes an approver.
 func (c *change) destroy(stored *store.Cluster, options wire.TaskOptions) (*wire.Task, error) {
+	machines, err := c.Machines(stored.ID)
+	if refused := c.fleet.May(auth.Approve); err != nil || refused != nil && machines.Built != nil {
+		return nil, cmp.Or(err, refuse(ErrForbidden, "deleting cluster %s needs approval: %v", stored.Spec.Name, refused))
+	}
 	if err := errors.Join(c.takeOut([]string{stored.Spec.Name}, "the cluster is being deleted"), c.cancelTasks(stored)); err != nil {
 		return nil, err
 	}

@@ -152,9 +152,20 @@ func TestADeletionThatHasResetNothingCanBeCalledOff(t *testing.T) {
 	s := withMachines(t, cluster("a", "h: [m1]"))
 	s.ok(s.DeleteCluster(t.Context(), "a", false))
 	s.work(breaks)
+	s.forbidden(second(s.by("operator", false, auth.Operator).Retry(t.Context(), "a", wire.TaskOptions{})))
 	s.ok(s.CancelTasks(t.Context(), "a"))
 	s.work(builds)
 	s.expectMachines("a", wire.Built, true)
+}
+
+func TestAPrunedClustersTaskHoldsUpNoOther(t *testing.T) {
+	s := withMachines(t)
+	must(s.run(from("git", cluster("a", "h: [m1]"))))
+	request := from("git", cluster("b", "h: [m2]"))
+	request.Prune = true
+	must(s.approve(must(s.run(request)).ID))
+	s.work(builds)
+	s.expectMachines("b", wire.Built, true)
 }
 
 func TestATaskHasOneServerAtATimeAndOutlivesIt(t *testing.T) {

@@ -66,7 +66,7 @@ type SecretRef struct {
 var clusterName = regexp.MustCompile(`\{\{\s*\.ClusterName\s*\}\}`)
 
 // Documents returns the manifests for one cluster. Its name is filled in once the YAML has been
-// read, so that it stays text. All but an object's identity is marked as secret, as it came from one.
+// read, so that it stays text. All but an object's identity and labels is marked as secret, as it came from one.
 func (m Manifests) Documents(cluster string) ([]engine.Document, problem.List) {
 	hole := "cluster-name"
 	for strings.Contains(m.Text, hole) {
@@ -89,6 +89,9 @@ func (m Manifests) Documents(cluster string) ([]engine.Document, problem.List) {
 			}).Sorted()
 			for _, item := range doc.Root.Without("apiVersion", "kind", "metadata").Children() {
 				item.Secret = true
+			}
+			for _, annotation := range doc.Root.Get("metadata", "annotations").Children() {
+				annotation.Secret = true
 			}
 			documents = append(documents, doc)
 		}

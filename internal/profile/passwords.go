@@ -1,13 +1,18 @@
 package profile
 
 import (
+	"cmp"
+	"maps"
+	"net/url"
+	"strings"
+
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-// A profile has no form of its own to say what is a password. Its license is one,
-// and so is a value that was given by reference, or that some template takes as one.
+// A profile has no form of its own to say what is a password. Its license is one, as is that
+// in a mirror's URL, and so is a value that was given by reference, or that some template takes as one.
 
 // Passwords holds the keys that templates take as passwords.
 type Passwords map[string]bool
@@ -32,9 +37,30 @@ func (p Passwords) has(value *tree.Node) bool {
 	return p[value.Key]
 }
 
+// mirrors returns those that are set, by key.
+func mirrors(p *document.Packages) map[string]*string {
+	p = cmp.Or(p, &document.Packages{})
+	all := map[string]*string{"kubernetesMirror": p.KubernetesMirror, "containerdMirror": p.ContainerdMirror}
+	maps.DeleteFunc(all, func(_ string, mirror *string) bool { return mirror == nil })
+	return all
+}
+
+// redacted returns a URL with xxxxx for its password.
+func redacted(address string) string {
+	if parsed, err := url.Parse(address); err == nil && parsed.User != nil {
+		return parsed.Redacted()
+	}
+	return address
+}
+
 // Pointers returns the places in a spec that must not be shown.
 func (p Passwords) Pointers(spec document.ProfileSpec) []string {
 	pointers := []string{"/license"}
+	for key, mirror := range mirrors(spec.Packages) {
+		if redacted(*mirror) != *mirror {
+			pointers = append(pointers, "/packages/"+key)
+		}
+	}
 	for _, value := range spec.Values.Children() {
 		if p.has(value) {
 			pointers = append(pointers, tree.Pointer("/values", value.Key))
@@ -48,6 +74,15 @@ func (p Passwords) Mask(spec document.ProfileSpec) document.ProfileSpec {
 	mask := tree.From(map[string]bool{"keep": true}, problem.Position{})
 	if !spec.License.Absent() && spec.License.Text != "" {
 		spec.License = mask
+	}
+	if p := spec.Packages; p != nil {
+		spec.Packages = &document.Packages{Bundle: p.Bundle}
+		if p.KubernetesMirror != nil {
+			spec.Packages.KubernetesMirror = new(redacted(*p.KubernetesMirror))
+		}
+		if p.ContainerdMirror != nil {
+			spec.Packages.ContainerdMirror = new(redacted(*p.ContainerdMirror))
+		}
 	}
 	for _, value := range spec.Values.Children() {
 		if p.has(value) {
@@ -75,6 +110,13 @@ func Unmask(doc *document.Profile, stored document.ProfileSpec, offline bool) {
 	for _, value := range spec.Values.Children() {
 		if password := kept(value, stored.Values.Get(value.Key)); password != value {
 			spec.Values = spec.Values.Without(value.Key).With(value.Key, password)
+		}
+	}
+	for key, mirror := range mirrors(spec.Packages) {
+		if old := mirrors(stored.Packages)[key]; old != nil && redacted(*old) == *mirror {
+			*mirror = *old
+		} else if strings.Contains(*mirror, ":xxxxx@") && !offline {
+			doc.Problems.Add(doc.At("spec", "packages", key), key, "profile %s: %s: there is no stored password to keep; give it, or leave the mirror out", doc.Metadata.Name, key)
 		}
 	}
 	if spec.License = kept(spec.License, stored.License); spec.License.Get("value").Scalar() {

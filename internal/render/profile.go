@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -50,6 +51,35 @@ func (f *Fleet) readProfiles(set *document.Set) {
 		for _, p := range f.Profiles.Resolve(name).Problems {
 			f.problems.Warn(p.Position, p.Field, "profile %s is not ready, so no cluster can choose it: %s", name, p.Message)
 		}
+	}
+	for _, doc := range set.Profiles {
+		f.advise(doc, !slices.ContainsFunc(stored, func(old *document.Profile) bool { return document.SameWhole(old, doc) }))
+	}
+}
+
+// advise warns of what in a profile would show only later, or never.
+func (f *Fleet) advise(doc *document.Profile, edited bool) {
+	name := doc.Metadata.Name
+	now := f.Profiles.Resolve(name)
+	for _, p := range blueprint.CheckDefaults(doc.Node.Get("spec").Over(f.Profiles.State(now.Snapshot).Settings)) {
+		if p.Line > 0 { // The rest is not this document's.
+			f.problems.Warn(p.Position, p.Field, "profile %s, for a cluster that kubeadm builds: %s", name, p.Message)
+		}
+	}
+	for i, custom := range doc.Spec.CustomManifests {
+		if found := now.Status.Selections[i]; custom.Client != nil && found.Client == nil || custom.Platform != nil && found.Platform == nil {
+			f.problems.Warn(doc.At("spec", "customManifests"), "spec.customManifests", "profile %s: a selector of customManifests[%d] finds no Secret", name, i)
+		}
+	}
+	var behind []string
+	for _, cluster := range slices.Sorted(maps.Keys(f.Stored.Clusters)) {
+		pin := f.Stored.Clusters[cluster].Profile
+		if its := f.Profiles.Resolve(pin.Name); edited && f.follows(pin) && its != nil && its.Snapshot != pin.Snapshot && (pin.Of() == name || name == document.DefaultProfile) {
+			behind = append(behind, cluster)
+		}
+	}
+	if behind != nil {
+		f.problems.Warn(doc.At(), "", "profile %s: its new settings reach %s only by slipway cluster refresh-profile", name, problem.Names("cluster", behind))
 	}
 }
 
@@ -184,7 +214,7 @@ func (c *Cluster) profileNotices() (notices []string) {
 		const longest = 160
 		switch from, to := cmp.Or(before[path], "nothing"), cmp.Or(after[path], "nothing"); {
 		case from == to:
-		case path == "license" || len(from)+len(to) > longest:
+		case path == "license" || strings.Contains(from+to, "@") || len(from)+len(to) > longest:
 			notices = append(notices, "its profile's "+path+" changes")
 		default:
 			notices = append(notices, fmt.Sprintf("its profile's %s changes from %s to %s", path, from, to))

@@ -166,7 +166,7 @@ func TestRendering(t *testing.T) {
 	const object = "{apiVersion: a/v1, kind: K, metadata: {name: x}, v: 1}\n"
 	size := template(1, "parameters: [{key: k, type: number}]", `{{ if eq .k 2 }}{{ fail "unsupported" }}{{ end }}{{ .k }}`)
 	tell(t, map[string]story{
-		"the root holds the cluster":          {once(template(1, "comment: x", `"{{ .ClusterName }} {{ .Cluster.Name }} {{ .Cluster.Labels.site }} {{ len .Profile }}"`), cluster("a", 1, "")), `a="a a rome 0"`},
+		"the root holds the cluster":          {once(template(1, "comment: x", `"{{ .ClusterName }} {{ .Cluster.Name }} {{ .Cluster.Labels.site }} {{ .Profile.time_zone }}"`), cluster("a", 1, "")), `a="a a rome UTC"`},
 		"a select's 1.30 is not 1.3":          {once(template(1, "parameters: [{key: k, select: [{text: x, value: {v: 1.30}}]}]", "{{ .k.v }}"), cluster("a", 1, "k: x")), `a="1.30"`},
 		"one cluster's error spares the rest": {once(size, cluster("a", 1, "k: 1"), cluster("b", 1, "k: 2"), cluster("c", 1, "k: 3")), "a=1 c=3\nf.yaml:1: cluster b: in main: unsupported"},
 		"template and value errors come at once": {once(template(1, "parameters: [{key: k, type: number}]", "{{ .kk }}"), cluster("a", 1, "k: x")),

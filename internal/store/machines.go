@@ -70,7 +70,7 @@ func (t *Tx) Unchecked(since time.Time, limit int) (clusters []Placed, err error
 func (t *Tx) Runnable() (cluster Placed, err error) {
 	err = t.get(&cluster, `
 		SELECT c.id, c.workspace FROM tasks t JOIN machines m ON m.cluster_id = t.cluster_id JOIN clusters c ON c.id = t.cluster_id
-		WHERE t.ended_at IS NULL AND m.leased_until < ? AND (t.kind = ? OR NOT c.paused AND NOT c.held)
+		WHERE t.ended_at IS NULL AND c.archived_at IS NULL AND m.leased_until < ? AND (t.kind = ? OR NOT c.paused AND NOT c.held)
 		ORDER BY t.kind = ?, t.created_at LIMIT 1`, t.now(), wire.Destroy, wire.Check)
 	return cluster, err
 }

@@ -52,6 +52,36 @@ func (r *run) checkControlPlanes() error {
 	return nil
 }
 
+// canSpare refuses to disturb a control plane while etcd's majority depends on it because another is down.
+func (r *run) canSpare(h *host) error {
+	var members, up int
+	var down *host
+	for _, other := range r.hosts {
+		if !controlPlane(other) || !r.state.Nodes[other.Host.Host].Known {
+			continue
+		}
+		if members++; !other.facts.has("etcd") {
+			down = other
+		} else if other != h {
+			up++
+		}
+	}
+	if h.facts.has("etcd") && down != nil && up <= members/2 {
+		return fmt.Errorf("etcd would lose its majority, as it does not run on %s; bring that back, or take it out of the cluster", down)
+	}
+	return nil
+}
+
+// disturbing is inTurn for work that stops a host's etcd, if it has one.
+func (r *run) disturbing(action string, hosts []*host, work func(*host) error) error {
+	return r.inTurn(action, hosts, func(h *host) error {
+		if err := r.canSpare(h); err != nil {
+			return err
+		}
+		return work(h)
+	})
+}
+
 // complaints returns why a host cannot be made what it should be.
 func (r *run) complaints(h *host) (complaints []string) {
 	f := h.facts
@@ -71,9 +101,14 @@ func (r *run) complaints(h *host) (complaints []string) {
 	add(r.want.TimeZone != "" && !f.has("zone-known"), "it has no time zone %s; install tzdata", r.want.TimeZone)
 	add(len(r.want.NTP) > 0 && !f.has("chrony") && !f.has("timesyncd"), "ntpServers need chrony or systemd-timesyncd, and it has neither")
 	add(blueprint.Newer(f["apiserver"], r.want.Version) && h.member, "it runs Kubernetes %s already, which cannot go down to %s", f["apiserver"], r.want.Version)
+	add(h.member && f.has("mark.version") && blueprint.Minor(f["mark.version"])+1 < blueprint.Minor(r.want.Version),
+		"it still runs Kubernetes %s, and cannot skip a minor version; finish the upgrade before this one first", f["mark.version"])
 	for _, err := range []error{r.identify(h), r.checkSupplies(h)} {
 		add(err != nil, "%v", err)
 	}
+	was := r.state.Nodes[h.Host.Host]
+	add(r.built != nil && was.Known && (was.Role != h.Role || was.Name != h.Name || was.Address != h.Address),
+		"the cluster may know it as the %s %s at %s, which cannot change; remove it in one change, and add it in the next", was.Role, was.Name, was.Address)
 	if !h.member {
 		complaints = append(complaints, r.unfit(h)...)
 	}
@@ -108,8 +143,8 @@ func (r *run) unfit(h *host) (complaints []string) {
 	for _, port := range ports {
 		add(f.lists("ports", port) && !r.owns(h), "something listens on port %s", port)
 	}
-	skew := time.Since(time.Unix(number("clock"), 0)).Abs()
-	add(skew > 3*time.Minute && len(r.want.NTP) == 0, "its clock is %s off the server's, so it would refuse new certificates", skew.Round(time.Minute))
+	add(f.has("leftovers") && !r.owns(h), "it has %s, which joining would delete; move that away first", strings.Join(strings.Fields(f["leftovers"]), " and "))
+	add(h.skew > 3*time.Minute && len(r.want.NTP) == 0, "its clock is %s off the server's, so it would refuse new certificates", h.skew.Round(time.Minute))
 	add(len(validation.IsDNS1123Subdomain(h.Name)) > 0, "its host name %q cannot be a node's; give nodeName", h.Name)
 	address, _ := netip.ParseAddr(h.Address) // identify has complained if there is none.
 	for _, subnet := range r.want.Subnets() {

@@ -98,7 +98,9 @@ func (r *run) kubeletMark(h *host) string {
 	return digest(r.want.Kubelet, r.settingsOf(h).NodeRegistration.KubeletExtraArgs)
 }
 
-func (r *run) controlPlaneMark() string { return digest(r.want.Cluster) }
+func (r *run) controlPlaneMarks() remote.Values {
+	return remote.Values{"mark.control-plane": digest(r.want.Cluster), "mark.etcd": digest(r.want.Cluster.Etcd, r.want.Cluster.ImageRepository)}
+}
 
 func (r *run) publishedMark() string { return digest(r.want.Cluster, r.want.Kubelet, r.want.Proxy) }
 
@@ -106,7 +108,7 @@ func (r *run) publishedMark() string { return digest(r.want.Cluster, r.want.Kube
 func (r *run) marksOfMember(h *host) remote.Values {
 	marks := remote.Values{"mark.joined": "yes", "mark.version": r.want.Version, "mark.kubelet": r.kubeletMark(h)}
 	if controlPlane(h) {
-		marks["mark.control-plane"] = r.controlPlaneMark()
+		maps.Copy(marks, r.controlPlaneMarks())
 	}
 	return marks
 }
@@ -116,5 +118,5 @@ func (r *run) outdated(h *host) bool { return h.facts["mark.version"] != r.want.
 func (r *run) kubeletDiffers(h *host) bool { return h.facts["mark.kubelet"] != r.kubeletMark(h) }
 
 func (r *run) controlPlaneDiffers(h *host) bool {
-	return controlPlane(h) && h.facts["mark.control-plane"] != r.controlPlaneMark()
+	return controlPlane(h) && h.facts["mark.control-plane"] != r.controlPlaneMarks()["mark.control-plane"]
 }

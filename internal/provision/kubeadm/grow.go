@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
 )
 
@@ -23,6 +24,20 @@ func (r *run) prepareAndFound(ctx context.Context) error {
 	hosts, founder := r.pick(staying), r.pick(staying, controlPlane)[0]
 	prepare := func(h *host) error { return r.Step("prepare "+h.String(), func() error { return r.prepare(ctx, h) }) }
 	if r.built != nil {
+		var careful []*host
+		if !document.Same(r.built.HostSettings(), r.want.HostSettings()) { // A bad one is to stop at the first member.
+			careful, hosts = r.pick(staying, member), r.pick(staying, not(member))
+		}
+		err := r.inTurn("apply the new settings to %s", careful, func(h *host) error {
+			err := r.prepare(ctx, h)
+			if err == nil {
+				_, _, err = r.nodes(ctx)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
 		return together(hosts, prepare)
 	}
 	prepareFounder := sync.OnceValue(func() error { return prepare(founder) })

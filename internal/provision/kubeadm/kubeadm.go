@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -99,6 +100,8 @@ type node struct {
 	Address string `json:"address"`
 	// Known tells that the cluster may have a Node or an etcd member for it.
 	Known bool `json:"known,omitempty"`
+	// Cordoned tells that its removal has begun, which is undone if it stays after all.
+	Cordoned bool `json:"cordoned,omitempty"`
 }
 
 // run is one task under way.
@@ -122,6 +125,8 @@ type host struct {
 	// remote is nil if it is skipped or cannot be reached.
 	remote *remote.Host
 	facts  facts
+	// skew is how far its clock was off the server's when it told the facts.
+	skew time.Duration
 	// member tells that it has joined the cluster.
 	member bool
 }

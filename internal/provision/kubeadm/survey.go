@@ -8,7 +8,9 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
@@ -104,7 +106,8 @@ func (r *run) advise(h *host, err error) error {
 func (r *run) probe(ctx context.Context, h *host) error {
 	answers, err := r.script(ctx, h, "probe", remote.Values{"zone": r.want.TimeZone, "repository": r.want.Cluster.ImageRepository})
 	if err == nil {
-		h.facts = facts(answers)
+		seconds, _ := strconv.ParseInt(answers["clock"], 10, 64) // What is no number is far off.
+		h.facts, h.skew = facts(answers), time.Since(time.Unix(seconds, 0)).Abs()
 	}
 	return err
 }

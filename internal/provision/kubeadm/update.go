@@ -43,7 +43,7 @@ func (r *run) upgrade(ctx context.Context) error {
 		return err
 	}
 	hosts := slices.Concat(r.pick(member, controlPlane, r.outdated), r.pick(staying, member, not(controlPlane), r.outdated))
-	return r.inTurn("upgrade %s to "+r.want.Version, hosts, func(h *host) error {
+	return r.disturbing("upgrade %s to "+r.want.Version, hosts, func(h *host) error {
 		nodes, _, err := r.nodes(ctx)
 		if err != nil {
 			return err
@@ -79,7 +79,7 @@ func (r *run) upgradeComponents(ctx context.Context, h *host) error {
 		values["kubeadm.yaml"] = r.initConfig(h, r.built.Version, nil)
 	}
 	if controlPlane(h) && !r.controlPlaneDiffers(h) { // kubeadm writes the static pods anew, which is no edit by hand.
-		values["mark.control-plane"] = r.controlPlaneMark()
+		maps.Copy(values, r.controlPlaneMarks())
 	}
 	if err := r.do(ctx, h, "upgrade", values); err != nil || !leads {
 		return err
@@ -121,12 +121,15 @@ func (r *run) reconfigure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = r.inTurn("apply the control plane's settings to %s", r.pick(staying, member, r.controlPlaneDiffers), func(h *host) error {
-		values := remote.Values{"mark.control-plane": r.controlPlaneMark()}
-		if !document.Same(r.built.Cluster.Etcd, r.want.Cluster.Etcd) || r.built.Cluster.ImageRepository != r.want.Cluster.ImageRepository {
+	err = r.disturbing("apply the control plane's settings to %s", r.pick(staying, member, r.controlPlaneDiffers), func(h *host) error {
+		values := r.controlPlaneMarks()
+		if h.facts["mark.etcd"] != values["mark.etcd"] {
 			values["etcd"] = ""
 		}
-		return r.do(ctx, h, "control-plane", r.withConfig(h, values))
+		if err := r.do(ctx, h, "control-plane", r.withConfig(h, values)); err != nil {
+			return err
+		}
+		return r.probe(ctx, h)
 	})
 	if err != nil || r.state.Published == r.publishedMark() {
 		return err
@@ -200,11 +203,14 @@ func (r *run) nodePatch(h *host, n *corev1.Node) []byte {
 			taints, changed = append(taints, t), true
 		}
 	}
-	if len(labels) == 0 && !changed {
+	spec := object{"taints": taints}
+	if h.Cordoned {
+		spec["unschedulable"] = false
+	} else if len(labels) == 0 && !changed {
 		return nil
 	}
 	// Taints are one list, which controllers change too.
-	patch, _ := json.Marshal(object{"metadata": object{"labels": labels, "resourceVersion": n.ResourceVersion}, "spec": object{"taints": taints}})
+	patch, _ := json.Marshal(object{"metadata": object{"labels": labels, "resourceVersion": n.ResourceVersion}, "spec": spec})
 	return patch
 }
 
@@ -225,6 +231,7 @@ func (r *run) labelNodes(ctx context.Context) (err error) {
 		if err == nil {
 			return r.save(ctx, func() {
 				for _, h := range r.pick(staying, member) {
+					h.Cordoned = false
 					r.state.Nodes[h.Host.Host] = h.node
 				}
 			})

@@ -41,6 +41,7 @@ record() {
   [ ! -e mark.kubelet ] || sha256sum /var/lib/kubelet/config.yaml > "$state/kubelet.sums"
   [ ! -e mark.control-plane ] || sha256sum /etc/kubernetes/manifests/etcd.yaml /etc/kubernetes/manifests/kube-apiserver.yaml \
     /etc/kubernetes/manifests/kube-controller-manager.yaml /etc/kubernetes/manifests/kube-scheduler.yaml > "$state/control-plane.sums"
+  [ ! -e mark.etcd ] || sha256sum /etc/kubernetes/manifests/etcd.yaml > "$state/etcd.sums"
   for mark in mark.*; do cp "$mark" "$state/marks/${mark#mark.}"; done
 }
 
@@ -56,6 +57,11 @@ unmanage() {
   mv "$state/files.next" "$state/files"
 }
 
+# erase PATH... deletes them. A folder that is a mount point is only emptied.
+erase() {
+  for path; do rm -rf --one-file-system "$path" 2> .complaint || [ -z "$(ls -A "$path")" ] || fail "$(cat .complaint)"; done
+}
+
 # reset_node ends all that makes the host a node, and clears what kubeadm reset leaves behind.
 reset_node() {
   rm -f "$state/marks/joined" /etc/kubernetes/*.conf # With those, kubeadm would wait for a cluster that may be gone.
@@ -68,7 +74,7 @@ reset_node() {
     for id in $(ctr containers ls -q); do ctr containers delete "$id" || true; done
     systemctl restart containerd
   fi
-  rm -rf --one-file-system /etc/kubernetes/manifests /etc/kubernetes/pki /etc/cni/net.d/* /var/lib/cni /var/log/pods /var/log/containers "$(cat etcd-dir)/member"
+  erase /etc/kubernetes/manifests /etc/kubernetes/pki /etc/cni/net.d/* /var/lib/cni /var/log/pods /var/log/containers "$(cat etcd-dir)/member"
   for link in $(ip -o link show | cut -d ' ' -f 2 | sed 's/[:@].*//' | grep -E '^(cni0|flannel\.|cilium_|lxc|cali|vxlan\.calico|kube-)'); do
     ip link delete "$link" 2> /dev/null || true
   done

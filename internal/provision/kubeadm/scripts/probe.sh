@@ -23,6 +23,7 @@ done
 
 tell owner < "$state/owner"
 [ -e /etc/kubernetes/kubelet.conf ] && echo yes | tell node
+ls -d /etc/kubernetes/pki/* "$(cat etcd-dir)/member" | sed 's,/pki/.*,/pki,' | sort -u | tell leftovers
 for mark in "$state"/marks/*; do
   sums=$state/${mark##*/}.sums
   if [ ! -e "$sums" ] || sha256sum --status --check "$sums"; then tell "mark.${mark##*/}" < "$mark"; fi
@@ -37,6 +38,7 @@ original /etc/containerd/config.toml | tell containerd.toml
 kubeadm version -o short | tell kubeadm
 kubeadm config images list --kubernetes-version "$(kubeadm version -o short)" --image-repository "$(cat repository)" | grep /pause: | tell pause
 systemctl -q is-active containerd && ctr images ls -q | tell images
+systemctl -q is-active containerd && running etcd | tell etcd
 sed -n 's/.*image: .*kube-apiserver:v//p' /etc/kubernetes/manifests/kube-apiserver.yaml | tell apiserver
 if [ -e "$KUBECONFIG" ]; then
   tell kubeconfig < "$KUBECONFIG"

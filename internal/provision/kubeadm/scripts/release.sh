@@ -5,7 +5,7 @@ if [ -e "$state/files" ]; then
   cp "$state/files" managed
   while IFS= read -r path; do unmanage "$path"; done < managed
 fi
-rm -rf --one-file-system /etc/kubernetes /var/lib/kubelet /usr/local/libexec/slipway-relay
+erase /etc/kubernetes /var/lib/kubelet /usr/local/libexec/slipway-relay
 rm -f /etc/apt/sources.list.d/slipway-*.list /etc/apt/keyrings/slipway-*.asc /etc/yum.repos.d/slipway-*.repo
 systemctl daemon-reload
 for unit in containerd systemd-timesyncd chronyd; do systemctl try-restart "$unit" 2> /dev/null || true; done
