@@ -46,6 +46,7 @@ image: build ## Write the agent's image to bin/slipway-image.tar, with no Docker
 
 generate: ## Rewrite the JSON Schema and the example's snapshot; make test fails if they are stale
 	go run ./cmd/slipway schema > docs/slipway.schema.json
+	go run ./tools/openapi > docs/openapi.json
 	go run ./cmd/slipway test -f examples/fleet --update
 
 clean: ## Delete what was built

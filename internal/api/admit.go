@@ -54,7 +54,7 @@ func (s *server) admit(pattern string) func(huma.Context, func(huma.Context)) {
 		switch {
 		case strings.Contains(pattern, agentPrefix):
 			return f.May(auth.Serve)
-		case pattern == createPlan && f.May(auth.Steer) != nil: // Its body may be large.
+		case pattern == createPlan && f.May(auth.Steer) != nil, strings.Contains(pattern, previewPrefix): // Their bodies may be large.
 			return f.May(auth.Plan)
 		}
 		return f.May(auth.SignedIn)

@@ -16,7 +16,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/klauspost/compress/gzhttp"
 
+	"github.com/slipway-fleet/slipway/internal/console"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -26,6 +28,7 @@ import (
 // Limits on a request's body.
 const (
 	maxPlanBytes    = 256 << 20
+	maxDraftBytes   = 24 << 20 // The largest template, in base64.
 	maxReportBytes  = 16 << 20
 	maxBodyBytes    = 1 << 20
 	bodyReadTimeout = 2 * time.Minute
@@ -51,16 +54,33 @@ type server struct {
 
 // New returns the handler of all routes. Long polls and streams end when stopping does.
 func New(stopping context.Context, config Config) http.Handler {
+	s, mux := newServer(config)
+	s.stopping = stopping
+	s.signInRoutes(mux)
+	console.Routes(mux)
+	outer := http.NewServeMux()
+	outer.Handle("/", mux)
+	outer.Handle(overview, gzhttp.GzipHandler(mux))
+	return http.NewCrossOriginProtection().Handler(s.observe(outer))
+}
+
+// Description returns the OpenAPI description, which is the same for every build.
+func Description() string {
+	s, _ := newServer(Config{Version: "v1"})
+	text, _ := json.MarshalIndent(s.api.OpenAPI(), "", " ") // The server sends the same.
+	return string(text) + "\n"
+}
+
+func newServer(config Config) (*server, *http.ServeMux) {
 	mux := http.NewServeMux()
-	s := &server{Config: config, stopping: stopping, api: humago.New(mux, description(config.Version))}
+	s := &server{Config: config, api: humago.New(mux, description(config.Version))}
 	for _, add := range []func(){
-		s.planRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes, s.libraryRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
-		s.commanderLibrary, s.commanderClusters,
+		s.planRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes, s.libraryRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
+		s.commanderLibrary, s.commanderClusters, s.describeSignIn,
 	} {
 		add()
 	}
-	s.signInRoutes(mux)
-	return http.NewCrossOriginProtection().Handler(s.observe(mux))
+	return s, mux
 }
 
 func description(version string) huma.Config {
@@ -124,16 +144,25 @@ func (s *server) operation(pattern, id, summary string) huma.Operation {
 		MaxBodyBytes: maxBodyBytes, BodyReadTimeout: bodyReadTimeout,
 		// The fleet checks documents, with their lines; and a newer client may send fields that this server does not know.
 		SkipValidateBody: true,
+		Responses:        map[string]*huma.Response{"default": described[wire.Error](s, "Refused or failed")},
 	}
 	switch {
 	case pattern == createPlan:
 		op.MaxBodyBytes = maxPlanBytes
+	case strings.HasPrefix(route, previewPrefix):
+		op.MaxBodyBytes = maxDraftBytes
 	case strings.HasPrefix(route, agentPrefix):
 		op.MaxBodyBytes = maxReportBytes
 	case strings.HasPrefix(route, commanderPrefix):
 		op.Security = []map[string][]string{{"commander": {}}}
 	}
 	return op
+}
+
+// described describes a reply in JSON.
+func described[T any](s *server, what string) *huma.Response {
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+	return &huma.Response{Description: what, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
 }
 
 type handler[In, Out any] = func(context.Context, *fleet.Fleet, *In) (*Out, error)

@@ -25,9 +25,11 @@ func allowed(op operation) (callers string, listed bool) {
 	for callers, ids := range map[string]string{
 		readers + " stranger": "get-identity list-workspaces",
 		readers: `list-plans get-plan list-rollouts get-rollout list-policies get-policy list-clusters get-cluster get-history list-templates get-template
+			get-overview get-release-changes get-moved get-document export-template list-archived-catalogs
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
 			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests`,
-		"operator author plan-only admin": "create-plan",
+		"operator author plan-only admin": "create-plan preview-cluster",
+		"author plan-only admin":          "preview-record",
 		"operator author approver admin":  "start-plan discard-plan pause-rollout resume-rollout abort-rollout",
 		"operator author admin": `delete-cluster pause-cluster resume-cluster retry-task cancel-tasks check-machines renew-certificates
 			commander-create-cluster commander-update-cluster commander-delete-cluster`,
@@ -68,7 +70,7 @@ func TestEveryRouteWithEveryKindOfCaller(t *testing.T) {
 		if !listed {
 			t.Errorf("nothing says who may use %s", op.id)
 		}
-		queries := []string{"?how=forget&from=1&to=1&site=x"}
+		queries := []string{"?how=forget&from=1&to=1&site=x&template=a&version=1"}
 		if callers == "admin" {
 			queries = append(queries, "?global=true")
 		}
@@ -118,11 +120,14 @@ func TestAMarkerSecretIsFoundNowhere(t *testing.T) {
 	for _, op := range s.routes() {
 		for _, name := range []string{"a", plan} {
 			if op.method == "GET" {
-				send("GET", parameter.ReplaceAllString(op.path, name)+"?from=1&to=1", "admin", "")
+				send("GET", parameter.ReplaceAllString(strings.Replace(op.path, "{number}", "2", 1), name)+"?from=1&to=1&template=a&version=1", "admin", "")
 			}
 		}
 	}
 	send("GET", "/metrics", "", "")
+	if got := send("POST", "/v1/previews/cluster", "admin", `{"stored": true, "cluster": `+send("GET", "/v1/clusters/a", "admin", "")+`}`); !strings.Contains(got, `"offers"`) {
+		t.Errorf("got %s", got)
+	}
 
 	places := map[string]string{"the replies": seen.String(), "the log": s.log.String()}
 	files := must(filepath.Glob(filepath.Join(filepath.Dir(s.database), "*")))
@@ -195,5 +200,11 @@ func TestReplies(t *testing.T) {
 		if status, reply := send(test.method, test.path, "admin", test.body); status != test.status || !strings.Contains(reply, test.want) {
 			t.Errorf("%s %s %.100s: got %d %.300s", test.method, test.path, test.body, status, reply)
 		}
+	}
+}
+
+func TestTheCommittedDescriptionIsFresh(t *testing.T) {
+	if string(must(os.ReadFile("../../docs/openapi.json"))) != api.Description() {
+		t.Error("docs/openapi.json is stale; run make generate")
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
+// overview is the one reply that is compressed: it is large, is asked for often, and holds no secret that its length could give away.
+const overview = "GET /v1/overview"
+
 func (s *server) clusterRoutes() {
 	type deletion struct {
 		Name string   `path:"name"`
@@ -21,6 +24,10 @@ func (s *server) clusterRoutes() {
 		Name string `path:"name"`
 		wire.Page
 	}
+	type release struct {
+		Name   string `path:"name"`
+		Number int64  `path:"number"`
+	}
 	pausing := func(paused bool) handler[named, none] {
 		return func(ctx context.Context, f *fleet.Fleet, in *named) (*none, error) {
 			return nil, f.SetPaused(ctx, in.Name, paused)
@@ -30,11 +37,17 @@ func (s *server) clusterRoutes() {
 		func(ctx context.Context, f *fleet.Fleet, in *wire.ClusterSearch) (*wire.List[wire.Cluster], error) {
 			return f.Clusters(ctx, *in)
 		})
+	route(s, overview, "get-overview", "List clusters in short, which is quick even for all of a large fleet",
+		listing((*fleet.Fleet).Overview, func(g wire.Glance) string { return g.Name }))
 	route(s, "GET /v1/clusters/{name}", "get-cluster", "Get a cluster", byName((*fleet.Fleet).Cluster))
 	route(s, "GET /v1/clusters/{name}/history", "get-history", "List a cluster's releases, the oldest first",
 		func(ctx context.Context, f *fleet.Fleet, in *history) (*wire.List[wire.PastRelease], error) {
 			releases, err := f.History(ctx, in.Name)
 			return paging(in.Page, releases, err)
+		})
+	route(s, "GET /v1/clusters/{name}/history/{number}", "get-release-changes", "Compare a release with the one before",
+		func(ctx context.Context, f *fleet.Fleet, in *release) (*wire.ReleaseChanges, error) {
+			return f.ReleaseChanges(ctx, in.Name, in.Number)
 		})
 	route(s, "DELETE /v1/clusters/{name}", "delete-cluster", "Delete a cluster, or start the task that resets its hosts",
 		func(ctx context.Context, f *fleet.Fleet, in *deletion) (*none, error) {

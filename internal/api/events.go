@@ -19,6 +19,9 @@ const streamCheck = 15 * time.Second
 
 func (s *server) eventRoute() {
 	op := s.operation("GET /v1/events", "watch", "Stream what changes in the workspace, as server-sent events whose data is a kind and a name")
+	op.Responses["200"] = &huma.Response{Description: "Each event's data", Content: map[string]*huma.MediaType{
+		"text/event-stream": described[wire.Changed](s, "").Content["application/json"],
+	}}
 	huma.Register(s.api, op, func(ctx context.Context, _ *none) (*huma.StreamResponse, error) {
 		by := callerOf(ctx)
 		if err := by.May(auth.Read); err != nil {

@@ -136,7 +136,9 @@ type operation struct{ method, path, id string }
 func (s *site) routes() (all []operation) {
 	for _, path := range s.expect(200, "GET", "/v1/openapi.json", "").Get("paths").Items {
 		for _, method := range path.Items {
-			all = append(all, operation{strings.ToUpper(method.Key), path.Key, method.TextOf("operationId")})
+			if !strings.HasPrefix(path.Key, "/auth/") { // Those come before any right, and have tests of their own.
+				all = append(all, operation{strings.ToUpper(method.Key), strings.Replace(path.Key, "{kind}", "catalog", 1), method.TextOf("operationId")})
+			}
 		}
 	}
 	return all

@@ -47,12 +47,21 @@ func (s *server) libraryRoutes() {
 		func(ctx context.Context, f *fleet.Fleet, in *comparison) (*plan.Comparison, error) {
 			return f.CompareVersions(ctx, in.Name, in.From, in.To)
 		})
+	route(s, "GET /v1/templates/{name}/export", "export-template", "Get a version, by default all, as one file with the fields of its catalogs",
+		func(ctx context.Context, f *fleet.Fleet, in *versioned) (*wire.Text, error) {
+			return f.ExportTemplate(ctx, in.Name, in.Version)
+		})
 	route(s, "GET /v1/profiles", "list-profiles", "List profiles", listing((*fleet.Fleet).Profiles, func(p wire.Profile) string { return p.Metadata.Name }))
 	route(s, "GET /v1/profiles/{name}", "get-profile", "Get a profile", byName((*fleet.Fleet).Profile))
 	route(s, "DELETE /v1/profiles/{name}", "delete-profile", "Delete a profile that no cluster has", deleting(plan.Profile))
 	route(s, "GET /v1/secrets", "list-secrets", "List the Secrets of profiles, without what they hold", listing((*fleet.Fleet).Secrets, func(s wire.ManifestSecret) string { return s.Name }))
 	route(s, "DELETE /v1/secrets/{name}", "delete-secret", "Delete a Secret of profiles", deleting(plan.Secret))
 	route(s, "GET /v1/catalogs", "list-catalogs", "List catalogs", listing((*fleet.Fleet).Catalogs, func(c wire.Catalog) string { return c.Metadata.Name }))
+	route(s, "GET /v1/archived-catalogs", "list-archived-catalogs", "Name the catalogs that can be restored",
+		func(ctx context.Context, f *fleet.Fleet, in *wire.Page) (*wire.List[string], error) {
+			names, err := f.ArchivedCatalogs(ctx)
+			return paging(*in, names, err)
+		})
 	route(s, "GET /v1/catalogs/{name}", "get-catalog", "Get a catalog", byName((*fleet.Fleet).Catalog))
 	route(s, "DELETE /v1/catalogs/{name}", "delete-catalog", "Archive a catalog", doing((*fleet.Fleet).DeleteCatalog))
 	route(s, "POST /v1/catalogs/{name}/restore", "restore-catalog", "Bring back an archived catalog", doing((*fleet.Fleet).RestoreCatalog))

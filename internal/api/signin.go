@@ -8,11 +8,14 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
 	"golang.org/x/oauth2"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/console"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -26,6 +29,8 @@ const (
 // attempt is a sign-in under way. The browser carries it, sealed, so that any replica can finish it.
 type attempt struct {
 	State, Nonce, Verifier string
+	// Next is the page of the console to return to.
+	Next string
 	// Port and Challenge are those of a program that waits on the browser's loopback, if one does.
 	Port      int
 	Challenge string
@@ -63,6 +68,20 @@ func (s *server) signInRoutes(mux *http.ServeMux) {
 	}
 }
 
+// describeSignIn describes those of the routes above that a page's script calls.
+func (s *server) describeSignIn() {
+	done := map[string]*huma.Response{"204": {Description: "Done"}}
+	for _, op := range []*huma.Operation{
+		{Method: "GET", Path: "/auth/methods", OperationID: "get-sign-in-methods", Summary: "Tell if /auth/login?next=PATH leads to a sign-in provider",
+			Responses: map[string]*huma.Response{"200": described[wire.SignInMethods](s, "OK")}},
+		{Method: "POST", Path: "/auth/session", OperationID: "keep-token", Summary: "Move the request's token to a cookie", Responses: done},
+		{Method: "POST", Path: "/auth/logout", OperationID: "sign-out", Summary: "Drop the cookie, and end its session", Responses: done},
+	} {
+		op.Responses["default"] = described[wire.Error](s, "Refused or failed")
+		s.api.OpenAPI().AddOperation(op)
+	}
+}
+
 func answer(w http.ResponseWriter, body any) error { return json.NewEncoder(w).Encode(body) }
 
 // cookie is out of scripts' reach. Over TLS its prefix also keeps other hosts of the domain from setting it.
@@ -93,7 +112,10 @@ func (s *server) failed(r *http.Request, format string, args ...any) error {
 }
 
 func (s *server) beginSignIn(w http.ResponseWriter, r *http.Request, p *provider) error {
-	a := attempt{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Challenge: r.FormValue("challenge")}
+	a := attempt{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Challenge: r.FormValue("challenge"), Next: console.Home}
+	if next, err := url.Parse(r.FormValue("next")); err == nil && strings.HasPrefix(next.RequestURI(), console.Home) && !strings.Contains(next.Path, "..") {
+		a.Next = next.RequestURI() // It has no host, so it cannot lead elsewhere.
+	}
 	if text := r.FormValue("port"); text != "" {
 		port, err := strconv.ParseUint(text, 10, 16)
 		if a.Port = int(port); err != nil || port == 0 || len(a.Challenge) != len(oauth2.S256ChallengeFromVerifier("")) {
@@ -137,7 +159,7 @@ func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provide
 		return nil
 	}
 	http.SetCookie(w, s.cookie(sessionCookie, session.Token, session.ExpiresAt.Sub(s.Fleet.Now())))
-	http.Redirect(w, r, "/v1/me", http.StatusFound)
+	http.Redirect(w, r, a.Next, http.StatusFound)
 	return nil
 }
 

@@ -50,8 +50,9 @@ func TestABrowserSignsInAndOut(t *testing.T) {
 	var asked *url.URL
 	b := browser(mockoidc.AuthorizationEndpoint, &asked)
 	do(b, s.request("GET", "/auth/login", "", ""))
-	_, me := do(b, must(http.NewRequestWithContext(t.Context(), "GET", asked.String(), nil)))
-	if want := `{"name":"ada@example.org","workspace":"default","roles":["operator"]}`; strings.TrimSpace(me) != want || asked.Query().Get("code_challenge_method") != "S256" {
+	do(b, must(http.NewRequestWithContext(t.Context(), "GET", asked.String(), nil)))
+	_, me := do(b, s.request("GET", "/v1/me", "", ""))
+	if want := `{"name":"ada@example.org","workspace":"default","roles":["operator"],"rights":["change","plan","read","steer"]}`; strings.TrimSpace(me) != want || asked.Query().Get("code_challenge_method") != "S256" {
 		t.Fatalf("got %s after %s", me, asked)
 	}
 
@@ -114,5 +115,20 @@ func TestGuessingIsSlowedAndLocksNobodyElseOut(t *testing.T) {
 	do(b, s.request("POST", "/auth/session", token, ""))
 	if status, reply := do(b, s.request("GET", "/v1/me", "", "")); status != 200 {
 		t.Errorf("got %d %s", status, reply)
+	}
+}
+
+func TestASignInReturnsOnlyToTheConsole(t *testing.T) {
+	s, provider := withProvider(t)
+	for next, want := range map[string]string{
+		"/console/default/plans?a=b": "/console/default/plans?a=b", "https://elsewhere.example.org/console/x": "/console/x",
+		"//elsewhere.example.org": "/console/", `/console/../\elsewhere.example.org`: "/console/", "": "/console/",
+	} {
+		provider.QueueUser(ada())
+		var reached *url.URL
+		do(browser(strings.Split(want, "?")[0], &reached), s.request("GET", "/auth/login?next="+url.QueryEscape(next), "", ""))
+		if reached == nil || reached.String() != s.URL+want {
+			t.Errorf("%q has led to %s", next, reached)
+		}
 	}
 }

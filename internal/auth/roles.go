@@ -24,6 +24,21 @@ const (
 	Govern    Right = "manage the installation"
 )
 
+// Rights returns the short names, for programs, of what a caller may do.
+func (c Caller) Rights() []string {
+	names := []string{}
+	for name, right := range map[string]Right{
+		"read": Read, "plan": Plan, "change": Change, "steer": Steer, "publish": Publish, "approve": Approve,
+		"policy": SetPolicy, "emergency": Hurry, "reveal": Reveal, "manage": Manage, "govern": Govern,
+	} {
+		if c.May(right) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Role is a set of rights that can be bound to a user, a group or a token.
 type Role string
 

@@ -57,16 +57,9 @@ func (f *format) print(w io.Writer, value any, forPeople func()) error {
 }
 
 func printYAML(w io.Writer, value any) error {
-	var root tree.Node
-	text, err := json.Marshal(value)
+	text, err := tree.Documents(value)
 	if err == nil {
-		err = root.UnmarshalJSON(text)
-	}
-	if err == nil {
-		text, err = root.YAML()
-	}
-	if err == nil {
-		_, err = w.Write(text)
+		_, err = io.WriteString(w, text)
 	}
 	return err
 }

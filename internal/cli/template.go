@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -68,41 +66,12 @@ func exportTemplateCommand() *cobra.Command {
 	cmd.Example = `  slipway template export platform-baseline > platform-baseline.yaml`
 	version := templateKind().addVersion(cmd, "export only this version")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		docs, err := exportTemplate(cmd.Context(), server, args[0], *version)
-		for i := 0; i < len(docs) && err == nil; i++ {
-			fmt.Fprintln(cmd.OutOrStdout(), "---")
-			err = printYAML(cmd.OutOrStdout(), docs[i])
+		text, err := server.ExportTemplate(cmd.Context(), args[0], *version)
+		if err == nil {
+			fmt.Fprint(cmd.OutOrStdout(), "---\n", text.YAML)
 		}
 		return err
 	})
-}
-
-func exportTemplate(ctx context.Context, server *client.Client, name string, version int) (docs []any, err error) {
-	if _, err := server.Template(ctx, name, version); err != nil {
-		return nil, err
-	}
-	all, err := server.Templates(ctx, "")
-	var catalogs []string
-	for _, t := range all {
-		if t.Metadata.Name == name && (version == 0 || t.Spec.Version == version) {
-			docs = append(docs, t)
-			for _, field := range t.Spec.Parameters {
-				catalogs = append(catalogs, field.Catalog)
-			}
-		}
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(catalogs))) {
-		if name == "" {
-			continue
-		}
-		c, err := server.Catalog(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		c.Spec.Records = nil
-		docs = append(docs, c.Catalog)
-	}
-	return docs, err
 }
 
 func importTemplateCommand() *cobra.Command {
@@ -118,9 +87,6 @@ A catalog that they choose from is created if there is none; one that is stored 
 		change, err := (&files{paths: args}).change(cmd, server)
 		if err != nil {
 			return err
-		}
-		if i := slices.IndexFunc(change.Documents, func(doc tree.Located) bool { return !isKind("Template", "Catalog")(doc) }); i >= 0 {
-			return fmt.Errorf("%s: an export holds only templates and their catalogs; use slipway apply for other documents", change.Documents[i].Content.At)
 		}
 		return (&applying{yes: true}).apply(cmd, server, wire.Change{Documents: change.Documents, Import: true})
 	})

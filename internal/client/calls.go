@@ -146,6 +146,11 @@ func (c *Client) Template(ctx context.Context, name string, version int) (*wire.
 	return fetch[wire.Template](ctx, c, http.MethodGet, at("templates", name)+"?version="+strconv.Itoa(version), nil)
 }
 
+// ExportTemplate gets a version, or all if version is 0, as one file.
+func (c *Client) ExportTemplate(ctx context.Context, name string, version int) (*wire.Text, error) {
+	return fetch[wire.Text](ctx, c, http.MethodGet, at("templates", name)+"/export?version="+strconv.Itoa(version), nil)
+}
+
 // DeleteTemplate deletes a version, or all if version is 0.
 func (c *Client) DeleteTemplate(ctx context.Context, name string, version int) error {
 	return c.send(ctx, http.MethodDelete, at("templates", name)+"?version="+strconv.Itoa(version), nil)

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -60,15 +61,24 @@ func changed(field string, before, after any) wire.AuditChange {
 
 // auditRelease logs a cluster's change under the author of its plan, whoever's request or timer has released it.
 func (c *change) auditRelease(id, author string, before, after *render.Spec) error {
-	action, was, old := "create", map[string]any{}, settings{}
+	action := "update"
+	if before == nil {
+		action = "create"
+	}
+	return c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: author, Address: c.addressOf(author), Action: action, Kind: "cluster", Name: after.Name, Plan: id, Changes: specChanges(c.key, before, after)})
+}
+
+// specChanges compares two specs, of which the first may be nil.
+func specChanges(digests revision.Key, before, after *render.Spec) []wire.AuditChange {
+	was, old := map[string]any{}, settings{}
 	if before != nil {
-		action, was, old = "update", before.Settings(), inputs(c.key, before)
+		was, old = before.Settings(), inputs(digests, before)
 	} else {
 		before = &render.Spec{}
 	}
 	var changes []wire.AuditChange
 	is := after.Settings()
-	for _, place := range differing(old, inputs(c.key, after)) {
+	for _, place := range differing(old, inputs(digests, after)) {
 		key, isValue := strings.CutPrefix(place, "values.")
 		secret := isValue && (before.Answers[key].Secret || after.Answers[key].Secret)
 		// Groups and patches may hold anything. What is no setting was generated, or is a record's.
@@ -78,7 +88,7 @@ func (c *change) auditRelease(id, author string, before, after *render.Spec) err
 			changes = append(changes, changed(place, was[place], is[place]))
 		}
 	}
-	return c.Audit(wire.AuditEntry{Workspace: c.Workspace, Actor: author, Address: c.addressOf(author), Action: action, Kind: "cluster", Name: after.Name, Plan: id, Changes: changes})
+	return changes
 }
 
 // addressOf knows only the caller's. That of a plan's author is in the entry that started the plan.

@@ -88,7 +88,7 @@ func rolesIn(bindings []wire.Binding, workspace string) (roles []auth.Role) {
 // Identity tells who the caller is.
 func (f *Fleet) Identity(context.Context) (*wire.Identity, error) {
 	roles := append([]auth.Role{}, slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.by.Roles, f.by.Global))))...)
-	return &wire.Identity{Name: f.by.Name, Workspace: f.by.Workspace, Roles: roles, PlanOnly: f.by.PlanOnly}, f.May(auth.SignedIn)
+	return &wire.Identity{Name: f.by.Name, Workspace: f.by.Workspace, Roles: roles, PlanOnly: f.by.PlanOnly, Rights: f.by.Rights()}, f.May(auth.SignedIn)
 }
 
 // userName is how the names of users are compared: providers do not agree on the case of an e-mail address.

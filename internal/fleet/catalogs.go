@@ -110,6 +110,11 @@ func (c *change) deleteCatalog(name string) error {
 	return errors.Join(c.ArchiveCatalog(name), c.Unmark(plan.Ref{Kind: plan.Catalog, Name: name}), c.audit("archive", "catalog", name))
 }
 
+// ArchivedCatalogs names the catalogs that can be restored.
+func (f *Fleet) ArchivedCatalogs(ctx context.Context) ([]string, error) {
+	return query(ctx, f, auth.Read, (*store.Tx).ArchivedCatalogs)
+}
+
 // RestoreCatalog brings back an archived catalog with its records.
 func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 	return f.write(ctx, auth.Publish, func(c *change) error {

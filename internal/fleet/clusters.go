@@ -50,6 +50,15 @@ func (f *Fleet) Clusters(ctx context.Context, search wire.ClusterSearch) (*wire.
 	})
 }
 
+// Overview returns all clusters whose labels match, in short.
+func (f *Fleet) Overview(ctx context.Context, selector labels.Selector) ([]wire.Glance, error) {
+	glances, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]wire.Glance, error) { return tx.Overview(selector) })
+	if errors.Is(err, store.ErrSearch) {
+		return nil, refuse(ErrInvalid, "%v", err)
+	}
+	return glances, err
+}
+
 // ClusterIDs returns each cluster's UUID, by name.
 func (f *Fleet) ClusterIDs(ctx context.Context) (map[string]string, error) {
 	return query(ctx, f, auth.Read, (*store.Tx).ClusterIDs)

@@ -89,15 +89,22 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	for i, located := range request.Documents {
 		nodes[i] = located.Node()
 	}
-	set, problems := document.Decode(nodes)
+	var problems problem.List
+	for _, file := range request.Files {
+		read, unread := document.Parse(file.Name, file.Content)
+		nodes, problems = append(nodes, read...), append(problems, unread...)
+	}
+	set, unread := document.Decode(nodes)
+	problems.Merge(unread)
+	if request.Import && len(nodes) > len(set.Templates)+len(set.Catalogs) && !problems.Failed() {
+		return refuse(ErrInvalid, "an export holds only templates and their catalogs; apply other documents instead")
+	}
 	if d.base, err = f.snapshot(ctx, func(s *snapshot, tx *store.Tx) error { return s.readFor(tx, request, set, &problems) }); err != nil {
 		return err
 	}
-	prepared := render.Prepare(set, d.base.Stored, render.Environment{
-		Generate: generate.Value, Rotate: request.Rotate, Moves: d.base.moves, Key: f.store.Key(),
-		Set:     map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
-		Drivers: append([]string{"attach"}, slices.Sorted(maps.Keys(f.Drivers))...), Refresh: d.base.refreshed, Profiles: f.forProfiles(ctx),
-	})
+	env := f.environment(ctx)
+	env.Generate, env.Rotate, env.Moves, env.Refresh = generate.Value, request.Rotate, d.base.moves, d.base.refreshed
+	prepared := render.Prepare(set, d.base.Stored, env)
 	if err := d.need(f, append(rightsOfDocuments(prepared, set), auth.Change)...); err != nil {
 		return err
 	}

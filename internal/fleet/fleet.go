@@ -65,6 +65,8 @@ type installation struct {
 	// planning bounds how many plans are made at once, and so the cores and
 	// memory that templates can take. replanning is the queue of those that lost a race.
 	planning, replanning chan struct{}
+	// previewing bounds the same for forms.
+	previewing chan struct{}
 	// serving bounds how many agents read at once, so that thousands leave room for one person.
 	serving chan struct{}
 }
@@ -77,7 +79,7 @@ func New(s *store.Store, config Config) *Fleet {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	all := &installation{
 		Config: config, store: s, listening: config.Now(),
-		planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1), serving: make(chan struct{}, 2),
+		planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1), previewing: make(chan struct{}, 2), serving: make(chan struct{}, 2),
 	}
 	s.Hear(all.news.hear)
 	return &Fleet{all, auth.System(theServer, auth.DefaultWorkspace)}

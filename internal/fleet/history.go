@@ -1,9 +1,12 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -28,6 +31,35 @@ func (f *Fleet) History(ctx context.Context, name string) ([]wire.PastRelease, e
 		}
 	}
 	return history, err
+}
+
+// ReleaseChanges compares one of a cluster's releases with the one before.
+func (f *Fleet) ReleaseChanges(ctx context.Context, name string, number int64) (*wire.ReleaseChanges, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.ReleaseChanges, error) {
+		id, err := everNamed(tx, name)
+		if err != nil {
+			return nil, err
+		}
+		releases, err := tx.History(id, number-1)
+		i := slices.IndexFunc(releases, func(r store.PastRelease) bool { return r.Number == number })
+		switch {
+		case err != nil || i < 0:
+			return nil, cmp.Or(err, refuse(ErrNotFound, "cluster %s has no release %d", name, number))
+		case i == 0 && number > 1:
+			return nil, refuse(ErrNotFound, "the release before %d has been pruned, so there is nothing to compare it with", number)
+		}
+		var prior *render.Spec
+		before := &revision.Revision{}
+		if i > 0 {
+			prior = releases[0].Spec
+			before, err = tx.Revision(releases[0].Revision)
+		}
+		after, unread := tx.Revision(releases[i].Revision)
+		if err := cmp.Or(err, unread); err != nil {
+			return nil, err
+		}
+		return &wire.ReleaseChanges{Spec: specChanges(f.store.Key(), prior, releases[i].Spec), Objects: plan.Diff(before, after)}, nil
+	})
 }
 
 // inputs are a spec's settings, with what was chosen and generated for it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -14,13 +15,14 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/sheet"
 	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // editRecords returns the document that an edit makes of a stored catalog, which may be nil for an import.
 func editRecords(tx *store.Tx, stored *inventory.Catalog, edit wire.Records) (doc *document.Catalog, warnings problem.List, err error) {
 	switch {
-	case edit.Import != nil && len(edit.Archive)+len(edit.Restore) > 0:
+	case edit.Import != nil && len(edit.Add)+len(edit.Change)+len(edit.Archive)+len(edit.Restore) > 0:
 		return nil, nil, refuse(ErrInvalid, "an import goes with no other edit of records")
 	case edit.Import != nil:
 		if doc, warnings = sheet.Import(edit.Catalog, stored, *edit.Import); warnings.Failed() && doc != nil {
@@ -52,7 +54,27 @@ func editRecords(tx *store.Tx, stored *inventory.Catalog, edit wire.Records) (do
 	}
 	doc = stored.With(returning)
 	doc.Spec.Records = slices.DeleteFunc(doc.Spec.Records, func(r document.Record) bool { return slices.Contains(edit.Archive, r.Name) })
-	return doc, nil, nil
+	return doc, nil, putRecords(doc, edit)
+}
+
+func putRecords(doc *document.Catalog, edit wire.Records) error {
+	for i, record := range slices.Concat(edit.Add, edit.Change) {
+		place := slices.IndexFunc(doc.Spec.Records, func(r document.Record) bool { return r.Name == record.Name })
+		record.Node = cmp.Or(record.Values, &tree.Node{Kind: tree.Map})
+		switch adds := i < len(edit.Add); {
+		case strings.TrimSpace(record.Name) == "":
+			return problem.List{problem.New(problem.Position{}, "name", "a record needs a name")}
+		case adds && place >= 0:
+			return problem.List{problem.New(problem.Position{}, "name", "catalog %s has a record %s already; choose another name", edit.Catalog, problem.Quote(record.Name))}
+		case adds:
+			doc.Spec.Records = append(doc.Spec.Records, record)
+		case place < 0:
+			return refuse(ErrNotFound, "catalog %s has no record %s", edit.Catalog, problem.Quote(record.Name))
+		default:
+			doc.Spec.Records[place] = record
+		}
+	}
+	return nil
 }
 
 // holdersOf returns who holds the records that pick chooses from a plan's changes.

@@ -113,8 +113,8 @@ func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set,
 	if err := s.readUsers(tx, set, upgrades); err != nil {
 		return err
 	}
-	if s.moves = plan.Moves(upgrades, s.Clusters); request.Upgrade != nil && len(s.moves) == 0 {
-		return refuse(ErrNotFound, "there is no such cluster to upgrade; see slipway get clusters")
+	if err := s.readMoves(tx, request.Upgrade, upgrades); err != nil {
+		return err
 	}
 	for name := range request.Rotate {
 		c, err := cluster(tx, name)
@@ -153,8 +153,29 @@ func (s *snapshot) upgrades(request *wire.Upgrade, set *document.Set) ([]plan.Up
 		return plan.Drafts(set, selector), nil
 	case s.available[to] == nil && !slices.ContainsFunc(set.Templates, func(doc *document.Template) bool { return doc.Ref() == to }):
 		return nil, noVersion(to)
+	case request.Clusters != nil:
+		return nil, nil
 	}
 	return []plan.Upgrade{{From: cmp.Or(request.From, to.Name), To: to, Selector: selector}}, nil
+}
+
+// readMoves finds the version that each cluster of an upgrade goes to.
+func (s *snapshot) readMoves(tx *store.Tx, request *wire.Upgrade, upgrades []plan.Upgrade) error {
+	if s.moves = plan.Moves(upgrades, s.Clusters); request == nil {
+		return nil
+	}
+	for _, name := range request.Clusters {
+		c, err := cluster(tx, name)
+		if err != nil {
+			return err
+		}
+		s.add(c)
+		s.moves[name] = request.To
+	}
+	if len(s.moves) == 0 {
+		return refuse(ErrNotFound, "there is no such cluster to upgrade; see slipway get clusters")
+	}
+	return nil
 }
 
 // readUsers reads the clusters of the templates that are upgraded from, or get a new version.

@@ -127,7 +127,7 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 	if len(p.conditions) > 0 {
 		why = " when " + p.condition()
 	}
-	return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s is required%s; add it to values", p.Key, why)}
+	return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s is required%s; give it a value", p.Key, why)}
 }
 
 func (p *Param) dereference(written *tree.Node) *tree.Node {
@@ -157,14 +157,19 @@ func (p *Param) keepNothing(in Input) (Answer, problem.List) {
 	return p.Answer(value, FromPlaceholder), nil
 }
 
+// locked reports whether the field must keep its stored value.
+func (p *Param) locked(in Input) bool {
+	before := in.Prior[p.Key]
+	return (p.Immutable || before.Immutable && !in.Upgrade) && !isEmpty(before.Value)
+}
+
 // CheckImmutable refuses a change to an immutable field that had a value. It
 // passes over the fields that already have a problem.
 func (s *Schema) CheckImmutable(in Input, answers Answers, known problem.List) problem.List {
 	var problems problem.List
 	for _, p := range s.Params {
 		before, now := in.Prior[p.Key], answers[p.Key]
-		if !p.Immutable && (!before.Immutable || in.Upgrade) || p.Broken || isEmpty(before.Value) ||
-			before.Origin == FromPlaceholder || now.Origin == FromPlaceholder ||
+		if !p.locked(in) || p.Broken || before.Origin == FromPlaceholder || now.Origin == FromPlaceholder ||
 			slices.ContainsFunc(known, func(k problem.Problem) bool { return k.Field == p.Key && !k.Warning }) {
 			continue
 		}

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
-
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -23,15 +21,8 @@ func CompareVersions(stored render.Stored, from, to document.TemplateRef) (*Comp
 	for i, ref := range []document.TemplateRef{from, to} {
 		spec := stored.Templates[ref].Spec
 		spec.Parameters = form.WithoutPasswords(spec.Parameters)
-		var root tree.Node
-		text, err := json.Marshal(spec)
-		if err == nil {
-			err = root.UnmarshalJSON(text)
-		}
-		if err == nil {
-			text, err = root.YAML()
-		}
-		if texts[i] = string(text); err != nil {
+		var err error
+		if texts[i], err = tree.Documents(spec); err != nil {
 			return nil, err
 		}
 	}

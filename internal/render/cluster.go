@@ -60,14 +60,10 @@ func (c *Cluster) readValues() {
 		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s is withdrawn; choose another version, or run slipway template restore %s --version %d", ref, ref.Name, ref.Version)
 	}
 	steps := c.fleet.migrations(ref)
-	c.input = form.Input{At: doc.At("spec", "values"), Placeholder: c.fleet.standIn()}
-	if c.Prior != nil {
-		from := c.Prior.Template
-		way := c.fleet.way(from, ref)
-		c.input.Prior, c.input.Upgrade = way.Migrate(c.Prior.Answers), from.Name == ref.Name && !goesDown(from, ref)
-		if goesDown(from, ref) {
-			steps = slices.Concat(way, steps)
-		}
+	c.input = c.stored()
+	c.input.At, c.input.Placeholder = doc.At("spec", "values"), c.fleet.standIn()
+	if c.Prior != nil && goesDown(c.Prior.Template, ref) {
+		steps = slices.Concat(c.fleet.way(c.Prior.Template, ref), steps)
 	}
 	c.input.Values, problems = c.Version.Schema.Modernise(doc.Spec.Values, steps)
 	if doc.Node == nil { // There is no file to update.
@@ -81,6 +77,15 @@ func (c *Cluster) readValues() {
 		earlier := slices.Concat(c.Version.infrastructure, c.Version.groups)
 		c.groups = c.Version.compileGroups(doc.Spec.Groups, earlier, engine.NewChecker(c.Version.root), &c.problems)
 	}
+}
+
+// stored returns what the cluster's stored spec brings to its form.
+func (c *Cluster) stored() form.Input {
+	if c.Prior == nil {
+		return form.Input{}
+	}
+	from, to := c.Prior.Template, c.Spec.Template
+	return form.Input{Prior: c.fleet.way(from, to).Migrate(c.Prior.Answers), Upgrade: from.Name == to.Name && !goesDown(from, to)}
 }
 
 // settle does what has to wait until every cluster's named choices are known.

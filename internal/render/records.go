@@ -71,8 +71,9 @@ func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
 		if len(named) == 0 && !p.Autoselect {
 			continue
 		}
-		filter, ok := c.filter(p)
-		if !ok {
+		filter, unset := c.filter(p)
+		if unset != "" {
+			c.refuse(p, "%s chooses among the records whose %s is %s, but that is not set to a single value", p.Key, unset, p.Filter[unset])
 			continue
 		}
 		if p.Autoselect {
@@ -90,20 +91,19 @@ func (c *Cluster) hasProblem(keys []string) bool {
 	return slices.ContainsFunc(c.problems, func(p problem.Problem) bool { return !p.Warning && slices.Contains(keys, p.Field) })
 }
 
-// filter expands a field's where.
-func (c *Cluster) filter(p *form.Param) (inventory.Filter, bool) {
+// filter expands a field's where, or names the first part of it that refers to something unset.
+func (c *Cluster) filter(p *form.Param) (filter inventory.Filter, unset string) {
 	if len(p.Filter) == 0 {
-		return nil, true
+		return nil, ""
 	}
 	filter, data := inventory.Filter{}, c.formData()
 	for _, field := range slices.Sorted(maps.Keys(p.Filter)) {
 		wanted, set := p.Filter[field].Expand(data)
 		if filter[field] = wanted; !set {
-			c.refuse(p, "%s chooses among the records whose %s is %s, but that is not set to a single value", p.Key, field, p.Filter[field])
-			return nil, false
+			return nil, field
 		}
 	}
-	return filter, true
+	return filter, ""
 }
 
 // keeps reports whether a record that autoselect chose stays chosen. Only a

@@ -99,3 +99,9 @@ func (t *Tx) RestoreCatalog(name string) (bool, error) {
 func (t *Tx) ArchiveCatalog(name string) error {
 	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, t.now(), name)
 }
+
+// ArchivedCatalogs returns the names that only archived catalogs have.
+func (t *Tx) ArchivedCatalogs() (names []string, err error) {
+	err = t.list(&names, `SELECT name FROM catalogs WHERE workspace = @workspace GROUP BY name HAVING COUNT(archived_at) = COUNT(*) ORDER BY name`)
+	return names, err
+}

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"unicode"
@@ -14,6 +15,25 @@ var ambiguous = regexp.MustCompile(`(?i)^(|y|n|yes|no|on|off|true|false|null|~|<
 // YAML returns the node as a document that any reader, Kubernetes included, reads back the same.
 func (n *Node) YAML() ([]byte, error) {
 	return yaml.Dump(n.written(), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteDouble))
+}
+
+// Documents returns values that JSON can hold as the documents of one YAML file.
+func Documents(values ...any) (string, error) {
+	documents := make([]string, len(values))
+	for i, value := range values {
+		var root Node
+		text, err := json.Marshal(value)
+		if err == nil {
+			err = root.UnmarshalJSON(text)
+		}
+		if err == nil {
+			text, err = root.YAML()
+		}
+		if documents[i] = string(text); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(documents, "---\n"), nil
 }
 
 func (n *Node) written() *yaml.Node {

@@ -6,6 +6,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -87,6 +88,20 @@ type ClusterStatus struct {
 	Objects []ObjectStatus   `json:"objects,omitempty" doc:"Not in lists."`
 }
 
+// Glance is a cluster in short, for a view of the whole fleet.
+type Glance struct {
+	Name           string         `json:"name"`
+	Template       string         `json:"template"`
+	Version        int            `json:"version"`
+	Labels         string         `json:"labels,omitempty" doc:"As in env=prod,site=oslo, in any order."`
+	Sync           Sync           `json:"sync" enum:"Pending,Progressing,Synced,Drifted,Failed,NoData"`
+	Health         health.State   `json:"health" enum:"Unknown,Progressing,Healthy,Degraded"`
+	Infrastructure Infrastructure `json:"infrastructure" enum:"Attached,New,Creating,CreationFailed,Ready,Changing,ChangeFailed,PendingChanges,Unknown,Deleting,DeletionFailed"`
+	Paused         bool           `json:"paused,omitempty"`
+	Held           bool           `json:"held,omitempty"`
+	LastSeen       time.Time      `json:"lastSeen,omitzero"`
+}
+
 // Machines tells of those that Slipway builds.
 type Machines struct {
 	Kubernetes         string    `json:"kubernetes" doc:"The version that is released."`
@@ -109,6 +124,12 @@ type PastRelease struct {
 	Author   string               `json:"author"`
 	Approver string               `json:"approver,omitempty"`
 	Changed  []string             `json:"changed,omitempty" doc:"What differs in the spec from the release before."`
+}
+
+// ReleaseChanges tells how a release differs from the one before. It holds no secret.
+type ReleaseChanges struct {
+	Spec    []AuditChange `json:"spec"`
+	Objects []plan.Change `json:"objects"`
 }
 
 // Value is a value in force.

@@ -43,6 +43,7 @@ type Identity struct {
 	Workspace string      `json:"workspace"`
 	Roles     []auth.Role `json:"roles" doc:"In that workspace."`
 	PlanOnly  bool        `json:"planOnly,omitempty"`
+	Rights    []string    `json:"rights" enum:"read,plan,change,steer,publish,approve,policy,emergency,reveal,manage,govern" doc:"What it may do there."`
 }
 
 // SignInMethods tells how one can sign in, besides with a token.

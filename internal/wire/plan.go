@@ -13,6 +13,7 @@ import (
 // Change asks for a plan.
 type Change struct {
 	Documents []tree.Located      `json:"documents,omitempty"`
+	Files     []File              `json:"files,omitempty" doc:"More documents, for the server to read."`
 	Rotate    map[string][]string `json:"rotate,omitempty" doc:"By cluster, the generated values to make anew."`
 	Upgrade   *Upgrade            `json:"upgrade,omitempty"`
 	Refresh   *Refresh            `json:"refresh,omitempty"`
@@ -37,14 +38,17 @@ type Upgrade struct {
 	To       document.TemplateRef `json:"to,omitzero" doc:"Left out, each template among the documents moves to its newest version there."`
 	From     string               `json:"from,omitempty" doc:"The template whose clusters move, if it is another."`
 	Selector string               `json:"selector,omitempty"`
+	Clusters []string             `json:"clusters,omitempty" doc:"The clusters that move, whatever their templates. It goes with to alone."`
 }
 
 // Records edits some records of a catalog, and leaves the others alone.
 type Records struct {
-	Catalog string      `json:"catalog"`
-	Import  *sheet.File `json:"import,omitempty"`
-	Archive []string    `json:"archive,omitempty"`
-	Restore []string    `json:"restore,omitempty"`
+	Catalog string            `json:"catalog"`
+	Import  *sheet.File       `json:"import,omitempty"`
+	Add     []document.Record `json:"add,omitempty"`
+	Change  []document.Record `json:"change,omitempty" doc:"Each takes the place of the record with its name."`
+	Archive []string          `json:"archive,omitempty"`
+	Restore []string          `json:"restore,omitempty"`
 }
 
 // Unhold releases clusters that a restore from backup has held, as the backup has them. It goes with no other change.

@@ -1,0 +1,77 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func asText(documents ...any) (*wire.Text, error) {
+	text, err := tree.Documents(documents...)
+	return &wire.Text{YAML: text}, err
+}
+
+// ExportTemplate returns one version, or all if version is 0, and the fields of the catalogs that they choose from.
+func (f *Fleet) ExportTemplate(ctx context.Context, name string, version int) (*wire.Text, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Text, error) {
+		versions, err := versionsOf(tx, name, version)
+		if err != nil {
+			return nil, err
+		}
+		all, _, err := catalogs(tx)
+		if err != nil {
+			return nil, err
+		}
+		var documents []any
+		var used []string
+		for _, t := range versions {
+			documents = append(documents, f.showTemplate(t))
+			for _, field := range t.Spec.Parameters {
+				used = append(used, field.Catalog)
+			}
+		}
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(used))) {
+			if all[name] != nil {
+				documents = append(documents, withoutRecords(f.showCatalog(all[name], nil)))
+			}
+		}
+		return asText(documents...)
+	})
+}
+
+func withoutRecords(c wire.Catalog) any {
+	c.Spec.Records = nil
+	return c.Catalog
+}
+
+// Document returns a stored document as its author would edit it: with no status, and a catalog with no records. Version is a template's.
+func (f *Fleet) Document(ctx context.Context, ref plan.Ref, version int) (*wire.Text, error) {
+	switch ref.Kind {
+	case plan.Template:
+		t, err := f.Template(ctx, ref.Name, version)
+		return editable(t, err, func(t *wire.Template) any { return t.Template })
+	case plan.Catalog:
+		c, err := f.Catalog(ctx, ref.Name)
+		return editable(c, err, func(c *wire.Catalog) any { return withoutRecords(*c) })
+	case plan.Profile:
+		p, err := f.Profile(ctx, ref.Name)
+		return editable(p, err, func(p *wire.Profile) any { return p.Profile })
+	default:
+		p, err := f.Policy(ctx, ref.Name)
+		return editable(p, err, func(p *document.Policy) any { return p })
+	}
+}
+
+func editable[T any](stored T, err error, written func(T) any) (*wire.Text, error) {
+	if err != nil {
+		return nil, err
+	}
+	return asText(tree.From(written(stored), problem.Position{}).Without("status"))
+}

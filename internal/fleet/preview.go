@@ -1,0 +1,169 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// PreviewCluster fills in a cluster's form and renders it, for someone who is still typing. It stores
+// nothing, generates nothing, and takes the rights that a plan of the same would.
+func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*wire.Preview, error) {
+	leave, err := f.beginPreview(ctx, trial.Draft != nil)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	set, _ := document.Decode([]*tree.Node{cmp.Or(trial.Cluster, &tree.Node{})})
+	if len(set.Clusters) != 1 {
+		return nil, refuse(ErrInvalid, "cluster must be a Cluster document with a name")
+	}
+	doc, preview := set.Clusters[0], &wire.Preview{Entries: []form.Entry{}}
+	if trial.Draft != nil {
+		if set.Templates, preview.DraftProblems = readDraft(*trial.Draft, "Template", func(s *document.Set) []*document.Template { return s.Templates }); set.Templates == nil {
+			return preview, nil
+		}
+		doc.Spec.Template = set.Templates[0].Ref()
+	}
+	base, err := f.snapshot(ctx, func(s *snapshot, tx *store.Tx) error {
+		if trial.Draft != nil {
+			return nil
+		}
+		return s.readTried(tx, doc, trial.Stored)
+	})
+	if err != nil {
+		return nil, err
+	}
+	prepared := render.Prepare(set, base.Stored, f.environment(ctx))
+	c := prepared.Clusters[0]
+	if slices.Contains(rightsOfSpec(c.Prior, &c.Spec), auth.Publish) && !f.by.MayPlan(auth.Publish) {
+		return nil, f.May(auth.Publish)
+	}
+	preview.Entries = c.Form(trial.Searches)
+	preview.DraftProblems = slices.Concat(preview.DraftProblems, base.checkArchived(set), prepared.Problems()).Sorted()
+	rendered, problems := c.Render(ctx)
+	preview.Problems = slices.DeleteFunc(problems, func(p problem.Problem) bool { return slices.Contains(preview.DraftProblems, p) })
+	if rendered != nil && trial.Draft != nil {
+		preview.Sections, err = showSections(slices.Concat(rendered.Infrastructure, rendered.Groups))
+	}
+	return preview, err
+}
+
+// readTried reads the stored cluster that a trial edits, or finds out if a new one's name is free.
+func (s *snapshot) readTried(tx *store.Tx, doc *document.Cluster, edits bool) error {
+	stored, err := cluster(tx, doc.Metadata.Name)
+	switch {
+	case err == nil && edits:
+		s.add(stored)
+	case err == nil:
+		doc.Problems.Add(problem.Position{}, "metadata.name", "there is a cluster %s already; choose another name", doc.Metadata.Name)
+	case errors.Is(err, ErrNotFound) && !edits:
+		return nil
+	}
+	return err
+}
+
+// PreviewRecord fills in a record's form. Whether its unique values are free is left to the plan.
+func (f *Fleet) PreviewRecord(ctx context.Context, trial wire.RecordTrial) (*wire.Preview, error) {
+	leave, err := f.beginPreview(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	base, err := f.snapshot(ctx, func(*snapshot, *store.Tx) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	catalog, preview := base.Catalogs[trial.Catalog], &wire.Preview{Entries: []form.Entry{}}
+	if trial.Draft != nil {
+		var docs []*document.Catalog
+		if docs, preview.DraftProblems = readDraft(*trial.Draft, "Catalog", func(s *document.Set) []*document.Catalog { return s.Catalogs }); docs == nil {
+			return preview, nil
+		}
+		catalog = inventory.Compile(docs[0], base.Catalogs[docs[0].Metadata.Name], nil)
+		preview.DraftProblems.Merge(catalog.Problems)
+	} else if catalog == nil {
+		return nil, noCatalog(trial.Catalog)
+	}
+	stored, _ := catalog.Record(trial.Record.Name)
+	in := form.Input{Values: trial.Record.Values, Prior: stored.Answers, Upgrade: true}
+	answers, problems := catalog.Schema.Fill(in)
+	preview.Entries, preview.Problems = catalog.Schema.Entries(catalog.Fields, in, answers), slices.Concat(problems, catalog.Schema.CheckImmutable(in, answers, problems))
+	return preview, nil
+}
+
+// beginPreview waits for a turn of its own, so that typing is not held up by large plans, nor they by it.
+func (f *Fleet) beginPreview(ctx context.Context, authored bool) (leave func(), err error) {
+	if authored && !f.by.MayPlan(auth.Publish) {
+		return nil, f.May(auth.Publish)
+	}
+	if err := f.May(auth.Plan); err != nil {
+		return nil, err
+	}
+	return turn(ctx, f.previewing)
+}
+
+// readDraft returns the one document of a file, or nil if it has no such.
+func readDraft[D any](file wire.File, kind string, pick func(*document.Set) []D) ([]D, problem.List) {
+	nodes, problems := document.Parse(file.Name, file.Content)
+	set, unread := document.Decode(nodes)
+	if problems.Merge(unread); len(nodes) == 1 && len(pick(set)) == 1 {
+		return pick(set), problems
+	}
+	if !problems.Failed() {
+		problems.Add(problem.Position{File: file.Name, Line: 1}, "", "a draft must be one document, of kind %s", kind)
+	}
+	return nil, problems
+}
+
+func showSections(sections []revision.Section) ([]wire.PreviewSection, error) {
+	shown := make([]wire.PreviewSection, len(sections))
+	for i, section := range sections {
+		objects := make([]any, len(section.Objects))
+		for j, object := range section.Objects {
+			objects[j] = object.Masked()
+		}
+		text, err := tree.Documents(objects...)
+		if err != nil {
+			return nil, err
+		}
+		shown[i] = wire.PreviewSection{Name: section.Name, Text: wire.Text{YAML: text}}
+	}
+	return shown, nil
+}
+
+// environment returns what the server gives every render.
+func (f *Fleet) environment(ctx context.Context) render.Environment {
+	return render.Environment{
+		Key: f.store.Key(), Set: map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
+		Drivers: append([]string{"attach"}, slices.Sorted(maps.Keys(f.Drivers))...), Profiles: f.forProfiles(ctx),
+	}
+}
+
+// Moved returns a cluster's document as it would be written for another version, with its values migrated.
+func (f *Fleet) Moved(ctx context.Context, name string, to document.TemplateRef) (*document.Cluster, error) {
+	var stored *store.Cluster
+	base, err := f.snapshot(ctx, func(s *snapshot, tx *store.Tx) (err error) {
+		if stored, err = cluster(tx, name); err == nil && s.available[to] == nil {
+			return noVersion(to)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return render.Moved(base.Stored, stored.Spec, to), nil
+}

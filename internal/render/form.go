@@ -1,0 +1,60 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+)
+
+// mostOffered bounds the records that one field offers at a time.
+const mostOffered = 50
+
+// Form returns the cluster's form as its values leave it. Searches narrow down, by key, the records that a field offers.
+func (c *Cluster) Form(searches map[string]string) []form.Entry {
+	if c.Version == nil {
+		return []form.Entry{}
+	}
+	entries := c.Version.Schema.Entries(c.Version.Document.Spec.Parameters, c.stored(), c.Spec.Answers)
+	ledger := inventory.NewLedger(c.fleet.Stored.Holdings)
+	for i, e := range entries {
+		if catalog := c.fleet.Catalogs[e.Catalog]; catalog != nil {
+			entries[i].Offers, entries[i].MoreToOffer = c.offers(ledger, catalog, e, strings.ToLower(searches[e.Key]))
+		}
+	}
+	return entries
+}
+
+func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e form.Entry, search string) (offers []form.Offer, more bool) {
+	filter, unset := c.filter(c.Version.Schema.Param(e.Key))
+	var chosen, free, held []form.Offer
+	for _, record := range catalog.Records {
+		isChosen := slices.Contains(e.Value, record.Name)
+		if !isChosen && (unset != "" || !filter.Matches(record) || len(free) > mostOffered) {
+			continue
+		}
+		offer := form.Offer{Name: record.Name, Summary: catalog.Schema.Summary(record.Answers)}
+		rival, available := ledger.Take(catalog.Claim(record.Name), c.Spec.Name)
+		if !available {
+			offer.Holder = rival.String()
+		}
+		switch {
+		case isChosen:
+			chosen = append(chosen, offer)
+		case !strings.Contains(strings.ToLower(offer.Name+" "+offer.Summary), search):
+		case available:
+			free = append(free, offer)
+		default:
+			held = append(held, offer)
+		}
+	}
+	others := slices.Concat(free, held)
+	return append(chosen, others[:min(len(others), mostOffered)]...), len(others) > mostOffered
+}
+
+// Moved returns a stored cluster's document as it would be written for another version.
+func Moved(stored Stored, spec *Spec, to document.TemplateRef) *document.Cluster {
+	return Prepare(&document.Set{}, stored, Environment{}).moved(spec, to)
+}

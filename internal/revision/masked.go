@@ -1,0 +1,24 @@
+package revision
+
+import (
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// Masked returns the object for showing, with a word in place of each value that came from a secret.
+func (o Object) Masked() *tree.Node {
+	var mask func(node *tree.Node, pointer string)
+	mask = func(node *tree.Node, pointer string) {
+		if slices.Contains(o.Secrets, pointer) || slices.Contains(o.Secrets, pointer+"/*") {
+			*node = *tree.Text("(hidden)").Named(node.Key)
+		}
+		for i, item := range node.Items {
+			mask(item, node.Step(pointer, i))
+		}
+	}
+	root := tree.From(o.JSON, problem.Position{})
+	mask(root, "")
+	return root
+}
