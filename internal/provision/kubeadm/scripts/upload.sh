@@ -6,4 +6,4 @@ cat > "$path.part"
 chmod 755 "$path.part"
 mv "$path.part" "$path"
 ! has restorecon || restorecon "$path"
-echo "$path" >> "$state/pending"
+case $path in *slipway-relay) echo "$path" >> "$state/pending" ;; esac # configure.sh restarts it.
