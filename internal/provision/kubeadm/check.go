@@ -53,7 +53,16 @@ func (r *run) checkControlPlanes() error {
 }
 
 // canSpare refuses to disturb a control plane while etcd's majority depends on it because another is down.
-func (r *run) canSpare(h *host) error {
+func (r *run) canSpare(ctx context.Context, h *host) error {
+	if !controlPlane(h) {
+		return nil
+	}
+	err := together(r.pick(member, controlPlane, func(other *host) bool { return other != h }), func(other *host) error {
+		return cmp.Or(r.do(ctx, other, "settle", nil), r.probe(ctx, other))
+	})
+	if err != nil {
+		return err
+	}
 	var members, up int
 	var down *host
 	for _, other := range r.hosts {
@@ -73,9 +82,9 @@ func (r *run) canSpare(h *host) error {
 }
 
 // disturbing is inTurn for work that stops a host's etcd, if it has one.
-func (r *run) disturbing(action string, hosts []*host, work func(*host) error) error {
+func (r *run) disturbing(ctx context.Context, action string, hosts []*host, work func(*host) error) error {
 	return r.inTurn(action, hosts, func(h *host) error {
-		if err := r.canSpare(h); err != nil {
+		if err := r.canSpare(ctx, h); err != nil {
 			return err
 		}
 		return work(h)

@@ -35,7 +35,7 @@ func expiresSoon(h *host) bool {
 
 func (r *run) renewCertificates(ctx context.Context) error {
 	due := func(h *host) bool { return r.RenewCertificates || expiresSoon(h) }
-	return r.disturbing("renew the certificates of %s", r.pick(staying, member, controlPlane, due), func(h *host) error {
+	return r.disturbing(ctx, "renew the certificates of %s", r.pick(staying, member, controlPlane, due), func(h *host) error {
 		if err := r.do(ctx, h, "renew", r.withConfig(h, nil)); err != nil {
 			return err
 		}

@@ -69,7 +69,7 @@ func (r *run) removeLost(ctx context.Context) error {
 
 // removeNodes takes out the members that are leaving, once those that take their place have joined.
 func (r *run) removeNodes(ctx context.Context) error {
-	return r.disturbing("remove %s", r.pick(not(staying), member), func(h *host) error {
+	return r.disturbing(ctx, "remove %s", r.pick(not(staying), member), func(h *host) error {
 		nodes, _, err := r.nodes(ctx)
 		if h.Cordoned = true; err == nil {
 			err = r.save(ctx, func() { r.state.Nodes[h.Host.Host] = h.node })

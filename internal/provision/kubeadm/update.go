@@ -43,7 +43,7 @@ func (r *run) upgrade(ctx context.Context) error {
 		return err
 	}
 	hosts := slices.Concat(r.pick(member, controlPlane, r.outdated), r.pick(staying, member, not(controlPlane), r.outdated))
-	return r.disturbing("upgrade %s to "+r.want.Version, hosts, func(h *host) error {
+	return r.disturbing(ctx, "upgrade %s to "+r.want.Version, hosts, func(h *host) error {
 		nodes, _, err := r.nodes(ctx)
 		if err != nil {
 			return err
@@ -121,15 +121,12 @@ func (r *run) reconfigure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = r.disturbing("apply the control plane's settings to %s", r.pick(staying, member, r.controlPlaneDiffers), func(h *host) error {
+	err = r.disturbing(ctx, "apply the control plane's settings to %s", r.pick(staying, member, r.controlPlaneDiffers), func(h *host) error {
 		values := r.controlPlaneMarks()
 		if h.facts["mark.etcd"] != values["mark.etcd"] {
 			values["etcd"] = ""
 		}
-		if err := r.do(ctx, h, "control-plane", r.withConfig(h, values)); err != nil {
-			return err
-		}
-		return r.probe(ctx, h)
+		return r.do(ctx, h, "control-plane", r.withConfig(h, values))
 	})
 	if err != nil || r.state.Published == r.publishedMark() {
 		return err

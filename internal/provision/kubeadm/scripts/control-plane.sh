@@ -10,8 +10,6 @@ write() {
     kubeadm init phase control-plane all --config kubeadm.yaml &&
     { [ ! -e etcd ] && [ -e "$manifests/etcd.yaml" ] || kubeadm init phase etcd local --config kubeadm.yaml; }
 }
-# One that crashes on a flag runs for a moment too.
-steady() { id=$(running "$1") && [ -n "$id" ] && sleep 5 && [ "$id" = "$(running "$1")" ]; }
 come_up() {
   for pod in $pods; do
     [ "$(cat "before/$pod.yaml" 2> /dev/null)" = "$(cat "$manifests/$pod.yaml")" ] && continue

@@ -31,6 +31,9 @@ running() {
   done
 }
 
+# steady NAME succeeds if it stays up: one that crashes on a flag runs for a moment too.
+steady() { id=$(running "$1") && [ -n "$id" ] && sleep 5 && [ "$id" = "$(running "$1")" ]; }
+
 # replaced NAME ID succeeds once another container than that runs.
 replaced() { now=$(running "$1") && [ -n "$now" ] && [ "$now" = "$(echo "$now" | grep -vxF "$2")" ]; }
 
