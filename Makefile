@@ -5,10 +5,10 @@ GOLANGCI_LINT ?= golangci-lint
 ARCH ?= $(shell go env GOARCH)
 FUZZTIME ?= 30s
 
-.PHONY: help build demo test test-hosts lint fuzz bench image generate clean
+.PHONY: help build demo console test test-browser test-hosts lint lint-console fuzz bench image generate clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Write bin/slipway
 	go build -o bin/slipway ./cmd/slipway
@@ -21,6 +21,20 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 test: ## Run all tests, with real API servers and PostgreSQL
 	go test -count=1 -timeout 30m ./...
 	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
+
+# Only these three need Node, and test-browser also Chromium.
+web/node_modules: web/package-lock.json
+	cd web && npm ci --no-audit --no-fund && touch node_modules
+
+console: web/node_modules ## Build web/ into internal/console/dist, which is committed
+	cd web && npm run --silent build
+
+lint-console: web/node_modules ## Run tsc, ESLint and Prettier, and check that the committed console is fresh
+	cd web && npm run --silent lint && npm run --silent build -- --outDir ../bin/console --logLevel warn
+	@diff -rq bin/console internal/console/dist || { echo 'The committed console is stale; run make console.'; exit 1; }
+
+test-browser: build web/node_modules ## Drive the console in Chromium; RUN picks tests, and SCREENSHOTS names a folder for pictures
+	go run ./test/browser --grep '$(RUN)'
 
 # Outside make test, for its length. RUN names some of its tests.
 test-hosts: export LAB ?= /var/cache/slipway/hosts

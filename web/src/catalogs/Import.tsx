@@ -1,0 +1,66 @@
+import { Button, FileInput, Group, Modal, Stack, Text, TextInput } from "@mantine/core";
+import { type ReactNode, useState } from "react";
+
+import { type Api, pack } from "../api/client";
+import { Review } from "../plans/Review";
+
+/** The plan is the preview: it shows the records that a file adds and changes, and the clusters that those reach. */
+export function Import({ catalog }: { catalog: string }): ReactNode {
+  const [step, setStep] = useState<"choosing" | "reviewing">();
+  const [file, setFile] = useState<File | null>(null);
+  const [packed, setPacked] = useState<Api["File"]>();
+  const [nameColumn, setNameColumn] = useState("");
+  const close = (): void => setStep(undefined);
+
+  function choose(chosen: File | null): void {
+    setFile(chosen);
+    setPacked(undefined);
+    if (chosen) void pack(chosen).then(setPacked);
+  }
+
+  return (
+    <>
+      <Button
+        onClick={() => {
+          choose(null);
+          setStep("choosing");
+        }}
+      >
+        Import…
+      </Button>
+      <Modal opened={step === "choosing"} onClose={close} title={`Import into ${catalog}`}>
+        <Stack>
+          <Text c="dimmed">A record takes the place of the one with its name, and the others stay. You will see what changes first.</Text>
+          <FileInput
+            label="File"
+            placeholder="Choose CSV, YAML or Commander's JSON"
+            accept=".csv,.tsv,.txt,.yaml,.yml,.json"
+            value={file}
+            onChange={choose}
+          />
+          <TextInput
+            label="The column that names the records"
+            placeholder="name, or else the first unique field"
+            value={nameColumn}
+            onChange={(event) => setNameColumn(event.target.value)}
+          />
+          <Group justify="flex-end">
+            <Button onClick={close}>Cancel</Button>
+            <Button variant="filled" disabled={!packed} onClick={() => setStep("reviewing")}>
+              Preview
+            </Button>
+          </Group>
+        </Stack>
+      </Modal>
+      {step === "reviewing" && packed && (
+        <Review
+          title={`Import ${packed.name}`}
+          verb="Import"
+          change={{ records: { catalog, import: { ...packed, nameColumn } } }}
+          onClose={close}
+          onReleased={() => undefined}
+        />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import { useQuery } from "@tanstack/react-query";
+import { getRouteApi } from "@tanstack/react-router";
+import type { ReactNode } from "react";
+
+import { api, named, read } from "../api/client";
+import { useTemplates } from "../api/queries";
+import { useMay } from "../shell/identity";
+import { ClusterLink } from "../ui/bits";
+import { Forbidden, Loaded } from "../ui/Loaded";
+import { Page } from "../ui/Page";
+import { Notice } from "../ui/State";
+import { ClusterForm } from "./ClusterForm";
+
+const route = getRouteApi("/clusters/$name/edit");
+
+export function EditCluster(): ReactNode {
+  const [{ name }, { template, version }, navigate] = [route.useParams(), route.useSearch(), route.useNavigate()];
+  const [templates, edits] = [useTemplates(), useMay("change")];
+  const stored = useQuery({
+    queryKey: ["editing", name, template, version],
+    // The release is read first: if the cluster changes in between, the plan is refused rather than made from the older.
+    queryFn: async () => {
+      const { status, ...base } = await read(api.GET("/v1/clusters/{name}", named(name)));
+      const query = { template: template ?? "", version: Number(version) };
+      return { status, base: template ? await read(api.GET("/v1/clusters/{name}/moved", { params: { path: { name }, query } })) : base };
+    },
+  });
+  return (
+    <Page title={`Edit ${name}`} under={<ClusterLink name={name} />}>
+      {edits ? (
+        <Loaded query={templates}>
+          {(all) => (
+            <Loaded query={stored}>
+              {({ status, base }) => (
+                <>
+                  {status.source && (
+                    <Notice tone="warn" title={`The source ${status.source} manages this cluster`}>
+                      After an edit here, its next apply is blocked until its file agrees.
+                    </Notice>
+                  )}
+                  <ClusterForm
+                    key={name}
+                    base={base}
+                    release={status.release}
+                    templates={all}
+                    onVersion={(to) => void navigate({ search: { template: to.name, version: String(to.version) }, replace: true })}
+                  />
+                </>
+              )}
+            </Loaded>
+          )}
+        </Loaded>
+      ) : (
+        <Forbidden>Changing a cluster takes the role operator.</Forbidden>
+      )}
+    </Page>
+  );
+}

@@ -1,0 +1,80 @@
+import { Accordion, Group, Stack, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { type ReactNode, useState } from "react";
+
+import { api, type Api, items, named, read } from "../api/client";
+import { settled } from "../api/queries";
+import { Changes, Difference } from "../plans/Changes";
+import { PlanLink, Time } from "../ui/bits";
+import { Few } from "../ui/Few";
+import { Loaded } from "../ui/Loaded";
+import { versionName } from "../ui/text";
+
+export function History({ name }: { name: string }): ReactNode {
+  const history = useQuery({
+    queryKey: ["history", name],
+    queryFn: async () => (await items(api.GET("/v1/clusters/{name}/history", named(name)))).reverse(),
+  });
+  const [chosen, setChosen] = useState<string | null>();
+  return (
+    <Loaded query={history}>
+      {(releases) => {
+        const open = chosen === undefined ? String(releases[0]?.number) : chosen;
+        return (
+          <Accordion className="card" p={0} value={open} onChange={setChosen} transitionDuration={0}>
+            <Few items={releases} most={20}>
+              {(release) => (
+                <Accordion.Item value={String(release.number)}>
+                  <Accordion.Control>
+                    <Group gap="0 1rem">
+                      <b>Release {release.number}</b>
+                      <span>{versionName(release.template)}</span>
+                      <span>{release.message}</span>
+                      <Text span c="dimmed" ml="auto" mr="sm">
+                        {release.cause} by {release.author}, <Time at={release.at} />
+                      </Text>
+                    </Group>
+                  </Accordion.Control>
+                  <Accordion.Panel>{open === String(release.number) && <Release name={name} release={release} />}</Accordion.Panel>
+                </Accordion.Item>
+              )}
+            </Few>
+          </Accordion>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function Release({ name, release: { number, plan, approver } }: { name: string; release: Api["PastRelease"] }): ReactNode {
+  const changes = useQuery({
+    queryKey: ["release", name, number, plan],
+    queryFn: () => read(api.GET("/v1/clusters/{name}/history/{number}", { params: { path: { name, number } } })),
+    ...settled,
+  });
+  return (
+    <Stack gap="xs">
+      <Text>
+        From plan <PlanLink id={plan} />
+        {approver && `, approved by ${approver}`}.
+      </Text>
+      <Loaded query={changes}>
+        {({ spec, objects }) => (
+          <>
+            {spec && (
+              <article className="change">
+                <header>
+                  <b>What was declared</b>
+                </header>
+                {spec.map((change) => (
+                  <Difference key={change.field} {...change} label={change.field} />
+                ))}
+              </article>
+            )}
+            <Changes changes={objects} />
+          </>
+        )}
+      </Loaded>
+    </Stack>
+  );
+}

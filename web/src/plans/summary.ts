@@ -1,0 +1,54 @@
+import type { Api } from "../api/client";
+import { count } from "../ui/text";
+
+type Plan = Api["Plan"];
+
+export function changing(plan: Plan, destructively = false): number {
+  return (plan.groups ?? []).reduce((sum, group) => sum + (group.destructive || !destructively ? (group.clusters?.length ?? 0) : 0), 0);
+}
+
+export function destructiveSteps(plan: Plan): Api["PlanChange"][] {
+  return (plan.groups ?? []).flatMap((group) => group.changes ?? []).filter((change) => change.destructive);
+}
+
+/** What a plan does besides changing objects, as deeds and the names that they are done to. */
+export function deeds(plan: Plan): [string, string[]][] {
+  const all: [string, string[] | null | undefined][] = [
+    ["Publish", plan.templates],
+    ["Save catalog", plan.catalogs],
+    ...(plan.records ?? []).flatMap(({ catalog, added, changed, archived }): typeof all => [
+      [`Add to ${catalog}`, added],
+      [`Change in ${catalog}`, changed],
+      [`Archive from ${catalog}`, archived],
+    ]),
+    ["Save policy", plan.policies],
+    ["Save profile", plan.profiles],
+    ["Save Secret", plan.secrets],
+    ["Create cluster", plan.created],
+    ["Update the spec, and no object, of", plan.specOnly],
+    ["Release as the backup has them", plan.unheld],
+    ["Mark as its source's", plan.adopted?.map(({ kind, name }) => `${kind} ${name}`)],
+    ...(plan.cancels ?? []).map(({ plan, clusters }): (typeof all)[number] =>
+      clusters ? [`Take out of plan ${plan}`, clusters] : ["Cancel plan", [plan]],
+    ),
+    ["PRUNE", plan.pruned?.map(({ kind, name }) => `${kind} ${name}`)],
+  ];
+  return all.flatMap(([deed, names]) => (names?.length ? [[deed, names]] : []));
+}
+
+/** Says in a line what a plan is about. */
+export function headline(plan: Plan): string {
+  const [deed, names] = deeds(plan)[0] ?? [];
+  const moved = changing(plan) - (plan.created?.length ?? 0);
+  if (plan.message) return plan.message;
+  if (plan.undoes) return `Undo ${plan.undoes}`;
+  if (plan.mends) return "Mend machines";
+  if (moved > 0 || !names)
+    return `${plan.cause === "upgrade" ? "Upgrade" : "Change"} ${moved === 1 ? plan.groups![0]!.clusters![0] : count(moved, "cluster")}`;
+  return `${deed} ${names[0]}${names.length > 1 ? ` and ${names.length - 1} more` : ""}`;
+}
+
+/** A rollout's state says more than its plan's. */
+export function stateOf(plan: Plan): string {
+  return plan.rollout?.state ?? plan.state ?? "";
+}

@@ -1,0 +1,87 @@
+import { Text } from "@mantine/core";
+import { IconPlus, IconStairsUp } from "@tabler/icons-react";
+import type { ReactNode } from "react";
+
+import { api, type Api, named, read } from "../api/client";
+import { usePolicies } from "../api/queries";
+import { useMay } from "../shell/identity";
+import { Action } from "../ui/Action";
+import { Facts, labelTags, Tags } from "../ui/bits";
+import { Empty, Loaded } from "../ui/Loaded";
+import { Card, LinkButton, Page } from "../ui/Page";
+import { valueText } from "../ui/text";
+
+function Wave({ wave: { selector, approval, batch, soak } }: { wave: Api["DocumentWave"] }): ReactNode {
+  const tags = [
+    ...labelTags(selector?.matchLabels),
+    ...(selector?.matchExpressions ?? []).map(({ key, operator, values }) => `${key} ${operator} ${valueText(values)}`),
+  ];
+  const terms = [approval === "manual" && "after approval", !!batch && `${valueText(batch)} at a time`, soak && `then a soak of ${soak}`];
+  return (
+    <>
+      <Tags tags={tags.length > 0 ? tags : ["all others"]} /> {terms.filter(Boolean).join(", ")}
+    </>
+  );
+}
+
+export function PoliciesPage(): ReactNode {
+  const writes = useMay("policy");
+  return (
+    <Page
+      title="Rollout policies"
+      about="The waves in which a change spreads. One named default applies unasked."
+      actions={
+        writes && (
+          <LinkButton to="/edit/policy" variant="filled" leftSection={<IconPlus size={16} />}>
+            New policy
+          </LinkButton>
+        )
+      }
+    >
+      <Loaded query={usePolicies()}>
+        {(policies) =>
+          policies.length === 0 ? (
+            <Empty icon={IconStairsUp} title="No policies yet">
+              Without one, a change reaches all its clusters at once.
+            </Empty>
+          ) : (
+            policies.map(({ metadata: { name }, spec }) => (
+              <Card
+                key={name}
+                title={name}
+                actions={
+                  <>
+                    <Action
+                      size="xs"
+                      label="Delete"
+                      right="policy"
+                      question={`Delete ${name}?`}
+                      danger
+                      run={() => read(api.DELETE("/v1/policies/{name}", named(name)))}
+                    >
+                      <Text>Rollouts that have begun keep their waves.</Text>
+                    </Action>
+                    <LinkButton size="xs" to="/edit/policy" search={{ name }}>
+                      {writes ? "Edit" : "View"}
+                    </LinkButton>
+                  </>
+                }
+              >
+                <Facts
+                  facts={[
+                    ...(spec.waves ?? []).map((wave, index): [string, ReactNode] => [`${index + 1}. ${wave.name}`, <Wave wave={wave} />]),
+                    ["On failure", spec.onFailure === "rollback" ? "It halts, and is undone" : "It halts"],
+                    [
+                      "Windows",
+                      spec.windows?.map(({ cron, duration, timeZone }) => `${cron} for ${duration} ${timeZone ?? ""}`).join("\n"),
+                    ],
+                  ]}
+                />
+              </Card>
+            ))
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,118 @@
+import { Button } from "@mantine/core";
+import { Link, useNavigate, useSearch } from "@tanstack/react-router";
+import { type ReactNode, useState } from "react";
+
+import { type Api, packDraft } from "../api/client";
+import { useDocument } from "../api/queries";
+import { Review } from "../plans/Review";
+import { useMay } from "../shell/identity";
+import { Snippet } from "../ui/bits";
+import { useDraft } from "../ui/draft";
+import { Forbidden, Loaded } from "../ui/Loaded";
+import { Card, Page } from "../ui/Page";
+import { Problems } from "../ui/Problems";
+import { SaveBar } from "../ui/SaveBar";
+import { YamlEditor } from "../ui/YamlEditor";
+
+const kinds = {
+  profile: {
+    list: "/profiles",
+    title: "Profiles",
+    right: "publish",
+    role: "author",
+    blank: `apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`,
+  },
+  policy: {
+    list: "/policies",
+    title: "Rollout policies",
+    right: "policy",
+    role: "policy",
+    blank: `apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`,
+  },
+} as const;
+
+interface Subject {
+  kind: keyof typeof kinds;
+  name: string | undefined;
+}
+
+export function ProfileEditor(): ReactNode {
+  return <DocumentPage kind="profile" name={useSearch({ from: "/edit/profile" }).name} />;
+}
+
+export function PolicyEditor(): ReactNode {
+  return <DocumentPage kind="policy" name={useSearch({ from: "/edit/policy" }).name} />;
+}
+
+function DocumentPage({ kind, name }: Subject): ReactNode {
+  const { list, title, right, role, blank } = kinds[kind];
+  const [stored, writes] = [useDocument(kind, name, blank), useMay(right)];
+  return (
+    <Page title={name ?? `New ${kind}`} under={<Link to={list}>{title}</Link>}>
+      <Loaded query={stored}>
+        {(text) =>
+          writes ? (
+            <Editor key={name} kind={kind} name={name} initial={text} />
+          ) : name ? (
+            <Snippet label={name} text={text} />
+          ) : (
+            <Forbidden>
+              Writing a {kind} takes the role {role}.
+            </Forbidden>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNode {
+  const draft = useDraft<string>(`${kind} ${name ?? ""}`);
+  const text = draft.value ?? initial;
+  const [file, setFile] = useState<Api["File"]>();
+  const [problems, setProblems] = useState<Api["Problem"][]>();
+  const navigate = useNavigate();
+  const review = (packed: Api["File"]): void => {
+    setProblems(undefined);
+    setFile(packed);
+  };
+  return (
+    <>
+      <Card>
+        <YamlEditor text={text} onChange={draft.set} problems={problems} />
+        {!file && <Problems problems={problems} />}
+      </Card>
+      <SaveBar draft={draft}>
+        <Button variant="filled" onClick={() => void packDraft(text).then(review)}>
+          Review the plan
+        </Button>
+      </SaveBar>
+      {file && (
+        <Review
+          title={`Save the ${kind}`}
+          verb="Save"
+          change={{ files: [file] }}
+          onClose={() => setFile(undefined)}
+          onProblems={setProblems}
+          onStarted={draft.discard}
+          onReleased={() => void navigate({ to: kinds[kind].list })}
+        />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,12 @@
+import { createContext, use } from "react";
+
+import type { Api } from "../api/client";
+
+export type Right = NonNullable<Api["Identity"]["rights"]>[number];
+
+export const Identity = createContext<Api["Identity"]>({ name: "", workspace: "", roles: [], rights: [] });
+
+/** Tells if the user has a right. That only spares them a button that would be refused: the server decides. */
+export function useMay(right: Right): boolean {
+  return use(Identity).rights?.includes(right) ?? false;
+}

@@ -1,0 +1,75 @@
+import { UnstyledButton, VisuallyHidden } from "@mantine/core";
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { type ReactNode, useRef } from "react";
+
+export interface Column<Row> {
+  title: string;
+  /** Stands in place of the title, which is then only read out. */
+  head?: ReactNode;
+  width?: number | string;
+  sort?: string;
+  cell: (row: Row) => ReactNode;
+}
+
+interface TableProps<Row> {
+  label: string;
+  rows: Row[];
+  keyOf: (row: Row) => string | number;
+  columns: (Column<Row> | false)[];
+  /** The column's sort, after a - for the reverse. */
+  sort?: string;
+  onSort?: (sort: string) => void;
+  /** The most that it takes, where it is not all of a page. */
+  height?: number;
+}
+
+/** Only the rows in view are in the page, so there may be any number. */
+export function Table<Row>({ label, rows, keyOf, sort, onSort, height, ...props }: TableProps<Row>): ReactNode {
+  const scroller = useRef<HTMLDivElement>(null);
+  const columns = props.columns.filter((column) => !!column);
+  const view = useVirtualizer({ count: rows.length, getScrollElement: () => scroller.current, estimateSize: () => 40, overscan: 12 });
+  const shown = view.getVirtualItems();
+  const order = (column: Column<Row>): "ascending" | "descending" | undefined =>
+    !column.sort ? undefined : sort === column.sort ? "ascending" : sort === `-${column.sort}` ? "descending" : undefined;
+  return (
+    <div className="table" style={{ maxHeight: height }} ref={scroller} tabIndex={0} role="group" aria-label={label}>
+      <table aria-label={label} aria-rowcount={rows.length + 1}>
+        <thead>
+          <tr>
+            {columns.map((column, index) => (
+              <th key={index} style={{ width: column.width }} aria-sort={order(column)}>
+                {column.sort ? (
+                  <UnstyledButton
+                    fz="inherit"
+                    fw="inherit"
+                    onClick={() => onSort?.(order(column) === "ascending" ? `-${column.sort}` : column.sort!)}
+                  >
+                    {column.title} <span aria-hidden>{order(column) && { ascending: "↑", descending: "↓" }[order(column)!]}</span>
+                  </UnstyledButton>
+                ) : column.head === undefined ? (
+                  column.title
+                ) : (
+                  <>
+                    <VisuallyHidden>{column.title}</VisuallyHidden>
+                    {column.head}
+                  </>
+                )}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          <tr aria-hidden style={{ height: shown[0]?.start ?? 0 }} />
+          {shown.map(({ index }) => (
+            <tr key={keyOf(rows[index]!)} data-index={index} aria-rowindex={index + 2} ref={view.measureElement}>
+              {columns.map((column, place) => (
+                <td key={place}>{column.cell(rows[index]!)}</td>
+              ))}
+            </tr>
+          ))}
+          <tr aria-hidden style={{ height: view.getTotalSize() - (shown.at(-1)?.end ?? 0) }} />
+        </tbody>
+      </table>
+    </div>
+  );
+}

@@ -1,0 +1,85 @@
+import { yaml } from "@codemirror/lang-yaml";
+import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
+import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
+import { Transaction } from "@codemirror/state";
+import { EditorView } from "@codemirror/view";
+import { tags } from "@lezer/highlight";
+import { basicSetup } from "codemirror";
+import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
+
+import { type Api, draftName } from "../api/client";
+import { styleNonce } from "../theme";
+
+const panel = { background: "var(--faint)", color: "var(--mantine-color-text)", borderColor: "var(--line)" };
+
+const look = [
+  EditorView.theme({
+    "&": { height: "62vh", border: "1px solid var(--line)", borderRadius: "0.5rem", overflow: "hidden", fontSize: "0.8rem" },
+    "&.cm-focused": { outline: "2px solid var(--mantine-color-anchor)" },
+    ".cm-scroller": { fontFamily: "var(--mantine-font-family-monospace)", lineHeight: "1.55" },
+    ".cm-gutters": { ...panel, color: "var(--mantine-color-dimmed)" },
+    ".cm-tooltip, .cm-panels": panel,
+    ".cm-activeLine, .cm-activeLineGutter": { background: "#8881" },
+    ".cm-selectionBackground": { background: "#4f9de055 !important" },
+    ".cm-cursor": { borderColor: "var(--mantine-color-text)" },
+  }),
+  syntaxHighlighting(
+    HighlightStyle.define([
+      { tag: tags.propertyName, color: "var(--mantine-color-anchor)" },
+      { tag: tags.string, color: "light-dark(#146c3f, #6fd8a0)" },
+      { tag: [tags.comment, tags.meta], color: "var(--mantine-color-dimmed)" },
+    ]),
+  ),
+];
+
+interface YamlEditorProps {
+  text: string;
+  onChange: (text: string) => void;
+  /** The server's, which are marked at their lines. */
+  problems: Api["Problem"][] | null | undefined;
+}
+
+export function YamlEditor({ text, onChange, problems }: YamlEditorProps): ReactNode {
+  const host = useRef<HTMLDivElement>(null);
+  const view = useRef<EditorView>(null);
+  const typed = useEffectEvent((next: string) => next !== text && onChange(next));
+
+  useEffect(() => {
+    const editor = new EditorView({
+      parent: host.current!,
+      extensions: [
+        basicSetup,
+        yaml(),
+        lintGutter(),
+        look,
+        EditorView.lineWrapping,
+        EditorView.cspNonce.of(styleNonce),
+        EditorView.contentAttributes.of({ "aria-label": "YAML", tabindex: "0" }),
+        EditorView.updateListener.of((update) => update.docChanged && typed(update.state.doc.toString())),
+      ],
+    });
+    view.current = editor;
+    return () => editor.destroy();
+  }, []);
+
+  useEffect(() => {
+    const editor = view.current!;
+    const { doc } = editor.state;
+    if (doc.toString() !== text)
+      editor.dispatch({ changes: { from: 0, to: doc.length, insert: text }, annotations: Transaction.addToHistory.of(doc.length > 0) });
+  }, [text]);
+
+  useEffect(() => {
+    const editor = view.current!;
+    const { doc } = editor.state;
+    const marks = (problems ?? [])
+      .filter(({ file, line }) => file === draftName && line > 0)
+      .map(({ line, message, warning }): Diagnostic => {
+        const { from, to, text } = doc.line(Math.min(line, doc.lines));
+        return { from: from + text.length - text.trimStart().length, to, message, severity: warning ? "warning" : "error" };
+      });
+    editor.dispatch(setDiagnostics(editor.state, marks));
+  }, [problems]);
+
+  return <div ref={host} />;
+}

@@ -1,0 +1,10 @@
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+
+const server = process.env.SLIPWAY_SERVER ?? "http://127.0.0.1:8420";
+
+export default defineConfig({
+  plugins: [react()],
+  build: { outDir: "../internal/console/dist", emptyOutDir: true, modulePreload: { polyfill: false }, chunkSizeWarningLimit: 800 },
+  server: { proxy: { "/v1": server, "/auth": server } },
+});
