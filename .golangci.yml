@@ -43,17 +43,18 @@ linters:
       # layer and those below it, and denies them the layer above.
       rules:
         below-cli:
-          files: ["**/internal/{server,api,jobs,agent,fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{server,api,console,jobs,agent,fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
-          files: ["**/internal/{api,jobs,agent,fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{api,console,jobs,agent,fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server$
         below-doors:
           files: ["**/internal/{fleet,client,store,seal,provision,kube,folder,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/api$
+            - pkg: github.com/slipway-fleet/slipway/internal/console$
             - pkg: github.com/slipway-fleet/slipway/internal/jobs$
             - pkg: github.com/slipway-fleet/slipway/internal/agent$
         below-use-cases:

@@ -22,7 +22,7 @@ test: ## Run all tests, with real API servers and PostgreSQL
 	go test -count=1 -timeout 30m ./...
 	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
 
-# Only these three need Node, and test-browser also Chromium.
+# Building and testing the program need no Node; working on the console does.
 web/node_modules: web/package-lock.json
 	cd web && npm ci --no-audit --no-fund && touch node_modules
 
@@ -51,7 +51,7 @@ fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/engine
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/document
 
-bench: build ## Measure against the targets; ONLY=render, plan, agent, sqlite or postgres runs one part
+bench: build web/node_modules ## Measure against the targets; ONLY=render, plan, agent, sqlite, postgres or console runs one part
 	go run ./bench $(ONLY)
 
 image: build ## Write the agent's image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm

@@ -55,7 +55,11 @@ func (b *bench) fleet(ctx context.Context, name string, postgres *lab.Postgres) 
 	var figures [2]crowdFigures
 	for i, size := range []int{fleetSize / 10, fleetSize} {
 		c := &crowd{Installation: &lab.Installation{Program: b.program, Dir: filepath.Join(b.dir, fmt.Sprint(name, size))}, size: size, postgres: postgres}
-		if err := c.measure(ctx, &figures[i]); err != nil {
+		err := c.gathered(ctx, func(ctx context.Context, joined time.Duration) error {
+			figures[i].joined = joined
+			return c.measure(ctx, &figures[i])
+		})
+		if err != nil {
 			return fmt.Errorf("%d agents: %w", size, err)
 		}
 	}
@@ -80,7 +84,8 @@ func (b *bench) fleet(ctx context.Context, name string, postgres *lab.Postgres) 
 	return nil
 }
 
-func (c *crowd) measure(ctx context.Context, f *crowdFigures) (err error) {
+// gathered runs a function once every agent has reported, and tells it how long that took.
+func (c *crowd) gathered(ctx context.Context, run func(ctx context.Context, joined time.Duration) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	var agents sync.WaitGroup
 	defer func() {
@@ -97,9 +102,14 @@ func (c *crowd) measure(ctx context.Context, f *crowdFigures) (err error) {
 		agent := lab.SimulatedAgent{Servers: []string{c.URL}, Site: fmt.Sprint(i), Token: token, Reported: func(s wire.Stamp) { c.reports[s.Number].Add(1) }}
 		agents.Go(func() { agent.Run(ctx) })
 	}
-	if f.joined, err = c.await(ctx, start, 1, c.size); err != nil {
+	joined, err := c.await(ctx, start, 1, c.size)
+	if err != nil {
 		return err
 	}
+	return run(ctx, joined)
+}
+
+func (c *crowd) measure(ctx context.Context, f *crowdFigures) (err error) {
 	if err := errors.Join(c.rest(ctx, f), c.rollOut(ctx, f)); err != nil {
 		return err
 	}
@@ -187,9 +197,18 @@ func cpuOf(pid int) (seconds float64) {
 	return seconds
 }
 
+// planUpgrade returns the ID of a plan that moves all clusters to version 2.
+func (c *crowd) planUpgrade(ctx context.Context) (string, error) {
+	planned, err := c.Run(ctx, "plan", "-f", filepath.Join(c.Dir, "after"))
+	if err != nil {
+		return "", err
+	}
+	return regexp.MustCompile(`Plan (\w+):`).FindStringSubmatch(planned)[1], nil
+}
+
 // rollOut releases version 2 to all at once, while one client pages through the clusters.
 func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
-	planned, err := c.Run(ctx, "plan", "-f", filepath.Join(c.Dir, "after"))
+	id, err := c.planUpgrade(ctx)
 	if err != nil {
 		return err
 	}
@@ -208,7 +227,7 @@ func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
 		return nil
 	})
 	start := time.Now()
-	p, err := c.admin.Start(ctx, regexp.MustCompile(`Plan (\w+):`).FindStringSubmatch(planned)[1], wire.Start{})
+	p, err := c.admin.Start(ctx, id, wire.Start{})
 	if f.released = time.Since(start); err == nil {
 		f.acknowledged, err = c.await(ctx, time.Now(), 2, c.size)
 	}

@@ -5,6 +5,12 @@ const server = process.env.SLIPWAY_SERVER ?? "http://127.0.0.1:8420";
 
 export default defineConfig({
   plugins: [react()],
-  build: { outDir: "../internal/console/dist", emptyOutDir: true, modulePreload: { polyfill: false }, chunkSizeWarningLimit: 800 },
+  build: {
+    outDir: "../internal/console/dist",
+    emptyOutDir: true,
+    target: ["chrome123", "firefox135", "safari18.4"],
+    modulePreload: { polyfill: false },
+    chunkSizeWarningLimit: 800,
+  },
   server: { proxy: { "/v1": server, "/auth": server } },
 });

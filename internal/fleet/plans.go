@@ -15,7 +15,15 @@ func (f *Fleet) Plans(ctx context.Context, search wire.PlanSearch) (*wire.List[*
 		return nil, err
 	}
 	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.List[*wire.Plan], error) {
-		return paged(search.Page, func(offset, limit int) ([]*wire.Plan, error) { return tx.Plans(search, offset, limit) })
+		return paged(search.Page, func(offset, limit int) ([]*wire.Plan, error) {
+			plans, err := tx.Plans(search, offset, limit)
+			for i := 0; i < len(plans) && err == nil; i++ {
+				if plans[i].State == wire.PlanRollingOut { // It may have halted, which the plan's state does not tell.
+					plans[i], err = storedPlan(tx, plans[i].ID)
+				}
+			}
+			return plans, err
+		})
 	})
 }
 

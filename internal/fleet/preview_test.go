@@ -87,7 +87,7 @@ func TestOneRecordIsAddedOrChanged(t *testing.T) {
 	s.refused(second(edit(wire.Records{Add: record("m1", "z")})), `has a record "m1" already`)
 	s.refused(second(edit(wire.Records{Add: record("m3", "x")})), "must be unique")
 	s.refused(second(edit(wire.Records{Change: record("m3", "z")})), `has no record "m3"`)
-	if p := must(edit(wire.Records{Add: record("m3", "z"), Change: record("m1", "w")})); fmt.Sprint(p.Records, p.Groups[0].Clusters) != "[{machines [m3] [m1] []}] [a]" {
+	if p := must(edit(wire.Records{Add: record("m3", "z"), Change: record("m1", "w")})); fmt.Sprint(p.Records, p.Groups[0].Clusters) != "[{machines [m3] [m1] [] [map[ip:z]]}] [a]" {
 		t.Errorf("got %+v", p)
 	}
 	if got := inShort(must(s.PreviewRecord(t.Context(), wire.RecordTrial{Catalog: "machines"}))); got != "ip*= ?ip" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
@@ -19,10 +20,11 @@ import (
 
 // RecordChanges names what a plan does to the records of one catalog.
 type RecordChanges struct {
-	Catalog  string   `json:"catalog"`
-	Added    []string `json:"added,omitempty"`
-	Changed  []string `json:"changed,omitempty"`
-	Archived []string `json:"archived,omitempty"`
+	Catalog  string              `json:"catalog"`
+	Added    []string            `json:"added,omitempty"`
+	Changed  []string            `json:"changed,omitempty"`
+	Archived []string            `json:"archived,omitempty"`
+	Samples  []map[string]string `json:"samples,omitempty" doc:"The values of the first 100 that are added, without their passwords."`
 }
 
 // Breaking tells what stands between a new version and the clusters that are not on it.
@@ -58,7 +60,9 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	changes := RecordChanges{Catalog: next.Name}
 	for _, record := range next.Records {
 		if old, existed := stored.Record(record.Name); !existed {
-			changes.Added = append(changes.Added, record.Name)
+			if changes.Added = append(changes.Added, record.Name); len(changes.Samples) < mostSamples {
+				changes.Samples = append(changes.Samples, sample(record))
+			}
 		} else if !document.Same(old, record) {
 			changes.Changed = append(changes.Changed, record.Name)
 			p.addEdit(revision.ID{Kind: "Record", Namespace: next.Name, Name: record.Name}, values(old), values(record), slices.Concat(passwords(old), passwords(record)))
@@ -108,6 +112,18 @@ func (p *Plan) addEdit(id revision.ID, before, after any, hidden []string) {
 	if fields := Fields(old, now, hidden, hidden); len(fields) > 0 && len(p.Edits) < most {
 		p.Edits = append(p.Edits, Change{Action: revision.Update, ID: id, Fields: fields})
 	}
+}
+
+const mostSamples = 100
+
+func sample(record inventory.Record) map[string]string {
+	texts := map[string]string{}
+	for key, answer := range record.Answers {
+		if !answer.Secret {
+			texts[key] = strings.Join(answer.Texts(), ", ")
+		}
+	}
+	return texts
 }
 
 func values(record inventory.Record) map[string]*tree.Node {

@@ -116,7 +116,7 @@ type Plan struct {
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	Waves     []Wave    `json:"waves,omitempty" doc:"How it would spread under its policy as that was when the plan was made."`
-	Rollout   *Rollout  `json:"rollout,omitempty" doc:"There is one once it has begun, if it changes a cluster that exists."`
+	Rollout   *Rollout  `json:"rollout,omitempty" doc:"There is one once it has begun, if it changes a cluster that exists. In lists, only while it rolls out."`
 	Live      *Live     `json:"live,omitempty" doc:"Only in the reply to the request that asked for it."`
 	// Released and Dropped tell what became of each cluster that changes.
 	Released []string          `json:"released,omitempty"`

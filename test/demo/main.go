@@ -17,7 +17,11 @@ import (
 )
 
 const next = `
-The fleet is running. In another terminal:
+The fleet is running. This link signs in to its console:
+
+  %[2]s/console/#token=%[3]s
+
+Or, in another terminal:
 
   source %[1]s/env
 
@@ -67,7 +71,7 @@ func run(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Printf(next, dir)
+	fmt.Printf(next, dir, d.URL, d.Token)
 	<-ctx.Done()
 	return nil
 }

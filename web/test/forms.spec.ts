@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 
-import { button, dialog, field, link, look, tab, test } from "./site";
+import { button, dialog, field, link, look, paste, tab, test } from "./site";
 
 const hostile = `<img src=x onerror=alert(1)><script>alert(2)</script>`;
 
@@ -98,11 +98,7 @@ test("every kind of field is filled in, kept exactly, and locked where it must b
   await field(page, "Account").fill("9007199254740993");
   await expect(field(page, "Key")).toBeHidden();
   await choose("TLS", "Yes");
-  await field(page, "Key").evaluate((input) => {
-    const clipboardData = new DataTransfer();
-    clipboardData.setData("text/plain", "first marker\r\nsecond\r\n");
-    input.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
-  });
+  await paste(field(page, "Key"), "first marker\r\nsecond\r\n");
   await field(page, "Note").fill("1.30");
   await button(page, "Add to Ranges").click();
   await field(page, "Ranges, item 1").fill("10.0.0.0/8");

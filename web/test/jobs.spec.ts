@@ -85,7 +85,7 @@ test("from an empty installation to a second version, rolled out in waves", asyn
       await expect(dialog(page)).toContainText(/machines.csv, line 4: .*192.0.2.300/);
       await page.keyboard.press("Escape");
     }
-    await expect(dialog(page)).toContainText("vm-1vm-2vm-3");
+    await expect(dialog(page)).toContainText("vm-1192.0.2.1Bjørvikavm-2");
     await look(page, "catalog-import");
     await button(dialog(page), "Import").click();
     await expect(page.getByRole("row", { name: /vm-1/ })).toContainText("BjørvikaFree");
@@ -104,7 +104,7 @@ test("from an empty installation to a second version, rolled out in waves", asyn
     await button(page, "Record").click();
     await field(settings, "Title").fill("Machine");
     await field(settings, "Key").fill("host");
-    await field(settings, "Catalog").fill("machines");
+    await field(settings, "Catalog").selectOption("machines");
     await field(settings, "Autoselect").check();
     await button(page, "Heading").click();
     await field(settings, "Heading").fill("The shop");
@@ -112,6 +112,7 @@ test("from an empty installation to a second version, rolled out in waves", asyn
     await button(page, "Move Machine").focus();
     for (const key of ["Space", "ArrowUp", "Space"]) await page.keyboard.press(key, { delay: 150 });
     await expect(pieces).toHaveText([/The shop/, /Domain/, /Machine/, /Team/, /Most pods/]);
+    await expect(button(page, "Move Machine")).toBeFocused();
     await expect(page.getByText("(chosen for you)")).toBeVisible();
     await look(page, "template-builder");
 
@@ -198,6 +199,7 @@ test("from an empty installation to a second version, rolled out in waves", asyn
     await button(page, "Publish…").click();
     await button(dialog(page), "Publish").click();
     await expect(page.locator(".lines")).toContainText("domain: www.{{ .domain }}");
+    await expect(page.getByRole("row", { name: /v2/ })).toContainText("Serve under www");
     await look(page, "template");
   });
 
@@ -239,7 +241,7 @@ test("from an empty installation to a second version, rolled out in waves", asyn
     );
     await look(page, "cluster-history");
     await link(nav, /^Plans/).click();
-    await expect(page.getByRole("row", { name: /Upgrade 2 clusters/ })).toContainText("Undone");
+    await expect(page.getByRole("row", { name: /Upgrade 2 clusters/ })).toContainText("destructive");
     await look(page, "plans");
     await link(nav, "Audit log").click();
     await look(page, "audit");

@@ -1,5 +1,3 @@
-import { gzipSync } from "node:zlib";
-
 import { expect } from "@playwright/test";
 
 import { button, dialog, field, link, look, tab, test, write } from "./site";
@@ -14,14 +12,13 @@ const fleet = Array.from({ length: 600 }, (_, n) => ({
 
 test("the fleet is searched by its URL, follows changes, and loads little", async ({ page, site }) => {
   site.apply(template(1), template(2), ...fleet);
-  const loaded: Promise<number>[] = [];
-  page.on(
-    "response",
-    (response) => /console|assets/.test(response.url()) && loaded.push(response.body().then((body) => gzipSync(body).length)),
-  );
   await site.open("/");
   await expect(page.getByRole("img", { name: "edge v2: 300 no agent" })).toBeVisible();
-  expect((await Promise.all(loaded)).reduce((sum, size) => sum + size)).toBeLessThan(400_000);
+  const sizes = await page.evaluate(() =>
+    (performance.getEntriesByType("resource") as PerformanceResourceTiming[]).map((entry) => entry.transferSize),
+  );
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(400_000);
+  expect(Math.max(...sizes)).toBeGreaterThan(100_000);
   expect(await page.getByRole("row").count()).toBeLessThan(60);
   expect(page.url()).not.toContain("token");
 

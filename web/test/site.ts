@@ -7,7 +7,7 @@ import { join, resolve } from "node:path";
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
 
-const program = resolve(import.meta.dirname, "../../bin/slipway");
+const program = resolve(import.meta.dirname, process.env.SW ?? "../../bin/slipway");
 
 /** A real server of one test's own. */
 class Site {
@@ -130,5 +130,13 @@ export async function write(page: Page, change: (text: string) => string) {
     element.dispatchEvent(new ClipboardEvent("copy", { clipboardData, bubbles: true }));
     return clipboardData.getData("text/plain");
   });
-  await page.keyboard.insertText(change(text));
+  await paste(editor, change(text));
+}
+
+export async function paste(into: Locator, text: string) {
+  await into.evaluate((element, text) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", text);
+    element.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+  }, text);
 }

@@ -1,5 +1,6 @@
 import {
   MutationCache,
+  type Query,
   QueryCache,
   QueryClient,
   useMutation,
@@ -33,9 +34,11 @@ export const queryClient = new QueryClient({
 /** Marks a query that the fleet's changes do not make stale. */
 export const settled = { meta: { settled: true } };
 
-/** Reads again all that is on the screen. */
-export function refresh(): Promise<void> {
-  return queryClient.invalidateQueries({ predicate: (query) => !query.meta?.settled }, { cancelRefetch: false });
+/** Reads again all that is on the screen. A reading that is under way may be from before the change, so it ends first. */
+export async function refresh(): Promise<void> {
+  const predicate = (query: Query): boolean => !query.meta?.settled;
+  await queryClient.refetchQueries({ predicate, fetchStatus: "fetching" }, { cancelRefetch: false });
+  await queryClient.invalidateQueries({ predicate }, { cancelRefetch: false });
 }
 
 /** A change on the server, after which the screen is brought up to date. */

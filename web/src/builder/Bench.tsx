@@ -45,7 +45,7 @@ export function Bench({ text, onChange, schema, heads, preview }: BenchProps): R
                     style: spanning(span),
                     disabled: fixed,
                     value: source.textAt(path),
-                    onChange: (event: { target: { value: string } }) => change(source.with(path, event.target.value || undefined)),
+                    onChange: (event: { target: { value: string } }) => change(source.with(path, event.target.value)),
                   };
                   return choices ? <NativeSelect key={label} {...input} data={choices} /> : <TextInput key={label} {...input} />;
                 })}

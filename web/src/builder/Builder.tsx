@@ -31,7 +31,7 @@ interface BuilderProps {
 }
 
 const end = "the end";
-const place = (index: number): string => `place ${index + 1}`;
+const place = (index: number): string => `place-${index + 1}`;
 
 // Fields differ in width, so the one under the pointer is meant. The keyboard has no pointer.
 const collide: CollisionDetection = (drag) => (drag.pointerCoordinates ? pointerWithin(drag) : closestCenter(drag));
@@ -62,6 +62,7 @@ export function Builder({ source, path, problems, onChange }: BuilderProps): Rea
       );
     onChange(source.moved(path, from, to));
     setChosen(Math.min(to, fields.length - 1));
+    document.getElementById(place(Math.min(to, fields.length - 1)))?.focus(); // The focus follows the field to its new place.
   }
 
   const faulty = (index: number): boolean => {
@@ -70,7 +71,7 @@ export function Builder({ source, path, problems, onChange }: BuilderProps): Rea
   };
   return (
     <Stack>
-      <DndContext sensors={sensors} collisionDetection={collide} onDragEnd={drop}>
+      <DndContext accessibility={{ restoreFocus: false }} sensors={sensors} collisionDetection={collide} onDragEnd={drop}>
         <Group gap={6} role="group" aria-label="Add a field">
           {kinds
             .filter(({ name }) => ofTemplate || name !== "Record")
@@ -117,7 +118,8 @@ function Sample({ kind, onClick }: { kind: Kind; onClick: () => void }): ReactNo
   return (
     <Button
       ref={setNodeRef}
-      size="compact-sm"
+      size="xs"
+      px={8}
       fw={500}
       style={style}
       leftSection={<kind.icon size={15} />}
@@ -160,7 +162,7 @@ function Piece({
       data-faulty={faulty}
       data-over={isOver && !isDragging}
     >
-      <UnstyledButton ref={setActivatorNodeRef} className="grip" {...attributes} {...listeners} aria-label={`Move ${title}`}>
+      <UnstyledButton ref={setActivatorNodeRef} id={id} className="grip" {...attributes} {...listeners} aria-label={`Move ${title}`}>
         <IconGripVertical size={16} />
       </UnstyledButton>
       <UnstyledButton aria-pressed={chosen} onClick={onChoose}>

@@ -1,4 +1,4 @@
-import { Autocomplete, Button, Checkbox, Group, NativeSelect, Stack, TagsInput, Textarea, TextInput, Title } from "@mantine/core";
+import { Button, Checkbox, Group, NativeSelect, Stack, TagsInput, Textarea, TextInput, Title } from "@mantine/core";
 import type { ReactNode } from "react";
 
 import { useCatalogs } from "../api/queries";
@@ -60,7 +60,7 @@ export function Settings({
         .with([...path, "default"], undefined),
     );
   const keysOf = (fields: Plain[] | { key?: string }[]): string[] =>
-    fields.map((other) => asText(asWritten(other as Plain).key)).filter((key) => key && key !== field.key);
+    fields.map((other) => asText(asWritten(other).key)).filter((key) => key && key !== field.key);
   return (
     <Stack className="card" role="group" aria-label="The field's settings" gap="sm">
       <Group justify="space-between">
@@ -80,12 +80,9 @@ export function Settings({
             <Textarea {...input("description", "Description, in Markdown", 4)} autosize />
             {kind === "Choice" && tags("enum", "Choices")}
             {kind === "Record" && (
-              <Autocomplete
-                label="Catalog"
-                style={spanning(2)}
-                data={catalogs.map(({ metadata }) => metadata.name)}
-                value={asText(field.catalog)}
-                onChange={(name) => set("catalog", name)}
+              <NativeSelect
+                {...input("catalog", "Catalog", 2, "")}
+                data={[...new Set([asText(field.catalog), ...catalogs.map(({ metadata }) => metadata.name)])]}
               />
             )}
             {kind !== "Password" &&

@@ -90,6 +90,8 @@ export class Source {
   private list(doc: Document, path: Path): YAMLSeq {
     if (!isSeq(doc.getIn(path))) this.set(doc, path, new YAMLSeq());
     const list = doc.getIn(path) as YAMLSeq;
+    const first = list.items[0]; // The parser gives its comment to the list.
+    if (isNode(first) && list.commentBefore) [first.commentBefore, list.commentBefore] = [list.commentBefore, undefined];
     list.flow &&= list.items.length > 0;
     return list;
   }

@@ -46,11 +46,13 @@ interface ClusterFormProps {
   base: Cluster;
   /** That of the stored cluster. A new one has none. */
   release?: number;
+  /** The user has been told of a waiting plan, which this one takes the place of. */
+  overtakes?: boolean;
   templates: Api["Template"][];
   onVersion: (version: Api["DocumentTemplateRef"]) => void;
 }
 
-export function ClusterForm({ base, release, templates, onVersion }: ClusterFormProps): ReactNode {
+export function ClusterForm({ base, release, overtakes, templates, onVersion }: ClusterFormProps): ReactNode {
   const draft = useDraft<Edits>(`cluster ${base.metadata.name}`);
   const [edits, stored] = [draft.value ?? {}, release !== undefined];
   const [searches, setSearches] = useState<Record<string, string>>({});
@@ -182,7 +184,7 @@ export function ClusterForm({ base, release, templates, onVersion }: ClusterForm
         <Review
           title={`${stored ? "Change" : "Create"} ${name}`}
           verb={stored ? "Save" : "Create"}
-          change={{ documents: [{ content: edited(base, edits, reviewed) }], expect: { [name]: release ?? 0 } }}
+          change={{ documents: [{ content: edited(base, edits, reviewed) }], expect: overtakes ? undefined : { [name]: release ?? 0 } }}
           onClose={() => setReviewed(undefined)}
           onStarted={draft.discard}
           onReleased={() => void navigate({ to: "/clusters/$name", params: { name } })}

@@ -102,9 +102,11 @@ function Actions({
         danger
         ready={typed === name}
         run={() => read(api.DELETE("/v1/clusters/{name}", { params: { path: { name }, query: { how } } }))}
-        onDone={() => void (how === "destroy" && status.machines ? navigate({ search: { tab: "tasks" } }) : navigate({ to: "/", search: {} }))}
+        onDone={() =>
+          void (how === "destroy" && status.machines ? navigate({ search: { tab: "tasks" } }) : navigate({ to: "/", search: {} }))
+        }
       >
-        <Radio.Group aria-label="How" value={how} onChange={(next) => setHow(next as typeof how)}>
+        <Radio.Group aria-label="How" value={how} onChange={(next) => setHow(next)}>
           <Stack gap="sm">
             <Radio value="forget" label="Forget it" description="It keeps running as it is, and holds its records until they are freed." />
             <Radio

@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 import { api, named, read } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { useMay } from "../shell/identity";
-import { ClusterLink } from "../ui/bits";
+import { ClusterLink, PlanLink } from "../ui/bits";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Notice } from "../ui/State";
@@ -38,7 +38,13 @@ export function EditCluster(): ReactNode {
                       After an edit here, its next apply is blocked until its file agrees.
                     </Notice>
                   )}
+                  {status.openPlan && (
+                    <Notice tone="warn" title="Another change waits for this cluster">
+                      Saving here takes the cluster out of plan <PlanLink id={status.openPlan} />.
+                    </Notice>
+                  )}
                   <ClusterForm
+                    overtakes={!!status.openPlan}
                     key={name}
                     base={base}
                     release={status.release}

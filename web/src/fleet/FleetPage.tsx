@@ -21,11 +21,14 @@ import { Welcome } from "./Welcome";
 const Upgrade = lazy(async () => ({ default: (await import("./Upgrade")).Upgrade }));
 const route = getRouteApi("/");
 
-type Query = ReturnType<typeof route.useSearch>;
+type Query = Partial<Record<"search" | "state" | "template" | "selector" | "group" | "sort", string>>;
 
 function useFilters(): [Query, (some: Query) => void] {
   const navigate = route.useNavigate();
-  return [route.useSearch(), (some) => void navigate({ search: (rest) => ({ ...rest, ...some }), replace: true, resetScroll: false })];
+  return [
+    route.useSearch(),
+    (some) => void navigate({ search: (rest: Query) => ({ ...rest, ...some }), replace: true, resetScroll: false }),
+  ];
 }
 
 export function FleetPage(): ReactNode {

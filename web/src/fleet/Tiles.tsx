@@ -65,7 +65,10 @@ function Mosaic({ title, rows, pitch }: { title: string; rows: Row[]; pitch: num
           aria-label={`${title}: ${tally.join(", ")}`}
           style={{ display: "block", width: "100%", height, cursor: row && "pointer" }}
           onPointerMove={(event) => setPointed(indexAt(event))}
-          onClick={() => row && void navigate({ to: "/clusters/$name", params: { name: row.name } })}
+          onClick={(event) => {
+            const name = rows[indexAt(event)]?.name;
+            if (name) void navigate({ to: "/clusters/$name", params: { name } });
+          }}
         />
       </Tooltip.Floating>
     </div>

@@ -16,6 +16,7 @@ export function Password({ text, onChange, ...labelled }: Labelled & { text: str
     <PasswordInput
       {...labelled}
       autoComplete="new-password"
+      aria-invalid={!!labelled.error}
       value={text}
       onChange={(event) => onChange(event.target.value)}
       onPaste={(event) => {

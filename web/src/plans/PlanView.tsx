@@ -9,6 +9,7 @@ import { Problems } from "../ui/Problems";
 import { Notice } from "../ui/State";
 import { count, objectName } from "../ui/text";
 import { Changes } from "./Changes";
+import { Records } from "./Records";
 import { changing, deeds, destructiveSteps } from "./summary";
 
 /** Lists each reason once, with the clusters that it holds for. */
@@ -95,6 +96,9 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
       {(done.length > 0 || plan.edits) && (
         <Card>
           <Facts facts={done.map(([deed, names]) => [deed, <Names names={names} />])} />
+          {plan.records?.map((changes) => (
+            <Records key={changes.catalog} changes={changes} />
+          ))}
           {plan.edits && <Changes changes={plan.edits} />}
         </Card>
       )}

@@ -28,9 +28,10 @@ import { useQuery } from "@tanstack/react-query";
 import { Link, Outlet, useLocation } from "@tanstack/react-router";
 import { type ReactNode, use } from "react";
 
-import { api, home, items } from "../api/client";
+import { api, type Api, home, items } from "../api/client";
 import { useLive } from "../api/live";
 import { useWorkspaces } from "../api/queries";
+import { stateOf } from "../plans/summary";
 import { forgetDrafts } from "../ui/draft";
 import { State } from "../ui/State";
 import { Identity, useMay } from "./identity";
@@ -56,11 +57,9 @@ async function signOut(): Promise<void> {
 /** Counts the plans and waves that wait for someone. */
 function useWaiting(): number {
   const count = async (): Promise<number> => {
-    const [plans, rollouts] = await Promise.all([
-      items(api.GET("/v1/plans", { params: { query: { state: "WaitingForApproval" } } })),
-      items(api.GET("/v1/rollouts", { params: { query: { limit: 20 } } })),
-    ]);
-    return plans.length + rollouts.filter(({ state }) => state === "WaitingForApproval" || state === "Halted").length;
+    const inState = (state: string): Promise<Api["Plan"][]> => items(api.GET("/v1/plans", { params: { query: { state } } }));
+    const open = await Promise.all([inState("WaitingForApproval"), inState("RollingOut")]);
+    return open.flat().filter((plan) => ["WaitingForApproval", "Halted"].includes(stateOf(plan))).length;
   };
   return useQuery({ queryKey: ["waiting"], queryFn: count }).data ?? 0;
 }

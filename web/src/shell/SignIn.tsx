@@ -39,6 +39,7 @@ export function SignIn({ inPlace, onDone }: { inPlace?: boolean; onDone: () => v
         value={token}
         onChange={(event) => setToken(event.target.value)}
         error={keep.error && explain(keep.error)}
+        aria-invalid={keep.isError}
         autoFocus={!provider}
       />
       <Button type="submit" variant={provider ? "default" : "filled"} loading={keep.isPending} disabled={!token}>

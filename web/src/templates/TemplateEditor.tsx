@@ -24,7 +24,7 @@ export function TemplateEditor(): ReactNode {
   const [stored, templates] = [useDocument("template", name, starter, Number(version ?? 0)), useTemplates()];
   const next = 1 + Math.max(0, ...(templates.data ?? []).filter(({ metadata }) => metadata.name === name).map(({ spec }) => spec.version));
   const asNext = (text: string): string =>
-    name ? new Source(text).with(["spec", "version"], String(next)).with(["spec", "comment"], undefined).text : text;
+    name ? new Source(text).with(["spec", "version"], String(next)).with(["spec", "comment"], "").text : text;
   const publishes = useMay("publish");
   return (
     <Page

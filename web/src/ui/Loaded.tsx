@@ -74,6 +74,7 @@ export function Failure({ error, retry }: { error: Error; retry: () => void }): 
 /** Tells why something that the user did has failed. */
 export function Refused({ error }: { error: Error | null }): ReactNode {
   if (error instanceof Refusal && error.problems.length > 0) return <Problems problems={error.problems} />;
+  if (isSignedOut(error)) return <Notice tone="warn">That was not done, as your session had ended. Try it again.</Notice>;
   return error && <Notice tone="bad">{explain(error)}</Notice>;
 }
 

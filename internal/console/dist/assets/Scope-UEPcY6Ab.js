@@ -1,1 +1,0 @@
-import{It as e,L as t,kn as n}from"./index-zDJaHy3u.js";var r=n();function i({scope:n,onChange:i}){return t(`govern`)&&r.jsx(e,{"aria-label":`Scope`,data:[{value:``,label:`This workspace`},{value:`global`,label:`The whole installation`}],value:n??``,onChange:e=>i(e.target.value)})}export{i as t};
