@@ -131,8 +131,12 @@ func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 
 // catalogs returns the stored catalogs, and the plan that last changed each.
 func catalogs(tx *store.Tx) (byName map[string]*inventory.Catalog, plans map[string]string, err error) {
+	return someCatalogs(tx, func(string) bool { return true })
+}
+
+func someCatalogs(tx *store.Tx, wanted func(name string) bool) (byName map[string]*inventory.Catalog, plans map[string]string, err error) {
 	byName, plans = map[string]*inventory.Catalog{}, map[string]string{}
-	all, err := tx.Catalogs()
+	all, err := tx.Catalogs(wanted)
 	for _, c := range all {
 		byName[c.Name], plans[c.Name] = inventory.Open(c.Contents), c.Plan
 	}

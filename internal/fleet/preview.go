@@ -38,7 +38,11 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 		}
 		doc.Spec.Template = set.Templates[0].Ref()
 	}
-	base, err := f.snapshot(ctx, func(s *snapshot, tx *store.Tx) error {
+	needs := func(l library, catalog string) bool {
+		t := cmp.Or(append(slices.Clone(set.Templates), l.available[doc.Spec.Template])...)
+		return t != nil && slices.ContainsFunc(t.Spec.Parameters, func(p form.Field) bool { return p.Catalog == catalog })
+	}
+	base, err := f.snapshotFor(ctx, needs, func(s *snapshot, tx *store.Tx) error {
 		if trial.Draft != nil {
 			return nil
 		}
@@ -83,20 +87,24 @@ func (f *Fleet) PreviewRecord(ctx context.Context, trial wire.RecordTrial) (*wir
 		return nil, err
 	}
 	defer leave()
-	base, err := f.snapshot(ctx, func(*snapshot, *store.Tx) error { return nil })
-	if err != nil {
-		return nil, err
-	}
-	catalog, preview := base.Catalogs[trial.Catalog], &wire.Preview{Entries: []form.Entry{}}
+	preview := &wire.Preview{Entries: []form.Entry{}}
+	var drafts []*document.Catalog
 	if trial.Draft != nil {
-		var docs []*document.Catalog
-		if docs, preview.DraftProblems = readDraft(*trial.Draft, "Catalog", func(s *document.Set) []*document.Catalog { return s.Catalogs }); docs == nil {
+		if drafts, preview.DraftProblems = readDraft(*trial.Draft, "Catalog", func(s *document.Set) []*document.Catalog { return s.Catalogs }); drafts == nil {
 			return preview, nil
 		}
-		catalog = inventory.Compile(docs[0], base.Catalogs[docs[0].Metadata.Name], nil)
+		trial.Catalog = drafts[0].Metadata.Name
+	}
+	catalog, err := query(ctx, f, auth.Read, func(tx *store.Tx) (*inventory.Catalog, error) {
+		found, _, err := someCatalogs(tx, func(name string) bool { return name == trial.Catalog })
+		return found[trial.Catalog], err
+	})
+	if err != nil || catalog == nil && drafts == nil {
+		return nil, cmp.Or(err, noCatalog(trial.Catalog))
+	}
+	if drafts != nil {
+		catalog = inventory.Compile(drafts[0], catalog, nil)
 		preview.DraftProblems.Merge(catalog.Problems)
-	} else if catalog == nil {
-		return nil, noCatalog(trial.Catalog)
 	}
 	stored, _ := catalog.Record(trial.Record.Name)
 	in := form.Input{Values: trial.Record.Values, Prior: stored.Answers, Upgrade: true}
@@ -156,7 +164,7 @@ func (f *Fleet) environment(ctx context.Context) render.Environment {
 // Moved returns a cluster's document as it would be written for another version, with its values migrated.
 func (f *Fleet) Moved(ctx context.Context, name string, to document.TemplateRef) (*document.Cluster, error) {
 	var stored *store.Cluster
-	base, err := f.snapshot(ctx, func(s *snapshot, tx *store.Tx) (err error) {
+	base, err := f.snapshotFor(ctx, func(library, string) bool { return false }, func(s *snapshot, tx *store.Tx) (err error) {
 		if stored, err = cluster(tx, name); err == nil && s.available[to] == nil {
 			return noVersion(to)
 		}

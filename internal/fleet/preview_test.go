@@ -59,10 +59,11 @@ func TestAFormFollowsItsValues(t *testing.T) {
 func TestADraftIsRenderedWithNoSecretShown(t *testing.T) {
 	s := newServer(t)
 	draft := template(1, "{key: pw, type: string, format: password, default: marker}", "", "{{ b64enc .pw }}")
+	draft = strings.Replace(draft, "groups: [", `groups: [{name: s, body: "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: marker}}"}, `, 1)
 	trial := wire.ClusterTrial{Cluster: node(cluster("a", "")), Draft: file(draft)}
 	s.forbidden(second(s.by("operator", false, auth.Operator).PreviewCluster(t.Context(), trial)))
 	p := must(s.PreviewCluster(t.Context(), trial))
-	if text := string(must(json.Marshal(p))); strings.Contains(text, "marker") || !strings.Contains(p.Sections[0].YAML, "v: (hidden)") || !strings.Contains(text, "name: disk") {
+	if text := string(must(json.Marshal(p))); strings.Contains(text, "marker") || !strings.Contains(p.Sections[1].YAML, "v: (hidden)") || !strings.Contains(text, "name: disk") {
 		t.Errorf("got %s", text)
 	}
 	for text, want := range map[string]string{"\n\n" + strings.Replace(draft, ".pw", ".wp", 1): `draft.yaml:3: `, "a: b\n c: d": "draft.yaml:2: ", draft + "\n---\n" + catalog(): "must be one document"} {

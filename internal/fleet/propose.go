@@ -108,7 +108,6 @@ func checkRequest(r wire.Change) error {
 		{r.Source != "" && (r.Unhold != nil || r.Upgrade != nil || r.Refresh != nil || r.Records != nil || r.Undo != ""), "a source applies its documents only; an upgrade belongs in those"},
 		{r.Undo != "" && (others || r.Records != nil || r.Policy != ""), "an undo goes with no other change, and follows no policy"},
 		{r.Unhold != nil && (others || r.Records != nil || r.Undo != "" || r.Policy != ""), "releasing held clusters goes with no other change, and follows no policy"},
-		{r.Upgrade != nil && r.Upgrade.Clusters != nil && (r.Upgrade.To.Name == "" || r.Upgrade.From+r.Upgrade.Selector != ""), "an upgrade of named clusters takes to, and neither from nor a selector"},
 		{r.Records != nil && others, "an edit of records goes with no other change"},
 		{r.Live < 0 || r.Live > longestLive, "a dry run can be waited for up to a limit of 10 minutes"},
 		{r.Live > 0 && r.Then == wire.ThenStart, "a dry run is for a plan that is not started yet"},

@@ -46,12 +46,17 @@ type snapshot struct {
 
 // snapshot reads what every plan needs, and in the same transaction what this one does.
 func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
+	return f.snapshotFor(ctx, func(library, string) bool { return true }, more)
+}
+
+// snapshotFor reads only the catalogs that are needed, as they may be large.
+func (f *Fleet) snapshotFor(ctx context.Context, needs func(l library, catalog string) bool, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
 	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{}, blobs: store.Blobs{}}
 	s.Clusters = map[string]*render.Spec{}
 	return s, f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		var errs [6]error
 		s.library, errs[0] = readLibrary(tx)
-		s.Catalogs, s.catalogPlans, errs[1] = catalogs(tx)
+		s.Catalogs, s.catalogPlans, errs[1] = someCatalogs(tx, func(name string) bool { return needs(s.library, name) })
 		s.Holdings, errs[2] = tx.Holdings()
 		s.Documents, errs[3] = tx.Documents()
 		s.marks, errs[4] = tx.Marks()
@@ -149,6 +154,8 @@ func (s *snapshot) upgrades(request *wire.Upgrade, set *document.Set) ([]plan.Up
 	switch {
 	case err != nil:
 		return nil, refuse(ErrInvalid, "invalid selector: %v", err)
+	case request.Clusters != nil && (to.Name == "" || request.From+request.Selector != ""):
+		return nil, refuse(ErrInvalid, "an upgrade of named clusters takes to, and neither from nor a selector")
 	case to.Name == "":
 		return plan.Drafts(set, selector), nil
 	case s.available[to] == nil && !slices.ContainsFunc(set.Templates, func(doc *document.Template) bool { return doc.Ref() == to }):

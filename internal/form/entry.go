@@ -25,6 +25,7 @@ type Entry struct {
 	Required  bool     `json:"required,omitempty"`
 	Immutable bool     `json:"immutable,omitempty"`
 	Locked    bool     `json:"locked,omitempty" doc:"It is immutable, and has a stored value."`
+	Stored    bool     `json:"stored,omitempty" doc:"It is a password, and {keep: true} stands for the stored one."`
 	Value     []string `json:"value,omitempty" doc:"The value in force, or its items. Left out for a password."`
 	Origin    Origin   `json:"origin,omitempty"`
 
@@ -67,7 +68,7 @@ func (p *Param) entry(in Input, answer Answer) Entry {
 	}
 	switch {
 	case p.IsSecret():
-		e.Control, e.Choices = "password", nil
+		e.Control, e.Choices, e.Stored = "password", nil, in.Prior[p.Key].Origin == FromUser
 		return e
 	case p.Catalog != "":
 		e.Control = "record"

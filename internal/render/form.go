@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // mostOffered bounds the records that one field offers at a time.
@@ -54,7 +55,10 @@ func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e
 	return append(chosen, others[:min(len(others), mostOffered)]...), len(others) > mostOffered
 }
 
-// Moved returns a stored cluster's document as it would be written for another version.
+// Moved returns a stored cluster's document as it would be written for another version, without the values that its form has no place for.
 func Moved(stored Stored, spec *Spec, to document.TemplateRef) *document.Cluster {
-	return Prepare(&document.Set{}, stored, Environment{}).moved(spec, to)
+	f := Prepare(&document.Set{}, stored, Environment{})
+	doc := f.moved(spec, to)
+	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *tree.Node) bool { return f.version(to).Schema.Param(value.Key) == nil })
+	return doc
 }

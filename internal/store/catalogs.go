@@ -15,22 +15,25 @@ type Catalog struct {
 	Plan string
 }
 
-// Catalogs returns the catalogs with their records, by name.
-func (t *Tx) Catalogs() ([]Catalog, error) {
+// Catalogs returns the wanted catalogs with their records, by name.
+func (t *Tx) Catalogs(wanted func(name string) bool) (catalogs []Catalog, err error) {
 	var rows []struct {
-		ID, Plan   string
-		Definition []byte `db:"sealed_definition"`
+		ID, Name, Plan string
+		Definition     []byte `db:"sealed_definition"`
 	}
-	if err := t.list(&rows, `SELECT id, plan, sealed_definition FROM catalogs WHERE workspace = @workspace AND archived_at IS NULL ORDER BY name`); err != nil {
+	if err := t.list(&rows, `SELECT id, name, plan, sealed_definition FROM catalogs WHERE workspace = @workspace AND archived_at IS NULL ORDER BY name`); err != nil {
 		return nil, err
 	}
-	catalogs := make([]Catalog, len(rows))
-	for i, row := range rows {
-		records, err := t.records(row.ID, false)
-		catalogs[i].Plan, catalogs[i].Records = row.Plan, records
-		if err := errors.Join(err, t.unseal("catalog "+row.ID, row.Definition, &catalogs[i].Definition)); err != nil {
+	for _, row := range rows {
+		if !wanted(row.Name) {
+			continue
+		}
+		c := Catalog{Plan: row.Plan}
+		c.Records, err = t.records(row.ID, false)
+		if err := errors.Join(err, t.unseal("catalog "+row.ID, row.Definition, &c.Definition)); err != nil {
 			return nil, err
 		}
+		catalogs = append(catalogs, c)
 	}
 	return catalogs, nil
 }

@@ -111,6 +111,8 @@ test("every kind of field is filled in, kept exactly, and locked where it must b
   await link(page, "Edit").click();
   await expect(field(page, "Site")).toHaveAttribute("readonly");
   await choose("Size", "Large");
+  await field(page, "Key").fill("x");
+  await field(page, "Key").clear();
   await look(page, "cluster-edit");
   await button(page, "Review the plan").click();
   await button(dialog(page), "Save").click();
@@ -148,6 +150,11 @@ test("unsaved work outlasts a navigation, a reload, an outage, the end of the se
 
   await button(page, "Review the plan").click();
   await expect(button(dialog(page), "Save")).toBeVisible();
+  await page.keyboard.press("Escape");
+  await expect.poll(() => site.slipway("get", "plans")).toMatch(/^(?![^]*Proposed)[^]*Discarded/);
+  await expect(button(page, "Review the plan")).toBeFocused();
+  await page.keyboard.press("Enter");
+  await expect(button(dialog(page), "Save")).toBeVisible();
   await page.route("**/v1/clusters/a", (route) => route.abort()); // So the page does not hear of this in time.
   site.apply(cluster({ note: "theirs" }));
   await button(dialog(page), "Save").click();
@@ -162,22 +169,25 @@ test("unsaved work outlasts a navigation, a reload, an outage, the end of the se
 
 test("a cluster that an upgrade blocks moves through its form, with its values migrated", async ({ page, site }) => {
   const renamed = [
-    ...parameters.map((entry) => (entry.key === "note" ? { ...entry, key: "remark" } : entry)),
-    { key: "owner", title: "Owner", type: "string" },
+    ...parameters.map((entry) => (entry.key === "note" ? { ...entry, key: "remark" } : entry)).filter(({ key }) => key !== "key"),
+    { key: "owner", title: "Owner", type: "string", when: { site: "oslo" } },
   ];
-  site.apply(
-    catalog,
-    template(1),
-    template(2, { parameters: renamed, migrations: [{ from: 1, rename: { note: "remark" } }] }),
-    cluster({ note: "mine" }),
-  );
+  const two = template(2, { parameters: renamed, migrations: [{ from: 1, rename: { note: "remark" } }] });
+  site.apply(catalog, template(1), two, cluster({ note: "mine", tls: true, key: "k" }), cluster({ site: "rome" }, "b"));
   await site.open("/templates/edge");
-  await button(page, "Move 1 cluster here…").click();
+  await button(page, "Move 2 clusters here…").click();
   await expect(dialog(page)).toContainText(/Blocked: 1 cluster.*owner is required/);
   await look(page, "blocked");
-  await site.open("/clusters/a/edit");
+  await page.getByLabel("Go ahead without the blocked clusters").click();
+  await button(dialog(page), "Start the upgrade").click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Upgrade b");
+
+  await page.goto(`${site.url}/console/default/clusters/a/edit`);
   await field(page, "Template").selectOption("edge v2");
   await field(page, "Owner").fill("shop");
+  await link(page, "a").click();
+  await link(page, "Edit").click();
+  await expect(field(page, "Owner")).toHaveValue("shop");
   await expect(field(page, "Note")).toHaveValue("mine");
   await button(page, "Review the plan").click();
   await button(dialog(page), "Save").click();

@@ -7,7 +7,7 @@ import { join, resolve } from "node:path";
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
 
-const program = resolve(import.meta.dirname, process.env.SW ?? "../../bin/slipway");
+const program = resolve(import.meta.dirname, "../../bin/slipway");
 
 /** A real server of one test's own. */
 class Site {

@@ -25,6 +25,13 @@ spec:
   expect(source.linesOf([...path, 1])).toEqual([6, 8]);
 });
 
+test("a preset's value comes back from its input as it was", () => {
+  for (const value of ["{a: 1.30}", "\n    cpu: 2 # cores\n    file: |\n      a\n      b\n", "|\n    one\n    two\n"]) {
+    const [source, place] = [new Source(`option:\n  value: ${value}`), ["option", "value"]];
+    expect(source.withInline(place, source.inlineAt(place)).at(place)).toEqual(source.at(place));
+  }
+});
+
 test("whatever is typed into the builder stays text", () => {
   for (const start of ["spec:\n  parameters:\n", "spec: {parameters: []}", "spec: {parameters: [{key: b}]}", "kind: Template"]) {
     for (const typed of ["a: b", "- x", "null", "", " a ", "#", "*a", "{{ .a }}", "a\nb\n", "a, b]", `'"`]) {

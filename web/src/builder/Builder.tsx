@@ -40,6 +40,7 @@ const collide: CollisionDetection = (drag) => (drag.pointerCoordinates ? pointer
 export function Builder({ source, path, problems, onChange }: BuilderProps): ReactNode {
   const fields = asList(source.at(path)).map(asWritten);
   const [chosen, setChosen] = useState<number>();
+  const [removal, setRemoval] = useState<{ before: Source; after: string }>();
   const sensors = useSensors(
     useSensor(PointerSensor, { activationConstraint: { distance: 5 } }),
     useSensor(KeyboardSensor, { coordinateGetter: sortableKeyboardCoordinates }),
@@ -65,9 +66,9 @@ export function Builder({ source, path, problems, onChange }: BuilderProps): Rea
     document.getElementById(place(Math.min(to, fields.length - 1)))?.focus(); // The focus follows the field to its new place.
   }
 
-  const faulty = (index: number): boolean => {
+  const errorsIn = (index: number): Api["Problem"][] => {
     const [first, last] = source.linesOf([...path, index]);
-    return problems.some(({ line, warning }) => !warning && line >= first && line <= last);
+    return problems.filter(({ line, warning }) => !warning && line >= first && line <= last);
   };
   return (
     <Stack>
@@ -87,7 +88,7 @@ export function Builder({ source, path, problems, onChange }: BuilderProps): Rea
                 id={place(index)}
                 field={field}
                 chosen={index === chosen}
-                faulty={faulty(index)}
+                faulty={errorsIn(index).length > 0}
                 onChoose={() => setChosen(index)}
               />
             ))}
@@ -95,15 +96,23 @@ export function Builder({ source, path, problems, onChange }: BuilderProps): Rea
         </SortableContext>
         <End />
       </DndContext>
+      {removal?.after === source.text && (
+        <Button autoFocus mr="auto" onClick={() => onChange(removal.before)}>
+          Put the field back
+        </Button>
+      )}
       {chosen !== undefined && fields[chosen] && (
         <Settings
           key={chosen}
           source={source}
           path={[...path, chosen]}
           ofTemplate={ofTemplate}
+          errors={errorsIn(chosen)}
           onChange={onChange}
           onRemove={() => {
-            onChange(source.with([...path, chosen], undefined));
+            const after = source.with([...path, chosen], undefined);
+            setRemoval({ before: source, after: after.text });
+            onChange(after);
             setChosen(undefined);
           }}
         />

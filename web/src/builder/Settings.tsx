@@ -1,8 +1,10 @@
 import { Button, Checkbox, Group, NativeSelect, Stack, TagsInput, Textarea, TextInput, Title } from "@mantine/core";
 import type { ReactNode } from "react";
 
+import type { Api } from "../api/client";
 import { useCatalogs } from "../api/queries";
 import { spanning } from "../form/Form";
+import { Problems } from "../ui/Problems";
 import { asList, asText, asWritten, kindOf } from "./kinds";
 import { Conditions, Presets } from "./rows";
 import type { Path, Plain, Source } from "./source";
@@ -15,14 +17,17 @@ export interface Editing {
 
 const formats = ["hostname", "ipv4", "ipv6", "cidr", "url", "email", "date-time", "uuid", "cuid", "cuid2", "ulid", "emoji"];
 
+const reveal = (panel: HTMLElement | null): void => void panel?.scrollIntoView({ block: "nearest" });
+
 /** The properties of one field. Those that have no input here stay as they are written. */
 export function Settings({
   source,
   path,
   ofTemplate,
+  errors,
   onChange,
   onRemove,
-}: Editing & { ofTemplate: boolean; onRemove: () => void }): ReactNode {
+}: Editing & { ofTemplate: boolean; errors: Api["Problem"][]; onRemove: () => void }): ReactNode {
   const field = asWritten(source.at(path));
   const kind = kindOf(field).name;
   const catalogs = useCatalogs().data ?? [];
@@ -51,24 +56,27 @@ export function Settings({
       onChange={(event) => set(property, event.target.checked ? "true" : undefined)}
     />
   );
+  const presets = asList(field.select ?? field.selector).map((option) => asText(asWritten(option).text));
+  const choices = { Choice: asList(field.enum).map(asText), Preset: presets, "Yes or no": ["true", "false"] }[kind];
   const isList = "maxItems" in field || "minItems" in field;
   const setList = (list: boolean): void =>
     onChange(
       source
         .with([...path, "minItems"], list ? "1" : undefined)
         .with([...path, "maxItems"], list ? "10" : undefined)
-        .with([...path, "default"], undefined),
+        .with([...path, "default"], field.default && (list ? asList(field.default) : asList(field.default)[0])),
     );
   const keysOf = (fields: Plain[] | { key?: string }[]): string[] =>
     fields.map((other) => asText(asWritten(other).key)).filter((key) => key && key !== field.key);
   return (
-    <Stack className="card" role="group" aria-label="The field's settings" gap="sm">
+    <Stack ref={reveal} style={{ scrollMarginBottom: 80 }} className="card" role="group" aria-label="The field's settings" gap="sm">
       <Group justify="space-between">
         <Title order={3}>{kind}</Title>
         <Button size="compact-sm" onClick={onRemove}>
           Remove
         </Button>
       </Group>
+      <Problems problems={errors} />
       {kind === "Heading" ? (
         <TextInput {...input("header", "Heading", 4, "")} />
       ) : (
@@ -87,7 +95,13 @@ export function Settings({
             )}
             {kind !== "Password" &&
               kind !== "Record" &&
-              (isList ? tags("default", "Default") : <TextInput {...input("default", "Default", 2)} />)}
+              (isList ? (
+                tags("default", "Default")
+              ) : choices ? (
+                <NativeSelect {...input("default", "Default", 2)} data={[...new Set(["", ...choices, asText(field.default)])]} />
+              ) : (
+                <TextInput {...input("default", "Default", 2)} />
+              ))}
             {kind === "Text" && <NativeSelect {...input("format", "Format", 2)} data={[{ value: "", label: "Any text" }, ...formats]} />}
             {kind === "Number" && (
               <>

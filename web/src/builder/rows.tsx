@@ -1,4 +1,4 @@
-import { Button, CloseButton, Group, NativeSelect, Stack, TagsInput, Text, TextInput } from "@mantine/core";
+import { Button, CloseButton, Group, NativeSelect, Stack, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
 import type { ReactNode } from "react";
 
 import { asList, asText, asWritten } from "./kinds";
@@ -80,7 +80,8 @@ export function Presets({ source, path, onChange }: Editing): ReactNode {
               value={asText(option.text)}
               onChange={(event) => onChange(source.with([...path, index, "text"], event.target.value))}
             />
-            <TextInput
+            <Textarea
+              autosize
               key={yaml}
               aria-label={`Value ${index + 1}`}
               flex={2}

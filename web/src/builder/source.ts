@@ -35,13 +35,13 @@ export class Source {
     return typeof value === "string" ? value : "";
   }
 
-  /** Returns a value as one line of YAML. */
+  /** Returns a value as YAML, on one line if it can be. */
   inlineAt(path: Path): string {
     const [node, line] = [this.doc.getIn(path, true), parse("")];
     if (!isNode(node)) return "";
     line.contents = node.clone() as typeof node;
     if (isCollection(line.contents)) line.contents.flow = true;
-    return line.toString({ lineWidth: 0, flowCollectionPadding: false, verifyAliasOrder: false }).trim();
+    return line.toString({ lineWidth: 0, flowCollectionPadding: false, verifyAliasOrder: false }).replace(/^([^\n]*)\n$/, "$1");
   }
 
   /** Returns the first and last line of a value. */

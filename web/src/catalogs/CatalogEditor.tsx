@@ -64,8 +64,8 @@ function Editor({ stored, initial }: { stored: string | undefined; initial: stri
   const [values, setValues] = useState<Values>({});
   const [file, setFile] = useState<Api["File"]>();
   const [catalogs, navigate] = [useCatalogs().data, useNavigate()];
-  const preview = usePreview({ text, values: given(values) }, async ({ text, values }) =>
-    read(api.POST("/v1/previews/record", { body: { draft: await packDraft(text), record: { name: "", values } } })),
+  const preview = usePreview({ text, values: given(values) }, async ({ text, values }, signal) =>
+    read(api.POST("/v1/previews/record", { signal, body: { draft: await packDraft(text), record: { name: "", values } } })),
   );
   const name = new Source(text).textAt(["metadata", "name"]);
   const taken = name !== stored && catalogs?.some(({ metadata }) => metadata.name === name);
@@ -92,7 +92,7 @@ function Editor({ stored, initial }: { stored: string | undefined; initial: stri
                   entries={shown.entries}
                   values={values}
                   errors={errorsOf(shown)}
-                  onChange={(key, value) => setValues({ ...values, [key]: value })}
+                  onChange={({ key }, value) => setValues({ ...values, [key!]: value })}
                 />
               ) : (
                 <Text c="dimmed">There are no fields to show.</Text>

@@ -7,7 +7,7 @@ import { api, type Api, read } from "../api/client";
 import { useCatalog } from "../api/queries";
 import { focusError, Form } from "../form/Form";
 import { errorsOf, usePreview } from "../form/usePreview";
-import { given, type Values, valuesOf, withoutPasswords } from "../form/values";
+import { given, type Typed, type Values, valuesOf, withoutPasswords, withValue } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { useDraft } from "../ui/draft";
@@ -44,7 +44,7 @@ export function RecordPage(): ReactNode {
 }
 
 function RecordForm({ catalog, stored }: { catalog: string; stored: Api["DocumentRecord"] | undefined }): ReactNode {
-  const draft = useDraft<{ name?: string; values?: Values }>(`record ${catalog} ${stored?.name ?? ""}`);
+  const draft = useDraft<Typed & { name?: string }>(`record ${catalog} ${stored?.name ?? ""}`, withoutPasswords);
   const [name, values] = [stored?.name ?? draft.value?.name ?? "", { ...valuesOf(stored?.values), ...draft.value?.values }];
   const [reviewing, setReviewing] = useState(false);
   const [refusals, setRefusals] = useState<Api["Problem"][]>([]); // What only the plan finds, such as a value that another record has.
@@ -60,8 +60,7 @@ function RecordForm({ catalog, stored }: { catalog: string; stored: Api["Documen
   const entries = preview.data?.entries ?? [];
 
   function edit(some: NonNullable<typeof draft.value>): void {
-    const next = { ...draft.value, ...some };
-    draft.set(next, { ...next, values: withoutPasswords(next.values ?? {}, entries) });
+    draft.set({ ...draft.value, ...some });
     setRefusals([]);
   }
 
@@ -87,14 +86,14 @@ function RecordForm({ catalog, stored }: { catalog: string; stored: Api["Documen
               values={values}
               errors={[...errorsOf(shown), ...refusals]}
               submitted={!submit.isIdle}
-              onChange={(key, value) => edit({ values: { ...draft.value?.values, [key]: value } })}
+              onChange={(entry, value) => edit(withValue(draft.value ?? {}, entry, value))}
             />
           </Card>
         )}
       </Loaded>
       <Refused error={submit.error} />
       <SaveBar draft={draft}>
-        <Button variant="filled" loading={submit.isPending} onClick={() => submit.mutate()}>
+        <Button variant="filled" onClick={() => submit.mutate()}>
           Review the plan
         </Button>
       </SaveBar>

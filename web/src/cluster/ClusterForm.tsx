@@ -1,41 +1,51 @@
 import { Button, NativeSelect, Stack, TagsInput, Text, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
 
 import { api, type Api, read } from "../api/client";
 import { useProfiles } from "../api/queries";
 import { atField, elsewhere, focusError, Form, spanning } from "../form/Form";
 import { errorsOf, usePreview } from "../form/usePreview";
-import { type Entry, given, type Values, valuesOf, withoutPasswords } from "../form/values";
+import { type Entry, given, type Typed, valuesOf, withoutPasswords, withValue } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { VersionSelect } from "../templates/VersionSelect";
-import { labelTags } from "../ui/bits";
+import { labelTags, Names } from "../ui/bits";
 import { useDraft } from "../ui/draft";
 import { Loaded, Refused } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { SaveBar } from "../ui/SaveBar";
+import { Notice } from "../ui/State";
+import { versionName } from "../ui/text";
 
 type Cluster = Api["DocumentCluster"];
 
 /** Only what the user has changed. It is laid over the stored cluster, so another's edit to other fields is neither lost nor a conflict. */
-interface Edits {
+interface Edits extends Typed {
   name?: string;
   title?: string;
   labels?: string[];
   profile?: string;
   approval?: "auto" | "manual";
-  values?: Values;
+  /** The template that the values were typed for, and the version, if the user has chosen one. */
+  of?: string;
+  chosen?: Api["DocumentTemplateRef"];
 }
 
-function edited(base: Cluster, { name, labels, values, ...spec }: Edits, entries?: Entry[]): Cluster {
+function edited(base: Cluster, { name, labels, values, title, profile, approval }: Edits, entries?: Entry[]): Cluster {
   const pairs = labels?.map((tag): [string, string] => [tag.split("=")[0]!.trim(), tag.split("=").slice(1).join("=").trim()]);
   return {
     ...base,
     metadata: { name: name?.trim() ?? base.metadata.name, labels: pairs ? Object.fromEntries(pairs) : base.metadata.labels },
-    spec: { ...base.spec, ...spec, values: given({ ...valuesOf(base.spec.values), ...values }, entries) },
+    spec: {
+      ...base.spec,
+      title: title ?? base.spec.title,
+      profile: profile ?? base.spec.profile,
+      approval: approval ?? base.spec.approval,
+      values: given({ ...valuesOf(base.spec.values), ...values }, entries),
+    },
   };
 }
 
@@ -49,12 +59,20 @@ interface ClusterFormProps {
   /** The user has been told of a waiting plan, which this one takes the place of. */
   overtakes?: boolean;
   templates: Api["Template"][];
-  onVersion: (version: Api["DocumentTemplateRef"]) => void;
+  /** Goes to a version, or back to the stored one. */
+  onVersion: (version: Api["DocumentTemplateRef"] | undefined) => void;
 }
 
 export function ClusterForm({ base, release, overtakes, templates, onVersion }: ClusterFormProps): ReactNode {
-  const draft = useDraft<Edits>(`cluster ${base.metadata.name}`);
-  const [edits, stored] = [draft.value ?? {}, release !== undefined];
+  const draft = useDraft<Edits>(`cluster ${base.metadata.name}`, withoutPasswords);
+  const [{ template }, stored] = [base.spec, release !== undefined];
+  const edits: Edits = draft.value?.of === template.name ? draft.value : { ...draft.value, values: {}, chosen: undefined };
+  const returnToVersion = useEffectEvent(() => {
+    const chosen = stored ? draft.value?.chosen : edits.chosen;
+    if (chosen && versionName(chosen) !== versionName(template)) onVersion(chosen);
+  });
+  const chosenName = draft.value?.chosen && versionName(draft.value.chosen);
+  useEffect(() => returnToVersion(), [chosenName]);
   const [searches, setSearches] = useState<Record<string, string>>({});
   const [reviewed, setReviewed] = useState<Entry[]>();
   const [profiles, setsPolicy, navigate] = [useProfiles().data, useMay("policy") || !stored, useNavigate()];
@@ -62,13 +80,14 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
   const { name } = cluster.metadata;
   const values = { ...valuesOf(base.spec.values), ...edits.values };
 
-  const ask = (cluster: Cluster, searches?: Record<string, string>): Promise<Api["Preview"]> =>
+  const ask = (cluster: Cluster, searches?: Record<string, string>, signal?: AbortSignal): Promise<Api["Preview"]> =>
     read(
       api.POST("/v1/previews/cluster", {
+        signal,
         body: { stored, searches, cluster: { ...cluster, metadata: { ...cluster.metadata, name: cluster.metadata.name || "unnamed" } } },
       }),
     );
-  const preview = usePreview({ cluster, searches, release }, (input) => ask(input.cluster, input.searches));
+  const preview = usePreview({ cluster, searches, release }, (input, signal) => ask(input.cluster, input.searches, signal));
   const entries = preview.data?.entries ?? [];
 
   // The values that the form does not ask for are left out, which may bring other errors to light or put some away.
@@ -79,14 +98,19 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
     },
     onSuccess: ({ asked, errors }) => (errors.length === 0 && name ? setReviewed(asked) : focusError()),
   });
+  const unasked = Object.keys(edits.values ?? {}).filter((key) => preview.data && !entries.some((entry) => entry.key === key));
   const submitted = !submit.isIdle;
   const errors = errorsOf(preview.data);
   const errorAt = (field: string, title: string): string | undefined =>
     errors.filter((error) => error.field === field).map((error) => atField(error, title))[0];
 
   function edit(some: Edits): void {
-    const next = { ...edits, ...some };
-    draft.set(next, { ...next, values: withoutPasswords(next.values ?? {}, entries) });
+    draft.set({ ...edits, of: template.name, ...some });
+  }
+
+  function choose(chosen: Api["DocumentTemplateRef"]): void {
+    edit({ chosen, of: chosen.name, values: chosen.name === template.name ? edits.values : {} });
+    onVersion(chosen);
   }
 
   return (
@@ -117,14 +141,14 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
                 templates={templates}
                 value={cluster.spec.template}
                 error={errorAt("spec.template", "Template")}
-                onChange={onVersion}
+                onChange={choose}
               />
             </div>
             <TagsInput
               label="Labels"
               style={spanning(2)}
               placeholder="as in env=prod"
-              description="Rollout waves go by these."
+              description="Each as key=value. Rollout waves go by these."
               disabled={!setsPolicy}
               value={labelTags(cluster.metadata.labels)}
               error={errorAt("metadata.labels", "Labels")}
@@ -167,16 +191,21 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
               values={values}
               errors={errors}
               submitted={submitted}
-              onChange={(key, value) => edit({ values: { ...edits.values, [key]: value } })}
+              onChange={(entry, value) => edit(withValue(edits, entry, value))}
               onSearch={(key, text) => setSearches({ ...searches, [key]: text })}
             />
           </Card>
         )}
       </Loaded>
+      {edits.chosen && unasked.length > 0 && (
+        <Notice tone="warn" title="Some of your edits are left out">
+          This version does not ask for <Names names={unasked} />. If a field has been renamed, enter its value again.
+        </Notice>
+      )}
       <Problems problems={elsewhere(submit.data?.errors ?? [], entries, ownFields)} />
       <Refused error={submit.error} />
-      <SaveBar draft={draft}>
-        <Button variant="filled" loading={submit.isPending} onClick={() => submit.mutate()}>
+      <SaveBar draft={draft} onDiscard={() => stored && onVersion(undefined)}>
+        <Button variant="filled" onClick={() => submit.mutate()}>
           Review the plan
         </Button>
       </SaveBar>

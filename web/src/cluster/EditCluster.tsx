@@ -49,7 +49,7 @@ export function EditCluster(): ReactNode {
                     base={base}
                     release={status.release}
                     templates={all}
-                    onVersion={(to) => void navigate({ search: { template: to.name, version: String(to.version) }, replace: true })}
+                    onVersion={(to) => void navigate({ search: { template: to?.name, version: to?.version.toString() }, replace: true })}
                   />
                 </>
               )}

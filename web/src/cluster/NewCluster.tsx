@@ -33,7 +33,7 @@ export function NewCluster(): ReactNode {
               <ClusterForm
                 base={blank}
                 templates={all}
-                onVersion={(to) => void navigate({ search: { template: to.name, version: String(to.version) }, replace: true })}
+                onVersion={(to) => void navigate({ search: { template: to?.name, version: to?.version.toString() }, replace: true })}
               />
             );
           }}

@@ -184,18 +184,18 @@ function Clusters({ rows, sort, onSort }: { rows: Row[]; sort: string; onSort: (
               />
             ),
           },
-          { title: "Name", sort: "name", width: "19%", cell: ({ name }) => <ClusterLink name={name} /> },
+          { title: "Name", sort: "name", cell: ({ name }) => <ClusterLink name={name} /> },
           { title: "State", sort: "state", width: 120, cell: ({ condition }) => <State tone={conditions[condition]}>{condition}</State> },
           {
             title: "Sync, health",
-            width: "17%",
+            width: 190,
             cell: ({ sync, health }) => (
               <span className="dim">
                 {words(sync)}, {health.toLowerCase()}
               </span>
             ),
           },
-          { title: "Template", sort: "template", width: "17%", cell: ({ runs }) => runs },
+          { title: "Template", sort: "template", cell: ({ runs }) => runs },
           { title: "Labels", cell: ({ tags }) => <Tags tags={tags} /> },
           { title: "Last seen", sort: "seen", width: 130, cell: ({ lastSeen }) => <Time at={lastSeen} /> },
         ]}
@@ -208,11 +208,7 @@ function Clusters({ rows, sort, onSort }: { rows: Row[]; sort: string; onSort: (
           <Text c="dimmed">You will see the plan first.</Text>
         </div>
       )}
-      <Suspense>
-        {upgrading && (
-          <Upgrade clusters={upgrading.map(({ name }) => name)} template={upgrading[0]!.template} onClose={() => setUpgrading(undefined)} />
-        )}
-      </Suspense>
+      <Suspense>{upgrading && <Upgrade selected={upgrading} onClose={() => setUpgrading(undefined)} />}</Suspense>
     </>
   );
 }

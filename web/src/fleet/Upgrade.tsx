@@ -7,14 +7,18 @@ import { Review } from "../plans/Review";
 import { newest, VersionSelect } from "../templates/VersionSelect";
 import { Names } from "../ui/bits";
 import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/State";
 import { count, versionName } from "../ui/text";
 
-/** Moves clusters to a version, which is at first the newest of a template. */
-export function Upgrade({ clusters, template, onClose }: { clusters: string[]; template: string; onClose: () => void }): ReactNode {
+/** Moves clusters to a version, which is at first the newest of their template if they have the same. */
+export function Upgrade({ selected, onClose }: { selected: Api["Glance"][]; onClose: () => void }): ReactNode {
+  const clusters = selected.map(({ name }) => name);
+  const runs = [...new Set(selected.map(({ template }) => template))];
   const templates = useTemplates();
   const [picked, setPicked] = useState<Api["DocumentTemplateRef"]>();
   const [reviewing, setReviewing] = useState(false);
-  const to = picked ?? newest(templates.data ?? [], template);
+  const to = picked ?? (runs.length === 1 ? newest(templates.data ?? [], runs[0]!) : undefined);
+  const strangers = selected.filter(({ template }) => to && template !== to.name).map(({ name }) => name);
   const title = `Upgrade ${count(clusters.length, "cluster")}`;
   if (reviewing && to)
     return (
@@ -29,6 +33,11 @@ export function Upgrade({ clusters, template, onClose }: { clusters: string[]; t
               <Names names={clusters} />
             </div>
             <VersionSelect label="To version" templates={all} value={to} onChange={setPicked} />
+            {strangers.length > 0 && (
+              <Notice tone="warn" title="These run another template, and would leave it">
+                <Names names={strangers} />
+              </Notice>
+            )}
             <Group justify="flex-end">
               <Button onClick={onClose}>Cancel</Button>
               <Button variant="filled" disabled={!to} onClick={() => setReviewing(true)}>

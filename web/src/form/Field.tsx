@@ -1,4 +1,4 @@
-import { ActionIcon, Button, CloseButton, Group, Input, MultiSelect, Select, Stack, Textarea, TextInput } from "@mantine/core";
+import { ActionIcon, Anchor, CloseButton, Group, Input, MultiSelect, Select, Stack, Textarea, TextInput } from "@mantine/core";
 import { IconLock, IconPlus } from "@tabler/icons-react";
 import { type ReactNode, useId } from "react";
 
@@ -24,6 +24,7 @@ export interface Labelled {
   error?: string;
   withAsterisk?: boolean;
   placeholder?: string;
+  autoFocus?: boolean;
 }
 
 const examples: Record<string, string> = {
@@ -77,13 +78,25 @@ export function Field({ entry, value, error, onChange, onSearch }: FieldProps): 
       />
     );
   }
-  if (isKept(value)) {
-    const replace = (
-      <Button size="compact-xs" aria-label={`Replace ${entry.title}`} onClick={() => onChange("")}>
-        Replace
-      </Button>
+  if (entry.stored) {
+    // An input that is left empty keeps the stored password. Removing that is a choice of its own.
+    const kept = isKept(value);
+    const other = (!kept || !entry.required) && (
+      <div>
+        <Anchor component="button" type="button" size="xs" onClick={() => onChange(kept ? "" : { keep: true })}>
+          {kept ? "Remove the stored one" : "Keep the stored one"}
+        </Anchor>
+      </div>
     );
-    return <TextInput {...labelled} readOnly value="••••••••" rightSection={replace} rightSectionWidth={76} />;
+    labelled.description = (
+      <>
+        {other}
+        {labelled.description}
+      </>
+    );
+    labelled.placeholder = kept ? "Stored; type to replace it" : "It will be removed";
+    if (entry.maxItems === undefined)
+      return <Password {...labelled} text={textsOf(value)[0] ?? ""} onChange={(text) => onChange(text || { keep: true })} />;
   }
   if (entry.control === "record")
     return <RecordPicker {...labelled} entry={entry} names={textsOf(value)} onChange={onChange} onSearch={onSearch} />;
@@ -166,6 +179,7 @@ function Many({
             <div style={{ flex: 1, minWidth: 0 }}>
               <One
                 aria-label={`${title}, item ${index + 1}`}
+                autoFocus={text === "" && index === items.length - 1}
                 placeholder={hint({ ...entry, origin: undefined })}
                 entry={entry}
                 text={text}
@@ -184,7 +198,13 @@ function Many({
           >
             <IconPlus size={16} />
           </ActionIcon>
-          <span className="dim">{minItems === maxItems ? `exactly ${minItems}` : `${minItems} to ${maxItems}`}</span>
+          <span className="dim">
+            {entry.stored && items.length === 0
+              ? `${labelled.placeholder}.`
+              : minItems === maxItems
+                ? `exactly ${minItems}`
+                : `${minItems} to ${maxItems}`}
+          </span>
         </Group>
       </Stack>
     </Input.Wrapper>

@@ -8,7 +8,7 @@ import type { Entry, Value, Values } from "./values";
 interface FormProps {
   entries: Entry[];
   values: Values;
-  onChange: (key: string, value: Value) => void;
+  onChange: (entry: Entry, value: Value) => void;
   onSearch?: (key: string, text: string) => void;
   errors: Api["Problem"][];
   /** Until then an error shows only at a field that has a value, or has been left. */
@@ -51,7 +51,7 @@ export function Form({ entries, values, onChange, onSearch, errors, submitted }:
                 entry={entry}
                 value={value}
                 error={problem ? atField(problem, title) : undefined}
-                onChange={(next) => onChange(key, next)}
+                onChange={(next) => onChange(entry, next)}
                 onSearch={(text) => onSearch?.(key, text)}
               />
             </div>

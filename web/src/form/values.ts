@@ -21,15 +21,26 @@ export function textsOf(value: Value | undefined): string[] {
   return Array.isArray(value) ? value : typeof value === "string" && value ? [value] : [];
 }
 
-/** Leaves out what is empty; and, given the form, what it does not ask for. A stored password outlasts its field's when. */
+/** Leaves out what is empty, and the empty rows at the end of a list; and, given the form, what it does not ask for. A stored password outlasts its field's when. */
 export function given(values: Values, entries?: Entry[]): Values {
   const asked = (key: string): boolean => !entries || entries.some((entry) => entry.key === key);
-  return Object.fromEntries(Object.entries(values).filter(([key, value]) => value !== "" && (asked(key) || isKept(value))));
+  const kept = Object.entries(values).filter(([key, value]) => value !== "" && (asked(key) || isKept(value)));
+  return Object.fromEntries(
+    kept.map(([key, value]) => [key, Array.isArray(value) ? value.slice(0, value.findLastIndex(Boolean) + 1) : value]),
+  );
 }
 
-/** Keeps only what is known not to be a password. */
-export function withoutPasswords(values: Values, entries: Entry[]): Values {
-  return Object.fromEntries(
-    Object.entries(values).filter(([key]) => entries.some((entry) => entry.key === key && entry.control !== "password")),
-  );
+/** What has been typed into a form. */
+export interface Typed {
+  values?: Values;
+  /** The keys that were typed as passwords. */
+  passwords?: string[];
+}
+
+export function withValue({ values, passwords = [] }: Typed, { key = "", control }: Entry, value: Value): Typed {
+  return { values: { ...values, [key]: value }, passwords: control === "password" ? [...new Set([...passwords, key])] : passwords };
+}
+
+export function withoutPasswords<Edits extends Typed>(edits: Edits): Edits {
+  return { ...edits, values: Object.fromEntries(Object.entries(edits.values ?? {}).filter(([key]) => !edits.passwords?.includes(key))) };
 }

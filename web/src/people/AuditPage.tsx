@@ -79,7 +79,7 @@ export function AuditPage(): ReactNode {
                 {
                   title: "Changes",
                   cell: ({ changes }) => (
-                    <Few items={changes ?? []} most={3}>
+                    <Few items={(changes ?? []).filter(({ before, after, hidden }) => hidden || (before ?? after) != null)} most={3}>
                       {(change) => (
                         <div className="mono">
                           <span className="dim">{change.field}:</span> {inShort(change)}

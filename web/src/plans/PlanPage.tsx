@@ -77,6 +77,7 @@ function Standing({ plan }: { plan: Api["Plan"] }): ReactNode {
         Nobody has started it. It expires <Time at={plan.expiresAt} />.
       </>
     );
+  if (state === "Discarded") return "It was rejected or given up, and has changed nothing. The audit log says by whom.";
   if (state !== "WaitingForApproval") return state === "Released" ? "All of it has been carried out." : "It has changed nothing.";
   return (
     <>
@@ -123,10 +124,10 @@ function Decision({ plan }: { plan: Api["Plan"] }): ReactNode {
         </Action>
       ) : (
         <Action
-          label="Start"
+          label={plan.blocked?.length ? "Start without the blocked clusters" : "Start"}
           right="steer"
           variant="filled"
-          run={() => read(api.POST("/v1/plans/{name}/start", { ...named(plan.id), body: {} }))}
+          run={() => read(api.POST("/v1/plans/{name}/start", { ...named(plan.id), body: { skipBlocked: !!plan.blocked?.length } }))}
         />
       )}
     </>

@@ -7,7 +7,7 @@ import { Few } from "../ui/Few";
 import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { Notice } from "../ui/State";
-import { count, objectName } from "../ui/text";
+import { count, objectName, sentence } from "../ui/text";
 import { Changes } from "./Changes";
 import { Records } from "./Records";
 import { changing, deeds, destructiveSteps } from "./summary";
@@ -18,7 +18,7 @@ function Reasons({ reasons }: { reasons: [cluster: string, reason: string][] }):
     <Few items={[...Map.groupBy(reasons, ([, reason]) => reason)]} list>
       {([reason, pairs]) => (
         <>
-          <Names names={pairs.map(([cluster]) => cluster)} /> {reason}
+          {reason} <Names names={pairs.map(([cluster]) => cluster)} most={3} />
         </>
       )}
     </Few>
@@ -81,7 +81,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
           <Few items={plan.notices} list>
             {({ clusters, message }) => (
               <>
-                <Names names={clusters} /> {message}
+                {sentence(message)} <Names names={clusters} most={3} />
               </>
             )}
           </Few>
@@ -133,7 +133,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
       )}
       {changing(plan) + plan.unchanged + blocked.length > 0 && (
         <Text c="dimmed">
-          {count(changing(plan), "cluster")} to change, {plan.unchanged.toLocaleString("en")} unchanged,{" "}
+          Objects change in {count(changing(plan), "cluster")}, and stay as they are in {plan.unchanged.toLocaleString("en")};{" "}
           {blocked.length.toLocaleString("en")} blocked.
         </Text>
       )}

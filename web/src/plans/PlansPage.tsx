@@ -1,4 +1,4 @@
-import { NativeSelect } from "@mantine/core";
+import { Group, NativeSelect } from "@mantine/core";
 import { IconGitCompare } from "@tabler/icons-react";
 import { getRouteApi, Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
@@ -42,7 +42,7 @@ export function PlansPage(): ReactNode {
           ) : (
             <Table
               label="Plans"
-              rows={rows}
+              rows={rows.filter((plan) => state || plan.state !== "Discarded" || plan.starter)} // A review that was closed is no news.
               keyOf={({ id }) => id}
               columns={[
                 {
@@ -58,9 +58,9 @@ export function PlansPage(): ReactNode {
                   title: "Clusters",
                   width: 190,
                   cell: (plan) => (
-                    <>
+                    <Group gap="sm">
                       {changing(plan).toLocaleString("en")} {changing(plan, true) > 0 && <State tone="bad">destructive</State>}
-                    </>
+                    </Group>
                   ),
                 },
                 { title: "By", width: "15%", cell: ({ author }) => author },

@@ -1,15 +1,16 @@
 import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
-import { type ReactNode, useEffect, useEffectEvent, useId, useState } from "react";
+import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
 
-import { api, type Api, named, read, Refusal, statusOf } from "../api/client";
-import { refresh, settled, useChange, usePolicies } from "../api/queries";
+import { type Api, Refusal, statusOf } from "../api/client";
+import { refresh, usePolicies } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { Loading, Refused } from "../ui/Loaded";
 import { Notice } from "../ui/State";
 import { PlanView } from "./PlanView";
-import { changing, deeds, destructiveSteps } from "./summary";
+import { changing, deeds, destructiveSteps, existing } from "./summary";
+import { useProposal } from "./useProposal";
 
 interface ReviewProps {
   title: string;
@@ -25,34 +26,27 @@ interface ReviewProps {
   onReleased?: (plan: Api["Plan"]) => void;
 }
 
-/** Every change goes through this: it shows the plan, and starts exactly that. */
+/** Shows a change's plan, and starts exactly that. */
 export function Review({ title, change, verb, onClose, onProblems, onStarted, onReleased }: ReviewProps): ReactNode {
-  const [choices, setChoices] = useState<Api["Start"]>({});
+  const then = verb ? "propose" : "check";
+  const [asked, setAsked] = useState<{ choices: Api["Start"]; request: Api["Change"] }>({ choices: {}, request: { ...change, then } });
+  const { planning, starting } = useProposal(asked.request);
   const [message, setMessage] = useState("");
   const navigate = useNavigate();
-  const planning = useQuery({
-    queryKey: ["review", useId(), choices, change.expect],
-    queryFn: () => read(api.POST("/v1/plans", { body: { ...change, ...choices, then: verb ? "propose" : "check" } })),
-    gcTime: 0,
-    retry: false,
-    refetchOnReconnect: false,
-    ...settled,
-  });
-  const plan = planning.isFetching ? undefined : planning.data;
-  const start = useChange((id: string) => read(api.POST("/v1/plans/{name}/start", { ...named(id), body: { message } })));
+  const [plan, error] = [planning.data, planning.error ?? starting.error];
 
-  const refused = useEffectEvent((error: Error | null) => {
-    if (error instanceof Refusal) onProblems?.(error.problems);
-    if (statusOf(error) === 409) void refresh(); // The change is made anew from what is stored now.
-  });
-  useEffect(() => refused(planning.error), [planning.error]);
+  // A plan is made anew only when the user asks, and then from what is stored by that time.
+  const latest = useRef(change);
+  useEffect(() => void (latest.current = change));
+  const ask = (choices: Api["Start"]): void => setAsked({ choices, request: { ...latest.current, ...choices, then } });
+  const again = useMutation({ mutationFn: refresh, onSuccess: () => void setTimeout(ask, 0, asked.choices) });
 
-  /** A plan that nobody will start is not left in the list. If that fails, it expires. */
-  function abandon(then: () => void): void {
-    if (plan?.id) void api.DELETE("/v1/plans/{name}", named(plan.id)).catch(() => undefined);
-    start.reset();
-    then();
-  }
+  const refused = useEffectEvent((error: Error | null) => error instanceof Refusal && onProblems?.(error.problems));
+  useEffect(() => void refused(planning.error), [planning.error]);
+
+  // The dialog goes as a whole, so it cannot hand the focus back itself.
+  const [opener] = useState(() => document.activeElement as HTMLElement | null);
+  useEffect(() => () => opener?.focus(), [opener]);
 
   function started(result: Api["Plan"]): void {
     onStarted?.();
@@ -61,44 +55,55 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
     else void navigate({ to: "/plans/$id", params: { id: result.id } });
   }
 
-  const error = planning.error ?? start.error;
+  const stale = statusOf(error) === 409;
+  const startable = verb && !stale && plan?.id;
   const idle = plan && changing(plan) + deeds(plan).length + (plan.blocked?.length ?? 0) === 0 && !plan.id;
   const waits = plan && (destructiveSteps(plan).length > 0 || !!plan.manual);
   return (
-    <Modal opened onClose={() => !start.isPending && abandon(onClose)} title={title} size={900} closeOnClickOutside={false}>
+    <Modal opened onClose={() => !starting.isPending && onClose()} title={title} size={900} closeOnClickOutside={false}>
       <Stack>
-        {planning.isFetching && <Loading />}
+        {planning.isPending && <Loading />}
         {idle && (
           <Notice tone="good" title="No changes">
             All is as this would make it.
           </Notice>
         )}
         {plan && <PlanView plan={plan} />}
-        {verb && plan && (
-          <Choices plan={plan} choices={choices} spreads={!change.undo} onChange={(next) => abandon(() => setChoices(next))} />
-        )}
-        {statusOf(error) === 409 && (
+        {verb && plan && <Choices plan={plan} choices={asked.choices} spreads={!change.undo} onChange={ask} />}
+        {stale ? (
           <Notice tone="warn" title="Something has changed meanwhile">
             Your edits are kept. Plan again to see them against what is stored now.
+            <div className="dim">{error?.message}</div>
           </Notice>
+        ) : (
+          <Refused error={error} />
         )}
-        {!planning.isFetching && <Refused error={error} />}
         <Group className="actions" justify="flex-end" bg="var(--mantine-color-body)" mb="-md">
-          {verb && plan?.id && (
+          {startable && (
             <TextInput
               aria-label="Why"
               placeholder="Why? This goes into the history."
-              flex={1}
+              flex="1 1 12rem"
               value={message}
               onChange={(event) => setMessage(event.target.value)}
             />
           )}
-          <Button onClick={() => abandon(onClose)} disabled={start.isPending}>
-            {verb && plan?.id ? "Cancel" : "Close"}
+          <Button onClick={onClose} disabled={starting.isPending}>
+            {startable ? "Cancel" : "Close"}
           </Button>
-          {error && statusOf(error) !== 422 && <Button onClick={() => abandon(() => void planning.refetch())}>Plan again</Button>}
-          {verb && plan?.id && (
-            <Button variant="filled" loading={start.isPending} onClick={() => start.mutate(plan.id, { onSuccess: started })}>
+          {error && statusOf(planning.error) !== 422 && (
+            <Button variant={stale ? "filled" : "default"} loading={again.isPending} onClick={() => again.mutate()}>
+              Plan again
+            </Button>
+          )}
+          {startable && (
+            <Button
+              variant="filled"
+              loading={starting.isPending}
+              onClick={() =>
+                starting.mutate({ id: plan.id, body: { message, skipBlocked: asked.choices.skipBlocked } }, { onSuccess: started })
+              }
+            >
               {waits ? "Ask for approval" : verb}
             </Button>
           )}
@@ -128,18 +133,18 @@ function Choices({
     ...names.filter((name) => chooses && name !== "default").map((value) => ({ value, label: `By the policy ${value}` })),
     ...(hurries && names.includes("default") ? [{ value: emergency, label: "Emergency: all at once, with no waves or windows" }] : []),
   ];
-  const existing = changing(plan) + (plan.specOnly?.length ?? 0) - (plan.created?.length ?? 0);
+  const reaches = existing(plan).length > 0;
   const blocked = plan.blocked?.length ?? 0;
   return (
     <>
-      {blocked > 0 && existing > 0 && (
+      {blocked > 0 && (reaches || choices.skipBlocked) && (
         <Checkbox
           label="Go ahead without the blocked clusters"
           checked={!!choices.skipBlocked}
           onChange={(event) => onChange({ ...choices, skipBlocked: event.target.checked })}
         />
       )}
-      {spreads && existing > 0 && ways.length > 1 && (
+      {spreads && reaches && ways.length > 1 && (
         <NativeSelect
           label="Roll out"
           maw={420}

@@ -3,8 +3,15 @@ import { count } from "../ui/text";
 
 type Plan = Api["Plan"];
 
+/** Counts the clusters whose objects change. */
 export function changing(plan: Plan, destructively = false): number {
   return (plan.groups ?? []).reduce((sum, group) => sum + (group.destructive || !destructively ? (group.clusters?.length ?? 0) : 0), 0);
+}
+
+/** Names the clusters that a plan changes and does not create, whether their objects change or only their specs. */
+export function existing(plan: Plan): string[] {
+  const created = new Set(plan.created);
+  return [...(plan.groups ?? []).flatMap((group) => group.clusters ?? []), ...(plan.specOnly ?? [])].filter((name) => !created.has(name));
 }
 
 export function destructiveSteps(plan: Plan): Api["PlanChange"][] {
@@ -14,6 +21,7 @@ export function destructiveSteps(plan: Plan): Api["PlanChange"][] {
 /** What a plan does besides changing objects, as deeds and the names that they are done to. */
 export function deeds(plan: Plan): [string, string[]][] {
   const all: [string, string[] | null | undefined][] = [
+    ["Stop, and take back what it has released", plan.undoes ? [`rollout ${plan.undoes}`] : undefined],
     ["Publish", plan.templates],
     ["Save catalog", plan.catalogs],
     ...(plan.records ?? []).flatMap(({ catalog, added, changed, archived }): typeof all => [
@@ -39,12 +47,12 @@ export function deeds(plan: Plan): [string, string[]][] {
 /** Says in a line what a plan is about. */
 export function headline(plan: Plan): string {
   const [deed, names] = deeds(plan)[0] ?? [];
-  const moved = changing(plan) - (plan.created?.length ?? 0);
+  const moved = existing(plan);
   if (plan.message) return plan.message;
   if (plan.undoes) return `Undo ${plan.undoes}`;
   if (plan.mends) return "Mend machines";
-  if (moved > 0 || !names)
-    return `${plan.cause === "upgrade" ? "Upgrade" : "Change"} ${moved === 1 ? plan.groups![0]!.clusters![0] : count(moved, "cluster")}`;
+  if (moved.length > 0 || !names)
+    return `${plan.cause === "upgrade" ? "Upgrade" : "Change"} ${moved.length === 1 ? moved[0] : count(moved.length, "cluster")}`;
   return `${deed} ${names[0]}${names.length > 1 ? ` and ${names.length - 1} more` : ""}`;
 }
 

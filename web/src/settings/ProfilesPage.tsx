@@ -48,7 +48,8 @@ function Profile({
       all.length > 0 &&
       all.map(({ secretRef, status, message }, index) => (
         <div key={index}>
-          <State tone={status === "valid" ? "good" : "bad"}>{secretRef.name}</State> {message ?? status}
+          <State tone={status === "valid" ? "good" : "bad"}>{secretRef.name}</State>{" "}
+          {message ? <div className="dim">{message}</div> : status}
         </div>
       ))
     );
@@ -81,7 +82,8 @@ function Profile({
               <State tone="good">Ready</State>
             ) : (
               <>
-                <State tone="bad">Not ready</State> No cluster can choose it: {ready.message}
+                <State tone="bad">Not ready</State>
+                <div className="dim">No cluster can choose it: {ready.message}</div>
               </>
             ),
           ],

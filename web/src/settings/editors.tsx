@@ -1,9 +1,11 @@
 import { Button } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { type ReactNode, useState } from "react";
 
-import { type Api, packDraft } from "../api/client";
+import { api, type Api, items, packDraft } from "../api/client";
 import { useDocument } from "../api/queries";
+import { Source } from "../builder/source";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { Snippet } from "../ui/bits";
@@ -12,11 +14,13 @@ import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { SaveBar } from "../ui/SaveBar";
+import { Notice } from "../ui/State";
 import { YamlEditor } from "../ui/YamlEditor";
 
 const kinds = {
   profile: {
     list: "/profiles",
+    route: "/v1/profiles",
     title: "Profiles",
     right: "publish",
     role: "author",
@@ -31,6 +35,7 @@ spec:
   },
   policy: {
     list: "/policies",
+    route: "/v1/policies",
     title: "Rollout policies",
     right: "policy",
     role: "policy",
@@ -82,23 +87,34 @@ function DocumentPage({ kind, name }: Subject): ReactNode {
 }
 
 function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNode {
-  const draft = useDraft<string>(`${kind} ${name ?? ""}`);
+  const draft = useDraft<string>(`${kind} ${name ?? ""}`, (text) => (kind === "profile" ? null : text)); // A profile may hold passwords and Secrets.
   const text = draft.value ?? initial;
   const [file, setFile] = useState<Api["File"]>();
   const [problems, setProblems] = useState<Api["Problem"][]>();
   const navigate = useNavigate();
+  const names = useQuery({
+    queryKey: ["names", kind],
+    queryFn: async () => (await items<{ metadata: { name: string } }>(api.GET(kinds[kind].route))).map(({ metadata }) => metadata.name),
+  });
+  const written = new Source(text).textAt(["metadata", "name"]);
+  const taken = written !== name && names.data?.includes(written);
   const review = (packed: Api["File"]): void => {
     setProblems(undefined);
     setFile(packed);
   };
   return (
     <>
+      {taken && (
+        <Notice tone="warn">
+          There is a {kind} {written} already. Give this one another name.
+        </Notice>
+      )}
       <Card>
         <YamlEditor text={text} onChange={draft.set} problems={problems} />
         {!file && <Problems problems={problems} />}
       </Card>
       <SaveBar draft={draft}>
-        <Button variant="filled" onClick={() => void packDraft(text).then(review)}>
+        <Button variant="filled" disabled={taken} onClick={() => void packDraft(text).then(review)}>
           Review the plan
         </Button>
       </SaveBar>

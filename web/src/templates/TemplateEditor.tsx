@@ -25,6 +25,7 @@ export function TemplateEditor(): ReactNode {
   const next = 1 + Math.max(0, ...(templates.data ?? []).filter(({ metadata }) => metadata.name === name).map(({ spec }) => spec.version));
   const asNext = (text: string): string =>
     name ? new Source(text).with(["spec", "version"], String(next)).with(["spec", "comment"], "").text : text;
+  const id = name ? `template ${name} from ${new Source(stored.data ?? "").textAt(["spec", "version"])}` : "template";
   const publishes = useMay("publish");
   return (
     <Page
@@ -41,11 +42,7 @@ export function TemplateEditor(): ReactNode {
     >
       {publishes ? (
         <Loaded query={templates}>
-          {(all) => (
-            <Loaded query={stored}>
-              {(text) => <Editor key={`${name} ${version}`} id={`template ${name} ${version}`} initial={asNext(text)} templates={all} />}
-            </Loaded>
-          )}
+          {(all) => <Loaded query={stored}>{(text) => <Editor key={id} id={id} initial={asNext(text)} templates={all} />}</Loaded>}
         </Loaded>
       ) : (
         <Forbidden>Writing a template takes the role author.</Forbidden>
@@ -62,14 +59,14 @@ function Editor({ id, initial, templates }: { id: string; initial: string; templ
   const [keys, setKeys] = useState<Api["FormEntry"][]>();
   const [review, setReview] = useState<{ file: Api["File"]; publish: boolean }>();
   const navigate = useNavigate();
-  const preview = usePreview({ text, values: given(values, keys), searches }, async ({ text, values, searches }) => {
+  const preview = usePreview({ text, values: given(values, keys), searches }, async ({ text, values, searches }, signal) => {
     const cluster = {
       apiVersion: "slipway.dev/v1",
       kind: "Cluster",
       metadata: { name: "sample" },
       spec: { template: { name: "draft", version: 1 }, values },
     };
-    return read(api.POST("/v1/previews/cluster", { body: { cluster, searches, draft: await packDraft(text) } }));
+    return read(api.POST("/v1/previews/cluster", { signal, body: { cluster, searches, draft: await packDraft(text) } }));
   });
   const entries = preview.data?.entries ?? undefined;
   if (entries && entries !== keys) setKeys(entries); // The sample drops the values of fields that have gone.
@@ -104,7 +101,7 @@ function Editor({ id, initial, templates }: { id: string; initial: string; templ
                     entries={shown.entries ?? []}
                     values={values}
                     errors={errorsOf(shown)}
-                    onChange={(key, value) => setValues({ ...values, [key]: value })}
+                    onChange={({ key }, value) => setValues({ ...values, [key!]: value })}
                     onSearch={(key, search) => setSearches({ ...searches, [key]: search })}
                   />
                 </Tabs.Panel>

@@ -17,9 +17,9 @@ export function Page({ title, under, about, actions, children }: PageProps): Rea
   return (
     <Stack maw={1500} mx="auto">
       <Group justify="space-between" align="flex-end">
-        <Stack gap={2} miw={0}>
+        <Stack gap={2} miw={0} style={{ overflowWrap: "anywhere" }}>
           {under && <div>{under}</div>}
-          <Title style={{ overflowWrap: "anywhere" }}>{title}</Title>
+          <Title>{title}</Title>
           {about && (
             <Text component="div" c="dimmed">
               {about}

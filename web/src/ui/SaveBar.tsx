@@ -1,20 +1,35 @@
 import { Button, Text } from "@mantine/core";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 
 import type { Draft } from "./draft";
 
-/** The buttons of an editor, which stay in view. */
-export function SaveBar<Value>({ draft, children }: { draft: Draft<Value>; children: ReactNode }): ReactNode {
+/** The buttons of an editor, which stay in view. Discarding asks nothing, since it can be taken back. */
+export function SaveBar<Value>({
+  draft,
+  onDiscard,
+  children,
+}: {
+  draft: Draft<Value>;
+  onDiscard?: () => void;
+  children: ReactNode;
+}): ReactNode {
+  const [discarded, setDiscarded] = useState<Value>();
+  const edited = draft.value !== undefined;
+
+  function discard(): void {
+    setDiscarded(draft.value);
+    draft.discard();
+    onDiscard?.();
+  }
+
   return (
     <div className="actions">
       {children}
-      {draft.value !== undefined && (
-        <>
-          <Text c="dimmed" ml="auto" role="status">
-            {draft.restored ? "Your unsaved changes are back." : "Unsaved changes are kept in this tab."}
-          </Text>
-          <Button onClick={draft.discard}>Discard changes</Button>
-        </>
+      <Text c="dimmed" ml="auto" role="status">
+        {edited && (draft.restored ? "Your unsaved changes are back." : "Unsaved changes are kept in this tab.")}
+      </Text>
+      {(edited || discarded !== undefined) && (
+        <Button onClick={edited ? discard : () => draft.set(discarded!)}>{edited ? "Discard changes" : "Bring them back"}</Button>
       )}
     </div>
   );

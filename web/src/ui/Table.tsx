@@ -33,7 +33,11 @@ export function Table<Row>({ label, rows, keyOf, sort, onSort, height, ...props 
     !column.sort ? undefined : sort === column.sort ? "ascending" : sort === `-${column.sort}` ? "descending" : undefined;
   return (
     <div className="table" style={{ maxHeight: height }} ref={scroller} tabIndex={0} role="group" aria-label={label}>
-      <table aria-label={label} aria-rowcount={rows.length + 1}>
+      <table
+        style={{ minWidth: columns.reduce((sum, { width }) => sum + (typeof width === "number" ? width : 160), 0) }}
+        aria-label={label}
+        aria-rowcount={rows.length + 1}
+      >
         <thead>
           <tr>
             {columns.map((column, index) => (

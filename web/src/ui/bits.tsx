@@ -55,9 +55,9 @@ export function PlanLink({ id }: { id: string }): ReactNode {
   );
 }
 
-export function Names({ names }: { names: string[] | null | undefined }): ReactNode {
+export function Names({ names, most = 8 }: { names: string[] | null | undefined; most?: number }): ReactNode {
   return (
-    <Few items={names ?? []} most={8}>
+    <Few items={names ?? []} most={most}>
       {(name) => <span className="tag">{name}</span>}
     </Few>
   );

@@ -11,12 +11,12 @@ export interface Draft<Value> {
   /** It is undefined until something is edited. */
   value: Value | undefined;
   restored: boolean;
-  set: (value: Value, storable?: Value) => void;
+  set: (value: Value) => void;
   discard: () => void;
 }
 
-/** Keeps unsaved work under a name. A component that changes the name must get a new key. */
-export function useDraft<Value>(name: string): Draft<Value> {
+/** Keeps unsaved work under a name. A component that changes the name must get a new key. Storable takes the passwords out. */
+export function useDraft<Value>(name: string, storable = (value: Value): Value | null => value): Draft<Value> {
   const key = `${prefix}${workspace} ${name}`;
   const [value, setValue] = useState(
     () => (memory.get(key) ?? JSON.parse(sessionStorage.getItem(key) ?? "null") ?? undefined) as Value | undefined,
@@ -28,11 +28,11 @@ export function useDraft<Value>(name: string): Draft<Value> {
   return {
     value,
     restored,
-    set(next, storable = next) {
+    set(next) {
       setValue(next);
       memory.set(key, next);
       try {
-        sessionStorage.setItem(key, JSON.stringify(storable));
+        sessionStorage.setItem(key, JSON.stringify(storable(next)));
       } catch {
         sessionStorage.removeItem(key); // It is too large. An older state must not come back in its place.
       }
