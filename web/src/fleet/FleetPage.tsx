@@ -4,7 +4,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { getRouteApi } from "@tanstack/react-router";
 import { lazy, type ReactNode, Suspense, useDeferredValue, useMemo, useState } from "react";
 
-import { api, items, statusOf } from "../api/client";
+import { statusOf } from "../api/client";
 import { useMay } from "../shell/identity";
 import { ClusterLink, Tags, Time } from "../ui/bits";
 import { Empty, Loaded } from "../ui/Loaded";
@@ -15,7 +15,7 @@ import { Table } from "../ui/Table";
 import { count, explain, words } from "../ui/text";
 import { conditions } from "./condition";
 import { Tiles } from "./Tiles";
-import { grouped, narrow, type Row, sorted, toRow } from "./view";
+import { grouped, narrow, overview, type Row, sorted } from "./view";
 import { Welcome } from "./Welcome";
 
 const Upgrade = lazy(async () => ({ default: (await import("./Upgrade")).Upgrade }));
@@ -34,12 +34,7 @@ function useFilters(): [Query, (some: Query) => void] {
 export function FleetPage(): ReactNode {
   const [{ selector }] = useFilters();
   const creates = useMay("change");
-  const fleet = useQuery({
-    queryKey: ["overview", selector],
-    queryFn: async () => (await items(api.GET("/v1/overview", { params: { query: { selector } } }))).map(toRow),
-    placeholderData: keepPreviousData,
-    structuralSharing: false,
-  });
+  const fleet = useQuery({ ...overview(selector), placeholderData: keepPreviousData });
   const misspelt = statusOf(fleet.error) === 400 ? explain(fleet.error!) : undefined;
   return (
     <Page

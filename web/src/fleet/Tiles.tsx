@@ -29,12 +29,13 @@ function Mosaic({ title, rows, pitch }: { title: string; rows: Row[]; pitch: num
   const height = width > 0 ? Math.ceil(rows.length / across) * pitch : 0;
 
   useEffect(() => {
+    if (height === 0) return;
     const pen = Object.assign(canvas.current!, { width: width * devicePixelRatio, height: height * devicePixelRatio }).getContext("2d")!;
     const [colours, side] = [palette(), Math.round(pitch * 0.84)];
     pen.scale(devicePixelRatio, devicePixelRatio);
     rows.forEach((row, i) => {
       const [x, y] = [(i % across) * pitch, Math.floor(i / across) * pitch];
-      pen.fillStyle = colours.get(row.condition)!;
+      if (row.condition !== rows[i - 1]?.condition) pen.fillStyle = colours.get(row.condition)!;
       if (pitch < 10) return pen.fillRect(x, y, side, side);
       pen.beginPath();
       pen.roundRect(x, y, side, side, side / 5);

@@ -1,4 +1,6 @@
-import type { Api } from "../api/client";
+import type { UseQueryOptions } from "@tanstack/react-query";
+
+import { api, type Api, items } from "../api/client";
 import { versionName } from "../ui/text";
 import { type Condition, conditionOf, conditions } from "./condition";
 
@@ -9,9 +11,18 @@ export type Row = Api["Glance"] & {
   tags: string[];
 };
 
-export function toRow(glance: Api["Glance"]): Row {
+function toRow(glance: Api["Glance"]): Row {
   const runs = versionName({ name: glance.template, version: glance.version });
   return { ...glance, condition: conditionOf(glance), runs, tags: glance.labels?.split(",").sort() ?? [] };
+}
+
+export function overview(selector: string | undefined): UseQueryOptions<Row[]> {
+  return {
+    queryKey: ["overview", selector],
+    queryFn: async () => (await items(api.GET("/v1/overview", { params: { query: { selector } } }))).map(toRow),
+    structuralSharing: false,
+    staleTime: 2000,
+  };
 }
 
 /** Finds the clusters whose name or labels hold each word, and that run a template or one version of it. */

@@ -1,6 +1,6 @@
 import { UnstyledButton, VisuallyHidden } from "@mantine/core";
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type ReactNode, useRef } from "react";
+import { memo, type ReactNode, useRef } from "react";
 
 export interface Column<Row> {
   title: string;
@@ -23,11 +23,16 @@ interface TableProps<Row> {
   height?: number;
 }
 
+/** Scrolling does not make the rows that stay in view anew. */
+const Cells = memo(<Row,>({ row, columns }: { row: Row; columns: TableProps<Row>["columns"] }): ReactNode =>
+  columns.map((column, place) => column && <td key={place}>{column.cell(row)}</td>),
+) as <Row>(props: { row: Row; columns: TableProps<Row>["columns"] }) => ReactNode;
+
 /** Only the rows in view are in the page, so there may be any number. */
 export function Table<Row>({ label, rows, keyOf, sort, onSort, height, ...props }: TableProps<Row>): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const columns = props.columns.filter((column) => !!column);
-  const view = useVirtualizer({ count: rows.length, getScrollElement: () => scroller.current, estimateSize: () => 40, overscan: 12 });
+  const view = useVirtualizer({ count: rows.length, getScrollElement: () => scroller.current, estimateSize: () => 40, overscan: 6 });
   const shown = view.getVirtualItems();
   const order = (column: Column<Row>): "ascending" | "descending" | undefined =>
     !column.sort ? undefined : sort === column.sort ? "ascending" : sort === `-${column.sort}` ? "descending" : undefined;
@@ -66,9 +71,7 @@ export function Table<Row>({ label, rows, keyOf, sort, onSort, height, ...props 
           <tr aria-hidden style={{ height: shown[0]?.start ?? 0 }} />
           {shown.map(({ index }) => (
             <tr key={keyOf(rows[index]!)} data-index={index} aria-rowindex={index + 2} ref={view.measureElement}>
-              {columns.map((column, place) => (
-                <td key={place}>{column.cell(rows[index]!)}</td>
-              ))}
+              <Cells row={rows[index]!} columns={props.columns} />
             </tr>
           ))}
           <tr aria-hidden style={{ height: view.getTotalSize() - (shown.at(-1)?.end ?? 0) }} />

@@ -1,1 +1,0 @@
-import{Ht as e,In as t,U as n}from"./index-B0IAXUfc.js";var r=t();function i({scope:t,onChange:i}){return n(`govern`)&&r.jsx(e,{"aria-label":`Scope`,data:[{value:``,label:`This workspace`},{value:`global`,label:`The whole installation`}],value:t??``,onChange:e=>i(e.target.value)})}export{i as t};
