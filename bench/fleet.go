@@ -113,8 +113,16 @@ func (c *crowd) measure(ctx context.Context, f *crowdFigures) (err error) {
 	if err := errors.Join(c.rest(ctx, f), c.rollOut(ctx, f)); err != nil {
 		return err
 	}
+	// Not from its exit status: that counts what this process held, with its agents, when it started the server.
+	server, err := procfs.NewProc(c.Server.Process.Pid)
+	if err != nil {
+		return err
+	}
+	status, err := server.NewStatus()
+	if f.peakMiB = float64(status.VmHWM) / mebibyte; err != nil {
+		return err
+	}
 	c.Server.Kill()
-	f.peakMiB = peakMiB(c.Server.ProcessState)
 	time.Sleep(5 * time.Second) // Without an outage, the HTTP client would repeat some polls unnoticed.
 	reported := int(c.reports[2].Load())
 	if err := c.Start(ctx, c.flags...); err != nil {
