@@ -92,6 +92,9 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	var problems problem.List
 	for _, file := range request.Files {
 		read, unread := document.Parse(file.Name, file.Content)
+		if len(read)+len(unread) == 0 {
+			unread.Add(problem.Position{File: file.Name}, "", "this file has no document")
+		}
 		nodes, problems = append(nodes, read...), append(problems, unread...)
 	}
 	set, unread := document.Decode(nodes)

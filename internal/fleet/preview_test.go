@@ -99,6 +99,7 @@ func TestOneRecordIsAddedOrChanged(t *testing.T) {
 func TestNamedClustersAreUpgradedAndTheirHistoryShowsHow(t *testing.T) {
 	s, ctx, two := newServer(t), t.Context(), document.TemplateRef{Name: "t", Version: 2}
 	s.apply(simple, cluster("a", "v: x"), strings.Replace(cluster("b", "v: x"), "name: b", "name: b, labels: {env: dev}", 1))
+	s.refused(second(s.run(wire.Change{Files: []wire.File{*file("# empty")}})), "has no document")
 	must(s.run(wire.Change{Files: []wire.File{*file(template(2, "{key: w, type: string}", "migrations: [{from: 1, rename: {v: w}}],", "{{ .w }}2"))}}))
 	if got := string(must(s.Moved(ctx, "a", two)).Spec.Values.AppendJSON(nil)); got != `{"w":"x"}` {
 		t.Errorf("got %s", got)
