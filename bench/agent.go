@@ -226,7 +226,7 @@ func residentPeak(pid int) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
 	if match == nil {
-		return 0, errors.Join(errors.New("read the agent's peak memory"), err)
+		return 0, errors.Join(errors.New("read a process's peak memory"), err)
 	}
 	kibibytes, err := strconv.ParseFloat(string(match[1]), 64)
 	return kibibytes / 1024, err

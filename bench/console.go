@@ -56,6 +56,6 @@ func (b *bench) console(ctx context.Context) error {
 	b.hold("10,000 clusters: usable, from an empty cache", "%.0f ms", load.Milliseconds, "within 1000", load.Milliseconds <= 1000)
 	b.hold("transferred by then, the list included", "%.0f KB", load.Bytes/1000, "under 400", load.Bytes < 400_000)
 	b.note("scrolling through a rollout: frames", "median %.0f ms, longest %.0f ms; %d updates", frame(50), frame(100), seen.Updates)
-	b.hold(fmt.Sprintf("of those %d, the 95th percentile", len(seen.Frames)), "%.0f ms", frame(95), "within 50", frame(95) <= 50.5 && seen.Updates > 1)
+	b.hold(fmt.Sprintf("of those %d, the 95th percentile", len(seen.Frames)), "%.0f ms", frame(95), "within 50", frame(95) <= 50 && seen.Updates > 1)
 	return nil
 }

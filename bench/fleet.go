@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -114,12 +113,7 @@ func (c *crowd) measure(ctx context.Context, f *crowdFigures) (err error) {
 		return err
 	}
 	// Not from its exit status: that counts what this process held, with its agents, when it started the server.
-	server, err := procfs.NewProc(c.Server.Process.Pid)
-	if err != nil {
-		return err
-	}
-	status, err := server.NewStatus()
-	if f.peakMiB = float64(status.VmHWM) / mebibyte; err != nil {
+	if f.peakMiB, err = residentPeak(c.Server.Process.Pid); err != nil {
 		return err
 	}
 	c.Server.Kill()
@@ -211,7 +205,7 @@ func (c *crowd) planUpgrade(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return regexp.MustCompile(`Plan (\w+):`).FindStringSubmatch(planned)[1], nil
+	return planID(planned), nil
 }
 
 // rollOut releases version 2 to all at once, while one client pages through the clusters.

@@ -77,7 +77,7 @@ func (b *bench) planOnServer(ctx context.Context, before, after string) error {
 	b.note("on the server: peak memory", "%.0f MiB", planned.serverMiB)
 	b.note("database: 10,000 clusters, and growth by the plan", "%.0f MiB, %.0f MiB more", first, second-first)
 
-	started, err := meanwhile(ctx, site, "apply", "--plan", regexp.MustCompile(`Plan (\w+):`).FindStringSubmatch(planned.output)[1])
+	started, err := meanwhile(ctx, site, "apply", "--plan", planID(planned.output))
 	if err != nil {
 		return err
 	}
@@ -137,4 +137,9 @@ func meanwhile(ctx context.Context, site *lab.Installation, args ...string) (run
 func (run busy) noteOthers(b *bench) {
 	b.note("  meanwhile, a read: median and longest", "%.0f ms, %.0f ms", milliseconds(median(run.reads)), milliseconds(slices.Max(run.reads)))
 	b.note("  meanwhile, a write: median and longest", "%.0f ms, %.0f ms", milliseconds(median(run.writes)), milliseconds(slices.Max(run.writes)))
+}
+
+// planID finds the ID in what slipway plan has printed.
+func planID(output string) string {
+	return regexp.MustCompile(`Plan (\w+):`).FindStringSubmatch(output)[1]
 }

@@ -38,13 +38,13 @@ func (f *Fleet) Catalogs(ctx context.Context, selector labels.Selector) (shown [
 // Catalog returns one catalog, and names its archived records.
 func (f *Fleet) Catalog(ctx context.Context, name string) (*wire.Catalog, error) {
 	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Catalog, error) {
-		all, _, err := catalogs(tx)
-		if err != nil || all[name] == nil {
+		stored, err := catalogNamed(tx, name)
+		if stored == nil {
 			return nil, cmp.Or(err, noCatalog(name))
 		}
 		holdings, err := tx.Holdings()
 		archived, unread := tx.ArchivedRecords(name)
-		shown := f.showCatalog(all[name], holdings)
+		shown := f.showCatalog(stored, holdings)
 		for _, record := range archived {
 			shown.Status.Archived = append(shown.Status.Archived, record.Name)
 		}
@@ -85,8 +85,7 @@ func (f *Fleet) DeleteCatalog(ctx context.Context, name string) error {
 }
 
 func (c *change) deleteCatalog(name string) error {
-	all, _, err := catalogs(c.Tx)
-	if err != nil || all[name] == nil {
+	if stored, err := catalogNamed(c.Tx, name); stored == nil {
 		return cmp.Or(err, noCatalog(name))
 	}
 	holdings, err := c.Holdings()
@@ -118,8 +117,7 @@ func (f *Fleet) ArchivedCatalogs(ctx context.Context) ([]string, error) {
 // RestoreCatalog brings back an archived catalog with its records.
 func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 	return f.write(ctx, auth.Publish, func(c *change) error {
-		all, _, err := catalogs(c.Tx)
-		if err != nil || all[name] != nil {
+		if stored, err := catalogNamed(c.Tx, name); err != nil || stored != nil {
 			return cmp.Or(err, refuse(ErrConflict, "there is a catalog %s that is not archived", name))
 		}
 		if found, err := c.Tx.RestoreCatalog(name); !found {
@@ -132,6 +130,12 @@ func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 // catalogs returns the stored catalogs, and the plan that last changed each.
 func catalogs(tx *store.Tx) (byName map[string]*inventory.Catalog, plans map[string]string, err error) {
 	return someCatalogs(tx, func(string) bool { return true })
+}
+
+// catalogNamed returns a stored catalog, or nil.
+func catalogNamed(tx *store.Tx, name string) (*inventory.Catalog, error) {
+	found, _, err := someCatalogs(tx, func(other string) bool { return other == name })
+	return found[name], err
 }
 
 func someCatalogs(tx *store.Tx, wanted func(name string) bool) (byName map[string]*inventory.Catalog, plans map[string]string, err error) {

@@ -203,7 +203,7 @@ func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, ski
 			return refuse(ErrForbidden, "deleting cluster %s needs approval: %v", name, err)
 		}
 		if forget || stored.Infrastructure == wire.Attached {
-			return cmp.Or(c.cancelTasks(stored), c.deleteCluster(stored, forget))
+			return c.deleteCluster(stored, forget)
 		}
 		options := wire.TaskOptions{SkipHosts: skipHosts}
 		_, err := c.destroy(stored, options)
@@ -212,6 +212,9 @@ func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, ski
 }
 
 func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
+	if err := c.cancelTasks(stored); err != nil {
+		return err
+	}
 	name, free := stored.Spec.Name, c.FreeClaims
 	if forget {
 		free = c.ForgetClaims

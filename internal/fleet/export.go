@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
@@ -25,10 +26,6 @@ func (f *Fleet) ExportTemplate(ctx context.Context, name string, version int) (*
 		if err != nil {
 			return nil, err
 		}
-		all, _, err := catalogs(tx)
-		if err != nil {
-			return nil, err
-		}
 		var documents []any
 		var used []string
 		for _, t := range versions {
@@ -37,10 +34,12 @@ func (f *Fleet) ExportTemplate(ctx context.Context, name string, version int) (*
 				used = append(used, field.Catalog)
 			}
 		}
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(used))) {
-			if all[name] != nil {
-				documents = append(documents, withoutRecords(f.showCatalog(all[name], nil)))
-			}
+		found, _, err := someCatalogs(tx, func(name string) bool { return slices.Contains(used, name) })
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range slices.Sorted(maps.Keys(found)) {
+			documents = append(documents, withoutRecords(f.showCatalog(found[name], nil)))
 		}
 		return asText(documents...)
 	})

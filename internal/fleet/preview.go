@@ -61,7 +61,7 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 	rendered, problems := c.Render(ctx)
 	preview.Problems = slices.DeleteFunc(problems, func(p problem.Problem) bool { return slices.Contains(preview.DraftProblems, p) })
 	if rendered != nil && trial.Draft != nil {
-		preview.Sections, err = showSections(slices.Concat(rendered.Infrastructure, rendered.Groups))
+		preview.Sections, err = showSections(rendered.Sections())
 	}
 	return preview, err
 }
@@ -95,10 +95,7 @@ func (f *Fleet) PreviewRecord(ctx context.Context, trial wire.RecordTrial) (*wir
 		}
 		trial.Catalog = drafts[0].Metadata.Name
 	}
-	catalog, err := query(ctx, f, auth.Read, func(tx *store.Tx) (*inventory.Catalog, error) {
-		found, _, err := someCatalogs(tx, func(name string) bool { return name == trial.Catalog })
-		return found[trial.Catalog], err
-	})
+	catalog, err := query(ctx, f, auth.Read, func(tx *store.Tx) (*inventory.Catalog, error) { return catalogNamed(tx, trial.Catalog) })
 	if err != nil || catalog == nil && drafts == nil {
 		return nil, cmp.Or(err, noCatalog(trial.Catalog))
 	}

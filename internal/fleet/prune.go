@@ -75,5 +75,5 @@ func (c *change) pruneOne(pruned store.Pruned) error {
 	if stored.Stamp != pruned.Base {
 		return refuse(ErrConflict, "it has changed since the plan was made")
 	}
-	return cmp.Or(c.cancelTasks(stored), c.deleteCluster(stored, true))
+	return c.deleteCluster(stored, true)
 }
