@@ -99,8 +99,8 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	}
 	set, unread := document.Decode(nodes)
 	problems.Merge(unread)
-	if request.Import && len(nodes) > len(set.Templates)+len(set.Catalogs) && !problems.Failed() {
-		return refuse(ErrInvalid, "an export holds only templates and their catalogs; apply other documents instead")
+	if i := slices.IndexFunc(nodes, notExported); request.Import && i >= 0 && !problems.Failed() {
+		return refuse(ErrInvalid, "%s: an export holds only templates and their catalogs; use slipway apply for other documents", nodes[i].At)
 	}
 	if d.base, err = f.snapshot(ctx, func(s *snapshot, tx *store.Tx) error { return s.readFor(tx, request, set, &problems) }); err != nil {
 		return err
@@ -132,6 +132,10 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 		d.content.Imported = importedStatuses(d.Publish)
 	}
 	return d.need(f, rightsOfPruning(d.Pruned)...)
+}
+
+func notExported(doc *tree.Node) bool {
+	return doc.TextOf("kind") != "Template" && doc.TextOf("kind") != "Catalog"
 }
 
 // warnOfServer tells of what new clusters need, and this server is not set up for.

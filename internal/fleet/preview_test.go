@@ -100,6 +100,7 @@ func TestNamedClustersAreUpgradedAndTheirHistoryShowsHow(t *testing.T) {
 	s, ctx, two := newServer(t), t.Context(), document.TemplateRef{Name: "t", Version: 2}
 	s.apply(simple, cluster("a", "v: x"), strings.Replace(cluster("b", "v: x"), "name: b", "name: b, labels: {env: dev}", 1))
 	s.refused(second(s.run(wire.Change{Files: []wire.File{*file("# empty")}})), "has no document")
+	s.refused(second(s.run(wire.Change{Import: true, Files: []wire.File{*file(simple + "\n---\n" + cluster("c", "v: x"))}})), "draft.yaml:3: an export holds only")
 	must(s.run(wire.Change{Files: []wire.File{*file(template(2, "{key: w, type: string}", "migrations: [{from: 1, rename: {v: w}}],", "{{ .w }}2"))}}))
 	if got := string(must(s.Moved(ctx, "a", two)).Spec.Values.AppendJSON(nil)); got != `{"w":"x"}` {
 		t.Errorf("got %s", got)
