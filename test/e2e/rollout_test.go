@@ -114,7 +114,7 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	}
 	written := func() (versions string) {
 		for _, plane := range planes[1:] {
-			versions += s.kubectl(plane, "get", "configmap/shop", "service/shop", "-o", "jsonpath={..resourceVersion}")
+			versions += s.kubectl(plane, "get", "configmap/shop", "service/shop", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
 		}
 		return versions
 	}
