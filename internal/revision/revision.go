@@ -55,8 +55,17 @@ type Section struct {
 	Name      string   `json:"name"`
 	Mode      Mode     `json:"mode,omitempty"`
 	DependsOn []string `json:"dependsOn,omitempty"`
-	Objects   []Object `json:"objects"`
+	// HooksOf names the chart's group whose hooks the objects are. They run in their order, once for each change of that
+	// group, as their helm.sh annotations say. Such a section's mode is Once, which is all that an older agent knows of it.
+	HooksOf string   `json:"hooksOf,omitempty"`
+	Objects []Object `json:"objects"`
 }
+
+// The names of the sections that run a chart's hooks are that of its group with one of these endings.
+const (
+	HooksBefore = ":before"
+	HooksAfter  = ":after"
+)
 
 // Object is one manifest.
 type Object struct {
@@ -143,7 +152,7 @@ func (r *Revision) Sections() []Section { return slices.Concat(r.Infrastructure,
 // Equal reports whether two revisions would have the same digest.
 func (r *Revision) Equal(other *Revision) bool {
 	return slices.Equal(r.Health, other.Health) && bytes.Equal(r.Blueprint, other.Blueprint) && slices.EqualFunc(r.Sections(), other.Sections(), func(a, b Section) bool {
-		return a.Name == b.Name && a.Mode == b.Mode && slices.Equal(a.DependsOn, b.DependsOn) &&
+		return a.Name == b.Name && a.Mode == b.Mode && a.HooksOf == b.HooksOf && slices.Equal(a.DependsOn, b.DependsOn) &&
 			slices.EqualFunc(a.Objects, b.Objects, func(x, y Object) bool { return bytes.Equal(x.JSON, y.JSON) && slices.Equal(x.Secrets, y.Secrets) })
 	})
 }
