@@ -1,5 +1,5 @@
-// Package blueprint reads what the kubeadm driver is to build from a cluster's
-// infrastructure sections and its profile, and says what a change to that takes.
+// Package blueprint reads what a driver is to build from a cluster's infrastructure
+// sections and its profile, and says what a change to kubeadm's machines takes.
 package blueprint
 
 import (
@@ -13,9 +13,6 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/document"
 )
-
-// Driver is the name of the driver that builds blueprints.
-const Driver = "kubeadm"
 
 // RelayAddress is the control-plane endpoint where the user gives none. Every node has it, and passes it on to a control plane that is ready.
 const RelayAddress = "127.0.0.1:7443"

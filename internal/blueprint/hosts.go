@@ -16,7 +16,7 @@ import (
 // ControlPlaneKey is that of the label and the taint which mark a control plane.
 const ControlPlaneKey = "node-role.kubernetes.io/control-plane"
 
-func (r *reader) readSSH() {
+func (r *reader) readSSH(defaultKey string) {
 	node, s := r.one(sshConfig), &r.SSH
 	if node == nil {
 		r.problems.Add(r.at, "", "the kubeadm driver needs an SSHConfig among the template's infrastructure sections")
@@ -24,6 +24,9 @@ func (r *reader) readSSH() {
 	}
 	r.decode(r.refuseAll(node, "it runs no ssh program", "sshExtraArgs"), s, "SSHConfig")
 	s.Port = cmp.Or(s.Port, 22)
+	if len(s.Keys) == 0 && defaultKey != "" {
+		s.Keys = []Key{{Key: defaultKey}}
+	}
 	r.Secrets = append(r.Secrets, s.Password, s.BastionPassword)
 	for i, key := range s.Keys {
 		var trimmed strings.Builder // A form or an editor may have indented it.
@@ -35,7 +38,11 @@ func (r *reader) readSSH() {
 	r.must(len(s.Keys) > 0 || s.Password != "", node.At, "SSHConfig needs sshAgentPrivateKeys or sudoPassword")
 	r.must(!strings.ContainsAny(s.Password, "\r\n"), node.Where("sudoPassword"), "sudoPassword must be one line")
 	r.must(isPort(strconv.Itoa(s.Port)), node.Where("sshPort"), "sshPort must be from 1 to 65535")
-	if s.BastionHost != "" {
+	r.readBastion(node)
+}
+
+func (r *reader) readBastion(node *tree.Node) {
+	if s := &r.SSH; s.BastionHost != "" {
 		s.BastionPort, s.BastionUser = cmp.Or(s.BastionPort, 22), cmp.Or(s.BastionUser, s.User)
 		r.must(isHost(s.BastionHost), node.Where("sshBastionHost"), "sshBastionHost must be an address or a host name")
 		r.must(isPort(strconv.Itoa(s.BastionPort)), node.Where("sshBastionPort"), "sshBastionPort must be from 1 to 65535")

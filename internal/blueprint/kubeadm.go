@@ -112,7 +112,7 @@ func over(node, under *tree.Node) *tree.Node {
 			named := func(flag *tree.Node) bool {
 				return slices.ContainsFunc(flags, func(other *tree.Node) bool { return other.TextOf("name") == flag.TextOf("name") })
 			}
-			merged = merged.With(item.Key, &tree.Node{Kind: tree.List, At: item.At, Items: append(slices.DeleteFunc(flagsOf(inherited), named), flags...)})
+			merged = merged.With(item.Key, &tree.Node{Kind: tree.List, At: item.At, Secret: item.Secret, Items: append(slices.DeleteFunc(flagsOf(inherited), named), flags...)})
 		case item.Kind == tree.Map && merged.Kind == tree.Map:
 			merged = merged.With(item.Key, over(own, inherited))
 		}
@@ -147,11 +147,10 @@ func (r *reader) readCluster(commander *tree.Node) {
 	r.decode(node.Without("kubernetesVersion", "certificatesDir"), c, "ClusterConfiguration")
 	c.ClusterName, c.ControlPlaneEndpoint = cmp.Or(c.ClusterName, r.cluster), cmp.Or(c.ControlPlaneEndpoint, RelayAddress)
 	c.ImageRepository = cmp.Or(c.ImageRepository, r.settings.TextOf("repositoryConfig", "commonUrl"), "registry.k8s.io")
-	c.ImageRepository = strings.TrimSuffix(strings.TrimPrefix(c.ImageRepository, "https://"), "/")
+	c.ImageRepository = plainRepository(c.ImageRepository)
 	c.Etcd.Local.DataDir = cmp.Or(c.Etcd.Local.DataDir, "/var/lib/etcd")
 
-	host, port, err := net.SplitHostPort(r.Endpoint())
-	r.must(err == nil && isHost(host) && isPort(port), node.Where("controlPlaneEndpoint"), "controlPlaneEndpoint must be HOST or HOST:PORT")
+	r.checkEndpoint(node.Where("controlPlaneEndpoint"))
 	r.must(repository.MatchString(c.ImageRepository), cmp.Or(node.Get("imageRepository"), r.settings.Get("repositoryConfig", "commonUrl"), node).Where(),
 		"the image repository, from imageRepository or a profile's repositoryConfig.commonUrl, must be HOST[:PORT][/PATH], not %s", problem.Quote(c.ImageRepository))
 	r.checkFlags(node.Get("apiServer", "extraArgs"), "service-cluster-ip-range", "secure-port", "advertise-address", "etcd-servers")
@@ -169,6 +168,15 @@ func (r *reader) readCluster(commander *tree.Node) {
 	for i, subnet := range r.Subnets() {
 		r.must(!slices.ContainsFunc(r.Subnets()[:i], subnet.Overlaps), node.Where("networking", "podSubnet"), "the subnets of pods and services overlap in %s", subnet)
 	}
+}
+
+func plainRepository(written string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(written, "https://"), "/")
+}
+
+func (r *reader) checkEndpoint(at problem.Position) {
+	host, port, err := net.SplitHostPort(r.Endpoint())
+	r.must(err == nil && isHost(host) && isPort(port), at, "controlPlaneEndpoint must be HOST or HOST:PORT")
 }
 
 // checkFlags refuses those that would get round what the driver keeps fixed.
@@ -199,16 +207,21 @@ func (r *reader) readRegistration(kind, inProfile string, into *Registration) {
 	}
 }
 
-// readComponents reads the configuration of the kubelet and of kube-proxy. A key of the profile's that no kubelet has is left out, as a kubelet would.
-func (r *reader) readComponents() {
-	schema, inherited := reflect.TypeFor[kubelet.KubeletConfiguration](), r.settings.Get("kubeletConfiguration").Without("apiVersion", "kind")
-	layout := tree.LayoutOf(schema)
+// inheritedKubelet returns the profile's settings of the kubelet. A key that no kubelet has is left out, as a kubelet would.
+func (r *reader) inheritedKubelet() *tree.Node {
+	layout, inherited := tree.LayoutOf(reflect.TypeFor[kubelet.KubeletConfiguration]()), r.settings.Get("kubeletConfiguration").Without("apiVersion", "kind")
 	for _, item := range inherited.Children() {
 		if _, known := layout.Fields[item.Key]; !known {
 			r.problems.Warn(item.At, item.Key, "%s; it is left out", layout.Unknown(item.At, &tree.Path{Parent: &tree.Path{Key: "kubeletConfiguration"}, Key: item.Key}).Message)
 			inherited = inherited.Without(item.Key)
 		}
 	}
+	return inherited
+}
+
+// readComponents reads the configuration of the kubelet and of kube-proxy.
+func (r *reader) readComponents() {
+	schema, inherited := reflect.TypeFor[kubelet.KubeletConfiguration](), r.inheritedKubelet()
 	read := func(node *tree.Node, schema reflect.Type) map[string]any {
 		r.problems.Merge(validate.Against(node, schema).In(schema.Name()))
 		value, _ := node.Value().(map[string]any)

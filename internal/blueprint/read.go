@@ -44,6 +44,8 @@ type Input struct {
 	Settings  *tree.Node
 	// Pinned is the version that the cluster has, if it exists.
 	Pinned string
+	// ModuleKey is the cluster's own SSH key if a module makes the hosts. The blueprint then has none, until On gives it those.
+	ModuleKey string
 }
 
 type reader struct {
@@ -61,9 +63,13 @@ func Read(in Input) (*Blueprint, problem.List) {
 	for _, doc := range in.Documents {
 		r.sort(doc)
 	}
-	r.readSSH()
+	r.readSSH(in.ModuleKey)
 	r.readKubeadm(r.readCommander())
-	r.readHosts()
+	if in.ModuleKey == "" {
+		r.readHosts()
+	} else if host := r.one(sshHost); host != nil {
+		r.problems.Add(host.At, "kind", "the module's output hosts takes the place of SSHHost documents")
+	}
 	r.readHostSettings()
 	slices.Sort(r.Secrets)
 	r.Secrets = slices.Compact(slices.DeleteFunc(r.Secrets, func(secret string) bool { return secret == "" }))

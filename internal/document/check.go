@@ -35,9 +35,7 @@ func (t *Template) check() problem.List {
 	if t.Spec.Helpers != nil {
 		problems.Merge(t.Spec.Helpers.check())
 	}
-	for _, section := range t.Spec.Infrastructure.Sections {
-		problems.Merge(section.check())
-	}
+	problems.Merge(t.Spec.Infrastructure.check())
 	return append(problems, checkGroups(t.Spec.Groups)...)
 }
 

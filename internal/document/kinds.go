@@ -105,8 +105,8 @@ type Generated struct {
 
 // Infrastructure tells how a cluster's machines come to be.
 type Infrastructure struct {
-	Driver   string    `json:"driver,omitempty" enum:"attach,kubeadm,opentofu,cluster-api" doc:"attach, the default, is for a cluster that exists."`
-	Sections []Section `json:"sections,omitempty" doc:"Documents for the driver. Under attach they are only rendered."`
+	Driver   string          `json:"driver,omitempty" enum:"attach,kubeadm,opentofu,cluster-api" doc:"attach, the default, is for a cluster that exists."`
+	Sections []DriverSection `json:"sections,omitempty" doc:"Documents for the driver. Under attach they are only rendered."`
 }
 
 // Body is template text.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -47,7 +48,7 @@ var driven = template(1, "{key: v, type: string, default: x}, {key: h, catalog: 
 // withMachines returns a fleet whose clusters have been built, and are healthy.
 func withMachines(t *testing.T, docs ...string) *server {
 	s := newServer(t)
-	s.Drivers = map[string]provision.Driver{blueprint.Driver: nil}
+	s.Drivers = map[string]provision.Driver{document.Kubeadm: nil}
 	for _, name := range s.apply(append(docs, driven, catalog("h1", "h2", "h3"))...).Created {
 		s.work(builds)
 		s.healthy(name)
@@ -56,7 +57,7 @@ func withMachines(t *testing.T, docs ...string) *server {
 }
 
 func (s *server) take(driver script) func(context.Context) error {
-	s.Drivers[blueprint.Driver] = driver
+	s.Drivers[document.Kubeadm] = driver
 	return must(s.NextTask(s.t.Context()))
 }
 

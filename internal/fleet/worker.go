@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -68,7 +68,7 @@ func (w *worker) take(c *change) error {
 	if first.State == wire.TaskRunning {
 		task.Log("", "the task is resumed, after its server has stopped")
 	}
-	if w.driver = w.Drivers[blueprint.Driver]; first.Kind == wire.Platform {
+	if w.driver = w.Drivers[document.Kubeadm]; first.Kind == wire.Platform {
 		w.driver = w.Management
 	}
 	if first.State, first.Steps = wire.TaskRunning, nil; stored.Infrastructure == wire.New {

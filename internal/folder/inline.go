@@ -21,6 +21,9 @@ func (f *file) inline(doc *tree.Node) {
 	for _, body := range append(bodies, spec.Get("helpers")) {
 		f.inlineText(body, "body")
 	}
+	for _, section := range spec.Get("infrastructure", "sections").Children() {
+		f.inlineModule(section.Get("module"))
+	}
 	for _, patch := range spec.Get("patches").Children() {
 		f.inlineText(patch, "patch")
 	}

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -54,7 +53,7 @@ func (c *Cluster) readValues() {
 		}
 		return
 	}
-	driver := cmp.Or(c.Version.Document.Spec.Infrastructure.Driver, "attach")
+	driver := c.Version.driver()
 	if drivers := c.fleet.env.Drivers; drivers != nil && !slices.Contains(drivers, driver) {
 		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s needs the driver %s, which this server does not have; it has %s", ref, driver, strings.Join(drivers, ", "))
 	}

@@ -1,40 +1,142 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-// Machines is what a spec remembers of its revision's blueprint.
+// Machines is what a spec remembers of what its revision asks of a driver.
 type Machines struct {
-	// Version is that of Kubernetes, which stays until the template asks for another.
+	// Engine is the driver, unless that is kubeadm.
+	Engine string `json:"engine,omitempty"`
+	// Version is that of Kubernetes, if it is known. kubeadm's stays until the template asks for another.
 	Version string `json:"version"`
-	// Digest names the blueprint. A release that leaves it alone needs no SSH.
+	// Digest names all that the driver reads. A release that leaves it alone starts no task.
 	Digest string `json:"digest"`
 }
 
-// HasMachines reports whether the kubeadm driver builds the cluster.
-func (c *Cluster) HasMachines() bool {
-	return c.Version != nil && c.Version.Document.Spec.Infrastructure.Driver == blueprint.Driver
+// Driver returns the name of the one that has the machines.
+func (m Machines) Driver() string {
+	if m.Digest == "" {
+		return document.Attach
+	}
+	return cmp.Or(m.Engine, document.Kubeadm)
 }
 
-// addBlueprint works out what the driver is to build, so that it never renders or merges anything itself.
-func (c *Cluster) addBlueprint(b *builder, result *revision.Revision) {
+func (v *Version) driver() string {
+	return cmp.Or(v.Document.Spec.Infrastructure.Driver, document.Attach)
+}
+
+// HasMachines reports whether a driver builds the cluster.
+func (c *Cluster) HasMachines() bool {
+	return c.Version != nil && c.Version.driver() != document.Attach
+}
+
+// settings returns the profile's, as the cluster has them.
+func (c *Cluster) settings() *tree.Node {
+	return c.snapshot.Settings.Copy(func(n *tree.Node) { n.At = problem.Position{File: "profile " + c.Spec.Profile.Of()} })
+}
+
+// infrastructure renders the driver's sections.
+func (c *Cluster) infrastructure(b *builder) (sections []revision.Section) {
+	for i, s := range c.Version.infrastructure {
+		if b.Exhausted() || b.overflowed {
+			break
+		}
+		documents := b.execute(s)
+		if module := c.Version.Document.Spec.Infrastructure.Sections[i].Module; module != nil {
+			sections = append(sections, b.module(s.Section, module, documents))
+			continue
+		}
+		if c.Version.driver() == document.ClusterAPI {
+			documents = c.fill(b, documents)
+		}
+		sections = append(sections, b.section(s.Section, documents, false))
+	}
+	return sections
+}
+
+// fill completes Cluster API's objects before they are patched, so that plans and patches see what is applied.
+func (c *Cluster) fill(b *builder, documents []engine.Document) (filled []engine.Document) {
+	settings := c.settings()
+	for _, doc := range documents {
+		for _, root := range objectsIn(doc.Root) {
+			var problems problem.List
+			doc.Root, problems = blueprint.Fill(root, settings, c.Spec.Name)
+			b.problems.Merge(problems)
+			filled = append(filled, doc)
+		}
+	}
+	return filled
+}
+
+// module renders a module with its variables. A patch can reach only those.
+func (b *builder) module(s revision.Section, module *document.Module, documents []engine.Document) revision.Section {
+	wrap := func(kind string, spec *tree.Node) *tree.Node {
+		return tree.From(document.NewHeader(kind, s.Name, nil), spec.At).With("spec", spec).Sorted()
+	}
+	if len(documents) > 1 {
+		b.report(documents[1], revision.ID{}, problem.New(documents[1].Root.At, "", "the body of a module's section is one map of variables; other documents need a section of their own"))
+	}
+	if len(documents) == 0 {
+		documents, _ = engine.Verbatim(source(nil, "{}", s.Name)).Execute(&engine.Render{}, nil)
+	}
+	doc, variables := b.patch(documents[0], wrap(blueprint.VariablesKind, documents[0].Root))
+	b.report(doc, revision.ID{}, blueprint.CheckVariables(module, variables.Get("spec"))...)
+	for _, root := range []*tree.Node{wrap(blueprint.ModuleKind, tree.From(module, problem.Position{})), variables} {
+		if object, ok := b.object(doc, root, nil, false); ok {
+			s.Objects = append(s.Objects, object)
+		}
+	}
+	return s
+}
+
+// addMachines works out what the driver is to build, so that it never renders or merges anything itself.
+func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
 	if !c.HasMachines() || b.problems.Failed() {
 		return
 	}
-	in := blueprint.Input{Cluster: c.Spec.Name, At: c.at, Documents: b.forDriver}
-	in.Settings = c.snapshot.Settings.Copy(func(n *tree.Node) { n.At = problem.Position{File: "profile " + c.Spec.Profile.Of()} })
+	in := blueprint.Input{Cluster: c.Spec.Name, At: c.at, Documents: b.forDriver, Settings: c.settings()}
+	machines := Machines{Engine: c.Version.driver()}
+	var problems problem.List
+	switch machines.Engine {
+	case document.Kubeadm:
+		machines.Engine = ""
+		result.Blueprint, machines.Version, problems = c.blueprint(in)
+	case document.ClusterAPI:
+		machines.Version, problems = blueprint.CheckClusterAPI(in)
+	case document.OpenTofu:
+		if in.Documents != nil { // Without any, the module makes a managed cluster.
+			in.ModuleKey = maps.Collect(c.variables())["dc_sshPrivateKey"]
+			result.Blueprint, machines.Version, problems = c.blueprint(in)
+		}
+	}
+	read := slices.Clone(result.Blueprint)
+	for section, object := range revision.Objects(result.Infrastructure) {
+		if machines.Engine != "" && section.Name != revision.PlatformSection {
+			read = append(read, object.JSON...)
+		}
+	}
+	if b.problems.Merge(problems); !problems.Failed() {
+		machines.Digest = c.fleet.env.Key.Digest(read)
+		c.Spec.Machines = machines
+	}
+}
+
+func (c *Cluster) blueprint(in blueprint.Input) (text json.RawMessage, version string, problems problem.List) {
 	if c.Prior != nil {
 		in.Pinned = c.Prior.Machines.Version
 	}
 	read, problems := blueprint.Read(in)
-	if b.problems.Merge(problems); !problems.Failed() {
-		result.Blueprint, _ = json.Marshal(read) // It was read from JSON.
-		c.Spec.Machines = Machines{Version: read.Version, Digest: c.fleet.env.Key.Digest(result.Blueprint)}
-	}
+	text, _ = json.Marshal(read) // It was read from JSON.
+	return text, read.Version, problems
 }

@@ -37,8 +37,8 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
 	defer b.Close()
 	result := &revision.Revision{
-		Infrastructure: b.sections(v.infrastructure, false),
-		Groups:         b.sections(slices.Concat(v.groups, c.groups), true),
+		Infrastructure: c.infrastructure(&b),
+		Groups:         b.groups(slices.Concat(v.groups, c.groups)),
 		Health:         v.health,
 	}
 	c.addProfileManifests(&b, result)
@@ -49,7 +49,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	} else {
 		v.streak.Store(0)
 		b.checkPatched()
-		c.addBlueprint(&b, result)
+		c.addMachines(&b, result)
 		b.validate(c.fleet.env.Validator)
 	}
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
@@ -100,17 +100,21 @@ func (b *builder) validate(v *validate.Validator) {
 	})
 }
 
-func (b *builder) sections(compiled []section, forAgent bool) []revision.Section {
+func (b *builder) groups(compiled []section) []revision.Section {
 	var sections []revision.Section
 	for _, s := range compiled {
 		if b.Exhausted() || b.overflowed {
 			break
 		}
-		documents, problems := s.body.Execute(&b.Render, b.data)
-		b.problems.Merge(problems.In("in " + s.Name))
-		sections = append(sections, b.section(s.Section, documents, forAgent))
+		sections = append(sections, b.section(s.Section, b.execute(s), true))
 	}
 	return sections
+}
+
+func (b *builder) execute(s section) []engine.Document {
+	documents, problems := s.body.Execute(&b.Render, b.data)
+	b.problems.Merge(problems.In("in " + s.Name))
+	return documents
 }
 
 func (b *builder) section(s revision.Section, documents []engine.Document, forAgent bool) revision.Section {

@@ -52,6 +52,9 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Ve
 	v.checkGenerated()
 	v.checkKeys()
 	v.compileHealth()
+	if v.driver() == document.OpenTofu && spec.Infrastructure.Module() == nil {
+		v.Problems.Add(doc.At("spec", "infrastructure"), "spec.infrastructure", "the opentofu driver needs a section with a module")
+	}
 
 	v.root = v.rootType(catalogs)
 	v.checker = engine.NewChecker(v.root)
@@ -64,7 +67,7 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Ve
 	if problems == nil { // Without its helpers, every include would be reported too.
 		var sections []document.Group
 		for _, s := range spec.Infrastructure.Sections {
-			sections = append(sections, document.Group{Section: s})
+			sections = append(sections, document.Group{Section: s.Section})
 		}
 		v.infrastructure = v.compileSections(sections, nil, v.checker, &v.Problems)
 		v.groups = v.compileGroups(spec.Groups, v.infrastructure, v.checker, &v.Problems)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/image"
 	"github.com/slipway-fleet/slipway/internal/profile"
@@ -40,7 +40,7 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 		return config, err
 	}
 	config = fleet.Config{CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
-		blueprint.Driver: kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: agentManifests},
+		document.Kubeadm: kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: agentManifests},
 	}}
 	if m.ManagementKubeconfig == "" {
 		return config, nil
