@@ -86,6 +86,7 @@ func (s *server) machineRoutes() {
 	route(s, "POST /v1/clusters/{name}/check", "check-machines", "Check a cluster's machines now", byName((*fleet.Fleet).CheckMachines))
 	route(s, "POST /v1/clusters/{name}/renew-certificates", "renew-certificates", "Renew the control planes' certificates", byName((*fleet.Fleet).RenewCertificates))
 	route(s, "POST /v1/clusters/{name}/kubeconfig", "reveal-kubeconfig", "Show an admin's kubeconfig, and log that", byName((*fleet.Fleet).Kubeconfig))
+	route(s, "POST /v1/clusters/{name}/state", "reveal-state", "Show OpenTofu's state, and log that", byName((*fleet.Fleet).State))
 }
 
 func (s *server) agentRoutes() {

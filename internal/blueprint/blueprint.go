@@ -123,6 +123,13 @@ func (b *Blueprint) With(role Role) []Host {
 	return slices.DeleteFunc(slices.Clone(b.Hosts), func(h Host) bool { return h.Role != role })
 }
 
+// Without returns the blueprint less the hosts at some addresses.
+func (b *Blueprint) Without(addresses []string) *Blueprint {
+	rest := *b
+	rest.Hosts = slices.DeleteFunc(slices.Clone(b.Hosts), func(h Host) bool { return slices.Contains(addresses, h.Host) })
+	return &rest
+}
+
 // Host returns the one at an address, or nil.
 func (b *Blueprint) Host(address string) *Host {
 	if i := slices.IndexFunc(b.Hosts, func(h Host) bool { return h.Host == address }); i >= 0 {

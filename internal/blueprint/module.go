@@ -43,6 +43,16 @@ func CallIn(r *revision.Revision) (*Call, error) {
 	return nil, nil
 }
 
+// Secrets returns the texts among the values that no log or plan may show.
+func (c *Call) Secrets() (secrets []string) {
+	for _, node := range c.Values.Walk() {
+		if node.Secret && node.Scalar() {
+			secrets = append(secrets, node.Text)
+		}
+	}
+	return secrets
+}
+
 var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 // CheckVariables returns the mistakes in what a module's body has printed. The names become code, so they must be nothing but names.

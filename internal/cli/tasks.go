@@ -32,7 +32,7 @@ func machineCommands() []*cobra.Command {
 	cancel := aboutCluster("cancel NAME", "Cancel a cluster's tasks, or a deletion that has reset no host")
 	cancel.Long = cancel.Short + ".\n\nA command that has begun on a host runs to its end. \"slipway cluster retry\" goes on from there."
 	return []*cobra.Command{
-		tasksCommand(), logsCommand(), retry, kubeconfigCommand(),
+		tasksCommand(), logsCommand(), retry, kubeconfigCommand(), stateCommand(),
 		online(cancel, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			return said(cmd, server.CancelTasks(cmd.Context(), args[0]), "Cancelled.")
 		}),
@@ -155,6 +155,17 @@ func printLog(ctx context.Context, w io.Writer, server *client.Client, cluster s
 			return nil, fmt.Errorf("task %d goes on; to stop it, run slipway cluster cancel %s", number, cluster)
 		}
 	}
+}
+
+func stateCommand() *cobra.Command {
+	cmd := aboutCluster("state NAME", "Print OpenTofu's state of a cluster, with its secrets. That is logged")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		state, err := server.State(cmd.Context(), args[0])
+		if err == nil {
+			fmt.Fprint(cmd.OutOrStdout(), state.Text)
+		}
+		return err
+	})
 }
 
 func kubeconfigCommand() *cobra.Command {

@@ -47,3 +47,8 @@ func (c *Client) CancelTasks(ctx context.Context, cluster string) error {
 func (c *Client) Kubeconfig(ctx context.Context, cluster string) (*wire.Kubeconfig, error) {
 	return fetch[wire.Kubeconfig](ctx, c, http.MethodPost, at("clusters", cluster)+"/kubeconfig", nil)
 }
+
+// State gets OpenTofu's.
+func (c *Client) State(ctx context.Context, cluster string) (*wire.State, error) {
+	return fetch[wire.State](ctx, c, http.MethodPost, at("clusters", cluster)+"/state", nil)
+}

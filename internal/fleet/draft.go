@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -38,10 +39,12 @@ type draft struct {
 	content store.PlanContent
 	// marks are for the clusters that the source's documents name.
 	marks map[string]*store.Mark
+	// standAside gives up the draft's turn, so that other plans need not wait while it waits for a cloud.
+	standAside func()
 }
 
-func (f *Fleet) draft(ctx context.Context, request wire.Change) (d *draft, err error) {
-	d = &draft{intent: wire.Intent{
+func (f *Fleet) draft(ctx context.Context, request wire.Change, standAside func()) (d *draft, err error) {
+	d = &draft{standAside: standAside, intent: wire.Intent{
 		Cause: causeOf(request), Message: request.Message, Source: request.Source,
 		Undoes: request.Undo, Policy: request.Policy, Emergency: request.Emergency,
 	}}
@@ -110,12 +113,12 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	env := f.environment(ctx)
 	env.Generate, env.Rotate, env.Moves, env.Refresh, env.UpdateFlux = generate.Value, request.Rotate, d.base.moves, d.base.refreshed, d.base.fluxUpdates
 	prepared := render.Prepare(set, d.base.Stored, env)
-	if err := d.need(f, append(rightsOfDocuments(prepared, set), auth.Change)...); err != nil {
+	if err := cmp.Or(d.need(f, append(rightsOfDocuments(prepared, set), auth.Change)...), d.guardModules(f, set.Templates)); err != nil {
 		return err
 	}
 	src := source{snapshot: d.base, request: request, set: set, prepared: prepared}
 	problems = slices.Concat(problems, d.base.checkArchived(set), rollout.Check(set.Policies), src.guard())
-	if d.Plan, err = plan.Make(ctx, prepared, d.base); err != nil {
+	if d.Plan, err = plan.Make(ctx, prepared, d.base, d.forecast); err != nil {
 		return err
 	}
 	d.warnOfServer(f)

@@ -18,10 +18,10 @@ import (
 )
 
 // endTask stores a task that has ended, and what that means for its cluster.
-func (c *change) endTask(stored *store.Cluster, task *wire.Task, lines []wire.LogLine, findings []string) error {
+func (c *change) endTask(stored *store.Cluster, task *wire.Task, lines []wire.LogLine, outcome provision.Outcome) error {
 	succeeded, found := task.State == wire.TaskSucceeded, ""
-	if len(findings) > 0 {
-		found = "to be done: " + strings.Join(findings, "; ")
+	if len(outcome.Findings) > 0 {
+		found = "to be done: " + strings.Join(outcome.Findings, "; ")
 	}
 	task.EndedAt, task.Message = c.Now.UTC(), strings.Trim(task.Message+"\n"+found, "\n")
 	c.Notify("task", stored.Spec.Name)
@@ -33,43 +33,46 @@ func (c *change) endTask(stored *store.Cluster, task *wire.Task, lines []wire.Lo
 	case wire.Platform:
 		stored.Machines.PlatformFailure = task.Message
 	case wire.Check:
-		err = c.endCheck(stored, task, findings)
+		err = c.endCheck(stored, task, outcome)
 	case wire.Destroy:
 		if succeeded {
 			return c.deleteCluster(stored, false)
 		}
 		stored.Infrastructure, stored.Machines.Message, err = wire.DeletionFailed, task.Message, c.SetWorkedOn(stored.ID)
 	case wire.Install, wire.Converge:
-		err = c.endChange(stored, task, findings)
+		err = c.endChange(stored, task, outcome)
 	}
 	return errors.Join(err, c.SaveMachineStatus(stored), c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored),
 		c.alert(stored.ID, rollout.Pending, rollout.Released, rollout.Passed, rollout.Failed))
 }
 
-func (c *change) endChange(stored *store.Cluster, task *wire.Task, findings []string) error {
+func (c *change) endChange(stored *store.Cluster, task *wire.Task, outcome provision.Outcome) error {
 	open, err := c.OpenTasks(stored.ID)
-	if err != nil || slices.ContainsFunc(open, func(t *wire.Task) bool { return t.Kind == wire.Install || t.Kind == wire.Converge }) {
+	if err != nil || slices.ContainsFunc(open, func(t *wire.Task) bool { return t.Kind.Converges() }) {
 		return err // A newer release has its own, which has the last word.
 	}
 	switch stored.Machines.Message = task.Message; {
-	case task.State == wire.TaskSucceeded && len(findings) > 0:
+	case task.State == wire.TaskSucceeded && len(outcome.Findings) > 0:
 		stored.Infrastructure = wire.PendingChanges
 	case task.State == wire.TaskSucceeded:
-		stored.Infrastructure, err = wire.Built, c.askToMend(stored, nil)
+		stored.Infrastructure, err = wire.Built, c.askToMend(stored, task, outcome)
 	case stored.Infrastructure.Unborn():
 		stored.Infrastructure = wire.CreationFailed
 	default:
 		stored.Infrastructure = wire.ChangeFailed
 	}
+	if outcome.Saved != nil { // The driver has stopped before what nobody has approved.
+		err = c.askToMend(stored, task, outcome)
+	}
 	return errors.Join(err, c.SetWorkedOn(stored.ID))
 }
 
-func (c *change) endCheck(stored *store.Cluster, task *wire.Task, findings []string) error {
+func (c *change) endCheck(stored *store.Cluster, task *wire.Task, outcome provision.Outcome) error {
 	if err := errors.Join(c.SetChecked(stored.ID), c.DropChecks(stored.ID)); err != nil || !stored.Infrastructure.Settled() || task.State == wire.TaskCancelled {
 		return err
 	}
 	switch stored.Machines.Message = task.Message; {
-	case len(findings) > 0:
+	case len(outcome.Findings) > 0:
 		stored.Infrastructure = wire.PendingChanges
 	case task.State == wire.TaskFailed:
 		stored.Infrastructure = wire.Unchecked
@@ -77,16 +80,17 @@ func (c *change) endCheck(stored *store.Cluster, task *wire.Task, findings []str
 	default:
 		stored.Infrastructure = wire.Built
 	}
-	return c.askToMend(stored, findings)
+	return c.askToMend(stored, task, outcome)
 }
 
 func checkName(c *store.Cluster) string { return "check of " + c.Spec.Name }
 
-// askToMend turns what a check has found into a plan that waits for approval, in place of the last check's.
-func (c *change) askToMend(stored *store.Cluster, findings []string) error {
+// askToMend turns what a task has found into a plan that waits for approval, in place of the last one.
+func (c *change) askToMend(stored *store.Cluster, task *wire.Task, outcome provision.Outcome) error {
+	findings, checked := outcome.Findings, task.Kind == wire.Check
 	if stored.OpenPlan != "" {
 		waiting, err := c.Plan(stored.OpenPlan)
-		if err != nil || stored.OpenPlanAuthor != checkName(stored) || waiting.State != wire.PlanWaiting || slices.Equal(waiting.Steps[0].Steps, findings) {
+		if err != nil || stored.OpenPlanAuthor != checkName(stored) || waiting.State != wire.PlanWaiting || checked && slices.Equal(waiting.Steps[0].Steps, findings) {
 			return err
 		}
 		if err := c.end(waiting, wire.PlanSuperseded); err != nil {
@@ -97,9 +101,23 @@ func (c *change) askToMend(stored *store.Cluster, findings []string) error {
 		return nil
 	}
 	names := []string{stored.Spec.Name}
-	group := plan.Group{Clusters: names, Changes: []plan.Change{plan.MachinesChange()}}
+	group, part := plan.Group{Clusters: names, Changes: outcome.Changes}, plan.Part{Mends: true}
+	if group.Changes == nil {
+		group.Changes = []plan.Change{plan.MachinesChange()}
+	}
+	group.Destructive = slices.ContainsFunc(group.Changes, func(change plan.Change) bool { return change.Destructive })
+	if part.RemovesMachines = group.Destructive; outcome.Saved != nil {
+		part.Saved = c.key.Digest(outcome.Saved)
+		if err := c.SaveBlobs(store.Blobs{part.Saved: c.fleet.store.SealBlob(part.Saved, outcome.Saved)}); err != nil {
+			return err
+		}
+	}
+	var question any = findings
+	if !checked { // Whoever retries is asked again, though the same has been turned down.
+		question = task.Number
+	}
 	summary := plan.Summary{Groups: []plan.Group{group}, Steps: []plan.Steps{{Clusters: names, Steps: findings}}, Mends: true}
-	return c.ask(stored, findings, &wire.Plan{Summary: summary, Intent: wire.Intent{Cause: causeMend}, Author: checkName(stored)}, plan.Part{Mends: true})
+	return c.ask(stored, question, &wire.Plan{Summary: summary, Intent: wire.Intent{Cause: causeMend}, Author: checkName(stored)}, part)
 }
 
 // askForPlatform has a cluster's platform manifests applied, once, when all else of it is healthy.
@@ -153,7 +171,7 @@ func showMachines(s *wire.ClusterStatus, c *store.Cluster, now time.Time) {
 	case c.Infrastructure.Busy():
 		s.Message = "a task works on its machines; see slipway cluster logs " + name
 	case c.SeenAt.IsZero():
-		s.Message = "its agent runs, and has not called yet; its hosts must reach the server's --url"
+		s.Message = "its agent is installed, and has not called yet; its nodes must reach the server's --url"
 	default:
 		s.Message = cmp.Or(s.Message, m.Message)
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
@@ -65,8 +66,9 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 	if err != nil {
 		return nil, nil, err
 	}
+	leave = sync.OnceFunc(leave)
 	defer leave()
-	d, err := f.draft(ctx, request)
+	d, err := f.draft(ctx, request, leave)
 	if err != nil {
 		return nil, nil, err
 	}

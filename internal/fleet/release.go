@@ -65,6 +65,7 @@ func (c *change) releaseToMachines(from origin, part store.Part, before *render.
 	}
 	stored, err := c.ClusterByID(part.Spec.UUID())
 	if err == nil && !stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
+		stored.Machines.Saved = part.Saved
 		_, err = c.converge(stored, from.author, wire.TaskOptions{})
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -56,7 +57,7 @@ func (c *change) queue(stored *store.Cluster, kind wire.TaskKind, author string,
 	if i := slices.IndexFunc(open, func(t *wire.Task) bool {
 		return t.Kind == kind && t.State == wire.TaskQueued && reflect.DeepEqual(t.TaskOptions, options)
 	}); i >= 0 {
-		return open[i], err
+		return open[i], errors.Join(err, c.SaveMachineStatus(stored))
 	}
 	task := &wire.Task{Kind: kind, State: wire.TaskQueued, Author: author, TaskOptions: options, CreatedAt: c.Now.UTC()}
 	return task, errors.Join(err, c.AddTask(stored.ID, task), c.SaveMachineStatus(stored))
@@ -76,10 +77,10 @@ func (c *change) converge(stored *store.Cluster, author string, options wire.Tas
 	return c.queue(stored, kind, author, options)
 }
 
-// destroy stops all that is under way for a cluster, and has the driver reset its machines. While it has a control plane, that takes an approver.
+// destroy stops all that is under way for a cluster, and has the driver take it apart. While it stands, that takes an approver.
 func (c *change) destroy(stored *store.Cluster, options wire.TaskOptions) (*wire.Task, error) {
 	machines, err := c.Machines(stored.ID)
-	if refused := c.fleet.May(auth.Approve); err != nil || refused != nil && machines.Built != nil {
+	if refused := c.fleet.May(auth.Approve); err != nil || refused != nil && machines.Standing() {
 		return nil, cmp.Or(err, refuse(ErrForbidden, "deleting cluster %s needs approval: %v", stored.Spec.Name, refused))
 	}
 	if err := errors.Join(c.takeOut([]string{stored.Spec.Name}, "the cluster is being deleted"), c.cancelTasks(stored)); err != nil {
@@ -94,7 +95,7 @@ func (c *change) cancelTasks(stored *store.Cluster) error {
 	open, err := c.OpenTasks(stored.ID)
 	for i := 0; i < len(open) && err == nil; i++ {
 		open[i].State, open[i].Message = wire.TaskCancelled, "cancelled by "+c.by.Name
-		err = c.endTask(stored, open[i], nil, nil)
+		err = c.endTask(stored, open[i], nil, provision.Outcome{})
 	}
 	return err
 }
@@ -154,8 +155,8 @@ func (f *Fleet) CancelTasks(ctx context.Context, name string) error {
 			return nil, cmp.Or(err, c.cancelTasks(stored))
 		}
 		if stored.Infrastructure == wire.DeletionFailed {
-			if machines, err := c.Machines(stored.ID); err != nil || machines.Built == nil {
-				return nil, cmp.Or(err, refuse(ErrConflict, "hosts of cluster %s have been reset, so it can only be deleted; run slipway cluster retry %[1]s", name))
+			if machines, err := c.Machines(stored.ID); err != nil || !machines.Standing() {
+				return nil, cmp.Or(err, refuse(ErrConflict, "cluster %s has been taken apart, so it can only be deleted; run slipway cluster retry %[1]s", name))
 			}
 			return c.converge(stored, c.by.Name, wire.TaskOptions{})
 		}
@@ -181,6 +182,9 @@ func (f *Fleet) RenewCertificates(ctx context.Context, name string) (*wire.Task,
 		if err := cmp.Or(needsMachines(stored, true), c.mayDisturb(stored)); err != nil {
 			return nil, err
 		}
+		if machines, err := c.Machines(stored.ID); err != nil || machines.Built == nil {
+			return nil, cmp.Or(err, refuse(ErrConflict, "the certificates of cluster %s are its provider's to renew", name))
+		}
 		return c.converge(stored, c.by.Name, options)
 	})
 }
@@ -193,8 +197,20 @@ func (c *change) mayDisturb(stored *store.Cluster) error {
 	return nil
 }
 
-// Kubeconfig returns an admin's. It is logged before it is shown.
-func (f *Fleet) Kubeconfig(ctx context.Context, name string) (config *wire.Kubeconfig, err error) {
+// Kubeconfig returns an admin's.
+func (f *Fleet) Kubeconfig(ctx context.Context, name string) (*wire.Kubeconfig, error) {
+	text, err := f.revealMachines(ctx, name, "kubeconfig", "has no control plane", func(m provision.Machines) string { return m.Kubeconfig })
+	return &wire.Kubeconfig{Text: text}, err
+}
+
+// State returns OpenTofu's, for whoever is to take the cluster's resources over.
+func (f *Fleet) State(ctx context.Context, name string) (*wire.State, error) {
+	text, err := f.revealMachines(ctx, name, "state", "has no state of OpenTofu's", func(m provision.Machines) string { return m.State })
+	return &wire.State{Text: text}, err
+}
+
+// revealMachines returns a secret that a driver has stored. That is logged before it is shown.
+func (f *Fleet) revealMachines(ctx context.Context, name, field, lacks string, pick func(provision.Machines) string) (text string, err error) {
 	err = f.write(ctx, auth.Reveal, func(c *change) error {
 		stored, err := cluster(c.Tx, name)
 		if err == nil {
@@ -204,10 +220,10 @@ func (f *Fleet) Kubeconfig(ctx context.Context, name string) (config *wire.Kubec
 			return err
 		}
 		machines, err := c.Machines(stored.ID)
-		if config = (&wire.Kubeconfig{Text: machines.Kubeconfig}); config.Text == "" {
-			return cmp.Or(err, refuse(ErrConflict, "cluster %s has no control plane; see slipway cluster logs %[1]s", name))
+		if text = pick(machines); text == "" {
+			return cmp.Or(err, refuse(ErrConflict, "cluster %s %s; see slipway cluster logs %[1]s", name, lacks))
 		}
-		return c.auditIn(c.Workspace, "reveal", "cluster", name, wire.AuditChange{Field: "kubeconfig", Hidden: true})
+		return c.auditIn(c.Workspace, "reveal", "cluster", name, wire.AuditChange{Field: field, Hidden: true})
 	})
-	return config, err
+	return text, err
 }

@@ -59,7 +59,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	}
 	d.Plan, err = plan.Undo(ctx, returns, func(digest string) (*revision.Revision, error) {
 		return query(ctx, f, auth.Read, func(tx *store.Tx) (*revision.Revision, error) { return tx.Revision(digest) })
-	})
+	}, d.forecast)
 	if err != nil {
 		return err
 	}

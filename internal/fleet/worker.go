@@ -5,10 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -64,21 +64,25 @@ func (w *worker) take(c *change) error {
 	first := open[0]
 	task := &provision.Task{
 		Kind: first.Kind, TaskOptions: first.TaskOptions, Workspace: c.Workspace, Cluster: stored.Spec.Name, UUID: stored.ID, Save: w.save, AgentToken: w.agentToken,
+		Manual: stored.Spec.Manual(), Overtaken: w.overtaken,
 	}
 	if first.State == wire.TaskRunning {
 		task.Log("", "the task is resumed, after its server has stopped")
 	}
-	if w.driver = w.Drivers[document.Kubeadm]; first.Kind == wire.Platform {
+	if w.driver = w.Drivers[stored.Spec.Machines.Driver()]; first.Kind == wire.Platform {
 		w.driver = w.Management
 	}
 	if first.State, first.Steps = wire.TaskRunning, nil; stored.Infrastructure == wire.New {
 		stored.Infrastructure = wire.Creating
 	}
-	var errs [2]error
+	var errs [3]error
+	var saved store.Blobs
 	task.Revision, errs[0] = c.Revision(stored.Revision)
 	task.Machines, errs[1] = c.Machines(stored.ID)
+	saved, errs[2] = c.Blobs([]string{stored.Machines.Saved})
+	task.Approved = saved[stored.Machines.Saved]
 	w.task, w.number = task, first.Number
-	return errors.Join(errs[0], errs[1], c.SaveTask(stored.ID, first, nil), c.SaveMachineStatus(stored))
+	return errors.Join(errors.Join(errs[:]...), c.SaveTask(stored.ID, first, nil), c.SaveMachineStatus(stored))
 }
 
 // run works until the task ends. If the server stops first, the task stays open, for whoever comes next.
@@ -106,7 +110,8 @@ func (w *worker) run(serving context.Context) error {
 		case <-time.After(progressEvery):
 		}
 		var cancelled bool
-		err := w.holding(ctx, func(c *change) error {
+		renewing, cancel := context.WithTimeout(context.WithoutCancel(serving), lease) // A driver that has been stopped may need a while to wind down.
+		err := w.holding(renewing, func(c *change) error {
 			task, lines, err := w.progress(c)
 			if err != nil {
 				return err
@@ -114,7 +119,7 @@ func (w *worker) run(serving context.Context) error {
 			cancelled = task.State.Ended()
 			return c.SaveTask(w.clusterID, task, lines)
 		})
-		if cancelled || errors.Is(err, errLeaseLost) {
+		if cancel(); cancelled || errors.Is(err, errLeaseLost) {
 			stop()
 		} else if err == nil {
 			lapse.Reset(lease - 5*time.Second)
@@ -149,19 +154,27 @@ func (w *worker) save(ctx context.Context, machines provision.Machines) error {
 	return w.holding(ctx, func(c *change) error { return c.SaveMachines(w.clusterID, machines) })
 }
 
-func (w *worker) agentToken(ctx context.Context, current string) (*wire.Token, error) {
+func (w *worker) agentToken(ctx context.Context, current, site string) (*wire.Token, error) {
 	token := &wire.Token{Token: current, URL: w.URL.String(), CABundle: w.CABundle}
 	return token, w.holding(ctx, func(c *change) error {
-		if _, err := c.Token(seal.TokenHash(current)); !errors.Is(err, store.ErrNotFound) {
+		stored, err := c.ClusterByID(w.clusterID)
+		if err == nil && site != "" && stored.Site != "" && site != stored.Site {
+			err = errors.Join(c.RevokeAgents(stored.ID), c.Detach(stored.ID))
+		}
+		if err != nil {
 			return err
 		}
-		stored, err := c.ClusterByID(w.clusterID)
-		if err != nil {
+		if _, err := c.Token(seal.TokenHash(current)); !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 		token.Token = seal.NewToken(agentKind)
 		return errors.Join(c.SaveToken(token.Token, store.Token{Name: agentName(stored), Workspace: c.Workspace, Cluster: stored.ID}), c.audit("make agent token", "cluster", stored.Spec.Name))
 	})
+}
+
+func (w *worker) overtaken(ctx context.Context) bool {
+	open, _ := query(ctx, w.Fleet, auth.Govern, func(tx *store.Tx) ([]*wire.Task, error) { return tx.OpenTasks(w.clusterID) }) // It is asked again.
+	return slices.ContainsFunc(open, func(t *wire.Task) bool { return t.Number > w.number && t.Kind.Converges() })
 }
 
 // finish stores a task's outcome, unless it was cancelled or interrupted, and gives up the lease.
@@ -182,6 +195,6 @@ func (w *worker) finish(ctx context.Context, outcome error, interrupted bool) er
 			return err
 		}
 		stored.Machines.CertificatesExpire = w.task.Machines.CertificatesExpire
-		return c.endTask(stored, task, lines, w.task.Findings)
+		return c.endTask(stored, task, lines, w.task.Outcome)
 	})
 }

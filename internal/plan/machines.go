@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
@@ -17,31 +18,45 @@ import (
 )
 
 // machines adds what the driver would do to get from what is built to the next revision, or why it cannot. The current one may be nil.
-func (o *outcome) machines(at problem.Position, built *blueprint.Blueprint, current, next *revision.Revision) error {
-	refuse := func(why string) {
-		o.problems.Merge(problem.List{problem.New(at, "", "%s", why)}.Of(o.Spec.Name))
-	}
-	if current != nil && (current.Blueprint == nil) != (next.Blueprint == nil) {
-		refuse("a cluster cannot change its driver; delete it with --forget, and create it again")
+func (o *outcome) machines(ctx context.Context, at problem.Position, built *blueprint.Blueprint, ask Forecaster, current, next *revision.Revision) error {
+	was, is := cmp.Or(o.prior, &render.Spec{}).Machines, o.Spec.Machines
+	switch {
+	case current != nil && (was.Driver() != is.Driver() || (current.Blueprint == nil) != (next.Blueprint == nil)):
+		o.refuse(at, "a cluster cannot change its driver; delete it with --forget, and create it again")
 		return nil
+	case was == is:
+		return nil
+	case is.Driver() == document.Kubeadm:
+		wanted, err := blueprint.Parse(next.Blueprint)
+		if err != nil {
+			return err
+		}
+		o.build(at, built, wanted)
+		was.Version = cmp.Or(built, wanted).Version
+	default:
+		o.forecast(ctx, at, ask, next)
 	}
-	wanted, err := blueprint.Parse(next.Blueprint)
-	if wanted == nil || current != nil && bytes.Equal(current.Blueprint, next.Blueprint) {
-		return err
-	}
-	for _, why := range blueprint.Refusals(built, wanted) {
-		refuse(why)
-	}
-	if o.steps = blueprint.Steps(built, wanted); len(o.changes) == 0 { // It all comes from the profile.
+	if len(o.changes) == 0 { // It all comes from the profile.
 		o.changes = []Change{MachinesChange()}
 	}
-	if n := len(wanted.With(blueprint.ControlPlane)); built != nil && n%2 == 0 {
-		o.problems.Merge(problem.List{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
-	}
-	if built != nil && built.Version != wanted.Version {
+	if was.Version != "" && was.Version != is.Version {
 		o.notices = append(o.notices, render.Notice{Kind: render.Irreversible, Message: "upgrading Kubernetes cannot be undone"})
 	}
 	return nil
+}
+
+func (o *outcome) refuse(at problem.Position, why string) {
+	o.problems.Merge(problem.List{problem.New(at, "", "%s", why)}.Of(o.Spec.Name))
+}
+
+func (o *outcome) build(at problem.Position, built, wanted *blueprint.Blueprint) {
+	for _, why := range blueprint.Refusals(built, wanted) {
+		o.refuse(at, why)
+	}
+	o.steps = blueprint.Steps(built, wanted)
+	if n := len(wanted.With(blueprint.ControlPlane)); built != nil && n%2 == 0 {
+		o.problems.Merge(problem.List{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
+	}
 }
 
 // MachinesChange stands for steps on machines that no object shows.
@@ -66,8 +81,8 @@ func isMachine(id revision.ID) bool {
 	switch id.APIGroup {
 	case "cluster.x-k8s.io":
 		return slices.Contains([]string{"Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"}, id.Kind)
-	case "controlplane.cluster.x-k8s.io":
-		return id.Kind == "KubeadmControlPlane"
+	case "controlplane.cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io":
+		return !strings.HasSuffix(id.Kind, "Template")
 	case "deckhouse.io":
 		return id.Kind == "StaticInstance" || id.Kind == "NodeGroup"
 	}

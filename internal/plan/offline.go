@@ -43,7 +43,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	for _, c := range before.Clusters {
 		baseline[c.Spec.Name] = c
 	}
-	p, err := Make(ctx, after, baseline)
+	p, err := Make(ctx, after, baseline, unasked)
 	if err != nil {
 		return nil, err
 	}

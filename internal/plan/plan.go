@@ -48,6 +48,8 @@ type Part struct {
 	RemovesMachines bool `json:"removesMachines,omitempty"`
 	// Mends tells that the driver is to run although its blueprint is the same.
 	Mends bool `json:"mends,omitempty"`
+	// Saved names what the driver has kept of its forecast.
+	Saved string `json:"saved,omitempty"`
 }
 
 // Baseline is the state that a plan starts from. It is used from many goroutines.
@@ -74,7 +76,7 @@ type outcome struct {
 
 // Make renders every cluster of a fleet and compares it with the baseline. A
 // cluster whose template or catalog has errors is blocked by them.
-func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline) (*Plan, error) {
+func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forecaster) (*Plan, error) {
 	var known memory
 	p, err := collect(ctx, fleet.Clusters, func(c *render.Cluster) outcome {
 		result := outcome{Part: Part{Spec: &c.Spec, Claims: c.Claims}, prior: c.Prior, notices: c.Notices}
@@ -83,12 +85,12 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline) (*Plan, e
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
 				result.compare(&known, current, next)
 				result.flux(c.At(), c.Advice)
-				result.grant()
 				if built, err := baseline.Built(c.Spec.Name, current); err != nil {
 					result.err = err
 				} else {
-					result.err = result.machines(c.At(), built, current, next)
+					result.err = result.machines(ctx, c.At(), built, ask, current, next)
 				}
+				result.grant()
 			}
 		}
 		return result

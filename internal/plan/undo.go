@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
@@ -23,7 +24,7 @@ type Return struct {
 
 // Undo plans the way back to stored revisions. It grants nothing: what would lose
 // data stays as it is.
-func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error)) (*Plan, error) {
+func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error), ask Forecaster) (*Plan, error) {
 	var known memory
 	return collect(ctx, returns, func(r Return) outcome {
 		result := outcome{Part: r.Part, prior: r.Current}
@@ -38,14 +39,14 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 			}
 		}
 		result.compare(&known, revisions[0], revisions[1])
-		for i := range result.changes {
-			if revisions[1].Blueprint == nil || result.changes[i].Kind != "SSHHost" { // The driver would remove that host, so this waits for approval.
+		for i, change := range result.changes {
+			if !change.forDriver || r.Spec.Machines.Driver() == document.Attach { // A driver would remove machines all the same, so that waits for approval.
 				result.changes[i].withhold()
 			}
 		}
 		result.flux(problem.Position{}, nil)
+		result.err = result.machines(ctx, problem.Position{}, r.Built, ask, revisions[0], revisions[1])
 		result.grant()
-		result.err = result.machines(problem.Position{}, r.Built, revisions[0], revisions[1])
 		return result
 	})
 }

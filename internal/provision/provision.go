@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -19,6 +20,11 @@ import (
 // Driver carries out tasks. It may be stopped anywhere, and is then given the task again: so it works from what it finds.
 type Driver interface {
 	Run(ctx context.Context, task *Task) error
+}
+
+// Forecaster is a driver whose steps do not follow from revisions alone. The task that it is given is none yet: it cannot be saved.
+type Forecaster interface {
+	Forecast(ctx context.Context, task *Task) (plan.Forecast, error)
 }
 
 // RenewWithin is how long before they expire certificates are warned of, and renewed by any change.
@@ -30,8 +36,24 @@ type Machines struct {
 	Built              *blueprint.Blueprint `json:"built,omitempty"`
 	Kubeconfig         string               `json:"kubeconfig,omitempty"`
 	CertificatesExpire time.Time            `json:"certificatesExpire,omitzero"`
-	// Private is the driver's own.
+	// Made tells that an engine has begun to make things, and not yet to destroy them. State is OpenTofu's.
+	Made  bool   `json:"made,omitempty"`
+	State string `json:"state,omitempty"`
+	// Engine is the own of the driver that makes machines, and Private of the one that installs Kubernetes or the agent.
+	Engine  json.RawMessage `json:"engine,omitempty"`
 	Private json.RawMessage `json:"private,omitempty"`
+}
+
+// Standing reports whether there is something to lose.
+func (m Machines) Standing() bool { return m.Built != nil || m.Made }
+
+// Outcome is what a driver has found wrong, and left so.
+type Outcome struct {
+	// Findings are the steps that would mend it.
+	Findings []string
+	// Changes and Saved are as in a forecast, if the driver has made one of those steps.
+	Changes []plan.Change
+	Saved   []byte
 }
 
 // Task is one run of one task. Its methods are safe for concurrent use.
@@ -42,12 +64,18 @@ type Task struct {
 	Revision                 *revision.Revision
 	// Machines is what was last saved.
 	Machines Machines
+	// Approved is what the driver has saved of the forecast that was released. Manual tells that all changes need approval.
+	Approved []byte
+	Manual   bool
 	// Save stores the machines, and fails if the task is no longer this server's.
 	Save func(context.Context, Machines) error
-	// AgentToken returns the given token while that is good, and otherwise a new one.
-	AgentToken func(ctx context.Context, current string) (*wire.Token, error)
-	// Findings are set by the driver: the steps that would mend what it has found wrong, and left so.
-	Findings []string
+	// AgentToken returns the given token while that is good, and otherwise a new one. A driver that knows the
+	// UID of kube-system tells it, so that a cluster which it has replaced is bound anew.
+	AgentToken func(ctx context.Context, current, site string) (*wire.Token, error)
+	// Overtaken reports whether a newer release waits for this task to end.
+	Overtaken func(context.Context) bool
+	// Outcome is set by the driver.
+	Outcome
 
 	mutex   sync.Mutex
 	steps   []wire.TaskStep
@@ -104,6 +132,17 @@ func (t *Task) Step(name string, run func() error) error {
 	defer t.mutex.Unlock()
 	t.steps[i].State, t.steps[i].EndedAt = state, time.Now().UTC()
 	return err
+}
+
+// Recall reads what a driver has stored as its own, which may be nothing yet.
+func Recall(stored json.RawMessage, into any) error {
+	if stored == nil {
+		return nil
+	}
+	if err := json.Unmarshal(stored, into); err != nil {
+		return fmt.Errorf("read what is stored of the machines: %w", err)
+	}
+	return nil
 }
 
 // Progress returns the steps so far, and the lines that it has not returned before.

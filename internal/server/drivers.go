@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,7 +15,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/image"
 	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/provision/attach"
+	"github.com/slipway-fleet/slipway/internal/provision/clusterapi"
 	"github.com/slipway-fleet/slipway/internal/provision/kubeadm"
+	"github.com/slipway-fleet/slipway/internal/provision/opentofu"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -24,13 +28,16 @@ type Machines struct {
 	// Bundle is a folder, and AgentImages are files. Both may be empty.
 	Bundle      string
 	AgentImages []string
-	CheckEvery  time.Duration
-	Profiles    profile.Installation
+	// AgentImageName is what nodes pull, where the server does not load it onto them.
+	AgentImageName string
+	Tofu           opentofu.Settings
+	CheckEvery     time.Duration
+	Profiles       profile.Installation
 	// ManagementKubeconfig is a file, or empty if there is no management cluster.
 	ManagementKubeconfig string
 }
 
-// drivers returns as much of the fleet's settings as is about machines and profiles. A data folder takes the agent's image.
+// drivers returns as much of the fleet's settings as is about machines and profiles. A data folder takes the agent's image, and OpenTofu's work.
 func (m Machines) drivers(data string) (config fleet.Config, err error) {
 	if _, err := os.ReadDir(m.Bundle); m.Bundle != "" && err != nil {
 		return config, fmt.Errorf("read --bundle: %w", err)
@@ -39,20 +46,41 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 	if err != nil {
 		return config, err
 	}
-	config = fleet.Config{CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
-		document.Kubeadm: kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: agentManifests},
-	}}
-	if m.ManagementKubeconfig == "" {
-		return config, nil
-	}
-	connection, err := clientcmd.BuildConfigFromFlags("", m.ManagementKubeconfig)
+	tofu, err := opentofu.New(m.Tofu, filepath.Join(data, "tofu"))
 	if err != nil {
-		return config, fmt.Errorf("read --management-kubeconfig: %w", err)
+		return config, err
 	}
-	config.Management, err = platform.Connect(connection, m.Profiles.Allows)
+	installer := kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: func(token wire.Token, image, apiServer string, taints []string) ([]any, error) {
+		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer, OnControlPlane: true, Tolerates: taints})
+	}}
+	pulled := attach.Agent{Image: m.AgentImageName, Manifests: func(token wire.Token, image, apiServer string) ([]any, error) {
+		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer})
+	}}
+	management, err := m.management()
+	config = fleet.Config{CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
+		document.Kubeadm:    installer,
+		document.OpenTofu:   opentofu.Driver{Tofu: tofu, Kubeadm: installer, Agent: pulled},
+		document.ClusterAPI: clusterapi.Driver{Management: management, Agent: pulled, Every: 2 * time.Second, Patience: 30 * time.Minute},
+	}}
+	if management != nil {
+		config.Management = management
+	}
 	return config, err
 }
 
-func agentManifests(token wire.Token, image, apiServer string, taints []string) ([]any, error) {
-	return agent.Install{Token: token, Image: image, APIServer: apiServer, PlainHTTP: strings.HasPrefix(token.URL, "http://"), OnControlPlane: true, Tolerates: taints}.Manifests()
+// management returns nil if there is none.
+func (m Machines) management() (*platform.Cluster, error) {
+	if m.ManagementKubeconfig == "" {
+		return nil, nil
+	}
+	connection, err := clientcmd.BuildConfigFromFlags("", m.ManagementKubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("read --management-kubeconfig: %w", err)
+	}
+	return platform.Connect(connection, m.Profiles.Allows)
+}
+
+func agentManifests(install agent.Install) ([]any, error) {
+	install.PlainHTTP = strings.HasPrefix(install.URL, "http://")
+	return install.Manifests()
 }

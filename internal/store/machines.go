@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/provision"
@@ -14,6 +15,8 @@ type MachineStatus struct {
 	// Platform is the snapshot whose platform manifests a task has been made for, and PlatformFailure why that has failed.
 	Platform        string `json:"platform,omitempty"`
 	PlatformFailure string `json:"platformFailure,omitempty"`
+	// Saved is the blob that the driver has kept of the forecast that was last released.
+	Saved string `json:"saved,omitempty"`
 }
 
 // Machines returns what a driver has stored. The cluster must have had a task.
@@ -25,7 +28,22 @@ func (t *Tx) Machines(clusterID string) (machines provision.Machines, err error)
 	return machines, err
 }
 
-// SaveMachines replaces that.
+// savedForecasts returns the blobs that the machines of all workspaces' clusters refer to.
+func (t *Tx) savedForecasts() (digests []string, err error) {
+	var rows []struct {
+		ID     string
+		Status []byte
+	}
+	err = t.list(&rows, `SELECT c.id, m.sealed_status AS status FROM machines m JOIN clusters c ON c.id = m.cluster_id WHERE c.archived_at IS NULL`)
+	for _, row := range rows {
+		var status MachineStatus
+		err = errors.Join(err, t.unseal("machine status "+row.ID, row.Status, &status))
+		digests = append(digests, status.Saved)
+	}
+	return digests, err
+}
+
+// SaveMachines replaces what a driver has stored.
 func (t *Tx) SaveMachines(clusterID string, machines provision.Machines) error {
 	return t.exec(`UPDATE machines SET sealed_state = ? WHERE cluster_id = ?`, t.seal("machines "+clusterID, machines), clusterID)
 }

@@ -74,7 +74,8 @@ func shortened(digest string) (start [12]byte) {
 
 func (t *Tx) usedBlobs() (map[[12]byte]bool, error) {
 	var revisions, plans []string
-	err := errors.Join(
+	saved, err := t.savedForecasts()
+	err = errors.Join(err,
 		t.list(&revisions, `SELECT DISTINCT revision FROM releases`),
 		t.list(&plans, `SELECT DISTINCT plan FROM plan_parts WHERE sealed_content IS NOT NULL`))
 	for _, id := range plans {
@@ -83,10 +84,13 @@ func (t *Tx) usedBlobs() (map[[12]byte]bool, error) {
 			return nil, err
 		}
 		for _, part := range parts {
-			revisions = append(revisions, part.Revision)
+			revisions, saved = append(revisions, part.Revision), append(saved, part.Saved)
 		}
 	}
 	used := map[[12]byte]bool{}
+	for _, digest := range saved {
+		used[shortened(digest)] = true
+	}
 	for i := 0; i < len(revisions) && err == nil; i++ {
 		var index *revision.Revision
 		if index, err = revision.Index(revisions[i], t.Blobs); err == nil {

@@ -54,6 +54,9 @@ const (
 	Platform TaskKind = "platform"
 )
 
+// Converges reports whether a task makes the machines what their release says.
+func (k TaskKind) Converges() bool { return k == Install || k == Converge }
+
 // TaskState tells how far a task or one of its steps has come.
 type TaskState string
 
@@ -114,4 +117,9 @@ type LogLine struct {
 // Kubeconfig is an admin's, for a cluster that Slipway has built.
 type Kubeconfig struct {
 	Text string `json:"kubeconfig"`
+}
+
+// State is OpenTofu's, for a cluster whose template has a module.
+type State struct {
+	Text string `json:"state"`
 }

@@ -168,7 +168,7 @@ func (r *run) startAgent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	token, err := r.AgentToken(ctx, r.state.AgentToken)
+	token, err := r.AgentToken(ctx, r.state.AgentToken, "")
 	if err != nil {
 		return err
 	}

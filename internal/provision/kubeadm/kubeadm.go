@@ -58,19 +58,24 @@ func phasesOf(kind wire.TaskKind) []phase {
 
 // Run implements provision.Driver.
 func (d Driver) Run(ctx context.Context, task *provision.Task) error {
+	return d.work(ctx, task, phasesOf(task.Kind)...)
+}
+
+// Remove takes hosts out of a cluster before their machines go, and changes nothing else. Those that are gone already are not called.
+func (d Driver) Remove(ctx context.Context, task *provision.Task, leaving, gone []string) error {
+	return d.work(ctx, task, func(r *run, ctx context.Context) error { return r.vacate(ctx, leaving, gone) })
+}
+
+func (d Driver) work(ctx context.Context, task *provision.Task, phases ...phase) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	r := &run{Driver: d, Task: task, built: task.Machines.Built, state: state{Nodes: map[string]node{}}}
-	var err error
-	if r.want, err = blueprint.Parse(task.Revision.Blueprint); err == nil && task.Machines.Private != nil {
-		err = json.Unmarshal(task.Machines.Private, &r.state)
-	}
-	if err != nil {
-		return fmt.Errorf("read what is stored of the machines: %w", err)
+	if err := errors.Join(provision.Recall(task.Revision.Blueprint, &r.want), provision.Recall(task.Machines.Private, &r.state)); err != nil {
+		return err
 	}
 	task.Hide(append(slices.Clone(r.want.Secrets), r.state.AgentToken)...)
 	r.gather()
-	for _, phase := range phasesOf(task.Kind) {
+	for _, phase := range phases {
 		if err := phase(r, ctx); err != nil {
 			return err
 		}
@@ -121,7 +126,8 @@ type run struct {
 type host struct {
 	// node is what it should be.
 	node
-	leaving bool
+	// gone tells that its machine is known to be no more.
+	leaving, gone bool
 	// remote is nil if it is skipped or cannot be reached.
 	remote *remote.Host
 	facts  facts

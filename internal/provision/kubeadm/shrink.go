@@ -1,9 +1,11 @@
 package kubeadm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 
@@ -90,6 +92,37 @@ func (r *run) removeNodes(ctx context.Context) error {
 			return err
 		}
 		return r.release(ctx, h)
+	})
+}
+
+// vacate removes some hosts, and keeps the cluster as it was built on the others.
+func (r *run) vacate(ctx context.Context, leaving, gone []string) error {
+	rest := cmp.Or(r.built, r.want).Without(leaving)
+	rest.SSH = r.want.SSH
+	r.want, r.hosts = rest, nil
+	for _, address := range slices.Sorted(maps.Keys(r.state.Nodes)) {
+		h := &host{node: r.state.Nodes[address], leaving: slices.Contains(leaving, address)}
+		h.gone = r.built == nil || slices.Contains(gone, address) // Without a control plane there is nothing to drain.
+		if h.leaving || h.Known {
+			r.hosts = append(r.hosts, h)
+		}
+	}
+	if r.built != nil && slices.ContainsFunc(r.hosts, not(staying)) {
+		if err := r.Step("check the hosts", func() error { return cmp.Or(r.survey(ctx), r.checkControlPlanes()) }); err != nil {
+			return err
+		}
+	}
+	if err := r.removeLost(ctx); err != nil {
+		return err
+	}
+	if err := r.removeNodes(ctx); err != nil {
+		return err
+	}
+	return r.save(ctx, func() {
+		if r.built != nil {
+			r.built.Hosts = rest.Hosts
+		}
+		maps.DeleteFunc(r.state.HostKeys, func(address, _ string) bool { return slices.Contains(leaving, address) })
 	})
 }
 

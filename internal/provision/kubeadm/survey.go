@@ -54,7 +54,7 @@ func (r *run) gather() {
 // is reports whether a host goes by a name: its address for SSH, or its node's name.
 func (h *host) is(name string) bool { return name == h.Host.Host || name == h.Name && name != "" }
 
-func (r *run) skips(h *host) bool { return slices.ContainsFunc(r.SkipHosts, h.is) }
+func (r *run) skips(h *host) bool { return h.gone || slices.ContainsFunc(r.SkipHosts, h.is) }
 
 // survey connects to the hosts that are not skipped, pins their keys, and looks at them. It returns what kept it from any.
 func (r *run) survey(ctx context.Context) error {

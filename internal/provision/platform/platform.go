@@ -1,4 +1,4 @@
-// Package platform applies profiles' platform manifests to the management cluster.
+// Package platform is the management cluster, in which each cluster has a namespace. It applies profiles' platform manifests there.
 package platform
 
 import (
@@ -23,11 +23,14 @@ import (
 // WorkspaceLabel marks a namespace as that of the cluster with its name in one workspace.
 const WorkspaceLabel = "slipway.dev/workspace"
 
+// OwnerAnnotation holds the UUID of the cluster that an object was made for, and goes with.
+const OwnerAnnotation = "slipway.dev/cluster-uuid"
+
 // Cluster is the management cluster. It implements provision.Driver.
 type Cluster struct {
-	kube    *kube.Client
+	Kube    *kube.Client
 	reviews reviews.SelfSubjectAccessReviewInterface
-	allows  func(apiGroup string) bool
+	Allows  func(apiGroup string) bool
 }
 
 // Connect makes no call. Only the API groups that a function allows are written to.
@@ -54,17 +57,27 @@ func (c *Cluster) Review(ctx context.Context, apiVersion, kind string) string {
 	return ""
 }
 
-// locate finds an object's place, if that is in a namespace and Slipway may read and create it. An ID with no namespace asks for all.
-func (c *Cluster) locate(ctx context.Context, id revision.ID, version string) (kube.Target, error) {
-	c.kube.DoubtKinds()
-	target, err := c.kube.Locate(id, version)
+// Place finds an object's, if that is in a namespace.
+func (c *Cluster) Place(id revision.ID, version ...string) (kube.Target, error) {
+	c.Kube.DoubtKinds()
+	target, err := c.Kube.Locate(id, version...)
 	switch {
 	case err != nil:
 		return target, fmt.Errorf("ask the management cluster: %w", err)
-	case !c.allows(id.APIGroup):
-		return target, fmt.Errorf("the API group %q is not allowed in platform manifests", id.APIGroup)
 	case target.Namespace == "":
 		return target, fmt.Errorf("a %s is in no namespace, so it cannot be kept to its cluster's", id.Kind)
+	}
+	return target, nil
+}
+
+// locate is Place for a platform manifest, which Slipway must be let read and create. An ID with no namespace asks for all.
+func (c *Cluster) locate(ctx context.Context, id revision.ID, version string) (kube.Target, error) {
+	target, err := c.Place(id, version)
+	if err != nil {
+		return target, err
+	}
+	if !c.Allows(id.APIGroup) {
+		return target, fmt.Errorf("the API group %q is not allowed in platform manifests", id.APIGroup)
 	}
 	for _, verb := range []string{"get", "create"} {
 		review, err := c.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
@@ -82,7 +95,7 @@ func (c *Cluster) locate(ctx context.Context, id revision.ID, version string) (k
 
 // Run creates the objects that are not there. Those that are stay as they are.
 func (c *Cluster) Run(ctx context.Context, task *provision.Task) error {
-	err := task.Step("claim namespace "+task.Cluster, func() error { return c.claim(ctx, task.Cluster, task.Workspace) })
+	err := c.Claim(ctx, task)
 	for section, object := range revision.Objects(task.Revision.Infrastructure) {
 		if err == nil && section.Name == revision.PlatformSection {
 			err = task.Step("create "+object.ID.String(), func() error { return c.create(ctx, object) })
@@ -91,17 +104,20 @@ func (c *Cluster) Run(ctx context.Context, task *provision.Task) error {
 	return err
 }
 
-// claim keeps whoever names a cluster from reaching into a namespace that is someone else's.
-func (c *Cluster) claim(ctx context.Context, name, workspace string) error {
-	namespaces := c.kube.Core.Namespaces()
-	found, err := namespaces.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		found, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{WorkspaceLabel: workspace}}}, metav1.CreateOptions{})
-	}
-	if err == nil && found.Labels[WorkspaceLabel] != workspace {
-		return fmt.Errorf("it exists, and is not this cluster's; if it should be, label it %s=%s and run slipway cluster retry %s", WorkspaceLabel, workspace, name)
-	}
-	return err
+// Claim makes a cluster's namespace. It keeps whoever names a cluster from reaching into one that is someone else's.
+func (c *Cluster) Claim(ctx context.Context, task *provision.Task) error {
+	name, namespaces := task.Cluster, c.Kube.Core.Namespaces()
+	return task.Step("claim namespace "+name, func() error {
+		found, err := namespaces.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{WorkspaceLabel: task.Workspace}, Annotations: map[string]string{OwnerAnnotation: task.UUID}}
+			found, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
+		}
+		if err == nil && found.Labels[WorkspaceLabel] != task.Workspace {
+			return fmt.Errorf("it exists, and is not this cluster's; if it should be, label it %s=%s and run slipway cluster retry %s", WorkspaceLabel, task.Workspace, name)
+		}
+		return err
+	})
 }
 
 func (c *Cluster) create(ctx context.Context, object revision.Object) error {
@@ -113,7 +129,7 @@ func (c *Cluster) create(ctx context.Context, object revision.Object) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.kube.Create(ctx, target, desired); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := c.Kube.Create(ctx, target, desired); err != nil && !apierrors.IsAlreadyExists(err) {
 		return errors.New(kube.Explain(object, false, err))
 	}
 	return nil

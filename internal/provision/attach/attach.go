@@ -1,0 +1,161 @@
+// Package attach installs the agent in a cluster that an engine has made, by its kubeconfig.
+package attach
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Agent is what is installed.
+type Agent struct {
+	// Image is where nodes pull it from.
+	Image string
+	// Manifests returns its objects. With the address of an API server, it runs on its node's network.
+	Manifests func(token wire.Token, image, apiServer string) ([]any, error)
+}
+
+// Available refuses a server that has no image to name.
+func (a Agent) Available() error {
+	if a.Image == "" {
+		return errors.New("its nodes must pull the agent's image; push the one that make image builds, and start the server with --agent-image-name")
+	}
+	return nil
+}
+
+// Cluster is one that is reached by its kubeconfig.
+type Cluster struct {
+	Agent
+	task       *provision.Task
+	kube       *kube.Client
+	kubeconfig string
+	apiServer  string
+}
+
+// Connect makes no call. Bare tells that the cluster may have no network plugin until the agent has installed one.
+func (a Agent) Connect(task *provision.Task, kubeconfig string, bare bool) (*Cluster, error) {
+	config, err := read(task, kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("read the cluster's kubeconfig: %w", err)
+	}
+	c := &Cluster{Agent: a, task: task, kubeconfig: kubeconfig}
+	if server, err := url.Parse(config.Host); bare && err == nil {
+		c.apiServer = net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443"))
+	}
+	c.kube, err = kube.Connect(config)
+	return c, err
+}
+
+// read takes only a kubeconfig that is whole in itself: any other would have the server run programs, or send its files.
+func read(task *provision.Task, kubeconfig string) (*rest.Config, error) {
+	config, err := clientcmd.Load([]byte(kubeconfig))
+	if err != nil {
+		return nil, errors.New("it is no kubeconfig") // The decoder's own error may quote it.
+	}
+	for name, user := range config.AuthInfos {
+		task.Hide(user.Token, user.Password)
+		if user.Exec != nil || user.AuthProvider != nil || user.TokenFile+user.ClientCertificate+user.ClientKey != "" {
+			return nil, fmt.Errorf("user %q needs a program or a file; give it a token, or client-certificate-data", name)
+		}
+	}
+	for name, cluster := range config.Clusters {
+		if cluster.CertificateAuthority != "" {
+			return nil, fmt.Errorf("cluster %q needs a file; give it certificate-authority-data", name)
+		}
+	}
+	return clientcmd.NewDefaultClientConfig(*config, nil).ClientConfig()
+}
+
+// state is what is remembered between tasks.
+type state struct {
+	AgentToken string `json:"agentToken,omitempty"`
+}
+
+// Install installs the agent, or brings it up to this server's.
+func (c *Cluster) Install(ctx context.Context) error {
+	var known state
+	if err := cmp.Or(c.Available(), provision.Recall(c.task.Machines.Private, &known)); err != nil {
+		return err
+	}
+	site, err := c.kube.Site(ctx)
+	if err != nil {
+		return err
+	}
+	token, err := c.task.AgentToken(ctx, known.AgentToken, site)
+	if err != nil {
+		return err
+	}
+	c.task.Hide(token.Token)
+	c.task.Machines.Private, _ = json.Marshal(state{token.Token}) // It is a string.
+	if err := c.remember(ctx); err != nil {
+		return err
+	}
+	return c.each(*token, func(object revision.Object, target kube.Target) error {
+		desired, err := kube.Decode(object, target)
+		if err == nil {
+			_, _, err = c.kube.Apply(ctx, target, desired)
+		}
+		return err
+	})
+}
+
+// Inspect notes a finding if some of the agent is missing.
+func (c *Cluster) Inspect(ctx context.Context) error {
+	missing := false
+	err := c.each(wire.Token{}, func(_ revision.Object, target kube.Target) error {
+		live, err := c.kube.Get(ctx, target)
+		missing = missing || live == nil
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if missing {
+		c.task.Findings = append(c.task.Findings, "install the agent, which is missing")
+	}
+	return c.remember(ctx)
+}
+
+// remember stores the kubeconfig that has just worked, as providers replace theirs.
+func (c *Cluster) remember(ctx context.Context) error {
+	c.task.Machines.Kubeconfig = c.kubeconfig
+	return c.task.Save(ctx, c.task.Machines)
+}
+
+func (c *Cluster) each(token wire.Token, visit func(revision.Object, kube.Target) error) error {
+	manifests, err := c.Manifests(token, c.Image, c.apiServer)
+	if err != nil {
+		return err
+	}
+	for _, manifest := range manifests {
+		node := tree.From(manifest, problem.Position{})
+		kind := schema.FromAPIVersionAndKind(node.TextOf("apiVersion"), node.TextOf("kind"))
+		object := revision.Object{
+			ID:   revision.ID{APIGroup: kind.Group, Kind: kind.Kind, Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name")},
+			JSON: node.AppendJSON(nil),
+		}
+		target, err := c.kube.Locate(object.ID, kind.Version)
+		if err == nil {
+			err = visit(object, target)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %s", object.ID, kube.Explain(object, false, err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package clusterapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// await makes a step of looking until nothing is waited for. Each new reason goes to the log. An error is a reason like any other,
+// since a management cluster, a webhook or a new API server may be away for a while.
+func (r *run) await(ctx context.Context, name string, look func() (reasons []string, err error)) error {
+	return r.Step(name, func() error {
+		var last []string
+		for since := time.Now(); ; {
+			reasons, err := look()
+			if err != nil {
+				reasons = append(reasons, err.Error())
+			}
+			switch {
+			case len(reasons) == 0:
+				return nil
+			case r.Overtaken(ctx):
+				return errors.New("a newer release takes over")
+			case ctx.Err() != nil:
+				return ctx.Err()
+			}
+			for _, reason := range reasons {
+				if !slices.Contains(last, reason) {
+					r.Log("", "%s", reason)
+					since = time.Now()
+				}
+			}
+			if last = reasons; time.Since(since) > r.Patience {
+				return fmt.Errorf("nothing has changed for %s: %s", r.Patience, strings.Join(reasons, "; "))
+			}
+			select {
+			case <-time.After(r.Every):
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+// installAgent does not wait for the cluster to be available: its nodes are not until the agent has installed a network plugin.
+func (r *run) installAgent(ctx context.Context) error {
+	return r.await(ctx, "install the agent", func() ([]string, error) {
+		cluster, err := r.connect(ctx)
+		if err == nil {
+			err = cluster.Install(ctx)
+		}
+		if err == nil {
+			return nil, nil
+		}
+		reasons, _ := r.unsettled(ctx) // They only add to the error.
+		return reasons, err
+	})
+}
+
+// awaitAvailable waits until all has been settled for some looks in a row: one controller's conditions follow from another's, a moment later.
+func (r *run) awaitAvailable(ctx context.Context) error {
+	const inARow = 4
+	settled := 0
+	return r.await(ctx, "wait until the cluster is available", func() ([]string, error) {
+		reasons, err := r.unsettled(ctx)
+		if settled++; err != nil || reasons != nil {
+			settled = 0
+		} else if settled < inARow {
+			reasons = []string{"the cluster is available"}
+		}
+		return reasons, err
+	})
+}
+
+func (r *run) unsettled(ctx context.Context) (reasons []string, err error) {
+	err = r.each(ctx, r.Cluster, func(p placed) error {
+		if p.live == nil {
+			return errors.New("it has been deleted")
+		}
+		reasons = append(reasons, unsettled(p.live, p.ID == r.cluster())...)
+		return nil
+	})
+	return reasons, err
+}
+
+// unsettled returns why an object is not yet as its spec says, by the conditions of Cluster API's v1beta2.
+func unsettled(live *unstructured.Unstructured, isCluster bool) (reasons []string) {
+	subject := live.GetKind() + " " + live.GetName()
+	if seen, told, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); told && seen < live.GetGeneration() {
+		return []string{subject + " waits for its controller"}
+	}
+	for _, busy := range []string{"RollingOut", "ScalingUp", "ScalingDown", "Deleting"} {
+		reasons = append(reasons, conditions(live, busy, metav1.ConditionTrue)...)
+	}
+	if !isCluster {
+		return reasons
+	}
+	if conditions(live, "Available", metav1.ConditionTrue) == nil {
+		reasons = append(reasons, subject+" is not available yet")
+		reasons = append(reasons, conditions(live, "Paused", metav1.ConditionTrue)...)
+		for _, needed := range []string{"InfrastructureReady", "ControlPlaneInitialized", "Available"} {
+			reasons = append(reasons, conditions(live, needed, metav1.ConditionFalse)...)
+		}
+	}
+	return append(reasons, conditions(live, "TopologyReconciled", metav1.ConditionFalse)...)
+}
+
+// conditions returns a line for an object's condition of a type, if it has a status.
+func conditions(live *unstructured.Unstructured, kind string, status metav1.ConditionStatus) (lines []string) {
+	var read struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &read) // Conditions of another form say nothing.
+	for _, c := range read.Status.Conditions {
+		if c.Type == kind && c.Status == status {
+			lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("%s %s: %s=%s (%s) %s", live.GetKind(), live.GetName(), c.Type, c.Status, c.Reason, c.Message)), " "))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,140 @@
+// Package opentofu makes a cluster's machines with a module, then hands them to kubeadm; or it makes a managed cluster, and attaches that.
+//
+// What it applies is the plan that was saved when Slipway's was made. Where that
+// is out of date, it plans again, and goes on only as far as the approval reaches.
+package opentofu
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/provision/attach"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Installer makes a cluster of hosts.
+type Installer interface {
+	provision.Driver
+	// Remove drains hosts and takes them out. Those that are gone are not called.
+	Remove(ctx context.Context, task *provision.Task, leaving, gone []string) error
+}
+
+// Driver implements provision.Driver and provision.Forecaster.
+type Driver struct {
+	Tofu    *Tofu
+	Kubeadm Installer
+	Agent   attach.Agent
+}
+
+// stack is what the driver remembers beside OpenTofu's state.
+type stack struct {
+	// Applied names the call that the state is wholly the result of. Outputs tell of the machines that kubeadm may have.
+	Applied string            `json:"applied,omitempty"`
+	Outputs blueprint.Outputs `json:"outputs,omitzero"`
+	// Begun and Done name the last approved plan that was applied, and that was carried through.
+	Begun string `json:"begun,omitempty"`
+	Done  string `json:"done,omitempty"`
+	// Providers is the lock file that the cluster keeps for as long as it has one Module.
+	Module    string `json:"module,omitempty"`
+	Providers string `json:"providers,omitempty"`
+	// Secrets are those of the calls that the state may hold.
+	Secrets []string `json:"secrets,omitempty"`
+	// Lock is the state's. Folder is that of an apply that has not been seen to end.
+	Lock   json.RawMessage `json:"lock,omitempty"`
+	Folder string          `json:"folder,omitempty"`
+}
+
+// run is one task, or one forecast.
+type run struct {
+	Driver
+	*provision.Task
+	call *blueprint.Call
+	// bare is the blueprint without its hosts, and nil for a managed cluster.
+	bare    *blueprint.Blueprint
+	secrets []string
+	// folder and backend are nil until tofu is first needed.
+	folder  *folder
+	backend *backend
+	// kubeconfig is the output of this task's apply, if it has made one.
+	kubeconfig string
+
+	// mutex guards the stack and the machines while tofu runs.
+	mutex sync.Mutex
+	stack stack
+}
+
+func (d Driver) begin(task *provision.Task) (*run, error) {
+	r := &run{Driver: d, Task: task}
+	var err error
+	if r.call, err = blueprint.CallIn(task.Revision); r.call == nil {
+		return nil, cmp.Or(err, errors.New("the revision has no module"))
+	}
+	r.secrets = r.call.Secrets()
+	err = errors.Join(err, provision.Recall(task.Revision.Blueprint, &r.bare), provision.Recall(task.Machines.Engine, &r.stack))
+	task.Hide(slices.Concat(r.secrets, r.stack.Secrets)...)
+	return r, err
+}
+
+// Forecast implements provision.Forecaster.
+func (d Driver) Forecast(ctx context.Context, task *provision.Task) (forecast plan.Forecast, err error) {
+	r, err := d.begin(task)
+	if err != nil {
+		return forecast, err
+	}
+	defer r.close()
+	if r.stack.Applied == digest(r.call) { // Only kubeadm's part changes.
+		forecast.Steps, err = r.installation(r.stack.Outputs, nil)
+		return forecast, err
+	}
+	p, err := r.plan(ctx)
+	if err != nil {
+		return forecast, err
+	}
+	return p.Forecast, nil
+}
+
+// Run implements provision.Driver.
+func (d Driver) Run(ctx context.Context, task *provision.Task) error {
+	r, err := d.begin(task)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	if err := r.recover(ctx); err != nil {
+		return err
+	}
+	switch task.Kind {
+	case wire.Check:
+		return r.inspect(ctx)
+	case wire.Destroy:
+		return r.destroy(ctx)
+	default:
+		if err := r.converge(ctx); err != nil {
+			return err
+		}
+		return r.install(ctx)
+	}
+}
+
+// save changes what is remembered, and stores it.
+func (r *run) save(ctx context.Context, change func()) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	change()
+	r.Machines.Engine, _ = json.Marshal(r.stack) // It was read from JSON.
+	return r.Save(ctx, r.Machines)
+}
+
+// digest names a value within one cluster's stack, which is stored encrypted.
+func digest(value any) string {
+	text, _ := json.Marshal(value) // It was read from JSON.
+	return revision.Key(nil).Digest(text)
+}
