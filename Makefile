@@ -41,6 +41,7 @@ test-hosts: export LAB ?= /var/cache/slipway/hosts
 test-hosts: build ## Build, upgrade and destroy real clusters on hosts in namespaces; needs root
 	test/hosts/lab/build.sh
 	go test -c -tags hosts -o bin/hosts.test ./test/hosts
+	bin/hosts.test -test.list '$(RUN)'
 	cd test/hosts && lab/enter.sh ../../bin/hosts.test -test.v -test.timeout 90m -test.run '$(RUN)'
 
 lint: ## Run golangci-lint and go vet

@@ -37,7 +37,7 @@ func allowed(op operation) (callers string, listed bool) {
 			detach import-flux-release delete-flux-release commander-create-record commander-update-record commander-delete-record`,
 		"approver admin": "approve-plan commander-approve",
 		"policy admin":   "delete-policy",
-		"reveal admin":   "create-agent-token reveal-secret reveal-kubeconfig",
+		"reveal admin":   "create-agent-token reveal-secret reveal-kubeconfig reveal-state",
 		"admin":          "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
 		"":               "save-workspace delete-workspace rotate-key",
 		"agent":          "poll-release report get-dry-run answer-dry-run",

@@ -77,7 +77,7 @@ func (f *Fleet) snapshotFor(ctx context.Context, needs func(l library, catalog s
 
 func (s *snapshot) readBuilt(tx *store.Tx) error {
 	for name, c := range s.clusters {
-		if c.Infrastructure != wire.Attached {
+		if c.Spec.Machines.Driver() == document.Kubeadm {
 			machines, err := tx.Machines(c.ID)
 			if s.built[name] = machines.Built; err != nil {
 				return err

@@ -115,7 +115,9 @@ func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
 	case document.ClusterAPI:
 		machines.Version, problems = blueprint.CheckClusterAPI(in)
 	case document.OpenTofu:
-		if in.Documents != nil { // Without any, the module makes a managed cluster.
+		if c.Version.Document.Spec.Infrastructure.Module() == nil { // Offline its sections render all the same.
+			problems = problem.List{{Position: c.at, Warning: c.fleet.env.Drivers == nil, Message: "the opentofu driver needs a section with a module"}}
+		} else if in.Documents != nil { // Without any, the module makes a managed cluster.
 			in.ModuleKey = maps.Collect(c.variables())["dc_sshPrivateKey"]
 			result.Blueprint, machines.Version, problems = c.blueprint(in)
 		}

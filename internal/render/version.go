@@ -52,9 +52,6 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Ve
 	v.checkGenerated()
 	v.checkKeys()
 	v.compileHealth()
-	if v.driver() == document.OpenTofu && spec.Infrastructure.Module() == nil {
-		v.Problems.Add(doc.At("spec", "infrastructure"), "spec.infrastructure", "the opentofu driver needs a section with a module")
-	}
 
 	v.root = v.rootType(catalogs)
 	v.checker = engine.NewChecker(v.root)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -32,11 +33,24 @@ func Kubernetes(ctx context.Context) (string, error) {
 
 // Conda returns the folder of programs from conda-forge packages, which are fetched once under a name.
 func Conda(ctx context.Context, name string, packages ...string) (string, error) {
-	return cached(name, func(dir string) (string, error) {
-		args := append([]string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, packages...)
-		_, err := output(exec.CommandContext(ctx, "micromamba", args...))
-		return filepath.Join(dir, "bin"), err
-	})
+	return cached(name, func(dir string) (string, error) { return filepath.Join(dir, "bin"), install(ctx, dir, packages...) })
+}
+
+func install(ctx context.Context, dir string, packages ...string) error {
+	args := append([]string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, packages...)
+	_, err := output(exec.CommandContext(ctx, "micromamba", args...))
+	return err
+}
+
+// Module returns the folder of a Go module at a version, such as PATH@v1.2.3, for the files that it holds.
+func Module(ctx context.Context, module string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", "mod", "download", "-json", module)
+	cmd.Dir = os.TempDir() // Within this module, that would add it to go.sum.
+	printed, err := output(cmd)
+	if err != nil {
+		return "", fmt.Errorf("%w%s", err, printed)
+	}
+	return gjson.Get(printed, "Dir").Str, nil
 }
 
 // cached runs a fetch unless one has finished before, also when several test programs ask at once.

@@ -50,7 +50,7 @@ func (r *run) planAgain(ctx context.Context, approved saved) (p *planned, err er
 	if err := r.prepare(ctx, approved.Providers); err != nil {
 		return nil, err
 	}
-	return p, r.Step("plan again, as no saved plan fits the state", func() error {
+	err = r.Step("plan again, as no saved plan fits the state", func() (err error) {
 		if p, err = r.plan(ctx); err != nil {
 			return err
 		}
@@ -62,6 +62,7 @@ func (r *run) planAgain(ctx context.Context, approved saved) (p *planned, err er
 		}
 		return nil
 	})
+	return p, err
 }
 
 // apply carries out a saved plan, after noting that the state is about to change.

@@ -2,6 +2,7 @@ package opentofu
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,8 @@ import (
 	"time"
 )
 
-const (
-	// readEvery is how often what tofu has printed is read.
-	readEvery = 100 * time.Millisecond
-	// grace is how long a tofu that is told to stop has to store its state.
-	grace = 5 * time.Minute
-)
+// readEvery is how often what tofu has printed is read.
+const readEvery = 100 * time.Millisecond
 
 var (
 	errInUse  = errors.New("a tofu works in the folder")
@@ -79,29 +76,25 @@ func (f *folder) write(name string, content []byte) error {
 
 // run runs a command of tofu's, and hands each line that it prints to a function; but for its result, if there is a writer for that.
 func (f *folder) run(ctx context.Context, result io.Writer, each func(line string), args ...string) error {
-	cmd := exec.CommandContext(ctx, f.program, append([]string{args[0], "-no-color"}, args[1:]...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = f.dir, f.env, f.log, f.log, ownProcess()
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, grace
+	cmd := exec.Command(f.program, append([]string{args[0], "-no-color"}, args[1:]...)...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = f.dir, f.env, f.log, f.log
 	if result != nil {
 		cmd.Stdout = result
 	}
 	printed, err := f.log.Seek(0, io.SeekEnd)
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return fmt.Errorf("run tofu %s: %w", args[0], err)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return err
 	}
 	ended := make(chan struct{})
 	go func() {
-		err = cmd.Wait()
+		err = supervise(ctx, cmd)
 		close(ended)
 	}()
 	complaints := follow(io.NewSectionReader(f.log, printed, math.MaxInt64-printed), ended, each)
 	switch {
 	case err == nil:
 		return nil
-	case cmd.ProcessState.ExitCode() < 0:
+	case cmd.ProcessState != nil && !cmd.ProcessState.Exited():
 		return errors.Join(ctx.Err(), fmt.Errorf("%w: %w", errKilled, err))
 	case ctx.Err() != nil:
 		return ctx.Err()

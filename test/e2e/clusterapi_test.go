@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slipway-fleet/slipway/test/lab"
+)
+
+// installClusterAPI gives a control plane the CRDs of Cluster API and of its Docker provider. No controller runs: the tests play those.
+func (s site) installClusterAPI(in *lab.ControlPlane) {
+	s.Helper()
+	core, err := lab.Module(s.Context(), "sigs.k8s.io/cluster-api@v1.14.2")
+	s.ok(err)
+	provider, err := lab.Module(s.Context(), "sigs.k8s.io/cluster-api/test@v1.14.2")
+	s.ok(err)
+	var files []string
+	for dir, names := range map[string]string{
+		core + "/core": "clusters machinedeployments machinehealthchecks", core + "/controlplane/kubeadm": "kubeadmcontrolplanes",
+		core + "/bootstrap/kubeadm": "kubeadmconfigtemplates", provider + "/infrastructure/docker": "devclusters devmachinetemplates",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			found, err := filepath.Glob(dir + "/config/crd/bases/*_" + name + ".yaml")
+			s.ok(err)
+			files = append(files, "-f", found[0])
+		}
+	}
+	s.kubectl(in, append([]string{"apply", "--server-side"}, files...)...)
+	s.kubectl(in, append([]string{"wait", "--for", "condition=Established"}, files...)...)
+}
+
+// condition has an object of lab-1 report one, as its controller would.
+func (s site) condition(in *lab.ControlPlane, object, kind, status, message string) {
+	s.Helper()
+	generation := s.kubectl(in, "get", object, "-n", "lab-1", "-o", "jsonpath={.metadata.generation}")
+	s.kubectl(in, "patch", object, "-n", "lab-1", "--subresource", "status", "--type", "merge", "-p", fmt.Sprintf(`{"status": {"observedGeneration": %s,
+		"conditions": [{"type": %q, "status": %q, "reason": "Because", "message": %q, "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`, generation, kind, status, message))
+}
+
+func (s site) awaitLog(cluster, text string) {
+	s.Helper()
+	s.eventually("the log says "+text, func() bool { return strings.Contains(s.slipway("cluster", "logs", cluster), text) })
+}
+
+func TestClusterAPIBuildsTheExample(t *testing.T) {
+	management, made := planes[2], planes[1]
+	flags := []string{"--management-kubeconfig", management.Kubeconfig, "--agent-image-name", "example.org/slipway:1"}
+	s := newSite(t, flags...)
+	s.installClusterAPI(management)
+	fleet := filepath.Join(s.Dir, "fleet")
+	s.ok(os.CopyFS(fleet, os.DirFS("../../examples/cluster-api")))
+	declared, apply := filepath.Join(fleet, "cluster.yaml"), []string{"apply", "-f", fleet, "--yes"}
+	const cluster, controlPlane, workers = "clusters.cluster.x-k8s.io/lab-1", "kubeadmcontrolplane/lab-1", "machinedeployment/lab-1-workers"
+
+	t.Log("what the management cluster would refuse is found by the plan")
+	s.edit(filepath.Join(fleet, "templates/docker/cluster.yaml"), "  replicas: {{ .workers }}", "  copies: {{ .workers }}")
+	s.contains(s.exits(1, apply...), "MachineDeployment lab-1-workers", "copies")
+	s.edit(filepath.Join(fleet, "templates/docker/cluster.yaml"), "copies", "replicas")
+
+	s.contains(s.slipway(apply...), "apply 6 objects in the management cluster")
+	s.expect(management, cluster+" -n lab-1", ".spec.clusterNetwork.pods.cidrBlocks[0]", "10.244.0.0/16")
+	s.expect(management, workers+" -n lab-1", ".spec.template.spec.deletion.nodeDrainTimeoutSeconds", "120")
+	s.expect(management, controlPlane+" -n lab-1", `.spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[?(@.name=="profiling")].value`, "false")
+	s.contains(s.kubectl(management, "get", "kubeadmconfigtemplate", "workers", "-n", "lab-1", "-o", "jsonpath={..files[0].content}"), `"failSwapOn":false`)
+
+	t.Log("the task follows the conditions, also after a restart")
+	s.condition(management, cluster, "InfrastructureReady", "False", "no load balancer yet")
+	s.awaitLog("lab-1", "no load balancer yet")
+	s.Server.Stop()
+	s.ok(s.Start(t.Context(), flags...))
+	s.kubectl(management, "create", "secret", "generic", "lab-1-kubeconfig", "-n", "lab-1", "--from-file", "value="+made.Kubeconfig)
+	s.installedAgent("lab-1", made)
+	s.awaitLog("lab-1", "Cluster lab-1 is not available yet")
+	s.condition(management, cluster, "Available", "True", "")
+	s.awaitMachines("lab-1", "Ready")
+	s.contains(s.slipway("cluster", "kubeconfig", "lab-1"), strings.TrimSuffix(made.Config.Host, "/"))
+
+	t.Log("platform manifests land beside the objects, once the cluster is healthy")
+	s.expect(made, "daemonset kindnet -n kube-system", ".metadata.generation", "1")
+	s.kubectl(made, "patch", "daemonset", "kindnet", "-n", "kube-system", "--subresource", "status", "--type", "merge", "-p",
+		`{"status": {"observedGeneration": 1, "desiredNumberScheduled": 3, "currentNumberScheduled": 3, "updatedNumberScheduled": 3, "numberAvailable": 3, "numberReady": 3}}`)
+	s.slipway("wait", "cluster", "lab-1", "--timeout", "1m")
+	s.expect(management, "machinehealthcheck workers -n lab-1", ".spec.clusterName", "lab-1")
+
+	t.Log("an old machine template stays until the machines are replaced")
+	s.condition(management, controlPlane, "RollingOut", "False", "")
+	s.edit(declared, "workers: 2", "workers: 2, kubernetes: v1.35.0")
+	s.contains(s.slipway(append(apply, "--approve")...), "upgrading Kubernetes cannot be undone")
+	s.awaitLog("lab-1", "KubeadmControlPlane lab-1 waits for its controller")
+	s.condition(management, controlPlane, "RollingOut", "True", "1 of 2 machines")
+	s.awaitLog("lab-1", "1 of 2 machines")
+	s.expect(management, "devmachinetemplates -n lab-1", ".items[*].metadata.name", "node-v1.34.3 node-v1.35.0")
+	s.condition(management, controlPlane, "RollingOut", "False", "")
+	s.awaitMachines("lab-1", "Ready")
+	s.expect(management, "devmachinetemplates -n lab-1", ".items[*].metadata.name", "node-v1.35.0")
+
+	t.Log("fewer machines need approval, and so does mending drift")
+	s.edit(declared, "workers: 2", "workers: 1")
+	s.contains(s.exits(3, apply...), "MachineDeployment lab-1/lab-1-workers")
+	s.slipway("approve", s.openPlan("lab-1"), "--wait", "--timeout", "1m")
+	s.kubectl(management, "scale", workers, "-n", "lab-1", "--replicas", "5")
+	s.contains(s.exits(0, "cluster", "check", "lab-1"), "replicas of MachineDeployment lab-1-workers")
+	s.slipway("approve", s.openPlan("lab-1"), "--wait", "--timeout", "1m")
+	s.expect(management, workers+" -n lab-1", ".spec.replicas", "1")
+
+	t.Log("the Cluster goes first, and the rest waits for it")
+	s.kubectl(management, "patch", cluster, "-n", "lab-1", "--type", "merge", "-p", `{"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}}`)
+	s.slipway("delete", "cluster", "lab-1", "--destroy", "--wait=false")
+	s.awaitLog("lab-1", "it is held by cluster.cluster.x-k8s.io")
+	s.expect(management, "devcluster,kubeadmcontrolplane,machinedeployment -n lab-1", ".items[*].metadata.name", "lab-1 lab-1 lab-1-workers")
+	s.kubectl(management, "patch", cluster, "-n", "lab-1", "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`)
+	s.expect(management, "namespace lab-1", ".status.phase", "Terminating")
+	s.expect(management, "devcluster,kubeadmcontrolplane,machinedeployment -n lab-1", ".items[*].metadata.name", "")
+	s.eventually("the cluster is gone", func() bool { return !strings.Contains(s.slipway("get", "clusters"), "lab-1") })
+}
