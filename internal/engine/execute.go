@@ -21,6 +21,13 @@ type Document struct {
 	// pieces start with the one in which the document starts, at offset.
 	pieces markup
 	offset int
+	// locate stands in for the pieces of a document that another engine has printed.
+	locate func(printed problem.Position) problem.Position
+}
+
+// Foreign returns a document that another engine has printed, which knows where its lines came from.
+func Foreign(root *tree.Node, locate func(printed problem.Position) problem.Position) Document {
+	return Document{Root: root, locate: locate}
 }
 
 // Execute runs a body that has passed Check. The data belongs to this render:
@@ -177,6 +184,9 @@ func (d Document) explain(mistakes problem.List) (problems problem.List) {
 
 // Locate returns the place in the author's file that printed the line of a node.
 func (d Document) Locate(printed problem.Position) problem.Position {
+	if d.locate != nil {
+		return d.locate(printed)
+	}
 	line := 1
 	for i, p := range d.pieces {
 		text, below := p.spelled(), 0

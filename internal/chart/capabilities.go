@@ -1,0 +1,71 @@
+package chart
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// DefaultKubernetes is the version that charts are rendered for while nothing tells a cluster's own.
+const DefaultKubernetes = "v1.37.0"
+
+// Kubernetes returns a version as an API server reports it: v1.34.0 for 1.34.
+func Kubernetes(version string) (string, error) {
+	parsed, err := common.ParseKubeVersion(version)
+	if err != nil || parsed.Major != "1" {
+		return "", fmt.Errorf("%q is not a version of Kubernetes, such as 1.34 or v1.34.3", version)
+	}
+	if short := "v1." + parsed.Minor; parsed.Version == short {
+		return short + ".0", nil
+	}
+	return parsed.Version, nil
+}
+
+func capabilitiesOf(kubernetes string, more []string) (*common.Capabilities, error) {
+	version, err := common.ParseKubeVersion(kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	minor, _ := strconv.Atoi(version.Minor) // It was printed from a number.
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(servedBy(minor), more)
+	return capabilities, nil
+}
+
+// servedBy lists the APIs that a minor version serves unless it is told otherwise, as Helm finds them in a
+// cluster: each group's version, and each kind in it. Kubernetes' Go types know when they came and went.
+func servedBy(minor int) []string {
+	const betasOffSince = 24
+	served := []string{"apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService"}
+	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+		object := reflect.New(goType).Interface()
+		if _, stored := object.(metav1.Object); !stored || strings.Contains(kind.Version, "alpha") {
+			continue
+		}
+		came, went := 0, minor+1
+		if lifecycle, ok := object.(interface{ APILifecycleIntroduced() (int, int) }); ok {
+			_, came = lifecycle.APILifecycleIntroduced()
+		}
+		if lifecycle, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
+			_, went = lifecycle.APILifecycleRemoved()
+		}
+		if beta := strings.Contains(kind.Version, "beta"); came <= minor && minor < went && (!beta || 0 < came && came < betasOffSince) {
+			served = append(served, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
+		}
+	}
+	slices.Sort(served)
+	return slices.Compact(served)
+}
+
+// clusterWide are the kinds of Kubernetes' own groups that have no namespace.
+var clusterWide = strings.Fields(`APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle ComponentStatus
+	CSIDriver CSINode CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema IngressClass IPAddress MutatingAdmissionPolicy
+	MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PodSecurityPolicy PriorityClass
+	PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass StorageVersionMigration ValidatingAdmissionPolicy
+	ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`)
