@@ -43,15 +43,15 @@ linters:
       # layer and those below it, and denies them the layer above.
       rules:
         below-cli:
-          files: ["**/internal/{server,api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{server,api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
-          files: ["**/internal/{api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server$
         below-doors:
-          files: ["**/internal/{fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/api$
             - pkg: github.com/slipway-fleet/slipway/internal/console$
@@ -61,12 +61,12 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/composite$
             - pkg: github.com/slipway-fleet/slipway/internal/mirror$
         below-use-cases:
-          files: ["**/internal/{store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/fleet$
             - pkg: github.com/slipway-fleet/slipway/internal/client$
         below-adapters:
-          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/store$
             - pkg: github.com/slipway-fleet/slipway/internal/seal$
@@ -80,17 +80,17 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/function$
             - pkg: github.com/slipway-fleet/slipway/internal/generate$
         below-wire:
-          files: ["**/internal/{plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/explain$
             - pkg: github.com/slipway-fleet/slipway/internal/wire$
         below-plan:
-          files: ["**/internal/{render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/plan$
             - pkg: github.com/slipway-fleet/slipway/internal/expect$
         below-render:
-          files: ["**/internal/{profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/render$
             - pkg: github.com/slipway-fleet/slipway/internal/rollout$
@@ -101,6 +101,7 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/profile$
             - pkg: github.com/slipway-fleet/slipway/internal/blueprint$
             - pkg: github.com/slipway-fleet/slipway/internal/flux$
+            - pkg: github.com/slipway-fleet/slipway/internal/chart$
             - pkg: github.com/slipway-fleet/slipway/internal/compose$
             - pkg: github.com/slipway-fleet/slipway/internal/crd$
         below-parts:
@@ -121,7 +122,7 @@ linters:
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/form$
         pure-core:
-          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -131,7 +132,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|profile|blueprint|flux|compose|crd|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel|auth)/
+        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|profile|blueprint|flux|chart|compose|crd|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel|auth)/
 
 formatters:
   enable: [gofmt, goimports]

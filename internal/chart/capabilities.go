@@ -21,10 +21,17 @@ func Kubernetes(version string) (string, error) {
 	if err != nil || parsed.Major != "1" {
 		return "", fmt.Errorf("%q is not a version of Kubernetes, such as 1.34 or v1.34.3", version)
 	}
-	if short := "v1." + parsed.Minor; parsed.Version == short {
-		return short + ".0", nil
+	rest, _ := strings.CutPrefix(parsed.Version, "v1."+parsed.Minor)
+	if !strings.HasPrefix(rest, ".") {
+		rest = ".0"
 	}
-	return parsed.Version, nil
+	return "v1." + parsed.Minor + rest, nil
+}
+
+// Minor returns the second number of a version that Kubernetes has returned.
+func Minor(version string) int {
+	minor, _ := strconv.Atoi(strings.Split(version, ".")[1]) // It has been parsed.
+	return minor
 }
 
 func capabilitiesOf(kubernetes string, more []string) (*common.Capabilities, error) {
@@ -32,9 +39,8 @@ func capabilitiesOf(kubernetes string, more []string) (*common.Capabilities, err
 	if err != nil {
 		return nil, err
 	}
-	minor, _ := strconv.Atoi(version.Minor) // It was printed from a number.
 	capabilities := common.DefaultCapabilities.Copy()
-	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(servedBy(minor), more)
+	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(servedBy(Minor(kubernetes)), more)
 	return capabilities, nil
 }
 

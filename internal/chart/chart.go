@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -31,25 +30,11 @@ const (
 
 var errTooLarge = fmt.Errorf("it passes the limit of %d MiB and %d subcharts", MaxBytes>>20, MaxCharts)
 
-// Files are a chart's, by their paths in it.
-type Files map[string][]byte
-
-// Unpack returns the files in an archive as helm package makes it.
-func Unpack(packed []byte) (Files, error) {
-	listed, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
-	if err != nil {
-		return nil, fmt.Errorf("it is not a chart's archive: %w", err)
-	}
-	files := Files{}
-	for _, f := range listed {
-		files[f.Name] = f.Data
-	}
-	return files, nil
-}
-
 // Chart is a loaded chart. It is safe for concurrent use.
 type Chart struct {
-	Name, Version string
+	Name, Version, AppVersion, Description string
+	// Defaults is the text of its values.yaml.
+	Defaults string
 	// Random tells that its templates have a call whose result differs from cluster to cluster.
 	Random bool
 
@@ -64,15 +49,19 @@ type Chart struct {
 	documents memo[parsed]
 }
 
-// Load reads a chart. It returns nil if there are errors; those about the whole are reported at a position.
-func Load(files Files, origin string, at problem.Position) (*Chart, problem.List) {
-	loaded, err := load(files)
+// Load reads an archive as helm package makes it. It returns nil if there are errors.
+func Load(packed []byte, origin string) (*Chart, problem.List) {
+	loaded, err := load(packed)
 	if err != nil {
-		return nil, problem.List{problem.New(at, "chart", "chart %s: %v", origin, err)}
+		return nil, problem.List{problem.New(problem.Position{File: origin}, "chart", "invalid chart: %v", err)}
 	}
 	c := &Chart{
-		Name: loaded.Name(), Version: loaded.Metadata.Version, origin: origin, helm: loaded,
+		Name: loaded.Name(), Version: loaded.Metadata.Version, AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
+		origin: origin, helm: loaded,
 		programs: map[*common.File]*program{}, schemas: map[string]*valuesSchema{},
+	}
+	if i := slices.IndexFunc(loaded.Raw, func(f *common.File) bool { return f.Name == "values.yaml" }); i >= 0 {
+		c.Defaults = string(loaded.Raw[i].Data)
 	}
 	problems := c.prepare(loaded)
 	if !problems.Failed() {
@@ -84,15 +73,15 @@ func Load(files Files, origin string, at problem.Position) (*Chart, problem.List
 	return c, problems
 }
 
-func load(files Files) (*helm.Chart, error) {
+func load(packed []byte) (*helm.Chart, error) {
+	files, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
+	if err != nil {
+		return nil, fmt.Errorf("it is not a .tgz as helm package makes it: %w", err)
+	}
 	if err := measure(files, new(MaxBytes), new(MaxCharts)); err != nil {
 		return nil, err
 	}
-	var listed []*archive.BufferedFile
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		listed = append(listed, &archive.BufferedFile{Name: name, Data: files[name]})
-	}
-	loaded, err := loader.LoadFiles(listed)
+	loaded, err := loader.LoadFiles(files)
 	if err != nil {
 		return nil, err
 	}
@@ -111,14 +100,14 @@ func load(files Files) (*helm.Chart, error) {
 }
 
 // measure opens the archives of subcharts before Helm does, which bounds each of them but not their sum.
-func measure(files Files, bytesLeft, archivesLeft *int) error {
-	for name, content := range files {
-		if *bytesLeft -= len(content); *bytesLeft < 0 || *archivesLeft < 0 {
+func measure(files []*archive.BufferedFile, bytesLeft, archivesLeft *int) error {
+	for _, file := range files {
+		if *bytesLeft -= len(file.Data); *bytesLeft < 0 || *archivesLeft < 0 {
 			return errTooLarge
 		}
-		if strings.HasPrefix(name, "charts/") && path.Ext(name) == ".tgz" {
+		if strings.HasPrefix(file.Name, "charts/") && path.Ext(file.Name) == ".tgz" {
 			*archivesLeft--
-			inner, _ := Unpack(content) // Helm reports it, if it is a subchart.
+			inner, _ := archive.LoadArchiveFiles(bytes.NewReader(file.Data)) // Helm reports it, if it is a subchart.
 			if err := measure(inner, bytesLeft, archivesLeft); err != nil {
 				return err
 			}

@@ -156,12 +156,27 @@ func inNamespace(objects []Object, namespace string) {
 	}
 }
 
+// Keeps reports whether an object is annotated to stay when its chart lets go of it.
+func Keeps(root *tree.Node) bool {
+	return strings.EqualFold(strings.TrimSpace(root.TextOf("metadata", "annotations", "helm.sh/resource-policy")), "keep")
+}
+
 // HookAnnotation lists the events on which an object is a hook.
 const HookAnnotation = "helm.sh/hook"
 
-// Events returns those that the value of a HookAnnotation lists.
-func Events(annotation string) []string {
-	events := strings.Split(strings.ToLower(annotation), ",")
+// Hook names one with its events, as in "Pod ping (test)". It leaves out what came from a secret.
+func (o Object) Hook() string {
+	shown := func(keys ...string) string {
+		if node, secret := follow(o.Root, keys); !secret {
+			return node.Text
+		}
+		return "…"
+	}
+	return shown("kind") + " " + shown("metadata", "name") + " (" + shown("metadata", "annotations", HookAnnotation) + ")"
+}
+
+func (o Object) events() []string {
+	events := strings.Split(strings.ToLower(o.Root.TextOf("metadata", "annotations", HookAnnotation)), ",")
 	for i := range events {
 		events[i] = strings.TrimSpace(events[i])
 	}
@@ -175,6 +190,7 @@ func (out *Output) arrange(objects []Object) {
 	var hooks []Object
 	for _, o := range objects {
 		switch {
+		case o.isCRDs && slices.ContainsFunc(out.CRDs, o.sameObject): // Subcharts often bring the same one, and Helm installs the first.
 		case o.isCRDs:
 			out.CRDs = append(out.CRDs, o)
 		case o.Root.Get("metadata", "annotations", HookAnnotation) != nil:
@@ -188,7 +204,7 @@ func (out *Output) arrange(objects []Object) {
 		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a.Root.TextOf("metadata", "name"), b.Root.TextOf("metadata", "name")), byKind(a, b))
 	})
 	for _, o := range hooks {
-		events := Events(o.Root.TextOf("metadata", "annotations", HookAnnotation))
+		events := o.events()
 		if slices.ContainsFunc(events, func(event string) bool { return !slices.Contains(knownEvents, event) }) {
 			events = nil // Helm skips it whole.
 		}
@@ -205,6 +221,10 @@ func (out *Output) arrange(objects []Object) {
 			out.Skipped = append(out.Skipped, o)
 		}
 	}
+}
+
+func (o Object) sameObject(other Object) bool {
+	return o.Root.TextOf("metadata", "name") == other.Root.TextOf("metadata", "name") && o.Root.TextOf("kind") == other.Root.TextOf("kind")
 }
 
 func weight(o Object) int {

@@ -34,9 +34,8 @@ type Output struct {
 	// Usage is what the render costs a cluster, shared or not. Exhausted tells that it has passed a limit.
 	Usage     engine.Usage
 	Exhausted bool
-
-	// shareable tells that nothing in it is one cluster's own.
-	shareable bool
+	// Drew tells that the chart has used the cluster's Entropy.
+	Drew bool
 }
 
 // Render returns what the chart makes of an input. Clusters with equal inputs share one Output, unless the chart has drawn on their Entropy.
@@ -46,7 +45,7 @@ func (c *Chart) Render(in Input) *Output {
 		own = true
 		return c.render(in)
 	})
-	if !own && !out.shareable {
+	if !own && (out.Drew || out.Problems != nil) {
 		out, _ = c.render(in)
 	}
 	return out
@@ -78,7 +77,7 @@ func (c *Chart) render(in Input) (out *Output, size int) {
 	}
 	inNamespace(r.objects, in.Namespace)
 	out.arrange(r.objects)
-	out.shareable = len(r.draws) == 0
+	out.Drew = len(r.draws) > 0
 	for _, o := range r.objects {
 		size += max(len(o.JSON), 1024)
 	}

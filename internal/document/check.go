@@ -84,7 +84,7 @@ func (t *Test) check() (problems problem.List) {
 
 func checkGroups(groups []Group) (problems problem.List) {
 	for _, group := range groups {
-		problems.Merge(group.check())
+		problems.Merge(append(group.check(), group.checkChart()...))
 	}
 	return problems
 }

@@ -127,6 +127,7 @@ type Section struct {
 // Group is a section of manifests for the agent.
 type Group struct {
 	Section
+	Chart     *Chart   `json:"chart,omitempty" doc:"A Helm chart. The body is then its values, and the group's name that of the release."`
 	Mode      string   `json:"mode,omitempty" enum:"sync,once,report" doc:"sync keeps objects as declared; once only creates them; report only shows differences."`
 	DependsOn []string `json:"dependsOn,omitempty" doc:"Groups that must be applied and healthy first."`
 }
@@ -168,6 +169,8 @@ type ClusterSpec struct {
 	Values   *tree.Node  `json:"values,omitempty" doc:"The template's parameters, by key."`
 	Groups   []Group     `json:"groups,omitempty" doc:"This cluster's own extra groups."`
 	Patches  []Patch     `json:"patches,omitempty" doc:"This cluster's own kustomize patches: the place for a hotfix."`
+
+	Kubernetes string `json:"kubernetesVersion,omitempty" doc:"The version that charts are rendered for. Left out, the one that the driver builds or the agent reports."`
 }
 
 // Patch is a kustomize patch on the rendered objects.
@@ -212,6 +215,8 @@ type TestSpec struct {
 	Values   *tree.Node        `json:"values,omitempty" doc:"The template's parameters, by key."`
 	Set      map[string]string `json:"set,omitempty" doc:"Generated values and dc_ variables, as with render --set."`
 	Expect   Expectations      `json:"expect" required:"true"`
+
+	Kubernetes string `json:"kubernetesVersion,omitempty" doc:"The version that charts are rendered for."`
 }
 
 // Expectations are what a test asserts.

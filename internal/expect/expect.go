@@ -24,7 +24,7 @@ func Run(ctx context.Context, test *document.Test, set *document.Set, env render
 		return nil, test.Problems
 	}
 	cluster := &document.Cluster{Header: test.Header, Spec: document.ClusterSpec{Template: test.Spec.Template, Profile: test.Spec.Profile, Values: test.Spec.Values}}
-	cluster.Metadata = *cmp.Or(test.Spec.Cluster, &test.Metadata)
+	cluster.Metadata, cluster.Spec.Kubernetes = *cmp.Or(test.Spec.Cluster, &test.Metadata), test.Spec.Kubernetes
 	env.Set = test.Spec.Set
 	fleet := render.Prepare(&document.Set{Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets, Clusters: []*document.Cluster{cluster}}, render.Stored{}, env)
 	_, unknown := fleet.Placeholders()

@@ -84,6 +84,8 @@ func specChanges(digests revision.Key, before, after *render.Spec) []wire.AuditC
 		switch {
 		case place == fluxInput:
 			changes = append(changes, changed(place, before.Flux.Version, after.Flux.Version))
+		case place == chartsInput:
+			changes = append(changes, changed(place, before.RenderedFor, after.RenderedFor))
 		// Groups and patches may hold anything. What is no setting was generated, or is a record's.
 		case secret || place == "groups" || place == "patches" || was[place] == nil && is[place] == nil:
 			changes = append(changes, wire.AuditChange{Field: place, Hidden: true})

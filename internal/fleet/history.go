@@ -62,6 +62,9 @@ func (f *Fleet) ReleaseChanges(ctx context.Context, name string, number int64) (
 	})
 }
 
+// chartsInput is the place of the version that charts were rendered for.
+const chartsInput = "Kubernetes for charts"
+
 // inputs are a spec's settings, with what was chosen and generated for it.
 func inputs(key revision.Key, spec *render.Spec) settings {
 	inputs := spec.Settings()
@@ -72,6 +75,9 @@ func inputs(key revision.Key, spec *render.Spec) settings {
 		if digest != "" {
 			inputs[place] = digest
 		}
+	}
+	if spec.RenderedFor != "" {
+		inputs[chartsInput] = spec.RenderedFor
 	}
 	if spec.Records != "" {
 		inputs["records"] = spec.Records

@@ -125,7 +125,7 @@ func parse(name string, stdin io.Reader) file {
 	f.documents, f.problems = document.Parse(name, saved)
 	if f.problems != nil { // A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
-			f.suspects = append(f.suspects, Beside(problem.Position{File: name}, string(match[1])))
+			f.suspects = append(f.suspects, within(Beside(problem.Position{File: name}, string(match[1])))...)
 		}
 	}
 	return f

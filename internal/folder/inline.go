@@ -24,6 +24,9 @@ func (f *file) inline(doc *tree.Node) {
 	for _, section := range spec.Get("infrastructure", "sections").Children() {
 		f.inlineModule(section.Get("module"))
 	}
+	for _, group := range spec.Get("groups").Children() {
+		f.inlineChart(group.Get("chart"))
+	}
 	for _, patch := range spec.Get("patches").Children() {
 		f.inlineText(patch, "patch")
 	}

@@ -36,6 +36,8 @@ func Value(request render.Request) (map[string]string, error) {
 		return sshKey()
 	case "ca", "certificate":
 		return certificate(request)
+	case "chart":
+		return forChart(request.Call)
 	}
 	return nil, fmt.Errorf("unknown kind %q", request.Kind)
 }

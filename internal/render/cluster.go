@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/chart"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/form"
@@ -41,6 +42,11 @@ func (c *Cluster) readValues() {
 	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Title: doc.Spec.Title, Template: doc.Spec.Template, Groups: doc.Spec.Groups, Patches: doc.Spec.Patches}
 	if doc.Spec.Approval != "auto" {
 		c.Spec.Approval = doc.Spec.Approval
+	}
+	if c.Spec.Kubernetes = doc.Spec.Kubernetes; c.Spec.Kubernetes != "" {
+		if _, err := chart.Kubernetes(c.Spec.Kubernetes); err != nil {
+			c.problems.Add(doc.At("spec", "kubernetesVersion"), "spec.kubernetesVersion", "spec.kubernetesVersion: %v", err)
+		}
 	}
 	var problems problem.List
 	c.patches, problems = compilePatches(doc.Spec.Patches)

@@ -26,7 +26,9 @@ type Stored struct {
 	// Clusters needs to hold only those that the change names, and those that
 	// use a catalog or a template among the documents.
 	Clusters map[string]*Spec
-	Holdings []inventory.Holding
+	// Kubernetes holds the version that each of those has last reported, if it has.
+	Kubernetes map[string]string
+	Holdings   []inventory.Holding
 	// Documents are the policies, profiles and Secrets.
 	Documents     []document.Whole
 	ProfileStates map[string]*profile.State
@@ -83,6 +85,7 @@ type Fleet struct {
 	documents map[document.TemplateRef]*document.Template
 	versions  map[document.TemplateRef]*Version
 	steps     map[document.TemplateRef]form.Steps
+	charts    shelf
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
@@ -97,7 +100,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	env.complete()
 	f := &Fleet{
 		Stored: stored, env: env, Catalogs: map[string]*inventory.Catalog{}, standIns: map[string]bool{},
-		stated: map[string]bool{}, patches: map[string][]placedPatch{},
+		stated: map[string]bool{}, patches: map[string][]placedPatch{}, charts: shelf{},
 		documents: map[document.TemplateRef]*document.Template{},
 		versions:  map[document.TemplateRef]*Version{},
 		steps:     map[document.TemplateRef]form.Steps{},
@@ -185,7 +188,7 @@ func (f *Fleet) recordsChange(spec *Spec) bool {
 // version compiles a template when it is first needed. It returns nil for an unknown one.
 func (f *Fleet) version(ref document.TemplateRef) *Version {
 	if f.versions[ref] == nil && f.documents[ref] != nil {
-		f.versions[ref] = compile(f.documents[ref], f.Catalogs)
+		f.versions[ref] = compile(f.documents[ref], f.Catalogs, f.charts)
 	}
 	return f.versions[ref]
 }
@@ -239,7 +242,16 @@ func (f *Fleet) Problems() problem.List {
 // values for, and the names in Environment.Set that stand for nothing.
 func (f *Fleet) Placeholders() (used, unknown []string) {
 	names := maps.Clone(f.standIns)
+	random := func(groups []section) {
+		for _, release := range releasesOf(groups) {
+			names[entropyKey(release.Group)] = names[entropyKey(release.Group)] || release.Random
+		}
+	}
+	for _, c := range f.Clusters {
+		random(c.groups)
+	}
 	for _, v := range f.versions {
+		random(v.groups)
 		for _, variable := range v.variables() {
 			key, _, _ := strings.Cut(variable.name, ".")
 			names[variable.name] = names[variable.name] || v.checker.Reads(key)

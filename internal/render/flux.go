@@ -42,7 +42,7 @@ func (c *Cluster) addFlux(b *builder, result *revision.Revision) {
 		pin = c.Prior.Flux
 	}
 	pin, advice := b.expandFlux(c.fleet.env.Flux, pin, labelledProduction(c.Spec.Labels), result.Groups)
-	c.Spec.Flux, c.Advice = pin, advice.Of(c.Spec.Name)
+	c.Spec.Flux, c.Advice = pin, append(c.Advice, advice.Of(c.Spec.Name)...)
 }
 
 func labelledProduction(labels map[string]string) bool {

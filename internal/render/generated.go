@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/chart"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -41,6 +42,8 @@ type Request struct {
 	Days        int      `json:"-"`
 	// Issuer holds the parts of the CA that signs a certificate, if one does.
 	Issuer map[string]string `json:"issuer,omitempty"`
+	// Call is what a chart asks for.
+	Call chart.Call `json:"-"`
 }
 
 // Generated is a stored generated value.
@@ -132,6 +135,13 @@ func (c *Cluster) generate(rotate []string) {
 			c.problems.Add(g.At(), g.Key, "generate %s: %v", g.Key, err)
 		}
 		c.Spec.Generated[g.Key] = value
+	}
+	for key, stored := range c.Spec.Generated {
+		if stored.Kind == chartKind {
+			if rotatable = append(rotatable, key); slices.Contains(rotate, key) {
+				delete(c.Spec.Generated, key) // Rendering makes it anew.
+			}
+		}
 	}
 	for _, key := range rotate {
 		if !slices.Contains(rotatable, key) {

@@ -35,12 +35,11 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 		return nil, problems.Of(c.Spec.Name)
 	}
 	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
+	b.first, c.Advice = map[revision.ID]int{}, nil
 	defer b.Close()
-	result := &revision.Revision{
-		Infrastructure: c.infrastructure(&b),
-		Groups:         b.groups(slices.Concat(v.groups, c.groups)),
-		Health:         v.health,
-	}
+	result := &revision.Revision{Infrastructure: c.infrastructure(&b), Health: v.health}
+	c.addMachines(&b, result) // Charts need the version that the driver builds.
+	result.Groups = c.groupSections(&b)
 	c.addProfileManifests(&b, result)
 	c.addFlux(&b, result)
 	if b.Exhausted() || b.overflowed {
@@ -49,7 +48,6 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	} else {
 		v.streak.Store(0)
 		b.checkPatched()
-		c.addMachines(&b, result)
 		b.validate(c.fleet.env.Validator)
 	}
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
@@ -98,17 +96,6 @@ func (b *builder) validate(v *validate.Validator) {
 		}
 		b.report(b.documents[i], b.manifests[i].ID, found...)
 	})
-}
-
-func (b *builder) groups(compiled []section) []revision.Section {
-	var sections []revision.Section
-	for _, s := range compiled {
-		if b.Exhausted() || b.overflowed {
-			break
-		}
-		sections = append(sections, b.section(s.Section, b.execute(s), true))
-	}
-	return sections
 }
 
 func (b *builder) execute(s section) []engine.Document {

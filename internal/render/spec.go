@@ -25,15 +25,19 @@ type Spec struct {
 	// Pins are the chosen records as they were when it was rendered, and Records their digest.
 	Pins    Pins   `json:"pins,omitempty"`
 	Records string `json:"records,omitempty"`
+	// Kubernetes is the version that the user has stated, and RenderedFor the one that the revision's charts were given.
+	Kubernetes  string `json:"kubernetes,omitempty"`
+	RenderedFor string `json:"renderedFor,omitempty"`
 }
 
 // Manual reports whether every change to the cluster waits for approval.
 func (s *Spec) Manual() bool { return s != nil && s.Approval == "manual" }
 
 // Same reports whether two specs say the same. A stored spec may have no pins, so their digest speaks for them.
+// Another version of Kubernetes is a change only if the revision shows it.
 func (s *Spec) Same(other *Spec) bool {
 	a, b := *s, *other
-	a.Pins, b.Pins = nil, nil
+	a.Pins, b.Pins, a.RenderedFor, b.RenderedFor = nil, nil, "", ""
 	return document.Same(a, b)
 }
 
@@ -41,7 +45,7 @@ func (s *Spec) Same(other *Spec) bool {
 func (s *Spec) Document() *document.Cluster {
 	return &document.Cluster{
 		Header: document.NewHeader("Cluster", s.Name, s.Labels),
-		Spec:   document.ClusterSpec{Title: s.Title, Template: s.Template, Profile: s.Profile.Name, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches},
+		Spec:   document.ClusterSpec{Title: s.Title, Template: s.Template, Profile: s.Profile.Name, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches, Kubernetes: s.Kubernetes},
 	}
 }
 
@@ -49,7 +53,7 @@ func (s *Spec) Document() *document.Cluster {
 func (s *Spec) Secrets() map[string]any {
 	secrets := map[string]any{}
 	for key, generated := range s.Generated {
-		if secrets[key] = generated.Parts; len(generated.Parts) == 1 {
+		if secrets[key] = generated.Parts; len(generated.Parts) == 1 && generated.Kind != chartKind {
 			secrets[key] = generated.Parts[PartValue]
 		}
 	}
@@ -72,6 +76,9 @@ func (s *Spec) Settings() map[string]any {
 	}
 	if s.Manual() {
 		settings["approval"] = s.Approval
+	}
+	if s.Kubernetes != "" {
+		settings["kubernetesVersion"] = s.Kubernetes
 	}
 	if len(s.Groups) > 0 {
 		settings["groups"] = s.Groups

@@ -30,6 +30,7 @@ type Version struct {
 	root           *engine.Type
 	checker        *engine.Checker
 	helpers        *engine.Body
+	charts         shelf
 	infrastructure []section
 	groups         []section
 	health         []revision.HealthRule
@@ -41,10 +42,12 @@ type Version struct {
 type section struct {
 	revision.Section
 	body *engine.Body
+	// release is nil unless the body is the values of a chart.
+	release *Release
 }
 
-func compile(doc *document.Template, catalogs map[string]*inventory.Catalog) *Version {
-	v := &Version{Document: doc}
+func compile(doc *document.Template, catalogs map[string]*inventory.Catalog, charts shelf) *Version {
+	v := &Version{Document: doc, charts: charts}
 	spec := &doc.Spec
 	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)
 	v.Problems.Merge(v.Schema.CheckMigrations(spec.Version, spec.Migrations))
@@ -105,7 +108,7 @@ func (v *Version) compileSections(written []document.Group, earlier []section, c
 			mistakes = checker.Check(body)
 		}
 		problems.Merge(mistakes)
-		sections = append(sections, section{revision.Section{Name: group.Name}, body})
+		sections = append(sections, section{revision.Section{Name: group.Name}, body, v.charts.release(group, problems)})
 	}
 	return sections
 }

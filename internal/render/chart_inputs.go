@@ -1,0 +1,62 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/slipway-fleet/slipway/internal/chart"
+)
+
+// Beside its values, a chart reads the cluster's version of Kubernetes and its randomness. The spec records both.
+
+// chartKind is that of the generated value which holds a chart's seed, and the keys and certificates that it has made.
+const chartKind, partSeed = "chart", "seed"
+
+func entropyKey(group string) string { return chartKind + ":" + group }
+
+// entropy returns what the cluster has stored for a chart, or else a new seed.
+func (c *Cluster) entropy(group string) (chart.Entropy, error) {
+	env, key := c.fleet.env, entropyKey(group)
+	if env.Generate == nil {
+		seed, given := env.Set[key]
+		return chart.Entropy{Seed: c.Spec.Name + " " + key + " " + seed, Placeholder: !given}, nil
+	}
+	entropy := chart.Entropy{Kept: map[string]string{}, Make: func(call chart.Call) (string, error) {
+		parts, err := env.Generate(Request{Kind: chartKind, Call: call})
+		return parts[PartValue], err
+	}}
+	maps.Copy(entropy.Kept, c.Spec.Generated[key].Parts)
+	if entropy.Seed = entropy.Kept[partSeed]; entropy.Seed != "" {
+		return entropy, nil
+	}
+	const seedLength = 43 // 256 bits.
+	parts, err := env.Generate(Request{Kind: "password", Length: seedLength})
+	entropy.Seed, entropy.Kept[partSeed] = parts[PartValue], parts[PartValue]
+	return entropy, err
+}
+
+func (c *Cluster) keepEntropy(group string, entropy chart.Entropy) {
+	if entropy.Make != nil {
+		c.Spec.Generated[entropyKey(group)] = Generated{Kind: chartKind, Parts: entropy.Kept}
+	}
+}
+
+// chooseKubernetes settles the version that charts are rendered for. An upgraded cluster
+// reports another, but nothing comes of that until a plan shows what it changes.
+func (c *Cluster) chooseKubernetes() {
+	valid := func(version string) string {
+		version, _ = chart.Kubernetes(version) // It is empty then.
+		return version
+	}
+	stated, before := valid(c.Spec.Kubernetes), cmp.Or(c.Prior, &Spec{}).RenderedFor
+	known := cmp.Or(valid(c.Spec.Machines.Version), valid(c.fleet.Stored.Kubernetes[c.Spec.Name]))
+	c.Spec.RenderedFor = cmp.Or(stated, known, before, chart.DefaultKubernetes)
+	switch now := c.Spec.RenderedFor; {
+	case stated+known+before == "" && c.fleet.env.Generate != nil:
+		c.Advice.Warn(c.at, "chart", "charts are rendered for Kubernetes %s, since no agent has told the cluster's version; set spec.kubernetesVersion, or plan again once it has joined", now)
+	case known != "" && chart.Minor(known) != chart.Minor(now):
+		c.Advice.Warn(c.at, "chart", "charts are rendered for Kubernetes %s, as spec.kubernetesVersion says, but the cluster has %s", now, known)
+	case before != "" && before != now:
+		c.Advice.Warn(c.at, "chart", "charts are rendered for Kubernetes %s, and no longer for %s", now, before)
+	}
+}

@@ -1,0 +1,242 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/chart"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/engine"
+	"github.com/slipway-fleet/slipway/internal/flux"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// crdsSuffix ends the name of the section that holds a chart's CRDs while hooks run between those and the rest.
+const crdsSuffix = ":crds"
+
+// Release is a group's chart, with what the group says of it.
+type Release struct {
+	*chart.Chart
+	Group    string
+	settings *document.Chart
+}
+
+// shelf loads each chart once, however many versions and clusters hold it, so that they share its renders too.
+type shelf map[[2]string]shelved
+
+type shelved struct {
+	chart    *chart.Chart
+	problems problem.List
+}
+
+// release returns nil for a group that has no chart, or whose chart has errors.
+func (s shelf) release(group document.Group, problems *problem.List) *Release {
+	if group.Chart == nil {
+		return nil
+	}
+	origin := cmp.Or(group.Chart.Origin(), group.Name)
+	key := [2]string{origin, group.Chart.Archive}
+	found, known := s[key]
+	if !known {
+		if packed, err := group.Chart.Packed(); err == nil && len(packed) > 0 { // Otherwise the document has been refused.
+			found.chart, found.problems = chart.Load(packed, origin)
+		}
+		s[key] = found
+	}
+	if problems.Merge(found.problems); found.chart == nil {
+		return nil
+	}
+	return &Release{found.chart, group.Name, group.Chart}
+}
+
+// Releases returns the charts of the version's groups, less those that have errors.
+func (v *Version) Releases() []*Release { return releasesOf(v.groups) }
+
+func releasesOf(groups []section) (releases []*Release) {
+	for _, group := range groups {
+		if group.release != nil {
+			releases = append(releases, group.release)
+		}
+	}
+	return releases
+}
+
+// groupSections renders the groups. One that depends on a chart waits for the hooks after it too.
+func (c *Cluster) groupSections(b *builder) (sections []revision.Section) {
+	groups, last := slices.Concat(c.Version.groups, c.groups), map[string]string{}
+	if releasesOf(groups) != nil {
+		c.chooseKubernetes()
+	}
+	for _, group := range groups {
+		switch {
+		case b.Exhausted() || b.overflowed:
+		case group.release == nil:
+			sections = append(sections, b.section(group.Section, b.execute(group), true))
+		default:
+			if out := c.renderChart(b, group); out != nil {
+				sections = append(sections, c.stages(b, group, out)...)
+				last[group.Name] = sections[len(sections)-1].Name
+			}
+		}
+	}
+	for i, s := range sections {
+		for _, name := range s.DependsOn {
+			if after := last[name]; after != "" && after != name && after != s.Name {
+				sections[i].DependsOn = append(slices.Clip(sections[i].DependsOn), after)
+			}
+		}
+	}
+	return sections
+}
+
+// renderChart returns nil if there are errors.
+func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
+	settings := group.release.settings
+	values, ok := b.values(group)
+	if !ok {
+		return nil
+	}
+	in := chart.Input{
+		Release: group.Name, Namespace: settings.Namespace, Values: values.Root, Locate: values.Locate,
+		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: b.Cancel,
+	}
+	if !settings.TrustValues {
+		in.Tamed = c.tamedValues(b, group)
+	}
+	var err error
+	if in.Entropy, err = c.entropy(group.Name); err != nil {
+		b.problems.Add(settings.At(), "chart", "generate %s: %v", entropyKey(group.Name), err)
+		return nil
+	}
+	out := group.release.Render(in)
+	b.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
+	if b.overflowed = out.Exhausted; out.Problems != nil {
+		return nil
+	}
+	if err := b.Meter().Add(out.Usage); err != nil {
+		b.problems.Add(settings.At(), "chart", "in %s: %v", group.Name, err)
+		return nil
+	}
+	if out.Drew {
+		c.keepEntropy(group.Name, in.Entropy)
+	}
+	return out
+}
+
+// values runs the body of a chart's group.
+func (b *builder) values(group section) (values engine.Document, ok bool) {
+	before := len(b.problems)
+	switch documents := b.execute(group); {
+	case len(documents) == 0:
+		values = engine.Foreign(&tree.Node{Kind: tree.Map}, func(problem.Position) problem.Position { return group.release.settings.At() })
+	case len(documents) > 1 || documents[0].Root.Kind != tree.Map:
+		doc := documents[min(1, len(documents)-1)]
+		b.problems.Add(doc.Locate(doc.Root.At), "values", "in %s: the body of a chart's group is one map of values; manifests need a group of their own", group.Name)
+	default:
+		values = documents[0]
+	}
+	return values, len(b.problems) == before
+}
+
+// tamedValues runs that body again with what chart.Tame makes of the answers. It returns nil if that leaves them as they are.
+func (c *Cluster) tamedValues(b *builder, group section) *tree.Node {
+	changed := false
+	var tame func(any) any
+	tame = func(value any) any {
+		switch value := value.(type) {
+		case string:
+			tamed := chart.Tame(value)
+			changed = changed || tamed != value
+			return tamed
+		case form.Secret:
+			return form.Secret(tame(string(value)).(string))
+		case []any:
+			list := make([]any, len(value))
+			for i, item := range value {
+				list[i] = tame(item)
+			}
+			return list
+		case map[string]any:
+			object := make(map[string]any, len(value))
+			for key, item := range value {
+				object[key] = tame(item)
+			}
+			return object
+		}
+		return value
+	}
+	answers := c.formData()
+	for _, p := range c.Version.Schema.Params {
+		if answer, given := answers[p.Key]; given && p.Options() == nil { // A select's values are the author's.
+			answers[p.Key] = tame(answer)
+		}
+	}
+	if !changed {
+		return nil
+	}
+	data, trial := c.data(), engine.Render{Cancel: b.Cancel}
+	defer trial.Close()
+	maps.Copy(data, answers)
+	if documents, _ := group.body.Execute(&trial, data); len(documents) == 1 { // It may fail where the author parses an answer.
+		return documents[0].Root
+	}
+	return nil
+}
+
+// stages returns a chart's sections, each of which waits for the one before it.
+func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections []revision.Section) {
+	add := func(s revision.Section, objects []chart.Object) {
+		if s.DependsOn = group.DependsOn; sections != nil {
+			s.DependsOn = []string{sections[len(sections)-1].Name}
+		}
+		if s = b.chartSection(s, objects); len(s.Objects) > 0 || s.Name == group.Name {
+			sections = append(sections, s)
+		}
+	}
+	hooks := func(suffix string) revision.Section {
+		return revision.Section{Name: group.Name + suffix, Mode: revision.Once, HooksOf: group.Name}
+	}
+	crds, before, after, skipped := out.CRDs, out.Before, out.After, out.Skipped
+	if group.Mode == revision.Report {
+		before, after, skipped = nil, nil, slices.Concat(before, after, skipped)
+	}
+	if len(before) > 0 {
+		add(revision.Section{Name: group.Name + crdsSuffix, Mode: group.Mode}, crds)
+		crds = nil
+	}
+	add(hooks(revision.HooksBefore), before)
+	add(group.Section, slices.Concat(crds, out.Objects))
+	add(hooks(revision.HooksAfter), after)
+	if group.Mode == revision.Once && slices.ContainsFunc(sections, func(s revision.Section) bool { return s.HooksOf != "" }) {
+		b.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
+	}
+	for _, o := range skipped {
+		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s is skipped", group.Name, o.Hook())
+	}
+	return sections
+}
+
+func (b *builder) chartSection(s revision.Section, objects []chart.Object) revision.Section {
+	s.Objects = make([]revision.Object, 0, len(objects))
+	defer func(first map[revision.ID]int) { b.first = first }(b.first)
+	for _, o := range objects {
+		if s.HooksOf != "" { // A hook may share its name with another, and run both before and after.
+			b.first = map[revision.ID]int{}
+		}
+		doc, root := b.patch(o.Document, o.Root)
+		if root != o.Root {
+			o.JSON, o.Valid = nil, nil
+		}
+		if s.HooksOf == "" && flux.Expands(root) {
+			b.holdInstance(&fluxInstance{doc, root, s.Name, len(s.Objects)})
+		} else if object, ok := b.object(doc, root, o.JSON, true); ok {
+			object.Keep = object.Keep || chart.Keeps(root)
+			s.Objects, b.manifests[len(b.manifests)-1].Valid = append(s.Objects, object), o.Valid
+		}
+	}
+	return s
+}
