@@ -98,6 +98,11 @@ func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems 
 		var result *revision.Revision
 		result, r.problems = c.Render(cmd.Context())
 		r.text, r.err = p.encode(c.Spec.Name, cmp.Or(result, &revision.Revision{}), r.problems.Errors())
+		for _, advice := range c.Advice {
+			if advice.Field == "chart" { // It tells what the output leaves out.
+				r.problems = append(r.problems, advice)
+			}
+		}
 		return r
 	}) {
 		problems.Merge(r.problems)
@@ -153,12 +158,13 @@ func filesIn(dir string) func(string, *revision.Revision, problem.List) ([]byte,
 }
 
 // writeSections writes each to a file that only its owner can read, since it may hold passwords.
+// Windows allows no colon in a name, and no group has a +.
 func writeSections(folder, cluster string, sections []revision.Section) error {
 	err := errors.Join(os.MkdirAll(folder, 0o700), removeRendered(folder))
 	for i := 0; i < len(sections) && err == nil; i++ {
 		var text []byte
 		if text, err = revision.YAML(cluster, sections[i:i+1]); err == nil {
-			err = os.WriteFile(filepath.Join(folder, sections[i].Name+".yaml"), text, 0o600)
+			err = os.WriteFile(filepath.Join(folder, strings.ReplaceAll(sections[i].Name, ":", "+")+".yaml"), text, 0o600)
 		}
 	}
 	return err

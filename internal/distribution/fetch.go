@@ -140,9 +140,14 @@ func get(ctx context.Context, url string) ([]byte, error) {
 	}
 	defer func() { _ = response.Body.Close() }() // It was only read.
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answers %s", request.URL.Redacted(), response.Status)
+		return nil, statusError{fmt.Errorf("%s answers %s", request.URL.Redacted(), response.Status), response.StatusCode}
 	}
 	return readAll(response.Body)
+}
+
+type statusError struct {
+	error
+	code int
 }
 
 // pull reads the first layer of an artifact, as Flux does. The library holds each part against its digest.
@@ -160,12 +165,7 @@ func pull(ctx context.Context, address string) (found, error) {
 	if err != nil || len(layers) == 0 {
 		return found{}, cmp.Or(err, errors.New("the artifact is empty"))
 	}
-	blob, err := layers[0].Compressed()
-	if err != nil {
-		return found{}, err
-	}
-	defer func() { _ = blob.Close() }() // It was only read.
-	packed, err := readAll(blob)
+	packed, err := readLayer(layers[0])
 	if err != nil {
 		return found{}, err
 	}
@@ -218,7 +218,7 @@ func (f found) releases(r Request) (releases []Release, err error) {
 func (f found) check(r *Release, digest string) error {
 	if digest != "" {
 		digests := append(slices.Clone(f.digests), r.Files.Digest())
-		if r.Verified = "the digest that you gave"; !slices.Contains(digests, "sha256:"+strings.TrimPrefix(strings.ToLower(digest), "sha256:")) {
+		if r.Verified = "the digest that you gave"; !slices.Contains(digests, asDigest(digest)) {
 			return fmt.Errorf("it has the digest %s, not %s", digests[0], digest)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package distribution fetches the releases of Flux, and keeps them in folders.
+// Package distribution fetches the releases of Flux, which it keeps in folders, and Helm charts.
 package distribution
 
 import (

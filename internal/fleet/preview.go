@@ -61,7 +61,13 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 	preview.DraftProblems = slices.Concat(preview.DraftProblems, base.checkArchived(set), prepared.Problems()).Sorted()
 	rendered, problems := c.Render(ctx)
 	preview.Problems = slices.DeleteFunc(problems, func(p problem.Problem) bool { return slices.Contains(preview.DraftProblems, p) })
-	if rendered != nil && trial.Draft != nil {
+	if trial.Draft == nil {
+		return preview, nil
+	}
+	for _, r := range prepared.Releases(doc.Spec.Template) {
+		preview.Charts = append(preview.Charts, wire.PreviewChart{Group: r.Group, Name: r.Name, Version: r.Version, AppVersion: r.AppVersion, Description: r.Description, Defaults: r.Defaults})
+	}
+	if preview.Problems.Merge(c.Advice); rendered != nil {
 		preview.Sections, err = showSections(rendered.Sections())
 	}
 	return preview, err

@@ -30,11 +30,12 @@ type placed struct {
 	mode revision.Mode
 }
 
-// Diff lists the changes from one revision to the next: in the next one's order, then the deletions.
+// Diff lists the changes from one revision to the next: in the next one's order, then the deletions, then the hooks.
 func Diff(current, next *revision.Revision) []Change { return new(memory).diff(current, next) }
 
 func (m *memory) diff(current, next *revision.Revision) []Change {
-	return slices.Concat(m.diffSections(current.Infrastructure, next.Infrastructure), m.diffSections(current.Groups, next.Groups))
+	return slices.Concat(m.diffSections(current.Infrastructure, next.Infrastructure),
+		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups)), diffHooks(current.Groups, next.Groups))
 }
 
 // place lists objects. A driver's documents may have no name, and then go by their host or their number.
@@ -135,6 +136,8 @@ func deletions(before []placed, left map[revision.ID]placed) (changes []Change) 
 		change.forDriver = object.mode == ""
 		change.spared = !pruned(object) && !change.forDriver
 		switch {
+		case object.Keep && gjson.GetBytes(object.JSON, `metadata.annotations.helm\.sh/resource-policy`).Exists():
+			change.Note = "not carried out: it is annotated helm.sh/resource-policy: keep"
 		case object.Keep:
 			change.Note = "not carried out: it is annotated " + revision.PruneAnnotation + `: "false"`
 		case change.spared:

@@ -1,6 +1,10 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -18,16 +22,30 @@ type Comparison struct {
 // CompareVersions compares two stored versions.
 func CompareVersions(stored render.Stored, from, to document.TemplateRef) (*Comparison, error) {
 	var texts [2]string
+	fleet := render.Prepare(&document.Set{}, stored, render.Environment{})
 	for i, ref := range []document.TemplateRef{from, to} {
 		spec := stored.Templates[ref].Spec
 		spec.Parameters = form.WithoutPasswords(spec.Parameters)
+		spec.Groups = withChartsNamed(spec.Groups, fleet.Releases(ref))
 		var err error
 		if texts[i], err = tree.Documents(spec); err != nil {
 			return nil, err
 		}
 	}
 	return &Comparison{
-		Breaking: render.Prepare(&document.Set{}, stored, render.Environment{}).Breaks(from, to),
+		Breaking: fleet.Breaks(from, to),
 		Diff:     udiff.Unified(from.String(), to.String(), texts[0], texts[1]),
 	}, nil
+}
+
+// withChartsNamed puts a line that a person can compare in the place of each archive.
+func withChartsNamed(groups []document.Group, releases []*render.Release) []document.Group {
+	groups = slices.Clone(groups)
+	for _, release := range releases {
+		group := &groups[slices.IndexFunc(groups, func(g document.Group) bool { return g.Name == release.Group })]
+		packed, _ := group.Chart.Packed() // It has been loaded.
+		group.Chart = new(*group.Chart)
+		group.Chart.Archive = fmt.Sprintf("%s %s (sha256:%x)", release.Name, release.Version, sha256.Sum256(packed))
+	}
+	return groups
 }

@@ -53,8 +53,10 @@ func (s shelf) release(group document.Group, problems *problem.List) *Release {
 	return &Release{found.chart, group.Name, group.Chart}
 }
 
-// Releases returns the charts of the version's groups, less those that have errors.
-func (v *Version) Releases() []*Release { return releasesOf(v.groups) }
+// Releases returns the charts of a known version, less those that have errors.
+func (f *Fleet) Releases(ref document.TemplateRef) []*Release {
+	return releasesOf(f.version(ref).groups)
+}
 
 func releasesOf(groups []section) (releases []*Release) {
 	for _, group := range groups {

@@ -39,6 +39,17 @@ type Preview struct {
 	Problems      problem.List     `json:"problems,omitempty" doc:"Those of the values, and of what they render."`
 	DraftProblems problem.List     `json:"draftProblems,omitempty" doc:"Those that the draft has whatever the values."`
 	Sections      []PreviewSection `json:"sections,omitempty" doc:"What a draft renders, if there is no error."`
+	Charts        []PreviewChart   `json:"charts,omitempty" doc:"Those in a draft's groups that have no error."`
+}
+
+// PreviewChart is what a group's chart says of itself.
+type PreviewChart struct {
+	Group       string `json:"group"`
+	Name        string `json:"name"`
+	Version     string `json:"version"`
+	AppVersion  string `json:"appVersion,omitempty"`
+	Description string `json:"description,omitempty"`
+	Defaults    string `json:"defaults,omitempty" doc:"The text of its values.yaml."`
 }
 
 // PreviewSection is the objects of one section or group.

@@ -1,0 +1,7 @@
+apiVersion: slipway.dev/v1
+kind: Cluster
+metadata: {name: dev}
+spec:
+  template: {name: board, version: 1}
+  values:
+    title: Sandbox
