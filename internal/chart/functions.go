@@ -2,7 +2,6 @@ package chart
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -42,9 +41,6 @@ func (r *run) functions() template.FuncMap {
 			}
 			return values
 		},
-		"getHostByName": func(string) (string, error) {
-			return "", errors.New("a chart cannot reach the network; pass the address as a value")
-		},
 		"osBase": path.Base, "osClean": path.Clean, "osDir": path.Dir, "osExt": path.Ext, "osIsAbs": path.IsAbs,
 	}
 	for _, name := range costly {
@@ -63,6 +59,10 @@ func (r *run) functions() template.FuncMap {
 // foreseen returns a function of the same type that first asks the meter. text/template turns a panic into an error.
 func (r *run) foreseen(name string, function reflect.Value) any {
 	return reflect.MakeFunc(function.Type(), func(in []reflect.Value) []reflect.Value {
+		if r.trial && strings.HasPrefix(name, "split") { // A chart that cuts a text apart means that structure.
+			separator, text := in[0].String(), &in[len(in)-1]
+			*text = reflect.ValueOf(strings.ReplaceAll(text.String(), Tame(separator), separator))
+		}
 		call := function.Call
 		var args []any
 		for i, arg := range in {

@@ -49,8 +49,12 @@ func (r *run) hide(trial *run, namesToo bool) {
 	}
 }
 
-// markObject leaves readable what identifies an object and what makes it a hook. Without a counterpart, all else is marked.
+// markObject leaves readable what identifies an object. Without a counterpart, all else is marked.
 func markObject(root, other *tree.Node, namesToo bool) *tree.Node {
+	if other != nil && (!sameOutline(root, other) || root.Get("metadata") != nil && !sameOutline(root.Get("metadata"), other.Get("metadata"))) {
+		root = new(*root)
+		root.Secret = true // One of the keys may be a secret.
+	}
 	return withItems(root, func(_ int, item *tree.Node) *tree.Node {
 		switch {
 		case item.Key == "metadata" && item.Kind == tree.Map:

@@ -13,9 +13,9 @@ import (
 // again with letters in their place, and must print the same structure.
 
 // syntax matches what YAML or a template would read as more than text. Each match holds one of the signs.
-var syntax = regexp.MustCompile(`[\n\r"'{}\\\x{85}\x{2028}\x{2029}]|:(\s|$)|(^|\s)#|^\s*[\[&*!|>]|^\s*[-?](\s|$)`)
+var syntax = regexp.MustCompile(`[\n\r"'{}[\],\\\x{85}\x{2028}\x{2029}]|:(\s|$)|(^|\s)#|^\s*[&*!|>]|^\s*[-?](\s|$)`)
 
-const signs = "\n\r\"'{}\\\u0085\u2028\u2029:#[&*!|>-?"
+const signs = "\n\r\"'{}\\\u0085\u2028\u2029:#[],&*!|>-?"
 
 // firstLetter starts a run of rare ones, which stand for the signs.
 const firstLetter = 'ꀀ'
@@ -62,7 +62,7 @@ func (r *run) checkValuesStayData() {
 	}
 	trial := r.chart.run(r.in.withValues(values), true)
 	refuse := func(at problem.Position, what string) {
-		r.problems = problem.List{problem.New(at, "values", "%s; take the quotes, braces, line breaks, \": \" and \" #\" out of it, "+
+		r.problems = problem.List{problem.New(at, "values", "%s; take the quotes, brackets, commas, line breaks, \": \" and \" #\" out of it, "+
 			"or set trustValues on the chart if that is meant", what)}
 	}
 	whole := r.chart.position(r.chart.Name)

@@ -1,0 +1,4 @@
+size: 1
+limits: {cpu: 2}
+exports:
+  ports: {http: 80}

@@ -1,0 +1,1 @@
+{{ define "common.flavour" }}overridden{{ end }}{{ define "empty" }}{{ end }}
