@@ -8,6 +8,7 @@ import { Problems } from "../ui/Problems";
 import { Notice } from "../ui/State";
 import { YamlEditor } from "../ui/YamlEditor";
 import { Builder } from "./Builder";
+import { Charts } from "./Charts";
 import { type Path, Source } from "./source";
 
 interface BenchProps {
@@ -28,11 +29,17 @@ export function Bench({ text, onChange, schema, heads, preview }: BenchProps): R
     [preview],
   );
   const change = (edited: Source): void => onChange(edited.text);
+  const unreadable = (
+    <Notice tone="warn" title="The YAML cannot be read">
+      Mend it on its own tab, and this one comes back.
+    </Notice>
+  );
   return (
     <Card>
       <Tabs defaultValue="builder">
         <Tabs.List mb="md">
           <Tabs.Tab value="builder">Form builder</Tabs.Tab>
+          {schema === "parameters" && <Tabs.Tab value="charts">Charts</Tabs.Tab>}
           <Tabs.Tab value="yaml">{schema === "parameters" ? "YAML and bodies" : "YAML"}</Tabs.Tab>
         </Tabs.List>
         <Tabs.Panel value="builder">
@@ -53,11 +60,14 @@ export function Bench({ text, onChange, schema, heads, preview }: BenchProps): R
               <Builder source={source} path={["spec", schema]} problems={problems} onChange={change} />
             </Stack>
           ) : (
-            <Notice tone="warn" title="The YAML cannot be read">
-              Mend it on the other tab, and the builder comes back.
-            </Notice>
+            unreadable
           )}
         </Tabs.Panel>
+        {schema === "parameters" && (
+          <Tabs.Panel value="charts">
+            {source.readable ? <Charts source={source} charts={preview?.charts ?? []} onChange={change} /> : unreadable}
+          </Tabs.Panel>
+        )}
         <Tabs.Panel value="yaml">
           <YamlEditor text={text} onChange={onChange} problems={problems} />
         </Tabs.Panel>

@@ -8,6 +8,7 @@ import { settled, useDocument, useTemplates } from "../api/queries";
 import { ReviewButton } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
+import { archives, standIn } from "../ui/archives";
 import { download, Snippet, Time } from "../ui/bits";
 import { Few } from "../ui/Few";
 import { Lines } from "../ui/Lines";
@@ -201,5 +202,9 @@ function Comparison({ name, from, to }: { name: string; from: number; to: number
 }
 
 function Whole({ name, version }: Api["DocumentTemplateRef"]): ReactNode {
-  return <Loaded query={useDocument("template", name, "", version)}>{(text) => <Snippet label="The template" text={text} />}</Loaded>;
+  return (
+    <Loaded query={useDocument("template", name, "", version)}>
+      {(text) => <Snippet label="The template" text={text} shown={text.replace(archives, (archive) => `(${standIn(archive)})`)} />}
+    </Loaded>
+  );
 }

@@ -1,14 +1,15 @@
 import { yaml } from "@codemirror/lang-yaml";
 import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
-import { Transaction } from "@codemirror/state";
-import { EditorView } from "@codemirror/view";
+import { StateField, type Text, Transaction } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView, WidgetType } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
 import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
 
 import { type Api, draftName } from "../api/client";
 import { styleNonce } from "../theme";
+import { archives, standIn } from "./archives";
 
 const panel = { background: "var(--faint)", color: "var(--mantine-color-text)", borderColor: "var(--line)" };
 
@@ -21,6 +22,7 @@ const look = [
     ".cm-tooltip, .cm-panels": panel,
     ".cm-activeLine, .cm-activeLineGutter": { background: "#8881" },
     ".cm-selectionBackground": { background: "#4f9de055 !important" },
+    ".cm-archive": { ...panel, border: "1px solid var(--line)", borderRadius: "0.25rem", padding: "0 0.4em" },
     ".cm-cursor": { borderColor: "var(--mantine-color-text)" },
   }),
   syntaxHighlighting(
@@ -31,6 +33,33 @@ const look = [
     ]),
   ),
 ];
+
+class Archive extends WidgetType {
+  constructor(readonly label: string) {
+    super();
+  }
+
+  override eq(other: Archive): boolean {
+    return other.label === this.label;
+  }
+
+  toDOM(): HTMLElement {
+    return Object.assign(document.createElement("span"), { className: "cm-archive", textContent: this.label });
+  }
+}
+
+function findArchives(doc: Text): DecorationSet {
+  const fold = ({ 0: text, index }: RegExpExecArray) =>
+    Decoration.replace({ widget: new Archive(standIn(text)) }).range(index, index + text.length);
+  return Decoration.set([...doc.toString().matchAll(archives)].map(fold));
+}
+
+/** Shows each archive as one word, which is selected, copied and deleted whole. */
+const foldedArchives = StateField.define<DecorationSet>({
+  create: ({ doc }) => findArchives(doc),
+  update: (found, { docChanged, newDoc }) => (docChanged ? findArchives(newDoc) : found),
+  provide: (field) => [EditorView.decorations.from(field), EditorView.atomicRanges.of(({ state }) => state.field(field))],
+});
 
 interface YamlEditorProps {
   text: string;
@@ -52,6 +81,7 @@ export function YamlEditor({ text, onChange, problems }: YamlEditorProps): React
         yaml(),
         lintGutter(),
         look,
+        foldedArchives,
         EditorView.lineWrapping,
         EditorView.cspNonce.of(styleNonce),
         EditorView.contentAttributes.of({ "aria-label": "YAML", tabindex: "0" }),

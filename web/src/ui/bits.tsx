@@ -81,11 +81,11 @@ export function Facts({ facts }: { facts: [string, ReactNode][] }): ReactNode {
 }
 
 /** Text to copy, such as a command. */
-export function Snippet({ text, label }: { text: string; label: string }): ReactNode {
+export function Snippet({ text, shown = text, label }: { text: string; shown?: string; label: string }): ReactNode {
   return (
     <Group gap="xs" align="flex-start" wrap="nowrap">
       <pre className="code" style={{ flex: 1 }} tabIndex={0} role="group" aria-label={label}>
-        {text}
+        {shown}
       </pre>
       <CopyButton value={text}>
         {({ copied, copy }) => (
