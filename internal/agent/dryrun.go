@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -50,6 +51,8 @@ type trial struct {
 	mode revision.Mode
 	// former is the object as it is released now, if it is.
 	former revision.Object
+	// rehearsal is nil unless another tool's objects are taken over by a plan of their own.
+	rehearsal *kube.Rehearsal
 
 	change  plan.Change
 	refusal string
@@ -62,11 +65,18 @@ func dryRun(ctx context.Context, cluster *kube.Client, question *wire.DryRun) (r
 	for _, object := range revision.Objects(question.Former) {
 		former[object.ID] = object
 	}
+	var rehearsal *kube.Rehearsal
+	if question.AsksToAdopt {
+		rehearsal = cluster.NewRehearsal()
+	}
 	var trials []*trial
 	var running errgroup.Group
 	running.SetLimit(mostDryRunsAtOnce)
 	for group, object := range revision.Objects(question.Groups) {
-		t := &trial{Object: object, mode: group.Mode, former: former[object.ID]}
+		if group.HooksOf != "" { // What a hook does, no dry run shows.
+			continue
+		}
+		t := &trial{Object: object, mode: group.Mode, former: former[object.ID], rehearsal: rehearsal}
 		trials = append(trials, t)
 		running.Go(func() error {
 			if err := t.run(ctx, cluster); err != nil {
@@ -129,6 +139,9 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 	if err != nil || live != nil && t.mode == revision.Once {
 		return err
 	}
+	if t.rehearsal != nil && kube.Foreign(live) && !isOwn(t.ID) {
+		return t.takeOver(ctx, target, desired, live)
+	}
 	before, after, err := cluster.DryRun(ctx, target, desired, live)
 	switch {
 	case kube.MissingNamespace(err):
@@ -140,16 +153,25 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 	case live == nil:
 		return found(revision.Create, "")
 	}
-	if fields := t.differences(before, after); len(fields) > 0 {
+	if fields := liveFields(before, after, slices.Concat(t.Hidden(), t.former.Hidden())); len(fields) > 0 {
 		return found(revision.Update, "", fields...)
 	}
 	return nil
 }
 
-// differences shows no value of an object that holds or has held a secret: in a
+func (t *trial) takeOver(ctx context.Context, target kube.Target, desired, live *unstructured.Unstructured) error {
+	object := t.Object
+	object.Secrets = slices.Concat(t.Secrets, t.former.Secrets)
+	takeover, err := rehearse(ctx, t.rehearsal, object, target, desired, live)
+	if err == nil && takeover.Changes() {
+		t.change = takeover.Change(t.ID)
+	}
+	return err
+}
+
+// liveFields shows no value of an object that holds or has held a secret: in a
 // live object, controllers and webhooks may have moved or copied that anywhere.
-func (t *trial) differences(before, after map[string]any) []plan.Field {
-	hidden := slices.Concat(t.Hidden(), t.former.Hidden())
+func liveFields(before, after map[string]any, hidden []string) []plan.Field {
 	old, _ := json.Marshal(before) // Both were read from JSON.
 	applied, _ := json.Marshal(after)
 	fields := plan.Fields(old, applied, hidden, hidden)

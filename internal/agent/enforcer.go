@@ -31,6 +31,10 @@ type enforcer struct {
 
 	// items are the release's objects in the order of applying; leftovers are the inventory's others.
 	items, leftovers []*item
+	hookSections     []*hooks
+	// withheld holds the groups in which an object waits for the approval of its takeover, and rehearsal tries those of one pass.
+	withheld  map[string]bool
+	rehearsal *kube.Rehearsal
 	// pausedHere tells that the agent itself is annotated as paused.
 	pausedHere bool
 	// pausing is set by the link as soon as it hears of a pause, so that a pass under way stops writing.
@@ -61,6 +65,10 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 	for _, known := range s.Inventory {
 		e.leftovers = append(e.leftovers, &item{entry: *known})
 	}
+	e.hookSections = nil
+	for name, run := range s.Hooks {
+		e.hookSections = append(e.hookSections, &hooks{Section: &revision.Section{Name: name}, run: run})
+	}
 	if e.loaded = e.memory.stored != ""; e.loaded {
 		e.offered, e.refusal = s.Release.Stamp, ""
 		e.arrange(true)
@@ -69,7 +77,7 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 }
 
 func (e *enforcer) save(ctx context.Context) error {
-	s := state{Release: e.release, Spent: e.spent}
+	s := state{Release: e.release, Spent: e.spent, Hooks: e.hookRuns()}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
 		if it.UID != "" {
 			s.Inventory = append(s.Inventory, &it.entry)
@@ -88,6 +96,7 @@ func (e *enforcer) receive(release *wire.Release) {
 	e.offered, e.refusal = release.Stamp, ""
 	if release.Paused != e.release.Paused {
 		e.release.Paused = release.Paused
+		e.forgiveHooks()
 		e.recheckAll()
 	}
 	e.pausing.Store(false)
@@ -103,6 +112,7 @@ func (e *enforcer) receive(release *wire.Release) {
 			"the next change to this cluster will be accepted, and will prune nothing", release.Number, e.release.Number)
 	default:
 		e.Log.Info("new release", "cluster", release.Cluster, "release", release.Number, "revision", short(release.Revision))
+		e.forgiveHooks()
 		e.accept(release)
 	}
 	if e.refusal != "" {
@@ -137,6 +147,7 @@ func (e *enforcer) arrange(continues bool) {
 		it.inherit(known[it.Object.ID])
 		delete(known, it.Object.ID)
 	}
+	e.arrangeHooks(known)
 	e.leftovers = nil
 	for _, it := range before {
 		if known[it.entry.ID] != nil && it.UID != "" {
@@ -163,7 +174,7 @@ func (e *enforcer) paused() bool { return e.release.Paused || e.pausedHere || e.
 
 func (e *enforcer) recheckAll() {
 	for _, it := range slices.Concat(e.items, e.leftovers) {
-		it.due = true
+		it.due, it.found.fresh = true, false
 	}
 }
 

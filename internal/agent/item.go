@@ -35,6 +35,7 @@ type item struct {
 	due     bool
 	retryAt time.Time
 	fight   fight
+	found   finding
 
 	result   wire.Result
 	health   health.State
@@ -75,7 +76,7 @@ func phase(id revision.ID) int {
 
 func byTier(a, b *item) int { return cmp.Compare(a.Tier, b.Tier) }
 
-// order returns the objects of groups by stage, then phase, then as the author wrote them.
+// order returns the objects of groups by stage, then phase, then as the author wrote them. It leaves out hooks.
 func order(groups []revision.Section) []*item {
 	stages := map[string]int{}
 	for range groups { // Each round settles one more link of the longest chain.
@@ -88,16 +89,20 @@ func order(groups []revision.Section) []*item {
 	var items []*item
 	for i, group := range groups {
 		for _, object := range group.Objects {
-			items = append(items, &item{
-				Object: object, group: &groups[i], due: true, result: wire.Waiting,
-				entry:      entry{ID: object.ID, Tier: stages[group.Name]*phases + phase(object.ID)},
-				apiVersion: versionOf(object),
-				digest:     short(revision.Key(nil).Digest(object.JSON)),
-			})
+			if group.HooksOf == "" {
+				items = append(items, newItem(object, &groups[i], stages[group.Name]*phases+phase(object.ID)))
+			}
 		}
 	}
 	slices.SortStableFunc(items, byTier)
 	return items
+}
+
+func newItem(object revision.Object, group *revision.Section, tier int) *item {
+	return &item{
+		Object: object, group: group, due: true, result: wire.Waiting, entry: entry{ID: object.ID, Tier: tier},
+		apiVersion: versionOf(object), digest: short(revision.Key(nil).Digest(object.JSON)),
+	}
 }
 
 // versionOf returns the version in an object's apiVersion.

@@ -35,10 +35,11 @@ const (
 type state struct {
 	Format int `json:"format"`
 	// Release comes without its groups, which are in Chunks Secrets.
-	Release   wire.Release     `json:"release"`
-	Chunks    int              `json:"chunks"`
-	Spent     []revision.Grant `json:"spent,omitempty"`
-	Inventory []*entry         `json:"inventory"`
+	Release   wire.Release        `json:"release"`
+	Chunks    int                 `json:"chunks"`
+	Spent     []revision.Grant    `json:"spent,omitempty"`
+	Inventory []*entry            `json:"inventory"`
+	Hooks     map[string]*hookRun `json:"hooks,omitempty"`
 }
 
 // entry is the agent's own record of an object that it made. Nothing else is

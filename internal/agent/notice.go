@@ -39,11 +39,11 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 		backingOff := it.result == wire.Refused || it.result == wire.NeedsReplacement
 		switch {
 		case changed && (version == "" || version != it.seenVersion && !backingOff): // The agent's own writes come back too.
-			it.due = true
+			it.due, it.found.fresh = true, false
 		case kindsChanged && it.lacksKind:
 			it.due, it.attempts = true, 0 // Discovery lags behind a new CRD, so start the retries afresh.
 		case full && it.retryAt.IsZero(), it.Autoscaled && scalersChanged && scaler == "":
-			it.due = true
+			it.due, it.found.fresh, it.found.version = true, false, ""
 		}
 	}
 	if full || !now.Before(e.nextProbe) || slices.ContainsFunc(controls(), func(t kube.Target) bool { _, changed := changes[t]; return changed }) {

@@ -174,6 +174,9 @@ func (l *look) observe(ctx context.Context, prefix string) error {
 
 func (l *look) apply(ctx context.Context) error {
 	it, repair := l.it, l.it.current()
+	if err := l.assess(ctx); err != nil || l.leavesAlone(it) {
+		return err
+	}
 	switch {
 	case l.live != nil && l.live.GetDeletionTimestamp() != nil:
 		it.settle(wire.Waiting, "it is being deleted, and will then be created again")
@@ -184,6 +187,11 @@ func (l *look) apply(ctx context.Context) error {
 		return nil
 	case it.IsCRD() && l.live != nil:
 		if err := l.Cluster.MigrateCRD(ctx, l.desired, l.live); err != nil {
+			return err
+		}
+	}
+	if !repair {
+		if err := l.claim(ctx); err != nil {
 			return err
 		}
 	}
@@ -205,7 +213,12 @@ func (l *look) apply(ctx context.Context) error {
 	if l.live == nil || l.live.GetUID() != it.UID {
 		it.Adopted = kube.Foreign(l.live)
 	}
-	l.live = applied
+	if l.live = applied; it.Fingerprint == "" {
+		if err := l.evict(ctx); err != nil {
+			return err
+		}
+	}
+	it.found = finding{}
 	it.UID, it.Prunable, it.Autoscaled, it.HoldsSecret = applied.GetUID(), !it.Object.Keep, autoscaled, len(it.Object.Hidden()) > 0
 	if err := l.awaitKind(ctx); err != nil {
 		return err

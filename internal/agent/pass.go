@@ -32,8 +32,9 @@ func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 	if !e.loaded {
 		return now.Add(fullPassEvery)
 	}
+	defer func() { e.rehearsal = nil }()
 	// Saving comes first too: a release should be in the cluster before anything is done about it.
-	for _, step := range []func(context.Context, time.Time) error{e.notice, e.persist, e.applyAll, e.persist, e.prune, e.persist} {
+	for _, step := range []func(context.Context, time.Time) error{e.notice, e.survey, e.beginHooks, e.persist, e.applyAll, e.persist, e.prune, e.persist} {
 		if err := step(ctx, now); err != nil {
 			return e.stumble(ctx, now, err)
 		}
@@ -46,7 +47,7 @@ func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 	for _, t := range append(controls(), kube.CRDs(), kube.Autoscalers()) {
 		watched[t] = true
 	}
-	for _, it := range slices.Concat(e.items, e.leftovers) {
+	for _, it := range slices.Concat(e.items, e.leftovers, e.hookItems()) {
 		watched[it.target] = true
 		if it.retryAt.After(now) && it.retryAt.Before(next) {
 			next = it.retryAt
@@ -99,9 +100,11 @@ func (e *enforcer) applyAll(ctx context.Context, now time.Time) error {
 		if err := e.heedControls(ctx); err != nil {
 			return err
 		}
+		e.runHooks(ctx, now)
 		e.applyTier(ctx, now, rest[:end])
 		rest = rest[end:]
 	}
+	e.runHooks(ctx, now)
 	return ctx.Err()
 }
 
@@ -110,11 +113,18 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	var workers errgroup.Group
 	workers.SetLimit(concurrency)
 	for _, it := range tier {
+		holdup := holdups[it.group.Name]
+		if holdup == it.group.Name+revision.HooksBefore && phase(it.ID) == definitions && it.found.fresh && !it.found.exists && it.UID == "" {
+			holdup = holdups[holdup] // The hooks may need a new namespace or CRD of their own chart.
+		}
+		switch {
+		case it.found.failed && !e.paused(): // The survey tries again.
 		// A stage gates only what is new: drift is repaired even while an earlier stage is unwell.
-		if holdup := holdups[it.group.Name]; holdup != "" && !it.current() && !e.paused() {
-			it.settle(wire.Waiting, "waits for group "+holdup+" to be applied and healthy")
-			it.due = true
-		} else if it.take(now) {
+		case holdup != "" && !it.current() && !e.paused():
+			if it.due = true; !e.leavesAlone(it) {
+				it.settle(wire.Waiting, "waits for group "+holdup+" to be applied and healthy")
+			}
+		case it.take(now):
 			workers.Go(func() error {
 				e.enforce(ctx, now, it)
 				return nil
@@ -125,6 +135,7 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	for _, it := range tier {
 		if it.result == wire.Applied && it.Digest == it.digest {
 			e.spend(revision.Replace, it.ID)
+			e.spend(revision.Adopt, it.ID)
 		}
 	}
 }
@@ -139,6 +150,11 @@ func (e *enforcer) holdups() map[string]string {
 		}
 	}
 	holdups := map[string]string{}
+	for _, h := range e.hookSections {
+		if unready[h.Name] = !h.done(); h.run == nil { // Applying now would make an install look like an upgrade.
+			holdups[h.HooksOf] = h.Name
+		}
+	}
 	for range e.release.Groups { // Each round carries a holdup one link further.
 		for _, group := range e.release.Groups {
 			for _, name := range group.DependsOn {

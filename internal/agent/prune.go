@@ -79,8 +79,13 @@ func (e *enforcer) pruningHeld() string {
 		return "not deleted while the server's release is refused"
 	}
 	for _, it := range e.items {
-		if it.result == wire.Refused || it.result == wire.NeedsReplacement || it.result == wire.Waiting && !it.lacksKind {
+		if it.result == wire.Refused || it.result == wire.NeedsReplacement || it.result == wire.Unadopted || it.result == wire.Waiting && !it.lacksKind {
 			return "not deleted until " + it.ID.String() + " is applied"
+		}
+	}
+	for _, h := range e.hookSections {
+		if h.before() && !h.done() {
+			return "not deleted until the hooks of " + h.Name + " have run"
 		}
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -22,9 +23,12 @@ func (e *enforcer) report() (wire.Report, bool) {
 		return r, true
 	}
 	var unsynced, unhealthy string
-	for _, it := range slices.Concat(e.items, e.leftovers) {
+	for _, it := range e.inReportOrder() {
 		status := it.status()
 		r.Objects = append(r.Objects, status)
+		if status.Takeover != nil {
+			r.Unadopted++
+		}
 		cause := fmt.Sprintf("%s: %s", it.ID, it.message)
 		if sync := e.syncOf(it); worse(sync, r.Sync, wire.Synced, wire.Drifted, wire.Progressing, wire.Failed) {
 			r.Sync, unsynced = sync, cause
@@ -33,6 +37,9 @@ func (e *enforcer) report() (wire.Report, bool) {
 			r.Health, unhealthy = state, cause
 		}
 	}
+	if r.Unadopted > 0 && r.Sync != wire.Failed { // What is waiting is likely to be waiting for that.
+		r.Sync, unsynced = wire.Drifted, unadopted(r.Objects)
+	}
 	if r.Message = cmp.Or(unsynced, unhealthy); r.Health == health.Degraded && r.Sync != wire.Failed {
 		r.Message = unhealthy // What is waiting is likely to be waiting for this.
 	}
@@ -40,6 +47,34 @@ func (e *enforcer) report() (wire.Report, bool) {
 		r.Message = strings.TrimSuffix("paused by the annotation "+PausedAnnotation+" on the agent; "+r.Message, "; ")
 	}
 	return r, e.loaded
+}
+
+// inReportOrder has each hook that is running first, since the first cause of a state is the one that is told.
+func (e *enforcer) inReportOrder() []*item {
+	var running, others []*item
+	for _, h := range e.hookSections {
+		if h.run != nil && h.run.Started {
+			running = append(running, h.items...)
+		} else {
+			others = append(others, h.items...)
+		}
+	}
+	return slices.Concat(running, e.items, others, e.leftovers)
+}
+
+// unadopted sums up the objects that wait to be taken over.
+func unadopted(objects []wire.ObjectStatus) string {
+	var tools []string
+	for _, object := range objects {
+		if object.Takeover != nil {
+			tools = append(tools, object.Takeover.From)
+		}
+	}
+	count := problem.Count(len(tools), "object")
+	if tools = slices.Compact(slices.Sorted(slices.Values(tools))); len(tools) > 1 {
+		return count + " of other tools would change"
+	}
+	return count + " of " + tools[0] + " would change"
 }
 
 func worse[T comparable](a, b T, bestFirst ...T) bool {
@@ -54,6 +89,9 @@ func (it *item) status() wire.ObjectStatus {
 	if it.result == wire.Refused {
 		status.Attempts = it.attempts
 	}
+	if it.result == wire.Unadopted {
+		status.Takeover = it.found.takeover
+	}
 	return status
 }
 
@@ -61,7 +99,7 @@ func (e *enforcer) syncOf(it *item) wire.Sync {
 	switch it.result {
 	case wire.Refused, wire.NeedsReplacement:
 		return wire.Failed
-	case wire.Differs, wire.Contested:
+	case wire.Differs, wire.Contested, wire.Unadopted:
 		return wire.Drifted
 	case wire.Waiting, wire.Deleting:
 		if e.paused() {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -56,6 +57,7 @@ func explain(p *wire.Plan, options Options) []block {
 		e.add("Breaking changes in template "+breaking.Template+":", breaking.Changes)
 		e.causes("Moving to "+breaking.Template+" would block %s:", breaking.WouldBlock)
 	}
+	e.takeovers(p.Takeovers)
 	e.groups("In", p.Groups)
 	e.steps(p.Steps)
 	var notices []string
@@ -79,6 +81,21 @@ func explain(p *wire.Plan, options Options) []block {
 func (e *explainer) add(title string, lines []string) {
 	if len(lines) > 0 {
 		e.blocks = append(e.blocks, block{title, lines})
+	}
+}
+
+// takeovers sums up who loses what. All of its differences are to be approved, so none of them is cut.
+func (e *explainer) takeovers(all []plan.Takeover) {
+	var lines []string
+	for _, t := range all {
+		lines = append(lines, fmt.Sprintf("%s from %s, in cluster %s", problem.Count(len(t.Objects), "object"), t.From, t.Cluster))
+		for _, id := range t.Restarts {
+			lines = append(lines, "  ! the pods of "+id.String()+" restart")
+		}
+	}
+	if lines != nil {
+		e.room = math.MaxInt32
+		e.add("Take over, in place:", append(lines, "Stop each of these tools first, or it may undo the changes or delete the objects."))
 	}
 }
 

@@ -71,8 +71,9 @@ func (f *Fleet) pulse(ctx context.Context, poll wire.Poll) (pulse *store.Pulse, 
 
 // routine reports whether a call tells nothing but that the agent is still there.
 func (f *Fleet) routine(pulse *store.Pulse, poll wire.Poll) bool {
+	mayAsk := pulse.Sync == wire.Failed || pulse.Sync == wire.Drifted && !pulse.Ready && !pulse.Paused
 	return poll.Wait > 0 && poll.Cluster == pulse.ID && poll.Site == pulse.Site && poll.Stamp == pulse.Stamp &&
-		pulse.Offline(f.Now()) == "" && pulse.Sync != wire.Failed
+		pulse.Offline(f.Now()) == "" && !mayAsk
 }
 
 // beats are the routine calls that have not been written yet. Losing them makes their agents look a minute older.
@@ -138,7 +139,7 @@ func (c *change) greet(poll wire.Poll) error {
 	if err := errors.Join(c.Seen(stored.ID, poll.Site), c.alert(stored.ID, watched...)); err != nil {
 		return err
 	}
-	return c.askToReplace(stored) // The plan that it last asked with may have expired.
+	return c.askForGrants(stored) // The plan that it last asked with may have expired.
 }
 
 // releaseFor returns nil if there is no news for an agent.
@@ -175,7 +176,7 @@ func newestRelease(tx *store.Tx, clusterID string, poll wire.Poll) (*wire.Releas
 	}
 	release := &wire.Release{
 		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
-		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused,
+		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused, AsksToAdopt: asksToAdopt(c),
 	}
 	if poll.Cluster != c.ID { // greet has found that one deleted.
 		release.Succeeds = poll.Cluster

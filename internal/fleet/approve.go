@@ -92,7 +92,7 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 	}
 	for _, name := range names {
 		if !known[name] {
-			return refuse(ErrInvalid, "plan %s has no destructive step on %q%s", p.ID, name, problem.Suggest(name, slices.Collect(maps.Keys(known))))
+			return refuse(ErrInvalid, "plan %s has no destructive step or takeover on %q%s", p.ID, name, problem.Suggest(name, slices.Collect(maps.Keys(known))))
 		}
 	}
 	return nil

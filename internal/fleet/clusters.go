@@ -160,6 +160,9 @@ func reported(c *store.Cluster, now time.Time) wire.ClusterStatus {
 		s.Message = "the agent has not reported on this release yet"
 	default:
 		s.Sync, s.Health, s.Message = c.Report.Sync, c.Report.Health, c.Report.Message
+		if s.Unadopted = c.Report.Unadopted; s.Unadopted > 0 && s.Sync == wire.Drifted {
+			s.Message += "; " + takeoverAdvice(c)
+		}
 	}
 	if c.Held {
 		s.Message = "it is held after a restore, and gets no release; see slipway cluster unhold"

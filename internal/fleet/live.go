@@ -101,7 +101,7 @@ func (f *Fleet) DryRun(ctx context.Context, id string) (*wire.DryRun, error) {
 		if err := errors.Join(err, unread); err != nil {
 			return nil, err
 		}
-		return &wire.DryRun{Groups: next.Groups, Former: former.Groups}, nil
+		return &wire.DryRun{Groups: next.Groups, Former: former.Groups, AsksToAdopt: asksToAdopt(stored)}, nil
 	})
 }
 

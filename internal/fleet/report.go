@@ -52,7 +52,7 @@ func (c *change) report(report wire.Report) error {
 		return err
 	}
 	stored.Report = report
-	return errors.Join(c.noteSigns(stored, last), c.askToReplace(stored))
+	return errors.Join(c.noteSigns(stored, last), c.askForGrants(stored))
 }
 
 // noteSigns tells rollouts what a report about the newest release means for them.

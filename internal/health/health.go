@@ -3,6 +3,7 @@
 package health
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -107,14 +108,34 @@ func (r rule) judge(object *unstructured.Unstructured) (State, string) {
 	return Healthy, ""
 }
 
+// Ended reports whether a Job or a Pod has run to its end, and why it has failed if it has.
+func Ended(object *unstructured.Unstructured) (ended bool, failure string) {
+	if object.GetKind() == "Pod" {
+		phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
+		if reason, _, _ := unstructured.NestedString(object.Object, "status", "reason"); phase == "Failed" {
+			return true, cmp.Or(reason, "a container has failed")
+		}
+		return phase == "Succeeded", ""
+	}
+	if failed := condition(object, "Failed"); failed["status"] == "True" {
+		reason, _ := failed["reason"].(string)
+		return true, cmp.Or(reason, "the Job has failed")
+	}
+	return Condition(object, "Complete"), ""
+}
+
 // Condition reports whether an object's status has a condition that is true.
 func Condition(object *unstructured.Unstructured, name string) bool {
+	return condition(object, name)["status"] == "True"
+}
+
+func condition(object *unstructured.Unstructured, name string) map[string]any {
 	conditions, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
 	list, _ := conditions.([]any)
 	for _, item := range list {
 		if condition, _ := item.(map[string]any); condition["type"] == name {
-			return condition["status"] == "True"
+			return condition
 		}
 	}
-	return false
+	return nil
 }

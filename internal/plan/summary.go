@@ -6,6 +6,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // Summary is a plan as people see it. It holds no secret.
@@ -35,6 +36,15 @@ type Summary struct {
 	Adopted   []Ref           `json:"adopted,omitempty" doc:"What stays as it is, and is marked as its source has it."`
 	Pruned    []Ref           `json:"pruned,omitempty" doc:"What has left its source, and is deleted. A cluster is only forgotten."`
 	Destroys  []string        `json:"destroys,omitempty" doc:"The clusters that it destroys."`
+	Takeovers []Takeover      `json:"takeovers,omitempty" doc:"The live objects that it takes from other tools. Its groups have their differences."`
+}
+
+// Takeover is the objects that one tool manages in a cluster, and that would change when Slipway adopts them.
+type Takeover struct {
+	Cluster  string        `json:"cluster"`
+	From     string        `json:"from" doc:"Who manages them now, such as a Helm release."`
+	Objects  []revision.ID `json:"objects"`
+	Restarts []revision.ID `json:"restarts,omitempty" doc:"Those whose pods restart, because their template changes."`
 }
 
 // Blocked is a cluster that cannot take the change.
@@ -128,7 +138,7 @@ func ErrorsOf(clusters []Blocked) (problems problem.List) {
 
 // NeedsApproval reports whether the plan must wait for someone to approve it.
 func (s *Summary) NeedsApproval() bool {
-	return len(s.Manual)+len(s.Pruned) > 0 || s.Mends || s.Destructive()
+	return len(s.Manual)+len(s.Pruned)+len(s.Takeovers) > 0 || s.Mends || s.Destructive()
 }
 
 // WhyItWaits gives the reason for NeedsApproval.
@@ -138,6 +148,8 @@ func (s *Summary) WhyItWaits() string {
 		return "it destroys " + problem.Names("cluster", s.Destroys)
 	case s.Destructive():
 		return "it is destructive"
+	case len(s.Takeovers) > 0:
+		return "it takes objects over from other tools"
 	case s.Mends:
 		return "it mends machines, which nobody has asked for"
 	case len(s.Pruned) > 0:

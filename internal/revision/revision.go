@@ -114,10 +114,12 @@ func (id ID) Protected() bool {
 		id.Is("", "Namespace") || id.Is("", "PersistentVolume") || id.Is("", "PersistentVolumeClaim")
 }
 
-// Grant is an approved destructive step on one object, or the word that it is to be kept.
+// Grant is an approved destructive step on one object, or its takeover, or the word that it is to be kept.
 type Grant struct {
-	Action Action `json:"action" enum:"delete,replace,keep"`
+	Action Action `json:"action" enum:"delete,replace,keep,adopt"`
 	Object ID     `json:"object"`
+	// Covers names the differences that were shown for a takeover. It is good for no others.
+	Covers string `json:"covers,omitempty"`
 	// Since is the number of the release that first carried it. A grant is good for one use.
 	Since int64 `json:"since,omitempty"`
 }
@@ -134,6 +136,8 @@ const (
 	// Keep spares an object that leaves the revision. An agent that skips
 	// releases may not have seen the one that told it never to prune the object.
 	Keep Action = "keep"
+	// Adopt takes an object over from the tool that manages it.
+	Adopt Action = "adopt"
 )
 
 // Hidden returns the pointers of all that must not be shown: what came from a

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
@@ -52,6 +53,8 @@ type Release struct {
 	Health   []revision.HealthRule `json:"health,omitempty"`
 	Grants   []revision.Grant      `json:"grants,omitempty"`
 	Paused   bool                  `json:"paused,omitempty"`
+	// AsksToAdopt has the agent leave alone, until a grant names it, an object that it did not create and would change.
+	AsksToAdopt bool `json:"asksToAdopt,omitempty"`
 	// Continues tells that the release which the agent enforces is in the server's
 	// history. If not, the server has lost data and no plan has seen what would be pruned.
 	Continues bool `json:"continues"`
@@ -85,6 +88,8 @@ type DryRun struct {
 	Groups []revision.Section `json:"groups"`
 	// Former is the cluster's released groups, which tell what to hide in live objects, and what would go.
 	Former []revision.Section `json:"former"`
+	// AsksToAdopt is as in a release.
+	AsksToAdopt bool `json:"asksToAdopt,omitempty"`
 }
 
 // DryRunResult is what a cluster would make of a revision. It holds no secret.
@@ -121,6 +126,8 @@ const (
 	Contested Result = "Contested"
 	// NeedsReplacement cannot be updated, and no grant allows replacing it.
 	NeedsReplacement Result = "NeedsReplacement"
+	// Unadopted is another tool's and would change, and no grant allows taking it over.
+	Unadopted Result = "Unadopted"
 	// Refused was not accepted by the API server.
 	Refused Result = "Failed"
 	// Deleting has left the release and is on its way out.
@@ -139,6 +146,8 @@ type Report struct {
 	Paused bool `json:"paused,omitempty"`
 	// Trouble is why the agent's last poll failed, if it did.
 	Trouble string `json:"trouble,omitempty"`
+	// Unadopted counts the objects with that result.
+	Unadopted int `json:"unadopted,omitempty"`
 	// Enforces is the number of the release that the agent enforces, which is higher than the server's if that lost data.
 	Enforces  int64            `json:"enforces,omitempty"`
 	Objects   []ObjectStatus   `json:"objects,omitempty"`
@@ -154,6 +163,35 @@ type ObjectStatus struct {
 	Health   health.State `json:"health,omitempty"`
 	Message  string       `json:"message,omitempty"`
 	Attempts int          `json:"attempts,omitempty" doc:"How often in a row it has failed."`
+	Takeover *Takeover    `json:"takeover,omitempty" doc:"Of an object that is Unadopted."`
+}
+
+// Takeover is what adopting a live object would do to it. It holds no secret.
+type Takeover struct {
+	From     string       `json:"from" doc:"Who manages it now."`
+	Fields   []plan.Field `json:"fields,omitempty"`
+	Omitted  int          `json:"omitted,omitempty" doc:"How many more fields would change than there is room for."`
+	Restarts bool         `json:"restarts,omitempty" doc:"The template of its pods would change."`
+	Refusal  string       `json:"refusal,omitempty" doc:"Why the cluster would not accept the change as things are."`
+	Digest   string       `json:"digest" doc:"Names these differences, for a grant."`
+}
+
+// Changes reports whether more would change than the object's owner.
+func (t *Takeover) Changes() bool { return len(t.Fields)+t.Omitted > 0 || t.Refusal != "" }
+
+// Change returns the takeover of an object as a plan shows it.
+func (t *Takeover) Change(id revision.ID) plan.Change {
+	note := "taken over from " + t.From
+	if t.Restarts {
+		note += "; its pods restart"
+	}
+	if t.Omitted > 0 {
+		note += "; too long to show: " + problem.Count(t.Omitted, "more field")
+	}
+	if t.Refusal != "" {
+		note += "; the cluster refuses it as things are: " + t.Refusal
+	}
+	return plan.Change{Action: revision.Update, ID: id, Fields: append([]plan.Field{}, t.Fields...), Note: note}
 }
 
 // Facts describe a cluster and its agent.

@@ -79,6 +79,7 @@ type ClusterStatus struct {
 	Held            bool           `json:"held,omitempty" doc:"After a restore it gets no release until an admin lets it."`
 	Deleted         bool           `json:"deleted,omitempty"`
 	OpenPlan        string         `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
+	Unadopted       int            `json:"unadopted,omitempty" doc:"How many objects are left to other tools until their takeover is approved."`
 	Source          string         `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
 	Resource        string         `json:"resource,omitempty" doc:"The Kubernetes resource that it comes from, which makes it read-only here. Not in lists."`
 	Machines        *Machines      `json:"machines,omitempty" doc:"Of a cluster that Slipway builds."`

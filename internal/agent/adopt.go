@@ -1,0 +1,198 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// mostDiffBytes bounds the values that a report shows of one takeover.
+const mostDiffBytes = 32 << 10
+
+// finding is what the agent has found in the place of an object that it has never applied.
+type finding struct {
+	// fresh tells that nothing has changed there since, and failed that it could not be looked at.
+	fresh, failed bool
+	exists        bool
+	// takeover is set if the object is another's, and version names the state of it that was tried.
+	takeover *wire.Takeover
+	version  string
+}
+
+// survey looks for the objects that were there before Slipway. It goes ahead
+// of all stages, so that one plan asks for all takeovers, and no hook runs before that.
+func (e *enforcer) survey(ctx context.Context, now time.Time) error {
+	e.rehearsal = e.Cluster.NewRehearsal()
+	var workers errgroup.Group
+	workers.SetLimit(concurrency)
+	for _, it := range e.items {
+		matters := e.release.AsksToAdopt || slices.ContainsFunc(e.hookSections, func(h *hooks) bool { return h.HooksOf == it.group.Name })
+		due := !it.found.fresh || it.found.failed && !now.Before(it.retryAt)
+		if matters && due && it.Fingerprint == "" && it.group.Mode != revision.Report && !e.paused() {
+			workers.Go(func() error {
+				(&look{enforcer: e, it: it, now: now}).survey(ctx)
+				return nil
+			})
+		}
+	}
+	_ = workers.Wait() // Each item keeps its own error.
+	withheld := map[string]bool{}
+	for _, it := range e.items {
+		withheld[it.group.Name] = withheld[it.group.Name] || e.withholds(it)
+	}
+	for _, it := range e.items {
+		it.due = it.due || withheld[it.group.Name] != e.withheld[it.group.Name]
+	}
+	e.withheld = withheld
+	return ctx.Err()
+}
+
+func (l *look) survey(ctx context.Context) {
+	it := l.it
+	var err error
+	if l.live, err = l.read(ctx, it, it.apiVersion); err == nil {
+		l.desired, err = kube.Decode(it.Object, it.target)
+	}
+	if err == nil {
+		err = l.assess(ctx)
+	}
+	it.found.fresh, it.found.failed, it.due = true, err != nil && !errors.Is(err, kube.ErrUnknownKind), true
+	if it.found.failed {
+		it.fail(l.now, err)
+	}
+	if it.found.exists = l.live != nil; it.found.exists {
+		it.seenVersion = l.live.GetResourceVersion()
+	}
+}
+
+// assess works out what taking the live object over would change, if it is another's. Whatever
+// takes the place of an object that the agent has applied is drift, and is not asked about.
+func (l *look) assess(ctx context.Context) error {
+	it := l.it
+	if !l.release.AsksToAdopt || it.Fingerprint != "" || it.group.Mode != revision.Sync || isOwn(it.ID) ||
+		!kube.Foreign(l.live) || l.live.GetDeletionTimestamp() != nil {
+		it.found.takeover, it.found.version = nil, ""
+		return nil
+	}
+	l.remember()
+	if it.found.version == l.live.GetResourceVersion() {
+		return nil
+	}
+	err := l.rereading(ctx, func() (err error) {
+		it.found.takeover, err = rehearse(ctx, l.rehearsal, it.Object, it.target, l.desired, l.live)
+		return err
+	})
+	if it.found.version = ""; err == nil {
+		it.found.version = l.live.GetResourceVersion()
+	}
+	return err
+}
+
+// rereading repeats a step that loses a race with another writer, such as a controller that updates the status.
+func (l *look) rereading(ctx context.Context, step func() error) error {
+	const mostTries = 5
+	for try := 1; ; try++ {
+		err := step()
+		if !apierrors.IsConflict(err) || try == mostTries {
+			return err
+		}
+		live, unread := l.Cluster.Get(ctx, l.it.target)
+		if live == nil || live.GetUID() != l.live.GetUID() {
+			return errors.Join(err, unread)
+		}
+		l.live = live
+	}
+}
+
+// rehearse tells what a takeover would change. One that the cluster refuses is still
+// to be asked for: a CRD of the same release may mend that, or else a replacement.
+func rehearse(ctx context.Context, r *kube.Rehearsal, object revision.Object, t kube.Target, desired, live *unstructured.Unstructured) (*wire.Takeover, error) {
+	takeover := &wire.Takeover{From: kube.ManagedBy(live)}
+	before, after, err := r.TakeOver(ctx, t, desired, live)
+	switch _, unfit := errors.AsType[kube.UnfitError](err); {
+	case unfit && len(object.Hidden()) > 0:
+		takeover.Refusal = "it does not fit the schema of its kind"
+	case unfit || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err):
+		takeover.Refusal = kube.Explain(object, false, err)
+	case err != nil:
+		return nil, err
+	}
+	fields, room := liveFields(before, after, object.Hidden()), mostDiffBytes
+	for _, field := range fields {
+		if size := len(field.Path) + len(field.Label) + len(field.Before) + len(field.After); size <= room {
+			takeover.Fields, room = append(takeover.Fields, field), room-size
+		} else {
+			takeover.Omitted++
+		}
+	}
+	takeover.Restarts = object.APIGroup == "apps" && object.Kind != "ReplicaSet" && takeover.Refusal == "" &&
+		slices.ContainsFunc(fields, func(field plan.Field) bool { return strings.HasPrefix(field.Path, "/spec/template/") })
+	shown, err := json.Marshal(fields)
+	takeover.Digest = short(revision.Key(live.GetUID()).Digest(shown))
+	return takeover, err
+}
+
+// withholds reports whether an object is to be left alone because no approval covers its takeover as that is now.
+func (e *enforcer) withholds(it *item) bool {
+	takeover := it.found.takeover
+	return takeover != nil && takeover.Changes() && !slices.ContainsFunc(e.release.Grants, func(grant revision.Grant) bool {
+		return grant.Action == revision.Adopt && grant.Object == it.ID && grant.Covers == takeover.Digest && !slices.Contains(e.spent, grant)
+	})
+}
+
+// leavesAlone settles an object that is not to be taken over yet. One that would not change waits
+// for the rest of its group, so that turning the plan down leaves all of that to the old tool.
+func (e *enforcer) leavesAlone(it *item) bool {
+	switch takeover := it.found.takeover; {
+	case e.withholds(it):
+		it.settle(wire.Unadopted, "it is managed by "+takeover.From+", and would change")
+	case takeover != nil && !takeover.Changes() && e.withheld[it.group.Name]:
+		it.settle(wire.Applied, "it is as released, and is left to "+takeover.From+" while others of its group are")
+	default:
+		return false
+	}
+	return true
+}
+
+// claim readies the owners of a live object for an apply of new content.
+func (l *look) claim(ctx context.Context) error {
+	switch takeover := l.it.found.takeover; {
+	case takeover != nil:
+		// If this loses a race, the next look assesses the object again.
+		inherited, err := l.Cluster.Inherit(ctx, l.it.target, l.live)
+		if err != nil {
+			return err
+		}
+		l.live, l.it.found.takeover = inherited, nil
+		l.Log.Info("taken over", "object", l.it.ID.String(), "from", takeover.From)
+	case l.live != nil && l.live.GetUID() == l.it.UID && l.it.Fingerprint != "":
+		return l.evict(ctx) // An older agent has left the old owners in place, or their tool has run again since.
+	}
+	return nil
+}
+
+// evict ends others' claims on the fields that the agent sets in an adopted object.
+func (l *look) evict(ctx context.Context) error {
+	if !l.release.AsksToAdopt || !l.it.Adopted || isOwn(l.it.ID) {
+		return nil
+	}
+	return l.rereading(ctx, func() error {
+		live, err := l.Cluster.Evict(ctx, l.it.target, l.live)
+		if err == nil {
+			l.live = live
+		}
+		return err
+	})
+}

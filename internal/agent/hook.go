@@ -1,0 +1,254 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Helm's annotations of a hook, and the policies that the second may list.
+const (
+	hookEvents   = "helm.sh/hook"
+	hookPolicies = "helm.sh/hook-delete-policy"
+
+	beforeCreation = "before-hook-creation"
+	onSuccess      = "hook-succeeded"
+	onFailure      = "hook-failed"
+)
+
+const (
+	// mostHookAttempts bounds how often a Job or Pod that fails is run, and hookRest is the wait after its first failure.
+	mostHookAttempts = 3
+	hookRest         = 30 * time.Second
+	// shortestHookLife keeps a finished Job from being cleaned up before the agent has seen how it ended.
+	shortestHookLife = 10 * time.Minute
+)
+
+// errRunning tells that a hook needs time. Its watch brings the next look.
+var errRunning = errors.New("it is running")
+
+// lists reports whether an annotation of a hook lists a word.
+func (it *item) lists(annotation, word string) bool {
+	list := gjson.GetBytes(it.Object.JSON, "metadata.annotations."+gjson.Escape(annotation)).Str
+	if annotation == hookPolicies && strings.TrimSpace(list) == "" {
+		list = beforeCreation
+	}
+	return slices.ContainsFunc(strings.Split(list, ","), func(listed string) bool { return strings.EqualFold(strings.TrimSpace(listed), word) })
+}
+
+// runs reports whether a hook has an end to wait for.
+func (it *item) runs() bool { return it.Is("batch", "Job") || it.Is("", "Pod") }
+
+// pass settles a hook that has had its turn.
+func (it *item) pass() {
+	it.settle(wire.Applied, "")
+	it.health = health.Healthy
+}
+
+// hookLook is one go at a section of hooks.
+type hookLook struct {
+	*enforcer
+	*hooks
+	now time.Time
+}
+
+// advance runs the hooks one by one, until one needs time or fails.
+func (l *hookLook) advance(ctx context.Context) {
+	run := l.run
+	for i, it := range l.items {
+		switch {
+		case i < run.Next && it.result == wire.Waiting:
+			it.pass()
+		case i > run.Next:
+			it.settle(wire.Waiting, "waits for the hooks before it")
+		case i == run.Next && !l.paused() && !l.now.Before(it.retryAt):
+			l.turn(ctx, it)
+		}
+	}
+	if run.Next < len(l.items) || !l.tidy(ctx) {
+		return
+	}
+	run.Done, run.Installed = true, true
+}
+
+// turn looks at the hook whose turn it is, and moves on if that has succeeded.
+func (l *hookLook) turn(ctx context.Context, it *item) {
+	run := l.run
+	if run.Failures >= mostHookAttempts {
+		l.showFailure(it, "it is left so until the next release, or until the cluster is paused and resumed")
+		return
+	}
+	var err error
+	if it.lists(hookEvents, l.event()) {
+		err = l.attempt(ctx, it)
+	}
+	switch failure, failed := errors.AsType[hookFailure](err); {
+	case err == nil:
+		*run = hookRun{Change: run.Change, Installed: run.Installed, Next: run.Next + 1}
+		it.pass()
+	case ctx.Err() != nil:
+	case failed:
+		l.fail(ctx, it, failure)
+	case errors.Is(err, errRunning) && run.Failures > 0: // It stays failed for a rollout until it has succeeded.
+		l.showFailure(it, "it is running again")
+	case errors.Is(err, errRunning):
+		it.settle(wire.Waiting, "the "+l.event()+" hook is running")
+	case errors.Is(err, kube.ErrUnknownKind):
+		it.retry(l.now, wire.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
+	default:
+		it.fail(l.now, err)
+	}
+}
+
+// attempt takes one hook a step further. It returns nil once that has succeeded.
+func (l *hookLook) attempt(ctx context.Context, it *item) error {
+	run := l.run
+	live, err := l.read(ctx, it, it.apiVersion)
+	if err != nil {
+		return err
+	}
+	if !run.Cleared && live != nil {
+		if live.GetAnnotations()[hookEvents] == "" && !it.Protected() {
+			return errors.New("an object that is not a hook has this hook's name; rename or delete one of them")
+		}
+		// A Job or a Pod that has ended cannot run again, whatever its policy.
+		if it.runs() || it.lists(hookPolicies, beforeCreation) && disposable(it.ID, live) {
+			if live, err = l.discard(ctx, it, live); err != nil {
+				return err
+			} else if live != nil {
+				return errRunning
+			}
+		}
+	}
+	if !run.Started {
+		// From here on, an agent that restarts takes what it finds for this attempt's.
+		run.Cleared = true
+		if err := l.save(ctx); err != nil {
+			return fmt.Errorf("save the agent's state before the hook runs: %w", err)
+		}
+		if live == nil || !it.runs() {
+			if live, err = l.create(ctx, it); err != nil {
+				return err
+			}
+		}
+		run.Started = true
+	}
+	return outcome(it, live)
+}
+
+func (l *hookLook) create(ctx context.Context, it *item) (*unstructured.Unstructured, error) {
+	desired, err := kube.Decode(it.Object, it.target)
+	if err != nil {
+		return nil, err
+	}
+	if life, set, _ := unstructured.NestedInt64(desired.Object, "spec", "ttlSecondsAfterFinished"); set && it.runs() {
+		_ = unstructured.SetNestedField(desired.Object, max(life, int64(shortestHookLife.Seconds())), "spec", "ttlSecondsAfterFinished") // It was just read.
+	}
+	live, _, err := l.Cluster.Apply(ctx, it.target, desired)
+	if err == nil && it.IsCRD() {
+		err = l.Cluster.AwaitServed(ctx, live)
+	}
+	if err == nil {
+		l.Log.Info("hook started", "object", it.ID.String(), "event", l.event())
+	}
+	return live, err
+}
+
+// hookFailure tells why a Job or a Pod has not succeeded.
+type hookFailure struct{ error }
+
+func outcome(it *item, live *unstructured.Unstructured) error {
+	if !it.runs() {
+		return nil
+	}
+	if live == nil {
+		return hookFailure{errors.New("it was deleted before it was seen to end")}
+	}
+	switch ended, failure := health.Ended(live); {
+	case !ended:
+		return errRunning
+	case failure != "":
+		return hookFailure{errors.New(kube.Redact(it.Object, failure))}
+	}
+	return nil
+}
+
+// fail counts a failed attempt, and has the next one come later.
+func (l *hookLook) fail(ctx context.Context, it *item, failure hookFailure) {
+	run := l.run
+	run.Failures, run.Failure, run.Cleared, run.Started = run.Failures+1, failure.Error(), false, false
+	l.Log.Warn("hook failed", "object", it.ID.String(), "event", l.event(), "error", run.Failure)
+	if err := l.deleteBy(ctx, it, onFailure); err != nil {
+		l.Log.Warn("cannot delete a hook that has failed", "object", it.ID.String(), "error", it.explain(err))
+	}
+	if run.Failures >= mostHookAttempts {
+		l.tidy(ctx)
+		l.turn(ctx, it)
+		return
+	}
+	l.showFailure(it, "it will be run again")
+	it.retryAt = l.now.Add(hookRest << (run.Failures - 1))
+}
+
+func (l *hookLook) showFailure(it *item, next string) {
+	it.settle(wire.Refused, fmt.Sprintf("the %s hook has failed (attempt %d of %d): %s; %s", l.event(), l.run.Failures, mostHookAttempts, l.run.Failure, next))
+	it.attempts, it.health = l.run.Failures, health.Degraded
+}
+
+// tidy deletes the hooks that have succeeded and ask for that, the last first. It waits for
+// the end of the section, since a Job needs the service account that came before it.
+func (l *hookLook) tidy(ctx context.Context) (done bool) {
+	for _, it := range slices.Backward(l.items[:l.run.Next]) {
+		if l.now.Before(it.retryAt) {
+			return false
+		}
+		if err := l.deleteBy(ctx, it, onSuccess); err != nil {
+			it.fail(l.now, err)
+			return false
+		}
+		it.pass()
+	}
+	return true
+}
+
+// deleteBy deletes a hook of this run if it has a policy. It saves first how the hook has ended, which nothing tells afterwards.
+func (l *hookLook) deleteBy(ctx context.Context, it *item, policy string) error {
+	if !it.lists(hookEvents, l.event()) || !it.lists(hookPolicies, policy) {
+		return nil
+	}
+	live, err := l.read(ctx, it, it.apiVersion)
+	if live == nil || !disposable(it.ID, live) {
+		return err
+	}
+	if err = l.save(ctx); err == nil {
+		_, err = l.discard(ctx, it, live)
+	}
+	return err
+}
+
+// disposable reports whether a policy may delete an object. No chart can grant what takes an approval.
+func disposable(id revision.ID, live *unstructured.Unstructured) bool {
+	return !id.Protected() && !isOwn(id) && !annotatedKeep(live) && live.GetAnnotations()[hookEvents] != ""
+}
+
+// discard returns what is left of the object while finalizers hold it.
+func (l *hookLook) discard(ctx context.Context, it *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if live.GetDeletionTimestamp() != nil {
+		return live, nil
+	}
+	if err := l.Cluster.Delete(ctx, it.target, live.GetUID()); err != nil {
+		return live, err
+	}
+	return l.Cluster.Get(ctx, it.target)
+}

@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// hooks is a section that runs before or after a change of a chart's group.
+// As with Helm, its objects are not in the inventory: they are neither repaired nor pruned.
+type hooks struct {
+	*revision.Section
+	items []*item
+	// change names the content of the group and of all its hooks.
+	change string
+	// created tells that an older agent has taken the section for one of mode once, and has created objects of it.
+	created bool
+	// run is nil until the agent knows whether the chart is installed.
+	run *hookRun
+}
+
+// hookRun is how far a section has come with one change. It is saved before each step that must not be repeated.
+type hookRun struct {
+	Change string `json:"change"`
+	// Installed tells that the section's install is over, or was another tool's: a change is an upgrade from then on.
+	Installed bool `json:"installed,omitempty"`
+	Done      bool `json:"done,omitempty"`
+	// Next is the index of the hook whose turn it is. Cleared tells that any
+	// earlier object of its name is gone, and Started that this attempt's has been created.
+	Next    int  `json:"next,omitempty"`
+	Cleared bool `json:"cleared,omitempty"`
+	Started bool `json:"started,omitempty"`
+	// Failures counts its failed attempts, and Failure tells of the last.
+	Failures int    `json:"failures,omitempty"`
+	Failure  string `json:"failure,omitempty"`
+}
+
+func (h *hooks) before() bool { return strings.HasSuffix(h.Name, revision.HooksBefore) }
+
+func (h *hooks) done() bool { return h.run != nil && h.run.Change == h.change && h.run.Done }
+
+// event returns Helm's name for what the section is to run.
+func (h *hooks) event() string {
+	return map[bool]string{true: "pre-", false: "post-"}[h.before()] + map[bool]string{true: "upgrade", false: "install"}[h.run.Installed]
+}
+
+// hookRuns returns the runs by their sections' names.
+func (e *enforcer) hookRuns() map[string]*hookRun {
+	runs := map[string]*hookRun{}
+	for _, h := range e.hookSections {
+		if h.run != nil {
+			runs[h.Name] = h.run
+		}
+	}
+	return runs
+}
+
+// arrangeHooks lists the release's sections of hooks, and takes their objects out of the inventory.
+func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
+	runs := e.hookRuns()
+	e.hookSections = nil
+	for i, section := range e.release.Groups {
+		if section.HooksOf == "" {
+			continue
+		}
+		h := &hooks{Section: &e.release.Groups[i], change: changeOf(section.HooksOf, e.release.Groups), run: runs[section.Name]}
+		for _, object := range section.Objects {
+			h.items = append(h.items, newItem(object, h.Section, 0))
+			h.created = h.created || inventory[object.ID] != nil
+		}
+		e.hookSections = append(e.hookSections, h)
+	}
+	for _, it := range e.hookItems() {
+		delete(inventory, it.ID)
+	}
+}
+
+func changeOf(group string, sections []revision.Section) string {
+	sum := sha256.New()
+	for section, object := range revision.Objects(sections) {
+		if section.Name == group || section.HooksOf == group {
+			fmt.Fprintf(sum, "%s %s\n", section.Name, object.JSON)
+		}
+	}
+	return short(hex.EncodeToString(sum.Sum(nil)))
+}
+
+func (e *enforcer) hookItems() (items []*item) {
+	for _, h := range e.hookSections {
+		items = append(items, h.items...)
+	}
+	return items
+}
+
+// forgiveHooks lets the hooks that have failed for good start over.
+func (e *enforcer) forgiveHooks() {
+	for _, h := range e.hookSections {
+		if h.run != nil && h.run.Failures >= mostHookAttempts {
+			*h.run = hookRun{Change: h.run.Change, Installed: h.run.Installed}
+		}
+	}
+}
+
+// beginHooks starts a run of each section whose group has changed. It comes before anything of that change is applied.
+func (e *enforcer) beginHooks(context.Context, time.Time) error {
+	for _, h := range e.hookSections {
+		at := slices.IndexFunc(e.release.Groups, func(group revision.Section) bool { return group.Name == h.HooksOf })
+		switch {
+		case at < 0 || e.release.Groups[at].Mode == revision.Report:
+			h.run = &hookRun{Change: h.change, Installed: true, Done: true}
+		case h.run == nil:
+			h.run = e.firstRun(h)
+		case h.run.Change != h.change:
+			once := e.release.Groups[at].Mode == revision.Once
+			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Done: once && h.run.Installed}
+		}
+	}
+	return nil
+}
+
+// firstRun tells an install from an upgrade by whether objects of the group are
+// there. A chart that is adopted as it stands is neither, and runs no hook.
+func (e *enforcer) firstRun(h *hooks) *hookRun {
+	installed, changes := false, false
+	for _, it := range e.items {
+		if it.group.Name != h.HooksOf {
+			continue
+		}
+		if it.Fingerprint == "" && (!it.found.fresh || it.found.failed) {
+			return nil
+		}
+		// Namespaces and CRDs are shared between releases, and outlive them.
+		installed = installed || (it.found.exists || it.Fingerprint != "") && phase(it.ID) != definitions
+		asItStands := it.found.takeover != nil && !it.found.takeover.Changes() || h.created && it.current()
+		changes = changes || !asItStands && it.group.Mode == revision.Sync
+	}
+	return &hookRun{Change: h.change, Installed: installed, Done: installed && !changes}
+}
+
+// runHooks takes each section as far as it can go. One that ends may let another start.
+func (e *enforcer) runHooks(ctx context.Context, now time.Time) {
+	for i := 0; i < len(e.hookSections) && ctx.Err() == nil; i++ {
+		h := e.hookSections[i]
+		if h.done() {
+			h.show("")
+			continue
+		}
+		switch holdup := e.holdups()[h.Name]; {
+		case e.paused():
+			h.show("not run while the agent is paused")
+		case holdup != "":
+			h.show("waits for group " + holdup + " to be applied and healthy")
+		case h.run == nil || e.withheld[h.HooksOf]:
+			h.show("waits for the objects of group " + h.HooksOf + " to be taken over")
+		default:
+			if (&hookLook{enforcer: e, hooks: h, now: now}).advance(ctx); h.done() {
+				i = -1
+			}
+		}
+	}
+}
+
+// show gives each hook the result that the run's progress tells, with a reason for those that wait.
+func (h *hooks) show(reason string) {
+	for i, it := range h.items {
+		if h.done() || h.run != nil && i < h.run.Next {
+			it.pass()
+		} else {
+			it.settle(wire.Waiting, reason)
+		}
+	}
+}
