@@ -87,7 +87,7 @@ func (l *look) assess(ctx context.Context) error {
 		return nil
 	}
 	l.remember()
-	if it.found.version == l.live.GetResourceVersion() {
+	if it.TakenOver = true; it.found.version == l.live.GetResourceVersion() {
 		return nil
 	}
 	err := l.rereading(ctx, func() (err error) {
@@ -129,19 +129,30 @@ func rehearse(ctx context.Context, r *kube.Rehearsal, object revision.Object, t 
 	case err != nil:
 		return nil, err
 	}
-	fields, room := liveFields(before, after, object.Hidden()), mostDiffBytes
-	for _, field := range fields {
-		if size := len(field.Path) + len(field.Label) + len(field.Before) + len(field.After); size <= room {
-			takeover.Fields, room = append(takeover.Fields, field), room-size
-		} else {
-			takeover.Omitted++
-		}
-	}
+	fields := liveFields(before, after, object.Hidden())
+	takeover.Fields, takeover.Omitted = fit(fields)
 	takeover.Restarts = object.APIGroup == "apps" && object.Kind != "ReplicaSet" && takeover.Refusal == "" &&
 		slices.ContainsFunc(fields, func(field plan.Field) bool { return strings.HasPrefix(field.Path, "/spec/template/") })
 	shown, err := json.Marshal(fields)
 	takeover.Digest = short(revision.Key(live.GetUID()).Digest(shown))
 	return takeover, err
+}
+
+// fit bounds what is shown of some differences. It leaves out a field's values before it leaves out the field.
+func fit(fields []plan.Field) (shown []plan.Field, omitted int) {
+	room := mostDiffBytes
+	size := func(f plan.Field) int { return len(f.Path) + len(f.Label) + len(f.Before) + len(f.After) }
+	for _, field := range fields {
+		if size(field) > room {
+			field = plan.Field{Path: field.Path, Label: field.Label, Hidden: true}
+		}
+		if size(field) > room {
+			omitted++
+			continue
+		}
+		shown, room = append(shown, field), room-size(field)
+	}
+	return shown, omitted
 }
 
 // withholds reports whether an object is to be left alone because no approval covers its takeover as that is now.
@@ -152,40 +163,41 @@ func (e *enforcer) withholds(it *item) bool {
 	})
 }
 
-// leavesAlone settles an object that is not to be taken over yet. One that would not change waits
-// for the rest of its group, so that turning the plan down leaves all of that to the old tool.
+// leavesAlone settles an object that is not to be written yet. One that would not change waits for the rest of its
+// group, so that turning the plan down leaves all of that to the old tool. So does a new webhook, which the old pods may not serve.
 func (e *enforcer) leavesAlone(it *item) bool {
 	switch takeover := it.found.takeover; {
 	case e.withholds(it):
 		it.settle(wire.Unadopted, "it is managed by "+takeover.From+", and would change")
 	case takeover != nil && !takeover.Changes() && e.withheld[it.group.Name]:
 		it.settle(wire.Applied, "it is as released, and is left to "+takeover.From+" while others of its group are")
+	case takeover == nil && it.Fingerprint == "" && phase(it.ID) == webhooks && e.withheld[it.group.Name]:
+		it.settle(wire.Waiting, "waits for the objects of its group to be taken over")
 	default:
 		return false
 	}
 	return true
 }
 
-// claim readies the owners of a live object for an apply of new content.
+// claim readies the owners of a live object for an apply of new content. It fails with a conflict if that has changed since it was assessed.
 func (l *look) claim(ctx context.Context) error {
 	switch takeover := l.it.found.takeover; {
 	case takeover != nil:
-		// If this loses a race, the next look assesses the object again.
-		inherited, err := l.Cluster.Inherit(ctx, l.it.target, l.live)
+		inherited, err := l.Cluster.Inherit(ctx, l.it.target, l.live, takeover.Changes())
 		if err != nil {
 			return err
 		}
 		l.live, l.it.found.takeover = inherited, nil
 		l.Log.Info("taken over", "object", l.it.ID.String(), "from", takeover.From)
 	case l.live != nil && l.live.GetUID() == l.it.UID && l.it.Fingerprint != "":
-		return l.evict(ctx) // An older agent has left the old owners in place, or their tool has run again since.
+		return l.evict(ctx) // The old tool may have run again since.
 	}
 	return nil
 }
 
-// evict ends others' claims on the fields that the agent sets in an adopted object.
+// evict ends others' claims on the fields that the agent sets in an object that it has taken over.
 func (l *look) evict(ctx context.Context) error {
-	if !l.release.AsksToAdopt || !l.it.Adopted || isOwn(l.it.ID) {
+	if !l.it.TakenOver {
 		return nil
 	}
 	return l.rereading(ctx, func() error {

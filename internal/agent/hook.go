@@ -27,13 +27,8 @@ const (
 	onFailure      = "hook-failed"
 )
 
-const (
-	// mostHookAttempts bounds how often a Job or Pod that fails is run, and hookRest is the wait after its first failure.
-	mostHookAttempts = 3
-	hookRest         = 30 * time.Second
-	// shortestHookLife keeps a finished Job from being cleaned up before the agent has seen how it ended.
-	shortestHookLife = 10 * time.Minute
-)
+// shortestHookLife keeps a finished Job from being cleaned up before the agent has seen how it ended.
+const shortestHookLife = 10 * time.Minute
 
 // errRunning tells that a hook needs time. Its watch brings the next look.
 var errRunning = errors.New("it is running")
@@ -85,8 +80,8 @@ func (l *hookLook) advance(ctx context.Context) {
 // turn looks at the hook whose turn it is, and moves on if that has succeeded.
 func (l *hookLook) turn(ctx context.Context, it *item) {
 	run := l.run
-	if run.Failures >= mostHookAttempts {
-		l.showFailure(it, "it is left so until the next release, or until the cluster is paused and resumed")
+	if run.Failure != "" {
+		l.showFailure(it)
 		return
 	}
 	var err error
@@ -100,10 +95,9 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 	case ctx.Err() != nil:
 	case failed:
 		l.fail(ctx, it, failure)
-	case errors.Is(err, errRunning) && run.Failures > 0: // It stays failed for a rollout until it has succeeded.
-		l.showFailure(it, "it is running again")
 	case errors.Is(err, errRunning):
 		it.settle(wire.Waiting, "the "+l.event()+" hook is running")
+		it.health = health.Progressing
 	case errors.Is(err, kube.ErrUnknownKind):
 		it.retry(l.now, wire.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
 	default:
@@ -184,26 +178,21 @@ func outcome(it *item, live *unstructured.Unstructured) error {
 	return nil
 }
 
-// fail counts a failed attempt, and has the next one come later.
+// fail ends the run. Only a person can tell whether a hook, such as a migration that is half done, may run again.
 func (l *hookLook) fail(ctx context.Context, it *item, failure hookFailure) {
-	run := l.run
-	run.Failures, run.Failure, run.Cleared, run.Started = run.Failures+1, failure.Error(), false, false
-	l.Log.Warn("hook failed", "object", it.ID.String(), "event", l.event(), "error", run.Failure)
+	l.run.Failure = failure.Error()
+	l.Log.Warn("hook failed", "object", it.ID.String(), "event", l.event(), "error", l.run.Failure)
 	if err := l.deleteBy(ctx, it, onFailure); err != nil {
 		l.Log.Warn("cannot delete a hook that has failed", "object", it.ID.String(), "error", it.explain(err))
 	}
-	if run.Failures >= mostHookAttempts {
-		l.tidy(ctx)
-		l.turn(ctx, it)
-		return
-	}
-	l.showFailure(it, "it will be run again")
-	it.retryAt = l.now.Add(hookRest << (run.Failures - 1))
+	l.tidy(ctx)
+	l.showFailure(it)
 }
 
-func (l *hookLook) showFailure(it *item, next string) {
-	it.settle(wire.Refused, fmt.Sprintf("the %s hook has failed (attempt %d of %d): %s; %s", l.event(), l.run.Failures, mostHookAttempts, l.run.Failure, next))
-	it.attempts, it.health = l.run.Failures, health.Degraded
+func (l *hookLook) showFailure(it *item) {
+	it.settle(wire.Refused, fmt.Sprintf("the %s hook has failed: %s; release a fix, or to run it again: slipway cluster pause %[3]s, then slipway cluster resume %[3]s",
+		l.event(), l.run.Failure, l.release.Cluster))
+	it.health = health.Degraded
 }
 
 // tidy deletes the hooks that have succeeded and ask for that, the last first. It waits for

@@ -37,9 +37,8 @@ type hookRun struct {
 	Next    int  `json:"next,omitempty"`
 	Cleared bool `json:"cleared,omitempty"`
 	Started bool `json:"started,omitempty"`
-	// Failures counts its failed attempts, and Failure tells of the last.
-	Failures int    `json:"failures,omitempty"`
-	Failure  string `json:"failure,omitempty"`
+	// Failure tells why it has failed, if it has.
+	Failure string `json:"failure,omitempty"`
 }
 
 func (h *hooks) before() bool { return strings.HasSuffix(h.Name, revision.HooksBefore) }
@@ -99,10 +98,10 @@ func (e *enforcer) hookItems() (items []*item) {
 	return items
 }
 
-// forgiveHooks lets the hooks that have failed for good start over.
+// forgiveHooks lets a section in which a hook has failed start over, since the hooks before that one may have been tidied away.
 func (e *enforcer) forgiveHooks() {
 	for _, h := range e.hookSections {
-		if h.run != nil && h.run.Failures >= mostHookAttempts {
+		if h.run != nil && h.run.Failure != "" {
 			*h.run = hookRun{Change: h.run.Change, Installed: h.run.Installed}
 		}
 	}
@@ -174,6 +173,7 @@ func (h *hooks) show(reason string) {
 			it.pass()
 		} else {
 			it.settle(wire.Waiting, reason)
+			it.health = health.Unknown
 		}
 	}
 }

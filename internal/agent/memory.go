@@ -51,6 +51,8 @@ type entry struct {
 	Prunable bool `json:"prunable,omitempty"`
 	// Adopted tells that it was there before the agent applied it. It may hold more than the release did, so it goes only by a grant.
 	Adopted bool `json:"adopted,omitempty"`
+	// TakenOver tells that the agent has taken the place of its installers, or is to, and so ends their claims on it.
+	TakenOver bool `json:"takenOver,omitempty"`
 	// HoldsSecret and Autoscaled tell that it did, or was, when it was last applied.
 	HoldsSecret bool `json:"holdsSecret,omitempty"`
 	Autoscaled  bool `json:"autoscaled,omitempty"`

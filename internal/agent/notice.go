@@ -88,6 +88,7 @@ func (e *enforcer) readControls(ctx context.Context) error {
 	if paused != e.pausedHere {
 		e.Log.Info("annotation "+PausedAnnotation+" has changed", "paused", paused)
 		e.pausedHere = paused
+		e.forgiveHooks()
 		e.recheckAll()
 	}
 	return nil

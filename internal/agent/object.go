@@ -185,13 +185,21 @@ func (l *look) apply(ctx context.Context) error {
 		it.settle(wire.Contested, kube.Redact(it.Object, it.fight.String()))
 		it.retryAt = it.fight.until
 		return nil
-	case it.IsCRD() && l.live != nil:
-		if err := l.Cluster.MigrateCRD(ctx, l.desired, l.live); err != nil {
+	case !repair:
+		if err := l.claim(ctx); apierrors.IsConflict(err) {
+			it.retry(l.now, wire.Waiting, "it has changed while it was being taken over")
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
-	if !repair {
-		if err := l.claim(ctx); err != nil {
+	return l.write(ctx, repair)
+}
+
+func (l *look) write(ctx context.Context, repair bool) error {
+	it := l.it
+	if it.IsCRD() && l.live != nil {
+		if err := l.Cluster.MigrateCRD(ctx, l.desired, l.live); err != nil {
 			return err
 		}
 	}

@@ -17,8 +17,8 @@ func approveCommand() *cobra.Command {
 		Short: "Approve a plan, or the wave at which its rollout waits",
 		Long: `Approve a plan, or the wave at which its rollout waits. What is released is exactly what was planned.
 
-A cluster that has changed since is left out, and named. With --only, the destructive steps on
-other objects are not granted: those objects stay as they are.`,
+A cluster that has changed since is left out, and named. With --only, the destructive steps and
+takeovers of other objects are not granted: those objects stay as they are.`,
 		Example: `  slipway describe plan 3f9a1c07b2de
   slipway approve 3f9a1c07b2de --wait
   slipway approve 3f9a1c07b2de --only Deployment/shop/web
@@ -30,7 +30,7 @@ other objects are not granted: those objects stay as they are.`,
 	a.addWait(cmd)
 	var approval wire.Approval
 	cmd.Flags().StringVar(&approval.Wave, "wave", "", "approve nothing but this wave")
-	cmd.Flags().StringArrayVar(&approval.Only, "only", nil, "grant the destructive step on this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
+	cmd.Flags().StringArrayVar(&approval.Only, "only", nil, "grant the destructive step or takeover of this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		p, err := server.Approve(cmd.Context(), args[0], approval)
 		if err != nil {

@@ -87,7 +87,22 @@ func (f *following) show(r *wire.Rollout) bool {
 		}
 		f.tell("rollout", fmt.Sprintf("rollout %s: %s: %s", r.ID, r.State, r.Reason))
 	}
-	return r.State != rollout.Progressing && !r.RollsBack
+	return r.State != rollout.Progressing && !r.RollsBack || len(awaitedTakeovers(r)) > 0
+}
+
+// awaitedTakeovers returns, by cluster, the plans that a rollout waits for, unless it waits for a released cluster for another reason too.
+func awaitedTakeovers(r *wire.Rollout) map[string]string {
+	plans := map[string]string{}
+	for _, m := range r.Clusters {
+		switch {
+		case m.Stage != rollout.Released || r.State != rollout.Progressing:
+		case m.TakeoverPlan == "":
+			return nil
+		default:
+			plans[m.Name] = m.TakeoverPlan
+		}
+	}
+	return plans
 }
 
 func (f *following) tell(subject, line string) {
@@ -153,6 +168,10 @@ func verdict(cmd *cobra.Command, r *wire.Rollout) error {
 	}
 	switch r.State {
 	case rollout.Progressing:
+		if plans := awaitedTakeovers(r); len(plans) > 0 {
+			say("Rollout %[1]s waits for takeovers, and goes on by itself once they are approved.")
+			return askForTakeovers(cmd, plans)
+		}
 		return nil
 	case rollout.Completed:
 		fmt.Fprintf(cmd.OutOrStdout(), "Rollout %s is complete: %s.\n", r.ID, r.Reason)

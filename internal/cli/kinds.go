@@ -120,6 +120,9 @@ func clusterSource() source[wire.Cluster] {
 			if c.Status.Held {
 				notes = append(notes, "held")
 			}
+			if n := c.Status.Unadopted; n > 0 {
+				notes = append(notes, problem.Count(n, "object")+" to take over")
+			}
 			if c.Status.OpenPlan != "" {
 				notes = append(notes, "plan "+c.Status.OpenPlan+" waits")
 			}

@@ -39,14 +39,15 @@ func waitCommand() *cobra.Command {
 
 type waiting struct {
 	timeout time.Duration
-	// halts tells to give up on a lasting failure.
+	// halts tells to give up on a lasting failure, and once all that is left waits for an approval.
 	halts bool
 }
 
-// sighting is a cluster's state in words, and since when it has been failing.
+// sighting is a cluster's state in words, since when it has been failing, and the plan that asks for its takeover.
 type sighting struct {
-	state   string
-	failing time.Time
+	state    string
+	failing  time.Time
+	takeover string
 }
 
 func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string) error {
@@ -58,6 +59,9 @@ func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
 		if err := w.look(cmd, server, pending); err != nil || len(pending) == 0 {
 			return err
+		}
+		if plans := takeoversOf(pending); w.halts && len(plans) == len(pending) {
+			return askForTakeovers(cmd, plans)
 		}
 		if time.Now().After(deadline) {
 			lines := []string{fmt.Sprintf("%s not ready after %s", problem.Count(len(pending), "cluster"), w.timeout)}
@@ -74,6 +78,25 @@ func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string
 	}
 }
 
+func takeoversOf(pending map[string]sighting) map[string]string {
+	plans := map[string]string{}
+	for name, seen := range pending {
+		if seen.takeover != "" {
+			plans[name] = seen.takeover
+		}
+	}
+	return plans
+}
+
+// askForTakeovers names each cluster's plan. No --approve covers those, since nobody has seen their differences yet.
+func askForTakeovers(cmd *cobra.Command, plans map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(plans)) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s has objects of other tools, which are left alone until their takeover is approved.\n"+
+			"  See what would change: slipway describe plan %[2]s\n  Then: slipway approve %[2]s\n", name, plans[name])
+	}
+	return exitWaiting
+}
+
 // look takes the clusters that are ready off the list, and tells of the others' progress.
 func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[string]sighting) error {
 	statuses, err := statusesOf(cmd.Context(), server, slices.Collect(maps.Keys(pending)))
@@ -83,7 +106,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		status, exists := statuses[name]
 		before := pending[name]
-		now := sighting{state: problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": "))}
+		now := sighting{state: problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": ")), takeover: status.TakeoverPlan}
 		switch {
 		case err != nil: // The server may be restarting.
 			now.state = err.Error()

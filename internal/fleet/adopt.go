@@ -16,10 +16,27 @@ func asksToAdopt(c *store.Cluster) bool { return c.Infrastructure == wire.Attach
 
 // askForGrants raises a plan for what an agent has reported that it may not do unasked. A cluster has one open plan, so one question goes at a time.
 func (c *change) askForGrants(stored *store.Cluster) error {
+	if err := c.withdrawAdoption(stored); err != nil {
+		return err
+	}
 	if err := c.askToAdopt(stored); err != nil {
 		return err
 	}
 	return c.askToReplace(stored)
+}
+
+// withdrawAdoption ends a plan that asks for takeovers once none is left, as when someone has made the objects match.
+func (c *change) withdrawAdoption(stored *store.Cluster) error {
+	report := stored.Report
+	if stored.OpenPlanAuthor != agentName(stored) || report.Release != stored.Stamp || report.Sync != wire.Synced || stored.Paused || report.Paused {
+		return nil
+	}
+	waiting, err := c.Plan(stored.OpenPlan)
+	if err != nil || waiting.Cause != causeAdoption || waiting.State != wire.PlanWaiting {
+		return err
+	}
+	stored.OpenPlan, stored.OpenPlanAuthor = "", ""
+	return c.end(waiting, wire.PlanSuperseded)
 }
 
 // askToAdopt turns the takeovers that an agent has reported into a plan that waits for approval, by the rules of askToReplace.
@@ -59,13 +76,18 @@ func (c *change) askToAdopt(stored *store.Cluster) error {
 	return c.ask(stored, question, p, part) // The question leaves out the differences, so a no holds while the old tool goes on changing them.
 }
 
-// takeoverAdvice tells what to do about a cluster's unadopted objects.
-func takeoverAdvice(c *store.Cluster) string {
+// showTakeover tells what to do about a cluster's unadopted objects.
+func showTakeover(s *wire.ClusterStatus, c *store.Cluster) {
+	if s.Unadopted = c.Report.Unadopted; s.Unadopted == 0 || s.Sync != wire.Drifted {
+		return
+	}
 	switch {
 	case c.OpenPlan == "":
-		return "the next release asks for the takeover again"
+		s.Message += "; the takeover was turned down, and any change to the cluster asks for it again"
 	case c.OpenPlanAuthor == agentName(c):
-		return "review plan " + c.OpenPlan + ", then: slipway approve " + c.OpenPlan
+		s.TakeoverPlan = c.OpenPlan
+		s.Message += "; review plan " + c.OpenPlan + ", then: slipway approve " + c.OpenPlan
+	default:
+		s.Message += "; the takeover is asked for after plan " + c.OpenPlan
 	}
-	return "the takeover is asked for after plan " + c.OpenPlan
 }

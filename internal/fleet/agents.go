@@ -142,6 +142,17 @@ func (c *change) greet(poll wire.Poll) error {
 	return c.askForGrants(stored) // The plan that it last asked with may have expired.
 }
 
+// bind ties a cluster to a Kubernetes cluster ahead of its agent's first call, if one is named.
+func (c *change) bind(stored *store.Cluster, site string) error {
+	switch {
+	case site == "" || site == stored.Site:
+		return nil
+	case stored.Site != "":
+		return refuse(ErrConflict, "cluster %[1]s is bound to another Kubernetes cluster; if it was rebuilt, run slipway cluster token %[1]s --rebind", stored.Spec.Name)
+	}
+	return c.Bind(stored.ID, site)
+}
+
 // releaseFor returns nil if there is no news for an agent.
 func (f *Fleet) releaseFor(ctx context.Context, pulse *store.Pulse, poll wire.Poll) (release *wire.Release, err error) {
 	known := pulse.Stamp == poll.Stamp && pulse.Paused == poll.Paused

@@ -144,7 +144,7 @@ func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 // reported believes a report only while it is about the newest release and its agent keeps calling.
 func reported(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := wire.ClusterStatus{
-		UUID: c.ID, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
+		UUID: c.ID, Site: c.Site, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
 		Sync: wire.Pending, Health: health.Unknown,
 		Paused: c.Paused || c.Report.Paused, Held: c.Held, Deleted: c.Deleted, OpenPlan: c.OpenPlan, Facts: c.Report.Facts, Flux: c.Spec.Flux,
 	}
@@ -160,9 +160,7 @@ func reported(c *store.Cluster, now time.Time) wire.ClusterStatus {
 		s.Message = "the agent has not reported on this release yet"
 	default:
 		s.Sync, s.Health, s.Message = c.Report.Sync, c.Report.Health, c.Report.Message
-		if s.Unadopted = c.Report.Unadopted; s.Unadopted > 0 && s.Sync == wire.Drifted {
-			s.Message += "; " + takeoverAdvice(c)
-		}
+		showTakeover(&s, c)
 	}
 	if c.Held {
 		s.Message = "it is held after a restore, and gets no release; see slipway cluster unhold"

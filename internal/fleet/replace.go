@@ -57,7 +57,7 @@ func (c *change) ask(stored *store.Cluster, question any, p *wire.Plan, more pla
 	if err := c.SavePlan(p, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
 		return err
 	}
-	stored.OpenPlan = id
+	stored.OpenPlan, stored.OpenPlanAuthor = id, p.Author
 	return c.start(id, false)
 }
 

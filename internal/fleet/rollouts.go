@@ -101,10 +101,11 @@ func detailRollout(tx *store.Tx, id string) (*wire.Rollout, error) {
 	members, err := tx.Members(id)
 	waves := policyOf(r.Terms).Waves
 	for _, m := range members {
+		member := wire.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason}
 		if !r.State.Ended() && (m.Stage == rollout.Pending || m.Stage == rollout.Released) {
-			m.Reason = m.Waits(tx.Now)
+			member.Reason, member.TakeoverPlan = m.Waits(tx.Now), m.TakeoverPlan
 		}
-		shown.Clusters = append(shown.Clusters, wire.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason})
+		shown.Clusters = append(shown.Clusters, member)
 	}
 	return shown, err
 }

@@ -158,9 +158,19 @@ func (f *Fleet) NewAgentToken(ctx context.Context, name string, request wire.Tok
 			err = c.RevokeAgents(stored.ID)
 		}
 		if request.Rebind {
-			err = errors.Join(err, c.Detach(stored.ID))
+			err, stored.Site = errors.Join(err, c.Detach(stored.ID)), ""
 		}
-		return errors.Join(err, c.SaveToken(token.Token, store.Token{Name: agentName(stored), Workspace: c.Workspace, Cluster: stored.ID}),
+		if err := cmp.Or(err, c.bind(stored, request.Site)); err != nil {
+			return err
+		}
+		if current, err := c.Token(seal.TokenHash(request.Current)); err == nil && current.Cluster == stored.ID {
+			token.Token = request.Current
+			return nil
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		request.Current = "" // The request is logged.
+		return errors.Join(c.SaveToken(token.Token, store.Token{Name: agentName(stored), Workspace: c.Workspace, Cluster: stored.ID}),
 			c.audit("make agent token", "cluster", name, changed("options", nil, request)))
 	})
 }

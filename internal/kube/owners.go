@@ -21,6 +21,11 @@ import (
 // Slipway in their place. Controllers, and edits such as kubectl label, keep what only they set.
 var installer = regexp.MustCompile(`(?i)^(kubectl(-client-side-apply|-last-applied|-create|-replace)?|helm[-_.v\d]*|terraform-provider-helm.*|(helm|kustomize)-controller)(\.exe)?$`)
 
+// installed reports whether an entry is an installer's. Flux's controllers also write statuses, which stay theirs.
+func installed(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Subresource != "status" && installer.MatchString(entry.Manager)
+}
+
 // mark is a label or an annotation by which a tool knows its own objects.
 type mark struct{ in, key string }
 
@@ -114,7 +119,7 @@ func (c *Client) Evict(ctx context.Context, t Target, live *unstructured.Unstruc
 	ours, left := fieldsOf(entries[at]), []metav1.ManagedFieldsEntry{}
 	for _, entry := range entries {
 		switch fields := fieldsOf(entry); {
-		case installer.MatchString(entry.Manager) || entry.Manager == "before-first-apply":
+		case installed(entry) || entry.Manager == "before-first-apply":
 		case isOurs(entry) || fields.Intersection(ours).Empty():
 			left = append(left, entry)
 		case !fields.Difference(ours).Empty():

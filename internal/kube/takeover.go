@@ -30,25 +30,30 @@ func spared() *fieldpath.Set {
 
 // inherited returns an object's owners with Slipway in the place of its installers. The next apply then
 // removes their marks, and what they set and the release does not, as an upgrade by one of them would.
-func inherited(live *unstructured.Unstructured) (entries []metav1.ManagedFieldsEntry) {
+func inherited(live *unstructured.Unstructured, spared *fieldpath.Set) (entries []metav1.ManagedFieldsEntry) {
 	ours := fieldpath.NewSet()
 	for _, m := range marks(live) {
 		ours.Insert(fieldpath.MakePathOrDie("metadata", m.in, m.key))
 	}
 	for _, entry := range live.GetManagedFields() {
-		if isOurs(entry) || installer.MatchString(entry.Manager) {
+		if isOurs(entry) || installed(entry) {
 			ours = ours.Union(fieldsOf(entry))
 		} else {
 			entries = append(entries, entry)
 		}
 	}
 	entry := metav1.ManagedFieldsEntry{Manager: Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion()}
-	return append(entries, withFields(entry, ours.RecursiveDifference(spared())))
+	return append(entries, withFields(entry, ours.RecursiveDifference(spared)))
 }
 
 // Inherit makes Slipway the owner of what an object's installers have set. It changes no value.
-func (c *Client) Inherit(ctx context.Context, t Target, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return c.setOwners(ctx, t, live, inherited(live))
+// A Deployment that is to stay as it is keeps their annotations, since it would count losing them as a new generation.
+func (c *Client) Inherit(ctx context.Context, t Target, live *unstructured.Unstructured, changes bool) (*unstructured.Unstructured, error) {
+	staying := spared()
+	if !changes && t.GroupResource() == (schema.GroupResource{Group: "apps", Resource: "deployments"}) {
+		staying.Insert(fieldpath.MakePathOrDie("metadata", "annotations"))
+	}
+	return c.setOwners(ctx, t, live, inherited(live, staying))
 }
 
 // Rehearsal tries takeovers without writing. It keeps the schemas that it reads,
@@ -71,7 +76,7 @@ func (c *Client) NewRehearsal() *Rehearsal {
 // own library and schema, and a dry run of the outcome adds defaults and admission.
 func (r *Rehearsal) TakeOver(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (before, after map[string]any, err error) {
 	taken := live.DeepCopy()
-	taken.SetManagedFields(inherited(live))
+	taken.SetManagedFields(inherited(live, spared()))
 	if desired, _, err = r.client.YieldReplicas(ctx, t, desired, taken); err != nil {
 		return nil, nil, err
 	}

@@ -36,6 +36,8 @@ type Member struct {
 	ReleasedAt time.Time
 	// Overtaken tells that it no longer has the revision that the rollout gave it.
 	Overtaken bool
+	// TakeoverPlan asks whether its agent may take objects over from other tools, without which it cannot have its release.
+	TakeoverPlan string
 	Signs
 }
 
@@ -105,6 +107,7 @@ func (s *stepper) judgeUnready(m *Member) {
 		if s.skip && (s.gone(m) || s.reached(s.deadline(m.ReleasedAt))) {
 			s.move(m, Skipped, m.Waits(s.now)+"; it will take the release when it is back")
 		}
+	case m.TakeoverPlan != "": // It waits for a person, as a gate does. The approval is a release, which starts the timeout again.
 	case s.reached(s.deadline(m.Since)):
 		s.move(m, Failed, fmt.Sprintf("it is not synced and healthy after %s", s.timeout))
 	case !m.TakenAt.IsZero() && s.reached(patience):
@@ -146,6 +149,8 @@ func (m *Member) Waits(now time.Time) string {
 		return "its agent has not fetched the release"
 	case !m.FailingSince.IsZero():
 		return "failing"
+	case m.TakeoverPlan != "":
+		return "waiting for the approval of its takeover, in plan " + m.TakeoverPlan
 	case !m.Ready:
 		return "not yet synced and healthy"
 	}

@@ -51,6 +51,11 @@ func (t *Tx) SeenAll(clusterIDs []string, number int64, at time.Time) (err error
 	return err
 }
 
+// Bind has the cluster's agent call from one Kubernetes cluster only.
+func (t *Tx) Bind(clusterID, site string) error {
+	return t.exec(`UPDATE clusters SET site = ? WHERE id = ?`, site, clusterID)
+}
+
 // Detach lets the cluster's next agent call from anywhere, and drops what the last one reported.
 func (t *Tx) Detach(clusterID string) error {
 	return errors.Join(

@@ -76,9 +76,10 @@ func (t *Tx) Before(id, clusterID string) (before Before, err error) {
 }
 
 // Members returns a rollout's clusters with what is known of them now, by wave and name.
+// What the agent of a drifted cluster asks for is a takeover: one that asks for a replacement has failed.
 func (t *Tx) Members(id string) ([]*Member, error) {
 	var rows []struct {
-		ID, Name, Revision                            string
+		ID, Name, Revision, Takeover                  string
 		Wave                                          int
 		Stage                                         rollout.Stage
 		Reason                                        []byte
@@ -90,7 +91,11 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 		SELECT c.id, c.name, m.revision, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
 			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
 			c.paused OR c.paused_within OR c.held AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing,
-			c.infrastructure, c.machines_since AS worked
+			c.infrastructure, c.machines_since AS worked,
+			CASE WHEN c.sync = 'Drifted' THEN (
+				SELECT COALESCE(MAX(p.plan), '') FROM plan_parts p JOIN plans ON plans.id = p.plan
+				WHERE p.cluster = c.name AND p.workspace = c.workspace AND p.state = 'open' AND plans.author = 'agent of ' || c.name
+			) ELSE '' END AS takeover
 		FROM members m
 		JOIN clusters c ON c.id = m.cluster_id
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
@@ -98,7 +103,7 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 	members := make([]*Member, len(rows))
 	for i, row := range rows {
 		m := &Member{ClusterID: row.ID, Revision: row.Revision, Changed: row.Changed, Member: rollout.Member{
-			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken,
+			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken, TakeoverPlan: row.Takeover,
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
 		}}
 		heedMachines(&m.Signs, row.Infrastructure, row.Worked.Time)

@@ -80,6 +80,8 @@ type ClusterStatus struct {
 	Deleted         bool           `json:"deleted,omitempty"`
 	OpenPlan        string         `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
 	Unadopted       int            `json:"unadopted,omitempty" doc:"How many objects are left to other tools until their takeover is approved."`
+	TakeoverPlan    string         `json:"takeoverPlan,omitempty" doc:"The open plan, if it asks for that approval."`
+	Site            string         `json:"site,omitempty" doc:"The UID of the kube-system namespace in the Kubernetes cluster that it is bound to."`
 	Source          string         `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
 	Resource        string         `json:"resource,omitempty" doc:"The Kubernetes resource that it comes from, which makes it read-only here. Not in lists."`
 	Machines        *Machines      `json:"machines,omitempty" doc:"Of a cluster that Slipway builds."`
@@ -147,6 +149,9 @@ type Value struct {
 type TokenRequest struct {
 	RevokeOthers bool `json:"revokeOthers,omitempty" doc:"End the cluster's earlier tokens."`
 	Rebind       bool `json:"rebind,omitempty" doc:"Also let the next agent come from another Kubernetes cluster, such as a rebuilt one."`
+
+	Site    string `json:"site,omitempty" doc:"Binds the cluster now to the Kubernetes cluster whose kube-system namespace has this UID."`
+	Current string `json:"current,omitempty" doc:"A token that the agent has. While that is good, it is returned in place of a new one."`
 }
 
 // Token is all that an agent needs to connect. The server keeps only a hash of it.

@@ -39,6 +39,8 @@ type Member struct {
 	Wave   string        `json:"wave"`
 	Stage  rollout.Stage `json:"stage" enum:"Pending,Released,Passed,Failed,Excused,Skipped,Dropped"`
 	Reason string        `json:"reason,omitempty" doc:"What it waits for, or why it has failed or is out."`
+
+	TakeoverPlan string `json:"takeoverPlan,omitempty" doc:"The plan that must be approved before it can take its release."`
 }
 
 // Resume holds the choices in resuming a rollout.
