@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -13,8 +14,11 @@ import (
 	rbacv1 "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -33,6 +37,17 @@ func isOwn(id revision.ID) bool {
 	return id.Is("", "Namespace") && id.Name == Namespace ||
 		id.Is("rbac.authorization.k8s.io", "ClusterRoleBinding") && id.Name == name ||
 		id.Namespace == Namespace && (id.Name == name || id.Name == stateSecret)
+}
+
+// InstalledToken returns the token of the agent that is installed in a cluster, or "" if none is.
+func InstalledToken(ctx context.Context, cluster *kube.Client) (string, error) {
+	secret, err := cluster.Core.Secrets(Namespace).Get(ctx, name, meta.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return string(secret.Data["token"]), nil
 }
 
 // Install describes an agent that runs in its cluster.

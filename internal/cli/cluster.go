@@ -17,7 +17,7 @@ import (
 
 func clusterCommand() *cobra.Command {
 	return parent("cluster", "Work on one cluster: its agent, its machines, its secrets and its history", append(machineCommands(),
-		refreshProfileCommand(), tokenCommand(), joinCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
+		refreshProfileCommand(), tokenCommand(), joinCommand(), importClustersCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
 		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", (*client.Client).Pause),
 		switchCommand("resume", "Resume enforcement", (*client.Client).Resume),
 	)...)
@@ -54,29 +54,22 @@ func joinCommand() *cobra.Command {
 	cmd.Example = `  slipway cluster join dev --image registry.example.org/slipway:1 | kubectl apply -f -
   slipway cluster join edge --api-server 192.0.2.10:6443 --env HTTPS_PROXY=http://proxy:3128`
 	request := addTokenRequest(cmd)
-	var install agent.Install
-	cmd.Flags().StringVar(&install.Image, "image", "slipway:"+imageTag(), "the agent's image, which make image builds")
-	cmd.Flags().StringVar(&install.APIServer, "api-server", "", "HOST:PORT of the API server, to run on the node's network before there is a network plugin or kube-proxy")
-	env := cmd.Flags().StringArray("env", nil, "NAME=VALUE for the agent, such as HTTPS_PROXY; may repeat")
+	flags := addInstall(cmd)
+	apiServer := cmd.Flags().String("api-server", "", "HOST:PORT of the API server, to run on the node's network before there is a network plugin or kube-proxy")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		if _, _, err := net.SplitHostPort(install.APIServer); install.APIServer != "" && err != nil {
+		if _, _, err := net.SplitHostPort(*apiServer); *apiServer != "" && err != nil {
 			return fmt.Errorf("--api-server takes HOST:PORT: %w", err)
 		}
-		install.Env = map[string]string{}
-		for _, setting := range *env {
-			name, value, ok := strings.Cut(setting, "=")
-			if install.Env[name] = value; !ok {
-				return fmt.Errorf("--env takes NAME=VALUE, not %q", setting)
-			}
+		install, err := flags()
+		if err != nil {
+			return err
 		}
 		token, err := server.NewAgentToken(cmd.Context(), args[0], *request)
 		if err != nil {
 			return err
 		}
-		if u, err := client.ParseURL(token.URL); err == nil && client.IsLoopback(u.Hostname()) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: a pod cannot reach the server at %s; start the server with --listen and --url, or run slipway agent beside it\n", token.URL)
-		}
-		install.Token, install.PlainHTTP = *token, strings.HasPrefix(token.URL, "http://")
+		warnOfLoopback(cmd, token.URL)
+		install.Token, install.APIServer, install.PlainHTTP = *token, *apiServer, strings.HasPrefix(token.URL, "http://")
 		manifests, err := install.Manifests()
 		for i := 0; i < len(manifests) && err == nil; i++ {
 			fmt.Fprintln(cmd.OutOrStdout(), "---")
@@ -84,6 +77,28 @@ func joinCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+// addInstall adds the flags that describe an agent in a cluster.
+func addInstall(cmd *cobra.Command) func() (agent.Install, error) {
+	image := cmd.Flags().String("image", "slipway:"+imageTag(), "the agent's image, which make image builds")
+	env := cmd.Flags().StringArray("env", nil, "NAME=VALUE for the agent, such as HTTPS_PROXY; may repeat")
+	return func() (agent.Install, error) {
+		install := agent.Install{Image: *image, Env: map[string]string{}}
+		for _, setting := range *env {
+			name, value, ok := strings.Cut(setting, "=")
+			if install.Env[name] = value; !ok {
+				return install, fmt.Errorf("--env takes NAME=VALUE, not %q", setting)
+			}
+		}
+		return install, nil
+	}
+}
+
+func warnOfLoopback(cmd *cobra.Command, server string) {
+	if u, err := client.ParseURL(server); err == nil && client.IsLoopback(u.Hostname()) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: a pod cannot reach the server at %s; start the server with --listen and --url, or run slipway agent beside it\n", server)
+	}
 }
 
 func rotateCommand() *cobra.Command {

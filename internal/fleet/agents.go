@@ -150,7 +150,7 @@ func (c *change) bind(stored *store.Cluster, site string) error {
 	case stored.Site != "":
 		return refuse(ErrConflict, "cluster %[1]s is bound to another Kubernetes cluster; if it was rebuilt, run slipway cluster token %[1]s --rebind", stored.Spec.Name)
 	}
-	return c.Bind(stored.ID, site)
+	return c.BindSite(stored.ID, site)
 }
 
 // releaseFor returns nil if there is no news for an agent.

@@ -51,8 +51,8 @@ func (t *Tx) SeenAll(clusterIDs []string, number int64, at time.Time) (err error
 	return err
 }
 
-// Bind has the cluster's agent call from one Kubernetes cluster only.
-func (t *Tx) Bind(clusterID, site string) error {
+// BindSite has the cluster's agent call from one Kubernetes cluster only.
+func (t *Tx) BindSite(clusterID, site string) error {
 	return t.exec(`UPDATE clusters SET site = ? WHERE id = ?`, site, clusterID)
 }
 

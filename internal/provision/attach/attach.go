@@ -1,4 +1,4 @@
-// Package attach installs the agent in a cluster that an engine has made, by its kubeconfig.
+// Package attach installs the agent in a cluster by its kubeconfig: one that an engine has made, or one that is imported.
 package attach
 
 import (
@@ -10,15 +10,11 @@ import (
 	"net"
 	"net/url"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/provision"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -105,23 +101,20 @@ func (c *Cluster) Install(ctx context.Context) error {
 	if err := c.remember(ctx); err != nil {
 		return err
 	}
-	return c.each(*token, func(object revision.Object, target kube.Target) error {
-		desired, err := kube.Decode(object, target)
-		if err == nil {
-			_, _, err = c.kube.Apply(ctx, target, desired)
-		}
+	manifests, err := c.Manifests(*token, c.Image, c.apiServer)
+	if err != nil {
 		return err
-	})
+	}
+	return Apply(ctx, c.kube, manifests)
 }
 
 // Inspect notes a finding if some of the agent is missing.
 func (c *Cluster) Inspect(ctx context.Context) error {
-	missing := false
-	err := c.each(wire.Token{}, func(_ revision.Object, target kube.Target) error {
-		live, err := c.kube.Get(ctx, target)
-		missing = missing || live == nil
+	manifests, err := c.Manifests(wire.Token{}, c.Image, c.apiServer)
+	if err != nil {
 		return err
-	})
+	}
+	missing, err := lacks(ctx, c.kube, manifests)
 	if err != nil {
 		return err
 	}
@@ -135,27 +128,4 @@ func (c *Cluster) Inspect(ctx context.Context) error {
 func (c *Cluster) remember(ctx context.Context) error {
 	c.task.Machines.Kubeconfig = c.kubeconfig
 	return c.task.Save(ctx, c.task.Machines)
-}
-
-func (c *Cluster) each(token wire.Token, visit func(revision.Object, kube.Target) error) error {
-	manifests, err := c.Manifests(token, c.Image, c.apiServer)
-	if err != nil {
-		return err
-	}
-	for _, manifest := range manifests {
-		node := tree.From(manifest, problem.Position{})
-		kind := schema.FromAPIVersionAndKind(node.TextOf("apiVersion"), node.TextOf("kind"))
-		object := revision.Object{
-			ID:   revision.ID{APIGroup: kind.Group, Kind: kind.Kind, Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name")},
-			JSON: node.AppendJSON(nil),
-		}
-		target, err := c.kube.Locate(object.ID, kind.Version)
-		if err == nil {
-			err = visit(object, target)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %s", object.ID, kube.Explain(object, false, err))
-		}
-	}
-	return nil
 }
