@@ -61,7 +61,7 @@ type hookLook struct {
 // advance runs the hooks one by one, until one needs time or fails.
 func (l *hookLook) advance(ctx context.Context) {
 	run := l.run
-	for i, it := range l.items {
+	for i, it := range l.hooks.items {
 		switch {
 		case i < run.Next && it.result == wire.Waiting:
 			it.pass()
@@ -71,7 +71,7 @@ func (l *hookLook) advance(ctx context.Context) {
 			l.turn(ctx, it)
 		}
 	}
-	if run.Next < len(l.items) || !l.tidy(ctx) {
+	if run.Next < len(l.hooks.items) || !l.tidy(ctx) {
 		return
 	}
 	run.Done, run.Installed = true, true
@@ -198,7 +198,7 @@ func (l *hookLook) showFailure(it *item) {
 // tidy deletes the hooks that have succeeded and ask for that, the last first. It waits for
 // the end of the section, since a Job needs the service account that came before it.
 func (l *hookLook) tidy(ctx context.Context) (done bool) {
-	for _, it := range slices.Backward(l.items[:l.run.Next]) {
+	for _, it := range slices.Backward(l.hooks.items[:l.run.Next]) {
 		if l.now.Before(it.retryAt) {
 			return false
 		}

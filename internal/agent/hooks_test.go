@@ -1,0 +1,164 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// charted is an agent that is driven by hand, with one chart whose hooks are the groups named before and after.
+type charted struct {
+	*world
+	agent         *enforcer
+	before, after []string
+}
+
+// hook annotates an object as Helm's hook for some events.
+func hook(object, events, policies string) string {
+	return strings.Replace(object, "metadata: {", fmt.Sprintf("metadata: {annotations: {%s: %q, %s: %q}, ", hookEvents, events, hookPolicies, policies), 1)
+}
+
+// install releases the chart's objects, and has the agent make a pass.
+func (c *charted) install(objects ...string) {
+	c.Helper()
+	const before, after = "app" + revision.HooksBefore, "app" + revision.HooksAfter
+	c.planned(wire.PlanReleased, group("name: before", c.before...), group("name: app", objects...), group("name: after", c.after...))
+	if c.agent == nil {
+		c.agent = newEnforcer(c.config())
+		c.Cleanup(c.agent.watcher.Close)
+		if err := c.agent.load(c.Context()); err != nil {
+			c.Fatal(err)
+		}
+	}
+	release := must(c.agent.Server.Poll(c.Context(), c.agent.poll()))
+	release.Groups = []revision.Section{
+		{Name: before, Mode: revision.Once, HooksOf: "app", Objects: release.Groups[0].Objects},
+		{Name: "app", Mode: revision.Sync, DependsOn: []string{before}, Objects: release.Groups[1].Objects},
+		{Name: after, Mode: revision.Once, HooksOf: "app", DependsOn: []string{"app"}, Objects: release.Groups[2].Objects},
+	}
+	release.Checksum = release.Sum()
+	c.agent.receive(release)
+	c.pass()
+}
+
+// pass reads every object, as a resync does.
+func (c *charted) pass() wire.Report {
+	c.agent.nextFull = time.Time{}
+	c.agent.pass(c.Context(), time.Now())
+	report, _ := c.agent.report()
+	return report
+}
+
+func (c *charted) restart() {
+	c.agent = c.byHand()
+	c.pass()
+}
+
+// expectState makes a pass, and checks the report and which Jobs there are.
+func (c *charted) expectState(sync wire.Sync, message string, jobs ...string) {
+	c.Helper()
+	report := c.pass()
+	if got := strings.Fields(c.field("jobs", ".items[*].metadata.name")); report.Sync != sync || !strings.Contains(report.Message, message) || !slices.Equal(got, jobs) {
+		c.Fatalf("got %s (%s) with Jobs %v\nwant %s (%s) with Jobs %v", report.Sync, report.Message, got, sync, message, jobs)
+	}
+}
+
+func TestHooksRunOnceForEachChangeOfTheirGroup(t *testing.T) {
+	c := &charted{
+		world:  newWorld(t),
+		before: []string{hook(job("create"), "pre-install", ""), hook(job("migrate"), "pre-install,pre-upgrade", "")},
+		after:  []string{hook(job("notify"), "post-upgrade", onSuccess)},
+	}
+	c.install(configMap("a", "1"))
+	c.expectState(wire.Progressing, "the pre-install hook is running", "create")
+	c.finishJob("create", false)
+	c.expectState(wire.Progressing, "migrate: the pre-install hook is running", "create", "migrate")
+	c.expectField("configmap/a", ".data.v", "")
+	migration := c.field("job/migrate", ".metadata.uid")
+	c.restart()
+	c.finishJob("migrate", false)
+	c.expectState(wire.Synced, "", "create", "migrate")
+	c.expectField("job/migrate", ".metadata.uid", migration)
+	c.expectField("configmap/a", ".data.v", "1")
+
+	// Neither drift, a restart nor a release that leaves the group as it is runs them again.
+	c.kubectl("delete", "job/create", "configmap/a")
+	c.restart()
+	c.install(configMap("a", "1"))
+	c.expectState(wire.Synced, "", "migrate")
+	c.expectField("job/migrate", ".metadata.uid", migration)
+	c.expectField("configmap/a", ".data.v", "1")
+
+	c.install(configMap("a", "2"))
+	c.expectState(wire.Progressing, "the pre-upgrade hook is running", "migrate")
+	c.expectField("configmap/a", ".data.v", "1")
+	c.finishJob("migrate", false)
+	c.expectState(wire.Progressing, "the post-upgrade hook is running", "migrate", "notify")
+	c.expectField("configmap/a", ".data.v", "2")
+	c.finishJob("notify", false)
+	c.expectState(wire.Synced, "", "migrate")
+	c.restart()
+	c.expectState(wire.Synced, "", "migrate")
+}
+
+func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
+	c := &charted{world: newWorld(t), before: []string{hook(configMap("script", ""), "pre-install", onSuccess), hook(job("migrate"), "pre-install", onFailure)}}
+	c.install(configMap("a", "1"))
+	c.expectField("configmap/script", ".kind", "ConfigMap")
+	c.finishJob("migrate", true)
+	c.expectState(wire.Failed, "the pre-install hook has failed")
+	c.restart()
+	c.expectState(wire.Failed, "slipway cluster pause c")
+	c.expectField("configmaps", ".items[*].metadata.name", "")
+
+	for _, paused := range []bool{true, false} {
+		if err := c.fleet.SetPaused(c.Context(), "c", paused); err != nil {
+			t.Fatal(err)
+		}
+		c.agent.receive(must(c.agent.Server.Poll(c.Context(), c.agent.poll())))
+	}
+	c.expectState(wire.Progressing, "the pre-install hook is running", "migrate")
+	c.finishJob("migrate", false)
+	c.expectState(wire.Synced, "", "migrate")
+	c.expectField("configmaps", ".items[*].metadata.name", "a")
+}
+
+func TestAPodThatIsAHookIsWaitedFor(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: check, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}`
+	c := &charted{world: newWorld(t), after: []string{hook(pod, "post-install", "")}}
+	c.install(configMap("a", "1"))
+	c.expectState(wire.Progressing, "check: the post-install hook is running")
+	c.patch("pod/check", `{"status": {"phase": "Succeeded"}}`, "--subresource=status")
+	c.expectState(wire.Synced, "")
+}
+
+func TestTheHooksOfAChartThatIsAdopted(t *testing.T) {
+	adopted := func(t *testing.T, value string) *charted {
+		c := &charted{world: newWorld(t), before: []string{hook(job("create"), "pre-install", ""), hook(job("migrate"), "pre-upgrade", "")}}
+		c.applyAs(configMap("a", "1"), "--server-side", "--field-manager=helm")
+		c.install(configMap("a", value))
+		return c
+	}
+	t.Run("do not run if it stays as it is", func(t *testing.T) {
+		adopted(t, "1").expectState(wire.Synced, "")
+	})
+	t.Run("are those of an upgrade if it changes, and wait for the approval", func(t *testing.T) {
+		c := adopted(t, "2")
+		c.expectState(wire.Drifted, "1 object of helm would change")
+		if err := c.agent.Server.Report(c.Context(), c.pass()); err != nil {
+			t.Fatal(err)
+		}
+		c.approve(c.takeover().ID)
+		c.install(configMap("a", "2"))
+		c.expectState(wire.Progressing, "the pre-upgrade hook is running", "migrate")
+		c.expectField("configmap/a", ".data.v", "1")
+		c.finishJob("migrate", false)
+		c.expectState(wire.Synced, "", "migrate")
+		c.expectField("configmap/a", ".data.v", "2")
+	})
+}

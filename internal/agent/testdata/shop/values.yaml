@@ -1,0 +1,4 @@
+image: shop:1
+greeting: hello
+password: first-password
+debug: false
