@@ -51,7 +51,7 @@ func tools() []tool {
 
 // marks returns those that an object bears.
 func marks(object *unstructured.Unstructured) []mark {
-	all := []mark{{"annotations", "kubectl.kubernetes.io/last-applied-configuration"}}
+	all := []mark{{"annotations", "kubectl.kubernetes.io/last-applied-configuration"}, {"labels", "applyset.kubernetes.io/part-of"}}
 	if managedBy := (mark{"labels", "app.kubernetes.io/managed-by"}); managedBy.on(object) == "Helm" {
 		all = append(all, managedBy)
 	}

@@ -7,6 +7,7 @@ import { Empty } from "../ui/Loaded";
 import { State, StateOf } from "../ui/State";
 import { Table } from "../ui/Table";
 import { count } from "../ui/text";
+import { Unadopted } from "./Unadopted";
 
 type Item = Api["ObjectStatus"];
 
@@ -23,6 +24,7 @@ export function Objects({ status }: { status: Api["ClusterStatus"] }): ReactNode
   }
   return (
     <Stack>
+      <Unadopted objects={status.objects ?? []} />
       {groups.map(([group, objects]) => {
         const troubled = objects.filter((object) => !fine(object));
         return (

@@ -1,3 +1,4 @@
+import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 
 import type { Api } from "../api/client";
@@ -24,6 +25,7 @@ function inPlainWords(condition: Condition, status: Status): ReactNode {
     case "Paused":
       return status.held ? "It is held after a restore, and gets no release." : "Its agent changes nothing, and only reports what differs.";
     case "Drifted":
+      if (status.unadopted) return `Other tools manage ${count(status.unadopted, "object")} that would change. They are left alone for now.`;
       return machines
         ? "A check has found machines that are not as declared."
         : "Some objects are not as declared, and have not been set right.";
@@ -40,14 +42,21 @@ function inPlainWords(condition: Condition, status: Status): ReactNode {
 /** A cluster's state and its cause. */
 export function Standing({ status }: { status: Status }): ReactNode {
   const condition = conditionOf(status);
-  const cause = condition !== "No agent" && condition !== "Offline" && status.message;
+  const cause = condition !== "No agent" && condition !== "Offline" && !status.takeoverPlan && status.message;
   return (
     <>
       <Notice tone={conditions[condition]} title={condition}>
         {inPlainWords(condition, status)}
         {cause && <div>{sentence(cause)}</div>}
+        {status.takeoverPlan && (
+          <div>
+            <Link to="/plans/$id" params={{ id: status.takeoverPlan }}>
+              Review the takeover
+            </Link>
+          </div>
+        )}
       </Notice>
-      {status.openPlan && (
+      {status.openPlan && !status.takeoverPlan && (
         <Notice tone="busy">
           Plan <PlanLink id={status.openPlan} /> waits to change it, for approval or for its wave.
         </Notice>

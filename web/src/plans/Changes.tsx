@@ -91,12 +91,12 @@ function Change({ change }: { change: Api["PlanChange"] }): ReactNode {
   );
 }
 
-/** What happens to objects. The destructive steps come first, and are never left out. */
-export function Changes({ changes }: { changes: Api["PlanChange"][] | null | undefined }): ReactNode {
+/** What happens to objects. The destructive steps come first, and are never left out; if it is whole, no object is. */
+export function Changes({ changes, whole }: { changes: Api["PlanChange"][] | null | undefined; whole?: boolean }): ReactNode {
   const { true: destructive = [], false: others = [] } = Object.groupBy(changes ?? [], (change) => String(change.destructive));
   return (
     <Stack gap="xs">
-      <Few items={[...destructive, ...others]} most={destructive.length + 25}>
+      <Few items={[...destructive, ...others]} most={destructive.length + (whole ? others.length : 25)}>
         {(change) => <Change change={change} />}
       </Few>
     </Stack>

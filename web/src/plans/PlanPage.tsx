@@ -16,6 +16,7 @@ import { Destructive, PlanView } from "./PlanView";
 import { ReviewButton } from "./Review";
 import { RolloutView } from "./RolloutView";
 import { destructiveSteps, headline, stateOf } from "./summary";
+import { Takeovers } from "./Takeovers";
 
 export function PlanPage(): ReactNode {
   const { id } = useParams({ from: "/plans/$id" });
@@ -113,6 +114,7 @@ function Decision({ plan }: { plan: Api["Plan"] }): ReactNode {
           run={() => read(api.POST("/v1/plans/{name}/approve", { ...named(plan.id), body: {} }))}
         >
           <Destructive plan={plan} />
+          <Takeovers plan={plan} />
           <Text>Its rollout begins at once.</Text>
           {destructive && (
             <Checkbox

@@ -11,6 +11,7 @@ import { count, objectName, sentence } from "../ui/text";
 import { Changes } from "./Changes";
 import { Records } from "./Records";
 import { changing, deeds, destructiveSteps } from "./summary";
+import { Takeovers } from "./Takeovers";
 
 /** Lists each reason once, with the clusters that it holds for. */
 function Reasons({ reasons }: { reasons: [cluster: string, reason: string][] }): ReactNode {
@@ -59,6 +60,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
   return (
     <Stack>
       <Destructive plan={plan} />
+      <Takeovers plan={plan} />
       {blocked.length > 0 && (
         <Notice tone="bad" title={`Blocked: ${count(blocked.length, "cluster")}`}>
           <Reasons reasons={causes(blocked)} />
@@ -108,7 +110,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
             <div>
               <Names names={clusters} />
             </div>
-            <Changes changes={changes} />
+            <Changes changes={changes} whole={!!plan.takeovers} />
           </Card>
         )}
       </Few>

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
 import { api, type Api, named, read } from "../api/client";
-import { ClusterLink } from "../ui/bits";
+import { ClusterLink, PlanLink } from "../ui/bits";
 import { Loaded } from "../ui/Loaded";
 import { State, type Tone } from "../ui/State";
 import { Table } from "../ui/Table";
@@ -87,7 +87,17 @@ export function RolloutView({ rollout }: { rollout: Api["Rollout"] }): ReactNode
               { title: "Cluster", width: "22%", cell: ({ name }) => <ClusterLink name={name} /> },
               { title: "Wave", width: "15%", cell: ({ wave }) => wave },
               { title: "Stage", width: 120, cell: ({ stage }) => <State tone={stages[stage][1]}>{stages[stage][0]}</State> },
-              { title: "Why", cell: ({ reason }) => reason },
+              {
+                title: "Why",
+                cell: ({ reason, takeoverPlan }) =>
+                  takeoverPlan ? (
+                    <>
+                      waiting for the approval of its takeover, in plan <PlanLink id={takeoverPlan} />
+                    </>
+                  ) : (
+                    reason
+                  ),
+              },
             ]}
           />
         )}

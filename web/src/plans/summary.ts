@@ -64,6 +64,7 @@ export function headline(plan: Plan): string {
   if (plan.message) return plan.message;
   if (plan.undoes) return `Undo ${plan.undoes}`;
   if (plan.mends) return "Mend machines";
+  if (plan.takeovers) return `Take over ${count(plan.takeovers.flatMap(({ objects }) => objects ?? []).length, "object")} in ${moved[0]}`;
   if (moved.length > 0 || !names)
     return `${plan.cause === "upgrade" ? "Upgrade" : "Change"} ${moved.length === 1 ? moved[0] : count(moved.length, "cluster")}`;
   return `${deed} ${names[0]}${names.length > 1 ? ` and ${names.length - 1} more` : ""}`;

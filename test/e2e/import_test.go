@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway-fleet/slipway/test/lab"
+)
+
+// kubeconfig writes one with a context for each control plane, and one named silent, whose server never answers.
+func (s site) kubeconfig(contexts map[string]*lab.ControlPlane) string {
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	s.Cleanup(silent.Close)
+	all := api.NewConfig()
+	all.Clusters["silent"], all.Contexts["silent"] = &api.Cluster{Server: silent.URL}, &api.Context{Cluster: "silent"}
+	for name, plane := range contexts {
+		own, err := clientcmd.LoadFromFile(plane.Kubeconfig)
+		s.ok(err)
+		context := own.Contexts[own.CurrentContext]
+		all.Clusters[name], all.AuthInfos[name] = own.Clusters[context.Cluster], own.AuthInfos[context.AuthInfo]
+		all.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
+	}
+	path := filepath.Join(s.Dir, "kubeconfig")
+	s.ok(clientcmd.WriteToFile(*all, path))
+	return path
+}
+
+func (s site) says(out string, patterns ...string) {
+	s.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(out) {
+			s.Fatalf("%q is not in:\n%s", pattern, out)
+		}
+	}
+}
+
+func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
+	const eks = "arn:aws:eks:eu-north-1:123456789012:cluster/Oslo"
+	s, oslo, bergen := newSite(t), planes[0], planes[1]
+	file := s.kubeconfig(map[string]*lab.ControlPlane{eks: oslo, "admin@bergen": bergen, "viewer@bergen-too": bergen, "other@oslo": planes[2]})
+	imports := func(status int, flags ...string) string {
+		return s.exits(status, append([]string{"cluster", "import", "--kubeconfig", file}, flags...)...)
+	}
+	token := func() string {
+		return s.kubectl(bergen, "get", "secret", "slipway-agent", "-n", "slipway-system", "-o", "jsonpath={.data.token}")
+	}
+
+	s.says(imports(0, "--dry-run", "--context", eks), `Oslo +oslo +would be registered`)
+	s.says(s.slipway("get", "clusters", "-o", "json"), `"items": \[\]`)
+
+	s.says(imports(1, "--timeout", "15s", "--label", "env=prod"),
+		`admin@bergen +bergen +registered, and agent installed`, `viewer@bergen-too +bergen +nothing to do: the same cluster as context admin@bergen`,
+		`\[5/5\] silent: failed`, `3 of 5 contexts failed`, `silent: not done after 15s`, `other@oslo: it would be cluster oslo, and so would context arn:`)
+	s.expect(bergen, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].args[1]", "--server="+s.URL)
+
+	// No agent has called yet, and the cluster is known again all the same: by another context, too.
+	first := token()
+	s.says(imports(0, "--context", eks, "--context", "viewer@bergen-too", "--image", "example.org/slipway:2"), `Oslo +oslo +registered`, `viewer@bergen-too +bergen +agent installed`)
+	s.expect(bergen, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].image", "example.org/slipway:2")
+	s.says(imports(1, "--context", "other@oslo"), `cluster oslo is another Kubernetes cluster`)
+	if clusters := s.slipway("get", "clusters"); token() != first || strings.Count(clusters, "imported") != 2 {
+		t.Fatalf("the token has changed, or the clusters are wrong:\n%s", clusters)
+	}
+
+	// These control planes run no pods, so the agent runs beside one, with the token that was installed.
+	plain, err := base64.StdEncoding.DecodeString(first)
+	s.ok(err)
+	s.ok(os.WriteFile(filepath.Join(s.Dir, "bergen.token"), plain, 0o600))
+	s.agent("bergen", bergen)
+	s.slipway("wait", "cluster", "bergen")
+	s.says(imports(0, "--context", "admin@bergen"), `nothing to do: its agent is running`)
+
+	s.kubectl(bergen, "create", "configmap", "legacy", "--from-literal=level=debug")
+	uid, fleet := s.kubectl(bergen, "get", "configmap", "legacy", "-o", "jsonpath={.metadata.uid}"), filepath.Join(s.Dir, "fleet.yaml")
+	s.ok(os.WriteFile(fleet, []byte(`
+{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: edge}, spec: {version: 1, groups: [
+  {name: main, body: "{apiVersion: v1, kind: ConfigMap, metadata: {name: legacy, namespace: default}, data: {level: info}}"}]}}
+---
+{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: bergen}, spec: {template: {name: edge, version: 1}}}
+`), 0o600))
+	var plan string
+	for range 2 { // The first follows a rollout, and the second has nothing to change.
+		out := s.exits(3, "apply", "-f", fleet, "--yes", "--approve", "--wait")
+		s.says(out, `Then: slipway approve \w+`)
+		plan = regexp.MustCompile(`Then: slipway approve (\w+)`).FindStringSubmatch(out)[1]
+	}
+	s.says(s.slipway("get", "clusters"), `bergen .* Drifted .* 1 object to take over, plan `+plan+` waits`)
+	s.says(s.slipway("describe", "plan", plan), `1 object from kubectl, in cluster bergen`, `"debug" → "info"`)
+	s.expect(bergen, "configmap legacy", ".data.level", "debug")
+	s.slipway("approve", plan, "--wait")
+	s.expect(bergen, "configmap legacy", ".data.level", "info")
+	s.expect(bergen, "configmap legacy", ".metadata.uid", uid)
+
+	// Another server must not take the agent for its own.
+	other := site{t, &lab.Installation{Program: program, Dir: t.TempDir()}}
+	defer other.Stop()
+	other.ok(other.Start(t.Context()))
+	other.says(other.exits(1, "cluster", "import", "--kubeconfig", file, "--context", "admin@bergen"), `has an agent that this workspace does not know`)
+}
