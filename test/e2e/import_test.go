@@ -16,12 +16,12 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// kubeconfig writes one with a context for each control plane, and one named silent, whose server never answers.
-func (s site) kubeconfig(contexts map[string]*lab.ControlPlane) string {
-	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
-	s.Cleanup(silent.Close)
+// kubeconfig writes one with a context for each control plane, and one named absent, whose server is a handler.
+func (s site) kubeconfig(contexts map[string]*lab.ControlPlane, handler http.HandlerFunc) string {
+	absent := httptest.NewServer(handler)
+	s.Cleanup(absent.Close)
 	all := api.NewConfig()
-	all.Clusters["silent"], all.Contexts["silent"] = &api.Cluster{Server: silent.URL}, &api.Context{Cluster: "silent"}
+	all.Clusters["absent"], all.Contexts["absent"] = &api.Cluster{Server: absent.URL}, &api.Context{Cluster: "absent"}
 	for name, plane := range contexts {
 		own, err := clientcmd.LoadFromFile(plane.Kubeconfig)
 		s.ok(err)
@@ -46,7 +46,14 @@ func (s site) says(out string, patterns ...string) {
 func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
 	const eks = "arn:aws:eks:eu-north-1:123456789012:cluster/Oslo"
 	s, oslo, bergen := newSite(t), planes[0], planes[1]
-	file := s.kubeconfig(map[string]*lab.ControlPlane{eks: oslo, "admin@bergen": bergen, "viewer@bergen-too": bergen, "other@oslo": planes[2]})
+	// The first context's server is silent until another cluster has its agent, which so cannot be waiting for it.
+	stall := func(w http.ResponseWriter, r *http.Request) {
+		for r.Context().Err() == nil && bergen.Kubectl(r.Context(), "get", "secret", "slipway-agent", "-n", "slipway-system").Run() != nil {
+			continue
+		}
+		w.WriteHeader(http.StatusUnauthorized)
+	}
+	file := s.kubeconfig(map[string]*lab.ControlPlane{eks: oslo, "admin@bergen": bergen, "viewer@bergen-too": bergen, "other@oslo": planes[2]}, stall)
 	imports := func(status int, flags ...string) string {
 		return s.exits(status, append([]string{"cluster", "import", "--kubeconfig", file}, flags...)...)
 	}
@@ -55,11 +62,12 @@ func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
 	}
 
 	s.says(imports(0, "--dry-run", "--context", eks), `Oslo +oslo +would be registered`)
+	s.says(imports(1, "--context", "absent", "--timeout", "100ms"), `absent: not done after 100ms`)
 	s.says(s.slipway("get", "clusters", "-o", "json"), `"items": \[\]`)
 
-	s.says(imports(1, "--timeout", "15s", "--label", "env=prod"),
+	s.says(imports(1, "--label", "env=prod"),
 		`admin@bergen +bergen +registered, and agent installed`, `viewer@bergen-too +bergen +nothing to do: the same cluster as context admin@bergen`,
-		`\[5/5\] silent: failed`, `3 of 5 contexts failed`, `silent: not done after 15s`, `other@oslo: it would be cluster oslo, and so would context arn:`)
+		`\[5/5\] `, `3 of 5 contexts failed`, `absent: reach it as an admin`, `other@oslo: it would be cluster oslo, and so would context arn:`)
 	s.expect(bergen, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].args[1]", "--server="+s.URL)
 
 	// No agent has called yet, and the cluster is known again all the same: by another context, too.

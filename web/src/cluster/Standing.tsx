@@ -25,7 +25,8 @@ function inPlainWords(condition: Condition, status: Status): ReactNode {
     case "Paused":
       return status.held ? "It is held after a restore, and gets no release." : "Its agent changes nothing, and only reports what differs.";
     case "Drifted":
-      if (status.unadopted) return `Other tools manage ${count(status.unadopted, "object")} that would change. They are left alone for now.`;
+      if (status.unadopted)
+        return `Other tools manage ${count(status.unadopted, "object")} that would change. They are left alone for now.`;
       return machines
         ? "A check has found machines that are not as declared."
         : "Some objects are not as declared, and have not been set right.";
