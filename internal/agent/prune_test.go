@@ -111,6 +111,7 @@ func TestOnlyItsOwnObjectsArePruned(t *testing.T) {
 	w.create(configMap("adopted", "theirs"))
 	w.release(ballast(), configMap("x", "1"), configMap("recreated", "1"), configMap("adopted", "1"), configMap("annotated", "1"))
 	w.startAgent()
+	w.approve(w.takeover().ID)
 	w.await(wire.Synced)
 	w.stopAgent()
 	w.create(w.copyOf("configmap/x", "copy"))
