@@ -35,10 +35,11 @@ const (
 type state struct {
 	Format int `json:"format"`
 	// Release comes without its groups, which are in Chunks Secrets.
-	Release   wire.Release     `json:"release"`
-	Chunks    int              `json:"chunks"`
-	Spent     []revision.Grant `json:"spent,omitempty"`
-	Inventory []*entry         `json:"inventory"`
+	Release   wire.Release        `json:"release"`
+	Chunks    int                 `json:"chunks"`
+	Spent     []revision.Grant    `json:"spent,omitempty"`
+	Inventory []*entry            `json:"inventory"`
+	Hooks     map[string]*hookRun `json:"hooks,omitempty"`
 }
 
 // entry is the agent's own record of an object that it made. Nothing else is
@@ -50,6 +51,8 @@ type entry struct {
 	Prunable bool `json:"prunable,omitempty"`
 	// Adopted tells that it was there before the agent applied it. It may hold more than the release did, so it goes only by a grant.
 	Adopted bool `json:"adopted,omitempty"`
+	// TakenOver tells that the agent has taken the place of its installers, or is to, and so ends their claims on it.
+	TakenOver bool `json:"takenOver,omitempty"`
 	// HoldsSecret and Autoscaled tell that it did, or was, when it was last applied.
 	HoldsSecret bool `json:"holdsSecret,omitempty"`
 	Autoscaled  bool `json:"autoscaled,omitempty"`

@@ -174,6 +174,9 @@ func (l *look) observe(ctx context.Context, prefix string) error {
 
 func (l *look) apply(ctx context.Context) error {
 	it, repair := l.it, l.it.current()
+	if err := l.assess(ctx); err != nil || l.leavesAlone(it) {
+		return err
+	}
 	switch {
 	case l.live != nil && l.live.GetDeletionTimestamp() != nil:
 		it.settle(wire.Waiting, "it is being deleted, and will then be created again")
@@ -182,7 +185,20 @@ func (l *look) apply(ctx context.Context) error {
 		it.settle(wire.Contested, kube.Redact(it.Object, it.fight.String()))
 		it.retryAt = it.fight.until
 		return nil
-	case it.IsCRD() && l.live != nil:
+	case !repair:
+		if err := l.claim(ctx); apierrors.IsConflict(err) {
+			it.retry(l.now, wire.Waiting, "it has changed while it was being taken over")
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return l.write(ctx, repair)
+}
+
+func (l *look) write(ctx context.Context, repair bool) error {
+	it := l.it
+	if it.IsCRD() && l.live != nil {
 		if err := l.Cluster.MigrateCRD(ctx, l.desired, l.live); err != nil {
 			return err
 		}
@@ -205,7 +221,12 @@ func (l *look) apply(ctx context.Context) error {
 	if l.live == nil || l.live.GetUID() != it.UID {
 		it.Adopted = kube.Foreign(l.live)
 	}
-	l.live = applied
+	if l.live = applied; it.Fingerprint == "" {
+		if err := l.evict(ctx); err != nil {
+			return err
+		}
+	}
+	it.found = finding{}
 	it.UID, it.Prunable, it.Autoscaled, it.HoldsSecret = applied.GetUID(), !it.Object.Keep, autoscaled, len(it.Object.Hidden()) > 0
 	if err := l.awaitKind(ctx); err != nil {
 		return err

@@ -1,0 +1,93 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+const causeAdoption = "adoption"
+
+// asksToAdopt reports whether a cluster may have had a life before Slipway. In one that Slipway has built, all is its own doing.
+func asksToAdopt(c *store.Cluster) bool { return c.Infrastructure == wire.Attached }
+
+// askForGrants raises a plan for what an agent has reported that it may not do unasked. A cluster has one open plan, so one question goes at a time.
+func (c *change) askForGrants(stored *store.Cluster) error {
+	if err := c.withdrawAdoption(stored); err != nil {
+		return err
+	}
+	if err := c.askToAdopt(stored); err != nil {
+		return err
+	}
+	return c.askToReplace(stored)
+}
+
+// withdrawAdoption ends a plan that asks for takeovers once none is left, as when someone has made the objects match.
+func (c *change) withdrawAdoption(stored *store.Cluster) error {
+	report := stored.Report
+	if stored.OpenPlanAuthor != agentName(stored) || report.Release != stored.Stamp || report.Sync != wire.Synced || stored.Paused || report.Paused {
+		return nil
+	}
+	waiting, err := c.Plan(stored.OpenPlan)
+	if err != nil || waiting.Cause != causeAdoption || waiting.State != wire.PlanWaiting {
+		return err
+	}
+	stored.OpenPlan, stored.OpenPlanAuthor = "", ""
+	return c.end(waiting, wire.PlanSuperseded)
+}
+
+// askToAdopt turns the takeovers that an agent has reported into a plan that waits for approval, by the rules of askToReplace.
+func (c *change) askToAdopt(stored *store.Cluster) error {
+	if stored.Held || stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Unadopted == 0 {
+		return nil
+	}
+	objects, err := c.ReportedObjects(stored.ID)
+	if err != nil {
+		return err
+	}
+	var (
+		part      plan.Part
+		takeovers []plan.Takeover
+		question  []revision.ID
+	)
+	group := plan.Group{Clusters: []string{stored.Spec.Name}}
+	for _, object := range objects {
+		found := object.Takeover
+		if found == nil {
+			continue
+		}
+		question, group.Changes = append(question, object.ID), append(group.Changes, found.Change(object.ID))
+		part.Grants = append(part.Grants, revision.Grant{Action: revision.Adopt, Object: object.ID, Covers: found.Digest})
+		i := slices.IndexFunc(takeovers, func(t plan.Takeover) bool { return t.From == found.From })
+		if i < 0 {
+			i, takeovers = len(takeovers), append(takeovers, plan.Takeover{Cluster: stored.Spec.Name, From: found.From})
+		}
+		if takeovers[i].Objects = append(takeovers[i].Objects, object.ID); found.Restarts {
+			takeovers[i].Restarts = append(takeovers[i].Restarts, object.ID)
+		}
+	}
+	if len(question) == 0 {
+		return nil
+	}
+	p := &wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}, Takeovers: takeovers}, Intent: wire.Intent{Cause: causeAdoption}, Author: agentName(stored)}
+	return c.ask(stored, question, p, part) // The question leaves out the differences, so a no holds while the old tool goes on changing them.
+}
+
+// showTakeover tells what to do about a cluster's unadopted objects.
+func showTakeover(s *wire.ClusterStatus, c *store.Cluster) {
+	if s.Unadopted = c.Report.Unadopted; s.Unadopted == 0 || s.Sync != wire.Drifted {
+		return
+	}
+	switch {
+	case c.OpenPlan == "":
+		s.Message += "; the takeover was turned down, and any change to the cluster asks for it again"
+	case c.OpenPlanAuthor == agentName(c):
+		s.TakeoverPlan = c.OpenPlan
+		s.Message += "; review plan " + c.OpenPlan + ", then: slipway approve " + c.OpenPlan
+	default:
+		s.Message += "; the takeover is asked for after plan " + c.OpenPlan
+	}
+}
