@@ -43,13 +43,14 @@ linters:
       # layer and those below it, and denies them the layer above.
       rules:
         below-cli:
-          files: ["**/internal/{server,api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{server,onboard,api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
           files: ["**/internal/{api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server$
+            - pkg: github.com/slipway-fleet/slipway/internal/onboard$
         below-doors:
           files: ["**/internal/{fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
           deny:

@@ -5,7 +5,11 @@ GOLANGCI_LINT ?= golangci-lint
 ARCH ?= $(shell go env GOARCH)
 FUZZTIME ?= 30s
 
-.PHONY: help build demo console test test-browser test-hosts lint lint-console fuzz bench image generate clean
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+# Go takes the version from the tag or commit that it builds.
+VERSION = $(shell bin/slipway version | cut -d ' ' -f 2)
+
+.PHONY: help build demo console test test-browser test-hosts lint lint-console compatible fuzz bench image dist generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,11 +42,15 @@ test-browser: build web/node_modules ## Drive the console in Chromium; RUN picks
 
 # Outside make test, for its length. RUN names some of its tests.
 test-hosts: export LAB ?= /var/cache/slipway/hosts
-test-hosts: build ## Build, upgrade and destroy real clusters on hosts in namespaces; needs root
+test-hosts: image dist/slipway-linux-$(ARCH).deb ## Build, upgrade and destroy real clusters on hosts in namespaces; needs root
 	test/hosts/lab/build.sh
 	go test -c -tags hosts -o bin/hosts.test ./test/hosts
 	bin/hosts.test -test.list '$(RUN)'
 	cd test/hosts && lab/enter.sh ../../bin/hosts.test -test.v -test.timeout 90m -test.run '$(RUN)'
+
+compatible: ## Fail on a change that would break a client of a released HTTP API
+	for released in test/released/*/openapi.json; do \
+	  go run github.com/oasdiff/oasdiff@v1.39.0 breaking --fail-on ERR --severity-levels test/released/severities.txt $$released docs/openapi.json || exit; done
 
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
@@ -55,14 +63,28 @@ fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 bench: build web/node_modules ## Measure against the targets; ONLY=render, plan, flux, compose, agent, sqlite, postgres or console runs one part
 	go run ./bench $(ONLY)
 
-image: build ## Write the agent's image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm
-	GOOS=linux GOARCH=$(ARCH) go build -trimpath -ldflags '-s -w' -o bin/slipway-linux-$(ARCH) ./cmd/slipway
-	go run ./tools/image -program bin/slipway-linux-$(ARCH) -arch $(ARCH) -tag "slipway:$$(bin/slipway version | cut -d ' ' -f 2 | tr + -)"
+image: dist/slipway-linux-$(ARCH).image.tar ## Write the image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm
+	cp $< bin/slipway-image.tar
 
-generate: ## Rewrite the JSON Schema and the example's snapshot; make test fails if they are stale
-	go run ./cmd/slipway schema > docs/slipway.schema.json
-	go run ./tools/openapi > docs/openapi.json
-	go run ./cmd/slipway test -f examples/fleet --update
+linux = $(addprefix dist/slipway-,$(filter linux-%,$(PLATFORMS)))
+artifacts = $(addprefix dist/slipway-,$(PLATFORMS)) $(linux:=.deb) $(linux:=.image.tar)
+
+dist: $(artifacts) ## Write the programs, Debian packages, images and checksums to dist/, for PLATFORMS
+	cd dist && shasum -a 256 $(notdir $^) > SHA256SUMS
+
+.PRECIOUS: dist/slipway-%
+dist/slipway-%: build
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -trimpath -ldflags '-s -w' -o $@ ./cmd/slipway
+
+dist/slipway-linux-%.image.tar: dist/slipway-linux-%
+	go run ./tools/image -program $< -arch $* -tag 'slipway:$(subst +,-,$(VERSION))' -out $@
+
+dist/slipway-linux-%.deb: dist/slipway-linux-%
+	ARCH=$* VERSION='$(VERSION:dev=0.0.0-dev)' go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0 package --config deploy/deb/nfpm.yaml --target $@
+
+generate: build ## Rewrite the schemas, the references and the example's snapshot; make test fails if they are stale
+	go run ./tools/reference docs
+	bin/slipway test -f examples/fleet --update
 
 clean: ## Delete what was built
-	rm -rf bin
+	rm -rf bin dist

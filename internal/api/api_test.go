@@ -202,9 +202,3 @@ func TestReplies(t *testing.T) {
 		}
 	}
 }
-
-func TestTheCommittedDescriptionIsFresh(t *testing.T) {
-	if string(must(os.ReadFile("../../docs/openapi.json"))) != api.Description() {
-		t.Error("docs/openapi.json is stale; run make generate")
-	}
-}

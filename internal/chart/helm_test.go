@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -49,13 +48,11 @@ extraObjects: ['{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			download := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", c.module)
-			download.Dir = t.TempDir() // In the module, it would add to go.sum.
-			about, err := download.Output()
+			module, err := lab.Module(t.Context(), c.module)
 			if err != nil {
-				t.Fatalf("%v: %s", err, about)
+				t.Fatal(err)
 			}
-			compareWithHelm(t, name, filepath.Join(gjson.GetBytes(about, "Dir").Str, c.dir), c.values)
+			compareWithHelm(t, name, filepath.Join(module, c.dir), c.values)
 		})
 	}
 }

@@ -14,10 +14,14 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server"
 )
 
+func addData(cmd *cobra.Command, s *server.Storage) {
+	cmd.Flags().StringVar(&s.Data, "data", "slipway-data", "the data folder")
+}
+
 // addStorage adds the flags that say where the database is. The function returns them with what the environment adds.
 func addStorage(cmd *cobra.Command) func() server.Storage {
 	var s server.Storage
-	cmd.Flags().StringVar(&s.Data, "data", "slipway-data", "the data folder")
+	addData(cmd, &s)
 	cmd.Flags().StringVar(&s.Database, "database", "", "a PostgreSQL URL, in place of SQLite in the data folder (default $SLIPWAY_DATABASE)")
 	cmd.Flags().StringVar(&s.KeyFile, "key-file", "", "the encryption keys (default: those in $"+server.KeyVariable+", else encryption.key in the data folder)")
 	return func() server.Storage {
@@ -32,12 +36,17 @@ func backupCommand() *cobra.Command {
 		Short: "Write the database to a file, also while it is in use",
 		Long: `Write one moment of the database to a file, also while it is in use. Run it with the server's --data or --database.
 
-The file is as encrypted as the database, and does not hold the key. Without that key it is of no use.`,
-		Example: `  slipway backup --data /var/lib/slipway monday.backup`,
+The file is as encrypted as the database, and does not hold the key. Without that key it is of no use.
+A FILE of - is standard output.`,
+		Example: `  slipway backup --data /var/lib/slipway monday.backup
+  kubectl exec deployment/slipway -- /slipway backup --data /data - > monday.backup`,
 		Args:    arguments(1, 1),
 	}
 	storage := addStorage(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if args[0] == "-" {
+			return storage().BackupTo(cmd.Context(), cmd.OutOrStdout())
+		}
 		if _, err := os.Lstat(args[0]); err == nil {
 			return fmt.Errorf("%s exists; name a new file", args[0])
 		}
@@ -53,14 +62,19 @@ func restoreCommand() *cobra.Command {
 		Long: `Make the database what a backup has, also while it is in use. It may be of another kind than the backup was taken from.
 
 Every cluster is then held: its agent keeps enforcing what it has, and gets nothing from the server
-until an admin has seen the differences with "slipway cluster unhold".`,
+until an admin has seen the differences with "slipway cluster unhold". A FILE of - is standard input.`,
 		Example: `  slipway restore monday.backup --data /var/lib/slipway --replace
   slipway restore monday.backup --database postgres://slipway@db/slipway --key-file encryption.key`,
 		Args: arguments(1, 1),
 	}
 	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "lose all that the database holds")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		clusters, err := storage().Restore(cmd.Context(), args[0], *replace)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var clusters int
+		if args[0] == "-" {
+			clusters, err = storage().RestoreFrom(cmd.Context(), cmd.InOrStdin(), *replace)
+		} else {
+			clusters, err = storage().Restore(cmd.Context(), args[0], *replace)
+		}
 		return said(cmd, err, "Restored, with %s held. Restart any server that uses a CA of its own. Then in each workspace, see the differences and go on with: slipway cluster unhold", problem.Count(clusters, "cluster"))
 	}
 	return cmd

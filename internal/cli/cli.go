@@ -65,7 +65,7 @@ func Command() *cobra.Command {
 		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
 		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
-		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), operatorCommand(), backupCommand(), restoreCommand(), keyCommand()}},
+		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), operatorCommand(), backupCommand(), restoreCommand(), keyCommand(), caCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -101,13 +101,6 @@ func TestMistakesHaveTheirFileAndLine(t *testing.T) {
 	}
 }
 
-func TestThePublishedSchemaIsFresh(t *testing.T) {
-	published, err := os.ReadFile("../../docs/slipway.schema.json")
-	if want, _ := document.JSONSchema(); err != nil || !bytes.Equal(published, want) {
-		t.Errorf("docs/slipway.schema.json is stale (%v); run make generate", err)
-	}
-}
-
 // FuzzParse checks that no input crashes the reader, and that what it reads reaches a server unchanged.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{clean, cleanJSON, "a: &a [*a]", "- - -", "? [a]\n: b", "%TAG ! x\n---\n!a b", "\xff\xfea\x00"} {

@@ -64,32 +64,6 @@ func (s Storage) box() (box *seal.Box, err error) {
 	return box, nil
 }
 
-// Backup writes the database, which may be in use, to a file.
-func (s Storage) Backup(ctx context.Context, file string) error {
-	if err := s.check(); err != nil {
-		return err
-	}
-	return store.Backup(ctx, s.location(), file)
-}
-
-// Restore makes the database, which may be in use, what a backup has. It counts the clusters, which are all held.
-func (s Storage) Restore(ctx context.Context, file string, replace bool) (clusters int, err error) {
-	box, err := s.box()
-	if err = cmp.Or(s.check(), err); err == nil && s.Database == "" {
-		err = os.MkdirAll(s.Data, 0o700)
-	}
-	if err == nil {
-		clusters, err = store.Restore(ctx, file, s.location(), box, replace)
-	}
-	switch {
-	case errors.Is(err, store.ErrNotEmpty):
-		return 0, fmt.Errorf("%w; pass --replace to lose all that it holds", err)
-	case errors.Is(err, seal.ErrWrongKey):
-		return 0, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())
-	}
-	return clusters, err
-}
-
 // data is the open database.
 type data struct {
 	Config

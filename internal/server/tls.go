@@ -29,6 +29,17 @@ type TLS struct {
 	Always, Never bool
 }
 
+const caFile = "ca.crt"
+
+// CA returns the certificate of the server's own authority, which it writes to its data folder when it starts.
+func (s Storage) CA() ([]byte, error) {
+	certificate, err := os.ReadFile(s.path(caFile))
+	if err != nil {
+		return nil, fmt.Errorf("%w; only a server that speaks TLS with no --tls-cert has a CA of its own", err)
+	}
+	return certificate, nil
+}
+
 type identity struct {
 	certificates []tls.Certificate
 	// bundle is dc_caBundle: PEM, in base64.
@@ -72,10 +83,10 @@ func (d *data) issue(ctx context.Context, host string) (pair tls.Certificate, ca
 		return pair, nil, err
 	}
 	ca = []byte(issuer[render.PartCertificate])
-	if err := write(d.path("ca.crt"), ca); err != nil {
+	if err := write(d.path(caFile), ca); err != nil {
 		return pair, nil, err
 	}
-	d.Log.Info("using the server's own CA; give it to clients as SLIPWAY_CA_FILE", "file", d.path("ca.crt"))
+	d.Log.Info("using the server's own CA; give it to clients as SLIPWAY_CA_FILE", "file", d.path(caFile))
 	request := render.Request{
 		Kind: "certificate", CommonName: host, Days: certificateDays, Issuer: issuer,
 		DNSNames: []string{"localhost"}, IPAddresses: []string{"127.0.0.1", "::1"},

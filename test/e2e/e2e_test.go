@@ -71,6 +71,15 @@ type site struct {
 
 func newSite(t *testing.T, flags ...string) site {
 	t.Helper()
+	s := newStoppedSite(t)
+	for _, plane := range planes {
+		s.forgetAgent(plane)
+	}
+	s.ok(s.Start(t.Context(), flags...))
+	return s
+}
+
+func newStoppedSite(t *testing.T) site {
 	s := site{t, &lab.Installation{Program: program, Dir: t.TempDir(), WebhookSecret: "a secret for webhooks"}}
 	t.Cleanup(func() {
 		s.Stop()
@@ -80,11 +89,12 @@ func newSite(t *testing.T, flags ...string) site {
 			t.Logf("%s:\n%s", filepath.Base(logs[i]), text)
 		}
 	})
-	for _, plane := range planes {
-		s.kubectl(plane, "delete", "secrets", "--all", "-n", "slipway-system")
-	}
-	s.ok(s.Start(t.Context(), flags...))
 	return s
+}
+
+// forgetAgent clears what an earlier test's agent has remembered.
+func (s site) forgetAgent(in *lab.ControlPlane) {
+	s.kubectl(in, "delete", "secrets", "--all", "-n", "slipway-system")
 }
 
 func (s site) ok(err error) {

@@ -18,7 +18,6 @@ func TestATemplateIsAKubernetesAPIWhoseVersionsConvert(t *testing.T) {
 	s.kubectl(management, "create", "namespace", "fleet")
 	s.kubectl(management, "create", "secret", "generic", "registry", "-n", "fleet", "--from-literal", "token=open sesame")
 	s.operator(management, "--server", s.URL, "--bind", "fleet=default", "--quiet-time", "200ms")
-	s.kubectl(management, "apply", "--dry-run=server", "-f", example+"operator.yaml")
 	publish := func(file string) {
 		s.kubectl(management, "apply", "-f", example+"templates/"+file)
 		s.kubectl(management, "wait", "--for=condition=Ready", "-f", example+"templates/"+file)

@@ -23,6 +23,15 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
+// TestMain fetches programs. The lab has no route out, so make first lists the tests outside it.
+func TestMain(m *testing.M) {
+	ctx := context.Background()
+	must(lab.TofuFlags(ctx))
+	must(lab.Helm(ctx))
+	must(lab.PostgresPrograms(ctx))
+	m.Run()
+}
+
 // site is a server on the lab's switch, with some hosts.
 type site struct {
 	*lab.Installation

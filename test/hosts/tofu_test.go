@@ -3,7 +3,6 @@
 package hosts_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,12 +13,6 @@ import (
 
 	"github.com/slipway-fleet/slipway/test/lab"
 )
-
-// TestMain fetches OpenTofu. The lab has no route out, so make first lists the tests outside it.
-func TestMain(m *testing.M) {
-	must(lab.TofuFlags(context.Background()))
-	m.Run()
-}
 
 func TestAModuleHandsItsHostsToKubeadm(t *testing.T) {
 	s := newSite(t)

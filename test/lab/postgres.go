@@ -24,8 +24,8 @@ type Postgres struct {
 	process      *Process
 }
 
-// postgresPrograms returns the folder of the machine's own PostgreSQL, or else fetches conda-forge's.
-func postgresPrograms(ctx context.Context) (string, error) {
+// PostgresPrograms returns the folder of the machine's own PostgreSQL, or else fetches conda-forge's.
+func PostgresPrograms(ctx context.Context) (string, error) {
 	debians, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres") // The pattern is valid.
 	for _, name := range append([]string{"postgres"}, debians...) {
 		if program, err := exec.LookPath(name); err == nil {
@@ -42,7 +42,7 @@ func postgresPrograms(ctx context.Context) (string, error) {
 
 // StartPostgres starts a server with some settings, each as NAME=VALUE.
 func StartPostgres(ctx context.Context, settings ...string) (_ *Postgres, err error) {
-	programs, err := postgresPrograms(ctx)
+	programs, err := PostgresPrograms(ctx)
 	if err != nil {
 		return nil, err
 	}

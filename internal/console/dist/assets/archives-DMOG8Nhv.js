@@ -1,0 +1,1 @@
+var e=/(?<=\barchive"?: +["']?)H4sI[A-Za-z0-9+/]+=*/g;function t(e){return`${Math.ceil(e.length*3/4/1024).toLocaleString(`en`)} KiB`}function n(e){return`a chart of ${t(e)}`}export{t as n,n as r,e as t};

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/slipway-fleet/slipway/internal/seal"
+	"github.com/slipway-fleet/slipway/internal/store"
+)
+
+// Backup writes the database, which may be in use, to a file.
+func (s Storage) Backup(ctx context.Context, file string) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	return store.Backup(ctx, s.location(), file)
+}
+
+// Restore makes the database, which may be in use, what a backup has. It counts the clusters, which are all held.
+func (s Storage) Restore(ctx context.Context, file string, replace bool) (clusters int, err error) {
+	box, err := s.box()
+	if err = cmp.Or(s.check(), err); err == nil && s.Database == "" {
+		err = os.MkdirAll(s.Data, 0o700)
+	}
+	if err == nil {
+		clusters, err = store.Restore(ctx, file, s.location(), box, replace)
+	}
+	switch {
+	case errors.Is(err, store.ErrNotEmpty):
+		return 0, fmt.Errorf("%w; pass --replace to lose all that it holds", err)
+	case errors.Is(err, seal.ErrWrongKey):
+		return 0, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())
+	}
+	return clusters, err
+}
+
+// BackupTo is Backup for a stream, as out of a pod.
+func (s Storage) BackupTo(ctx context.Context, w io.Writer) error {
+	return withScratch(func(scratch *os.File) error {
+		if err := s.Backup(ctx, scratch.Name()); err != nil {
+			return err
+		}
+		written, err := os.Open(scratch.Name()) // It has taken the empty one's place.
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(w, written)
+		return errors.Join(err, written.Close())
+	})
+}
+
+// RestoreFrom is Restore for a stream.
+func (s Storage) RestoreFrom(ctx context.Context, r io.Reader, replace bool) (clusters int, err error) {
+	err = withScratch(func(scratch *os.File) (err error) {
+		if _, err = io.Copy(scratch, r); err == nil {
+			clusters, err = s.Restore(ctx, scratch.Name(), replace)
+		}
+		return err
+	})
+	return clusters, err
+}
+
+// withScratch lends a temporary file, as SQLite reads and writes no streams.
+func withScratch(use func(*os.File) error) error {
+	scratch, err := os.CreateTemp("", "slipway-*.backup")
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(scratch), scratch.Close(), os.Remove(scratch.Name()))
+}

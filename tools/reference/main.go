@@ -1,0 +1,33 @@
+// Reference writes the generated part of the manual into a folder.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/slipway-fleet/slipway/internal/api"
+	"github.com/slipway-fleet/slipway/internal/cli"
+	"github.com/slipway-fleet/slipway/internal/document"
+)
+
+// pages returns the files, by their names.
+func pages() (map[string]string, error) {
+	schema, err := document.JSONSchema()
+	description := api.Description()
+	return map[string]string{
+		"slipway.schema.json": string(schema), "openapi.json": description, "api.md": routes(description), "commands.md": commands(cli.Command()),
+	}, err
+}
+
+func main() {
+	all, err := pages()
+	for name, text := range all {
+		err = errors.Join(err, os.WriteFile(filepath.Join(os.Args[1], name), []byte(text), 0o644))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "reference:", err)
+		os.Exit(1)
+	}
+}
