@@ -53,7 +53,10 @@ func (w *world) shopManifests(values string) string {
 // releaseShop gives the cluster the chart, as the group shop.
 func (w *world) releaseShop(values string) {
 	w.Helper()
-	w.planned(wire.PlanReleased, group("name: shop, verbatim: true", w.shopManifests(values)))
+	w.helm("package", shopChart, "--destination", w.dir)
+	archive := base64.StdEncoding.EncodeToString(must(os.ReadFile(filepath.Join(w.dir, "shop-1.0.0.tgz"))))
+	archive = strings.ReplaceAll(archive, "NS", "N S") // The fixture would put the namespace there.
+	w.planned(wire.PlanReleased, group("name: shop, chart: {namespace: "+w.ns+", archive: "+archive+"}", values))
 }
 
 func (w *world) applyAs(manifests string, flags ...string) {

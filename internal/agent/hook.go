@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +31,12 @@ const (
 // shortestHookLife keeps a finished Job from being cleaned up before the agent has seen how it ended.
 const shortestHookLife = 10 * time.Minute
 
-// errRunning tells that a hook needs time. Its watch brings the next look.
-var errRunning = errors.New("it is running")
+// These tell what a hook waits for. Its watch, or a release, brings the next look.
+var (
+	errRunning    = errors.New("it is running")
+	errEarlierRun = errors.New("an earlier run of it has not ended; to give that up, delete it")
+	errUnadopted  = errors.New("it is another tool's, and would change")
+)
 
 // lists reports whether an annotation of a hook lists a word.
 func (it *item) lists(annotation, word string) bool {
@@ -98,6 +103,10 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 	case errors.Is(err, errRunning):
 		it.settle(wire.Waiting, "the "+l.event()+" hook is running")
 		it.health = health.Progressing
+	case errors.Is(err, errEarlierRun):
+		it.settle(wire.Waiting, err.Error())
+	case errors.Is(err, errUnadopted):
+		l.leavesAlone(it)
 	case errors.Is(err, kube.ErrUnknownKind):
 		it.retry(l.now, wire.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
 	default:
@@ -113,16 +122,11 @@ func (l *hookLook) attempt(ctx context.Context, it *item) error {
 		return err
 	}
 	if !run.Cleared && live != nil {
-		if live.GetAnnotations()[hookEvents] == "" && !it.Protected() {
-			return errors.New("an object that is not a hook has this hook's name; rename or delete one of them")
+		if !it.runs() && slices.ContainsFunc(l.enforcer.items, func(other *item) bool { return other.ID == it.ID }) {
+			return nil // The chart has it as an ordinary object too, and that is there.
 		}
-		// A Job or a Pod that has ended cannot run again, whatever its policy.
-		if it.runs() || it.lists(hookPolicies, beforeCreation) && disposable(it.ID, live) {
-			if live, err = l.discard(ctx, it, live); err != nil {
-				return err
-			} else if live != nil {
-				return errRunning
-			}
+		if live, err = l.clear(ctx, it, live); err != nil {
+			return err
 		}
 	}
 	if !run.Started {
@@ -137,8 +141,35 @@ func (l *hookLook) attempt(ctx context.Context, it *item) error {
 			}
 		}
 		run.Started = true
+		l.spend(revision.Adopt, it.ID)
 	}
 	return outcome(it, live)
+}
+
+// clear makes room for a hook, and returns the object of its name if that is to be updated instead.
+func (l *hookLook) clear(ctx context.Context, it *item, live *unstructured.Unstructured) (_ *unstructured.Unstructured, err error) {
+	switch ended, _ := health.Ended(live); {
+	case it.runs() && kube.Foreign(live) && live.GetAnnotations()[hookEvents] == "":
+		return nil, errors.New("an object that is not a hook has this hook's name; rename or delete one of them")
+	case it.runs() && !ended && live.GetDeletionTimestamp() == nil: // It may be a migration that is half done.
+		return nil, errEarlierRun
+	case !it.runs(): // It may hold the password that another tool's install has made up.
+		found := &look{enforcer: l.enforcer, it: it, now: l.now, live: live}
+		if found.desired, err = kube.Decode(it.Object, it.target); err == nil {
+			err = found.assess(ctx)
+		}
+		if err != nil || l.withholds(it) {
+			return nil, cmp.Or(err, errUnadopted)
+		}
+		if !it.lists(hookPolicies, beforeCreation) || !disposable(it.ID, live) {
+			return live, nil
+		}
+	}
+	// A Job or a Pod that has ended cannot run again, whatever its policy.
+	if live, err = l.discard(ctx, it, live); err == nil && live != nil {
+		err = errRunning
+	}
+	return nil, err
 }
 
 func (l *hookLook) create(ctx context.Context, it *item) (*unstructured.Unstructured, error) {

@@ -121,8 +121,18 @@ func (e *enforcer) beginHooks(context.Context, time.Time) error {
 			once := e.release.Groups[at].Mode == revision.Once
 			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Done: once && h.run.Installed}
 		}
+		// While a takeover waits, someone may make the two sides match.
+		if h.run != nil && *h.run == (hookRun{Change: h.change, Installed: true}) && e.untouched(h.HooksOf) {
+			again := e.firstRun(h)
+			h.run.Done = again != nil && again.Done
+		}
 	}
 	return nil
+}
+
+// untouched reports whether the agent has applied no object of a group.
+func (e *enforcer) untouched(group string) bool {
+	return !slices.ContainsFunc(e.items, func(it *item) bool { return it.group.Name == group && it.Fingerprint != "" })
 }
 
 // firstRun tells an install from an upgrade by whether objects of the group are

@@ -128,6 +128,29 @@ func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
 	c.expectField("configmaps", ".items[*].metadata.name", "a")
 }
 
+func TestANewChangeWaitsForTheHookOfTheLast(t *testing.T) {
+	c := &charted{world: newWorld(t), before: []string{hook(job("migrate"), "pre-install,pre-upgrade", "")}}
+	c.install(configMap("a", "1"))
+	first := c.field("job/migrate", ".metadata.uid")
+	c.install(configMap("a", "2"))
+	c.expectState(wire.Progressing, "an earlier run of it has not ended", "migrate")
+	c.expectField("job/migrate", ".metadata.uid", first)
+	c.finishJob("migrate", false)
+	c.expectState(wire.Progressing, "hook is running", "migrate")
+	if c.field("job/migrate", ".metadata.uid") == first {
+		t.Error("the hook has not run for the new change")
+	}
+}
+
+func TestAnObjectMayBecomeAHook(t *testing.T) {
+	c := &charted{world: newWorld(t), before: []string{hook(configMap("first", ""), "pre-install", "")}}
+	c.install(configMap("a", "1"), configMap("script", "1"))
+	c.before = []string{hook(configMap("script", "2"), "pre-upgrade", "")}
+	c.install(configMap("a", "2"))
+	c.expectState(wire.Synced, "")
+	c.expectField("configmap/script", ".data.v", "2")
+}
+
 func TestAPodThatIsAHookIsWaitedFor(t *testing.T) {
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: check, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}`
 	c := &charted{world: newWorld(t), after: []string{hook(pod, "post-install", "")}}
@@ -146,6 +169,28 @@ func TestTheHooksOfAChartThatIsAdopted(t *testing.T) {
 	}
 	t.Run("do not run if it stays as it is", func(t *testing.T) {
 		adopted(t, "1").expectState(wire.Synced, "")
+	})
+	t.Run("do not run if it is made to match while the takeover waits", func(t *testing.T) {
+		c := adopted(t, "2")
+		c.expectState(wire.Drifted, "1 object of helm would change")
+		c.install(configMap("a", "1"))
+		c.expectState(wire.Synced, "")
+	})
+	t.Run("replace what the old tool's hooks have made only with approval", func(t *testing.T) {
+		c := &charted{world: newWorld(t), before: []string{hook(configMap("key", "new"), "pre-upgrade", "")}}
+		c.applyAs(configMap("a", "1")+"\n---\n"+hook(configMap("key", "old"), "pre-upgrade", ""), "--server-side", "--field-manager=helm")
+		c.install(configMap("a", "1"))
+		c.expectState(wire.Synced, "")
+		c.install(configMap("a", "2"))
+		c.expectState(wire.Drifted, "1 object of helm would change")
+		c.expectField("configmaps", ".items[*].data.v", "1 old")
+		if err := c.agent.Server.Report(c.Context(), c.pass()); err != nil {
+			t.Fatal(err)
+		}
+		c.approve(c.takeover().ID)
+		c.install(configMap("a", "2"))
+		c.expectState(wire.Synced, "")
+		c.expectField("configmaps", ".items[*].data.v", "2 new")
 	})
 	t.Run("are those of an upgrade if it changes, and wait for the approval", func(t *testing.T) {
 		c := adopted(t, "2")

@@ -17,7 +17,7 @@ func (e *enforcer) report() (wire.Report, bool) {
 		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
 		Sync: wire.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
 	}
-	r.Facts.Agent = e.Version
+	r.Facts.Agent, r.Facts.RunsHooks = e.Version, true
 	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {
 		r.Sync, r.Health, r.Message = wire.Failed, health.Unknown, reason
 		return r, true
@@ -49,11 +49,11 @@ func (e *enforcer) report() (wire.Report, bool) {
 	return r, e.loaded
 }
 
-// inReportOrder has each hook that is running first, since the first cause of a state is the one that is told.
+// inReportOrder has the hooks whose turn it is first, since the first cause of a state is the one that is told.
 func (e *enforcer) inReportOrder() []*item {
 	var running, others []*item
 	for _, h := range e.hookSections {
-		if h.run != nil && h.run.Started {
+		if h.run != nil && !h.done() && e.holdups()[h.Name] == "" {
 			running = append(running, h.items...)
 		} else {
 			others = append(others, h.items...)

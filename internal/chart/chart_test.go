@@ -66,6 +66,8 @@ func TestARunawayChartMeetsALimit(t *testing.T) {
 		"doubling":       printing(`{{ $s := "x" }}{{ range 64 }}{{ $s = print $s $s }}{{ end }}`),
 		"repeat":         printing(`{{ repeat 9999999999 "x" }}`),
 		"until":          printing(`{{ until 9999999999 }}`),
+		"concat":         printing(`{{ $l := until 500000 }}{{ concat` + strings.Repeat(" $l", 5000) + ` | len }}`),
+		"files":          {"big": strings.Repeat("x", 1<<18), "templates/w.yaml": `{{ $l := list }}{{ range 1000 }}{{ $l = append $l $.Files.AsSecrets }}{{ end }}`},
 		"indent":         printing(`{{ indent 9999999999 "x" }}`),
 		"random text":    printing(`{{ randAlpha 9999999999 }}`),
 		"keys":           printing(`{{ range 1000 }}{{ genPrivateKey "rsa" }}{{ end }}`),
@@ -270,7 +272,7 @@ func TestCapabilitiesFollowTheCluster(t *testing.T) {
 		{"nonsense", "", "v1.22.3-gke.100 true false true true", ""},
 		{"v1.22.3", "kubernetesVersion: 1.30", "v1.30.0 false true true true", "but the cluster has v1.22.3"},
 	} {
-		stored.Kubernetes, f.clusters = map[string]string{"a": step.reported}, map[string]string{"a": step.stated}
+		stored.Reported, f.clusters = map[string]render.Reported{"a": {Kubernetes: step.reported}}, map[string]string{"a": step.stated}
 		r := f.onServer(t, stored)
 		if got := r.v(t, "a").Str; got != step.want || !strings.Contains(r.said, step.said) || step.said == "" && r.said != "" {
 			t.Errorf("%+v: got %s, and %q", step, got, r.said)
@@ -314,6 +316,12 @@ last sync [app app:after]`, r.outline(t)); diff != "" {
 		expectPart(t, r.said, "the hook Job b (pre-install) is skipped")
 		f.group = "mode: once"
 		expectPart(t, f.offline(t).said, "use mode sync")
+	})
+	t.Run("and not for an agent that would only create them", func(t *testing.T) {
+		r := hooked().onServer(t, render.Stored{Reported: map[string]render.Reported{"a": {Kubernetes: "v1.34.3"}}})
+		if expectPart(t, r.said, "agent is too old"); r.revisions["a"] != nil {
+			t.Error("it was rendered")
+		}
 	})
 	t.Run("and a plan tells which will run", func(t *testing.T) {
 		f := hooked()

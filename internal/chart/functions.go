@@ -21,18 +21,21 @@ var library = sync.OnceValue(sprig.TxtFuncMap)
 // costly are the sprig functions whose cost the engine foresees.
 var costly = strings.Fields(`repeat replace wrapWith split splitList splitn regexQuoteMeta until untilStep seq chunk uniq without
 	trimAll trimall derivePassword semverCompare addf add1f subf mulf divf
-	regexMatch regexFind regexFindAll regexSplit regexReplaceAll regexReplaceAllLiteral indent nindent join`)
+	regexMatch regexFind regexFindAll regexSplit regexReplaceAll regexReplaceAllLiteral indent nindent join concat`)
 
 // functions returns those that take the place of Helm's: what could run away, differ between runs or reach outside.
 func (r *run) functions() template.FuncMap {
 	all := template.FuncMap{
 		"printf": r.printf,
-		"keys": func(objects ...map[string]any) []string {
+		"keys": func(objects ...map[string]any) ([]string, error) {
 			keys := []string{}
 			for _, object := range objects {
+				if err := r.check(r.meter.Spend(len(object))); err != nil {
+					return nil, err
+				}
 				keys = append(keys, slices.Sorted(maps.Keys(object))...)
 			}
-			return keys
+			return keys, nil
 		},
 		"values": func(object map[string]any) []any {
 			values := []any{}
@@ -93,6 +96,14 @@ func (r *run) foresee(name string, args []any) error {
 		return r.meter.Afford(float64(args[0].(int)) * float64(2+strings.Count(args[1].(string), "\n")))
 	case "join":
 		return r.meter.Afford(float64(len(args[0].(string))) * float64(len(items(reflect.ValueOf(args[1])))))
+	case "concat":
+		length := 0
+		for _, list := range args {
+			if list := reflect.ValueOf(list); list.Kind() == reflect.Slice {
+				length += list.Len()
+			}
+		}
+		return r.meter.Afford(float64(length) * float64(reflect.TypeFor[any]().Size()))
 	case "uniq":
 		return r.meter.Foresee(name, []any{items(reflect.ValueOf(args[0]))})
 	}

@@ -289,6 +289,9 @@ func (w *rewriter) operand(node parse.Node) (text string) {
 		}
 		return "(_read " + owner + ").YAML"
 	}
+	if strings.HasSuffix(text, ".AsConfig") || strings.HasSuffix(text, ".AsSecrets") { // Its files have these, which copy them all.
+		return "(_made " + text + ")"
+	}
 	return text
 }
 

@@ -40,7 +40,7 @@ The file is as encrypted as the database, and does not hold the key. Without tha
 A FILE of - is standard output.`,
 		Example: `  slipway backup --data /var/lib/slipway monday.backup
   kubectl exec deployment/slipway -- /slipway backup --data /data - > monday.backup`,
-		Args:    arguments(1, 1),
+		Args: arguments(1, 1),
 	}
 	storage := addStorage(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -55,7 +55,7 @@ func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) er
 // snapshotFor reads only the catalogs that are needed, as they may be large.
 func (f *Fleet) snapshotFor(ctx context.Context, needs func(l library, catalog string) bool, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
 	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{}, blobs: store.Blobs{}, shared: store.Blobs{}}
-	s.Clusters, s.Kubernetes = map[string]*render.Spec{}, map[string]string{}
+	s.Clusters, s.Reported = map[string]*render.Spec{}, map[string]render.Reported{}
 	return s, f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		var errs [6]error
 		s.library, errs[0] = readLibrary(tx)
@@ -90,7 +90,8 @@ func (s *snapshot) readBuilt(tx *store.Tx) error {
 func (s *snapshot) key() revision.Key { return s.fleet.store.Key() }
 
 func (s *snapshot) add(c *store.Cluster) {
-	s.clusters[c.Spec.Name], s.Clusters[c.Spec.Name], s.Kubernetes[c.Spec.Name] = c, c.Spec, c.Report.Facts.Kubernetes
+	s.clusters[c.Spec.Name], s.Clusters[c.Spec.Name] = c, c.Spec
+	s.Reported[c.Spec.Name] = render.Reported{Kubernetes: c.Report.Facts.Kubernetes, RunsHooks: c.Report.Facts.RunsHooks}
 }
 
 // readFor completes a request's documents, and reads the clusters that they reach.

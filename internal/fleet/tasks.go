@@ -209,17 +209,17 @@ func (f *Fleet) State(ctx context.Context, name string) (*wire.State, error) {
 	return &wire.State{Text: text}, err
 }
 
-// revealMachines returns a secret that a driver has stored. That is logged before it is shown.
+// revealMachines returns a secret that a driver has stored, also of a cluster that is forgotten. That is logged before it is shown.
 func (f *Fleet) revealMachines(ctx context.Context, name, field, lacks string, pick func(provision.Machines) string) (text string, err error) {
 	err = f.write(ctx, auth.Reveal, func(c *change) error {
-		stored, err := cluster(c.Tx, name)
-		if err == nil {
-			err = needsMachines(stored, false)
-		}
+		id, err := everNamed(c.Tx, name)
 		if err != nil {
 			return err
 		}
-		machines, err := c.Machines(stored.ID)
+		machines, err := c.Machines(id)
+		if errors.Is(err, store.ErrNotFound) {
+			return refuse(ErrConflict, "cluster %s is attached, and has no machines of Slipway's", name)
+		}
 		if text = pick(machines); text == "" {
 			return cmp.Or(err, refuse(ErrConflict, "cluster %s %s; see slipway cluster logs %[1]s", name, lacks))
 		}

@@ -114,7 +114,11 @@ func pools(value gjson.Result, place string, found map[string]int64) map[string]
 		if key.Str == "replicas" && inner.Type == gjson.Number {
 			found[place] = inner.Int()
 		} else if inner.Type == gjson.JSON {
-			pools(inner, place+"/"+cmp.Or(key.Str, inner.Get("name").Str, key.String()), found)
+			within := place + "/" + cmp.Or(key.Str, inner.Get("name").Str, key.String())
+			if strings.HasSuffix(place, "/workers/machineDeployments") || strings.HasSuffix(place, "/workers/machinePools") {
+				found[within] = 1 // An autoscaler's pool has no replicas here.
+			}
+			pools(inner, within, found)
 		}
 	}
 	return found

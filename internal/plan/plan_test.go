@@ -168,6 +168,7 @@ func TestRemovingAMachineIsDestructive(t *testing.T) {
 		"a secret address":   {[]string{host("a"), host(`"{{ .pw }}"`)}, []string{host("a")}, "delete! #1"},
 		"more replicas":      {[]string{pools("{name: w, replicas: 2}")}, []string{pools("{name: w, replicas: 3}")}, "update #1 /nodeGroups/0/replicas:2→3"},
 		"fewer replicas":     {[]string{pools("{name: w, replicas: 2}")}, []string{pools("{name: w, replicas: 1}")}, "update! #1 /nodeGroups/0/replicas:2→1"},
+		"an autoscaled pool": {[]string{"{kind: C, workers: {machinePools: [{name: w}]}}"}, []string{"{kind: C, workers: {machinePools: []}}"}, `update! #1 /workers/machinePools/0:{"name":"w"}→null`},
 		"a pool less":        {[]string{pools("{name: w, replicas: 2}")}, []string{pools("")}, `update! #1 /nodeGroups/0:{"name":"w","replicas":2}→null`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,6 +9,12 @@ import (
 
 // Beside its values, a chart reads the cluster's version of Kubernetes and its randomness. The spec records both.
 
+// Reported is what charts need to know from a cluster's agent.
+type Reported struct {
+	Kubernetes string
+	RunsHooks  bool
+}
+
 // chartKind is that of the generated value which holds a chart's seed, and the keys and certificates that it has made.
 const chartKind, partSeed = "chart", "seed"
 
@@ -49,7 +55,7 @@ func (c *Cluster) chooseKubernetes() {
 		return version
 	}
 	stated, before := valid(c.Spec.Kubernetes), cmp.Or(c.Prior, &Spec{}).RenderedFor
-	known := cmp.Or(valid(c.Spec.Machines.Version), valid(c.fleet.Stored.Kubernetes[c.Spec.Name]))
+	known := cmp.Or(valid(c.Spec.Machines.Version), valid(c.fleet.Stored.Reported[c.Spec.Name].Kubernetes))
 	c.Spec.RenderedFor = cmp.Or(stated, known, before, chart.DefaultKubernetes)
 	switch now := c.Spec.RenderedFor; {
 	case stated+known+before == "" && c.fleet.env.Generate != nil:

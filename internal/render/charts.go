@@ -213,8 +213,12 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	add(hooks(revision.HooksBefore), before)
 	add(group.Section, slices.Concat(crds, out.Objects))
 	add(hooks(revision.HooksAfter), after)
-	if group.Mode == revision.Once && slices.ContainsFunc(sections, func(s revision.Section) bool { return s.HooksOf != "" }) {
+	switch agent := c.fleet.Stored.Reported[c.Spec.Name]; {
+	case !slices.ContainsFunc(sections, func(s revision.Section) bool { return s.HooksOf != "" }):
+	case group.Mode == revision.Once:
 		b.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
+	case agent.Kubernetes != "" && !agent.RunsHooks:
+		b.problems.Add(group.release.settings.At(), "chart", "in %s: the cluster's agent is too old to run the chart's hooks; upgrade it first", group.Name)
 	}
 	for _, o := range skipped {
 		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s is skipped", group.Name, o.Hook())

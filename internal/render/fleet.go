@@ -26,9 +26,9 @@ type Stored struct {
 	// Clusters needs to hold only those that the change names, and those that
 	// use a catalog or a template among the documents.
 	Clusters map[string]*Spec
-	// Kubernetes holds the version that each of those has last reported, if it has.
-	Kubernetes map[string]string
-	Holdings   []inventory.Holding
+	// Reported holds what the agent of each of those has last said, if it has.
+	Reported map[string]Reported
+	Holdings []inventory.Holding
 	// Documents are the policies, profiles and Secrets.
 	Documents     []document.Whole
 	ProfileStates map[string]*profile.State

@@ -201,4 +201,5 @@ type Facts struct {
 	Nodes       int    `json:"nodes"`
 	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
 	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
+	RunsHooks   bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
 }

@@ -136,6 +136,7 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 
 	t.Log("drift raises a plan")
 	c.ok(os.Remove(filepath.Join(c.dir, "disk")))
+	see(c.slipway("plan", "-f", c.declare("note: third, size: large")[5]), "the one in the state is not found", "approval")
 	see(c.exits(0, "cluster", "check", "north"), "create local_file disk")
 	if c.awaitMachines("north", "PendingChanges"); c.has("disk") {
 		t.Fatal("a check has changed something")
@@ -181,6 +182,8 @@ func TestAnApplyOutlivesAKillAndAsksAgainBeforeItDestroys(t *testing.T) {
 	if c.read(filepath.Join(c.dir, "logins")) != "once\n" {
 		t.Error("what was made before the kill was made again")
 	}
+	c.slipway("delete", "cluster", "north", "--forget")
+	c.contains(c.slipway("cluster", "state", "north"), "null_resource")
 }
 
 func TestOnlyAnAdminBringsANewModule(t *testing.T) {

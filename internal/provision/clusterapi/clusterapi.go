@@ -38,7 +38,7 @@ type run struct {
 	*provision.Task
 	// objects has the Cluster last: providers start work when it comes, and should find all that it names.
 	objects []revision.Object
-	// applied holds each object that may have been applied, and not deleted.
+	// applied holds each object that may have been applied, and is to be deleted once the revision lacks it.
 	applied []revision.ID
 }
 
@@ -66,7 +66,12 @@ func (r *run) cluster() revision.ID {
 // leftOver returns what has been applied, and is not in the revision.
 func (r *run) leftOver() []revision.ID {
 	return slices.DeleteFunc(slices.Clone(r.applied), func(id revision.ID) bool {
-		return slices.ContainsFunc(r.objects, func(object revision.Object) bool { return object.ID == id })
+		for _, object := range revision.Objects(r.Revision.Infrastructure) { // It may have moved to the profile's manifests.
+			if object.ID == id {
+				return true
+			}
+		}
+		return false
 	})
 }
 

@@ -78,13 +78,19 @@ func (r *run) apply(ctx context.Context) error {
 		}
 		r.applied, r.Machines.Made = r.leftOver(), true
 		for _, object := range r.objects {
-			r.applied = append(r.applied, object.ID)
+			if !object.Keep || object.ID == r.cluster() {
+				r.applied = append(r.applied, object.ID)
+			}
 		}
 		if err := r.save(ctx); err != nil {
 			return err
 		}
 		return r.each(ctx, r.Cluster, func(p placed) error {
-			applied, _, err := r.Management.Kube.Apply(ctx, p.target, p.desired)
+			desired, _, err := r.Management.Kube.YieldReplicas(ctx, p.target, p.desired, p.live)
+			if err != nil {
+				return err
+			}
+			applied, _, err := r.Management.Kube.Apply(ctx, p.target, desired)
 			if err == nil && (p.live == nil || p.live.GetResourceVersion() != applied.GetResourceVersion()) {
 				r.Log("", "applied %s %s", p.Kind, p.Name)
 			}

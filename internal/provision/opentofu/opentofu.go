@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -94,9 +95,15 @@ func (d Driver) Forecast(ctx context.Context, task *provision.Task) (forecast pl
 		forecast.Steps, err = r.installation(r.stack.Outputs, nil)
 		return forecast, err
 	}
+	if err := d.Tofu.forecasts.Acquire(ctx, 1); err != nil {
+		return forecast, err
+	}
+	defer d.Tofu.forecasts.Release(1)
+	ctx, cancel := context.WithTimeoutCause(ctx, longestForecast, fmt.Errorf("tofu has not planned within %v", longestForecast))
+	defer cancel()
 	p, err := r.plan(ctx)
 	if err != nil {
-		return forecast, err
+		return forecast, cmp.Or(context.Cause(ctx), err)
 	}
 	return p.Forecast, nil
 }

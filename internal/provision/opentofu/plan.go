@@ -104,7 +104,11 @@ func (r *run) plan(ctx context.Context) (*planned, error) {
 	}
 	p := &planned{saved: saved{Call: digest(r.call), State: digest(r.Machines.State), Providers: string(providers), File: file}}
 	for _, resource := range shown.ResourceChanges {
-		if change, changes := r.change(resource); changes {
+		change, changes := r.change(resource)
+		if change.Action == revision.Create && vanished(&shown, func(drift *tfjson.ResourceChange) bool { return drift.Address == resource.Address }) {
+			change.Destructive, change.Note = true, "the one in the state is not found; if the account or the region has changed, it stays there unmanaged"
+		}
+		if changes {
 			p.add(change, resource.Address, victim(resource))
 		}
 	}
@@ -119,6 +123,11 @@ func (r *run) plan(ctx context.Context) (*planned, error) {
 	p.Steps = slices.Concat(p.Steps, []string{applying}, then)
 	p.Saved, err = json.Marshal(p.saved)
 	return p, err
+}
+
+// vanished reports whether the state has a resource that the provider no longer finds.
+func vanished(shown *tfjson.Plan, is func(*tfjson.ResourceChange) bool) bool {
+	return slices.ContainsFunc(shown.ResourceDrift, func(drift *tfjson.ResourceChange) bool { return drift.Change.Actions.Delete() && is(drift) })
 }
 
 // foresee adds what a plan's outputs mean for the cluster, and returns the steps after the apply.
@@ -138,17 +147,27 @@ func (r *run) foresee(p *planned, shown *tfjson.Plan) ([]string, error) {
 		return r.installation(outputs, nil)
 	case unknown("hosts") && destroys && r.Machines.Built != nil:
 		return nil, errors.New("the output hosts is not known until the plan is applied, so Slipway cannot tell which nodes to drain; make it a list whose length is known")
+	case unknown("hosts") && r.Machines.Built != nil:
+		p.add(plan.Change{
+			Action: revision.Update, ID: revision.ID{APIGroup: apiGroup, Kind: "Hosts"}, Fields: []plan.Field{},
+			Destructive: true, Note: "they are not known until the plan is applied, so any that go are not drained",
+		}, "hosts", "")
+		fallthrough
 	case unknown("hosts"):
 		return []string{"make a cluster of the module's hosts, with kubeadm"}, nil
 	}
 	p.Leaving = r.leaving(outputs)
+	drained := "it is drained first"
+	if built := r.Machines.Built; built != nil && len(built.With(blueprint.Worker)) > 0 && len(built.Without(p.Leaving).With(blueprint.Worker)) == 0 {
+		drained += "; no worker stays, so pods have none until a new one has joined"
+	}
 	for _, address := range p.Leaving {
 		id := r.stack.Outputs.IDs()[address]
 		host := plan.Change{Action: revision.Delete, ID: revision.ID{APIGroup: apiGroup, Kind: "Host", Name: address}, Fields: []plan.Field{}}
-		if slices.ContainsFunc(shown.ResourceDrift, func(drift *tfjson.ResourceChange) bool { return drift.Change.Actions.Delete() && idOf(drift) == id }) {
+		if vanished(shown, func(drift *tfjson.ResourceChange) bool { return idOf(drift) == id }) {
 			p.Gone, host.Note = append(p.Gone, address), "its machine is gone already"
 		} else {
-			host.Destructive, host.Note = true, "it is drained first"
+			host.Destructive, host.Note = true, drained
 		}
 		p.add(host, "host "+address, id)
 	}

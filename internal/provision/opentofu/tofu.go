@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Settings tell how a server runs tofu.
@@ -28,7 +30,11 @@ type Settings struct {
 type Tofu struct {
 	Settings
 	runs, plugins, config string
+	// forecasts bounds those that run at once, as anyone who can plan starts them and a provider takes much memory.
+	forecasts *semaphore.Weighted
 }
+
+const mostForecasts, longestForecast = 4, 15 * time.Minute
 
 // New checks the settings, and clears away what a server that has died has left in a folder. The program is not needed yet.
 func New(settings Settings, dir string) (*Tofu, error) {
@@ -36,7 +42,7 @@ func New(settings Settings, dir string) (*Tofu, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Tofu{Settings: settings, runs: filepath.Join(dir, "runs"), plugins: filepath.Join(dir, "plugins")}
+	t := &Tofu{Settings: settings, runs: filepath.Join(dir, "runs"), plugins: filepath.Join(dir, "plugins"), forecasts: semaphore.NewWeighted(mostForecasts)}
 	if i := slices.IndexFunc(t.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }); i >= 0 {
 		return nil, fmt.Errorf("--tofu-env number %d is not NAME=VALUE", i+1)
 	}

@@ -1,5 +1,5 @@
-# A worker's type is part of its name. So a new type makes new machines, and Slipway drains the old ones first;
-# EC2 would otherwise restart them all at once.
+# A worker's type is part of its name, so a new type is a replacement, which needs approval; EC2 would otherwise
+# restart the machines unasked. It takes all workers at once. To change that with no outage, give the module a second pool.
 locals {
   machines = merge(
     { for i in range(var.control_planes) : "control-${i}" => { role = "control-plane", type = "t3.medium" } },
