@@ -9,7 +9,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Go takes the version from the tag or commit that it builds.
 VERSION = $(shell bin/slipway version | cut -d ' ' -f 2)
 
-.PHONY: help build demo console test test-browser test-hosts lint lint-console compatible fuzz bench image dist generate clean
+.PHONY: help build demo console test test-race test-browser test-hosts lint lint-console compatible fuzz bench image dist generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,6 +25,9 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 test: ## Run all tests, with real API servers and PostgreSQL
 	go test -count=1 -timeout 30m ./...
 	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
+
+test-race: ## Run the tests of the packages that have goroutines with the race detector
+	CGO_ENABLED=1 go test -race -count=1 -timeout 30m $(addprefix ./internal/,agent api chart cli engine fleet function onboard operator parallel plan provision/... relay server store)
 
 # Building and testing the program need no Node; working on the console does.
 web/node_modules: web/package-lock.json

@@ -4,10 +4,12 @@ package blueprint
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -172,8 +174,11 @@ func Hide(text string, secrets []string) string {
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
 			if line = strings.TrimSpace(line); len(line) >= shortest {
-				parts = append(parts, line)
+				parts = append(parts, line, strings.Trim(strconv.Quote(line), `"`))
 			}
+		}
+		if len(secret) >= shortest {
+			parts = append(parts, base64.StdEncoding.EncodeToString([]byte(secret)))
 		}
 	}
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })

@@ -291,7 +291,7 @@ func hooked() fleet {
 		"crds/c.yaml": `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.org}, spec: {group: example.org, scope: Cluster,
   names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
 		"templates/hooks.yaml": hook("Job", "b", "pre-install", "") + hook("Job", "a", "pre-upgrade", "10") + hook("Job", "c", "post-install, post-upgrade", "") +
-			hook("ServiceAccount", "z", "pre-install,post-install", "-1") + hook("Pod", "ping", "test", "") + hook("Job", "bye", "pre-delete", ""),
+			hook("ServiceAccount", "z", "pre-install,post-install,post-upgrade", "-1") + hook("Pod", "ping", "test", "") + hook("Job", "bye", "pre-delete", ""),
 	})}
 }
 
@@ -335,6 +335,7 @@ last sync [app app:after]`, r.outline(t)); diff != "" {
 			"update Widget w: ",
 			"create Job shop/d: a hook, which runs before app is installed",
 			"update Job shop/a: a hook, which runs before app is changed",
+			"update ServiceAccount shop/z: a hook, which runs after app is installed or changed",
 			"update Job shop/c: a hook, which runs after app is installed or changed",
 			"delete Job shop/b: not carried out: the hook no longer runs, and what it has left stays",
 		}, got); diff != "" {

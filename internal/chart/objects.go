@@ -61,8 +61,8 @@ func (r *run) read(chosen *helm.Chart, printed map[string]string) {
 }
 
 func (r *run) overflow() {
-	r.passed = problem.New(r.chart.position(r.chart.Name), "chart", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
-	r.problems = problem.List{r.passed.(problem.Problem)}
+	passed := problem.New(r.chart.position(r.chart.Name), "chart", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
+	r.passed, r.problems = passed, problem.List{passed}
 }
 
 // readFile cuts a file into documents where Helm does.

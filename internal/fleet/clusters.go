@@ -203,8 +203,10 @@ func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, ski
 		if err := f.May(auth.Approve); err != nil && stored.Spec.Manual() {
 			return refuse(ErrForbidden, "deleting cluster %s needs approval: %v", name, err)
 		}
-		if err := checkUnlocked(c.Tx, plan.Ref{Kind: plan.Cluster, Name: name}); err != nil && !stored.Infrastructure.Going() {
-			return err
+		if !stored.Infrastructure.Going() {
+			if err := checkUnlocked(c.Tx, plan.Ref{Kind: plan.Cluster, Name: name}); err != nil {
+				return err
+			}
 		}
 		return c.removeCluster(stored, forget, wire.TaskOptions{SkipHosts: skipHosts})
 	})

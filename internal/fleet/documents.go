@@ -45,8 +45,10 @@ func rightToWrite(kind plan.Kind) auth.Right {
 // DeleteDocument deletes a policy, a profile or a Secret. Rollouts and clusters keep what they have taken of it.
 func (f *Fleet) DeleteDocument(ctx context.Context, ref plan.Ref) error {
 	return f.write(ctx, rightToWrite(ref.Kind), func(c *change) error {
-		if err := checkUnlocked(c.Tx, ref); err != nil && ref.Kind != plan.Secret { // The operator deletes those as they go from its cluster.
-			return err
+		if ref.Kind != plan.Secret { // The operator deletes those as they go from its cluster.
+			if err := checkUnlocked(c.Tx, ref); err != nil {
+				return err
+			}
 		}
 		return c.deleteDocument(ref)
 	})

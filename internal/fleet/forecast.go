@@ -19,8 +19,11 @@ import (
 func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.Revision) (forecast plan.Forecast, saved string, err error) {
 	f, stored := d.base.fleet, d.base.clusters[spec.Name]
 	driver, can := f.Drivers[spec.Machines.Driver()].(provision.Forecaster)
-	if !can || stored != nil && stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
+	if !can {
 		return forecast, "", nil
+	}
+	if stored != nil && stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
+		return plan.Forecast{Steps: []string{"change nothing, as " + stillGoing(stored)}}, "", nil
 	}
 	d.standAside()
 	task := &provision.Task{Workspace: f.by.Workspace, Cluster: spec.Name, UUID: spec.UUID(), Revision: next}

@@ -38,12 +38,17 @@ func (c *change) endTask(stored *store.Cluster, task *wire.Task, lines []wire.Lo
 		if succeeded {
 			return c.deleteCluster(stored, false)
 		}
-		stored.Infrastructure, stored.Machines.Message, err = wire.DeletionFailed, task.Message, c.SetWorkedOn(stored.ID)
+		stored.Infrastructure, err = wire.DeletionFailed, c.SetWorkedOn(stored.ID)
+		stored.Machines.Message = task.Message + "\n" + stillGoing(stored)
 	case wire.Install, wire.Converge:
 		err = c.endChange(stored, task, outcome)
 	}
 	return errors.Join(err, c.SaveMachineStatus(stored), c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored),
 		c.alert(stored.ID, rollout.Pending, rollout.Released, rollout.Passed, rollout.Failed))
+}
+
+func stillGoing(stored *store.Cluster) string {
+	return fmt.Sprintf("it is still to be destroyed: slipway cluster retry %[1]s does that, and slipway cluster cancel %[1]s keeps it", stored.Spec.Name)
 }
 
 func (c *change) endChange(stored *store.Cluster, task *wire.Task, outcome provision.Outcome) error {

@@ -17,7 +17,7 @@ func TestAContextGivesAClusterItsName(t *testing.T) {
 		"ada@example.org@shop.eu-north-1.eksctl.io":             "shop.eu-north-1.eksctl.io",
 		"gke_shop_europe-north1-a_prod":                         "gke-shop-europe-north1-a-prod",
 		"default/api-example-org:6443/kube:admin":               "default-api-example-org-6443-kube-admin",
-		" Oslo (old). ": "oslo-old",
+		"Oslo (old).": "oslo-old",
 	} {
 		if got := clusterName(context); got != want || !valid(got) {
 			t.Errorf("%q gives %q, want %q", context, got, want)

@@ -16,7 +16,7 @@ func withoutHooks(groups []revision.Section) []revision.Section {
 	return slices.DeleteFunc(slices.Clone(groups), isHooks)
 }
 
-// diffHooks lists the hooks that differ, and the Jobs and Pods that will run again as they are.
+// diffHooks lists the hooks that differ, and those that will run again as they are.
 // The agent neither updates nor prunes a hook, so none of this is destructive or needs a grant.
 func diffHooks(current, next []revision.Section) (changes []Change) {
 	for _, section := range next {
@@ -32,7 +32,7 @@ func diffHooks(current, next []revision.Section) (changes []Change) {
 				change.Action = revision.Create
 			case !bytes.Equal(before[i].JSON, hook.JSON):
 				change.Fields = Fields(before[i].JSON, hook.JSON, before[i].Hidden(), hook.Hidden())
-			case !again || !onUpgrade || !hook.Is("batch", "Job") && !hook.Is("", "Pod"):
+			case !again || !onUpgrade:
 				continue
 			}
 			changes = append(changes, change)

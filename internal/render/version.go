@@ -105,7 +105,11 @@ func (v *Version) compileSections(written []document.Group, earlier []section, c
 			mistakes = checker.Check(body)
 		}
 		problems.Merge(mistakes)
-		sections = append(sections, section{revision.Section{Name: group.Name}, body, v.charts.release(group, problems)})
+		release := v.charts.release(group, problems)
+		if release == nil && group.Chart != nil { // Its values are no manifests.
+			body = engine.Verbatim(source(nil, "", group.Name))
+		}
+		sections = append(sections, section{revision.Section{Name: group.Name}, body, release})
 	}
 	return sections
 }

@@ -50,6 +50,14 @@ func Backup(ctx context.Context, location, file string) error {
 		if err := errors.Join(target.replaceWith(ctx, source, func(*Tx) error { return nil }), target.Close()); err != nil {
 			return err
 		}
+		// Reading a database that keeps a write-ahead log takes files beside it, which a read-only medium has no room for.
+		db, err := sqlx.ConnectContext(ctx, "sqlite", sqlite{scratch}.source()+"?_pragma=journal_mode(DELETE)")
+		if err != nil {
+			return err
+		}
+		if err := db.Close(); err != nil {
+			return err
+		}
 		return os.Rename(scratch, file)
 	}), source.Close())
 }

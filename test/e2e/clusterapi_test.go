@@ -40,15 +40,18 @@ func (s site) condition(in *lab.ControlPlane, object, kind, status, message stri
 		"conditions": [{"type": %q, "status": %q, "reason": "Because", "message": %q, "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`, generation, kind, status, message))
 }
 
-func (s site) awaitLog(cluster, text string) {
+func (s site) awaitLog(text string) {
 	s.Helper()
-	s.eventually("the log says "+text, func() bool { return strings.Contains(s.slipway("cluster", "logs", cluster), text) })
+	s.eventually("the log says "+text, func() bool { return strings.Contains(s.slipway("cluster", "logs", "lab-1"), text) })
 }
 
 func TestClusterAPIBuildsTheExample(t *testing.T) {
+	t.Parallel() // It mostly waits, and the other parallel tests leave its control planes alone.
 	management, made := planes[2], planes[1]
 	flags := []string{"--management-kubeconfig", management.Kubeconfig, "--agent-image-name", "example.org/slipway:1"}
-	s := newSite(t, flags...)
+	s := newStoppedSite(t)
+	s.forgetAgent(made)
+	s.ok(s.Start(t.Context(), flags...))
 	s.installClusterAPI(management)
 	fleet := filepath.Join(s.Dir, "fleet")
 	s.ok(os.CopyFS(fleet, os.DirFS("../../examples/cluster-api")))
@@ -60,7 +63,11 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.contains(s.exits(1, apply...), "MachineDeployment lab-1-workers", "copies")
 	s.edit(filepath.Join(fleet, "templates/docker/cluster.yaml"), "copies", "replicas")
 
-	s.contains(s.slipway(apply...), "apply 6 objects in the management cluster")
+	s.edit(filepath.Join(fleet, "templates/docker/provider.yaml"), "---\n", `---
+{{ if eq .kubernetes "v1.34.3" }}{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {slipway.dev/prune: "false"}}}{{ end }}
+---
+`)
+	s.contains(s.slipway(apply...), "apply 7 objects in the management cluster")
 	s.expect(management, cluster+" -n lab-1", ".spec.clusterNetwork.pods.cidrBlocks[0]", "10.244.0.0/16")
 	s.expect(management, workers+" -n lab-1", ".spec.template.spec.deletion.nodeDrainTimeoutSeconds", "120")
 	s.expect(management, controlPlane+" -n lab-1", `.spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[?(@.name=="profiling")].value`, "false")
@@ -68,12 +75,12 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 
 	t.Log("the task follows the conditions, also after a restart")
 	s.condition(management, cluster, "InfrastructureReady", "False", "no load balancer yet")
-	s.awaitLog("lab-1", "no load balancer yet")
+	s.awaitLog("no load balancer yet")
 	s.Server.Stop()
 	s.ok(s.Start(t.Context(), flags...))
 	s.kubectl(management, "create", "secret", "generic", "lab-1-kubeconfig", "-n", "lab-1", "--from-file", "value="+made.Kubeconfig)
 	s.installedAgent("lab-1", made)
-	s.awaitLog("lab-1", "Cluster lab-1 is not available yet")
+	s.awaitLog("Cluster lab-1 is not available yet")
 	s.condition(management, cluster, "Available", "True", "")
 	s.awaitMachines("lab-1", "Ready")
 	s.contains(s.slipway("cluster", "kubeconfig", "lab-1"), strings.TrimSuffix(made.Config.Host, "/"))
@@ -89,13 +96,14 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.condition(management, controlPlane, "RollingOut", "False", "")
 	s.edit(declared, "workers: 2", "workers: 2, kubernetes: v1.35.0")
 	s.contains(s.slipway(append(apply, "--approve")...), "upgrading Kubernetes cannot be undone")
-	s.awaitLog("lab-1", "KubeadmControlPlane lab-1 waits for its controller")
+	s.awaitLog("KubeadmControlPlane lab-1 waits for its controller")
 	s.condition(management, controlPlane, "RollingOut", "True", "1 of 2 machines")
-	s.awaitLog("lab-1", "1 of 2 machines")
+	s.awaitLog("1 of 2 machines")
 	s.expect(management, "devmachinetemplates -n lab-1", ".items[*].metadata.name", "node-v1.34.3 node-v1.35.0")
 	s.condition(management, controlPlane, "RollingOut", "False", "")
 	s.awaitMachines("lab-1", "Ready")
 	s.expect(management, "devmachinetemplates -n lab-1", ".items[*].metadata.name", "node-v1.35.0")
+	s.kubectl(management, "get", "configmap", "kept", "-n", "lab-1")
 
 	t.Log("fewer machines need approval, and so does mending drift")
 	s.edit(declared, "workers: 2", "workers: 1")
@@ -109,7 +117,7 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	t.Log("the Cluster goes first, and the rest waits for it")
 	s.kubectl(management, "patch", cluster, "-n", "lab-1", "--type", "merge", "-p", `{"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}}`)
 	s.slipway("delete", "cluster", "lab-1", "--destroy", "--wait=false")
-	s.awaitLog("lab-1", "it is held by cluster.cluster.x-k8s.io")
+	s.awaitLog("it is held by cluster.cluster.x-k8s.io")
 	s.expect(management, "devcluster,kubeadmcontrolplane,machinedeployment -n lab-1", ".items[*].metadata.name", "lab-1 lab-1 lab-1-workers")
 	s.kubectl(management, "patch", cluster, "-n", "lab-1", "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`)
 	s.expect(management, "namespace lab-1", ".status.phase", "Terminating")

@@ -119,6 +119,9 @@ func reopen(t *testing.T, dir, from string) {
 		s.copyFile(dir+"/slipway.db", filepath.Join(s.Dir, "data/slipway.db"))
 	} else {
 		s.slipway(append([]string{"restore", dir + "/slipway.backup"}, storage...)...)
+		if beside, _ := filepath.Glob(dir + "/slipway.backup?*"); beside != nil {
+			t.Errorf("reading the backup has left %v", beside)
+		}
 	}
 	s.ok(s.Start(t.Context(), append(storage, "--keep-history", "876000h", "--check-every", "0")...))
 	var answers map[string]any
@@ -128,7 +131,7 @@ func reopen(t *testing.T, dir, from string) {
 			t.Errorf("slipway %s:\n%s", question, diff)
 		}
 	}
-	s.contains(s.slipway("plan", "-f", dir+"/fleet"), "No changes")
+	s.contains(s.slipway("plan", "-f", dir+"/fleet"), ": 0 clusters to change", " 0 blocked")
 	if from == "database" {
 		s.contains(s.slipway("approve", s.openPlan("dev")), "cluster dev")
 	}

@@ -31,7 +31,9 @@ func newCloud(t *testing.T) cloud {
 		t.Fatal(err)
 	}
 	flags = append(flags, "--agent-image-name", "example.org/slipway:1", "--tofu-env", "CLOUD_REGION=north")
-	c := cloud{newSite(t, flags...), flags, t.TempDir(), t.TempDir()}
+	c := cloud{flags: flags, dir: t.TempDir(), templates: t.TempDir(), site: newStoppedSite(t)}
+	c.forgetAgent(planes[0])
+	c.ok(c.Start(t.Context(), flags...))
 	c.ok(os.CopyFS(c.templates, os.DirFS("testdata/managed")))
 	c.file("password", cloudPassword)
 	return c
@@ -102,6 +104,10 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 	var seen strings.Builder
 	see := func(text string, wants ...string) { c.Helper(); seen.WriteString(c.contains(text, wants...)) }
 
+	c.edit(filepath.Join(c.templates, "template.yaml"), " note: {{", " nose: {{")
+	see(c.exits(1, c.declare("")...), `is named "nose"`)
+	c.edit(filepath.Join(c.templates, "template.yaml"), " nose: {{", " note: {{")
+
 	const note = `${file("/etc/hostname")} %{ if }`
 	values := fmt.Sprintf("note: %q, ", note)
 	see(c.slipway(c.declare(values)...), "+ local_file disk", "apply OpenTofu's plan of 3 changes")
@@ -118,7 +124,7 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 
 	t.Log("the same again changes nothing, and a check finds nothing")
 	see(c.slipway(c.declare(values)...), "No changes.")
-	see(c.exits(0, "cluster", "check", "north"), "No changes. Your infrastructure matches", "Succeeded")
+	see(c.exits(0, "cluster", "check", "north"), "Plan: 0 to add, 0 to change, 0 to destroy", "Succeeded")
 
 	t.Log("an update needs no approval")
 	see(c.slipway(c.declare("note: second", "--wait")...), "~ terraform_data note")
@@ -136,7 +142,7 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 
 	t.Log("drift raises a plan")
 	c.ok(os.Remove(filepath.Join(c.dir, "disk")))
-	see(c.slipway("plan", "-f", c.declare("note: third, size: large")[5]), "the one in the state is not found", "approval")
+	see(c.slipway("plan", "-f", c.declare("note: third, size: large")[5]), "DESTRUCTIVE create: the one in the state is not found")
 	see(c.exits(0, "cluster", "check", "north"), "create local_file disk")
 	if c.awaitMachines("north", "PendingChanges"); c.has("disk") {
 		t.Fatal("a check has changed something")
@@ -156,13 +162,16 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 		return err
 	}))
 
-	c.contains(c.exits(0, "delete", "cluster", "north", "--destroy"), "3 destroyed")
+	if log := c.contains(c.exits(0, "delete", "cluster", "north", "--destroy"), "3 destroyed"); strings.Contains(log, "second") {
+		t.Errorf("the log quotes an attribute, which might have come from a secret:\n%s", log)
+	}
 	if c.has("disk") || c.read(filepath.Join(c.dir, "logins")) != "once\n" {
 		t.Error("the disk is left, or a resource was made twice")
 	}
 }
 
 func TestAnApplyOutlivesAKillAndAsksAgainBeforeItDestroys(t *testing.T) {
+	t.Parallel() // It waits for a lease to lapse.
 	c := newCloud(t)
 	hold := filepath.Join(c.dir, "hold")
 	c.ok(os.WriteFile(hold, nil, 0o600))
@@ -205,6 +214,7 @@ func TestOnlyAnAdminBringsANewModule(t *testing.T) {
 }
 
 func TestTheModuleOfTheAWSExampleIsValid(t *testing.T) {
+	t.Parallel()
 	s := site{T: t}
 	tofu, err := lab.Tofu(t.Context())
 	s.ok(err)

@@ -16,16 +16,16 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// upload puts a file in a host's /var/tmp, and returns its path there.
-func (s *site) upload(host int, file string) string {
+// upload puts a file in the first host's /var/tmp, and returns its path there.
+func (s *site) upload(file string) string {
 	path := filepath.Join("/var/tmp", filepath.Base(file))
-	s.write(filepath.Join(os.Getenv("LAB_HOSTS"), fmt.Sprint("h", host), path), string(must(os.ReadFile(file))))
+	s.write(filepath.Join(os.Getenv("LAB_HOSTS"), "h1", path), string(must(os.ReadFile(file))))
 	return path
 }
 
 func TestThePackageRunsTheServer(t *testing.T) {
 	s := newSite(t, 1)
-	deb := s.upload(1, "../../dist/slipway-linux-"+runtime.GOARCH+".deb")
+	deb := s.upload("../../dist/slipway-linux-" + runtime.GOARCH + ".deb")
 	const ready = "timeout 60 sh -c 'until curl -fs 127.0.0.1:8420/readyz; do sleep 0.2; done'; export SLIPWAY_TOKEN=$(cat /var/lib/slipway/admin-token); "
 	s.on(1, "dpkg -i "+deb+"; ! systemctl is-active slipway; systemctl enable --now slipway")
 	s.expect(s.on(1, ready+"cd; slipway init fleet; slipway apply -f fleet --yes; ps -o user= -C slipway; curl -fsL 127.0.0.1:8420"), "Released to cluster dev", "\nslipway\n", "/assets/")
@@ -43,8 +43,8 @@ func TestTheChartRunsTheServerAndTheOperator(t *testing.T) {
 	s := newSite(t, 1)
 	var image string
 	s.part("make a cluster with kube-proxy, and leave it to itself", func() {
-		s.on(1, "ctr -n k8s.io images import "+s.upload(1, filepath.Join(os.Getenv("LAB"), "bundle/v1.34.3/kube-proxy.tar")))
-		image = regexp.MustCompile(`docker.io/\S+`).FindString(s.on(1, "ctr -n k8s.io images import "+s.upload(1, "../../bin/slipway-image.tar")))
+		s.on(1, "ctr -n k8s.io images import "+s.upload(filepath.Join(os.Getenv("LAB"), "bundle/v1.34.3/kube-proxy.tar")))
+		image = regexp.MustCompile(`docker.io/\S+`).FindString(s.on(1, "ctr -n k8s.io images import "+s.upload("../../bin/slipway-image.tar")))
 		args := s.declare(`controlPlanes: [vm-1]`)
 		s.write(args[len(args)-1], strings.Replace(string(must(os.ReadFile(args[len(args)-1]))), "addon/kube-proxy, ", "", 1))
 		s.slipway(append(args, "--wait", "--timeout", "10m")...)
@@ -86,20 +86,20 @@ END`, s.slipway("key", "generate"), token))
 		trust()
 		s.slipway("init", fleet)
 		s.slipway("apply", "--yes", "-f", fleet)
-		s.on(1, "kubectl apply -f "+s.upload(1, s.write(filepath.Join(s.Dir, "join.yaml"), s.slipway("cluster", "join", "dev", "--image", image))))
+		s.on(1, "kubectl apply -f "+s.upload(s.write(filepath.Join(s.Dir, "join.yaml"), s.slipway("cluster", "join", "dev", "--image", image))))
 		s.slipway("wait", "cluster", "dev")
 		setPods("31")
 	})
 	s.part("add the operator, and read a cluster through its webhook", func() {
 		s.on(1, fmt.Sprintf(`kubectl -n slipway create secret generic slipway-operator --from-literal token=%s --from-file ca.crt=%s
 			kubectl create namespace fleet; kubectl -n fleet create secret generic registry --from-literal token=secret`,
-			s.slipway("token", "create", "operator", "--role", "author", "--role", "policy"), s.upload(1, filepath.Join(s.Dir, "ca.crt"))))
+			s.slipway("token", "create", "operator", "--role", "author", "--role", "policy"), s.upload(filepath.Join(s.Dir, "ca.crt"))))
 		helm("operator.enabled=true", "operator.bind.fleet=default")
 		s.on(1, "kubectl wait --for create crd/templates.slipway.dev; kubectl wait --for condition=Established crd/templates.slipway.dev")
 		for _, file := range []string{"templates/edge-v1.yaml", "templates/edge-v2.yaml"} {
-			s.on(1, fmt.Sprintf("kubectl apply -f %s; kubectl wait --for condition=Ready --timeout 1m -f %[1]s", s.upload(1, "../../examples/kubectl/"+file)))
+			s.on(1, fmt.Sprintf("kubectl apply -f %s; kubectl wait --for condition=Ready --timeout 1m -f %[1]s", s.upload("../../examples/kubectl/"+file)))
 		}
-		s.on(1, fmt.Sprintf("kubectl apply -f %s; kubectl wait --for jsonpath={.status.uuid} --timeout 1m -f %[1]s", s.upload(1, "../../examples/kubectl/oslo-1.yaml")))
+		s.on(1, fmt.Sprintf("kubectl apply -f %s; kubectl wait --for jsonpath={.status.uuid} --timeout 1m -f %[1]s", s.upload("../../examples/kubectl/oslo-1.yaml")))
 		s.expect(s.on(1, "kubectl -n fleet get edgeclusters.v1.fleet.example.org,edgeclusters.v2.fleet.example.org -o jsonpath={..apiVersion}"), "org/v1", "org/v2")
 		s.expect(s.slipway("get", "clusters"), "oslo-1")
 	})

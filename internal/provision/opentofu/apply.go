@@ -79,7 +79,7 @@ func (r *run) apply(ctx context.Context, file []byte, note func()) error {
 	if err != nil {
 		return err
 	}
-	err = r.tofu(ctx, nil, "apply", "-input=false", planFile)
+	err = r.tofu(ctx, nil, "apply", "-json", "-input=false", planFile)
 	if errors.Is(err, errKilled) { // The next task says what that may have cost.
 		return err
 	}

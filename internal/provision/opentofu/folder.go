@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	tfjson "github.com/hashicorp/terraform-json"
 )
 
 // readEvery is how often what tofu has printed is read.
@@ -104,6 +107,25 @@ func (f *folder) run(ctx context.Context, result io.Writer, each func(line strin
 	return fmt.Errorf("tofu %s: %w", args[0], err)
 }
 
+// readable turns a line of -json into its message. Unlike what tofu prints for people, that quotes
+// no value of a resource or an expression, which a provider may have made from a secret without saying so.
+func readable(line string) string {
+	var logged struct {
+		Message    string `json:"@message"`
+		Diagnostic *tfjson.Diagnostic
+	}
+	if json.Unmarshal([]byte(line), &logged) != nil {
+		return line
+	}
+	if logged.Diagnostic == nil {
+		return logged.Message
+	}
+	if at := logged.Diagnostic.Range; at != nil && at.Filename != rootFile {
+		logged.Message += fmt.Sprintf(" (%s:%d)", at.Filename, at.Start.Line)
+	}
+	return strings.TrimSuffix(logged.Message+": "+logged.Diagnostic.Detail, ": ")
+}
+
 // follow reads a growing file until its writer has ended. It returns the start of the errors in it.
 func follow(file io.Reader, ended <-chan struct{}, each func(line string)) (complaints string) {
 	const mostComplaints = 4000
@@ -118,7 +140,7 @@ func follow(file io.Reader, ended <-chan struct{}, each func(line string)) (comp
 			}
 			continue
 		}
-		if line = strings.TrimRight(line, " \r\n"); line != "" {
+		if line = strings.TrimRight(readable(line), " \r\n"); line != "" {
 			each(line)
 			if (complaints != "" || strings.HasPrefix(line, "Error: ")) && len(complaints) < mostComplaints {
 				complaints += "\n" + line

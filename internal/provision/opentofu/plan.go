@@ -80,7 +80,7 @@ func (r *run) planFile(ctx context.Context, flags ...string) ([]byte, error) {
 	if err := r.prepare(ctx, ""); err != nil {
 		return nil, err
 	}
-	if err := r.tofu(ctx, nil, append([]string{"plan", "-input=false", "-lock=false", "-concise", "-var-file=" + variablesFile, "-out=" + planFile}, flags...)...); err != nil {
+	if err := r.tofu(ctx, nil, append([]string{"plan", "-json", "-input=false", "-lock=false", "-var-file=" + variablesFile, "-out=" + planFile}, flags...)...); err != nil {
 		return nil, err
 	}
 	return r.folder.read(planFile)

@@ -18,6 +18,7 @@ const wrapper = "cluster"
 
 // The files in a folder.
 const (
+	rootFile      = "main.tf.json"
 	variablesFile = "variables.json"
 	planFile      = "saved.tfplan"
 	lockFile      = ".terraform.lock.hcl"
@@ -48,7 +49,7 @@ func rootOf(call *blueprint.Call) (files map[string][]byte, env []string) {
 		root["variable"] = declared
 	}
 	files = map[string][]byte{variablesFile: values.AppendJSON(nil), lockFile: nil}
-	files["main.tf.json"], _ = json.MarshalIndent(root, "", "  ") // It is maps of strings.
+	files[rootFile], _ = json.MarshalIndent(root, "", "  ") // It is maps of strings.
 	for name, text := range call.Files {
 		files["module/"+name] = []byte(text)
 	}
@@ -84,7 +85,7 @@ func (r *run) prepare(ctx context.Context, providers string) error {
 		if err != nil {
 			return err
 		}
-		return r.tofu(ctx, nil, "init", "-input=false")
+		return r.tofu(ctx, nil, "init", "-json", "-input=false")
 	})
 }
 

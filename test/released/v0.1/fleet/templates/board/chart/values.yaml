@@ -1,0 +1,5 @@
+image: registry.example.org/board
+title: Notices
+replicas: 1
+mail:
+  password: ""

@@ -1,0 +1,6 @@
+title: {{ .title }}
+replicas: {{ .replicas }}
+{{- with .mailPassword }}
+mail:
+  password: {{ . }}
+{{- end }}

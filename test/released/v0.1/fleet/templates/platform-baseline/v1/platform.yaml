@@ -1,0 +1,27 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: platform
+  labels: {{- include "labels" . | nindent 4 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: cluster-info
+  namespace: platform
+  labels: {{- include "labels" . | nindent 4 }}
+data:
+  name: {{ .Cluster.Name }}
+  environment: {{ .Cluster.Labels.env | default "unknown" }}
+  region: {{ .region }}
+  domain: {{ .baseDomain }}
+---
+apiVersion: platform.example.org/v1
+kind: AddressPool
+metadata:
+  name: load-balancers
+  labels: {{- include "labels" . | nindent 4 }}
+spec:
+  cidr: {{ .addresses.cidr }}
+  gateway: {{ .addresses.gateway }}
+  domain: lb.{{ .baseDomain }}
