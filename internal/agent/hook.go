@@ -6,26 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
-)
-
-// Helm's annotations of a hook, and the policies that the second may list.
-const (
-	hookEvents   = "helm.sh/hook"
-	hookPolicies = "helm.sh/hook-delete-policy"
-
-	beforeCreation = "before-hook-creation"
-	onSuccess      = "hook-succeeded"
-	onFailure      = "hook-failed"
 )
 
 // shortestHookLife keeps a finished Job from being cleaned up before the agent has seen how it ended.
@@ -37,15 +25,6 @@ var (
 	errEarlierRun = errors.New("an earlier run of it has not ended; to give that up, delete it")
 	errUnadopted  = errors.New("it is another tool's, and would change")
 )
-
-// lists reports whether an annotation of a hook lists a word.
-func (it *item) lists(annotation, word string) bool {
-	list := gjson.GetBytes(it.Object.JSON, "metadata.annotations."+gjson.Escape(annotation)).Str
-	if annotation == hookPolicies && strings.TrimSpace(list) == "" {
-		list = beforeCreation
-	}
-	return slices.ContainsFunc(strings.Split(list, ","), func(listed string) bool { return strings.EqualFold(strings.TrimSpace(listed), word) })
-}
 
 // runs reports whether a hook has an end to wait for.
 func (it *item) runs() bool { return it.Is("batch", "Job") || it.Is("", "Pod") }
@@ -90,7 +69,7 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 		return
 	}
 	var err error
-	if it.lists(hookEvents, l.event()) {
+	if it.Object.RunsOn(l.event()) {
 		err = l.attempt(ctx, it)
 	}
 	switch failure, failed := errors.AsType[hookFailure](err); {
@@ -149,7 +128,7 @@ func (l *hookLook) attempt(ctx context.Context, it *item) error {
 // clear makes room for a hook, and returns the object of its name if that is to be updated instead.
 func (l *hookLook) clear(ctx context.Context, it *item, live *unstructured.Unstructured) (_ *unstructured.Unstructured, err error) {
 	switch ended, _ := health.Ended(live); {
-	case it.runs() && kube.Foreign(live) && live.GetAnnotations()[hookEvents] == "":
+	case it.runs() && kube.Foreign(live) && live.GetAnnotations()[revision.HookEvents] == "":
 		return nil, errors.New("an object that is not a hook has this hook's name; rename or delete one of them")
 	case it.runs() && !ended && live.GetDeletionTimestamp() == nil: // It may be a migration that is half done.
 		return nil, errEarlierRun
@@ -161,7 +140,7 @@ func (l *hookLook) clear(ctx context.Context, it *item, live *unstructured.Unstr
 		if err != nil || l.withholds(it) {
 			return nil, cmp.Or(err, errUnadopted)
 		}
-		if !it.lists(hookPolicies, beforeCreation) || !disposable(it.ID, live) {
+		if !it.Object.HasPolicy(revision.BeforeCreation) || !disposable(it.ID, live) {
 			return live, nil
 		}
 	}
@@ -213,7 +192,7 @@ func outcome(it *item, live *unstructured.Unstructured) error {
 func (l *hookLook) fail(ctx context.Context, it *item, failure hookFailure) {
 	l.run.Failure = failure.Error()
 	l.Log.Warn("hook failed", "object", it.ID.String(), "event", l.event(), "error", l.run.Failure)
-	if err := l.deleteBy(ctx, it, onFailure); err != nil {
+	if err := l.deleteBy(ctx, it, revision.OnFailure); err != nil {
 		l.Log.Warn("cannot delete a hook that has failed", "object", it.ID.String(), "error", it.explain(err))
 	}
 	l.tidy(ctx)
@@ -233,7 +212,7 @@ func (l *hookLook) tidy(ctx context.Context) (done bool) {
 		if l.now.Before(it.retryAt) {
 			return false
 		}
-		if err := l.deleteBy(ctx, it, onSuccess); err != nil {
+		if err := l.deleteBy(ctx, it, revision.OnSuccess); err != nil {
 			it.fail(l.now, err)
 			return false
 		}
@@ -243,8 +222,8 @@ func (l *hookLook) tidy(ctx context.Context) (done bool) {
 }
 
 // deleteBy deletes a hook of this run if it has a policy. It saves first how the hook has ended, which nothing tells afterwards.
-func (l *hookLook) deleteBy(ctx context.Context, it *item, policy string) error {
-	if !it.lists(hookEvents, l.event()) || !it.lists(hookPolicies, policy) {
+func (l *hookLook) deleteBy(ctx context.Context, it *item, policy revision.HookPolicy) error {
+	if !it.Object.RunsOn(l.event()) || !it.Object.HasPolicy(policy) {
 		return nil
 	}
 	live, err := l.read(ctx, it, it.apiVersion)
@@ -259,7 +238,7 @@ func (l *hookLook) deleteBy(ctx context.Context, it *item, policy string) error 
 
 // disposable reports whether a policy may delete an object. No chart can grant what takes an approval.
 func disposable(id revision.ID, live *unstructured.Unstructured) bool {
-	return !id.Protected() && !isOwn(id) && !annotatedKeep(live) && live.GetAnnotations()[hookEvents] != ""
+	return !id.Protected() && !isOwn(id) && !annotatedKeep(live) && live.GetAnnotations()[revision.HookEvents] != ""
 }
 
 // discard returns what is left of the object while finalizers hold it.

@@ -19,8 +19,8 @@ type charted struct {
 }
 
 // hook annotates an object as Helm's hook for some events.
-func hook(object, events, policies string) string {
-	return strings.Replace(object, "metadata: {", fmt.Sprintf("metadata: {annotations: {%s: %q, %s: %q}, ", hookEvents, events, hookPolicies, policies), 1)
+func hook(object, events string, policies revision.HookPolicy) string {
+	return strings.Replace(object, "metadata: {", fmt.Sprintf("metadata: {annotations: {%s: %q, %s: %q}, ", revision.HookEvents, events, revision.HookPolicies, policies), 1)
 }
 
 // install releases the chart's objects, and has the agent make a pass.
@@ -72,7 +72,7 @@ func TestHooksRunOnceForEachChangeOfTheirGroup(t *testing.T) {
 	c := &charted{
 		world:  newWorld(t),
 		before: []string{hook(job("create"), "pre-install", ""), hook(job("migrate"), "pre-install,pre-upgrade", "")},
-		after:  []string{hook(job("notify"), "post-upgrade", onSuccess)},
+		after:  []string{hook(job("notify"), "post-upgrade", revision.OnSuccess)},
 	}
 	c.install(configMap("a", "1"))
 	c.expectState(wire.Progressing, "the pre-install hook is running", "create")
@@ -107,7 +107,7 @@ func TestHooksRunOnceForEachChangeOfTheirGroup(t *testing.T) {
 }
 
 func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
-	c := &charted{world: newWorld(t), before: []string{hook(configMap("script", ""), "pre-install", onSuccess), hook(job("migrate"), "pre-install", onFailure)}}
+	c := &charted{world: newWorld(t), before: []string{hook(configMap("script", ""), "pre-install", revision.OnSuccess), hook(job("migrate"), "pre-install", revision.OnFailure)}}
 	c.install(configMap("a", "1"))
 	c.expectField("configmap/script", ".kind", "ConfigMap")
 	c.finishJob("migrate", true)

@@ -1,18 +1,15 @@
 package chart
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"unicode"
 
 	helm "helm.sh/helm/v4/pkg/chart/v2"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	kubeyaml "sigs.k8s.io/yaml"
@@ -159,82 +156,4 @@ func inNamespace(objects []Object, namespace string) {
 // Keeps reports whether an object is annotated to stay when its chart lets go of it.
 func Keeps(root *tree.Node) bool {
 	return strings.EqualFold(strings.TrimSpace(root.TextOf("metadata", "annotations", "helm.sh/resource-policy")), "keep")
-}
-
-// HookAnnotation lists the events on which an object is a hook.
-const HookAnnotation = "helm.sh/hook"
-
-// Hook names one with its events, as in "Pod ping (test)". It leaves out what came from a secret.
-func (o Object) Hook() string {
-	shown := func(keys ...string) string {
-		if node, secret := follow(o.Root, keys); !secret {
-			return node.Text
-		}
-		return "…"
-	}
-	return shown("kind") + " " + shown("metadata", "name") + " (" + shown("metadata", "annotations", HookAnnotation) + ")"
-}
-
-func (o Object) events() []string {
-	events := strings.Split(strings.ToLower(o.Root.TextOf("metadata", "annotations", HookAnnotation)), ",")
-	for i := range events {
-		events[i] = strings.TrimSpace(events[i])
-	}
-	return events
-}
-
-var knownEvents = strings.Fields("pre-install post-install pre-upgrade post-upgrade pre-delete post-delete pre-rollback post-rollback test test-success")
-
-// arrange sorts objects into their stages, each in Helm's order.
-func (out *Output) arrange(objects []Object) {
-	var hooks []Object
-	for _, o := range objects {
-		switch {
-		case o.isCRDs && slices.ContainsFunc(out.CRDs, o.sameObject): // Subcharts often bring the same one, and Helm installs the first.
-		case o.isCRDs:
-			out.CRDs = append(out.CRDs, o)
-		case o.Root.Get("metadata", "annotations", HookAnnotation) != nil:
-			hooks = append(hooks, o)
-		default:
-			out.Objects = append(out.Objects, o)
-		}
-	}
-	slices.SortStableFunc(out.Objects, byKind)
-	slices.SortStableFunc(hooks, func(a, b Object) int {
-		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a.Root.TextOf("metadata", "name"), b.Root.TextOf("metadata", "name")), byKind(a, b))
-	})
-	for _, o := range hooks {
-		events := o.events()
-		if slices.ContainsFunc(events, func(event string) bool { return !slices.Contains(knownEvents, event) }) {
-			events = nil // Helm skips it whole.
-		}
-		runs := func(when string) bool {
-			return slices.Contains(events, when+"-install") || slices.Contains(events, when+"-upgrade")
-		}
-		if runs("pre") {
-			out.Before = append(out.Before, o)
-		}
-		if runs("post") {
-			out.After = append(out.After, o)
-		}
-		if !runs("pre") && !runs("post") {
-			out.Skipped = append(out.Skipped, o)
-		}
-	}
-}
-
-func (o Object) sameObject(other Object) bool {
-	return o.Root.TextOf("metadata", "name") == other.Root.TextOf("metadata", "name") && o.Root.TextOf("kind") == other.Root.TextOf("kind")
-}
-
-func weight(o Object) int {
-	weight, _ := strconv.Atoi(o.Root.TextOf("metadata", "annotations", "helm.sh/hook-weight")) // Helm takes any other text for 0.
-	return weight
-}
-
-// byKind puts the kinds that Helm does not know last, by name.
-func byKind(a, b Object) int {
-	first, second := a.Root.TextOf("kind"), b.Root.TextOf("kind")
-	rank := func(kind string) uint { return uint(slices.Index(releaseutil.InstallOrder, kind)) }
-	return cmp.Or(cmp.Compare(rank(first), rank(second)), cmp.Compare(first, second))
 }

@@ -3,9 +3,6 @@ package plan
 import (
 	"bytes"
 	"slices"
-	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
@@ -79,8 +76,7 @@ func whenItRuns(section revision.Section, hook revision.Object) (note string, on
 	if section.Name == section.HooksOf+revision.HooksBefore {
 		when, prefix = "before", "pre-"
 	}
-	events := strings.ToLower(gjson.GetBytes(hook.JSON, `metadata.annotations.helm\.sh/hook`).Str)
-	onInstall, onUpgrade := strings.Contains(events, prefix+"install"), strings.Contains(events, prefix+"upgrade")
+	onInstall, onUpgrade := hook.RunsOn(prefix+"install"), hook.RunsOn(prefix+"upgrade")
 	occasion := "is installed or changed"
 	if !onUpgrade {
 		occasion = "is installed"

@@ -61,12 +61,6 @@ type Section struct {
 	Objects []Object `json:"objects"`
 }
 
-// The names of the sections that run a chart's hooks are that of its group with one of these endings.
-const (
-	HooksBefore = ":before"
-	HooksAfter  = ":after"
-)
-
 // Object is one manifest.
 type Object struct {
 	ID

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/cli"
 	"github.com/slipway-fleet/slipway/test/lab"
@@ -147,6 +148,7 @@ func record(t *testing.T, dir string) {
 	c.slipway("apply", "--yes", "-f", dir+"/fleet")
 	c.edit(dir+"/fleet/clusters/staging.yaml", "env: staging", "env: staging, site: oslo")
 	c.slipway("apply", "--yes", "--emergency", "-m", "Label the site", "-f", dir+"/fleet")
+	c.slipway("rollout", "abort", gjson.Get(c.slipway("get", "rollouts", "-o", "json"), "items.0.id").Str) // Else it would time out.
 	c.exits(3, "apply", "--yes", "-f", c.file("dev.yaml", strings.Replace(c.read(dir+"/fleet/clusters/dev.yaml"), ", sandbox", "", 1)))
 	c.slipway("apply", "--yes", "-f", c.templates, "-f", c.file("north.yaml", `{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: north},
 		spec: {template: {name: managed, version: 1}, values: {cloud: ., password: made-up, kubeconfig: made-up}}}`))
