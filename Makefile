@@ -86,7 +86,7 @@ dist/slipway-linux-%.deb: dist/slipway-linux-%
 	ARCH=$* VERSION='$(VERSION:dev=0.0.0-dev)' go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0 package --config deploy/deb/nfpm.yaml --target $@
 
 generate: build ## Rewrite the schemas, the references and the example's snapshot; make test fails if they are stale
-	go run ./tools/reference docs
+	go run ./tools/reference
 	bin/slipway test -f examples/fleet --update
 
 clean: ## Delete what was built

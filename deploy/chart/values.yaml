@@ -1,4 +1,4 @@
-# The image that make image builds, in your registry. Agents that the server installs by a kubeconfig pull it too.
+# The image that make image builds, in your registry. Agents pull it too.
 image: ""
 imagePullSecrets: []
 
@@ -18,6 +18,8 @@ server:
   # own: a certificate from the server's own CA. secret: the one in tlsSecret. none: plain HTTP, behind a proxy that ends TLS.
   tls: own
   tlsSecret: ""
+  # Whether agents are to trust that Secret's ca.crt. Without it, a renewal by a private CA locks them out.
+  tlsSecretHasCA: false
   service:
     type: ClusterIP
     port: 8420

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -53,7 +54,8 @@ func InstalledToken(ctx context.Context, cluster *kube.Client) (string, error) {
 // Install describes an agent that runs in its cluster.
 type Install struct {
 	wire.Token
-	Image string
+	// Image is the one to run. Without it that is the token's, or else LocalImage.
+	Image, LocalImage string
 	// APIServer, as HOST:PORT, is for a cluster with no network plugin or
 	// kube-proxy yet: the agent then uses its node's network and calls that address.
 	APIServer string
@@ -139,7 +141,7 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 		tolerate(core.TaintNodeNetworkUnavailable)
 		tolerate("node.cloudprovider.kubernetes.io/uninitialized")
 	}
-	container := corev1.Container().WithName("agent").WithImage(i.Image).WithArgs(args...).
+	container := corev1.Container().WithName("agent").WithImage(cmp.Or(i.Image, i.Token.AgentImage, i.LocalImage)).WithArgs(args...).
 		WithVolumeMounts(corev1.VolumeMount().WithName("credentials").WithMountPath(credentials).WithReadOnly(true)).
 		WithResources(corev1.ResourceRequirements().
 			WithRequests(core.ResourceList{core.ResourceCPU: resource.MustParse("20m"), core.ResourceMemory: resource.MustParse("96Mi")}).

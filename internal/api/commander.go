@@ -179,9 +179,9 @@ func commanderRecords(ctx context.Context, f *fleet.Fleet) (records []CommanderR
 		slug := c.Metadata.Name
 		for i, r := range c.Spec.Records {
 			record := CommanderRecord{ID: recordID(slug, r.Name), Catalog: commanderID("catalog", slug), Values: r.Values, catalog: slug, name: r.Name}
-			if holders := c.Status.Records[i].Holders; len(holders) > 0 && c.Spec.Use != "shared" {
-				name, _, _ := strings.Cut(holders[0], " ") // One that is forgotten or not yet made has no UUID, but the record is not free.
-				record.Cluster = new(cmp.Or(ids[name], uuid.Nil.String()))
+			if held := c.Status.Records[i].Holdings; len(held) > 0 && c.Spec.Use != "shared" {
+				// One that is forgotten or not yet made has no UUID, but the record is not free.
+				record.Cluster = new(cmp.Or(ids[held[0].Cluster], uuid.Nil.String()))
 			}
 			records = append(records, record)
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/sheet"
 	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -107,7 +106,7 @@ func changeRequests(ctx context.Context, f *fleet.Fleet, clusterID string) (*[]C
 			if err != nil {
 				return nil, err
 			}
-			waits[id] = p.State == wire.PlanWaiting || p.Rollout != nil && p.Rollout.State == rollout.Gated
+			waits[id] = p.Waits()
 		}
 		if waits[id] && !c.Status.Deleted {
 			requests = append(requests, CommanderRequest{ID: id, Cluster: c.Status.UUID, Status: "pending"})

@@ -16,7 +16,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/explain"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -143,9 +142,7 @@ func printNotes(cmd *cobra.Command, p *wire.Plan) {
 // finish takes a started plan as far as its flags say. --wait covers its clusters and the others that are named.
 func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Plan, named []string) (err error) {
 	printNotes(cmd, p)
-	// --approve covers the first wave that the plan changes, which goes next. It opens no gate that was put after a canary.
-	atFirstGate := p.Rollout != nil && p.Rollout.State == rollout.Gated && len(p.Released) == len(p.Created)
-	if a.approve && (p.State == wire.PlanWaiting || atFirstGate) {
+	if a.approve && p.WaitsToBegin() { // It opens no gate that was put after a canary.
 		if p, err = server.Approve(cmd.Context(), p.ID, wire.Approval{}); err != nil {
 			return err
 		}

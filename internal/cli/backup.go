@@ -8,9 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/server"
 )
 
@@ -78,22 +76,4 @@ until an admin has seen the differences with "slipway cluster unhold". A FILE of
 		return said(cmd, err, "Restored, with %s held. Restart any server that uses a CA of its own. Then in each workspace, see the differences and go on with: slipway cluster unhold", problem.Count(clusters, "cluster"))
 	}
 	return cmd
-}
-
-func keyCommand() *cobra.Command {
-	generate := &cobra.Command{
-		Use: "generate", Short: "Print a new encryption key", Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return said(cmd, nil, "%s", seal.NewKey()) },
-	}
-	rotate := &cobra.Command{Use: "rotate", Short: "Have the server encrypt all that is stored with its first key", Args: arguments(0, 0)}
-	rotate.Long = rotate.Short + `.
-
-Put a new key first among the server's keys, restart it, run this, and then drop the older keys.`
-	return parent("key", "Make an encryption key, or change over to one", generate, online(rotate, func(cmd *cobra.Command, server *client.Client, _ []string) error {
-		result, err := server.RotateKey(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return said(cmd, nil, "Encrypted %s again. The database now needs only the first key; older backups need theirs.", problem.Count(result.Values, "value"))
-	}))
 }

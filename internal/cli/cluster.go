@@ -81,10 +81,10 @@ func joinCommand() *cobra.Command {
 
 // addInstall adds the flags that describe an agent in a cluster.
 func addInstall(cmd *cobra.Command) func() (agent.Install, error) {
-	image := cmd.Flags().String("image", "slipway:"+imageTag(), "the agent's image, which make image builds")
+	image := cmd.Flags().String("image", "", "the agent's image (default: the server's --agent-image-name, or else the one that make image builds)")
 	env := cmd.Flags().StringArray("env", nil, "NAME=VALUE for the agent, such as HTTPS_PROXY; may repeat")
 	return func() (agent.Install, error) {
-		install := agent.Install{Image: *image, Env: map[string]string{}}
+		install := agent.Install{Image: *image, LocalImage: "slipway:" + imageTag(), Env: map[string]string{}}
 		for _, setting := range *env {
 			name, value, ok := strings.Cut(setting, "=")
 			if install.Env[name] = value; !ok {

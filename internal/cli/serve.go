@@ -48,7 +48,7 @@ certificate or with one from a CA of its own.`,
 	storage, profiles = addStorage(cmd), addProfileSettings(cmd)
 	flags.StringVar(&config.Machines.Bundle, "bundle", "", "a folder of Kubernetes' programs and images, for profiles with packages.bundle")
 	flags.StringArrayVar(&config.Machines.AgentImages, "agent-image", nil, "a file that make image has written, for hosts of its architecture; may repeat (default: made from this program)")
-	flags.StringVar(&config.Machines.AgentImageName, "agent-image-name", "", "the agent's image in a registry, for managed clusters and those of Cluster API")
+	flags.StringVar(&config.Machines.AgentImageName, "agent-image-name", "", "the agent's image in a registry, for the clusters that kubeadm does not build")
 	flags.StringVar(&config.Machines.Tofu.Program, "tofu", "tofu", "the OpenTofu program, 1.10 or newer")
 	flags.StringArrayVar(&config.Machines.Tofu.Mirrors, "tofu-mirror", nil, "a folder or an https URL that OpenTofu's providers come from, in place of their registries; may repeat")
 	flags.StringArrayVar(&config.Machines.Tofu.Env, "tofu-env", nil, "NAME=VALUE for OpenTofu, which sees nothing else of the server's environment; may repeat")

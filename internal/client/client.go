@@ -106,6 +106,9 @@ func call[Out any](ctx context.Context, c *Client, method, path string, body any
 		refusal := &wire.Error{}
 		if decoder.Decode(refusal) != nil || refusal.Detail == "" {
 			refusal.Detail = c.base + " answers " + response.Status
+			if response.StatusCode == http.StatusBadRequest && strings.HasPrefix(c.base, "http://") {
+				refusal.Detail += "; if it speaks TLS, use https"
+			}
 		}
 		if refusal.Status = response.StatusCode; len(refusal.Problems) > 0 {
 			return nil, refusal.Problems

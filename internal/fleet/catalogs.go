@@ -57,24 +57,25 @@ func noCatalog(name string) error {
 }
 
 func (f *Fleet) showCatalog(c *inventory.Catalog, holdings []inventory.Holding) wire.Catalog {
-	holders := map[inventory.Claim][]string{}
+	held := map[inventory.Claim]wire.RecordStatus{}
 	for _, h := range holdings {
-		name := h.Cluster
+		holding, status := wire.Holding{Cluster: h.Cluster}, held[h.Claim]
 		switch {
 		case h.Forgotten:
-			name += " (forgotten)"
+			holding.State = "forgotten"
 		case h.Reserved:
-			name += " (reserved)"
+			holding.State = "reserved"
 		case h.Leaving:
-			name += " (leaving)"
+			holding.State = "leaving"
 		}
-		holders[h.Claim] = append(holders[h.Claim], name)
+		held[h.Claim] = wire.RecordStatus{Holders: append(status.Holders, holding.String()), Holdings: append(status.Holdings, holding)}
 	}
 	shown := wire.Catalog{Catalog: *c.Document(), Status: wire.CatalogStatus{Records: []wire.RecordStatus{}}}
 	shown.Spec.Fields = f.visible(shown.Spec.Fields)
 	for _, record := range c.Records {
-		shown.Status.Records = append(shown.Status.Records,
-			wire.RecordStatus{Name: record.Name, Summary: c.Schema.Summary(record.Answers), Holders: holders[c.Claim(record.Name)]})
+		status := held[c.Claim(record.Name)]
+		status.Name, status.Summary = record.Name, c.Schema.Summary(record.Answers)
+		shown.Status.Records = append(shown.Status.Records, status)
 	}
 	return shown
 }

@@ -27,6 +27,8 @@ type Config struct {
 	URL *url.URL
 	// CABundle is the PEM, in base64, that verifies the server. It is empty without TLS.
 	CABundle string
+	// AgentImage is the agent's in a registry, or empty.
+	AgentImage string
 	// Webhooks are the URLs that are told of events.
 	Webhooks []string
 	// Drivers work on machines, by their names. CheckEvery is how often those are checked, unless it is zero.
@@ -127,7 +129,7 @@ func (f *Fleet) May(rights ...auth.Right) error {
 		case by.MayPlan(right):
 			return refuse(ErrForbidden, "%s may not %s: this token can only plan", by.Name, right)
 		case right == auth.Govern:
-			return refuse(ErrForbidden, "%s may not %s; that takes the role admin in all workspaces", by.Name, right)
+			return refuse(ErrForbidden, "%s may not %s; that takes a global admin", by.Name, right)
 		default:
 			return refuse(ErrForbidden, "%s may not %s in workspace %s; that takes the role %s", by.Name, right, by.Workspace, strings.Join(right.Givers(), " or "))
 		}

@@ -116,7 +116,7 @@ func TestFailuresWithinTheBudgetDoNotHalt(t *testing.T) {
 	s.healthy("a2")
 	s.stands(id, rollout.Progressing, "a3", "Failed Passed Released Pending")
 	s.broken("a3")
-	s.stands(id, rollout.Halted, "clusters a1, a3 failed in wave all, and 1 may", "Failed Passed Failed Pending")
+	s.stands(id, rollout.Halted, "clusters a1, a3 failed in wave all, and the policy allows 1 failure", "Failed Passed Failed Pending")
 }
 
 func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {

@@ -94,7 +94,7 @@ type pruneWorker struct {
 func (w *pruneWorker) Timeout(*river.Job[store.PruneJob]) time.Duration { return time.Hour }
 
 func (w *pruneWorker) Work(ctx context.Context, _ *river.Job[store.PruneJob]) error {
-	return w.Store.Prune(ctx, time.Now(), w.Keep)
+	return w.Fleet.DropHistory(ctx, w.Keep)
 }
 
 // fromLevel keeps River's account of its routine out of the log.

@@ -80,7 +80,7 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 	case progress.State == Halted:
 	case len(failed) > budget:
 		s.Harmed, s.Wave = true, failed[0].Wave
-		s.stop(Halted, "%s failed in wave %s, and %d may", problem.Names("cluster", names(failed)), p.Waves[s.Wave].Name, budget)
+		s.stop(Halted, "%s failed in wave %s, and the policy allows %s", problem.Names("cluster", names(failed)), p.Waves[s.Wave].Name, problem.Count(budget, "failure"))
 	case progress.State == Paused:
 	case len(s.failing) > 0 && len(failed)+len(s.failing) > budget:
 		s.stop(Progressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))

@@ -56,9 +56,10 @@ func (s Storage) BackupTo(ctx context.Context, w io.Writer) error {
 // RestoreFrom is Restore for a stream.
 func (s Storage) RestoreFrom(ctx context.Context, r io.Reader, replace bool) (clusters int, err error) {
 	err = withScratch(func(scratch *os.File) (err error) {
-		if _, err = io.Copy(scratch, r); err == nil {
-			clusters, err = s.Restore(ctx, scratch.Name(), replace)
+		if size, err := io.Copy(scratch, r); err != nil || size == 0 {
+			return cmp.Or(err, errors.New("the input is empty; through kubectl exec, pass -i"))
 		}
+		clusters, err = s.Restore(ctx, scratch.Name(), replace)
 		return err
 	})
 	return clusters, err

@@ -115,6 +115,9 @@ func openData(ctx context.Context, config Config) (*data, error) {
 
 func (d *data) ensureAdmin(ctx context.Context, f *fleet.Fleet) error {
 	if d.AdminToken != "" {
+		if len(d.AdminToken) < 16 {
+			d.Log.Warn("SLIPWAY_ADMIN_TOKEN is short enough to be guessed; use at least 16 random characters")
+		}
 		return f.SetAdminToken(ctx, d.AdminToken)
 	}
 	if has, err := f.HasAdmin(ctx); has || err != nil {

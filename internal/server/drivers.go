@@ -57,7 +57,7 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer})
 	}}
 	management, err := m.management()
-	config = fleet.Config{CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
+	config = fleet.Config{AgentImage: m.AgentImageName, CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
 		document.Kubeadm:    installer,
 		document.OpenTofu:   opentofu.Driver{Tofu: tofu, Kubeadm: installer, Agent: pulled},
 		document.ClusterAPI: clusterapi.Driver{Management: management, Agent: pulled, Every: 2 * time.Second, Patience: 30 * time.Minute},

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -35,7 +36,7 @@ const caFile = "ca.crt"
 func (s Storage) CA() ([]byte, error) {
 	certificate, err := os.ReadFile(s.path(caFile))
 	if err != nil {
-		return nil, fmt.Errorf("%w; only a server that speaks TLS with no --tls-cert has a CA of its own", err)
+		return nil, fmt.Errorf("%w; check --data. Only a server that speaks TLS with no --tls-cert has a CA of its own", err)
 	}
 	return certificate, nil
 }
@@ -63,7 +64,19 @@ func (t TLS) identity(ctx context.Context, d *data, host string, secure bool) (i
 	if err != nil {
 		return id, fmt.Errorf("set up TLS: %w", err)
 	}
+	if t.CertFile != "" && !hasAuthority(trusted) {
+		d.Log.Warn("agents are given no CA, only this very certificate; unless their system trusts its issuer, a renewal locks them out, so pass --tls-ca")
+	}
 	return identity{[]tls.Certificate{pair}, base64.StdEncoding.EncodeToString(certificatesIn(trusted))}, nil
+}
+
+func hasAuthority(text []byte) bool {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && certificate.IsCA {
+			return true
+		}
+	}
+	return false
 }
 
 // certificatesIn leaves out the private key that a PEM file may hold as well.

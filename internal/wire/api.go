@@ -53,9 +53,23 @@ type CatalogStatus struct {
 
 // RecordStatus is one record in short.
 type RecordStatus struct {
-	Name    string   `json:"name"`
-	Summary string   `json:"summary" doc:"The values of its identifier fields."`
-	Holders []string `json:"holders,omitempty"`
+	Name     string    `json:"name"`
+	Summary  string    `json:"summary" doc:"The values of its identifier fields."`
+	Holders  []string  `json:"holders,omitempty" doc:"The holdings, as text for people."`
+	Holdings []Holding `json:"holdings,omitempty"`
+}
+
+// Holding is a cluster's hold on a record.
+type Holding struct {
+	Cluster string `json:"cluster"`
+	State   string `json:"state,omitempty" enum:"forgotten,reserved,leaving" doc:"Left out while the cluster's release has the record."`
+}
+
+func (h Holding) String() string {
+	if h.State == "" {
+		return h.Cluster
+	}
+	return h.Cluster + " (" + h.State + ")"
 }
 
 // Cluster is a stored cluster, with passwords masked.
@@ -156,7 +170,8 @@ type TokenRequest struct {
 
 // Token is all that an agent needs to connect. The server keeps only a hash of it.
 type Token struct {
-	Token    string `json:"token"`
-	URL      string `json:"url" doc:"The server's address for agents."`
-	CABundle string `json:"caBundle,omitempty" doc:"PEM, in base64."`
+	Token      string `json:"token"`
+	URL        string `json:"url" doc:"The server's address for agents."`
+	CABundle   string `json:"caBundle,omitempty" doc:"PEM, in base64."`
+	AgentImage string `json:"agentImage,omitempty" doc:"The agent's image in a registry, if the server has been told of one."`
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/sheet"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -128,6 +129,16 @@ type Plan struct {
 	Dropped  map[string]string `json:"dropped,omitempty" doc:"By cluster, why it was taken out of the plan."`
 	Notes    []string          `json:"notes,omitempty" doc:"What this request did besides."`
 	Warnings problem.List      `json:"warnings,omitempty"`
+}
+
+// Waits reports whether an approval is due: of the plan, or at a gate of its rollout.
+func (p *Plan) Waits() bool {
+	return p.State == PlanWaiting || p.Rollout != nil && p.Rollout.State == rollout.Gated
+}
+
+// WaitsToBegin reports whether that approval comes before the first cluster is changed.
+func (p *Plan) WaitsToBegin() bool {
+	return p.State == PlanWaiting || p.Waits() && len(p.Released) == len(p.Created)
 }
 
 // Live is what the clusters themselves say of a plan, after a dry run.

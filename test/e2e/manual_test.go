@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/cli"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -57,7 +58,7 @@ func TestTheTutorial(t *testing.T) {
 func TestEveryExampleIsFreeOfErrors(t *testing.T) {
 	s, flux := newStoppedSite(t), t.TempDir()
 	s.ok(os.CopyFS(flux, lab.FakeFluxFolder("v2.4.0", "v2.7.0")))
-	// These hold more than a fleet folder. The rest of each is for kubectl or for a CI system.
+	// These hold more than a fleet folder. Other tests give the rest to kubectl, and check the workflow.
 	within := map[string][]string{"ci": nil, "kubectl": nil, "platform": {"/fleet"}}
 	examples, err := os.ReadDir("../../examples")
 	s.ok(err)
@@ -69,6 +70,29 @@ func TestEveryExampleIsFreeOfErrors(t *testing.T) {
 		for _, folder := range folders {
 			s.contains(s.exits(0, "lint", "--flux-manifests", flux, "-f", "../../examples/"+example.Name()+folder), "No errors")
 		}
+	}
+}
+
+func TestTheCommandsOfTheManualAndTheWorkflowExist(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	calls, flags := regexp.MustCompile(`(?m)^(?:\$ | *)slipway ([a-z][^#|>\n]*)`), regexp.MustCompile(` (--[a-z][a-z-]*)`)
+	root, count := cli.Command(), 0
+	root.InitDefaultCompletionCmd()
+	for _, page := range append(pages, "../../examples/ci/fleet.yaml") {
+		for _, call := range calls.FindAllStringSubmatch(site{T: t}.read(page), -1) {
+			cmd, _, err := root.Find(strings.Fields(call[1]))
+			if count++; err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+			for _, flag := range flags.FindAllStringSubmatch(call[1], -1) {
+				if cmd.Flag(flag[1][2:]) == nil {
+					t.Errorf("%s: %s has no %s", page, cmd.CommandPath(), flag[1])
+				}
+			}
+		}
+	}
+	if count == 0 {
+		t.Error("no command was found")
 	}
 }
 

@@ -50,14 +50,15 @@ func commandLines(cmd *cobra.Command) []string {
 	return lines
 }
 
-// kept returns as much of an answer as an earlier one had: a release may add fields. What follows the clock or a restore is taken as it was.
+// kept returns as much of an answer as an earlier one had: a release may add fields.
+// A cluster's sync and its message follow the clock and a restore, so those are taken as they were.
 func kept(earlier, now any) any {
 	switch earlier := earlier.(type) {
 	case map[string]any:
 		if now, ok := now.(map[string]any); ok {
 			part := maps.Clone(earlier)
 			for key, value := range earlier {
-				if !slices.Contains([]string{"sync", "message"}, key) {
+				if _, ofCluster := earlier["appliedRevision"]; !ofCluster || key != "sync" && key != "message" {
 					part[key] = kept(value, now[key])
 				}
 			}

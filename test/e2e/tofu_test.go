@@ -122,6 +122,8 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 		t.Errorf("the module has seen the server's environment:\n%s", environment)
 	}
 
+	c.contains(c.slipway("cluster", "join", "north"), "image: example.org/slipway:1")
+
 	t.Log("the same again changes nothing, and a check finds nothing")
 	see(c.slipway(c.declare(values)...), "No changes.")
 	see(c.exits(0, "cluster", "check", "north"), "Plan: 0 to add, 0 to change, 0 to destroy", "Succeeded")

@@ -10,8 +10,8 @@ import (
 
 func commands(root *cobra.Command) string {
 	var page strings.Builder
-	page.WriteString("# Commands\n\n`make generate` writes this page from `--help`. Exit status 0 is success and 1 a refusal or failure. Results go to standard\n" +
-		"output; errors, warnings and progress go to standard error.\n\n")
+	page.WriteString("# Commands\n\n`make generate` writes this page from `--help`. Exit status 0 is success, 1 a refusal or failure, 2 that `plan --exit-code` has found\n" +
+		"changes, and 3 that an approval is due. Results go to standard output; errors, warnings and progress go to standard error.\n\n")
 	for _, group := range root.Groups() {
 		var links []string
 		for _, cmd := range root.Commands() {

@@ -1,4 +1,4 @@
-// Reference writes the generated part of the manual into a folder.
+// Reference writes the generated part of the manual into docs.
 package main
 
 import (
@@ -21,12 +21,19 @@ func pages() (map[string]string, error) {
 	}, err
 }
 
-func main() {
+func write(dir string) error {
 	all, err := pages()
-	for name, text := range all {
-		err = errors.Join(err, os.WriteFile(filepath.Join(os.Args[1], name), []byte(text), 0o644))
-	}
 	if err != nil {
+		return err
+	}
+	for name, text := range all {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+	return err
+}
+
+func main() {
+	if err := write("docs"); err != nil {
 		fmt.Fprintln(os.Stderr, "reference:", err)
 		os.Exit(1)
 	}

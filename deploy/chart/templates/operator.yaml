@@ -1,3 +1,6 @@
+{{- if and .Values.operator.bind (not .Values.operator.enabled) }}
+{{- fail "operator.bind needs operator.enabled: true" }}
+{{- end }}
 {{- if .Values.operator.enabled }}
 {{- $operator := .Values.operator }}
 # A cluster has one operator, and the API server calls its conversion webhook by this name.

@@ -6,6 +6,12 @@
 {{- if and $sqlite (gt (int $server.replicas) 1) }}
 {{- fail "more than one replica needs server.database: postgresql" }}
 {{- end }}
+{{- if and $server.tlsSecret (ne $server.tls "secret") }}
+{{- fail "server.tlsSecret needs server.tls: secret" }}
+{{- end }}
+{{- if and (ne $server.tls "none") (hasPrefix "http://" .Values.url) }}
+{{- fail "a url with http:// needs server.tls: none" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -59,6 +65,7 @@ spec:
     spec:
       {{- include "slipway.pod" (list . $server) | nindent 6 }}
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 330 # A tofu that is applying has five minutes to store its state.
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {{ toJson $labels }} }}
       containers:
@@ -73,6 +80,9 @@ spec:
             {{- if eq $server.tls "secret" }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
+            {{- if $server.tlsSecretHasCA }}
+            - --tls-ca=/tls/ca.crt
+            {{- end }}
             {{- else if eq $server.tls "none" }}
             - --plain-http
             {{- end }}
@@ -80,9 +90,9 @@ spec:
             - {{ quote . }}
             {{- end }}
           envFrom: [{secretRef: {name: {{ quote $server.secret }} }}]
-          # Without these the pod must not start: it would make a key or a database, and lose it.
+          # Without these the pod must not start: it would make a key, a token or a database, and lose it.
           env:
-            {{- range concat (list "SLIPWAY_ENCRYPTION_KEY") (ternary (list) (list "SLIPWAY_DATABASE") $sqlite) }}
+            {{- range concat (list "SLIPWAY_ENCRYPTION_KEY" "SLIPWAY_ADMIN_TOKEN") (ternary (list) (list "SLIPWAY_DATABASE") $sqlite) }}
             - {name: {{ . }}, valueFrom: {secretKeyRef: {name: {{ quote $server.secret }}, key: {{ . }} }}}
             {{- end }}
           ports: [{name: api, containerPort: 8420}]

@@ -74,7 +74,7 @@ export function useWorkspaces(): UseQueryResult<Api["Workspace"][]> {
   return useQuery({ queryKey: ["workspaces"], queryFn: () => items(api.GET("/v1/workspaces")) });
 }
 
-export type Editable = "template" | "catalog" | "profile" | "policy";
+type Editable = "template" | "catalog" | "profile" | "policy";
 
 /** A stored document's YAML, or the text for a new one if there is no name. */
 export function useDocument(kind: Editable, name: string | undefined, blank: string, version?: number): UseQueryResult<string> {

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 
 import { type Api, pack } from "../api/client";
 import { sizeOf } from "../ui/archives";
-import { Snippet } from "../ui/bits";
+import { Snippet } from "../ui/Snippet";
 import { Notice } from "../ui/State";
 import type { Path, Source } from "./source";
 

@@ -9,8 +9,8 @@ import { valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
-import { ClusterLink } from "../ui/bits";
 import { Few } from "../ui/Few";
+import { ClusterLink } from "../ui/links";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Card, LinkButton, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
@@ -141,13 +141,13 @@ function Records({
                 title: "Actions",
                 head: null,
                 width: 100,
-                cell: ({ name, holders }) =>
-                  !holders ? (
+                cell: ({ name, holdings }) =>
+                  !holdings ? (
                     <Button size="compact-xs" aria-label={`Archive ${name}`} onClick={() => setEdit({ verb: "Archive", name })}>
                       Archive
                     </Button>
                   ) : (
-                    holders.some((holder) => /\((forgotten|leaving)\)/.test(holder)) && (
+                    holdings.some(({ state }) => state === "forgotten" || state === "leaving") && (
                       <Action
                         size="compact-xs"
                         label="Free"
@@ -160,7 +160,9 @@ function Records({
                           )
                         }
                       >
-                        <Text>{holders.join(", ")} may still be using it. Another cluster can take it at once.</Text>
+                        <Text>
+                          {holdings.map(({ cluster }) => cluster).join(", ")} may still be using it. Another cluster can take it at once.
+                        </Text>
                       </Action>
                     )
                   ),

@@ -11,13 +11,13 @@ import { type Entry, given, type Typed, valuesOf, withoutPasswords, withValue } 
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { VersionSelect } from "../templates/VersionSelect";
-import { labelTags, Names } from "../ui/bits";
 import { useDraft } from "../ui/draft";
 import { Loaded, Refused } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { SaveBar } from "../ui/SaveBar";
 import { Notice } from "../ui/State";
+import { labelTags, Names } from "../ui/Tags";
 import { versionName } from "../ui/text";
 
 type Cluster = Api["DocumentCluster"];

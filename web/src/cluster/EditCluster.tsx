@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 import { api, named, read } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { useMay } from "../shell/identity";
-import { ClusterLink, PlanLink } from "../ui/bits";
+import { ClusterLink, PlanLink } from "../ui/links";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";

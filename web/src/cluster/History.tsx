@@ -5,10 +5,11 @@ import { type ReactNode, useState } from "react";
 import { api, type Api, items, named, read } from "../api/client";
 import { settled } from "../api/queries";
 import { Changes, Difference } from "../plans/Changes";
-import { PlanLink, Time } from "../ui/bits";
 import { Few } from "../ui/Few";
+import { PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
 import { versionName } from "../ui/text";
+import { Time } from "../ui/Time";
 
 export function History({ name }: { name: string }): ReactNode {
   const history = useQuery({

@@ -4,8 +4,9 @@ import { type ReactNode, useState } from "react";
 import { api, type Api, named, read, workspace } from "../api/client";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
-import { download, Snippet } from "../ui/bits";
+import { download } from "../ui/download";
 import { Card } from "../ui/Page";
+import { Snippet } from "../ui/Snippet";
 
 export function Join({
   cluster: {

@@ -4,10 +4,13 @@ import { type ReactNode, useState } from "react";
 
 import { api, type Api, named, read } from "../api/client";
 import { Action } from "../ui/Action";
-import { download, Facts, Snippet, Time } from "../ui/bits";
+import { download } from "../ui/download";
+import { Facts } from "../ui/Facts";
 import { Card } from "../ui/Page";
+import { Snippet } from "../ui/Snippet";
 import { StateOf } from "../ui/State";
 import { count, valueText, versionName } from "../ui/text";
+import { Time } from "../ui/Time";
 
 export function Overview({
   cluster: {

@@ -3,9 +3,10 @@ import type { ReactNode } from "react";
 
 import type { Api } from "../api/client";
 import { type Condition, conditionOf, conditions } from "../fleet/condition";
-import { PlanLink, Time } from "../ui/bits";
+import { PlanLink } from "../ui/links";
 import { Notice } from "../ui/State";
 import { count, sentence, words } from "../ui/text";
+import { Time } from "../ui/Time";
 
 type Status = Api["ClusterStatus"];
 

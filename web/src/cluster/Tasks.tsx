@@ -7,11 +7,11 @@ import { api, type Api, items, named, read } from "../api/client";
 import { queryClient, settled } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
-import { Time } from "../ui/bits";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { Notice, State, StateOf, toneOf } from "../ui/State";
 import { sentence } from "../ui/text";
+import { Time } from "../ui/Time";
 
 export function Tasks({
   cluster: {

@@ -6,13 +6,15 @@ import { lazy, type ReactNode, Suspense, useDeferredValue, useMemo, useState } f
 
 import { statusOf } from "../api/client";
 import { useMay } from "../shell/identity";
-import { ClusterLink, Tags, Time } from "../ui/bits";
+import { ClusterLink } from "../ui/links";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Card, LinkButton, Page } from "../ui/Page";
 import { QueryInput } from "../ui/QueryInput";
 import { State } from "../ui/State";
 import { Table } from "../ui/Table";
+import { Tags } from "../ui/Tags";
 import { count, explain, words } from "../ui/text";
+import { Time } from "../ui/Time";
 import { conditions } from "./condition";
 import { Tiles } from "./Tiles";
 import { grouped, narrow, overview, type Row, sorted } from "./view";

@@ -5,9 +5,9 @@ import type { Api } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { Review } from "../plans/Review";
 import { newest, VersionSelect } from "../templates/VersionSelect";
-import { Names } from "../ui/bits";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/State";
+import { Names } from "../ui/Tags";
 import { count, versionName } from "../ui/text";
 
 /** Moves clusters to a version, which is at first the newest of their template if they have the same. */

@@ -4,8 +4,8 @@ import type { ReactNode } from "react";
 
 import { api, type Api, read } from "../api/client";
 import { usePages } from "../api/pages";
-import { PlanLink } from "../ui/bits";
 import { Few } from "../ui/Few";
+import { PlanLink } from "../ui/links";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Older } from "../ui/Older";
 import { Page } from "../ui/Page";

@@ -5,11 +5,13 @@ import { type ReactNode, useState } from "react";
 
 import { api, type Api, items, read } from "../api/client";
 import { Action } from "../ui/Action";
-import { Snippet, Tags, Time } from "../ui/bits";
 import { Empty, Loaded } from "../ui/Loaded";
+import { Snippet } from "../ui/Snippet";
 import { Notice } from "../ui/State";
 import { Table } from "../ui/Table";
+import { Tags } from "../ui/Tags";
 import { count } from "../ui/text";
+import { Time } from "../ui/Time";
 import { roles } from "./roles";
 
 const blank = { name: "", roles: ["viewer"], planOnly: false };

@@ -2,11 +2,12 @@ import { Stack, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 
 import type { Api } from "../api/client";
-import { Facts, Names } from "../ui/bits";
+import { Facts } from "../ui/Facts";
 import { Few } from "../ui/Few";
 import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { Notice } from "../ui/State";
+import { Names } from "../ui/Tags";
 import { count, objectName, sentence } from "../ui/text";
 import { Changes } from "./Changes";
 import { Records } from "./Records";

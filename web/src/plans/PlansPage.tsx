@@ -5,13 +5,13 @@ import type { ReactNode } from "react";
 
 import { api, read } from "../api/client";
 import { usePages } from "../api/pages";
-import { Time } from "../ui/bits";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Older } from "../ui/Older";
 import { Page } from "../ui/Page";
 import { State, StateOf } from "../ui/State";
 import { Table } from "../ui/Table";
 import { words } from "../ui/text";
+import { Time } from "../ui/Time";
 import { changing, headline, stateOf } from "./summary";
 
 const route = getRouteApi("/plans");

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
 import { api, type Api, named, read } from "../api/client";
-import { ClusterLink, PlanLink } from "../ui/bits";
+import { ClusterLink, PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
 import { State, type Tone } from "../ui/State";
 import { Table } from "../ui/Table";

@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 
 import type { Api } from "../api/client";
-import { ClusterLink } from "../ui/bits";
 import { Few } from "../ui/Few";
+import { ClusterLink } from "../ui/links";
 import { Notice } from "../ui/State";
 import { count, objectName } from "../ui/text";
 

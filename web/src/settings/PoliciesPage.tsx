@@ -6,10 +6,11 @@ import { api, type Api, named, read } from "../api/client";
 import { usePolicies } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
-import { Facts, labelTags, Tags } from "../ui/bits";
+import { Facts } from "../ui/Facts";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Card, LinkButton, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
+import { labelTags, Tags } from "../ui/Tags";
 import { valueText } from "../ui/text";
 
 function Wave({ wave: { selector, approval, batch, soak } }: { wave: Api["DocumentWave"] }): ReactNode {

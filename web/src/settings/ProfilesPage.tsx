@@ -5,11 +5,12 @@ import type { Api } from "../api/client";
 import { useProfiles } from "../api/queries";
 import { ReviewButton } from "../plans/Review";
 import { useMay } from "../shell/identity";
-import { Facts, Names } from "../ui/bits";
+import { Facts } from "../ui/Facts";
 import { Loaded } from "../ui/Loaded";
 import { Card, LinkButton, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
 import { State } from "../ui/State";
+import { Names } from "../ui/Tags";
 import { count } from "../ui/text";
 
 export function ProfilesPage(): ReactNode {

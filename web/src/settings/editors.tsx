@@ -8,13 +8,13 @@ import { useDocument } from "../api/queries";
 import { Source } from "../builder/source";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
-import { Snippet } from "../ui/bits";
 import { useDraft } from "../ui/draft";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
 import { SaveBar } from "../ui/SaveBar";
+import { Snippet } from "../ui/Snippet";
 import { Notice } from "../ui/State";
 import { YamlEditor } from "../ui/YamlEditor";
 

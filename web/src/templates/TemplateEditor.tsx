@@ -11,13 +11,13 @@ import { errorsOf, usePreview } from "../form/usePreview";
 import { given, type Values } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
-import { Snippet } from "../ui/bits";
 import { useDraft } from "../ui/draft";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
 import { SaveBar } from "../ui/SaveBar";
+import { Snippet } from "../ui/Snippet";
 import starter from "./starter.yaml?raw";
 
 export function TemplateEditor(): ReactNode {

@@ -9,15 +9,17 @@ import { ReviewButton } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
 import { archives, standIn } from "../ui/archives";
-import { download, Snippet, Time } from "../ui/bits";
+import { download } from "../ui/download";
 import { Few } from "../ui/Few";
 import { Lines } from "../ui/Lines";
 import { Loaded, Missing } from "../ui/Loaded";
 import { Card, LinkButton, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
+import { Snippet } from "../ui/Snippet";
 import { Notice, State } from "../ui/State";
 import { Table } from "../ui/Table";
 import { count, versionName } from "../ui/text";
+import { Time } from "../ui/Time";
 import { refOf } from "./VersionSelect";
 
 const route = getRouteApi("/templates/$name");

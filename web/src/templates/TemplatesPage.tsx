@@ -7,10 +7,10 @@ import { type Api, pack } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
-import { Time } from "../ui/bits";
 import { Empty, Loaded } from "../ui/Loaded";
 import { LinkButton, Page } from "../ui/Page";
 import { Table } from "../ui/Table";
+import { Time } from "../ui/Time";
 
 export function TemplatesPage(): ReactNode {
   const [file, setFile] = useState<Api["File"]>();

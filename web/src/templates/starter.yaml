@@ -1,7 +1,7 @@
 apiVersion: slipway.dev/v1
 kind: Template
 metadata:
-  name: starter
+  name: my-template
 spec:
   version: 1
   comment: A namespace for one team, with a quota

@@ -2,7 +2,7 @@ import { UnstyledButton, VisuallyHidden } from "@mantine/core";
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { memo, type ReactNode, useRef } from "react";
 
-export interface Column<Row> {
+interface Column<Row> {
   title: string;
   /** Stands in place of the title, which is then only read out. */
   head?: ReactNode;

@@ -1,0 +1,1 @@
+function e(e,t){let n=URL.createObjectURL(new Blob([t]));Object.assign(document.createElement(`a`),{href:n,download:e}).click(),URL.revokeObjectURL(n)}export{e as t};
