@@ -28,7 +28,7 @@ func TestThePackageRunsTheServer(t *testing.T) {
 	deb := s.upload("../../dist/slipway-linux-" + runtime.GOARCH + ".deb")
 	const ready = "timeout 60 sh -c 'until curl -fs 127.0.0.1:8420/readyz; do sleep 0.2; done'; export SLIPWAY_TOKEN=$(cat /var/lib/slipway/admin-token); "
 	s.on(1, "dpkg -i "+deb+"; ! systemctl is-active slipway; systemctl enable --now slipway")
-	s.expect(s.on(1, ready+"cd; slipway init fleet; slipway apply -f fleet --yes; ps -o user= -C slipway; curl -fsL 127.0.0.1:8420"), "Released to cluster dev", "\nslipway\n", "/assets/")
+	s.expect(s.on(1, ready+"cd /var/tmp; slipway init fleet; slipway apply -f fleet --yes; ps -o user= -C slipway; curl -fsL 127.0.0.1:8420"), "Released to cluster dev", "\nslipway\n", "/assets/")
 
 	before := s.on(1, "systemctl show slipway -p MainPID")
 	s.expect(s.on(1, "dpkg -i "+deb+"; "+ready+"slipway get clusters"), "starter")
