@@ -46,7 +46,15 @@ func TestTheChartRunsTheServerAndTheOperator(t *testing.T) {
 		s.on(1, "ctr -n k8s.io images import "+s.upload(filepath.Join(os.Getenv("LAB"), "bundle/v1.34.3/kube-proxy.tar")))
 		image = regexp.MustCompile(`docker.io/\S+`).FindString(s.on(1, "ctr -n k8s.io images import "+s.upload("../../bin/slipway-image.tar")))
 		args := s.declare(`controlPlanes: [vm-1]`)
-		s.write(args[len(args)-1], strings.Replace(string(must(os.ReadFile(args[len(args)-1]))), "addon/kube-proxy, ", "", 1))
+		edit := func(file, old, with string) {
+			s.write(file, strings.Replace(string(must(os.ReadFile(file))), old, with, 1))
+		}
+		edit(args[len(args)-1], "addon/kube-proxy, ", "")
+		// The hosts share a kernel, so kube-proxy may not size its table of connections.
+		templates := filepath.Join(s.Dir, "templates")
+		s.ok(os.CopyFS(templates, os.DirFS(args[3])))
+		args[3] = templates
+		edit(filepath.Join(templates, "kubeadm/machines.yaml"), "", "{apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}}\n---\n")
 		s.slipway(append(args, "--wait", "--timeout", "10m")...)
 		s.write(filepath.Join(s.Dir, "admin.kubeconfig"), s.slipway("cluster", "kubeconfig", cluster))
 		s.slipway("delete", "cluster", cluster, "--forget")
