@@ -22,7 +22,11 @@ func (s *server) importCSV(text string) (*wire.Plan, error) {
 func (s *server) expectRecords(want string) {
 	s.t.Helper()
 	status := must(s.Catalog(s.t.Context(), "machines")).Status
-	if got := fmt.Sprint(status.Records, status.Archived); got != want {
+	var records []string
+	for _, r := range status.Records {
+		records = append(records, fmt.Sprintf("{%s %s %v}", r.Name, r.Summary, r.Holders))
+	}
+	if got := fmt.Sprint(records, status.Archived); got != want {
 		s.t.Fatalf("\n got %s\nwant %s", got, want)
 	}
 }

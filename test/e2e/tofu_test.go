@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -213,6 +217,40 @@ func TestOnlyAnAdminBringsANewModule(t *testing.T) {
 	c.edit(filepath.Join(c.templates, "template.yaml"), "version: 2", "version: 3")
 	c.edit(filepath.Join(c.templates, "module/main.tf"), "echo once", "echo twice")
 	c.contains(c.exits(1, "apply", "--yes", "-f", c.templates), "has a new module")
+}
+
+func TestAPinnedModuleIsFetchedAsItWasPinned(t *testing.T) {
+	c := newCloud(t)
+	module := filepath.Join(c.templates, "module")
+	git := func(args ...string) string {
+		out, err := exec.Command("git", append([]string{"-C", module, "-c", "user.name=test", "-c", "user.email=test@example.org"}, args...)...).Output()
+		c.ok(err)
+		return strings.TrimSpace(string(out))
+	}
+	git("init")
+	git("add", ".")
+	git("commit", "-m", "Begin")
+	commit := git("rev-parse", "HEAD")
+	git("archive", "-o", "../module.zip", commit)
+	c.edit(filepath.Join(module, "main.tf"), "content  = var.size", `content  = "a later commit"`)
+	git("commit", "-am", "Go on")
+	files := httptest.NewServer(http.FileServer(http.Dir(c.templates)))
+	defer files.Close()
+
+	last := "dir: module"
+	pin := func(source string) []string {
+		c.edit(filepath.Join(c.templates, "template.yaml"), last, "source: "+strconv.Quote(source))
+		last = "source: " + strconv.Quote(source)
+		return append([]string{"plan"}, c.declare("")[2:]...)
+	}
+	archive := files.URL + "/module.zip?checksum=sha256:"
+	c.contains(c.exits(1, pin(archive+strings.Repeat("0", 64))...), "Checksums did not match")
+	c.contains(c.exits(0, pin(fmt.Sprintf("%s%x", archive, sha256.Sum256([]byte(c.read(filepath.Join(c.templates, "module.zip"))))))...), "+ local_file disk")
+	pin("git::file://" + module + "?ref=" + commit)
+	c.slipway(c.declare("")...)
+	if c.awaitMachines("north", "Ready"); c.disk() != "small" {
+		t.Errorf("the disk holds %q", c.disk())
+	}
 }
 
 func TestTheModuleOfTheAWSExampleIsValid(t *testing.T) {
