@@ -21,9 +21,9 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 	go build -o bin/demo ./test/demo
 	@exec bin/demo
 
-# -count=1, because Go's test cache does not see the program that test/e2e builds.
+# -count=1, because Go's test cache does not see the program that test/e2e builds. That takes longest, so it starts first.
 test: ## Run all tests, with real API servers and PostgreSQL
-	go test -count=1 -timeout 30m ./...
+	go test -count=1 -timeout 30m ./test/e2e ./...
 	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
 
 test-race: ## Run the tests of the packages that have goroutines with the race detector

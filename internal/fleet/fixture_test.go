@@ -42,7 +42,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// newServer returns a test's first server. Servers share nothing, so the test runs beside the others.
 func newServer(t *testing.T) *server {
+	t.Helper()
+	t.Parallel()
+	return anotherServer(t)
+}
+
+func anotherServer(t *testing.T) *server {
 	t.Helper()
 	s := &server{t: t, database: lab.Database(t), keys: seal.NewKey(), now: time.Now().UTC().Truncate(time.Second), online: map[string]string{}}
 	s.open()

@@ -146,7 +146,7 @@ func TestACatalogOrPolicyThatHasChangedMakesAPlanStale(t *testing.T) {
 		"catalog": {catalog("a"), catalog("b"), catalog("c")},
 		"policy":  {policy(""), policy("maxFailed: 1"), policy("maxFailed: 2")},
 	} {
-		s := newServer(t)
+		s := anotherServer(t)
 		s.apply(versions[0])
 		id := s.propose(versions[1])
 		if edits := s.apply(versions[2]).Edits; len(edits) != 1 || len(edits[0].Fields) != 1 {

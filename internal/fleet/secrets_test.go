@@ -121,7 +121,7 @@ func TestSecretsAreNeitherShownNorStoredInTheClear(t *testing.T) {
 }
 
 func TestDigestsCannotBeComputedFromOutside(t *testing.T) {
-	one, other := newServer(t), newServer(t)
+	one, other := newServer(t), anotherServer(t)
 	one.apply(simple, cluster("a", "v: 1"), cluster("b", "v: 1"))
 	other.apply(simple, cluster("a", "v: 1"))
 	if one.status("a").Revision != one.status("b").Revision || one.status("a").Revision == other.status("a").Revision {
