@@ -38,7 +38,7 @@ var (
 	worlds atomic.Int64
 )
 
-func TestMain(m *testing.M) { os.Exit(lab.WithControlPlane(m, &plane)) }
+func TestMain(m *testing.M) { os.Exit(lab.WithCluster(m, &plane)) }
 
 // world is a real server with one cluster, and an agent for it. In manifests and
 // kubectl arguments, NS stands for a name that no other test uses; that namespace exists.

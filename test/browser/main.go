@@ -1,4 +1,4 @@
-// Browser starts two real control planes, and runs the console's tests beside them. Its arguments go to Playwright.
+// Browser starts two clusters, and runs the console's tests beside them. Its arguments go to Playwright.
 package main
 
 import (
@@ -33,7 +33,7 @@ func run(ctx context.Context) (err error) {
 	tests.Dir, tests.Env, tests.Stdout, tests.Stderr = "web", os.Environ(), os.Stdout, os.Stderr
 	tests.Cancel = func() error { return tests.Process.Signal(os.Interrupt) } // It has servers of its own to stop.
 	for _, name := range []string{"DEV", "PROD"} {
-		plane, failed := lab.StartControlPlane(ctx, filepath.Join(dir, name))
+		plane, failed := lab.StartCluster(ctx, filepath.Join(dir, name), nil)
 		if failed != nil {
 			return failed
 		}

@@ -93,12 +93,12 @@ func (d *demo) show(ctx context.Context, args ...string) error {
 }
 
 func (d *demo) startControlPlanes(ctx context.Context) error {
-	fmt.Println("Starting etcd and kube-apiserver for", strings.Join(d.names, ", "), "...")
+	fmt.Println("Starting a control plane with its controllers for", strings.Join(d.names, ", "), "...")
 	d.planes = make([]*lab.ControlPlane, len(d.names))
 	var starts errgroup.Group
 	for i, name := range d.names {
 		starts.Go(func() (err error) {
-			d.planes[i], err = lab.StartControlPlane(ctx, filepath.Join(d.Dir, name+".kubeconfig"))
+			d.planes[i], err = lab.StartCluster(ctx, filepath.Join(d.Dir, name+".kubeconfig"), nil)
 			return err
 		})
 	}

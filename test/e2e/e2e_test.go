@@ -53,7 +53,7 @@ func run(m *testing.M) (status int, err error) {
 	var starts errgroup.Group
 	for i := range planes {
 		starts.Go(func() (err error) {
-			planes[i], err = lab.StartControlPlane(ctx, filepath.Join(dir, fmt.Sprint(i, ".kubeconfig")))
+			planes[i], err = lab.StartCluster(ctx, filepath.Join(dir, fmt.Sprint(i, ".kubeconfig")), nil)
 			return err
 		})
 	}

@@ -15,18 +15,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// ControlPlane is a real etcd and kube-apiserver on loopback. It has no
-// controllers and no nodes: no pod runs, and a deleted namespace stays Terminating.
+// ControlPlane is a real etcd and kube-apiserver on loopback. StartCluster adds the controllers and a node.
 type ControlPlane struct {
 	Config *rest.Config
 	// Kubeconfig is the path of an admin's kubeconfig, and Programs the folder that has kubectl.
 	Kubeconfig, Programs string
+	// Node is nil unless StartCluster has started it.
+	Node *Node
 
 	environment *envtest.Environment
+	controllers []*Process
 }
 
-// StartControlPlane starts one, and writes its kubeconfig to the given path.
+// Flags are further flags for the API server, without their dashes. One with an empty value is left out.
+type Flags map[string]string
+
+// StartControlPlane starts one with no controllers and no nodes: no pod is made, and a
+// deleted namespace stays Terminating. It writes a kubeconfig to the given path.
 func StartControlPlane(ctx context.Context, kubeconfig string) (*ControlPlane, error) {
+	return startAPIServer(ctx, kubeconfig, nil)
+}
+
+func startAPIServer(ctx context.Context, kubeconfig string, flags Flags) (*ControlPlane, error) {
 	programs, err := Kubernetes(ctx)
 	if err != nil {
 		return nil, err
@@ -39,9 +49,19 @@ func StartControlPlane(ctx context.Context, kubeconfig string) (*ControlPlane, e
 			KubectlPath: filepath.Join(programs, "kubectl"),
 		},
 	}}
+	arguments := c.environment.ControlPlane.APIServer.Configure()
 	// envtest lets the API server advertise the machine's own address, which one with no default route does not have.
-	c.environment.ControlPlane.APIServer.Configure().
-		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("shutdown-watch-termination-grace-period", "1s")
+	arguments.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	arguments.Set("shutdown-watch-termination-grace-period", "1s")
+	// A webhook's Service is then reached by its endpoints. There are none, so no call leaves the machine.
+	arguments.Set("enable-aggregator-routing", "true")
+	for name, value := range flags {
+		if value == "" {
+			arguments.Disable(name)
+		} else {
+			arguments.Set(name, value)
+		}
+	}
 	if c.Config, err = c.environment.Start(); err == nil {
 		err = os.WriteFile(kubeconfig, c.environment.KubeConfig, 0o600)
 	}
@@ -51,12 +71,18 @@ func StartControlPlane(ctx context.Context, kubeconfig string) (*ControlPlane, e
 	return c, nil
 }
 
-// WithControlPlane runs a package's tests while one runs, and returns their exit status.
+// WithControlPlane runs a package's tests beside one with no controllers, and returns their exit status.
 func WithControlPlane(m interface{ Run() int }, plane **ControlPlane) int {
+	return runBeside(m, plane, func(kubeconfig string) (*ControlPlane, error) {
+		return StartControlPlane(context.Background(), kubeconfig)
+	})
+}
+
+func runBeside(m interface{ Run() int }, plane **ControlPlane, start func(kubeconfig string) (*ControlPlane, error)) int {
 	dir, err := os.MkdirTemp("", "slipway-plane-")
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }() // The tests have had their say.
-		*plane, err = StartControlPlane(context.Background(), filepath.Join(dir, "kubeconfig"))
+		*plane, err = start(filepath.Join(dir, "kubeconfig"))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -67,7 +93,15 @@ func WithControlPlane(m interface{ Run() int }, plane **ControlPlane) int {
 }
 
 // Stop ends its processes and deletes its data.
-func (c *ControlPlane) Stop() error { return c.environment.Stop() }
+func (c *ControlPlane) Stop() error {
+	if c.Node != nil {
+		c.Node.stop()
+	}
+	for _, controller := range c.controllers {
+		controller.Kill()
+	}
+	return c.environment.Stop()
+}
 
 // Kubectl returns a kubectl command for this cluster.
 func (c *ControlPlane) Kubectl(ctx context.Context, args ...string) *exec.Cmd {

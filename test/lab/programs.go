@@ -14,21 +14,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const (
-	kubernetesVersion = "1.34"
-	setupEnvtest      = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
-)
+const kubernetesVersion = "1.34"
 
-// Kubernetes returns a folder with etcd, kube-apiserver and kubectl. The first
-// call on a machine fetches them into the user's cache folder: from conda-forge
-// if micromamba is on PATH, otherwise with setup-envtest.
+// Kubernetes returns a folder with etcd, the control plane's programs and kubectl.
+// The first call on a machine fetches them from conda-forge into the user's cache folder.
 func Kubernetes(ctx context.Context) (string, error) {
-	if _, err := exec.LookPath("micromamba"); err == nil {
-		return Conda(ctx, "kubernetes-"+kubernetesVersion, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd")
-	}
-	return cached("envtest-"+kubernetesVersion, func(dir string) (string, error) {
-		return output(exec.CommandContext(ctx, "go", "run", setupEnvtest, "use", kubernetesVersion+".x", "--bin-dir", dir, "--print", "path"))
-	})
+	return Conda(ctx, "kubernetes-"+kubernetesVersion, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd")
 }
 
 // Conda returns the folder of programs from conda-forge packages, which are fetched once under a name.
