@@ -40,17 +40,22 @@ type definition struct {
 	kind     schema.GroupKind
 	problems problem.List
 	versions map[string]func() (*version, error)
+	// hasDuplicates tells that server-side apply refuses the CRD itself. It is
+	// not among the problems, because a CRD that is only given is never applied.
+	hasDuplicates bool
 }
 
 type version struct {
 	schema    *structural.Structural
 	validator validation.SchemaValidator
 	rules     *cel.Validator
+	lists     *listSchema
 	ownStatus bool
 }
 
 func compile(root *tree.Node, text []byte) *definition {
 	d := &definition{kind: schema.GroupKind{Group: root.TextOf("spec", "group"), Kind: root.TextOf("spec", "names", "kind")}}
+	d.hasDuplicates = checkLists(root, kindOf(root)) != nil
 	if kindOf(root).Version != "v1" {
 		return d
 	}
@@ -96,6 +101,7 @@ func compileVersion(crd *apiextensions.CustomResourceDefinition, name string) (*
 	if v.schema, err = structural.NewStructural(props.OpenAPIV3Schema); err != nil {
 		return nil, err
 	}
+	v.lists = customLists(v.schema, true)
 	v.rules = cel.NewValidator(v.schema, true, celconfig.PerCallLimit)
 	v.validator, _, err = validation.NewSchemaValidator(props.OpenAPIV3Schema)
 	return v, err
@@ -120,6 +126,8 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	metadata := tree.Path{Key: "metadata"}
 	w.walk(m.Root.Get("metadata"), reflect.TypeFor[metav1.ObjectMeta](), &metadata)
 	w.checkField(m.Root.Get("metadata"), &metadata, "name", names.IsDNS1123Subdomain)
+	duplicates := v.lists.duplicates(m.Root)
+	w.problems.Merge(duplicates)
 
 	object, _ := m.Root.Value().(map[string]any)
 	if v.ownStatus {
@@ -136,8 +144,10 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	invalid := slices.Concat(
 		validation.ValidateCustomResource(nil, object, v.validator),
 		objectmeta.Validate(ctx, nil, object, v.schema, false),
-		listtype.ValidateListSetsAndMaps(nil, v.schema, object),
 	)
+	if duplicates == nil { // This names neither the key nor the first entry, but also finds entries that only defaults make equal.
+		invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, v.schema, object)...)
+	}
 	if v.rules != nil && !slices.ContainsFunc(invalid, blocksRules) && *budget >= 0 {
 		if broken, left := v.rules.Validate(ctx, nil, v.schema, object, nil, *budget); left >= 0 {
 			invalid, *budget = append(invalid, broken...), left

@@ -1,6 +1,7 @@
 // Package validate checks manifests with no cluster at hand: built-in kinds
 // against Kubernetes' Go types, and custom resources against their CRDs with
-// the API server's own code. A kind with no known schema passes.
+// the API server's own code. Of a kind with no known schema, only the keyed
+// lists of its metadata are checked.
 package validate
 
 import (
@@ -68,7 +69,11 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		if m.IsCRD() {
 			d := v.definition(m)
 			own[d.kind] = d
-			report(i, slices.Clone(d.problems))
+			problems := slices.Clone(d.problems)
+			if d.hasDuplicates { // Found again, since an equal CRD may have other lines and secrets.
+				problems.Merge(checkLists(m.Root, kindOf(m.Root)))
+			}
+			report(i, problems)
 		}
 	}
 	budget := int64(ruleBudget)
@@ -86,11 +91,14 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		case builtIn && m.Valid != nil && m.Valid.Load():
 		case builtIn:
 			problems := checkBuiltIn(m.Root, goType)
+			problems.Merge(checkLists(m.Root, kind))
 			if report(i, problems); m.Valid != nil {
 				m.Valid.Store(problems == nil)
 			}
 		case scheme.Scheme.IsGroupRegistered(kind.Group):
-			report(i, doubt(m.Root, kind))
+			report(i, append(doubt(m.Root, kind), checkLists(m.Root, kind)...))
+		default:
+			report(i, checkLists(m.Root, kind))
 		}
 	}
 }

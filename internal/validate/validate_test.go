@@ -125,7 +125,7 @@ func TestWhatKubernetesRefusesIsFoundAtItsLine(t *testing.T) {
 		widget("teir: premium") + "---\n" + crd:                            `f:5: spec.teir: unknown field; did you mean "tier"?`,
 		widget("low: 10") + "---\n" + crd:                                  "f:4: spec: Invalid value: low must not pass high",
 		widget("low: x") + "---\n" + crd:                                   "must be of type integer",
-		widget("tags: [a, a]") + "---\n" + crd:                             "Duplicate value",
+		widget("tags: [a, a]") + "---\n" + crd:                             `f:5: spec.tags[1]: duplicate value "a"`,
 		strings.Replace(widget("low: 1"), "/v1", "/v2", 1) + "---\n" + crd: `f:1: its CRD does not serve version "v2"`,
 		strings.Replace(crd, "self.low", "self.lwo", 1):                    "undefined field 'lwo'",
 		strings.Replace(crd, "name: widgets.", "name: gadgets.", 1):        "f:3: metadata.name",
@@ -143,5 +143,23 @@ func TestGivenCRDsApplyUnlessTheRevisionHasItsOwn(t *testing.T) {
 	}
 	if problems := check(t, crd, gold+"---\n"+strings.Replace(crd, "premium", "gold", 1)); problems != nil {
 		t.Error(problems)
+	}
+}
+
+func BenchmarkCheckADeployment(b *testing.B) {
+	nodes, _ := document.Parse("f", []byte(deployment+`          ports: [{containerPort: 80}, {containerPort: 53}, {containerPort: 53, protocol: UDP}]
+          env: [{name: H}, {name: G}, {name: A}, {name: F}, {name: B}, {name: E}, {name: C}, {name: D}]
+          volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}]
+      volumes: [{name: a}, {name: b}]
+`))
+	validator, _ := validate.New(nil)
+	manifests := []validate.Manifest{{Root: nodes[0]}}
+	b.ReportAllocs()
+	for b.Loop() {
+		validator.Check(manifests, func(_ int, found problem.List) {
+			if found != nil {
+				b.Fatal(found)
+			}
+		})
 	}
 }
