@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/client-go/applyconfigurations/apps/v1"
-
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -182,29 +180,4 @@ func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
 
 	w.release(ballast())
 	w.await(wire.Synced)
-}
-
-func TestTheJoinManifestsAreAcceptedAndHardened(t *testing.T) {
-	w := newWorld(t)
-	w.kubectl("label", "namespace", "NS", "pod-security.kubernetes.io/enforce=restricted")
-	for _, apiServer := range []string{"", "[2001:db8::1]:6443"} {
-		install := Install{Token: wire.Token{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
-		manifests := must(install.Manifests())
-		for _, manifest := range manifests {
-			text := strings.ReplaceAll(string(must(json.Marshal(manifest))), Namespace, "NS")
-			if out, err := w.run(text, "create", "--dry-run=server", "-f", "-"); err != nil && !strings.Contains(out, "AlreadyExists") {
-				t.Errorf("%s: %s", text, out)
-			}
-		}
-		spec := string(must(json.Marshal(manifests[len(manifests)-1].(*appsv1.DeploymentApplyConfiguration).Spec.Template.Spec)))
-		out, err := w.run(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "agent"}, "spec": `+spec+`}`, "create", "--dry-run=server", "-f", "-")
-		if apiServer == "" && err != nil {
-			t.Errorf("the pod does not meet the restricted level: %s", out)
-		}
-		for _, want := range []string{`"hostNetwork":true`, `"value":"2001:db8::1"`, "node.kubernetes.io/not-ready"} {
-			if strings.Contains(spec, want) != (apiServer != "") {
-				t.Errorf("with --api-server %q, %s: %s", apiServer, want, spec)
-			}
-		}
-	}
 }

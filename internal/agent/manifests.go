@@ -31,6 +31,9 @@ const (
 	name        = "slipway-agent"
 	credentials = "/etc/slipway"
 	nobody      = 65532
+
+	priorityClass = "system-cluster-critical"
+	controlPlane  = "node-role.kubernetes.io/control-plane"
 )
 
 // isOwn reports whether the agent needs an object in order to run. It never deletes one.
@@ -67,7 +70,7 @@ type Install struct {
 	Env map[string]string
 }
 
-// Manifests returns the objects that run the agent.
+// Manifests returns the objects that run the agent. The Deployment is last, so that its first pod finds all that it needs.
 func (i Install) Manifests() ([]any, error) {
 	secret := map[string][]byte{"token": []byte(i.Token.Token)}
 	args := []string{"agent", "--server=" + i.URL, "--token-file=" + credentials + "/token"}
@@ -92,6 +95,7 @@ func (i Install) Manifests() ([]any, error) {
 	}
 	return []any{
 		corev1.Namespace(Namespace).WithLabels(map[string]string{"pod-security.kubernetes.io/enforce": security}),
+		priorityQuota(),
 		corev1.ServiceAccount(name, Namespace),
 		rbacv1.ClusterRoleBinding(name).
 			WithRoleRef(rbacv1.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName("cluster-admin")).
@@ -105,29 +109,67 @@ func (i Install) Manifests() ([]any, error) {
 	}, nil
 }
 
+// priorityQuota lets the namespace use the agent's priority class. GKE refuses such a pod unless a quota names its class.
+// It sets no limit, so it never blocks a new pod while an old one is terminating, and needs no count from the quota controller.
+func priorityQuota() *corev1.ResourceQuotaApplyConfiguration {
+	scope := corev1.ScopedResourceSelectorRequirement().
+		WithScopeName(core.ResourceQuotaScopePriorityClass).
+		WithOperator(core.ScopeSelectorOpIn).
+		WithValues(priorityClass)
+	spec := corev1.ResourceQuotaSpec().WithScopeSelector(corev1.ScopeSelector().WithMatchExpressions(scope))
+	return corev1.ResourceQuota(name, Namespace).WithSpec(spec)
+}
+
+// tolerations covers the taints that every node may have until the agent has installed an add-on.
+// They are listed by key, because a pod that tolerates all taints returns to a node that is being drained.
+func (i Install) tolerations() []*corev1.TolerationApplyConfiguration {
+	keys := []string{
+		// Both stay until a cloud controller manager has initialized the node.
+		"node.cloudprovider.kubernetes.io/uninitialized",
+		"node.cluster.x-k8s.io/uninitialized",
+		// A cluster may have only such nodes until an autoscaler adds others.
+		"CriticalAddonsOnly",
+		// These wait for a service mesh or a storage driver. The agent uses neither.
+		"cni.istio.io/not-ready",
+		"disk.csi.azure.com/agent-not-ready",
+		"ebs.csi.aws.com/agent-not-ready",
+		"efs.csi.aws.com/agent-not-ready",
+		"fsx.csi.aws.com/agent-not-ready",
+		"s3.csi.aws.com/agent-not-ready",
+	}
+	if i.APIServer != "" {
+		// These wait for the network plugin. Only a pod on the node's network can run without that.
+		keys = append(keys, core.TaintNodeNotReady, core.TaintNodeNetworkUnavailable, "node.cilium.io/agent-not-ready")
+	}
+	keys = append(keys, i.Tolerates...)
+	slices.Sort(keys)
+
+	tolerate := func(key string) *corev1.TolerationApplyConfiguration {
+		return corev1.Toleration().WithKey(key).WithOperator(core.TolerationOpExists)
+	}
+	tolerations := []*corev1.TolerationApplyConfiguration{tolerate(controlPlane).WithEffect(core.TaintEffectNoSchedule)}
+	for _, key := range slices.Compact(keys) {
+		if key != controlPlane {
+			tolerations = append(tolerations, tolerate(key)) // With any effect: several of them are set as NoExecute.
+		}
+	}
+	return tolerations
+}
+
 func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 	env := map[string]string{}
 	maps.Copy(env, i.Env)
 	pod := corev1.PodSpec().
 		WithServiceAccountName(name).
-		WithPriorityClassName("system-cluster-critical").
+		WithPriorityClassName(priorityClass).
+		WithTolerations(i.tolerations()...).
 		WithNodeSelector(map[string]string{"kubernetes.io/os": "linux"}).
 		WithSecurityContext(corev1.PodSecurityContext().
 			WithRunAsNonRoot(true).WithRunAsUser(nobody).WithRunAsGroup(nobody).WithFSGroup(nobody).
 			WithSeccompProfile(corev1.SeccompProfile().WithType(core.SeccompProfileTypeRuntimeDefault))).
 		WithVolumes(corev1.Volume().WithName("credentials").WithSecret(corev1.SecretVolumeSource().WithSecretName(name).WithDefaultMode(0o440)))
-	tolerate := func(key string) {
-		pod.WithTolerations(corev1.Toleration().WithKey(key).WithOperator(core.TolerationOpExists).WithEffect(core.TaintEffectNoSchedule))
-	}
-	const controlPlane = "node-role.kubernetes.io/control-plane"
-	tolerate(controlPlane)
 	if i.OnControlPlane {
 		pod.WithNodeSelector(map[string]string{controlPlane: ""})
-	}
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(i.Tolerates))) {
-		if key != controlPlane {
-			pod.WithTolerations(corev1.Toleration().WithKey(key).WithOperator(core.TolerationOpExists))
-		}
 	}
 	if i.APIServer != "" {
 		host, port, err := net.SplitHostPort(i.APIServer)
@@ -136,10 +178,6 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 		}
 		env["KUBERNETES_SERVICE_HOST"], env["KUBERNETES_SERVICE_PORT"] = host, port
 		pod.WithHostNetwork(true).WithDNSPolicy(core.DNSDefault)
-		// A node is not ready until the agent has installed the network plugin, so that must not evict it either.
-		pod.WithTolerations(corev1.Toleration().WithKey(core.TaintNodeNotReady).WithOperator(core.TolerationOpExists))
-		tolerate(core.TaintNodeNetworkUnavailable)
-		tolerate("node.cloudprovider.kubernetes.io/uninitialized")
 	}
 	container := corev1.Container().WithName("agent").WithImage(cmp.Or(i.Image, i.Token.AgentImage, i.LocalImage)).WithArgs(args...).
 		WithVolumeMounts(corev1.VolumeMount().WithName("credentials").WithMountPath(credentials).WithReadOnly(true)).
