@@ -72,10 +72,15 @@ func importResult(o onboard.Outcome, dryRun bool) string {
 		return "would be registered, and get its agent"
 	case dryRun:
 		return "would get its agent"
-	case o.Registered:
-		return "registered, and agent installed"
 	}
-	return "agent installed"
+	result := "agent installed"
+	if o.Registered {
+		result = "registered, and " + result
+	}
+	if o.PodProblem != "" {
+		result += ", but its pod " + problem.Printable(o.PodProblem)
+	}
+	return result
 }
 
 func concludeImport(cmd *cobra.Command, outcomes []onboard.Outcome, dryRun bool) error {
@@ -94,7 +99,7 @@ func concludeImport(cmd *cobra.Command, outcomes []onboard.Outcome, dryRun bool)
 	if len(failures) == 0 {
 		return nil
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%d of %s failed; mend the causes, then run this again:\n", len(failures), problem.Count(len(outcomes), "context"))
+	fmt.Fprintf(cmd.ErrOrStderr(), "%d of %s failed; fix the causes, then run this again:\n", len(failures), problem.Count(len(outcomes), "context"))
 	for _, failure := range failures {
 		fmt.Fprintln(cmd.ErrOrStderr(), "  "+failure)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/agent"
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -44,6 +43,8 @@ type Outcome struct {
 	Registered bool
 	// AgentURL is where the agent calls, if it has just been installed.
 	AgentURL string
+	// PodProblem is what is already known to keep that agent from running. It continues "its pod".
+	PodProblem string
 	// Skipped says why nothing had to be done.
 	Skipped string
 	Err     error
@@ -107,7 +108,7 @@ func (i Import) enrol(ctx context.Context, fleet *register, c *Context, outcome 
 		return nil
 	}
 	if !i.DryRun {
-		if outcome.AgentURL, err = i.install(ctx, entry.name, found); err != nil {
+		if err := i.install(ctx, entry, found, outcome); err != nil {
 			return fmt.Errorf("install the agent of cluster %s: %w", entry.name, err)
 		}
 	}
@@ -117,8 +118,8 @@ func (i Import) enrol(ctx context.Context, fleet *register, c *Context, outcome 
 
 // sighting is what a look at a Kubernetes cluster has shown.
 type sighting struct {
-	cluster *kube.Client
-	site    string
+	installer *attach.Installer
+	site      string
 	// token is that of the agent which is installed there, if one is.
 	token string
 }
@@ -128,11 +129,11 @@ func visit(ctx context.Context, c *Context) (found sighting, err error) {
 	if c.broken != nil {
 		return found, c.broken
 	}
-	if found.cluster, err = kube.Connect(c.config); err != nil {
+	if found.installer, err = attach.NewInstaller(c.config); err != nil {
 		return found, err
 	}
-	if found.site, err = found.cluster.Site(ctx); err == nil {
-		found.token, err = agent.InstalledToken(ctx, found.cluster)
+	if found.site, err = found.installer.Kube.Site(ctx); err == nil {
+		found.token, err = agent.InstalledToken(ctx, found.installer.Kube)
 	}
 	if err != nil {
 		return found, fmt.Errorf("reach it as an admin: %w", err)
@@ -141,15 +142,34 @@ func visit(ctx context.Context, c *Context) (found sighting, err error) {
 }
 
 // install binds the cluster with its token, so that it is known again even if its agent never gets to call.
-func (i Import) install(ctx context.Context, name string, found sighting) (url string, err error) {
-	token, err := i.Server.NewAgentToken(ctx, name, wire.TokenRequest{Site: found.site, Current: found.token})
+// It succeeds once the agent has a pod, or has called.
+func (i Import) install(ctx context.Context, e *entry, found sighting, outcome *Outcome) error {
+	token, err := i.Server.NewAgentToken(ctx, e.name, wire.TokenRequest{Site: found.site, Current: found.token})
 	if err != nil {
-		return "", err
+		return fmt.Errorf("make its token: %w", err)
 	}
 	i.Agent.Token, i.Agent.PlainHTTP = *token, strings.HasPrefix(token.URL, "http://")
 	manifests, err := i.Agent.Manifests()
-	if err == nil {
-		err = attach.Apply(ctx, found.cluster, manifests)
+	if err != nil {
+		return err
 	}
-	return token.URL, err
+	deployment, err := found.installer.Apply(ctx, manifests)
+	if err != nil {
+		return err
+	}
+	status, err := deployment.AwaitPod(ctx, func(ctx context.Context) bool { return i.hasCalled(ctx, e) })
+	if err != nil {
+		return err
+	}
+	outcome.AgentURL, outcome.PodProblem = token.URL, status.Problem
+	return nil
+}
+
+// hasCalled reports whether a cluster's agent has called since the import began.
+func (i Import) hasCalled(ctx context.Context, e *entry) bool {
+	cluster, err := i.Server.Cluster(ctx, e.name)
+	if err != nil || cluster.Status.LastSeen == nil {
+		return false // The pod can still show that the agent is installed.
+	}
+	return e.status.LastSeen == nil || cluster.Status.LastSeen.After(*e.status.LastSeen)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/base64"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -73,13 +75,13 @@ func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
 	// No agent has called yet, and the cluster is known again all the same: by another context, too.
 	first := token()
 	s.says(imports(0, "--context", eks, "--context", "viewer@bergen-too", "--image", "example.org/slipway:2"), `Oslo +oslo +registered`, `viewer@bergen-too +bergen +agent installed`)
-	s.expect(bergen, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].image", "example.org/slipway:2")
+	s.contains(s.kubectl(bergen, "get", "pods", "-n", "slipway-system", "-o", "jsonpath={..containers[0].image}"), "example.org/slipway:2")
 	s.says(imports(1, "--context", "other@oslo"), `cluster oslo is another Kubernetes cluster`)
 	if clusters := s.slipway("get", "clusters"); token() != first || strings.Count(clusters, "imported") != 2 {
 		t.Fatalf("the token has changed, or the clusters are wrong:\n%s", clusters)
 	}
 
-	// These control planes run no pods, so the agent runs beside one, with the token that was installed.
+	// The node runs no container, so the agent runs beside the cluster, with the token that was installed.
 	plain, err := base64.StdEncoding.DecodeString(first)
 	s.ok(err)
 	s.ok(os.WriteFile(filepath.Join(s.Dir, "bergen.token"), plain, 0o600))
@@ -113,4 +115,64 @@ func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
 	defer other.Stop()
 	other.ok(other.Start(t.Context()))
 	other.says(other.exits(1, "cluster", "import", "--kubeconfig", file, "--context", "admin@bergen"), `has an agent that this workspace does not know`)
+}
+
+const noAgentPods = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: no-agent-pods}
+webhooks:
+  - name: pods.example.org
+    clientConfig: {service: {namespace: default, name: absent}}
+    objectSelector: {matchLabels: {app.kubernetes.io/name: slipway-agent}}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+    admissionReviewVersions: [v1]
+    sideEffects: None
+`
+
+func TestAnImportSaysWhyTheAgentHasNoPodOrCannotRun(t *testing.T) {
+	s, plane := newSite(t), planes[2]
+	args := []string{"cluster", "import", "--kubeconfig", s.kubeconfig(map[string]*lab.ControlPlane{"oslo": plane}, nil), "--context", "oslo"}
+	webhook := s.file("webhook.yaml", noAgentPods)
+	t.Cleanup(func() {
+		ctx := context.WithoutCancel(t.Context())
+		s.ok(plane.Kubectl(ctx, "delete", "--ignore-not-found", "-f", webhook).Run())
+		s.ok(plane.Node.SetTaints(ctx))
+	})
+
+	s.kubectl(plane, "apply", "-f", webhook)
+	s.eventually("the webhook is in force", func() bool {
+		return plane.Kubectl(t.Context(), "run", "probe", "--image=a", "--labels=app.kubernetes.io/name=slipway-agent", "--dry-run=server").Run() != nil
+	})
+	s.says(s.exits(1, args...), `oslo +oslo +failed`, `the cluster refuses the agent's pod: .*failed calling webhook "pods.example.org"`)
+
+	s.kubectl(plane, "delete", "-f", webhook)
+	s.ok(plane.Node.SetTaints(t.Context(), corev1.Taint{Key: "example.org/reserved", Effect: corev1.TaintEffectNoSchedule}))
+	s.says(s.exits(0, args...), `oslo +oslo +agent installed`)
+	s.expect(plane, "pods -n slipway-system", ".items[*].status.conditions[*].reason", "Unschedulable")
+	s.says(s.exits(0, args...), `oslo +oslo +agent installed, but its pod cannot be scheduled: .*untolerated taint`)
+}
+
+func TestWithNoControllersAnImportSucceedsOnlyOnceTheAgentCalls(t *testing.T) {
+	s := newStoppedSite(t)
+	s.ok(s.Start(t.Context()))
+	plane, err := lab.StartControlPlane(t.Context(), filepath.Join(s.Dir, "bare.kubeconfig"))
+	s.ok(err)
+	defer func() {
+		s.Stop()
+		s.ok(plane.Stop())
+	}()
+	args := []string{"cluster", "import", "--kubeconfig", s.kubeconfig(map[string]*lab.ControlPlane{"oslo": plane}, nil), "--context", "oslo"}
+	s.says(s.exits(1, append(args, "--timeout", "5s")...), `oslo: not done after 5s, .*no controller has made a pod`)
+
+	var out strings.Builder
+	again := s.Command(t.Context(), append(args, "--image", "example.org/slipway:2")...)
+	again.Stdout, again.Stderr = &out, &out
+	s.ok(again.Start())
+	s.expect(plane, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].image", "example.org/slipway:2")
+	s.agent("oslo", plane)
+	if err := again.Wait(); err != nil {
+		t.Fatalf("%v:\n%s", err, &out)
+	}
+	s.says(out.String(), `oslo +oslo +agent installed`)
 }

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -38,9 +38,11 @@ func (a Agent) Available() error {
 type Cluster struct {
 	Agent
 	task       *provision.Task
-	kube       *kube.Client
+	installer  *Installer
 	kubeconfig string
 	apiServer  string
+	// deployment is set by Install.
+	deployment *Deployment
 }
 
 // Connect makes no call. Bare tells that the cluster may have no network plugin until the agent has installed one.
@@ -53,7 +55,7 @@ func (a Agent) Connect(task *provision.Task, kubeconfig string, bare bool) (*Clu
 	if server, err := url.Parse(config.Host); bare && err == nil {
 		c.apiServer = net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443"))
 	}
-	c.kube, err = kube.Connect(config)
+	c.installer, err = NewInstaller(config)
 	return c, err
 }
 
@@ -88,7 +90,7 @@ func (c *Cluster) Install(ctx context.Context) error {
 	if err := cmp.Or(c.Available(), provision.Recall(c.task.Machines.Private, &known)); err != nil {
 		return err
 	}
-	site, err := c.kube.Site(ctx)
+	site, err := c.installer.Kube.Site(ctx)
 	if err != nil {
 		return err
 	}
@@ -105,7 +107,30 @@ func (c *Cluster) Install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return Apply(ctx, c.kube, manifests)
+	c.deployment, err = c.installer.Apply(ctx, manifests)
+	return err
+}
+
+// podTimeout is how long AwaitPod waits.
+const podTimeout = 2 * time.Minute
+
+// AwaitPod waits until the agent that Install has installed has a pod. A pod that cannot run yet is only a warning.
+func (c *Cluster) AwaitPod(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, podTimeout)
+	defer cancel()
+	status, err := c.deployment.AwaitPod(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if status.Problem != "" {
+		c.task.Log("", "warning: the agent's pod %s", status.Problem)
+	}
+	return nil
+}
+
+// PodStatus looks once at the agent that Install has installed.
+func (c *Cluster) PodStatus(ctx context.Context) (PodStatus, error) {
+	return c.deployment.PodStatus(ctx)
 }
 
 // Inspect notes a finding if some of the agent is missing.
@@ -114,12 +139,12 @@ func (c *Cluster) Inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	missing, err := lacks(ctx, c.kube, manifests)
+	finding, err := c.installer.inspect(ctx, manifests)
 	if err != nil {
 		return err
 	}
-	if missing {
-		c.task.Findings = append(c.task.Findings, "install the agent, which is missing")
+	if finding != "" {
+		c.task.Findings = append(c.task.Findings, finding)
 	}
 	return c.remember(ctx)
 }

@@ -2,9 +2,13 @@ package attach
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -12,28 +16,83 @@ import (
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-// Apply applies the agent's manifests, in their order. Its errors hold no token.
-func Apply(ctx context.Context, cluster *kube.Client, manifests []any) error {
-	return each(cluster, manifests, func(object revision.Object, target kube.Target) error {
+// Installer applies the agent's manifests to one cluster.
+type Installer struct {
+	Kube *kube.Client
+	apps appsv1.AppsV1Interface
+}
+
+// NewInstaller makes no call.
+func NewInstaller(config *rest.Config) (*Installer, error) {
+	cluster, err := kube.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.UserAgent = kube.Manager
+	config.QPS = -1 // Callers pace their own requests.
+	config.Timeout = 30 * time.Second
+	config.WarningHandler = rest.NoWarnings{}
+	apps, err := appsv1.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the cluster: %w", err)
+	}
+	return &Installer{Kube: cluster, apps: apps}, nil
+}
+
+// Apply applies the agent's manifests in their order, and returns the Deployment among them.
+// If its pod was refused before, the cluster tries again at once. The errors hold no token.
+func (i *Installer) Apply(ctx context.Context, manifests []any) (*Deployment, error) {
+	deployment, err := i.each(manifests, func(object revision.Object, target kube.Target) error {
 		desired, err := kube.Decode(object, target)
-		if err == nil {
-			_, _, err = cluster.Apply(ctx, target, desired)
+		if err != nil {
+			return err
+		}
+		_, _, err = i.Kube.Apply(ctx, target, desired)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := deployment.retryRefused(ctx); err != nil {
+		return nil, err
+	}
+	return deployment, nil
+}
+
+// inspect returns the step that would restore the agent's manifests, or "" if none is needed.
+// Most clusters do not need the quota, and older versions of Slipway made none: it counts only while the pod is refused.
+func (i *Installer) inspect(ctx context.Context, manifests []any) (finding string, err error) {
+	var lacksQuota, lacksOther bool
+	deployment, err := i.each(manifests, func(object revision.Object, target kube.Target) error {
+		live, err := i.Kube.Get(ctx, target)
+		switch {
+		case err != nil || live != nil:
+		case object.Is("", "ResourceQuota"):
+			lacksQuota = true
+		default:
+			lacksOther = true
 		}
 		return err
 	})
+	switch {
+	case err != nil:
+		return "", err
+	case lacksOther:
+		return "install the agent, which is missing", nil
+	case !lacksQuota:
+		return "", nil
+	}
+	status, err := deployment.PodStatus(ctx)
+	if err != nil || !status.refused {
+		return "", err
+	}
+	return "install the agent again with its ResourceQuota, because " + status.Cause, nil
 }
 
-// lacks reports whether a cluster lacks an object of the agent's manifests.
-func lacks(ctx context.Context, cluster *kube.Client, manifests []any) (missing bool, err error) {
-	err = each(cluster, manifests, func(_ revision.Object, target kube.Target) error {
-		live, err := cluster.Get(ctx, target)
-		missing = missing || live == nil
-		return err
-	})
-	return missing, err
-}
-
-func each(cluster *kube.Client, manifests []any, visit func(revision.Object, kube.Target) error) error {
+// each visits the manifests in their order, and returns the Deployment among them.
+func (i *Installer) each(manifests []any, visit func(revision.Object, kube.Target) error) (*Deployment, error) {
+	var deployment *Deployment
 	for _, manifest := range manifests {
 		node := tree.From(manifest, problem.Position{})
 		kind := schema.FromAPIVersionAndKind(node.TextOf("apiVersion"), node.TextOf("kind"))
@@ -41,13 +100,19 @@ func each(cluster *kube.Client, manifests []any, visit func(revision.Object, kub
 			ID:   revision.ID{APIGroup: kind.Group, Kind: kind.Kind, Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name")},
 			JSON: node.AppendJSON(nil),
 		}
-		target, err := cluster.Locate(object.ID, kind.Version)
+		target, err := i.Kube.Locate(object.ID, kind.Version)
 		if err == nil {
 			err = visit(object, target)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %s", object.ID, kube.Explain(object, false, err))
+			return nil, fmt.Errorf("%s: %s", object.ID, kube.Explain(object, false, err))
+		}
+		if object.Is("apps", "Deployment") {
+			deployment = &Deployment{installer: i, namespace: target.Namespace, name: target.Name}
 		}
 	}
-	return nil
+	if deployment == nil {
+		return nil, errors.New("the agent's manifests have no Deployment")
+	}
+	return deployment, nil
 }

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/slipway-fleet/slipway/internal/provision/attach"
 )
 
 // await makes a step of looking until nothing is waited for. Each new reason goes to the log. An error is a reason like any other,
@@ -50,8 +52,9 @@ func (r *run) await(ctx context.Context, name string, look func() (reasons []str
 
 // installAgent does not wait for the cluster to be available: its nodes are not until the agent has installed a network plugin.
 func (r *run) installAgent(ctx context.Context) error {
-	return r.await(ctx, "install the agent", func() ([]string, error) {
-		cluster, err := r.connect(ctx)
+	var cluster *attach.Cluster
+	err := r.await(ctx, "install the agent", func() (_ []string, err error) {
+		cluster, err = r.connect(ctx)
 		if err == nil {
 			err = cluster.Install(ctx)
 		}
@@ -60,6 +63,16 @@ func (r *run) installAgent(ctx context.Context) error {
 		}
 		reasons, _ := r.unsettled(ctx) // They only add to the error.
 		return reasons, err
+	})
+	if err != nil {
+		return err
+	}
+	return r.await(ctx, "wait for the agent's pod", func() ([]string, error) {
+		status, err := cluster.PodStatus(ctx)
+		if err != nil || status.Exists {
+			return nil, err
+		}
+		return []string{status.Cause}, nil
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
@@ -105,22 +106,32 @@ func (r *run) install(ctx context.Context) error {
 		return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, r.Task) })
 	}
 	return r.Step("install the agent", func() error {
-		if r.kubeconfig != "" && r.attach(ctx, r.kubeconfig) == nil {
-			return nil
-		}
-		// A cloud's token lasts for minutes, and one in a saved plan is as old as that. A new plan reads a new one.
-		p, err := r.plan(ctx)
+		cluster, err := r.installAgent(ctx)
 		if err != nil {
 			return err
 		}
-		return r.attach(ctx, p.kubeconfig)
+		return cluster.AwaitPod(ctx)
 	})
 }
 
-func (r *run) attach(ctx context.Context, kubeconfig string) error {
+func (r *run) installAgent(ctx context.Context) (*attach.Cluster, error) {
+	if r.kubeconfig != "" {
+		if cluster, err := r.attach(ctx, r.kubeconfig); err == nil {
+			return cluster, nil
+		}
+	}
+	// A cloud's token lasts for minutes, and one in a saved plan is as old as that. A new plan reads a new one.
+	p, err := r.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.attach(ctx, p.kubeconfig)
+}
+
+func (r *run) attach(ctx context.Context, kubeconfig string) (*attach.Cluster, error) {
 	cluster, err := r.Agent.Connect(r.Task, kubeconfig, false)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return cluster.Install(ctx)
+	return cluster, cluster.Install(ctx)
 }
