@@ -90,6 +90,8 @@ func TestAnAgentThatIsKilledConvergesAndDeletesNothingWrongly(t *testing.T) {
 	s, plane := newSite(t), planes[0]
 	s.kubectl(plane, "create", "namespace", "crash")
 	s.kubectl(plane, "create", "configmap", "foreign", "-n", "crash")
+	s.expect(plane, "configmap kube-root-ca.crt -n crash", ".kind", "ConfigMap")
+	foreign := []string{"foreign=", "kube-root-ca.crt="}
 	live := func() []string {
 		return strings.Fields(s.kubectl(plane, "get", "configmaps", "-n", "crash", "-o", `jsonpath={range .items[*]}{.metadata.name}={.metadata.uid} {end}`))
 	}
@@ -100,7 +102,7 @@ func TestAnAgentThatIsKilledConvergesAndDeletesNothingWrongly(t *testing.T) {
 		agent := s.agent("c", plane)
 		s.slipway("wait", "cluster", "c", "--timeout", "2m")
 		agent.Stop()
-		after, wanted := live(), []string{"foreign="}
+		after, wanted := live(), slices.Clone(foreign)
 		for i := first; i < end; i++ {
 			wanted = append(wanted, fmt.Sprintf("c%d=", i))
 		}
@@ -117,7 +119,7 @@ func TestAnAgentThatIsKilledConvergesAndDeletesNothingWrongly(t *testing.T) {
 
 	s.release("crash", 0, 60)
 	s.killAt(plane, http.MethodPatch, 20)
-	if n := len(live()); n < 20 || n > 40 {
+	if n := len(live()) - len(foreign); n < 20 || n > 40 {
 		t.Fatalf("%d objects are there, so the kill was not in the middle of the apply", n)
 	}
 	s.release("crash", 10, 60) // It drops objects that the killed agent made, but never got to record.
@@ -125,7 +127,7 @@ func TestAnAgentThatIsKilledConvergesAndDeletesNothingWrongly(t *testing.T) {
 
 	s.release("crash", 30, 60)
 	s.killAt(plane, http.MethodDelete, 10)
-	if n := len(live()); n != 41 {
+	if n := len(live()) - len(foreign); n != 40 {
 		t.Fatalf("%d objects are there, so the kill was not in the middle of the prune", n)
 	}
 	converge(30, 60)

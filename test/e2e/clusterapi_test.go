@@ -1,16 +1,19 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// installClusterAPI gives a control plane the CRDs of Cluster API and of its Docker provider. No controller runs: the tests play those.
+// installClusterAPI gives a control plane the CRDs of Cluster API and of its Docker provider. The tests play their controllers.
 func (s site) installClusterAPI(in *lab.ControlPlane) {
 	s.Helper()
 	core, err := lab.Module(s.Context(), "sigs.k8s.io/cluster-api@v1.14.2")
@@ -53,6 +56,8 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.forgetAgent(made)
 	s.ok(s.Start(t.Context(), flags...))
 	s.installClusterAPI(management)
+	s.ok(made.Node.SetTaints(t.Context(), corev1.Taint{Key: "node.cluster.x-k8s.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}))
+	t.Cleanup(func() { s.ok(made.Node.SetTaints(context.WithoutCancel(t.Context()))) })
 	fleet := filepath.Join(s.Dir, "fleet")
 	s.ok(os.CopyFS(fleet, os.DirFS("../../examples/cluster-api")))
 	declared, apply := filepath.Join(fleet, "cluster.yaml"), []string{"apply", "-f", fleet, "--yes"}
@@ -86,9 +91,7 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.contains(s.slipway("cluster", "kubeconfig", "lab-1"), strings.TrimSuffix(made.Config.Host, "/"))
 
 	t.Log("platform manifests land beside the objects, once the cluster is healthy")
-	s.expect(made, "daemonset kindnet -n kube-system", ".metadata.generation", "1")
-	s.kubectl(made, "patch", "daemonset", "kindnet", "-n", "kube-system", "--subresource", "status", "--type", "merge", "-p",
-		`{"status": {"observedGeneration": 1, "desiredNumberScheduled": 3, "currentNumberScheduled": 3, "updatedNumberScheduled": 3, "numberAvailable": 3, "numberReady": 3}}`)
+	s.expect(made, "daemonset kindnet -n kube-system", ".status.numberReady", "1")
 	s.slipway("wait", "cluster", "lab-1", "--timeout", "1m")
 	s.expect(management, "machinehealthcheck workers -n lab-1", ".spec.clusterName", "lab-1")
 
@@ -120,7 +123,7 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.awaitLog("it is held by cluster.cluster.x-k8s.io")
 	s.expect(management, "devcluster,kubeadmcontrolplane,machinedeployment -n lab-1", ".items[*].metadata.name", "lab-1 lab-1 lab-1-workers")
 	s.kubectl(management, "patch", cluster, "-n", "lab-1", "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`)
-	s.expect(management, "namespace lab-1", ".status.phase", "Terminating")
+	s.expectGone(management, "namespace lab-1")
 	s.expect(management, "devcluster,kubeadmcontrolplane,machinedeployment -n lab-1", ".items[*].metadata.name", "")
 	s.eventually("the cluster is gone", func() bool { return !strings.Contains(s.slipway("get", "clusters"), "lab-1") })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -114,14 +115,11 @@ func TestACompositionThatHarmsXRsStopsAtTheCanary(t *testing.T) {
 	s.edit(filepath.Join(fleet, "rollout.yaml"), ", soak: 10m", "")
 	s.slipway("apply", "-f", fleet, "--yes")
 	for i, name := range []string{"dev", "production"} {
-		// No pod runs here, so the operator runs beside the cluster, and the test says that its Deployment is up.
+		// The node runs no container, so the operator runs beside the cluster.
 		s.kubectl(planes[i], "apply", "-f", s.file("provider.yaml", lab.BucketCRD()))
 		s.agent(name, planes[i])
 		s.operator(planes[i])
-		s.kubectl(planes[i], "wait", "--for=create", "deployment/slipway-operator", "-n", "slipway-operator")
-		s.kubectl(planes[i], "patch", "deployment/slipway-operator", "-n", "slipway-operator", "--subresource=status", "--type=merge", "-p", strings.ReplaceAll(
-			`{"status": {"observedGeneration": 1, "replicas": #, "updatedReplicas": #, "readyReplicas": #, "availableReplicas": #, "conditions": [
-			  {"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]}}`, "#", "12"[i:i+1]))
+		s.expect(planes[i], "deployment slipway-operator -n slipway-operator", ".status.availableReplicas", strconv.Itoa(i+1))
 	}
 	s.slipway("wait", "cluster", "dev", "production", "--timeout", "2m")
 	s.kubectl(planes[0], "apply", "-f", s.file("xr.yaml", "{apiVersion: storage.example.org/v1, kind: AppBucket, metadata: {name: a, namespace: default}, spec: {owner: team}}"))

@@ -153,6 +153,12 @@ func (s site) expect(plane *lab.ControlPlane, object, path, want string) {
 	}
 }
 
+// expectGone waits until an object, given as kubectl takes it, no longer exists.
+func (s site) expectGone(plane *lab.ControlPlane, object string) {
+	s.Helper()
+	s.expect(plane, object, ".metadata.name", "")
+}
+
 // awaitSynced waits until a cluster has its newest revision, healthy or not.
 func (s site) awaitSynced(cluster string) {
 	s.Helper()
@@ -191,7 +197,7 @@ func TestTheExampleReachesRealClustersAndSurvivesACrash(t *testing.T) {
 
 	s.edit(filepath.Join(fleet, "clusters/production.yaml"), "Large", "Medium")
 	s.slipway("apply", "-f", fleet, "--yes", "--wait", "--timeout", "2m")
-	s.expect(production, "resourcequota team -n shop", ".spec.hard.pods", "100")
+	s.expect(production, "resourcequota team -n shop", ".status.hard.pods", "100")
 
 	// Leave a plan waiting too, then crash.
 	s.edit(filepath.Join(fleet, "clusters/dev.yaml"), ", sandbox", "")
@@ -215,7 +221,7 @@ func TestTheExampleReachesRealClustersAndSurvivesACrash(t *testing.T) {
 		t.Errorf("the crash changed what is stored:\n%s", diff)
 	}
 	s.slipway("approve", regexp.MustCompile(`plan (\w+) waits`).FindStringSubmatch(s.slipway("get", "cluster", "dev"))[1], "--wait", "--timeout", "2m")
-	s.expect(dev, "namespace sandbox", ".status.phase", "Terminating")
+	s.expectGone(dev, "namespace sandbox")
 	s.expect(dev, "secret metrics-token -n platform", ".data.token", token)
 	if out := s.slipway("apply", "-f", fleet, "--yes"); out != "No changes." {
 		t.Errorf("got %s", out)

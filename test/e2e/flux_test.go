@@ -76,6 +76,8 @@ func TestFluxIsUpgradedThroughAPlanAndLosesNoResource(t *testing.T) {
 	}
 	s.awaitSynced("a")
 	s.expect(plane, "deployment source-controller -n flux-system", ".spec.template.spec.containers[0].image", "ghcr.io/fluxcd/source-controller:v1.9.4")
+	s.kubectl(plane, "rollout", "status", "deployments", "-n", "flux-system", "--timeout", "2m")
+	s.expect(plane, "persistentvolumeclaims -n flux-system", ".items[*].status.phase", "Bound")
 	for _, crd := range []string{"ocirepositories.source", "imagerepositories.image", "imagepolicies.image", "imageupdateautomations.image"} {
 		s.expect(plane, "crd "+crd+".toolkit.fluxcd.io", ".status.storedVersions", `["v1"]`)
 	}

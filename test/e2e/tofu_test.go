@@ -95,10 +95,14 @@ func (s site) openPlan(cluster string) string {
 	return gjson.Get(s.slipway("get", "cluster", cluster, "-o", "json"), "status.openPlan").Str
 }
 
-// installedAgent runs the agent that a driver has installed, with the token that it has left: no pod starts here.
+// installedAgent runs the agent that a driver has installed, with the token that it has left: the node runs no container.
 func (s site) installedAgent(cluster string, in *lab.ControlPlane) {
 	s.Helper()
 	s.expect(in, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].image", "example.org/slipway:1")
+	s.eventually("the agent's pod runs", func() bool {
+		pods := s.kubectl(in, "get", "pods", "-n", "slipway-system", "--field-selector", "status.phase=Running", "-o", "jsonpath={..args}")
+		return strings.Contains(pods, `"--server=`+s.URL+`"`)
+	})
 	s.file(cluster+".token", s.kubectl(in, "get", "secret", "slipway-agent", "-n", "slipway-system", "-o", "go-template={{.data.token | base64decode}}"))
 	s.agent(cluster, in)
 }
@@ -130,7 +134,11 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 
 	t.Log("the same again changes nothing, and a check finds nothing")
 	see(c.slipway(c.declare(values)...), "No changes.")
+	c.kubectl(planes[0], "delete", "resourcequota", "slipway-agent", "-n", "slipway-system") // An older Slipway made none.
 	see(c.exits(0, "cluster", "check", "north"), "Plan: 0 to add, 0 to change, 0 to destroy", "Succeeded")
+	if c.awaitMachines("north", "Ready"); c.openPlan("north") != "" {
+		t.Fatal("the check has raised a plan")
+	}
 
 	t.Log("an update needs no approval")
 	see(c.slipway(c.declare("note: second", "--wait")...), "~ terraform_data note")
