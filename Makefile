@@ -87,6 +87,7 @@ dist/slipway-linux-%.deb: dist/slipway-linux-%
 
 generate: build ## Rewrite the schemas, the references and the example's snapshot; make test fails if they are stale
 	go run ./tools/reference
+	go generate ./internal/validate
 	bin/slipway test -f examples/fleet --update
 
 clean: ## Delete what was built

@@ -34,10 +34,12 @@ type finding struct {
 // survey looks for the objects that were there before Slipway. It goes ahead
 // of all stages, so that one plan asks for all takeovers, and no hook runs before that.
 func (e *enforcer) survey(ctx context.Context, now time.Time) error {
-	e.rehearsal = e.Cluster.NewRehearsal()
 	var workers errgroup.Group
 	workers.SetLimit(concurrency)
 	for _, it := range e.items {
+		if e.superseded.Load() {
+			break
+		}
 		matters := e.release.AsksToAdopt || slices.ContainsFunc(e.hookSections, func(h *hooks) bool { return h.HooksOf == it.group.Name })
 		due := !it.found.fresh || it.found.failed && !now.Before(it.retryAt)
 		if matters && due && it.Fingerprint == "" && it.group.Mode != revision.Report && !e.paused() {
@@ -48,6 +50,9 @@ func (e *enforcer) survey(ctx context.Context, now time.Time) error {
 		}
 	}
 	_ = workers.Wait() // Each item keeps its own error.
+	if e.superseded.Load() {
+		return errSuperseded
+	}
 	withheld := map[string]bool{}
 	for _, it := range e.items {
 		withheld[it.group.Name] = withheld[it.group.Name] || e.withholds(it)
@@ -61,10 +66,7 @@ func (e *enforcer) survey(ctx context.Context, now time.Time) error {
 
 func (l *look) survey(ctx context.Context) {
 	it := l.it
-	var err error
-	if l.live, err = l.read(ctx, it, it.apiVersion); err == nil {
-		l.desired, err = kube.Decode(it.Object, it.target)
-	}
+	err := l.load(ctx)
 	if err == nil {
 		err = l.assess(ctx)
 	}
@@ -105,14 +107,16 @@ func (l *look) rereading(ctx context.Context, step func() error) error {
 	const mostTries = 5
 	for try := 1; ; try++ {
 		err := step()
-		if !apierrors.IsConflict(err) || try == mostTries {
+		if !apierrors.IsConflict(err) || try == mostTries || l.live == nil {
 			return err
 		}
 		live, unread := l.Cluster.Get(ctx, l.it.target)
 		if live == nil || live.GetUID() != l.live.GetUID() {
 			return errors.Join(err, unread)
 		}
-		l.live = live
+		if err := l.see(live); err != nil {
+			return err
+		}
 	}
 }
 
@@ -158,8 +162,8 @@ func fit(fields []plan.Field) (shown []plan.Field, omitted int) {
 // withholds reports whether an object is to be left alone because no approval covers its takeover as that is now.
 func (e *enforcer) withholds(it *item) bool {
 	takeover := it.found.takeover
-	return takeover != nil && takeover.Changes() && !slices.ContainsFunc(e.release.Grants, func(grant revision.Grant) bool {
-		return grant.Action == revision.Adopt && grant.Object == it.ID && grant.Covers == takeover.Digest && !slices.Contains(e.spent, grant)
+	return takeover != nil && takeover.Changes() && !e.hasGrant(func(grant revision.Grant) bool {
+		return grant.Action == revision.Adopt && grant.Object == it.ID && grant.Covers == takeover.Digest
 	})
 }
 

@@ -80,6 +80,14 @@ func (w *world) shop(path string) map[string]string {
 	return parts
 }
 
+// awaitShop waits until the controllers have done their part for the chart's objects.
+func (w *world) awaitShop() {
+	w.Helper()
+	w.awaitField("pvc/shop", ".status.phase", "Bound")
+	w.awaitField("deployment/shop", ".status.availableReplicas", "2")
+	w.awaitField("statefulset/shop", ".status.availableReplicas", "2")
+}
+
 func (w *world) expectShop(path string, want map[string]string) {
 	w.Helper()
 	if diff := gocmp.Diff(want, w.shop(path)); diff != "" {
@@ -90,7 +98,7 @@ func (w *world) expectShop(path string, want map[string]string) {
 func (w *world) expectSoleOwner() {
 	w.Helper()
 	for kind, managers := range w.shop("metadata.managedFields.#.manager") {
-		if managers != `["slipway"]` {
+		if strings.NewReplacer(`,"kube-controller-manager"`, "", `"kube-controller-manager",`, "").Replace(managers) != `["slipway"]` {
 			w.Errorf("the %s is managed by %s", kind, managers)
 		}
 	}
@@ -146,6 +154,7 @@ func TestWhatWouldNotChangeIsTakenOverAsItStands(t *testing.T) {
 		t.Run("from "+tool.name, func(t *testing.T) {
 			w := newWorld(t)
 			tool.install(w, "debug: true")
+			w.awaitShop()
 			before := w.shop(untouched)
 			w.releaseShop("debug: true")
 			w.startAgent()
@@ -169,6 +178,7 @@ func TestWhatWouldChangeIsLeftAloneUntilItsTakeoverIsApproved(t *testing.T) {
 		t.Run("from "+tool.name, func(t *testing.T) {
 			w := newWorld(t)
 			tool.install(w, "debug: true")
+			w.awaitShop()
 			versions, pods := w.shop("metadata.resourceVersion"), w.shop("{metadata.uid,spec}")
 			w.releaseShop("{greeting: goodbye, password: " + password + "}")
 			w.startAgent()

@@ -15,7 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Config is what an agent needs.
@@ -31,19 +33,10 @@ type Config struct {
 func Run(ctx context.Context, config Config) error {
 	e := newEnforcer(config)
 	defer e.watcher.Close()
-	for attempt := 1; ; attempt++ {
-		err := e.load(ctx)
-		if err == nil {
-			break
-		}
-		if ctx.Err() == nil {
-			config.Log.Warn("cannot read the agent's state from the cluster", "error", err)
-		}
-		if !sleep(ctx, backoff(attempt, longestReconnect)) {
-			return nil
-		}
+	if !start(ctx, e) {
+		return nil
 	}
-	l := newLink(config, e.poll(), &e.pausing)
+	l := newLink(config, e.poll(), &e.superseded)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return l.fetch(running) })
 	group.Go(func() error { return l.report(running) })
@@ -55,27 +48,66 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-// enforce makes a pass whenever a release, a watched object or the clock calls
-// for one. The first finishes what an earlier run may have been killed in, so
-// that all it created is in the inventory before a newer release is taken.
-func enforce(ctx context.Context, e *enforcer, l *link) error {
-	for {
-		next := e.pass(ctx, time.Now())
-		if ctx.Err() != nil {
-			return ctx.Err()
+// start reads the agent's state from the cluster, and reports false if the context ends first.
+// For as long as it cannot, it tells the server why.
+func start(ctx context.Context, e *enforcer) bool {
+	for attempt := 1; ; attempt++ {
+		cause := e.load(ctx)
+		if cause == nil {
+			return true
 		}
-		if report, ok := e.report(); ok {
+		if ctx.Err() != nil {
+			return false
+		}
+		e.Log.Warn("cannot start", "error", cause)
+		call, cancel := context.WithTimeout(ctx, longestReconnect)
+		err := e.Server.Report(call, wire.Report{
+			Disconnected: true, Sync: wire.Failed, Health: health.Unknown,
+			Message: "the agent cannot start: " + cause.Error(), Facts: wire.Facts{Agent: e.Version},
+		})
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			e.Log.Warn("cannot send a report", "error", err)
+		}
+		if !sleep(ctx, backoff(attempt, longestReconnect)) {
+			return false
+		}
+	}
+}
+
+// firstAnswerWithin is how long an agent that starts waits to hear whether its stored release is still the newest.
+const firstAnswerWithin = 10 * time.Second
+
+// enforce makes a pass whenever a release, a watched object or the clock calls for one.
+func enforce(ctx context.Context, e *enforcer, l *link) error {
+	receive := func(release *wire.Release) {
+		e.receive(release)
+		l.polls <- e.poll()
+	}
+	select {
+	case release := <-l.releases:
+		receive(release)
+	case <-l.answered:
+	case <-time.After(firstAnswerWithin):
+	case <-ctx.Done():
+	}
+	for ctx.Err() == nil {
+		next := e.pass(ctx, time.Now())
+		woken, due := e.watcher.Woken, time.After(time.Until(next))
+		if e.superseded.Load() { // The pass may be half done, and the link is about to hand the release over.
+			woken, due = nil, nil
+		} else if report, ok := e.report(); ok && ctx.Err() == nil && !e.again {
 			l.send(report)
 		}
 		select {
 		case release := <-l.releases:
-			e.receive(release)
-			l.polls <- e.poll()
-		case <-e.watcher.Woken:
-		case <-time.After(time.Until(next)):
+			receive(release)
+		case <-woken:
+		case <-due:
 		case <-ctx.Done():
 		}
 	}
+	return ctx.Err()
 }
 
 // backoff doubles from a second up to a ceiling. It is spread over its upper

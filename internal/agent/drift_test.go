@@ -33,7 +33,7 @@ func TestAtRestItWritesNothing(t *testing.T) {
 		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NS}, webhooks: [
 		  {name: a.example.org, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: NS}}}]}`)
 	w.kubectl("patch", "validatingwebhookconfiguration/NS", "--field-manager=injector", "-p", `{"webhooks": [{"name": "a.example.org", "clientConfig": {"caBundle": "Y2E="}}]}`)
-	w.patch("deployment/web", `{"status": {"replicas": 1}}`, "--subresource=status")
+	w.awaitReady()
 
 	e := w.byHand() // A restart, too.
 	w.written("")

@@ -139,6 +139,7 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 	if err != nil || live != nil && t.mode == revision.Once {
 		return err
 	}
+	kube.YieldFields(desired, live, t.Ignore)
 	if t.rehearsal != nil && kube.Foreign(live) && !isOwn(t.ID) {
 		return t.takeOver(ctx, target, desired, live)
 	}

@@ -32,13 +32,25 @@ type enforcer struct {
 	// items are the release's objects in the order of applying; leftovers are the inventory's others.
 	items, leftovers []*item
 	hookSections     []*hooks
-	// withheld holds the groups in which an object waits for the approval of its takeover, and rehearsal tries those of one pass.
-	withheld  map[string]bool
+	// withheld holds the groups in which an object waits for the approval of its takeover.
+	withheld map[string]bool
+	// starting holds, for each group, when one of its workloads was last seen not to be healthy.
+	starting    map[string]time.Time
+	statusKinds statusKinds
+	// rehearsal and census keep what they read of the cluster, and last for one pass.
 	rehearsal *kube.Rehearsal
+	census    *kube.Census
+	// censusNumber counts the passes that have pruned.
+	censusNumber int
+	// nextCensus is when to look again at the leftovers that are kept for their dependents' sake, and censuses how often that was done.
+	nextCensus time.Time
+	censuses   int
+	// again asks for another pass at once.
+	again bool
 	// pausedHere tells that the agent itself is annotated as paused.
 	pausedHere bool
-	// pausing is set by the link as soon as it hears of a pause, so that a pass under way stops writing.
-	pausing atomic.Bool
+	// superseded is set by the link as soon as it has a newer release or a pause, so that a pass under way stops.
+	superseded atomic.Bool
 	// unsaved is why the state could not be saved in this pass.
 	unsaved error
 	facts   wire.Facts
@@ -49,13 +61,16 @@ type enforcer struct {
 }
 
 func newEnforcer(config Config) *enforcer {
-	return &enforcer{Config: config, watcher: config.Cluster.NewWatcher(), memory: memory{core: config.Cluster.Core}}
+	return &enforcer{
+		Config: config, watcher: config.Cluster.NewWatcher(), memory: memory{core: config.Cluster.Core},
+		starting: map[string]time.Time{},
+	}
 }
 
 // load takes up where the last agent in this cluster left off.
 func (e *enforcer) load(ctx context.Context) (err error) {
 	if e.site, err = e.Cluster.Site(ctx); err != nil {
-		return err
+		return fmt.Errorf("reach the cluster's API server: %w", err)
 	}
 	s, err := e.memory.load(ctx)
 	if s == nil {
@@ -71,7 +86,8 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 	}
 	if e.loaded = e.memory.stored != ""; e.loaded {
 		e.offered, e.refusal = s.Release.Stamp, ""
-		e.arrange(true)
+		e.arrange(formerRelease{groups: s.Release.Groups}, true)
+		e.compileHealth()
 	}
 	return nil
 }
@@ -79,7 +95,7 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 func (e *enforcer) save(ctx context.Context) error {
 	s := state{Release: e.release, Spent: e.spent, Hooks: e.hookRuns()}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
-		if it.UID != "" {
+		if it.recorded() {
 			s.Inventory = append(s.Inventory, &it.entry)
 		}
 	}
@@ -96,10 +112,9 @@ func (e *enforcer) receive(release *wire.Release) {
 	e.offered, e.refusal = release.Stamp, ""
 	if release.Paused != e.release.Paused {
 		e.release.Paused = release.Paused
-		e.forgiveHooks()
-		e.recheckAll()
+		e.pauseChanged()
 	}
-	e.pausing.Store(false)
+	e.superseded.Store(false)
 	if release.Succeeds != "" && release.Succeeds == e.release.UUID {
 		e.release, e.spent = wire.Release{}, nil
 	}
@@ -124,73 +139,38 @@ func (e *enforcer) accept(release *wire.Release) {
 	if !slices.Equal(release.Health, e.release.Health) {
 		e.recheckAll()
 	}
+	former := formerRelease{groups: e.release.Groups, dataKinds: e.release.DataKinds}
 	e.release, e.loaded = *release, true
+	e.nextCensus, e.censuses = time.Time{}, 0
 	e.nextProbe = time.Time{} // An annotation that was set just before the release must hold it back.
 	e.spent = slices.DeleteFunc(slices.Clone(release.Grants), func(grant revision.Grant) bool {
 		// A server that has lost data may have forgotten that an older grant was used.
 		doubtful := !release.Continues && grant.Since < release.Number
 		return !doubtful && !slices.Contains(e.spent, grant)
 	})
-	e.arrange(release.Continues)
+	e.arrange(former, release.Continues)
+	e.compileHealth()
 }
 
-// arrange turns the release into items, which inherit the inventory. If the
-// release does not continue the last one, no plan has seen what is left over.
-func (e *enforcer) arrange(continues bool) {
-	before := slices.Concat(e.leftovers, e.items)
-	known := make(map[revision.ID]*item, len(before))
-	for _, it := range before {
-		known[it.entry.ID] = it
-	}
-	e.items = order(e.release.Groups)
-	for _, it := range e.items {
-		it.inherit(known[it.Object.ID])
-		delete(known, it.Object.ID)
-	}
-	e.arrangeHooks(known)
-	e.leftovers = nil
-	for _, it := range before {
-		if known[it.entry.ID] != nil && it.UID != "" {
-			left := &item{entry: it.entry, Object: revision.Object{ID: it.entry.ID}, due: true}
-			_, spared := e.grant(revision.Keep, left.ID)
-			left.Prunable = left.Prunable && continues && !spared
-			e.leftovers = append(e.leftovers, left)
-		}
-	}
-	slices.SortStableFunc(e.leftovers, byTier)
-	for _, grant := range e.release.Grants {
-		if grant.Action == revision.Keep { // The inventory remembers it from here on.
-			e.spend(revision.Keep, grant.Object)
-		}
-	}
-
+// compileHealth takes up the release's rules.
+func (e *enforcer) compileHealth() {
 	var err error
 	if e.judge, err = health.NewJudge(e.release.Health); err != nil {
-		e.Log.Error("the release's health rules do not compile; kstatus judges instead", "error", err)
+		e.Log.Error("the release's health rules do not compile; the built-in ones judge instead", "error", err)
 	}
 }
 
-func (e *enforcer) paused() bool { return e.release.Paused || e.pausedHere || e.pausing.Load() }
+func (e *enforcer) paused() bool { return e.release.Paused || e.pausedHere }
+
+// pauseChanged lets what has failed run again, and has every object looked at.
+func (e *enforcer) pauseChanged() {
+	e.forgiveHooks()
+	e.forgiveJobs()
+	e.recheckAll()
+}
 
 func (e *enforcer) recheckAll() {
 	for _, it := range slices.Concat(e.items, e.leftovers) {
 		it.due, it.found.fresh = true, false
-	}
-}
-
-// grant returns the grant for a step, unless there is none or it is used up.
-func (e *enforcer) grant(action revision.Action, id revision.ID) (revision.Grant, bool) {
-	for _, grant := range e.release.Grants {
-		if grant.Action == action && grant.Object == id && !slices.Contains(e.spent, grant) {
-			return grant, true
-		}
-	}
-	return revision.Grant{}, false
-}
-
-// spend uses up the grants for a step that is done, or has turned out not to be needed.
-func (e *enforcer) spend(action revision.Action, id revision.ID) {
-	for grant, ok := e.grant(action, id); ok; grant, ok = e.grant(action, id) {
-		e.spent = append(e.spent, grant)
 	}
 }

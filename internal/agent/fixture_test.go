@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/fleet"
+	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/seal"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -32,7 +33,7 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// plane is one real API server. The tests take turns on it, each with its own names.
+// plane is one real API server with its controllers, and a stand-in for the kubelet. The tests take turns on it, each with its own names.
 var (
 	plane  *lab.ControlPlane
 	worlds atomic.Int64
@@ -68,6 +69,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{T: t, ns: fmt.Sprintf("t%d", worlds.Add(1)), dir: t.TempDir(), stopAgent: func() {}}
 	w.box = must(seal.New(seal.NewKey()))
 	w.kubectl("create", "namespace", "NS")
+	w.awaitUID("serviceaccount/default") // No pod is admitted before.
 	w.kubectl("delete", "secrets", "--all", "-n", Namespace)
 	w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		w.mutex.Lock()
@@ -167,10 +169,12 @@ func (w *world) config() Config {
 	}
 }
 
-func (w *world) startAgent() {
+func (w *world) startAgent() { w.runAgent(w.config()) }
+
+func (w *world) runAgent(config Config) {
 	w.stopAgent()
 	ctx, cancel := context.WithCancel(context.Background())
-	config, ended := w.config(), make(chan error, 1)
+	ended := make(chan error, 1)
 	go func() { ended <- Run(ctx, config) }()
 	w.stopAgent = sync.OnceFunc(func() {
 		if cancel(); <-ended != nil {
@@ -355,6 +359,65 @@ func (w *world) field(object, path string) string {
 	return w.kubectl("get", object, "--ignore-not-found", "-o", "jsonpath={"+path+"}")
 }
 
+// uid returns an object's UID, or "" if it is missing.
+func (w *world) uid(object string) string {
+	w.Helper()
+	return w.field(object, ".metadata.uid")
+}
+
+// awaitUID waits until an object is there.
+func (w *world) awaitUID(object string) (uid string) {
+	w.Helper()
+	w.eventually(object+" is there", func() bool {
+		uid = w.uid(object)
+		return uid != ""
+	})
+	return uid
+}
+
+// expectStanding checks that an object is still the one with a UID, and is not being deleted.
+func (w *world) expectStanding(object, uid string) {
+	w.Helper()
+	w.expectField(object, ".metadata['uid','deletionTimestamp']", uid)
+}
+
+func (w *world) awaitGone(object string) {
+	w.Helper()
+	w.awaitField(object, ".metadata.uid", "")
+}
+
+// question waits for a plan from the agent, and checks which objects it names.
+func (w *world) question(want ...string) *wire.Plan {
+	w.Helper()
+	w.eventually("the agent has raised a plan", func() bool { return w.status().OpenPlan != "" })
+	p := must(w.fleet.StoredPlan(w.Context(), w.status().OpenPlan))
+	var got []string
+	for _, change := range p.Groups[0].Changes {
+		got = append(got, strings.ReplaceAll(fmt.Sprint(change.Action, " ", change.ID), w.ns, "NS"))
+	}
+	if !slices.Equal(got, want) || p.State != wire.PlanWaiting {
+		w.Fatalf("the plan is %s, and has %q; want %q", p.State, got, want)
+	}
+	return p
+}
+
+func (w *world) undo() {
+	w.Helper()
+	history := must(w.fleet.History(w.Context(), "c"))
+	newest := slices.MaxFunc(history, func(a, b wire.PastRelease) int { return int(a.Number - b.Number) })
+	must(w.fleet.Plan(w.Context(), wire.Change{Undo: newest.Plan, Then: wire.ThenStart}))
+}
+
+func (w *world) awaitHealth(want health.State) {
+	w.Helper()
+	w.eventually("the cluster is "+string(want), func() bool { return w.status().Health == want })
+}
+
+func (w *world) awaitReady() {
+	w.Helper()
+	w.eventually("the cluster is synced and healthy", func() bool { return w.status().Ready() })
+}
+
 func (w *world) awaitField(object, path, want string) {
 	w.Helper()
 	w.eventually(object+" has "+path+"="+want, func() bool { return w.field(object, path) == want })
@@ -395,8 +458,30 @@ func claim(class string) string {
   spec: {storageClassName: ` + class + `, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 }
 
-func job(name string) string {
-	return `{apiVersion: batch/v1, kind: Job, metadata: {name: ` + name + `, namespace: NS}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`
+// job returns one that runs until finishJob.
+func job(name string) string { return jobOf(name, "a"+lab.ImageWaits, "") }
+
+func jobOf(name, image, extra string) string {
+	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, namespace: NS},
+  spec: {%s backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: "%s"}]}}}}`, name, extra, image)
+}
+
+// finishJob ends a Job's pod, and waits until the Job's controller has seen that.
+func (w *world) finishJob(name string, failed bool) {
+	w.Helper()
+	selector, pod := "batch.kubernetes.io/controller-uid="+w.uid("job/"+name), ""
+	w.eventually("its pod runs", func() bool {
+		pod = strings.TrimSpace(w.kubectl("get", "pods", "-l", selector, "--field-selector=status.phase=Running", "-o", "name"))
+		return pod != ""
+	})
+	phase, condition := "Succeeded", "Complete"
+	if failed {
+		phase, condition = "Failed", "Failed"
+	}
+	w.patch(pod, `{"status": {"phase": "`+phase+`"}}`, "--subresource=status")
+	w.eventually("the Job has ended", func() bool {
+		return w.uid("job/"+name) == "" || slices.Contains(strings.Fields(w.field("job/"+name, ".status.conditions[*].type")), condition)
+	})
 }
 
 // version returns a served version of a CRD whose spec has these string fields.

@@ -16,9 +16,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// shortestHookLife keeps a finished Job from being cleaned up before the agent has seen how it ended.
-const shortestHookLife = 10 * time.Minute
-
 // These tell what a hook waits for. Its watch, or a release, brings the next look.
 var (
 	errRunning    = errors.New("it is running")
@@ -27,7 +24,7 @@ var (
 )
 
 // runs reports whether a hook has an end to wait for.
-func (it *item) runs() bool { return it.Is("batch", "Job") || it.Is("", "Pod") }
+func (it *item) runs() bool { return it.isJob() || it.Is("", "Pod") }
 
 // pass settles a hook that has had its turn.
 func (it *item) pass() {
@@ -51,7 +48,7 @@ func (l *hookLook) advance(ctx context.Context) {
 			it.pass()
 		case i > run.Next:
 			it.settle(wire.Waiting, "waits for the hooks before it")
-		case i == run.Next && !l.paused() && !l.now.Before(it.retryAt):
+		case i == run.Next && !l.paused() && !l.superseded.Load() && !l.now.Before(it.retryAt):
 			l.turn(ctx, it)
 		}
 	}
@@ -74,7 +71,7 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 	}
 	switch failure, failed := errors.AsType[hookFailure](err); {
 	case err == nil:
-		*run = hookRun{Change: run.Change, Installed: run.Installed, Next: run.Next + 1}
+		run.goTo(run.Next + 1)
 		it.pass()
 	case ctx.Err() != nil:
 	case failed:
@@ -133,14 +130,14 @@ func (l *hookLook) clear(ctx context.Context, it *item, live *unstructured.Unstr
 	case it.runs() && !ended && live.GetDeletionTimestamp() == nil: // It may be a migration that is half done.
 		return nil, errEarlierRun
 	case !it.runs(): // It may hold the password that another tool's install has made up.
-		found := &look{enforcer: l.enforcer, it: it, now: l.now, live: live}
-		if found.desired, err = kube.Decode(it.Object, it.target); err == nil {
+		found := &look{enforcer: l.enforcer, it: it, now: l.now}
+		if err = found.see(live); err == nil {
 			err = found.assess(ctx)
 		}
 		if err != nil || l.withholds(it) {
 			return nil, cmp.Or(err, errUnadopted)
 		}
-		if !it.Object.HasPolicy(revision.BeforeCreation) || !disposable(it.ID, live) {
+		if !it.Object.HasPolicy(revision.BeforeCreation) || !l.disposable(it, live) {
 			return live, nil
 		}
 	}
@@ -156,10 +153,7 @@ func (l *hookLook) create(ctx context.Context, it *item) (*unstructured.Unstruct
 	if err != nil {
 		return nil, err
 	}
-	if life, set, _ := unstructured.NestedInt64(desired.Object, "spec", "ttlSecondsAfterFinished"); set && it.runs() {
-		_ = unstructured.SetNestedField(desired.Object, max(life, int64(shortestHookLife.Seconds())), "spec", "ttlSecondsAfterFinished") // It was just read.
-	}
-	live, _, err := l.Cluster.Apply(ctx, it.target, desired)
+	live, _, err := l.Cluster.Apply(ctx, it.target, withoutTTL(desired))
 	if err == nil && it.IsCRD() {
 		err = l.Cluster.AwaitServed(ctx, live)
 	}
@@ -192,16 +186,15 @@ func outcome(it *item, live *unstructured.Unstructured) error {
 func (l *hookLook) fail(ctx context.Context, it *item, failure hookFailure) {
 	l.run.Failure = failure.Error()
 	l.Log.Warn("hook failed", "object", it.ID.String(), "event", l.event(), "error", l.run.Failure)
-	if err := l.deleteBy(ctx, it, revision.OnFailure); err != nil {
-		l.Log.Warn("cannot delete a hook that has failed", "object", it.ID.String(), "error", it.explain(err))
+	if err := l.cleanUp(ctx, it, revision.OnFailure); err != nil {
+		l.Log.Warn("cannot clean up a hook that has failed", "object", it.ID.String(), "error", it.explain(err))
 	}
 	l.tidy(ctx)
 	l.showFailure(it)
 }
 
 func (l *hookLook) showFailure(it *item) {
-	it.settle(wire.Refused, fmt.Sprintf("the %s hook has failed: %s; release a fix, or to run it again: slipway cluster pause %[3]s, then slipway cluster resume %[3]s",
-		l.event(), l.run.Failure, l.release.Cluster))
+	it.settle(wire.Refused, fmt.Sprintf("the %s hook has failed: %s; %s", l.event(), l.run.Failure, l.howToRunAgain()))
 	it.health = health.Degraded
 }
 
@@ -212,7 +205,7 @@ func (l *hookLook) tidy(ctx context.Context) (done bool) {
 		if l.now.Before(it.retryAt) {
 			return false
 		}
-		if err := l.deleteBy(ctx, it, revision.OnSuccess); err != nil {
+		if err := l.cleanUp(ctx, it, revision.OnSuccess); err != nil {
 			it.fail(l.now, err)
 			return false
 		}
@@ -221,32 +214,46 @@ func (l *hookLook) tidy(ctx context.Context) (done bool) {
 	return true
 }
 
-// deleteBy deletes a hook of this run if it has a policy. It saves first how the hook has ended, which nothing tells afterwards.
-func (l *hookLook) deleteBy(ctx context.Context, it *item, policy revision.HookPolicy) error {
-	if !it.Object.RunsOn(l.event()) || !it.Object.HasPolicy(policy) {
+// cleanUp deletes a hook of this run if it has a policy, and otherwise gives a Job its TTL.
+// It saves first how the hook has ended, which nothing tells afterwards.
+func (l *hookLook) cleanUp(ctx context.Context, it *item, policy revision.HookPolicy) error {
+	desired, err := kube.Decode(it.Object, it.target)
+	if err != nil {
+		return err
+	}
+	ttl, expires := ttlOf(desired)
+	if !it.Object.RunsOn(l.event()) || !it.Object.HasPolicy(policy) && !expires {
 		return nil
 	}
 	live, err := l.read(ctx, it, it.apiVersion)
-	if live == nil || !disposable(it.ID, live) {
+	if live == nil {
 		return err
 	}
-	if err = l.save(ctx); err == nil {
+	if err := l.save(ctx); err != nil {
+		return fmt.Errorf("save the agent's state before the hook is cleaned up: %w", err)
+	}
+	switch {
+	case it.Object.HasPolicy(policy) && l.disposable(it, live):
 		_, err = l.discard(ctx, it, live)
+	case expires:
+		err = l.Cluster.SetTTL(ctx, it.target, live.GetUID(), ttl)
 	}
 	return err
 }
 
 // disposable reports whether a policy may delete an object. No chart can grant what takes an approval.
-func disposable(id revision.ID, live *unstructured.Unstructured) bool {
-	return !id.Protected() && !isOwn(id) && !annotatedKeep(live) && live.GetAnnotations()[revision.HookEvents] != ""
+func (l *hookLook) disposable(it *item, live *unstructured.Unstructured) bool {
+	self, annotations := kube.MetadataOf(live, it.Kind, it.target.GroupVersionResource), live.GetAnnotations()
+	return costOf(self, l.release.DataKinds) == "" && !isOwn(it.ID) &&
+		annotations[revision.PruneAnnotation] != "false" && annotations[revision.HookEvents] != ""
 }
 
 // discard returns what is left of the object while finalizers hold it.
 func (l *hookLook) discard(ctx context.Context, it *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if live.GetDeletionTimestamp() != nil {
+	if isTerminating(live) {
 		return live, nil
 	}
-	if err := l.Cluster.Delete(ctx, it.target, live.GetUID()); err != nil {
+	if err := l.deleteSparingData(ctx, it, live); err != nil {
 		return live, err
 	}
 	return l.Cluster.Get(ctx, it.target)

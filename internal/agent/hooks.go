@@ -2,9 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +22,8 @@ type hooks struct {
 	created bool
 	// run is nil until the agent knows whether the chart is installed.
 	run *hookRun
+	// pruned tells that pruning has had a go at this release, and awaitsPruning that the section waits only for that.
+	pruned, awaitsPruning bool
 }
 
 // hookRun is how far a section has come with one change. It is saved before each step that must not be repeated.
@@ -32,7 +31,9 @@ type hookRun struct {
 	Change string `json:"change"`
 	// Installed tells that the section's install is over, or was another tool's: a change is an upgrade from then on.
 	Installed bool `json:"installed,omitempty"`
-	Done      bool `json:"done,omitempty"`
+	// Rollback tells that the change is an undo's.
+	Rollback bool `json:"rollback,omitempty"`
+	Done     bool `json:"done,omitempty"`
 	// Next is the index of the hook whose turn it is. Cleared tells that any
 	// earlier object of its name is gone, and Started that this attempt's has been created.
 	Next    int  `json:"next,omitempty"`
@@ -48,7 +49,22 @@ func (h *hooks) done() bool { return h.run != nil && h.run.Change == h.change &&
 
 // event returns Helm's name for what the section is to run.
 func (h *hooks) event() string {
-	return map[bool]string{true: "pre-", false: "post-"}[h.before()] + map[bool]string{true: "upgrade", false: "install"}[h.run.Installed]
+	prefix := "post-"
+	if h.before() {
+		prefix = "pre-"
+	}
+	switch {
+	case !h.run.Installed:
+		return prefix + "install"
+	case h.run.Rollback:
+		return prefix + "rollback"
+	}
+	return prefix + "upgrade"
+}
+
+// goTo makes it a hook's turn, from its start.
+func (r *hookRun) goTo(next int) {
+	*r = hookRun{Change: r.Change, Installed: r.Installed, Rollback: r.Rollback, Next: next}
 }
 
 // hookRuns returns the runs by their sections' names.
@@ -70,7 +86,7 @@ func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
 		if section.HooksOf == "" {
 			continue
 		}
-		h := &hooks{Section: &e.release.Groups[i], change: changeOf(section.HooksOf, e.release.Groups), run: runs[section.Name]}
+		h := &hooks{Section: &e.release.Groups[i], change: revision.ChartDigest(section.HooksOf, e.release.Groups), run: runs[section.Name]}
 		for _, object := range section.Objects {
 			h.items = append(h.items, newItem(object, h.Section, 0))
 			h.created = h.created || inventory[object.ID] != nil
@@ -80,16 +96,6 @@ func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
 	for _, it := range e.hookItems() {
 		delete(inventory, it.ID)
 	}
-}
-
-func changeOf(group string, sections []revision.Section) string {
-	sum := sha256.New()
-	for section, object := range revision.Objects(sections) {
-		if section.Name == group || section.HooksOf == group {
-			fmt.Fprintf(sum, "%s %s\n", section.Name, object.JSON)
-		}
-	}
-	return short(hex.EncodeToString(sum.Sum(nil)))
 }
 
 func (e *enforcer) hookItems() (items []*item) {
@@ -103,7 +109,7 @@ func (e *enforcer) hookItems() (items []*item) {
 func (e *enforcer) forgiveHooks() {
 	for _, h := range e.hookSections {
 		if h.run != nil && h.run.Failure != "" {
-			*h.run = hookRun{Change: h.run.Change, Installed: h.run.Installed}
+			h.run.goTo(0)
 		}
 	}
 }
@@ -119,7 +125,7 @@ func (e *enforcer) beginHooks(context.Context, time.Time) error {
 			h.run = e.firstRun(h)
 		case h.run.Change != h.change:
 			once := e.release.Groups[at].Mode == revision.Once
-			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Done: once && h.run.Installed}
+			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Rollback: e.rolledBack(h), Done: once && h.run.Installed}
 		}
 		// While a takeover waits, someone may make the two sides match.
 		if h.run != nil && *h.run == (hookRun{Change: h.change, Installed: true}) && e.untouched(h.HooksOf) {
@@ -129,6 +135,8 @@ func (e *enforcer) beginHooks(context.Context, time.Time) error {
 	}
 	return nil
 }
+
+func (e *enforcer) rolledBack(h *hooks) bool { return slices.Contains(e.release.RolledBack, h.HooksOf) }
 
 // untouched reports whether the agent has applied no object of a group.
 func (e *enforcer) untouched(group string) bool {
@@ -146,12 +154,13 @@ func (e *enforcer) firstRun(h *hooks) *hookRun {
 		if it.Fingerprint == "" && (!it.found.fresh || it.found.failed) {
 			return nil
 		}
-		// Namespaces and CRDs are shared between releases, and outlive them.
-		installed = installed || (it.found.exists || it.Fingerprint != "") && phase(it.ID) != definitions
+		// Namespaces and CRDs are shared between releases. They outlive those, as claims and kept objects do.
+		outlives := phase(it.ID) == definitions || it.Object.Keep || it.Is("", "PersistentVolumeClaim")
+		installed = installed || (it.found.exists || it.Fingerprint != "") && !outlives
 		asItStands := it.found.takeover != nil && !it.found.takeover.Changes() || h.created && it.current()
 		changes = changes || !asItStands && it.group.Mode == revision.Sync
 	}
-	return &hookRun{Change: h.change, Installed: installed, Done: installed && !changes}
+	return &hookRun{Change: h.change, Installed: installed, Rollback: e.rolledBack(h), Done: installed && !changes}
 }
 
 // runHooks takes each section as far as it can go. One that ends may let another start.
@@ -165,10 +174,15 @@ func (e *enforcer) runHooks(ctx context.Context, now time.Time) {
 		switch holdup := e.holdups()[h.Name]; {
 		case e.paused():
 			h.show("not run while the agent is paused")
+		case holdup == h.HooksOf && !h.before():
+			h.show("waits for group " + holdup + " to be applied")
 		case holdup != "":
 			h.show("waits for group " + holdup + " to be applied and healthy")
 		case h.run == nil || e.withheld[h.HooksOf]:
 			h.show("waits for the objects of group " + h.HooksOf + " to be taken over")
+		case !h.before() && !h.pruned && slices.ContainsFunc(e.leftovers, func(it *item) bool { return it.Leaving.Group == h.HooksOf }):
+			h.show("waits for what has left group " + h.HooksOf + " to be pruned") // Helm deletes that before these hooks.
+			h.awaitsPruning = true
 		default:
 			if (&hookLook{enforcer: e, hooks: h, now: now}).advance(ctx); h.done() {
 				i = -1

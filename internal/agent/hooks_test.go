@@ -114,7 +114,7 @@ func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
 	c.expectState(wire.Failed, "the pre-install hook has failed")
 	c.restart()
 	c.expectState(wire.Failed, "slipway cluster pause c")
-	c.expectField("configmaps", ".items[*].metadata.name", "")
+	c.expectField("configmaps", ".items[*].metadata.name", "kube-root-ca.crt")
 
 	for _, paused := range []bool{true, false} {
 		if err := c.fleet.SetPaused(c.Context(), "c", paused); err != nil {
@@ -125,7 +125,7 @@ func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
 	c.expectState(wire.Progressing, "the pre-install hook is running", "migrate")
 	c.finishJob("migrate", false)
 	c.expectState(wire.Synced, "", "migrate")
-	c.expectField("configmaps", ".items[*].metadata.name", "a")
+	c.expectField("configmaps", ".items[*].metadata.name", "a kube-root-ca.crt")
 }
 
 func TestANewChangeWaitsForTheHookOfTheLast(t *testing.T) {
@@ -152,10 +152,11 @@ func TestAnObjectMayBecomeAHook(t *testing.T) {
 }
 
 func TestAPodThatIsAHookIsWaitedFor(t *testing.T) {
-	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: check, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}`
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: check, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: "a:waits"}]}}`
 	c := &charted{world: newWorld(t), after: []string{hook(pod, "post-install", "")}}
 	c.install(configMap("a", "1"))
 	c.expectState(wire.Progressing, "check: the post-install hook is running")
+	c.awaitField("pod/check", ".status.phase", "Running")
 	c.patch("pod/check", `{"status": {"phase": "Succeeded"}}`, "--subresource=status")
 	c.expectState(wire.Synced, "")
 }

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/kube"
@@ -36,11 +37,23 @@ type item struct {
 	retryAt time.Time
 	fight   fight
 	found   finding
+	// former is the content that was applied last, while that is known and is not Object.
+	former *revision.Object
+	// uses holds the names of leftovers that the live object mentions. It is nil until that has been read.
+	uses map[string]bool
+	// missing and deleting tell that the object was not there, or was on its way out, when it was last read.
+	missing, deleting bool
+	// ttl is to be set on a Job that has ended, once that has been saved.
+	ttl *int64
+	// removal is for leftovers.
+	removal
 
 	result   wire.Result
 	health   health.State
 	message  string
 	attempts int
+	// losses holds the data that its next step would delete, and that no grant names.
+	losses []wire.Loss
 	// lacksKind tells that it waits only for a kind, which holds up nothing but the groups that depend on its own.
 	lacksKind bool
 	// denied tells that its last failure was a webhook's or an admission policy's doing.
@@ -61,7 +74,7 @@ const admission = "admissionregistration.k8s.io"
 
 func phase(id revision.ID) int {
 	switch {
-	case id.IsCRD() || id.Is("", "Namespace"):
+	case id.IsCRD() || id.IsNamespace():
 		return definitions
 	case id.APIGroup == admission || id.APIGroup == "apiregistration.k8s.io":
 		return webhooks // Last, because one whose Service is not up refuses everything else.
@@ -72,6 +85,16 @@ func phase(id revision.ID) int {
 		return workloads
 	}
 	return customResources
+}
+
+// isCustom reports whether an object's kind is not one of Kubernetes' own.
+func isCustom(id revision.ID) bool {
+	return phase(id) == customResources && !scheme.Scheme.IsGroupRegistered(id.APIGroup)
+}
+
+// isWorkload reports whether an object is a pod, or one of Kubernetes' own that makes pods.
+func isWorkload(id revision.ID) bool {
+	return id.APIGroup == "apps" && id.Kind != "ControllerRevision" || id.APIGroup == "batch" || id.Is("", "Pod") || id.Is("", "ReplicationController")
 }
 
 func byTier(a, b *item) int { return cmp.Compare(a.Tier, b.Tier) }
@@ -121,7 +144,10 @@ func (it *item) inherit(old *item) {
 	}
 	tier := it.Tier
 	it.entry, it.fight = old.entry, old.fight
-	it.Tier = tier
+	it.Tier, it.Leaving = tier, departure{}
+	if it.Digest != it.digest {
+		it.former = old.lastApplied()
+	}
 	if it.Object.Keep || it.group.Mode != revision.Sync {
 		it.Prunable = false
 	}
@@ -129,9 +155,30 @@ func (it *item) inherit(old *item) {
 		it.Digest = ""
 	}
 	// An object that was as it should be, is not changed and is still watched needs no look.
-	if old.group != nil && old.group.Mode == it.group.Mode && old.digest == it.digest && old.result == wire.Applied && !old.due && it.Prunable == old.Prunable {
-		it.target, it.seenUID, it.seenVersion = old.target, old.seenUID, old.seenVersion
-		it.due, it.result, it.health, it.message = false, old.result, old.health, old.message
+	unchanged := old.group != nil && old.group.Mode == it.group.Mode && old.digest == it.digest && slices.Equal(old.Object.Ignore, it.Object.Ignore)
+	if unchanged && old.result == wire.Applied && !old.due && it.Prunable == old.Prunable {
+		it.target, it.seenUID, it.seenVersion, it.missing, it.ttl = old.target, old.seenUID, old.seenVersion, old.missing, old.ttl
+		it.due, it.retryAt, it.result, it.health, it.message = false, old.retryAt, old.result, old.health, old.message
+	}
+}
+
+// lastApplied returns the content that the agent has last applied, or nil if that is not known.
+func (it *item) lastApplied() *revision.Object {
+	if it.group != nil && it.Digest == it.digest {
+		return new(it.Object)
+	}
+	return it.former
+}
+
+// unapplied reports whether the release's content has not reached the object, for another reason than a kind that is missing.
+func (it *item) unapplied() bool {
+	switch it.result {
+	case wire.Refused, wire.NeedsReplacement, wire.Unadopted:
+		return true
+	case wire.Waiting:
+		return !it.lacksKind
+	default:
+		return it.losses != nil && !it.current()
 	}
 }
 
@@ -142,13 +189,15 @@ func (it *item) current() bool {
 
 // settle records a result that only a change can alter.
 func (it *item) settle(result wire.Result, message string) {
-	it.result, it.message, it.attempts, it.retryAt, it.lacksKind = result, message, 0, time.Time{}, false
+	it.result, it.message, it.losses, it.lacksKind = result, message, nil, false
+	it.attempts, it.retryAt = 0, time.Time{}
 }
 
 // retry records a result that calls for another try, later each time.
 func (it *item) retry(now time.Time, result wire.Result, message string) {
-	it.attempts++
-	it.result, it.message, it.retryAt, it.lacksKind = result, message, now.Add(backoff(it.attempts, longestRetry)), false
+	attempts := it.attempts + 1
+	it.settle(result, message)
+	it.attempts, it.retryAt = attempts, now.Add(backoff(attempts, longestRetry))
 }
 
 func (it *item) fail(now time.Time, err error) {

@@ -30,22 +30,28 @@ type link struct {
 	// The link hands over each release, then waits to be told what to ask for next.
 	releases chan *wire.Release
 	polls    chan wire.Poll
-	pausing  *atomic.Bool
+	// superseded is the enforcer's. answered is closed once the first poll has ended, and any release of it has been handed over.
+	superseded *atomic.Bool
+	answered   chan struct{}
 	// dryRuns holds those that wait for an answer, and lastDryRun is the newest that the server has asked for.
 	dryRuns    chan string
 	lastDryRun string
 
-	mutex   sync.Mutex
-	latest  *wire.Report
-	trouble string
+	mutex    sync.Mutex
+	latest   *wire.Report
+	queuedAt time.Time
+	trouble  string
 	// welcome tells that the server has accepted this token from this cluster. No report is sent before.
 	welcome bool
 	unsent  chan struct{}
 }
 
-func newLink(config Config, first wire.Poll, pausing *atomic.Bool) *link {
-	l := &link{Config: config, pausing: pausing, releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1), unsent: make(chan struct{}, 1)}
-	l.dryRuns = make(chan string, mostDryRunsWaiting)
+func newLink(config Config, first wire.Poll, superseded *atomic.Bool) *link {
+	l := &link{
+		Config: config, superseded: superseded, answered: make(chan struct{}),
+		releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1),
+		dryRuns: make(chan string, mostDryRunsWaiting), unsent: make(chan struct{}, 1),
+	}
 	l.polls <- first
 	return l
 }
@@ -53,6 +59,7 @@ func newLink(config Config, first wire.Poll, pausing *atomic.Bool) *link {
 // fetch polls for releases.
 func (l *link) fetch(ctx context.Context) error {
 	poll := <-l.polls
+	answered := sync.OnceFunc(func() { close(l.answered) })
 	for failures := 0; ctx.Err() == nil; {
 		started := time.Now()
 		release, err := l.poll(ctx, poll)
@@ -64,12 +71,13 @@ func (l *link) fetch(ctx context.Context) error {
 		case turnedAway(err) && poll.Cluster == "":
 			return err
 		case err != nil:
+			answered()
 			failures++
 			poll.Wait = 0 // So that the first answer, and the report after it, come at once.
 			sleep(ctx, backoff(failures, longestReconnect))
 			continue
 		case release != nil && (release.Stamp != poll.Stamp || release.Paused != poll.Paused):
-			l.pausing.Store(release.Paused)
+			l.superseded.Store(true)
 			select {
 			case l.releases <- release:
 				poll = <-l.polls
@@ -78,6 +86,7 @@ func (l *link) fetch(ctx context.Context) error {
 		case poll.Wait > 0:
 			sleep(ctx, time.Second-time.Since(started)) // Something that answers at once must not make this spin.
 		}
+		answered()
 		failures, poll.Wait = 0, int(pollWait.Seconds())
 	}
 	return ctx.Err()
@@ -123,12 +132,14 @@ func (l *link) note(err error) {
 	l.signal()
 }
 
-// send queues a report, in place of any that has not gone yet. One that says nothing new is dropped.
+// send queues a report, in place of any that has not gone yet. One that says nothing new is dropped, unless it
+// asks for an approval and is due again: the server cannot raise its plan while another waits, and a plan expires.
 func (l *link) send(report wire.Report) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if !reflect.DeepEqual(l.latest, &report) {
-		l.latest = &report
+	reminds := report.Unapproved > 0 && time.Since(l.queuedAt) >= fullPassEvery
+	if reminds || !reflect.DeepEqual(l.latest, &report) {
+		l.latest, l.queuedAt = &report, time.Now()
 		l.signal()
 	}
 }

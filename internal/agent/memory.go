@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -40,29 +39,6 @@ type state struct {
 	Spent     []revision.Grant    `json:"spent,omitempty"`
 	Inventory []*entry            `json:"inventory"`
 	Hooks     map[string]*hookRun `json:"hooks,omitempty"`
-}
-
-// entry is the agent's own record of an object that it made. Nothing else is
-// proof of that: labels and annotations get copied.
-type entry struct {
-	revision.ID
-	UID types.UID `json:"uid"`
-	// Prunable tells that the object goes when it leaves the release.
-	Prunable bool `json:"prunable,omitempty"`
-	// Adopted tells that it was there before the agent applied it. It may hold more than the release did, so it goes only by a grant.
-	Adopted bool `json:"adopted,omitempty"`
-	// TakenOver tells that the agent has taken the place of its installers, or is to, and so ends their claims on it.
-	TakenOver bool `json:"takenOver,omitempty"`
-	// HoldsSecret and Autoscaled tell that it did, or was, when it was last applied.
-	HoldsSecret bool `json:"holdsSecret,omitempty"`
-	Autoscaled  bool `json:"autoscaled,omitempty"`
-	// Digest names what was last applied, and Fingerprint what the object was like after that.
-	Digest      string `json:"digest,omitempty"`
-	Fingerprint string `json:"fingerprint,omitempty"`
-	// Done tells that a Job, or an object that is created once, has been healthy, and need not be there any more.
-	Done bool `json:"done,omitempty"`
-	// Tier is its place in the order of applying. The inventory is in that order too.
-	Tier int `json:"tier"`
 }
 
 // errOtherAgent tells that the state has been written by someone else since it was read.

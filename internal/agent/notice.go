@@ -34,6 +34,9 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 	_, kindsChanged := changes[kube.CRDs()]
 	scaler, scalersChanged := changes[kube.Autoscalers()]
 	e.Cluster.DoubtKinds()
+	if kindsChanged || full {
+		e.statusKinds.forget()
+	}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
 		version, changed := changes[it.target]
 		backingOff := it.result == wire.Refused || it.result == wire.NeedsReplacement
@@ -66,14 +69,6 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 	return nil
 }
 
-// heedControls lets an annotation stop a pass that is under way.
-func (e *enforcer) heedControls(ctx context.Context) error {
-	if !slices.ContainsFunc(controls(), e.watcher.Changed) {
-		return nil
-	}
-	return e.readControls(ctx)
-}
-
 // readControls looks for PausedAnnotation on the agent.
 func (e *enforcer) readControls(ctx context.Context) error {
 	paused := false
@@ -88,8 +83,7 @@ func (e *enforcer) readControls(ctx context.Context) error {
 	if paused != e.pausedHere {
 		e.Log.Info("annotation "+PausedAnnotation+" has changed", "paused", paused)
 		e.pausedHere = paused
-		e.forgiveHooks()
-		e.recheckAll()
+		e.pauseChanged()
 	}
 	return nil
 }

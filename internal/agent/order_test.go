@@ -35,38 +35,25 @@ func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
 	w.expectDeleted("g", "w", "NS-new", "widgets.NS.example.org")
 }
 
-func (w *world) finishJob(name string, failed bool) {
-	w.Helper()
-	const times = `"startTime": "2026-01-01T00:00:00Z"`
-	status := times + `, "completionTime": "2026-01-01T00:00:01Z", "succeeded": 1, "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
-	if failed {
-		status = times + `, "failed": 1, "conditions": [{"type": "FailureTarget", "status": "True"}, {"type": "Failed", "status": "True"}]`
-	}
-	w.patch("job/"+name, `{"status": {`+status+`}}`, "--subresource=status")
+// needing makes a workload's pods need a Secret, without which they do not start.
+func needing(secret, workload string) string {
+	return strings.Replace(workload, "containers: [{", "containers: [{envFrom: [{secretRef: {name: "+secret+"}}], ", 1)
 }
 
-func (w *world) awaitHealth(want health.State) {
-	w.Helper()
-	w.eventually("the cluster is "+string(want), func() bool { return w.status().Health == want })
-}
-
-// There are no controllers here, so these tests write the statuses that controllers would.
 func TestStagesWaitForHealthAndJobs(t *testing.T) {
 	w := newWorld(t)
 	w.planned(wire.PlanReleased,
 		group("name: app, dependsOn: [migrate]", configMap("app", "1")),
 		group("name: migrate, dependsOn: [database]", job("migrate")),
-		group("name: database", deployment("db", "db:1", "replicas: 1,")),
+		group("name: database", needing("password", deployment("db", "db:1", "replicas: 1,"))),
 		group("name: unrelated", configMap("unrelated", "1")))
 	w.startAgent()
 	w.awaitObject("migrate", wire.Waiting, "waits for group database")
 	w.awaitObject("unrelated", wire.Applied, "")
 	w.expectField("job/migrate", ".kind", "")
 
-	w.patch("deployment/web", `{"status": {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1, "conditions": [
-	  {"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]}}`, "--subresource=status")
+	w.kubectl("create", "secret", "generic", "password")
 	w.awaitObject("migrate", wire.Applied, "")
-	w.patch("job/migrate", `{"status": {"startTime": "2026-01-01T00:00:00Z"}}`, "--subresource=status")
 	w.awaitObject("migrate", wire.Applied, "has not completed")
 	w.expectField("configmap/app", ".kind", "")
 
@@ -74,7 +61,8 @@ func TestStagesWaitForHealthAndJobs(t *testing.T) {
 	w.eventually("all is ready", func() bool { return w.status().Ready() })
 
 	w.kubectl("delete", "job/migrate") // As its TTL would.
-	w.patch("deployment/web", `{"status": {"readyReplicas": 0, "availableReplicas": 0}}`, "--subresource=status")
+	w.kubectl("delete", "secret/password")
+	w.kubectl("delete", "pods", "-l", "app=db")
 	w.awaitHealth(health.Progressing)
 	w.kubectl("delete", "configmap/app")
 	w.awaitField("configmap/app", ".data.v", "1")
@@ -92,7 +80,7 @@ func TestAFailedJobKeepsItsGateShutAfterItIsCleanedUp(t *testing.T) {
 	w.finishJob("migrate", true)
 	w.awaitHealth(health.Degraded)
 	w.kubectl("delete", "job/migrate")
-	w.awaitObject("migrate", wire.Applied, "deleted before it was seen to complete")
+	w.awaitObject("migrate", wire.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
 	w.expectField("configmap/app", ".kind", "")
 }
 
@@ -115,14 +103,14 @@ func TestATemplatesRuleJudgesACustomKind(t *testing.T) {
 
 func TestAReportDescribesTheCluster(t *testing.T) {
 	w := newWorld(t)
-	for _, node := range []string{"NS-a", "NS-b"} {
+	for _, node := range []string{"NS-a", "NS-b"} { // They are beside the lab's own.
 		w.create(`{apiVersion: v1, kind: Node, metadata: {name: ` + node + `}, status: {allocatable: {cpu: 1500m, memory: 1Gi}}}`)
 		t.Cleanup(func() { w.kubectl("delete", "node", node) })
 	}
 	w.release()
 	w.startAgent()
 	w.await(wire.Synced)
-	if f := w.status().Facts; f.Nodes != 2 || f.CPUMillis != 3000 || f.MemoryBytes != 2<<30 || !strings.HasPrefix(f.Kubernetes, "v1.") {
+	if f := w.status().Facts; f.Nodes != 3 || f.CPUMillis != 67_000 || f.MemoryBytes != 258<<30 || !strings.HasPrefix(f.Kubernetes, "v1.") {
 		t.Errorf("got %+v", f)
 	}
 }

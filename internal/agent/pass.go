@@ -32,10 +32,14 @@ func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 	if !e.loaded {
 		return now.Add(fullPassEvery)
 	}
-	defer func() { e.rehearsal = nil }()
+	e.rehearsal, e.census, e.again = e.Cluster.NewRehearsal(), e.Cluster.NewCensus(), false
+	defer func() { e.rehearsal, e.census = nil, nil }()
 	// Saving comes first too: a release should be in the cluster before anything is done about it.
-	for _, step := range []func(context.Context, time.Time) error{e.notice, e.survey, e.beginHooks, e.persist, e.applyAll, e.persist, e.prune, e.persist} {
-		if err := step(ctx, now); err != nil {
+	steps := []func(context.Context, time.Time) error{e.notice, e.survey, e.beginHooks, e.persist, e.applyAll, e.persist, e.expireJobs, e.prune, e.persist}
+	for _, step := range steps {
+		if err := step(ctx, now); errors.Is(err, errSuperseded) {
+			return now
+		} else if err != nil {
 			return e.stumble(ctx, now, err)
 		}
 	}
@@ -54,7 +58,29 @@ func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 		}
 	}
 	e.watcher.Retain(watched)
+	if e.nextCensus.After(now) && e.nextCensus.Before(next) {
+		next = e.nextCensus
+	}
+	if e.again {
+		return now
+	}
 	return next
+}
+
+// errSuperseded ends a pass early, since the server has sent something newer.
+var errSuperseded = errors.New("a newer release has come")
+
+// checkpoint lets a newer release, or the annotation that pauses the agent, stop a pass that is under way.
+func (e *enforcer) checkpoint(ctx context.Context) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case e.superseded.Load():
+		return errSuperseded
+	case slices.ContainsFunc(controls(), e.watcher.Changed):
+		return e.readControls(ctx)
+	}
+	return nil
 }
 
 // persist saves the state. A failure does not end the pass: its cause may be an
@@ -92,17 +118,20 @@ func (e *enforcer) reload(ctx context.Context) error {
 
 // applyAll goes through the objects tier by tier.
 func (e *enforcer) applyAll(ctx context.Context, now time.Time) error {
-	for rest := e.items; len(rest) > 0 && ctx.Err() == nil; {
+	for rest := e.items; len(rest) > 0; {
 		end := 1
 		for end < len(rest) && rest[end].Tier == rest[0].Tier {
 			end++
 		}
-		if err := e.heedControls(ctx); err != nil {
+		if err := e.checkpoint(ctx); err != nil {
 			return err
 		}
 		e.runHooks(ctx, now)
 		e.applyTier(ctx, now, rest[:end])
 		rest = rest[end:]
+	}
+	if err := e.checkpoint(ctx); err != nil {
+		return err
 	}
 	e.runHooks(ctx, now)
 	return ctx.Err()
@@ -110,9 +139,15 @@ func (e *enforcer) applyAll(ctx context.Context, now time.Time) error {
 
 func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	holdups := e.holdups()
+	if phase(tier[0].ID) == customResources {
+		e.noteStartingGroups(now, tier[0].Tier)
+	}
 	var workers errgroup.Group
 	workers.SetLimit(concurrency)
 	for _, it := range tier {
+		if e.superseded.Load() {
+			break
+		}
 		holdup := holdups[it.group.Name]
 		if holdup == it.group.Name+revision.HooksBefore && phase(it.ID) == definitions && it.found.fresh && !it.found.exists && it.UID == "" {
 			holdup = holdups[holdup] // The hooks may need a new namespace or CRD of their own chart.
@@ -133,7 +168,7 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	}
 	_ = workers.Wait() // Each item keeps its own error.
 	for _, it := range tier {
-		if it.result == wire.Applied && it.Digest == it.digest {
+		if (it.result == wire.Applied || it.result == wire.Differs) && it.Digest == it.digest {
 			e.spend(revision.Replace, it.ID)
 			e.spend(revision.Adopt, it.ID)
 		}
@@ -142,23 +177,30 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 
 // holdups returns, for each group that has to wait, the group that it waits for.
 func (e *enforcer) holdups() map[string]string {
-	unready := map[string]bool{}
+	unapplied, unready := map[string]bool{}, map[string]bool{}
 	for _, it := range e.items {
-		there := it.result == wire.Applied || it.result == wire.Contested || it.result == wire.Differs && it.current()
-		if !there || it.health != health.Healthy {
-			unready[it.group.Name] = true
+		if it.IsCRD() && it.deleting { // It is still served, and may be waiting for an operator that depends on it.
+			continue
 		}
+		applied := it.result == wire.Applied || it.result == wire.Contested || it.result == wire.Differs && it.current()
+		unapplied[it.group.Name] = unapplied[it.group.Name] || !applied
+		unready[it.group.Name] = unready[it.group.Name] || !applied || it.health != health.Healthy
 	}
 	holdups := map[string]string{}
 	for _, h := range e.hookSections {
-		if unready[h.Name] = !h.done(); h.run == nil { // Applying now would make an install look like an upgrade.
+		unready[h.Name] = !h.done()
+		if h.run == nil { // Applying now would make an install look like an upgrade.
 			holdups[h.HooksOf] = h.Name
 		}
 	}
 	for range e.release.Groups { // Each round carries a holdup one link further.
 		for _, group := range e.release.Groups {
 			for _, name := range group.DependsOn {
-				if holdups[group.Name] == "" && (unready[name] || holdups[name] != "") {
+				waits := unready[name]
+				if group.HooksOf == name { // As in Helm, these hooks do not wait for health: the pods may need what they make.
+					waits = unapplied[name]
+				}
+				if holdups[group.Name] == "" && (waits || holdups[name] != "") {
 					holdups[group.Name] = name
 				}
 			}

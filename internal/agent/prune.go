@@ -2,196 +2,267 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// prune deletes what has left the release: after all else has been applied, and
-// in the reverse of the order of applying.
+// pruning is one pass's go at the leftovers.
+type pruning struct {
+	*enforcer
+	now time.Time
+	// wantedUIDs and leftoverUIDs hold the inventory's objects that are in the release, and those that have left it.
+	wantedUIDs, leftoverUIDs map[types.UID]bool
+	// holds tells, for each leftover that may not be deleted now, why not.
+	holds map[*item]string
+}
+
+// prune deletes what has left the release, after all else has been applied.
+// It first gives every leftover a verdict, since one's turn depends on the others.
 func (e *enforcer) prune(ctx context.Context, now time.Time) error {
-	hold := e.pruningHeld()
-	// A webhook or policy that has left the release cannot wait for the writes that it refuses.
-	denied := kube.ByAdmission(e.unsaved) || slices.ContainsFunc(e.items, func(it *item) bool { return it.denied && it.result == wire.Refused })
-	// blocker is the last object found to be on its way out. Earlier tiers outlive
-	// it, since they may hold the controller that has to let it go.
-	var blocker *item
-	for _, it := range slices.Backward(e.leftovers) {
-		if err := e.heedControls(ctx); err != nil {
-			return err
-		}
-		switch {
-		case it.Prunable && e.paused():
-			it.postpone("not deleted while the agent is paused")
-			continue
-		case it.Prunable && hold != "" && (it.APIGroup != admission || !denied):
-			it.postpone(hold)
-			continue
-		case it.Prunable && blocker != nil && blocker.Tier > it.Tier:
-			it.postpone("waits for " + blocker.ID.String() + " to be deleted")
-			continue
-		case it.take(now):
-			if err := e.remove(ctx, now, it); ctx.Err() != nil {
-				return ctx.Err()
-			} else if err != nil {
-				it.fail(now, err)
+	if len(e.leftovers) > 0 {
+		p := e.newPruning(now)
+		for _, step := range []func(context.Context) error{p.inspectAll, p.findHolds, p.deleteAll} {
+			err := step(ctx)
+			p.dropGone()
+			if err != nil {
+				return err
 			}
 		}
-		if it.UID == "" {
-			e.spend(revision.Delete, it.ID)
-		} else if it.Prunable && it.result != wire.Kept {
-			blocker = it
-		}
+		p.scheduleCensus()
 	}
-	before := len(e.leftovers)
-	if e.leftovers = slices.DeleteFunc(e.leftovers, func(it *item) bool { return it.UID == "" }); len(e.leftovers) < before {
-		// One that has gone may have been why a namespace or a CRD was kept.
-		for _, it := range e.leftovers {
-			it.due = it.due || it.result == wire.Kept && it.Protected()
-		}
-		return e.prune(ctx, now)
+	if e.refusal == "" {
+		e.spendDeletions()
 	}
-	if hold == "" {
-		e.spendNeedless()
+	for _, h := range e.hookSections {
+		e.again = e.again || h.awaitsPruning
+		h.pruned, h.awaitsPruning = true, false
 	}
 	return nil
 }
 
-func (it *item) postpone(reason string) {
-	if it.result != wire.Kept {
-		it.settle(wire.Deleting, reason)
-		it.due = true
+func (e *enforcer) newPruning(now time.Time) *pruning {
+	e.census = e.Cluster.NewCensus() // Hooks and applies have changed the cluster.
+	e.censusNumber++
+	p := &pruning{enforcer: e, now: now, wantedUIDs: map[types.UID]bool{}, leftoverUIDs: map[types.UID]bool{}}
+	for _, it := range e.items {
+		p.wantedUIDs[it.UID] = true
+	}
+	for _, it := range e.leftovers {
+		p.leftoverUIDs[it.UID] = true
+	}
+	return p
+}
+
+func (p *pruning) inspectAll(ctx context.Context) error {
+	recheck := !p.nextCensus.IsZero() && !p.now.Before(p.nextCensus)
+	if recheck {
+		p.nextCensus = time.Time{}
+	}
+	for _, it := range slices.Backward(p.leftovers) {
+		if err := p.checkpoint(ctx); err != nil {
+			return err
+		}
+		if it.take(p.now) || recheck && it.dependsOnCensus() {
+			p.attempt(ctx, it, p.inspect)
+		}
+	}
+	return ctx.Err()
+}
+
+// attempt takes a step on a leftover. One that fails is tried again from its inspection on.
+func (p *pruning) attempt(ctx context.Context, it *item, step func(context.Context, *item) error) {
+	if err := step(ctx, it); err != nil && ctx.Err() == nil {
+		it.verdict = undecided
+		it.fail(p.now, err)
 	}
 }
 
-// pruningHeld tells why nothing may be deleted now, or returns "".
-func (e *enforcer) pruningHeld() string {
+func (it *item) dependsOnCensus() bool {
+	return it.verdict == keptForDependent || it.verdict == unapproved
+}
+
+// scheduleCensus has the verdicts that rest on other objects looked at again, ever less often. No watch tells of those.
+func (p *pruning) scheduleCensus() {
+	if p.nextCensus.IsZero() && slices.ContainsFunc(p.leftovers, (*item).dependsOnCensus) {
+		p.censuses++
+		p.nextCensus = p.now.Add(backoff(p.censuses+1, fullPassEvery))
+	}
+}
+
+// dropGone takes what is gone out of the inventory. That may have been the data that another waits for.
+func (p *pruning) dropGone() {
+	before := len(p.leftovers)
+	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool { return !it.recorded() })
+	if len(p.leftovers) == before {
+		return
+	}
+	for _, it := range p.leftovers {
+		if it.verdict == unapproved && it.census != p.censusNumber {
+			it.due, p.again = true, true
+		}
+	}
+}
+
+// deleteAll deletes each leftover whose turn has come, and says of the others what they wait for.
+func (p *pruning) deleteAll(ctx context.Context) error {
+	queue := newDeletionQueue(p.leftovers)
+	for _, it := range queue.order {
+		if err := p.checkpoint(ctx); err != nil {
+			return err
+		}
+		if !p.mayDelete(it, queue) {
+			continue
+		}
+		if it.census != p.censusNumber { // Its verdict is from an earlier pass, and may change the others' turns.
+			p.recheckWaiting()
+			return nil
+		}
+		p.attempt(ctx, it, p.delete)
+		queue.add(it)
+	}
+	return ctx.Err()
+}
+
+// recheckWaiting asks for a pass at once, with fresh verdicts for all that wait to be deleted.
+func (p *pruning) recheckWaiting() {
+	for _, it := range p.leftovers {
+		it.due = it.due || it.verdict == deletable
+	}
+	p.again = true
+}
+
+// mayDelete reports whether a leftover's turn has come. If not, it notes why, and whether others have to wait for it.
+func (p *pruning) mayDelete(it *item, queue *deletionQueue) bool {
+	if it.verdict != deletable && it.verdict != unapproved {
+		queue.add(it)
+		return false
+	}
+	staying := p.stayingDependent(it)
+	if staying != nil && staying.verdict != unapproved && p.holds[staying] == "" {
+		it.settle(wire.Kept, takesWithIt(staying.ID.String()))
+		return false
+	}
+	switch earlier := queue.waitsFor(it); {
+	case p.paused():
+		it.settle(wire.Deleting, "not deleted while the agent is paused")
+	case p.holds[it] != "":
+		it.settle(wire.Deleting, p.holds[it])
+	case it.verdict == unapproved:
+		it.settle(wire.Kept, unapprovedMessage(it))
+		it.losses = it.unnamed
+	case staying != nil:
+		it.waitFor(staying)
+	case earlier != nil:
+		it.waitFor(earlier)
+	default:
+		return true
+	}
+	queue.add(it)
+	return false
+}
+
+// stayingDependent returns a leftover that would go with another, and may not go now.
+func (p *pruning) stayingDependent(it *item) (found *item) {
+	if len(it.takes) == 0 {
+		return nil
+	}
+	for _, other := range p.leftovers {
+		switch {
+		case !it.takes[other.UID] || other.verdict == terminating:
+		case other.verdict == kept || other.verdict == keptForDependent:
+			return other
+		case other.verdict != deletable || p.holds[other] != "":
+			found = other
+		}
+	}
+	return found
+}
+
+func unapprovedMessage(it *item) string {
+	what := "deleting it would also delete " + listLosses(it.unnamed) + ", which no approval has named"
+	if only := it.unnamed[0]; len(it.unnamed) == 1 && only.Is(it.APIGroup, it.Kind) && only.Name == it.Name {
+		what = "no approval has named its deletion, and " + only.Reason
+	}
+	return what + "; approve the agent's plan, or keep it with the annotation " + revision.PruneAnnotation + "=false"
+}
+
+// waitFor notes that another leftover must go first. If that waits for an approval, neither is on its way out.
+func (it *item) waitFor(other *item) {
+	if other.result == wire.Kept || other.verdict == unapproved {
+		it.settle(wire.Kept, "it stays until "+other.ID.String()+" is deleted")
+	} else {
+		it.settle(wire.Deleting, "waits for "+other.ID.String()+" to be deleted")
+	}
+}
+
+// findHolds works out which leftovers the release may still need, because some of it is not applied.
+func (p *pruning) findHolds(ctx context.Context) error {
+	unapplied := slices.DeleteFunc(slices.Clone(p.items), func(it *item) bool { return !it.unapplied() })
+	for _, it := range unapplied {
+		if err := p.readUses(ctx, it); err != nil {
+			return err
+		}
+	}
+	// A webhook or policy that has left the release cannot wait for the writes that it refuses.
+	denied := kube.ByAdmission(p.unsaved) || slices.ContainsFunc(unapplied, func(it *item) bool { return it.denied && it.result == wire.Refused })
+	p.holds = map[*item]string{}
+	for _, it := range p.leftovers {
+		if it.APIGroup != admission || !denied {
+			p.holds[it] = p.holdOn(it, unapplied)
+		}
+	}
+	return nil
+}
+
+func (p *pruning) holdOn(left *item, unapplied []*item) string {
 	switch {
-	case e.unsaved != nil:
+	case p.unsaved != nil:
 		return "not deleted while the agent cannot save its state"
-	case e.refusal != "":
+	case p.refusal != "":
 		return "not deleted while the server's release is refused"
 	}
-	for _, it := range e.items {
-		if it.result == wire.Refused || it.result == wire.NeedsReplacement || it.result == wire.Unadopted || it.result == wire.Waiting && !it.lacksKind {
+	for _, it := range unapplied {
+		if it.mayNeed(left) {
 			return "not deleted until " + it.ID.String() + " is applied"
 		}
 	}
-	for _, h := range e.hookSections {
-		if h.before() && !h.done() {
+	for _, h := range p.hookSections {
+		if h.before() && !h.done() && left.Leaving.usedBy(h.HooksOf) {
 			return "not deleted until the hooks of " + h.Name + " have run"
 		}
 	}
 	return ""
 }
 
-// spendNeedless confirms the grants to delete what this agent never made.
-func (e *enforcer) spendNeedless() {
-	for _, grant := range e.release.Grants {
-		if grant.Action == revision.Delete && !slices.ContainsFunc(e.leftovers, func(it *item) bool { return it.ID == grant.Object }) {
-			e.spend(revision.Delete, grant.Object)
-		}
-	}
+// mayNeed reports whether an object that is not applied yet makes it unsafe to delete a leftover: its group
+// may use that, or its live state names that, or it may be the workload or Service that takes its place.
+func (it *item) mayNeed(left *item) bool {
+	nearby := left.Namespace == "" || it.Namespace == "" || left.Namespace == it.Namespace
+	serves := isWorkload(left.ID) || left.Is("", "Service")
+	succeeds := serves && it.Fingerprint == "" && it.Is(left.APIGroup, left.Kind)
+	return left.Leaving.usedBy(it.group.Group()) || nearby && (succeeds || it.uses[left.Name])
 }
 
-// remove deletes one leftover if nothing speaks against it. It clears the UID of one that is no longer the agent's concern.
-func (e *enforcer) remove(ctx context.Context, now time.Time, it *item) error {
-	live, err := e.read(ctx, it)
-	if errors.Is(err, kube.ErrUnknownKind) {
-		var removed bool
-		if removed, err = e.Cluster.KindRemoved(ctx, it.ID); err == nil && !removed {
-			it.retry(now, wire.Kept, "it will be looked at when the cluster serves its kind again")
-			it.lacksKind = true
-			return nil
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if e.disowns(it, live) {
-		it.UID = ""
+// readUses notes, once, which leftovers' names the live state of an object mentions.
+func (p *pruning) readUses(ctx context.Context, it *item) error {
+	if it.uses != nil || it.UID == "" || it.current() || phase(it.ID) == definitions {
 		return nil
 	}
-	it.seenVersion = live.GetResourceVersion()
-	if live.GetDeletionTimestamp() == nil {
-		if reason := e.reasonToKeep(it, live); reason != "" {
-			it.settle(wire.Kept, reason)
-			return nil
-		}
-		// What is still in the inventory by now is meant to stay, or has not had its turn.
-		victim, err := e.takesAlong(ctx, it, live, e.items, e.leftovers)
-		if err != nil {
-			return err
-		}
-		if victim != "" {
-			it.settle(wire.Kept, "deleting it would take "+victim+" with it")
-			return nil
-		}
-		if err := e.Cluster.Delete(ctx, it.target, it.UID); err != nil {
-			return err
-		}
-		e.Log.Info("pruned", "object", it.ID.String())
-		if live, err = e.Cluster.Get(ctx, it.target); err != nil {
-			return err
+	if err := p.checkpoint(ctx); err != nil {
+		return err
+	}
+	mentioned, err := p.Cluster.Mentions(ctx, it.ID)
+	it.uses = map[string]bool{}
+	for _, left := range p.leftovers {
+		if mentioned[left.Name] || err != nil { // What cannot be read may mention anything.
+			it.uses[left.Name] = true
 		}
 	}
-	// A namespace or a claim goes only after what is in it or uses it, so nothing waits for those.
-	if live == nil || it.Protected() || !it.Prunable {
-		it.UID = ""
-	}
-	it.settle(wire.Deleting, "waits for its finalizers")
 	return nil
-}
-
-// disowns reports whether a leftover is gone, is now another object, or is the agent's own.
-func (e *enforcer) disowns(it *item, live *unstructured.Unstructured) bool {
-	return live == nil || live.GetUID() != it.UID || isOwn(it.ID) ||
-		// The release may name the same object in another way, such as with its namespace spelled out.
-		slices.ContainsFunc(e.items, func(wanted *item) bool { return wanted.seenUID == it.UID })
-}
-
-func (e *enforcer) reasonToKeep(it *item, live *unstructured.Unstructured) string {
-	switch _, granted := e.grant(revision.Delete, it.ID); {
-	case annotatedKeep(live):
-		it.Prunable = false
-		return "it is annotated " + revision.PruneAnnotation + `: "false"`
-	case !it.Prunable:
-		return "it is not the agent's to prune; delete it with kubectl if it should go"
-	case annotatedPaused(live):
-		return "it is annotated as paused"
-	case it.Adopted && !granted:
-		return "it was there before Slipway applied it; delete it with kubectl if it should go"
-	case it.Protected() && !granted:
-		return "no approved plan names its deletion; delete it with kubectl if it should go"
-	}
-	return ""
-}
-
-func annotatedKeep(live *unstructured.Unstructured) bool {
-	return live.GetAnnotations()[revision.PruneAnnotation] == "false"
-}
-
-// takesAlong names an object that must stay, but would go with a Namespace or a
-// CRD: one of the given items, or any of the CRD's kind that is annotated.
-func (e *enforcer) takesAlong(ctx context.Context, it *item, live *unstructured.Unstructured, staying ...[]*item) (string, error) {
-	namespace := it.Is("", "Namespace")
-	if !namespace && !it.IsCRD() {
-		return "", nil
-	}
-	for _, other := range slices.Concat(staying...) {
-		inside := namespace && other.Namespace == it.Name || !namespace && other.Is(kube.Defines(live))
-		if inside && (other.group != nil || other.UID != "") {
-			return other.ID.String(), nil
-		}
-	}
-	if namespace {
-		return "", nil
-	}
-	return e.Cluster.FindOfKind(ctx, live, func(object *unstructured.Unstructured) bool { return annotatedKeep(object) || annotatedPaused(object) })
 }

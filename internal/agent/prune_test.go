@@ -147,8 +147,8 @@ func TestWhatHoldsDataGoesOnlyByName(t *testing.T) {
 
 	p := w.waiting(ballast(), configMap("more", ""))
 	w.approve(p.ID, "PersistentVolumeClaim/NS/data", "Namespace/slipway-system")
-	w.awaitObject("NS-data", wire.Kept, "no approved plan names its deletion")
-	w.awaitObject("widgets.NS.example.org", wire.Kept, "no approved plan names its deletion")
+	w.awaitObject("NS-data", wire.Kept, "not the agent's to prune")
+	w.awaitObject("widgets.NS.example.org", wire.Kept, "not the agent's to prune")
 	w.await(wire.Synced)
 	w.expectDeleted("data")
 	if grants := w.status().Grants; len(grants) != 0 {
@@ -164,13 +164,15 @@ func TestANamespaceStaysWhileItHoldsWhatIsToBeKept(t *testing.T) {
 	w.expectDeleted()
 
 	w.kubectl("delete", "configmap/precious", "-n", "NS-data")
-	w.awaitField("namespace/NS-data", ".status.phase", "Terminating")
+	w.awaitGone("namespace/NS-data")
 }
 
 func TestAControllerOutlivesTheObjectsThatItMustLetGo(t *testing.T) {
 	w := running(t, ballast(), crd("Widget"), deployment("operator", "operator:1", ""), custom("Widget", "v1", "w", "size: s"))
 	w.patch("widgets.NS.example.org/w", `{"metadata": {"finalizers": ["example.org/clean-up"]}}`)
 	w.release(ballast(), crd("Widget"))
+	w.awaitObject("web", wire.Kept, "it stays until Widget")
+	w.approve(w.question("delete Widget NS/w").ID)
 	w.awaitObject("web", wire.Deleting, "waits for Widget")
 	w.expectDeleted("w")
 
@@ -236,7 +238,6 @@ func TestAReplacementIsApprovedObjectByObject(t *testing.T) {
 	if p, err := w.propose(group("name: main", deployment("new", "web:1", ""), claim("fast"))); err != nil || !p.Empty() || w.status().OpenPlan != asked {
 		t.Fatalf("got %+v, %v", p, err)
 	}
-	w.patch("pvc/data", `{"metadata": {"finalizers": null}}`) // As its controller would, when no pod uses it.
 	w.approve(asked)
 	w.await(wire.Synced)
 	w.expectField("pvc/data", ".spec.storageClassName", "fast")
@@ -244,11 +245,10 @@ func TestAReplacementIsApprovedObjectByObject(t *testing.T) {
 
 	// The grant is used up.
 	w.stopAgent()
-	w.patch("pvc/data", `{"metadata": {"finalizers": null}}`)
 	w.kubectl("delete", "pvc/data")
 	w.create(claim("by-hand"))
 	w.startAgent()
-	w.awaitObject("data", wire.NeedsReplacement, "")
+	w.awaitObject("data", wire.Differs, "storageClassName, which cannot be changed back")
 	w.expectDeleted()
 }
 
@@ -318,7 +318,7 @@ func TestAPauseStopsAPruneThatIsUnderWay(t *testing.T) {
 	w.locked(func() {
 		w.atCluster = func(r *http.Request) *http.Response {
 			if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "configmaps") {
-				e.pausing.Store(true) // As the link does when it hears of one.
+				e.superseded.Store(true) // As the link does when it hears of one.
 			}
 			return nil
 		}

@@ -17,12 +17,12 @@ func (e *enforcer) report() (wire.Report, bool) {
 		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
 		Sync: wire.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
 	}
-	r.Facts.Agent, r.Facts.RunsHooks = e.Version, true
+	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.IgnoresFields = e.Version, true, true
 	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {
 		r.Sync, r.Health, r.Message = wire.Failed, health.Unknown, reason
 		return r, true
 	}
-	var unsynced, unhealthy string
+	var unsynced, unhealthy, unapproved string
 	for _, it := range e.inReportOrder() {
 		status := it.status()
 		r.Objects = append(r.Objects, status)
@@ -30,6 +30,10 @@ func (e *enforcer) report() (wire.Report, bool) {
 			r.Unadopted++
 		}
 		cause := fmt.Sprintf("%s: %s", it.ID, it.message)
+		if status.Losses != nil {
+			r.Unapproved++
+			unapproved = cmp.Or(unapproved, cause)
+		}
 		if sync := e.syncOf(it); worse(sync, r.Sync, wire.Synced, wire.Drifted, wire.Progressing, wire.Failed) {
 			r.Sync, unsynced = sync, cause
 		}
@@ -40,7 +44,7 @@ func (e *enforcer) report() (wire.Report, bool) {
 	if r.Unadopted > 0 && r.Sync != wire.Failed { // What is waiting is likely to be waiting for that.
 		r.Sync, unsynced = wire.Drifted, unadopted(r.Objects)
 	}
-	if r.Message = cmp.Or(unsynced, unhealthy); r.Health == health.Degraded && r.Sync != wire.Failed {
+	if r.Message = cmp.Or(unsynced, unhealthy, unapproved); r.Health == health.Degraded && r.Sync != wire.Failed {
 		r.Message = unhealthy // What is waiting is likely to be waiting for this.
 	}
 	if e.pausedHere {
@@ -82,7 +86,7 @@ func worse[T comparable](a, b T, bestFirst ...T) bool {
 }
 
 func (it *item) status() wire.ObjectStatus {
-	status := wire.ObjectStatus{ID: it.ID, Result: it.result, Health: it.health, Message: it.message}
+	status := wire.ObjectStatus{ID: it.ID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
 	if it.group != nil {
 		status.Group = it.group.Name
 	}
@@ -102,6 +106,9 @@ func (e *enforcer) syncOf(it *item) wire.Sync {
 	case wire.Differs, wire.Contested, wire.Unadopted:
 		return wire.Drifted
 	case wire.Waiting, wire.Deleting:
+		if it.unobstructed {
+			return wire.Synced
+		}
 		if e.paused() {
 			return wire.Drifted
 		}
@@ -114,6 +121,8 @@ func (e *enforcer) syncOf(it *item) wire.Sync {
 // healthOf does not let the health of what a release is about to change vouch for that release.
 func healthOf(it *item) health.State {
 	switch {
+	case it.group == nil && it.verdict == terminating && !it.unobstructed:
+		return health.Progressing
 	case it.group == nil:
 		return health.Healthy
 	case it.result != wire.Applied && !it.current():

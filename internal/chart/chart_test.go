@@ -367,3 +367,27 @@ func TestObjectsAreLikeAnyOthers(t *testing.T) {
 		expectPart(t, plan.Diff(r.revisions["a"], &revision.Revision{})[0].Note, "annotated helm.sh/resource-policy: keep")
 	})
 }
+
+func TestAPatchDecidesWhatIsAHook(t *testing.T) {
+	f := fleet{
+		chart: files{"templates/all.yaml": hook("Job", "ordinary", "post-install", "") + hook("Job", "moved", "post-install", "") + hook("Job", "undone", "pre-rollback", "")},
+		clusters: map[string]string{"a": `patches: [
+		  {patch: "{apiVersion: batch/v1, kind: Job, metadata: {name: ordinary, annotations: {helm.sh/hook: null}}}"},
+		  {patch: "{apiVersion: batch/v1, kind: Job, metadata: {name: moved, annotations: {helm.sh/hook: pre-install}}}"}]`},
+	}
+	want := "app:before onceapp [] Job/shop/moved Job/shop/undone\napp sync [app:before] Job/shop/ordinary"
+	if got := f.offline(t).outline(t); got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestAnAgentThatWouldNotIgnoreFieldsBlocksItsCluster(t *testing.T) {
+	f := fleet{chart: printing("1"), groups: "{name: more}], ignoreFields: [{target: {kind: Widget}, paths: [/v]}"}
+	reporting := func(agent render.Reported) result {
+		return f.onServer(t, render.Stored{Reported: map[string]render.Reported{"a": agent}})
+	}
+	expectPart(t, reporting(render.Reported{Kubernetes: "v1.34.3"}).said, "too old for ignoreFields")
+	if got := reporting(render.Reported{Kubernetes: "v1.34.3", IgnoresFields: true}).object(t, "a").Ignore; len(got) != 1 {
+		t.Errorf("the chart's object ignores %v", got)
+	}
+}

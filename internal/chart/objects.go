@@ -152,8 +152,3 @@ func inNamespace(objects []Object, namespace string) {
 		}
 	}
 }
-
-// Keeps reports whether an object is annotated to stay when its chart lets go of it.
-func Keeps(root *tree.Node) bool {
-	return strings.EqualFold(strings.TrimSpace(root.TextOf("metadata", "annotations", "helm.sh/resource-policy")), "keep")
-}

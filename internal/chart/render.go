@@ -25,11 +25,9 @@ type Input struct {
 	Cancel <-chan struct{}
 }
 
-// Output is a chart's objects, by when they are applied.
+// Output is what a chart has printed.
 type Output struct {
-	CRDs, Before, Objects, After []Object
-	// Skipped are the hooks for other events than an install or an upgrade.
-	Skipped  []Object
+	Objects  []Object
 	Problems problem.List
 	// Usage is what the render costs a cluster, shared or not. Exhausted tells that it has passed a limit.
 	Usage     engine.Usage
@@ -76,7 +74,7 @@ func (c *Chart) render(in Input) (out *Output, size int) {
 		return out, 0
 	}
 	inNamespace(r.objects, in.Namespace)
-	out.arrange(r.objects)
+	out.Objects = withoutRepeatedCRDs(r.objects)
 	out.Drew = len(r.draws) > 0
 	for _, o := range r.objects {
 		size += max(len(o.JSON), 1024)

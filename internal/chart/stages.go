@@ -24,12 +24,28 @@ func (o Object) Hook() string {
 
 var knownEvents = strings.Fields("pre-install post-install pre-upgrade post-upgrade pre-delete post-delete pre-rollback post-rollback test test-success")
 
-// arrange sorts objects into their stages, each in Helm's order.
-func (out *Output) arrange(objects []Object) {
+// Stages is a chart's objects, by when they are applied.
+type Stages struct {
+	CRDs, Before, Objects, After []Object
+	// Skipped are the hooks for other events than an install, an upgrade or a rollback.
+	Skipped []Object
+}
+
+// withoutRepeatedCRDs keeps the first of each, as Helm does: subcharts often bring the same one.
+func withoutRepeatedCRDs(objects []Object) (distinct []Object) {
+	for _, o := range objects {
+		if !o.isCRDs || !slices.ContainsFunc(distinct, o.sameObject) {
+			distinct = append(distinct, o)
+		}
+	}
+	return distinct
+}
+
+// Arrange sorts objects into their stages, each in Helm's order.
+func Arrange(objects []Object) (out Stages) {
 	var hooks []Object
 	for _, o := range objects {
 		switch {
-		case o.isCRDs && slices.ContainsFunc(out.CRDs, o.sameObject): // Subcharts often bring the same one, and Helm installs the first.
 		case o.isCRDs:
 			out.CRDs = append(out.CRDs, o)
 		case o.Root.Get("metadata", "annotations", revision.HookEvents) != nil:
@@ -48,7 +64,7 @@ func (out *Output) arrange(objects []Object) {
 			events = nil // Helm skips it whole.
 		}
 		runs := func(when string) bool {
-			return slices.Contains(events, when+"-install") || slices.Contains(events, when+"-upgrade")
+			return slices.Contains(events, when+"-install") || slices.Contains(events, when+"-upgrade") || slices.Contains(events, when+"-rollback")
 		}
 		if runs("pre") {
 			out.Before = append(out.Before, o)
@@ -60,6 +76,7 @@ func (out *Output) arrange(objects []Object) {
 			out.Skipped = append(out.Skipped, o)
 		}
 	}
+	return out
 }
 
 func (o Object) sameObject(other Object) bool {

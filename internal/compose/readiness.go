@@ -88,6 +88,6 @@ func looksReady(object Object) bool {
 		addresses, _ := valueAt(object, "status", "loadBalancer", "ingress").([]any)
 		return len(addresses) > 0
 	}
-	state, _ := health.Judge{}.Of(view(object))
+	state, _ := health.Judge{}.Of(view(object), health.Evidence{})
 	return state == health.Healthy
 }

@@ -64,6 +64,8 @@ type TemplateSpec struct {
 	Infrastructure Infrastructure   `json:"infrastructure,omitzero"`
 	Groups         []Group          `json:"groups,omitempty" doc:"Manifests for the agent."`
 	Health         []HealthRule     `json:"health,omitempty" doc:"How to tell that objects of a custom kind are healthy."`
+	DataKinds      []DataKind       `json:"dataKinds,omitempty" doc:"Kinds whose objects hold data, and are deleted only by an approval that names them."`
+	IgnoreFields   []IgnoreRule     `json:"ignoreFields,omitempty" doc:"Fields that the agent sets at first, and then leaves to others."`
 }
 
 // API names the custom resource whose objects are the template's clusters.
@@ -87,6 +89,20 @@ type HealthRule struct {
 	Kind     string `json:"kind" required:"true"`
 	Healthy  string `json:"healthy" required:"true" doc:"True once the object is ready."`
 	Failed   string `json:"failed,omitempty" doc:"True if it will not become ready. Checked first."`
+}
+
+// DataKind is a kind whose objects hold data.
+type DataKind struct {
+	APIGroup string `json:"apiGroup,omitempty" doc:"Empty for Kubernetes' core group."`
+	Kind     string `json:"kind" required:"true"`
+}
+
+// IgnoreRule names fields of some objects, which a controller in the cluster fills or changes.
+type IgnoreRule struct {
+	tree.Source `json:"-"`
+
+	Target Target   `json:"target" required:"true" doc:"The objects, as for a patch."`
+	Paths  []string `json:"paths" required:"true" doc:"JSON pointers, such as /webhooks/*/failurePolicy. A step of * stands for every item or key."`
 }
 
 // Generated declares a value that is made once for each cluster and then stored.

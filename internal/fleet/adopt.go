@@ -16,30 +16,31 @@ func asksToAdopt(c *store.Cluster) bool { return c.Infrastructure == wire.Attach
 
 // askForGrants raises a plan for what an agent has reported that it may not do unasked. A cluster has one open plan, so one question goes at a time.
 func (c *change) askForGrants(stored *store.Cluster) error {
-	if err := c.withdrawAdoption(stored); err != nil {
+	if err := c.withdrawQuestion(stored); err != nil {
 		return err
 	}
 	if err := c.askToAdopt(stored); err != nil {
 		return err
 	}
-	return c.askToReplace(stored)
+	return c.askToDestroy(stored)
 }
 
-// withdrawAdoption ends a plan that asks for takeovers once none is left, as when someone has made the objects match.
-func (c *change) withdrawAdoption(stored *store.Cluster) error {
+// withdrawQuestion ends an agent's plan once the agent asks for nothing, as when someone has made the objects match or has deleted the data.
+func (c *change) withdrawQuestion(stored *store.Cluster) error {
 	report := stored.Report
-	if stored.OpenPlanAuthor != agentName(stored) || report.Release != stored.Stamp || report.Sync != wire.Synced || stored.Paused || report.Paused {
+	settled := report.Release == stored.Stamp && report.Sync == wire.Synced && report.Unapproved == 0
+	if stored.OpenPlanAuthor != agentName(stored) || !settled || stored.Paused || report.Paused {
 		return nil
 	}
 	waiting, err := c.Plan(stored.OpenPlan)
-	if err != nil || waiting.Cause != causeAdoption || waiting.State != wire.PlanWaiting {
+	if err != nil || !slices.Contains([]string{causeAdoption, causeReplacement, causeDeletion}, waiting.Cause) || waiting.State != wire.PlanWaiting {
 		return err
 	}
 	stored.OpenPlan, stored.OpenPlanAuthor = "", ""
 	return c.end(waiting, wire.PlanSuperseded)
 }
 
-// askToAdopt turns the takeovers that an agent has reported into a plan that waits for approval, by the rules of askToReplace.
+// askToAdopt turns the takeovers that an agent has reported into a plan that waits for approval, by the rules of askToDestroy.
 func (c *change) askToAdopt(stored *store.Cluster) error {
 	if stored.Held || stored.OpenPlan != "" || stored.Report.Release != stored.Stamp || stored.Report.Unadopted == 0 {
 		return nil

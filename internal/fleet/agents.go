@@ -131,15 +131,23 @@ func (c *change) greet(poll wire.Poll) error {
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
 			stored.Spec.Name)
 	}
+	if err := c.noteCall(stored, poll.Site); err != nil {
+		return err
+	}
+	return c.askForGrants(stored) // The plan that it last asked with may have expired.
+}
+
+// noteCall notes that a cluster's agent has called from a Kubernetes cluster, and tells the rollouts that wait for that.
+func (c *change) noteCall(stored *store.Cluster, site string) error {
 	watched := []rollout.Stage{rollout.Released}
 	if stored.Offline(c.Now) != "" {
 		watched = append(watched, rollout.Pending)
 		c.Notify("cluster", stored.Spec.Name)
 	}
-	if err := errors.Join(c.Seen(stored.ID, poll.Site), c.alert(stored.ID, watched...)); err != nil {
+	if err := c.Seen(stored.ID, site); err != nil {
 		return err
 	}
-	return c.askForGrants(stored) // The plan that it last asked with may have expired.
+	return c.alert(stored.ID, watched...)
 }
 
 // bind ties a cluster to a Kubernetes cluster ahead of its agent's first call, if one is named.
@@ -187,11 +195,16 @@ func newestRelease(tx *store.Tx, clusterID string, poll wire.Poll) (*wire.Releas
 	}
 	release := &wire.Release{
 		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
-		Groups: r.Groups, Health: r.Health, Grants: unconfirmed(c), Paused: c.Paused, AsksToAdopt: asksToAdopt(c),
+		Groups: r.Groups, Health: r.Health, DataKinds: r.DataKinds, Grants: unconfirmed(c), Paused: c.Paused, AsksToAdopt: asksToAdopt(c),
 	}
 	if poll.Cluster != c.ID { // greet has found that one deleted.
 		release.Succeeds = poll.Cluster
 	}
-	release.Continues, err = tx.HasReleased(c.ID, poll.Applied)
+	if release.Continues, err = tx.HasReleased(c.ID, poll.Applied); err != nil {
+		return nil, err
+	}
+	if release.Continues {
+		release.RolledBack, err = rolledBack(tx, c.ID, poll.Applied, r.Groups)
+	}
 	return release, err
 }

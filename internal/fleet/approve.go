@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -81,10 +82,15 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 			}
 			switch {
 			case grant.Action == revision.Keep || slices.Contains(names, name):
-				p.parts[i].Grants = append(p.parts[i].Grants, grant)
-			case grant.Action == revision.Delete && !grant.Object.Protected():
-				return refuse(ErrInvalid, "plan %s deletes most of cluster %s, or a machine, which cannot be approved in part; name %s too, or approve it all", p.ID, part.Spec.Name, name)
+			case grant.Action != revision.Delete || grant.Covers != "":
+				continue // The agent asks again.
+			default:
+				if err := c.checkMayStay(p, part, grant.Object); err != nil {
+					return err
+				}
+				grant.Action = revision.Keep
 			}
+			p.parts[i].Grants = append(p.parts[i].Grants, grant)
 		}
 		if err := c.SavePart(p.ID, p.parts[i]); err != nil {
 			return err
@@ -96,4 +102,23 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 		}
 	}
 	return nil
+}
+
+// checkMayStay refuses to leave a deletion out of an approval, unless the plan asks for it because of the object's data.
+func (c *change) checkMayStay(p *loaded, part store.Part, id revision.ID) error {
+	if id.HoldsData(nil) || p.Cause == causeDeletion || p.Cause == causeReplacement {
+		return nil
+	}
+	current, err := c.Cluster(part.Spec.Name)
+	if err != nil {
+		return err
+	}
+	for _, digest := range []string{current.Revision, part.Revision} {
+		index, err := revision.Index(digest, c.Blobs)
+		if err != nil || id.HoldsData(index.DataKinds) {
+			return err
+		}
+	}
+	return refuse(ErrInvalid, "plan %s deletes most of cluster %s, or a machine, which cannot be approved in part; name %s too, or approve it all",
+		p.ID, part.Spec.Name, id.Path())
 }

@@ -76,10 +76,10 @@ func policyNamed(documents []document.Whole, name string) *document.Policy {
 	return policy
 }
 
-// termsFor chooses a plan's policy. An undo, a replacement, an adoption, a check and a restore only mend what has been released already, so they follow none.
+// termsFor chooses a plan's policy. An undo, a plan from an agent, a check and a restore only mend what has been released already, so they follow none.
 func termsFor(intent wire.Intent, documents []document.Whole) (store.Terms, error) {
 	switch doc := policyNamed(documents, cmp.Or(intent.Policy, rollout.DefaultName)); {
-	case intent.Emergency || slices.Contains([]string{causeUndo, causeReplacement, causeAdoption, causeMend, causeRestore}, intent.Cause):
+	case intent.Emergency || slices.Contains([]string{causeUndo, causeReplacement, causeDeletion, causeAdoption, causeMend, causeRestore}, intent.Cause):
 	case doc != nil:
 		return store.Terms{Policy: doc.Metadata.Name, Spec: &doc.Spec}, nil
 	case intent.Policy != "":

@@ -27,6 +27,7 @@ const (
 	causeRestore     = "restore"
 	causeUndo        = "undo"
 	causeReplacement = "replacement"
+	causeDeletion    = "deletion"
 	causeMend        = "mend"
 )
 

@@ -76,9 +76,8 @@ func unconfirmed(c *store.Cluster) []revision.Grant {
 	return slices.DeleteFunc(slices.Clone(c.Grants), func(grant revision.Grant) bool { return slices.Contains(c.Report.Confirmed, grant) })
 }
 
-// carried returns the unconfirmed grants that still make sense, for an agent
-// that skips a release. One to delete lapses when the object returns, and one
-// to replace when the object changes again.
+// carried returns the unconfirmed grants that still make sense, for an agent that skips a release. One to delete
+// lapses when the object returns, and one to replace when the object changes again. So does one for what goes with that object.
 func (c *change) carried(current *store.Cluster, part store.Part) ([]revision.Grant, error) {
 	grants := unconfirmed(current)
 	if len(grants) == 0 {
@@ -95,5 +94,13 @@ func (c *change) carried(current *store.Cluster, part store.Part) ([]revision.Gr
 			content[i][object.ID] = string(object.JSON)
 		}
 	}
-	return slices.DeleteFunc(grants, func(grant revision.Grant) bool { return content[0][grant.Object] != content[1][grant.Object] }), nil
+	changedPaths := map[string]bool{}
+	for _, objects := range content {
+		for id := range objects {
+			changedPaths[id.Path()] = changedPaths[id.Path()] || content[0][id] != content[1][id]
+		}
+	}
+	return slices.DeleteFunc(grants, func(grant revision.Grant) bool {
+		return content[0][grant.Object] != content[1][grant.Object] || changedPaths[grant.Covers]
+	}), nil
 }

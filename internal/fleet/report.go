@@ -30,6 +30,12 @@ func (c *change) report(report wire.Report) error {
 	if err != nil {
 		return err
 	}
+	if report.Disconnected {
+		if err := c.noteCall(stored, stored.Site); err != nil {
+			return err
+		}
+		report = disconnected(stored, report)
+	}
 	last, current := stored.Report, report.Release == stored.Stamp
 	if !current && last.Release == stored.Stamp && !stored.Held {
 		return nil
@@ -53,6 +59,16 @@ func (c *change) report(report wire.Report) error {
 	}
 	stored.Report = report
 	return errors.Join(c.noteSigns(stored, last), c.askForGrants(stored))
+}
+
+// disconnected completes the report of an agent that knows nothing of its cluster. It cannot enforce the newest release, whichever that is.
+func disconnected(stored *store.Cluster, report wire.Report) wire.Report {
+	last := stored.Report
+	last.Facts.Agent = report.Facts.Agent
+	return wire.Report{
+		Release: stored.Stamp, Sync: wire.Failed, Health: health.Unknown, Message: report.Message, Disconnected: true,
+		Paused: last.Paused, Enforces: last.Enforces, Facts: last.Facts,
+	}
 }
 
 // noteSigns tells rollouts what a report about the newest release means for them.

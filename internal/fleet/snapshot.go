@@ -91,7 +91,8 @@ func (s *snapshot) key() revision.Key { return s.fleet.store.Key() }
 
 func (s *snapshot) add(c *store.Cluster) {
 	s.clusters[c.Spec.Name], s.Clusters[c.Spec.Name] = c, c.Spec
-	s.Reported[c.Spec.Name] = render.Reported{Kubernetes: c.Report.Facts.Kubernetes, RunsHooks: c.Report.Facts.RunsHooks}
+	facts := c.Report.Facts
+	s.Reported[c.Spec.Name] = render.Reported{Kubernetes: facts.Kubernetes, RunsHooks: facts.RunsHooks, IgnoresFields: facts.IgnoresFields}
 }
 
 // readFor completes a request's documents, and reads the clusters that they reach.

@@ -50,7 +50,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	maps.Copy(after, restored)
 	ledger := inventory.NewLedger(d.base.Holdings)
 	for i := range returns {
-		returns[i].Built = d.base.built[returns[i].Spec.Name]
+		returns[i].Built, returns[i].Forward = d.base.built[returns[i].Spec.Name], undone.Undoes != ""
 		if ref := returns[i].Spec.Template; undone.Undoes != "" && d.base.withdrawn[ref] {
 			returns[i].Obstacle = "template " + ref.String() + " is withdrawn, and undoing an undo would move to it"
 		} else if returns[i].Obstacle == "" {

@@ -1,18 +1,11 @@
-// Package health judges whether a live object is ready: by kstatus, or by the
-// template's own rule for its kind.
+// Package health judges whether a live object is ready: by its status, or by the template's own
+// rule for its kind. A status that is missing, stale or failed is never healthy.
 package health
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-
-	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
-
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // State is the health of an object, or of all in a cluster.
@@ -26,54 +19,34 @@ const (
 	Degraded    State = "Degraded"
 )
 
-// costLimit is the API server's own limit for one CEL rule.
-const costLimit = 1_000_000
-
-// Judge holds compiled rules. Its zero value has none.
-type Judge struct{ rules map[schema.GroupKind]rule }
-
-type rule struct{ healthy, failed cel.Program }
-
-// NewJudge compiles rules.
-func NewJudge(rules []revision.HealthRule) (Judge, error) {
-	judge := Judge{map[schema.GroupKind]rule{}}
-	for _, r := range rules {
-		healthy, err := compile(r.Healthy)
-		if err != nil {
-			return Judge{}, fmt.Errorf("healthy: %w", err)
-		}
-		failed, err := compile(r.Failed)
-		if err != nil {
-			return Judge{}, fmt.Errorf("failed: %w", err)
-		}
-		judge.rules[schema.GroupKind{Group: r.APIGroup, Kind: r.Kind}] = rule{healthy, failed}
-	}
-	return judge, nil
+// Evidence is what the cluster tells of an object beyond the object itself.
+type Evidence struct {
+	// ExpectsStatus tells that a controller gives objects of its kind a status.
+	ExpectsStatus bool
+	// BindsOnUse tells that a claim's storage class binds it only once a pod uses it.
+	BindsOnUse bool
 }
 
-func compile(expression string) (cel.Program, error) {
-	if expression == "" {
-		expression = "false"
-	}
-	env, err := cel.NewEnv(cel.Variable("self", cel.DynType), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true))
-	if err != nil {
-		return nil, err
-	}
-	ast, issues := env.Compile(expression)
-	if issues.Err() != nil {
-		return nil, errors.New(issues.Errors()[0].Message)
-	}
-	if t := ast.OutputType(); t != cel.BoolType && t != cel.DynType {
-		return nil, fmt.Errorf("the expression gives %s, not true or false", t)
-	}
-	return env.Program(ast, cel.CostLimit(costLimit))
-}
-
-// Of returns an object's health, and why it is not healthy.
-func (j Judge) Of(object *unstructured.Unstructured) (State, string) {
-	kind := object.GroupVersionKind().GroupKind()
-	if r, ok := j.rules[kind]; ok {
+// Of returns an object's health. With it comes why it is not healthy, or why it counts as healthy although it is idle.
+func (j Judge) Of(object *unstructured.Unstructured, evidence Evidence) (State, string) {
+	if r, ok := j.rules[object.GroupVersionKind().GroupKind()]; ok {
 		return r.judge(object)
+	}
+	state, why := byStatus(object, evidence)
+	if state != Progressing || object.GetDeletionTimestamp() != nil {
+		return state, why
+	}
+	if reason := idle(object, evidence); reason != "" {
+		return Healthy, reason
+	}
+	return state, why
+}
+
+// byKstatus returns the verdict of the kstatus library alone. That takes much that is missing or has failed for healthy.
+func byKstatus(object *unstructured.Unstructured) (State, string) {
+	if text(object, "status", "observedGeneration") != "" { // kstatus cannot read that, and staleStatus has.
+		object = object.DeepCopy()
+		unstructured.RemoveNestedField(object.Object, "status", "observedGeneration")
 	}
 	result, err := status.Compute(object)
 	switch {
@@ -83,59 +56,50 @@ func (j Judge) Of(object *unstructured.Unstructured) (State, string) {
 		return Degraded, result.Message
 	case result.Status != status.CurrentStatus:
 		return Progressing, result.Message
-	case kind == schema.GroupKind{Group: "batch", Kind: "Job"} && !Condition(object, "Complete"):
+	case is(object, "batch", "Job") && !Condition(object, "Complete"):
 		return Progressing, "the Job has not completed" // kstatus is content once it runs.
 	}
 	return Healthy, ""
 }
 
-// judge takes an expression that fails, as one does on a status that is not there yet, for false.
-func (r rule) judge(object *unstructured.Unstructured) (State, string) {
-	if seen, ok, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); ok && seen < object.GetGeneration() {
-		return Progressing, "its controller has not seen the latest change"
+func byStatus(object *unstructured.Unstructured, evidence Evidence) (State, string) {
+	if object.GetDeletionTimestamp() != nil {
+		return Progressing, "it is being deleted"
 	}
-	input := map[string]any{"self": object.Object}
-	if failed, _, err := r.failed.Eval(input); err == nil && failed.Value() == true {
-		return Degraded, "the template's failed rule holds"
+	if staleStatus(object) || staleConditions(object) {
+		return Progressing, notObserved
 	}
-	healthy, _, err := r.healthy.Eval(input)
-	switch {
-	case err != nil:
-		return Progressing, "the template's healthy rule does not hold: " + err.Error()
-	case healthy.Value() != true:
-		return Progressing, "the template's healthy rule does not hold"
+	if state, why, known := byKind(object); known {
+		return state, why
 	}
-	return Healthy, ""
-}
-
-// Ended reports whether a Job or a Pod has run to its end, and why it has failed if it has.
-func Ended(object *unstructured.Unstructured) (ended bool, failure string) {
-	if object.GetKind() == "Pod" {
-		phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
-		if reason, _, _ := unstructured.NestedString(object.Object, "status", "reason"); phase == "Failed" {
-			return true, cmp.Or(reason, "a container has failed")
-		}
-		return phase == "Succeeded", ""
+	if LacksStatus(object) && evidence.ExpectsStatus {
+		return Progressing, "no controller has given it a status yet"
 	}
-	if failed := condition(object, "Failed"); failed["status"] == "True" {
-		reason, _ := failed["reason"].(string)
-		return true, cmp.Or(reason, "the Job has failed")
-	}
-	return Condition(object, "Complete"), ""
-}
-
-// Condition reports whether an object's status has a condition that is true.
-func Condition(object *unstructured.Unstructured, name string) bool {
-	return condition(object, name)["status"] == "True"
-}
-
-func condition(object *unstructured.Unstructured, name string) map[string]any {
-	conditions, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
-	list, _ := conditions.([]any)
-	for _, item := range list {
-		if condition, _ := item.(map[string]any); condition["type"] == name {
-			return condition
+	state, why := byKstatus(object)
+	for _, judge := range []func(*unstructured.Unstructured) (State, string){byConditions, byPhase} {
+		if other, reason := judge(object); other == Degraded && state != Degraded || other == Progressing && state == Healthy {
+			state, why = other, reason
 		}
 	}
-	return nil
+	return state, why
+}
+
+func is(object *unstructured.Unstructured, apiGroup, kind string) bool {
+	return object.GroupVersionKind().GroupKind() == schema.GroupKind{Group: apiGroup, Kind: kind}
+}
+
+// text, number and flag return a field, or the zero value if it is missing or of another type.
+func text(object *unstructured.Unstructured, path ...string) string {
+	value, _, _ := unstructured.NestedString(object.Object, path...)
+	return value
+}
+
+func number(object *unstructured.Unstructured, path ...string) int64 {
+	value, _, _ := unstructured.NestedInt64(object.Object, path...)
+	return value
+}
+
+func flag(object *unstructured.Unstructured, path ...string) bool {
+	value, _, _ := unstructured.NestedBool(object.Object, path...)
+	return value
 }

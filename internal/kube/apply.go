@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
@@ -84,9 +86,24 @@ func Foreign(live *unstructured.Unstructured) bool {
 	return !empty && !slices.ContainsFunc(managers, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager })
 }
 
+// Applied reports whether Slipway has applied a live object, which may be nil.
+func Applied(live *unstructured.Unstructured) bool {
+	return live != nil && !Foreign(live)
+}
+
 // Create creates an object. If it exists, it returns the API server's AlreadyExists.
 func (c *Client) Create(ctx context.Context, t Target, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	return c.at(t).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, FieldValidation: metav1.FieldValidationStrict})
+}
+
+// SetTTL has Kubernetes delete a Job some seconds after its end. It fails if the Job no longer has this UID.
+func (c *Client) SetTTL(ctx context.Context, t Target, uid types.UID, seconds int64) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q}, "spec": {"ttlSecondsAfterFinished": %d}}`, uid, seconds)
+	_, err := c.at(t).Patch(ctx, t.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 // OnlyReplacing reports whether an update that failed with err would succeed as

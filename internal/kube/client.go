@@ -78,6 +78,9 @@ type Target struct {
 // DoubtKinds makes Locate ask the API server again, once, if it meets a kind that it does not know.
 func (c *Client) DoubtKinds() { c.doubt.Store(true) }
 
+// ForgetKinds is for when a kind that was located has turned out not to be served any more.
+func (c *Client) ForgetKinds() { c.mapper.Reset() }
+
 // Locate finds an object's place, at the given version or else the cluster's preferred one.
 func (c *Client) Locate(id revision.ID, version ...string) (Target, error) {
 	kind := schema.GroupKind{Group: id.APIGroup, Kind: id.Kind}
@@ -135,11 +138,18 @@ func (c *Client) Get(ctx context.Context, t Target) (*unstructured.Unstructured,
 	return live, err
 }
 
-// Delete deletes an object only if it is still the one with this UID.
+// Delete deletes an object and its dependents, only if it is still the one with this UID.
 func (c *Client) Delete(ctx context.Context, t Target, uid types.UID) error {
-	err := c.at(t).Delete(ctx, t.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground),
-	})
+	return c.delete(ctx, t, uid, metav1.DeletePropagationBackground)
+}
+
+// DeleteOrphaning is Delete, but leaves what the object owns.
+func (c *Client) DeleteOrphaning(ctx context.Context, t Target, uid types.UID) error {
+	return c.delete(ctx, t, uid, metav1.DeletePropagationOrphan)
+}
+
+func (c *Client) delete(ctx context.Context, t Target, uid types.UID, policy metav1.DeletionPropagation) error {
+	err := c.at(t).Delete(ctx, t.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: &policy})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

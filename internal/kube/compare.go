@@ -25,10 +25,19 @@ func Fingerprint(manager string, desired, live *unstructured.Unstructured) strin
 			sum.Write(entry.FieldsV1.GetRawBytes())
 		}
 	}
-	share, _ := project(live.Object, desired.Object).(map[string]any)
-	delete(share, "status")
-	_ = json.NewEncoder(sum).Encode(share) // It was decoded from JSON.
+	_ = json.NewEncoder(sum).Encode(share(desired, live)) // It was decoded from JSON.
 	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+// SameValues reports whether two states of an object agree in all fields that are desired.
+func SameValues(desired, a, b *unstructured.Unstructured) bool {
+	return reflect.DeepEqual(share(desired, a), share(desired, b))
+}
+
+func share(desired, live *unstructured.Unstructured) map[string]any {
+	values, _ := project(live.Object, desired.Object).(map[string]any)
+	delete(values, "status")
+	return values
 }
 
 // project returns the part of a value that has the keys of a pattern.

@@ -104,6 +104,12 @@ func withFields(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) metav1.M
 	return entry
 }
 
+// ourEntry returns the one that says that Slipway has applied some fields of an object.
+func ourEntry(live *unstructured.Unstructured, fields *fieldpath.Set) metav1.ManagedFieldsEntry {
+	entry := metav1.ManagedFieldsEntry{Manager: Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion()}
+	return withFields(entry, fields)
+}
+
 func isOurs(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }

@@ -42,8 +42,7 @@ func inherited(live *unstructured.Unstructured, spared *fieldpath.Set) (entries 
 			entries = append(entries, entry)
 		}
 	}
-	entry := metav1.ManagedFieldsEntry{Manager: Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion()}
-	return append(entries, withFields(entry, ours.RecursiveDifference(spared)))
+	return append(entries, ourEntry(live, ours.RecursiveDifference(spared)))
 }
 
 // Inherit makes Slipway the owner of what an object's installers have set. It changes no value.
@@ -56,7 +55,7 @@ func (c *Client) Inherit(ctx context.Context, t Target, live *unstructured.Unstr
 	return c.setOwners(ctx, t, live, inherited(live, staying))
 }
 
-// Rehearsal tries takeovers without writing. It keeps the schemas that it reads,
+// Rehearsal tries takeovers and refused applies without writing. It keeps the schemas that it reads,
 // which are large and go stale, so it is for one round of work. It is safe for concurrent use.
 type Rehearsal struct {
 	client  *Client

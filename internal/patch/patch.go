@@ -19,7 +19,7 @@ import (
 
 // Patch is a strategic merge patch or a JSON patch, with the objects that it is for.
 type Patch struct {
-	target
+	Target
 	content    *tree.Node
 	operations jsonpatch.Patch
 }
@@ -41,7 +41,7 @@ func New(content *tree.Node, written *document.Target) (p *Patch, err error) {
 		written, err = targetOf(content)
 	}
 	if err == nil {
-		p.target, err = newTarget(*written)
+		p.Target, err = NewTarget(*written)
 	}
 	return p, err
 }

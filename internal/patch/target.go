@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-// target selects objects.
-type target struct {
+// Target selects objects.
+type Target struct {
 	// patterns are for the parts of identity, in its order.
 	patterns            [5]*regexp.Regexp
 	labels, annotations labels.Selector
@@ -38,7 +38,8 @@ func targetOf(content *tree.Node) (*document.Target, error) {
 	return &document.Target{Group: quote(id[0]), Kind: quote(id[2]), Namespace: quote(id[3]), Name: quote(id[4])}, nil
 }
 
-func newTarget(written document.Target) (t target, err error) {
+// NewTarget compiles a target.
+func NewTarget(written document.Target) (t Target, err error) {
 	for i, pattern := range [5]string{written.Group, written.Version, written.Kind, written.Namespace, written.Name} {
 		if t.patterns[i], err = regexp.Compile("^(?:" + cmp.Or(pattern, ".*") + ")$"); err != nil {
 			return t, fmt.Errorf("target: %q is not a regular expression", pattern)
@@ -53,8 +54,8 @@ func newTarget(written document.Target) (t target, err error) {
 	return t, nil
 }
 
-// Matches reports whether the patch is for an object.
-func (t target) Matches(object *tree.Node) bool {
+// Matches reports whether the target selects an object.
+func (t Target) Matches(object *tree.Node) bool {
 	id := identity(object)
 	id[3] = cmp.Or(id[3], "default")
 	for i, part := range id {

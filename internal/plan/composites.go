@@ -22,7 +22,7 @@ func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (
 		c := compose(xr)
 		spec := &render.Spec{Name: c.Name}
 		result := outcome{Part: Part{Spec: spec}, prior: spec, problems: c.Problems}
-		result.changes = known.diffSections([]revision.Section{{Mode: revision.Sync, Objects: c.Before}}, []revision.Section{{Mode: revision.Sync, Objects: c.After}})
+		result.changes = known.diffSections([]revision.Section{{Mode: revision.Sync, Objects: c.Before}}, []revision.Section{{Mode: revision.Sync, Objects: c.After}}, nil)
 		for i := range result.changes {
 			switch change := &result.changes[i]; change.Action {
 			case revision.Delete:

@@ -2,12 +2,16 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // Change is what happens to one object.
@@ -21,6 +25,10 @@ type Change struct {
 
 	// spared tells that the object leaves the revision but must stay in the cluster.
 	spared, forDriver bool
+	// holdsData tells that the object is of a kind that no undo deletes.
+	holdsData bool
+	// goesWith is the object whose change deletes this one, if that is not in the revision itself.
+	goesWith revision.ID
 	// irreversible tells what no undo can bring back.
 	irreversible string
 }
@@ -31,11 +39,14 @@ type placed struct {
 }
 
 // Diff lists the changes from one revision to the next: in the next one's order, then the deletions, then the hooks.
-func Diff(current, next *revision.Revision) []Change { return new(memory).diff(current, next) }
+func Diff(current, next *revision.Revision) []Change { return new(memory).diff(current, next, upgrade) }
 
-func (m *memory) diff(current, next *revision.Revision) []Change {
-	return slices.Concat(m.diffSections(current.Infrastructure, next.Infrastructure),
-		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups)), diffHooks(current.Groups, next.Groups))
+func (m *memory) diff(current, next *revision.Revision, event hookEvent) []Change {
+	return slices.Concat(
+		m.diffSections(current.Infrastructure, next.Infrastructure, nil),
+		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups), dataKinds(current, next)),
+		diffHooks(current.Groups, next.Groups, event),
+	)
 }
 
 // place lists objects. A driver's documents may have no name, and then go by their host or their number.
@@ -60,7 +71,7 @@ func place(sections []revision.Section) []placed {
 	return objects
 }
 
-func (m *memory) diffSections(current, next []revision.Section) (changes []Change) {
+func (m *memory) diffSections(current, next []revision.Section, dataKinds []revision.Kind) (changes []Change) {
 	before := place(current)
 	left := make(map[revision.ID]placed, len(before))
 	for _, object := range before {
@@ -73,12 +84,19 @@ func (m *memory) diffSections(current, next []revision.Section) (changes []Chang
 		case !existed:
 			changes = append(changes, Change{Action: revision.Create, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Report)})
 		case !bytes.Equal(old.JSON, object.JSON):
-			changes = append(changes, m.update(old, object))
+			change := m.update(old, object)
+			changes = append(changes, change)
+			if change.Action == revision.Update && object.mode == revision.Sync && !object.ignores("/spec/replicas") {
+				changes = append(changes, claimsLost(old, object.JSON)...)
+			}
 		case old.mode != object.mode && object.mode == revision.Sync:
 			changes = append(changes, Change{Action: revision.Update, ID: object.ID, Fields: []Field{}, Note: "enforced from now on"})
+		case !slices.Equal(old.Ignore, object.Ignore):
+			note := "ignored from now on: " + cmp.Or(strings.Join(object.Ignore, ", "), "no field")
+			changes = append(changes, Change{Action: revision.Update, ID: object.ID, Fields: []Field{}, Note: note})
 		}
 	}
-	return append(changes, deletions(before, left)...)
+	return append(changes, deletions(before, left, dataKinds)...)
 }
 
 // notEnforced returns a note if the group has one of the modes.
@@ -96,67 +114,67 @@ func update(old, object placed) Change {
 		Action: revision.Update, ID: object.ID, Fields: Fields(old.JSON, object.JSON, old.Hidden(), object.Hidden()),
 		Note: notEnforced(object.mode, revision.Once, revision.Report), forDriver: object.mode == "",
 	}
-	switch field := immutableField(old.Object, change.Fields); {
+	enforced, ignored := object.splitIgnored(change.Fields)
+	field := immutableField(old.Object, enforced)
+	switch {
 	case change.Note != "":
 	case (change.forDriver || isMachine(object.ID)) && shrinks(old.Object, object.Object):
 		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
 	case change.forDriver:
 	case field != "":
-		change.Action, change.Destructive, change.Note = revision.Replace, true, field+" cannot be updated"
-		if object.Protected() {
-			change.Note += ", and what it holds is lost"
-			change.irreversible = "replacing a " + object.Kind + " cannot be undone: what it holds is lost"
-		}
+		change.replace(field)
 	case object.IsCRD() && storageVersion(old.Object) != storageVersion(object.Object):
 		change.irreversible = "storing " + object.Name + " in another version cannot be undone in full: objects are converted, and lose what only one version has"
+	}
+	if change.Note == "" && ignored != nil {
+		change.Note = "not carried out for what the template ignores: " + strings.Join(ignored, ", ")
 	}
 	return change
 }
 
-func storageVersion(crd revision.Object) string {
-	return gjson.GetBytes(crd.JSON, "spec.versions.#(storage==true).name").Str
+func (p placed) ignores(pointer string) bool {
+	return slices.ContainsFunc(p.Ignore, func(pattern string) bool { return tree.WithinPattern(pointer, pattern) })
 }
 
-// deletions lists the objects that are left over. Only those of a sync group are really deleted.
-func deletions(before []placed, left map[revision.ID]placed) (changes []Change) {
-	pruned := func(object placed) bool { return object.mode == revision.Sync && !object.Keep }
-	going, managed := 0, 0
-	for _, object := range before {
-		if _, gone := left[object.ID]; pruned(object) {
-			if managed++; gone {
-				going++
-			}
+// splitIgnored returns the changed fields that the agent will set, and the labels of the others.
+func (p placed) splitIgnored(fields []Field) (enforced []Field, ignored []string) {
+	if p.Ignore == nil {
+		return fields, nil
+	}
+	for _, field := range fields {
+		if p.ignores(field.Path) {
+			ignored = append(ignored, field.Label)
+		} else {
+			enforced = append(enforced, field)
 		}
 	}
-	for _, object := range before {
-		if _, gone := left[object.ID]; !gone {
-			continue
-		}
-		change := Change{Action: revision.Delete, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Once, revision.Report)}
-		change.forDriver = object.mode == ""
-		change.spared = !pruned(object) && !change.forDriver
-		switch {
-		case object.Keep && gjson.GetBytes(object.JSON, `metadata.annotations.helm\.sh/resource-policy`).Exists():
-			change.Note = "not carried out: it is annotated helm.sh/resource-policy: keep"
-		case object.Keep:
-			change.Note = "not carried out: it is annotated " + revision.PruneAnnotation + `: "false"`
-		case change.spared:
-		case isMachine(object.ID):
-			change.Destructive, change.Note, change.irreversible = true, "it removes a machine", machinesGo
-		case change.forDriver:
-		case object.Kind == "Kustomization" && object.Protected():
-			change.Destructive, change.Note = true, "Flux then deletes all that it has applied from it"
-			change.irreversible = "deleting a Kustomization cannot be undone: Flux deletes its workloads, and their data with them"
-		case object.Kind == "FluxInstance" && object.Protected():
-			change.Destructive, change.Note = true, "Flux Operator then uninstalls Flux"
-			change.irreversible = "deleting a FluxInstance cannot be undone: every custom resource of Flux is lost"
-		case object.Protected():
-			change.Destructive, change.Note = true, "what it holds is lost"
-			change.irreversible = "deleting a " + object.Kind + " cannot be undone: it would come back empty"
-		case 2*going > managed:
-			change.Destructive, change.Note = true, "more than half of the cluster's objects go"
-		}
-		changes = append(changes, change)
+	return enforced, ignored
+}
+
+// replace turns an update into the replacement that a field forces, and says what that costs.
+func (c *Change) replace(field string) {
+	c.Action, c.Destructive, c.Note = revision.Replace, true, field+" cannot be updated"
+	switch {
+	case c.IsStatefulSet():
+		c.Note += "; " + statefulSetReplacement(c.Fields)
+	case c.HoldsData(nil):
+		c.Note += ", and what it holds is lost"
+		c.irreversible = "replacing a " + c.Kind + " cannot be undone: what it holds is lost"
 	}
-	return changes
+}
+
+// statefulSetReplacement says what becomes of the pods and claims, which the agent orphans for the new StatefulSet to adopt.
+func statefulSetReplacement(changed []Field) string {
+	restarts := slices.ContainsFunc(changed, func(f Field) bool {
+		newClaim := path.Dir(f.Path) == "/spec/volumeClaimTemplates" || tree.WithinPattern(f.Path, "/spec/volumeClaimTemplates/*/metadata/name")
+		return newClaim || slices.ContainsFunc([]string{"/spec/selector", "/spec/serviceName", "/spec/template"}, func(outer string) bool { return tree.Within(f.Path, outer) })
+	})
+	if restarts {
+		return "its pods restart, and its existing claims stay as they are"
+	}
+	return "its pods keep running, and its existing claims stay as they are"
+}
+
+func storageVersion(crd revision.Object) string {
+	return gjson.GetBytes(crd.JSON, "spec.versions.#(storage==true).name").Str
 }

@@ -3,8 +3,17 @@ package plan
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// hookEvent is what a change to an installed chart is, in Helm's words.
+type hookEvent string
+
+const (
+	upgrade  hookEvent = "upgrade"
+	rollback hookEvent = "rollback"
 )
 
 func isHooks(s revision.Section) bool { return s.HooksOf != "" }
@@ -15,21 +24,21 @@ func withoutHooks(groups []revision.Section) []revision.Section {
 
 // diffHooks lists the hooks that differ, and those that will run again as they are.
 // The agent neither updates nor prunes a hook, so none of this is destructive or needs a grant.
-func diffHooks(current, next []revision.Section) (changes []Change) {
+func diffHooks(current, next []revision.Section, event hookEvent) (changes []Change) {
 	for _, section := range next {
 		if !isHooks(section) {
 			continue
 		}
-		before, again := hooksIn(current, section.Name), !sameRelease(section.HooksOf, current, next)
+		before, again := hooksIn(current, section.Name), !revision.SameChart(section.HooksOf, current, next)
+		_, prefix := moment(section)
 		for _, hook := range hooksIn(next, section.Name) {
-			note, onUpgrade := whenItRuns(section, hook.Object)
-			change := Change{Action: revision.Update, ID: hook.ID, Fields: []Field{}, Note: note}
+			change := Change{Action: revision.Update, ID: hook.ID, Fields: []Field{}, Note: hookNote(section, hook.Object, event)}
 			switch i := slices.IndexFunc(before, hook.same); {
 			case i < 0:
 				change.Action = revision.Create
 			case !bytes.Equal(before[i].JSON, hook.JSON):
 				change.Fields = Fields(before[i].JSON, hook.JSON, before[i].Hidden(), hook.Hidden())
-			case !again || !onUpgrade:
+			case !again || !hook.RunsOn(prefix+string(event)):
 				continue
 			}
 			changes = append(changes, change)
@@ -58,30 +67,26 @@ func hooksIn(groups []revision.Section, name string) []placed {
 	return nil
 }
 
-// sameRelease reports whether a chart's group and its hooks hold the same in two revisions.
-func sameRelease(group string, current, next []revision.Section) bool {
-	content := func(groups []revision.Section) (objects [][]byte) {
-		for section, object := range revision.Objects(groups) {
-			if section.Name == group || section.HooksOf == group {
-				objects = append(objects, object.JSON)
-			}
-		}
-		return objects
+// moment returns "before" or "after", and how the names of the events of a section of hooks begin.
+func moment(section revision.Section) (when, prefix string) {
+	if section.Name == section.HooksOf+revision.HooksBefore {
+		return "before", "pre-"
 	}
-	return slices.EqualFunc(content(current), content(next), bytes.Equal)
+	return "after", "post-"
 }
 
-func whenItRuns(section revision.Section, hook revision.Object) (note string, onUpgrade bool) {
-	when, prefix := "after", "post-"
-	if section.Name == section.HooksOf+revision.HooksBefore {
-		when, prefix = "before", "pre-"
+// hookNote says when a hook runs.
+func hookNote(section revision.Section, hook revision.Object, event hookEvent) string {
+	when, prefix := moment(section)
+	var occasions []string
+	for _, occasion := range [][2]string{{"install", "installed"}, {"upgrade", "changed"}, {"rollback", "rolled back"}} {
+		if hook.RunsOn(prefix + occasion[0]) {
+			occasions = append(occasions, occasion[1])
+		}
 	}
-	onInstall, onUpgrade := hook.RunsOn(prefix+"install"), hook.RunsOn(prefix+"upgrade")
-	occasion := "is installed or changed"
-	if !onUpgrade {
-		occasion = "is installed"
-	} else if !onInstall {
-		occasion = "is changed"
+	note := "a hook, which runs " + when + " " + section.HooksOf + " is " + strings.Join(occasions, " or ")
+	if event == rollback && !hook.RunsOn(prefix+string(rollback)) {
+		note += ", so not for this undo"
 	}
-	return "a hook, which runs " + when + " " + section.HooksOf + " " + occasion, onUpgrade
+	return note
 }

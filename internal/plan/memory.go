@@ -19,7 +19,7 @@ type memory struct {
 const smallObject, memoryBytes = 256, 8 << 20
 
 func (m *memory) update(old, object placed) Change {
-	if len(object.JSON) < smallObject || object.mode != revision.Sync || len(old.Secrets)+len(object.Secrets) > 0 {
+	if len(object.JSON) < smallObject || object.mode != revision.Sync || len(old.Secrets)+len(object.Secrets)+len(object.Ignore) > 0 {
 		return update(old, object)
 	}
 	m.mutex.Lock()

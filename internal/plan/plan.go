@@ -83,7 +83,7 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 		var current, next *revision.Revision
 		if next, result.problems = c.Render(ctx); next != nil {
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
-				result.compare(&known, current, next)
+				result.compare(&known, current, next, upgrade)
 				result.flux(c.At(), c.Advice)
 				if built, err := baseline.Built(c.Spec.Name, current); err != nil {
 					result.err = err
@@ -151,8 +151,8 @@ func (p *Plan) add(result outcome) {
 	}
 }
 
-func (o *outcome) compare(known *memory, current, next *revision.Revision) {
-	o.changes = known.diff(cmp.Or(current, &revision.Revision{}), next)
+func (o *outcome) compare(known *memory, current, next *revision.Revision, event hookEvent) {
+	o.changes = known.diff(cmp.Or(current, &revision.Revision{}), next, event)
 	o.changed = len(o.changes) > 0 || current == nil || !current.Equal(next) || !o.prior.Same(o.Spec)
 }
 
@@ -163,7 +163,7 @@ func (o *outcome) grant() {
 		case change.Destructive && (change.forDriver || change.Action == revision.Update):
 			o.RemovesMachines = true
 		case change.Destructive:
-			o.Grants = append(o.Grants, revision.Grant{Action: change.Action, Object: change.ID})
+			o.Grants = append(o.Grants, revision.Grant{Action: change.Action, Object: change.ID, Covers: change.goesWith.Path()})
 		case change.spared:
 			o.Grants = append(o.Grants, revision.Grant{Action: revision.Keep, Object: change.ID})
 		}

@@ -20,6 +20,8 @@ type Return struct {
 	Built *blueprint.Blueprint
 	// Obstacle tells why the cluster cannot go back, if it cannot.
 	Obstacle string
+	// Forward tells that it undoes an undo. To a chart that is an upgrade, and any other undo a rollback.
+	Forward bool
 }
 
 // Undo plans the way back to stored revisions. It grants nothing: what would lose
@@ -38,7 +40,11 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 				return result
 			}
 		}
-		result.compare(&known, revisions[0], revisions[1])
+		event := rollback
+		if r.Forward {
+			event = upgrade
+		}
+		result.compare(&known, revisions[0], revisions[1], event)
 		for i, change := range result.changes {
 			if !change.forDriver || r.Spec.Machines.Driver() == document.Attach { // A driver would remove machines all the same, so that waits for approval.
 				result.changes[i].withhold()
@@ -60,7 +66,9 @@ func (c *Change) withhold() {
 		c.Note = "not carried out: an undo replaces nothing; the agent will ask for that in a plan of its own"
 	case c.Action == revision.Update:
 		return // Fewer machines cannot be withheld, so this waits for approval.
-	case c.Protected() || c.irreversible != "":
+	case c.goesWith != revision.ID{}:
+		c.Note = "not carried out: an undo deletes nothing that holds data"
+	case c.holdsData || c.irreversible != "":
 		c.Note, c.spared = "not carried out: an undo deletes nothing that holds data", !c.forDriver
 	default:
 		c.Note = ""

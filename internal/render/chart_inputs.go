@@ -9,10 +9,11 @@ import (
 
 // Beside its values, a chart reads the cluster's version of Kubernetes and its randomness. The spec records both.
 
-// Reported is what charts need to know from a cluster's agent.
+// Reported is what rendering needs to know from a cluster's agent.
 type Reported struct {
-	Kubernetes string
-	RunsHooks  bool
+	Kubernetes    string
+	RunsHooks     bool
+	IgnoresFields bool
 }
 
 // chartKind is that of the generated value which holds a chart's seed, and the keys and certificates that it has made.

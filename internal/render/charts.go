@@ -202,7 +202,8 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	hooks := func(suffix string) revision.Section {
 		return revision.Section{Name: group.Name + suffix, Mode: revision.Once, HooksOf: group.Name}
 	}
-	crds, before, after, skipped := out.CRDs, out.Before, out.After, out.Skipped
+	stages := chart.Arrange(b.patchAll(out.Objects)) // A patch may make a hook of an object, or the reverse.
+	crds, before, after, skipped := stages.CRDs, stages.Before, stages.After, stages.Skipped
 	if group.Mode == revision.Report {
 		before, after, skipped = nil, nil, slices.Concat(before, after, skipped)
 	}
@@ -211,7 +212,7 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 		crds = nil
 	}
 	add(hooks(revision.HooksBefore), before)
-	add(group.Section, slices.Concat(crds, out.Objects))
+	add(group.Section, slices.Concat(crds, stages.Objects))
 	add(hooks(revision.HooksAfter), after)
 	switch agent := c.fleet.Stored.Reported[c.Spec.Name]; {
 	case !slices.ContainsFunc(sections, func(s revision.Section) bool { return s.HooksOf != "" }):
@@ -226,6 +227,24 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	return sections
 }
 
+// patchAll returns a chart's objects as the cluster's patches leave them.
+func (b *builder) patchAll(objects []chart.Object) []chart.Object {
+	patched := make([]chart.Object, 0, len(objects))
+	for _, o := range objects {
+		doc, root := b.patch(o.Document, o.Root)
+		if root == nil {
+			continue
+		}
+		if root != o.Root {
+			o.JSON, o.Valid = nil, nil
+		}
+		o.Document = doc
+		o.Root = root
+		patched = append(patched, o)
+	}
+	return patched
+}
+
 func (b *builder) chartSection(s revision.Section, objects []chart.Object) revision.Section {
 	s.Objects = make([]revision.Object, 0, len(objects))
 	defer func(first map[revision.ID]int) { b.first = first }(b.first)
@@ -233,14 +252,9 @@ func (b *builder) chartSection(s revision.Section, objects []chart.Object) revis
 		if s.HooksOf != "" { // A hook may share its name with another, and run both before and after.
 			b.first = map[revision.ID]int{}
 		}
-		doc, root := b.patch(o.Document, o.Root)
-		if root != o.Root {
-			o.JSON, o.Valid = nil, nil
-		}
-		if s.HooksOf == "" && flux.Expands(root) {
-			b.holdInstance(&fluxInstance{doc, root, s.Name, len(s.Objects)})
-		} else if object, ok := b.object(doc, root, o.JSON, true); ok {
-			object.Keep = object.Keep || chart.Keeps(root)
+		if s.HooksOf == "" && flux.Expands(o.Root) {
+			b.holdInstance(&fluxInstance{o.Document, o.Root, s.Name, len(s.Objects)})
+		} else if object, ok := b.object(o.Document, o.Root, o.JSON, true); ok {
 			s.Objects, b.manifests[len(b.manifests)-1].Valid = append(s.Objects, object), o.Valid
 		}
 	}

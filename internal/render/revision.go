@@ -36,8 +36,9 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	}
 	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
 	b.first, c.Advice = map[revision.ID]int{}, nil
+	b.ignoreRules, b.ignoreRuleUsed = v.ignoreRules, make([]bool, len(v.ignoreRules))
 	defer b.Close()
-	result := &revision.Revision{Infrastructure: c.infrastructure(&b), Health: v.health}
+	result := &revision.Revision{Infrastructure: c.infrastructure(&b), Health: v.health, DataKinds: v.dataKinds}
 	c.addMachines(&b, result) // Charts need the version that the driver builds.
 	result.Groups = c.groupSections(&b)
 	c.addProfileManifests(&b, result)
@@ -48,6 +49,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	} else {
 		v.streak.Store(0)
 		b.checkPatched()
+		c.checkIgnoreRules(&b)
 		b.validate(c.fleet.env.Validator)
 	}
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
@@ -64,6 +66,9 @@ type builder struct {
 	// patched tells which of the patches have found an object.
 	patches []placedPatch
 	patched []bool
+	// ignoreRuleUsed tells the same of the template's ignoreFields.
+	ignoreRules    []ignoreRule
+	ignoreRuleUsed []bool
 	// manifests are the objects of the groups, and documents where each came from.
 	manifests []validate.Manifest
 	documents []engine.Document
@@ -152,7 +157,8 @@ func (b *builder) object(doc engine.Document, root *tree.Node, text []byte, forA
 		b.scratch = root.AppendJSON(b.scratch[:0])
 		object.JSON, object.Secrets = slices.Clone(b.scratch), b.secrets(root, make([]step, 0, 16), nil)
 	}
-	object.Keep = root.TextOf("metadata", "annotations", revision.PruneAnnotation) == "false"
+	annotations := root.Get("metadata", "annotations")
+	object.Keep = revision.KeepMark(func(key string) string { return annotations.TextOf(key) }) != ""
 	b.objects, b.bytes = b.objects+1, b.bytes+len(object.JSON)
 	if b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes; b.overflowed {
 		b.problems.Add(doc.Locate(root.At), "", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
@@ -161,6 +167,7 @@ func (b *builder) object(doc engine.Document, root *tree.Node, text []byte, forA
 	if !forAgent {
 		return object, true
 	}
+	object.Ignore = b.ignoredIn(root)
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
 	if i, twice := b.first[id]; twice && len(b.problems) < mostProblems {
 		b.report(doc, object.ID, problem.New(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))

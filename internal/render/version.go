@@ -34,6 +34,8 @@ type Version struct {
 	infrastructure []section
 	groups         []section
 	health         []revision.HealthRule
+	dataKinds      []revision.Kind
+	ignoreRules    []ignoreRule
 	// runaways counts the renders that have passed a limit, and streak those since the last that did not.
 	runaways, streak atomic.Int32
 }
@@ -55,6 +57,10 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog, cha
 	v.checkGenerated()
 	v.checkKeys()
 	v.compileHealth()
+	v.compileIgnoreRules()
+	for _, kind := range spec.DataKinds {
+		v.dataKinds = append(v.dataKinds, revision.Kind(kind))
+	}
 
 	v.root = v.rootType(catalogs)
 	v.checker = engine.NewChecker(v.root)

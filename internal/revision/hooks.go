@@ -1,6 +1,10 @@
 package revision
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,6 +34,40 @@ func (o Object) hookWords(annotation string) []string {
 
 // RunsOn reports whether a hook is for an event, such as pre-install.
 func (o Object) RunsOn(event string) bool { return slices.Contains(o.hookWords(HookEvents), event) }
+
+// onlyRollsBack reports whether a hook runs for neither an install nor an upgrade.
+func (o Object) onlyRollsBack() bool {
+	return !slices.ContainsFunc([]string{"pre-install", "post-install", "pre-upgrade", "post-upgrade"}, o.RunsOn)
+}
+
+// chartContent returns what a chart's group installs, with the hooks that run whenever that changes.
+func chartContent(group string, sections []Section) (content []Section) {
+	for _, section := range sections {
+		if section.HooksOf == group {
+			section.Objects = slices.DeleteFunc(slices.Clone(section.Objects), Object.onlyRollsBack)
+		}
+		if (section.Name == group || section.HooksOf == group) && len(section.Objects) > 0 {
+			content = append(content, section)
+		}
+	}
+	return content
+}
+
+// SameChart reports whether a chart's group installs the same in two revisions, so that none of its hooks runs.
+func SameChart(group string, a, b []Section) bool {
+	return slices.EqualFunc(chartContent(group, a), chartContent(group, b), func(x, y Section) bool {
+		return x.Name == y.Name && slices.EqualFunc(x.Objects, y.Objects, func(o, p Object) bool { return bytes.Equal(o.JSON, p.JSON) })
+	})
+}
+
+// ChartDigest names what SameChart compares. It has no key, so it is not for those who may not read the objects.
+func ChartDigest(group string, sections []Section) string {
+	sum := sha256.New()
+	for section, object := range Objects(chartContent(group, sections)) {
+		fmt.Fprintf(sum, "%s %s\n", section.Name, object.JSON)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
 
 // HookPolicy tells when a hook's object is deleted.
 type HookPolicy string

@@ -89,5 +89,7 @@ func (r *Revision) mapObjects(change func(json.RawMessage) (json.RawMessage, err
 		}
 	}
 	n := len(r.Infrastructure)
-	return &Revision{Infrastructure: sections[:n:n], Groups: sections[n:], Health: r.Health, Blueprint: r.Blueprint}, nil
+	mapped := *r
+	mapped.Infrastructure, mapped.Groups = sections[:n:n], sections[n:]
+	return &mapped, nil
 }

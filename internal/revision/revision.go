@@ -25,6 +25,8 @@ type Revision struct {
 	Infrastructure []Section    `json:"infrastructure,omitempty"`
 	Groups         []Section    `json:"groups,omitempty"`
 	Health         []HealthRule `json:"health,omitempty"`
+	// DataKinds are the kinds that the template declares to hold data.
+	DataKinds []Kind `json:"dataKinds,omitempty"`
 	// Blueprint is what the kubeadm driver makes of the infrastructure and the profile.
 	Blueprint json.RawMessage `json:"blueprint,omitempty"`
 }
@@ -70,10 +72,9 @@ type Object struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// Keep tells that the object is annotated never to be pruned.
 	Keep bool `json:"keep,omitempty"`
+	// Ignore holds the JSON pointers of the fields that are set only at first, and then left to others. A step of * stands for any.
+	Ignore []string `json:"ignore,omitempty"`
 }
-
-// PruneAnnotation keeps an object that leaves the revision, when it is set to "false".
-const PruneAnnotation = "slipway.dev/prune"
 
 // ID is what makes an object the same object in another revision. It leaves out
 // the version of the API and the group of the template, which may both change.
@@ -100,19 +101,23 @@ func (id ID) Is(apiGroup, kind string) bool { return id.APIGroup == apiGroup && 
 // IsCRD reports whether the object defines a kind.
 func (id ID) IsCRD() bool { return id.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
 
-// Protected reports whether deleting the object loses data, and so needs a grant.
-// The controllers of Flux's two kinds then delete all that they have applied.
-func (id ID) Protected() bool {
-	return id.IsCRD() || id.Is("apps", "StatefulSet") ||
-		id.Is("kustomize.toolkit.fluxcd.io", "Kustomization") || id.Is("fluxcd.controlplane.io", "FluxInstance") ||
-		id.Is("", "Namespace") || id.Is("", "PersistentVolume") || id.Is("", "PersistentVolumeClaim")
+// IsStatefulSet reports whether the object is one.
+func (id ID) IsStatefulSet() bool { return id.Is("apps", "StatefulSet") }
+
+// IsNamespace reports whether the object is one.
+func (id ID) IsNamespace() bool { return id.Is("", "Namespace") }
+
+// Holds reports whether the object is the Namespace or the CRD of a live one, whose kind has the given plural.
+func (id ID) Holds(other ID, plural string) bool {
+	return id.IsNamespace() && other.Namespace == id.Name || id.IsCRD() && id.Name == plural+"."+other.APIGroup
 }
 
 // Grant is an approved destructive step on one object, or its takeover, or the word that it is to be kept.
 type Grant struct {
 	Action Action `json:"action" enum:"delete,replace,keep,adopt"`
 	Object ID     `json:"object"`
-	// Covers names the differences that were shown for a takeover. It is good for no others.
+	// Covers narrows the grant. For a takeover it names the differences that were shown. For the deletion
+	// of an object that goes with another, it is the Path of that other.
 	Covers string `json:"covers,omitempty"`
 	// Since is the number of the release that first carried it. A grant is good for one use.
 	Since int64 `json:"since,omitempty"`
@@ -149,10 +154,23 @@ func (r *Revision) Sections() []Section { return slices.Concat(r.Infrastructure,
 
 // Equal reports whether two revisions would have the same digest.
 func (r *Revision) Equal(other *Revision) bool {
-	return slices.Equal(r.Health, other.Health) && bytes.Equal(r.Blueprint, other.Blueprint) && slices.EqualFunc(r.Sections(), other.Sections(), func(a, b Section) bool {
-		return a.Name == b.Name && a.Mode == b.Mode && a.HooksOf == b.HooksOf && slices.Equal(a.DependsOn, b.DependsOn) &&
-			slices.EqualFunc(a.Objects, b.Objects, func(x, y Object) bool { return bytes.Equal(x.JSON, y.JSON) && slices.Equal(x.Secrets, y.Secrets) })
-	})
+	return slices.Equal(r.Health, other.Health) && slices.Equal(r.DataKinds, other.DataKinds) &&
+		bytes.Equal(r.Blueprint, other.Blueprint) && slices.EqualFunc(r.Sections(), other.Sections(), Section.equal)
+}
+
+func (s Section) equal(other Section) bool {
+	return s.Name == other.Name && s.Mode == other.Mode && s.HooksOf == other.HooksOf &&
+		slices.Equal(s.DependsOn, other.DependsOn) && slices.EqualFunc(s.Objects, other.Objects, Object.equal)
+}
+
+func (o Object) equal(other Object) bool {
+	return bytes.Equal(o.JSON, other.JSON) && slices.Equal(o.Secrets, other.Secrets) && slices.Equal(o.Ignore, other.Ignore)
+}
+
+// Group returns the name of the template's group that a section comes from. A chart's group may fill several.
+func (s Section) Group() string {
+	name, _, _ := strings.Cut(s.Name, ":")
+	return name
 }
 
 // Objects yields the objects of sections, each with its section.

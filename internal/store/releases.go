@@ -65,6 +65,15 @@ func (t *Tx) History(clusterID string, from int64) ([]PastRelease, error) {
 	return history, err
 }
 
+// HistorySince returns a cluster's releases from that of a plan on, the oldest first.
+func (t *Tx) HistorySince(clusterID, plan string) ([]PastRelease, error) {
+	var number int64
+	if err := t.get(&number, `SELECT COALESCE(MAX(number), 0) FROM releases WHERE cluster_id = ? AND plan = ?`, clusterID, plan); err != nil || number == 0 {
+		return nil, err
+	}
+	return t.History(clusterID, number)
+}
+
 // LastNamed returns the UUID of the cluster with a name, or else of the one that was deleted last.
 func (t *Tx) LastNamed(name string) (id string, err error) {
 	err = t.get(&id, `SELECT id FROM clusters WHERE workspace = @workspace AND name = ? ORDER BY archived_at IS NULL DESC, archived_at DESC LIMIT 1`, name)

@@ -146,6 +146,13 @@ func Within(pointer, outer string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
+// WithinPattern is Within for an outer pointer in which a step of * stands for any.
+func WithinPattern(pointer, pattern string) bool {
+	steps, wanted := strings.Split(pointer, "/"), strings.Split(pattern, "/")
+	return len(steps) >= len(wanted) &&
+		slices.EqualFunc(steps[:len(wanted)], wanted, func(step, want string) bool { return want == "*" || step == want })
+}
+
 // Value returns the node as Go values: nil, bool, int64, float64, string,
 // []any and map[string]any.
 func (n *Node) Value() any {

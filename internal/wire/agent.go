@@ -53,6 +53,10 @@ type Release struct {
 	Health   []revision.HealthRule `json:"health,omitempty"`
 	Grants   []revision.Grant      `json:"grants,omitempty"`
 	Paused   bool                  `json:"paused,omitempty"`
+	// DataKinds are the kinds that the template declares to hold data.
+	DataKinds []revision.Kind `json:"dataKinds,omitempty"`
+	// RolledBack names the charts' groups that an undo has taken back since the release that the agent enforces.
+	RolledBack []string `json:"rolledBack,omitempty"`
 	// AsksToAdopt has the agent leave alone, until a grant names it, an object that it did not create and would change.
 	AsksToAdopt bool `json:"asksToAdopt,omitempty"`
 	// Continues tells that the release which the agent enforces is in the server's
@@ -120,7 +124,7 @@ const (
 	Applied Result = "Applied"
 	// Waiting needs a kind, a namespace or an earlier group that is not there yet.
 	Waiting Result = "Waiting"
-	// Differs is not as the release says and is left so: paused, or in a report group.
+	// Differs is not as the release says and is left so: it is paused, is in a report group, or cannot be changed back.
 	Differs Result = "Differs"
 	// Contested is changed back by another manager as often as it is repaired.
 	Contested Result = "Contested"
@@ -148,6 +152,10 @@ type Report struct {
 	Trouble string `json:"trouble,omitempty"`
 	// Unadopted counts the objects with that result.
 	Unadopted int `json:"unadopted,omitempty"`
+	// Unapproved counts the objects that have Losses.
+	Unapproved int `json:"unapproved,omitempty"`
+	// Disconnected tells that the agent cannot read its state from the cluster. It then knows nothing but the Message.
+	Disconnected bool `json:"disconnected,omitempty"`
 	// Enforces is the number of the release that the agent enforces, which is higher than the server's if that lost data.
 	Enforces  int64            `json:"enforces,omitempty"`
 	Objects   []ObjectStatus   `json:"objects,omitempty"`
@@ -164,6 +172,13 @@ type ObjectStatus struct {
 	Message  string       `json:"message,omitempty"`
 	Attempts int          `json:"attempts,omitempty" doc:"How often in a row it has failed."`
 	Takeover *Takeover    `json:"takeover,omitempty" doc:"Of an object that is Unadopted."`
+	Losses   []Loss       `json:"losses,omitempty" doc:"The data that its next step would delete, and that no approval has named."`
+}
+
+// Loss is an object that holds data, and would be deleted. The name * stands for all of a kind that go with the same step.
+type Loss struct {
+	revision.ID
+	Reason string `json:"reason" doc:"What deleting it costs."`
 }
 
 // Takeover is what adopting a live object would do to it. It holds no secret.
@@ -196,10 +211,11 @@ func (t *Takeover) Change(id revision.ID) plan.Change {
 
 // Facts describe a cluster and its agent.
 type Facts struct {
-	Agent       string `json:"agent,omitempty"`
-	Kubernetes  string `json:"kubernetes,omitempty"`
-	Nodes       int    `json:"nodes"`
-	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
-	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
-	RunsHooks   bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
+	Agent         string `json:"agent,omitempty"`
+	Kubernetes    string `json:"kubernetes,omitempty"`
+	Nodes         int    `json:"nodes"`
+	CPUMillis     int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
+	MemoryBytes   int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
+	RunsHooks     bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
+	IgnoresFields bool   `json:"ignoresFields,omitempty" doc:"The agent follows a template's ignoreFields."`
 }

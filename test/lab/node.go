@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// NodeName is the name of a cluster's one node.
+// NodeName is the name of the node that a cluster starts with.
 const NodeName = "lab"
 
 // The tag of a pod's first image tells the node what becomes of the pod. With any
@@ -47,7 +47,7 @@ func (n *Node) OnStart(play func(*corev1.Pod)) { n.onStart.Store(&play) }
 
 func startNode(ctx context.Context, client kubernetes.Interface) (*Node, error) {
 	n := &Node{client: client, informers: informers.NewSharedInformerFactory(client, 0)}
-	if err := n.register(ctx); err != nil {
+	if err := n.Register(ctx, NodeName); err != nil {
 		return nil, err
 	}
 	if err := n.addStorageClass(ctx); err != nil {
@@ -76,7 +76,8 @@ func startNode(ctx context.Context, client kubernetes.Interface) (*Node, error) 
 	return n, nil
 }
 
-func (n *Node) register(ctx context.Context) error {
+// Register adds a node to the cluster, for pods that may not share one. The stand-in serves all nodes.
+func (n *Node) Register(ctx context.Context, name string) error {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              resource.MustParse("64"),
 		corev1.ResourceMemory:           resource.MustParse("256Gi"),
@@ -84,7 +85,7 @@ func (n *Node) register(ctx context.Context) error {
 		corev1.ResourcePods:             resource.MustParse("5000"),
 	}
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: NodeName, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelHostname: NodeName}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelHostname: name}},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
 			Allocatable: capacity,
@@ -96,7 +97,7 @@ func (n *Node) register(ctx context.Context) error {
 		return err
 	}
 	// The API server taints every new node as not ready.
-	_, err := nodes.Patch(ctx, NodeName, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
+	_, err := nodes.Patch(ctx, name, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
 	return err
 }
 
@@ -117,7 +118,9 @@ func (n *Node) syncPods(ctx context.Context) {
 	}
 }
 
-func hasTag(pod *corev1.Pod, tag string) bool { return strings.HasSuffix(pod.Spec.Containers[0].Image, tag) }
+func hasTag(pod *corev1.Pod, tag string) bool {
+	return strings.HasSuffix(pod.Spec.Containers[0].Image, tag)
+}
 
 func (n *Node) canStart(ctx context.Context, pod *corev1.Pod) bool {
 	if hasTag(pod, ImageMissing) {

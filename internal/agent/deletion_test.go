@@ -1,0 +1,338 @@
+package agent
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+const (
+	widgets   = "widgets.NS.example.org"
+	databases = "databases.NS.example.org"
+	namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`
+	finalizer = "example.org/clean-up"
+)
+
+// withMetadata adds fields to an object's own metadata.
+func withMetadata(fields, object string) string {
+	return strings.Replace(object, "metadata: {", "metadata: {"+fields+", ", 1)
+}
+
+// ownedBy gives an object references to live owners.
+func (w *world) ownedBy(object string, owners ...string) string {
+	w.Helper()
+	var references []string
+	for _, owner := range owners {
+		references = append(references, w.kubectl("get", owner, "-o", "go-template={apiVersion: {{.apiVersion}}, kind: {{.kind}}, name: {{.metadata.name}}, uid: {{.metadata.uid}}}"))
+	}
+	return withMetadata("ownerReferences: ["+strings.Join(references, ", ")+"]", object)
+}
+
+func finalized(object string) string { return withMetadata("finalizers: ["+finalizer+"]", object) }
+
+// finalize does an operator's part.
+func (w *world) finalize(object string, flags ...string) {
+	w.Helper()
+	w.patch(object, `{"metadata": {"finalizers": null}}`, flags...)
+}
+
+func inNamespace(name, object string) string {
+	return strings.Replace(object, "namespace: NS", "namespace: "+name, 1)
+}
+
+func TestAnOwnerStaysWhileWhatItOwnsIsToBeKept(t *testing.T) {
+	for _, mark := range []string{`slipway.dev/prune: "false"`, "helm.sh/resource-policy: keep"} {
+		t.Run(mark, func(t *testing.T) {
+			w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
+			w.create(withMetadata("annotations: {"+mark+"}", w.ownedBy(claim("standard"), databases+"/db")))
+			w.release(ballast(), crd("Database"))
+			w.awaitObject("db", wire.Kept, "would take PersistentVolumeClaim")
+			w.expectDeleted()
+		})
+	}
+}
+
+func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
+	t.Run("a CRD that a definition owns, with a tenant's object", func(t *testing.T) {
+		definitions := strings.Replace(crd("Definition"), "Namespaced", "Cluster", 1)
+		w := running(t, ballast(), definitions, `{apiVersion: NS.example.org/v1, kind: Definition, metadata: {name: d}}`)
+		w.create(w.ownedBy(crd("Widget"), "definitions.NS.example.org/d"))
+		w.kubectl("wait", "--for=condition=Established", "crd/"+widgets)
+		w.create(custom("Widget", "v1", "tenant", ""))
+		w.release(ballast(), definitions)
+		p := w.question("delete Definition d", "delete CustomResourceDefinition "+widgets, "delete Widget NS/tenant")
+		w.expectDeleted()
+
+		w.approve(p.ID, "Definition/d", "CustomResourceDefinition/"+widgets)
+		p = w.question("delete Definition d", "delete Widget NS/tenant")
+		w.expectDeleted()
+		w.approve(p.ID)
+		w.awaitGone("definitions.NS.example.org/d")
+		w.eventually("the grants are used up", func() bool { return len(w.status().Grants) == 0 })
+	})
+	t.Run("a claim, through a chain of owners", func(t *testing.T) {
+		w := running(t, ballast(), configMap("owner", ""))
+		w.create(w.ownedBy(configMap("between", ""), "configmap/owner"))
+		w.create(w.ownedBy(claim("standard"), "configmap/between"))
+		w.release(ballast())
+		p := w.question("delete ConfigMap NS/owner", "delete PersistentVolumeClaim NS/data")
+		if status := w.status(); !strings.Contains(status.Message, "would also delete PersistentVolumeClaim") {
+			t.Errorf("the status says: %s", status.Message)
+		}
+		w.expectDeleted()
+		w.approve(p.ID)
+		w.awaitGone("pvc/data")
+	})
+	t.Run("a claim of two owners, only when both go", func(t *testing.T) {
+		w := running(t, ballast(), configMap("a", ""), configMap("b", ""), configMap("c", ""))
+		w.create(w.ownedBy(claim("standard"), "configmap/a", "configmap/b", "configmap/c"))
+		w.release(ballast(), configMap("a", ""), configMap("b", ""))
+		w.await(wire.Synced)
+		w.expectDeleted("c")
+		w.release(ballast())
+		w.awaitObject("a", wire.Kept, "would also delete")
+		w.expectDeleted()
+	})
+	t.Run("a claim in a namespace whose deletion was approved", func(t *testing.T) {
+		w := running(t, ballast(), namespace, inNamespace("NS-data", statefulSet("1Gi", "")))
+		w.awaitReady()
+		w.approve(w.waiting(ballast()).ID)
+		p := w.question("delete Namespace NS-data", "delete PersistentVolumeClaim NS-data/data-db-0")
+		w.expectDeleted("db")
+		w.approve(p.ID)
+		w.await(wire.Synced)
+		w.expectField("namespace/NS-data", ".metadata.uid", "")
+	})
+	t.Run("many objects of one kind, named as a whole", func(t *testing.T) {
+		w := running(t, ballast(), crd("Widget"))
+		var tenants []string
+		for i := range 60 {
+			tenants = append(tenants, custom("Widget", "v1", fmt.Sprint("tenant-", i), ""))
+		}
+		w.create(tenants...)
+		w.approve(w.waiting(ballast()).ID)
+		p := w.question("delete CustomResourceDefinition "+widgets, "delete Widget *")
+		if note := p.Groups[0].Changes[1].Note; !strings.Contains(note, "all 60 of them") {
+			t.Errorf("the plan says: %s", note)
+		}
+		w.approve(p.ID)
+		w.awaitGone("crd/" + widgets)
+	})
+}
+
+func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
+	asked := func(t *testing.T) (*world, *wire.Plan) {
+		w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
+		w.patch(databases+"/db", `{"metadata": {"finalizers": ["`+finalizer+`"]}}`)
+		w.release(ballast(), crd("Database"))
+		return w, w.question("delete Database NS/db")
+	}
+	t.Run("and stays if that is turned down", func(t *testing.T) {
+		w, p := asked(t)
+		must(w.fleet.Discard(w.Context(), p.ID))
+		w.startAgent()
+		w.kubectl("delete", "configmap/ballast-0")
+		w.awaitUID("configmap/ballast-0")
+		if status := w.status(); status.OpenPlan != "" || status.Sync != wire.Synced {
+			t.Errorf("got %+v", status)
+		}
+		w.expectDeleted()
+	})
+	t.Run("and is not asked about once it is annotated to stay", func(t *testing.T) {
+		w, p := asked(t)
+		w.kubectl("annotate", databases+"/db", "slipway.dev/prune=false")
+		w.eventually("the plan is withdrawn", func() bool { return must(w.fleet.StoredPlan(w.Context(), p.ID)).State == wire.PlanSuperseded })
+		w.expectDeleted()
+	})
+}
+
+func TestAKindThatTheTemplateDeclaresHoldsData(t *testing.T) {
+	w := newWorld(t)
+	w.spec = "dataKinds: [{apiGroup: NS.example.org, kind: Database}],"
+	w.release(ballast(), crd("Database"), configMap("owner", ""), custom("Database", "v1", "direct", ""), custom("Database", "v1", "spared", ""))
+	w.startAgent()
+	w.await(wire.Synced)
+	w.create(w.ownedBy(custom("Database", "v1", "owned", ""), "configmap/owner"))
+
+	w.spec = "" // The version that drops the objects drops the declaration too.
+	w.approve(w.waiting(ballast(), crd("Database")).ID, "Database/NS/direct")
+	w.question("delete ConfigMap NS/owner", "delete Database NS/owned")
+	w.awaitObject("spared", wire.Kept, "")
+	w.expectDeleted("direct")
+}
+
+func TestNothingIsDeletedWhileItsDependentsCannotBeListed(t *testing.T) {
+	w := running(t, ballast(), configMap("owner", ""))
+	w.locked(func() {
+		w.atCluster = func(r *http.Request) *http.Response {
+			if strings.HasSuffix(r.URL.Path, "/persistentvolumeclaims") {
+				return answer(http.StatusInternalServerError, "")
+			}
+			return nil
+		}
+	})
+	w.release(ballast())
+	w.awaitObject("owner", wire.Refused, "list persistentvolumeclaims")
+	w.expectDeleted()
+	w.locked(func() { w.atCluster = nil })
+	w.await(wire.Synced)
+	w.expectDeleted("owner")
+}
+
+func TestADeploymentThatWasOnceAnnotatedIsPrunedWithItsPods(t *testing.T) {
+	const scratch = `volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}], containers:`
+	w := running(t, ballast(), strings.Replace(deployment("web", "web:1", ""), "containers:", scratch, 1))
+	w.awaitReady()
+	w.kubectl("annotate", "deployment/web", "slipway.dev/paused=true")
+	w.awaitField("replicasets", `.items[*].metadata.annotations.slipway\.dev/paused`, "true")
+	w.kubectl("annotate", "deployment/web", "slipway.dev/paused-")
+	w.release(ballast())
+	w.awaitField("pods,pvc", ".items[*].kind", "")
+}
+
+func TestHelmsMarkToKeepIsReadFromTheLiveObject(t *testing.T) {
+	w := running(t, ballast(), `{apiVersion: v1, kind: Secret, metadata: {name: signing, namespace: NS}, stringData: {key: a}}`)
+	w.kubectl("annotate", "secret/signing", "helm.sh/resource-policy=keep")
+	w.release(ballast())
+	w.awaitObject("signing", wire.Kept, "helm.sh/resource-policy: keep")
+	w.expectDeleted()
+}
+
+// operatorGroups are a CRD, and an operator with its rights in a group that depends on that.
+func operatorGroups() []string {
+	account := `{apiVersion: v1, kind: ServiceAccount, metadata: {name: operator, namespace: NS}}`
+	return []string{group("name: crds", crd("Widget")), group("name: operator, dependsOn: [crds]", account, deployment("operator", "operator:1", ""))}
+}
+
+func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
+	rest := group("name: rest", ballast())
+	// dropped returns a cluster in which the CRD has been deleted, and the tenant's object waits for the operator.
+	dropped := func(t *testing.T) *world {
+		w := newWorld(t)
+		w.planned(wire.PlanReleased, append(operatorGroups(), rest)...)
+		w.startAgent()
+		w.awaitReady()
+		w.create(finalized(custom("Widget", "v1", "tenant", "")))
+		w.approve(w.planned(wire.PlanWaiting, rest).ID)
+		p := w.question("delete CustomResourceDefinition "+widgets, "delete Widget NS/tenant")
+		w.expectDeleted()
+		w.approve(p.ID)
+		w.awaitObject(widgets, wire.Deleting, "/tenant, which is Terminating with the finalizer "+finalizer)
+		w.expectDeleted(strings.ReplaceAll(widgets, w.ns, "NS"))
+		return w
+	}
+	t.Run("when its CRD goes", func(t *testing.T) {
+		w := dropped(t)
+		w.startAgent()
+		w.kubectl("delete", "configmap/ballast-0")
+		w.awaitUID("configmap/ballast-0")
+		if status := w.status(); status.Sync != wire.Progressing || status.Health == health.Healthy || !strings.Contains(status.Message, finalizer) {
+			t.Errorf("got %+v", status)
+		}
+		w.expectDeleted()
+		w.finalize(widgets + "/tenant")
+		w.awaitReady()
+		w.expectDeleted("web", "operator")
+	})
+	t.Run("and an undo meanwhile brings all back", func(t *testing.T) {
+		w := dropped(t)
+		w.kubectl("delete", "deployment/web") // The CRD cannot go before the operator is back.
+		w.planned(wire.PlanReleased, append(operatorGroups(), rest)...)
+		w.awaitField("deployment/web", ".status.readyReplicas", "1")
+		w.finalize(widgets + "/tenant")
+		w.awaitReady()
+		w.expectField("crd/"+widgets, ".metadata.deletionTimestamp", "")
+	})
+	t.Run("when the namespace of both goes", func(t *testing.T) {
+		w := running(t, ballast(), crd("Widget"), namespace, inNamespace("NS-data", deployment("operator", "operator:1", "")))
+		w.applyAs(finalized(inNamespace("NS-data", custom("Widget", "v1", "tenant", ""))), "-n", "NS-data")
+		w.approve(w.waiting(ballast(), crd("Widget")).ID)
+		w.approve(w.question("delete Namespace NS-data", "delete Widget NS-data/tenant").ID)
+		w.awaitObject("NS-data", wire.Deleting, finalizer)
+		w.expectDeleted("tenant")
+		w.finalize(widgets+"/tenant", "-n", "NS-data")
+		w.awaitReady()
+		w.expectDeleted("web", "NS-data")
+	})
+	t.Run("when that goes through an owner, in a group that says nothing of the operator", func(t *testing.T) {
+		w := newWorld(t)
+		service := `{apiVersion: v1, kind: Service, metadata: {name: balanced, namespace: NS}, spec: {ports: [{port: 80}]}}`
+		w.planned(wire.PlanReleased, rest, group("name: app", configMap("owner", "")), group("name: operator", deployment("operator", "operator:1", "")))
+		w.startAgent()
+		w.await(wire.Synced)
+		w.create(finalized(w.ownedBy(service, "configmap/owner")))
+		w.planned(wire.PlanReleased, rest)
+		w.awaitObject("owner", wire.Deleting, "/balanced, which is Terminating")
+		w.expectDeleted("owner")
+		w.finalize("service/balanced")
+		w.awaitReady()
+		w.expectDeleted("web")
+	})
+}
+
+func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {
+	t.Run("with its finalizer", func(t *testing.T) {
+		w := running(t, ballast(), finalized(configMap("stuck", "")))
+		w.release(ballast())
+		w.awaitObject("stuck", wire.Deleting, "Terminating with the finalizer "+finalizer)
+		w.awaitHealth(health.Progressing)
+		w.finalize("configmap/stuck")
+		w.awaitReady()
+	})
+	t.Run("with the pod that uses it", func(t *testing.T) {
+		w := running(t, ballast(), claim("standard"))
+		w.create(`{apiVersion: v1, kind: Pod, metadata: {name: user}, spec: {containers: [{name: a, image: a}], volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}}`)
+		w.awaitField("pod/user", ".status.phase", "Running")
+		w.approve(w.waiting(ballast()).ID)
+		w.awaitObject("data", wire.Deleting, "kubernetes.io/pvc-protection; pod user still uses it")
+		w.await(wire.Progressing)
+		w.kubectl("delete", "pod/user")
+		w.awaitReady()
+	})
+}
+
+func TestAFailingGroupStopsPruningOnlyWhereThatIsUnsafe(t *testing.T) {
+	mounting := func(configMap, image string) string {
+		return strings.Replace(deployment("web", image, ""), "containers:", "volumes: [{name: v, configMap: {name: "+configMap+"}}], containers:", 1)
+	}
+	const refused = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: refused, namespace: NS},
+  spec: {selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: b}}, spec: {containers: [{name: a, image: a}]}}}}`
+	w := newWorld(t)
+	w.planned(wire.PlanReleased,
+		group("name: base", ballast(), configMap("in-base", "")),
+		group("name: failing, dependsOn: [base]", configMap("in-failing", ""), mounting("mounted", "web:1")),
+		group("name: other", configMap("stays", ""), configMap("stays-too", ""), configMap("in-other", ""), configMap("mounted", "")),
+		group("name: dropped", configMap("in-dropped", "")))
+	w.startAgent()
+	w.await(wire.Synced)
+
+	next := func(failing ...string) {
+		w.planned(wire.PlanReleased,
+			group("name: base", ballast()), group("name: failing, dependsOn: [base]", failing...),
+			group("name: other", configMap("stays", ""), configMap("stays-too", "")))
+	}
+	next(refused, mounting("stays", ""))
+	for _, name := range []string{"in-base", "in-failing", "mounted"} {
+		w.awaitObject(name, wire.Deleting, "not deleted until")
+	}
+	w.expectDeleted("in-dropped", "in-other")
+
+	next(mounting("stays", "web:1"))
+	w.await(wire.Synced)
+	w.expectDeleted("in-failing", "mounted", "in-base")
+}
+
+func TestWhatARenamedGroupHadStaysUntilItsSuccessorIsApplied(t *testing.T) {
+	rest := group("name: rest", ballast())
+	w := newWorld(t)
+	w.planned(wire.PlanReleased, rest, group("name: old", configMap("old", "")))
+	w.startAgent()
+	w.await(wire.Synced)
+	w.planned(wire.PlanReleased, rest, group("name: new", deployment("web", "", "")))
+	w.awaitObject("old", wire.Deleting, "not deleted until Deployment")
+	w.expectDeleted()
+}

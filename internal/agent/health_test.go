@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/test/lab"
+)
+
+// reporting returns a CRD that declares status.conditions.
+func reporting(kind string) string {
+	return strings.NewReplacer(
+		"status: {type: object, x-kubernetes-preserve-unknown-fields: true}",
+		"status: {type: object, properties: {conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}",
+		"served: true,", "served: true, subresources: {status: {}},",
+	).Replace(crd(kind))
+}
+
+func (w *world) setReady(object, generation string) {
+	w.Helper()
+	w.patch(object, `{"status": {"conditions": [{"type": "Ready", "status": "True", "observedGeneration": `+generation+`}]}}`, "--subresource=status")
+}
+
+func TestAStatusThatIsMissingOrStaleIsNotHealthy(t *testing.T) {
+	w := newWorld(t)
+	release := func(size string) {
+		w.planned(wire.PlanReleased,
+			group("name: base", reporting("Widget"), custom("Widget", "v1", "w", "size: "+size)),
+			group("name: app, dependsOn: [base]", configMap("app", size)))
+	}
+	release("s")
+	w.startAgent()
+	w.awaitObject("w", wire.Applied, "no controller has given it a status yet")
+	w.expectField("configmap/app", ".data.v", "")
+	w.setReady(widgets+"/w", "1")
+	w.awaitReady()
+
+	release("l")
+	w.awaitObject("w", wire.Applied, "has not seen the latest change")
+	w.awaitHealth(health.Progressing)
+	w.expectField("configmap/app", ".data.v", "s")
+	w.setReady(widgets+"/w", "2")
+	w.awaitReady()
+}
+
+func TestAKindThatNeverGetsAStatusDoesNotHang(t *testing.T) {
+	// healthAt makes a pass at a later time, and returns the health of the object w.
+	healthAt := func(w *world, e *enforcer, later time.Duration) health.State {
+		e.pass(w.Context(), time.Now().Add(later))
+		report, _ := e.report()
+		return report.Objects[len(report.Objects)-1].Health
+	}
+	for name, test := range map[string]struct {
+		beside, other string
+		want          health.State
+	}{
+		"once nothing suggests that it will":       {want: health.Healthy},
+		"but waits if another of its kind has one": {other: "other", want: health.Progressing},
+		"but waits while its operator is starting": {beside: deployment("operator", "operator"+lab.ImageMissing, ""), want: health.Progressing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.release(reporting("Widget"), test.beside, custom("Widget", "v1", "w", ""))
+			e := w.byHand()
+			if got := healthAt(w, e, 0); got != health.Progressing {
+				t.Errorf("at first it is %s", got)
+			}
+			if test.other != "" {
+				w.create(custom("Widget", "v1", test.other, ""))
+				w.setReady(widgets+"/"+test.other, "1")
+			}
+			if got := healthAt(w, e, 3*time.Minute); got != test.want {
+				t.Errorf("later it is %s", got)
+			}
+		})
+	}
+}
+
+func TestWhatHasFailedIsNotHealthy(t *testing.T) {
+	t.Run("a Pod", func(t *testing.T) {
+		w := running(t, `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: "a`+lab.ImageFails+`"}]}}`)
+		w.awaitHealth(health.Degraded)
+	})
+	t.Run("an APIService", func(t *testing.T) {
+		w := running(t, `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.NS.example.org},
+  spec: {group: NS.example.org, version: v1, groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: missing, namespace: NS}}}`, ballast())
+		t.Cleanup(func() { w.kubectl("delete", "apiservice/v1.NS.example.org", "--ignore-not-found") })
+		w.awaitObject("v1.NS.example.org", wire.Applied, "Available is False")
+		w.awaitHealth(health.Progressing)
+
+		w.release(ballast()) // An API that is down does not keep anything from being pruned.
+		w.awaitReady()
+	})
+}
+
+func TestWhatIsIdleOnPurposeHoldsNothingUp(t *testing.T) {
+	w := newWorld(t)
+	w.planned(wire.PlanReleased,
+		group("name: idle",
+			claim("NS"), `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: `+lab.Provisioner+`, volumeBindingMode: WaitForFirstConsumer}`,
+			jobOf("later", "a", "suspend: true,"), deployment("paused", "web:1", "paused: true,")),
+		group("name: app, dependsOn: [idle]",
+			`{apiVersion: v1, kind: Pod, metadata: {name: user, namespace: NS}, spec: {containers: [{name: a, image: a}], volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}}`))
+	w.startAgent()
+	w.awaitReady()
+	w.expectField("pvc/data", ".status.phase", "Bound")
+	w.awaitObject("later", wire.Applied, "it is suspended")
+}
+
+func TestAJobRunsOnce(t *testing.T) {
+	const expiring = "ttlSecondsAfterFinished: 0,"
+	// settled has the agent make a pass, and checks that it has not created the Job again.
+	settled := func(w *world) {
+		w.Helper()
+		w.written("")
+		w.byHand().pass(w.Context(), time.Now())
+		if writes := w.written("/jobs"); writes != nil {
+			w.Fatalf("wrote %v", writes)
+		}
+		w.startAgent()
+	}
+	t.Run("and its failure stays visible after its TTL", func(t *testing.T) {
+		w := running(t, jobOf("migrate", "a"+lab.ImageFails, expiring))
+		w.awaitObject("migrate", wire.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
+		settled(w)
+		w.awaitHealth(health.Degraded)
+
+		w.stopAgent()
+		e := w.byHand()
+		e.pass(t.Context(), time.Now())
+		for _, paused := range []bool{true, false} {
+			if err := w.fleet.SetPaused(t.Context(), "c", paused); err != nil {
+				t.Fatal(err)
+			}
+			e.receive(must(e.Server.Poll(t.Context(), e.poll())))
+			e.pass(t.Context(), time.Now())
+		}
+		if w.uid("job/migrate") == "" {
+			t.Error("a pause and a resume have not run it again")
+		}
+	})
+	for _, mode := range []string{"sync", "once"} {
+		t.Run("when it completes while the agent is down, in mode "+mode, func(t *testing.T) {
+			w := newWorld(t)
+			w.planned(wire.PlanReleased, group("name: main, mode: "+mode, jobOf("migrate", "a"+lab.ImageWaits, expiring)))
+			w.startAgent()
+			w.await(wire.Synced)
+			w.stopAgent()
+			w.finishJob("migrate", false)
+			w.startAgent()
+			w.awaitGone("job/migrate")
+			w.awaitReady()
+			settled(w)
+		})
+	}
+	t.Run("for each spec, whatever its labels", func(t *testing.T) {
+		w := running(t, jobOf("migrate", "a:1", expiring))
+		w.awaitReady()
+		w.awaitGone("job/migrate")
+		w.written("")
+		w.release(withMetadata("labels: {chart: newer}", jobOf("migrate", "a:1", expiring)))
+		w.awaitReady()
+		if writes := w.written("/jobs"); writes != nil {
+			t.Fatalf("wrote %v", writes)
+		}
+		w.approve(w.waiting(jobOf("migrate", "a"+lab.ImageFails, expiring)).ID)
+		w.awaitHealth(health.Degraded)
+	})
+}

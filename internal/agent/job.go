@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// A Job runs once. The agent creates it without its TTL, and sets that only
+// when it has saved how the Job ended. So no outcome is lost while the agent is down.
+const ttlField = "ttlSecondsAfterFinished"
+
+func (it *item) isJob() bool { return it.Is("batch", "Job") }
+
+// withoutTTL returns a Job as it is applied, and any other object as it is.
+func withoutTTL(desired *unstructured.Unstructured) *unstructured.Unstructured {
+	if _, set := ttlOf(desired); !set {
+		return desired
+	}
+	desired = desired.DeepCopy()
+	unstructured.RemoveNestedField(desired.Object, "spec", ttlField)
+	return desired
+}
+
+func ttlOf(object *unstructured.Unstructured) (seconds int64, set bool) {
+	seconds, set, _ = unstructured.NestedInt64(object.Object, "spec", ttlField)
+	return seconds, set && object.GetAPIVersion() == "batch/v1" && object.GetKind() == "Job"
+}
+
+// runsOnce reports whether the object is a Job, or a Pod that is not restarted after it has succeeded.
+func (l *look) runsOnce() bool {
+	policy, _, _ := unstructured.NestedString(l.desired.Object, "spec", "restartPolicy")
+	return l.it.isJob() || l.it.Is("", "Pod") && (policy == "Never" || policy == "OnFailure")
+}
+
+// work names what a Job is to do. New labels are no reason to run it again.
+func (l *look) work() string {
+	spec, _ := l.desired.Object["spec"].(map[string]any)
+	spec = maps.Clone(spec)
+	delete(spec, ttlField)
+	text, _ := json.Marshal(spec) // It was read from JSON.
+	return short(revision.Key(nil).Digest(text))
+}
+
+// recordOutcome notes what the agent's own Job was given to do, and how it has ended.
+func (l *look) recordOutcome() {
+	it := l.it
+	if !l.runsOnce() || l.live == nil || l.live.GetUID() != it.UID {
+		return
+	}
+	if it.Digest == it.digest {
+		it.Work = l.work()
+	}
+	ended, failure := health.Ended(l.live)
+	it.Done, it.Failure = ended && failure == "", kube.Redact(it.Object, failure)
+}
+
+// cleanedUp reports whether a Job is gone or going.
+func (l *look) cleanedUp() bool { return l.runsOnce() && (l.live == nil || isTerminating(l.live)) }
+
+// hasRun reports whether a Job that is gone must not be created again. A Pod that was lost before its end may be.
+func (l *look) hasRun() bool {
+	it := l.it
+	if !l.cleanedUp() || it.group.Mode != revision.Sync || it.Fingerprint == "" {
+		return false
+	}
+	return (it.current() || it.Work == l.work()) && (it.isJob() || it.Done || it.Failure != "")
+}
+
+// healthOfPastRun judges a Job that is gone.
+func (l *look) healthOfPastRun() (health.State, string) {
+	switch it := l.it; {
+	case it.Failure != "":
+		return health.Degraded, "it has failed (" + it.Failure + "), and has been deleted; " + l.howToRunAgain()
+	case it.isJob() && !it.Done:
+		return health.Degraded, "it was deleted before it was seen to complete; " + l.howToRunAgain()
+	}
+	return health.Healthy, ""
+}
+
+func (e *enforcer) howToRunAgain() string {
+	cluster := e.release.Cluster
+	return "release a fix, or to run it again: slipway cluster pause " + cluster + ", then slipway cluster resume " + cluster
+}
+
+// forgiveJobs lets those run again that are gone without having completed.
+func (e *enforcer) forgiveJobs() {
+	for _, it := range e.items {
+		if it.missing && !it.Done && (it.isJob() || it.Failure != "") {
+			it.UID = ""
+			it.forgetApply()
+		}
+	}
+}
+
+// noteTTL tells expireJobs of a Job that has ended, and does not have its TTL yet.
+func (l *look) noteTTL() {
+	it := l.it
+	it.ttl = nil
+	wanted, set := ttlOf(l.desired)
+	if !set || l.cleanedUp() || l.live.GetUID() != it.UID || it.group.Mode == revision.Report || !it.current() {
+		return
+	}
+	if has, set := ttlOf(l.live); (it.Done || it.Failure != "") && (!set || has != wanted) {
+		it.ttl = &wanted
+	}
+}
+
+// expireJobs gives Jobs their TTL, once the state that tells how they ended has been saved.
+func (e *enforcer) expireJobs(ctx context.Context, now time.Time) error {
+	for _, it := range e.items {
+		if it.ttl == nil || e.unsaved != nil || e.paused() {
+			continue
+		}
+		if err := e.Cluster.SetTTL(ctx, it.target, it.UID, *it.ttl); err != nil {
+			e.Log.Warn("cannot set a Job's TTL", "object", it.ID.String(), "error", it.explain(err))
+			it.retryAt = now.Add(longestRetry)
+		}
+		it.ttl = nil
+	}
+	return ctx.Err()
+}

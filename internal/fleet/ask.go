@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// askToDestroy turns the replacements and the losses of data that an agent has reported, and that no grant covers, into a
+// plan that waits for approval. It does not ask over another plan, nor again for a release once that has been turned down.
+func (c *change) askToDestroy(stored *store.Cluster) error {
+	report := stored.Report
+	if stored.Held || stored.OpenPlan != "" || report.Release != stored.Stamp || report.Sync != wire.Failed && report.Unapproved == 0 {
+		return nil
+	}
+	objects, err := c.ReportedObjects(stored.ID)
+	if err != nil {
+		return err
+	}
+	q := destructiveSteps{cause: causeDeletion}
+	for _, object := range objects {
+		if object.Result == wire.NeedsReplacement {
+			q.addReplacement(object)
+		} else if object.Losses != nil {
+			q.addLosses(object)
+		}
+	}
+	if len(q.grants) == 0 {
+		return nil
+	}
+	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true, Changes: q.changes}
+	p := &wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: q.cause}, Author: agentName(stored)}
+	return c.ask(stored, q.subjects, p, plan.Part{Grants: q.grants})
+}
+
+// destructiveSteps are those that an agent asks for.
+type destructiveSteps struct {
+	cause   string
+	changes []plan.Change
+	grants  []revision.Grant
+	// subjects leaves out what goes with them, so that a no holds while that changes.
+	subjects []revision.Grant
+}
+
+func (q *destructiveSteps) add(grant revision.Grant, note string) {
+	q.grants = append(q.grants, grant)
+	q.changes = append(q.changes, plan.Change{Action: grant.Action, ID: grant.Object, Destructive: true, Fields: []plan.Field{}, Note: note})
+}
+
+func (q *destructiveSteps) addReplacement(object wire.ObjectStatus) {
+	grant := revision.Grant{Action: revision.Replace, Object: object.ID}
+	q.cause, q.subjects = causeReplacement, append(q.subjects, grant)
+	q.add(grant, object.Message)
+}
+
+func (q *destructiveSteps) addLosses(object wire.ObjectStatus) {
+	own := revision.Grant{Action: revision.Delete, Object: object.ID}
+	q.subjects = append(q.subjects, own)
+	isSelf := func(loss wire.Loss) bool { return loss.Is(object.APIGroup, object.Kind) && loss.Name == object.Name }
+	cause := "it goes with the change to "
+	if object.Result == wire.Kept {
+		note := "it has left the release, and takes what follows with it"
+		if i := slices.IndexFunc(object.Losses, isSelf); i >= 0 {
+			note = "it has left the release, and " + object.Losses[i].Reason
+		}
+		q.add(own, note)
+		cause = "it goes with "
+	}
+	for _, loss := range object.Losses {
+		if !isSelf(loss) {
+			q.add(revision.Grant{Action: revision.Delete, Object: loss.ID, Covers: object.Path()}, cause+object.ID.String()+"; "+loss.Reason)
+		}
+	}
+}
+
+// ask starts a plan that releases a cluster as it is, with something more; unless that question has been turned down for this release.
+func (c *change) ask(stored *store.Cluster, question any, p *wire.Plan, more plan.Part) error {
+	part := store.Part{Part: more, Base: stored.Stamp}
+	part.Spec, part.Revision = stored.Spec, stored.Revision
+	id, err := c.questionID(stored, question)
+	if id == "" {
+		return err
+	}
+	if part.Claims, err = c.Held(stored.Spec.Name); err != nil {
+		return err
+	}
+	all, _, err := catalogs(c.Tx)
+	if err != nil {
+		return err
+	}
+	part.Catalogued = render.DigestRecords(stored.Spec.Answers, all, c.key)
+	p.ID, p.Blocked = id, []plan.Blocked{}
+	if err := c.SavePlan(p, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
+		return err
+	}
+	stored.OpenPlan, stored.OpenPlanAuthor = id, p.Author
+	return c.start(id, false)
+}
+
+// questionID returns the next of a series of IDs that belongs to this very
+// question, or "" if an earlier plan of the series was discarded.
+func (c *change) questionID(stored *store.Cluster, question any) (string, error) {
+	for attempt := 0; ; attempt++ {
+		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.Stamp, question, attempt))[:plan.IDLength]
+		switch earlier, err := c.Plan(id); {
+		case errors.Is(err, store.ErrNotFound):
+			return id, nil
+		case err != nil || earlier.State == wire.PlanDiscarded:
+			return "", err
+		}
+	}
+}

@@ -1,0 +1,42 @@
+package kube
+
+import (
+	"context"
+	"errors"
+
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Mentions returns every string in a live object outside its metadata and status. The names of what it refers to are among them.
+func (c *Client) Mentions(ctx context.Context, id revision.ID) (map[string]bool, error) {
+	t, err := c.Locate(id)
+	if errors.Is(err, ErrUnknownKind) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	live, err := c.Get(ctx, t)
+	if live == nil {
+		return nil, err
+	}
+	delete(live.Object, "metadata")
+	delete(live.Object, "status")
+	mentioned := map[string]bool{}
+	collectStrings(live.Object, mentioned)
+	return mentioned, nil
+}
+
+func collectStrings(value any, into map[string]bool) {
+	switch value := value.(type) {
+	case string:
+		into[value] = true
+	case []any:
+		for _, item := range value {
+			collectStrings(item, into)
+		}
+	case map[string]any:
+		for _, item := range value {
+			collectStrings(item, into)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// deletions lists the objects that are left over. Only those of a sync group are really deleted.
+func deletions(before []placed, left map[revision.ID]placed, dataKinds []revision.Kind) (changes []Change) {
+	going, managed := 0, 0
+	for _, object := range before {
+		if !object.pruned() {
+			continue
+		}
+		managed++
+		if _, gone := left[object.ID]; gone {
+			going++
+		}
+	}
+	for _, object := range before {
+		if _, gone := left[object.ID]; !gone {
+			continue
+		}
+		change := deletion(object, dataKinds)
+		if object.pruned() && !change.Destructive && 2*going > managed {
+			change.Destructive, change.Note = true, "more than half of the cluster's objects go"
+		}
+		changes = append(changes, change)
+		if object.pruned() {
+			changes = append(changes, claimsLost(object, nil)...)
+		}
+	}
+	return changes
+}
+
+func (p placed) pruned() bool { return p.mode == revision.Sync && !p.Keep }
+
+func deletion(object placed, dataKinds []revision.Kind) Change {
+	change := Change{Action: revision.Delete, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Once, revision.Report)}
+	change.forDriver = object.mode == ""
+	change.spared = !object.pruned() && !change.forDriver
+	switch {
+	case object.Keep:
+		change.Note = "not carried out: it is annotated " + revision.KeepMark(object.annotation)
+	case change.spared:
+	case isMachine(object.ID):
+		change.Destructive, change.Note, change.irreversible = true, "it removes a machine", machinesGo
+	case change.forDriver:
+	case object.IsStatefulSet():
+		change.Destructive, change.holdsData, change.Note = true, true, "its pods stop, and its claims stay"
+		if len(claimsLost(object, nil)) > 0 {
+			change.Note = "its pods stop, and its retention policy deletes its claims"
+		}
+	case object.HoldsData(dataKinds):
+		change.Destructive, change.holdsData, change.Note = true, true, object.Loss(dataKinds)
+		change.irreversible = comesBackEmpty(object.ID)
+	}
+	return change
+}
+
+func comesBackEmpty(id revision.ID) string {
+	return "deleting a " + id.Kind + " cannot be undone: it would come back empty"
+}
+
+func (p placed) annotation(key string) string {
+	return gjson.GetBytes(p.JSON, "metadata.annotations."+gjson.Escape(key)).Str
+}
+
+// claimsLost lists the claims that Kubernetes deletes when a StatefulSet shrinks to its next state, or goes if it has none.
+func claimsLost(object placed, next []byte) (changes []Change) {
+	if !object.IsStatefulSet() {
+		return nil
+	}
+	for _, claim := range revision.ClaimsLost(object.ID, object.JSON, next) {
+		changes = append(changes, Change{
+			Action: revision.Delete, ID: claim, Fields: []Field{}, Destructive: true,
+			Note:      "the retention policy of its StatefulSet deletes it, and " + claim.Loss(nil),
+			holdsData: true, irreversible: comesBackEmpty(claim), goesWith: object.ID,
+		})
+	}
+	return changes
+}
+
+// dataKinds returns the kinds that either revision declares to hold data. A version that drops an object may drop that too.
+func dataKinds(current, next *revision.Revision) []revision.Kind {
+	return slices.Concat(current.DataKinds, next.DataKinds)
+}

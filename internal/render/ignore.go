@@ -1,0 +1,66 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/patch"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// ignoreRule is one of a template's ignoreFields.
+type ignoreRule struct {
+	patch.Target
+	paths []string
+	at    problem.Position
+}
+
+// identityFields say which object a manifest is, so they cannot be left to others.
+var identityFields = []string{"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"}
+
+func (v *Version) compileIgnoreRules() {
+	for _, written := range v.Document.Spec.IgnoreFields {
+		target, err := patch.NewTarget(written.Target)
+		if err != nil {
+			v.Problems.Add(written.At("target"), "ignoreFields", "ignoreFields: %v", err)
+			continue
+		}
+		for _, path := range written.Paths {
+			switch {
+			case !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/"):
+				v.Problems.Add(written.At("paths"), "ignoreFields", "ignoreFields: %s is not a JSON pointer to a field, such as /spec/replicas", problem.Quote(path))
+			case slices.ContainsFunc(identityFields, func(field string) bool { return tree.WithinPattern(field, path) }):
+				v.Problems.Add(written.At("paths"), "ignoreFields", "ignoreFields: %s covers the object's kind or name, which cannot be ignored", problem.Quote(path))
+			}
+		}
+		v.ignoreRules = append(v.ignoreRules, ignoreRule{Target: target, paths: written.Paths, at: written.At()})
+	}
+}
+
+// ignoredIn returns the paths that the template's rules name in an object.
+func (b *builder) ignoredIn(root *tree.Node) (paths []string) {
+	for i, rule := range b.ignoreRules {
+		if rule.Matches(root) {
+			b.ignoreRuleUsed[i] = true
+			paths = append(paths, rule.paths...)
+		}
+	}
+	return paths
+}
+
+// checkIgnoreRules warns of a rule that is for no object, and refuses one that the cluster's agent would not follow.
+func (c *Cluster) checkIgnoreRules(b *builder) {
+	if b.problems.Failed() {
+		return
+	}
+	agent := c.fleet.Stored.Reported[c.Spec.Name]
+	for i, rule := range b.ignoreRules {
+		switch {
+		case !b.ignoreRuleUsed[i]:
+			b.problems.Warn(rule.at, "ignoreFields", "ignoreFields: the target matches no object")
+		case agent.Kubernetes != "" && !agent.IgnoresFields:
+			b.problems.Add(rule.at, "ignoreFields", "the cluster's agent is too old for ignoreFields; upgrade it first")
+		}
+	}
+}
