@@ -43,7 +43,7 @@ type rig struct {
 
 // figures are those of one agent's life.
 type figures struct {
-	firstSync, release, drift time.Duration
+	firstSync, release, drift, prune time.Duration
 	peakMiB                   float64
 }
 
@@ -90,6 +90,7 @@ func (b *bench) agent(ctx context.Context) (err error) {
 func (b *bench) holdAgent(where string, f figures) {
 	b.hold("from slipway apply to applied"+where, "%.0f ms", milliseconds(f.release), "under 1000", f.release < time.Second)
 	b.hold("from drift to repaired"+where, "%.0f ms", milliseconds(f.drift), "under 1000", f.drift < time.Second)
+	b.note("from slipway apply to a ClusterRole pruned"+where, "%.0f ms", milliseconds(f.prune))
 	b.hold("peak memory"+where, "%.0f MiB", f.peakMiB, "under 100", f.peakMiB < 100)
 }
 
@@ -105,14 +106,16 @@ func (r *rig) connect(ctx context.Context) (err error) {
 	return err
 }
 
-// write writes the fleet of one cluster, and returns its file.
-func (r *rig) write(name, stamp string) (string, error) {
-	cluster := fmt.Sprintf("---\n{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: %s}, spec: {template: {name: objects, version: 1}, values: {stamp: %q}}}", name, stamp)
+// write writes the fleet of one cluster, which may have groups of its own, and returns its file.
+func (r *rig) write(name, stamp string, groups ...string) (string, error) {
+	cluster := fmt.Sprintf(`---
+{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: %s}, spec: {template: {name: objects, version: 1}, values: {stamp: %q}, groups: [%s]}}`,
+		name, stamp, strings.Join(groups, ", "))
 	return filepath.Join(r.Dir, "fleet.yaml"), writeFiles(r.Dir, map[string]string{"fleet.yaml": objects + cluster})
 }
 
-func (r *rig) apply(ctx context.Context, name, stamp string) error {
-	file, err := r.write(name, stamp)
+func (r *rig) apply(ctx context.Context, name, stamp string, groups ...string) error {
+	file, err := r.write(name, stamp, groups...)
 	if err == nil {
 		_, err = r.Run(ctx, "apply", "-f", file, "--yes")
 	}
@@ -167,8 +170,28 @@ func (r *rig) runAgent(ctx context.Context, name string) (f figures, err error) 
 	if err != nil {
 		return f, err
 	}
+	if f.prune, err = r.prune(ctx, name); err != nil {
+		return f, err
+	}
 	f.peakMiB, err = residentPeak(process.Process.Pid)
 	return f, err
+}
+
+// prune returns how long it takes to prune an object that has no namespace. For that the agent reads the metadata of the whole cluster.
+func (r *rig) prune(ctx context.Context, name string) (time.Duration, error) {
+	role := fmt.Sprintf(`{name: role, body: "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s}}"}`, name)
+	if err := r.apply(ctx, name, "last", role); err != nil {
+		return 0, err
+	}
+	if err := r.awaitSynced(ctx, name); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	if err := r.apply(ctx, name, "last"); err != nil {
+		return 0, err
+	}
+	err := r.awaitSynced(ctx, name)
+	return time.Since(start), err
 }
 
 func (r *rig) awaitSynced(ctx context.Context, name string) error {

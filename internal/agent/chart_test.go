@@ -15,14 +15,14 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// chart returns a group with a chart that prints some objects.
-func (w *world) chart(name string, objects ...string) string {
+// chart returns the group app, with a chart that prints some objects.
+func (w *world) chart(objects ...string) string {
 	packed := must(lab.Pack(fstest.MapFS{
 		"app/Chart.yaml":         {Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")},
 		"app/templates/all.yaml": {Data: []byte(strings.ReplaceAll(strings.Join(objects, "\n---\n"), "NS", w.ns))},
 	}))
 	encoded := strings.ReplaceAll(base64.StdEncoding.EncodeToString(packed), "NS", "N S") // The fixture would put the namespace there.
-	return fmt.Sprintf("{name: %s, chart: {namespace: NS, archive: %s}}", name, encoded)
+	return fmt.Sprintf("{name: app, chart: {namespace: NS, archive: %s}}", encoded)
 }
 
 // started returns a function that lists the images of the pods that have started in the test's namespace since its last call.
@@ -46,7 +46,7 @@ func (w *world) started(also func(image string)) func() []string {
 func TestAnUndoRunsRollbackHooksAndNoUpgradeHook(t *testing.T) {
 	w := newWorld(t)
 	version := func(n string) string {
-		return w.chart("app", configMap("app", n),
+		return w.chart(configMap("app", n),
 			hook(jobOf("migrate", "migrate:"+n, ""), "pre-upgrade", ""), hook(jobOf("notify", "notify:"+n, ""), "post-upgrade", ""),
 			hook(jobOf("restore", "restore:"+n, ""), "pre-rollback", ""), hook(jobOf("verify", "verify:"+n, ""), "post-rollback", ""))
 	}
@@ -85,7 +85,7 @@ func TestUndoingTheRemovalOfAChartInstallsIt(t *testing.T) {
 	w := newWorld(t)
 	kept := withMetadata("annotations: {helm.sh/resource-policy: keep}", configMap("kept", ""))
 	rest, started := group("name: rest", ballast()), w.started(nil)
-	w.planned(wire.PlanReleased, rest, w.chart("app", configMap("app", ""), kept, hook(jobOf("prepare", "prepare", ""), "pre-install", revision.OnSuccess)))
+	w.planned(wire.PlanReleased, rest, w.chart(configMap("app", ""), kept, hook(jobOf("prepare", "prepare", ""), "pre-install", revision.OnSuccess)))
 	w.startAgent()
 	w.awaitReady()
 	w.planned(wire.PlanReleased, rest)
@@ -106,7 +106,7 @@ func TestPodsMayNeedWhatAPostInstallHookMakes(t *testing.T) {
 		}
 	})
 	w.planned(wire.PlanReleased,
-		w.chart("app", needing("certificate", deployment("web", "web:1", "")), hook(jobOf("generate", "generate", ""), "post-install", "")),
+		w.chart(needing("certificate", deployment("web", "web:1", "")), hook(jobOf("generate", "generate", ""), "post-install", "")),
 		group("name: after, dependsOn: [app]", configMap("after", "")))
 	w.startAgent()
 	w.awaitReady()
@@ -115,11 +115,11 @@ func TestPodsMayNeedWhatAPostInstallHookMakes(t *testing.T) {
 func TestWhatLeavesAChartIsPrunedBeforeItsPostUpgradeHooks(t *testing.T) {
 	w := newWorld(t)
 	notify := hook(jobOf("notify", "notify", "ttlSecondsAfterFinished: 0,"), "post-upgrade", "")
-	w.planned(wire.PlanReleased, w.chart("app", ballast(), configMap("old", ""), notify))
+	w.planned(wire.PlanReleased, w.chart(ballast(), configMap("old", ""), notify))
 	w.startAgent()
 	w.awaitReady()
 	w.written("")
-	w.planned(wire.PlanReleased, w.chart("app", ballast(), notify))
+	w.planned(wire.PlanReleased, w.chart(ballast(), notify))
 	w.awaitReady()
 	w.awaitGone("job/notify")
 	if got := w.written("/NS/"); len(got) == 0 || got[0] != "DELETE /api/v1/namespaces/NS/configmaps/old" {
@@ -129,7 +129,7 @@ func TestWhatLeavesAChartIsPrunedBeforeItsPostUpgradeHooks(t *testing.T) {
 
 func TestAHookIsDeletedWithoutTheDataThatItOwns(t *testing.T) {
 	w := newWorld(t)
-	w.planned(wire.PlanReleased, w.chart("app", configMap("app", ""), hook(jobOf("seed", "a"+lab.ImageWaits, ""), "pre-install", revision.OnSuccess)))
+	w.planned(wire.PlanReleased, w.chart(configMap("app", ""), hook(jobOf("seed", "a"+lab.ImageWaits, ""), "pre-install", revision.OnSuccess)))
 	w.startAgent()
 	w.awaitUID("job/seed")
 	w.create(w.ownedBy(claim("standard"), "job/seed"))

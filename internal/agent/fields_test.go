@@ -96,7 +96,7 @@ func TestFieldsThatATemplateIgnoresAreSetOnlyAtFirst(t *testing.T) {
 	release := func(value, verb string) *wire.Plan {
 		return w.planned(wire.PlanReleased,
 			group("name: main", configMap("untouched", value), configMap("enforced", value), role(verb), deployment("web", "web:"+value, "")),
-			w.chart("app", configMap("settings", value)))
+			w.chart(configMap("settings", value)))
 	}
 	release("1", "get")
 	w.startAgent()
