@@ -61,10 +61,7 @@ func start(ctx context.Context, e *enforcer) bool {
 		}
 		e.Log.Warn("cannot start", "error", cause)
 		call, cancel := context.WithTimeout(ctx, longestReconnect)
-		err := e.Server.Report(call, wire.Report{
-			Disconnected: true, Sync: wire.Failed, Health: health.Unknown,
-			Message: "the agent cannot start: " + cause.Error(), Facts: wire.Facts{Agent: e.Version},
-		})
+		err := e.Server.Report(call, wire.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: wire.Failed, Health: health.Unknown})
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			e.Log.Warn("cannot send a report", "error", err)

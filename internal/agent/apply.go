@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -64,9 +63,9 @@ func (l *look) prepare(ctx context.Context, content *unstructured.Unstructured) 
 	case it.IsCRD() && l.live != nil:
 		err = l.Cluster.MigrateCRD(ctx, content, l.live)
 	case it.IsStatefulSet() && l.live != nil:
-		return l.mayShrink(ctx, content)
-	case it.IsStatefulSet() && l.granted(revision.Replace, it.ID):
-		err = l.Cluster.DeleteUnadoptablePods(ctx, content)
+		return l.mayUpdateStatefulSet(ctx, content)
+	case it.IsStatefulSet():
+		return l.mayCreateStatefulSet(ctx, content)
 	}
 	return err == nil, err
 }

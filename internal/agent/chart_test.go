@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -81,6 +82,49 @@ func TestAnUndoRunsRollbackHooksAndNoUpgradeHook(t *testing.T) {
 	expect("2", "restore:2", "verify:2")
 }
 
+func TestAnUndoIsNotForgottenWhenAnotherReleaseFollowsAtOnce(t *testing.T) {
+	w := newWorld(t)
+	version := func(n string) string {
+		return w.chart(configMap("app", n), hook(jobOf("migrate", "migrate:"+n, ""), "pre-upgrade", ""))
+	}
+	w.planned(wire.PlanReleased, version("1"))
+	w.startAgent()
+	w.awaitReady()
+	w.planned(wire.PlanReleased, version("2"))
+	w.awaitReady()
+	w.stopAgent()
+	w.undo()
+	e := w.byHand()
+	w.planned(wire.PlanReleased, version("1"), group("name: other", configMap("other", "")))
+	e.receive(must(e.Server.Poll(t.Context(), e.poll())))
+	e.pass(t.Context(), time.Now())
+	w.expectField("configmap/app", ".data.v", "1")
+	w.expectField("job/migrate", ".spec.template.spec.containers[0].image", "migrate:2")
+}
+
+func TestRollbackHooksMayComeAndGoWhileAnUpgradeHookRuns(t *testing.T) {
+	w := newWorld(t)
+	version := func(n string, rollbackHooks ...string) string {
+		objects := []string{configMap("app", n), hook(job("migrate"), "pre-upgrade", "")}
+		for _, name := range rollbackHooks {
+			objects = append(objects, hook(job(name), "pre-rollback", ""))
+		}
+		return w.chart(objects...)
+	}
+	w.planned(wire.PlanReleased, version("1"))
+	w.startAgent()
+	w.awaitReady()
+	w.planned(wire.PlanReleased, version("2", "a", "b"))
+	migration := w.awaitUID("job/migrate")
+	for _, rollbackHooks := range [][]string{nil, {"a"}} {
+		w.planned(wire.PlanReleased, version("2", rollbackHooks...))
+		w.awaitObject("migrate", wire.Waiting, "the pre-upgrade hook is running")
+	}
+	w.finishJob("migrate", false)
+	w.awaitReady()
+	w.expectStanding("job/migrate", migration)
+}
+
 func TestUndoingTheRemovalOfAChartInstallsIt(t *testing.T) {
 	w := newWorld(t)
 	kept := withMetadata("annotations: {helm.sh/resource-policy: keep}", configMap("kept", ""))
@@ -119,10 +163,10 @@ func TestWhatLeavesAChartIsPrunedBeforeItsPostUpgradeHooks(t *testing.T) {
 	w.startAgent()
 	w.awaitReady()
 	w.written("")
-	w.planned(wire.PlanReleased, w.chart(ballast(), notify))
+	w.planned(wire.PlanReleased, w.chart(ballast(), hook(jobOf("migrate", "migrate", ""), "pre-upgrade", ""), notify))
 	w.awaitReady()
 	w.awaitGone("job/notify")
-	if got := w.written("/NS/"); len(got) == 0 || got[0] != "DELETE /api/v1/namespaces/NS/configmaps/old" {
+	if got := w.written("/old|/notify"); len(got) == 0 || got[0] != "DELETE /api/v1/namespaces/NS/configmaps/old" {
 		t.Errorf("wrote %v", got)
 	}
 }

@@ -5,9 +5,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/test/lab"
 )
 
 const (
@@ -106,6 +108,15 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w.approve(p.ID)
 		w.await(wire.Synced)
 		w.expectField("namespace/NS-data", ".metadata.uid", "")
+	})
+	t.Run("but not a claim that the plan has named with its StatefulSet", func(t *testing.T) {
+		w := running(t, ballast(), namespace, inNamespace("NS-data", statefulSet("1Gi", deletesClaims)))
+		w.awaitReady()
+		w.approve(w.waiting(ballast()).ID)
+		w.awaitGone("namespace/NS-data")
+		if plans := must(w.fleet.Plans(w.Context(), wire.PlanSearch{})); len(plans.Items) != 2 {
+			t.Errorf("there are %d plans", len(plans.Items))
+		}
 	})
 	t.Run("many objects of one kind, named as a whole", func(t *testing.T) {
 		w := running(t, ballast(), crd("Widget"))
@@ -272,6 +283,51 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		w.awaitReady()
 		w.expectDeleted("web")
 	})
+}
+
+func TestAnOperatorOutlivesMoreObjectsThanTheAgentNotes(t *testing.T) {
+	rest := group("name: rest", ballast())
+	w := newWorld(t)
+	w.planned(wire.PlanReleased, append(operatorGroups(), rest)...)
+	w.startAgent()
+	w.awaitReady()
+	tenants := []string{finalized(custom("Widget", "v1", "z-last", ""))}
+	for i := range mostAwaited {
+		tenants = append(tenants, withMetadata("labels: {early: 'yes'}", finalized(custom("Widget", "v1", fmt.Sprint("tenant-", i), ""))))
+	}
+	w.create(tenants...)
+	w.approve(w.planned(wire.PlanWaiting, rest).ID)
+	w.approve(w.question("delete CustomResourceDefinition "+widgets, "delete Widget *").ID)
+	w.awaitObject(widgets, wire.Deleting, finalizer)
+	w.kubectl(append([]string{"patch", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`}, strings.Fields(w.kubectl("get", widgets, "-l", "early", "-o", "name"))...)...)
+	w.awaitObject(widgets, wire.Deleting, "z-last")
+	w.expectField("deployment/web", ".kind", "Deployment")
+}
+
+func TestAFinalizerThatWaitsForItsUsersDoesNotDeadlock(t *testing.T) {
+	rest := group("name: rest", ballast())
+	w := newWorld(t)
+	w.planned(wire.PlanReleased, rest, group("name: storage", finalized(configMap("pool", ""))), group("name: app, dependsOn: [storage]", deployment("web", "web:1", "")))
+	w.startAgent()
+	w.awaitReady()
+	w.planned(wire.PlanReleased, rest)
+	w.awaitObject("web", wire.Deleting, "waits for ConfigMap")
+	w.byHand().pass(t.Context(), time.Now().Add(2*finalizerPatience))
+	w.expectDeleted("pool", "web")
+}
+
+func TestAnEmptyObjectThatTheAgentNeverWroteIsNotPruned(t *testing.T) {
+	w := newWorld(t)
+	w.kubectl("create", "serviceaccount", "theirs")
+	created := must(time.Parse(time.RFC3339, w.field("serviceaccount/theirs", ".metadata.creationTimestamp")))
+	w.eventually("the clock has moved on", func() bool { return time.Since(created) > time.Second })
+	stuck := group("name: stuck", ballast(), deployment("web", "web"+lab.ImageMissing, ""))
+	w.planned(wire.PlanReleased, stuck, group("name: later, dependsOn: [stuck]", `{apiVersion: v1, kind: ServiceAccount, metadata: {name: theirs, namespace: NS}}`))
+	w.startAgent()
+	w.awaitObject("theirs", wire.Waiting, "waits for group stuck")
+	w.planned(wire.PlanReleased, stuck)
+	w.await(wire.Synced)
+	w.expectDeleted()
 }
 
 func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {

@@ -21,8 +21,9 @@ type enforcer struct {
 	site    string
 
 	// release is the last one accepted. It has no groups if loaded is false: then only the server has them.
-	release wire.Release
-	loaded  bool
+	release    wire.Release
+	loaded     bool
+	acceptedAt time.Time
 	// offered is the last release that the server sent, and refusal why that is not the one in force.
 	offered wire.Stamp
 	refusal string
@@ -76,7 +77,8 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 	if s == nil {
 		return err
 	}
-	e.release, e.spent, e.items, e.leftovers = s.Release, s.Spent, nil, nil
+	e.release, e.acceptedAt, e.spent = s.Release, s.AcceptedAt, s.Spent
+	e.items, e.leftovers = nil, nil
 	for _, known := range s.Inventory {
 		e.leftovers = append(e.leftovers, &item{entry: *known})
 	}
@@ -93,7 +95,7 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 }
 
 func (e *enforcer) save(ctx context.Context) error {
-	s := state{Release: e.release, Spent: e.spent, Hooks: e.hookRuns()}
+	s := state{Release: e.release, AcceptedAt: e.acceptedAt, Spent: e.spent, Hooks: e.hookRuns()}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
 		if it.recorded() {
 			s.Inventory = append(s.Inventory, &it.entry)
@@ -139,8 +141,15 @@ func (e *enforcer) accept(release *wire.Release) {
 	if !slices.Equal(release.Health, e.release.Health) {
 		e.recheckAll()
 	}
-	former := formerRelease{groups: e.release.Groups, dataKinds: e.release.DataKinds}
-	e.release, e.loaded = *release, true
+	former := formerRelease{groups: e.release.Groups, dataKinds: e.release.DataKinds, acceptedAt: e.acceptedAt}
+	rolledBack := slices.Clone(release.RolledBack)
+	for _, group := range e.release.RolledBack { // Its hooks may not have begun, and the server tells of an undo only once.
+		if !slices.Contains(rolledBack, group) && revision.SameChart(group, former.groups, release.Groups) {
+			rolledBack = append(rolledBack, group)
+		}
+	}
+	e.release, e.loaded, e.acceptedAt = *release, true, time.Now().UTC().Truncate(time.Second)
+	e.release.RolledBack = rolledBack
 	e.nextCensus, e.censuses = time.Time{}, 0
 	e.nextProbe = time.Time{} // An annotation that was set just before the release must hold it back.
 	e.spent = slices.DeleteFunc(slices.Clone(release.Grants), func(grant revision.Grant) bool {

@@ -117,3 +117,14 @@ func TestFieldsThatATemplateIgnoresAreSetOnlyAtFirst(t *testing.T) {
 		t.Errorf("the plan says: %s", note)
 	}
 }
+
+func TestAKeyOfASecretIsIgnoredAsItIsWritten(t *testing.T) {
+	w := newWorld(t)
+	w.spec = "ignoreFields: [{target: {kind: Secret}, paths: [/stringData/key]}],"
+	w.release(`{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {key: change-me}}`)
+	w.startAgent()
+	w.await(wire.Synced)
+	w.patch("secret/s", `{"data": {"key": "a2V5"}}`)
+	w.expectRest()
+	w.expectField("secret/s", ".data.key", "a2V5")
+}

@@ -24,11 +24,12 @@ func (e *enforcer) granted(action revision.Action, id revision.ID) bool {
 	})
 }
 
-// named reports whether an approval has named the deletion of a live object: by itself, or as part of a step on another.
-func (e *enforcer) named(id, with revision.ID) bool {
+// named reports whether an approval has named the deletion of a live object: by itself, or as
+// part of a step on one of the objects whose paths are given.
+func (e *enforcer) named(id revision.ID, with map[string]bool) bool {
 	return e.hasGrant(func(grant revision.Grant) bool {
 		object := grant.Object
-		if grant.Action != revision.Delete || !object.Is(id.APIGroup, id.Kind) || grant.Covers != "" && grant.Covers != with.Path() {
+		if grant.Action != revision.Delete || !object.Is(id.APIGroup, id.Kind) || grant.Covers != "" && !with[grant.Covers] {
 			return false
 		}
 		return object.Name == everyName || names(object, id)

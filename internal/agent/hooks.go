@@ -22,7 +22,7 @@ type hooks struct {
 	created bool
 	// run is nil until the agent knows whether the chart is installed.
 	run *hookRun
-	// pruned tells that pruning has had a go at this release, and awaitsPruning that the section waits only for that.
+	// awaitsPruning tells that the section waits only for pruning to have a go, and pruned that it has had one since.
 	pruned, awaitsPruning bool
 }
 
@@ -80,7 +80,7 @@ func (e *enforcer) hookRuns() map[string]*hookRun {
 
 // arrangeHooks lists the release's sections of hooks, and takes their objects out of the inventory.
 func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
-	runs := e.hookRuns()
+	runs, former := e.hookRuns(), e.hookSections
 	e.hookSections = nil
 	for i, section := range e.release.Groups {
 		if section.HooksOf == "" {
@@ -91,11 +91,35 @@ func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
 			h.items = append(h.items, newItem(object, h.Section, 0))
 			h.created = h.created || inventory[object.ID] != nil
 		}
+		if i := slices.IndexFunc(former, func(old *hooks) bool { return old.Name == h.Name }); i >= 0 && h.run != nil {
+			h.keepPlace(former[i].items)
+		}
 		e.hookSections = append(e.hookSections, h)
 	}
 	for _, it := range e.hookItems() {
 		delete(inventory, it.ID)
 	}
+}
+
+// keepPlace keeps a run at its hook. Those that are only for a rollback may come and go within one change.
+func (h *hooks) keepPlace(former []*item) {
+	if former == nil { // The run has just been loaded.
+		h.run.Next = min(h.run.Next, len(h.items))
+		return
+	}
+	for i := h.run.Next; i < len(former); i++ {
+		place := slices.IndexFunc(h.items, func(it *item) bool { return it.ID == former[i].ID })
+		switch {
+		case place < 0:
+			continue
+		case i == h.run.Next:
+			h.run.Next = place
+		default:
+			h.run.goTo(place)
+		}
+		return
+	}
+	h.run.Next, h.run.Failure = len(h.items), ""
 }
 
 func (e *enforcer) hookItems() (items []*item) {

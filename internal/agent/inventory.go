@@ -51,14 +51,17 @@ type departure struct {
 	UsedBy []string `json:"usedBy,omitempty"`
 	// DataKinds are those that its last release declared.
 	DataKinds []revision.Kind `json:"dataKinds,omitempty"`
-	// Unconfirmed tells that the agent may have created the object without getting to record it.
-	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Unconfirmed tells that the agent may have created the object without getting to record it, at NotBefore or later.
+	Unconfirmed bool      `json:"unconfirmed,omitempty"`
+	NotBefore   time.Time `json:"notBefore,omitzero"`
 
 	// RunsPods tells that pods go with it, so that it may be an operator.
 	RunsPods bool `json:"runsPods,omitempty"`
 	// Awaits holds the objects that go with it and that a controller must still finalize. They were deleted at DeletedAt.
 	Awaits    []awaited `json:"awaits,omitempty"`
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
+	// AwaitsMore tells that there were more of them than Awaits has room for.
+	AwaitsMore bool `json:"awaitsMore,omitempty"`
 	// Emptied tells that those in a Namespace have been deleted ahead of it.
 	Emptied bool `json:"emptied,omitempty"`
 }
@@ -112,7 +115,8 @@ func (e *enforcer) arrange(former formerRelease, continues bool) {
 		if it.group != nil {
 			left.Leaving = departure{Release: e.release.Number, Group: it.group.Group(), DataKinds: former.dataKinds}
 			if it.UID == "" && it.group.Mode == revision.Sync {
-				left.Leaving.Unconfirmed, left.Prunable = true, !it.Object.Keep
+				left.Leaving.Unconfirmed, left.Leaving.NotBefore = true, former.acceptedAt
+				left.Prunable = !it.Object.Keep
 			}
 		}
 		left.Leaving.UsedBy = users.of(left.Leaving)
@@ -127,8 +131,9 @@ func (e *enforcer) arrange(former formerRelease, continues bool) {
 
 // formerRelease is what arrange needs of the release before.
 type formerRelease struct {
-	groups    []revision.Section
-	dataKinds []revision.Kind
+	groups     []revision.Section
+	dataKinds  []revision.Kind
+	acceptedAt time.Time
 }
 
 // groupUsers works out which groups may need what has left another.

@@ -63,7 +63,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 	if err != nil {
 		return err
 	}
-	if it.Leaving.Unconfirmed && kube.Applied(live) {
+	if it.Leaving.Unconfirmed && kube.AppliedSince(live, it.Leaving.NotBefore) {
 		it.UID = live.GetUID()
 		p.leftoverUIDs[it.UID] = true
 	}
@@ -75,7 +75,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 		return p.follow(ctx, it, live)
 	}
 	it.seenVersion = live.GetResourceVersion()
-	self := kube.MetadataOf(live, it.Kind, it.target.GroupVersionResource)
+	self := it.metadata(live)
 	if reason := p.reasonToKeep(it, self); reason != "" {
 		it.verdict = kept
 		it.settle(wire.Kept, reason)
@@ -108,7 +108,7 @@ func (p *pruning) reasonToKeep(it *item, self *kube.Metadata) string {
 
 // weigh works out what would go with a leftover that may itself be pruned.
 func (p *pruning) weigh(ctx context.Context, it *item, self *kube.Metadata, live *unstructured.Unstructured) error {
-	dependents, err := p.dependents(ctx, it, live)
+	dependents, err := p.dependents(ctx, self)
 	if err != nil && phase(it.ID) != webhooks { // A webhook or an API service may be the very cause, and owns nothing.
 		return err
 	}

@@ -21,7 +21,8 @@ const mostNamed = 50
 // kubernetesFinalizers are those that kube-controller-manager or the API server removes. All others need a controller that may be pruned.
 var kubernetesFinalizers = []string{
 	"orphan", "foregroundDeletion", "customresourcecleanup.apiextensions.k8s.io", "batch.kubernetes.io/job-tracking",
-	"kubernetes.io/pvc-protection", "kubernetes.io/pv-protection", "kubernetes.io/vac-protection", "networking.k8s.io/service-cidr-finalizer",
+	"kubernetes.io/pvc-protection", "kubernetes.io/pv-protection", "kubernetes.io/vac-protection",
+	"networking.k8s.io/service-cidr-finalizer", "resource.kubernetes.io/delete-protection",
 }
 
 // tidyGroups are the API groups whose finalizers are known to remove only what their controllers can make again.
@@ -71,14 +72,19 @@ func mustStay(object *kube.Metadata) bool {
 	return !copied && !object.Terminating && (keepMark(object) != "" || object.Marks[PausedAnnotation] == "true")
 }
 
+// metadata returns that of the item's live object.
+func (it *item) metadata(live *unstructured.Unstructured) *kube.Metadata {
+	return kube.MetadataOf(live, it.Kind, it.target.GroupVersionResource)
+}
+
 // dependents returns all that would be deleted with an object.
-func (e *enforcer) dependents(ctx context.Context, it *item, live *unstructured.Unstructured) ([]*kube.Metadata, error) {
+func (e *enforcer) dependents(ctx context.Context, self *kube.Metadata) ([]*kube.Metadata, error) {
 	leaving := func(object *kube.Metadata) bool {
 		return slices.ContainsFunc(e.leftovers, func(left *item) bool {
 			return left.Prunable && (left.UID == object.UID || left.Holds(object.ID, object.Target.Resource))
 		})
 	}
-	dependents, err := e.census.Dependents(ctx, it.target, live, leaving)
+	dependents, err := e.census.Dependents(ctx, self, leaving)
 	if err != nil {
 		return nil, fmt.Errorf("find out what would be deleted with it: %w", err)
 	}
@@ -94,9 +100,10 @@ func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []wire.Loss {
 	if len(going) == 0 {
 		return nil
 	}
-	definitions := map[string]bool{it.Name: it.IsCRD()}
+	definitions, causes := map[string]bool{it.Name: it.IsCRD()}, map[string]bool{it.Path(): true}
 	for _, object := range going {
 		definitions[object.Name] = definitions[object.Name] || object.IsCRD()
+		causes[object.Path()] = true
 	}
 	var losses []wire.Loss
 	for _, object := range going {
@@ -104,7 +111,7 @@ func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []wire.Loss {
 		if cost == "" && definitions[object.Target.GroupResource().String()] && !object.Terminating && !e.made(object) {
 			cost = "it is not the release's, and is lost with its kind"
 		}
-		if cost != "" && !e.named(object.ID, it.ID) {
+		if cost != "" && !e.named(object.ID, causes) {
 			losses = append(losses, wire.Loss{ID: object.ID, Reason: cost})
 		}
 	}
@@ -150,7 +157,7 @@ func listLosses(losses []wire.Loss) string {
 func (e *enforcer) deleteSparingData(ctx context.Context, it *item, live *unstructured.Unstructured) error {
 	orphan := it.IsStatefulSet()
 	if !orphan {
-		dependents, err := e.dependents(ctx, it, live)
+		dependents, err := e.dependents(ctx, it.metadata(live))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,11 +35,12 @@ const (
 type state struct {
 	Format int `json:"format"`
 	// Release comes without its groups, which are in Chunks Secrets.
-	Release   wire.Release        `json:"release"`
-	Chunks    int                 `json:"chunks"`
-	Spent     []revision.Grant    `json:"spent,omitempty"`
-	Inventory []*entry            `json:"inventory"`
-	Hooks     map[string]*hookRun `json:"hooks,omitempty"`
+	Release    wire.Release        `json:"release"`
+	AcceptedAt time.Time           `json:"acceptedAt,omitzero"`
+	Chunks     int                 `json:"chunks"`
+	Spent      []revision.Grant    `json:"spent,omitempty"`
+	Inventory  []*entry            `json:"inventory"`
+	Hooks      map[string]*hookRun `json:"hooks,omitempty"`
 }
 
 // errOtherAgent tells that the state has been written by someone else since it was read.

@@ -39,9 +39,11 @@ func (e *enforcer) prune(ctx context.Context, now time.Time) error {
 	if e.refusal == "" {
 		e.spendDeletions()
 	}
+	unfinished := e.again
 	for _, h := range e.hookSections {
-		e.again = e.again || h.awaitsPruning
-		h.pruned, h.awaitsPruning = true, false
+		if h.awaitsPruning && !unfinished {
+			h.pruned, h.awaitsPruning, e.again = true, false, true
+		}
 	}
 	return nil
 }
@@ -111,7 +113,7 @@ func (p *pruning) dropGone() {
 
 // deleteAll deletes each leftover whose turn has come, and says of the others what they wait for.
 func (p *pruning) deleteAll(ctx context.Context) error {
-	queue := newDeletionQueue(p.leftovers)
+	queue := newDeletionQueue(p.leftovers, p.now)
 	for _, it := range queue.order {
 		if err := p.checkpoint(ctx); err != nil {
 			return err

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -16,6 +17,9 @@ const (
 	finalizedNext
 	unfinalized
 )
+
+// finalizerPatience is how long a finalizer may take before it is thought to be waiting for the object's users.
+const finalizerPatience = 2 * time.Minute
 
 func (it *item) rank() int {
 	emptying := it.contents != nil || it.Leaving.Emptied && len(it.Leaving.Awaits) > 0
@@ -34,6 +38,7 @@ func (it *item) rank() int {
 
 // deletionQueue tells whose turn it is, as one pass goes through the leftovers in their order.
 type deletionQueue struct {
+	now   time.Time
 	order []*item
 	// pending holds those so far that are to go and have not gone.
 	pending []*item
@@ -41,8 +46,8 @@ type deletionQueue struct {
 	runners []*item
 }
 
-func newDeletionQueue(leftovers []*item) *deletionQueue {
-	q := &deletionQueue{order: slices.Clone(leftovers)}
+func newDeletionQueue(leftovers []*item, now time.Time) *deletionQueue {
+	q := &deletionQueue{now: now, order: slices.Clone(leftovers)}
 	slices.Reverse(q.order)
 	slices.SortStableFunc(q.order, func(a, b *item) int { return cmp.Compare(a.rank(), b.rank()) })
 	for _, it := range leftovers {
@@ -75,11 +80,18 @@ func (q *deletionQueue) waitsFor(it *item) *item {
 		}
 		// A question may stay open for good, so it holds up nothing that leaves in a later release.
 		concerned := earlier.result != wire.Kept || it.Leaving.Release <= earlier.Leaving.Release
-		if earlier.rank() < it.rank() && concerned && q.mayBeOperator(it) {
+		if earlier.rank() < it.rank() && concerned && q.mayBeOperator(it) && !q.mayBeUser(it, earlier) {
 			return earlier
 		}
 	}
 	return nil
+}
+
+// mayBeUser reports whether a finalizer that has not run for a while may be waiting for a leftover, as
+// one does that protects an object while it is in use. That is likely if the leftover's group depends on the object's.
+func (q *deletionQueue) mayBeUser(it, stuck *item) bool {
+	depends := it.Leaving.Group != stuck.Leaving.Group && slices.Contains(stuck.Leaving.UsedBy, it.Leaving.Group)
+	return depends && stuck.verdict == terminating && phase(stuck.ID) != definitions && q.now.Sub(stuck.Leaving.DeletedAt) > finalizerPatience
 }
 
 // mayBeOperator reports whether a leftover may be the controller that finalizes another, or something that it needs.

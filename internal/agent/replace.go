@@ -74,7 +74,7 @@ func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis) (*writ
 // replace deletes an object that cannot be updated, if a grant names it. Its deletion brings the next look.
 func (l *look) replace(ctx context.Context, refusal error) error {
 	it, granted := l.it, l.granted(revision.Replace, l.it.ID)
-	self := kube.MetadataOf(l.live, it.Kind, it.target.GroupVersionResource)
+	self := it.metadata(l.live)
 	switch mark := keepMark(self); {
 	case mark != "":
 		return fmt.Errorf("it must be replaced, but is annotated %s; remove that to allow it (%s)", mark, it.explain(refusal))
@@ -110,7 +110,7 @@ func (l *look) costOfReplacing(self *kube.Metadata) string {
 
 // mayEmptyKind reports whether a CRD's objects may go with it. They cannot be orphaned.
 func (l *look) mayEmptyKind(ctx context.Context) (bool, error) {
-	dependents, err := l.dependents(ctx, l.it, l.live)
+	dependents, err := l.dependents(ctx, l.it.metadata(l.live))
 	if err != nil {
 		return false, err
 	}
@@ -130,16 +130,4 @@ func (l *look) approved(losses []wire.Loss, step string) bool {
 	l.it.retry(l.now, wire.Differs, step+" would delete "+listLosses(losses)+", which no approval has named")
 	l.it.losses = losses
 	return false
-}
-
-// mayShrink reports whether applying a StatefulSet loses no claim that no grant names.
-func (l *look) mayShrink(ctx context.Context, content *unstructured.Unstructured) (bool, error) {
-	claims, err := l.Cluster.ClaimsLostBy(ctx, l.it.target, content, l.live)
-	if err != nil {
-		return false, err
-	}
-	if i := slices.IndexFunc(claims, mustStay); i >= 0 {
-		return false, errors.New("with fewer replicas its retention policy would delete " + claims[i].ID.String() + ", which is annotated to be kept")
-	}
-	return l.approved(l.unnamedLosses(l.it, claims), "with fewer replicas its retention policy"), nil
 }

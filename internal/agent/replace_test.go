@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -202,5 +203,52 @@ func TestFieldsThatExcludeEachOtherAreSwitchedInPlace(t *testing.T) {
 			w.expectStanding(test.object, uid)
 			w.expectDeleted()
 		})
+	}
+}
+
+func TestAStatefulSetThatIsMadeAgainDoesNotScaleItsOrphansAway(t *testing.T) {
+	const shrinks = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, replicas: 1,"
+	scaled := func(t *testing.T, spec string) (w *world, data string) {
+		w = newWorld(t)
+		w.spec = spec
+		w.release(statefulSet("1Gi", shrinks))
+		w.startAgent()
+		w.awaitReady()
+		w.stopAgent()
+		w.kubectl("scale", "statefulset/db", "--replicas=2")
+		w.awaitField("statefulset/db", ".status.readyReplicas", "2")
+		return w, w.uid("pvc/data-db-1")
+	}
+	t.Run("if its replicas are left to others", func(t *testing.T) {
+		w, data := scaled(t, "ignoreFields: [{target: {kind: StatefulSet}, paths: [/spec/replicas]}],")
+		w.approve(w.waiting(statefulSet("2Gi", shrinks)).ID)
+		w.startAgent()
+		w.awaitReady()
+		w.expectField("statefulset/db", ".spec.replicas", "2")
+		w.expectStanding("pvc/data-db-1", data)
+	})
+	t.Run("without asking", func(t *testing.T) {
+		w, data := scaled(t, "")
+		w.kubectl("delete", "statefulset/db", "--cascade=orphan")
+		w.startAgent()
+		w.question("delete PersistentVolumeClaim NS/data-db-1")
+		w.expectStanding("pvc/data-db-1", data)
+	})
+}
+
+func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
+	w := running(t, statefulSet("1Gi", deletesClaims))
+	e := w.byHand()
+	e.pass(t.Context(), time.Now())
+	report, _ := e.report()
+	report.Facts.Level = 0
+	if err := e.Server.Report(t.Context(), report); err != nil {
+		t.Fatal(err)
+	}
+	w.waiting(statefulSet("2Gi", deletesClaims))
+	p := w.question("replace StatefulSet NS/db", "delete PersistentVolumeClaim NS/data-db-0")
+	_, err := w.fleet.Approve(t.Context(), p.ID, wire.Approval{Only: []string{"StatefulSet/" + w.ns + "/db"}})
+	if err == nil || !strings.Contains(err.Error(), "too old to keep") {
+		t.Errorf("leaving the claim out gave %v", err)
 	}
 }

@@ -17,7 +17,7 @@ func (e *enforcer) report() (wire.Report, bool) {
 		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
 		Sync: wire.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
 	}
-	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.IgnoresFields = e.Version, true, true
+	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.Level = e.Version, true, wire.AgentLevel
 	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {
 		r.Sync, r.Health, r.Message = wire.Failed, health.Unknown, reason
 		return r, true

@@ -127,3 +127,15 @@ func TestAnAgentThatCannotReachItsAPIServerSaysSo(t *testing.T) {
 	reachable.Store(true)
 	w.await(wire.Synced)
 }
+
+func TestAStrayAgentDoesNotLeaveAWorkingClusterFailed(t *testing.T) {
+	w := running(t, configMap("a", "1"))
+	w.awaitReady()
+	if err := w.config().Server.Report(t.Context(), wire.Report{Disconnected: "no route to host", Sync: wire.Failed}); err != nil {
+		t.Fatal(err)
+	}
+	w.await(wire.Failed)
+	w.interceptServer(nil) // The right agent calls again.
+	w.awaitReady()
+	w.awaitObject("a", wire.Applied, "")
+}

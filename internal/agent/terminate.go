@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -47,12 +48,8 @@ func (p *pruning) delete(ctx context.Context, it *item) error {
 
 // rememberAwaited saves what the deletion will wait for, since nothing leads to a dependent once its owner is gone.
 func (p *pruning) rememberAwaited(ctx context.Context, it *item) error {
-	it.Leaving.Awaits, it.Leaving.DeletedAt = nil, p.now
-	for _, object := range it.finalized {
-		if object.UID != it.UID && len(it.Leaving.Awaits) < mostAwaited {
-			it.Leaving.Awaits = append(it.Leaving.Awaits, awaited{ID: object.ID, Target: object.Target, UID: object.UID})
-		}
-	}
+	it.Leaving.DeletedAt = p.now
+	it.await(it.finalized)
 	if it.Leaving.Awaits == nil {
 		return nil
 	}
@@ -60,6 +57,31 @@ func (p *pruning) rememberAwaited(ctx context.Context, it *item) error {
 		it.Leaving.Awaits = nil
 		return fmt.Errorf("save the agent's state before it is deleted: %w", err)
 	}
+	return nil
+}
+
+// await notes as many of the objects that must be finalized as there is room for.
+func (it *item) await(objects []*kube.Metadata) {
+	it.Leaving.Awaits, it.Leaving.AwaitsMore = nil, false
+	for _, object := range objects {
+		switch {
+		case object.UID == it.UID:
+		case len(it.Leaving.Awaits) == mostAwaited:
+			it.Leaving.AwaitsMore = true
+		default:
+			it.Leaving.Awaits = append(it.Leaving.Awaits, awaited{ID: object.ID, Target: object.Target, UID: object.UID})
+		}
+	}
+}
+
+// awaitRest finds the dependents that are still to be finalized, when those that were noted are not all.
+// While the leftover itself stands, only those that have been deleted ahead of it count.
+func (p *pruning) awaitRest(ctx context.Context, it *item, standing bool) error {
+	dependents, err := p.dependents(ctx, &kube.Metadata{ID: it.ID, Target: it.target, UID: it.UID})
+	if err != nil {
+		return err
+	}
+	it.await(slices.DeleteFunc(dependents, func(object *kube.Metadata) bool { return !needsController(object) || standing && !object.Terminating }))
 	return nil
 }
 
@@ -86,7 +108,16 @@ func (p *pruning) sendDelete(ctx context.Context, it *item) error {
 func (p *pruning) follow(ctx context.Context, it *item, live *unstructured.Unstructured) error {
 	it.removal = removal{}
 	standing := live != nil && !isTerminating(live)
+	if isTerminating(live) {
+		it.Leaving.DeletedAt = live.GetDeletionTimestamp().UTC()
+	}
 	waitsFor, err := p.firstAwaited(ctx, it, standing)
+	if mayHoldMore := live != nil && phase(it.ID) == definitions && it.Prunable; err == nil && waitsFor == "" && (mayHoldMore || it.Leaving.AwaitsMore) {
+		if err := p.awaitRest(ctx, it, standing); err != nil {
+			return err
+		}
+		waitsFor, err = p.firstAwaited(ctx, it, standing)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -126,7 +157,7 @@ func (p *pruning) firstAwaited(ctx context.Context, it *item, ownerStands bool) 
 
 // explainTerminating says what keeps a deleted leftover itself from going. Its watch brings the next look.
 func (p *pruning) explainTerminating(ctx context.Context, it *item, live *unstructured.Unstructured) error {
-	self := kube.MetadataOf(live, it.Kind, it.target.GroupVersionResource)
+	self := it.metadata(live)
 	it.verdict, it.seenVersion = terminating, live.GetResourceVersion()
 	if needsController(self) {
 		it.finalized = []*kube.Metadata{self}

@@ -386,8 +386,19 @@ func TestAnAgentThatWouldNotIgnoreFieldsBlocksItsCluster(t *testing.T) {
 	reporting := func(agent render.Reported) result {
 		return f.onServer(t, render.Stored{Reported: map[string]render.Reported{"a": agent}})
 	}
-	expectPart(t, reporting(render.Reported{Kubernetes: "v1.34.3"}).said, "too old for ignoreFields")
-	if got := reporting(render.Reported{Kubernetes: "v1.34.3", IgnoresFields: true}).object(t, "a").Ignore; len(got) != 1 {
+	expectPart(t, reporting(render.Reported{Kubernetes: "v1.34.3", Older: true}).said, "too old for ignoreFields")
+	if got := reporting(render.Reported{Kubernetes: "v1.34.3"}).object(t, "a").Ignore; len(got) != 1 {
 		t.Errorf("the chart's object ignores %v", got)
+	}
+}
+
+// An older agent would take them for a change of the chart, and run its upgrade hooks again.
+func TestRollbackHooksAreKeptFromAnOlderAgent(t *testing.T) {
+	f := fleet{chart: files{"templates/all.yaml": hook("Job", "migrate", "pre-upgrade", "") + hook("Job", "restore", "pre-rollback", "")}}
+	r := f.onServer(t, render.Stored{Reported: map[string]render.Reported{"a": {Kubernetes: "v1.34.3", RunsHooks: true, Older: true}}})
+	expectPart(t, r.outline(t), "app:before onceapp [] Job/shop/migrate\n")
+	expectPart(t, r.said, "the hook Job restore (pre-rollback) is skipped")
+	if !revision.SameChart("app", r.revisions["a"].Groups, f.offline(t).revisions["a"].Groups) {
+		t.Error("adding them later is a change of the chart")
 	}
 }

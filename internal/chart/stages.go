@@ -41,8 +41,8 @@ func withoutRepeatedCRDs(objects []Object) (distinct []Object) {
 	return distinct
 }
 
-// Arrange sorts objects into their stages, each in Helm's order.
-func Arrange(objects []Object) (out Stages) {
+// Arrange sorts objects into their stages, each in Helm's order. Without rollbacks, the hooks that are only for those are skipped.
+func Arrange(objects []Object, rollbacks bool) (out Stages) {
 	var hooks []Object
 	for _, o := range objects {
 		switch {
@@ -64,7 +64,8 @@ func Arrange(objects []Object) (out Stages) {
 			events = nil // Helm skips it whole.
 		}
 		runs := func(when string) bool {
-			return slices.Contains(events, when+"-install") || slices.Contains(events, when+"-upgrade") || slices.Contains(events, when+"-rollback")
+			return slices.Contains(events, when+"-install") || slices.Contains(events, when+"-upgrade") ||
+				rollbacks && slices.Contains(events, when+"-rollback")
 		}
 		if runs("pre") {
 			out.Before = append(out.Before, o)

@@ -134,6 +134,9 @@ func (c *change) greet(poll wire.Poll) error {
 	if err := c.noteCall(stored, poll.Site); err != nil {
 		return err
 	}
+	if err := c.setDisconnected(stored, ""); err != nil {
+		return err
+	}
 	return c.askForGrants(stored) // The plan that it last asked with may have expired.
 }
 

@@ -82,8 +82,13 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 			}
 			switch {
 			case grant.Action == revision.Keep || slices.Contains(names, name):
-			case grant.Action != revision.Delete || grant.Covers != "":
+			case grant.Action != revision.Delete:
 				continue // The agent asks again.
+			case grant.Covers != "":
+				if err := c.checkAgentAsks(p, part, grant); err != nil {
+					return err
+				}
+				continue
 			default:
 				if err := c.checkMayStay(p, part, grant.Object); err != nil {
 					return err
@@ -102,6 +107,16 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 		}
 	}
 	return nil
+}
+
+// checkAgentAsks refuses to leave out the deletion of an object that goes with another, if the cluster's agent would not notice.
+func (c *change) checkAgentAsks(p *loaded, part store.Part, grant revision.Grant) error {
+	current, err := c.Cluster(part.Spec.Name)
+	if err != nil || !current.Report.Facts.OlderAgent() {
+		return err
+	}
+	return refuse(ErrInvalid, "the agent of cluster %s is too old to keep %s from going with %s; upgrade it, or approve all of plan %s",
+		part.Spec.Name, grant.Object.Path(), grant.Covers, p.ID)
 }
 
 // checkMayStay refuses to leave a deletion out of an approval, unless the plan asks for it because of the object's data.

@@ -156,6 +156,8 @@ func reported(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	switch {
 	case now.Sub(c.SeenAt) > rollout.LongestSilence:
 		s.Sync, s.Message = wire.NoData, "the agent has been silent since "+c.SeenAt.Format(time.RFC3339)
+	case c.Report.Disconnected != "":
+		s.Sync, s.Message = wire.Failed, c.Report.Disconnected
 	case c.Report.Release != c.Stamp:
 		s.Message = "the agent has not reported on this release yet"
 	default:

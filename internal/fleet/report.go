@@ -30,11 +30,11 @@ func (c *change) report(report wire.Report) error {
 	if err != nil {
 		return err
 	}
-	if report.Disconnected {
+	if report.Disconnected != "" {
 		if err := c.noteCall(stored, stored.Site); err != nil {
 			return err
 		}
-		report = disconnected(stored, report)
+		return c.setDisconnected(stored, report.Disconnected)
 	}
 	last, current := stored.Report, report.Release == stored.Stamp
 	if !current && last.Release == stored.Stamp && !stored.Held {
@@ -61,14 +61,31 @@ func (c *change) report(report wire.Report) error {
 	return errors.Join(c.noteSigns(stored, last), c.askForGrants(stored))
 }
 
-// disconnected completes the report of an agent that knows nothing of its cluster. It cannot enforce the newest release, whichever that is.
-func disconnected(stored *store.Cluster, report wire.Report) wire.Report {
-	last := stored.Report
-	last.Facts.Agent = report.Facts.Agent
-	return wire.Report{
-		Release: stored.Stamp, Sync: wire.Failed, Health: health.Unknown, Message: report.Message, Disconnected: true,
-		Paused: last.Paused, Enforces: last.Enforces, Facts: last.Facts,
+// setDisconnected notes why an agent cannot reach its cluster, or with "" that one can again. The last report
+// stays as it is: such an agent cannot show which cluster it is for, so the right one may still be at work.
+func (c *change) setDisconnected(stored *store.Cluster, cause string) error {
+	report := stored.Report
+	if report.Disconnected == cause && (cause == "" || !stored.FailingSince.IsZero()) {
+		return nil
 	}
+	objects, err := c.ReportedObjects(stored.ID)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	report.Disconnected, report.Objects = cause, objects
+	if err := c.SaveReport(stored.ID, stored.AppliedRevision, report); err != nil {
+		return err
+	}
+	c.Notify("cluster", stored.Spec.Name)
+	stored.Report = report
+	shown := *stored
+	switch {
+	case cause != "":
+		shown.Report = wire.Report{Release: stored.Stamp, Sync: wire.Failed, Health: health.Unknown}
+	case report.Release != stored.Stamp:
+		shown.Report = wire.Report{Release: stored.Stamp, Sync: wire.Pending, Health: health.Unknown}
+	}
+	return c.noteSigns(&shown, wire.Report{})
 }
 
 // noteSigns tells rollouts what a report about the newest release means for them.
@@ -79,7 +96,8 @@ func (c *change) noteSigns(stored *store.Cluster, last wire.Report) error {
 		return err
 	}
 	ready, failing := synced && report.Health == health.Healthy, report.Sync == wire.Failed || report.Health == health.Degraded
-	if report.Release == last.Release && report.Sync == last.Sync && report.Health == last.Health && ready == stored.Ready && !stored.Since.IsZero() {
+	same := report.Release == last.Release && report.Sync == last.Sync && report.Health == last.Health && last.Disconnected == ""
+	if same && ready == stored.Ready && !stored.Since.IsZero() {
 		return nil
 	}
 	if err = c.SetSigns(stored.ID, report, ready, failing); err == nil && ready {

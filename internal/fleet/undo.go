@@ -105,7 +105,7 @@ func (s *snapshot) returns(tx *store.Tx, r *store.Rollout) (returns []plan.Retur
 		earlier, given := history[0].Release, history[1].Release
 		back := plan.Return{
 			Part:    plan.Part{Spec: withGenerated(earlier.Spec, current.Spec), Revision: earlier.Revision, Claims: before.Claims},
-			Current: current.Spec, CurrentRevision: current.Revision,
+			Current: current.Spec, CurrentRevision: current.Revision, OlderAgent: current.Report.Facts.OlderAgent(),
 		}
 		if sameRelease(current.Release, earlier) && !sameRelease(given, earlier) {
 			continue

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -86,9 +87,13 @@ func Foreign(live *unstructured.Unstructured) bool {
 	return !empty && !slices.ContainsFunc(managers, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager })
 }
 
-// Applied reports whether Slipway has applied a live object, which may be nil.
-func Applied(live *unstructured.Unstructured) bool {
-	return live != nil && !Foreign(live)
+// AppliedSince reports whether Slipway has applied a live object, which may be nil. One that
+// holds nothing has no field manager, and counts if it was created at the given time or later.
+func AppliedSince(live *unstructured.Unstructured, since time.Time) bool {
+	if live == nil || Foreign(live) {
+		return false
+	}
+	return len(live.GetManagedFields()) > 0 || !live.GetCreationTimestamp().Time.Before(since)
 }
 
 // Create creates an object. If it exists, it returns the API server's AlreadyExists.

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
@@ -88,13 +87,13 @@ func (c *Client) NewCensus() *Census { return &Census{client: c, scopes: map[str
 // Dependents returns all that would be deleted with an object: what has no other owner, what a Namespace
 // holds, and a CRD's objects, each with its own dependents. An owner that is leaving too does not count as another.
 // It fails unless every kind could be listed.
-func (c *Census) Dependents(ctx context.Context, t Target, live *unstructured.Unstructured, leaving func(*Metadata) bool) ([]*Metadata, error) {
-	s := c.scope(ctx, t.Namespace)
+func (c *Census) Dependents(ctx context.Context, object *Metadata, leaving func(*Metadata) bool) ([]*Metadata, error) {
+	s := c.scope(ctx, object.Target.Namespace)
 	if s.err != nil {
 		return nil, s.err
 	}
-	going := []*Metadata{MetadataOf(live, live.GetKind(), t.GroupVersionResource)}
-	goes := map[types.UID]bool{live.GetUID(): true}
+	going := []*Metadata{object}
+	goes := map[types.UID]bool{object.UID: true}
 	stays := func(owner metav1.OwnerReference) bool {
 		return !goes[owner.UID] && s.stays(owner.UID, leaving, map[types.UID]bool{})
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -87,4 +88,33 @@ func claimsLost(object placed, next []byte) (changes []Change) {
 // dataKinds returns the kinds that either revision declares to hold data. A version that drops an object may drop that too.
 func dataKinds(current, next *revision.Revision) []revision.Kind {
 	return slices.Concat(current.DataKinds, next.DataKinds)
+}
+
+// allowForOlderAgent makes the changes say what an agent does that does not look at what goes with an object.
+// It replaces a StatefulSet by an ordinary deletion, and shrinks one without asking.
+func (o *outcome) allowForOlderAgent(current *revision.Revision) {
+	for i := range o.changes {
+		change := &o.changes[i]
+		if change.goesWith != (revision.ID{}) {
+			change.unstoppable = !o.has(revision.Delete, change.goesWith) && !o.has(revision.Replace, change.goesWith)
+		}
+		if change.Action == revision.Replace && change.IsStatefulSet() {
+			cause, _, _ := strings.Cut(change.Note, ";")
+			change.Note = cause + "; its pods restart, since the cluster's agent is too old to orphan them"
+		}
+	}
+	for _, object := range revision.Objects(current.Groups) {
+		if !object.IsStatefulSet() || !o.has(revision.Replace, object.ID) {
+			continue
+		}
+		for _, claim := range claimsLost(placed{Object: object}, nil) {
+			if !o.has(revision.Delete, claim.ID) {
+				o.changes = append(o.changes, claim)
+			}
+		}
+	}
+}
+
+func (o *outcome) has(action revision.Action, id revision.ID) bool {
+	return slices.ContainsFunc(o.changes, func(c Change) bool { return c.Action == action && c.ID == id })
 }

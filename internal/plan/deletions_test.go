@@ -69,7 +69,7 @@ func TestIgnoredFields(t *testing.T) {
 	})
 	t.Run("show when they change", func(t *testing.T) {
 		p := between(t, fleet(t, 1, secret("a", "/type"), ""), fleet(t, 2, secret("a", "/data/*"), ""))
-		if note := p.Groups[0].Changes[0].Note; note != "ignored from now on: /data/*" {
+		if note := p.Groups[0].Changes[0].Note; note != "ignored from now on: /data/*, /stringData/*" {
 			t.Errorf("got %s", note)
 		}
 	})

@@ -27,6 +27,8 @@ type Change struct {
 	spared, forDriver bool
 	// holdsData tells that the object is of a kind that no undo deletes.
 	holdsData bool
+	// unstoppable tells that the change happens with or without a grant.
+	unstoppable bool
 	// goesWith is the object whose change deletes this one, if that is not in the revision itself.
 	goesWith revision.ID
 	// irreversible tells what no undo can bring back.
@@ -86,7 +88,7 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 		case !bytes.Equal(old.JSON, object.JSON):
 			change := m.update(old, object)
 			changes = append(changes, change)
-			if change.Action == revision.Update && object.mode == revision.Sync && !object.ignores("/spec/replicas") {
+			if object.mode == revision.Sync && !object.Ignores("/spec/replicas") {
 				changes = append(changes, claimsLost(old, object.JSON)...)
 			}
 		case old.mode != object.mode && object.mode == revision.Sync:
@@ -132,17 +134,13 @@ func update(old, object placed) Change {
 	return change
 }
 
-func (p placed) ignores(pointer string) bool {
-	return slices.ContainsFunc(p.Ignore, func(pattern string) bool { return tree.WithinPattern(pointer, pattern) })
-}
-
 // splitIgnored returns the changed fields that the agent will set, and the labels of the others.
 func (p placed) splitIgnored(fields []Field) (enforced []Field, ignored []string) {
 	if p.Ignore == nil {
 		return fields, nil
 	}
 	for _, field := range fields {
-		if p.ignores(field.Path) {
+		if p.Ignores(field.Path) {
 			ignored = append(ignored, field.Label)
 		} else {
 			enforced = append(enforced, field)

@@ -84,6 +84,9 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 		if next, result.problems = c.Render(ctx); next != nil {
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
 				result.compare(&known, current, next, upgrade)
+				if c.HasOlderAgent() && current != nil {
+					result.allowForOlderAgent(current)
+				}
 				result.flux(c.At(), c.Advice)
 				if built, err := baseline.Built(c.Spec.Name, current); err != nil {
 					result.err = err

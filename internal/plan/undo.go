@@ -22,6 +22,8 @@ type Return struct {
 	Obstacle string
 	// Forward tells that it undoes an undo. To a chart that is an upgrade, and any other undo a rollback.
 	Forward bool
+	// OlderAgent tells that the cluster's agent knows no rollback, and does not look at what goes with an object.
+	OlderAgent bool
 }
 
 // Undo plans the way back to stored revisions. It grants nothing: what would lose
@@ -41,10 +43,13 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 			}
 		}
 		event := rollback
-		if r.Forward {
+		if r.Forward || r.OlderAgent {
 			event = upgrade
 		}
 		result.compare(&known, revisions[0], revisions[1], event)
+		if r.OlderAgent {
+			result.allowForOlderAgent(revisions[0])
+		}
 		for i, change := range result.changes {
 			if !change.forDriver || r.Spec.Machines.Driver() == document.Attach { // A driver would remove machines all the same, so that waits for approval.
 				result.changes[i].withhold()
@@ -60,7 +65,7 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 // withhold turns a destructive change into what comes of it without a grant.
 func (c *Change) withhold() {
 	switch {
-	case !c.Destructive:
+	case !c.Destructive || c.unstoppable:
 		return
 	case c.Action == revision.Replace:
 		c.Note = "not carried out: an undo replaces nothing; the agent will ask for that in a plan of its own"

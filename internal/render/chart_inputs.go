@@ -11,10 +11,14 @@ import (
 
 // Reported is what rendering needs to know from a cluster's agent.
 type Reported struct {
-	Kubernetes    string
-	RunsHooks     bool
-	IgnoresFields bool
+	Kubernetes string
+	RunsHooks  bool
+	// Older tells that it follows no ignoreFields, runs no rollback hooks, and does not look at what goes with an object.
+	Older bool
 }
+
+// HasOlderAgent reports whether the cluster's agent is Older.
+func (c *Cluster) HasOlderAgent() bool { return c.fleet.Stored.Reported[c.Spec.Name].Older }
 
 // chartKind is that of the generated value which holds a chart's seed, and the keys and certificates that it has made.
 const chartKind, partSeed = "chart", "seed"

@@ -202,7 +202,8 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	hooks := func(suffix string) revision.Section {
 		return revision.Section{Name: group.Name + suffix, Mode: revision.Once, HooksOf: group.Name}
 	}
-	stages := chart.Arrange(b.patchAll(out.Objects)) // A patch may make a hook of an object, or the reverse.
+	patched := b.patchAll(out.Objects) // A patch may make a hook of an object, or the reverse.
+	stages := chart.Arrange(patched, !c.HasOlderAgent())
 	crds, before, after, skipped := stages.CRDs, stages.Before, stages.After, stages.Skipped
 	if group.Mode == revision.Report {
 		before, after, skipped = nil, nil, slices.Concat(before, after, skipped)

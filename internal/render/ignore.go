@@ -46,7 +46,23 @@ func (b *builder) ignoredIn(root *tree.Node) (paths []string) {
 			paths = append(paths, rule.paths...)
 		}
 	}
+	if paths != nil && root.TextOf("apiVersion") == "v1" && root.TextOf("kind") == "Secret" {
+		paths = append(paths, secretAliases(paths)...)
+	}
 	return paths
+}
+
+// secretAliases returns paths into a Secret's data as paths into its stringData, and the reverse. Both are the same keys.
+func secretAliases(paths []string) (aliases []string) {
+	for _, path := range paths {
+		if tree.Within(path, "/data") {
+			aliases = append(aliases, "/stringData"+strings.TrimPrefix(path, "/data"))
+		}
+		if tree.Within(path, "/stringData") {
+			aliases = append(aliases, "/data"+strings.TrimPrefix(path, "/stringData"))
+		}
+	}
+	return aliases
 }
 
 // checkIgnoreRules warns of a rule that is for no object, and refuses one that the cluster's agent would not follow.
@@ -54,12 +70,11 @@ func (c *Cluster) checkIgnoreRules(b *builder) {
 	if b.problems.Failed() {
 		return
 	}
-	agent := c.fleet.Stored.Reported[c.Spec.Name]
 	for i, rule := range b.ignoreRules {
 		switch {
 		case !b.ignoreRuleUsed[i]:
 			b.problems.Warn(rule.at, "ignoreFields", "ignoreFields: the target matches no object")
-		case agent.Kubernetes != "" && !agent.IgnoresFields:
+		case c.HasOlderAgent():
 			b.problems.Add(rule.at, "ignoreFields", "the cluster's agent is too old for ignoreFields; upgrade it first")
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // Limits on one revision.
@@ -147,6 +149,11 @@ func (o Object) Hidden() []string {
 		return append([]string{"/data/*", "/stringData/*"}, o.Secrets...)
 	}
 	return o.Secrets
+}
+
+// Ignores reports whether the field at a JSON pointer is left to others.
+func (o Object) Ignores(pointer string) bool {
+	return slices.ContainsFunc(o.Ignore, func(pattern string) bool { return tree.WithinPattern(pointer, pattern) })
 }
 
 // Sections returns the infrastructure sections, then the groups.

@@ -154,8 +154,8 @@ type Report struct {
 	Unadopted int `json:"unadopted,omitempty"`
 	// Unapproved counts the objects that have Losses.
 	Unapproved int `json:"unapproved,omitempty"`
-	// Disconnected tells that the agent cannot read its state from the cluster. It then knows nothing but the Message.
-	Disconnected bool `json:"disconnected,omitempty"`
+	// Disconnected is why the agent cannot read its state from the cluster. Such a report says nothing else.
+	Disconnected string `json:"disconnected,omitempty"`
 	// Enforces is the number of the release that the agent enforces, which is higher than the server's if that lost data.
 	Enforces  int64            `json:"enforces,omitempty"`
 	Objects   []ObjectStatus   `json:"objects,omitempty"`
@@ -209,13 +209,19 @@ func (t *Takeover) Change(id revision.ID) plan.Change {
 	return plan.Change{Action: revision.Update, ID: id, Fields: append([]plan.Field{}, t.Fields...), Note: note}
 }
 
+// AgentLevel is the Level of this program's agent.
+const AgentLevel = 1
+
+// OlderAgent reports whether an agent has called, and lacks something that this program's has.
+func (f Facts) OlderAgent() bool { return f.Kubernetes != "" && f.Level < AgentLevel }
+
 // Facts describe a cluster and its agent.
 type Facts struct {
-	Agent         string `json:"agent,omitempty"`
-	Kubernetes    string `json:"kubernetes,omitempty"`
-	Nodes         int    `json:"nodes"`
-	CPUMillis     int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
-	MemoryBytes   int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
-	RunsHooks     bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
-	IgnoresFields bool   `json:"ignoresFields,omitempty" doc:"The agent follows a template's ignoreFields."`
+	Agent       string `json:"agent,omitempty"`
+	Kubernetes  string `json:"kubernetes,omitempty"`
+	Nodes       int    `json:"nodes"`
+	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
+	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
+	RunsHooks   bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
+	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks."`
 }
