@@ -44,7 +44,7 @@ type rig struct {
 // figures are those of one agent's life.
 type figures struct {
 	firstSync, release, drift, prune time.Duration
-	peakMiB                   float64
+	peakMiB                          float64
 }
 
 func (b *bench) agent(ctx context.Context) (err error) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,6 +67,8 @@ func (l *look) prepare(ctx context.Context, content *unstructured.Unstructured) 
 		return l.mayUpdateStatefulSet(ctx, content)
 	case it.IsStatefulSet():
 		return l.mayCreateStatefulSet(ctx, content)
+	case l.stopsBeingHeadless(content):
+		return false, l.replace(ctx, errors.New("a headless Service cannot be given an address"))
 	}
 	return err == nil, err
 }

@@ -392,3 +392,33 @@ func TestWhatARenamedGroupHadStaysUntilItsSuccessorIsApplied(t *testing.T) {
 	w.awaitObject("old", wire.Deleting, "not deleted until Deployment")
 	w.expectDeleted()
 }
+
+func TestAnUndoLeavesADatabaseItsPassword(t *testing.T) {
+	w := running(t, ballast())
+	w.release(ballast(), configMap("unrelated", ""), needing("password", statefulSet("1Gi", "")),
+		`{apiVersion: v1, kind: Secret, metadata: {name: password, namespace: NS}, stringData: {a: b}}`)
+	w.awaitReady()
+	w.undo()
+	w.awaitObject("password", wire.Kept, "")
+	w.awaitReady()
+	w.expectDeleted("unrelated")
+}
+
+func TestTheAgentsPlanFollowsItsQuestions(t *testing.T) {
+	w := running(t, ballast(), configMap("a", ""), configMap("b", ""))
+	w.create(w.ownedBy(claim("standard"), "configmap/a"), w.ownedBy(strings.Replace(claim("standard"), "name: data", "name: more", 1), "configmap/b"))
+	w.kubectl("annotate", "configmap/b", "slipway.dev/paused=true")
+	w.release(ballast())
+	first := w.question("delete ConfigMap NS/a", "delete PersistentVolumeClaim NS/data")
+
+	w.kubectl("annotate", "configmap/b", "slipway.dev/paused-")
+	w.eventually("the plan is replaced", func() bool { return w.status().OpenPlan != first.ID })
+	second := w.question("delete ConfigMap NS/a", "delete PersistentVolumeClaim NS/data", "delete ConfigMap NS/b", "delete PersistentVolumeClaim NS/more")
+	if message := w.status().Message; !strings.Contains(message, "slipway approve "+second.ID) {
+		t.Errorf("the status says: %s", message)
+	}
+	must(w.fleet.Discard(w.Context(), second.ID))
+	if message := w.status().Message; !strings.Contains(message, "turned down") {
+		t.Errorf("the status says: %s", message)
+	}
+}

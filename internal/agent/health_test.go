@@ -156,17 +156,27 @@ func TestAJobRunsOnce(t *testing.T) {
 			settled(w)
 		})
 	}
-	t.Run("for each spec, whatever its labels", func(t *testing.T) {
+	t.Run("unless a replacement is approved", func(t *testing.T) {
 		w := running(t, jobOf("migrate", "a:1", expiring))
 		w.awaitReady()
 		w.awaitGone("job/migrate")
 		w.written("")
-		w.release(withMetadata("labels: {chart: newer}", jobOf("migrate", "a:1", expiring)))
+		w.release(withMetadata("labels: {chart: newer}", jobOf("migrate", "a:1", expiring+"activeDeadlineSeconds: 600,")))
 		w.awaitReady()
 		if writes := w.written("/jobs"); writes != nil {
 			t.Fatalf("wrote %v", writes)
 		}
 		w.approve(w.waiting(jobOf("migrate", "a"+lab.ImageFails, expiring)).ID)
-		w.awaitHealth(health.Degraded)
+		w.awaitObject("migrate", wire.Applied, "has been deleted")
+
+		// The old one is not run again by an undo, unless that is approved.
+		w.written("")
+		w.undo()
+		p := w.question("replace Job NS/migrate")
+		if writes := w.written("/jobs"); writes != nil {
+			t.Fatalf("wrote %v", writes)
+		}
+		w.approve(p.ID)
+		w.awaitReady()
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // A Job runs once. The agent creates it without its TTL, and sets that only
@@ -40,11 +42,14 @@ func (l *look) runsOnce() bool {
 	return l.it.isJob() || l.it.Is("", "Pod") && (policy == "Never" || policy == "OnFailure")
 }
 
-// work names what a Job is to do. New labels are no reason to run it again.
+// mutableJobFields are those of a Job's spec that can be updated. A change to them is no reason to run it again.
+var mutableJobFields = []string{ttlField, "activeDeadlineSeconds", "backoffLimit", "maxFailedIndexes", "parallelism", "podReplacementPolicy", "suspend"}
+
+// work names what a Job is to do.
 func (l *look) work() string {
 	spec, _ := l.desired.Object["spec"].(map[string]any)
 	spec = maps.Clone(spec)
-	delete(spec, ttlField)
+	maps.DeleteFunc(spec, func(field string, _ any) bool { return slices.Contains(mutableJobFields, field) })
 	text, _ := json.Marshal(spec) // It was read from JSON.
 	return short(revision.Key(nil).Digest(text))
 }
@@ -65,13 +70,28 @@ func (l *look) recordOutcome() {
 // cleanedUp reports whether a Job is gone or going.
 func (l *look) cleanedUp() bool { return l.runsOnce() && (l.live == nil || isTerminating(l.live)) }
 
-// hasRun reports whether a Job that is gone must not be created again. A Pod that was lost before its end may be.
+// hasRun reports whether a Job that is gone must not be created again. A Pod that was lost before
+// its end may be. Other work takes a replacement, just as it does while the Job is there.
 func (l *look) hasRun() bool {
 	it := l.it
-	if !l.cleanedUp() || it.group.Mode != revision.Sync || it.Fingerprint == "" {
+	if !l.cleanedUp() || it.group.Mode != revision.Sync || it.Fingerprint == "" || !it.isJob() && !it.Done && it.Failure == "" {
 		return false
 	}
-	return (it.current() || it.Work == l.work()) && (it.isJob() || it.Done || it.Failure != "")
+	return l.sameWork() || !l.granted(revision.Replace, it.ID)
+}
+
+func (l *look) sameWork() bool { return l.it.current() || l.it.Work == l.work() }
+
+// settlePastRun records the result of a Job that has run, and is gone.
+func (l *look) settlePastRun() {
+	it := l.it
+	if !l.sameWork() {
+		it.settle(wire.NeedsReplacement, "it has run before with another spec; replacing it runs it again")
+		return
+	}
+	it.Digest, it.Work, it.former = it.digest, l.work(), nil
+	it.Prunable = !it.Object.Keep
+	it.settle(wire.Applied, "")
 }
 
 // healthOfPastRun judges a Job that is gone.
@@ -93,7 +113,7 @@ func (e *enforcer) howToRunAgain() string {
 // forgiveJobs lets those run again that are gone without having completed.
 func (e *enforcer) forgiveJobs() {
 	for _, it := range e.items {
-		if it.missing && !it.Done && (it.isJob() || it.Failure != "") {
+		if it.missing && it.current() && !it.Done && (it.isJob() || it.Failure != "") {
 			it.UID = ""
 			it.forgetApply()
 		}

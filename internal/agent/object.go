@@ -59,8 +59,7 @@ func (l *look) run(ctx context.Context) error {
 	case it.group.Mode == revision.Once:
 		err = l.createOnce(ctx, paused)
 	case l.hasRun():
-		it.Digest, it.former, it.Prunable = it.digest, nil, !it.Object.Keep
-		it.settle(wire.Applied, "")
+		l.settlePastRun()
 	case l.asApplied(ctx):
 		it.Prunable = !it.Object.Keep
 		it.settleApplied()

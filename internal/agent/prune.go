@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -191,7 +190,7 @@ func unapprovedMessage(it *item) string {
 	if only := it.unnamed[0]; len(it.unnamed) == 1 && only.Is(it.APIGroup, it.Kind) && only.Name == it.Name {
 		what = "no approval has named its deletion, and " + only.Reason
 	}
-	return what + "; approve the agent's plan, or keep it with the annotation " + revision.PruneAnnotation + "=false"
+	return what
 }
 
 // waitFor notes that another leftover must go first. If that waits for an approval, neither is on its way out.

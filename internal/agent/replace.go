@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -36,7 +37,7 @@ func (l *look) overcome(ctx context.Context, content *unstructured.Unstructured,
 		l.live = displaced
 		return l.send(ctx, content)
 	case diagnosis.Irreversible != nil:
-		return l.applyAround(ctx, diagnosis)
+		return l.applyAround(ctx, diagnosis, refusal)
 	case diagnosis.Immutable && it.current():
 		it.retry(l.now, wire.Differs, "it differs, and cannot be changed back: "+it.explain(refusal))
 		return nil, nil
@@ -44,6 +45,22 @@ func (l *look) overcome(ctx context.Context, content *unstructured.Unstructured,
 		return nil, l.replace(ctx, refusal)
 	}
 	return nil, refusal
+}
+
+// stopsBeingHeadless reports whether the release takes clusterIP: None out of a Service. The API server would accept that, and keep it.
+func (l *look) stopsBeingHeadless(content *unstructured.Unstructured) bool {
+	headless := func(service *unstructured.Unstructured) bool {
+		if service == nil {
+			return false
+		}
+		address, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+		return address == corev1.ClusterIPNone
+	}
+	if !l.it.Is("", "Service") || !headless(l.live) || headless(content) {
+		return false
+	}
+	kind, _, _ := unstructured.NestedString(content.Object, "spec", "type")
+	return kind != string(corev1.ServiceTypeExternalName) && (l.granted(revision.Replace, l.it.ID) || headless(l.formerContent()))
 }
 
 // formerContent returns what the agent has last applied, or nil if that is not known.
@@ -57,7 +74,7 @@ func (l *look) formerContent() *unstructured.Unstructured {
 }
 
 // applyAround applies all but the fields that someone has changed for good.
-func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis) (*written, error) {
+func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis, refusal error) (*written, error) {
 	result, err := l.send(ctx, diagnosis.Rest)
 	if err != nil {
 		return nil, err
@@ -67,7 +84,7 @@ func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis) (*writ
 		fields = append(fields, field.String())
 	}
 	result.drift = kube.Redact(l.it.Object, "it differs in "+strings.Join(fields, ", ")+
-		", which cannot be changed back; make the template match, or delete the object to have it created again")
+		", which cannot be changed back: "+l.it.explain(refusal))
 	return result, nil
 }
 

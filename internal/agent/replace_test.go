@@ -252,3 +252,15 @@ func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
 		t.Errorf("leaving the claim out gave %v", err)
 	}
 }
+
+func TestAServiceThatStopsBeingHeadlessIsReplaced(t *testing.T) {
+	service := func(spec string) string {
+		return `{apiVersion: v1, kind: Service, metadata: {name: web, namespace: NS}, spec: {` + spec + ` ports: [{port: 80}]}}`
+	}
+	w := running(t, service("clusterIP: None,"))
+	w.approve(w.waiting(service("")).ID)
+	w.await(wire.Synced)
+	if address := w.field("service/web", ".spec.clusterIP"); address == "None" {
+		t.Error("it is still headless")
+	}
+}

@@ -191,5 +191,9 @@ func (a *applying) await(cmd *cobra.Command, server *client.Client, p *wire.Plan
 			started = time.Now()
 		}
 	}
-	return waiting{timeout: max(a.timeout-time.Since(started), 0).Round(time.Millisecond), halts: true}.until(cmd, server, others)
+	w := waiting{timeout: max(a.timeout-time.Since(started), 0).Round(time.Millisecond), halts: true}
+	if err := w.until(cmd, server, others); err != nil {
+		return err
+	}
+	return tellOfUnapproved(cmd, server, p)
 }

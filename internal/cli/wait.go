@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -95,6 +97,29 @@ func askForTakeovers(cmd *cobra.Command, plans map[string]string) error {
 			"  See what would change: slipway describe plan %[2]s\n  Then: slipway approve %[2]s\n", name, plans[name])
 	}
 	return exitWaiting
+}
+
+// tellOfUnapproved names the clusters whose agents have held back a plan's deletions, and ask for another approval.
+func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *wire.Plan) error {
+	var deleting []string
+	for _, group := range p.Groups {
+		if slices.ContainsFunc(group.Changes, func(c plan.Change) bool { return c.Action == revision.Delete }) {
+			deleting = append(deleting, group.Clusters...)
+		}
+	}
+	if deleting == nil {
+		return nil
+	}
+	statuses, err := statusesOf(cmd.Context(), server, deleting)
+	if err != nil {
+		return fmt.Errorf("read what the agents have deleted: %w", err)
+	}
+	for _, name := range deleting {
+		if status := statuses[name]; status.Unapproved > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s keeps %s: %s\n", name, problem.Count(status.Unapproved, "object"), problem.Printable(status.Message))
+		}
+	}
+	return nil
 }
 
 // look takes the clusters that are ready off the list, and tells of the others' progress.

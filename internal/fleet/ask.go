@@ -16,7 +16,8 @@ import (
 // plan that waits for approval. It does not ask over another plan, nor again for a release once that has been turned down.
 func (c *change) askToDestroy(stored *store.Cluster) error {
 	report := stored.Report
-	if stored.Held || stored.OpenPlan != "" || report.Release != stored.Stamp || report.Sync != wire.Failed && report.Unapproved == 0 {
+	asking := stored.OpenPlanAuthor == agentName(stored)
+	if stored.Held || stored.OpenPlan != "" && !asking || report.Release != stored.Stamp || report.Sync != wire.Failed && report.Unapproved == 0 {
 		return nil
 	}
 	objects, err := c.ReportedObjects(stored.ID)
@@ -34,9 +35,43 @@ func (c *change) askToDestroy(stored *store.Cluster) error {
 	if len(q.grants) == 0 {
 		return nil
 	}
+	if asking {
+		if outdated, err := c.withdrawOutdated(stored, q.subjects); !outdated {
+			return err
+		}
+	}
 	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true, Changes: q.changes}
 	p := &wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}, Intent: wire.Intent{Cause: q.cause}, Author: agentName(stored)}
 	return c.ask(stored, q.subjects, p, plan.Part{Grants: q.grants})
+}
+
+// withdrawOutdated ends the agent's waiting plan if it asks about other destructive steps than the agent now does.
+func (c *change) withdrawOutdated(stored *store.Cluster, question any) (outdated bool, _ error) {
+	waiting, err := c.Plan(stored.OpenPlan)
+	if err != nil || waiting.State != wire.PlanWaiting || waiting.Cause != causeDeletion && waiting.Cause != causeReplacement {
+		return false, err
+	}
+	id, err := c.questionID(stored, question)
+	if err != nil || id == waiting.ID {
+		return false, err
+	}
+	stored.OpenPlan, stored.OpenPlanAuthor = "", ""
+	err = c.end(waiting, wire.PlanSuperseded)
+	return err == nil, err
+}
+
+// showQuestion tells what to do about deletions that no approval has named.
+func showQuestion(s *wire.ClusterStatus, c *store.Cluster) {
+	s.Unapproved = c.Report.Unapproved
+	switch {
+	case s.Unapproved == 0 || s.Unadopted > 0:
+	case c.OpenPlan == "":
+		s.Message += "; the agent's plan was turned down or has expired, and any change to the cluster asks again"
+	case c.OpenPlanAuthor == agentName(c):
+		s.Message += "; review plan " + c.OpenPlan + ", then: slipway approve " + c.OpenPlan
+	default:
+		s.Message += "; the agent asks for that after plan " + c.OpenPlan
+	}
 }
 
 // destructiveSteps are those that an agent asks for.
@@ -103,13 +138,13 @@ func (c *change) ask(stored *store.Cluster, question any, p *wire.Plan, more pla
 	return c.start(id, false)
 }
 
-// questionID returns the next of a series of IDs that belongs to this very
-// question, or "" if an earlier plan of the series was discarded.
+// questionID returns the next of a series of IDs that belongs to this very question. If a plan
+// of the series is the cluster's open one, it returns that; and if one was discarded, "".
 func (c *change) questionID(stored *store.Cluster, question any) (string, error) {
 	for attempt := 0; ; attempt++ {
 		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.Stamp, question, attempt))[:plan.IDLength]
 		switch earlier, err := c.Plan(id); {
-		case errors.Is(err, store.ErrNotFound):
+		case errors.Is(err, store.ErrNotFound) || id == stored.OpenPlan:
 			return id, nil
 		case err != nil || earlier.State == wire.PlanDiscarded:
 			return "", err

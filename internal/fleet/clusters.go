@@ -163,6 +163,7 @@ func reported(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	default:
 		s.Sync, s.Health, s.Message = c.Report.Sync, c.Report.Health, c.Report.Message
 		showTakeover(&s, c)
+		showQuestion(&s, c)
 	}
 	if c.Held {
 		s.Message = "it is held after a restore, and gets no release; see slipway cluster unhold"

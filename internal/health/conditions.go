@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,14 +15,14 @@ const notObserved = "its controller has not seen the latest change"
 // The types of condition that many controllers share.
 var (
 	// goodConditions must be True where an object has them.
-	goodConditions = []string{"Ready", "Available", "Healthy", "Synced", "Reconciled", "Installed", "Established", "Accepted", "Programmed", "ResolvedRefs", "Valid"}
-	// badConditions tell of a failure when they are True.
-	badConditions = []string{"Stalled", "Degraded", "Failed", "Error"}
+	goodConditions = []string{"Ready", "Available", "Healthy", "Synced", "Reconciled", "Installed", "Established", "Accepted", "Programmed", "ResolvedRefs", "Valid", "Scheduled", "AbleToScale"}
+	// badConditions tell of a failure when they are True. So does any whose type ends in Error.
+	badConditions = []string{"Stalled", "Degraded", "Failed"}
 )
 
 // The words, in lower case, that many controllers have for a phase.
 var (
-	failedPhases  = []string{"failed", "failure", "error", "degraded", "lost"}
+	failedPhases  = []string{"failed", "failure", "error", "degraded", "lost", "faulted"}
 	pendingPhases = []string{"pending", "progressing", "provisioning", "creating", "initializing", "updating", "missing", "unknown"}
 )
 
@@ -33,8 +34,17 @@ func (c condition) text(key string) string {
 	return value
 }
 
+// holds reports whether the condition is true. Argo CD lists only those that are, and gives them no status.
+func (c condition) holds() bool { return c.text("status") == "True" || c["status"] == nil }
+
+// tellsOfFailure reports whether a good condition is false because something has failed, and not because it is early.
+func (c condition) tellsOfFailure() bool {
+	reason := c.text("reason")
+	return !c.holds() && slices.Contains(goodConditions, c.text("type")) && (strings.Contains(reason, "Fail") || strings.Contains(reason, "Error"))
+}
+
 func (c condition) String() string {
-	description := fmt.Sprintf("its condition %s is %s", c.text("type"), c.text("status"))
+	description := fmt.Sprintf("its condition %s is %s", c.text("type"), cmp.Or(c.text("status"), "True"))
 	if message := c.text("message"); message != "" {
 		return description + ": " + message
 	}
@@ -135,26 +145,32 @@ func observedGeneration(holder map[string]any) (generation int64, told bool) {
 func byConditions(object *unstructured.Unstructured) (State, string) {
 	all := conditions(object)
 	for _, c := range all {
-		if c.text("status") == "True" && slices.Contains(badConditions, c.text("type")) {
+		if c.holds() && (slices.Contains(badConditions, c.text("type")) || strings.HasSuffix(c.text("type"), "Error")) {
 			return Degraded, c.String()
 		}
 	}
 	for _, c := range all {
-		if c.text("status") != "True" && slices.Contains(goodConditions, c.text("type")) {
+		if !c.holds() && slices.Contains(goodConditions, c.text("type")) {
 			return Progressing, c.String()
 		}
 	}
 	return Healthy, ""
 }
 
-// byPhase reads the fields in which controllers sum a status up in one word.
+// phaseFields are those in which controllers sum a status up in one word. failureFields count only when they tell of a failure.
+var (
+	phaseFields   = []string{"status.phase", "status.state", "status.health.status"}
+	failureFields = []string{"status.operationState.phase", "status.robustness"}
+)
+
 func byPhase(object *unstructured.Unstructured) (State, string) {
-	for _, field := range []string{"status.phase", "status.state", "status.health.status"} {
-		phase := text(object, strings.Split(field, ".")...)
-		if slices.Contains(failedPhases, strings.ToLower(phase)) {
+	for _, field := range slices.Concat(phaseFields, failureFields) {
+		if phase := text(object, strings.Split(field, ".")...); slices.Contains(failedPhases, strings.ToLower(phase)) {
 			return Degraded, field + " is " + phase
 		}
-		if slices.Contains(pendingPhases, strings.ToLower(phase)) {
+	}
+	for _, field := range phaseFields {
+		if phase := text(object, strings.Split(field, ".")...); slices.Contains(pendingPhases, strings.ToLower(phase)) {
 			return Progressing, field + " is " + phase
 		}
 	}

@@ -73,7 +73,7 @@ func byStatus(object *unstructured.Unstructured, evidence Evidence) (State, stri
 		return state, why
 	}
 	if LacksStatus(object) && evidence.ExpectsStatus {
-		return Progressing, "no controller has given it a status yet"
+		return Progressing, "no controller has given it a status yet; if none ever does, give its kind a health rule"
 	}
 	state, why := byKstatus(object)
 	for _, judge := range []func(*unstructured.Unstructured) (State, string){byConditions, byPhase} {

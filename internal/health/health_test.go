@@ -15,7 +15,7 @@ import (
 func object(t *testing.T, kind, rest string) *unstructured.Unstructured {
 	t.Helper()
 	apiVersion := map[string]string{
-		"Widget": "example.org/v1", "Job": "batch/v1", "APIService": "apiregistration.k8s.io/v1",
+		"Widget": "example.org/v1", "HelmRepository": "source.toolkit.fluxcd.io/v1", "Job": "batch/v1", "APIService": "apiregistration.k8s.io/v1",
 		"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",
 	}[kind]
 	if apiVersion == "" {
@@ -54,6 +54,12 @@ func TestOnlyACurrentGoodStatusIsHealthy(t *testing.T) {
 		"a phase that tells failure":     {kind: "Widget", rest: "status: {phase: Failed}", want: degraded},
 		"a phase that is on its way":     {kind: "Widget", rest: "status: {state: provisioning}", want: progressing},
 		"Argo CD's health":               {kind: "Widget", rest: "status: {health: {status: Degraded}}", want: degraded},
+		"Argo CD's error":                {kind: "Widget", rest: conditions("{type: ComparisonError}"), want: degraded},
+		"Argo CD's warning":              {kind: "Widget", rest: conditions("{type: OrphanedResourceWarning}"), want: healthy},
+		"Argo CD's failed sync":          {kind: "Widget", rest: "status: {health: {status: Healthy}, operationState: {phase: Failed}}", want: degraded},
+		"a repository that is static":    {"HelmRepository", "spec: {type: oci}, status: {}", expected, healthy},
+		"an autoscaler with no target":   {kind: "Widget", rest: conditions(`{type: AbleToScale, status: "False"}`), want: progressing},
+		"suspended after a failed try":   {"Widget", "spec: {suspend: true}, " + conditions(`{type: Ready, status: "False", reason: InstallFailed}`), expected, progressing},
 		"suspended":                      {"Widget", "spec: {suspend: true}, status: {observedGeneration: 1}", expected, healthy},
 		"suspended after a failure":      {"Widget", "spec: {suspend: true}, " + conditions(`{type: Stalled, status: "True"}`), expected, degraded},
 

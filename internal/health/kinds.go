@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -44,6 +45,8 @@ func byReadiness(object *unstructured.Unstructured, ready, wanted int64) (State,
 func idle(object *unstructured.Unstructured, evidence Evidence) string {
 	annotations := object.GetAnnotations()
 	switch {
+	case is(object, "source.toolkit.fluxcd.io", "HelmRepository") && text(object, "spec", "type") == "oci":
+		return "Flux gives a repository of this type no status"
 	case is(object, "", "PersistentVolumeClaim"):
 		if evidence.BindsOnUse && annotations["volume.kubernetes.io/selected-node"] == "" {
 			return "it is bound when a pod first uses it"
@@ -54,6 +57,7 @@ func idle(object *unstructured.Unstructured, evidence Evidence) string {
 		if flag(object, "spec", "paused") && !staleStatus(object) && !unavailable {
 			return "it is paused"
 		}
+	case slices.ContainsFunc(conditions(object), condition.tellsOfFailure):
 	case flag(object, "spec", "suspend") || flag(object, "spec", "suspended"):
 		return "it is suspended"
 	case flag(object, "spec", "paused") || annotations["crossplane.io/paused"] == "true":

@@ -25,6 +25,7 @@ func deletions(before []placed, left map[revision.ID]placed, dataKinds []revisio
 		if _, gone := left[object.ID]; !gone {
 			continue
 		}
+		object.Keep = revision.KeepMark(object.annotation) != "" // A stored revision may have noted fewer marks than the agent follows.
 		change := deletion(object, dataKinds)
 		if object.pruned() && !change.Destructive && 2*going > managed {
 			change.Destructive, change.Note = true, "more than half of the cluster's objects go"

@@ -155,6 +155,8 @@ func (c *Change) replace(field string) {
 	switch {
 	case c.IsStatefulSet():
 		c.Note += "; " + statefulSetReplacement(c.Fields)
+	case c.Is("batch", "Job"):
+		c.Note += ", so it runs again"
 	case c.HoldsData(nil):
 		c.Note += ", and what it holds is lost"
 		c.irreversible = "replacing a " + c.Kind + " cannot be undone: what it holds is lost"

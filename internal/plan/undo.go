@@ -2,6 +2,11 @@ package plan
 
 import (
 	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -55,11 +60,29 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 				result.changes[i].withhold()
 			}
 		}
+		result.spareWhatStayingDataUses(revisions[0])
 		result.flux(problem.Position{}, nil)
 		result.err = result.machines(ctx, problem.Position{}, r.Built, ask, revisions[0], revisions[1])
 		result.grant()
 		return result
 	})
+}
+
+// spareWhatStayingDataUses keeps an undo from deleting what the data that it leaves refers to, such as a database's password.
+func (o *outcome) spareWhatStayingDataUses(current *revision.Revision) {
+	for _, object := range revision.Objects(current.Groups) {
+		stays := slices.ContainsFunc(o.changes, func(c Change) bool { return c.ID == object.ID && c.spared && c.holdsData })
+		if !stays || object.Namespace == "" {
+			continue
+		}
+		spec := gjson.GetBytes(object.JSON, "spec").Raw
+		for i, change := range o.changes {
+			used := change.Namespace == object.Namespace && strings.Contains(spec, ":"+strconv.Quote(change.Name))
+			if used && change.Action == revision.Delete && change.Note == "" && change.APIGroup == "" && !change.forDriver {
+				o.changes[i].Note, o.changes[i].spared = "not carried out: "+object.ID.String()+" stays, and uses it", true
+			}
+		}
+	}
 }
 
 // withhold turns a destructive change into what comes of it without a grant.

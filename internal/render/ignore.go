@@ -9,11 +9,11 @@ import (
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-// ignoreRule is one of a template's ignoreFields.
+// ignoreRule is one path of a template's ignoreFields.
 type ignoreRule struct {
 	patch.Target
-	paths []string
-	at    problem.Position
+	path string
+	at   problem.Position
 }
 
 // identityFields say which object a manifest is, so they cannot be left to others.
@@ -33,39 +33,48 @@ func (v *Version) compileIgnoreRules() {
 			case slices.ContainsFunc(identityFields, func(field string) bool { return tree.WithinPattern(field, path) }):
 				v.Problems.Add(written.At("paths"), "ignoreFields", "ignoreFields: %s covers the object's kind or name, which cannot be ignored", problem.Quote(path))
 			}
+			v.ignoreRules = append(v.ignoreRules, ignoreRule{Target: target, path: path, at: written.At()})
 		}
-		v.ignoreRules = append(v.ignoreRules, ignoreRule{Target: target, paths: written.Paths, at: written.At()})
 	}
 }
 
 // ignoredIn returns the paths that the template's rules name in an object.
 func (b *builder) ignoredIn(root *tree.Node) (paths []string) {
 	for i, rule := range b.ignoreRules {
-		if rule.Matches(root) {
-			b.ignoreRuleUsed[i] = true
-			paths = append(paths, rule.paths...)
+		if !rule.Matches(root) {
+			continue
 		}
-	}
-	if paths != nil && root.TextOf("apiVersion") == "v1" && root.TextOf("kind") == "Secret" {
-		paths = append(paths, secretAliases(paths)...)
+		spellings := []string{rule.path}
+		if root.TextOf("apiVersion") == "v1" && root.TextOf("kind") == "Secret" {
+			spellings = append(spellings, secretAliases(rule.path)...)
+		}
+		b.ignoreRuleUsed[i] = b.ignoreRuleUsed[i] || hasField(root, spellings)
+		paths = append(paths, spellings...)
 	}
 	return paths
 }
 
-// secretAliases returns paths into a Secret's data as paths into its stringData, and the reverse. Both are the same keys.
-func secretAliases(paths []string) (aliases []string) {
-	for _, path := range paths {
-		if tree.Within(path, "/data") {
-			aliases = append(aliases, "/stringData"+strings.TrimPrefix(path, "/data"))
-		}
-		if tree.Within(path, "/stringData") {
-			aliases = append(aliases, "/data"+strings.TrimPrefix(path, "/stringData"))
+func hasField(root *tree.Node, patterns []string) bool {
+	for pointer := range root.Walk() {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return tree.WithinPattern(pointer, pattern) }) {
+			return true
 		}
 	}
-	return aliases
+	return false
 }
 
-// checkIgnoreRules warns of a rule that is for no object, and refuses one that the cluster's agent would not follow.
+// secretAliases returns a path into a Secret's data as one into its stringData, and the reverse. Both are the same keys.
+func secretAliases(path string) []string {
+	switch {
+	case tree.Within(path, "/data"):
+		return []string{"/stringData" + strings.TrimPrefix(path, "/data")}
+	case tree.Within(path, "/stringData"):
+		return []string{"/data" + strings.TrimPrefix(path, "/stringData")}
+	}
+	return nil
+}
+
+// checkIgnoreRules warns of a rule that is for no field, and refuses one that the cluster's agent would not follow.
 func (c *Cluster) checkIgnoreRules(b *builder) {
 	if b.problems.Failed() {
 		return
@@ -73,7 +82,7 @@ func (c *Cluster) checkIgnoreRules(b *builder) {
 	for i, rule := range b.ignoreRules {
 		switch {
 		case !b.ignoreRuleUsed[i]:
-			b.problems.Warn(rule.at, "ignoreFields", "ignoreFields: the target matches no object")
+			b.problems.Warn(rule.at, "ignoreFields", "ignoreFields: no object that the target matches sets %s", problem.Quote(rule.path))
 		case c.HasOlderAgent():
 			b.problems.Add(rule.at, "ignoreFields", "the cluster's agent is too old for ignoreFields; upgrade it first")
 		}

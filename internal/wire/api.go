@@ -95,6 +95,7 @@ type ClusterStatus struct {
 	OpenPlan        string         `json:"openPlan,omitempty" doc:"The plan that waits to change it, for approval or for its wave."`
 	Unadopted       int            `json:"unadopted,omitempty" doc:"How many objects are left to other tools until their takeover is approved."`
 	TakeoverPlan    string         `json:"takeoverPlan,omitempty" doc:"The open plan, if it asks for that approval."`
+	Unapproved      int            `json:"unapproved,omitempty" doc:"How many objects stay because they would take data with them that no approval has named."`
 	Site            string         `json:"site,omitempty" doc:"The UID of the kube-system namespace in the Kubernetes cluster that it is bound to."`
 	Source          string         `json:"source,omitempty" doc:"The source that manages it. Not in lists."`
 	Resource        string         `json:"resource,omitempty" doc:"The Kubernetes resource that it comes from, which makes it read-only here. Not in lists."`

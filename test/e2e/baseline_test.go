@@ -114,7 +114,7 @@ func TestTenPublicChartsAreInstalledUpgradedUndoneAndRemoved(t *testing.T) {
 		results := map[string]int{}
 		for _, object := range gjson.Get(s.slipway("get", "cluster", "site", "-o", "json"), "status.objects").Array() {
 			results[object.Get("result").Str]++
-			if message := object.Get("message").Str; message != "" {
+			if message := object.Get("message").Str; message != "" && err != nil {
 				t.Logf("%s %s: %s", object.Get("kind").Str, object.Get("name").Str, message)
 			}
 		}
@@ -143,7 +143,7 @@ func TestTenPublicChartsAreInstalledUpgradedUndoneAndRemoved(t *testing.T) {
 	settle("the undo")
 	expectClaim()
 
-	s.slipway("apply", "--yes", "--approve", "-f", s.baselineFleet(charts, 3))
+	s.contains(s.exits(0, "apply", "--yes", "--approve", "--wait", "-f", s.baselineFleet(charts, 3)), "Cluster site keeps 1 object", "slipway approve ")
 	settle("the removal")
 	expectClaim()
 	s.expect(plane, "deployments,statefulsets,daemonsets --all-namespaces", ".items[*].metadata.name", "")
