@@ -44,7 +44,7 @@ func Run(ctx context.Context, config Config) error {
 		Workers: workers, Logger: slog.New(fromLevel{config.Log.Handler(), slog.LevelWarn}),
 		Queues: map[string]river.QueueConfig{
 			store.StepQueue:    {MaxWorkers: 2},
-			store.WebhookQueue: {MaxWorkers: 8},
+			store.WebhookQueue: {MaxWorkers: config.Webhooks.workers()},
 			store.ChoreQueue:   {MaxWorkers: 1, FetchPollInterval: time.Minute},
 		},
 		PeriodicJobs: []*river.PeriodicJob{pruning}, FetchPollInterval: 250 * time.Millisecond,

@@ -52,10 +52,11 @@ type webhookWorker struct {
 	river.WorkerDefaults[store.WebhookJob]
 	Config
 	client *http.Client
+	busy   receivers
 }
 
 func newWebhookWorker(config Config) *webhookWorker {
-	return &webhookWorker{Config: config, client: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return &webhookWorker{Config: config, busy: newReceivers(len(config.Webhooks.URLs)), client: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 func (w *webhookWorker) Work(ctx context.Context, job *river.Job[store.WebhookJob]) error {
@@ -63,6 +64,10 @@ func (w *webhookWorker) Work(ctx context.Context, job *river.Job[store.WebhookJo
 	if i < 0 {
 		return river.JobCancel(errors.New("the server no longer has this webhook"))
 	}
+	if !w.busy.tryAcquire(i) {
+		return river.JobSnooze(busyDelay(job.CreatedAt)) // It does not count as an attempt.
+	}
+	defer w.busy.release(i)
 	request, err := w.request(ctx, w.Webhooks.URLs[i], job.Args)
 	if err != nil {
 		return err
