@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"path"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -30,7 +29,15 @@ func Text(file string, saved []byte) ([]byte, problem.List) {
 // Parse reads the YAML or JSON of one file. Empty documents are passed over,
 // and lists of documents, such as `get` prints, are opened.
 func Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
+	return new(Budget).Parse(file, saved)
+}
+
+// Parse reads one of the files that share the budget.
+func (b *Budget) Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
 	text, problems := Text(file, saved)
+	if problems == nil {
+		problems = b.admit(file, string(text))
+	}
 	if problems != nil {
 		return nil, problems
 	}
@@ -38,7 +45,7 @@ func Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
 	if strings.EqualFold(path.Ext(file), ".json") || json.Valid(text) {
 		nodes, problems = tree.ReadJSON(file, text)
 	} else {
-		nodes, problems = parseYAML(file, text)
+		nodes, problems = parseYAML(file, text, &aliasCounter{budget: b})
 	}
 	var documents []*tree.Node
 	for _, node := range nodes {
@@ -54,15 +61,14 @@ func Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
 	return documents, problems
 }
 
-func parseYAML(file string, text []byte) (nodes []*tree.Node, problems problem.List) {
+func parseYAML(file string, text []byte, aliased *aliasCounter) (nodes []*tree.Node, problems problem.List) {
 	type parsed struct {
 		node     *tree.Node
 		problems problem.List
 	}
-	var aliased atomic.Int64
 	for _, result := range parallel.Map(tree.Split(text), func(chunk tree.Chunk) parsed {
 		locate := func(line int) problem.Position { return problem.Position{File: file, Line: chunk.Lines + line} }
-		node, problems := tree.Reader{Locate: locate, Scalar: tree.AsTyped, Aliased: &aliased}.Read(chunk.Text)
+		node, problems := tree.Reader{Locate: locate, Scalar: tree.AsTyped, Aliased: aliased}.Read(chunk.Text)
 		return parsed{node, problems}
 	}) {
 		problems.Merge(result.problems)

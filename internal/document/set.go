@@ -57,6 +57,9 @@ func newDocument(kind string) any {
 // Decode reads documents. It returns the problems of those that it had to leave
 // out; each document in the set carries its own.
 func Decode(nodes []*tree.Node) (*Set, problem.List) {
+	if len(nodes) > maxDocuments {
+		return &Set{}, problem.List{problem.New(nodes[maxDocuments].At, "", "the documents exceed the limit of %d", maxDocuments)}
+	}
 	type decoded struct {
 		document
 		problems problem.List
@@ -64,6 +67,7 @@ func Decode(nodes []*tree.Node) (*Set, problem.List) {
 	var (
 		set      Set
 		problems problem.List
+		mistakes int
 		first    = make(map[string]*Header, len(nodes))
 	)
 	for _, result := range parallel.Map(nodes, func(node *tree.Node) decoded {
@@ -71,6 +75,12 @@ func Decode(nodes []*tree.Node) (*Set, problem.List) {
 		return decoded{doc, problems}
 	}) {
 		problems.Merge(result.problems)
+		if mistakes += len(result.problems); result.document != nil {
+			mistakes += len(result.Head().Problems)
+		}
+		if mistakes > maxMistakes {
+			return &Set{}, problem.List{problem.New(problem.Position{}, "", "the documents exceed the limit of %d problems; check fewer at a time", maxMistakes)}
+		}
 		if result.document == nil {
 			continue
 		}

@@ -44,7 +44,8 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, prob
 	for _, name := range excepted {
 		used[identity(name)] = true
 	}
-	for _, f := range parallel.Map(names, func(name string) file { return read(name, stdin) }) {
+	var budget document.Budget
+	for _, f := range parallel.Map(names, func(name string) file { return read(name, stdin, &budget) }) {
 		files = append(files, f)
 		for _, name := range slices.Concat(f.uses, f.suspects) {
 			used[identity(name)] = true
@@ -67,7 +68,7 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, prob
 func Manifests(paths []string) (objects []*tree.Node, problems problem.List) {
 	names, problems := list(paths)
 	for _, name := range names {
-		f := parse(name, strings.NewReader(""))
+		f := parse(name, strings.NewReader(""), new(document.Budget))
 		objects = append(objects, f.documents...)
 		problems.Merge(f.problems)
 	}
@@ -108,21 +109,21 @@ func load(name string, stdin io.Reader) (saved []byte, problems problem.List) {
 	return saved, problems
 }
 
-func read(name string, stdin io.Reader) file {
-	f := parse(name, stdin)
+func read(name string, stdin io.Reader, budget *document.Budget) file {
+	f := parse(name, stdin, budget)
 	for _, doc := range f.documents {
 		f.inline(doc)
 	}
 	return f
 }
 
-func parse(name string, stdin io.Reader) file {
+func parse(name string, stdin io.Reader, budget *document.Budget) file {
 	f := file{name: name}
 	var saved []byte
 	if saved, f.problems = load(name, stdin); f.problems != nil {
 		return f
 	}
-	f.documents, f.problems = document.Parse(name, saved)
+	f.documents, f.problems = budget.Parse(name, saved)
 	if f.problems != nil { // A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
 			f.suspects = append(f.suspects, within(Beside(problem.Position{File: name}, string(match[1])))...)

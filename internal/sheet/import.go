@@ -82,7 +82,7 @@ func (im *importer) isTable(text []byte) bool {
 	case ".json", ".yaml", ".yml":
 		return false
 	}
-	nodes, _ := document.Parse(im.Name, text)
+	nodes, _ := document.ParseRequest(im.Name, text)
 	return len(nodes) == 0 || !nodes[0].Is(tree.Map)
 }
 

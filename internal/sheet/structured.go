@@ -32,7 +32,7 @@ func ForCommander(doc *document.Catalog) Commander {
 
 // readStructured reads a Catalog, Commander's catalog, or records on their own.
 func (im *importer) readStructured(slug string, text []byte) (rows []row) {
-	nodes, problems := document.Parse(im.Name, text)
+	nodes, problems := document.ParseRequest(im.Name, text)
 	im.problems.Merge(problems)
 	for _, node := range nodes {
 		records := &tree.Node{Kind: tree.List, Items: []*tree.Node{node}}

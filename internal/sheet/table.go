@@ -96,7 +96,7 @@ func (im *importer) readTable(text string) (rows []row) {
 	}
 	lines := strings.SplitAfterN(text, "\n", mostTitleLines+1)
 	h := im.findHeader(lines)
-	if !im.checkHeader(h) {
+	if !im.checkHeader(h) || !im.checkSize(h, lines) {
 		return nil
 	}
 	for i, line := range lines[:h.line-1] {

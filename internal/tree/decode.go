@@ -26,6 +26,9 @@ func (s Source) At(keys ...string) problem.Position { return s.Node.Where(keys..
 func Decode(node *Node, into any) problem.List {
 	var d decoder
 	d.decode(node, reflect.ValueOf(into).Elem(), nil)
+	if d.full() {
+		d.problems.Add(node.At, "", "this document exceeds the limit of %d problems, so the rest is not read", maxProblems)
+	}
 	return d.problems
 }
 
@@ -52,11 +55,16 @@ func (p *Path) String() string {
 
 type decoder struct{ problems problem.List }
 
+// maxProblems bounds those of one document, each of which takes a hundred times the text that caused it.
+const maxProblems = 10_000
+
+func (d *decoder) full() bool { return len(d.problems) >= maxProblems }
+
 func (d *decoder) decode(node *Node, into reflect.Value, path *Path) {
 	switch {
 	case into.Type() == reflect.TypeFor[*Node]():
 		into.Set(reflect.ValueOf(node))
-	case node.Absent():
+	case node.Absent() || d.full():
 	case into.Kind() == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		d.decode(node, into.Elem(), path)
@@ -70,8 +78,13 @@ func (d *decoder) decode(node *Node, into reflect.Value, path *Path) {
 			into.SetMapIndex(reflect.ValueOf(item.Key), value)
 		}
 	case into.Kind() == reflect.Slice && node.Kind == List:
-		into.Set(reflect.MakeSlice(into.Type(), len(node.Items), len(node.Items)))
+		into.Set(reflect.MakeSlice(into.Type(), 0, min(len(node.Items), maxProblems)))
 		for i, item := range node.Items {
+			if d.full() {
+				break
+			}
+			into.Grow(1)
+			into.SetLen(i + 1)
 			step := Path{Parent: path, Index: i}
 			if item.Absent() {
 				d.problems.Add(item.At, step.String(), "%s is empty; fill it in or remove it", step.String())
