@@ -37,10 +37,13 @@ type Chart struct {
 	Defaults string
 	// Random tells that its templates have a call whose result differs from cluster to cluster.
 	Random bool
+	// Size is about how many bytes it takes in memory.
+	Size int
 
 	// origin is the folder or archive, under which positions are given.
 	origin string
 	helm   *helm.Chart
+	files  int
 	// programs are the templates, by the files that hold their metered text, and schemas are by their text.
 	programs map[*common.File]*program
 	schemas  map[string]*valuesSchema
@@ -51,13 +54,14 @@ type Chart struct {
 
 // Load reads an archive as helm package makes it. It returns nil if there are errors.
 func Load(packed []byte, origin string) (*Chart, problem.List) {
-	loaded, err := load(packed)
+	var counted contents
+	loaded, err := load(packed, &counted)
 	if err != nil {
 		return nil, problem.List{problem.New(problem.Position{File: origin}, "chart", "invalid chart: %v", err)}
 	}
 	c := &Chart{
 		Name: loaded.Name(), Version: loaded.Metadata.Version, AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
-		origin: origin, helm: loaded,
+		origin: origin, helm: loaded, files: counted.files, Size: counted.size(),
 		programs: map[*common.File]*program{}, schemas: map[string]*valuesSchema{},
 	}
 	if i := slices.IndexFunc(loaded.Raw, func(f *common.File) bool { return f.Name == "values.yaml" }); i >= 0 {
@@ -73,12 +77,12 @@ func Load(packed []byte, origin string) (*Chart, problem.List) {
 	return c, problems
 }
 
-func load(packed []byte) (*helm.Chart, error) {
+func load(packed []byte, counted *contents) (*helm.Chart, error) {
 	files, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
 	if err != nil {
 		return nil, fmt.Errorf("it is not a .tgz as helm package makes it: %w", err)
 	}
-	if err := measure(files, new(MaxBytes), new(MaxCharts)); err != nil {
+	if err := measure(files, counted, new(MaxBytes), new(MaxCharts)); err != nil {
 		return nil, err
 	}
 	loaded, err := loader.LoadFiles(files)
@@ -100,15 +104,18 @@ func load(packed []byte) (*helm.Chart, error) {
 }
 
 // measure opens the archives of subcharts before Helm does, which bounds each of them but not their sum.
-func measure(files []*archive.BufferedFile, bytesLeft, archivesLeft *int) error {
+func measure(files []*archive.BufferedFile, counted *contents, bytesLeft, archivesLeft *int) error {
 	for _, file := range files {
 		if *bytesLeft -= len(file.Data); *bytesLeft < 0 || *archivesLeft < 0 {
 			return errTooLarge
 		}
+		if err := counted.add(file); err != nil {
+			return err
+		}
 		if strings.HasPrefix(file.Name, "charts/") && path.Ext(file.Name) == ".tgz" {
 			*archivesLeft--
 			inner, _ := archive.LoadArchiveFiles(bytes.NewReader(file.Data)) // Helm reports it, if it is a subchart.
-			if err := measure(inner, bytesLeft, archivesLeft); err != nil {
+			if err := measure(inner, counted, bytesLeft, archivesLeft); err != nil {
 				return err
 			}
 		}

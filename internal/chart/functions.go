@@ -21,7 +21,8 @@ var library = sync.OnceValue(sprig.TxtFuncMap)
 // costly are the sprig functions whose cost the engine foresees.
 var costly = strings.Fields(`repeat replace wrapWith split splitList splitn regexQuoteMeta until untilStep seq chunk uniq without
 	trimAll trimall derivePassword semverCompare addf add1f subf mulf divf
-	regexMatch regexFind regexFindAll regexSplit regexReplaceAll regexReplaceAllLiteral indent nindent join concat`)
+	regexMatch regexFind regexFindAll regexSplit regexReplaceAll regexReplaceAllLiteral indent nindent join concat
+	semver initials nospace swapcase title untitle snakecase camelcase kebabcase wrap urlParse`)
 
 // functions returns those that take the place of Helm's: what could run away, differ between runs or reach outside.
 func (r *run) functions() template.FuncMap {
@@ -53,6 +54,9 @@ func (r *run) functions() template.FuncMap {
 			}
 		}
 	}
+	maps.Copy(all, r.guards())
+	maps.Copy(all, r.printers())
+	maps.Copy(all, r.merges())
 	for _, more := range []template.FuncMap{r.probes(), r.randomFunctions(), r.keptFunctions(), r.timeFunctions()} {
 		maps.Copy(all, more)
 	}
@@ -115,12 +119,12 @@ var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\*|\d{3})`)
 
 func (r *run) printf(format string, args ...any) (string, error) {
 	size, err := r.meter.Read(reflect.ValueOf(args))
-	most := float64(size)
+	most := float64(size) * escapeFactor
 	if strings.Contains(format, "[") { // An index can print an argument many times.
 		most *= float64(strings.Count(format, "%"))
 	}
 	if strings.ContainsAny(format, "*0123456789") && wideVerb.MatchString(format) {
-		most += most / 16 * 1e6
+		most += most / escapeFactor / 16 * 1e6
 	}
 	if err := r.check(cmp.Or(err, r.meter.Afford(most))); err != nil {
 		return "", err

@@ -192,7 +192,11 @@ func (w *rewriter) list(list *parse.ListNode) {
 }
 
 func (w *rewriter) branch(keyword string, node *parse.BranchNode, body func(*parse.ListNode)) {
-	w.action(node, "%s %s", keyword, w.statement(node.Pipe))
+	text := w.statement(node.Pipe)
+	if keyword == "range" {
+		text += " | _ranged"
+	}
+	w.action(node, "%s %s", keyword, text)
 	if body(node.List); node.ElseList != nil {
 		w.action(node, "else")
 		w.list(node.ElseList)
@@ -253,7 +257,7 @@ func (w *rewriter) command(command *parse.CommandNode, piped bool) string {
 			words[i] = "(_read " + words[i] + ")"
 		}
 	}
-	text := strings.Join(words, " ")
+	text := guard(command, name, words, piped, reads)
 	if piped && reads(len(words)) {
 		text = "_read | " + text
 	}

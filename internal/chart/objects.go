@@ -76,6 +76,9 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 		if lines += strings.Count(part, "\n"); content == "" || r.passed != nil || len(r.problems) >= mostProblems {
 			continue
 		}
+		if !r.admitPrinted(name, content) {
+			return
+		}
 		locate := func(printed problem.Position) problem.Position {
 			line := above + max(printed.Line, 1)
 			if origins != nil {

@@ -46,6 +46,9 @@ type run struct {
 	evaluated int
 	// passed is the limit that has stopped the pass.
 	passed error
+	// held are the arguments that wait for their calls, and printedNodes counts the keys and values of the output.
+	held         []reflect.Value
+	printedNodes int
 
 	objects  []Object
 	problems problem.List
@@ -134,8 +137,8 @@ func (r *run) probes() template.FuncMap {
 		},
 		"_made": func(value reflect.Value) (reflect.Value, error) { return value, r.check(r.meter.Made(value)) },
 		"_read": func(value reflect.Value) (reflect.Value, error) {
-			_, err := r.meter.Read(value)
-			return value, r.check(err)
+			size, err := r.meter.Read(value)
+			return value, r.check(cmp.Or(err, r.meter.Afford(2*float64(size)))) // The function may copy it.
 		},
 		"_text":  func(line int, text string) (string, error) { return text, r.printed(text, line, 1) },
 		"_print": r.print,
@@ -184,7 +187,7 @@ func (r *run) printed(text string, line, advance int) error {
 // tpl meters a text before Helm's function of that name runs it, for which that copies every template's entry.
 func (r *run) tpl(text string) (string, error) {
 	r.evaluated += strings.Count(text, "{{")
-	if err := r.meter.Spend(500 + 5*len(r.programs) + len(text)); err != nil {
+	if err := r.meter.Spend(500 + 5*len(r.programs) + len(text) + operationsPerValue*countWords(text)); err != nil {
 		return "", r.check(err)
 	}
 	p, err := instrument(text)

@@ -15,6 +15,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/slipway-fleet/slipway/internal/engine"
+	"github.com/slipway-fleet/slipway/internal/pattern"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -48,6 +49,7 @@ func (s *valuesSchema) compile(document any) (err error) {
 	const name = "file:///values.schema.json"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(s.compilePattern)
 	compiler.AssertVocabs()
 	compiler.RegisterVocabulary(&jsonschema.Vocabulary{
 		URL:     "https://slipway.dev/meter",
@@ -83,6 +85,32 @@ func (s *valuesSchema) Validate(*jsonschema.ValidatorContext, any) {
 	if err := s.meter.Spend(50); err != nil {
 		panic(stopped{err})
 	}
+}
+
+// schemaPattern is a regular expression of a schema, whose matches are metered.
+type schemaPattern struct {
+	*pattern.Pattern
+	schema *valuesSchema
+}
+
+func (s *valuesSchema) compilePattern(source string) (jsonschema.Regexp, error) {
+	compiled, err := pattern.Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	return schemaPattern{compiled, s}, nil
+}
+
+// MatchString is called by the library, only while values are checked.
+func (p schemaPattern) MatchString(text string) bool {
+	matches, err := p.Match(text)
+	if err == nil {
+		err = p.schema.meter.Spend(p.Steps(text, engine.MaxWork))
+	}
+	if err != nil {
+		panic(stopped{err})
+	}
+	return matches
 }
 
 func (s *valuesSchema) check(values map[string]any, meter *engine.Meter) (err error) {

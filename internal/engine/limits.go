@@ -139,7 +139,9 @@ func (e *evaluator) foresee(name string, args []any, read int) {
 	case "derivePassword": // scrypt
 		e.spend(MaxWork / 20)
 	case "semverCompare":
-		e.spend(100 + 20*len(text(0)))
+		e.spend(100 + 20*len(text(0)) + len(text(1)))
+	case "semver", "initials", "nospace", "swapcase", "title", "untitle", "snakecase", "camelcase", "kebabcase", "wrap", "urlParse": // character by character
+		e.spend(len(text(len(args) - 1)))
 	case "addf", "add1f", "subf", "mulf", "divf": // decimals of any length
 		e.spend(20 * len(args) * len(args))
 	case "regexMatch", "regexFind":

@@ -62,6 +62,11 @@ func (m *Meter) Spend(operations int) error { return m.count(func() { m.e.spend(
 // Afford refuses, before it is made, a result of so many bytes that would not fit.
 func (m *Meter) Afford(bytes float64) error { return m.count(func() { m.e.afford(bytes) }) }
 
+// Allocate counts a value of so many nodes, with so many bytes of text.
+func (m *Meter) Allocate(nodes, bytes int) error {
+	return m.count(func() { m.e.allocate(nodes*bytesPerNode + bytes) })
+}
+
 // Foresee counts a call of a sprig function whose result or running time can far exceed its input.
 func (m *Meter) Foresee(name string, args []any) error {
 	return m.count(func() {

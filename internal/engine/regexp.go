@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"errors"
 	"regexp"
 	"regexp/syntax"
 	"strings"
+
+	limited "github.com/slipway-fleet/slipway/internal/pattern"
 )
 
 // foldedRange matches a pattern that may ignore case over a wide range, which takes milliseconds to compile.
@@ -16,6 +19,10 @@ func (e *evaluator) foreseeRegexp(pattern, input string, all bool) (matches int)
 	if foldedRange.MatchString(pattern) {
 		e.spend(1_000_000 * strings.Count(pattern, "-"))
 	}
+	bounded, err := limited.Compile(pattern)
+	if errors.Is(err, limited.ErrTooLarge) {
+		e.passLimit("a regular expression's size")
+	}
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return 0 // The function reports it.
@@ -25,7 +32,11 @@ func (e *evaluator) foreseeRegexp(pattern, input string, all bool) (matches int)
 		return 0
 	}
 	size := len(program.Inst)
-	if e.spend(size * (len(input) + 128) / 8); !all {
+	e.spend(size * (len(input) + 128) / 8)
+	if size*len(input) > MaxWork/100 { // The charge above is for a usual search. The worst takes eight times as long.
+		e.spend(bounded.Steps(input, MaxWork-e.work))
+	}
+	if !all {
 		return 1
 	}
 	// Each search may read far past its match, so finding all can be quadratic. Search once on the meter to find out.

@@ -55,12 +55,28 @@ type patched struct {
 	failures         []string
 }
 
+// selectedBy reports whether a target selects the object, by its name or by the one that it has in the release.
+func (o Object) selectedBy(target patch.Target) (bool, error) {
+	if o.Root == nil {
+		return false, nil
+	}
+	matches, err := target.Matches(o.Root)
+	if matches || err != nil || o.released == "" {
+		return matches, err
+	}
+	return target.Matches(o.Root.Set(tree.Text(o.released), "metadata", "name"))
+}
+
 func (in *Instance) patch(objects []Object) patched {
 	result := patched{matched: make([]bool, len(in.patches)), failures: make([]string, len(in.patches))}
 	for _, o := range objects {
 		original := o.Root
 		for i, p := range in.patches {
-			if o.Root == nil || !p.Matches(o.Root) && (o.released == "" || !p.Matches(o.Root.Set(tree.Text(o.released), "metadata", "name"))) {
+			selected, err := o.selectedBy(p.Target)
+			if err != nil {
+				result.matched[i], result.failures[i] = true, err.Error()
+			}
+			if !selected {
 				continue
 			}
 			result.matched[i] = true

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/pattern"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -93,7 +94,7 @@ func checkProperties(m *mistakes) {
 	m.refuse(m.min != nil && m.max != nil && tree.CompareNumbers(m.min, m.max) > 0, "min", "min is greater than max")
 	if m.Pattern != "" {
 		var err error
-		if m.pattern, err = regexp.Compile(m.Pattern); err != nil {
+		if m.pattern, err = pattern.Compile(m.Pattern); err != nil {
 			m.add("pattern", "pattern: %v", err)
 		}
 	}

@@ -2,10 +2,10 @@ package form
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/pattern"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -30,7 +30,7 @@ type Param struct {
 	// Filter is Where, parsed.
 	Filter map[string]Text
 
-	pattern  *regexp.Regexp
+	pattern  *pattern.Pattern
 	min, max any
 	choices  []string
 	fallback *tree.Node

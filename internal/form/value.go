@@ -137,8 +137,14 @@ func (p *Param) checkString(text string) (complaint string) {
 		return p.Show(text) + " is too short; give at least " + problem.Count(*p.MinLength, "character")
 	case p.MaxLength != nil && length > *p.MaxLength:
 		return p.Show(text) + " is too long; give at most " + problem.Count(*p.MaxLength, "character")
-	case p.pattern != nil && !p.pattern.MatchString(text):
-		return p.Show(text) + " does not match " + p.Pattern
+	case p.pattern != nil:
+		matches, err := p.pattern.Match(text)
+		if err != nil {
+			return "pattern: " + err.Error()
+		}
+		if !matches {
+			return p.Show(text) + " does not match " + p.Pattern
+		}
 	}
 	if format, ok := formats[p.Format]; ok {
 		if _, valid := format.canonical(text); !valid {

@@ -10,13 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/pattern"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // Target selects objects.
 type Target struct {
 	// patterns are for the parts of identity, in its order.
-	patterns            [5]*regexp.Regexp
+	patterns            [5]*pattern.Pattern
 	labels, annotations labels.Selector
 }
 
@@ -40,9 +41,12 @@ func targetOf(content *tree.Node) (*document.Target, error) {
 
 // NewTarget compiles a target.
 func NewTarget(written document.Target) (t Target, err error) {
-	for i, pattern := range [5]string{written.Group, written.Version, written.Kind, written.Namespace, written.Name} {
-		if t.patterns[i], err = regexp.Compile("^(?:" + cmp.Or(pattern, ".*") + ")$"); err != nil {
-			return t, fmt.Errorf("target: %q is not a regular expression", pattern)
+	for i, source := range [5]string{written.Group, written.Version, written.Kind, written.Namespace, written.Name} {
+		t.patterns[i], err = pattern.Compile("^(?:" + cmp.Or(source, ".*") + ")$")
+		if errors.Is(err, pattern.ErrTooLarge) {
+			return t, fmt.Errorf("target: %w", err)
+		} else if err != nil {
+			return t, fmt.Errorf("target: %q is not a regular expression", source)
 		}
 	}
 	if t.labels, err = labels.Parse(written.LabelSelector); err != nil {
@@ -54,13 +58,17 @@ func NewTarget(written document.Target) (t Target, err error) {
 	return t, nil
 }
 
-// Matches reports whether the target selects an object.
-func (t Target) Matches(object *tree.Node) bool {
+// Matches reports whether the target selects an object. It fails only for a limit.
+func (t Target) Matches(object *tree.Node) (bool, error) {
 	id := identity(object)
 	id[3] = cmp.Or(id[3], "default")
 	for i, part := range id {
-		if !t.patterns[i].MatchString(part) {
-			return false
+		matches, err := t.patterns[i].Match(part)
+		if err != nil {
+			return false, fmt.Errorf("target: %w", err)
+		}
+		if !matches {
+			return false, nil
 		}
 	}
 	set := func(key string) labels.Set {
@@ -70,5 +78,5 @@ func (t Target) Matches(object *tree.Node) bool {
 		}
 		return set
 	}
-	return t.labels.Matches(set("labels")) && t.annotations.Matches(set("annotations"))
+	return t.labels.Matches(set("labels")) && t.annotations.Matches(set("annotations")), nil
 }

@@ -80,6 +80,9 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 	var known memory
 	p, err := collect(ctx, fleet.Clusters, func(c *render.Cluster) outcome {
 		result := outcome{Part: Part{Spec: &c.Spec, Claims: c.Claims}, prior: c.Prior, notices: c.Notices}
+		if result.err = fleet.CheckBudget(); result.err != nil {
+			return result
+		}
 		var current, next *revision.Revision
 		if next, result.problems = c.Render(ctx); next != nil {
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {

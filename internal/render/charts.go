@@ -33,6 +33,18 @@ type shelved struct {
 	problems problem.List
 }
 
+// maxShelfBytes bounds the charts that are loaded together, each of which may be a thousand times its archive.
+const maxShelfBytes = 256 << 20
+
+func (s shelf) size() (bytes int) {
+	for _, loaded := range s {
+		if loaded.chart != nil {
+			bytes += loaded.chart.Size
+		}
+	}
+	return bytes
+}
+
 // release returns nil for a group that has no chart, or whose chart has errors.
 func (s shelf) release(group document.Group, problems *problem.List) *Release {
 	if group.Chart == nil {
@@ -41,6 +53,10 @@ func (s shelf) release(group document.Group, problems *problem.List) *Release {
 	origin := cmp.Or(group.Chart.Origin(), group.Name)
 	key := [2]string{origin, group.Chart.Archive}
 	found, known := s[key]
+	if !known && s.size() > maxShelfBytes {
+		problems.Add(group.Chart.At(), "chart", "the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time", maxShelfBytes>>20)
+		return nil
+	}
 	if !known {
 		if packed, err := group.Chart.Packed(); err == nil && len(packed) > 0 { // Otherwise the document has been refused.
 			found.chart, found.problems = chart.Load(packed, origin)
@@ -117,6 +133,7 @@ func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
 	out := group.release.Render(in)
 	b.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
 	if b.overflowed = out.Exhausted; out.Problems != nil {
+		_ = b.Meter().Add(out.Usage) // The cluster has failed already, but the work counts for the plan.
 		return nil
 	}
 	if err := b.Meter().Add(out.Usage); err != nil {

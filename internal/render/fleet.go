@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/flux"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
@@ -86,6 +87,7 @@ type Fleet struct {
 	versions  map[document.TemplateRef]*Version
 	steps     map[document.TemplateRef]form.Steps
 	charts    shelf
+	budget    engine.Budget
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
@@ -224,6 +226,14 @@ func (f *Fleet) standIn() func(key string) string {
 		f.standIns[key] = true
 		return cmp.Or(f.env.Set[key], placeholder(key))
 	}
+}
+
+// CheckBudget fails once the clusters that have been rendered, taken together, have cost more than one plan may.
+func (f *Fleet) CheckBudget() error {
+	if !f.budget.Exceeded() {
+		return nil
+	}
+	return problem.List{problem.New(problem.Position{}, "", "the plan exceeds the limit on the work of all its renders; simplify the template, or change fewer clusters at a time")}
 }
 
 // Problems returns the mistakes in templates, catalogs and profiles. Each cluster has its own besides.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/patch"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -39,9 +40,9 @@ func (v *Version) compileIgnoreRules() {
 }
 
 // ignoredIn returns the paths that the template's rules name in an object.
-func (b *builder) ignoredIn(root *tree.Node) (paths []string) {
+func (b *builder) ignoredIn(doc engine.Document, root *tree.Node) (paths []string) {
 	for i, rule := range b.ignoreRules {
-		if !rule.Matches(root) {
+		if !b.selects(rule.Target, doc, root) {
 			continue
 		}
 		spellings := []string{rule.path}

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/patch"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
@@ -40,11 +41,20 @@ func compilePatches(written []document.Patch) (patches []placedPatch, problems p
 	return patches, problems
 }
 
+// selects reports whether a target selects an object. A limit is a problem of that object.
+func (b *builder) selects(target patch.Target, doc engine.Document, root *tree.Node) bool {
+	matches, err := target.Matches(root)
+	if err != nil {
+		b.report(doc, revision.ID{}, problem.New(root.At, "", "%v", err))
+	}
+	return matches
+}
+
 // patch returns an object as the cluster's patches leave it, which may be nil.
 // A mistake in it is from then on reported at the last patch that changed it.
 func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, *tree.Node) {
 	for i, p := range b.patches {
-		if !root.Is(tree.Map) || !p.Matches(root) {
+		if !root.Is(tree.Map) || !b.selects(p.Target, doc, root) {
 			continue
 		}
 		id, mistakes := identify(root, false)

@@ -43,6 +43,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	result.Groups = c.groupSections(&b)
 	c.addProfileManifests(&b, result)
 	c.addFlux(&b, result)
+	c.fleet.budget.Charge(&b.Render)
 	if b.Exhausted() || b.overflowed {
 		v.runaways.Add(1)
 		v.streak.Add(1)
@@ -167,7 +168,7 @@ func (b *builder) object(doc engine.Document, root *tree.Node, text []byte, forA
 	if !forAgent {
 		return object, true
 	}
-	object.Ignore = b.ignoredIn(root)
+	object.Ignore = b.ignoredIn(doc, root)
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
 	if i, twice := b.first[id]; twice && len(b.problems) < mostProblems {
 		b.report(doc, object.ID, problem.New(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))

@@ -50,6 +50,7 @@ type version struct {
 	validator validation.SchemaValidator
 	rules     *cel.Validator
 	lists     *listSchema
+	patterns  *patterns
 	ownStatus bool
 }
 
@@ -101,6 +102,7 @@ func compileVersion(crd *apiextensions.CustomResourceDefinition, name string) (*
 	if v.schema, err = structural.NewStructural(props.OpenAPIV3Schema); err != nil {
 		return nil, err
 	}
+	v.patterns = &patterns{root: props.OpenAPIV3Schema}
 	v.lists = customLists(v.schema, true)
 	v.rules = cel.NewValidator(v.schema, true, celconfig.PerCallLimit)
 	v.validator, _, err = validation.NewSchemaValidator(props.OpenAPIV3Schema)
@@ -140,6 +142,9 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, v.schema)
 	defaulting.Default(object, v.schema)
+	if err := v.patterns.check(v.patterns.root, object); err != nil {
+		return nil, problem.List{problem.New(m.Root.At, "", "a pattern of its CRD: %v", err)}
+	}
 	ctx := context.Background()
 	invalid := slices.Concat(
 		validation.ValidateCustomResource(nil, object, v.validator),
