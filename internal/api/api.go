@@ -48,6 +48,8 @@ type server struct {
 	api      huma.API
 	failures failures
 	polls    atomic.Int64
+	// bodies and planOnlyBodies bound the large requests in memory.
+	bodies, planOnlyBodies bodyPool
 	// stopping ends the long polls and the streams, which would otherwise hold up a shutdown.
 	stopping context.Context
 }
@@ -74,6 +76,7 @@ func Description() string {
 func newServer(config Config) (*server, *http.ServeMux) {
 	mux := http.NewServeMux()
 	s := &server{Config: config, api: humago.New(mux, description(config.Version))}
+	s.bodies, s.planOnlyBodies = newBodyPool(), newBodyPool()
 	for _, add := range []func(){
 		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes, s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
 		s.commanderLibrary, s.commanderClusters, s.describeSignIn,
@@ -155,6 +158,10 @@ func (s *server) operation(pattern, id, summary string) huma.Operation {
 		op.MaxBodyBytes = maxReportBytes
 	case strings.HasPrefix(route, commanderPrefix):
 		op.Security = []map[string][]string{{"commander": {}}}
+	}
+	if op.MaxBodyBytes >= maxDraftBytes {
+		op.Middlewares = append(op.Middlewares, s.limitBody(op.MaxBodyBytes))
+		op.BodyReadTimeout = -1 // A deadline that is set after the body has been read would cancel a long plan.
 	}
 	return op
 }

@@ -17,6 +17,9 @@ func (s *snapshot) Built(cluster string, _ *revision.Revision) (*blueprint.Bluep
 
 // Compare implements plan.Baseline. It reads only the objects that change.
 func (s *snapshot) Compare(ctx context.Context, c *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error) {
+	if err := s.checkSize(); err != nil {
+		return nil, "", err
+	}
 	packed, err := next.Pack(s.key())
 	if err != nil {
 		return nil, "", err
@@ -73,6 +76,7 @@ func (s *snapshot) keep(digest string, content []byte) {
 		sealed := s.fleet.store.SealBlob(digest, content)
 		s.mutex.Lock()
 		s.blobs[digest] = sealed
+		s.blobBytes += len(sealed)
 		s.mutex.Unlock()
 	}
 }

@@ -96,8 +96,9 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 		nodes[i] = located.Node()
 	}
 	var problems problem.List
+	budget := document.Budget{MaxNodes: document.MaxRequestNodes}
 	for _, file := range request.Files {
-		read, unread := document.Parse(file.Name, file.Content)
+		read, unread := budget.Parse(file.Name, file.Content)
 		if len(read)+len(unread) == 0 {
 			unread.Add(problem.Position{File: file.Name}, "", "this file has no document")
 		}

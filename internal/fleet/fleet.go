@@ -64,11 +64,9 @@ type installation struct {
 	beats beats
 	// listening is when agents could first call this server.
 	listening time.Time
-	// planning bounds how many plans are made at once, and so the cores and
-	// memory that templates can take. replanning is the queue of those that lost a race.
-	planning, replanning chan struct{}
-	// previewing bounds the same for forms.
-	previewing chan struct{}
+	// urgent is for emergencies and undos, ordinary for all other plans, and previewing for forms.
+	ordinary, urgent lane
+	previewing       *fairQueue
 	// serving bounds how many agents read at once, so that thousands leave room for one person.
 	serving chan struct{}
 }
@@ -81,7 +79,7 @@ func New(s *store.Store, config Config) *Fleet {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	all := &installation{
 		Config: config, store: s, listening: config.Now(),
-		planning: make(chan struct{}, 2), replanning: make(chan struct{}, 1), previewing: make(chan struct{}, 2), serving: make(chan struct{}, 2),
+		ordinary: newLane(3), urgent: newLane(2), previewing: newFairQueue(3, 2), serving: make(chan struct{}, 2),
 	}
 	s.Hear(all.news.hear)
 	return &Fleet{all, auth.System(theServer, auth.DefaultWorkspace)}

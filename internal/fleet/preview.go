@@ -23,11 +23,11 @@ import (
 // PreviewCluster fills in a cluster's form and renders it, for someone who is still typing. It stores
 // nothing, generates nothing, and takes the rights that a plan of the same would.
 func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*wire.Preview, error) {
-	leave, err := f.beginPreview(ctx, trial.Draft != nil)
+	ctx, slot, err := f.beginPreview(ctx, trial.Draft != nil)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer slot.end()
 	set, _ := document.Decode([]*tree.Node{cmp.Or(trial.Cluster, &tree.Node{})})
 	if len(set.Clusters) != 1 {
 		return nil, refuse(ErrInvalid, "cluster must be a Cluster document with a name")
@@ -60,6 +60,9 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 	preview.Entries = c.Form(trial.Searches)
 	preview.DraftProblems = slices.Concat(preview.DraftProblems, base.checkArchived(set), prepared.Problems()).Sorted()
 	rendered, problems := c.Render(ctx)
+	if err := overtime(ctx); err != nil {
+		return nil, err
+	}
 	preview.Problems = slices.DeleteFunc(problems, func(p problem.Problem) bool { return slices.Contains(preview.DraftProblems, p) })
 	if trial.Draft == nil {
 		return preview, nil
@@ -89,11 +92,11 @@ func (s *snapshot) readTried(tx *store.Tx, doc *document.Cluster, edits bool) er
 
 // PreviewRecord fills in a record's form. Whether its unique values are free is left to the plan.
 func (f *Fleet) PreviewRecord(ctx context.Context, trial wire.RecordTrial) (*wire.Preview, error) {
-	leave, err := f.beginPreview(ctx, true)
+	ctx, slot, err := f.beginPreview(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer slot.end()
 	preview := &wire.Preview{Entries: []form.Entry{}}
 	var drafts []*document.Catalog
 	if trial.Draft != nil {
@@ -118,19 +121,19 @@ func (f *Fleet) PreviewRecord(ctx context.Context, trial wire.RecordTrial) (*wir
 }
 
 // beginPreview waits for a turn of its own, so that typing is not held up by large plans, nor they by it.
-func (f *Fleet) beginPreview(ctx context.Context, authored bool) (leave func(), err error) {
+func (f *Fleet) beginPreview(ctx context.Context, authored bool) (context.Context, slot, error) {
 	if authored && !f.by.MayPlan(auth.Publish) {
-		return nil, f.May(auth.Publish)
+		return nil, slot{}, f.May(auth.Publish)
 	}
 	if err := f.May(auth.Plan); err != nil {
-		return nil, err
+		return nil, slot{}, err
 	}
-	return turn(ctx, f.previewing)
+	return f.takeSlot(ctx, f.previewing, longestPreview)
 }
 
 // readDraft returns the one document of a file, or nil if it has no such.
 func readDraft[D any](file wire.File, kind string, pick func(*document.Set) []D) ([]D, problem.List) {
-	nodes, problems := document.Parse(file.Name, file.Content)
+	nodes, problems := document.ParseRequest(file.Name, file.Content)
 	set, unread := document.Decode(nodes)
 	if problems.Merge(unread); len(nodes) == 1 && len(pick(set)) == 1 {
 		return pick(set), problems

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
@@ -47,7 +46,7 @@ func (f *Fleet) Plan(ctx context.Context, request wire.Change) (*wire.Plan, erro
 
 // retry makes a plan again that lost a race before anybody saw it. Losers queue, so that they do not race each other too.
 func (f *Fleet) retry(ctx context.Context, request wire.Change) (result *wire.Plan, err error) {
-	leave, err := turn(ctx, f.replanning)
+	leave, err := f.laneFor(request).replanning.acquire(ctx, f.by.Workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -62,15 +61,14 @@ func (f *Fleet) retry(ctx context.Context, request wire.Change) (result *wire.Pl
 
 // attempt plans outside any transaction, and commits by compare-and-swap.
 func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *draft, error) {
-	leave, err := turn(ctx, f.planning)
+	limited, slot, err := f.takeSlot(ctx, f.laneFor(request).planning, longestPlan)
 	if err != nil {
 		return nil, nil, err
 	}
-	leave = sync.OnceFunc(leave)
-	defer leave()
-	d, err := f.draft(ctx, request, leave)
+	defer slot.end()
+	d, err := f.draft(limited, request, slot.release)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, cmp.Or(overtime(limited), err)
 	}
 	result := &wire.Plan{Summary: d.Summary, Intent: d.intent, Waves: d.waves, Author: f.by.Name}
 	starts, blocked := request.Then == wire.ThenStart, len(d.Blocked) > 0 && !request.SkipBlocked

@@ -42,6 +42,8 @@ type snapshot struct {
 	fleet *Fleet
 	mutex sync.Mutex
 	blobs store.Blobs
+	// blobBytes is the size of blobs.
+	blobBytes int
 	// shared holds some of the blobs that have been read, and sharedBytes their size.
 	shared      store.Blobs
 	sharedBytes int

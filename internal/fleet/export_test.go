@@ -1,0 +1,14 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// HoldSlot stands for a plan that takes long. The context that it returns ends when the plan's time is up.
+func (f *Fleet) HoldSlot(ctx context.Context, request wire.Change, longest time.Duration) (context.Context, func(), error) {
+	ctx, slot, err := f.takeSlot(ctx, f.laneFor(request).planning, longest)
+	return ctx, slot.end, err
+}

@@ -1,0 +1,88 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// Limits on one plan or preview. The times are for work that no render counts, and leave out waiting.
+const (
+	longestPlan    = 10 * time.Minute
+	longestPreview = time.Minute
+	// maxPlanBytes bounds the new objects of a plan, which it holds in memory until it is stored.
+	maxPlanBytes = 512 << 20
+)
+
+// lane bounds how many plans are made at once, and so the cores and memory that templates can take.
+type lane struct {
+	planning *fairQueue
+	// replanning is the queue of those that lost a race, which only plans of one workspace can run.
+	replanning *fairQueue
+}
+
+// newLane returns one in which no workspace can take the last slot.
+func newLane(slots int) lane {
+	return lane{planning: newFairQueue(slots, slots-1), replanning: newFairQueue(math.MaxInt, 1)}
+}
+
+// PlanOnly reports whether the caller's token can only plan.
+func (f *Fleet) PlanOnly() bool { return f.by.PlanOnly }
+
+// laneFor keeps emergencies and undos apart from all other plans. Only a caller that could start one counts as having one.
+func (f *Fleet) laneFor(request wire.Change) lane {
+	urgent := request.Undo != "" && f.by.May(auth.Steer) || request.Emergency && f.by.May(auth.Hurry)
+	if urgent && !f.by.PlanOnly && request.Then != wire.ThenCheck {
+		return f.urgent
+	}
+	return f.ordinary
+}
+
+// slot is a place in a queue, held for a limited time.
+type slot struct {
+	// release gives up the place and stops the clock. end also ends the slot's context.
+	release, end func()
+}
+
+// takeSlot waits for a place. The context that it returns ends when the place has been held too long.
+func (f *Fleet) takeSlot(ctx context.Context, queue *fairQueue, longest time.Duration) (context.Context, slot, error) {
+	leave, err := queue.acquire(ctx, f.by.Workspace)
+	if err != nil {
+		return nil, slot{}, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(longest, func() {
+		cancel(refuse(ErrInvalid, "planning exceeds the limit of %.0f seconds; change fewer clusters at a time", longest.Seconds()))
+	})
+	release := func() {
+		timer.Stop()
+		leave()
+	}
+	end := func() {
+		release()
+		cancel(nil)
+	}
+	return ctx, slot{release, end}, nil
+}
+
+// overtime returns the refusal of a slot that was held too long, or nil.
+func overtime(ctx context.Context) error {
+	if cause := context.Cause(ctx); errors.Is(cause, ErrInvalid) {
+		return cause
+	}
+	return nil
+}
+
+// checkSize refuses a plan whose new objects exceed the limit.
+func (s *snapshot) checkSize() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.blobBytes > maxPlanBytes {
+		return refuse(ErrInvalid, "the plan exceeds the limit of %d MiB of new objects; change fewer clusters at a time", maxPlanBytes>>20)
+	}
+	return nil
+}
