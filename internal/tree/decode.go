@@ -136,6 +136,9 @@ func (d *decoder) fields(node *Node, into reflect.Value, path *Path) {
 		into.FieldByIndex(layout.source).Set(reflect.ValueOf(Source{node}))
 	}
 	for _, item := range node.Items {
+		if d.full() {
+			return
+		}
 		step := Path{Parent: path, Key: item.Key}
 		field, known := layout.Fields[item.Key]
 		if !known {
