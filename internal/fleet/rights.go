@@ -44,7 +44,7 @@ func rightsOfDocuments(prepared *render.Fleet, set *document.Set) (rights []auth
 	}
 	for _, name := range prepared.CatalogNames {
 		stored := prepared.Stored.Catalogs[name]
-		take(auth.Publish, stored == nil || !document.Same(stored.Contents, prepared.Catalogs[name].Contents))
+		take(auth.Publish, stored == nil || !stored.Same(prepared.Catalogs[name].Contents))
 	}
 	for _, doc := range set.Wholes() {
 		ref := plan.RefOf(doc)

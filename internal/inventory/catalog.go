@@ -33,6 +33,12 @@ type Contents struct {
 	Records []Record `json:"records,omitempty"`
 }
 
+// Same is document.Same, one record at a time: for a whole catalog at once, that takes gigabytes.
+func (c Contents) Same(other Contents) bool {
+	sameRecord := func(a, b Record) bool { return document.Same(a, b) }
+	return document.Same(c.Definition, other.Definition) && slices.EqualFunc(c.Records, other.Records, sameRecord)
+}
+
 // Catalog is a catalog ready to choose from.
 type Catalog struct {
 	Contents

@@ -52,7 +52,7 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	switch {
 	case stored == nil:
 		stored = inventory.Open(inventory.Contents{})
-	case document.Same(stored.Contents, next.Contents):
+	case stored.Same(next.Contents):
 		return
 	default:
 		p.addEdit(revision.ID{Kind: "Catalog", Name: next.Name}, stored.Definition, next.Definition, slices.Concat(passwordDefaults(stored), passwordDefaults(next)))
