@@ -7,7 +7,7 @@ import (
 )
 
 // maxCells bounds a table, whose rows may be wide as well as many.
-const maxCells = 8_000_000
+const maxCells = 3_000_000
 
 // checkSize refuses a table that is too large, before a record is made of any row.
 func (im *importer) checkSize(h header, lines []string) bool {
