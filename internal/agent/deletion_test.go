@@ -42,8 +42,8 @@ func (w *world) finalize(object string, flags ...string) {
 	w.patch(object, `{"metadata": {"finalizers": null}}`, flags...)
 }
 
-func inNamespace(name, object string) string {
-	return strings.Replace(object, "namespace: NS", "namespace: "+name, 1)
+func inDataNamespace(object string) string {
+	return strings.Replace(object, "namespace: NS", "namespace: NS-data", 1)
 }
 
 func TestAnOwnerStaysWhileWhatItOwnsIsToBeKept(t *testing.T) {
@@ -100,7 +100,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w.expectDeleted()
 	})
 	t.Run("a claim in a namespace whose deletion was approved", func(t *testing.T) {
-		w := running(t, ballast(), namespace, inNamespace("NS-data", statefulSet("1Gi", "")))
+		w := running(t, ballast(), namespace, inDataNamespace(statefulSet("1Gi", "")))
 		w.awaitReady()
 		w.approve(w.waiting(ballast()).ID)
 		p := w.question("delete Namespace NS-data", "delete PersistentVolumeClaim NS-data/data-db-0")
@@ -110,7 +110,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w.expectField("namespace/NS-data", ".metadata.uid", "")
 	})
 	t.Run("but not a claim that the plan has named with its StatefulSet", func(t *testing.T) {
-		w := running(t, ballast(), namespace, inNamespace("NS-data", statefulSet("1Gi", deletesClaims)))
+		w := running(t, ballast(), namespace, inDataNamespace(statefulSet("1Gi", deletesClaims)))
 		w.awaitReady()
 		w.approve(w.waiting(ballast()).ID)
 		w.awaitGone("namespace/NS-data")
@@ -259,8 +259,8 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		w.expectField("crd/"+widgets, ".metadata.deletionTimestamp", "")
 	})
 	t.Run("when the namespace of both goes", func(t *testing.T) {
-		w := running(t, ballast(), crd("Widget"), namespace, inNamespace("NS-data", deployment("operator", "operator:1", "")))
-		w.applyAs(finalized(inNamespace("NS-data", custom("Widget", "v1", "tenant", ""))), "-n", "NS-data")
+		w := running(t, ballast(), crd("Widget"), namespace, inDataNamespace(deployment("operator", "operator:1", "")))
+		w.applyAs(finalized(inDataNamespace(custom("Widget", "v1", "tenant", ""))), "-n", "NS-data")
 		w.approve(w.waiting(ballast(), crd("Widget")).ID)
 		w.approve(w.question("delete Namespace NS-data", "delete Widget NS-data/tenant").ID)
 		w.awaitObject("NS-data", wire.Deleting, finalizer)
