@@ -66,6 +66,11 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	unlock, err := config.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	data, err := openData(ctx, config)
 	if err != nil {
 		return err
