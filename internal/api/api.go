@@ -210,5 +210,8 @@ func (s *server) translate(operation string, err error) *wire.Error {
 		}
 	}
 	s.Log.Error("request failed", "operation", operation, "error", err)
+	if why := fleet.Outage(err); why != "" {
+		return &wire.Error{Status: http.StatusServiceUnavailable, Detail: why}
+	}
 	return &wire.Error{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause"}
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -8,6 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/slipway-fleet/slipway/internal/fleet"
 )
 
 // observe adds the routes that need no token, and counts all requests. No metric names a cluster.
@@ -25,13 +28,24 @@ func (s *server) observe(mux *http.ServeMux) http.Handler {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 2}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if s.stopping.Err() != nil || s.Fleet.Ping(r.Context()) != nil {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		if why := s.whyNotReady(r.Context()); why != "" {
+			http.Error(w, "not ready: "+why, http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = w.Write([]byte("ok\n"))
 	})
 	return promhttp.InstrumentHandlerCounter(requests, mux)
+}
+
+// whyNotReady quotes no error, since its reader needs no token.
+func (s *server) whyNotReady(ctx context.Context) string {
+	if s.stopping.Err() != nil {
+		return "the server is stopping"
+	}
+	if err := s.Fleet.Ping(ctx); err != nil {
+		return cmp.Or(fleet.Outage(err), "the database does not answer, or takes no writes")
+	}
+	return ""
 }
 
 type census struct {

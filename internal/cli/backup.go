@@ -58,6 +58,7 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Make the database what a backup has, also while it is in use",
 		Long: `Make the database what a backup has, also while it is in use. It may be of another kind than the backup was taken from.
+A damaged backup is refused. The database keeps its audit log, and revoked tokens and removed roles do not come back.
 
 Every cluster is then held: its agent keeps enforcing what it has, and gets nothing from the server
 until an admin has seen the differences with "slipway cluster unhold". A FILE of - is standard input.`,
@@ -65,7 +66,7 @@ until an admin has seen the differences with "slipway cluster unhold". A FILE of
   slipway restore monday.backup --database postgres://slipway@db/slipway --key-file encryption.key`,
 		Args: arguments(1, 1),
 	}
-	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "lose all that the database holds")
+	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "replace all that the database holds, but its audit log, tokens and roles")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var clusters int
 		if args[0] == "-" {

@@ -134,7 +134,8 @@ func unholdCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 Each agent tries its restored revision in a dry run. To keep a later change, apply it first: a held
-cluster's agent gets nothing until now. That release deletes nothing that the backup does not know.`
+cluster's agent gets nothing until now. That release deletes nothing that the backup does not know.
+If it may replace a generated value that the restore has lost, the plan names the value and waits for approval.`
 	cmd.Args = arguments(0, math.MaxInt)
 	a := addApplying(cmd).withDryRun(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {

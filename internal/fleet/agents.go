@@ -73,7 +73,7 @@ func (f *Fleet) pulse(ctx context.Context, poll wire.Poll) (pulse *store.Pulse, 
 func (f *Fleet) routine(pulse *store.Pulse, poll wire.Poll) bool {
 	mayAsk := pulse.Sync == wire.Failed || pulse.Sync == wire.Drifted && !pulse.Ready && !pulse.Paused
 	return poll.Wait > 0 && poll.Cluster == pulse.ID && poll.Site == pulse.Site && poll.Stamp == pulse.Stamp &&
-		pulse.Offline(f.Now()) == "" && !mayAsk
+		pulse.Offline(f.Now()) == "" && !mayAsk && pulse.Lost != store.LostUnknown
 }
 
 // beats are the routine calls that have not been written yet. Losing them makes their agents look a minute older.
@@ -130,6 +130,9 @@ func (c *change) greet(poll wire.Poll) error {
 	if stored.Site != "" && stored.Site != poll.Site {
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
 			stored.Spec.Name)
+	}
+	if err := c.checkLostReleases(stored, poll); err != nil {
+		return err
 	}
 	if err := c.noteCall(stored, poll.Site); err != nil {
 		return err

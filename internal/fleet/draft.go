@@ -65,6 +65,7 @@ func (f *Fleet) draft(ctx context.Context, request wire.Change, standAside func(
 	if err != nil {
 		return nil, err
 	}
+	d.noteOverwritesOfChange()
 	return d, d.schedule()
 }
 

@@ -194,11 +194,16 @@ type change struct {
 	notes []string
 }
 
-// Ping reports whether the database answers.
+// Ping fails unless the database answers and takes writes.
 func (f *Fleet) Ping(ctx context.Context) error {
-	_, err := query(ctx, f, auth.Read, (*store.Tx).Epoch)
-	return err
+	if _, err := query(ctx, f, auth.Read, (*store.Tx).Epoch); err != nil {
+		return err
+	}
+	return f.store.Writable(ctx)
 }
+
+// Outage says why the database takes no writes, if an error is of that sort, and otherwise returns "". Anyone may read it.
+func Outage(err error) string { return store.Outage(err) }
 
 // turn waits for a place in a queue, and returns the function that gives it up.
 func turn(ctx context.Context, queue chan struct{}) (leave func(), err error) {

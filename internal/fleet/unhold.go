@@ -16,6 +16,9 @@ func (d *draft) unhold(ctx context.Context, f *Fleet, names []string) (err error
 		for _, c := range held {
 			if err == nil && (names == nil || slices.Contains(names, c.Spec.Name)) {
 				part := plan.Part{Spec: c.Spec, Revision: c.Revision}
+				if err := d.noteOverwritesOfUnhold(tx, c); err != nil {
+					return err
+				}
 				part.Claims, err = tx.Held(c.Spec.Name)
 				s.add(c)
 				d.Parts, d.Unheld = append(d.Parts, part), append(d.Unheld, c.Spec.Name)

@@ -85,7 +85,7 @@ func (p *pass) inForce(r *resource) bool {
 
 // needingApproval returns the clusters that a plan waits on account of, and still has.
 func needingApproval(open *wire.Plan) []string {
-	names := slices.Concat(open.Manual, open.Destroys)
+	names := slices.Concat(open.Manual, open.Destroys, open.Overwrites)
 	for _, group := range open.Groups {
 		if group.Destructive {
 			names = append(names, group.Clusters...)

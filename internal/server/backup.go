@@ -31,7 +31,7 @@ func (s Storage) Restore(ctx context.Context, file string, replace bool) (cluste
 	}
 	switch {
 	case errors.Is(err, store.ErrNotEmpty):
-		return 0, fmt.Errorf("%w; pass --replace to lose all that it holds", err)
+		return 0, fmt.Errorf("%w; pass --replace to lose all but its audit log, tokens and roles", err)
 	case errors.Is(err, seal.ErrWrongKey):
 		return 0, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())
 	}

@@ -15,6 +15,7 @@ type Pulse struct {
 	wire.Stamp
 	rollout.Signs
 	Held bool
+	Lost LostReleases
 	// Sync is that of the last report about the newest release.
 	Sync wire.Sync
 	// DryRun is the first unanswered one after the last that the agent knows.
@@ -29,6 +30,7 @@ func (t *Tx) Pulse(token, lastDryRun string) (*Pulse, error) {
 	}
 	err := t.get(&row, `
 		SELECT c.id, c.name, c.site, c.paused, c.held, c.sync, c.ready, c.seen_at AS seen, c.since AS began, r.epoch, r.number, r.plan, r.revision,
+			c.lost_releases AS lost,
 			(SELECT COALESCE(MIN(d.id), '') FROM dry_runs d WHERE d.cluster_id = c.id AND d.id > ? AND d.sealed_result IS NULL AND d.expires_at > ?) AS dryrun
 		FROM tokens k JOIN clusters c ON c.id = k.cluster_id JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		WHERE k.hash = ? AND k.revoked_at IS NULL`, lastDryRun, t.now(), token)

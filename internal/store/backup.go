@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -26,7 +25,7 @@ func Backup(ctx context.Context, location, file string) error {
 	if _, err := os.Stat(location); err != nil && !IsURL(location) {
 		return err
 	}
-	source, err := open(ctx, location, nil, func(s *Store, ctx context.Context) error {
+	source, err := open(ctx, engineAt(location, false), nil, func(s *Store, ctx context.Context) error {
 		_, current, err := s.schema(ctx)
 		if err == nil && !current {
 			err = errors.New("no server of this release has used it yet; back it up with the release that runs on it")
@@ -37,7 +36,7 @@ func Backup(ctx context.Context, location, file string) error {
 		return err
 	}
 	return errors.Join(beside(file, func(scratch string) error {
-		target, err := open(ctx, scratch, nil, func(s *Store, ctx context.Context) error {
+		target, err := open(ctx, sqlite{scratch}, nil, func(s *Store, ctx context.Context) error {
 			provider, _, err := s.schema(ctx)
 			if err == nil {
 				_, err = provider.Up(ctx)
@@ -47,7 +46,7 @@ func Backup(ctx context.Context, location, file string) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(target.replaceWith(ctx, source, func(*Tx) error { return nil }), target.Close()); err != nil {
+		if err := errors.Join(target.copyOf(ctx, source), target.Close()); err != nil {
 			return err
 		}
 		// Reading a database that keeps a write-ahead log takes files beside it, which a read-only medium has no room for.
@@ -57,6 +56,9 @@ func Backup(ctx context.Context, location, file string) error {
 		}
 		if err := db.Close(); err != nil {
 			return err
+		}
+		if err := appendChecksum(scratch); err != nil {
+			return fmt.Errorf("add the checksum: %w", err)
 		}
 		return os.Rename(scratch, file)
 	}), source.Close())
@@ -76,12 +78,16 @@ var ErrNotEmpty = errors.New("the database is not empty")
 
 // Restore makes a database, which may be in use, what a backup has, in one
 // transaction. It starts a new epoch, holds every cluster, and counts them.
+// A damaged backup changes nothing. The database's audit log and what it says of access are kept.
 func Restore(ctx context.Context, file, location string, box *seal.Box, replace bool) (clusters int, err error) {
 	source, closeSource, err := openBackup(ctx, file, box)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, closeSource()) }()
+	if err := source.Read(ctx, Scope{}, (*Tx).verifySealed); err != nil {
+		return 0, fmt.Errorf("%s is not a whole backup: %w", file, err)
+	}
 	target, err := Open(ctx, location, box)
 	if err != nil {
 		return 0, err
@@ -100,6 +106,7 @@ func Restore(ctx context.Context, file, location string, box *seal.Box, replace 
 		return errors.Join(err,
 			t.exec(`UPDATE installation SET epoch = ?`, epoch),
 			t.exec(`UPDATE clusters SET held = TRUE WHERE archived_at IS NULL`),
+			t.exec(`UPDATE clusters SET lost_releases = ? WHERE held AND lost_releases = ?`, string(LostUnknown), string(NoneLost)),
 			t.exec(`UPDATE machines SET holder = '', leased_until = 0`),
 			t.get(&clusters, `SELECT COUNT(*) FROM clusters WHERE held`),
 			t.Audit(wire.AuditEntry{Workspace: auth.Everywhere, Actor: "slipway restore", Action: "restore", Kind: "installation"}))
@@ -116,7 +123,7 @@ func openBackup(ctx context.Context, file string, box *seal.Box) (_ *Store, clos
 	scratch := filepath.Join(dir, "backup.db")
 	db, err := sqlx.Open("sqlite", sqlite{file}.source()+"?mode=ro")
 	if err == nil {
-		if err = db.GetContext(ctx, new(int64), `SELECT epoch FROM installation`); err == nil {
+		if err = verifyFile(ctx, file, db); err == nil {
 			_, err = db.ExecContext(ctx, `VACUUM INTO ?`, scratch)
 		}
 		err = errors.Join(err, db.Close())
@@ -131,26 +138,48 @@ func openBackup(ctx context.Context, file string, box *seal.Box) (_ *Store, clos
 	return s, func() error { return errors.Join(s.Close(), os.RemoveAll(dir)) }, nil
 }
 
-// replaceWith makes the tables those of another store, then runs a function in the same transaction.
-func (s *Store) replaceWith(ctx context.Context, source *Store, then func(*Tx) error) error {
+// copyOf makes the tables those of another store.
+func (s *Store) copyOf(ctx context.Context, source *Store) error {
 	return source.Read(ctx, Scope{}, func(from *Tx) error {
+		return s.Write(ctx, Scope{}, func(to *Tx) error { return to.copyTables(from) })
+	})
+}
+
+// replaceWith makes the tables those of a scratch copy of a backup, then runs a function in the same transaction.
+// What outlasts a restore is read in that transaction too, so a revocation cannot fall between the two.
+func (s *Store) replaceWith(ctx context.Context, scratch *Store, then func(*Tx) error) error {
+	return scratch.Write(ctx, Scope{Now: time.Now()}, func(backup *Tx) error {
+		carry, err := newCarryOver(backup)
+		if err != nil {
+			return err
+		}
 		return s.Write(ctx, Scope{}, func(to *Tx) error {
-			for _, t := range slices.Backward(tables()) {
-				if err := to.exec(`DELETE FROM ` + t.name); err != nil {
-					return err
-				}
+			if err := carry.from(to); err != nil {
+				return fmt.Errorf("%w; if the database is damaged, restore into an empty one", err)
 			}
-			for _, t := range tables() {
-				err := from.each(`SELECT * FROM `+t.name, nil, func(columns []string, row []any) error {
-					return to.exec(`INSERT INTO `+t.name+` (`+strings.Join(columns, ", ")+`) VALUES `+placeholders(1, len(row)), row...)
-				})
-				if err != nil {
-					return fmt.Errorf("copy %s: %w", t.name, err)
-				}
+			if err := to.copyTables(backup); err != nil {
+				return err
 			}
 			return then(to)
 		})
 	})
+}
+
+func (t *Tx) copyTables(from *Tx) error {
+	for _, table := range slices.Backward(tables()) {
+		if err := t.exec(`DELETE FROM ` + table.name); err != nil {
+			return fmt.Errorf("empty %s: %w", table.name, err)
+		}
+	}
+	for _, table := range tables() {
+		err := from.each(`SELECT * FROM `+table.name, nil, func(columns []string, row []any) error {
+			return t.exec(`INSERT `+namedRow{columns, row}.into(table.name), row...)
+		})
+		if err != nil {
+			return fmt.Errorf("copy %s: %w", table.name, err)
+		}
+	}
+	return nil
 }
 
 // each visits the rows of a query, as values that either database takes.

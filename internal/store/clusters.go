@@ -19,6 +19,7 @@ type Cluster struct {
 	Site string
 	// Held tells that it waits for an admin after a restore, and Deleted that it is archived.
 	Held, Deleted bool
+	LostReleases  LostReleases
 	// OpenPlan is the plan that waits to change the cluster, if one does.
 	OpenPlan, OpenPlanAuthor string
 	AppliedRevision          string
@@ -107,12 +108,13 @@ func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 		Open, Opener, Applied          string
 		Spec, Grants, Report, Machines []byte
 		Infrastructure                 wire.Infrastructure
+		Lost                           LostReleases
 	}
 	err := t.list(&rows, `
 		SELECT c.id, c.site, c.held, c.archived_at IS NOT NULL AS deleted, c.paused, c.ready, c.seen_at AS seen, c.since, c.failing_since AS failing,
 			r.epoch, r.number, r.plan, r.revision, r.sealed_spec AS spec, r.sealed_grants AS grants,
 			COALESCE(p.plan, '') AS open, COALESCE(plans.author, '') AS opener, COALESCE(s.applied_revision, '') AS applied, s.sealed_report AS report,
-			c.infrastructure, m.sealed_status AS machines
+			c.infrastructure, m.sealed_status AS machines, c.lost_releases AS lost
 		FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		LEFT JOIN reports s ON s.cluster_id = c.id
@@ -126,6 +128,7 @@ func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 			ID: row.ID, Release: Release{Stamp: row.Stamp, Revision: row.Revision},
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
 			Site:  row.Site, Held: row.Held, Deleted: row.Deleted, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied, Infrastructure: row.Infrastructure,
+			LostReleases: row.Lost,
 		}
 		clusters[i], err = c, errors.Join(err,
 			t.unseal("spec "+c.ID, row.Spec, &c.Spec),

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,6 +28,10 @@ const (
 	channel                        = "slipway"
 	// longestPayload stays under NOTIFY's 8,000 bytes.
 	longestPayload = 7000
+	// connectTimeout is how long a host that is gone delays the try of the URL's next, unless the URL says otherwise.
+	connectTimeout = 10 * time.Second
+	// longestIdle is when a connection is closed, so that a pooler can give its place to another replica.
+	longestIdle = 30 * time.Second
 )
 
 // postgres is a database that replicas share.
@@ -33,11 +39,22 @@ type postgres struct {
 	config *pgx.ConnConfig
 	// replica tells this store's own notifications from the others'.
 	replica string
+	primary primary
+	// diskFull is set from a write that finds no room until a probe finds some.
+	diskFull atomic.Bool
 }
 
-func newPostgres(url string) *postgres {
+func newPostgres(url string, writes bool) *postgres {
 	e := &postgres{replica: rand.Text()}
 	e.config, _ = pgx.ParseConfig(url) // connect reports that. The error may quote the password.
+	if e.config == nil {
+		return e
+	}
+	e.config.ConnectTimeout = cmp.Or(e.config.ConnectTimeout, connectTimeout)
+	if writes {
+		e.primary.require(e.config)
+		e.watchDisk()
+	}
 	return e
 }
 
@@ -52,19 +69,14 @@ func (e *postgres) connect(ctx context.Context, s *Store) error {
 	if e.config == nil {
 		return errors.New("its URL is not valid; write it as postgres://USER:PASSWORD@HOST:PORT/NAME")
 	}
-	pool := func(connections int, settings ...string) *sqlx.DB {
-		config := e.config.Copy()
-		for i := 0; i < len(settings); i += 2 {
-			config.RuntimeParams[settings[i]] = settings[i+1]
-		}
-		db := sqlx.NewDb(stdlib.OpenDB(*config), "pgx")
+	pool := func(connections int) *sqlx.DB {
+		db := sqlx.NewDb(stdlib.OpenDB(*e.config.Copy(), stdlib.OptionResetSession(e.primary.checkReuse)), "pgx")
+		db.SetConnMaxIdleTime(longestIdle)
 		db.SetMaxOpenConns(connections)
 		db.SetMaxIdleConns(connections)
 		return db
 	}
-	// A replica whose machine is lost closes no connection, and would keep the write lock until TCP gives up.
-	s.writer = pool(1, "idle_in_transaction_session_timeout", "30s")
-	s.readers, s.queue = pool(mostReaders), pool(3)
+	s.writer, s.readers, s.queue = pool(1), pool(mostReaders), pool(3)
 	return s.readers.PingContext(ctx)
 }
 
@@ -85,7 +97,11 @@ func (*postgres) alone(ctx context.Context, s *Store, run func() error) error {
 	})
 }
 
-func (*postgres) turn(t *Tx) error { return t.exec(`SELECT pg_advisory_xact_lock(?)`, writeLock) }
+// turn sets a timeout, as a replica whose machine is lost closes no connection, and would keep the lock until TCP gives up.
+// It is no startup parameter, because PgBouncer refuses those.
+func (*postgres) turn(t *Tx) error {
+	return t.exec(`SELECT set_config('idle_in_transaction_session_timeout', '30s', TRUE), pg_advisory_xact_lock(?)`, writeLock)
+}
 
 // publish sends a line with the replica, then a line of JSON for each notice.
 func (e *postgres) publish(t *Tx) (err error) {
@@ -101,7 +117,7 @@ func (e *postgres) publish(t *Tx) (err error) {
 
 func (e *postgres) listen(ctx context.Context, s *Store, trouble func(error)) {
 	listener := &pgxlisten.Listener{
-		Connect:        func(ctx context.Context) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, e.config) },
+		Connect:        func(ctx context.Context) (*pgx.Conn, error) { return e.primary.connectListener(ctx, e.config) },
 		ReconnectDelay: time.Second,
 		LogError: func(ctx context.Context, err error) {
 			if ctx.Err() == nil {

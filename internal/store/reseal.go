@@ -50,6 +50,9 @@ func tables() []table {
 // Reseal encrypts all that is under an older key with the first, a little at a time, and counts the values.
 // What proves the key at start goes last, so the older key cannot be dropped too early unnoticed.
 func (s *Store) Reseal(ctx context.Context) (values int, err error) {
+	if values, err = s.resealWebhooks(ctx); err != nil {
+		return values, err
+	}
 	all := tables()
 	for i := len(all) - 1; i >= 0; i-- {
 		for column, place := range all[i].sealed {

@@ -21,6 +21,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/seal"
@@ -45,6 +46,7 @@ type Store struct {
 	key                    atomic.Pointer[revision.Key]
 	batch                  batch
 	peeks                  sync.Map
+	probing                singleflight.Group
 	hearers                []func([]Notice)
 }
 
@@ -63,6 +65,8 @@ type engine interface {
 	// listen passes what other replicas publish on, until the context ends.
 	listen(ctx context.Context, s *Store, trouble func(error))
 	statement(t *Tx, query string) (statement, error)
+	// probe fails if the database cannot take writes.
+	probe(ctx context.Context, s *Store) error
 }
 
 // IsURL reports whether a location is a PostgreSQL URL, and not the path of a SQLite file.
@@ -70,14 +74,19 @@ func IsURL(location string) bool { return strings.Contains(location, "://") }
 
 // Open opens a database, creating and migrating its tables as needed.
 func Open(ctx context.Context, location string, box *seal.Box) (*Store, error) {
-	return open(ctx, location, box, (*Store).prepare)
+	return open(ctx, engineAt(location, true), box, (*Store).prepare)
 }
 
-func open(ctx context.Context, location string, box *seal.Box, then func(*Store, context.Context) error) (*Store, error) {
-	s := &Store{box: box, engine: sqlite{location}}
+// engineAt returns the engine for a location. One that is not for writing may use a standby.
+func engineAt(location string, writes bool) engine {
 	if IsURL(location) {
-		s.engine = newPostgres(location)
+		return newPostgres(location, writes)
 	}
+	return sqlite{location}
+}
+
+func open(ctx context.Context, e engine, box *seal.Box, then func(*Store, context.Context) error) (*Store, error) {
+	s := &Store{box: box, engine: e}
 	err := s.connect(ctx, s)
 	if err == nil {
 		err = s.alone(ctx, s, func() error { return then(s, ctx) })

@@ -58,7 +58,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
   const stale = statusOf(error) === 409;
   const startable = verb && !stale && plan?.id;
   const idle = plan && changing(plan) + deeds(plan).length + (plan.blocked?.length ?? 0) === 0 && !plan.id;
-  const waits = plan && (destructiveSteps(plan).length > 0 || !!plan.manual);
+  const waits = plan && (destructiveSteps(plan).length > 0 || !!plan.manual || !!plan.overwrites);
   return (
     <Modal opened onClose={() => !starting.isPending && onClose()} title={title} size={900} closeOnClickOutside={false}>
       <Stack>
