@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/xcrd"
@@ -81,6 +84,9 @@ it prints instead what changes for each XR from that older Composition, grouped,
 		if c.problems.Failed() {
 			return c.problems
 		}
+		if err := checkCalled(remote, slices.Concat(next.Functions(), old.Functions())); err != nil {
+			return err
+		}
 		subjects, problems := files.Subjects(next)
 		if len(subjects) == 0 && problems == nil {
 			return fmt.Errorf("there is no XR in %s", args[0])
@@ -94,6 +100,17 @@ it prints instead what changes for each XR from that older Composition, grouped,
 		return c.print(subjects, next)
 	}
 	return cmd
+}
+
+// checkCalled refuses a remote function that no step calls: with a misspelled name, a built-in one would run in its place.
+func checkCalled(remote map[string]compose.Function, called []string) error {
+	called = slices.Compact(slices.Sorted(slices.Values(called)))
+	for _, name := range slices.Sorted(maps.Keys(remote)) {
+		if !slices.Contains(called, name) {
+			return fmt.Errorf("--function: no step calls the function %s; the steps call %s", problem.Quote(name), strings.Join(called, ", "))
+		}
+	}
+	return nil
 }
 
 func (c *composing) read(paths ...string) (objects []*tree.Node) {

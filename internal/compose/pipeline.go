@@ -108,9 +108,24 @@ func Compile(composition *tree.Node, remote map[string]Function) (*Pipeline, pro
 	return &Pipeline{spec.CompositeTypeRef.APIVersion, spec.CompositeTypeRef.Kind, spec.SecretNamespace, spec.Pipeline}, nil
 }
 
-func (s *step) compile(remote map[string]Function) (problems problem.List) {
+// Functions returns the name of each step's function. A nil pipeline has none.
+func (p *Pipeline) Functions() (names []string) {
+	if p == nil {
+		return nil
+	}
+	for i := range p.steps {
+		names = append(names, p.steps[i].function())
+	}
+	return names
+}
+
+func (s *step) function() string {
 	packaged, _, _ := strings.Cut(strings.ReplaceAll(path.Base("/"+s.Package), "@", ":"), ":")
-	name := cmp.Or(s.FunctionRef.Name, strings.Trim(packaged, "/"))
+	return cmp.Or(s.FunctionRef.Name, strings.Trim(packaged, "/"))
+}
+
+func (s *step) compile(remote map[string]Function) (problems problem.List) {
+	name := s.function()
 	s.input, _ = s.Input.Value().(Object)
 	input := cmp.Or(s.Input, &tree.Node{Kind: tree.Map, At: s.At()})
 	// An installation names its functions as it likes, so the input tells too.

@@ -22,7 +22,7 @@ func TestTemplates(t *testing.T) {
 			want:  map[string]string{"r.spec": `{"a":"1.30","b":"NO","c":10000000,"d":20000000}`},
 		},
 		trial{
-			name: "a value that is not set is left out, with a warning", steps: templating(thing + "spec:\n  a: {{ $spec.absent }}\n  b: x{{ $spec.absent }}"),
+			name: "a value that is not set is left out, with a warning", steps: templating(thing + "spec:\n  a: {{ $spec.absent }}\n  b: x"),
 			problem: "uses a value that is not set", want: map[string]string{"r.spec": `{"b":"x"}`},
 		},
 		trial{

@@ -14,6 +14,7 @@ type Dialect struct {
 	Left, Right string
 	Helpers     map[string]Helper
 	// Lenient prints nothing for a value that is not set, and notes that in Render.Gaps. Such a value counts as 0.
+	// It is still an error within longer text.
 	Lenient bool
 	// Missing gives the value of a key that a map lacks, or nil. With MissingFails, nil stops the render.
 	Missing      func(object map[string]any, key string) any
@@ -55,7 +56,11 @@ func (d Dialect) functions() map[string]function {
 
 func (h Helper) call(e *evaluator, args []any) any {
 	for i := range args {
-		args[i], _ = e.bare(args[i])
+		plain, m := e.bare(args[i])
+		if text, ok := plain.(string); ok {
+			e.requireComplete(text, m)
+		}
+		args[i] = plain
 	}
 	result, err := h.Call(e.State, args)
 	if text, ok := result.(string); ok {

@@ -109,6 +109,7 @@ func (f *filler) text(s *scalar, node *tree.Node) (string, mark) {
 	var marks mark
 	for i, number := range s.holes {
 		hole := f.holes[number]
+		f.checkGap(s, hole)
 		marks |= hole.mark
 		f.allocate(len(hole.text)) // Again, because an alias may repeat it.
 		filled.WriteString(s.texts[i])

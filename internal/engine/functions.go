@@ -82,6 +82,9 @@ func textFunctions(sprig map[string]function) map[string]function {
 			return texts
 		}},
 		"join": {2, 2, func(e *evaluator, args []any) any {
+			if args[1] == nil {
+				return e.nothing()
+			}
 			var values []any
 			for _, item := range e.texts(args[1]) {
 				values = append(values, args[0], item)
@@ -102,6 +105,7 @@ func textFunctions(sprig map[string]function) map[string]function {
 			}
 			return m.text(text[bounds[0]:bounds[1]])
 		}},
+		"get":   notingGaps(sprig["get"]),
 		"upper": keepingQuotes(sprig["upper"]),
 		"lower": keepingQuotes(sprig["lower"]),
 		"trim": {1, 1, func(e *evaluator, args []any) any {

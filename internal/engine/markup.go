@@ -59,7 +59,7 @@ func (e *evaluator) print(value any) {
 
 func (e *evaluator) hole(value any) piece {
 	if e.forgives(value) {
-		return piece{alone: unset{}, mark: fromString, hole: true}
+		return piece{alone: unset{}, mark: fromString | fromUnset, hole: true}
 	}
 	text, m := e.text(value)
 	return piece{text: text, mark: m, hole: true}
@@ -166,6 +166,7 @@ func (e *evaluator) quote(values []any, spell func(string) string) markup {
 
 func (e *evaluator) raw(value any) markup {
 	text, m := e.text(value)
+	e.requireComplete(text, m)
 	if !utf8.ValidString(text) {
 		e.fail("%s is not valid UTF-8 text", e.subject())
 	}

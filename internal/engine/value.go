@@ -22,7 +22,7 @@ type (
 	// phrase is one string that printf and its kin made of the author's text and
 	// users' values. Only fromYaml cares which part is which.
 	phrase []piece
-	// blend is such a string after a function has lost track of its parts.
+	// blend is such a string after a function has lost track of its parts, or one that lacks a part.
 	blend struct {
 		text string
 		mark
@@ -38,11 +38,13 @@ const (
 	fromSecret
 	// blended text holds values within the author's text, where only raw may read it as YAML.
 	blended
+	// fromUnset text was made with a value that is not set, which only a lenient dialect allows.
+	fromUnset
 )
 
 func (m mark) text(text string) any {
 	switch {
-	case m&blended != 0:
+	case m&(blended|fromUnset) != 0:
 		return blend{text, m}
 	case m&fromSecret != 0:
 		return form.Secret(text)
@@ -190,6 +192,7 @@ func (e *evaluator) fraction(number float64) any {
 }
 
 func (e *evaluator) markKey(key string, m mark) {
+	e.requireComplete(key, m)
 	if m&fromSecret != 0 {
 		if e.secretKeys == nil {
 			e.secretKeys = map[string]bool{}
