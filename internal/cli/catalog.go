@@ -34,9 +34,13 @@ func importCatalogCommand() *cobra.Command {
 A record takes the place of the one with its name, and the others stay. Records are named by --name-column,
 else by "name", else by their first unique field. An edit to a record in use is a plan like any other, and asks first.`
 	cmd.Example = `  slipway catalog import machines machines.csv
-  slipway catalog import machines machines.csv --name-column Hostname --dry-run`
+  slipway catalog import machines machines.csv --name-column Hostname --dry-run
+  slipway catalog import machines excel.csv --encoding windows-1252 --decimal-mark , --ignore-column Notes`
 	var file sheet.File
 	cmd.Flags().StringVar(&file.NameColumn, "name-column", "", "the column or field that names the records")
+	cmd.Flags().StringArrayVar(&file.IgnoreColumns, "ignore-column", nil, "a column to leave out, by its header or its number; may repeat")
+	cmd.Flags().StringVar(&file.Encoding, "encoding", "", "the file's encoding, such as windows-1252 (default: UTF-8)")
+	cmd.Flags().StringVar(&file.DecimalMark, "decimal-mark", "", `"." or ",": the decimal mark in CSV; the other one then separates thousands`)
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
 		if file.Name = args[1]; file.Name == "-" {

@@ -3,6 +3,7 @@ package sheet
 import (
 	"encoding/csv"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -40,7 +41,7 @@ func writeCell(value *tree.Node) string {
 	case value.Kind == tree.String:
 		return guard(value.Text)
 	}
-	return string(value.AppendJSON(nil))
+	return guardInside(string(value.AppendJSON(nil)))
 }
 
 // needsGuard reports whether a spreadsheet could take text for a formula, or an import would trim it.
@@ -52,13 +53,22 @@ func needsGuard(text string) bool {
 
 // guard puts an apostrophe first, which tells a spreadsheet that the rest is text.
 func guard(text string) string {
+	text = guardInside(text)
 	if needsGuard(text) {
 		return "'" + text
 	}
 	return text
 }
 
+// innerFormula matches where a spreadsheet that splits on semicolons or tabs would start a cell with a formula. Quotes
+// around the value do not help, since for that spreadsheet they stand in the middle of a cell.
+var innerFormula = regexp.MustCompile(`([;\t\r\n])(['" ]*[-=+@＝＋－＠])`)
+
+// guardInside puts an apostrophe at each such place.
+func guardInside(text string) string { return innerFormula.ReplaceAllString(text, "$1'$2") }
+
 func unguard(cell string) string {
+	cell = innerFormula.ReplaceAllStringFunc(cell, func(found string) string { return found[:1] + strings.TrimPrefix(found[1:], "'") })
 	if text, guarded := strings.CutPrefix(cell, "'"); guarded && needsGuard(text) {
 		return text
 	}

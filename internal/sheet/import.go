@@ -20,6 +20,10 @@ type File struct {
 	Name       string `json:"name" doc:"For errors. An extension of .csv, .tsv, .json, .yaml or .yml tells the format; otherwise the content does."`
 	Content    []byte `json:"content"`
 	NameColumn string `json:"nameColumn,omitempty" doc:"The column or field that names the records."`
+
+	Encoding      string   `json:"encoding,omitempty" doc:"The file's encoding, such as windows-1252. By default it is UTF-8. A byte order mark takes precedence."`
+	DecimalMark   string   `json:"decimalMark,omitempty" doc:"A point or a comma: the decimal mark of the numbers in CSV. The other one then separates thousands."`
+	IgnoreColumns []string `json:"ignoreColumns,omitempty" doc:"The columns or fields to leave out. A column goes by its header, or by its number from 1."`
 }
 
 // row is one record as a file has it.
@@ -36,9 +40,7 @@ type importer struct {
 	doc      *document.Catalog
 	stored   *inventory.Catalog
 	problems problem.List
-	// mark is the first decimal mark in a table, and markLine where that stands.
-	mark     string
-	markLine int
+	numbers  numbers
 }
 
 const passwordAsName = "%s is a password, so it cannot name a record; pass another --name-column"
@@ -47,7 +49,7 @@ const passwordAsName = "%s is a password, so it cannot name a record; pass anoth
 // same names. If none is stored, the file must bring its fields. With errors,
 // the catalog holds what could be read, so that its values can be checked in the same run.
 func Import(slug string, stored *inventory.Catalog, file File) (*document.Catalog, problem.List) {
-	text, problems := document.Text(file.Name, file.Content)
+	text, problems := file.text()
 	if problems != nil {
 		return nil, problems
 	}
@@ -61,6 +63,7 @@ func Import(slug string, stored *inventory.Catalog, file File) (*document.Catalo
 	} else {
 		rows = im.readStructured(slug, text)
 	}
+	im.checkNumbers()
 	switch {
 	case len(rows) > 0 && im.doc != nil:
 		im.merge(rows)
@@ -134,7 +137,7 @@ func (im *importer) merge(rows []row) {
 // inherit keeps a record's passwords, which no export holds, and the values that a table has no column for.
 func (im *importer) inherit(r row, stored *tree.Node) {
 	for _, value := range stored.Items {
-		unstated := r.stated != nil && !slices.Contains(r.stated, value.Key)
+		unstated := r.stated != nil && !slices.Contains(r.stated, value.Key) || r.stated == nil && im.ignores(value.Key)
 		if r.values.Get(value.Key) == nil && (unstated || im.stored.Schema.Param(value.Key).IsSecret()) {
 			r.values.Items = append(r.values.Items, value)
 		}

@@ -97,6 +97,9 @@ func (im *importer) structuredRow(record *tree.Node) row {
 		r.name = ""
 	}
 	for _, value := range values.Items {
+		if im.ignores(value.Key) {
+			continue
+		}
 		names := strings.EqualFold(value.Key, cmp.Or(im.NameColumn, "name"))
 		secret := im.doc != nil && slices.ContainsFunc(im.doc.Spec.Fields, func(f form.Field) bool { return f.Key == value.Key && f.IsSecret() })
 		if names && secret && (im.NameColumn != "" || values == record || r.name == "") {

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -47,14 +46,14 @@ func (im *importer) readHeader(text string, line int, delimiter rune) header {
 	h := header{line: line, delimiter: delimiter, name: -1}
 	h.cells, _ = reader(text, delimiter).Read() // A title need not be CSV.
 	fields := im.doc.Spec.Fields
-	for _, cell := range h.cells {
+	for column, cell := range h.cells {
 		var field *form.Field
 		for _, matches := range []func(form.Field) bool{
 			func(f form.Field) bool { return f.Key != "" && f.Key == cell },
 			func(f form.Field) bool { return sameHeading(cell, f.Key) },
 			func(f form.Field) bool { return sameHeading(cell, f.Title) },
 		} {
-			if i := slices.IndexFunc(fields, matches); i >= 0 && field == nil {
+			if i := slices.IndexFunc(fields, matches); i >= 0 && field == nil && !im.ignoresColumn(h.cells, column) {
 				field = &fields[i]
 			}
 		}
@@ -62,6 +61,9 @@ func (im *importer) readHeader(text string, line int, delimiter rune) header {
 	}
 	for _, wanted := range []string{cmp.Or(im.NameColumn, "name"), cmp.Or(im.NameColumn, recordName)} {
 		for i, cell := range h.cells {
+			if im.ignoresColumn(h.cells, i) {
+				continue
+			}
 			if sameHeading(cell, wanted) || h.name < 0 && h.fields[i] != nil && sameHeading(h.fields[i].Key, wanted) {
 				h.name = i
 			}
@@ -137,10 +139,15 @@ func (im *importer) checkHeader(h header) bool {
 	case h.name >= 0 && h.fields[h.name] != nil && h.fields[h.name].IsSecret():
 		im.problems.Add(at, "", passwordAsName, h.fields[h.name].Key)
 	}
+	if h.known > 0 {
+		im.checkIgnored(h)
+	}
 	for i, cell := range h.cells {
 		switch field := h.fields[i]; {
+		case im.ignoresColumn(h.cells, i):
 		case field == nil && i != h.name && strings.TrimSpace(cell) != "":
-			im.problems.Add(at, cell, "column %s is no field of catalog %s%s", problem.Quote(cell), im.stored.Name, problem.Suggest(strings.TrimSpace(cell), keys))
+			advice := problem.Suggest(strings.TrimSpace(cell), keys)
+			im.problems.Add(at, cell, "column %s is no field of catalog %s%s (to leave it out, pass --ignore-column %[1]s)", problem.Quote(cell), im.stored.Name, advice)
 		case field != nil && slices.Index(h.fields, field) < i:
 			im.problems.Add(at, field.Key, "two columns are for the field %s; remove one", field.Key)
 		}
@@ -156,35 +163,19 @@ func (im *importer) tableRow(h header, cells []string, at problem.Position, stat
 			r.name = text
 		}
 		switch {
-		case text == "":
+		case text == "" || im.ignoresColumn(h.cells, i):
 		case i < len(h.fields) && h.fields[i] != nil:
-			if h.fields[i].Type == "number" && h.delimiter == ';' {
-				text = im.decimal(text, at)
-			}
 			value := readCell(h.fields[i], text)
+			if h.fields[i].Type == "number" {
+				value = im.readNumbers(h.fields[i], text, h.delimiter, at)
+			}
 			value.Place(at)
 			r.values.Items = append(r.values.Items, value.Named(h.fields[i].Key))
 		case i != h.name:
-			im.problems.Add(at, "", "this row has a value in column %d, which has no header; put quotes around a value that holds %q", i+1, h.delimiter)
+			im.problems.Add(at, "", "this row has a value in column %d, which has no header; put quotes around a value that holds %q, or pass --ignore-column %[1]d", i+1, h.delimiter)
 		}
 	}
 	return r
-}
-
-var fraction = regexp.MustCompile(`^[-+]?\d+([.,])\d+$`)
-
-// decimal reads a number where the delimiter suggests that the comma may be the decimal mark. In a file with both marks, one stands for thousands.
-func (im *importer) decimal(text string, at problem.Position) string {
-	match := fraction.FindStringSubmatch(text)
-	switch {
-	case match == nil:
-		return text
-	case im.mark == "":
-		im.mark, im.markLine = match[1], at.Line
-	case im.mark != match[1]:
-		im.problems.Add(at, "", "%s and line %d differ in their decimal mark; save numbers without separators for thousands", text, im.markLine)
-	}
-	return strings.Replace(text, ",", ".", 1)
 }
 
 // readCell leaves a value as text, for its field to read. A list is a JSON array, or items with separators.

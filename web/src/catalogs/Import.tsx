@@ -1,8 +1,14 @@
-import { Button, FileInput, Group, Modal, Stack, Text, TextInput } from "@mantine/core";
+import { Button, FileInput, Group, Modal, NativeSelect, Stack, TagsInput, Text, TextInput } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 
 import { type Api, pack } from "../api/client";
 import { Review } from "../plans/Review";
+
+const decimalMarks = [
+  { value: "", label: "As the file shows" },
+  { value: ".", label: "Point: 1,234.5" },
+  { value: ",", label: "Comma: 1.234,5" },
+];
 
 /** The plan is the preview: it shows the records that a file adds and changes, and the clusters that those reach. */
 export function Import({ catalog }: { catalog: string }): ReactNode {
@@ -10,6 +16,9 @@ export function Import({ catalog }: { catalog: string }): ReactNode {
   const [file, setFile] = useState<File | null>(null);
   const [packed, setPacked] = useState<Api["File"]>();
   const [nameColumn, setNameColumn] = useState("");
+  const [ignoreColumns, setIgnoreColumns] = useState<string[]>([]);
+  const [encoding, setEncoding] = useState("");
+  const [decimalMark, setDecimalMark] = useState("");
   const close = (): void => setStep(undefined);
 
   function choose(chosen: File | null): void {
@@ -44,6 +53,27 @@ export function Import({ catalog }: { catalog: string }): ReactNode {
             value={nameColumn}
             onChange={(event) => setNameColumn(event.target.value)}
           />
+          <TagsInput
+            label="Columns to leave out"
+            placeholder="A header or a number, then Enter"
+            splitChars={[]}
+            value={ignoreColumns}
+            onChange={setIgnoreColumns}
+          />
+          <Group grow>
+            <TextInput
+              label="Encoding"
+              placeholder="UTF-8, or such as windows-1252"
+              value={encoding}
+              onChange={(event) => setEncoding(event.target.value)}
+            />
+            <NativeSelect
+              label="Decimal mark"
+              data={decimalMarks}
+              value={decimalMark}
+              onChange={(event) => setDecimalMark(event.target.value)}
+            />
+          </Group>
           <Group justify="flex-end">
             <Button onClick={close}>Cancel</Button>
             <Button variant="filled" disabled={!packed} onClick={() => setStep("reviewing")}>
@@ -56,7 +86,7 @@ export function Import({ catalog }: { catalog: string }): ReactNode {
         <Review
           title={`Import ${packed.name}`}
           verb="Import"
-          change={{ records: { catalog, import: { ...packed, nameColumn } } }}
+          change={{ records: { catalog, import: { ...packed, nameColumn, ignoreColumns, encoding, decimalMark } } }}
           onClose={close}
           onReleased={() => undefined}
         />
