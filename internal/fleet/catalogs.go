@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -123,14 +124,29 @@ func (f *Fleet) ArchivedCatalogs(ctx context.Context) ([]string, error) {
 // RestoreCatalog brings back an archived catalog with its records.
 func (f *Fleet) RestoreCatalog(ctx context.Context, name string) error {
 	return f.write(ctx, auth.Publish, func(c *change) error {
+		archived, err := c.Tx.ArchivedCatalogs()
+		if err != nil {
+			return err
+		}
 		if stored, err := catalogNamed(c.Tx, name); err != nil || stored != nil {
-			return cmp.Or(err, refuse(ErrConflict, "there is a catalog %s that is not archived", name))
+			return cmp.Or(err, refuse(ErrConflict, "there is a catalog %s that is not archived%s", name, earlierNames(name, archived)))
 		}
 		if found, err := c.Tx.RestoreCatalog(name); !found {
 			return cmp.Or(err, refuse(ErrNotFound, "no catalog %q has been archived", name))
 		}
 		return c.audit("restore", "catalog", name)
 	})
+}
+
+// earlierNames completes a refusal with what the archived catalogs or records that had a name are called now.
+func earlierNames(name string, archived []string) string {
+	renamed := slices.DeleteFunc(slices.Sorted(slices.Values(archived)), func(other string) bool {
+		return !strings.HasPrefix(other, name+store.ArchivedInfix)
+	})
+	if len(renamed) == 0 {
+		return ""
+	}
+	return "; to bring back an earlier one of that name, restore " + strings.Join(renamed, " or ")
 }
 
 // catalogs returns the stored catalogs, and the plan that last changed each.

@@ -43,7 +43,8 @@ func editRecords(tx *store.Tx, stored *inventory.Catalog, edit wire.Records) (do
 	for _, name := range edit.Restore {
 		record, archived := archive.Record(name)
 		if !archived {
-			return nil, nil, refuse(ErrNotFound, "catalog %s has no archived record %s%s", edit.Catalog, problem.Quote(name), problem.Suggest(name, archive.Names()))
+			advice := cmp.Or(earlierNames(name, archive.Names()), problem.Suggest(name, archive.Names()))
+			return nil, nil, refuse(ErrNotFound, "catalog %s has no archived record %s%s", edit.Catalog, problem.Quote(name), advice)
 		}
 		returning = append(returning, record)
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/google/uuid"
 
@@ -78,6 +79,9 @@ func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 	if err != nil {
 		return err
 	}
+	if err := t.renameArchivedRecords(id, contents.Records); err != nil {
+		return fmt.Errorf("keep the archived records of catalog %s: %w", contents.Name, err)
+	}
 	if err := t.exec(`UPDATE records SET archived_at = ? WHERE catalog_id = ? AND archived_at IS NULL`, t.now(), id); err != nil {
 		return err
 	}
@@ -93,18 +97,7 @@ func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 	return nil
 }
 
-// RestoreCatalog brings back the catalog of a name that was archived last, and reports whether there is one.
-func (t *Tx) RestoreCatalog(name string) (bool, error) {
-	return t.changed(`UPDATE catalogs SET archived_at = NULL WHERE id = (SELECT id FROM catalogs WHERE workspace = @workspace AND name = ? ORDER BY archived_at DESC LIMIT 1)`, name)
-}
-
 // ArchiveCatalog takes a catalog out of use, and frees its name.
 func (t *Tx) ArchiveCatalog(name string) error {
 	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, t.now(), name)
-}
-
-// ArchivedCatalogs returns the names that only archived catalogs have.
-func (t *Tx) ArchivedCatalogs() (names []string, err error) {
-	err = t.list(&names, `SELECT name FROM catalogs WHERE workspace = @workspace GROUP BY name HAVING COUNT(archived_at) = COUNT(*) ORDER BY name`)
-	return names, err
 }
