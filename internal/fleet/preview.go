@@ -47,6 +47,9 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 		if trial.Draft != nil {
 			return nil
 		}
+		if err := s.readRivals(tx, set.Clusters); err != nil {
+			return err
+		}
 		return s.readTried(tx, doc, trial.Stored)
 	})
 	if err != nil {

@@ -140,6 +140,9 @@ func (s *snapshot) readFor(tx *store.Tx, request wire.Change, set *document.Set,
 	if err := s.readClusters(tx, s.named); err != nil {
 		return err
 	}
+	if err := s.readRivals(tx, set.Clusters); err != nil {
+		return err
+	}
 	if request.Upgrade != nil || request.Source != "" {
 		err = s.readPending(tx, request.Source)
 	}

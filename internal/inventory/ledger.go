@@ -14,6 +14,9 @@ import (
 const (
 	RecordClaim = "record"
 	ValueClaim  = "value"
+	// SharedValueClaim is on a value that is unique only in another version of the cluster's template. Any number of
+	// clusters may have it, but none while another has the ValueClaim.
+	SharedValueClaim = "shared value"
 )
 
 // Claim names a record, by catalog and name, or a unique value, by parameter
@@ -89,12 +92,18 @@ type Ledger struct {
 	// firstFree is, for each catalog, an index before which no record is free.
 	firstFree map[string]int
 	reserved  map[string][]Claim
+	// sharers holds the clusters that have each SharedValueClaim.
+	sharers map[Claim]map[string]bool
 }
 
 // NewLedger starts from the stored holdings.
 func NewLedger(holdings []Holding) *Ledger {
 	l := &Ledger{holders: make(map[Claim]Holder, len(holdings)), firstFree: map[string]int{}, reserved: map[string][]Claim{}}
+	l.sharers = map[Claim]map[string]bool{}
 	for _, holding := range holdings {
+		if holding.Kind == SharedValueClaim {
+			l.Share(holding.Claim, holding.Cluster)
+		}
 		if holding.Exclusive {
 			l.holders[holding.Claim] = holding.Holder
 		}
@@ -108,6 +117,12 @@ func NewLedger(holdings []Holding) *Ledger {
 // Take gives a claim to a cluster, or reports who has it. A repeat by the same
 // cluster succeeds, since a record may serve two of its fields.
 func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
+	if other, found := l.rivalInOtherVersion(claim, cluster); found {
+		return other, false
+	}
+	if claim.Kind == SharedValueClaim {
+		l.Share(claim, cluster)
+	}
 	if !claim.Exclusive {
 		return Holder{}, true
 	}

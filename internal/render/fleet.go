@@ -26,7 +26,9 @@ type Stored struct {
 	// Clusters needs to hold only those that the change names, and those that
 	// use a catalog or a template among the documents.
 	Clusters map[string]*Spec
-	// Reported holds what the agent of each of those has last said, if it has.
+	// Rivals are the clusters on the RivalVersions of those. The change does not reach them.
+	Rivals []*Spec
+	// Reported holds what the agent of each of Clusters has last said, if it has.
 	Reported map[string]Reported
 	Holdings []inventory.Holding
 	// Documents are the policies, profiles and Secrets.
@@ -85,6 +87,7 @@ type Fleet struct {
 	documents map[document.TemplateRef]*document.Template
 	versions  map[document.TemplateRef]*Version
 	steps     map[document.TemplateRef]form.Steps
+	elsewhere map[document.TemplateRef][]uniqueElsewhere
 	charts    shelf
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
@@ -104,6 +107,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		documents: map[document.TemplateRef]*document.Template{},
 		versions:  map[document.TemplateRef]*Version{},
 		steps:     map[document.TemplateRef]form.Steps{},
+		elsewhere: map[document.TemplateRef][]uniqueElsewhere{},
 	}
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
@@ -126,6 +130,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	f.readProfiles(set)
 
 	ledger := inventory.NewLedger(stored.Holdings)
+	f.shareStored(ledger)
 	for _, doc := range f.clusterDocuments(set) {
 		c := &Cluster{written: doc, at: doc.At(), Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
 		f.Clusters = append(f.Clusters, c)

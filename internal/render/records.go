@@ -24,6 +24,7 @@ func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
 			}
 		}
 	}
+	c.claimShared(ledger)
 	for _, p := range c.Version.Schema.Params {
 		if catalog := c.fleet.Catalogs[p.Catalog]; catalog != nil {
 			for _, name := range c.Spec.Answers[p.Key].Texts() {

@@ -25,9 +25,28 @@ func (t *Tx) Reserve(cluster string, claim inventory.Claim) (bool, error) {
 	if own || err != nil {
 		return own, err
 	}
+	if taken, err := t.oppositeTaken(cluster, claim); taken || err != nil {
+		return false, err
+	}
 	return t.changed(`
 		INSERT INTO claims (kind, scope, name, cluster, exclusive, held, reserved, workspace) VALUES (?, ?, ?, ?, ?, FALSE, TRUE, @workspace)
 		ON CONFLICT DO NOTHING`, claim.Kind, claim.Scope, claim.Name, cluster, claim.Exclusive)
+}
+
+// oppositeTaken reports whether another cluster shares a value that is claimed as unique, or the other way round.
+// No index can forbid that pair, but writes take turns.
+func (t *Tx) oppositeTaken(cluster string, claim inventory.Claim) (taken bool, err error) {
+	opposite, isValue := claim.Opposite()
+	if !isValue {
+		return false, nil
+	}
+	indexed := `NOT exclusive`
+	if opposite.Exclusive {
+		indexed = `exclusive`
+	}
+	err = t.get(&taken, `SELECT EXISTS (SELECT 1 FROM claims WHERE workspace = @workspace AND kind = ? AND scope = ? AND name = ? AND cluster <> ? AND `+indexed+`)`,
+		opposite.Kind, opposite.Scope, opposite.Name, cluster)
+	return taken, err
 }
 
 // CancelReservations frees what only the cluster's open part had.
