@@ -10,7 +10,7 @@ func caCommand() *cobra.Command {
 	var storage server.Storage
 	cmd := &cobra.Command{
 		Use:     "ca",
-		Short:   "Print the certificate of the server's own CA, for clients to trust",
+		Short:   "Print the certificates that verify the server, for clients to trust",
 		Example: `  kubectl exec deployment/slipway -- /slipway ca --data /data > ca.crt`,
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

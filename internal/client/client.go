@@ -76,6 +76,7 @@ func New(config Config) (*Client, error) {
 			return nil, errors.New("the CA file holds no PEM certificate")
 		}
 		transport.TLSClientConfig.RootCAs = roots
+		transport.TLSClientConfig.NextProtos = append([]string{"h2", "http/1.1"}, OwnCAProtocols(config.CA)...)
 	}
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{base: u.String(), workspace: config.Workspace, token: config.Token, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}, nil

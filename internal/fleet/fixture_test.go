@@ -59,7 +59,7 @@ func anotherServer(t *testing.T) *server {
 
 func (s *server) open() {
 	s.store = must(store.Open(s.t.Context(), s.database, must(seal.New(s.keys))))
-	s.Fleet = fleet.New(s.store, fleet.Config{URL: must(url.Parse("https://slipway.example.org")), CABundle: "Y2E=", Now: func() time.Time { return s.now }}).As(admin)
+	s.Fleet = fleet.New(s.store, fleet.Config{URL: must(url.Parse("https://slipway.example.org")), CABundle: func() string { return "Y2E=" }, Now: func() time.Time { return s.now }}).As(admin)
 }
 
 func (s *server) restart() {

@@ -25,8 +25,8 @@ import (
 type Config struct {
 	// URL is where agents reach the server.
 	URL *url.URL
-	// CABundle is the PEM, in base64, that verifies the server. It is empty without TLS.
-	CABundle string
+	// CABundle returns the PEM, in base64, that verifies the server now. It may be nil, or return "", without TLS.
+	CABundle func() string
 	// AgentImage is the agent's in a registry, or empty.
 	AgentImage string
 	// Webhooks are the URLs that are told of events.
@@ -41,6 +41,13 @@ type Config struct {
 	Log *slog.Logger
 	// Now is the clock.
 	Now func() time.Time
+}
+
+func (c *Config) caBundle() string {
+	if c.CABundle == nil {
+		return ""
+	}
+	return c.CABundle()
 }
 
 // Management is the cluster that takes profiles' platform manifests.

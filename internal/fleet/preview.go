@@ -163,7 +163,7 @@ func showSections(sections []revision.Section) ([]wire.PreviewSection, error) {
 // environment returns what the server gives every render.
 func (f *Fleet) environment(ctx context.Context) render.Environment {
 	return render.Environment{
-		Key: f.store.Key(), Set: map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
+		Key: f.store.Key(), Set: map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.caBundle()},
 		Drivers: append([]string{"attach"}, slices.Sorted(maps.Keys(f.Drivers))...), Profiles: f.forProfiles(ctx),
 		Flux: flux.NewLibrary(importedFlux{ctx, f}),
 	}

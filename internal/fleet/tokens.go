@@ -149,7 +149,7 @@ func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
 // NewAgentToken makes a token that is good for one cluster. Earlier ones stay
 // good unless they are revoked, so that an agent can change over without a gap.
 func (f *Fleet) NewAgentToken(ctx context.Context, name string, request wire.TokenRequest) (*wire.Token, error) {
-	token := &wire.Token{Token: seal.NewToken(agentKind), URL: f.URL.String(), CABundle: f.CABundle, AgentImage: f.AgentImage}
+	token := &wire.Token{Token: seal.NewToken(agentKind), URL: f.URL.String(), CABundle: f.caBundle(), AgentImage: f.AgentImage}
 	return token, f.changeCluster(ctx, auth.Reveal, name, func(c *change, stored *store.Cluster) (err error) {
 		if request.RevokeOthers || request.Rebind {
 			if err := f.May(auth.Change); err != nil {

@@ -155,7 +155,7 @@ func (w *worker) save(ctx context.Context, machines provision.Machines) error {
 }
 
 func (w *worker) agentToken(ctx context.Context, current, site string) (*wire.Token, error) {
-	token := &wire.Token{Token: current, URL: w.URL.String(), CABundle: w.CABundle}
+	token := &wire.Token{Token: current, URL: w.URL.String(), CABundle: w.caBundle()}
 	return token, w.holding(ctx, func(c *change) error {
 		stored, err := c.ClusterByID(w.clusterID)
 		if err == nil && site != "" && stored.Site != "" && site != stored.Site {

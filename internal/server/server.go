@@ -78,7 +78,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	if secure {
-		listener = tls.NewListener(listener, &tls.Config{Certificates: identity.certificates, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
+		listener = tls.NewListener(listener, &tls.Config{GetCertificate: identity.certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
 	}
 	settings.URL, settings.CABundle, settings.Webhooks, settings.Log, settings.Now = address, identity.bundle, config.Webhooks, config.Log, time.Now
 	f := fleet.New(data.store, settings)
@@ -88,6 +88,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	running, ctx := errgroup.WithContext(ctx)
 	server.Handler = api.New(ctx, api.Config{Fleet: f, Log: config.Log, Version: config.Version, OIDC: config.OIDC})
 	running.Go(func() error { return serve(ctx, server, listener) })
+	running.Go(func() error {
+		identity.watch(ctx)
+		return nil
+	})
 	running.Go(func() error {
 		return jobs.Run(ctx, jobs.Config{Store: data.store, Fleet: f, Webhooks: webhooks, Keep: cmp.Or(config.Keep, DefaultKeep), Log: config.Log})
 	})

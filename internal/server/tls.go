@@ -4,102 +4,51 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
 
+	"github.com/slipway-fleet/slipway/internal/client"
 	"github.com/slipway-fleet/slipway/internal/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
 )
 
-// The server's certificate is issued at each start, and lasts as long as any client accepts.
+// The server's certificate lasts as long as any client accepts.
 const caDays, certificateDays = 20 * 365, 800
 
 // TLS tells where the server's certificate comes from. Without files, that is a CA of its own.
 type TLS struct {
 	CertFile, KeyFile string
-	// CAFile is what agents are given to verify the server: by default the certificates in CertFile.
+	// CAFile is what agents are given to verify the server: by default the issuers in CertFile, and the server's own CA.
 	CAFile string
 	// Always asks for TLS on loopback too, and Never for plain HTTP anywhere.
 	Always, Never bool
 }
 
-const caFile = "ca.crt"
+// In the data folder, caFile has the server's own CA, and bundleFile what clients are given to trust.
+const caFile, bundleFile = "ca.crt", "ca-in-use.crt"
 
-// CA returns the certificate of the server's own authority, which it writes to its data folder when it starts.
+// CA returns the certificates that verify the server, as it last wrote them to its data folder.
 func (s Storage) CA() ([]byte, error) {
-	certificate, err := os.ReadFile(s.path(caFile))
-	if err != nil {
-		return nil, fmt.Errorf("%w; check --data. Only a server that speaks TLS with no --tls-cert has a CA of its own", err)
-	}
-	return certificate, nil
-}
-
-type identity struct {
-	certificates []tls.Certificate
-	// bundle is dc_caBundle: PEM, in base64.
-	bundle string
-}
-
-func (t TLS) identity(ctx context.Context, d *data, host string, secure bool) (id identity, err error) {
-	var pair tls.Certificate
-	var trusted []byte
-	switch {
-	case t.CertFile != "":
-		if pair, err = tls.LoadX509KeyPair(t.CertFile, t.KeyFile); err == nil {
-			trusted, err = os.ReadFile(t.CertFile)
-		}
-	case secure:
-		pair, trusted, err = d.issue(ctx, host)
-	}
-	if err == nil && t.CAFile != "" {
-		trusted, err = os.ReadFile(t.CAFile)
+	certificates, err := os.ReadFile(s.path(bundleFile))
+	if errors.Is(err, fs.ErrNotExist) { // An older release writes no bundle.
+		certificates, err = os.ReadFile(s.path(caFile))
 	}
 	if err != nil {
-		return id, fmt.Errorf("set up TLS: %w", err)
+		return nil, fmt.Errorf("%w; check --data. Only a server that speaks TLS, or has --tls-ca, has a CA", err)
 	}
-	if t.CertFile != "" && !hasAuthority(trusted) {
-		d.Log.Warn("agents are given no CA, only this very certificate; unless their system trusts its issuer, a renewal locks them out, so pass --tls-ca")
+	if len(certificates) == 0 {
+		return nil, errors.New("the server speaks plain HTTP and has no --tls-ca, so no CA is in use")
 	}
-	return identity{[]tls.Certificate{pair}, base64.StdEncoding.EncodeToString(certificatesIn(trusted))}, nil
+	return certificates, nil
 }
 
-func hasAuthority(text []byte) bool {
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && certificate.IsCA {
-			return true
-		}
-	}
-	return false
-}
-
-// certificatesIn leaves out the private key that a PEM file may hold as well.
-func certificatesIn(text []byte) (certificates []byte) {
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
-		}
-	}
-	return certificates
-}
-
-// issue makes the server's certificate with its own CA.
-func (d *data) issue(ctx context.Context, host string) (pair tls.Certificate, ca []byte, err error) {
-	issuer, err := d.authority(ctx)
-	if err != nil {
-		return pair, nil, err
-	}
-	ca = []byte(issuer[render.PartCertificate])
-	if err := write(d.path(caFile), ca); err != nil {
-		return pair, nil, err
-	}
-	d.Log.Info("using the server's own CA; give it to clients as SLIPWAY_CA_FILE", "file", d.path(caFile))
+// issue makes the server's certificate with its own CA. It has the names of the given certificate too, which may be nil.
+func (d *data) issue(issuer map[string]string, host string, given *x509.Certificate) (*tls.Certificate, error) {
 	request := render.Request{
 		Kind: "certificate", CommonName: host, Days: certificateDays, Issuer: issuer,
 		DNSNames: []string{"localhost"}, IPAddresses: []string{"127.0.0.1", "::1"},
@@ -112,11 +61,18 @@ func (d *data) issue(ctx context.Context, host string) (pair tls.Certificate, ca
 			request.DNSNames = append(request.DNSNames, name)
 		}
 	}
-	parts, err := generate.Value(request)
-	if err == nil {
-		pair, err = tls.X509KeyPair([]byte(parts[render.PartCertificate]), []byte(parts[render.PartPrivateKey]))
+	if given != nil {
+		request.DNSNames = append(request.DNSNames, given.DNSNames...)
+		for _, address := range given.IPAddresses {
+			request.IPAddresses = append(request.IPAddresses, address.String())
+		}
 	}
-	return pair, ca, err
+	parts, err := generate.Value(request)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair([]byte(parts[render.PartCertificate]), []byte(parts[render.PartPrivateKey]))
+	return &pair, err
 }
 
 // authority returns the server's CA. It is made once, and kept in the database, so that replicas and backups have it.
@@ -139,7 +95,7 @@ func (d *data) firstAuthority() ([]byte, error) {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	parts, err := generate.Value(render.Request{Kind: "ca", CommonName: "Slipway", Days: caDays})
+	parts, err := generate.Value(render.Request{Kind: "ca", CommonName: client.OwnCAName, Days: caDays})
 	if err != nil {
 		return nil, err
 	}
