@@ -47,6 +47,9 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 		if trial.Draft != nil {
 			return nil
 		}
+		if err := s.readRivals(tx, set.Clusters); err != nil {
+			return err
+		}
 		return s.readTried(tx, doc, trial.Stored)
 	})
 	if err != nil {
@@ -160,7 +163,7 @@ func showSections(sections []revision.Section) ([]wire.PreviewSection, error) {
 // environment returns what the server gives every render.
 func (f *Fleet) environment(ctx context.Context) render.Environment {
 	return render.Environment{
-		Key: f.store.Key(), Set: map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.CABundle},
+		Key: f.store.Key(), Set: map[string]string{"dc_domain": f.URL.Host, "dc_caBundle": f.caBundle()},
 		Drivers: append([]string{"attach"}, slices.Sorted(maps.Keys(f.Drivers))...), Profiles: f.forProfiles(ctx),
 		Flux: flux.NewLibrary(importedFlux{ctx, f}),
 	}
