@@ -43,16 +43,16 @@ linters:
       # layer and those below it, and denies them the layer above.
       rules:
         below-cli:
-          files: ["**/internal/{server,onboard,api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{server,onboard,api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli$
         below-server:
-          files: ["**/internal/{api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{api,console,jobs,agent,operator,composite,mirror,fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server$
             - pkg: github.com/slipway-fleet/slipway/internal/onboard$
         below-doors:
-          files: ["**/internal/{fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{fleet,client,store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/api$
             - pkg: github.com/slipway-fleet/slipway/internal/console$
@@ -62,12 +62,12 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/composite$
             - pkg: github.com/slipway-fleet/slipway/internal/mirror$
         below-use-cases:
-          files: ["**/internal/{store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{store,seal,provision,kube,control,folder,distribution,function,generate,image,relay,explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/fleet$
             - pkg: github.com/slipway-fleet/slipway/internal/client$
         below-adapters:
-          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/store$
             - pkg: github.com/slipway-fleet/slipway/internal/seal$
@@ -81,23 +81,23 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/function$
             - pkg: github.com/slipway-fleet/slipway/internal/generate$
         below-wire:
-          files: ["**/internal/{plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/explain$
             - pkg: github.com/slipway-fleet/slipway/internal/wire$
         below-plan:
-          files: ["**/internal/{render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/plan$
             - pkg: github.com/slipway-fleet/slipway/internal/expect$
         below-render:
-          files: ["**/internal/{profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/render$
             - pkg: github.com/slipway-fleet/slipway/internal/rollout$
             - pkg: github.com/slipway-fleet/slipway/internal/sheet$
         below-profiles:
-          files: ["**/internal/{engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/profile$
             - pkg: github.com/slipway-fleet/slipway/internal/blueprint$
@@ -106,7 +106,7 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/compose$
             - pkg: github.com/slipway-fleet/slipway/internal/crd$
         below-parts:
-          files: ["**/internal/{revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/engine$
             - pkg: github.com/slipway-fleet/slipway/internal/patch$
@@ -114,16 +114,16 @@ linters:
             - pkg: github.com/slipway-fleet/slipway/internal/inventory$
             - pkg: github.com/slipway-fleet/slipway/internal/health$
         below-documents:
-          files: ["**/internal/{form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/revision$
             - pkg: github.com/slipway-fleet/slipway/internal/document$
         below-form:
-          files: ["**/internal/{tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/form$
         pure-core:
-          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth}/**", "!$test"]
+          files: ["**/internal/{explain,wire,plan,expect,render,rollout,sheet,profile,blueprint,flux,chart,compose,crd,engine,patch,validate,inventory,health,revision,document,form,tree,problem,parallel,auth,redact}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -133,7 +133,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|profile|blueprint|flux|chart|compose|crd|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel|auth)/
+        path-except: internal/(explain|wire|plan|expect|render|rollout|sheet|profile|blueprint|flux|chart|compose|crd|engine|patch|validate|inventory|health|revision|document|form|tree|problem|parallel|auth|redact)/
 
 formatters:
   enable: [gofmt, goimports]

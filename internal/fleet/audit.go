@@ -24,6 +24,9 @@ func (f *Fleet) AuditLog(ctx context.Context, global bool, search wire.AuditSear
 			return nil, err
 		}
 		entries, err := tx.AuditLog(workspace, search, int64(before), limit+1)
+		if err == nil {
+			err = f.maskAudit(tx, entries)
+		}
 		list := &wire.List[wire.AuditEntry]{Items: entries}
 		if len(entries) > limit {
 			list.Items, list.Continue = entries[:limit], strconv.FormatInt(entries[limit-1].ID, 10)

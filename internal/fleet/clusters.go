@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -40,7 +41,7 @@ func (f *Fleet) Clusters(ctx context.Context, search wire.ClusterSearch) (*wire.
 		}
 		list := &wire.List[wire.Cluster]{Items: make([]wire.Cluster, len(found)), Total: total}
 		for i, c := range found {
-			list.Items[i] = wire.Cluster{Cluster: *c.Spec.Document(), Status: status(c, tx.Now)}
+			list.Items[i] = wire.Cluster{Cluster: f.visibleCluster(*c.Spec.Document()), Status: status(c, tx.Now)}
 		}
 		if next != nil {
 			text, _ := json.Marshal(next) // It holds only strings.
@@ -71,7 +72,10 @@ func (f *Fleet) ClustersEver(ctx context.Context, id string) ([]*wire.Cluster, e
 		for i := 0; i < len(all) && err == nil; i++ {
 			shown = append(shown, withValues(all[i], tx.Now))
 		}
-		return shown, err
+		if err != nil {
+			return nil, err
+		}
+		return shown, f.maskClusters(tx, shown...)
 	})
 }
 
@@ -87,7 +91,10 @@ func (f *Fleet) Cluster(ctx context.Context, name string) (*wire.Cluster, error)
 		if shown.Status.Source, shown.Status.Resource = mark.Source, mark.Resource.Name; err == nil && c.Report.Release == c.Stamp {
 			shown.Status.Objects, err = tx.ReportedObjects(c.ID)
 		}
-		return shown, err
+		if err != nil {
+			return nil, err
+		}
+		return shown, f.maskClusters(tx, shown)
 	})
 }
 
@@ -138,6 +145,7 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secr
 func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := reported(c, now)
 	showMachines(&s, c, now)
+	s.Message = redact.URLs(s.Message)
 	return s
 }
 

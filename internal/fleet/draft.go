@@ -103,6 +103,9 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 		}
 		nodes, problems = append(nodes, read...), append(problems, unread...)
 	}
+	if err := f.unmask(ctx, nodes...); err != nil {
+		return err
+	}
 	set, unread := document.Decode(nodes)
 	problems.Merge(unread)
 	if i := slices.IndexFunc(nodes, notExported); request.Import && i >= 0 && !problems.Failed() {

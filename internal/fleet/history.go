@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -58,7 +59,13 @@ func (f *Fleet) ReleaseChanges(ctx context.Context, name string, number int64) (
 		if err := cmp.Or(err, unread); err != nil {
 			return nil, err
 		}
-		return &wire.ReleaseChanges{Spec: specChanges(f.store.Key(), prior, releases[i].Spec), Objects: plan.Diff(before, after)}, nil
+		m, err := f.readMask(tx)
+		if err != nil {
+			return nil, err
+		}
+		changes := &wire.ReleaseChanges{Spec: specChanges(f.store.Key(), prior, releases[i].Spec), Objects: plan.Diff(before, after)}
+		m.changes(changes.Objects)
+		return redact.Value(changes), nil
 	})
 }
 

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"errors"
+	"maps"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -28,6 +29,14 @@ func readLibrary(tx *store.Tx) (library, error) {
 		}
 	}
 	return l, err
+}
+
+// all returns the archived versions too: what one has made a password stays a secret.
+func (l library) all() map[document.TemplateRef]*document.Template {
+	all := map[document.TemplateRef]*document.Template{}
+	maps.Copy(all, l.available)
+	maps.Copy(all, l.archived)
+	return all
 }
 
 // checkArchived keeps a deleted version's number from meaning something else.

@@ -72,6 +72,9 @@ func (s source) guardPasswords() (problems problem.List) {
 	}
 	plain := func(values *tree.Node, secret func(key string) bool) string {
 		for _, value := range values.Children() {
+			if form.IsMarked(value) || slices.ContainsFunc(value.Items, form.IsMarked) {
+				return value.Key
+			}
 			if secret(value.Key) && (value.Scalar() || value.Is(tree.List) && slices.ContainsFunc(value.Items, (*tree.Node).Scalar)) {
 				return value.Key
 			}

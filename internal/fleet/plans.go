@@ -22,7 +22,10 @@ func (f *Fleet) Plans(ctx context.Context, search wire.PlanSearch) (*wire.List[*
 					plans[i], err = storedPlan(tx, plans[i].ID)
 				}
 			}
-			return plans, err
+			if err != nil {
+				return nil, err
+			}
+			return plans, f.maskPlans(tx, plans...)
 		})
 	})
 }
@@ -32,12 +35,21 @@ func (f *Fleet) StoredPlan(ctx context.Context, id string) (*wire.Plan, error) {
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Plan, error) { return storedPlan(tx, id) })
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Plan, error) { return f.visiblePlan(tx, id) })
+}
+
+// visiblePlan returns a stored plan with its secrets masked.
+func (f *Fleet) visiblePlan(tx *store.Tx, id string) (*wire.Plan, error) {
+	p, err := storedPlan(tx, id)
+	if err != nil {
+		return nil, err
+	}
+	return p, f.maskPlans(tx, p)
 }
 
 // view returns a plan as the caller of this change should see it.
 func (c *change) view(id string) (*wire.Plan, error) {
-	p, err := storedPlan(c.Tx, id)
+	p, err := c.fleet.visiblePlan(c.Tx, id)
 	if err == nil {
 		p.Notes = c.notes
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -28,6 +29,9 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 		return nil, err
 	}
 	defer leave()
+	if err := f.unmask(ctx, trial.Cluster); err != nil {
+		return nil, err
+	}
 	set, _ := document.Decode([]*tree.Node{cmp.Or(trial.Cluster, &tree.Node{})})
 	if len(set.Clusters) != 1 {
 		return nil, refuse(ErrInvalid, "cluster must be a Cluster document with a name")
@@ -57,6 +61,7 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial wire.ClusterTrial) (*w
 	if slices.Contains(rightsOfSpec(c.Prior, &c.Spec), auth.Publish) && !f.by.MayPlan(auth.Publish) {
 		return nil, f.May(auth.Publish)
 	}
+	defer base.mask().preview(preview)
 	preview.Entries = c.Form(trial.Searches)
 	preview.DraftProblems = slices.Concat(preview.DraftProblems, base.checkArchived(set), prepared.Problems()).Sorted()
 	rendered, problems := c.Render(ctx)
@@ -114,7 +119,7 @@ func (f *Fleet) PreviewRecord(ctx context.Context, trial wire.RecordTrial) (*wir
 	in := form.Input{Values: trial.Record.Values, Prior: stored.Answers, Upgrade: true}
 	answers, problems := catalog.Schema.Fill(in)
 	preview.Entries, preview.Problems = catalog.Schema.Entries(catalog.Fields, in, answers), slices.Concat(problems, catalog.Schema.CheckImmutable(in, answers, problems))
-	return preview, nil
+	return redact.Value(preview), nil
 }
 
 // beginPreview waits for a turn of its own, so that typing is not held up by large plans, nor they by it.
@@ -178,5 +183,5 @@ func (f *Fleet) Moved(ctx context.Context, name string, to document.TemplateRef)
 	if err != nil {
 		return nil, err
 	}
-	return render.Moved(base.Stored, stored.Spec, to), nil
+	return new(f.visibleCluster(*render.Moved(base.Stored, stored.Spec, to))), nil
 }

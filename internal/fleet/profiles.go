@@ -41,7 +41,7 @@ func (f *Fleet) Profiles(ctx context.Context, selector labels.Selector) (shown [
 		return nil, err
 	}
 	validator, _ := validate.New(nil) // It is given no CRD to find fault with.
-	library, passwords := profile.NewLibrary(s.Documents, nil, f.forProfiles(ctx), s.key(), validator), profile.PasswordsOf(s.available)
+	library, passwords := profile.NewLibrary(s.Documents, nil, f.forProfiles(ctx), s.key(), validator), profile.PasswordsOf(s.all())
 	shown = []wire.Profile{}
 	for _, name := range library.Names() {
 		now := library.Resolve(name)
@@ -50,6 +50,7 @@ func (f *Fleet) Profiles(ctx context.Context, selector labels.Selector) (shown [
 			p.Spec = now.Filled
 		}
 		p.Spec = passwords.Mask(p.Spec)
+		p.Spec.Patches = f.visiblePatches(p.Spec.Patches)
 		for _, cluster := range s.usersOf(name) {
 			if p.Status.Clusters++; s.Clusters[cluster].Profile != now.Pin {
 				p.Status.Behind = append(p.Status.Behind, cluster)

@@ -41,6 +41,7 @@ func (f *Fleet) Plan(ctx context.Context, request wire.Change) (*wire.Plan, erro
 	}
 	if err == nil && request.Live > 0 {
 		result.Live, err = f.dryRun(ctx, d, time.Duration(request.Live)*time.Second)
+		d.base.mask().plan(result)
 	}
 	return result, err
 }
@@ -94,6 +95,7 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 		return nil, nil, err
 	}
 	result.Warnings = d.Warnings
+	d.base.mask().plan(result)
 	return result, d, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -29,7 +30,8 @@ func (f *Fleet) Tasks(ctx context.Context, name string) ([]*wire.Task, error) {
 		if err != nil {
 			return nil, err
 		}
-		return tx.Tasks(id)
+		tasks, err := tx.Tasks(id)
+		return redact.Value(tasks), err
 	})
 }
 
@@ -47,7 +49,7 @@ func (f *Fleet) TaskLog(ctx context.Context, name string, number, after int64) (
 			return nil, err
 		}
 		lines, last, err := tx.TaskLog(id, number, after)
-		return &wire.TaskLog{Task: *task, Lines: append([]wire.LogLine{}, lines...), After: last}, err
+		return redact.Value(&wire.TaskLog{Task: *task, Lines: append([]wire.LogLine{}, lines...), After: last}), err
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -50,10 +51,11 @@ func (f *Fleet) visible(fields []form.Field) []form.Field {
 	if f.by.MayPlan(auth.Publish) {
 		return fields
 	}
-	return form.WithoutPasswords(fields)
+	return redact.Value(form.WithoutPasswords(fields))
 }
 
 func (f *Fleet) showTemplate(t store.Template) wire.Template {
+	t.Spec = f.visibleTemplate(t.Spec)
 	t.Spec.Parameters = f.visible(t.Spec.Parameters)
 	return wire.Template{Template: *t.Template, Status: wire.TemplateStatus{Author: t.Author, PublishedAt: t.PublishedAt, Clusters: t.Clusters, Withdrawn: t.Withdrawn}}
 }
@@ -104,7 +106,7 @@ func (f *Fleet) CompareVersions(ctx context.Context, name string, from, to int) 
 		if err := cmp.Or(err, unread); err != nil {
 			return nil, err
 		}
-		return plan.CompareVersions(render.Stored{Templates: l.available, Catalogs: all}, refs[0], refs[1])
+		return plan.CompareVersions(render.Stored{Templates: l.available, Catalogs: all}, refs[0], refs[1], f.visibleTemplate)
 	})
 }
 

@@ -56,7 +56,7 @@ func (a Answer) Shown() *tree.Node {
 	if a.Secret {
 		return &tree.Node{Kind: tree.Map, Items: []*tree.Node{{Key: "keep", Kind: tree.Bool, Text: "true"}}}
 	}
-	return a.Value
+	return MaskURLs(a.Value)
 }
 
 // Active returns the answer of a field that applies and has one.
@@ -96,11 +96,11 @@ func (p *Param) Data(answer Answer, record func(name string) any) any {
 		case p.Catalog != "":
 			return record(value.Text)
 		case options != nil:
-			return options[slices.Index(p.choices, value.Text)].Value.Exact()
+			return MarkURLs(options[slices.Index(p.choices, value.Text)].Value.Exact())
 		case p.IsSecret():
 			return Secret(value.Text)
 		}
-		return value.Value()
+		return MarkURLs(value.Value())
 	}
 	if !p.IsList() {
 		return one(answer.Value)

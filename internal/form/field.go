@@ -60,12 +60,15 @@ func (f *Field) IsList() bool { return f.MinItems != nil && f.MaxItems != nil }
 // IsSecret reports whether the field's value must never be shown.
 func (f *Field) IsSecret() bool { return f.Format == "password" }
 
+// HiddenDefault stands in place of the default of a password.
+const HiddenDefault = "(hidden)"
+
 // WithoutPasswords returns a copy of fields in which no password has its default.
 func WithoutPasswords(fields []Field) []Field {
 	fields = slices.Clone(fields)
 	for i, field := range fields {
 		if field.IsSecret() && !field.Default.Absent() {
-			fields[i].Default = tree.Text("(hidden)")
+			fields[i].Default = tree.Text(HiddenDefault)
 		}
 	}
 	return fields

@@ -95,7 +95,10 @@ func (p *Param) condition() string {
 
 // fill returns the field's answer, which has no Value if the field stays empty.
 func (p *Param) fill(in Input) (Answer, problem.List) {
-	written := p.dereference(in.Values.Get(p.Key))
+	written, unknown := p.unmaskURLs(p.dereference(in.Values.Get(p.Key)), in)
+	if unknown != nil {
+		return Answer{}, unknown
+	}
 	inherited := in.Profile.Get(p.Key)
 	prior, filled := in.Prior[p.Key]
 	keep, _ := tree.ParseBool(written.TextOf("keep"))
@@ -180,7 +183,7 @@ func (s *Schema) CheckImmutable(in Input, answers Answers, known problem.List) p
 		case before.Secret:
 			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; write {keep: true} to keep the stored password", p.Key)
 		default:
-			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; set it back to %s", p.Key, before.Value.AppendJSON(nil))
+			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; set it back to %s", p.Key, before.Shown().AppendJSON(nil))
 		}
 	}
 	return problems

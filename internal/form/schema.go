@@ -142,7 +142,7 @@ func (s *Schema) Summary(answers Answers) string {
 	for _, p := range s.written {
 		identifies := p.Identifier == nil && !optedIn || p.Identifier != nil && *p.Identifier
 		if answer, ok := answers.Active(p.Key); ok && identifies && !p.IsSecret() {
-			shown = append(shown, answer.Texts()...)
+			shown = append(shown, Answer{Value: answer.Shown()}.Texts()...)
 		}
 	}
 	return strings.Join(shown, ", ")

@@ -90,8 +90,14 @@ func (p *Param) readScalar(written *tree.Node) (value *tree.Node, complaint stri
 		if !p.IsSecret() && written.Get("secretKeyRef") != nil {
 			return nil, "secretKeyRef is only for fields with format: password"
 		}
+		if !p.IsSecret() && IsMarked(written) {
+			return nil, "a value that is marked as secret is only for fields with format: password"
+		}
 		if !p.IsSecret() {
 			return nil, "fromEnv, fromFile and keep are only for fields with format: password"
+		}
+		if complaint := Unresolved(written); complaint != "" {
+			return nil, complaint
 		}
 		if written = written.Get("value"); !written.Scalar() {
 			return nil, "give the password itself, {fromEnv: NAME}, {fromFile: PATH} or {keep: true}"
@@ -159,7 +165,27 @@ func (f *Field) Show(text string) string {
 // isReference reports whether a value stands for a password kept elsewhere.
 // The client adds "value" to a fromEnv or fromFile that it has looked up, and the operator to a secretKeyRef.
 func isReference(written *tree.Node) bool {
-	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil
+	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil || IsMarked(written)
+}
+
+// IsMarked reports whether a value is written as {secret: true, value: TEXT}.
+func IsMarked(written *tree.Node) bool {
+	secret, _ := tree.ParseBool(written.TextOf("secret"))
+	return secret && len(written.Without("secret", "value").Items) == 0
+}
+
+// Unresolved says what is wrong with a reference that nobody has looked up, and returns "" for any other value.
+func Unresolved(written *tree.Node) (complaint string) {
+	switch {
+	case written.Get("value").Scalar() || written.Get("keep") != nil:
+	case written.Get("fromEnv") != nil || written.Get("fromFile") != nil:
+		return "only the slipway command reads fromEnv and fromFile; give the password itself, as {secret: true, value: TEXT}"
+	case written.Get("secretKeyRef") != nil:
+		return "only the operator reads secretKeyRef; give the password itself, as {secret: true, value: TEXT}"
+	case IsMarked(written):
+		return "it is marked as secret, but has no value; write {secret: true, value: TEXT}"
+	}
+	return ""
 }
 
 func isEmpty(written *tree.Node) bool {

@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
@@ -52,6 +53,7 @@ func Redact(object revision.Object, text string) string {
 			text = strings.ReplaceAll(text, secret, "(hidden)")
 		}
 	}
+	text = redact.URLs(text)
 	if len(text) > longestMessage {
 		text = strings.ToValidUTF8(text[:longestMessage], "") + "…"
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
@@ -105,8 +106,12 @@ func (d *differ) hides(before, after gjson.Result, at spot) bool {
 	return touches(d.hiddenBefore, at.from, before) || touches(d.hiddenAfter, at.to, after)
 }
 
+func hasURLPassword(value gjson.Result) bool {
+	return strings.Contains(value.Raw, "://") && string(redact.JSON([]byte(value.Raw))) != value.Raw
+}
+
 func (d *differ) add(before, after gjson.Result, at spot) {
-	field := Field{Path: at.to, Label: at.label, Hidden: d.hides(before, after, at)}
+	field := Field{Path: at.to, Label: at.label, Hidden: d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)}
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage(cmp.Or(before.Raw, "null")), json.RawMessage(cmp.Or(after.Raw, "null"))
 	}

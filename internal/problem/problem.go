@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/redact"
 )
 
 // Position is a place in a user's file. Either part may be unknown.
@@ -51,7 +53,7 @@ func (p Problem) Error() string {
 
 // New returns a problem with a formatted message.
 func New(at Position, field, format string, args ...any) Problem {
-	return Problem{Message: fmt.Sprintf(format, args...), Position: at, Field: field}
+	return Problem{Message: redact.URLs(fmt.Sprintf(format, args...)), Position: at, Field: field}
 }
 
 // List holds errors and warnings. As an error it prints one a line.

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/slipway-fleet/slipway/internal/redact"
 )
 
 const (
@@ -40,6 +42,7 @@ func Suggest(name string, known []string) string {
 
 // Quote makes a user's text fit for a message: quoted, on one line and short.
 func Quote(text string) string {
+	text = redact.URLs(text) // Once it is cut short, a password may not look like one.
 	if len(text) > longestQuoted {
 		text = strings.ToValidUTF8(text[:longestQuoted], "") + "…"
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/engine"
-	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/revision"
@@ -141,15 +140,10 @@ func (c *Cluster) takeProfile() {
 
 // profileData returns .Profile, made afresh because a body may change it.
 func (c *Cluster) profileData() map[string]any {
-	data := map[string]any{}
 	if c.Version.checker.MayRead("Profile") || len(c.groups) > 0 {
-		for _, setting := range c.snapshot.Settings.Children() {
-			if data[setting.Key] = setting.Exact(); setting.Key == "license" && setting.Text != "" {
-				data[setting.Key] = form.Secret(setting.Text)
-			}
-		}
+		return profile.Data(c.snapshot.Settings)
 	}
-	return data
+	return map[string]any{}
 }
 
 // addProfileManifests adds a group that is created once, after all others; and a section for the management cluster.

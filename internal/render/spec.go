@@ -1,10 +1,13 @@
 package render
 
 import (
+	"slices"
+
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/flux"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/redact"
 )
 
 // Spec is all that is stored about what a cluster should be: what its user
@@ -58,7 +61,7 @@ func (s *Spec) Secrets() map[string]any {
 		}
 	}
 	for key, answer := range s.Answers {
-		if answer.Secret {
+		if answer.Secret || slices.ContainsFunc(answer.Texts(), redact.HasPassword) {
 			secrets[key] = answer.Value
 		}
 	}
