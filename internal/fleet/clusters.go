@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -132,6 +133,9 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secr
 			return err
 		}
 		secrets := stored.Spec.Secrets()
+		if answer := stored.Spec.Answers[key]; answer.Origin == form.FromProfile { // Another template may have made it a password.
+			secrets[key] = answer.Value
+		}
 		if secrets[key] == nil {
 			return refuse(ErrNotFound, "cluster %s has no password or generated value %s%s", name, problem.Quote(key), problem.Suggest(key, slices.Collect(maps.Keys(secrets))))
 		}

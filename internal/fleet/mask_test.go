@@ -208,7 +208,9 @@ func TestAProfilesValueIsMaskedEverywhereOnceItsKeyIsAPassword(t *testing.T) {
 			s.ok(s.DeleteTemplate(t.Context(), "t", 2))
 			s.expectNoMarker()
 			s.expectRoundTrip()
-			s.expectReleased("a", "marker3")
+			if got := string(must(s.Reveal(t.Context(), "a", "v")).Value); got != `"marker3"` {
+				t.Errorf("got %s", got)
+			}
 		})
 	}
 }

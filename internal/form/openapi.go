@@ -99,7 +99,7 @@ func (p *Param) describe() string {
 	add(p.Autoselect, "Free ones are taken where none are named")
 	add(p.When != nil, "It applies only when %s", p.condition())
 	if p.fallback != nil && !p.IsSecret() {
-		add(true, "Left out, it is %s", p.fallback.AppendJSON(nil))
+		add(true, "Left out, it is %s", MaskURLs(p.fallback).AppendJSON(nil))
 	}
 	add(p.Unique, "No two clusters may share a value")
 	add(p.Immutable, "It cannot change once it has a value")
