@@ -17,6 +17,7 @@ import { SaveBar } from "../ui/SaveBar";
 import { Snippet } from "../ui/Snippet";
 import { Notice } from "../ui/State";
 import { YamlEditor } from "../ui/YamlEditor";
+import { SecretValues } from "./SecretValues";
 
 const kinds = {
   profile: {
@@ -113,6 +114,7 @@ function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNo
       )}
       <Card>
         <YamlEditor text={text} onChange={draft.set} problems={problems} />
+        {kind === "profile" && <SecretValues text={text} onChange={draft.set} />}
         {!file && <Problems problems={problems} />}
       </Card>
       <SaveBar draft={draft}>
