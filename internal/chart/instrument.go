@@ -114,6 +114,12 @@ func (w *rewriter) counted(body *parse.ListNode) {
 	w.list(body)
 }
 
+// item writes the body of a range, after a call that tells where each item begins.
+func (w *rewriter) item(body *parse.ListNode) {
+	w.action(body, "_range 0")
+	w.counted(body)
+}
+
 // count adds up the nodes that one pass through a list can evaluate. Loops pay for their own.
 func (w *rewriter) count(list *parse.ListNode) {
 	if list == nil || w.depth > maxNesting {
@@ -182,7 +188,9 @@ func (w *rewriter) list(list *parse.ListNode) {
 		case *parse.WithNode:
 			w.branch("with", &node.BranchNode, w.list)
 		case *parse.RangeNode:
-			w.branch("range", &node.BranchNode, w.counted)
+			w.action(node, "_range 1")
+			w.branch("range", &node.BranchNode, w.item)
+			w.action(node, "_range -1")
 		case *parse.BreakNode:
 			w.action(node, "break")
 		case *parse.ContinueNode:

@@ -2,7 +2,6 @@ package chart
 
 import (
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,9 +26,9 @@ func (r *run) keep(digest []byte, call Call, cost int, standIn func(name string)
 	if err := r.check(r.meter.Spend(cost)); err != nil {
 		return "", err
 	}
-	entropy, name := r.in.Entropy, hex.EncodeToString(digest[:16])
+	entropy, name := r.in.Entropy, keptKey(digest)
 	switch result, kept := entropy.Kept[name]; {
-	case entropy.shifted && call.Function != "now":
+	case r.shifted && call.Function != "now":
 		return standIn(placeholder + "-other"), nil
 	case kept:
 		return result, nil

@@ -25,9 +25,14 @@ type Entropy struct {
 	// Without Make, placeholders stand in for those that it lacks.
 	Kept map[string]string
 	Make func(Call) (string, error)
+	// Draws are those of the cluster's last render, and Rotate names the ones to make anew. Both need Make.
+	Draws  []Draw
+	Rotate []string
 
-	// shifted has every random result differ from the real one.
+	assigned assignment
+	// shifted has every random result differ from the real one, and shift only some.
 	shifted bool
+	shift   map[position]bool
 }
 
 // drawing are the functions whose results come from a cluster's Entropy.
@@ -40,8 +45,13 @@ var drawing = strings.Fields(`randAlphaNum randAlpha randNumeric randAscii randB
 // Stored clusters depend on these names, and on how text is derived from them: changing either changes their passwords.
 func (r *run) draw(function string, args ...any) []byte {
 	place := fmt.Sprintf("%q %q %q %q", r.in.Namespace, strings.TrimPrefix(r.file, r.chart.Name), r.site, function)
-	r.draws[place]++
-	return r.digest(fmt.Sprintf("%s %d %q", place, r.draws[place], fmt.Sprintln(args...)))
+	c := r.nextCall(place, function)
+	digest := r.digest(fmt.Sprintf("%s %d %q%s", place, c.Turn, fmt.Sprintln(args...), c.Salt))
+	c.Kept, r.shifted = keptKey(digest), r.in.Entropy.shifted || r.in.Entropy.shift[c.position]
+	if !r.trial && len(r.calls) <= mostDraws {
+		r.calls = append(r.calls, c)
+	}
+	return digest
 }
 
 func (r *run) digest(name string) []byte {
@@ -58,7 +68,7 @@ func (r *run) numbers(function string, args ...any) func(below uint64) uint64 {
 		var next [8]byte
 		_, _ = stream.Read(next[:])
 		n := binary.BigEndian.Uint64(next[:]) % below
-		if r.in.Entropy.shifted {
+		if r.shifted {
 			n = (n + 1) % below
 		}
 		return n

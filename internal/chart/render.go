@@ -34,6 +34,8 @@ type Output struct {
 	Exhausted bool
 	// Drew tells that the chart has used the cluster's Entropy.
 	Drew bool
+	// Draws are for the Entropy of the cluster's next render.
+	Draws []Draw
 }
 
 // Render returns what the chart makes of an input. Clusters with equal inputs share one Output, unless the chart has drawn on their Entropy.
@@ -64,7 +66,7 @@ func (in Input) key() string {
 }
 
 func (c *Chart) render(in Input) (out *Output, size int) {
-	r := c.run(in, false)
+	r, draws := c.settle(in)
 	out = &Output{Usage: r.meter.Usage(), Exhausted: r.passed != nil}
 	if !out.Exhausted {
 		r.checkValuesStayData()
@@ -75,7 +77,9 @@ func (c *Chart) render(in Input) (out *Output, size int) {
 	}
 	inNamespace(r.objects, in.Namespace)
 	out.Objects = withoutRepeatedCRDs(r.objects)
-	out.Drew = len(r.draws) > 0
+	if out.Drew = len(r.draws) > 0; out.Drew {
+		out.Draws = draws
+	}
 	for _, o := range r.objects {
 		size += max(len(o.JSON), 1024)
 	}

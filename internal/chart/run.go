@@ -42,6 +42,12 @@ type run struct {
 	origins map[string][]int32
 	// draws counts them by their place.
 	draws map[string]int
+	// drawsInItem does so for the current item of a range, and lastTurns holds the newest turn that each has given out.
+	drawsInItem, lastTurns map[string]int
+	calls                  []call
+	// ranges counts those that are running, and shifted tells that the current draw is to differ from the real one.
+	ranges  int
+	shifted bool
 	// evaluated counts the actions in the texts that tpl was given.
 	evaluated int
 	// passed is the limit that has stopped the pass.
@@ -55,6 +61,7 @@ func (c *Chart) run(in Input, trial bool) *run {
 	r := &run{
 		chart: c, in: in, trial: trial, limits: engine.Render{Cancel: in.Cancel},
 		programs: map[string]*program{}, origins: map[string][]int32{}, draws: map[string]int{},
+		drawsInItem: map[string]int{}, lastTurns: map[string]int{},
 	}
 	r.meter = r.limits.Meter()
 	chosen, context := r.choose()
@@ -126,6 +133,7 @@ func (r *run) probes() template.FuncMap {
 		"_enter": r.enter,
 		"_leave": func() string { r.depth--; return "" },
 		"_step":  func(nodes int) (string, error) { return "", r.check(r.meter.Step(nodes, r.depth)) },
+		"_range": func(more int) string { r.ranges += more; clear(r.drawsInItem); return "" },
 		"_site": func(site string) string {
 			if r.depth == 1 {
 				r.site = site

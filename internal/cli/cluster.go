@@ -102,13 +102,25 @@ func warnOfLoopback(cmd *cobra.Command, server string) {
 }
 
 func rotateCommand() *cobra.Command {
-	cmd := aboutCluster("rotate NAME KEY...", "Make generated values anew, through a plan")
+	cmd := aboutCluster("rotate (NAME | --selector SELECTOR) KEY...", "Make generated values anew, through a plan")
 	cmd.Long = `Make generated values anew, through a plan. Rotating a ca also issues its certificates again.
-The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.`
-	cmd.Example = `  slipway cluster rotate dev dbPassword --wait`
-	cmd.Args = arguments(2, math.MaxInt)
+The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.
+
+slipway describe cluster lists the keys. One value of a chart is chart:GROUP/NAME, and all of them are chart:GROUP.`
+	cmd.Example = `  slipway cluster rotate dev dbPassword --wait
+  slipway cluster rotate --selector env=prod chart:db/tls-secrets/cert`
+	selector := cmd.Flags().StringP("selector", "l", "", "rotate in all clusters that have these labels and the value, in place of NAME")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if *selector != "" {
+			return arguments(1, math.MaxInt)(cmd, args)
+		}
+		return arguments(2, math.MaxInt)(cmd, args)
+	}
 	a := addApplying(cmd).withPolicy(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		if *selector != "" {
+			return a.apply(cmd, server, wire.Change{RotateSelected: &wire.Rotation{Selector: *selector, Keys: args}})
+		}
 		return a.apply(cmd, server, wire.Change{Rotate: map[string][]string{args[0]: args[1:]}})
 	})
 }

@@ -102,6 +102,7 @@ func describeCluster(w io.Writer, c *wire.Cluster) {
 		values.add(key, s.Values[key].Origin, shown)
 	}
 	printSection(w, "Values", values)
+	printSection(w, "Generated values", generatedTable(s.Generated))
 	grants := table{{"STEP", "OBJECT"}}
 	for _, grant := range s.Grants {
 		grants.add(grant.Action, grant.Object)
@@ -115,6 +116,21 @@ func describeCluster(w io.Writer, c *wire.Cluster) {
 		objects.add(cmp.Or(o.Group, "-"), o.ID, o.Result, cmp.Or(o.Health, "-"), o.Message)
 	}
 	printSection(w, "Objects", objects)
+}
+
+func generatedTable(values []wire.GeneratedValue) table {
+	rows := table{{"KEY", "KIND", "EXPIRES", "RENEWAL"}}
+	for _, v := range values {
+		switch {
+		case v.ExpiresAt.IsZero():
+			rows.add(v.Key, v.Kind, "-", "-")
+		case v.CA:
+			rows.add(v.Key, v.Kind, when(v.ExpiresAt), when(v.RenewAt)+", with approval")
+		default:
+			rows.add(v.Key, v.Kind, when(v.ExpiresAt), when(v.RenewAt))
+		}
+	}
+	return rows
 }
 
 func describeTemplate(w io.Writer, t *wire.Template) {

@@ -83,6 +83,7 @@ func (f *Fleet) Cluster(ctx context.Context, name string) (*wire.Cluster, error)
 			return nil, err
 		}
 		shown := withValues(c, tx.Now)
+		shown.Status.Generated = showGenerated(c.Spec)
 		mark, err := tx.MarkOf(plan.Ref{Kind: plan.Cluster, Name: name})
 		if shown.Status.Source, shown.Status.Resource = mark.Source, mark.Resource.Name; err == nil && c.Report.Release == c.Stamp {
 			shown.Status.Objects, err = tx.ReportedObjects(c.ID)
@@ -138,6 +139,7 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secr
 func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := reported(c, now)
 	showMachines(&s, c, now)
+	warnOfCertificates(&s, c, now)
 	return s
 }
 

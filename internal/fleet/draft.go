@@ -9,7 +9,6 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/generate"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
@@ -112,16 +111,21 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 		return err
 	}
 	env := f.environment(ctx)
-	env.Generate, env.Rotate, env.Moves, env.Refresh, env.UpdateFlux = generate.Value, request.Rotate, d.base.moves, d.base.refreshed, d.base.fluxUpdates
+	env.Generate, env.Rotate, env.Moves, env.Refresh, env.UpdateFlux = f.generate, request.Rotate, d.base.moves, d.base.refreshed, d.base.fluxUpdates
 	prepared := render.Prepare(set, d.base.Stored, env)
 	if err := cmp.Or(d.need(f, append(rightsOfDocuments(prepared, set), auth.Change)...), d.guardModules(f, set.Templates)); err != nil {
 		return err
 	}
 	src := source{snapshot: d.base, request: request, set: set, prepared: prepared}
 	problems = slices.Concat(problems, d.base.checkArchived(set), rollout.Check(set.Policies), src.guard())
-	if d.Plan, err = plan.Make(ctx, prepared, d.base, d.forecast); err != nil {
+	baseline, err := d.base.baselineFor(ctx, request, prepared)
+	if err != nil {
 		return err
 	}
+	if d.Plan, err = plan.Make(ctx, prepared, baseline, d.forecast); err != nil {
+		return err
+	}
+	d.guardWholeCharts(request.Rotate)
 	d.warnOfServer(f)
 	d.Warnings.Merge(problems.Warnings())
 	if problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), d.checkHeldRecords(prepared)); problems.Failed() {

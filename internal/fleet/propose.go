@@ -29,6 +29,9 @@ func (f *Fleet) Plan(ctx context.Context, request wire.Change) (*wire.Plan, erro
 	if request.Undo != "" && !f.by.PlanOnly {
 		right = auth.Steer
 	}
+	if err := f.selectRotated(ctx, &request); err != nil {
+		return nil, err
+	}
 	if err := cmp.Or(f.May(right), checkRequest(request)); err != nil {
 		return nil, err
 	}

@@ -169,6 +169,11 @@ func (s *stepper) releaseOne(m *store.Member, from origin) error {
 	if why := s.outdated(part, current, s.catalogs); why != "" {
 		return s.setStage(m, rollout.Skipped, why)
 	}
+	if from.Undoes != "" { // It may have waited for approval.
+		if why := expiredCertificate(part.Spec, current.Spec, s.Now); why != "" {
+			return s.setStage(m, rollout.Skipped, why)
+		}
+	}
 	claims, err := s.Held(m.Cluster)
 	if err := errors.Join(err, s.release(from, part, current)); err != nil {
 		return err

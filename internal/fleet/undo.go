@@ -111,6 +111,8 @@ func (s *snapshot) returns(tx *store.Tx, r *store.Rollout) (returns []plan.Retur
 			continue
 		} else if !sameRelease(current.Release, given) {
 			back.Obstacle = fmt.Sprintf("plan %s has changed it since; undo that first, or leave the cluster out with --skip-blocked", current.Plan)
+		} else {
+			back.Obstacle = expiredCertificate(back.Spec, current.Spec, tx.Now)
 		}
 		s.add(current)
 		returns = append(returns, back)
@@ -149,6 +151,7 @@ func withGenerated(earlier, current *render.Spec) *render.Spec {
 	spec := *earlier
 	spec.Generated = maps.Clone(current.Generated)
 	maps.Copy(spec.Generated, earlier.Generated)
+	spec.Usage = earlier.Usage.Undone(current.Usage)
 	return &spec
 }
 

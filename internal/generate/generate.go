@@ -108,7 +108,7 @@ func certificate(request render.Request) (map[string]string, error) {
 }
 
 func describe(request render.Request) *x509.Certificate {
-	now := time.Now()
+	now := cmp.Or(request.Now, time.Now())
 	c := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: request.CommonName},
 		NotBefore:             now.Add(-time.Hour), // For clusters whose clocks are behind.

@@ -59,6 +59,7 @@ func Run(ctx context.Context, config Config) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { runTasks(ctx, config) })
+	tasks.Go(func() { runRenewals(ctx, config) })
 	// River finds a dead job only after its timeout, and a dead leader after its lease. The database knows better.
 	for ctx.Err() == nil {
 		if err := config.Fleet.CatchUp(ctx); err != nil && ctx.Err() == nil {

@@ -5,6 +5,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -56,6 +57,7 @@ type Part struct {
 type Baseline interface {
 	// Compare takes a cluster's next revision. It returns the one that the
 	// cluster has, nil if it is new, and a name under which the next can be found again.
+	// An error that is a problem.List blocks only that cluster.
 	Compare(ctx context.Context, cluster *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error)
 	// Built returns what the machines of a cluster with that revision are, which may lag behind it; or nil if they are nothing yet.
 	Built(cluster string, current *revision.Revision) (*blueprint.Blueprint, error)
@@ -94,6 +96,8 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 					result.err = result.machines(ctx, c.At(), built, ask, current, next)
 				}
 				result.grant()
+			} else if blocked, ok := errors.AsType[problem.List](result.err); ok {
+				result.problems, result.err = blocked, nil
 			}
 		}
 		return result

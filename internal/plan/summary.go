@@ -37,6 +37,8 @@ type Summary struct {
 	Pruned    []Ref           `json:"pruned,omitempty" doc:"What has left its source, and is deleted. A cluster is only forgotten."`
 	Destroys  []string        `json:"destroys,omitempty" doc:"The clusters that it destroys."`
 	Takeovers []Takeover      `json:"takeovers,omitempty" doc:"The live objects that it takes from other tools. Its groups have their differences."`
+
+	ApprovalReason string `json:"approvalReason,omitempty" doc:"Why it waits for approval, if that is because of generated values."`
 }
 
 // Takeover is the objects that one tool manages in a cluster, and that would change when Slipway adopts them.
@@ -138,7 +140,7 @@ func ErrorsOf(clusters []Blocked) (problems problem.List) {
 
 // NeedsApproval reports whether the plan must wait for someone to approve it.
 func (s *Summary) NeedsApproval() bool {
-	return len(s.Manual)+len(s.Pruned)+len(s.Takeovers) > 0 || s.Mends || s.Destructive()
+	return len(s.Manual)+len(s.Pruned)+len(s.Takeovers) > 0 || s.Mends || s.ApprovalReason != "" || s.Destructive()
 }
 
 // WhyItWaits gives the reason for NeedsApproval.
@@ -150,6 +152,8 @@ func (s *Summary) WhyItWaits() string {
 		return "it is destructive"
 	case len(s.Takeovers) > 0:
 		return "it takes objects over from other tools"
+	case s.ApprovalReason != "":
+		return s.ApprovalReason
 	case s.Mends:
 		return "it mends machines, which nobody has asked for"
 	case len(s.Pruned) > 0:

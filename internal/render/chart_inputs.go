@@ -36,6 +36,7 @@ func (c *Cluster) entropy(group string) (chart.Entropy, error) {
 		parts, err := env.Generate(Request{Kind: chartKind, Call: call})
 		return parts[PartValue], err
 	}}
+	entropy.Draws, entropy.Rotate = c.Spec.Usage.Draws[key], c.drawsToRotate(key)
 	maps.Copy(entropy.Kept, c.Spec.Generated[key].Parts)
 	if entropy.Seed = entropy.Kept[partSeed]; entropy.Seed != "" {
 		return entropy, nil
@@ -46,9 +47,11 @@ func (c *Cluster) entropy(group string) (chart.Entropy, error) {
 	return entropy, err
 }
 
-func (c *Cluster) keepEntropy(group string, entropy chart.Entropy) {
+func (c *Cluster) keepEntropy(group string, entropy chart.Entropy, draws []chart.Draw) {
 	if entropy.Make != nil {
-		c.Spec.Generated[entropyKey(group)] = Generated{Kind: chartKind, Parts: entropy.Kept}
+		key := entropyKey(group)
+		c.Spec.Generated[key] = Generated{Kind: chartKind, Parts: entropy.Kept}
+		c.Spec.Usage.Keys, c.Spec.Usage.Draws[key] = append(c.Spec.Usage.Keys, key), draws
 	}
 }
 

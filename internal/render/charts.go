@@ -124,7 +124,7 @@ func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
 		return nil
 	}
 	if out.Drew {
-		c.keepEntropy(group.Name, in.Entropy)
+		c.keepEntropy(group.Name, in.Entropy, out.Draws)
 	}
 	return out
 }

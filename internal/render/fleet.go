@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/flux"
@@ -86,6 +87,8 @@ type Fleet struct {
 	versions  map[document.TemplateRef]*Version
 	steps     map[document.TemplateRef]form.Steps
 	charts    shelf
+	// unchanged returns the same clusters without the change. In that fleet it is nil.
+	unchanged func() *Fleet
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
@@ -105,6 +108,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		versions:  map[document.TemplateRef]*Version{},
 		steps:     map[document.TemplateRef]form.Steps{},
 	}
+	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
 		name := doc.Metadata.Name

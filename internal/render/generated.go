@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/chart"
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -42,6 +43,8 @@ type Request struct {
 	Days        int      `json:"-"`
 	// Issuer holds the parts of the CA that signs a certificate, if one does.
 	Issuer map[string]string `json:"issuer,omitempty"`
+	// Now is when a declared certificate's life starts. Left out, that is the present.
+	Now time.Time `json:"-"`
 	// Call is what a chart asks for.
 	Call chart.Call `json:"-"`
 }
@@ -144,7 +147,7 @@ func (c *Cluster) generate(rotate []string) {
 		}
 	}
 	for _, key := range rotate {
-		if !slices.Contains(rotatable, key) {
+		if !slices.Contains(rotatable, key) && !isDrawKey(key) {
 			c.problems.Add(problem.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, rotatable))
 		}
 	}

@@ -38,9 +38,11 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	b.first, c.Advice = map[revision.ID]int{}, nil
 	b.ignoreRules, b.ignoreRuleUsed = v.ignoreRules, make([]bool, len(v.ignoreRules))
 	defer b.Close()
+	c.startUsage(ctx)
 	result := &revision.Revision{Infrastructure: c.infrastructure(&b), Health: v.health, DataKinds: v.dataKinds}
 	c.addMachines(&b, result) // Charts need the version that the driver builds.
 	result.Groups = c.groupSections(&b)
+	c.checkRotatedDraws(&b)
 	c.addProfileManifests(&b, result)
 	c.addFlux(&b, result)
 	if b.Exhausted() || b.overflowed {

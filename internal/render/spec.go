@@ -22,6 +22,8 @@ type Spec struct {
 	Patches   []document.Patch     `json:"patches,omitempty"`
 	Answers   form.Answers         `json:"answers,omitempty"`
 	Generated map[string]Generated `json:"generated,omitempty"`
+	// Usage is nil offline, and in a spec that an older release has stored.
+	Usage *Usage `json:"usage,omitempty"`
 	// Pins are the chosen records as they were when it was rendered, and Records their digest.
 	Pins    Pins   `json:"pins,omitempty"`
 	Records string `json:"records,omitempty"`
@@ -38,6 +40,7 @@ func (s *Spec) Manual() bool { return s != nil && s.Approval == "manual" }
 func (s *Spec) Same(other *Spec) bool {
 	a, b := *s, *other
 	a.Pins, b.Pins, a.RenderedFor, b.RenderedFor = nil, nil, "", ""
+	a.Usage, b.Usage = nil, nil // It follows from the rest.
 	return document.Same(a, b)
 }
 

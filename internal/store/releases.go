@@ -30,8 +30,9 @@ func (t *Tx) SaveRelease(r Release) error {
 	id := r.Spec.UUID()
 	t.Notify("cluster", r.Spec.Name)
 	err := t.exec(`
-		INSERT INTO clusters (id, name, number, indexed, workspace) VALUES (?, ?, ?, TRUE, @workspace)
-		ON CONFLICT (id) DO UPDATE SET number = excluded.number, `+unreported, id, r.Spec.Name, r.Number)
+		INSERT INTO clusters (id, name, number, renew_at, indexed, workspace) VALUES (?, ?, ?, ?, TRUE, @workspace)
+		ON CONFLICT (id) DO UPDATE SET number = excluded.number, renew_at = excluded.renew_at, `+unreported,
+		id, r.Spec.Name, r.Number, renewAt(r.Spec))
 	if err != nil {
 		return err
 	}

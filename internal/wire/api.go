@@ -107,6 +107,17 @@ type ClusterStatus struct {
 	Values  map[string]Value `json:"values,omitempty" doc:"Every value in force, with who chose it. Not in lists."`
 	Grants  []revision.Grant `json:"grants,omitempty" doc:"Approved destructive steps that the agent has not confirmed. Not in lists."`
 	Objects []ObjectStatus   `json:"objects,omitempty" doc:"Not in lists."`
+
+	Generated []GeneratedValue `json:"generated,omitempty" doc:"The generated values in use. Not in lists."`
+}
+
+// GeneratedValue describes one that can be rotated, without its content.
+type GeneratedValue struct {
+	Key       string    `json:"key"`
+	Kind      string    `json:"kind" doc:"The declared kind, or the function that a chart has called."`
+	ExpiresAt time.Time `json:"expiresAt,omitzero" doc:"Of a certificate."`
+	RenewAt   time.Time `json:"renewAt,omitzero" doc:"When a third of the certificate's life is left."`
+	CA        bool      `json:"ca,omitempty" doc:"It is a CA, whose renewal needs approval."`
 }
 
 // Glance is a cluster in short, for a view of the whole fleet.

@@ -23,6 +23,8 @@ type Change struct {
 	Undo      string              `json:"undo,omitempty" doc:"The rollout to undo. It goes with no other change."`
 	Import    bool                `json:"import,omitempty" doc:"The documents are exported templates: their authors and withdrawals are kept, and stored catalogs are left alone."`
 
+	RotateSelected *Rotation `json:"rotateSelected,omitempty" doc:"In place of rotate."`
+
 	Unhold *Unhold          `json:"unhold,omitempty"`
 	Expect map[string]int64 `json:"expect,omitempty" doc:"By cluster, the release that the change was written against, or 0 for none. If it has another, the reply is 409."`
 
@@ -45,6 +47,12 @@ type Upgrade struct {
 	From     string               `json:"from,omitempty" doc:"The template whose clusters move, if it is another."`
 	Selector string               `json:"selector,omitempty"`
 	Clusters []string             `json:"clusters,omitempty" doc:"The clusters that move, whatever their templates. It goes with to alone."`
+}
+
+// Rotation makes generated values anew in the clusters that match a selector and have them.
+type Rotation struct {
+	Selector string   `json:"selector"`
+	Keys     []string `json:"keys"`
 }
 
 // Records edits some records of a catalog, and leaves the others alone.

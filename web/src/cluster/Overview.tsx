@@ -11,6 +11,7 @@ import { Snippet } from "../ui/Snippet";
 import { StateOf } from "../ui/State";
 import { count, valueText, versionName } from "../ui/text";
 import { Time } from "../ui/Time";
+import { Certificates } from "./Certificates";
 
 export function Overview({
   cluster: {
@@ -84,6 +85,7 @@ export function Overview({
           ]}
         />
       </Card>
+      <Certificates values={status.generated ?? []} />
     </div>
   );
 }

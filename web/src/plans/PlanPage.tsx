@@ -85,6 +85,7 @@ function Standing({ plan }: { plan: Api["Plan"] }): ReactNode {
   return (
     <>
       Nothing changes until someone with the role approver agrees. It expires <Time at={plan.expiresAt} />.
+      {plan.approvalReason && <div>It waits because {plan.approvalReason}.</div>}
       {plan.manual && (
         <div>
           In manual mode: <Names names={plan.manual} />

@@ -1,0 +1,128 @@
+package render
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/chart"
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Usage tells which generated values a revision is made from. A spec keeps others too, for versions that need them.
+type Usage struct {
+	// Keys are those that the template declares, and those of the charts that make random values.
+	Keys []string `json:"keys,omitempty"`
+	// Draws holds each chart's random values, by the chart's key.
+	Draws map[string][]chart.Draw `json:"draws,omitempty"`
+}
+
+// Undone returns the usage for a return to this one from a later one. Either may be nil.
+func (u *Usage) Undone(later *Usage) *Usage {
+	if u == nil || later == nil {
+		return u
+	}
+	merged := &Usage{Keys: u.Keys, Draws: map[string][]chart.Draw{}}
+	maps.Copy(merged.Draws, u.Draws)
+	for key, draws := range later.Draws {
+		merged.Draws[key] = chart.WithLater(u.Draws[key], draws)
+	}
+	return merged
+}
+
+// LacksUsage reports whether the spec was stored without its Usage, and has values for which that matters.
+func (s *Spec) LacksUsage() bool {
+	if s == nil || s.Usage != nil {
+		return false
+	}
+	for _, g := range s.Generated {
+		if g.Kind == chartKind || g.Parts[PartCertificate] != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// startUsage begins the record that rendering completes. It carries on the stored one.
+func (c *Cluster) startUsage(ctx context.Context) {
+	if c.fleet.env.Generate == nil {
+		return
+	}
+	usage := &Usage{Draws: map[string][]chart.Draw{}}
+	for _, g := range c.Version.declared() {
+		usage.Keys = append(usage.Keys, g.Key)
+	}
+	before := c.Prior
+	if before.LacksUsage() && c.fleet.unchanged != nil { // The lists that its charts have now tell which item has which value.
+		before, _ = c.RenderUnchanged(ctx)
+	}
+	if before != nil && before.Usage != nil {
+		maps.Copy(usage.Draws, before.Usage.Draws)
+	}
+	c.Spec.Usage = usage
+}
+
+// RenderUnchanged renders a stored cluster as if there were no change. It returns nil twice if that fails.
+func (c *Cluster) RenderUnchanged(ctx context.Context) (*Spec, *revision.Revision) {
+	clusters := c.fleet.unchanged().Clusters
+	i, found := slices.BinarySearchFunc(clusters, c.Spec.Name, func(other *Cluster, name string) int { return strings.Compare(other.Spec.Name, name) })
+	if !found {
+		return nil, nil
+	}
+	unchanged := *clusters[i] // Rendering completes the spec, and may be asked for twice.
+	unchanged.Spec.Generated = maps.Clone(unchanged.Spec.Generated)
+	rendered, _ := unchanged.Render(ctx)
+	if rendered == nil {
+		return nil, nil
+	}
+	return &unchanged.Spec, rendered
+}
+
+// prepareUnchanged works out the fleet's stored clusters from the stored state alone.
+func (f *Fleet) prepareUnchanged() *Fleet {
+	env := f.env
+	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = map[string][]string{}, nil, nil, nil
+	for _, c := range f.Clusters {
+		env.Rotate[c.Spec.Name] = []string{}
+	}
+	unchanged := Prepare(&document.Set{}, f.Stored, env)
+	unchanged.unchanged = nil
+	return unchanged
+}
+
+// drawKey names one random value of a chart.
+func drawKey(chartKey, name string) string { return chartKey + "/" + name }
+
+func isDrawKey(key string) bool {
+	return strings.HasPrefix(key, chartKind+":") && strings.Contains(key, "/")
+}
+
+// drawsToRotate returns the names of a chart's values that are to be made anew.
+func (c *Cluster) drawsToRotate(chartKey string) (names []string) {
+	for _, key := range c.fleet.env.Rotate[c.Spec.Name] {
+		if name, found := strings.CutPrefix(key, drawKey(chartKey, "")); found {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// checkRotatedDraws refuses the keys that no chart has. Only rendering finds out which there are.
+func (c *Cluster) checkRotatedDraws(b *builder) {
+	rotate := c.fleet.env.Rotate[c.Spec.Name]
+	if b.problems.Failed() || !slices.ContainsFunc(rotate, isDrawKey) {
+		return
+	}
+	var known []string
+	for _, value := range c.Spec.Values() {
+		known = append(known, value.Key)
+	}
+	for _, key := range rotate {
+		if isDrawKey(key) && !slices.Contains(known, key) {
+			b.problems.Add(problem.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, known))
+		}
+	}
+}
