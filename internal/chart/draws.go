@@ -41,6 +41,13 @@ type call struct {
 	ordinal int
 	// label names the file and what the result is for, and object what has the result.
 	label, object string
+	source        source
+}
+
+// source is a running file: the digest of its text, how many draws it has made, and the depth of calls at which it runs.
+type source struct {
+	position
+	depth int
 }
 
 // position identifies a call across runs: its place, and how many calls that has made before.
@@ -78,6 +85,10 @@ func (r *run) nextCall(place, function string) call {
 	c := call{position: position{id, r.draws[id]}, ordinal: r.drawsInItem[id]}
 	r.draws[id]++
 	r.drawsInItem[id]++
+	if last := len(r.sources) - 1; last >= 0 {
+		r.sources[last].index++
+		c.source = r.sources[last]
+	}
 	assigned := r.in.Entropy.assigned[id]
 	if c.index < len(assigned) {
 		c.Draw = assigned[c.index]
@@ -106,7 +117,7 @@ func (c *Chart) settle(in Input) (*run, []Draw) {
 	}
 	r.findOwners()
 	draws := match(r.calls, stored)
-	if err := in.Entropy.rotate(draws); err != nil {
+	if err := in.Entropy.rotate(r.calls, draws); err != nil {
 		r.problems.Add(c.position(c.Name), "chart", "rotate a random value: %v", err)
 		return r, stored
 	}
@@ -144,11 +155,19 @@ func (r *run) nowKey() string { return keptKey(r.digest("now")) }
 
 func keptKey(digest []byte) string { return hex.EncodeToString(digest[:16]) }
 
-// rotate gives the draws that are named in Rotate another result.
-func (e Entropy) rotate(draws []Draw) (err error) {
+// rotate gives the draws that are named in Rotate another result. Where another file includes theirs,
+// as for a checksum that restarts pods, the same call there gets one too.
+func (e Entropy) rotate(calls []call, draws []Draw) (err error) {
 	const saltLength = 22
-	for i, d := range draws {
-		if d.Unused || !slices.Contains(e.Rotate, d.Name) {
+	inFiles := map[position]bool{}
+	for i, c := range calls {
+		if c.source.depth == 1 && slices.Contains(e.Rotate, draws[i].Name) {
+			inFiles[c.source.position] = true
+		}
+	}
+	for i, c := range calls {
+		d, included := draws[i], c.source.depth > 1 && inFiles[c.source.position]
+		if !included && !slices.Contains(e.Rotate, d.Name) {
 			continue
 		}
 		delete(e.Kept, d.Kept)

@@ -131,3 +131,14 @@ func TestOneValueOfAChartIsRotatedAlone(t *testing.T) {
 	}
 	expectPart(t, rotate("chart:app/w/crt").said, `did you mean "chart:app/w/cert"`)
 }
+
+func TestARotationChangesTheChecksumOfItsFile(t *testing.T) {
+	f := fleet{chart: files{
+		"templates/a.yaml": "{apiVersion: example.org/v1, kind: Widget, metadata: {name: a}, v: {{ include `app/templates/w.yaml` . | sha256sum | quote }}}",
+	}.with(printing("{{ randAlpha 12 }}"))}
+	first := f.onServer(t, render.Stored{})
+	next := renderSet(t, f.set(t), first.stored(t), render.Environment{Generate: generate.Value, Rotate: map[string][]string{"a": {"chart:app/w/v"}}})
+	if next.v(t, "a").Str == first.v(t, "a").Str {
+		t.Error("the checksum is the same, so no pod would restart")
+	}
+}

@@ -49,6 +49,8 @@ type rewriter struct {
 	key     string
 	mayDraw bool
 	err     error
+	// source is a digest of the author's text.
+	source string
 }
 
 func instrument(source string) (*program, error) {
@@ -61,7 +63,7 @@ func instrument(source string) (*program, error) {
 	if _, err := parser.Parse(source, "", "", trees); err != nil {
 		return nil, syntaxError{err}
 	}
-	w := &rewriter{program: program{lines: []int{1}}}
+	w := &rewriter{program: program{lines: []int{1}}, source: shortDigest(source)}
 	for offset := range len(source) {
 		if source[offset] == '\n' {
 			w.breaks = append(w.breaks, offset)
@@ -70,11 +72,11 @@ func instrument(source string) (*program, error) {
 	for _, name := range slices.Sorted(maps.Keys(trees)) {
 		root := trees[name].Root
 		if name == main {
-			w.template(root)
+			w.template(root, true)
 			continue
 		}
 		w.action(root, "define %q", name)
-		w.template(root)
+		w.template(root, false)
 		w.action(root, "end")
 	}
 	w.text = w.out.String()
@@ -91,7 +93,7 @@ func (w *rewriter) action(node parse.Node, format string, args ...any) {
 	w.lines = append(w.lines, w.line(node))
 }
 
-func (w *rewriter) template(root *parse.ListNode) {
+func (w *rewriter) template(root *parse.ListNode, isFile bool) {
 	if parse.IsEmptyTree(root) { // It must stay so, or it would replace another of its name.
 		for _, node := range root.Nodes {
 			blank := node.String()
@@ -102,6 +104,9 @@ func (w *rewriter) template(root *parse.ListNode) {
 	}
 	w.key = ""
 	w.action(root, "_enter .")
+	if isFile {
+		w.action(root, "_source %q", w.source)
+	}
 	w.counted(root)
 	w.action(root, "_leave")
 }

@@ -45,6 +45,8 @@ type run struct {
 	// drawsInItem does so for the current item of a range, and lastTurns holds the newest turn that each has given out.
 	drawsInItem, lastTurns map[string]int
 	calls                  []call
+	// sources are the files and texts that are running, the innermost last.
+	sources []source
 	// ranges counts those that are running, and shifted tells that the current draw is to differ from the real one.
 	ranges  int
 	shifted bool
@@ -131,7 +133,11 @@ func (r *run) check(err error) error {
 func (r *run) probes() template.FuncMap {
 	return template.FuncMap{
 		"_enter": r.enter,
-		"_leave": func() string { r.depth--; return "" },
+		"_leave": r.leave,
+		"_source": func(digest string) string {
+			r.sources = append(r.sources, source{position{place: digest}, r.depth})
+			return ""
+		},
 		"_step":  func(nodes int) (string, error) { return "", r.check(r.meter.Step(nodes, r.depth)) },
 		"_range": func(more int) string { r.ranges += more; clear(r.drawsInItem); return "" },
 		"_site": func(site string) string {
@@ -158,6 +164,14 @@ func (r *run) enter(root any) string {
 		r.file, _ = about["Name"].(string)
 		r.origins[r.file], r.site = []int32{0}, ""
 	}
+	return ""
+}
+
+func (r *run) leave() string {
+	if last := len(r.sources) - 1; last >= 0 && r.sources[last].depth == r.depth {
+		r.sources = r.sources[:last]
+	}
+	r.depth--
 	return ""
 }
 
