@@ -84,6 +84,9 @@ func (s *snapshot) baselineFor(ctx context.Context, request wire.Change, prepare
 // keepKubernetes has a cluster's charts rendered for the version that they were, whatever its agent has reported since.
 func (s *snapshot) keepKubernetes(name string) {
 	reported := s.Reported[name]
+	if reported.Kubernetes == "" { // No agent has called.
+		return
+	}
 	reported.Kubernetes = s.Clusters[name].RenderedFor
 	s.Reported[name] = reported
 }
