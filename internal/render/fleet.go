@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/flux"
@@ -89,6 +90,8 @@ type Fleet struct {
 	steps     map[document.TemplateRef]form.Steps
 	elsewhere map[document.TemplateRef][]uniqueElsewhere
 	charts    shelf
+	// unchanged returns the same clusters without the change. In that fleet it is nil.
+	unchanged func() *Fleet
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
@@ -109,6 +112,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		steps:     map[document.TemplateRef]form.Steps{},
 		elsewhere: map[document.TemplateRef][]uniqueElsewhere{},
 	}
+	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
 		name := doc.Metadata.Name
