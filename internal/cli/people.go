@@ -28,7 +28,7 @@ func workspaceCommand() *cobra.Command {
 	save := func(verb, short string, exists bool) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: arguments(1, 1)}
 		title := cmd.Flags().String("title", "", "what people call it")
-		separate := cmd.Flags().Bool("separate-approver", false, "nobody may approve a plan that they made or started")
+		separate := cmd.Flags().Bool("separate-approver", false, "nobody may approve a plan that they made or started; a person and a token that they made count as one")
 		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			all, err := server.Workspaces(cmd.Context())
 			if err != nil {

@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -112,8 +112,13 @@ func rightsOfUndo(r *store.Rollout, undone wire.Intent, returns []plan.Return, w
 // checkApprover refuses whoever has made or started a plan, if the workspace wants two people.
 func (c *change) checkApprover(p *wire.Plan) error {
 	workspace, err := c.WorkspaceNamed(c.Workspace)
-	if workspace.SeparateApprover && (c.by.Name == p.Author || c.by.Name == p.Starter) {
-		return refuse(ErrForbidden, "%s has asked for plan %s, and in workspace %s someone else must approve it", c.by.Name, p.ID, workspace.Name)
+	if err != nil {
+		return fmt.Errorf("read workspace %s: %w", c.Workspace, err)
 	}
-	return errors.Join(err, c.fleet.May(auth.Approve))
+	if workspace.SeparateApprover {
+		if err := c.checkSeparate(p); err != nil {
+			return err
+		}
+	}
+	return c.fleet.May(auth.Approve)
 }
