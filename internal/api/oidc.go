@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -19,7 +22,7 @@ type OIDC struct {
 	Issuer, ClientID, ClientSecret string
 	// Scopes are asked for besides openid.
 	Scopes []string
-	// NameClaim and GroupsClaim are read from the ID token.
+	// NameClaim and GroupsClaim are read from the ID token, or else from userinfo.
 	NameClaim, GroupsClaim string
 }
 
@@ -27,6 +30,7 @@ type OIDC struct {
 type provider struct {
 	OIDC
 	callback string
+	log      *slog.Logger
 	found    atomic.Pointer[oidc.Provider]
 }
 
@@ -71,29 +75,47 @@ func (p *provider) identify(ctx context.Context, code string, a attempt) (name s
 	}
 	raw, _ := reply.Extra("id_token").(string)
 	token, err := p.found.Load().Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
-	var claims map[string]any
-	if err == nil {
-		err = token.Claims(&claims)
+	if err != nil {
+		return "", nil, fmt.Errorf("verify the ID token: %w", err)
 	}
-	name, _ = claims[p.NameClaim].(string)
-	switch verified, stated := claims["email_verified"]; {
-	case err != nil:
-		return "", nil, err
-	case token.Nonce != a.Nonce:
+	if token.Nonce != a.Nonce {
 		return "", nil, errors.New("the ID token is for another sign-in")
-	case name == "":
-		return "", nil, fmt.Errorf("the ID token has no claim %q; see --oidc-scope and --oidc-name-claim", p.NameClaim)
-	case p.NameClaim == "email" && stated && fmt.Sprint(verified) != "true":
-		return "", nil, fmt.Errorf("the provider has not verified the address %s", name)
 	}
-	listed, isList := claims[p.GroupsClaim].([]any)
-	if !isList {
-		listed = []any{claims[p.GroupsClaim]}
+	var inToken, inUserinfo claims
+	if err := token.Claims(&inToken); err != nil {
+		return "", nil, fmt.Errorf("read the ID token: %w", err)
 	}
-	for _, item := range listed {
-		if group, ok := item.(string); ok {
-			groups = append(groups, group)
-		}
+	// A provider may keep claims for userinfo when it also issues an access token, as Okta does.
+	if !p.namedBy(inToken) || p.lacksGroups(inToken) {
+		inUserinfo, err = p.userinfo(ctx, reply, token.Subject)
 	}
-	return name, groups, nil
+	unread := err
+	name, err = p.nameOf(inToken, inUserinfo)
+	if err != nil {
+		return "", nil, errors.Join(err, unread)
+	}
+	if unread != nil { // Groups only add roles, and many a user is in none.
+		p.log.Warn("a user signs in without the groups that userinfo may have", "user", name, "error", unread)
+	}
+	groups, err = p.groupsOf(inToken, inUserinfo)
+	return name, groups, err
+}
+
+// userinfo returns nil if the provider has no such endpoint.
+func (p *provider) userinfo(ctx context.Context, reply *oauth2.Token, subject string) (all claims, err error) {
+	found := p.found.Load()
+	if found.UserInfoEndpoint() == "" {
+		return nil, nil
+	}
+	info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(reply))
+	if err != nil { // It has the reply's body, which may quote the access token.
+		return nil, fmt.Errorf("read userinfo: %s", problem.Quote(strings.ReplaceAll(err.Error(), reply.AccessToken, "…")))
+	}
+	if info.Subject != subject {
+		return nil, errors.New("userinfo is about another user than the ID token")
+	}
+	if err := info.Claims(&all); err != nil {
+		return nil, fmt.Errorf("read userinfo: %w", err)
+	}
+	return all, nil
 }

@@ -43,7 +43,7 @@ type handOver struct {
 }
 
 func (s *server) signInRoutes(mux *http.ServeMux) {
-	provider := &provider{OIDC: s.OIDC, callback: s.Fleet.URL.JoinPath("auth/callback").String()}
+	provider := &provider{OIDC: s.OIDC, log: s.Log, callback: s.Fleet.URL.JoinPath("auth/callback").String()}
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /auth/methods": func(w http.ResponseWriter, _ *http.Request) error {
 			return answer(w, wire.SignInMethods{OIDC: s.OIDC.Issuer != ""})

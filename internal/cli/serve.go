@@ -61,7 +61,7 @@ certificate or with one from a CA of its own.`,
 	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "", "the URL of an OpenID Connect provider; the client's secret, if it has one, is $SLIPWAY_OIDC_CLIENT_SECRET")
 	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the server's client there, whose redirect URI is --url with /auth/callback")
 	flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", []string{"email", "profile"}, "the scopes to ask for besides openid; some providers want groups")
-	flags.StringVar(&config.OIDC.NameClaim, "oidc-name-claim", "email", "the claim that names a user; it must be one that users cannot choose")
+	flags.StringVar(&config.OIDC.NameClaim, "oidc-name-claim", "email", "the claim that names a user; it must be one that users cannot choose, and email counts only if the provider has verified it")
 	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists a user's groups")
 	cmd.MarkFlagsRequiredTogether("oidc-issuer", "oidc-client-id")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain")
