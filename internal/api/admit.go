@@ -77,18 +77,17 @@ func (s *server) admit(pattern string) func(huma.Context, func(huma.Context)) {
 	}
 }
 
-// authenticate stops an address that has failed too often from trying a token
-// that could be guessed. Random tokens still work from there, so whoever shares a proxy with a guesser is not locked out.
+// authenticate stops an address that has guessed too often from trying a token that a person has chosen.
+// Random tokens cannot be guessed, so they neither count nor are stopped, and whoever shares a proxy with a guesser is not locked out.
+// A token that has expired or been revoked is no guess either.
 func (s *server) authenticate(ctx context.Context, given fleet.Credentials) (*fleet.Fleet, error) {
-	tooMany := s.failures.tooMany(given.Address, s.Fleet.Now())
-	if tooMany && seal.TokenKind(given.Token) == "" {
+	guessable := seal.TokenKind(given.Token) == ""
+	if guessable && s.failures.tooMany(given.Address, s.Fleet.Now()) {
 		return nil, tooManyFailures()
 	}
 	f, err := s.Fleet.Authenticate(ctx, given)
-	if errors.Is(err, fleet.ErrUnauthenticated) && given.Token != "" {
-		if s.failures.add(given.Address); tooMany {
-			return nil, tooManyFailures()
-		}
+	if guessable && errors.Is(err, fleet.ErrUnknownToken) {
+		s.failures.add(given.Address)
 	}
 	return f, err
 }

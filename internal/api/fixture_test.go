@@ -38,6 +38,7 @@ type site struct {
 	*testing.T
 	*httptest.Server
 	database string
+	fleet    *fleet.Fleet
 
 	mutex sync.Mutex
 	log   bytes.Buffer
@@ -57,6 +58,7 @@ func serve(t *testing.T, oidc api.OIDC) *site {
 	if err := f.SetAdminToken(t.Context(), "admin"); err != nil {
 		t.Fatal(err)
 	}
+	s.fleet = f
 	s.Config.Handler = api.New(t.Context(), api.Config{Fleet: f, Log: log, OIDC: oidc})
 	s.Start()
 	t.Cleanup(func() {

@@ -102,12 +102,8 @@ func redeem[T any](s *server, purpose, text string) (T, bool) {
 	return fleet.Redeem[T](s.Fleet, purpose, sealed)
 }
 
-// failed counts a sign-in that has failed, and says why.
-func (s *server) failed(r *http.Request, format string, args ...any) error {
-	if s.failures.tooMany(addressOf(r), s.Fleet.Now()) {
-		return tooManyFailures()
-	}
-	s.failures.add(addressOf(r))
+// signInFailed says why. It does not count against the address: nothing that these routes take can be guessed.
+func signInFailed(format string, args ...any) error {
 	return &wire.Error{Status: http.StatusUnauthorized, Detail: fmt.Sprintf(format, args...)}
 }
 
@@ -140,14 +136,14 @@ func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provide
 	http.SetCookie(w, s.cookie(attemptCookie, "", -time.Second))
 	switch {
 	case !begun || r.FormValue("state") != a.State:
-		return s.failed(r, "this sign-in was not begun in this browser, or has taken too long; start again")
+		return signInFailed("this sign-in was not begun in this browser, or has taken too long; start again")
 	case r.FormValue("error") != "":
-		return s.failed(r, "the sign-in provider refuses: %s", problem.Quote(r.FormValue("error")+" "+r.FormValue("error_description")))
+		return signInFailed("the sign-in provider refuses: %s", problem.Quote(r.FormValue("error")+" "+r.FormValue("error_description")))
 	}
 	name, groups, err := p.identify(r.Context(), r.FormValue("code"), a)
 	if err != nil {
 		s.Log.Warn("a sign-in has failed", "address", addressOf(r), "error", err)
-		return s.failed(r, "the sign-in has failed: %v", err)
+		return signInFailed("the sign-in has failed: %v", err)
 	}
 	session, err := s.Fleet.SignIn(r.Context(), name, groups, addressOf(r))
 	if err != nil {
@@ -168,7 +164,7 @@ func (s *server) handOver(w http.ResponseWriter, r *http.Request) error {
 	_ = json.NewDecoder(r.Body).Decode(&given) // What is not JSON is no code either.
 	h, ok := redeem[handOver](s, "hand-over", given.Code)
 	if !ok || oauth2.S256ChallengeFromVerifier(given.Verifier) != h.Challenge {
-		return s.failed(r, "this code is not for this program, or has expired; start again")
+		return signInFailed("this code is not for this program, or has expired; start again")
 	}
 	return answer(w, h.Session)
 }

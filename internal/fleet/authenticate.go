@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,8 +24,23 @@ type Credentials struct {
 	Workspace, Address string
 }
 
-func unknownToken() error {
-	return refuse(ErrUnauthenticated, "the server does not know this token, or it has expired or been revoked")
+// ErrUnknownToken is the ErrUnauthenticated of a token that the server has no record of, which may be a guess.
+var ErrUnknownToken = fmt.Errorf("unknown token: %w", ErrUnauthenticated)
+
+const noLiveToken = "the server does not know this token, or it has expired or been revoked"
+
+func unknownToken() error { return refuse(ErrUnauthenticated, noLiveToken) }
+
+// refuseToken gives the reason why a hash is no live token's. The caller reads the same message for either.
+func refuseToken(tx *store.Tx, hash string) error {
+	known, err := tx.KnowsToken(hash)
+	if err != nil {
+		return fmt.Errorf("look for a token that has ended: %w", err)
+	}
+	if known {
+		return unknownToken()
+	}
+	return refuse(ErrUnknownToken, noLiveToken)
 }
 
 // Authenticate returns the fleet as the owner of a token has it. Roles are looked up for each request, so taking one away holds at once.
@@ -46,7 +62,7 @@ func (f *Fleet) Authenticate(ctx context.Context, given Credentials) (*Fleet, er
 func identify(tx *store.Tx, by *auth.Caller, workspace string) error {
 	token, err := tx.Token(by.Token)
 	if errors.Is(err, store.ErrNotFound) {
-		return unknownToken()
+		return refuseToken(tx, by.Token)
 	} else if err != nil {
 		return err
 	}

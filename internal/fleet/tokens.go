@@ -26,7 +26,7 @@ const (
 // HasAdmin reports whether anyone has a token that manages the installation.
 func (f *Fleet) HasAdmin(ctx context.Context) (bool, error) {
 	tokens, err := query(ctx, f, auth.Govern, func(tx *store.Tx) ([]*store.Token, error) { return tx.Tokens(auth.Everywhere) })
-	if err != nil || slices.ContainsFunc(tokens, func(t *store.Token) bool { return slices.Contains(t.Roles, auth.Admin) }) {
+	if err != nil || slices.ContainsFunc(tokens, func(t *store.Token) bool { return !t.PlanOnly && slices.Contains(t.Roles, auth.Admin) }) {
 		return err == nil, err
 	}
 	bindings, err := f.Bindings(ctx, true)
@@ -115,12 +115,12 @@ func (f *Fleet) NewToken(ctx context.Context, global bool, request wire.AccessTo
 // RevokeToken ends a token, or all of a user's sessions.
 func (f *Fleet) RevokeToken(ctx context.Context, global bool, name string) error {
 	workspace, right := f.managed(global)
-	return f.write(ctx, right, func(c *change) error {
+	return f.write(ctx, right, keepingAnAdmin(func(c *change) error {
 		if found, err := c.RevokeNamed(workspace, userName(name)); !found {
 			return cmp.Or(err, refuse(ErrNotFound, "no token %s; see slipway get tokens, with and without --global", problem.Quote(name)))
 		}
 		return c.auditIn(workspace, "revoke", "token", name)
-	})
+	}))
 }
 
 // SignIn starts a session for a user whom the sign-in provider has vouched for.

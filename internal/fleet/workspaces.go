@@ -79,7 +79,7 @@ func (f *Fleet) SetBinding(ctx context.Context, global bool, b wire.Binding, bou
 	if b.Workspace, right = f.managed(global); b.Kind == "user" {
 		b.Subject = userName(b.Subject)
 	}
-	return f.write(ctx, right, func(c *change) error {
+	return f.write(ctx, right, keepingAnAdmin(func(c *change) error {
 		if b.Kind != "user" && b.Kind != "group" || b.Subject == "" || len(b.Subject) > longestSubject {
 			return refuse(ErrInvalid, "a binding is for a user or a group, whose name has at most %d bytes", longestSubject)
 		}
@@ -96,5 +96,5 @@ func (f *Fleet) SetBinding(ctx context.Context, global bool, b wire.Binding, bou
 			return cmp.Or(err, refuse(ErrNotFound, "%s %s does not have the role %s there; see slipway get members", b.Kind, problem.Quote(b.Subject), b.Role))
 		}
 		return c.auditIn(b.Workspace, "unbind", b.Kind, b.Subject, changed("role", b.Role, nil))
-	})
+	}))
 }

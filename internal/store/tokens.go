@@ -50,6 +50,12 @@ func (t *Tx) SaveToken(secret string, token Token) error {
 // Token returns what a hash stands for, unless that has expired or been revoked.
 func (t *Tx) Token(hash string) (*Token, error) { return one(t.tokens(`hash = ?`, hash)) }
 
+// KnowsToken reports whether a hash is stored, even if it has expired or been revoked.
+func (t *Tx) KnowsToken(hash string) (known bool, err error) {
+	err = t.get(&known, `SELECT EXISTS (SELECT 1 FROM tokens WHERE hash = ?)`, hash)
+	return known, err
+}
+
 // Tokens returns the live tokens and sessions of a workspace, or of auth.Everywhere, but not those of agents.
 func (t *Tx) Tokens(workspace string) ([]*Token, error) {
 	return t.tokens(`workspace = ? AND cluster_id IS NULL ORDER BY name, created_at`, workspace)
