@@ -23,7 +23,7 @@ import (
 func allowed(op operation) (callers string, listed bool) {
 	const readers = "viewer operator author approver policy emergency reveal plan-only admin"
 	for callers, ids := range map[string]string{
-		readers + " stranger": "get-identity list-workspaces",
+		readers + " stranger": "get-identity list-workspaces create-sign-in-link",
 		readers: `list-plans get-plan list-rollouts get-rollout list-policies get-policy list-clusters get-cluster get-history list-templates get-template
 			get-overview get-release-changes get-moved get-document export-template list-archived-catalogs list-flux-releases list-managed
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs

@@ -52,6 +52,7 @@ func (s *server) signInRoutes(mux *http.ServeMux) {
 		"GET /auth/callback": func(w http.ResponseWriter, r *http.Request) error { return s.finishSignIn(w, r, provider) },
 		"POST /auth/token":   s.handOver,
 		"POST /auth/session": s.keepToken,
+		"POST /auth/link":    s.redeemLink,
 		"POST /auth/logout":  s.signOut,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -75,6 +76,8 @@ func (s *server) describeSignIn() {
 		{Method: "GET", Path: "/auth/methods", OperationID: "get-sign-in-methods", Summary: "Tell if /auth/login?next=PATH leads to a sign-in provider",
 			Responses: map[string]*huma.Response{"200": described[wire.SignInMethods](s, "OK")}},
 		{Method: "POST", Path: "/auth/session", OperationID: "keep-token", Summary: "Move the request's token to a cookie", Responses: done},
+		{Method: "POST", Path: "/auth/link", OperationID: "redeem-sign-in-link", Summary: "Use up a sign-in link's code, for a session in a cookie", Responses: done,
+			RequestBody: &huma.RequestBody{Required: true, Content: described[wire.LinkCode](s, "").Content}},
 		{Method: "POST", Path: "/auth/logout", OperationID: "sign-out", Summary: "Drop the cookie, and end its session", Responses: done},
 	} {
 		op.Responses["default"] = described[wire.Error](s, "Refused or failed")

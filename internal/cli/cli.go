@@ -64,7 +64,7 @@ func Command() *cobra.Command {
 		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand(), detachCommand()}},
 		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
-		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
+		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), consoleCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
 		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), operatorCommand(), backupCommand(), restoreCommand(), keyCommand(), caCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

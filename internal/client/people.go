@@ -32,6 +32,11 @@ func (c *Client) Redeem(ctx context.Context, code wire.SignInCode) (*wire.Access
 	return fetch[wire.AccessToken](ctx, c, http.MethodPost, "/auth/token", code)
 }
 
+// NewLink makes a link that signs one browser in as the token's owner.
+func (c *Client) NewLink(ctx context.Context) (*wire.SignInLink, error) {
+	return fetch[wire.SignInLink](ctx, c, http.MethodPost, "/v1/sign-in-links", nil)
+}
+
 // SignOut ends the token, if it is a session.
 func (c *Client) SignOut(ctx context.Context) error {
 	return c.send(ctx, http.MethodPost, "/auth/logout", nil)

@@ -137,10 +137,11 @@ func (f *Fleet) SignIn(ctx context.Context, name string, groups []string, addres
 // SignOut ends the caller's session. A token that is no session stays good, since others may be using it.
 func (f *Fleet) SignOut(ctx context.Context) error {
 	return f.write(ctx, auth.SignedIn, func(c *change) error {
-		if token, err := c.Token(c.by.Token); err != nil || !token.Session {
+		token, err := c.Token(c.by.Token)
+		if err != nil || !token.Session && token.Parent == "" {
 			return err
 		}
-		return errors.Join(c.Tx.RevokeToken(c.by.Token), c.auditIn(auth.Everywhere, "sign out", "user", c.by.Name))
+		return errors.Join(c.Tx.RevokeToken(c.by.Token), c.auditIn(token.Workspace, "sign out", holderKind(token), c.by.Name))
 	})
 }
 

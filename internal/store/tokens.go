@@ -23,6 +23,8 @@ type Token struct {
 	// Session tells that a user has signed in, whose roles come from bindings to the name and the groups.
 	Session bool
 	Groups  []string
+	// Parent is set for a browser's session that a sign-in link began. It is the hash of the token that made the link.
+	Parent string
 	// ExpiresAt is zero for never.
 	CreatedAt, ExpiresAt time.Time
 }
@@ -42,9 +44,9 @@ func (t *Tx) SaveToken(secret string, token Token) error {
 		roles = []string{agentToken}
 	}
 	return t.exec(`
-		INSERT INTO tokens (hash, name, role, cluster_id, workspace, plan_only, sealed_groups, created_at, expires_at)
-		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?) ON CONFLICT (hash) DO UPDATE SET revoked_at = NULL`,
-		hash, token.Name, strings.Join(roles, ","), token.Cluster, token.Workspace, token.PlanOnly, groups, t.now(), moment{token.ExpiresAt})
+		INSERT INTO tokens (hash, name, role, cluster_id, workspace, plan_only, sealed_groups, parent, created_at, expires_at)
+		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?, ?) ON CONFLICT (hash) DO UPDATE SET revoked_at = NULL`,
+		hash, token.Name, strings.Join(roles, ","), token.Cluster, token.Workspace, token.PlanOnly, groups, token.Parent, t.now(), moment{token.ExpiresAt})
 }
 
 // Token returns what a hash stands for, unless that has expired or been revoked.
@@ -57,8 +59,9 @@ func (t *Tx) KnowsToken(hash string) (known bool, err error) {
 }
 
 // Tokens returns the live tokens and sessions of a workspace, or of auth.Everywhere, but not those of agents.
+// A token stands for the sessions that its links began.
 func (t *Tx) Tokens(workspace string) ([]*Token, error) {
-	return t.tokens(`workspace = ? AND cluster_id IS NULL ORDER BY name, created_at`, workspace)
+	return t.tokens(`workspace = ? AND cluster_id IS NULL AND (parent = '' OR role = ?) ORDER BY name, created_at`, workspace, sessionToken)
 }
 
 func (t *Tx) tokens(condition string, args ...any) ([]*Token, error) {
@@ -66,17 +69,18 @@ func (t *Tx) tokens(condition string, args ...any) ([]*Token, error) {
 		Hash, Name, Role, Cluster, Workspace string
 		PlanOnly                             bool   `db:"plan_only"`
 		Groups                               []byte `db:"sealed_groups"`
+		Parent                               string
 		Created, Expires                     moment
 	}
 	err := t.list(&rows, `
-		SELECT hash, name, role, COALESCE(cluster_id, '') AS cluster, workspace, plan_only, sealed_groups, created_at AS created, expires_at AS expires
-		FROM tokens WHERE `+liveToken+` AND `+condition, append([]any{t.now()}, args...)...)
+		SELECT hash, name, role, COALESCE(cluster_id, '') AS cluster, workspace, plan_only, sealed_groups, parent, created_at AS created, expires_at AS expires
+		FROM tokens WHERE role <> ? AND `+liveToken+` AND `+condition, append([]any{linkToken, t.now()}, args...)...)
 	tokens := make([]*Token, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		row := rows[i]
 		tokens[i] = &Token{
 			Name: row.Name, Workspace: row.Workspace, PlanOnly: row.PlanOnly, Cluster: row.Cluster, Session: row.Role == sessionToken,
-			CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
+			Parent: row.Parent, CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
 		}
 		if row.Role != sessionToken && row.Role != agentToken {
 			for role := range strings.SplitSeq(row.Role, ",") {

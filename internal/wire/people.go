@@ -57,6 +57,17 @@ type SignInCode struct {
 	Verifier string `json:"verifier"`
 }
 
+// SignInLink signs one browser in to the console.
+type SignInLink struct {
+	URL       string    `json:"url" doc:"It is good for one use."`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// LinkCode is what the fragment of a sign-in link holds.
+type LinkCode struct {
+	Code string `json:"code"`
+}
+
 // Secret is a revealed value.
 type Secret struct {
 	Value json.RawMessage `json:"value" doc:"Text, a list of texts, or the parts of a generated value."`

@@ -17,14 +17,15 @@ import (
 )
 
 const next = `
-The fleet is running. This link signs in to its console:
+The fleet is running. This link signs in to its console, once and within ten minutes:
 
-  %[2]s/console/#token=%[3]s
+  %[2]s
 
 Or, in another terminal:
 
   source %[1]s/env
 
+  slipway console    # another link
   slipway get clusters
   slipway describe cluster production
   kubectl-dev get addresspools,namespaces
@@ -71,7 +72,11 @@ func run(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Printf(next, dir, d.URL, d.Token)
+	link, err := d.Run(ctx, "console")
+	if err != nil {
+		return err
+	}
+	fmt.Printf(next, dir, link)
 	<-ctx.Done()
 	return nil
 }

@@ -20,7 +20,7 @@ test("the fleet is searched by its URL, follows changes, and loads little", asyn
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(400_000);
   expect(Math.max(...sizes)).toBeGreaterThan(100_000);
   expect(await page.getByRole("row").count()).toBeLessThan(60);
-  expect(page.url()).not.toContain("token");
+  expect(page.url()).not.toContain("#");
 
   await field(page, "Search").pressSequentially("01");
   await field(page, "Label selector").fill("env in (");

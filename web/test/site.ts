@@ -66,7 +66,8 @@ class Site {
 
   /** Opens a page of the default workspace, by a link that signs in. */
   async open(path: string, token = this.token) {
-    await this.page.goto(`${this.url}/console/default${path}#token=${token}`);
+    const link = new URL(this.slipway("console", "--token-file", this.file("link.token", token)));
+    await this.page.goto(`${this.url}/console/default${path}${link.hash}`);
   }
 }
 

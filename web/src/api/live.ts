@@ -11,13 +11,13 @@ const longestQuiet = 30_000;
 
 /**
  * Keeps the screen up to date while the tab is in view, and tells if it can. A hidden tab lets go of its
- * stream, since a browser has only six connections to a server that speaks plain HTTP.
+ * stream, since a browser has only six connections to a server that speaks plain HTTP. So does one whose session has ended.
  */
-export function useLive(): boolean {
+export function useLive(ended: boolean): boolean {
   const visible = useDocumentVisibility() === "visible";
   const [connected, setConnected] = useState(true);
   useEffect(() => {
-    if (!visible) return;
+    if (!visible || ended) return;
     const stop = new AbortController();
     let due = Date.now() + longestQuiet;
 
@@ -53,6 +53,6 @@ export function useLive(): boolean {
 
     void Promise.all([keepListening(), keepFresh()]);
     return () => stop.abort();
-  }, [visible]);
+  }, [visible, ended]);
   return connected;
 }

@@ -3,7 +3,7 @@ import { IconListCheck } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
-import { api, type Api, items, named, read } from "../api/client";
+import { api, type Api, isSignedOut, items, named, read } from "../api/client";
 import { queryClient, settled } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
@@ -148,7 +148,7 @@ function Log({ name, number }: { name: string; number: number }): ReactNode {
   const log = useQuery({
     queryKey: key,
     queryFn: () => follow(key, name, number),
-    refetchInterval: ({ state }) => !state.data?.endedAt && 1000,
+    refetchInterval: ({ state }) => !state.data?.endedAt && !isSignedOut(state.error) && 1000,
     gcTime: 0,
     ...settled,
   });

@@ -5,23 +5,19 @@ import { type ReactNode, useEffect } from "react";
 import { api, type Api, home, isSignedOut, items, read, workspace } from "../api/client";
 import { queryClient } from "../api/queries";
 import { Failure, Loading } from "../ui/Loaded";
-import { Identity } from "./identity";
+import { Notice } from "../ui/State";
+import { sentence } from "../ui/text";
+import { Identity, SessionEnded } from "./identity";
+import { DeadLink, onLink, redeemLink } from "./link";
 import logo from "./logo.svg";
-import { keepToken, SignIn } from "./SignIn";
-
-// A link may carry a token in its fragment, which no server sees. It leaves the address bar at once, and never replaces a session.
-let offered = new URLSearchParams(location.hash.slice(1)).get("token");
-if (offered) history.replaceState(null, "", location.pathname + location.search);
+import { SignIn } from "./SignIn";
 
 async function identify(): Promise<Api["Identity"]> {
-  const token = offered;
-  offered = null;
+  const dead = await redeemLink();
   try {
     return await read(api.GET("/v1/me"));
   } catch (error) {
-    if (!token || !isSignedOut(error)) throw error;
-    await keepToken(token);
-    return identify();
+    throw dead && isSignedOut(error) ? dead : error;
   }
 }
 
@@ -37,11 +33,13 @@ export function Gate({ children }: { children: ReactNode }): ReactNode {
   useEffect(() => {
     if (me && !workspace) void enterWorkspace(me);
   }, [me]);
+  useEffect(() => onLink(() => void refetch()), [refetch]);
+  const deadLink = error instanceof DeadLink && <Notice tone="warn">{sentence(error.message)}</Notice>;
 
   if (me && workspace) {
     return (
       <Identity value={me}>
-        {children}
+        <SessionEnded value={isSignedOut(error)}>{children}</SessionEnded>
         <Modal
           opened={isSignedOut(error)}
           onClose={() => undefined}
@@ -51,6 +49,7 @@ export function Gate({ children }: { children: ReactNode }): ReactNode {
           centered
         >
           <Text mb="md">Sign in again to go on. Nothing that you have typed is lost.</Text>
+          {deadLink}
           <SignIn inPlace onDone={signedIn} />
         </Modal>
       </Identity>
@@ -63,6 +62,7 @@ export function Gate({ children }: { children: ReactNode }): ReactNode {
           <Stack className="card" p="xl">
             <Image src={logo} alt="" w={44} />
             <Title>Sign in to Slipway</Title>
+            {deadLink}
             <SignIn onDone={signedIn} />
           </Stack>
         ) : error ? (

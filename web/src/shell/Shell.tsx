@@ -34,7 +34,7 @@ import { useWorkspaces } from "../api/queries";
 import { stateOf } from "../plans/summary";
 import { forgetDrafts } from "../ui/draft";
 import { State } from "../ui/State";
-import { Identity, useMay } from "./identity";
+import { Identity, SessionEnded, useMay } from "./identity";
 import logo from "./logo.svg";
 
 const sections = [
@@ -67,7 +67,7 @@ function useWaiting(): number {
 export function Shell(): ReactNode {
   const me = use(Identity);
   const [open, { toggle, close }] = useDisclosure();
-  const [live, waiting, manages, reads] = [useLive(), useWaiting(), useMay("manage"), useMay("read")];
+  const [live, waiting, manages, reads] = [useLive(use(SessionEnded)), useWaiting(), useMay("manage"), useMay("read")];
   const path = useLocation({ select: ({ pathname }) => pathname });
   const workspaces = new Set([me.workspace, ...(useWorkspaces().data ?? []).map(({ name }) => name)]);
   const dark = useComputedColorScheme() === "dark";

@@ -7,7 +7,7 @@ import { settled } from "../api/queries";
 import { explain } from "../ui/text";
 
 /** Moves a token to a cookie, where no script can read it. */
-export async function keepToken(token: string): Promise<void> {
+async function keepToken(token: string): Promise<void> {
   await read(api.POST("/auth/session", { headers: { Authorization: `Bearer ${token.trim()}` } }));
 }
 
