@@ -43,7 +43,7 @@ type handOver struct {
 }
 
 func (s *server) signInRoutes(mux *http.ServeMux) {
-	provider := &provider{OIDC: s.OIDC, callback: s.Fleet.URL.JoinPath("auth/callback").String()}
+	provider := &provider{OIDC: s.OIDC, log: s.Log, callback: s.Fleet.URL.JoinPath("auth/callback").String()}
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /auth/methods": func(w http.ResponseWriter, _ *http.Request) error {
 			return answer(w, wire.SignInMethods{OIDC: s.OIDC.Issuer != ""})
@@ -52,6 +52,7 @@ func (s *server) signInRoutes(mux *http.ServeMux) {
 		"GET /auth/callback": func(w http.ResponseWriter, r *http.Request) error { return s.finishSignIn(w, r, provider) },
 		"POST /auth/token":   s.handOver,
 		"POST /auth/session": s.keepToken,
+		"POST /auth/link":    s.redeemLink,
 		"POST /auth/logout":  s.signOut,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -75,6 +76,8 @@ func (s *server) describeSignIn() {
 		{Method: "GET", Path: "/auth/methods", OperationID: "get-sign-in-methods", Summary: "Tell if /auth/login?next=PATH leads to a sign-in provider",
 			Responses: map[string]*huma.Response{"200": described[wire.SignInMethods](s, "OK")}},
 		{Method: "POST", Path: "/auth/session", OperationID: "keep-token", Summary: "Move the request's token to a cookie", Responses: done},
+		{Method: "POST", Path: "/auth/link", OperationID: "redeem-sign-in-link", Summary: "Use up a sign-in link's code, for a session in a cookie", Responses: done,
+			RequestBody: &huma.RequestBody{Required: true, Content: described[wire.LinkCode](s, "").Content}},
 		{Method: "POST", Path: "/auth/logout", OperationID: "sign-out", Summary: "Drop the cookie, and end its session", Responses: done},
 	} {
 		op.Responses["default"] = described[wire.Error](s, "Refused or failed")
@@ -102,12 +105,8 @@ func redeem[T any](s *server, purpose, text string) (T, bool) {
 	return fleet.Redeem[T](s.Fleet, purpose, sealed)
 }
 
-// failed counts a sign-in that has failed, and says why.
-func (s *server) failed(r *http.Request, format string, args ...any) error {
-	if s.failures.tooMany(addressOf(r), s.Fleet.Now()) {
-		return tooManyFailures()
-	}
-	s.failures.add(addressOf(r))
+// signInFailed says why. It does not count against the address: nothing that these routes take can be guessed.
+func signInFailed(format string, args ...any) error {
 	return &wire.Error{Status: http.StatusUnauthorized, Detail: fmt.Sprintf(format, args...)}
 }
 
@@ -140,14 +139,14 @@ func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provide
 	http.SetCookie(w, s.cookie(attemptCookie, "", -time.Second))
 	switch {
 	case !begun || r.FormValue("state") != a.State:
-		return s.failed(r, "this sign-in was not begun in this browser, or has taken too long; start again")
+		return signInFailed("this sign-in was not begun in this browser, or has taken too long; start again")
 	case r.FormValue("error") != "":
-		return s.failed(r, "the sign-in provider refuses: %s", problem.Quote(r.FormValue("error")+" "+r.FormValue("error_description")))
+		return signInFailed("the sign-in provider refuses: %s", problem.Quote(r.FormValue("error")+" "+r.FormValue("error_description")))
 	}
 	name, groups, err := p.identify(r.Context(), r.FormValue("code"), a)
 	if err != nil {
 		s.Log.Warn("a sign-in has failed", "address", addressOf(r), "error", err)
-		return s.failed(r, "the sign-in has failed: %v", err)
+		return signInFailed("the sign-in has failed: %v", err)
 	}
 	session, err := s.Fleet.SignIn(r.Context(), name, groups, addressOf(r))
 	if err != nil {
@@ -168,7 +167,7 @@ func (s *server) handOver(w http.ResponseWriter, r *http.Request) error {
 	_ = json.NewDecoder(r.Body).Decode(&given) // What is not JSON is no code either.
 	h, ok := redeem[handOver](s, "hand-over", given.Code)
 	if !ok || oauth2.S256ChallengeFromVerifier(given.Verifier) != h.Challenge {
-		return s.failed(r, "this code is not for this program, or has expired; start again")
+		return signInFailed("this code is not for this program, or has expired; start again")
 	}
 	return answer(w, h.Session)
 }
