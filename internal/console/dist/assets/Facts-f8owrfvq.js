@@ -1,1 +1,0 @@
-import{Nn as e,mr as t,ur as n}from"./index-Cj2lqEbt.js";var r=t(n(),1),i=e();function a({facts:e}){return i.jsx(`dl`,{className:`facts`,children:e.map(([e,t],n)=>!!t&&i.jsxs(r.Fragment,{children:[i.jsx(`dt`,{children:e}),i.jsx(`dd`,{children:t})]},n))})}export{a as t};
