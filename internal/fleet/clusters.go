@@ -15,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -40,7 +42,7 @@ func (f *Fleet) Clusters(ctx context.Context, search wire.ClusterSearch) (*wire.
 		}
 		list := &wire.List[wire.Cluster]{Items: make([]wire.Cluster, len(found)), Total: total}
 		for i, c := range found {
-			list.Items[i] = wire.Cluster{Cluster: *c.Spec.Document(), Status: status(c, tx.Now)}
+			list.Items[i] = wire.Cluster{Cluster: f.visibleCluster(*c.Spec.Document()), Status: status(c, tx.Now)}
 		}
 		if next != nil {
 			text, _ := json.Marshal(next) // It holds only strings.
@@ -71,7 +73,10 @@ func (f *Fleet) ClustersEver(ctx context.Context, id string) ([]*wire.Cluster, e
 		for i := 0; i < len(all) && err == nil; i++ {
 			shown = append(shown, withValues(all[i], tx.Now))
 		}
-		return shown, err
+		if err != nil {
+			return nil, err
+		}
+		return shown, f.maskClusters(tx, shown...)
 	})
 }
 
@@ -83,11 +88,15 @@ func (f *Fleet) Cluster(ctx context.Context, name string) (*wire.Cluster, error)
 			return nil, err
 		}
 		shown := withValues(c, tx.Now)
+		shown.Status.Generated = showGenerated(c.Spec)
 		mark, err := tx.MarkOf(plan.Ref{Kind: plan.Cluster, Name: name})
 		if shown.Status.Source, shown.Status.Resource = mark.Source, mark.Resource.Name; err == nil && c.Report.Release == c.Stamp {
 			shown.Status.Objects, err = tx.ReportedObjects(c.ID)
 		}
-		return shown, err
+		if err != nil {
+			return nil, err
+		}
+		return shown, f.maskClusters(tx, shown)
 	})
 }
 
@@ -125,6 +134,9 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secr
 			return err
 		}
 		secrets := stored.Spec.Secrets()
+		if answer := stored.Spec.Answers[key]; answer.Origin == form.FromProfile { // Another template may have made it a password.
+			secrets[key] = answer.Value
+		}
 		if secrets[key] == nil {
 			return refuse(ErrNotFound, "cluster %s has no password or generated value %s%s", name, problem.Quote(key), problem.Suggest(key, slices.Collect(maps.Keys(secrets))))
 		}
@@ -138,6 +150,8 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *wire.Secr
 func status(c *store.Cluster, now time.Time) wire.ClusterStatus {
 	s := reported(c, now)
 	showMachines(&s, c, now)
+	s.Message = redact.URLs(s.Message)
+	warnOfCertificates(&s, c, now)
 	return s
 }
 

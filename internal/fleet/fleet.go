@@ -25,8 +25,8 @@ import (
 type Config struct {
 	// URL is where agents reach the server.
 	URL *url.URL
-	// CABundle is the PEM, in base64, that verifies the server. It is empty without TLS.
-	CABundle string
+	// CABundle returns the PEM, in base64, that verifies the server now. It may be nil, or return "", without TLS.
+	CABundle func() string
 	// AgentImage is the agent's in a registry, or empty.
 	AgentImage string
 	// Webhooks are the URLs that are told of events.
@@ -41,6 +41,13 @@ type Config struct {
 	Log *slog.Logger
 	// Now is the clock.
 	Now func() time.Time
+}
+
+func (c *Config) caBundle() string {
+	if c.CABundle == nil {
+		return ""
+	}
+	return c.CABundle()
 }
 
 // Management is the cluster that takes profiles' platform manifests.
@@ -192,11 +199,16 @@ type change struct {
 	notes []string
 }
 
-// Ping reports whether the database answers.
+// Ping fails unless the database answers and takes writes.
 func (f *Fleet) Ping(ctx context.Context) error {
-	_, err := query(ctx, f, auth.Read, (*store.Tx).Epoch)
-	return err
+	if _, err := query(ctx, f, auth.Read, (*store.Tx).Epoch); err != nil {
+		return err
+	}
+	return f.store.Writable(ctx)
 }
+
+// Outage says why the database takes no writes, if an error is of that sort, and otherwise returns "". Anyone may read it.
+func Outage(err error) string { return store.Outage(err) }
 
 // turn waits for a place in a queue, and returns the function that gives it up.
 func turn(ctx context.Context, queue chan struct{}) (leave func(), err error) {

@@ -28,6 +28,9 @@ func (f *Fleet) Plan(ctx context.Context, request wire.Change) (*wire.Plan, erro
 	if request.Undo != "" && !f.by.PlanOnly {
 		right = auth.Steer
 	}
+	if err := f.selectRotated(ctx, &request); err != nil {
+		return nil, err
+	}
 	if err := cmp.Or(f.May(right), checkRequest(request)); err != nil {
 		return nil, err
 	}
@@ -40,6 +43,7 @@ func (f *Fleet) Plan(ctx context.Context, request wire.Change) (*wire.Plan, erro
 	}
 	if err == nil && request.Live > 0 {
 		result.Live, err = f.dryRun(ctx, d, time.Duration(request.Live)*time.Second)
+		d.base.mask().plan(result)
 	}
 	return result, err
 }
@@ -92,6 +96,7 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 		return nil, nil, err
 	}
 	result.Warnings = d.Warnings
+	d.base.mask().plan(result)
 	return result, d, nil
 }
 

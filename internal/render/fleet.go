@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/engine"
@@ -27,7 +28,9 @@ type Stored struct {
 	// Clusters needs to hold only those that the change names, and those that
 	// use a catalog or a template among the documents.
 	Clusters map[string]*Spec
-	// Reported holds what the agent of each of those has last said, if it has.
+	// Rivals are the clusters on the RivalVersions of those. The change does not reach them.
+	Rivals []*Spec
+	// Reported holds what the agent of each of Clusters has last said, if it has.
 	Reported map[string]Reported
 	Holdings []inventory.Holding
 	// Documents are the policies, profiles and Secrets.
@@ -86,8 +89,11 @@ type Fleet struct {
 	documents map[document.TemplateRef]*document.Template
 	versions  map[document.TemplateRef]*Version
 	steps     map[document.TemplateRef]form.Steps
+	elsewhere map[document.TemplateRef][]uniqueElsewhere
 	charts    shelf
 	budget    engine.Budget
+	// unchanged returns the same clusters without the change. In that fleet it is nil.
+	unchanged func() *Fleet
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
@@ -106,7 +112,9 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		documents: map[document.TemplateRef]*document.Template{},
 		versions:  map[document.TemplateRef]*Version{},
 		steps:     map[document.TemplateRef]form.Steps{},
+		elsewhere: map[document.TemplateRef][]uniqueElsewhere{},
 	}
+	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
 		name := doc.Metadata.Name
@@ -128,6 +136,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	f.readProfiles(set)
 
 	ledger := inventory.NewLedger(stored.Holdings)
+	f.shareStored(ledger)
 	for _, doc := range f.clusterDocuments(set) {
 		c := &Cluster{written: doc, at: doc.At(), Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
 		f.Clusters = append(f.Clusters, c)

@@ -1,10 +1,13 @@
 package render
 
 import (
+	"slices"
+
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/flux"
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/redact"
 )
 
 // Spec is all that is stored about what a cluster should be: what its user
@@ -22,6 +25,8 @@ type Spec struct {
 	Patches   []document.Patch     `json:"patches,omitempty"`
 	Answers   form.Answers         `json:"answers,omitempty"`
 	Generated map[string]Generated `json:"generated,omitempty"`
+	// Usage is nil offline, and in a spec that an older release has stored.
+	Usage *Usage `json:"usage,omitempty"`
 	// Pins are the chosen records as they were when it was rendered, and Records their digest.
 	Pins    Pins   `json:"pins,omitempty"`
 	Records string `json:"records,omitempty"`
@@ -38,6 +43,7 @@ func (s *Spec) Manual() bool { return s != nil && s.Approval == "manual" }
 func (s *Spec) Same(other *Spec) bool {
 	a, b := *s, *other
 	a.Pins, b.Pins, a.RenderedFor, b.RenderedFor = nil, nil, "", ""
+	a.Usage, b.Usage = nil, nil // It follows from the rest.
 	return document.Same(a, b)
 }
 
@@ -58,7 +64,7 @@ func (s *Spec) Secrets() map[string]any {
 		}
 	}
 	for key, answer := range s.Answers {
-		if answer.Secret {
+		if answer.Secret || slices.ContainsFunc(answer.Texts(), redact.HasPassword) {
 			secrets[key] = answer.Value
 		}
 	}
