@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -39,12 +40,12 @@ type draft struct {
 	content store.PlanContent
 	// marks are for the clusters that the source's documents name.
 	marks map[string]*store.Mark
-	// standAside gives up the draft's turn, so that other plans need not wait while it waits for a cloud.
-	standAside func()
+	// place is the draft's turn. It gives that up while it waits for a cloud, so that other plans need not wait too.
+	place slot
 }
 
-func (f *Fleet) draft(ctx context.Context, request wire.Change, standAside func()) (d *draft, err error) {
-	d = &draft{standAside: standAside, intent: wire.Intent{
+func (f *Fleet) draft(ctx context.Context, request wire.Change, place slot) (d *draft, err error) {
+	d = &draft{place: place, intent: wire.Intent{
 		Cause: causeOf(request), Message: request.Message, Source: request.Source,
 		Undoes: request.Undo, Policy: request.Policy, Emergency: request.Emergency,
 	}}
@@ -64,7 +65,9 @@ func (f *Fleet) draft(ctx context.Context, request wire.Change, standAside func(
 	if err != nil {
 		return nil, err
 	}
-	d.noteOverwritesOfChange()
+	if !onlyRotates(request) { // That replaces values on purpose.
+		d.noteOverwritesOfChange()
+	}
 	return d, d.schedule()
 }
 
@@ -118,6 +121,7 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	env := f.environment(ctx)
 	env.Generate, env.Rotate, env.Moves, env.Refresh, env.UpdateFlux = f.generate, request.Rotate, d.base.moves, d.base.refreshed, d.base.fluxUpdates
 	prepared := render.Prepare(set, d.base.Stored, env)
+	d.place.extend(time.Duration(len(prepared.Clusters)) * timePerCluster)
 	if err := cmp.Or(d.need(f, append(rightsOfDocuments(prepared, set), auth.Change)...), d.guardModules(f, set.Templates)); err != nil {
 		return err
 	}

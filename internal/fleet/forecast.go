@@ -25,7 +25,7 @@ func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.
 	if stored != nil && stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
 		return plan.Forecast{Steps: []string{"change nothing, as " + stillGoing(stored)}}, "", nil
 	}
-	d.standAside()
+	d.place.release()
 	task := &provision.Task{Workspace: f.by.Workspace, Cluster: spec.Name, UUID: spec.UUID(), Revision: next}
 	if stored != nil && stored.Infrastructure != wire.Attached {
 		if task.Machines, err = query(ctx, f, auth.Read, func(tx *store.Tx) (provision.Machines, error) { return tx.Machines(stored.ID) }); err != nil {

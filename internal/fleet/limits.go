@@ -12,7 +12,9 @@ import (
 
 // Limits on one plan or preview. The times are for work that no render counts, and leave out waiting.
 const (
-	longestPlan    = 10 * time.Minute
+	longestPlan = 10 * time.Minute
+	// timePerCluster is added to longestPlan. A cluster with ten public charts takes about a third of it.
+	timePerCluster = 10 * time.Second
 	longestPreview = time.Minute
 	// maxPlanBytes bounds the new objects of a plan, which it holds in memory until it is stored.
 	maxPlanBytes = 512 << 20
@@ -46,6 +48,13 @@ func (f *Fleet) laneFor(request wire.Change) lane {
 type slot struct {
 	// release gives up the place and stops the clock. end also ends the slot's context.
 	release, end func()
+	// extend gives it more time.
+	extend func(time.Duration)
+}
+
+// unlimitedSlot is for the server's own plans, which wait in no queue.
+func unlimitedSlot() slot {
+	return slot{release: func() {}, end: func() {}, extend: func(time.Duration) {}}
 }
 
 // takeSlot waits for a place. The context that it returns ends when the place has been held too long.
@@ -55,9 +64,15 @@ func (f *Fleet) takeSlot(ctx context.Context, queue *fairQueue, longest time.Dur
 		return nil, slot{}, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
+	started := time.Now()
 	timer := time.AfterFunc(longest, func() {
-		cancel(refuse(ErrInvalid, "planning exceeds the limit of %.0f seconds; change fewer clusters at a time", longest.Seconds()))
+		cancel(refuse(ErrInvalid, "planning exceeds the limit of %.0f seconds; change fewer clusters at a time", time.Since(started).Seconds()))
 	})
+	extend := func(more time.Duration) {
+		if timer.Stop() {
+			timer.Reset(longest + more - time.Since(started))
+		}
+	}
 	release := func() {
 		timer.Stop()
 		leave()
@@ -66,7 +81,7 @@ func (f *Fleet) takeSlot(ctx context.Context, queue *fairQueue, longest time.Dur
 		release()
 		cancel(nil)
 	}
-	return ctx, slot{release, end}, nil
+	return ctx, slot{release: release, end: end, extend: extend}, nil
 }
 
 // overtime returns the refusal of a slot that was held too long, or nil.

@@ -112,6 +112,9 @@ func TestWhatBodiesAndPatchesSpellOutOfSecretsRequiresAuthorOrReveal(t *testing.
 	if released := asJSON(s.release("a")); !strings.Contains(released, "marker-group") || !strings.Contains(released, "marker-patch") {
 		t.Errorf("the stored texts were not kept: %s", released)
 	}
+	quoting := read
+	quoting.Spec.Profile = read.Spec.Patches[0].Patch
+	s.refused(second(operator.try(asJSON(quoting))), "cannot take a hidden text")
 	read.Spec.Patches[0].Target.Kind = "ConfigMap"
 	s.forbidden(second(operator.try(asJSON(read))))
 	read.Metadata.Name = "b"
@@ -237,4 +240,15 @@ func TestAReferenceThatNobodyHasLookedUpIsRefused(t *testing.T) {
 		s.refused(second(s.try(doc)), "only the slipway command reads fromEnv and fromFile")
 	}
 	s.refused(second(s.try(profileOf("p", "values: {any: {secretKeyRef: {name: n, key: k}}}"))), "only the operator reads")
+}
+
+func TestAURLKeepsItsPasswordWhenItsFieldBecomesOne(t *testing.T) {
+	s := newServer(t)
+	const url = "postgres://u:marker@db"
+	s.apply(template(1, "{key: v, type: string}", "", "{{ .v }}"), cluster("a", "v: '"+url+"'"))
+	s.apply(template(2, "{key: v, type: string, format: password}", "", "{{ .v }}"))
+	must(s.Plan(t.Context(), wire.Change{Upgrade: &wire.Upgrade{To: document.TemplateRef{Name: "t", Version: 2}}, Then: wire.ThenStart}))
+	if got := s.released("a"); got != url || must(s.Cluster(t.Context(), "a")).Spec.Template.Version != 2 {
+		t.Errorf("the cluster has %s", got)
+	}
 }

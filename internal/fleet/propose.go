@@ -70,7 +70,7 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 		return nil, nil, err
 	}
 	defer slot.end()
-	d, err := f.draft(limited, request, slot.release)
+	d, err := f.draft(limited, request, slot)
 	if err != nil {
 		return nil, nil, cmp.Or(overtime(limited), err)
 	}

@@ -119,11 +119,15 @@ func (c *change) takeDue(stored *store.Cluster, inWaves bool) (keys []string, of
 	return keys, ofCAs, c.PostponeRenewal(stored.ID, c.Now.Add(max(wait, shortestRetry)))
 }
 
-// mayRenew reports whether no plan waits to change a cluster. Only the server's own unapproved renewal
+// mayRenew reports whether no plan waits to change a cluster, or is being tried on it. Only the server's own unapproved renewal
 // of a CA gives way to that of a certificate, and is asked for again afterwards.
 func (c *change) mayRenew(stored *store.Cluster, ofCAs bool) (bool, error) {
-	if stored.OpenPlan == "" || ofCAs || stored.OpenPlanAuthor != theServer {
-		return stored.OpenPlan == "", nil
+	if stored.OpenPlan == "" {
+		onTrial, err := c.onTrial(stored)
+		return !onTrial || expiresSoon(stored.Spec, c.Now), err
+	}
+	if ofCAs || stored.OpenPlanAuthor != theServer {
+		return false, nil
 	}
 	waiting, err := c.Plan(stored.OpenPlan)
 	if err != nil {
@@ -132,10 +136,32 @@ func (c *change) mayRenew(stored *store.Cluster, ofCAs bool) (bool, error) {
 	return waiting.Cause == causeRenewal && waiting.State == wire.PlanWaiting && waiting.ApprovalReason != "", nil
 }
 
+// onTrial reports whether a rollout in waves has given a cluster its release, and has not ended.
+// A renewal would take the cluster out of that, and stand in the way of its undo.
+func (c *change) onTrial(stored *store.Cluster) (bool, error) {
+	r, err := c.Rollout(stored.Plan)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("read rollout %s: %w", stored.Plan, err)
+	}
+	return r.Spec != nil && !r.State.Ended(), nil
+}
+
+// expiresSoon reports whether half the time from the first due renewal to the first expiry has gone by.
+func expiresSoon(spec *render.Spec, now time.Time) bool {
+	for _, v := range spec.Certificates() {
+		if v.Certificate.NotAfter.Sub(now) < now.Sub(spec.NextRenewal()) {
+			return true
+		}
+	}
+	return false
+}
+
 // startRenewal plans a rotation and starts it under the default policy.
 func (f *Fleet) startRenewal(ctx context.Context, keys map[string][]string, ofCAs bool) error {
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(keys))...))))
-	d, err := f.draft(ctx, wire.Change{Rotate: keys, Start: wire.Start{Message: "renews " + keyList(all)}}, func() {})
+	d, err := f.draft(ctx, wire.Change{Rotate: keys, Start: wire.Start{Message: "renews " + keyList(all)}}, unlimitedSlot())
 	if err != nil {
 		return fmt.Errorf("plan the renewal: %w", err)
 	}

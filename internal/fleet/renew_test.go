@@ -175,3 +175,16 @@ func TestAValueIsRotatedInTheClustersOfASelector(t *testing.T) {
 	prod("when not selected", "")
 	s.refused(second(s.run(wire.Change{RotateSelected: &wire.Rotation{Selector: "env=dev", Keys: []string{"none"}}})), "no cluster that matches")
 }
+
+func TestARenewalLeavesACanaryInItsRolloutUntilExpiryIsNear(t *testing.T) {
+	s := newServer(t)
+	s.apply(certified, policy("waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 1000h}]"), member("dev", "v: x"), member("prod", "v: x"))
+	s.healthy("dev", "prod")
+	s.expect(wire.PlanRollingOut, member("dev", "v: y"), member("prod", "v: y"))
+	s.healthy("dev")
+	dev := s.watch("dev")
+	s.renewAfter(49 * time.Hour)
+	dev("while it soaks", "")
+	s.renewAfter(12 * time.Hour)
+	dev("when a sixth of its life is left", "2")
+}

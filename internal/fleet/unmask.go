@@ -48,6 +48,8 @@ func (f *Fleet) unmaskDocument(doc *tree.Node, stored []*tree.Node) (problems pr
 	for pointer, node := range maskedIn(doc) {
 		text, found := f.textBehind(node.Text, pointer, stored)
 		switch {
+		case strings.Contains(node.Text, hiddenPrefix) && !mayBeHidden(pointer, node): // An error about it would quote the text.
+			problems.Add(node.At, node.Key, "spec%s cannot take a hidden text; only a body, a patch, a chart's archive or a module's file can", pointer)
 		case found:
 			node.Text = text
 		case node.Text == form.HiddenDefault:
@@ -79,12 +81,16 @@ func maskedIn(doc *tree.Node) map[string]*tree.Node {
 		if node.TextOf("format") == "password" && node.TextOf("default") == form.HiddenDefault {
 			masked[pointer+"/default"] = node.Get("default")
 		}
-		hiddenWhole := node.Key == "body" || node.Key == "patch" || strings.Contains(pointer, "/module/files/")
-		if strings.Contains(text, hiddenPrefix) || !hiddenWhole && redact.IsMasked(text) {
+		if strings.Contains(text, hiddenPrefix) || !mayBeHidden(pointer, node) && redact.IsMasked(text) {
 			masked[pointer] = node
 		}
 	}
 	return masked
+}
+
+// mayBeHidden reports whether a text is of those that are hidden whole.
+func mayBeHidden(pointer string, node *tree.Node) bool {
+	return node.Key == "body" || node.Key == "patch" || node.Key == "archive" || strings.Contains(pointer, "/module/files/")
 }
 
 // textBehind finds the stored text that a masked one stands for: that in the same place, or else the only one.

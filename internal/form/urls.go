@@ -44,11 +44,11 @@ func MarkURLs(data any) any {
 // unmaskURLs puts the stored value, or the field's own choice or default, in place of each masked one. All but
 // the password must be the same, so that nobody can have a password that they cannot read sent to another host.
 func (p *Param) unmaskURLs(written *tree.Node, in Input) (*tree.Node, problem.List) {
-	if p.IsSecret() || !holds(written, redact.IsMasked) {
+	if !holds(written, redact.IsMasked) {
 		return written, nil
 	}
 	stored := in.Prior[p.Key]
-	if stored.Secret {
+	if stored.Secret && !p.IsSecret() { // It would be shown from now on.
 		stored = Answer{}
 	}
 	unused, offered := stored.Texts(), slices.Concat(p.choices, Answer{Value: p.fallback}.Texts())

@@ -182,3 +182,20 @@ func TestTakingARestoreBackLocksOutOnlyRevokedAgents(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoreKeepsASecretThatWasMadeSinceTheBackup(t *testing.T) {
+	f := at(t, filepath.Join(t.TempDir(), "db"))
+	ca := func(ifMissing string) (value []byte) {
+		f.do(func(tx *Tx) (err error) {
+			value, err = tx.Secret("ca", func() ([]byte, error) { return []byte(ifMissing), nil })
+			return err
+		})
+		return value
+	}
+	file := f.backup()
+	ca("trusted by agents")
+	f.ok(f.restore(file))
+	if got := string(ca("another")); got != "trusted by agents" {
+		t.Errorf("the CA is %s", got)
+	}
+}

@@ -42,6 +42,9 @@ func (c *carryOver) from(replaced *Tx) error {
 	if err := c.addWorkspaces(); err != nil {
 		return fmt.Errorf("keep the workspaces: %w", err)
 	}
+	if err := c.addSecrets(); err != nil {
+		return fmt.Errorf("keep the server's own secrets: %w", err)
+	}
 	// A database that has all of the backup's history is the newer of the two. Any other knows only of its own removals.
 	if len(c.unmatched) > 0 || !bytes.Equal(replaced.store.Key(), c.backup.store.Key()) {
 		return c.repeatRemovals()
@@ -105,6 +108,18 @@ func (c *carryOver) addWorkspaces() error {
 	return c.replaced.each(`SELECT * FROM workspaces`, nil, func(columns []string, values []any) error {
 		return c.backup.exec(`INSERT `+namedRow{columns, values}.into("workspaces")+`
 			ON CONFLICT (name) DO UPDATE SET separate_approver = separate_approver OR excluded.separate_approver`, values...)
+	})
+}
+
+// addSecrets keeps those that the backup lacks, such as a CA that was made since and that agents now trust.
+func (c *carryOver) addSecrets() error {
+	return c.replaced.each(`SELECT * FROM secrets`, nil, func(columns []string, values []any) error {
+		row := namedRow{columns, values}
+		sealed, _ := row.get("sealed_value").([]byte)
+		if _, err := c.backup.store.box.Open("secret "+row.text("name"), sealed); err != nil {
+			return nil // It is damaged, and the server makes another.
+		}
+		return c.backup.exec(`INSERT `+row.into("secrets")+` ON CONFLICT (name) DO NOTHING`, values...)
 	})
 }
 
