@@ -24,7 +24,10 @@ func TestALargeBodyIsRefusedBeforeItIsDecoded(t *testing.T) {
 	conn := must(net.Dial("tcp", s.Listener.Addr().String()))
 	defer func() { _ = conn.Close() }()
 	fmt.Fprintf(conn, "POST /v1/plans HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer admin\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", 260<<20)
-	response := must(http.ReadResponse(bufio.NewReader(conn), nil))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer func() { _ = response.Body.Close() }()
 	if reply := string(must(io.ReadAll(response.Body))); response.StatusCode != 413 || !strings.Contains(reply, "limit of 256 MiB") {
 		t.Errorf("a body that is not sent yet: got %d: %s", response.StatusCode, reply)

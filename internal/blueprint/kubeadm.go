@@ -14,6 +14,7 @@ import (
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/validate"
 )
@@ -152,7 +153,7 @@ func (r *reader) readCluster(commander *tree.Node) {
 
 	r.checkEndpoint(node.Where("controlPlaneEndpoint"))
 	r.must(repository.MatchString(c.ImageRepository), cmp.Or(node.Get("imageRepository"), r.settings.Get("repositoryConfig", "commonUrl"), node).Where(),
-		"the image repository, from imageRepository or a profile's repositoryConfig.commonUrl, must be HOST[:PORT][/PATH], not %s", problem.Quote(c.ImageRepository))
+		"the image repository, from imageRepository or a profile's repositoryConfig.commonUrl, must be HOST[:PORT][/PATH], not %s", problem.Quote(redact.Address(c.ImageRepository)))
 	r.checkFlags(node.Get("apiServer", "extraArgs"), "service-cluster-ip-range", "secure-port", "advertise-address", "etcd-servers")
 	r.checkFlags(node.Get("controllerManager", "extraArgs"), "service-cluster-ip-range", "cluster-cidr")
 	r.checkFlags(node.Get("scheduler", "extraArgs"))

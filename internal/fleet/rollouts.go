@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -85,7 +86,7 @@ func showRollout(tx *store.Tx, r *store.Rollout) (*wire.Rollout, error) {
 	if err == nil {
 		shown.Author, shown.Intent, err = tx.Origin(r.ID)
 	}
-	shown.Policy = r.Policy
+	shown.Intent, shown.Policy = redact.Value(shown.Intent), r.Policy
 	return shown, err
 }
 

@@ -107,11 +107,12 @@ func (s *snapshot) returns(tx *store.Tx, r *store.Rollout) (returns []plan.Retur
 			Part:    plan.Part{Spec: withGenerated(earlier.Spec, current.Spec), Revision: earlier.Revision, Claims: before.Claims},
 			Current: current.Spec, CurrentRevision: current.Revision, OlderAgent: current.Report.Facts.OlderAgent(),
 		}
-		if sameRelease(current.Release, earlier) && !sameRelease(given, earlier) {
+		switch {
+		case sameRelease(current.Release, earlier) && !sameRelease(given, earlier):
 			continue
-		} else if !sameRelease(current.Release, given) {
+		case !sameRelease(current.Release, given):
 			back.Obstacle = fmt.Sprintf("plan %s has changed it since; undo that first, or leave the cluster out with --skip-blocked", current.Plan)
-		} else {
+		default:
 			back.Obstacle = expiredCertificate(back.Spec, current.Spec, tx.Now)
 		}
 		s.add(current)

@@ -210,7 +210,7 @@ func TestOfXRsThatWantOneObjectTheFirstKeepsIt(t *testing.T) {
 func TestWhatATemplateReadsBackIsKeptAndStaysSecret(t *testing.T) {
 	w := newWorld(t).start()
 	template := "{{ range $xr.spec.parts }}" + resource(".", "v1", "Secret", "name: {{ . }}", `data: {p: {{ (getComposedResource $ .).data.p | default (randAlpha 12 | b64enc) }} }`) + `{{ end }}
-{{- if eq $xr.spec.text "leak" }}` + resource(`"c"`, "v1", "ConfigMap", `name: c`+"\n  labels: {l: {{ (getComposedResource $ \"admin\").data.p }} !}", "") + "{{ end }}"
+{{- if eq $xr.spec.text "leak" }}` + resource(`"c"`, "v1", "ConfigMap", `name: c`+"\n  labels: {l: {{ (getComposedResource $ \"admin\").data.p | default \"\" }} !}", "") + "{{ end }}"
 	w.apply(documents(xrd("v2", "App", ""), composition("main", "App", template), app("a", "parts: [admin]")))
 	w.expect("apps.NS.test NS/a", condition("Ready", "status"), "True")
 	admin := w.get("secret NS/admin", "data.p")

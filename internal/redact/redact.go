@@ -16,8 +16,8 @@ var (
 	// bare /, ? or #, so the second choice takes those, unless what follows the colon is a port.
 	userPassword = regexp.MustCompile(`(://[^\s/?#:"\[]*:)(?:[^\s/?#"]+|[0-9]*[^0-9\s/?#@",;'{$][^\s@"]*)@`)
 	// queryPassword matches the password of a JDBC or libpq URL.
-	queryPassword  = regexp.MustCompile(`(?i)(://[^\s"]*?[?&;](?:password|passwd|pwd)=)[^\s&;"]+`)
-	maskedPassword = regexp.MustCompile(`(?i)://(?:[^\s/?#:"]*:` + mask + `@|[^\s"]*[?&;](?:password|passwd|pwd)=` + mask + `(?:$|[\s&;"]))`)
+	queryPassword  = regexp.MustCompile(`(?i)(://[^\s"]*?[?&;](?:(?:ssl)?password|passwd|pwd)=)[^\s&;"]+`)
+	maskedPassword = regexp.MustCompile(`(?i)://(?:[^\s/?#:"]*:` + mask + `@|[^\s"]*[?&;](?:(?:ssl)?password|passwd|pwd)=` + mask + `(?:$|[\s&;"]))`)
 	jsonString     = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 

@@ -15,6 +15,7 @@ func TestThePasswordOfEveryURLIsMasked(t *testing.T) {
 		"https://u:1234@host":                      "https://u:xxxxx@host",
 		"https://u:a/b#c?d@host":                   "https://u:xxxxx@host",
 		"--peers=http://a:1@h,http://b:2@i\nmore":  "--peers=http://a:xxxxx@h,http://b:xxxxx@i\nmore",
+		"postgres://h/db?sslpassword=p":            "postgres://h/db?sslpassword=xxxxx",
 		"jdbc:postgresql://h/db?user=u&password=p": "jdbc:postgresql://h/db?user=u&password=xxxxx",
 	} {
 		if got := redact.URLs(text); got != want || !redact.IsMasked(got) || redact.IsMasked(text) {

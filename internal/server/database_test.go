@@ -31,13 +31,17 @@ func TestASecondServerOnTheSameFolderIsRefused(t *testing.T) {
 }
 
 // awaitAnswer repeats a request until its answer has a text, and returns the status.
-func awaitAnswer(t *testing.T, method, url, body, want string) int {
+func awaitAnswer(t *testing.T, method, url, want string) int {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		request := must(http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body)))
+		request := must(http.NewRequestWithContext(t.Context(), method, url, http.NoBody))
 		request.Header.Set("Authorization", "Bearer token")
 		request.Header.Set("Content-Type", "application/json")
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Error(err)
+			return 0
+		}
 		answer := string(must(io.ReadAll(response.Body)))
 		_ = response.Body.Close()
 		if strings.Contains(answer, want) {
@@ -60,13 +64,13 @@ func TestAServerIsNotReadyWhileTheDiskIsFull(t *testing.T) {
 			disk := lab.SmallDisk(t)
 			err := during(t, Config{Storage: storage(t, disk), AdminToken: "token"}, func(url string) {
 				free := lab.Fill(t, disk)
-				awaitAnswer(t, http.MethodPost, url+"/v1/encryption/rotate", "", full)
-				if status := awaitAnswer(t, http.MethodGet, url+"/readyz", "", full); status != http.StatusServiceUnavailable {
+				awaitAnswer(t, http.MethodPost, url+"/v1/encryption/rotate", full)
+				if status := awaitAnswer(t, http.MethodGet, url+"/readyz", full); status != http.StatusServiceUnavailable {
 					t.Errorf("the status is %d", status)
 				}
 				free()
-				awaitAnswer(t, http.MethodGet, url+"/readyz", "", "ok\n")
-				awaitAnswer(t, http.MethodPost, url+"/v1/encryption/rotate", "", "values")
+				awaitAnswer(t, http.MethodGet, url+"/readyz", "ok\n")
+				awaitAnswer(t, http.MethodPost, url+"/v1/encryption/rotate", "values")
 			})
 			if err != nil {
 				t.Error(err)

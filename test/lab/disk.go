@@ -11,7 +11,7 @@ import (
 // SmallDisk returns a folder that is a file system of 32 MiB. It skips the test where none can be mounted.
 func SmallDisk(t *testing.T) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "slipway-disk-") // PostgreSQL's user cannot enter the test's own folder.
+	dir, err := os.MkdirTemp("", "slipway-disk-") //nolint:usetesting // PostgreSQL's user cannot enter the test's own folder.
 	if err != nil {
 		t.Fatal(err)
 	}
