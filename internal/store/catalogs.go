@@ -99,5 +99,10 @@ func (t *Tx) SaveCatalog(contents inventory.Contents, plan string) error {
 
 // ArchiveCatalog takes a catalog out of use, and frees its name.
 func (t *Tx) ArchiveCatalog(name string) error {
-	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, t.now(), name)
+	var latest int64
+	if err := t.get(&latest, `SELECT COALESCE(MAX(archived_at), 0) FROM catalogs WHERE workspace = @workspace AND name = ?`, name); err != nil {
+		return err
+	}
+	at := max(t.now(), latest+1) // The last one archived is restored first, even if the clock has stood still or gone back.
+	return t.exec(`UPDATE catalogs SET archived_at = ? WHERE workspace = @workspace AND name = ? AND archived_at IS NULL`, at, name)
 }
