@@ -24,10 +24,11 @@ function settingsIn(kubeconfig: string) {
 }
 
 async function drag(page: Page, from: Locator, to: Locator) {
-  const box = (await to.boundingBox())!;
   await from.hover();
+  const box = (await to.boundingBox())!;
   await page.mouse.down();
   await page.mouse.move(box.x + box.width / 2, box.y + box.height / 2, { steps: 8 });
+  await page.evaluate("new Promise((idle) => requestIdleCallback(idle))"); // The library finds the target only when React has rendered.
   await page.mouse.up();
   await page.waitForTimeout(60); // The library swallows clicks for 50 ms after a drop.
 }
