@@ -1,38 +1,32 @@
-// Package redact masks the passwords of URLs, wherever those stand in a text.
+// Package redact masks the passwords of URLs and connection strings, wherever those stand in a text.
 package redact
 
 import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // mask stands in place of a password, as it does in net/url.
 const mask = "xxxxx"
 
-var (
-	// userPassword matches up to the last @ before the path. People also write passwords with a
-	// bare /, ? or #, so the second choice takes those, unless what follows the colon is a port.
-	userPassword = regexp.MustCompile(`(://[^\s/?#:"\[]*:)(?:[^\s/?#"]+|[0-9]*[^0-9\s/?#@",;'{$][^\s@"]*)@`)
-	// queryPassword matches the password of a JDBC or libpq URL.
-	queryPassword  = regexp.MustCompile(`(?i)(://[^\s"]*?[?&;](?:(?:ssl)?password|passwd|pwd)=)[^\s&;"]+`)
-	maskedPassword = regexp.MustCompile(`(?i)://(?:[^\s/?#:"]*:` + mask + `@|[^\s"]*[?&;](?:(?:ssl)?password|passwd|pwd)=` + mask + `(?:$|[\s&;"]))`)
-	jsonString     = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-)
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// URLs returns a text with the password of each URL in it masked.
+// URLs returns a text with the password or token of each URL and connection string in it masked.
 func URLs(text string) string {
-	if !strings.Contains(text, "://") {
+	secrets := find(text)
+	if secrets == nil {
 		return text
 	}
-	if strings.Contains(text, "@") {
-		text = userPassword.ReplaceAllString(text, "${1}"+mask+"@")
+	var masked strings.Builder
+	done := 0
+	for _, secret := range secrets {
+		masked.WriteString(text[done:secret.start] + mask)
+		done = secret.end
 	}
-	if strings.Contains(text, "=") {
-		text = queryPassword.ReplaceAllString(text, "${1}"+mask)
-	}
-	return text
+	return masked.String() + text[done:]
 }
 
 // HasPassword reports whether URLs would mask anything in a text.
@@ -40,7 +34,7 @@ func HasPassword(text string) bool { return URLs(text) != text }
 
 // IsMasked reports whether a URL in a text has the mask for its password.
 func IsMasked(text string) bool {
-	return strings.Contains(text, mask) && maskedPassword.MatchString(text)
+	return strings.Contains(text, mask) && slices.ContainsFunc(find(text), func(s span) bool { return text[s.start:s.end] == mask })
 }
 
 // WithScheme returns an address that may lack its scheme, such as an image repository, as a URL.
@@ -60,12 +54,12 @@ func Address(address string) string {
 
 // JSON is URLs for each string in some JSON.
 func JSON(text []byte) []byte {
-	if !bytes.Contains(text, []byte("://")) {
+	if !mayHold(string(text)) {
 		return text
 	}
 	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
 		var plain string
-		if !bytes.Contains(quoted, []byte("://")) || json.Unmarshal(quoted, &plain) != nil || !HasPassword(plain) {
+		if !mayHold(string(quoted)) || json.Unmarshal(quoted, &plain) != nil || !HasPassword(plain) {
 			return quoted
 		}
 		masked, _ := json.Marshal(URLs(plain)) // A string always encodes.
