@@ -169,3 +169,18 @@ func TestEachLineOfASecretIsHidden(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestTheErrorAboutAnImageRepositoryMasksItsPassword(t *testing.T) {
+	t.Parallel()
+	for _, repository := range []string{"u:hunter2@example.org/k8s", "https://u:hunter2@example.org", "hunter2@example.org"} {
+		for _, g := range []given{
+			with(kubeadm("Cluster", "imageRepository: '"+repository+"'")),
+			{spec: "repositoryConfig: {commonUrl: '" + repository + "'}"},
+		} {
+			_, problems := g.read(t)
+			if said := problems.Error(); strings.Contains(said, "hunter2") || !strings.Contains(said, "xxxxx@example.org") {
+				t.Errorf("%s: got %s", repository, said)
+			}
+		}
+	}
+}

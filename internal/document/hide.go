@@ -12,8 +12,8 @@ import (
 // stand in a variable, a helper or a chart's values. A text that may make or change a Secret is hidden whole.
 
 var (
-	// secretKind matches the kind Secret, and a kind that is computed.
-	secretKind = regexp.MustCompile(`\bSecret(List)?\b|\bkind["']?\s*:\s*(?:[|>][-+]?\s*)?["']?\w*\{\{`)
+	// secretKind matches the kind Secret, and a kind that is computed, escaped, tagged or an alias, at any depth.
+	secretKind = regexp.MustCompile(`\bSecret(List)?\b|\bkind["']?\s*:\s*(?:[|>][-+]?\s*)?["']?(?:\w*(?:\{\{|\\)|[*!&]["!\w])`)
 	// computedObject matches an action that starts a line and prints data, which may be an object of any kind.
 	computedObject = regexp.MustCompile(`(?m)^\{\{.*\b(toYaml|toJson|toRawJson|toPrettyJson|b64dec|tpl)\b`)
 	callsHelper    = regexp.MustCompile(`\b(include|template|tpl)\s+["$.(` + "`]")
@@ -38,7 +38,7 @@ func maySpellSecret(text string) bool {
 func (h Hider) Template(spec TemplateSpec) TemplateSpec {
 	helpersMakeSecret := false
 	if spec.Helpers != nil {
-		helpersMakeSecret = maySpellSecret(spec.Helpers.Body)
+		helpersMakeSecret = maySpellSecret(spec.Helpers.Body) || separator.MatchString(spec.Helpers.Body)
 		spec.Helpers = &Body{Body: h.text(spec.Helpers.Body), File: spec.Helpers.File}
 	}
 	spec.Groups = h.groups(spec.Groups, helpersMakeSecret)
@@ -75,7 +75,7 @@ func (h Hider) groups(groups []Group, helpersMakeSecret bool) []Group {
 	for i := range groups {
 		group := &groups[i]
 		body := group.Body.Body
-		if group.Chart != nil || maySpellSecret(body) || helpersMakeSecret && callsHelper.MatchString(body) {
+		if group.Chart != nil || maySpellSecret(body) || !hasOnlyOtherKinds(body) || helpersMakeSecret && callsHelper.MatchString(body) {
 			group.Body.Body = h.text(body)
 		}
 		if group.Chart != nil {
@@ -97,13 +97,26 @@ func (h Hider) Patches(patches []Patch) []Patch {
 	return patches
 }
 
+// Node returns a copy of some settings, which may be nil, without the contents of their files. Those are often keys and credentials.
+func (h Hider) Node(settings *NodeSettings) *NodeSettings {
+	if settings == nil {
+		return nil
+	}
+	hidden := *settings
+	hidden.Files = slices.Clone(settings.Files)
+	for i, file := range hidden.Files {
+		hidden.Files[i].Content = h.text(file.Content)
+	}
+	return &hidden
+}
+
 // MaySpellSecret reports whether the patch may be for a Secret, or holds the password of a URL.
 func (p Patch) MaySpellSecret() bool {
 	if maySpellSecret(p.Patch) {
 		return true
 	}
 	if p.Target == nil { // It names its own kind.
-		return false
+		return !hasOnlyOtherKinds(p.Patch)
 	}
 	matches, err := regexp.MatchString("^(?:"+cmp.Or(p.Target.Kind, ".*")+")$", "Secret")
 	return matches || err != nil

@@ -6,7 +6,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/redact"
 )
 
-// hiddenPrefix starts the text that stands in place of a body, a patch or an archive.
+// hiddenPrefix starts the text that stands in place of a body, a patch, a file or an archive.
 const hiddenPrefix = "(hidden without the role author or reveal, "
 
 // readsBodies reports whether the caller may read the secrets that bodies and patches spell out.
@@ -36,10 +36,11 @@ func (f *Fleet) visibleCluster(doc document.Cluster) document.Cluster {
 	return doc
 }
 
-// visiblePatches returns patches with the texts that the caller may read.
-func (f *Fleet) visiblePatches(patches []document.Patch) []document.Patch {
-	if f.readsBodies() {
-		return patches
+// visibleProfile returns a spec with the texts that the caller may read.
+func (f *Fleet) visibleProfile(spec document.ProfileSpec) document.ProfileSpec {
+	if !f.readsBodies() {
+		hider := document.Hider(f.placeholder)
+		spec.Patches, spec.Node = hider.Patches(spec.Patches), hider.Node(spec.Node)
 	}
-	return document.Hider(f.placeholder).Patches(patches)
+	return spec
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,10 +16,12 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
+const filesChange = "its profile's nodeSettings.files changes"
+
 // mask hides what is a secret now, and was not when a plan, a release or an audit entry was stored. Those are never rewritten.
 type mask struct {
 	*profile.Exposed
-	// readsPatches tells that the caller may read what the patches of profiles spell out.
+	// readsPatches tells that the caller may read what the patches and files of profiles spell out.
 	readsPatches bool
 }
 
@@ -82,6 +85,9 @@ func (m mask) plan(p *wire.Plan) {
 	m.problems(p.Warnings)
 	for i, notice := range p.Notices {
 		p.Notices[i].Message = m.Redact(notice.Message)
+		if strings.HasPrefix(notice.Message, filesChange) { // Earlier releases went on to quote them.
+			p.Notices[i].Message = filesChange
+		}
 	}
 	for _, steps := range p.Steps {
 		for i, step := range steps.Steps {
@@ -96,7 +102,17 @@ func (m mask) hidesEdit(name, label string, before, after json.RawMessage) bool 
 	if strings.HasPrefix(label, "patches") && !strings.Contains(label, ".target") && !m.readsPatches {
 		return true
 	}
+	if holdsFile(label, before, after) && !m.readsPatches {
+		return true
+	}
 	return m.InEdit(name, label, before) || m.InEdit(name, label, after)
+}
+
+// holdsFile reports whether the edit of a profile's field has the content of a file for hosts.
+func holdsFile(label string, before, after json.RawMessage) bool {
+	key := []byte(`"content"`)
+	return strings.HasPrefix(label, "nodeSettings") &&
+		(strings.HasSuffix(label, ".content") || bytes.Contains(before, key) || bytes.Contains(after, key))
 }
 
 func (m mask) changes(changes []plan.Change) {

@@ -252,3 +252,70 @@ func TestAURLKeepsItsPasswordWhenItsFieldBecomesOne(t *testing.T) {
 		t.Errorf("the cluster has %s", got)
 	}
 }
+
+func TestTokensAndConnectionStringsAreMaskedAndKept(t *testing.T) {
+	for _, value := range []string{
+		"https://u:123/marker@h", "https://u:a marker@h", "u:marker@tcp(h)/db", "jdbc:oracle:thin:u/marker@h", "https://marker@h",
+	} {
+		t.Run(value, func(t *testing.T) {
+			s := newServer(t)
+			form := template(1, "{key: own, type: string}, {key: shared, type: string}", "", "{{ .own }} {{ .shared | b64enc }}")
+			s.apply(form, profileOf("p", "values: {shared: '"+value+"'}"), profiled(cluster("a", "own: '"+value+"'")))
+			s.expectNoMarker()
+			s.expectRoundTrip()
+			if got, want := s.released("a"), value+" "+base64.StdEncoding.EncodeToString([]byte(value)); got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		})
+	}
+}
+
+func TestAProfilesFilesRequireAuthorOrReveal(t *testing.T) {
+	s := newServer(t)
+	files := func(n string) string {
+		return profileOf("p", "nodeSettings: {files: [{path: /etc/key, content: marker"+n+"}]}")
+	}
+	printing := template(1, "", "", "{{ range .Profile.nodeSettings.files }}{{ .content }}{{ end }}")
+	s.apply(printing, files("1"), profiled(cluster("a", "")))
+	s.apply(files("2"))
+	must(s.run(wire.Change{Refresh: &wire.Refresh{Profile: "p"}}))
+	edit := plan.Change{Fields: []plan.Field{ // As an earlier release stored it.
+		{Label: "nodeSettings", After: json.RawMessage(`{"files":[{"content":"marker"}]}`)},
+		{Label: "nodeSettings.files[0].content", After: json.RawMessage(`"marker"`)},
+	}}
+	edit.Kind, edit.Name = "ClusterProfile", "p"
+	s.ok(s.store.Write(t.Context(), store.Scope{Workspace: auth.DefaultWorkspace, Now: s.now}, func(tx *store.Tx) error {
+		var notice plan.Notice
+		notice.Message = `its profile's nodeSettings.files changes from nothing to [{"content":"marker"}]`
+		old := plan.Summary{ID: "0123456789ab", Edits: []plan.Change{edit}, Notices: []plan.Notice{notice}}
+		return tx.SavePlan(&wire.Plan{Summary: old}, 0, store.PlanContent{}, nil)
+	}))
+
+	operator := s.by("operator", false, auth.Operator)
+	operator.expectNoMarker()
+	operator.expectRoundTrip()
+	if got := s.profile("p").Spec.Node.Files[0].Content; got != "marker2" || s.released("a") != got {
+		t.Errorf("an author reads %q, and the cluster has %q", got, s.released("a"))
+	}
+}
+
+func TestThePasswordInAPlansMessageIsMasked(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	request := change(wire.ThenStart, cluster("a", "v: 2"))
+	request.Message = "move to https://u:marker@host"
+	p := must(s.Plan(t.Context(), request))
+	for name, view := range map[string]any{
+		"plan":     p,
+		"history":  must(s.History(t.Context(), "a")),
+		"rollout":  must(s.Rollout(t.Context(), p.ID)),
+		"rollouts": must(s.Rollouts(t.Context(), wire.Page{})),
+	} {
+		if text := asJSON(view); strings.Contains(text, "marker") || !strings.Contains(text, "u:xxxxx@host") {
+			t.Errorf("%s: got %s", name, text)
+		}
+	}
+	if log := asJSON(must(s.AuditLog(t.Context(), false, wire.AuditSearch{}, wire.Page{}))); strings.Contains(log, "marker") {
+		t.Errorf("got %s", log)
+	}
+}

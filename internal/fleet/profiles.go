@@ -49,8 +49,7 @@ func (f *Fleet) Profiles(ctx context.Context, selector labels.Selector) (shown [
 		if name == document.DefaultProfile {
 			p.Spec = now.Filled
 		}
-		p.Spec = passwords.Mask(p.Spec)
-		p.Spec.Patches = f.visiblePatches(p.Spec.Patches)
+		p.Spec = passwords.Mask(f.visibleProfile(p.Spec))
 		for _, cluster := range s.usersOf(name) {
 			if p.Status.Clusters++; s.Clusters[cluster].Profile != now.Pin {
 				p.Status.Behind = append(p.Status.Behind, cluster)

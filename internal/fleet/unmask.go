@@ -48,8 +48,8 @@ func (f *Fleet) unmaskDocument(doc *tree.Node, stored []*tree.Node) (problems pr
 	for pointer, node := range maskedIn(doc) {
 		text, found := f.textBehind(node.Text, pointer, stored)
 		switch {
-		case strings.Contains(node.Text, hiddenPrefix) && !mayBeHidden(pointer, node): // An error about it would quote the text.
-			problems.Add(node.At, node.Key, "spec%s cannot take a hidden text; only a body, a patch, a chart's archive or a module's file can", pointer)
+		case strings.Contains(node.Text, hiddenPrefix) && !mayBeHidden(pointer, node) && !profile.IsFileContent(pointer): // An error about it would quote the text.
+			problems.Add(node.At, node.Key, "spec%s cannot take a hidden text; only a body, a patch, a chart's archive or a file's content can", pointer)
 		case found:
 			node.Text = text
 		case node.Text == form.HiddenDefault:
@@ -95,15 +95,15 @@ func mayBeHidden(pointer string, node *tree.Node) bool {
 
 // textBehind finds the stored text that a masked one stands for: that in the same place, or else the only one.
 func (f *Fleet) textBehind(masked, pointer string, stored []*tree.Node) (text string, found bool) {
-	mask := redact.Address
+	stands := func(text string) bool { return redact.URLs(text) == masked || redact.Address(text) == masked }
 	if strings.Contains(masked, hiddenPrefix) {
-		mask, masked = f.placeholder, strings.TrimSpace(masked)
+		stands = func(text string) bool { return f.placeholder(text) == strings.TrimSpace(masked) }
 	}
 	var elsewhere []string
 	for _, spec := range stored {
 		for place, node := range spec.Walk() {
 			switch {
-			case node.Kind != tree.String || node.Text != masked && mask(node.Text) != masked:
+			case node.Kind != tree.String || node.Text != masked && !stands(node.Text):
 			case place == pointer:
 				return node.Text, true
 			case !slices.Contains(elsewhere, node.Text):

@@ -3,6 +3,7 @@ package profile
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/form"
@@ -57,6 +58,11 @@ func IsAddress(pointer string) bool {
 	}, pointer)
 }
 
+// IsFileContent reports whether a pointer into a spec leads to the content of a file for hosts.
+func IsFileContent(pointer string) bool {
+	return strings.HasPrefix(pointer, "/nodeSettings/files/") && strings.HasSuffix(pointer, "/content")
+}
+
 // addressesIn returns the addresses among some settings, which may be nil, by their pointers.
 func addressesIn(settings *tree.Node) map[string]*tree.Node {
 	addresses := map[string]*tree.Node{}
@@ -77,6 +83,11 @@ func (p Passwords) Pointers(spec document.ProfileSpec) []string {
 	for pointer, address := range addressesIn(tree.From(spec.ProfileSettings, problem.Position{})) {
 		if redact.Address(address.Text) != address.Text {
 			pointers = append(pointers, pointer)
+		}
+	}
+	if spec.Node != nil {
+		for i := range spec.Node.Files {
+			pointers = append(pointers, "/nodeSettings/files/"+strconv.Itoa(i)+"/content")
 		}
 	}
 	for i, patch := range spec.Patches {
@@ -172,9 +183,14 @@ func Data(settings *tree.Node) map[string]any {
 func markSecrets(value any, pointer string) any {
 	switch value := value.(type) {
 	case string:
-		if pointer == "/license" && value != "" || IsAddress(pointer) && redact.Address(value) != value {
+		if (pointer == "/license" || IsFileContent(pointer)) && value != "" || IsAddress(pointer) && redact.Address(value) != value {
 			return form.Secret(value)
 		}
+	case []any:
+		for i, item := range value {
+			value[i] = markSecrets(item, tree.Pointer(pointer, strconv.Itoa(i)))
+		}
+		return value
 	case map[string]any:
 		for key, item := range value {
 			value[key] = markSecrets(item, tree.Pointer(pointer, key))

@@ -208,7 +208,7 @@ func (c *Cluster) profileNotices() (notices []string) {
 		const longest = 160
 		switch from, to := cmp.Or(before[path], "nothing"), cmp.Or(after[path], "nothing"); {
 		case from == to:
-		case path == "license" || strings.Contains(from+to, "@") || len(from)+len(to) > longest:
+		case path == "license" || path == "nodeSettings.files" || strings.Contains(from+to, "@") || len(from)+len(to) > longest:
 			notices = append(notices, "its profile's "+path+" changes")
 		default:
 			notices = append(notices, fmt.Sprintf("its profile's %s changes from %s to %s", path, from, to))
