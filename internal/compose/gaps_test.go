@@ -25,6 +25,23 @@ func TestAMissingValueWithinLongerTextIsAnError(t *testing.T) {
 		`arn: {{ (printf "a: arn:%s" $spec.absent | fromYaml).a }}`,
 		`{{ setResourceNameAnnotation (printf "r-%s" $spec.absent) }}`,
 		`{{ define "arn" }}arn:{{ .absent }}{{ end }}arn: {{ include "arn" $spec | quote }}`,
+		`size: {{ $spec.absent | int }}Gi`,
+		`size: {{ $spec.absent | float64 | ceil }}Gi`,
+		`size: {{ add $spec.absent 1 | mul 2 }}Gi`,
+		`size: {{ mulf $spec.absent 1.5 }}Gi`,
+		`size: {{ len $spec.absent }}Gi`,
+		`size: {{ printf "%dGi" (int $spec.absent) }}`,
+		`size: {{ printf "%vGi" (int $spec.absent) | quote }}`,
+		`size: {{ replace "N" (int $spec.absent | toString) "NGi" }}`,
+		`size: {{ list (int $spec.absent) "Gi" | join "" }}`,
+		`arn: arn:{{ toJson $spec.absent }}`,
+		`arn: arn:{{ toPrettyJson $spec.absent | upper }}`,
+		`arn: arn:{{ toYaml $spec.absent }}`,
+		`arn: {{ print "arn:" (toRawJson $spec.absent) }}`,
+		`arn: arn:{{ get $spec.absent "a" }}`,
+		`arn: arn:{{ sortAlpha $spec.absent | join "," }}`,
+		`arn: arn:{{ toStrings $spec.absent | join "," }}`,
+		"policy: |\n    {\"Resource\": {{ toJson $spec.absent }} }",
 	} {
 		try(t, trial{name: field, steps: templating(thing + "spec:\n  " + field), problem: want})
 	}
@@ -40,8 +57,26 @@ func TestAMissingValueMayBeTested(t *testing.T) {
 		`{{ $arn := printf "arn:%s" $spec.absent }}a{{ if $spec.absent }}{{ $arn }}{{ end }}`: `"a"`,
 		`"{{ $spec.absent }}"`:                                                                `""`,
 		`{{ get $spec "absent" | quote }}`:                                                    `""`,
+		`{{ $spec.absent | int }}`:                                                            `0`,
+		`{{ $spec.absent | int | quote }}`:                                                    `"0"`,
+		`{{ add $spec.absent 1 }}`:                                                            `1`,
+		`{{ dict "a" (int $spec.absent) | toJson }}`:                                          `{"a":0}`,
+		`{{ dict "a" (int $spec.absent) | toYaml | nindent 4 }}`:                              `{"a":0}`,
+		`[{{ toJson $spec.absent }}, {{ toYaml $spec.absent }}]`:                              `[null,null]`,
+		`a{{ $spec.absent | int | default 2 }}`:                                               `"a2"`,
+		`a{{ gt (len $spec.absent) 0 }}`:                                                      `"afalse"`,
+		`a{{ range until (int $spec.absent) }}b{{ end }}`:                                     `"a"`,
+		`a{{ range int $spec.absent }}b{{ end }}`:                                             `"a"`,
 	} {
 		steps := templating(thing + "spec:\n  warns: {{ $spec.absent }}\n  v: " + field)
 		try(t, trial{name: field, steps: steps, problem: "is left out", want: map[string]string{"r.spec.v": want}})
+	}
+}
+
+func TestAFunctionThatNeedsAListSaysThatItIsNotSet(t *testing.T) {
+	t.Parallel()
+	for _, call := range []string{"first", "last", "rest", "initial", "reverse", "uniq", "slice", "concat", "chunk 2", "without"} {
+		field := "v: a{{ " + call + " $spec.absent | toJson }}"
+		try(t, trial{name: call, steps: templating(thing + "spec:\n  " + field), problem: "uses a value that is not set"})
 	}
 }

@@ -68,7 +68,7 @@ func (e *evaluator) length(value any) any {
 	case map[string]any:
 		return int64(len(v))
 	case nil:
-		return int64(0) // An optional list that was left empty.
+		return e.standIn(nil).number(int64(0)) // An optional list that was left empty.
 	}
 	e.fail("%s: %s has no length", e.subject(), describe(value))
 	return nil

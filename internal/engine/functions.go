@@ -74,9 +74,15 @@ func textFunctions(sprig map[string]function) map[string]function {
 		}},
 		"toString": {1, 1, func(e *evaluator, args []any) any { return e.join(e.parts(args[0])) }},
 		"toStrings": {1, 1, func(e *evaluator, args []any) any {
+			if e.standIn(args[0]) != 0 {
+				return nil
+			}
 			return e.texts(args[0])
 		}},
 		"sortAlpha": {1, 1, func(e *evaluator, args []any) any {
+			if e.standIn(args[0]) != 0 {
+				return nil
+			}
 			texts := e.texts(args[0])
 			slices.SortStableFunc(texts, func(a, b any) int { return e.compare(a, b) })
 			return texts

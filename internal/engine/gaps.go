@@ -19,6 +19,22 @@ func (e *evaluator) nothing() any {
 	return literal("")
 }
 
+// standIn returns the mark of what a function prints for a value, if that is not set and may be.
+func (e *evaluator) standIn(value any) mark {
+	if value == nil && e.body.dialect.Lenient {
+		return forUnset
+	}
+	return 0
+}
+
+// asPart returns the marks of text that a value has become a part of.
+func (m mark) asPart() mark {
+	if m&forUnset != 0 {
+		return m | fromUnset
+	}
+	return m
+}
+
 // requireComplete stops the render if text has a part missing. It is for the places where text loses its marks.
 func (e *evaluator) requireComplete(text string, m mark) {
 	if m&fromUnset != 0 && text != "" {
@@ -28,11 +44,11 @@ func (e *evaluator) requireComplete(text string, m mark) {
 
 // checkGap stops the render if a hole leaves a part of a scalar missing. A scalar may be missing as a whole.
 func (f *filler) checkGap(s *scalar, hole *piece) {
-	if hole.mark&fromUnset == 0 {
+	if hole.mark&(fromUnset|forUnset) == 0 {
 		return
 	}
-	empty := hole.text == "" || hole.alone == ""
-	if empty && len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" {
+	whole := hole.text == "" || hole.alone == "" || hole.mark&fromUnset == 0
+	if whole && len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" {
 		return
 	}
 	action, _, _ := strings.Cut(hole.source.Text[hole.offset:], cmp.Or(f.body.dialect.Right, "}}"))
@@ -42,7 +58,7 @@ func (f *filler) checkGap(s *scalar, hole *piece) {
 // notingGaps lets the empty text that get gives for a missing key count as not set.
 func notingGaps(get function) function {
 	return function{get.least, get.most, func(e *evaluator, args []any) any {
-		if object, isMap := args[0].(map[string]any); isMap && e.body.dialect.Lenient {
+		if object, isMap := args[0].(map[string]any); (isMap || args[0] == nil) && e.body.dialect.Lenient {
 			key, _ := e.text(args[1])
 			if _, has := object[key]; !has {
 				return e.nothing()

@@ -79,10 +79,13 @@ func (e *evaluator) capture(write func()) markup {
 func (e *evaluator) flatten(pieces []piece) (string, mark) {
 	var text strings.Builder
 	var marks mark
-	authored, values := false, 0
+	authored, values, parts := false, 0, 0
 	for _, p := range pieces {
 		e.spend(1 + len(p.text)/bytesPerOperation)
 		marks |= p.mark
+		if strings.TrimSpace(p.text) != "" {
+			parts++
+		}
 		text.WriteString(e.indented(p.text, int(p.indent)))
 		if p.mark&fromString == 0 && strings.TrimSpace(p.text) != "" {
 			authored = true
@@ -92,6 +95,9 @@ func (e *evaluator) flatten(pieces []piece) (string, mark) {
 	}
 	if values > 1 || values == 1 && authored {
 		marks |= blended
+	}
+	if parts > 1 {
+		marks = marks.asPart()
 	}
 	return text.String(), marks
 }
@@ -184,7 +190,7 @@ func (e *evaluator) toJSON(value any, indent string, escapeHTML bool) markup {
 		e.fail("%s: %v", e.subject(), err)
 	}
 	e.allocate(text.Len())
-	return markup{{text: strings.TrimSuffix(text.String(), "\n"), alone: asJSON{}, mark: m, hole: true}}
+	return markup{{text: strings.TrimSuffix(text.String(), "\n"), alone: asJSON{}, mark: m | e.standIn(value), hole: true}}
 }
 
 // jsonSize estimates the text of a value, which may hold one long string many times.
@@ -214,6 +220,8 @@ func (e *evaluator) toYAML(value any, margin string) {
 	list, isList := value.([]any)
 	object, isMap := value.(map[string]any)
 	switch {
+	case e.standIn(value) != 0 && len(e.out) == 0: // Within a list or a map, null is a value.
+		e.emit(piece{text: "null", alone: asJSON{}, mark: forUnset, hole: true})
 	case value == nil:
 		e.emit(piece{text: "null"})
 	case isList && len(list) == 0:

@@ -36,7 +36,7 @@ func numberFunctions() map[string]function {
 func (e *evaluator) number(value any) (any, mark) {
 	const longest = 400
 	if value == nil && e.body.dialect.Lenient {
-		return int64(0), 0
+		return int64(0), forUnset
 	}
 	plain, m := e.bare(value)
 	switch v := plain.(type) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"text/template"
@@ -122,11 +123,16 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 	e.foresee(f.name, args, e.work-work)
 	result, err := f.try(in)
 	switch {
+	case err != nil && slices.Contains(args, nil):
+		e.failUnset()
 	case err != nil && marks&fromSecret != 0:
 		e.fail("%s fails; the reason is not shown, because it may hold a secret", e.subject())
 	case err != nil:
 		e.fail("%s fails: %s", e.subject(), problem.Quote(err.Error()))
 	case f.class == computing || f.class == decimal || f.class == inspecting:
+		if len(args) > 1 {
+			marks = marks.asPart()
+		}
 		return e.adopt(result, marks)
 	}
 	if chunks, ok := result.Interface().([][]any); ok {

@@ -17,8 +17,11 @@ import (
 type (
 	// literal is text made only from the author's literals, numbers and booleans.
 	literal string
-	// secretNumber is an int64 or a float64 computed from a form.Secret.
-	secretNumber struct{ number any }
+	// markedNumber is an int64 or a float64 computed from a form.Secret, or from a value that is not set.
+	markedNumber struct {
+		number any
+		mark
+	}
 	// phrase is one string that printf and its kin made of the author's text and
 	// users' values. Only fromYaml cares which part is which.
 	phrase []piece
@@ -40,11 +43,13 @@ const (
 	blended
 	// fromUnset text was made with a value that is not set, which only a lenient dialect allows.
 	fromUnset
+	// forUnset is on what stands for such a value, as 0 or null does. It may be a whole scalar, but no part of one.
+	forUnset
 )
 
 func (m mark) text(text string) any {
 	switch {
-	case m&(blended|fromUnset) != 0:
+	case m&(blended|fromUnset|forUnset) != 0:
 		return blend{text, m}
 	case m&fromSecret != 0:
 		return form.Secret(text)
@@ -55,8 +60,11 @@ func (m mark) text(text string) any {
 }
 
 func (m mark) number(number any) any {
-	if m&fromSecret != 0 {
-		return secretNumber{number}
+	if m&fromUnset != 0 {
+		m |= forUnset
+	}
+	if m &= fromSecret | forUnset; m != 0 {
+		return markedNumber{number, m}
 	}
 	return number
 }
@@ -72,8 +80,8 @@ func (e *evaluator) bare(value any) (any, mark) {
 		return string(v), fromString | fromSecret
 	case blend:
 		return v.text, v.mark
-	case secretNumber:
-		return v.number, fromSecret
+	case markedNumber:
+		return v.number, v.mark
 	case markup:
 		return e.flatten(v)
 	case phrase:
@@ -241,7 +249,7 @@ func describe(value any) string {
 		return "not set"
 	case bool:
 		return "a boolean"
-	case int64, float64, secretNumber:
+	case int64, float64, markedNumber:
 		return "a number"
 	case []any:
 		return "a list"
