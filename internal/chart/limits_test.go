@@ -1,6 +1,7 @@
 package chart_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -21,6 +22,7 @@ func TestAFunctionRefusesWhatWouldExhaustTheServer(t *testing.T) {
 		"a piped argument's cycle":   `{{ $d := dict }}{{ $d | add (len (set $d "d" $d)) }}`,
 		"a cycle between merges":     `{{ $d := dict }}{{ mergeOverwrite $d (dict "k" $d) $d $d | toJson }}`,
 		"a glob":                     `{{ .Files.Glob (repeat 20 "*a") | len }}`,
+		"a long glob":                `{{ .Files.Glob (repeat 257 "a") | len }}`,
 		"a search":                   `{{ regexMatch "[a-z]{1,1000}[0-9]" (repeat 50000 "a") }}`,
 		"a large expression":         `{{ regexMatch (repeat 200 "a{1000}") "" }}`,
 		"a long key, many times":     `{{ $s := repeat 1000000 "x" }}{{ range 10000 }}{{ $_ := hasKey $ $s }}{{ end }}`,
@@ -50,4 +52,37 @@ func TestAChartsFilesAreMeasuredBeforeTheyAreParsed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { expectPart(t, fleet{chart: f}.offline(t).said, "limit") })
 	}
+}
+
+func TestAChartIsBoundedInWhatItUnpacksToAndPrints(t *testing.T) {
+	subcharts := files{}
+	for i := range 501 {
+		subcharts[fmt.Sprintf("charts/c%d/Chart.yaml", i)] = fmt.Sprintf("{apiVersion: v2, name: c%d, version: 1.0.0}", i)
+	}
+	for want, f := range map[string]files{
+		"limit of 64 MiB":                  ballast(17),
+		"500 subcharts":                    subcharts,
+		"limit of 3000000 keys and values": printing(`[{{ repeat 3000000 "1," }}]`),
+		"limit of 10000 brackets":          printing(`{{ fromToml (print "a=" (repeat 10001 "[")) | len }}`),
+	} {
+		t.Run(want, func(t *testing.T) { expectPart(t, fleet{chart: f}.offline(t).said, want) })
+	}
+}
+
+// ballast returns so many files of 4 MiB.
+func ballast(count int) files {
+	f, text := files{}, strings.Repeat("x", 4<<20)
+	for i := range count {
+		f[fmt.Sprint("file", i)] = text
+	}
+	return f
+}
+
+func TestTheChartsOfAPlanShareALimit(t *testing.T) {
+	var groups []string
+	for i := range 6 {
+		archive := ballast(14).with(files{"own": fmt.Sprint(i)}).archive(t)
+		groups = append(groups, fmt.Sprintf("{name: g%d, chart: {archive: %q, namespace: shop}}", i, archive))
+	}
+	expectPart(t, fleet{groups: strings.Join(groups, ", ")}.offline(t).said, "limit of 256 MiB unpacked")
 }

@@ -201,6 +201,7 @@ func TestARunawayMeetsALimit(t *testing.T) {
 		"many objects":              "{{ range 20000 }}\n---\na: 1\n{{ end }}",
 		"many nodes":                `a: [{{ raw (repeat 2000000 "a,") }}]`,
 		"deep nesting":              strings.Repeat("{{ if 1 }}", 2000) + strings.Repeat("{{ end }}", 2000),
+		"many actions":              strings.Repeat("{{ 1 }}", 100001),
 		"endless nesting":           strings.Repeat("{{ if 1 }}", 200000),
 	} {
 		t.Run(name, func(t *testing.T) {

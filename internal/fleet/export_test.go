@@ -12,3 +12,6 @@ func (f *Fleet) HoldSlot(ctx context.Context, request wire.Change, longest time.
 	ctx, slot, err := f.takeSlot(ctx, f.laneFor(request).planning, longest)
 	return ctx, slot.end, err
 }
+
+// CheckPlanSize stands for a plan that has so many bytes of new objects.
+func CheckPlanSize(bytes int) error { return (&snapshot{blobBytes: bytes}).checkSize() }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/internal/sheet"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -62,6 +63,7 @@ func TestARequestIsHeldToItsLimitsAsAWhole(t *testing.T) {
 	  records: [{name: r, values: {v: ` + strings.Repeat("a", 100_000) + "}}]}}"
 	name := change(wire.ThenCheck, catalog()).Documents[0].Node().TextOf("metadata", "name")
 	table := &sheet.File{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x\n", 1_000_001))}
+	wide := &sheet.File{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x,,,,,,,,,\n", 300_001))}
 	for want, request := range map[string]wire.Change{
 		"aliases pass the limit":          files(3, aliases),
 		"limit of 1000000 items":          files(1, "a: ["+strings.Repeat("1,", 1_500_000)+"]"),
@@ -69,6 +71,8 @@ func TestARequestIsHeldToItsLimitsAsAWhole(t *testing.T) {
 		"documents exceed the limit":      files(1, strings.Repeat("- a\n", 100_001)),
 		"limit of 10000 problems":         files(1, "{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {parameters: ["+strings.Repeat("0,", 20_000)+"]}}"),
 		"limit on a regular expression's": files(1, strings.ReplaceAll(pattern, "\t", "")),
+		"limit of 100000 problems":        files(1, strings.Repeat("{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {parameters: ["+strings.Repeat("0,", 9000)+"]}}\n---\n", 12)),
+		"3000000 cells":                   {Records: &wire.Records{Catalog: name, Import: wide}},
 		"limit of 1000000 rows":           {Records: &wire.Records{Catalog: name, Import: table}},
 	} {
 		if _, err := s.Plan(t.Context(), request); err == nil || !strings.Contains(err.Error(), want) {
@@ -88,4 +92,22 @@ func TestPatternsThatObjectsMeetHaveALimit(t *testing.T) {
 		fmt.Sprintf("{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {version: 1, groups: [{name: g, body: %q}]}}", body),
 		"{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: a}, spec: {template: {name: t, version: 1}}}",
 	)), "limit on a regular expression's work")
+}
+
+func TestAPlansNewObjectsHaveALimit(t *testing.T) {
+	s := newServer(t)
+	s.ok(fleet.CheckPlanSize(512 << 20))
+	s.refused(fleet.CheckPlanSize(512<<20+1), "limit of 512 MiB of new objects")
+}
+
+func TestLargeRendersOfSeveralPlansAllEnd(t *testing.T) {
+	s := newServer(t)
+	docs := []string{template(1, "", "", `{{ repeat 150000000 "x" | len }}`), cluster("a", ""), cluster("b", "")}
+	failures := make(chan error)
+	for range 2 {
+		go func() { failures <- second(s.Plan(t.Context(), change(wire.ThenCheck, docs...))) }()
+	}
+	for range 2 {
+		s.ok(<-failures)
+	}
 }

@@ -163,3 +163,17 @@ func BenchmarkCheckADeployment(b *testing.B) {
 		})
 	}
 }
+
+func TestTheCELRulesOfARevisionShareALimit(t *testing.T) {
+	costly := strings.NewReplacer(
+		"self.low <= self.high", `"self.text.contains(self.text)"`,
+		"mail: {type: string, format: email}", "text: {type: string, maxLength: 7000}",
+	).Replace(crd)
+	one := widget("text: "+strings.Repeat("x", 7000)) + "---\n"
+	if problems := check(t, "", one+costly); problems != nil {
+		t.Fatal(problems)
+	}
+	if got := check(t, "", strings.Repeat(one, 50)+costly).Error(); !strings.Contains(got, "limit on their cost") {
+		t.Errorf("got %.300s", got)
+	}
+}
