@@ -48,8 +48,7 @@ type server struct {
 	api      huma.API
 	failures failures
 	polls    atomic.Int64
-	// bodies and planOnlyBodies bound the large requests in memory.
-	bodies, planOnlyBodies bodyPool
+	bodies   *bodyPools
 	// stopping ends the long polls and the streams, which would otherwise hold up a shutdown.
 	stopping context.Context
 }
@@ -76,7 +75,7 @@ func Description() string {
 func newServer(config Config) (*server, *http.ServeMux) {
 	mux := http.NewServeMux()
 	s := &server{Config: config, api: humago.New(mux, description(config.Version))}
-	s.bodies, s.planOnlyBodies = newBodyPool(), newBodyPool()
+	s.bodies = newBodyPools()
 	for _, add := range []func(){
 		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes, s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
 		s.commanderLibrary, s.commanderClusters, s.describeSignIn,

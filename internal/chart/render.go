@@ -23,6 +23,8 @@ type Input struct {
 	Entropy     Entropy
 	// Cancel, once it is closed, stops the render.
 	Cancel <-chan struct{}
+	// Lease is the memory of the cluster's render. It may be nil.
+	Lease *engine.Lease
 }
 
 // Output is what a chart has printed.
@@ -40,6 +42,11 @@ type Output struct {
 
 // Render returns what the chart makes of an input. Clusters with equal inputs share one Output, unless the chart has drawn on their Entropy.
 func (c *Chart) Render(in Input) *Output {
+	defer in.Lease.Shrink(in.Lease.Used())
+	if in.Lease.Overdrawn() { // A shared render may be waiting for this one.
+		out, _ := c.render(in)
+		return out
+	}
 	own := false
 	out := c.renders.get(in.key(), func() (*Output, int) {
 		own = true

@@ -64,7 +64,7 @@ type run struct {
 
 func (c *Chart) run(in Input, trial bool) *run {
 	r := &run{
-		chart: c, in: in, trial: trial, limits: engine.Render{Cancel: in.Cancel},
+		chart: c, in: in, trial: trial, limits: engine.Render{Cancel: in.Cancel, Lease: in.Lease},
 		programs: map[string]*program{}, origins: map[string][]int32{}, draws: map[string]int{},
 		drawsInItem: map[string]int{}, lastTurns: map[string]int{},
 	}

@@ -20,6 +20,8 @@ const (
 	bytesPerNode     = 64
 )
 
+var errTooMuchPrinted = fmt.Errorf("the chart's objects exceed the limit of %d keys and values", maxPrintedNodes)
+
 // contents counts the files of an archive before Helm parses any.
 type contents struct{ files, bytes, nodes, words int }
 
@@ -68,10 +70,15 @@ func countWords(text string) (words int) {
 
 // admitPrinted counts a document before it is parsed. It reports whether the render goes on.
 func (r *run) admitPrinted(name, text string) bool {
+	before := r.printedNodes
+	err := errTooMuchPrinted
 	if addNodes(&r.printedNodes, text, maxPrintedNodes) {
+		err = r.meter.Parse(r.printedNodes - before)
+	}
+	if err == nil {
 		return true
 	}
-	r.passed = fmt.Errorf("the chart's objects exceed the limit of %d keys and values", maxPrintedNodes)
+	r.passed = err
 	r.problems.Add(r.chart.position(name), "chart", "%v", r.passed)
 	return false
 }

@@ -101,6 +101,9 @@ func (e *evaluator) read(pieces markup, room *scratch, shapeOf func([]byte) (*sh
 			break
 		}
 		document := Document{pieces: pieces[first:end], offset: chunk.Offset - starts[first]}
+		if e.Lease != nil && len(chunk.Text) > largeDocument {
+			e.useMemory(bytesPerParsedNode * min(tree.EstimateNodes(string(chunk.Text)), 2*maxPunctuation))
+		}
 		s, mistakes := shapeOf(chunk.Text)
 		if mistakes == nil && s.node != nil {
 			mistakes = e.fill(&document, s, room)

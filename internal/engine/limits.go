@@ -45,6 +45,8 @@ const (
 type Render struct {
 	// Cancel, once it is closed, stops the render.
 	Cancel <-chan struct{}
+	// Lease makes the render wait while others use too much memory. It may be nil.
+	Lease *Lease
 	// Nests tells the documents that hold YAML in their scalars, for Reread. It may be nil.
 	Nests func(root *tree.Node) bool
 	// State is for the helpers of a dialect, and Gaps tells where a lenient one has left out a value.
@@ -94,6 +96,7 @@ func (e *evaluator) spend(operations int) {
 func (e *evaluator) allocate(bytes int) {
 	e.afford(float64(bytes))
 	e.made += bytes
+	e.useMemory(bytes)
 }
 
 // afford refuses, before it is made, what would not fit. Sizes are floats so
@@ -102,6 +105,7 @@ func (e *evaluator) afford(bytes float64) {
 	if bytes > float64(MaxMade-e.made) {
 		e.passLimit("%d MiB made by functions", MaxMade>>20)
 	}
+	e.awaitMemory(int(bytes))
 }
 
 // foresee charges for the sprig functions whose result or running time can far

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/profile"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/revision"
@@ -74,6 +75,8 @@ type installation struct {
 	// urgent is for emergencies and undos, ordinary for all other plans, and previewing for forms.
 	ordinary, urgent lane
 	previewing       *fairQueue
+	// renderMemory is for the renders of previews and ordinary plans.
+	renderMemory, urgentRenderMemory *engine.Memory
 	// serving bounds how many agents read at once, so that thousands leave room for one person.
 	serving chan struct{}
 }
@@ -87,6 +90,7 @@ func New(s *store.Store, config Config) *Fleet {
 	all := &installation{
 		Config: config, store: s, listening: config.Now(),
 		ordinary: newLane(3), urgent: newLane(2), previewing: newFairQueue(3, 2), serving: make(chan struct{}, 2),
+		renderMemory: engine.NewMemory(sharedRenderBytes), urgentRenderMemory: engine.NewMemory(sharedRenderBytes),
 	}
 	s.Hear(all.news.hear)
 	return &Fleet{all, auth.System(theServer, auth.DefaultWorkspace)}

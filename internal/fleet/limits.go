@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/engine"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -18,6 +19,8 @@ const (
 	longestPreview = time.Minute
 	// maxPlanBytes bounds the new objects of a plan, which it holds in memory until it is stored.
 	maxPlanBytes = 512 << 20
+	// sharedRenderBytes is what large renders may use together before they go on one at a time.
+	sharedRenderBytes = 256 << 20
 )
 
 // lane bounds how many plans are made at once, and so the cores and memory that templates can take.
@@ -63,7 +66,11 @@ func (f *Fleet) takeSlot(ctx context.Context, queue *fairQueue, longest time.Dur
 	if err != nil {
 		return nil, slot{}, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	memory := f.renderMemory
+	if queue == f.urgent.planning {
+		memory = f.urgentRenderMemory
+	}
+	ctx, cancel := context.WithCancelCause(engine.WithMemory(ctx, memory))
 	started := time.Now()
 	timer := time.AfterFunc(longest, func() {
 		cancel(refuse(ErrInvalid, "planning exceeds the limit of %.0f seconds; change fewer clusters at a time", time.Since(started).Seconds()))

@@ -120,7 +120,7 @@ func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
 	}
 	in := chart.Input{
 		Release: group.Name, Namespace: settings.Namespace, Values: values.Root, Locate: values.Locate,
-		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: b.Cancel,
+		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: b.Cancel, Lease: b.Lease,
 	}
 	if !settings.TrustValues {
 		in.Tamed = c.tamedValues(b, group)
@@ -197,7 +197,7 @@ func (c *Cluster) tamedValues(b *builder, group section) *tree.Node {
 	if !changed {
 		return nil
 	}
-	data, trial := c.data(), engine.Render{Cancel: b.Cancel}
+	data, trial := c.data(), engine.Render{Cancel: b.Cancel, Lease: b.Lease}
 	defer trial.Close()
 	maps.Copy(data, answers)
 	if documents, _ := group.body.Execute(&trial, data); len(documents) == 1 { // It may fail where the author parses an answer.

@@ -38,6 +38,8 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	b.first, c.Advice = map[revision.ID]int{}, nil
 	b.ignoreRules, b.ignoreRuleUsed = v.ignoreRules, make([]bool, len(v.ignoreRules))
 	defer b.Close()
+	b.Lease = engine.NewLease(ctx)
+	defer b.Lease.Shrink(0)
 	c.startUsage(ctx)
 	result := &revision.Revision{Infrastructure: c.infrastructure(&b), Health: v.health, DataKinds: v.dataKinds}
 	c.addMachines(&b, result) // Charts need the version that the driver builds.

@@ -13,6 +13,9 @@ import (
 
 // Change asks for a plan.
 type Change struct {
+	// Start comes first, so that a server knows an emergency before it has read the documents.
+	Start
+
 	Documents []tree.Located      `json:"documents,omitempty"`
 	Files     []File              `json:"files,omitempty" doc:"More documents, for the server to read."`
 	Rotate    map[string][]string `json:"rotate,omitempty" doc:"By cluster, the generated values to make anew."`
@@ -38,7 +41,6 @@ type Change struct {
 
 	Live int  `json:"live,omitempty" doc:"Has the agents try the change in a dry run, and waits this many seconds for them."`
 	Then Then `json:"then,omitempty" enum:"propose,check,start" doc:"propose, the default, stores the plan for review; check stores nothing; start also starts it."`
-	Start
 }
 
 // Upgrade moves clusters to a version, with their values migrated.
