@@ -12,9 +12,9 @@ type span struct{ start, end int }
 
 // rule finds one kind of secret. Its pattern has a group named secret.
 type rule struct {
-	// needs is a text without which the pattern cannot match.
-	needs   string
-	pattern *regexp.Regexp
+	// mayMatch is a quick test that spares most texts the pattern.
+	mayMatch func(text string) bool
+	pattern  *regexp.Regexp
 	// holds, if it is set, decides on a match. It gets the groups by name, and the text after the match as "rest".
 	holds func(group func(name string) string) bool
 }
@@ -28,19 +28,19 @@ const (
 var (
 	rules = []rule{
 		// A password ends at the last @ before the path. People also write one with a bare /, ? or #.
-		{"@", regexp.MustCompile(urlUser + `(?P<secret>[^\s/?#"]+|[0-9]*[^0-9\s/?#@",;'{$][^\s@"]*(?:@[^\s/?#"]*)?)@`), nil},
+		{mayHaveUser, regexp.MustCompile(urlUser + `(?P<secret>[^\s/?#"]+|[0-9]*[^0-9\s/?#@",;'{$][^\s@"]*(?:@[^\s/?#"]*)?)@`), nil},
 		// Such a password may start as a port and a path do.
-		{"@", regexp.MustCompile(urlUser + `(?P<secret>(?P<port>[0-9]*)[/?#][^\s@"]*(?:@[^\s/?#"]*)?)@`), isNoPath},
+		{mayHaveUser, regexp.MustCompile(urlUser + `(?P<secret>(?P<port>[0-9]*)[/?#][^\s@"]*(?:@[^\s/?#"]*)?)@`), isNoPath},
 		// Spaces can be part of a password only if the URL is all of a value: a text, a line, or what is between quotes.
-		{"@", regexp.MustCompile(`^\s*[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*).*)@[^\s@"]+\s*$`), isOneURL},
-		{"@", regexp.MustCompile(`(?m)(?:^[ \t-]*|["'=]|: )[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*)[^\n"]*)@[^\s@"]+(?:"|$)`), isOneURL},
-		{"@", regexp.MustCompile(`(?P<scheme>[\w+]*)://(?P<secret>[^\s/?#:"'\[{]+)(?P<password>:[^\s/?#"]*)?@`), isToken},
-		{"@", regexp.MustCompile(`(?:^|[\s"'=])[^\s:"'=/@]*:(?P<secret>\S+)` + dsnHost), isDSN},
-		{"@", regexp.MustCompile(`^[^\s:"'=/@]*:(?P<secret>\S.*)` + dsnHost), isDSN},
-		{"@", regexp.MustCompile(`(?i)jdbc:oracle:\w+:[^\s/@]+/(?P<secret>"[^"\n]+"|[^\s"]+)@`), nil},
-		{"@", regexp.MustCompile(`(?i)^jdbc:oracle:\w+:[^\s/@]+/(?P<secret>.+)@[^\s@]+$`), nil},
+		{mayHaveUser, regexp.MustCompile(`^\s*[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*).*)@[^\s@"]+\s*$`), isOneURL},
+		{mayHaveUser, regexp.MustCompile(`(?m)(?:^[ \t-]*|["'=]|: )[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*)[^\n"]*)@[^\s@"]+(?:"|$)`), isOneURL},
+		{mayHaveUser, regexp.MustCompile(`(?P<scheme>[\w+]*)://(?P<secret>[^\s/?#:"'\[{]+)(?P<password>:[^\s/?#"]*)?@`), isToken},
+		{mayHaveDSN, regexp.MustCompile(`(?:^|[\s"'=])[^\s:"'=/@]*:(?P<secret>\S+)` + dsnHost), isDSN},
+		{mayHaveDSN, regexp.MustCompile(`^[^\s:"'=/@]*:(?P<secret>\S.*)` + dsnHost), isDSN},
+		{mayHaveJDBC, regexp.MustCompile(`(?i)jdbc:oracle:\w+:[^\s/@]+/(?P<secret>"[^"\n]+"|[^\s"]+)@`), nil},
+		{mayHaveJDBC, regexp.MustCompile(`(?i)^jdbc:oracle:\w+:[^\s/@]+/(?P<secret>.+)@[^\s@]+$`), nil},
 		// The connection strings of libpq, ODBC and ADO.NET.
-		{"=", regexp.MustCompile(`(?i)\b(?:host|server|data source|dbname|user|user id|uid)=[^\n"]*?[ ;](?:password|pwd)=` +
+		{mayHaveKeyword, regexp.MustCompile(`(?i)\b(?:host|server|data source|dbname|user|user id|uid)=[^\n"]*?[ ;](?:password|pwd)=` +
 			`(?P<secret>'[^'\n]*'|[^\s;"&]+)`), nil},
 	}
 	// withQuery matches a URL that may have parameters, and parameter those that are secret.
@@ -60,11 +60,25 @@ var (
 
 // mayHold is a quick test that is true of every text with a secret, also as JSON quotes it.
 func mayHold(text string) bool {
-	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-	}
-	return has("://", "jdbc:") || has("@") && has("@tcp", "@unix", "@cloudsql", "@(", "@/") ||
-		has("=") && has("word=", "WORD=", "wd=", "WD=")
+	return containsAny(text, "://", "jdbc:") || mayHaveDSN(text) || mayHaveKeyword(text)
+}
+
+func mayHaveUser(text string) bool {
+	return strings.Contains(text, "@") && strings.Contains(text, "://")
+}
+
+func mayHaveJDBC(text string) bool { return strings.Contains(text, "jdbc:") }
+
+func mayHaveDSN(text string) bool {
+	return strings.Contains(text, "@") && containsAny(text, "@tcp", "@unix", "@cloudsql", "@(", "@/")
+}
+
+func mayHaveKeyword(text string) bool {
+	return strings.Contains(text, "=") && containsAny(text, "word=", "WORD=", "wd=", "WD=")
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 // find returns the secrets of a text, in order and without overlaps.
@@ -92,7 +106,7 @@ func find(text string) []span {
 }
 
 func (r rule) find(text string) (found []span) {
-	if !strings.Contains(text, r.needs) {
+	if !r.mayMatch(text) {
 		return nil
 	}
 	secret := 2 * r.pattern.SubexpIndex("secret")
