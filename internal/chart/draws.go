@@ -178,6 +178,24 @@ func (e Entropy) rotate(calls []call, draws []Draw) (err error) {
 	return nil
 }
 
+// WithRotations returns draws with the salts that have changed between two other lists.
+func WithRotations(draws, before, after []Draw) []Draw {
+	salts := map[position]string{}
+	for _, d := range after {
+		salts[position{d.Place, d.Turn}] = d.Salt
+	}
+	for _, d := range before {
+		if at := (position{d.Place, d.Turn}); salts[at] == d.Salt {
+			delete(salts, at)
+		}
+	}
+	draws = slices.Clone(draws)
+	for i, d := range draws {
+		draws[i].Salt = cmp.Or(salts[position{d.Place, d.Turn}], d.Salt)
+	}
+	return draws
+}
+
 // matchRules pair calls with stored draws of their place, the surest rule first.
 // Each returns the keys of a call and of a stored draw, which match if they share one.
 var matchRules = []func(d Draw, isStored bool) []string{

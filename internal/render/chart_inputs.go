@@ -64,6 +64,9 @@ func (c *Cluster) chooseKubernetes() {
 	}
 	stated, before := valid(c.Spec.Kubernetes), cmp.Or(c.Prior, &Spec{}).RenderedFor
 	known := cmp.Or(valid(c.Spec.Machines.Version), valid(c.fleet.Stored.Reported[c.Spec.Name].Kubernetes))
+	if c.keepsKubernetes && before != "" {
+		known = cmp.Or(valid(c.Spec.Machines.Version), before)
+	}
 	c.Spec.RenderedFor = cmp.Or(stated, known, before, chart.DefaultKubernetes)
 	switch now := c.Spec.RenderedFor; {
 	case stated+known+before == "" && c.fleet.env.Generate != nil:

@@ -35,6 +35,8 @@ type Cluster struct {
 	patches           []placedPatch
 	snapshot, overlay *profile.State
 	problems          problem.List
+	// keepsKubernetes has charts rendered for the version that they were, whatever the agent has reported since.
+	keepsKubernetes bool
 }
 
 func (c *Cluster) readValues() {

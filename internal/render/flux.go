@@ -41,11 +41,12 @@ func (c *Cluster) addFlux(b *builder, result *revision.Revision) {
 	if c.Prior != nil && !c.fleet.env.UpdateFlux[c.Spec.Name] {
 		pin = c.Prior.Flux
 	}
-	pin, advice := b.expandFlux(c.fleet.env.Flux, pin, labelledProduction(c.Spec.Labels), result.Groups)
+	pin, advice := b.expandFlux(c.fleet.env.Flux, pin, LabelledProduction(c.Spec.Labels), result.Groups)
 	c.Spec.Flux, c.Advice = pin, append(c.Advice, advice.Of(c.Spec.Name)...)
 }
 
-func labelledProduction(labels map[string]string) bool {
+// LabelledProduction reports whether a cluster's labels say that it is for production.
+func LabelledProduction(labels map[string]string) bool {
 	for key, value := range labels {
 		if flux.SaysProduction(value) || value == "true" && flux.SaysProduction(key) {
 			return true
@@ -141,7 +142,7 @@ func Flux(ctx context.Context, file engine.Source, env Environment, inProduction
 		for _, label := range b.instance.root.Get("metadata", "labels").Children() {
 			labels[label.Key] = label.Text
 		}
-		_, advice := b.expandFlux(env.Flux, flux.Pin{}, inProduction || labelledProduction(labels), groups)
+		_, advice := b.expandFlux(env.Flux, flux.Pin{}, inProduction || LabelledProduction(labels), groups)
 		b.problems.Merge(advice)
 	}
 	if b.validate(env.Validator); b.problems.Failed() {

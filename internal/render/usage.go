@@ -33,6 +33,18 @@ func (u *Usage) Undone(later *Usage) *Usage {
 	return merged
 }
 
+// withRotations returns the usage with the draws rotated that were between two others. Any may be nil.
+func (u *Usage) withRotations(before, after *Usage) *Usage {
+	if u == nil || before == nil || after == nil {
+		return u
+	}
+	rotated := &Usage{Keys: u.Keys, Draws: map[string][]chart.Draw{}}
+	for key, draws := range u.Draws {
+		rotated.Draws[key] = chart.WithRotations(draws, before.Draws[key], after.Draws[key])
+	}
+	return rotated
+}
+
 // LacksUsage reports whether the spec was stored without its Usage, and has values for which that matters.
 func (s *Spec) LacksUsage() bool {
 	if s == nil || s.Usage != nil {

@@ -1,0 +1,112 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// Rebaser lets a change go ahead of a plan that waits to change the same cluster, as a hotfix or a renewal does.
+// It takes the waiting change out of the new one, and puts the new one into the waiting one. It may be used from many goroutines.
+type Rebaser struct {
+	mutex sync.Mutex
+	// fleet states no document, so its clusters have just the records and the profile that their prior specs pin.
+	fleet  *Fleet
+	ledger *inventory.Ledger
+}
+
+// Rebaser returns one for the fleet's clusters.
+func (f *Fleet) Rebaser() *Rebaser {
+	env := f.env
+	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
+	stored := Stored{
+		Templates: f.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Wholes),
+		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{},
+	}
+	for name, catalog := range f.Catalogs {
+		stored.Catalogs[name] = inventory.Open(catalog.Contents)
+	}
+	maps.Copy(stored.ProfileStates, f.Stored.ProfileStates)
+	maps.Copy(stored.ProfileStates, f.Profiles.States)
+	pinned := Prepare(&document.Set{}, stored, env)
+	pinned.unchanged = nil
+	return &Rebaser{fleet: pinned, ledger: inventory.NewLedger(f.Stored.Holdings)}
+}
+
+// Without returns a cluster without what it shares with a waiting spec, and whether it shares anything.
+// It fails if the two changes cannot be told apart.
+func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _ error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	c.keepsKubernetes = true
+	m := merge{fleet: r.fleet, released: c.Prior, waiting: waiting, next: &c.Spec}
+	doc, pins := m.onto(c.Prior)
+	if m.conflict != nil || !m.shares {
+		return c, false, m.conflict
+	}
+	without := r.cluster(doc, pins)
+	without.Prior, without.at = c.Prior, c.at
+	return without, true, nil
+}
+
+// Rebase returns a waiting spec and its revision as they are to be once a rendered cluster has been released.
+// The revision differs from the planned one only by the effect of that cluster's change.
+func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, planned *revision.Revision) (*Cluster, *revision.Revision, error) {
+	r.mutex.Lock()
+	unchanged := r.cluster(waiting.Document(), waiting)
+	r.mutex.Unlock()
+	base, problems := unchanged.Render(ctx)
+	if base == nil {
+		return nil, nil, fmt.Errorf("the waiting change no longer renders: %s", problems.Errors()[0].Message)
+	}
+
+	r.mutex.Lock()
+	m := merge{fleet: r.fleet, released: ahead.Prior, waiting: waiting, next: &ahead.Spec}
+	doc, pins := m.onto(&unchanged.Spec) // Without has refused what conflicts.
+	pins.takeGenerated(ahead.Prior, &ahead.Spec)
+	rebased := r.cluster(doc, pins)
+	r.mutex.Unlock()
+	next, problems := rebased.Render(ctx)
+	if next == nil {
+		return nil, nil, fmt.Errorf("the two do not render together: %s", problems.Errors()[0].Message)
+	}
+	merged, err := planned.Merge(base, next)
+	return rebased, merged, err
+}
+
+func (r *Rebaser) cluster(doc *document.Cluster, prior *Spec) *Cluster {
+	c := &Cluster{written: doc, Prior: prior, fleet: r.fleet, keepsKubernetes: true}
+	c.readValues()
+	c.claimNamed(r.ledger)
+	c.settle(r.ledger)
+	return c
+}
+
+// takeGenerated gives the spec the generated values that differ between two others.
+func (s *Spec) takeGenerated(before, after *Spec) {
+	s.Generated = maps.Clone(s.Generated)
+	for key, value := range after.Generated {
+		old, own := before.Generated[key], s.Generated[key]
+		switch {
+		case document.Same(old, value):
+		case value.Kind == chartKind && own.Kind == chartKind: // The spec may have more of the chart's values.
+			own.Parts = maps.Clone(own.Parts)
+			for name, part := range value.Parts {
+				if old.Parts[name] != part {
+					own.Parts[name] = part
+				}
+			}
+			s.Generated[key] = own
+		default:
+			s.Generated[key] = value
+		}
+	}
+	s.Usage = s.Usage.withRotations(before.Usage, after.Usage)
+}
