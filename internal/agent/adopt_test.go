@@ -286,7 +286,7 @@ func TestATakeoverThatIsNotApproved(t *testing.T) {
 	})
 	t.Run("is asked for again by the next release, once it has been turned down", func(t *testing.T) {
 		w, p := asked(t)
-		must(w.fleet.Discard(w.Context(), p.ID))
+		must(w.fleet.Discard(w.Context(), p.ID, ""))
 		w.applyAs(configMap("a", "later"))
 		w.eventually("the change is reported", func() bool { return string(w.object("a").Takeover.Fields[0].Before) == `"later"` })
 		if status := w.status(); status.OpenPlan != "" || !strings.Contains(status.Message, "turned down") {

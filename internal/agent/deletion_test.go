@@ -144,7 +144,7 @@ func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
 	}
 	t.Run("and stays if that is turned down", func(t *testing.T) {
 		w, p := asked(t)
-		must(w.fleet.Discard(w.Context(), p.ID))
+		must(w.fleet.Discard(w.Context(), p.ID, ""))
 		w.startAgent()
 		w.kubectl("delete", "configmap/ballast-0")
 		w.awaitUID("configmap/ballast-0")
@@ -417,7 +417,7 @@ func TestTheAgentsPlanFollowsItsQuestions(t *testing.T) {
 	if message := w.status().Message; !strings.Contains(message, "slipway approve "+second.ID) {
 		t.Errorf("the status says: %s", message)
 	}
-	must(w.fleet.Discard(w.Context(), second.ID))
+	must(w.fleet.Discard(w.Context(), second.ID, ""))
 	if message := w.status().Message; !strings.Contains(message, "turned down") {
 		t.Errorf("the status says: %s", message)
 	}

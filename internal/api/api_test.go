@@ -28,7 +28,7 @@ func allowed(op operation) (callers string, listed bool) {
 			get-overview get-release-changes get-moved get-document export-template list-archived-catalogs list-flux-releases list-managed
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
 			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests`,
-		"operator author plan-only admin": "create-plan preview-cluster",
+		"operator author plan-only admin": "create-plan replan preview-cluster",
 		"author plan-only admin":          "preview-record",
 		"operator author approver admin":  "start-plan discard-plan pause-rollout resume-rollout abort-rollout",
 		"operator author admin": `delete-cluster pause-cluster resume-cluster retry-task cancel-tasks check-machines renew-certificates
@@ -36,7 +36,7 @@ func allowed(op operation) (callers string, listed bool) {
 		"author admin": `delete-template withdraw-version restore-version delete-catalog restore-catalog release-record delete-profile delete-secret
 			detach import-flux-release delete-flux-release commander-create-record commander-update-record commander-delete-record`,
 		"approver admin": "approve-plan commander-approve",
-		"policy admin":   "delete-policy",
+		"policy admin":   "delete-policy freeze unfreeze",
 		"reveal admin":   "create-agent-token reveal-secret reveal-kubeconfig reveal-state",
 		"admin":          "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
 		"":               "save-workspace delete-workspace rotate-key",

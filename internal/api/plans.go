@@ -10,6 +10,10 @@ import (
 )
 
 func (s *server) planRoutes() {
+	type rejection struct {
+		Name   string `path:"name"`
+		Reason string `query:"reason" doc:"Why, for whoever asked for the change."`
+	}
 	route(s, createPlan, "create-plan", "Plan a change, and start it if asked",
 		func(ctx context.Context, f *fleet.Fleet, in *struct{ Body wire.Change }) (*wire.Plan, error) {
 			return f.Plan(ctx, in.Body)
@@ -19,7 +23,11 @@ func (s *server) planRoutes() {
 			return f.Plans(ctx, *in)
 		})
 	route(s, "GET /v1/plans/{name}", "get-plan", "Get a plan", byName((*fleet.Fleet).StoredPlan))
-	route(s, "DELETE /v1/plans/{name}", "discard-plan", "Discard a plan that has not begun to roll out", byName((*fleet.Fleet).Discard))
+	route(s, "DELETE /v1/plans/{name}", "discard-plan", "Reject a plan that has not begun to roll out",
+		func(ctx context.Context, f *fleet.Fleet, in *rejection) (*wire.Plan, error) {
+			return f.Discard(ctx, in.Name, in.Reason)
+		})
+	route(s, "POST /v1/plans/{name}/replan", "replan", "Propose a new plan from the request of one that has not begun", byName((*fleet.Fleet).Replan))
 	route(s, "POST /v1/plans/{name}/start", "start-plan", "Start a proposed plan", byNameWith((*fleet.Fleet).Start))
 	route(s, "POST /v1/plans/{name}/approve", "approve-plan", "Approve a waiting plan, or the wave at which its rollout waits", byNameWith((*fleet.Fleet).Approve))
 }
@@ -53,7 +61,13 @@ func (s *server) rolloutRoutes() {
 	route(s, "GET /v1/rollouts/{name}", "get-rollout", "Get a plan's rollout, with each cluster", byName((*fleet.Fleet).Rollout))
 	route(s, "POST /v1/rollouts/{name}/pause", "pause-rollout", "Release no more clusters for now", byName((*fleet.Fleet).PauseRollout))
 	route(s, "POST /v1/rollouts/{name}/resume", "resume-rollout", "Go on after a pause or a halt", byNameWith((*fleet.Fleet).ResumeRollout))
-	route(s, "POST /v1/rollouts/{name}/abort", "abort-rollout", "End a rollout where it stands", byName((*fleet.Fleet).AbortRollout))
+	route(s, "POST /v1/rollouts/{name}/abort", "abort-rollout", "End a rollout where it stands", byNameWith((*fleet.Fleet).AbortRollout))
+	route(s, "PUT /v1/freeze", "freeze", "Release nothing in the workspace until a time",
+		func(ctx context.Context, f *fleet.Fleet, in *struct{ Body wire.Freeze }) (*wire.Freeze, error) {
+			return f.Freeze(ctx, in.Body)
+		})
+	route(s, "DELETE /v1/freeze", "unfreeze", "End the workspace's freeze",
+		func(ctx context.Context, f *fleet.Fleet, _ *none) (*none, error) { return nil, f.Unfreeze(ctx) })
 	route(s, "GET /v1/policies", "list-policies", "List rollout policies", listing((*fleet.Fleet).Policies, func(p *document.Policy) string { return p.Metadata.Name }))
 	route(s, "GET /v1/policies/{name}", "get-policy", "Get a rollout policy", byName((*fleet.Fleet).Policy))
 	route(s, "DELETE /v1/policies/{name}", "delete-policy", "Delete a rollout policy", deleting(plan.Policy))

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/explain"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
@@ -37,6 +38,7 @@ func addApplying(cmd *cobra.Command) *applying {
 	cmd.Flags().BoolVar(&a.approve, "approve", false, "also approve the plan if it needs that, destructive steps included")
 	cmd.Flags().BoolVar(&a.SkipBlocked, "skip-blocked", false, "go ahead without the clusters that have errors")
 	addMessage(cmd, &a.Start)
+	addReplace(cmd, &a.Start)
 	addFull(cmd, &a.Options)
 	a.addWait(cmd)
 	return a
@@ -44,6 +46,10 @@ func addApplying(cmd *cobra.Command) *applying {
 
 func addMessage(cmd *cobra.Command, options *wire.Start) {
 	cmd.Flags().StringVarP(&options.Message, "message", "m", "", "why, for the history of each cluster")
+}
+
+func addReplace(cmd *cobra.Command, options *wire.Start) {
+	cmd.Flags().BoolVar(&options.Replace, "replace", false, "take clusters out of the plans that wait to change them, also someone else's")
 }
 
 func addFull(cmd *cobra.Command, options *explain.Options) {
@@ -67,7 +73,7 @@ func (a *applying) withDryRun(cmd *cobra.Command) *applying {
 
 func (a *applying) addWait(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the clusters are synced and healthy")
-	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "how long --wait waits; a rollout under a policy is followed to its end unless this is given")
+	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "how long --wait waits; unless this is given, a rollout under a stored policy is followed to its end, and one under the built-in policy for this long a wave")
 }
 
 func (a *applying) show(cmd *cobra.Command, p *wire.Plan) {
@@ -93,9 +99,10 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.
 	a.show(cmd, p)
 	if p.State == wire.PlanProposed {
 		if !a.yes && (!a.asksForClustersOnly || len(p.Groups)+len(p.SpecOnly) > 0) {
-			if err := confirm(cmd, p.ID); err != nil {
+			if err := confirm(cmd, p); err != nil {
 				return err
 			}
+			change.Replace = true // The question has named whose changes that cancels.
 		}
 		if p, err = server.Start(cmd.Context(), p.ID, change.Start); err != nil {
 			return err
@@ -113,11 +120,17 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.
 
 func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
-func confirm(cmd *cobra.Command, id string) error {
+func confirm(cmd *cobra.Command, p *wire.Plan) error {
 	if !canAsk() {
-		return fmt.Errorf("nothing was changed, because there is no terminal to ask on; pass --yes, or run slipway apply --plan %s", id)
+		return fmt.Errorf("nothing was changed, because there is no terminal to ask on; pass --yes, or run slipway apply --plan %s", p.ID)
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), "Start this plan? [y/N] ")
+	question := "Start this plan"
+	for _, other := range p.Replaces {
+		if other.Confirm {
+			question += fmt.Sprintf(", and cancel the change of %s in plan %s", problem.Printable(other.Author), other.Plan)
+		}
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), question+"? [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is no.
@@ -170,6 +183,9 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Pla
 	if err := verdict(cmd, p.Rollout); err != nil || p.State != wire.PlanRollingOut {
 		return err
 	}
+	if len(p.Released) == len(p.Created) {
+		fmt.Fprintf(cmd.OutOrStdout(), "No cluster is changed yet: %s.\n", problem.Printable(p.Rollout.Reason))
+	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Rolling out. Follow it with: slipway rollout status %s\n", p.ID)
 	return nil
 }
@@ -181,13 +197,13 @@ func (a *applying) await(cmd *cobra.Command, server *client.Client, p *wire.Plan
 		f := following{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
 		if p.Rollout.Policy != "" { // Its own rules have said which clusters matter, and for how long.
 			if others = p.Created; !cmd.Flags().Changed("timeout") {
-				f.timeout = 0
+				f.timeout = defaultPatience(p.Rollout, a.timeout)
 			}
 		}
 		if err := f.until(cmd, p.ID); err != nil {
 			return err
 		}
-		if f.timeout == 0 {
+		if f.timeout != a.timeout {
 			started = time.Now()
 		}
 	}
@@ -196,4 +212,13 @@ func (a *applying) await(cmd *cobra.Command, server *client.Client, p *wire.Plan
 		return err
 	}
 	return tellOfUnapproved(cmd, server, p)
+}
+
+// defaultPatience returns how long to follow a rollout in waves, or zero for as long as it takes.
+// Nobody has chosen the built-in policy, so it must not make a pipeline hang.
+func defaultPatience(r *wire.Rollout, perWave time.Duration) time.Duration {
+	if r.Policy == rollout.BuiltInName {
+		return time.Duration(len(r.Waves)) * perWave
+	}
+	return 0
 }

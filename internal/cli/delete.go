@@ -39,10 +39,17 @@ func deleteCommand() *cobra.Command {
 		deleting(&cobra.Command{Use: "flux-release VERSION", Short: "Delete a release of Flux that no cluster runs"}, func(cmd *cobra.Command, server *client.Client, version string) error {
 			return server.DeleteFlux(cmd.Context(), version)
 		}),
-		deleting(planKind().command("ID", "Discard a plan that has not begun to roll out"), func(cmd *cobra.Command, server *client.Client, id string) error {
-			return server.Discard(cmd.Context(), id)
-		}),
+		deletePlanCommand(),
 	)
+}
+
+func deletePlanCommand() *cobra.Command {
+	cmd := planKind().command("ID", "Reject a plan that has not begun to roll out")
+	cmd.Example = `  slipway delete plan 3f9a1c07b2de -m "The search namespace is still in use"`
+	reason := cmd.Flags().StringP("message", "m", "", "why, for whoever asked for the change")
+	return deleting(cmd, func(cmd *cobra.Command, server *client.Client, id string) error {
+		return server.Discard(cmd.Context(), id, *reason)
+	})
 }
 
 func deleteClusterCommand() *cobra.Command {

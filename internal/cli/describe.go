@@ -200,6 +200,9 @@ func describePolicy(w io.Writer, p *document.Policy) {
 
 func describePlan(w io.Writer, p *wire.Plan, options explain.Options) {
 	facts := table{{"Plan:", p.ID}, {"State:", p.State}, {"Made:", ago(&p.CreatedAt) + " by " + p.Author}, {"Why:", why(p.Intent)}, {"Approved by:", p.Approver}}
+	if p.Rejection != nil {
+		facts.add("Rejected:", strings.TrimSuffix(ago(&p.Rejection.At)+" by "+p.Rejection.By+": "+p.Rejection.Reason, ": "))
+	}
 	if !p.ExpiresAt.IsZero() {
 		facts.add("Expires:", when(p.ExpiresAt))
 	}

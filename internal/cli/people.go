@@ -52,7 +52,8 @@ func workspaceCommand() *cobra.Command {
 			return said(cmd, server.SaveWorkspace(cmd.Context(), w), "Saved workspace %s.", w.Name)
 		})
 	}
-	return parent("workspace", "Create a workspace, or change its settings", save("create", "Create a workspace", false), save("set", "Change a workspace's settings", true))
+	return parent("workspace", "Create or freeze a workspace, or change its settings",
+		save("create", "Create a workspace", false), save("set", "Change a workspace's settings", true), freezeCommand(), unfreezeCommand())
 }
 
 func memberCommand() *cobra.Command {
@@ -134,8 +135,10 @@ func getPeople() []*cobra.Command {
 	members, tokens := command("member", "List who has which role"), command("token", "List live tokens; with --global, users' sessions too")
 	allMembers, allTokens := addGlobal(members), addGlobal(tokens)
 	return []*cobra.Command{
-		tabling(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE"},
-			func(w wire.Workspace) []any { return []any{w.Name, w.SeparateApprover, w.Title} },
+		tabling(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE", "FROZEN"},
+			func(w wire.Workspace) []any {
+				return []any{w.Name, w.SeparateApprover, w.Title, describeFreeze(w.Freeze)}
+			},
 			func(ctx context.Context, server *client.Client) (*wire.List[wire.Workspace], error) {
 				return server.Workspaces(ctx)
 			}),

@@ -22,14 +22,14 @@ type planning struct {
 	wire.Start
 	explain.Options
 	from                    []string
-	selector                string
+	selector, again         string
 	upgrade, live, exitCode bool
 	liveTimeout             time.Duration
 }
 
 func planCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "plan -f PATH",
+		Use:   "plan (-f PATH | --again ID)",
 		Short: "Show what applying documents would do to every cluster",
 		Long: `Show what applying documents would do to every cluster. Secrets are shown only as changed.
 
@@ -52,11 +52,17 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 	flags.StringVarP(&p.selector, "selector", "l", "", "with --upgrade, only the clusters with these labels")
 	flags.BoolVar(&p.live, "live", false, "have the agents try the change in a server-side dry run, as kubectl diff does")
 	flags.DurationVar(&p.liveTimeout, "timeout", time.Minute, "how long --live waits for the agents")
+	flags.StringVar(&p.again, "again", "", "plan the request of this plan again, as when it has gone stale")
 	addMessage(cmd, &p.Start)
+	addReplace(cmd, &p.Start)
 	addPolicy(cmd, &p.Start)
 	addFull(cmd, &p.Options)
-	for _, online := range []string{"live", "source", "prune", "overwrite", "policy", "emergency"} {
+	for _, online := range []string{"live", "source", "prune", "overwrite", "policy", "emergency", "replace"} {
 		cmd.MarkFlagsMutuallyExclusive("from", online)
+		cmd.MarkFlagsMutuallyExclusive("again", online)
+	}
+	for _, shaping := range []string{"filename", "from", "upgrade", "message", "skip-blocked"} {
+		cmd.MarkFlagsMutuallyExclusive("again", shaping)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, err := p.make(cmd, connection)
@@ -144,6 +150,10 @@ func (p planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Pl
 	server, err := connection.open()
 	if err != nil {
 		return nil, false, err
+	}
+	if p.again != "" {
+		result, err := server.Replan(cmd.Context(), p.again)
+		return result, true, err
 	}
 	change, err := p.change(cmd, server)
 	if err != nil {

@@ -15,9 +15,8 @@ import (
 
 func rolloutCommand() *cobra.Command {
 	cmd := parent("rollout", "Follow, pause, resume, abort or undo a rollout",
-		statusCommand(), resumeCommand(), undoCommand(),
+		statusCommand(), resumeCommand(), undoCommand(), abortCommand(),
 		steerCommand("pause", "Release no more clusters until the rollout is resumed", (*client.Client).PauseRollout),
-		steerCommand("abort", "End a rollout; the clusters that it has released stay as they are", (*client.Client).AbortRollout),
 	)
 	cmd.Long = `Follow, pause, resume, abort or undo a rollout. A rollout has its plan's ID; without one, the newest is meant
 that the command can act on.`
@@ -84,6 +83,16 @@ func steerCommand(verb, short string, call func(*client.Client, context.Context,
 		}
 		return err
 	})
+}
+
+func abortCommand() *cobra.Command {
+	var options wire.Abort
+	abort := func(server *client.Client, ctx context.Context, id string) (*wire.Rollout, error) {
+		return server.AbortRollout(ctx, id, options)
+	}
+	cmd := steerCommand("abort", "End a rollout; the clusters that it has released stay as they are", abort)
+	cmd.Flags().StringVarP(&options.Reason, "message", "m", "", "why, for whoever asked for the change")
+	return cmd
 }
 
 func resumeCommand() *cobra.Command {

@@ -72,9 +72,14 @@ func (c *Client) Approve(ctx context.Context, id string, approval wire.Approval)
 	return fetch[wire.Plan](ctx, c, http.MethodPost, at("plans", id)+"/approve", approval)
 }
 
-// Discard ends a plan that has not been released.
-func (c *Client) Discard(ctx context.Context, id string) error {
-	return c.send(ctx, http.MethodDelete, at("plans", id), nil)
+// Discard rejects a plan that has not been released.
+func (c *Client) Discard(ctx context.Context, id, reason string) error {
+	return c.send(ctx, http.MethodDelete, at("plans", id)+"?reason="+url.QueryEscape(reason), nil)
+}
+
+// Replan proposes a new plan from the request of an older one.
+func (c *Client) Replan(ctx context.Context, id string) (*wire.Plan, error) {
+	return fetch[wire.Plan](ctx, c, http.MethodPost, at("plans", id)+"/replan", nil)
 }
 
 // Plans lists waiting and recent plans.

@@ -29,8 +29,18 @@ func (c *Client) ResumeRollout(ctx context.Context, id string, options wire.Resu
 }
 
 // AbortRollout ends a rollout where it stands.
-func (c *Client) AbortRollout(ctx context.Context, id string) (*wire.Rollout, error) {
-	return fetch[wire.Rollout](ctx, c, http.MethodPost, at("rollouts", id)+"/abort", nil)
+func (c *Client) AbortRollout(ctx context.Context, id string, options wire.Abort) (*wire.Rollout, error) {
+	return fetch[wire.Rollout](ctx, c, http.MethodPost, at("rollouts", id)+"/abort", options)
+}
+
+// Freeze keeps the workspace's rollouts from releasing.
+func (c *Client) Freeze(ctx context.Context, freeze wire.Freeze) error {
+	return c.send(ctx, http.MethodPut, "/v1/freeze", freeze)
+}
+
+// Unfreeze ends that.
+func (c *Client) Unfreeze(ctx context.Context) error {
+	return c.send(ctx, http.MethodDelete, "/v1/freeze", nil)
 }
 
 // Policies lists the rollout policies that match a label selector.

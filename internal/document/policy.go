@@ -23,7 +23,7 @@ type PolicySpec struct {
 	Timeout   string     `json:"timeout,omitempty" doc:"How long a cluster has to become synced and healthy. 10m if left out."`
 	Grace     string     `json:"grace,omitempty" doc:"How long a cluster may report a failure before it counts. 10s if left out."`
 	OnFailure string     `json:"onFailure,omitempty" enum:"halt,rollback" doc:"halt, the default, leaves the fleet as it is; rollback also undoes the rollout."`
-	Offline   string     `json:"offline,omitempty" enum:"wait,skip" doc:"Whether a wave waits for a cluster that is offline or paused, which is the default, or leaves it behind."`
+	Offline   string     `json:"offline,omitempty" enum:"wait,skip,release" doc:"Whether a wave waits for a cluster that is offline or paused, which is the default, leaves it behind, or releases it like any other."`
 	Windows   []Window   `json:"windows,omitempty" doc:"When clusters may be released. Always, if there are none."`
 }
 
@@ -36,6 +36,7 @@ type Wave struct {
 	Batch    *tree.Node `json:"batch,omitempty" doc:"How many are released at a time: a number, or a share of the wave such as 10%. All, if left out."`
 	Soak     string     `json:"soak,omitempty" doc:"How long each must stay healthy before the next wave."`
 	Approval string     `json:"approval,omitempty" enum:"auto,manual" doc:"Under manual the wave waits for slipway approve."`
+	Windows  []Window   `json:"windows,omitzero" doc:"When its clusters may be released, in place of the policy's windows. An empty list means always."`
 }
 
 // Selector is a Kubernetes label selector.

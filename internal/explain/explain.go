@@ -43,6 +43,7 @@ const screenful = 70
 
 func explain(p *wire.Plan, options Options) []block {
 	e := &explainer{Options: options, room: screenful}
+	e.staleness(p)
 	e.add("", documents(p))
 	var edits []string
 	for _, edit := range p.Edits {
@@ -74,7 +75,7 @@ func explain(p *wire.Plan, options Options) []block {
 		e.add("No dry run:", e.byReason(live.Unasked))
 	}
 	e.add("Out of this plan:", e.byReason(p.Dropped))
-	e.add("Waves:", waves(p))
+	e.outlook(p)
 	return e.blocks
 }
 
@@ -217,30 +218,6 @@ func (e *explainer) names(clusters []string) string {
 		return problem.Plural(e.noun()) + " " + strings.Join(clusters, ", ")
 	}
 	return problem.Names(e.noun(), clusters)
-}
-
-func waves(p *wire.Plan) (lines []string) {
-	all := p.Waves
-	switch {
-	case p.Emergency:
-		return []string{"none, as this is an emergency: all clusters go at once"}
-	case p.Rollout != nil && p.Rollout.Policy != "":
-		all = p.Rollout.Waves
-	}
-	for _, wave := range all {
-		line := wave.Name + ": " + problem.Count(wave.Clusters, "cluster")
-		if wave.Gate {
-			line += ", after approval"
-		}
-		if wave.Batch < wave.Clusters {
-			line += fmt.Sprintf(", %d at a time", wave.Batch)
-		}
-		if wave.Soak != "" {
-			line += ", then a soak of " + wave.Soak
-		}
-		lines = append(lines, line)
-	}
-	return lines
 }
 
 // tally sums a plan up in one line.

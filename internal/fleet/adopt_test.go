@@ -37,7 +37,7 @@ func TestARolloutWaitsForATakeover(t *testing.T) {
 	})
 	t.Run("and halts if that is turned down", func(t *testing.T) {
 		s, id, takeover := waiting(t)
-		must(s.Discard(t.Context(), takeover))
+		must(s.Discard(t.Context(), takeover, ""))
 		s.pass(time.Minute)
 		s.stands(id, rollout.Halted, "turned down", "Failed Pending")
 	})

@@ -90,7 +90,7 @@ func TestAReplacementIsAskedForUntilItIsAnswered(t *testing.T) {
 		t.Fatalf("the plans are %q and %q", first, again)
 	}
 
-	must(s.Discard(t.Context(), again))
+	must(s.Discard(t.Context(), again, ""))
 	if release := s.release("a"); s.status("a").OpenPlan != "" || release.Number != 1 {
 		t.Errorf("got %+v", s.status("a"))
 	}

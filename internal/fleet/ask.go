@@ -135,7 +135,7 @@ func (c *change) ask(stored *store.Cluster, question any, p *wire.Plan, more pla
 		return err
 	}
 	stored.OpenPlan, stored.OpenPlanAuthor = id, p.Author
-	return c.start(id, false)
+	return c.start(id, wire.Start{})
 }
 
 // questionID returns the next of a series of IDs that belongs to this very question. If a plan

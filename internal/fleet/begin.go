@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/rollout"
@@ -20,10 +21,11 @@ func (c *change) begin(p *loaded, approver string) error {
 			return err
 		}
 	}
-	members, err := c.enrol(p)
+	e, err := enrol(c.Tx, p)
 	if err := errors.Join(err, c.SetApprover(p.ID, approver)); err != nil {
 		return err
 	}
+	members := slices.Collect(maps.Values(e.members))
 	if len(members) == 0 {
 		_, err := c.MovePlan(p.ID, wire.PlanRollingOut, wire.PlanReleased)
 		return err
@@ -48,11 +50,17 @@ func (c *change) begin(p *loaded, approver string) error {
 	if err != nil {
 		return err
 	}
-	s, err := c.stepper(r)
-	if err != nil {
+	s := &stepper{change: c, Rollout: r, begun: p}
+	for _, m := range members {
+		if m.Stage == rollout.Released {
+			if err := s.excuseWatched(m); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.readMembers(); err != nil {
 		return err
 	}
-	s.begun = p
 	return s.step()
 }
 

@@ -55,7 +55,7 @@ func (d *draft) addCancellations() {
 	for _, part := range d.Settled {
 		c, waiting := d.base.clusters[part.Spec.Name], d.base.pending[part.Spec.Name]
 		switch {
-		case c.OpenPlan == "" || ownPlan(c):
+		case !hasWaitingChange(c) || d.ahead.leavesOut(c.Spec.Name):
 		case d.intent.Cause == causeUpgrade && waiting != nil && waiting.Template == c.Spec.Template: // An upgrade speaks of nothing else.
 		default:
 			clusters[c.OpenPlan] = append(clusters[c.OpenPlan], c.Spec.Name)

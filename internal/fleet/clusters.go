@@ -233,6 +233,9 @@ func (c *change) removeCluster(stored *store.Cluster, forget bool, options wire.
 	if forget || stored.Infrastructure == wire.Attached {
 		return c.deleteCluster(stored, forget)
 	}
+	if err := c.checkNotFrozen(stored.Spec.Name); err != nil {
+		return err
+	}
 	_, err := c.destroy(stored, options)
 	return errors.Join(err, c.audit("destroy", "cluster", stored.Spec.Name, changed("options", nil, options)))
 }
@@ -245,8 +248,11 @@ func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
 	if forget {
 		free = c.ForgetClaims
 	}
+	if err := c.takeOutFrom(c.PartsAhead, []string{name}, "the cluster was deleted"); err != nil {
+		return err
+	}
 	if stored.OpenPlan != "" {
-		if err := c.takeOut([]string{name}, "the cluster was deleted"); err != nil {
+		if err := c.takeOutOf(stored.OpenPlan, []string{name}, "the cluster was deleted"); err != nil {
 			return err
 		}
 	}

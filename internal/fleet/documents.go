@@ -77,6 +77,7 @@ func policyNamed(documents []document.Whole, name string) *document.Policy {
 }
 
 // termsFor chooses a plan's policy. An undo, a plan from an agent, a check and a restore only mend what has been released already, so they follow none.
+// Whether the built-in policy has anything to do is settled when the members are enrolled.
 func termsFor(intent wire.Intent, documents []document.Whole) (store.Terms, error) {
 	switch doc := policyNamed(documents, cmp.Or(intent.Policy, rollout.DefaultName)); {
 	case intent.Emergency || slices.Contains([]string{causeUndo, causeReplacement, causeDeletion, causeAdoption, causeMend, causeRestore}, intent.Cause):
@@ -84,11 +85,16 @@ func termsFor(intent wire.Intent, documents []document.Whole) (store.Terms, erro
 		return store.Terms{Policy: doc.Metadata.Name, Spec: &doc.Spec}, nil
 	case intent.Policy != "":
 		return store.Terms{}, notStored(plan.Ref{Kind: plan.Policy, Name: intent.Policy})
+	default:
+		return store.Terms{Policy: rollout.BuiltInName}, nil
 	}
 	return store.Terms{}, nil
 }
 
 func policyOf(terms store.Terms) *rollout.Policy {
+	if terms.Policy == rollout.BuiltInName {
+		return rollout.BuiltIn()
+	}
 	if terms.Spec == nil {
 		return rollout.Direct()
 	}

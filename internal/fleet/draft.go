@@ -25,6 +25,7 @@ const (
 	causeApply       = "apply"
 	causeUpgrade     = "upgrade"
 	causeRestore     = "restore"
+	causeRotation    = "rotate"
 	causeUndo        = "undo"
 	causeReplacement = "replacement"
 	causeDeletion    = "deletion"
@@ -36,10 +37,12 @@ type draft struct {
 	*plan.Plan
 	base    *snapshot
 	intent  wire.Intent
-	waves   []wire.Wave
+	outlook wire.Outlook
 	content store.PlanContent
 	// marks are for the clusters that the source's documents name.
 	marks map[string]*store.Mark
+	// ahead is set if the plan goes ahead of others that wait.
+	ahead *ahead
 	// place is the draft's turn. It gives that up while it waits for a cloud, so that other plans need not wait too.
 	place slot
 }
@@ -68,7 +71,7 @@ func (f *Fleet) draft(ctx context.Context, request wire.Change, place slot) (d *
 	if !onlyRotates(request) { // That replaces values on purpose.
 		d.noteOverwritesOfChange()
 	}
-	return d, d.schedule()
+	return d, d.lookAhead(ctx)
 }
 
 func causeOf(request wire.Change) string {
@@ -84,7 +87,7 @@ func causeOf(request wire.Change) string {
 	case request.Flux != nil:
 		return "update of Flux"
 	case request.Rotate != nil:
-		return "rotate"
+		return causeRotation
 	case request.Import || records != nil && records.Import != nil:
 		return "import"
 	case records != nil:
@@ -130,6 +133,11 @@ func (d *draft) render(ctx context.Context, f *Fleet, request wire.Change) (err 
 	baseline, err := d.base.baselineFor(ctx, request, prepared)
 	if err != nil {
 		return err
+	}
+	if goesAhead(request) {
+		if baseline, err = d.goAhead(ctx, prepared, baseline); err != nil {
+			return err
+		}
 	}
 	if d.Plan, err = plan.Make(ctx, prepared, baseline, d.forecast); err != nil {
 		return err
@@ -184,28 +192,22 @@ func (d *draft) warnOfServer(f *Fleet) {
 	}
 }
 
-// schedule shows how the plan would spread.
-func (d *draft) schedule() error {
-	terms, err := termsFor(d.intent, slices.Concat(d.base.Documents, d.SaveWholes))
-	if err != nil {
-		return err
-	}
-	policy := policyOf(terms)
-	if slices.Contains(d.Policies, terms.Policy) && policyNamed(d.base.Documents, terms.Policy) != nil && len(d.Parts) > len(d.Created) {
-		d.Warnings.Warn(problem.Position{}, "", "this plan edits the rollout policy %s, and goes by the edited one itself", terms.Policy)
-	}
-	sizes := make([]int, len(policy.Waves))
-	for _, part := range d.Parts {
-		if stored := d.base.clusters[part.Spec.Name]; stored != nil {
-			sizes[policy.WaveOf(stored.Spec.Labels)]++
+// shown returns the plan as people see it.
+func (d *draft) shown() *wire.Plan {
+	return &wire.Plan{Summary: d.Summary, Intent: d.intent, Outlook: d.outlook, Author: d.base.fleet.by.Name}
+}
+
+// storedParts returns the parts with the release that each was planned against.
+func (d *draft) storedParts() []store.Part {
+	parts := make([]store.Part, len(d.Parts))
+	for i, part := range d.Parts {
+		name := part.Spec.Name
+		parts[i] = store.Part{Part: part, Mark: d.marks[name], Keeps: d.ahead.keptFor(name)}
+		if stored := d.base.clusters[name]; stored != nil {
+			parts[i].Base = stored.Stamp
 		}
 	}
-	for i, size := range sizes {
-		if size > 0 && terms.Spec != nil {
-			d.waves = append(d.waves, showWave(policy.Waves[i], size))
-		}
-	}
-	return nil
+	return parts
 }
 
 // idle reports whether starting the plan would do nothing at all.
@@ -231,11 +233,11 @@ func (d *draft) save(tx *store.Tx, shown *wire.Plan) error {
 			}
 		}
 	}
-	parts := make([]store.Part, len(d.Parts))
-	for i, part := range d.Parts {
-		parts[i] = store.Part{Part: part, Mark: d.marks[part.Spec.Name], Catalogued: render.DigestRecords(part.Spec.Answers, catalogs, d.base.key())}
-		if stored := d.base.clusters[part.Spec.Name]; stored != nil {
-			parts[i].Base = stored.Stamp
+	parts := d.storedParts()
+	for i, part := range parts {
+		parts[i].Catalogued = render.DigestRecords(part.Spec.Answers, catalogs, d.base.key())
+		if kept := part.Keeps; kept != nil {
+			kept.Catalogued = render.DigestRecords(kept.Spec.Answers, catalogs, d.base.key())
 		}
 	}
 	if err := tx.SaveBlobs(d.base.blobs); err != nil {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,37 +14,43 @@ import (
 
 // enrolment is the members of a rollout that is about to begin.
 type enrolment struct {
-	*change
+	*store.Tx
 	plan    *loaded
 	policy  *rollout.Policy
 	members map[string]*store.Member
 }
 
-// enrol returns the members of a plan's rollout, if it changes a cluster that exists.
-func (c *change) enrol(p *loaded) ([]*store.Member, error) {
-	e := enrolment{c, p, policyOf(p.terms), map[string]*store.Member{}}
+// enrol finds the members of a plan's rollout, and settles its terms. There are none unless it changes a cluster that exists.
+func enrol(tx *store.Tx, p *loaded) (*enrolment, error) {
+	e := &enrolment{tx, p, policyOf(p.terms), map[string]*store.Member{}}
 	for _, part := range p.parts {
 		if part.Base != (wire.Stamp{}) {
 			e.add(p.clusters[part.Spec.Name], rollout.Pending, part.Revision, "")
 		}
 	}
-	var err error
-	if len(e.members) > 0 && p.terms.Spec != nil {
-		err = errors.Join(e.addWitnesses(), e.addAbsent())
+	switch {
+	case len(e.members) == 0 || !p.terms.InWaves():
+		return e, nil
+	case p.terms.Policy == rollout.BuiltInName:
+		return e, e.placeBuiltIn()
 	}
-	return slices.Collect(maps.Values(e.members)), err
+	if err := e.addWitnesses(); err != nil {
+		return nil, err
+	}
+	return e, e.addAbsent()
 }
 
 // add places a cluster by the labels that it has, not those that it is to get.
-func (e enrolment) add(c *store.Cluster, stage rollout.Stage, revision, reason string) {
+func (e *enrolment) add(c *store.Cluster, stage rollout.Stage, revision, reason string) *store.Member {
 	e.members[c.Spec.Name] = &store.Member{
 		ClusterID: c.ID, Revision: revision,
-		Member: rollout.Member{Cluster: c.Spec.Name, Wave: e.policy.WaveOf(c.Spec.Labels), Stage: stage, Reason: reason},
+		Member: rollout.Member{Cluster: c.Spec.Name, Wave: e.policy.WaveOf(c.Spec.Labels), Stage: stage, Reason: reason, Signs: c.Signs},
 	}
+	return e.members[c.Spec.Name]
 }
 
 // addAbsent keeps a wave from vanishing because its clusters have fallen out of the plan. Those that its source could not send count only before its last wave.
-func (e enrolment) addAbsent() error {
+func (e *enrolment) addAbsent() error {
 	absent, lastWave := map[string]string{}, 0
 	maps.Copy(absent, e.plan.Dropped)
 	for _, blocked := range e.plan.Blocked {
@@ -69,115 +76,63 @@ func (e enrolment) addAbsent() error {
 
 // addWitnesses adds the clusters of earlier waves that have the change already.
 // A plan finds nothing to do in such a canary, and would go straight to production.
-func (e enrolment) addWitnesses() error {
-	lastWave, versions := 0, map[document.TemplateRef]bool{}
-	for _, part := range e.plan.parts {
-		if m := e.members[part.Spec.Name]; m != nil {
-			lastWave = max(lastWave, m.Wave)
-			if e.plan.clusters[m.Cluster].Spec.Template != part.Spec.Template {
-				versions[part.Spec.Template] = true
-			}
-		}
+func (e *enrolment) addWitnesses() error {
+	lastWave := 0
+	for _, m := range e.members {
+		lastWave = max(lastWave, m.Wave)
 	}
-	unproven, err := e.unproven()
-	if err != nil || lastWave == 0 {
+	if lastWave == 0 {
+		return nil
+	}
+	trials, err := openTrials(e.Tx, "", e.plan.ID)
+	if err != nil {
 		return err
 	}
-	var candidates []*store.Cluster
+	candidates, err := e.witnesses(func(name string) bool { return trials[name].unproven() })
+	for _, c := range candidates {
+		if e.policy.WaveOf(c.Spec.Labels) < lastWave && (trials[c.Spec.Name].unproven() || c.Away(e.Now) == "") {
+			e.add(c, rollout.Released, c.Revision, "")
+		}
+	}
+	return err
+}
+
+// witnesses returns the clusters that the plan does not change, and that may have its change: those on a
+// version that it moves others to, and the unproven ones that its files name or whose rollout it carries on.
+func (e *enrolment) witnesses(unproven func(cluster string) bool) (found []*store.Cluster, _ error) {
+	versions := map[document.TemplateRef]bool{}
+	for _, part := range e.plan.parts {
+		if c := e.plan.clusters[part.Spec.Name]; c != nil && c.Spec.Template != part.Spec.Template {
+			versions[part.Spec.Template] = true
+		}
+	}
 	for version := range versions {
 		clusters, err := e.ClustersOn(version)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("read the clusters on %s: %w", version, err)
 		}
-		candidates = append(candidates, clusters...)
+		found = append(found, clusters...)
 	}
 	named := slices.Clone(e.plan.content.Named)
 	for _, id := range e.plan.carried {
 		members, err := e.Members(id)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("read the clusters of rollout %s: %w", id, err)
 		}
 		for _, m := range members {
 			named = append(named, m.Cluster)
 		}
 	}
 	for _, name := range named {
-		if unproven[name] && e.plan.content.Behind[name] == "" {
+		if unproven(name) && e.plan.content.Behind[name] == "" {
 			c, err := e.Cluster(name)
 			if err != nil {
-				return err
+				return nil, fmt.Errorf("read cluster %s: %w", name, err)
 			}
-			candidates = append(candidates, c)
+			found = append(found, c)
 		}
 	}
-	for _, c := range candidates {
-		name := c.Spec.Name
-		created := slices.Contains(e.plan.Created, name)
-		if e.members[name] == nil && !created && e.policy.WaveOf(c.Spec.Labels) < lastWave && (unproven[name] || c.Away(e.Now) == "") {
-			e.add(c, rollout.Released, c.Revision, "")
-		}
-	}
-	return nil
-}
-
-// unproven returns the clusters whose revision has come by a rollout that was to prove it, when none has completed with it.
-func (e enrolment) unproven() (map[string]bool, error) {
-	trials, err := e.Trials()
-	rollouts, unproven, proven := map[string]*store.Rollout{}, map[string]bool{}, map[string]bool{}
-	for _, trial := range trials {
-		if rollouts[trial.Plan] == nil {
-			if rollouts[trial.Plan], err = e.Rollout(trial.Plan); err != nil {
-				return nil, err
-			}
-		}
-		switch r := rollouts[trial.Plan]; {
-		case r.State == rollout.Completed:
-			proven[trial.Cluster] = true
-		case r.Spec != nil || trial.Stage == rollout.Failed:
-			unproven[trial.Cluster] = true
-		}
-	}
-	maps.DeleteFunc(unproven, func(name string, _ bool) bool { return proven[name] })
-	return unproven, err
-}
-
-// heed looks at the rollouts whose change a plan is about to carry on. A pause stays
-// in force, their canaries count, and an emergency must not take a halted change along.
-func (c *change) heed(p *loaded) error {
-	states := map[string]rollout.State{}
-	for _, part := range p.parts {
-		current := p.clusters[part.Spec.Name]
-		if current == nil || current.OpenPlan == "" {
-			continue
-		}
-		id := current.OpenPlan
-		if _, known := states[id]; !known {
-			r, err := c.Rollout(id)
-			if states[id] = ""; err == nil {
-				states[id] = r.State
-			} else if !errors.Is(err, store.ErrNotFound) {
-				return err
-			}
-		}
-		if states[id] == "" || slices.Contains(p.carried, id) {
-			continue
-		}
-		waiting, err := c.Part(id, part.Spec.Name)
-		if err != nil {
-			return err
-		}
-		was, would, will := inputs(c.key, current.Spec), inputs(c.key, waiting.Spec), inputs(c.key, part.Spec)
-		carried := slices.DeleteFunc(differing(was, would), func(place string) bool { return will[place] != would[place] })
-		if len(carried) == 0 {
-			continue
-		}
-		switch p.carried = append(p.carried, id); {
-		case states[id] == rollout.Halted && p.Emergency:
-			return refuse(ErrConflict, "this emergency would take to cluster %s the change of %s that has halted rollout %s; leave that out, or run slipway rollout abort %[3]s first",
-				part.Spec.Name, carried[0], id)
-		case states[id] == rollout.Paused && !p.Emergency:
-			p.pausedBy = id
-		}
-	}
-	return nil
+	return slices.DeleteFunc(found, func(c *store.Cluster) bool {
+		return e.members[c.Spec.Name] != nil || slices.Contains(e.plan.Created, c.Spec.Name)
+	}), nil
 }

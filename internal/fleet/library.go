@@ -69,15 +69,30 @@ func importedStatuses(templates []*document.Template) map[string]wire.TemplateSt
 	return statuses
 }
 
+// checkPublishable refuses a plan whose versions have been taken by other content.
+func (c *change) checkPublishable(p *loaded) error {
+	if len(p.content.Templates) == 0 {
+		return nil
+	}
+	l, err := readLibrary(c.Tx)
+	for _, located := range p.content.Templates {
+		doc := document.StoredTemplate(located)
+		if other := cmp.Or(l.available[doc.Ref()], l.archived[doc.Ref()]); other != nil && !document.Same(other.Spec, doc.Spec) {
+			return refuse(errStale, "plan %s is stale: template %s has been published since, with other content", p.ID, doc.Ref())
+		}
+	}
+	return err
+}
+
 // publish stores a plan's templates. An author from another installation cannot be verified, so the importer is named too.
 func (c *change) publish(p *loaded) error {
+	if err := c.checkPublishable(p); err != nil {
+		return err
+	}
 	l, err := readLibrary(c.Tx)
 	for i := 0; i < len(p.content.Templates) && err == nil; i++ {
 		doc := document.StoredTemplate(p.content.Templates[i])
 		ref := doc.Ref()
-		if other := cmp.Or(l.available[ref], l.archived[ref]); other != nil && !document.Same(other.Spec, doc.Spec) {
-			return refuse(errStale, "plan %s is stale: template %s has been published since, with other content", p.ID, ref)
-		}
 		author, imported := c.by.Name, p.content.Imported[ref.String()]
 		if imported.Author != "" && imported.Author != c.by.Name {
 			author = imported.Author + " (imported by " + c.by.Name + ")"

@@ -3,8 +3,10 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -30,12 +32,18 @@ func (f *Fleet) Plans(ctx context.Context, search wire.PlanSearch) (*wire.List[*
 	})
 }
 
-// StoredPlan returns one plan.
+// StoredPlan returns one plan, and tells if it has gone stale.
 func (f *Fleet) StoredPlan(ctx context.Context, id string) (*wire.Plan, error) {
 	if err := f.expire(ctx); err != nil {
 		return nil, err
 	}
-	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Plan, error) { return f.visiblePlan(tx, id) })
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*wire.Plan, error) {
+		p, err := f.visiblePlan(tx, id)
+		if err == nil && notBegun(p) {
+			p.Stale, err = f.staleness(tx, id)
+		}
+		return p, err
+	})
 }
 
 // visiblePlan returns a stored plan with its secrets masked.
@@ -90,13 +98,22 @@ func (f *Fleet) advance(ctx context.Context, right auth.Right, id string, step f
 	return p, err
 }
 
-// Discard ends a plan that has not begun to roll out, and frees what it reserved.
-func (f *Fleet) Discard(ctx context.Context, id string) (*wire.Plan, error) {
+// Discard rejects a plan that has not begun to roll out, and frees what it reserved.
+func (f *Fleet) Discard(ctx context.Context, id, reason string) (*wire.Plan, error) {
+	if err := checkStart(wire.Start{Message: reason}); err != nil {
+		return nil, err
+	}
 	return f.advance(ctx, auth.Steer, id, func(c *change, p *wire.Plan) error {
-		if p.State != wire.PlanProposed && p.State != wire.PlanWaiting {
+		if !notBegun(p) {
 			return tooLate(p)
 		}
-		return errors.Join(c.end(p, wire.PlanDiscarded), c.auditPlan(id, "discard", "plan", id))
+		if err := c.end(p, wire.PlanDiscarded); err != nil {
+			return fmt.Errorf("end plan %s: %w", id, err)
+		}
+		if err := c.SetRejection(id, wire.Rejection{By: c.by.Name, Reason: reason, At: c.Now.UTC()}); err != nil {
+			return fmt.Errorf("store the rejection of plan %s: %w", id, err)
+		}
+		return c.auditPlan(id, "discard", "plan", id, changed("reason", "", reason))
 	})
 }
 
@@ -107,6 +124,9 @@ func tooLate(p *wire.Plan) error {
 	case wire.PlanRollingOut:
 		return refuse(ErrConflict, "plan %[1]s is rolling out, and is %[2]s; see slipway rollout status %[1]s", p.ID, inWords(p.Rollout.State))
 	}
+	if p.Rejection != nil {
+		return refuse(ErrConflict, "plan %s is discarded (%s); apply the files again for a new one", p.ID, redact.URLs(p.Rejection.String()))
+	}
 	return refuse(ErrConflict, "plan %s is %s; apply the files again for a new one", p.ID, inWords(p.State))
 }
 
@@ -114,7 +134,7 @@ func tooLate(p *wire.Plan) error {
 func (c *change) end(p *wire.Plan, state wire.PlanState) error {
 	parts, err := c.Parts(p.ID)
 	for i := 0; i < len(parts) && err == nil; i++ {
-		err = c.dropPart(p.ID, parts[i].Spec.Name, "", p.State == wire.PlanWaiting)
+		err = c.dropPart(p.ID, parts[i].Spec.Name, "")
 	}
 	if err == nil {
 		_, err = c.MovePlan(p.ID, p.State, state)

@@ -138,7 +138,7 @@ func TestTwoAuthorsCannotPublishOneVersion(t *testing.T) {
 
 func TestOnlyAStartedPlanReservesRecords(t *testing.T) {
 	for name, end := range map[string]func(*server, string){
-		"until it is discarded": func(s *server, id string) { must(s.Discard(s.t.Context(), id)) },
+		"until it is discarded": func(s *server, id string) { must(s.Discard(s.t.Context(), id, "")) },
 		"until it expires":      func(s *server, _ string) { s.now = s.now.Add(8 * 24 * time.Hour) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -74,17 +74,20 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 	if err != nil {
 		return nil, nil, cmp.Or(overtime(limited), err)
 	}
-	result := &wire.Plan{Summary: d.Summary, Intent: d.intent, Waves: d.waves, Author: f.by.Name}
+	result := d.shown()
 	starts, blocked := request.Then == wire.ThenStart, len(d.Blocked) > 0 && !request.SkipBlocked
 	switch {
 	case starts && blocked:
 		return nil, nil, append(d.Errors(), d.Warnings...)
 	case request.Then == wire.ThenCheck || blocked || d.idle():
 	default:
+		if !starts || d.NeedsApproval() {
+			d.content.Request = &request
+		}
 		result.ID = newPlanID() // Plan has checked the right to store it, and start checks the rest.
 		err = f.write(ctx, auth.Read, func(c *change) (err error) {
 			if err = cmp.Or(checkExpected(c.Tx, request.Expect), d.save(c.Tx, result)); err == nil && starts {
-				err = c.start(result.ID, false)
+				err = c.start(result.ID, wire.Start{Replace: request.Replace || replacesUnasked(request)})
 			}
 			if err == nil {
 				result, err = c.view(result.ID)
@@ -99,6 +102,9 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 	d.base.mask().plan(result)
 	return result, d, nil
 }
+
+// replacesUnasked reports whether a request has the last word already: a source that is told to overwrite, or the operator, which owns its documents.
+func replacesUnasked(request wire.Change) bool { return request.Overwrite || request.Resources != nil }
 
 // rule refuses a request that breaks it.
 type rule struct {

@@ -116,7 +116,7 @@ func TestACatalogWithoutRecordsLeavesThemAlone(t *testing.T) {
 
 func TestALeavingRecordOutlastsItsRolloutAndAReservation(t *testing.T) {
 	s := newServer(t)
-	s.apply(catalog("a", "b", "c"), hosted, cluster("one", "h: m1"), cluster("slow", "h: m3"))
+	s.apply(catalog("a", "b", "c"), hosted, policy(allAtOnce), cluster("one", "h: m1"), cluster("slow", "h: m3"))
 	s.healthy("one", "slow")
 	s.refused(second(s.try(strings.Replace(catalog("a", "b", "c"), "name: m1,", "name: m0,", 1), cluster("one", "h: m2"))), "move the cluster off it first")
 	s.apply(cluster("one", "h: m2"), member("slow", "h: m3"))
@@ -126,7 +126,7 @@ func TestALeavingRecordOutlastsItsRolloutAndAReservation(t *testing.T) {
 	back := s.expect(wire.PlanWaiting, manual(cluster("one", "h: m1")))
 	s.healthy("slow")
 	s.expectRecords(leaving)
-	must(s.Discard(t.Context(), back.ID))
+	must(s.Discard(t.Context(), back.ID, ""))
 	s.expectRecords("[{m1 a []} {m2 b [one]} {m3 c [slow]}] []")
 }
 

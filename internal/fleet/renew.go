@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ const (
 // RenewDue starts plans that renew the generated certificates with a third of their life left; in all workspaces.
 // It takes a limited number of clusters, and reports whether more are due. Replicas may call it at the same time.
 func (f *Fleet) RenewDue(ctx context.Context) (more bool, err error) {
-	due, err := query(ctx, f, auth.Govern, func(tx *store.Tx) ([]store.Placed, error) { return tx.DueRenewals(theServer, mostRenewed) })
+	due, err := query(ctx, f, auth.Govern, func(tx *store.Tx) ([]store.Placed, error) { return tx.DueRenewals(mostRenewed) })
 	if err != nil {
 		return false, fmt.Errorf("find the certificates that are due: %w", err)
 	}
@@ -55,7 +56,12 @@ func (f *Fleet) renew(ctx context.Context, ids []string) error {
 		if err != nil {
 			return fmt.Errorf("read the rollout policies: %w", err)
 		}
-		inWaves := policyNamed(documents, rollout.DefaultName) != nil
+		policy := policyNamed(documents, rollout.DefaultName)
+		needsAgent := policy != nil && policy.Spec.Offline != "release"
+		ahead, err := c.PartsAhead()
+		if err != nil {
+			return fmt.Errorf("read the plans that wait: %w", err)
+		}
 		for _, id := range ids {
 			stored, err := c.ClusterByID(id)
 			if errors.Is(err, store.ErrNotFound) {
@@ -63,7 +69,7 @@ func (f *Fleet) renew(ctx context.Context, ids []string) error {
 			} else if err != nil {
 				return fmt.Errorf("read cluster %s: %w", id, err)
 			}
-			keys, ofCAs, err := c.takeDue(stored, inWaves)
+			keys, ofCAs, err := c.takeDue(stored, ahead[stored.Spec.Name], needsAgent)
 			if err != nil {
 				return fmt.Errorf("schedule the renewal of cluster %s: %w", stored.Spec.Name, err)
 			}
@@ -89,7 +95,7 @@ func (f *Fleet) renew(ctx context.Context, ids []string) error {
 
 // takeDue returns the keys that a cluster is to renew now, and sets the time of its next attempt.
 // Certificates go before CAs, so that they do not depend on an approval.
-func (c *change) takeDue(stored *store.Cluster, inWaves bool) (keys []string, ofCAs bool, _ error) {
+func (c *change) takeDue(stored *store.Cluster, ahead string, needsAgent bool) (keys []string, ofCAs bool, _ error) {
 	spec := stored.Spec
 	if err := c.ScheduleRenewal(spec); err != nil {
 		return nil, false, err
@@ -104,12 +110,12 @@ func (c *change) takeDue(stored *store.Cluster, inWaves bool) (keys []string, of
 	if keys == nil {
 		keys, ofCAs = authorities, true
 	}
-	free, err := c.mayRenew(stored, ofCAs)
+	free, err := c.mayRenew(stored, ahead, ofCAs)
 	if err != nil {
 		return nil, false, err
 	}
 	// A cluster that is offline or paused would hold its wave, and the certificates of all later ones would run out.
-	if !free || stored.Infrastructure.Going() || inWaves && stored.Away(c.Now) != "" {
+	if !free || stored.Infrastructure.Going() || needsAgent && stored.Away(c.Now) != "" {
 		return nil, false, c.PostponeRenewal(stored.ID, c.Now.Add(shortestRetry))
 	}
 	wait := longestRetry
@@ -119,21 +125,20 @@ func (c *change) takeDue(stored *store.Cluster, inWaves bool) (keys []string, of
 	return keys, ofCAs, c.PostponeRenewal(stored.ID, c.Now.Add(max(wait, shortestRetry)))
 }
 
-// mayRenew reports whether no plan waits to change a cluster, or is being tried on it. Only the server's own unapproved renewal
-// of a CA gives way to that of a certificate, and is asked for again afterwards.
-func (c *change) mayRenew(stored *store.Cluster, ofCAs bool) (bool, error) {
-	if stored.OpenPlan == "" {
+// mayRenew reports whether a renewal can go ahead of the plans that wait to change a cluster, or are being tried on it.
+// It waits for a plan that goes ahead already, and for another renewal. Only an unapproved one of a CA gives
+// way to that of a certificate, and is asked for again afterwards.
+func (c *change) mayRenew(stored *store.Cluster, ahead string, ofCAs bool) (bool, error) {
+	if ahead == "" && stored.OpenPlanAuthor != theServer {
 		onTrial, err := c.onTrial(stored)
 		return !onTrial || expiresSoon(stored.Spec, c.Now), err
 	}
-	if ofCAs || stored.OpenPlanAuthor != theServer {
-		return false, nil
-	}
-	waiting, err := c.Plan(stored.OpenPlan)
+	id := cmp.Or(ahead, stored.OpenPlan)
+	waiting, err := c.Plan(id)
 	if err != nil {
-		return false, fmt.Errorf("read plan %s: %w", stored.OpenPlan, err)
+		return false, fmt.Errorf("read plan %s: %w", id, err)
 	}
-	return waiting.Cause == causeRenewal && waiting.State == wire.PlanWaiting && waiting.ApprovalReason != "", nil
+	return !ofCAs && waiting.Cause == causeRenewal && waiting.State == wire.PlanWaiting && waiting.ApprovalReason != "", nil
 }
 
 // onTrial reports whether a rollout in waves has given a cluster its release, and has not ended.
@@ -145,7 +150,7 @@ func (c *change) onTrial(stored *store.Cluster) (bool, error) {
 	} else if err != nil {
 		return false, fmt.Errorf("read rollout %s: %w", stored.Plan, err)
 	}
-	return r.Spec != nil && !r.State.Ended(), nil
+	return r.InWaves() && !r.State.Ended(), nil
 }
 
 // expiresSoon reports whether half the time from the first due renewal to the first expiry has gone by.
@@ -172,11 +177,11 @@ func (f *Fleet) startRenewal(ctx context.Context, keys map[string][]string, ofCA
 	if len(d.Parts) == 0 {
 		return blocked
 	}
-	d.intent.Cause, d.Cancels = causeRenewal, nil
+	d.intent.Cause, d.Cancels, d.outlook.Replaces, d.outlook.Freeze = causeRenewal, nil, nil, nil
 	if ofCAs {
 		d.ApprovalReason = "it renews a CA, and whatever trusts the old one needs the new one"
 	}
-	p := &wire.Plan{Summary: d.Summary, Intent: d.intent, Waves: d.waves, Author: f.by.Name}
+	p := d.shown()
 	p.ID = newPlanID()
 	return errors.Join(blocked, f.write(ctx, auth.Govern, func(c *change) error {
 		if err := d.save(c.Tx, p); err != nil {
@@ -190,25 +195,29 @@ func (f *Fleet) startRenewal(ctx context.Context, keys map[string][]string, ofCA
 			_, err := c.MovePlan(p.ID, wire.PlanProposed, wire.PlanSuperseded)
 			return err
 		}
-		return c.start(p.ID, true)
+		return c.start(p.ID, wire.Start{SkipBlocked: true})
 	}))
 }
 
 // dropBusy takes the clusters out of a renewal that have got another plan while it was made, and counts the rest.
 func (c *change) dropBusy(id string, d *draft, ofCAs bool) (left int, _ error) {
+	ahead, err := c.PartsAhead()
+	if err != nil {
+		return 0, fmt.Errorf("read the plans that wait: %w", err)
+	}
 	for _, part := range d.Parts {
 		name, free := part.Spec.Name, false
 		stored, err := c.Cluster(name)
 		if err == nil {
-			free, err = c.mayRenew(stored, ofCAs)
+			free, err = c.mayRenew(stored, ahead[name], ofCAs)
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return 0, fmt.Errorf("read cluster %s: %w", name, err)
 		}
 		renewed := free && stored.Spec.NextRenewal().After(c.Now) // Another replica was faster.
-		if free && !renewed && stored.Stamp == d.base.clusters[name].Stamp {
+		if planned := d.base.clusters[name]; free && !renewed && stored.Stamp == planned.Stamp && stored.OpenPlan == planned.OpenPlan {
 			left++
-		} else if err := c.dropPart(id, name, "another plan changes it", false); err != nil {
+		} else if err := c.dropPart(id, name, "another plan changes it"); err != nil {
 			return 0, fmt.Errorf("take cluster %s out of the renewal: %w", name, err)
 		}
 	}
@@ -270,7 +279,7 @@ func warnOfCertificates(s *wire.ClusterStatus, c *store.Cluster, now time.Time) 
 	if !first.Certificate.NotAfter.After(now) {
 		verb = "expired"
 	}
-	if c.OpenPlan != "" {
+	if c.OpenPlanAuthor == theServer {
 		next = "its renewal waits for plan " + c.OpenPlan
 	}
 	s.Warnings = append(s.Warnings, fmt.Sprintf("its certificate %s %s on %s; %s", first.Key, verb, first.Certificate.NotAfter.Format(time.DateOnly), next))

@@ -83,17 +83,42 @@ func TestACertificateIsRenewedInWavesWhenAThirdOfItsLifeIsLeft(t *testing.T) {
 	}
 }
 
-func TestARenewalLeavesAWaitingPlanAlone(t *testing.T) {
+func TestARenewalGoesAheadOfAWaitingPlanAndLeavesItAlone(t *testing.T) {
 	s := newServer(t)
 	s.apply(certified, cluster("a", "v: old"))
 	a := s.watch("a")
 	waiting := s.expect(wire.PlanWaiting, cluster("a", "v: new, disk: false"))
 	s.renewAfter(2 * day)
-	a("while a plan waits", "")
+	a("while a plan waits", "2")
+	s.renewAfter(2 * day)
+	a("when it is due again", "2")
 	must(s.approve(waiting.ID))
 	a("after its approval", "3")
-	s.renewAfter(time.Minute)
-	a("after that", "2")
+	if grants := s.release("a").Grants; len(grants) != 1 {
+		t.Errorf("the approval has granted %v", grants)
+	}
+}
+
+func TestARolloutAtItsGateGetsAChartsRenewedCertificate(t *testing.T) {
+	s := newServer(t)
+	s.apply(certifiedByChart(), policy(gatedProduction), member("dev", ""), member("prod", ""))
+	s.healthy("dev", "prod")
+	id := s.gate(member("dev", ""), patched(member("prod", ""), "waits"))
+	prod := s.watch("prod")
+	s.renewAfter(2*day + time.Hour)
+	s.healthy("dev")
+	renewal := s.newestPlan("dev")
+	s.renewAfter(day / 2)
+	must(s.approve(renewal))
+	prod("after the renewal's gate", "2")
+	must(s.approve(id))
+	prod("after the rollout's gate", "")
+	if object := string(s.release("prod").Groups[0].Objects[0].JSON); !strings.Contains(object, "waits") {
+		t.Errorf("the rollout has released %s", object)
+	}
+	if p := must(s.try(patched(member("prod", ""), "waits"))); !p.Empty() {
+		t.Errorf("the same file now plans %+v", p.Summary)
+	}
 }
 
 func TestARenewalCarriesNoEditThatTheClusterHasNotBeenGiven(t *testing.T) {
@@ -103,7 +128,7 @@ func TestARenewalCarriesNoEditThatTheClusterHasNotBeenGiven(t *testing.T) {
 		policy("waves: [{name: all, approval: manual}]"), cluster("a", ""))
 	s.healthy("a")
 	before := s.status("a").Revision
-	must(s.AbortRollout(t.Context(), must(s.try(catalog("new"))).ID))
+	must(s.AbortRollout(t.Context(), must(s.try(catalog("new"))).ID, wire.Abort{}))
 	s.renewAfter(2 * day)
 	must(s.approve(s.status("a").OpenPlan))
 	if s.expectReleased("a", "old"); s.status("a").Revision == before {
@@ -145,7 +170,7 @@ func TestAnUndoBringsBackNoExpiredCertificate(t *testing.T) {
 
 func TestAChartsCertificateIsRenewedAlone(t *testing.T) {
 	s := newServer(t)
-	s.apply(certifiedByChart(), cluster("a", ""), cluster("older", ""))
+	s.apply(certifiedByChart(), policy(allAtOnce), cluster("a", ""), cluster("older", ""))
 	s.ok(s.store.Write(t.Context(), store.Scope{Workspace: admin.Workspace, Now: s.now}, func(tx *store.Tx) error {
 		older := must(tx.Cluster("older"))
 		older.Spec.Usage = nil
@@ -167,7 +192,7 @@ func TestAChartsCertificateIsRenewedAlone(t *testing.T) {
 
 func TestAValueIsRotatedInTheClustersOfASelector(t *testing.T) {
 	s := newServer(t)
-	s.apply(certified, member("dev1", "v: x"), member("dev2", "v: x"), member("prod", "v: x"))
+	s.apply(certified, policy(allAtOnce), member("dev1", "v: x"), member("dev2", "v: x"), member("prod", "v: x"))
 	dev1, dev2, prod := s.watch("dev1"), s.watch("dev2"), s.watch("prod")
 	must(s.run(wire.Change{RotateSelected: &wire.Rotation{Selector: "env=dev", Keys: []string{"pw"}}}))
 	dev1("when selected", "0")

@@ -96,6 +96,11 @@ func (c *change) noteSigns(stored *store.Cluster, last wire.Report) error {
 		return err
 	}
 	ready, failing := synced && report.Health == health.Healthy, report.Sync == wire.Failed || report.Health == health.Degraded
+	if !ready {
+		if err := c.noteExcusedSigns(stored); err != nil {
+			return err
+		}
+	}
 	same := report.Release == last.Release && report.Sync == last.Sync && report.Health == last.Health && last.Disconnected == ""
 	if same && ready == stored.Ready && !stored.Since.IsZero() {
 		return nil

@@ -91,10 +91,10 @@ func rightsOfIntent(intent wire.Intent) (rights []auth.Right) {
 }
 
 // rightsOfUndo lets whoever steers get out of a rollout in trouble. Any other undo
-// is a change like the rest, and one that gets round the waves if there are any.
-func rightsOfUndo(r *store.Rollout, undone wire.Intent, returns []plan.Return, waves bool) []auth.Right {
+// is a change like the rest, and one that gets round a stored policy or a freeze if it is guarded by one.
+func rightsOfUndo(r *store.Rollout, undone wire.Intent, returns []plan.Return, guarded bool) []auth.Right {
 	rights, completed := []auth.Right{auth.Steer}, r.State == rollout.Completed
-	if completed && (r.Spec != nil || waves) || undone.Undoes != "" || undone.Emergency {
+	if completed && (r.Spec != nil || guarded) || undone.Undoes != "" || undone.Emergency {
 		rights = append(rights, auth.Hurry)
 	}
 	if !completed {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -53,8 +55,11 @@ func inWords[S ~string](state S) string {
 	return strings.ToLower(strings.ReplaceAll(string(state), "ForApproval", " for approval"))
 }
 
-func showWave(w rollout.Wave, clusters int) wire.Wave {
+func showWave(w rollout.Wave, clusters int, now time.Time) wire.Wave {
 	shown := wire.Wave{Name: w.Name, Clusters: clusters, Batch: w.Batch(clusters), Gate: w.Gate}
+	if opens := w.Opens(now); opens.After(now) {
+		shown.OpensAt = opens
+	}
 	if w.Soak > 0 {
 		shown.Soak = w.Soak.String()
 	}
@@ -79,7 +84,7 @@ func showRollout(tx *store.Tx, r *store.Rollout) (*wire.Rollout, error) {
 			}
 		}
 		if clusters > 0 {
-			shown.Waves = append(shown.Waves, showWave(wave, clusters))
+			shown.Waves = append(shown.Waves, showWave(wave, clusters, tx.Now))
 			shown.Waves[len(shown.Waves)-1].Stages = stages
 		}
 	}
@@ -102,9 +107,13 @@ func detailRollout(tx *store.Tx, id string) (*wire.Rollout, error) {
 	members, err := tx.Members(id)
 	waves := policyOf(r.Terms).Waves
 	for _, m := range members {
-		member := wire.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason}
+		member := wire.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excused}
 		if !r.State.Ended() && (m.Stage == rollout.Pending || m.Stage == rollout.Released) {
 			member.Reason, member.TakeoverPlan = m.Waits(tx.Now), m.TakeoverPlan
+		}
+		if m.Excused != nil && m.Stage != rollout.Failed {
+			excused := problem.Count(len(m.Excused), "object") + " excused, as failing before: " + m.Excused[0].String()
+			member.Reason = strings.TrimPrefix(member.Reason+"; "+excused, "; ")
 		}
 		shown.Clusters = append(shown.Clusters, member)
 	}

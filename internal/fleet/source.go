@@ -93,7 +93,7 @@ func (s source) objection(ref plan.Ref, stored, next settings) string {
 func (s source) clusterObjection(name string, next settings) string {
 	ref := plan.Ref{Kind: plan.Cluster, Name: name}
 	stored := digests(s.key(), s.Clusters[name].Settings())
-	if why := s.objection(ref, stored, next); why != "" || s.pending[name] == nil {
+	if why := s.objection(ref, stored, next); why != "" || s.pending[name] == nil || goesAhead(s.request) {
 		return why
 	}
 	if why := s.objection(ref, digests(s.key(), s.pending[name].Settings()), next); why != "" {

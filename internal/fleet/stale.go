@@ -74,6 +74,11 @@ func (c *change) stale(p *loaded) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, located := range p.content.Templates { // It publishes them when it is started.
+		if doc := document.StoredTemplate(located); p.State == wire.PlanProposed && versions.available[doc.Ref()] == nil {
+			versions.available[doc.Ref()] = doc
+		}
+	}
 	reasons := map[string]string{}
 	p.clusters = make(map[string]*store.Cluster, len(p.parts))
 	for _, part := range p.parts {
@@ -139,7 +144,7 @@ func (c *change) drop(p *loaded, stale map[string]string) error {
 		return staleError(p.ID, stale)
 	}
 	for name, reason := range stale {
-		if err := c.dropPart(p.ID, name, reason, p.State == wire.PlanWaiting); err != nil {
+		if err := c.dropPart(p.ID, name, reason); err != nil {
 			return err
 		}
 		p.Dropped[name] = reason

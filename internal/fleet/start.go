@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -39,12 +40,12 @@ func (f *Fleet) Start(ctx context.Context, id string, options wire.Start) (*wire
 		if err := c.SetIntent(id, intent); err != nil {
 			return err
 		}
-		return c.start(id, options.SkipBlocked)
+		return c.start(id, options)
 	})
 }
 
-// start starts a proposed plan. A stale part refuses all of it, unless skipStale is set.
-func (c *change) start(id string, skipStale bool) error {
+// start starts a proposed plan. A stale part refuses all of it, unless blocked clusters are to be skipped.
+func (c *change) start(id string, options wire.Start) error {
 	p, err := c.load(id)
 	if err != nil {
 		return err
@@ -67,13 +68,20 @@ func (c *change) start(id string, skipStale bool) error {
 	if err != nil {
 		return err
 	}
-	if err := c.heed(p); err != nil {
+	replaced, err := checkOverlaps(c.Tx, c.key, p)
+	if err != nil {
+		return err
+	}
+	if request := p.content.Request; request != nil && replacesUnasked(*request) {
+		options.Replace = true
+	}
+	if err := checkConfirmed(p, replaced, options.Replace); err != nil {
 		return err
 	}
 	if err := c.open(p, stale); err != nil {
 		return err
 	}
-	if len(stale) > 0 && !skipStale {
+	if len(stale) > 0 && !options.SkipBlocked {
 		return staleError(id, stale)
 	}
 	if err := c.drop(p, stale); err != nil {
@@ -100,40 +108,69 @@ func startAction(intent wire.Intent) string {
 }
 
 // open makes each part its cluster's open one and reserves what it needs, or notes that it is stale.
+// A part that goes ahead of the open one reserves nothing before its release.
 func (c *change) open(p *loaded, stale map[string]string) error {
-	fresh := slices.DeleteFunc(slices.Clone(p.parts), func(part store.Part) bool { return stale[part.Spec.Name] != "" })
-	names, err := c.cancel(p)
+	replaced, err := c.cancel(p)
 	if err != nil {
 		return err
 	}
-	for _, part := range fresh {
-		names = append(names, part.Spec.Name)
+	var opened []store.Part
+	var ahead []string
+	for i, part := range p.parts {
+		name := part.Spec.Name
+		switch {
+		case stale[name] != "":
+			continue
+		case part.Keeps != nil && part.Keeps.Plan == p.clusters[name].OpenPlan && !slices.Contains(replaced, name):
+			ahead = append(ahead, name)
+			continue
+		case part.Keeps != nil: // What it was to keep has ended.
+			p.parts[i].Keeps = nil
+			if err := c.SavePart(p.ID, p.parts[i]); err != nil {
+				return fmt.Errorf("store the part of cluster %s: %w", name, err)
+			}
+		}
+		opened, replaced = append(opened, part), append(replaced, name)
 	}
-	err = c.takeOut(names, "plan "+p.ID+" took its place")
-	for i := 0; i < len(fresh) && err == nil; i++ {
-		err = c.openPart(p.ID, fresh[i], stale)
+	reason := "plan " + p.ID + " took its place"
+	if err := c.takeOutFrom(c.PartsAhead, ahead, reason); err != nil {
+		return err
 	}
-	return err
+	if err := c.takeOut(replaced, reason); err != nil {
+		return err
+	}
+	for _, part := range opened {
+		name := part.Spec.Name
+		obstacle, err := c.reserveMore(name, part.Claims)
+		if obstacle != "" {
+			stale[name] = obstacle
+		} else if err == nil {
+			err = c.SetPart(p.ID, name, store.PartOpen, "")
+		}
+		if err != nil {
+			return fmt.Errorf("open the part of cluster %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
-func (c *change) openPart(id string, part store.Part, stale map[string]string) error {
-	name := part.Spec.Name
-	for _, claim := range part.Claims {
-		free, err := c.Reserve(name, claim)
+// reserveMore sets some claims aside for a cluster. If another cluster has one, it says so and leaves none.
+func (c *change) reserveMore(cluster string, claims []inventory.Claim) (obstacle string, _ error) {
+	for _, claim := range claims {
+		free, err := c.Reserve(cluster, claim)
 		if err != nil {
-			return err
+			return "", err
 		}
 		if !free {
-			stale[name] = fmt.Sprintf("another cluster has taken a %s of %s that it needs", claim.Kind, claim.Scope)
-			return c.CancelReservations(name)
+			return fmt.Sprintf("another cluster has taken a %s of %s that it needs", claim.Kind, claim.Scope), c.CancelReservations(cluster)
 		}
 	}
-	return c.SetPart(id, name, store.PartOpen, "")
+	return "", nil
 }
 
 // dropPart takes a cluster out of a plan. If the part was open, what it reserved is free again.
-func (c *change) dropPart(id, name, reason string, open bool) error {
-	if err := c.SetPart(id, name, store.PartDropped, reason); err != nil || !open {
+func (c *change) dropPart(id, name, reason string) error {
+	if wasOpen, err := c.DropPart(id, name, reason); err != nil || !wasOpen {
 		return err
 	}
 	return errors.Join(c.CancelReservations(name), c.FreeLeaving(name))
@@ -141,39 +178,58 @@ func (c *change) dropPart(id, name, reason string, open bool) error {
 
 // takeOut drops clusters from the plans that wait to change them.
 func (c *change) takeOut(names []string, reason string) error {
-	open, err := c.OpenParts()
-	if err != nil {
+	if err := c.takeOutFrom(c.PartsAhead, names, reason); err != nil {
 		return err
+	}
+	return c.takeOutFrom(c.OpenParts, names, reason)
+}
+
+// takeOutFrom does that for the plans that a query finds, by cluster.
+func (c *change) takeOutFrom(find func() (map[string]string, error), names []string, reason string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	plans, err := find()
+	if err != nil {
+		return fmt.Errorf("find the plans that wait: %w", err)
 	}
 	taken := map[string][]string{}
 	for _, name := range names {
-		if id, waits := open[name]; waits {
-			delete(open, name)
+		if id, waits := plans[name]; waits {
+			delete(plans, name)
 			taken[id] = append(taken[id], name)
 		}
 	}
-	remaining := slices.Collect(maps.Values(open))
 	for _, id := range slices.Sorted(maps.Keys(taken)) {
 		if err := c.takeOutOf(id, taken[id], reason); err != nil {
-			return err
+			return fmt.Errorf("take clusters out of plan %s: %w", id, err)
 		}
-		note, superseded := fmt.Sprintf("%s taken out of plan %s", problem.Names("cluster", taken[id]), id), false
-		if !slices.Contains(remaining, id) {
-			if superseded, err = c.MovePlan(id, wire.PlanWaiting, wire.PlanSuperseded); err != nil {
-				return err
-			}
-		}
-		if superseded {
-			note += ", which is now superseded"
-		}
-		c.notes = append(c.notes, note)
 	}
 	return nil
 }
 
-func (c *change) takeOutOf(id string, names []string, reason string) (err error) {
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = errors.Join(c.dropPart(id, names[i], reason, true), c.DropMember(id, names[i], reason))
+// takeOutOf drops clusters from one plan. If it waits for approval and has none left, it is superseded.
+func (c *change) takeOutOf(id string, names []string, reason string) error {
+	for _, name := range names {
+		if err := c.dropPart(id, name, reason); err != nil {
+			return err
+		}
+		if err := c.DropMember(id, name, reason); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, c.ScheduleStep(id, c.Now))
+	left, err := c.HasParts(id)
+	superseded := false
+	if err == nil && !left {
+		superseded, err = c.MovePlan(id, wire.PlanWaiting, wire.PlanSuperseded)
+	}
+	if err != nil {
+		return err
+	}
+	note := fmt.Sprintf("%s taken out of plan %s", problem.Names("cluster", names), id)
+	if superseded {
+		note += ", which is now superseded"
+	}
+	c.notes = append(c.notes, note)
+	return c.ScheduleStep(id, c.Now)
 }

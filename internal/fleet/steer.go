@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -74,12 +75,18 @@ func (f *Fleet) ResumeRollout(ctx context.Context, id string, options wire.Resum
 }
 
 // AbortRollout ends a rollout where it stands. The clusters that it has released keep their release.
-func (f *Fleet) AbortRollout(ctx context.Context, id string) (*wire.Rollout, error) {
-	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r) })
+func (f *Fleet) AbortRollout(ctx context.Context, id string, options wire.Abort) (*wire.Rollout, error) {
+	if err := checkStart(wire.Start{Message: options.Reason}); err != nil {
+		return nil, err
+	}
+	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r, redact.URLs(options.Reason)) })
 }
 
-func (c *change) abort(r *store.Rollout) error {
+func (c *change) abort(r *store.Rollout, why string) error {
 	reason := "aborted by " + c.by.Name
+	if why != "" {
+		reason += " (" + why + ")"
+	}
 	if r.State == rollout.Halted {
 		reason += ", after " + r.Reason
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -52,15 +53,36 @@ type stepper struct {
 	// versions and catalogs are read when the first cluster is released.
 	versions library
 	catalogs map[string]*inventory.Catalog
+	// reach is read when the first cluster is released that is not ready.
+	reach *reach
 }
 
 func (c *change) stepper(r *store.Rollout) (*stepper, error) {
-	members, err := c.Members(r.ID)
-	s := &stepper{change: c, Rollout: r, members: members, byName: make(map[string]*store.Member, len(members))}
-	for _, m := range members {
+	s := &stepper{change: c, Rollout: r}
+	return s, s.readMembers()
+}
+
+func (s *stepper) readMembers() (err error) {
+	s.members, err = s.Members(s.ID)
+	s.byName = make(map[string]*store.Member, len(s.members))
+	for _, m := range s.members {
 		s.byName[m.Cluster] = m
 	}
-	return s, err
+	return err
+}
+
+// policy returns the rollout's, with the freeze that holds it up.
+func (s *stepper) policy() (*rollout.Policy, error) {
+	_, intent, err := s.Origin(s.ID)
+	if err != nil {
+		return nil, fmt.Errorf("read plan %s: %w", s.ID, err)
+	}
+	policy := policyOf(s.Terms)
+	freeze, err := freezeFor(s.Tx, intent)
+	if freeze != nil {
+		policy.FrozenUntil, policy.FreezeReason = freeze.Until, freeze.Reason
+	}
+	return policy, err
 }
 
 // step judges a rollout's clusters, releases those whose turn it is, and stores how it then stands.
@@ -74,7 +96,11 @@ func (c *change) step(r *store.Rollout) error {
 
 func (s *stepper) step() error {
 	r, c := s.Rollout, s.change
-	members, policy, was := make([]*rollout.Member, len(s.members)), policyOf(r.Terms), r.Progress.Progress
+	policy, err := s.policy()
+	if err != nil {
+		return err
+	}
+	members, was := make([]*rollout.Member, len(s.members)), r.Progress.Progress
 	for i, m := range s.members {
 		members[i] = &m.Member
 	}
@@ -98,12 +124,12 @@ func (s *stepper) move(next rollout.Step) error {
 	for _, moved := range next.Moved {
 		m := s.byName[moved.Cluster]
 		if m.Stage == rollout.Failed {
-			stored, err := s.ClusterByID(m.ClusterID)
+			cause, err := s.causeOfFailure(m)
 			if err != nil {
-				return err
+				return fmt.Errorf("read why cluster %s has failed: %w", m.Cluster, err)
 			}
-			if message := status(stored, s.Now).Message; message != "" {
-				m.Reason += ": " + message
+			if cause != "" {
+				m.Reason += ": " + cause
 			}
 		}
 		if err := s.setStage(m, m.Stage, m.Reason); err != nil {
@@ -120,8 +146,8 @@ func (s *stepper) move(next rollout.Step) error {
 // setStage also takes a member out of the plan, if it is out without having been released.
 func (s *stepper) setStage(m *store.Member, stage rollout.Stage, reason string) error {
 	m.Stage, m.Reason = stage, reason
-	if m.ReleasedAt.IsZero() {
-		if err := s.dropPart(s.ID, m.Cluster, reason, true); err != nil {
+	if m.ReleasedAt.IsZero() && stage != rollout.Pending {
+		if err := s.dropPart(s.ID, m.Cluster, reason); err != nil {
 			return err
 		}
 	}
@@ -175,8 +201,23 @@ func (s *stepper) releaseOne(m *store.Member, from origin) error {
 		}
 	}
 	claims, err := s.Held(m.Cluster)
-	if err := errors.Join(err, s.release(from, part, current)); err != nil {
+	if err != nil {
+		return fmt.Errorf("read the claims of cluster %s: %w", m.Cluster, err)
+	}
+	if _, err := s.excuse(current); err != nil {
 		return err
+	}
+	var obstacle string
+	if part.Keeps == nil {
+		err = s.release(from, part, current)
+	} else {
+		obstacle, err = s.releaseAhead(from, part, current)
+	}
+	if err != nil {
+		return err
+	}
+	if obstacle != "" {
+		return s.setStage(m, rollout.Skipped, obstacle)
 	}
 	m.Stage, m.ReleasedAt, m.Changed, m.Overtaken = rollout.Released, s.Now, true, false
 	m.Signs = rollout.Signs{Paused: m.Paused, SeenAt: m.SeenAt}

@@ -220,7 +220,7 @@ func TestAPeriodicCheckRaisesAPlanOnce(t *testing.T) {
 	if s.expectMachines("a", wire.PendingChanges, true); first == "" || check("restart h1") != first || check() != "" {
 		t.Fatalf("plan %q is not kept while it is needed, and no longer", first)
 	}
-	must(s.Discard(t.Context(), check("restart h1")))
+	must(s.Discard(t.Context(), check("restart h1"), ""))
 	if again := check("restart h1"); again != "" {
 		t.Fatalf("it asks again, with %s", again)
 	}

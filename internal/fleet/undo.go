@@ -28,21 +28,24 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 		returns   []plan.Return
 		undone    wire.Intent
 		elsewhere string
+		freeze    *wire.Freeze
 	)
 	d.base, err = f.snapshot(ctx, func(s *snapshot, tx *store.Tx) (err error) {
 		if r, err = storedRollout(tx, d.intent.Undoes); err != nil {
 			return err
 		}
-		var errs [3]error
+		var errs [4]error
 		_, undone, errs[0] = tx.Origin(r.ID)
 		returns, d.content.Undoing, errs[1] = s.returns(tx, r)
 		elsewhere, errs[2] = releasedElsewhere(tx, r.ID)
+		freeze, errs[3] = currentFreeze(tx)
 		return errors.Join(errs[:]...)
 	})
 	if err != nil {
 		return err
 	}
-	if err := d.need(f, rightsOfUndo(r, undone, returns, policyNamed(d.base.Documents, rollout.DefaultName) != nil)...); err != nil {
+	guarded := freeze != nil || policyNamed(d.base.Documents, rollout.DefaultName) != nil
+	if err := d.need(f, rightsOfUndo(r, undone, returns, guarded)...); err != nil {
 		return err
 	}
 	restored, warnings := restoreRecords(d.base.Catalogs, r.Edits)
@@ -196,7 +199,19 @@ func restoreRecords(stored map[string]*inventory.Catalog, edits []store.RecordEd
 	return restored, warnings
 }
 
-// stopForUndo aborts the rollout that a plan undoes. If that has released more clusters since, the plan is stale.
+// checkUndoable refuses an undo whose rollout has released more clusters since.
+func (c *change) checkUndoable(p *loaded) error {
+	if p.Undoes == "" {
+		return nil
+	}
+	changed, err := changedBy(c.Tx, p.Undoes)
+	if err == nil && len(changed) != p.content.Undoing {
+		return refuse(errStale, "plan %s is stale: rollout %s has gone on since; undo it again", p.ID, p.Undoes)
+	}
+	return err
+}
+
+// stopForUndo aborts the rollout that a plan undoes.
 func (c *change) stopForUndo(p *loaded) error {
 	if p.Undoes == "" {
 		return nil
@@ -205,17 +220,13 @@ func (c *change) stopForUndo(p *loaded) error {
 	if err != nil {
 		return err
 	}
-	switch changed, err := changedBy(c.Tx, r.ID); {
-	case err != nil:
-		return err
-	case c.by.Name == thePolicy && !r.RollsBack:
+	if c.by.Name == thePolicy && !r.RollsBack {
 		return refuse(ErrConflict, "rollout %s is no longer to be rolled back", r.ID)
-	case len(changed) != p.content.Undoing:
-		return refuse(errStale, "plan %s is stale: rollout %s has gone on since; undo it again", p.ID, r.ID)
-	case r.State.Ended():
-		return nil
 	}
-	return c.abort(r)
+	if err := c.checkUndoable(p); err != nil || r.State.Ended() {
+		return err
+	}
+	return c.abort(r, "")
 }
 
 func (c *change) markUndone(p *loaded) error {
@@ -240,7 +251,7 @@ const thePolicy = "the rollout policy"
 
 // rollBack undoes a rollout as its policy says. If that is refused, the rollout stays halted, and says why.
 func (f *Fleet) rollBack(ctx context.Context, id string) error {
-	undo := wire.Change{Undo: id, Then: wire.ThenStart, Start: wire.Start{SkipBlocked: true, Message: "onFailure: rollback"}}
+	undo := wire.Change{Undo: id, Then: wire.ThenStart, Start: wire.Start{SkipBlocked: true, Replace: true, Message: "onFailure: rollback"}}
 	_, refused := f.As(auth.System(thePolicy, f.by.Workspace)).Plan(ctx, undo)
 	if _, blocked := errors.AsType[problem.List](refused); !blocked && !errors.Is(refused, ErrConflict) {
 		return refused

@@ -125,7 +125,7 @@ func TestPruningKeepsWhatIsRecentOrNeeded(t *testing.T) {
 	s := newServer(t)
 	var plans []string
 	for i := range 15 {
-		plans = append(plans, s.apply(simple, cluster("a", fmt.Sprint("v: ", i)), cluster("b", fmt.Sprint("v: ", i))).ID)
+		plans = append(plans, s.apply(simple, policy(allAtOnce), cluster("a", fmt.Sprint("v: ", i)), cluster("b", fmt.Sprint("v: ", i))).ID)
 		s.healthy("a", "b")
 	}
 	// Both clusters share the namespace, and at each release one object and one index.

@@ -14,6 +14,8 @@ import (
 
 const canaryFirst = "waves: [{name: canary, selector: {matchLabels: {env: dev}}}]"
 
+const allAtOnce = "offline: release"
+
 var simpleV2 = template(2, "{key: v, type: string}", "", "{{ .v }} on v2")
 
 func policy(spec string) string {

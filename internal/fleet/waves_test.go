@@ -237,12 +237,12 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 		"it passed, and broke after an abort": func(s *server) string {
 			id := must(s.PauseRollout(s.t.Context(), s.upgrade())).ID
 			s.healthy("dev")
-			must(s.AbortRollout(s.t.Context(), id))
+			must(s.AbortRollout(s.t.Context(), id, wire.Abort{}))
 			s.broken("dev")
 			return s.upgrade()
 		},
 		"production alone is moved after an abort": func(s *server) string {
-			must(s.AbortRollout(s.t.Context(), halt(s)))
+			must(s.AbortRollout(s.t.Context(), halt(s), wire.Abort{}))
 			return must(s.try(onVersion(2, member("prod", "v: other")))).ID
 		},
 	} {
@@ -348,7 +348,7 @@ func TestPauseResumeAndAbort(t *testing.T) {
 	s.healthy("a1")
 	s.stands(id, rollout.Paused, "paused by admin", "Passed Pending Pending")
 	must(s.ResumeRollout(ctx, id, wire.Resume{}))
-	must(s.AbortRollout(ctx, id))
+	must(s.AbortRollout(ctx, id, wire.Abort{}))
 	s.healthy("a2")
 	s.stands(id, rollout.Aborted, "aborted by admin", "Passed Released Dropped")
 	s.expectVersions(map[string]int{"a2": 2, "a3": 1})
@@ -408,7 +408,7 @@ func TestAValueThatHasHaltedDoesNotPassWithTheNextMerge(t *testing.T) {
 
 	hotfix := change(wire.ThenStart, member("prod", "v: worse"))
 	hotfix.Emergency = true
-	s.refused(second(s.run(hotfix)), "the change of values.v that has halted rollout "+id)
+	s.refused(second(s.run(hotfix)), "waits in plan "+id)
 	s.expectReleased("prod", "old")
 
 	s.healthy("dev")

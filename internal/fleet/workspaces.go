@@ -32,6 +32,7 @@ func (f *Fleet) Workspaces(ctx context.Context) ([]wire.Workspace, error) {
 
 // SaveWorkspace creates a workspace, or changes its settings.
 func (f *Fleet) SaveWorkspace(ctx context.Context, w wire.Workspace) (*wire.Workspace, error) {
+	w.Freeze = nil
 	return &w, f.write(ctx, auth.Govern, func(c *change) error {
 		if len(validation.IsDNS1123Label(w.Name)) > 0 {
 			return refuse(ErrInvalid, "a workspace's name is at most 63 lower-case letters, digits and -")

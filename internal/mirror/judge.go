@@ -143,6 +143,9 @@ func (p *pass) stopped(ctx context.Context, r *resource) (verdict, error) {
 	if r.leaving() {
 		advice = "set spec.deletionPolicy to Detach to let it go, or give it a new value in the annotation " + retryAnnotation
 	}
+	if ended.Rejection != nil {
+		advice = "it was " + ended.Rejection.String() + "; " + advice
+	}
 	if slices.Contains(stops(), state) {
 		last.stop = stalled(state, "plan %s is %s; %s", last.plan, strings.ToLower(state), advice)
 	}

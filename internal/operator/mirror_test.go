@@ -114,7 +114,7 @@ func TestDestroyingNeedsApprovalAndOutlastsTheServer(t *testing.T) {
 	s.expect(clusters, "items.#.status.release", "[1,1,1,1]")
 	s.delete(spared)
 	s.expect(spared, condition("ApprovalNeeded", "message"), "~it destroys cluster spared")
-	s.ok(s.admin.Discard(t.Context(), s.get(spared, "status.plan")))
+	s.ok(s.admin.Discard(t.Context(), s.get(spared, "status.plan"), ""))
 	s.expect(spared, condition("Stalled", "reason"), "Discarded")
 	s.patch(spared, "{spec: {deletionPolicy: Detach}}")
 	s.gone(spared)

@@ -135,7 +135,10 @@ func (s *stepper) deadline(from time.Time) time.Time {
 
 // gone reports whether a cluster is away, and not merely unheard because the server has been.
 func (s *stepper) gone(m *Member) bool {
-	return m.Away(s.now) != "" && (m.Paused || m.SeenAt.IsZero() || s.reached(s.listening.Add(LongestSilence)))
+	if m.Paused || m.SeenAt.IsZero() {
+		return m.Away(s.now) != ""
+	}
+	return s.reached(latest(m.SeenAt, s.listening).Add(LongestSilence+time.Second)) && m.Away(s.now) != ""
 }
 
 // Waits says what a cluster that is pending or released is waiting for, or "" if only for its turn.

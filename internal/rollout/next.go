@@ -42,7 +42,7 @@ type Progress struct {
 // Step is what to do now.
 type Step struct {
 	Progress
-	// Moved are the members that have reached another stage, and Release those to release.
+	// Moved are the members that have reached another stage or wave, and Release those to release.
 	Moved, Release []*Member
 	// Ping names the clusters whose agents should call again now.
 	Ping []string
@@ -64,12 +64,13 @@ type stepper struct {
 // Next judges the members, in place, and says what comes of that. Agents have been able to call since listening.
 func (p *Policy) Next(progress Progress, members []*Member, now, listening time.Time) Step {
 	s := &stepper{Policy: p, Step: Step{Progress: progress}, progress: progress, now: now, listening: listening}
+	s.replaceCanary(members)
 	waves := make([][]*Member, len(p.Waves))
 	for _, m := range members {
 		s.judge(m)
 		waves[m.Wave] = append(waves[m.Wave], m)
 	}
-	failed, budget := at(members, Failed), p.budget(len(members))
+	failed, budget, followers := at(members, Failed), p.budget(len(members)), s.followers(members)
 	live := func(m *Member) bool {
 		mended := m.Overtaken || m.Ready && superseded(waves)
 		return m.Stage == Pending || m.Stage == Released || m.Stage == Failed && !mended
@@ -84,6 +85,8 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 	case progress.State == Paused:
 	case len(s.failing) > 0 && len(failed)+len(s.failing) > budget:
 		s.stop(Progressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
+	case len(followers) > 0:
+		s.release(followers)
 	default:
 		for s.Wave = range waves {
 			if !s.passes(waves[s.Wave], waves) {
@@ -106,7 +109,7 @@ func (s *stepper) passes(members []*Member, waves [][]*Member) bool {
 	case len(available) > 0:
 		s.release(available[:min(len(available), wave.Batch(len(members)))])
 		return false
-	case len(pending) > 0 && !s.skip:
+	case len(pending) > 0 && (!s.skip || s.builtIn):
 		return s.waitFor(pending)
 	case len(released) > 0:
 		last := slices.MaxFunc(released, func(a, b *Member) int { return a.Since.Compare(b.Since) })
@@ -129,6 +132,9 @@ func (s *stepper) passes(members []*Member, waves [][]*Member) bool {
 // unproven reports whether a wave has ended without a success that the rollout needs: for the next wave, or to have had any.
 func (s *stepper) unproven(members []*Member, waves [][]*Member) bool {
 	if len(members) == 0 || len(at(members, Passed)) > 0 || s.Wave < s.Waived {
+		return false
+	}
+	if s.builtIn && s.Wave > CanaryWave { // All of it may have been offline.
 		return false
 	}
 	return len(at(slices.Concat(waves[s.Wave+1:]...), Pending)) > 0 ||
@@ -155,9 +161,13 @@ func (s *stepper) waitFor(members []*Member) (passes bool) {
 }
 
 func (s *stepper) release(batch []*Member) {
-	switch wave, opens := s.Waves[s.Wave], s.windows.open(s.now); {
+	wave := s.Waves[s.Wave]
+	opens := wave.Opens(s.now)
+	switch {
 	case wave.Gate && s.Wave >= s.Approved:
 		s.stop(Gated, "wave %s waits for approval", wave.Name)
+	case !s.reached(s.FrozenUntil):
+		s.stop(Progressing, "wave %s waits for the freeze that ends at %s: %s", wave.Name, s.FrozenUntil.UTC().Format(time.RFC3339), s.FreezeReason)
 	case !s.reached(opens):
 		s.stop(Progressing, "wave %s waits for the window that opens at %s", wave.Name, opens.Format(time.RFC3339))
 	default:

@@ -26,13 +26,16 @@ type Policy struct {
 	Waves []Wave
 	// Rollback tells to undo a rollout that halts on failures.
 	Rollback bool
+	// Nothing is released before FrozenUntil, for the FreezeReason.
+	FrozenUntil  time.Time
+	FreezeReason string
 
 	maxFailed      amount
 	timeout, grace time.Duration
 	skip           bool
-	windows        windows
 	// direct releases to clusters that are away too.
-	direct bool
+	direct  bool
+	builtIn bool
 }
 
 // Wave is one of a policy's waves.
@@ -44,13 +47,13 @@ type Wave struct {
 
 	selector labels.Selector
 	batch    amount
+	windows  windows
 }
 
-// Direct is the policy where there is none, in an emergency, and for an undo:
+// Direct is the policy of an emergency, an undo and a change to one cluster:
 // every cluster is released at once, online or not.
 func Direct() *Policy {
-	p, _ := Compile(document.PolicySpec{})
-	p.direct = true
+	p, _ := Compile(document.PolicySpec{Offline: "release"})
 	return p
 }
 
@@ -58,7 +61,7 @@ func Direct() *Policy {
 func Compile(spec document.PolicySpec) (*Policy, problem.List) {
 	var r reader
 	p := &Policy{
-		Rollback: spec.OnFailure == "rollback", skip: spec.Offline == "skip",
+		Rollback: spec.OnFailure == "rollback", skip: spec.Offline == "skip", direct: spec.Offline == "release",
 		maxFailed: r.amount(spec.MaxFailed, "maxFailed", 0),
 		timeout:   cmp.Or(r.duration(spec.Source, "timeout", spec.Timeout, time.Second), defaultTimeout),
 		grace:     defaultGrace,
@@ -66,6 +69,7 @@ func Compile(spec document.PolicySpec) (*Policy, problem.List) {
 	if spec.Grace != "" {
 		p.grace = r.duration(spec.Source, "grace", spec.Grace, 0)
 	}
+	windows := r.windows(spec.Windows)
 	for _, written := range spec.Waves {
 		if p.named(written.Name) {
 			r.Add(written.At("name"), "name", "there is another wave named %q; rename one", written.Name)
@@ -73,10 +77,11 @@ func Compile(spec document.PolicySpec) (*Policy, problem.List) {
 		if n := len(p.Waves); n > 0 && p.Waves[n-1].selector.Empty() {
 			r.Add(written.At(), "waves", "wave %s would stay empty, because wave %s before it selects every cluster", written.Name, p.Waves[n-1].Name)
 		}
-		p.Waves = append(p.Waves, r.wave(written))
-	}
-	for _, written := range spec.Windows {
-		p.windows = append(p.windows, r.window(written))
+		wave := r.wave(written)
+		if written.Windows == nil {
+			wave.windows = windows
+		}
+		p.Waves = append(p.Waves, wave)
 	}
 	last := "all"
 	if len(p.Waves) > 0 {
@@ -85,7 +90,7 @@ func Compile(spec document.PolicySpec) (*Policy, problem.List) {
 	for p.named(last) {
 		last += "+"
 	}
-	p.Waves = append(p.Waves, Wave{Name: last, selector: labels.Everything()})
+	p.Waves = append(p.Waves, Wave{Name: last, selector: labels.Everything(), windows: windows})
 	return p, r.List
 }
 
@@ -163,6 +168,6 @@ func (r *reader) wave(written document.Wave) Wave {
 	}
 	return Wave{
 		Name: written.Name, Soak: r.duration(written.Source, "soak", written.Soak, 0), Gate: written.Approval == "manual",
-		selector: compiled, batch: r.amount(written.Batch, "batch", 1),
+		selector: compiled, batch: r.amount(written.Batch, "batch", 1), windows: r.windows(written.Windows),
 	}
 }

@@ -19,6 +19,13 @@ type window struct {
 
 type windows []window
 
+func (r *reader) windows(written []document.Window) (all windows) {
+	for _, w := range written {
+		all = append(all, r.window(w))
+	}
+	return all
+}
+
 func (r *reader) window(written document.Window) window {
 	w := window{duration: r.duration(written.Source, "duration", written.Duration, time.Minute)}
 	var err error
@@ -39,9 +46,9 @@ func (r *reader) window(written document.Window) window {
 	return w
 }
 
-// open returns the first moment from now on at which a window is open.
-func (ws windows) open(now time.Time) (first time.Time) {
-	for _, w := range ws {
+// Opens returns the first moment from now on at which one of the wave's windows is open.
+func (wave Wave) Opens(now time.Time) (first time.Time) {
+	for _, w := range wave.windows {
 		if opens := w.opens.Next(now.Add(-w.duration).In(w.zone)); first.IsZero() || opens.Before(first) {
 			first = opens
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -18,6 +19,8 @@ type Member struct {
 	Revision string
 	// Changed tells that this very rollout has released it.
 	Changed bool
+	// Excused are the objects that its signs leave out.
+	Excused []revision.ID
 }
 
 // Before is what a cluster had when a rollout released it.
@@ -43,21 +46,37 @@ func (t *Tx) AddMember(id string, m *Member) error {
 		id, m.ClusterID, m.Wave, m.Stage, t.sealReason(id, m), m.Revision, released)
 }
 
-// SetStage stores a member's stage and reason.
+// SetStage stores a member's wave, stage and reason.
 func (t *Tx) SetStage(id string, m *Member) error {
-	return t.exec(`UPDATE members SET stage = ?, sealed_reason = ? WHERE plan = ? AND cluster_id = ?`, m.Stage, t.sealReason(id, m), id, m.ClusterID)
+	return t.exec(`UPDATE members SET wave = ?, stage = ?, sealed_reason = ? WHERE plan = ? AND cluster_id = ?`,
+		m.Wave, m.Stage, t.sealReason(id, m), id, m.ClusterID)
 }
 
 // DropMember takes a cluster that is still pending out of a rollout.
 func (t *Tx) DropMember(id, cluster, reason string) error {
-	m := &Member{Member: rollout.Member{Stage: rollout.Dropped, Reason: reason}}
-	err := t.get(&m.ClusterID, `
-		SELECT c.id FROM clusters c JOIN members m ON m.cluster_id = c.id WHERE c.name = ? AND c.archived_at IS NULL AND m.plan = ? AND m.stage = ?`,
+	var row struct {
+		ID   string
+		Wave int
+	}
+	err := t.get(&row, `
+		SELECT c.id, m.wave FROM clusters c JOIN members m ON m.cluster_id = c.id WHERE c.name = ? AND c.archived_at IS NULL AND m.plan = ? AND m.stage = ?`,
 		cluster, id, rollout.Pending)
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}
+	m := &Member{ClusterID: row.ID, Member: rollout.Member{Wave: row.Wave, Stage: rollout.Dropped, Reason: reason}}
 	return errors.Join(err, t.SetStage(id, m))
+}
+
+// SetMemberRevision replaces what a plan gives a member, if the plan has a rollout.
+func (t *Tx) SetMemberRevision(id, clusterID, revision string) error {
+	return t.exec(`UPDATE members SET revision = ? WHERE plan = ? AND cluster_id = ?`, revision, id, clusterID)
+}
+
+// Missed returns the rollouts that were to release a cluster, and have not.
+func (t *Tx) Missed(clusterID string) (ids []string, err error) {
+	err = t.list(&ids, `SELECT plan FROM members WHERE cluster_id = ? AND released_at IS NULL`, clusterID)
+	return ids, err
 }
 
 // SetReleased notes that a rollout releases a cluster now.
@@ -86,12 +105,17 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 		Changed, Overtaken, Paused, Ready             bool
 		Released, Seen, Taken, Since, Failing, Worked moment
 		Infrastructure                                wire.Infrastructure
+
+		Excused                      []byte
+		Excusedready                 bool
+		Excusedsince, Excusedfailing moment
 	}
 	err := t.list(&rows, `
 		SELECT c.id, c.name, m.revision, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
 			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
 			c.paused OR c.paused_within OR c.held AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing,
 			c.infrastructure, c.machines_since AS worked,
+			m.sealed_excused AS excused, m.ready AS excusedready, m.since AS excusedsince, m.failing_since AS excusedfailing,
 			CASE WHEN c.sync = 'Drifted' THEN (
 				SELECT COALESCE(MAX(p.plan), '') FROM plan_parts p JOIN plans ON plans.id = p.plan
 				WHERE p.cluster = c.name AND p.workspace = c.workspace AND p.state = 'open' AND plans.author = 'agent of ' || c.name
@@ -106,6 +130,11 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken, TakeoverPlan: row.Takeover,
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
 		}}
+		if !m.Ready && !m.Since.IsZero() && !row.Excusedsince.IsZero() {
+			m.Ready, m.FailingSince = row.Excusedready, row.Excusedfailing.Time
+			m.Since = slices.MaxFunc([]time.Time{m.Since, row.Excusedsince.Time}, time.Time.Compare)
+		}
+		err = errors.Join(err, t.unseal("excused "+id+" "+row.ID, row.Excused, &m.Excused))
 		heedMachines(&m.Signs, row.Infrastructure, row.Worked.Time)
 		if members[i] = m; row.Reason != nil {
 			err = errors.Join(err, t.unseal("reason "+id+" "+row.ID, row.Reason, &m.Reason))
@@ -158,12 +187,15 @@ type Trial struct {
 	Stage         rollout.Stage
 }
 
-// Trials returns them for all clusters.
-func (t *Tx) Trials() (trials []Trial, err error) {
+// Trials returns them for one cluster or, with no ID, for all.
+func (t *Tx) Trials(clusterID string) (trials []Trial, err error) {
+	var where conditions
+	where.add(true, `c.workspace = @workspace AND c.archived_at IS NULL AND m.released_at >= r.created_at`)
+	where.add(clusterID != "", `c.id = ?`, clusterID)
 	err = t.list(&trials, `
 		SELECT c.name AS cluster, m.plan, m.stage FROM clusters c
 		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		JOIN members m ON m.cluster_id = c.id AND m.revision = r.revision
-		WHERE c.workspace = @workspace AND c.archived_at IS NULL AND m.released_at >= r.created_at`)
+		WHERE `+where.String(), where.args...)
 	return trials, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/tree"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -32,6 +33,8 @@ type PlanContent struct {
 	Named []string `json:"named,omitempty"`
 	// Behind tells why some more of its source's clusters are not as that has them.
 	Behind map[string]string `json:"behind,omitempty"`
+	// Request is what it was made from, if it may have to be made again.
+	Request *wire.Change `json:"request,omitempty"`
 }
 
 // DocumentEdit is a new policy, profile or Secret.
@@ -66,6 +69,17 @@ type Part struct {
 	Catalogued string `json:"catalogued,omitempty"`
 	// Mark is set if a source has written the spec.
 	Mark *Mark `json:"mark,omitempty"`
+	// Keeps is set if the part goes ahead of the cluster's open one. It then stays proposed until it is released.
+	Keeps *Kept `json:"keeps,omitempty"`
+}
+
+// Kept is what another plan's open part becomes when a part is released ahead of it.
+type Kept struct {
+	Plan       string            `json:"plan"`
+	Spec       *render.Spec      `json:"spec"`
+	Claims     []inventory.Claim `json:"claims,omitempty"`
+	Revision   string            `json:"revision"`
+	Catalogued string            `json:"catalogued,omitempty"`
 }
 
 // PartState tells how far a part has come. A cluster has at most one open part.
@@ -85,7 +99,7 @@ func (t *Tx) SavePlan(p *wire.Plan, life time.Duration, content PlanContent, par
 	err := t.exec(`
 		INSERT INTO plans (id, state, author, sealed_summary, sealed_intent, sealed_content, created_at, expires_at, workspace)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, @workspace)`,
-		id, wire.PlanProposed, p.Author, t.seal("summary "+id, wire.Plan{Summary: p.Summary, Waves: p.Waves}), t.seal("intent "+id, p.Intent),
+		id, wire.PlanProposed, p.Author, t.seal("summary "+id, wire.Plan{Summary: p.Summary, Outlook: p.Outlook}), t.seal("intent "+id, p.Intent),
 		t.seal("plan "+id, content), t.now(), t.Now.Add(life).UnixMilli())
 	for i := 0; i < len(parts) && err == nil; i++ {
 		name := parts[i].Spec.Name
@@ -152,16 +166,18 @@ func (t *Tx) plans(clause string, args ...any) ([]*wire.Plan, error) {
 	var rows []struct {
 		ID, Author, Starter, Approver string
 		State                         wire.PlanState
-		Summary, Intent               []byte
+		Summary, Intent, Rejection    []byte
 		Created, Expires              moment
 	}
 	err := t.list(&rows, `
-		SELECT id, state, author, starter, approver, sealed_summary AS summary, sealed_intent AS intent, created_at AS created, expires_at AS expires FROM plans
+		SELECT id, state, author, starter, approver, sealed_summary AS summary, sealed_intent AS intent, sealed_rejection AS rejection,
+			created_at AS created, expires_at AS expires FROM plans
 		WHERE workspace = @workspace AND `+clause, args...)
 	plans := make([]*wire.Plan, len(rows))
 	for i, row := range rows {
 		p := &wire.Plan{}
 		plans[i], err = p, errors.Join(err, t.unseal("summary "+row.ID, row.Summary, p), t.unseal("intent "+row.ID, row.Intent, &p.Intent))
+		err = errors.Join(err, t.unseal("rejection "+row.ID, row.Rejection, &p.Rejection))
 		p.State, p.Author, p.Starter, p.Approver, p.CreatedAt = row.State, row.Author, row.Starter, row.Approver, row.Created.Time
 		if row.State == wire.PlanProposed || row.State == wire.PlanWaiting {
 			p.ExpiresAt = row.Expires.Time
@@ -196,6 +212,12 @@ func (t *Tx) Parts(id string) ([]Part, error) {
 	return parts, err
 }
 
+// HasParts reports whether a plan has any of those.
+func (t *Tx) HasParts(id string) (found bool, err error) {
+	err = t.get(&found, `SELECT EXISTS (SELECT 1 FROM plan_parts WHERE plan = ? AND sealed_content IS NOT NULL)`, id)
+	return found, err
+}
+
 // Part returns one part that is proposed or open.
 func (t *Tx) Part(id, cluster string) (part Part, err error) {
 	var column []byte
@@ -214,6 +236,29 @@ func (t *Tx) OpenParts() (map[string]string, error) {
 		open[row.Cluster] = row.Plan
 	}
 	return open, err
+}
+
+// PartsAhead returns, by cluster, the started plan whose part waits to go ahead of the open one.
+func (t *Tx) PartsAhead() (map[string]string, error) {
+	var rows []struct{ Cluster, Plan string }
+	err := t.list(&rows, `
+		SELECT p.cluster, p.plan FROM plans JOIN plan_parts p ON p.plan = plans.id
+		WHERE plans.workspace = @workspace AND plans.state IN (?, ?) AND p.state = ?`, wire.PlanWaiting, wire.PlanRollingOut, PartProposed)
+	ahead := make(map[string]string, len(rows))
+	for _, row := range rows {
+		ahead[row.Cluster] = row.Plan
+	}
+	return ahead, err
+}
+
+// DropPart takes a cluster out of a plan, and reports whether its part was the open one.
+func (t *Tx) DropPart(id, cluster, reason string) (wasOpen bool, err error) {
+	wasOpen, err = t.changed(`UPDATE plan_parts SET state = ?, reason = ?, sealed_content = NULL WHERE plan = ? AND cluster = ? AND state = ?`,
+		PartDropped, reason, id, cluster, PartOpen)
+	if wasOpen || err != nil {
+		return wasOpen, err
+	}
+	return false, t.SetPart(id, cluster, PartDropped, reason)
 }
 
 // SetPart moves a part on. One that has ended loses its content.
@@ -242,6 +287,11 @@ func (t *Tx) SetStarter(id, starter string) error {
 // SetApprover notes who has approved a plan.
 func (t *Tx) SetApprover(id, approver string) error {
 	return t.exec(`UPDATE plans SET approver = ? WHERE id = ?`, approver, id)
+}
+
+// SetRejection notes who has discarded a plan, and why.
+func (t *Tx) SetRejection(id string, rejection wire.Rejection) error {
+	return t.exec(`UPDATE plans SET sealed_rejection = ? WHERE id = ?`, t.seal("rejection "+id, rejection), id)
 }
 
 // OverduePlans returns the unreleased plans whose time is up.

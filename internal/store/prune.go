@@ -85,6 +85,9 @@ func (t *Tx) usedBlobs() (map[[12]byte]bool, error) {
 		}
 		for _, part := range parts {
 			revisions, saved = append(revisions, part.Revision), append(saved, part.Saved)
+			if part.Keeps != nil {
+				revisions = append(revisions, part.Keeps.Revision)
+			}
 		}
 	}
 	used := map[[12]byte]bool{}

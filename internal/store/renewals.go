@@ -4,19 +4,13 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // DueRenewals returns clusters of all workspaces whose certificates are to be looked at, the most urgent first.
-// It leaves out those that a plan waits to change, unless that is the author's and waits for approval.
-func (t *Tx) DueRenewals(author string, most int) (due []Placed, err error) {
+func (t *Tx) DueRenewals(most int) (due []Placed, err error) {
 	err = t.list(&due, `
-		SELECT c.id, c.workspace FROM clusters c
-		WHERE c.renew_at IS NOT NULL AND c.archived_at IS NULL AND c.renew_at <= ? AND c.renew_after <= ? AND NOT c.held
-			AND (c.renew_at = 0 OR NOT EXISTS (
-				SELECT 1 FROM plan_parts p JOIN plans ON plans.id = p.plan
-				WHERE p.cluster = c.name AND p.workspace = c.workspace AND p.state = 'open' AND NOT (plans.author = ? AND plans.state = ?)))
-		ORDER BY c.renew_at LIMIT ?`, t.now(), t.now(), author, wire.PlanWaiting, most)
+		SELECT id, workspace FROM clusters WHERE renew_at IS NOT NULL AND archived_at IS NULL AND renew_at <= ? AND renew_after <= ? AND NOT held
+		ORDER BY renew_at LIMIT ?`, t.now(), t.now(), most)
 	return due, err
 }
 

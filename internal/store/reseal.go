@@ -37,10 +37,16 @@ func tables() []table {
 		{"tasks", "cluster_id, number", places{"sealed_task": `'task ' || cluster_id || ' ' || number`}},
 		{"task_logs", "cluster_id, task, number", places{"sealed_lines": `'log of task ' || cluster_id || ' ' || task`}},
 		{"dry_runs", "cluster_id, id", places{"sealed_result": `'dry run ' || id || ' ' || cluster_id`}},
-		{"plans", "id", places{"sealed_summary": `'summary ' || id`, "sealed_intent": `'intent ' || id`, "sealed_content": `'plan ' || id`}},
+		{"plans", "id", places{
+			"sealed_summary": `'summary ' || id`, "sealed_intent": `'intent ' || id`, "sealed_content": `'plan ' || id`,
+			"sealed_rejection": `'rejection ' || id`,
+		}},
 		{"plan_parts", "plan, cluster", places{"sealed_content": `'part ' || plan || ' ' || cluster`}},
 		{"rollouts", "plan", places{"sealed_terms": `'terms ' || plan`, "sealed_progress": `'progress ' || plan`}},
-		{"members", "plan, cluster_id", places{"sealed_reason": `'reason ' || plan || ' ' || cluster_id`, "sealed_before": `'before ' || plan || ' ' || cluster_id`}},
+		{"members", "plan, cluster_id", places{
+			"sealed_reason": `'reason ' || plan || ' ' || cluster_id`, "sealed_before": `'before ' || plan || ' ' || cluster_id`,
+			"sealed_excused": `'excused ' || plan || ' ' || cluster_id`,
+		}},
 		{"claims", "cluster, forgotten, kind, scope, name, workspace", nil},
 		{"tokens", "hash", places{"sealed_groups": `'groups ' || hash`}},
 		{"audit", "id", places{"sealed_changes": `'audit ' || id`}},

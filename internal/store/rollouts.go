@@ -20,12 +20,15 @@ type Rollout struct {
 
 // Terms are fixed when a rollout begins: an edit to its policy does not reach it.
 type Terms struct {
-	// Policy is empty, and Spec nil, if all clusters go at once.
+	// Policy is empty if all clusters go at once. Spec is nil then, and for the built-in policy.
 	Policy string               `json:"policy,omitempty"`
 	Spec   *document.PolicySpec `json:"spec,omitempty"`
 	// Edits are the records that the plan changed, for an undo.
 	Edits []RecordEdit `json:"edits,omitempty"`
 }
+
+// InWaves reports whether the rollout follows a policy.
+func (t Terms) InWaves() bool { return t.Policy != "" }
 
 // RecordEdit is a record before and after a plan.
 type RecordEdit struct {
@@ -117,6 +120,12 @@ func (t *Tx) ScheduleStep(id string, due time.Time) error {
 func (t *Tx) WorkspaceOf(id string) (workspace string, err error) {
 	err = t.get(&workspace, `SELECT workspace FROM rollouts WHERE plan = ?`, id)
 	return workspace, err
+}
+
+// OpenRollouts returns those of the workspace that have not ended.
+func (t *Tx) OpenRollouts() (ids []string, err error) {
+	err = t.list(&ids, `SELECT plan FROM rollouts WHERE workspace = @workspace AND ended_at IS NULL`)
+	return ids, err
 }
 
 // DueRollouts returns those whose step is due, in all workspaces.

@@ -1,21 +1,47 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Workspaces returns those that have not been deleted, by name.
-func (t *Tx) Workspaces() (workspaces []wire.Workspace, err error) {
-	err = t.list(&workspaces, `SELECT name, title, separate_approver FROM workspaces WHERE archived_at IS NULL ORDER BY name`)
+func (t *Tx) Workspaces() ([]wire.Workspace, error) { return t.workspaces(`TRUE`) }
+
+// WorkspaceNamed returns one workspace.
+func (t *Tx) WorkspaceNamed(name string) (wire.Workspace, error) {
+	found, err := t.workspaces(`name = ?`, name)
+	if len(found) == 0 {
+		return wire.Workspace{}, cmp.Or(err, ErrNotFound)
+	}
+	return found[0], nil
+}
+
+func (t *Tx) workspaces(condition string, args ...any) ([]wire.Workspace, error) {
+	var rows []struct {
+		wire.Workspace
+		Until           moment
+		Freezer, Reason string
+	}
+	err := t.list(&rows, `
+		SELECT name, title, separate_approver, frozen_until AS until, frozen_by AS freezer, freeze_reason AS reason FROM workspaces
+		WHERE archived_at IS NULL AND `+condition+` ORDER BY name`, args...)
+	workspaces := make([]wire.Workspace, len(rows))
+	for i, row := range rows {
+		workspaces[i] = row.Workspace
+		if row.Until.After(t.Now) {
+			workspaces[i].Freeze = &wire.Freeze{Reason: row.Reason, Until: row.Until.Time, By: row.Freezer}
+		}
+	}
 	return workspaces, err
 }
 
-// WorkspaceNamed returns one workspace.
-func (t *Tx) WorkspaceNamed(name string) (workspace wire.Workspace, err error) {
-	err = t.get(&workspace, `SELECT name, title, separate_approver FROM workspaces WHERE name = ? AND archived_at IS NULL`, name)
-	return workspace, err
+// SetFreeze replaces the freeze of the transaction's workspace.
+func (t *Tx) SetFreeze(f wire.Freeze) error {
+	t.Notify("workspace", t.Workspace)
+	return t.exec(`UPDATE workspaces SET frozen_until = ?, frozen_by = ?, freeze_reason = ? WHERE name = @workspace`, f.Until.UnixMilli(), f.By, f.Reason)
 }
 
 // SaveWorkspace creates or changes a workspace. It reports false if the name is a deleted one's.

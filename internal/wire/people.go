@@ -12,9 +12,10 @@ const WorkspaceHeader = "Slipway-Workspace"
 
 // Workspace holds templates, catalogs, profiles, policies and clusters, which no other sees.
 type Workspace struct {
-	Name             string `json:"name" db:"name"`
-	Title            string `json:"title,omitempty" db:"title"`
-	SeparateApprover bool   `json:"separateApprover,omitempty" db:"separate_approver" doc:"Nobody may approve a plan that they made or started."`
+	Name             string  `json:"name" db:"name"`
+	Title            string  `json:"title,omitempty" db:"title"`
+	SeparateApprover bool    `json:"separateApprover,omitempty" db:"separate_approver" doc:"Nobody may approve a plan that they made or started."`
+	Freeze           *Freeze `json:"freeze,omitempty" db:"-" doc:"The freeze that is in force. A request's is ignored."`
 }
 
 // Binding gives a role to a user or a group of the sign-in provider.

@@ -88,6 +88,7 @@ type Start struct {
 	Policy      string `json:"policy,omitempty" doc:"The rollout policy, in place of default."`
 	Emergency   bool   `json:"emergency,omitempty" doc:"Release to all clusters at once, with no waves or windows."`
 	Message     string `json:"message,omitempty" doc:"Why, for the history."`
+	Replace     bool   `json:"replace,omitempty" doc:"Go ahead although that cancels a change of someone else's that waits."`
 }
 
 // Intent tells why a plan was made, and how it is to spread.
@@ -125,15 +126,18 @@ const (
 type Plan struct {
 	plan.Summary
 	Intent
+	Outlook
 	State     PlanState `json:"state,omitempty"`
 	Author    string    `json:"author,omitempty"`
 	Starter   string    `json:"starter,omitempty"`
 	Approver  string    `json:"approver,omitempty"`
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
-	Waves     []Wave    `json:"waves,omitempty" doc:"How it would spread under its policy as that was when the plan was made."`
 	Rollout   *Rollout  `json:"rollout,omitempty" doc:"There is one once it has begun, if it changes a cluster that exists. In lists, only while it rolls out."`
 	Live      *Live     `json:"live,omitempty" doc:"Only in the reply to the request that asked for it."`
+
+	Stale     *Staleness `json:"stale,omitempty" doc:"Set if it has not begun, and no longer fits the stored state. Not in lists."`
+	Rejection *Rejection `json:"rejection,omitempty"`
 	// Released and Dropped tell what became of each cluster that changes.
 	Released []string          `json:"released,omitempty"`
 	Dropped  map[string]string `json:"dropped,omitempty" doc:"By cluster, why it was taken out of the plan."`

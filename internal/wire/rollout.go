@@ -3,6 +3,7 @@ package wire
 import (
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
@@ -30,6 +31,7 @@ type Wave struct {
 	Batch    int                   `json:"batch" doc:"How many are released at a time."`
 	Soak     string                `json:"soak,omitempty"`
 	Gate     bool                  `json:"gate,omitempty" doc:"It waits for approval."`
+	OpensAt  time.Time             `json:"opensAt,omitzero" doc:"When its next window opens, unless one is open."`
 	Stages   map[rollout.Stage]int `json:"stages,omitempty" doc:"How many clusters are at each stage."`
 }
 
@@ -40,12 +42,18 @@ type Member struct {
 	Stage  rollout.Stage `json:"stage" enum:"Pending,Released,Passed,Failed,Excused,Skipped,Dropped"`
 	Reason string        `json:"reason,omitempty" doc:"What it waits for, or why it has failed or is out."`
 
-	TakeoverPlan string `json:"takeoverPlan,omitempty" doc:"The plan that must be approved before it can take its release."`
+	TakeoverPlan string        `json:"takeoverPlan,omitempty" doc:"The plan that must be approved before it can take its release."`
+	Excused      []revision.ID `json:"excused,omitempty" doc:"The objects that were failing before, and that this rollout changes in no cluster. They do not count."`
 }
 
 // Resume holds the choices in resuming a rollout.
 type Resume struct {
 	Force bool `json:"force,omitempty" doc:"Go on without the clusters that have failed, even if none of their wave has passed."`
+}
+
+// Abort holds the choices in aborting a rollout.
+type Abort struct {
+	Reason string `json:"reason,omitempty" doc:"Why, for whoever asked for the change."`
 }
 
 // Event is the body of a webhook.

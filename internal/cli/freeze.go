@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+func freezeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "freeze (--until TIME | --for DURATION) -m REASON",
+		Short: "Release nothing in the workspace until a time",
+		Long: `Release nothing in the workspace until a time. Rollouts wait, and go on by themselves when the freeze ends.
+Emergencies, undos, renewals of certificates and new clusters go ahead. No cluster can be destroyed.`,
+		Example: `  slipway workspace freeze --until 2030-01-02T08:00:00+01:00 -m "Year-end sales"
+  slipway workspace freeze --for 4h -m "Database failover"`,
+		Args: arguments(0, 0),
+	}
+	until := cmd.Flags().String("until", "", "when it ends, with a time zone, as 2030-01-02T08:00:00+01:00")
+	length := cmd.Flags().Duration("for", 0, "how long it lasts")
+	reason := cmd.Flags().StringP("message", "m", "", "why, for those whose changes wait")
+	cmd.MarkFlagsOneRequired("until", "for")
+	cmd.MarkFlagsMutuallyExclusive("until", "for")
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) (err error) {
+		freeze := wire.Freeze{Reason: *reason, Until: time.Now().Add(*length).Truncate(time.Second)}
+		if *until != "" {
+			if freeze.Until, err = time.Parse(time.RFC3339, *until); err != nil {
+				return fmt.Errorf("--until: %s is not a time with a zone, such as 2030-01-02T08:00:00+01:00", problem.Quote(*until))
+			}
+		}
+		return said(cmd, server.Freeze(cmd.Context(), freeze), "The workspace is frozen until %s.", when(freeze.Until))
+	})
+}
+
+func unfreezeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "unfreeze", Short: "End the workspace's freeze now", Args: arguments(0, 0)}
+	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+		return said(cmd, server.Unfreeze(cmd.Context()), "The workspace is not frozen.")
+	})
+}
+
+func describeFreeze(f *wire.Freeze) string {
+	if f == nil {
+		return ""
+	}
+	return fmt.Sprintf("until %s, by %s: %s", when(f.Until), f.By, f.Reason)
+}

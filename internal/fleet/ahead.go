@@ -1,0 +1,236 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/slipway-fleet/slipway/internal/auth"
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// An emergency or a rotation goes ahead of a plan that waits to change a cluster. It carries nothing of that plan,
+// which stays the cluster's open one and is rebased when the newer change is released.
+
+func goesAhead(request wire.Change) bool {
+	return !request.Replace && (request.Emergency || onlyRotates(request))
+}
+
+// hasWaitingChange reports whether a cluster's open plan is one that would not be raised again by itself.
+func hasWaitingChange(c *store.Cluster) bool {
+	return c != nil && c.OpenPlan != "" && !ownPlan(c) && c.OpenPlanAuthor != theServer
+}
+
+// ahead is the baseline of a plan that goes ahead of others.
+type ahead struct {
+	plan.Baseline
+	base    *snapshot
+	rebaser *render.Rebaser
+	// waiting holds the open parts by cluster, and shared the clusters for which the request has some of that change.
+	waiting map[string]store.Part
+	shared  map[string]bool
+
+	mutex sync.Mutex
+	kept  map[string]*store.Kept
+}
+
+// goAhead takes what waits out of the prepared clusters, and returns the baseline that rebases it.
+func (d *draft) goAhead(ctx context.Context, prepared *render.Fleet, baseline plan.Baseline) (plan.Baseline, error) {
+	a := &ahead{Baseline: baseline, base: d.base, waiting: map[string]store.Part{}, shared: map[string]bool{}, kept: map[string]*store.Kept{}}
+	err := d.base.fleet.read(ctx, auth.Read, func(tx *store.Tx) error {
+		for _, c := range prepared.Clusters {
+			stored := d.base.clusters[c.Spec.Name]
+			if !hasWaitingChange(stored) {
+				continue
+			}
+			hurries, err := escalates(tx, stored, &c.Spec, d.base.fleet.by.Name)
+			if err == nil && (!hurries || d.intent.Cause == causeRotation) {
+				a.waiting[c.Spec.Name], err = openPart(tx, stored)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil || len(a.waiting) == 0 {
+		return baseline, err
+	}
+	d.ahead, a.rebaser = a, prepared.Rebaser()
+	for i, c := range prepared.Clusters {
+		name := c.Spec.Name
+		waiting, waits := a.waiting[name]
+		if !waits || c.Problems().Failed() {
+			continue
+		}
+		without, shares, err := a.rebaser.Without(c, waiting.Spec)
+		if problems := without.Problems(); problems.Failed() {
+			err = fmt.Errorf("it needs that change: %s", problems.Errors()[0].Message)
+		}
+		if err != nil {
+			c.Block("", "%s", a.obstacle(name, err))
+			continue
+		}
+		prepared.Clusters[i], a.shared[name] = without, shares
+	}
+	return a, nil
+}
+
+// openPart reads a cluster's open part, which may have ended since the cluster was read.
+func openPart(tx *store.Tx, c *store.Cluster) (store.Part, error) {
+	part, err := tx.Part(c.OpenPlan, c.Spec.Name)
+	if errors.Is(err, store.ErrNotFound) {
+		return part, refuse(errStale, "plan %s no longer waits to change cluster %s; try again", c.OpenPlan, c.Spec.Name)
+	}
+	return part, err
+}
+
+func (a *ahead) obstacle(cluster string, cause error) string {
+	return fmt.Sprintf("this cannot go ahead of plan %s, which waits to change the cluster (%v); end that plan, or pass --replace to take the cluster out of it",
+		a.base.clusters[cluster].OpenPlan, cause)
+}
+
+// Compare implements plan.Baseline.
+func (a *ahead) Compare(ctx context.Context, c *render.Cluster, next *revision.Revision) (*revision.Revision, string, error) {
+	current, digest, err := a.Baseline.Compare(ctx, c, next)
+	name := c.Spec.Name
+	waiting, waits := a.waiting[name]
+	if err != nil || !waits || current.Equal(next) && c.Prior.Same(&c.Spec) {
+		return current, digest, err
+	}
+	planned, err := query(ctx, a.base.fleet, auth.Read, func(tx *store.Tx) (*revision.Revision, error) { return tx.Revision(waiting.Revision) })
+	if err != nil {
+		return nil, "", fmt.Errorf("read the revision that waits: %w", err)
+	}
+	rebased, merged, err := a.rebaser.Rebase(ctx, c, waiting.Spec, planned)
+	if err == nil {
+		err = checkRebased(c, waiting, &rebased.Spec, plan.Diff(next, merged))
+	}
+	if err != nil {
+		return nil, "", problem.List{problem.New(c.At(), "", "%s", a.obstacle(name, err))}.Of(name)
+	}
+	kept := &store.Kept{Plan: a.base.clusters[name].OpenPlan, Spec: &rebased.Spec, Claims: rebased.Claims}
+	if _, kept.Revision, err = a.base.Compare(ctx, c, merged); err != nil {
+		return nil, "", err
+	}
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.kept[name] = kept
+	return current, digest, nil
+}
+
+// checkRebased refuses a rebase after which a waiting part would do more harm than its review has shown.
+func checkRebased(c *render.Cluster, waiting store.Part, rebased *render.Spec, changes []plan.Change) error {
+	if c.Spec.Machines != c.Prior.Machines && rebased.Machines != c.Spec.Machines {
+		return errors.New("both change its machines")
+	}
+	for _, change := range changes {
+		granted := slices.ContainsFunc(waiting.Grants, func(g revision.Grant) bool { return g.Object == change.ID })
+		if change.Destructive && !granted && !waiting.RemovesMachines {
+			return fmt.Errorf("that plan would then %s %s, which nobody has reviewed", change.Action, change.ID)
+		}
+	}
+	return nil
+}
+
+// leavesOut reports whether the request has some of the change that waits for a cluster.
+func (a *ahead) leavesOut(cluster string) bool { return a != nil && a.shared[cluster] }
+
+// keptFor returns what becomes of the change that waits for a cluster, or nil.
+func (a *ahead) keptFor(cluster string) *store.Kept {
+	if a == nil {
+		return nil
+	}
+	return a.kept[cluster]
+}
+
+// plans lists those that it goes ahead of.
+func (a *ahead) plans() (plans []wire.WaitingPlan) {
+	if a == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.waiting)) {
+		if a.kept[name] == nil && !a.shared[name] {
+			continue
+		}
+		c := a.base.clusters[name]
+		i := slices.IndexFunc(plans, func(p wire.WaitingPlan) bool { return p.Plan == c.OpenPlan })
+		if i < 0 {
+			i, plans = len(plans), append(plans, wire.WaitingPlan{Plan: c.OpenPlan, Author: c.OpenPlanAuthor})
+		}
+		plans[i].Clusters = append(plans[i].Clusters, name)
+	}
+	return plans
+}
+
+// releaseAhead releases a part that is not its cluster's open one, or says why it cannot.
+func (c *change) releaseAhead(from origin, part store.Part, current *store.Cluster) (obstacle string, err error) {
+	name, keeps := part.Spec.Name, current.OpenPlan == part.Keeps.Plan
+	var waiting store.Part
+	if keeps {
+		waiting, err = c.Part(current.OpenPlan, name)
+	} else if current.OpenPlan != "" { // The cluster has raised it, and will again.
+		err = c.takeOutOf(current.OpenPlan, []string{name}, "plan "+from.id+" took its place")
+	}
+	if err != nil {
+		return "", fmt.Errorf("read or end the plan that waits for cluster %s: %w", name, err)
+	}
+	if obstacle, err = c.reserve(name, part.Claims); err != nil {
+		return "", err
+	}
+	if obstacle == "" {
+		if err := c.release(from, part, current); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case !keeps:
+	case obstacle != "":
+		_, err = c.reserve(name, waiting.Claims) // It had them a moment ago.
+	default:
+		err = c.rebase(waiting, part)
+	}
+	return obstacle, err
+}
+
+// rebase puts a part that has just been released into the one that waits.
+func (c *change) rebase(waiting, released store.Part) error {
+	kept, name := released.Keeps, released.Spec.Name
+	current, err := c.Cluster(name)
+	if err != nil {
+		return fmt.Errorf("read cluster %s: %w", name, err)
+	}
+	if obstacle, err := c.reserve(name, kept.Claims); err != nil {
+		return err
+	} else if obstacle != "" {
+		return c.takeOutOf(kept.Plan, []string{name}, obstacle)
+	}
+	if mark := waiting.Mark; mark != nil && released.Mark != nil && released.Mark.Source == mark.Source {
+		mark.Settings = digests(c.key, kept.Spec.Settings())
+	}
+	if kept.Spec.Records != waiting.Spec.Records {
+		waiting.Catalogued = kept.Catalogued
+	}
+	waiting.Base, waiting.Spec, waiting.Revision, waiting.Claims = current.Stamp, kept.Spec, kept.Revision, kept.Claims
+	if err := c.SavePart(kept.Plan, waiting); err != nil {
+		return fmt.Errorf("rebase plan %s for cluster %s: %w", kept.Plan, name, err)
+	}
+	return c.SetMemberRevision(kept.Plan, current.ID, kept.Revision)
+}
+
+// reserve sets some claims aside for a cluster, in place of all that were. If another cluster has one, it says so and leaves none.
+func (c *change) reserve(cluster string, claims []inventory.Claim) (obstacle string, _ error) {
+	if err := c.CancelReservations(cluster); err != nil {
+		return "", fmt.Errorf("cancel the reservations of cluster %s: %w", cluster, err)
+	}
+	return c.reserveMore(cluster, claims)
+}

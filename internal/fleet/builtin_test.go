@@ -1,0 +1,139 @@
+package fleet_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// withoutPolicy returns a fleet with no stored policy, whose clusters are healthy on version 1.
+func withoutPolicy(t *testing.T, clusters ...string) *server {
+	t.Helper()
+	s := newServer(t)
+	s.apply(append(withValues("v: old", clusters...), simple, simpleV2)...)
+	s.healthy(clusters...)
+	return s
+}
+
+func withValues(values string, clusters ...string) (docs []string) {
+	for _, name := range clusters {
+		docs = append(docs, member(name, values))
+	}
+	return docs
+}
+
+func (s *server) expectReleasedTo(id string, want ...string) {
+	s.t.Helper()
+	if got := must(s.StoredPlan(s.t.Context(), id)).Released; !slices.Equal(got, want) {
+		s.t.Fatalf("plan %s has released %v, want %v", id, got, want)
+	}
+}
+
+func (s *server) goOffline(clusters ...string) {
+	for _, name := range clusters {
+		delete(s.online, name)
+	}
+	s.pass(4 * time.Minute)
+}
+
+func TestWithNoPolicyOneHealthyClusterGoesFirstThenATenthThenTheRest(t *testing.T) {
+	var names []string
+	for i := range 20 {
+		names = append(names, fmt.Sprintf("a%02d", i))
+	}
+	s := withoutPolicy(t, names...)
+	s.broken("a00")
+	p := must(s.run(upgradeTo(2)))
+	if fmt.Sprint(p.Canary, p.Failing) != "[a01] [a00]" || len(p.Waves) != 3 {
+		t.Fatalf("got %+v", p.Outlook)
+	}
+	s.expectReleasedTo(p.ID, "a01")
+	s.healthy("a01")
+	s.expectReleasedTo(p.ID, "a01", "a02", "a03")
+	s.healthy("a02", "a03")
+	s.expectReleasedTo(p.ID, names...)
+}
+
+func TestTheBuiltInCanaryIsNoProductionCluster(t *testing.T) {
+	s := withoutPolicy(t, "prod", "stage")
+	s.expectReleasedTo(s.upgrade(), "stage")
+}
+
+func TestOfflineClustersFollowTheCanaryAndHoldNothingUp(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2", "a3", "a4")
+	s.apply(member("new", "v: old"))
+	s.goOffline("a1")
+	id := s.upgrade()
+	s.expectReleasedTo(id, "a2", "new")
+	s.healthy("a2")
+	s.expectReleasedTo(id, "a1", "a2", "a3", "new")
+	s.healthy("a3")
+	s.healthy("a4")
+	s.stands(id, rollout.Completed, "3 of 5 clusters passed; clusters a1, new skipped", "Passed Passed Skipped Passed Skipped")
+	s.expectReleased("a1", "old on v2")
+}
+
+func TestWithAllClustersOfflineTheFirstToReturnIsTheCanary(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2", "a3")
+	s.goOffline("a1", "a2", "a3")
+	id := s.upgrade()
+	s.pass(time.Hour)
+	s.expectReleasedTo(id)
+	s.healthy("a3")
+	s.expectReleasedTo(id, "a3")
+	s.healthy("a3")
+	s.expectReleasedTo(id, "a1", "a2", "a3")
+}
+
+func TestACanaryThatGoesSilentIsNotReplaced(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2")
+	id := s.upgrade()
+	s.goOffline("a1")
+	s.stands(id, rollout.Halted, "no cluster of wave canary has passed", "Skipped Pending")
+}
+
+func TestAChangeToOneClusterIsReleasedAtOnce(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2")
+	s.apply(member("a1", "v: bad"))
+	s.broken("a1")
+	s.goOffline("a2")
+	if p := s.apply(member("a1", "v: bad"), member("a2", "v: new")); p.Waves != nil || p.Rollout.Policy != "" {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestAPolicyCanReleaseAllAtOnce(t *testing.T) {
+	s := running(t, allAtOnce, "a1", "a2", "a3")
+	s.goOffline("a1")
+	s.expectReleasedTo(s.upgrade(), "a1", "a2", "a3")
+}
+
+func TestAnotherTryAfterAFailedBuiltInCanaryFindsNoNewVictim(t *testing.T) {
+	for name, docs := range map[string][]string{
+		"the same files":          withValues("v: bad", "a1", "a2", "a3"),
+		"a small edit":            withValues("v: bad too", "a1", "a2", "a3"),
+		"all but one are dropped": withValues("v: bad", "a1", "a2"),
+	} {
+		for _, aborted := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", aborted: ", aborted), func(t *testing.T) {
+				s := withoutPolicy(t, "a1", "a2", "a3")
+				first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
+				s.broken("a1")
+				if aborted {
+					must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+				}
+				id := must(s.try(docs...)).ID
+				s.broken("a1")
+				if r := must(s.Rollout(t.Context(), id)); r.State != rollout.Halted || !strings.Contains(r.Reason, "a1 failed") {
+					t.Fatalf("got %+v", r)
+				}
+				s.expectReleased("a2", "old")
+			})
+		}
+	}
+}

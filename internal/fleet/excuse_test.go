@@ -1,0 +1,114 @@
+package fleet_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-fleet/slipway/internal/health"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// threeObjects has an object for each of the values a, b and c.
+var threeObjects = func() string {
+	var parameters, objects []string
+	for _, key := range []string{"a", "b", "c"} {
+		parameters = append(parameters, fmt.Sprintf("{key: %s, type: string, default: old}", key))
+		objects = append(objects, fmt.Sprintf("{apiVersion: a/v1, kind: W, metadata: {name: %[1]s}, v: \"{{ .%[1]s }}\"}", key))
+	}
+	return fmt.Sprintf(head+"kind: Template, metadata: {name: t}, spec: {version: 1, parameters: [%s], groups: [{name: main, body: %q}]}}",
+		strings.Join(parameters, ", "), strings.Join(objects, "\n---\n"))
+}()
+
+func withThreeObjects(t *testing.T, policySpec string) *server {
+	t.Helper()
+	s := newServer(t)
+	s.apply(append(withValues("", "dev", "prod"), threeObjects, policy(policySpec))...)
+	s.degraded("dev")
+	s.degraded("prod")
+	return s
+}
+
+// degraded is a cluster's agent reporting that only the named objects fail, for longer than the grace.
+func (s *server) degraded(cluster string, names ...string) {
+	report := wire.Report{Sync: wire.Synced, Health: health.Healthy}
+	for _, name := range []string{"a", "b", "c"} {
+		object := wire.ObjectStatus{ID: revision.ID{APIGroup: "a", Kind: "W", Name: name}, Group: "main", Result: wire.Applied, Health: health.Healthy}
+		if slices.Contains(names, name) {
+			object.Health, object.Message, report.Health = health.Degraded, name+" crashes", health.Degraded
+		}
+		report.Objects = append(report.Objects, object)
+	}
+	s.tell(report, cluster)
+	s.pass(time.Minute)
+}
+
+func TestAFailureFromBeforeHaltsNoUnrelatedChange(t *testing.T) {
+	s := withThreeObjects(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 5m}]")
+	s.degraded("dev", "a")
+	id := must(s.try(withValues("b: new", "dev", "prod")...)).ID
+	s.pass(time.Minute)
+	s.stands(id, rollout.Progressing, "waits for cluster dev", "Released Pending")
+	s.degraded("dev", "a")
+	s.stands(id, rollout.Progressing, "soaks until", "Released Pending")
+	s.pass(5 * time.Minute)
+	s.degraded("prod")
+	s.stands(id, rollout.Completed, "2 of 2", "Passed Passed")
+	if dev := must(s.Rollout(t.Context(), id)).Clusters[0]; !strings.Contains(dev.Reason, "1 object excused, as failing before: W a") {
+		t.Errorf("got %+v", dev)
+	}
+}
+
+func TestAFailureFromBeforeCountsIfTheRolloutChangesThatObjectAnywhere(t *testing.T) {
+	s := withThreeObjects(t, canaryFirst)
+	s.degraded("dev", "a")
+	id := must(s.try(member("dev", "b: new"), member("prod", "a: new"))).ID
+	s.degraded("dev", "a")
+	s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+}
+
+func TestNewHarmBesideAnExcusedFailureHaltsAndIsUndone(t *testing.T) {
+	s := withThreeObjects(t, "onFailure: rollback, "+canaryFirst)
+	s.degraded("dev", "a")
+	id := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+	s.degraded("dev", "a", "c")
+	s.stands(id, rollout.Undone, "W c: c crashes", "Failed Dropped")
+	undo := must(s.Rollout(t.Context(), id)).UndoneBy
+	s.degraded("dev", "a")
+	s.stands(undo, rollout.Completed, "", "Passed")
+}
+
+func TestWhatAnAbortedTryHasBrokenIsNotExcused(t *testing.T) {
+	for name, again := range map[string][]string{
+		"a small edit of all":        withValues("b: bad, c: edit", "dev", "prod"),
+		"a small edit of production": {member("dev", "b: bad"), member("prod", "b: bad, c: edit")},
+	} {
+		for _, broken := range []string{"b", "a"} { // The object that it changes, and one that only depends on that.
+			t.Run(name+", with "+broken+" broken", func(t *testing.T) {
+				s := withThreeObjects(t, canaryFirst)
+				first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+				s.degraded("dev", broken)
+				must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+				id := must(s.try(again...)).ID
+				s.degraded("dev", broken)
+				s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+			})
+		}
+	}
+}
+
+func TestAWatchedClusterIsExcusedToo(t *testing.T) {
+	s := withThreeObjects(t, canaryFirst)
+	s.apply(member("dev", "a: bad"))
+	s.degraded("dev", "a")
+	p := must(s.try(member("dev", "a: bad"), member("prod", "b: new")))
+	if fmt.Sprint(p.Watched, p.Failing) != "[{canary [dev]}] [dev]" {
+		t.Errorf("got %+v", p.Outlook)
+	}
+	s.degraded("prod")
+	s.stands(p.ID, rollout.Completed, "", "Passed Passed")
+}

@@ -1,0 +1,57 @@
+package rollout
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+)
+
+// BuiltInName names the policy that applies where none is stored. No stored policy can have that name.
+const BuiltInName = "(built-in)"
+
+// The waves of the built-in policy.
+const (
+	CanaryWave = iota
+	TenthWave
+	RestWave
+)
+
+// BuiltIn returns that policy. Its waves select by health and number, so whoever begins a rollout places the members.
+func BuiltIn() *Policy {
+	p, _ := Compile(document.PolicySpec{Offline: "skip"})
+	p.builtIn, p.Waves = true, nil
+	for _, name := range []string{"canary", "tenth", "rest"} {
+		p.Waves = append(p.Waves, Wave{Name: name, selector: labels.Everything()})
+	}
+	return p
+}
+
+// followers returns the members that cannot take part in a wave, and are to be released without waiting for one.
+func (s *stepper) followers(members []*Member) []*Member {
+	if !s.builtIn {
+		return nil
+	}
+	proven := len(at(members, Passed)) > 0 || s.Waived > 0
+	return slices.DeleteFunc(at(members, Pending), func(m *Member) bool {
+		follows := m.SeenAt.IsZero() || proven && s.gone(m)
+		return !follows
+	})
+}
+
+// replaceCanary puts an available cluster in the place of a healthy canary that has gone away before its release.
+// One that goes silent after its release is not replaced, since the change may have cut it off.
+func (s *stepper) replaceCanary(members []*Member) {
+	canaries := slices.DeleteFunc(at(members, Pending), func(m *Member) bool { return m.Wave != CanaryWave })
+	if !s.builtIn || len(canaries) != 1 || !canaries[0].Ready || !s.gone(canaries[0]) {
+		return
+	}
+	for _, m := range at(members, Pending) {
+		if m.Ready && m.Away(s.now) == "" {
+			canaries[0].Wave, m.Wave = m.Wave, CanaryWave
+			s.Moved = append(s.Moved, canaries[0], m)
+			return
+		}
+	}
+}
