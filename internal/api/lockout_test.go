@@ -14,7 +14,7 @@ func TestOnlyGuessesCountAgainstAnAddress(t *testing.T) {
 	s := serve(t, api.OIDC{})
 	revoked := s.expect(200, "POST", "/v1/tokens", `{"name": "t", "roles": ["viewer"]}`).TextOf("token")
 	s.expect(204, "DELETE", "/v1/tokens/t", "")
-	for _, token := range []string{"the former admin token", "admin"} {
+	for _, token := range []string{"the former admin token", "the admin token"} {
 		if err := s.fleet.SetAdminToken(t.Context(), token); err != nil {
 			t.Fatal(err)
 		}
@@ -30,7 +30,9 @@ func TestOnlyGuessesCountAgainstAnAddress(t *testing.T) {
 				t.Fatalf("%s: got %d %s", name, status, reply)
 			}
 		}
-		s.expect(200, "GET", "/v1/me", "")
+		if status, reply := s.send("GET", "/v1/me", "the admin token", ""); status != 200 {
+			t.Fatalf("after %s, the admin got %d %s", name, status, reply)
+		}
 	}
 	for i := range 20 {
 		s.send("GET", "/v1/me", fmt.Sprint("guess", i), "")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	firstAdmin = "admin"
+	firstAdmin = store.FirstAdmin
 	// tokenLife is a token's unless another is asked for. sessionLife bounds how long a user keeps a group that the provider has taken away.
 	tokenLife, sessionLife = 90 * 24 * time.Hour, 12 * time.Hour
 )
@@ -33,15 +34,34 @@ func (f *Fleet) HasAdmin(ctx context.Context) (bool, error) {
 	return slices.Contains(rolesIn(bindings, auth.Everywhere), auth.Admin), err
 }
 
-// SetAdminToken makes a token the first admin's only one.
+// ErrTokenUsed tells that a value cannot become the first admin's token.
+var ErrTokenUsed = errors.New("its value has been revoked or replaced, or is another token's")
+
+// SetAdminToken makes a token the first admin's only one. For ErrTokenUsed it changes nothing.
 func (f *Fleet) SetAdminToken(ctx context.Context, secret string) error {
+	hash := seal.TokenHash(secret)
 	return f.write(ctx, auth.Govern, func(c *change) error {
-		if known, err := c.Token(seal.TokenHash(secret)); err == nil && known.Name == firstAdmin {
+		live, err := c.Token(hash)
+		if err == nil && live.Name == firstAdmin && !live.Session && live.Parent == "" {
 			return nil // Every replica does this at each start.
 		}
-		_, err := c.RevokeNamed(auth.Everywhere, firstAdmin)
-		return errors.Join(err, c.SaveToken(secret, store.Token{Name: firstAdmin, Roles: []auth.Role{auth.Admin}}),
-			c.auditIn(auth.Everywhere, "create", "token", firstAdmin))
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return fmt.Errorf("read the admin token: %w", err)
+		}
+		known, err := c.KnowsToken(hash)
+		if err != nil {
+			return fmt.Errorf("look for a token that has ended: %w", err)
+		}
+		if known {
+			return ErrTokenUsed
+		}
+		if _, err := c.RevokeNamed(auth.Everywhere, firstAdmin); err != nil {
+			return fmt.Errorf("revoke the earlier admin token: %w", err)
+		}
+		if err := c.SaveToken(secret, store.Token{Name: firstAdmin, Roles: []auth.Role{auth.Admin}}); err != nil {
+			return fmt.Errorf("store the admin token: %w", err)
+		}
+		return c.auditIn(auth.Everywhere, "create", "token", firstAdmin)
 	})
 }
 

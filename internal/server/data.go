@@ -118,7 +118,12 @@ func (d *data) ensureAdmin(ctx context.Context, f *fleet.Fleet) error {
 		if len(d.AdminToken) < 16 {
 			d.Log.Warn("SLIPWAY_ADMIN_TOKEN is short enough to be guessed; use at least 16 random characters")
 		}
-		return f.SetAdminToken(ctx, d.AdminToken)
+		err := f.SetAdminToken(ctx, d.AdminToken)
+		if errors.Is(err, fleet.ErrTokenUsed) {
+			d.Log.Warn("SLIPWAY_ADMIN_TOKEN is ignored; to get back in, set it to a new value and restart", "reason", err)
+			return nil
+		}
+		return err
 	}
 	if has, err := f.HasAdmin(ctx); has || err != nil {
 		return err

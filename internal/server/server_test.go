@@ -144,3 +144,24 @@ func TestAGivenCertificateIsServedAndItsKeyIsNotHandedOut(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARevokedAdminTokenStaysRevokedAndANewOneWorks(t *testing.T) {
+	t.Parallel()
+	config := Config{Storage: Storage{Data: t.TempDir()}}
+	for i, start := range []struct{ given, works, refused string }{
+		{"first", "first", "second"},
+		{"second", "second", "first"},
+		{"first", "second", "first"},
+		{"third", "third", "second"},
+	} {
+		config.AdminToken = start.given
+		err := during(t, config, func(url string) {
+			if reach(t, url, start.works, nil) != nil || reach(t, url, start.refused, nil) == nil {
+				t.Errorf("start %d: %s should work, and %s should not", i+1, start.works, start.refused)
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}

@@ -199,3 +199,18 @@ func TestARestoreKeepsASecretThatWasMadeSinceTheBackup(t *testing.T) {
 		t.Errorf("the CA is %s", got)
 	}
 }
+
+func TestARevokedAdminTokenOutlastsPruningAndRestores(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		other := fixture{f.T, &Store{box: f.box}, filepath.Join(f.TempDir(), "db")}.another()
+		f.do(func(tx *Tx) error {
+			return tx.SaveToken("chosen", Token{Name: FirstAdmin, Roles: []auth.Role{auth.Admin}})
+		})
+		f.do(func(tx *Tx) error { return tx.RevokeToken(seal.TokenHash("chosen")) })
+		f.ok(f.Prune(f.Context(), time.Now().Add(time.Hour), 0))
+		f.ok(f.restore(other.backup()))
+		if f.count("tokens WHERE revoked_at IS NOT NULL") != 1 {
+			f.Error("the revocation is forgotten")
+		}
+	})
+}

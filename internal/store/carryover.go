@@ -186,6 +186,12 @@ func (c *carryOver) repeatRemovals() error {
 	if err != nil {
 		return fmt.Errorf("revoke tokens again: %w", err)
 	}
+	err = c.replaced.each(`SELECT * FROM tokens WHERE revoked_at IS NOT NULL AND `+firstAdminToken, nil, func(columns []string, values []any) error {
+		return c.backup.exec(`INSERT OR IGNORE `+namedRow{columns, values}.into("tokens"), values...)
+	})
+	if err != nil {
+		return fmt.Errorf("keep the revoked admin tokens: %w", err)
+	}
 	for _, e := range c.removals {
 		if err := c.removeRoles(e); err != nil {
 			return fmt.Errorf("remove the roles of %s %s again: %w", e.Kind, e.Name, err)

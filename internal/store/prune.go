@@ -37,7 +37,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 			t.exec(`DELETE FROM plans WHERE id IN (`+plans+`)`, old),
 			t.exec(`DELETE FROM reports WHERE cluster_id IN (SELECT id FROM clusters WHERE archived_at IS NOT NULL)`),
 			t.exec(`DELETE FROM task_logs WHERE (cluster_id, task) IN (SELECT cluster_id, number FROM tasks WHERE ended_at < ?)`, old),
-			t.exec(`DELETE FROM tokens WHERE revoked_at < ? OR expires_at < ?`, old, old))
+			t.exec(`DELETE FROM tokens WHERE (revoked_at < ? OR expires_at < ?) AND NOT (`+firstAdminToken+`)`, old, old))
 	})
 	if err != nil {
 		return err

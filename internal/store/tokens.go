@@ -11,6 +11,12 @@ import (
 // The values of the column role that are no roles.
 const agentToken, sessionToken = "agent", "session"
 
+// FirstAdmin is the name of the token that the server sets up. A person may choose its value, and offer it again
+// at any later start, so the rows of its earlier values are kept for good.
+const FirstAdmin = "admin"
+
+const firstAdminToken = `name = '` + FirstAdmin + `' AND role = 'admin' AND workspace = '' AND parent = ''`
+
 // Token is what a token stands for.
 type Token struct {
 	Name string
@@ -31,7 +37,7 @@ type Token struct {
 
 const liveToken = `revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?)`
 
-// SaveToken stores the hash of a token.
+// SaveToken stores the hash of a new token. It fails for one that is known, so a revoked token never comes back.
 func (t *Tx) SaveToken(secret string, token Token) error {
 	var roles []string
 	for _, role := range token.Roles {
@@ -45,7 +51,7 @@ func (t *Tx) SaveToken(secret string, token Token) error {
 	}
 	return t.exec(`
 		INSERT INTO tokens (hash, name, role, cluster_id, workspace, plan_only, sealed_groups, parent, created_at, expires_at)
-		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?, ?) ON CONFLICT (hash) DO UPDATE SET revoked_at = NULL`,
+		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?, ?)`,
 		hash, token.Name, strings.Join(roles, ","), token.Cluster, token.Workspace, token.PlanOnly, groups, token.Parent, t.now(), moment{token.ExpiresAt})
 }
 
