@@ -27,17 +27,13 @@ func (s *server) peopleRoutes() {
 	}
 	type token struct {
 		Reach
-		Name string `path:"name"`
+		Name    string `path:"name"`
+		Cascade bool   `query:"cascade" doc:"Also revoke the tokens that come from it, even if it has ended already."`
 	}
 	type log struct {
 		Reach
 		wire.Page
 		wire.AuditSearch
-	}
-	bind := func(bound bool) handler[binding, none] {
-		return func(ctx context.Context, f *fleet.Fleet, in *binding) (*none, error) {
-			return nil, f.SetBinding(ctx, in.Global, in.Body, bound)
-		}
 	}
 	route(s, "GET /v1/me", "get-identity", "Tell who the caller is", simply((*fleet.Fleet).Identity))
 	route(s, "POST /v1/sign-in-links", "create-sign-in-link", "Make a link that signs one browser in to the console as the caller", newLink)
@@ -58,8 +54,14 @@ func (s *server) peopleRoutes() {
 			bindings, err := f.Bindings(ctx, in.Global)
 			return paging(in.Page, bindings, err)
 		})
-	route(s, "POST /v1/members", "add-member", "Give a role to a user or a group", bind(true))
-	route(s, "POST /v1/members/remove", "remove-member", "Take a role away", bind(false))
+	route(s, "POST /v1/members", "add-member", "Give a role to a user or a group",
+		func(ctx context.Context, f *fleet.Fleet, in *binding) (*none, error) {
+			return nil, f.SetBinding(ctx, in.Global, in.Body, true)
+		})
+	route(s, "POST /v1/members/remove", "remove-member", "Take a role away; 204 unless a user who loses admin has made live tokens",
+		func(ctx context.Context, f *fleet.Fleet, in *binding) (*wire.MadeTokens, error) {
+			return f.RemoveBinding(ctx, in.Global, in.Body)
+		})
 	route(s, "GET /v1/tokens", "list-tokens", "List live tokens; the global ones include users' sessions",
 		func(ctx context.Context, f *fleet.Fleet, in *list) (*wire.List[wire.AccessToken], error) {
 			tokens, err := f.Tokens(ctx, in.Global)
@@ -69,9 +71,9 @@ func (s *server) peopleRoutes() {
 		func(ctx context.Context, f *fleet.Fleet, in *newToken) (*wire.AccessToken, error) {
 			return f.NewToken(ctx, in.Global, in.Body)
 		})
-	route(s, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token, or a user's sessions",
-		func(ctx context.Context, f *fleet.Fleet, in *token) (*none, error) {
-			return nil, f.RevokeToken(ctx, in.Global, in.Name)
+	route(s, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token, or a user's sessions; 204 unless it has made live tokens",
+		func(ctx context.Context, f *fleet.Fleet, in *token) (*wire.MadeTokens, error) {
+			return f.RevokeToken(ctx, in.Global, in.Name, in.Cascade)
 		})
 	route(s, "GET /v1/audit", "list-audit", "Search the audit log, the newest first",
 		func(ctx context.Context, f *fleet.Fleet, in *log) (*wire.List[wire.AuditEntry], error) {

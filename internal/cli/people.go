@@ -57,7 +57,7 @@ func workspaceCommand() *cobra.Command {
 }
 
 func memberCommand() *cobra.Command {
-	change := func(verb, short, done string, call func(*client.Client, context.Context, bool, wire.Binding) error) *cobra.Command {
+	change := func(verb, short, done string, call func(*client.Client, context.Context, bool, wire.Binding) (*wire.MadeTokens, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " ROLE (--user NAME | --group NAME)", Short: short, Args: arguments(1, 1)}
 		cmd.Long = short + ". The roles are " + joined(auth.Roles()) + "."
 		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop"
@@ -70,11 +70,19 @@ func memberCommand() *cobra.Command {
 			if *group != "" {
 				b.Kind, b.Subject = "group", *group
 			}
-			return said(cmd, call(server, cmd.Context(), *global, b), "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role)
+			made, err := call(server, cmd.Context(), *global, b)
+			if err := said(cmd, err, "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role); err != nil {
+				return err
+			}
+			printMadeTokens(cmd, made, b.Subject, *global)
+			return nil
 		})
 	}
+	add := func(server *client.Client, ctx context.Context, global bool, b wire.Binding) (*wire.MadeTokens, error) {
+		return nil, server.AddMember(ctx, global, b)
+	}
 	return parent("member", "Give a role to a user or a group, or take it away",
-		change("add", "Give a role to a user or a group", "has", (*client.Client).AddMember),
+		change("add", "Give a role to a user or a group", "has", add),
 		change("remove", "Take a role away", "no longer has", (*client.Client).RemoveMember))
 }
 
@@ -99,11 +107,7 @@ func accessTokenCommand() *cobra.Command {
 		}
 		return said(cmd, nil, "%s", token.Token)
 	})
-	revoke := &cobra.Command{Use: "revoke NAME", Short: "End a token; or with --global, all sessions of a user", Args: arguments(1, 1)}
-	everywhere := addGlobal(revoke)
-	return parent("token", "Create or revoke a token", create, online(revoke, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		return said(cmd, server.RevokeToken(cmd.Context(), *everywhere, args[0]), "Revoked %s.", args[0])
-	}))
+	return parent("token", "Create or revoke a token", create, revokeCommand())
 }
 
 // tabling returns a command that prints a list.
@@ -147,13 +151,13 @@ func getPeople() []*cobra.Command {
 			func(ctx context.Context, server *client.Client) (*wire.List[wire.Binding], error) {
 				return server.Members(ctx, *allMembers)
 			}),
-		tabling(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES"},
+		tabling(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES", "CREATED BY"},
 			func(t wire.AccessToken) []any {
 				expires := "never"
 				if !t.ExpiresAt.IsZero() {
 					expires = when(t.ExpiresAt)
 				}
-				return []any{t.Name, cmp.Or(joined(t.Roles), "(a session)"), t.PlanOnly, ago(&t.CreatedAt), expires}
+				return []any{t.Name, cmp.Or(joined(t.Roles), "(a session)"), t.PlanOnly, ago(&t.CreatedAt), expires, t.CreatedBy}
 			},
 			func(ctx context.Context, server *client.Client) (*wire.List[wire.AccessToken], error) {
 				return server.Tokens(ctx, *allTokens)

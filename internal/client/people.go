@@ -67,9 +67,9 @@ func (c *Client) AddMember(ctx context.Context, global bool, binding wire.Bindin
 	return c.send(ctx, http.MethodPost, "/v1/members"+reach(global), binding)
 }
 
-// RemoveMember takes a role away.
-func (c *Client) RemoveMember(ctx context.Context, global bool, binding wire.Binding) error {
-	return c.send(ctx, http.MethodPost, "/v1/members/remove"+reach(global), binding)
+// RemoveMember takes a role away. It returns the tokens that come from a user who loses the role admin, or nil.
+func (c *Client) RemoveMember(ctx context.Context, global bool, binding wire.Binding) (*wire.MadeTokens, error) {
+	return call[wire.MadeTokens](ctx, c, http.MethodPost, "/v1/members/remove"+reach(global), binding)
 }
 
 // Tokens lists live tokens.
@@ -82,9 +82,9 @@ func (c *Client) NewToken(ctx context.Context, global bool, token wire.AccessTok
 	return fetch[wire.AccessToken](ctx, c, http.MethodPost, "/v1/tokens"+reach(global), token)
 }
 
-// RevokeToken ends a token, or a user's sessions.
-func (c *Client) RevokeToken(ctx context.Context, global bool, name string) error {
-	return c.send(ctx, http.MethodDelete, at("tokens", name)+reach(global), nil)
+// RevokeToken ends a token, or a user's sessions. It returns the tokens that come from it, or nil.
+func (c *Client) RevokeToken(ctx context.Context, global bool, name string, cascade bool) (*wire.MadeTokens, error) {
+	return call[wire.MadeTokens](ctx, c, http.MethodDelete, at("tokens", name)+reach(global)+"&cascade="+strconv.FormatBool(cascade), nil)
 }
 
 // AuditLog searches the audit log.

@@ -42,7 +42,7 @@ func TestAPersonCannotApproveWhatTheirTokenAskedFor(t *testing.T) {
 	ada.forbidden(second(bob.approve(id)))
 
 	// Giving the name to another's token changes nothing of who asked.
-	ada.ok(ada.RevokeToken(ctx, false, "author"))
+	ada.ok(second(ada.RevokeToken(ctx, false, "author", false)))
 	bob.by("author", false, auth.Viewer)
 	ada.forbidden(second(ada.approve(id)))
 

@@ -33,6 +33,6 @@ func TestAUsersLinkKeepsTheirGroups(t *testing.T) {
 	s.ok(err)
 	session := must(s.RedeemLink(ctx, code, "")).Token
 	s.ok(must(s.as(session)).May(auth.Change))
-	s.ok(s.RevokeToken(ctx, true, "ada"))
+	s.ok(second(s.RevokeToken(ctx, true, "ada", false)))
 	s.refused(second(s.as(session)), "revoked")
 }

@@ -155,7 +155,7 @@ func TestTokensExpireAndRolesFollowTheirBindings(t *testing.T) {
 	must(s.as(token))
 	s.now = s.now.Add(time.Hour)
 	s.refused(second(s.as(token)), "expired")
-	s.ok(s.RevokeToken(ctx, true, "ada@example.org"))
+	s.ok(second(s.RevokeToken(ctx, true, "ada@example.org", false)))
 	s.refused(second(s.as(session)), "revoked")
 }
 

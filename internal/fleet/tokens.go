@@ -92,12 +92,25 @@ func checkRoles(roles ...auth.Role) error {
 // Tokens returns the live tokens of the workspace, or those and the sessions that are good everywhere.
 func (f *Fleet) Tokens(ctx context.Context, global bool) ([]wire.AccessToken, error) {
 	workspace, right := f.managed(global)
-	tokens, err := query(ctx, f, right, func(tx *store.Tx) ([]*store.Token, error) { return tx.Tokens(workspace) })
-	shown := make([]wire.AccessToken, len(tokens))
-	for i := 0; i < len(tokens) && err == nil; i++ {
-		shown[i] = showToken(*tokens[i])
-	}
-	return shown, err
+	return query(ctx, f, right, func(tx *store.Tx) ([]wire.AccessToken, error) {
+		tokens, err := tx.Tokens(workspace)
+		if err != nil {
+			return nil, fmt.Errorf("list the tokens: %w", err)
+		}
+		shown := make([]wire.AccessToken, len(tokens))
+		for i, token := range tokens {
+			shown[i] = showToken(*token)
+			if token.Session {
+				continue
+			}
+			creation, err := tx.TokenCreation(workspace, token.Name, store.LogEnd)
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				return nil, fmt.Errorf("find who made the token %s: %w", token.Name, err)
+			}
+			shown[i].CreatedBy = creation.Actor
+		}
+		return shown, nil
+	})
 }
 
 func showToken(t store.Token) wire.AccessToken {
@@ -114,6 +127,9 @@ func (f *Fleet) NewToken(ctx context.Context, global bool, request wire.AccessTo
 	}
 	shown := showToken(token)
 	err := f.write(ctx, right, func(c *change) error {
+		if err := c.checkLive(); err != nil {
+			return err
+		}
 		others, err := c.Tokens(workspace)
 		switch {
 		case err != nil:
@@ -132,15 +148,17 @@ func (f *Fleet) NewToken(ctx context.Context, global bool, request wire.AccessTo
 	return &shown, err
 }
 
-// RevokeToken ends a token, or all of a user's sessions.
-func (f *Fleet) RevokeToken(ctx context.Context, global bool, name string) error {
-	workspace, right := f.managed(global)
-	return f.write(ctx, right, keepingAnAdmin(func(c *change) error {
-		if found, err := c.RevokeNamed(workspace, userName(name)); !found {
-			return cmp.Or(err, refuse(ErrNotFound, "no token %s; see slipway get tokens, with and without --global", problem.Quote(name)))
-		}
-		return c.auditIn(workspace, "revoke", "token", name)
-	}))
+// checkLive refuses a caller whose token has ended since the request began. Otherwise a slow request could
+// make a token that the revocation has not named.
+func (c *change) checkLive() error {
+	if c.by.Token == "" {
+		return nil
+	}
+	_, err := c.Token(c.by.Token)
+	if errors.Is(err, store.ErrNotFound) {
+		return unknownToken()
+	}
+	return err
 }
 
 // SignIn starts a session for a user whom the sign-in provider has vouched for.
@@ -154,7 +172,7 @@ func (f *Fleet) SignIn(ctx context.Context, name string, groups []string, addres
 	})
 }
 
-// SignOut ends the caller's session. A token that is no session stays good, since others may be using it.
+// SignOut ends the caller's session, and those that its links began. A token that is no session stays good, since others may be using it.
 func (f *Fleet) SignOut(ctx context.Context) error {
 	return f.write(ctx, auth.SignedIn, func(c *change) error {
 		token, err := c.Token(c.by.Token)
@@ -172,6 +190,9 @@ func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
 func (f *Fleet) NewAgentToken(ctx context.Context, name string, request wire.TokenRequest) (*wire.Token, error) {
 	token := &wire.Token{Token: seal.NewToken(agentKind), URL: f.URL.String(), CABundle: f.caBundle(), AgentImage: f.AgentImage}
 	return token, f.changeCluster(ctx, auth.Reveal, name, func(c *change, stored *store.Cluster) (err error) {
+		if err := c.checkLive(); err != nil {
+			return err
+		}
 		if request.RevokeOthers || request.Rebind {
 			if err := f.May(auth.Change); err != nil {
 				return err

@@ -70,6 +70,14 @@ func (t *Tx) Tokens(workspace string) ([]*Token, error) {
 	return t.tokens(`workspace = ? AND cluster_id IS NULL AND (parent = '' OR role = ?) ORDER BY name, created_at`, workspace, sessionToken)
 }
 
+// NamedTokens returns the live tokens that are no session and no agent's: those of a workspace, or for auth.Everywhere all.
+func (t *Tx) NamedTokens(workspace string) ([]*Token, error) {
+	var where conditions
+	where.add(true, `cluster_id IS NULL AND parent = '' AND role <> ?`, sessionToken)
+	where.add(workspace != auth.Everywhere, `workspace = ?`, workspace)
+	return t.tokens(where.String()+` ORDER BY workspace, name`, where.args...)
+}
+
 func (t *Tx) tokens(condition string, args ...any) ([]*Token, error) {
 	var rows []struct {
 		Hash, Name, Role, Cluster, Workspace string
@@ -98,9 +106,13 @@ func (t *Tx) tokens(condition string, args ...any) ([]*Token, error) {
 	return tokens, err
 }
 
-// RevokeToken ends one token.
+// RevokeToken ends one token, its sign-in links, the sessions from those, and so on.
 func (t *Tx) RevokeToken(hash string) error {
-	return t.exec(`UPDATE tokens SET revoked_at = ? WHERE hash = ?`, t.now(), hash)
+	return t.exec(`
+		WITH RECURSIVE family (hash) AS (
+			SELECT hash FROM tokens WHERE hash = ? UNION SELECT t.hash FROM tokens t JOIN family f ON t.parent = f.hash
+		)
+		UPDATE tokens SET revoked_at = ? WHERE revoked_at IS NULL AND hash IN (SELECT hash FROM family)`, hash, t.now())
 }
 
 // RevokeNamed ends the tokens or sessions of a name in a workspace, and reports whether there were any.

@@ -34,8 +34,22 @@ type AccessToken struct {
 	PlanOnly  bool        `json:"planOnly,omitempty" doc:"It may plan what its roles could do, and do none of it."`
 	Session   bool        `json:"session,omitempty" doc:"It is a user's sign-in, whose roles come from bindings."`
 	CreatedAt time.Time   `json:"createdAt,omitzero"`
+	CreatedBy string      `json:"createdBy,omitempty" doc:"Only in a list."`
 	ExpiresAt time.Time   `json:"expiresAt,omitzero" doc:"In 90 days, if a request leaves it out."`
 	Token     string      `json:"token,omitempty" doc:"Only in the reply that makes it."`
+}
+
+// MadeTokens are the tokens that come from a user or a token: those that it made, and that those made.
+type MadeTokens struct {
+	Tokens      []AccessToken `json:"tokens,omitempty"`
+	Revoked     bool          `json:"revoked,omitempty" doc:"The request has revoked those tokens. Otherwise they still work."`
+	AgentTokens []ClusterName `json:"agentTokens,omitempty" doc:"The clusters that have such a token for an agent. These always stay."`
+}
+
+// ClusterName names a cluster of any workspace.
+type ClusterName struct {
+	Workspace string `json:"workspace"`
+	Name      string `json:"name"`
 }
 
 // Identity is who a caller is.

@@ -7,12 +7,14 @@ import { api, type Api, items, read } from "../api/client";
 import { Action } from "../ui/Action";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Table } from "../ui/Table";
+import { MadeTokens, type Maker } from "./MadeTokens";
 import { roles } from "./roles";
 
 export function Members({ global }: { global: boolean }): ReactNode {
   const params = { query: { global } };
   const members = useQuery({ queryKey: ["bindings", global], queryFn: () => items(api.GET("/v1/members", { params })) });
   const [fresh, setFresh] = useState<Api["Binding"]>({ kind: "user", subject: "", role: "viewer" });
+  const [removed, setRemoved] = useState<Maker>();
   return (
     <Stack>
       <Action
@@ -40,6 +42,7 @@ export function Members({ global }: { global: boolean }): ReactNode {
         />
         <NativeSelect label="Role" data={roles} value={fresh.role} onChange={(event) => setFresh({ ...fresh, role: event.target.value })} />
       </Action>
+      {removed && <MadeTokens {...removed} global={global} onChange={setRemoved} />}
       <Loaded query={members}>
         {(rows) =>
           rows.length === 0 ? (
@@ -67,6 +70,7 @@ export function Members({ global }: { global: boolean }): ReactNode {
                       question={`Take the role ${body.role} away?`}
                       danger
                       run={() => read(api.POST("/v1/members/remove", { params, body }))}
+                      onDone={(made) => setRemoved({ name: body.subject, made })}
                     >
                       <Text>
                         The {body.kind} {body.subject} loses it at once.

@@ -12,6 +12,7 @@ import { Table } from "../ui/Table";
 import { Tags } from "../ui/Tags";
 import { count } from "../ui/text";
 import { Time } from "../ui/Time";
+import { MadeTokens, type Maker } from "./MadeTokens";
 import { roles } from "./roles";
 
 const blank = { name: "", roles: ["viewer"], planOnly: false };
@@ -21,6 +22,7 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
   const tokens = useQuery({ queryKey: ["tokens", global], queryFn: () => items(api.GET("/v1/tokens", { params: { query } })) });
   const [fresh, setFresh] = useState(blank);
   const [days, setDays] = useState(90);
+  const [revoked, setRevoked] = useState<Maker>();
   const [made, setMade] = useState<Api["AccessToken"]>();
   return (
     <Stack>
@@ -75,6 +77,7 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
           <Snippet label="The new token" text={made.token} />
         </Notice>
       )}
+      {revoked && <MadeTokens {...revoked} global={global} onChange={setRevoked} />}
       <Loaded query={tokens}>
         {(rows) =>
           rows.length === 0 ? (
@@ -95,6 +98,7 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
                   ),
                 },
                 { title: "Made", width: 140, cell: ({ createdAt }) => <Time at={createdAt} /> },
+                { title: "Made by", cell: ({ createdBy }) => createdBy },
                 { title: "Expires", width: 140, cell: ({ expiresAt }) => <Time at={expiresAt} /> },
                 {
                   title: "Actions",
@@ -108,8 +112,9 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
                       question={`Revoke ${name}?`}
                       danger
                       run={() => read(api.DELETE("/v1/tokens/{name}", { params: { path: { name }, query } }))}
+                      onDone={(found) => setRevoked({ name, made: found })}
                     >
-                      <Text>Whoever uses it is refused from now on.</Text>
+                      <Text>Whoever uses it is refused from now on. Tokens that it made are listed next, for you to revoke or keep.</Text>
                     </Action>
                   ),
                 },
