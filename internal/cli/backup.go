@@ -58,7 +58,8 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Make the database what a backup has, also while it is in use",
 		Long: `Make the database what a backup has, also while it is in use. It may be of another kind than the backup was taken from.
-A damaged backup is refused. The database keeps its audit log, and revoked tokens and removed roles do not come back.
+A damaged backup is refused. The database keeps its audit log and OpenTofu's newer states, and revoked tokens
+and removed roles do not come back.
 
 Every cluster is then held: its agent keeps enforcing what it has, and gets nothing from the server
 until an admin has seen the differences with "slipway cluster unhold". A FILE of - is standard input.`,
@@ -66,15 +67,24 @@ until an admin has seen the differences with "slipway cluster unhold". A FILE of
   slipway restore monday.backup --database postgres://slipway@db/slipway --key-file encryption.key`,
 		Args: arguments(1, 1),
 	}
-	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "replace all that the database holds, but its audit log, tokens and roles")
+	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "replace all that the database holds, but its audit log, tokens, roles and OpenTofu states")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var clusters int
+		var restored server.Restored
 		if args[0] == "-" {
-			clusters, err = storage().RestoreFrom(cmd.Context(), cmd.InOrStdin(), *replace)
+			restored, err = storage().RestoreFrom(cmd.Context(), cmd.InOrStdin(), *replace)
 		} else {
-			clusters, err = storage().Restore(cmd.Context(), args[0], *replace)
+			restored, err = storage().Restore(cmd.Context(), args[0], *replace)
 		}
-		return said(cmd, err, "Restored, with %s held. Restart any server that uses a CA of its own. Then in each workspace, see the differences and go on with: slipway cluster unhold", problem.Count(clusters, "cluster"))
+		if err != nil {
+			return err
+		}
+		for _, cluster := range restored.Forgotten {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: cluster %s of workspace %s is newer than the backup, and is now forgotten. Its machines still run, "+
+				"and applying it again would make new ones; first save slipway cluster kubeconfig %[1]s, and slipway cluster state %[1]s if it has one\n",
+				cluster.Name, cluster.Workspace)
+		}
+		return said(cmd, nil, "Restored, with %s held. In each workspace, see the differences and go on with: slipway cluster unhold",
+			problem.Count(restored.Held, "cluster"))
 	}
 	return cmd
 }

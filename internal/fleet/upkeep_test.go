@@ -72,7 +72,7 @@ func TestABackupRestoresWholeIntoEitherDatabase(t *testing.T) {
 			s.database = target(t)
 			s.refused(second(store.Restore(t.Context(), file, s.database, must(seal.New(seal.NewKey())), false)), "another key")
 			s.restart() // It is being served, with a digest key of its own.
-			if held := must(store.Restore(t.Context(), file, s.database, must(seal.New(s.keys)), false)); held != 2 {
+			if held := must(store.Restore(t.Context(), file, s.database, must(seal.New(s.keys)), false)).Held; held != 2 {
 				t.Errorf("%d clusters are held", held)
 			}
 			s.ok(s.CatchUp(t.Context()))

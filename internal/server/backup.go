@@ -20,22 +20,25 @@ func (s Storage) Backup(ctx context.Context, file string) error {
 	return store.Backup(ctx, s.location(), file)
 }
 
-// Restore makes the database, which may be in use, what a backup has. It counts the clusters, which are all held.
-func (s Storage) Restore(ctx context.Context, file string, replace bool) (clusters int, err error) {
+// Restored is the outcome of a restore.
+type Restored = store.Restored
+
+// Restore makes the database, which may be in use, what a backup has.
+func (s Storage) Restore(ctx context.Context, file string, replace bool) (restored Restored, err error) {
 	box, err := s.box()
 	if err = cmp.Or(s.check(), err); err == nil && s.Database == "" {
 		err = os.MkdirAll(s.Data, 0o700)
 	}
 	if err == nil {
-		clusters, err = store.Restore(ctx, file, s.location(), box, replace)
+		restored, err = store.Restore(ctx, file, s.location(), box, replace)
 	}
 	switch {
 	case errors.Is(err, store.ErrNotEmpty):
-		return 0, fmt.Errorf("%w; pass --replace to lose all but its audit log, tokens and roles", err)
+		return restored, fmt.Errorf("%w; pass --replace to lose all but its audit log, tokens, roles and OpenTofu states", err)
 	case errors.Is(err, seal.ErrWrongKey):
-		return 0, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())
+		return restored, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())
 	}
-	return clusters, err
+	return restored, err
 }
 
 // BackupTo is Backup for a stream, as out of a pod.
@@ -54,15 +57,15 @@ func (s Storage) BackupTo(ctx context.Context, w io.Writer) error {
 }
 
 // RestoreFrom is Restore for a stream.
-func (s Storage) RestoreFrom(ctx context.Context, r io.Reader, replace bool) (clusters int, err error) {
+func (s Storage) RestoreFrom(ctx context.Context, r io.Reader, replace bool) (restored Restored, err error) {
 	err = withScratch(func(scratch *os.File) (err error) {
 		if size, err := io.Copy(scratch, r); err != nil || size == 0 {
 			return cmp.Or(err, errors.New("the input is empty; through kubectl exec, pass -i"))
 		}
-		clusters, err = s.Restore(ctx, scratch.Name(), replace)
+		restored, err = s.Restore(ctx, scratch.Name(), replace)
 		return err
 	})
-	return clusters, err
+	return restored, err
 }
 
 // withScratch lends a temporary file, as SQLite reads and writes no streams.

@@ -76,42 +76,50 @@ func beside(file string, use func(scratch string) error) error {
 // ErrNotEmpty tells that a restore would replace clusters or templates.
 var ErrNotEmpty = errors.New("the database is not empty")
 
+// Restored is the outcome of a restore.
+type Restored struct {
+	// Held counts the clusters.
+	Held int
+	// Forgotten are the clusters that Slipway has built since the backup. Their machines still run.
+	Forgotten []wire.ClusterName
+}
+
 // Restore makes a database, which may be in use, what a backup has, in one
-// transaction. It starts a new epoch, holds every cluster, and counts them.
-// A damaged backup changes nothing. The database's audit log and what it says of access are kept.
-func Restore(ctx context.Context, file, location string, box *seal.Box, replace bool) (clusters int, err error) {
+// transaction. It starts a new epoch, and holds every cluster.
+// A damaged backup changes nothing. The database's audit log and what it says of access and of machines are kept.
+func Restore(ctx context.Context, file, location string, box *seal.Box, replace bool) (restored Restored, err error) {
 	source, closeSource, err := openBackup(ctx, file, box)
 	if err != nil {
-		return 0, err
+		return restored, err
 	}
 	defer func() { err = errors.Join(err, closeSource()) }()
 	if err := source.Read(ctx, Scope{}, (*Tx).verifySealed); err != nil {
-		return 0, fmt.Errorf("%s is not a whole backup: %w", file, err)
+		return restored, fmt.Errorf("%s is not a whole backup: %w", file, err)
 	}
 	target, err := Open(ctx, location, box)
 	if err != nil {
-		return 0, err
+		return restored, err
 	}
 	defer func() { err = errors.Join(err, target.Close()) }()
 	var before struct{ Epoch, Things int64 }
 	err = target.readers.GetContext(ctx, &before, `SELECT epoch, (SELECT COUNT(*) FROM templates) + (SELECT COUNT(*) FROM catalogs) AS things FROM installation`)
 	if err != nil || before.Things > 0 && !replace {
-		return 0, cmp.Or(err, ErrNotEmpty)
+		return restored, cmp.Or(err, ErrNotEmpty)
 	}
-	err = target.replaceWith(ctx, source, func(t *Tx) error {
+	restored.Forgotten, err = target.replaceWith(ctx, source, func(t *Tx) error {
 		t.Now, t.notices = time.Now(), []Notice{{}}
-		restored, err := t.Epoch()
+		ofBackup, err := t.Epoch()
 		// The clock stands in for the epochs of earlier restores, which neither database may have seen.
-		epoch := max(restored+1, before.Epoch+1, t.Now.Unix())
+		epoch := max(ofBackup+1, before.Epoch+1, t.Now.Unix())
 		return errors.Join(err,
 			t.exec(`UPDATE installation SET epoch = ?`, epoch),
 			t.exec(`UPDATE clusters SET held = TRUE WHERE archived_at IS NULL`),
 			t.exec(`UPDATE clusters SET lost_releases = ? WHERE held AND lost_releases = ?`, string(LostUnknown), string(NoneLost)),
 			t.exec(`UPDATE machines SET holder = '', leased_until = 0`),
-			t.get(&clusters, `SELECT COUNT(*) FROM clusters WHERE held`),
+			t.get(&restored.Held, `SELECT COUNT(*) FROM clusters WHERE held`),
 			t.Audit(wire.AuditEntry{Workspace: auth.Everywhere, Actor: "slipway restore", Action: "restore", Kind: "installation"}))
 	})
-	return clusters, err
+	return restored, err
 }
 
 // openBackup opens a copy, since opening migrates.
@@ -147,8 +155,8 @@ func (s *Store) copyOf(ctx context.Context, source *Store) error {
 
 // replaceWith makes the tables those of a scratch copy of a backup, then runs a function in the same transaction.
 // What outlasts a restore is read in that transaction too, so a revocation cannot fall between the two.
-func (s *Store) replaceWith(ctx context.Context, scratch *Store, then func(*Tx) error) error {
-	return scratch.Write(ctx, Scope{Now: time.Now()}, func(backup *Tx) error {
+func (s *Store) replaceWith(ctx context.Context, scratch *Store, then func(*Tx) error) (forgotten []wire.ClusterName, err error) {
+	err = scratch.Write(ctx, Scope{Now: time.Now()}, func(backup *Tx) error {
 		carry, err := newCarryOver(backup)
 		if err != nil {
 			return err
@@ -160,9 +168,11 @@ func (s *Store) replaceWith(ctx context.Context, scratch *Store, then func(*Tx) 
 			if err := to.copyTables(backup); err != nil {
 				return err
 			}
+			forgotten = carry.forgotten
 			return then(to)
 		})
 	})
+	return forgotten, err
 }
 
 func (t *Tx) copyTables(from *Tx) error {

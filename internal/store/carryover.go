@@ -12,13 +12,15 @@ import (
 )
 
 // carryOver writes into a scratch copy of a backup what a restore must not take back: the audit log of the
-// database that it replaces, and who has access. Rows are copied whole, so a new column needs no change here.
+// database that it replaces, who has access, and its machines. Rows are copied whole, so a new column needs no change here.
 type carryOver struct {
 	replaced, backup *Tx
 	// unmatched counts the backup's audit entries that have not been found in the replaced database.
 	unmatched map[[sha256.Size]byte]int
 	// removals are the entries that take roles away, and that the backup lacks.
 	removals []wire.AuditEntry
+	// forgotten are the clusters with machines that the backup lacks.
+	forgotten []wire.ClusterName
 }
 
 // newCarryOver reads the backup's log. That may take long, so it is done before the other database is locked.
@@ -45,8 +47,19 @@ func (c *carryOver) from(replaced *Tx) error {
 	if err := c.addSecrets(); err != nil {
 		return fmt.Errorf("keep the server's own secrets: %w", err)
 	}
+	if err := c.keepAccess(); err != nil {
+		return err
+	}
+	// This comes last, as the clusters that it adds must get no tokens.
+	if err := c.keepMachines(); err != nil {
+		return fmt.Errorf("keep what is known of machines: %w", err)
+	}
+	return nil
+}
+
+func (c *carryOver) keepAccess() error {
 	// A database that has all of the backup's history is the newer of the two. Any other knows only of its own removals.
-	if len(c.unmatched) > 0 || !bytes.Equal(replaced.store.Key(), c.backup.store.Key()) {
+	if len(c.unmatched) > 0 || !bytes.Equal(c.replaced.store.Key(), c.backup.store.Key()) {
 		return c.repeatRemovals()
 	}
 	if err := c.copyTokens(); err != nil {
@@ -129,7 +142,7 @@ func (c *carryOver) copyTokens() error {
 		return err
 	}
 	var clusters []string
-	if err := c.backup.list(&clusters, `SELECT id FROM clusters ORDER BY id`); err != nil {
+	if err := c.backup.list(&clusters, `SELECT id FROM clusters WHERE number > 0 ORDER BY id`); err != nil {
 		return err
 	}
 	err := c.replaced.each(`SELECT * FROM tokens`, nil, func(columns []string, values []any) error {
@@ -155,7 +168,7 @@ func (c *carryOver) revokeKnownTokens() error {
 	if err := c.backup.exec(revoke+`IS NULL`, c.backup.now()); err != nil {
 		return err
 	}
-	return c.replaced.each(`SELECT id FROM clusters`, nil, func(_ []string, id []any) error {
+	return c.replaced.each(`SELECT id FROM clusters WHERE number > 0`, nil, func(_ []string, id []any) error {
 		return c.backup.exec(revoke+`= ?`, c.backup.now(), id[0])
 	})
 }

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/slipway-fleet/slipway/internal/inventory"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
+
+// A restore takes no machine back, so it must not forget what the replaced database knows of them.
+
+// builtCluster is a cluster of the replaced database that has had a task.
+type builtCluster struct {
+	ID, Workspace, Name string
+	Infrastructure      wire.Infrastructure
+	Archived            moment
+}
+
+func (c *carryOver) keepMachines() error {
+	var clusters []builtCluster
+	err := c.replaced.list(&clusters, `
+		SELECT c.id, c.workspace, c.name, c.infrastructure, c.archived_at AS archived
+		FROM clusters c JOIN machines m ON m.cluster_id = c.id ORDER BY c.workspace, c.name`)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range clusters {
+		if err := c.keepState(cluster); err != nil {
+			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
+		}
+		if err := c.keepDestroyEnded(cluster); err != nil {
+			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
+		}
+	}
+	return nil
+}
+
+// keepState keeps OpenTofu's newer state, with all that the drivers have stored beside it.
+func (c *carryOver) keepState(cluster builtCluster) error {
+	var sealed []byte
+	if err := c.replaced.get(&sealed, `SELECT sealed_state FROM machines WHERE cluster_id = ?`, cluster.ID); err != nil {
+		return err
+	}
+	var newer provision.Machines
+	// Damage may be the reason for the restore.
+	if readable := c.replaced.unseal("machines "+cluster.ID, sealed, &newer) == nil; !readable {
+		return nil
+	}
+	older, err := c.backup.Machines(cluster.ID)
+	switch {
+	case errors.Is(err, ErrNotFound) && newer.Standing():
+		return c.addForgotten(cluster, newer)
+	case errors.Is(err, ErrNotFound):
+		return nil
+	case err != nil || !continuesState(newer.State, older.State):
+		return err
+	}
+	if err := c.backup.SaveMachines(cluster.ID, newer); err != nil {
+		return err
+	}
+	return c.dropApproval(cluster.ID)
+}
+
+// continuesState reports whether one OpenTofu state is a later version of another, which may be empty.
+func continuesState(newer, older string) bool {
+	var next, previous struct {
+		Lineage string `json:"lineage"`
+		Serial  uint64 `json:"serial"`
+	}
+	if json.Unmarshal([]byte(newer), &next) != nil || next.Lineage == "" {
+		return false
+	}
+	if older == "" {
+		return true
+	}
+	return json.Unmarshal([]byte(older), &previous) == nil && next.Lineage == previous.Lineage && next.Serial > previous.Serial
+}
+
+// dropApproval forgets the OpenTofu plan that was last approved. It was for the older state, and must not allow
+// destroying what has taken a resource's place since.
+func (c *carryOver) dropApproval(clusterID string) error {
+	var sealed []byte
+	if err := c.backup.get(&sealed, `SELECT sealed_status FROM machines WHERE cluster_id = ?`, clusterID); err != nil {
+		return err
+	}
+	var status MachineStatus
+	place := "machine status " + clusterID
+	if err := c.backup.unseal(place, sealed, &status); err != nil {
+		return err
+	}
+	status.Saved = ""
+	return c.backup.exec(`UPDATE machines SET sealed_status = ? WHERE cluster_id = ?`, c.backup.seal(place, status), clusterID)
+}
+
+// addForgotten keeps a cluster that the backup lacks as if it had been deleted with --forget: its state and
+// kubeconfig can be read, and its records go to no other. It has no release, so its number is 0.
+func (c *carryOver) addForgotten(cluster builtCluster, machines provision.Machines) error {
+	if cluster.Archived.IsZero() {
+		cluster.Archived.Time = c.backup.Now
+		c.forgotten = append(c.forgotten, wire.ClusterName{Workspace: cluster.Workspace, Name: cluster.Name})
+	}
+	err := c.backup.exec(`INSERT OR IGNORE INTO clusters (id, workspace, name, number, indexed, archived_at) VALUES (?, ?, ?, 0, TRUE, ?)`,
+		cluster.ID, cluster.Workspace, cluster.Name, cluster.Archived)
+	if err != nil {
+		return err
+	}
+	err = c.backup.exec(`INSERT INTO machines (cluster_id, sealed_state, checked_at) VALUES (?, ?, ?)`,
+		cluster.ID, c.backup.seal("machines "+cluster.ID, machines), c.backup.now())
+	if err != nil {
+		return err
+	}
+	const records = `SELECT * FROM claims WHERE workspace = ? AND cluster = ? AND kind = ? AND held AND exclusive`
+	return c.replaced.each(records, []any{cluster.Workspace, cluster.Name, inventory.RecordClaim}, func(columns []string, values []any) error {
+		row := namedRow{columns, values}
+		row.set("forgotten", true)
+		row.set("reserved", false)
+		return c.backup.exec(`INSERT OR IGNORE `+row.into("claims"), values...)
+	})
+}
+
+// keepDestroyEnded does not let a destroy start again that was under way in the backup, and has been cancelled
+// or has failed since. It would run at once, even on a held cluster.
+func (c *carryOver) keepDestroyEnded(cluster builtCluster) error {
+	if cluster.Infrastructure == wire.Destroying && cluster.Archived.IsZero() {
+		return nil
+	}
+	open, err := c.backup.tasks(cluster.ID, `ended_at IS NULL AND kind = ?`, wire.Destroy)
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	task := open[0]
+	var ended bool
+	err = c.replaced.get(&ended, `SELECT EXISTS (SELECT 1 FROM tasks WHERE cluster_id = ? AND number = ? AND kind = ? AND ended_at IS NOT NULL)`,
+		cluster.ID, task.Number, wire.Destroy)
+	if err != nil || !ended {
+		return err
+	}
+	task.State, task.EndedAt, task.Message = wire.TaskCancelled, c.backup.Now.UTC(), "it had ended before the backup was restored"
+	if err := c.backup.SaveTask(cluster.ID, task, nil); err != nil {
+		return err
+	}
+	infrastructure := wire.DeletionFailed
+	if cluster.Infrastructure.Settled() {
+		infrastructure = cluster.Infrastructure
+	}
+	return c.backup.exec(`UPDATE clusters SET infrastructure = ? WHERE id = ?`, infrastructure, cluster.ID)
+}
