@@ -18,7 +18,7 @@ server:
   # own: a certificate from the server's own CA. secret: the one in tlsSecret. none: plain HTTP, behind a proxy that ends TLS.
   tls: own
   tlsSecret: ""
-  # Whether agents are to trust that Secret's ca.crt. Without it, they get the issuers in tls.crt and the server's own CA.
+  # Whether agents are to trust that Secret's ca.crt. Without it, they get the issuers in tls.crt. They always get the server's own CA.
   tlsSecretHasCA: false
   service:
     type: ClusterIP

@@ -33,11 +33,13 @@ type Config struct {
 func Run(ctx context.Context, config Config) error {
 	e := newEnforcer(config)
 	defer e.watcher.Close()
-	if !start(ctx, e) {
+	t := &trust{Config: config}
+	if !start(ctx, e, t) {
 		return nil
 	}
 	l := newLink(config, e.poll(), &e.superseded)
 	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return t.follow(running) })
 	group.Go(func() error { return l.fetch(running) })
 	group.Go(func() error { return l.report(running) })
 	group.Go(func() error { return l.answer(running) })
@@ -50,9 +52,12 @@ func Run(ctx context.Context, config Config) error {
 
 // start reads the agent's state from the cluster, and reports false if the context ends first.
 // For as long as it cannot, it tells the server why.
-func start(ctx context.Context, e *enforcer) bool {
+func start(ctx context.Context, e *enforcer, t *trust) bool {
 	for attempt := 1; ; attempt++ {
 		cause := e.load(ctx)
+		if cause == nil {
+			cause = t.load(ctx)
+		}
 		if cause == nil {
 			return true
 		}

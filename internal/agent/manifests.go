@@ -40,7 +40,7 @@ const (
 func isOwn(id revision.ID) bool {
 	return id.Is("", "Namespace") && id.Name == Namespace ||
 		id.Is("rbac.authorization.k8s.io", "ClusterRoleBinding") && id.Name == name ||
-		id.Namespace == Namespace && (id.Name == name || id.Name == stateSecret)
+		id.Namespace == Namespace && (id.Name == name || id.Name == stateSecret || id.Name == trustSecret)
 }
 
 // InstalledToken returns the token of the agent that is installed in a cluster, or "" if none is.

@@ -23,7 +23,7 @@ import (
 func allowed(op operation) (callers string, listed bool) {
 	const readers = "viewer operator author approver policy emergency reveal plan-only admin"
 	for callers, ids := range map[string]string{
-		readers + " stranger": "get-identity list-workspaces create-sign-in-link",
+		readers + " stranger": "get-identity get-ca list-workspaces create-sign-in-link",
 		readers: `list-plans get-plan list-rollouts get-rollout list-policies get-policy list-clusters get-cluster get-history list-templates get-template
 			get-overview get-release-changes get-moved get-document export-template list-archived-catalogs list-flux-releases list-managed
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
@@ -40,7 +40,7 @@ func allowed(op operation) (callers string, listed bool) {
 		"reveal admin":   "create-agent-token reveal-secret reveal-kubeconfig reveal-state",
 		"admin":          "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
 		"":               "save-workspace delete-workspace rotate-key",
-		"agent":          "poll-release report get-dry-run answer-dry-run",
+		"agent":          "poll-release get-agent-ca report get-dry-run answer-dry-run",
 	} {
 		if slices.Contains(strings.Fields(ids), op.id) {
 			return callers, true

@@ -98,6 +98,7 @@ func (s *server) agentRoutes() {
 			defer s.polls.Add(-1)
 			return f.Poll(ctx, *in)
 		})
+	route(s, "GET /agent_api/v1/ca", "get-agent-ca", "Get the certificates that verify the server now", simply((*fleet.Fleet).CurrentCA))
 	route(s, "GET /agent_api/v1/dry-runs/{name}", "get-dry-run", "Get the revision to try", byName((*fleet.Fleet).DryRun))
 	route(s, "POST /agent_api/v1/dry-runs/{name}", "answer-dry-run", "Tell what came of trying it",
 		func(_ context.Context, f *fleet.Fleet, in *withBody[wire.DryRunResult]) (*none, error) {

@@ -36,6 +36,7 @@ func (s *server) peopleRoutes() {
 		wire.AuditSearch
 	}
 	route(s, "GET /v1/me", "get-identity", "Tell who the caller is", simply((*fleet.Fleet).Identity))
+	route(s, "GET /v1/ca", "get-ca", "Get the certificates that verify the server now", simply((*fleet.Fleet).CurrentCA))
 	route(s, "POST /v1/sign-in-links", "create-sign-in-link", "Make a link that signs one browser in to the console as the caller", newLink)
 	route(s, "GET /v1/workspaces", "list-workspaces", "List the workspaces that the caller may read",
 		func(ctx context.Context, f *fleet.Fleet, in *wire.Page) (*wire.List[wire.Workspace], error) {

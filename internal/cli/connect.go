@@ -81,7 +81,7 @@ func (c *connection) open() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(config)
+	return newClient(config)
 }
 
 // online gives a command the connection flags, and runs it with a client.
@@ -92,7 +92,11 @@ func online(cmd *cobra.Command, run func(cmd *cobra.Command, server *client.Clie
 		if err != nil {
 			return err
 		}
-		return run(cmd, server, args)
+		if err := run(cmd, server, args); err != nil {
+			return err
+		}
+		learnCA(cmd.Context(), server)
+		return nil
 	}
 	return cmd
 }

@@ -91,7 +91,7 @@ with --with-token, it reads a token from standard input.`,
 		}
 		token := ""
 		config.Token = func() (string, error) { return token, nil }
-		server, err := client.New(config)
+		server, err := newClient(config)
 		if err != nil {
 			return err
 		}
@@ -111,6 +111,7 @@ with --with-token, it reads a token from standard input.`,
 		if err != nil {
 			return err
 		}
+		learnCA(cmd.Context(), server)
 		return login{config.Server, token, config.Workspace, config.CA, config.PlainHTTP}.save()
 	}
 	return cmd
@@ -190,7 +191,7 @@ func logoutCommand() *cobra.Command {
 			if err != nil || saved.Token == "" {
 				return err
 			}
-			server, err := client.New(client.Config{Server: saved.Server, CA: saved.CA, PlainHTTP: saved.PlainHTTP, Token: func() (string, error) { return saved.Token, nil }})
+			server, err := newClient(client.Config{Server: saved.Server, CA: saved.CA, PlainHTTP: saved.PlainHTTP, Token: func() (string, error) { return saved.Token, nil }})
 			if err == nil {
 				err = server.SignOut(cmd.Context())
 			}

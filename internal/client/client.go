@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/wire"
@@ -35,7 +36,9 @@ type Config struct {
 type Client struct {
 	base, workspace string
 	token           func() (string, error)
-	http            *http.Client
+	// ca is the configured one. Trust replaces http.
+	ca   []byte
+	http atomic.Pointer[http.Client]
 }
 
 // IsLoopback reports whether a host name or address is this machine's own.
@@ -62,24 +65,36 @@ func New(config Config) (*Client, error) {
 	if u.Scheme == "http" && !IsLoopback(u.Hostname()) && !config.PlainHTTP {
 		return nil, fmt.Errorf("%s would get the token unencrypted; use https, or pass --plain-http", u)
 	}
+	c := &Client{base: u.String(), workspace: config.Workspace, token: config.Token, ca: config.CA}
+	if err := c.useCA(config.CA); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// useCA has later requests trust some certificates beside the system's.
+func (c *Client) useCA(ca []byte) error {
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
 		HTTP2:           &http.HTTP2Config{SendPingTimeout: 30 * time.Second}, // Finds a connection that a NAT has dropped.
 	}
-	if len(config.CA) > 0 {
+	if len(ca) > 0 {
 		roots, err := x509.SystemCertPool()
 		if err != nil {
-			return nil, fmt.Errorf("read the system's certificates: %w", err)
+			return fmt.Errorf("read the system's certificates: %w", err)
 		}
-		if !roots.AppendCertsFromPEM(config.CA) {
-			return nil, errors.New("the CA file holds no PEM certificate")
+		if !roots.AppendCertsFromPEM(ca) {
+			return errors.New("the CA file holds no PEM certificate")
 		}
 		transport.TLSClientConfig.RootCAs = roots
-		transport.TLSClientConfig.NextProtos = append([]string{"h2", "http/1.1"}, OwnCAProtocols(config.CA)...)
+		transport.TLSClientConfig.NextProtos = append([]string{"h2", "http/1.1"}, OwnCAProtocols(ca)...)
 	}
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{base: u.String(), workspace: config.Workspace, token: config.Token, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}, nil
+	if before := c.http.Swap(&http.Client{Transport: transport, CheckRedirect: noRedirect}); before != nil {
+		before.CloseIdleConnections()
+	}
+	return nil
 }
 
 // call sends a request and reads its reply, which is nil for a 204. A refusal
@@ -89,7 +104,7 @@ func call[Out any](ctx context.Context, c *Client, method, path string, body any
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.http.Do(request)
+	response, err := c.http.Load().Do(request)
 	if err != nil {
 		return nil, c.unreachable(err)
 	}

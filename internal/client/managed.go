@@ -28,7 +28,7 @@ func (c *Client) Watch(ctx context.Context, changed func()) error {
 	if err != nil {
 		return err
 	}
-	response, err := c.http.Do(request)
+	response, err := c.http.Load().Do(request)
 	if err != nil {
 		return c.unreachable(err)
 	}

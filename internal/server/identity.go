@@ -7,7 +7,9 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -25,10 +27,9 @@ type identity struct {
 	TLS
 	data *data
 	host string
-	// issuer is the server's own CA, and nil without TLS. A client that trusts it offers one of ownProtocols.
-	issuer       map[string]string
-	ownProtocols []string
-	current      atomic.Pointer[certificates]
+	// issuer is the server's own CA, and nil without TLS. Once the server runs, only watch uses it.
+	issuer  map[string]string
+	current atomic.Pointer[certificates]
 }
 
 // certificates is one state of an identity.
@@ -36,6 +37,9 @@ type certificates struct {
 	files tlsFiles
 	// given is from the files, and own from the server's own CA. Either may be nil.
 	given, own *tls.Certificate
+	// ownCA is the issuer of own. A client that trusts it offers one of ownProtocols.
+	ownCA        []byte
+	ownProtocols []string
 	// trusted is the PEM that clients are given.
 	trusted []byte
 }
@@ -48,13 +52,9 @@ func (t TLS) identity(ctx context.Context, d *data, host string, secure bool) (i
 		if id.issuer, err = d.authority(ctx); err != nil {
 			return nil, fmt.Errorf("read the server's own CA: %w", err)
 		}
-		id.ownProtocols = client.OwnCAProtocols(id.ownCA())
-	}
-	if secure && t.CertFile == "" {
-		if err := write(d.path(caFile), id.ownCA()); err != nil {
-			return nil, fmt.Errorf("write the server's own CA: %w", err)
+		if err := id.writeOwnCA(); err != nil {
+			return nil, err
 		}
-		d.Log.Info("using the server's own CA; give it to clients as SLIPWAY_CA_FILE", "file", d.path(caFile))
 	}
 	if err := id.reload(); err != nil {
 		return nil, fmt.Errorf("set up TLS: %w", err)
@@ -64,6 +64,34 @@ func (t TLS) identity(ctx context.Context, d *data, host string, secure bool) (i
 
 func (id *identity) ownCA() []byte { return []byte(id.issuer[render.PartCertificate]) }
 
+// writeOwnCA puts the server's own CA in the data folder, if that is all that clients need.
+func (id *identity) writeOwnCA() error {
+	if id.CertFile != "" {
+		return nil
+	}
+	if err := write(id.data.path(caFile), id.ownCA()); err != nil {
+		return fmt.Errorf("write the server's own CA: %w", err)
+	}
+	id.data.Log.Info("using the server's own CA; give it to clients as SLIPWAY_CA_FILE", "file", id.data.path(caFile))
+	return nil
+}
+
+// followOwnCA takes up the CA that a restore has put in the database.
+func (id *identity) followOwnCA(ctx context.Context) error {
+	if id.issuer == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reloadEvery)
+	defer cancel()
+	issuer, err := id.data.storedAuthority(ctx)
+	// The readiness probe tells of a database that does not answer. The CA in use stays meanwhile.
+	if changed := err == nil && !maps.Equal(issuer, id.issuer); !changed {
+		return nil
+	}
+	id.issuer = issuer
+	return id.writeOwnCA()
+}
+
 // bundle is dc_caBundle: PEM, in base64.
 func (id *identity) bundle() string {
 	return base64.StdEncoding.EncodeToString(id.current.Load().trusted)
@@ -72,7 +100,7 @@ func (id *identity) bundle() string {
 // certificate chooses the server's own for a client that trusts its CA, and the given one for all others.
 func (id *identity) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	current := id.current.Load()
-	trustsOwn := slices.ContainsFunc(hello.SupportedProtos, func(name string) bool { return slices.Contains(id.ownProtocols, name) })
+	trustsOwn := slices.ContainsFunc(hello.SupportedProtos, func(name string) bool { return slices.Contains(current.ownProtocols, name) })
 	if current.given == nil || trustsOwn {
 		return current.own, nil
 	}
@@ -90,7 +118,8 @@ func (id *identity) watch(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		err := id.reload()
+		unwritten := id.followOwnCA(ctx)
+		err := errors.Join(unwritten, id.reload())
 		if err == nil {
 			reported = ""
 		} else if err.Error() != reported {
@@ -100,13 +129,13 @@ func (id *identity) watch(ctx context.Context) {
 	}
 }
 
-// reload takes up files that have changed, and renews the server's own certificate when a third of its life is left.
+// reload takes up files or a CA that have changed, and renews the server's own certificate when a third of its life is left.
 func (id *identity) reload() error {
 	files, err := id.readFiles()
 	if err != nil {
 		return err
 	}
-	if before := id.current.Load(); before != nil && before.files == files {
+	if before := id.current.Load(); before != nil && before.files == files && bytes.Equal(before.ownCA, id.ownCA()) {
 		if before.own == nil || time.Until(before.own.Leaf.NotAfter) > certificateDays*24*time.Hour/3 {
 			return nil
 		}
@@ -150,12 +179,13 @@ func (id *identity) load(files tlsFiles) (*certificates, error) {
 		}
 		next.given, leaf = &pair, pair.Leaf
 	}
-	// Only a CA that was named for the purpose is known to outlast a renewal.
-	switch {
-	case id.CAFile == "":
-		next.trusted = slices.Concat(issuersOf(next.given), id.ownCA())
-	case leaf != nil && bytes.Contains(next.trusted, encodeCertificate(leaf.Raw)):
-		next.trusted = slices.Concat(next.trusted, id.ownCA())
+	if id.CAFile == "" {
+		next.trusted = issuersOf(next.given)
+	}
+	// Whatever is given may be replaced. The server's own CA outlasts that.
+	next.ownCA, next.ownProtocols = id.ownCA(), client.OwnCAProtocols(id.ownCA())
+	if !bytes.Contains(next.trusted, next.ownCA) {
+		next.trusted = slices.Concat(next.trusted, next.ownCA)
 	}
 	if id.issuer == nil {
 		return next, nil

@@ -130,3 +130,54 @@ func TestTheCAOfAnEarlierStartIsNotPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestReplacingTheCALocksNoClientOut(t *testing.T) {
+	t.Parallel()
+	config := Config{Storage: Storage{Data: t.TempDir()}, AdminToken: "chosen"}
+	config.TLS = TLS{CertFile: config.path("tls.crt"), KeyFile: config.path("tls.key"), CAFile: config.path("given.crt")}
+	replace := func() string {
+		ca := generated(t, "ca", nil)
+		parts := generated(t, "certificate", ca)
+		replaceFile(t, config.TLS.CAFile, ca[render.PartCertificate])
+		replaceFile(t, config.TLS.CertFile, parts[render.PartCertificate])
+		replaceFile(t, config.TLS.KeyFile, parts[render.PartPrivateKey])
+		return ca[render.PartCertificate]
+	}
+	replace()
+	err := during(t, config, func(url string) {
+		before, _ := config.CA()
+		awaitCertificate(t, url, replace())
+		if err := reach(t, url, "chosen", before); err != nil {
+			t.Errorf("with what clients were given before: %v", err)
+		}
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestARestoredCAIsTakenUpWithoutARestart(t *testing.T) {
+	t.Parallel()
+	lost := Config{Storage: Storage{Data: t.TempDir()}, TLS: TLS{Always: true}}
+	fresh := Config{Storage: Storage{Data: t.TempDir(), KeyFile: lost.keyFile()}, TLS: lost.TLS}
+	file := filepath.Join(t.TempDir(), "backup")
+	if err := during(t, lost, func(string) {}); err != nil {
+		t.Fatal(err)
+	}
+	if err := lost.Backup(t.Context(), file); err != nil {
+		t.Fatal(err)
+	}
+	trusted, _ := lost.CA()
+	err := during(t, fresh, func(url string) {
+		if _, err := fresh.Restore(t.Context(), file, true); err != nil {
+			t.Error(err)
+		}
+		awaitCertificate(t, url, string(trusted))
+		if printed, err := fresh.CA(); string(printed) != string(trusted) {
+			t.Errorf("the CA that is printed is not the restored one: %v", err)
+		}
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}

@@ -23,7 +23,7 @@ const caDays, certificateDays = 20 * 365, 800
 // TLS tells where the server's certificate comes from. Without files, that is a CA of its own.
 type TLS struct {
 	CertFile, KeyFile string
-	// CAFile is what agents are given to verify the server: by default the issuers in CertFile, and the server's own CA.
+	// CAFile is what agents are given to verify the server: by default the issuers in CertFile. They get its own CA too.
 	CAFile string
 	// Always asks for TLS on loopback too, and Never for plain HTTP anywhere.
 	Always, Never bool
@@ -79,6 +79,18 @@ func (d *data) issue(issuer map[string]string, host string, given *x509.Certific
 func (d *data) authority(ctx context.Context) (parts map[string]string, err error) {
 	err = d.store.Write(ctx, store.Scope{}, func(tx *store.Tx) error {
 		text, err := tx.Secret("ca", d.firstAuthority)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(text, &parts)
+	})
+	return parts, err
+}
+
+// storedAuthority is authority without a write.
+func (d *data) storedAuthority(ctx context.Context) (parts map[string]string, err error) {
+	err = d.store.Peek(ctx, store.Scope{}, func(tx *store.Tx) error {
+		text, err := tx.Secret("ca", func() ([]byte, error) { return nil, store.ErrNotFound })
 		if err != nil {
 			return err
 		}

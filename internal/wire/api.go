@@ -187,3 +187,8 @@ type Token struct {
 	CABundle   string `json:"caBundle,omitempty" doc:"PEM, in base64."`
 	AgentImage string `json:"agentImage,omitempty" doc:"The agent's image in a registry, if the server has been told of one."`
 }
+
+// CABundle is what verifies the server now.
+type CABundle struct {
+	PEM string `json:"pem" doc:"Empty if the server speaks plain HTTP, and has been given no CA."`
+}
