@@ -79,9 +79,8 @@ until an admin has seen the differences with "slipway cluster unhold". A FILE of
 			return err
 		}
 		for _, cluster := range restored.Forgotten {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: cluster %s of workspace %s is newer than the backup, and is now forgotten. Its machines still run, "+
-				"and applying it again would make new ones; first save slipway cluster kubeconfig %[1]s, and slipway cluster state %[1]s if it has one\n",
-				cluster.Name, cluster.Workspace)
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: a cluster that was built after the backup is kept as %s, in workspace %s. "+
+				"Its machines still run, and applying it again would make new ones; see slipway cluster state %[1]s\n", cluster.Name, cluster.Workspace)
 		}
 		return said(cmd, nil, "Restored, with %s held. In each workspace, see the differences and go on with: slipway cluster unhold",
 			problem.Count(restored.Held, "cluster"))

@@ -66,7 +66,7 @@ certificate or with one from a CA of its own.`,
 	cmd.MarkFlagsRequiredTogether("oidc-issuer", "oidc-client-id")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain, which is read again when it changes")
 	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "the certificate's PEM key")
-	flags.StringVar(&config.TLS.CAFile, "tls-ca", "", "the PEM certificates that agents verify the server with (default: the issuers in --tls-cert, and the server's own CA)")
+	flags.StringVar(&config.TLS.CAFile, "tls-ca", "", "the PEM certificates that agents verify the server with, beside its own CA (default: the issuers in --tls-cert)")
 	flags.BoolVar(&config.TLS.Always, "tls", false, "speak TLS on loopback too")
 	flags.BoolVar(&config.TLS.Never, "plain-http", false, "speak plain HTTP on any address, as behind a proxy that ends TLS")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")

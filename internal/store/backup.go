@@ -80,7 +80,7 @@ var ErrNotEmpty = errors.New("the database is not empty")
 type Restored struct {
 	// Held counts the clusters.
 	Held int
-	// Forgotten are the clusters that Slipway has built since the backup. Their machines still run.
+	// Forgotten are the clusters that Slipway has built since the backup, by their new names. Their machines still run.
 	Forgotten []wire.ClusterName
 }
 

@@ -96,10 +96,12 @@ func (c *carryOver) dropApproval(clusterID string) error {
 }
 
 // addForgotten keeps a cluster that the backup lacks as if it had been deleted with --forget: its state and
-// kubeconfig can be read, and its records go to no other. It has no release, so its number is 0.
+// kubeconfig can be read, and its records go to no other. It has no release, so its number is 0. It gets a name of
+// its own, since a live cluster with the same name would hide it.
 func (c *carryOver) addForgotten(cluster builtCluster, machines provision.Machines) error {
-	if cluster.Archived.IsZero() {
-		cluster.Archived.Time = c.backup.Now
+	formerName, live := cluster.Name, cluster.Archived.IsZero()
+	if live {
+		cluster.Name, cluster.Archived.Time = fmt.Sprintf("%s-forgotten-%.8s", cluster.Name, cluster.ID), c.backup.Now
 		c.forgotten = append(c.forgotten, wire.ClusterName{Workspace: cluster.Workspace, Name: cluster.Name})
 	}
 	err := c.backup.exec(`INSERT OR IGNORE INTO clusters (id, workspace, name, number, indexed, archived_at) VALUES (?, ?, ?, 0, TRUE, ?)`,
@@ -112,9 +114,11 @@ func (c *carryOver) addForgotten(cluster builtCluster, machines provision.Machin
 	if err != nil {
 		return err
 	}
-	const records = `SELECT * FROM claims WHERE workspace = ? AND cluster = ? AND kind = ? AND held AND exclusive`
-	return c.replaced.each(records, []any{cluster.Workspace, cluster.Name, inventory.RecordClaim}, func(columns []string, values []any) error {
+	const records = `SELECT * FROM claims WHERE workspace = ? AND cluster = ? AND kind = ? AND held AND exclusive AND forgotten = ?`
+	args := []any{cluster.Workspace, formerName, inventory.RecordClaim, !live}
+	return c.replaced.each(records, args, func(columns []string, values []any) error {
 		row := namedRow{columns, values}
+		row.set("cluster", cluster.Name)
 		row.set("forgotten", true)
 		row.set("reserved", false)
 		return c.backup.exec(`INSERT OR IGNORE `+row.into("claims"), values...)

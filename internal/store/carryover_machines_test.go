@@ -63,11 +63,11 @@ func TestARestoreKeepsTheStateAndRecordsOfAClusterThatTheBackupLacks(t *testing.
 			func(tx *Tx) error { return tx.HoldReservations("new") },
 			func(tx *Tx) error { return tx.SaveToken("agent", Token{Name: "agent", Cluster: "new"}) })
 		tuesday := f.backup()
-		if got := must(Restore(f.Context(), monday, f.location, f.box, true)); fmt.Sprint(got) != "{0 [{default new}]}" {
+		if got := must(Restore(f.Context(), monday, f.location, f.box, true)); fmt.Sprint(got) != "{0 [{default new-forgotten-new}]}" {
 			f.Errorf("got %v", got)
 		}
 		f.ok(f.restore(monday))
-		f.expectState("new", state)
+		f.expectState("new-forgotten-new", state)
 		if f.write("default", reserve("other")) == nil {
 			f.Error("its record is given out twice")
 		}
