@@ -59,7 +59,7 @@ func TestTheLastAdminCannotLockEveryoneOut(t *testing.T) {
 	provider.QueueUser(ada())
 	b := browser("", nil)
 	do(b, s.request("GET", "/auth/login", "", ""))
-	s.expect(204, "DELETE", revoke, "")
+	s.expect(200, "DELETE", revoke, "") // The reply names the two tokens that it has made.
 	refused(do(b, s.request("POST", "/v1/members/remove?global=true", "", binding)))
 	if status, reply := do(b, s.request("DELETE", "/v1/tokens/ada@example.org?global=true", "", "")); status != 204 {
 		t.Errorf("a user who can sign in again got %d %s", status, reply)

@@ -1,0 +1,16 @@
+import{Ct as e,Ht as S,M,Ot as r,Pn as i,T,Tt as o,_,at as c,b,dr as u,dt as d,h,hr as p,ht as m,n,tn as g,vt as s,w,wt as l,y}from"./index-BGYhvIpK.js";import{n as x,t}from"./source-P0p5GzwB.js";import{t as C}from"./Review-czNNI3Nz.js";import{n as v,t as a}from"./ReadOnly-CXhygmlY.js";import{t as E}from"./SaveBar-hUJaGs0_.js";import{t as D}from"./Snippet-CTvNL0LJ.js";var O=p(u(),1),k=i(),A=[`spec`,`values`],j=e=>Array.isArray(e)?e.some(j):typeof e==`string`&&e!==``;function f(e){return Array.isArray(e)?e.map(f):typeof e==`string`?{secret:`true`,value:e}:e}function N({text:e,onChange:M}){let r=e.split(/^(?=---)/m).map(e=>new t(e)),i=r.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),T=i?.at(A);return!i||typeof T!=`object`||Array.isArray(T)?null:k.jsx(g,{gap:`xs`,mt:`sm`,children:Object.entries(T).filter(([,e])=>j(e)).map(([e,T])=>k.jsxs(S,{size:`xs`,onClick:()=>((e,S)=>M(r.map(M=>(M===i?M.with([...A,e],f(S)):M).text).join(``)))(e,T),children:[`Mark `,e,` as secret`]},e))})}var P={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function F(){return k.jsx(L,{kind:`profile`,name:o({from:`/edit/profile`}).name})}function I(){return k.jsx(L,{kind:`policy`,name:o({from:`/edit/policy`}).name})}function L({kind:S,name:r}){let{list:i,title:T,right:o,role:u,blank:d}=P[S],[h,p,m]=[c(S,r,d),M(o),v(S,r)];return k.jsxs(_,{title:r??`New ${S}`,under:k.jsx(e,{to:i,children:T}),children:[k.jsx(a,{lock:m}),k.jsx(b,{query:h,children:e=>p&&!m?k.jsx(R,{kind:S,name:r,initial:e},r):r?k.jsx(D,{label:r,text:e}):k.jsxs(y,{children:[`Writing a `,S,` takes the role `,u,`.`]})})]})}function R({kind:e,name:M,initial:i}){let o=n(`${e} ${M??``}`,S=>e===`profile`?null:S),_=o.value??i,[c,b]=O.useState(),[u,p]=O.useState(),g=l(),y=r({queryKey:[`names`,e],queryFn:async()=>(await m(d.GET(P[e].route))).map(({metadata:e})=>e.name)}),v=new t(_).textAt([`metadata`,`name`]),a=v!==M&&y.data?.includes(v),D=e=>{p(void 0),b(e)};return k.jsxs(k.Fragment,{children:[a&&k.jsxs(T,{tone:`warn`,children:[`There is a `,e,` `,v,` already. Give this one another name.`]}),k.jsxs(h,{children:[k.jsx(x,{text:_,onChange:o.set,problems:u}),e===`profile`&&k.jsx(N,{text:_,onChange:o.set}),!c&&k.jsx(w,{problems:u})]}),k.jsx(E,{draft:o,children:k.jsx(S,{variant:`filled`,disabled:a,onClick:()=>void s(_).then(D),children:`Review the plan`})}),c&&k.jsx(C,{title:`Save the ${e}`,verb:`Save`,change:{files:[c]},onClose:()=>b(void 0),onProblems:p,onStarted:o.discard,onReleased:()=>void g({to:P[e].list})})]})}export{I as PolicyEditor,F as ProfileEditor};
