@@ -62,7 +62,10 @@ func TestAStalledUploadGivesWayToOthers(t *testing.T) {
 	s := serve(t, api.OIDC{})
 	stalled := s.stall("admin")
 	s.expect(200, "POST", "/v1/plans", largeChange(wire.Start{}))
-	response := must(http.ReadResponse(bufio.NewReader(stalled), nil))
+	response, err := http.ReadResponse(bufio.NewReader(stalled), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer func() { _ = response.Body.Close() }()
 	if reply := string(must(io.ReadAll(response.Body))); response.StatusCode != 408 || !strings.Contains(reply, "limit") {
 		t.Errorf("got %d: %s", response.StatusCode, reply)
