@@ -40,7 +40,7 @@ func (b *bench) console(ctx context.Context) error {
 			return err
 		}
 		if err = lines.Decode(&loads); err == nil {
-			_, err = c.admin.Start(ctx, id, wire.Start{})
+			_, err = c.admin.Start(ctx, id, wire.Start{Emergency: true})
 		}
 		if err == nil {
 			_, err = c.await(ctx, time.Now(), 2, c.size)

@@ -229,7 +229,7 @@ func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
 		return nil
 	})
 	start := time.Now()
-	p, err := c.admin.Start(ctx, id, wire.Start{})
+	p, err := c.admin.Start(ctx, id, wire.Start{Emergency: true})
 	if f.released = time.Since(start); err == nil {
 		f.acknowledged, err = c.await(ctx, time.Now(), 2, c.size)
 	}

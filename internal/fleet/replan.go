@@ -80,5 +80,8 @@ func (f *Fleet) Replan(ctx context.Context, id string) (*wire.Plan, error) {
 		return nil, err
 	}
 	request.Then, request.Live, request.Expect = wire.ThenPropose, 0, nil // The new plan shows what it takes back.
+	if request.RotateSelected != nil {
+		request.Rotate = nil // It is what the selector found then.
+	}
 	return f.Plan(ctx, *request)
 }

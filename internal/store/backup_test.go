@@ -200,6 +200,20 @@ func TestARestoreKeepsASecretThatWasMadeSinceTheBackup(t *testing.T) {
 	}
 }
 
+func TestARestoreKeepsAFreeze(t *testing.T) {
+	f := at(t, filepath.Join(t.TempDir(), "db"))
+	file := f.backup()
+	f.do(func(tx *Tx) error { return tx.SetFreeze(wire.Freeze{Reason: "sales", Until: tx.Now.Add(time.Hour)}) })
+	f.ok(f.restore(file))
+	f.do(func(tx *Tx) error {
+		workspace, err := tx.WorkspaceNamed(tx.Workspace)
+		if workspace.Freeze == nil || workspace.Freeze.Reason != "sales" {
+			t.Errorf("got %+v", workspace)
+		}
+		return err
+	})
+}
+
 func TestARevokedAdminTokenOutlastsPruningAndRestores(t *testing.T) {
 	onBoth(t, func(f fixture) {
 		other := fixture{f.T, &Store{box: f.box}, filepath.Join(f.TempDir(), "db")}.another()

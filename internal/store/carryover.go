@@ -116,11 +116,12 @@ func (c *carryOver) noteRemoval(row namedRow, changes []byte) error {
 }
 
 // addWorkspaces keeps those that the backup lacks, so that their logs can be read and nobody inherits their members.
-// A workspace that has come to require a separate approver goes on requiring one.
+// A workspace that has come to require a separate approver goes on requiring one, and its freeze stays as it is.
 func (c *carryOver) addWorkspaces() error {
 	return c.replaced.each(`SELECT * FROM workspaces`, nil, func(columns []string, values []any) error {
 		return c.backup.exec(`INSERT `+namedRow{columns, values}.into("workspaces")+`
-			ON CONFLICT (name) DO UPDATE SET separate_approver = separate_approver OR excluded.separate_approver`, values...)
+			ON CONFLICT (name) DO UPDATE SET separate_approver = separate_approver OR excluded.separate_approver,
+				frozen_until = excluded.frozen_until, frozen_by = excluded.frozen_by, freeze_reason = excluded.freeze_reason`, values...)
 	})
 }
 
