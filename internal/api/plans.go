@@ -23,6 +23,15 @@ func (s *server) planRoutes() {
 			return f.Plans(ctx, *in)
 		})
 	route(s, "GET /v1/plans/{name}", "get-plan", "Get a plan", byName((*fleet.Fleet).StoredPlan))
+	type objects struct {
+		Name    string `path:"name"`
+		Cluster string `path:"cluster"`
+		Object  string `query:"object" doc:"Opens the objects that match, as Kind/name or Kind/namespace/name; * matches any text. Left out, all are only named."`
+	}
+	route(s, "GET /v1/plans/{name}/clusters/{cluster}", "get-plan-objects", "List the objects that a plan changes in one cluster, or get some in full",
+		func(ctx context.Context, f *fleet.Fleet, in *objects) (*plan.Objects, error) {
+			return f.PlanObjects(ctx, in.Name, in.Cluster, in.Object)
+		})
 	route(s, "DELETE /v1/plans/{name}", "discard-plan", "Reject a plan that has not begun to roll out",
 		func(ctx context.Context, f *fleet.Fleet, in *rejection) (*wire.Plan, error) {
 			return f.Discard(ctx, in.Name, in.Reason)

@@ -22,18 +22,24 @@ import (
 func describeCommand() *cobra.Command {
 	describe := parent("describe", "Show a cluster, template, catalog, profile, policy, plan or rollout in detail")
 	describe.Example = `  slipway describe cluster dev
-  slipway describe plan 3f9a1c07b2de`
+  slipway describe plan 3f9a1c07b2de
+  slipway describe plan 3f9a1c07b2de --cluster dev --object Deployment/shop/web`
 	for _, k := range kinds() {
 		cmd := k.command("NAME", "Show a "+k.name+" in detail")
 		cmd.Args = arguments(1, 1)
 		version := k.addVersion(cmd, "the version to show (default: the newest)")
+		open := &opening{}
 		if k.name == "plan" {
 			var options explain.Options
+			open = addOpening(cmd)
 			addFull(cmd, &options)
 			k.describe = func(w io.Writer, p any) { describePlan(w, p.(*wire.Plan), options) }
 		}
 		describe.AddCommand(online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
+			if err == nil && open.asked() {
+				return open.print(cmd, &format{}, &thing.(*wire.Plan).Summary, openOnServer(cmd, server, args[0]))
+			}
 			if err == nil {
 				k.describe(cmd.OutOrStdout(), thing)
 			}

@@ -57,6 +57,7 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 				return cmd.Context().Err()
 			}
 		}
+		o.problems.Merge(fleet.CheckProfilePatches())
 		if err := conclude(cmd, o.problems); err != nil {
 			return err
 		}

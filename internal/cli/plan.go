@@ -25,6 +25,8 @@ type planning struct {
 	selector, again         string
 	upgrade, live, exitCode bool
 	liveTimeout             time.Duration
+	// open is set once the plan is made.
+	open opener
 }
 
 func planCommand() *cobra.Command {
@@ -40,6 +42,7 @@ Publishing a version moves no cluster. Files that hold a new version and no clus
 clusters that could not move to it are listed as blocked. --upgrade moves them all, and shows the result.`,
 		Example: `  slipway plan -f fleet --source git --prune -o markdown
   slipway plan -f fleet --from ../main/fleet --exit-code
+  slipway plan -f fleet --from ../main/fleet --cluster dev --object 'ClusterRole/*'
   slipway plan -f templates/edge/v3 --upgrade -l env=dev --live`,
 		Args: arguments(0, 0),
 	}
@@ -57,6 +60,7 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 	addReplace(cmd, &p.Start)
 	addPolicy(cmd, &p.Start)
 	addFull(cmd, &p.Options)
+	objects := addOpening(cmd)
 	for _, online := range []string{"live", "source", "prune", "overwrite", "policy", "emergency", "replace"} {
 		cmd.MarkFlagsMutuallyExclusive("from", online)
 		cmd.MarkFlagsMutuallyExclusive("again", online)
@@ -69,7 +73,12 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 		if err != nil {
 			return err
 		}
-		if err := printPlan(cmd.OutOrStdout(), format, result, p.Options); err != nil {
+		if objects.asked() {
+			err = objects.print(cmd, format, &result.Summary, p.open)
+		} else {
+			err = printPlan(cmd.OutOrStdout(), format, result, p.Options)
+		}
+		if err != nil {
 			return err
 		}
 		changes := !result.Empty() || result.Live != nil && len(result.Live.Groups) > 0
@@ -82,6 +91,9 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 }
 
 func printPlan(w io.Writer, f *format, p *wire.Plan, options explain.Options) error {
+	if p.Review == nil {
+		p.AddReview()
+	}
 	write := map[string]func(*wire.Plan, explain.Options) string{"text": explain.Text, "markdown": explain.Markdown}[f.value]
 	return f.print(w, p, func() { fmt.Fprint(w, write(p, options)) })
 }
@@ -98,7 +110,7 @@ func concludePlan(cmd *cobra.Command, p *wire.Plan) error {
 	return conclude(cmd, problems)
 }
 
-func (p planning) make(cmd *cobra.Command, connection *connection) (result *wire.Plan, err error) {
+func (p *planning) make(cmd *cobra.Command, connection *connection) (result *wire.Plan, err error) {
 	var namesClusters bool
 	switch {
 	case p.selector != "" && !p.upgrade:
@@ -118,7 +130,7 @@ func (p planning) make(cmd *cobra.Command, connection *connection) (result *wire
 	return result, err
 }
 
-func (p planning) offline(cmd *cobra.Command) (_ *wire.Plan, namesClusters bool, _ error) {
+func (p *planning) offline(cmd *cobra.Command) (_ *wire.Plan, namesClusters bool, _ error) {
 	o, err := p.files.offline(cmd)
 	if err != nil {
 		return nil, false, err
@@ -140,10 +152,11 @@ func (p planning) offline(cmd *cobra.Command) (_ *wire.Plan, namesClusters bool,
 	if err != nil {
 		return nil, false, err
 	}
+	p.open = func(query plan.ObjectQuery) (*plan.Objects, error) { return result.OpenOffline(cmd.Context(), query) }
 	return &wire.Plan{Summary: result.Summary, Warnings: result.Warnings}, namesClusters, nil
 }
 
-func (p planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Plan, namesClusters bool, _ error) {
+func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Plan, namesClusters bool, _ error) {
 	if len(p.besides(cmd))+len(p.set) > 0 {
 		return nil, false, errors.New("--crds, --flux-manifests and --set are for planning offline, with --from")
 	}
@@ -153,7 +166,11 @@ func (p planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Pl
 	}
 	if p.again != "" {
 		result, err := server.Replan(cmd.Context(), p.again)
-		return result, true, err
+		if err != nil {
+			return nil, false, err
+		}
+		p.open = openOnServer(cmd, server, result.ID)
+		return result, true, nil
 	}
 	change, err := p.change(cmd, server)
 	if err != nil {
@@ -166,5 +183,9 @@ func (p planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Pl
 		change.Live = max(1, int(math.Ceil(p.liveTimeout.Seconds())))
 	}
 	result, err := server.Propose(cmd.Context(), change)
-	return result, slices.ContainsFunc(change.Documents, isKind("Cluster")), err
+	if err != nil {
+		return nil, false, err
+	}
+	p.open = openOnServer(cmd, server, result.ID)
+	return result, slices.ContainsFunc(change.Documents, isKind("Cluster")), nil
 }

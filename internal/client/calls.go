@@ -92,6 +92,11 @@ func (c *Client) Plan(ctx context.Context, id string) (*wire.Plan, error) {
 	return fetch[wire.Plan](ctx, c, http.MethodGet, at("plans", id), nil)
 }
 
+// PlanObjects lists the objects that a plan changes in a cluster, or returns in full those that match a pattern.
+func (c *Client) PlanObjects(ctx context.Context, id, cluster, pattern string) (*plan.Objects, error) {
+	return fetch[plan.Objects](ctx, c, http.MethodGet, at("plans", id)+"/clusters/"+url.PathEscape(cluster)+"?object="+url.QueryEscape(pattern), nil)
+}
+
 // Clusters lists the clusters that match a label selector.
 func (c *Client) Clusters(ctx context.Context, selector string) ([]wire.Cluster, error) {
 	return list[wire.Cluster](ctx, c, "clusters", selector)

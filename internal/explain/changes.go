@@ -15,32 +15,84 @@ import (
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
-// groups writes each group's changes while there is room, and its destructive ones in any case.
+// groups writes what the review has not told of each group, while there is room.
 func (e *explainer) groups(title string, groups []plan.Group) {
-	omitted, clusters := 0, 0
+	omitted, clusters, shown := 0, 0, false
 	for _, group := range groups {
-		if e.room <= 0 && !e.Full && !group.Destructive {
-			omitted, clusters = omitted+1, clusters+len(group.Clusters)
-			continue
-		}
-		var lines []string
-		left := 0
-		for _, change := range e.byWeight(group.Changes) {
-			if e.room <= 0 && !e.Full && !change.Destructive {
-				left++
-				continue
+		names := staying(group.Clusters, e.left)
+		changes := e.unfolded(group.Changes)
+		switch {
+		case len(changes) == 0 || len(names) == 0:
+		case e.room <= 0 && !e.Full && shown && !slices.ContainsFunc(changes, e.mustShow):
+			omitted, clusters = omitted+1, clusters+len(names)
+		default:
+			shown = true
+			if names[0] != group.Clusters[0] {
+				renameFor(names[0], changes)
 			}
-			described := e.change(change)
-			lines, e.room = append(lines, described...), e.room-len(described)
+			e.add(title+" "+e.names(names)+":", e.changes(changes))
 		}
-		if e.room -= 2; left > 0 {
-			lines = append(lines, fmt.Sprintf("… and %s, none destructive; --full shows all", problem.Count(left, "more object")))
-		}
-		e.add(title+" "+e.names(group.Clusters)+":", lines)
 	}
 	if omitted > 0 {
-		e.add("", []string{fmt.Sprintf("… and %s of %s, none destructive; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
+		e.add("", []string{fmt.Sprintf("… and %s of %s, with no other risk; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
 	}
+}
+
+// mustShow reports whether a change is destructive and in no review, as those of a dry run are.
+func (e *explainer) mustShow(change plan.Change) bool { return e.live && change.Destructive }
+
+func staying(clusters []string, left map[string]string) []string {
+	if len(left) == 0 {
+		return clusters
+	}
+	return slices.DeleteFunc(slices.Clone(clusters), func(name string) bool { return left[name] != "" })
+}
+
+// renameFor gives objects the names that they have in a cluster, as far as those are known.
+func renameFor(cluster string, changes []plan.Change) {
+	for i, change := range changes {
+		if name, found := strings.CutPrefix(change.Elsewhere[cluster], change.Kind+" "); found {
+			changes[i].Namespace, changes[i].Name = "", name
+			changes[i].Elsewhere = maps.Clone(change.Elsewhere)
+			delete(changes[i].Elsewhere, cluster)
+		}
+	}
+}
+
+// unfolded leaves out what the review tells of. It has every deletion, with its exact name, even in the full plan.
+func (e *explainer) unfolded(all []plan.Change) (changes []plan.Change) {
+	for _, change := range all {
+		if change.Folded && (!e.Full || change.Action == revision.Delete) {
+			continue
+		}
+		if !e.Full {
+			change.Fields = slices.DeleteFunc(slices.Clone(change.Fields), func(f plan.Field) bool { return f.Folded })
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func (e *explainer) changes(changes []plan.Change) (lines []string) {
+	var left []revision.ID
+	for _, change := range e.byWeight(changes) {
+		const fewestLines = 10 // Less of a long object would tell nothing.
+		described := e.change(change)
+		switch most := max(e.room, 1); {
+		case e.Full || len(described) <= e.room:
+		case e.room < fewestLines && !e.mustShow(change):
+			left = append(left, change.ID)
+			e.room = 0
+			continue
+		case len(described) > most:
+			described = append(described[:most:most], fmt.Sprintf("    … and %d more lines; --full shows all", len(described)-most))
+		}
+		lines, e.room = append(lines, described...), e.room-len(described)
+	}
+	if e.room -= 2; left != nil {
+		lines = append(lines, fmt.Sprintf("… and other changes to %s", plan.CountKinds(left)), "--full shows all of them, and --object KIND/NAME one object in full")
+	}
+	return lines
 }
 
 // byWeight puts workloads first and CRDs last, if not all changes will be shown.
@@ -56,35 +108,26 @@ func (e *explainer) byWeight(changes []plan.Change) []plan.Change {
 	return slices.SortedStableFunc(slices.Values(changes), func(a, b plan.Change) int { return weight(a) - weight(b) })
 }
 
+func sign(action revision.Action) string {
+	return map[revision.Action]string{revision.Create: "+ ", revision.Update: "~ ", revision.Replace: "± ", revision.Delete: "- "}[action]
+}
+
 func (e *explainer) change(change plan.Change) []string {
-	signs := map[revision.Action]string{revision.Create: "+", revision.Update: "~", revision.Replace: "±", revision.Delete: "-"}
-	head := signs[change.Action] + " " + change.ID.String()
-	var lines []string
-	for _, cluster := range slices.Sorted(maps.Keys(change.Elsewhere)) {
-		lines = append(lines, "    in "+cluster+": "+change.Elsewhere[cluster])
+	head := sign(change.Action) + change.ID.String()
+	if others := staying(slices.Sorted(maps.Keys(change.Elsewhere)), e.left); len(others) > 0 {
+		head += "  (its name varies; in " + others[0] + ": " + change.Elsewhere[others[0]] + ")"
 	}
 	switch {
-	case change.Destructive:
-		head, lines = fmt.Sprintf("%s  DESTRUCTIVE %s: %s", head, change.Action, change.Note), e.few(lines)
-	case len(lines) > 0:
-		head, lines = head+"  (its name varies;"+lines[0][len("   "):]+")", nil
-	}
-	if !change.Destructive && change.Note != "" {
+	case e.mustShow(change):
+		head += fmt.Sprintf("  DESTRUCTIVE %s: %s", change.Action, change.Note)
+	case !change.Destructive && change.Note != "":
 		head += "  (" + change.Note + ")"
 	}
-	const mostOfSchema = 5
-	fields := slices.DeleteFunc(slices.Clone(change.Fields), func(f plan.Field) bool { return strings.Contains(f.Path, "/schema/openAPIV3Schema/") })
-	inSchema := len(change.Fields) - len(fields)
-	if e.Full || !change.IsCRD() || inSchema <= mostOfSchema {
-		fields, inSchema = change.Fields, 0
-	}
-	for _, field := range fields {
+	lines := []string{head}
+	for _, field := range change.Fields {
 		lines = append(lines, e.field(field)...)
 	}
-	if inSchema > 0 {
-		lines = append(lines, fmt.Sprintf("    … and %d changes to its schema; --full shows them", inSchema))
-	}
-	return append([]string{head}, lines...)
+	return lines
 }
 
 func (e *explainer) field(field plan.Field) []string {
@@ -113,31 +156,17 @@ func (e *explainer) field(field plan.Field) []string {
 }
 
 func (e *explainer) values(before, after json.RawMessage) string {
-	const longest, lead = 100, 20
-	same := 0
-	for same < min(len(before), len(after)) && before[same] == after[same] {
-		same++
-	}
-	shorten := func(value json.RawMessage) string {
-		text := string(value)
-		if e.Full || len(text) <= longest {
-			return text
-		}
-		if same > longest-lead { // Show where the two part.
-			text = "…" + text[same-lead:]
-		}
-		if len(text) > longest {
-			text = text[:longest] + "…"
-		}
-		return strings.ToValidUTF8(text, "")
+	old, now := string(before), string(after)
+	if !e.Full {
+		old, now = plan.Shorten(old, now)
 	}
 	switch field := (plan.Field{Before: before, After: after}); {
 	case field.Adds():
-		return "add " + shorten(after)
+		return "add " + now
 	case field.Removes():
-		return "remove " + shorten(before)
+		return "remove " + old
 	}
-	return shorten(before) + " → " + shorten(after)
+	return old + " → " + now
 }
 
 // textDiff compares two texts line by line.

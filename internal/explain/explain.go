@@ -11,13 +11,12 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // Options tell how much to write.
 type Options struct {
-	// Full leaves nothing out. Otherwise a long plan is cut short, but never by a destructive step.
+	// Full leaves nothing out. Otherwise a long plan is cut short, but never by a risk.
 	Full bool
 	// Noun is what the plan changes, if that is not clusters.
 	Noun string
@@ -33,18 +32,42 @@ type block struct {
 
 type explainer struct {
 	Options
+	review *plan.Review
+	// left holds the clusters that have left the plan.
+	left   map[string]string
 	blocks []block
 	// room is how many more lines of harmless changes are written.
 	room int
+	// namedAll tells that a title has named all of the plan's clusters, and packs that the review is long.
+	namedAll, packs bool
+	// live tells that the groups are those of a dry run.
+	live bool
 }
 
-// screenful is the room for changes. With the rest of a plan it makes two screens at most.
-const screenful = 70
+// screenful is the room for changes that are no risk. They get less if the plan would be longer than longestPlan.
+const screenful, longestPlan = 70, 135
+
+// length counts the lines so far.
+func (e *explainer) length() (lines int) {
+	for _, b := range e.blocks {
+		lines += len(b.lines) + 2
+	}
+	return lines
+}
 
 func explain(p *wire.Plan, options Options) []block {
 	e := &explainer{Options: options, room: screenful}
+	e.left, e.review = p.Left(), p.Review
+	if e.review == nil { // An older server sends none.
+		reviewed := *p
+		reviewed.AddReview()
+		e.review = reviewed.Review
+	}
+	e.packs = countItems(e.review) > screenful && !e.Full
 	e.staleness(p)
+	e.section(e.review.Section(plan.DeclaredSection))
 	e.add("", documents(p))
+	e.additions(p)
 	var edits []string
 	for _, edit := range p.Edits {
 		if lines := e.change(edit); edit.Kind == "Record" {
@@ -59,17 +82,19 @@ func explain(p *wire.Plan, options Options) []block {
 		e.causes("Moving to "+breaking.Template+" would block %s:", breaking.WouldBlock)
 	}
 	e.takeovers(p.Takeovers)
+	for _, section := range e.review.Sections {
+		if section.Kind != plan.DeclaredSection {
+			e.section(section)
+		}
+	}
+	if p.Takeovers == nil {
+		e.room = min(screenful, longestPlan-e.length())
+	}
 	e.groups("In", p.Groups)
 	e.steps(p.Steps)
-	var notices []string
-	for _, notice := range p.Notices {
-		mark := map[bool]string{true: "! ", false: "  "}[notice.Kind == render.Irreversible]
-		notices = append(notices, mark+problem.Names("cluster", notice.Clusters)+": "+notice.Message)
-	}
-	e.add("Note:", e.few(notices))
 	e.causes("Blocked, %s:", p.Blocked)
 	if live := p.Live; live != nil {
-		e.room = screenful
+		e.room, e.live = screenful, true
 		e.groups("Live, in", live.Groups)
 		e.causes("The dry run is refused in %s:", live.Refused)
 		e.add("No dry run:", e.byReason(live.Unasked))
@@ -224,8 +249,9 @@ func (e *explainer) names(clusters []string) string {
 func tally(p *wire.Plan, noun string) string {
 	count := func(groups []plan.Group) (changed, destructive int) {
 		for _, group := range groups {
-			if changed += len(group.Clusters); group.Destructive {
-				destructive += len(group.Clusters)
+			n := len(staying(group.Clusters, p.Left()))
+			if changed += n; group.Destructive {
+				destructive += n
 			}
 		}
 		return changed, destructive
@@ -240,6 +266,9 @@ func tally(p *wire.Plan, noun string) string {
 			text += fmt.Sprintf(", %d to destroy", len(p.Destroys))
 		}
 		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, len(p.Blocked))
+	}
+	if hidden := p.HiddenByPatches(); hidden != nil {
+		text += " A patch hides a change in " + problem.Count(len(hidden), noun) + "."
 	}
 	if live := p.Live; live != nil {
 		changed, _ := count(live.Groups)

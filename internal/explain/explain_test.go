@@ -74,3 +74,24 @@ func TestUsersTextStaysText(t *testing.T) {
 		t.Errorf("got %q", text)
 	}
 }
+
+func TestAPlanOfTenThousandClustersWhoseRisksAllDifferIsTwoScreens(t *testing.T) {
+	deletion := plan.Change{Action: revision.Delete, ID: revision.ID{Kind: "Namespace", Name: "n0"}, Destructive: true, Elsewhere: map[string]string{}}
+	update := plan.Change{Action: revision.Update, ID: revision.ID{Kind: "Deployment", Name: "web"}}
+	group := plan.Group{Destructive: true}
+	for i := range 10_000 {
+		name := fmt.Sprint("c", i)
+		group.Clusters = append(group.Clusters, name)
+		deletion.Elsewhere[name] = fmt.Sprint("Namespace n", i)
+		update.Risks = append(update.Risks, plan.Risk{Kind: plan.ImagesSection, Text: fmt.Sprint("a:1 → a:2.", i), Clusters: []string{name}})
+	}
+	group.Changes = []plan.Change{deletion, update}
+	p := &wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}, Dropped: map[string]string{"c0": "it has changed"}}
+	text := explain.Text(p, explain.Options{})
+	if n := strings.Count(text, "\n"); n > 100 || !strings.Contains(text, "9979 more like these, in 9979 clusters") || !strings.Contains(text, "9999 clusters to change") {
+		t.Errorf("got %d lines:\n%s", n, text)
+	}
+	if full := explain.Text(p, explain.Options{Full: true}); strings.Count(full, "DESTRUCTIVE") != 9999 {
+		t.Errorf("the full plan lacks a step")
+	}
+}

@@ -40,18 +40,24 @@ func Markdown(p *wire.Plan, options Options) string {
 		for _, line := range b.lines {
 			fmt.Fprintln(&code, problem.Printable(line))
 		}
-		if !options.Full && out.Len()+code.Len() > longestComment {
-			fmt.Fprint(&out, "\n**The plan goes on, and may have more destructive steps.** `slipway describe plan ", p.ID, " --full` shows all of it.\n")
-			break
+		text := code.String()
+		room := max(0, longestComment-out.Len()-len(b.title))
+		cut := !options.Full && len(text) > room
+		if cut {
+			text = text[:strings.LastIndex(text[:room], "\n")+1]
 		}
 		if b.title != "" {
 			fmt.Fprintf(&out, "\n**%s**\n", b.title)
 		}
 		fence := "```"
-		for strings.Contains(code.String(), fence) {
+		for strings.Contains(text, fence) {
 			fence += "`"
 		}
-		fmt.Fprintf(&out, "\n%sdiff\n%s%[1]s\n", fence, code.String())
+		fmt.Fprintf(&out, "\n%sdiff\n%s%[1]s\n", fence, text)
+		if cut {
+			fmt.Fprint(&out, "\n**The plan is too long for a comment, and the rest may hold more risks.** Read it with `-o text`, or in the console.\n")
+			break
+		}
 	}
 	if p.State == wire.PlanProposed {
 		fmt.Fprintf(&out, "\nStart exactly this plan with `slipway apply --plan %s`.\n", p.ID)

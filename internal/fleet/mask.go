@@ -69,6 +69,7 @@ func (m mask) plan(p *wire.Plan) {
 			}
 		}
 	}
+	m.declared(p)
 	groups, blocked := p.Groups, p.Blocked
 	if p.Live != nil {
 		groups, blocked = slices.Concat(groups, p.Live.Groups), slices.Concat(blocked, p.Live.Refused)
@@ -118,6 +119,7 @@ func holdsFile(label string, before, after json.RawMessage) bool {
 func (m mask) changes(changes []plan.Change) {
 	inExample := func(e plan.Example) bool { return m.In(e.Before) || m.In(e.After) }
 	for _, change := range changes {
+		m.risks(change.Risks)
 		for i, field := range change.Fields {
 			if m.In(field.Before) || m.In(field.After) || slices.ContainsFunc(field.Others, inExample) {
 				change.Fields[i] = hiddenField(field)

@@ -52,7 +52,11 @@ func (f *Fleet) visiblePlan(tx *store.Tx, id string) (*wire.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, f.maskPlans(tx, p)
+	if err := f.maskPlans(tx, p); err != nil {
+		return nil, err
+	}
+	p.AddReview()
+	return p, nil
 }
 
 // view returns a plan as the caller of this change should see it.

@@ -100,6 +100,9 @@ func (f *Fleet) attempt(ctx context.Context, request wire.Change) (*wire.Plan, *
 	}
 	result.Warnings = d.Warnings
 	d.base.mask().plan(result)
+	if result.Review == nil { // It was not stored.
+		result.AddReview()
+	}
 	return result, d, nil
 }
 

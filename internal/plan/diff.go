@@ -21,8 +21,14 @@ type Change struct {
 	Destructive bool              `json:"destructive"`
 	Fields      []Field           `json:"fields"`
 	Note        string            `json:"note,omitempty" doc:"Why the change is destructive, or why the agent will not carry it out."`
-	Elsewhere   map[string]string `json:"elsewhere,omitempty" doc:"By cluster, the object's name where that differs: all of them if the change is destructive, else one."`
+	Elsewhere   map[string]string `json:"elsewhere,omitempty" doc:"By cluster, the object's name where that differs: all of them if the change is destructive, a deletion or has risks, else one."`
+	Risks       []Risk            `json:"risks,omitempty"`
+	Folded      bool              `json:"folded,omitempty" doc:"The plan's review tells all of it."`
 
+	// before and after are the object as it was in force and as it will be, until the risks have been found. Either may be nil.
+	before, after *placed
+	// riskIndex finds a risk by what it says, once the risks differ within a group.
+	riskIndex map[[2]string]int
 	// spared tells that the object leaves the revision but must stay in the cluster.
 	spared, forDriver bool
 	// holdsData tells that the object is of a kind that no undo deletes.
@@ -44,11 +50,13 @@ type placed struct {
 func Diff(current, next *revision.Revision) []Change { return new(memory).diff(current, next, upgrade) }
 
 func (m *memory) diff(current, next *revision.Revision, event hookEvent) []Change {
-	return slices.Concat(
+	changes := slices.Concat(
 		m.diffSections(current.Infrastructure, next.Infrastructure, nil),
 		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups), dataKinds(current, next)),
 		diffHooks(current.Groups, next.Groups, event),
 	)
+	findRisks(changes, current, next)
+	return changes
 }
 
 // place lists objects. A driver's documents may have no name, and then go by their host or their number.
@@ -82,6 +90,7 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 	for _, object := range place(next) {
 		old, existed := left[object.ID]
 		delete(left, object.ID)
+		first := len(changes)
 		switch {
 		case !existed:
 			changes = append(changes, Change{Action: revision.Create, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Report)})
@@ -96,6 +105,9 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 		case !slices.Equal(old.Ignore, object.Ignore):
 			note := "ignored from now on: " + cmp.Or(strings.Join(object.Ignore, ", "), "no field")
 			changes = append(changes, Change{Action: revision.Update, ID: object.ID, Fields: []Field{}, Note: note})
+		}
+		if len(changes) > first {
+			changes[first].compares(old, object)
 		}
 	}
 	return append(changes, deletions(before, left, dataKinds)...)
@@ -165,14 +177,17 @@ func (c *Change) replace(field string) {
 
 // statefulSetReplacement says what becomes of the pods and claims, which the agent orphans for the new StatefulSet to adopt.
 func statefulSetReplacement(changed []Field) string {
-	restarts := slices.ContainsFunc(changed, func(f Field) bool {
-		newClaim := path.Dir(f.Path) == "/spec/volumeClaimTemplates" || tree.WithinPattern(f.Path, "/spec/volumeClaimTemplates/*/metadata/name")
-		return newClaim || slices.ContainsFunc([]string{"/spec/selector", "/spec/serviceName", "/spec/template"}, func(outer string) bool { return tree.Within(f.Path, outer) })
-	})
-	if restarts {
+	if statefulSetRestarts(changed) {
 		return "its pods restart, and its existing claims stay as they are"
 	}
 	return "its pods keep running, and its existing claims stay as they are"
+}
+
+func statefulSetRestarts(changed []Field) bool {
+	return slices.ContainsFunc(changed, func(f Field) bool {
+		newClaim := path.Dir(f.Path) == "/spec/volumeClaimTemplates" || tree.WithinPattern(f.Path, "/spec/volumeClaimTemplates/*/metadata/name")
+		return newClaim || slices.ContainsFunc([]string{"/spec/selector", "/spec/serviceName", "/spec/template"}, func(outer string) bool { return tree.Within(f.Path, outer) })
+	})
 }
 
 func storageVersion(crd revision.Object) string {

@@ -52,6 +52,7 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	switch {
 	case stored == nil:
 		stored = inventory.Open(inventory.Contents{})
+		p.addContent(revision.ID{Kind: "Catalog", Name: next.Name}, next.Definition, passwordDefaults(next))
 	case stored.Same(next.Contents):
 		return
 	default:
@@ -86,6 +87,8 @@ func (p *Plan) addWholes(documents, stored []document.Whole, passwords profile.P
 		}
 		if old != nil {
 			p.addEdit(revision.ID{Kind: doc.Head().Kind, Name: ref.Name}, old.Content(), doc.Content(), slices.Concat(hiddenIn(old, passwords), hiddenIn(doc, passwords)))
+		} else {
+			p.addContent(revision.ID{Kind: doc.Head().Kind, Name: ref.Name}, doc.Content(), hiddenIn(doc, passwords))
 		}
 		names := map[Kind]*[]string{Policy: &p.Policies, Profile: &p.Profiles, Secret: &p.Secrets}[ref.Kind]
 		p.SaveWholes, *names = append(p.SaveWholes, doc), append(*names, ref.Name)
@@ -112,6 +115,23 @@ func (p *Plan) addEdit(id revision.ID, before, after any, hidden []string) {
 	if fields := Fields(old, now, hidden, hidden); len(fields) > 0 && len(p.Edits) < most {
 		p.Edits = append(p.Edits, Change{Action: revision.Update, ID: id, Fields: fields})
 	}
+}
+
+// addContent shows a new document setting by setting, so that one secret does not hide the rest.
+func (p *Plan) addContent(id revision.ID, content any, hidden []string) {
+	now := tree.From(content, problem.Position{})
+	p.Additions = append(p.Additions, Change{Action: revision.Create, ID: id, Fields: Fields(emptied(now).AppendJSON(nil), now.AppendJSON(nil), nil, hidden)})
+}
+
+// emptied returns the maps and lists of a tree, without their scalars and items.
+func emptied(node *tree.Node) *tree.Node {
+	empty := &tree.Node{Key: node.Key, Kind: node.Kind}
+	for _, item := range node.Items {
+		if node.Kind == tree.Map && len(item.Items) > 0 {
+			empty.Items = append(empty.Items, emptied(item))
+		}
+	}
+	return empty
 }
 
 const mostSamples = 100

@@ -23,6 +23,12 @@ type Field struct {
 	Hidden bool            `json:"hidden" doc:"It came from a secret, so before and after are left out."`
 	Varies bool            `json:"varies" doc:"The values differ within the group; those shown are its first cluster's."`
 	Others []Example       `json:"others,omitempty" doc:"A cluster for each of the first 20 other pairs of values."`
+	Folded bool            `json:"folded,omitempty" doc:"The plan's review tells of it."`
+
+	// from is the pointer in the older object, where an item of a list may have had another place.
+	from string
+	// edits tells that both objects have a value there.
+	edits bool
 }
 
 // Example is a field's values in one cluster.
@@ -74,7 +80,9 @@ func (d *differ) values(before, after gjson.Result, at spot) {
 		d.add(before, after, at) // Its keys may be secret too.
 	case before.IsObject() && after.IsObject():
 		d.maps(before, after, at)
-	case !before.IsArray() || !after.IsArray() || !d.lists(before.Array(), after.Array(), at):
+	case before.IsArray() && after.IsArray() && !slices.Contains(d.hiddenBefore, at.from) && !slices.Contains(d.hiddenAfter, at.to):
+		d.lists(before.Array(), after.Array(), at)
+	default:
 		d.add(before, after, at)
 	}
 }
@@ -111,100 +119,9 @@ func hasURLPassword(value gjson.Result) bool {
 }
 
 func (d *differ) add(before, after gjson.Result, at spot) {
-	field := Field{Path: at.to, Label: at.label, Hidden: d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)}
+	field := Field{Path: at.to, from: at.from, edits: before.Exists() && after.Exists(), Label: at.label, Hidden: d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)}
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage(cmp.Or(before.Raw, "null")), json.RawMessage(cmp.Or(after.Raw, "null"))
 	}
 	d.fields = append(d.fields, field)
-}
-
-// lists compares two lists item by item, and reports false if it cannot pair the items.
-func (d *differ) lists(before, after []gjson.Result, at spot) bool {
-	pairs, key := pair(before, after)
-	if key == "" {
-		if len(before) != len(after) {
-			return false
-		}
-		for i := range after {
-			d.values(before[i], after[i], at.item(i, i))
-		}
-		return true
-	}
-	compare := func(old, item gjson.Result, i, j int) {
-		here, oldKey, newKey := at.item(i, j), old.Get(key), item.Get(key)
-		if !d.hides(oldKey, newKey, here.key(key)) {
-			here.label = at.label + "[" + cmp.Or(newKey.String(), oldKey.String()) + "]"
-		}
-		d.values(old, item, here)
-	}
-	d.order(before, after, pairs, key, at)
-	for j, i := range pairs {
-		if i < 0 {
-			compare(gjson.Result{}, after[j], j, j)
-		} else {
-			compare(before[i], after[j], i, j)
-		}
-	}
-	for i, item := range before {
-		if !slices.Contains(pairs, i) {
-			compare(item, gjson.Result{}, i, i)
-		}
-	}
-	return true
-}
-
-// order adds a field if items have changed places, because the order of some lists matters.
-func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at spot) {
-	if slices.IsSorted(slices.DeleteFunc(slices.Clone(pairs), func(i int) bool { return i < 0 })) {
-		return
-	}
-	field := Field{Path: at.to, Label: at.label + " (order)"}
-	var keys [2][]string
-	for side, list := range [2][]gjson.Result{before, after} {
-		for i, item := range list {
-			keys[side] = append(keys[side], item.Get(key).Raw)
-			field.Hidden = field.Hidden || d.hides(item.Get(key), item.Get(key), at.item(i, i).key(key))
-		}
-	}
-	if !field.Hidden {
-		field.Before, field.After = json.RawMessage("["+strings.Join(keys[0], ",")+"]"), json.RawMessage("["+strings.Join(keys[1], ",")+"]")
-	}
-	d.fields = append(d.fields, field)
-}
-
-// pair matches the items of two lists by a merge key, as Kubernetes does. For
-// each item of after it returns its index in before, or -1.
-func pair(before, after []gjson.Result) (pairs []int, mergeKey string) {
-	for _, key := range []string{"mountPath", "devicePath", "containerPort", "name", "port", "ip", "topologyKey", "type", "key"} {
-		old, ok := indexBy(before, key)
-		if !ok {
-			continue
-		}
-		if _, ok := indexBy(after, key); !ok {
-			continue
-		}
-		for _, item := range after {
-			i, found := old[item.Get(key).Raw]
-			if !found {
-				i = -1
-			}
-			pairs = append(pairs, i)
-		}
-		return pairs, key
-	}
-	return nil, ""
-}
-
-// indexBy reports false unless every item is a map with its own scalar under the key.
-func indexBy(list []gjson.Result, key string) (map[string]int, bool) {
-	index := map[string]int{}
-	for i, item := range list {
-		if value := item.Get(key); item.IsObject() && (value.Type == gjson.String || value.Type == gjson.Number) {
-			index[value.Raw] = i
-		}
-		if len(index) != i+1 {
-			return nil, false
-		}
-	}
-	return index, true
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/form"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
@@ -46,10 +47,13 @@ func (g *Grouping) Add(changes []Change, spec, prior *render.Spec) {
 		g.index[exact], g.index[general] = i, i
 	}
 	group := &g.groups[i]
-	group.Clusters = append(group.Clusters, spec.Name)
 	for c, change := range changes {
-		group.Changes[c].absorb(spec.Name, change)
+		if len(group.Clusters) > 0 {
+			group.Changes[c].absorb(spec.Name, change)
+			group.Changes[c].absorbRisks(group.Clusters, spec.Name, change.Risks)
+		}
 	}
+	group.Clusters = append(group.Clusters, spec.Name)
 }
 
 func signature(changes []Change, name func(string) string) (sum [sha256.Size]byte) {
@@ -120,7 +124,7 @@ const mostOthers = 20
 
 // absorb notes how another cluster's change differs from the one that is shown.
 func (c *Change) absorb(cluster string, other Change) {
-	if other.ID != c.ID && (c.Destructive || c.Elsewhere == nil) {
+	if other.ID != c.ID && (c.Destructive || c.Action == revision.Delete || len(other.Risks) > 0 || c.Elsewhere == nil) {
 		if c.Elsewhere == nil {
 			c.Elsewhere = map[string]string{}
 		}

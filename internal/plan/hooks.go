@@ -35,9 +35,10 @@ func diffHooks(current, next []revision.Section, event hookEvent) (changes []Cha
 			change := Change{Action: revision.Update, ID: hook.ID, Fields: []Field{}, Note: hookNote(section, hook.Object, event)}
 			switch i := slices.IndexFunc(before, hook.same); {
 			case i < 0:
-				change.Action = revision.Create
+				change.Action, change.after = revision.Create, &hook
 			case !bytes.Equal(before[i].JSON, hook.JSON):
 				change.Fields = Fields(before[i].JSON, hook.JSON, before[i].Hidden(), hook.Hidden())
+				change.before, change.after = &before[i], &hook
 			case !again || !hook.RunsOn(prefix+string(event)):
 				continue
 			}
@@ -75,6 +76,10 @@ func moment(section revision.Section) (when, prefix string) {
 	return "after", "post-"
 }
 
+const hookRuns = "a hook, which runs "
+
+func isHookNote(note string) bool { return strings.HasPrefix(note, hookRuns) }
+
 // hookNote says when a hook runs.
 func hookNote(section revision.Section, hook revision.Object, event hookEvent) string {
 	when, prefix := moment(section)
@@ -84,7 +89,7 @@ func hookNote(section revision.Section, hook revision.Object, event hookEvent) s
 			occasions = append(occasions, occasion[1])
 		}
 	}
-	note := "a hook, which runs " + when + " " + section.HooksOf + " is " + strings.Join(occasions, " or ")
+	note := hookRuns + when + " " + section.HooksOf + " is " + strings.Join(occasions, " or ")
 	if event == rollback && !hook.RunsOn(prefix+string(rollback)) {
 		note += ", so not for this undo"
 	}

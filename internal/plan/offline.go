@@ -48,6 +48,12 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		return nil, err
 	}
 	p.Warnings.Merge(drafts)
+	p.revisions = func(ctx context.Context, name string) (current, next *revision.Revision) {
+		i := slices.IndexFunc(after.Clusters, func(c *render.Cluster) bool { return c.Spec.Name == name })
+		next, _ = after.Clusters[i].Render(ctx) // It is part of the plan, so both render.
+		current, _, _ = baseline.Compare(ctx, after.Clusters[i], next)
+		return current, next
+	}
 	return p, p.nameByContent()
 }
 

@@ -36,6 +36,9 @@ type Plan struct {
 	grouping Grouping
 	notices  map[render.Notice]int
 	steps    map[string]int
+	declared declarations
+	// revisions returns what a cluster has and would have. It is nil unless the plan was made offline.
+	revisions func(ctx context.Context, cluster string) (current, next *revision.Revision)
 }
 
 // Part is one cluster's share of a plan.
@@ -68,6 +71,7 @@ type outcome struct {
 	Part
 	prior    *render.Spec
 	changes  []Change
+	declared []render.Declaration
 	notices  []render.Notice
 	steps    []string
 	problems problem.List
@@ -81,17 +85,19 @@ type outcome struct {
 func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forecaster) (*Plan, error) {
 	var known memory
 	p, err := collect(ctx, fleet.Clusters, func(c *render.Cluster) outcome {
-		result := outcome{Part: Part{Spec: &c.Spec, Claims: c.Claims}, prior: c.Prior, notices: c.Notices}
+		result := outcome{Part: Part{Spec: &c.Spec, Claims: c.Claims}, prior: c.Prior, notices: c.Notices, declared: c.Declared}
 		if result.err = fleet.CheckBudget(); result.err != nil {
 			return result
 		}
 		var current, next *revision.Revision
-		if next, result.problems = c.Render(ctx); next != nil {
+		var patched []render.Patched
+		if next, patched, result.problems = c.RenderPatched(ctx); next != nil {
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
 				result.compare(&known, current, next, upgrade)
 				if c.HasOlderAgent() && current != nil {
 					result.allowForOlderAgent(current)
 				}
+				result.compareInputs(ctx, fleet, c, baseline, current, patched)
 				result.flux(c.At(), c.Advice)
 				if built, err := baseline.Built(c.Spec.Name, current); err != nil {
 					result.err = err
@@ -108,7 +114,11 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 	if err != nil {
 		return nil, err
 	}
+	if problems := fleet.CheckProfilePatches(); problems.Failed() {
+		return nil, slices.Concat(fleet.Problems(), problems).Sorted()
+	}
 	p.Warnings.Merge(fleet.Problems().Warnings())
+	p.hideProfilePasswords(fleet.Passwords())
 	p.addDocuments(fleet)
 	p.foresee(ctx, fleet)
 	return p, ctx.Err()
@@ -123,7 +133,7 @@ func collect[C any](ctx context.Context, clusters []C, work func(C) outcome) (*P
 		}
 		p.add(result)
 	}
-	p.Groups = p.grouping.List()
+	p.Groups, p.Declared = p.grouping.List(), p.declared.list
 	return p, nil
 }
 
@@ -139,6 +149,7 @@ func (p *Plan) add(result outcome) {
 	case result.prior != nil:
 		if p.Unchanged++; !result.changed {
 			p.Settled = append(p.Settled, result.Part)
+			p.addNotices(name, slices.DeleteFunc(slices.Clone(result.notices), func(n render.Notice) bool { return n.Kind != render.HiddenByPatch }))
 			return
 		}
 		p.SpecOnly = append(p.SpecOnly, name)
@@ -151,7 +162,12 @@ func (p *Plan) add(result outcome) {
 	if result.prior.Manual() || result.Spec.Manual() { // Leaving manual mode is itself a change that waits.
 		p.Manual = append(p.Manual, name)
 	}
-	for _, notice := range result.notices {
+	p.declared.add(name, result.declared)
+	p.addNotices(name, result.notices)
+}
+
+func (p *Plan) addNotices(name string, notices []render.Notice) {
+	for _, notice := range notices {
 		i, known := p.notices[notice]
 		if !known {
 			i, p.notices[notice] = len(p.Notices), len(p.Notices)

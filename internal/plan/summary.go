@@ -17,6 +17,10 @@ type Summary struct {
 	Blocked   []Blocked `json:"blocked"`
 	Groups    []Group   `json:"groups"`
 
+	Declared  []Declared `json:"declared,omitempty" doc:"What the clusters' documents change: versions, charts, values and labels."`
+	Additions []Change   `json:"additions,omitempty" doc:"The content of the policies, profiles, Secrets and catalogs that are new."`
+	Review    *Review    `json:"review,omitempty" doc:"The plan in the order in which to read it. It is worked out when the plan is read, and left out in lists."`
+
 	Templates []string        `json:"templates,omitempty" doc:"The template versions that it publishes."`
 	Breaking  []Breaking      `json:"breaking,omitempty" doc:"Those of them that not every cluster could move to."`
 	Catalogs  []string        `json:"catalogs,omitempty" doc:"The catalogs that it creates or changes."`

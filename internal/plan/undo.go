@@ -47,6 +47,7 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 				return result
 			}
 		}
+		result.declared = render.Declare(r.Current, r.Spec, nil)
 		event := rollback
 		if r.Forward || r.OlderAgent {
 			event = upgrade

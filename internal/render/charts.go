@@ -240,7 +240,7 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 		b.problems.Add(group.release.settings.At(), "chart", "in %s: the cluster's agent is too old to run the chart's hooks; upgrade it first", group.Name)
 	}
 	for _, o := range skipped {
-		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s is skipped", group.Name, o.Hook())
+		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s"+hookIsSkipped, group.Name, o.Hook())
 	}
 	return sections
 }

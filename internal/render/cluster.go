@@ -23,6 +23,8 @@ type Cluster struct {
 	// Claims are the records and unique values that the spec needs.
 	Claims  []inventory.Claim
 	Notices []Notice
+	// Declared is what its documents change.
+	Declared []Declaration
 	// Advice is what Render has found that is valid, but seldom meant.
 	Advice problem.List
 
@@ -37,6 +39,10 @@ type Cluster struct {
 	problems          problem.List
 	// keepsKubernetes has charts rendered for the version that they were, whatever the agent has reported since.
 	keepsKubernetes bool
+	// whole is the cluster with all of its change, if this one has only a part of that.
+	whole *Cluster
+	// matched tells which of the patches have found an object. It is nil until the cluster has been rendered without errors.
+	matched []bool
 }
 
 func (c *Cluster) readValues() {
@@ -106,6 +112,7 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 		if !c.problems.Failed() && !c.Version.Problems.Failed() {
 			c.generate(c.fleet.env.Rotate[c.Spec.Name])
 			c.notice()
+			c.declare()
 		}
 	}
 	c.problems = slices.Concat(c.written.Problems, c.problems.Of(c.Spec.Name))

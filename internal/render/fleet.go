@@ -94,6 +94,8 @@ type Fleet struct {
 	budget    engine.Budget
 	// unchanged returns the same clusters without the change. In that fleet it is nil.
 	unchanged func() *Fleet
+	// storedCharts are those of the versions that clusters leave.
+	storedCharts map[document.TemplateRef][]ChartVersion
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
@@ -114,6 +116,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		steps:     map[document.TemplateRef]form.Steps{},
 		elsewhere: map[document.TemplateRef][]uniqueElsewhere{},
 	}
+	f.storedCharts = map[document.TemplateRef][]ChartVersion{}
 	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {

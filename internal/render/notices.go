@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -13,7 +14,7 @@ import (
 
 // Notice is something about a change that its objects do not show.
 type Notice struct {
-	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible,advice"`
+	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible,advice,hiddenByPatch"`
 	Message string     `json:"message"`
 }
 
@@ -29,7 +30,25 @@ const (
 	SpecChanged     NoticeKind = "specChanged"
 	Irreversible    NoticeKind = "irreversible"
 	Advice          NoticeKind = "advice"
+	HiddenByPatch   NoticeKind = "hiddenByPatch"
 )
+
+// How the notices of new labels and of a new approval mode begin.
+const labelsChange, approvalChanges = "the labels change", "approval changes"
+
+// hookIsSkipped ends the advice about a chart's hook that never runs.
+const hookIsSkipped = " is skipped"
+
+// IsSkippedHook reports whether the notice is that advice.
+func (n Notice) IsSkippedHook() bool {
+	return n.Kind == Advice && strings.HasSuffix(n.Message, hookIsSkipped)
+}
+
+// IsDeclared reports whether a Declaration says the same.
+func (n Notice) IsDeclared() bool {
+	return n.Kind == DefaultChanged || n.Kind == TemplateChanged ||
+		n.Kind == SpecChanged && (strings.HasPrefix(n.Message, labelsChange) || strings.HasPrefix(n.Message, approvalChanges))
+}
 
 // notice compares a settled cluster with what it was.
 func (c *Cluster) notice() {
@@ -40,10 +59,10 @@ func (c *Cluster) notice() {
 		c.Notices = append(c.Notices, Notice{kind, fmt.Sprintf(format, args...)})
 	}
 	if !maps.Equal(c.Prior.Labels, c.Spec.Labels) {
-		add(SpecChanged, "the labels change from {%s} to {%s}", labels.Set(c.Prior.Labels), labels.Set(c.Spec.Labels))
+		add(SpecChanged, labelsChange+" from {%s} to {%s}", labels.Set(c.Prior.Labels), labels.Set(c.Spec.Labels))
 	}
 	if c.Prior.Approval != c.Spec.Approval {
-		add(SpecChanged, "approval changes to %s", cmp.Or(c.Spec.Approval, "auto"))
+		add(SpecChanged, approvalChanges+" to %s", cmp.Or(c.Spec.Approval, "auto"))
 	}
 	for _, notice := range c.profileNotices() {
 		add(SpecChanged, "%s", notice)

@@ -2,6 +2,10 @@ package render
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/engine"
@@ -17,6 +21,8 @@ type placedPatch struct {
 	doc engine.Document
 	// shared tells that it is a profile's, which serves templates that it has nothing to do in.
 	shared bool
+	// key is the same for the same patch, wherever it was read from.
+	key string
 }
 
 func (p placedPatch) at() problem.Position { return p.doc.Locate(p.doc.Root.At) }
@@ -29,13 +35,14 @@ func compilePatches(written []document.Patch) (patches []placedPatch, problems p
 		if problems.Merge(mistakes.In("patch")); mistakes == nil && len(documents) == 0 {
 			problems.Add(entry.At(), "patches", "the patch is empty")
 		}
-		for _, doc := range documents {
+		content, _ := json.Marshal(entry) // Documents hold only what JSON can.
+		for i, doc := range documents {
 			compiled, err := patch.New(doc.Root, entry.Target)
 			if err != nil {
 				problems.Add(doc.Locate(doc.Root.At), "patches", "patch: %v", err)
 				continue
 			}
-			patches = append(patches, placedPatch{Patch: compiled, doc: doc})
+			patches = append(patches, placedPatch{Patch: compiled, doc: doc, key: fmt.Sprintf("%d %s", i, content)})
 		}
 	}
 	return patches, problems
@@ -50,9 +57,39 @@ func (b *builder) selects(target patch.Target, doc engine.Document, root *tree.N
 	return matches
 }
 
+// Patched is an object before and after the patches.
+type Patched struct {
+	// Result has no JSON if a patch deletes the object.
+	Original, Result revision.Object
+	// Own tells that a patch of the cluster's own is among them, and not only its profile's.
+	Own bool
+}
+
+// RenderPatched is Render, and also returns the objects that patches have changed.
+func (c *Cluster) RenderPatched(ctx context.Context) (*revision.Revision, []Patched, problem.List) {
+	var patched []Patched
+	rendered, problems := c.render(ctx, &patched)
+	return rendered, patched, problems
+}
+
+func (b *builder) keepOriginal(original, result *tree.Node, own bool) {
+	if b.originals == nil || original == result {
+		return
+	}
+	id, _ := identify(original, false) // A patch has been applied, so it has no mistakes.
+	object := func(root *tree.Node) revision.Object {
+		if root == nil {
+			return revision.Object{ID: id}
+		}
+		return revision.Object{ID: id, JSON: root.AppendJSON(nil), Secrets: new(builder).secrets(root, nil, nil)}
+	}
+	*b.originals = append(*b.originals, Patched{object(original), object(result), own})
+}
+
 // patch returns an object as the cluster's patches leave it, which may be nil.
 // A mistake in it is from then on reported at the last patch that changed it.
 func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, *tree.Node) {
+	original, own := root, false
 	for i, p := range b.patches {
 		if !root.Is(tree.Map) || !b.selects(p.Target, doc, root) {
 			continue
@@ -69,10 +106,12 @@ func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, 
 		if !p.shared && bytes.Equal(patched.AppendJSON(nil), root.AppendJSON(nil)) {
 			b.problems.Warn(p.at(), "patches", "the patch changes nothing in %s", id)
 		}
+		own = own || !p.shared
 		if doc, root = p.doc, patched; root != nil {
 			root.Place(p.doc.Root.At)
 		}
 	}
+	b.keepOriginal(original, root, own)
 	return doc, root
 }
 
@@ -86,4 +125,56 @@ func (b *builder) checkPatched() {
 			b.problems.Add(p.at(), "patches", "the patch matches no object; mend its target, or remove it")
 		}
 	}
+}
+
+// CheckProfilePatches refuses a patch of a profile among the documents that matches no object in any cluster.
+// Call it once the clusters have been rendered. It judges a patch only if some cluster has it, and all those were rendered.
+func (f *Fleet) CheckProfilePatches() (problems problem.List) {
+	for _, doc := range document.Only[*document.Profile](f.Wholes) {
+		patches, _ := compilePatches(doc.Spec.Patches) // Its mistakes have been reported.
+		if len(patches) == 0 || f.hasUnplannedUser(doc.Metadata.Name) {
+			continue
+		}
+		for _, p := range patches {
+			if missed := f.missedIn(doc.Metadata.Name, p); missed != nil {
+				problems.Add(p.at(), "patches", "profile %s: the patch matches no object in any cluster; it was tried in %s; fix its target, or remove it",
+					doc.Metadata.Name, problem.Names("cluster", missed))
+			}
+		}
+	}
+	return problems
+}
+
+// takesPatchesOf reports whether a cluster has a profile's patches: as its own, or filled in from the default one.
+func (f *Fleet) takesPatchesOf(spec *Spec, profile string) bool {
+	own := f.Profiles.Resolve(spec.Profile.Name)
+	return spec.Profile.Of() == profile || profile == document.DefaultProfile && own != nil && own.Document.Spec.Patches == nil
+}
+
+func (f *Fleet) hasUnplannedUser(profile string) bool {
+	planned := make(map[string]bool, len(f.Clusters))
+	for _, c := range f.Clusters {
+		planned[c.Spec.Name] = true
+	}
+	for name, spec := range f.Stored.Clusters {
+		if !planned[name] && f.takesPatchesOf(spec, profile) {
+			return true
+		}
+	}
+	return false
+}
+
+// missedIn returns the clusters that have a profile's patch, unless it has matched or may match in one of them.
+func (f *Fleet) missedIn(profile string, patch placedPatch) (clusters []string) {
+	for _, c := range f.Clusters {
+		if !f.takesPatchesOf(&c.Spec, profile) {
+			continue
+		}
+		i := slices.IndexFunc(c.patches, func(p placedPatch) bool { return p.key == patch.key })
+		if i < 0 || c.matched == nil || c.matched[i] {
+			return nil
+		}
+		clusters = append(clusters, c.Spec.Name)
+	}
+	return clusters
 }

@@ -25,6 +25,11 @@ const (
 // Render returns the cluster's revision, or nil if it has errors. Different
 // clusters may be rendered at the same time.
 func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List) {
+	return c.render(ctx, nil)
+}
+
+// render appends the objects that patches change to a list, unless that is nil.
+func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.Revision, problem.List) {
 	problems := c.Problems()
 	if problems.Failed() {
 		return nil, problems
@@ -36,6 +41,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	}
 	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
 	b.first, c.Advice = map[revision.ID]int{}, nil
+	b.originals = originals
 	b.ignoreRules, b.ignoreRuleUsed = v.ignoreRules, make([]bool, len(v.ignoreRules))
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
@@ -60,6 +66,7 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List)
 	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
 		return nil, problems.Sorted()
 	}
+	c.matched = b.patched
 	return result, problems
 }
 
@@ -71,6 +78,8 @@ type builder struct {
 	// patched tells which of the patches have found an object.
 	patches []placedPatch
 	patched []bool
+	// originals collects the objects that they change, unless it is nil.
+	originals *[]Patched
 	// ignoreRuleUsed tells the same of the template's ignoreFields.
 	ignoreRules    []ignoreRule
 	ignoreRuleUsed []bool

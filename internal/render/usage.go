@@ -79,18 +79,30 @@ func (c *Cluster) startUsage(ctx context.Context) {
 
 // RenderUnchanged renders a stored cluster as if there were no change. It returns nil twice if that fails.
 func (c *Cluster) RenderUnchanged(ctx context.Context) (*Spec, *revision.Revision) {
-	clusters := c.fleet.unchanged().Clusters
-	i, found := slices.BinarySearchFunc(clusters, c.Spec.Name, func(other *Cluster, name string) int { return strings.Compare(other.Spec.Name, name) })
-	if !found {
+	unchanged := c.Unchanged()
+	if unchanged == nil {
 		return nil, nil
 	}
-	unchanged := *clusters[i] // Rendering completes the spec, and may be asked for twice.
-	unchanged.Spec.Generated = maps.Clone(unchanged.Spec.Generated)
 	rendered, _ := unchanged.Render(ctx)
 	if rendered == nil {
 		return nil, nil
 	}
 	return &unchanged.Spec, rendered
+}
+
+// Unchanged returns a stored cluster as if there were no change, and nil for a new one.
+func (c *Cluster) Unchanged() *Cluster {
+	if c.whole != nil {
+		return c.whole.Unchanged()
+	}
+	clusters := c.fleet.unchanged().Clusters
+	i, found := slices.BinarySearchFunc(clusters, c.Spec.Name, func(other *Cluster, name string) int { return strings.Compare(other.Spec.Name, name) })
+	if !found {
+		return nil
+	}
+	unchanged := *clusters[i] // Rendering completes the spec, and may be asked for twice.
+	unchanged.Spec.Generated = maps.Clone(unchanged.Spec.Generated)
+	return &unchanged
 }
 
 // prepareUnchanged works out the fleet's stored clusters from the stored state alone.

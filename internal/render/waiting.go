@@ -52,7 +52,8 @@ func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _
 		return c, false, m.conflict
 	}
 	without := r.cluster(doc, pins)
-	without.Prior, without.at = c.Prior, c.at
+	without.Prior, without.at, without.whole = c.Prior, c.at, c
+	without.declare()
 	return without, true, nil
 }
 

@@ -211,7 +211,7 @@ test("from an empty installation to a second version, rolled out in waves", asyn
     await button(page, "Upgrade 2 clusters…").click();
     await button(dialog(page), "Review the plan").click();
     await button(dialog(page), "Ask for approval").click();
-    await expect(page.getByRole("article").first()).toContainText("DESTRUCTIVE deleteNamespace scratch");
+    await expect(page.getByRole("alert").filter({ hasText: "destructive" })).toContainText("delete Namespace scratch");
     await expect(page.getByRole("article").last()).toContainText('- "dev.example.org"+ "www.dev.example.org"');
     await look(page, "plan");
     await button(page, "Approve").click();

@@ -1,4 +1,4 @@
-import { Stack, Text } from "@mantine/core";
+import { Anchor, Stack, Text } from "@mantine/core";
 import { IconAlertOctagon } from "@tabler/icons-react";
 import { structuredPatch } from "diff";
 import type { ReactNode } from "react";
@@ -54,9 +54,9 @@ export function Difference({ label, before, after, hidden, others }: DifferenceP
   );
 }
 
-const tones = { create: "good", update: "busy", replace: "warn", delete: "bad" } as const;
+export const actionTones = { create: "good", update: "busy", replace: "warn", delete: "bad" } as const;
 
-function Change({ change }: { change: Api["PlanChange"] }): ReactNode {
+function Change({ change, onOpen }: { change: Api["PlanChange"]; onOpen?: () => void }): ReactNode {
   const elsewhere = Object.entries(change.elsewhere ?? {});
   return (
     <article className={change.destructive ? "change destructive" : "change"}>
@@ -67,10 +67,15 @@ function Change({ change }: { change: Api["PlanChange"] }): ReactNode {
             <b>DESTRUCTIVE {change.action}</b>
           </>
         ) : (
-          <State tone={tones[change.action]}>{change.action}</State>
+          <State tone={actionTones[change.action]}>{change.action}</State>
         )}
         <b className="mono">{objectName(change)}</b>
         {change.note}
+        {onOpen && (
+          <Anchor component="button" type="button" c="inherit" underline="always" size="xs" ml="auto" onClick={onOpen}>
+            Open in full
+          </Anchor>
+        )}
       </header>
       {elsewhere.length > 0 && (
         <div>
@@ -91,13 +96,37 @@ function Change({ change }: { change: Api["PlanChange"] }): ReactNode {
   );
 }
 
+/** The content of a new profile, policy, Secret or catalog. */
+export function Addition({ addition }: { addition: Api["PlanChange"] }): ReactNode {
+  const lines = (addition.fields ?? []).map(({ label, hidden, after }) => `+${label}: ${hidden ? "(hidden)" : JSON.stringify(after)}`);
+  return (
+    <article className="change">
+      <header>
+        <State tone="good">create</State>
+        <b className="mono">{objectName(addition)}</b>
+      </header>
+      {lines.length > 0 && (
+        <div>
+          <Lines lines={lines} />
+        </div>
+      )}
+    </article>
+  );
+}
+
+interface ChangesProps {
+  changes: Api["PlanChange"][] | null | undefined;
+  whole?: boolean;
+  onOpen?: (change: Api["PlanChange"]) => void;
+}
+
 /** What happens to objects. The destructive steps come first, and are never left out; if it is whole, no object is. */
-export function Changes({ changes, whole }: { changes: Api["PlanChange"][] | null | undefined; whole?: boolean }): ReactNode {
+export function Changes({ changes, whole, onOpen }: ChangesProps): ReactNode {
   const { true: destructive = [], false: others = [] } = Object.groupBy(changes ?? [], (change) => String(change.destructive));
   return (
     <Stack gap="xs">
       <Few items={[...destructive, ...others]} most={destructive.length + (whole ? others.length : 25)}>
-        {(change) => <Change change={change} />}
+        {(change) => <Change change={change} onOpen={onOpen && (() => onOpen(change))} />}
       </Few>
     </Stack>
   );

@@ -14,7 +14,8 @@ import { Notice, toneOf } from "../ui/State";
 import { Names } from "../ui/Tags";
 import { sentence, words } from "../ui/text";
 import { Time } from "../ui/Time";
-import { Destructive, PlanView } from "./PlanView";
+import { DestructiveSteps } from "./DestructiveSteps";
+import { PlanView } from "./PlanView";
 import { ReviewButton } from "./Review";
 import { RolloutView } from "./RolloutView";
 import { destructiveSteps, headline, stateOf } from "./summary";
@@ -116,7 +117,7 @@ function Decision({ plan }: { plan: Api["Plan"] }): ReactNode {
           ready={understood || !destructive}
           run={() => read(api.POST("/v1/plans/{name}/approve", { ...named(plan.id), body: {} }))}
         >
-          <Destructive plan={plan} />
+          <DestructiveSteps plan={plan} />
           <Takeovers plan={plan} />
           <Text>Its rollout begins at once.</Text>
           {destructive && (

@@ -1,5 +1,5 @@
 import { Stack, Text } from "@mantine/core";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 
 import type { Api } from "../api/client";
 import { Facts } from "../ui/Facts";
@@ -8,10 +8,14 @@ import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { Notice } from "../ui/State";
 import { Names } from "../ui/Tags";
-import { count, objectName, sentence } from "../ui/text";
-import { Changes } from "./Changes";
+import { count, objectName } from "../ui/text";
+import { Addition, Changes } from "./Changes";
+import { DestructiveSteps } from "./DestructiveSteps";
+import { Entries } from "./Entries";
+import { Groups } from "./Groups";
+import { ObjectDialog, type Opened } from "./ObjectDialog";
 import { Records } from "./Records";
-import { changing, deeds, destructiveSteps } from "./summary";
+import { changing, deeds } from "./summary";
 import { Takeovers } from "./Takeovers";
 
 /** Lists each reason once, with the clusters that it holds for. */
@@ -31,23 +35,6 @@ function causes(blocked: Api["PlanBlocked"][] | null | undefined): [string, stri
   return (blocked ?? []).flatMap(({ cluster, errors }) => (errors ?? []).map(({ message }): [string, string] => [cluster, message]));
 }
 
-export function Destructive({ plan }: { plan: Api["Plan"] }): ReactNode {
-  const steps = destructiveSteps(plan);
-  return (
-    steps.length > 0 && (
-      <Notice tone="bad" title={`This plan is destructive in ${count(changing(plan, true) + (plan.destroys?.length ?? 0), "cluster")}`}>
-        <Few items={steps} list>
-          {(step) => (
-            <>
-              {step.action} <b>{objectName(step)}</b>: {step.note}
-            </>
-          )}
-        </Few>
-      </Notice>
-    )
-  );
-}
-
 export function waveText({ clusters, gate, batch, soak }: Api["Wave"]): string {
   return [count(clusters, "cluster"), gate && "after approval", batch < clusters && `${batch} at a time`, soak && `then a soak of ${soak}`]
     .filter(Boolean)
@@ -57,10 +44,28 @@ export function waveText({ clusters, gate, batch, soak }: Api["Wave"]): string {
 /** All that a plan does. */
 export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
   const [blocked, dropped, done] = [plan.blocked ?? [], Object.entries(plan.dropped ?? {}), deeds(plan)];
-  const groups = (plan.groups ?? []).toSorted((a, b) => Number(b.destructive) - Number(a.destructive));
+  const [opened, setOpened] = useState<Opened>();
+  const onOpen = plan.id ? setOpened : undefined; // Only a stored plan has its objects.
+  const sections = plan.review?.sections ?? [];
+  const entries = (section: Api["PlanSection"]): ReactNode => (
+    <Entries key={section.kind} section={section} scopes={plan.review?.scopes ?? []} onOpen={onOpen} />
+  );
   return (
     <Stack>
-      <Destructive plan={plan} />
+      {sections.filter(({ kind }) => kind === "declared").map(entries)}
+      {(done.length > 0 || plan.edits) && (
+        <Card>
+          <Facts facts={done.map(([deed, names]) => [deed, <Names names={names} />])} />
+          {plan.additions?.map((addition) => (
+            <Addition key={objectName(addition)} addition={addition} />
+          ))}
+          {plan.records?.map((changes) => (
+            <Records key={changes.catalog} changes={changes} />
+          ))}
+          {plan.edits && <Changes changes={plan.edits} />}
+        </Card>
+      )}
+      <DestructiveSteps plan={plan} onOpen={onOpen} />
       <Takeovers plan={plan} />
       {blocked.length > 0 && (
         <Notice tone="bad" title={`Blocked: ${count(blocked.length, "cluster")}`}>
@@ -79,42 +84,14 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
           )}
         </Notice>
       ))}
-      {plan.notices && (
-        <Notice tone={plan.notices.some(({ kind }) => kind === "irreversible") ? "warn" : "busy"} title="Note">
-          <Few items={plan.notices} list>
-            {({ clusters, message }) => (
-              <>
-                {sentence(message)} <Names names={clusters} most={3} />
-              </>
-            )}
-          </Few>
-        </Notice>
-      )}
       {dropped.length > 0 && (
         <Notice tone="warn" title="Out of this plan">
           <Reasons reasons={dropped} />
         </Notice>
       )}
       <Problems problems={plan.warnings} />
-      {(done.length > 0 || plan.edits) && (
-        <Card>
-          <Facts facts={done.map(([deed, names]) => [deed, <Names names={names} />])} />
-          {plan.records?.map((changes) => (
-            <Records key={changes.catalog} changes={changes} />
-          ))}
-          {plan.edits && <Changes changes={plan.edits} />}
-        </Card>
-      )}
-      <Few items={groups} most={groups.filter((group) => group.destructive).length + 10}>
-        {({ clusters, changes }) => (
-          <Card title={`In ${count(clusters?.length ?? 0, "cluster")}`}>
-            <div>
-              <Names names={clusters} />
-            </div>
-            <Changes changes={changes} whole={!!plan.takeovers} />
-          </Card>
-        )}
-      </Few>
+      {sections.filter(({ kind }) => kind !== "declared" && kind !== "destructive").map(entries)}
+      <Groups plan={plan} onOpen={onOpen} />
       <Few items={plan.steps ?? []} most={3}>
         {({ clusters, steps }) => (
           <Card title="On the machines">
@@ -140,6 +117,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
           {blocked.length.toLocaleString("en")} blocked.
         </Text>
       )}
+      {opened && <ObjectDialog plan={plan} opened={opened} onOpen={setOpened} onClose={() => setOpened(undefined)} />}
     </Stack>
   );
 }

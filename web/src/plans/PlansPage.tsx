@@ -12,7 +12,7 @@ import { State, StateOf } from "../ui/State";
 import { Table } from "../ui/Table";
 import { words } from "../ui/text";
 import { Time } from "../ui/Time";
-import { changing, headline, stateOf } from "./summary";
+import { changing, headline, isDestructive, stateOf } from "./summary";
 
 const route = getRouteApi("/plans");
 const states = ["WaitingForApproval", "RollingOut", "Proposed", "Released", "Aborted", "Discarded"];
@@ -59,7 +59,7 @@ export function PlansPage(): ReactNode {
                   width: 190,
                   cell: (plan) => (
                     <Group gap="sm">
-                      {changing(plan).toLocaleString("en")} {changing(plan, true) > 0 && <State tone="bad">destructive</State>}
+                      {changing(plan).toLocaleString("en")} {isDestructive(plan) && <State tone="bad">destructive</State>}
                     </Group>
                   ),
                 },

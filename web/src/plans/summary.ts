@@ -3,9 +3,20 @@ import { count } from "../ui/text";
 
 type Plan = Api["Plan"];
 
+/** Leaves out the clusters that a plan goes on without. One that has ended unreleased is shown as it was planned. */
+export function staying(plan: Plan, clusters: string[] | null | undefined): string[] {
+  const ended = ["Superseded", "Discarded", "Expired", "Aborted"].includes(plan.state ?? "");
+  return (clusters ?? []).filter((name) => ended || !plan.dropped?.[name]);
+}
+
 /** Counts the clusters whose objects change. */
-export function changing(plan: Plan, destructively = false): number {
-  return (plan.groups ?? []).reduce((sum, group) => sum + (group.destructive || !destructively ? (group.clusters?.length ?? 0) : 0), 0);
+export function changing(plan: Plan): number {
+  return (plan.groups ?? []).reduce((sum, group) => sum + staying(plan, group.clusters).length, 0);
+}
+
+/** Tells it of a plan in a list too, which has no review. */
+export function isDestructive(plan: Plan): boolean {
+  return !!plan.destroys || (plan.groups ?? []).some((group) => group.destructive && staying(plan, group.clusters).length > 0);
 }
 
 /** Names the clusters that a plan changes and does not create, whether their objects change or only their specs. */
@@ -14,20 +25,12 @@ export function existing(plan: Plan): string[] {
   return [...(plan.groups ?? []).flatMap((group) => group.clusters ?? []), ...(plan.specOnly ?? [])].filter((name) => !created.has(name));
 }
 
-export function destructiveSteps(plan: Plan): Api["PlanChange"][] {
-  const note = "its hosts are reset, if Slipway has built it";
-  return [
-    ...(plan.destroys ?? []).map((name): Api["PlanChange"] => ({
-      action: "delete",
-      kind: "Cluster",
-      namespace: "",
-      name,
-      destructive: true,
-      fields: [],
-      note,
-    })),
-    ...(plan.groups ?? []).flatMap((group) => group.changes ?? []).filter((change) => change.destructive),
-  ];
+/** Returns the destructive steps of the plan's review, each with its clusters; or only those in some clusters. */
+export function destructiveSteps({ review }: Plan, only?: string[]): (Api["PlanEntry"] & { clusters: string[] })[] {
+  const wanted = new Set(only);
+  const scopes = (review?.scopes ?? []).map((names) => (only ? names?.filter((name) => wanted.has(name)) : names));
+  const entries = review?.sections?.find(({ kind }) => kind === "destructive")?.entries ?? [];
+  return entries.map((entry) => ({ ...entry, clusters: scopes[entry.scope] ?? [] })).filter(({ clusters }) => clusters.length > 0);
 }
 
 /** What a plan does besides changing objects, as deeds and the names that they are done to. */

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/explain"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/problem"
+)
+
+// opening is the flags that show the objects of one cluster in place of the plan.
+type opening struct{ plan.ObjectQuery }
+
+func addOpening(cmd *cobra.Command) *opening {
+	o := &opening{}
+	cmd.Flags().StringVar(&o.Cluster, "cluster", "", "list the objects that change in this cluster, in place of the plan")
+	cmd.Flags().StringVar(&o.Pattern, "object", "", "show this object in full, as KIND/NAME or KIND/NAMESPACE/NAME; * matches any text")
+	return o
+}
+
+// opener returns the objects of one plan.
+type opener func(plan.ObjectQuery) (*plan.Objects, error)
+
+func openOnServer(cmd *cobra.Command, server *client.Client, id string) opener {
+	return func(query plan.ObjectQuery) (*plan.Objects, error) {
+		if id == "" {
+			return nil, errors.New("the plan was not stored, because it changes nothing or has blocked clusters; --skip-blocked stores it all the same")
+		}
+		return server.PlanObjects(cmd.Context(), id, query.Cluster, query.Pattern)
+	}
+}
+
+func (o *opening) asked() bool { return o.Cluster != "" || o.Pattern != "" }
+
+// print shows the objects. If no cluster is named, it takes the first that has one of them.
+func (o *opening) print(cmd *cobra.Command, f *format, p *plan.Summary, open opener) error {
+	query := o.ObjectQuery
+	if query.Cluster == "" {
+		query.Cluster = p.FirstClusterWith(query.Pattern)
+	}
+	if query.Cluster == "" {
+		return fmt.Errorf("the plan lists no object %s; if its name varies, give --cluster too", problem.Quote(query.Pattern))
+	}
+	if f.value == "markdown" {
+		return errors.New("--cluster and --object print text or JSON")
+	}
+	objects, err := open(query)
+	if err != nil {
+		return err
+	}
+	if len(objects.Objects) == 0 {
+		return fmt.Errorf("the plan changes no object %s in cluster %s; --cluster alone lists those that it changes", problem.Quote(query.Pattern), query.Cluster)
+	}
+	return f.print(cmd.OutOrStdout(), objects, func() { fmt.Fprint(cmd.OutOrStdout(), explain.Objects(objects)) })
+}

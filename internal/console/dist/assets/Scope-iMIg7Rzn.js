@@ -1,1 +1,0 @@
-import{Bt as e,M as t,Pn as n}from"./index-BGYhvIpK.js";var r=n();function i({scope:n,onChange:i}){return t(`govern`)&&r.jsx(e,{"aria-label":`Scope`,data:[{value:``,label:`This workspace`},{value:`global`,label:`The whole installation`}],value:n??``,onChange:e=>i(e.target.value)})}export{i as t};

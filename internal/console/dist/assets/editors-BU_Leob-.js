@@ -1,0 +1,16 @@
+import{D as e,Dt as c,E,Et as r,Gt as i,Ot as a,P,Rn as s,S,_,an as u,ct as d,hr as f,jt as p,mt as m,n,vt as g,x,xt as v,y,yr as b}from"./index-DywwFwyS.js";import{n as l,t}from"./source-CCQ3IiAJ.js";import{t as C}from"./Review-CHirUW7_.js";import{n as w,t as T}from"./ReadOnly-KtxgjeF7.js";import{t as h}from"./SaveBar-SPO6axBh.js";import{t as D}from"./Snippet-DxmeMc2H.js";var O=b(f(),1),k=s(),A=[`spec`,`values`],j=e=>Array.isArray(e)?e.some(j):typeof e==`string`&&e!==``;function M(e){return Array.isArray(e)?e.map(M):typeof e==`string`?{secret:`true`,value:e}:e}function N({text:e,onChange:c}){let E=e.split(/^(?=---)/m).map(e=>new t(e)),r=E.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),a=r?.at(A);return!r||typeof a!=`object`||Array.isArray(a)?null:k.jsx(u,{gap:`xs`,mt:`sm`,children:Object.entries(a).filter(([,e])=>j(e)).map(([e,a])=>k.jsxs(i,{size:`xs`,onClick:()=>((e,i)=>c(E.map(c=>(c===r?c.with([...A,e],M(i)):c).text).join(``)))(e,a),children:[`Mark `,e,` as secret`]},e))})}var o={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function F(){return k.jsx(L,{kind:`profile`,name:a({from:`/edit/profile`}).name})}function I(){return k.jsx(L,{kind:`policy`,name:a({from:`/edit/policy`}).name})}function L({kind:e,name:c}){let{list:E,title:i,right:a,role:s,blank:_}=o[e],[u,f,p]=[d(e,c,_),P(a),w(e,c)];return k.jsxs(y,{title:c??`New ${e}`,under:k.jsx(r,{to:E,children:i}),children:[k.jsx(T,{lock:p}),k.jsx(S,{query:u,children:E=>f&&!p?k.jsx(R,{kind:e,name:c,initial:E},c):c?k.jsx(D,{label:c,text:E}):k.jsxs(x,{children:[`Writing a `,e,` takes the role `,s,`.`]})})]})}function R({kind:r,name:a,initial:P}){let s=n(`${r} ${a??``}`,e=>r===`profile`?null:e),S=s.value??P,[u,d]=O.useState(),[f,x]=O.useState(),y=c(),b=p({queryKey:[`names`,r],queryFn:async()=>(await g(m.GET(o[r].route))).map(({metadata:e})=>e.name)}),w=new t(S).textAt([`metadata`,`name`]),T=w!==a&&b.data?.includes(w),D=e=>{x(void 0),d(e)};return k.jsxs(k.Fragment,{children:[T&&k.jsxs(e,{tone:`warn`,children:[`There is a `,r,` `,w,` already. Give this one another name.`]}),k.jsxs(_,{children:[k.jsx(l,{text:S,onChange:s.set,problems:f}),r===`profile`&&k.jsx(N,{text:S,onChange:s.set}),!u&&k.jsx(E,{problems:f})]}),k.jsx(h,{draft:s,children:k.jsx(i,{variant:`filled`,disabled:T,onClick:()=>void v(S).then(D),children:`Review the plan`})}),u&&k.jsx(C,{title:`Save the ${r}`,verb:`Save`,change:{files:[u]},onClose:()=>d(void 0),onProblems:x,onStarted:s.discard,onReleased:()=>void y({to:o[r].list})})]})}export{I as PolicyEditor,F as ProfileEditor};

@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+const admissionGroup = "admissionregistration.k8s.io"
+
+// admissionRisks tells of what the API server calls or evaluates: admission webhooks and policies, conversion webhooks and APIServices.
+func (c *Change) admissionRisks() (risks []Risk) {
+	add := func(topic, text string) {
+		risks = append(risks, Risk{Kind: AdmissionSection, Topic: topic, Text: text})
+	}
+	if c.before == nil {
+		for _, text := range c.describeNewAdmission() {
+			add("new", text)
+		}
+		return risks
+	}
+	for _, field := range c.Fields {
+		switch {
+		case field.isMetadata() || c.IsCRD() && !tree.Within(field.Path, "/spec/conversion"):
+		case path.Base(field.Path) == "caBundle":
+			add("caBundle", field.Label+": changed")
+		case path.Dir(field.Path) == "/webhooks" && field.Adds():
+			add("new", describeWebhook(gjson.ParseBytes(field.After)))
+		case path.Dir(field.Path) == "/webhooks" && field.Removes():
+			add("removed", "webhook "+gjson.GetBytes(field.Before, "name").Str+" is removed")
+		default:
+			add(path.Base(field.Path), field.describe())
+		}
+	}
+	return risks
+}
+
+func (c *Change) describeNewAdmission() (lines []string) {
+	if c.IsCRD() && gjson.GetBytes(c.after.JSON, "spec.conversion.strategy").Str != "Webhook" {
+		return nil
+	}
+	object := c.after.visible()
+	switch {
+	case c.IsCRD():
+		return []string{"new conversion webhook, which calls " + describeClient(object.Get("spec.conversion.webhook.clientConfig"))}
+	case c.Kind == "APIService":
+		return []string{"new, served by " + describeClient(object.Get("spec"))}
+	case object.Get("spec").Exists():
+		return []string{"new: " + object.Get("spec").Raw}
+	}
+	for _, webhook := range object.Get("webhooks").Array() {
+		lines = append(lines, describeWebhook(webhook))
+	}
+	return lines
+}
+
+func describeWebhook(webhook gjson.Result) string {
+	var rules []string
+	for _, r := range webhook.Get("rules").Array() {
+		rules = append(rules, rule{verbs: texts(r.Get("operations")), groups: texts(r.Get("apiGroups")), resources: texts(r.Get("resources"))}.String())
+	}
+	text := fmt.Sprintf("new webhook %s (failurePolicy %s) sends %s to %s", webhook.Get("name").Str, cmp.Or(webhook.Get("failurePolicy").Str, "Fail"),
+		cmp.Or(strings.Join(rules, " and "), "nothing"), describeClient(webhook.Get("clientConfig")))
+	for _, key := range []string{"namespaceSelector", "objectSelector"} {
+		if selector := selectorOf(webhook.Get(key)); !selector.Empty() {
+			text += ", with " + key + " " + selector.String()
+		}
+	}
+	return text
+}
+
+func describeClient(config gjson.Result) string {
+	if service := config.Get("service"); service.Exists() {
+		return "Service " + service.Get("namespace").Str + "/" + service.Get("name").Str
+	}
+	return cmp.Or(config.Get("url").Str, "the API server")
+}
+
+// networkRisks tells all that changes in a NetworkPolicy, or in a network plugin's kind of one.
+func (c *Change) networkRisks() (risks []Risk) {
+	add := func(topic, text string) { risks = append(risks, Risk{Kind: NetworkSection, Topic: topic, Text: text}) }
+	switch {
+	case c.before == nil && c.APIGroup == "networking.k8s.io":
+		add("new", "new, "+describeNetworkPolicy(c.after.visible().Get("spec")))
+	case c.before == nil:
+		object := c.after.visible()
+		add("new", "new: "+object.Get("spec").Raw+object.Get("specs").Raw)
+	default:
+		for _, field := range c.Fields {
+			if !field.isMetadata() {
+				add(path.Base(field.Path), field.describe())
+			}
+		}
+	}
+	return risks
+}
+
+func describeNetworkPolicy(spec gjson.Result) string {
+	types := texts(spec.Get("policyTypes"))
+	var parts []string
+	if types == nil || slices.Contains(types, "Ingress") {
+		parts = append(parts, describeTraffic("ingress", "from", spec.Get("ingress")))
+	}
+	if types == nil && len(spec.Get("egress").Array()) > 0 || slices.Contains(types, "Egress") {
+		parts = append(parts, describeTraffic("egress", "to", spec.Get("egress")))
+	}
+	return "for " + describeSelected("pods", spec.Get("podSelector")) + ": " + strings.Join(parts, "; ")
+}
+
+func describeSelected(what string, written gjson.Result) string {
+	if selector := selectorOf(written); !selector.Empty() {
+		return what + " " + strings.ReplaceAll(selector.String(), "app.kubernetes.io/", "")
+	}
+	return "all " + what
+}
+
+func describeTraffic(direction, peersKey string, rules gjson.Result) string {
+	var allowed []string
+	for _, r := range rules.Array() {
+		var peers, ports []string
+		for _, peer := range r.Get(peersKey).Array() {
+			peers = append(peers, describePeer(peer))
+		}
+		for _, port := range r.Get("ports").Array() {
+			ports = append(ports, describePort(port))
+		}
+		text := peersKey + " " + cmp.Or(strings.Join(peers, " or "), "anywhere")
+		if ports != nil {
+			text += " on " + strings.Join(ports, ",")
+		}
+		allowed = append(allowed, text)
+	}
+	if allowed == nil {
+		return "no " + direction
+	}
+	return direction + " " + strings.Join(allowed, ", and ")
+}
+
+func describePort(port gjson.Result) string {
+	text := cmp.Or(port.Get("port").String(), "any port")
+	if end := port.Get("endPort"); end.Exists() {
+		text += "-" + end.String()
+	}
+	if protocol := port.Get("protocol").Str; protocol != "" && protocol != "TCP" {
+		text += "/" + protocol
+	}
+	return text
+}
+
+func describePeer(peer gjson.Result) string {
+	pods, namespaces := peer.Get("podSelector"), peer.Get("namespaceSelector")
+	switch block := peer.Get("ipBlock"); {
+	case block.Get("except").Exists():
+		return block.Get("cidr").Str + " except " + strings.Join(texts(block.Get("except")), ",")
+	case block.Exists():
+		return block.Get("cidr").Str
+	case !namespaces.Exists() && selectorOf(pods).Empty():
+		return "all pods of its namespace"
+	case !namespaces.Exists():
+		return describeSelected("pods", pods)
+	case !pods.Exists():
+		return describeSelected("namespaces", namespaces)
+	}
+	return describeSelected("pods", pods) + " in " + describeSelected("namespaces", namespaces)
+}

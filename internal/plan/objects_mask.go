@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// maskBoth hides a value on both sides if it is a secret on either, and marks the secrets that change.
+func maskBoth(before, after *placed) (roots [2]*tree.Node) {
+	var nodes [2]map[string]*tree.Node
+	for side, object := range []*placed{before, after} {
+		if object == nil {
+			continue
+		}
+		roots[side], nodes[side] = object.Masked(), map[string]*tree.Node{}
+		for pointer, node := range roots[side].Walk() {
+			nodes[side][pointer] = node
+		}
+	}
+	if before == nil || after == nil {
+		return roots
+	}
+	hide := func(node *tree.Node, text string) { *node = *tree.Text(text).Named(node.Key) }
+	for side, object := range []*placed{after, before} { // The same text may be marked on one side only.
+		secrets := object.secretTexts()
+		for _, node := range nodes[side] {
+			if node.Kind == tree.String && secrets[node.Text] {
+				hide(node, "(hidden)")
+			}
+		}
+	}
+	for _, field := range fieldsOf(before.Object, after.Object) {
+		old, now := nodes[0][field.from], nodes[1][field.Path]
+		if field.Hidden && field.edits && old != nil && now != nil {
+			hide(old, "(hidden)")
+			hide(now, "(hidden, changed)")
+		}
+	}
+	return roots
+}
+
+func (p *placed) secretTexts() map[string]bool {
+	texts := map[string]bool{}
+	for pointer, node := range tree.From(p.JSON, problem.Position{}).Walk() {
+		if node.Text != "" && slices.ContainsFunc(p.Secrets, func(secret string) bool { return tree.Within(pointer, secret) }) {
+			texts[node.Text] = true
+		}
+	}
+	return texts
+}
+
+// hider returns what takes the secrets that no revision has marked out of a text.
+func (q ObjectQuery) hider(revisions ...*revision.Revision) func(string) string {
+	var held map[string]bool
+	if q.Restricted {
+		held = heldBySecrets(revisions)
+	}
+	return func(text string) string {
+		if flag, value, _ := strings.Cut(text, "="); held[value] {
+			return flag + "=(hidden)"
+		}
+		if held[text] {
+			return "(hidden)"
+		}
+		if q.Redact != nil {
+			text = q.Redact(text)
+		}
+		return redact.URLs(text)
+	}
+}
+
+// heldBySecrets returns the values of all Secrets, less the short ones, which are mostly names and ports.
+func heldBySecrets(revisions []*revision.Revision) map[string]bool {
+	const shortest = 6
+	held := map[string]bool{}
+	add := func(text string) { held[text] = len(text) >= shortest }
+	for _, r := range revisions {
+		for _, object := range revision.Objects(r.Groups) {
+			if !object.Is("", "Secret") {
+				continue
+			}
+			for _, value := range gjson.GetBytes(object.JSON, "stringData").ForEach {
+				add(value.Str)
+			}
+			for _, value := range gjson.GetBytes(object.JSON, "data").ForEach {
+				decoded, _ := base64.StdEncoding.DecodeString(value.Str) // It has been validated.
+				add(value.Str)
+				add(string(decoded))
+			}
+		}
+	}
+	return held
+}

@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// compareInputs adds what takes the cluster's former documents to tell, and not only its former revision.
+func (o *outcome) compareInputs(ctx context.Context, fleet *render.Fleet, c *render.Cluster, baseline Baseline, current *revision.Revision, patched []render.Patched) {
+	if c.Prior == nil || current == nil {
+		return
+	}
+	former := c.Unchanged
+	if folder, offline := baseline.(rendered); offline {
+		former = func() *render.Cluster { return folder[c.Spec.Name] }
+	}
+	editedInPlace := fleet.Stored.Templates[c.Prior.Template] == nil // Only a folder's version can be.
+	if editedInPlace {
+		o.declared = slices.DeleteFunc(slices.Clone(o.declared), func(d render.Declaration) bool { return d.Kind == render.DeclaredChart })
+		if old := former(); old != nil {
+			o.declared = append(o.declared, render.DeclareCharts(old.Charts(), c.Charts())...)
+		}
+	}
+	inputsChange := editedInPlace || c.Prior.Records != c.Spec.Records || slices.ContainsFunc(c.Declared, func(d render.Declaration) bool {
+		return d.Kind == render.DeclaredTemplate || d.Kind == render.DeclaredValue || d.Kind == render.DeclaredChart
+	})
+	if inputsChange && slices.ContainsFunc(patched, mayHide) {
+		o.noticeHiddenChanges(unpatched(ctx, former(), current), patched)
+	}
+}
+
+// HiddenByPatches names the clusters in which a patch hides a change.
+func (s *Summary) HiddenByPatches() (clusters []string) {
+	for _, notice := range s.Notices {
+		if notice.Kind == render.HiddenByPatch {
+			clusters = append(clusters, notice.Clusters...)
+		}
+	}
+	slices.Sort(clusters)
+	return slices.Compact(clusters)
+}
+
+// mayHide saves a second render of every cluster whose profile only adds to its objects.
+func mayHide(p render.Patched) bool {
+	return p.Own || p.Result.JSON == nil || slices.ContainsFunc(fieldsOf(p.Original, p.Result), func(f Field) bool { return !f.Adds() })
+}
+
+func fieldsOf(before, after revision.Object) []Field {
+	return Fields(before.JSON, after.JSON, before.Hidden(), after.Hidden())
+}
+
+// unpatched returns a cluster's former objects as they were before any patch, or nil if that cannot be told.
+func unpatched(ctx context.Context, former *render.Cluster, current *revision.Revision) map[revision.ID]revision.Object {
+	if former == nil {
+		return nil
+	}
+	rendered, patched, _ := former.RenderPatched(ctx)
+	if rendered == nil {
+		return nil
+	}
+	objects := map[revision.ID]revision.Object{}
+	for _, object := range revision.Objects(current.Sections()) {
+		objects[object.ID] = object
+	}
+	for _, p := range patched {
+		objects[p.Original.ID] = p.Original
+	}
+	return objects
+}
+
+// noticeHiddenChanges tells of each field that the plan would change, if a patch did not set it.
+func (o *outcome) noticeHiddenChanges(before map[revision.ID]revision.Object, patched []render.Patched) {
+	for _, p := range patched {
+		old, existed := before[p.Original.ID]
+		if !existed || bytes.Equal(old.JSON, p.Original.JSON) {
+			continue
+		}
+		whose := "its profile's patch"
+		if p.Own {
+			whose = "its patch"
+		}
+		for _, text := range hiddenChanges(old, p) {
+			notice := render.Notice{Kind: render.HiddenByPatch, Message: fmt.Sprintf("%s hides a change to %s: %s", whose, p.Original.ID, text)}
+			if !slices.Contains(o.notices, notice) {
+				o.notices = append(o.notices, notice)
+			}
+		}
+	}
+}
+
+func hiddenChanges(old revision.Object, p render.Patched) (texts []string) {
+	if p.Result.JSON == nil {
+		return []string{"the patch deletes the object"}
+	}
+	changes := fieldsOf(old, p.Original)
+	for _, undone := range fieldsOf(p.Result, p.Original) { // Both lists are in terms of the new, unpatched object.
+		if !slices.ContainsFunc(changes, undone.overlaps) {
+			continue
+		}
+		switch {
+		case undone.Hidden:
+			texts = append(texts, undone.Label+" keeps the patch's value")
+		case undone.Adds():
+			texts = append(texts, fmt.Sprintf("%s would get %s, but the patch leaves that out", undone.Label, undone.After))
+		case undone.Removes():
+			texts = append(texts, fmt.Sprintf("%s would go, but the patch sets %s", undone.Label, undone.Before))
+		default:
+			texts = append(texts, fmt.Sprintf("%s would be %s, but the patch sets %s", undone.Label, undone.After, undone.Before))
+		}
+	}
+	return texts
+}
+
+// overlaps reports whether two fields that lead to the same object are about the same value, or one about a part of the other.
+func (f Field) overlaps(other Field) bool {
+	if f.Removes() || other.Removes() { // The path of what is not there tells nothing in a list.
+		return f.Label == other.Label && (!strings.HasSuffix(f.Label, "[]") || bytes.Equal(f.Before, other.Before))
+	}
+	if strings.HasSuffix(f.Label, orderSuffix) != strings.HasSuffix(other.Label, orderSuffix) {
+		return false
+	}
+	return tree.Within(f.Path, other.Path) || tree.Within(other.Path, f.Path)
+}

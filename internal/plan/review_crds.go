@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+)
+
+// crdChange is what comes and goes in a CRD.
+type crdChange struct {
+	// versions says what happens to whole versions, and breaks whether that can break a client.
+	versions []string
+	breaks   bool
+	// The fields are named without their version, so one that changes in all of those counts once.
+	added, removed, required, retyped []string
+	// others counts descriptions, defaults, validations and columns.
+	others int
+}
+
+// readCRD sums up the changes under spec.versions, and marks them as folded.
+func readCRD(c *Change) (crd crdChange) {
+	for i, field := range c.Fields {
+		steps := strings.Split(field.Path, "/")
+		if len(steps) < 4 || steps[1] != "spec" || steps[2] != "versions" || field.Hidden {
+			continue
+		}
+		c.Fields[i].Folded = true
+		version, _, _ := strings.Cut(strings.TrimPrefix(field.Label, "spec.versions["), "]")
+		switch rest := steps[4:]; {
+		case len(rest) == 0 && field.Adds():
+			crd.versions = append(crd.versions, "adds version "+version)
+		case len(rest) == 0 && field.Removes():
+			crd.versions, crd.breaks = append(crd.versions, "removes version "+version), true
+		case len(rest) == 1 && rest[0] == "served" && string(field.After) == "true":
+			crd.versions = append(crd.versions, "serves "+version)
+		case len(rest) == 1 && rest[0] == "served":
+			crd.versions, crd.breaks = append(crd.versions, "stops serving "+version), true
+		case len(rest) == 1 && rest[0] == "storage" && string(field.After) == "true":
+			crd.versions = append(crd.versions, "stores "+version)
+		case len(rest) == 1 && rest[0] == "storage" && string(field.Before) == "true":
+			crd.versions = append(crd.versions, "no longer stores "+version)
+		case len(rest) == 1 && rest[0] == "deprecated" && string(field.After) == "true":
+			crd.versions = append(crd.versions, "deprecates "+version)
+		case len(rest) > 2 && rest[0] == "schema":
+			crd.readSchema(rest[2:], field)
+		default:
+			crd.others++
+		}
+	}
+	return crd
+}
+
+// readSchema takes the steps from the root of a schema to a field that changes.
+func (crd *crdChange) readSchema(steps []string, field Field) {
+	name := ""
+	for ; len(steps) > 0; steps = steps[1:] {
+		if steps[0] == "properties" && len(steps) > 1 {
+			name, steps = name+"."+strings.NewReplacer("~1", "/", "~0", "~").Replace(steps[1]), steps[1:]
+		} else if steps[0] == "items" || steps[0] == "additionalProperties" && len(steps) > 1 {
+			name += "[]"
+		} else {
+			break
+		}
+	}
+	note := func(list *[]string, names ...string) {
+		for _, child := range names {
+			if full := strings.Trim(name+"."+child, "."); !slices.Contains(*list, full) {
+				*list = append(*list, full)
+			}
+		}
+	}
+	before, after := gjson.ParseBytes(field.Before), gjson.ParseBytes(field.After)
+	switch keyword := strings.Join(steps[:min(1, len(steps))], ""); {
+	case keyword == "" && field.Adds():
+		note(&crd.added, "")
+	case keyword == "" && field.Removes():
+		note(&crd.removed, "")
+	case keyword == "properties":
+		note(&crd.added, slices.Sorted(maps.Keys(after.Map()))...)
+		note(&crd.removed, slices.Sorted(maps.Keys(before.Map()))...)
+	case keyword == "required" && !field.Removes():
+		note(&crd.required, texts(after)...)
+	case keyword == "type" && !field.Adds() && !field.Removes():
+		note(&crd.retyped, "")
+	default:
+		crd.others++
+	}
+}
+
+// losesSomething reports whether a stored object or a client may stop working.
+func (crd *crdChange) losesSomething() bool {
+	return crd.breaks || len(crd.removed)+len(crd.retyped) > 0
+}
+
+// describe names the first few fields of each sort, and gives all as details. In brief, it only counts what breaks nothing that is stored.
+func (crd *crdChange) describe(brief bool) (items, details []string) {
+	items = slices.Clone(crd.versions)
+	list := func(verb string, fields []string, mostNamed int) {
+		switch {
+		case len(fields) == 0:
+			return
+		case len(fields) <= mostNamed:
+			items = append(items, verb+strings.Join(fields, ", "))
+			return
+		case mostNamed == 0:
+			items = append(items, verb+problem.Count(len(fields), "field"))
+		default:
+			items = append(items, fmt.Sprintf("%s%s and %d more", verb, strings.Join(fields[:mostNamed], ", "), len(fields)-mostNamed))
+		}
+		details = append(details, verb+strings.Join(fields, ", "))
+	}
+	mostGains := 6
+	if brief {
+		mostGains = 0
+	}
+	list("removes ", crd.removed, mostListed)
+	list("changes the type of ", crd.retyped, mostListed)
+	list("requires ", crd.required, mostGains)
+	list("adds ", crd.added, mostGains)
+	if len(items) == 0 {
+		items = append(items, problem.Count(crd.others, "change")+" to descriptions, defaults or validation")
+	}
+	return items, details
+}
+
+// foldCRDs gives each CRD an entry. If there are many, those that lose nothing and keep their versions are only counted.
+func (r *reviewer) foldCRDs(group Group) {
+	const mostCRDs = 8
+	type read struct {
+		crdChange
+		*Change
+	}
+	var all []read
+	for i := range group.Changes {
+		if c := &group.Changes[i]; c.IsCRD() {
+			if crd := readCRD(c); crd.versions != nil || crd.losesSomething() || len(crd.added)+len(crd.required)+crd.others > 0 {
+				all = append(all, read{crd, c})
+			}
+		}
+	}
+	for _, one := range all {
+		extra := len(all) > mostCRDs && !one.losesSomething() && one.versions == nil
+		if extra {
+			r.gainedFields[one.Name] = len(one.added)
+		}
+		items, details := one.describe(len(all) > mostCRDs && !extra)
+		for _, item := range items {
+			key := findingKey{CRDsSection, one.Action, one.ID.String(), item}
+			severe := strings.HasPrefix(item, "removes") || strings.HasPrefix(item, "stops")
+			r.add(finding{findingKey: key, family: one.Name, details: details, severe: severe, extra: extra}, group.Clusters)
+			details = nil
+		}
+	}
+}
+
+func (r *reviewer) countGains(crds int) string {
+	if crds != len(r.gainedFields) { // Some are counted because they vary by cluster.
+		return fmt.Sprintf("and %d more", crds)
+	}
+	fields := 0
+	for _, n := range r.gainedFields {
+		fields += n
+	}
+	return fmt.Sprintf("and %s, which lose no version or field, and gain %s", problem.Count(crds, "more CRD"), problem.Count(fields, "field"))
+}

@@ -1,0 +1,244 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// reviewer collects findings from all groups, and merges those that say the same.
+type reviewer struct {
+	scopes   *scopes
+	findings []*finding
+	index    map[findingKey]int
+	// lines is how many the objects and their fields would take.
+	lines int
+	// gainedFields holds, by name, how many fields each of the CRDs gains that are only counted.
+	gainedFields map[string]int
+}
+
+func (r *reviewer) isLong() bool { return r.lines > shortPlan }
+
+type findingKey struct {
+	section       SectionKind
+	action        revision.Action
+	subject, item string
+}
+
+type finding struct {
+	findingKey
+	// family is the same for findings that differ only by cluster. Only a family that has many is cut short.
+	family  string
+	details []string
+	severe  bool
+	// nameVaries tells that other clusters have the same object under another name.
+	nameVaries bool
+	extra      bool
+
+	clusters [][]string
+	scope    int
+}
+
+func (r *reviewer) add(f finding, clusters []string) {
+	i, known := r.index[f.findingKey]
+	if !known {
+		i = len(r.findings)
+		r.index[f.findingKey] = i
+		r.findings = append(r.findings, &f)
+	}
+	r.findings[i].clusters = append(r.findings[i].clusters, clusters)
+}
+
+// fill gives a section an entry for each subject and set of clusters.
+func (r *reviewer) fill(section *Section) {
+	var findings []*finding
+	for _, f := range r.findings {
+		if f.section != section.Kind {
+			continue
+		}
+		if f.scope = r.scopes.of(f.clusters); f.scope != noScope {
+			findings = append(findings, f)
+		}
+	}
+	r.limit(section, findings)
+	type entryKey struct {
+		action  revision.Action
+		subject string
+		scope   int
+		extra   bool
+	}
+	index := map[entryKey]int{}
+	for _, f := range findings {
+		key := entryKey{f.action, f.subject, f.scope, f.extra}
+		i, known := index[key]
+		if !known {
+			i = len(section.Entries)
+			index[key] = i
+			section.Entries = append(section.Entries, Entry{Action: f.action, Subject: f.subject, Scope: f.scope, Extra: f.extra})
+		}
+		entry := &section.Entries[i]
+		entry.Severe, entry.Details = entry.Severe || f.severe, append(entry.Details, f.details...)
+		if f.item != "" {
+			entry.Items = append(entry.Items, Item{f.item, f.severe})
+		}
+	}
+	if section.Kind == ImagesSection {
+		section.Entries = mergeImages(section.Entries)
+	}
+	rank := func(e Entry) int { return 2*count(e.Extra) + count(!e.Severe) }
+	slices.SortStableFunc(section.Entries, func(a, b Entry) int { return cmp.Compare(rank(a), rank(b)) })
+	section.More = r.countExtra(section)
+}
+
+func count(yes bool) int {
+	if yes {
+		return 1
+	}
+	return 0
+}
+
+// mostListed is how many steps or values are listed with their clusters, where they vary.
+const mostListed = 20
+
+// limit marks what is only counted.
+func (r *reviewer) limit(section *Section, findings []*finding) {
+	const mostValues, mostNotes, mostRepeated, valuesOfMany = 8, 10, 10, 3
+	switch section.Kind {
+	case DestructiveSection, DeletedSection:
+		r.limitSteps(findings)
+	case DeclaredSection:
+		r.limitVariants(findings, mostValues, valuesOfMany)
+	case NotesSection:
+		limitCount(findings, mostNotes)
+	case RepeatedSection:
+		limitCount(findings, mostRepeated)
+	default:
+		r.limitVariants(findings, mostListed, valuesOfMany)
+	}
+}
+
+func limitCount(findings []*finding, most int) {
+	for _, f := range findings {
+		if !f.severe {
+			f.extra = most <= 0
+			most--
+		}
+	}
+}
+
+func families(findings []*finding) (all [][]*finding) {
+	index := map[string]int{}
+	for _, f := range findings {
+		if _, known := index[f.family]; !known {
+			index[f.family] = len(all)
+			all = append(all, nil)
+		}
+		all[index[f.family]] = append(all[index[f.family]], f)
+	}
+	return all
+}
+
+// scopesOf returns the different scopes of some findings, the largest first.
+func (r *reviewer) scopesOf(findings []*finding) (scopes []int) {
+	seen := map[int]bool{}
+	for _, f := range findings {
+		if !seen[f.scope] {
+			seen[f.scope] = true
+			scopes = append(scopes, f.scope)
+		}
+	}
+	slices.SortStableFunc(scopes, func(a, b int) int { return cmp.Compare(len(r.scopes.sets[b]), len(r.scopes.sets[a])) })
+	return scopes
+}
+
+// limitVariants shortens each family that differs in more than so many ways, to its most common way, its rarest ones and the odd ones out.
+func (r *reviewer) limitVariants(findings []*finding, most, kept int) {
+	for _, family := range families(findings) {
+		scopes := r.scopesOf(family)
+		if len(scopes) <= most {
+			continue
+		}
+		rarest := slices.IndexFunc(scopes[1:], func(scope int) bool { return len(r.scopes.sets[scope]) == len(r.scopes.sets[scopes[len(scopes)-1]]) }) + 1
+		rarest = min(rarest, len(scopes)-kept+1)
+		shown := append([]int{scopes[0]}, scopes[rarest:rarest+kept-1]...)
+		shown = append(shown, r.oddScopes(family)...)
+		for _, f := range family {
+			f.extra = f.extra || !slices.Contains(shown, f.scope)
+		}
+	}
+}
+
+// oddScopes returns a scope for each way in which findings differ by more than numbers and their clusters' names, if those are few.
+func (r *reviewer) oddScopes(family []*finding) (scopes []int) {
+	withoutDigits := func(c rune) rune {
+		if unicode.IsDigit(c) {
+			return -1
+		}
+		return c
+	}
+	shapes := map[string]bool{}
+	for _, f := range family {
+		shape := strings.Map(withoutDigits, strings.ReplaceAll(f.subject+" "+f.item, r.scopes.sets[f.scope][0], ""))
+		if !shapes[shape] {
+			shapes[shape] = true
+			scopes = append(scopes, f.scope)
+		}
+		if len(scopes) > mostListed {
+			return nil
+		}
+	}
+	return scopes
+}
+
+// limitSteps lists every step whose name is the same in all clusters, and of the others as many as may be, but one at least of each kind.
+func (r *reviewer) limitSteps(findings []*finding) {
+	var varying []*finding
+	room := mostListed
+	for _, family := range families(findings) {
+		scopes := r.scopesOf(family)
+		listed := false
+		for _, f := range family {
+			isCommon := f.scope == scopes[0] && len(r.scopes.sets[f.scope]) > 1
+			switch {
+			case !f.nameVaries && (len(scopes) <= mostListed || isCommon):
+			case !listed:
+				listed = true
+				room--
+			default:
+				varying = append(varying, f)
+			}
+		}
+	}
+	for i, f := range varying {
+		f.extra = i >= room
+	}
+}
+
+func (r *reviewer) countExtra(section *Section) string {
+	extra, clusters, seen := 0, map[string]bool{}, map[int]bool{}
+	for _, entry := range section.Entries {
+		if !entry.Extra {
+			continue
+		}
+		if extra++; !seen[entry.Scope] {
+			seen[entry.Scope] = true
+			for _, name := range r.scopes.sets[entry.Scope] {
+				clusters[name] = true
+			}
+		}
+	}
+	switch {
+	case extra == 0:
+		return ""
+	case section.Kind == CRDsSection:
+		return r.countGains(extra)
+	case section.Kind == RepeatedSection || section.Kind == NotesSection:
+		return fmt.Sprintf("and %d more", extra)
+	}
+	return fmt.Sprintf("and %d more like these, in %s", extra, problem.Count(len(clusters), "cluster"))
+}

@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slipway-fleet/slipway/internal/redact"
+	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// Risk is something about a change that a reviewer must not miss.
+type Risk struct {
+	Kind     SectionKind `json:"kind" enum:"secrets,rbac,admission,network,privileges,images,restarts"`
+	Text     string      `json:"text"`
+	Topic    string      `json:"topic,omitempty" doc:"The same for risks that differ only in a name or a value."`
+	Severe   bool        `json:"severe,omitempty" doc:"It can give control of a node or of the cluster."`
+	Clusters []string    `json:"clusters,omitempty" doc:"Left out if it holds for all of the group."`
+}
+
+// compares notes the two states of an object, as far as the agent enforces them. The old one has no JSON if the object is new.
+func (c *Change) compares(old, object placed) {
+	wasInForce := old.JSON != nil && old.mode != revision.Report
+	if object.mode == revision.Report || object.mode == revision.Once && wasInForce {
+		return
+	}
+	if c.after = &object; wasInForce {
+		c.before = &old
+	}
+}
+
+// findRisks looks at each change of one cluster.
+func findRisks(changes []Change, current, next *revision.Revision) {
+	roles := roleIndex{current: current, next: next}
+	for i := range changes {
+		c := &changes[i]
+		if c.after != nil {
+			c.Risks = c.risks(&roles)
+		}
+		c.before, c.after = nil, nil
+	}
+}
+
+func (c *Change) risks(roles *roleIndex) []Risk {
+	switch {
+	case c.APIGroup == rbacGroup:
+		return c.rbacRisks(roles)
+	case c.APIGroup == admissionGroup || c.IsCRD() || c.Is("apiregistration.k8s.io", "APIService"):
+		return c.admissionRisks()
+	case strings.HasSuffix(c.Kind, "NetworkPolicy"):
+		return c.networkRisks()
+	case c.Is("", "Secret") || c.Is("", "ConfigMap"):
+		return c.secretRisks()
+	case c.IsNamespace():
+		return c.podSecurityRisks()
+	}
+	risks := slices.Concat(c.secretRisks(), c.workloadRisks())
+	return append(risks, c.restartRisks(risks)...)
+}
+
+// touches reports whether a field at, in or around some place changes. All of a new object does.
+func (c *Change) touches(pointers ...string) bool {
+	return c.before == nil || slices.ContainsFunc(c.Fields, func(f Field) bool {
+		return slices.ContainsFunc(pointers, func(pointer string) bool { return tree.Within(f.Path, pointer) || tree.Within(pointer, f.Path) })
+	})
+}
+
+// visible returns an object without its secrets, so that no risk can quote one. It may be nil.
+func (p *placed) visible() gjson.Result {
+	switch {
+	case p == nil:
+		return gjson.Result{}
+	case len(p.Hidden()) > 0:
+		return gjson.ParseBytes(redact.JSON(p.Masked().AppendJSON(nil)))
+	}
+	return gjson.ParseBytes(redact.JSON(p.JSON))
+}
+
+// hasSecretAt reports whether all of a value is hidden, as in the manifests that a profile takes from a Secret.
+func (p *placed) hasSecretAt(pointer string) bool {
+	return slices.ContainsFunc(p.Secrets, func(secret string) bool { return tree.Within(pointer, secret) })
+}
+
+func (f Field) isMetadata() bool {
+	return tree.Within(f.Path, "/metadata") || tree.Within(f.Path, "/spec/template/metadata") || f.Path == "/apiVersion"
+}
+
+// secretRisks names the secret values that change in an object that exists. A checksum in an annotation is none.
+func (c *Change) secretRisks() (risks []Risk) {
+	for _, field := range c.Fields {
+		if field.Hidden && (c.Is("", "Secret") || !field.isMetadata()) {
+			risks = append(risks, Risk{Kind: SecretsSection, Text: field.describe()})
+		}
+	}
+	return risks
+}
+
+// describe says all of a field's change in one line.
+func (f Field) describe() string {
+	label := f.Label
+	if label == "" {
+		label = "all of it"
+	}
+	switch {
+	case f.Hidden:
+		return label + ": hidden, changed"
+	case f.Adds():
+		return label + ": add " + string(f.After)
+	case f.Removes():
+		return label + ": remove " + string(f.Before)
+	}
+	return label + ": " + string(f.Before) + " → " + string(f.After)
+}
+
+// absorbRisks adds another cluster's risks to those of the clusters that are in the group already.
+func (c *Change) absorbRisks(earlier []string, cluster string, risks []Risk) {
+	key := func(r Risk) [2]string { return [2]string{string(r.Kind), r.Text} }
+	if c.riskIndex == nil {
+		if slices.EqualFunc(c.Risks, risks, func(a, b Risk) bool { return key(a) == key(b) }) {
+			return
+		}
+		c.riskIndex = map[[2]string]int{}
+		for i, risk := range c.Risks {
+			c.riskIndex[key(risk)] = i
+			c.Risks[i].Clusters = slices.Clone(earlier)
+		}
+	}
+	for _, risk := range risks {
+		i, known := c.riskIndex[key(risk)]
+		if !known {
+			i = len(c.Risks)
+			c.riskIndex[key(risk)] = i
+			c.Risks = append(c.Risks, risk)
+		}
+		if others := c.Risks[i].Clusters; len(others) == 0 || others[len(others)-1] != cluster {
+			c.Risks[i].Clusters = append(others, cluster)
+		}
+	}
+}
+
+// texts returns the strings of a list.
+func texts(list gjson.Result) (all []string) {
+	for _, item := range list.Array() {
+		all = append(all, item.String())
+	}
+	return all
+}

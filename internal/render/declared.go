@@ -1,0 +1,220 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/form"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/redact"
+)
+
+// Declaration is one difference between what a cluster's documents said and what they say now.
+type Declaration struct {
+	Kind DeclarationKind `json:"kind" enum:"template,chart,rename,value,label,setting"`
+	Name string          `json:"name,omitempty"`
+	// Before and After are JSON for a value, and plain text for the rest.
+	Before string      `json:"before,omitempty" doc:"Left out if there was none."`
+	After  string      `json:"after,omitempty" doc:"Left out if there is none any more."`
+	Hidden bool        `json:"hidden,omitempty" doc:"It is or may hold a secret, so before and after are left out."`
+	Origin form.Origin `json:"origin,omitempty" doc:"Who chose the value."`
+	Note   string      `json:"note,omitempty"`
+}
+
+// DeclarationKind tells what a declaration is about.
+type DeclarationKind string
+
+// The kinds of declaration, in the order in which they are read.
+const (
+	DeclaredTemplate DeclarationKind = "template"
+	DeclaredChart    DeclarationKind = "chart"
+	DeclaredRename   DeclarationKind = "rename"
+	DeclaredValue    DeclarationKind = "value"
+	DeclaredLabel    DeclarationKind = "label"
+	DeclaredSetting  DeclarationKind = "setting"
+)
+
+// Declare compares two specs of a cluster, between which the steps lead. The prior one is nil for a new cluster.
+func Declare(prior, next *Spec, way form.Steps) (declared []Declaration) {
+	isNew := prior == nil
+	prior = cmp.Or(prior, &Spec{})
+	add := func(kind DeclarationKind, name, before, after string) {
+		if before != after {
+			declared = append(declared, Declaration{Kind: kind, Name: name, Before: redact.URLs(before), After: redact.URLs(after)})
+		}
+	}
+	if isNew {
+		add(DeclaredTemplate, "", "", next.Template.String())
+	} else {
+		add(DeclaredTemplate, "", prior.Template.String(), next.Template.String())
+	}
+	for _, value := range declareValues(prior.Answers, next.Answers, way) {
+		if !isNew || value.Origin != form.FromDefault {
+			declared = append(declared, value)
+		}
+	}
+	for _, key := range keysOf(prior.Labels, next.Labels) {
+		add(DeclaredLabel, key, labelText(prior.Labels, key), labelText(next.Labels, key))
+	}
+	add(DeclaredSetting, "title", prior.Title, next.Title)
+	add(DeclaredSetting, "profile", prior.Profile.Name, next.Profile.Name)
+	add(DeclaredSetting, "approval", cmp.Or(prior.Approval, "auto"), cmp.Or(next.Approval, "auto"))
+	add(DeclaredSetting, "kubernetesVersion", prior.Kubernetes, next.Kubernetes)
+	declared = append(declared, declareTexts("groups", prior.Groups, next.Groups)...)
+	return append(declared, declareTexts("patches", prior.Patches, next.Patches)...)
+}
+
+// declareTexts only counts groups or patches, since their texts may spell out a secret.
+func declareTexts[T any](name string, before, after []T) []Declaration {
+	if len(before)+len(after) == 0 || document.Same(before, after) {
+		return nil
+	}
+	if len(before) == len(after) {
+		return []Declaration{{Kind: DeclaredSetting, Name: name, Note: "edited"}}
+	}
+	return []Declaration{{Kind: DeclaredSetting, Name: name, Before: strconv.Itoa(len(before)), After: strconv.Itoa(len(after))}}
+}
+
+func labelText(labels map[string]string, key string) string {
+	if value, ok := labels[key]; ok {
+		return strconv.Quote(value)
+	}
+	return ""
+}
+
+func declareValues(prior, next form.Answers, way form.Steps) (declared []Declaration) {
+	renamed, migrated := form.Answers{}, way.Migrate(prior)
+	for _, key := range slices.Sorted(maps.Keys(prior)) {
+		now, kept := way.Key(key)
+		if !kept {
+			declared = append(declared, declareValue(key, prior[key], form.Answer{}, "dropped by a migration"))
+			continue
+		}
+		if now != key {
+			declared = append(declared, Declaration{Kind: DeclaredRename, Before: key, After: now})
+		}
+		if _, taken := renamed[now]; !taken || now != key {
+			renamed[now] = prior[key]
+		}
+	}
+	for _, key := range keysOf(renamed, next) {
+		before, after := renamed[key], next[key]
+		if sameValue(before, after) {
+			continue
+		}
+		note := ""
+		if after.Origin == form.FromMigration && migrated[key].Origin == form.FromMigration {
+			note = "set by a migration"
+		} else if after.Value != nil && after.Origin != form.FromDefault && sameValue(migrated[key], after) {
+			note = "mapped by a migration"
+		}
+		declared = append(declared, declareValue(key, before, after, note))
+	}
+	for i, d := range declared { // Without a migration to tell, a password may have been a plain value under another key.
+		if d.Kind == DeclaredValue && (isPasswordIn(next, d.Before) || isPasswordIn(prior, d.After)) {
+			declared[i] = d.Hide()
+		}
+	}
+	return declared
+}
+
+func sameValue(a, b form.Answer) bool {
+	return (a.Value == nil) == (b.Value == nil) && (a.Value == nil || slices.Equal(a.Texts(), b.Texts()))
+}
+
+func valueText(answer form.Answer) string {
+	if answer.Value == nil {
+		return ""
+	}
+	return string(answer.Value.AppendJSON(nil))
+}
+
+func isPasswordIn(answers form.Answers, text string) bool {
+	for _, answer := range answers {
+		if answer.Secret && text != "" && valueText(answer) == text {
+			return true
+		}
+	}
+	return false
+}
+
+func declareValue(key string, before, after form.Answer, note string) Declaration {
+	d := Declaration{Kind: DeclaredValue, Name: key, Before: valueText(before), After: valueText(after), Origin: cmp.Or(after.Origin, before.Origin), Note: note}
+	if !before.Secret && !after.Secret {
+		d.Before, d.After = string(redact.JSON([]byte(d.Before))), string(redact.JSON([]byte(d.After)))
+	}
+	if before.Secret || after.Secret || d.Before == d.After {
+		return d.Hide()
+	}
+	return d
+}
+
+// Hide returns the declaration without its values.
+func (d Declaration) Hide() Declaration {
+	d.Before, d.After, d.Hidden = "", "", true
+	return d
+}
+
+// ChartVersion is the chart that a group installs.
+type ChartVersion struct{ Group, Name, Version string }
+
+// Charts returns those of the cluster's template and of its own groups.
+func (c *Cluster) Charts() (charts []ChartVersion) {
+	if c.Version == nil {
+		return nil
+	}
+	for _, release := range slices.Concat(releasesOf(c.Version.groups), releasesOf(c.groups)) {
+		charts = append(charts, ChartVersion{release.Group, release.Name, release.Version})
+	}
+	return charts
+}
+
+// chartsOf returns the charts of a stored spec, less those that no longer load.
+func (f *Fleet) chartsOf(spec *Spec) (charts []ChartVersion) {
+	load := func(groups []document.Group) (charts []ChartVersion) {
+		for _, group := range groups {
+			if release := f.charts.release(group, new(problem.List)); release != nil {
+				charts = append(charts, ChartVersion{release.Group, release.Name, release.Version})
+			}
+		}
+		return charts
+	}
+	charts, known := f.storedCharts[spec.Template]
+	if doc := f.Stored.Templates[spec.Template]; !known && doc != nil {
+		charts = load(doc.Spec.Groups)
+		f.storedCharts[spec.Template] = charts
+	}
+	return slices.Concat(charts, load(spec.Groups))
+}
+
+// DeclareCharts lists the charts that come, go or change their version.
+func DeclareCharts(before, after []ChartVersion) (declared []Declaration) {
+	text := func(charts []ChartVersion, group string) string {
+		if i := slices.IndexFunc(charts, func(c ChartVersion) bool { return c.Group == group }); i >= 0 {
+			return charts[i].Name + " " + charts[i].Version
+		}
+		return ""
+	}
+	for _, chart := range slices.Concat(after, before) {
+		d := Declaration{Kind: DeclaredChart, Name: chart.Group, Before: text(before, chart.Group), After: text(after, chart.Group)}
+		if d.Before != d.After && !slices.Contains(declared, d) {
+			declared = append(declared, d)
+		}
+	}
+	return declared
+}
+
+// declare compares a settled cluster's documents with the stored ones.
+func (c *Cluster) declare() {
+	if c.Prior == nil {
+		c.Declared = Declare(nil, &c.Spec, nil)
+		return
+	}
+	c.Declared = Declare(c.Prior, &c.Spec, c.fleet.way(c.Prior.Template, c.Spec.Template))
+	if c.Prior.Template != c.Spec.Template || len(c.Prior.Groups)+len(c.Spec.Groups) > 0 {
+		c.Declared = append(c.Declared, DeclareCharts(c.fleet.chartsOf(c.Prior), c.Charts())...)
+	}
+}
