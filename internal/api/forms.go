@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/slipway-fleet/slipway/internal/document"
@@ -18,6 +19,12 @@ func (s *server) formRoutes() {
 		Template string `query:"template" required:"true"`
 		Version  int    `query:"version" required:"true"`
 	}
+	type migration struct {
+		Name         string `path:"name"`
+		Version      int    `path:"version"`
+		FromTemplate string `query:"fromTemplate" doc:"By default the same template."`
+		From         int    `query:"from" required:"true" doc:"The other version."`
+	}
 	type stored struct {
 		Kind    plan.Kind `path:"kind" enum:"template,catalog,profile,policy"`
 		Name    string    `path:"name"`
@@ -34,6 +41,11 @@ func (s *server) formRoutes() {
 	route(s, "GET /v1/clusters/{name}/moved", "get-moved", "Get a cluster's document as it would be written for another version",
 		func(ctx context.Context, f *fleet.Fleet, in *move) (*document.Cluster, error) {
 			return f.Moved(ctx, in.Name, document.TemplateRef{Name: in.Template, Version: in.Version})
+		})
+	route(s, "GET /v1/templates/{name}/versions/{version}/migration", "get-migration", "Get where the fields of another version go in this one",
+		func(ctx context.Context, f *fleet.Fleet, in *migration) (*wire.Migration, error) {
+			from := document.TemplateRef{Name: cmp.Or(in.FromTemplate, in.Name), Version: in.From}
+			return f.Migration(ctx, from, document.TemplateRef{Name: in.Name, Version: in.Version})
 		})
 	route(s, "GET /v1/documents/{kind}/{name}", "get-document", "Get a document as YAML to edit; a catalog comes without its records",
 		func(ctx context.Context, f *fleet.Fleet, in *stored) (*wire.Text, error) {

@@ -191,3 +191,19 @@ func (f *Fleet) Moved(ctx context.Context, name string, to document.TemplateRef)
 	}
 	return new(f.visibleCluster(*render.Moved(base.Stored, stored.Spec, to))), nil
 }
+
+// Migration tells where the fields of one version go in another, which may be older or of another template.
+func (f *Fleet) Migration(ctx context.Context, from, to document.TemplateRef) (*wire.Migration, error) {
+	base, err := f.snapshotFor(ctx, func(library, string) bool { return false }, func(s *snapshot, _ *store.Tx) error {
+		for _, ref := range []document.TemplateRef{from, to} {
+			if s.available[ref] == nil {
+				return noVersion(ref)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return redact.Value(&wire.Migration{Fields: render.FieldMoves(base.Stored, from, to)}), nil
+}

@@ -119,3 +119,13 @@ func TestNamedClustersAreUpgradedAndTheirHistoryShowsHow(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestTheWayBetweenVersionsIsTold(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, template(2, "{key: w, type: string}", "migrations: [{from: 1, rename: {v: w}}],", "{{ .w }}"))
+	version := func(number int) document.TemplateRef { return document.TemplateRef{Name: "t", Version: number} }
+	if got := fmt.Sprint(must(s.Migration(t.Context(), version(2), version(1))).Fields); !strings.Contains(got, "{w v map[]}") {
+		t.Errorf("got %s", got)
+	}
+	s.refused(second(s.Migration(t.Context(), version(3), version(1))), "no version 3")
+}

@@ -32,6 +32,8 @@ type Answer struct {
 	Immutable bool       `json:"immutable,omitempty"`
 	// Named counts the leading records of an autoselected list that the user named.
 	Named int `json:"named,omitempty"`
+	// IDs number the items of a list of passwords; see ItemIDs.
+	IDs []int `json:"ids,omitempty"`
 	// Idle marks a value whose field does not apply just now. It is kept so that
 	// switching a when off and on neither changes an immutable value nor loses a password.
 	Idle bool `json:"idle,omitempty"`

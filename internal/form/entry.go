@@ -29,10 +29,13 @@ type Entry struct {
 	Value     []string `json:"value,omitempty" doc:"The value in force, or its items. Left out for a password."`
 	Origin    Origin   `json:"origin,omitempty"`
 
-	Catalog     string  `json:"catalog,omitempty"`
-	Autoselect  bool    `json:"autoselect,omitempty"`
-	Offers      []Offer `json:"offers,omitempty" doc:"The chosen records, then some that where and the search let through, the free ones first."`
-	MoreToOffer bool    `json:"moreToOffer,omitempty"`
+	StoredItems []int `json:"storedItems,omitempty" doc:"For a stored list of passwords, its items' IDs. The item {keep: true, id: N} stands for one."`
+
+	Catalog     string   `json:"catalog,omitempty"`
+	Autoselect  bool     `json:"autoselect,omitempty"`
+	Held        []string `json:"held,omitempty" doc:"The records that the stored cluster has in this field."`
+	Offers      []Offer  `json:"offers,omitempty" doc:"The chosen records, then some that where and the search let through, the free ones first."`
+	MoreToOffer bool     `json:"moreToOffer,omitempty"`
 }
 
 // Offer is a record that a field may choose.
@@ -69,9 +72,15 @@ func (p *Param) entry(in Input, answer Answer) Entry {
 	switch {
 	case p.IsSecret():
 		e.Control, e.Choices, e.Stored = "password", nil, in.Prior[p.Key].Origin == FromUser
+		if e.Stored && p.IsList() {
+			e.StoredItems = in.Prior[p.Key].ItemIDs()
+		}
 		return e
 	case p.Catalog != "":
 		e.Control = "record"
+		if prior := in.Prior[p.Key]; prior.Catalog == p.Catalog {
+			e.Held = prior.Texts()
+		}
 	case p.choices != nil:
 		e.Control = "choice"
 	}

@@ -59,9 +59,12 @@ func (s *Schema) Fill(in Input) (Answers, problem.List) {
 			if complaints.Failed() {
 				unknown[p.Key] = true
 			} else if answer.Value != nil {
+				if p.IsSecret() && p.IsList() && answer.Origin == FromUser {
+					answer.IDs = numberItems(answer.Value, prior)
+				}
 				answers[p.Key] = answer
 			}
-		case filled && (p.Immutable || p.IsSecret() && in.Values.Get(p.Key, "keep") != nil):
+		case filled && (p.Immutable || p.IsSecret() && (in.Values.Get(p.Key, "keep") != nil || keepsItems(in.Values.Get(p.Key)))):
 			prior.Idle = true
 			answers[p.Key] = prior
 		case !isEmpty(in.Values.Get(p.Key)):
@@ -101,7 +104,7 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 	}
 	inherited := in.Profile.Get(p.Key)
 	prior, filled := in.Prior[p.Key]
-	keep, _ := tree.ParseBool(written.TextOf("keep"))
+	keep := isKeep(written)
 	remembered := prior.Origin == FromMigration || (prior.Origin == FromDefault || prior.Origin == FromProfile) && p.Immutable
 
 	switch {
@@ -109,6 +112,8 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 		return p.reread(prior.Value, FromUser, in)
 	case keep && p.IsSecret():
 		return p.keepNothing(in)
+	case keepsItems(written) && p.IsSecret() && p.IsList():
+		return p.fillKeeping(written, in)
 	case !isEmpty(written) || written.Is(tree.List) && (p.Fewest() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
 		value, problems := p.read(written)
 		return p.Answer(value, FromUser), problems

@@ -132,7 +132,7 @@ func Unmask(doc *document.Profile, stored document.ProfileSpec, offline bool) {
 	kept := func(written, stored *tree.Node) *tree.Node {
 		switch keep, _ := tree.ParseBool(written.TextOf("keep")); {
 		case !keep:
-			return written
+			return keptItems(doc, written, stored, offline)
 		case stored == nil && !offline && doc.Metadata.Name != document.DefaultProfile:
 			doc.Problems.Add(written.At, written.Key, "profile %s: %s: there is no stored value to keep; give the password", doc.Metadata.Name, written.Key)
 		case stored == nil && offline:
@@ -160,6 +160,17 @@ func Unmask(doc *document.Profile, stored document.ProfileSpec, offline bool) {
 }
 
 // checkResolved refuses the references in a value, which may be nil, that nobody has looked up.
+// keptItems puts the stored item in place of each item of a list that has keep.
+func keptItems(doc *document.Profile, written, stored *tree.Node, offline bool) *tree.Node {
+	var placeholder func(key string) string
+	if offline {
+		placeholder = func(key string) string { return "PLACEHOLDER-" + key }
+	}
+	list, problems := form.KeepItems(written, form.Answer{Value: stored}, placeholder)
+	doc.Problems.Merge(problems.In("profile " + doc.Metadata.Name))
+	return list
+}
+
 func checkResolved(doc *document.Profile, value *tree.Node) {
 	if value == nil {
 		return

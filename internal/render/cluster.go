@@ -100,7 +100,7 @@ func (c *Cluster) stored() form.Input {
 		return form.Input{}
 	}
 	from, to := c.Prior.Template, c.Spec.Template
-	return form.Input{Prior: c.fleet.way(from, to).Migrate(c.Prior.Answers), Upgrade: from.Name == to.Name && !goesDown(from, to)}
+	return form.Input{Prior: c.fleet.migrated(c.Prior, to), Upgrade: from.Name == to.Name && !goesDown(from, to)}
 }
 
 // settle does what has to wait until every cluster's named choices are known.

@@ -62,3 +62,9 @@ func Moved(stored Stored, spec *Spec, to document.TemplateRef) *document.Cluster
 	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *tree.Node) bool { return f.version(to).Schema.Param(value.Key) == nil })
 	return doc
 }
+
+// FieldMoves returns where the fields of one stored version go in another.
+func FieldMoves(stored Stored, from, to document.TemplateRef) []form.FieldMove {
+	f := Prepare(&document.Set{}, stored, Environment{})
+	return f.version(to).Schema.Moves(f.version(from).Schema, f.way(from, to))
+}

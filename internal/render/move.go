@@ -39,12 +39,21 @@ func (f *Fleet) way(from, to document.TemplateRef) form.Steps {
 	return f.migrations(to).Since(from.Version)
 }
 
+// migrated returns a stored cluster's answers as another version knows them.
+func (f *Fleet) migrated(spec *Spec, to document.TemplateRef) form.Answers {
+	steps := f.way(spec.Template, to)
+	if !goesDown(spec.Template, to) || f.version(to) == nil {
+		return steps.Migrate(spec.Answers)
+	}
+	return f.version(to).Schema.Migrate(spec.Answers, steps)
+}
+
 // moved returns a stored cluster's document as it would be written for another
 // version. Only a migration may drop a value on the way up. On any other way
 // there is none to ask, so what the version has no parameter for is left out.
 func (f *Fleet) moved(spec *Spec, to document.TemplateRef) *document.Cluster {
 	moved := *spec
-	moved.Template, moved.Answers = to, f.way(spec.Template, to).Migrate(spec.Answers)
+	moved.Template, moved.Answers = to, f.migrated(spec, to)
 	if v := f.version(to); v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
 		maps.DeleteFunc(moved.Answers, func(key string, _ form.Answer) bool { return v.Schema.Param(key) == nil })
 	}

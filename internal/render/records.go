@@ -122,10 +122,18 @@ func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *i
 	named := c.Spec.Answers[p.Key].Texts()
 	chosen, wanted := slices.Clone(named), p.Fewest()
 	prior := c.input.Prior[p.Key]
-	if prior.Origin == form.FromAutoselect && p.IsList() && slices.Equal(named, prior.Texts()[:prior.Named]) {
-		wanted = max(wanted, min(len(prior.Texts()), *p.MaxItems)) // A lower minItems takes no machine away.
+	had := prior.Texts()
+	if prior.Origin == form.FromAutoselect && p.IsList() {
+		switch {
+		case slices.Equal(named, had[:prior.Named]): // A lower minItems takes no machine away.
+			wanted = max(wanted, min(len(had), *p.MaxItems))
+		case len(named) > 0 && len(named) < p.Fewest(): // Nor does naming one more. Only a complete list replaces what was chosen.
+			unnamed := slices.DeleteFunc(slices.Clone(had[prior.Named:]), func(name string) bool { return slices.Contains(named, name) })
+			wanted = max(wanted, min(len(named)+len(unnamed), *p.MaxItems))
+			had = slices.Concat(unnamed, had[:prior.Named])
+		}
 	}
-	for _, name := range prior.Texts() {
+	for _, name := range had {
 		if len(chosen) < wanted && prior.Catalog == p.Catalog && !slices.Contains(chosen, name) && c.keeps(catalog, name, filter) {
 			chosen = append(chosen, name)
 		}

@@ -42,6 +42,11 @@ type Preview struct {
 	Charts        []PreviewChart   `json:"charts,omitempty" doc:"Those in a draft's groups that have no error."`
 }
 
+// Migration is the way from one version of a template to another, field by field.
+type Migration struct {
+	Fields []form.FieldMove `json:"fields" doc:"A field that is not listed has no place in the other version."`
+}
+
 // PreviewChart is what a group's chart says of itself.
 type PreviewChart struct {
 	Group       string `json:"group"`
