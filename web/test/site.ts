@@ -10,7 +10,7 @@ import { test as base, expect, type Locator, type Page } from "@playwright/test"
 const program = resolve(import.meta.dirname, "../../bin/slipway");
 
 /** A real server of one test's own. */
-class Site {
+export class Site {
   readonly dir = mkdtempSync(join(tmpdir(), "slipway-console-"));
   readonly token = "the-admins-token-for-this-test";
   url = "";

@@ -36,7 +36,8 @@ export const settled = { meta: { settled: true } };
 
 /** Reads again all that is on the screen. A reading that is under way may be from before the change, so it ends first. */
 export async function refresh(): Promise<void> {
-  const predicate = (query: Query): boolean => !query.meta?.settled;
+  const unanswered = (error: Error | null): boolean => !!error && (statusOf(error) === undefined || isSignedOut(error));
+  const predicate = ({ meta, state }: Query): boolean => !meta?.settled || unanswered(state.error);
   await queryClient.refetchQueries({ predicate, fetchStatus: "fetching" }, { cancelRefetch: false });
   await queryClient.invalidateQueries({ predicate }, { cancelRefetch: false });
 }
@@ -76,13 +77,13 @@ export function useWorkspaces(): UseQueryResult<Api["Workspace"][]> {
 
 type Editable = "template" | "catalog" | "profile" | "policy";
 
-/** A stored document's YAML, or the text for a new one if there is no name. */
+/** A stored document's YAML, or the text for a new one if there is no name. Only a template's version never changes. */
 export function useDocument(kind: Editable, name: string | undefined, blank: string, version?: number): UseQueryResult<string> {
   return useQuery({
     queryKey: ["document", kind, name, version],
     queryFn: async () =>
       name ? (await read(api.GET("/v1/documents/{kind}/{name}", { params: { path: { kind, name }, query: { version } } }))).yaml : blank,
     gcTime: 0,
-    ...settled,
+    ...(kind === "template" && settled),
   });
 }

@@ -21,6 +21,11 @@ export class Source {
     return this.doc.errors.length === 0 && isMap(this.doc.contents);
   }
 
+  /** The text as any edit would lay it out. */
+  get formatted(): string {
+    return this.edit(() => undefined).text;
+  }
+
   at(path: Path): Plain | undefined {
     const node = this.doc.getIn(path, true);
     try {

@@ -6,12 +6,14 @@ import { api, type Api, packDraft, read } from "../api/client";
 import { useCatalogs, useDocument } from "../api/queries";
 import { Bench } from "../builder/Bench";
 import { Source } from "../builder/source";
+import { TheirChanges } from "../editor/TheirChanges";
+import { useDocumentDraft } from "../editor/useDocumentDraft";
 import { Form } from "../form/Form";
+import { Previewed } from "../form/Previewed";
 import { errorsOf, usePreview } from "../form/usePreview";
 import { given, type Values } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
-import { useDraft } from "../ui/draft";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
@@ -62,49 +64,52 @@ export function CatalogEditor(): ReactNode {
 }
 
 function Editor({ stored, initial }: { stored: string | undefined; initial: string }): ReactNode {
-  const draft = useDraft<string>(`catalog ${stored ?? ""}`);
-  const text = draft.value ?? initial;
+  const { draft, text, base, lost, set, setText } = useDocumentDraft(`catalog ${stored ?? ""}`, initial);
   const [values, setValues] = useState<Values>({});
   const [file, setFile] = useState<Api["File"]>();
   const [catalogs, navigate] = [useCatalogs().data, useNavigate()];
-  const preview = usePreview({ text, values: given(values) }, async ({ text, values }, signal) =>
-    read(api.POST("/v1/previews/record", { signal, body: { draft: await packDraft(text), record: { name: "", values } } })),
+  const preview = usePreview(
+    (entries) => ({ text, values: given(values, entries) }),
+    async ({ text, values }, signal) =>
+      read(api.POST("/v1/previews/record", { signal, body: { draft: await packDraft(text), record: { name: "", values } } })),
   );
   const name = new Source(text).textAt(["metadata", "name"]);
   const taken = name !== stored && catalogs?.some(({ metadata }) => metadata.name === name);
+  const theirChanges = { what: "the catalog", base, mine: text, theirs: initial };
   return (
     <>
+      <TheirChanges {...theirChanges} onMerge={set} />
       {taken && <Notice tone="warn">There is a catalog {name} already. Give this one another name.</Notice>}
       <div className="split">
         <Bench
           text={text}
-          onChange={draft.set}
+          onChange={setText}
           schema="fields"
           heads={[
             { label: "Name", path: ["metadata", "name"], span: 1, fixed: !!stored },
             { label: "Title", path: ["spec", "title"], span: 2 },
             { label: "Use", path: ["spec", "use"], span: 1, choices: ["exclusive", "shared"], fixed: !!stored },
           ]}
-          preview={preview.data}
+          preview={preview.answer}
         />
         <Card title="Preview of the record form">
-          <Loaded query={preview}>
-            {(shown) =>
-              shown.entries?.length ? (
+          <Previewed preview={preview}>
+            {(entries) =>
+              entries.length > 0 ? (
                 <Form
-                  entries={shown.entries}
+                  entries={entries}
                   values={values}
-                  errors={errorsOf(shown)}
+                  errors={errorsOf(preview.answer)}
                   onChange={({ key }, value) => setValues({ ...values, [key!]: value })}
                 />
               ) : (
                 <Text c="dimmed">There are no fields to show.</Text>
               )
             }
-          </Loaded>
+          </Previewed>
         </Card>
       </div>
-      <SaveBar draft={draft}>
+      <SaveBar draft={draft} lost={lost}>
         <Button variant="filled" disabled={taken} onClick={() => void packDraft(text).then(setFile)}>
           Review the plan
         </Button>
@@ -117,7 +122,9 @@ function Editor({ stored, initial }: { stored: string | undefined; initial: stri
           onClose={() => setFile(undefined)}
           onStarted={draft.discard}
           onReleased={() => void navigate({ to: "/catalogs/$name", params: { name } })}
-        />
+        >
+          <TheirChanges {...theirChanges} />
+        </Review>
       )}
     </>
   );

@@ -19,7 +19,20 @@ export function Import({ catalog }: { catalog: string }): ReactNode {
   const [ignoreColumns, setIgnoreColumns] = useState<string[]>([]);
   const [encoding, setEncoding] = useState("");
   const [decimalMark, setDecimalMark] = useState("");
+  // After a file is refused, the options stay for the next try.
+  const [refused, setRefused] = useState(false);
   const close = (): void => setStep(undefined);
+
+  function open(): void {
+    choose(null);
+    setStep("choosing");
+    setRefused(false);
+    if (refused) return;
+    setNameColumn("");
+    setIgnoreColumns([]);
+    setEncoding("");
+    setDecimalMark("");
+  }
 
   function choose(chosen: File | null): void {
     setFile(chosen);
@@ -29,14 +42,7 @@ export function Import({ catalog }: { catalog: string }): ReactNode {
 
   return (
     <>
-      <Button
-        onClick={() => {
-          choose(null);
-          setStep("choosing");
-        }}
-      >
-        Import…
-      </Button>
+      <Button onClick={open}>Import…</Button>
       <Modal opened={step === "choosing"} onClose={close} title={`Import into ${catalog}`}>
         <Stack>
           <Text c="dimmed">A record takes the place of the one with its name, and the others stay. You will see what changes first.</Text>
@@ -88,6 +94,7 @@ export function Import({ catalog }: { catalog: string }): ReactNode {
           verb="Import"
           change={{ records: { catalog, import: { ...packed, nameColumn, ignoreColumns, encoding, decimalMark } } }}
           onClose={close}
+          onProblems={() => setRefused(true)}
           onReleased={() => undefined}
         />
       )}

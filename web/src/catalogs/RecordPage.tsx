@@ -1,13 +1,15 @@
 import { Button, Stack, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { getRouteApi, Link } from "@tanstack/react-router";
 import { type ReactNode, useState } from "react";
 
 import { api, type Api, read } from "../api/client";
 import { useCatalog } from "../api/queries";
-import { focusError, Form } from "../form/Form";
+import { type Edit, editedValues, editOf, lostTitles, valuesToSave, withoutPasswords } from "../form/edits";
+import { Form } from "../form/Form";
+import { Previewed } from "../form/Previewed";
+import { useCheck } from "../form/useCheck";
 import { errorsOf, usePreview } from "../form/usePreview";
-import { given, type Typed, type Values, valuesOf, withoutPasswords, withValue } from "../form/values";
+import { type Entry, given, type Values, valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { useDraft } from "../ui/draft";
@@ -46,31 +48,43 @@ export function RecordPage(): ReactNode {
   );
 }
 
+interface Edits {
+  name?: string;
+  fields?: Edit[];
+}
+
 function RecordForm({ catalog, stored }: { catalog: string; stored: Api["DocumentRecord"] | undefined }): ReactNode {
-  const draft = useDraft<Typed & { name?: string }>(`record ${catalog} ${stored?.name ?? ""}`, withoutPasswords);
-  const [name, values] = [stored?.name ?? draft.value?.name ?? "", { ...valuesOf(stored?.values), ...draft.value?.values }];
-  const [reviewing, setReviewing] = useState(false);
+  const draft = useDraft<Edits>(`record ${catalog} ${stored?.name ?? ""}`, (edits) => ({
+    ...edits,
+    fields: withoutPasswords(edits.fields),
+  }));
+  const name = stored?.name ?? draft.value?.name ?? "";
+  const fields = draft.value?.fields ?? [];
+  const storedValues = valuesOf(stored?.values);
   const [refusals, setRefusals] = useState<Api["Problem"][]>([]); // What only the plan finds, such as a value that another record has.
   const navigate = route.useNavigate();
 
   const ask = (values: Values): Promise<Api["Preview"]> =>
     read(api.POST("/v1/previews/record", { body: { catalog, record: { name: stored?.name ?? "", values } } }));
-  const preview = usePreview({ catalog, name: stored?.name, values: given(values) }, (input) => ask(input.values));
-  const submit = useMutation({
-    mutationFn: () => ask(given(values)),
-    onSuccess: (shown) => (errorsOf(shown).length === 0 && name.trim() ? setReviewing(true) : focusError()),
-  });
-  const entries = preview.data?.entries ?? [];
+  const asTyped = (entries: Entry[] = []): Values => given({ ...storedValues, ...editedValues(fields, entries) });
+  const toSave = (entries: Entry[]): Values => valuesToSave(storedValues, fields, entries);
+  const preview = usePreview(
+    (entries) => ({ catalog, name: stored?.name, values: asTyped(entries) }),
+    (input) => ask(input.values),
+    { live: true },
+  );
+  const check = useCheck({ ask: (entries) => ask(entries ? toSave(entries) : asTyped()), complete: !!name.trim() });
+  const without = (key: string | undefined): Edit[] => fields.filter((other) => other.key !== key);
 
-  function edit(some: NonNullable<typeof draft.value>): void {
+  function edit(some: Edits): void {
     draft.set({ ...draft.value, ...some });
     setRefusals([]);
   }
 
   return (
     <Stack maw={1100}>
-      <Loaded query={preview}>
-        {(shown) => (
+      <Previewed preview={preview}>
+        {(entries) => (
           <Card>
             {!stored && (
               <TextInput
@@ -80,37 +94,39 @@ function RecordForm({ catalog, stored }: { catalog: string; stored: Api["Documen
                 maw={400}
                 description="Clusters choose the record by this."
                 value={name}
-                error={!submit.isIdle && !name.trim() ? "Give the record a name." : refusals.find(({ field }) => field === "name")?.message}
+                error={check.started && !name.trim() ? "Give the record a name." : refusals.find(({ field }) => field === "name")?.message}
                 onChange={(event) => edit({ name: event.target.value })}
               />
             )}
             <Form
               entries={entries}
-              values={values}
-              errors={[...errorsOf(shown), ...refusals]}
-              submitted={!submit.isIdle}
-              onChange={(entry, value) => edit(withValue(draft.value ?? {}, entry, value))}
+              stored={storedValues}
+              values={editedValues(fields, entries)}
+              errors={[...errorsOf(preview.answer), ...refusals]}
+              submitted={check.started}
+              onChange={(entry, value) => edit({ fields: [...without(entry.key), editOf(entry, value)] })}
+              onRevert={(key) => edit({ fields: without(key) })}
             />
           </Card>
         )}
-      </Loaded>
-      <Refused error={submit.error} />
-      <SaveBar draft={draft}>
-        <Button variant="filled" onClick={() => submit.mutate()}>
+      </Previewed>
+      <Refused error={check.failure} />
+      <SaveBar draft={draft} lost={lostTitles(fields)}>
+        <Button variant="filled" onClick={check.start}>
           Review the plan
         </Button>
       </SaveBar>
-      {reviewing && (
+      {check.passed && (
         <Review
           title={`Save ${name}`}
           verb="Save"
           change={{
             records: {
               catalog,
-              [stored ? "change" : "add"]: [{ name: stored?.name ?? name.trim(), values: given(values, submit.data?.entries ?? []) }],
+              [stored ? "change" : "add"]: [{ name: stored?.name ?? name.trim(), values: toSave(check.entries(preview)) }],
             },
           }}
-          onClose={() => setReviewing(false)}
+          onClose={check.close}
           onProblems={setRefusals}
           onStarted={draft.discard}
           onReleased={() => void navigate({ to: "/catalogs/$name", params: { name: catalog }, search: {} })}

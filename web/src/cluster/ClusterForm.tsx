@@ -1,40 +1,43 @@
 import { Button, NativeSelect, Stack, TagsInput, Text, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
 
 import { api, type Api, read } from "../api/client";
 import { useProfiles } from "../api/queries";
-import { atField, elsewhere, focusError, Form, spanning } from "../form/Form";
+import { editedValues, lostTitles, valuesToSave, withoutPasswords } from "../form/edits";
+import { atField, elsewhere, Form, spanning } from "../form/Form";
+import { Previewed } from "../form/Previewed";
+import { useCheck } from "../form/useCheck";
 import { errorsOf, usePreview } from "../form/usePreview";
-import { type Entry, given, type Typed, valuesOf, withoutPasswords, withValue } from "../form/values";
+import { type Entry, given, type Values, valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { VersionSelect } from "../templates/VersionSelect";
 import { useDraft } from "../ui/draft";
-import { Loaded, Refused } from "../ui/Loaded";
+import { Failure, Refused } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { SaveBar } from "../ui/SaveBar";
 import { Notice } from "../ui/State";
 import { labelTags, Names } from "../ui/Tags";
 import { versionName } from "../ui/text";
+import { useMigratedEdits, type VersionedEdit } from "./useMigratedEdits";
 
 type Cluster = Api["DocumentCluster"];
 
 /** Only what the user has changed. It is laid over the stored cluster, so another's edit to other fields is neither lost nor a conflict. */
-interface Edits extends Typed {
+interface Edits {
   name?: string;
   title?: string;
   labels?: string[];
   profile?: string;
   approval?: "auto" | "manual";
-  /** The template that the values were typed for, and the version, if the user has chosen one. */
-  of?: string;
+  fields?: VersionedEdit[];
+  /** The version, if the user has chosen one. */
   chosen?: Api["DocumentTemplateRef"];
 }
 
-function edited(base: Cluster, { name, labels, values, title, profile, approval }: Edits, entries?: Entry[]): Cluster {
+function edited(base: Cluster, { name, labels, title, profile, approval }: Edits, values: Values): Cluster {
   const pairs = labels?.map((tag): [string, string] => [tag.split("=")[0]!.trim(), tag.split("=").slice(1).join("=").trim()]);
   return {
     ...base,
@@ -44,7 +47,7 @@ function edited(base: Cluster, { name, labels, values, title, profile, approval 
       title: title ?? base.spec.title,
       profile: profile ?? base.spec.profile,
       approval: approval ?? base.spec.approval,
-      values: given({ ...valuesOf(base.spec.values), ...values }, entries),
+      values,
     },
   };
 }
@@ -58,27 +61,32 @@ interface ClusterFormProps {
   release?: number;
   /** The user has been told of a waiting plan, which this one takes the place of. */
   overtakes?: boolean;
+  /** The base is still that of the version that was chosen before. */
+  moving?: boolean;
   templates: Api["Template"][];
   /** Goes to a version, or back to the stored one. */
   onVersion: (version: Api["DocumentTemplateRef"] | undefined) => void;
 }
 
-export function ClusterForm({ base, release, overtakes, templates, onVersion }: ClusterFormProps): ReactNode {
-  const draft = useDraft<Edits>(`cluster ${base.metadata.name}`, withoutPasswords);
+export function ClusterForm({ base, release, overtakes, moving, templates, onVersion }: ClusterFormProps): ReactNode {
+  const draft = useDraft<Edits>(`cluster ${base.metadata.name}`, (edits) => ({ ...edits, fields: withoutPasswords(edits.fields) }));
   const [{ template }, stored] = [base.spec, release !== undefined];
-  const edits: Edits = draft.value?.of === template.name ? draft.value : { ...draft.value, values: {}, chosen: undefined };
+  const edits = draft.value ?? {};
+  const fields = useMigratedEdits(edits.fields ?? [], template, stored);
   const returnToVersion = useEffectEvent(() => {
-    const chosen = stored ? draft.value?.chosen : edits.chosen;
+    const chosen = stored || edits.chosen?.name === template.name ? edits.chosen : undefined;
     if (chosen && versionName(chosen) !== versionName(template)) onVersion(chosen);
   });
   const chosenName = draft.value?.chosen && versionName(draft.value.chosen);
   useEffect(() => returnToVersion(), [chosenName]);
   const [searches, setSearches] = useState<Record<string, string>>({});
-  const [reviewed, setReviewed] = useState<Entry[]>();
   const [profiles, setsPolicy, navigate] = [useProfiles().data, useMay("policy") || !stored, useNavigate()];
-  const cluster = edited(base, edits);
+  const storedValues = valuesOf(base.spec.values);
+  const asTyped = (entries: Entry[] = []): Cluster =>
+    edited(base, edits, given({ ...storedValues, ...editedValues(fields.applied, entries) }));
+  const toSave = (entries: Entry[]): Cluster => edited(base, edits, valuesToSave(storedValues, fields.applied, entries));
+  const cluster = asTyped();
   const { name } = cluster.metadata;
-  const values = { ...valuesOf(base.spec.values), ...edits.values };
 
   const ask = (cluster: Cluster, searches?: Record<string, string>, signal?: AbortSignal): Promise<Api["Preview"]> =>
     read(
@@ -87,29 +95,25 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
         body: { stored, searches, cluster: { ...cluster, metadata: { ...cluster.metadata, name: cluster.metadata.name || "unnamed" } } },
       }),
     );
-  const preview = usePreview({ cluster, searches, release }, (input, signal) => ask(input.cluster, input.searches, signal));
-  const entries = preview.data?.entries ?? [];
-
-  // The values that the form does not ask for are left out, which may bring other errors to light or put some away.
-  const submit = useMutation({
-    mutationFn: async () => {
-      const asked = (await ask(cluster)).entries ?? [];
-      return { asked, errors: errorsOf(await ask(edited(base, edits, asked))) };
-    },
-    onSuccess: ({ asked, errors }) => (errors.length === 0 && name ? setReviewed(asked) : focusError()),
-  });
-  const unasked = Object.keys(edits.values ?? {}).filter((key) => preview.data && !entries.some((entry) => entry.key === key));
-  const submitted = !submit.isIdle;
-  const errors = errorsOf(preview.data);
+  const check = useCheck({ ask: (entries) => ask(entries ? toSave(entries) : cluster), complete: !!name });
+  const preview = usePreview(
+    (entries) => ({ cluster: asTyped(entries), searches, release }),
+    (input, signal) => ask(input.cluster, input.searches, signal),
+    { subject: versionName(template), live: check.passed, enabled: fields.ready },
+  );
+  const entries = preview.entries ?? [];
+  const leftOut = preview.entries ? [...new Set(fields.leftOut.map(({ title }) => title))] : [];
+  const submitted = check.started;
+  const errors = errorsOf(preview.answer);
   const errorAt = (field: string, title: string): string | undefined =>
     errors.filter((error) => error.field === field).map((error) => atField(error, title))[0];
 
   function edit(some: Edits): void {
-    draft.set({ ...edits, of: template.name, ...some });
+    draft.set({ ...edits, ...some });
   }
 
   function choose(chosen: Api["DocumentTemplateRef"]): void {
-    edit({ chosen, of: chosen.name, values: chosen.name === template.name ? edits.values : {} });
+    edit({ chosen });
     onVersion(chosen);
   }
 
@@ -139,7 +143,7 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
               <VersionSelect
                 label="Template"
                 templates={templates}
-                value={cluster.spec.template}
+                value={(moving && edits.chosen) || template}
                 error={errorAt("spec.template", "Template")}
                 onChange={choose}
               />
@@ -182,39 +186,42 @@ export function ClusterForm({ base, release, overtakes, templates, onVersion }: 
           </div>
         </div>
       </Card>
-      <Loaded query={preview}>
+      {fields.error && <Failure error={fields.error} retry={fields.retry} />}
+      <Previewed preview={preview}>
         {() => (
           <Card title="Parameters">
             {entries.length === 0 && <Text c="dimmed">This template asks for nothing.</Text>}
             <Form
               entries={entries}
-              values={values}
+              stored={storedValues}
+              values={editedValues(fields.applied, entries)}
               errors={errors}
               submitted={submitted}
-              onChange={(entry, value) => edit(withValue(edits, entry, value))}
+              onChange={(entry, value) => edit({ fields: fields.with(entry, value) })}
+              onRevert={(key) => edit({ fields: fields.without(key) })}
               onSearch={(key, text) => setSearches({ ...searches, [key]: text })}
             />
           </Card>
         )}
-      </Loaded>
-      {edits.chosen && unasked.length > 0 && (
+      </Previewed>
+      {leftOut.length > 0 && (
         <Notice tone="warn" title="Some of your edits are left out">
-          This version does not ask for <Names names={unasked} />. If a field has been renamed, enter its value again.
+          {versionName(template)} has no field for <Names names={leftOut} />. They come back with the version that you typed them for.
         </Notice>
       )}
-      <Problems problems={elsewhere(submit.data?.errors ?? [], entries, ownFields)} />
-      <Refused error={submit.error} />
-      <SaveBar draft={draft} onDiscard={() => stored && onVersion(undefined)}>
-        <Button variant="filled" onClick={() => submit.mutate()}>
+      <Problems problems={elsewhere(check.errors, entries, ownFields)} />
+      <Refused error={check.failure} />
+      <SaveBar draft={draft} lost={lostTitles(fields.applied)} onDiscard={() => stored && onVersion(undefined)}>
+        <Button variant="filled" disabled={moving || !fields.ready} onClick={check.start}>
           Review the plan
         </Button>
       </SaveBar>
-      {reviewed && (
+      {check.passed && (
         <Review
           title={`${stored ? "Change" : "Create"} ${name}`}
           verb={stored ? "Save" : "Create"}
-          change={{ documents: [{ content: edited(base, edits, reviewed) }], expect: overtakes ? undefined : { [name]: release ?? 0 } }}
-          onClose={() => setReviewed(undefined)}
+          change={{ documents: [{ content: toSave(check.entries(preview)) }], expect: overtakes ? undefined : { [name]: release ?? 0 } }}
+          onClose={check.close}
           onStarted={draft.discard}
           onReleased={() => void navigate({ to: "/clusters/$name", params: { name } })}
         />

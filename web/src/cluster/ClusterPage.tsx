@@ -104,6 +104,10 @@ function Actions({
           question={`Delete ${name}?`}
           danger
           ready={typed === name}
+          onOpen={() => {
+            setHow("forget");
+            setTyped("");
+          }}
           run={() => read(api.DELETE("/v1/clusters/{name}", { params: { path: { name }, query: { how } } }))}
           onDone={() =>
             void (how === "destroy" && status.machines ? navigate({ search: { tab: "tasks" } }) : navigate({ to: "/", search: {} }))

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { getRouteApi } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 
-import { api, named, read } from "../api/client";
+import { api, type Api, named, read } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { ClusterLink, PlanLink } from "../ui/links";
@@ -12,13 +12,19 @@ import { ReadOnly, useLock } from "../ui/ReadOnly";
 import { Notice } from "../ui/State";
 import { ClusterForm } from "./ClusterForm";
 
+interface Editing {
+  status: Api["Cluster"]["status"];
+  base: Api["DocumentCluster"];
+}
+
 const route = getRouteApi("/clusters/$name/edit");
 
 export function EditCluster(): ReactNode {
   const [{ name }, { template, version }, navigate] = [route.useParams(), route.useSearch(), route.useNavigate()];
   const [templates, edits, lock] = [useTemplates(), useMay("change"), useLock("cluster", name)];
-  const stored = useQuery({
+  const stored = useQuery<Editing>({
     queryKey: ["editing", name, template, version],
+    placeholderData: (earlier) => (earlier?.base.metadata.name === name ? earlier : undefined), // The form stays while the version changes.
     // The release is read first: if the cluster changes in between, the plan is refused rather than made from the older.
     queryFn: async () => {
       const { status, ...base } = await read(api.GET("/v1/clusters/{name}", named(name)));
@@ -51,6 +57,7 @@ export function EditCluster(): ReactNode {
                       overtakes={!!status.openPlan}
                       key={name}
                       base={base}
+                      moving={stored.isPlaceholderData}
                       release={status.release}
                       templates={all}
                       onVersion={(to) => void navigate({ search: { template: to?.name, version: to?.version.toString() }, replace: true })}

@@ -111,6 +111,7 @@ function Retry({ name, onDone }: { name: string; onDone: () => void }): ReactNod
       label="Retry"
       right="change"
       question="Run the task again?"
+      onOpen={() => setOptions({})}
       onDone={onDone}
       run={() => read(api.POST("/v1/clusters/{name}/retry", { ...named(name), body: options }))}
     >

@@ -1,17 +1,22 @@
-import { ActionIcon, Anchor, CloseButton, Group, Input, MultiSelect, Select, Stack, Textarea, TextInput } from "@mantine/core";
-import { IconLock, IconPlus } from "@tabler/icons-react";
-import { type ReactNode, useId } from "react";
+import { Anchor, MultiSelect, Select, Textarea, TextInput } from "@mantine/core";
+import { IconLock } from "@tabler/icons-react";
+import type { ReactNode } from "react";
 
+import { ListField } from "./ListField";
 import { Markdown } from "./Markdown";
 import { Password } from "./Password";
 import { RecordPicker } from "./RecordPicker";
-import { type Entry, isKept, textsOf, type Value } from "./values";
+import { type Entry, isKept, type Item, storedItem, textsOf, type Value } from "./values";
 
 interface FieldProps {
   entry: Entry;
   value: Value | undefined;
+  /** The value is the user's edit, not the stored one. */
+  edited: boolean;
   error: string | undefined;
   onChange: (value: Value) => void;
+  /** Takes the edit back. */
+  onRevert: () => void;
   onSearch: (text: string) => void;
 }
 
@@ -50,7 +55,21 @@ function hint({ origin, value, control, format, min, max }: Entry): string | und
   return format && examples[format] && `as in ${examples[format]}`;
 }
 
-export function Field({ entry, value, error, onChange, onSearch }: FieldProps): ReactNode {
+/** Returns the items that a list shows. One that nobody has touched starts from its default. */
+function itemsOf(entry: Entry, value: Value | undefined): Item[] {
+  if (Array.isArray(value)) return value;
+  if (isKept(value)) return (entry.storedItems ?? []).map(storedItem);
+  return entry.origin === "user" ? [] : (entry.value ?? []);
+}
+
+/** Returns the records that a picker shows as chosen. An untouched list has all that the cluster holds, so adding one evicts none. */
+function recordsOf(entry: Entry, value: Value | undefined, edited: boolean): string[] {
+  const named = textsOf(value);
+  if (edited || entry.maxItems === undefined || entry.origin === "user") return named;
+  return (entry.value ?? named).filter((name) => entry.origin !== "autoselect" || named.includes(name) || entry.held?.includes(name));
+}
+
+export function Field({ entry, value, edited, error, onChange, onRevert, onSearch }: FieldProps): ReactNode {
   const note = entry.locked ? "This cannot be changed." : entry.immutable ? "This cannot be changed later." : "";
   const labelled: Labelled = {
     label: entry.title,
@@ -68,14 +87,22 @@ export function Field({ entry, value, error, onChange, onSearch }: FieldProps): 
   if (entry.locked) {
     const summary = (name: string): string =>
       [name, entry.offers?.find((offer) => offer.name === name)?.summary].filter(Boolean).join(" · ");
+    const texts = entry.control === "password" ? undefined : edited ? textsOf(value) : entry.value;
     return (
-      <TextInput
-        {...labelled}
-        readOnly
-        variant="filled"
-        rightSection={<IconLock size={15} />}
-        value={entry.value?.map(summary).join(", ") ?? "••••••••"}
-      />
+      <>
+        <TextInput
+          {...labelled}
+          readOnly
+          variant="filled"
+          rightSection={<IconLock size={15} />}
+          value={texts?.map(summary).join(", ") ?? "••••••••"}
+        />
+        {edited && (
+          <Anchor component="button" type="button" size="xs" aria-label={`Use the stored value of ${entry.title}`} onClick={onRevert}>
+            Use the stored value
+          </Anchor>
+        )}
+      </>
     );
   }
   if (entry.stored) {
@@ -84,7 +111,7 @@ export function Field({ entry, value, error, onChange, onSearch }: FieldProps): 
     const other = (!kept || !entry.required) && (
       <div>
         <Anchor component="button" type="button" size="xs" onClick={() => onChange(kept ? "" : { keep: true })}>
-          {kept ? "Remove the stored one" : "Keep the stored one"}
+          {kept ? "Remove" : "Keep"} the stored {entry.maxItems === undefined ? "one" : "list"}
         </Anchor>
       </div>
     );
@@ -99,10 +126,9 @@ export function Field({ entry, value, error, onChange, onSearch }: FieldProps): 
       return <Password {...labelled} text={textsOf(value)[0] ?? ""} onChange={(text) => onChange(text || { keep: true })} />;
   }
   if (entry.control === "record")
-    return <RecordPicker {...labelled} entry={entry} names={textsOf(value)} onChange={onChange} onSearch={onSearch} />;
+    return <RecordPicker {...labelled} entry={entry} names={recordsOf(entry, value, edited)} onChange={onChange} onSearch={onSearch} />;
   if (entry.maxItems === undefined) return <One {...labelled} entry={entry} text={textsOf(value)[0] ?? ""} onChange={onChange} />;
-  // A list that nobody has touched starts from its default.
-  const items = Array.isArray(value) ? value : entry.origin === "user" ? [] : (entry.value ?? []);
+  const items = itemsOf(entry, value);
   if (entry.choices)
     return (
       <MultiSelect
@@ -110,12 +136,21 @@ export function Field({ entry, value, error, onChange, onSearch }: FieldProps): 
         placeholder={undefined}
         searchable
         data={entry.choices}
-        value={items}
+        value={textsOf(items)}
         maxValues={entry.maxItems}
         onChange={onChange}
       />
     );
-  return <Many {...labelled} entry={entry} items={items} onChange={onChange} />;
+  const placeholder = hint({ ...entry, origin: undefined });
+  return (
+    <ListField
+      {...labelled}
+      entry={entry}
+      items={items}
+      onChange={onChange}
+      input={(props) => <One placeholder={placeholder} entry={entry} {...props} />}
+    />
+  );
 }
 
 function One({
@@ -160,53 +195,5 @@ function One({
       onChange={(event) => onChange(event.target.value)}
       onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && event.preventDefault()}
     />
-  );
-}
-
-function Many({
-  entry,
-  items,
-  onChange,
-  ...labelled
-}: Labelled & { entry: Entry; items: string[]; onChange: (items: string[]) => void }): ReactNode {
-  const id = useId();
-  const { minItems = 0, maxItems = 0, title } = entry;
-  return (
-    <Input.Wrapper {...{ ...labelled, placeholder: undefined }} labelElement="div" labelProps={{ id }} role="group" aria-labelledby={id}>
-      <Stack gap={6} mb={6}>
-        {items.map((text, index) => (
-          <Group key={index} gap={4} wrap="nowrap">
-            <div style={{ flex: 1, minWidth: 0 }}>
-              <One
-                aria-label={`${title}, item ${index + 1}`}
-                autoFocus={text === "" && index === items.length - 1}
-                placeholder={hint({ ...entry, origin: undefined })}
-                entry={entry}
-                text={text}
-                onChange={(next) => onChange(items.with(index, next))}
-              />
-            </div>
-            <CloseButton aria-label={`Remove item ${index + 1} of ${title}`} onClick={() => onChange(items.toSpliced(index, 1))} />
-          </Group>
-        ))}
-        <Group gap="xs" mih={items.length === 0 ? 36 : undefined}>
-          <ActionIcon
-            variant="default"
-            aria-label={`Add to ${title}`}
-            disabled={items.length >= maxItems}
-            onClick={() => onChange([...items, ""])}
-          >
-            <IconPlus size={16} />
-          </ActionIcon>
-          <span className="dim">
-            {entry.stored && items.length === 0
-              ? `${labelled.placeholder}.`
-              : minItems === maxItems
-                ? `exactly ${minItems}`
-                : `${minItems} to ${maxItems}`}
-          </span>
-        </Group>
-      </Stack>
-    </Input.Wrapper>
   );
 }

@@ -7,8 +7,11 @@ import type { Entry, Value, Values } from "./values";
 
 interface FormProps {
   entries: Entry[];
+  stored?: Values;
+  /** The user's edits, which are laid over the stored values. */
   values: Values;
   onChange: (entry: Entry, value: Value) => void;
+  onRevert?: (key: string) => void;
   onSearch?: (key: string, text: string) => void;
   errors: Api["Problem"][];
   /** Until then an error shows only at a field that has a value, or has been left. */
@@ -32,15 +35,16 @@ export function spanning(span: number): CSSProperties {
 }
 
 /** The form that the server has made of a schema and its values. */
-export function Form({ entries, values, onChange, onSearch, errors, submitted }: FormProps): ReactNode {
+export function Form({ entries, stored = {}, values, onChange, onRevert, onSearch, errors, submitted }: FormProps): ReactNode {
   const [left, setLeft] = useState<ReadonlySet<string>>(new Set());
   return (
     <div className="form">
       <div className="columns fluid">
         {entries.map((entry, index) => {
           const { key = "", title = "" } = entry;
-          const value = Object.hasOwn(values, key) ? values[key] : undefined;
-          const problem = (submitted || left.has(key) || value) && errors.find(({ field }) => field === key);
+          const edited = Object.hasOwn(values, key);
+          const value = edited ? values[key] : Object.hasOwn(stored, key) ? stored[key] : undefined;
+          const problem = (submitted || left.has(key) || value || entry.locked) && errors.find(({ field }) => field === key);
           return entry.control === "header" ? (
             <Title key={index} order={3} style={spanning(entry.span)}>
               {entry.header}
@@ -50,8 +54,10 @@ export function Form({ entries, values, onChange, onSearch, errors, submitted }:
               <Field
                 entry={entry}
                 value={value}
+                edited={edited}
                 error={problem ? atField(problem, title) : undefined}
                 onChange={(next) => onChange(entry, next)}
+                onRevert={() => onRevert?.(key)}
                 onSearch={(text) => onSearch?.(key, text)}
               />
             </div>

@@ -10,10 +10,12 @@ import { Table } from "../ui/Table";
 import { MadeTokens, type Maker } from "./MadeTokens";
 import { roles } from "./roles";
 
+const blank: Api["Binding"] = { kind: "user", subject: "", role: "viewer" };
+
 export function Members({ global }: { global: boolean }): ReactNode {
   const params = { query: { global } };
   const members = useQuery({ queryKey: ["bindings", global], queryFn: () => items(api.GET("/v1/members", { params })) });
-  const [fresh, setFresh] = useState<Api["Binding"]>({ kind: "user", subject: "", role: "viewer" });
+  const [fresh, setFresh] = useState(blank);
   const [removed, setRemoved] = useState<Maker>();
   return (
     <Stack>
@@ -25,7 +27,7 @@ export function Members({ global }: { global: boolean }): ReactNode {
         question={global ? "Give a role in all workspaces" : "Give a role in this workspace"}
         ready={!!fresh.subject.trim()}
         run={() => read(api.POST("/v1/members", { params, body: fresh }))}
-        onDone={() => setFresh({ ...fresh, subject: "" })}
+        onOpen={() => setFresh(blank)}
       >
         <NativeSelect
           label="To a"

@@ -16,12 +16,13 @@ import { MadeTokens, type Maker } from "./MadeTokens";
 import { roles } from "./roles";
 
 const blank = { name: "", roles: ["viewer"], planOnly: false };
+const usualDays = 90;
 
 export function Tokens({ global }: { global: boolean }): ReactNode {
   const query = { global };
   const tokens = useQuery({ queryKey: ["tokens", global], queryFn: () => items(api.GET("/v1/tokens", { params: { query } })) });
   const [fresh, setFresh] = useState(blank);
-  const [days, setDays] = useState(90);
+  const [days, setDays] = useState(usualDays);
   const [revoked, setRevoked] = useState<Maker>();
   const [made, setMade] = useState<Api["AccessToken"]>();
   return (
@@ -41,9 +42,10 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
             }),
           )
         }
-        onDone={(token) => {
-          setMade(token);
+        onDone={setMade}
+        onOpen={() => {
           setFresh(blank);
+          setDays(usualDays);
         }}
       >
         <TextInput

@@ -1,11 +1,18 @@
 import { Checkbox, Group, Stack, Text, TextInput } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 
-import { api, type Api, home, named, read } from "../api/client";
+import { api, type Api, home, items, named, read } from "../api/client";
 import { useWorkspaces } from "../api/queries";
 import { Action } from "../ui/Action";
 import { Loaded } from "../ui/Loaded";
 import { Table } from "../ui/Table";
+
+/** Lays the edits over what is stored by now, so that a setting that someone else has just changed stays. */
+async function save(name: string, edits: Partial<Api["Workspace"]>, creates: boolean): Promise<Api["Workspace"]> {
+  const stored = (await items(api.GET("/v1/workspaces"))).find((other) => other.name === name);
+  if (creates && stored) throw new Error(`there is a workspace ${name} already; choose another name`);
+  return read(api.PUT("/v1/workspaces/{name}", { ...named(name), body: { ...stored, ...edits, name } }));
+}
 
 function Save({ stored, taken }: { stored?: Api["Workspace"]; taken?: string[] }): ReactNode {
   const [edits, setEdits] = useState<Partial<Api["Workspace"]>>({});
@@ -18,8 +25,8 @@ function Save({ stored, taken }: { stored?: Api["Workspace"]; taken?: string[] }
       confirm="Save"
       question={stored ? `Workspace ${stored.name}` : "New workspace"}
       ready={!!body.name && !exists}
-      run={() => read(api.PUT("/v1/workspaces/{name}", { ...named(body.name), body }))}
-      onDone={() => setEdits({})}
+      run={() => save(body.name, edits, !stored)}
+      onOpen={() => setEdits({})}
     >
       {!stored && (
         <TextInput

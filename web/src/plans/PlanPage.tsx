@@ -115,6 +115,7 @@ function Decision({ plan }: { plan: Api["Plan"] }): ReactNode {
           question="Approve this plan?"
           danger={destructive}
           ready={understood || !destructive}
+          onOpen={() => setUnderstood(false)}
           run={() => read(api.POST("/v1/plans/{name}/approve", { ...named(plan.id), body: {} }))}
         >
           <DestructiveSteps plan={plan} />

@@ -24,10 +24,12 @@ interface ReviewProps {
   onStarted?: () => void;
   /** Is called in place of going to the plan's page, if nothing is left to approve or to watch. */
   onReleased?: (plan: Api["Plan"]) => void;
+  /** Stands above the plan. */
+  children?: ReactNode;
 }
 
 /** Shows a change's plan, and starts exactly that. */
-export function Review({ title, change, verb, onClose, onProblems, onStarted, onReleased }: ReviewProps): ReactNode {
+export function Review({ title, change, verb, onClose, onProblems, onStarted, onReleased, children }: ReviewProps): ReactNode {
   const then = verb ? "propose" : "check";
   const [asked, setAsked] = useState<{ choices: Api["Start"]; request: Api["Change"] }>({ choices: {}, request: { ...change, then } });
   const { planning, starting } = useProposal(asked.request);
@@ -62,6 +64,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
   return (
     <Modal opened onClose={() => !starting.isPending && onClose()} title={title} size={900} closeOnClickOutside={false}>
       <Stack>
+        {children}
         {planning.isPending && <Loading />}
         {idle && (
           <Notice tone="good" title="No changes">

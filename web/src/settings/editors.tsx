@@ -6,9 +6,10 @@ import { type ReactNode, useState } from "react";
 import { api, type Api, items, packDraft } from "../api/client";
 import { useDocument } from "../api/queries";
 import { Source } from "../builder/source";
+import { TheirChanges } from "../editor/TheirChanges";
+import { useDocumentDraft } from "../editor/useDocumentDraft";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
-import { useDraft } from "../ui/draft";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Problems } from "../ui/Problems";
@@ -90,8 +91,8 @@ function DocumentPage({ kind, name }: Subject): ReactNode {
 }
 
 function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNode {
-  const draft = useDraft<string>(`${kind} ${name ?? ""}`, (text) => (kind === "profile" ? null : text)); // A profile may hold passwords and Secrets.
-  const text = draft.value ?? initial;
+  const memoryOnly = kind === "profile"; // A profile may hold passwords and Secrets.
+  const { draft, text, base, set, setText } = useDocumentDraft(`${kind} ${name ?? ""}`, initial, { memoryOnly });
   const [file, setFile] = useState<Api["File"]>();
   const [problems, setProblems] = useState<Api["Problem"][]>();
   const navigate = useNavigate();
@@ -105,16 +106,18 @@ function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNo
     setProblems(undefined);
     setFile(packed);
   };
+  const theirChanges = { what: `the ${kind}`, base, mine: text, theirs: initial };
   return (
     <>
+      <TheirChanges {...theirChanges} onMerge={set} />
       {taken && (
         <Notice tone="warn">
           There is a {kind} {written} already. Give this one another name.
         </Notice>
       )}
       <Card>
-        <YamlEditor text={text} onChange={draft.set} problems={problems} />
-        {kind === "profile" && <SecretValues text={text} onChange={draft.set} />}
+        <YamlEditor text={text} onChange={setText} problems={problems} />
+        {kind === "profile" && <SecretValues text={text} onChange={setText} />}
         {!file && <Problems problems={problems} />}
       </Card>
       <SaveBar draft={draft}>
@@ -131,7 +134,9 @@ function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNo
           onProblems={setProblems}
           onStarted={draft.discard}
           onReleased={() => void navigate({ to: kinds[kind].list })}
-        />
+        >
+          <TheirChanges {...theirChanges} />
+        </Review>
       )}
     </>
   );

@@ -10,6 +10,8 @@ interface ActionProps<Result> extends ButtonProps {
   right: Right;
   run: () => Promise<Result>;
   onDone?: (result: Result) => void;
+  /** Resets the inputs among the children, so that a cancelled edit is not saved the next time. */
+  onOpen?: () => void;
   /** With a question it asks first, and shows the children. */
   question?: string;
   confirm?: string;
@@ -23,6 +25,7 @@ export function Action<Result>({
   right,
   run,
   onDone,
+  onOpen,
   question,
   confirm,
   ready = true,
@@ -32,6 +35,10 @@ export function Action<Result>({
 }: ActionProps<Result>): ReactNode {
   const [asking, setAsking] = useState(false);
   const change = useChange(run);
+  const open = (): void => {
+    onOpen?.();
+    setAsking(true);
+  };
   const close = (): void => {
     setAsking(false);
     change.reset();
@@ -48,7 +55,7 @@ export function Action<Result>({
   if (!useMay(right)) return null;
   return (
     <>
-      <Button {...button} loading={change.isPending && !asking} onClick={question ? () => setAsking(true) : act}>
+      <Button {...button} loading={change.isPending && !asking} onClick={question ? open : act}>
         {label}
       </Button>
       <Modal opened={asking || change.isError} onClose={close} title={question ?? label} size="lg">
