@@ -1,1 +1,0 @@
-import{Rn as e,hr as t,yr as n}from"./index-DywwFwyS.js";var r=n(t(),1),i=e();function a({facts:e}){return i.jsx(`dl`,{className:`facts`,children:e.map(([e,t],n)=>!!t&&i.jsxs(r.Fragment,{children:[i.jsx(`dt`,{children:e}),i.jsx(`dd`,{children:t})]},n))})}export{a as t};
