@@ -103,17 +103,12 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 		return Answer{}, unknown
 	}
 	inherited := in.Profile.Get(p.Key)
-	prior, filled := in.Prior[p.Key]
-	keep := isKeep(written)
+	prior := in.Prior[p.Key]
 	remembered := prior.Origin == FromMigration || (prior.Origin == FromDefault || prior.Origin == FromProfile) && p.Immutable
 
 	switch {
-	case keep && p.IsSecret() && filled:
-		return p.reread(prior.Value, FromUser, in)
-	case keep && p.IsSecret():
-		return p.keepNothing(in)
-	case keepsItems(written) && p.IsSecret() && p.IsList():
-		return p.fillKeeping(written, in)
+	case p.keeps(written):
+		return p.fillKept(written, in)
 	case !isEmpty(written) || written.Is(tree.List) && (p.Fewest() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
 		value, problems := p.read(written)
 		return p.Answer(value, FromUser), problems

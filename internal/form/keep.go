@@ -108,9 +108,20 @@ func placeOf(item *tree.Node, own int, ids []int) int {
 	return index
 }
 
-// fillKeeping reads a list of passwords in which some items stand for stored ones.
-func (p *Param) fillKeeping(written *tree.Node, in Input) (Answer, problem.List) {
+// keeps reports whether a value stands for the field's stored password, or for items of its stored list.
+func (p *Param) keeps(written *tree.Node) bool {
+	return p.IsSecret() && (isKeep(written) || p.IsList() && keepsItems(written))
+}
+
+// fillKept reads a value for which keeps holds.
+func (p *Param) fillKept(written *tree.Node, in Input) (Answer, problem.List) {
 	prior, filled := in.Prior[p.Key]
+	switch {
+	case isKeep(written) && filled:
+		return p.reread(prior.Value, FromUser, in)
+	case isKeep(written):
+		return p.keepNothing(in)
+	}
 	list, problems := KeepItems(written, prior, in.Placeholder)
 	if problems != nil {
 		return Answer{}, problems

@@ -206,7 +206,8 @@ export function ClusterForm({ base, release, overtakes, moving, templates, onVer
       </Previewed>
       {leftOut.length > 0 && (
         <Notice tone="warn" title="Some of your edits are left out">
-          {versionName(template)} has no field for <Names names={leftOut} />. They come back with the version that you typed them for.
+          These do not carry over to {versionName(template)}, and come back with the version that you typed them for:{" "}
+          <Names names={leftOut} />
         </Notice>
       )}
       <Problems problems={elsewhere(check.errors, entries, ownFields)} />

@@ -108,10 +108,11 @@ export function Field({ entry, value, edited, error, onChange, onRevert, onSearc
   if (entry.stored) {
     // An input that is left empty keeps the stored password. Removing that is a choice of its own.
     const kept = isKept(value);
+    const isList = entry.maxItems !== undefined;
     const other = (!kept || !entry.required) && (
       <div>
         <Anchor component="button" type="button" size="xs" onClick={() => onChange(kept ? "" : { keep: true })}>
-          {kept ? "Remove" : "Keep"} the stored {entry.maxItems === undefined ? "one" : "list"}
+          {kept ? `Remove the stored ${isList ? "list" : "one"}` : isList ? "Undo the changes to this list" : "Keep the stored one"}
         </Anchor>
       </div>
     );
@@ -122,8 +123,7 @@ export function Field({ entry, value, edited, error, onChange, onRevert, onSearc
       </>
     );
     labelled.placeholder = kept ? "Stored; type to replace it" : "It will be removed";
-    if (entry.maxItems === undefined)
-      return <Password {...labelled} text={textsOf(value)[0] ?? ""} onChange={(text) => onChange(text || { keep: true })} />;
+    if (!isList) return <Password {...labelled} text={textsOf(value)[0] ?? ""} onChange={(text) => onChange(text || { keep: true })} />;
   }
   if (entry.control === "record")
     return <RecordPicker {...labelled} entry={entry} names={recordsOf(entry, value, edited)} onChange={onChange} onSearch={onSearch} />;

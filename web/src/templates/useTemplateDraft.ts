@@ -6,9 +6,11 @@ import { type DocumentDraft, useDocumentDraft } from "../editor/useDocumentDraft
 const versionPath = ["spec", "version"];
 const commentPath = ["spec", "comment"];
 
-/** Returns a stored version's text as the start of a new one. The empty comment always comes last, so that it is no difference. */
+/** Returns a stored version's text as the start of a new one. The empty comment always follows the number, so that it is no difference. */
 export function asVersion(text: string, version: number): string {
-  return new Source(text).with(versionPath, String(version)).with(commentPath, undefined).with(commentPath, "").text;
+  const source = new Source(text).with(versionPath, String(version)).with(commentPath, undefined);
+  const [, line] = source.linesOf(versionPath);
+  return source.text.split("\n").toSpliced(line, 0, '  comment: ""').join("\n");
 }
 
 /** Gives a draft the next free number in place of the one that it was offered, once someone else has taken that. */

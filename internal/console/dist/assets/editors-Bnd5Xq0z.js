@@ -1,0 +1,16 @@
+import{At as e,C,Ct as x,D,F,Ir as a,Mr as o,Nt as s,O,Ot as l,S,Sn as d,_,bt as p,cn as m,gt as h,kt as g,tr as f,ut as v,y}from"./index-aouIWIWC.js";import{i,n,r,t}from"./useDocumentDraft-Cg5dmsDi.js";import{t as w}from"./Review-DUmyImbt.js";import{n as T,t as E}from"./ReadOnly-qyKU4UaL.js";import{t as u}from"./SaveBar-DMz9Kdvg.js";import{t as c}from"./Snippet-BWV3tlWr.js";var k=a(o(),1),A=f(),j=[`spec`,`values`],M=e=>Array.isArray(e)?e.some(M):typeof e==`string`&&e!==``;function N(e){return Array.isArray(e)?e.map(N):typeof e==`string`?{secret:`true`,value:e}:e}function P({text:e,onChange:C}){let x=e.split(/^(?=---)/m).map(e=>new r(e)),D=x.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),F=D?.at(j);return!D||typeof F!=`object`||Array.isArray(F)?null:A.jsx(d,{gap:`xs`,mt:`sm`,children:Object.entries(F).filter(([,e])=>M(e)).map(([e,F])=>A.jsxs(m,{size:`xs`,onClick:()=>((e,F)=>C(x.map(C=>(C===D?C.with([...j,e],N(F)):C).text).join(``)))(e,F),children:[`Mark `,e,` as secret`]},e))})}var b={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function I(){return A.jsx(R,{kind:`profile`,name:e({from:`/edit/profile`}).name})}function L(){return A.jsx(R,{kind:`policy`,name:e({from:`/edit/policy`}).name})}function R({kind:e,name:x}){let{list:D,title:a,right:o,role:s,blank:O}=b[e],[d,_,p]=[v(e,x,O),F(o),T(e,x)];return A.jsxs(y,{title:x??`New ${e}`,under:A.jsx(l,{to:D,children:a}),children:[A.jsx(E,{lock:p}),A.jsx(C,{query:d,children:C=>_&&!p?A.jsx(z,{kind:e,name:x,initial:C},x):x?A.jsx(c,{label:x,text:C}):A.jsxs(S,{children:[`Writing a `,e,` takes the role `,s,`.`]})})]})}function z({kind:e,name:C,initial:F}){let a=e===`profile`,{draft:o,text:l,base:S,set:d,setText:f}=t(`${e} ${C??``}`,F,{memoryOnly:a}),[v,y]=k.useState(),[T,E]=k.useState(),c=g(),j=s({queryKey:[`names`,e],queryFn:async()=>(await p(h.GET(b[e].route))).map(({metadata:e})=>e.name)}),M=new r(l).textAt([`metadata`,`name`]),N=M!==C&&j.data?.includes(M),I=e=>{E(void 0),y(e)},L={what:`the ${e}`,base:S,mine:l,theirs:F};return A.jsxs(A.Fragment,{children:[A.jsx(n,{...L,onMerge:d}),N&&A.jsxs(O,{tone:`warn`,children:[`There is a `,e,` `,M,` already. Give this one another name.`]}),A.jsxs(_,{children:[A.jsx(i,{text:l,onChange:f,problems:T}),e===`profile`&&A.jsx(P,{text:l,onChange:f}),!v&&A.jsx(D,{problems:T})]}),A.jsx(u,{draft:o,children:A.jsx(m,{variant:`filled`,disabled:N,onClick:()=>void x(l).then(I),children:`Review the plan`})}),v&&A.jsx(w,{title:`Save the ${e}`,verb:`Save`,change:{files:[v]},onClose:()=>y(void 0),onProblems:E,onStarted:o.discard,onReleased:()=>void c({to:b[e].list}),children:A.jsx(n,{...L})})]})}export{L as PolicyEditor,I as ProfileEditor};
