@@ -226,6 +226,8 @@ test("from an empty installation to a second version, rolled out in waves", asyn
     await button(page, "Pause").click();
     await button(page, "Resume").click();
     await button(page, "Approve wave rest").click();
+    await page.getByLabel("I have read the destructive steps").check();
+    await button(dialog(page), "Approve").click();
     await expect(page.getByText("Completed", { exact: true })).toBeVisible();
     expect(settingsIn(planes.prod)).toMatchObject({ domain: "www.prod.example.org" });
   });

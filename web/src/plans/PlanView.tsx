@@ -14,12 +14,13 @@ import { DestructiveSteps } from "./DestructiveSteps";
 import { Entries } from "./Entries";
 import { Groups } from "./Groups";
 import { ObjectDialog, type Opened } from "./ObjectDialog";
+import { Outlook } from "./Outlook";
 import { Records } from "./Records";
 import { changing, deeds } from "./summary";
 import { Takeovers } from "./Takeovers";
 
 /** Lists each reason once, with the clusters that it holds for. */
-function Reasons({ reasons }: { reasons: [cluster: string, reason: string][] }): ReactNode {
+export function Reasons({ reasons }: { reasons: [cluster: string, reason: string][] }): ReactNode {
   return (
     <Few items={[...Map.groupBy(reasons, ([, reason]) => reason)]} list>
       {([reason, pairs]) => (
@@ -33,12 +34,6 @@ function Reasons({ reasons }: { reasons: [cluster: string, reason: string][] }):
 
 function causes(blocked: Api["PlanBlocked"][] | null | undefined): [string, string][] {
   return (blocked ?? []).flatMap(({ cluster, errors }) => (errors ?? []).map(({ message }): [string, string] => [cluster, message]));
-}
-
-export function waveText({ clusters, gate, batch, soak }: Api["Wave"]): string {
-  return [count(clusters, "cluster"), gate && "after approval", batch < clusters && `${batch} at a time`, soak && `then a soak of ${soak}`]
-    .filter(Boolean)
-    .join(", ");
 }
 
 /** All that a plan does. */
@@ -106,11 +101,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
           </Card>
         )}
       </Few>
-      {plan.waves && !plan.rollout && (
-        <Card title="Waves">
-          <Facts facts={plan.waves.map((wave) => [wave.name, waveText(wave)])} />
-        </Card>
-      )}
+      <Outlook plan={plan} />
       {changing(plan) + plan.unchanged + blocked.length > 0 && (
         <Text c="dimmed">
           Objects change in {count(changing(plan), "cluster")}, and stay as they are in {plan.unchanged.toLocaleString("en")};{" "}

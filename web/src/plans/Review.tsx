@@ -8,6 +8,7 @@ import { refresh, usePolicies } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { Loading, Refused } from "../ui/Loaded";
 import { Notice } from "../ui/State";
+import { needsConfirmation } from "./Outlook";
 import { PlanView } from "./PlanView";
 import { changing, deeds, destructiveSteps, existing } from "./summary";
 import { useProposal } from "./useProposal";
@@ -34,6 +35,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
   const [asked, setAsked] = useState<{ choices: Api["Start"]; request: Api["Change"] }>({ choices: {}, request: { ...change, then } });
   const { planning, starting } = useProposal(asked.request);
   const [message, setMessage] = useState("");
+  const [confirmed, setConfirmed] = useState<string>(); // The plan's ID, so that it does not carry over to the next.
   const navigate = useNavigate();
   const [plan, error] = [planning.data, planning.error ?? starting.error];
 
@@ -59,6 +61,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
 
   const stale = statusOf(error) === 409;
   const startable = verb && !stale && plan?.id;
+  const replace = !!confirmed && confirmed === plan?.id;
   const idle = plan && changing(plan) + deeds(plan).length + (plan.blocked?.length ?? 0) === 0 && !plan.id;
   const waits = plan && (destructiveSteps(plan).length > 0 || !!plan.manual || !!plan.overwrites);
   return (
@@ -73,6 +76,13 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
         )}
         {plan && <PlanView plan={plan} />}
         {verb && plan && <Choices plan={plan} choices={asked.choices} spreads={!change.undo} onChange={ask} />}
+        {startable && needsConfirmation(plan) && (
+          <Checkbox
+            label="Cancel the waiting changes of others"
+            checked={replace}
+            onChange={(event) => setConfirmed(event.target.checked ? plan.id : undefined)}
+          />
+        )}
         {stale ? (
           <Notice tone="warn" title="Something has changed meanwhile">
             Your edits are kept. Plan again to see them against what is stored now.
@@ -103,8 +113,9 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
             <Button
               variant="filled"
               loading={starting.isPending}
+              disabled={needsConfirmation(plan) && !replace}
               onClick={() =>
-                starting.mutate({ id: plan.id, body: { message, skipBlocked: asked.choices.skipBlocked } }, { onSuccess: started })
+                starting.mutate({ id: plan.id, body: { message, skipBlocked: asked.choices.skipBlocked, replace } }, { onSuccess: started })
               }
             >
               {waits ? "Ask for approval" : verb}
@@ -132,9 +143,9 @@ function Choices({
   const names = (usePolicies().data ?? []).map(({ metadata }) => metadata.name);
   const [chooses, hurries] = [useMay("policy"), useMay("emergency")];
   const ways = [
-    { value: "", label: names.includes("default") ? "By the default policy" : "All at once" },
+    { value: "", label: names.includes("default") ? "By the default policy" : "By the built-in policy" },
     ...names.filter((name) => chooses && name !== "default").map((value) => ({ value, label: `By the policy ${value}` })),
-    ...(hurries && names.includes("default") ? [{ value: emergency, label: "Emergency: all at once, with no waves or windows" }] : []),
+    ...(hurries ? [{ value: emergency, label: "Emergency: all at once, with no waves or windows" }] : []),
   ];
   const reaches = existing(plan).length > 0;
   const blocked = plan.blocked?.length ?? 0;

@@ -7,7 +7,7 @@ import { ClusterLink, PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
 import { State, type Tone } from "../ui/State";
 import { Table } from "../ui/Table";
-import { waveText } from "./PlanView";
+import { waveText } from "./Outlook";
 
 type Stage = Api["Member"]["stage"];
 

@@ -12,13 +12,23 @@ import { Card, LinkButton, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
 import { labelTags, Tags } from "../ui/Tags";
 import { valueText } from "../ui/text";
+import { FreezeButton } from "./Freeze";
 
-function Wave({ wave: { selector, approval, batch, soak } }: { wave: Api["DocumentWave"] }): ReactNode {
+function windowText({ cron, duration, timeZone }: Api["DocumentWindow"]): string {
+  return `${cron} for ${duration} ${timeZone ?? "UTC"}`;
+}
+
+function Wave({ wave: { selector, approval, windows, batch, soak } }: { wave: Api["DocumentWave"] }): ReactNode {
   const tags = [
     ...labelTags(selector?.matchLabels),
     ...(selector?.matchExpressions ?? []).map(({ key, operator, values }) => `${key} ${operator} ${valueText(values)}`),
   ];
-  const terms = [approval === "manual" && "after approval", !!batch && `${valueText(batch)} at a time`, soak && `then a soak of ${soak}`];
+  const terms = [
+    approval === "manual" && "after approval",
+    windows && (windows.length > 0 ? `in the windows ${windows.map(windowText).join(" and ")}` : "at any time"),
+    !!batch && `${valueText(batch)} at a time`,
+    soak && `then a soak of ${soak}`,
+  ];
   return (
     <>
       <Tags tags={tags.length > 0 ? tags : ["all others"]} /> {terms.filter(Boolean).join(", ")}
@@ -34,9 +44,12 @@ export function PoliciesPage(): ReactNode {
       about="The waves in which a change spreads. One named default applies unasked."
       actions={
         writes && (
-          <LinkButton to="/edit/policy" variant="filled" leftSection={<IconPlus size={16} />}>
-            New policy
-          </LinkButton>
+          <>
+            <FreezeButton />
+            <LinkButton to="/edit/policy" variant="filled" leftSection={<IconPlus size={16} />}>
+              New policy
+            </LinkButton>
+          </>
         )
       }
     >
@@ -44,7 +57,7 @@ export function PoliciesPage(): ReactNode {
         {(policies) =>
           policies.length === 0 ? (
             <Empty icon={IconStairsUp} title="No policies yet">
-              Without one, a change reaches all its clusters at once.
+              Without one, a change goes to one healthy cluster, then to a tenth, then to the rest.
             </Empty>
           ) : (
             policies.map((policy) => <Policy key={policy.metadata.name} policy={policy} />)
@@ -92,7 +105,7 @@ function Policy({
         facts={[
           ...(spec.waves ?? []).map((wave, index): [string, ReactNode] => [`${index + 1}. ${wave.name}`, <Wave wave={wave} />]),
           ["On failure", spec.onFailure === "rollback" ? "It halts, and is undone" : "It halts"],
-          ["Windows", spec.windows?.map(({ cron, duration, timeZone }) => `${cron} for ${duration} ${timeZone ?? ""}`).join("\n")],
+          ["Windows", spec.windows?.map(windowText).join("\n")],
         ]}
       />
     </Card>

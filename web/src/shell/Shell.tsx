@@ -32,6 +32,7 @@ import { api, type Api, home, items } from "../api/client";
 import { useLive } from "../api/live";
 import { useWorkspaces } from "../api/queries";
 import { stateOf } from "../plans/summary";
+import { FreezeNotice } from "../settings/Freeze";
 import { forgetDrafts } from "../ui/draft";
 import { State } from "../ui/State";
 import { Identity, SessionEnded, useMay } from "./identity";
@@ -136,6 +137,7 @@ export function Shell(): ReactNode {
       </AppShell.Navbar>
       <AppShell.Main id="page">
         <Burger opened={open} onClick={toggle} hiddenFrom="sm" size="sm" mb="sm" aria-label="Open the menu" />
+        <FreezeNotice />
         <Outlet />
       </AppShell.Main>
     </AppShell>

@@ -1,1 +1,0 @@
-import{Ir as e,Mr as t,tr as n}from"./index-aouIWIWC.js";var r=e(t(),1),i=n();function a({facts:e}){return i.jsx(`dl`,{className:`facts`,children:e.map(([e,t],n)=>!!t&&i.jsxs(r.Fragment,{children:[i.jsx(`dt`,{children:e}),i.jsx(`dd`,{children:t})]},n))})}export{a as t};
