@@ -34,7 +34,7 @@ func (e *explainer) groups(title string, groups []plan.Group) {
 		}
 	}
 	if omitted > 0 {
-		e.add("", []string{fmt.Sprintf("… and %s of %s, with no other risk; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
+		e.add("", []string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
 	}
 }
 

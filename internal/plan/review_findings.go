@@ -90,16 +90,19 @@ func (r *reviewer) fill(section *Section) {
 	if section.Kind == ImagesSection {
 		section.Entries = mergeImages(section.Entries)
 	}
-	rank := func(e Entry) int { return 2*count(e.Extra) + count(!e.Severe) }
-	slices.SortStableFunc(section.Entries, func(a, b Entry) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(section.Entries, func(a, b Entry) int { return cmp.Compare(a.rank(), b.rank()) })
 	section.More = r.countExtra(section)
 }
 
-func count(yes bool) int {
-	if yes {
-		return 1
+// rank puts what is severe first, and what is only counted last.
+func (e Entry) rank() int {
+	switch {
+	case e.Extra:
+		return 2
+	case e.Severe:
+		return 0
 	}
-	return 0
+	return 1
 }
 
 // mostListed is how many steps or values are listed with their clusters, where they vary.
@@ -107,18 +110,18 @@ const mostListed = 20
 
 // limit marks what is only counted.
 func (r *reviewer) limit(section *Section, findings []*finding) {
-	const mostValues, mostNotes, mostRepeated, valuesOfMany = 8, 10, 10, 3
+	const mostValues, mostNotes, mostRepeated = 8, 10, 10
 	switch section.Kind {
 	case DestructiveSection, DeletedSection:
 		r.limitSteps(findings)
 	case DeclaredSection:
-		r.limitVariants(findings, mostValues, valuesOfMany)
+		r.limitVariants(findings, mostValues)
 	case NotesSection:
 		limitCount(findings, mostNotes)
 	case RepeatedSection:
 		limitCount(findings, mostRepeated)
 	default:
-		r.limitVariants(findings, mostListed, valuesOfMany)
+		r.limitVariants(findings, mostListed)
 	}
 }
 
@@ -157,16 +160,18 @@ func (r *reviewer) scopesOf(findings []*finding) (scopes []int) {
 }
 
 // limitVariants shortens each family that differs in more than so many ways, to its most common way, its rarest ones and the odd ones out.
-func (r *reviewer) limitVariants(findings []*finding, most, kept int) {
+func (r *reviewer) limitVariants(findings []*finding, most int) {
 	for _, family := range families(findings) {
 		scopes := r.scopesOf(family)
 		if len(scopes) <= most {
 			continue
 		}
-		rarest := slices.IndexFunc(scopes[1:], func(scope int) bool { return len(r.scopes.sets[scope]) == len(r.scopes.sets[scopes[len(scopes)-1]]) }) + 1
-		rarest = min(rarest, len(scopes)-kept+1)
-		shown := append([]int{scopes[0]}, scopes[rarest:rarest+kept-1]...)
-		shown = append(shown, r.oddScopes(family)...)
+		rare := 2
+		if family[0].severe {
+			rare = most - 1
+		}
+		others := slices.SortedStableFunc(slices.Values(scopes[1:]), func(a, b int) int { return cmp.Compare(len(r.scopes.sets[a]), len(r.scopes.sets[b])) })
+		shown := slices.Concat(scopes[:1], others[:rare], r.oddScopes(family))
 		for _, f := range family {
 			f.extra = f.extra || !slices.Contains(shown, f.scope)
 		}

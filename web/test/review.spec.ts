@@ -48,6 +48,7 @@ test("a plan's review names each risk and each destructive step, and opens any o
 
   await site.open(`/plans/${id}`);
   const section = (name: string) => page.getByRole("region", { name });
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Change 24 clusters");
   await expect(section("Declared")).toContainText("template edge v1 → v2");
   await expect(section("RBAC gains")).toContainText("Group blue gets ClusterRole cluster-admin");
   await expect(section("Privileges that pods gain")).toContainText("hostNetwork");

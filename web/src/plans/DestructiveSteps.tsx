@@ -45,7 +45,7 @@ export function DestructiveSteps({ plan, wave, onOpen }: DestructiveStepsProps):
               <b>{subject}</b>
             )}{" "}
             in <Names names={clusters} most={mostListed} />
-            {items && `: ${items.map(({ text }) => text).join("; ")}`}
+            {items && ` (${items.map(({ text }) => text).join("; ")})`}
           </>
         )}
       </Few>

@@ -20,10 +20,12 @@ interface EntryProps {
   clusters?: string[];
   /** Puts the items on one line, since they are only names. */
   inline: boolean;
+  /** Tells that the subject is a sentence. */
+  prose: boolean;
   onOpen?: () => void;
 }
 
-function Entry({ entry: { action, subject, items, details, severe }, clusters, inline, onOpen }: EntryProps): ReactNode {
+function Entry({ entry: { action, subject, items, details, severe }, clusters, inline, prose, onOpen }: EntryProps): ReactNode {
   return (
     <div className="entry">
       <div>
@@ -34,7 +36,7 @@ function Entry({ entry: { action, subject, items, details, severe }, clusters, i
             {subject}
           </Anchor>
         ) : (
-          <span className="mono">{subject}</span>
+          <span className={prose ? undefined : "mono"}>{subject}</span>
         )}
         {clusters && (
           <span>
@@ -81,11 +83,15 @@ export function Entries({ section: { kind, title, entries, more }, scopes, onOpe
     <section className="card review" aria-label={title}>
       <header>
         <h2>{title}</h2>
-        {shared && (
-          <span>
-            {clustersOf(first).length > 3 && <span className="dim">in {count(clustersOf(first).length, "cluster")}: </span>}
-            <Names names={clustersOf(first)} most={3} />
-          </span>
+        {shared && first.scope === 0 && kind !== "declared" && clustersOf(first).length > 1 ? (
+          <span className="dim">in all {count(clustersOf(first).length, "cluster")}</span>
+        ) : (
+          shared && (
+            <span>
+              {clustersOf(first).length > 3 && <span className="dim">in {count(clustersOf(first).length, "cluster")}: </span>}
+              <Names names={clustersOf(first)} most={3} />
+            </span>
+          )
         )}
       </header>
       <div>
@@ -95,6 +101,7 @@ export function Entries({ section: { kind, title, entries, more }, scopes, onOpe
               entry={entry}
               clusters={shared ? undefined : clustersOf(entry)}
               inline={kind === "images" || kind === "restarts"}
+              prose={kind === "notes" || kind === "patches" || kind === "created"}
               onOpen={onOpen && (() => onOpen({ cluster: clustersOf(entry)[0]!, object: entry.subject }))}
             />
           )}

@@ -22,7 +22,8 @@ export function isDestructive(plan: Plan): boolean {
 /** Names the clusters that a plan changes and does not create, whether their objects change or only their specs. */
 export function existing(plan: Plan): string[] {
   const created = new Set(plan.created);
-  return [...(plan.groups ?? []).flatMap((group) => group.clusters ?? []), ...(plan.specOnly ?? [])].filter((name) => !created.has(name));
+  const all = [...(plan.groups ?? []).flatMap((group) => group.clusters ?? []), ...(plan.specOnly ?? [])];
+  return staying(plan, all).filter((name) => !created.has(name));
 }
 
 /** Returns the destructive steps of the plan's review, each with its clusters; or only those in some clusters. */
