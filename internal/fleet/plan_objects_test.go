@@ -86,3 +86,16 @@ func TestOpeningObjectsShowsAViewerNothingThatABodySpellsOut(t *testing.T) {
 		t.Errorf("an admin got %s", got)
 	}
 }
+
+func TestAnUndoDeclaresTheWayBack(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	renamed := template(2, "{key: w, type: string}", "migrations: [{from: 1, rename: {v: w}}],", "{{ .w }}")
+	id := s.apply(renamed, strings.Replace(cluster("a", "w: 2"), "version: 1", "version: 2", 1)).ID
+	got := asJSON(must(s.Plan(t.Context(), wire.Change{Undo: id})).Review.Section(plan.DeclaredSection))
+	for _, want := range []string{"template t v2 → v1", "renames w to v", `value v: \"2\" → \"1\"`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+}

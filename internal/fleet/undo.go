@@ -52,7 +52,11 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	after := maps.Clone(d.base.Catalogs)
 	maps.Copy(after, restored)
 	ledger := inventory.NewLedger(d.base.Holdings)
+	versions := render.Prepare(&document.Set{}, render.Stored{Templates: d.base.Templates}, render.Environment{})
 	for i := range returns {
+		if returns[i].Obstacle == "" {
+			returns[i].Declared = versions.DeclareStored(returns[i].Current, returns[i].Spec)
+		}
 		returns[i].Built, returns[i].Forward = d.base.built[returns[i].Spec.Name], undone.Undoes != ""
 		if ref := returns[i].Spec.Template; undone.Undoes != "" && d.base.withdrawn[ref] {
 			returns[i].Obstacle = "template " + ref.String() + " is withdrawn, and undoing an undo would move to it"

@@ -31,42 +31,66 @@ func readCRD(c *Change) (crd crdChange) {
 		}
 		c.Fields[i].Folded = true
 		version, _, _ := strings.Cut(strings.TrimPrefix(field.Label, "spec.versions["), "]")
-		switch rest := steps[4:]; {
-		case len(rest) == 0 && field.Adds():
-			crd.versions = append(crd.versions, "adds version "+version)
-		case len(rest) == 0 && field.Removes():
-			crd.versions, crd.breaks = append(crd.versions, "removes version "+version), true
-		case len(rest) == 1 && rest[0] == "served" && string(field.After) == "true":
-			crd.versions = append(crd.versions, "serves "+version)
-		case len(rest) == 1 && rest[0] == "served":
-			crd.versions, crd.breaks = append(crd.versions, "stops serving "+version), true
-		case len(rest) == 1 && rest[0] == "storage" && string(field.After) == "true":
-			crd.versions = append(crd.versions, "stores "+version)
-		case len(rest) == 1 && rest[0] == "storage" && string(field.Before) == "true":
-			crd.versions = append(crd.versions, "no longer stores "+version)
-		case len(rest) == 1 && rest[0] == "deprecated" && string(field.After) == "true":
-			crd.versions = append(crd.versions, "deprecates "+version)
-		case len(rest) > 2 && rest[0] == "schema":
+		if rest := steps[4:]; len(rest) > 2 && rest[0] == "schema" {
 			crd.readSchema(rest[2:], field)
-		default:
-			crd.others++
+		} else {
+			crd.readVersion(version, strings.Join(rest, "/"), field)
 		}
 	}
 	return crd
 }
 
-// readSchema takes the steps from the root of a schema to a field that changes.
-func (crd *crdChange) readSchema(steps []string, field Field) {
-	name := ""
-	for ; len(steps) > 0; steps = steps[1:] {
-		if steps[0] == "properties" && len(steps) > 1 {
-			name, steps = name+"."+strings.NewReplacer("~1", "/", "~0", "~").Replace(steps[1]), steps[1:]
-		} else if steps[0] == "items" || steps[0] == "additionalProperties" && len(steps) > 1 {
+// readVersion takes a change to one of a version's own settings, or to all of it if that is "".
+func (crd *crdChange) readVersion(version, setting string, field Field) {
+	turnsOn := string(field.After) == "true"
+	verb := ""
+	switch {
+	case setting == "" && field.Adds():
+		verb = "adds version "
+	case setting == "" && field.Removes():
+		verb, crd.breaks = "removes version ", true
+	case setting == "served" && turnsOn:
+		verb = "serves "
+	case setting == "served":
+		verb, crd.breaks = "stops serving ", true
+	case setting == "storage" && turnsOn:
+		verb = "stores "
+	case setting == "storage" && string(field.Before) == "true":
+		verb = "no longer stores "
+	case setting == "deprecated" && turnsOn:
+		verb = "deprecates "
+	default:
+		crd.others++
+		return
+	}
+	crd.versions = append(crd.versions, verb+version)
+}
+
+// schemaField follows the steps into a schema as far as they name a field, and returns its name and the keyword after it.
+func schemaField(steps []string) (name, keyword string) {
+	for len(steps) > 0 {
+		switch {
+		case steps[0] == "properties" && len(steps) > 1:
+			name += "." + unescape(steps[1])
+			steps = steps[2:]
+		case steps[0] == "items" || steps[0] == "additionalProperties" && len(steps) > 1:
 			name += "[]"
-		} else {
-			break
+			steps = steps[1:]
+		default:
+			return name, steps[0]
 		}
 	}
+	return name, ""
+}
+
+// unescape returns the key that a step of a JSON pointer stands for.
+func unescape(step string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
+}
+
+// readSchema takes the steps from the root of a schema to a field that changes.
+func (crd *crdChange) readSchema(steps []string, field Field) {
+	name, keyword := schemaField(steps)
 	note := func(list *[]string, names ...string) {
 		for _, child := range names {
 			if full := strings.Trim(name+"."+child, "."); !slices.Contains(*list, full) {
@@ -75,7 +99,7 @@ func (crd *crdChange) readSchema(steps []string, field Field) {
 		}
 	}
 	before, after := gjson.ParseBytes(field.Before), gjson.ParseBytes(field.After)
-	switch keyword := strings.Join(steps[:min(1, len(steps))], ""); {
+	switch {
 	case keyword == "" && field.Adds():
 		note(&crd.added, "")
 	case keyword == "" && field.Removes():

@@ -38,7 +38,7 @@ type repetition struct {
 // repeatedAs names a field as it would be folded.
 func repeatedAs(f Field) string {
 	owner := path.Dir(f.Path)
-	key := strings.NewReplacer("~1", "/", "~0", "~").Replace(path.Base(f.Path))
+	key := unescape(path.Base(f.Path))
 	switch {
 	case strings.HasSuffix(owner, "/metadata/labels"):
 		return "label " + key

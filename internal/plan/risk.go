@@ -45,6 +45,8 @@ func findRisks(changes []Change, current, next *revision.Revision) {
 
 func (c *Change) risks(roles *roleIndex) []Risk {
 	switch {
+	case c.after.mode == "": // A driver's document describes no pods.
+		return c.secretRisks()
 	case c.APIGroup == rbacGroup:
 		return c.rbacRisks(roles)
 	case c.APIGroup == admissionGroup || c.IsCRD() || c.Is("apiregistration.k8s.io", "APIService"):
@@ -135,7 +137,7 @@ func (c *Change) absorbRisks(earlier []string, cluster string, risks []Risk) {
 			c.Risks = append(c.Risks, risk)
 		}
 		if others := c.Risks[i].Clusters; len(others) == 0 || others[len(others)-1] != cluster {
-			c.Risks[i].Clusters = append(others, cluster)
+			c.Risks[i].Clusters = append(c.Risks[i].Clusters, cluster)
 		}
 	}
 }

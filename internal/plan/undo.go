@@ -21,6 +21,8 @@ type Return struct {
 	Part
 	Current         *render.Spec
 	CurrentRevision string
+	// Declared is what differs between the two specs.
+	Declared []render.Declaration
 	// Built is what its machines are, if it has any.
 	Built *blueprint.Blueprint
 	// Obstacle tells why the cluster cannot go back, if it cannot.
@@ -36,7 +38,7 @@ type Return struct {
 func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error), ask Forecaster) (*Plan, error) {
 	var known memory
 	return collect(ctx, returns, func(r Return) outcome {
-		result := outcome{Part: r.Part, prior: r.Current}
+		result := outcome{Part: r.Part, prior: r.Current, declared: r.Declared}
 		if r.Obstacle != "" {
 			result.problems = problem.List{problem.New(problem.Position{}, "", "%s", r.Obstacle)}.Of(r.Spec.Name)
 			return result
@@ -47,7 +49,6 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 				return result
 			}
 		}
-		result.declared = render.Declare(r.Current, r.Spec, nil)
 		event := rollback
 		if r.Forward || r.OlderAgent {
 			event = upgrade

@@ -37,8 +37,8 @@ const (
 	DeclaredSetting  DeclarationKind = "setting"
 )
 
-// Declare compares two specs of a cluster, between which the steps lead. The prior one is nil for a new cluster.
-func Declare(prior, next *Spec, way form.Steps) (declared []Declaration) {
+// declareSpecs compares two specs of a cluster, between which the steps lead. The prior one is nil for a new cluster.
+func declareSpecs(prior, next *Spec, way form.Steps) (declared []Declaration) {
 	isNew := prior == nil
 	prior = cmp.Or(prior, &Spec{})
 	add := func(kind DeclarationKind, name, before, after string) {
@@ -210,11 +210,20 @@ func DeclareCharts(before, after []ChartVersion) (declared []Declaration) {
 // declare compares a settled cluster's documents with the stored ones.
 func (c *Cluster) declare() {
 	if c.Prior == nil {
-		c.Declared = Declare(nil, &c.Spec, nil)
+		c.Declared = declareSpecs(nil, &c.Spec, nil)
 		return
 	}
-	c.Declared = Declare(c.Prior, &c.Spec, c.fleet.way(c.Prior.Template, c.Spec.Template))
+	c.Declared = declareSpecs(c.Prior, &c.Spec, c.fleet.way(c.Prior.Template, c.Spec.Template))
 	if c.Prior.Template != c.Spec.Template || len(c.Prior.Groups)+len(c.Spec.Groups) > 0 {
 		c.Declared = append(c.Declared, DeclareCharts(c.fleet.chartsOf(c.Prior), c.Charts())...)
 	}
+}
+
+// DeclareStored compares two stored specs of a cluster, as an undo needs. It is not safe for concurrent use.
+func (f *Fleet) DeclareStored(from, to *Spec) []Declaration {
+	declared := declareSpecs(from, to, f.way(from.Template, to.Template))
+	if from.Template != to.Template || len(from.Groups)+len(to.Groups) > 0 {
+		declared = append(declared, DeclareCharts(f.chartsOf(from), f.chartsOf(to))...)
+	}
+	return declared
 }
