@@ -33,46 +33,40 @@ func hasWaitingChange(c *store.Cluster) bool {
 // ahead is the baseline of a plan that goes ahead of others.
 type ahead struct {
 	plan.Baseline
-	base    *snapshot
-	rebaser *render.Rebaser
+	base *snapshot
 	// waiting holds the open parts by cluster, and shared the clusters for which the request has some of that change.
 	waiting map[string]store.Part
 	shared  map[string]bool
+	// rebasers are by waiting plan.
+	rebasers map[string]*render.Rebaser
 
 	mutex sync.Mutex
 	kept  map[string]*store.Kept
 }
 
+func newAhead(base *snapshot) *ahead {
+	return &ahead{base: base, waiting: map[string]store.Part{}, shared: map[string]bool{}, rebasers: map[string]*render.Rebaser{}, kept: map[string]*store.Kept{}}
+}
+
 // goAhead takes what waits out of the prepared clusters, and returns the baseline that rebases it.
 func (d *draft) goAhead(ctx context.Context, prepared *render.Fleet, baseline plan.Baseline) (plan.Baseline, error) {
-	a := &ahead{Baseline: baseline, base: d.base, waiting: map[string]store.Part{}, shared: map[string]bool{}, kept: map[string]*store.Kept{}}
-	err := d.base.fleet.read(ctx, auth.Read, func(tx *store.Tx) error {
-		for _, c := range prepared.Clusters {
-			stored := d.base.clusters[c.Spec.Name]
-			if !hasWaitingChange(stored) {
-				continue
-			}
-			hurries, err := escalates(tx, stored, &c.Spec, d.base.fleet.by.Name)
-			if err == nil && (!hurries || d.intent.Cause == causeRotation) {
-				a.waiting[c.Spec.Name], err = openPart(tx, stored)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	if len(d.base.overtaken) > 0 {
+		return nil, refuse(ErrConflict, "the files have a document that plan %s waits to change or delete; apply only the files of the hotfix, or pass --replace to end that plan", d.base.overtaken[0])
+	}
+	a := newAhead(d.base)
+	err := d.base.fleet.read(ctx, auth.Read, func(tx *store.Tx) error { return a.read(tx, prepared, d.intent) })
 	if err != nil || len(a.waiting) == 0 {
 		return baseline, err
 	}
-	d.ahead, a.rebaser = a, prepared.Rebaser()
+	d.ahead, a.Baseline = a, baseline
+	rebaser := prepared.Rebaser()
 	for i, c := range prepared.Clusters {
 		name := c.Spec.Name
 		waiting, waits := a.waiting[name]
 		if !waits || c.Problems().Failed() {
 			continue
 		}
-		without, shares, err := a.rebaser.Without(c, waiting.Spec)
+		without, shares, err := rebaser.Without(c, waiting.Spec)
 		if problems := without.Problems(); problems.Failed() {
 			err = fmt.Errorf("it needs that change: %s", problems.Errors()[0].Message)
 		}
@@ -83,6 +77,61 @@ func (d *draft) goAhead(ctx context.Context, prepared *render.Fleet, baseline pl
 		prepared.Clusters[i], a.shared[name] = without, shares
 	}
 	return a, nil
+}
+
+// read finds the parts that wait. It takes the clusters out of the prepared ones that another plan waits to create.
+func (a *ahead) read(tx *store.Tx, prepared *render.Fleet, intent wire.Intent) error {
+	open, err := tx.OpenParts()
+	if err != nil {
+		return fmt.Errorf("find the plans that wait: %w", err)
+	}
+	prepared.Clusters = slices.DeleteFunc(prepared.Clusters, func(c *render.Cluster) bool { return c.Prior == nil && open[c.Spec.Name] != "" })
+	for _, c := range prepared.Clusters {
+		stored := a.base.clusters[c.Spec.Name]
+		if !hasWaitingChange(stored) {
+			continue
+		}
+		if hurries, err := escalates(tx, stored, &c.Spec, a.base.fleet.by.Name); err != nil {
+			return err
+		} else if hurries && intent.Cause != causeRotation {
+			continue
+		}
+		if a.waiting[c.Spec.Name], err = openPart(tx, stored); err != nil {
+			return err
+		}
+		if a.rebasers[stored.OpenPlan] != nil {
+			continue
+		}
+		content, err := tx.PlanContent(stored.OpenPlan)
+		if err != nil {
+			return fmt.Errorf("read plan %s: %w", stored.OpenPlan, err)
+		}
+		var unsaved []inventory.Contents
+		for _, edit := range content.Catalogs {
+			unsaved = append(unsaved, edit.Contents)
+		}
+		a.rebasers[stored.OpenPlan] = prepared.Rebaser(unsaved...)
+	}
+	return nil
+}
+
+// keepThroughUndo has the undo of a plan that went ahead of others take its change out of those too.
+func (d *draft) keepThroughUndo(tx *store.Tx, s *snapshot) error {
+	d.ahead = newAhead(s)
+	for name, c := range s.clusters {
+		if !hasWaitingChange(c) {
+			continue
+		}
+		waiting, err := openPart(tx, c)
+		if err != nil {
+			return err
+		}
+		if kept := waiting.Unrebased; kept != nil && kept.Plan == d.intent.Undoes {
+			kept.Plan = c.OpenPlan
+			d.ahead.waiting[name], d.ahead.kept[name] = waiting, kept
+		}
+	}
+	return nil
 }
 
 // openPart reads a cluster's open part, which may have ended since the cluster was read.
@@ -111,7 +160,7 @@ func (a *ahead) Compare(ctx context.Context, c *render.Cluster, next *revision.R
 	if err != nil {
 		return nil, "", fmt.Errorf("read the revision that waits: %w", err)
 	}
-	rebased, merged, err := a.rebaser.Rebase(ctx, c, waiting.Spec, planned)
+	rebased, merged, err := a.rebasers[a.base.clusters[name].OpenPlan].Rebase(ctx, c, waiting.Spec, planned)
 	if err == nil {
 		err = checkRebased(c, waiting, &rebased.Spec, plan.Diff(next, merged))
 	}
@@ -170,67 +219,4 @@ func (a *ahead) plans() (plans []wire.WaitingPlan) {
 		plans[i].Clusters = append(plans[i].Clusters, name)
 	}
 	return plans
-}
-
-// releaseAhead releases a part that is not its cluster's open one, or says why it cannot.
-func (c *change) releaseAhead(from origin, part store.Part, current *store.Cluster) (obstacle string, err error) {
-	name, keeps := part.Spec.Name, current.OpenPlan == part.Keeps.Plan
-	var waiting store.Part
-	if keeps {
-		waiting, err = c.Part(current.OpenPlan, name)
-	} else if current.OpenPlan != "" { // The cluster has raised it, and will again.
-		err = c.takeOutOf(current.OpenPlan, []string{name}, "plan "+from.id+" took its place")
-	}
-	if err != nil {
-		return "", fmt.Errorf("read or end the plan that waits for cluster %s: %w", name, err)
-	}
-	if obstacle, err = c.reserve(name, part.Claims); err != nil {
-		return "", err
-	}
-	if obstacle == "" {
-		if err := c.release(from, part, current); err != nil {
-			return "", err
-		}
-	}
-	switch {
-	case !keeps:
-	case obstacle != "":
-		_, err = c.reserve(name, waiting.Claims) // It had them a moment ago.
-	default:
-		err = c.rebase(waiting, part)
-	}
-	return obstacle, err
-}
-
-// rebase puts a part that has just been released into the one that waits.
-func (c *change) rebase(waiting, released store.Part) error {
-	kept, name := released.Keeps, released.Spec.Name
-	current, err := c.Cluster(name)
-	if err != nil {
-		return fmt.Errorf("read cluster %s: %w", name, err)
-	}
-	if obstacle, err := c.reserve(name, kept.Claims); err != nil {
-		return err
-	} else if obstacle != "" {
-		return c.takeOutOf(kept.Plan, []string{name}, obstacle)
-	}
-	if mark := waiting.Mark; mark != nil && released.Mark != nil && released.Mark.Source == mark.Source {
-		mark.Settings = digests(c.key, kept.Spec.Settings())
-	}
-	if kept.Spec.Records != waiting.Spec.Records {
-		waiting.Catalogued = kept.Catalogued
-	}
-	waiting.Base, waiting.Spec, waiting.Revision, waiting.Claims = current.Stamp, kept.Spec, kept.Revision, kept.Claims
-	if err := c.SavePart(kept.Plan, waiting); err != nil {
-		return fmt.Errorf("rebase plan %s for cluster %s: %w", kept.Plan, name, err)
-	}
-	return c.SetMemberRevision(kept.Plan, current.ID, kept.Revision)
-}
-
-// reserve sets some claims aside for a cluster, in place of all that were. If another cluster has one, it says so and leaves none.
-func (c *change) reserve(cluster string, claims []inventory.Claim) (obstacle string, _ error) {
-	if err := c.CancelReservations(cluster); err != nil {
-		return "", fmt.Errorf("cancel the reservations of cluster %s: %w", cluster, err)
-	}
-	return c.reserveMore(cluster, claims)
 }

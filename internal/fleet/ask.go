@@ -116,6 +116,9 @@ func (q *destructiveSteps) addLosses(object wire.ObjectStatus) {
 
 // ask starts a plan that releases a cluster as it is, with something more; unless that question has been turned down for this release.
 func (c *change) ask(stored *store.Cluster, question any, p *wire.Plan, more plan.Part) error {
+	if ahead, err := c.PartsAhead(); err != nil || ahead[stored.Spec.Name] != "" { // It asks after that plan.
+		return err
+	}
 	part := store.Part{Part: more, Base: stored.Stamp}
 	part.Spec, part.Revision = stored.Spec, stored.Revision
 	id, err := c.questionID(stored, question)

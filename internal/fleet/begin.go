@@ -32,8 +32,8 @@ func (c *change) begin(p *loaded, approver string) error {
 	}
 	r := &store.Rollout{ID: p.ID, Terms: p.terms}
 	r.State = rollout.Progressing
-	if p.pausedBy != "" {
-		r.State, r.Reason = rollout.Paused, "paused, as it carries on the paused rollout "+p.pausedBy
+	if p.content.PausedBy != "" {
+		r.State, r.Reason = rollout.Paused, "paused, as it carries on the paused rollout "+p.content.PausedBy
 	}
 	if approver != "" {
 		// Whoever approves the plan has seen that the first wave which it changes goes next.

@@ -137,3 +137,75 @@ func TestAnotherTryAfterAFailedBuiltInCanaryFindsNoNewVictim(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOfflineCanaryHoldsNothingUp(t *testing.T) {
+	t.Run("all have an old failure", func(t *testing.T) {
+		s := newServer(t)
+		s.apply(append(withValues("", "a1", "a2", "a3"), threeObjects)...)
+		for _, name := range []string{"a1", "a2", "a3"} {
+			s.degraded(name, "a")
+		}
+		s.goOffline("a1", "a2", "a3")
+		id := must(s.try(withValues("b: new", "a1", "a2", "a3")...)).ID
+		s.degraded("a2", "a")
+		s.degraded("a3", "a")
+		s.pass(20 * time.Minute)
+		if must(s.StoredPlan(t.Context(), id)).Released == nil {
+			t.Errorf("got %s", s.standing(id))
+		}
+	})
+	t.Run("it failed an earlier try", func(t *testing.T) {
+		s := withoutPolicy(t, "a1", "a2", "a3")
+		first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
+		s.broken("a1")
+		must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+		s.goOffline("a1")
+		id := must(s.try(withValues("v: fixed", "a1", "a2", "a3")...)).ID
+		s.now = s.now.Add(30 * day)
+		s.pass(time.Minute)
+		must(s.ResumeRollout(t.Context(), id, wire.Resume{Force: true}))
+		if must(s.StoredPlan(t.Context(), id)).Released == nil {
+			t.Errorf("got %s", s.standing(id))
+		}
+	})
+}
+
+func TestACanaryWhoseObjectsDoNotChangeProvesNothing(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2", "a3", "a4")
+	s.goOffline("a2", "a3", "a4")
+	titled := strings.Replace(member("a1", "v: old"), "values:", "title: x, values:", 1)
+	id := must(s.try(append(withValues("v: bad", "a2", "a3", "a4"), titled)...)).ID
+	s.healthy("a1")
+	if got := must(s.StoredPlan(t.Context(), id)).Released; len(got) > 2 {
+		t.Errorf("no cluster has tried the change, and it is released to %v", got)
+	}
+}
+
+func TestASecondTryWithoutTheCanarysFileFindsNoNewVictim(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2", "a3")
+	first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
+	s.broken("a1")
+	must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+	must(s.try(withValues("v: bad", "a2", "a3")...))
+	s.expectReleased("a2", "old")
+}
+
+func TestACanaryThatWasCutOffFindsNoNewVictim(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2", "a3")
+	first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
+	s.goOffline("a1")
+	s.stands(first, rollout.Halted, "no cluster of wave canary", "Skipped Pending Pending")
+	must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+	must(s.try(withValues("v: bad too", "a1", "a2", "a3")...))
+	s.expectReleased("a2", "old")
+}
+
+func TestATenthThatGoesSilentHoldsBackTheRest(t *testing.T) {
+	s := withoutPolicy(t, "a1", "a2", "a3", "a4")
+	id := s.upgrade()
+	s.healthy("a1")
+	s.expectReleasedTo(id, "a1", "a2")
+	must(s.poll(s.online["a2"], wire.Poll{Site: "a2"})) // It fetches the release, which cuts it off.
+	s.goOffline("a2")
+	s.expectReleasedTo(id, "a1", "a2")
+}

@@ -12,11 +12,11 @@ import (
 
 // placeBuiltIn sorts the members into the waves of the built-in policy, or finds that they may all go at once.
 func (e *enrolment) placeBuiltIn() error {
-	var reachable []*store.Cluster
+	var reachable []*store.Cluster // Those that can tell something about the change.
 	for _, part := range e.plan.parts {
 		if m := e.members[part.Spec.Name]; m != nil {
 			m.Wave = rollout.RestWave
-			if c := e.plan.clusters[m.Cluster]; !c.SeenAt.IsZero() {
+			if c := e.plan.clusters[m.Cluster]; !c.SeenAt.IsZero() && c.Revision != part.Revision {
 				reachable = append(reachable, c)
 			}
 		}
@@ -49,8 +49,8 @@ func (e *enrolment) placeBuiltIn() error {
 	return nil
 }
 
-// exposed returns the trials of the clusters that an earlier, unfinished try at this change has reached,
-// and those of them that this plan does not change. They must pass first, so that a new plan finds no new victim.
+// exposed returns the trials of the clusters that an earlier, unfinished try at this change has reached in waves, and the
+// clusters to watch, which this plan does not change. They must pass first, so that a new plan finds no new victim.
 func (e *enrolment) exposed(reachable []*store.Cluster) (exposed map[string]trial, watched []*store.Cluster, err error) {
 	var missed []string
 	if len(reachable) == 1 { // It goes at once, unless it was waiting for that try.
@@ -61,47 +61,46 @@ func (e *enrolment) exposed(reachable []*store.Cluster) (exposed map[string]tria
 	if len(reachable) < 2 && missed == nil {
 		return nil, nil, nil
 	}
-	if exposed, err = openTrials(e.Tx, "", e.plan.ID); err != nil {
+	open, err := openTrials(e.Tx, "", e.plan.ID)
+	if err != nil {
 		return nil, nil, err
 	}
-	reach := reachOf(e.plan.Plan)
-	for name, t := range exposed {
-		counts := t.unproven() && (missed == nil || slices.Contains(missed, t.ID))
-		if counts {
-			if counts, err = reach.continues(e.Tx, t.ID); err != nil {
-				return nil, nil, err
-			}
+	reach, versions := reachOf(e.plan.Plan), e.newVersions()
+	exposed = map[string]trial{}
+	for name, trials := range open {
+		trials = slices.DeleteFunc(trials, func(t trial) bool { return !t.unproven() || missed != nil && !slices.Contains(missed, t.ID) })
+		t, err := reach.continued(e.Tx, trials)
+		if err != nil {
+			return nil, nil, err
 		}
-		if !counts {
-			delete(exposed, name)
+		if t == nil {
+			continue
+		}
+		if t.InWaves() { // Any other cluster may have broken by a setting of its own.
+			exposed[name] = *t
+		}
+		if e.members[name] != nil {
+			continue
+		}
+		c, err := e.Cluster(name)
+		if err != nil {
+			return nil, nil, fmt.Errorf("read cluster %s: %w", name, err)
+		}
+		if (t.InWaves() || versions[c.Spec.Template]) && !c.Ready && (t.failed || c.Away(e.Now) == "") {
+			watched = append(watched, c)
 		}
 	}
-	if len(exposed) == 0 {
-		return nil, nil, nil
-	}
-	candidates, err := e.witnesses(func(name string) bool { return exposed[name].Rollout != nil && exposed[name].InWaves() })
-	return exposed, slices.DeleteFunc(candidates, func(c *store.Cluster) bool { return exposed[c.Spec.Name].Rollout == nil }), err
+	return exposed, watched, nil
 }
 
 // sortByFitness puts the clusters first that tell the most about a change, at the least cost if it is bad.
-// It takes the trials that were in no waves out of exposed: such a cluster may have broken by a setting of its own.
 func (e *enrolment) sortByFitness(clusters []*store.Cluster, exposed map[string]trial) {
-	for name, t := range exposed {
-		if !t.InWaves() {
-			delete(exposed, name)
-		}
-	}
-	specOnly := map[string]bool{}
-	for _, name := range e.plan.SpecOnly {
-		specOnly[name] = true
-	}
 	ranks := make(map[string]int, len(clusters))
 	for _, c := range clusters {
 		name := c.Spec.Name
 		for _, fit := range []bool{ // The weightiest first.
 			exposed[name].failed,
 			c.Away(e.Now) == "",
-			!specOnly[name],
 			c.Ready,
 			slices.Contains(e.plan.Canary, name),
 			exposed[name].Rollout != nil,

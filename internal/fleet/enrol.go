@@ -88,25 +88,31 @@ func (e *enrolment) addWitnesses() error {
 	if err != nil {
 		return err
 	}
-	candidates, err := e.witnesses(func(name string) bool { return trials[name].unproven() })
+	unproven := func(name string) bool { return slices.ContainsFunc(trials[name], trial.unproven) }
+	candidates, err := e.witnesses(unproven)
 	for _, c := range candidates {
-		if e.policy.WaveOf(c.Spec.Labels) < lastWave && (trials[c.Spec.Name].unproven() || c.Away(e.Now) == "") {
+		if e.policy.WaveOf(c.Spec.Labels) < lastWave && (unproven(c.Spec.Name) || c.Away(e.Now) == "") {
 			e.add(c, rollout.Released, c.Revision, "")
 		}
 	}
 	return err
 }
 
-// witnesses returns the clusters that the plan does not change, and that may have its change: those on a
-// version that it moves others to, and the unproven ones that its files name or whose rollout it carries on.
-func (e *enrolment) witnesses(unproven func(cluster string) bool) (found []*store.Cluster, _ error) {
+// newVersions returns those that the plan moves clusters to.
+func (e *enrolment) newVersions() map[document.TemplateRef]bool {
 	versions := map[document.TemplateRef]bool{}
 	for _, part := range e.plan.parts {
 		if c := e.plan.clusters[part.Spec.Name]; c != nil && c.Spec.Template != part.Spec.Template {
 			versions[part.Spec.Template] = true
 		}
 	}
-	for version := range versions {
+	return versions
+}
+
+// witnesses returns the clusters that the plan does not change, and that may have its change: those on a
+// version that it moves others to, and the unproven ones that its files name or whose rollout it carries on.
+func (e *enrolment) witnesses(unproven func(cluster string) bool) (found []*store.Cluster, _ error) {
+	for version := range e.newVersions() {
 		clusters, err := e.ClustersOn(version)
 		if err != nil {
 			return nil, fmt.Errorf("read the clusters on %s: %w", version, err)
@@ -114,7 +120,7 @@ func (e *enrolment) witnesses(unproven func(cluster string) bool) (found []*stor
 		found = append(found, clusters...)
 	}
 	named := slices.Clone(e.plan.content.Named)
-	for _, id := range e.plan.carried {
+	for _, id := range e.plan.content.Carried {
 		members, err := e.Members(id)
 		if err != nil {
 			return nil, fmt.Errorf("read the clusters of rollout %s: %w", id, err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/health"
 	"github.com/slipway-fleet/slipway/internal/redact"
@@ -11,6 +12,9 @@ import (
 	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
+
+// shortestRecovery is how long a cluster must be ready for its excuse to end. A pod in a crash loop is ready for moments.
+const shortestRecovery = 2 * time.Minute
 
 // excuse notes which objects of a cluster were failing before a rollout, and are changed by it in no cluster.
 // It comes before the cluster's release, and reports whether there are any.
@@ -25,39 +29,42 @@ func (s *stepper) excuse(current *store.Cluster) (bool, error) {
 		}
 		s.reach = reachOf(p)
 	}
-	objects, err := s.failingBefore(current)
+	excuse, err := s.failingBefore(current)
 	if err != nil {
 		return false, fmt.Errorf("find what fails in cluster %s: %w", current.Spec.Name, err)
 	}
-	objects = slices.DeleteFunc(objects, func(id revision.ID) bool { return s.reach.has(id, current.Spec.Name) })
-	if len(objects) == 0 {
+	excuse.Objects = slices.DeleteFunc(excuse.Objects, func(id revision.ID) bool { return s.reach.has(id, current.Spec.Name) })
+	if len(excuse.Objects) == 0 {
 		return false, nil
 	}
-	return true, s.SaveExcuse(current.ID, store.Excuse{Rollout: s.ID, Objects: objects})
+	return true, s.SaveExcuse(s.ID, current.ID, excuse)
 }
 
 // failingBefore leaves out what an earlier try at the same change may have broken, such as the pods that read a changed ConfigMap.
-func (s *stepper) failingBefore(current *store.Cluster) ([]revision.ID, error) {
+func (s *stepper) failingBefore(current *store.Cluster) (excuse store.Excuse, _ error) {
 	trials, err := openTrials(s.Tx, current.ID, s.ID)
 	if err != nil {
-		return nil, err
+		return excuse, err
 	}
-	if earlier := trials[current.Spec.Name]; earlier.Rollout != nil {
-		if continues, err := s.reach.continues(s.Tx, earlier.ID); err != nil {
-			return nil, err
-		} else if continues {
-			return s.Excused(earlier.ID, current.ID)
-		}
+	earlier, err := s.reach.continued(s.Tx, trials[current.Spec.Name])
+	if err != nil {
+		return excuse, err
+	}
+	if earlier != nil {
+		return s.Excuse(earlier.ID, current.ID)
 	}
 	objects, err := s.ReportedObjects(current.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return nil, err
+		return excuse, err
 	}
-	var failing []revision.ID
-	for _, object := range troubled(objects, nil) {
-		failing = append(failing, object.ID)
+	objects, err = s.troubled(current, objects, store.Excuse{})
+	for _, object := range objects {
+		excuse.Objects = append(excuse.Objects, object.ID)
+		if !fails(object) {
+			excuse.Unready = append(excuse.Unready, object.ID)
+		}
 	}
-	return failing, nil
+	return excuse, err
 }
 
 // excuseWatched does that for a cluster that the rollout does not release, and judges its last report anew.
@@ -75,11 +82,16 @@ func (s *stepper) excuseWatched(m *store.Member) error {
 	return s.noteExcusedSigns(current)
 }
 
-// troubled returns the objects that are not applied and healthy, but for the excused ones.
-func troubled(objects []wire.ObjectStatus, excused []revision.ID) []wire.ObjectStatus {
+// troubled returns those of a cluster's objects that are not applied and healthy, but for the excused ones.
+func (c *change) troubled(stored *store.Cluster, objects []wire.ObjectStatus, excuse store.Excuse) ([]wire.ObjectStatus, error) {
+	index, err := revision.Index(stored.Revision, c.Blobs)
+	if err != nil {
+		return nil, err
+	}
 	return slices.DeleteFunc(slices.Clone(objects), func(o wire.ObjectStatus) bool {
-		return o.Result == wire.Kept || o.Result == wire.Applied && o.Health == health.Healthy || slices.Contains(excused, o.ID)
-	})
+		excused := slices.Contains(excuse.Objects, o.ID) && (!fails(o) || !slices.Contains(excuse.Unready, o.ID))
+		return excused || o.Result == wire.Kept || asReleased(o, index) && o.Health == health.Healthy
+	}), nil
 }
 
 func fails(o wire.ObjectStatus) bool {
@@ -93,18 +105,27 @@ func (c *change) noteExcusedSigns(stored *store.Cluster) error {
 		return fmt.Errorf("read what is excused in cluster %s: %w", stored.Spec.Name, err)
 	}
 	report := stored.Report
-	for _, excuse := range excuses {
-		rest := troubled(report.Objects, excuse.Objects)
+	for id, excuse := range excuses {
+		if stored.Ready && c.Now.Sub(stored.Since) >= shortestRecovery {
+			excuse = store.Excuse{}
+			if err := c.SaveExcuse(id, stored.ID, excuse); err != nil {
+				return fmt.Errorf("end the excuse of cluster %s: %w", stored.Spec.Name, err)
+			}
+		}
+		rest, err := c.troubled(stored, report.Objects, excuse)
+		if err != nil {
+			return fmt.Errorf("judge the objects of cluster %s: %w", stored.Spec.Name, err)
+		}
 		ready, failing := len(rest) == 0, slices.ContainsFunc(rest, fails)
 		if len(report.Objects) == 0 { // The agent itself is in trouble.
 			ready, failing = false, report.Sync == wire.Failed || report.Health == health.Degraded
 		}
-		changed, err := c.SetExcusedSigns(excuse.Rollout, stored.ID, ready, failing)
+		changed, err := c.SetExcusedSigns(id, stored.ID, ready, failing)
 		if err == nil && changed {
-			err = c.ScheduleStep(excuse.Rollout, c.Now)
+			err = c.ScheduleStep(id, c.Now)
 		}
 		if err != nil {
-			return fmt.Errorf("tell rollout %s of cluster %s: %w", excuse.Rollout, stored.Spec.Name, err)
+			return fmt.Errorf("tell rollout %s of cluster %s: %w", id, stored.Spec.Name, err)
 		}
 	}
 	return nil
@@ -117,16 +138,17 @@ func (s *stepper) causeOfFailure(m *store.Member) (string, error) {
 		return "", err
 	}
 	message := status(stored, s.Now).Message
-	if m.Excused == nil {
+	if m.Excuse.Objects == nil {
 		return message, nil
 	}
 	objects, err := s.ReportedObjects(m.ClusterID)
 	if err != nil {
 		return "", err
 	}
-	if rest := troubled(objects, m.Excused); len(rest) > 0 {
+	rest, err := s.troubled(stored, objects, m.Excuse)
+	if len(rest) > 0 {
 		worst := rest[max(0, slices.IndexFunc(rest, fails))]
 		message = worst.ID.String() + ": " + redact.URLs(worst.Message)
 	}
-	return message, nil
+	return message, err
 }

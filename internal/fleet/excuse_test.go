@@ -112,3 +112,97 @@ func TestAWatchedClusterIsExcusedToo(t *testing.T) {
 	s.degraded("prod")
 	s.stands(p.ID, rollout.Completed, "", "Passed Passed")
 }
+
+func objectStatus(name string, result wire.Result, state health.State) wire.ObjectStatus {
+	return wire.ObjectStatus{ID: revision.ID{APIGroup: "a", Kind: "W", Name: name}, Group: "main", Result: result, Health: state}
+}
+
+func TestAnUnrelatedChangeDoesNotClearAFailedCanary(t *testing.T) {
+	for _, broken := range []string{"a", "b"} {
+		for name, again := range map[string][]string{
+			"the same files": {member("dev", "b: bad, c: other"), member("prod", "b: bad")},
+			"a small edit":   withValues("b: bad, c: edit", "dev", "prod"),
+		} {
+			t.Run(name+" "+broken, func(t *testing.T) {
+				s := withThreeObjects(t, canaryFirst)
+				first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+				s.degraded("dev", broken)
+				must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+				must(s.try(member("dev", "b: bad, c: other"))) // An attempt to fix dev, which does not help.
+				s.degraded("dev", broken)
+				id := must(s.try(again...)).ID
+				s.degraded("dev", broken)
+				if strings.Contains(s.releasedObjects("prod"), "bad") {
+					t.Errorf("prod has the bad change while dev still fails: %s", s.standing(id))
+				}
+			})
+		}
+	}
+}
+
+func TestAnObjectThatWasOnlyStartingIsNotExcused(t *testing.T) {
+	s := withThreeObjects(t, canaryFirst)
+	s.tell(wire.Report{Sync: wire.Synced, Health: health.Progressing, Objects: []wire.ObjectStatus{
+		objectStatus("a", wire.Applied, health.Progressing), objectStatus("b", wire.Applied, health.Healthy), objectStatus("c", wire.Applied, health.Healthy),
+	}}, "dev")
+	id := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+	s.degraded("dev", "a")
+	s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+}
+
+func TestAnObjectThatHasRecoveredIsNoLongerExcused(t *testing.T) {
+	s := withThreeObjects(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}]")
+	s.degraded("dev", "a")
+	id := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+	s.degraded("dev")
+	s.pass(5 * time.Minute)
+	s.degraded("dev", "a")
+	s.pass(15 * time.Minute)
+	s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+}
+
+func TestDriftInAReportGroupDoesNotMatterBesideAnExcuse(t *testing.T) {
+	s := newServer(t)
+	s.apply(append(withValues("", "dev", "prod"), strings.Replace(threeObjects, "name: main,", "name: main, mode: report,", 1), policy(canaryFirst))...)
+	s.degraded("prod")
+	s.degraded("dev", "a")
+	id := must(s.try(withValues("b: new", "dev", "prod")...)).ID
+	s.tell(wire.Report{Sync: wire.Drifted, Health: health.Degraded, Objects: []wire.ObjectStatus{
+		objectStatus("a", wire.Applied, health.Degraded), objectStatus("b", wire.Applied, health.Healthy), objectStatus("c", wire.Differs, health.Healthy),
+	}}, "dev")
+	s.pass(11 * time.Minute)
+	if r := must(s.Rollout(t.Context(), id)); r.Clusters[0].Stage != rollout.Passed {
+		t.Errorf("got %s", s.standing(id))
+	}
+}
+
+func TestARenewalDoesNotClearAFailedCanary(t *testing.T) {
+	s := newServer(t)
+	withCertificate := strings.Replace(strings.Replace(threeObjects, "groups:", "generated: [{key: tls, kind: certificate, days: 3}], groups:", 1), "{{ .c }}", "{{ .c }}{{ .tls.certificate | len }}{{ .tls.certificate | sha256sum }}", 1)
+	s.apply(append(withValues("", "dev", "prod"), withCertificate, policy(canaryFirst))...)
+	s.degraded("dev")
+	s.degraded("prod")
+	first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+	s.degraded("dev", "b")
+	must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+	s.renewAfter(2 * day)
+	s.degraded("dev", "b")
+	s.degraded("prod")
+	must(s.try(withValues("b: bad", "dev", "prod")...))
+	if strings.Contains(s.releasedObjects("prod"), `"bad"`) {
+		t.Error("prod has the bad change while dev still fails")
+	}
+}
+
+func TestAHotfixOfTheCanaryDoesNotClearItsFailure(t *testing.T) {
+	s := withThreeObjects(t, canaryFirst)
+	first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
+	s.degraded("dev", "b")
+	must(s.AbortRollout(t.Context(), first, wire.Abort{}))
+	must(s.emergency(member("dev", "b: bad, c: other")))
+	s.degraded("dev", "b")
+	must(s.try(member("dev", "b: bad, c: other"), member("prod", "b: bad")))
+	if strings.Contains(s.releasedObjects("prod"), "bad") {
+		t.Error("prod has the bad change while dev still fails")
+	}
+}

@@ -50,9 +50,9 @@ func checkOverlaps(tx *store.Tx, key revision.Key, p *loaded) (replaced []wire.W
 		} else if err != nil {
 			return nil, fmt.Errorf("read rollout %s: %w", o.Plan, err)
 		}
-		p.carried = append(p.carried, o.Plan)
+		p.content.Carried = append(p.content.Carried, o.Plan)
 		if r.State == rollout.Paused && !p.Emergency {
-			p.pausedBy = o.Plan
+			p.content.PausedBy = o.Plan
 		}
 	}
 	return replaced, nil
@@ -77,6 +77,9 @@ func (o *overlap) checkBypass(tx *store.Tx, p *loaded) error {
 
 // escalates reports whether an emergency only hurries its author's own change to one cluster, which has no canary and no gate before it.
 func escalates(tx *store.Tx, c *store.Cluster, next *render.Spec, author string) (bool, error) {
+	if c == nil {
+		return false, nil
+	}
 	r, err := tx.Rollout(c.OpenPlan)
 	if errors.Is(err, store.ErrNotFound) || c.OpenPlanAuthor != author {
 		return false, nil
@@ -115,6 +118,9 @@ func findOverlaps(tx *store.Tx, key revision.Key, p *loaded) (overlaps []*overla
 		}
 		add(current.OpenPlan, part.Spec.Name).compare(key, current.Spec, waiting.Spec, part.Spec)
 	}
+	if err := addUnlisted(tx, key, p, add); err != nil {
+		return nil, err
+	}
 	for _, cancelled := range p.Cancels {
 		add(cancelled.Plan, cancelled.Clusters...).lost = true
 	}
@@ -124,9 +130,37 @@ func findOverlaps(tx *store.Tx, key revision.Key, p *loaded) (overlaps []*overla
 			return nil, fmt.Errorf("read plan %s: %w", id, err)
 		}
 		slices.Sort(o.Clusters)
-		overlaps = append(overlaps, o)
+		if o.Author != theServer { // It renews again later.
+			overlaps = append(overlaps, o)
+		}
 	}
 	return overlaps, nil
+}
+
+// addUnlisted adds the parts that no cluster has as its open one: those that wait to go ahead, and those that would create a cluster.
+func addUnlisted(tx *store.Tx, key revision.Key, p *loaded, add func(id string, clusters ...string) *overlap) error {
+	ahead, err := tx.PartsAhead()
+	var open map[string]string
+	if err == nil && len(p.Created) > 0 {
+		open, err = tx.OpenParts()
+	}
+	if err != nil {
+		return fmt.Errorf("find the plans that wait: %w", err)
+	}
+	for _, part := range p.parts {
+		name := part.Spec.Name
+		if id := ahead[name]; id != "" && id != p.Undoes {
+			add(id, name).lost = true
+		}
+		if id := open[name]; id != "" && p.clusters[name] == nil {
+			waiting, err := tx.Part(id, name)
+			if err != nil {
+				return fmt.Errorf("read plan %s: %w", id, err)
+			}
+			add(id, name).compare(key, &render.Spec{}, waiting.Spec, part.Spec)
+		}
+	}
+	return nil
 }
 
 func (o *overlap) compare(key revision.Key, released, waiting, next *render.Spec) {
@@ -145,6 +179,9 @@ func (o *overlap) compare(key revision.Key, released, waiting, next *render.Spec
 		} else {
 			o.lost = true
 		}
+	}
+	if o.carried == "" {
+		o.carried, o.carriedTo = render.SharedPart(released, waiting, next), next.Name
 	}
 }
 

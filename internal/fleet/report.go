@@ -121,8 +121,11 @@ func (c *change) synced(stored *store.Cluster) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return !slices.ContainsFunc(stored.Report.Objects, func(o wire.ObjectStatus) bool {
-		reportedOn := slices.ContainsFunc(index.Groups, func(g revision.Section) bool { return g.Name == o.Group && g.Mode == revision.Report })
-		return o.Result != wire.Applied && o.Result != wire.Kept && (o.Result != wire.Differs || !reportedOn)
-	}) && len(stored.Report.Objects) > 0, nil
+	differs := slices.ContainsFunc(stored.Report.Objects, func(o wire.ObjectStatus) bool { return !asReleased(o, index) })
+	return !differs && len(stored.Report.Objects) > 0, nil
+}
+
+func asReleased(o wire.ObjectStatus, index *revision.Revision) bool {
+	reportedOn := slices.ContainsFunc(index.Groups, func(g revision.Section) bool { return g.Name == o.Group && g.Mode == revision.Report })
+	return o.Result == wire.Applied || o.Result == wire.Kept || o.Result == wire.Differs && reportedOn
 }

@@ -107,12 +107,12 @@ func detailRollout(tx *store.Tx, id string) (*wire.Rollout, error) {
 	members, err := tx.Members(id)
 	waves := policyOf(r.Terms).Waves
 	for _, m := range members {
-		member := wire.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excused}
+		member := wire.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excuse.Objects}
 		if !r.State.Ended() && (m.Stage == rollout.Pending || m.Stage == rollout.Released) {
 			member.Reason, member.TakeoverPlan = m.Waits(tx.Now), m.TakeoverPlan
 		}
-		if m.Excused != nil && m.Stage != rollout.Failed {
-			excused := problem.Count(len(m.Excused), "object") + " excused, as failing before: " + m.Excused[0].String()
+		if m.Excuse.Objects != nil && m.Stage != rollout.Failed {
+			excused := problem.Count(len(m.Excuse.Objects), "object") + " excused, as failing before: " + m.Excuse.Objects[0].String()
 			member.Reason = strings.TrimPrefix(member.Reason+"; "+excused, "; ")
 		}
 		shown.Clusters = append(shown.Clusters, member)

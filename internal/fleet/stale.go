@@ -24,10 +24,6 @@ type loaded struct {
 	// before are the stored catalogs, and after what the plan would make of them.
 	before, after map[string]*inventory.Catalog
 	terms         store.Terms
-	// pausedBy is the paused rollout whose change it carries on, if there is one.
-	pausedBy string
-	// carried are all the rollouts whose change it carries on.
-	carried []string
 	// clusters are those of its parts that exist, once stale has read them.
 	clusters map[string]*store.Cluster
 }

@@ -90,6 +90,11 @@ func (c *change) start(id string, options wire.Start) error {
 	if !p.NeedsApproval() {
 		return c.begin(p, "")
 	}
+	if p.content.Carried != nil { // Those rollouts no longer have its clusters by the time that it is approved.
+		if err := c.SavePlanContent(id, p.content); err != nil {
+			return fmt.Errorf("store plan %s: %w", id, err)
+		}
+	}
 	if _, err := c.MovePlan(id, wire.PlanProposed, wire.PlanWaiting); err != nil {
 		return err
 	}

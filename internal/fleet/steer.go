@@ -107,6 +107,11 @@ func (c *change) abort(r *store.Rollout, why string) error {
 // rejudge gives the members that have the release, and have not passed, another chance; or excuses those that have failed.
 func (c *change) rejudge(r *store.Rollout, excuse bool) error {
 	s, err := c.stepper(r)
+	for _, m := range s.members {
+		if excuse && m.Harmed && m.Wave <= r.Wave && err == nil { // Someone has decided that it need not pass.
+			err = c.SetFailedIn(m.ClusterID, "")
+		}
+	}
 	for i := 0; i < len(s.members) && err == nil; i++ {
 		switch m := s.members[i]; {
 		case m.Stage == rollout.Failed && excuse:

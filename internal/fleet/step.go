@@ -135,6 +135,12 @@ func (s *stepper) move(next rollout.Step) error {
 		if err := s.setStage(m, m.Stage, m.Reason); err != nil {
 			return err
 		}
+		silentCanary := s.Policy == rollout.BuiltInName && m.Wave == rollout.CanaryWave && m.Stage == rollout.Skipped && m.Changed && !m.Paused
+		if s.InWaves() && (m.Stage == rollout.Failed || silentCanary) {
+			if err := s.SetFailedIn(m.ClusterID, s.ID); err != nil {
+				return fmt.Errorf("note the failure of cluster %s: %w", m.Cluster, err)
+			}
+		}
 	}
 	if next.Harmed {
 		first := s.members[slices.IndexFunc(s.members, func(m *store.Member) bool { return m.Stage == rollout.Failed })]

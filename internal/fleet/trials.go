@@ -11,41 +11,37 @@ import (
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
-// trial is how a cluster has fared in a rollout that was to prove its revision, when none has completed with that.
+// trial is how a cluster has fared in a rollout that has not completed.
 type trial struct {
 	*store.Rollout
 	failed bool
 }
 
 // unproven reports whether anything was meant to wait for the trial, or it has shown harm.
-func (t trial) unproven() bool { return t.Rollout != nil && (t.InWaves() || t.failed) }
+func (t trial) unproven() bool { return t.InWaves() || t.failed }
 
-// openTrials returns them by cluster, for one cluster or, with no ID, for all. The rollout that asks is left out.
-func openTrials(tx *store.Tx, clusterID, asking string) (map[string]trial, error) {
+// openTrials returns, for one cluster or with no ID for all, the trials of the revisions that no rollout has
+// completed with, and those that a cluster has not recovered from. The rollout that asks is left out.
+func openTrials(tx *store.Tx, clusterID, asking string) (map[string][]trial, error) {
 	all, err := tx.Trials(clusterID)
 	if err != nil {
 		return nil, fmt.Errorf("read what rollouts have judged: %w", err)
 	}
-	rollouts, open, proven := map[string]*store.Rollout{}, map[string]trial{}, map[string]bool{}
+	rollouts, proven := map[string]*store.Rollout{}, map[string]bool{}
 	for _, t := range all {
-		if t.Plan == asking {
-			continue
-		}
 		if rollouts[t.Plan] == nil {
 			if rollouts[t.Plan], err = tx.Rollout(t.Plan); err != nil {
 				return nil, fmt.Errorf("read rollout %s: %w", t.Plan, err)
 			}
 		}
-		this := trial{rollouts[t.Plan], t.Stage == rollout.Failed}
-		switch earlier := open[t.Cluster]; {
-		case this.State == rollout.Completed:
-			proven[t.Cluster] = true
-		case earlier.Rollout == nil || this.failed && !earlier.failed || !earlier.unproven():
-			open[t.Cluster] = this
-		}
+		proven[t.Cluster] = proven[t.Cluster] || !t.Harmed && rollouts[t.Plan].State == rollout.Completed
 	}
-	for name := range proven {
-		delete(open, name)
+	open := map[string][]trial{}
+	for _, t := range all {
+		r := rollouts[t.Plan]
+		if t.Plan != asking && r.State != rollout.Completed && (t.Harmed || !proven[t.Cluster]) {
+			open[t.Cluster] = append(open[t.Cluster], trial{r, t.Harmed || t.Stage == rollout.Failed})
+		}
 	}
 	return open, nil
 }
@@ -89,7 +85,18 @@ func (r *reach) has(id revision.ID, cluster string) bool {
 	return r.objects[id] || r.objects[withoutName(id, cluster)] || r.kinds[kindOf(id)]
 }
 
-// continues reports whether the plan may be another try at the change of an earlier one, or undoes it.
+// continued returns the first of a cluster's trials that the plan may be another try at, or undoes; or nil.
+func (r *reach) continued(tx *store.Tx, trials []trial) (*trial, error) {
+	for _, t := range trials {
+		if related, err := r.continues(tx, t.ID); err != nil {
+			return nil, err
+		} else if related {
+			return &t, nil
+		}
+	}
+	return nil, nil
+}
+
 func (r *reach) continues(tx *store.Tx, id string) (bool, error) {
 	if related, known := r.related[id]; known || id == r.undoes {
 		return related || id == r.undoes, nil

@@ -34,11 +34,12 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 		if r, err = storedRollout(tx, d.intent.Undoes); err != nil {
 			return err
 		}
-		var errs [4]error
+		var errs [5]error
 		_, undone, errs[0] = tx.Origin(r.ID)
 		returns, d.content.Undoing, errs[1] = s.returns(tx, r)
 		elsewhere, errs[2] = releasedElsewhere(tx, r.ID)
 		freeze, errs[3] = currentFreeze(tx)
+		errs[4] = d.keepThroughUndo(tx, s)
 		return errors.Join(errs[:]...)
 	})
 	if err != nil {

@@ -112,3 +112,17 @@ func (s *server) expectVersions(want map[string]int) {
 		}
 	}
 }
+
+func (s *server) releasedObjects(cluster string) (all string) {
+	for _, group := range s.release(cluster).Groups {
+		for _, object := range group.Objects {
+			all += string(object.JSON)
+		}
+	}
+	return all
+}
+
+func (s *server) standing(id string) string {
+	r := must(s.Rollout(s.t.Context(), id))
+	return fmt.Sprintf("%s (%s)", r.State, r.Reason)
+}

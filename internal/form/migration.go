@@ -64,6 +64,15 @@ func (s Steps) Reverse() (back Steps) {
 	return back
 }
 
+// Exact returns a way back that takes every mapping back, also where the older version would accept the value as it is.
+func (s Steps) Exact() Steps {
+	exact := slices.Clone(s)
+	for i := range exact {
+		exact[i].reversed = false
+	}
+	return exact
+}
+
 func invert(pairs map[string]string) map[string]string {
 	inverse, count := map[string]string{}, map[string]int{}
 	for from, to := range pairs {

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -17,11 +16,40 @@ import (
 type merge struct {
 	fleet                   *Fleet
 	released, waiting, next *Spec
-	// shares tells that the next spec has some of the waiting change.
-	shares bool
+	// shared names a setting in which the next spec has the waiting change, if there is one.
+	shared string
 	// conflict is set if both change one setting, so that the next value may hold the waiting one.
-	conflict error
+	conflict *conflict
 }
+
+// SharedPart names a list, a record or a text of which a next spec has, or may have, what a waiting one changes; or returns "".
+func SharedPart(released, waiting, next *Spec) string {
+	m := merge{released: released, waiting: waiting, next: next}
+	takeItems(&m, released, "groups", func(s *Spec) []document.Group { return s.Groups })
+	takeItems(&m, released, "patches", func(s *Spec) []document.Patch { return s.Patches })
+	for _, key := range keysOf(next.Answers) {
+		if next.Answers[key].Origin == form.FromUser && next.Answers[key].Value.Is(tree.List) {
+			takeItems(&m, released, "the value of "+key, func(s *Spec) []string { return s.Answers[key].Texts() })
+		}
+	}
+	m.conflict = nil // Lists can be told apart, and what follows cannot.
+	m.pins(released)
+	m.profile(released)
+	for _, key := range keysOf(next.Answers) {
+		if answer := next.Answers[key]; answer.Origin == form.FromUser && answer.Value.Scalar() && !isSimple(answer.Value) {
+			m.isNew("the value of "+key, false, released.Answers[key].Value, waiting.Answers[key].Value, answer.Value)
+		}
+	}
+	if m.conflict != nil {
+		return cmp.Or(m.shared, m.conflict.setting)
+	}
+	return m.shared
+}
+
+// conflict is a setting that both change.
+type conflict struct{ setting, advice string }
+
+func (c *conflict) Error() string { return "both change " + c.setting + c.advice }
 
 // onto returns the released or the waiting spec with what is new: its document, and a spec that pins the rest.
 func (m *merge) onto(base *Spec) (*document.Cluster, *Spec) {
@@ -49,10 +77,10 @@ func (m *merge) isNew(setting string, simple bool, released, waiting, next any) 
 	case document.Same(next, released):
 		return false
 	case document.Same(next, waiting):
-		m.shares = true
+		m.shared = cmp.Or(m.shared, setting)
 		return false
 	case waits && !simple:
-		m.conflict = cmp.Or(m.conflict, fmt.Errorf("both change %s", setting))
+		m.conflict = cmp.Or(m.conflict, &conflict{setting: setting})
 	}
 	return true
 }
@@ -76,7 +104,7 @@ func takeItems[T any](m *merge, base *Spec, setting string, field func(*Spec) []
 	}
 	for _, item := range field(m.waiting) {
 		if added != nil && !has(m.released, item) && !has(m.next, item) { // An added item may be an edit of it.
-			m.conflict = cmp.Or(m.conflict, fmt.Errorf("both change %s; keep the waiting ones as they are, and add yours after them", setting))
+			m.conflict = cmp.Or(m.conflict, &conflict{setting, "; keep the waiting ones as they are, and add yours after them"})
 		}
 	}
 	merged := slices.Clone(field(base))
@@ -173,13 +201,10 @@ func (m *merge) profile(base *Spec) profile.Pin {
 
 // values compares in the keys of the next spec's version, and returns the result in those of another.
 func (m *merge) values(base *Spec, version document.TemplateRef) *tree.Node {
-	written := func(s *Spec, version document.TemplateRef) *tree.Node {
-		return m.fleet.way(s.Template, version).Migrate(s.Answers).Revealed()
-	}
+	written := func(s *Spec, version document.TemplateRef) *tree.Node { return m.fleet.migrated(s, version).Revealed() }
 	released, waiting, next := written(m.released, m.next.Template), written(m.waiting, m.next.Template), m.next.Answers.Revealed()
-	m.mapBack(waiting, m.waiting.Template, m.next.Template)
 	way := m.fleet.way(m.next.Template, version)
-	migrated, merged := way.Migrate(m.next.Answers).Revealed(), written(base, version)
+	migrated, merged := way.Exact().Migrate(m.next.Answers).Revealed(), written(base, version)
 	var keys []string
 	for _, value := range slices.Concat(released.Items, next.Items) {
 		keys = append(keys, value.Key)
@@ -196,16 +221,7 @@ func (m *merge) values(base *Spec, version document.TemplateRef) *tree.Node {
 			merged.Items = append(merged.Items, value)
 		}
 	}
-	m.mapBack(merged, m.next.Template, version)
 	return merged
-}
-
-// mapBack respells the values that an older version would refuse. On the way down, Migrate changes only keys.
-func (m *merge) mapBack(values *tree.Node, from, to document.TemplateRef) {
-	if v := m.fleet.version(to); v != nil && goesDown(from, to) {
-		mapped, _ := v.Schema.Modernise(values, m.fleet.way(from, to)) // Filling in the form reports what does not fit.
-		values.Items = mapped.Items
-	}
 }
 
 // isSimple reports whether a value is too small to hold another.

@@ -22,8 +22,8 @@ type Rebaser struct {
 	ledger *inventory.Ledger
 }
 
-// Rebaser returns one for the fleet's clusters.
-func (f *Fleet) Rebaser() *Rebaser {
+// Rebaser returns one for the fleet's clusters. Rebase needs the catalogs that the waiting plan has not saved yet.
+func (f *Fleet) Rebaser(unsaved ...inventory.Contents) *Rebaser {
 	env := f.env
 	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
 	stored := Stored{
@@ -32,6 +32,9 @@ func (f *Fleet) Rebaser() *Rebaser {
 	}
 	for name, catalog := range f.Catalogs {
 		stored.Catalogs[name] = inventory.Open(catalog.Contents)
+	}
+	for _, contents := range unsaved {
+		stored.Catalogs[contents.Name] = inventory.Open(contents)
 	}
 	maps.Copy(stored.ProfileStates, f.Stored.ProfileStates)
 	maps.Copy(stored.ProfileStates, f.Profiles.States)
@@ -48,8 +51,11 @@ func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _
 	c.keepsKubernetes = true
 	m := merge{fleet: r.fleet, released: c.Prior, waiting: waiting, next: &c.Spec}
 	doc, pins := m.onto(c.Prior)
-	if m.conflict != nil || !m.shares {
+	if m.conflict != nil {
 		return c, false, m.conflict
+	}
+	if m.shared == "" {
+		return c, false, nil
 	}
 	without := r.cluster(doc, pins)
 	without.Prior, without.at, without.whole = c.Prior, c.at, c
@@ -60,6 +66,10 @@ func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _
 // Rebase returns a waiting spec and its revision as they are to be once a rendered cluster has been released.
 // The revision differs from the planned one only by the effect of that cluster's change.
 func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, planned *revision.Revision) (*Cluster, *revision.Revision, error) {
+	movesFlux := ahead.Spec.Flux != ahead.Prior.Flux
+	if movesFlux && waiting.Flux != ahead.Prior.Flux && waiting.Flux != ahead.Spec.Flux {
+		return nil, nil, &conflict{setting: "the version of Flux"}
+	}
 	r.mutex.Lock()
 	unchanged := r.cluster(waiting.Document(), waiting)
 	r.mutex.Unlock()
@@ -72,6 +82,9 @@ func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, pla
 	m := merge{fleet: r.fleet, released: ahead.Prior, waiting: waiting, next: &ahead.Spec}
 	doc, pins := m.onto(&unchanged.Spec) // Without has refused what conflicts.
 	pins.takeGenerated(ahead.Prior, &ahead.Spec)
+	if movesFlux {
+		pins.Flux = ahead.Spec.Flux
+	}
 	rebased := r.cluster(doc, pins)
 	r.mutex.Unlock()
 	next, problems := rebased.Render(ctx)

@@ -33,25 +33,42 @@ func (s *stepper) followers(members []*Member) []*Member {
 	if !s.builtIn {
 		return nil
 	}
-	proven := len(at(members, Passed)) > 0 || s.Waived > 0
+	trying := slices.ContainsFunc(at(members, Pending, Released), func(m *Member) bool { return m.Wave == CanaryWave })
+	proven := len(at(members, Passed)) > 0 && !trying || s.Waived > 0
 	return slices.DeleteFunc(at(members, Pending), func(m *Member) bool {
 		follows := m.SeenAt.IsZero() || proven && s.gone(m)
 		return !follows
 	})
 }
 
-// replaceCanary puts an available cluster in the place of a healthy canary that has gone away before its release.
-// One that goes silent after its release is not replaced, since the change may have cut it off.
+// replaceCanary puts an available cluster in the place of a canary that has gone away before its release.
+// One that goes silent after its release is not replaced, since the change may have cut it off; nor is one that an earlier try has harmed.
 func (s *stepper) replaceCanary(members []*Member) {
-	canaries := slices.DeleteFunc(at(members, Pending), func(m *Member) bool { return m.Wave != CanaryWave })
-	if !s.builtIn || len(canaries) != 1 || !canaries[0].Ready || !s.gone(canaries[0]) {
+	if !s.builtIn {
 		return
 	}
-	for _, m := range at(members, Pending) {
-		if m.Ready && m.Away(s.now) == "" {
-			canaries[0].Wave, m.Wave = m.Wave, CanaryWave
-			s.Moved = append(s.Moved, canaries[0], m)
-			return
+	canaries := slices.DeleteFunc(at(members, Pending), func(m *Member) bool { return m.Wave != CanaryWave })
+	if len(canaries) != 1 || canaries[0].Harmed || !s.gone(canaries[0]) {
+		return
+	}
+	available := slices.DeleteFunc(at(members, Pending), func(m *Member) bool { return m.SameObjects || m.Away(s.now) != "" })
+	if len(available) == 0 {
+		return
+	}
+	m := available[max(0, slices.IndexFunc(available, func(m *Member) bool { return m.Ready }))]
+	canaries[0].Wave, m.Wave = m.Wave, CanaryWave
+	s.Moved = append(s.Moved, canaries[0], m)
+}
+
+// lostCanary returns a canary that an earlier try has harmed, and that cannot show whether this one is better; or nil.
+func (s *stepper) lostCanary(members []*Member) *Member {
+	if !s.builtIn || s.Waived > 0 || s.progress.Wave > CanaryWave {
+		return nil
+	}
+	for _, m := range at(members, Pending, Skipped) {
+		if m.Wave == CanaryWave && m.Harmed && s.gone(m) {
+			return m
 		}
 	}
+	return nil
 }

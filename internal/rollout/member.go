@@ -36,6 +36,8 @@ type Member struct {
 	ReleasedAt time.Time
 	// Overtaken tells that it no longer has the revision that the rollout gave it.
 	Overtaken bool
+	// Harmed tells that it has failed in a rollout and not recovered, and SameObjects that its release changes nothing in it.
+	Harmed, SameObjects bool
 	// TakeoverPlan asks whether its agent may take objects over from other tools, without which it cannot have its release.
 	TakeoverPlan string
 	Signs

@@ -71,6 +71,7 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 		waves[m.Wave] = append(waves[m.Wave], m)
 	}
 	failed, budget, followers := at(members, Failed), p.budget(len(members)), s.followers(members)
+	lost := s.lostCanary(members)
 	live := func(m *Member) bool {
 		mended := m.Overtaken || m.Ready && superseded(waves)
 		return m.Stage == Pending || m.Stage == Released || m.Stage == Failed && !mended
@@ -87,6 +88,8 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 		s.stop(Progressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
 	case len(followers) > 0:
 		s.release(followers)
+	case lost != nil:
+		s.stop(Halted, "cluster %s has not recovered from a try at this change and is %s, so nothing shows that the change is safe", lost.Cluster, lost.Away(now))
 	default:
 		for s.Wave = range waves {
 			if !s.passes(waves[s.Wave], waves) {

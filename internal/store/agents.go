@@ -72,8 +72,8 @@ const unreported = `ready = FALSE, taken_at = NULL, since = NULL, failing_since 
 func (t *Tx) SetSigns(clusterID string, report wire.Report, ready, failing bool) error {
 	return t.exec(`
 		UPDATE clusters SET sync = ?, health = ?, ready = ?, since = CASE WHEN ready = ? AND since IS NOT NULL THEN since ELSE ? END,
-			failing_since = CASE WHEN ? THEN COALESCE(failing_since, ?) END
-		WHERE id = ?`, report.Sync, report.Health, ready, ready, t.now(), failing, t.now(), clusterID)
+			failing_since = CASE WHEN ? THEN COALESCE(failing_since, ?) END, failed_in = CASE WHEN ? THEN '' ELSE failed_in END
+		WHERE id = ?`, report.Sync, report.Health, ready, ready, t.now(), failing, t.now(), ready, clusterID)
 }
 
 // SaveReport replaces a cluster's report.

@@ -1,50 +1,46 @@
 package store
 
-import (
-	"github.com/slipway-fleet/slipway/internal/revision"
-)
+import "github.com/slipway-fleet/slipway/internal/revision"
 
-// Excuse is the objects of a cluster that were failing before a rollout, and do not count in it.
+// Excuse is the objects of a cluster that were not healthy before a rollout, and do not count in it.
 type Excuse struct {
-	Rollout string
-	Objects []revision.ID
+	Objects []revision.ID `json:"objects,omitempty"`
+	// Unready are those of them that had not failed. If they do, that counts.
+	Unready []revision.ID `json:"unready,omitempty"`
 }
 
 // SaveExcuse stores the excuse of a rollout's member.
-func (t *Tx) SaveExcuse(clusterID string, e Excuse) error {
-	return t.exec(`UPDATE members SET sealed_excused = ? WHERE plan = ? AND cluster_id = ?`,
-		t.seal("excused "+e.Rollout+" "+clusterID, e.Objects), e.Rollout, clusterID)
+func (t *Tx) SaveExcuse(id, clusterID string, e Excuse) error {
+	return t.exec(`UPDATE members SET sealed_excused = ? WHERE plan = ? AND cluster_id = ?`, t.seal("excused "+id+" "+clusterID, e), id, clusterID)
 }
 
-// OpenExcuses returns those of a cluster in the rollouts that have not ended.
-func (t *Tx) OpenExcuses(clusterID string) ([]Excuse, error) {
+// OpenExcuses returns those of a cluster, by the rollouts that have not ended.
+func (t *Tx) OpenExcuses(clusterID string) (map[string]Excuse, error) {
 	return t.excuses(clusterID, `EXISTS (SELECT 1 FROM rollouts r WHERE r.plan = m.plan AND r.ended_at IS NULL)`)
 }
 
-// Excused returns the objects of a cluster that a rollout has excused, which may be none.
-func (t *Tx) Excused(id, clusterID string) ([]revision.ID, error) {
+// Excuse returns that of a cluster in one rollout, which may be empty.
+func (t *Tx) Excuse(id, clusterID string) (Excuse, error) {
 	found, err := t.excuses(clusterID, `m.plan = ?`, id)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return found[0].Objects, nil
+	return found[id], err
 }
 
-func (t *Tx) excuses(clusterID, condition string, args ...any) ([]Excuse, error) {
+func (t *Tx) excuses(clusterID, condition string, args ...any) (map[string]Excuse, error) {
 	var rows []struct {
-		Plan    string
-		Objects []byte
+		Plan   string
+		Sealed []byte
 	}
-	query := `SELECT m.plan, m.sealed_excused AS objects FROM members m WHERE m.cluster_id = ? AND m.sealed_excused IS NOT NULL AND `
+	query := `SELECT m.plan, m.sealed_excused AS sealed FROM members m WHERE m.cluster_id = ? AND m.sealed_excused IS NOT NULL AND `
 	if err := t.list(&rows, query+condition, append([]any{clusterID}, args...)...); err != nil {
 		return nil, err
 	}
-	excuses := make([]Excuse, len(rows))
-	for i, row := range rows {
-		excuses[i].Rollout = row.Plan
-		if err := t.unseal("excused "+row.Plan+" "+clusterID, row.Objects, &excuses[i].Objects); err != nil {
+	excuses := map[string]Excuse{}
+	for _, row := range rows {
+		var excuse Excuse
+		if err := t.unseal("excused "+row.Plan+" "+clusterID, row.Sealed, &excuse); err != nil {
 			return nil, err
 		}
+		excuses[row.Plan] = excuse
 	}
 	return excuses, nil
 }

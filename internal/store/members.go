@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/inventory"
-	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -19,8 +18,8 @@ type Member struct {
 	Revision string
 	// Changed tells that this very rollout has released it.
 	Changed bool
-	// Excused are the objects that its signs leave out.
-	Excused []revision.ID
+	// Excuse has the objects that its signs leave out.
+	Excuse Excuse
 }
 
 // Before is what a cluster had when a rollout released it.
@@ -73,12 +72,6 @@ func (t *Tx) SetMemberRevision(id, clusterID, revision string) error {
 	return t.exec(`UPDATE members SET revision = ? WHERE plan = ? AND cluster_id = ?`, revision, id, clusterID)
 }
 
-// Missed returns the rollouts that were to release a cluster, and have not.
-func (t *Tx) Missed(clusterID string) (ids []string, err error) {
-	err = t.list(&ids, `SELECT plan FROM members WHERE cluster_id = ? AND released_at IS NULL`, clusterID)
-	return ids, err
-}
-
 // SetReleased notes that a rollout releases a cluster now.
 func (t *Tx) SetReleased(id, clusterID string, before Before) error {
 	return t.exec(`UPDATE members SET stage = ?, released_at = ?, sealed_before = ? WHERE plan = ? AND cluster_id = ?`,
@@ -102,7 +95,7 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 		Wave                                          int
 		Stage                                         rollout.Stage
 		Reason                                        []byte
-		Changed, Overtaken, Paused, Ready             bool
+		Changed, Overtaken, Paused, Ready, Harmed     bool
 		Released, Seen, Taken, Since, Failing, Worked moment
 		Infrastructure                                wire.Infrastructure
 
@@ -114,7 +107,7 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 		SELECT c.id, c.name, m.revision, m.wave, m.stage, m.sealed_reason AS reason, m.released_at AS released,
 			m.sealed_before IS NOT NULL AS changed, c.archived_at IS NOT NULL OR r.revision <> m.revision AS overtaken,
 			c.paused OR c.paused_within OR c.held AS paused, c.ready, c.seen_at AS seen, c.taken_at AS taken, c.since, c.failing_since AS failing,
-			c.infrastructure, c.machines_since AS worked,
+			c.infrastructure, c.machines_since AS worked, c.failed_in <> '' AS harmed,
 			m.sealed_excused AS excused, m.ready AS excusedready, m.since AS excusedsince, m.failing_since AS excusedfailing,
 			CASE WHEN c.sync = 'Drifted' THEN (
 				SELECT COALESCE(MAX(p.plan), '') FROM plan_parts p JOIN plans ON plans.id = p.plan
@@ -128,13 +121,14 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 	for i, row := range rows {
 		m := &Member{ClusterID: row.ID, Revision: row.Revision, Changed: row.Changed, Member: rollout.Member{
 			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken, TakeoverPlan: row.Takeover,
+			Harmed: row.Harmed, SameObjects: row.Stage == rollout.Pending && !row.Overtaken,
 			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
 		}}
 		if !m.Ready && !m.Since.IsZero() && !row.Excusedsince.IsZero() {
 			m.Ready, m.FailingSince = row.Excusedready, row.Excusedfailing.Time
 			m.Since = slices.MaxFunc([]time.Time{m.Since, row.Excusedsince.Time}, time.Time.Compare)
 		}
-		err = errors.Join(err, t.unseal("excused "+id+" "+row.ID, row.Excused, &m.Excused))
+		err = errors.Join(err, t.unseal("excused "+id+" "+row.ID, row.Excused, &m.Excuse))
 		heedMachines(&m.Signs, row.Infrastructure, row.Worked.Time)
 		if members[i] = m; row.Reason != nil {
 			err = errors.Join(err, t.unseal("reason "+id+" "+row.ID, row.Reason, &m.Reason))
@@ -179,23 +173,4 @@ func (t *Tx) Watchers(clusterIDs []string, stages ...rollout.Stage) (ids []strin
 		ids = append(ids, found...)
 	}
 	return ids, err
-}
-
-// Trial is a cluster's part in a rollout that has judged the revision which it has now.
-type Trial struct {
-	Cluster, Plan string
-	Stage         rollout.Stage
-}
-
-// Trials returns them for one cluster or, with no ID, for all.
-func (t *Tx) Trials(clusterID string) (trials []Trial, err error) {
-	var where conditions
-	where.add(true, `c.workspace = @workspace AND c.archived_at IS NULL AND m.released_at >= r.created_at`)
-	where.add(clusterID != "", `c.id = ?`, clusterID)
-	err = t.list(&trials, `
-		SELECT c.name AS cluster, m.plan, m.stage FROM clusters c
-		JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
-		JOIN members m ON m.cluster_id = c.id AND m.revision = r.revision
-		WHERE `+where.String(), where.args...)
-	return trials, err
 }

@@ -33,6 +33,9 @@ type PlanContent struct {
 	Named []string `json:"named,omitempty"`
 	// Behind tells why some more of its source's clusters are not as that has them.
 	Behind map[string]string `json:"behind,omitempty"`
+	// Carried are the rollouts whose change it carries on, and PausedBy one of them that was paused.
+	Carried  []string `json:"carried,omitempty"`
+	PausedBy string   `json:"pausedBy,omitempty"`
 	// Request is what it was made from, if it may have to be made again.
 	Request *wire.Change `json:"request,omitempty"`
 }
@@ -71,9 +74,11 @@ type Part struct {
 	Mark *Mark `json:"mark,omitempty"`
 	// Keeps is set if the part goes ahead of the cluster's open one. It then stays proposed until it is released.
 	Keeps *Kept `json:"keeps,omitempty"`
+	// Unrebased is what the part was before a plan last went ahead of it, for the undo of that plan.
+	Unrebased *Kept `json:"unrebased,omitempty"`
 }
 
-// Kept is what another plan's open part becomes when a part is released ahead of it.
+// Kept is a cluster's open part as it is after, or was before, another went ahead of it. Plan names the other of the two.
 type Kept struct {
 	Plan       string            `json:"plan"`
 	Spec       *render.Spec      `json:"spec"`
@@ -193,6 +198,11 @@ func (t *Tx) PlanContent(id string) (content PlanContent, err error) {
 		err = t.unseal("plan "+id, column, &content)
 	}
 	return content, err
+}
+
+// SavePlanContent replaces that.
+func (t *Tx) SavePlanContent(id string, content PlanContent) error {
+	return t.exec(`UPDATE plans SET sealed_content = ? WHERE id = ?`, t.seal("plan "+id, content), id)
 }
 
 // Parts returns a plan's parts that are proposed or open, by cluster.

@@ -85,8 +85,10 @@ func (t *Tx) usedBlobs() (map[[12]byte]bool, error) {
 		}
 		for _, part := range parts {
 			revisions, saved = append(revisions, part.Revision), append(saved, part.Saved)
-			if part.Keeps != nil {
-				revisions = append(revisions, part.Keeps.Revision)
+			for _, kept := range []*Kept{part.Keeps, part.Unrebased} {
+				if kept != nil {
+					revisions = append(revisions, kept.Revision)
+				}
 			}
 		}
 	}

@@ -158,3 +158,41 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 		t.Errorf("got\n%s", history)
 	}
 }
+
+func TestWithNoPolicyACanaryGoesFirstAndAnOldFailureIsExcused(t *testing.T) {
+	s, names := newSite(t), []string{"dev", "prod"}
+	file := filepath.Join(s.Dir, "fleet.yaml")
+	write := func(version int, host string) {
+		documents := shop(1, 70000, "host", "") + shop(2, 70001, "host", "")
+		for _, name := range names {
+			const cluster = "---\n{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: %s}, spec: {template: {name: shop, version: %d}, values: {host: %s}}}\n"
+			documents += fmt.Sprintf(cluster, name, version, host)
+		}
+		s.ok(os.WriteFile(file, []byte(documents), 0o600))
+	}
+	write(1, "old")
+	s.slipway("apply", "-f", file, "--yes")
+	for i, name := range names {
+		s.agent(name, planes[i])
+		s.expect(planes[i], "configmap shop", ".data.host", "old")
+		for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(s.slipway("describe", "cluster", name), "65535"); time.Sleep(50 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("cluster %s does not report its refused Service", name)
+			}
+		}
+	}
+
+	write(1, "new")
+	out := s.slipway("apply", "-f", file, "--yes", "--wait", "--timeout", "2m")
+	for _, want := range []string{"failing already: clusters dev, prod", "canary: cluster dev", "2 of 2 clusters passed"} {
+		if !strings.Contains(out, want) {
+			t.Fatalf("want %q in:\n%s", want, out)
+		}
+	}
+
+	write(2, "new") // That changes the Service, so its failure counts.
+	if out := s.exits(1, "apply", "-f", file, "--yes", "--wait", "--timeout", "2m"); !strings.Contains(out, "cluster dev failed in wave canary") {
+		t.Fatalf("got\n%s", out)
+	}
+	s.expect(planes[1], "configmap shop", ".data", `{"host":"new","version":"1"}`)
+}

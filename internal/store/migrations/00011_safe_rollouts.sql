@@ -7,6 +7,10 @@ ALTER TABLE members ADD COLUMN ready BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE members ADD COLUMN since BIGINT;
 ALTER TABLE members ADD COLUMN failing_since BIGINT;
 
+-- The rollout in waves in which a cluster has failed, until it is ready again.
+ALTER TABLE clusters ADD COLUMN failed_in TEXT NOT NULL DEFAULT '';
+CREATE INDEX clusters_harmed ON clusters (failed_in) WHERE failed_in <> '';
+
 ALTER TABLE plans ADD COLUMN sealed_rejection BYTEA;
 
 ALTER TABLE workspaces ADD COLUMN frozen_until BIGINT;
