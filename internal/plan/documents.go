@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/redact"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
@@ -140,7 +141,7 @@ func sample(record inventory.Record) map[string]string {
 	texts := map[string]string{}
 	for key, answer := range record.Answers {
 		if !answer.Secret {
-			texts[key] = strings.Join(answer.Texts(), ", ")
+			texts[key] = strings.Join(redact.Value(answer.Texts()), ", ")
 		}
 	}
 	return texts

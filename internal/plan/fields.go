@@ -27,8 +27,8 @@ type Field struct {
 
 	// from is the pointer in the older object, where an item of a list may have had another place.
 	from string
-	// edits tells that both objects have a value there.
-	edits bool
+	// existed and exists tell which of the objects have a value there, even if it is hidden.
+	existed, exists bool
 }
 
 // Example is a field's values in one cluster.
@@ -115,11 +115,14 @@ func (d *differ) hides(before, after gjson.Result, at spot) bool {
 }
 
 func hasURLPassword(value gjson.Result) bool {
-	return strings.Contains(value.Raw, "://") && string(redact.JSON([]byte(value.Raw))) != value.Raw
+	return string(redact.JSON([]byte(value.Raw))) != value.Raw
 }
 
 func (d *differ) add(before, after gjson.Result, at spot) {
-	field := Field{Path: at.to, from: at.from, edits: before.Exists() && after.Exists(), Label: at.label, Hidden: d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)}
+	field := Field{
+		Path: at.to, from: at.from, Label: at.label, existed: before.Exists(), exists: after.Exists(),
+		Hidden: d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after),
+	}
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage(cmp.Or(before.Raw, "null")), json.RawMessage(cmp.Or(after.Raw, "null"))
 	}

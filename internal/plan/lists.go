@@ -8,6 +8,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/tidwall/gjson"
+
+	"github.com/slipway-fleet/slipway/internal/redact"
 )
 
 // lists compares two lists item by item.
@@ -20,7 +22,7 @@ func (d *differ) lists(before, after []gjson.Result, at spot) {
 	compare := func(old, item gjson.Result, i, j int) {
 		here, oldKey, newKey := at.item(i, j), old.Get(key), item.Get(key)
 		if !d.hides(oldKey, newKey, here.key(key)) {
-			here.label = at.label + "[" + cmp.Or(newKey.String(), oldKey.String()) + "]"
+			here.label = at.label + "[" + redact.URLs(cmp.Or(newKey.String(), oldKey.String())) + "]"
 		}
 		d.values(old, item, here)
 	}
@@ -52,7 +54,7 @@ func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at
 	for side, list := range [2][]gjson.Result{before, after} {
 		for i, item := range list {
 			keys[side] = append(keys[side], item.Get(key).Raw)
-			field.Hidden = field.Hidden || d.hides(item.Get(key), item.Get(key), at.item(i, i).key(key))
+			field.Hidden = field.Hidden || hasURLPassword(item.Get(key)) || d.hides(item.Get(key), item.Get(key), at.item(i, i).key(key))
 		}
 	}
 	if !field.Hidden {

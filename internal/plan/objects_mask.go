@@ -39,7 +39,7 @@ func maskBoth(before, after *placed) (roots [2]*tree.Node) {
 	}
 	for _, field := range fieldsOf(before.Object, after.Object) {
 		old, now := nodes[0][field.from], nodes[1][field.Path]
-		if field.Hidden && field.edits && old != nil && now != nil {
+		if field.Hidden && field.existed && field.exists && old != nil && now != nil {
 			hide(old, "(hidden)")
 			hide(now, "(hidden, changed)")
 		}
