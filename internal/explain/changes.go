@@ -30,12 +30,36 @@ func (e *explainer) groups(title string, groups []plan.Group) {
 			if names[0] != group.Clusters[0] {
 				renameFor(names[0], changes)
 			}
-			e.add(title+" "+e.names(names)+":", e.changes(changes))
+			e.addAs(e.rankOfChanges(changes), title+" "+e.names(names)+":", e.changes(changes))
 		}
 	}
 	if omitted > 0 {
-		e.add("", []string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
+		e.addAs(rankDetail, "", []string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
 	}
+}
+
+func (e *explainer) rankOfChanges(changes []plan.Change) rank {
+	if slices.ContainsFunc(changes, e.mustShow) {
+		return rankContext
+	}
+	return rankDetail
+}
+
+// roomForFew returns the lines that the groups take if those are few, and otherwise 0. Many risks must not crowd out a small change.
+func (e *explainer) roomForFew(groups []plan.Group) (lines int) {
+	const few = 20
+	for _, group := range groups {
+		changes := e.unfolded(group.Changes)
+		if len(changes) > 0 {
+			lines += 2
+		}
+		for _, change := range changes {
+			if lines += len(e.change(change)); lines > few {
+				return 0
+			}
+		}
+	}
+	return lines
 }
 
 // mustShow reports whether a change is destructive and in no review, as those of a dry run are.

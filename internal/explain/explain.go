@@ -28,7 +28,17 @@ func (o Options) noun() string { return cmp.Or(o.Noun, "cluster") }
 type block struct {
 	title string
 	lines []string
+	rank  rank
 }
+
+// rank tells which blocks give way first, where not all of them fit.
+type rank int
+
+const (
+	rankRisk rank = iota
+	rankContext
+	rankDetail
+)
 
 type explainer struct {
 	Options
@@ -66,17 +76,17 @@ func explain(p *wire.Plan, options Options) []block {
 	e.packs = countItems(e.review) > screenful && !e.Full
 	e.staleness(p)
 	e.section(e.review.Section(plan.DeclaredSection))
-	e.add("", documents(p))
+	e.addAs(rankOfDocuments(p), "", documents(p))
 	e.additions(p)
 	var edits []string
 	for _, edit := range p.Edits {
 		if lines := e.change(edit); edit.Kind == "Record" {
 			edits = append(edits, lines...)
 		} else {
-			e.add("", lines)
+			e.addAs(rankDetail, "", lines)
 		}
 	}
-	e.add("", e.few(edits))
+	e.addAs(rankDetail, "", e.few(edits))
 	for _, breaking := range p.Breaking {
 		e.add("Breaking changes in template "+breaking.Template+":", breaking.Changes)
 		e.causes("Moving to "+breaking.Template+" would block %s:", breaking.WouldBlock)
@@ -88,7 +98,7 @@ func explain(p *wire.Plan, options Options) []block {
 		}
 	}
 	if p.Takeovers == nil {
-		e.room = min(screenful, longestPlan-e.length())
+		e.room = max(min(screenful, longestPlan-e.length()), e.roomForFew(p.Groups))
 	}
 	e.groups("In", p.Groups)
 	e.steps(p.Steps)
@@ -104,10 +114,19 @@ func explain(p *wire.Plan, options Options) []block {
 	return e.blocks
 }
 
-func (e *explainer) add(title string, lines []string) {
+func (e *explainer) add(title string, lines []string) { e.addAs(rankContext, title, lines) }
+
+func (e *explainer) addAs(rank rank, title string, lines []string) {
 	if len(lines) > 0 {
-		e.blocks = append(e.blocks, block{title, lines})
+		e.blocks = append(e.blocks, block{title, lines, rank})
 	}
+}
+
+func rankOfDocuments(p *wire.Plan) rank {
+	if len(p.Pruned)+len(p.Destroys) > 0 {
+		return rankRisk
+	}
+	return rankContext
 }
 
 // takeovers sums up who loses what. All of its differences are to be approved, so none of them is cut.

@@ -95,3 +95,50 @@ func TestAPlanOfTenThousandClustersWhoseRisksAllDifferIsTwoScreens(t *testing.T)
 		t.Errorf("the full plan lacks a step")
 	}
 }
+
+func deletions(count int) (changes []plan.Change) {
+	for i := range count {
+		changes = append(changes, plan.Change{Action: revision.Delete, ID: revision.ID{Kind: "ConfigMap", Name: fmt.Sprintf("settings-of-team-%04d", i)}})
+	}
+	return changes
+}
+
+func TestAFewOtherChangesAreShownAfterManyRisks(t *testing.T) {
+	t.Parallel()
+	group := update("old", "new")
+	group.Changes = append(group.Changes, deletions(200)...)
+	if got := explain.Text(&wire.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}}, explain.Options{}); !strings.Contains(got, `v: "old" → "new"`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestMarkdownThatIsTooLongKeepsItsRisks(t *testing.T) {
+	const longestComment, admin = 65_536, "! Group a gets ClusterRole cluster-admin"
+	markdown := func(deleted, edited int) string {
+		binding := plan.Change{Action: revision.Create, ID: revision.ID{Kind: "ClusterRoleBinding", Name: "b"}}
+		binding.Risks = []plan.Risk{{Kind: plan.RBACSection, Text: admin[2:], Severe: true}}
+		p := &wire.Plan{Summary: plan.Summary{Templates: []string{"edge v2"}}}
+		p.Groups = []plan.Group{{Clusters: []string{"a"}, Changes: append(deletions(deleted), binding)}}
+		for i := range edited {
+			p.Edits = append(p.Edits, update("x", strings.Repeat("y", 90)+fmt.Sprint(i)).Changes...)
+		}
+		got := explain.Markdown(p, explain.Options{})
+		if len(got) > longestComment || !strings.Contains(got, admin) || !strings.Contains(got, "Publish template edge v2") || strings.Count(got, "```")%2 != 0 {
+			t.Errorf("got %d bytes, which end in\n%s", len(got), got[len(got)-1000:])
+		}
+		return got
+	}
+	t.Run("the rest goes first", func(t *testing.T) {
+		t.Parallel()
+		if got := markdown(1000, 1000); strings.Count(got, "- ConfigMap") != 1000 || strings.Contains(got, "risks are missing") || !strings.Contains(got, "too long") {
+			t.Errorf("got\n%s", got[len(got)-1000:])
+		}
+	})
+	t.Run("the risks that do not fit are counted", func(t *testing.T) {
+		t.Parallel()
+		got := markdown(3000, 0)
+		if want := fmt.Sprintf("- Deleted, in cluster a: %d of 3000 lines\n", 3000-strings.Count(got, "- ConfigMap")); !strings.Contains(got, want) {
+			t.Errorf("got\n%s\nwant %s", got[len(got)-1000:], want)
+		}
+	})
+}

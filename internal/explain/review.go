@@ -39,7 +39,18 @@ func (e *explainer) section(section plan.Section) {
 	if section.More != "" && !e.Full {
 		lines = append(lines, "… "+section.More+"; --full lists them")
 	}
-	e.add(title+":", lines)
+	e.addAs(rankOfSection(section.Kind), title+":", lines)
+}
+
+func rankOfSection(kind plan.SectionKind) rank {
+	switch kind {
+	case plan.DeclaredSection:
+		return rankContext
+	case plan.CreatedSection, plan.RepeatedSection:
+		return rankDetail
+	default:
+		return rankRisk
+	}
 }
 
 func (e *explainer) scope(scope int) string {
@@ -150,7 +161,7 @@ func (e *explainer) additions(p *wire.Plan) {
 		if len(lines) > mostLines && !e.Full {
 			lines = append(lines[:mostLines-1], fmt.Sprintf("    … and %d more; --full shows all", len(lines)-mostLines+1))
 		}
-		e.add("", lines)
+		e.addAs(rankDetail, "", lines)
 	}
 	for _, changes := range p.Records {
 		var lines []string
@@ -164,7 +175,7 @@ func (e *explainer) additions(p *wire.Plan) {
 		for _, name := range changes.Added[len(changes.Samples):] {
 			lines = append(lines, "+ Record "+changes.Catalog+"/"+name)
 		}
-		e.add("", e.few(lines))
+		e.addAs(rankDetail, "", e.few(lines))
 	}
 }
 
