@@ -29,10 +29,32 @@ func (o *outcome) compareInputs(ctx context.Context, fleet *render.Fleet, c *ren
 		}
 	}
 	inputsChange := editedInPlace || c.Prior.Records != c.Spec.Records || slices.ContainsFunc(c.Declared, func(d render.Declaration) bool {
-		return d.Kind == render.DeclaredTemplate || d.Kind == render.DeclaredValue || d.Kind == render.DeclaredChart
+		return d.Kind != render.DeclaredSetting
 	})
-	if inputsChange && slices.ContainsFunc(patched, mayHide) {
-		o.noticeHiddenChanges(unpatched(ctx, former(), current), patched)
+	if inputsChange && (slices.ContainsFunc(patched, mayHide) || c.HasUnmatchedPatch()) {
+		o.comparePatches(ctx, c, former(), current, patched)
+	}
+}
+
+// comparePatches renders the former cluster, which may be nil, to tell what patches hide and which no longer match.
+func (o *outcome) comparePatches(ctx context.Context, c, former *render.Cluster, current *revision.Revision, patched []render.Patched) {
+	if former == nil {
+		return
+	}
+	rendered, formerlyPatched, _ := former.RenderPatched(ctx)
+	if rendered == nil {
+		return
+	}
+	o.notices = slices.Clone(o.notices)
+	o.noticeHiddenChanges(unpatched(current, formerlyPatched), patched)
+	lost := c.LostPatches(formerlyPatched)
+	for _, patch := range lost {
+		if notice := patch.Notice(); !slices.Contains(o.notices, notice) {
+			o.notices = append(o.notices, notice)
+		}
+	}
+	if c.Prior.Template != c.Spec.Template { // A value may turn an object off for a while, and a hotfix must not wait for the profile.
+		o.lostByUpgrade = lost
 	}
 }
 
@@ -56,15 +78,8 @@ func fieldsOf(before, after revision.Object) []Field {
 	return Fields(before.JSON, after.JSON, before.Hidden(), after.Hidden())
 }
 
-// unpatched returns a cluster's former objects as they were before any patch, or nil if that cannot be told.
-func unpatched(ctx context.Context, former *render.Cluster, current *revision.Revision) map[revision.ID]revision.Object {
-	if former == nil {
-		return nil
-	}
-	rendered, patched, _ := former.RenderPatched(ctx)
-	if rendered == nil {
-		return nil
-	}
+// unpatched returns the objects of a revision as they were before any patch.
+func unpatched(current *revision.Revision, patched []render.Patched) map[revision.ID]revision.Object {
 	objects := map[revision.ID]revision.Object{}
 	for _, object := range revision.Objects(current.Sections()) {
 		objects[object.ID] = object

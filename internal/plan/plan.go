@@ -33,10 +33,11 @@ type Plan struct {
 	Settled  []Part
 	Warnings problem.List
 
-	grouping Grouping
-	notices  map[render.Notice]int
-	steps    map[string]int
-	declared declarations
+	grouping      Grouping
+	notices       map[render.Notice]int
+	steps         map[string]int
+	declared      declarations
+	lostByUpgrade []render.LostPatch
 	// revisions returns what a cluster has and would have. It is nil unless the plan was made offline.
 	revisions func(ctx context.Context, cluster string) (current, next *revision.Revision)
 }
@@ -75,6 +76,8 @@ type outcome struct {
 	notices  []render.Notice
 	steps    []string
 	problems problem.List
+	// lostByUpgrade are the profile's patches that the new version leaves with no object.
+	lostByUpgrade []render.LostPatch
 	// changed tells that the spec or the revision differs, even if no object does.
 	changed bool
 	err     error
@@ -114,7 +117,11 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 	if err != nil {
 		return nil, err
 	}
-	if problems := fleet.CheckProfilePatches(); problems.Failed() {
+	problems := fleet.CheckProfilePatches()
+	if !problems.Failed() {
+		problems = fleet.CheckLostPatches(p.lostByUpgrade)
+	}
+	if problems.Failed() {
 		return nil, slices.Concat(fleet.Problems(), problems).Sorted()
 	}
 	p.Warnings.Merge(fleet.Problems().Warnings())
@@ -162,6 +169,7 @@ func (p *Plan) add(result outcome) {
 	if result.prior.Manual() || result.Spec.Manual() { // Leaving manual mode is itself a change that waits.
 		p.Manual = append(p.Manual, name)
 	}
+	p.lostByUpgrade = append(p.lostByUpgrade, result.lostByUpgrade...)
 	p.declared.add(name, result.declared)
 	p.addNotices(name, result.notices)
 }

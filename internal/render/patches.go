@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/document"
 	"github.com/slipway-fleet/slipway/internal/engine"
@@ -63,6 +64,8 @@ type Patched struct {
 	Original, Result revision.Object
 	// Own tells that a patch of the cluster's own is among them, and not only its profile's.
 	Own bool
+	// shared has the keys of the profile's patches among them.
+	shared []string
 }
 
 // RenderPatched is Render, and also returns the objects that patches have changed.
@@ -72,7 +75,7 @@ func (c *Cluster) RenderPatched(ctx context.Context) (*revision.Revision, []Patc
 	return rendered, patched, problems
 }
 
-func (b *builder) keepOriginal(original, result *tree.Node, own bool) {
+func (b *builder) keepOriginal(original, result *tree.Node, own bool, shared []string) {
 	if b.originals == nil || original == result {
 		return
 	}
@@ -83,13 +86,14 @@ func (b *builder) keepOriginal(original, result *tree.Node, own bool) {
 		}
 		return revision.Object{ID: id, JSON: root.AppendJSON(nil), Secrets: new(builder).secrets(root, nil, nil)}
 	}
-	*b.originals = append(*b.originals, Patched{object(original), object(result), own})
+	*b.originals = append(*b.originals, Patched{object(original), object(result), own, shared})
 }
 
 // patch returns an object as the cluster's patches leave it, which may be nil.
 // A mistake in it is from then on reported at the last patch that changed it.
 func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, *tree.Node) {
 	original, own := root, false
+	var shared []string
 	for i, p := range b.patches {
 		if !root.Is(tree.Map) || !b.selects(p.Target, doc, root) {
 			continue
@@ -106,12 +110,16 @@ func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, 
 		if !p.shared && bytes.Equal(patched.AppendJSON(nil), root.AppendJSON(nil)) {
 			b.problems.Warn(p.at(), "patches", "the patch changes nothing in %s", id)
 		}
-		own = own || !p.shared
+		if p.shared {
+			shared = append(shared, p.key)
+		} else {
+			own = true
+		}
 		if doc, root = p.doc, patched; root != nil {
 			root.Place(p.doc.Root.At)
 		}
 	}
-	b.keepOriginal(original, root, own)
+	b.keepOriginal(original, root, own, shared)
 	return doc, root
 }
 
@@ -125,6 +133,69 @@ func (b *builder) checkPatched() {
 			b.problems.Add(p.at(), "patches", "the patch matches no object; mend its target, or remove it")
 		}
 	}
+}
+
+// LostPatch is a profile's patch that has changed some objects of a cluster, and now matches none.
+type LostPatch struct {
+	patch   placedPatch
+	profile string
+	// objects names those that it has changed.
+	objects string
+}
+
+// patchIsLost ends the notice of a LostPatch.
+const patchIsLost = ", and now matches no object"
+
+// Notice tells of it in a plan.
+func (l LostPatch) Notice() Notice {
+	return Notice{Kind: Advice, Message: "a patch of profile " + l.profile + " has changed " + l.objects + patchIsLost}
+}
+
+// IsLostPatch reports whether the notice is that of a LostPatch.
+func (n Notice) IsLostPatch() bool {
+	return n.Kind == Advice && strings.HasSuffix(n.Message, patchIsLost)
+}
+
+// HasUnmatchedPatch reports whether a patch of its profile has found no object in a rendered cluster.
+func (c *Cluster) HasUnmatchedPatch() bool { return slices.Contains(c.matched, false) }
+
+// LostPatches compares a rendered cluster with what patches did in its former state.
+func (c *Cluster) LostPatches(former []Patched) (lost []LostPatch) {
+	profile := c.Spec.Profile.Of()
+	if c.fleet.takesPatchesOf(&c.Spec, document.DefaultProfile) {
+		profile = document.DefaultProfile
+	}
+	for i, matched := range c.matched {
+		var objects []revision.ID
+		for _, p := range former {
+			if !matched && slices.Contains(p.shared, c.patches[i].key) {
+				objects = append(objects, p.Original.ID)
+			}
+		}
+		if objects == nil {
+			continue
+		}
+		text := objects[0].String()
+		if len(objects) > 1 {
+			text += fmt.Sprintf(" and %d more", len(objects)-1)
+		}
+		lost = append(lost, LostPatch{c.patches[i], profile, text})
+	}
+	return lost
+}
+
+// CheckLostPatches refuses those that match in no other cluster either. It judges them as CheckProfilePatches does.
+func (f *Fleet) CheckLostPatches(lost []LostPatch) (problems problem.List) {
+	judged := map[[2]string]bool{}
+	for _, l := range lost {
+		key := [2]string{l.profile, l.patch.key}
+		if !judged[key] && !f.hasUnplannedUser(l.profile) && f.missedIn(l.profile, l.patch) != nil {
+			problems.Add(l.patch.at(), "patches", "profile %s: the patch has changed %s, and would match no object in any cluster; "+
+				"make its target match in both versions, or remove it", l.profile, l.objects)
+		}
+		judged[key] = true
+	}
+	return problems
 }
 
 // CheckProfilePatches refuses a patch of a profile among the documents that matches no object in any cluster.
