@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
-const admissionGroup = "admissionregistration.k8s.io"
+const admissionGroup, networkingGroup = "admissionregistration.k8s.io", "networking.k8s.io"
 
 // admissionRisks tells of what the API server calls or evaluates: admission webhooks and policies, conversion webhooks and APIServices.
 func (c *Change) admissionRisks() (risks []Risk) {
@@ -86,7 +86,7 @@ func describeClient(config gjson.Result) string {
 func (c *Change) networkRisks() (risks []Risk) {
 	add := func(topic, text string) { risks = append(risks, Risk{Kind: NetworkSection, Topic: topic, Text: text}) }
 	switch {
-	case c.before == nil && c.APIGroup == "networking.k8s.io":
+	case c.before == nil && c.APIGroup == networkingGroup:
 		add("new", "new, "+describeNetworkPolicy(c.after.visible().Get("spec")))
 	case c.before == nil:
 		object := c.after.visible()
@@ -97,17 +97,64 @@ func (c *Change) networkRisks() (risks []Risk) {
 				add(path.Base(field.Path), field.describe())
 			}
 		}
+		if risks != nil && c.APIGroup == networkingGroup { // A field that goes often allows more, which its diff does not tell.
+			add("now", describeNetworkPolicyChange(c.before.visible().Get("spec"), c.after.visible().Get("spec")))
+		}
 	}
 	return risks
 }
 
-func describeNetworkPolicy(spec gjson.Result) string {
+func (c *Change) isNetworkPolicy() bool { return strings.HasSuffix(c.Kind, "NetworkPolicy") }
+
+// deletionRisks tells what a deleted network policy or admission check has enforced.
+func (c *Change) deletionRisks() (risks []Risk) {
+	switch {
+	case c.Is(networkingGroup, "NetworkPolicy"):
+		text := "deleted; it was " + describeNetworkPolicy(c.before.visible().Get("spec"))
+		return []Risk{{Kind: NetworkSection, Topic: "deleted", Text: text}}
+	case c.isNetworkPolicy():
+		return []Risk{{Kind: NetworkSection, Topic: "deleted", Text: "deleted"}}
+	case c.APIGroup != admissionGroup:
+		return nil
+	}
+	for _, name := range texts(c.before.visible().Get("webhooks.#.name")) {
+		risks = append(risks, Risk{Kind: AdmissionSection, Topic: "removed", Text: "webhook " + name + " is removed"})
+	}
+	if risks == nil {
+		return []Risk{{Kind: AdmissionSection, Topic: "deleted", Text: "deleted"}}
+	}
+	return risks
+}
+
+// limits tells which directions a NetworkPolicy limits, with the API server's defaults.
+func limits(spec gjson.Result) (ingress, egress bool) {
 	types := texts(spec.Get("policyTypes"))
+	if types == nil {
+		return true, len(spec.Get("egress").Array()) > 0
+	}
+	return slices.Contains(types, "Ingress"), slices.Contains(types, "Egress")
+}
+
+func describeNetworkPolicyChange(before, after gjson.Result) string {
+	text := "now " + describeNetworkPolicy(after)
+	hadIngress, hadEgress := limits(before)
+	ingress, egress := limits(after)
+	if hadIngress && !ingress {
+		text += "; it no longer limits ingress"
+	}
+	if hadEgress && !egress {
+		text += "; it no longer limits egress"
+	}
+	return text
+}
+
+func describeNetworkPolicy(spec gjson.Result) string {
+	ingress, egress := limits(spec)
 	var parts []string
-	if types == nil || slices.Contains(types, "Ingress") {
+	if ingress {
 		parts = append(parts, describeTraffic("ingress", "from", spec.Get("ingress")))
 	}
-	if types == nil && len(spec.Get("egress").Array()) > 0 || slices.Contains(types, "Egress") {
+	if egress {
 		parts = append(parts, describeTraffic("egress", "to", spec.Get("egress")))
 	}
 	return "for " + describeSelected("pods", spec.Get("podSelector")) + ": " + strings.Join(parts, "; ")

@@ -44,6 +44,9 @@ func deletion(object placed, dataKinds []revision.Kind) Change {
 	change := Change{Action: revision.Delete, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Once, revision.Report)}
 	change.forDriver = object.mode == ""
 	change.spared = !object.pruned() && !change.forDriver
+	if object.pruned() {
+		change.before = &object
+	}
 	switch {
 	case object.Keep:
 		change.Note = "not carried out: it is annotated " + revision.KeepMark(object.annotation)

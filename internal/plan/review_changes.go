@@ -105,6 +105,9 @@ func Shorten(before, after string) (_, _ string) {
 func (r *reviewer) addNotices(notices []Notice, declared bool) {
 	for _, notice := range r.foldSkippedHooks(notices) {
 		f := finding{findingKey: findingKey{section: NotesSection, subject: notice.Message}, severe: notice.Kind == render.Irreversible}
+		if notice.IsLostPatch() {
+			f.family, f.severe = "lost patch", true
+		}
 		if notice.Kind == render.HiddenByPatch {
 			f.section, f.severe = PatchesSection, true
 			f.family, _, _ = strings.Cut(notice.Message[strings.Index(notice.Message, ": ")+1:], " would ")
@@ -171,6 +174,9 @@ func (r *reviewer) addStep(c *Change, clusters []string) {
 
 func riskFinding(c *Change, object string, risk Risk) finding {
 	f := finding{findingKey: findingKey{risk.Kind, c.Action, object, risk.Text}, family: c.Kind + " " + risk.Topic, severe: risk.Severe}
+	if risk.Severe { // Its harmless likes must not crowd it out.
+		f.family += " !"
+	}
 	switch risk.Kind {
 	case ImagesSection:
 		f.action, f.subject, f.item = "", shortImageChange(risk.Text), object
@@ -196,7 +202,7 @@ func (c *Change) risksTellOf(f Field) bool {
 	return slices.ContainsFunc(c.Risks, func(risk Risk) bool {
 		switch risk.Kind {
 		case SecretsSection:
-			return f.Hidden && risk.Text == f.describe()
+			return f.Hidden && (risk.Text == f.describe() || strings.HasPrefix(risk.Text, f.Label+hiddenPrefix))
 		case ImagesSection:
 			return imageLabel.MatchString(f.Label) && !f.Hidden
 		case RBACSection:

@@ -118,6 +118,7 @@ func (r *reviewer) limit(section *Section, findings []*finding) {
 		r.limitVariants(findings, mostValues)
 	case NotesSection:
 		limitCount(findings, mostNotes)
+		r.limitVariants(slices.DeleteFunc(slices.Clone(findings), func(f *finding) bool { return f.family == "" }), mostListed)
 	case RepeatedSection:
 		limitCount(findings, mostRepeated)
 	default:
@@ -160,6 +161,7 @@ func (r *reviewer) scopesOf(findings []*finding) (scopes []int) {
 }
 
 // limitVariants shortens each family that differs in more than so many ways, to its most common way, its rarest ones and the odd ones out.
+// A risk also keeps the ways that clusters share.
 func (r *reviewer) limitVariants(findings []*finding, most int) {
 	for _, family := range families(findings) {
 		scopes := r.scopesOf(family)
@@ -171,15 +173,25 @@ func (r *reviewer) limitVariants(findings []*finding, most int) {
 			rare = most - 1
 		}
 		others := slices.SortedStableFunc(slices.Values(scopes[1:]), func(a, b int) int { return cmp.Compare(len(r.scopes.sets[a]), len(r.scopes.sets[b])) })
-		shown := slices.Concat(scopes[:1], others[:rare], r.oddScopes(family))
+		shown := slices.Concat(scopes[:1], others[:rare])
+		odd, complete := r.oddScopes(family)
+		isRisk := family[0].section != DeclaredSection
+		if complete || isRisk {
+			shown = append(shown, odd...)
+		}
+		for _, scope := range scopes[:most] {
+			if isRisk && len(r.scopes.sets[scope]) > 1 {
+				shown = append(shown, scope)
+			}
+		}
 		for _, f := range family {
 			f.extra = f.extra || !slices.Contains(shown, f.scope)
 		}
 	}
 }
 
-// oddScopes returns a scope for each way in which findings differ by more than numbers and their clusters' names, if those are few.
-func (r *reviewer) oddScopes(family []*finding) (scopes []int) {
+// oddScopes returns a scope for each way in which findings differ by more than numbers and their clusters' names, as many as may be listed.
+func (r *reviewer) oddScopes(family []*finding) (scopes []int, complete bool) {
 	withoutDigits := func(c rune) rune {
 		if unicode.IsDigit(c) {
 			return -1
@@ -194,10 +206,10 @@ func (r *reviewer) oddScopes(family []*finding) (scopes []int) {
 			scopes = append(scopes, f.scope)
 		}
 		if len(scopes) > mostListed {
-			return nil
+			return scopes[:mostListed], false
 		}
 	}
-	return scopes
+	return scopes, true
 }
 
 // limitSteps lists every step whose name is the same in all clusters, and of the others as many as may be, but one at least of each kind.
@@ -225,10 +237,13 @@ func (r *reviewer) limitSteps(findings []*finding) {
 }
 
 func (r *reviewer) countExtra(section *Section) string {
-	extra, clusters, seen := 0, map[string]bool{}, map[int]bool{}
+	extra, severe, clusters, seen := 0, 0, map[string]bool{}, map[int]bool{}
 	for _, entry := range section.Entries {
 		if !entry.Extra {
 			continue
+		}
+		if entry.Severe {
+			severe++
 		}
 		if extra++; !seen[entry.Scope] {
 			seen[entry.Scope] = true
@@ -245,5 +260,9 @@ func (r *reviewer) countExtra(section *Section) string {
 	case section.Kind == RepeatedSection || section.Kind == NotesSection:
 		return fmt.Sprintf("and %d more", extra)
 	}
-	return fmt.Sprintf("and %d more like these, in %s", extra, problem.Count(len(clusters), "cluster"))
+	more := fmt.Sprintf("and %d more like these, in %s", extra, problem.Count(len(clusters), "cluster"))
+	if severe > 0 && section.Kind != DestructiveSection { // Those are all severe, and have no mark.
+		more += fmt.Sprintf(", %d of them marked !", severe)
+	}
+	return more
 }

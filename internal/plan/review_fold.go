@@ -70,10 +70,15 @@ func (r *reviewer) foldRepeated(group Group) {
 	}
 	slices.SortStableFunc(all, func(a, b *repetition) int { return cmp.Compare(len(b.objects), len(a.objects)) })
 	for _, same := range all {
-		if len(same.objects) >= fewestRepeated {
+		if len(same.objects) >= fewestRepeated && (r.isLong() || same.isVersionLabel()) {
 			r.add(same.fold(), group.Clusters)
 		}
 	}
+}
+
+// isVersionLabel reports whether it is noise even in a short plan, which has room to name the objects of any other change.
+func (s *repetition) isVersionLabel() bool {
+	return slices.Contains([]string{"label app.kubernetes.io/version", "label helm.sh/chart", "label chart"}, s.subject)
 }
 
 func (s *repetition) fold() finding {

@@ -195,3 +195,60 @@ func TestAnObjectOpensInFullForOneCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortPlanNamesEachObjectOfARepeatedChange(t *testing.T) {
+	t.Parallel()
+	at := func(version int) *document.Set {
+		var objects []string
+		for i := range 6 {
+			objects = append(objects, widget(fmt.Sprintf("w%d, labels: {team: t%d%d, helm.sh/chart: c%[3]d}", i, i, version), fmt.Sprintf("{size: %d}", version)))
+		}
+		return fleet(t, version, group("name: main", objects...), "")
+	}
+	if got := entries(between(t, at(1), at(2)), plan.RepeatedSection); got != `label helm.sh/chart: "c1" → "c2", in 6 objects` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAPatchThatHidesWhatALabelChangesIsToldOf(t *testing.T) {
+	t.Parallel()
+	at := func(env string) *document.Set {
+		return documents(t, edge(1, "", widget("w", `{env: "{{ .Cluster.Labels.env }}"}`)),
+			onEdge("a, labels: {env: "+env+"}", 1, "patches: [{target: {kind: W}, patch: '{spec: {env: old}}'}]"))
+	}
+	if got := entries(between(t, at("dev"), at("prod")), plan.PatchesSection); !strings.Contains(got, `spec.env would be "prod"`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnUpgradeAfterWhichAProfilesPatchMatchesNothing(t *testing.T) {
+	const note = "a patch of profile p has changed W old, and now matches no object"
+	for name, test := range map[string]struct {
+		target   string
+		upgraded []string
+		want     string
+	}{
+		"in some clusters it is noted":  {"old", []string{"a"}, note},
+		"in all clusters it is refused": {"old", []string{"a", "b"}, "profile p: the patch has changed W old, and would match no object in any cluster"},
+		"one that matches both":         {"old|new", []string{"a", "b"}, ""},
+		"one that has never matched":    {"typo", []string{"a", "b"}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			stored := documents(t, edge(1, "", widget("old", "{}")), edge(2, "", widget("new", "{}")), onEdge("a", 1, "profile: p"), onEdge("b", 1, "profile: p"),
+				"kind: ClusterProfile, metadata: {name: p}, spec: {patches: [{target: {name: "+test.target+"}, patch: '{spec: {a: 1}}'}]}")
+			var moved []string
+			for _, cluster := range test.upgraded {
+				moved = append(moved, onEdge(cluster, 2, "profile: p"))
+			}
+			p, err := plan.Offline(t.Context(), stored, documents(t, moved...), render.Environment{})
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = entries(p, plan.NotesSection)
+			}
+			if !strings.Contains(got, test.want) || test.want == "" && got != "" {
+				t.Errorf("\n got %s\nwant %s", got, test.want)
+			}
+		})
+	}
+}

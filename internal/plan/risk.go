@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -38,6 +37,8 @@ func findRisks(changes []Change, current, next *revision.Revision) {
 		c := &changes[i]
 		if c.after != nil {
 			c.Risks = c.risks(&roles)
+		} else if c.before != nil {
+			c.Risks = c.deletionRisks()
 		}
 		c.before, c.after = nil, nil
 	}
@@ -51,7 +52,7 @@ func (c *Change) risks(roles *roleIndex) []Risk {
 		return c.rbacRisks(roles)
 	case c.APIGroup == admissionGroup || c.IsCRD() || c.Is("apiregistration.k8s.io", "APIService"):
 		return c.admissionRisks()
-	case strings.HasSuffix(c.Kind, "NetworkPolicy"):
+	case c.isNetworkPolicy():
 		return c.networkRisks()
 	case c.Is("", "Secret") || c.Is("", "ConfigMap"):
 		return c.secretRisks()
@@ -93,11 +94,24 @@ func (f Field) isMetadata() bool {
 func (c *Change) secretRisks() (risks []Risk) {
 	for _, field := range c.Fields {
 		if field.Hidden && (c.Is("", "Secret") || !field.isMetadata()) {
-			risks = append(risks, Risk{Kind: SecretsSection, Text: field.describe()})
+			risks = append(risks, Risk{Kind: SecretsSection, Text: field.describeHidden()})
 		}
 	}
 	return risks
 }
+
+// describeHidden tells a secret that comes or goes from one that changes. A field that was stored no longer knows.
+func (f Field) describeHidden() string {
+	switch {
+	case f.existed == f.exists:
+		return f.describe()
+	case f.exists:
+		return f.Label + hiddenPrefix + "added"
+	}
+	return f.Label + hiddenPrefix + "removed"
+}
+
+const hiddenPrefix = ": hidden, "
 
 // describe says all of a field's change in one line.
 func (f Field) describe() string {
@@ -107,7 +121,7 @@ func (f Field) describe() string {
 	}
 	switch {
 	case f.Hidden:
-		return label + ": hidden, changed"
+		return label + hiddenPrefix + "changed"
 	case f.Adds():
 		return label + ": add " + string(f.After)
 	case f.Removes():

@@ -135,6 +135,7 @@ func TestWorkloadsThatRestart(t *testing.T) {
 	expectRisks(t, plan.RestartsSection, map[string]riskCase{
 		"the template":  {plain, deployment("", "image: a, args: [b]"), "in default: Deployment web"},
 		"only replicas": {plain, strings.Replace(plain, "spec: {", "spec: {replicas: 2, ", 1), ""},
+		"no replicas":   {plain, strings.Replace(plain, "spec: {", "spec: {replicas: 0, ", 1), "in default: Deployment web (scaled to 0, so all pods stop)"},
 		"an operator's": {object("a.org/v1", "DB", "d", "spec: {image: a}"), object("a.org/v1", "DB", "d", "spec: {image: b}"), "in default: DB d (by its operator)"},
 		"on deletion":   {daemons("a"), daemons("b"), "in default: DaemonSet d (only as its pods are deleted)"},
 	})
@@ -147,6 +148,7 @@ func TestWebhooksNetworkPoliciesAndSecrets(t *testing.T) {
 	}
 	expectRisks(t, plan.AdmissionSection, map[string]riskCase{
 		"a new webhook": {"", webhook("Fail"), "ValidatingWebhookConfiguration v: new webhook a.b.c (failurePolicy Fail) sends CREATE on pods to https://x"},
+		"one that goes": {webhook("Fail"), "", "ValidatingWebhookConfiguration v: webhook a.b.c is removed"},
 		"its policy":    {webhook("Fail"), webhook("Ignore"), `ValidatingWebhookConfiguration v: webhooks[a.b.c].failurePolicy: "Fail" → "Ignore"`},
 	})
 	policy := func(rules string) string {
@@ -155,10 +157,22 @@ func TestWebhooksNetworkPoliciesAndSecrets(t *testing.T) {
 	expectRisks(t, plan.NetworkSection, map[string]riskCase{
 		"one that denies": {"", policy(""), "NetworkPolicy p: new, for all pods: no ingress"},
 		"one that allows": {"", policy("{from: [{ipBlock: {cidr: 0.0.0.0/0}}], ports: [{port: 22}]}"), "NetworkPolicy p: new, for all pods: ingress from 0.0.0.0/0 on 22"},
-		"another rule":    {policy(""), policy("{}"), "NetworkPolicy p: spec.ingress[]: add {}"},
+		"another rule":    {policy(""), policy("{}"), "NetworkPolicy p: spec.ingress[]: add {}; now for all pods: ingress from anywhere"},
+		"one that goes":   {policy(""), "", "NetworkPolicy p: deleted; it was for all pods: no ingress"},
+		"a direction that goes": {
+			strings.Replace(policy(""), "ingress:", "policyTypes: [Ingress, Egress], ingress:", 1), policy(""),
+			`NetworkPolicy p: spec.policyTypes: remove ["Ingress","Egress"]; now for all pods: no ingress; it no longer limits egress`,
+		},
+		"one that's kept": {strings.Replace(policy(""), "name: p", "name: p, annotations: {helm.sh/resource-policy: keep}", 1), "", ""},
 	})
 	secret := object("v1", "Secret", "s", `stringData: {a: "{{ .pw }}", b: same}`)
-	expectRisks(t, plan.SecretsSection, map[string]riskCase{"a Secret": {secret, secret, "Secret s: stringData.a: hidden, changed"}})
+	expectRisks(t, plan.SecretsSection, map[string]riskCase{
+		"a Secret": {secret, secret, "Secret s: stringData.a: hidden, changed"},
+		"keys that come and go": {
+			object("v1", "Secret", "s", "stringData: {a: hunter}"), object("v1", "Secret", "s", "stringData: {b: hunter}"),
+			"Secret s: stringData.a: hidden, removed; stringData.b: hidden, added",
+		},
+	})
 }
 
 func TestARiskInOneClusterOfALargeGroupIsNamed(t *testing.T) {
@@ -251,4 +265,82 @@ func TestWhatIsOnlyReportedIsARiskOnceItIsEnforced(t *testing.T) {
 	if got := entries(between(t, fleet(t, 1, reported, ""), fleet(t, 2, enforced, "")), plan.RBACSection); !strings.Contains(got, "cluster-admin") {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestLessObviousPrivilegesThatPodsGain(t *testing.T) {
+	const nonRoot = "securityContext: {runAsNonRoot: true},"
+	plain := deployment("", "image: a")
+	mounts := func(readOnly bool) string {
+		return deployment("volumes: [{name: v, hostPath: {path: /etc}}],", fmt.Sprintf("image: a, volumeMounts: [{name: v, mountPath: /v, readOnly: %v}]", readOnly))
+	}
+	seccomp := func(kind string) string {
+		return deployment("securityContext: {seccompProfile: {type: "+kind+"}},", "image: a")
+	}
+	expectRisks(t, plan.PrivilegesSection, map[string]riskCase{
+		"writing to the host": {mounts(true), mounts(false), "Deployment web: !writes to hostPath /etc (app)"},
+		"only reading it":     {mounts(false), mounts(true), ""},
+		"a new mount":         {plain, mounts(false), "Deployment web: !hostPath /etc"},
+		"a container's exception": {
+			deployment(nonRoot, "image: a"), deployment(nonRoot, "image: a, securityContext: {runAsNonRoot: false}"),
+			"Deployment web: runAsNonRoot: false (app)",
+		},
+		"a writable root":    {deployment("", "image: a, securityContext: {readOnlyRootFilesystem: true}"), plain, "Deployment web: loses readOnlyRootFilesystem: true (app)"},
+		"no seccomp profile": {seccomp("RuntimeDefault"), plain, "Deployment web: loses seccompProfile"},
+		"an unconfined one":  {seccomp("RuntimeDefault"), seccomp("Unconfined"), "Deployment web: seccompProfile Unconfined"},
+		"the older field":    {plain, deployment("serviceAccount: admin,", "image: a"), "Deployment web: ServiceAccount default → admin"},
+	})
+}
+
+// bySite plans new objects for as many clusters as there are sites.
+func bySite(t *testing.T, objects string, sites ...string) *plan.Plan {
+	t.Helper()
+	values := make([]string, len(sites))
+	for i, site := range sites {
+		values[i] = fmt.Sprintf("site: %q", site)
+	}
+	return between(t, fleet(t, 1, "", values...), fleet(t, 2, group("name: main", objects), values...))
+}
+
+// words returns some that differ by more than digits.
+func words(count int) (all []string) {
+	for i := range count {
+		all = append(all, fmt.Sprintf("%c%c", 'a'+i/26, 'a'+i%26))
+	}
+	return all
+}
+
+func TestRisksThatVaryInManyWays(t *testing.T) {
+	t.Run("a severe one is not counted among its harmless likes", func(t *testing.T) {
+		t.Parallel()
+		sites := words(40)
+		sites[35] = "all"
+		role := clusterRole(`{apiGroups: [""], resources: [secrets], verbs: [get] {{ if ne .site "all" }}, resourceNames: ["{{ .site }}"] {{ end }} }`)
+		if got := entries(bySite(t, role, sites...), plan.RBACSection); !strings.HasPrefix(got, "ClusterRole r: !get on secrets [c35]") {
+			t.Errorf("got %s", got)
+		}
+	})
+	t.Run("one that many clusters share is listed", func(t *testing.T) {
+		t.Parallel()
+		sites := slices.Concat(slices.Repeat([]string{"1"}, 10), slices.Repeat([]string{"2"}, 9))
+		for i := range 25 {
+			sites = append(sites, fmt.Sprint(100+i))
+		}
+		if got := entries(bySite(t, deployment("", `image: "a:{{ .site }}"`), sites...), plan.ImagesSection); !strings.Contains(got, "a:2 (new)") {
+			t.Errorf("got %s", got)
+		}
+	})
+	t.Run("twenty are listed if none is like another", func(t *testing.T) {
+		t.Parallel()
+		if got := entries(bySite(t, binding("view", "{{ .site }}"), words(22)...), plan.RBACSection); strings.Count(got, " gets ") != 20 {
+			t.Errorf("got %s", got)
+		}
+	})
+	t.Run("the count tells of the severe ones", func(t *testing.T) {
+		t.Parallel()
+		p := bySite(t, binding("cluster-admin", "{{ .site }}"), words(25)...)
+		p.AddReview(nil)
+		if got := p.Review.Section(plan.RBACSection).More; got != "and 5 more like these, in 5 clusters, 5 of them marked !" {
+			t.Errorf("got %s", got)
+		}
+	})
 }

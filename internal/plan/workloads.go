@@ -23,7 +23,15 @@ type workload struct {
 	containers []string
 	// account is the pods' ServiceAccount, whose rights they have.
 	account string
+	// hostPaths are by the names of their volumes.
+	hostPaths map[string]string
+	// writable are the mounts that are not read-only.
+	writable []mount
+	// exempt names the containers that set runAsNonRoot to false.
+	exempt []string
 }
+
+type mount struct{ container, volume string }
 
 // image is a reference, with the place and the container that have it.
 type image struct{ place, container, reference string }
@@ -67,6 +75,7 @@ func (w *workload) read(value gjson.Result, place, container string) {
 				w.images = append(w.images, image{place + "/" + name, container, reference})
 			}
 			if inner.Type == gjson.JSON {
+				w.readVolume(inner, place, container)
 				w.read(inner, place+"/"+name, container)
 			}
 			continue
@@ -84,6 +93,18 @@ func (w *workload) read(value gjson.Result, place, container string) {
 	}
 }
 
+func (w *workload) readVolume(item gjson.Result, place, container string) {
+	switch {
+	case strings.HasSuffix(place, "/volumeMounts") && !item.Get("readOnly").Bool():
+		w.writable = append(w.writable, mount{container, item.Get("name").Str})
+	case strings.HasSuffix(place, "/volumes") && item.Get("hostPath.path").Exists():
+		if w.hostPaths == nil {
+			w.hostPaths = map[string]string{}
+		}
+		w.hostPaths[item.Get("name").Str] = item.Get("hostPath.path").Str
+	}
+}
+
 func (w *workload) readSetting(key string, value gjson.Result, container string) {
 	gain := func(setting, value string) { w.privileges = append(w.privileges, privilege{container, setting, value}) }
 	guard := func(setting string) { w.guards = append(w.guards, privilege{container, setting, ""}) }
@@ -92,12 +113,16 @@ func (w *workload) readSetting(key string, value gjson.Result, container string)
 		gain(key, "")
 	case "runAsUser=0", `procMount="Unmasked"`, `mountPropagation="Bidirectional"`:
 		gain(key, value.String())
-	case "runAsNonRoot=true", "allowPrivilegeEscalation=false":
+	case "runAsNonRoot=true", "allowPrivilegeEscalation=false", "readOnlyRootFilesystem=true":
 		guard(key + ": " + value.Raw)
+	case "runAsNonRoot=false":
+		w.exempt = append(w.exempt, container)
 	}
 	switch key {
 	case "serviceAccountName":
-		w.account = value.Str
+		w.account = cmp.Or(value.Str, w.account)
+	case "serviceAccount": // The older name of that field.
+		w.account = cmp.Or(w.account, value.Str)
 	case "hostPath":
 		if path := cmp.Or(value.Get("path").Str, value.Str); path != "" {
 			gain(key, path)
@@ -109,6 +134,8 @@ func (w *workload) readSetting(key string, value gjson.Result, container string)
 	case "seccompProfile", "appArmorProfile":
 		if value.Get("type").Str == "Unconfined" {
 			gain(key, "Unconfined")
+		} else if value.Get("type").Exists() {
+			guard(key)
 		}
 	case "capabilities":
 		for _, name := range texts(value.Get("add")) {
@@ -138,8 +165,37 @@ func privilegeRisks(before, after workload) (risks []Risk) {
 	}
 	for _, p := range before.guards {
 		stays := p.container == "" || slices.Contains(after.containers, p.container)
-		if stays && !after.hasGuard(p) {
+		told := slices.Contains(after.privileges, privilege{p.container, p.setting, "Unconfined"})
+		if stays && !told && !after.hasGuard(p) {
 			risks = append(risks, Risk{Kind: PrivilegesSection, Text: "loses " + p.String(), Topic: p.setting})
+		}
+	}
+	return slices.Concat(risks, exemptionRisks(before, after), hostWriteRisks(before, after))
+}
+
+// exemptionRisks tells of the containers that newly opt out of their pod's runAsNonRoot.
+func exemptionRisks(before, after workload) (risks []Risk) {
+	if !slices.Contains(after.guards, privilege{setting: "runAsNonRoot: true"}) {
+		return nil
+	}
+	for _, container := range after.exempt {
+		if !slices.Contains(before.exempt, container) {
+			exemption := privilege{container: container, setting: "runAsNonRoot: false"}
+			risks = append(risks, Risk{Kind: PrivilegesSection, Text: exemption.String(), Topic: exemption.setting})
+		}
+	}
+	return risks
+}
+
+// hostWriteRisks tells of the host's paths that the pods had, but could not write to.
+func hostWriteRisks(before, after workload) (risks []Risk) {
+	for _, m := range after.writable {
+		path := after.hostPaths[m.volume]
+		had := slices.Contains(before.privileges, privilege{setting: "hostPath", value: path})
+		wrote := slices.ContainsFunc(before.writable, func(old mount) bool { return before.hostPaths[old.volume] == path })
+		if had && !wrote {
+			write := privilege{m.container, "writes to hostPath", path}
+			risks = append(risks, Risk{Kind: PrivilegesSection, Text: write.String(), Topic: write.setting, Severe: true})
 		}
 	}
 	return risks
@@ -174,6 +230,9 @@ func (c *Change) restartRisks(others []Risk) []Risk {
 		return nil
 	}
 	enforced, _ := c.after.splitIgnored(c.Fields)
+	if slices.ContainsFunc(enforced, func(f Field) bool { return f.Path == "/spec/replicas" && string(f.After) == "0" }) {
+		return []Risk{{Kind: RestartsSection, Text: "scaled to 0, so all pods stop", Topic: "stops"}}
+	}
 	edited := slices.ContainsFunc(enforced, func(f Field) bool { return tree.Within(f.Path, "/spec/template") })
 	replaced := c.Action == revision.Replace && (!c.IsStatefulSet() || statefulSetRestarts(c.Fields))
 	if !edited && !replaced {
