@@ -78,7 +78,8 @@ func (r *reviewer) foldRepeated(group Group) {
 
 // isVersionLabel reports whether it is noise even in a short plan, which has room to name the objects of any other change.
 func (s *repetition) isVersionLabel() bool {
-	return slices.Contains([]string{"label app.kubernetes.io/version", "label helm.sh/chart", "label chart"}, s.subject)
+	key, isLabel := strings.CutPrefix(s.subject, "label ")
+	return isLabel && (path.Base(key) == "version" || path.Base(key) == "chart")
 }
 
 func (s *repetition) fold() finding {

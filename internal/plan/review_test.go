@@ -201,11 +201,11 @@ func TestAShortPlanNamesEachObjectOfARepeatedChange(t *testing.T) {
 	at := func(version int) *document.Set {
 		var objects []string
 		for i := range 6 {
-			objects = append(objects, widget(fmt.Sprintf("w%d, labels: {team: t%d%d, helm.sh/chart: c%[3]d}", i, i, version), fmt.Sprintf("{size: %d}", version)))
+			objects = append(objects, widget(fmt.Sprintf("w%d, labels: {team: t%d%d, example.org/version: c%[3]d}", i, i, version), fmt.Sprintf("{size: %d}", version)))
 		}
 		return fleet(t, version, group("name: main", objects...), "")
 	}
-	if got := entries(between(t, at(1), at(2)), plan.RepeatedSection); got != `label helm.sh/chart: "c1" → "c2", in 6 objects` {
+	if got := entries(between(t, at(1), at(2)), plan.RepeatedSection); got != `label example.org/version: "c1" → "c2", in 6 objects` {
 		t.Errorf("got %s", got)
 	}
 }
