@@ -132,7 +132,7 @@ func TestAnUnrelatedChangeDoesNotClearAFailedCanary(t *testing.T) {
 				s.degraded("dev", broken)
 				id := must(s.try(again...)).ID
 				s.degraded("dev", broken)
-				if strings.Contains(s.releasedObjects("prod"), "bad") {
+				if strings.Contains(s.objectsInProd(), "bad") {
 					t.Errorf("prod has the bad change while dev still fails: %s", s.standing(id))
 				}
 			})
@@ -189,7 +189,7 @@ func TestARenewalDoesNotClearAFailedCanary(t *testing.T) {
 	s.degraded("dev", "b")
 	s.degraded("prod")
 	must(s.try(withValues("b: bad", "dev", "prod")...))
-	if strings.Contains(s.releasedObjects("prod"), `"bad"`) {
+	if strings.Contains(s.objectsInProd(), `"bad"`) {
 		t.Error("prod has the bad change while dev still fails")
 	}
 }
@@ -202,7 +202,7 @@ func TestAHotfixOfTheCanaryDoesNotClearItsFailure(t *testing.T) {
 	must(s.emergency(member("dev", "b: bad, c: other")))
 	s.degraded("dev", "b")
 	must(s.try(member("dev", "b: bad, c: other"), member("prod", "b: bad")))
-	if strings.Contains(s.releasedObjects("prod"), "bad") {
+	if strings.Contains(s.objectsInProd(), "bad") {
 		t.Error("prod has the bad change while dev still fails")
 	}
 }

@@ -60,7 +60,7 @@ func TestAWaitingPatchDoesNotRideOnAnother(t *testing.T) {
 			default:
 				_, err = s.Start(t.Context(), s.propose(doc), wire.Start{Emergency: true})
 			}
-			if got := s.releasedObjects("prod"); strings.Contains(got, "waits") {
+			if got := s.objectsInProd(); strings.Contains(got, "waits") {
 				t.Errorf("prod has the gated patch (%v): %s", err, got)
 			}
 		})

@@ -113,8 +113,8 @@ func (s *server) expectVersions(want map[string]int) {
 	}
 }
 
-func (s *server) releasedObjects(cluster string) (all string) {
-	for _, group := range s.release(cluster).Groups {
+func (s *server) objectsInProd() (all string) {
+	for _, group := range s.release("prod").Groups {
 		for _, object := range group.Objects {
 			all += string(object.JSON)
 		}
