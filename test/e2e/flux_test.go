@@ -71,7 +71,7 @@ func TestFluxIsUpgradedThroughAPlanAndLosesNoResource(t *testing.T) {
 	before := resources()
 
 	s.slipway("flux", "import", filepath.Join(manifests, "v2.9.4"))
-	if plan := s.slipway("flux", "update", "--yes"); !strings.Contains(plan, "Flux moves from v2.4.0 to v2.9.4") || !strings.Contains(plan, "source-controller:v1.9.4") {
+	if plan := s.slipway("flux", "update", "--yes"); !strings.Contains(plan, "Flux moves from v2.4.0 to v2.9.4") || !strings.Contains(plan, "source-controller v1.4.1 → v1.9.4") {
 		t.Fatal(plan)
 	}
 	s.awaitSynced("a")
