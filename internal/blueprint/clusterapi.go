@@ -191,10 +191,39 @@ func CheckClusterAPI(in Input) (version string, problems problem.List) {
 		case group == ClusterAPIGroup && kind == "Cluster":
 			clusters, version = clusters+1, cmp.Or(object.TextOf("spec", "topology", "version"), version)
 			r.must(name == in.Cluster, object.Where("metadata", "name"), "the Cluster must be named {{ .ClusterName }}, not %s", problem.Quote(name))
+			if template := kubeadmTemplateOf(object, in.Documents); template != nil {
+				r.checkQuorum(object.Get("spec", "topology", "controlPlane", "replicas"), template.Get("spec", "template", "spec"))
+			}
 		case group == "controlplane."+ClusterAPIGroup:
 			version = cmp.Or(object.TextOf("spec", "version"), version)
+			if typeOf(object) == capiControlPlane {
+				r.checkQuorum(object.Get("spec", "replicas"), object.Get("spec"))
+			}
 		}
 	}
 	r.must(clusters > 0, in.At, "the cluster-api driver needs a Cluster of %s/v1beta2 among the template's infrastructure sections", ClusterAPIGroup)
 	return strings.TrimPrefix(version, "v"), r.problems.Sorted()
+}
+
+// checkQuorum refuses what a KubeadmControlPlane's webhook would: an even number of etcd members. The spec is that object's.
+func (r *reader) checkQuorum(replicas, spec *tree.Node) {
+	n, err := strconv.Atoi(replicas.TextOf())
+	stacked := spec.Get("kubeadmConfigSpec", "clusterConfiguration", "etcd", "external").Absent()
+	if err == nil && stacked && n > 0 && n%2 == 0 {
+		r.problems.Add(replicas.At, "", "%d control planes are no safer than %d, since etcd needs a majority; give an odd number", n, n-1)
+	}
+}
+
+// kubeadmTemplateOf returns the KubeadmControlPlaneTemplate of a Cluster's class, if both are among some objects; or nil.
+func kubeadmTemplateOf(cluster *tree.Node, objects []*tree.Node) *tree.Node {
+	find := func(kind, name string) *tree.Node {
+		for _, object := range objects {
+			if object.TextOf("kind") == kind && object.TextOf("metadata", "name") == name {
+				return object
+			}
+		}
+		return nil
+	}
+	class := find("ClusterClass", cluster.TextOf("spec", "topology", "classRef", "name"))
+	return find("KubeadmControlPlaneTemplate", class.TextOf("spec", "controlPlane", "templateRef", "name"))
 }

@@ -50,8 +50,8 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 			o.problems.Merge(test.Problems)
 		}
 		for _, problems := range parallel.Map(fleet.Clusters, func(c *render.Cluster) problem.List {
-			_, problems := c.Render(cmd.Context())
-			return append(problems, c.Advice...)
+			rendered, problems := c.Render(cmd.Context())
+			return slices.Concat(problems, c.Advice, c.CheckNewMachines(rendered))
 		}) {
 			if o.problems.Merge(problems); cmd.Context().Err() != nil {
 				return cmd.Context().Err()

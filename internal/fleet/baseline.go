@@ -15,6 +15,19 @@ func (s *snapshot) Built(cluster string, _ *revision.Revision) (*blueprint.Bluep
 	return s.built[cluster], nil
 }
 
+// released returns the revision that a cluster has, or nil.
+func (s *snapshot) released(ctx context.Context, cluster string) (current *revision.Revision, err error) {
+	stored := s.clusters[cluster]
+	if stored == nil {
+		return nil, nil
+	}
+	err = s.fleet.store.Peek(ctx, s.fleet.scope(), func(tx *store.Tx) (err error) {
+		current, err = revision.Unpack(stored.Revision, func(digests []string) (store.Blobs, error) { return s.readBlobs(tx, digests, nil) })
+		return err
+	})
+	return current, err
+}
+
 // Compare implements plan.Baseline. It reads only the objects that change.
 func (s *snapshot) Compare(ctx context.Context, c *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error) {
 	if err := s.checkSize(); err != nil {

@@ -58,6 +58,7 @@ func (f *Fleet) snapshot(ctx context.Context, more func(*snapshot, *store.Tx) er
 func (f *Fleet) snapshotFor(ctx context.Context, needs func(l library, catalog string) bool, more func(*snapshot, *store.Tx) error) (*snapshot, error) {
 	s := &snapshot{fleet: f, clusters: map[string]*store.Cluster{}, pending: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{}, blobs: store.Blobs{}, shared: store.Blobs{}}
 	s.Clusters, s.Reported = map[string]*render.Spec{}, map[string]render.Reported{}
+	s.Released = s.released
 	return s, f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		var errs [6]error
 		s.library, errs[0] = readLibrary(tx)

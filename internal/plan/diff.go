@@ -10,13 +10,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // Change is what happens to one object.
 type Change struct {
-	Action revision.Action `json:"action" enum:"create,update,replace,delete"`
+	Action revision.Action `json:"action" enum:"create,update,replace,delete,abandon"`
 	revision.ID
 	Destructive bool              `json:"destructive"`
 	Fields      []Field           `json:"fields"`
@@ -93,7 +94,7 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 		first := len(changes)
 		switch {
 		case !existed:
-			changes = append(changes, Change{Action: revision.Create, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Report)})
+			changes = append(changes, creation(object, before))
 		case !bytes.Equal(old.JSON, object.JSON):
 			change := m.update(old, object)
 			changes = append(changes, change)
@@ -111,6 +112,20 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 		}
 	}
 	return append(changes, deletions(before, left, dataKinds)...)
+}
+
+// creation shows a template of Cluster API that has a new name as a change to its predecessor.
+func creation(object placed, before []placed) Change {
+	change := Change{Action: revision.Create, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Report)}
+	if object.mode != "" {
+		return change
+	}
+	if i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ID, old.ID) }); i >= 0 {
+		fields := Fields(before[i].JSON, object.JSON, before[i].Hidden(), object.Hidden())
+		change.Fields = slices.DeleteFunc(fields, func(field Field) bool { return field.Path == "/metadata/name" })
+		change.Note = "it takes the place of " + before[i].Name + ", so Cluster API replaces the machines that use it"
+	}
+	return change
 }
 
 // notEnforced returns a note if the group has one of the modes.
@@ -134,6 +149,8 @@ func update(old, object placed) Change {
 	case change.Note != "":
 	case (change.forDriver || isMachine(object.ID)) && shrinks(old.Object, object.Object):
 		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
+	case change.forDriver && replacesControlPlane(change):
+		change.Note = "Cluster API replaces the control plane's machines"
 	case change.forDriver:
 	case field != "":
 		change.replace(field)

@@ -89,6 +89,14 @@ func isMachine(id revision.ID) bool {
 	return id.Kind == "SSHHost"
 }
 
+// replacesControlPlane reports whether a change is to a field that a KubeadmControlPlane makes its machines from.
+func replacesControlPlane(change Change) bool {
+	return change.Is("controlplane.cluster.x-k8s.io", "KubeadmControlPlane") && slices.ContainsFunc(change.Fields, func(field Field) bool {
+		return slices.ContainsFunc([]string{"/spec/version", "/spec/kubeadmConfigSpec", "/spec/machineTemplate/spec/infrastructureRef"},
+			func(outer string) bool { return tree.Within(field.Path, outer) })
+	})
+}
+
 // hostOf returns the address that tells an SSHHost from the others, unless that is secret.
 func hostOf(object revision.Object) string {
 	if object.Kind != "SSHHost" || slices.ContainsFunc(object.Secrets, func(secret string) bool { return tree.Within("/host", secret) }) {

@@ -35,13 +35,14 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		}
 	}
 	env.Moves = Moves(upgrades, stored.Clusters)
-	after := render.Prepare(next, stored, env)
-	if problems := slices.Concat(before.Problems(), after.Problems(), rollout.Check(next.Policies)); problems.Failed() {
-		return nil, problems
-	}
 	baseline := rendered{}
 	for _, c := range before.Clusters {
 		baseline[c.Spec.Name] = c
+	}
+	stored.Released = baseline.released
+	after := render.Prepare(next, stored, env)
+	if problems := slices.Concat(before.Problems(), after.Problems(), rollout.Check(next.Policies)); problems.Failed() {
+		return nil, problems
 	}
 	p, err := Make(ctx, after, baseline, unasked)
 	if err != nil {
@@ -69,6 +70,12 @@ type rendered map[string]*render.Cluster
 // Built takes the machines to be as the old revision has them.
 func (rendered) Built(_ string, current *revision.Revision) (*blueprint.Blueprint, error) {
 	return blueprint.Parse(cmp.Or(current, &revision.Revision{}).Blueprint)
+}
+
+// released leaves it to Compare to tell of an old cluster that does not render.
+func (r rendered) released(ctx context.Context, cluster string) (*revision.Revision, error) {
+	current, _ := r[cluster].Render(ctx)
+	return current, nil
 }
 
 func (r rendered) Compare(ctx context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {

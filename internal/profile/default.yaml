@@ -35,6 +35,8 @@ spec:
     imageGCHighThresholdPercent: 70
     imageGCLowThresholdPercent: 65
     imageMinimumGCAge: 15m0s
+    # Without this, a kubelet writes its node's status each time that it computes it, changed or not.
+    nodeStatusReportFrequency: 5m0s
     nodeStatusUpdateFrequency: 4s
     readOnlyPort: 0
     rotateCertificates: true

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,6 +37,8 @@ type Stored struct {
 	// Documents are the policies, profiles and Secrets.
 	Documents     []document.Whole
 	ProfileStates map[string]*profile.State
+	// Released returns the revision that a cluster has, or nil. It may be nil itself.
+	Released func(ctx context.Context, cluster string) (*revision.Revision, error)
 }
 
 // Environment is what rendering needs from outside.

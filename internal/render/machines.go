@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -122,16 +123,49 @@ func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
 			result.Blueprint, machines.Version, problems = c.blueprint(in)
 		}
 	}
+	if b.problems.Merge(problems); !problems.Failed() {
+		machines.Digest = c.machinesDigest(machines, result)
+		c.Spec.Machines = machines
+	}
+}
+
+func (c *Cluster) machinesDigest(machines Machines, result *revision.Revision) string {
 	read := slices.Clone(result.Blueprint)
 	for section, object := range revision.Objects(result.Infrastructure) {
 		if machines.Engine != "" && section.Name != revision.PlatformSection {
 			read = append(read, object.JSON...)
 		}
 	}
-	if b.problems.Merge(problems); !problems.Failed() {
-		machines.Digest = c.fleet.env.Key.Digest(read)
-		c.Spec.Machines = machines
+	return c.fleet.env.Key.Digest(read)
+}
+
+// nameTemplates names Cluster API's templates after their content. The profile's manifests may refer to them, so it comes after those.
+func (c *Cluster) nameTemplates(ctx context.Context, b *builder, result *revision.Revision) {
+	if c.Spec.Machines.Engine != document.ClusterAPI || b.problems.Failed() {
+		return
 	}
+	var released *revision.Revision
+	if read := c.fleet.Stored.Released; read != nil && c.Prior != nil {
+		var err error
+		if released, err = read(ctx, c.Spec.Name); err != nil {
+			b.problems.Add(c.at, "", "read the released revision: %v", err)
+			return
+		}
+	}
+	blueprint.NameTemplates(result.Infrastructure, cmp.Or(released, &revision.Revision{}).Infrastructure, c.fleet.env.Key)
+	c.Spec.Machines.Digest = c.machinesDigest(c.Spec.Machines, result)
+}
+
+// CheckNewMachines returns why kubeadm would not create the machines of a revision, which may be nil.
+func (c *Cluster) CheckNewMachines(rendered *revision.Revision) (problems problem.List) {
+	if rendered == nil || c.Spec.Machines.Driver() != document.Kubeadm {
+		return nil
+	}
+	wanted, _ := blueprint.Parse(rendered.Blueprint) // Render has written it.
+	for _, why := range blueprint.Refusals(nil, wanted) {
+		problems.Add(c.at, "", "%s", why)
+	}
+	return problems.Of(c.Spec.Name)
 }
 
 func (c *Cluster) blueprint(in blueprint.Input) (text json.RawMessage, version string, problems problem.List) {

@@ -52,6 +52,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 	result.Groups = c.groupSections(&b)
 	c.checkRotatedDraws(&b)
 	c.addProfileManifests(&b, result)
+	c.nameTemplates(ctx, &b, result)
 	c.addFlux(&b, result)
 	c.fleet.budget.Charge(&b.Render)
 	if b.Exhausted() || b.overflowed {

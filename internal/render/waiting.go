@@ -28,7 +28,7 @@ func (f *Fleet) Rebaser(unsaved ...inventory.Contents) *Rebaser {
 	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
 	stored := Stored{
 		Templates: f.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Wholes),
-		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{},
+		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{}, Released: f.Stored.Released,
 	}
 	for name, catalog := range f.Catalogs {
 		stored.Catalogs[name] = inventory.Open(catalog.Contents)
