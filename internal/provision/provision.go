@@ -27,7 +27,13 @@ type Forecaster interface {
 	Forecast(ctx context.Context, task *Task) (plan.Forecast, error)
 }
 
-// RenewWithin is how long before they expire certificates are warned of, and renewed by any change.
+// StateKeeper is a driver whose state a person can replace.
+type StateKeeper interface {
+	// PushState gives the machines a newer state, or says what is wrong with it.
+	PushState(machines *Machines, state string) (*wire.PushedState, error)
+}
+
+// RenewWithin is how long before they expire certificates are renewed, unless their life is short.
 const RenewWithin = 30 * 24 * time.Hour
 
 // Machines is what is stored of a cluster's machines.
@@ -36,9 +42,15 @@ type Machines struct {
 	Built              *blueprint.Blueprint `json:"built,omitempty"`
 	Kubeconfig         string               `json:"kubeconfig,omitempty"`
 	CertificatesExpire time.Time            `json:"certificatesExpire,omitzero"`
+	// RenewAt is when the first certificate is due for renewal.
+	RenewAt time.Time `json:"renewAt,omitzero"`
 	// Made tells that an engine has begun to make things, and not yet to destroy them. State is OpenTofu's.
 	Made  bool   `json:"made,omitempty"`
 	State string `json:"state,omitempty"`
+	// Restored names a restore that has taken State from a backup, with no newer database to tell whether it has moved on since.
+	Restored string `json:"restored,omitempty"`
+	// CreationBlocked tells that a destroy may have left the cluster refusing new load balancers and volumes.
+	CreationBlocked bool `json:"creationBlocked,omitempty"`
 	// Engine is the own of the driver that makes machines, and Private of the one that installs Kubernetes or the agent.
 	Engine  json.RawMessage `json:"engine,omitempty"`
 	Private json.RawMessage `json:"private,omitempty"`

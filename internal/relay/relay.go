@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -43,6 +44,8 @@ type relay struct {
 	Config
 	mutex   sync.Mutex
 	servers []server
+	// warned is when a connection that could not be passed on was last logged.
+	warned time.Time
 }
 
 // Run serves until the context ends.
@@ -131,6 +134,9 @@ func (r *relay) ask(ctx context.Context, s *server, roots *x509.CertPool) {
 	} else if s.silent == silentRounds {
 		s.cut() // A client would take most of a minute to find out.
 	}
+	if s.silent == 1 {
+		r.Log.Warn("cannot connect to an API server", "address", s.address, "error", err)
+	}
 	if s.ready != was {
 		r.Log.Info("an API server has changed", "address", s.address, "ready", s.ready)
 	}
@@ -141,9 +147,11 @@ func (r *relay) pass(client net.Conn) {
 	defer func() { _ = client.Close() }() // One of the two has gone.
 	servers := r.known()
 	slices.SortStableFunc(servers, func(a, b server) int { return a.rank() - b.rank() })
+	var failures []string
 	for _, s := range servers {
 		upstream, err := (&net.Dialer{Timeout: r.Every}).DialContext(s.connections, "tcp", s.address)
 		if err != nil {
+			failures = append(failures, err.Error())
 			continue
 		}
 		hangUp := func() { _ = upstream.Close() }
@@ -154,6 +162,17 @@ func (r *relay) pass(client net.Conn) {
 		}()
 		_, _ = io.Copy(client, upstream)
 		return
+	}
+	r.warn(failures)
+}
+
+// warn logs why a connection was not passed on, since its client sees only that the relay has hung up. Clients retry, so most are left out.
+func (r *relay) warn(failures []string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if time.Since(r.warned) >= 5*r.Every {
+		r.warned = time.Now()
+		r.Log.Warn("cannot reach any API server", "error", cmp.Or(strings.Join(failures, "; "), "none is listed in "+r.ServersFile))
 	}
 }
 

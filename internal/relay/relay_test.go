@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,4 +74,24 @@ func TestTheRelayGoesToTheFirstServerThatIsReady(t *testing.T) {
 	reaches("first")
 	write(config.ServersFile, third.Listener.Addr())
 	reaches("third")
+}
+
+func TestTheRelayLogsWhyItReachesNoServer(t *testing.T) {
+	closed := must(net.Listen("tcp", "127.0.0.1:0"))
+	must(0, closed.Close())
+	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	config := relay.Config{ServersFile: filepath.Join(t.TempDir(), "servers"), Every: 200 * time.Millisecond, Log: slog.New(slog.NewTextHandler(log, nil))}
+	must(0, os.WriteFile(config.ServersFile, []byte(closed.Addr().String()), 0o600))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	go func() { _ = relay.Run(t.Context(), listener, config) }()
+
+	want := fmt.Sprintf(`"cannot reach any API server" error="dial tcp %s: connect: connection refused"`, closed.Addr())
+	for deadline, got := time.Now().Add(30*time.Second), ""; !strings.Contains(got, want); got = string(must(os.ReadFile(log.Name()))) {
+		client := must(net.Dial("tcp", listener.Addr().String()))
+		_, _ = io.ReadAll(client)
+		must(0, client.Close())
+		if time.Now().After(deadline) {
+			t.Fatalf("its log is:\n%s", got)
+		}
+	}
 }

@@ -50,6 +50,8 @@ const (
 	Converge TaskKind = "change"
 	Check    TaskKind = "check"
 	Destroy  TaskKind = "delete"
+	// Renew renews certificates, and changes nothing else.
+	Renew TaskKind = "renew"
 	// Platform applies a profile's platform manifests to the management cluster.
 	Platform TaskKind = "platform"
 )
@@ -82,7 +84,7 @@ type TaskOptions struct {
 // Task is one operation on a cluster's machines.
 type Task struct {
 	Number int64     `json:"number"`
-	Kind   TaskKind  `json:"kind" enum:"install,change,check,delete,platform"`
+	Kind   TaskKind  `json:"kind" enum:"install,change,check,delete,platform,renew"`
 	State  TaskState `json:"state" enum:"Queued,Running,Succeeded,Failed,Cancelled"`
 	Author string    `json:"author"`
 	TaskOptions
@@ -119,7 +121,18 @@ type Kubeconfig struct {
 	Text string `json:"kubeconfig"`
 }
 
+// MaxStateBytes is the limit on one cluster's state.
+const MaxStateBytes = 64 << 20
+
 // State is OpenTofu's, for a cluster whose template has a module.
 type State struct {
 	Text string `json:"state"`
+}
+
+// PushedState describes a state that has replaced a cluster's.
+type PushedState struct {
+	Lineage      string `json:"lineage"`
+	Serial       uint64 `json:"serial"`
+	FormerSerial uint64 `json:"formerSerial"`
+	Resources    int    `json:"resources"`
 }

@@ -63,6 +63,12 @@ func TestTheLifeOfACluster(t *testing.T) {
 		s.eventually("the release is applied", 4*time.Minute, func() bool { return s.status().Sync == wire.Synced })
 		s.expect(s.kubectl("get", "configmap", "after", "-o", "name"), "configmap/after")
 	})
+	s.part("refuse to take a second member out of etcd", func() {
+		s.slipway(append(s.declare(`kubernetes: "1.33", controlPlanes: [vm-1, vm-2], workers: [vm-4, vm-5]`), "--approve")...)
+		s.expect(s.fails("wait", "cluster", cluster), "--skip-host 10.77.0.11")
+		s.expect(s.fails("cluster", "retry", cluster, "--skip-host", "10.77.0.11"), "etcd would lose its majority, as it does not run on 10.77.0.11")
+		s.on(3, "pgrep -x etcd")
+	})
 	s.part("remove the lost control plane and a worker", func() {
 		args := s.declare(`kubernetes: "1.33", controlPlanes: [vm-2, vm-3], workers: [vm-4]`)
 		s.expect(s.fails(args...), "waits for approval", "drain host 10.77.0.15")
@@ -88,6 +94,14 @@ func TestTheLifeOfACluster(t *testing.T) {
 		if status := s.status(); status.Infrastructure != wire.Built {
 			t.Fatalf("got %+v", status.Machines)
 		}
+	})
+	s.part("renew the expired certificates of all three control planes, after etcd has lost its majority to them", func() {
+		for _, host := range []int{2, 3, 5} {
+			s.on(host, expireControlPlane+"; sleep 1; kill $(pgrep -x etcd)")
+		}
+		s.expect(s.fails("cluster", "check", cluster), "expired on")
+		s.eventually("they are renewed", 10*time.Minute, func() bool { return s.status().Infrastructure == wire.Built })
+		s.awaitNodes("1.34.3", 2, 3, 4, 5)
 	})
 	s.part("destroy it, but for a dead host", func() {
 		s.power("down", 3)

@@ -144,7 +144,12 @@ func TestPackagesABastionAndUpkeep(t *testing.T) {
 		s.on(host, "useradd -m -G sudo ops; chpasswd << 'END'\nops:"+password+`
 END
 			mv /root/.ssh ~ops; chown -R ops ~ops/.ssh; iptables -A INPUT -p tcp --dport 22 ! -s 10.77.0.13 -j REJECT
-			systemctl stop containerd; dpkg --remove containerd`)
+			systemctl stop containerd; dpkg --remove containerd
+			# The host has both sources already, with keys in other places, and a mirror in containerd's old form.
+			curl -fsS -o /usr/share/keyrings/own.asc http://`+mirror+`/linux/debian/gpg
+			echo 'deb [signed-by=/usr/share/keyrings/own.asc] http://`+mirror+`/core:/stable:/v1.33/deb/ /' > /etc/apt/sources.list.d/kubernetes.list
+			echo 'deb [signed-by=/usr/share/keyrings/own.asc] http://`+mirror+`/linux/debian bookworm stable' > /etc/apt/sources.list
+			printf '[plugins."io.containerd.grpc.v1.cri".registry.mirrors."own.invalid"]\nendpoint = ["http://`+images+`"]\n' >> /etc/containerd/config.toml`)
 	}
 	declare := func(values string) []string {
 		config := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, images, password))
@@ -168,6 +173,7 @@ END
 		s.slipway("wait", "cluster", cluster)
 		s.expect(s.on(1, "kubectl -n kube-system rollout status daemonset/kube-proxy; kubectl get node h2 -o yaml; apt-mark showhold"), "disk: ssd", "key: slow", `pods: "50"`, "kubelet")
 		s.expect(s.slipway("cluster", "kubeconfig", cluster), "https://api.lab.invalid:6443")
+		s.on(2, "apt-get update; kubeadm config images pull --image-repository own.invalid/k8s --kubernetes-version v1.33.4 2>&1 | grep Pulled")
 	})
 	s.part("change the kubelet's settings; and the scheduler's, to a flag that it refuses", func() {
 		s.expect(s.fails(declare("maxPods: 60, flag: no-such-flag")...), "no-such-flag", "has its old settings again")

@@ -21,11 +21,17 @@ import (
 func (r *run) checkHosts(ctx context.Context) error {
 	return r.Step("check the hosts", func() error {
 		errs := []error{r.survey(ctx)}
+		var fit []*host
 		for _, h := range r.pick(staying) {
-			for _, complaint := range r.complaints(h) {
+			complaints := r.complaints(h)
+			for _, complaint := range complaints {
 				errs = append(errs, fmt.Errorf("host %s: %s", h, complaint))
 			}
+			if len(complaints) == 0 {
+				fit = append(fit, h)
+			}
 		}
+		errs = append(errs, r.checkPorts(ctx, slices.Concat(fit, r.pick(not(staying), member, controlPlane))))
 		if r.built == nil && len(r.pick(member, controlPlane)) > 0 { // The task ended between starting it and saying so.
 			r.built = cmp.Or(r.state.Founding, r.want)
 		}
@@ -99,7 +105,7 @@ func (r *run) complaints(h *host) (complaints []string) {
 			complaints = append(complaints, fmt.Sprintf(format, args...))
 		}
 	}
-	const cleanUp = "if that is gone, run kubeadm reset on the host and delete /var/lib/slipway"
+	const cleanUp = "if that is gone, run kubeadm reset on the host and delete /var/lib/slipway/owner"
 	if _, name, _ := strings.Cut(f["owner"], " "); f.has("owner") && !r.owns(h) {
 		return []string{fmt.Sprintf("it belongs to another cluster, %s; %s", name, cleanUp)}
 	} else if f.has("node") && !r.owns(h) {
@@ -170,6 +176,7 @@ func (r *run) unfit(h *host) (complaints []string) {
 // claimHosts marks the hosts as this cluster's, after noting that it may have.
 func (r *run) claimHosts(ctx context.Context) error {
 	err := r.save(ctx, func() {
+		r.state.StandardCNI = r.needsStandardCNI()
 		for _, h := range r.pick(staying) {
 			// One that comes back, after it was removed while it was dead, is reset like one whose join has failed.
 			if h.Known = h.Known || r.owns(h) && h.facts.has("node"); !h.member || r.state.Nodes[h.Host.Host].Name == "" {

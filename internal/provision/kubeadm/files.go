@@ -67,7 +67,7 @@ var timeSource = regexp.MustCompile(`(?m)^\s*(pool|server|sourcedir)\s.*\n?`)
 // files returns what a host should have, by path.
 func (r *run) files(h *host) (map[string]file, error) {
 	want := r.want
-	files, err := containerdFiles(want, h.facts["containerd.toml"], cmp.Or(r.state.Sandbox, h.facts["pause"]))
+	files, err := containerdFiles(want, h.facts["containerd.toml"], cmp.Or(r.state.Sandbox, h.facts["pause"]), r.state.StandardCNI)
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +151,9 @@ func (r *run) configure(ctx context.Context, h *host) error {
 	}
 	paths := slices.Sorted(maps.Keys(files))
 	values := remote.Values{"paths": lines(paths...), "zone": r.want.TimeZone, "modules": lines(r.want.Node.KernelModules...)}
+	if r.state.StandardCNI && strings.Contains(h.facts["containerd.toml"], debianCNI) {
+		values["copy-cni"] = ""
+	}
 	for i, path := range paths {
 		values[fmt.Sprint("file.", i+1)], values[fmt.Sprint("mode.", i+1)] = files[path].content, files[path].mode
 	}

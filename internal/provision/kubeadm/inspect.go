@@ -18,15 +18,22 @@ func (r *run) inspect(ctx context.Context) error {
 		if len(planes) == 0 {
 			return errors.Join(unreachable, errors.New("no host that can be reached is a control plane of the cluster"))
 		}
+		if h := r.leader(); expired(h) { // The API would not answer.
+			lockedOut := fmt.Errorf("the certificates of host %s expired on %s", h, expiry(h).Format(time.DateOnly))
+			return errors.Join(unreachable, lockedOut, r.save(ctx, func() { r.noteCredentials(planes...) }))
+		}
 		nodes, agent, unread := r.nodes(ctx)
 		if unread != nil {
 			nodes = nil
 		} else if !agent {
 			r.Findings = append(r.Findings, "start the agent, which is missing")
 		}
+		stored := r.state.StandardCNI
+		r.state.StandardCNI = r.needsStandardCNI() // As a change would, but a check must not store it.
 		for _, h := range r.pick(staying) {
 			r.Findings = append(r.Findings, r.findings(h, nodes)...)
 		}
+		r.state.StandardCNI = stored
 		for _, name := range slices.Sorted(maps.Keys(nodes)) {
 			if !slices.ContainsFunc(r.hosts, func(h *host) bool { return h.Name == name }) {
 				r.Log("", "warning: node %s is none of the cluster's hosts, and is left alone", name)
@@ -58,6 +65,5 @@ func (r *run) findings(h *host, nodes map[string]*corev1.Node) (steps []string) 
 	add(r.controlPlaneDiffers(h), "restore the control plane's settings on host %s")
 	add(nodes != nil && nodes[h.Name] == nil, "register host %s again, whose node is missing")
 	add(r.nodePatch(h, nodes[h.Name]) != nil, "restore the labels and taints of host %s")
-	add(expiresSoon(h), "renew the certificates of host %s, which expire on %s", expiry(h).Format(time.DateOnly))
 	return steps
 }

@@ -48,10 +48,13 @@ func phasesOf(kind wire.TaskKind) []phase {
 		return []phase{(*run).inspect}
 	case wire.Destroy:
 		return []phase{(*run).destroy}
+	case wire.Renew:
+		return []phase{(*run).renewOnly}
 	default:
 		return []phase{
-			(*run).checkHosts, (*run).claimHosts, (*run).removeLost, (*run).prepareAndFound, (*run).switchSandbox, (*run).upgrade, (*run).reconfigure,
-			(*run).revive, (*run).startAgent, (*run).joinNodes, (*run).labelNodes, (*run).removeNodes, (*run).renewCertificates, (*run).conclude,
+			(*run).checkHosts, (*run).renewExpired, (*run).claimHosts, (*run).removeLost, (*run).prepareAndFound,
+			(*run).switchSandbox, (*run).upgrade, (*run).reconfigure, (*run).revive, (*run).startAgent, (*run).joinNodes,
+			(*run).labelNodes, (*run).removeNodes, (*run).renewCertificates, (*run).conclude,
 		}
 	}
 }
@@ -66,14 +69,22 @@ func (d Driver) Remove(ctx context.Context, task *provision.Task, leaving, gone 
 	return d.work(ctx, task, func(r *run, ctx context.Context) error { return r.vacate(ctx, leaving, gone) })
 }
 
+func (d Driver) begin(task *provision.Task) (*run, error) {
+	r := &run{Driver: d, Task: task, built: task.Machines.Built, state: state{Nodes: map[string]node{}}}
+	if err := errors.Join(provision.Recall(task.Revision.Blueprint, &r.want), provision.Recall(task.Machines.Private, &r.state)); err != nil {
+		return nil, err
+	}
+	task.Hide(append(slices.Clone(r.want.Secrets), r.state.AgentToken)...)
+	return r, nil
+}
+
 func (d Driver) work(ctx context.Context, task *provision.Task, phases ...phase) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	r := &run{Driver: d, Task: task, built: task.Machines.Built, state: state{Nodes: map[string]node{}}}
-	if err := errors.Join(provision.Recall(task.Revision.Blueprint, &r.want), provision.Recall(task.Machines.Private, &r.state)); err != nil {
+	r, err := d.begin(task)
+	if err != nil {
 		return err
 	}
-	task.Hide(append(slices.Clone(r.want.Secrets), r.state.AgentToken)...)
 	r.gather()
 	for _, phase := range phases {
 		if err := phase(r, ctx); err != nil {
@@ -92,6 +103,8 @@ type state struct {
 	Founding *blueprint.Blueprint `json:"founding,omitempty"`
 	// Sandbox is the pause image that the hosts are set to.
 	Sandbox string `json:"sandbox,omitempty"`
+	// StandardCNI tells that containerd looks for CNI plugins in the standard folder, also where its package names another.
+	StandardCNI bool `json:"standardCNI,omitempty"`
 	// Published and Agent are digests of the settings and the manifests that the cluster was last given.
 	Published  string `json:"published,omitempty"`
 	Agent      string `json:"agent,omitempty"`
@@ -135,6 +148,8 @@ type host struct {
 	skew time.Duration
 	// member tells that it has joined the cluster.
 	member bool
+	// renewed tells that this task has renewed its control plane's certificates.
+	renewed bool
 }
 
 func (h *host) String() string { return h.Host.Host }

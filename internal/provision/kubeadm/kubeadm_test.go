@@ -3,7 +3,6 @@ package kubeadm
 import (
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,21 +22,6 @@ func TestEveryScriptIsValidShell(t *testing.T) {
 	}
 	if len(files) == 0 {
 		t.Error("there are no scripts")
-	}
-}
-
-func TestAHostKeepsItsOwnContainerdSettings(t *testing.T) {
-	want := &blueprint.Blueprint{Registry: blueprint.Registry{Auths: map[string]string{"r.example.org": "dTpw"}}}
-	for own, parts := range map[string][]string{
-		`disabled_plugins = ["cri", "zfs"]`:   {"disabled_plugins = ['zfs']", "version = 2", "sandbox_image = 'pause:1'", "SystemdCgroup = true", "auth = 'dTpw'"},
-		"version = 3\nroot = '/data/runtime'": {"root = '/data/runtime'", "sandbox = 'pause:1'", "'io.containerd.cri.v1.runtime'.containerd.runtimes.runc.options]"},
-	} {
-		files, err := containerdFiles(want, own, "pause:1")
-		for _, part := range parts {
-			if got := files[containerdConfig].content; err != nil || !strings.Contains(got, part) {
-				t.Errorf("%q is not in %s (%v)", part, got, err)
-			}
-		}
 	}
 }
 

@@ -111,6 +111,9 @@ func (r *run) vacate(ctx context.Context, leaving, gone []string) error {
 		if err := r.Step("check the hosts", func() error { return cmp.Or(r.survey(ctx), r.checkControlPlanes()) }); err != nil {
 			return err
 		}
+		if err := r.renewExpired(ctx); err != nil {
+			return err
+		}
 	}
 	if err := r.removeLost(ctx); err != nil {
 		return err

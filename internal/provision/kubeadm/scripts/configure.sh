@@ -30,6 +30,11 @@ for module in overlay br_netfilter; do modprobe -q "$module" 2> /dev/null || tru
 while read -r module; do [ -d "/sys/module/$module" ] || modprobe "$module"; done < modules
 sysctl -q -p /etc/sysctl.d/90-slipway.conf
 mkdir -p /etc/kubernetes/manifests /etc/cni/net.d
+if [ -e copy-cni ]; then # These are no links, as a network plugin's installer would write through those.
+  for plugin in /usr/lib/cni/*; do
+    [ ! -f "$plugin" ] || [ -e "/opt/cni/bin/${plugin##*/}" ] || install -D -t /opt/cni/bin "$plugin"
+  done
+fi
 
 systemctl daemon-reload
 systemctl -q enable containerd kubelet

@@ -5,8 +5,11 @@ if [ -e "$state/files" ]; then
   cp "$state/files" managed
   while IFS= read -r path; do unmanage "$path"; done < managed
 fi
-erase /etc/kubernetes /var/lib/kubelet /usr/local/libexec/slipway-relay
+erase /etc/kubernetes /usr/local/libexec/slipway-relay
+rmdir /var/lib/kubelet 2> /dev/null || ls -A /var/lib/kubelet/ 2> /dev/null | sed 's,.*,keeping /var/lib/kubelet/&,'
 rm -f /etc/apt/sources.list.d/slipway-*.list /etc/apt/keyrings/slipway-*.asc /etc/yum.repos.d/slipway-*.repo
 systemctl daemon-reload
 for unit in containerd systemd-timesyncd chronyd; do systemctl try-restart "$unit" 2> /dev/null || true; done
-rm -r "$state"
+# A Slipway server on this host has its database in the same folder.
+erase "$state/marks" "$state/originals" "$state/packages" "$state"/*.sums "$state/files" "$state/pending" "$state/owner"
+rmdir "$state" 2> /dev/null || true
