@@ -149,7 +149,7 @@ func (s *server) operation(pattern, id, summary string) huma.Operation {
 		Responses:        map[string]*huma.Response{"default": described[wire.Error](s, "Refused or failed")},
 	}
 	switch {
-	case pattern == createPlan:
+	case pattern == createPlan || pattern == pushState:
 		op.MaxBodyBytes = maxPlanBytes
 	case strings.HasPrefix(route, previewPrefix) || pattern == importFlux:
 		op.MaxBodyBytes = maxDraftBytes

@@ -62,6 +62,8 @@ func (s *server) clusterRoutes() {
 	route(s, "POST /v1/clusters/{name}/resume", "resume-cluster", "Resume enforcement", pausing(false))
 }
 
+const pushState = "PUT /v1/clusters/{name}/state"
+
 func (s *server) machineRoutes() {
 	type tasks struct {
 		Name string `path:"name"`
@@ -87,6 +89,7 @@ func (s *server) machineRoutes() {
 	route(s, "POST /v1/clusters/{name}/renew-certificates", "renew-certificates", "Renew the control planes' certificates", byName((*fleet.Fleet).RenewCertificates))
 	route(s, "POST /v1/clusters/{name}/kubeconfig", "reveal-kubeconfig", "Show an admin's kubeconfig, and log that", byName((*fleet.Fleet).Kubeconfig))
 	route(s, "POST /v1/clusters/{name}/state", "reveal-state", "Show OpenTofu's state, and log that", byName((*fleet.Fleet).State))
+	route(s, pushState, "push-state", "Replace OpenTofu's state with a later version, and log that", byNameWith((*fleet.Fleet).PushState))
 }
 
 func (s *server) agentRoutes() {

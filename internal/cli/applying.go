@@ -165,6 +165,8 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Pla
 	case p.State == wire.PlanWaiting:
 		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, p.WhyItWaits())
 		return exitWaiting
+	case len(p.Destroys) == 1 && slices.Equal(p.Destroys, p.Released): // Its task had stopped for this plan.
+		return awaitDestroy(cmd, server, p.Destroys[0], a.wait)
 	case len(p.Released) > 0 && p.Rollout != nil && p.Rollout.Policy != "":
 		fmt.Fprintf(cmd.OutOrStdout(), "Released to %s so far.\n", problem.Names("cluster", p.Released))
 	case len(p.Released) > 0:

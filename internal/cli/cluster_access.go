@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net"
 	"net/url"
@@ -15,17 +14,6 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/client"
 )
-
-func stateCommand() *cobra.Command {
-	cmd := aboutCluster("state NAME", "Print OpenTofu's state of a cluster, with its secrets. That is logged")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		state, err := server.State(cmd.Context(), args[0])
-		if err == nil {
-			fmt.Fprint(cmd.OutOrStdout(), state.Text)
-		}
-		return err
-	})
-}
 
 func kubeconfigCommand() *cobra.Command {
 	cmd := aboutCluster("kubeconfig NAME", "Print an admin's kubeconfig of a cluster that Slipway has built. That is logged")

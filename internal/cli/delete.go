@@ -2,10 +2,12 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/internal/explain"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -56,11 +58,12 @@ func deleteClusterCommand() *cobra.Command {
 	cmd := clusterKind().command("NAME (--destroy | --forget)", "Stop managing a cluster")
 	cmd.Long = `Stop managing a cluster: revoke its agent's tokens and archive its history. Nothing in it is pruned.
 
---destroy resets the hosts of a cluster that Slipway has built, and then frees its records. An attached
-cluster has no machines of Slipway's, so it must be gone or going by other means. --forget is for one
-that keeps running: its records stay held until "slipway catalog release" frees them.`
+--destroy resets the hosts of a cluster that Slipway has built, and then frees its records. In a cloud it
+first deletes the cluster's load balancers, and it stops for approval at volumes and at resources that it
+does not find. An attached cluster has no machines of Slipway's, so it must be gone or going by other means.
+--forget is for one that keeps running: its records stay held until "slipway catalog release" frees them.`
 	cmd.Args = arguments(1, 1)
-	destroy := cmd.Flags().Bool("destroy", false, "reset its hosts, if Slipway has built it, and free its records")
+	destroy := cmd.Flags().Bool("destroy", false, "destroy or reset its machines, if Slipway has built it, and free its records")
 	forget := cmd.Flags().Bool("forget", false, "the cluster keeps running; hold its records")
 	skip, wait := cmd.Flags().StringArray("skip-host", nil, "with --destroy, leave this host as it is, as when it is dead; may repeat"), addFollow(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
@@ -70,14 +73,38 @@ that keeps running: its records stay held until "slipway catalog release" frees 
 		if err := server.DeleteCluster(cmd.Context(), args[0], map[bool]string{true: "destroy", false: "forget"}[*destroy], *skip...); err != nil {
 			return err
 		}
-		task, err := currentTask(cmd.Context(), server, args[0])
-		if err == nil && *destroy && task != nil && task.Kind == wire.Destroy {
-			if err = awaitTask(cmd, server, args[0], task.Number, *wait); !*wait {
-				return err
-			}
+		if *destroy {
+			return awaitDestroy(cmd, server, args[0], *wait)
 		}
-		return said(cmd, err, "Deleted cluster %s.", args[0])
+		return said(cmd, nil, "Deleted cluster %s.", args[0])
 	})
+}
+
+// awaitDestroy follows the task that destroys a cluster, if it has one. If that stops for approval, it shows the plan.
+func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait bool) error {
+	task, err := currentTask(cmd.Context(), server, name)
+	if err != nil || task == nil || task.Kind != wire.Destroy {
+		return said(cmd, err, "Deleted cluster %s.", name)
+	}
+	failure := awaitTask(cmd, server, name, task.Number, wait)
+	if !wait {
+		return failure
+	}
+	if failure == nil {
+		return said(cmd, nil, "Deleted cluster %s.", name)
+	}
+	cluster, err := server.Cluster(cmd.Context(), name)
+	if err != nil || cluster.Status.OpenPlan == "" {
+		return failure
+	}
+	p, err := server.Plan(cmd.Context(), cluster.Status.OpenPlan)
+	if err != nil || p.State != wire.PlanWaiting || len(p.Destroys) == 0 {
+		return failure
+	}
+	fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, explain.Options{}))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s is not destroyed yet. If you accept all of this, go on with: slipway approve %s\n", name, p.ID)
+	fmt.Fprintf(cmd.ErrOrStderr(), "Keep it with: slipway cluster cancel %s\n", name)
+	return exitWaiting
 }
 
 func deleting(cmd *cobra.Command, remove func(*cobra.Command, *client.Client, string) error) *cobra.Command {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -197,10 +198,12 @@ func planKind() kind {
 		describe: func(w io.Writer, p *wire.Plan) { describePlan(w, p, explain.Options{}) },
 		heading:  []any{"ID", "STATE", "CHANGES", "DESTRUCTIVE", "AUTHOR", "MADE"},
 		row: func(p *wire.Plan) []any {
-			clusters := len(p.SpecOnly) + len(p.Destroys)
+			names := slices.Concat(p.SpecOnly, p.Destroys)
 			for _, group := range p.Groups {
-				clusters += len(group.Clusters)
+				names = append(names, group.Clusters...)
 			}
+			slices.Sort(names)
+			clusters := len(slices.Compact(names))
 			return []any{p.ID, p.State, problem.Count(clusters, "cluster"), fmt.Sprint(p.Destructive()), p.Author, ago(&p.CreatedAt)}
 		},
 	}.kind("plan")

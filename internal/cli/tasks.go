@@ -49,6 +49,9 @@ func taskCommand(action, short string, options *wire.TaskOptions) *cobra.Command
 		if err != nil {
 			return err
 		}
+		if task.Kind == wire.Destroy {
+			return awaitDestroy(cmd, server, args[0], *wait)
+		}
 		return awaitTask(cmd, server, args[0], task.Number, *wait)
 	})
 }

@@ -52,3 +52,8 @@ func (c *Client) Kubeconfig(ctx context.Context, cluster string) (*wire.Kubeconf
 func (c *Client) State(ctx context.Context, cluster string) (*wire.State, error) {
 	return fetch[wire.State](ctx, c, http.MethodPost, at("clusters", cluster)+"/state", nil)
 }
+
+// PushState replaces OpenTofu's.
+func (c *Client) PushState(ctx context.Context, cluster string, state wire.State) (*wire.PushedState, error) {
+	return fetch[wire.PushedState](ctx, c, http.MethodPut, at("clusters", cluster)+"/state", state)
+}

@@ -133,7 +133,9 @@ func (e *explainer) byWeight(changes []plan.Change) []plan.Change {
 }
 
 func sign(action revision.Action) string {
-	return map[revision.Action]string{revision.Create: "+ ", revision.Update: "~ ", revision.Replace: "± ", revision.Delete: "- "}[action]
+	return map[revision.Action]string{
+		revision.Create: "+ ", revision.Update: "~ ", revision.Replace: "± ", revision.Delete: "- ", revision.Abandon: "? ",
+	}[action]
 }
 
 func (e *explainer) change(change plan.Change) []string {

@@ -211,7 +211,7 @@ func documents(p *wire.Plan) (lines []string) {
 		lines = append(lines, "PRUNE "+ref.String()+": "+how)
 	}
 	for _, name := range p.Destroys {
-		lines = append(lines, "DESTROY cluster "+name+": reset its hosts, if Slipway has built it, and free its records")
+		lines = append(lines, "DESTROY cluster "+name+": destroy or reset its machines, if Slipway has built it, and free its records")
 	}
 	return lines
 }
@@ -266,9 +266,10 @@ func (e *explainer) names(clusters []string) string {
 
 // tally sums a plan up in one line.
 func tally(p *wire.Plan, noun string) string {
+	destroyed := func(name string) bool { return slices.Contains(p.Destroys, name) }
 	count := func(groups []plan.Group) (changed, destructive int) {
 		for _, group := range groups {
-			n := len(staying(group.Clusters, p.Left()))
+			n := len(slices.DeleteFunc(slices.Clone(staying(group.Clusters, p.Left())), destroyed))
 			if changed += n; group.Destructive {
 				destructive += n
 			}

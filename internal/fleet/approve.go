@@ -72,7 +72,7 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 	known := map[string]bool{}
 	for i, part := range p.parts {
 		if part.RemovesMachines {
-			return refuse(ErrInvalid, "plan %s removes machines of cluster %s, which cannot be approved in part", p.ID, part.Spec.Name)
+			return refuse(ErrInvalid, "plan %s has steps on the machines of cluster %s, which cannot be approved in part", p.ID, part.Spec.Name)
 		}
 		p.parts[i].Grants = nil
 		for _, grant := range part.Grants {

@@ -79,8 +79,9 @@ func policyNamed(documents []document.Whole, name string) *document.Policy {
 // termsFor chooses a plan's policy. An undo, a plan from an agent, a check and a restore only mend what has been released already, so they follow none.
 // Whether the built-in policy has anything to do is settled when the members are enrolled.
 func termsFor(intent wire.Intent, documents []document.Whole) (store.Terms, error) {
+	direct := []string{causeUndo, causeReplacement, causeDeletion, causeAdoption, causeMend, causeDestroy, causeRestore}
 	switch doc := policyNamed(documents, cmp.Or(intent.Policy, rollout.DefaultName)); {
-	case intent.Emergency || slices.Contains([]string{causeUndo, causeReplacement, causeDeletion, causeAdoption, causeMend, causeRestore}, intent.Cause):
+	case intent.Emergency || slices.Contains(direct, intent.Cause):
 	case doc != nil:
 		return store.Terms{Policy: doc.Metadata.Name, Spec: &doc.Spec}, nil
 	case intent.Policy != "":

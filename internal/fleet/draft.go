@@ -30,6 +30,7 @@ const (
 	causeReplacement = "replacement"
 	causeDeletion    = "deletion"
 	causeMend        = "mend"
+	causeDestroy     = "destroy"
 )
 
 // draft is a plan that is not stored yet, with the state that it was made from.

@@ -35,11 +35,30 @@ func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.
 	if forecast, err = driver.Forecast(ctx, task); err != nil {
 		return forecast, "", errors.New(task.Clean(err.Error()))
 	}
+	if stored == nil {
+		twins, err := f.forgottenTwins(ctx, spec.Name)
+		if err != nil {
+			return forecast, "", err
+		}
+		forecast.Changes = append(twins, forecast.Changes...)
+	}
 	if forecast.Saved != nil {
 		saved = d.base.key().Digest(forecast.Saved)
 		d.base.keep(saved, forecast.Saved)
 	}
 	return forecast, saved, nil
+}
+
+// forgottenTwins returns a step to approve for each cluster of a name that a restore has forgotten, and whose machines may still run.
+func (f *Fleet) forgottenTwins(ctx context.Context, name string) (changes []plan.Change, _ error) {
+	names, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]string, error) { return tx.ForgottenByRestore(name) })
+	for _, forgotten := range names {
+		changes = append(changes, plan.Change{
+			Action: revision.Abandon, ID: revision.ID{Kind: "Machines", Name: forgotten}, Fields: []plan.Field{}, Destructive: true,
+			Note: "a restore has forgotten a cluster of this name; unless that has been destroyed, its machines are made a second time",
+		})
+	}
+	return changes, err
 }
 
 // guardModules lets only an admin of the whole installation bring a module that no published template has. Planning runs it

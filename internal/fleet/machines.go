@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/store"
@@ -34,17 +33,34 @@ func (c *change) endTask(stored *store.Cluster, task *wire.Task, lines []wire.Lo
 		stored.Machines.PlatformFailure = task.Message
 	case wire.Check:
 		err = c.endCheck(stored, task, outcome)
+	case wire.Renew:
+		err = c.endRenewal(stored, task)
 	case wire.Destroy:
 		if succeeded {
 			return c.deleteCluster(stored, false)
 		}
-		stored.Infrastructure, err = wire.DeletionFailed, c.SetWorkedOn(stored.ID)
-		stored.Machines.Message = task.Message + "\n" + stillGoing(stored)
+		err = c.endFailedDestroy(stored, task, outcome)
 	case wire.Install, wire.Converge:
 		err = c.endChange(stored, task, outcome)
 	}
 	return errors.Join(err, c.SaveMachineStatus(stored), c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored),
 		c.alert(stored.ID, rollout.Pending, rollout.Released, rollout.Passed, rollout.Failed))
+}
+
+func (c *change) endFailedDestroy(stored *store.Cluster, task *wire.Task, outcome provision.Outcome) error {
+	stored.Infrastructure = wire.DeletionFailed
+	stored.Machines.Message = task.Message + "\n" + stillGoing(stored)
+	if err := c.SetWorkedOn(stored.ID); err != nil || outcome.Saved == nil {
+		return err
+	}
+	if err := c.raiseDriverPlan(stored, task, outcome); err != nil {
+		return err
+	}
+	if stored.OpenPlanAuthor == deletionName(stored) {
+		stored.Machines.Message = fmt.Sprintf("%s\nslipway approve %s destroys it all the same, and slipway cluster cancel %s keeps it",
+			task.Message, stored.OpenPlan, stored.Spec.Name)
+	}
+	return nil
 }
 
 func stillGoing(stored *store.Cluster) string {
@@ -60,14 +76,14 @@ func (c *change) endChange(stored *store.Cluster, task *wire.Task, outcome provi
 	case task.State == wire.TaskSucceeded && len(outcome.Findings) > 0:
 		stored.Infrastructure = wire.PendingChanges
 	case task.State == wire.TaskSucceeded:
-		stored.Infrastructure, err = wire.Built, c.askToMend(stored, task, outcome)
+		stored.Infrastructure, err = wire.Built, c.raiseDriverPlan(stored, task, outcome)
 	case stored.Infrastructure.Unborn():
 		stored.Infrastructure = wire.CreationFailed
 	default:
 		stored.Infrastructure = wire.ChangeFailed
 	}
 	if outcome.Saved != nil { // The driver has stopped before what nobody has approved.
-		err = c.askToMend(stored, task, outcome)
+		err = c.raiseDriverPlan(stored, task, outcome)
 	}
 	return errors.Join(err, c.SetWorkedOn(stored.ID))
 }
@@ -85,44 +101,7 @@ func (c *change) endCheck(stored *store.Cluster, task *wire.Task, outcome provis
 	default:
 		stored.Infrastructure = wire.Built
 	}
-	return c.askToMend(stored, task, outcome)
-}
-
-func checkName(c *store.Cluster) string { return "check of " + c.Spec.Name }
-
-// askToMend turns what a task has found into a plan that waits for approval, in place of the last one.
-func (c *change) askToMend(stored *store.Cluster, task *wire.Task, outcome provision.Outcome) error {
-	findings, checked := outcome.Findings, task.Kind == wire.Check
-	if stored.OpenPlan != "" {
-		waiting, err := c.Plan(stored.OpenPlan)
-		if err != nil || stored.OpenPlanAuthor != checkName(stored) || waiting.State != wire.PlanWaiting || checked && slices.Equal(waiting.Steps[0].Steps, findings) {
-			return err
-		}
-		if err := c.end(waiting, wire.PlanSuperseded); err != nil {
-			return err
-		}
-	}
-	if len(findings) == 0 {
-		return nil
-	}
-	names := []string{stored.Spec.Name}
-	group, part := plan.Group{Clusters: names, Changes: outcome.Changes}, plan.Part{Mends: true}
-	if group.Changes == nil {
-		group.Changes = []plan.Change{plan.MachinesChange()}
-	}
-	group.Destructive = slices.ContainsFunc(group.Changes, func(change plan.Change) bool { return change.Destructive })
-	if part.RemovesMachines = group.Destructive; outcome.Saved != nil {
-		part.Saved = c.key.Digest(outcome.Saved)
-		if err := c.SaveBlobs(store.Blobs{part.Saved: c.fleet.store.SealBlob(part.Saved, outcome.Saved)}); err != nil {
-			return err
-		}
-	}
-	var question any = findings
-	if !checked { // Whoever retries is asked again, though the same has been turned down.
-		question = task.Number
-	}
-	summary := plan.Summary{Groups: []plan.Group{group}, Steps: []plan.Steps{{Clusters: names, Steps: findings}}, Mends: true}
-	return c.ask(stored, question, &wire.Plan{Summary: summary, Intent: wire.Intent{Cause: causeMend}, Author: checkName(stored)}, part)
+	return c.raiseDriverPlan(stored, task, outcome)
 }
 
 // askForPlatform has a cluster's platform manifests applied, once, when all else of it is healthy.
@@ -164,9 +143,11 @@ func showMachines(s *wire.ClusterStatus, c *store.Cluster, now time.Time) {
 	if s.Infrastructure = c.Infrastructure; c.Infrastructure == wire.Attached {
 		return
 	}
-	s.Machines = &wire.Machines{Kubernetes: c.Spec.Machines.Version, Message: m.Message, CertificatesExpire: m.CertificatesExpire}
-	if !m.CertificatesExpire.IsZero() && m.CertificatesExpire.Sub(now) < provision.RenewWithin {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("its certificates expire on %s; run slipway cluster renew-certificates %s", m.CertificatesExpire.Format(time.DateOnly), name))
+	s.Machines = &wire.Machines{
+		Driver: c.Spec.Machines.Driver(), Kubernetes: c.Spec.Machines.Version, Message: m.Message, CertificatesExpire: m.CertificatesExpire,
+	}
+	if m.RenewalDue(now) {
+		s.Warnings = append(s.Warnings, renewalWarning(c, now))
 	}
 	switch {
 	case c.Infrastructure.Failed():

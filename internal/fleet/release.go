@@ -64,10 +64,17 @@ func (c *change) releaseToMachines(from origin, part store.Part, before *render.
 		return nil
 	}
 	stored, err := c.ClusterByID(part.Spec.UUID())
-	if err == nil && !stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
-		stored.Machines.Saved = part.Saved
-		_, err = c.converge(stored, from.author, wire.TaskOptions{})
+	if err != nil {
+		return err
 	}
+	if stored.Infrastructure.Going() && !part.Mends { // That may be a new password, for the next attempt to destroy it.
+		return nil
+	}
+	stored.Machines.Saved = part.Saved
+	if stored.Infrastructure.Going() {
+		return c.resumeDestroy(stored, from.author)
+	}
+	_, err = c.converge(stored, from.author, wire.TaskOptions{})
 	return err
 }
 

@@ -122,7 +122,7 @@ func checkExpected(tx *store.Tx, releases map[string]int64) error {
 
 // ownPlan reports whether a cluster's open plan is one that it has raised itself, which changes no spec.
 func ownPlan(c *store.Cluster) bool {
-	return c.OpenPlanAuthor == agentName(c) || c.OpenPlanAuthor == checkName(c)
+	return c.OpenPlanAuthor == agentName(c) || hasDriverPlan(c)
 }
 
 func staleError(id string, reasons map[string]string) error {

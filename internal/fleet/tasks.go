@@ -129,16 +129,14 @@ func needsMachines(stored *store.Cluster, settled bool) error {
 // Retry runs again what has failed or was cancelled.
 func (f *Fleet) Retry(ctx context.Context, name string, options wire.TaskOptions) (*wire.Task, error) {
 	return f.onMachines(ctx, name, "retry", options, func(c *change, stored *store.Cluster) (*wire.Task, error) {
+		options.RenewCertificates = false // RenewCertificates checks who may ask for that.
 		switch state := stored.Infrastructure; {
 		case state == wire.DeletionFailed:
 			return c.destroy(stored, options)
 		case state.Failed():
-			tasks, err := c.Tasks(stored.ID)
-			if err != nil {
-				return nil, err
-			}
-			options.RenewCertificates = tasks[len(tasks)-1].RenewCertificates
 			return c.converge(stored, c.by.Name, options)
+		case state.Settled() && stored.Machines.RenewalFailure != "":
+			return c.retryRenewal(stored, options)
 		case state.Settled() && stored.Machines.PlatformFailure != "":
 			stored.Machines.PlatformFailure = ""
 			return c.queue(stored, wire.Platform, c.by.Name, options)
@@ -160,11 +158,20 @@ func (f *Fleet) CancelTasks(ctx context.Context, name string) error {
 			if machines, err := c.Machines(stored.ID); err != nil || !machines.Standing() {
 				return nil, cmp.Or(err, refuse(ErrConflict, "cluster %s has been taken apart, so it can only be deleted; run slipway cluster retry %[1]s", name))
 			}
-			return c.converge(stored, c.by.Name, wire.TaskOptions{})
+			return c.keep(stored)
 		}
 		return nil, refuse(ErrConflict, "cluster %s has no task to cancel", name)
 	})
 	return err
+}
+
+// keep calls a destroy off, with all that has been approved for it.
+func (c *change) keep(stored *store.Cluster) (*wire.Task, error) {
+	if err := c.withdrawDriverPlan(stored); err != nil {
+		return nil, err
+	}
+	stored.Machines.Saved = ""
+	return c.converge(stored, c.by.Name, wire.TaskOptions{})
 }
 
 // CheckMachines has them looked at now.
@@ -177,23 +184,26 @@ func (f *Fleet) CheckMachines(ctx context.Context, name string) (*wire.Task, err
 	})
 }
 
-// RenewCertificates renews those of the control planes, however long they have left.
+// RenewCertificates renews those of the control planes, however long they have left. No change that has failed stands in its way.
 func (f *Fleet) RenewCertificates(ctx context.Context, name string) (*wire.Task, error) {
 	options := wire.TaskOptions{RenewCertificates: true}
 	return f.onMachines(ctx, name, "renew certificates", options, func(c *change, stored *store.Cluster) (*wire.Task, error) {
-		if err := cmp.Or(needsMachines(stored, true), c.mayDisturb(stored)); err != nil {
+		if err := needsMachines(stored, stored.Infrastructure.Unborn() || stored.Infrastructure == wire.Destroying); err != nil {
+			return nil, err
+		}
+		if err := c.mayDisturb(stored); err != nil {
 			return nil, err
 		}
 		if machines, err := c.Machines(stored.ID); err != nil || machines.Built == nil {
 			return nil, cmp.Or(err, refuse(ErrConflict, "the certificates of cluster %s are its provider's to renew", name))
 		}
-		return c.converge(stored, c.by.Name, options)
+		return c.queue(stored, wire.Renew, c.by.Name, options)
 	})
 }
 
 // mayDisturb refuses a caller who could not approve, where the same done by a plan would wait for that.
 func (c *change) mayDisturb(stored *store.Cluster) error {
-	if err := c.fleet.May(auth.Approve); err != nil && (stored.Spec.Manual() || stored.Infrastructure == wire.PendingChanges) {
+	if err := c.fleet.May(auth.Approve); err != nil && stored.Spec.Manual() {
 		return refuse(ErrForbidden, "a change to cluster %s needs approval: %v", stored.Spec.Name, err)
 	}
 	return nil
@@ -203,12 +213,6 @@ func (c *change) mayDisturb(stored *store.Cluster) error {
 func (f *Fleet) Kubeconfig(ctx context.Context, name string) (*wire.Kubeconfig, error) {
 	text, err := f.revealMachines(ctx, name, "kubeconfig", "has no control plane", func(m provision.Machines) string { return m.Kubeconfig })
 	return &wire.Kubeconfig{Text: text}, err
-}
-
-// State returns OpenTofu's, for whoever is to take the cluster's resources over.
-func (f *Fleet) State(ctx context.Context, name string) (*wire.State, error) {
-	text, err := f.revealMachines(ctx, name, "state", "has no state of OpenTofu's", func(m provision.Machines) string { return m.State })
-	return &wire.State{Text: text}, err
 }
 
 // revealMachines returns a secret that a driver has stored, also of a cluster that is forgotten. That is logged before it is shown.

@@ -228,19 +228,6 @@ func TestAPeriodicCheckRaisesAPlanOnce(t *testing.T) {
 	s.expectMachines("a", wire.Changing, false)
 }
 
-func TestCertificatesAreWarnedOf(t *testing.T) {
-	s := withMachines(t, cluster("a", "h: [m1]"))
-	must(s.CheckMachines(t.Context(), "a"))
-	s.work(func(_ context.Context, task *provision.Task) error {
-		task.Machines.CertificatesExpire = s.now.Add(31 * 24 * time.Hour)
-		return nil
-	})
-	before := s.status("a").Warnings
-	if s.now = s.now.Add(48 * time.Hour); before != nil || !strings.Contains(fmt.Sprint(s.status("a").Warnings), "renew-certificates a") {
-		t.Errorf("got %v, then %v", before, s.status("a").Warnings)
-	}
-}
-
 func TestMachinesAndProfilesSurviveANewKey(t *testing.T) {
 	s, ctx := withMachines(t, profileOf("p", "values: {v: y}"), profiled(cluster("a", "h: [m1]"))), t.Context()
 	must(s.CheckMachines(ctx, "a"))

@@ -194,7 +194,7 @@ func (w *worker) finish(ctx context.Context, outcome error, interrupted bool) er
 		if err != nil {
 			return err
 		}
-		stored.Machines.CertificatesExpire = w.task.Machines.CertificatesExpire
+		stored.Machines.CertificatesExpire, stored.Machines.RenewAt = w.task.Machines.CertificatesExpire, w.task.Machines.RenewAt
 		return c.endTask(stored, task, lines, w.task.Outcome)
 	})
 }

@@ -34,7 +34,7 @@ func (o *outcome) forecast(ctx context.Context, at problem.Position, ask Forecas
 		return
 	}
 	for _, change := range forecast.Changes {
-		if change.forDriver = true; change.Destructive && change.Action != revision.Create {
+		if change.forDriver = true; change.Destructive && change.Action != revision.Create && change.Action != revision.Abandon {
 			change.irreversible = "destroying infrastructure cannot be undone: what it holds is lost"
 		}
 		o.changes = append(o.changes, change)

@@ -65,7 +65,7 @@ func sections() []Section {
 
 // Entry is what there is to say of one subject, in some clusters.
 type Entry struct {
-	Action  revision.Action `json:"action,omitempty" enum:"create,update,replace,delete" doc:"What happens to the subject, if that is an object."`
+	Action  revision.Action `json:"action,omitempty" enum:"create,update,replace,delete,abandon" doc:"What happens to the subject, if that is an object."`
 	Subject string          `json:"subject"`
 	Items   []Item          `json:"items,omitempty"`
 	Details []string        `json:"details,omitempty" doc:"What is shown only on request."`
@@ -104,7 +104,7 @@ func (s *Summary) AddReview(left map[string]string) {
 	r.addNotices(s.Notices, len(s.Declared) > 0)
 	for _, name := range s.Destroys {
 		r.add(finding{
-			findingKey: findingKey{DestructiveSection, revision.Delete, "Cluster " + name, "its hosts are reset, if Slipway has built it"},
+			findingKey: findingKey{DestructiveSection, revision.Delete, "Cluster " + name, "its machines are destroyed or reset, if Slipway has built it"},
 			family:     "destroy " + name, severe: true,
 		}, []string{name})
 	}

@@ -134,6 +134,8 @@ const (
 	Update  Action = "update"
 	Replace Action = "replace"
 	Delete  Action = "delete"
+	// Abandon leaves something in a cloud that nothing manages from then on. Only a driver asks for that.
+	Abandon Action = "abandon"
 	// Keep spares an object that leaves the revision. An agent that skips
 	// releases may not have seen the one that told it never to prune the object.
 	Keep Action = "keep"

@@ -59,7 +59,7 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 	management, err := m.management()
 	config = fleet.Config{AgentImage: m.AgentImageName, CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
 		document.Kubeadm:    installer,
-		document.OpenTofu:   opentofu.Driver{Tofu: tofu, Kubeadm: installer, Agent: pulled},
+		document.OpenTofu:   opentofu.Driver{ReadyTimeout: opentofu.DefaultReadyTimeout, Tofu: tofu, Kubeadm: installer, Agent: pulled},
 		document.ClusterAPI: clusterapi.Driver{Management: management, Agent: pulled, Every: 2 * time.Second, Patience: 30 * time.Minute},
 	}}
 	if management != nil {

@@ -57,9 +57,13 @@ func (c *carryOver) from(replaced *Tx) error {
 	return nil
 }
 
+// replacedIsNewer reports whether the replaced database has all of the backup's history.
+func (c *carryOver) replacedIsNewer() bool {
+	return len(c.unmatched) == 0 && bytes.Equal(c.replaced.store.Key(), c.backup.store.Key())
+}
+
 func (c *carryOver) keepAccess() error {
-	// A database that has all of the backup's history is the newer of the two. Any other knows only of its own removals.
-	if len(c.unmatched) > 0 || !bytes.Equal(c.replaced.store.Key(), c.backup.store.Key()) {
+	if !c.replacedIsNewer() { // It knows only of its own removals.
 		return c.repeatRemovals()
 	}
 	if err := c.copyTokens(); err != nil {

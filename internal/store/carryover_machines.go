@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,7 +36,32 @@ func (c *carryOver) keepMachines() error {
 			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
 		}
 	}
+	if c.replacedIsNewer() {
+		return nil
+	}
+	var ids []string
+	if err := c.backup.list(&ids, `SELECT c.id FROM machines m JOIN clusters c ON c.id = m.cluster_id WHERE c.archived_at IS NULL`); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := c.markRestored(id); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// markRestored tells a cluster's driver that more may have been made since the backup than that knows of.
+func (c *carryOver) markRestored(clusterID string) error {
+	machines, err := c.backup.Machines(clusterID)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	machines.Restored = rand.Text()
+	return c.backup.SaveMachines(clusterID, machines)
 }
 
 // keepState keeps OpenTofu's newer state, with all that the drivers have stored beside it.
@@ -47,7 +73,7 @@ func (c *carryOver) keepState(cluster builtCluster) error {
 	var newer provision.Machines
 	// Damage may be the reason for the restore.
 	if readable := c.replaced.unseal("machines "+cluster.ID, sealed, &newer) == nil; !readable {
-		return nil
+		return c.markRestored(cluster.ID)
 	}
 	older, err := c.backup.Machines(cluster.ID)
 	switch {
@@ -101,7 +127,7 @@ func (c *carryOver) dropApproval(clusterID string) error {
 func (c *carryOver) addForgotten(cluster builtCluster, machines provision.Machines) error {
 	formerName, live := cluster.Name, cluster.Archived.IsZero()
 	if live {
-		cluster.Name, cluster.Archived.Time = fmt.Sprintf("%s-forgotten-%.8s", cluster.Name, cluster.ID), c.backup.Now
+		cluster.Name, cluster.Archived.Time = forgottenName(cluster.Name, cluster.ID), c.backup.Now
 		c.forgotten = append(c.forgotten, wire.ClusterName{Workspace: cluster.Workspace, Name: cluster.Name})
 	}
 	err := c.backup.exec(`INSERT OR IGNORE INTO clusters (id, workspace, name, number, indexed, archived_at) VALUES (?, ?, ?, 0, TRUE, ?)`,
@@ -123,6 +149,20 @@ func (c *carryOver) addForgotten(cluster builtCluster, machines provision.Machin
 		row.set("reserved", false)
 		return c.backup.exec(`INSERT OR IGNORE `+row.into("claims"), values...)
 	})
+}
+
+func forgottenName(name, id string) string { return fmt.Sprintf("%s-forgotten-%.8s", name, id) }
+
+// ForgottenByRestore returns the names under which restores have kept the machines of clusters that had a name.
+func (t *Tx) ForgottenByRestore(name string) (names []string, err error) {
+	var clusters []builtCluster
+	err = t.list(&clusters, `SELECT id, name FROM clusters WHERE workspace = @workspace AND number = 0 AND archived_at IS NOT NULL ORDER BY name`)
+	for _, cluster := range clusters {
+		if cluster.Name == forgottenName(name, cluster.ID) {
+			names = append(names, cluster.Name)
+		}
+	}
+	return names, err
 }
 
 // keepDestroyEnded does not let a destroy start again that was under way in the backup, and has been cancelled

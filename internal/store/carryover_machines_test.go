@@ -32,6 +32,28 @@ func (f fixture) expectState(name, want string) {
 	})
 }
 
+func (f fixture) expectMayLackResources(id string, want bool) {
+	f.Helper()
+	f.do(func(tx *Tx) error {
+		if got := must(tx.Machines(id)).Restored != ""; got != want {
+			f.Errorf("cluster %s is marked as restored: %t", id, got)
+		}
+		return nil
+	})
+}
+
+func TestAStateThatOnlyABackupHasMayLackResources(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		empty := f.backup()
+		f.do(build("a", tofuState("a", 1)), func(tx *Tx) error { return tx.Audit(wire.AuditEntry{Action: "create"}) })
+		file := f.backup()
+		f.ok(f.restore(empty))
+		f.do(func(tx *Tx) error { return tx.exec(`DELETE FROM audit`) }) // As if it were another database.
+		f.ok(f.restore(file))
+		f.expectMayLackResources("a", true)
+	})
+}
+
 func TestARestoreKeepsTheNewerStateOfTheSameLineage(t *testing.T) {
 	onBoth(t, func(f fixture) {
 		backedUp, newer := tofuState("a", 9), tofuState("a", 10)
@@ -44,6 +66,7 @@ func TestARestoreKeepsTheNewerStateOfTheSameLineage(t *testing.T) {
 		f.ok(f.restore(file))
 		for name, want := range map[string]string{"newer": newer, "first": newer, "older": backedUp, "foreign": backedUp, "damaged": backedUp} {
 			f.expectState(name, want)
+			f.expectMayLackResources(name, name == "damaged")
 		}
 		f.do(func(tx *Tx) error {
 			for _, approved := range must(tx.savedForecasts()) {
@@ -68,6 +91,12 @@ func TestARestoreKeepsTheStateAndRecordsOfAClusterThatTheBackupLacks(t *testing.
 		}
 		f.ok(f.restore(monday))
 		f.expectState("new-forgotten-new", state)
+		f.do(func(tx *Tx) error {
+			if got := fmt.Sprint(must(tx.ForgottenByRestore("new")), must(tx.ForgottenByRestore("ne"))); got != "[new-forgotten-new] []" {
+				f.Errorf("got %s", got)
+			}
+			return nil
+		})
 		if f.write("default", reserve("other")) == nil {
 			f.Error("its record is given out twice")
 		}

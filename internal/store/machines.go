@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -12,11 +13,40 @@ import (
 type MachineStatus struct {
 	Message            string    `json:"message,omitempty"`
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	// RenewAt is when certificates are due, RenewalQueued when a task was last made for that, and RenewalFailure why it has failed.
+	RenewAt        time.Time `json:"renewAt,omitzero"`
+	RenewalQueued  time.Time `json:"renewalQueued,omitzero"`
+	RenewalFailure string    `json:"renewalFailure,omitempty"`
 	// Platform is the snapshot whose platform manifests a task has been made for, and PlatformFailure why that has failed.
 	Platform        string `json:"platform,omitempty"`
 	PlatformFailure string `json:"platformFailure,omitempty"`
 	// Saved is the blob that the driver has kept of the forecast that was last released.
 	Saved string `json:"saved,omitempty"`
+}
+
+// RenewalDue reports whether certificates are due at a time. Until a task has noted RenewAt, it goes by their expiry.
+func (m MachineStatus) RenewalDue(now time.Time) bool {
+	return !m.CertificatesExpire.IsZero() && !now.Before(cmp.Or(m.RenewAt, m.CertificatesExpire.Add(-provision.RenewWithin)))
+}
+
+// DueMachines returns the clusters, of all workspaces, whose machines have certificates that are due, and no task.
+func (t *Tx) DueMachines() (clusters []Placed, err error) {
+	var rows []struct {
+		Placed
+		Status []byte
+	}
+	err = t.list(&rows, `
+		SELECT c.id, c.workspace, m.sealed_status AS status FROM machines m JOIN clusters c ON c.id = m.cluster_id
+		WHERE c.infrastructure <> ? AND c.archived_at IS NULL AND NOT c.paused AND NOT c.held
+			AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.cluster_id = c.id AND t.ended_at IS NULL)`, wire.Attached)
+	for _, row := range rows {
+		var status MachineStatus
+		err = errors.Join(err, t.unseal("machine status "+row.ID, row.Status, &status))
+		if status.RenewalDue(t.Now) {
+			clusters = append(clusters, row.Placed)
+		}
+	}
+	return clusters, err
 }
 
 // Machines returns what a driver has stored. The cluster must have had a task.
@@ -97,4 +127,10 @@ func (t *Tx) Runnable() (cluster Placed, err error) {
 func (t *Tx) Lease(clusterID, holder string, taking bool, until time.Time) (bool, error) {
 	return t.changed(`UPDATE machines SET holder = ?, leased_until = ? WHERE cluster_id = ? AND (holder = ? OR ? AND leased_until < ?)`,
 		holder, max(until.UnixMilli(), 0), clusterID, holder, taking, t.now())
+}
+
+// Leased reports whether a task holds a cluster's lease.
+func (t *Tx) Leased(clusterID string) (leased bool, err error) {
+	err = t.get(&leased, `SELECT leased_until >= ? FROM machines WHERE cluster_id = ?`, t.now(), clusterID)
+	return leased, err
 }

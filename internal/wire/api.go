@@ -136,6 +136,7 @@ type Glance struct {
 
 // Machines tells of those that Slipway builds.
 type Machines struct {
+	Driver             string    `json:"driver,omitempty"`
 	Kubernetes         string    `json:"kubernetes" doc:"The version that is released."`
 	Message            string    `json:"message,omitempty" doc:"Why a task has failed, or what a check has found."`
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`

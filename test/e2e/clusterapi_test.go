@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -49,15 +48,13 @@ func (s site) awaitLog(text string) {
 }
 
 func TestClusterAPIBuildsTheExample(t *testing.T) {
-	t.Parallel() // It mostly waits, and the other parallel tests leave its control planes alone.
-	management, made := planes[2], planes[1]
+	t.Parallel() // It mostly waits, and the other parallel tests leave its management cluster alone.
+	management, made := planes[2], ownCluster(t)
 	flags := []string{"--management-kubeconfig", management.Kubeconfig, "--agent-image-name", "example.org/slipway:1"}
 	s := newStoppedSite(t)
-	s.forgetAgent(made)
 	s.ok(s.Start(t.Context(), flags...))
 	s.installClusterAPI(management)
 	s.ok(made.Node.SetTaints(t.Context(), corev1.Taint{Key: "node.cluster.x-k8s.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}))
-	t.Cleanup(func() { s.ok(made.Node.SetTaints(context.WithoutCancel(t.Context()))) })
 	fleet := filepath.Join(s.Dir, "fleet")
 	s.ok(os.CopyFS(fleet, os.DirFS("../../examples/cluster-api")))
 	declared, apply := filepath.Join(fleet, "cluster.yaml"), []string{"apply", "-f", fleet, "--yes"}
@@ -76,7 +73,11 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.expect(management, cluster+" -n lab-1", ".spec.clusterNetwork.pods.cidrBlocks[0]", "10.244.0.0/16")
 	s.expect(management, workers+" -n lab-1", ".spec.template.spec.deletion.nodeDrainTimeoutSeconds", "120")
 	s.expect(management, controlPlane+" -n lab-1", `.spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[?(@.name=="profiling")].value`, "false")
-	s.contains(s.kubectl(management, "get", "kubeadmconfigtemplate", "workers", "-n", "lab-1", "-o", "jsonpath={..files[0].content}"), `"failSwapOn":false`)
+	bootstrap := func() string {
+		return s.kubectl(management, "get", workers, "-n", "lab-1", "-o", "jsonpath={..configRef.name}")
+	}
+	first := bootstrap()
+	s.contains(s.kubectl(management, "get", "kubeadmconfigtemplate", first, "-n", "lab-1", "-o", "jsonpath={..files[0].content}"), `"failSwapOn":false`)
 
 	t.Log("the task follows the conditions, also after a restart")
 	s.condition(management, cluster, "InfrastructureReady", "False", "no load balancer yet")
@@ -107,6 +108,21 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.awaitMachines("lab-1", "Ready")
 	s.expect(management, "devmachinetemplates -n lab-1", ".items[*].metadata.name", "node-v1.35.0")
 	s.kubectl(management, "get", "configmap", "kept", "-n", "lab-1")
+
+	t.Log("only new settings give the workers a new bootstrap template")
+	if bootstrap() != first {
+		t.Fatalf("the template was %s, and is now %s", first, bootstrap())
+	}
+	s.edit(filepath.Join(fleet, "profile.yaml"), "failSwapOn: false", "failSwapOn: false\n    maxPods: 99")
+	s.slipway(apply...)
+	s.contains(s.slipway("cluster", "refresh-profile", "lab-1", "--yes"), "it takes the place of "+first, "maxPods", "replaces the control plane's machines")
+	s.awaitLog("KubeadmControlPlane lab-1 waits for its controller")
+	s.condition(management, controlPlane, "RollingOut", "False", "")
+	s.awaitMachines("lab-1", "Ready")
+	s.expect(management, "kubeadmconfigtemplates -n lab-1", ".items[*].metadata.name", bootstrap())
+	if bootstrap() == first {
+		t.Fatal("the workers keep their template")
+	}
 
 	t.Log("fewer machines need approval, and so does mending drift")
 	s.edit(declared, "workers: 2", "workers: 1")

@@ -92,6 +92,15 @@ func newStoppedSite(t *testing.T) site {
 	return s
 }
 
+// ownCluster starts one for a test that destroys what it finds there.
+func ownCluster(t *testing.T) *lab.ControlPlane {
+	s := site{T: t}
+	plane, err := lab.StartCluster(context.WithoutCancel(t.Context()), filepath.Join(t.TempDir(), "kubeconfig"), nil)
+	s.ok(err)
+	t.Cleanup(func() { s.ok(plane.Stop()) })
+	return plane
+}
+
 // forgetAgent clears what an earlier test's agent has remembered.
 func (s site) forgetAgent(in *lab.ControlPlane) {
 	s.kubectl(in, "delete", "secrets", "--all", "-n", "slipway-system")

@@ -142,7 +142,7 @@ func reopen(t *testing.T, dir, from string) {
 // record writes a release's folder. It has the example fleet, with a change that is released and one that waits;
 // a chart with a random password; and a state of OpenTofu's.
 func record(t *testing.T, dir string) {
-	c := newCloud(t)
+	c := newCloud(t, planes[0])
 	c.ok(os.CopyFS(dir+"/fleet", os.DirFS("../../examples/fleet")))
 	c.ok(os.CopyFS(dir+"/fleet/templates/board", os.DirFS("../../examples/charts/templates/board")))
 	c.copyFile(c.file("board.yaml", "{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: board}, spec: {template: {name: board, version: 1}, kubernetesVersion: '1.34', values: {title: News}}}\n"), dir+"/fleet/clusters/board.yaml")

@@ -27,16 +27,18 @@ type cloud struct {
 	site
 	flags          []string
 	dir, templates string
+	// plane is the cluster that the module hands out.
+	plane *lab.ControlPlane
 }
 
-func newCloud(t *testing.T) cloud {
+func newCloud(t *testing.T, plane *lab.ControlPlane) cloud {
 	flags, err := lab.TofuFlags(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 	flags = append(flags, "--agent-image-name", "example.org/slipway:1", "--tofu-env", "CLOUD_REGION=north")
-	c := cloud{flags: flags, dir: t.TempDir(), templates: t.TempDir(), site: newStoppedSite(t)}
-	c.forgetAgent(planes[0])
+	c := cloud{flags: flags, dir: t.TempDir(), templates: t.TempDir(), site: newStoppedSite(t), plane: plane}
+	c.forgetAgent(plane)
 	c.ok(c.Start(t.Context(), flags...))
 	c.ok(os.CopyFS(c.templates, os.DirFS("testdata/managed")))
 	c.file("password", cloudPassword)
@@ -46,7 +48,7 @@ func newCloud(t *testing.T) cloud {
 // declare returns the arguments that apply the cluster with some values.
 func (c cloud) declare(values string, flags ...string) []string {
 	file := c.file("cluster.yaml", fmt.Sprintf(`{apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: north}, spec: {template: {name: managed, version: 1},
-		values: {cloud: %q, password: {fromFile: password}, kubeconfig: {fromFile: %q}, %s}}}`, c.dir, planes[0].Kubeconfig, values))
+		values: {cloud: %q, password: {fromFile: password}, kubeconfig: {fromFile: %q}, %s}}}`, c.dir, c.plane.Kubeconfig, values))
 	return append([]string{"apply", "--yes", "-f", c.templates, "-f", file}, flags...)
 }
 
@@ -108,7 +110,8 @@ func (s site) installedAgent(cluster string, in *lab.ControlPlane) {
 }
 
 func TestTheLifeOfAManagedCluster(t *testing.T) {
-	c := newCloud(t)
+	t.Parallel()
+	c := newCloud(t, ownCluster(t))
 	var seen strings.Builder
 	see := func(text string, wants ...string) { c.Helper(); seen.WriteString(c.contains(text, wants...)) }
 
@@ -120,9 +123,9 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 	values := fmt.Sprintf("note: %q, ", note)
 	see(c.slipway(c.declare(values)...), "+ local_file disk", "apply OpenTofu's plan of 3 changes")
 	see(c.awaitMachines("north", "Ready"), "Apply complete! Resources: 3 added", "signed in with")
-	c.installedAgent("north", planes[0])
+	c.installedAgent("north", c.plane)
 	c.slipway("wait", "cluster", "north", "--timeout", "1m")
-	c.expect(planes[0], "configmap managed -n default", ".data.size", "small")
+	c.expect(c.plane, "configmap managed -n default", ".data.size", "small")
 	if got := gjson.Get(c.slipway("cluster", "state", "north"), `resources.#(name=="note").instances.0.attributes.input.value`).Str; got != note {
 		t.Errorf("a value was read as an expression: %q", got)
 	}
@@ -134,7 +137,7 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 
 	t.Log("the same again changes nothing, and a check finds nothing")
 	see(c.slipway(c.declare(values)...), "No changes.")
-	c.kubectl(planes[0], "delete", "resourcequota", "slipway-agent", "-n", "slipway-system") // An older Slipway made none.
+	c.kubectl(c.plane, "delete", "resourcequota", "slipway-agent", "-n", "slipway-system") // An older Slipway made none.
 	see(c.exits(0, "cluster", "check", "north"), "Plan: 0 to add, 0 to change, 0 to destroy", "Succeeded")
 	if c.awaitMachines("north", "Ready"); c.openPlan("north") != "" {
 		t.Fatal("the check has raised a plan")
@@ -186,12 +189,8 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 
 func TestAnApplyOutlivesAKillAndAsksAgainBeforeItDestroys(t *testing.T) {
 	t.Parallel() // It waits for a lease to lapse.
-	c := newCloud(t)
-	hold := filepath.Join(c.dir, "hold")
-	c.ok(os.WriteFile(hold, nil, 0o600))
-	t.Cleanup(func() { _ = os.Remove(hold) })
-	c.slipway(c.declare("slow: 1")...)
-	c.eventually("the slow resource is being made", func() bool { return c.has("begun") })
+	c := newCloud(t, planes[0])
+	release := c.startSlowApply()
 	c.Server.Kill()
 	c.ok(c.Start(t.Context(), c.flags...))
 
@@ -199,18 +198,16 @@ func TestAnApplyOutlivesAKillAndAsksAgainBeforeItDestroys(t *testing.T) {
 		"plan again", "would now replace null_resource slow[0], which nobody has approved")
 	plan := c.openPlan("north")
 	c.contains(c.slipway("describe", "plan", plan), "an apply has left it half made")
-	c.ok(os.Remove(hold))
+	release()
 	c.slipway("approve", plan)
 	c.contains(c.awaitMachines("north", "Ready"), "1 added, 0 changed, 1 destroyed")
-	if c.read(filepath.Join(c.dir, "logins")) != "once\n" {
-		t.Error("what was made before the kill was made again")
-	}
+	c.expectLogins(1)
 	c.slipway("delete", "cluster", "north", "--forget")
 	c.contains(c.slipway("cluster", "state", "north"), "null_resource")
 }
 
 func TestOnlyAnAdminBringsANewModule(t *testing.T) {
-	c := newCloud(t)
+	c := newCloud(t, planes[0])
 	admin, author := c.Env, append(slices.Clone(c.Env), "SLIPWAY_TOKEN="+c.slipway("token", "create", "author", "--role", "author"))
 	c.Env = author
 	for _, command := range []string{"plan", "apply"} {
@@ -228,7 +225,7 @@ func TestOnlyAnAdminBringsANewModule(t *testing.T) {
 }
 
 func TestAPinnedModuleIsFetchedAsItWasPinned(t *testing.T) {
-	c := newCloud(t)
+	c := newCloud(t, planes[0])
 	module := filepath.Join(c.templates, "module")
 	git := func(args ...string) string {
 		out, err := exec.Command("git", append([]string{"-C", module, "-c", "user.name=test", "-c", "user.email=test@example.org"}, args...)...).Output()

@@ -49,11 +49,12 @@ func TestAModuleHandsItsHostsToKubeadm(t *testing.T) {
 	s.part("refuse to replace the only control plane", func() {
 		s.expect(s.fails(declare("controlImage: second")...), "every control plane would go at once")
 	})
-	s.part("replace a worker, which is drained first", func() {
+	s.part("replace all workers, one at a time", func() {
 		before := s.kubectl("get", "node", "h4", "-o", "jsonpath={.metadata.uid}")
-		s.expect(s.fails(declare("workerImage: second")...), "waits for approval", "Host 10.77.0.14", "it is drained first")
+		s.expect(s.fails(declare("workerImage: second")...), "waits for approval", "Host 10.77.0.14", "it is drained first", "one at a time")
 		s.slipway(declare("workerImage: second", "--approve")...)
-		inOrder(s.slipway("cluster", "logs", cluster), "node/h4 drained", `machine["4"]: Destroying`, "Apply complete", "This node has joined")
+		inOrder(s.slipway("cluster", "logs", cluster), "node/h4 drained", `machine["4"]: Destroying`, "Apply complete", "This node has joined",
+			"wait until the workers that stay are ready", "node/h5 drained", `machine["5"]: Destroying`, "This node has joined")
 		if s.awaitNodes("1.34.3", 1, 4, 5); s.kubectl("get", "node", "h4", "-o", "jsonpath={.metadata.uid}") == before {
 			t.Fatal("the node is the old one")
 		}
@@ -63,8 +64,13 @@ func TestAModuleHandsItsHostsToKubeadm(t *testing.T) {
 		inOrder(s.slipway("cluster", "logs", cluster), "node/h5 drained", `machine["5"]: Destroying`)
 		s.awaitNodes("1.34.3", 1, 4)
 	})
-	s.part("destroy it", func() {
-		s.slipway("delete", "cluster", cluster, "--destroy")
+	s.part("destroy it, once its volume is approved", func() {
+		s.on(4, "mkdir /var/data")
+		s.on(1, localVolume)
+		// The server may reach the hosts only by SSH.
+		s.on(1, "iptables -A INPUT -p tcp -s 10.77.0.1 --dport 6443 -j REJECT")
+		s.expect(s.fails("delete", "cluster", cluster, "--destroy"), "PersistentVolume data", "its data is lost with the machine")
+		s.expect(s.slipway("approve", s.status().OpenPlan, "--wait"), "Deleted cluster")
 		if left := must(filepath.Glob(filepath.Join(os.Getenv("LAB_HOSTS"), "h?"))); left != nil {
 			t.Fatalf("these machines are left: %v", left)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
+	"github.com/slipway-fleet/slipway/internal/provision/teardown"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -101,7 +102,7 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 	if err != nil {
 		return err
 	}
-	phases := []func(context.Context) error{r.claim, r.apply, r.installAgent, r.awaitAvailable, r.prune}
+	phases := []func(context.Context) error{r.claim, r.apply, r.installAgent, r.revertTeardown, r.awaitAvailable, r.prune}
 	switch task.Kind {
 	case wire.Check:
 		phases = []func(context.Context) error{r.inspect}
@@ -122,11 +123,35 @@ func (r *run) save(ctx context.Context) error {
 	return r.Save(ctx, r.Machines)
 }
 
-// connect returns the new cluster, by the kubeconfig that its provider keeps.
-func (r *run) connect(ctx context.Context) (*attach.Cluster, error) {
+// kubeconfig returns the one that the cluster's provider keeps.
+func (r *run) kubeconfig(ctx context.Context) (string, error) {
 	secret, err := r.Management.Kube.Core.Secrets(r.Cluster).Get(ctx, r.Cluster+"-kubeconfig", metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("read the cluster's kubeconfig: %w", err)
+		return "", fmt.Errorf("read the cluster's kubeconfig: %w", err)
 	}
-	return r.Agent.Connect(r.Task, string(secret.Data["value"]), true)
+	return string(secret.Data["value"]), nil
+}
+
+func (r *run) connect(ctx context.Context) (*attach.Cluster, error) {
+	kubeconfig, err := r.kubeconfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.Agent.Connect(r.Task, kubeconfig, true)
+}
+
+func (r *run) connectForTeardown(ctx context.Context) (*teardown.Cluster, error) {
+	kubeconfig, err := r.kubeconfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	configs, err := attach.Configs(r.Task, kubeconfig, false)
+	if err != nil {
+		return nil, err
+	}
+	return teardown.Connect(ctx, configs...)
+}
+
+func (r *run) revertTeardown(ctx context.Context) error {
+	return teardown.Revert(ctx, r.Task, r.connectForTeardown)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
+	"github.com/slipway-fleet/slipway/internal/provision/teardown"
 	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
@@ -130,8 +131,15 @@ func (r *run) remove(ctx context.Context, ids []revision.ID) error {
 	return nil
 }
 
-// destroy deletes the Cluster first: its providers need the other objects, credentials among them, until the last machine has gone.
+// destroy deletes the Cluster before the other objects: its providers need those, credentials among them, until the last machine has gone.
 func (r *run) destroy(ctx context.Context) error {
+	cleanup := teardown.Teardown{
+		Task: r.Task, Connect: r.connectForTeardown, Timeout: teardown.DefaultTimeout, Then: "have Cluster API delete the machines",
+	}
+	defer cleanup.Close(ctx)
+	if err := cleanup.Run(ctx); err != nil {
+		return err
+	}
 	r.Machines.Made, r.Machines.Kubeconfig = false, ""
 	if err := r.save(ctx); err != nil {
 		return err

@@ -2,7 +2,6 @@ package opentofu
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,27 +21,38 @@ func (r *run) converge(ctx context.Context) error {
 			return nil
 		}
 	}
+	begin := func() { r.Machines.Made, r.stack.Begun = true, name }
+	err := r.applyApproved(ctx, approved, r.stack.Begun == name, begin)
+	if errors.Is(err, errUnsaved) && ctx.Err() == nil { // This raises the plan that a retry would.
+		_, question := r.planAgain(ctx, approved)
+		return errors.Join(err, question)
+	}
+	if err != nil {
+		return err
+	}
+	return r.conclude(ctx, func() { r.stack.Applied, r.stack.Done, r.stack.Secrets = call, name, r.secrets })
+}
+
+// applyApproved applies the saved plan if that still fits. Otherwise it plans again, before each stage that the workers need.
+func (r *run) applyApproved(ctx context.Context, approved saved, begun bool, begin func()) error {
 	chosen := approved
-	if approved.State != digest(r.Machines.State) || r.stack.Begun == name {
-		p, err := r.planAgain(ctx, approved)
+	if begun || approved.State != digest(r.Machines.State) || approved.Loss != r.loss() || !approved.AtOnce && approved.Leaving != nil {
+		last, err := r.rollWorkers(ctx, approved, begin)
 		if err != nil {
 			return err
 		}
-		chosen = p.saved
+		chosen = last.saved
 	}
 	if err := r.prepare(ctx, chosen.Providers); err != nil {
+		return err
+	}
+	if _, err := r.awaitWorkers(ctx, chosen.Leaving); err != nil {
 		return err
 	}
 	if err := r.remove(ctx, chosen.Leaving, chosen.Gone); err != nil {
 		return err
 	}
-	err := r.Step("apply OpenTofu's plan", func() error {
-		return r.apply(ctx, chosen.File, func() { r.Machines.Made, r.stack.Begun = true, name })
-	})
-	if err != nil {
-		return err
-	}
-	return r.conclude(ctx, func() { r.stack.Applied, r.stack.Done, r.stack.Secrets = call, name, r.secrets })
+	return r.Step("apply OpenTofu's plan", func() error { return r.apply(ctx, chosen, begin) })
 }
 
 // planAgain stops the task, with a plan to approve, if that goes further than the last.
@@ -50,13 +60,16 @@ func (r *run) planAgain(ctx context.Context, approved saved) (p *planned, err er
 	if err := r.prepare(ctx, approved.Providers); err != nil {
 		return nil, err
 	}
-	err = r.Step("plan again, as no saved plan fits the state", func() (err error) {
+	err = r.Step("plan again from the current state", func() (err error) {
 		if p, err = r.plan(ctx); err != nil {
 			return err
 		}
 		for _, s := range p.Allows {
 			if (s.Destructive || r.Manual) && !approved.covers(s) {
 				r.Outcome = provision.Outcome{Findings: p.findings(), Changes: p.Changes, Saved: p.Saved}
+				if s.Loss != "" {
+					s.Text += ", perhaps a second time"
+				}
 				return fmt.Errorf("OpenTofu would now %s, which nobody has approved; see the plan in slipway describe cluster %s", s.Text, r.Cluster)
 			}
 		}
@@ -66,93 +79,37 @@ func (r *run) planAgain(ctx context.Context, approved saved) (p *planned, err er
 }
 
 // apply carries out a saved plan, after noting that the state is about to change.
-func (r *run) apply(ctx context.Context, file []byte, note func()) error {
-	providers, unread := r.folder.read(lockFile)
-	err := errors.Join(unread, r.folder.write(planFile, file))
-	if err == nil {
-		err = r.save(ctx, func() {
-			note()
-			r.stack.Applied, r.stack.Folder, r.stack.Module, r.stack.Providers = "", r.folder.name(), digest(r.call.Module), string(providers)
-			r.stack.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.stack.Secrets, r.secrets))))
-		})
+func (r *run) apply(ctx context.Context, p saved, note func()) error {
+	providers, err := r.folder.read(lockFile)
+	if err != nil {
+		return err
 	}
+	if err := r.folder.write(planFile, p.File); err != nil {
+		return err
+	}
+	err = r.save(ctx, func() {
+		note()
+		if r.Machines.State == "" {
+			r.Machines.State = emptyState()
+		}
+		if p.Settles || r.suspects() == nil && r.lossCause() == "" { // Its approval has shown what may be made twice, if anything.
+			r.stack.Unsaved, r.Machines.Restored = unsaved{}, ""
+		}
+		r.stack.Creating, r.stack.Split = r.creating(p.Allows), p.Split
+		r.stack.Applied, r.stack.Folder, r.stack.Module, r.stack.Providers = "", r.folder.name(), digest(r.call.Module), string(providers)
+		r.stack.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.stack.Secrets, r.secrets))))
+	})
 	if err != nil {
 		return err
 	}
 	err = r.tofu(ctx, nil, "apply", "-json", "-input=false", planFile)
-	if errors.Is(err, errKilled) { // The next task says what that may have cost.
+	if err := errors.Join(err, r.rescue(ctx, r.folder, err == nil || r.folder.endedInOrder())); err != nil {
 		return err
 	}
-	return errors.Join(err, r.rescue(ctx, r.folder))
-}
-
-// recover sets right what an apply has left that outlived its server. Only the holder of the cluster's lease gets here, so any lock is stale.
-func (r *run) recover(ctx context.Context) error {
-	if r.stack.Folder == "" && r.stack.Lock == nil {
-		return nil
-	}
-	return r.Step("unlock the state", func() error {
-		left, err := r.Tofu.await(ctx, r.stack.Folder)
-		if err != nil {
-			return err
+	return r.save(ctx, func() {
+		for _, s := range p.Allows {
+			delete(r.stack.Triggered, s.Subject)
 		}
-		if left == nil || !left.has(rescuedFile) {
-			r.Log("", "warning: the last apply has not been seen to end. What it made after it last stored the state is not in it; its log tells what that may be")
-		}
-		if left != nil {
-			defer left.close()
-		}
-		return r.rescue(ctx, left)
-	})
-}
-
-// rescue stores the state that tofu has written to its folder, which may be nil, if it could not reach the backend.
-func (r *run) rescue(ctx context.Context, from *folder) error {
-	if from == nil || !from.has(rescuedFile) {
-		return r.save(ctx, func() { r.stack.Folder, r.stack.Lock = "", nil })
-	}
-	state, err := from.read(rescuedFile)
-	if err == nil && !json.Valid(state) {
-		err = errors.New("it is cut short")
-	}
-	if err != nil {
-		r.Log("", "warning: the state that the last apply has left cannot be read, so the stored one stays: %v", err)
-		return r.rescue(ctx, nil)
-	}
-	r.Log("", "storing the state that the last apply has left on this server")
-	if err := r.save(ctx, func() { r.Machines.State, r.stack.Folder, r.stack.Lock = string(state), "", nil }); err != nil {
-		return err
-	}
-	return from.remove(rescuedFile)
-}
-
-// destroy plans first, so that a resource which must not be destroyed stops it before a host is reset.
-func (r *run) destroy(ctx context.Context) error {
-	if r.Machines.State == "" {
-		return nil
-	}
-	if err := r.prepare(ctx, ""); err != nil {
-		return err
-	}
-	var file []byte
-	err := r.Step("plan the destruction", func() (err error) {
-		file, err = r.planFile(ctx, "-destroy")
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if r.bare != nil && r.stack.Outputs.Hosts != nil { // A module may hand out machines that outlive it.
-		if err := r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, r.Task) }); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			r.Log("", "warning: the hosts are not reset: %v", err)
-		}
-	}
-	return r.Step("destroy with OpenTofu", func() error {
-		return r.apply(ctx, file, func() {
-			r.Machines.Made, r.Machines.Built, r.Machines.Kubeconfig, r.stack.Outputs.Hosts = false, nil, "", nil
-		})
 	})
 }
 

@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-)
 
-// mostState is the limit on one cluster's state.
-const mostState = 64 << 20
+	"github.com/slipway-fleet/slipway/internal/wire"
+)
 
 // backend serves one run's state to its tofu, on loopback, by the protocol of OpenTofu's HTTP backend.
 // It writes only under the cluster's lease, so a tofu that outlives its server cannot overwrite a later one's work.
@@ -49,9 +48,9 @@ func (r *run) handler(password string) http.HandlerFunc {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		body, err := io.ReadAll(io.LimitReader(request.Body, mostState+1))
-		if len(body) > mostState {
-			r.Log("", "the state passes the limit of %d MiB", mostState>>20)
+		body, err := io.ReadAll(io.LimitReader(request.Body, wire.MaxStateBytes+1))
+		if len(body) > wire.MaxStateBytes {
+			r.Log("", "the state exceeds the limit of %d MiB", wire.MaxStateBytes>>20)
 		}
 		if err != nil || request.Method != http.MethodGet && !json.Valid(body) {
 			w.WriteHeader(http.StatusBadRequest)

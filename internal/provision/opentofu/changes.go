@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +23,7 @@ const apiGroup = "opentofu.org"
 
 // change returns what happens to a resource in the form of Slipway's plans, if anything does.
 func (r *run) change(resource *tfjson.ResourceChange) (change plan.Change, changes bool) {
-	name := strings.TrimPrefix(strings.TrimPrefix(resource.Address, "module."+wrapper+"."), resource.Type+".")
+	name := strings.TrimPrefix(shortAddress(resource.Address), resource.Type+".")
 	change = plan.Change{ID: revision.ID{APIGroup: apiGroup, Kind: resource.Type, Name: r.Clean(name)}, Fields: []plan.Field{}}
 	switch actions := resource.Change.Actions; {
 	case resource.Mode != tfjson.ManagedResourceMode || actions.NoOp():
@@ -39,6 +41,8 @@ func (r *run) change(resource *tfjson.ResourceChange) (change plan.Change, chang
 		var later []string
 		if change.Fields, later = r.fields(resource.Change); len(change.Fields) == 0 && later != nil {
 			change.Note = "known once it is applied: " + strings.Join(later, ", ")
+		} else if len(change.Fields) == 0 && !reflect.DeepEqual(resource.Change.BeforeSensitive, resource.Change.AfterSensitive) {
+			change.Note = "other values of it are marked as sensitive"
 		}
 		change.Action = revision.Update
 	}
@@ -46,6 +50,23 @@ func (r *run) change(resource *tfjson.ResourceChange) (change plan.Change, chang
 		change.Name += " (deposed " + resource.DeposedKey + ")"
 	}
 	return change, true
+}
+
+// shortAddress returns an address as the template's module knows it.
+func shortAddress(address string) string { return strings.TrimPrefix(address, "module."+wrapper+".") }
+
+// instanceKeys matches the keys in an address, and modulePath the modules before a resource's type.
+var (
+	instanceKeys = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
+	modulePath   = regexp.MustCompile(`^(?:module\.[^.]+\.)*`)
+)
+
+func withoutKeys(address string) string { return instanceKeys.ReplaceAllString(address, "") }
+
+// idAt names a resource that no plan tells of, as change does.
+func (r *run) idAt(address string) revision.ID {
+	kind, _, _ := strings.Cut(modulePath.ReplaceAllString(withoutKeys(address), ""), ".")
+	return revision.ID{APIGroup: apiGroup, Kind: kind, Name: r.Clean(strings.TrimPrefix(shortAddress(address), kind+"."))}
 }
 
 func tainted(resource *tfjson.ResourceChange) bool {

@@ -36,11 +36,16 @@ type folder struct {
 	log     *os.File
 	program string
 	env     []string
+	// logStart is where the last command's output begins, and exitCode how it has ended: -1 if by a signal.
+	logStart int64
+	exitCode int
 }
+
+const logFile = "tofu.log"
 
 func (t *Tofu) open(name string) (*folder, error) {
 	dir := filepath.Join(t.runs, name)
-	log, err := os.OpenFile(filepath.Join(dir, "tofu.log"), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(filepath.Join(dir, logFile), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +90,7 @@ func (f *folder) run(ctx context.Context, result io.Writer, each func(line strin
 		cmd.Stdout = result
 	}
 	printed, err := f.log.Seek(0, io.SeekEnd)
+	f.logStart, f.exitCode = printed, 0
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -94,6 +100,9 @@ func (f *folder) run(ctx context.Context, result io.Writer, each func(line strin
 		close(ended)
 	}()
 	complaints := follow(io.NewSectionReader(f.log, printed, math.MaxInt64-printed), ended, each)
+	if cmd.ProcessState != nil {
+		f.exitCode = cmd.ProcessState.ExitCode()
+	}
 	switch {
 	case err == nil:
 		return nil

@@ -58,10 +58,34 @@ func (r *run) onHosts(outputs blueprint.Outputs, work func() error) error {
 	if problems.Failed() {
 		return problems
 	}
+	r.use(whole)
+	return work()
+}
+
+func (r *run) use(whole *blueprint.Blueprint) {
 	completed := *r.Revision
 	completed.Blueprint, _ = json.Marshal(whole) // It was read from JSON.
 	r.Revision = &completed
-	return work()
+}
+
+// upgrades reports whether the cluster is to get another version of Kubernetes.
+func (r *run) upgrades() bool {
+	return r.Machines.Built != nil && r.Machines.Built.Version != r.bare.Version
+}
+
+// joinHosts makes the cluster's hosts those of some outputs. It leaves an upgrade for later, which would drain the other workers first.
+func (r *run) joinHosts(ctx context.Context, outputs blueprint.Outputs) error {
+	whole, problems := r.bare.On(outputs)
+	if problems.Failed() {
+		return problems
+	}
+	if r.upgrades() {
+		asBuilt := *r.Machines.Built
+		asBuilt.Hosts, asBuilt.SSH, asBuilt.Secrets = whole.Hosts, whole.SSH, slices.Concat(asBuilt.Secrets, whole.Secrets)
+		whole = &asBuilt
+	}
+	r.use(whole)
+	return r.Kubeadm.Run(ctx, r.Task)
 }
 
 // remove drains hosts, and takes them out of the cluster.
@@ -70,7 +94,12 @@ func (r *run) remove(ctx context.Context, leaving, gone []string) error {
 	if leaving = slices.DeleteFunc(slices.Clone(leaving), func(address string) bool { return known[address] == "" }); len(leaving) == 0 {
 		return nil
 	}
-	return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Remove(ctx, r.Task, leaving, gone) })
+	if err := r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Remove(ctx, r.Task, leaving, gone) }); err != nil {
+		return err
+	}
+	// A new machine may get the address of one that was skipped.
+	r.SkipHosts = slices.DeleteFunc(slices.Clone(r.SkipHosts), func(address string) bool { return slices.Contains(leaving, address) })
+	return nil
 }
 
 // conclude reads the outputs of an apply. A host that they lack, though its plan had it, is gone without having been drained.
@@ -103,7 +132,7 @@ func (r *run) conclude(ctx context.Context, note func()) error {
 // install makes a cluster of what the module has made.
 func (r *run) install(ctx context.Context) error {
 	if r.bare != nil {
-		return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, r.Task) })
+		return r.installKubernetes(ctx)
 	}
 	return r.Step("install the agent", func() error {
 		cluster, err := r.installAgent(ctx)
@@ -112,6 +141,23 @@ func (r *run) install(ctx context.Context) error {
 		}
 		return cluster.AwaitPod(ctx)
 	})
+}
+
+func (r *run) installKubernetes(ctx context.Context) error {
+	isNew := func(host *tree.Node) bool { return r.Machines.Built.Host(host.TextOf("host")) == nil }
+	if r.upgrades() && slices.ContainsFunc(r.stack.Outputs.Hosts.Children(), isNew) {
+		var old []string
+		for _, host := range r.Machines.Built.Hosts {
+			old = append(old, host.Host)
+		}
+		if err := r.joinHosts(ctx, r.stack.Outputs); err != nil {
+			return err
+		}
+		if _, err := r.awaitWorkers(ctx, old); err != nil {
+			return err
+		}
+	}
+	return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, r.Task) })
 }
 
 func (r *run) installAgent(ctx context.Context) (*attach.Cluster, error) {

@@ -10,13 +10,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
+	"github.com/slipway-fleet/slipway/internal/provision/teardown"
 	"github.com/slipway-fleet/slipway/internal/revision"
 	"github.com/slipway-fleet/slipway/internal/wire"
 )
@@ -26,13 +29,19 @@ type Installer interface {
 	provision.Driver
 	// Remove drains hosts and takes them out. Those that are gone are not called.
 	Remove(ctx context.Context, task *provision.Task, leaving, gone []string) error
+	// ReadyHosts returns the addresses of those whose nodes can take pods.
+	ReadyHosts(ctx context.Context, task *provision.Task) ([]string, error)
+	// Tunnel returns a function that connects to the API server by way of a host.
+	Tunnel(ctx context.Context, task *provision.Task) (func(context.Context) (net.Conn, error), error)
 }
 
-// Driver implements provision.Driver and provision.Forecaster.
+// Driver implements provision.Driver, provision.Forecaster and provision.StateKeeper.
 type Driver struct {
 	Tofu    *Tofu
 	Kubeadm Installer
 	Agent   attach.Agent
+	// ReadyTimeout is how long workers have to become ready, before another is drained.
+	ReadyTimeout time.Duration
 }
 
 // stack is what the driver remembers beside OpenTofu's state.
@@ -51,6 +60,14 @@ type stack struct {
 	// Lock is the state's. Folder is that of an apply that has not been seen to end.
 	Lock   json.RawMessage `json:"lock,omitempty"`
 	Folder string          `json:"folder,omitempty"`
+	// Creating is what that apply makes, as in Unsaved. It is nil if an older release has begun it.
+	Creating map[string]string `json:"creating"`
+	Unsaved  unsaved           `json:"unsaved,omitzero"`
+	// Triggered holds the resources that replace_triggered_by has asked to replace, with their fingerprints.
+	// A plan asks only once, so a stage that applies the trigger would lose the others.
+	Triggered map[string]string `json:"triggered,omitempty"`
+	// Split names the variables of which the state has only the secret values marked as sensitive.
+	Split []string `json:"split,omitempty"`
 }
 
 // run is one task, or one forecast.
@@ -66,6 +83,8 @@ type run struct {
 	backend *backend
 	// kubeconfig is the output of this task's apply, if it has made one.
 	kubeconfig string
+	// split is as in the stack, for the root module of this run.
+	split []string
 
 	// mutex guards the stack and the machines while tofu runs.
 	mutex sync.Mutex
@@ -80,6 +99,9 @@ func (d Driver) begin(task *provision.Task) (*run, error) {
 	}
 	r.secrets = r.call.Secrets()
 	err = errors.Join(err, provision.Recall(task.Revision.Blueprint, &r.bare), provision.Recall(task.Machines.Engine, &r.stack))
+	if r.split = r.stack.Split; task.Machines.State == "" {
+		r.split = []string{allVariables}
+	}
 	task.Hide(slices.Concat(r.secrets, r.stack.Secrets)...)
 	return r, err
 }
@@ -115,6 +137,9 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 		return err
 	}
 	defer r.close()
+	if task.Kind == wire.Renew { // It needs only the hosts, and must not run tofu.
+		return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, task) })
+	}
 	if err := r.recover(ctx); err != nil {
 		return err
 	}
@@ -127,7 +152,10 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 		if err := r.converge(ctx); err != nil {
 			return err
 		}
-		return r.install(ctx)
+		if err := r.install(ctx); err != nil {
+			return err
+		}
+		return teardown.Revert(ctx, task, r.connect)
 	}
 }
 

@@ -29,6 +29,13 @@ type saved struct {
 	// Leaving are the hosts to take out before it is applied, and Gone those of them whose machines are no more.
 	Leaving []string `json:"leaving,omitempty"`
 	Gone    []string `json:"gone,omitempty"`
+	// AtOnce tells that File may be applied as it is although hosts leave: no worker needs a stage of its own.
+	AtOnce bool `json:"atOnce,omitempty"`
+	// Loss names what the state may have lost when it was made. Settles tells that its steps have shown that.
+	Loss    string `json:"loss,omitempty"`
+	Settles bool   `json:"settles,omitempty"`
+	// Split is as in the stack.
+	Split []string `json:"split,omitempty"`
 }
 
 // step is a change, as far as an approval is about it.
@@ -38,14 +45,17 @@ type step struct {
 	Subject     string `json:"subject"`
 	Victim      string `json:"victim,omitempty"`
 	Destructive bool   `json:"destructive,omitempty"`
-	Text        string `json:"-"`
+	// Loss is set if the step may make something twice.
+	Loss string `json:"loss,omitempty"`
+	Text string `json:"-"`
 }
 
 // covers reports whether a step is one of the plan's, or what is left of one.
 func (s saved) covers(next step) bool {
 	return slices.ContainsFunc(s.Allows, func(allowed step) bool {
 		if next.Destructive {
-			return allowed.Destructive && allowed.Subject == next.Subject && allowed.Victim == next.Victim
+			sameObject := allowed.Subject == next.Subject && allowed.Victim == next.Victim
+			return allowed.Destructive && sameObject && (next.Loss == "" || allowed.Loss == next.Loss)
 		}
 		return allowed.Subject == next.Subject && (allowed.Action == next.Action || allowed.Action == revision.Replace)
 	})
@@ -55,12 +65,15 @@ func (s saved) covers(next step) bool {
 type planned struct {
 	saved
 	plan.Forecast
+	shown      *tfjson.Plan
 	kubeconfig string
+	// outputs have stand-ins for what is not known yet. They are nil unless the hosts are a list.
+	outputs *blueprint.Outputs
 }
 
 func (p *planned) add(change plan.Change, subject, victim string) {
 	p.Changes = append(p.Changes, change)
-	p.Allows = append(p.Allows, step{change.Action, subject, victim, change.Destructive, fmt.Sprintf("%s %s", change.Action, change.ID)})
+	p.Allows = append(p.Allows, step{change.Action, subject, victim, change.Destructive, "", fmt.Sprintf("%s %s", change.Action, change.ID)})
 }
 
 // findings returns the plan in a few lines.
@@ -75,49 +88,77 @@ func (p *planned) findings() (lines []string) {
 	return lines
 }
 
-// planFile has tofu plan. That stores nothing, so it takes no lock.
-func (r *run) planFile(ctx context.Context, flags ...string) ([]byte, error) {
+// planFile has tofu plan, and returns the file with what is in it. That stores nothing, so it takes no lock.
+func (r *run) planFile(ctx context.Context, flags ...string) ([]byte, *tfjson.Plan, error) {
 	if err := r.prepare(ctx, ""); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := r.tofu(ctx, nil, append([]string{"plan", "-json", "-input=false", "-lock=false", "-var-file=" + variablesFile, "-out=" + planFile}, flags...)...); err != nil {
-		return nil, err
+	args := append([]string{"plan", "-json", "-input=false", "-lock=false", "-var-file=" + variablesFile, "-out=" + planFile}, flags...)
+	if err := r.splittingVariables(func() error { return r.tofu(ctx, nil, args...) }); err != nil {
+		return nil, nil, err
 	}
-	return r.folder.read(planFile)
+	var printed bytes.Buffer
+	if err := r.tofu(ctx, &printed, "show", "-json", planFile); err != nil {
+		return nil, nil, err
+	}
+	var shown tfjson.Plan
+	shown.UseJSONNumber(true)
+	if err := json.Unmarshal(printed.Bytes(), &shown); err != nil {
+		return nil, nil, fmt.Errorf("read OpenTofu's plan: %w", err)
+	}
+	file, err := r.folder.read(planFile)
+	return file, &shown, err
 }
 
-// plan works out the way from the state to the call, or why no cluster could come of that.
-func (r *run) plan(ctx context.Context) (*planned, error) {
-	file, err := r.planFile(ctx)
+// planResources plans the module's resources, as far as some flags of tofu's allow.
+func (r *run) planResources(ctx context.Context, flags ...string) (*planned, error) {
+	file, shown, err := r.planFile(ctx, flags...)
 	if err != nil {
 		return nil, err
 	}
-	var printed bytes.Buffer
-	var shown tfjson.Plan
-	shown.UseJSONNumber(true)
-	if err := r.tofu(ctx, &printed, "show", "-json", planFile); err != nil {
-		return nil, err
-	}
 	providers, err := r.folder.read(lockFile)
-	if err := errors.Join(err, json.Unmarshal(printed.Bytes(), &shown)); err != nil {
-		return nil, fmt.Errorf("read OpenTofu's plan: %w", err)
+	if err != nil {
+		return nil, fmt.Errorf("read the providers' lock file: %w", err)
 	}
-	p := &planned{saved: saved{Call: digest(r.call), State: digest(r.Machines.State), Providers: string(providers), File: file}}
+	p := &planned{shown: shown, saved: saved{
+		Call: digest(r.call), State: digest(r.Machines.State), Loss: r.loss(), Providers: string(providers), Split: r.split, File: file,
+	}}
+	const notFound = "the one in the state is not found; if the account or the region has changed, it stays there unmanaged"
 	for _, resource := range shown.ResourceChanges {
 		change, changes := r.change(resource)
-		if change.Action == revision.Create && vanished(&shown, func(drift *tfjson.ResourceChange) bool { return drift.Address == resource.Address }) {
-			change.Destructive, change.Note = true, "the one in the state is not found; if the account or the region has changed, it stays there unmanaged"
+		if change.Action == revision.Create && vanished(shown, func(drift *tfjson.ResourceChange) bool { return drift.Address == resource.Address }) {
+			change.Destructive, change.Note = true, notFound
 		}
 		if changes {
 			p.add(change, resource.Address, victim(resource))
 		}
 	}
-	applying := "apply OpenTofu's plan of " + problem.Count(len(p.Changes), "change")
-	then, err := r.foresee(p, &shown)
+	for _, drift := range shown.ResourceDrift { // tofu drops in silence what it does not find, if the module no longer has it.
+		planned := slices.ContainsFunc(p.Allows, func(s step) bool { return s.Subject == drift.Address })
+		if drift.Mode == tfjson.ManagedResourceMode && drift.Change.Actions.Delete() && !planned {
+			dropped := plan.Change{Action: revision.Delete, ID: r.idAt(drift.Address), Fields: []plan.Field{}, Destructive: true, Note: notFound}
+			p.add(dropped, drift.Address, victim(drift))
+		}
+	}
+	return p, nil
+}
+
+// plan works out the way from the state to the call, or why no cluster could come of that.
+func (r *run) plan(ctx context.Context) (*planned, error) {
+	p, err := r.planResources(ctx, r.planFlags(nil)...)
 	if err != nil {
 		return nil, err
 	}
-	if len(p.Leaving) > 0 {
+	applying := "apply OpenTofu's plan of " + problem.Count(len(p.Changes), "change")
+	r.warnOfDuplicates(p)
+	then, err := r.foresee(p, p.shown)
+	if err != nil {
+		return nil, err
+	}
+	if p.Steps, err = r.rollSteps(p); err != nil {
+		return nil, err
+	}
+	if p.AtOnce = p.Steps == nil; p.AtOnce && len(p.Leaving) > 0 {
 		p.Steps = []string{"drain " + problem.Names("host", p.Leaving) + " where that can be done, and take each out of the cluster"}
 	}
 	p.Steps = slices.Concat(p.Steps, []string{applying}, then)
@@ -157,17 +198,17 @@ func (r *run) foresee(p *planned, shown *tfjson.Plan) ([]string, error) {
 		return []string{"make a cluster of the module's hosts, with kubeadm"}, nil
 	}
 	p.Leaving = r.leaving(outputs)
-	drained := "it is drained first"
-	if built := r.Machines.Built; built != nil && len(built.With(blueprint.Worker)) > 0 && len(built.Without(p.Leaving).With(blueprint.Worker)) == 0 {
-		drained += "; no worker stays, so pods have none until a new one has joined"
-	}
+	p.outputs = &outputs
 	for _, address := range p.Leaving {
 		id := r.stack.Outputs.IDs()[address]
 		host := plan.Change{Action: revision.Delete, ID: revision.ID{APIGroup: apiGroup, Kind: "Host", Name: address}, Fields: []plan.Field{}}
-		if vanished(shown, func(drift *tfjson.ResourceChange) bool { return idOf(drift) == id }) {
+		switch {
+		case vanished(shown, func(drift *tfjson.ResourceChange) bool { return idOf(drift) == id }):
 			p.Gone, host.Note = append(p.Gone, address), "its machine is gone already"
-		} else {
-			host.Destructive, host.Note = true, drained
+		case r.Machines.Built != nil && r.Machines.Built.Host(address) == nil:
+			host.Note = "it is not in the cluster"
+		default:
+			host.Destructive, host.Note = true, "it is drained first"
 		}
 		p.add(host, "host "+address, id)
 	}

@@ -21,7 +21,7 @@ func supervise(ctx context.Context, tofu *exec.Cmd) error {
 	if err := tofu.Start(); err != nil {
 		return err
 	}
-	guard := exec.Command("/bin/sh", "-c", `read never; kill -INT "$0"`, strconv.Itoa(tofu.Process.Pid))
+	guard := exec.Command("/bin/sh", "-c", `read never; kill -INT "$0" || kill -s KILL -- "-$0"`, strconv.Itoa(tofu.Process.Pid))
 	guard.SysProcAttr, guard.Env = tofu.SysProcAttr, []string{}
 	pipe, err := guard.StdinPipe()
 	if err == nil {
@@ -35,5 +35,9 @@ func supervise(ctx context.Context, tofu *exec.Cmd) error {
 		_ = pipe.Close()                                          // Nothing was written.
 		time.AfterFunc(grace, func() { _ = tofu.Process.Kill() }) // That does nothing to one that has ended.
 	})()
-	return tofu.Wait()
+	err = tofu.Wait()
+	if code := tofu.ProcessState.ExitCode(); code < 0 || code > 1 { // Its providers would go on making things that no state records.
+		_ = syscall.Kill(-tofu.Process.Pid, syscall.SIGKILL) // None may be left.
+	}
+	return err
 }

@@ -30,15 +30,19 @@ type object = map[string]any
 
 // rootOf returns the files of a root module that calls the template's, and the environment for it. Being the root's, the backend is
 // Slipway's whatever the module says. Values stand only in a file of JSON variables, in which no text is an expression.
-func rootOf(call *blueprint.Call) (files map[string][]byte, env []string) {
+func rootOf(call *blueprint.Call, split []string) (files map[string][]byte, env []string) {
 	module, declared, values := object{"source": cmp.Or(call.Address, "./module")}, object{}, call.Values.Without(call.Env...)
 	if call.Version != "" {
 		module["version"] = call.Version
 	}
 	for _, value := range values.Children() {
-		sensitive := false // OpenTofu then hides all that the module makes of it.
-		value.Copy(func(n *tree.Node) { sensitive = sensitive || n.Secret })
+		sensitive := hasSecret(value) // OpenTofu then hides all that the module makes of it.
 		declared[value.Key], module[value.Key] = object{"sensitive": sensitive}, "${var."+value.Key+"}"
+		if sensitive && isSplit(split, value.Key) && !value.Secret {
+			parts := &tree.Node{Kind: tree.List}
+			module[value.Key] = assemble(value, value.Key, parts)
+			values = values.With(value.Key, parts)
+		}
 	}
 	root := object{
 		"terraform": object{"backend": object{"http": object{}}},
@@ -70,7 +74,7 @@ func (r *run) prepare(ctx context.Context, providers string) error {
 		if r.folder, err = r.Tofu.newFolder(r.Cluster); err != nil {
 			return err
 		}
-		files, env := rootOf(r.call)
+		files, env := rootOf(r.call, r.split)
 		if providers == "" && r.stack.Module == digest(r.call.Module) {
 			providers = r.stack.Providers
 		}

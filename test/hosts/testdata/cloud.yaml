@@ -5,7 +5,7 @@ spec:
   version: 1
   parameters:
     - {key: controlImage, type: string, title: The control plane's image, default: first}
-    - {key: workerImage, type: string, title: The first worker's image, default: first}
+    - {key: workerImage, type: string, title: The workers' image, default: first}
     - {key: workers, type: number, title: Workers, default: 2}
     - {key: busybox, type: string, title: An image of BusyBox}
   infrastructure:
@@ -19,7 +19,7 @@ spec:
             - {number: 1, role: control-plane, image: {{ .controlImage }} }
             - {number: 4, role: worker, image: {{ .workerImage }} }
             {{- if eq .workers 2 }}
-            - {number: 5, role: worker, image: first}
+            - {number: 5, role: worker, image: {{ .workerImage }} }
             {{- end }}
       - name: kubeadm
         body: |

@@ -1,5 +1,6 @@
 # A worker's type is part of its name, so a new type is a replacement, which needs approval; EC2 would otherwise
-# restart the machines unasked. It takes all workers at once. To change that with no outage, give the module a second pool.
+# restart the machines unasked. The new workers join before the old are drained, so the account's quota of Elastic IPs
+# must cover both.
 locals {
   machines = merge(
     { for i in range(var.control_planes) : "control-${i}" => { role = "control-plane", type = "t3.medium" } },

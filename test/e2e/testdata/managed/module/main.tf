@@ -23,10 +23,10 @@ resource "null_resource" "login" {
 
 resource "null_resource" "slow" {
   count      = var.slow
-  depends_on = [local_file.disk]
+  depends_on = [local_file.disk, null_resource.login]
   provisioner "local-exec" {
     working_dir = var.cloud
-    command     = "touch begun; while [ -e hold ]; do sleep 0.1; done"
+    command     = "echo $PPID > pid; touch begun; while [ -e hold ]; do sleep 0.1; done"
   }
 }
 

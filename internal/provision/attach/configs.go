@@ -1,0 +1,33 @@
+package attach
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway-fleet/slipway/internal/provision"
+)
+
+// Configs returns the ways to a cluster's API. A kubeconfig that has a context for each control plane gives several.
+// Any other context may be another cluster's, and is left out.
+func Configs(task *provision.Task, kubeconfig string, perControlPlane bool) ([]*rest.Config, error) {
+	current, err := read(task, kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("read the cluster's kubeconfig: %w", err)
+	}
+	configs := []*rest.Config{current}
+	if !perControlPlane {
+		return configs, nil
+	}
+	whole, _ := clientcmd.Load([]byte(kubeconfig)) // It has just been read.
+	for _, name := range slices.Sorted(maps.Keys(whole.Contexts)) {
+		other, err := clientcmd.NewDefaultClientConfig(*whole, &clientcmd.ConfigOverrides{CurrentContext: name}).ClientConfig()
+		if err == nil && name != whole.CurrentContext {
+			configs = append(configs, other)
+		}
+	}
+	return configs, nil
+}

@@ -1,0 +1,186 @@
+package opentofu
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
+)
+
+// One apply would replace all workers together. So a plan in which workers both leave and come is applied in stages, with -target:
+// first the machines that can run beside the old ones, then each of the others in turn. Every stage is worked out
+// from a new plan, so an interrupted task goes on where it was.
+
+// roll is what one plan means for the workers. Hosts are named by their addresses.
+type roll struct {
+	*planned
+	resources []resource
+	owners    map[string]string
+	// hosts are those that the module has made before.
+	hosts []*tree.Node
+	// old are the leaving workers that are in the cluster, and out the leaving hosts that no longer are.
+	old, out []string
+	// made are the new hosts whose machines exist, and that have not joined.
+	made []*tree.Node
+	// staying counts the workers in the cluster that do not leave, and wanted those that it is to have.
+	staying, wanted int
+}
+
+// rollOf returns nil unless a worker has to be drained.
+func (r *run) rollOf(p *planned) *roll {
+	built := r.Machines.Built
+	if built == nil || p.outputs == nil {
+		return nil
+	}
+	ro := &roll{planned: p, staying: len(built.Without(p.Leaving).With(blueprint.Worker))}
+	for _, address := range p.Leaving {
+		switch host := built.Host(address); {
+		case host == nil || slices.Contains(p.Gone, address):
+			ro.out = append(ro.out, address)
+		case host.Role == blueprint.Worker:
+			ro.old = append(ro.old, address)
+		}
+	}
+	if ro.old == nil {
+		return nil
+	}
+	ro.resources = resourcesIn(p.shown)
+	ro.hosts = r.stack.Outputs.Hosts.Children()
+	ro.owners = owners(ro.resources, ro.hosts)
+	for i, host := range p.outputs.Hosts.Children() {
+		if host.TextOf("role") == string(blueprint.Worker) {
+			ro.wanted++
+		}
+		if built.Host(host.TextOf("host")) == nil && ro.exists(i, host) {
+			ro.made = append(ro.made, host)
+		}
+	}
+	return ro
+}
+
+// exists reports whether one of the plan's hosts is wholly known, and nothing of it is still to be made.
+func (ro *roll) exists(index int, host *tree.Node) bool {
+	known := true
+	overlay(nil, ro.shown.OutputChanges[wrapper].AfterUnknown, "", func(pointer string) any {
+		known = known && !tree.Within(pointer, fmt.Sprint("/hosts/", index))
+		return nil
+	})
+	return known && slices.ContainsFunc(ro.resources, func(r resource) bool { return r.carries(host) && !r.destroys() }) &&
+		!slices.ContainsFunc(ro.resources, func(r resource) bool {
+			return r.creates() && r.after[host.TextOf("host")] && ro.owners[r.Address] != ""
+		})
+}
+
+func (ro *roll) addresses(pick func(resource) bool) (addresses []string) {
+	for _, r := range ro.resources {
+		if r.changes() && pick(r) {
+			addresses = append(addresses, r.Address)
+		}
+	}
+	return addresses
+}
+
+// inUse reports whether a resource belongs to a leaving host that is still in the cluster, other than one that is named.
+func (ro *roll) inUse(r resource, except string) bool {
+	owner := ro.owners[r.Address]
+	return owner != except && slices.Contains(ro.Leaving, owner) && !slices.Contains(ro.out, owner)
+}
+
+// inPlace returns the old workers whose machines must go before their successors can be made.
+func (ro *roll) inPlace() []string {
+	return slices.DeleteFunc(slices.Clone(ro.old), func(host string) bool {
+		return ro.addresses(func(r resource) bool { return ro.owners[r.Address] == host && r.creates() }) == nil
+	})
+}
+
+// additions returns what can be made while all old workers run.
+func (ro *roll) additions() []string {
+	return ro.addresses(func(r resource) bool {
+		return slices.Contains(ro.out, ro.owners[r.Address]) || !ro.inUse(r, "") && r.creates() && (!r.destroys() || tainted(r.ResourceChange))
+	})
+}
+
+// needsStages reports whether a single apply would leave pods with less room than stages do.
+func (ro *roll) needsStages() bool {
+	coming := ro.wanted - ro.staying
+	return coming > 0 && (len(ro.old) > 1 || ro.staying == 0 || coming > len(ro.inPlace()))
+}
+
+// obstacle says why the old workers cannot be replaced in stages, or "".
+func (r *run) obstacle(ro *roll) string {
+	if ro.wanted == 1 && len(ro.old) == 1 && len(ro.inPlace()) == 1 {
+		return "the only worker must go before its successor can be made; add a second worker, in this change or before it"
+	}
+	instances := instancesIn(r.Machines.State)
+	for _, old := range ro.hosts {
+		address := old.TextOf("host")
+		if !slices.Contains(ro.old, address) {
+			continue
+		}
+		machine := ro.addresses(func(r resource) bool { return ro.owners[r.Address] == address && r.carries(old) })
+		if machine == nil {
+			return fmt.Sprintf("the id of host %s is no attribute of a resource that changes, so its machine is not known; %s",
+				address, twoChanges)
+		}
+		if !slices.Contains(ro.inPlace(), address) && reused(old, ro.outputs.Hosts.Children()) {
+			return fmt.Sprintf("a new machine takes the address or the node name of host %s, under another key; %s", address, twoChanges)
+		}
+		shared := ro.addresses(func(r resource) bool {
+			return r.creates() && r.destroys() && !r.isLogical() && ro.owners[r.Address] == "" &&
+				slices.Contains(instances[machine[0]].dependencies, withoutKeys(r.Address))
+		})
+		if shared != nil {
+			return fmt.Sprintf("the workers depend on %s, which is replaced; %s", r.Clean(shortAddress(shared[0])), twoChanges)
+		}
+	}
+	return ""
+}
+
+const twoChanges = "add the new workers in one change, and remove the old in the next"
+
+func reused(old *tree.Node, hosts []*tree.Node) bool {
+	return slices.ContainsFunc(hosts, func(host *tree.Node) bool {
+		return slices.ContainsFunc(hostKeys(), func(key string) bool { return old.TextOf(key) != "" && old.TextOf(key) == host.TextOf(key) })
+	})
+}
+
+// controlPlanesTakePods reports whether pods can run on a control plane that stays.
+func (r *run) controlPlanesTakePods(leaving []string) bool {
+	return slices.ContainsFunc(r.Machines.Built.Without(leaving).With(blueprint.ControlPlane), func(h blueprint.Host) bool {
+		return !slices.ContainsFunc(h.Taints, func(t blueprint.Taint) bool { return t.Effect != "PreferNoSchedule" })
+	})
+}
+
+// rollSteps returns the steps of a plan that takes stages, nil if one apply will do, or why pods would have nowhere to run.
+func (r *run) rollSteps(p *planned) (steps []string, _ error) {
+	ro := r.rollOf(p)
+	switch {
+	case ro == nil:
+		return nil, nil
+	case ro.wanted == 0:
+		return []string{"open the control planes to pods, unless their taints are given; then drain " + problem.Names("host", p.Leaving)}, nil
+	case !ro.needsStages() && ro.made == nil:
+		return nil, nil
+	}
+	if why := r.obstacle(ro); why != "" && ro.needsStages() {
+		if ro.staying == 0 && !r.controlPlanesTakePods(p.Leaving) {
+			return nil, errors.New("every worker would go at once, and pods would have nowhere to run: " + why)
+		}
+		return nil, nil
+	}
+	inPlace := ro.inPlace()
+	if ro.wanted-ro.staying > len(inPlace) {
+		steps = append(steps, "make the new workers that can run beside the old, and wait until they are ready")
+	}
+	if len(inPlace) > 0 {
+		steps = append(steps, "replace "+problem.Names("host", inPlace)+
+			" one at a time: drain it, replace its machine, and wait until the new node is ready")
+	}
+	if rest := slices.DeleteFunc(slices.Clone(p.Leaving), func(host string) bool { return slices.Contains(inPlace, host) }); len(rest) > 0 {
+		steps = append(steps, "drain "+problem.Names("host", rest)+" where that can be done, and take each out of the cluster")
+	}
+	return steps, nil
+}

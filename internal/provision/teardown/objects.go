@@ -1,0 +1,176 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/revision"
+)
+
+// cloudKind is a kind of object for which a controller may make something in a cloud.
+type cloudKind struct {
+	kind string
+	schema.GroupVersionResource
+}
+
+// cloudKinds returns them in the order of their deletion. Gateways may own Services, and the other controllers may run on Karpenter's nodes.
+func cloudKinds() []cloudKind {
+	kind := func(group, name, resource string) cloudKind {
+		return cloudKind{name, schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}}
+	}
+	return []cloudKind{
+		kind("gateway.networking.k8s.io", "Gateway", "gateways"),
+		kind("networking.k8s.io", "Ingress", "ingresses"),
+		kind("", "Service", "services"),
+		kind("", "PersistentVolume", "persistentvolumes"),
+		kind("karpenter.sh", "NodePool", "nodepools"),
+		kind("karpenter.sh", "NodeClaim", "nodeclaims"),
+	}
+}
+
+// cloudObject stands for something in the cloud.
+type cloudObject struct {
+	id  revision.ID
+	uid string
+	// loss tells what becomes of a volume's data. It is empty for other kinds.
+	loss string
+	// retained tells that a volume is not Slipway's to delete, and local that it is on a machine's own disk.
+	retained, local bool
+	claim           *corev1.ObjectReference
+}
+
+func (o cloudObject) volumeRisk() provision.Risk {
+	change := plan.Change{Action: revision.Delete, ID: o.id, Note: o.loss}
+	if o.retained && !o.local {
+		change.Action = revision.Abandon
+	}
+	return provision.Risk{Key: fmt.Sprint("volume ", o.uid, " ", o.retained), Change: change}
+}
+
+func (o cloudObject) abandoned() provision.Risk {
+	return provision.Risk{Key: "abandon " + o.uid, Change: plan.Change{
+		Action: revision.Abandon, ID: o.id, Note: "its controller has not removed it, so what it stands for may stay in the cloud",
+	}}
+}
+
+func (c *Cluster) list(ctx context.Context) (all []cloudObject, _ error) {
+	for _, kind := range cloudKinds() {
+		objects, err := c.listKind(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+func (c *Cluster) listKind(ctx context.Context, kind cloudKind) (objects []cloudObject, _ error) {
+	list, err := c.dynamic.Resource(kind.GroupVersionResource).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) { // The cluster has no such kind.
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", kind.Resource, err)
+	}
+	for _, item := range list.Items {
+		id := revision.ID{APIGroup: kind.Group, Kind: kind.kind, Namespace: item.GetNamespace(), Name: item.GetName()}
+		object := cloudObject{id: id, uid: string(item.GetUID())}
+		switch kind.kind {
+		case "Service":
+			// One whose type has changed has the finalizer until its load balancer is gone.
+			serviceType, _, _ := unstructured.NestedString(item.Object, "spec", "type")
+			cleaningUp := slices.Contains(item.GetFinalizers(), "service.kubernetes.io/load-balancer-cleanup")
+			if serviceType != string(corev1.ServiceTypeLoadBalancer) && !cleaningUp {
+				continue
+			}
+		case "PersistentVolume":
+			var volume corev1.PersistentVolume
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &volume); err != nil {
+				return nil, fmt.Errorf("read %s: %w", id, err)
+			}
+			object.describeVolume(&volume)
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+// describeVolume follows the reclaim policy, as deleting the claim by hand would.
+func (o *cloudObject) describeVolume(volume *corev1.PersistentVolume) {
+	o.claim = volume.Spec.ClaimRef
+	subject := volume.Spec.Capacity.Storage().String()
+	if o.claim != nil {
+		subject += " of claim " + o.claim.Namespace + "/" + o.claim.Name
+	}
+	switch {
+	case volume.Spec.Local != nil || volume.Spec.HostPath != nil:
+		o.retained, o.local = true, true
+		o.loss = subject + ", on a machine's own disk: its data is lost with the machine"
+	case volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && o.claim != nil:
+		o.loss = subject + ": the volume is deleted, and its data is lost"
+	default:
+		o.retained = true
+		if volume.Spec.CSI != nil {
+			subject += ", stored as " + volume.Spec.CSI.VolumeHandle
+		}
+		o.loss = subject + ": it is retained, and stays unmanaged unless its storage goes with the machines"
+	}
+}
+
+// delete asks for an object to go. A volume goes when its claim has, and that when no pod uses it.
+func (c *Cluster) delete(ctx context.Context, kind cloudKind, object cloudObject) error {
+	if object.claim == nil {
+		client := c.dynamic.Resource(kind.GroupVersionResource).Namespace(object.id.Namespace)
+		return gone(client.Delete(ctx, object.id.Name, only(types.UID(object.uid))))
+	}
+	claim := object.claim
+	if err := gone(c.core.PersistentVolumeClaims(claim.Namespace).Delete(ctx, claim.Name, only(claim.UID))); err != nil {
+		return fmt.Errorf("delete claim %s/%s: %w", claim.Namespace, claim.Name, err)
+	}
+	pods, err := c.core.Pods(claim.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list the pods of namespace %s: %w", claim.Namespace, err)
+	}
+	for _, pod := range pods.Items {
+		uses := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			if v.Ephemeral != nil {
+				return pod.Name+"-"+v.Name == claim.Name
+			}
+			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
+		})
+		if !uses || pod.DeletionTimestamp != nil || pod.Spec.NodeName == "" { // A pod that has no node does not hold its claim.
+			continue
+		}
+		if err := gone(c.core.Pods(pod.Namespace).Delete(ctx, pod.Name, only(pod.UID))); err != nil {
+			return fmt.Errorf("delete pod %s/%s: %w", pod.Namespace, pod.Name, err)
+		}
+	}
+	return nil
+}
+
+// only spares an object that has taken the name of the one that is meant.
+func only(uid types.UID) metav1.DeleteOptions {
+	if uid == "" {
+		return metav1.DeleteOptions{}
+	}
+	return *metav1.NewPreconditionDeleteOptions(string(uid))
+}
+
+// gone takes the result of a deletion, and returns nil if the object is no longer there.
+func gone(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
