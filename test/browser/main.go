@@ -32,6 +32,11 @@ func run(ctx context.Context) (err error) {
 	tests := exec.CommandContext(ctx, "npx", append([]string{"playwright", "test"}, os.Args[1:]...)...)
 	tests.Dir, tests.Env, tests.Stdout, tests.Stderr = "web", os.Environ(), os.Stdout, os.Stderr
 	tests.Cancel = func() error { return tests.Process.Signal(os.Interrupt) } // It has servers of its own to stop.
+	tofu, err := lab.Tofu(ctx)
+	if err != nil {
+		return err
+	}
+	tests.Env = append(tests.Env, "TOFU="+tofu)
 	for _, name := range []string{"DEV", "PROD"} {
 		plane, failed := lab.StartCluster(ctx, filepath.Join(dir, name), nil)
 		if failed != nil {

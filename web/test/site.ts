@@ -19,7 +19,8 @@ export class Site {
   constructor(private readonly page: Page) {}
 
   async start() {
-    const server = this.spawn("serve", "--data", join(this.dir, "data"), "--listen", this.url.replace("http://", "") || "127.0.0.1:0");
+    const listen = this.url.replace("http://", "") || "127.0.0.1:0";
+    const server = this.spawn("serve", "--data", join(this.dir, "data"), "--listen", listen, "--tofu", process.env.TOFU ?? "tofu");
     let log = "";
     server.stderr.on("data", (text) => (log += text));
     await expect.poll(() => log).toMatch(/serving.*http:\/\/[\d.:]+/);

@@ -16,6 +16,7 @@ import { Objects } from "./Objects";
 import { Overview } from "./Overview";
 import { Standing } from "./Standing";
 import { Tasks } from "./Tasks";
+import { TofuState } from "./TofuState";
 
 const route = getRouteApi("/clusters/$name");
 
@@ -70,7 +71,10 @@ export function ClusterPage(): ReactNode {
                   <History name={name} />
                 </Tabs.Panel>
                 <Tabs.Panel value="tasks">
-                  <Tasks cluster={cluster} />
+                  <Stack>
+                    <Tasks cluster={cluster} />
+                    {cluster.status.machines?.driver === "opentofu" && <TofuState name={name} />}
+                  </Stack>
                 </Tabs.Panel>
                 <Tabs.Panel value="agent">
                   <Join cluster={cluster} />
@@ -125,7 +129,7 @@ function Actions({
                 label="Destroy it"
                 description={
                   status.machines
-                    ? "Its hosts are reset, and all on them is lost. Then its records are free."
+                    ? "Its machines are destroyed or reset. In a cloud, its volumes wait for approval first. Then its records are free."
                     : "Its records are free at once. Slipway has not built it, so nothing in it is deleted."
                 }
               />

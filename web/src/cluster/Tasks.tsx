@@ -69,6 +69,18 @@ export function Tasks({
                     onDone={() => setChosen(undefined)}
                   />
                 )}
+                {!busy && status.machines?.certificatesExpire && (
+                  <Action
+                    size="xs"
+                    label="Renew the certificates"
+                    right="change"
+                    question="Renew the certificates now?"
+                    run={() => read(api.POST("/v1/clusters/{name}/renew-certificates", named(name)))}
+                    onDone={() => setChosen(undefined)}
+                  >
+                    <Text>The API server of one control plane at a time restarts. Slipway does this by itself before they expire.</Text>
+                  </Action>
+                )}
                 <NativeSelect
                   size="xs"
                   aria-label="Task"

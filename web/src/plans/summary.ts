@@ -68,6 +68,7 @@ export function headline(plan: Plan): string {
   if (plan.message) return plan.message;
   if (plan.undoes) return `Undo ${plan.undoes}`;
   if (plan.mends) return "Mend machines";
+  if (plan.cause === "destroy" && plan.destroys) return `Destroy ${plan.destroys[0]}`;
   if (plan.takeovers) return `Take over ${count(plan.takeovers.flatMap(({ objects }) => objects ?? []).length, "object")} in ${moved[0]}`;
   if (moved.length > 0 || !names)
     return `${plan.cause === "upgrade" ? "Upgrade" : "Change"} ${moved.length === 1 ? moved[0] : count(moved.length, "cluster")}`;

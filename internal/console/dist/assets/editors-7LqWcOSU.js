@@ -1,0 +1,16 @@
+import{A as e,At as C,Ft as v,L,Mt as b,Pr as a,Rr as o,St as s,T,Tt as l,ft as u,jt as d,k,rr as p,un as m,vt as h,w,wn as _,x,y}from"./index-BpZ8awlR.js";import{i,n,r,t}from"./useDocumentDraft-JoS5g2UV.js";import{t as g}from"./Review-CUrBi4WR.js";import{n as c,t as E}from"./ReadOnly-BEh0E_w1.js";import{t as D}from"./SaveBar-CyB0OVUg.js";import{t as O}from"./Snippet-D_jE3EW6.js";var f=o(a(),1),A=p(),j=[`spec`,`values`],M=e=>Array.isArray(e)?e.some(M):typeof e==`string`&&e!==``;function N(e){return Array.isArray(e)?e.map(N):typeof e==`string`?{secret:`true`,value:e}:e}function P({text:e,onChange:C}){let v=e.split(/^(?=---)/m).map(e=>new r(e)),L=v.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),b=L?.at(j);return!L||typeof b!=`object`||Array.isArray(b)?null:A.jsx(_,{gap:`xs`,mt:`sm`,children:Object.entries(b).filter(([,e])=>M(e)).map(([e,b])=>A.jsxs(m,{size:`xs`,onClick:()=>((e,b)=>C(v.map(C=>(C===L?C.with([...j,e],N(b)):C).text).join(``)))(e,b),children:[`Mark `,e,` as secret`]},e))})}var F={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function I(){return A.jsx(R,{kind:`profile`,name:b({from:`/edit/profile`}).name})}function S(){return A.jsx(R,{kind:`policy`,name:b({from:`/edit/policy`}).name})}function R({kind:e,name:v}){let{list:b,title:a,right:o,role:s,blank:l}=F[e],[d,k,p]=[u(e,v,l),L(o),c(e,v)];return A.jsxs(x,{title:v??`New ${e}`,under:A.jsx(C,{to:b,children:a}),children:[A.jsx(E,{lock:p}),A.jsx(T,{query:d,children:C=>k&&!p?A.jsx(z,{kind:e,name:v,initial:C},v):v?A.jsx(O,{label:v,text:C}):A.jsxs(w,{children:[`Writing a `,e,` takes the role `,s,`.`]})})]})}function z({kind:C,name:L,initial:b}){let a=C===`profile`,{draft:o,text:T,base:u,set:p,setText:w}=t(`${C} ${L??``}`,b,{memoryOnly:a}),[_,x]=f.useState(),[c,E]=f.useState(),O=d(),j=v({queryKey:[`names`,C],queryFn:async()=>(await s(h.GET(F[C].route))).map(({metadata:e})=>e.name)}),M=new r(T).textAt([`metadata`,`name`]),N=M!==L&&j.data?.includes(M),I=e=>{E(void 0),x(e)},S={what:`the ${C}`,base:u,mine:T,theirs:b};return A.jsxs(A.Fragment,{children:[A.jsx(n,{...S,onMerge:p}),N&&A.jsxs(e,{tone:`warn`,children:[`There is a `,C,` `,M,` already. Give this one another name.`]}),A.jsxs(y,{children:[A.jsx(i,{text:T,onChange:w,problems:c}),C===`profile`&&A.jsx(P,{text:T,onChange:w}),!_&&A.jsx(k,{problems:c})]}),A.jsx(D,{draft:o,children:A.jsx(m,{variant:`filled`,disabled:N,onClick:()=>void l(T).then(I),children:`Review the plan`})}),_&&A.jsx(g,{title:`Save the ${C}`,verb:`Save`,change:{files:[_]},onClose:()=>x(void 0),onProblems:E,onStarted:o.discard,onReleased:()=>void O({to:F[C].list}),children:A.jsx(n,{...S})})]})}export{S as PolicyEditor,I as ProfileEditor};
