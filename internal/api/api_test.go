@@ -35,12 +35,13 @@ func allowed(op operation) (callers string, listed bool) {
 			commander-create-cluster commander-update-cluster commander-delete-cluster`,
 		"author admin": `delete-template withdraw-version restore-version delete-catalog restore-catalog release-record delete-profile delete-secret
 			detach import-flux-release delete-flux-release commander-create-record commander-update-record commander-delete-record`,
-		"approver admin": "approve-plan commander-approve",
-		"policy admin":   "delete-policy freeze unfreeze",
-		"reveal admin":   "create-agent-token reveal-secret reveal-kubeconfig reveal-state",
-		"admin":          "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
-		"":               "save-workspace delete-workspace rotate-key",
-		"agent":          "poll-release get-agent-ca report get-dry-run answer-dry-run",
+		"approver admin":     "approve-plan commander-approve",
+		"policy admin":       "delete-policy freeze unfreeze",
+		"reveal admin":       "create-agent-token reveal-secret reveal-kubeconfig reveal-state",
+		"admin":              "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
+		"admin installation": "push-state", // It takes two roles.
+		"":                   "save-workspace delete-workspace rotate-key",
+		"agent":              "poll-release get-agent-ca report get-dry-run answer-dry-run",
 	} {
 		if slices.Contains(strings.Fields(ids), op.id) {
 			return callers, true
