@@ -20,7 +20,7 @@ func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
 	report, _ := e.report()
 	for _, status := range report.Objects {
 		if (status.Result == wire.Applied) == (status.Name == "g") || status.Result == wire.Refused {
-			t.Errorf("after one pass: %+v", status)
+			t.Errorf("after one pass %s is %s: %s", status.ID, status.Result, status.Message)
 		}
 	}
 

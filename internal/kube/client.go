@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,7 +47,8 @@ type Client struct {
 	discovery *discovery.DiscoveryClient
 	mapper    *restmapper.DeferredDiscoveryRESTMapper
 	// doubt tells that the next unknown kind is worth asking the API server about.
-	doubt atomic.Bool
+	doubt    atomic.Bool
+	doubting sync.Mutex
 }
 
 // Connect returns a client. It makes no call.
@@ -78,6 +80,15 @@ type Target struct {
 // DoubtKinds makes Locate ask the API server again, once, if it meets a kind that it does not know.
 func (c *Client) DoubtKinds() { c.doubt.Store(true) }
 
+// settleDoubt forgets the kinds if they are in doubt. A second caller waits for that, or it would look at the old ones again.
+func (c *Client) settleDoubt() {
+	c.doubting.Lock()
+	defer c.doubting.Unlock()
+	if c.doubt.Swap(false) {
+		c.mapper.Reset()
+	}
+}
+
 // ForgetKinds is for when a kind that was located has turned out not to be served any more.
 func (c *Client) ForgetKinds() { c.mapper.Reset() }
 
@@ -86,9 +97,7 @@ func (c *Client) Locate(id revision.ID, version ...string) (Target, error) {
 	kind := schema.GroupKind{Group: id.APIGroup, Kind: id.Kind}
 	mapping, err := c.mapper.RESTMapping(kind, version...)
 	if meta.IsNoMatchError(err) {
-		if c.doubt.Swap(false) {
-			c.mapper.Reset()
-		}
+		c.settleDoubt()
 		mapping, err = c.mapper.RESTMapping(kind, version...)
 	}
 	if meta.IsNoMatchError(err) {
