@@ -106,6 +106,7 @@ test("every kind of field is filled in, kept exactly, and locked where it must b
   expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).toMatch(/^(?!.*marker).*9007199254740993/);
   await button(page, "Review the plan").click();
   await button(dialog(page), "Create").click();
+  await expect(link(page, "Edit")).toBeVisible();
   await expect(page.getByText(hostile)).toBeVisible();
 
   await link(page, "Edit").click();
