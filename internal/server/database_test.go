@@ -1,6 +1,7 @@
 package server
 
 import (
+	"database/sql"
 	"io"
 	"net/http"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/store"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -62,7 +64,9 @@ func TestAServerIsNotReadyWhileTheDiskIsFull(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const full = "disk is full"
 			disk := lab.SmallDisk(t)
-			err := during(t, Config{Storage: storage(t, disk), AdminToken: "token"}, func(url string) {
+			config := Config{Storage: storage(t, disk), AdminToken: "token"}
+			err := during(t, config, func(url string) {
+				awaitJobQueues(t, config.Storage)
 				free := lab.Fill(t, disk)
 				awaitAnswer(t, http.MethodPost, url+"/v1/encryption/rotate", full)
 				if status := awaitAnswer(t, http.MethodGet, url+"/readyz", full); status != http.StatusServiceUnavailable {
@@ -76,6 +80,28 @@ func TestAServerIsNotReadyWhileTheDiskIsFull(t *testing.T) {
 				t.Error(err)
 			}
 		})
+	}
+}
+
+// awaitJobQueues waits for the last writes of a start. Those come after the server listens, and it ends if they fail.
+func awaitJobQueues(t *testing.T, storage Storage) {
+	t.Helper()
+	driver := "pgx"
+	if storage.Database == "" {
+		driver = "sqlite"
+	}
+	db := must(sql.Open(driver, storage.location()))
+	defer func() { _ = db.Close() }()
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		var started int
+		err := db.QueryRowContext(t.Context(), `SELECT COUNT(*) FROM river_queue WHERE name IN ($1, $2, $3)`,
+			store.StepQueue, store.WebhookQueue, store.ChoreQueue).Scan(&started)
+		if started == 3 {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("%d job queues have started (%v)", started, err)
+		}
 	}
 }
 
