@@ -98,7 +98,7 @@ func (t *Trace) Of(resource string, object Object) (origins []Origin) {
 func dotted(pointer string) string {
 	var path fieldpath.Segments
 	for _, key := range strings.Split(pointer, "/")[1:] {
-		path = append(path, fieldpath.FieldOrIndex(strings.NewReplacer("~1", "/", "~0", "~").Replace(key)))
+		path = append(path, fieldpath.FieldOrIndex(tree.Unescape(key)))
 	}
 	return path.String()
 }

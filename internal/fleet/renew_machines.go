@@ -96,11 +96,12 @@ func (c *change) retryRenewal(stored *store.Cluster, options wire.TaskOptions) (
 
 // endRenewal leaves the state of the machines as it is. If expired certificates may have caused that, a check follows.
 func (c *change) endRenewal(stored *store.Cluster, task *wire.Task) error {
-	stored.Machines.RenewalFailure = ""
 	if task.State != wire.TaskSucceeded {
 		stored.Machines.RenewalFailure = task.Message
+		return nil
 	}
-	if task.State != wire.TaskSucceeded || stored.Infrastructure != wire.Unchecked && stored.Infrastructure != wire.PendingChanges {
+	stored.Machines.RenewalFailure = ""
+	if stored.Infrastructure != wire.Unchecked && stored.Infrastructure != wire.PendingChanges {
 		return nil
 	}
 	_, err := c.queue(stored, wire.Check, theServer, wire.TaskOptions{})

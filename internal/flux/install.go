@@ -122,13 +122,9 @@ func (i *installation) finish(in *Instance, objects []Object) patched {
 		}
 		root = root.Sorted()
 		root.Place(problem.Position{})
-		if result.objects[n].Root, result.objects[n].Valid = root, new(atomic.Bool); !holdsSecret(root) {
+		if result.objects[n].Root, result.objects[n].Valid = root, new(atomic.Bool); !root.HoldsSecret() {
 			result.objects[n].JSON = root.AppendJSON(nil)
 		}
 	}
 	return result
-}
-
-func holdsSecret(node *tree.Node) bool {
-	return node.Secret || slices.ContainsFunc(node.Items, holdsSecret)
 }

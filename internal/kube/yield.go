@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // YieldFields changes desired so that applying it leaves alone the fields that controllers fill, and
@@ -67,7 +69,7 @@ func fieldsAt(desired, live *unstructured.Unstructured, pointer string) []object
 
 // descend follows steps from the maps that f has as its parents.
 func (f objectField) descend(steps []string) (found []objectField) {
-	keys := []string{strings.NewReplacer("~1", "/", "~0", "~").Replace(steps[0])}
+	keys := []string{tree.Unescape(steps[0])}
 	if steps[0] == "*" {
 		keys = slices.Sorted(maps.Keys(f.parent))
 	}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -50,7 +49,7 @@ func maskBoth(before, after *placed) (roots [2]*tree.Node) {
 func (p *placed) secretTexts() map[string]bool {
 	texts := map[string]bool{}
 	for pointer, node := range tree.From(p.JSON, problem.Position{}).Walk() {
-		if node.Text != "" && slices.ContainsFunc(p.Secrets, func(secret string) bool { return tree.Within(pointer, secret) }) {
+		if node.Text != "" && p.hasSecretAt(pointer) {
 			texts[node.Text] = true
 		}
 	}

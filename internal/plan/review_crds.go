@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // crdChange is what comes and goes in a CRD.
@@ -71,7 +72,7 @@ func schemaField(steps []string) (name, keyword string) {
 	for len(steps) > 0 {
 		switch {
 		case steps[0] == "properties" && len(steps) > 1:
-			name += "." + unescape(steps[1])
+			name += "." + tree.Unescape(steps[1])
 			steps = steps[2:]
 		case steps[0] == "items" || steps[0] == "additionalProperties" && len(steps) > 1:
 			name += "[]"
@@ -81,11 +82,6 @@ func schemaField(steps []string) (name, keyword string) {
 		}
 	}
 	return name, ""
-}
-
-// unescape returns the key that a step of a JSON pointer stands for.
-func unescape(step string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
 }
 
 // readSchema takes the steps from the root of a schema to a field that changes.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // fold sums up the noise of a group: CRDs, a field that changes in many objects, and many new objects.
@@ -38,7 +39,7 @@ type repetition struct {
 // repeatedAs names a field as it would be folded.
 func repeatedAs(f Field) string {
 	owner := path.Dir(f.Path)
-	key := unescape(path.Base(f.Path))
+	key := tree.Unescape(path.Base(f.Path))
 	switch {
 	case strings.HasSuffix(owner, "/metadata/labels"):
 		return "label " + key

@@ -81,6 +81,11 @@ func (n *Node) TextOf(keys ...string) string {
 	return ""
 }
 
+// HoldsSecret reports whether the node, or any below it, comes from a secret.
+func (n *Node) HoldsSecret() bool {
+	return n.Secret || slices.ContainsFunc(n.Items, (*Node).HoldsSecret)
+}
+
 // Children returns the items of a list or map, and nothing for any other node.
 func (n *Node) Children() []*Node {
 	if n == nil {
@@ -138,6 +143,11 @@ func (n *Node) Step(pointer string, i int) string {
 // Pointer extends a JSON pointer by a key.
 func Pointer(parent, key string) string {
 	return parent + "/" + strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
+}
+
+// Unescape returns the key that a step of a JSON pointer stands for.
+func Unescape(step string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
 }
 
 // Within reports whether a JSON pointer is another, or leads into it.

@@ -36,7 +36,7 @@ func rootOf(call *blueprint.Call, split []string) (files map[string][]byte, env 
 		module["version"] = call.Version
 	}
 	for _, value := range values.Children() {
-		sensitive := hasSecret(value) // OpenTofu then hides all that the module makes of it.
+		sensitive := value.HoldsSecret() // OpenTofu then hides all that the module makes of it.
 		declared[value.Key], module[value.Key] = object{"sensitive": sensitive}, "${var."+value.Key+"}"
 		if sensitive && isSplit(split, value.Key) && !value.Secret {
 			parts := &tree.Node{Kind: tree.List}

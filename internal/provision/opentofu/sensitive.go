@@ -12,15 +12,6 @@ import (
 // allVariables stands for every name in a list of the variables that are split.
 const allVariables = "*"
 
-func hasSecret(value *tree.Node) bool {
-	for _, node := range value.Walk() {
-		if node.Secret {
-			return true
-		}
-	}
-	return false
-}
-
 func isSplit(split []string, variable string) bool {
 	return slices.Contains(split, allVariables) || slices.Contains(split, variable)
 }
@@ -59,7 +50,7 @@ func assemble(value *tree.Node, variable string, parts *tree.Node) any {
 func (r *run) splittingVariables(plan func() error) error {
 	var whole []string
 	for _, value := range r.call.Values.Without(r.call.Env...).Children() {
-		if !value.Secret && hasSecret(value) && !isSplit(r.split, value.Key) {
+		if !value.Secret && value.HoldsSecret() && !isSplit(r.split, value.Key) {
 			whole = append(whole, value.Key)
 		}
 	}

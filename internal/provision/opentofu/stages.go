@@ -232,6 +232,9 @@ func (r *run) planFlags(targets []string) (flags []string) {
 	for _, address := range targets {
 		flags = append(flags, "-target="+address)
 	}
+	if len(r.stack.Triggered) == 0 { // That saves parsing the state.
+		return flags
+	}
 	instances := instancesIn(r.Machines.State)
 	for _, address := range slices.Sorted(maps.Keys(r.stack.Triggered)) {
 		if instances[address].fingerprint == r.stack.Triggered[address] {

@@ -64,6 +64,9 @@ func (r *run) loss() string { return r.stack.Unsaved.ID + r.Machines.Restored }
 
 // suspects returns the addresses that were to be made, and for which the state has nothing new.
 func (r *run) suspects() (addresses []string) {
+	if len(r.stack.Unsaved.Creates) == 0 { // That saves parsing the state.
+		return nil
+	}
 	instances := instancesIn(r.Machines.State)
 	for _, address := range slices.Sorted(maps.Keys(r.stack.Unsaved.Creates)) {
 		if now, has := instances[address]; !has || now.fingerprint == r.stack.Unsaved.Creates[address] {

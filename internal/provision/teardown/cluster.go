@@ -110,8 +110,8 @@ func (c *Cluster) create(ctx context.Context, kind, resource string, spec object
 	return nil
 }
 
-// AllowCreation takes away the admission policy of a teardown that has not ended with the cluster.
-func (c *Cluster) AllowCreation(ctx context.Context, task *provision.Task) error {
+// allowCreation takes away the admission policy of a teardown that has not ended with the cluster.
+func (c *Cluster) allowCreation(ctx context.Context, task *provision.Task) error {
 	for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
 		if err := gone(c.dynamic.Resource(admission(resource)).Delete(ctx, policyName, metav1.DeleteOptions{})); err != nil {
 			return fmt.Errorf("delete %s %s: %w", resource, policyName, err)
@@ -131,6 +131,6 @@ func Revert(ctx context.Context, task *provision.Task, connect func(context.Cont
 		if err != nil {
 			return err
 		}
-		return cluster.AllowCreation(ctx, task)
+		return cluster.allowCreation(ctx, task)
 	})
 }

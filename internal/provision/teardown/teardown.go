@@ -162,5 +162,5 @@ func (t *Teardown) Close(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	_ = t.cluster.AllowCreation(ctx, t.Task) // It is gone; or it is kept, and its next task tries again.
+	_ = t.cluster.allowCreation(ctx, t.Task) // It is gone; or it is kept, and its next task tries again.
 }
