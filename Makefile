@@ -24,21 +24,21 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 # -count=1, because Go's test cache does not see the program that test/e2e builds. That takes longest, so it starts first.
 test: ## Run all tests, with real API servers and PostgreSQL
 	go test -count=1 -timeout 30m ./test/e2e ./...
-	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/fleet ./internal/api
+	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/server/fleet ./internal/server/httpapi
 
 test-race: ## Run the tests of the packages that have goroutines with the race detector
-	CGO_ENABLED=1 go test -race -count=1 -timeout 30m $(addprefix ./internal/,agent api chart cli engine fleet function onboard operator parallel plan provision/... relay server store)
+	CGO_ENABLED=1 go test -race -count=1 -timeout 30m $(addprefix ./internal/,agent cli/... operator/... parallel plan provision/... render/chart render/engine server/...)
 
 # Building and testing the program need no Node; working on the console does.
 web/node_modules: web/package-lock.json
 	cd web && npm ci --no-audit --no-fund && touch node_modules
 
-console: web/node_modules ## Build web/ into internal/console/dist, which is committed
+console: web/node_modules ## Build web/ into internal/server/console/dist, which is committed
 	cd web && npm run --silent build
 
 lint-console: web/node_modules ## Run tsc, ESLint and Prettier, and check that the committed console is fresh
 	cd web && npm run --silent lint && npm run --silent build -- --outDir ../bin/console --logLevel warn
-	@diff -rq bin/console internal/console/dist || { echo 'The committed console is stale; run make console.'; exit 1; }
+	@diff -rq bin/console internal/server/console/dist || { echo 'The committed console is stale; run make console.'; exit 1; }
 
 test-browser: build web/node_modules ## Drive the console in Chromium; RUN picks tests, and SCREENSHOTS names a folder for pictures
 	go run ./test/browser --grep '$(RUN)'
@@ -60,8 +60,8 @@ lint: ## Run golangci-lint and go vet
 	go vet -tags hosts ./...
 
 fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
-	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/engine
-	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/document
+	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/render/engine
+	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/model/document
 
 bench: build web/node_modules ## Measure against the targets; ONLY=render, plan, flux, compose, agent, sqlite, postgres or console runs one part
 	go run ./bench $(ONLY)
@@ -87,7 +87,7 @@ dist/slipway-linux-%.deb: dist/slipway-linux-%
 
 generate: build ## Rewrite the schemas, the references and the example's snapshot; make test fails if they are stale
 	go run ./tools/reference
-	go generate ./internal/validate
+	go generate ./internal/render/validate
 	bin/slipway test -f examples/fleet --update
 
 clean: ## Delete what was built

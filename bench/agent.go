@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	core "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -197,7 +197,7 @@ func (r *rig) prune(ctx context.Context, name string) (time.Duration, error) {
 func (r *rig) awaitSynced(ctx context.Context, name string) error {
 	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
 		clusters, err := r.server.Clusters(ctx, "")
-		return slices.ContainsFunc(clusters, func(c wire.Cluster) bool { return c.Metadata.Name == name && c.Status.Sync == wire.Synced }), err
+		return slices.ContainsFunc(clusters, func(c v1.Cluster) bool { return c.Metadata.Name == name && c.Status.Sync == v1.Synced }), err
 	})
 }
 

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/slipway-fleet/slipway/internal/compose"
-	"github.com/slipway-fleet/slipway/internal/engine"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 

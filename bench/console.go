@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -40,7 +40,7 @@ func (b *bench) console(ctx context.Context) error {
 			return err
 		}
 		if err = lines.Decode(&loads); err == nil {
-			_, err = c.admin.Start(ctx, id, wire.Start{Emergency: true})
+			_, err = c.admin.Start(ctx, id, v1.Start{Emergency: true})
 		}
 		if err == nil {
 			_, err = c.await(ctx, time.Now(), 2, c.size)

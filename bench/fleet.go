@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -98,7 +98,7 @@ func (c *crowd) gathered(ctx context.Context, run func(ctx context.Context, join
 	}
 	start := time.Now()
 	for i, token := range tokens {
-		agent := lab.SimulatedAgent{Servers: []string{c.URL}, Site: fmt.Sprint(i), Token: token, Reported: func(s wire.Stamp) { c.reports[s.Number].Add(1) }}
+		agent := lab.SimulatedAgent{Servers: []string{c.URL}, Site: fmt.Sprint(i), Token: token, Reported: func(s v1.Stamp) { c.reports[s.Number].Add(1) }}
 		agents.Go(func() { agent.Run(ctx) })
 	}
 	joined, err := c.await(ctx, start, 1, c.size)
@@ -148,7 +148,7 @@ func (c *crowd) populate(ctx context.Context) (tokens []string, err error) {
 	making.SetLimit(2)
 	for i := range tokens {
 		making.Go(func() error {
-			token, err := c.admin.NewAgentToken(ctx, fmt.Sprintf("site-%06d", i), wire.TokenRequest{})
+			token, err := c.admin.NewAgentToken(ctx, fmt.Sprintf("site-%06d", i), v1.TokenRequest{})
 			if err == nil {
 				tokens[i] = token.Token
 			}
@@ -181,7 +181,7 @@ func (c *crowd) rest(ctx context.Context, f *crowdFigures) error {
 	time.Sleep(pollPeriod + 2*time.Second)
 	elapsed := time.Since(start).Seconds()
 	f.cores, f.databaseCores = (cpuOf(c.Server.Process.Pid)-server)/elapsed, (cpuOf(database)-postgres)/elapsed
-	oldest, err := c.admin.SearchClusters(ctx, wire.ClusterSearch{Sort: "lastSeen", Search: wire.Search{Page: wire.Page{Limit: 1}}})
+	oldest, err := c.admin.SearchClusters(ctx, v1.ClusterSearch{Sort: "lastSeen", Search: v1.Search{Page: v1.Page{Limit: 1}}})
 	if err == nil && time.Since(*oldest.Items[0].Status.LastSeen) > time.Minute {
 		err = errors.New("an agent has not been heard from for a minute")
 	}
@@ -218,7 +218,7 @@ func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
 	var pager errgroup.Group
 	var pages []time.Duration
 	pager.Go(func() error {
-		for search := (wire.ClusterSearch{Search: wire.Search{Page: wire.Page{Limit: 50}}}); paging.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		for search := (v1.ClusterSearch{Search: v1.Search{Page: v1.Page{Limit: 50}}}); paging.Err() == nil; time.Sleep(50 * time.Millisecond) {
 			start := time.Now()
 			page, err := c.admin.SearchClusters(ctx, search)
 			if err != nil {
@@ -229,7 +229,7 @@ func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
 		return nil
 	})
 	start := time.Now()
-	p, err := c.admin.Start(ctx, id, wire.Start{Emergency: true})
+	p, err := c.admin.Start(ctx, id, v1.Start{Emergency: true})
 	if f.released = time.Since(start); err == nil {
 		f.acknowledged, err = c.await(ctx, time.Now(), 2, c.size)
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 

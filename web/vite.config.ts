@@ -6,7 +6,7 @@ const server = process.env.SLIPWAY_SERVER ?? "http://127.0.0.1:8420";
 export default defineConfig({
   plugins: [react()],
   build: {
-    outDir: "../internal/console/dist",
+    outDir: "../internal/server/console/dist",
     emptyOutDir: true,
     target: ["chrome123", "firefox135", "safari18.4"],
     modulePreload: { polyfill: false },

@@ -12,10 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // mostDiffBytes bounds the values that a report shows of one takeover.
@@ -27,7 +27,7 @@ type finding struct {
 	fresh, failed bool
 	exists        bool
 	// takeover is set if the object is another's, and version names the state of it that was tried.
-	takeover *wire.Takeover
+	takeover *v1.Takeover
 	version  string
 }
 
@@ -122,8 +122,8 @@ func (l *look) rereading(ctx context.Context, step func() error) error {
 
 // rehearse tells what a takeover would change. One that the cluster refuses is still
 // to be asked for: a CRD of the same release may mend that, or else a replacement.
-func rehearse(ctx context.Context, r *kube.Rehearsal, object revision.Object, t kube.Target, desired, live *unstructured.Unstructured) (*wire.Takeover, error) {
-	takeover := &wire.Takeover{From: kube.ManagedBy(live)}
+func rehearse(ctx context.Context, r *kube.Rehearsal, object revision.Object, t kube.Target, desired, live *unstructured.Unstructured) (*v1.Takeover, error) {
+	takeover := &v1.Takeover{From: kube.ManagedBy(live)}
 	before, after, err := r.TakeOver(ctx, t, desired, live)
 	switch _, unfit := errors.AsType[kube.UnfitError](err); {
 	case unfit && len(object.Hidden()) > 0:
@@ -172,11 +172,11 @@ func (e *enforcer) withholds(it *item) bool {
 func (e *enforcer) leavesAlone(it *item) bool {
 	switch takeover := it.found.takeover; {
 	case e.withholds(it):
-		it.settle(wire.Unadopted, "it is managed by "+takeover.From+", and would change")
+		it.settle(v1.Unadopted, "it is managed by "+takeover.From+", and would change")
 	case takeover != nil && !takeover.Changes() && e.withheld[it.group.Name]:
-		it.settle(wire.Applied, "it is as released, and is left to "+takeover.From+" while others of its group are")
+		it.settle(v1.Applied, "it is as released, and is left to "+takeover.From+" while others of its group are")
 	case takeover == nil && it.Fingerprint == "" && phase(it.ID) == webhooks && e.withheld[it.group.Name]:
-		it.settle(wire.Waiting, "waits for the objects of its group to be taken over")
+		it.settle(v1.Waiting, "waits for the objects of its group to be taken over")
 	default:
 		return false
 	}

@@ -16,9 +16,9 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/explain"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -56,7 +56,7 @@ func (w *world) releaseShop(values string) {
 	w.helm("package", shopChart, "--destination", w.dir)
 	archive := base64.StdEncoding.EncodeToString(must(os.ReadFile(filepath.Join(w.dir, "shop-1.0.0.tgz"))))
 	archive = strings.ReplaceAll(archive, "NS", "N S") // The fixture would put the namespace there.
-	w.planned(wire.PlanReleased, group("name: shop, chart: {namespace: "+w.ns+", archive: "+archive+"}", values))
+	w.planned(v1.PlanReleased, group("name: shop, chart: {namespace: "+w.ns+", archive: "+archive+"}", values))
 }
 
 func (w *world) applyAs(manifests string, flags ...string) {
@@ -105,7 +105,7 @@ func (w *world) expectSoleOwner() {
 }
 
 // takeover waits for the plan that asks for one, other than an earlier plan.
-func (w *world) takeover(earlier ...string) *wire.Plan {
+func (w *world) takeover(earlier ...string) *v1.Plan {
 	w.Helper()
 	var id string
 	w.eventually("a takeover is asked for", func() bool {
@@ -116,7 +116,7 @@ func (w *world) takeover(earlier ...string) *wire.Plan {
 }
 
 // differences lists a plan's fields, as in "ConfigMap /data/v".
-func differences(p *wire.Plan) (list []string) {
+func differences(p *v1.Plan) (list []string) {
 	for _, change := range p.Groups[0].Changes {
 		for _, field := range change.Fields {
 			list = append(list, change.Kind+" "+field.Path)
@@ -158,7 +158,7 @@ func TestWhatWouldNotChangeIsTakenOverAsItStands(t *testing.T) {
 			before := w.shop(untouched)
 			w.releaseShop("debug: true")
 			w.startAgent()
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.expectShop(untouched, before)
 			w.expectSoleOwner()
 			w.expectDeleted()
@@ -201,7 +201,7 @@ func TestWhatWouldChangeIsLeftAloneUntilItsTakeoverIsApproved(t *testing.T) {
 			}
 
 			w.approve(p.ID)
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.expectField("configmap/shop", ".data", `{"greeting":"goodbye"}`)
 			w.expectField("secret/shop", ".data.password", base64.StdEncoding.EncodeToString([]byte(password)))
 			w.expectShop("{metadata.uid,spec}", pods)
@@ -225,7 +225,7 @@ func TestHelmLetsGoWhenItsRecordsAreDeleted(t *testing.T) {
 		t.Errorf("the plan says that the pods of %v restart", restarts)
 	}
 	w.approve(p.ID)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 
 	w.kubectl("delete", "secret", "-l", "owner=helm,name=shop")
 	if releases := w.helm("list", "--short"); strings.TrimSpace(releases) != "" {
@@ -253,12 +253,12 @@ func TestAnApprovalCoversOnlyWhatWasShown(t *testing.T) {
 	}
 	w.startAgent()
 	w.approve(second.ID)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectField("configmap/a", ".data.v", "ours")
 }
 
 func TestATakeoverThatIsNotApproved(t *testing.T) {
-	asked := func(t *testing.T, more ...string) (*world, *wire.Plan) {
+	asked := func(t *testing.T, more ...string) (*world, *v1.Plan) {
 		w := newWorld(t)
 		w.applyAs(configMap("a", "theirs"))
 		w.release(append(more, configMap("a", "ours"), ballast())...)
@@ -268,19 +268,19 @@ func TestATakeoverThatIsNotApproved(t *testing.T) {
 	t.Run("holds up no new object, except a webhook", func(t *testing.T) {
 		w, _ := asked(t, webhook(""))
 		w.expectField("configmap/ballast-0", ".kind", "ConfigMap")
-		w.awaitObject("NS", wire.Waiting, "to be taken over")
+		w.awaitObject("NS", v1.Waiting, "to be taken over")
 	})
 	t.Run("leaves the object to stay when it leaves the release", func(t *testing.T) {
 		w, _ := asked(t)
 		w.release(ballast())
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		w.expectField("configmap/a", ".data.v", "theirs")
 	})
 	t.Run("is withdrawn once the object matches", func(t *testing.T) {
 		w, p := asked(t)
 		w.applyAs(configMap("a", "ours"))
-		w.await(wire.Synced)
-		if state := must(w.fleet.StoredPlan(w.Context(), p.ID)).State; state != wire.PlanSuperseded {
+		w.await(v1.Synced)
+		if state := must(w.fleet.StoredPlan(w.Context(), p.ID)).State; state != v1.PlanSuperseded {
 			t.Errorf("the plan is %s", state)
 		}
 	})
@@ -320,7 +320,7 @@ func TestATakeoverLeavesControllersTheirFields(t *testing.T) {
 		t.Errorf("the plan has %v, and restarts %v", got, p.Takeovers[0].Restarts)
 	}
 	w.approve(p.ID)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectField("deployment/web", ".spec.replicas", "4")
 	w.expectField("deployment/web", ".spec.template", pods)
 	w.expectField("deployment/web", `.metadata.managedFields[?(@.subresource=="scale")].manager`, "kube-controller-manager")
@@ -334,7 +334,7 @@ func TestAnOldToolThatRunsAgainDoesNotHoldOnToAField(t *testing.T) {
 	w.applyAs(both, "--server-side", "--field-manager=kustomize-controller")
 	w.release(both)
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.applyAs(both, "--server-side", "--field-manager=kustomize-controller")
 	w.release(configMap("a", "1"))
 	w.awaitField("configmap/a", ".data", `{"v":"1"}`)
@@ -351,10 +351,10 @@ func TestATakeoverThatNeedsAReplacementAsksForThatToo(t *testing.T) {
 		t.Errorf("the plan says: %s", note)
 	}
 	w.approve(p.ID)
-	w.awaitObject("web", wire.NeedsReplacement, "immutable")
+	w.awaitObject("web", v1.NeedsReplacement, "immutable")
 	w.expectField("deployment/web", ".metadata.uid", uid)
 	w.approve(w.status().OpenPlan)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectField("deployment/web", ".spec.selector.matchLabels.app", "new")
 }
 
@@ -367,7 +367,7 @@ func TestACustomResourceIsTakenOverWithItsDefinition(t *testing.T) {
 	w.release(crd("Widget", version("v1", true, "size", "colour")), custom("Widget", "v1", "w", "size: s, colour: red"))
 	w.startAgent()
 	w.approve(w.takeover().ID)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectField("widgets.NS.example.org/w", ".spec.colour", "red")
 	w.expectField("widgets.NS.example.org/w", ".metadata.uid", uid)
 }
@@ -376,7 +376,7 @@ func TestALivePlanShowsATakeover(t *testing.T) {
 	w := running(t, ballast())
 	w.applyAs(configMap("a", "theirs"))
 	change := w.change(group("name: main", ballast(), configMap("a", "ours")))
-	change.Then, change.Live = wire.ThenCheck, 60
+	change.Then, change.Live = v1.ThenCheck, 60
 	live := must(w.fleet.Plan(w.Context(), change)).Live
 	if len(live.Groups) != 1 || live.Groups[0].Changes[0].Action != revision.Update || live.Groups[0].Changes[0].Note != "taken over from kubectl" {
 		t.Errorf("got %+v", live)
@@ -396,6 +396,6 @@ func TestWithAnOlderServerTheAgentAsksForNoTakeover(t *testing.T) {
 	w.patch("configmap/a", `{"data": {"v": "drift"}}`)
 	w.release(configMap("a", "newer"))
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectField("configmap/a", ".data.v", "newer")
 }

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
 )
 
 // Config is what an agent needs.
@@ -66,7 +66,7 @@ func start(ctx context.Context, e *enforcer, t *trust) bool {
 		}
 		e.Log.Warn("cannot start", "error", cause)
 		call, cancel := context.WithTimeout(ctx, longestReconnect)
-		err := e.Server.Report(call, wire.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: wire.Failed, Health: health.Unknown})
+		err := e.Server.Report(call, v1.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: v1.Failed, Health: health.Unknown})
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			e.Log.Warn("cannot send a report", "error", err)
@@ -82,7 +82,7 @@ const firstAnswerWithin = 10 * time.Second
 
 // enforce makes a pass whenever a release, a watched object or the clock calls for one.
 func enforce(ctx context.Context, e *enforcer, l *link) error {
-	receive := func(release *wire.Release) {
+	receive := func(release *v1.Release) {
 		e.receive(release)
 		l.polls <- e.poll()
 	}

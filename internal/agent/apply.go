@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // apply makes the live object as released, unless something says to leave it.
@@ -21,15 +21,15 @@ func (l *look) apply(ctx context.Context) error {
 	}
 	switch {
 	case isTerminating(l.live):
-		it.settle(wire.Waiting, "it is "+terminatingWith(l.live.GetFinalizers())+", and will be created again once it is gone")
+		it.settle(v1.Waiting, "it is "+terminatingWith(l.live.GetFinalizers())+", and will be created again once it is gone")
 		return nil
 	case repair && it.fight.standsBack(l.now):
-		it.settle(wire.Contested, kube.Redact(it.Object, it.fight.String()))
+		it.settle(v1.Contested, kube.Redact(it.Object, it.fight.String()))
 		it.retryAt = it.fight.until
 		return nil
 	case !repair:
 		if err := l.claim(ctx); apierrors.IsConflict(err) {
-			it.retry(l.now, wire.Waiting, "it has changed while it was being taken over")
+			it.retry(l.now, v1.Waiting, "it has changed while it was being taken over")
 			return nil
 		} else if err != nil {
 			return err

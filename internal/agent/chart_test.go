@@ -11,8 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -60,10 +60,10 @@ func TestAnUndoRunsRollbackHooksAndNoUpgradeHook(t *testing.T) {
 			t.Fatalf("%v have run, want %v", got, images)
 		}
 	}
-	w.planned(wire.PlanReleased, version("1"))
+	w.planned(v1.PlanReleased, version("1"))
 	w.startAgent()
 	expect("1")
-	w.planned(wire.PlanReleased, version("2"))
+	w.planned(v1.PlanReleased, version("2"))
 	expect("2", "migrate:2", "notify:2")
 	w.undo()
 	expect("1", "restore:1", "verify:1")
@@ -73,11 +73,11 @@ func TestAnUndoRunsRollbackHooksAndNoUpgradeHook(t *testing.T) {
 	expect("2", "migrate:2", "notify:2")
 
 	// An agent that misses an undo still takes it for one.
-	w.planned(wire.PlanReleased, version("3"))
+	w.planned(v1.PlanReleased, version("3"))
 	expect("3", "migrate:3", "notify:3")
 	w.stopAgent()
 	w.undo()
-	w.planned(wire.PlanReleased, version("2"), group("name: other", configMap("other", "")))
+	w.planned(v1.PlanReleased, version("2"), group("name: other", configMap("other", "")))
 	w.startAgent()
 	expect("2", "restore:2", "verify:2")
 }
@@ -87,15 +87,15 @@ func TestAnUndoIsNotForgottenWhenAnotherReleaseFollowsAtOnce(t *testing.T) {
 	version := func(n string) string {
 		return w.chart(configMap("app", n), hook(jobOf("migrate", "migrate:"+n, ""), "pre-upgrade", ""))
 	}
-	w.planned(wire.PlanReleased, version("1"))
+	w.planned(v1.PlanReleased, version("1"))
 	w.startAgent()
 	w.awaitReady()
-	w.planned(wire.PlanReleased, version("2"))
+	w.planned(v1.PlanReleased, version("2"))
 	w.awaitReady()
 	w.stopAgent()
 	w.undo()
 	e := w.byHand()
-	w.planned(wire.PlanReleased, version("1"), group("name: other", configMap("other", "")))
+	w.planned(v1.PlanReleased, version("1"), group("name: other", configMap("other", "")))
 	e.receive(must(e.Server.Poll(t.Context(), e.poll())))
 	e.pass(t.Context(), time.Now())
 	w.expectField("configmap/app", ".data.v", "1")
@@ -111,14 +111,14 @@ func TestRollbackHooksMayComeAndGoWhileAnUpgradeHookRuns(t *testing.T) {
 		}
 		return w.chart(objects...)
 	}
-	w.planned(wire.PlanReleased, version("1"))
+	w.planned(v1.PlanReleased, version("1"))
 	w.startAgent()
 	w.awaitReady()
-	w.planned(wire.PlanReleased, version("2", "a", "b"))
+	w.planned(v1.PlanReleased, version("2", "a", "b"))
 	migration := w.awaitUID("job/migrate")
 	for _, rollbackHooks := range [][]string{nil, {"a"}} {
-		w.planned(wire.PlanReleased, version("2", rollbackHooks...))
-		w.awaitObject("migrate", wire.Waiting, "the pre-upgrade hook is running")
+		w.planned(v1.PlanReleased, version("2", rollbackHooks...))
+		w.awaitObject("migrate", v1.Waiting, "the pre-upgrade hook is running")
 	}
 	w.finishJob("migrate", false)
 	w.awaitReady()
@@ -129,10 +129,10 @@ func TestUndoingTheRemovalOfAChartInstallsIt(t *testing.T) {
 	w := newWorld(t)
 	kept := withMetadata("annotations: {helm.sh/resource-policy: keep}", configMap("kept", ""))
 	rest, started := group("name: rest", ballast()), w.started(nil)
-	w.planned(wire.PlanReleased, rest, w.chart(configMap("app", ""), kept, hook(jobOf("prepare", "prepare", ""), "pre-install", revision.OnSuccess)))
+	w.planned(v1.PlanReleased, rest, w.chart(configMap("app", ""), kept, hook(jobOf("prepare", "prepare", ""), "pre-install", revision.OnSuccess)))
 	w.startAgent()
 	w.awaitReady()
-	w.planned(wire.PlanReleased, rest)
+	w.planned(v1.PlanReleased, rest)
 	w.awaitReady()
 	started()
 	w.undo()
@@ -149,7 +149,7 @@ func TestPodsMayNeedWhatAPostInstallHookMakes(t *testing.T) {
 			_, _ = w.run("", "create", "secret", "generic", "certificate")
 		}
 	})
-	w.planned(wire.PlanReleased,
+	w.planned(v1.PlanReleased,
 		w.chart(needing("certificate", deployment("web", "web:1", "")), hook(jobOf("generate", "generate", ""), "post-install", "")),
 		group("name: after, dependsOn: [app]", configMap("after", "")))
 	w.startAgent()
@@ -159,11 +159,11 @@ func TestPodsMayNeedWhatAPostInstallHookMakes(t *testing.T) {
 func TestWhatLeavesAChartIsPrunedBeforeItsPostUpgradeHooks(t *testing.T) {
 	w := newWorld(t)
 	notify := hook(jobOf("notify", "notify", "ttlSecondsAfterFinished: 0,"), "post-upgrade", "")
-	w.planned(wire.PlanReleased, w.chart(ballast(), configMap("old", ""), notify))
+	w.planned(v1.PlanReleased, w.chart(ballast(), configMap("old", ""), notify))
 	w.startAgent()
 	w.awaitReady()
 	w.written("")
-	w.planned(wire.PlanReleased, w.chart(ballast(), hook(jobOf("migrate", "migrate", ""), "pre-upgrade", ""), notify))
+	w.planned(v1.PlanReleased, w.chart(ballast(), hook(jobOf("migrate", "migrate", ""), "pre-upgrade", ""), notify))
 	w.awaitReady()
 	w.awaitGone("job/notify")
 	if got := w.written("/old|/notify"); len(got) == 0 || got[0] != "DELETE /api/v1/namespaces/NS/configmaps/old" {
@@ -173,7 +173,7 @@ func TestWhatLeavesAChartIsPrunedBeforeItsPostUpgradeHooks(t *testing.T) {
 
 func TestAHookIsDeletedWithoutTheDataThatItOwns(t *testing.T) {
 	w := newWorld(t)
-	w.planned(wire.PlanReleased, w.chart(configMap("app", ""), hook(jobOf("seed", "a"+lab.ImageWaits, ""), "pre-install", revision.OnSuccess)))
+	w.planned(v1.PlanReleased, w.chart(configMap("app", ""), hook(jobOf("seed", "a"+lab.ImageWaits, ""), "pre-install", revision.OnSuccess)))
 	w.startAgent()
 	w.awaitUID("job/seed")
 	w.create(w.ownedBy(claim("standard"), "job/seed"))

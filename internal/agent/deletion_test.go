@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -52,7 +52,7 @@ func TestAnOwnerStaysWhileWhatItOwnsIsToBeKept(t *testing.T) {
 			w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
 			w.create(withMetadata("annotations: {"+mark+"}", w.ownedBy(claim("standard"), databases+"/db")))
 			w.release(ballast(), crd("Database"))
-			w.awaitObject("db", wire.Kept, "would take PersistentVolumeClaim")
+			w.awaitObject("db", v1.Kept, "would take PersistentVolumeClaim")
 			w.expectDeleted()
 		})
 	}
@@ -93,10 +93,10 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w := running(t, ballast(), configMap("a", ""), configMap("b", ""), configMap("c", ""))
 		w.create(w.ownedBy(claim("standard"), "configmap/a", "configmap/b", "configmap/c"))
 		w.release(ballast(), configMap("a", ""), configMap("b", ""))
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		w.expectDeleted("c")
 		w.release(ballast())
-		w.awaitObject("a", wire.Kept, "would also delete")
+		w.awaitObject("a", v1.Kept, "would also delete")
 		w.expectDeleted()
 	})
 	t.Run("a claim in a namespace whose deletion was approved", func(t *testing.T) {
@@ -106,7 +106,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		p := w.question("delete Namespace NS-data", "delete PersistentVolumeClaim NS-data/data-db-0")
 		w.expectDeleted("db")
 		w.approve(p.ID)
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		w.expectField("namespace/NS-data", ".metadata.uid", "")
 	})
 	t.Run("but not a claim that the plan has named with its StatefulSet", func(t *testing.T) {
@@ -114,7 +114,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w.awaitReady()
 		w.approve(w.waiting(ballast()).ID)
 		w.awaitGone("namespace/NS-data")
-		if plans := must(w.fleet.Plans(w.Context(), wire.PlanSearch{})); len(plans.Items) != 2 {
+		if plans := must(w.fleet.Plans(w.Context(), v1.PlanSearch{})); len(plans.Items) != 2 {
 			t.Errorf("there are %d plans", len(plans.Items))
 		}
 	})
@@ -136,7 +136,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 }
 
 func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
-	asked := func(t *testing.T) (*world, *wire.Plan) {
+	asked := func(t *testing.T) (*world, *v1.Plan) {
 		w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
 		w.patch(databases+"/db", `{"metadata": {"finalizers": ["`+finalizer+`"]}}`)
 		w.release(ballast(), crd("Database"))
@@ -148,7 +148,7 @@ func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
 		w.startAgent()
 		w.kubectl("delete", "configmap/ballast-0")
 		w.awaitUID("configmap/ballast-0")
-		if status := w.status(); status.OpenPlan != "" || status.Sync != wire.Synced {
+		if status := w.status(); status.OpenPlan != "" || status.Sync != v1.Synced {
 			t.Errorf("got %+v", status)
 		}
 		w.expectDeleted()
@@ -156,7 +156,7 @@ func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
 	t.Run("and is not asked about once it is annotated to stay", func(t *testing.T) {
 		w, p := asked(t)
 		w.kubectl("annotate", databases+"/db", "slipway.dev/prune=false")
-		w.eventually("the plan is withdrawn", func() bool { return must(w.fleet.StoredPlan(w.Context(), p.ID)).State == wire.PlanSuperseded })
+		w.eventually("the plan is withdrawn", func() bool { return must(w.fleet.StoredPlan(w.Context(), p.ID)).State == v1.PlanSuperseded })
 		w.expectDeleted()
 	})
 }
@@ -166,13 +166,13 @@ func TestAKindThatTheTemplateDeclaresHoldsData(t *testing.T) {
 	w.spec = "dataKinds: [{apiGroup: NS.example.org, kind: Database}],"
 	w.release(ballast(), crd("Database"), configMap("owner", ""), custom("Database", "v1", "direct", ""), custom("Database", "v1", "spared", ""))
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.create(w.ownedBy(custom("Database", "v1", "owned", ""), "configmap/owner"))
 
 	w.spec = "" // The version that drops the objects drops the declaration too.
 	w.approve(w.waiting(ballast(), crd("Database")).ID, "Database/NS/direct")
 	w.question("delete ConfigMap NS/owner", "delete Database NS/owned")
-	w.awaitObject("spared", wire.Kept, "")
+	w.awaitObject("spared", v1.Kept, "")
 	w.expectDeleted("direct")
 }
 
@@ -187,10 +187,10 @@ func TestNothingIsDeletedWhileItsDependentsCannotBeListed(t *testing.T) {
 		}
 	})
 	w.release(ballast())
-	w.awaitObject("owner", wire.Refused, "list persistentvolumeclaims")
+	w.awaitObject("owner", v1.Refused, "list persistentvolumeclaims")
 	w.expectDeleted()
 	w.locked(func() { w.atCluster = nil })
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectDeleted("owner")
 }
 
@@ -209,7 +209,7 @@ func TestHelmsMarkToKeepIsReadFromTheLiveObject(t *testing.T) {
 	w := running(t, ballast(), `{apiVersion: v1, kind: Secret, metadata: {name: signing, namespace: NS}, stringData: {key: a}}`)
 	w.kubectl("annotate", "secret/signing", "helm.sh/resource-policy=keep")
 	w.release(ballast())
-	w.awaitObject("signing", wire.Kept, "helm.sh/resource-policy: keep")
+	w.awaitObject("signing", v1.Kept, "helm.sh/resource-policy: keep")
 	w.expectDeleted()
 }
 
@@ -224,15 +224,15 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 	// dropped returns a cluster in which the CRD has been deleted, and the tenant's object waits for the operator.
 	dropped := func(t *testing.T) *world {
 		w := newWorld(t)
-		w.planned(wire.PlanReleased, append(operatorGroups(), rest)...)
+		w.planned(v1.PlanReleased, append(operatorGroups(), rest)...)
 		w.startAgent()
 		w.awaitReady()
 		w.create(finalized(custom("Widget", "v1", "tenant", "")))
-		w.approve(w.planned(wire.PlanWaiting, rest).ID)
+		w.approve(w.planned(v1.PlanWaiting, rest).ID)
 		p := w.question("delete CustomResourceDefinition "+widgets, "delete Widget NS/tenant")
 		w.expectDeleted()
 		w.approve(p.ID)
-		w.awaitObject(widgets, wire.Deleting, "/tenant, which is Terminating with the finalizer "+finalizer)
+		w.awaitObject(widgets, v1.Deleting, "/tenant, which is Terminating with the finalizer "+finalizer)
 		w.expectDeleted(strings.ReplaceAll(widgets, w.ns, "NS"))
 		return w
 	}
@@ -241,7 +241,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		w.startAgent()
 		w.kubectl("delete", "configmap/ballast-0")
 		w.awaitUID("configmap/ballast-0")
-		if status := w.status(); status.Sync != wire.Progressing || status.Health == health.Healthy || !strings.Contains(status.Message, finalizer) {
+		if status := w.status(); status.Sync != v1.Progressing || status.Health == health.Healthy || !strings.Contains(status.Message, finalizer) {
 			t.Errorf("got %+v", status)
 		}
 		w.expectDeleted()
@@ -252,7 +252,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 	t.Run("and an undo meanwhile brings all back", func(t *testing.T) {
 		w := dropped(t)
 		w.kubectl("delete", "deployment/web") // The CRD cannot go before the operator is back.
-		w.planned(wire.PlanReleased, append(operatorGroups(), rest)...)
+		w.planned(v1.PlanReleased, append(operatorGroups(), rest)...)
 		w.awaitField("deployment/web", ".status.readyReplicas", "1")
 		w.finalize(widgets + "/tenant")
 		w.awaitReady()
@@ -263,7 +263,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		w.applyAs(finalized(inDataNamespace(custom("Widget", "v1", "tenant", ""))), "-n", "NS-data")
 		w.approve(w.waiting(ballast(), crd("Widget")).ID)
 		w.approve(w.question("delete Namespace NS-data", "delete Widget NS-data/tenant").ID)
-		w.awaitObject("NS-data", wire.Deleting, finalizer)
+		w.awaitObject("NS-data", v1.Deleting, finalizer)
 		w.expectDeleted("tenant")
 		w.finalize(widgets+"/tenant", "-n", "NS-data")
 		w.awaitReady()
@@ -272,12 +272,12 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 	t.Run("when that goes through an owner, in a group that says nothing of the operator", func(t *testing.T) {
 		w := newWorld(t)
 		service := `{apiVersion: v1, kind: Service, metadata: {name: balanced, namespace: NS}, spec: {ports: [{port: 80}]}}`
-		w.planned(wire.PlanReleased, rest, group("name: app", configMap("owner", "")), group("name: operator", deployment("operator", "operator:1", "")))
+		w.planned(v1.PlanReleased, rest, group("name: app", configMap("owner", "")), group("name: operator", deployment("operator", "operator:1", "")))
 		w.startAgent()
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		w.create(finalized(w.ownedBy(service, "configmap/owner")))
-		w.planned(wire.PlanReleased, rest)
-		w.awaitObject("owner", wire.Deleting, "/balanced, which is Terminating")
+		w.planned(v1.PlanReleased, rest)
+		w.awaitObject("owner", v1.Deleting, "/balanced, which is Terminating")
 		w.expectDeleted("owner")
 		w.finalize("service/balanced")
 		w.awaitReady()
@@ -288,7 +288,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 func TestAnOperatorOutlivesMoreObjectsThanTheAgentNotes(t *testing.T) {
 	rest := group("name: rest", ballast())
 	w := newWorld(t)
-	w.planned(wire.PlanReleased, append(operatorGroups(), rest)...)
+	w.planned(v1.PlanReleased, append(operatorGroups(), rest)...)
 	w.startAgent()
 	w.awaitReady()
 	tenants := []string{finalized(custom("Widget", "v1", "z-last", ""))}
@@ -296,22 +296,22 @@ func TestAnOperatorOutlivesMoreObjectsThanTheAgentNotes(t *testing.T) {
 		tenants = append(tenants, withMetadata("labels: {early: 'yes'}", finalized(custom("Widget", "v1", fmt.Sprint("tenant-", i), ""))))
 	}
 	w.create(tenants...)
-	w.approve(w.planned(wire.PlanWaiting, rest).ID)
+	w.approve(w.planned(v1.PlanWaiting, rest).ID)
 	w.approve(w.question("delete CustomResourceDefinition "+widgets, "delete Widget *").ID)
-	w.awaitObject(widgets, wire.Deleting, finalizer)
+	w.awaitObject(widgets, v1.Deleting, finalizer)
 	w.kubectl(append([]string{"patch", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`}, strings.Fields(w.kubectl("get", widgets, "-l", "early", "-o", "name"))...)...)
-	w.awaitObject(widgets, wire.Deleting, "z-last")
+	w.awaitObject(widgets, v1.Deleting, "z-last")
 	w.expectField("deployment/web", ".kind", "Deployment")
 }
 
 func TestAFinalizerThatWaitsForItsUsersDoesNotDeadlock(t *testing.T) {
 	rest := group("name: rest", ballast())
 	w := newWorld(t)
-	w.planned(wire.PlanReleased, rest, group("name: storage", finalized(configMap("pool", ""))), group("name: app, dependsOn: [storage]", deployment("web", "web:1", "")))
+	w.planned(v1.PlanReleased, rest, group("name: storage", finalized(configMap("pool", ""))), group("name: app, dependsOn: [storage]", deployment("web", "web:1", "")))
 	w.startAgent()
 	w.awaitReady()
-	w.planned(wire.PlanReleased, rest)
-	w.awaitObject("web", wire.Deleting, "waits for ConfigMap")
+	w.planned(v1.PlanReleased, rest)
+	w.awaitObject("web", v1.Deleting, "waits for ConfigMap")
 	w.byHand().pass(t.Context(), time.Now().Add(2*finalizerPatience))
 	w.expectDeleted("pool", "web")
 }
@@ -322,11 +322,11 @@ func TestAnEmptyObjectThatTheAgentNeverWroteIsNotPruned(t *testing.T) {
 	created := must(time.Parse(time.RFC3339, w.field("serviceaccount/theirs", ".metadata.creationTimestamp")))
 	w.eventually("the clock has moved on", func() bool { return time.Since(created) > time.Second })
 	stuck := group("name: stuck", ballast(), deployment("web", "web"+lab.ImageMissing, ""))
-	w.planned(wire.PlanReleased, stuck, group("name: later, dependsOn: [stuck]", `{apiVersion: v1, kind: ServiceAccount, metadata: {name: theirs, namespace: NS}}`))
+	w.planned(v1.PlanReleased, stuck, group("name: later, dependsOn: [stuck]", `{apiVersion: v1, kind: ServiceAccount, metadata: {name: theirs, namespace: NS}}`))
 	w.startAgent()
-	w.awaitObject("theirs", wire.Waiting, "waits for group stuck")
-	w.planned(wire.PlanReleased, stuck)
-	w.await(wire.Synced)
+	w.awaitObject("theirs", v1.Waiting, "waits for group stuck")
+	w.planned(v1.PlanReleased, stuck)
+	w.await(v1.Synced)
 	w.expectDeleted()
 }
 
@@ -334,7 +334,7 @@ func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {
 	t.Run("with its finalizer", func(t *testing.T) {
 		w := running(t, ballast(), finalized(configMap("stuck", "")))
 		w.release(ballast())
-		w.awaitObject("stuck", wire.Deleting, "Terminating with the finalizer "+finalizer)
+		w.awaitObject("stuck", v1.Deleting, "Terminating with the finalizer "+finalizer)
 		w.awaitHealth(health.Progressing)
 		w.finalize("configmap/stuck")
 		w.awaitReady()
@@ -344,8 +344,8 @@ func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {
 		w.create(`{apiVersion: v1, kind: Pod, metadata: {name: user}, spec: {containers: [{name: a, image: a}], volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}}`)
 		w.awaitField("pod/user", ".status.phase", "Running")
 		w.approve(w.waiting(ballast()).ID)
-		w.awaitObject("data", wire.Deleting, "kubernetes.io/pvc-protection; pod user still uses it")
-		w.await(wire.Progressing)
+		w.awaitObject("data", v1.Deleting, "kubernetes.io/pvc-protection; pod user still uses it")
+		w.await(v1.Progressing)
 		w.kubectl("delete", "pod/user")
 		w.awaitReady()
 	})
@@ -358,38 +358,38 @@ func TestAFailingGroupStopsPruningOnlyWhereThatIsUnsafe(t *testing.T) {
 	const refused = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: refused, namespace: NS},
   spec: {selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: b}}, spec: {containers: [{name: a, image: a}]}}}}`
 	w := newWorld(t)
-	w.planned(wire.PlanReleased,
+	w.planned(v1.PlanReleased,
 		group("name: base", ballast(), configMap("in-base", "")),
 		group("name: failing, dependsOn: [base]", configMap("in-failing", ""), mounting("mounted", "web:1")),
 		group("name: other", configMap("stays", ""), configMap("stays-too", ""), configMap("in-other", ""), configMap("mounted", "")),
 		group("name: dropped", configMap("in-dropped", "")))
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 
 	next := func(failing ...string) {
-		w.planned(wire.PlanReleased,
+		w.planned(v1.PlanReleased,
 			group("name: base", ballast()), group("name: failing, dependsOn: [base]", failing...),
 			group("name: other", configMap("stays", ""), configMap("stays-too", "")))
 	}
 	next(refused, mounting("stays", ""))
 	for _, name := range []string{"in-base", "in-failing", "mounted"} {
-		w.awaitObject(name, wire.Deleting, "not deleted until")
+		w.awaitObject(name, v1.Deleting, "not deleted until")
 	}
 	w.expectDeleted("in-dropped", "in-other")
 
 	next(mounting("stays", "web:1"))
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectDeleted("in-failing", "mounted", "in-base")
 }
 
 func TestWhatARenamedGroupHadStaysUntilItsSuccessorIsApplied(t *testing.T) {
 	rest := group("name: rest", ballast())
 	w := newWorld(t)
-	w.planned(wire.PlanReleased, rest, group("name: old", configMap("old", "")))
+	w.planned(v1.PlanReleased, rest, group("name: old", configMap("old", "")))
 	w.startAgent()
-	w.await(wire.Synced)
-	w.planned(wire.PlanReleased, rest, group("name: new", deployment("web", "", "")))
-	w.awaitObject("old", wire.Deleting, "not deleted until Deployment")
+	w.await(v1.Synced)
+	w.planned(v1.PlanReleased, rest, group("name: new", deployment("web", "", "")))
+	w.awaitObject("old", v1.Deleting, "not deleted until Deployment")
 	w.expectDeleted()
 }
 
@@ -399,7 +399,7 @@ func TestAnUndoLeavesADatabaseItsPassword(t *testing.T) {
 		`{apiVersion: v1, kind: Secret, metadata: {name: password, namespace: NS}, stringData: {a: b}}`)
 	w.awaitReady()
 	w.undo()
-	w.awaitObject("password", wire.Kept, "")
+	w.awaitObject("password", v1.Kept, "")
 	w.awaitReady()
 	w.expectDeleted("unrelated")
 }

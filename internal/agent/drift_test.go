@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 func TestDriftIsRepaired(t *testing.T) {
@@ -40,7 +40,7 @@ func TestAtRestItWritesNothing(t *testing.T) {
 	for i, now := 0, time.Now(); i < 10; i++ {
 		e.pass(t.Context(), now.Add(time.Duration(i)*fullPassEvery))
 	}
-	if report, _ := e.report(); report.Sync != wire.Synced {
+	if report, _ := e.report(); report.Sync != v1.Synced {
 		t.Errorf("got %+v", report)
 	}
 	if writes := w.written(""); writes != nil {
@@ -69,7 +69,7 @@ func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
 		for i, replicas := range []string{"replicas: 1,", ""} {
 			image := fmt.Sprint("web:", i+2)
 			w.release(deployment("web", image, replicas))
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.expectField("deployment/web", ".spec.template.spec.containers[0].image", image)
 			w.expectField("deployment/web", ".spec.replicas", want)
 		}
@@ -81,7 +81,7 @@ func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
 		steps(w, "4")
 
 		w.release(deployment("web", "web:3", "replicas: 2,"))
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		w.kubectl("delete", "hpa/web")
 		w.awaitField("deployment/web", ".spec.replicas", "2")
 	})
@@ -99,8 +99,8 @@ func TestAFightIsReportedByNameAndNotKeptUp(t *testing.T) {
 		w.awaitField("configmap/a", ".data.v", "ours")
 	}
 	w.patch("configmap/a", `{"data": {"v": "theirs"}}`, "--field-manager=rival-operator")
-	w.awaitObject("a", wire.Contested, "field manager rival-operator keeps changing .data.v")
-	w.await(wire.Drifted)
+	w.awaitObject("a", v1.Contested, "field manager rival-operator keeps changing .data.v")
+	w.await(v1.Drifted)
 	w.expectField("configmap/a", ".data.v", "theirs")
 
 	w.release(configMap("a", "newer"))
@@ -126,26 +126,26 @@ func TestModes(t *testing.T) {
 	groups := func(value string) []string {
 		return []string{group("name: a, mode: once", configMap("seed", value)), group("name: b, mode: report", configMap("watched", "wanted"), configMap("missing", ""))}
 	}
-	w.planned(wire.PlanReleased, groups("first")...)
+	w.planned(v1.PlanReleased, groups("first")...)
 	w.startAgent()
-	w.awaitObject("watched", wire.Differs, "it differs in /data/v")
-	w.awaitObject("missing", wire.Differs, "it does not exist")
-	w.await(wire.Drifted)
+	w.awaitObject("watched", v1.Differs, "it differs in /data/v")
+	w.awaitObject("missing", v1.Differs, "it does not exist")
+	w.await(v1.Drifted)
 	w.expectField("configmap/seed", ".data.v", "first")
 	w.written("")
 
 	w.patch("configmap/watched", `{"data": {"v": "wanted"}}`)
 	w.create(configMap("missing", ""))
-	w.planned(wire.PlanReleased, groups("second")...)
-	w.await(wire.Synced)
+	w.planned(v1.PlanReleased, groups("second")...)
+	w.await(v1.Synced)
 	w.expectField("configmap/seed", ".data.v", "first")
 
 	w.kubectl("delete", "configmap/seed")
 	w.startAgent()
-	w.planned(wire.PlanReleased, groups("third")...)
-	w.await(wire.Synced)
+	w.planned(v1.PlanReleased, groups("third")...)
+	w.await(v1.Synced)
 	w.release()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	if writes := w.written("/NS/"); writes != nil {
 		t.Errorf("wrote %v", writes)
 	}
@@ -176,8 +176,8 @@ func TestPausingStopsEnforcement(t *testing.T) {
 			_, _ = w.run("", "create", "deployment", "slipway-agent", "--image=a", "-n", Namespace)
 			test.set(w, true)
 			w.release(configMap("a", "2"), configMap("b", "2"))
-			w.awaitObject("a", wire.Differs, "paused")
-			w.await(wire.Drifted)
+			w.awaitObject("a", v1.Differs, "paused")
+			w.await(v1.Drifted)
 			w.patch("configmap/a", `{"data": {"v": "hotfix"}}`)
 
 			w.byHand().pass(t.Context(), time.Now()) // It outlasts a restart.
@@ -188,7 +188,7 @@ func TestPausingStopsEnforcement(t *testing.T) {
 
 			w.startAgent()
 			test.set(w, false)
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.expectField("configmap/a", ".data.v", "2")
 			w.expectField("configmap/old", ".data.v", "")
 		})

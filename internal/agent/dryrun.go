@@ -12,10 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // mostDryRunsAtOnce leaves the enforcer its share of the API server.
@@ -59,7 +59,7 @@ type trial struct {
 }
 
 // dryRun tells what applying a revision would do to the live objects. It changes nothing.
-func dryRun(ctx context.Context, cluster *kube.Client, question *wire.DryRun) (result wire.DryRunResult) {
+func dryRun(ctx context.Context, cluster *kube.Client, question *v1.DryRun) (result v1.DryRunResult) {
 	cluster.DoubtKinds()
 	former := map[revision.ID]revision.Object{}
 	for _, object := range revision.Objects(question.Former) {

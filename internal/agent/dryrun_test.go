@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 func TestADryRunSaysWhatTheClusterWouldDoAndChangesNothing(t *testing.T) {
@@ -20,7 +20,7 @@ func TestADryRunSaysWhatTheClusterWouldDoAndChangesNothing(t *testing.T) {
 	request := w.change(group("name: main", ballast(), configMap("edited", "new"), configMap("drifted", "declared"), configMap("new", "1"), secret("hunter2"), claim("fast"),
 		"{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: NS}, spec: {ports: [{port: 70000}]}}",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: early, namespace: not-there-yet}}"))
-	request.Then, request.Live = wire.ThenCheck, 60
+	request.Then, request.Live = v1.ThenCheck, 60
 	live := must(w.fleet.Plan(w.Context(), request)).Live
 
 	var got []string

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // enforcer holds a release against the cluster. One goroutine drives it.
@@ -21,11 +21,11 @@ type enforcer struct {
 	site    string
 
 	// release is the last one accepted. It has no groups if loaded is false: then only the server has them.
-	release    wire.Release
+	release    v1.Release
 	loaded     bool
 	acceptedAt time.Time
 	// offered is the last release that the server sent, and refusal why that is not the one in force.
-	offered wire.Stamp
+	offered v1.Stamp
 	refusal string
 	spent   []revision.Grant
 	judge   health.Judge
@@ -54,7 +54,7 @@ type enforcer struct {
 	superseded atomic.Bool
 	// unsaved is why the state could not be saved in this pass.
 	unsaved error
-	facts   wire.Facts
+	facts   v1.Facts
 	// trouble is why the last pass could not run, and troubles how many in a row could not.
 	trouble             string
 	troubles            int
@@ -105,12 +105,12 @@ func (e *enforcer) save(ctx context.Context) error {
 }
 
 // poll returns what to ask the server next.
-func (e *enforcer) poll() wire.Poll {
-	return wire.Poll{Stamp: e.offered, Paused: e.release.Paused, Cluster: e.release.UUID, Site: e.site, Applied: e.release.Plan}
+func (e *enforcer) poll() v1.Poll {
+	return v1.Poll{Stamp: e.offered, Paused: e.release.Paused, Cluster: e.release.UUID, Site: e.site, Applied: e.release.Plan}
 }
 
 // receive takes a whole release from the server, and accepts it unless that would be a step back.
-func (e *enforcer) receive(release *wire.Release) {
+func (e *enforcer) receive(release *v1.Release) {
 	e.offered, e.refusal = release.Stamp, ""
 	if release.Paused != e.release.Paused {
 		e.release.Paused = release.Paused
@@ -118,7 +118,7 @@ func (e *enforcer) receive(release *wire.Release) {
 	}
 	e.superseded.Store(false)
 	if release.Succeeds != "" && release.Succeeds == e.release.UUID {
-		e.release, e.spent = wire.Release{}, nil
+		e.release, e.spent = v1.Release{}, nil
 	}
 	switch same := release.Stamp == e.release.Stamp; {
 	case e.release.UUID != "" && release.UUID != e.release.UUID:
@@ -137,7 +137,7 @@ func (e *enforcer) receive(release *wire.Release) {
 	}
 }
 
-func (e *enforcer) accept(release *wire.Release) {
+func (e *enforcer) accept(release *v1.Release) {
 	if !slices.Equal(release.Health, e.release.Health) {
 		e.recheckAll()
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // expectRest has a restarted agent read everything twice, and checks that the second time it writes nothing.
@@ -15,7 +15,7 @@ func (w *world) expectRest() {
 	e.pass(w.Context(), time.Now())
 	w.written("")
 	e.pass(w.Context(), time.Now().Add(fullPassEvery))
-	if report, _ := e.report(); report.Sync != wire.Synced {
+	if report, _ := e.report(); report.Sync != v1.Synced {
 		w.Errorf("got %+v", report)
 	}
 	if writes := w.written(""); writes != nil {
@@ -65,7 +65,7 @@ func TestAPlaceholderIsNotForcedOverWhatAControllerFills(t *testing.T) {
 			w := running(t, test.manifest)
 			w.kubectl("patch", test.object, "--field-manager="+test.manager, "-p", test.patch)
 			w.release(withMetadata("labels: {version: next}", test.manifest))
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.expectRest()
 			if got := w.field(test.object, test.path); !strings.HasSuffix(got, test.want) { // kubectl warns of Endpoints.
 				t.Errorf("got %s", got)
@@ -93,14 +93,14 @@ func TestFieldsThatATemplateIgnoresAreSetOnlyAtFirst(t *testing.T) {
 	w := newWorld(t)
 	w.spec = `ignoreFields: [{target: {kind: ConfigMap, name: "settings|untouched"}, paths: [/data/v]}, {target: {kind: Role}, paths: [/rules/*/resources]},
 	  {target: {kind: Deployment}, paths: [/spec/template/spec/containers/*/image]}],`
-	release := func(value, verb string) *wire.Plan {
-		return w.planned(wire.PlanReleased,
+	release := func(value, verb string) *v1.Plan {
+		return w.planned(v1.PlanReleased,
 			group("name: main", configMap("untouched", value), configMap("enforced", value), role(verb), deployment("web", "web:"+value, "")),
 			w.chart(configMap("settings", value)))
 	}
 	release("1", "get")
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.patch("configmap/settings", `{"data": {"v": "theirs"}}`)
 	w.patch("configmap/enforced", `{"data": {"v": "theirs"}}`)
 	w.patch("role/r", `{"rules": [{"apiGroups": [""], "resources": ["services"], "verbs": ["get"]}]}`)
@@ -108,7 +108,7 @@ func TestFieldsThatATemplateIgnoresAreSetOnlyAtFirst(t *testing.T) {
 	w.awaitField("configmap/enforced", ".data.v", "1")
 
 	p := release("2", "list")
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectRest()
 	w.expectField("configmaps", ".items[*].data.v", "2 theirs 1")
 	w.expectField("role/r", ".rules[0]['resources','verbs']", `["services"] ["list"]`)
@@ -123,7 +123,7 @@ func TestAKeyOfASecretIsIgnoredAsItIsWritten(t *testing.T) {
 	w.spec = "ignoreFields: [{target: {kind: Secret}, paths: [/stringData/key]}],"
 	w.release(`{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {key: change-me}}`)
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.patch("secret/s", `{"data": {"key": "a2V5"}}`)
 	w.expectRest()
 	w.expectField("secret/s", ".data.key", "a2V5")

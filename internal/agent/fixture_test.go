@@ -20,16 +20,16 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/slipway-fleet/slipway/internal/api"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/fleet"
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/seal"
-	"github.com/slipway-fleet/slipway/internal/store"
-	"github.com/slipway-fleet/slipway/internal/tree"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/httpapi"
+	"github.com/slipway-fleet/slipway/internal/server/store"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -110,7 +110,7 @@ func (w *world) openServer() {
 	w.store = must(store.Open(w.Context(), w.database(), w.box))
 	w.fleet = fleet.New(w.store, fleet.Config{URL: must(url.Parse(w.server.URL)), Now: time.Now})
 	w.locked(func() {
-		w.handler = api.New(w.Context(), api.Config{Fleet: w.fleet, Log: slog.New(slog.DiscardHandler)})
+		w.handler = httpapi.New(w.Context(), httpapi.Config{Fleet: w.fleet, Log: slog.New(slog.DiscardHandler)})
 	})
 }
 
@@ -144,7 +144,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func (w *world) config() Config {
 	if w.token == "" {
-		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", wire.TokenRequest{})).Token
+		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", v1.TokenRequest{})).Token
 	}
 	cluster, token := rest.CopyConfig(plane.Config), w.token
 	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -233,7 +233,7 @@ func group(head string, objects ...string) string {
 }
 
 // change moves the cluster to a new version that has these groups.
-func (w *world) change(groups ...string) wire.Change {
+func (w *world) change(groups ...string) v1.Change {
 	w.version++
 	text := fmt.Sprintf(`
 {apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {version: %[1]d, %[2]s groups: [%[3]s]}}
@@ -244,14 +244,14 @@ func (w *world) change(groups ...string) wire.Change {
 	if problems != nil {
 		w.Fatal(problems)
 	}
-	return wire.Change{Then: wire.ThenStart, Documents: []tree.Located{tree.Locate(nodes[0]), tree.Locate(nodes[1])}}
+	return v1.Change{Then: v1.ThenStart, Documents: []tree.Located{tree.Locate(nodes[0]), tree.Locate(nodes[1])}}
 }
 
-func (w *world) propose(groups ...string) (*wire.Plan, error) {
+func (w *world) propose(groups ...string) (*v1.Plan, error) {
 	return w.fleet.Plan(w.Context(), w.change(groups...))
 }
 
-func (w *world) planned(want wire.PlanState, groups ...string) *wire.Plan {
+func (w *world) planned(want v1.PlanState, groups ...string) *v1.Plan {
 	w.Helper()
 	p, err := w.propose(groups...)
 	if err != nil || p.State != want {
@@ -263,13 +263,13 @@ func (w *world) planned(want wire.PlanState, groups ...string) *wire.Plan {
 // release releases objects, in one group, with no approval.
 func (w *world) release(objects ...string) {
 	w.Helper()
-	w.planned(wire.PlanReleased, group("name: main", objects...))
+	w.planned(v1.PlanReleased, group("name: main", objects...))
 }
 
 // waiting makes a plan of one group that must wait for approval.
-func (w *world) waiting(objects ...string) *wire.Plan {
+func (w *world) waiting(objects ...string) *v1.Plan {
 	w.Helper()
-	return w.planned(wire.PlanWaiting, group("name: main", objects...))
+	return w.planned(v1.PlanWaiting, group("name: main", objects...))
 }
 
 func (w *world) approve(id string, only ...string) {
@@ -277,7 +277,7 @@ func (w *world) approve(id string, only ...string) {
 	for i := range only {
 		only[i] = strings.ReplaceAll(only[i], "NS", w.ns)
 	}
-	if _, err := w.fleet.Approve(w.Context(), id, wire.Approval{Only: only}); err != nil {
+	if _, err := w.fleet.Approve(w.Context(), id, v1.Approval{Only: only}); err != nil {
 		w.Fatal(err)
 	}
 }
@@ -288,20 +288,20 @@ func running(t *testing.T, objects ...string) *world {
 	w := newWorld(t)
 	w.release(objects...)
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	return w
 }
 
-func (w *world) status() wire.ClusterStatus { return must(w.fleet.Cluster(w.Context(), "c")).Status }
+func (w *world) status() v1.ClusterStatus { return must(w.fleet.Cluster(w.Context(), "c")).Status }
 
 // object returns the reported status of the object with a name.
-func (w *world) object(name string) wire.ObjectStatus {
+func (w *world) object(name string) v1.ObjectStatus {
 	for _, status := range w.status().Objects {
 		if status.Name == strings.ReplaceAll(name, "NS", w.ns) {
 			return status
 		}
 	}
-	return wire.ObjectStatus{}
+	return v1.ObjectStatus{}
 }
 
 func (w *world) eventually(what string, holds func() bool) {
@@ -313,12 +313,12 @@ func (w *world) eventually(what string, holds func() bool) {
 	}
 }
 
-func (w *world) await(sync wire.Sync) {
+func (w *world) await(sync v1.Sync) {
 	w.Helper()
 	w.eventually("the cluster is "+string(sync), func() bool { return w.status().Sync == sync })
 }
 
-func (w *world) awaitObject(name string, result wire.Result, message string) {
+func (w *world) awaitObject(name string, result v1.Result, message string) {
 	w.Helper()
 	w.eventually(fmt.Sprintf("%s is %s with %q", name, result, message), func() bool {
 		status := w.object(name)
@@ -387,7 +387,7 @@ func (w *world) awaitGone(object string) {
 }
 
 // question waits for a plan from the agent, and checks which objects it names.
-func (w *world) question(want ...string) *wire.Plan {
+func (w *world) question(want ...string) *v1.Plan {
 	w.Helper()
 	w.eventually("the agent has raised a plan", func() bool { return w.status().OpenPlan != "" })
 	p := must(w.fleet.StoredPlan(w.Context(), w.status().OpenPlan))
@@ -395,7 +395,7 @@ func (w *world) question(want ...string) *wire.Plan {
 	for _, change := range p.Groups[0].Changes {
 		got = append(got, strings.ReplaceAll(fmt.Sprint(change.Action, " ", change.ID), w.ns, "NS"))
 	}
-	if !slices.Equal(got, want) || p.State != wire.PlanWaiting {
+	if !slices.Equal(got, want) || p.State != v1.PlanWaiting {
 		w.Fatalf("the plan is %s, and has %q; want %q", p.State, got, want)
 	}
 	return p
@@ -404,8 +404,8 @@ func (w *world) question(want ...string) *wire.Plan {
 func (w *world) undo() {
 	w.Helper()
 	history := must(w.fleet.History(w.Context(), "c"))
-	newest := slices.MaxFunc(history, func(a, b wire.PastRelease) int { return int(a.Number - b.Number) })
-	must(w.fleet.Plan(w.Context(), wire.Change{Undo: newest.Plan, Then: wire.ThenStart}))
+	newest := slices.MaxFunc(history, func(a, b v1.PastRelease) int { return int(a.Number - b.Number) })
+	must(w.fleet.Plan(w.Context(), v1.Change{Undo: newest.Plan, Then: v1.ThenStart}))
 }
 
 func (w *world) awaitHealth(want health.State) {

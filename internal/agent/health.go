@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // statusPatience is how long an object waits for its first status, before the agent asks whether its kind gets any.
@@ -25,7 +25,7 @@ func (l *look) judgeHealth(ctx context.Context) {
 		it.seenUID, it.seenVersion = l.live.GetUID(), l.live.GetResourceVersion()
 	}
 	var why string
-	switch applied := it.result == wire.Applied; {
+	switch applied := it.result == v1.Applied; {
 	case applied && l.cleanedUp():
 		it.health, why = l.healthOfPastRun()
 	case applied && it.missing: // It was created once, and need not stay.
@@ -35,7 +35,7 @@ func (l *look) judgeHealth(ctx context.Context) {
 	default:
 		it.health, why = l.healthOfLive(ctx)
 	}
-	if it.result != wire.Applied {
+	if it.result != v1.Applied {
 		return
 	}
 	it.message = kube.Redact(it.Object, why)

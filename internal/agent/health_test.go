@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -27,19 +27,19 @@ func (w *world) setReady(object, generation string) {
 func TestAStatusThatIsMissingOrStaleIsNotHealthy(t *testing.T) {
 	w := newWorld(t)
 	release := func(size string) {
-		w.planned(wire.PlanReleased,
+		w.planned(v1.PlanReleased,
 			group("name: base", reporting("Widget"), custom("Widget", "v1", "w", "size: "+size)),
 			group("name: app, dependsOn: [base]", configMap("app", size)))
 	}
 	release("s")
 	w.startAgent()
-	w.awaitObject("w", wire.Applied, "no controller has given it a status yet")
+	w.awaitObject("w", v1.Applied, "no controller has given it a status yet")
 	w.expectField("configmap/app", ".data.v", "")
 	w.setReady(widgets+"/w", "1")
 	w.awaitReady()
 
 	release("l")
-	w.awaitObject("w", wire.Applied, "has not seen the latest change")
+	w.awaitObject("w", v1.Applied, "has not seen the latest change")
 	w.awaitHealth(health.Progressing)
 	w.expectField("configmap/app", ".data.v", "s")
 	w.setReady(widgets+"/w", "2")
@@ -88,7 +88,7 @@ func TestWhatHasFailedIsNotHealthy(t *testing.T) {
 		w := running(t, `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.NS.example.org},
   spec: {group: NS.example.org, version: v1, groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: missing, namespace: NS}}}`, ballast())
 		t.Cleanup(func() { w.kubectl("delete", "apiservice/v1.NS.example.org", "--ignore-not-found") })
-		w.awaitObject("v1.NS.example.org", wire.Applied, "Available is False")
+		w.awaitObject("v1.NS.example.org", v1.Applied, "Available is False")
 		w.awaitHealth(health.Progressing)
 
 		w.release(ballast()) // An API that is down does not keep anything from being pruned.
@@ -98,7 +98,7 @@ func TestWhatHasFailedIsNotHealthy(t *testing.T) {
 
 func TestWhatIsIdleOnPurposeHoldsNothingUp(t *testing.T) {
 	w := newWorld(t)
-	w.planned(wire.PlanReleased,
+	w.planned(v1.PlanReleased,
 		group("name: idle",
 			claim("NS"), `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: `+lab.Provisioner+`, volumeBindingMode: WaitForFirstConsumer}`,
 			jobOf("later", "a", "suspend: true,"), deployment("paused", "web:1", "paused: true,")),
@@ -107,7 +107,7 @@ func TestWhatIsIdleOnPurposeHoldsNothingUp(t *testing.T) {
 	w.startAgent()
 	w.awaitReady()
 	w.expectField("pvc/data", ".status.phase", "Bound")
-	w.awaitObject("later", wire.Applied, "it is suspended")
+	w.awaitObject("later", v1.Applied, "it is suspended")
 }
 
 func TestAJobRunsOnce(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAJobRunsOnce(t *testing.T) {
 	}
 	t.Run("and its failure stays visible after its TTL", func(t *testing.T) {
 		w := running(t, jobOf("migrate", "a"+lab.ImageFails, expiring))
-		w.awaitObject("migrate", wire.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
+		w.awaitObject("migrate", v1.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
 		settled(w)
 		w.awaitHealth(health.Degraded)
 
@@ -145,9 +145,9 @@ func TestAJobRunsOnce(t *testing.T) {
 	for _, mode := range []string{"sync", "once"} {
 		t.Run("when it completes while the agent is down, in mode "+mode, func(t *testing.T) {
 			w := newWorld(t)
-			w.planned(wire.PlanReleased, group("name: main, mode: "+mode, jobOf("migrate", "a"+lab.ImageWaits, expiring)))
+			w.planned(v1.PlanReleased, group("name: main, mode: "+mode, jobOf("migrate", "a"+lab.ImageWaits, expiring)))
 			w.startAgent()
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.stopAgent()
 			w.finishJob("migrate", false)
 			w.startAgent()
@@ -167,7 +167,7 @@ func TestAJobRunsOnce(t *testing.T) {
 			t.Fatalf("wrote %v", writes)
 		}
 		w.approve(w.waiting(jobOf("migrate", "a"+lab.ImageFails, expiring)).ID)
-		w.awaitObject("migrate", wire.Applied, "has been deleted")
+		w.awaitObject("migrate", v1.Applied, "has been deleted")
 
 		// The old one is not run again by an undo, unless that is approved.
 		w.written("")

@@ -10,10 +10,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // These tell what a hook waits for. Its watch, or a release, brings the next look.
@@ -28,7 +28,7 @@ func (it *item) runs() bool { return it.isJob() || it.Is("", "Pod") }
 
 // pass settles a hook that has had its turn.
 func (it *item) pass() {
-	it.settle(wire.Applied, "")
+	it.settle(v1.Applied, "")
 	it.health = health.Healthy
 }
 
@@ -44,10 +44,10 @@ func (l *hookLook) advance(ctx context.Context) {
 	run := l.run
 	for i, it := range l.hooks.items {
 		switch {
-		case i < run.Next && it.result == wire.Waiting:
+		case i < run.Next && it.result == v1.Waiting:
 			it.pass()
 		case i > run.Next:
-			it.settle(wire.Waiting, "waits for the hooks before it")
+			it.settle(v1.Waiting, "waits for the hooks before it")
 		case i == run.Next && !l.paused() && !l.superseded.Load() && !l.now.Before(it.retryAt):
 			l.turn(ctx, it)
 		}
@@ -77,14 +77,14 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 	case failed:
 		l.fail(ctx, it, failure)
 	case errors.Is(err, errRunning):
-		it.settle(wire.Waiting, "the "+l.event()+" hook is running")
+		it.settle(v1.Waiting, "the "+l.event()+" hook is running")
 		it.health = health.Progressing
 	case errors.Is(err, errEarlierRun):
-		it.settle(wire.Waiting, err.Error())
+		it.settle(v1.Waiting, err.Error())
 	case errors.Is(err, errUnadopted):
 		l.leavesAlone(it)
 	case errors.Is(err, kube.ErrUnknownKind):
-		it.retry(l.now, wire.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
+		it.retry(l.now, v1.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
 	default:
 		it.fail(l.now, err)
 	}
@@ -194,7 +194,7 @@ func (l *hookLook) fail(ctx context.Context, it *item, failure hookFailure) {
 }
 
 func (l *hookLook) showFailure(it *item) {
-	it.settle(wire.Refused, fmt.Sprintf("the %s hook has failed: %s; %s", l.event(), l.run.Failure, l.howToRunAgain()))
+	it.settle(v1.Refused, fmt.Sprintf("the %s hook has failed: %s; %s", l.event(), l.run.Failure, l.howToRunAgain()))
 	it.health = health.Degraded
 }
 

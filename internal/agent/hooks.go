@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // hooks is a section that runs before or after a change of a chart's group.
@@ -221,7 +221,7 @@ func (h *hooks) show(reason string) {
 		if h.done() || h.run != nil && i < h.run.Next {
 			it.pass()
 		} else {
-			it.settle(wire.Waiting, reason)
+			it.settle(v1.Waiting, reason)
 			it.health = health.Unknown
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // charted is an agent that is driven by hand, with one chart whose hooks are the groups named before and after.
@@ -27,7 +27,7 @@ func hook(object, events string, policies revision.HookPolicy) string {
 func (c *charted) install(objects ...string) {
 	c.Helper()
 	const before, after = "app" + revision.HooksBefore, "app" + revision.HooksAfter
-	c.planned(wire.PlanReleased, group("name: before", c.before...), group("name: app", objects...), group("name: after", c.after...))
+	c.planned(v1.PlanReleased, group("name: before", c.before...), group("name: app", objects...), group("name: after", c.after...))
 	if c.agent == nil {
 		c.agent = newEnforcer(c.config())
 		c.Cleanup(c.agent.watcher.Close)
@@ -47,7 +47,7 @@ func (c *charted) install(objects ...string) {
 }
 
 // pass reads every object, as a resync does.
-func (c *charted) pass() wire.Report {
+func (c *charted) pass() v1.Report {
 	c.agent.nextFull = time.Time{}
 	c.agent.pass(c.Context(), time.Now())
 	report, _ := c.agent.report()
@@ -60,7 +60,7 @@ func (c *charted) restart() {
 }
 
 // expectState makes a pass, and checks the report and which Jobs there are.
-func (c *charted) expectState(sync wire.Sync, message string, jobs ...string) {
+func (c *charted) expectState(sync v1.Sync, message string, jobs ...string) {
 	c.Helper()
 	report := c.pass()
 	if got := strings.Fields(c.field("jobs", ".items[*].metadata.name")); report.Sync != sync || !strings.Contains(report.Message, message) || !slices.Equal(got, jobs) {
@@ -75,14 +75,14 @@ func TestHooksRunOnceForEachChangeOfTheirGroup(t *testing.T) {
 		after:  []string{hook(job("notify"), "post-upgrade", revision.OnSuccess)},
 	}
 	c.install(configMap("a", "1"))
-	c.expectState(wire.Progressing, "the pre-install hook is running", "create")
+	c.expectState(v1.Progressing, "the pre-install hook is running", "create")
 	c.finishJob("create", false)
-	c.expectState(wire.Progressing, "migrate: the pre-install hook is running", "create", "migrate")
+	c.expectState(v1.Progressing, "migrate: the pre-install hook is running", "create", "migrate")
 	c.expectField("configmap/a", ".data.v", "")
 	migration := c.field("job/migrate", ".metadata.uid")
 	c.restart()
 	c.finishJob("migrate", false)
-	c.expectState(wire.Synced, "", "create", "migrate")
+	c.expectState(v1.Synced, "", "create", "migrate")
 	c.expectField("job/migrate", ".metadata.uid", migration)
 	c.expectField("configmap/a", ".data.v", "1")
 
@@ -90,20 +90,20 @@ func TestHooksRunOnceForEachChangeOfTheirGroup(t *testing.T) {
 	c.kubectl("delete", "job/create", "configmap/a")
 	c.restart()
 	c.install(configMap("a", "1"))
-	c.expectState(wire.Synced, "", "migrate")
+	c.expectState(v1.Synced, "", "migrate")
 	c.expectField("job/migrate", ".metadata.uid", migration)
 	c.expectField("configmap/a", ".data.v", "1")
 
 	c.install(configMap("a", "2"))
-	c.expectState(wire.Progressing, "the pre-upgrade hook is running", "migrate")
+	c.expectState(v1.Progressing, "the pre-upgrade hook is running", "migrate")
 	c.expectField("configmap/a", ".data.v", "1")
 	c.finishJob("migrate", false)
-	c.expectState(wire.Progressing, "the post-upgrade hook is running", "migrate", "notify")
+	c.expectState(v1.Progressing, "the post-upgrade hook is running", "migrate", "notify")
 	c.expectField("configmap/a", ".data.v", "2")
 	c.finishJob("notify", false)
-	c.expectState(wire.Synced, "", "migrate")
+	c.expectState(v1.Synced, "", "migrate")
 	c.restart()
-	c.expectState(wire.Synced, "", "migrate")
+	c.expectState(v1.Synced, "", "migrate")
 }
 
 func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
@@ -111,9 +111,9 @@ func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
 	c.install(configMap("a", "1"))
 	c.expectField("configmap/script", ".kind", "ConfigMap")
 	c.finishJob("migrate", true)
-	c.expectState(wire.Failed, "the pre-install hook has failed")
+	c.expectState(v1.Failed, "the pre-install hook has failed")
 	c.restart()
-	c.expectState(wire.Failed, "slipway cluster pause c")
+	c.expectState(v1.Failed, "slipway cluster pause c")
 	c.expectField("configmaps", ".items[*].metadata.name", "kube-root-ca.crt")
 
 	for _, paused := range []bool{true, false} {
@@ -122,9 +122,9 @@ func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
 		}
 		c.agent.receive(must(c.agent.Server.Poll(c.Context(), c.agent.poll())))
 	}
-	c.expectState(wire.Progressing, "the pre-install hook is running", "migrate")
+	c.expectState(v1.Progressing, "the pre-install hook is running", "migrate")
 	c.finishJob("migrate", false)
-	c.expectState(wire.Synced, "", "migrate")
+	c.expectState(v1.Synced, "", "migrate")
 	c.expectField("configmaps", ".items[*].metadata.name", "a kube-root-ca.crt")
 }
 
@@ -133,10 +133,10 @@ func TestANewChangeWaitsForTheHookOfTheLast(t *testing.T) {
 	c.install(configMap("a", "1"))
 	first := c.field("job/migrate", ".metadata.uid")
 	c.install(configMap("a", "2"))
-	c.expectState(wire.Progressing, "an earlier run of it has not ended", "migrate")
+	c.expectState(v1.Progressing, "an earlier run of it has not ended", "migrate")
 	c.expectField("job/migrate", ".metadata.uid", first)
 	c.finishJob("migrate", false)
-	c.expectState(wire.Progressing, "hook is running", "migrate")
+	c.expectState(v1.Progressing, "hook is running", "migrate")
 	if c.field("job/migrate", ".metadata.uid") == first {
 		t.Error("the hook has not run for the new change")
 	}
@@ -147,7 +147,7 @@ func TestAnObjectMayBecomeAHook(t *testing.T) {
 	c.install(configMap("a", "1"), configMap("script", "1"))
 	c.before = []string{hook(configMap("script", "2"), "pre-upgrade", "")}
 	c.install(configMap("a", "2"))
-	c.expectState(wire.Synced, "")
+	c.expectState(v1.Synced, "")
 	c.expectField("configmap/script", ".data.v", "2")
 }
 
@@ -155,10 +155,10 @@ func TestAPodThatIsAHookIsWaitedFor(t *testing.T) {
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: check, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: "a:waits"}]}}`
 	c := &charted{world: newWorld(t), after: []string{hook(pod, "post-install", "")}}
 	c.install(configMap("a", "1"))
-	c.expectState(wire.Progressing, "check: the post-install hook is running")
+	c.expectState(v1.Progressing, "check: the post-install hook is running")
 	c.awaitField("pod/check", ".status.phase", "Running")
 	c.patch("pod/check", `{"status": {"phase": "Succeeded"}}`, "--subresource=status")
-	c.expectState(wire.Synced, "")
+	c.expectState(v1.Synced, "")
 }
 
 func TestTheHooksOfAChartThatIsAdopted(t *testing.T) {
@@ -169,42 +169,42 @@ func TestTheHooksOfAChartThatIsAdopted(t *testing.T) {
 		return c
 	}
 	t.Run("do not run if it stays as it is", func(t *testing.T) {
-		adopted(t, "1").expectState(wire.Synced, "")
+		adopted(t, "1").expectState(v1.Synced, "")
 	})
 	t.Run("do not run if it is made to match while the takeover waits", func(t *testing.T) {
 		c := adopted(t, "2")
-		c.expectState(wire.Drifted, "1 object of helm would change")
+		c.expectState(v1.Drifted, "1 object of helm would change")
 		c.install(configMap("a", "1"))
-		c.expectState(wire.Synced, "")
+		c.expectState(v1.Synced, "")
 	})
 	t.Run("replace what the old tool's hooks have made only with approval", func(t *testing.T) {
 		c := &charted{world: newWorld(t), before: []string{hook(configMap("key", "new"), "pre-upgrade", "")}}
 		c.applyAs(configMap("a", "1")+"\n---\n"+hook(configMap("key", "old"), "pre-upgrade", ""), "--server-side", "--field-manager=helm")
 		c.install(configMap("a", "1"))
-		c.expectState(wire.Synced, "")
+		c.expectState(v1.Synced, "")
 		c.install(configMap("a", "2"))
-		c.expectState(wire.Drifted, "1 object of helm would change")
+		c.expectState(v1.Drifted, "1 object of helm would change")
 		c.expectField("configmaps", ".items[*].data.v", "1 old")
 		if err := c.agent.Server.Report(c.Context(), c.pass()); err != nil {
 			t.Fatal(err)
 		}
 		c.approve(c.takeover().ID)
 		c.install(configMap("a", "2"))
-		c.expectState(wire.Synced, "")
+		c.expectState(v1.Synced, "")
 		c.expectField("configmaps", ".items[*].data.v", "2 new")
 	})
 	t.Run("are those of an upgrade if it changes, and wait for the approval", func(t *testing.T) {
 		c := adopted(t, "2")
-		c.expectState(wire.Drifted, "1 object of helm would change")
+		c.expectState(v1.Drifted, "1 object of helm would change")
 		if err := c.agent.Server.Report(c.Context(), c.pass()); err != nil {
 			t.Fatal(err)
 		}
 		c.approve(c.takeover().ID)
 		c.install(configMap("a", "2"))
-		c.expectState(wire.Progressing, "the pre-upgrade hook is running", "migrate")
+		c.expectState(v1.Progressing, "the pre-upgrade hook is running", "migrate")
 		c.expectField("configmap/a", ".data.v", "1")
 		c.finishJob("migrate", false)
-		c.expectState(wire.Synced, "", "migrate")
+		c.expectState(v1.Synced, "", "migrate")
 		c.expectField("configmap/a", ".data.v", "2")
 	})
 }

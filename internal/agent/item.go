@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // longestRetry is the ceiling that the retries of a failing object slow to.
@@ -48,12 +48,12 @@ type item struct {
 	// removal is for leftovers.
 	removal
 
-	result   wire.Result
+	result   v1.Result
 	health   health.State
 	message  string
 	attempts int
 	// losses holds the data that its next step would delete, and that no grant names.
-	losses []wire.Loss
+	losses []v1.Loss
 	// lacksKind tells that it waits only for a kind, which holds up nothing but the groups that depend on its own.
 	lacksKind bool
 	// denied tells that its last failure was a webhook's or an admission policy's doing.
@@ -123,7 +123,7 @@ func order(groups []revision.Section) []*item {
 
 func newItem(object revision.Object, group *revision.Section, tier int) *item {
 	return &item{
-		Object: object, group: group, due: true, result: wire.Waiting, entry: entry{ID: object.ID, Tier: tier},
+		Object: object, group: group, due: true, result: v1.Waiting, entry: entry{ID: object.ID, Tier: tier},
 		apiVersion: versionOf(object), digest: short(revision.Key(nil).Digest(object.JSON)),
 	}
 }
@@ -156,7 +156,7 @@ func (it *item) inherit(old *item) {
 	}
 	// An object that was as it should be, is not changed and is still watched needs no look.
 	unchanged := old.group != nil && old.group.Mode == it.group.Mode && old.digest == it.digest && slices.Equal(old.Object.Ignore, it.Object.Ignore)
-	if unchanged && old.result == wire.Applied && !old.due && it.Prunable == old.Prunable {
+	if unchanged && old.result == v1.Applied && !old.due && it.Prunable == old.Prunable {
 		it.target, it.seenUID, it.seenVersion, it.missing, it.ttl = old.target, old.seenUID, old.seenVersion, old.missing, old.ttl
 		it.due, it.retryAt, it.result, it.health, it.message = false, old.retryAt, old.result, old.health, old.message
 	}
@@ -173,9 +173,9 @@ func (it *item) lastApplied() *revision.Object {
 // unapplied reports whether the release's content has not reached the object, for another reason than a kind that is missing.
 func (it *item) unapplied() bool {
 	switch it.result {
-	case wire.Refused, wire.NeedsReplacement, wire.Unadopted:
+	case v1.Refused, v1.NeedsReplacement, v1.Unadopted:
 		return true
-	case wire.Waiting:
+	case v1.Waiting:
 		return !it.lacksKind
 	default:
 		return it.losses != nil && !it.current()
@@ -188,13 +188,13 @@ func (it *item) current() bool {
 }
 
 // settle records a result that only a change can alter.
-func (it *item) settle(result wire.Result, message string) {
+func (it *item) settle(result v1.Result, message string) {
 	it.result, it.message, it.losses, it.lacksKind = result, message, nil, false
 	it.attempts, it.retryAt = 0, time.Time{}
 }
 
 // retry records a result that calls for another try, later each time.
-func (it *item) retry(now time.Time, result wire.Result, message string) {
+func (it *item) retry(now time.Time, result v1.Result, message string) {
 	attempts := it.attempts + 1
 	it.settle(result, message)
 	it.attempts, it.retryAt = attempts, now.Add(backoff(attempts, longestRetry))
@@ -202,10 +202,10 @@ func (it *item) retry(now time.Time, result wire.Result, message string) {
 
 func (it *item) fail(now time.Time, err error) {
 	if it.denied = kube.ByAdmission(err); kube.MissingNamespace(err) {
-		it.retry(now, wire.Waiting, "its namespace does not exist, or is being deleted")
+		it.retry(now, v1.Waiting, "its namespace does not exist, or is being deleted")
 		return
 	}
-	it.retry(now, wire.Refused, it.explain(err))
+	it.retry(now, v1.Refused, it.explain(err))
 }
 
 func (it *item) explain(err error) string { return kube.Explain(it.Object, it.HoldsSecret, err) }

@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // A Job runs once. The agent creates it without its TTL, and sets that only
@@ -86,12 +86,12 @@ func (l *look) sameWork() bool { return l.it.current() || l.it.Work == l.work() 
 func (l *look) settlePastRun() {
 	it := l.it
 	if !l.sameWork() {
-		it.settle(wire.NeedsReplacement, "it has run before with another spec; replacing it runs it again")
+		it.settle(v1.NeedsReplacement, "it has run before with another spec; replacing it runs it again")
 		return
 	}
 	it.Digest, it.Work, it.former = it.digest, l.work(), nil
 	it.Prunable = !it.Object.Keep
-	it.settle(wire.Applied, "")
+	it.settle(v1.Applied, "")
 }
 
 // healthOfPastRun judges a Job that is gone.

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // verdict is what the last look at a leftover has found.
@@ -36,7 +36,7 @@ type removal struct {
 	// census is the one that the verdict rests on. A deletion needs that of its own pass.
 	census int
 	// unnamed is the data that makes the verdict unapproved.
-	unnamed []wire.Loss
+	unnamed []v1.Loss
 	// takes holds the inventory's other leftovers that would go with it.
 	takes map[types.UID]bool
 	// finalized holds the objects that a controller must finalize when it is deleted, itself included.
@@ -55,7 +55,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 		var removed bool
 		if removed, err = p.Cluster.KindRemoved(ctx, it.ID); err == nil && !removed {
 			it.verdict = kept
-			it.retry(p.now, wire.Kept, "it will be looked at when the cluster serves its kind again")
+			it.retry(p.now, v1.Kept, "it will be looked at when the cluster serves its kind again")
 			it.lacksKind = true
 			return nil
 		}
@@ -78,7 +78,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 	self := it.metadata(live)
 	if reason := p.reasonToKeep(it, self); reason != "" {
 		it.verdict = kept
-		it.settle(wire.Kept, reason)
+		it.settle(v1.Kept, reason)
 		return nil
 	}
 	return p.weigh(ctx, it, self, live)
@@ -114,7 +114,7 @@ func (p *pruning) weigh(ctx context.Context, it *item, self *kube.Metadata, live
 	}
 	if victim := p.victim(it, live, dependents); victim != "" {
 		it.verdict = keptForDependent
-		it.settle(wire.Kept, takesWithIt(victim))
+		it.settle(v1.Kept, takesWithIt(victim))
 		return nil
 	}
 	going := append([]*kube.Metadata{self}, dependents...)

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 type link struct {
 	Config
 	// The link hands over each release, then waits to be told what to ask for next.
-	releases chan *wire.Release
-	polls    chan wire.Poll
+	releases chan *v1.Release
+	polls    chan v1.Poll
 	// superseded is the enforcer's. answered is closed once the first poll has ended, and any release of it has been handed over.
 	superseded *atomic.Bool
 	answered   chan struct{}
@@ -38,7 +38,7 @@ type link struct {
 	lastDryRun string
 
 	mutex    sync.Mutex
-	latest   *wire.Report
+	latest   *v1.Report
 	queuedAt time.Time
 	trouble  string
 	// welcome tells that the server has accepted this token from this cluster. No report is sent before.
@@ -46,10 +46,10 @@ type link struct {
 	unsent  chan struct{}
 }
 
-func newLink(config Config, first wire.Poll, superseded *atomic.Bool) *link {
+func newLink(config Config, first v1.Poll, superseded *atomic.Bool) *link {
 	l := &link{
 		Config: config, superseded: superseded, answered: make(chan struct{}),
-		releases: make(chan *wire.Release), polls: make(chan wire.Poll, 1),
+		releases: make(chan *v1.Release), polls: make(chan v1.Poll, 1),
 		dryRuns: make(chan string, mostDryRunsWaiting), unsent: make(chan struct{}, 1),
 	}
 	l.polls <- first
@@ -92,7 +92,7 @@ func (l *link) fetch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (l *link) poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) {
+func (l *link) poll(ctx context.Context, poll v1.Poll) (*v1.Release, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	poll.DryRuns, poll.DryRun = true, l.lastDryRun
@@ -108,7 +108,7 @@ func (l *link) poll(ctx context.Context, poll wire.Poll) (*wire.Release, error) 
 }
 
 func turnedAway(err error) bool {
-	refusal, ok := errors.AsType[*wire.Error](err)
+	refusal, ok := errors.AsType[*v1.Error](err)
 	return ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusConflict}, refusal.Status)
 }
 
@@ -134,7 +134,7 @@ func (l *link) note(err error) {
 
 // send queues a report, in place of any that has not gone yet. One that says nothing new is dropped, unless it
 // asks for an approval and is due again: the server cannot raise its plan while another waits, and a plan expires.
-func (l *link) send(report wire.Report) {
+func (l *link) send(report v1.Report) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	reminds := report.Unapproved > 0 && time.Since(l.queuedAt) >= fullPassEvery

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/fleet"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
@@ -22,7 +22,7 @@ func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
 	noise := `{{ $s := .seed }}{{ range 7000 }}{{ $s = sha512sum $s }}{{ $s }}{{ end }}`
 	w.release(configMap("a", "<1 & 2>"), configMap("big-1", noise), configMap("big-2", strings.Replace(noise, ".seed", "upper .seed", 1)), configMap("big-3", strings.Replace(noise, ".seed", "lower .seed", 1)))
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) < 3 {
 		t.Errorf("the release fits in %v", secrets)
 	}
@@ -37,7 +37,7 @@ func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
 
 	w.release(configMap("a", "2"), configMap("big-1", ""), configMap("big-2", ""))
 	w.interceptServer(nil)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) != 2 {
 		t.Errorf("the old release is still in %v", secrets)
 	}
@@ -48,7 +48,7 @@ func TestASilentAgentBecomesNoData(t *testing.T) {
 	w.stopAgent()
 	seen := *w.status().LastSeen
 	later := fleetAt(w, time.Now().Add(4*time.Minute))
-	if s := must(later.Cluster(t.Context(), "c")).Status; s.Sync != wire.NoData || s.Ready() || !s.LastSeen.Equal(seen) {
+	if s := must(later.Cluster(t.Context(), "c")).Status; s.Sync != v1.NoData || s.Ready() || !s.LastSeen.Equal(seen) {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -65,7 +65,7 @@ func TestADeadAPIServerIsNotReportedAsSynced(t *testing.T) {
 		w.atCluster = func(*http.Request) *http.Response { return answer(http.StatusServiceUnavailable, "") }
 	})
 	e.pass(t.Context(), next)
-	if report, _ := e.report(); next.Sub(now) > probeEvery || report.Sync != wire.Failed || !strings.Contains(report.Message, "API server") {
+	if report, _ := e.report(); next.Sub(now) > probeEvery || report.Sync != v1.Failed || !strings.Contains(report.Message, "API server") {
 		t.Errorf("after %s: %+v", next.Sub(now), report)
 	}
 }
@@ -82,17 +82,17 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 	t.Run("another cluster's token changes nothing here", func(t *testing.T) {
 		w := running(t, configMap("a", "1"))
 		w.stopAgent()
-		change := wire.Change{Then: wire.ThenStart}
+		change := v1.Change{Then: v1.ThenStart}
 		if err := json.Unmarshal([]byte(`[{"content": {"apiVersion": "slipway.dev/v1", "kind": "Cluster", "metadata": {"name": "other"},
 		  "spec": {"template": {"name": "t", "version": 1}, "groups": [{"name": "own", "body": "{apiVersion: v1, kind: Namespace, metadata: {name: other}}"}]}}}]`), &change.Documents); err != nil {
 			t.Fatal(err)
 		}
 		must(w.fleet.Plan(t.Context(), change))
-		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", wire.TokenRequest{})).Token
+		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", v1.TokenRequest{})).Token
 		w.written("")
 		w.startAgent()
 		w.eventually("it says why", func() bool { return strings.Contains(w.logged(), "this token is for cluster other") })
-		if s := must(w.fleet.Cluster(t.Context(), "other")).Status; s.Sync != wire.Pending || s.LastSeen != nil || w.written("") != nil {
+		if s := must(w.fleet.Cluster(t.Context(), "other")).Status; s.Sync != v1.Pending || s.LastSeen != nil || w.written("") != nil {
 			t.Errorf("got %+v", s)
 		}
 	})
@@ -100,13 +100,13 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 		w := newWorld(t)
 		w.release(configMap("a", "1"))
 		config := w.config()
-		must(config.Server.Poll(t.Context(), wire.Poll{Site: "another-kubernetes-cluster"}))
+		must(config.Server.Poll(t.Context(), v1.Poll{Site: "another-kubernetes-cluster"}))
 		if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), "--rebind") || w.written("") != nil {
 			t.Fatalf("got %v", err)
 		}
-		w.token = must(w.fleet.NewAgentToken(t.Context(), "c", wire.TokenRequest{Rebind: true})).Token
+		w.token = must(w.fleet.NewAgentToken(t.Context(), "c", v1.TokenRequest{Rebind: true})).Token
 		w.startAgent()
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 	})
 	t.Run("a cluster that is forgotten is not pruned, and can join again", func(t *testing.T) {
 		w := running(t, configMap("a", "1"))
@@ -117,8 +117,8 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 		w.eventually("its token is refused", func() bool { return strings.Contains(w.logged(), "revoked") })
 		w.token = ""
 		w.startAgent()
-		w.await(wire.Synced)
-		w.awaitObject("a", wire.Kept, "")
+		w.await(v1.Synced)
+		w.awaitObject("a", v1.Kept, "")
 		w.expectDeleted()
 	})
 }
@@ -130,7 +130,7 @@ func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
 	w.spec, w.values = "parameters: [{key: pw, type: string, format: password}],", "pw: "+old
 	w.release(pod)
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 
 	// The real API server quotes the Pod, old and new. For the Secret, a stand-in quotes the request as a webhook might.
 	w.locked(func() {
@@ -145,12 +145,12 @@ func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
 	w.values = "pw: " + marker
 	secret := `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {a: ` + marker + `, b: %s}}`
 	_, invalid := w.propose(group("name: main", fmt.Sprintf(secret, "1")))
-	p := w.planned(wire.PlanReleased, group("name: main", pod, fmt.Sprintf(secret, `"1"`)))
-	w.awaitObject("s", wire.Refused, "400 BadRequest")
-	w.awaitObject("p", wire.NeedsReplacement, "spec")
+	p := w.planned(v1.PlanReleased, group("name: main", pod, fmt.Sprintf(secret, `"1"`)))
+	w.awaitObject("s", v1.Refused, "400 BadRequest")
+	w.awaitObject("p", v1.NeedsReplacement, "spec")
 	w.eventually("a plan waits", func() bool { return w.status().OpenPlan != "" })
 
-	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context(), wire.PlanSearch{})), invalid.Error()}))) + w.logged()
+	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context(), v1.PlanSearch{})), invalid.Error()}))) + w.logged()
 	for _, text := range []string{old, marker, base64.StdEncoding.EncodeToString([]byte(marker)), fmt.Sprintf("%x", marker)} {
 		if strings.Contains(said, text) {
 			t.Errorf("%s is in %s", text, said)
@@ -176,8 +176,8 @@ func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
 	w.eventually("the policy is in force", func() bool { return !canWrite() })
 	w.kubectl("delete", "configmap/ballast-0")
 	w.awaitField("configmap/ballast-0", ".kind", "ConfigMap")
-	w.await(wire.Failed)
+	w.await(v1.Failed)
 
 	w.release(ballast())
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 }

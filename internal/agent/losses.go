@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // mostNamed is how many objects of one kind a question names one by one. More are named as a whole.
@@ -96,7 +96,7 @@ func (e *enforcer) dataKinds(it *item) []revision.Kind {
 }
 
 // unnamedLosses returns the data among some objects that would go with an item, less what a grant names.
-func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []wire.Loss {
+func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []v1.Loss {
 	if len(going) == 0 {
 		return nil
 	}
@@ -105,14 +105,14 @@ func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []wire.Loss {
 		definitions[object.Name] = definitions[object.Name] || object.IsCRD()
 		causes[object.Path()] = true
 	}
-	var losses []wire.Loss
+	var losses []v1.Loss
 	for _, object := range going {
 		cost := costOf(object, e.dataKinds(it))
 		if cost == "" && definitions[object.Target.GroupResource().String()] && !object.Terminating && !e.made(object) {
 			cost = "it is not the release's, and is lost with its kind"
 		}
 		if cost != "" && !e.named(object.ID, causes) {
-			losses = append(losses, wire.Loss{ID: object.ID, Reason: cost})
+			losses = append(losses, v1.Loss{ID: object.ID, Reason: cost})
 		}
 	}
 	return foldLosses(losses)
@@ -125,8 +125,8 @@ func (e *enforcer) made(object *kube.Metadata) bool {
 }
 
 // foldLosses sorts losses, and puts one in the place of all of a kind that has too many to read.
-func foldLosses(losses []wire.Loss) (folded []wire.Loss) {
-	slices.SortFunc(losses, func(a, b wire.Loss) int {
+func foldLosses(losses []v1.Loss) (folded []v1.Loss) {
+	slices.SortFunc(losses, func(a, b v1.Loss) int {
 		return cmp.Or(cmp.Compare(a.APIGroup, b.APIGroup), cmp.Compare(a.String(), b.String()))
 	})
 	for len(losses) > 0 {
@@ -138,14 +138,14 @@ func foldLosses(losses []wire.Loss) (folded []wire.Loss) {
 			folded = append(folded, losses[:count]...)
 		} else {
 			reason := fmt.Sprintf("all %d of them, such as %s: %s", count, first.ID, first.Reason)
-			folded = append(folded, wire.Loss{ID: revision.ID{APIGroup: first.APIGroup, Kind: first.Kind, Name: everyName}, Reason: reason})
+			folded = append(folded, v1.Loss{ID: revision.ID{APIGroup: first.APIGroup, Kind: first.Kind, Name: everyName}, Reason: reason})
 		}
 		losses = losses[count:]
 	}
 	return folded
 }
 
-func listLosses(losses []wire.Loss) string {
+func listLosses(losses []v1.Loss) string {
 	if len(losses) == 1 {
 		return losses[0].ID.String()
 	}

@@ -19,9 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // Namespace holds the agent and its memory.
@@ -56,7 +56,7 @@ func InstalledToken(ctx context.Context, cluster *kube.Client) (string, error) {
 
 // Install describes an agent that runs in its cluster.
 type Install struct {
-	wire.Token
+	v1.Token
 	// Image is the one to run. Without it that is the token's, or else LocalImage.
 	Image, LocalImage string
 	// APIServer, as HOST:PORT, is for a cluster with no network plugin or

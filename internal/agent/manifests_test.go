@@ -16,8 +16,8 @@ import (
 	appsv1 "k8s.io/client-go/applyconfigurations/apps/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -156,7 +156,7 @@ func TestTheJoinManifestsAreAcceptedAndHardened(t *testing.T) {
 	w.kubectl("label", "namespace", "NS", "pod-security.kubernetes.io/enforce=restricted")
 	w.kubectl("create", "serviceaccount", name, "-n", "NS")
 	for _, apiServer := range []string{"", "[2001:db8::1]:6443"} {
-		install := Install{Token: wire.Token{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
+		install := Install{Token: v1.Token{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
 		manifests := must(install.Manifests())
 		for _, manifest := range manifests {
 			text := strings.ReplaceAll(string(must(json.Marshal(manifest))), Namespace, "NS")

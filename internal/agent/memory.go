@@ -16,9 +16,9 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // The agent's memory is Secrets in its namespace: one for its state, and as
@@ -35,7 +35,7 @@ const (
 type state struct {
 	Format int `json:"format"`
 	// Release comes without its groups, which are in Chunks Secrets.
-	Release    wire.Release        `json:"release"`
+	Release    v1.Release          `json:"release"`
 	AcceptedAt time.Time           `json:"acceptedAt,omitzero"`
 	Chunks     int                 `json:"chunks"`
 	Spent      []revision.Grant    `json:"spent,omitempty"`
@@ -131,7 +131,7 @@ func (m *memory) saveState(ctx context.Context, content []byte) error {
 	return err
 }
 
-func (m *memory) saveChunks(ctx context.Context, release wire.Release) error {
+func (m *memory) saveChunks(ctx context.Context, release v1.Release) error {
 	if m.saved == nil {
 		_, err := m.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {

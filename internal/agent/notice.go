@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // controls are the objects on which PausedAnnotation pauses the whole agent.
@@ -39,7 +39,7 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 	}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
 		version, changed := changes[it.target]
-		backingOff := it.result == wire.Refused || it.result == wire.NeedsReplacement
+		backingOff := it.result == v1.Refused || it.result == v1.NeedsReplacement
 		switch {
 		case changed && (version == "" || version != it.seenVersion && !backingOff): // The agent's own writes come back too.
 			it.due, it.found.fresh = true, false

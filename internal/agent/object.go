@@ -10,10 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // look is one look at one object. Looks at different objects run side by side,
@@ -33,7 +33,7 @@ func (e *enforcer) enforce(ctx context.Context, now time.Time, it *item) {
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(err, kube.ErrUnknownKind):
-		it.retry(now, wire.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
+		it.retry(now, v1.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
 		it.lacksKind, it.health = true, health.Unknown
 	case err != nil:
 		if it.fail(now, err); it.message != before {
@@ -45,7 +45,7 @@ func (e *enforcer) enforce(ctx context.Context, now time.Time, it *item) {
 func (l *look) run(ctx context.Context) error {
 	it := l.it
 	if it.group.Mode == revision.Once && it.Done && !it.isJob() {
-		it.settle(wire.Applied, "")
+		it.settle(v1.Applied, "")
 		it.health = health.Healthy
 		return nil
 	}
@@ -129,9 +129,9 @@ func (l *look) asApplied(ctx context.Context) bool {
 // settleApplied records the result of an object that is as its last apply left it.
 func (it *item) settleApplied() {
 	if it.Drift != "" {
-		it.settle(wire.Differs, it.Drift)
+		it.settle(v1.Differs, it.Drift)
 	} else {
-		it.settle(wire.Applied, "")
+		it.settle(v1.Applied, "")
 	}
 }
 
@@ -142,7 +142,7 @@ func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	}
 	if l.live == nil && it.UID == "" {
 		if paused {
-			it.settle(wire.Differs, "paused; it has not been created")
+			it.settle(v1.Differs, "paused; it has not been created")
 			return nil
 		}
 		if l.live, err = l.Cluster.Create(ctx, it.target, withoutTTL(l.desired)); err != nil {
@@ -154,7 +154,7 @@ func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	if it.UID == "" {
 		it.UID = l.live.GetUID()
 	}
-	it.settle(wire.Applied, "")
+	it.settle(v1.Applied, "")
 	return err
 }
 
@@ -170,19 +170,19 @@ func (l *look) remember() {
 func (l *look) observe(ctx context.Context, prefix string) error {
 	const mostListed = 10
 	if l.live == nil {
-		l.it.settle(wire.Differs, prefix+"it does not exist")
+		l.it.settle(v1.Differs, prefix+"it does not exist")
 		return nil
 	}
 	fields, err := l.Cluster.Differences(ctx, l.it.target, l.desired, l.live)
 	switch {
 	case apierrors.IsInvalid(err):
-		l.it.settle(wire.Differs, prefix+"it differs, and cannot be updated: "+l.it.explain(err))
+		l.it.settle(v1.Differs, prefix+"it differs, and cannot be updated: "+l.it.explain(err))
 	case err != nil:
 		return err
 	case len(fields) > 0:
-		l.it.settle(wire.Differs, kube.Redact(l.it.Object, prefix+"it differs in "+strings.Join(fields[:min(len(fields), mostListed)], ", ")))
+		l.it.settle(v1.Differs, kube.Redact(l.it.Object, prefix+"it differs in "+strings.Join(fields[:min(len(fields), mostListed)], ", ")))
 	default:
-		l.it.settle(wire.Applied, "")
+		l.it.settle(v1.Applied, "")
 	}
 	return nil
 }

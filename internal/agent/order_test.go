@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
 )
 
 func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
@@ -19,19 +19,19 @@ func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
 	e.pass(t.Context(), time.Now())
 	report, _ := e.report()
 	for _, status := range report.Objects {
-		if (status.Result == wire.Applied) == (status.Name == "g") || status.Result == wire.Refused {
+		if (status.Result == v1.Applied) == (status.Name == "g") || status.Result == v1.Refused {
 			t.Errorf("after one pass %s is %s: %s", status.ID, status.Result, status.Message)
 		}
 	}
 
 	w.startAgent()
-	w.awaitObject("g", wire.Waiting, "does not serve Gadget")
+	w.awaitObject("g", v1.Waiting, "does not serve Gadget")
 	w.create(crd("Gadget"))
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 
 	w.written("")
 	w.approve(w.waiting(ballast()).ID)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.expectDeleted("g", "w", "NS-new", "widgets.NS.example.org")
 }
 
@@ -42,19 +42,19 @@ func needing(secret, workload string) string {
 
 func TestStagesWaitForHealthAndJobs(t *testing.T) {
 	w := newWorld(t)
-	w.planned(wire.PlanReleased,
+	w.planned(v1.PlanReleased,
 		group("name: app, dependsOn: [migrate]", configMap("app", "1")),
 		group("name: migrate, dependsOn: [database]", job("migrate")),
 		group("name: database", needing("password", deployment("db", "db:1", "replicas: 1,"))),
 		group("name: unrelated", configMap("unrelated", "1")))
 	w.startAgent()
-	w.awaitObject("migrate", wire.Waiting, "waits for group database")
-	w.awaitObject("unrelated", wire.Applied, "")
+	w.awaitObject("migrate", v1.Waiting, "waits for group database")
+	w.awaitObject("unrelated", v1.Applied, "")
 	w.expectField("job/migrate", ".kind", "")
 
 	w.kubectl("create", "secret", "generic", "password")
-	w.awaitObject("migrate", wire.Applied, "")
-	w.awaitObject("migrate", wire.Applied, "has not completed")
+	w.awaitObject("migrate", v1.Applied, "")
+	w.awaitObject("migrate", v1.Applied, "has not completed")
 	w.expectField("configmap/app", ".kind", "")
 
 	w.finishJob("migrate", false)
@@ -67,20 +67,20 @@ func TestStagesWaitForHealthAndJobs(t *testing.T) {
 	w.kubectl("delete", "configmap/app")
 	w.awaitField("configmap/app", ".data.v", "1")
 	w.expectField("job/migrate", ".kind", "")
-	if got := w.status().Sync; got != wire.Synced {
+	if got := w.status().Sync; got != v1.Synced {
 		t.Errorf("an unhealthy object made the cluster %s", got)
 	}
 }
 
 func TestAFailedJobKeepsItsGateShutAfterItIsCleanedUp(t *testing.T) {
 	w := newWorld(t)
-	w.planned(wire.PlanReleased, group("name: migrate, mode: once", job("migrate")), group("name: app, dependsOn: [migrate]", configMap("app", "1")))
+	w.planned(v1.PlanReleased, group("name: migrate, mode: once", job("migrate")), group("name: app, dependsOn: [migrate]", configMap("app", "1")))
 	w.startAgent()
-	w.awaitObject("migrate", wire.Applied, "")
+	w.awaitObject("migrate", v1.Applied, "")
 	w.finishJob("migrate", true)
 	w.awaitHealth(health.Degraded)
 	w.kubectl("delete", "job/migrate")
-	w.awaitObject("migrate", wire.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
+	w.awaitObject("migrate", v1.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
 	w.expectField("configmap/app", ".kind", "")
 }
 
@@ -91,7 +91,7 @@ func TestATemplatesRuleJudgesACustomKind(t *testing.T) {
 
 	w.spec = `health: [{apiGroup: NS.example.org, kind: Widget, healthy: "self.status.phase == 'Up'", failed: "self.status.phase == 'Broken'"}],`
 	w.release(objects...)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	if got := w.status().Health; got != health.Progressing {
 		t.Fatalf("the old release's health passed for the new one: %s", got)
 	}
@@ -109,7 +109,7 @@ func TestAReportDescribesTheCluster(t *testing.T) {
 	}
 	w.release()
 	w.startAgent()
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	if f := w.status().Facts; f.Nodes != 3 || f.CPUMillis != 67_000 || f.MemoryBytes != 258<<30 || !strings.HasPrefix(f.Kubernetes, "v1.") {
 		t.Errorf("got %+v", f)
 	}
@@ -127,7 +127,7 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 			uid := w.field(widgets+"ours", ".metadata.uid")
 
 			w.release(crd("Widget", version("v1", true, "size")), custom("Widget", "v1", "ours", "size: m"))
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.kubectl("api-resources") // kubectl has cached the old versions.
 			w.expectField(definition, ".status.storedVersions", `["v1"]`)
 			w.expectField(definition, ".spec.versions[*].name", "v1")
@@ -144,7 +144,7 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size", "colour")))
 		w.create(custom("Widget", "v1alpha1", "theirs", "colour: red"))
 		w.release(crd("Widget", version("v1", true, "size")))
-		w.awaitObject("widgets.NS.example.org", wire.Refused, "theirs would lose spec.colour")
+		w.awaitObject("widgets.NS.example.org", v1.Refused, "theirs would lose spec.colour")
 		w.expectField(definition, ".spec.versions[*].name", "v1alpha1")
 		w.expectField(widgets+"theirs", ".spec.colour", "red")
 	})
@@ -152,19 +152,19 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 		w := running(t, crd("Widget", version("v1", true, "size", "colour"), version("v1beta1", false, "size", "colour")))
 		w.create(custom("Widget", "v1", "theirs", "colour: red"))
 		w.release(crd("Widget", version("v1", true, "size")))
-		w.awaitObject("widgets.NS.example.org", wire.Refused, "theirs would lose spec.colour")
+		w.awaitObject("widgets.NS.example.org", v1.Refused, "theirs would lose spec.colour")
 		w.expectField(widgets+"theirs", ".spec.colour", "red")
 	})
 	t.Run("unless a field changes its type", func(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size")), custom("Widget", "v1alpha1", "ours", `size: "1"`))
 		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "type: string", "type: integer", 1), custom("Widget", "v1", "ours", "size: 1"))
-		w.awaitObject("widgets.NS.example.org", wire.Refused, "another type in spec.size")
+		w.awaitObject("widgets.NS.example.org", v1.Refused, "another type in spec.size")
 		w.expectField(definition, ".status.storedVersions", `["v1alpha1"]`)
 	})
 	t.Run("unless only a webhook could convert", func(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size")))
 		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "scope:",
 			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: NS}}}}, scope:", 1))
-		w.awaitObject("widgets.NS.example.org", wire.Refused, "share no version")
+		w.awaitObject("widgets.NS.example.org", v1.Refused, "share no version")
 	})
 }

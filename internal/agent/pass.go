@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-fleet/slipway/internal/health"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 const (
@@ -157,7 +157,7 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 		// A stage gates only what is new: drift is repaired even while an earlier stage is unwell.
 		case holdup != "" && !it.current() && !e.paused():
 			if it.due = true; !e.leavesAlone(it) {
-				it.settle(wire.Waiting, "waits for group "+holdup+" to be applied and healthy")
+				it.settle(v1.Waiting, "waits for group "+holdup+" to be applied and healthy")
 			}
 		case it.take(now):
 			workers.Go(func() error {
@@ -168,7 +168,7 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	}
 	_ = workers.Wait() // Each item keeps its own error.
 	for _, it := range tier {
-		if (it.result == wire.Applied || it.result == wire.Differs) && it.Digest == it.digest {
+		if (it.result == v1.Applied || it.result == v1.Differs) && it.Digest == it.digest {
 			e.spend(revision.Replace, it.ID)
 			e.spend(revision.Adopt, it.ID)
 		}
@@ -182,7 +182,7 @@ func (e *enforcer) holdups() map[string]string {
 		if it.IsCRD() && it.deleting { // It is still served, and may be waiting for an operator that depends on it.
 			continue
 		}
-		applied := it.result == wire.Applied || it.result == wire.Contested || it.result == wire.Differs && it.current()
+		applied := it.result == v1.Applied || it.result == v1.Contested || it.result == v1.Differs && it.current()
 		unapplied[it.group.Name] = unapplied[it.group.Name] || !applied
 		unready[it.group.Name] = unready[it.group.Name] || !applied || it.health != health.Healthy
 	}

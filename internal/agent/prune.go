@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // pruning is one pass's go at the leftovers.
@@ -146,16 +146,16 @@ func (p *pruning) mayDelete(it *item, queue *deletionQueue) bool {
 	}
 	staying := p.stayingDependent(it)
 	if staying != nil && staying.verdict != unapproved && p.holds[staying] == "" {
-		it.settle(wire.Kept, takesWithIt(staying.ID.String()))
+		it.settle(v1.Kept, takesWithIt(staying.ID.String()))
 		return false
 	}
 	switch earlier := queue.waitsFor(it); {
 	case p.paused():
-		it.settle(wire.Deleting, "not deleted while the agent is paused")
+		it.settle(v1.Deleting, "not deleted while the agent is paused")
 	case p.holds[it] != "":
-		it.settle(wire.Deleting, p.holds[it])
+		it.settle(v1.Deleting, p.holds[it])
 	case it.verdict == unapproved:
-		it.settle(wire.Kept, unapprovedMessage(it))
+		it.settle(v1.Kept, unapprovedMessage(it))
 		it.losses = it.unnamed
 	case staying != nil:
 		it.waitFor(staying)
@@ -195,10 +195,10 @@ func unapprovedMessage(it *item) string {
 
 // waitFor notes that another leftover must go first. If that waits for an approval, neither is on its way out.
 func (it *item) waitFor(other *item) {
-	if other.result == wire.Kept || other.verdict == unapproved {
-		it.settle(wire.Kept, "it stays until "+other.ID.String()+" is deleted")
+	if other.result == v1.Kept || other.verdict == unapproved {
+		it.settle(v1.Kept, "it stays until "+other.ID.String()+" is deleted")
 	} else {
-		it.settle(wire.Deleting, "waits for "+other.ID.String()+" to be deleted")
+		it.settle(v1.Deleting, "waits for "+other.ID.String()+" to be deleted")
 	}
 }
 
@@ -211,7 +211,7 @@ func (p *pruning) findHolds(ctx context.Context) error {
 		}
 	}
 	// A webhook or policy that has left the release cannot wait for the writes that it refuses.
-	denied := kube.ByAdmission(p.unsaved) || slices.ContainsFunc(unapplied, func(it *item) bool { return it.denied && it.result == wire.Refused })
+	denied := kube.ByAdmission(p.unsaved) || slices.ContainsFunc(unapplied, func(it *item) bool { return it.denied && it.result == v1.Refused })
 	p.holds = map[*item]string{}
 	for _, it := range p.leftovers {
 		if it.APIGroup != admission || !denied {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Leftovers are deleted in these ranks, so that an operator outlives the objects that it must
@@ -79,7 +79,7 @@ func (q *deletionQueue) waitsFor(it *item) *item {
 			return earlier
 		}
 		// A question may stay open for good, so it holds up nothing that leaves in a later release.
-		concerned := earlier.result != wire.Kept || it.Leaving.Release <= earlier.Leaving.Release
+		concerned := earlier.result != v1.Kept || it.Leaving.Release <= earlier.Leaving.Release
 		if earlier.rank() < it.rank() && concerned && q.mayBeOperator(it) && !q.mayBeUser(it, earlier) {
 			return earlier
 		}

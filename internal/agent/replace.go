@@ -11,9 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // overcome deals with an update that the API server has refused as invalid. A replacement is the last
@@ -39,7 +39,7 @@ func (l *look) overcome(ctx context.Context, content *unstructured.Unstructured,
 	case diagnosis.Irreversible != nil:
 		return l.applyAround(ctx, diagnosis, refusal)
 	case diagnosis.Immutable && it.current():
-		it.retry(l.now, wire.Differs, "it differs, and cannot be changed back: "+it.explain(refusal))
+		it.retry(l.now, v1.Differs, "it differs, and cannot be changed back: "+it.explain(refusal))
 		return nil, nil
 	case diagnosis.Immutable && l.Cluster.OnlyReplacing(ctx, it.target, content, refusal):
 		return nil, l.replace(ctx, refusal)
@@ -98,7 +98,7 @@ func (l *look) replace(ctx context.Context, refusal error) error {
 	case isOwn(it.ID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
-		it.retry(l.now, wire.NeedsReplacement, it.explain(refusal)+l.costOfReplacing(self))
+		it.retry(l.now, v1.NeedsReplacement, it.explain(refusal)+l.costOfReplacing(self))
 		return nil
 	}
 	if it.IsCRD() {
@@ -111,7 +111,7 @@ func (l *look) replace(ctx context.Context, refusal error) error {
 	}
 	l.Log.Info("deleted, to be replaced", "object", it.ID.String())
 	it.Done, it.Work, it.Failure = false, "", ""
-	it.retry(l.now, wire.Waiting, "it is being replaced")
+	it.retry(l.now, v1.Waiting, "it is being replaced")
 	return nil
 }
 
@@ -140,11 +140,11 @@ func (l *look) mayEmptyKind(ctx context.Context) (bool, error) {
 }
 
 // approved reports whether a step loses nothing that no grant names. Otherwise it asks for that.
-func (l *look) approved(losses []wire.Loss, step string) bool {
+func (l *look) approved(losses []v1.Loss, step string) bool {
 	if losses == nil {
 		return true
 	}
-	l.it.retry(l.now, wire.Differs, step+" would delete "+listLosses(losses)+", which no approval has named")
+	l.it.retry(l.now, v1.Differs, step+" would delete "+listLosses(losses)+", which no approval has named")
 	l.it.losses = losses
 	return false
 }

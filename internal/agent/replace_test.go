@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 func statefulSet(size, extra string) string {
@@ -102,20 +102,20 @@ const guarded = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefin
 func TestDriftThatCannotBeReversedAsksForNoReplacement(t *testing.T) {
 	w := running(t, ballast(), guarded, custom("Widget", "v1", "w", "size: 1, colour: red"), configMap("old", ""))
 	w.patch(widgets+"/w", `{"spec": {"size": 2, "colour": "blue"}}`)
-	w.awaitObject("w", wire.Differs, "it differs in .spec.size, which cannot be changed back")
+	w.awaitObject("w", v1.Differs, "it differs in .spec.size, which cannot be changed back")
 	w.expectField(widgets+"/w", ".spec.colour", "red")
 
 	w.release(ballast(), guarded, custom("Widget", "v1", "w", "size: 1, colour: green"))
 	w.awaitField(widgets+"/w", ".spec.colour", "green")
 	w.awaitGone("configmap/old")
-	w.await(wire.Drifted)
+	w.await(v1.Drifted)
 	w.expectDeleted("old")
 	if p := w.status().OpenPlan; p != "" {
 		t.Errorf("plan %s waits", p)
 	}
 
 	w.release(ballast(), guarded, custom("Widget", "v1", "w", "size: 2, colour: green"))
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.release(ballast(), guarded, custom("Widget", "v1", "w", "size: 0, colour: green"))
 	w.question("replace Widget NS/w")
 }
@@ -138,7 +138,7 @@ func TestAnUpdateThatClashesWithAnothersFieldAsksForNoReplacement(t *testing.T) 
 	w := running(t, requesting("1"))
 	w.kubectl("set", "resources", "deployment/web", "--limits=cpu=1")
 	w.release(requesting("2"))
-	w.awaitObject("web", wire.Refused, "must be less than or equal to cpu limit")
+	w.awaitObject("web", v1.Refused, "must be less than or equal to cpu limit")
 	w.expectField("deployment/web", ".spec.template.spec.containers[0].resources.limits.cpu", "1")
 }
 
@@ -199,7 +199,7 @@ func TestFieldsThatExcludeEachOtherAreSwitchedInPlace(t *testing.T) {
 				w.release(test.after)
 			}
 			w.awaitField(test.object, test.path, test.want)
-			w.await(wire.Synced)
+			w.await(v1.Synced)
 			w.expectStanding(test.object, uid)
 			w.expectDeleted()
 		})
@@ -247,7 +247,7 @@ func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
 	}
 	w.waiting(statefulSet("2Gi", deletesClaims))
 	p := w.question("replace StatefulSet NS/db", "delete PersistentVolumeClaim NS/data-db-0")
-	_, err := w.fleet.Approve(t.Context(), p.ID, wire.Approval{Only: []string{"StatefulSet/" + w.ns + "/db"}})
+	_, err := w.fleet.Approve(t.Context(), p.ID, v1.Approval{Only: []string{"StatefulSet/" + w.ns + "/db"}})
 	if err == nil || !strings.Contains(err.Error(), "too old to keep") {
 		t.Errorf("leaving the claim out gave %v", err)
 	}
@@ -259,7 +259,7 @@ func TestAServiceThatStopsBeingHeadlessIsReplaced(t *testing.T) {
 	}
 	w := running(t, service("clusterIP: None,"))
 	w.approve(w.waiting(service("")).ID)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	if address := w.field("service/web", ".spec.clusterIP"); address == "None" {
 		t.Error("it is still headless")
 	}

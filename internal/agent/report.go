@@ -6,20 +6,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 // report gives an account of the release in force, if there is one.
-func (e *enforcer) report() (wire.Report, bool) {
-	r := wire.Report{
+func (e *enforcer) report() (v1.Report, bool) {
+	r := v1.Report{
 		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
-		Sync: wire.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
+		Sync: v1.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
 	}
-	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.Level = e.Version, true, wire.AgentLevel
+	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.Level = e.Version, true, v1.AgentLevel
 	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {
-		r.Sync, r.Health, r.Message = wire.Failed, health.Unknown, reason
+		r.Sync, r.Health, r.Message = v1.Failed, health.Unknown, reason
 		return r, true
 	}
 	var unsynced, unhealthy, unapproved string
@@ -34,17 +34,17 @@ func (e *enforcer) report() (wire.Report, bool) {
 			r.Unapproved++
 			unapproved = cmp.Or(unapproved, cause)
 		}
-		if sync := e.syncOf(it); worse(sync, r.Sync, wire.Synced, wire.Drifted, wire.Progressing, wire.Failed) {
+		if sync := e.syncOf(it); worse(sync, r.Sync, v1.Synced, v1.Drifted, v1.Progressing, v1.Failed) {
 			r.Sync, unsynced = sync, cause
 		}
 		if state := healthOf(it); worse(state, r.Health, health.Healthy, health.Progressing, health.Degraded) {
 			r.Health, unhealthy = state, cause
 		}
 	}
-	if r.Unadopted > 0 && r.Sync != wire.Failed { // What is waiting is likely to be waiting for that.
-		r.Sync, unsynced = wire.Drifted, unadopted(r.Objects)
+	if r.Unadopted > 0 && r.Sync != v1.Failed { // What is waiting is likely to be waiting for that.
+		r.Sync, unsynced = v1.Drifted, unadopted(r.Objects)
 	}
-	if r.Message = cmp.Or(unsynced, unhealthy, unapproved); r.Health == health.Degraded && r.Sync != wire.Failed {
+	if r.Message = cmp.Or(unsynced, unhealthy, unapproved); r.Health == health.Degraded && r.Sync != v1.Failed {
 		r.Message = unhealthy // What is waiting is likely to be waiting for this.
 	}
 	if e.pausedHere {
@@ -67,7 +67,7 @@ func (e *enforcer) inReportOrder() []*item {
 }
 
 // unadopted sums up the objects that wait to be taken over.
-func unadopted(objects []wire.ObjectStatus) string {
+func unadopted(objects []v1.ObjectStatus) string {
 	var tools []string
 	for _, object := range objects {
 		if object.Takeover != nil {
@@ -85,36 +85,36 @@ func worse[T comparable](a, b T, bestFirst ...T) bool {
 	return slices.Index(bestFirst, a) > slices.Index(bestFirst, b)
 }
 
-func (it *item) status() wire.ObjectStatus {
-	status := wire.ObjectStatus{ID: it.ID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
+func (it *item) status() v1.ObjectStatus {
+	status := v1.ObjectStatus{ID: it.ID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
 	if it.group != nil {
 		status.Group = it.group.Name
 	}
-	if it.result == wire.Refused {
+	if it.result == v1.Refused {
 		status.Attempts = it.attempts
 	}
-	if it.result == wire.Unadopted {
+	if it.result == v1.Unadopted {
 		status.Takeover = it.found.takeover
 	}
 	return status
 }
 
-func (e *enforcer) syncOf(it *item) wire.Sync {
+func (e *enforcer) syncOf(it *item) v1.Sync {
 	switch it.result {
-	case wire.Refused, wire.NeedsReplacement:
-		return wire.Failed
-	case wire.Differs, wire.Contested, wire.Unadopted:
-		return wire.Drifted
-	case wire.Waiting, wire.Deleting:
+	case v1.Refused, v1.NeedsReplacement:
+		return v1.Failed
+	case v1.Differs, v1.Contested, v1.Unadopted:
+		return v1.Drifted
+	case v1.Waiting, v1.Deleting:
 		if it.unobstructed {
-			return wire.Synced
+			return v1.Synced
 		}
 		if e.paused() {
-			return wire.Drifted
+			return v1.Drifted
 		}
-		return wire.Progressing
+		return v1.Progressing
 	default:
-		return wire.Synced
+		return v1.Synced
 	}
 }
 
@@ -125,7 +125,7 @@ func healthOf(it *item) health.State {
 		return health.Progressing
 	case it.group == nil:
 		return health.Healthy
-	case it.result != wire.Applied && !it.current():
+	case it.result != v1.Applied && !it.current():
 		return health.Progressing
 	case it.health == health.Unknown:
 		return health.Progressing

@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 const twoHundred = "{{ range 200 }}\n---\n" + `{apiVersion: v1, kind: ConfigMap, metadata: {name: "c{{ . }}", namespace: NS, labels: {many: "yes"}}}` + "\n{{ end }}"
@@ -67,7 +67,7 @@ func TestAPassYieldsToANewerRelease(t *testing.T) {
 		w.written("")
 
 		w.startAgent()
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		if created := w.written("PATCH .*/configmaps/"); created != nil {
 			t.Errorf("it has created %d objects that were taken back", len(created))
 		}
@@ -82,7 +82,7 @@ func TestAPassYieldsToANewerRelease(t *testing.T) {
 		<-reached
 		w.awaitFetch(w.undo)
 		resume()
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		if created := w.written("PATCH .*/configmaps/c"); len(created) > 100 {
 			t.Errorf("it has created %d of the 200", len(created))
 		}
@@ -94,7 +94,7 @@ func TestAPassYieldsToANewerRelease(t *testing.T) {
 		<-reached
 		w.awaitFetch(w.undo)
 		resume()
-		w.await(wire.Synced)
+		w.await(v1.Synced)
 		if deleted := w.deleted(); len(deleted) > 100 {
 			t.Errorf("it has deleted %d of the 200", len(deleted))
 		}
@@ -120,22 +120,22 @@ func TestAnAgentThatCannotReachItsAPIServerSaysSo(t *testing.T) {
 	config := w.config()
 	config.Cluster = must(kube.Connect(cut))
 	w.runAgent(config)
-	w.await(wire.Failed)
+	w.await(v1.Failed)
 	if status := w.status(); !strings.Contains(status.Message, "API server") || !strings.Contains(status.Message, "no route to host") || status.Facts != facts {
 		t.Errorf("got %+v", status)
 	}
 	reachable.Store(true)
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 }
 
 func TestAStrayAgentDoesNotLeaveAWorkingClusterFailed(t *testing.T) {
 	w := running(t, configMap("a", "1"))
 	w.awaitReady()
-	if err := w.config().Server.Report(t.Context(), wire.Report{Disconnected: "no route to host", Sync: wire.Failed}); err != nil {
+	if err := w.config().Server.Report(t.Context(), v1.Report{Disconnected: "no route to host", Sync: v1.Failed}); err != nil {
 		t.Fatal(err)
 	}
-	w.await(wire.Failed)
+	w.await(v1.Failed)
 	w.interceptServer(nil) // The right agent calls again.
 	w.awaitReady()
-	w.awaitObject("a", wire.Applied, "")
+	w.awaitObject("a", v1.Applied, "")
 }

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 const (
@@ -123,7 +123,7 @@ func (p *pruning) follow(ctx context.Context, it *item, live *unstructured.Unstr
 		return err
 	case waitsFor != "":
 		it.verdict = terminating
-		it.retry(p.now, wire.Deleting, waitsFor)
+		it.retry(p.now, v1.Deleting, waitsFor)
 		it.retryAt = p.now.Add(backoff(it.attempts, longestAwaitPoll))
 	case standing: // A Namespace has been emptied, or the agent was stopped before it could delete.
 		return p.inspect(ctx, it)
@@ -177,7 +177,7 @@ func (p *pruning) explainTerminating(ctx context.Context, it *item, live *unstru
 	for _, obstacle := range obstacles {
 		message += "; " + obstacle
 	}
-	it.settle(wire.Deleting, message)
+	it.settle(v1.Deleting, message)
 	if (isClaim || it.IsNamespace()) && obstacles == nil && len(controllerFinalizers(self.Finalizers)) == 0 {
 		deadline := live.GetDeletionTimestamp().Add(obstaclesWithin)
 		it.unobstructed = !p.now.Before(deadline)

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/generate"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/crypto/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func selfSigned() (string, *tls.Certificate) {
@@ -40,7 +40,7 @@ func TestItLearnsTheServersNextCAAndKeepsIt(t *testing.T) {
 	}
 	w.release(configMap("a", "1"))
 	w.runAgent(trusting(first))
-	w.await(wire.Synced)
+	w.await(v1.Synced)
 	w.kubectl("wait", "--for=create", "secret/"+trustSecret, "-n", Namespace, "--timeout=60s")
 
 	shown.Store(nextPair)

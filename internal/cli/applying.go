@@ -12,17 +12,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/explain"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/rollout"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // applying is the flags of a command that makes a plan and carries it out.
 type applying struct {
-	wire.Start
+	v1.Start
 	explain.Options
 	yes, approve, wait, dryRun bool
 	timeout                    time.Duration
@@ -44,11 +44,11 @@ func addApplying(cmd *cobra.Command) *applying {
 	return a
 }
 
-func addMessage(cmd *cobra.Command, options *wire.Start) {
+func addMessage(cmd *cobra.Command, options *v1.Start) {
 	cmd.Flags().StringVarP(&options.Message, "message", "m", "", "why, for the history of each cluster")
 }
 
-func addReplace(cmd *cobra.Command, options *wire.Start) {
+func addReplace(cmd *cobra.Command, options *v1.Start) {
 	cmd.Flags().BoolVar(&options.Replace, "replace", false, "take clusters out of the plans that wait to change them, also someone else's")
 }
 
@@ -56,7 +56,7 @@ func addFull(cmd *cobra.Command, options *explain.Options) {
 	cmd.Flags().BoolVar(&options.Full, "full", false, "show all of a long plan")
 }
 
-func addPolicy(cmd *cobra.Command, options *wire.Start) {
+func addPolicy(cmd *cobra.Command, options *v1.Start) {
 	cmd.Flags().StringVar(&options.Policy, "policy", "", `the rollout policy, in place of "default"`)
 	cmd.Flags().BoolVar(&options.Emergency, "emergency", false, "release to all clusters at once, with no waves or windows; it is recorded and announced")
 }
@@ -76,14 +76,14 @@ func (a *applying) addWait(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "how long --wait waits; unless this is given, a rollout under a stored policy is followed to its end, and one under the built-in policy for this long a wave")
 }
 
-func (a *applying) show(cmd *cobra.Command, p *wire.Plan) {
+func (a *applying) show(cmd *cobra.Command, p *v1.Plan) {
 	fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, a.Options))
 	printProblems(cmd.ErrOrStderr(), append(p.Errors(), p.Warnings...))
 }
 
-func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.Change) error {
+func (a *applying) apply(cmd *cobra.Command, server *client.Client, change v1.Change) error {
 	if change.Start = a.Start; a.yes && !a.dryRun && change.Live == 0 {
-		change.Then = wire.ThenStart
+		change.Then = v1.ThenStart
 	}
 	p, err := server.Propose(cmd.Context(), change)
 	if err != nil {
@@ -97,7 +97,7 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.
 		return append(p.Errors(), p.Warnings...)
 	}
 	a.show(cmd, p)
-	if p.State == wire.PlanProposed {
+	if p.State == v1.PlanProposed {
 		if !a.yes && (!a.asksForClustersOnly || len(p.Groups)+len(p.SpecOnly) > 0) {
 			if err := confirm(cmd, p); err != nil {
 				return err
@@ -120,7 +120,7 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change wire.
 
 func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
-func confirm(cmd *cobra.Command, p *wire.Plan) error {
+func confirm(cmd *cobra.Command, p *v1.Plan) error {
 	if !canAsk() {
 		return fmt.Errorf("nothing was changed, because there is no terminal to ask on; pass --yes, or run slipway apply --plan %s", p.ID)
 	}
@@ -146,23 +146,23 @@ func confirm(cmd *cobra.Command, p *wire.Plan) error {
 	return errors.New("nothing was changed")
 }
 
-func printNotes(cmd *cobra.Command, p *wire.Plan) {
+func printNotes(cmd *cobra.Command, p *v1.Plan) {
 	for _, note := range p.Notes {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", problem.Printable(note))
 	}
 }
 
 // finish takes a started plan as far as its flags say. --wait covers its clusters and the others that are named.
-func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Plan, named []string) (err error) {
+func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) (err error) {
 	printNotes(cmd, p)
 	if a.approve && p.WaitsToBegin() { // It opens no gate that was put after a canary.
-		if p, err = server.Approve(cmd.Context(), p.ID, wire.Approval{}); err != nil {
+		if p, err = server.Approve(cmd.Context(), p.ID, v1.Approval{}); err != nil {
 			return err
 		}
 		printNotes(cmd, p)
 	}
 	switch {
-	case p.State == wire.PlanWaiting:
+	case p.State == v1.PlanWaiting:
 		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, p.WhyItWaits())
 		return exitWaiting
 	case len(p.Destroys) == 1 && slices.Equal(p.Destroys, p.Released): // Its task had stopped for this plan.
@@ -182,7 +182,7 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Pla
 	if p.Rollout == nil {
 		return nil
 	}
-	if err := verdict(cmd, p.Rollout); err != nil || p.State != wire.PlanRollingOut {
+	if err := verdict(cmd, p.Rollout); err != nil || p.State != v1.PlanRollingOut {
 		return err
 	}
 	if len(p.Released) == len(p.Created) {
@@ -193,7 +193,7 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *wire.Pla
 }
 
 // await follows the plan's rollout, then waits for the clusters that are not in it.
-func (a *applying) await(cmd *cobra.Command, server *client.Client, p *wire.Plan, named []string) error {
+func (a *applying) await(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) error {
 	started, others := time.Now(), slices.Concat(p.Released, named)
 	if p.Rollout != nil {
 		f := following{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
@@ -218,7 +218,7 @@ func (a *applying) await(cmd *cobra.Command, server *client.Client, p *wire.Plan
 
 // defaultPatience returns how long to follow a rollout in waves, or zero for as long as it takes.
 // Nobody has chosen the built-in policy, so it must not make a pipeline hang.
-func defaultPatience(r *wire.Rollout, perWave time.Duration) time.Duration {
+func defaultPatience(r *v1.Rollout, perWave time.Duration) time.Duration {
 	if r.Policy == rollout.BuiltInName {
 		return time.Duration(len(r.Waves)) * perWave
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 func approveCommand() *cobra.Command {
@@ -28,7 +28,7 @@ takeovers of other objects are not granted: those objects stay as they are.`,
 	}
 	var a applying
 	a.addWait(cmd)
-	var approval wire.Approval
+	var approval v1.Approval
 	cmd.Flags().StringVar(&approval.Wave, "wave", "", "approve nothing but this wave")
 	cmd.Flags().StringArrayVar(&approval.Only, "only", nil, "grant the destructive step or takeover of this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 func auditCommand() *cobra.Command {
@@ -21,8 +21,8 @@ func auditCommand() *cobra.Command {
   slipway audit --global --actor admin`,
 	}
 	var (
-		search wire.AuditSearch
-		page   wire.Page
+		search v1.AuditSearch
+		page   v1.Page
 	)
 	flags := cmd.Flags()
 	flags.StringVar(&search.Actor, "actor", "", "who")
@@ -34,7 +34,7 @@ func auditCommand() *cobra.Command {
 	addPage(cmd, &page, 50)
 	since, global := flags.Duration("since", 0, "how far back"), addGlobal(cmd)
 	return tabling(cmd, []any{"WHEN", "WHO", "ACTION", "WHAT", "PLAN", "CHANGES"}, auditRow,
-		func(ctx context.Context, server *client.Client) (*wire.List[wire.AuditEntry], error) {
+		func(ctx context.Context, server *client.Client) (*v1.List[v1.AuditEntry], error) {
 			if *since > 0 {
 				search.Since = time.Now().Add(-*since)
 			}
@@ -42,12 +42,12 @@ func auditCommand() *cobra.Command {
 		})
 }
 
-func addPage(cmd *cobra.Command, page *wire.Page, limit int) {
+func addPage(cmd *cobra.Command, page *v1.Page, limit int) {
 	cmd.Flags().IntVar(&page.Limit, "limit", limit, "how many, at most 1000")
 	cmd.Flags().StringVar(&page.Continue, "continue", "", "go on from the page before")
 }
 
-func auditRow(e wire.AuditEntry) []any {
+func auditRow(e v1.AuditEntry) []any {
 	const longest = 120
 	var changes []string
 	for _, c := range e.Changes {

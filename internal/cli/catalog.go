@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/sheet"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/sheet"
 )
 
 func catalogCommand() *cobra.Command {
@@ -22,9 +22,9 @@ func aboutCatalog(use, short string, least, most int) *cobra.Command {
 }
 
 // editRecords asks first only if the edit reaches a cluster.
-func (a *applying) editRecords(cmd *cobra.Command, server *client.Client, edit wire.Records) error {
+func (a *applying) editRecords(cmd *cobra.Command, server *client.Client, edit v1.Records) error {
 	a.asksForClustersOnly = true
-	return a.apply(cmd, server, wire.Change{Records: &edit})
+	return a.apply(cmd, server, v1.Change{Records: &edit})
 }
 
 func importCatalogCommand() *cobra.Command {
@@ -52,7 +52,7 @@ else by "name", else by their first unique field. An edit to a record in use is 
 		if err != nil {
 			return err
 		}
-		return a.editRecords(cmd, server, wire.Records{Catalog: args[0], Import: &file})
+		return a.editRecords(cmd, server, v1.Records{Catalog: args[0], Import: &file})
 	})
 }
 
@@ -81,7 +81,7 @@ func archiveCommand() *cobra.Command {
 	a := addApplying(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 1 {
-			return a.editRecords(cmd, server, wire.Records{Catalog: args[0], Archive: args[1:]})
+			return a.editRecords(cmd, server, v1.Records{Catalog: args[0], Archive: args[1:]})
 		}
 		return said(cmd, server.DeleteCatalog(cmd.Context(), args[0]), "Catalog %s is archived.", args[0])
 	})
@@ -92,7 +92,7 @@ func restoreCatalogCommand() *cobra.Command {
 	a := addApplying(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 1 {
-			return a.editRecords(cmd, server, wire.Records{Catalog: args[0], Restore: args[1:]})
+			return a.editRecords(cmd, server, v1.Records{Catalog: args[0], Restore: args[1:]})
 		}
 		return said(cmd, server.RestoreCatalog(cmd.Context(), args[0]), "Catalog %s is restored.", args[0])
 	})

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/distribution"
+	"github.com/slipway-fleet/slipway/internal/cli/distribution"
 )
 
 func chartCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func clusterCommand() *cobra.Command {
@@ -27,8 +27,8 @@ func aboutCluster(use, short string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: arguments(1, 1), ValidArgsFunction: completeNames(clusterKind())}
 }
 
-func addTokenRequest(cmd *cobra.Command) *wire.TokenRequest {
-	request := &wire.TokenRequest{}
+func addTokenRequest(cmd *cobra.Command) *v1.TokenRequest {
+	request := &v1.TokenRequest{}
 	cmd.Flags().BoolVar(&request.RevokeOthers, "revoke-others", false, "end the cluster's earlier tokens")
 	cmd.Flags().BoolVar(&request.Rebind, "rebind", false, "end earlier tokens, and accept an agent in another Kubernetes cluster, such as a rebuilt one")
 	return request
@@ -119,9 +119,9 @@ slipway describe cluster lists the keys. One value of a chart is chart:GROUP/NAM
 	a := addApplying(cmd).withPolicy(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if *selector != "" {
-			return a.apply(cmd, server, wire.Change{RotateSelected: &wire.Rotation{Selector: *selector, Keys: args}})
+			return a.apply(cmd, server, v1.Change{RotateSelected: &v1.Rotation{Selector: *selector, Keys: args}})
 		}
-		return a.apply(cmd, server, wire.Change{Rotate: map[string][]string{args[0]: args[1:]}})
+		return a.apply(cmd, server, v1.Change{Rotate: map[string][]string{args[0]: args[1:]}})
 	})
 }
 
@@ -152,7 +152,7 @@ If it may replace a generated value that the restore has lost, the plan names th
 	a := addApplying(cmd).withDryRun(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
 		const patience = 90 // Seconds. An agent may be in a poll from before the restore.
-		return a.apply(cmd, server, wire.Change{Unhold: &wire.Unhold{Clusters: names}, Live: patience})
+		return a.apply(cmd, server, v1.Change{Unhold: &v1.Unhold{Clusters: names}, Live: patience})
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 func kubeconfigCommand() *cobra.Command {

@@ -14,15 +14,15 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-fleet/slipway/internal/compose"
-	"github.com/slipway-fleet/slipway/internal/engine"
-	"github.com/slipway-fleet/slipway/internal/explain"
-	"github.com/slipway-fleet/slipway/internal/folder"
-	"github.com/slipway-fleet/slipway/internal/function"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/cli/folder"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/function"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/tree"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
 // addFunctions adds the flags for the composition functions that are not built in.
@@ -204,7 +204,7 @@ func (c *composing) plan(subjects []compose.Subject, old, next *compose.Pipeline
 	if err != nil {
 		return err
 	}
-	result := &wire.Plan{Summary: p.Summary, Warnings: p.Warnings}
+	result := &v1.Plan{Summary: p.Summary, Warnings: p.Warnings}
 	c.Noun = "XR"
 	if err := cmp.Or(printPlan(w, c.format, result, c.Options), concludePlan(c.cmd, result)); err != nil || !c.exitCode || result.Empty() {
 		return err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 )
 
 // defaultListen is where a server listens, and so where clients look, unless they are told otherwise.

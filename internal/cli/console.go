@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 func consoleCommand() *cobra.Command {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/explain"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func deleteCommand() *cobra.Command {
@@ -83,7 +83,7 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 // awaitDestroy follows the task that destroys a cluster, if it has one. If that stops for approval, it shows the plan.
 func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait bool) error {
 	task, err := currentTask(cmd.Context(), server, name)
-	if err != nil || task == nil || task.Kind != wire.Destroy {
+	if err != nil || task == nil || task.Kind != v1.Destroy {
 		return said(cmd, err, "Deleted cluster %s.", name)
 	}
 	failure := awaitTask(cmd, server, name, task.Number, wait)
@@ -98,7 +98,7 @@ func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait b
 		return failure
 	}
 	p, err := server.Plan(cmd.Context(), cluster.Status.OpenPlan)
-	if err != nil || p.State != wire.PlanWaiting || len(p.Destroys) == 0 {
+	if err != nil || p.State != v1.PlanWaiting || len(p.Destroys) == 0 {
 		return failure
 	}
 	fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, explain.Options{}))

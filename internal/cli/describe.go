@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/explain"
-	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func describeCommand() *cobra.Command {
@@ -33,12 +33,12 @@ func describeCommand() *cobra.Command {
 			var options explain.Options
 			open = addOpening(cmd)
 			addFull(cmd, &options)
-			k.describe = func(w io.Writer, p any) { describePlan(w, p.(*wire.Plan), options) }
+			k.describe = func(w io.Writer, p any) { describePlan(w, p.(*v1.Plan), options) }
 		}
 		describe.AddCommand(online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
 			if err == nil && open.asked() {
-				return open.print(cmd, &format{}, &thing.(*wire.Plan).Summary, openOnServer(cmd, server, args[0]))
+				return open.print(cmd, &format{}, &thing.(*v1.Plan).Summary, openOnServer(cmd, server, args[0]))
 			}
 			if err == nil {
 				k.describe(cmd.OutOrStdout(), thing)
@@ -62,7 +62,7 @@ func printSection(w io.Writer, title string, rows table) {
 	}
 }
 
-func describeCluster(w io.Writer, c *wire.Cluster) {
+func describeCluster(w io.Writer, c *v1.Cluster) {
 	s := c.Status
 	facts := table{
 		{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Labels:", labels.Set(c.Metadata.Labels)}, {"UUID:", s.UUID},
@@ -124,7 +124,7 @@ func describeCluster(w io.Writer, c *wire.Cluster) {
 	printSection(w, "Objects", objects)
 }
 
-func generatedTable(values []wire.GeneratedValue) table {
+func generatedTable(values []v1.GeneratedValue) table {
 	rows := table{{"KEY", "KIND", "EXPIRES", "RENEWAL"}}
 	for _, v := range values {
 		switch {
@@ -139,7 +139,7 @@ func generatedTable(values []wire.GeneratedValue) table {
 	return rows
 }
 
-func describeTemplate(w io.Writer, t *wire.Template) {
+func describeTemplate(w io.Writer, t *v1.Template) {
 	printFacts(w, table{
 		{"Name:", t.Metadata.Name}, {"Version:", t.Spec.Version}, {"Comment:", t.Spec.Comment},
 		{"Published:", ago(&t.Status.PublishedAt) + " by " + t.Status.Author}, {"Clusters:", t.Status.Clusters},
@@ -188,7 +188,7 @@ func fieldTable(fields []form.Field) table {
 	return rows
 }
 
-func describeCatalog(w io.Writer, c *wire.Catalog) {
+func describeCatalog(w io.Writer, c *v1.Catalog) {
 	printFacts(w, table{{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Use:", c.Spec.Use}, {"Archived records:", strings.Join(c.Status.Archived, ", ")}})
 	printSection(w, "Fields", fieldTable(c.Spec.Fields))
 	records := table{{"NAME", "VALUES", "USED BY"}}
@@ -204,7 +204,7 @@ func describePolicy(w io.Writer, p *document.Policy) {
 	_ = printYAML(w, p.Spec) // It was read from JSON.
 }
 
-func describePlan(w io.Writer, p *wire.Plan, options explain.Options) {
+func describePlan(w io.Writer, p *v1.Plan, options explain.Options) {
 	facts := table{{"Plan:", p.ID}, {"State:", p.State}, {"Made:", ago(&p.CreatedAt) + " by " + p.Author}, {"Why:", why(p.Intent)}, {"Approved by:", p.Approver}}
 	if p.Rejection != nil {
 		facts.add("Rejected:", strings.TrimSuffix(ago(&p.Rejection.At)+" by "+p.Rejection.By+": "+p.Rejection.Reason, ": "))
@@ -219,7 +219,7 @@ func describePlan(w io.Writer, p *wire.Plan, options explain.Options) {
 	fmt.Fprint(w, "\n", explain.Text(p, options))
 }
 
-func describeRollout(w io.Writer, r *wire.Rollout) {
+func describeRollout(w io.Writer, r *v1.Rollout) {
 	printRollout(w, r, len(r.Clusters))
 	fmt.Fprintln(w)
 	printFacts(w, table{{"Started:", when(r.StartedAt) + " by " + r.Author}, {"Why:", why(r.Intent)}, {"Policy:", cmp.Or(r.Policy, "none: all at once")}})

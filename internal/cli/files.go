@@ -7,17 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/flux"
-	"github.com/slipway-fleet/slipway/internal/folder"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/profile"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/folder"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/flux"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
+	"github.com/slipway-fleet/slipway/internal/render/validate"
 	"github.com/slipway-fleet/slipway/internal/rollout"
-	"github.com/slipway-fleet/slipway/internal/tree"
-	"github.com/slipway-fleet/slipway/internal/validate"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // files is the flags of a command that reads documents.
@@ -67,7 +67,7 @@ func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Se
 
 // change reads documents for the server. If some cannot be read, it has the
 // server check the rest, so that one run still reports every error.
-func (f *files) change(cmd *cobra.Command, server *client.Client) (change wire.Change, err error) {
+func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Change, err error) {
 	if len(f.paths) == 0 {
 		return change, errNoFiles
 	}
@@ -79,7 +79,7 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change wire.C
 		change.Prune = f.prune
 		return change, nil
 	}
-	change.Then = wire.ThenCheck
+	change.Then = v1.ThenCheck
 	p, err := server.Propose(cmd.Context(), change)
 	if more, ok := errors.AsType[problem.List](err); ok {
 		problems.Merge(more)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/distribution"
-	"github.com/slipway-fleet/slipway/internal/flux"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/render/flux"
 )
 
 func fluxCommand() *cobra.Command {
@@ -116,17 +116,17 @@ One whose instance names an exact version stays on that: change the instance to 
 	selector := cmd.Flags().StringP("selector", "l", "", "only the clusters with these labels, such as env=dev")
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
-		return a.apply(cmd, server, wire.Change{Flux: &wire.FluxUpdate{Clusters: names, Selector: *selector}})
+		return a.apply(cmd, server, v1.Change{Flux: &v1.FluxUpdate{Clusters: names, Selector: *selector}})
 	})
 }
 
 func getFluxReleases() *cobra.Command {
 	return tabling(&cobra.Command{Use: "flux-releases", Aliases: []string{"flux-release", "flux"}, Short: "List the releases of Flux that are imported"},
 		[]any{"VERSION", "CLUSTERS", "DIGEST", "AUTHOR", "IMPORTED"},
-		func(r wire.FluxRelease) []any {
+		func(r v1.FluxRelease) []any {
 			return []any{r.Version, r.Clusters, r.Digest, r.Author, when(r.ImportedAt)}
 		},
-		func(ctx context.Context, server *client.Client) (*wire.List[wire.FluxRelease], error) {
+		func(ctx context.Context, server *client.Client) (*v1.List[v1.FluxRelease], error) {
 			return server.FluxReleases(ctx)
 		})
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/rollout"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // following shows a rollout as it goes: redrawn on a terminal, and otherwise as a line for each change.
@@ -47,13 +47,13 @@ func (f following) until(cmd *cobra.Command, id string) error {
 	return exitFailed
 }
 
-func (f following) watch(cmd *cobra.Command, id string) (*wire.Rollout, error) {
+func (f following) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
 	f.told = map[string]string{}
 	started, doing := time.Now(), ""
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
 		asked := time.Now()
 		r, err := f.server.Rollout(cmd.Context(), id)
-		switch refusal, refused := errors.AsType[*wire.Error](err); {
+		switch refusal, refused := errors.AsType[*v1.Error](err); {
 		case refused && refusal.Status < http.StatusInternalServerError, err != nil && doing == "":
 			return nil, err
 		case err != nil: // The server may be restarting.
@@ -76,7 +76,7 @@ func (f following) watch(cmd *cobra.Command, id string) (*wire.Rollout, error) {
 }
 
 // show reports whether the rollout has come to rest.
-func (f *following) show(r *wire.Rollout) bool {
+func (f *following) show(r *v1.Rollout) bool {
 	if file, ok := f.progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		f.draw(file, r)
 	} else {
@@ -91,7 +91,7 @@ func (f *following) show(r *wire.Rollout) bool {
 }
 
 // awaitedTakeovers returns, by cluster, the plans that a rollout waits for, unless it waits for a released cluster for another reason too.
-func awaitedTakeovers(r *wire.Rollout) map[string]string {
+func awaitedTakeovers(r *v1.Rollout) map[string]string {
 	plans := map[string]string{}
 	for _, m := range r.Clusters {
 		switch {
@@ -113,7 +113,7 @@ func (f *following) tell(subject, line string) {
 }
 
 // draw paints over the last picture. Lines are cut to the width, since one that wraps could not be counted.
-func (f *following) draw(terminal *os.File, r *wire.Rollout) {
+func (f *following) draw(terminal *os.File, r *v1.Rollout) {
 	width, height, err := term.GetSize(int(terminal.Fd()))
 	if err != nil || width == 0 {
 		width, height = 80, 24
@@ -133,7 +133,7 @@ func (f *following) draw(terminal *os.File, r *wire.Rollout) {
 }
 
 // printRollout prints a rollout's waves, and at most so many of the clusters that there is something to say about.
-func printRollout(w io.Writer, r *wire.Rollout, mostClusters int) {
+func printRollout(w io.Writer, r *v1.Rollout, mostClusters int) {
 	fmt.Fprintf(w, "Rollout %s  %s\n%s\n\n", r.ID, r.State, problem.Printable(r.Reason))
 	waves := table{{"WAVE", "", "PASSED", "RELEASED", "FAILED", "LEFT OUT", "PENDING"}}
 	for _, wave := range r.Waves {
@@ -145,9 +145,9 @@ func printRollout(w io.Writer, r *wire.Rollout, mostClusters int) {
 			s[rollout.Failed]+s[rollout.Excused], s[rollout.Skipped]+s[rollout.Dropped], s[rollout.Pending])
 	}
 	waves.print(w, "")
-	notable := slices.DeleteFunc(slices.Clone(r.Clusters), func(m wire.Member) bool { return m.Reason == "" })
+	notable := slices.DeleteFunc(slices.Clone(r.Clusters), func(m v1.Member) bool { return m.Reason == "" })
 	worstFirst := []rollout.Stage{rollout.Failed, rollout.Released, rollout.Excused, rollout.Skipped, rollout.Pending, rollout.Dropped}
-	slices.SortStableFunc(notable, func(a, b wire.Member) int {
+	slices.SortStableFunc(notable, func(a, b v1.Member) int {
 		return slices.Index(worstFirst, a.Stage) - slices.Index(worstFirst, b.Stage)
 	})
 	clusters := table{{"NAME", "WAVE", "STAGE", "BECAUSE"}}
@@ -162,7 +162,7 @@ func printRollout(w io.Writer, r *wire.Rollout, mostClusters int) {
 }
 
 // verdict says how a rollout stands and what to do next, and returns the exit status for that.
-func verdict(cmd *cobra.Command, r *wire.Rollout) error {
+func verdict(cmd *cobra.Command, r *v1.Rollout) error {
 	say := func(format string) {
 		fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", r.ID, problem.Printable(r.Reason), r.UndoneBy)
 	}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func freezeCommand() *cobra.Command {
@@ -27,7 +27,7 @@ Emergencies, undos, renewals of certificates and new clusters go ahead. No clust
 	cmd.MarkFlagsOneRequired("until", "for")
 	cmd.MarkFlagsMutuallyExclusive("until", "for")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) (err error) {
-		freeze := wire.Freeze{Reason: *reason, Until: time.Now().Add(*length).Truncate(time.Second)}
+		freeze := v1.Freeze{Reason: *reason, Until: time.Now().Add(*length).Truncate(time.Second)}
 		if *until != "" {
 			if freeze.Until, err = time.Parse(time.RFC3339, *until); err != nil {
 				return fmt.Errorf("--until: %s is not a time with a zone, such as 2030-01-02T08:00:00+01:00", problem.Quote(*until))
@@ -44,7 +44,7 @@ func unfreezeCommand() *cobra.Command {
 	})
 }
 
-func describeFreeze(f *wire.Freeze) string {
+func describeFreeze(f *v1.Freeze) string {
 	if f == nil {
 		return ""
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func getCommand() *cobra.Command {
@@ -31,10 +31,10 @@ printed as {keep: true}, which keeps the stored one.`
 	}
 	get.AddCommand(append(getPeople(), getFluxReleases())...)
 	get.AddCommand(tabling(&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"}, []any{"NAME", "KEYS", "LABELS"},
-		func(s wire.ManifestSecret) []any {
+		func(s v1.ManifestSecret) []any {
 			return []any{s.Name, strings.Join(s.Keys, ", "), labels.Set(s.Labels)}
 		},
-		func(ctx context.Context, server *client.Client) (*wire.List[wire.ManifestSecret], error) {
+		func(ctx context.Context, server *client.Client) (*v1.List[v1.ManifestSecret], error) {
 			return server.Secrets(ctx)
 		}))
 	return get
@@ -43,7 +43,7 @@ printed as {keep: true}, which keeps the stored one.`
 // searching lets the server filter, sort and page the clusters.
 func searching(k kind) kind {
 	var (
-		search wire.ClusterSearch
+		search v1.ClusterSearch
 		cmd    *cobra.Command
 	)
 	k.flags = func(get *cobra.Command) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 func historyCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func historyCommand() *cobra.Command {
 }
 
 // why puts an intent in a few words.
-func why(intent wire.Intent) string {
+func why(intent v1.Intent) string {
 	text := cmp.Or(intent.Cause, "apply")
 	if intent.Undoes != "" {
 		text += " of " + intent.Undoes

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/explain"
-	"github.com/slipway-fleet/slipway/internal/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/rollout"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // kind is what get and describe need to know of one kind of stored thing.
@@ -73,7 +73,7 @@ func (s source[T]) kind(name string) kind {
 		name: name,
 		list: func(ctx context.Context, server *client.Client, selector string) (any, table, error) {
 			items, err := s.list(server, ctx, selector)
-			return wire.List[T]{Items: items}, s.table(items), err
+			return v1.List[T]{Items: items}, s.table(items), err
 		},
 		one: func(ctx context.Context, server *client.Client, name string, version int) (any, table, error) {
 			item, err := s.one(server, ctx, name, version)
@@ -103,13 +103,13 @@ func unlabelled[T any](list func(*client.Client, context.Context) ([]T, error)) 
 
 func clusterKind() kind { return clusterSource().kind("cluster") }
 
-func clusterSource() source[wire.Cluster] {
-	return source[wire.Cluster]{
+func clusterSource() source[v1.Cluster] {
+	return source[v1.Cluster]{
 		list: (*client.Client).Clusters, one: unversioned((*client.Client).Cluster), describe: describeCluster,
 		heading: []any{"NAME", "TEMPLATE", "RELEASE", "SYNC", "HEALTH", "LAST SEEN", "NOTE"},
-		row: func(c *wire.Cluster) []any {
+		row: func(c *v1.Cluster) []any {
 			var notes []string
-			if c.Status.Machines != nil && c.Status.Infrastructure != wire.Built {
+			if c.Status.Machines != nil && c.Status.Infrastructure != v1.Built {
 				notes = append(notes, "machines: "+string(c.Status.Infrastructure))
 			}
 			if n := len(c.Status.Warnings); n > 0 {
@@ -133,10 +133,10 @@ func clusterSource() source[wire.Cluster] {
 }
 
 func templateKind() kind {
-	k := source[wire.Template]{
+	k := source[v1.Template]{
 		list: (*client.Client).Templates, one: (*client.Client).Template, describe: describeTemplate,
 		heading: []any{"NAME", "VERSION", "CLUSTERS", "PUBLISHED", "AUTHOR", "COMMENT"},
-		row: func(t *wire.Template) []any {
+		row: func(t *v1.Template) []any {
 			comment := t.Spec.Comment
 			if t.Status.Withdrawn {
 				comment = "(withdrawn) " + comment
@@ -149,10 +149,10 @@ func templateKind() kind {
 }
 
 func catalogKind() kind {
-	return source[wire.Catalog]{
+	return source[v1.Catalog]{
 		list: (*client.Client).Catalogs, one: unversioned((*client.Client).Catalog), describe: describeCatalog,
 		heading: []any{"NAME", "USE", "RECORDS", "IN USE", "TITLE"},
-		row: func(c *wire.Catalog) []any {
+		row: func(c *v1.Catalog) []any {
 			used := 0
 			for _, record := range c.Status.Records {
 				used += min(len(record.Holders), 1)
@@ -179,10 +179,10 @@ func policyKind() kind {
 }
 
 func rolloutKind() kind {
-	return source[wire.Rollout]{
+	return source[v1.Rollout]{
 		list: unlabelled((*client.Client).Rollouts), one: unversioned((*client.Client).Rollout), describe: describeRollout,
 		heading: []any{"ID", "STATE", "WAVE", "PASSED", "AUTHOR", "STARTED", "WHY"},
-		row: func(r *wire.Rollout) []any {
+		row: func(r *v1.Rollout) []any {
 			passed, clusters := 0, 0
 			for _, wave := range r.Waves {
 				passed, clusters = passed+wave.Stages[rollout.Passed], clusters+wave.Clusters
@@ -193,11 +193,11 @@ func rolloutKind() kind {
 }
 
 func planKind() kind {
-	return source[wire.Plan]{
+	return source[v1.Plan]{
 		one: unversioned((*client.Client).Plan), list: unlabelled((*client.Client).Plans),
-		describe: func(w io.Writer, p *wire.Plan) { describePlan(w, p, explain.Options{}) },
+		describe: func(w io.Writer, p *v1.Plan) { describePlan(w, p, explain.Options{}) },
 		heading:  []any{"ID", "STATE", "CHANGES", "DESTRUCTIVE", "AUTHOR", "MADE"},
-		row: func(p *wire.Plan) []any {
+		row: func(p *v1.Plan) []any {
 			names := slices.Concat(p.SpecOnly, p.Destroys)
 			for _, group := range p.Groups {
 				names = append(names, group.Clusters...)

@@ -19,9 +19,9 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/term"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 // login is what slipway login saves. Flags and the environment go before it.
@@ -136,7 +136,7 @@ func signIn(cmd *cobra.Command, server *client.Client, open bool) (string, error
 	}
 	verifier, tokens := oauth2.GenerateVerifier(), make(chan string, 1)
 	receiver := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		session, err := server.Redeem(r.Context(), wire.SignInCode{Code: r.FormValue("code"), Verifier: verifier})
+		session, err := server.Redeem(r.Context(), v1.SignInCode{Code: r.FormValue("code"), Verifier: verifier})
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return
@@ -195,7 +195,7 @@ func logoutCommand() *cobra.Command {
 			if err == nil {
 				err = server.SignOut(cmd.Context())
 			}
-			if refusal, ok := errors.AsType[*wire.Error](err); err != nil && (!ok || refusal.Status != http.StatusUnauthorized) {
+			if refusal, ok := errors.AsType[*v1.Error](err); err != nil && (!ok || refusal.Status != http.StatusUnauthorized) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the server was not told, so the session lasts until it expires:", err)
 			}
 			saved.Token = ""

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/mirror"
 	"github.com/slipway-fleet/slipway/internal/operator"
+	"github.com/slipway-fleet/slipway/internal/operator/syncer"
 )
 
 func operatorCommand() *cobra.Command {
@@ -58,15 +58,15 @@ platform APIs to that.`,
 }
 
 // addMirror adds the flags for Slipway's own kinds. Without a server or a binding, they give nil.
-func addMirror(cmd *cobra.Command) func() (*mirror.Config, error) {
-	config, server, flags := &mirror.Config{}, addConnection(cmd), cmd.Flags()
+func addMirror(cmd *cobra.Command) func() (*syncer.Config, error) {
+	config, server, flags := &syncer.Config{}, addConnection(cmd), cmd.Flags()
 	flags.StringToStringVar(&config.Bindings, "bind", nil, "NAMESPACE=WORKSPACE, whose resources are sent there with the operator's token; may repeat")
 	flags.StringVar(&config.Source, "source", "", "its name on the server (default: one made from the cluster's identity)")
 	flags.DurationVar(&config.Quiet, "quiet-time", 2*time.Second, "how long resources must have stopped changing before they become one plan")
 	flags.StringVar(&config.WebhookListen, "webhook-listen", "", "an address for the conversion webhook (default :9443, or with --kubeconfig a free port of loopback)")
 	flags.StringVar(&config.WebhookURL, "webhook-url", "", "where the API server reaches that (default: the Service slipway-operator, or that port of loopback)")
 	_ = flags.MarkHidden("workspace") // addConnection has added it.
-	return func() (_ *mirror.Config, err error) {
+	return func() (_ *syncer.Config, err error) {
 		switch {
 		case server.workspace != "":
 			return nil, fmt.Errorf("bind a namespace to the workspace instead: --bind NAMESPACE=%s", server.workspace)

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 func joined[S ~string](words []S) string {
@@ -34,8 +34,8 @@ func workspaceCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			w := wire.Workspace{Name: args[0]}
-			switch i := slices.IndexFunc(all.Items, func(w wire.Workspace) bool { return w.Name == args[0] }); {
+			w := v1.Workspace{Name: args[0]}
+			switch i := slices.IndexFunc(all.Items, func(w v1.Workspace) bool { return w.Name == args[0] }); {
 			case i >= 0 && !exists:
 				return fmt.Errorf("there is a workspace %s already", args[0])
 			case i < 0 && exists:
@@ -57,7 +57,7 @@ func workspaceCommand() *cobra.Command {
 }
 
 func memberCommand() *cobra.Command {
-	change := func(verb, short, done string, call func(*client.Client, context.Context, bool, wire.Binding) (*wire.MadeTokens, error)) *cobra.Command {
+	change := func(verb, short, done string, call func(*client.Client, context.Context, bool, v1.Binding) (*v1.MadeTokens, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " ROLE (--user NAME | --group NAME)", Short: short, Args: arguments(1, 1)}
 		cmd.Long = short + ". The roles are " + joined(auth.Roles()) + "."
 		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop"
@@ -66,7 +66,7 @@ func memberCommand() *cobra.Command {
 		cmd.MarkFlagsOneRequired("user", "group")
 		cmd.MarkFlagsMutuallyExclusive("user", "group")
 		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-			b := wire.Binding{Kind: "user", Subject: *user, Role: auth.Role(args[0])}
+			b := v1.Binding{Kind: "user", Subject: *user, Role: auth.Role(args[0])}
 			if *group != "" {
 				b.Kind, b.Subject = "group", *group
 			}
@@ -78,7 +78,7 @@ func memberCommand() *cobra.Command {
 			return nil
 		})
 	}
-	add := func(server *client.Client, ctx context.Context, global bool, b wire.Binding) (*wire.MadeTokens, error) {
+	add := func(server *client.Client, ctx context.Context, global bool, b v1.Binding) (*v1.MadeTokens, error) {
 		return nil, server.AddMember(ctx, global, b)
 	}
 	return parent("member", "Give a role to a user or a group, or take it away",
@@ -97,7 +97,7 @@ func accessTokenCommand() *cobra.Command {
 	planOnly := create.Flags().Bool("plan-only", false, "it may plan what its roles could do, and do none of it")
 	life := create.Flags().Duration("expires", 90*24*time.Hour, "how long it lasts")
 	online(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		request := wire.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life)}
+		request := v1.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life)}
 		for _, role := range *roles {
 			request.Roles = append(request.Roles, auth.Role(role))
 		}
@@ -111,7 +111,7 @@ func accessTokenCommand() *cobra.Command {
 }
 
 // tabling returns a command that prints a list.
-func tabling[T any](cmd *cobra.Command, heading []any, row func(T) []any, list func(context.Context, *client.Client) (*wire.List[T], error)) *cobra.Command {
+func tabling[T any](cmd *cobra.Command, heading []any, row func(T) []any, list func(context.Context, *client.Client) (*v1.List[T], error)) *cobra.Command {
 	format := addFormat(cmd, "table", "json", "yaml")
 	cmd.Args = arguments(0, 0)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
@@ -140,26 +140,26 @@ func getPeople() []*cobra.Command {
 	allMembers, allTokens := addGlobal(members), addGlobal(tokens)
 	return []*cobra.Command{
 		tabling(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE", "FROZEN"},
-			func(w wire.Workspace) []any {
+			func(w v1.Workspace) []any {
 				return []any{w.Name, w.SeparateApprover, w.Title, describeFreeze(w.Freeze)}
 			},
-			func(ctx context.Context, server *client.Client) (*wire.List[wire.Workspace], error) {
+			func(ctx context.Context, server *client.Client) (*v1.List[v1.Workspace], error) {
 				return server.Workspaces(ctx)
 			}),
 		tabling(members, []any{"KIND", "NAME", "ROLE"},
-			func(b wire.Binding) []any { return []any{b.Kind, b.Subject, b.Role} },
-			func(ctx context.Context, server *client.Client) (*wire.List[wire.Binding], error) {
+			func(b v1.Binding) []any { return []any{b.Kind, b.Subject, b.Role} },
+			func(ctx context.Context, server *client.Client) (*v1.List[v1.Binding], error) {
 				return server.Members(ctx, *allMembers)
 			}),
 		tabling(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES", "CREATED BY"},
-			func(t wire.AccessToken) []any {
+			func(t v1.AccessToken) []any {
 				expires := "never"
 				if !t.ExpiresAt.IsZero() {
 					expires = when(t.ExpiresAt)
 				}
 				return []any{t.Name, cmp.Or(joined(t.Roles), "(a session)"), t.PlanOnly, ago(&t.CreatedAt), expires, t.CreatedBy}
 			},
-			func(ctx context.Context, server *client.Client) (*wire.List[wire.AccessToken], error) {
+			func(ctx context.Context, server *client.Client) (*v1.List[v1.AccessToken], error) {
 				return server.Tokens(ctx, *allTokens)
 			}),
 	}

@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/explain"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // planning is the flags of the plan command.
 type planning struct {
 	*files
-	wire.Start
+	v1.Start
 	explain.Options
 	from                    []string
 	selector, again         string
@@ -90,17 +90,17 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 	return cmd
 }
 
-func printPlan(w io.Writer, f *format, p *wire.Plan, options explain.Options) error {
+func printPlan(w io.Writer, f *format, p *v1.Plan, options explain.Options) error {
 	if p.Review == nil {
 		p.AddReview()
 	}
-	write := map[string]func(*wire.Plan, explain.Options) string{"text": explain.Text, "markdown": explain.Markdown}[f.value]
+	write := map[string]func(*v1.Plan, explain.Options) string{"text": explain.Text, "markdown": explain.Markdown}[f.value]
 	return f.print(w, p, func() { fmt.Fprint(w, write(p, options)) })
 }
 
 // concludePlan fails if the plan has a cluster that is blocked, or that has refused the dry run.
-func concludePlan(cmd *cobra.Command, p *wire.Plan) error {
-	if p.State == wire.PlanProposed && (p.Live == nil || len(p.Live.Refused) == 0) {
+func concludePlan(cmd *cobra.Command, p *v1.Plan) error {
+	if p.State == v1.PlanProposed && (p.Live == nil || len(p.Live.Refused) == 0) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Start exactly this plan with: slipway apply --plan", p.ID)
 	}
 	problems := append(p.Errors(), p.Warnings...)
@@ -110,7 +110,7 @@ func concludePlan(cmd *cobra.Command, p *wire.Plan) error {
 	return conclude(cmd, problems)
 }
 
-func (p *planning) make(cmd *cobra.Command, connection *connection) (result *wire.Plan, err error) {
+func (p *planning) make(cmd *cobra.Command, connection *connection) (result *v1.Plan, err error) {
 	var namesClusters bool
 	switch {
 	case p.selector != "" && !p.upgrade:
@@ -130,7 +130,7 @@ func (p *planning) make(cmd *cobra.Command, connection *connection) (result *wir
 	return result, err
 }
 
-func (p *planning) offline(cmd *cobra.Command) (_ *wire.Plan, namesClusters bool, _ error) {
+func (p *planning) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, _ error) {
 	o, err := p.files.offline(cmd)
 	if err != nil {
 		return nil, false, err
@@ -153,10 +153,10 @@ func (p *planning) offline(cmd *cobra.Command) (_ *wire.Plan, namesClusters bool
 		return nil, false, err
 	}
 	p.open = func(query plan.ObjectQuery) (*plan.Objects, error) { return result.OpenOffline(cmd.Context(), query) }
-	return &wire.Plan{Summary: result.Summary, Warnings: result.Warnings}, namesClusters, nil
+	return &v1.Plan{Summary: result.Summary, Warnings: result.Warnings}, namesClusters, nil
 }
 
-func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *wire.Plan, namesClusters bool, _ error) {
+func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *v1.Plan, namesClusters bool, _ error) {
 	if len(p.besides(cmd))+len(p.set) > 0 {
 		return nil, false, errors.New("--crds, --flux-manifests and --set are for planning offline, with --from")
 	}
@@ -177,7 +177,7 @@ func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *wire.P
 		return nil, false, err
 	}
 	if change.Start = p.Start; p.upgrade {
-		change.Upgrade = &wire.Upgrade{Selector: p.selector}
+		change.Upgrade = &v1.Upgrade{Selector: p.selector}
 	}
 	if p.live {
 		change.Live = max(1, int(math.Ceil(p.liveTimeout.Seconds())))

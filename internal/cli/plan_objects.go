@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/explain"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
 )
 
 // opening is the flags that show the objects of one cluster in place of the plan.

@@ -9,20 +9,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/profile"
-	"github.com/slipway-fleet/slipway/internal/tree"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
 func profileKind() kind {
-	k := source[wire.Profile]{
+	k := source[v1.Profile]{
 		list: (*client.Client).Profiles, one: unversioned((*client.Client).Profile), describe: describeProfile,
 		heading: []any{"NAME", "READY", "CLUSTERS", "BEHIND"},
-		row: func(p *wire.Profile) []any {
+		row: func(p *v1.Profile) []any {
 			behind := "-"
 			if len(p.Status.Behind) > 0 {
 				behind = problem.Names("cluster", p.Status.Behind)
@@ -34,7 +34,7 @@ func profileKind() kind {
 	return k
 }
 
-func describeProfile(w io.Writer, p *wire.Profile) {
+func describeProfile(w io.Writer, p *v1.Profile) {
 	ready := p.Status.Manifests.Ready
 	printFacts(w, table{{"Name:", p.Metadata.Name}, {"Ready:", ready.Status}, {"Because:", ready.Message}, {"Clusters:", p.Status.Clusters}, {"Behind:", strings.Join(p.Status.Behind, ", ")}})
 	secrets := table{{"SECRET", "FOR", "STATUS", "MESSAGE"}}
@@ -58,7 +58,7 @@ func profileCommand() *cobra.Command {
 			return errors.New("only " + document.DefaultProfile + " can be reset")
 		}
 		empty := document.Profile{Header: document.NewHeader("ClusterProfile", document.DefaultProfile, nil)}
-		return a.apply(cmd, server, wire.Change{Documents: []tree.Located{{Content: tree.From(empty, problem.Position{})}}})
+		return a.apply(cmd, server, v1.Change{Documents: []tree.Located{{Content: tree.From(empty, problem.Position{})}}})
 	}))
 }
 
@@ -71,7 +71,7 @@ func refreshProfileCommand() *cobra.Command {
 		if len(names) == 0 && *of == "" {
 			return errors.New("name the clusters, or their profile with --profile; slipway get profiles shows which are behind")
 		}
-		return a.apply(cmd, server, wire.Change{Refresh: &wire.Refresh{Clusters: names, Profile: *of}})
+		return a.apply(cmd, server, v1.Change{Refresh: &v1.Refresh{Clusters: names, Profile: *of}})
 	})
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/relay"
+	"github.com/slipway-fleet/slipway/internal/provision/relay"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 func relayCommand() *cobra.Command {

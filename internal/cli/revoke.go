@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func revokeCommand() *cobra.Command {
@@ -32,7 +32,7 @@ use them, unless you pass --cascade. That also works once NAME has ended. It spa
 }
 
 // printMadeTokens tells what has become of the tokens that come from a maker. There may be none.
-func printMadeTokens(cmd *cobra.Command, made *wire.MadeTokens, maker string, global bool) {
+func printMadeTokens(cmd *cobra.Command, made *v1.MadeTokens, maker string, global bool) {
 	if made == nil {
 		return
 	}

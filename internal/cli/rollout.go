@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func rolloutCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func aboutRollout(verb, short string, run func(cmd *cobra.Command, server *clien
 			return run(cmd, server, args[0])
 		}
 		all, err := server.Rollouts(cmd.Context())
-		open := slices.IndexFunc(all, func(r wire.Rollout) bool { return !r.State.Ended() })
+		open := slices.IndexFunc(all, func(r v1.Rollout) bool { return !r.State.Ended() })
 		switch {
 		case err != nil:
 			return err
@@ -75,7 +75,7 @@ ends otherwise. With --watch=false or -o it prints the rollout once, and exits w
 	return cmd
 }
 
-func steerCommand(verb, short string, call func(*client.Client, context.Context, string) (*wire.Rollout, error)) *cobra.Command {
+func steerCommand(verb, short string, call func(*client.Client, context.Context, string) (*v1.Rollout, error)) *cobra.Command {
 	return aboutRollout(verb, short, func(cmd *cobra.Command, server *client.Client, id string) error {
 		r, err := call(server, cmd.Context(), id)
 		if err == nil {
@@ -86,8 +86,8 @@ func steerCommand(verb, short string, call func(*client.Client, context.Context,
 }
 
 func abortCommand() *cobra.Command {
-	var options wire.Abort
-	abort := func(server *client.Client, ctx context.Context, id string) (*wire.Rollout, error) {
+	var options v1.Abort
+	abort := func(server *client.Client, ctx context.Context, id string) (*v1.Rollout, error) {
 		return server.AbortRollout(ctx, id, options)
 	}
 	cmd := steerCommand("abort", "End a rollout; the clusters that it has released stay as they are", abort)
@@ -98,7 +98,7 @@ func abortCommand() *cobra.Command {
 func resumeCommand() *cobra.Command {
 	var (
 		a       applying
-		options wire.Resume
+		options v1.Resume
 	)
 	cmd := aboutRollout("resume", "Go on after a pause or a halt", func(cmd *cobra.Command, server *client.Client, id string) error {
 		if _, err := server.ResumeRollout(cmd.Context(), id, options); err != nil {
@@ -121,7 +121,7 @@ func undoCommand() *cobra.Command {
 	var a *applying
 	cmd := aboutRollout("undo", "Return each cluster that a rollout has released to what it had before", func(cmd *cobra.Command, server *client.Client, id string) error {
 		a.yes = a.yes || !canAsk()
-		return a.apply(cmd, server, wire.Change{Undo: id})
+		return a.apply(cmd, server, v1.Change{Undo: id})
 	})
 	cmd.Long = `End a rollout, and return each cluster that it has released to the version, values and objects that it
 had before. All go at once, and wait for no window. It asks first only if there is a terminal.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func stateCommand() *cobra.Command {
@@ -36,7 +36,7 @@ func pushState(cmd *cobra.Command, server *client.Client, cluster, file string) 
 	if err != nil {
 		return err
 	}
-	pushed, err := server.PushState(cmd.Context(), cluster, wire.State{Text: string(text)})
+	pushed, err := server.PushState(cmd.Context(), cluster, v1.State{Text: string(text)})
 	if err != nil {
 		return err
 	}
@@ -53,12 +53,12 @@ func readState(in io.Reader, file string) ([]byte, error) {
 		defer func() { _ = opened.Close() }() // It is only read.
 		in = opened
 	}
-	saved, err := io.ReadAll(io.LimitReader(in, wire.MaxStateBytes+1))
+	saved, err := io.ReadAll(io.LimitReader(in, v1.MaxStateBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the state: %w", err)
 	}
-	if len(saved) > wire.MaxStateBytes {
-		return nil, fmt.Errorf("%s exceeds the limit of %d MiB", file, wire.MaxStateBytes>>20)
+	if len(saved) > v1.MaxStateBytes {
+		return nil, fmt.Errorf("%s exceeds the limit of %d MiB", file, v1.MaxStateBytes>>20)
 	}
 	text, problems := document.Text(file, saved)
 	if problems.Failed() {

@@ -13,14 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 // machineCommands are the subcommands of cluster for one that Slipway builds.
 func machineCommands() []*cobra.Command {
-	var retrying wire.TaskOptions
+	var retrying v1.TaskOptions
 	retry := taskCommand("retry", "Run again what has failed or was cancelled", &retrying)
 	retry.Example = `  slipway cluster retry oslo-1 --skip-host 192.0.2.10`
 	retry.Flags().StringArrayVar(&retrying.SkipHosts, "skip-host", nil, "go on without this host; one that is leaving is not reset; may repeat")
@@ -32,8 +32,8 @@ func machineCommands() []*cobra.Command {
 		online(cancel, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			return said(cmd, server.CancelTasks(cmd.Context(), args[0]), "Cancelled.")
 		}),
-		taskCommand("check", "Look for missing or wrong nodes now, and raise a plan to mend them", &wire.TaskOptions{}),
-		taskCommand("renew-certificates", "Renew the certificates of the control planes, one at a time", &wire.TaskOptions{}),
+		taskCommand("check", "Look for missing or wrong nodes now, and raise a plan to mend them", &v1.TaskOptions{}),
+		taskCommand("renew-certificates", "Renew the certificates of the control planes, one at a time", &v1.TaskOptions{}),
 	}
 }
 
@@ -41,7 +41,7 @@ func addFollow(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("wait", true, "show the task's log until it ends; with --wait=false it goes on unseen")
 }
 
-func taskCommand(action, short string, options *wire.TaskOptions) *cobra.Command {
+func taskCommand(action, short string, options *v1.TaskOptions) *cobra.Command {
 	cmd := aboutCluster(action+" NAME", short)
 	wait := addFollow(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
@@ -49,7 +49,7 @@ func taskCommand(action, short string, options *wire.TaskOptions) *cobra.Command
 		if err != nil {
 			return err
 		}
-		if task.Kind == wire.Destroy {
+		if task.Kind == v1.Destroy {
 			return awaitDestroy(cmd, server, args[0], *wait)
 		}
 		return awaitTask(cmd, server, args[0], task.Number, *wait)
@@ -64,13 +64,13 @@ func awaitTask(cmd *cobra.Command, server *client.Client, cluster string, number
 	if err != nil {
 		return err
 	}
-	if task.State != wire.TaskSucceeded {
+	if task.State != v1.TaskSucceeded {
 		return errors.New(outcome(task))
 	}
 	return said(cmd, nil, "%s", outcome(task))
 }
 
-func outcome(task *wire.Task) string {
+func outcome(task *v1.Task) string {
 	text := fmt.Sprintf("Task %d (%s): %s", task.Number, task.Kind, task.State)
 	for line := range strings.Lines(task.Message) {
 		text += "\n  " + problem.Printable(strings.TrimSpace(line))
@@ -82,13 +82,13 @@ func tasksCommand() *cobra.Command {
 	cmd := aboutCluster("tasks NAME", "List what has been done to a cluster's machines")
 	var name string
 	cmd.PreRun = func(_ *cobra.Command, args []string) { name = args[0] }
-	tabling(cmd, []any{"TASK", "KIND", "STATE", "AUTHOR", "STARTED", "STEP"}, func(t wire.Task) []any {
+	tabling(cmd, []any{"TASK", "KIND", "STATE", "AUTHOR", "STARTED", "STEP"}, func(t v1.Task) []any {
 		step, _, _ := strings.Cut(t.Message, "\n")
 		if step == "" && !t.State.Ended() && len(t.Steps) > 0 {
 			step = t.Steps[len(t.Steps)-1].Name
 		}
 		return []any{t.Number, t.Kind, t.State, t.Author, ago(&t.CreatedAt), step}
-	}, func(ctx context.Context, server *client.Client) (*wire.List[wire.Task], error) {
+	}, func(ctx context.Context, server *client.Client) (*v1.List[v1.Task], error) {
 		return server.Tasks(ctx, name)
 	})
 	cmd.Args = arguments(1, 1)
@@ -109,7 +109,7 @@ func logsCommand() *cobra.Command {
 			return fmt.Errorf("cluster %s has had no task; an attached cluster's agent logs in its own pod", args[0])
 		}
 		task, err := printLog(cmd.Context(), cmd.OutOrStdout(), server, args[0], cmp.Or(*number, current.Number), *follow)
-		if err == nil && *follow && task.State != wire.TaskSucceeded {
+		if err == nil && *follow && task.State != v1.TaskSucceeded {
 			return errors.New(outcome(task))
 		} else if err != nil {
 			return err
@@ -119,22 +119,22 @@ func logsCommand() *cobra.Command {
 }
 
 // currentTask returns the one that runs, else the newest, else nil.
-func currentTask(ctx context.Context, server *client.Client, cluster string) (*wire.Task, error) {
+func currentTask(ctx context.Context, server *client.Client, cluster string) (*v1.Task, error) {
 	tasks, err := server.Tasks(ctx, cluster)
 	if err != nil || len(tasks.Items) == 0 {
 		return nil, err
 	}
-	if i := slices.IndexFunc(tasks.Items, func(t wire.Task) bool { return !t.State.Ended() }); i >= 0 {
+	if i := slices.IndexFunc(tasks.Items, func(t v1.Task) bool { return !t.State.Ended() }); i >= 0 {
 		return &tasks.Items[i], nil
 	}
 	return &tasks.Items[len(tasks.Items)-1], nil
 }
 
 // printLog follows a task through a restart of the server.
-func printLog(ctx context.Context, w io.Writer, server *client.Client, cluster string, number int64, follow bool) (*wire.Task, error) {
+func printLog(ctx context.Context, w io.Writer, server *client.Client, cluster string, number int64, follow bool) (*v1.Task, error) {
 	for after := int64(0); ; {
 		log, err := server.TaskLog(ctx, cluster, number, after)
-		if refusal, ok := errors.AsType[*wire.Error](err); err != nil && (!follow || ok && refusal.Status < http.StatusInternalServerError) {
+		if refusal, ok := errors.AsType[*v1.Error](err); err != nil && (!follow || ok && refusal.Status < http.StatusInternalServerError) {
 			return nil, err
 		}
 		if err == nil {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 func templateCommand() *cobra.Command {
@@ -88,6 +88,6 @@ A catalog that they choose from is created if there is none; one that is stored 
 		if err != nil {
 			return err
 		}
-		return (&applying{yes: true}).apply(cmd, server, wire.Change{Documents: change.Documents, Import: true})
+		return (&applying{yes: true}).apply(cmd, server, v1.Change{Documents: change.Documents, Import: true})
 	})
 }

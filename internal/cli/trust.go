@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 // relearnAfter is the age at which a learned CA bundle is asked for again.

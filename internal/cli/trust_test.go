@@ -12,10 +12,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli"
-	"github.com/slipway-fleet/slipway/internal/generate"
+	"github.com/slipway-fleet/slipway/internal/crypto/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 func selfSigned(t *testing.T) (string, *tls.Certificate) {
@@ -40,7 +40,7 @@ func TestACommandOutlastsTheCertificateThatItWasGiven(t *testing.T) {
 	next, nextPair := selfSigned(t)
 	var shown atomic.Pointer[tls.Certificate]
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(wire.CABundle{PEM: first + next}) // It is an empty identity too.
+		_ = json.NewEncoder(w).Encode(v1.CABundle{PEM: first + next}) // It is an empty identity too.
 	}))
 	server.TLS = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return shown.Load(), nil }}
 	server.StartTLS()

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
 )
 
 func upgradeCommand() *cobra.Command {
@@ -20,7 +20,7 @@ The version may be an older one, or with --from another template's. A cluster wh
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeNames(templateKind()),
 	}
-	var upgrade wire.Upgrade
+	var upgrade v1.Upgrade
 	cmd.Flags().IntVar(&upgrade.To.Version, "to", 0, "the version")
 	cmd.Flags().StringVar(&upgrade.From, "from", "", "move the clusters of this other template")
 	cmd.Flags().StringVarP(&upgrade.Selector, "selector", "l", "", "only the clusters with these labels, such as env=dev")
@@ -39,6 +39,6 @@ The version may be an older one, or with --from another template's. A cluster wh
 				}
 			}
 		}
-		return a.apply(cmd, server, wire.Change{Upgrade: &upgrade})
+		return a.apply(cmd, server, v1.Change{Upgrade: &upgrade})
 	})
 }

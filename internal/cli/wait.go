@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/client"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // lastingFailure is how long a cluster must stay Failed to end apply --wait: the agent retries, and a webhook may just be starting.
@@ -100,7 +100,7 @@ func askForTakeovers(cmd *cobra.Command, plans map[string]string) error {
 }
 
 // tellOfUnapproved names the clusters whose agents have held back a plan's deletions, and ask for another approval.
-func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *wire.Plan) error {
+func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) error {
 	var deleting []string
 	for _, group := range p.Groups {
 		if slices.ContainsFunc(group.Changes, func(c plan.Change) bool { return c.Action == revision.Delete }) {
@@ -125,7 +125,7 @@ func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *wire.Plan) e
 // look takes the clusters that are ready off the list, and tells of the others' progress.
 func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[string]sighting) error {
 	statuses, err := statusesOf(cmd.Context(), server, slices.Collect(maps.Keys(pending)))
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status < http.StatusInternalServerError {
+	if refusal, ok := errors.AsType[*v1.Error](err); ok && refusal.Status < http.StatusInternalServerError {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
@@ -145,7 +145,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 			return fmt.Errorf("cluster %s: %s: %s", name, status.Infrastructure, strings.ReplaceAll(status.Message, "\n", "\n  "))
 		case status.Infrastructure.Busy():
 			now.state = string(status.Infrastructure) + ": " + status.Message
-		case status.Sync == wire.Failed && w.halts:
+		case status.Sync == v1.Failed && w.halts:
 			if now.failing = cmp.Or(before.failing, time.Now()); time.Since(now.failing) > lastingFailure {
 				return fmt.Errorf("cluster %s: %s", name, now.state)
 			}
@@ -157,7 +157,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 	return nil
 }
 
-func statusesOf(ctx context.Context, server *client.Client, names []string) (map[string]wire.ClusterStatus, error) {
+func statusesOf(ctx context.Context, server *client.Client, names []string) (map[string]v1.ClusterStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if len(names) == 1 {
@@ -165,10 +165,10 @@ func statusesOf(ctx context.Context, server *client.Client, names []string) (map
 		if err != nil {
 			return nil, err
 		}
-		return map[string]wire.ClusterStatus{names[0]: c.Status}, nil
+		return map[string]v1.ClusterStatus{names[0]: c.Status}, nil
 	}
 	clusters, err := server.Clusters(ctx, "")
-	statuses := map[string]wire.ClusterStatus{}
+	statuses := map[string]v1.ClusterStatus{}
 	for _, c := range clusters {
 		statuses[c.Metadata.Name] = c.Status
 	}

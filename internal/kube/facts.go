@@ -5,7 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Site returns what tells this cluster from every other: the UID of kube-system.
@@ -18,16 +18,16 @@ func (c *Client) Site(ctx context.Context) (string, error) {
 }
 
 // Facts returns the cluster's version and size.
-func (c *Client) Facts(ctx context.Context) (wire.Facts, error) {
+func (c *Client) Facts(ctx context.Context) (v1.Facts, error) {
 	version, err := c.discovery.ServerVersion()
 	if err != nil {
-		return wire.Facts{}, err
+		return v1.Facts{}, err
 	}
-	facts := wire.Facts{Kubernetes: version.GitVersion}
+	facts := v1.Facts{Kubernetes: version.GitVersion}
 	for options := (metav1.ListOptions{Limit: 100}); ; {
 		page, err := c.Core.Nodes().List(ctx, options)
 		if err != nil {
-			return wire.Facts{}, err
+			return v1.Facts{}, err
 		}
 		for _, node := range page.Items {
 			facts.Nodes++

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // Mentions returns every string in a live object outside its metadata and status. The names of what it refers to are among them.

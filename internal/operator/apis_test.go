@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -105,7 +105,7 @@ func TestConversionNeedsNoServerAndOutlivesItsCertificates(t *testing.T) {
 
 func TestAnAPIServesOneTemplateOfOneWorkspace(t *testing.T) {
 	s := newServed(t)
-	s.ok(s.admin.SaveWorkspace(t.Context(), wire.Workspace{Name: "other"}))
+	s.ok(s.admin.SaveWorkspace(t.Context(), v1.Workspace{Name: "other"}))
 	s.config.Mirror.Bindings[s.ns+"-other"] = "other"
 	s.ok(s.propose("", edge(1)))
 	s.refused(s.propose("", strings.Replace(edge(2), "kind: Edge", "kind: Rim", 1)), "a template keeps its API")

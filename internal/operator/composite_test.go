@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/compose"
 	"github.com/slipway-fleet/slipway/internal/operator"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/slipway-fleet/slipway/internal/compose"
-	"github.com/slipway-fleet/slipway/internal/composite"
-	"github.com/slipway-fleet/slipway/internal/mirror"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
+	"github.com/slipway-fleet/slipway/internal/operator/syncer"
 )
 
 // Config describes one operator.
@@ -30,7 +30,7 @@ type Config struct {
 	HealthListen, MetricsListen string
 	Functions                   map[string]compose.Function
 	// Mirror is nil without a server.
-	Mirror *mirror.Config
+	Mirror *syncer.Config
 	Log    *slog.Logger
 }
 
@@ -50,8 +50,8 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return fmt.Errorf("connect to the cluster: %w", err)
 	}
-	err = composite.Setup(ctx, m, composite.Config{Namespace: config.Namespace, Functions: config.Functions})
-	if errors.Is(err, composite.ErrCrossplane) && config.Mirror != nil {
+	err = crossplane.Setup(ctx, m, crossplane.Config{Namespace: config.Namespace, Functions: config.Functions})
+	if errors.Is(err, crossplane.ErrCrossplane) && config.Mirror != nil {
 		config.Log.Warn("serving only Slipway's own kinds", "why", err)
 	} else if err != nil {
 		return err
@@ -63,7 +63,7 @@ func Run(ctx context.Context, config Config) error {
 		}
 	}
 	if config.Mirror != nil {
-		if err := mirror.Setup(ctx, m, *config.Mirror, config.Namespace, config.Log); err != nil {
+		if err := syncer.Setup(ctx, m, *config.Mirror, config.Namespace, config.Log); err != nil {
 			return err
 		}
 	}

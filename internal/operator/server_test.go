@@ -13,14 +13,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/mirror"
-	"github.com/slipway-fleet/slipway/internal/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/operator/syncer"
 	"github.com/slipway-fleet/slipway/internal/server"
-	"github.com/slipway-fleet/slipway/internal/tree"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 // served is a world with a real server, to whose default workspace NS is bound. The operator's token has the roles that the manual names.
@@ -40,8 +40,8 @@ func newServed(t *testing.T) *served {
 	s.admin = must(client.New(s.as(s.settings.AdminToken)))
 	s.startServer()
 	t.Cleanup(func() { s.stopServer() })
-	token := must(s.admin.NewToken(t.Context(), true, wire.AccessToken{Name: "operator", Roles: []auth.Role{auth.Author, auth.PolicySetter}}))
-	s.config.Mirror = &mirror.Config{Server: s.as(token.Token), Bindings: map[string]string{s.ns: "default"}, Quiet: 200 * time.Millisecond, WebhookListen: "127.0.0.1:0"}
+	token := must(s.admin.NewToken(t.Context(), true, v1.AccessToken{Name: "operator", Roles: []auth.Role{auth.Author, auth.PolicySetter}}))
+	s.config.Mirror = &syncer.Config{Server: s.as(token.Token), Bindings: map[string]string{s.ns: "default"}, Quiet: 200 * time.Millisecond, WebhookListen: "127.0.0.1:0"}
 	return s
 }
 
@@ -71,7 +71,7 @@ func complaint(_ any, err error) string {
 
 // propose applies documents as someone with the console or the commands would.
 func (s *served) propose(source, documents string) error {
-	_, err := s.admin.Propose(s.Context(), wire.Change{Source: source, Files: []wire.File{{Name: "f.yaml", Content: []byte(s.own(documents))}}, Then: wire.ThenStart})
+	_, err := s.admin.Propose(s.Context(), v1.Change{Source: source, Files: []v1.File{{Name: "f.yaml", Content: []byte(s.own(documents))}}, Then: v1.ThenStart})
 	return err
 }
 
@@ -90,9 +90,9 @@ func expectStored[T any](s *served, ask func(context.Context, string) (T, error)
 // report plays a cluster's agent, once.
 func (s *served) report(cluster string, state health.State) {
 	s.Helper()
-	agent := must(client.New(s.as(must(s.admin.NewAgentToken(s.Context(), cluster, wire.TokenRequest{})).Token)))
-	release := must(agent.Poll(s.Context(), wire.Poll{Site: cluster}))
-	s.ok(agent.Report(s.Context(), wire.Report{Release: release.Stamp, Sync: wire.Synced, Health: state}))
+	agent := must(client.New(s.as(must(s.admin.NewAgentToken(s.Context(), cluster, v1.TokenRequest{})).Token)))
+	release := must(agent.Poll(s.Context(), v1.Poll{Site: cluster}))
+	s.ok(agent.Report(s.Context(), v1.Report{Release: release.Stamp, Sync: v1.Synced, Health: state}))
 }
 
 func (s *served) reason(object, want string) {
@@ -104,7 +104,7 @@ func (s *served) approve(object string) {
 	s.Helper()
 	s.expect(object, condition("ApprovalNeeded", "status"), "True")
 	_, id, _ := strings.Cut(s.get(object, condition("ApprovalNeeded", "message")), "slipway approve ")
-	must(s.admin.Approve(s.Context(), id, wire.Approval{}))
+	must(s.admin.Approve(s.Context(), id, v1.Approval{}))
 }
 
 // own returns a resource of one of Slipway's kinds. Its name may be followed by more metadata.

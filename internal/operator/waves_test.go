@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/auth"
-	"github.com/slipway-fleet/slipway/internal/health"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 const (
@@ -43,7 +43,7 @@ func (s *served) failCanary() string {
 
 func (s *served) undo(id string) {
 	s.Helper()
-	must(s.admin.Propose(s.Context(), wire.Change{Undo: id, Then: wire.ThenStart}))
+	must(s.admin.Propose(s.Context(), v1.Change{Undo: id, Then: v1.ThenStart}))
 }
 
 // settle waits until the operator has sent all that it is going to, by giving it one more thing to send.
@@ -161,7 +161,7 @@ func TestAClusterThatTakesMoreRightsHoldsUpNoOther(t *testing.T) {
 	s.reason("rolloutpolicies.slipway.dev NS/left", "Applied")
 	s.stop()
 	s.delete("rolloutpolicies.slipway.dev NS/left") // The next token may not detach it.
-	s.config.Mirror.Server = s.as(must(s.admin.NewToken(t.Context(), false, wire.AccessToken{Name: "forms", Roles: []auth.Role{auth.Operator}})).Token)
+	s.config.Mirror.Server = s.as(must(s.admin.NewToken(t.Context(), false, v1.AccessToken{Name: "forms", Roles: []auth.Role{auth.Operator}})).Token)
 	s.start().together(cluster("a", ""), cluster("greedy", "groups: [{name: own, body: ''}]"), cluster("z", ""))
 	s.expect(clusters, "items.#."+condition("Ready", "reason"), `["Pending","Refused","Pending"]`)
 	s.expect(clusters+"a", "status.plan", s.get(clusters+"z", "status.plan"))

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 const admissionGroup, networkingGroup = "admissionregistration.k8s.io", "networking.k8s.io"

@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
 // Declared is a change to the documents, with the clusters that it holds for.

@@ -3,9 +3,9 @@ package plan
 import (
 	"fmt"
 
-	"github.com/slipway-fleet/slipway/internal/flux"
-	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/flux"
 )
 
 // flux tells of a move to another release of Flux, and refuses one to an older minor version.

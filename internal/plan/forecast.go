@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // Forecast is what a driver would do, where only it can tell.

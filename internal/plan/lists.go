@@ -9,7 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/redact"
+	"github.com/slipway-fleet/slipway/internal/model/redact"
 )
 
 // lists compares two lists item by item.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // memory keeps updates, since large objects such as CRDs mostly change alike in every cluster.

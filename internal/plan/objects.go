@@ -10,8 +10,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // Objects is what a plan does to the objects of one cluster.

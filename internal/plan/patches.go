@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/tree"
 )
 
 // compareInputs adds what takes the cluster's former documents to tell, and not only its former revision.

@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // Review is a plan in the order in which to read it: what was declared, then each kind of risk, then the noise, folded.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // reviewer collects findings from all groups, and merges those that say the same.

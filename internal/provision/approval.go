@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
 )
 
 // Risk is a step that a driver takes only after an approval that has named it.

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // Driver carries out tasks. It may be stopped anywhere, and is then given the task again: so it works from what it finds.
@@ -30,7 +30,7 @@ type Forecaster interface {
 // StateKeeper is a driver whose state a person can replace.
 type StateKeeper interface {
 	// PushState gives the machines a newer state, or says what is wrong with it.
-	PushState(machines *Machines, state string) (*wire.PushedState, error)
+	PushState(machines *Machines, state string) (*v1.PushedState, error)
 }
 
 // RenewWithin is how long before they expire certificates are renewed, unless their life is short.
@@ -70,8 +70,8 @@ type Outcome struct {
 
 // Task is one run of one task. Its methods are safe for concurrent use.
 type Task struct {
-	Kind wire.TaskKind
-	wire.TaskOptions
+	Kind v1.TaskKind
+	v1.TaskOptions
 	Workspace, Cluster, UUID string
 	Revision                 *revision.Revision
 	// Machines is what was last saved.
@@ -83,15 +83,15 @@ type Task struct {
 	Save func(context.Context, Machines) error
 	// AgentToken returns the given token while that is good, and otherwise a new one. A driver that knows the
 	// UID of kube-system tells it, so that a cluster which it has replaced is bound anew.
-	AgentToken func(ctx context.Context, current, site string) (*wire.Token, error)
+	AgentToken func(ctx context.Context, current, site string) (*v1.Token, error)
 	// Overtaken reports whether a newer release waits for this task to end.
 	Overtaken func(context.Context) bool
 	// Outcome is set by the driver.
 	Outcome
 
 	mutex   sync.Mutex
-	steps   []wire.TaskStep
-	lines   []wire.LogLine
+	steps   []v1.TaskStep
+	lines   []v1.LogLine
 	logged  int
 	secrets []string
 }
@@ -123,7 +123,7 @@ func (t *Task) Log(host, format string, args ...any) {
 		host, text = "", fmt.Sprintf("the log has reached its limit of %d lines", mostLines)
 	}
 	if t.logged <= mostLines {
-		t.lines = append(t.lines, wire.LogLine{At: time.Now().UTC(), Host: host, Text: text})
+		t.lines = append(t.lines, v1.LogLine{At: time.Now().UTC(), Host: host, Text: text})
 	}
 }
 
@@ -132,13 +132,13 @@ func (t *Task) Step(name string, run func() error) error {
 	t.Log("", "==> %s", name)
 	t.mutex.Lock()
 	i := len(t.steps)
-	t.steps = append(t.steps, wire.TaskStep{Name: name, State: wire.TaskRunning, StartedAt: time.Now().UTC()})
+	t.steps = append(t.steps, v1.TaskStep{Name: name, State: v1.TaskRunning, StartedAt: time.Now().UTC()})
 	t.mutex.Unlock()
-	err, state := run(), wire.TaskSucceeded
+	err, state := run(), v1.TaskSucceeded
 	if errors.Is(err, context.Canceled) {
-		state = wire.TaskCancelled
+		state = v1.TaskCancelled
 	} else if err != nil {
-		state, err = wire.TaskFailed, fmt.Errorf("%s: %w", name, err)
+		state, err = v1.TaskFailed, fmt.Errorf("%s: %w", name, err)
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -158,7 +158,7 @@ func Recall(stored json.RawMessage, into any) error {
 }
 
 // Progress returns the steps so far, and the lines that it has not returned before.
-func (t *Task) Progress() (steps []wire.TaskStep, lines []wire.LogLine) {
+func (t *Task) Progress() (steps []v1.TaskStep, lines []v1.LogLine) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	lines, t.lines = t.lines, nil

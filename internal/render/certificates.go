@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/chart"
+	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
 // Value describes a generated value that can be rotated alone.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"maps"
 
-	"github.com/slipway-fleet/slipway/internal/chart"
+	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
 // Beside its values, a chart reads the cluster's version of Kubernetes and its randomness. The spec records both.

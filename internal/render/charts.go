@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/chart"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/engine"
-	"github.com/slipway-fleet/slipway/internal/flux"
-	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/chart"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
+	"github.com/slipway-fleet/slipway/internal/render/flux"
 )
 
 // crdsSuffix ends the name of the section that holds a chart's CRDs while hooks run between those and the rest.

@@ -3,10 +3,10 @@ package render
 import (
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/engine"
-	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/inventory"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/inventory"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
 // The root of a body's data is described twice here: as a type, which bodies

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/engine"
-	"github.com/slipway-fleet/slipway/internal/flux"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
+	"github.com/slipway-fleet/slipway/internal/render/flux"
 )
 
 // fluxInstance is one that waits to be expanded, with its place among the objects of its group.

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/chart"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
 // The parts of generated values. A kind with one part is read as plain text.

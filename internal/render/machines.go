@@ -7,12 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/engine"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
 // Machines is what a spec remembers of what its revision asks of a driver.

@@ -3,9 +3,9 @@ package render
 import (
 	"encoding/json"
 
-	"github.com/slipway-fleet/slipway/internal/form"
-	"github.com/slipway-fleet/slipway/internal/inventory"
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/inventory"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // Pins holds records as a cluster was rendered with them, by catalog and name.

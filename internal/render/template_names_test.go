@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // pool is a cluster of Cluster API, with the revision that has been released to it.

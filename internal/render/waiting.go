@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/inventory"
-	"github.com/slipway-fleet/slipway/internal/profile"
-	"github.com/slipway-fleet/slipway/internal/revision"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/inventory"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
 // Rebaser lets a change go ahead of a plan that waits to change the same cluster, as a hotfix or a renewal does.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 // State tells how a rollout stands.

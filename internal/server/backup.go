@@ -8,8 +8,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/slipway-fleet/slipway/internal/seal"
-	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/crypto/seal"
+	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // Backup writes the database, which may be in use, to a file.

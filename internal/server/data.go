@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/slipway-fleet/slipway/internal/fleet"
-	"github.com/slipway-fleet/slipway/internal/seal"
-	"github.com/slipway-fleet/slipway/internal/store"
+	"github.com/slipway-fleet/slipway/internal/crypto/seal"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // KeyVariable is where the encryption keys are in the environment.

@@ -9,18 +9,18 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/document"
-	"github.com/slipway-fleet/slipway/internal/fleet"
-	"github.com/slipway-fleet/slipway/internal/image"
-	"github.com/slipway-fleet/slipway/internal/profile"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/clusterapi"
+	"github.com/slipway-fleet/slipway/internal/provision/image"
 	"github.com/slipway-fleet/slipway/internal/provision/kubeadm"
 	"github.com/slipway-fleet/slipway/internal/provision/opentofu"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 // Machines is the settings for building clusters.
@@ -50,10 +50,10 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 	if err != nil {
 		return config, err
 	}
-	installer := kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: func(token wire.Token, image, apiServer string, taints []string) ([]any, error) {
+	installer := kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: func(token v1.Token, image, apiServer string, taints []string) ([]any, error) {
 		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer, OnControlPlane: true, Tolerates: taints})
 	}}
-	pulled := attach.Agent{Image: m.AgentImageName, Manifests: func(token wire.Token, image, apiServer string) ([]any, error) {
+	pulled := attach.Agent{Image: m.AgentImageName, Manifests: func(token v1.Token, image, apiServer string) ([]any, error) {
 		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer})
 	}}
 	management, err := m.management()

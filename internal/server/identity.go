@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/client"
+	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 

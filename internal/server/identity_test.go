@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/generate"
+	"github.com/slipway-fleet/slipway/internal/crypto/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 

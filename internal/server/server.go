@@ -16,10 +16,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-fleet/slipway/internal/api"
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/fleet"
-	"github.com/slipway-fleet/slipway/internal/jobs"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/httpapi"
+	"github.com/slipway-fleet/slipway/internal/server/jobs"
 )
 
 const shutdownGrace = 20 * time.Second
@@ -39,7 +39,7 @@ type Config struct {
 	// Webhooks are the URLs that are told of events, signed with WebhookSecret.
 	Webhooks      []string
 	WebhookSecret string
-	OIDC          api.OIDC
+	OIDC          httpapi.OIDC
 	// Keep is how long history is kept, and DefaultKeep if it is zero.
 	Keep    time.Duration
 	TLS     TLS
@@ -91,7 +91,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	running, ctx := errgroup.WithContext(ctx)
-	server.Handler = api.New(ctx, api.Config{Fleet: f, Log: config.Log, Version: config.Version, OIDC: config.OIDC})
+	server.Handler = httpapi.New(ctx, httpapi.Config{Fleet: f, Log: config.Log, Version: config.Version, OIDC: config.OIDC})
 	running.Go(func() error { return serve(ctx, server, listener) })
 	running.Go(func() error {
 		identity.watch(ctx)

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/client"
-	"github.com/slipway-fleet/slipway/internal/generate"
+	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/crypto/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // shop is a version of a template. The API server refuses a port above 65535, which no offline check knows.
@@ -63,7 +63,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	defer r.mutex.Unlock()
 	body, _ := io.ReadAll(request.Body)
 	verifier, _ := standardwebhooks.NewWebhookRaw([]byte("a secret for webhooks"))
-	var event wire.Event
+	var event v1.Event
 	if r.calls++; r.calls == 1 || verifier.Verify(body, request.Header) != nil || json.Unmarshal(body, &event) != nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
@@ -71,7 +71,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.events = append(r.events, fmt.Sprint(event.Type, " ", event.Data.Plan))
 }
 
-func (r *receiver) await(t *testing.T, event wire.EventType, plan string) {
+func (r *receiver) await(t *testing.T, event v1.EventType, plan string) {
 	t.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		r.mutex.Lock()
@@ -128,7 +128,7 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	halted := planOf(out)
 	says(out, "cluster canary failed in wave canary", "between 1 and 65535", "slipway rollout undo "+halted)
 	s.expect(canary, "configmap shop", ".data.version", "2")
-	webhook.await(t, wire.RolloutHalted, halted)
+	webhook.await(t, v1.RolloutHalted, halted)
 
 	s.slipway("rollout", "undo", halted, "--wait", "--timeout", "2m")
 	s.expect(canary, "configmap shop", ".data.version", "1")
@@ -147,13 +147,13 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	}
 	crash()
 	says(s.exits(3, "rollout", "status", "--timeout", "2m"), "staging: staging: Passed", "wave production waits for approval")
-	webhook.await(t, wire.ApprovalNeeded, good)
+	webhook.await(t, v1.ApprovalNeeded, good)
 	s.expect(staging, "service shop", ".spec.ports[0].port", "8080")
 	s.expect(production, "service shop", ".spec.ports[0].port", "80")
 	crash()
 	says(s.slipway("approve", good, "--wait", "--timeout", "2m"), "3 of 3 clusters passed")
 	s.expect(production, "configmap shop", ".data", `{"host":"production","version":"3"}`)
-	webhook.await(t, wire.RolloutCompleted, good)
+	webhook.await(t, v1.RolloutCompleted, good)
 	if history := s.slipway("cluster", "history", "staging"); strings.Count(history, "shop v3") != 1 {
 		t.Errorf("got\n%s", history)
 	}

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -167,14 +167,14 @@ func (s *site) eventually(what string, within time.Duration, holds func() bool) 
 	}
 }
 
-func (s *site) status() wire.ClusterStatus {
-	var c wire.Cluster
+func (s *site) status() v1.ClusterStatus {
+	var c v1.Cluster
 	s.ok(json.Unmarshal([]byte(s.slipway("get", "cluster", cluster, "-o", "json")), &c))
 	return c.Status
 }
 
-func (s *site) tasks() []wire.Task {
-	var list wire.List[wire.Task]
+func (s *site) tasks() []v1.Task {
+	var list v1.List[v1.Task]
 	s.ok(json.Unmarshal([]byte(s.slipway("cluster", "tasks", cluster, "-o", "json")), &list))
 	return list.Items
 }

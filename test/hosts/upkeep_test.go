@@ -23,7 +23,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // A shell that met one of these as code would leave /hit behind.
@@ -186,7 +186,7 @@ END
 		s.expect(s.slipway("cluster", "check", cluster), "start the agent", "restore /etc/hosts on host 10.77.0.11", "reset host 10.77.0.12")
 		s.slipway("approve", s.status().OpenPlan, "--wait")
 		s.slipway("cluster", "check", cluster)
-		if status := s.status(); status.Infrastructure != wire.Built {
+		if status := s.status(); status.Infrastructure != v1.Built {
 			t.Fatalf("got %+v", status.Machines)
 		}
 	})

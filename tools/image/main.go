@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/slipway-fleet/slipway/internal/image"
+	"github.com/slipway-fleet/slipway/internal/provision/image"
 )
 
 func main() {

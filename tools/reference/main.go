@@ -7,15 +7,15 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/slipway-fleet/slipway/internal/api"
 	"github.com/slipway-fleet/slipway/internal/cli"
-	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 )
 
 // pages returns the files, by their names.
 func pages() (map[string]string, error) {
 	schema, err := document.JSONSchema()
-	description := api.Description()
+	description := httpapi.Description()
 	return map[string]string{
 		"slipway.schema.json": string(schema), "openapi.json": description, "api.md": routes(description), "commands.md": commands(cli.Command()),
 	}, err

@@ -14,9 +14,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/agent"
 	"github.com/slipway-fleet/slipway/internal/provision"
-	"github.com/slipway-fleet/slipway/internal/wire"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -65,8 +65,8 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, namespace: strings.ToLower(rand.Text())}
 	task := &provision.Task{
 		Save: func(context.Context, provision.Machines) error { return nil },
-		AgentToken: func(context.Context, string, string) (*wire.Token, error) {
-			return &wire.Token{Token: "a token", URL: "https://slipway.example.org"}, nil
+		AgentToken: func(context.Context, string, string) (*v1.Token, error) {
+			return &v1.Token{Token: "a token", URL: "https://slipway.example.org"}, nil
 		},
 	}
 	kubeconfig, err := os.ReadFile(plane.Kubeconfig)
@@ -76,7 +76,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) manifests(token wire.Token, image, _ string) (objects []any, err error) {
+func (f *fixture) manifests(token v1.Token, image, _ string) (objects []any, err error) {
 	manifests, err := agent.Install{Token: token, Image: image, OnControlPlane: f.onControlPlane}.Manifests()
 	f.ok(err)
 	text, err := json.Marshal(manifests)

@@ -13,15 +13,15 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
 	"github.com/slipway-fleet/slipway/internal/provision/teardown"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // Driver implements provision.Driver and provision.Forecaster.
@@ -104,9 +104,9 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 	}
 	phases := []func(context.Context) error{r.claim, r.apply, r.installAgent, r.revertTeardown, r.awaitAvailable, r.prune}
 	switch task.Kind {
-	case wire.Check:
+	case v1.Check:
 		phases = []func(context.Context) error{r.inspect}
-	case wire.Destroy:
+	case v1.Destroy:
 		phases = []func(context.Context) error{r.destroy}
 	default:
 	}

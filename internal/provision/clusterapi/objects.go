@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
 	"github.com/slipway-fleet/slipway/internal/provision/teardown"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // placed is an object of the revision in the management cluster. It is not live until it has been applied.

@@ -13,8 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // checkHosts looks at every host before any is changed, and reports all that is wrong.

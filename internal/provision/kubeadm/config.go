@@ -10,8 +10,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 const kubeadmAPI = "kubeadm.k8s.io/v1beta4"

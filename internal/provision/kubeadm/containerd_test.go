@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 func expectFile(t *testing.T, files map[string]file, path string, parts ...string) {

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // file is one that the driver keeps on a host.

@@ -20,11 +20,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/image"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/provision"
+	"github.com/slipway-fleet/slipway/internal/provision/image"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 //go:embed scripts/*.sh
@@ -37,18 +37,18 @@ type Driver struct {
 	// Images are the agent's, which the relay comes from too.
 	Images *image.Shelf
 	// Agent returns the manifests that run the agent on a control plane that has some taints.
-	Agent func(token wire.Token, image, apiServer string, taints []string) ([]any, error)
+	Agent func(token v1.Token, image, apiServer string, taints []string) ([]any, error)
 }
 
 type phase = func(*run, context.Context) error
 
-func phasesOf(kind wire.TaskKind) []phase {
+func phasesOf(kind v1.TaskKind) []phase {
 	switch kind {
-	case wire.Check:
+	case v1.Check:
 		return []phase{(*run).inspect}
-	case wire.Destroy:
+	case v1.Destroy:
 		return []phase{(*run).destroy}
-	case wire.Renew:
+	case v1.Renew:
 		return []phase{(*run).renewOnly}
 	default:
 		return []phase{

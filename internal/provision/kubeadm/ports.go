@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // registryHost returns the host that containerd calls for a registry, and looks credentials up by.

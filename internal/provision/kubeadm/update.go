@@ -12,9 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/document"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // switchSandbox gives the hosts the pause image of a new version or repository, once one of them has got it. No pod starts without it.

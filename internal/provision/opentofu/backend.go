@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/wire"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // backend serves one run's state to its tofu, on loopback, by the protocol of OpenTofu's HTTP backend.
@@ -48,9 +48,9 @@ func (r *run) handler(password string) http.HandlerFunc {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		body, err := io.ReadAll(io.LimitReader(request.Body, wire.MaxStateBytes+1))
-		if len(body) > wire.MaxStateBytes {
-			r.Log("", "the state exceeds the limit of %d MiB", wire.MaxStateBytes>>20)
+		body, err := io.ReadAll(io.LimitReader(request.Body, v1.MaxStateBytes+1))
+		if len(body) > v1.MaxStateBytes {
+			r.Log("", "the state exceeds the limit of %d MiB", v1.MaxStateBytes>>20)
 		}
 		if err != nil || request.Method != http.MethodGet && !json.Valid(body) {
 			w.WriteHeader(http.StatusBadRequest)

@@ -9,12 +9,12 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/problem"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/teardown"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // destroy plans first, so that a resource which must not be destroyed, or which is not found, stops it before anything is touched.

@@ -12,14 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/opentofu"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -95,7 +95,7 @@ func (f *fixture) forecast(variables string) (plan.Forecast, error) {
 	return f.driver.Forecast(f.Context(), &provision.Task{Cluster: "north", Revision: f.render(variables), Machines: f.stored()})
 }
 
-func (f *fixture) run(kind wire.TaskKind, variables string, approved []byte) (*provision.Task, error) {
+func (f *fixture) run(kind v1.TaskKind, variables string, approved []byte) (*provision.Task, error) {
 	task := &provision.Task{Kind: kind, Cluster: "north", Revision: f.render(variables), Machines: f.stored(), Approved: approved}
 	task.SkipHosts = f.skipped
 	task.Save = func(_ context.Context, machines provision.Machines) error {
@@ -112,7 +112,7 @@ func (f *fixture) apply(variables string) string {
 	if err != nil {
 		f.Fatal(err)
 	}
-	if task, err := f.run(wire.Converge, variables, forecast.Saved); err != nil {
+	if task, err := f.run(v1.Converge, variables, forecast.Saved); err != nil {
 		_, lines := task.Progress()
 		f.Fatalf("%v, after %s, with the log %v", err, f.takeEvents(), lines)
 	}
@@ -143,7 +143,7 @@ func (f *fixture) refused(err error, wants ...string) {
 // Run makes the cluster's hosts those of the blueprint.
 func (f *fixture) Run(ctx context.Context, task *provision.Task) error {
 	want := must(blueprint.Parse(task.Revision.Blueprint))
-	if task.Kind == wire.Destroy {
+	if task.Kind == v1.Destroy {
 		f.note("reset")
 		return nil
 	}

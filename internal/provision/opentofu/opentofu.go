@@ -15,13 +15,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/teardown"
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/wire"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // Installer makes a cluster of hosts.
@@ -137,16 +137,16 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 		return err
 	}
 	defer r.close()
-	if task.Kind == wire.Renew { // It needs only the hosts, and must not run tofu.
+	if task.Kind == v1.Renew { // It needs only the hosts, and must not run tofu.
 		return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, task) })
 	}
 	if err := r.recover(ctx); err != nil {
 		return err
 	}
 	switch task.Kind {
-	case wire.Check:
+	case v1.Check:
 		return r.inspect(ctx)
-	case wire.Destroy:
+	case v1.Destroy:
 		return r.destroy(ctx)
 	default:
 		if err := r.converge(ctx); err != nil {

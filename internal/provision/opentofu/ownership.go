@@ -6,8 +6,8 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // A module does not say which resources make up a host. To replace one host at a time, the driver reads that from their values.

@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/provision"
-	"github.com/slipway-fleet/slipway/internal/wire"
 )
 
 // PushState implements provision.StateKeeper.
-func (Driver) PushState(machines *provision.Machines, text string) (*wire.PushedState, error) {
-	if len(text) > wire.MaxStateBytes {
-		return nil, fmt.Errorf("it exceeds the limit of %d MiB", wire.MaxStateBytes>>20)
+func (Driver) PushState(machines *provision.Machines, text string) (*v1.PushedState, error) {
+	if len(text) > v1.MaxStateBytes {
+		return nil, fmt.Errorf("it exceeds the limit of %d MiB", v1.MaxStateBytes>>20)
 	}
 	next, err := parseState(text)
 	if err != nil {
@@ -55,7 +55,7 @@ func (Driver) PushState(machines *provision.Machines, text string) (*wire.Pushed
 	machines.State, machines.Restored = text, ""
 	machines.Made = machines.Made || len(pushed) > 0
 	machines.Engine, _ = json.Marshal(s) // It was read from JSON.
-	return &wire.PushedState{Lineage: next.Lineage, Serial: next.Serial, FormerSerial: current.Serial, Resources: len(pushed)}, nil
+	return &v1.PushedState{Lineage: next.Lineage, Serial: next.Serial, FormerSerial: current.Serial, Resources: len(pushed)}, nil
 }
 
 // checkSuccessor refuses a state that is not a later version of the current one.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/problem"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // One apply would replace all workers together. So a plan in which workers both leave and come is applied in stages, with -target:

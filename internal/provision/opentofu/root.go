@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // wrapper names the call of the template's module in the root that Slipway writes, and the one output of that.

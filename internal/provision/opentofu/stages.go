@@ -9,8 +9,8 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/slipway-fleet/slipway/internal/revision"
-	"github.com/slipway-fleet/slipway/internal/tree"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // rollWorkers applies stages until one apply can do the rest, and returns the plan for that.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // tofu stores its state at most every 20 seconds, and never while a resource is being made. So after an apply that has not

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // patience is how long a host has to answer, when it is dialled and whenever it is asked for a sign of life.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway-fleet/slipway/internal/blueprint"
+	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // runner is the one command that runs scripts. No value is ever part of a command: each arrives on

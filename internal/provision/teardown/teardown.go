@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
-	"github.com/slipway-fleet/slipway/internal/revision"
 )
 
 // DefaultTimeout is how long the controllers have for each kind of object.

@@ -1,0 +1,208 @@
+package explain
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/plan"
+)
+
+// groups writes what the review has not told of each group, while there is room.
+func (e *explainer) groups(title string, groups []plan.Group) {
+	omitted, clusters, shown := 0, 0, false
+	for _, group := range groups {
+		names := staying(group.Clusters, e.left)
+		changes := e.unfolded(group.Changes)
+		switch {
+		case len(changes) == 0 || len(names) == 0:
+		case e.room <= 0 && !e.Full && shown && !slices.ContainsFunc(changes, e.mustShow):
+			omitted, clusters = omitted+1, clusters+len(names)
+		default:
+			shown = true
+			if names[0] != group.Clusters[0] {
+				renameFor(names[0], changes)
+			}
+			e.addAs(e.rankOfChanges(changes), title+" "+e.names(names)+":", e.changes(changes))
+		}
+	}
+	if omitted > 0 {
+		e.addAs(rankDetail, "", []string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
+	}
+}
+
+func (e *explainer) rankOfChanges(changes []plan.Change) rank {
+	if slices.ContainsFunc(changes, e.mustShow) {
+		return rankContext
+	}
+	return rankDetail
+}
+
+// roomForFew returns the lines that the groups take if those are few, and otherwise 0. Many risks must not crowd out a small change.
+func (e *explainer) roomForFew(groups []plan.Group) (lines int) {
+	const few = 20
+	for _, group := range groups {
+		changes := e.unfolded(group.Changes)
+		if len(changes) > 0 {
+			lines += 2
+		}
+		for _, change := range changes {
+			if lines += len(e.change(change)); lines > few {
+				return 0
+			}
+		}
+	}
+	return lines
+}
+
+// mustShow reports whether a change is destructive and in no review, as those of a dry run are.
+func (e *explainer) mustShow(change plan.Change) bool { return e.live && change.Destructive }
+
+func staying(clusters []string, left map[string]string) []string {
+	if len(left) == 0 {
+		return clusters
+	}
+	return slices.DeleteFunc(slices.Clone(clusters), func(name string) bool { return left[name] != "" })
+}
+
+// renameFor gives objects the names that they have in a cluster, as far as those are known.
+func renameFor(cluster string, changes []plan.Change) {
+	for i, change := range changes {
+		if name, found := strings.CutPrefix(change.Elsewhere[cluster], change.Kind+" "); found {
+			changes[i].Namespace, changes[i].Name = "", name
+			changes[i].Elsewhere = maps.Clone(change.Elsewhere)
+			delete(changes[i].Elsewhere, cluster)
+		}
+	}
+}
+
+// unfolded leaves out what the review tells of. It has every deletion, with its exact name, even in the full plan.
+func (e *explainer) unfolded(all []plan.Change) (changes []plan.Change) {
+	for _, change := range all {
+		if change.Folded && (!e.Full || change.Action == revision.Delete) {
+			continue
+		}
+		if !e.Full {
+			change.Fields = slices.DeleteFunc(slices.Clone(change.Fields), func(f plan.Field) bool { return f.Folded })
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func (e *explainer) changes(changes []plan.Change) (lines []string) {
+	var left []revision.ID
+	for _, change := range e.byWeight(changes) {
+		const fewestLines = 10 // Less of a long object would tell nothing.
+		described := e.change(change)
+		switch most := max(e.room, 1); {
+		case e.Full || len(described) <= e.room:
+		case e.room < fewestLines && !e.mustShow(change):
+			left = append(left, change.ID)
+			e.room = 0
+			continue
+		case len(described) > most:
+			described = append(described[:most:most], fmt.Sprintf("    … and %d more lines; --full shows all", len(described)-most))
+		}
+		lines, e.room = append(lines, described...), e.room-len(described)
+	}
+	if e.room -= 2; left != nil {
+		lines = append(lines, fmt.Sprintf("… and other changes to %s", plan.CountKinds(left)), "--full shows all of them, and --object KIND/NAME one object in full")
+	}
+	return lines
+}
+
+// byWeight puts workloads first and CRDs last, if not all changes will be shown.
+func (e *explainer) byWeight(changes []plan.Change) []plan.Change {
+	lines := 0
+	for _, change := range changes {
+		lines += 1 + len(change.Fields)
+	}
+	if e.Full || lines <= e.room {
+		return changes
+	}
+	weight := func(c plan.Change) int { return map[string]int{"apps": -1, "apiextensions.k8s.io": 1}[c.APIGroup] }
+	return slices.SortedStableFunc(slices.Values(changes), func(a, b plan.Change) int { return weight(a) - weight(b) })
+}
+
+func sign(action revision.Action) string {
+	return map[revision.Action]string{
+		revision.Create: "+ ", revision.Update: "~ ", revision.Replace: "± ", revision.Delete: "- ", revision.Abandon: "? ",
+	}[action]
+}
+
+func (e *explainer) change(change plan.Change) []string {
+	head := sign(change.Action) + change.ID.String()
+	if others := staying(slices.Sorted(maps.Keys(change.Elsewhere)), e.left); len(others) > 0 {
+		head += "  (its name varies; in " + others[0] + ": " + change.Elsewhere[others[0]] + ")"
+	}
+	switch {
+	case e.mustShow(change):
+		head += fmt.Sprintf("  DESTRUCTIVE %s: %s", change.Action, change.Note)
+	case !change.Destructive && change.Note != "":
+		head += "  (" + change.Note + ")"
+	}
+	lines := []string{head}
+	for _, field := range change.Fields {
+		lines = append(lines, e.field(field)...)
+	}
+	return lines
+}
+
+func (e *explainer) field(field plan.Field) []string {
+	label := "    " + cmp.Or(field.Label, field.Path, "(all of it, since a secret was read as its structure)") + ": "
+	if field.Hidden {
+		return []string{label + "hidden, changed"}
+	}
+	var before, after string
+	lines := []string{label + e.values(field.Before, field.After)}
+	if json.Unmarshal(field.Before, &before) == nil && json.Unmarshal(field.After, &after) == nil && strings.Contains(before, "\n") && strings.Contains(after, "\n") {
+		lines = append([]string{strings.TrimRight(label, " ")}, e.textDiff(before, after)...)
+	}
+	if len(lines) > 1 && field.Varies {
+		lines[0] += " (varies by " + e.noun() + ")"
+		return lines
+	}
+	const mostShown = 2
+	for i, other := range field.Others {
+		if i == mostShown && !e.Full {
+			lines[len(lines)-1] += ", and more"
+			break
+		}
+		lines = append(lines, "      varies; in "+other.Cluster+": "+e.values(other.Before, other.After))
+	}
+	return lines
+}
+
+func (e *explainer) values(before, after json.RawMessage) string {
+	old, now := string(before), string(after)
+	if !e.Full {
+		old, now = plan.Shorten(old, now)
+	}
+	switch field := (plan.Field{Before: before, After: after}); {
+	case field.Adds():
+		return "add " + now
+	case field.Removes():
+		return "remove " + old
+	}
+	return old + " → " + now
+}
+
+// textDiff compares two texts line by line.
+func (e *explainer) textDiff(before, after string) (lines []string) {
+	diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), 1) // Its own edits are consistent.
+	for _, hunk := range diff.Hunks {
+		for _, line := range hunk.Lines {
+			sign := map[udiff.OpKind]string{udiff.Delete: "-", udiff.Insert: "+", udiff.Equal: " "}[line.Kind]
+			lines = append(lines, "      "+sign+" "+strings.TrimSuffix(line.Content, "\n"))
+		}
+	}
+	return e.few(lines)
+}

@@ -1,0 +1,75 @@
+package folder
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"os"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// inlineChart turns `file: NAME` into the archive of that name, or into one of that folder.
+func (f *file) inlineChart(chart *tree.Node) {
+	name := chart.Get("file")
+	if !name.Scalar() {
+		return
+	}
+	path := Beside(name.At, name.Text)
+	f.uses = append(f.uses, within(path)...)
+	packed, err := readChart(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		f.problems.Add(name.At, "file", "file: read %s: %v; fetch a chart with slipway chart pull", path, cause(err))
+	} else if err != nil {
+		f.problems.Add(name.At, "file", "file: read the chart %s: %v", path, cause(err))
+	}
+	if chart.Get("archive") == nil {
+		*name = tree.Node{Key: "archive", Kind: tree.String, Text: base64.StdEncoding.EncodeToString(packed), At: problem.Position{File: path}}
+	}
+}
+
+// within returns a path with all below it that could be taken for documents.
+func within(path string) []string {
+	names, _ := list([]string{path}) // Whoever reads the path reports what is wrong with it.
+	return append(names, path)
+}
+
+func readChart(path string) ([]byte, error) {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return pack(path)
+	case info.Size() == 0:
+		return nil, errors.New("the file is empty")
+	}
+	return os.ReadFile(path)
+}
+
+// pack takes the files that helm package would. The same files must always give the same bytes, or a published
+// version would seem to have changed. So the archive has no times or owners, and does not depend on a compressor.
+func pack(dir string) ([]byte, error) {
+	chart, err := loader.LoadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var packed bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression) // The level is valid.
+	archive := tar.NewWriter(zipped)
+	for _, file := range chart.Raw {
+		if err := archive.WriteHeader(&tar.Header{Name: chart.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}); err != nil {
+			return nil, err
+		}
+		if _, err := archive.Write(file.Data); err != nil {
+			return nil, err
+		}
+	}
+	err = errors.Join(archive.Close(), zipped.Close())
+	return packed.Bytes(), err
+}

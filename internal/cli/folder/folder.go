@@ -1,0 +1,200 @@
+// Package folder reads a fleet folder. It is the only code that opens a path or
+// reads a variable named in a document, and it runs only in the client.
+package folder
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/parallel"
+)
+
+// stdinName is the file name in messages about standard input.
+const stdinName = "<stdin>"
+
+type file struct {
+	name      string
+	documents []*tree.Node
+	problems  problem.List
+	// uses holds the files that the documents name.
+	uses []string
+	// suspects holds those that text which does not parse seems to name.
+	suspects []string
+}
+
+var fileReference = regexp.MustCompile(`\b(?:file|fromFile|snapshot)"?: *["']?([^\s"',}]+)`)
+
+// Read returns the documents in files, folders and "-", with their bodies and
+// passwords filled in. A file that a document names is not itself a document,
+// and neither is one under the paths in except.
+func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, problem.List) {
+	names, problems := list(paths)
+	var files []file
+	used := map[string]bool{}
+	excepted, _ := list(except) // Whoever reads those reports their problems.
+	for _, name := range excepted {
+		used[identity(name)] = true
+	}
+	var budget document.Budget
+	for _, f := range parallel.Map(names, func(name string) file { return read(name, stdin, &budget) }) {
+		files = append(files, f)
+		for _, name := range slices.Concat(f.uses, f.suspects) {
+			used[identity(name)] = true
+		}
+	}
+	var documents []*tree.Node
+	for _, f := range files {
+		if len(used) == 0 || !used[identity(f.name)] || len(f.uses) > 0 {
+			documents = append(documents, f.documents...)
+			problems.Merge(f.problems)
+		}
+	}
+	if len(documents) == 0 && len(problems) == 0 {
+		problems.Add(problem.Position{}, "", "no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
+	}
+	return documents, problems
+}
+
+// Manifests returns the objects in files and folders of plain Kubernetes YAML.
+func Manifests(paths []string) (objects []*tree.Node, problems problem.List) {
+	names, problems := list(paths)
+	for _, name := range names {
+		f := parse(name, strings.NewReader(""), new(document.Budget))
+		objects = append(objects, f.documents...)
+		problems.Merge(f.problems)
+	}
+	return objects, problems
+}
+
+// Text is a file as UTF-8 with Unix line ends.
+type Text struct {
+	Name string
+	Text []byte
+}
+
+// Texts returns a file, standard input, or the YAML and JSON files in a folder.
+func Texts(path string, stdin io.Reader) (texts []Text, problems problem.List) {
+	names, problems := list([]string{path})
+	for _, name := range names {
+		text, unread := load(name, stdin)
+		if unread == nil {
+			text, unread = document.Text(name, text)
+		}
+		if problems.Merge(unread); unread == nil {
+			texts = append(texts, Text{name, text})
+		}
+	}
+	return texts, problems
+}
+
+func load(name string, stdin io.Reader) (saved []byte, problems problem.List) {
+	var err error
+	if name == stdinName {
+		saved, err = io.ReadAll(stdin)
+	} else {
+		saved, err = os.ReadFile(name)
+	}
+	if err != nil {
+		problems.Add(problem.Position{File: name}, "", "%v", cause(err))
+	}
+	return saved, problems
+}
+
+func read(name string, stdin io.Reader, budget *document.Budget) file {
+	f := parse(name, stdin, budget)
+	for _, doc := range f.documents {
+		f.inline(doc)
+	}
+	return f
+}
+
+func parse(name string, stdin io.Reader, budget *document.Budget) file {
+	f := file{name: name}
+	var saved []byte
+	if saved, f.problems = load(name, stdin); f.problems != nil {
+		return f
+	}
+	f.documents, f.problems = budget.Parse(name, saved)
+	if f.problems != nil { // A template that does not parse still has bodies, which would be reported as stray documents.
+		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
+			f.suspects = append(f.suspects, within(Beside(problem.Position{File: name}, string(match[1])))...)
+		}
+	}
+	return f
+}
+
+// list expands folders to their YAML and JSON files, each file once. Hidden
+// files and folders, such as .git and editors' copies, are passed over.
+func list(paths []string) (names []string, problems problem.List) {
+	seen := map[string]bool{}
+	var visit func(path string, named bool)
+	visit = func(path string, named bool) {
+		wanted := named || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+		info, err := os.Stat(path)
+		isFolder := err == nil && info.IsDir()
+		if !wanted && !isFolder || seen[identity(path)] {
+			return
+		}
+		seen[identity(path)] = true
+		var entries []fs.DirEntry
+		if isFolder {
+			entries, err = os.ReadDir(path)
+		} else if err == nil {
+			names = append(names, path)
+		}
+		if err != nil {
+			problems.Add(problem.Position{File: path}, "", "%v", cause(err))
+		}
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), ".") {
+				visit(filepath.Join(path, entry.Name()), false)
+			}
+		}
+	}
+	for _, path := range paths {
+		if path != "-" {
+			visit(path, true)
+		} else if !slices.Contains(names, stdinName) {
+			names = append(names, stdinName)
+		}
+	}
+	return names, problems
+}
+
+// identity returns one name for all paths to a file.
+func identity(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	return path
+}
+
+// cause drops the operation and path that a message already has.
+func cause(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}
+
+// Beside returns the path that a document means by a name, which may have been
+// written on Windows.
+func Beside(doc problem.Position, name string) string {
+	name = filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(doc.File), name)
+}

@@ -1,0 +1,105 @@
+package folder
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// inline fills in what a document keeps elsewhere.
+func (f *file) inline(doc *tree.Node) {
+	if apiVersion := doc.TextOf("apiVersion"); !strings.HasPrefix(apiVersion, "slipway") && apiVersion != document.ShturvalAPIVersion {
+		return
+	}
+	before := len(f.problems)
+	spec := doc.Get("spec")
+	bodies := slices.Concat(spec.Get("groups").Children(), spec.Get("infrastructure", "sections").Children())
+	for _, body := range append(bodies, spec.Get("helpers")) {
+		f.inlineText(body, "body")
+	}
+	for _, section := range spec.Get("infrastructure", "sections").Children() {
+		f.inlineModule(section.Get("module"))
+	}
+	for _, group := range spec.Get("groups").Children() {
+		f.inlineChart(group.Get("chart"))
+	}
+	for _, patch := range spec.Get("patches").Children() {
+		f.inlineText(patch, "patch")
+	}
+	for _, owner := range append([]*tree.Node{spec}, spec.Get("records").Children()...) {
+		for _, value := range owner.Get("values").Children() {
+			f.inlinePassword(value, value.Key)
+			for _, item := range value.Children() {
+				f.inlinePassword(item, value.Key)
+			}
+		}
+	}
+	f.inlinePassword(spec.Get("license"), "license")
+	if snapshot := spec.Get("expect", "snapshot"); snapshot.Scalar() {
+		f.uses = append(f.uses, Beside(snapshot.At, snapshot.Text))
+	}
+	if doc.TextOf("kind") == "Cluster" {
+		f.problems = append(f.problems[:before], f.problems[before:].Of(doc.TextOf("metadata", "name"))...)
+	}
+}
+
+// inlineText turns `file: NAME` into text under a key, whose lines are that file's.
+func (f *file) inlineText(owner *tree.Node, key string) {
+	name := owner.Get("file")
+	if !name.Scalar() {
+		return
+	}
+	path := Beside(name.At, name.Text)
+	text, _ := f.use(name, "file")
+	if owner.Get(key) == nil {
+		*name = tree.Node{Key: key, Kind: tree.String, Text: text, Block: true, At: problem.Position{File: path}}
+	}
+}
+
+// inlinePassword adds the value of {fromEnv: NAME} or {fromFile: PATH}. The
+// reference stays, so that the form can refuse it for any field but a password:
+// otherwise a value could copy the variables of a CI job into a visible plan.
+func (f *file) inlinePassword(reference *tree.Node, key string) {
+	if !reference.Is(tree.Map) || len(reference.Items) != 1 || !reference.Items[0].Scalar() {
+		return
+	}
+	source, found := reference.Items[0], false
+	var text string
+	switch source.Key {
+	case "fromEnv":
+		if text = os.Getenv(source.Text); text == "" {
+			f.problems.Add(source.At, key, "%s: the environment variable %s is not set; set it, or write {keep: true}", key, source.Text)
+		}
+		found = text != ""
+	case "fromFile":
+		text, found = f.use(source, key)
+		if line := strings.TrimRight(text, "\n"); !strings.Contains(line, "\n") {
+			text = line // Editors end a one-line password with a line break; a PEM key needs its own.
+		}
+	default:
+		return
+	}
+	if !found {
+		// The run is refused already; go on as if the password were stored, to find the other mistakes.
+		reference.Items = append(reference.Items, &tree.Node{Key: "keep", Kind: tree.Bool, Text: "true", At: source.At})
+		return
+	}
+	reference.Items = append(reference.Items, &tree.Node{Key: "value", Kind: tree.String, Text: text, At: source.At})
+}
+
+func (f *file) use(name *tree.Node, field string) (string, bool) {
+	path := Beside(name.At, name.Text)
+	f.uses = append(f.uses, path)
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		f.problems.Add(name.At, field, "%s: read %s: %v", field, path, cause(err))
+		return "", false
+	}
+	text, problems := document.Text(path, saved)
+	f.problems.Merge(problems)
+	return string(text), problems == nil
+}

@@ -1,0 +1,44 @@
+package folder
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// notOfModule matches what editors and runs by hand leave in a module's folder. States and variables may hold passwords.
+var notOfModule = regexp.MustCompile(`^\.|~$|\.(tfstate|tfvars|tfplan)(\.|$)`)
+
+// inlineModule turns `dir: NAME` into the files in that folder.
+func (f *file) inlineModule(module *tree.Node) {
+	dir := module.Get("dir")
+	if !dir.Scalar() || module.Get("files") != nil {
+		return
+	}
+	root, files := Beside(dir.At, dir.Text), &tree.Node{Key: "files", Kind: tree.Map, At: dir.At}
+	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		file, leftOut := filepath.Join(root, name), notOfModule.MatchString(path.Base(name)) && name != ".terraform.lock.hcl"
+		switch {
+		case leftOut && entry.IsDir():
+			return fs.SkipDir
+		case leftOut:
+			f.uses = append(f.uses, file)
+		case !entry.IsDir():
+			text, _ := f.use(&tree.Node{Text: path.Join(dir.Text, name), At: dir.At}, "dir")
+			files.Items = append(files.Items, &tree.Node{Key: name, Kind: tree.String, Text: text, Block: true, At: problem.Position{File: file}})
+		}
+		return nil
+	})
+	if err != nil {
+		f.problems.Add(dir.At, "dir", "dir: read %s: %v", root, cause(err))
+	}
+	*dir = *files
+}

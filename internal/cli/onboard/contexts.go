@@ -1,0 +1,137 @@
+package onboard
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+)
+
+// Context is one way into a cluster.
+type Context struct {
+	Name string
+	// Cluster is the name to register it under, unless it is registered already.
+	Cluster string
+
+	// config is nil if the context cannot be used, and broken says why.
+	config *rest.Config
+	broken error
+	// chosen tells that a person has given the cluster's name, and unnamed why that name will not do.
+	chosen  bool
+	unnamed error
+}
+
+// Read returns a kubeconfig's contexts: those that are wanted, each as CONTEXT or CONTEXT=NAME, or else all.
+// A context that is broken comes with the others, and fails when it is imported.
+func Read(path string, wanted []string) ([]*Context, error) {
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	known := slices.Sorted(maps.Keys(file.Contexts))
+	if len(known) == 0 {
+		return nil, fmt.Errorf("%s has no contexts; name a kubeconfig that kubectl config get-contexts lists some for", path)
+	}
+	if len(wanted) == 0 {
+		wanted = known
+	}
+	var contexts []*Context
+	var errs []error
+	for _, choice := range wanted {
+		c, err := choose(choice, known)
+		if errs = append(errs, err); err == nil && !slices.ContainsFunc(contexts, func(other *Context) bool { return other.Name == c.Name }) {
+			c.config, c.broken = connection(file, c.Name)
+			contexts = append(contexts, c)
+		}
+	}
+	findCollisions(contexts)
+	return contexts, errors.Join(errs...)
+}
+
+func choose(choice string, known []string) (*Context, error) {
+	if slices.Contains(known, choice) {
+		c := &Context{Name: choice, Cluster: clusterName(choice)}
+		if c.chosen = c.Cluster == choice; !valid(c.Cluster) {
+			c.unnamed = errors.New("its name gives no name for a cluster" + c.howToName())
+		}
+		return c, nil
+	}
+	context, name := choice, ""
+	if at := strings.LastIndex(choice, "="); at >= 0 {
+		context, name = choice[:at], choice[at+1:]
+	}
+	switch {
+	case !slices.Contains(known, context):
+		return nil, fmt.Errorf("the kubeconfig has no context %q%s", context, problem.Suggest(context, known))
+	case !valid(name):
+		return nil, fmt.Errorf("%q is not a valid name for a cluster; use at most 63 lower-case letters, digits, - and dots, with a letter or digit at each end", name)
+	}
+	return &Context{Name: context, Cluster: name, chosen: true}, nil
+}
+
+func connection(file *api.Config, name string) (*rest.Config, error) {
+	// client-go would call localhost:8080 for the first, and go on without credentials for the second.
+	switch context := file.Contexts[name]; {
+	case file.Clusters[context.Cluster] == nil || file.Clusters[context.Cluster].Server == "":
+		return nil, fmt.Errorf("the kubeconfig has no server for its cluster %q", context.Cluster)
+	case context.AuthInfo != "" && file.AuthInfos[context.AuthInfo] == nil:
+		return nil, fmt.Errorf("the kubeconfig lacks its user %q", context.AuthInfo)
+	}
+	return clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+}
+
+var (
+	// decoration is what kubeadm, eksctl and the AWS CLI put before a cluster's own name.
+	decoration = regexp.MustCompile(`^.*@|^arn:.*:cluster/`)
+	// separator is what stands between the words of a name.
+	separator = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// clusterName leaves a valid name as it is. It never cuts a long one short, since two might then become one.
+func clusterName(context string) string {
+	if valid(context) {
+		return context
+	}
+	name := separator.ReplaceAllStringFunc(strings.ToLower(decoration.ReplaceAllString(context, "")), func(between string) string {
+		if between == "." {
+			return between
+		}
+		return "-"
+	})
+	return strings.Trim(name, "-.")
+}
+
+func valid(name string) bool {
+	return len(name) <= validation.DNS1123LabelMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0
+}
+
+// findCollisions gives a name to none of the servers that would share it, unless a person has chosen it for just one.
+// The name may be that of a declared cluster, whose release must not go to the wrong place.
+func findCollisions(contexts []*Context) {
+	for _, c := range contexts {
+		rival := slices.IndexFunc(contexts, func(other *Context) bool {
+			return other.Cluster == c.Cluster && other.config != nil && other.server() != c.server() && (other.chosen || !c.chosen)
+		})
+		if rival >= 0 && c.unnamed == nil {
+			c.unnamed = fmt.Errorf("it would be cluster %s, and so would context %s, which has another server%s", c.Cluster, contexts[rival].Name, c.howToName())
+		}
+	}
+}
+
+func (c *Context) server() string {
+	if c.config == nil {
+		return ""
+	}
+	return strings.TrimSuffix(c.config.Host, "/")
+}
+
+func (c *Context) howToName() string { return "; name it with --context '" + c.Name + "=NAME'" }

@@ -1,0 +1,126 @@
+package onboard
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/agent"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Empty is the template of clusters that are imported without one. It has no objects.
+const Empty = "imported"
+
+// register is the workspace's clusters, as an import adds to them.
+type register struct {
+	Import
+	mutex   sync.Mutex
+	entries []*entry
+}
+
+type entry struct {
+	name   string
+	status v1.ClusterStatus
+
+	// turn is held by the context that works on it, and importedAs names the one that has succeeded.
+	turn       sync.Mutex
+	importedAs string
+}
+
+func newRegister(ctx context.Context, i Import) (*register, error) {
+	r := &register{Import: i}
+	if i.Template.Name != "" {
+		template, err := i.Server.Template(ctx, i.Template.Name, i.Template.Version)
+		if err != nil {
+			return nil, err
+		}
+		r.Template.Version = template.Spec.Version
+	}
+	clusters, err := i.Server.Clusters(ctx, "")
+	for _, c := range clusters {
+		r.entries = append(r.entries, &entry{name: c.Metadata.Name, status: c.Status})
+	}
+	return r, err
+}
+
+// enter finds a Kubernetes cluster's entry: by its site, or else by the name of a declared cluster that has none yet. Or it makes one.
+func (r *register) enter(ctx context.Context, c *Context, found sighting) (_ *entry, isNew bool, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if e := r.find(func(e *entry) bool { return e.status.Site == found.site }); e != nil {
+		return e, false, nil
+	}
+	e := r.find(func(e *entry) bool { return e.name == c.Cluster })
+	switch {
+	case found.token != "":
+		return nil, false, fmt.Errorf("it has an agent that this workspace does not know; if that is to go, which deletes nothing else, run: "+
+			"kubectl --context '%s' delete namespace %s", c.Name, agent.Namespace)
+	case c.unnamed != nil:
+		return nil, false, c.unnamed
+	case e != nil && (e.status.Site != "" || e.status.Infrastructure != v1.Attached):
+		return nil, false, fmt.Errorf("cluster %s is another Kubernetes cluster%s", e.name, c.howToName())
+	case e == nil:
+		if err := r.declare(ctx, c); err != nil {
+			return nil, false, fmt.Errorf("register cluster %s: %w", c.Cluster, err)
+		}
+		e, isNew = &entry{name: c.Cluster, status: v1.ClusterStatus{Infrastructure: v1.Attached}}, true
+		r.entries = append(r.entries, e)
+	}
+	e.status.Site = found.site
+	return e, isNew, nil
+}
+
+func (r *register) find(matches func(*entry) bool) *entry {
+	if at := slices.IndexFunc(r.entries, matches); at >= 0 {
+		return r.entries[at]
+	}
+	return nil
+}
+
+// declare creates a cluster by the path that every change takes.
+func (r *register) declare(ctx context.Context, c *Context) error {
+	change, template := v1.Change{Then: v1.ThenStart, Expect: map[string]int64{c.Cluster: 0}}, r.Template
+	change.Message = "Import context " + c.Name
+	if r.DryRun {
+		change.Then = v1.ThenCheck
+	}
+	add := func(kind string, metadata, spec map[string]any) {
+		doc := map[string]any{"apiVersion": document.APIVersion, "kind": kind, "metadata": metadata, "spec": spec}
+		change.Documents = append(change.Documents, tree.Locate(tree.From(doc, problem.Position{})))
+	}
+	if template.Name == "" {
+		template = document.TemplateRef{Name: Empty, Version: 1}
+		add("Template", map[string]any{"name": Empty}, map[string]any{"version": 1, "comment": "No objects: for clusters that have been imported, and are to move on"})
+	}
+	add("Cluster", map[string]any{"name": c.Cluster, "labels": r.Labels}, map[string]any{"template": template})
+	p, err := r.Server.Propose(ctx, change)
+	switch {
+	case err != nil:
+		return err
+	case len(p.Blocked) > 0:
+		return fmt.Errorf("%w; to give it values, declare it with slipway apply, then import it", p.Errors())
+	case p.State == v1.PlanWaiting:
+		return fmt.Errorf("plan %[1]s waits for approval, because %[2]s; run slipway approve %[1]s, then import it again", p.ID, p.WhyItWaits())
+	}
+	return nil
+}
+
+// needsNothing says why no agent is to be installed, or "". One that has ever called is left as it is, wherever it runs.
+func (e *entry) needsNothing(found sighting) string {
+	switch called := e.status.LastSeen != nil; {
+	case e.importedAs != "":
+		return "the same cluster as context " + e.importedAs
+	case e.status.Infrastructure != v1.Attached:
+		return "Slipway has built it"
+	case called && e.status.Sync != v1.NoData:
+		return "its agent is running"
+	case called && found.token != "":
+		return "its agent is installed, but silent; see slipway describe cluster " + e.name
+	}
+	return ""
+}

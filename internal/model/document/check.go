@@ -1,0 +1,128 @@
+package document
+
+import (
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Limits on one document.
+const (
+	MaxTemplateBytes = 16 << 20
+	MaxRecords       = 1_000_000
+)
+
+// sectionName is also safe as a file name, which render --out makes of it.
+var sectionName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]{0,62}$`)
+
+func (t *Template) check() problem.List {
+	var problems problem.List
+	if t.Spec.Version < 1 && t.Node.Get("spec", "version").Is(tree.Number) {
+		problems.Add(t.At("spec", "version"), "spec.version", "spec.version must be 1 or more")
+	}
+	if size := len(t.Node.AppendJSON(nil)); size > MaxTemplateBytes {
+		problems.Add(t.At(), "", "%d bytes pass the limit of %d MiB for one template version", size, MaxTemplateBytes>>20)
+	}
+	if t.Spec.API != nil {
+		problems.Merge(t.Spec.API.check(t.Node.Get("spec", "api")))
+	}
+	if t.Spec.Helpers != nil {
+		problems.Merge(t.Spec.Helpers.check())
+	}
+	problems.Merge(t.Spec.Infrastructure.check())
+	return append(problems, checkGroups(t.Spec.Groups)...)
+}
+
+var (
+	reservedGroup = regexp.MustCompile(`(^|\.)(k8s\.io|x-k8s\.io|kubernetes\.io|crossplane\.io|slipway\.dev|shturval\.tech)$`)
+	kindName      = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,58}$`) // With List, it makes a DNS label.
+)
+
+func (a API) check(node *tree.Node) (problems problem.List) {
+	refuse := func(wrong bool, key, message string) {
+		if wrong && node.TextOf(key) != "" {
+			problems.Add(node.Where(key), "spec.api."+key, "spec.api.%s: %s %s", key, problem.Quote(node.TextOf(key)), message)
+		}
+	}
+	refuse(len(validation.IsDNS1123Subdomain(a.Group)) > 0 || !strings.Contains(a.Group, "."),
+		"group", "is not a domain in lower case, such as fleet.example.org")
+	refuse(reservedGroup.MatchString(a.Group), "group", "is another project's; use a domain of your own")
+	refuse(!kindName.MatchString(a.Kind), "kind", "is not a kind; use a capital and then letters and digits, such as EdgeCluster")
+	refuse(len(validation.IsDNS1035Label(a.Plural)) > 0, "plural", "is not a word in lower case, such as edgeclusters")
+	return problems
+}
+
+func (c *Catalog) check() (problems problem.List) {
+	if n := len(c.Spec.Records); n > MaxRecords {
+		problems.Add(c.At("spec", "records"), "spec.records", "%d records pass the limit of %d for one catalog", n, MaxRecords)
+	}
+	return problems
+}
+
+func (c *Cluster) check() problem.List {
+	problems := checkGroups(c.Spec.Groups)
+	for _, patch := range c.Spec.Patches {
+		problems.Merge(checkInlined(patch.Source, patch.File, "patch"))
+	}
+	return problems
+}
+
+func (t *Test) check() (problems problem.List) {
+	expect := t.Spec.Expect
+	objects := len(expect.Objects) > 0 || expect.Count != nil || expect.Snapshot != ""
+	if objects == (len(expect.Errors) > 0) {
+		problems.Add(t.At("spec", "expect"), "spec.expect", "spec.expect needs either errors, or some of objects, count and snapshot")
+	}
+	return problems
+}
+
+func checkGroups(groups []Group) (problems problem.List) {
+	for _, group := range groups {
+		problems.Merge(append(group.check(), group.checkChart()...))
+	}
+	return problems
+}
+
+func (s Section) check() problem.List {
+	return append(s.Body.check(), checkSectionName(s.At("name"), s.Name)...)
+}
+
+func checkSectionName(at problem.Position, name string) (problems problem.List) {
+	if name != "" && !sectionName.MatchString(name) {
+		problems.Add(at, "name", "%s is not a valid name; use at most 63 letters, digits, spaces, _, - and dots", problem.Quote(name))
+	}
+	return problems
+}
+
+func (b Body) check() problem.List { return checkInlined(b.Source, b.File, "body") }
+
+// checkInlined refuses a file that the client has not turned into text under a key.
+func checkInlined(owner tree.Source, file, key string) (problems problem.List) {
+	switch {
+	case file == "":
+	case owner.Node.Get(key) != nil:
+		problems.Add(owner.At("file"), "file", "give %s or file, not both", key)
+	default:
+		problems.Add(owner.At("file"), "file", "file %s was not read; its text must be sent as %s", problem.Quote(file), key)
+	}
+	return problems
+}
+
+// Same reports whether two values encode the same JSON, whatever the order of
+// their keys. For documents that ignores comments, layout and file names.
+func Same(a, b any) bool {
+	var nodes [2]tree.Node
+	for i, value := range []any{a, b} {
+		text, err := json.Marshal(value)
+		if err != nil || nodes[i].UnmarshalJSON(text) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(nodes[0].Exact(), nodes[1].Exact())
+}

@@ -1,0 +1,132 @@
+package form
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Origin tells who chose a value.
+type Origin string
+
+// Only what the user set is ever shown as theirs. Of the rest, a default or a
+// profile's value is looked up afresh each time, and the others are remembered.
+const (
+	FromUser       Origin = "user"
+	FromDefault    Origin = "default"
+	FromProfile    Origin = "profile"
+	FromMigration  Origin = "migration"
+	FromAutoselect Origin = "autoselect"
+	// FromPlaceholder stands for a stored password where there is no store.
+	FromPlaceholder Origin = "placeholder"
+)
+
+// Answer is the value of one field.
+type Answer struct {
+	// Value is a typed scalar, a select's text or a record's name, or a list of those.
+	Value     *tree.Node `json:"value"`
+	Origin    Origin     `json:"origin"`
+	Secret    bool       `json:"secret,omitempty"`
+	Catalog   string     `json:"catalog,omitempty"`
+	Immutable bool       `json:"immutable,omitempty"`
+	// Named counts the leading records of an autoselected list that the user named.
+	Named int `json:"named,omitempty"`
+	// IDs number the items of a list of passwords; see ItemIDs.
+	IDs []int `json:"ids,omitempty"`
+	// Idle marks a value whose field does not apply just now. It is kept so that
+	// switching a when off and on neither changes an immutable value nor loses a password.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// Answers is a filled form, by key. An optional field left empty has none.
+type Answers map[string]Answer
+
+// Texts returns the text of the value, or of each item of a list.
+func (a Answer) Texts() []string {
+	items := itemsOf(a.Value)
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.Text
+	}
+	return texts
+}
+
+// Shown returns the value, or for a secret the mask that stands for it.
+// Sending the mask back keeps the stored value.
+func (a Answer) Shown() *tree.Node {
+	if a.Secret {
+		return &tree.Node{Kind: tree.Map, Items: []*tree.Node{{Key: "keep", Kind: tree.Bool, Text: "true"}}}
+	}
+	return MaskURLs(a.Value)
+}
+
+// Active returns the answer of a field that applies and has one.
+func (a Answers) Active(key string) (Answer, bool) {
+	answer, ok := a[key]
+	return answer, ok && !answer.Idle
+}
+
+// Written returns the values that the user set, as they would write them, with
+// secrets masked. Filling the form with them again gives the same answers.
+func (a Answers) Written() *tree.Node { return a.written(Answer.Shown) }
+
+// Revealed is Written with the secrets themselves. It is never for showing.
+func (a Answers) Revealed() *tree.Node {
+	return a.written(func(answer Answer) *tree.Node { return answer.Value })
+}
+
+func (a Answers) written(value func(Answer) *tree.Node) *tree.Node {
+	written := &tree.Node{Kind: tree.Map}
+	for _, key := range slices.Sorted(maps.Keys(a)) {
+		if answer := a[key]; answer.Origin == FromUser {
+			written.Items = append(written.Items, value(answer).Named(key))
+		} else if answer.Named > 0 {
+			written.Items = append(written.Items, &tree.Node{Key: key, Kind: tree.List, Items: answer.Value.Items[:answer.Named]})
+		}
+	}
+	return written
+}
+
+// Secret is the text of a password in a template's data.
+type Secret string
+
+// Data returns an answer as a template sees it. A record's name is looked up by record.
+func (p *Param) Data(answer Answer, record func(name string) any) any {
+	one := func(value *tree.Node) any {
+		switch options := p.Options(); {
+		case p.Catalog != "":
+			return record(value.Text)
+		case options != nil:
+			return MarkURLs(options[slices.Index(p.choices, value.Text)].Value.Exact())
+		case p.IsSecret():
+			return Secret(value.Text)
+		}
+		return MarkURLs(value.Value())
+	}
+	if !p.IsList() {
+		return one(answer.Value)
+	}
+	list := make([]any, len(answer.Value.Items))
+	for i, item := range answer.Value.Items {
+		list[i] = one(item)
+	}
+	return list
+}
+
+// Answer returns a value that the field has read as its answer.
+func (p *Param) Answer(value *tree.Node, origin Origin) Answer {
+	return Answer{Value: value, Origin: origin, Secret: p.IsSecret(), Catalog: p.Catalog, Immutable: p.Immutable}
+}
+
+// Records returns the answer that chooses the named records.
+func (p *Param) Records(names []string, origin Origin) Answer {
+	list := &tree.Node{Kind: tree.List}
+	for _, name := range names {
+		list.Items = append(list.Items, tree.Text(name))
+	}
+	if !p.IsList() {
+		return p.Answer(list.Items[0], origin)
+	}
+	return p.Answer(list, origin)
+}

@@ -1,0 +1,190 @@
+package form
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Input is what fills a form.
+type Input struct {
+	// Values is the map that the user wrote, and At the place to add to it.
+	Values *tree.Node
+	At     problem.Position
+	// Profile holds the values that beat defaults. It may have keys that the schema does not.
+	Profile *tree.Node
+	// Prior holds the stored answers, already migrated to this schema.
+	Prior Answers
+	// Upgrade tells that this schema is a newer version of Prior's. Only then may
+	// a field stop being immutable: going back to an older one must not unlock it.
+	Upgrade bool
+	// Placeholder stands in for {keep: true} where nothing is stored. Without
+	// it, that is an error.
+	Placeholder func(key string) string
+}
+
+// Where returns the place of a key's value, or the place to add one.
+func (in Input) Where(key string) problem.Position {
+	if value := in.Values.Get(key); value != nil {
+		return value.At
+	}
+	return in.At
+}
+
+// Fill reads every value by its field and supplies defaults. It leaves records
+// as names, and an autoselect field short of them: the inventory decides those.
+func (s *Schema) Fill(in Input) (Answers, problem.List) {
+	var problems problem.List
+	if !in.Values.Absent() && in.Values.Kind != tree.Map {
+		problems.Add(in.Values.At, "values", "values must be a map of keys, not %s", in.Values.Kind)
+		return Answers{}, problems
+	}
+	for _, value := range in.Values.Children() {
+		if s.byKey[value.Key] == nil {
+			problems.Add(value.At, value.Key, "no %s %s in %s%s", s.noun, problem.Quote(value.Key), s.owner, problem.Suggest(value.Key, s.Keys()))
+		}
+	}
+	answers := make(Answers, len(s.Params))
+	unknown := map[string]bool{} // Fields in error: what depends on them cannot be judged.
+	for _, p := range s.Params {
+		switch prior, filled := in.Prior[p.Key]; {
+		case p.Broken || slices.ContainsFunc(slices.Collect(maps.Keys(p.When)), func(key string) bool { return unknown[key] }):
+			unknown[p.Key] = true
+		case p.Applies(answers):
+			answer, complaints := p.fill(in)
+			problems.Merge(complaints)
+			if complaints.Failed() {
+				unknown[p.Key] = true
+			} else if answer.Value != nil {
+				if p.IsSecret() && p.IsList() && answer.Origin == FromUser {
+					answer.IDs = numberItems(answer.Value, prior)
+				}
+				answers[p.Key] = answer
+			}
+		case filled && (p.Immutable || p.IsSecret() && (in.Values.Get(p.Key, "keep") != nil || keepsItems(in.Values.Get(p.Key)))):
+			prior.Idle = true
+			answers[p.Key] = prior
+		case !isEmpty(in.Values.Get(p.Key)):
+			problems.Warn(in.Where(p.Key), p.Key, "%s is ignored: it applies only when %s", p.Key, p.condition())
+		}
+	}
+	return answers, problems
+}
+
+// Applies reports whether the field's when holds. A list meets a condition if any item does.
+func (p *Param) Applies(answers Answers) bool {
+	for key, wanted := range p.conditions {
+		texts := p.unset[key]
+		if answer, ok := answers.Active(key); ok {
+			texts = answer.Texts()
+		}
+		if !slices.ContainsFunc(texts, func(text string) bool { return slices.Contains(wanted, text) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Param) condition() string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(p.conditions)) {
+		parts = append(parts, key+" is "+strings.Join(p.conditions[key], " or "))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// fill returns the field's answer, which has no Value if the field stays empty.
+func (p *Param) fill(in Input) (Answer, problem.List) {
+	written, unknown := p.unmaskURLs(p.dereference(in.Values.Get(p.Key)), in)
+	if unknown != nil {
+		return Answer{}, unknown
+	}
+	inherited := in.Profile.Get(p.Key)
+	prior := in.Prior[p.Key]
+	remembered := prior.Origin == FromMigration || (prior.Origin == FromDefault || prior.Origin == FromProfile) && p.Immutable
+
+	switch {
+	case p.keeps(written):
+		return p.fillKept(written, in)
+	case !isEmpty(written) || written.Is(tree.List) && (p.Fewest() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
+		value, problems := p.read(written)
+		return p.Answer(value, FromUser), problems
+	case written.Is(tree.List):
+		return Answer{}, nil
+	case remembered && !isEmpty(prior.Value):
+		return p.reread(prior.Value, prior.Origin, in)
+	case !isEmpty(inherited) || inherited.Is(tree.List) && p.Fewest() == 0:
+		value, problems := p.read(inherited)
+		return p.Answer(value, FromProfile), problems.In("the profile's value")
+	case p.fallback != nil:
+		return p.Answer(p.fallback, FromDefault), nil
+	case p.Fewest() == 0:
+		return p.Answer(&tree.Node{Kind: tree.List}, FromDefault), nil
+	case p.Optional || p.Autoselect:
+		return Answer{}, nil
+	}
+	why := ""
+	if len(p.conditions) > 0 {
+		why = " when " + p.condition()
+	}
+	return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s is required%s; give it a value", p.Key, why)}
+}
+
+func (p *Param) dereference(written *tree.Node) *tree.Node {
+	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() {
+		return &tree.Node{Kind: tree.String, Text: written.TextOf("value"), At: written.At}
+	}
+	return written
+}
+
+// reread checks a stored value against the field as it is now.
+func (p *Param) reread(stored *tree.Node, origin Origin, in Input) (Answer, problem.List) {
+	value, problems := p.read(stored)
+	for i := range problems {
+		problems[i].Position = in.Where(p.Key)
+	}
+	return p.Answer(value, origin), problems.In("stored value")
+}
+
+func (p *Param) keepNothing(in Input) (Answer, problem.List) {
+	if in.Placeholder == nil {
+		return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s: there is no stored value to keep; give the password", p.Key)}
+	}
+	value := tree.Text(in.Placeholder(p.Key))
+	if p.IsList() {
+		value = &tree.Node{Kind: tree.List, Items: []*tree.Node{value}}
+	}
+	return p.Answer(value, FromPlaceholder), nil
+}
+
+// locked reports whether the field must keep its stored value.
+func (p *Param) locked(in Input) bool {
+	before := in.Prior[p.Key]
+	return (p.Immutable || before.Immutable && !in.Upgrade) && !isEmpty(before.Value)
+}
+
+// CheckImmutable refuses a change to an immutable field that had a value. It
+// passes over the fields that already have a problem.
+func (s *Schema) CheckImmutable(in Input, answers Answers, known problem.List) problem.List {
+	var problems problem.List
+	for _, p := range s.Params {
+		before, now := in.Prior[p.Key], answers[p.Key]
+		if !p.locked(in) || p.Broken || before.Origin == FromPlaceholder || now.Origin == FromPlaceholder ||
+			slices.ContainsFunc(known, func(k problem.Problem) bool { return k.Field == p.Key && !k.Warning }) {
+			continue
+		}
+		switch {
+		case now.Value != nil && before.Catalog != now.Catalog:
+			problems.Add(in.Where(p.Key), p.Key, "%s is immutable, so it cannot move from catalog %q to %q", p.Key, before.Catalog, now.Catalog)
+		case slices.Equal(before.Texts(), now.Texts()):
+		case before.Secret:
+			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; write {keep: true} to keep the stored password", p.Key)
+		default:
+			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; set it back to %s", p.Key, before.Shown().AppendJSON(nil))
+		}
+	}
+	return problems
+}

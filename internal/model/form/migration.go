@@ -1,0 +1,241 @@
+package form
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Migration carries values from one version of a template to the next. Its
+// parts apply in the order drop, rename, map, set.
+type Migration struct {
+	tree.Source `json:"-"`
+
+	From   int                          `json:"from" required:"true" doc:"The version whose values this step reads."`
+	Drop   []string                     `json:"drop,omitempty" doc:"Keys that are gone."`
+	Rename map[string]string            `json:"rename,omitempty" doc:"New keys, by old key."`
+	Map    map[string]map[string]string `json:"map,omitempty" doc:"For each key, new values by old value."`
+	Set    map[string]*tree.Node        `json:"set,omitempty" doc:"Values for the clusters that come from that version and set none."`
+
+	// reversed tells that Map is a guess: the older version may well take the value as it is.
+	reversed bool
+}
+
+// Steps is a chain of migrations, in the order that they apply.
+type Steps []Migration
+
+// With returns the chain with the steps of a newer version, which take the place of any from the same version.
+func (s Steps) With(newer []Migration) Steps {
+	byVersion := map[int]Migration{}
+	for _, step := range slices.Concat(s, newer) {
+		byVersion[step.From] = step
+	}
+	return slices.SortedFunc(maps.Values(byVersion), func(a, b Migration) int { return cmp.Compare(a.From, b.From) })
+}
+
+// Since returns the steps that start from a version or a later one.
+func (s Steps) Since(version int) Steps {
+	return slices.DeleteFunc(slices.Clone(s), func(step Migration) bool { return step.From < version })
+}
+
+// Migrate returns a copy of stored answers as the version after the steps knows them.
+func (s Steps) Migrate(answers Answers) Answers {
+	answers = maps.Clone(answers)
+	for _, step := range s {
+		answers = step.migrate(answers)
+	}
+	return answers
+}
+
+// Reverse returns the way back. It takes back renames, and the mappings that
+// lead to a value from one other only. What was dropped does not return.
+func (s Steps) Reverse() (back Steps) {
+	for _, step := range slices.Backward(s) {
+		reversed := Migration{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}, reversed: true}
+		for key, values := range step.Map {
+			old, _ := reversed.key(key)
+			reversed.Map[old] = invert(values)
+		}
+		back = append(back, reversed)
+	}
+	return back
+}
+
+// Exact returns a way back that takes every mapping back, also where the older version would accept the value as it is.
+func (s Steps) Exact() Steps {
+	exact := slices.Clone(s)
+	for i := range exact {
+		exact[i].reversed = false
+	}
+	return exact
+}
+
+func invert(pairs map[string]string) map[string]string {
+	inverse, count := map[string]string{}, map[string]int{}
+	for from, to := range pairs {
+		inverse[to] = from
+		count[to]++
+	}
+	maps.DeleteFunc(inverse, func(to, _ string) bool { return count[to] > 1 })
+	return inverse
+}
+
+// Key returns what the steps make of a key, unless they drop it.
+func (s Steps) Key(old string) (key string, kept bool) {
+	key, kept = old, true
+	for i := 0; i < len(s) && kept; i++ {
+		key, kept = s[i].key(key)
+	}
+	return key, kept
+}
+
+// Text returns what the steps make of the text of a value that has a key before them.
+func (s Steps) Text(key, text string) string {
+	for _, step := range s {
+		key, _ = step.key(key)
+		if mapped, ok := step.Map[key][text]; ok {
+			text = mapped
+		}
+	}
+	return text
+}
+
+func (m Migration) migrate(before Answers) Answers {
+	after := make(Answers, len(before))
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		renamed, kept := m.key(key)
+		if _, taken := after[renamed]; kept && (!taken || renamed != key) {
+			answer := before[key]
+			if !m.reversed {
+				answer.Value = m.value(renamed, answer.Value)
+			}
+			after[renamed] = answer
+		}
+	}
+	for key, value := range m.Set {
+		if answer, ok := after[key]; !ok || answer.Origin == FromDefault || answer.Origin == FromMigration {
+			after[key] = Answer{Value: value, Origin: FromMigration}
+		}
+	}
+	return after
+}
+
+func (m Migration) key(old string) (key string, kept bool) {
+	if renamed, ok := m.Rename[old]; ok {
+		return renamed, true
+	}
+	return old, !slices.Contains(m.Drop, old)
+}
+
+func (m Migration) value(key string, old *tree.Node) *tree.Node {
+	mapped := *old
+	if text, ok := m.Map[key][old.Text]; ok && old.Scalar() {
+		mapped.Kind, mapped.Text = tree.String, text
+	}
+	if old.Kind == tree.List {
+		mapped.Items = make([]*tree.Node, len(old.Items))
+		for i, item := range old.Items {
+			mapped.Items[i] = m.value(key, item)
+		}
+	}
+	return &mapped
+}
+
+// FormerKeys returns the keys that a field has had in earlier versions.
+func FormerKeys(key string, steps Steps) (former []string) {
+	for _, step := range slices.Backward(steps) {
+		for _, old := range slices.Sorted(maps.Keys(step.Rename)) {
+			if step.Rename[old] == key {
+				key, former = old, append(former, old)
+				break
+			}
+		}
+	}
+	return former
+}
+
+// Modernise lets a file written for another version keep working. It changes
+// only what the schema would refuse, and warns of each change.
+func (s *Schema) Modernise(values *tree.Node, steps Steps) (*tree.Node, problem.List) {
+	if len(steps) == 0 || !values.Is(tree.Map) {
+		return values, nil
+	}
+	var problems problem.List
+	modern := &tree.Node{Kind: tree.Map, At: values.At}
+	for _, old := range values.Items {
+		value := s.modernise(old, steps)
+		switch {
+		case value == nil:
+			problems.Warn(old.At, old.Key, "%s is ignored: %s has dropped it", old.Key, s.owner)
+			continue
+		case value.Key != old.Key && (values.Get(value.Key) != nil || modern.Get(value.Key) != nil):
+			problems.Add(old.At, old.Key, "%s is now called %s, which is given too; remove one", old.Key, value.Key)
+			continue
+		case value.Key != old.Key:
+			problems.Warn(old.At, old.Key, "%s is called %s in %s; rename it here", old.Key, value.Key, s.owner)
+		case value != old:
+			problems.Warn(old.At, old.Key, "%s has a value of another version, which is read as %s spells it; update it here", old.Key, s.owner)
+		}
+		modern.Items = append(modern.Items, value)
+	}
+	return modern, problems
+}
+
+// modernise returns a value as it is if it fits or no step helps, and nil if its key was dropped.
+func (s *Schema) modernise(written *tree.Node, steps Steps) *tree.Node {
+	if s.accepts(written) {
+		return written
+	}
+	value := written
+	for _, step := range steps {
+		key, kept := value.Key, true
+		if s.byKey[written.Key] == nil {
+			key, kept = step.key(key)
+		}
+		if !kept {
+			return nil
+		}
+		value = step.value(key, value).Named(key)
+	}
+	if s.accepts(value) || value.Key != written.Key && s.byKey[value.Key] != nil {
+		return value
+	}
+	return written
+}
+
+func (s *Schema) accepts(written *tree.Node) bool {
+	p := s.byKey[written.Key]
+	if p == nil || p.Broken || isEmpty(written) || isReference(written) {
+		return p != nil
+	}
+	_, problems := p.read(written)
+	return problems == nil
+}
+
+// CheckMigrations finds the steps of a version that cannot work. The last step
+// must arrive at the schema; earlier ones arrive at versions that may be gone.
+func (s *Schema) CheckMigrations(version int, steps []Migration) problem.List {
+	var problems problem.List
+	seen := map[int]bool{}
+	for _, step := range steps {
+		if step.From < 1 || step.From >= version || seen[step.From] {
+			problems.Add(step.At("from"), "from", "migration from %d: from must be an earlier version, each once", step.From)
+		}
+		seen[step.From] = true
+		if slices.ContainsFunc(steps, func(other Migration) bool { return other.From > step.From }) {
+			continue
+		}
+		for _, key := range slices.Concat(slices.Sorted(maps.Values(step.Rename)), slices.Sorted(maps.Keys(step.Map)), slices.Sorted(maps.Keys(step.Set))) {
+			if s.byKey[key] == nil {
+				problems.Add(step.At(), key, "migration from %d: no parameter %q%s", step.From, key, problem.Suggest(key, s.Keys()))
+			} else if value := step.Set[key]; value != nil && !s.byKey[key].Broken {
+				_, complaints := s.byKey[key].read(value)
+				problems.Merge(complaints.In("migration: set"))
+			}
+		}
+	}
+	return problems
+}

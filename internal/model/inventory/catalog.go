@@ -1,0 +1,180 @@
+// Package inventory holds catalogs of records, and the ledger of which cluster
+// has which record or unique value.
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+)
+
+// Definition is a catalog apart from its records.
+type Definition struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Title  string            `json:"title,omitempty"`
+	Use    string            `json:"use"`
+	Fields []form.Field      `json:"fields,omitempty"`
+}
+
+// Record is one entry of a catalog.
+type Record struct {
+	Name    string       `json:"name"`
+	Answers form.Answers `json:"answers"`
+}
+
+// Contents is a catalog as it is stored.
+type Contents struct {
+	Definition
+	Records []Record `json:"records,omitempty"`
+}
+
+// Same is document.Same, one record at a time: for a whole catalog at once, that takes gigabytes.
+func (c Contents) Same(other Contents) bool {
+	sameRecord := func(a, b Record) bool { return document.Same(a, b) }
+	return document.Same(c.Definition, other.Definition) && slices.EqualFunc(c.Records, other.Records, sameRecord)
+}
+
+// Catalog is a catalog ready to choose from.
+type Catalog struct {
+	Contents
+	Schema *form.Schema
+	// Problems are the catalog's mistakes. While it has errors, no cluster can choose from it.
+	Problems problem.List
+	// Stated holds the records that the documents list or alter.
+	Stated map[string]bool
+	index  map[string]int
+	owners map[[2]string]string
+}
+
+// Open readies a stored catalog.
+func Open(contents Contents) *Catalog {
+	c := &Catalog{Contents: contents, index: make(map[string]int, len(contents.Records))}
+	c.Schema, c.Problems = form.Fields(c.Name, c.Fields)
+	for i, record := range c.Records {
+		c.index[record.Name] = i
+	}
+	return c
+}
+
+// Compile checks a catalog document against the stored catalog, which may be nil.
+func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string) string) *Catalog {
+	c := Open(Contents{Definition: Definition{
+		Name: doc.Metadata.Name, Labels: doc.Metadata.Labels,
+		Title: doc.Spec.Title, Use: cmp.Or(doc.Spec.Use, "exclusive"), Fields: doc.Spec.Fields,
+	}})
+	if stored == nil {
+		stored = Open(Contents{Definition: c.Definition})
+	}
+	if stored.Use != c.Use {
+		c.Problems.Add(doc.At("spec", "use"), "spec.use", "use is %s and cannot change; make a new catalog", stored.Use)
+	}
+	records := doc.Spec.Records
+	if records == nil {
+		records = stored.Document().Spec.Records
+	}
+	c.owners = map[[2]string]string{}
+	c.Stated = make(map[string]bool, len(records))
+	for _, record := range records {
+		at := cmp.Or(record.At(), doc.At("spec", "fields"))
+		if _, twice := c.index[record.Name]; twice {
+			c.Problems.Add(at, "name", "record %s is listed twice", record.Name)
+			continue
+		}
+		prior, _ := stored.Record(record.Name)
+		in := form.Input{Values: record.Values, At: at, Prior: prior.Answers, Placeholder: placeholder, Upgrade: true}
+		answers, problems := c.Schema.Fill(in)
+		problems.Merge(c.Schema.CheckImmutable(in, answers, problems))
+		problems.Merge(c.checkUnique(record.Name, in, answers))
+		for i := range problems {
+			problems[i].Position = cmp.Or(problems[i].Position, at)
+		}
+		c.Problems.Merge(problems.In("record " + record.Name))
+		c.Stated[record.Name] = record.Node != nil || !document.Same(prior.Answers, answers)
+		c.index[record.Name] = len(c.Records)
+		c.Records = append(c.Records, Record{Name: record.Name, Answers: answers})
+	}
+	c.Problems = slices.Concat(doc.Problems, c.Problems.In("catalog "+c.Name))
+	return c
+}
+
+func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers) (problems problem.List) {
+	for p, text := range UniqueValues(c.Schema, answers) {
+		value := [2]string{p.Key, p.Canonical(text)}
+		if owner, taken := c.owners[value]; taken {
+			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, p.Show(text))
+		} else {
+			c.owners[value] = name
+		}
+	}
+	return problems
+}
+
+// Owners returns the record that has each unique value, by field and canonical value.
+func (c *Catalog) Owners() map[[2]string]string { return c.owners }
+
+// Exclusive reports whether a record serves one cluster only.
+func (c *Catalog) Exclusive() bool { return c.Use != "shared" }
+
+// Record returns the record with the given name.
+func (c *Catalog) Record(name string) (Record, bool) {
+	if i, ok := c.index[name]; ok {
+		return c.Records[i], true
+	}
+	return Record{}, false
+}
+
+// Has reports whether there is such a record. A nil catalog has none.
+func (c *Catalog) Has(name string) bool {
+	if c == nil {
+		return false
+	}
+	_, ok := c.index[name]
+	return ok
+}
+
+// With returns the catalog's document with some records put in, or in place of
+// those with the same names. It holds their passwords, so it is never for showing.
+func (c *Catalog) With(records []Record) *document.Catalog {
+	doc := c.Document()
+	for _, record := range records {
+		written := document.Record{Name: record.Name, Values: record.Answers.Revealed()}
+		if i, known := c.index[record.Name]; known {
+			doc.Spec.Records[i] = written
+		} else {
+			doc.Spec.Records = append(doc.Spec.Records, written)
+		}
+	}
+	return doc
+}
+
+// Names returns the names of all records.
+func (c *Catalog) Names() []string { return slices.Collect(maps.Keys(c.index)) }
+
+// Data returns a record as a template sees it. Each call makes a new map, so
+// that what one render does to it reaches no other.
+func (c *Catalog) Data(record Record) map[string]any {
+	data := make(map[string]any, len(record.Answers))
+	for _, p := range c.Schema.Params {
+		if answer, ok := record.Answers.Active(p.Key); ok {
+			data[p.Key] = p.Data(answer, nil)
+		}
+	}
+	return data
+}
+
+// Document returns the catalog as a user would write it, with passwords masked.
+func (c Contents) Document() *document.Catalog {
+	doc := &document.Catalog{
+		Header: document.NewHeader("Catalog", c.Name, c.Labels),
+		Spec:   document.CatalogSpec{Title: c.Title, Use: c.Use, Fields: c.Fields},
+	}
+	for _, record := range c.Records {
+		doc.Spec.Records = append(doc.Spec.Records, document.Record{Name: record.Name, Values: record.Answers.Written()})
+	}
+	return doc
+}

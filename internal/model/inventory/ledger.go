@@ -1,0 +1,178 @@
+package inventory
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+)
+
+// The kinds of thing that a cluster can claim.
+const (
+	RecordClaim = "record"
+	ValueClaim  = "value"
+	// SharedValueClaim is on a value that is unique only in another version of the cluster's template. Any number of
+	// clusters may have it, but none while another has the ValueClaim.
+	SharedValueClaim = "shared value"
+)
+
+// Claim names a record, by catalog and name, or a unique value, by parameter
+// and digest: the value itself may be a password.
+type Claim struct {
+	Kind      string `json:"kind" db:"kind"`
+	Scope     string `json:"scope" db:"scope"`
+	Name      string `json:"name" db:"name"`
+	Exclusive bool   `json:"exclusive,omitempty" db:"exclusive"`
+}
+
+// Claim returns the claim on one of the catalog's records.
+func (c *Catalog) Claim(record string) Claim {
+	return Claim{Kind: RecordClaim, Scope: c.Name, Name: record, Exclusive: c.Exclusive()}
+}
+
+// ClaimValue returns the claims on a value of a unique parameter. It is unique
+// among all clusters that have such a parameter under one of the keys, whatever
+// their template. It is claimed as typed too, for versions that give it no format.
+func ClaimValue(p *form.Param, keys []string, text string, digests revision.Key) (claims []Claim) {
+	for _, key := range keys {
+		for _, spelling := range slices.Compact([]string{text, p.Canonical(text)}) {
+			claims = append(claims, Claim{Kind: ValueClaim, Scope: key, Name: digests.Digest([]byte(spelling)), Exclusive: true})
+		}
+	}
+	return claims
+}
+
+// UniqueValues yields each value of a filled form that no other may have.
+func UniqueValues(schema *form.Schema, answers form.Answers) iter.Seq2[*form.Param, string] {
+	return func(yield func(*form.Param, string) bool) {
+		for _, p := range schema.Params {
+			answer := answers[p.Key]
+			if !p.Unique || p.Catalog != "" || answer.Origin == form.FromPlaceholder {
+				continue
+			}
+			for _, text := range answer.Texts() {
+				if text != "" && !yield(p, text) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Holding is a claim that a cluster has, or that an accepted plan reserves for it.
+type Holding struct {
+	Claim
+	Holder
+	// Reserved tells that only a plan that is not yet released has it.
+	Reserved bool `db:"reserved"`
+	// Leaving tells that the cluster's spec no longer has it, but the cluster may still be using it.
+	Leaving bool `db:"leaving"`
+}
+
+// Holder is the cluster behind a claim.
+type Holder struct {
+	Cluster string `db:"cluster"`
+	// Forgotten tells that the cluster was deleted from Slipway but left running.
+	Forgotten bool `db:"forgotten"`
+}
+
+func (h Holder) String() string {
+	if h.Forgotten {
+		return "the forgotten cluster " + h.Cluster
+	}
+	return "cluster " + h.Cluster
+}
+
+// Ledger tells who has each exclusive claim while a change is worked out.
+type Ledger struct {
+	holders map[Claim]Holder
+	// firstFree is, for each catalog, an index before which no record is free.
+	firstFree map[string]int
+	reserved  map[string][]Claim
+	// sharers holds the clusters that have each SharedValueClaim.
+	sharers map[Claim]map[string]bool
+}
+
+// NewLedger starts from the stored holdings.
+func NewLedger(holdings []Holding) *Ledger {
+	l := &Ledger{holders: make(map[Claim]Holder, len(holdings)), firstFree: map[string]int{}, reserved: map[string][]Claim{}}
+	l.sharers = map[Claim]map[string]bool{}
+	for _, holding := range holdings {
+		if holding.Kind == SharedValueClaim {
+			l.Share(holding.Claim, holding.Cluster)
+		}
+		if holding.Exclusive {
+			l.holders[holding.Claim] = holding.Holder
+		}
+		if holding.Reserved {
+			l.reserved[holding.Cluster] = append(l.reserved[holding.Cluster], holding.Claim)
+		}
+	}
+	return l
+}
+
+// Take gives a claim to a cluster, or reports who has it. A repeat by the same
+// cluster succeeds, since a record may serve two of its fields.
+func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
+	if other, found := l.rivalInOtherVersion(claim, cluster); found {
+		return other, false
+	}
+	if claim.Kind == SharedValueClaim {
+		l.Share(claim, cluster)
+	}
+	if !claim.Exclusive {
+		return Holder{}, true
+	}
+	if holder, taken := l.holders[claim]; taken && holder != (Holder{Cluster: cluster}) {
+		return holder, false
+	}
+	l.holders[claim] = Holder{Cluster: cluster}
+	return Holder{}, true
+}
+
+// Free yields the records that a cluster may take: those that an earlier plan
+// reserved for it, then those that nobody has, in catalog order.
+func (l *Ledger) Free(c *Catalog, cluster string) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		for _, claim := range l.reserved[cluster] {
+			if record, ok := c.Record(claim.Name); ok && claim == c.Claim(claim.Name) && !yield(record) {
+				return
+			}
+		}
+		for i := l.firstFree[c.Name]; i < len(c.Records); i++ {
+			_, taken := l.holders[c.Claim(c.Records[i].Name)]
+			if taken && i == l.firstFree[c.Name] {
+				l.firstFree[c.Name]++
+			}
+			if !taken && !yield(c.Records[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Filter is the text that each of some fields of a record must have.
+type Filter map[string]string
+
+// Matches reports whether a record passes. A list passes if any item does.
+func (f Filter) Matches(record Record) bool {
+	for field, wanted := range f {
+		if answer, ok := record.Answers.Active(field); !ok || !slices.Contains(answer.Texts(), wanted) {
+			return false
+		}
+	}
+	return true
+}
+
+// String completes "records", as in ` with site "oslo"`.
+func (f Filter) String() string {
+	text, word := "", "with"
+	for _, field := range slices.Sorted(maps.Keys(f)) {
+		text += fmt.Sprintf(" %s %s %q", word, field, f[field])
+		word = "and"
+	}
+	return text
+}

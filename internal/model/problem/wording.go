@@ -1,0 +1,88 @@
+package problem
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/slipway-fleet/slipway/internal/model/redact"
+)
+
+const (
+	mostListed    = 12
+	longestQuoted = 80
+)
+
+// Suggest returns the end of a message about an unknown name: the nearest
+// known name, else all of them if they are few, else nothing.
+func Suggest(name string, known []string) string {
+	known = slices.Sorted(slices.Values(known))
+	nearest, best := "", min(len(name), longestQuoted)/3+2
+	for _, candidate := range known {
+		if max(len(name)-len(candidate), len(candidate)-len(name)) >= best {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if distance < best && distance < len(name) {
+			nearest, best = candidate, distance
+		}
+	}
+	switch {
+	case nearest != "":
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	case len(known) > 0 && len(known) <= mostListed:
+		return "; known: " + strings.Join(known, ", ")
+	}
+	return ""
+}
+
+// Quote makes a user's text fit for a message: quoted, on one line and short.
+func Quote(text string) string {
+	text = redact.URLs(text) // Once it is cut short, a password may not look like one.
+	if len(text) > longestQuoted {
+		text = strings.ToValidUTF8(text[:longestQuoted], "") + "…"
+	}
+	return strconv.Quote(text)
+}
+
+// Printable keeps users' text on one line, and from steering a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// Count returns "1 record" or "3 records".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %s", n, Plural(noun))
+}
+
+// Plural is right for the nouns that Slipway counts.
+func Plural(noun string) string {
+	if stem, ok := strings.CutSuffix(noun, "cy"); ok {
+		return stem + "cies"
+	}
+	return noun + "s"
+}
+
+// Names returns "cluster a", "clusters a, b" or, for many, the first few and a count.
+func Names(noun string, names []string) string {
+	const mostNamed = 8
+	switch {
+	case len(names) == 1:
+		return noun + " " + names[0]
+	case len(names) <= mostNamed:
+		return Plural(noun) + " " + strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s %s and %d more", Plural(noun), strings.Join(names[:mostNamed-1], ", "), len(names)-mostNamed+1)
+}

@@ -1,0 +1,105 @@
+package revision
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Merge returns the revision with the change from base to next, and with nothing else in which base differs from it.
+// It fails if both differences touch one field.
+func (r *Revision) Merge(base, next *Revision) (*Revision, error) {
+	if r.Equal(base) {
+		return next, nil
+	}
+	before, after := base.objectsByPlace(), next.objectsByPlace()
+	if !bytes.Equal(base.Blueprint, next.Blueprint) || len(before) != len(after) {
+		return nil, errors.New("it changes the machines or the set of objects")
+	}
+	merged, sections := *r, r.Sections()
+	for i, section := range sections {
+		sections[i].Objects = slices.Clone(section.Objects)
+		for j, object := range section.Objects {
+			place := objectPlace{section.Name, object.ID}
+			var err error
+			if sections[i].Objects[j], err = object.merge(before[place], after[place]); err != nil {
+				return nil, fmt.Errorf("%s: %w", object.ID, err)
+			}
+		}
+	}
+	n := len(r.Infrastructure)
+	merged.Infrastructure, merged.Groups = sections[:n:n], sections[n:]
+	return &merged, nil
+}
+
+type objectPlace struct {
+	section string
+	id      ID
+}
+
+func (r *Revision) objectsByPlace() map[objectPlace][]Object {
+	objects := map[objectPlace][]Object{}
+	for section, object := range Objects(r.Sections()) {
+		place := objectPlace{section.Name, object.ID}
+		objects[place] = append(objects[place], object) // A driver's documents may have no name.
+	}
+	return objects
+}
+
+var errBothChange = errors.New("both change one field")
+
+func (o Object) merge(base, next []Object) (Object, error) {
+	if base != nil && slices.EqualFunc(base, next, Object.equal) {
+		return o, nil
+	}
+	if base == nil && o.Hidden() == nil { // It is no longer rendered, and holds no key.
+		return o, nil
+	}
+	if len(base) != 1 || len(next) != 1 {
+		return o, errBothChange
+	}
+	var roots [3]tree.Node
+	for i, object := range []Object{o, base[0], next[0]} {
+		if err := roots[i].UnmarshalJSON(object.JSON); err != nil {
+			return o, err
+		}
+	}
+	if !mergeInto(&roots[0], &roots[1], &roots[2]) {
+		return o, errBothChange
+	}
+	o.JSON = roots[0].AppendJSON(nil)
+	return o, nil
+}
+
+// mergeInto reports whether the change from base to next could be made in a node.
+func mergeInto(node, base, next *tree.Node) bool {
+	same := func(a, b *tree.Node) bool { return bytes.Equal(a.AppendJSON(nil), b.AppendJSON(nil)) }
+	switch {
+	case next == nil:
+		return false
+	case same(base, next):
+		return true
+	case node == nil:
+		return false
+	case same(node, base):
+		*node = *next
+		return true
+	case len(base.Items) == 0 || len(base.Items) != len(next.Items) || node.Kind != base.Kind:
+		return false
+	case base.Kind == tree.List && len(node.Items) != len(base.Items):
+		return false
+	}
+	for i, item := range base.Items {
+		own, changed := node.Get(item.Key), next.Get(item.Key)
+		if base.Kind == tree.List {
+			own, changed = node.Items[i], next.Items[i]
+		}
+		if !mergeInto(own, item, changed) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,171 @@
+package compose
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/xcrd"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/validate"
+)
+
+// Files stand in for a cluster. Environment and XRD may be nil.
+type Files struct {
+	Composites, Observed, Required []*tree.Node
+	Environment, XRD               *tree.Node
+}
+
+// Subject is one XR from files.
+type Subject struct {
+	Input
+	// Name has the namespace too.
+	Name string
+
+	at       problem.Position
+	problems problem.List
+}
+
+// Subjects returns the XRs that a pipeline is for, each with its share of what is observed. Among several, documents of other kinds are passed over.
+func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems problem.List) {
+	validator, problems := f.validator(p)
+	observed, required := objects(f.Observed, &problems), objects(f.Required, &problems)
+	for i, object := range observed {
+		if xcrd.GetCompositionResourceName(view(object)) == "" && !isSecret(object) {
+			problems.Warn(f.Observed[i].At, "", "this object is passed over, since it lacks the annotation %s", xcrd.AnnotationKeyCompositionResourceName)
+		}
+	}
+	findable := slices.Concat(required, slices.DeleteFunc(slices.Clone(observed), func(o Object) bool { return !isSecret(o) }))
+	environment, _ := f.Environment.Value().(Object)
+	if environment["kind"] == "EnvironmentConfig" {
+		environment, _ = environment["data"].(Object)
+	}
+	composites := slices.DeleteFunc(slices.Clone(f.Composites), func(xr *tree.Node) bool { return len(f.Composites) > 1 && xr.TextOf("kind") != p.Kind })
+	named := map[string]problem.Position{}
+	for i, xr := range objects(composites, &problems) {
+		s := Subject{Name: strings.TrimPrefix(view(xr).GetNamespace()+"/"+view(xr).GetName(), "/"), at: composites[i].At}
+		if first, twice := named[s.Name]; twice {
+			problems.Add(s.at, "metadata.name", "%s %s is given twice, first at %s", p.Kind, s.Name, first)
+		}
+		if named[s.Name] = s.at; validator != nil {
+			var defaulted Object
+			defaulted, s.problems = validator.Admit(composites[i])
+			delete(defaulted, "status")
+			maps.Copy(xr, defaulted)
+		}
+		s.Input = Input{Composite: xr, Environment: environment, Seed: []byte(s.Name), Find: func(_ context.Context, selector Selector) ([]Object, error) {
+			return slices.DeleteFunc(slices.Clone(findable), func(o Object) bool { return !selector.matches(o) }), nil
+		}}
+		s.Observed = slices.DeleteFunc(slices.Clone(observed), func(o Object) bool { return len(composites) > 1 && !belongs(o, xr) })
+		subjects = append(subjects, s)
+	}
+	return subjects, problems
+}
+
+func objects(nodes []*tree.Node, problems *problem.List) (all []Object) {
+	for _, node := range nodes {
+		object, _ := node.Value().(Object)
+		if o := view(object); o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
+			problems.Add(node.At, "", "an object needs an apiVersion, a kind and a metadata.name, each of them text")
+		}
+		all = append(all, clone(object))
+	}
+	return all
+}
+
+func (f Files) validator(p *Pipeline) (*validate.Validator, problem.List) {
+	if f.XRD == nil {
+		return nil, nil
+	}
+	object, _ := f.XRD.Value().(Object)
+	var crds []Object
+	definition, err := ReadDefinition(object)
+	if err == nil {
+		crds, err = definition.CRDs()
+	}
+	if err != nil {
+		return nil, problem.List{problem.New(f.XRD.At, "", "%v", err)}
+	}
+	if version, kind := definition.GetCompositeGroupVersionKind().ToAPIVersionAndKind(); version != p.APIVersion || kind != p.Kind {
+		return nil, problem.List{problem.New(f.XRD.At, "", "the Composition is for %s of %s, but this XRD makes %s of %s referenceable", p.Kind, p.APIVersion, kind, version)}
+	}
+	return validate.New([]*tree.Node{tree.From(crds[0], f.XRD.At)})
+}
+
+func belongs(object, composite Object) bool {
+	resource, xr := view(object), view(composite)
+	if xr.GetNamespace() != "" && xr.GetNamespace() != resource.GetNamespace() {
+		return false
+	}
+	if owner := metav1.GetControllerOf(resource); owner != nil {
+		return owner.Kind == xr.GetKind() && owner.Name == xr.GetName()
+	}
+	return resource.GetLabels()[xcrd.LabelKeyNamePrefixForComposed] == xr.GetName()
+}
+
+func (s Selector) matches(object Object) bool {
+	o := view(object)
+	return o.GetAPIVersion() == s.APIVersion && o.GetKind() == s.Kind && (s.Namespace == "" || o.GetNamespace() == "" || s.Namespace == o.GetNamespace()) &&
+		(s.MatchName == nil || *s.MatchName == o.GetName()) && labels.SelectorFromSet(s.MatchLabels).Matches(labels.Set(o.GetLabels()))
+}
+
+// Run returns nil if the XR is not valid or the pipeline fails. The functions' warnings are among the problems.
+func (s Subject) Run(ctx context.Context, p *Pipeline) (*Output, problem.List) {
+	problems := slices.Clone(s.problems)
+	var out *Output
+	if !problems.Failed() {
+		var err error
+		out, err = p.Run(ctx, s.Input)
+		if failure, failed := errors.AsType[problem.Problem](err); failed {
+			problems = append(problems, failure)
+		}
+	}
+	for i := 0; out != nil && i < len(out.Results); i++ {
+		if out.Results[i].Warning {
+			problems = append(problems, out.Results[i].Problem)
+		}
+	}
+	for i := range problems {
+		if problems[i].File == "" {
+			problems[i].Position = s.at
+		}
+	}
+	return out, problems.In(p.Kind + " " + s.Name)
+}
+
+// Printed returns the documents that crossplane render prints.
+func (o *Output) Printed(withResults bool) []Object {
+	const renderTime = "2024-01-01T00:00:00Z" // The one that it gives every condition.
+	xr := clone(o.Composite)
+	xr["status"] = o.Status(func(c Condition) Object { return c.Since(renderTime) })
+	documents := append([]Object{xr}, o.Resources...)
+	for i := 0; withResults && i < len(o.Results); i++ {
+		severity := map[bool]string{true: "SEVERITY_WARNING", false: "SEVERITY_NORMAL"}[o.Results[i].Warning]
+		documents = append(documents, Object{"apiVersion": "render.crossplane.io/v1beta1", "kind": "Result", "step": o.Results[i].Step, "severity": severity, "message": o.Results[i].Message})
+	}
+	return documents
+}
+
+// Compared returns the output for a plan: the XR's status without its conditions, and each resource under its name in the Composition.
+func (o *Output) Compared() (objects []revision.Object) {
+	add := func(object Object, name string) {
+		id := revision.ID{APIGroup: view(object).GroupVersionKind().Group, Kind: view(object).GetKind(), Name: name}
+		objects = append(objects, revision.Object{ID: id, JSON: tree.From(object, problem.Position{}).AppendJSON(nil)})
+	}
+	if o == nil || o.Composite == nil {
+		return nil
+	}
+	status, _ := o.Composite["status"].(Object)
+	add(Object{"apiVersion": o.Composite["apiVersion"], "kind": o.Composite["kind"], "status": clone(status)}, "(the XR)")
+	for _, resource := range o.Resources {
+		add(resource, xcrd.GetCompositionResourceName(view(resource)))
+	}
+	return objects
+}

@@ -1,0 +1,221 @@
+package compose
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/big"
+	"reflect"
+	"regexp"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/validate"
+)
+
+// transform changes a value on its way. The field that is named after its type says how.
+type transform struct {
+	tree.Source `json:"-"`
+
+	Type    string                `json:"type" required:"true" enum:"map,match,math,string,convert"`
+	Map     map[string]*tree.Node `json:"map"`
+	Match   matchTransform        `json:"match"`
+	Math    mathTransform         `json:"math"`
+	String  stringTransform       `json:"string"`
+	Convert convertTransform      `json:"convert"`
+}
+
+func (t *transform) compile() problem.List {
+	if problems := need(t.Source, "a transform of type "+t.Type, t.Type); problems != nil {
+		return problems
+	}
+	switch t.Type {
+	case "match":
+		return t.Match.compile()
+	case "math":
+		return need(t.Source, t.Math.Type, "math."+map[string]string{"Multiply": "multiply", "ClampMin": "clampMin", "ClampMax": "clampMax"}[t.Math.Type])
+	case "string":
+		return t.String.compile()
+	}
+	return nil
+}
+
+// apply quotes the value in an error only if it may be shown.
+func (t *transform) apply(value any, shown bool) (any, error) {
+	switch t.Type {
+	case "map":
+		key, isText := value.(string)
+		if !isText {
+			return nil, wrongType(value, "text")
+		}
+		if result, found := t.Map[key]; found {
+			return result.Value(), nil
+		}
+		if !shown {
+			return nil, errors.New("the map has no key for the value")
+		}
+		return nil, fmt.Errorf("the map has no key %s%s", problem.Quote(key), suggest(key, t.Map))
+	case "match":
+		return t.Match.apply(value)
+	case "math":
+		return t.Math.apply(value)
+	case "string":
+		return t.String.apply(value)
+	}
+	return t.Convert.apply(value)
+}
+
+func wrongType(value any, wanted string) error {
+	return fmt.Errorf("it takes %s, not %s", wanted, tree.From(value, problem.Position{}).Kind)
+}
+
+func compileRegexp(at problem.Position, pattern string) (*regexp.Regexp, problem.List) {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, problem.List{problem.New(at, "regexp", "%v", err)}
+	}
+	return compiled, nil
+}
+
+type matchTransform struct {
+	tree.Source `json:"-"`
+
+	Patterns []struct {
+		tree.Source `json:"-"`
+		Type        string     `json:"type" required:"true" enum:"literal,regexp"`
+		Literal     string     `json:"literal"`
+		Regexp      string     `json:"regexp"`
+		Result      *tree.Node `json:"result"`
+		compiled    *regexp.Regexp
+	} `json:"patterns" required:"true"`
+	FallbackValue *tree.Node `json:"fallbackValue"`
+	FallbackTo    string     `json:"fallbackTo" enum:"Value,Input"`
+}
+
+func (m *matchTransform) compile() (problems problem.List) {
+	if m.FallbackTo == "Input" && !m.FallbackValue.Absent() {
+		problems.Add(m.At("fallbackValue"), "fallbackValue", "give fallbackValue or fallbackTo: Input, not both")
+	}
+	for i, p := range m.Patterns {
+		if problems.Merge(need(p.Source, "a pattern of type "+p.Type, p.Type)); p.Type == "regexp" {
+			var mistakes problem.List
+			m.Patterns[i].compiled, mistakes = compileRegexp(p.At("regexp"), p.Regexp)
+			problems.Merge(mistakes)
+		}
+	}
+	return problems
+}
+
+func (m *matchTransform) apply(value any) (any, error) {
+	text, isText := value.(string)
+	if !isText {
+		return nil, wrongType(value, "text")
+	}
+	for _, p := range m.Patterns {
+		if p.compiled == nil && text == p.Literal || p.compiled != nil && p.compiled.MatchString(text) {
+			return p.Result.Value(), nil
+		}
+	}
+	if m.FallbackTo == "Input" {
+		return value, nil
+	}
+	return m.FallbackValue.Value(), nil
+}
+
+type mathTransform struct {
+	Type     string `json:"type" required:"true" enum:"Multiply,ClampMin,ClampMax"`
+	Multiply int    `json:"multiply"`
+	ClampMin int    `json:"clampMin"`
+	ClampMax int    `json:"clampMax"`
+}
+
+var errTooLarge = errors.New("the result is not a number that fits in 64 bits")
+
+func (m mathTransform) apply(value any) (any, error) {
+	whole, isWhole := value.(int64)
+	fraction, isFraction := value.(float64)
+	switch {
+	case !isWhole && !isFraction:
+		return nil, wrongType(value, "a number")
+	case m.Type == "ClampMin" && tree.CompareNumbers(value, int64(m.ClampMin)) < 0:
+		return int64(m.ClampMin), nil
+	case m.Type == "ClampMax" && tree.CompareNumbers(value, int64(m.ClampMax)) > 0:
+		return int64(m.ClampMax), nil
+	case m.Type != "Multiply":
+		return value, nil
+	case isWhole:
+		return number(new(big.Int).Mul(big.NewInt(whole), big.NewInt(int64(m.Multiply))).String())
+	}
+	return number(tree.FormatNumber(fraction * float64(m.Multiply)))
+}
+
+// number reads text as an int64 if it is whole, and otherwise as a float64.
+func number(text string) (any, error) {
+	if value, ok := tree.ParseNumber(text); ok {
+		return value, nil
+	}
+	return nil, errTooLarge
+}
+
+type convertTransform struct {
+	ToType string `json:"toType" required:"true" enum:"string,int,int64,bool,float64,object,array"`
+	Format string `json:"format" enum:"none,quantity,json"`
+}
+
+// apply never quotes the value, which may have come from a Secret.
+func (c convertTransform) apply(value any) (any, error) {
+	node, format := tree.From(value, problem.Position{}), cmp.Or(c.Format, "none")
+	wanted := cmp.Or(map[string]tree.Kind{"string": tree.String, "bool": tree.Bool, "object": tree.Map, "array": tree.List}[c.ToType], tree.Number)
+	var result any
+	switch {
+	case node.Kind == wanted && wanted != tree.Number:
+		return value, nil
+	case format == "json" && node.Kind == tree.String && wanted >= tree.List:
+		if read := new(tree.Node); read.UnmarshalJSON([]byte(node.Text)) == nil && read.Kind == wanted {
+			result = read.Value()
+		}
+	case format == "quantity" && node.Scalar() && c.ToType == "float64":
+		if validate.Against(node, reflect.TypeFor[resource.Quantity]()) == nil {
+			if quantity, err := resource.ParseQuantity(node.Text); err == nil {
+				return number(quantity.AsDec().String())
+			}
+		}
+	case format == "none" && node.Scalar() && wanted < tree.List:
+		result = c.scalar(value)
+	}
+	if result == nil {
+		return nil, fmt.Errorf("the value, which is %s, cannot be converted to %s with the format %s", node.Kind, c.ToType, format)
+	}
+	return result, nil
+}
+
+// scalar returns nil if the value does not fit. Of the numbers, only 1 is true.
+func (c convertTransform) scalar(value any) any {
+	text := textOf(value)
+	truth, isBool := value.(bool)
+	_, isText := value.(string)
+	switch {
+	case c.ToType == "string":
+		return text
+	case c.ToType == "bool" && !isText:
+		return text == "1"
+	case c.ToType == "bool":
+		if truth, err := strconv.ParseBool(text); err == nil {
+			return truth
+		}
+		return nil
+	case isBool:
+		return map[bool]int64{true: 1}[truth]
+	}
+	parsed, _ := tree.ParseNumber(text)
+	if fraction, ok := parsed.(float64); ok && c.ToType != "float64" {
+		if isText {
+			return nil
+		}
+		return int64(fraction)
+	}
+	return parsed
+}

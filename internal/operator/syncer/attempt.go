@@ -1,0 +1,110 @@
+package syncer
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/operator/control"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
+	"github.com/slipway-fleet/slipway/internal/plan"
+)
+
+// attempt is what came of the last time that a resource was sent. Its status keeps that over a restart.
+type attempt struct {
+	edition, plan, refusal string
+	// stop tells why it is not sent again, and outlasts the server's history. ended tells that its plan needs no more looking at.
+	stop  verdict
+	ended bool
+	// missed tells that some plan has gone ahead without it since, and so may have halted for it.
+	missed bool
+	// count is how often that edition has been sent, and again is the soonest that it may be once more.
+	count int
+	again time.Time
+}
+
+// pardon has a resource that was refused count as edited.
+func (a *attempt) pardon() { a.edition, a.refusal, a.missed = "", "", true }
+
+func (p *pass) recall(resources []*resource, whole bool) {
+	known := p.attempts
+	if whole || known == nil {
+		p.attempts = make(map[types.UID]*attempt, len(resources))
+	}
+	for _, r := range resources {
+		a := known[r.GetUID()]
+		if a == nil {
+			a = &attempt{edition: control.Text(r.object, "status", "edition"), plan: control.Text(r.object, "status", "plan")}
+			c := &object{Object: compose.FindCondition(r.Object, "Stalled")}
+			if reason, message := control.Text(c, "reason"), control.Text(c, "message"); reason == reasonRefused {
+				a.refusal = message
+			} else if slices.Contains(stops(), reason) {
+				a.stop = stalled(reason, "%s", message)
+			}
+		}
+		p.attempts[r.GetUID()] = a
+	}
+}
+
+func (p *pass) accept(batch []*resource, result *v1.Plan) {
+	if result.ID != "" {
+		p.log.Info("started a plan", "workspace", p.workspace.name, "plan", result.ID, "resources", len(batch))
+	}
+	blocked := blockedIn(result)
+	for _, r := range batch {
+		p.attempts[r.GetUID()].missed = false
+		p.record(r, result.ID, r.told(blocked[r.ref].Errors))
+		if warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p problem.Problem) bool { return !r.meantBy(p) }); len(warnings) > 0 {
+			p.warn(r, "Warning", r.told(warnings))
+		}
+	}
+}
+
+func (p *pass) record(r *resource, id, refusal string) {
+	const mostDoublings = 6
+	a := p.attempts[r.GetUID()]
+	if refusal != "" && refusal != a.refusal {
+		p.warn(r, reasonRefused, refusal)
+	}
+	if a.edition != r.edition && a.edition != "" {
+		a.count, a.plan = 0, ""
+	}
+	if id != "" || refusal == "" {
+		a.plan = id
+	}
+	a.edition, a.refusal, a.stop, a.ended = r.edition, refusal, verdict{}, false
+	a.again, a.count = time.Now().Add(time.Second<<min(a.count, mostDoublings)), a.count+1
+	p.within(0)
+}
+
+func (p *pass) warn(r *resource, reason, message string) {
+	p.events.Eventf(r.DeepCopy(), nil, corev1.EventTypeWarning, reason, "Send-"+digest(message), "%s", control.Brief(message))
+}
+
+func (r *resource) meantBy(p problem.Problem) bool {
+	if p.Cluster != "" {
+		return r.ref == plan.Ref{Kind: plan.Cluster, Name: p.Cluster}
+	}
+	file, _, _ := strings.Cut(p.File, "#")
+	return file == r.name
+}
+
+// told returns problems as a resource's own status gives them.
+func (r *resource) told(problems problem.List) string {
+	lines := make([]string, len(problems))
+	for i, p := range problems {
+		if r.meantBy(p) {
+			p.Cluster, p.Warning = "", false
+		}
+		if p.File == r.name {
+			p.File = ""
+		}
+		lines[i] = p.Error()
+	}
+	return strings.Join(lines, "; ")
+}

@@ -1,0 +1,206 @@
+package syncer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+)
+
+// verdict is how a resource stands. One with no reason says nothing yet.
+type verdict struct {
+	// stalled tells that waiting will not help.
+	ready, stalled, unknown bool
+	reason, message         string
+	// approval tells what waits for one.
+	approval string
+}
+
+func stalled(reason, format string, args ...any) verdict {
+	return verdict{stalled: true, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+const (
+	reasonRefused = "Refused"
+	toRetry       = "edit it, or give it a new value in the annotation " + retryAnnotation
+)
+
+// stops are the reasons for which people or a policy have stopped a change.
+func stops() []string {
+	return []string{string(v1.PlanDiscarded), string(v1.PlanExpired), string(v1.PlanAborted), string(rollout.Undone)}
+}
+
+// judge gives a resource its verdict, and reports whether it is to be sent. What has been stopped is not sent again unasked.
+func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
+	m, last := p.managed[r.ref], p.attempts[r.GetUID()]
+	switch {
+	case r.fault.reason != "":
+		r.verdict = r.fault
+		return false, nil
+	case m.Planned == r.edition:
+		r.verdict, err = p.awaited(ctx, m.Plan)
+		return err == nil && waitsInVain(p.plans[m.Plan]), err
+	case m.Resource.Edition == r.edition && m.Edited:
+		r.verdict = stalled(string(rollout.Undone), "its last change has been undone on the server; %s", toRetry)
+		return false, nil
+	case p.inForce(r):
+		r.verdict, err = p.standing(ctx, r)
+		return false, err
+	case last.edition != r.edition:
+	case r.ref.Kind == plan.Template && last.refusal == "":
+		r.verdict = stalled("Deleted", "the server no longer has this version; delete the resource too, or %s", toRetry)
+		return false, nil
+	default:
+		if r.verdict, err = p.stopped(ctx, r); r.verdict.reason != "" || err != nil {
+			return false, err
+		}
+		if last.refusal != "" {
+			r.verdict = stalled(reasonRefused, "%s", last.refusal)
+			return true, nil
+		}
+	}
+	_, exists := p.clusters[r.ref.Name]
+	if p.badPolicy != "" && !r.leaving() && (r.ref.Kind == plan.Cluster && exists || r.ref.Kind == plan.Profile || r.ref.Kind == plan.Catalog) {
+		r.verdict = verdict{reason: "WaitingForPolicy", message: p.badPolicy + " is refused, and a change to clusters must not go without it"}
+	}
+	return r.verdict.reason == "", nil
+}
+
+func (p *pass) inForce(r *resource) bool {
+	m, last := p.managed[r.ref], p.attempts[r.GetUID()]
+	if r.ref.Kind == plan.Template { // Its versions share one mark, and are published at once.
+		_, published := p.templates[document.TemplateRef{Name: r.ref.Name, Version: r.version}]
+		return published && last.edition == r.edition && last.refusal == ""
+	}
+	return m.Plan == "" && m.Resource.Edition == r.edition && (!r.leaving() || p.clusters[r.ref.Name].Status.Infrastructure.Going())
+}
+
+// needingApproval returns the clusters that a plan waits on account of, and still has.
+func needingApproval(open *v1.Plan) []string {
+	names := slices.Concat(open.Manual, open.Destroys, open.Overwrites)
+	for _, group := range open.Groups {
+		if group.Destructive {
+			names = append(names, group.Clusters...)
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return open.Dropped[name] != "" })
+}
+
+// waitsInVain reports whether those have all left it, so that a new plan of the rest would go ahead.
+func waitsInVain(open *v1.Plan) bool {
+	return open.State == v1.PlanWaiting && len(open.Dropped) > 0 && len(needingApproval(open)) == 0
+}
+
+// awaited tells what a resource waits for in its plan.
+func (p *pass) awaited(ctx context.Context, id string) (verdict, error) {
+	open, err := p.plan(ctx, id)
+	if err != nil {
+		return verdict{}, err
+	}
+	v := verdict{reason: "WaitingForApproval"}
+	switch r := cmp.Or(open.Rollout, &v1.Rollout{}); {
+	case open.State == v1.PlanWaiting:
+		why := open.WhyItWaits()
+		if names := needingApproval(open); open.Destructive() && open.Destroys == nil && len(names) > 0 {
+			why += "; see " + problem.Names("cluster", names)
+		}
+		v.approval = fmt.Sprintf("plan %s waits because %s: slipway approve %[1]s", id, why)
+	case r.State == rollout.Gated:
+		v.approval = fmt.Sprintf("rollout %s waits at wave %s: slipway approve %[1]s", id, r.Wave)
+	case r.State == rollout.Halted:
+		return stalled("Halted", "rollout %s has halted: %s", id, r.Reason), nil
+	case r.State == rollout.Paused:
+		return verdict{reason: "Paused", message: "rollout " + id + " is paused"}, nil
+	default:
+		return verdict{reason: "RollingOut", message: "rollout " + id + " is on its way"}, nil
+	}
+	v.message = v.approval
+	return v, nil
+}
+
+// stopped gives no verdict if a resource's plan has run its course, or has only lost it to another change.
+func (p *pass) stopped(ctx context.Context, r *resource) (verdict, error) {
+	last := p.attempts[r.GetUID()]
+	if last.stop.reason != "" || last.plan == "" {
+		return last.stop, nil
+	}
+	ended, err := p.plan(ctx, last.plan)
+	if err != nil {
+		return verdict{}, err
+	}
+	state, advice := string(ended.State), toRetry
+	if ended.Rollout != nil && ended.Rollout.State == rollout.Undone {
+		state = string(rollout.Undone)
+	}
+	if r.leaving() {
+		advice = "set spec.deletionPolicy to Detach to let it go, or give it a new value in the annotation " + retryAnnotation
+	}
+	if ended.Rejection != nil {
+		advice = "it was " + ended.Rejection.String() + "; " + advice
+	}
+	if slices.Contains(stops(), state) {
+		last.stop = stalled(state, "plan %s is %s; %s", last.plan, strings.ToLower(state), advice)
+	}
+	return last.stop, nil
+}
+
+// standing is the verdict on a resource that the server has as it is written.
+func (p *pass) standing(ctx context.Context, r *resource) (v verdict, err error) {
+	manifests := p.profiles[r.ref.Name].Status.Manifests.Ready
+	switch {
+	case r.ref.Kind == plan.Cluster:
+		return p.clusterStanding(ctx, p.clusters[r.ref.Name].Status)
+	case r.ref.Kind == plan.Template && p.unserved[r.ref.Name] != nil:
+		return stalled("NotServed", "it is published, but its API is not up to date: %v", p.unserved[r.ref.Name]), nil
+	case r.ref.Kind == plan.Profile && manifests.Status == "False":
+		return stalled("InvalidManifests", "%s", manifests.Message), nil
+	case r.ref.Kind == plan.Profile || r.ref.Kind == plan.Catalog:
+		v, err = p.spreading(ctx, r)
+	}
+	return cmp.Or(v, verdict{ready: true, reason: "Applied"}), err
+}
+
+// spreading follows the edit of a profile or a catalog, which is stored at once and reaches the clusters in waves.
+func (p *pass) spreading(ctx context.Context, r *resource) (verdict, error) {
+	last := p.attempts[r.GetUID()]
+	if last.ended || last.plan == "" || last.edition != r.edition {
+		return verdict{}, nil
+	}
+	if v, err := p.stopped(ctx, r); v.reason != "" || err != nil {
+		return v, err
+	}
+	if last.ended = p.plans[last.plan].Rollout == nil || p.plans[last.plan].Rollout.State.Ended(); last.ended {
+		return verdict{}, nil
+	}
+	return p.awaited(ctx, last.plan)
+}
+
+func (p *pass) clusterStanding(ctx context.Context, s v1.ClusterStatus) (v verdict, err error) {
+	if s.OpenPlan != "" { // It is not this resource's: a replacement, say, or an edit of a record.
+		if v, err = p.awaited(ctx, s.OpenPlan); err != nil {
+			return v, err
+		}
+	}
+	v = verdict{approval: v.approval, message: s.Message}
+	switch {
+	case s.Ready():
+		v.ready, v.reason = true, string(v1.Synced)
+	case s.Infrastructure != "" && !s.Infrastructure.Settled():
+		v.stalled, v.reason, v.message = s.Infrastructure.Failed(), string(s.Infrastructure), cmp.Or(s.Machines, &v1.Machines{}).Message
+	case s.Sync == v1.Failed:
+		v.stalled, v.reason = true, string(s.Sync)
+	case s.Sync == v1.Synced || s.Health == health.Degraded:
+		v.stalled, v.reason = s.Health == health.Degraded, string(s.Health)
+	default:
+		v.reason = string(cmp.Or(s.Sync, v1.Pending))
+	}
+	return v, nil
+}

@@ -1,0 +1,255 @@
+package syncer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/operator/control"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+)
+
+// finalizer is only on the clusters that are to be destroyed. To detach needs none: the server tells what has lost its resource.
+const finalizer = "slipway.dev/destroy"
+
+// pass compares all resources of a workspace with what its server has.
+type pass struct {
+	*mirror
+	*workspace
+	// next is how soon there is more to do.
+	next time.Duration
+
+	managed   map[plan.Ref]v1.Managed
+	templates map[document.TemplateRef]v1.Template
+	clusters  map[string]v1.Cluster
+	catalogs  map[string]v1.Catalog
+	profiles  map[string]v1.Profile
+	plans     map[string]*v1.Plan
+	// unserved tells, by template, why its API is not as it should be.
+	unserved map[string]error
+	// badPolicy names the resource of the default rollout policy, if that is refused.
+	badPolicy string
+}
+
+// digest is short enough to stand in a status and in the name of an event.
+func digest(values ...any) string { return fmt.Sprintf("%.8x", control.Digest(values...)) }
+
+func (p *pass) within(wait time.Duration) { p.next = min(p.next, max(wait, time.Millisecond)) }
+
+// reconcile rests as long as it has worked, so that a large fleet's events do not keep it and the server busy.
+func (m *mirror) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	const shortestRest, longestRest = 100 * time.Millisecond, 10 * time.Second
+	p, began := &pass{mirror: m, workspace: m.workspaces[name], next: poll, plans: map[string]*v1.Plan{}}, time.Now()
+	if began.Before(p.rested) {
+		return reconcile.Result{RequeueAfter: p.rested.Sub(began)}, nil
+	}
+	if err := p.run(ctx); err != nil && ctx.Err() == nil {
+		m.log.Error("mirror the workspace", "workspace", name, "error", err)
+		p.within(5 * time.Second)
+	}
+	p.rested = time.Now().Add(min(max(time.Since(began), shortestRest), longestRest))
+	return reconcile.Result{RequeueAfter: p.next}, nil
+}
+
+func (p *pass) run(ctx context.Context) error {
+	resources, whole, err := p.gather(ctx)
+	if err != nil {
+		return err
+	}
+	if !whole {
+		p.within(500 * time.Millisecond)
+	}
+	p.recall(resources, whole)
+	var away error
+	if p.server != nil {
+		away = p.fetch(ctx, resources)
+	}
+	resources, err = p.finalize(ctx, resources, p.server != nil && away == nil)
+	if p.server != nil && away == nil {
+		away = p.exchange(ctx, resources, whole)
+	}
+	for _, r := range resources {
+		switch {
+		case p.server == nil:
+			r.verdict = stalled("NotBound", "its namespace is bound to no workspace; an admin can start the operator with --bind %s=WORKSPACE", r.GetNamespace())
+		case statusOf(away) == http.StatusUnauthorized || refuses(away):
+			r.verdict = verdict{unknown: true, reason: "OperatorRefused", message: away.Error()}
+		case away != nil:
+			r.verdict = verdict{unknown: true, reason: "ServerUnavailable", message: away.Error()}
+		}
+	}
+	return errors.Join(away, err, p.show(ctx, resources))
+}
+
+func (p *pass) exchange(ctx context.Context, resources []*resource, whole bool) error {
+	p.serveAPIs(ctx)
+	p.settleRivals(resources, whole)
+	for _, r := range resources {
+		if last := p.attempts[r.GetUID()]; r.ref == (plan.Ref{Kind: plan.Policy, Name: rollout.DefaultName}) && last.edition == r.edition && last.refusal != "" && !p.inForce(r) {
+			p.badPolicy = r.name
+		}
+	}
+	var due []*resource
+	for _, r := range resources {
+		switch sends, err := p.judge(ctx, r); {
+		case err != nil:
+			return err
+		case sends:
+			due = append(due, r)
+		}
+	}
+	if whole {
+		if err := p.detach(ctx, resources); err != nil {
+			return err
+		}
+	}
+	return p.send(ctx, due, resources, whole)
+}
+
+func index[K comparable, T any](list []T, key func(T) K) map[K]T {
+	found := make(map[K]T, len(list))
+	for _, item := range list {
+		found[key(item)] = item
+	}
+	return found
+}
+
+// fetch reads the editions first, so that all else is at least as new as they say.
+func (p *pass) fetch(ctx context.Context, resources []*resource) error {
+	managed, err := p.server.Managed(ctx, v1.ManagedSearch{Source: p.Source})
+	if err != nil {
+		return err
+	}
+	p.managed = index(managed.Items, func(m v1.Managed) plan.Ref { return m.Ref })
+	has := func(kind plan.Kind) bool {
+		return err == nil && slices.ContainsFunc(resources, func(r *resource) bool { return r.ref.Kind == kind })
+	}
+	templates, err := p.server.Templates(ctx, "")
+	p.templates = index(templates, func(t v1.Template) document.TemplateRef { return t.Ref() })
+	if has(plan.Cluster) {
+		var all []v1.Cluster
+		all, err = p.server.Clusters(ctx, "")
+		p.clusters = index(all, func(c v1.Cluster) string { return c.Metadata.Name })
+	}
+	if has(plan.Catalog) {
+		var all []v1.Catalog
+		all, err = p.server.Catalogs(ctx, "")
+		p.catalogs = index(all, func(c v1.Catalog) string { return c.Metadata.Name })
+	}
+	if has(plan.Profile) {
+		var all []v1.Profile
+		all, err = p.server.Profiles(ctx, "")
+		p.profiles = index(all, func(c v1.Profile) string { return c.Metadata.Name })
+	}
+	return err
+}
+
+// statusOf returns that of the server's answer, and 0 for any other error.
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*v1.Error](err); ok {
+		return refusal.Status
+	}
+	return 0
+}
+
+// refuses reports whether the server has judged a request, and said no.
+func refuses(err error) bool {
+	return statusOf(err)/100 == http.StatusBadRequest/100 && statusOf(err) != http.StatusUnauthorized
+}
+
+// plan returns an empty one for a plan that the server does not have, as after a restore.
+func (p *pass) plan(ctx context.Context, id string) (found *v1.Plan, err error) {
+	if p.plans[id] == nil {
+		if found, err = p.server.Plan(ctx, id); err != nil && statusOf(err) != http.StatusNotFound {
+			return nil, err
+		}
+		p.plans[id] = cmp.Or(found, &v1.Plan{})
+	}
+	return p.plans[id], nil
+}
+
+// finalize keeps the finalizers as they should be, and returns the resources that still count.
+func (p *pass) finalize(ctx context.Context, resources []*resource, connected bool) (staying []*resource, err error) {
+	for _, r := range resources {
+		has, wants := controllerutil.ContainsFinalizer(r, finalizer), r.destroys()
+		if _, exists := p.clusters[r.ref.Name]; r.leaving() {
+			wants = has && wants && (!connected || exists && p.managed[r.ref].Resource.Name == r.name)
+		} else if p.server == nil {
+			wants = has && wants
+		}
+		if has != wants {
+			next := r.DeepCopy()
+			if controllerutil.RemoveFinalizer(next, finalizer); wants {
+				controllerutil.AddFinalizer(next, finalizer)
+			}
+			failure := p.client.Patch(ctx, next, kubeclient.MergeFromWithOptions(r.object, kubeclient.MergeFromWithOptimisticLock{}))
+			err = errors.Join(err, unlessOvertaken(failure))
+		}
+		if wants || !r.leaving() {
+			staying = append(staying, r)
+		}
+	}
+	return staying, err
+}
+
+// settleRivals leaves a document to the resource that has it, or else to the oldest.
+func (p *pass) settleRivals(resources []*resource, whole bool) {
+	type subject struct {
+		plan.Ref
+		version int
+	}
+	owners := map[subject]*resource{}
+	for _, r := range resources {
+		if s, holder := (subject{r.ref, r.version}), p.managed[r.ref].Resource.Name; owners[s] == nil || r.name == holder && owners[s].name != holder {
+			owners[s] = r
+		}
+	}
+	for _, r := range resources {
+		switch owner, holder := owners[subject{r.ref, r.version}], p.managed[r.ref].Resource.Name; {
+		case owner != r:
+			r.fault = stalled("Conflict", "%s stands for the %s too; rename or delete one", owner.name, r.ref)
+		case !whole && r.version == 0 && holder != "" && holder != r.name:
+			r.fault = verdict{reason: "Conflict", message: holder + " may still stand for the " + r.ref.String()}
+		}
+	}
+}
+
+// detach lets go of the documents whose resources are gone. A Secret is deleted, since profiles follow those that there are.
+func (p *pass) detach(ctx context.Context, resources []*resource) error {
+	present := map[plan.Ref]bool{}
+	for _, r := range resources { // One that is never sent takes nothing over.
+		present[r.ref] = present[r.ref] || r.fault.reason == "" || r.name == p.managed[r.ref].Resource.Name
+	}
+	for ref, m := range p.managed {
+		if present[ref] || m.Resource.Name == "" {
+			continue
+		}
+		var err error
+		if namespace, _, _ := strings.Cut(strings.TrimPrefix(m.Resource.Name, "Secret "), "/"); ref.Kind == plan.Secret && m.Resource.Edition != "" && p.Bindings[namespace] == p.workspace.name {
+			err = p.server.DeleteDocument(ctx, ref)
+		} else {
+			err = p.server.Detach(ctx, ref, p.Source)
+		}
+		switch {
+		case refuses(err):
+			p.log.Warn("cannot let go of a document", "workspace", p.workspace.name, "document", ref.String(), "error", err)
+		case err != nil:
+			return err
+		default:
+			p.log.Info("its resource is gone", "workspace", p.workspace.name, "document", ref.String())
+		}
+	}
+	return nil
+}

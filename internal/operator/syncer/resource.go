@@ -1,0 +1,197 @@
+package syncer
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/operator/control"
+	"github.com/slipway-fleet/slipway/internal/operator/crd"
+	"github.com/slipway-fleet/slipway/internal/plan"
+)
+
+// retryAnnotation has a resource sent again whenever its value changes.
+const retryAnnotation = "slipway.dev/retry"
+
+// resource is an object that stands for a document, for one pass.
+type resource struct {
+	// object is the cache's own.
+	*object
+	name string
+	ref  plan.Ref
+	// version is a template's.
+	version  int
+	document crd.Object
+	// edition names its state: what its user has written, and the passwords that it refers to.
+	edition string
+	// fault keeps it from being sent, and verdict is how it stands.
+	fault, verdict verdict
+}
+
+func (r *resource) leaving() bool { return r.GetDeletionTimestamp() != nil }
+func (r *resource) destroys() bool {
+	return control.Text(r.object, "spec", "deletionPolicy") == "Destroy"
+}
+
+// bookkeeping matches the labels that tools put on what they manage. They say nothing of a cluster.
+var bookkeeping = regexp.MustCompile(`^(.*\.)?(fluxcd\.io|argoproj\.io|crossplane\.io)/|^applyset\.kubernetes\.io/`)
+
+// gather returns the workspace's resources, the oldest first, and whether the caches hold all that there are.
+func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err error) {
+	if !p.definitions.Has(control.CRDKind()) || !p.secrets.Has(secretKind()) {
+		return nil, false, nil
+	}
+	definitions, err := control.List(ctx, p.definitions, control.CRDKind())
+	whole = true
+	take := func(from *control.Cache, kind schema.GroupVersionKind, needed bool, read func(*resource)) {
+		if !from.Has(kind) {
+			whole = whole && !needed
+			return
+		}
+		objects, unread := control.List(ctx, from, kind)
+		for i := range objects {
+			if o := &objects[i]; p.Bindings[o.GetNamespace()] == p.workspace.name && (kind != secretKind() || holdsManifests(o)) {
+				r := &resource{object: o, name: control.KeyOf(o).String()}
+				read(r)
+				all = append(all, r)
+			}
+		}
+		err = cmp.Or(err, unread)
+	}
+	for kind := range p.kinds {
+		take(p.resources, kind, true, func(r *resource) { p.read(ctx, r, r.GetKind(), specOf(r.object)) })
+	}
+	for i := range definitions {
+		if definition := &definitions[i]; established(definition) {
+			take(p.resources, storedKind(definition), p.workspaceOf(definition) == p.workspace.name, p.reader(ctx, definition))
+		}
+	}
+	take(p.secrets, secretKind(), true, func(r *resource) {
+		r.ref, r.edition = plan.Ref{Kind: plan.Secret, Name: r.GetName()}, digest(r.GetUID(), r.GetLabels(), r.Object["data"])
+	})
+	slices.SortFunc(all, func(a, b *resource) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.name, b.name), cmp.Compare(a.GetAPIVersion(), b.GetAPIVersion()))
+	})
+	return all, whole, err
+}
+
+func holdsManifests(secret *object) bool {
+	return (&document.Secret{Header: document.NewHeader("Secret", secret.GetName(), secret.GetLabels())}).Counts()
+}
+
+func specOf(o *object) crd.Object {
+	spec, _ := o.Object["spec"].(crd.Object)
+	own := crd.Object{}
+	maps.Copy(own, spec)
+	return own
+}
+
+// reader reads the objects of a template's CRD as clusters.
+func (p *pass) reader(ctx context.Context, definition *object) func(*resource) {
+	converter, template := crd.NewConverter(definition.Object), definition.GetAnnotations()[crd.TemplateAnnotation]
+	return func(r *resource) {
+		spec := specOf(r.object)
+		version, _ := spec["templateVersion"].(int64)
+		delete(spec, "templateVersion")
+		delete(spec, crd.KeptField)
+		spec["template"], spec["values"] = crd.Object{"name": template, "version": version}, converter.Values(r.Object, int(version))
+		if p.read(ctx, r, "Cluster", spec); !r.leaving() && !converter.Serves(crd.VersionName(int(version))) { // Its values cannot be told yet.
+			r.fault = verdict{reason: "UnknownVersion", message: fmt.Sprintf("the template %s has no version %d, or not yet", template, version)}
+		}
+		if definition.GetLabels()[workspaceLabel] != p.workspace.name {
+			r.fault = stalled("OtherWorkspace", "this kind is a template of the workspace %s, which its namespace is not bound to", definition.GetLabels()[workspaceLabel])
+		}
+	}
+}
+
+func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Object) {
+	r.ref = plan.Ref{Name: r.GetName(), Kind: map[string]plan.Kind{
+		"Template": plan.Template, "Catalog": plan.Catalog, "Cluster": plan.Cluster, "ClusterProfile": plan.Profile, "RolloutPolicy": plan.Policy,
+	}[kind]}
+	if r.ref.Kind == plan.Template {
+		version, _, _ := unstructured.NestedInt64(spec, "version")
+		r.ref.Name, r.version = cmp.Or(control.Text(r.object, "spec", "name"), r.ref.Name), int(version)
+	}
+	delete(spec, "name")
+	delete(spec, "deletionPolicy")
+	labels := r.GetLabels()
+	maps.DeleteFunc(labels, func(key, _ string) bool { return bookkeeping.MatchString(key) })
+	r.document = crd.Object{"apiVersion": document.APIVersion, "kind": kind, "metadata": document.Metadata{Name: r.ref.Name, Labels: labels}, "spec": spec}
+	if r.edition = digest(r.GetUID(), r.document, r.GetAnnotations()[retryAnnotation], r.leaving()); r.leaving() || p.server == nil {
+		return
+	}
+	var states []string
+	for _, reference := range references(tree.From(crd.Object{"values": spec["values"], "records": spec["records"], "license": spec["license"]}, problem.Position{})) {
+		name, key := reference.TextOf("secretKeyRef", "name"), reference.TextOf("secretKeyRef", "key")
+		secret, _ := control.Get(ctx, p.secrets, secretKind(), r.GetNamespace(), name) // The cache has them all.
+		if secret == nil || control.Text(secret, "data", key) == "" {
+			r.fault = verdict{reason: "NoSecret", message: fmt.Sprintf("its namespace has no Secret %s with the key %s", problem.Quote(name), problem.Quote(key))}
+			return
+		}
+		states = append(states, control.Text(secret, "data", key))
+	}
+	if states != nil {
+		r.edition = digest(r.edition, states)
+	}
+}
+
+// references returns the values in a spec that stand for a key of a Secret.
+func references(spec *tree.Node) (found []*tree.Node) {
+	for _, place := range []string{"values", "records", "license"} {
+		for _, node := range cmp.Or(spec.Get(place), &tree.Node{}).Walk() {
+			if node.Get("secretKeyRef") != nil {
+				found = append(found, node)
+			}
+		}
+	}
+	return found
+}
+
+// locate returns the document with its passwords. Its errors will name the resource, and the line within a body.
+func (p *pass) locate(ctx context.Context, r *resource) (*tree.Node, error) {
+	at := problem.Position{File: r.name}
+	if r.ref.Kind == plan.Secret {
+		secret, err := p.secret(ctx, r.GetNamespace(), r.GetName())
+		if err != nil {
+			return nil, err
+		}
+		metadata := document.Metadata{Name: r.GetName(), Labels: r.GetLabels()}
+		return tree.From(crd.Object{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": secret.Object["data"]}, at), nil
+	}
+	doc := tree.From(r.document, at)
+	for pointer, node := range doc.Walk() {
+		if node.Key == "body" && node.Is(tree.String) {
+			node.At.File, node.Block = r.name+"#"+pointer, true
+		}
+	}
+	for _, reference := range references(doc.Get("spec")) {
+		name, key := reference.TextOf("secretKeyRef", "name"), reference.TextOf("secretKeyRef", "key")
+		secret, err := p.secret(ctx, r.GetNamespace(), name)
+		if err != nil {
+			return nil, err
+		}
+		value, _ := base64.StdEncoding.DecodeString(control.Text(secret, "data", key)) // The API server has encoded it.
+		if len(value) == 0 || !utf8.Valid(value) {
+			return nil, fmt.Errorf("the Secret %s has no text under the key %s", name, problem.Quote(key))
+		}
+		*reference = *reference.With("value", &tree.Node{Kind: tree.String, Text: string(value), At: at})
+	}
+	return doc, nil
+}
+
+func (p *pass) secret(ctx context.Context, namespace, name string) (*object, error) {
+	secret := control.Blank(secretKind())
+	return secret, p.live.Get(ctx, kubeclient.ObjectKey{Namespace: namespace, Name: name}, secret)
+}

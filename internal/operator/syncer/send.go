@@ -1,0 +1,216 @@
+package syncer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+)
+
+// send makes one plan of all that has been edited, once that has stopped growing. What was refused is only checked again, and joins the edits once it passes.
+func (p *pass) send(ctx context.Context, due, all []*resource, whole bool) error {
+	var edited, doomed, refused []*resource
+	recheck := false
+	for _, r := range due {
+		last := p.attempts[r.GetUID()]
+		wait := time.Until(last.again)
+		switch same := last.edition == r.edition; {
+		case same && last.refusal != "":
+			refused, recheck = append(refused, r), recheck || wait <= 0
+			p.within(wait)
+		case same && wait > 0:
+			p.within(wait)
+		case r.leaving():
+			doomed = append(doomed, r)
+		default:
+			edited = append(edited, r)
+		}
+	}
+	if recheck {
+		passed, err := p.sift(ctx, nil, refused)
+		for _, r := range passed {
+			p.attempts[r.GetUID()].pardon()
+		}
+		if err != nil || passed != nil {
+			return err
+		}
+	}
+	if !p.quiet(slices.Concat(edited, doomed), whole) {
+		return nil
+	}
+	mates, err := p.mates(ctx, edited, all)
+	if err == nil {
+		err = p.start(ctx, append(edited, mates...), all)
+	}
+	if err != nil {
+		return err
+	}
+	return p.start(ctx, doomed, nil)
+}
+
+// quiet waits for the caches too, since those may hold more of the same change.
+func (p *pass) quiet(edited []*resource, whole bool) bool {
+	const longestWait = time.Minute
+	var editions []string
+	for _, r := range edited {
+		editions = append(editions, r.edition)
+	}
+	now, sum := time.Now(), digest(editions)
+	if p.edits == "" {
+		p.editsBegan = now
+	}
+	if p.edits != sum || !whole {
+		p.edits, p.editsGrew = sum, now
+	}
+	if wait := min(p.Quiet-now.Sub(p.editsGrew), longestWait-now.Sub(p.editsBegan)); wait > 0 && edited != nil {
+		p.within(wait)
+		return false
+	}
+	p.edits = ""
+	return true
+}
+
+// mates returns the resources that wait in a plan which cannot go on without one that has been edited:
+// a halted rollout, or a waiting plan that is about to be superseded as a whole.
+func (p *pass) mates(ctx context.Context, edited, all []*resource) (mates []*resource, err error) {
+	// By plan, whether it was that of some edited resource, and of one that is no cluster.
+	theirs, whole, missed := map[string]bool{}, map[string]bool{}, false
+	for _, r := range edited {
+		last := p.attempts[r.GetUID()]
+		theirs[last.plan], whole[last.plan], missed = true, whole[last.plan] || r.ref.Kind != plan.Cluster, missed || last.missed
+	}
+	for _, r := range all {
+		m := p.managed[r.ref]
+		if m.Planned != r.edition || r.fault.reason != "" || r.leaving() || slices.Contains(edited, r) {
+			continue
+		}
+		open, err := p.plan(ctx, m.Plan)
+		if err != nil {
+			return nil, err
+		}
+		if halted := cmp.Or(open.Rollout, &v1.Rollout{}).State == rollout.Halted; halted && (missed || theirs[m.Plan]) || open.State == v1.PlanWaiting && whole[m.Plan] {
+			mates = append(mates, r)
+		}
+	}
+	return mates, nil
+}
+
+// start starts a plan of a batch. If that is refused as a whole, it finds who is at fault, and leaves the rest to the next pass.
+func (p *pass) start(ctx context.Context, batch, all []*resource) error {
+	change, ready := p.change(ctx, batch)
+	if len(ready) == 0 {
+		return nil
+	}
+	change.Then, change.Others = v1.ThenStart, p.others(ready, all)
+	result, problems, err := p.propose(ctx, change)
+	if result != nil {
+		p.accept(ready, result)
+	}
+	if problems == nil {
+		return err
+	}
+	passed, err := p.sift(ctx, nil, ready)
+	for i := 0; len(passed) == len(ready) && i < len(ready); i++ {
+		p.record(ready[i], "", ready[i].told(problems))
+	}
+	return err
+}
+
+// others tells the server of the clusters that a batch leaves out, since their waves count too.
+func (p *pass) others(batch, all []*resource) map[string]string {
+	sent, others := index(batch, func(r *resource) plan.Ref { return r.ref }), map[string]string{}
+	for _, r := range all {
+		m := p.managed[r.ref]
+		if _, exists := p.clusters[r.ref.Name]; r.ref.Kind != plan.Cluster || !exists || sent[r.ref] != nil || r.leaving() || cmp.Or(m.Resource.Name, r.name) != r.name {
+			continue
+		}
+		if others[r.ref.Name] = ""; r.fault.reason != "" || m.Resource.Edition != r.edition || m.Edited {
+			others[r.ref.Name], p.attempts[r.GetUID()].missed = "it lacks what "+r.name+" says", true
+		}
+	}
+	return others
+}
+
+// sift returns those of some resources that the server would take, after others that it would. It records why it refuses the rest.
+func (p *pass) sift(ctx context.Context, taken, batch []*resource) (passed []*resource, err error) {
+	// What others choose from comes first. A destruction goes with no document.
+	rank := func(r *resource) int {
+		return slices.Index([]plan.Kind{plan.Catalog, plan.Template, plan.Secret, plan.Profile, plan.Policy, plan.Cluster}, r.ref.Kind)
+	}
+	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b *resource) int { return cmp.Compare(rank(a), rank(b)) })
+	change, ready := p.change(ctx, slices.Concat(taken, batch))
+	if batch = slices.DeleteFunc(ready, func(r *resource) bool { return slices.Contains(taken, r) }); len(batch) == 0 {
+		return nil, nil
+	}
+	if change.Then = v1.ThenCheck; len(batch) == 1 && batch[0].leaving() {
+		change.Documents = nil
+	}
+	result, problems, err := p.propose(ctx, change)
+	switch {
+	case err != nil:
+		return nil, err
+	case result != nil:
+		blocked := blockedIn(result)
+		for _, r := range batch {
+			if errs := blocked[r.ref].Errors; errs != nil {
+				p.record(r, "", r.told(errs))
+			} else {
+				passed = append(passed, r)
+			}
+		}
+		return passed, nil
+	case len(batch) == 1:
+		p.record(batch[0], "", batch[0].told(problems))
+		return nil, nil
+	}
+	if passed, err = p.sift(ctx, taken, batch[:len(batch)/2]); err != nil {
+		return nil, err
+	}
+	more, err := p.sift(ctx, slices.DeleteFunc(slices.Concat(taken, passed), func(r *resource) bool { return r.ref.Kind == plan.Cluster }), batch[len(batch)/2:])
+	return append(passed, more...), err
+}
+
+func blockedIn(result *v1.Plan) map[plan.Ref]plan.Blocked {
+	return index(result.Blocked, func(b plan.Blocked) plan.Ref { return plan.Ref{Kind: plan.Cluster, Name: b.Cluster} })
+}
+
+// propose returns one of a plan, why the server refuses the request, and why it has not judged it.
+func (p *pass) propose(ctx context.Context, change v1.Change) (*v1.Plan, problem.List, error) {
+	p.within(0)
+	result, err := p.server.Propose(ctx, change)
+	if problems, ok := errors.AsType[problem.List](err); ok {
+		return nil, problems.Errors(), nil
+	}
+	if refuses(err) {
+		return nil, problem.List{{Message: err.Error()}}, nil
+	}
+	return result, nil, err
+}
+
+// change leaves out a resource whose password cannot be read, and records that.
+func (p *pass) change(ctx context.Context, batch []*resource) (change v1.Change, ready []*resource) {
+	change = v1.Change{Source: p.Source, Resources: map[string]v1.Resource{}, Start: v1.Start{SkipBlocked: true}}
+	for _, r := range batch {
+		if r.leaving() {
+			change.Destroy = append(change.Destroy, r.ref.Name)
+		} else if doc, err := p.locate(ctx, r); err == nil {
+			change.Documents = append(change.Documents, tree.Locate(doc))
+		} else {
+			p.record(r, "", err.Error())
+			continue
+		}
+		from := v1.Resource{Name: r.name, Edition: r.edition}
+		if r.ref.Kind == plan.Template {
+			from.Edition = ""
+		}
+		change.Resources[r.ref.String()], ready = from, append(ready, r)
+	}
+	return change, ready
+}

@@ -1,0 +1,99 @@
+package syncer
+
+import (
+	"context"
+	"maps"
+	"reflect"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/operator/control"
+	"github.com/slipway-fleet/slipway/internal/operator/crd"
+	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
+	"github.com/slipway-fleet/slipway/internal/plan"
+)
+
+// unlessOvertaken passes over the failure to write to an object that has changed or gone, as that brings another pass.
+func unlessOvertaken(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// show writes the statuses that have changed.
+func (p *pass) show(ctx context.Context, resources []*resource) error {
+	var writes errgroup.Group
+	writes.SetLimit(8)
+	for _, r := range resources {
+		ours, known := p.kinds[r.GroupVersionKind()]
+		if r.verdict.reason == "" || r.ref.Kind == plan.Secret || known && !ours {
+			continue
+		}
+		if status := p.status(r); !reflect.DeepEqual(status, r.Object["status"]) {
+			writes.Go(func() error {
+				next := r.DeepCopy()
+				next.Object["status"] = status
+				return unlessOvertaken(p.client.Status().Update(ctx, next))
+			})
+		}
+	}
+	return writes.Wait()
+}
+
+// status has the form that kstatus reads. While the server is away, it keeps what was last heard.
+func (p *pass) status(r *resource) crd.Object {
+	v, last := r.verdict, p.attempts[r.GetUID()]
+	status := crd.Object{}
+	if old, _ := r.Object["status"].(crd.Object); v.unknown {
+		maps.Copy(status, old)
+	} else if p.managed[r.ref].Resource.Name == r.name || r.ref.Kind == plan.Template {
+		maps.Copy(status, crd.Plain(p.facts(r)))
+	}
+	maps.Copy(status, crd.Plain(crd.Status{ObservedGeneration: r.GetGeneration(), Workspace: p.workspace.name, Edition: last.edition, Plan: last.plan}))
+	condition := func(name string, holds bool, message string) any {
+		c := compose.Condition{Type: name, Status: "False", Reason: v.reason}
+		switch {
+		case v.unknown && name != "Stalled" && name != "Reconciling":
+			c.Status, c.Message = "Unknown", v.message
+		case holds:
+			c.Status, c.Message = "True", message
+		case name == "Ready":
+			c.Message = message
+		}
+		return control.Shown(r.object, c)
+	}
+	status["conditions"] = []any{
+		condition("Ready", v.ready, v.message), condition("Reconciling", !v.ready && !v.stalled, v.message),
+		condition("Stalled", v.stalled, v.message), condition("ApprovalNeeded", v.approval != "", v.approval),
+	}
+	return status
+}
+
+// facts returns what the server says of a resource's document, or nil. When an agent last called is left out, since that changes all the time.
+func (p *pass) facts(r *resource) any {
+	cluster, isCluster := p.clusters[r.ref.Name]
+	template, isTemplate := p.templates[document.TemplateRef{Name: r.ref.Name, Version: r.version}]
+	catalog, isCatalog := p.catalogs[r.ref.Name]
+	profile, isProfile := p.profiles[r.ref.Name]
+	switch s := cluster.Status; {
+	case r.ref.Kind == plan.Cluster && isCluster:
+		return crd.ClusterStatus{
+			UUID: s.UUID, TemplateVersion: cluster.Spec.Template.Version, Release: s.Release, Revision: s.Revision, AppliedRevision: s.AppliedRevision,
+			Infrastructure: string(s.Infrastructure), Sync: string(s.Sync), Health: string(s.Health), Paused: s.Paused,
+		}
+	case r.ref.Kind == plan.Template && isTemplate && p.inForce(r):
+		return crd.TemplateStatus{Clusters: template.Status.Clusters, Withdrawn: template.Status.Withdrawn}
+	case r.ref.Kind == plan.Catalog && isCatalog:
+		facts := crd.CatalogStatus{Records: len(catalog.Status.Records)}
+		for _, record := range catalog.Status.Records {
+			facts.Held += min(len(record.Holders), 1)
+		}
+		return facts
+	case r.ref.Kind == plan.Profile && isProfile:
+		return crd.ProfileStatus{Manifests: profile.Status.Manifests, Clusters: profile.Status.Clusters}
+	}
+	return nil
+}

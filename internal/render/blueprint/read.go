@@ -1,0 +1,187 @@
+package blueprint
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// The documents that the driver reads, each as its apiVersion and kind.
+const (
+	sshConfig        = "dhctl.deckhouse.io/v1 SSHConfig"
+	sshHost          = "dhctl.deckhouse.io/v1 SSHHost"
+	commanderCluster = "deckhouse.io/v1 ClusterConfiguration"
+	commanderInit    = "deckhouse.io/v1 InitConfiguration"
+	commanderStatic  = "deckhouse.io/v1 StaticClusterConfiguration"
+	kubeadmCluster   = "kubeadm.k8s.io/v1beta4 ClusterConfiguration"
+	kubeadmInit      = "kubeadm.k8s.io/v1beta4 InitConfiguration"
+	kubeadmJoin      = "kubeadm.k8s.io/v1beta4 JoinConfiguration"
+	kubeletConfig    = "kubelet.config.k8s.io/v1beta1 KubeletConfiguration"
+	proxyConfig      = "kubeproxy.config.k8s.io/v1alpha1 KubeProxyConfiguration"
+)
+
+func kindOf(document string) string { return document[strings.Index(document, " ")+1:] }
+
+// Input is what a blueprint is read from.
+type Input struct {
+	Cluster string
+	// At is where to report what is missing altogether.
+	At problem.Position
+	// Documents are those of the infrastructure sections, and Settings the profile's. Both have their places in users' files.
+	Documents []*tree.Node
+	Settings  *tree.Node
+	// Pinned is the version that the cluster has, if it exists.
+	Pinned string
+	// ModuleKey is the cluster's own SSH key if a module makes the hosts. The blueprint then has none, until On gives it those.
+	ModuleKey string
+}
+
+type reader struct {
+	*Blueprint
+	cluster, pinned string
+	at              problem.Position
+	settings        *tree.Node
+	documents       map[string][]*tree.Node
+	problems        problem.List
+}
+
+// Read returns a blueprint, which is of use only if there are no errors. Whatever the driver cannot honour is an error.
+func Read(in Input) (*Blueprint, problem.List) {
+	r := &reader{Blueprint: &Blueprint{}, cluster: in.Cluster, pinned: in.Pinned, at: in.At, settings: in.Settings, documents: map[string][]*tree.Node{}}
+	for _, doc := range in.Documents {
+		r.sort(doc)
+	}
+	r.readSSH(in.ModuleKey)
+	r.readKubeadm(r.readCommander())
+	if in.ModuleKey == "" {
+		r.readHosts()
+	} else if host := r.one(sshHost); host != nil {
+		r.problems.Add(host.At, "kind", "the module's output hosts takes the place of SSHHost documents")
+	}
+	r.readHostSettings()
+	slices.Sort(r.Secrets)
+	r.Secrets = slices.Compact(slices.DeleteFunc(r.Secrets, func(secret string) bool { return secret == "" }))
+	for i, p := range r.problems {
+		r.problems[i].Position, r.problems[i].Message = cmp.Or(p.Position, r.at), Hide(p.Message, r.Secrets)
+	}
+	return r.Blueprint, r.problems.Sorted()
+}
+
+// sort files a document under its kind, and notes what in it came from a secret.
+func (r *reader) sort(doc *tree.Node) {
+	known := []string{sshConfig, sshHost, commanderCluster, commanderInit, commanderStatic, kubeadmCluster, kubeadmInit, kubeadmJoin, kubeletConfig, proxyConfig}
+	kind := strings.Replace(doc.TextOf("apiVersion"), "deckhouse.io/v1alpha1", "deckhouse.io/v1", 1) + " " + doc.TextOf("kind")
+	switch {
+	case !slices.Contains(known, kind):
+		r.problems.Add(doc.Where("kind"), "kind", "the kubeadm driver cannot honour %s%s", problem.Quote(strings.TrimSpace(kind)), problem.Suggest(kind, known))
+	case kind != sshHost && r.documents[kind] != nil:
+		r.problems.Add(doc.Where("kind"), "kind", "there is another %s, at %s; join the two", kind, r.documents[kind][0].Where("kind"))
+	default:
+		r.documents[kind] = append(r.documents[kind], doc.Without("apiVersion", "kind"))
+	}
+	for _, node := range doc.Walk() {
+		if node.Secret {
+			node.Copy(func(inner *tree.Node) { r.Secrets = append(r.Secrets, inner.Text) })
+		}
+	}
+}
+
+// one returns the document of a kind, or nil.
+func (r *reader) one(kind string) *tree.Node {
+	if documents := r.documents[kind]; documents != nil {
+		return documents[0]
+	}
+	return nil
+}
+
+func (r *reader) decode(node *tree.Node, into any, kind string) {
+	if node != nil {
+		r.problems.Merge(tree.Decode(node, into).In(kind))
+	}
+}
+
+func (r *reader) must(holds bool, at problem.Position, format string, args ...any) {
+	if !holds {
+		r.problems.Add(at, "", format, args...)
+	}
+}
+
+func (r *reader) refuse(field *tree.Node, why string) {
+	r.problems.Add(field.At, field.Key, "the kubeadm driver cannot honour %s: %s", field.Key, why)
+}
+
+// refuseAll refuses those of some keys that say anything, and returns the map without them.
+func (r *reader) refuseAll(node *tree.Node, why string, keys ...string) *tree.Node {
+	for _, key := range keys {
+		if field := node.Get(key); field != nil && (field.Text != "" || len(field.Items) > 0) {
+			r.refuse(field, why)
+		}
+	}
+	return node.Without(keys...)
+}
+
+// patchVersions tells what a version means that names only a minor. The last is Automatic.
+func patchVersions() []string { return []string{"1.31.14", "1.32.13", "1.33.4", "1.34.3"} }
+
+var versionSyntax = regexp.MustCompile(`^v?(1\.[1-9][0-9])(\.(?:0|[1-9][0-9]{0,2}))?$`)
+
+// readVersion keeps the version that a cluster has, for as long as what is written fits that.
+func (r *reader) readVersion(written *tree.Node) {
+	candidates := patchVersions()
+	if r.Version = cmp.Or(r.pinned, candidates[len(candidates)-1]); written.Absent() || written.Text == "Automatic" {
+		return
+	}
+	parts := versionSyntax.FindStringSubmatch(written.Text)
+	if parts == nil || Minor(parts[1]) < Minor(candidates[0]) {
+		r.problems.Add(written.At, "kubernetesVersion", `kubernetesVersion must be Automatic, or 1.%d or newer, as in "1.33" or v1.33.4; not %s`, Minor(candidates[0]), problem.Quote(written.Text))
+		return
+	}
+	candidates = append([]string{r.pinned}, candidates...)
+	switch i := slices.IndexFunc(candidates, func(v string) bool { return strings.HasPrefix(v, parts[1]+".") }); {
+	case parts[2] != "":
+		r.Version = parts[1] + parts[2]
+	case i >= 0:
+		r.Version = candidates[i]
+	default:
+		r.problems.Add(written.At, "kubernetesVersion", "this release of Slipway knows no patch version of Kubernetes %[1]s; give one, as in %[1]s.0", parts[1])
+	}
+}
+
+// Minor returns the second number of a version.
+func Minor(v string) uint { return version.MustParseGeneric(v).Minor() }
+
+// Newer reports whether a version is after another. What is no version is not.
+func Newer(v, than string) bool {
+	parsed, err := version.ParseGeneric(v)
+	return err == nil && parsed.GreaterThan(version.MustParseGeneric(than))
+}
+
+var repository = regexp.MustCompile(`^[a-zA-Z0-9.-]+(:[0-9]+)?(/[a-z0-9._-]+)*$`)
+
+func isHost(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && address.Zone() == "" || len(validation.IsDNS1123Subdomain(strings.ToLower(text))) == 0
+}
+
+func isPort(text string) bool {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && port > 0
+}
+
+func isPath(text string) bool {
+	return path.IsAbs(text) && path.Clean(text) == text && text != "/" && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

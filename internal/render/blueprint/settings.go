@@ -1,0 +1,101 @@
+package blueprint
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // A zone's name must be checked the same in an image that has no zone files.
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+var (
+	sysctlName = regexp.MustCompile(`^[a-z0-9_]+([./][a-zA-Z0-9_-]+)+$`)
+	moduleName = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9_-]*$`)
+	fileMode   = regexp.MustCompile(`^0?[0-7]{3}$`)
+	plainURL   = regexp.MustCompile(`^https?://[a-zA-Z0-9._~:/@%+\[\]-]+$`)
+)
+
+// CheckSettings returns the mistakes in what a profile says of hosts, whichever driver it comes to serve.
+func CheckSettings(settings *tree.Node) problem.List {
+	r := &reader{Blueprint: &Blueprint{}, settings: settings}
+	r.readHostSettings()
+	return r.problems
+}
+
+// CheckDefaults returns what the kubeadm driver would say of the rest of a profile that has been filled in.
+func CheckDefaults(settings *tree.Node) problem.List {
+	r := &reader{Blueprint: &Blueprint{}, settings: settings}
+	r.readKubeadm(nil)
+	return r.problems
+}
+
+func (r *reader) readKubeadm(commander *tree.Node) {
+	r.readCluster(commander)
+	r.readRegistration(kubeadmInit, "initConfiguration", &r.Init)
+	r.readRegistration(kubeadmJoin, "joinConfiguration", &r.Join)
+	r.readComponents()
+	r.refuseRest(r.settings.Get("kubeadmControlPlaneConfiguration"), "MachineTemplate", "clusterConfiguration", "initConfiguration", "joinConfiguration")
+}
+
+func (r *reader) refuseRest(node *tree.Node, honoured ...string) {
+	for _, field := range node.Without(honoured...).Children() {
+		r.refuse(field, "in "+node.Key+" it reads "+strings.Join(honoured, ", "))
+	}
+}
+
+func (r *reader) readHostSettings() {
+	var s document.ProfileSettings
+	if r.settings != nil {
+		_ = tree.Decode(r.settings, &s) // Its mistakes are the profile's own, and have been reported.
+	}
+	at := r.settings.Where
+	r.TimeZone, r.NTP, r.Node = r.settings.TextOf("time_zone"), s.NTPServers, *cmp.Or(s.Node, &document.NodeSettings{})
+	_, err := time.LoadLocation(r.TimeZone)
+	r.must(err == nil && r.TimeZone != "Local", at("time_zone"), "time_zone %s is not a zone's name, such as Europe/Oslo", problem.Quote(r.TimeZone))
+	for _, server := range r.NTP {
+		r.must(isHost(server), at("ntpServers"), "ntpServers: %s is not an address or a host name", problem.Quote(server))
+	}
+	for _, name := range sortedKeys(r.Node.Sysctls) {
+		r.must(sysctlName.MatchString(name) && !strings.ContainsAny(r.Node.Sysctls[name], "\r\n\x00"), at("nodeSettings", "sysctls", name),
+			"sysctl %s needs a name such as vm.max_map_count, and a value of one line", problem.Quote(name))
+	}
+	for _, name := range r.Node.KernelModules {
+		r.must(moduleName.MatchString(name), at("nodeSettings", "kernelModules"), "%s is not a kernel module's name", problem.Quote(name))
+	}
+	for i, file := range r.Node.Files {
+		twice := slices.ContainsFunc(r.Node.Files[:i], func(other document.NodeFile) bool { return other.Path == file.Path })
+		r.must(isPath(file.Path) && !twice, at("nodeSettings", "files"), "a file needs a clean, absolute path of its own, not %s", problem.Quote(file.Path))
+		r.must(file.Mode == "" || fileMode.MatchString(file.Mode), at("nodeSettings", "files"), "the mode of %s must be octal, as in 0644", problem.Quote(file.Path))
+	}
+	r.Packages.Bundle = s.Packages != nil && s.Packages.Bundle != nil && *s.Packages.Bundle
+	r.Packages.Kubernetes, r.Packages.Containerd = r.mirror("kubernetesMirror", "https://pkgs.k8s.io"), r.mirror("containerdMirror", "https://download.docker.com")
+	r.Patience = map[Role]Patience{
+		ControlPlane: r.patience(s.ControlPlane.Get("MachineTemplate")),
+		Worker:       r.patience(s.ClusterAPI.Get("machineDeployment")),
+	}
+}
+
+func (r *reader) mirror(key, official string) string {
+	address := cmp.Or(r.settings.TextOf("packages", key), official)
+	parsed, err := url.Parse(address)
+	if r.must(err == nil && plainURL.MatchString(address), r.settings.Where("packages", key), "packages.%s must be an http or https URL with no query", key); err == nil {
+		password, _ := parsed.User.Password()
+		r.Secrets = append(r.Secrets, password)
+	}
+	return strings.TrimSuffix(address, "/")
+}
+
+func (r *reader) patience(timeouts *tree.Node) Patience {
+	read := func(key string) time.Duration {
+		d, err := time.ParseDuration(cmp.Or(timeouts.TextOf(key), "0"))
+		r.must(err == nil && d >= 0, timeouts.Where(key), "%s must be a duration, such as 10m", key)
+		return d
+	}
+	return Patience{Drain: read("nodeDrainTimeout"), Detach: read("nodeVolumeDetachTimeout")}
+}

@@ -1,0 +1,210 @@
+// Package chart renders Helm charts with Helm's own engine, and gives them what
+// Slipway's own templates have: the same output every time, limits, errors at a
+// line, and secrets that stay marked.
+package chart
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	helmengine "helm.sh/helm/v4/pkg/engine"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+)
+
+// Limits on one chart with its subcharts, each counted once for each of its aliases.
+const (
+	MaxBytes  = 64 << 20
+	MaxCharts = 500
+)
+
+var errTooLarge = fmt.Errorf("it passes the limit of %d MiB and %d subcharts", MaxBytes>>20, MaxCharts)
+
+// Chart is a loaded chart. It is safe for concurrent use.
+type Chart struct {
+	Name, Version, AppVersion, Description string
+	// Defaults is the text of its values.yaml.
+	Defaults string
+	// Random tells that its templates have a call whose result differs from cluster to cluster.
+	Random bool
+	// Size is about how many bytes it takes in memory.
+	Size int
+
+	// origin is the folder or archive, under which positions are given.
+	origin string
+	helm   *helm.Chart
+	files  int
+	// programs are the templates, by the files that hold their metered text, and schemas are by their text.
+	programs map[*common.File]*program
+	schemas  map[string]*valuesSchema
+
+	renders   memo[*Output]
+	documents memo[parsed]
+}
+
+// Load reads an archive as helm package makes it. It returns nil if there are errors.
+func Load(packed []byte, origin string) (*Chart, problem.List) {
+	var counted contents
+	loaded, err := load(packed, &counted)
+	if err != nil {
+		return nil, problem.List{problem.New(problem.Position{File: origin}, "chart", "invalid chart: %v", err)}
+	}
+	c := &Chart{
+		Name: loaded.Name(), Version: loaded.Metadata.Version, AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
+		origin: origin, helm: loaded, files: counted.files, Size: counted.size(),
+		programs: map[*common.File]*program{}, schemas: map[string]*valuesSchema{},
+	}
+	if i := slices.IndexFunc(loaded.Raw, func(f *common.File) bool { return f.Name == "values.yaml" }); i >= 0 {
+		c.Defaults = string(loaded.Raw[i].Data)
+	}
+	problems := c.prepare(loaded)
+	if !problems.Failed() {
+		problems.Merge(c.checkSyntax())
+	}
+	if problems.Failed() {
+		return nil, problems
+	}
+	return c, problems
+}
+
+func load(packed []byte, counted *contents) (*helm.Chart, error) {
+	files, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
+	if err != nil {
+		return nil, fmt.Errorf("it is not a .tgz as helm package makes it: %w", err)
+	}
+	if err := measure(files, counted, new(MaxBytes), new(MaxCharts)); err != nil {
+		return nil, err
+	}
+	loaded, err := loader.LoadFiles(files)
+	if err != nil {
+		return nil, err
+	}
+	switch size, charts := expanded(loaded); {
+	case size > MaxBytes || charts > MaxCharts:
+		return nil, errTooLarge
+	case loaded.Metadata.Type == "library":
+		return nil, errors.New("it is a library, which only other charts can use")
+	}
+	for _, needed := range loaded.Metadata.Dependencies {
+		if !slices.ContainsFunc(loaded.Dependencies(), func(sub *helm.Chart) bool { return sub.Name() == needed.Name }) {
+			return nil, fmt.Errorf("it depends on %s, which is not in its charts folder; run helm dependency build", needed.Name)
+		}
+	}
+	return loaded, nil
+}
+
+// measure opens the archives of subcharts before Helm does, which bounds each of them but not their sum.
+func measure(files []*archive.BufferedFile, counted *contents, bytesLeft, archivesLeft *int) error {
+	for _, file := range files {
+		if *bytesLeft -= len(file.Data); *bytesLeft < 0 || *archivesLeft < 0 {
+			return errTooLarge
+		}
+		if err := counted.add(file); err != nil {
+			return err
+		}
+		if strings.HasPrefix(file.Name, "charts/") && path.Ext(file.Name) == ".tgz" {
+			*archivesLeft--
+			inner, _ := archive.LoadArchiveFiles(bytes.NewReader(file.Data)) // Helm reports it, if it is a subchart.
+			if err := measure(inner, counted, bytesLeft, archivesLeft); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// expanded returns the size of a chart, and how many it holds, once every alias has become a copy.
+func expanded(c *helm.Chart) (size, charts int) {
+	for _, f := range c.Raw {
+		if !strings.HasPrefix(f.Name, "charts/") {
+			size += len(f.Data)
+		}
+	}
+	for _, sub := range c.Dependencies() {
+		copies := 0
+		for _, needed := range c.Metadata.Dependencies {
+			if needed.Name == sub.Name() {
+				copies++
+			}
+		}
+		subSize, subCharts := expanded(sub)
+		size, charts = min(size+max(copies, 1)*subSize, MaxBytes+1), min(charts+max(copies, 1)*(subCharts+1), MaxCharts+1)
+	}
+	return size, charts
+}
+
+// prepare meters the templates of a chart and its subcharts, and compiles their schemas.
+func (c *Chart) prepare(part *helm.Chart) (problems problem.List) {
+	for _, file := range part.Templates {
+		at := c.position(path.Join(part.ChartFullPath(), file.Name))
+		p, err := instrument(string(file.Data))
+		if _, invalid := errors.AsType[syntaxError](err); invalid {
+			continue // Helm reports it, unless this is a subchart that is switched off.
+		} else if err != nil {
+			problems.Add(at, "chart", "%v", err)
+			continue
+		}
+		p.file, c.programs[file], file.Data, c.Random = at.File, p, []byte(p.text), c.Random || p.random
+		if at.Line = p.lookup; at.Line > 0 {
+			problems.Warn(at, "chart", "lookup finds nothing, as in helm template; pass what it looks for as a value")
+		}
+	}
+	if part.Schema != nil {
+		compiled, found := compileSchema(part.Schema, c.position(path.Join(part.ChartFullPath(), "values.schema.json")))
+		c.schemas[string(part.Schema)] = compiled
+		problems.Merge(found)
+	}
+	subcharts := slices.SortedFunc(slices.Values(part.Dependencies()), func(a, b *helm.Chart) int { // The loader has them in no order.
+		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Metadata.Version, b.Metadata.Version))
+	})
+	part.SetDependencies(subcharts...)
+	for _, sub := range subcharts {
+		problems.Merge(c.prepare(sub))
+	}
+	return problems
+}
+
+// checkSyntax has Helm parse the chart's own templates as partials, which it does not run.
+func (c *Chart) checkSyntax() problem.List {
+	r := &run{chart: c, programs: map[string]*program{}}
+	partials := &helm.Chart{Metadata: c.helm.Metadata}
+	for _, file := range c.helm.Templates {
+		partials.Templates = append(partials.Templates, &common.File{Name: file.Name + partialSuffix, Data: file.Data})
+		r.programs[path.Join(c.Name, file.Name)] = c.programs[file]
+	}
+	if _, err := (helmengine.Engine{CustomTemplateFuncs: r.functions()}).RenderWithContext(context.Background(), partials, nil); err != nil {
+		return problem.List{r.explain(strings.ReplaceAll(err.Error(), partialSuffix, ""))}
+	}
+	return nil
+}
+
+const partialSuffix = "/_parsed"
+
+// position turns Helm's name for a file, which starts with the chart's, into the user's.
+func (c *Chart) position(name string) problem.Position {
+	return problem.Position{File: c.origin + strings.TrimPrefix(name, c.Name)}
+}
+
+// editable copies as much of a chart as Helm changes when it switches subcharts on and off.
+func editable(c *helm.Chart) *helm.Chart {
+	copied, metadata := *c, *c.Metadata
+	copied.Metadata, metadata.Dependencies = &metadata, slices.Clone(metadata.Dependencies)
+	for i, needed := range metadata.Dependencies {
+		metadata.Dependencies[i] = new(*needed)
+	}
+	copied.SetDependencies()
+	for _, sub := range c.Dependencies() {
+		copied.AddDependency(editable(sub))
+	}
+	return &copied
+}

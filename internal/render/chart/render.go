@@ -1,0 +1,112 @@
+package chart
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
+)
+
+// Input is all that a chart's output depends on.
+type Input struct {
+	Release, Namespace string
+	// Values is a map. Locate turns the positions in it into the author's.
+	Values *tree.Node
+	Locate func(problem.Position) problem.Position
+	// Tamed, unless it is nil, is what the values would be had the form's answers gone through Tame.
+	Tamed *tree.Node
+	// Kubernetes is the cluster's version, and APIVersions what it serves beyond that version's own.
+	Kubernetes  string
+	APIVersions []string
+	Entropy     Entropy
+	// Cancel, once it is closed, stops the render.
+	Cancel <-chan struct{}
+	// Lease is the memory of the cluster's render. It may be nil.
+	Lease *engine.Lease
+}
+
+// Output is what a chart has printed.
+type Output struct {
+	Objects  []Object
+	Problems problem.List
+	// Usage is what the render costs a cluster, shared or not. Exhausted tells that it has passed a limit.
+	Usage     engine.Usage
+	Exhausted bool
+	// Drew tells that the chart has used the cluster's Entropy.
+	Drew bool
+	// Draws are for the Entropy of the cluster's next render.
+	Draws []Draw
+}
+
+// Render returns what the chart makes of an input. Clusters with equal inputs share one Output, unless the chart has drawn on their Entropy.
+func (c *Chart) Render(in Input) *Output {
+	defer in.Lease.Shrink(in.Lease.Used())
+	if in.Lease.Overdrawn() { // A shared render may be waiting for this one.
+		out, _ := c.render(in)
+		return out
+	}
+	own := false
+	out := c.renders.get(in.key(), func() (*Output, int) {
+		own = true
+		return c.render(in)
+	})
+	if !own && (out.Drew || out.Problems != nil) {
+		out, _ = c.render(in)
+	}
+	return out
+}
+
+func (in Input) key() string {
+	var key strings.Builder
+	fmt.Fprintf(&key, "%q %q %q %q %s", in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Values.AppendJSON(nil))
+	if in.Tamed != nil {
+		key.Write(in.Tamed.AppendJSON(nil))
+	}
+	for pointer, node := range in.Values.Walk() {
+		if node.Secret {
+			fmt.Fprintf(&key, " %q", pointer)
+		}
+	}
+	return key.String()
+}
+
+func (c *Chart) render(in Input) (out *Output, size int) {
+	r, draws := c.settle(in)
+	out = &Output{Usage: r.meter.Usage(), Exhausted: r.passed != nil}
+	if !out.Exhausted {
+		r.checkValuesStayData()
+		r.hideSecrets()
+	}
+	if out.Problems = r.problems; out.Problems != nil {
+		return out, 0
+	}
+	inNamespace(r.objects, in.Namespace)
+	out.Objects = withoutRepeatedCRDs(r.objects)
+	if out.Drew = len(r.draws) > 0; out.Drew {
+		out.Draws = draws
+	}
+	for _, o := range r.objects {
+		size += max(len(o.JSON), 1024)
+	}
+	return out, size
+}
+
+// counterparts returns, for each object of a run, the one that a trial has printed in its place, or nil.
+func (r *run) counterparts(trial *run) []*tree.Node {
+	counts, printed := map[string]int{}, map[string][]*tree.Node{}
+	for _, o := range r.objects {
+		counts[o.file]++
+	}
+	for _, o := range trial.objects {
+		printed[o.file] = append(printed[o.file], o.Root)
+	}
+	others := make([]*tree.Node, len(r.objects))
+	for i, o := range r.objects {
+		if len(printed[o.file]) == counts[o.file] {
+			others[i] = printed[o.file][o.number]
+		}
+	}
+	return others
+}

@@ -1,0 +1,146 @@
+package chart
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Helm's engine carries no marks. So the chart is rendered again with other
+// secrets, and whatever comes out differently has come from one: in base64,
+// in a checksum or by any other way.
+
+const notShown = "the reason is not shown, because it may hold a secret"
+
+// hideSecrets marks what came from a secret value or from a random one, and keeps both out of errors.
+func (r *run) hideSecrets() {
+	if decoys := decoy(r.in.Values, false); decoys != r.in.Values {
+		r.hide(r.chart.run(r.in.withValues(decoys), true), true)
+	}
+	if len(r.draws) > 0 {
+		in := r.in
+		in.Entropy.shifted = true
+		r.hide(r.chart.run(in, true), false) // A random name is no secret: hooks often have one.
+	}
+}
+
+func (r *run) hide(trial *run, namesToo bool) {
+	if r.problems != nil {
+		for i, p := range r.problems {
+			if p.Field == "chart" && !slices.Contains(trial.problems, p) || p.Field != "chart" && !strings.HasPrefix(p.Field, "values") {
+				r.problems[i] = problem.New(p.Position, "chart", "the chart fails here; %s", notShown)
+			}
+		}
+		return
+	}
+	for i, other := range r.counterparts(trial) {
+		o := &r.objects[i]
+		if o.isCRDs {
+			continue
+		}
+		if marked := markObject(o.Root, other, namesToo && other != nil); marked != o.Root {
+			o.Root, o.JSON, o.Valid = marked, nil, &atomic.Bool{}
+		}
+	}
+}
+
+// markObject leaves readable what identifies an object. Without a counterpart, all else is marked.
+func markObject(root, other *tree.Node, namesToo bool) *tree.Node {
+	if other != nil && (!sameOutline(root, other) || root.Get("metadata") != nil && !sameOutline(root.Get("metadata"), other.Get("metadata"))) {
+		root = new(*root)
+		root.Secret = true // One of the keys may be a secret.
+	}
+	return withItems(root, func(_ int, item *tree.Node) *tree.Node {
+		switch {
+		case item.Key == "metadata" && item.Kind == tree.Map:
+			return withItems(item, func(_ int, field *tree.Node) *tree.Node {
+				if !namesToo && (field.Key == "name" || field.Key == "namespace") {
+					return field
+				}
+				return mark(field, other.Get("metadata", field.Key))
+			})
+		case item.Key == "apiVersion" || item.Key == "kind":
+			return item
+		}
+		return mark(item, other.Get(item.Key))
+	})
+}
+
+// mark returns a node in which all that differs from another is a secret. A map with a key that the other lacks is one as a whole.
+func mark(node, other *tree.Node) *tree.Node {
+	switch {
+	case node == other || node.Secret:
+		return node
+	case !sameOutline(node, other) || node.Text != other.Text:
+		marked := *node
+		marked.Secret = true
+		return &marked
+	}
+	return withItems(node, func(i int, item *tree.Node) *tree.Node { return mark(item, other.Items[i]) })
+}
+
+// sameOutline reports whether two nodes are of one kind, and have the same keys or as many items.
+func sameOutline(a, b *tree.Node) bool {
+	return b.Is(a.Kind) && slices.EqualFunc(a.Items, b.Items, func(x, y *tree.Node) bool { return x.Key == y.Key })
+}
+
+// withItems returns a node with its items changed, or the node itself if none has.
+func withItems(node *tree.Node, change func(i int, item *tree.Node) *tree.Node) *tree.Node {
+	result := node
+	for i, item := range node.Items {
+		if changed := change(i, item); changed != item {
+			if result == node {
+				result = new(*node)
+				result.Items = slices.Clone(node.Items)
+			}
+			result.Items[i] = changed
+		}
+	}
+	return result
+}
+
+// decoy returns values in which each secret is another of the same form, or the values themselves if they hold none.
+func decoy(node *tree.Node, within bool) *tree.Node {
+	if !within && !node.Secret {
+		return withItems(node, func(_ int, item *tree.Node) *tree.Node { return decoy(item, false) })
+	}
+	other := *withItems(node, func(_ int, item *tree.Node) *tree.Node { return decoy(item, true) })
+	if within {
+		other.Key = scramble(node.Key)
+	}
+	switch node.Kind {
+	case tree.String:
+		other.Text = scramble(node.Text)
+	case tree.Number:
+		number, _ := strconv.ParseFloat(node.Text, 64) // It is valid JSON.
+		other.Text = strconv.FormatFloat(number*2+1.0, 'g', -1, 64)
+	case tree.Bool:
+		other.Text = strconv.FormatBool(node.Value() != true)
+	default:
+	}
+	return &other
+}
+
+// scramble changes every letter and digit, so that no part of a text stays the same. Hex stays hex, and base64 base64.
+func scramble(text string) string {
+	scrambled := strings.Map(func(c rune) rune {
+		for _, ring := range []string{digits, "abcdef", "ABCDEF", "ghijklmnopqrstuvwxyz", "GHIJKLMNOPQRSTUVWXYZ"} {
+			if i := strings.IndexRune(ring, c); i >= 0 {
+				return rune(ring[(i+1)%len(ring)])
+			}
+		}
+		if c > unicode.MaxASCII {
+			return 'x'
+		}
+		return c
+	}, text)
+	if scrambled == text {
+		return strings.Repeat("x", len(text))
+	}
+	return scrambled
+}

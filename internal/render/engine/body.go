@@ -1,0 +1,106 @@
+// Package engine runs Go templates in which values are data.
+//
+// A body is parsed by text/template/parse and evaluated here, because
+// text/template's executor cannot tell the author's text from a user's value,
+// and cannot be stopped. Evaluation yields markup: the author's text with a
+// hole for each printed value. The YAML is parsed with the holes still in it,
+// and they are filled in the parsed tree, so no value is ever read as YAML.
+package engine
+
+import (
+	"maps"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template/parse"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+)
+
+// Source is a body's text and where it was written.
+type Source struct {
+	Text string
+	At   problem.Position
+	// Block tells that line N of Text stands N lines below At. Otherwise all of it stands at At.
+	Block bool
+}
+
+func (s *Source) line(n int) problem.Position {
+	at := s.At
+	if s.Block {
+		at.Line += n
+	}
+	return at
+}
+
+func (s *Source) position(offset parse.Pos) problem.Position {
+	return s.line(1 + strings.Count(s.Text[:offset], "\n"))
+}
+
+// Body is a parsed template. It is safe for concurrent use.
+type Body struct {
+	main      definition
+	defined   map[string]definition
+	dialect   Dialect
+	functions map[string]function
+	verbatim  bool
+	shapes    shapeCache
+	// scratch holds the *scratch of renders that have ended.
+	scratch sync.Pool
+}
+
+// definition is a body's own text, or one of its defines.
+type definition struct {
+	root   *parse.ListNode
+	source *Source
+}
+
+// mainName cannot be the name of a define, which has no line break.
+const mainName = "\n"
+
+var parseError = regexp.MustCompile(`(?s)^template: \n:(\d+): (.*?)(?: started at \n:(\d+))?$`)
+
+// Parse reads a template. It can include what helpers, which may be nil, defines.
+func Parse(source Source, helpers *Body) (*Body, problem.List) {
+	return Dialect{}.Parse(source, helpers)
+}
+
+// Parse reads a template in the dialect.
+func (d Dialect) Parse(source Source, helpers *Body) (*Body, problem.List) {
+	if d.actions(source.Text) > maxActions {
+		return nil, problem.List{problem.New(source.At, "", "the body passes the limit of %d actions", maxActions)}
+	}
+	trees := map[string]*parse.Tree{}
+	parser := parse.New(mainName)
+	parser.Mode = parse.SkipFuncCheck // Check reports all unknown functions, with advice.
+	if _, err := parser.Parse(source.Text, d.Left, d.Right, trees); err != nil {
+		at, message := source.At, err.Error()
+		if match := parseError.FindStringSubmatch(message); match != nil {
+			line, _ := strconv.Atoi(match[1])
+			if start, err := strconv.Atoi(match[3]); err == nil {
+				line = start
+			}
+			at, message = source.line(min(line, strings.Count(strings.TrimSuffix(source.Text, "\n"), "\n")+1)), match[2]
+		}
+		if message == "unexpected EOF" {
+			message = "an if, range, with or define has no {{ end }}"
+		}
+		return nil, problem.List{problem.New(at, "", "invalid template: %s", message)}
+	}
+	body := &Body{main: definition{parser.Root, &source}, defined: map[string]definition{}, dialect: d, functions: d.functions()}
+	if helpers != nil {
+		maps.Copy(body.defined, helpers.defined)
+	}
+	for name, tree := range trees {
+		if name != mainName {
+			body.defined[name] = definition{tree.Root, &source}
+		}
+	}
+	return body, nil
+}
+
+// Verbatim returns a body that is plain YAML.
+func Verbatim(source Source) *Body {
+	return &Body{main: definition{source: &source}, verbatim: true}
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Dialect adapts the engine to templates that were written for another program. Its zero value is Slipway's own.
+type Dialect struct {
+	// Left and Right stand in for {{ and }}.
+	Left, Right string
+	Helpers     map[string]Helper
+	// Lenient prints nothing for a value that is not set, and notes that in Render.Gaps. Such a value counts as 0.
+	// It is still an error within longer text.
+	Lenient bool
+	// Missing gives the value of a key that a map lacks, or nil. With MissingFails, nil stops the render.
+	Missing      func(object map[string]any, key string) any
+	MissingFails bool
+}
+
+// Helper is a function of a dialect. Text reaches it as a string, and what it returns is data.
+type Helper struct {
+	// Arguments is how many it takes, and -1 for any number.
+	Arguments int
+	Call      func(state any, args []any) (any, error)
+	// Structure prints the result as toYaml does.
+	Structure bool
+}
+
+// unset marks a hole that a lenient dialect has left empty.
+type unset struct{}
+
+// gapText tells the null that stands for such a hole from one that was written.
+const gapText = "unset"
+
+// IsGap reports whether a node is nothing but a value that is not set.
+func IsGap(node *tree.Node) bool { return node.Kind == tree.Null && node.Text == gapText }
+
+func (d Dialect) functions() map[string]function {
+	if d.Helpers == nil {
+		return functions()
+	}
+	all := maps.Clone(functions())
+	for name, helper := range d.Helpers {
+		f := function{helper.Arguments, helper.Arguments, helper.call}
+		if helper.Arguments < 0 {
+			f.least, f.most = 0, many
+		}
+		all[name] = f
+	}
+	return all
+}
+
+func (h Helper) call(e *evaluator, args []any) any {
+	for i := range args {
+		plain, m := e.bare(args[i])
+		if text, ok := plain.(string); ok {
+			e.requireComplete(text, m)
+		}
+		args[i] = plain
+	}
+	result, err := h.Call(e.State, args)
+	if text, ok := result.(string); ok {
+		e.allocate(len(text))
+		e.spend(len(text))
+	}
+	switch {
+	case err != nil:
+		e.fail("%s: %v", e.subject(), err)
+	case h.Structure:
+		return e.capture(func() { e.toYAML(result, "") })
+	}
+	return result
+}
+
+// forgives reports whether a value is not set and may be, and notes that.
+func (e *evaluator) forgives(value any) bool {
+	if value != nil || !e.body.dialect.Lenient {
+		return false
+	}
+	if len(e.Gaps) < mostProblems {
+		e.Gaps.Warn(e.source.position(e.action.Pos), "", "%s uses a value that is not set, so that is left out", e.subject())
+	}
+	return true
+}
+
+func (e *evaluator) missing(object map[string]any, key string) (value any) {
+	d := &e.body.dialect
+	if d.Missing != nil {
+		value = d.Missing(object, key)
+	}
+	if value == nil && d.MissingFails {
+		e.fail("%s reads .%s, which is not there", e.subject(), key)
+	}
+	return value
+}
+
+func (d Dialect) actions(text string) int { return strings.Count(text, cmp.Or(d.Left, "{{")) }

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"math"
+	"math/big"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// numberFunctions stand in for sprig's, which turn what they cannot read into
+// zero, read 010 as eight, drop fractions and wrap around, all without a word.
+func numberFunctions() map[string]function {
+	rounding := func(round func(float64) float64) function {
+		return function{1, 1, func(e *evaluator, args []any) any {
+			number, m := e.number(args[0])
+			if fraction, ok := number.(float64); ok {
+				number = e.fraction(round(fraction))
+			}
+			return m.number(number)
+		}}
+	}
+	toWhole, add := rounding(math.Trunc), arithmetic(1, many, (*big.Int).Add)
+	greatest, least := choosing(1), choosing(-1)
+	return map[string]function{
+		"int": toWhole, "int64": toWhole, "atoi": toWhole,
+		"ceil": rounding(math.Ceil), "floor": rounding(math.Floor), "float64": rounding(func(f float64) float64 { return f }),
+		"add": add, "sub": arithmetic(2, 2, (*big.Int).Sub), "mul": arithmetic(1, many, (*big.Int).Mul),
+		"div": arithmetic(2, 2, dividing((*big.Int).Quo)), "mod": arithmetic(2, 2, dividing((*big.Int).Rem)),
+		"add1": {1, 1, func(e *evaluator, args []any) any { return add.call(e, append(args, int64(1))) }},
+		"max":  greatest, "biggest": greatest, "maxf": greatest, "min": least, "minf": least,
+	}
+}
+
+// number reads a value as an int64 or a float64. Text must be a decimal number.
+func (e *evaluator) number(value any) (any, mark) {
+	const longest = 400
+	if value == nil && e.body.dialect.Lenient {
+		return int64(0), forUnset
+	}
+	plain, m := e.bare(value)
+	switch v := plain.(type) {
+	case int64, float64:
+		return v, m
+	case bool:
+		if v {
+			return int64(1), m
+		}
+		return int64(0), m
+	case string:
+		if number, ok := tree.ParseNumber(strings.TrimSpace(v[:min(len(v), longest)])); ok && len(v) <= longest {
+			return number, m
+		}
+		e.fail("%s is given text that is not a decimal number", e.subject())
+	}
+	e.failType(value, "a number")
+	return nil, 0
+}
+
+// operator is a method of big.Int. It returns nil if there is no result.
+type operator func(result, a, b *big.Int) *big.Int
+
+func dividing(divide operator) operator {
+	return func(result, a, b *big.Int) *big.Int {
+		if b.Sign() == 0 {
+			return nil
+		}
+		return divide(result, a, b)
+	}
+}
+
+func arithmetic(least, most int, operate operator) function {
+	return function{least, most, func(e *evaluator, args []any) any {
+		var result big.Int
+		var marks mark
+		for i, arg := range args {
+			number, m := e.number(arg)
+			whole, ok := number.(int64)
+			switch marks |= m; {
+			case !ok:
+				e.fail("%s works on whole numbers, but is given a fraction; use addf, subf, mulf or divf, or int to drop it", e.subject())
+			case i == 0:
+				result.SetInt64(whole)
+			case operate(&result, &result, big.NewInt(whole)) == nil:
+				e.fail("%s divides by zero", e.subject())
+			case !result.IsInt64():
+				e.fail("%s gives a number that does not fit in 64 bits", e.subject())
+			}
+		}
+		return marks.number(result.Int64())
+	}}
+}
+
+// choosing returns max for order 1, and min for order -1.
+func choosing(order int) function {
+	return function{1, many, func(e *evaluator, args []any) any {
+		best, marks := e.number(args[0])
+		for _, arg := range args[1:] {
+			number, m := e.number(arg)
+			if marks |= m; tree.CompareNumbers(number, best) == order {
+				best = number
+			}
+		}
+		return marks.number(best)
+	}}
+}

@@ -1,0 +1,212 @@
+package engine
+
+import (
+	"encoding/base32"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+)
+
+// The sprig functions that are called as they are, by how they treat marks.
+const (
+	// computing functions get plain values, none of them unset, and their
+	// result gets the marks of all their arguments.
+	computing = `abbrev abbrevboth trunc trim upper lower title untitle substr repeat trimall trimAll trimSuffix
+		trimPrefix nospace initials swapcase snakecase camelcase kebabcase wrap wrapWith contains hasPrefix hasSuffix
+		replace plural sha1sum sha256sum sha512sum adler32sum toDecimal seq until untilStep split
+		splitList splitn
+		base dir clean ext isAbs b64enc b64dec b32enc b32dec derivePassword decryptAES semver semverCompare duration
+		regexMatch regexFind regexFindAll regexReplaceAll regexReplaceAllLiteral regexSplit regexQuoteMeta
+		urlParse urlJoin html js urlquery`
+	// decimal functions are computing ones whose arguments must be numbers.
+	decimal = `addf add1f subf divf mulf round`
+	// inspecting functions are computing ones that also take unset values.
+	inspecting = `has uniq without deepEqual typeOf typeIs typeIsLike kindOf kindIs`
+	// selecting functions pick from lists and maps, whose items keep their own marks.
+	selecting = `get hasKey dig first last slice unset`
+	// copying functions are selecting ones that make a new list or map.
+	copying = `list tuple append push prepend rest initial reverse concat chunk pluck pick omit`
+)
+
+// inserts tells which argument each function puts into another text.
+var inserts = map[string]int{"replace": 1, "regexReplaceAll": 2, "regexReplaceAllLiteral": 2, "wrapWith": 1}
+
+var sprigNames = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for name := range sprig.GenericFuncMap() {
+		names[name] = true
+	}
+	return names
+})
+
+func sprigFunctions() map[string]function {
+	library := sprig.GenericFuncMap()
+	library["html"], library["js"], library["urlquery"] = template.HTMLEscapeString, template.JSEscapeString, url.QueryEscape
+	library["semver"] = semverFields
+	// sprig's decoders return their error as the decoded text.
+	library["b64dec"] = func(text string) (string, error) {
+		decoded, err := base64.StdEncoding.DecodeString(text)
+		return string(decoded), err
+	}
+	library["b32dec"] = func(text string) (string, error) {
+		decoded, err := base32.StdEncoding.DecodeString(text)
+		return string(decoded), err
+	}
+	all := map[string]function{}
+	for _, class := range []string{computing, decimal, inspecting, selecting, copying} {
+		for name := range strings.FieldsSeq(class) {
+			implementation := library[name]
+			if loud, ok := library["must"+strings.ToUpper(name[:1])+name[1:]]; ok {
+				implementation = loud
+			}
+			f := sprigFunction{name, class, reflect.ValueOf(implementation)}
+			least, most := f.Type().NumIn(), f.Type().NumIn()
+			if f.Type().IsVariadic() {
+				least, most = least-1, many
+			}
+			all[name] = function{least, most, f.call}
+		}
+	}
+	return all
+}
+
+// semverFields gives a version as a map, since a body cannot call Go methods.
+func semverFields(text string) (map[string]any, error) {
+	v, err := semver.NewVersion(text)
+	if err != nil {
+		return nil, err
+	}
+	return map[string]any{
+		"Major": int64(v.Major()), "Minor": int64(v.Minor()), "Patch": int64(v.Patch()),
+		"Prerelease": v.Prerelease(), "Metadata": v.Metadata(), "Original": v.Original(),
+	}, nil
+}
+
+type sprigFunction struct {
+	name, class string
+	reflect.Value
+}
+
+func (f sprigFunction) call(e *evaluator, args []any) any {
+	var marks mark
+	work := e.work
+	in := make([]reflect.Value, len(args))
+	for i := range args {
+		wanted := f.Type().In(min(i, f.Type().NumIn()-1))
+		if f.Type().IsVariadic() && i >= f.Type().NumIn()-1 {
+			wanted = wanted.Elem()
+		}
+		var m mark
+		args[i], m = f.argument(e, args[i], wanted.Kind())
+		if inserted, ok := inserts[f.name]; ok && inserted == i && m&fromString != 0 {
+			m |= blended
+		}
+		if marks |= m; args[i] == nil {
+			in[i] = reflect.Zero(wanted)
+		} else {
+			in[i] = reflect.ValueOf(args[i]).Convert(wanted)
+		}
+	}
+	if f.name == "dig" || f.name == "slice" { // They take keys and indexes as values of any type.
+		f.plainSelectors(e, args, in)
+	}
+	e.foresee(f.name, args, e.work-work)
+	result, err := f.try(in)
+	switch {
+	case err != nil && slices.Contains(args, nil):
+		e.failUnset()
+	case err != nil && marks&fromSecret != 0:
+		e.fail("%s fails; the reason is not shown, because it may hold a secret", e.subject())
+	case err != nil:
+		e.fail("%s fails: %s", e.subject(), problem.Quote(err.Error()))
+	case f.class == computing || f.class == decimal || f.class == inspecting:
+		if len(args) > 1 {
+			marks = marks.asPart()
+		}
+		return e.adopt(result, marks)
+	}
+	if chunks, ok := result.Interface().([][]any); ok {
+		list := make([]any, len(chunks))
+		for i, chunk := range chunks {
+			list[i] = chunk
+		}
+		return list
+	}
+	return result.Interface()
+}
+
+func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (any, mark) {
+	switch value.(type) {
+	case markup, phrase: // Slices to reflection, but text to the author.
+		if f.name != "list" && f.name != "tuple" {
+			text, m := e.text(value)
+			value = m.text(text)
+		}
+	}
+	switch wanted {
+	case reflect.String:
+		text, m := e.text(value)
+		e.spend(len(text) / bytesPerOperation)
+		return text, m
+	case reflect.Int, reflect.Uint32:
+		_, m := e.bare(value)
+		return e.whole(value), m
+	case reflect.Float64:
+		return e.number(value)
+	case reflect.Map:
+		if value == nil && f.name != "unset" {
+			return nil, 0 // An optional record that is not set has no keys.
+		}
+		e.object(value)
+	default:
+	}
+	switch f.class {
+	case decimal:
+		return e.number(value)
+	case computing, inspecting:
+		return e.plain(value, f.class == inspecting)
+	case copying:
+		list, _ := value.([]any)
+		object, _ := value.(map[string]any)
+		if f.name == "list" || f.name == "tuple" || f.name == "pluck" {
+			list, object = nil, nil
+		}
+		e.allocate((1+len(list))*bytesPerItem + len(object)*bytesPerEntry)
+	}
+	return value, 0
+}
+
+func (f sprigFunction) plainSelectors(e *evaluator, args []any, in []reflect.Value) {
+	first, end := 1, len(args)
+	if f.name == "dig" {
+		first, end = 0, len(args)-2
+	}
+	for i := first; i < end; i++ {
+		plain, _ := e.plain(args[i], false)
+		in[i] = reflect.ValueOf(plain)
+	}
+}
+
+// try turns the panics by which sprig reports bad arguments into errors.
+func (f sprigFunction) try(in []reflect.Value) (result reflect.Value, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	out := f.Call(in)
+	if len(out) > 1 && !out[1].IsNil() {
+		err, _ = out[1].Interface().(error)
+	}
+	return out[0], err
+}

@@ -1,0 +1,91 @@
+package flux
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Expansion is what an instance comes to.
+type Expansion struct {
+	Pin     Pin
+	Objects []Object
+
+	instance *Instance
+	// deleted holds those that its patches have deleted.
+	deleted []Object
+}
+
+// Object is one manifest of Flux. Expansions share them, so nothing may change one.
+type Object struct {
+	Root *tree.Node
+	// JSON is that of Root, unless some value there is a secret.
+	JSON []byte
+	// Valid is for validation to note that it has found no fault.
+	Valid *atomic.Bool
+
+	// released is its name in the release, by which a patch finds it too.
+	released string
+	// args are a controller's before any patch.
+	args []string
+	// patchedBy counts from 1 to the last patch of the object, and argsBy to the last that changed those.
+	patchedBy, argsBy int
+	// field is the one under spec that has asked for it.
+	field string
+}
+
+// At returns the part of the instance that a mistake in one of its objects is most likely due to.
+func (e *Expansion) At(o Object) problem.Position {
+	if o.patchedBy > 0 {
+		return e.instance.patches[o.patchedBy-1].at
+	}
+	return e.instance.At("spec", o.field)
+}
+
+// Expand builds an instance. A cluster that has a pin stays on that release
+// until the instance asks for another version.
+func (l *Library) Expand(in *Instance, pin Pin) (*Expansion, problem.List) {
+	c := checker{Instance: in}
+	version, err := l.resolve(in.Distribution.Version, pin)
+	var shared *installation
+	if err == nil {
+		shared, err = once(l, l.installations, in.key(Tag(version)), func() (*installation, error) {
+			r, err := l.release(version)
+			if err != nil {
+				return nil, err
+			}
+			return install(in, version, r)
+		})
+	}
+	if err != nil {
+		c.refuse("spec.distribution.version", "%v", err)
+		return nil, c.problems
+	}
+	own := shared.finish(in, shared.sync(in))
+	problems := in.patchProblems(shared.patched, own)
+	if problems.Failed() {
+		return nil, problems
+	}
+	return &Expansion{Pin{Tag(version), in.Distribution.Version}, slices.Concat(shared.objects, own.objects), in, shared.deleted}, problems
+}
+
+// key is the same for instances that differ only in what they sync, as those of a fleet mostly do.
+func (in *Instance) key(version string) string {
+	s := in.spec
+	s.Distribution.Version, s.Kustomize.Patches, s.Sync = version, nil, nil
+	key, _ := json.Marshal([]any{in.namespace, s}) // It was read from a tree.
+	for _, p := range in.patches {
+		described, _ := json.Marshal([]any{p.target, p.content})
+		key = append(key, described...)
+		for pointer, node := range p.content.Walk() {
+			if node.Secret {
+				key = fmt.Appendf(key, "%q", pointer)
+			}
+		}
+	}
+	return string(key)
+}

@@ -1,0 +1,125 @@
+// Package flux expands a FluxInstance into the manifests of Flux. It is pure:
+// the base manifests of each release are handed in.
+package flux
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/validate"
+)
+
+const (
+	// APIGroup is that of an instance.
+	APIGroup = "fluxcd.controlplane.io"
+	kind     = "FluxInstance"
+	// ExpandAnnotation passes an instance through, for a cluster that runs Flux Operator, when it is "false".
+	ExpandAnnotation = "slipway.dev/expand"
+)
+
+// The components.
+const (
+	source       = "source-controller"
+	kustomize    = "kustomize-controller"
+	helm         = "helm-controller"
+	notification = "notification-controller"
+	watcher      = "source-watcher"
+)
+
+func knownComponents() []string {
+	return []string{source, kustomize, helm, notification, "image-reflector-controller", "image-automation-controller", watcher}
+}
+
+// IsInstance reports whether an object is a FluxInstance, or is meant to be.
+func IsInstance(object *tree.Node) bool {
+	return strings.HasPrefix(object.TextOf("apiVersion"), APIGroup+"/") && levenshtein.ComputeDistance(object.TextOf("kind"), kind) <= 2
+}
+
+// Expands reports whether an object is a FluxInstance that is not to be passed through.
+func Expands(object *tree.Node) bool {
+	expand := object.Get("metadata", "annotations", ExpandAnnotation)
+	return IsInstance(object) && (!expand.Is(tree.String) || expand.Text != "false")
+}
+
+// Instance is a FluxInstance that has been checked, with its defaults filled in.
+type Instance struct {
+	tree.Source `json:"-"`
+	spec
+
+	namespace string
+	patches   []placedPatch
+}
+
+type spec struct {
+	Distribution struct {
+		Version         string `json:"version" required:"true"`
+		Registry        string `json:"registry" required:"true"`
+		ImagePullSecret string `json:"imagePullSecret"`
+	} `json:"distribution" required:"true"`
+	Components []string `json:"components"`
+	Cluster    struct {
+		Type                        string `json:"type" enum:"kubernetes,openshift,aws,azure,gcp"`
+		Size                        string `json:"size" enum:"small,medium,large"`
+		Multitenant                 bool   `json:"multitenant"`
+		TenantDefaultServiceAccount string `json:"tenantDefaultServiceAccount"`
+		NetworkPolicy               *bool  `json:"networkPolicy"`
+		Domain                      string `json:"domain"`
+	} `json:"cluster"`
+	Storage *struct {
+		Class string `json:"class" required:"true"`
+		Size  string `json:"size" required:"true"`
+	} `json:"storage"`
+	CommonMetadata struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+	} `json:"commonMetadata"`
+	Kustomize struct {
+		Patches []struct {
+			tree.Source `json:"-"`
+			Target      *document.Target `json:"target"`
+			Patch       string           `json:"patch" required:"true"`
+		} `json:"patches"`
+	} `json:"kustomize"`
+	Sync *syncSpec `json:"sync"`
+}
+
+// Reader parses the text of a patch.
+type Reader func(text string) ([]*tree.Node, problem.List)
+
+// Read checks an instance as its CRD would, and refuses what Slipway does not do.
+func Read(root *tree.Node, readPatch Reader) (*Instance, problem.List) {
+	var written struct {
+		APIVersion string            `json:"apiVersion" enum:"fluxcd.controlplane.io/v1"`
+		Kind       string            `json:"kind"`
+		Metadata   metav1.ObjectMeta `json:"metadata"`
+		Spec       spec              `json:"spec" required:"true"`
+	}
+	if problems := misplacedSecrets(root, nil); problems != nil {
+		return nil, problems
+	}
+	supported, problems := withoutUnsupported(root.Without("status"))
+	if mistakes := validate.Against(supported, reflect.TypeOf(written)); mistakes != nil {
+		return nil, append(problems, mistakes...)
+	}
+	problems.Merge(tree.Decode(supported.Without("metadata"), &written))
+	in := &Instance{Source: tree.Source{Node: root}, spec: written.Spec, namespace: cmp.Or(root.TextOf("metadata", "namespace"), "flux-system")}
+	if len(in.Components) == 0 {
+		in.Components = []string{source, kustomize, helm, notification}
+	}
+	in.Cluster.Domain, in.Distribution.Registry = cmp.Or(in.Cluster.Domain, "cluster.local"), strings.TrimSuffix(in.Distribution.Registry, "/")
+	in.Cluster.NetworkPolicy = cmp.Or(in.Cluster.NetworkPolicy, new(true))
+	if problems = slices.Concat(problems, in.check(), in.readPatches(readPatch)); problems.Failed() {
+		return nil, problems
+	}
+	return in, problems
+}
+
+func (in *Instance) has(component string) bool { return slices.Contains(in.Components, component) }

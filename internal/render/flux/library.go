@@ -1,0 +1,133 @@
+package flux
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+)
+
+// Source holds the releases that have been imported: a server's database, or a folder.
+type Source interface {
+	Versions() ([]string, error)
+	Files(version string) (Files, error)
+}
+
+// Library reads each release once, when it is first needed, and builds each
+// distinct instance once. It is safe for concurrent use.
+type Library struct {
+	source   Source
+	versions func() ([]*semver.Version, error)
+
+	mutex         sync.Mutex
+	releases      map[string]func() (release, error)
+	installations map[string]func() (*installation, error)
+}
+
+// mostKept bounds what a library keeps, for fleets in which every instance is different.
+const mostKept = 64
+
+// NewLibrary returns a library of the releases that a source has. A nil one has none.
+func NewLibrary(source Source) *Library {
+	return &Library{
+		source: source, releases: map[string]func() (release, error){}, installations: map[string]func() (*installation, error){},
+		versions: sync.OnceValues(func() (versions []*semver.Version, err error) {
+			if source == nil {
+				return nil, nil
+			}
+			names, err := source.Versions()
+			for _, name := range names {
+				if version, err := ParseVersion(name); err == nil {
+					versions = append(versions, version)
+				}
+			}
+			slices.SortFunc(versions, (*semver.Version).Compare)
+			return versions, err
+		}),
+	}
+}
+
+// once returns what is kept under a key, which the first to ask makes while the others wait.
+func once[T any](l *Library, kept map[string]func() (T, error), key string, build func() (T, error)) (T, error) {
+	l.mutex.Lock()
+	get := kept[key]
+	if get == nil {
+		if len(kept) >= mostKept {
+			clear(kept)
+		}
+		get = sync.OnceValues(build)
+		kept[key] = get
+	}
+	l.mutex.Unlock()
+	return get()
+}
+
+func (l *Library) release(version *semver.Version) (release, error) {
+	return once(l, l.releases, Tag(version), func() (r release, err error) {
+		files, err := l.source.Files(Tag(version))
+		if err == nil {
+			r, err = files.parse()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read Flux %s: %s", Tag(version), err.Error())
+		}
+		return r, nil
+	})
+}
+
+// Pin is the release that a cluster runs, and what its instance asked for.
+type Pin struct {
+	Version string `json:"version"`
+	Range   string `json:"range" doc:"The instance's distribution.version."`
+}
+
+// resolve keeps a pin for as long as the instance asks for the same, and otherwise takes the newest match.
+func (l *Library) resolve(wanted string, pin Pin) (*semver.Version, error) {
+	versions, err := l.versions()
+	if err != nil {
+		return nil, fmt.Errorf("list the releases of Flux: %w", err)
+	}
+	choice := wanted
+	if pin.Range == wanted {
+		choice = pin.Version
+	}
+	constraint, err := semver.NewConstraint(choice)
+	if err != nil {
+		return nil, err
+	}
+	var have []string
+	for _, version := range slices.Backward(versions) {
+		if constraint.Check(version) {
+			return version, nil
+		}
+		have = append(have, Tag(version))
+	}
+	advice, imported := "slipway flux import VERSION", "none is imported"
+	if !floats(choice) {
+		advice = "slipway flux import " + strings.TrimLeft(choice, "= ")
+	}
+	if have != nil {
+		imported = "there are only " + strings.Join(have, ", ")
+	}
+	return nil, fmt.Errorf("no release of Flux matches %s: %s; run %s", problem.Quote(choice), imported, advice)
+}
+
+// floats reports whether a version, as an instance writes it, is a range.
+func floats(wanted string) bool {
+	_, err := ParseVersion(strings.TrimLeft(wanted, "= "))
+	return err != nil
+}
+
+// MinorSteps tells by how many minor versions a cluster moves. It is 0 if either pin is empty.
+func MinorSteps(from, to Pin) int {
+	was, unpinned := ParseVersion(from.Version)
+	is, removed := ParseVersion(to.Version)
+	if unpinned != nil || removed != nil {
+		return 0
+	}
+	return int(is.Minor()) - int(was.Minor())
+}

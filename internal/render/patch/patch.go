@@ -1,0 +1,175 @@
+// Package patch applies kustomize patches to rendered objects. Objects go in
+// and come out as trees, never as text, so a value keeps its type and its digits.
+package patch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+	"sigs.k8s.io/kustomize/kyaml/yaml/merge2"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Patch is a strategic merge patch or a JSON patch, with the objects that it is for.
+type Patch struct {
+	Target
+	content    *tree.Node
+	operations jsonpatch.Patch
+}
+
+// mostOperations bounds a JSON patch, in which each copy can double an object.
+const mostOperations, mostCopies = 1000, 8
+
+// New checks a patch. Without a target, a strategic merge patch is for the object that it names.
+func New(content *tree.Node, written *document.Target) (p *Patch, err error) {
+	p = &Patch{content: content}
+	switch {
+	case content.Is(tree.List) && written == nil:
+		return nil, errors.New("a JSON patch needs a target")
+	case content.Is(tree.List):
+		err = p.readOperations()
+	case !content.Is(tree.Map):
+		err = fmt.Errorf("a patch is a part of an object, or a list of operations, not %s", content.Kind)
+	case written == nil:
+		written, err = targetOf(content)
+	}
+	if err == nil {
+		p.Target, err = NewTarget(*written)
+	}
+	return p, err
+}
+
+func (p *Patch) readOperations() (err error) {
+	copies := 0
+	for i, item := range p.content.Items {
+		op := item.TextOf("op")
+		if !slices.Contains([]string{"add", "remove", "replace", "move", "copy", "test"}, op) || !strings.HasPrefix(item.TextOf("path"), "/") {
+			return fmt.Errorf("operation %d needs an op (add, remove, replace, move, copy or test) and a path that starts with /", i+1)
+		}
+		if path, from := item.Get("path"), item.Get("from"); !p.content.Secret && (path.Secret || from != nil && from.Secret) {
+			return fmt.Errorf("operation %d has a secret in its path, which plans would then show", i+1)
+		}
+		if item.Get("value") == nil && (op == "add" || op == "replace" || op == "test") {
+			return fmt.Errorf("operation %d needs a value", i+1)
+		}
+		if op == "copy" {
+			copies++
+		}
+	}
+	if len(p.content.Items) > mostOperations || copies > mostCopies {
+		return fmt.Errorf("it passes the limit of %d operations and %d copies", mostOperations, mostCopies)
+	}
+	p.operations, err = jsonpatch.DecodePatch(p.content.AppendJSON(nil))
+	return err
+}
+
+// Apply returns the patched object with its keys sorted, or nil if the patch
+// deletes it. What was secret stays so, wherever it has moved.
+func (p *Patch) Apply(object *tree.Node) (*tree.Node, error) {
+	secrets, apply := secretsOf(object), p.merge
+	if secrets.collect(p.content, false); p.content.Is(tree.List) {
+		apply = p.operate
+	}
+	patched, err := apply(object)
+	switch {
+	case err != nil && (secrets.any() && p.content.Is(tree.Map) || secretsOf(p.content).any()):
+		return nil, errors.New("it does not fit the object (the reason is withheld, since it may quote a secret)")
+	case err != nil || patched.Absent():
+		return nil, err
+	}
+	secrets.mark(patched, object)
+	for _, node := range patched.Walk() {
+		if node.Kind == tree.Map {
+			slices.SortFunc(node.Items, func(a, b *tree.Node) int { return cmp.Compare(a.Key, b.Key) })
+		}
+	}
+	return patched, nil
+}
+
+func (p *Patch) operate(object *tree.Node) (*tree.Node, error) {
+	text, err := p.operations.Apply(object.AppendJSON(nil))
+	if err != nil {
+		return nil, err
+	}
+	patched := &tree.Node{}
+	return patched, patched.UnmarshalJSON(text)
+}
+
+// merge lets the patch take on the object's identity first, as kustomize does: it cannot rename.
+func (p *Patch) merge(object *tree.Node) (*tree.Node, error) {
+	patch := yaml.NewRNode(toYAML(p.content))
+	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
+		owner, err := patch.Pipe(yaml.LookupCreate(yaml.MappingNode, path[:len(path)-1]...))
+		if err == nil {
+			err = owner.PipeE(yaml.Clear(path[len(path)-1]))
+		}
+		if value := object.Get(path...); err == nil && value.Scalar() {
+			err = owner.PipeE(yaml.SetField(path[len(path)-1], yaml.NewRNode(toYAML(value))))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	merged, err := merge2.Merge(patch, yaml.NewRNode(toYAML(object)), yaml.MergeOptions{ListIncreaseDirection: yaml.MergeOptionsListPrepend})
+	if err != nil || merged.IsNilOrEmpty() {
+		return nil, err
+	}
+	return fromYAML(merged.YNode()), nil
+}
+
+func toYAML(node *tree.Node) *yaml.Node {
+	switch node.Kind {
+	case tree.String:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagString, Value: node.Text, Style: yaml.DoubleQuotedStyle}
+	case tree.Number:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagFloat, Value: node.Text}
+	case tree.Bool:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagBool, Value: node.Text}
+	case tree.Null:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagNull, Value: "null"}
+	}
+	collection := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, item := range node.Items {
+		if node.Kind == tree.Map {
+			collection.Content = append(collection.Content, toYAML(tree.Text(item.Key)))
+		}
+		collection.Content = append(collection.Content, toYAML(item))
+	}
+	if node.Kind == tree.Map {
+		collection.Kind = yaml.MappingNode
+	}
+	return collection
+}
+
+func fromYAML(node *yaml.Node) *tree.Node {
+	switch node.Kind {
+	case yaml.SequenceNode:
+		list := &tree.Node{Kind: tree.List}
+		for _, item := range node.Content {
+			list.Items = append(list.Items, fromYAML(item))
+		}
+		return list
+	case yaml.MappingNode:
+		object := &tree.Node{Kind: tree.Map}
+		for entry := range slices.Chunk(node.Content, 2) {
+			object.Items = append(object.Items, fromYAML(entry[1]).Named(entry[0].Value))
+		}
+		return object
+	}
+	switch node.Tag {
+	case yaml.NodeTagFloat:
+		return &tree.Node{Kind: tree.Number, Text: node.Value}
+	case yaml.NodeTagBool:
+		return &tree.Node{Kind: tree.Bool, Text: node.Value}
+	case yaml.NodeTagNull:
+		return &tree.Node{}
+	}
+	return tree.Text(node.Value)
+}

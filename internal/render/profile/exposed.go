@@ -1,0 +1,150 @@
+package profile
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/redact"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Exposed knows the secrets of profiles that may have been stored or rendered as plain values:
+// before a template made their key a password, or for a version that still does not.
+type Exposed struct {
+	passwords Passwords
+	profiles  []*document.Profile
+	// texts matches each such secret. It is nil if there are none.
+	texts *regexp.Regexp
+}
+
+// HaveValues reports whether any of some states has values. If none has, FindExposed needs no templates.
+func HaveValues(states map[string]*State) bool {
+	for _, state := range states {
+		if len(state.Values.Children()) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// FindExposed takes every version that was ever published, the stored documents, and every state that profiles have had.
+func FindExposed(templates map[document.TemplateRef]*document.Template, documents []document.Whole, states map[string]*State) *Exposed {
+	e := &Exposed{passwords: PasswordsOf(templates), profiles: document.Only[*document.Profile](documents)}
+	plain := map[string]bool{}
+	for _, doc := range templates {
+		for _, field := range doc.Spec.Parameters {
+			plain[field.Key] = plain[field.Key] || !field.IsSecret()
+		}
+	}
+	marked := Passwords{}
+	for _, doc := range e.profiles {
+		for _, value := range doc.Spec.Values.Children() {
+			marked[value.Key] = marked[value.Key] || e.passwords.has(value)
+		}
+	}
+	texts := map[string]bool{}
+	for _, state := range states {
+		for _, value := range state.Values.Children() {
+			// What was only ever rendered as a password is hidden by its mark. To look for its text too would let people test guesses.
+			if plain[value.Key] && (e.passwords[value.Key] || marked[value.Key]) {
+				addTexts(texts, value)
+			}
+		}
+		for _, address := range addressesIn(state.Settings) {
+			if redact.Address(address.Text) != redact.URLs(address.Text) {
+				texts[address.Text] = true
+			}
+		}
+	}
+	e.texts = matcher(texts)
+	return e
+}
+
+// addTexts adds a scalar, or the scalars of a list. A form takes a reference only for a password, so none was exposed.
+func addTexts(texts map[string]bool, value *tree.Node) {
+	if value.Scalar() && value.Text != "" {
+		texts[value.Text] = true
+	}
+	if value.Is(tree.List) {
+		for _, item := range value.Items {
+			addTexts(texts, item)
+		}
+	}
+}
+
+// matcher matches some texts as they are, as JSON quotes them, and in base64. A short one counts only as a whole word.
+func matcher(texts map[string]bool) *regexp.Regexp {
+	const shortest = 6
+	if len(texts) == 0 {
+		return nil
+	}
+	word := regexp.MustCompile(`^\w+$`)
+	var choices []string
+	for _, text := range slices.SortedFunc(maps.Keys(texts), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		quoted := string(tree.AppendString(nil, text))
+		for _, spelling := range []string{text, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(text))} {
+			choice := regexp.QuoteMeta(strings.ToValidUTF8(spelling, "\uFFFD"))
+			if len(spelling) < shortest && word.MatchString(spelling) {
+				choice = `\b` + choice + `\b`
+			}
+			choices = append(choices, choice)
+		}
+	}
+	all, err := regexp.Compile(strings.Join(choices, "|"))
+	if err != nil { // They are too large to look for, so everything is hidden.
+		return regexp.MustCompile(`(?s).+`)
+	}
+	return all
+}
+
+// IsPassword reports whether any template takes a key as a password.
+func (e *Exposed) IsPassword(key string) bool { return e.passwords[key] }
+
+// Redact takes the exposed secrets out of a text.
+func (e *Exposed) Redact(text string) string {
+	if e.texts == nil {
+		return text
+	}
+	return e.texts.ReplaceAllLiteralString(text, "(hidden)")
+}
+
+// In reports whether a JSON value holds an exposed secret.
+func (e *Exposed) In(value []byte) bool {
+	var root tree.Node
+	if e.texts == nil || root.UnmarshalJSON(value) != nil {
+		return false
+	}
+	for _, node := range root.Walk() {
+		if e.texts.MatchString(node.Text) || e.texts.MatchString(node.Key) {
+			return true
+		}
+	}
+	return false
+}
+
+// InEdit reports whether one side of an edit to a profile holds a secret. The label is the field's, as in values.token.
+func (e *Exposed) InEdit(profile, label string, value []byte) bool {
+	var root tree.Node
+	if root.UnmarshalJSON(value) != nil || root.Absent() {
+		return false
+	}
+	if label == "values" {
+		return slices.ContainsFunc(root.Items, func(item *tree.Node) bool { return e.isSecret(profile, item.Key) })
+	}
+	if rest, isValue := strings.CutPrefix(label, "values."); isValue {
+		return e.isSecret(profile, rest[:strings.IndexAny(rest+".", ".[")])
+	}
+	return e.In(value)
+}
+
+func (e *Exposed) isSecret(profile, key string) bool {
+	return e.passwords[key] || slices.ContainsFunc(e.profiles, func(doc *document.Profile) bool {
+		value := doc.Spec.Values.Get(key)
+		return doc.Metadata.Name == profile && value != nil && e.passwords.has(value)
+	})
+}

@@ -1,0 +1,185 @@
+package profile
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
+	"github.com/slipway-fleet/slipway/internal/render/validate"
+)
+
+// ClusterAPIGroups are the API groups that platform manifests may be of, unless the installation says otherwise.
+func ClusterAPIGroups() []string { return []string{"cluster.x-k8s.io", "*.cluster.x-k8s.io"} }
+
+// Manifests is one key of a Secret.
+type Manifests struct {
+	Secret string `json:"secret"`
+	Key    string `json:"key"`
+	Text   string `json:"text"`
+
+	// written is the text in the user's file, if it is plain there.
+	written *tree.Node
+}
+
+// ManifestsStatus tells whether a profile can be chosen, in Shturval's shape.
+type ManifestsStatus struct {
+	Selections []SelectionStatus `json:"manifestsStatus"`
+	Ready      Readiness         `json:"ready"`
+}
+
+// Readiness is a condition.
+type Readiness struct {
+	Status  string `json:"status" enum:"True,False"`
+	Message string `json:"message,omitempty"`
+}
+
+// SelectionStatus is that of one entry of customManifests.
+type SelectionStatus struct {
+	Client      []SecretStatus `json:"clientManifestsStatus,omitempty"`
+	DeployPhase string         `json:"deployPhase"`
+	Platform    []SecretStatus `json:"platformManifestsStatus,omitempty"`
+}
+
+// SecretStatus is that of one selected Secret.
+type SecretStatus struct {
+	SecretRef SecretRef `json:"secretRef"`
+	Status    string    `json:"status" enum:"valid,invalid"`
+	Message   string    `json:"message,omitempty"`
+}
+
+// SecretRef names a Secret.
+type SecretRef struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+}
+
+var clusterName = regexp.MustCompile(`\{\{\s*\.ClusterName\s*\}\}`)
+
+// Documents returns the manifests for one cluster. Its name is filled in once the YAML has been
+// read, so that it stays text. All but an object's identity and labels is marked as secret, as it came from one.
+func (m Manifests) Documents(cluster string) ([]engine.Document, problem.List) {
+	hole := "cluster-name"
+	for strings.Contains(m.Text, hole) {
+		hole += "x"
+	}
+	source := engine.Source{Text: clusterName.ReplaceAllLiteralString(m.Text, hole), At: problem.Position{File: "Secret " + m.Secret + "/" + m.Key}, Block: true}
+	if m.written.Where().File != "" {
+		source.At, source.Block = m.written.At, m.written.Block
+	}
+	parsed, problems := engine.Verbatim(source).Execute(&engine.Render{}, nil)
+	var documents []engine.Document
+	for _, doc := range parsed {
+		roots := []*tree.Node{doc.Root}
+		if doc.Root.TextOf("kind") == "List" {
+			roots = doc.Root.Get("items").Children()
+		}
+		for _, root := range roots {
+			doc.Root = root.Copy(func(n *tree.Node) {
+				n.Key, n.Text = strings.ReplaceAll(n.Key, hole, cluster), strings.ReplaceAll(n.Text, hole, cluster)
+			}).Sorted()
+			for _, item := range doc.Root.Without("apiVersion", "kind", "metadata").Children() {
+				item.Secret = true
+			}
+			for _, annotation := range doc.Root.Get("metadata", "annotations").Children() {
+				annotation.Secret = true
+			}
+			documents = append(documents, doc)
+		}
+	}
+	return documents, problems
+}
+
+// selectManifests fills in a snapshot's manifests and a profile's status.
+func (l *Library) selectManifests(r *Resolved, snapshot *State) {
+	pick := func(written *document.Selector, into *[]Manifests, platform bool) (statuses []SecretStatus) {
+		selector, err := written.Compile()
+		for _, secret := range l.secrets {
+			if err != nil || !selector.Matches(labels.Set(secret.Metadata.Labels)) {
+				continue
+			}
+			name, problems := secret.Metadata.Name, secret.Problems.Errors()
+			taken := slices.ContainsFunc(*into, func(m Manifests) bool { return m.Secret == name })
+			for _, key := range slices.Sorted(maps.Keys(secret.StringData)) {
+				m := Manifests{Secret: name, Key: key, Text: secret.StringData[key], written: secret.Node.Get("stringData", key)}
+				if problems.Merge(l.check(m, platform).In("secret " + name)); !taken {
+					*into = append(*into, m)
+				}
+			}
+			status := SecretStatus{SecretRef: SecretRef{name, document.ProfileNamespace}, Status: "valid"}
+			if r.Problems.Merge(problems); problems.Failed() {
+				status.Status, status.Message = "invalid", problems.Error()
+			}
+			statuses = append(statuses, status)
+		}
+		return statuses
+	}
+	r.Status = ManifestsStatus{Selections: []SelectionStatus{}, Ready: Readiness{Status: "True"}}
+	for _, custom := range r.Filled.CustomManifests {
+		r.Status.Selections = append(r.Status.Selections, SelectionStatus{
+			Client: pick(custom.Client, &snapshot.Client, false), DeployPhase: "postsscdeploy", Platform: pick(custom.Platform, &snapshot.Platform, true),
+		})
+	}
+	if r.Problems = r.Problems.Sorted(); r.Problems.Failed() {
+		r.Status.Ready = Readiness{Status: "False", Message: r.Problems[0].Message}
+	}
+}
+
+// check returns the errors in one key of a Secret.
+func (l *Library) check(m Manifests, platform bool) problem.List {
+	documents, problems := m.Documents("example")
+	for _, doc := range documents {
+		root := doc.Root
+		kind := schema.FromAPIVersionAndKind(root.TextOf("apiVersion"), root.TextOf("kind"))
+		id := revision.ID{APIGroup: kind.Group, Kind: kind.Kind, Name: root.TextOf("metadata", "name")}
+		if kind.Version == "" || kind.Kind == "" || id.Name == "" {
+			problems.Add(doc.Locate(root.At), "", "%s: each manifest needs an apiVersion, a kind and a metadata.name", m.Key)
+			continue
+		}
+		if why := l.platformObjection(kind, platform); why != "" {
+			problems.Add(doc.Locate(root.Where("apiVersion")), "apiVersion", "%s: %s", id, why)
+			continue
+		}
+		l.validator.Check([]validate.Manifest{{Object: revision.Object{ID: id, JSON: root.AppendJSON(nil)}, Root: root}}, func(_ int, found problem.List) {
+			for _, p := range found.Errors() {
+				problems.Add(doc.Locate(p.Position), p.Field, "%s: %s", id, p.Message)
+			}
+		})
+	}
+	return problems
+}
+
+func (l *Library) platformObjection(kind schema.GroupVersionKind, platform bool) string {
+	switch {
+	case !platform:
+	case !l.installation.Allows(kind.Group):
+		return "the API group " + cmp.Or(kind.Group, `""`) + " is not allowed in platform manifests; --platform-api-group allows " + strings.Join(l.installation.groups(), ", ")
+	case l.installation.Review != nil:
+		return l.installation.Review(kind.ToAPIVersionAndKind())
+	}
+	return ""
+}
+
+func (i Installation) groups() []string {
+	if i.PlatformGroups == nil {
+		return ClusterAPIGroups()
+	}
+	return i.PlatformGroups
+}
+
+// Allows reports whether platform manifests may be of an API group. The core group is called core.
+func (i Installation) Allows(group string) bool {
+	return slices.ContainsFunc(i.groups(), func(allowed string) bool {
+		parent, wild := strings.CutPrefix(allowed, "*")
+		return allowed == cmp.Or(group, "core") || wild && strings.HasSuffix(group, parent)
+	})
+}

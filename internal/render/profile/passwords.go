@@ -1,0 +1,212 @@
+package profile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/redact"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// A profile has no form of its own to say what is a password. Its license is one, as is that
+// in any URL, and so is a value that is marked, that was given by reference, or that some template takes as one.
+
+// Passwords holds the keys that templates take as passwords.
+type Passwords map[string]bool
+
+// PasswordsOf returns those of some templates, with the keys that migrations rename to one of them.
+func PasswordsOf(templates map[document.TemplateRef]*document.Template) Passwords {
+	keys := Passwords{}
+	for _, doc := range templates {
+		for _, field := range doc.Spec.Parameters {
+			keys[field.Key] = keys[field.Key] || field.IsSecret()
+		}
+	}
+	for more := true; more; {
+		more = false
+		for _, doc := range templates {
+			for _, step := range doc.Spec.Migrations {
+				for old, renamed := range step.Rename {
+					if keys[renamed] && !keys[old] {
+						keys[old], more = true, true
+					}
+				}
+			}
+		}
+	}
+	return keys
+}
+
+func (p Passwords) has(value *tree.Node) bool {
+	for _, node := range value.Walk() {
+		if node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil || form.IsMarked(node) {
+			return true
+		}
+	}
+	return p[value.Key]
+}
+
+// IsAddress reports whether a pointer into a spec leads to a URL that may be written without its scheme.
+func IsAddress(pointer string) bool {
+	return slices.Contains([]string{
+		"/loggingEndpoint", "/monitoringEndpoint", "/repositoryConfig/commonUrl", "/packages/kubernetesMirror", "/packages/containerdMirror",
+		"/kubeadmControlPlaneConfiguration/clusterConfiguration/imageRepository",
+	}, pointer)
+}
+
+// IsFileContent reports whether a pointer into a spec leads to the content of a file for hosts.
+func IsFileContent(pointer string) bool {
+	return strings.HasPrefix(pointer, "/nodeSettings/files/") && strings.HasSuffix(pointer, "/content")
+}
+
+// addressesIn returns the addresses among some settings, which may be nil, by their pointers.
+func addressesIn(settings *tree.Node) map[string]*tree.Node {
+	addresses := map[string]*tree.Node{}
+	if settings == nil {
+		return addresses
+	}
+	for pointer, node := range settings.Walk() {
+		if IsAddress(pointer) {
+			addresses[pointer] = node
+		}
+	}
+	return addresses
+}
+
+// Pointers returns the places in a spec that must not be shown.
+func (p Passwords) Pointers(spec document.ProfileSpec) []string {
+	pointers := []string{"/license"}
+	for pointer, address := range addressesIn(tree.From(spec.ProfileSettings, problem.Position{})) {
+		if redact.Address(address.Text) != address.Text {
+			pointers = append(pointers, pointer)
+		}
+	}
+	if spec.Node != nil {
+		for i := range spec.Node.Files {
+			pointers = append(pointers, "/nodeSettings/files/"+strconv.Itoa(i)+"/content")
+		}
+	}
+	for i, patch := range spec.Patches {
+		if patch.MaySpellSecret() {
+			pointers = append(pointers, "/patches/"+strconv.Itoa(i)+"/patch")
+		}
+	}
+	for _, value := range spec.Values.Children() {
+		if p.has(value) {
+			pointers = append(pointers, tree.Pointer("/values", value.Key))
+		}
+	}
+	return pointers
+}
+
+// Mask returns a spec with {keep: true} in place of each password, and with those of URLs masked. It leaves the patches alone.
+func (p Passwords) Mask(spec document.ProfileSpec) document.ProfileSpec {
+	mask := tree.From(map[string]bool{"keep": true}, problem.Position{})
+	if !spec.License.Absent() && spec.License.Text != "" {
+		spec.License = mask
+	}
+	settings := tree.From(spec.ProfileSettings, problem.Position{})
+	for _, address := range addressesIn(settings) {
+		address.Text = redact.Address(address.Text)
+	}
+	spec.ProfileSettings = document.ProfileSettings{}
+	_ = tree.Decode(form.MaskURLs(settings), &spec.ProfileSettings) // They were decoded before.
+	for _, value := range spec.Values.Children() {
+		if p.has(value) && form.Unresolved(value) == "" { // A reference with no value must not look as if one were stored.
+			spec.Values = spec.Values.With(value.Key, mask)
+		}
+	}
+	spec.Values = form.MaskURLs(spec.Values)
+	return spec
+}
+
+// Unmask puts the stored profile's password in place of each {keep: true}. It also reads the license from a
+// reference, and refuses a reference that has no value.
+// The default profile is shown filled in, so in it a mask with nothing behind it stands for the installation's.
+func Unmask(doc *document.Profile, stored document.ProfileSpec, offline bool) {
+	spec := &doc.Spec
+	kept := func(written, stored *tree.Node) *tree.Node {
+		switch keep, _ := tree.ParseBool(written.TextOf("keep")); {
+		case !keep:
+			return keptItems(doc, written, stored, offline)
+		case stored == nil && !offline && doc.Metadata.Name != document.DefaultProfile:
+			doc.Problems.Add(written.At, written.Key, "profile %s: %s: there is no stored value to keep; give the password", doc.Metadata.Name, written.Key)
+		case stored == nil && offline:
+			return tree.Text("PLACEHOLDER-" + written.Key)
+		}
+		return stored
+	}
+	for _, value := range spec.Values.Children() {
+		if password := kept(value, stored.Values.Get(value.Key)); password != value {
+			spec.Values = spec.Values.Without(value.Key).With(value.Key, password)
+		}
+	}
+	for _, value := range append(slices.Clone(spec.Values.Children()), spec.License) {
+		checkResolved(doc, value)
+	}
+	if spec.License = kept(spec.License, stored.License); spec.License.Get("value").Scalar() {
+		spec.License = spec.License.Get("value")
+	}
+	switch {
+	case spec.License.Scalar():
+		spec.License = tree.Text(spec.License.Text)
+	case !spec.License.Absent() && form.Unresolved(spec.License) == "":
+		doc.Problems.Add(spec.License.At, "spec.license", "profile %s: license must be text, {fromEnv: NAME}, {fromFile: PATH} or {keep: true}", doc.Metadata.Name)
+	}
+}
+
+// checkResolved refuses the references in a value, which may be nil, that nobody has looked up.
+// keptItems puts the stored item in place of each item of a list that has keep.
+func keptItems(doc *document.Profile, written, stored *tree.Node, offline bool) *tree.Node {
+	var placeholder func(key string) string
+	if offline {
+		placeholder = func(key string) string { return "PLACEHOLDER-" + key }
+	}
+	list, problems := form.KeepItems(written, form.Answer{Value: stored}, placeholder)
+	doc.Problems.Merge(problems.In("profile " + doc.Metadata.Name))
+	return list
+}
+
+func checkResolved(doc *document.Profile, value *tree.Node) {
+	if value == nil {
+		return
+	}
+	for _, node := range value.Walk() {
+		if complaint := form.Unresolved(node); complaint != "" {
+			doc.Problems.Add(node.At, value.Key, "profile %s: %s: %s", doc.Metadata.Name, value.Key, complaint)
+		}
+	}
+}
+
+// Data returns settings as a body reads them, with their secrets marked.
+func Data(settings *tree.Node) map[string]any {
+	data := map[string]any{}
+	for _, setting := range settings.Children() {
+		data[setting.Key] = markSecrets(setting.Exact(), tree.Pointer("", setting.Key))
+	}
+	return data
+}
+
+func markSecrets(value any, pointer string) any {
+	switch value := value.(type) {
+	case string:
+		if (pointer == "/license" || IsFileContent(pointer)) && value != "" || IsAddress(pointer) && redact.Address(value) != value {
+			return form.Secret(value)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = markSecrets(item, tree.Pointer(pointer, strconv.Itoa(i)))
+		}
+		return value
+	case map[string]any:
+		for key, item := range value {
+			value[key] = markSecrets(item, tree.Pointer(pointer, key))
+		}
+		return value
+	}
+	return form.MarkURLs(value)
+}

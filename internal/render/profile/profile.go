@@ -1,0 +1,162 @@
+// Package profile works out what a ClusterProfile gives a cluster: settings and
+// manifests, which the cluster keeps, and values and patches, which follow edits.
+package profile
+
+import (
+	"cmp"
+	_ "embed" // For the built-in profile.
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render/validate"
+)
+
+//go:embed default.yaml
+var builtIn []byte
+
+// Installation is what the server's admin has set for all profiles.
+type Installation struct {
+	// Defaults lie between the default profile and the built-in one. It may be nil.
+	Defaults *document.Profile
+	// PlatformGroups are the API groups of platform manifests. A leading * stands for any subgroup. Nil is Cluster API's.
+	PlatformGroups []string
+	// Review says why the management cluster would not take a kind from Slipway, or "". It is nil if there is none to ask.
+	Review func(apiVersion, kind string) string
+}
+
+// Pin is what a cluster has of its profile. The digests name a State each.
+type Pin struct {
+	// Name is empty for the default profile.
+	Name string `json:"name,omitempty"`
+	// Snapshot is empty in a cluster that is older than profiles, and Overlay if there are no values or patches.
+	Snapshot string `json:"snapshot,omitempty"`
+	Overlay  string `json:"overlay,omitempty"`
+	// Platform tells that the snapshot has platform manifests.
+	Platform bool `json:"platform,omitempty"`
+}
+
+// Of returns the name of its profile, also if that is the default one.
+func (p Pin) Of() string { return cmp.Or(p.Name, document.DefaultProfile) }
+
+// State is one half of a filled profile at one moment. It never changes, and clusters share it.
+type State struct {
+	// A snapshot has these three.
+	Settings *tree.Node  `json:"settings,omitempty"`
+	Client   []Manifests `json:"client,omitempty"`
+	Platform []Manifests `json:"platform,omitempty"`
+	// An overlay has these two.
+	Values  *tree.Node       `json:"values,omitempty"`
+	Patches []document.Patch `json:"patches,omitempty"`
+}
+
+// Library is the profiles and Secrets of a workspace. It is not safe for concurrent use.
+type Library struct {
+	// States holds the stored ones, and those of the profiles that have been resolved.
+	States map[string]*State
+
+	installation Installation
+	key          revision.Key
+	validator    *validate.Validator
+	profiles     map[string]*document.Profile
+	secrets      []*document.Secret
+	// base is the installation's defaults, filled in.
+	base     document.ProfileSpec
+	resolved map[string]*Resolved
+}
+
+// Resolved is a profile as a cluster would take it now.
+type Resolved struct {
+	Pin
+	Document *document.Profile
+	Filled   document.ProfileSpec
+	Status   ManifestsStatus
+	// Problems tell why it cannot be chosen.
+	Problems problem.List
+}
+
+// NewLibrary takes documents of any kind. Of two with the same name, the later counts.
+func NewLibrary(documents []document.Whole, states map[string]*State, installation Installation, key revision.Key, validator *validate.Validator) *Library {
+	l := &Library{
+		States: map[string]*State{}, installation: installation, key: key, validator: validator, resolved: map[string]*Resolved{},
+		profiles: map[string]*document.Profile{document.DefaultProfile: {Header: document.NewHeader("ClusterProfile", document.DefaultProfile, nil)}},
+	}
+	maps.Copy(l.States, states)
+	nodes, _ := document.Parse("the built-in profile", builtIn) // A test reads it.
+	set, _ := document.Decode(nodes)
+	if l.base = set.Profiles[0].Spec; installation.Defaults != nil {
+		l.base = fill(installation.Defaults.Spec, l.base)
+	}
+	for _, doc := range document.Only[*document.Profile](documents) {
+		l.profiles[doc.Metadata.Name] = doc
+	}
+	secrets := map[string]*document.Secret{}
+	for _, doc := range document.Only[*document.Secret](documents) {
+		secrets[doc.Metadata.Name] = doc
+	}
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		if secrets[name].Counts() {
+			l.secrets = append(l.secrets, secrets[name])
+		}
+	}
+	return l
+}
+
+// Names returns those of all profiles, in order.
+func (l *Library) Names() []string { return slices.Sorted(maps.Keys(l.profiles)) }
+
+// State returns the one with a digest, and an empty one for none.
+func (l *Library) State(digest string) *State { return cmp.Or(l.States[digest], &State{}) }
+
+// Resolve fills a profile in and selects its Secrets. It returns nil if there is no such profile.
+func (l *Library) Resolve(name string) *Resolved {
+	name = cmp.Or(name, document.DefaultProfile)
+	doc := l.profiles[name]
+	if doc == nil || l.resolved[name] != nil {
+		return l.resolved[name]
+	}
+	defaults := l.profiles[document.DefaultProfile]
+	r := &Resolved{Document: doc, Filled: fill(doc.Spec, fill(defaults.Spec, l.base)), Problems: doc.Problems.Errors()}
+	if name != document.DefaultProfile {
+		r.Name = name
+		r.Problems.Merge(defaults.Problems.Errors())
+	}
+	snapshot := &State{Settings: tree.From(r.Filled.ProfileSettings, problem.Position{}).Sorted()}
+	l.selectManifests(r, snapshot)
+	r.Snapshot, r.Platform = l.keep(snapshot), len(snapshot.Platform) > 0
+	if overlay := (&State{Values: r.Filled.Values.Sorted(), Patches: r.Filled.Patches}); len(overlay.Values.Children())+len(overlay.Patches) > 0 {
+		r.Overlay = l.keep(overlay)
+	}
+	l.resolved[name] = r
+	return r
+}
+
+func (l *Library) keep(state *State) string {
+	text, _ := json.Marshal(state) // Documents hold only what JSON can.
+	digest := l.key.Digest(text)
+	l.States[digest] = state
+	return digest
+}
+
+// fill fills in what a profile leaves out from another.
+func fill(spec, under document.ProfileSpec) document.ProfileSpec {
+	filled := document.ProfileSpec{Values: spec.Values, CustomManifests: spec.CustomManifests, Patches: spec.Patches}
+	var nowhere problem.Position
+	_ = tree.Decode(tree.From(spec.ProfileSettings, nowhere).Over(tree.From(under.ProfileSettings, nowhere)), &filled.ProfileSettings) // Both were decoded before.
+	for _, value := range under.Values.Children() {
+		if filled.Values.Get(value.Key).Absent() {
+			filled.Values = filled.Values.With(value.Key, value)
+		}
+	}
+	if filled.CustomManifests == nil {
+		filled.CustomManifests = under.CustomManifests
+	}
+	if filled.Patches == nil {
+		filled.Patches = under.Patches
+	}
+	return filled
+}

@@ -1,0 +1,233 @@
+package validate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	names "k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// ruleBudget is the CEL cost that all rules of one revision may spend: twice
+// what the API server allows for one object.
+const ruleBudget = 2 * celconfig.RuntimeCELCostBudget
+
+// definition is a compiled CRD. One that has problems has no versions, and its objects pass.
+type definition struct {
+	kind     schema.GroupKind
+	problems problem.List
+	versions map[string]func() (*version, error)
+	// hasDuplicates tells that server-side apply refuses the CRD itself. It is
+	// not among the problems, because a CRD that is only given is never applied.
+	hasDuplicates bool
+}
+
+type version struct {
+	schema    *structural.Structural
+	validator validation.SchemaValidator
+	rules     *cel.Validator
+	lists     *listSchema
+	patterns  *patterns
+	ownStatus bool
+}
+
+func compile(root *tree.Node, text []byte) *definition {
+	d := &definition{kind: schema.GroupKind{Group: root.TextOf("spec", "group"), Kind: root.TextOf("spec", "names", "kind")}}
+	d.hasDuplicates = checkLists(root, kindOf(root)) != nil
+	if kindOf(root).Version != "v1" {
+		return d
+	}
+	if d.problems = checkBuiltIn(root, reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]()); d.problems != nil {
+		return d
+	}
+	var (
+		external apiextensionsv1.CustomResourceDefinition
+		crd      apiextensions.CustomResourceDefinition
+	)
+	err := json.Unmarshal(text, &external)
+	if err == nil {
+		external.Status = apiextensionsv1.CustomResourceDefinitionStatus{}
+		apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&external)
+		err = apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(&external, &crd, nil)
+	}
+	if err != nil {
+		d.problems.Add(root.At, "", "%v", err)
+		return d
+	}
+	if d.problems = explain(root, crdvalidation.ValidateCustomResourceDefinition(context.Background(), &crd)); d.problems != nil {
+		return d
+	}
+	d.versions = map[string]func() (*version, error){}
+	for _, v := range crd.Spec.Versions {
+		if v.Served {
+			d.versions[v.Name] = sync.OnceValues(func() (*version, error) { return compileVersion(&crd, v.Name) })
+		}
+	}
+	return d
+}
+
+func compileVersion(crd *apiextensions.CustomResourceDefinition, name string) (*version, error) {
+	props, err := apiextensions.GetSchemaForVersion(crd, name)
+	if err != nil {
+		return nil, err
+	}
+	subresources, err := apiextensions.GetSubresourcesForVersion(crd, name)
+	if err != nil {
+		return nil, err
+	}
+	v := &version{ownStatus: subresources != nil && subresources.Status != nil}
+	if v.schema, err = structural.NewStructural(props.OpenAPIV3Schema); err != nil {
+		return nil, err
+	}
+	v.patterns = &patterns{root: props.OpenAPIV3Schema}
+	v.lists = customLists(v.schema, true)
+	v.rules = cel.NewValidator(v.schema, true, celconfig.PerCallLimit)
+	v.validator, _, err = validation.NewSchemaValidator(props.OpenAPIV3Schema)
+	return v, err
+}
+
+// check does to a copy of the object what the API server does on a create:
+// prune, default, validate, then run the CEL rules.
+func (d *definition) check(m Manifest, versionName string, budget *int64) (defaulted map[string]any, _ problem.List) {
+	if d.versions == nil {
+		return nil, nil
+	}
+	compiled, served := d.versions[versionName]
+	if !served {
+		return nil, problem.List{problem.New(m.Root.Where("apiVersion"), "apiVersion", "its CRD does not serve version %s%s",
+			problem.Quote(versionName), problem.Suggest("", slices.Collect(maps.Keys(d.versions))))}
+	}
+	v, err := compiled()
+	if err != nil {
+		return nil, problem.List{problem.New(m.Root.At, "", "read the schema of its CRD: %v", err)}
+	}
+	var w walker
+	metadata := tree.Path{Key: "metadata"}
+	w.walk(m.Root.Get("metadata"), reflect.TypeFor[metav1.ObjectMeta](), &metadata)
+	w.checkField(m.Root.Get("metadata"), &metadata, "name", names.IsDNS1123Subdomain)
+	duplicates := v.lists.duplicates(m.Root)
+	w.problems.Merge(duplicates)
+
+	object, _ := m.Root.Value().(map[string]any)
+	if v.ownStatus {
+		delete(object, "status")
+	}
+	var errs field.ErrorList
+	unknown := pruning.PruneWithOptions(object, v.schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	for _, path := range unknown[:min(len(unknown), mostProblems)] {
+		errs = append(errs, &field.Error{Type: field.ErrorTypeForbidden, Field: path, Detail: "unknown field" + v.suggest(path)})
+	}
+	defaulting.PruneNonNullableNullsWithoutDefaults(object, v.schema)
+	defaulting.Default(object, v.schema)
+	if err := v.patterns.check(v.patterns.root, object); err != nil {
+		return nil, problem.List{problem.New(m.Root.At, "", "a pattern of its CRD: %v", err)}
+	}
+	ctx := context.Background()
+	invalid := slices.Concat(
+		validation.ValidateCustomResource(nil, object, v.validator),
+		objectmeta.Validate(ctx, nil, object, v.schema, false),
+	)
+	if duplicates == nil { // This names neither the key nor the first entry, but also finds entries that only defaults make equal.
+		invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, v.schema, object)...)
+	}
+	if v.rules != nil && !slices.ContainsFunc(invalid, blocksRules) && *budget >= 0 {
+		if broken, left := v.rules.Validate(ctx, nil, v.schema, object, nil, *budget); left >= 0 {
+			invalid, *budget = append(invalid, broken...), left
+		} else {
+			*budget = -1
+			w.problems.Add(m.Root.At, "", "the CEL rules of its CRD pass the limit on their cost")
+		}
+	}
+	return object, append(w.problems, explain(m.Root, append(errs, invalid...))...)
+}
+
+// blocksRules reports whether an error leaves the object unfit for CEL, as the API server judges.
+func blocksRules(err *field.Error) bool {
+	return slices.Contains([]field.ErrorType{
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+	}, err.Type)
+}
+
+func (v *version) suggest(path string) string {
+	steps, s := strings.Split(path, "."), v.schema
+	for _, step := range steps[:len(steps)-1] {
+		name, _, _ := strings.Cut(step, "[")
+		inner := s.Properties[name]
+		for s = &inner; s.Items != nil; {
+			s = s.Items
+		}
+	}
+	return problem.Suggest(steps[len(steps)-1], slices.Collect(maps.Keys(s.Properties)))
+}
+
+// explain gives the API server's errors their lines, and takes secrets out of them.
+func explain(root *tree.Node, errs field.ErrorList) (problems problem.List) {
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) }) // They come in the order of a map.
+	for _, err := range errs[:min(len(errs), mostProblems)] {
+		path := strings.TrimPrefix(err.Field, "<nil>")
+		node, reached, hidden := follow(root, path)
+		if hidden && !node.Scalar() {
+			problems.Add(node.At, reached, "%s is not valid; the reason is not shown, because it came from a secret", cmp.Or(reached, "the object"))
+			continue
+		}
+		shown := *err
+		if hidden || !node.Scalar() {
+			shown.BadValue = field.OmitValueType{}
+		}
+		message := strings.TrimPrefix(shown.ErrorBody(), "Forbidden: ")
+		for _, inner := range root.Walk() {
+			if inner.Secret && inner.Text != "" {
+				quoted := strconv.Quote(inner.Text)
+				message = strings.NewReplacer(inner.Text, "(hidden)", quoted[1:len(quoted)-1], "(hidden)").Replace(message)
+			}
+		}
+		problems.Add(node.At, path, "%s", strings.TrimPrefix(path+": "+message, ": "))
+	}
+	return problems
+}
+
+// follow walks a path such as spec.ports[0].name as far as it leads, or until it meets a secret.
+func follow(node *tree.Node, path string) (deepest *tree.Node, reached string, hidden bool) {
+	rest := path
+	for !node.Secret {
+		next, after := -1, ""
+		for i, item := range node.Items {
+			step := item.Key
+			if node.Kind == tree.List {
+				step = strconv.Itoa(i)
+			}
+			tail, ok := strings.CutPrefix(strings.TrimLeft(rest, ".[]"), step)
+			if ok && (tail == "" || strings.ContainsRune(".[]", rune(tail[0]))) {
+				next, after = i, strings.TrimPrefix(tail, "]")
+			}
+		}
+		if next < 0 {
+			break
+		}
+		node, rest = node.Items[next], after
+	}
+	return node, path[:len(path)-len(rest)], node.Secret
+}

@@ -1,0 +1,106 @@
+package validate
+
+import (
+	"reflect"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// rule is one of Kubernetes' checks of a name. It returns its complaints.
+type rule func(name string) []string
+
+// nameRule returns the rule for a kind's names. Where a kind's own rule is not
+// known here, it is the one that every name must meet.
+func nameRule(kind string) rule {
+	const longestCronJob = 52
+	switch kind {
+	case "Namespace", "Service", "StatefulSet":
+		return validation.IsDNS1123Label
+	case "CronJob":
+		return func(name string) []string {
+			if len(name) > longestCronJob {
+				return []string{validation.MaxLenError(longestCronJob)}
+			}
+			return validation.IsDNS1123Subdomain(name)
+		}
+	case "ConfigMap", "Secret", "ServiceAccount", "Pod", "PodTemplate", "ReplicationController", "Deployment", "DaemonSet",
+		"ReplicaSet", "Job", "Ingress", "IngressClass", "NetworkPolicy", "PersistentVolume", "PersistentVolumeClaim",
+		"ResourceQuota", "LimitRange", "Endpoints", "EndpointSlice", "HorizontalPodAutoscaler", "PriorityClass",
+		"StorageClass", "RuntimeClass", "Lease", "Node", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
+		return validation.IsDNS1123Subdomain
+	}
+	return content.IsPathSegmentName
+}
+
+func (w *walker) checkName(root *tree.Node) {
+	w.checkField(root.Get("metadata"), &tree.Path{Key: "metadata"}, "name", nameRule(root.TextOf("kind")))
+}
+
+// checkNames checks the names within a struct of one of the types that have them.
+func (w *walker) checkNames(node *tree.Node, t reflect.Type, path *tree.Path) {
+	switch t {
+	case reflect.TypeFor[metav1.ObjectMeta]():
+		w.checkField(node, path, "namespace", validation.IsDNS1123Label)
+		w.checkEntries(node, path, "labels", validation.IsQualifiedName, validation.IsValidLabelValue)
+		w.checkEntries(node, path, "annotations", func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) }, nil)
+	case reflect.TypeFor[metav1.LabelSelector]():
+		w.checkEntries(node, path, "matchLabels", validation.IsQualifiedName, validation.IsValidLabelValue)
+	case reflect.TypeFor[corev1.ServiceSpec]():
+		w.checkEntries(node, path, "selector", validation.IsQualifiedName, validation.IsValidLabelValue)
+	case reflect.TypeFor[corev1.Container](), reflect.TypeFor[corev1.Volume](), reflect.TypeFor[corev1.ServicePort]():
+		w.checkField(node, path, "name", validation.IsDNS1123Label)
+	case reflect.TypeFor[corev1.ContainerPort]():
+		w.checkField(node, path, "name", validation.IsValidPortName)
+	case reflect.TypeFor[corev1.ConfigMap](), reflect.TypeFor[corev1.Secret]():
+		for _, key := range []string{"data", "stringData", "binaryData"} {
+			w.checkEntries(node, path, key, validation.IsConfigMapKey, nil)
+		}
+	}
+}
+
+func (w *walker) checkField(parent *tree.Node, path *tree.Path, key string, check rule) {
+	if node := parent.Get(key); node.Is(tree.String) && node.Text != "" {
+		if complaints := check(node.Text); len(complaints) > 0 {
+			w.add(node, &tree.Path{Parent: path, Key: key}, "%s is not valid: %s", show(node), brief(complaints))
+		}
+	}
+}
+
+func (w *walker) checkEntries(parent *tree.Node, path *tree.Path, key string, keys, values rule) {
+	entries, step := parent.Get(key), tree.Path{Parent: path, Key: key}
+	if !entries.Is(tree.Map) {
+		return
+	}
+	for _, entry := range entries.Items {
+		name := "from a secret"
+		complaints := keys(entry.Key)
+		if len(complaints) == 0 && (values == nil || entry.Kind != tree.String || len(values(entry.Text)) == 0) {
+			continue
+		}
+		if !entries.Secret {
+			name = problem.Quote(entry.Key)
+		}
+		switch {
+		case len(complaints) > 0:
+			w.add(entry, &step, "the key %s is not valid: %s", name, brief(complaints))
+		case entries.Secret:
+			w.add(entry, &step, "a value is not valid: %s", brief(values(entry.Text)))
+		default:
+			w.add(entry, &tree.Path{Parent: &step, Key: entry.Key}, "%s is not valid: %s", show(entry), brief(values(entry.Text)))
+		}
+	}
+}
+
+// brief drops the examples and regular expressions from Kubernetes' complaints.
+func brief(complaints []string) string {
+	first, _, _ := strings.Cut(complaints[0], " (e.g. ")
+	return first
+}

@@ -1,0 +1,158 @@
+// Package validate checks manifests with no cluster at hand: built-in kinds
+// against Kubernetes' Go types, and custom resources against their CRDs with
+// the API server's own code. Of a kind with no known schema, only the keyed
+// lists of its metadata are checked.
+package validate
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+)
+
+// Manifest is a rendered object with its tree, whose positions the problems take.
+type Manifest struct {
+	revision.Object
+	Root *tree.Node
+	// At is for the caller, if the tree has no positions.
+	At problem.Position
+	// Valid may be set for an object that many revisions share. One of a built-in kind is then checked only until it has passed.
+	Valid *atomic.Bool
+}
+
+// Validator is safe for concurrent use. It compiles each distinct CRD once.
+type Validator struct {
+	given map[schema.GroupKind]*definition
+
+	mutex    sync.Mutex
+	compiled map[string]func() *definition
+}
+
+// mostCompiled bounds the cache, for fleets whose CRDs differ from cluster to cluster.
+const mostCompiled = 512
+
+// New returns a validator that also knows the CRDs among the given objects.
+func New(objects []*tree.Node) (*Validator, problem.List) {
+	v := &Validator{given: map[schema.GroupKind]*definition{}}
+	var problems problem.List
+	for _, object := range objects {
+		if kindOf(object) != apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
+			continue
+		}
+		d := compile(object, object.AppendJSON(nil))
+		problems.Merge(slices.Clone(d.problems).In("CustomResourceDefinition " + object.TextOf("metadata", "name")))
+		v.given[d.kind] = d
+	}
+	return v, problems
+}
+
+func kindOf(object *tree.Node) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(object.TextOf("apiVersion"), object.TextOf("kind"))
+}
+
+// Check reports the problems of each manifest of one revision, by its index.
+// The revision's own CRDs come before those given to New.
+func (v *Validator) Check(manifests []Manifest, report func(index int, problems problem.List)) {
+	own := map[schema.GroupKind]*definition{}
+	for i, m := range manifests {
+		if m.IsCRD() {
+			d := v.definition(m)
+			own[d.kind] = d
+			problems := slices.Clone(d.problems)
+			if d.hasDuplicates { // Found again, since an equal CRD may have other lines and secrets.
+				problems.Merge(checkLists(m.Root, kindOf(m.Root)))
+			}
+			report(i, problems)
+		}
+	}
+	budget := int64(ruleBudget)
+	for i, m := range manifests {
+		kind := kindOf(m.Root)
+		d := own[kind.GroupKind()]
+		if d == nil {
+			d = v.given[kind.GroupKind()]
+		}
+		switch goType, builtIn := scheme.Scheme.AllKnownTypes()[kind]; {
+		case m.IsCRD():
+		case d != nil:
+			_, problems := d.check(m, kind.Version, &budget)
+			report(i, problems)
+		case builtIn && m.Valid != nil && m.Valid.Load():
+		case builtIn:
+			problems := checkBuiltIn(m.Root, goType)
+			problems.Merge(checkLists(m.Root, kind))
+			if report(i, problems); m.Valid != nil {
+				m.Valid.Store(problems == nil)
+			}
+		case scheme.Scheme.IsGroupRegistered(kind.Group):
+			report(i, append(doubt(m.Root, kind), checkLists(m.Root, kind)...))
+		default:
+			report(i, checkLists(m.Root, kind))
+		}
+	}
+}
+
+// Admit checks a custom resource whose CRD was given to New, and returns it with its defaults. Any other gives nil.
+func (v *Validator) Admit(root *tree.Node) (map[string]any, problem.List) {
+	kind := kindOf(root)
+	d := v.given[kind.GroupKind()]
+	if d == nil {
+		return nil, nil
+	}
+	return d.check(Manifest{Root: root}, kind.Version, new(int64(ruleBudget)))
+}
+
+// doubt warns of a kind that Kubernetes' own group does not have. A newer Kubernetes may, so it passes.
+func doubt(root *tree.Node, kind schema.GroupVersionKind) (problems problem.List) {
+	hint := problem.Suggest(kind.Kind, slices.Collect(maps.Keys(scheme.Scheme.KnownTypes(kind.GroupVersion()))))
+	var homes []string
+	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
+		if prerelease := strings.Contains(version.Version, "a"); !prerelease && scheme.Scheme.Recognizes(version.WithKind(kind.Kind)) {
+			homes = append(homes, version.String())
+		}
+	}
+	if homes != nil {
+		hint = "; did you mean apiVersion " + slices.Max(homes) + "?"
+	}
+	problems.Warn(root.Where("kind"), "kind", "%s has no such kind, so it is not checked%s", kind.GroupVersion(), hint)
+	return problems
+}
+
+func (v *Validator) definition(m Manifest) *definition {
+	v.mutex.Lock()
+	get := v.compiled[string(m.JSON)]
+	if get == nil {
+		if v.compiled == nil || len(v.compiled) >= mostCompiled {
+			v.compiled = map[string]func() *definition{}
+		}
+		get = sync.OnceValue(func() *definition { return compile(m.Root, m.JSON) })
+		v.compiled[string(m.JSON)] = get
+	}
+	v.mutex.Unlock()
+	return get()
+}
+
+// Against holds a document that is no object against a Go type.
+func Against(root *tree.Node, goType reflect.Type) problem.List {
+	var w walker
+	w.walk(root, goType, nil)
+	return w.problems
+}
+
+func checkBuiltIn(root *tree.Node, goType reflect.Type) problem.List {
+	var w walker
+	w.walk(root, goType, nil)
+	w.checkName(root)
+	return w.problems
+}

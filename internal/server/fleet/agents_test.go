@@ -1,0 +1,97 @@
+package fleet_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+)
+
+func TestAnAgentGetsItsGroupsOnly(t *testing.T) {
+	s := newServer(t)
+	s.apply(template(1, "", `infrastructure: {sections: [{name: ssh, body: "{kind: SSHConfig, key: {{ .dc_sshPrivateKey }} }"}]},`, "x"), cluster("a", ""))
+	if text := string(must(json.Marshal(s.release("a")))); strings.Contains(text, "SSHConfig") || !strings.Contains(text, `"v":"x"`) {
+		t.Errorf("got %s", text)
+	}
+}
+
+func TestAPollWaitsForNews(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	token := s.token("a")
+	poll := v1.Poll{Stamp: s.release("a").Stamp, Site: "a"}
+	if release := must(s.poll(token, poll)); release != nil {
+		t.Fatalf("got %+v with nothing new", release)
+	}
+	// wait returns what a poll that is under way makes of an event.
+	wait := func(event func()) (release *v1.Release, err error) {
+		s.now = s.now.Add(time.Second)
+		answered := make(chan struct{})
+		go func() {
+			poll.Wait = 3600
+			release, err = s.poll(token, poll)
+			close(answered)
+		}()
+		for s.status("a").LastSeen.UnixMilli() != s.now.UnixMilli() {
+			time.Sleep(time.Millisecond)
+		}
+		event()
+		<-answered
+		return release, err
+	}
+	release := must(wait(func() { s.apply(cluster("a", "v: 2")) }))
+	if poll.Stamp = release.Stamp; release.Number != 2 {
+		t.Errorf("got %+v", release)
+	}
+	s.refused(second(wait(func() { must(s.NewAgentToken(t.Context(), "a", v1.TokenRequest{RevokeOthers: true})) })), "revoked")
+}
+
+func TestAStatusBelongsToARelease(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	first := s.release("a")
+	healthy := v1.Report{Release: first.Stamp, Sync: v1.Synced, Health: health.Healthy}
+	s.report(healthy)
+	if status := s.status("a"); !status.Ready() || status.AppliedRevision != first.Revision {
+		t.Fatalf("got %+v", status)
+	}
+
+	s.apply(cluster("a", "v: 2"))
+	s.apply(cluster("a", "v: 1"))
+	s.report(healthy)
+	if status := s.status("a"); status.Revision != first.Revision || status.Sync != v1.Pending || status.Health != health.Unknown {
+		t.Errorf("old health passed for a return to the same revision: %+v", status)
+	}
+
+	s.report(v1.Report{Release: s.release("a").Stamp, Sync: v1.Failed})
+	s.report(healthy)
+	if got := s.status("a").Sync; got != v1.Failed {
+		t.Errorf("a late report made the cluster %s", got)
+	}
+}
+
+func TestAReplacementIsAskedForUntilItIsAnswered(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	s.report(v1.Report{Release: s.release("a").Stamp, Sync: v1.Failed, Objects: []v1.ObjectStatus{
+		{ID: revision.ID{APIGroup: "a", Kind: "W", Name: "w"}, Result: v1.NeedsReplacement},
+	}})
+	first := s.status("a").OpenPlan
+
+	s.now = s.now.Add(8 * 24 * time.Hour)
+	s.refused(second(s.approve(first)), "expired")
+	s.release("a") // The agent's next call.
+	again := s.status("a").OpenPlan
+	if first == "" || again == "" || again == first {
+		t.Fatalf("the plans are %q and %q", first, again)
+	}
+
+	must(s.Discard(t.Context(), again, ""))
+	if release := s.release("a"); s.status("a").OpenPlan != "" || release.Number != 1 {
+		t.Errorf("got %+v", s.status("a"))
+	}
+}

@@ -1,0 +1,195 @@
+package fleet_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/crypto/seal"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/test/lab"
+)
+
+func TestMain(m *testing.M) { os.Exit(lab.WithDatabases(m)) }
+
+var admin = auth.System("admin", auth.DefaultWorkspace)
+
+// server is a fleet on a real database, with a clock that the test moves.
+type server struct {
+	*fleet.Fleet
+	t        *testing.T
+	database string
+	keys     string
+	store    *store.Store
+	now      time.Time
+	// online holds the token of each cluster whose agent is running.
+	online map[string]string
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// newServer returns a test's first server. Servers share nothing, so the test runs beside the others.
+func newServer(t *testing.T) *server {
+	t.Helper()
+	t.Parallel()
+	return anotherServer(t)
+}
+
+func anotherServer(t *testing.T) *server {
+	t.Helper()
+	s := &server{t: t, database: lab.Database(t), keys: seal.NewKey(), now: time.Now().UTC().Truncate(time.Second), online: map[string]string{}}
+	s.open()
+	t.Cleanup(func() { _ = s.store.Close() })
+	return s
+}
+
+func (s *server) open() {
+	s.store = must(store.Open(s.t.Context(), s.database, must(seal.New(s.keys))))
+	s.Fleet = fleet.New(s.store, fleet.Config{URL: must(url.Parse("https://slipway.example.org")), CABundle: func() string { return "Y2E=" }, Now: func() time.Time { return s.now }}).As(admin)
+}
+
+func (s *server) restart() {
+	_ = s.store.Close()
+	s.open()
+}
+
+func change(then v1.Then, docs ...string) v1.Change {
+	nodes, problems := document.Parse("f.yaml", []byte(strings.Join(docs, "\n---\n")))
+	if problems != nil {
+		panic(problems)
+	}
+	c := v1.Change{Then: then}
+	for _, node := range nodes {
+		c.Documents = append(c.Documents, tree.Locate(node))
+	}
+	return c
+}
+
+func (s *server) try(docs ...string) (*v1.Plan, error) {
+	return s.Plan(s.t.Context(), change(v1.ThenStart, docs...))
+}
+
+func (s *server) expect(want v1.PlanState, docs ...string) *v1.Plan {
+	s.t.Helper()
+	p, err := s.try(docs...)
+	if err != nil || p.State != want {
+		s.t.Fatalf("got %+v, %v; want a plan that is %s", p, err, want)
+	}
+	return p
+}
+
+func (s *server) apply(docs ...string) *v1.Plan {
+	s.t.Helper()
+	return s.expect(v1.PlanReleased, docs...)
+}
+
+func (s *server) propose(docs ...string) string {
+	return must(s.Plan(s.t.Context(), change(v1.ThenPropose, docs...))).ID
+}
+
+func (s *server) approve(id string) (*v1.Plan, error) {
+	return s.Approve(s.t.Context(), id, v1.Approval{})
+}
+
+func (s *server) refused(err error, want string) {
+	s.t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		s.t.Fatalf("got %v, want an error with %q", err, want)
+	}
+}
+
+func (s *server) ok(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func second[T any](_ T, err error) error { return err }
+
+func (s *server) as(token string) (*fleet.Fleet, error) {
+	return s.Authenticate(s.t.Context(), fleet.Credentials{Token: token})
+}
+
+func (s *server) poll(token string, poll v1.Poll) (*v1.Release, error) {
+	agent, err := s.as(token)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Poll(s.t.Context(), poll)
+}
+
+func (s *server) token(cluster string) string {
+	return must(s.NewAgentToken(s.t.Context(), cluster, v1.TokenRequest{})).Token
+}
+
+// release returns what a new agent of the cluster would get.
+func (s *server) release(cluster string) *v1.Release {
+	return must(s.poll(s.token(cluster), v1.Poll{Site: cluster}))
+}
+
+// released returns the field v of the first object in the cluster's release.
+func (s *server) released(cluster string) string {
+	var object struct{ V string }
+	s.ok(json.Unmarshal(s.release(cluster).Groups[0].Objects[0].JSON, &object))
+	return object.V
+}
+
+func (s *server) expectReleased(cluster, want string) {
+	s.t.Helper()
+	if got := s.released(cluster); got != want {
+		s.t.Fatalf("cluster %s has %q, want %q", cluster, got, want)
+	}
+}
+
+// report is the agent of cluster a reporting.
+func (s *server) report(report v1.Report) {
+	s.ok(must(s.as(s.token("a"))).Report(report))
+}
+
+func (s *server) status(cluster string) v1.ClusterStatus {
+	return must(s.Cluster(s.t.Context(), cluster)).Status
+}
+
+const head = "{apiVersion: slipway.dev/v1, "
+
+// template prints one object whose field v is the given text, and a namespace unless disk is false.
+func template(version int, parameters, spec, v string) string {
+	body := "apiVersion: a/v1\nkind: W\nmetadata: {name: w}\nv: \"" + v + "\"\n{{ if .disk }}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: disk}}\n{{ end }}"
+	return fmt.Sprintf(head+`kind: Template, metadata: {name: t}, spec: {version: %d, parameters: [{key: disk, type: boolean, default: true}, %s], %s groups: [{name: main, body: %q}]}}`,
+		version, parameters, spec, body)
+}
+
+var simple = template(1, "{key: v, type: string}", "", "{{ .v }}")
+
+func cluster(name, values string) string {
+	return fmt.Sprintf(head+`kind: Cluster, metadata: {name: %s}, spec: {template: {name: t, version: 1}, values: {%s}}}`, name, values)
+}
+
+func manual(cluster string) string {
+	return strings.Replace(cluster, "values:", "approval: manual, values:", 1)
+}
+
+func catalog(ips ...string) string {
+	var records []string
+	for i, ip := range ips {
+		records = append(records, fmt.Sprintf("{name: m%d, values: {ip: %s}}", i+1, ip))
+	}
+	return head + "kind: Catalog, metadata: {name: machines}, spec: {fields: [{key: ip, type: string, unique: true}], records: [" + strings.Join(records, ", ") + "]}}"
+}
+
+var hosted = template(1, "{key: h, catalog: machines, autoselect: true}", "", "{{ .h.ip }}")

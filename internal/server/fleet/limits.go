@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/render/engine"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+)
+
+// Limits on one plan or preview. The times are for work that no render counts, and leave out waiting.
+const (
+	longestPlan = 10 * time.Minute
+	// timePerCluster is added to longestPlan. A cluster with ten public charts takes about a third of it.
+	timePerCluster = 10 * time.Second
+	longestPreview = time.Minute
+	// maxPlanBytes bounds the new objects of a plan, which it holds in memory until it is stored.
+	maxPlanBytes = 512 << 20
+	// sharedRenderBytes is what large renders may use together before they go on one at a time.
+	sharedRenderBytes = 256 << 20
+)
+
+// lane bounds how many plans are made at once, and so the cores and memory that templates can take.
+type lane struct {
+	planning *fairQueue
+	// replanning is the queue of those that lost a race, which only plans of one workspace can run.
+	replanning *fairQueue
+}
+
+// newLane returns one in which no workspace can take the last slot.
+func newLane(slots int) lane {
+	return lane{planning: newFairQueue(slots, slots-1), replanning: newFairQueue(math.MaxInt, 1)}
+}
+
+// PlanOnly reports whether the caller's token can only plan.
+func (f *Fleet) PlanOnly() bool { return f.by.PlanOnly }
+
+// laneFor keeps emergencies and undos apart from all other plans. Only a caller that could start one counts as having one.
+func (f *Fleet) laneFor(request v1.Change) lane {
+	urgent := request.Undo != "" && f.by.May(auth.Steer) || request.Emergency && f.by.May(auth.Hurry)
+	if urgent && !f.by.PlanOnly && request.Then != v1.ThenCheck {
+		return f.urgent
+	}
+	return f.ordinary
+}
+
+// slot is a place in a queue, held for a limited time.
+type slot struct {
+	// release gives up the place and stops the clock. end also ends the slot's context.
+	release, end func()
+	// extend gives it more time.
+	extend func(time.Duration)
+}
+
+// unlimitedSlot is for the server's own plans, which wait in no queue.
+func unlimitedSlot() slot {
+	return slot{release: func() {}, end: func() {}, extend: func(time.Duration) {}}
+}
+
+// takeSlot waits for a place. The context that it returns ends when the place has been held too long.
+func (f *Fleet) takeSlot(ctx context.Context, queue *fairQueue, longest time.Duration) (context.Context, slot, error) {
+	leave, err := queue.acquire(ctx, f.by.Workspace)
+	if err != nil {
+		return nil, slot{}, err
+	}
+	memory := f.renderMemory
+	if queue == f.urgent.planning {
+		memory = f.urgentRenderMemory
+	}
+	ctx, cancel := context.WithCancelCause(engine.WithMemory(ctx, memory))
+	started := time.Now()
+	timer := time.AfterFunc(longest, func() {
+		cancel(refuse(ErrInvalid, "planning exceeds the limit of %.0f seconds; change fewer clusters at a time", time.Since(started).Seconds()))
+	})
+	extend := func(more time.Duration) {
+		if timer.Stop() {
+			timer.Reset(longest + more - time.Since(started))
+		}
+	}
+	release := func() {
+		timer.Stop()
+		leave()
+	}
+	end := func() {
+		release()
+		cancel(nil)
+	}
+	return ctx, slot{release: release, end: end, extend: extend}, nil
+}
+
+// overtime returns the refusal of a slot that was held too long, or nil.
+func overtime(ctx context.Context) error {
+	if cause := context.Cause(ctx); errors.Is(cause, ErrInvalid) {
+		return cause
+	}
+	return nil
+}
+
+// checkSize refuses a plan whose new objects exceed the limit.
+func (s *snapshot) checkSize() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.blobBytes > maxPlanBytes {
+		return refuse(ErrInvalid, "the plan exceeds the limit of %d MiB of new objects; change fewer clusters at a time", maxPlanBytes>>20)
+	}
+	return nil
+}

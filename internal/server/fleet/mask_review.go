@@ -1,0 +1,31 @@
+package fleet
+
+import (
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/render"
+)
+
+// declared masks the values that a plan declares, and the content of its new documents, in place.
+func (m mask) declared(p *v1.Plan) {
+	for i, d := range p.Declared {
+		isValue := d.Kind == render.DeclaredValue
+		if isValue && (d.Origin == form.FromProfile && m.IsPassword(d.Name) || m.In([]byte(d.Before)) || m.In([]byte(d.After))) {
+			p.Declared[i].Declaration = d.Hide()
+		}
+	}
+	for _, addition := range p.Additions {
+		for i, field := range addition.Fields {
+			if addition.Kind == "ClusterProfile" && m.hidesEdit(addition.Name, field.Label, field.Before, field.After) {
+				addition.Fields[i] = hiddenField(field)
+			}
+		}
+	}
+}
+
+func (m mask) risks(risks []plan.Risk) {
+	for i, risk := range risks {
+		risks[i].Text, risks[i].Topic = m.Redact(risk.Text), m.Redact(risk.Topic)
+	}
+}

@@ -1,0 +1,219 @@
+package fleet_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
+)
+
+// by returns the server as a new token with some roles has it.
+func (s *server) by(name string, planOnly bool, roles ...auth.Role) *server {
+	other := *s
+	other.Fleet = must(s.as(must(s.NewToken(s.t.Context(), false, v1.AccessToken{Name: name, Roles: roles, PlanOnly: planOnly})).Token))
+	return &other
+}
+
+func (s *server) forbidden(err error) {
+	s.t.Helper()
+	if !errors.Is(err, fleet.ErrForbidden) {
+		s.t.Fatalf("got %v, want it forbidden", err)
+	}
+}
+
+func TestWhatAnOperatorCannotDoTakesARoleOfItsOwn(t *testing.T) {
+	prod := member("prod", "v: old")
+	with := func(field string) v1.Change {
+		return change("", strings.Replace(prod, "values:", field+", values:", 1))
+	}
+	started := func(options v1.Start) v1.Change {
+		request := change("", member("prod", "v: new"))
+		request.Start = options
+		return request
+	}
+	for name, test := range map[string]struct {
+		request v1.Change
+		role    auth.Role
+	}{
+		"a group":         {with("groups: [{name: own, body: ''}]"), auth.Author},
+		"a patch":         {with("patches: [{target: {kind: W}, patch: '{v: x}'}]"), auth.Author},
+		"a draft":         {change("", template(3, "", "", "")), auth.Author},
+		"a record":        {change("", catalog("a")), auth.Author},
+		"a label":         {change("", strings.Replace(prod, "env: prod", "env: dev", 1)), auth.PolicySetter},
+		"approval mode":   {with("approval: manual"), auth.PolicySetter},
+		"a policy's edit": {change("", policy("")), auth.PolicySetter},
+		"another policy":  {started(v1.Start{Policy: "fast"}), auth.PolicySetter},
+		"an emergency":    {started(v1.Start{Emergency: true}), auth.Emergency},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, canaryFirst, "dev", "prod")
+			s.apply(strings.Replace(policy(""), "default", "fast", 1))
+			operator := s.by("operator", false, auth.Operator)
+			s.forbidden(second(operator.Plan(t.Context(), test.request)))
+			id := must(s.by("entitled", false, auth.Operator, test.role).Plan(t.Context(), test.request)).ID
+			s.forbidden(second(operator.Start(t.Context(), id, v1.Start{}))) // Nor when someone else has planned it.
+		})
+	}
+}
+
+func TestAnOperatorFillsInForms(t *testing.T) {
+	s, ctx := running(t, canaryFirst, "dev", "prod"), t.Context()
+	operator := s.by("operator", false, auth.Operator)
+	patched := func(values string) string {
+		return strings.Replace(member("dev", values), "values:", "patches: [{target: {kind: W}, patch: '{x: 1}'}], values:", 1)
+	}
+	s.apply(patched("v: old"))
+	id := operator.propose(simple, policy(canaryFirst), patched("v: new"), member("new", "v: 1"))
+	s.forbidden(second(operator.Start(ctx, id, v1.Start{Emergency: true})))
+	must(operator.Start(ctx, id, v1.Start{}))
+	s.broken("dev")
+	s.forbidden(second(operator.ResumeRollout(ctx, id, v1.Resume{Force: true})))
+	undo := must(operator.undo(id))
+	s.forbidden(second(operator.undo(undo.ID)))
+}
+
+func TestAPlanOnlyTokenPlansWhatItsRolesCouldDo(t *testing.T) {
+	s := newServer(t)
+	ci := s.by("ci", true, auth.Author)
+	id := ci.propose(simple, cluster("a", "v: 1"))
+	s.forbidden(second(ci.Start(t.Context(), id, v1.Start{})))
+	s.forbidden(second(ci.try(simple)))
+	s.forbidden(second(s.by("forms", true, auth.Operator).Plan(t.Context(), change("", simple))))
+	if plans := must(s.Plans(t.Context(), v1.PlanSearch{})).Items; len(plans) != 1 || plans[0].State != v1.PlanProposed {
+		t.Errorf("got %+v", plans)
+	}
+}
+
+func TestAWorkspaceCanRequireASecondPerson(t *testing.T) {
+	s, ctx := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: prod, approval: manual}]", "dev", "prod"), t.Context()
+	must(s.SaveWorkspace(ctx, v1.Workspace{Name: auth.DefaultWorkspace, SeparateApprover: true}))
+	author, starter, third := s.by("a", false, auth.Admin), s.by("b", false, auth.Admin), s.by("c", false, auth.Approver)
+	id := author.propose(member("dev", "v: new, disk: false"), member("prod", "v: new"))
+	must(starter.Start(ctx, id, v1.Start{}))
+	for range []string{"the plan", "its gate"} {
+		s.forbidden(second(author.approve(id)))
+		s.forbidden(second(starter.approve(id)))
+		must(third.approve(id))
+		s.healthy("dev")
+	}
+	s.expectReleased("prod", "new")
+}
+
+func TestWorkspacesShareNothing(t *testing.T) {
+	s, ctx := newServer(t), t.Context()
+	must(s.SaveWorkspace(ctx, v1.Workspace{Name: "shop"}))
+	shop := *s
+	shop.Fleet, shop.online = s.As(auth.System("admin", "shop")), map[string]string{}
+	var waiting [2]string
+	for i, w := range []*server{s, &shop} {
+		must(w.fromGit(catalog(fmt.Sprint("ip", i)), policy(""), template(1, "{key: h, catalog: machines, autoselect: true}", "", fmt.Sprint(i, " {{ .h.ip }}")), cluster("a", "")))
+		w.healthy("a")
+		waiting[i] = w.expect(v1.PlanWaiting, cluster("a", "disk: false")).ID
+	}
+	s.refused(second(shop.approve(waiting[0])), "no plan")
+	must(shop.approve(waiting[1]))
+	shop.healthy("a")
+	s.refused(second(s.Rollout(ctx, waiting[1])), "no rollout")
+	shop.expectReleased("a", "1 ip1")
+	s.refused(s.DeleteWorkspace(ctx, "shop"), "has 1 cluster")
+	s.ok(errors.Join(shop.DeleteCluster(ctx, "a", false), shop.DeleteTemplate(ctx, "t", 0), shop.DeleteCatalog(ctx, "machines"), shop.DeleteDocument(ctx, plan.Ref{Kind: plan.Policy, Name: "default"})))
+
+	s.expectReleased("a", "0 ip0")
+	s.expectRecords("[{m1 ip0 [a]}] []")
+	if s.status("a").OpenPlan != waiting[0] || s.status("a").Source != "git" || len(must(s.Templates(ctx, labels.Everything())))+len(must(s.Policies(ctx, labels.Everything()))) != 2 ||
+		len(must(s.AuditLog(ctx, false, v1.AuditSearch{Action: "delete"}, v1.Page{})).Items) != 0 {
+		t.Errorf("got %+v", s.status("a"))
+	}
+	token := must(shop.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []auth.Role{auth.Admin}})).Token
+	s.ok(s.DeleteWorkspace(ctx, "shop"))
+	s.refused(second(s.as(token)), "revoked")
+	s.refused(second(s.SaveWorkspace(ctx, v1.Workspace{Name: "shop"})), "was deleted")
+}
+
+func TestTokensExpireAndRolesFollowTheirBindings(t *testing.T) {
+	s, ctx := newServer(t), t.Context()
+	token := must(s.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []auth.Role{auth.Viewer}, ExpiresAt: s.now.Add(time.Hour)})).Token
+	session := must(s.SignIn(ctx, "Ada@Example.org", []string{"ops"}, "")).Token
+	roles := func() string { return fmt.Sprint(must(must(s.as(session)).Identity(ctx)).Roles) }
+	group := v1.Binding{Kind: "group", Subject: "ops", Role: auth.Operator}
+	s.ok(errors.Join(s.SetBinding(ctx, false, group, true), s.SetBinding(ctx, true, v1.Binding{Kind: "user", Subject: "ADA@example.org", Role: auth.Viewer}, true),
+		s.SetBinding(ctx, false, v1.Binding{Kind: "user", Subject: "ops", Role: auth.Admin}, true)))
+	before := roles()
+	s.ok(s.SetBinding(ctx, false, group, false))
+	if got := before + roles(); got != "[operator viewer][viewer]" {
+		t.Errorf("got %s", got)
+	}
+	must(s.as(token))
+	s.now = s.now.Add(time.Hour)
+	s.refused(second(s.as(token)), "expired")
+	s.ok(second(s.RevokeToken(ctx, true, "ada@example.org", false)))
+	s.refused(second(s.as(session)), "revoked")
+}
+
+func TestTheAuditLogTellsWhoChangedWhatFromWhat(t *testing.T) {
+	s, ctx := newServer(t), t.Context()
+	s.apply(template(1, "{key: v, type: string}, {key: pw, type: string, format: password}", "", ""), cluster("a", "v: 1, pw: hunter1"))
+	waiting := s.by("ada", false, auth.Operator).expect(v1.PlanWaiting, cluster("a", "v: 2, pw: hunter2, disk: false"))
+	must(s.by("grace", false, auth.Approver).approve(waiting.ID))
+	if secret := must(s.by("alan", false, auth.Revealer).Reveal(ctx, "a", "pw")); string(secret.Value) != `"hunter2"` {
+		t.Errorf("got %s", secret.Value)
+	}
+	s.refused(second(s.try(cluster("a", "v: refused"))), "pw is required")
+	var got []string
+	for _, e := range must(s.AuditLog(ctx, false, v1.AuditSearch{Text: "cluster"}, v1.Page{Limit: 2})).Items {
+		got = append(got, e.Actor, e.Action)
+		for _, c := range e.Changes {
+			got = append(got, fmt.Sprintf("%s:%s→%s", c.Field, c.Before, c.After))
+		}
+	}
+	approval := must(s.AuditLog(ctx, false, v1.AuditSearch{Plan: waiting.ID, Action: "approve"}, v1.Page{})).Items
+	if want := `[alan reveal pw:→ ada update values.disk:→false values.pw:→ values.v:"1"→"2"]`; fmt.Sprint(got) != want || approval[0].Actor != "grace" {
+		t.Errorf("\n got %v\nwant %s", got, want)
+	}
+}
+
+func TestUndoingACompletedRolloutTakesTheRightsOfTheSameChange(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, member("dev", "v: old"))
+	relabelled := s.apply(strings.Replace(member("dev", "v: old"), "env: dev", "env: prod", 1)).ID
+	s.healthy("dev")
+	setter := s.by("setter", false, auth.Operator, auth.PolicySetter)
+	s.forbidden(second(s.by("operator", false, auth.Operator).undo(relabelled)))
+	must(setter.Plan(t.Context(), v1.Change{Undo: relabelled}))
+	s.apply(policy(canaryFirst))
+	s.forbidden(second(setter.undo(relabelled)))
+}
+
+func TestLeavingAFailedCanaryOutOfTheFilesDoesNotGetRoundIt(t *testing.T) {
+	s := running(t, canaryFirst, "dev", "prod")
+	must(s.try(member("dev", "v: bad"), member("prod", "v: bad")))
+	s.broken("dev")
+	id := must(s.try(member("prod", "v: bad"))).ID
+	s.pass(time.Minute)
+	s.stands(id, rollout.Halted, "dev", "Failed Pending")
+}
+
+func TestAWriteThatExpectsAReleaseLosesNoWaitingChange(t *testing.T) {
+	s := newServer(t)
+	s.apply(simple, cluster("a", "v: 1"))
+	first, other := change("", manual(cluster("a", "v: 2"))), change("", cluster("a", "v: 3"))
+	first.Expect, other.Expect = map[string]int64{"a": 1}, map[string]int64{"a": 1}
+	id := must(s.run(first)).ID
+	s.refused(second(s.run(other)), "plan "+id+" waits")
+}
+
+func TestDeletingAClusterInManualModeTakesAnApprover(t *testing.T) {
+	s := newServer(t)
+	must(s.approve(must(s.try(simple, manual(cluster("a", "v: 1")))).ID))
+	s.forbidden(s.by("operator", false, auth.Operator).DeleteCluster(t.Context(), "a", false))
+	s.ok(s.by("both", false, auth.Operator, auth.Approver).DeleteCluster(t.Context(), "a", false))
+}

@@ -1,0 +1,208 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/sheet"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/fleet"
+)
+
+// Deckhouse Commander's integration API, as a second way to the same use cases. docs/commander.md lists what differs.
+const (
+	commanderPrefix = "/api/v1/"
+	commanderHeader = "X-Auth-Token"
+)
+
+// commanderID makes the UUID that Commander would have for a thing that has only a name here.
+func commanderID(parts ...any) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf([]byte("slipway.dev "), "%q", parts)).String()
+}
+
+func versionID(ref document.TemplateRef) string { return commanderID("version", ref.String()) }
+func recordID(catalog, name string) string      { return commanderID("record", catalog, name) }
+
+// CommanderTemplate is a template with its versions.
+type CommanderTemplate struct {
+	ID        string             `json:"id"`
+	Name      string             `json:"name"`
+	Comment   string             `json:"comment"`
+	Current   string             `json:"current_cluster_template_version_id"`
+	Versions  []CommanderVersion `json:"cluster_template_versions"`
+	CreatedAt time.Time          `json:"created_at"`
+	UpdatedAt time.Time          `json:"updated_at"`
+}
+
+// CommanderVersion is one version.
+type CommanderVersion struct {
+	ID       string       `json:"id"`
+	Name     string       `json:"name"`
+	Comment  string       `json:"comment"`
+	Template string       `json:"cluster_template_id"`
+	Params   []form.Field `json:"params"`
+}
+
+// CommanderCatalog is a catalog without its records.
+type CommanderCatalog struct {
+	ID     string       `json:"id"`
+	Name   string       `json:"name"`
+	Slug   string       `json:"slug"`
+	Params []form.Field `json:"params"`
+}
+
+// CommanderRecord is a record. Its cluster is null if it is free.
+type CommanderRecord struct {
+	ID      string     `json:"id"`
+	Catalog string     `json:"catalog_id"`
+	Cluster *string    `json:"cluster_id"`
+	Values  *tree.Node `json:"values"`
+
+	catalog, name string
+}
+
+type identified struct {
+	ID string `path:"id"`
+}
+
+type replacing[T any] struct {
+	ID   string `path:"id"`
+	Body T
+}
+
+type lister[T any] func(context.Context, *fleet.Fleet) ([]T, error)
+
+func (list lister[T]) all(ctx context.Context, f *fleet.Fleet, _ *none) (*[]T, error) {
+	items, err := list(ctx, f)
+	return new(append([]T{}, items...)), err
+}
+
+func (list lister[T]) find(ctx context.Context, f *fleet.Fleet, matches func(T) bool) (*T, error) {
+	items, err := list(ctx, f)
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i], err
+	}
+	return nil, cmp.Or(err, error(noSuchID()))
+}
+
+func noSuchID() *v1.Error {
+	return &v1.Error{Status: http.StatusNotFound, Detail: "nothing in this workspace has that id"}
+}
+
+// readable adds the routes that list the things of a kind and get one.
+func readable[T any](s *server, kind string, list lister[T], id func(T) string) {
+	route(s, "GET "+commanderPrefix+kind, "commander-list-"+kind, "List "+kind, list.all)
+	route(s, "GET "+commanderPrefix+kind+"/{id}", "commander-get-"+kind, "Get one of "+kind,
+		func(ctx context.Context, f *fleet.Fleet, in *identified) (*T, error) {
+			return list.find(ctx, f, func(item T) bool { return id(item) == in.ID })
+		})
+}
+
+func (s *server) commanderLibrary() {
+	readable(s, "cluster_templates", commanderTemplates, func(t CommanderTemplate) string { return t.ID })
+	readable(s, "catalogs", commanderCatalogs, func(c CommanderCatalog) string { return c.ID })
+	readable(s, "records", commanderRecords, func(r CommanderRecord) string { return r.ID })
+	route(s, "POST /api/v1/records", "commander-create-record", "Create a record",
+		func(ctx context.Context, f *fleet.Fleet, in *struct{ Body CommanderRecord }) (*CommanderRecord, error) {
+			catalog, err := lister[CommanderCatalog](commanderCatalogs).find(ctx, f, func(c CommanderCatalog) bool { return c.ID == in.Body.Catalog })
+			if err := cmp.Or(f.May(auth.Publish), err); err != nil {
+				return nil, err
+			}
+			return saveRecord(ctx, f, catalog.Slug, "record-"+strings.ToLower(rand.Text()[:10]), in.Body.Values)
+		})
+	route(s, "PUT /api/v1/records/{id}", "commander-update-record", "Replace a record's values",
+		func(ctx context.Context, f *fleet.Fleet, in *replacing[CommanderRecord]) (*CommanderRecord, error) {
+			record, err := findRecord(ctx, f, in.ID)
+			if err := cmp.Or(f.May(auth.Publish), err); err != nil {
+				return nil, err
+			}
+			return saveRecord(ctx, f, record.catalog, record.name, in.Body.Values)
+		})
+	route(s, "DELETE /api/v1/records/{id}", "commander-delete-record", "Archive a record",
+		func(ctx context.Context, f *fleet.Fleet, in *identified) (*CommanderRecord, error) {
+			record, err := findRecord(ctx, f, in.ID)
+			if err = cmp.Or(f.May(auth.Publish), err); err == nil {
+				_, err = f.Plan(ctx, v1.Change{Records: &v1.Records{Catalog: record.catalog, Archive: []string{record.name}}, Then: v1.ThenStart})
+			}
+			return record, err
+		})
+}
+
+func commanderTemplates(ctx context.Context, f *fleet.Fleet) (templates []CommanderTemplate, err error) {
+	versions, err := f.Templates(ctx, labels.Everything())
+	for _, v := range versions {
+		name := v.Metadata.Name
+		if len(templates) == 0 || templates[len(templates)-1].Name != name {
+			templates = append(templates, CommanderTemplate{ID: commanderID("template", name), Name: name, CreatedAt: v.Status.PublishedAt})
+		}
+		t := &templates[len(templates)-1]
+		t.Versions = append(t.Versions, CommanderVersion{
+			ID: versionID(v.Ref()), Name: fmt.Sprint(v.Spec.Version), Comment: v.Spec.Comment, Template: t.ID, Params: append([]form.Field{}, v.Spec.Parameters...),
+		})
+		if !v.Status.Withdrawn {
+			t.Current, t.Comment, t.UpdatedAt = versionID(v.Ref()), v.Spec.Comment, v.Status.PublishedAt
+		}
+	}
+	return templates, err
+}
+
+func commanderCatalogs(ctx context.Context, f *fleet.Fleet) (catalogs []CommanderCatalog, err error) {
+	all, err := f.Catalogs(ctx, labels.Everything())
+	for _, c := range all {
+		file := sheet.ForCommander(&c.Catalog)
+		catalogs = append(catalogs, CommanderCatalog{ID: commanderID("catalog", file.Slug), Name: file.Name, Slug: file.Slug, Params: file.Params})
+	}
+	return catalogs, err
+}
+
+func commanderRecords(ctx context.Context, f *fleet.Fleet) (records []CommanderRecord, err error) {
+	catalogs, err := f.Catalogs(ctx, labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	ids, err := f.ClusterIDs(ctx)
+	for _, c := range catalogs {
+		slug := c.Metadata.Name
+		for i, r := range c.Spec.Records {
+			record := CommanderRecord{ID: recordID(slug, r.Name), Catalog: commanderID("catalog", slug), Values: r.Values, catalog: slug, name: r.Name}
+			if held := c.Status.Records[i].Holdings; len(held) > 0 && c.Spec.Use != "shared" {
+				// One that is forgotten or not yet made has no UUID, but the record is not free.
+				record.Cluster = new(cmp.Or(ids[held[0].Cluster], uuid.Nil.String()))
+			}
+			records = append(records, record)
+		}
+	}
+	return records, err
+}
+
+func findRecord(ctx context.Context, f *fleet.Fleet, id string) (*CommanderRecord, error) {
+	return lister[CommanderRecord](commanderRecords).find(ctx, f, func(r CommanderRecord) bool { return r.ID == id })
+}
+
+func saveRecord(ctx context.Context, f *fleet.Fleet, catalog, name string, values *tree.Node) (*CommanderRecord, error) {
+	if !values.Is(tree.Map) {
+		return nil, &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "values must be an object"}
+	}
+	content, err := json.Marshal(document.Record{Name: name, Values: values})
+	if err == nil {
+		_, err = f.Plan(ctx, v1.Change{Records: &v1.Records{Catalog: catalog, Import: &sheet.File{Name: "record.json", Content: content}}, Then: v1.ThenStart})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return findRecord(ctx, f, recordID(catalog, name))
+}
