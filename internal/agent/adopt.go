@@ -83,7 +83,7 @@ func (l *look) survey(ctx context.Context) {
 // takes the place of an object that the agent has applied is drift, and is not asked about.
 func (l *look) assess(ctx context.Context) error {
 	it := l.it
-	if !l.release.AsksToAdopt || it.Fingerprint != "" || it.group.Mode != revision.Sync && it.group.HooksOf == "" || isOwn(it.ID) ||
+	if !l.release.AsksToAdopt || it.Fingerprint != "" || it.group.Mode != revision.Sync && it.group.HooksOf == "" || l.isOwn(it.ID) ||
 		!kube.Foreign(l.live) || l.live.GetDeletionTimestamp() != nil {
 		it.found.takeover, it.found.version = nil, ""
 		return nil

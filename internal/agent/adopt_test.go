@@ -149,6 +149,7 @@ func oldTools() []struct {
 }
 
 func TestWhatWouldNotChangeIsTakenOverAsItStands(t *testing.T) {
+	t.Parallel()
 	const untouched = "{metadata.uid,metadata.generation,spec,data}"
 	for _, tool := range oldTools() {
 		t.Run("from "+tool.name, func(t *testing.T) {
@@ -173,6 +174,7 @@ func TestWhatWouldNotChangeIsTakenOverAsItStands(t *testing.T) {
 }
 
 func TestWhatWouldChangeIsLeftAloneUntilItsTakeoverIsApproved(t *testing.T) {
+	t.Parallel()
 	const password = "second-password"
 	for _, tool := range oldTools() {
 		t.Run("from "+tool.name, func(t *testing.T) {
@@ -258,6 +260,7 @@ func TestAnApprovalCoversOnlyWhatWasShown(t *testing.T) {
 }
 
 func TestATakeoverThatIsNotApproved(t *testing.T) {
+	t.Parallel()
 	asked := func(t *testing.T, more ...string) (*world, *v1.Plan) {
 		w := newWorld(t)
 		w.applyAs(configMap("a", "theirs"))

@@ -6,6 +6,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -26,7 +27,13 @@ type Config struct {
 	Cluster *kube.Client
 	Log     *slog.Logger
 	Version string
+
+	// namespace takes the place of Namespace in tests, so that their agents can share a cluster.
+	namespace string
 }
+
+// ownNamespace returns the namespace that holds the agent and its state.
+func (c Config) ownNamespace() string { return cmp.Or(c.namespace, Namespace) }
 
 // Run works until the context ends. It fails only if the server turns its token
 // away while it has no release to enforce.

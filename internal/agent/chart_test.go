@@ -29,15 +29,13 @@ func (w *world) chart(objects ...string) string {
 // started returns a function that lists the images of the pods that have started in the test's namespace since its last call.
 func (w *world) started(also func(image string)) func() []string {
 	var images []string
-	plane.Node.OnStart(func(pod *corev1.Pod) {
-		if image := pod.Spec.Containers[0].Image; pod.Namespace == w.ns {
-			w.locked(func() { images = append(images, image) })
-			if also != nil {
-				also(image)
-			}
+	plane.Node.OnStart(w.ns, func(pod *corev1.Pod) {
+		image := pod.Spec.Containers[0].Image
+		w.locked(func() { images = append(images, image) })
+		if also != nil {
+			also(image)
 		}
 	})
-	w.Cleanup(func() { plane.Node.OnStart(nil) })
 	return func() (got []string) {
 		w.locked(func() { got, images = slices.Compact(images), nil })
 		return got

@@ -29,7 +29,8 @@ func (w *world) ownedBy(object string, owners ...string) string {
 	w.Helper()
 	var references []string
 	for _, owner := range owners {
-		references = append(references, w.kubectl("get", owner, "-o", "go-template={apiVersion: {{.apiVersion}}, kind: {{.kind}}, name: {{.metadata.name}}, uid: {{.metadata.uid}}}"))
+		references = append(references, fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s, uid: %q}",
+			w.field(owner, ".apiVersion"), w.field(owner, ".kind"), w.field(owner, ".metadata.name"), w.uid(owner)))
 	}
 	return withMetadata("ownerReferences: ["+strings.Join(references, ", ")+"]", object)
 }
@@ -47,6 +48,7 @@ func inDataNamespace(object string) string {
 }
 
 func TestAnOwnerStaysWhileWhatItOwnsIsToBeKept(t *testing.T) {
+	t.Parallel()
 	for _, mark := range []string{`slipway.dev/prune: "false"`, "helm.sh/resource-policy: keep"} {
 		t.Run(mark, func(t *testing.T) {
 			w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
@@ -59,6 +61,7 @@ func TestAnOwnerStaysWhileWhatItOwnsIsToBeKept(t *testing.T) {
 }
 
 func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
+	t.Parallel()
 	t.Run("a CRD that a definition owns, with a tenant's object", func(t *testing.T) {
 		definitions := strings.Replace(crd("Definition"), "Namespaced", "Cluster", 1)
 		w := running(t, ballast(), definitions, `{apiVersion: NS.example.org/v1, kind: Definition, metadata: {name: d}}`)
@@ -136,6 +139,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 }
 
 func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
+	t.Parallel()
 	asked := func(t *testing.T) (*world, *v1.Plan) {
 		w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
 		w.patch(databases+"/db", `{"metadata": {"finalizers": ["`+finalizer+`"]}}`)
@@ -220,6 +224,7 @@ func operatorGroups() []string {
 }
 
 func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
+	t.Parallel()
 	rest := group("name: rest", ballast())
 	// dropped returns a cluster in which the CRD has been deleted, and the tenant's object waits for the operator.
 	dropped := func(t *testing.T) *world {
@@ -293,13 +298,15 @@ func TestAnOperatorOutlivesMoreObjectsThanTheAgentNotes(t *testing.T) {
 	w.awaitReady()
 	tenants := []string{finalized(custom("Widget", "v1", "z-last", ""))}
 	for i := range mostAwaited {
-		tenants = append(tenants, withMetadata("labels: {early: 'yes'}", finalized(custom("Widget", "v1", fmt.Sprint("tenant-", i), ""))))
+		tenants = append(tenants, finalized(custom("Widget", "v1", fmt.Sprint("tenant-", i), "")))
 	}
 	w.create(tenants...)
 	w.approve(w.planned(v1.PlanWaiting, rest).ID)
 	w.approve(w.question("delete CustomResourceDefinition "+widgets, "delete Widget *").ID)
 	w.awaitObject(widgets, v1.Deleting, finalizer)
-	w.kubectl(append([]string{"patch", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`}, strings.Fields(w.kubectl("get", widgets, "-l", "early", "-o", "name"))...)...)
+	for i := range mostAwaited {
+		w.finalize(fmt.Sprint(widgets, "/tenant-", i))
+	}
 	w.awaitObject(widgets, v1.Deleting, "z-last")
 	w.expectField("deployment/web", ".kind", "Deployment")
 }
@@ -331,6 +338,7 @@ func TestAnEmptyObjectThatTheAgentNeverWroteIsNotPruned(t *testing.T) {
 }
 
 func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {
+	t.Parallel()
 	t.Run("with its finalizer", func(t *testing.T) {
 		w := running(t, ballast(), finalized(configMap("stuck", "")))
 		w.release(ballast())

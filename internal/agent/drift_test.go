@@ -63,6 +63,7 @@ func TestAFullPassFindsWhatAWatchMissed(t *testing.T) {
 }
 
 func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
+	t.Parallel()
 	const autoscaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: NS},
 	  spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`
 	steps := func(w *world, want string) {
@@ -152,6 +153,7 @@ func TestModes(t *testing.T) {
 }
 
 func TestPausingStopsEnforcement(t *testing.T) {
+	t.Parallel()
 	annotate := func(target ...string) func(*world, bool) {
 		return func(w *world, paused bool) {
 			w.kubectl(append([]string{"annotate", "--overwrite"}, append(target, fmt.Sprint(PausedAnnotation, "=", paused))...)...)
@@ -162,18 +164,18 @@ func TestPausingStopsEnforcement(t *testing.T) {
 		whole bool
 	}{
 		"from the server": {func(w *world, paused bool) {
-			w.kubectl("label", "--overwrite", "secret", stateSecret, "-n", Namespace, fmt.Sprint("touched=", paused)) // This must not lose it.
+			w.kubectl("label", "--overwrite", "secret", stateSecret, "-n", agentNamespace, fmt.Sprint("touched=", paused)) // This must not lose it.
 			if err := w.fleet.SetPaused(w.Context(), "c", paused); err != nil {
 				w.Fatal(err)
 			}
 		}, true},
-		"on the agent's namespace":  {annotate("namespace", Namespace), true},
-		"on the agent's deployment": {annotate("deployment", name, "-n", Namespace), true},
+		"on the agent's namespace":  {annotate("namespace", agentNamespace), true},
+		"on the agent's deployment": {annotate("deployment", name, "-n", agentNamespace), true},
 		"on one object":             {annotate("configmap/a"), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, configMap("a", "1"), configMap("b", "1"), configMap("old", "1"))
-			_, _ = w.run("", "create", "deployment", "slipway-agent", "--image=a", "-n", Namespace)
+			w.kubectl("create", "deployment", "slipway-agent", "--image=a", "-n", agentNamespace)
 			test.set(w, true)
 			w.release(configMap("a", "2"), configMap("b", "2"))
 			w.awaitObject("a", v1.Differs, "paused")
@@ -217,7 +219,7 @@ func TestRetriesSlowDownAndNothingPilesUp(t *testing.T) {
 	if len(report.Objects) != 1 || report.Objects[0].Attempts != tries || !strings.Contains(report.Message, "must be between 1 and 65535") {
 		t.Errorf("after %d tries: %+v", tries, report)
 	}
-	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) != 2 {
+	if secrets := w.agentSecrets(); len(secrets) != 2 {
 		t.Errorf("the agent keeps %v", secrets)
 	}
 }

@@ -42,7 +42,7 @@ func (l *link) answerOne(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return l.Server.AnswerDryRun(ctx, id, dryRun(ctx, l.Cluster, question))
+	return l.Server.AnswerDryRun(ctx, id, dryRun(ctx, l.Config, question))
 }
 
 // trial is the dry run of one object.
@@ -59,7 +59,8 @@ type trial struct {
 }
 
 // dryRun tells what applying a revision would do to the live objects. It changes nothing.
-func dryRun(ctx context.Context, cluster *kube.Client, question *v1.DryRun) (result v1.DryRunResult) {
+func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.DryRunResult) {
+	cluster := config.Cluster
 	cluster.DoubtKinds()
 	former := map[revision.ID]revision.Object{}
 	for _, object := range revision.Objects(question.Former) {
@@ -76,7 +77,10 @@ func dryRun(ctx context.Context, cluster *kube.Client, question *v1.DryRun) (res
 		if group.HooksOf != "" { // What a hook does, no dry run shows.
 			continue
 		}
-		t := &trial{Object: object, mode: group.Mode, former: former[object.ID], rehearsal: rehearsal}
+		t := &trial{Object: object, mode: group.Mode, former: former[object.ID]}
+		if !config.isOwn(object.ID) {
+			t.rehearsal = rehearsal
+		}
 		trials = append(trials, t)
 		running.Go(func() error {
 			if err := t.run(ctx, cluster); err != nil {
@@ -140,7 +144,7 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 		return err
 	}
 	kube.YieldFields(desired, live, t.Ignore)
-	if t.rehearsal != nil && kube.Foreign(live) && !isOwn(t.ID) {
+	if t.rehearsal != nil && kube.Foreign(live) {
 		return t.takeOver(ctx, target, desired, live)
 	}
 	before, after, err := cluster.DryRun(ctx, target, desired, live)

@@ -63,7 +63,7 @@ type enforcer struct {
 
 func newEnforcer(config Config) *enforcer {
 	return &enforcer{
-		Config: config, watcher: config.Cluster.NewWatcher(), memory: memory{core: config.Cluster.Core},
+		Config: config, watcher: config.Cluster.NewWatcher(), memory: memory{core: config.Cluster.Core, namespace: config.ownNamespace()},
 		starting: map[string]time.Time{},
 	}
 }

@@ -36,6 +36,7 @@ func TestAnAggregatedRoleKeepsItsRules(t *testing.T) {
 }
 
 func TestAPlaceholderIsNotForcedOverWhatAControllerFills(t *testing.T) {
+	t.Parallel()
 	const hooked = "validatingwebhookconfiguration/NS"
 	withCA := func(placeholder string) string {
 		entry := func(name string) string {
@@ -67,7 +68,7 @@ func TestAPlaceholderIsNotForcedOverWhatAControllerFills(t *testing.T) {
 			w.release(withMetadata("labels: {version: next}", test.manifest))
 			w.await(v1.Synced)
 			w.expectRest()
-			if got := w.field(test.object, test.path); !strings.HasSuffix(got, test.want) { // kubectl warns of Endpoints.
+			if got := w.field(test.object, test.path); got != test.want {
 				t.Errorf("got %s", got)
 			}
 		})

@@ -33,13 +33,19 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// plane is one real API server with its controllers, and a stand-in for the kubelet. The tests take turns on it, each with its own names.
+// plane is one real API server with its controllers, and a stand-in for the kubelet. The tests share it, each with its own names.
 var (
 	plane  *lab.ControlPlane
 	worlds atomic.Int64
 )
 
-func TestMain(m *testing.M) { os.Exit(lab.WithCluster(m, &plane)) }
+// agentNamespace is that of a test's agent.
+const agentNamespace = "NS-agent"
+
+func TestMain(m *testing.M) {
+	lab.RunAtOnce(12)
+	os.Exit(lab.WithCluster(m, &plane))
+}
 
 // world is a real server with one cluster, and an agent for it. In manifests and
 // kubectl arguments, NS stands for a name that no other test uses; that namespace exists.
@@ -64,13 +70,20 @@ type world struct {
 	atCluster func(*http.Request) *http.Response
 }
 
+// newWorld also makes its test a parallel one.
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	w := &world{T: t, ns: fmt.Sprintf("t%d", worlds.Add(1)), dir: t.TempDir(), stopAgent: func() {}}
+	t.Parallel()
+	return newExclusiveWorld(t)
+}
+
+// newExclusiveWorld is for a test that affects the whole cluster. It runs before the parallel tests.
+func newExclusiveWorld(t *testing.T) *world {
+	t.Helper()
+	w := &world{T: t, ns: fmt.Sprintf("t%03d", worlds.Add(1)), dir: t.TempDir(), stopAgent: func() {}}
 	w.box = must(seal.New(seal.NewKey()))
-	w.kubectl("create", "namespace", "NS")
+	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
 	w.awaitUID("serviceaccount/default") // No pod is admitted before.
-	w.kubectl("delete", "secrets", "--all", "-n", Namespace)
 	w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		w.mutex.Lock()
 		intercept, handler := w.atServer, w.handler
@@ -102,6 +115,16 @@ func (w *world) locked(change func()) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	change()
+}
+
+// expand puts the test's name in the place of NS.
+func (w *world) expand(text string) string { return strings.ReplaceAll(text, "NS", w.ns) }
+
+func (w *world) ok(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
 }
 
 func (w *world) database() string { return filepath.Join(w.dir, "slipway.db") }
@@ -166,6 +189,7 @@ func (w *world) config() Config {
 	return Config{
 		Server:  must(client.New(client.Config{Server: w.server.URL, Token: func() (string, error) { return token, nil }})),
 		Cluster: must(kube.Connect(cluster)), Log: slog.New(slog.NewTextHandler(w, nil)), Version: "test",
+		namespace: w.expand(agentNamespace),
 	}
 }
 
@@ -213,7 +237,7 @@ func (w *world) written(pattern string) (matches []string) {
 // deleted returns the names of what the agent has deleted since the last look at its writes, other than its own memory.
 func (w *world) deleted() (names []string) {
 	for _, write := range w.written("^DELETE") {
-		if !strings.Contains(write, Namespace+"/secrets") {
+		if !strings.Contains(write, agentNamespace+"/secrets") {
 			names = append(names, filepath.Base(write))
 		}
 	}
@@ -306,10 +330,8 @@ func (w *world) object(name string) v1.ObjectStatus {
 
 func (w *world) eventually(what string, holds func() bool) {
 	w.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			w.Fatalf("never saw that %s; the status is %+v", what, w.status())
-		}
+	if !lab.Eventually(holds) {
+		w.Fatalf("never saw that %s; the status is %+v", what, w.status())
 	}
 }
 
@@ -348,15 +370,30 @@ func (w *world) kubectl(args ...string) string {
 // create makes objects as someone other than the agent.
 func (w *world) create(objects ...string) {
 	w.Helper()
-	if out, err := w.run("---\n"+strings.Join(objects, "\n---\n"), "create", "-f", "-"); err != nil {
-		w.Fatal(out)
-	}
+	w.ok(plane.Objects.Create(w.Context(), w.ns, w.expand(strings.Join(objects, "\n---\n"))))
 }
 
 // field returns a JSONPath of an object, such as configmap/a, or "" if the object is missing.
-func (w *world) field(object, path string) string {
+func (w *world) field(object, path string, flags ...string) string {
 	w.Helper()
-	return w.kubectl("get", object, "--ignore-not-found", "-o", "jsonpath={"+path+"}")
+	value, err := plane.Objects.Get(w.Context(), path, w.arguments(object, flags)...)
+	w.ok(err)
+	return value
+}
+
+// arguments names an object as kubectl takes it. It is in the test's namespace, unless a flag says otherwise.
+func (w *world) arguments(object string, flags []string) []string {
+	args := []string{w.expand(object), "-n", w.ns}
+	for _, flag := range flags {
+		args = append(args, w.expand(flag))
+	}
+	return args
+}
+
+// agentSecrets returns the names of the Secrets that hold the agent's state.
+func (w *world) agentSecrets() []string {
+	w.Helper()
+	return strings.Fields(w.field("secrets", ".items[*].metadata.name", "-n", agentNamespace))
 }
 
 // uid returns an object's UID, or "" if it is missing.
@@ -432,7 +469,7 @@ func (w *world) expectField(object, path, want string) {
 
 func (w *world) patch(object, patch string, flags ...string) {
 	w.Helper()
-	w.kubectl(append([]string{"patch", object, "--type=merge", "-p", patch}, flags...)...)
+	w.ok(plane.Objects.Patch(w.Context(), patch, w.arguments(object, flags)...))
 }
 
 func configMap(name, value string) string {
@@ -471,14 +508,14 @@ func (w *world) finishJob(name string, failed bool) {
 	w.Helper()
 	selector, pod := "batch.kubernetes.io/controller-uid="+w.uid("job/"+name), ""
 	w.eventually("its pod runs", func() bool {
-		pod = strings.TrimSpace(w.kubectl("get", "pods", "-l", selector, "--field-selector=status.phase=Running", "-o", "name"))
+		pod = w.field("pods", `.items[?(@.status.phase=="Running")].metadata.name`, "-l", selector)
 		return pod != ""
 	})
 	phase, condition := "Succeeded", "Complete"
 	if failed {
 		phase, condition = "Failed", "Failed"
 	}
-	w.patch(pod, `{"status": {"phase": "`+phase+`"}}`, "--subresource=status")
+	w.patch("pod/"+pod, `{"status": {"phase": "`+phase+`"}}`, "--subresource=status")
 	w.eventually("the Job has ended", func() bool {
 		return w.uid("job/"+name) == "" || slices.Contains(strings.Fields(w.field("job/"+name, ".status.conditions[*].type")), condition)
 	})

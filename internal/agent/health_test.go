@@ -47,6 +47,7 @@ func TestAStatusThatIsMissingOrStaleIsNotHealthy(t *testing.T) {
 }
 
 func TestAKindThatNeverGetsAStatusDoesNotHang(t *testing.T) {
+	t.Parallel()
 	// healthAt makes a pass at a later time, and returns the health of the object w.
 	healthAt := func(w *world, e *enforcer, later time.Duration) health.State {
 		e.pass(w.Context(), time.Now().Add(later))
@@ -85,9 +86,11 @@ func TestWhatHasFailedIsNotHealthy(t *testing.T) {
 		w.awaitHealth(health.Degraded)
 	})
 	t.Run("an APIService", func(t *testing.T) {
-		w := running(t, `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.NS.example.org},
+		w := newExclusiveWorld(t) // No namespace can be deleted while an API is down.
+		w.release(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.NS.example.org},
   spec: {group: NS.example.org, version: v1, groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: missing, namespace: NS}}}`, ballast())
 		t.Cleanup(func() { w.kubectl("delete", "apiservice/v1.NS.example.org", "--ignore-not-found") })
+		w.startAgent()
 		w.awaitObject("v1.NS.example.org", v1.Applied, "Available is False")
 		w.awaitHealth(health.Progressing)
 
@@ -111,6 +114,7 @@ func TestWhatIsIdleOnPurposeHoldsNothingUp(t *testing.T) {
 }
 
 func TestAJobRunsOnce(t *testing.T) {
+	t.Parallel()
 	const expiring = "ttlSecondsAfterFinished: 0,"
 	// settled has the agent make a pass, and checks that it has not created the Job again.
 	settled := func(w *world) {

@@ -244,7 +244,7 @@ func (l *hookLook) cleanUp(ctx context.Context, it *item, policy revision.HookPo
 // disposable reports whether a policy may delete an object. No chart can grant what takes an approval.
 func (l *hookLook) disposable(it *item, live *unstructured.Unstructured) bool {
 	self, annotations := it.metadata(live), live.GetAnnotations()
-	return costOf(self, l.release.DataKinds) == "" && !isOwn(it.ID) &&
+	return costOf(self, l.release.DataKinds) == "" && !l.isOwn(it.ID) &&
 		annotations[revision.PruneAnnotation] != "false" && annotations[revision.HookEvents] != ""
 }
 

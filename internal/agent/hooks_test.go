@@ -162,6 +162,7 @@ func TestAPodThatIsAHookIsWaitedFor(t *testing.T) {
 }
 
 func TestTheHooksOfAChartThatIsAdopted(t *testing.T) {
+	t.Parallel()
 	adopted := func(t *testing.T, value string) *charted {
 		c := &charted{world: newWorld(t), before: []string{hook(job("create"), "pre-install", ""), hook(job("migrate"), "pre-upgrade", "")}}
 		c.applyAs(configMap("a", "1"), "--server-side", "--field-manager=helm")

@@ -86,7 +86,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 
 // disowns reports whether a leftover is gone, is now another object, or is the agent's own.
 func (e *enforcer) disowns(it *item, live *unstructured.Unstructured) bool {
-	return live == nil || live.GetUID() != it.UID || isOwn(it.ID) ||
+	return live == nil || live.GetUID() != it.UID || e.isOwn(it.ID) ||
 		// The release may name the same object in another way, such as with its namespace spelled out.
 		slices.ContainsFunc(e.items, func(wanted *item) bool { return wanted.seenUID == it.UID })
 }
@@ -149,7 +149,7 @@ func (p *pruning) victim(it *item, live *unstructured.Unstructured, dependents [
 		}
 	}
 	for _, object := range dependents {
-		if p.wantedUIDs[object.UID] || isOwn(object.ID) || mustStay(object) && !p.leftoverUIDs[object.UID] {
+		if p.wantedUIDs[object.UID] || p.isOwn(object.ID) || mustStay(object) && !p.leftoverUIDs[object.UID] {
 			return object.ID.String()
 		}
 	}

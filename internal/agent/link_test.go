@@ -23,7 +23,7 @@ func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
 	w.release(configMap("a", "<1 & 2>"), configMap("big-1", noise), configMap("big-2", strings.Replace(noise, ".seed", "upper .seed", 1)), configMap("big-3", strings.Replace(noise, ".seed", "lower .seed", 1)))
 	w.startAgent()
 	w.await(v1.Synced)
-	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) < 3 {
+	if secrets := w.agentSecrets(); len(secrets) < 3 {
 		t.Errorf("the release fits in %v", secrets)
 	}
 
@@ -38,7 +38,7 @@ func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
 	w.release(configMap("a", "2"), configMap("big-1", ""), configMap("big-2", ""))
 	w.interceptServer(nil)
 	w.await(v1.Synced)
-	if secrets := strings.Fields(w.kubectl("get", "secrets", "-n", Namespace, "-o", "name")); len(secrets) != 2 {
+	if secrets := w.agentSecrets(); len(secrets) != 2 {
 		t.Errorf("the old release is still in %v", secrets)
 	}
 }
@@ -79,6 +79,7 @@ func answer(code int, body string) *http.Response {
 }
 
 func TestATokenIsGoodForOneCluster(t *testing.T) {
+	t.Parallel()
 	t.Run("another cluster's token changes nothing here", func(t *testing.T) {
 		w := running(t, configMap("a", "1"))
 		w.stopAgent()
@@ -162,18 +163,14 @@ func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
 	policy := []string{
 		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: NS}, spec: {validations: [{expression: "false"}],
 		  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets]}]}}}`,
-		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: NS}, spec: {policyName: NS, validationActions: [Deny]}}`,
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: NS}, spec: {policyName: NS, validationActions: [Deny],
+		  matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ` + agentNamespace + `}}}}}`,
 	}
 	w := running(t, append(policy, ballast())...)
-	canWrite := func() bool {
-		_, err := w.run("", "create", "secret", "generic", "probe", "--dry-run=server")
-		return err == nil
-	}
-	t.Cleanup(func() {
-		_, _ = w.run("", "delete", "validatingadmissionpolicybinding", "NS")
-		w.eventually("the policy is gone", canWrite)
+	w.eventually("the policy is in force", func() bool {
+		_, err := w.run("", "create", "secret", "generic", "probe", "-n", agentNamespace, "--dry-run=server")
+		return err != nil
 	})
-	w.eventually("the policy is in force", func() bool { return !canWrite() })
 	w.kubectl("delete", "configmap/ballast-0")
 	w.awaitField("configmap/ballast-0", ".kind", "ConfigMap")
 	w.await(v1.Failed)

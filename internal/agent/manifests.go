@@ -37,10 +37,10 @@ const (
 )
 
 // isOwn reports whether the agent needs an object in order to run. It never deletes one.
-func isOwn(id revision.ID) bool {
-	return id.Is("", "Namespace") && id.Name == Namespace ||
+func (c Config) isOwn(id revision.ID) bool {
+	return id.Is("", "Namespace") && id.Name == c.ownNamespace() ||
 		id.Is("rbac.authorization.k8s.io", "ClusterRoleBinding") && id.Name == name ||
-		id.Namespace == Namespace && (id.Name == name || id.Name == stateSecret || id.Name == trustSecret)
+		id.Namespace == c.ownNamespace() && (id.Name == name || id.Name == stateSecret || id.Name == trustSecret)
 }
 
 // InstalledToken returns the token of the agent that is installed in a cluster, or "" if none is.

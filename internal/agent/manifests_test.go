@@ -57,7 +57,7 @@ func (c joinedCluster) join(install Install) {
 // awaitPod returns the name of a pod that has an image, is not being deleted, and meets a condition.
 func (c joinedCluster) awaitPod(image string, meets func(corev1.Pod) bool) (name string) {
 	c.Helper()
-	err := wait.PollUntilContextTimeout(c.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(c.Context(), 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
 		pods, err := c.client.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false, err
@@ -145,7 +145,7 @@ func TestTheAgentKnowsEveryObjectOfItsManifestsAsItsOwn(t *testing.T) {
 			t.Fatal(err)
 		}
 		id := revision.ID{APIGroup: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
-		if !isOwn(id) {
+		if !(Config{}).isOwn(id) {
 			t.Errorf("the agent would prune %s", id)
 		}
 	}

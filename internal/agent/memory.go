@@ -48,7 +48,8 @@ var errOtherAgent = errors.New("another agent has written this cluster's state; 
 
 // memory reads and writes the state.
 type memory struct {
-	core corev1client.CoreV1Interface
+	core      corev1client.CoreV1Interface
+	namespace string
 	// saved is the state as it was last read or written, and attempted the last write, which may have got through unanswered.
 	saved, attempted json.RawMessage
 	// stored names the release whose chunks are in the cluster.
@@ -58,7 +59,7 @@ type memory struct {
 
 // load returns the state and its whole release, or nil in a cluster that has none.
 func (m *memory) load(ctx context.Context) (*state, error) {
-	secrets := m.core.Secrets(Namespace)
+	secrets := m.core.Secrets(m.namespace)
 	secret, err := secrets.Get(ctx, stateSecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -66,9 +67,9 @@ func (m *memory) load(ctx context.Context) (*state, error) {
 		return nil, err
 	}
 	var s state
-	*m = memory{core: m.core}
+	*m = memory{core: m.core, namespace: m.namespace}
 	if expand(secret.Data[memoryKey], &m.saved) != nil || json.Unmarshal(m.saved, &s) != nil || s.Format != memoryFormat {
-		return nil, fmt.Errorf("the Secret %s/%s is damaged, or from a newer agent; deleting it makes the agent start afresh, and prunes nothing", Namespace, stateSecret)
+		return nil, fmt.Errorf("the Secret %s/%s is damaged, or from a newer agent; deleting it makes the agent start afresh, and prunes nothing", m.namespace, stateSecret)
 	}
 	var packed []byte
 	for i := range s.Chunks {
@@ -103,18 +104,18 @@ func (m *memory) save(ctx context.Context, s state) error {
 	if m.stored = s.Release.Checksum; previous == m.stored {
 		return nil
 	}
-	return m.core.Secrets(Namespace).DeleteCollection(ctx, metav1.DeleteOptions{},
+	return m.core.Secrets(m.namespace).DeleteCollection(ctx, metav1.DeleteOptions{},
 		metav1.ListOptions{LabelSelector: fmt.Sprintf("%[1]s,%[1]s!=%s", chunkLabel, short(m.stored))})
 }
 
 // saveState writes over the state only if it is still what this agent last read or wrote.
 func (m *memory) saveState(ctx context.Context, content []byte) error {
-	secrets := m.core.Secrets(Namespace)
+	secrets := m.core.Secrets(m.namespace)
 	data := map[string][]byte{memoryKey: compress(content)}
 	secret, err := secrets.Get(ctx, stateSecret, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) && m.saved != nil:
-		*m = memory{core: m.core} // Someone has deleted it. The next save writes all again.
+		*m = memory{core: m.core, namespace: m.namespace} // Someone has deleted it. The next save writes all again.
 	case apierrors.IsNotFound(err):
 		_, err = secrets.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: stateSecret}, Data: data}, metav1.CreateOptions{})
 	case err == nil:
@@ -133,7 +134,7 @@ func (m *memory) saveState(ctx context.Context, content []byte) error {
 
 func (m *memory) saveChunks(ctx context.Context, release v1.Release) error {
 	if m.saved == nil {
-		_, err := m.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}, metav1.CreateOptions{})
+		_, err := m.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.namespace}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
@@ -146,9 +147,9 @@ func (m *memory) saveChunks(ctx context.Context, release v1.Release) error {
 	}
 	chunks := slices.Collect(slices.Chunk(compress(content.Bytes()), chunkBytes))
 	for i, chunk := range chunks {
-		secret := corev1apply.Secret(chunkName(release.Checksum, i), Namespace).
+		secret := corev1apply.Secret(chunkName(release.Checksum, i), m.namespace).
 			WithLabels(map[string]string{chunkLabel: short(release.Checksum)}).WithData(map[string][]byte{memoryKey: chunk})
-		if _, err := m.core.Secrets(Namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true}); err != nil {
+		if _, err := m.core.Secrets(m.namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true}); err != nil {
 			return err
 		}
 	}

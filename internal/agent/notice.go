@@ -17,10 +17,10 @@ import (
 )
 
 // controls are the objects on which PausedAnnotation pauses the whole agent.
-func controls() []kube.Target {
+func (e *enforcer) controls() []kube.Target {
 	return []kube.Target{
-		{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Name: Namespace},
-		{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("deployments"), Namespace: Namespace, Name: name},
+		{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Name: e.ownNamespace()},
+		{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("deployments"), Namespace: e.ownNamespace(), Name: name},
 	}
 }
 
@@ -49,7 +49,7 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 			it.due, it.found.fresh, it.found.version = true, false, ""
 		}
 	}
-	if full || !now.Before(e.nextProbe) || slices.ContainsFunc(controls(), func(t kube.Target) bool { _, changed := changes[t]; return changed }) {
+	if full || !now.Before(e.nextProbe) || slices.ContainsFunc(e.controls(), func(t kube.Target) bool { _, changed := changes[t]; return changed }) {
 		if err := e.readControls(ctx); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 // readControls looks for PausedAnnotation on the agent.
 func (e *enforcer) readControls(ctx context.Context) error {
 	paused := false
-	for _, t := range controls() {
+	for _, t := range e.controls() {
 		err := e.watcher.Watch(ctx, t)
 		live, unread := e.Cluster.Get(ctx, t)
 		if err := cmp.Or(err, unread); err != nil {

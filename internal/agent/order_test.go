@@ -102,7 +102,7 @@ func TestATemplatesRuleJudgesACustomKind(t *testing.T) {
 }
 
 func TestAReportDescribesTheCluster(t *testing.T) {
-	w := newWorld(t)
+	w := newExclusiveWorld(t)
 	for _, node := range []string{"NS-a", "NS-b"} { // They are beside the lab's own.
 		w.create(`{apiVersion: v1, kind: Node, metadata: {name: ` + node + `}, status: {allocatable: {cpu: 1500m, memory: 1Gi}}}`)
 		t.Cleanup(func() { w.kubectl("delete", "node", node) })
@@ -116,6 +116,7 @@ func TestAReportDescribesTheCluster(t *testing.T) {
 }
 
 func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
+	t.Parallel()
 	const definition, widgets = "crd/widgets.NS.example.org", "widgets.NS.example.org/"
 	for name, before := range map[string]string{
 		"with a version in common": crd("Widget", version("v1alpha1", true, "size"), version("v1", false, "size")),
@@ -128,7 +129,6 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 
 			w.release(crd("Widget", version("v1", true, "size")), custom("Widget", "v1", "ours", "size: m"))
 			w.await(v1.Synced)
-			w.kubectl("api-resources") // kubectl has cached the old versions.
 			w.expectField(definition, ".status.storedVersions", `["v1"]`)
 			w.expectField(definition, ".spec.versions[*].name", "v1")
 			w.expectField(widgets+"theirs", ".spec.size", "l")

@@ -48,7 +48,7 @@ func (e *enforcer) pass(ctx context.Context, now time.Time) (next time.Time) {
 	}
 	e.trouble, e.troubles, next = "", 0, e.nextProbe
 	watched := map[kube.Target]bool{}
-	for _, t := range append(controls(), kube.CRDs(), kube.Autoscalers()) {
+	for _, t := range append(e.controls(), kube.CRDs(), kube.Autoscalers()) {
 		watched[t] = true
 	}
 	for _, it := range slices.Concat(e.items, e.leftovers, e.hookItems()) {
@@ -77,7 +77,7 @@ func (e *enforcer) checkpoint(ctx context.Context) error {
 		return ctx.Err()
 	case e.superseded.Load():
 		return errSuperseded
-	case slices.ContainsFunc(controls(), e.watcher.Changed):
+	case slices.ContainsFunc(e.controls(), e.watcher.Changed):
 		return e.readControls(ctx)
 	}
 	return nil
@@ -88,7 +88,7 @@ func (e *enforcer) checkpoint(ctx context.Context) error {
 func (e *enforcer) persist(ctx context.Context, _ time.Time) error {
 	err := e.save(ctx)
 	if e.unsaved = nil; err != nil {
-		e.unsaved = fmt.Errorf("save the agent's state in namespace %s: %w", Namespace, err)
+		e.unsaved = fmt.Errorf("save the agent's state in namespace %s: %w", e.ownNamespace(), err)
 	}
 	if errors.Is(err, errOtherAgent) {
 		return errors.Join(err, e.reload(ctx))

@@ -28,6 +28,7 @@ func TestWhatLeavesTheReleaseIsPrunedLast(t *testing.T) {
 }
 
 func TestABadReplyIsNeverAnEmptyCluster(t *testing.T) {
+	t.Parallel()
 	for name, reply := range map[string]func(out http.ResponseWriter, whole string){
 		"a 500":         func(out http.ResponseWriter, _ string) { out.WriteHeader(http.StatusInternalServerError) },
 		"a 404":         func(out http.ResponseWriter, _ string) { out.WriteHeader(http.StatusNotFound) },
@@ -137,16 +138,15 @@ func (w *world) copyOf(object, name string) string {
 }
 
 func TestWhatHoldsDataGoesOnlyByName(t *testing.T) {
-	own := strings.NewReplacer("name: web, namespace: NS", "name: slipway-agent, namespace: slipway-system").Replace(deployment("slipway-agent", "a", ""))
+	own := strings.NewReplacer("name: web, namespace: NS", "name: slipway-agent, namespace: "+agentNamespace).Replace(deployment("slipway-agent", "a", ""))
 	w := newWorld(t)
-	_, _ = w.run("", "delete", "deployment", name, "-n", Namespace)
 	w.release(ballast(), configMap("more", ""), `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`, crd("Widget"), claim("fast"), own,
-		`{apiVersion: v1, kind: Namespace, metadata: {name: slipway-system}}`)
+		`{apiVersion: v1, kind: Namespace, metadata: {name: `+agentNamespace+`}}`)
 	w.startAgent()
 	w.await(v1.Synced)
 
 	p := w.waiting(ballast(), configMap("more", ""))
-	w.approve(p.ID, "PersistentVolumeClaim/NS/data", "Namespace/slipway-system")
+	w.approve(p.ID, "PersistentVolumeClaim/NS/data", "Namespace/"+agentNamespace)
 	w.awaitObject("NS-data", v1.Kept, "not the agent's to prune")
 	w.awaitObject("widgets.NS.example.org", v1.Kept, "not the agent's to prune")
 	w.await(v1.Synced)
@@ -193,7 +193,7 @@ func TestAnAgentThatWasAwaySkipsToTheLatestRelease(t *testing.T) {
 	w.startAgent()
 	w.await(v1.Synced)
 	w.expectField("configmap/latest", ".data.v", "1")
-	got := strings.Join(w.written("/NS"), ", ")
+	got := strings.Join(w.written("/NS(/|-data)"), ", ")
 	if want := "PATCH /api/v1/namespaces/NS/configmaps/latest, DELETE /api/v1/namespaces/NS/persistentvolumeclaims/data"; got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
@@ -328,6 +328,7 @@ func TestAPauseStopsAPruneThatIsUnderWay(t *testing.T) {
 }
 
 func TestWhatIsToBeKeptDoesNotGoWithItsKind(t *testing.T) {
+	t.Parallel()
 	const definition = "widgets.NS.example.org"
 	t.Run("an object that is only reported on", func(t *testing.T) {
 		w := newWorld(t)

@@ -95,7 +95,7 @@ func (l *look) replace(ctx context.Context, refusal error) error {
 	switch mark := keepMark(self); {
 	case mark != "":
 		return fmt.Errorf("it must be replaced, but is annotated %s; remove that to allow it (%s)", mark, it.explain(refusal))
-	case isOwn(it.ID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
+	case l.isOwn(it.ID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
 		it.retry(l.now, v1.NeedsReplacement, it.explain(refusal)+l.costOfReplacing(self))

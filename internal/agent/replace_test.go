@@ -18,6 +18,7 @@ func statefulSet(size, extra string) string {
 const deletesClaims = "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},"
 
 func TestAReplacedStatefulSetKeepsItsClaims(t *testing.T) {
+	t.Parallel()
 	before := statefulSet("1Gi", deletesClaims)
 	for name, test := range map[string]struct {
 		after, note string
@@ -48,6 +49,7 @@ func TestAReplacedStatefulSetKeepsItsClaims(t *testing.T) {
 }
 
 func TestAStatefulSetsClaimsGoOnlyByName(t *testing.T) {
+	t.Parallel()
 	const shrinks = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete},"
 	t.Run("when it is pruned", func(t *testing.T) {
 		w := running(t, ballast(), statefulSet("1Gi", deletesClaims))
@@ -143,6 +145,7 @@ func TestAnUpdateThatClashesWithAnothersFieldAsksForNoReplacement(t *testing.T) 
 }
 
 func TestFieldsThatExcludeEachOtherAreSwitchedInPlace(t *testing.T) {
+	t.Parallel()
 	const pod, container = "/spec/template/spec", "/spec/template/spec/containers/0"
 	web := func(spec, pod, container string) string {
 		return strings.NewReplacer("containers:", pod+" containers:", "image:", container+" image:").Replace(deployment("web", "web:1", spec))
@@ -207,6 +210,7 @@ func TestFieldsThatExcludeEachOtherAreSwitchedInPlace(t *testing.T) {
 }
 
 func TestAStatefulSetThatIsMadeAgainDoesNotScaleItsOrphansAway(t *testing.T) {
+	t.Parallel()
 	const shrinks = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, replicas: 1,"
 	scaled := func(t *testing.T, spec string) (w *world, data string) {
 		w = newWorld(t)

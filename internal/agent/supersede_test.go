@@ -56,6 +56,7 @@ func (w *world) awaitFetch(change func()) {
 }
 
 func TestAPassYieldsToANewerRelease(t *testing.T) {
+	t.Parallel()
 	t.Run("that came while the agent was down", func(t *testing.T) {
 		w := running(t, ballast())
 		reached, resume := w.stallAt(http.MethodPatch, 79)

@@ -36,12 +36,12 @@ func (t *trust) load(ctx context.Context) error {
 	if id == "" {
 		return nil
 	}
-	secret, err := t.Cluster.Core.Secrets(Namespace).Get(ctx, trustSecret, metav1.GetOptions{})
+	secret, err := t.Cluster.Core.Secrets(t.ownNamespace()).Get(ctx, trustSecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("read the Secret %s/%s: %w", Namespace, trustSecret, err)
+		return fmt.Errorf("read the Secret %s/%s: %w", t.ownNamespace(), trustSecret, err)
 	}
 	if bundle := secret.Data[id]; t.Server.Trust(bundle) == nil { // Otherwise it is learned again.
 		t.inUse, t.stored = bundle, bundle
@@ -86,13 +86,13 @@ func (t *trust) learn(ctx context.Context) error {
 	if bytes.Equal(bundle, t.stored) {
 		return nil
 	}
-	secret := corev1apply.Secret(trustSecret, Namespace).WithData(map[string][]byte{t.Server.TrustID(): bundle})
-	_, err = t.Cluster.Core.Secrets(Namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true})
+	secret := corev1apply.Secret(trustSecret, t.ownNamespace()).WithData(map[string][]byte{t.Server.TrustID(): bundle})
+	_, err = t.Cluster.Core.Secrets(t.ownNamespace()).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true})
 	if apierrors.IsNotFound(err) {
 		return errNoNamespace
 	}
 	if err != nil {
-		return fmt.Errorf("write the Secret %s/%s: %w", Namespace, trustSecret, err)
+		return fmt.Errorf("write the Secret %s/%s: %w", t.ownNamespace(), trustSecret, err)
 	}
 	t.stored = bundle
 	return nil

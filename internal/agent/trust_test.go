@@ -41,7 +41,7 @@ func TestItLearnsTheServersNextCAAndKeepsIt(t *testing.T) {
 	w.release(configMap("a", "1"))
 	w.runAgent(trusting(first))
 	w.await(v1.Synced)
-	w.kubectl("wait", "--for=create", "secret/"+trustSecret, "-n", Namespace, "--timeout=60s")
+	w.kubectl("wait", "--for=create", "secret/"+trustSecret, "-n", agentNamespace, "--timeout=60s")
 
 	shown.Store(nextPair)
 	w.runAgent(trusting(first))

@@ -62,7 +62,7 @@ func playPrograms(ctx context.Context, plane *lab.ControlPlane) {
 		out, _ := plane.Kubectl(ctx, args...).Output() // What is there already, or not yet, is no failure.
 		return string(out)
 	}
-	plane.Node.OnStart(func(pod *corev1.Pod) {
+	plane.Node.OnStart("", func(pod *corev1.Pod) {
 		words := slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)
 		for _, word := range words {
 			if secret, ok := strings.CutPrefix(word, "--secret-name="); ok && slices.Contains(words, "create") {

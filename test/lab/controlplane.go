@@ -20,6 +20,8 @@ type ControlPlane struct {
 	Config *rest.Config
 	// Kubeconfig is the path of an admin's kubeconfig, and Programs the folder that has kubectl.
 	Kubeconfig, Programs string
+	// Objects reads and writes objects without starting kubectl.
+	Objects *Objects
 	// Node is nil unless StartCluster has started it.
 	Node *Node
 
@@ -62,13 +64,22 @@ func startAPIServer(ctx context.Context, kubeconfig string, flags Flags) (*Contr
 			arguments.Set(name, value)
 		}
 	}
-	if c.Config, err = c.environment.Start(); err == nil {
-		err = os.WriteFile(kubeconfig, c.environment.KubeConfig, 0o600)
-	}
-	if err != nil {
+	if err := c.start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("start a control plane: %w", err), c.Stop())
 	}
 	return c, nil
+}
+
+func (c *ControlPlane) start() (err error) {
+	c.Config, err = c.environment.Start()
+	if err != nil {
+		return err
+	}
+	c.Objects, err = newObjects(c.Config)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(c.Kubeconfig, c.environment.KubeConfig, 0o600)
 }
 
 // WithControlPlane runs a package's tests beside one with no controllers, and returns their exit status.

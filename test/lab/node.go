@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,11 +38,21 @@ type Node struct {
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
 	stop      func()
-	onStart   atomic.Pointer[func(*corev1.Pod)]
+	// onStart holds a func(*corev1.Pod) by namespace.
+	onStart sync.Map
 }
 
-// OnStart has a function called just before each pod starts, to do what its program would. A nil function ends that.
-func (n *Node) OnStart(play func(*corev1.Pod)) { n.onStart.Store(&play) }
+// OnStart has a function called just before each pod of a namespace starts, to do what its program would.
+// The namespace "" stands for all.
+func (n *Node) OnStart(namespace string, play func(*corev1.Pod)) { n.onStart.Store(namespace, play) }
+
+func (n *Node) play(pod *corev1.Pod) {
+	for _, namespace := range []string{pod.Namespace, metav1.NamespaceAll} {
+		if play, ok := n.onStart.Load(namespace); ok {
+			play.(func(*corev1.Pod))(pod)
+		}
+	}
+}
 
 func startNode(ctx context.Context, client kubernetes.Interface) (*Node, error) {
 	n := &Node{client: client, informers: informers.NewSharedInformerFactory(client, 0)}
@@ -110,9 +119,7 @@ func (n *Node) syncPods(ctx context.Context) {
 		case pod.DeletionTimestamp != nil && *pod.DeletionGracePeriodSeconds > 0:
 			_ = client.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 		case pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodPending && n.canStart(ctx, pod):
-			if play := n.onStart.Load(); play != nil && *play != nil {
-				(*play)(pod)
-			}
+			n.play(pod)
 			_, _ = client.UpdateStatus(ctx, started(pod), metav1.UpdateOptions{})
 		}
 	}
