@@ -1,7 +1,9 @@
-// Package operator is the Kubernetes door: it starts the controllers, under leader election.
+// Package operator serves Slipway's kinds and Crossplane's as Kubernetes APIs.
+// It starts their controllers under leader election.
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,48 +31,77 @@ type Config struct {
 	// HealthListen serves /healthz and /readyz, and MetricsListen /metrics, unless they are empty.
 	HealthListen, MetricsListen string
 	Functions                   map[string]compose.Function
-	// Mirror is nil without a server.
+	// Mirror configures the sync controller of Slipway's own kinds. It is nil without a server.
 	Mirror *syncer.Config
 	Log    *slog.Logger
 }
 
-// Run returns when the context ends, or the operator has lost its lease or cannot go on.
+// Run runs the operator until the context ends. It fails if it cannot start, loses its lease, or finds Crossplane in the cluster.
 func Run(ctx context.Context, config Config) error {
-	cluster := rest.CopyConfig(config.Cluster)
-	cluster.QPS, cluster.WarningHandler = -1, rest.NoWarnings{} // Its workers bound its load, and a warning may quote a secret.
-	options := manager.Options{
-		Logger:         logr.FromSlogHandler(config.Log.Handler()),
-		LeaderElection: true, LeaderElectionID: "slipway-operator", LeaderElectionNamespace: config.Namespace, LeaderElectionReleaseOnCancel: true,
-		HealthProbeBindAddress: config.HealthListen, Metrics: metrics.Options{BindAddress: config.MetricsListen},
-	}
-	if config.MetricsListen == "" {
-		options.Metrics.BindAddress = "0"
-	}
-	m, err := manager.New(cluster, options)
+	m, err := newManager(config)
 	if err != nil {
-		return fmt.Errorf("connect to the cluster: %w", err)
-	}
-	err = crossplane.Setup(ctx, m, crossplane.Config{Namespace: config.Namespace, Functions: config.Functions})
-	if errors.Is(err, crossplane.ErrCrossplane) && config.Mirror != nil {
-		config.Log.Warn("serving only Slipway's own kinds", "why", err)
-	} else if err != nil {
 		return err
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: config.Namespace}}
-	if m.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(namespace), namespace) != nil {
-		if err := m.GetClient().Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
-			return fmt.Errorf("create the namespace %s: %w", config.Namespace, err)
-		}
+	// This comes first, because an operator that finds Crossplane must not write anything.
+	if err := addCrossplane(ctx, m, config); err != nil {
+		return err
+	}
+	if err := ensureNamespace(ctx, m, config.Namespace); err != nil {
+		return err
 	}
 	if config.Mirror != nil {
 		if err := syncer.Setup(ctx, m, *config.Mirror, config.Namespace, config.Log); err != nil {
 			return err
 		}
 	}
-	for _, add := range []func(string, healthz.Checker) error{m.AddHealthzCheck, m.AddReadyzCheck} {
-		if err := add("ping", healthz.Ping); err != nil {
-			return err
-		}
-	}
 	return m.Start(ctx)
+}
+
+func newManager(config Config) (manager.Manager, error) {
+	cluster := rest.CopyConfig(config.Cluster)
+	cluster.QPS = -1                           // The number of workers bounds the load.
+	cluster.WarningHandler = rest.NoWarnings{} // A warning may quote a secret.
+	const noMetrics = "0"
+	m, err := manager.New(cluster, manager.Options{
+		Logger:                        logr.FromSlogHandler(config.Log.Handler()),
+		LeaderElection:                true,
+		LeaderElectionID:              "slipway-operator",
+		LeaderElectionNamespace:       config.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        config.HealthListen,
+		Metrics:                       metrics.Options{BindAddress: cmp.Or(config.MetricsListen, noMetrics)},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connect to the cluster: %w", err)
+	}
+	if err := m.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return nil, fmt.Errorf("add the liveness check: %w", err)
+	}
+	if err := m.AddReadyzCheck("ping", healthz.Ping); err != nil {
+		return nil, fmt.Errorf("add the readiness check: %w", err)
+	}
+	return m, nil
+}
+
+// addCrossplane adds the controllers of XRDs, Compositions and XRs.
+// If Crossplane itself runs in the cluster, an operator that has a server goes on without them.
+func addCrossplane(ctx context.Context, m manager.Manager, config Config) error {
+	err := crossplane.Setup(ctx, m, crossplane.Config{Namespace: config.Namespace, Functions: config.Functions})
+	if errors.Is(err, crossplane.ErrCrossplane) && config.Mirror != nil {
+		config.Log.Warn("serving only Slipway's own kinds", "why", err)
+		return nil
+	}
+	return err
+}
+
+// ensureNamespace reads before it creates, since the operator may lack the right to create namespaces.
+func ensureNamespace(ctx context.Context, m manager.Manager, name string) error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if err := m.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(namespace), namespace); err == nil {
+		return nil
+	}
+	if err := m.GetClient().Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create the namespace %s: %w", name, err)
+	}
+	return nil
 }

@@ -1,8 +1,9 @@
 package control
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,29 +13,42 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// Cache is one whose kinds come and go while it runs. It forgets a kind that the API server no longer serves.
+// Cache is an informer cache whose kinds come and go while it runs. Reading a kind that is not watched
+// fails, and a kind that the API server no longer serves is forgotten. It is safe for concurrent use.
 type Cache struct {
 	cache.Cache
 	mutex     sync.Mutex
 	informers map[schema.GroupVersionKind]cache.Informer
 }
 
-// NewCache adds one to a manager.
-func NewCache(m manager.Manager, options cache.Options) (_ *Cache, err error) {
+// NewCache adds an empty cache to a manager, which starts it.
+func NewCache(m manager.Manager, options cache.Options) (*Cache, error) {
 	c := &Cache{informers: map[schema.GroupVersionKind]cache.Informer{}}
-	options.HTTPClient, options.Mapper, options.ReaderFailOnMissingInformer = m.GetHTTPClient(), m.GetRESTMapper(), true
-	options.DefaultWatchErrorHandler = func(ctx context.Context, r *toolscache.Reflector, err error) {
-		if toolscache.DefaultWatchErrorHandler(ctx, r, err); apierrors.IsNotFound(err) {
-			_ = c.drop(ctx, func(kind schema.GroupVersionKind) bool { return kind.String() == r.TypeDescription() }) // The next error tries again.
-		}
+	options.HTTPClient = m.GetHTTPClient()
+	options.Mapper = m.GetRESTMapper()
+	options.ReaderFailOnMissingInformer = true
+	options.DefaultWatchErrorHandler = c.onWatchError
+	informers, err := cache.New(m.GetConfig(), options)
+	if err != nil {
+		return nil, fmt.Errorf("create a cache: %w", err)
 	}
-	if c.Cache, err = cache.New(m.GetConfig(), options); err != nil {
-		return nil, err
+	c.Cache = informers
+	if err := m.Add(c); err != nil {
+		return nil, fmt.Errorf("add a cache to the manager: %w", err)
 	}
-	return c, m.Add(c)
+	return c, nil
 }
 
-// Watch starts on a kind, unless it has. changed gets each object before and after each change; gone tells that it has been deleted.
+func (c *Cache) onWatchError(ctx context.Context, reflector *toolscache.Reflector, err error) {
+	toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
+	if apierrors.IsNotFound(err) {
+		isGone := func(kind schema.GroupVersionKind) bool { return kind.String() == reflector.TypeDescription() }
+		_ = c.remove(ctx, isGone) // The next error tries again.
+	}
+}
+
+// Watch starts to watch a kind, and does not wait for its objects. For a kind that is watched already it does nothing.
+// changed gets each object both before and after an update; gone is true if the object has been deleted.
 func (c *Cache) Watch(ctx context.Context, kind schema.GroupVersionKind, changed func(o *Object, gone bool)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -43,47 +57,58 @@ func (c *Cache) Watch(ctx context.Context, kind schema.GroupVersionKind, changed
 	}
 	informer, err := c.GetInformer(ctx, Blank(kind), cache.BlockUntilSynced(false))
 	if err != nil {
-		return err
+		return fmt.Errorf("watch %s: %w", kind.GroupKind(), err)
 	}
-	tell := func(item any, gone bool) {
-		if last, missed := item.(toolscache.DeletedFinalStateUnknown); missed {
-			item = last.Obj
+	c.informers[kind] = informer
+	if _, err := informer.AddEventHandler(eventHandler(changed)); err != nil {
+		return fmt.Errorf("watch %s: %w", kind.GroupKind(), err)
+	}
+	return nil
+}
+
+func eventHandler(changed func(o *Object, gone bool)) toolscache.ResourceEventHandler {
+	notify := func(item any, gone bool) {
+		if tombstone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+			item = tombstone.Obj
 		}
 		if o, ok := item.(*Object); ok {
 			changed(o, gone)
 		}
 	}
-	c.informers[kind] = informer
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(item any) { tell(item, false) }, DeleteFunc: func(item any) { tell(item, true) },
+	return toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(item any) { notify(item, false) },
+		DeleteFunc: func(item any) { notify(item, true) },
 		UpdateFunc: func(old, item any) {
-			tell(old, false)
-			tell(item, false)
+			notify(old, false)
+			notify(item, false)
 		},
-	})
-	return err
+	}
 }
 
-// Forget stops watching a kind in all versions but one, which may be empty.
+// Forget stops watching a kind in all versions but one. With an empty version it stops them all.
 func (c *Cache) Forget(ctx context.Context, kind schema.GroupKind, except string) error {
-	return c.drop(ctx, func(watching schema.GroupVersionKind) bool {
-		return watching.GroupKind() == kind && watching.Version != except
+	return c.remove(ctx, func(watched schema.GroupVersionKind) bool {
+		return watched.GroupKind() == kind && watched.Version != except
 	})
 }
 
-func (c *Cache) drop(ctx context.Context, unwanted func(schema.GroupVersionKind) bool) (err error) {
+func (c *Cache) remove(ctx context.Context, unwanted func(schema.GroupVersionKind) bool) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	var failures []error
 	for kind := range c.informers {
-		if unwanted(kind) {
-			delete(c.informers, kind)
-			err = cmp.Or(err, c.RemoveInformer(ctx, Blank(kind)))
+		if !unwanted(kind) {
+			continue
+		}
+		delete(c.informers, kind)
+		if err := c.RemoveInformer(ctx, Blank(kind)); err != nil {
+			failures = append(failures, fmt.Errorf("stop watching %s: %w", kind, err))
 		}
 	}
-	return err
+	return errors.Join(failures...)
 }
 
-// Has reports whether it holds all objects of a kind.
+// Has reports whether a kind is watched and synced, so that the cache holds all its objects.
 func (c *Cache) Has(kind schema.GroupVersionKind) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-fleet/slipway/internal/operator/control"
@@ -17,14 +16,7 @@ import (
 
 // setStatus sets some fields and conditions, and leaves the others.
 func (p *platform) setStatus(ctx context.Context, o *object, m *memory, fields compose.Object, conditions ...compose.Condition) error {
-	all, _, _ := unstructured.NestedSlice(o.Object, "status", "conditions")
-	for _, c := range conditions {
-		if i := slices.IndexFunc(all, func(item any) bool { return item.(compose.Object)["type"] == c.Type }); i >= 0 {
-			all[i] = control.Shown(o, c)
-		} else {
-			all = append(all, control.Shown(o, c))
-		}
-	}
+	all := control.MergeConditions(o, conditions...)
 	next, status := o.DeepCopy(), compose.Object{"conditions": all}
 	maps.Copy(status, fields)
 	for name, value := range status {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
@@ -23,9 +24,9 @@ type attempt struct {
 	ended bool
 	// missed tells that some plan has gone ahead without it since, and so may have halted for it.
 	missed bool
-	// count is how often that edition has been sent, and again is the soonest that it may be once more.
-	count int
-	again time.Time
+	// backoff spaces out the sends of one edition, and again is the soonest time for the next.
+	backoff wait.Backoff
+	again   time.Time
 }
 
 // pardon has a resource that was refused count as edited.
@@ -66,19 +67,21 @@ func (p *pass) accept(batch []*resource, result *v1.Plan) {
 }
 
 func (p *pass) record(r *resource, id, refusal string) {
-	const mostDoublings = 6
 	a := p.attempts[r.GetUID()]
 	if refusal != "" && refusal != a.refusal {
 		p.warn(r, reasonRefused, refusal)
 	}
 	if a.edition != r.edition && a.edition != "" {
-		a.count, a.plan = 0, ""
+		a.backoff, a.plan = wait.Backoff{}, ""
+	}
+	if a.backoff.Duration == 0 {
+		a.backoff = wait.Backoff{Duration: time.Second, Factor: 2, Steps: 6}
 	}
 	if id != "" || refusal == "" {
 		a.plan = id
 	}
 	a.edition, a.refusal, a.stop, a.ended = r.edition, refusal, verdict{}, false
-	a.again, a.count = time.Now().Add(time.Second<<min(a.count, mostDoublings)), a.count+1
+	a.again = time.Now().Add(a.backoff.Step())
 	p.within(0)
 }
 
