@@ -203,8 +203,8 @@ func TestRetriesSlowDownAndNothingPilesUp(t *testing.T) {
 	e, start := w.byHand(), time.Now()
 	now, lastTry := start, start
 	var gap time.Duration
-	for attempts := 0; now.Sub(start) < 48*time.Hour; {
-		e.nextProbe = start.AddDate(1, 0, 0) // Only to spare the test 6,000 idle passes.
+	for attempts := 0; now.Sub(start) < 8*time.Hour; {
+		e.nextProbe = start.AddDate(1, 0, 0) // Only to spare the test 1,000 idle passes.
 		e.pass(t.Context(), now)
 		if it := e.items[0]; it.attempts > attempts {
 			attempts, gap, lastTry = it.attempts, now.Sub(lastTry), now
@@ -213,7 +213,7 @@ func TestRetriesSlowDownAndNothingPilesUp(t *testing.T) {
 	}
 	report, _ := e.report()
 	tries := len(w.written("PATCH .*/services/bad"))
-	if most := int(48*time.Hour/(longestRetry/2)) + 10; gap < longestRetry/2 || gap > longestRetry || tries > most {
+	if most := int(8*time.Hour/(longestRetry/2)) + 10; gap < longestRetry/2 || gap > longestRetry || tries > most {
 		t.Errorf("%d tries, the last after %s", tries, gap)
 	}
 	if len(report.Objects) != 1 || report.Objects[0].Attempts != tries || !strings.Contains(report.Message, "must be between 1 and 65535") {

@@ -81,7 +81,9 @@ func newWorld(t *testing.T) *world {
 func newExclusiveWorld(t *testing.T) *world {
 	t.Helper()
 	w := &world{T: t, ns: fmt.Sprintf("t%03d", worlds.Add(1)), dir: t.TempDir(), stopAgent: func() {}}
-	w.box = must(seal.New(seal.NewKey()))
+	empty := emptyDatabase()
+	w.box = empty.box
+	w.ok(os.WriteFile(w.database(), empty.content, 0o600))
 	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
 	w.awaitUID("serviceaccount/default") // No pod is admitted before.
 	w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
@@ -103,6 +105,22 @@ func newExclusiveWorld(t *testing.T) *world {
 	})
 	return w
 }
+
+type database struct {
+	box     *seal.Box
+	content []byte
+}
+
+// emptyDatabase is migrated once. Each test starts with a copy, which is much quicker.
+var emptyDatabase = sync.OnceValue(func() database {
+	dir := must(os.MkdirTemp("", "slipway-agent-"))
+	defer func() { _ = os.RemoveAll(dir) }()
+	box, file := must(seal.New(seal.NewKey())), filepath.Join(dir, "slipway.db")
+	if err := must(store.Open(context.Background(), file, box)).Close(); err != nil {
+		panic(err)
+	}
+	return database{box, must(os.ReadFile(file))}
+})
 
 func must[T any](value T, err error) T {
 	if err != nil {

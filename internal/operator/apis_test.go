@@ -31,7 +31,7 @@ func anEdge(apiVersion, templateVersion int, values string) string {
 }
 
 func TestVersionsOfAnAPIComeAndGo(t *testing.T) {
-	s := newServed(t)
+	s := withServer(newWorld(t))
 	const first, second = "edges.v1.NS.test NS/a", "edges.v2.NS.test NS/a"
 	s.ok(s.propose("", edge(1)))
 	s.start().apply(documents(anEdge(1, 1, "host: a.example, legacy: true"), strings.Replace(anEdge(1, 1, "host: idle.example"), "NS}", "default}", 1)))
@@ -62,7 +62,7 @@ func TestVersionsOfAnAPIComeAndGo(t *testing.T) {
 }
 
 func TestAVersionAndTheUpgradeToItMayComeTogether(t *testing.T) {
-	s := newServed(t)
+	s := withServer(newWorld(t))
 	const api, object = "api: {group: NS.test, kind: Edge},", "edges.NS.test NS/a"
 	s.start().apply(documents(shop(1, api), anEdge(1, 1, "v: mine")))
 	s.reason(object, "Pending")
@@ -75,7 +75,7 @@ func TestAVersionAndTheUpgradeToItMayComeTogether(t *testing.T) {
 }
 
 func TestConversionNeedsNoServerAndOutlivesItsCertificates(t *testing.T) {
-	s := newServed(t)
+	s := withServer(newWorld(t))
 	s.ok(s.propose("", documents(edge(1), edge(2))))
 	s.start().apply(anEdge(1, 1, "host: a.example"))
 	s.reason("edges.v2.NS.test NS/a", "Pending")
@@ -104,7 +104,7 @@ func TestConversionNeedsNoServerAndOutlivesItsCertificates(t *testing.T) {
 }
 
 func TestAnAPIServesOneTemplateOfOneWorkspace(t *testing.T) {
-	s := newServed(t)
+	s := withServer(newWorld(t))
 	s.ok(s.admin.SaveWorkspace(t.Context(), v1.Workspace{Name: "other"}))
 	s.config.Mirror.Bindings[s.ns+"-other"] = "other"
 	s.ok(s.propose("", edge(1)))

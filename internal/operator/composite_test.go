@@ -350,7 +350,7 @@ func TestAnXRDKeepsItsNamesAndOutlivesItsXRs(t *testing.T) {
 	w.expect(crd, "spec.versions.#.[name,served,storage]", `[["v2",true,true],["v1",true,false]]`)
 
 	w.await(func() string { // A new admission policy takes a moment to hold.
-		if out, _ := plane.Kubectl(t.Context(), "delete", "xrd", w.own("apps.NS.test"), "--dry-run=server").CombinedOutput(); !strings.Contains(string(out), "still has XRs") {
+		if out, _ := w.plane.Kubectl(t.Context(), "delete", "xrd", w.own("apps.NS.test"), "--dry-run=server").CombinedOutput(); !strings.Contains(string(out), "still has XRs") {
 			return string(out)
 		}
 		return ""

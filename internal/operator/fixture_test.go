@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -28,13 +27,25 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// plane is one real API server. The tests take turns on it, each with its own names.
+// An operator acts on its whole cluster, so each test has a control plane to itself. The tests take turns on a few.
 var (
-	plane  *lab.ControlPlane
-	worlds atomic.Int64
+	// crdPlanes is for the tests that define kinds. Every later operator there has to watch those, which slows its start.
+	crdPlanes = make(chan *lab.ControlPlane, 1)
+	// plainPlanes is for the others.
+	plainPlanes = make(chan *lab.ControlPlane, 2)
+	worlds      atomic.Int64
 )
 
-func TestMain(m *testing.M) { os.Exit(lab.WithControlPlane(m, &plane)) }
+func TestMain(m *testing.M) {
+	lab.RunAtOnce(100) // A test that waits for a control plane counts as running.
+	os.Exit(lab.WithControlPlanes(cap(crdPlanes)+cap(plainPlanes), func(planes []*lab.ControlPlane) int {
+		crdPlanes <- planes[0]
+		for _, plane := range planes[1:] {
+			plainPlanes <- plane
+		}
+		return m.Run()
+	}))
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -47,6 +58,7 @@ func must[T any](value T, err error) T {
 // An object is named as "KIND NAME" or "KIND NAMESPACE/NAME", with the kind as kubectl takes it.
 type world struct {
 	*testing.T
+	plane  *lab.ControlPlane
 	ns     string
 	client client.Client
 	config operator.Config
@@ -58,9 +70,18 @@ type world struct {
 	writes []string
 }
 
+// newWorld makes its test a parallel one, which may define kinds.
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	w := &world{T: t, ns: fmt.Sprintf("t%d", worlds.Add(1)), client: must(client.New(plane.Config, client.Options{})), stop: func() {}}
+	return newWorldOn(t, crdPlanes)
+}
+
+func newWorldOn(t *testing.T, planes chan *lab.ControlPlane) *world {
+	t.Helper()
+	t.Parallel()
+	plane := <-planes
+	t.Cleanup(func() { planes <- plane })
+	w := &world{T: t, plane: plane, ns: fmt.Sprintf("t%02d", worlds.Add(1)), client: must(client.New(plane.Config, client.Options{})), stop: func() {}}
 	w.config = operator.Config{Cluster: rest.CopyConfig(plane.Config), Namespace: w.ns + "-operator", Log: slog.New(slog.NewTextHandler(w, nil))}
 	w.config.Cluster.Wrap(func(next http.RoundTripper) http.RoundTripper { return counting{w, next} })
 	w.apply("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
@@ -131,17 +152,16 @@ var standIn = regexp.MustCompile(`\bNS\b`)
 
 func (w *world) own(text string) string { return standIn.ReplaceAllString(text, w.ns) }
 
-// await gives a check a minute and a half to stop complaining.
+// await waits until a check stops complaining.
 func (w *world) await(check func() (complaint string)) {
 	w.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		complaint := check()
-		if complaint == "" {
-			return
-		}
-		if time.Now().After(deadline) {
-			w.Fatal(complaint)
-		}
+	var complaint string
+	satisfied := func() bool {
+		complaint = check()
+		return complaint == ""
+	}
+	if !lab.Eventually(satisfied) {
+		w.Fatal(complaint)
 	}
 }
 

@@ -167,7 +167,7 @@ spec:
 }
 
 func TestAnXROrdersAClusterWithWhatSurroundsIt(t *testing.T) {
-	s := newServed(t)
+	s := withServer(newWorld(t))
 	template := parts("one") + resource(`"cluster"`, "slipway.dev/v1", "Cluster", "name: {{ $xr.metadata.name }}", "spec: {template: {name: shop, version: 1}, values: {v: {{ $xr.spec.text }} }}")
 	s.start().apply(documents(shop(1, ""), xrd("v2", "App", ""), composition("main", "App", template), app("site", "parts: [dns], text: ordered")))
 	expectStored(s, s.admin.Cluster, "site", "[spec.values.v,metadata.labels]", `["ordered"]`)

@@ -31,10 +31,17 @@ type served struct {
 	stopServer func()
 }
 
+// newServed is for a test that defines no kind.
 func newServed(t *testing.T) *served {
 	t.Helper()
+	return withServer(newWorldOn(t, plainPlanes))
+}
+
+func withServer(w *world) *served {
+	t := w.T
+	t.Helper()
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	s := &served{world: newWorld(t), settings: server.Config{Listen: free.Addr().String(), AdminToken: "the token of the first admin", Log: slog.New(slog.DiscardHandler)}}
+	s := &served{world: w, settings: server.Config{Listen: free.Addr().String(), AdminToken: "the token of the first admin", Log: slog.New(slog.DiscardHandler)}}
 	s.ok(free.Close())
 	s.settings.Data = t.TempDir()
 	s.admin = must(client.New(s.as(s.settings.AdminToken)))

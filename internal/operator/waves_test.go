@@ -66,6 +66,7 @@ func TestClustersChangedTogetherAreOneRollout(t *testing.T) {
 }
 
 func TestNothingGetsRoundTheCanary(t *testing.T) {
+	t.Parallel()
 	const bad, password = "values: {v: bad}", "values: {token: {secretKeyRef: {name: s, key: k}}}"
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {k: first}}"
 	t.Run("not after an undo and a restart", func(t *testing.T) {

@@ -2,14 +2,17 @@ package lab
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -57,6 +60,7 @@ func startAPIServer(ctx context.Context, kubeconfig string, flags Flags) (*Contr
 	arguments.Set("shutdown-watch-termination-grace-period", "1s")
 	// A webhook's Service is then reached by its endpoints. There are none, so no call leaves the machine.
 	arguments.Set("enable-aggregator-routing", "true")
+	arguments.Set("enable-priority-and-fairness", "false") // It costs CPU, and no test is about it.
 	for name, value := range flags {
 		if value == "" {
 			arguments.Disable(name)
@@ -70,11 +74,19 @@ func startAPIServer(ctx context.Context, kubeconfig string, flags Flags) (*Contr
 	return c, nil
 }
 
-func (c *ControlPlane) start() (err error) {
-	c.Config, err = c.environment.Start()
+func (c *ControlPlane) start() error {
+	// Clients in this process use a token, since the API server verifies a client certificate again for each request.
+	token, tokenFile := rand.Text(), c.Kubeconfig+".tokens"
+	if err := os.WriteFile(tokenFile, []byte(token+",admin,admin,system:masters\n"), 0o600); err != nil {
+		return err
+	}
+	c.environment.ControlPlane.APIServer.Configure().Set("token-auth-file", tokenFile)
+	config, err := c.environment.Start()
 	if err != nil {
 		return err
 	}
+	c.Config = rest.AnonymousClientConfig(config)
+	c.Config.BearerToken = token
 	c.Objects, err = newObjects(c.Config)
 	if err != nil {
 		return err
@@ -87,6 +99,38 @@ func WithControlPlane(m interface{ Run() int }, plane **ControlPlane) int {
 	return runBeside(m, plane, func(kubeconfig string) (*ControlPlane, error) {
 		return StartControlPlane(context.Background(), kubeconfig)
 	})
+}
+
+// WithControlPlanes starts several with no controllers, and returns the exit status of the tests that run beside them.
+func WithControlPlanes(count int, run func([]*ControlPlane) int) int {
+	dir, err := os.MkdirTemp("", "slipway-planes-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // It does not affect the result.
+	planes := make([]*ControlPlane, count)
+	var starts errgroup.Group
+	for i := range planes {
+		starts.Go(func() (err error) {
+			planes[i], err = StartControlPlane(context.Background(), filepath.Join(dir, fmt.Sprint(i, ".kubeconfig")))
+			return err
+		})
+	}
+	defer func() {
+		var stops sync.WaitGroup
+		for _, plane := range planes {
+			if plane != nil {
+				stops.Go(func() { _ = plane.Stop() })
+			}
+		}
+		stops.Wait()
+	}()
+	if err := starts.Wait(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return run(planes)
 }
 
 func runBeside(m interface{ Run() int }, plane **ControlPlane, start func(kubeconfig string) (*ControlPlane, error)) int {
