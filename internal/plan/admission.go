@@ -15,7 +15,7 @@ import (
 const admissionGroup, networkingGroup = "admissionregistration.k8s.io", "networking.k8s.io"
 
 // admissionRisks tells of what the API server calls or evaluates: admission webhooks and policies, conversion webhooks and APIServices.
-func (c *Change) admissionRisks() (risks []Risk) {
+func (c *objectDiff) admissionRisks() (risks []Risk) {
 	add := func(topic, text string) {
 		risks = append(risks, Risk{Kind: AdmissionSection, Topic: topic, Text: text})
 	}
@@ -41,7 +41,7 @@ func (c *Change) admissionRisks() (risks []Risk) {
 	return risks
 }
 
-func (c *Change) describeNewAdmission() (lines []string) {
+func (c *objectDiff) describeNewAdmission() (lines []string) {
 	if c.IsCRD() && gjson.GetBytes(c.after.JSON, "spec.conversion.strategy").Str != "Webhook" {
 		return nil
 	}
@@ -83,7 +83,7 @@ func describeClient(config gjson.Result) string {
 }
 
 // networkRisks tells all that changes in a NetworkPolicy, or in a network plugin's kind of one.
-func (c *Change) networkRisks() (risks []Risk) {
+func (c *objectDiff) networkRisks() (risks []Risk) {
 	add := func(topic, text string) { risks = append(risks, Risk{Kind: NetworkSection, Topic: topic, Text: text}) }
 	switch {
 	case c.before == nil && c.APIGroup == networkingGroup:
@@ -107,7 +107,7 @@ func (c *Change) networkRisks() (risks []Risk) {
 func (c *Change) isNetworkPolicy() bool { return strings.HasSuffix(c.Kind, "NetworkPolicy") }
 
 // deletionRisks tells what a deleted network policy or admission check has enforced.
-func (c *Change) deletionRisks() (risks []Risk) {
+func (c *objectDiff) deletionRisks() (risks []Risk) {
 	switch {
 	case c.Is(networkingGroup, "NetworkPolicy"):
 		text := "deleted; it was " + describeNetworkPolicy(c.before.visible().Get("spec"))

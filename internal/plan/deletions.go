@@ -10,7 +10,7 @@ import (
 )
 
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.
-func deletions(before []placed, left map[revision.ID]placed, dataKinds []revision.Kind) (changes []Change) {
+func deletions(before []placed, left map[revision.ID]placed, dataKinds []revision.Kind) (changes []objectDiff) {
 	going, managed := 0, 0
 	for _, object := range before {
 		if !object.pruned() {
@@ -40,8 +40,8 @@ func deletions(before []placed, left map[revision.ID]placed, dataKinds []revisio
 
 func (p placed) pruned() bool { return p.mode == revision.Sync && !p.Keep }
 
-func deletion(object placed, dataKinds []revision.Kind) Change {
-	change := Change{Action: revision.Delete, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Once, revision.Report)}
+func deletion(object placed, dataKinds []revision.Kind) objectDiff {
+	change := newDiff(revision.Delete, object.ID, notEnforced(object.mode, revision.Once, revision.Report))
 	change.forDriver = object.mode == ""
 	change.spared = !object.pruned() && !change.forDriver
 	if object.pruned() {
@@ -75,16 +75,16 @@ func (p placed) annotation(key string) string {
 }
 
 // claimsLost lists the claims that Kubernetes deletes when a StatefulSet shrinks to its next state, or goes if it has none.
-func claimsLost(object placed, next []byte) (changes []Change) {
+func claimsLost(object placed, next []byte) (changes []objectDiff) {
 	if !object.IsStatefulSet() {
 		return nil
 	}
 	for _, claim := range revision.ClaimsLost(object.ID, object.JSON, next) {
-		changes = append(changes, Change{
-			Action: revision.Delete, ID: claim, Fields: []Field{}, Destructive: true,
-			Note:      "the retention policy of its StatefulSet deletes it, and " + claim.Loss(nil),
-			holdsData: true, irreversible: comesBackEmpty(claim), goesWith: object.ID,
-		})
+		change := newDiff(revision.Delete, claim, "the retention policy of its StatefulSet deletes it, and "+claim.Loss(nil))
+		change.Destructive, change.holdsData = true, true
+		change.irreversible = comesBackEmpty(claim)
+		change.goesWith = object.ID
+		changes = append(changes, change)
 	}
 	return changes
 }
@@ -120,5 +120,5 @@ func (o *outcome) allowForOlderAgent(current *revision.Revision) {
 }
 
 func (o *outcome) has(action revision.Action, id revision.ID) bool {
-	return slices.ContainsFunc(o.changes, func(c Change) bool { return c.Action == action && c.ID == id })
+	return slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.Action == action && c.ID == id })
 }

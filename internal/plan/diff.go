@@ -25,11 +25,15 @@ type Change struct {
 	Elsewhere   map[string]string `json:"elsewhere,omitempty" doc:"By cluster, the object's name where that differs: all of them if the change is destructive, a deletion or has risks, else one."`
 	Risks       []Risk            `json:"risks,omitempty"`
 	Folded      bool              `json:"folded,omitempty" doc:"The plan's review tells all of it."`
+}
 
+// objectDiff is a change together with what only the planner needs to know about it.
+type objectDiff struct {
+	Change
+	// fieldDiffs has the details of Fields.
+	fieldDiffs []fieldDiff
 	// before and after are the object as it was in force and as it will be, until the risks have been found. Either may be nil.
 	before, after *placed
-	// riskIndex finds a risk by what it says, once the risks differ within a group.
-	riskIndex map[[2]string]int
 	// spared tells that the object leaves the revision but must stay in the cluster.
 	spared, forDriver bool
 	// holdsData tells that the object is of a kind that no undo deletes.
@@ -48,9 +52,35 @@ type placed struct {
 }
 
 // Diff lists the changes from one revision to the next: in the next one's order, then the deletions, then the hooks.
-func Diff(current, next *revision.Revision) []Change { return new(memory).diff(current, next, upgrade) }
+func Diff(current, next *revision.Revision) []Change {
+	return changesOf(new(memory).diff(current, next, upgrade))
+}
 
-func (m *memory) diff(current, next *revision.Revision, event hookEvent) []Change {
+// newDiff returns a change that has no fields yet.
+func newDiff(action revision.Action, id revision.ID, note string) objectDiff {
+	return objectDiff{Change: Change{Action: action, ID: id, Fields: []Field{}, Note: note}}
+}
+
+// compareFields sets the fields in which two states of the object differ.
+func (c *objectDiff) compareFields(before, after revision.Object) {
+	c.setFields(diffFields(before.JSON, after.JSON, before.Hidden(), after.Hidden()))
+}
+
+func (c *objectDiff) setFields(diffs []fieldDiff) {
+	c.fieldDiffs = diffs
+	c.Fields = fieldChanges(diffs)
+}
+
+// changesOf returns the part of each diff that a plan shows. It is nil if there are none.
+func changesOf(diffs []objectDiff) []Change {
+	changes := slices.Grow([]Change(nil), len(diffs))
+	for i := range diffs {
+		changes = append(changes, diffs[i].Change)
+	}
+	return changes
+}
+
+func (m *memory) diff(current, next *revision.Revision, event hookEvent) []objectDiff {
 	changes := slices.Concat(
 		m.diffSections(current.Infrastructure, next.Infrastructure, nil),
 		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups), dataKinds(current, next)),
@@ -82,7 +112,7 @@ func place(sections []revision.Section) []placed {
 	return objects
 }
 
-func (m *memory) diffSections(current, next []revision.Section, dataKinds []revision.Kind) (changes []Change) {
+func (m *memory) diffSections(current, next []revision.Section, dataKinds []revision.Kind) (changes []objectDiff) {
 	before := place(current)
 	left := make(map[revision.ID]placed, len(before))
 	for _, object := range before {
@@ -102,10 +132,10 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 				changes = append(changes, claimsLost(old, object.JSON)...)
 			}
 		case old.mode != object.mode && object.mode == revision.Sync:
-			changes = append(changes, Change{Action: revision.Update, ID: object.ID, Fields: []Field{}, Note: "enforced from now on"})
+			changes = append(changes, newDiff(revision.Update, object.ID, "enforced from now on"))
 		case !slices.Equal(old.Ignore, object.Ignore):
 			note := "ignored from now on: " + cmp.Or(strings.Join(object.Ignore, ", "), "no field")
-			changes = append(changes, Change{Action: revision.Update, ID: object.ID, Fields: []Field{}, Note: note})
+			changes = append(changes, newDiff(revision.Update, object.ID, note))
 		}
 		if len(changes) > first {
 			changes[first].compares(old, object)
@@ -115,14 +145,14 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 }
 
 // creation shows a template of Cluster API that has a new name as a change to its predecessor.
-func creation(object placed, before []placed) Change {
-	change := Change{Action: revision.Create, ID: object.ID, Fields: []Field{}, Note: notEnforced(object.mode, revision.Report)}
+func creation(object placed, before []placed) objectDiff {
+	change := newDiff(revision.Create, object.ID, notEnforced(object.mode, revision.Report))
 	if object.mode != "" {
 		return change
 	}
 	if i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ID, old.ID) }); i >= 0 {
-		fields := Fields(before[i].JSON, object.JSON, before[i].Hidden(), object.Hidden())
-		change.Fields = slices.DeleteFunc(fields, func(field Field) bool { return field.Path == "/metadata/name" })
+		fields := diffFields(before[i].JSON, object.JSON, before[i].Hidden(), object.Hidden())
+		change.setFields(slices.DeleteFunc(fields, func(field fieldDiff) bool { return field.Path == "/metadata/name" }))
 		change.Note = "it takes the place of " + before[i].Name + ", so Cluster API replaces the machines that use it"
 	}
 	return change
@@ -138,18 +168,17 @@ func notEnforced(mode revision.Mode, modes ...revision.Mode) string {
 
 const machinesGo = "removing a machine cannot be undone: what is on it is lost"
 
-func update(old, object placed) Change {
-	change := Change{
-		Action: revision.Update, ID: object.ID, Fields: Fields(old.JSON, object.JSON, old.Hidden(), object.Hidden()),
-		Note: notEnforced(object.mode, revision.Once, revision.Report), forDriver: object.mode == "",
-	}
+func update(old, object placed) objectDiff {
+	change := newDiff(revision.Update, object.ID, notEnforced(object.mode, revision.Once, revision.Report))
+	change.forDriver = object.mode == ""
+	change.compareFields(old.Object, object.Object)
 	enforced, ignored := object.splitIgnored(change.Fields)
 	field := immutableField(old.Object, enforced)
 	switch {
 	case change.Note != "":
 	case (change.forDriver || isMachine(object.ID)) && shrinks(old.Object, object.Object):
 		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
-	case change.forDriver && replacesControlPlane(change):
+	case change.forDriver && replacesControlPlane(change.Change):
 		change.Note = "Cluster API replaces the control plane's machines"
 	case change.forDriver:
 	case field != "":
@@ -179,7 +208,7 @@ func (p placed) splitIgnored(fields []Field) (enforced []Field, ignored []string
 }
 
 // replace turns an update into the replacement that a field forces, and says what that costs.
-func (c *Change) replace(field string) {
+func (c *objectDiff) replace(field string) {
 	c.Action, c.Destructive, c.Note = revision.Replace, true, field+" cannot be updated"
 	switch {
 	case c.IsStatefulSet():

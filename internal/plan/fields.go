@@ -24,7 +24,11 @@ type Field struct {
 	Varies bool            `json:"varies" doc:"The values differ within the group; those shown are its first cluster's."`
 	Others []Example       `json:"others,omitempty" doc:"A cluster for each of the first 20 other pairs of values."`
 	Folded bool            `json:"folded,omitempty" doc:"The plan's review tells of it."`
+}
 
+// fieldDiff is a field's change together with what only the planner needs to know about it.
+type fieldDiff struct {
+	Field
 	// from is the pointer in the older object, where an item of a list may have had another place.
 	from string
 	// existed and exists tell which of the objects have a value there, even if it is hidden.
@@ -47,7 +51,20 @@ func (f Field) Removes() bool { return string(f.After) == "null" }
 // Fields lists the differences between two objects, as JSON with sorted keys and
 // no spaces. The pointers on each side tell what must not be shown.
 func Fields(before, after []byte, hiddenBefore, hiddenAfter []string) []Field {
-	d := differ{hiddenBefore: hiddenBefore, hiddenAfter: hiddenAfter, fields: []Field{}}
+	return fieldChanges(diffFields(before, after, hiddenBefore, hiddenAfter))
+}
+
+// fieldChanges returns the part of each diff that a plan shows; never nil.
+func fieldChanges(diffs []fieldDiff) []Field {
+	fields := make([]Field, len(diffs))
+	for i := range diffs {
+		fields[i] = diffs[i].Field
+	}
+	return fields
+}
+
+func diffFields(before, after []byte, hiddenBefore, hiddenAfter []string) []fieldDiff {
+	d := differ{hiddenBefore: hiddenBefore, hiddenAfter: hiddenAfter}
 	d.values(gjson.ParseBytes(before), gjson.ParseBytes(after), spot{})
 	return d.fields
 }
@@ -55,7 +72,7 @@ func Fields(before, after []byte, hiddenBefore, hiddenAfter []string) []Field {
 // differ opens only the values whose text differs, which is a small part of most objects.
 type differ struct {
 	hiddenBefore, hiddenAfter []string
-	fields                    []Field
+	fields                    []fieldDiff
 }
 
 // spot is a place in both objects. An item of a list may have moved, so it has a pointer on each side.
@@ -119,10 +136,8 @@ func hasURLPassword(value gjson.Result) bool {
 }
 
 func (d *differ) add(before, after gjson.Result, at spot) {
-	field := Field{
-		Path: at.to, from: at.from, Label: at.label, existed: before.Exists(), exists: after.Exists(),
-		Hidden: d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after),
-	}
+	field := fieldDiff{Field: Field{Path: at.to, Label: at.label}, from: at.from, existed: before.Exists(), exists: after.Exists()}
+	field.Hidden = d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage(cmp.Or(before.Raw, "null")), json.RawMessage(cmp.Or(after.Raw, "null"))
 	}

@@ -33,8 +33,9 @@ func (o *outcome) forecast(ctx context.Context, at problem.Position, ask Forecas
 		o.refuse(at, strings.TrimSpace(err.Error()))
 		return
 	}
-	for _, change := range forecast.Changes {
-		if change.forDriver = true; change.Destructive && change.Action != revision.Create && change.Action != revision.Abandon {
+	for _, forecasted := range forecast.Changes {
+		change := objectDiff{Change: forecasted, forDriver: true}
+		if change.Destructive && change.Action != revision.Create && change.Action != revision.Abandon {
 			change.irreversible = "destroying infrastructure cannot be undone: what it holds is lost"
 		}
 		o.changes = append(o.changes, change)

@@ -29,6 +29,8 @@ type Group struct {
 type Grouping struct {
 	groups []Group
 	index  map[[sha256.Size]byte]int
+	// risks has an index for each change of each group.
+	risks [][]riskIndex
 }
 
 // Add places a cluster. Its prior spec may be nil.
@@ -42,6 +44,7 @@ func (g *Grouping) Add(changes []Change, spec, prior *render.Spec) {
 		general := signature(changes, ownWords(spec, prior).blank)
 		if i, known = g.index[general]; !known {
 			i = len(g.groups)
+			g.risks = append(g.risks, make([]riskIndex, len(changes)))
 			g.groups = append(g.groups, Group{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c Change) bool { return c.Destructive })})
 		}
 		g.index[exact], g.index[general] = i, i
@@ -50,7 +53,7 @@ func (g *Grouping) Add(changes []Change, spec, prior *render.Spec) {
 	for c, change := range changes {
 		if len(group.Clusters) > 0 {
 			group.Changes[c].absorb(spec.Name, change)
-			group.Changes[c].absorbRisks(group.Clusters, spec.Name, change.Risks)
+			g.risks[i][c].absorb(&group.Changes[c], group.Clusters, spec.Name, change.Risks)
 		}
 	}
 	group.Clusters = append(group.Clusters, spec.Name)

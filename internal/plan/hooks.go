@@ -24,7 +24,7 @@ func withoutHooks(groups []revision.Section) []revision.Section {
 
 // diffHooks lists the hooks that differ, and those that will run again as they are.
 // The agent neither updates nor prunes a hook, so none of this is destructive or needs a grant.
-func diffHooks(current, next []revision.Section, event hookEvent) (changes []Change) {
+func diffHooks(current, next []revision.Section, event hookEvent) (changes []objectDiff) {
 	for _, section := range next {
 		if !isHooks(section) {
 			continue
@@ -32,12 +32,12 @@ func diffHooks(current, next []revision.Section, event hookEvent) (changes []Cha
 		before, again := hooksIn(current, section.Name), !revision.SameChart(section.HooksOf, current, next)
 		_, prefix := moment(section)
 		for _, hook := range hooksIn(next, section.Name) {
-			change := Change{Action: revision.Update, ID: hook.ID, Fields: []Field{}, Note: hookNote(section, hook.Object, event)}
+			change := newDiff(revision.Update, hook.ID, hookNote(section, hook.Object, event))
 			switch i := slices.IndexFunc(before, hook.same); {
 			case i < 0:
 				change.Action, change.after = revision.Create, &hook
 			case !bytes.Equal(before[i].JSON, hook.JSON):
-				change.Fields = Fields(before[i].JSON, hook.JSON, before[i].Hidden(), hook.Hidden())
+				change.compareFields(before[i].Object, hook.Object)
 				change.before, change.after = &before[i], &hook
 			case !again || !hook.RunsOn(prefix+string(event)):
 				continue
@@ -52,7 +52,7 @@ func diffHooks(current, next []revision.Section, event hookEvent) (changes []Cha
 		staying := hooksIn(next, section.Name)
 		for _, hook := range hooksIn(current, section.Name) {
 			if !slices.ContainsFunc(staying, hook.same) {
-				changes = append(changes, Change{Action: revision.Delete, ID: hook.ID, Fields: []Field{}, Note: "not carried out: the hook no longer runs, and what it has left stays"})
+				changes = append(changes, newDiff(revision.Delete, hook.ID, "not carried out: the hook no longer runs, and what it has left stays"))
 			}
 		}
 	}

@@ -60,7 +60,7 @@ func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage("["+strings.Join(keys[0], ",")+"]"), json.RawMessage("["+strings.Join(keys[1], ",")+"]")
 	}
-	d.fields = append(d.fields, field)
+	d.fields = append(d.fields, fieldDiff{Field: field})
 }
 
 // pair matches the items of two lists by a merge key, as Kubernetes does. For

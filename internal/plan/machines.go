@@ -37,7 +37,7 @@ func (o *outcome) machines(ctx context.Context, at problem.Position, built *blue
 		o.forecast(ctx, at, ask, next)
 	}
 	if len(o.changes) == 0 { // It all comes from the profile.
-		o.changes = []Change{MachinesChange()}
+		o.changes = []objectDiff{{Change: MachinesChange(), forDriver: true}}
 	}
 	if was.Version != "" && was.Version != is.Version {
 		o.notices = append(o.notices, render.Notice{Kind: render.Irreversible, Message: "upgrading Kubernetes cannot be undone"})
@@ -61,7 +61,7 @@ func (o *outcome) build(at problem.Position, built, wanted *blueprint.Blueprint)
 
 // MachinesChange stands for steps on machines that no object shows.
 func MachinesChange() Change {
-	return Change{Action: revision.Update, ID: revision.ID{Kind: "Machines"}, Fields: []Field{}, forDriver: true}
+	return Change{Action: revision.Update, ID: revision.ID{Kind: "Machines"}, Fields: []Field{}}
 }
 
 func (p *Plan) addSteps(cluster string, steps []string) {

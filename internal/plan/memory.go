@@ -11,14 +11,14 @@ import (
 type memory struct {
 	mutex sync.Mutex
 	// updates are by the JSON before, then by that after.
-	updates map[string]map[string]func() Change
+	updates map[string]map[string]func() objectDiff
 	bytes   int
 }
 
 // A memory is not worth asking about a small object, and starts over when it is full.
 const smallObject, memoryBytes = 256, 8 << 20
 
-func (m *memory) update(old, object placed) Change {
+func (m *memory) update(old, object placed) objectDiff {
 	if len(object.JSON) < smallObject || object.mode != revision.Sync || len(old.Secrets)+len(object.Secrets)+len(object.Ignore) > 0 {
 		return update(old, object)
 	}
@@ -26,12 +26,12 @@ func (m *memory) update(old, object placed) Change {
 	get := m.updates[string(old.JSON)][string(object.JSON)]
 	if get == nil {
 		if m.bytes += len(old.JSON) + len(object.JSON); m.updates == nil || m.bytes > memoryBytes {
-			m.updates, m.bytes = map[string]map[string]func() Change{}, 0
+			m.updates, m.bytes = map[string]map[string]func() objectDiff{}, 0
 		}
 		if m.updates[string(old.JSON)] == nil {
-			m.updates[string(old.JSON)] = map[string]func() Change{}
+			m.updates[string(old.JSON)] = map[string]func() objectDiff{}
 		}
-		get = sync.OnceValue(func() Change { return update(old, object) })
+		get = sync.OnceValue(func() objectDiff { return update(old, object) })
 		m.updates[string(old.JSON)][string(object.JSON)] = get
 	}
 	m.mutex.Unlock()

@@ -36,7 +36,7 @@ func maskBoth(before, after *placed) (roots [2]*tree.Node) {
 			}
 		}
 	}
-	for _, field := range fieldsOf(before.Object, after.Object) {
+	for _, field := range diffFields(before.JSON, after.JSON, before.Hidden(), after.Hidden()) {
 		old, now := nodes[0][field.from], nodes[1][field.Path]
 		if field.Hidden && field.existed && field.exists && old != nil && now != nil {
 			hide(old, "(hidden)")

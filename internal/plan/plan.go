@@ -71,7 +71,7 @@ type Baseline interface {
 type outcome struct {
 	Part
 	prior    *render.Spec
-	changes  []Change
+	changes  []objectDiff
 	declared []render.Declaration
 	notices  []render.Notice
 	steps    []string
@@ -152,7 +152,7 @@ func (p *Plan) add(result outcome) {
 		p.Blocked = append(p.Blocked, Blocked{name, result.problems.Errors()})
 		return
 	case len(result.changes) > 0:
-		p.grouping.Add(result.changes, result.Spec, result.prior)
+		p.grouping.Add(changesOf(result.changes), result.Spec, result.prior)
 	case result.prior != nil:
 		if p.Unchanged++; !result.changed {
 			p.Settled = append(p.Settled, result.Part)

@@ -118,7 +118,7 @@ func (x *roleIndex) selected(selectors []labels.Selector) (rules []rule) {
 	return rules
 }
 
-func (c *Change) rbacRisks(roles *roleIndex) []Risk {
+func (c *objectDiff) rbacRisks(roles *roleIndex) []Risk {
 	switch {
 	case c.touches("/subjects", "/roleRef") && c.after.hasSecretAt("/roleRef"):
 		return []Risk{{Kind: RBACSection, Text: "a role that comes from a secret, and is hidden", Topic: "hidden", Severe: true}}
@@ -143,7 +143,7 @@ func ruleRisks(rules []rule, suffix string) (risks []Risk) {
 	return risks
 }
 
-func (c *Change) clusterRoleRisks(roles *roleIndex) (risks []Risk) {
+func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []Risk) {
 	before, after := c.before.visible(), c.after.visible()
 	aggregators := roles.aggregators(roles.next, after)
 	var former, fresh []string
@@ -187,7 +187,7 @@ func (c *Change) clusterRoleRisks(roles *roleIndex) (risks []Risk) {
 }
 
 // bindingRisks names who gains a role. With another role, all the subjects do.
-func (c *Change) bindingRisks(roles *roleIndex) (risks []Risk) {
+func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []Risk) {
 	before, after := c.before.visible(), c.after.visible()
 	target := revision.ID{APIGroup: rbacGroup, Kind: after.Get("roleRef.kind").Str, Name: after.Get("roleRef.name").Str}
 	granted := target.String()
@@ -223,7 +223,7 @@ func (c *Change) bindingRisks(roles *roleIndex) (risks []Risk) {
 	return risks
 }
 
-func (c *Change) subjects(binding gjson.Result) (names []string) {
+func (c *objectDiff) subjects(binding gjson.Result) (names []string) {
 	for _, subject := range binding.Get("subjects").Array() {
 		id := revision.ID{Kind: subject.Get("kind").Str, Name: cmp.Or(subject.Get("name").Str, subject.Str)}
 		if id.Kind == "ServiceAccount" {

@@ -20,7 +20,7 @@ type Risk struct {
 }
 
 // compares notes the two states of an object, as far as the agent enforces them. The old one has no JSON if the object is new.
-func (c *Change) compares(old, object placed) {
+func (c *objectDiff) compares(old, object placed) {
 	wasInForce := old.JSON != nil && old.mode != revision.Report
 	if object.mode == revision.Report || object.mode == revision.Once && wasInForce {
 		return
@@ -31,7 +31,7 @@ func (c *Change) compares(old, object placed) {
 }
 
 // findRisks looks at each change of one cluster.
-func findRisks(changes []Change, current, next *revision.Revision) {
+func findRisks(changes []objectDiff, current, next *revision.Revision) {
 	roles := roleIndex{current: current, next: next}
 	for i := range changes {
 		c := &changes[i]
@@ -44,7 +44,7 @@ func findRisks(changes []Change, current, next *revision.Revision) {
 	}
 }
 
-func (c *Change) risks(roles *roleIndex) []Risk {
+func (c *objectDiff) risks(roles *roleIndex) []Risk {
 	switch {
 	case c.after.mode == "": // A driver's document describes no pods.
 		return c.secretRisks()
@@ -64,7 +64,7 @@ func (c *Change) risks(roles *roleIndex) []Risk {
 }
 
 // touches reports whether a field at, in or around some place changes. All of a new object does.
-func (c *Change) touches(pointers ...string) bool {
+func (c *objectDiff) touches(pointers ...string) bool {
 	return c.before == nil || slices.ContainsFunc(c.Fields, func(f Field) bool {
 		return slices.ContainsFunc(pointers, func(pointer string) bool { return tree.Within(f.Path, pointer) || tree.Within(pointer, f.Path) })
 	})
@@ -91,8 +91,8 @@ func (f Field) isMetadata() bool {
 }
 
 // secretRisks names the secret values that change in an object that exists. A checksum in an annotation is none.
-func (c *Change) secretRisks() (risks []Risk) {
-	for _, field := range c.Fields {
+func (c *objectDiff) secretRisks() (risks []Risk) {
+	for _, field := range c.fieldDiffs {
 		if field.Hidden && (c.Is("", "Secret") || !field.isMetadata()) {
 			risks = append(risks, Risk{Kind: SecretsSection, Text: field.describeHidden()})
 		}
@@ -100,8 +100,8 @@ func (c *Change) secretRisks() (risks []Risk) {
 	return risks
 }
 
-// describeHidden tells a secret that comes or goes from one that changes. A field that was stored no longer knows.
-func (f Field) describeHidden() string {
+// describeHidden tells a secret that comes or goes from one that changes.
+func (f fieldDiff) describeHidden() string {
 	switch {
 	case f.existed == f.exists:
 		return f.describe()
@@ -130,28 +130,32 @@ func (f Field) describe() string {
 	return label + ": " + string(f.Before) + " → " + string(f.After)
 }
 
-// absorbRisks adds another cluster's risks to those of the clusters that are in the group already.
-func (c *Change) absorbRisks(earlier []string, cluster string, risks []Risk) {
+// riskIndex finds a change's risk by its kind and text. It is nil while all clusters of the group have the same risks.
+type riskIndex map[[2]string]int
+
+// absorb adds another cluster's risks to those of the clusters that are in the group already.
+func (index *riskIndex) absorb(c *Change, earlier []string, cluster string, risks []Risk) {
 	key := func(r Risk) [2]string { return [2]string{string(r.Kind), r.Text} }
-	if c.riskIndex == nil {
+	if *index == nil {
 		if slices.EqualFunc(c.Risks, risks, func(a, b Risk) bool { return key(a) == key(b) }) {
 			return
 		}
-		c.riskIndex = map[[2]string]int{}
+		*index = riskIndex{}
 		for i, risk := range c.Risks {
-			c.riskIndex[key(risk)] = i
+			(*index)[key(risk)] = i
 			c.Risks[i].Clusters = slices.Clone(earlier)
 		}
 	}
 	for _, risk := range risks {
-		i, known := c.riskIndex[key(risk)]
+		i, known := (*index)[key(risk)]
 		if !known {
 			i = len(c.Risks)
-			c.riskIndex[key(risk)] = i
+			(*index)[key(risk)] = i
 			c.Risks = append(c.Risks, risk)
 		}
-		if others := c.Risks[i].Clusters; len(others) == 0 || others[len(others)-1] != cluster {
-			c.Risks[i].Clusters = append(c.Risks[i].Clusters, cluster)
+		others := c.Risks[i].Clusters
+		if len(others) == 0 || others[len(others)-1] != cluster {
+			c.Risks[i].Clusters = append(others, cluster)
 		}
 	}
 }

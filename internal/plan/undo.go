@@ -73,7 +73,7 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 // spareWhatStayingDataUses keeps an undo from deleting what the data that it leaves refers to, such as a database's password.
 func (o *outcome) spareWhatStayingDataUses(current *revision.Revision) {
 	for _, object := range revision.Objects(current.Groups) {
-		stays := slices.ContainsFunc(o.changes, func(c Change) bool { return c.ID == object.ID && c.spared && c.holdsData })
+		stays := slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.ID == object.ID && c.spared && c.holdsData })
 		if !stays || object.Namespace == "" {
 			continue
 		}
@@ -88,7 +88,7 @@ func (o *outcome) spareWhatStayingDataUses(current *revision.Revision) {
 }
 
 // withhold turns a destructive change into what comes of it without a grant.
-func (c *Change) withhold() {
+func (c *objectDiff) withhold() {
 	switch {
 	case !c.Destructive || c.unstoppable:
 		return

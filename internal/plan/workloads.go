@@ -48,7 +48,7 @@ func (p privilege) String() string {
 }
 
 // workloadRisks lists the privileges that pods gain, and the images that change.
-func (c *Change) workloadRisks() []Risk {
+func (c *objectDiff) workloadRisks() []Risk {
 	if c.before != nil && !slices.ContainsFunc(c.Fields, func(f Field) bool { return !f.isMetadata() }) || !mayHavePods(c.after.JSON) {
 		return nil
 	}
@@ -208,7 +208,7 @@ func (w *workload) hasGuard(p privilege) bool {
 }
 
 // podSecurityRisks tells of a Namespace that admits more than it did.
-func (c *Change) podSecurityRisks() []Risk {
+func (c *objectDiff) podSecurityRisks() []Risk {
 	const label = "pod-security.kubernetes.io/enforce"
 	before, after := labelsOf(c.before.visible())[label], labelsOf(c.after.visible())[label]
 	rank := map[string]int{"restricted": -2, "baseline": -1, "privileged": 1}
@@ -220,7 +220,7 @@ func (c *Change) podSecurityRisks() []Risk {
 }
 
 // restartRisks tells whether a workload's pods are replaced. The text is what there is to say besides.
-func (c *Change) restartRisks(others []Risk) []Risk {
+func (c *objectDiff) restartRisks(others []Risk) []Risk {
 	rolls := c.APIGroup == "apps" && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, c.Kind) || c.Is("argoproj.io", "Rollout")
 	changesImage := func(r Risk) bool { return r.Kind == ImagesSection && strings.Contains(r.Text, arrow) }
 	if !rolls && strings.Contains(c.APIGroup, ".") && slices.ContainsFunc(others, changesImage) {

@@ -13,7 +13,7 @@ func TestBreakingChanges(t *testing.T) {
 		nodes, _ := document.Parse("f", []byte("{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {version: 2, parameters: ["+parameters+"], migrations: [{from: 1, "+migration+"}]}}"))
 		set, _ := document.Decode(nodes)
 		schema, _ := form.Parameters("t", set.Templates[0].Spec.Parameters)
-		return schema, set.Templates[0].Spec.Migrations
+		return schema, form.Steps{}.With(set.Templates[0].Spec.Migrations)
 	}
 	const a, b = "{key: a, type: string}", "{key: b, type: string}"
 	for _, test := range []struct{ before, after, migration, want string }{

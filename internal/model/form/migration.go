@@ -19,26 +19,33 @@ type Migration struct {
 	Rename map[string]string            `json:"rename,omitempty" doc:"New keys, by old key."`
 	Map    map[string]map[string]string `json:"map,omitempty" doc:"For each key, new values by old value."`
 	Set    map[string]*tree.Node        `json:"set,omitempty" doc:"Values for the clusters that come from that version and set none."`
+}
 
+// Step is a migration on the way between two versions, in either direction.
+type Step struct {
+	Migration
 	// reversed tells that Map is a guess: the older version may well take the value as it is.
 	reversed bool
 }
 
 // Steps is a chain of migrations, in the order that they apply.
-type Steps []Migration
+type Steps []Step
 
 // With returns the chain with the steps of a newer version, which take the place of any from the same version.
 func (s Steps) With(newer []Migration) Steps {
-	byVersion := map[int]Migration{}
-	for _, step := range slices.Concat(s, newer) {
+	byVersion := map[int]Step{}
+	for _, step := range s {
 		byVersion[step.From] = step
 	}
-	return slices.SortedFunc(maps.Values(byVersion), func(a, b Migration) int { return cmp.Compare(a.From, b.From) })
+	for _, migration := range newer {
+		byVersion[migration.From] = Step{Migration: migration}
+	}
+	return slices.SortedFunc(maps.Values(byVersion), func(a, b Step) int { return cmp.Compare(a.From, b.From) })
 }
 
 // Since returns the steps that start from a version or a later one.
 func (s Steps) Since(version int) Steps {
-	return slices.DeleteFunc(slices.Clone(s), func(step Migration) bool { return step.From < version })
+	return slices.DeleteFunc(slices.Clone(s), func(step Step) bool { return step.From < version })
 }
 
 // Migrate returns a copy of stored answers as the version after the steps knows them.
@@ -54,7 +61,7 @@ func (s Steps) Migrate(answers Answers) Answers {
 // lead to a value from one other only. What was dropped does not return.
 func (s Steps) Reverse() (back Steps) {
 	for _, step := range slices.Backward(s) {
-		reversed := Migration{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}, reversed: true}
+		reversed := Step{Migration: Migration{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}}, reversed: true}
 		for key, values := range step.Map {
 			old, _ := reversed.key(key)
 			reversed.Map[old] = invert(values)
@@ -103,7 +110,7 @@ func (s Steps) Text(key, text string) string {
 	return text
 }
 
-func (m Migration) migrate(before Answers) Answers {
+func (m Step) migrate(before Answers) Answers {
 	after := make(Answers, len(before))
 	for _, key := range slices.Sorted(maps.Keys(before)) {
 		renamed, kept := m.key(key)
@@ -123,14 +130,14 @@ func (m Migration) migrate(before Answers) Answers {
 	return after
 }
 
-func (m Migration) key(old string) (key string, kept bool) {
+func (m Step) key(old string) (key string, kept bool) {
 	if renamed, ok := m.Rename[old]; ok {
 		return renamed, true
 	}
 	return old, !slices.Contains(m.Drop, old)
 }
 
-func (m Migration) value(key string, old *tree.Node) *tree.Node {
+func (m Step) value(key string, old *tree.Node) *tree.Node {
 	mapped := *old
 	if text, ok := m.Map[key][old.Text]; ok && old.Scalar() {
 		mapped.Kind, mapped.Text = tree.String, text

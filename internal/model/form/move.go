@@ -42,7 +42,7 @@ func (s *Schema) Migrate(answers Answers, steps Steps) Answers {
 		if p == nil || answer.Value == nil {
 			continue
 		}
-		mapping := Migration{Map: map[string]map[string]string{key: p.mappedTexts(old, steps)}}
+		mapping := Step{Migration: Migration{Map: map[string]map[string]string{key: p.mappedTexts(old, steps)}}}
 		answer.Value = mapping.value(key, answer.Value)
 		migrated[key] = answer
 	}
@@ -58,7 +58,7 @@ func (s Steps) formerKeys(keys []string) map[string]string {
 		answers[key] = Answer{Value: tree.Text(key), Origin: FromUser}
 	}
 	for _, step := range s {
-		answers = Migration{Drop: step.Drop, Rename: step.Rename}.migrate(answers)
+		answers = Step{Migration: Migration{Drop: step.Drop, Rename: step.Rename}}.migrate(answers)
 	}
 	former := make(map[string]string, len(answers))
 	for key, answer := range answers {

@@ -11,21 +11,21 @@ import (
 func TestFieldsMoveThroughAChainBothWays(t *testing.T) {
 	t.Parallel()
 	const newest = `{key: a, type: string}, {key: b, type: string}, {key: tier, enum: [Small, Large]}, {key: old, type: string}, {key: pw, type: string}`
-	v1, _ := compile(t, `{key: a, type: string}, {key: b, type: string}, {key: size, enum: [S, Big, Huge]}, {key: old, type: string},
+	first, _ := compile(t, `{key: a, type: string}, {key: b, type: string}, {key: size, enum: [S, Big, Huge]}, {key: old, type: string},
 		{key: pw, type: string, format: password}`)
-	v3, _ := compile(t, newest)
-	steps := form.Steps{
+	third, _ := compile(t, newest)
+	steps := form.Steps{}.With([]form.Migration{
 		{From: 1, Drop: []string{"old"}, Rename: map[string]string{"a": "b", "b": "a", "size": "tier"}},
 		{From: 2, Map: map[string]map[string]string{"tier": {"S": "Small", "Big": "Large", "Huge": "Large"}}},
-	}
-	if got, want := fmt.Sprint(v3.Moves(v1, steps)), "[{a b map[]} {b a map[]} {size tier map[Big:Large Huge:Large S:Small]}]"; got != want {
+	})
+	if got, want := fmt.Sprint(third.Moves(first, steps)), "[{a b map[]} {b a map[]} {size tier map[Big:Large Huge:Large S:Small]}]"; got != want {
 		t.Errorf("up: got %s, want %s", got, want)
 	}
-	if got, want := fmt.Sprint(v1.Moves(v3, steps.Reverse())), "[{a b map[]} {b a map[]} {old old map[]} {pw pw map[]} {tier size map[Small:S]}]"; got != want {
+	if got, want := fmt.Sprint(first.Moves(third, steps.Reverse())), "[{a b map[]} {b a map[]} {old old map[]} {pw pw map[]} {tier size map[Small:S]}]"; got != want {
 		t.Errorf("down: got %s, want %s", got, want)
 	}
 	stored := form.Answers{"tier": {Value: tree.Text("Small"), Origin: form.FromUser}}
-	if got := v1.Migrate(stored, steps.Reverse())["size"].Value.Text; got != "S" {
+	if got := first.Migrate(stored, steps.Reverse())["size"].Value.Text; got != "S" {
 		t.Errorf("down: got the stored size %s, want S", got)
 	}
 }
