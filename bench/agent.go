@@ -196,8 +196,8 @@ func (r *rig) prune(ctx context.Context, name string) (time.Duration, error) {
 
 func (r *rig) awaitSynced(ctx context.Context, name string) error {
 	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		clusters, err := r.server.Clusters(ctx, "")
-		return slices.ContainsFunc(clusters, func(c v1.Cluster) bool { return c.Metadata.Name == name && c.Status.Sync == v1.Synced }), err
+		clusters, err := r.server.Clusters().List(ctx, "")
+		return slices.ContainsFunc(clusters, func(c v1.Cluster) bool { return c.Metadata.Name == name && c.Status.Sync == v1.SyncSynced }), err
 	})
 }
 

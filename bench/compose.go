@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/test/lab"
@@ -129,7 +130,7 @@ func (r *rig) applyComposed(ctx context.Context, namespace string) (time.Duratio
 	documents, _ := engine.Objects("composed.yaml", printed)
 	var manifests []byte
 	for i, doc := range documents {
-		content, _ := doc.Value().(compose.Object)
+		content, _ := tree.Value(doc).(compose.Object)
 		if o := (&unstructured.Unstructured{Object: content}); o.GetKind() != "AppBucket" {
 			o.SetName(fmt.Sprint("object-", i))
 			o.SetOwnerReferences(nil)

@@ -40,7 +40,7 @@ func (b *bench) console(ctx context.Context) error {
 			return err
 		}
 		if err = lines.Decode(&loads); err == nil {
-			_, err = c.admin.Start(ctx, id, v1.Start{Emergency: true})
+			_, err = c.admin.Plans().Start(ctx, id, v1.StartOptions{Emergency: true})
 		}
 		if err == nil {
 			_, err = c.await(ctx, time.Now(), 2, c.size)

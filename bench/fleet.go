@@ -98,7 +98,7 @@ func (c *crowd) gathered(ctx context.Context, run func(ctx context.Context, join
 	}
 	start := time.Now()
 	for i, token := range tokens {
-		agent := lab.SimulatedAgent{Servers: []string{c.URL}, Site: fmt.Sprint(i), Token: token, Reported: func(s v1.Stamp) { c.reports[s.Number].Add(1) }}
+		agent := lab.SimulatedAgent{Servers: []string{c.URL}, Site: fmt.Sprint(i), Token: token, Reported: func(s v1.ReleaseID) { c.reports[s.Number].Add(1) }}
 		agents.Go(func() { agent.Run(ctx) })
 	}
 	joined, err := c.await(ctx, start, 1, c.size)
@@ -148,7 +148,7 @@ func (c *crowd) populate(ctx context.Context) (tokens []string, err error) {
 	making.SetLimit(2)
 	for i := range tokens {
 		making.Go(func() error {
-			token, err := c.admin.NewAgentToken(ctx, fmt.Sprintf("site-%06d", i), v1.TokenRequest{})
+			token, err := c.admin.Clusters().CreateAgentToken(ctx, fmt.Sprintf("site-%06d", i), v1.AgentTokenRequest{})
 			if err == nil {
 				tokens[i] = token.Token
 			}
@@ -181,7 +181,7 @@ func (c *crowd) rest(ctx context.Context, f *crowdFigures) error {
 	time.Sleep(pollPeriod + 2*time.Second)
 	elapsed := time.Since(start).Seconds()
 	f.cores, f.databaseCores = (cpuOf(c.Server.Process.Pid)-server)/elapsed, (cpuOf(database)-postgres)/elapsed
-	oldest, err := c.admin.SearchClusters(ctx, v1.ClusterSearch{Sort: "lastSeen", Search: v1.Search{Page: v1.Page{Limit: 1}}})
+	oldest, err := c.admin.Clusters().Search(ctx, v1.ClusterSearch{Sort: "lastSeen", Search: v1.Search{Page: v1.Page{Limit: 1}}})
 	if err == nil && time.Since(*oldest.Items[0].Status.LastSeen) > time.Minute {
 		err = errors.New("an agent has not been heard from for a minute")
 	}
@@ -220,7 +220,7 @@ func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
 	pager.Go(func() error {
 		for search := (v1.ClusterSearch{Search: v1.Search{Page: v1.Page{Limit: 50}}}); paging.Err() == nil; time.Sleep(50 * time.Millisecond) {
 			start := time.Now()
-			page, err := c.admin.SearchClusters(ctx, search)
+			page, err := c.admin.Clusters().Search(ctx, search)
 			if err != nil {
 				return err
 			}
@@ -229,7 +229,7 @@ func (c *crowd) rollOut(ctx context.Context, f *crowdFigures) error {
 		return nil
 	})
 	start := time.Now()
-	p, err := c.admin.Start(ctx, id, v1.Start{Emergency: true})
+	p, err := c.admin.Plans().Start(ctx, id, v1.StartOptions{Emergency: true})
 	if f.released = time.Since(start); err == nil {
 		f.acknowledged, err = c.await(ctx, time.Now(), 2, c.size)
 	}

@@ -125,10 +125,10 @@ func meanwhile(ctx context.Context, site *lab.Installation, args ...string) (run
 		}
 	}
 	go probe(&run.reads, func() error {
-		_, err := server.Cluster(ctx, "site-000000")
+		_, err := server.Clusters().Get(ctx, "site-000000")
 		return err
 	})
-	go probe(&run.writes, func() error { return server.Resume(ctx, "site-000000") })
+	go probe(&run.writes, func() error { return server.Clusters().Resume(ctx, "site-000000") })
 	start := time.Now()
 	run.output, err = site.Run(ctx, args...)
 	run.took = time.Since(start)

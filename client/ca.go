@@ -57,11 +57,6 @@ func (c *Client) Trust(learned []byte) error {
 // CurrentCA returns the certificates that verify the server now. It is empty if the server knows of none, or is too old to say.
 func (c *Client) CurrentCA(ctx context.Context) ([]byte, error) { return c.currentCA(ctx, "/v1/ca") }
 
-// CurrentAgentCA is CurrentCA for an agent's token.
-func (c *Client) CurrentAgentCA(ctx context.Context) ([]byte, error) {
-	return c.currentCA(ctx, "/agent_api/v1/ca")
-}
-
 func (c *Client) currentCA(ctx context.Context, path string) ([]byte, error) {
 	bundle, err := fetch[v1.CABundle](ctx, c, http.MethodGet, path, nil)
 	if refusal, ok := errors.AsType[*v1.Error](err); ok && refusal.Status == http.StatusNotFound {

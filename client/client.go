@@ -1,12 +1,14 @@
-// Package client is the Go client of the API, for the commands and the agent.
+// Package client is the Go client of Slipway's HTTP API. The commands, the agent and the operator use it too.
+//
+// [New] makes a [Client], whose methods return the calls for one subject, as in Plans().Get.
+//
+// When the server refuses a request because of mistakes in its documents, the error is a [v1.Problems].
+// Any other refusal is a [*v1.Error], which has the HTTP status. Use [errors.As] to get either.
 package client
 
 import (
-	"bytes"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,8 +17,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Config tells how to reach a server.
@@ -24,7 +24,7 @@ type Config struct {
 	Server string
 	// Workspace may be empty, for the token's own or the default one.
 	Workspace string
-	// Token is called for each request, so that a token in a file can change.
+	// Token is called for each request, so that a token in a file can change. See StaticToken. Nil means no token.
 	Token func() (string, error)
 	// CA holds PEM certificates to trust beside the system's.
 	CA []byte
@@ -32,7 +32,12 @@ type Config struct {
 	PlainHTTP bool
 }
 
-// Client calls one server. It honours HTTPS_PROXY and NO_PROXY.
+// StaticToken returns a Config.Token that never changes.
+func StaticToken(token string) func() (string, error) {
+	return func() (string, error) { return token, nil }
+}
+
+// Client calls one server. It is safe for concurrent use, and honours HTTPS_PROXY and NO_PROXY.
 type Client struct {
 	base, workspace string
 	token           func() (string, error)
@@ -66,6 +71,9 @@ func New(config Config) (*Client, error) {
 		return nil, fmt.Errorf("%s would get the token unencrypted; use https, or pass --plain-http", u)
 	}
 	c := &Client{base: u.String(), workspace: config.Workspace, token: config.Token, ca: config.CA}
+	if c.token == nil {
+		c.token = StaticToken("")
+	}
 	if err := c.useCA(config.CA); err != nil {
 		return nil, err
 	}
@@ -91,77 +99,9 @@ func (c *Client) useCA(ca []byte) error {
 		transport.TLSClientConfig.NextProtos = append([]string{"h2", "http/1.1"}, OwnCAProtocols(ca)...)
 	}
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	if before := c.http.Swap(&http.Client{Transport: transport, CheckRedirect: noRedirect}); before != nil {
+	before := c.http.Swap(&http.Client{Transport: transport, CheckRedirect: noRedirect})
+	if before != nil {
 		before.CloseIdleConnections()
 	}
 	return nil
-}
-
-// call sends a request and reads its reply, which is nil for a 204. A refusal
-// is a problem.List or a *v1.Error.
-func call[Out any](ctx context.Context, c *Client, method, path string, body any) (*Out, error) {
-	request, err := c.request(ctx, method, path, body)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.http.Load().Do(request)
-	if err != nil {
-		return nil, c.unreachable(err)
-	}
-	defer func() { _ = response.Body.Close() }() // All that matters has been read.
-	switch decoder := json.NewDecoder(response.Body); response.StatusCode {
-	case http.StatusNoContent:
-		return nil, nil
-	case http.StatusOK:
-		out := new(Out)
-		if err := decoder.Decode(out); err != nil {
-			return nil, fmt.Errorf("read the reply of %s: %w", c.base, err)
-		}
-		return out, nil
-	default:
-		refusal := &v1.Error{}
-		if decoder.Decode(refusal) != nil || refusal.Detail == "" {
-			refusal.Detail = c.base + " answers " + response.Status
-			if response.StatusCode == http.StatusBadRequest && strings.HasPrefix(c.base, "http://") {
-				refusal.Detail += "; if it speaks TLS, use https"
-			}
-		}
-		if refusal.Status = response.StatusCode; len(refusal.Problems) > 0 {
-			return nil, refusal.Problems
-		}
-		return nil, refusal
-	}
-}
-
-func (c *Client) request(ctx context.Context, method, path string, body any) (*http.Request, error) {
-	var content bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&content).Encode(body); err != nil {
-			return nil, err
-		}
-	}
-	token, err := c.token()
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, &content)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	if c.workspace != "" {
-		request.Header.Set(v1.WorkspaceHeader, c.workspace)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	return request, nil
-}
-
-func (c *Client) unreachable(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fmt.Errorf("reach %s: %w; give its CA with --ca-file or SLIPWAY_CA_FILE", c.base, err)
-	}
-	return fmt.Errorf("reach %s: %w", c.base, err)
 }

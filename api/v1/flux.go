@@ -1,10 +1,6 @@
 package v1
 
-import (
-	"time"
-
-	"github.com/slipway-fleet/slipway/internal/render/flux"
-)
+import "time"
 
 // FluxRelease is one whose manifests have been imported.
 type FluxRelease struct {
@@ -17,11 +13,17 @@ type FluxRelease struct {
 
 // FluxManifests is the content of a release.
 type FluxManifests struct {
-	Files flux.Files `json:"files" doc:"The files of its manifests.tar.gz, by name."`
+	Files map[string]string `json:"files" doc:"The files of its manifests.tar.gz, by name."`
 }
 
 // FluxUpdate moves clusters to the newest release that their instances allow.
 type FluxUpdate struct {
 	Clusters []string `json:"clusters,omitempty" doc:"Left out, all that run Flux."`
 	Selector string   `json:"selector,omitempty"`
+}
+
+// FluxPin is the release that a cluster runs, and what its instance asked for.
+type FluxPin struct {
+	Version string `json:"version"`
+	Range   string `json:"range" doc:"The instance's distribution.version."`
 }

@@ -37,8 +37,8 @@ type PlanSearch struct {
 	Author string `query:"author"`
 }
 
-// Changed is one event of the stream. It says what to read again.
-type Changed struct {
+// ChangeEvent is one event of the stream. It says what to read again.
+type ChangeEvent struct {
 	Kind string `json:"kind,omitempty" doc:"Left out if anything may have changed."`
 	Name string `json:"name,omitempty"`
 }

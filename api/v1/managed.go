@@ -1,23 +1,21 @@
 package v1
 
-import "github.com/slipway-fleet/slipway/internal/plan"
-
-// Resource is the Kubernetes object that a document comes from.
-type Resource struct {
-	Name    string `json:"name" doc:"Such as EdgeCluster shop/oslo-1. A document that comes from one is read-only for all but its source."`
-	Edition string `json:"edition,omitempty" doc:"The source's own name for this state of it."`
+// SourceResource is the Kubernetes object that a document comes from.
+type SourceResource struct {
+	Name        string `json:"name" doc:"Such as EdgeCluster shop/oslo-1. A document that comes from one is read-only for all but its source."`
+	ContentHash string `json:"edition,omitempty" doc:"The source's own name for this state of it."`
 }
 
-// Managed is a document that a source manages, or has planned.
-type Managed struct {
-	plan.Ref
-	Source      string   `json:"source"`
-	Resource    Resource `json:"resource,omitzero"`
-	OpenRecords bool     `json:"openRecords,omitempty" doc:"It is a catalog whose records the source leaves to others."`
+// ManagedDocument is a document that a source manages, or has planned.
+type ManagedDocument struct {
+	DocumentRef
+	Source      string         `json:"source"`
+	Resource    SourceResource `json:"resource,omitzero"`
+	OpenRecords bool           `json:"openRecords,omitempty" doc:"It is a catalog whose records the source leaves to others."`
 
-	Edited  bool   `json:"edited,omitempty" doc:"An undo or an edit has changed it since. Only in a search by source, as are the next two."`
-	Plan    string `json:"plan,omitempty" doc:"The source's plan that waits to change it."`
-	Planned string `json:"planned,omitempty" doc:"The edition in that plan."`
+	Edited      bool   `json:"edited,omitempty" doc:"An undo or an edit has changed it since. Only in a search by source, as are the next two."`
+	Plan        string `json:"plan,omitempty" doc:"The source's plan that waits to change it."`
+	PlannedHash string `json:"planned,omitempty" doc:"The edition in that plan."`
 }
 
 // ManagedSearch narrows the list of those down.

@@ -7,7 +7,7 @@ import (
 
 // Outlook is what a plan would meet on its way, as things stood when it was made.
 type Outlook struct {
-	Waves    []Wave        `json:"waves,omitempty" doc:"How it would spread under its policy as that was when the plan was made."`
+	Waves    []RolloutWave `json:"waves,omitempty" doc:"How it would spread under its policy as that was when the plan was made."`
 	Canary   []string      `json:"canary,omitempty" doc:"The clusters that go first under the built-in policy."`
 	Watched  []WatchedWave `json:"watched,omitempty" doc:"The clusters that have the change already, and must pass before others get it."`
 	Failing  []string      `json:"failing,omitempty" doc:"The clusters, among those that it changes or watches, that were failing already."`

@@ -1,28 +1,22 @@
 package v1
 
 import (
+	"fmt"
 	"time"
-
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/sheet"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // Change asks for a plan.
 type Change struct {
 	// Start comes first, so that a server knows an emergency before it has read the documents.
-	Start
+	StartOptions
 
-	Documents []tree.Located      `json:"documents,omitempty"`
+	Documents []LocatedNode       `json:"documents,omitempty"`
 	Files     []File              `json:"files,omitempty" doc:"More documents, for the server to read."`
 	Rotate    map[string][]string `json:"rotate,omitempty" doc:"By cluster, the generated values to make anew."`
 	Upgrade   *Upgrade            `json:"upgrade,omitempty"`
 	Refresh   *Refresh            `json:"refresh,omitempty"`
 	Flux      *FluxUpdate         `json:"flux,omitempty"`
-	Records   *Records            `json:"records,omitempty"`
+	Records   *RecordEdits        `json:"records,omitempty"`
 	Undo      string              `json:"undo,omitempty" doc:"The rollout to undo. It goes with no other change."`
 	Import    bool                `json:"import,omitempty" doc:"The documents are exported templates: their authors and withdrawals are kept, and stored catalogs are left alone."`
 
@@ -35,20 +29,34 @@ type Change struct {
 	Prune     bool   `json:"prune,omitempty" doc:"Also deletes what the source manages and the documents lack."`
 	Overwrite bool   `json:"overwrite,omitempty" doc:"Lets the source overwrite edits from elsewhere."`
 
-	Resources map[string]Resource `json:"resources,omitempty" doc:"By kind and name, as in 'cluster oslo-1', where the source has each document from."`
-	Others    map[string]string   `json:"others,omitempty" doc:"The source's clusters that the documents leave out, each with why it is not as the source has it, if it is not. Those of earlier waves count in the rollout."`
-	Destroy   []string            `json:"destroy,omitempty" doc:"The source's clusters to destroy, which needs approval. It goes with no documents."`
+	Resources map[string]SourceResource `json:"resources,omitempty" doc:"By kind and name, as in 'cluster oslo-1', where the source has each document from."`
+	Others    map[string]string         `json:"others,omitempty" doc:"The source's clusters that the documents leave out, each with why it is not as the source has it, if it is not. Those of earlier waves count in the rollout."`
+	Destroy   []string                  `json:"destroy,omitempty" doc:"The source's clusters to destroy, which needs approval. It goes with no documents."`
 
 	Live int  `json:"live,omitempty" doc:"Has the agents try the change in a dry run, and waits this many seconds for them."`
 	Then Then `json:"then,omitempty" enum:"propose,check,start" doc:"propose, the default, stores the plan for review; check stores nothing; start also starts it."`
 }
 
+// AddDocuments adds documents to the change. It adds none if one cannot be encoded.
+func (c *Change) AddDocuments(documents ...Document) error {
+	located := make([]LocatedNode, len(documents))
+	for i, doc := range documents {
+		node, err := NewNode(doc)
+		if err != nil {
+			return fmt.Errorf("add %s: %w", RefOf(doc), err)
+		}
+		located[i] = LocatedNode{Content: node}
+	}
+	c.Documents = append(c.Documents, located...)
+	return nil
+}
+
 // Upgrade moves clusters to a version, with their values migrated.
 type Upgrade struct {
-	To       document.TemplateRef `json:"to,omitzero" doc:"Left out, each template among the documents moves to its newest version there."`
-	From     string               `json:"from,omitempty" doc:"The template whose clusters move, if it is another."`
-	Selector string               `json:"selector,omitempty"`
-	Clusters []string             `json:"clusters,omitempty" doc:"The clusters that move, whatever their templates. It goes with to alone."`
+	To       TemplateRef `json:"to,omitzero" doc:"Left out, each template among the documents moves to its newest version there."`
+	From     string      `json:"from,omitempty" doc:"The template whose clusters move, if it is another."`
+	Selector string      `json:"selector,omitempty"`
+	Clusters []string    `json:"clusters,omitempty" doc:"The clusters that move, whatever their templates. It goes with to alone."`
 }
 
 // Rotation makes generated values anew in the clusters that match a selector and have them.
@@ -57,14 +65,14 @@ type Rotation struct {
 	Keys     []string `json:"keys"`
 }
 
-// Records edits some records of a catalog, and leaves the others alone.
-type Records struct {
-	Catalog string            `json:"catalog"`
-	Import  *sheet.File       `json:"import,omitempty"`
-	Add     []document.Record `json:"add,omitempty"`
-	Change  []document.Record `json:"change,omitempty" doc:"Each takes the place of the record with its name."`
-	Archive []string          `json:"archive,omitempty"`
-	Restore []string          `json:"restore,omitempty"`
+// RecordEdits edits some records of a catalog, and leaves the others alone.
+type RecordEdits struct {
+	Catalog string      `json:"catalog"`
+	Import  *RecordFile `json:"import,omitempty"`
+	Add     []Record    `json:"add,omitempty"`
+	Change  []Record    `json:"change,omitempty" doc:"Each takes the place of the record with its name."`
+	Archive []string    `json:"archive,omitempty"`
+	Restore []string    `json:"restore,omitempty"`
 }
 
 // Unhold releases clusters that a restore from backup has held, as the backup has them. It goes with no other change.
@@ -82,8 +90,8 @@ const (
 	ThenStart   Then = "start"
 )
 
-// Start holds the choices in starting a plan. Those that are left out stay as they were when it was made.
-type Start struct {
+// StartOptions holds the choices in starting a plan. Those that are left out stay as they were when it was made.
+type StartOptions struct {
 	SkipBlocked bool   `json:"skipBlocked,omitempty" doc:"Go ahead without the clusters that are blocked or stale."`
 	Policy      string `json:"policy,omitempty" doc:"The rollout policy, in place of default."`
 	Emergency   bool   `json:"emergency,omitempty" doc:"Release to all clusters at once, with no waves or windows."`
@@ -124,7 +132,7 @@ const (
 
 // Plan is a plan with its history. One that was not stored has no ID and no state.
 type Plan struct {
-	plan.Summary
+	PlanSummary
 	Intent
 	Outlook
 	State     PlanState `json:"state,omitempty"`
@@ -134,7 +142,7 @@ type Plan struct {
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	Rollout   *Rollout  `json:"rollout,omitempty" doc:"There is one once it has begun, if it changes a cluster that exists. In lists, only while it rolls out."`
-	Live      *Live     `json:"live,omitempty" doc:"Only in the reply to the request that asked for it."`
+	Live      *LiveDiff `json:"live,omitempty" doc:"Only in the reply to the request that asked for it."`
 
 	Stale     *Staleness `json:"stale,omitempty" doc:"Set if it has not begun, and no longer fits the stored state. Not in lists."`
 	Rejection *Rejection `json:"rejection,omitempty"`
@@ -142,12 +150,12 @@ type Plan struct {
 	Released []string          `json:"released,omitempty"`
 	Dropped  map[string]string `json:"dropped,omitempty" doc:"By cluster, why it was taken out of the plan."`
 	Notes    []string          `json:"notes,omitempty" doc:"What this request did besides."`
-	Warnings problem.List      `json:"warnings,omitempty"`
+	Warnings Problems          `json:"warnings,omitempty"`
 }
 
 // Waits reports whether an approval is due: of the plan, or at a gate of its rollout.
 func (p *Plan) Waits() bool {
-	return p.State == PlanWaiting || p.Rollout != nil && p.Rollout.State == rollout.Gated
+	return p.State == PlanWaiting || p.Rollout != nil && p.Rollout.State == RolloutStateWaiting
 }
 
 // WaitsToBegin reports whether that approval comes before the first cluster is changed.
@@ -155,10 +163,20 @@ func (p *Plan) WaitsToBegin() bool {
 	return p.State == PlanWaiting || p.Waits() && len(p.Released) == len(p.Created)
 }
 
-// Live is what the clusters themselves say of a plan, after a dry run.
-type Live struct {
-	Groups    []plan.Group      `json:"groups" doc:"What would change in the live objects."`
+// LiveDiff is what the clusters themselves say of a plan, after a dry run.
+type LiveDiff struct {
+	Groups    []ChangeGroup     `json:"groups" doc:"What would change in the live objects."`
 	Unchanged int               `json:"unchanged"`
-	Refused   []plan.Blocked    `json:"refused,omitempty" doc:"The clusters that would not accept some object."`
+	Refused   []BlockedCluster  `json:"refused,omitempty" doc:"The clusters that would not accept some object."`
 	Unasked   map[string]string `json:"unasked,omitempty" doc:"By cluster, why there is no answer."`
+}
+
+// DroppedClusters returns the clusters that a plan goes on without. One that has ended unreleased is shown as it was planned.
+func (p *Plan) DroppedClusters() map[string]string {
+	switch p.State {
+	case PlanSuperseded, PlanDiscarded, PlanExpired, PlanAborted:
+		return nil
+	default:
+		return p.Dropped
+	}
 }

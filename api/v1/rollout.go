@@ -1,58 +1,53 @@
 package v1
 
-import (
-	"time"
-
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/rollout"
-)
+import "time"
 
 // Rollout is a plan on its way through the fleet.
 type Rollout struct {
 	ID string `json:"id" doc:"Its plan's."`
 	Intent
-	State     rollout.State `json:"state" enum:"Progressing,WaitingForApproval,Paused,Halted,Completed,Aborted,Undone,Superseded"`
-	Reason    string        `json:"reason,omitempty" doc:"What it is doing, or why it has stopped."`
-	Wave      string        `json:"wave,omitempty" doc:"The wave that it has come to."`
-	Waves     []Wave        `json:"waves"`
-	Author    string        `json:"author"`
-	StartedAt time.Time     `json:"startedAt"`
-	EndedAt   time.Time     `json:"endedAt,omitzero"`
-	RollsBack bool          `json:"rollsBack,omitempty" doc:"It has halted, and is about to be undone."`
-	UndoneBy  string        `json:"undoneBy,omitempty" doc:"The plan that undoes it."`
-	Log       []string      `json:"log,omitempty" doc:"Who has steered it, and how."`
-	Clusters  []Member      `json:"clusters,omitempty" doc:"Not in lists, nor within a plan."`
+	State     RolloutState    `json:"state" enum:"Progressing,WaitingForApproval,Paused,Halted,Completed,Aborted,Undone,Superseded"`
+	Reason    string          `json:"reason,omitempty" doc:"What it is doing, or why it has stopped."`
+	Wave      string          `json:"wave,omitempty" doc:"The wave that it has come to."`
+	Waves     []RolloutWave   `json:"waves"`
+	Author    string          `json:"author"`
+	StartedAt time.Time       `json:"startedAt"`
+	EndedAt   time.Time       `json:"endedAt,omitzero"`
+	RollsBack bool            `json:"rollsBack,omitempty" doc:"It has halted, and is about to be undone."`
+	UndoneBy  string          `json:"undoneBy,omitempty" doc:"The plan that undoes it."`
+	Log       []string        `json:"log,omitempty" doc:"Who has steered it, and how."`
+	Clusters  []RolloutMember `json:"clusters,omitempty" doc:"Not in lists, nor within a plan."`
 }
 
-// Wave is one wave that has clusters.
-type Wave struct {
-	Name     string                `json:"name"`
-	Clusters int                   `json:"clusters"`
-	Batch    int                   `json:"batch" doc:"How many are released at a time."`
-	Soak     string                `json:"soak,omitempty"`
-	Gate     bool                  `json:"gate,omitempty" doc:"It waits for approval."`
-	OpensAt  time.Time             `json:"opensAt,omitzero" doc:"When its next window opens, unless one is open."`
-	Stages   map[rollout.Stage]int `json:"stages,omitempty" doc:"How many clusters are at each stage."`
+// RolloutWave is one wave that has clusters.
+type RolloutWave struct {
+	Name     string               `json:"name"`
+	Clusters int                  `json:"clusters"`
+	Batch    int                  `json:"batch" doc:"How many are released at a time."`
+	Soak     string               `json:"soak,omitempty"`
+	Gate     bool                 `json:"gate,omitempty" doc:"It waits for approval."`
+	OpensAt  time.Time            `json:"opensAt,omitzero" doc:"When its next window opens, unless one is open."`
+	Stages   map[RolloutStage]int `json:"stages,omitempty" doc:"How many clusters are at each stage."`
 }
 
-// Member is one cluster in a rollout.
-type Member struct {
-	Name   string        `json:"name"`
-	Wave   string        `json:"wave"`
-	Stage  rollout.Stage `json:"stage" enum:"Pending,Released,Passed,Failed,Excused,Skipped,Dropped"`
-	Reason string        `json:"reason,omitempty" doc:"What it waits for, or why it has failed or is out."`
+// RolloutMember is one cluster in a rollout.
+type RolloutMember struct {
+	Name   string       `json:"name"`
+	Wave   string       `json:"wave"`
+	Stage  RolloutStage `json:"stage" enum:"Pending,Released,Passed,Failed,Excused,Skipped,Dropped"`
+	Reason string       `json:"reason,omitempty" doc:"What it waits for, or why it has failed or is out."`
 
-	TakeoverPlan string        `json:"takeoverPlan,omitempty" doc:"The plan that must be approved before it can take its release."`
-	Excused      []revision.ID `json:"excused,omitempty" doc:"The objects that were failing before, and that this rollout changes in no cluster. They do not count."`
+	TakeoverPlan string     `json:"takeoverPlan,omitempty" doc:"The plan that must be approved before it can take its release."`
+	Excused      []ObjectID `json:"excused,omitempty" doc:"The objects that were failing before, and that this rollout changes in no cluster. They do not count."`
 }
 
-// Resume holds the choices in resuming a rollout.
-type Resume struct {
+// ResumeOptions holds the choices in resuming a rollout.
+type ResumeOptions struct {
 	Force bool `json:"force,omitempty" doc:"Go on without the clusters that have failed, even if none of their wave has passed."`
 }
 
-// Abort holds the choices in aborting a rollout.
-type Abort struct {
+// AbortOptions holds the choices in aborting a rollout.
+type AbortOptions struct {
 	Reason string `json:"reason,omitempty" doc:"Why, for whoever asked for the change."`
 }
 
@@ -71,10 +66,10 @@ type EventType string
 
 // The types of event.
 const (
-	ApprovalNeeded   EventType = "approval.needed"
-	RolloutEmergency EventType = "rollout.emergency"
-	RolloutHalted    EventType = "rollout.halted"
-	RolloutCompleted EventType = "rollout.completed"
+	EventApprovalNeeded   EventType = "approval.needed"
+	EventRolloutEmergency EventType = "rollout.emergency"
+	EventRolloutHalted    EventType = "rollout.halted"
+	EventRolloutCompleted EventType = "rollout.completed"
 )
 
 // EventData tells which plan an event is about.
@@ -87,3 +82,41 @@ type EventData struct {
 	Wave   string `json:"wave,omitempty"`
 	Reason string `json:"reason,omitempty"`
 }
+
+// RolloutState tells how a rollout stands.
+type RolloutState string
+
+// Ended reports whether a rollout will never release anything again.
+func (s RolloutState) Ended() bool {
+	return s != RolloutStateProgressing && s != RolloutStateWaiting && s != RolloutStatePaused && s != RolloutStateHalted
+}
+
+// The states of a rollout. The last four are final.
+const (
+	RolloutStateProgressing RolloutState = "Progressing"
+	RolloutStateWaiting     RolloutState = "WaitingForApproval"
+	RolloutStatePaused      RolloutState = "Paused"
+	RolloutStateHalted      RolloutState = "Halted"
+	RolloutStateCompleted   RolloutState = "Completed"
+	RolloutStateAborted     RolloutState = "Aborted"
+	RolloutStateUndone      RolloutState = "Undone"
+	RolloutStateSuperseded  RolloutState = "Superseded"
+)
+
+// RolloutStage tells how far one cluster has come.
+type RolloutStage string
+
+// The stages of a cluster. Only Passed counts as a success.
+const (
+	StagePending RolloutStage = "Pending"
+	// StageReleased has the release, and has not yet been healthy on it for its wave's soak.
+	StageReleased RolloutStage = "Released"
+	StagePassed   RolloutStage = "Passed"
+	StageFailed   RolloutStage = "Failed"
+	// StageExcused has failed, and someone has told the rollout to go on without it.
+	StageExcused RolloutStage = "Excused"
+	// StageSkipped was left behind: offline, paused, blocked or stale.
+	StageSkipped RolloutStage = "Skipped"
+	// StageDropped was taken by a newer plan, was deleted, or was not reached before the rollout ended.
+	StageDropped RolloutStage = "Dropped"
+)

@@ -2,62 +2,66 @@ package v1
 
 import "time"
 
-// Infrastructure tells how a cluster's machines stand.
-type Infrastructure string
+// InfrastructureState tells how a cluster's machines stand.
+type InfrastructureState string
 
 // The states of a cluster's machines. They follow Deckhouse Commander's.
 const (
-	// Attached has no machines of Slipway's.
-	Attached       Infrastructure = "Attached"
-	New            Infrastructure = "New"
-	Creating       Infrastructure = "Creating"
-	CreationFailed Infrastructure = "CreationFailed"
-	Built          Infrastructure = "Ready"
-	Changing       Infrastructure = "Changing"
-	ChangeFailed   Infrastructure = "ChangeFailed"
-	// PendingChanges has nodes that a check has found missing or wrong, and Unchecked hosts that it could not look at.
-	PendingChanges Infrastructure = "PendingChanges"
-	Unchecked      Infrastructure = "Unknown"
-	Destroying     Infrastructure = "Deleting"
-	DeletionFailed Infrastructure = "DeletionFailed"
+	// InfrastructureAttached has no machines of Slipway's.
+	InfrastructureAttached       InfrastructureState = "Attached"
+	InfrastructureNew            InfrastructureState = "New"
+	InfrastructureCreating       InfrastructureState = "Creating"
+	InfrastructureCreationFailed InfrastructureState = "CreationFailed"
+	InfrastructureReady          InfrastructureState = "Ready"
+	InfrastructureChanging       InfrastructureState = "Changing"
+	InfrastructureChangeFailed   InfrastructureState = "ChangeFailed"
+	// InfrastructurePendingChanges has nodes that a check has found missing or wrong, and Unchecked hosts that it could not look at.
+	InfrastructurePendingChanges InfrastructureState = "PendingChanges"
+	InfrastructureUnknown        InfrastructureState = "Unknown"
+	InfrastructureDeleting       InfrastructureState = "Deleting"
+	InfrastructureDeletionFailed InfrastructureState = "DeletionFailed"
 )
 
 // Busy reports whether a task is changing the machines, or is about to.
-func (i Infrastructure) Busy() bool {
-	return i == New || i == Creating || i == Changing || i == Destroying
+func (i InfrastructureState) Busy() bool {
+	return i == InfrastructureNew || i == InfrastructureCreating || i == InfrastructureChanging || i == InfrastructureDeleting
 }
 
 // Failed reports whether the last task that was to change the machines has not.
-func (i Infrastructure) Failed() bool {
-	return i == CreationFailed || i == ChangeFailed || i == DeletionFailed
+func (i InfrastructureState) Failed() bool {
+	return i == InfrastructureCreationFailed || i == InfrastructureChangeFailed || i == InfrastructureDeletionFailed
 }
 
 // Settled reports whether the machines have had all that was released to them.
-func (i Infrastructure) Settled() bool { return !i.Busy() && !i.Failed() }
+func (i InfrastructureState) Settled() bool { return !i.Busy() && !i.Failed() }
 
-// Unborn reports whether the machines have never been built in full.
-func (i Infrastructure) Unborn() bool { return i == New || i == Creating || i == CreationFailed }
+// NeverBuilt reports whether the machines have never been built in full.
+func (i InfrastructureState) NeverBuilt() bool {
+	return i == InfrastructureNew || i == InfrastructureCreating || i == InfrastructureCreationFailed
+}
 
-// Going reports whether the cluster is to be destroyed.
-func (i Infrastructure) Going() bool { return i == Destroying || i == DeletionFailed }
+// Deleting reports whether the cluster is to be destroyed.
+func (i InfrastructureState) Deleting() bool {
+	return i == InfrastructureDeleting || i == InfrastructureDeletionFailed
+}
 
 // TaskKind tells what a task is for.
 type TaskKind string
 
 // The kinds of task.
 const (
-	Install  TaskKind = "install"
-	Converge TaskKind = "change"
-	Check    TaskKind = "check"
-	Destroy  TaskKind = "delete"
-	// Renew renews certificates, and changes nothing else.
-	Renew TaskKind = "renew"
-	// Platform applies a profile's platform manifests to the management cluster.
-	Platform TaskKind = "platform"
+	TaskInstall TaskKind = "install"
+	TaskChange  TaskKind = "change"
+	TaskCheck   TaskKind = "check"
+	TaskDelete  TaskKind = "delete"
+	// TaskRenew renews certificates, and changes nothing else.
+	TaskRenew TaskKind = "renew"
+	// TaskPlatform applies a profile's platform manifests to the management cluster.
+	TaskPlatform TaskKind = "platform"
 )
 
 // Converges reports whether a task makes the machines what their release says.
-func (k TaskKind) Converges() bool { return k == Install || k == Converge }
+func (k TaskKind) Converges() bool { return k == TaskInstall || k == TaskChange }
 
 // TaskState tells how far a task or one of its steps has come.
 type TaskState string
@@ -124,8 +128,8 @@ type Kubeconfig struct {
 // MaxStateBytes is the limit on one cluster's state.
 const MaxStateBytes = 64 << 20
 
-// State is OpenTofu's, for a cluster whose template has a module.
-type State struct {
+// TofuState is OpenTofu's, for a cluster whose template has a module.
+type TofuState struct {
 	Text string `json:"state"`
 }
 

@@ -15,7 +15,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // mostDiffBytes bounds the values that a report shows of one takeover.
@@ -42,7 +41,7 @@ func (e *enforcer) survey(ctx context.Context, now time.Time) error {
 		}
 		matters := e.release.AsksToAdopt || slices.ContainsFunc(e.hookSections, func(h *hooks) bool { return h.HooksOf == it.group.Name })
 		due := !it.found.fresh || it.found.failed && !now.Before(it.retryAt)
-		if matters && due && it.Fingerprint == "" && it.group.Mode != revision.Report && !e.paused() {
+		if matters && due && it.Fingerprint == "" && it.group.Mode != v1.ModeReport && !e.paused() {
 			workers.Go(func() error {
 				(&look{enforcer: e, it: it, now: now}).survey(ctx)
 				return nil
@@ -83,7 +82,7 @@ func (l *look) survey(ctx context.Context) {
 // takes the place of an object that the agent has applied is drift, and is not asked about.
 func (l *look) assess(ctx context.Context) error {
 	it := l.it
-	if !l.release.AsksToAdopt || it.Fingerprint != "" || it.group.Mode != revision.Sync && it.group.HooksOf == "" || l.isOwn(it.ID) ||
+	if !l.release.AsksToAdopt || it.Fingerprint != "" || it.group.Mode != v1.ModeSync && it.group.HooksOf == "" || l.isOwn(it.ObjectID) ||
 		!kube.Foreign(l.live) || l.live.GetDeletionTimestamp() != nil {
 		it.found.takeover, it.found.version = nil, ""
 		return nil
@@ -122,7 +121,7 @@ func (l *look) rereading(ctx context.Context, step func() error) error {
 
 // rehearse tells what a takeover would change. One that the cluster refuses is still
 // to be asked for: a CRD of the same release may mend that, or else a replacement.
-func rehearse(ctx context.Context, r *kube.Rehearsal, object revision.Object, t kube.Target, desired, live *unstructured.Unstructured) (*v1.Takeover, error) {
+func rehearse(ctx context.Context, r *kube.Rehearsal, object v1.Object, t kube.Target, desired, live *unstructured.Unstructured) (*v1.Takeover, error) {
 	takeover := &v1.Takeover{From: kube.ManagedBy(live)}
 	before, after, err := r.TakeOver(ctx, t, desired, live)
 	switch _, unfit := errors.AsType[kube.UnfitError](err); {
@@ -136,19 +135,19 @@ func rehearse(ctx context.Context, r *kube.Rehearsal, object revision.Object, t 
 	fields := liveFields(before, after, object.Hidden())
 	takeover.Fields, takeover.Omitted = fit(fields)
 	takeover.Restarts = object.APIGroup == "apps" && object.Kind != "ReplicaSet" && takeover.Refusal == "" &&
-		slices.ContainsFunc(fields, func(field plan.Field) bool { return strings.HasPrefix(field.Path, "/spec/template/") })
+		slices.ContainsFunc(fields, func(field v1.FieldChange) bool { return strings.HasPrefix(field.Path, "/spec/template/") })
 	shown, err := json.Marshal(fields)
 	takeover.Digest = short(revision.Key(live.GetUID()).Digest(shown))
 	return takeover, err
 }
 
 // fit bounds what is shown of some differences. It leaves out a field's values before it leaves out the field.
-func fit(fields []plan.Field) (shown []plan.Field, omitted int) {
+func fit(fields []v1.FieldChange) (shown []v1.FieldChange, omitted int) {
 	room := mostDiffBytes
-	size := func(f plan.Field) int { return len(f.Path) + len(f.Label) + len(f.Before) + len(f.After) }
+	size := func(f v1.FieldChange) int { return len(f.Path) + len(f.Label) + len(f.Before) + len(f.After) }
 	for _, field := range fields {
 		if size(field) > room {
-			field = plan.Field{Path: field.Path, Label: field.Label, Hidden: true}
+			field = v1.FieldChange{Path: field.Path, Label: field.Label, Hidden: true}
 		}
 		if size(field) > room {
 			omitted++
@@ -162,8 +161,8 @@ func fit(fields []plan.Field) (shown []plan.Field, omitted int) {
 // withholds reports whether an object is to be left alone because no approval covers its takeover as that is now.
 func (e *enforcer) withholds(it *item) bool {
 	takeover := it.found.takeover
-	return takeover != nil && takeover.Changes() && !e.hasGrant(func(grant revision.Grant) bool {
-		return grant.Action == revision.Adopt && grant.Object == it.ID && grant.Covers == takeover.Digest
+	return takeover != nil && takeover.Changes() && !e.hasGrant(func(grant v1.Grant) bool {
+		return grant.Action == v1.ActionAdopt && grant.Object == it.ObjectID && grant.Covers == takeover.Digest
 	})
 }
 
@@ -172,11 +171,11 @@ func (e *enforcer) withholds(it *item) bool {
 func (e *enforcer) leavesAlone(it *item) bool {
 	switch takeover := it.found.takeover; {
 	case e.withholds(it):
-		it.settle(v1.Unadopted, "it is managed by "+takeover.From+", and would change")
+		it.settle(v1.ResultUnadopted, "it is managed by "+takeover.From+", and would change")
 	case takeover != nil && !takeover.Changes() && e.withheld[it.group.Name]:
-		it.settle(v1.Applied, "it is as released, and is left to "+takeover.From+" while others of its group are")
-	case takeover == nil && it.Fingerprint == "" && phase(it.ID) == webhooks && e.withheld[it.group.Name]:
-		it.settle(v1.Waiting, "waits for the objects of its group to be taken over")
+		it.settle(v1.ResultApplied, "it is as released, and is left to "+takeover.From+" while others of its group are")
+	case takeover == nil && it.Fingerprint == "" && phase(it.ObjectID) == webhooks && e.withheld[it.group.Name]:
+		it.settle(v1.ResultWaiting, "waits for the objects of its group to be taken over")
 	default:
 		return false
 	}
@@ -192,7 +191,7 @@ func (l *look) claim(ctx context.Context) error {
 			return err
 		}
 		l.live, l.it.found.takeover = inherited, nil
-		l.Log.Info("taken over", "object", l.it.ID.String(), "from", takeover.From)
+		l.Log.Info("taken over", "object", l.it.ObjectID.String(), "from", takeover.From)
 	case l.live != nil && l.live.GetUID() == l.it.UID && l.it.Fingerprint != "":
 		return l.evict(ctx) // The old tool may have run again since.
 	}

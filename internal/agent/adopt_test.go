@@ -18,7 +18,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -159,7 +158,7 @@ func TestWhatWouldNotChangeIsTakenOverAsItStands(t *testing.T) {
 			before := w.shop(untouched)
 			w.releaseShop("debug: true")
 			w.startAgent()
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectShop(untouched, before)
 			w.expectSoleOwner()
 			w.expectDeleted()
@@ -203,7 +202,7 @@ func TestWhatWouldChangeIsLeftAloneUntilItsTakeoverIsApproved(t *testing.T) {
 			}
 
 			w.approve(p.ID)
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectField("configmap/shop", ".data", `{"greeting":"goodbye"}`)
 			w.expectField("secret/shop", ".data.password", base64.StdEncoding.EncodeToString([]byte(password)))
 			w.expectShop("{metadata.uid,spec}", pods)
@@ -227,7 +226,7 @@ func TestHelmLetsGoWhenItsRecordsAreDeleted(t *testing.T) {
 		t.Errorf("the plan says that the pods of %v restart", restarts)
 	}
 	w.approve(p.ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 
 	w.kubectl("delete", "secret", "-l", "owner=helm,name=shop")
 	if releases := w.helm("list", "--short"); strings.TrimSpace(releases) != "" {
@@ -255,7 +254,7 @@ func TestAnApprovalCoversOnlyWhatWasShown(t *testing.T) {
 	}
 	w.startAgent()
 	w.approve(second.ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("configmap/a", ".data.v", "ours")
 }
 
@@ -271,18 +270,18 @@ func TestATakeoverThatIsNotApproved(t *testing.T) {
 	t.Run("holds up no new object, except a webhook", func(t *testing.T) {
 		w, _ := asked(t, webhook(""))
 		w.expectField("configmap/ballast-0", ".kind", "ConfigMap")
-		w.awaitObject("NS", v1.Waiting, "to be taken over")
+		w.awaitObject("NS", v1.ResultWaiting, "to be taken over")
 	})
 	t.Run("leaves the object to stay when it leaves the release", func(t *testing.T) {
 		w, _ := asked(t)
 		w.release(ballast())
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		w.expectField("configmap/a", ".data.v", "theirs")
 	})
 	t.Run("is withdrawn once the object matches", func(t *testing.T) {
 		w, p := asked(t)
 		w.applyAs(configMap("a", "ours"))
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		if state := must(w.fleet.StoredPlan(w.Context(), p.ID)).State; state != v1.PlanSuperseded {
 			t.Errorf("the plan is %s", state)
 		}
@@ -323,7 +322,7 @@ func TestATakeoverLeavesControllersTheirFields(t *testing.T) {
 		t.Errorf("the plan has %v, and restarts %v", got, p.Takeovers[0].Restarts)
 	}
 	w.approve(p.ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("deployment/web", ".spec.replicas", "4")
 	w.expectField("deployment/web", ".spec.template", pods)
 	w.expectField("deployment/web", `.metadata.managedFields[?(@.subresource=="scale")].manager`, "kube-controller-manager")
@@ -337,7 +336,7 @@ func TestAnOldToolThatRunsAgainDoesNotHoldOnToAField(t *testing.T) {
 	w.applyAs(both, "--server-side", "--field-manager=kustomize-controller")
 	w.release(both)
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.applyAs(both, "--server-side", "--field-manager=kustomize-controller")
 	w.release(configMap("a", "1"))
 	w.awaitField("configmap/a", ".data", `{"v":"1"}`)
@@ -354,10 +353,10 @@ func TestATakeoverThatNeedsAReplacementAsksForThatToo(t *testing.T) {
 		t.Errorf("the plan says: %s", note)
 	}
 	w.approve(p.ID)
-	w.awaitObject("web", v1.NeedsReplacement, "immutable")
+	w.awaitObject("web", v1.ResultNeedsReplacement, "immutable")
 	w.expectField("deployment/web", ".metadata.uid", uid)
 	w.approve(w.status().OpenPlan)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("deployment/web", ".spec.selector.matchLabels.app", "new")
 }
 
@@ -370,7 +369,7 @@ func TestACustomResourceIsTakenOverWithItsDefinition(t *testing.T) {
 	w.release(crd("Widget", version("v1", true, "size", "colour")), custom("Widget", "v1", "w", "size: s, colour: red"))
 	w.startAgent()
 	w.approve(w.takeover().ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("widgets.NS.example.org/w", ".spec.colour", "red")
 	w.expectField("widgets.NS.example.org/w", ".metadata.uid", uid)
 }
@@ -381,7 +380,7 @@ func TestALivePlanShowsATakeover(t *testing.T) {
 	change := w.change(group("name: main", ballast(), configMap("a", "ours")))
 	change.Then, change.Live = v1.ThenCheck, 60
 	live := must(w.fleet.Plan(w.Context(), change)).Live
-	if len(live.Groups) != 1 || live.Groups[0].Changes[0].Action != revision.Update || live.Groups[0].Changes[0].Note != "taken over from kubectl" {
+	if len(live.Groups) != 1 || live.Groups[0].Changes[0].Action != v1.ActionUpdate || live.Groups[0].Changes[0].Note != "taken over from kubectl" {
 		t.Errorf("got %+v", live)
 	}
 	w.expectField("configmap/a", ".data.v", "theirs")
@@ -399,6 +398,6 @@ func TestWithAnOlderServerTheAgentAsksForNoTakeover(t *testing.T) {
 	w.patch("configmap/a", `{"data": {"v": "drift"}}`)
 	w.release(configMap("a", "newer"))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("configmap/a", ".data.v", "newer")
 }

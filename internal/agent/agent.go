@@ -18,7 +18,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 )
 
 // Config is what an agent needs.
@@ -73,7 +72,7 @@ func start(ctx context.Context, e *enforcer, t *trust) bool {
 		}
 		e.Log.Warn("cannot start", "error", cause)
 		call, cancel := context.WithTimeout(ctx, longestReconnect)
-		err := e.Server.Report(call, v1.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: v1.Failed, Health: health.Unknown})
+		err := e.Server.Agent().Report(call, v1.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: v1.SyncFailed, Health: v1.HealthUnknown})
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			e.Log.Warn("cannot send a report", "error", err)

@@ -21,15 +21,15 @@ func (l *look) apply(ctx context.Context) error {
 	}
 	switch {
 	case isTerminating(l.live):
-		it.settle(v1.Waiting, "it is "+terminatingWith(l.live.GetFinalizers())+", and will be created again once it is gone")
+		it.settle(v1.ResultWaiting, "it is "+terminatingWith(l.live.GetFinalizers())+", and will be created again once it is gone")
 		return nil
 	case repair && it.fight.standsBack(l.now):
-		it.settle(v1.Contested, kube.Redact(it.Object, it.fight.String()))
+		it.settle(v1.ResultContested, kube.Redact(it.Object, it.fight.String()))
 		it.retryAt = it.fight.until
 		return nil
 	case !repair:
 		if err := l.claim(ctx); apierrors.IsConflict(err) {
-			it.retry(l.now, v1.Waiting, "it has changed while it was being taken over")
+			it.retry(l.now, v1.ResultWaiting, "it has changed while it was being taken over")
 			return nil
 		} else if err != nil {
 			return err
@@ -98,7 +98,7 @@ func (l *look) record(ctx context.Context, result *written) error {
 	it, applied, desired := l.it, result.object, withoutTTL(l.desired)
 	if it.current() && (l.live == nil || !kube.SameValues(desired, l.live, applied)) {
 		it.fight.repaired(l.now, result.conflict)
-		l.Log.Info("drift repaired", "object", it.ID.String(), "changedBy", strings.Join(result.conflict.Managers, ", "))
+		l.Log.Info("drift repaired", "object", it.ObjectID.String(), "changedBy", strings.Join(result.conflict.Managers, ", "))
 	}
 	if applied.GetUID() != it.UID {
 		it.Adopted = kube.Foreign(l.live)

@@ -94,7 +94,7 @@ func TestAnUndoIsNotForgottenWhenAnotherReleaseFollowsAtOnce(t *testing.T) {
 	w.undo()
 	e := w.byHand()
 	w.planned(v1.PlanReleased, version("1"), group("name: other", configMap("other", "")))
-	e.receive(must(e.Server.Poll(t.Context(), e.poll())))
+	e.receive(must(e.Server.Agent().Poll(t.Context(), e.poll())))
 	e.pass(t.Context(), time.Now())
 	w.expectField("configmap/app", ".data.v", "1")
 	w.expectField("job/migrate", ".spec.template.spec.containers[0].image", "migrate:2")
@@ -116,7 +116,7 @@ func TestRollbackHooksMayComeAndGoWhileAnUpgradeHookRuns(t *testing.T) {
 	migration := w.awaitUID("job/migrate")
 	for _, rollbackHooks := range [][]string{nil, {"a"}} {
 		w.planned(v1.PlanReleased, version("2", rollbackHooks...))
-		w.awaitObject("migrate", v1.Waiting, "the pre-upgrade hook is running")
+		w.awaitObject("migrate", v1.ResultWaiting, "the pre-upgrade hook is running")
 	}
 	w.finishJob("migrate", false)
 	w.awaitReady()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -54,7 +53,7 @@ func TestAnOwnerStaysWhileWhatItOwnsIsToBeKept(t *testing.T) {
 			w := running(t, ballast(), crd("Database"), custom("Database", "v1", "db", ""))
 			w.create(withMetadata("annotations: {"+mark+"}", w.ownedBy(claim("standard"), databases+"/db")))
 			w.release(ballast(), crd("Database"))
-			w.awaitObject("db", v1.Kept, "would take PersistentVolumeClaim")
+			w.awaitObject("db", v1.ResultKept, "would take PersistentVolumeClaim")
 			w.expectDeleted()
 		})
 	}
@@ -96,10 +95,10 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w := running(t, ballast(), configMap("a", ""), configMap("b", ""), configMap("c", ""))
 		w.create(w.ownedBy(claim("standard"), "configmap/a", "configmap/b", "configmap/c"))
 		w.release(ballast(), configMap("a", ""), configMap("b", ""))
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		w.expectDeleted("c")
 		w.release(ballast())
-		w.awaitObject("a", v1.Kept, "would also delete")
+		w.awaitObject("a", v1.ResultKept, "would also delete")
 		w.expectDeleted()
 	})
 	t.Run("a claim in a namespace whose deletion was approved", func(t *testing.T) {
@@ -109,7 +108,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		p := w.question("delete Namespace NS-data", "delete PersistentVolumeClaim NS-data/data-db-0")
 		w.expectDeleted("db")
 		w.approve(p.ID)
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		w.expectField("namespace/NS-data", ".metadata.uid", "")
 	})
 	t.Run("but not a claim that the plan has named with its StatefulSet", func(t *testing.T) {
@@ -152,7 +151,7 @@ func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
 		w.startAgent()
 		w.kubectl("delete", "configmap/ballast-0")
 		w.awaitUID("configmap/ballast-0")
-		if status := w.status(); status.OpenPlan != "" || status.Sync != v1.Synced {
+		if status := w.status(); status.OpenPlan != "" || status.Sync != v1.SyncSynced {
 			t.Errorf("got %+v", status)
 		}
 		w.expectDeleted()
@@ -170,13 +169,13 @@ func TestAKindThatTheTemplateDeclaresHoldsData(t *testing.T) {
 	w.spec = "dataKinds: [{apiGroup: NS.example.org, kind: Database}],"
 	w.release(ballast(), crd("Database"), configMap("owner", ""), custom("Database", "v1", "direct", ""), custom("Database", "v1", "spared", ""))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.create(w.ownedBy(custom("Database", "v1", "owned", ""), "configmap/owner"))
 
 	w.spec = "" // The version that drops the objects drops the declaration too.
 	w.approve(w.waiting(ballast(), crd("Database")).ID, "Database/NS/direct")
 	w.question("delete ConfigMap NS/owner", "delete Database NS/owned")
-	w.awaitObject("spared", v1.Kept, "")
+	w.awaitObject("spared", v1.ResultKept, "")
 	w.expectDeleted("direct")
 }
 
@@ -191,10 +190,10 @@ func TestNothingIsDeletedWhileItsDependentsCannotBeListed(t *testing.T) {
 		}
 	})
 	w.release(ballast())
-	w.awaitObject("owner", v1.Refused, "list persistentvolumeclaims")
+	w.awaitObject("owner", v1.ResultFailed, "list persistentvolumeclaims")
 	w.expectDeleted()
 	w.locked(func() { w.atCluster = nil })
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted("owner")
 }
 
@@ -213,7 +212,7 @@ func TestHelmsMarkToKeepIsReadFromTheLiveObject(t *testing.T) {
 	w := running(t, ballast(), `{apiVersion: v1, kind: Secret, metadata: {name: signing, namespace: NS}, stringData: {key: a}}`)
 	w.kubectl("annotate", "secret/signing", "helm.sh/resource-policy=keep")
 	w.release(ballast())
-	w.awaitObject("signing", v1.Kept, "helm.sh/resource-policy: keep")
+	w.awaitObject("signing", v1.ResultKept, "helm.sh/resource-policy: keep")
 	w.expectDeleted()
 }
 
@@ -237,7 +236,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		p := w.question("delete CustomResourceDefinition "+widgets, "delete Widget NS/tenant")
 		w.expectDeleted()
 		w.approve(p.ID)
-		w.awaitObject(widgets, v1.Deleting, "/tenant, which is Terminating with the finalizer "+finalizer)
+		w.awaitObject(widgets, v1.ResultDeleting, "/tenant, which is Terminating with the finalizer "+finalizer)
 		w.expectDeleted(strings.ReplaceAll(widgets, w.ns, "NS"))
 		return w
 	}
@@ -246,7 +245,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		w.startAgent()
 		w.kubectl("delete", "configmap/ballast-0")
 		w.awaitUID("configmap/ballast-0")
-		if status := w.status(); status.Sync != v1.Progressing || status.Health == health.Healthy || !strings.Contains(status.Message, finalizer) {
+		if status := w.status(); status.Sync != v1.SyncProgressing || status.Health == v1.HealthHealthy || !strings.Contains(status.Message, finalizer) {
 			t.Errorf("got %+v", status)
 		}
 		w.expectDeleted()
@@ -268,7 +267,7 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		w.applyAs(finalized(inDataNamespace(custom("Widget", "v1", "tenant", ""))), "-n", "NS-data")
 		w.approve(w.waiting(ballast(), crd("Widget")).ID)
 		w.approve(w.question("delete Namespace NS-data", "delete Widget NS-data/tenant").ID)
-		w.awaitObject("NS-data", v1.Deleting, finalizer)
+		w.awaitObject("NS-data", v1.ResultDeleting, finalizer)
 		w.expectDeleted("tenant")
 		w.finalize(widgets+"/tenant", "-n", "NS-data")
 		w.awaitReady()
@@ -279,10 +278,10 @@ func TestAnOperatorOutlivesWhatItMustFinalize(t *testing.T) {
 		service := `{apiVersion: v1, kind: Service, metadata: {name: balanced, namespace: NS}, spec: {ports: [{port: 80}]}}`
 		w.planned(v1.PlanReleased, rest, group("name: app", configMap("owner", "")), group("name: operator", deployment("operator", "operator:1", "")))
 		w.startAgent()
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		w.create(finalized(w.ownedBy(service, "configmap/owner")))
 		w.planned(v1.PlanReleased, rest)
-		w.awaitObject("owner", v1.Deleting, "/balanced, which is Terminating")
+		w.awaitObject("owner", v1.ResultDeleting, "/balanced, which is Terminating")
 		w.expectDeleted("owner")
 		w.finalize("service/balanced")
 		w.awaitReady()
@@ -303,11 +302,11 @@ func TestAnOperatorOutlivesMoreObjectsThanTheAgentNotes(t *testing.T) {
 	w.create(tenants...)
 	w.approve(w.planned(v1.PlanWaiting, rest).ID)
 	w.approve(w.question("delete CustomResourceDefinition "+widgets, "delete Widget *").ID)
-	w.awaitObject(widgets, v1.Deleting, finalizer)
+	w.awaitObject(widgets, v1.ResultDeleting, finalizer)
 	for i := range mostAwaited {
 		w.finalize(fmt.Sprint(widgets, "/tenant-", i))
 	}
-	w.awaitObject(widgets, v1.Deleting, "z-last")
+	w.awaitObject(widgets, v1.ResultDeleting, "z-last")
 	w.expectField("deployment/web", ".kind", "Deployment")
 }
 
@@ -318,7 +317,7 @@ func TestAFinalizerThatWaitsForItsUsersDoesNotDeadlock(t *testing.T) {
 	w.startAgent()
 	w.awaitReady()
 	w.planned(v1.PlanReleased, rest)
-	w.awaitObject("web", v1.Deleting, "waits for ConfigMap")
+	w.awaitObject("web", v1.ResultDeleting, "waits for ConfigMap")
 	w.byHand().pass(t.Context(), time.Now().Add(2*finalizerPatience))
 	w.expectDeleted("pool", "web")
 }
@@ -331,9 +330,9 @@ func TestAnEmptyObjectThatTheAgentNeverWroteIsNotPruned(t *testing.T) {
 	stuck := group("name: stuck", ballast(), deployment("web", "web"+lab.ImageMissing, ""))
 	w.planned(v1.PlanReleased, stuck, group("name: later, dependsOn: [stuck]", `{apiVersion: v1, kind: ServiceAccount, metadata: {name: theirs, namespace: NS}}`))
 	w.startAgent()
-	w.awaitObject("theirs", v1.Waiting, "waits for group stuck")
+	w.awaitObject("theirs", v1.ResultWaiting, "waits for group stuck")
 	w.planned(v1.PlanReleased, stuck)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted()
 }
 
@@ -342,8 +341,8 @@ func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {
 	t.Run("with its finalizer", func(t *testing.T) {
 		w := running(t, ballast(), finalized(configMap("stuck", "")))
 		w.release(ballast())
-		w.awaitObject("stuck", v1.Deleting, "Terminating with the finalizer "+finalizer)
-		w.awaitHealth(health.Progressing)
+		w.awaitObject("stuck", v1.ResultDeleting, "Terminating with the finalizer "+finalizer)
+		w.awaitHealth(v1.HealthProgressing)
 		w.finalize("configmap/stuck")
 		w.awaitReady()
 	})
@@ -352,8 +351,8 @@ func TestWhatIsStuckInTerminatingIsReported(t *testing.T) {
 		w.create(`{apiVersion: v1, kind: Pod, metadata: {name: user}, spec: {containers: [{name: a, image: a}], volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}}`)
 		w.awaitField("pod/user", ".status.phase", "Running")
 		w.approve(w.waiting(ballast()).ID)
-		w.awaitObject("data", v1.Deleting, "kubernetes.io/pvc-protection; pod user still uses it")
-		w.await(v1.Progressing)
+		w.awaitObject("data", v1.ResultDeleting, "kubernetes.io/pvc-protection; pod user still uses it")
+		w.await(v1.SyncProgressing)
 		w.kubectl("delete", "pod/user")
 		w.awaitReady()
 	})
@@ -372,7 +371,7 @@ func TestAFailingGroupStopsPruningOnlyWhereThatIsUnsafe(t *testing.T) {
 		group("name: other", configMap("stays", ""), configMap("stays-too", ""), configMap("in-other", ""), configMap("mounted", "")),
 		group("name: dropped", configMap("in-dropped", "")))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 
 	next := func(failing ...string) {
 		w.planned(v1.PlanReleased,
@@ -381,12 +380,12 @@ func TestAFailingGroupStopsPruningOnlyWhereThatIsUnsafe(t *testing.T) {
 	}
 	next(refused, mounting("stays", ""))
 	for _, name := range []string{"in-base", "in-failing", "mounted"} {
-		w.awaitObject(name, v1.Deleting, "not deleted until")
+		w.awaitObject(name, v1.ResultDeleting, "not deleted until")
 	}
 	w.expectDeleted("in-dropped", "in-other")
 
 	next(mounting("stays", "web:1"))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted("in-failing", "mounted", "in-base")
 }
 
@@ -395,9 +394,9 @@ func TestWhatARenamedGroupHadStaysUntilItsSuccessorIsApplied(t *testing.T) {
 	w := newWorld(t)
 	w.planned(v1.PlanReleased, rest, group("name: old", configMap("old", "")))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.planned(v1.PlanReleased, rest, group("name: new", deployment("web", "", "")))
-	w.awaitObject("old", v1.Deleting, "not deleted until Deployment")
+	w.awaitObject("old", v1.ResultDeleting, "not deleted until Deployment")
 	w.expectDeleted()
 }
 
@@ -407,7 +406,7 @@ func TestAnUndoLeavesADatabaseItsPassword(t *testing.T) {
 		`{apiVersion: v1, kind: Secret, metadata: {name: password, namespace: NS}, stringData: {a: b}}`)
 	w.awaitReady()
 	w.undo()
-	w.awaitObject("password", v1.Kept, "")
+	w.awaitObject("password", v1.ResultKept, "")
 	w.awaitReady()
 	w.expectDeleted("unrelated")
 }

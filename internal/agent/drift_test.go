@@ -40,7 +40,7 @@ func TestAtRestItWritesNothing(t *testing.T) {
 	for i, now := 0, time.Now(); i < 10; i++ {
 		e.pass(t.Context(), now.Add(time.Duration(i)*fullPassEvery))
 	}
-	if report, _ := e.report(); report.Sync != v1.Synced {
+	if report, _ := e.report(); report.Sync != v1.SyncSynced {
 		t.Errorf("got %+v", report)
 	}
 	if writes := w.written(""); writes != nil {
@@ -70,7 +70,7 @@ func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
 		for i, replicas := range []string{"replicas: 1,", ""} {
 			image := fmt.Sprint("web:", i+2)
 			w.release(deployment("web", image, replicas))
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectField("deployment/web", ".spec.template.spec.containers[0].image", image)
 			w.expectField("deployment/web", ".spec.replicas", want)
 		}
@@ -82,7 +82,7 @@ func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
 		steps(w, "4")
 
 		w.release(deployment("web", "web:3", "replicas: 2,"))
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		w.kubectl("delete", "hpa/web")
 		w.awaitField("deployment/web", ".spec.replicas", "2")
 	})
@@ -100,8 +100,8 @@ func TestAFightIsReportedByNameAndNotKeptUp(t *testing.T) {
 		w.awaitField("configmap/a", ".data.v", "ours")
 	}
 	w.patch("configmap/a", `{"data": {"v": "theirs"}}`, "--field-manager=rival-operator")
-	w.awaitObject("a", v1.Contested, "field manager rival-operator keeps changing .data.v")
-	w.await(v1.Drifted)
+	w.awaitObject("a", v1.ResultContested, "field manager rival-operator keeps changing .data.v")
+	w.await(v1.SyncDrifted)
 	w.expectField("configmap/a", ".data.v", "theirs")
 
 	w.release(configMap("a", "newer"))
@@ -129,24 +129,24 @@ func TestModes(t *testing.T) {
 	}
 	w.planned(v1.PlanReleased, groups("first")...)
 	w.startAgent()
-	w.awaitObject("watched", v1.Differs, "it differs in /data/v")
-	w.awaitObject("missing", v1.Differs, "it does not exist")
-	w.await(v1.Drifted)
+	w.awaitObject("watched", v1.ResultDiffers, "it differs in /data/v")
+	w.awaitObject("missing", v1.ResultDiffers, "it does not exist")
+	w.await(v1.SyncDrifted)
 	w.expectField("configmap/seed", ".data.v", "first")
 	w.written("")
 
 	w.patch("configmap/watched", `{"data": {"v": "wanted"}}`)
 	w.create(configMap("missing", ""))
 	w.planned(v1.PlanReleased, groups("second")...)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("configmap/seed", ".data.v", "first")
 
 	w.kubectl("delete", "configmap/seed")
 	w.startAgent()
 	w.planned(v1.PlanReleased, groups("third")...)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.release()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if writes := w.written("/NS/"); writes != nil {
 		t.Errorf("wrote %v", writes)
 	}
@@ -178,8 +178,8 @@ func TestPausingStopsEnforcement(t *testing.T) {
 			w.kubectl("create", "deployment", "slipway-agent", "--image=a", "-n", agentNamespace)
 			test.set(w, true)
 			w.release(configMap("a", "2"), configMap("b", "2"))
-			w.awaitObject("a", v1.Differs, "paused")
-			w.await(v1.Drifted)
+			w.awaitObject("a", v1.ResultDiffers, "paused")
+			w.await(v1.SyncDrifted)
 			w.patch("configmap/a", `{"data": {"v": "hotfix"}}`)
 
 			w.byHand().pass(t.Context(), time.Now()) // It outlasts a restart.
@@ -190,7 +190,7 @@ func TestPausingStopsEnforcement(t *testing.T) {
 
 			w.startAgent()
 			test.set(w, false)
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectField("configmap/a", ".data.v", "2")
 			w.expectField("configmap/old", ".data.v", "")
 		})

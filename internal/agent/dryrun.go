@@ -38,23 +38,23 @@ func (l *link) answer(ctx context.Context) error {
 func (l *link) answerOne(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	question, err := l.Server.DryRun(ctx, id)
+	question, err := l.Server.Agent().DryRun(ctx, id)
 	if err != nil {
 		return err
 	}
-	return l.Server.AnswerDryRun(ctx, id, dryRun(ctx, l.Config, question))
+	return l.Server.Agent().AnswerDryRun(ctx, id, dryRun(ctx, l.Config, question))
 }
 
 // trial is the dry run of one object.
 type trial struct {
-	revision.Object
-	mode revision.Mode
+	v1.Object
+	mode v1.GroupMode
 	// former is the object as it is released now, if it is.
-	former revision.Object
+	former v1.Object
 	// rehearsal is nil unless another tool's objects are taken over by a plan of their own.
 	rehearsal *kube.Rehearsal
 
-	change  plan.Change
+	change  v1.ObjectChange
 	refusal string
 }
 
@@ -62,9 +62,9 @@ type trial struct {
 func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.DryRunResult) {
 	cluster := config.Cluster
 	cluster.DoubtKinds()
-	former := map[revision.ID]revision.Object{}
+	former := map[v1.ObjectID]v1.Object{}
 	for _, object := range revision.Objects(question.Former) {
-		former[object.ID] = object
+		former[object.ObjectID] = object
 	}
 	var rehearsal *kube.Rehearsal
 	if question.AsksToAdopt {
@@ -77,14 +77,14 @@ func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.
 		if group.HooksOf != "" { // What a hook does, no dry run shows.
 			continue
 		}
-		t := &trial{Object: object, mode: group.Mode, former: former[object.ID]}
-		if !config.isOwn(object.ID) {
+		t := &trial{Object: object, mode: group.Mode, former: former[object.ObjectID]}
+		if !config.isOwn(object.ObjectID) {
 			t.rehearsal = rehearsal
 		}
 		trials = append(trials, t)
 		running.Go(func() error {
 			if err := t.run(ctx, cluster); err != nil {
-				t.refusal = fmt.Sprintf("%s: %s", t.ID, kube.Explain(t.Object, len(t.former.Hidden()) > 0, err))
+				t.refusal = fmt.Sprintf("%s: %s", t.ObjectID, kube.Explain(t.Object, len(t.former.Hidden()) > 0, err))
 			}
 			return nil
 		})
@@ -92,11 +92,11 @@ func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.
 	_ = running.Wait() // Each trial keeps its own error.
 	for _, t := range trials {
 		redefines := func(other *trial) bool {
-			return other.IsCRD() && other.change.Action == revision.Update && strings.HasSuffix(other.Name, "."+t.APIGroup)
+			return other.IsCRD() && other.change.Action == v1.ActionUpdate && strings.HasSuffix(other.Name, "."+t.APIGroup)
 		}
 		switch {
 		case t.refusal != "" && slices.ContainsFunc(trials, redefines):
-			result.Changes = append(result.Changes, plan.Change{Action: revision.Update, ID: t.ID, Fields: []plan.Field{}, Note: "not tried: a CRD of its API group changes first"})
+			result.Changes = append(result.Changes, v1.ObjectChange{Action: v1.ActionUpdate, ObjectID: t.ObjectID, Fields: []v1.FieldChange{}, Note: "not tried: a CRD of its API group changes first"})
 		case t.refusal != "":
 			result.Refusals = append(result.Refusals, t.refusal)
 		case t.change.Action != "":
@@ -104,7 +104,7 @@ func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.
 		}
 	}
 	for _, change := range plan.Diff(&revision.Revision{Groups: question.Former}, &revision.Revision{Groups: question.Groups}) {
-		if change.Action == revision.Delete && exists(ctx, cluster, change.ID) {
+		if change.Action == v1.ActionDelete && exists(ctx, cluster, change.ObjectID) {
 			result.Changes = append(result.Changes, change)
 		}
 	}
@@ -112,7 +112,7 @@ func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.
 }
 
 // exists errs on the side of showing a deletion.
-func exists(ctx context.Context, cluster *kube.Client, id revision.ID) bool {
+func exists(ctx context.Context, cluster *kube.Client, id v1.ObjectID) bool {
 	target, err := cluster.Locate(id)
 	if err != nil {
 		return !errors.Is(err, kube.ErrUnknownKind)
@@ -122,16 +122,16 @@ func exists(ctx context.Context, cluster *kube.Client, id revision.ID) bool {
 }
 
 func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
-	found := func(action revision.Action, note string, fields ...plan.Field) error {
-		t.change = plan.Change{Action: action, ID: t.ID, Destructive: action == revision.Replace, Note: note, Fields: append([]plan.Field{}, fields...)}
+	found := func(action v1.Action, note string, fields ...v1.FieldChange) error {
+		t.change = v1.ObjectChange{Action: action, ObjectID: t.ObjectID, Destructive: action == v1.ActionReplace, Note: note, Fields: append([]v1.FieldChange{}, fields...)}
 		return nil
 	}
-	if t.mode == revision.Report || t.mode == revision.Once && t.former.JSON != nil {
+	if t.mode == v1.ModeReport || t.mode == v1.ModeOnce && t.former.JSON != nil {
 		return nil
 	}
-	target, err := cluster.Locate(t.ID, versionOf(t.Object))
+	target, err := cluster.Locate(t.ObjectID, versionOf(t.Object))
 	if errors.Is(err, kube.ErrUnknownKind) {
-		return found(revision.Create, "not tried: the cluster does not serve its kind and version yet")
+		return found(v1.ActionCreate, "not tried: the cluster does not serve its kind and version yet")
 	} else if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 		return err
 	}
 	live, err := cluster.Get(ctx, target)
-	if err != nil || live != nil && t.mode == revision.Once {
+	if err != nil || live != nil && t.mode == v1.ModeOnce {
 		return err
 	}
 	kube.YieldFields(desired, live, t.Ignore)
@@ -150,16 +150,16 @@ func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
 	before, after, err := cluster.DryRun(ctx, target, desired, live)
 	switch {
 	case kube.MissingNamespace(err):
-		return found(revision.Create, "not tried: its namespace is not there yet")
+		return found(v1.ActionCreate, "not tried: its namespace is not there yet")
 	case apierrors.IsInvalid(err) && live != nil && cluster.OnlyReplacing(ctx, target, desired, err):
-		return found(revision.Replace, "it cannot be updated")
+		return found(v1.ActionReplace, "it cannot be updated")
 	case err != nil:
 		return err
 	case live == nil:
-		return found(revision.Create, "")
+		return found(v1.ActionCreate, "")
 	}
 	if fields := liveFields(before, after, slices.Concat(t.Hidden(), t.former.Hidden())); len(fields) > 0 {
-		return found(revision.Update, "", fields...)
+		return found(v1.ActionUpdate, "", fields...)
 	}
 	return nil
 }
@@ -169,19 +169,19 @@ func (t *trial) takeOver(ctx context.Context, target kube.Target, desired, live 
 	object.Secrets = slices.Concat(t.Secrets, t.former.Secrets)
 	takeover, err := rehearse(ctx, t.rehearsal, object, target, desired, live)
 	if err == nil && takeover.Changes() {
-		t.change = takeover.Change(t.ID)
+		t.change = plan.TakeoverChange(takeover, t.ObjectID)
 	}
 	return err
 }
 
 // liveFields shows no value of an object that holds or has held a secret: in a
 // live object, controllers and webhooks may have moved or copied that anywhere.
-func liveFields(before, after map[string]any, hidden []string) []plan.Field {
+func liveFields(before, after map[string]any, hidden []string) []v1.FieldChange {
 	old, _ := json.Marshal(before) // Both were read from JSON.
 	applied, _ := json.Marshal(after)
 	fields := plan.Fields(old, applied, hidden, hidden)
 	for i := 0; i < len(fields) && len(hidden) > 0; i++ {
-		fields[i] = plan.Field{Path: fields[i].Path, Hidden: true}
+		fields[i] = v1.FieldChange{Path: fields[i].Path, Hidden: true}
 	}
 	return fields
 }

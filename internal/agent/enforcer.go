@@ -25,9 +25,9 @@ type enforcer struct {
 	loaded     bool
 	acceptedAt time.Time
 	// offered is the last release that the server sent, and refusal why that is not the one in force.
-	offered v1.Stamp
+	offered v1.ReleaseID
 	refusal string
-	spent   []revision.Grant
+	spent   []v1.Grant
 	judge   health.Judge
 
 	// items are the release's objects in the order of applying; leftovers are the inventory's others.
@@ -84,10 +84,10 @@ func (e *enforcer) load(ctx context.Context) (err error) {
 	}
 	e.hookSections = nil
 	for name, run := range s.Hooks {
-		e.hookSections = append(e.hookSections, &hooks{Section: &revision.Section{Name: name}, run: run})
+		e.hookSections = append(e.hookSections, &hooks{ObjectGroup: &v1.ObjectGroup{Name: name}, run: run})
 	}
 	if e.loaded = e.memory.stored != ""; e.loaded {
-		e.offered, e.refusal = s.Release.Stamp, ""
+		e.offered, e.refusal = s.Release.ReleaseID, ""
 		e.arrange(formerRelease{groups: s.Release.Groups}, true)
 		e.compileHealth()
 	}
@@ -105,13 +105,13 @@ func (e *enforcer) save(ctx context.Context) error {
 }
 
 // poll returns what to ask the server next.
-func (e *enforcer) poll() v1.Poll {
-	return v1.Poll{Stamp: e.offered, Paused: e.release.Paused, Cluster: e.release.UUID, Site: e.site, Applied: e.release.Plan}
+func (e *enforcer) poll() v1.PollRequest {
+	return v1.PollRequest{ReleaseID: e.offered, Paused: e.release.Paused, Cluster: e.release.UUID, ClusterUID: e.site, Applied: e.release.Plan}
 }
 
 // receive takes a whole release from the server, and accepts it unless that would be a step back.
 func (e *enforcer) receive(release *v1.Release) {
-	e.offered, e.refusal = release.Stamp, ""
+	e.offered, e.refusal = release.ReleaseID, ""
 	if release.Paused != e.release.Paused {
 		e.release.Paused = release.Paused
 		e.pauseChanged()
@@ -120,11 +120,11 @@ func (e *enforcer) receive(release *v1.Release) {
 	if release.Succeeds != "" && release.Succeeds == e.release.UUID {
 		e.release, e.spent = v1.Release{}, nil
 	}
-	switch same := release.Stamp == e.release.Stamp; {
+	switch same := release.ReleaseID == e.release.ReleaseID; {
 	case e.release.UUID != "" && release.UUID != e.release.UUID:
 		e.refusal = fmt.Sprintf("the release is for cluster %s (%s), but this is %s (%s)", release.Cluster, release.UUID, e.release.Cluster, e.release.UUID)
 	case same && e.loaded:
-	case !same && !release.After(e.release.Stamp):
+	case !same && !release.After(e.release.ReleaseID):
 		e.refusal = fmt.Sprintf("the server offers release %d, but the agent has release %d, which stays in force: the server has lost data; "+
 			"the next change to this cluster will be accepted, and will prune nothing", release.Number, e.release.Number)
 	default:
@@ -152,7 +152,7 @@ func (e *enforcer) accept(release *v1.Release) {
 	e.release.RolledBack = rolledBack
 	e.nextCensus, e.censuses = time.Time{}, 0
 	e.nextProbe = time.Time{} // An annotation that was set just before the release must hold it back.
-	e.spent = slices.DeleteFunc(slices.Clone(release.Grants), func(grant revision.Grant) bool {
+	e.spent = slices.DeleteFunc(slices.Clone(release.Grants), func(grant v1.Grant) bool {
 		// A server that has lost data may have forgotten that an older grant was used.
 		doubtful := !release.Continues && grant.Since < release.Number
 		return !doubtful && !slices.Contains(e.spent, grant)

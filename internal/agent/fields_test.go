@@ -15,7 +15,7 @@ func (w *world) expectRest() {
 	e.pass(w.Context(), time.Now())
 	w.written("")
 	e.pass(w.Context(), time.Now().Add(fullPassEvery))
-	if report, _ := e.report(); report.Sync != v1.Synced {
+	if report, _ := e.report(); report.Sync != v1.SyncSynced {
 		w.Errorf("got %+v", report)
 	}
 	if writes := w.written(""); writes != nil {
@@ -66,7 +66,7 @@ func TestAPlaceholderIsNotForcedOverWhatAControllerFills(t *testing.T) {
 			w := running(t, test.manifest)
 			w.kubectl("patch", test.object, "--field-manager="+test.manager, "-p", test.patch)
 			w.release(withMetadata("labels: {version: next}", test.manifest))
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectRest()
 			if got := w.field(test.object, test.path); got != test.want {
 				t.Errorf("got %s", got)
@@ -101,7 +101,7 @@ func TestFieldsThatATemplateIgnoresAreSetOnlyAtFirst(t *testing.T) {
 	}
 	release("1", "get")
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.patch("configmap/settings", `{"data": {"v": "theirs"}}`)
 	w.patch("configmap/enforced", `{"data": {"v": "theirs"}}`)
 	w.patch("role/r", `{"rules": [{"apiGroups": [""], "resources": ["services"], "verbs": ["get"]}]}`)
@@ -109,7 +109,7 @@ func TestFieldsThatATemplateIgnoresAreSetOnlyAtFirst(t *testing.T) {
 	w.awaitField("configmap/enforced", ".data.v", "1")
 
 	p := release("2", "list")
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectRest()
 	w.expectField("configmaps", ".items[*].data.v", "2 theirs 1")
 	w.expectField("role/r", ".rules[0]['resources','verbs']", `["services"] ["list"]`)
@@ -124,7 +124,7 @@ func TestAKeyOfASecretIsIgnoredAsItIsWritten(t *testing.T) {
 	w.spec = "ignoreFields: [{target: {kind: Secret}, paths: [/stringData/key]}],"
 	w.release(`{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {key: change-me}}`)
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.patch("secret/s", `{"data": {"key": "a2V5"}}`)
 	w.expectRest()
 	w.expectField("secret/s", ".data.key", "a2V5")

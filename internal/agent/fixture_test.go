@@ -25,8 +25,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -185,7 +183,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func (w *world) config() Config {
 	if w.token == "" {
-		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", v1.TokenRequest{})).Token
+		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", v1.AgentTokenRequest{})).Token
 	}
 	cluster, token := rest.CopyConfig(plane.Config), w.token
 	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -233,7 +231,7 @@ func (w *world) byHand() *enforcer {
 	if err := e.load(w.Context()); err != nil {
 		w.Fatal(err)
 	}
-	if release := must(e.Server.Poll(w.Context(), e.poll())); release != nil {
+	if release := must(e.Server.Agent().Poll(w.Context(), e.poll())); release != nil {
 		e.receive(release)
 	}
 	return e
@@ -286,7 +284,7 @@ func (w *world) change(groups ...string) v1.Change {
 	if problems != nil {
 		w.Fatal(problems)
 	}
-	return v1.Change{Then: v1.ThenStart, Documents: []tree.Located{tree.Locate(nodes[0]), tree.Locate(nodes[1])}}
+	return v1.Change{Then: v1.ThenStart, Documents: []v1.LocatedNode{v1.Locate(nodes[0]), v1.Locate(nodes[1])}}
 }
 
 func (w *world) propose(groups ...string) (*v1.Plan, error) {
@@ -330,7 +328,7 @@ func running(t *testing.T, objects ...string) *world {
 	w := newWorld(t)
 	w.release(objects...)
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	return w
 }
 
@@ -353,12 +351,12 @@ func (w *world) eventually(what string, holds func() bool) {
 	}
 }
 
-func (w *world) await(sync v1.Sync) {
+func (w *world) await(sync v1.SyncState) {
 	w.Helper()
 	w.eventually("the cluster is "+string(sync), func() bool { return w.status().Sync == sync })
 }
 
-func (w *world) awaitObject(name string, result v1.Result, message string) {
+func (w *world) awaitObject(name string, result v1.ObjectResult, message string) {
 	w.Helper()
 	w.eventually(fmt.Sprintf("%s is %s with %q", name, result, message), func() bool {
 		status := w.object(name)
@@ -448,7 +446,7 @@ func (w *world) question(want ...string) *v1.Plan {
 	p := must(w.fleet.StoredPlan(w.Context(), w.status().OpenPlan))
 	var got []string
 	for _, change := range p.Groups[0].Changes {
-		got = append(got, strings.ReplaceAll(fmt.Sprint(change.Action, " ", change.ID), w.ns, "NS"))
+		got = append(got, strings.ReplaceAll(fmt.Sprint(change.Action, " ", change.ObjectID), w.ns, "NS"))
 	}
 	if !slices.Equal(got, want) || p.State != v1.PlanWaiting {
 		w.Fatalf("the plan is %s, and has %q; want %q", p.State, got, want)
@@ -463,7 +461,7 @@ func (w *world) undo() {
 	must(w.fleet.Plan(w.Context(), v1.Change{Undo: newest.Plan, Then: v1.ThenStart}))
 }
 
-func (w *world) awaitHealth(want health.State) {
+func (w *world) awaitHealth(want v1.Health) {
 	w.Helper()
 	w.eventually("the cluster is "+string(want), func() bool { return w.status().Health == want })
 }

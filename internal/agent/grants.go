@@ -6,30 +6,30 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // everyName stands in a grant for all objects of a kind that go with one other.
 const everyName = "*"
 
 // hasGrant reports whether one that is not used up matches.
-func (e *enforcer) hasGrant(matches func(revision.Grant) bool) bool {
-	return slices.ContainsFunc(e.release.Grants, func(grant revision.Grant) bool { return matches(grant) && !slices.Contains(e.spent, grant) })
+func (e *enforcer) hasGrant(matches func(v1.Grant) bool) bool {
+	return slices.ContainsFunc(e.release.Grants, func(grant v1.Grant) bool { return matches(grant) && !slices.Contains(e.spent, grant) })
 }
 
 // granted reports whether a grant allows a step on an object by itself.
-func (e *enforcer) granted(action revision.Action, id revision.ID) bool {
-	return e.hasGrant(func(grant revision.Grant) bool {
+func (e *enforcer) granted(action v1.Action, id v1.ObjectID) bool {
+	return e.hasGrant(func(grant v1.Grant) bool {
 		return grant.Action == action && grant.Object == id && grant.Covers == ""
 	})
 }
 
 // named reports whether an approval has named the deletion of a live object: by itself, or as
 // part of a step on one of the objects whose paths are given.
-func (e *enforcer) named(id revision.ID, with map[string]bool) bool {
-	return e.hasGrant(func(grant revision.Grant) bool {
+func (e *enforcer) named(id v1.ObjectID, with map[string]bool) bool {
+	return e.hasGrant(func(grant v1.Grant) bool {
 		object := grant.Object
-		if grant.Action != revision.Delete || !object.Is(id.APIGroup, id.Kind) || grant.Covers != "" && !with[grant.Covers] {
+		if grant.Action != v1.ActionDelete || !object.Is(id.APIGroup, id.Kind) || grant.Covers != "" && !with[grant.Covers] {
 			return false
 		}
 		return object.Name == everyName || names(object, id)
@@ -38,13 +38,13 @@ func (e *enforcer) named(id revision.ID, with map[string]bool) bool {
 
 // names reports whether an ID of a release is that of a live object. A release may
 // leave out the default namespace, or give one to a kind that has none.
-func names(released, live revision.ID) bool {
+func names(released, live v1.ObjectID) bool {
 	sameNamespace := live.Namespace == "" || live.Namespace == cmp.Or(released.Namespace, metav1.NamespaceDefault)
 	return released.Is(live.APIGroup, live.Kind) && released.Name == live.Name && sameNamespace
 }
 
 // spendAll uses up the grants that match.
-func (e *enforcer) spendAll(matches func(revision.Grant) bool) {
+func (e *enforcer) spendAll(matches func(v1.Grant) bool) {
 	for _, grant := range e.release.Grants {
 		if matches(grant) && !slices.Contains(e.spent, grant) {
 			e.spent = append(e.spent, grant)
@@ -53,8 +53,8 @@ func (e *enforcer) spendAll(matches func(revision.Grant) bool) {
 }
 
 // spend uses up the grants for a step that is done, or has turned out not to be needed.
-func (e *enforcer) spend(action revision.Action, id revision.ID) {
-	e.spendAll(func(grant revision.Grant) bool { return grant.Action == action && grant.Object == id })
+func (e *enforcer) spend(action v1.Action, id v1.ObjectID) {
+	e.spendAll(func(grant v1.Grant) bool { return grant.Action == action && grant.Object == id })
 }
 
 // spendDeletions uses up the grants to delete, except those for a step that is still to come.
@@ -69,7 +69,7 @@ func (e *enforcer) spendDeletions() {
 	for _, it := range e.items {
 		pending[it.Path()] = pending[it.Path()] || !it.current() || it.losses != nil
 	}
-	e.spendAll(func(grant revision.Grant) bool {
-		return grant.Action == revision.Delete && !pending[cmp.Or(grant.Covers, grant.Object.Path())]
+	e.spendAll(func(grant v1.Grant) bool {
+		return grant.Action == v1.ActionDelete && !pending[cmp.Or(grant.Covers, grant.Object.Path())]
 	})
 }

@@ -10,7 +10,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // statusPatience is how long an object waits for its first status, before the agent asks whether its kind gets any.
@@ -25,30 +24,30 @@ func (l *look) judgeHealth(ctx context.Context) {
 		it.seenUID, it.seenVersion = l.live.GetUID(), l.live.GetResourceVersion()
 	}
 	var why string
-	switch applied := it.result == v1.Applied; {
+	switch applied := it.result == v1.ResultApplied; {
 	case applied && l.cleanedUp():
 		it.health, why = l.healthOfPastRun()
 	case applied && it.missing: // It was created once, and need not stay.
-		it.health = health.Healthy
+		it.health = v1.HealthHealthy
 	case it.missing:
-		it.health = health.Unknown
+		it.health = v1.HealthUnknown
 	default:
 		it.health, why = l.healthOfLive(ctx)
 	}
-	if it.result != v1.Applied {
+	if it.result != v1.ResultApplied {
 		return
 	}
 	it.message = kube.Redact(it.Object, why)
-	if it.group.Mode == revision.Once && !l.runsOnce() {
-		it.Done = it.health == health.Healthy
+	if it.group.Mode == v1.ModeOnce && !l.runsOnce() {
+		it.Done = it.health == v1.HealthHealthy
 	}
 }
 
-func (l *look) healthOfLive(ctx context.Context) (health.State, string) {
+func (l *look) healthOfLive(ctx context.Context) (v1.Health, string) {
 	evidence, err := l.evidence(ctx)
 	if err != nil {
 		l.lookAgainBy(l.now.Add(longestReconnect))
-		return health.Progressing, "its health is not known: " + err.Error()
+		return v1.HealthProgressing, "its health is not known: " + err.Error()
 	}
 	state, why := l.judge.Of(l.live, evidence)
 	if l.it.Statusless && why == "" {
@@ -67,7 +66,7 @@ func (l *look) evidence(ctx context.Context) (evidence health.Evidence, err erro
 		age := l.now.Sub(l.live.GetCreationTimestamp().Time)
 		l.lookAgainBy(l.now.Add(min(max(age, time.Second), fullPassEvery)))
 		evidence.BindsOnUse, err = l.Cluster.BindsOnUse(ctx, l.live)
-	case isCustom(it.ID) && health.LacksStatus(l.live) && !it.Statusless:
+	case isCustom(it.ObjectID) && health.LacksStatus(l.live) && !it.Statusless:
 		evidence.ExpectsStatus, err = l.expectsStatus(ctx)
 	}
 	return evidence, err
@@ -103,7 +102,7 @@ func (l *look) lookAgainBy(deadline time.Time) {
 // noteStartingGroups notes which groups have a workload that is not healthy. It may be the operator of their custom resources.
 func (e *enforcer) noteStartingGroups(now time.Time, belowTier int) {
 	for _, it := range e.items {
-		if it.Tier < belowTier && isWorkload(it.ID) && it.health != health.Healthy {
+		if it.Tier < belowTier && isWorkload(it.ObjectID) && it.health != v1.HealthHealthy {
 			e.starting[it.group.Name] = now
 		}
 	}

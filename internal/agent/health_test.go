@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -33,14 +32,14 @@ func TestAStatusThatIsMissingOrStaleIsNotHealthy(t *testing.T) {
 	}
 	release("s")
 	w.startAgent()
-	w.awaitObject("w", v1.Applied, "no controller has given it a status yet")
+	w.awaitObject("w", v1.ResultApplied, "no controller has given it a status yet")
 	w.expectField("configmap/app", ".data.v", "")
 	w.setReady(widgets+"/w", "1")
 	w.awaitReady()
 
 	release("l")
-	w.awaitObject("w", v1.Applied, "has not seen the latest change")
-	w.awaitHealth(health.Progressing)
+	w.awaitObject("w", v1.ResultApplied, "has not seen the latest change")
+	w.awaitHealth(v1.HealthProgressing)
 	w.expectField("configmap/app", ".data.v", "s")
 	w.setReady(widgets+"/w", "2")
 	w.awaitReady()
@@ -49,24 +48,24 @@ func TestAStatusThatIsMissingOrStaleIsNotHealthy(t *testing.T) {
 func TestAKindThatNeverGetsAStatusDoesNotHang(t *testing.T) {
 	t.Parallel()
 	// healthAt makes a pass at a later time, and returns the health of the object w.
-	healthAt := func(w *world, e *enforcer, later time.Duration) health.State {
+	healthAt := func(w *world, e *enforcer, later time.Duration) v1.Health {
 		e.pass(w.Context(), time.Now().Add(later))
 		report, _ := e.report()
 		return report.Objects[len(report.Objects)-1].Health
 	}
 	for name, test := range map[string]struct {
 		beside, other string
-		want          health.State
+		want          v1.Health
 	}{
-		"once nothing suggests that it will":       {want: health.Healthy},
-		"but waits if another of its kind has one": {other: "other", want: health.Progressing},
-		"but waits while its operator is starting": {beside: deployment("operator", "operator"+lab.ImageMissing, ""), want: health.Progressing},
+		"once nothing suggests that it will":       {want: v1.HealthHealthy},
+		"but waits if another of its kind has one": {other: "other", want: v1.HealthProgressing},
+		"but waits while its operator is starting": {beside: deployment("operator", "operator"+lab.ImageMissing, ""), want: v1.HealthProgressing},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.release(reporting("Widget"), test.beside, custom("Widget", "v1", "w", ""))
 			e := w.byHand()
-			if got := healthAt(w, e, 0); got != health.Progressing {
+			if got := healthAt(w, e, 0); got != v1.HealthProgressing {
 				t.Errorf("at first it is %s", got)
 			}
 			if test.other != "" {
@@ -83,7 +82,7 @@ func TestAKindThatNeverGetsAStatusDoesNotHang(t *testing.T) {
 func TestWhatHasFailedIsNotHealthy(t *testing.T) {
 	t.Run("a Pod", func(t *testing.T) {
 		w := running(t, `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: NS}, spec: {restartPolicy: Never, containers: [{name: a, image: "a`+lab.ImageFails+`"}]}}`)
-		w.awaitHealth(health.Degraded)
+		w.awaitHealth(v1.HealthDegraded)
 	})
 	t.Run("an APIService", func(t *testing.T) {
 		w := newExclusiveWorld(t) // No namespace can be deleted while an API is down.
@@ -91,8 +90,8 @@ func TestWhatHasFailedIsNotHealthy(t *testing.T) {
   spec: {group: NS.example.org, version: v1, groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: missing, namespace: NS}}}`, ballast())
 		t.Cleanup(func() { w.kubectl("delete", "apiservice/v1.NS.example.org", "--ignore-not-found") })
 		w.startAgent()
-		w.awaitObject("v1.NS.example.org", v1.Applied, "Available is False")
-		w.awaitHealth(health.Progressing)
+		w.awaitObject("v1.NS.example.org", v1.ResultApplied, "Available is False")
+		w.awaitHealth(v1.HealthProgressing)
 
 		w.release(ballast()) // An API that is down does not keep anything from being pruned.
 		w.awaitReady()
@@ -110,7 +109,7 @@ func TestWhatIsIdleOnPurposeHoldsNothingUp(t *testing.T) {
 	w.startAgent()
 	w.awaitReady()
 	w.expectField("pvc/data", ".status.phase", "Bound")
-	w.awaitObject("later", v1.Applied, "it is suspended")
+	w.awaitObject("later", v1.ResultApplied, "it is suspended")
 }
 
 func TestAJobRunsOnce(t *testing.T) {
@@ -128,9 +127,9 @@ func TestAJobRunsOnce(t *testing.T) {
 	}
 	t.Run("and its failure stays visible after its TTL", func(t *testing.T) {
 		w := running(t, jobOf("migrate", "a"+lab.ImageFails, expiring))
-		w.awaitObject("migrate", v1.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
+		w.awaitObject("migrate", v1.ResultApplied, "it has failed (BackoffLimitExceeded), and has been deleted")
 		settled(w)
-		w.awaitHealth(health.Degraded)
+		w.awaitHealth(v1.HealthDegraded)
 
 		w.stopAgent()
 		e := w.byHand()
@@ -139,7 +138,7 @@ func TestAJobRunsOnce(t *testing.T) {
 			if err := w.fleet.SetPaused(t.Context(), "c", paused); err != nil {
 				t.Fatal(err)
 			}
-			e.receive(must(e.Server.Poll(t.Context(), e.poll())))
+			e.receive(must(e.Server.Agent().Poll(t.Context(), e.poll())))
 			e.pass(t.Context(), time.Now())
 		}
 		if w.uid("job/migrate") == "" {
@@ -151,7 +150,7 @@ func TestAJobRunsOnce(t *testing.T) {
 			w := newWorld(t)
 			w.planned(v1.PlanReleased, group("name: main, mode: "+mode, jobOf("migrate", "a"+lab.ImageWaits, expiring)))
 			w.startAgent()
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.stopAgent()
 			w.finishJob("migrate", false)
 			w.startAgent()
@@ -171,7 +170,7 @@ func TestAJobRunsOnce(t *testing.T) {
 			t.Fatalf("wrote %v", writes)
 		}
 		w.approve(w.waiting(jobOf("migrate", "a"+lab.ImageFails, expiring)).ID)
-		w.awaitObject("migrate", v1.Applied, "has been deleted")
+		w.awaitObject("migrate", v1.ResultApplied, "has been deleted")
 
 		// The old one is not run again by an undo, unless that is approved.
 		w.written("")

@@ -28,8 +28,8 @@ func (it *item) runs() bool { return it.isJob() || it.Is("", "Pod") }
 
 // pass settles a hook that has had its turn.
 func (it *item) pass() {
-	it.settle(v1.Applied, "")
-	it.health = health.Healthy
+	it.settle(v1.ResultApplied, "")
+	it.health = v1.HealthHealthy
 }
 
 // hookLook is one go at a section of hooks.
@@ -44,10 +44,10 @@ func (l *hookLook) advance(ctx context.Context) {
 	run := l.run
 	for i, it := range l.hooks.items {
 		switch {
-		case i < run.Next && it.result == v1.Waiting:
+		case i < run.Next && it.result == v1.ResultWaiting:
 			it.pass()
 		case i > run.Next:
-			it.settle(v1.Waiting, "waits for the hooks before it")
+			it.settle(v1.ResultWaiting, "waits for the hooks before it")
 		case i == run.Next && !l.paused() && !l.superseded.Load() && !l.now.Before(it.retryAt):
 			l.turn(ctx, it)
 		}
@@ -66,7 +66,7 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 		return
 	}
 	var err error
-	if it.Object.RunsOn(l.event()) {
+	if revision.RunsOn(it.Object, l.event()) {
 		err = l.attempt(ctx, it)
 	}
 	switch failure, failed := errors.AsType[hookFailure](err); {
@@ -77,14 +77,14 @@ func (l *hookLook) turn(ctx context.Context, it *item) {
 	case failed:
 		l.fail(ctx, it, failure)
 	case errors.Is(err, errRunning):
-		it.settle(v1.Waiting, "the "+l.event()+" hook is running")
-		it.health = health.Progressing
+		it.settle(v1.ResultWaiting, "the "+l.event()+" hook is running")
+		it.health = v1.HealthProgressing
 	case errors.Is(err, errEarlierRun):
-		it.settle(v1.Waiting, err.Error())
+		it.settle(v1.ResultWaiting, err.Error())
 	case errors.Is(err, errUnadopted):
 		l.leavesAlone(it)
 	case errors.Is(err, kube.ErrUnknownKind):
-		it.retry(l.now, v1.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
+		it.retry(l.now, v1.ResultWaiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
 	default:
 		it.fail(l.now, err)
 	}
@@ -98,7 +98,7 @@ func (l *hookLook) attempt(ctx context.Context, it *item) error {
 		return err
 	}
 	if !run.Cleared && live != nil {
-		if !it.runs() && slices.ContainsFunc(l.enforcer.items, func(other *item) bool { return other.ID == it.ID }) {
+		if !it.runs() && slices.ContainsFunc(l.enforcer.items, func(other *item) bool { return other.ObjectID == it.ObjectID }) {
 			return nil // The chart has it as an ordinary object too, and that is there.
 		}
 		if live, err = l.clear(ctx, it, live); err != nil {
@@ -117,7 +117,7 @@ func (l *hookLook) attempt(ctx context.Context, it *item) error {
 			}
 		}
 		run.Started = true
-		l.spend(revision.Adopt, it.ID)
+		l.spend(v1.ActionAdopt, it.ObjectID)
 	}
 	return outcome(it, live)
 }
@@ -137,7 +137,7 @@ func (l *hookLook) clear(ctx context.Context, it *item, live *unstructured.Unstr
 		if err != nil || l.withholds(it) {
 			return nil, cmp.Or(err, errUnadopted)
 		}
-		if !it.Object.HasPolicy(revision.BeforeCreation) || !l.disposable(it, live) {
+		if !revision.HasPolicy(it.Object, revision.BeforeCreation) || !l.disposable(it, live) {
 			return live, nil
 		}
 	}
@@ -158,7 +158,7 @@ func (l *hookLook) create(ctx context.Context, it *item) (*unstructured.Unstruct
 		err = l.Cluster.AwaitServed(ctx, live)
 	}
 	if err == nil {
-		l.Log.Info("hook started", "object", it.ID.String(), "event", l.event())
+		l.Log.Info("hook started", "object", it.ObjectID.String(), "event", l.event())
 	}
 	return live, err
 }
@@ -185,17 +185,17 @@ func outcome(it *item, live *unstructured.Unstructured) error {
 // fail ends the run. Only a person can tell whether a hook, such as a migration that is half done, may run again.
 func (l *hookLook) fail(ctx context.Context, it *item, failure hookFailure) {
 	l.run.Failure = failure.Error()
-	l.Log.Warn("hook failed", "object", it.ID.String(), "event", l.event(), "error", l.run.Failure)
+	l.Log.Warn("hook failed", "object", it.ObjectID.String(), "event", l.event(), "error", l.run.Failure)
 	if err := l.cleanUp(ctx, it, revision.OnFailure); err != nil {
-		l.Log.Warn("cannot clean up a hook that has failed", "object", it.ID.String(), "error", it.explain(err))
+		l.Log.Warn("cannot clean up a hook that has failed", "object", it.ObjectID.String(), "error", it.explain(err))
 	}
 	l.tidy(ctx)
 	l.showFailure(it)
 }
 
 func (l *hookLook) showFailure(it *item) {
-	it.settle(v1.Refused, fmt.Sprintf("the %s hook has failed: %s; %s", l.event(), l.run.Failure, l.howToRunAgain()))
-	it.health = health.Degraded
+	it.settle(v1.ResultFailed, fmt.Sprintf("the %s hook has failed: %s; %s", l.event(), l.run.Failure, l.howToRunAgain()))
+	it.health = v1.HealthDegraded
 }
 
 // tidy deletes the hooks that have succeeded and ask for that, the last first. It waits for
@@ -222,7 +222,7 @@ func (l *hookLook) cleanUp(ctx context.Context, it *item, policy revision.HookPo
 		return err
 	}
 	ttl, expires := ttlOf(desired)
-	if !it.Object.RunsOn(l.event()) || !it.Object.HasPolicy(policy) && !expires {
+	if !revision.RunsOn(it.Object, l.event()) || !revision.HasPolicy(it.Object, policy) && !expires {
 		return nil
 	}
 	live, err := l.read(ctx, it, it.apiVersion)
@@ -233,7 +233,7 @@ func (l *hookLook) cleanUp(ctx context.Context, it *item, policy revision.HookPo
 		return fmt.Errorf("save the agent's state before the hook is cleaned up: %w", err)
 	}
 	switch {
-	case it.Object.HasPolicy(policy) && l.disposable(it, live):
+	case revision.HasPolicy(it.Object, policy) && l.disposable(it, live):
 		_, err = l.discard(ctx, it, live)
 	case expires:
 		err = l.Cluster.SetTTL(ctx, it.target, live.GetUID(), ttl)
@@ -244,7 +244,7 @@ func (l *hookLook) cleanUp(ctx context.Context, it *item, policy revision.HookPo
 // disposable reports whether a policy may delete an object. No chart can grant what takes an approval.
 func (l *hookLook) disposable(it *item, live *unstructured.Unstructured) bool {
 	self, annotations := it.metadata(live), live.GetAnnotations()
-	return costOf(self, l.release.DataKinds) == "" && !l.isOwn(it.ID) &&
+	return costOf(self, l.release.DataKinds) == "" && !l.isOwn(it.ObjectID) &&
 		annotations[revision.PruneAnnotation] != "false" && annotations[revision.HookEvents] != ""
 }
 

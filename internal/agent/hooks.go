@@ -7,14 +7,13 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // hooks is a section that runs before or after a change of a chart's group.
 // As with Helm, its objects are not in the inventory: they are neither repaired nor pruned.
 type hooks struct {
-	*revision.Section
+	*v1.ObjectGroup
 	items []*item
 	// change names the content of the group and of all its hooks.
 	change string
@@ -79,17 +78,17 @@ func (e *enforcer) hookRuns() map[string]*hookRun {
 }
 
 // arrangeHooks lists the release's sections of hooks, and takes their objects out of the inventory.
-func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
+func (e *enforcer) arrangeHooks(inventory map[v1.ObjectID]*item) {
 	runs, former := e.hookRuns(), e.hookSections
 	e.hookSections = nil
 	for i, section := range e.release.Groups {
 		if section.HooksOf == "" {
 			continue
 		}
-		h := &hooks{Section: &e.release.Groups[i], change: revision.ChartDigest(section.HooksOf, e.release.Groups), run: runs[section.Name]}
+		h := &hooks{ObjectGroup: &e.release.Groups[i], change: revision.ChartDigest(section.HooksOf, e.release.Groups), run: runs[section.Name]}
 		for _, object := range section.Objects {
-			h.items = append(h.items, newItem(object, h.Section, 0))
-			h.created = h.created || inventory[object.ID] != nil
+			h.items = append(h.items, newItem(object, h.ObjectGroup, 0))
+			h.created = h.created || inventory[object.ObjectID] != nil
 		}
 		if i := slices.IndexFunc(former, func(old *hooks) bool { return old.Name == h.Name }); i >= 0 && h.run != nil {
 			h.keepPlace(former[i].items)
@@ -97,7 +96,7 @@ func (e *enforcer) arrangeHooks(inventory map[revision.ID]*item) {
 		e.hookSections = append(e.hookSections, h)
 	}
 	for _, it := range e.hookItems() {
-		delete(inventory, it.ID)
+		delete(inventory, it.ObjectID)
 	}
 }
 
@@ -108,7 +107,7 @@ func (h *hooks) keepPlace(former []*item) {
 		return
 	}
 	for i := h.run.Next; i < len(former); i++ {
-		place := slices.IndexFunc(h.items, func(it *item) bool { return it.ID == former[i].ID })
+		place := slices.IndexFunc(h.items, func(it *item) bool { return it.ObjectID == former[i].ObjectID })
 		switch {
 		case place < 0:
 			continue
@@ -141,14 +140,14 @@ func (e *enforcer) forgiveHooks() {
 // beginHooks starts a run of each section whose group has changed. It comes before anything of that change is applied.
 func (e *enforcer) beginHooks(context.Context, time.Time) error {
 	for _, h := range e.hookSections {
-		at := slices.IndexFunc(e.release.Groups, func(group revision.Section) bool { return group.Name == h.HooksOf })
+		at := slices.IndexFunc(e.release.Groups, func(group v1.ObjectGroup) bool { return group.Name == h.HooksOf })
 		switch {
-		case at < 0 || e.release.Groups[at].Mode == revision.Report:
+		case at < 0 || e.release.Groups[at].Mode == v1.ModeReport:
 			h.run = &hookRun{Change: h.change, Installed: true, Done: true}
 		case h.run == nil:
 			h.run = e.firstRun(h)
 		case h.run.Change != h.change:
-			once := e.release.Groups[at].Mode == revision.Once
+			once := e.release.Groups[at].Mode == v1.ModeOnce
 			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Rollback: e.rolledBack(h), Done: once && h.run.Installed}
 		}
 		// While a takeover waits, someone may make the two sides match.
@@ -179,10 +178,10 @@ func (e *enforcer) firstRun(h *hooks) *hookRun {
 			return nil
 		}
 		// Namespaces and CRDs are shared between releases. They outlive those, as claims and kept objects do.
-		outlives := phase(it.ID) == definitions || it.Object.Keep || it.Is("", "PersistentVolumeClaim")
+		outlives := phase(it.ObjectID) == definitions || it.Object.Keep || it.Is("", "PersistentVolumeClaim")
 		installed = installed || (it.found.exists || it.Fingerprint != "") && !outlives
 		asItStands := it.found.takeover != nil && !it.found.takeover.Changes() || h.created && it.current()
-		changes = changes || !asItStands && it.group.Mode == revision.Sync
+		changes = changes || !asItStands && it.group.Mode == v1.ModeSync
 	}
 	return &hookRun{Change: h.change, Installed: installed, Rollback: e.rolledBack(h), Done: installed && !changes}
 }
@@ -221,8 +220,8 @@ func (h *hooks) show(reason string) {
 		if h.done() || h.run != nil && i < h.run.Next {
 			it.pass()
 		} else {
-			it.settle(v1.Waiting, reason)
-			it.health = health.Unknown
+			it.settle(v1.ResultWaiting, reason)
+			it.health = v1.HealthUnknown
 		}
 	}
 }

@@ -6,14 +6,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // entry is the agent's own record of an object that it made. Nothing else is
 // proof of that: labels and annotations get copied.
 type entry struct {
-	revision.ID
+	v1.ObjectID
 	UID types.UID `json:"uid"`
 	// Prunable tells that the object goes when it leaves the release.
 	Prunable bool `json:"prunable,omitempty"`
@@ -50,7 +50,7 @@ type departure struct {
 	Group  string   `json:"group,omitempty"`
 	UsedBy []string `json:"usedBy,omitempty"`
 	// DataKinds are those that its last release declared.
-	DataKinds []revision.Kind `json:"dataKinds,omitempty"`
+	DataKinds []v1.GroupKind `json:"dataKinds,omitempty"`
 	// Unconfirmed tells that the agent may have created the object without getting to record it, at NotBefore or later.
 	Unconfirmed bool      `json:"unconfirmed,omitempty"`
 	NotBefore   time.Time `json:"notBefore,omitzero"`
@@ -68,7 +68,7 @@ type departure struct {
 
 // awaited is an object whose finalizers have not run yet.
 type awaited struct {
-	ID     revision.ID `json:"id"`
+	ID     v1.ObjectID `json:"id"`
 	Target kube.Target `json:"target"`
 	UID    types.UID   `json:"uid"`
 }
@@ -91,48 +91,48 @@ func (d departure) usedBy(group string) bool {
 // does not continue the former one, no plan has seen what is left over.
 func (e *enforcer) arrange(former formerRelease, continues bool) {
 	before := slices.Concat(e.leftovers, e.items)
-	known := make(map[revision.ID]*item, len(before))
+	known := make(map[v1.ObjectID]*item, len(before))
 	for _, it := range before {
-		known[it.entry.ID] = it
+		known[it.entry.ObjectID] = it
 	}
 	e.items = order(e.release.Groups)
 	users := newGroupUsers(former.groups, e.release.Groups)
 	for _, it := range e.items {
-		old := known[it.Object.ID]
+		old := known[it.Object.ObjectID]
 		if old != nil && old.group != nil {
 			users.add(old.group.Group(), it.group.Group())
 		}
 		it.inherit(old)
-		delete(known, it.Object.ID)
+		delete(known, it.Object.ObjectID)
 	}
 	e.arrangeHooks(known)
 	e.leftovers = nil
 	for _, it := range before {
-		if known[it.entry.ID] == nil {
+		if known[it.entry.ObjectID] == nil {
 			continue
 		}
-		left := &item{entry: it.entry, Object: revision.Object{ID: it.entry.ID}, due: true}
+		left := &item{entry: it.entry, Object: v1.Object{ObjectID: it.entry.ObjectID}, due: true}
 		if it.group != nil {
 			left.Leaving = departure{Release: e.release.Number, Group: it.group.Group(), DataKinds: former.dataKinds}
-			if it.UID == "" && it.group.Mode == revision.Sync {
+			if it.UID == "" && it.group.Mode == v1.ModeSync {
 				left.Leaving.Unconfirmed, left.Leaving.NotBefore = true, former.acceptedAt
 				left.Prunable = !it.Object.Keep
 			}
 		}
 		left.Leaving.UsedBy = users.of(left.Leaving)
-		left.Prunable = left.Prunable && continues && !e.granted(revision.Keep, left.ID)
+		left.Prunable = left.Prunable && continues && !e.granted(v1.ActionKeep, left.ObjectID)
 		if left.recorded() {
 			e.leftovers = append(e.leftovers, left)
 		}
 	}
 	slices.SortStableFunc(e.leftovers, byTier)
-	e.spendAll(func(grant revision.Grant) bool { return grant.Action == revision.Keep }) // The inventory remembers them from here on.
+	e.spendAll(func(grant v1.Grant) bool { return grant.Action == v1.ActionKeep }) // The inventory remembers them from here on.
 }
 
 // formerRelease is what arrange needs of the release before.
 type formerRelease struct {
-	groups     []revision.Section
-	dataKinds  []revision.Kind
+	groups     []v1.ObjectGroup
+	dataKinds  []v1.GroupKind
 	acceptedAt time.Time
 }
 
@@ -145,16 +145,16 @@ type groupUsers struct {
 	added   []string
 }
 
-func newGroupUsers(former, next []revision.Section) groupUsers {
+func newGroupUsers(former, next []v1.ObjectGroup) groupUsers {
 	u := groupUsers{direct: map[string][]string{}, present: map[string]bool{}}
 	for _, section := range slices.Concat(former, next) {
 		for _, name := range section.DependsOn {
-			u.add(revision.Section{Name: name}.Group(), section.Group())
+			u.add(v1.ObjectGroup{Name: name}.Group(), section.Group())
 		}
 	}
 	for _, section := range next {
 		u.present[section.Group()] = true
-		if !slices.ContainsFunc(former, func(old revision.Section) bool { return old.Group() == section.Group() }) {
+		if !slices.ContainsFunc(former, func(old v1.ObjectGroup) bool { return old.Group() == section.Group() }) {
 			u.added = append(u.added, section.Group())
 		}
 	}

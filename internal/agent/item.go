@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
@@ -22,9 +21,9 @@ const longestRetry = 5 * time.Minute
 
 // item is one object that the agent looks after.
 type item struct {
-	Object revision.Object
+	Object v1.Object
 	entry
-	group *revision.Section
+	group *v1.ObjectGroup
 	// apiVersion is without its group, and digest names Object's JSON.
 	apiVersion, digest string
 
@@ -38,7 +37,7 @@ type item struct {
 	fight   fight
 	found   finding
 	// former is the content that was applied last, while that is known and is not Object.
-	former *revision.Object
+	former *v1.Object
 	// uses holds the names of leftovers that the live object mentions. It is nil until that has been read.
 	uses map[string]bool
 	// missing and deleting tell that the object was not there, or was on its way out, when it was last read.
@@ -48,12 +47,12 @@ type item struct {
 	// removal is for leftovers.
 	removal
 
-	result   v1.Result
-	health   health.State
+	result   v1.ObjectResult
+	health   v1.Health
 	message  string
 	attempts int
 	// losses holds the data that its next step would delete, and that no grant names.
-	losses []v1.Loss
+	losses []v1.DataLoss
 	// lacksKind tells that it waits only for a kind, which holds up nothing but the groups that depend on its own.
 	lacksKind bool
 	// denied tells that its last failure was a webhook's or an admission policy's doing.
@@ -72,7 +71,7 @@ const (
 
 const admission = "admissionregistration.k8s.io"
 
-func phase(id revision.ID) int {
+func phase(id v1.ObjectID) int {
 	switch {
 	case id.IsCRD() || id.IsNamespace():
 		return definitions
@@ -88,19 +87,19 @@ func phase(id revision.ID) int {
 }
 
 // isCustom reports whether an object's kind is not one of Kubernetes' own.
-func isCustom(id revision.ID) bool {
+func isCustom(id v1.ObjectID) bool {
 	return phase(id) == customResources && !scheme.Scheme.IsGroupRegistered(id.APIGroup)
 }
 
 // isWorkload reports whether an object is a pod, or one of Kubernetes' own that makes pods.
-func isWorkload(id revision.ID) bool {
+func isWorkload(id v1.ObjectID) bool {
 	return id.APIGroup == "apps" && id.Kind != "ControllerRevision" || id.APIGroup == "batch" || id.Is("", "Pod") || id.Is("", "ReplicationController")
 }
 
 func byTier(a, b *item) int { return cmp.Compare(a.Tier, b.Tier) }
 
 // order returns the objects of groups by stage, then phase, then as the author wrote them. It leaves out hooks.
-func order(groups []revision.Section) []*item {
+func order(groups []v1.ObjectGroup) []*item {
 	stages := map[string]int{}
 	for range groups { // Each round settles one more link of the longest chain.
 		for _, group := range groups {
@@ -113,7 +112,7 @@ func order(groups []revision.Section) []*item {
 	for i, group := range groups {
 		for _, object := range group.Objects {
 			if group.HooksOf == "" {
-				items = append(items, newItem(object, &groups[i], stages[group.Name]*phases+phase(object.ID)))
+				items = append(items, newItem(object, &groups[i], stages[group.Name]*phases+phase(object.ObjectID)))
 			}
 		}
 	}
@@ -121,15 +120,15 @@ func order(groups []revision.Section) []*item {
 	return items
 }
 
-func newItem(object revision.Object, group *revision.Section, tier int) *item {
+func newItem(object v1.Object, group *v1.ObjectGroup, tier int) *item {
 	return &item{
-		Object: object, group: group, due: true, result: v1.Waiting, entry: entry{ID: object.ID, Tier: tier},
+		Object: object, group: group, due: true, result: v1.ResultWaiting, entry: entry{ObjectID: object.ObjectID, Tier: tier},
 		apiVersion: versionOf(object), digest: short(revision.Key(nil).Digest(object.JSON)),
 	}
 }
 
 // versionOf returns the version in an object's apiVersion.
-func versionOf(object revision.Object) string {
+func versionOf(object v1.Object) string {
 	var head struct {
 		APIVersion string `json:"apiVersion"`
 	}
@@ -148,22 +147,22 @@ func (it *item) inherit(old *item) {
 	if it.Digest != it.digest {
 		it.former = old.lastApplied()
 	}
-	if it.Object.Keep || it.group.Mode != revision.Sync {
+	if it.Object.Keep || it.group.Mode != v1.ModeSync {
 		it.Prunable = false
 	}
-	if it.group.Mode != revision.Sync {
+	if it.group.Mode != v1.ModeSync {
 		it.Digest = ""
 	}
 	// An object that was as it should be, is not changed and is still watched needs no look.
 	unchanged := old.group != nil && old.group.Mode == it.group.Mode && old.digest == it.digest && slices.Equal(old.Object.Ignore, it.Object.Ignore)
-	if unchanged && old.result == v1.Applied && !old.due && it.Prunable == old.Prunable {
+	if unchanged && old.result == v1.ResultApplied && !old.due && it.Prunable == old.Prunable {
 		it.target, it.seenUID, it.seenVersion, it.missing, it.ttl = old.target, old.seenUID, old.seenVersion, old.missing, old.ttl
 		it.due, it.retryAt, it.result, it.health, it.message = false, old.retryAt, old.result, old.health, old.message
 	}
 }
 
 // lastApplied returns the content that the agent has last applied, or nil if that is not known.
-func (it *item) lastApplied() *revision.Object {
+func (it *item) lastApplied() *v1.Object {
 	if it.group != nil && it.Digest == it.digest {
 		return new(it.Object)
 	}
@@ -173,9 +172,9 @@ func (it *item) lastApplied() *revision.Object {
 // unapplied reports whether the release's content has not reached the object, for another reason than a kind that is missing.
 func (it *item) unapplied() bool {
 	switch it.result {
-	case v1.Refused, v1.NeedsReplacement, v1.Unadopted:
+	case v1.ResultFailed, v1.ResultNeedsReplacement, v1.ResultUnadopted:
 		return true
-	case v1.Waiting:
+	case v1.ResultWaiting:
 		return !it.lacksKind
 	default:
 		return it.losses != nil && !it.current()
@@ -184,17 +183,17 @@ func (it *item) unapplied() bool {
 
 // current reports whether this content of the object has been applied before.
 func (it *item) current() bool {
-	return it.Digest == it.digest || it.group.Mode == revision.Once && it.UID != "" || it.group.Mode == revision.Report
+	return it.Digest == it.digest || it.group.Mode == v1.ModeOnce && it.UID != "" || it.group.Mode == v1.ModeReport
 }
 
 // settle records a result that only a change can alter.
-func (it *item) settle(result v1.Result, message string) {
+func (it *item) settle(result v1.ObjectResult, message string) {
 	it.result, it.message, it.losses, it.lacksKind = result, message, nil, false
 	it.attempts, it.retryAt = 0, time.Time{}
 }
 
 // retry records a result that calls for another try, later each time.
-func (it *item) retry(now time.Time, result v1.Result, message string) {
+func (it *item) retry(now time.Time, result v1.ObjectResult, message string) {
 	attempts := it.attempts + 1
 	it.settle(result, message)
 	it.attempts, it.retryAt = attempts, now.Add(backoff(attempts, longestRetry))
@@ -202,10 +201,10 @@ func (it *item) retry(now time.Time, result v1.Result, message string) {
 
 func (it *item) fail(now time.Time, err error) {
 	if it.denied = kube.ByAdmission(err); kube.MissingNamespace(err) {
-		it.retry(now, v1.Waiting, "its namespace does not exist, or is being deleted")
+		it.retry(now, v1.ResultWaiting, "its namespace does not exist, or is being deleted")
 		return
 	}
-	it.retry(now, v1.Refused, it.explain(err))
+	it.retry(now, v1.ResultFailed, it.explain(err))
 }
 
 func (it *item) explain(err error) string { return kube.Explain(it.Object, it.HoldsSecret, err) }

@@ -74,10 +74,10 @@ func (l *look) cleanedUp() bool { return l.runsOnce() && (l.live == nil || isTer
 // its end may be. Other work takes a replacement, just as it does while the Job is there.
 func (l *look) hasRun() bool {
 	it := l.it
-	if !l.cleanedUp() || it.group.Mode != revision.Sync || it.Fingerprint == "" || !it.isJob() && !it.Done && it.Failure == "" {
+	if !l.cleanedUp() || it.group.Mode != v1.ModeSync || it.Fingerprint == "" || !it.isJob() && !it.Done && it.Failure == "" {
 		return false
 	}
-	return l.sameWork() || !l.granted(revision.Replace, it.ID)
+	return l.sameWork() || !l.granted(v1.ActionReplace, it.ObjectID)
 }
 
 func (l *look) sameWork() bool { return l.it.current() || l.it.Work == l.work() }
@@ -86,23 +86,23 @@ func (l *look) sameWork() bool { return l.it.current() || l.it.Work == l.work() 
 func (l *look) settlePastRun() {
 	it := l.it
 	if !l.sameWork() {
-		it.settle(v1.NeedsReplacement, "it has run before with another spec; replacing it runs it again")
+		it.settle(v1.ResultNeedsReplacement, "it has run before with another spec; replacing it runs it again")
 		return
 	}
 	it.Digest, it.Work, it.former = it.digest, l.work(), nil
 	it.Prunable = !it.Object.Keep
-	it.settle(v1.Applied, "")
+	it.settle(v1.ResultApplied, "")
 }
 
 // healthOfPastRun judges a Job that is gone.
-func (l *look) healthOfPastRun() (health.State, string) {
+func (l *look) healthOfPastRun() (v1.Health, string) {
 	switch it := l.it; {
 	case it.Failure != "":
-		return health.Degraded, "it has failed (" + it.Failure + "), and has been deleted; " + l.howToRunAgain()
+		return v1.HealthDegraded, "it has failed (" + it.Failure + "), and has been deleted; " + l.howToRunAgain()
 	case it.isJob() && !it.Done:
-		return health.Degraded, "it was deleted before it was seen to complete; " + l.howToRunAgain()
+		return v1.HealthDegraded, "it was deleted before it was seen to complete; " + l.howToRunAgain()
 	}
-	return health.Healthy, ""
+	return v1.HealthHealthy, ""
 }
 
 func (e *enforcer) howToRunAgain() string {
@@ -125,7 +125,7 @@ func (l *look) noteTTL() {
 	it := l.it
 	it.ttl = nil
 	wanted, set := ttlOf(l.desired)
-	if !set || l.cleanedUp() || l.live.GetUID() != it.UID || it.group.Mode == revision.Report || !it.current() {
+	if !set || l.cleanedUp() || l.live.GetUID() != it.UID || it.group.Mode == v1.ModeReport || !it.current() {
 		return
 	}
 	if has, set := ttlOf(l.live); (it.Done || it.Failure != "") && (!set || has != wanted) {
@@ -140,7 +140,7 @@ func (e *enforcer) expireJobs(ctx context.Context, now time.Time) error {
 			continue
 		}
 		if err := e.Cluster.SetTTL(ctx, it.target, it.UID, *it.ttl); err != nil {
-			e.Log.Warn("cannot set a Job's TTL", "object", it.ID.String(), "error", it.explain(err))
+			e.Log.Warn("cannot set a Job's TTL", "object", it.ObjectID.String(), "error", it.explain(err))
 			it.retryAt = now.Add(longestRetry)
 		}
 		it.ttl = nil

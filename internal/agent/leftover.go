@@ -10,7 +10,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // verdict is what the last look at a leftover has found.
@@ -36,7 +35,7 @@ type removal struct {
 	// census is the one that the verdict rests on. A deletion needs that of its own pass.
 	census int
 	// unnamed is the data that makes the verdict unapproved.
-	unnamed []v1.Loss
+	unnamed []v1.DataLoss
 	// takes holds the inventory's other leftovers that would go with it.
 	takes map[types.UID]bool
 	// finalized holds the objects that a controller must finalize when it is deleted, itself included.
@@ -53,9 +52,9 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 	live, err := p.read(ctx, it)
 	if errors.Is(err, kube.ErrUnknownKind) {
 		var removed bool
-		if removed, err = p.Cluster.KindRemoved(ctx, it.ID); err == nil && !removed {
+		if removed, err = p.Cluster.KindRemoved(ctx, it.ObjectID); err == nil && !removed {
 			it.verdict = kept
-			it.retry(p.now, v1.Kept, "it will be looked at when the cluster serves its kind again")
+			it.retry(p.now, v1.ResultKept, "it will be looked at when the cluster serves its kind again")
 			it.lacksKind = true
 			return nil
 		}
@@ -78,7 +77,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 	self := it.metadata(live)
 	if reason := p.reasonToKeep(it, self); reason != "" {
 		it.verdict = kept
-		it.settle(v1.Kept, reason)
+		it.settle(v1.ResultKept, reason)
 		return nil
 	}
 	return p.weigh(ctx, it, self, live)
@@ -86,7 +85,7 @@ func (p *pruning) inspect(ctx context.Context, it *item) error {
 
 // disowns reports whether a leftover is gone, is now another object, or is the agent's own.
 func (e *enforcer) disowns(it *item, live *unstructured.Unstructured) bool {
-	return live == nil || live.GetUID() != it.UID || e.isOwn(it.ID) ||
+	return live == nil || live.GetUID() != it.UID || e.isOwn(it.ObjectID) ||
 		// The release may name the same object in another way, such as with its namespace spelled out.
 		slices.ContainsFunc(e.items, func(wanted *item) bool { return wanted.seenUID == it.UID })
 }
@@ -100,7 +99,7 @@ func (p *pruning) reasonToKeep(it *item, self *kube.Metadata) string {
 		return "it is not the agent's to prune; delete it with kubectl if it should go"
 	case self.Marks[PausedAnnotation] == "true":
 		return "it is annotated as paused"
-	case it.Adopted && !p.granted(revision.Delete, it.ID):
+	case it.Adopted && !p.granted(v1.ActionDelete, it.ObjectID):
 		return "it was there before Slipway applied it; delete it with kubectl if it should go"
 	}
 	return ""
@@ -109,12 +108,12 @@ func (p *pruning) reasonToKeep(it *item, self *kube.Metadata) string {
 // weigh works out what would go with a leftover that may itself be pruned.
 func (p *pruning) weigh(ctx context.Context, it *item, self *kube.Metadata, live *unstructured.Unstructured) error {
 	dependents, err := p.dependents(ctx, self)
-	if err != nil && phase(it.ID) != webhooks { // A webhook or an API service may be the very cause, and owns nothing.
+	if err != nil && phase(it.ObjectID) != webhooks { // A webhook or an API service may be the very cause, and owns nothing.
 		return err
 	}
 	if victim := p.victim(it, live, dependents); victim != "" {
 		it.verdict = keptForDependent
-		it.settle(v1.Kept, takesWithIt(victim))
+		it.settle(v1.ResultKept, takesWithIt(victim))
 		return nil
 	}
 	going := append([]*kube.Metadata{self}, dependents...)
@@ -124,7 +123,7 @@ func (p *pruning) weigh(ctx context.Context, it *item, self *kube.Metadata, live
 			it.takes[object.UID] = true
 		}
 	}
-	it.Leaving.RunsPods = slices.ContainsFunc(going, func(object *kube.Metadata) bool { return isWorkload(object.ID) })
+	it.Leaving.RunsPods = slices.ContainsFunc(going, func(object *kube.Metadata) bool { return isWorkload(object.ObjectID) })
 	it.finalized = slices.DeleteFunc(slices.Clone(going), func(object *kube.Metadata) bool { return !needsController(object) })
 	if it.IsNamespace() && !it.Leaving.Emptied {
 		it.contents = contentsToFinalize(dependents)
@@ -144,13 +143,13 @@ func (p *pruning) victim(it *item, live *unstructured.Unstructured, dependents [
 	if it.IsNamespace() || it.IsCRD() {
 		for _, wanted := range p.items { // It need not exist yet.
 			if it.IsNamespace() && wanted.Namespace == it.Name || it.IsCRD() && wanted.Is(kube.Defines(live)) {
-				return wanted.ID.String()
+				return wanted.ObjectID.String()
 			}
 		}
 	}
 	for _, object := range dependents {
-		if p.wantedUIDs[object.UID] || p.isOwn(object.ID) || mustStay(object) && !p.leftoverUIDs[object.UID] {
-			return object.ID.String()
+		if p.wantedUIDs[object.UID] || p.isOwn(object.ObjectID) || mustStay(object) && !p.leftoverUIDs[object.UID] {
+			return object.ObjectID.String()
 		}
 	}
 	return ""
@@ -169,7 +168,7 @@ func contentsToFinalize(objects []*kube.Metadata) (contents []*kube.Metadata) {
 	for _, object := range objects {
 		if needsController(object) {
 			contents = append(contents, object)
-		} else if isCustom(object.ID) {
+		} else if isCustom(object.ObjectID) {
 			unlisted[object.UID] = object
 		}
 	}

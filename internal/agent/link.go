@@ -29,7 +29,7 @@ type link struct {
 	Config
 	// The link hands over each release, then waits to be told what to ask for next.
 	releases chan *v1.Release
-	polls    chan v1.Poll
+	polls    chan v1.PollRequest
 	// superseded is the enforcer's. answered is closed once the first poll has ended, and any release of it has been handed over.
 	superseded *atomic.Bool
 	answered   chan struct{}
@@ -46,10 +46,10 @@ type link struct {
 	unsent  chan struct{}
 }
 
-func newLink(config Config, first v1.Poll, superseded *atomic.Bool) *link {
+func newLink(config Config, first v1.PollRequest, superseded *atomic.Bool) *link {
 	l := &link{
 		Config: config, superseded: superseded, answered: make(chan struct{}),
-		releases: make(chan *v1.Release), polls: make(chan v1.Poll, 1),
+		releases: make(chan *v1.Release), polls: make(chan v1.PollRequest, 1),
 		dryRuns: make(chan string, mostDryRunsWaiting), unsent: make(chan struct{}, 1),
 	}
 	l.polls <- first
@@ -76,7 +76,7 @@ func (l *link) fetch(ctx context.Context) error {
 			poll.Wait = 0 // So that the first answer, and the report after it, come at once.
 			sleep(ctx, backoff(failures, longestReconnect))
 			continue
-		case release != nil && (release.Stamp != poll.Stamp || release.Paused != poll.Paused):
+		case release != nil && (release.ReleaseID != poll.ReleaseID || release.Paused != poll.Paused):
 			l.superseded.Store(true)
 			select {
 			case l.releases <- release:
@@ -92,11 +92,11 @@ func (l *link) fetch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (l *link) poll(ctx context.Context, poll v1.Poll) (*v1.Release, error) {
+func (l *link) poll(ctx context.Context, poll v1.PollRequest) (*v1.Release, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	poll.DryRuns, poll.DryRun = true, l.lastDryRun
-	release, err := l.Server.Poll(ctx, poll)
+	release, err := l.Server.Agent().Poll(ctx, poll)
 	if release != nil && release.DryRun != "" {
 		select {
 		case l.dryRuns <- release.DryRun:
@@ -184,8 +184,8 @@ func (l *link) deliver(ctx context.Context) error {
 		return nil
 	}
 	report := *latest
-	report.Trouble = trouble
+	report.PollError = trouble
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return l.Server.Report(ctx, report)
+	return l.Server.Agent().Report(ctx, report)
 }

@@ -22,7 +22,7 @@ func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
 	noise := `{{ $s := .seed }}{{ range 7000 }}{{ $s = sha512sum $s }}{{ $s }}{{ end }}`
 	w.release(configMap("a", "<1 & 2>"), configMap("big-1", noise), configMap("big-2", strings.Replace(noise, ".seed", "upper .seed", 1)), configMap("big-3", strings.Replace(noise, ".seed", "lower .seed", 1)))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if secrets := w.agentSecrets(); len(secrets) < 3 {
 		t.Errorf("the release fits in %v", secrets)
 	}
@@ -37,7 +37,7 @@ func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
 
 	w.release(configMap("a", "2"), configMap("big-1", ""), configMap("big-2", ""))
 	w.interceptServer(nil)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if secrets := w.agentSecrets(); len(secrets) != 2 {
 		t.Errorf("the old release is still in %v", secrets)
 	}
@@ -48,7 +48,7 @@ func TestASilentAgentBecomesNoData(t *testing.T) {
 	w.stopAgent()
 	seen := *w.status().LastSeen
 	later := fleetAt(w, time.Now().Add(4*time.Minute))
-	if s := must(later.Cluster(t.Context(), "c")).Status; s.Sync != v1.NoData || s.Ready() || !s.LastSeen.Equal(seen) {
+	if s := must(later.Cluster(t.Context(), "c")).Status; s.Sync != v1.SyncNoData || s.Ready() || !s.LastSeen.Equal(seen) {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -65,7 +65,7 @@ func TestADeadAPIServerIsNotReportedAsSynced(t *testing.T) {
 		w.atCluster = func(*http.Request) *http.Response { return answer(http.StatusServiceUnavailable, "") }
 	})
 	e.pass(t.Context(), next)
-	if report, _ := e.report(); next.Sub(now) > probeEvery || report.Sync != v1.Failed || !strings.Contains(report.Message, "API server") {
+	if report, _ := e.report(); next.Sub(now) > probeEvery || report.Sync != v1.SyncFailed || !strings.Contains(report.Message, "API server") {
 		t.Errorf("after %s: %+v", next.Sub(now), report)
 	}
 }
@@ -89,11 +89,11 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 			t.Fatal(err)
 		}
 		must(w.fleet.Plan(t.Context(), change))
-		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", v1.TokenRequest{})).Token
+		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", v1.AgentTokenRequest{})).Token
 		w.written("")
 		w.startAgent()
 		w.eventually("it says why", func() bool { return strings.Contains(w.logged(), "this token is for cluster other") })
-		if s := must(w.fleet.Cluster(t.Context(), "other")).Status; s.Sync != v1.Pending || s.LastSeen != nil || w.written("") != nil {
+		if s := must(w.fleet.Cluster(t.Context(), "other")).Status; s.Sync != v1.SyncPending || s.LastSeen != nil || w.written("") != nil {
 			t.Errorf("got %+v", s)
 		}
 	})
@@ -101,13 +101,13 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 		w := newWorld(t)
 		w.release(configMap("a", "1"))
 		config := w.config()
-		must(config.Server.Poll(t.Context(), v1.Poll{Site: "another-kubernetes-cluster"}))
+		must(config.Server.Agent().Poll(t.Context(), v1.PollRequest{ClusterUID: "another-kubernetes-cluster"}))
 		if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), "--rebind") || w.written("") != nil {
 			t.Fatalf("got %v", err)
 		}
-		w.token = must(w.fleet.NewAgentToken(t.Context(), "c", v1.TokenRequest{Rebind: true})).Token
+		w.token = must(w.fleet.NewAgentToken(t.Context(), "c", v1.AgentTokenRequest{Rebind: true})).Token
 		w.startAgent()
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 	})
 	t.Run("a cluster that is forgotten is not pruned, and can join again", func(t *testing.T) {
 		w := running(t, configMap("a", "1"))
@@ -118,8 +118,8 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 		w.eventually("its token is refused", func() bool { return strings.Contains(w.logged(), "revoked") })
 		w.token = ""
 		w.startAgent()
-		w.await(v1.Synced)
-		w.awaitObject("a", v1.Kept, "")
+		w.await(v1.SyncSynced)
+		w.awaitObject("a", v1.ResultKept, "")
 		w.expectDeleted()
 	})
 }
@@ -131,7 +131,7 @@ func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
 	w.spec, w.values = "parameters: [{key: pw, type: string, format: password}],", "pw: "+old
 	w.release(pod)
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 
 	// The real API server quotes the Pod, old and new. For the Secret, a stand-in quotes the request as a webhook might.
 	w.locked(func() {
@@ -147,8 +147,8 @@ func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
 	secret := `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {a: ` + marker + `, b: %s}}`
 	_, invalid := w.propose(group("name: main", fmt.Sprintf(secret, "1")))
 	p := w.planned(v1.PlanReleased, group("name: main", pod, fmt.Sprintf(secret, `"1"`)))
-	w.awaitObject("s", v1.Refused, "400 BadRequest")
-	w.awaitObject("p", v1.NeedsReplacement, "spec")
+	w.awaitObject("s", v1.ResultFailed, "400 BadRequest")
+	w.awaitObject("p", v1.ResultNeedsReplacement, "spec")
 	w.eventually("a plan waits", func() bool { return w.status().OpenPlan != "" })
 
 	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context(), v1.PlanSearch{})), invalid.Error()}))) + w.logged()
@@ -173,8 +173,8 @@ func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
 	})
 	w.kubectl("delete", "configmap/ballast-0")
 	w.awaitField("configmap/ballast-0", ".kind", "ConfigMap")
-	w.await(v1.Failed)
+	w.await(v1.SyncFailed)
 
 	w.release(ballast())
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 }

@@ -47,15 +47,15 @@ func terminatingWith(finalizers []string) string {
 
 // costOf tells what deleting an object may cost, or returns "" if it holds no data.
 // Of a kind that is not known, only a finalizer shows that it stands for something else.
-func costOf(object *kube.Metadata, dataKinds []revision.Kind) string {
+func costOf(object *kube.Metadata, dataKinds []v1.GroupKind) string {
 	if object.Terminating || object.IsEphemeralClaim() {
 		return ""
 	}
-	if loss := object.Loss(dataKinds); loss != "" {
+	if loss := revision.Loss(object.ObjectID, dataKinds); loss != "" {
 		return loss
 	}
 	finalizers := controllerFinalizers(object.Finalizers)
-	if len(finalizers) > 0 && isCustom(object.ID) && !slices.Contains(tidyGroups, object.APIGroup) {
+	if len(finalizers) > 0 && isCustom(object.ObjectID) && !slices.Contains(tidyGroups, object.APIGroup) {
 		return "its finalizer " + finalizers[0] + " may destroy what it stands for"
 	}
 	return ""
@@ -81,7 +81,7 @@ func (it *item) metadata(live *unstructured.Unstructured) *kube.Metadata {
 func (e *enforcer) dependents(ctx context.Context, self *kube.Metadata) ([]*kube.Metadata, error) {
 	leaving := func(object *kube.Metadata) bool {
 		return slices.ContainsFunc(e.leftovers, func(left *item) bool {
-			return left.Prunable && (left.UID == object.UID || left.Holds(object.ID, object.Target.Resource))
+			return left.Prunable && (left.UID == object.UID || left.Holds(object.ObjectID, object.Target.Resource))
 		})
 	}
 	dependents, err := e.census.Dependents(ctx, self, leaving)
@@ -91,12 +91,12 @@ func (e *enforcer) dependents(ctx context.Context, self *kube.Metadata) ([]*kube
 	return dependents, nil
 }
 
-func (e *enforcer) dataKinds(it *item) []revision.Kind {
+func (e *enforcer) dataKinds(it *item) []v1.GroupKind {
 	return slices.Concat(e.release.DataKinds, it.Leaving.DataKinds)
 }
 
 // unnamedLosses returns the data among some objects that would go with an item, less what a grant names.
-func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []v1.Loss {
+func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []v1.DataLoss {
 	if len(going) == 0 {
 		return nil
 	}
@@ -105,14 +105,14 @@ func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []v1.Loss {
 		definitions[object.Name] = definitions[object.Name] || object.IsCRD()
 		causes[object.Path()] = true
 	}
-	var losses []v1.Loss
+	var losses []v1.DataLoss
 	for _, object := range going {
 		cost := costOf(object, e.dataKinds(it))
 		if cost == "" && definitions[object.Target.GroupResource().String()] && !object.Terminating && !e.made(object) {
 			cost = "it is not the release's, and is lost with its kind"
 		}
-		if cost != "" && !e.named(object.ID, causes) {
-			losses = append(losses, v1.Loss{ID: object.ID, Reason: cost})
+		if cost != "" && !e.named(object.ObjectID, causes) {
+			losses = append(losses, v1.DataLoss{ObjectID: object.ObjectID, Reason: cost})
 		}
 	}
 	return foldLosses(losses)
@@ -120,13 +120,13 @@ func (e *enforcer) unnamedLosses(it *item, going []*kube.Metadata) []v1.Loss {
 
 // made reports whether the agent has created an object. It reads only what no look changes.
 func (e *enforcer) made(object *kube.Metadata) bool {
-	return slices.ContainsFunc(e.items, func(it *item) bool { return names(it.Object.ID, object.ID) && it.group.Mode == revision.Sync }) ||
+	return slices.ContainsFunc(e.items, func(it *item) bool { return names(it.Object.ObjectID, object.ObjectID) && it.group.Mode == v1.ModeSync }) ||
 		slices.ContainsFunc(e.leftovers, func(it *item) bool { return it.UID == object.UID && !it.Adopted })
 }
 
 // foldLosses sorts losses, and puts one in the place of all of a kind that has too many to read.
-func foldLosses(losses []v1.Loss) (folded []v1.Loss) {
-	slices.SortFunc(losses, func(a, b v1.Loss) int {
+func foldLosses(losses []v1.DataLoss) (folded []v1.DataLoss) {
+	slices.SortFunc(losses, func(a, b v1.DataLoss) int {
 		return cmp.Or(cmp.Compare(a.APIGroup, b.APIGroup), cmp.Compare(a.String(), b.String()))
 	})
 	for len(losses) > 0 {
@@ -137,19 +137,19 @@ func foldLosses(losses []v1.Loss) (folded []v1.Loss) {
 		if count <= mostNamed {
 			folded = append(folded, losses[:count]...)
 		} else {
-			reason := fmt.Sprintf("all %d of them, such as %s: %s", count, first.ID, first.Reason)
-			folded = append(folded, v1.Loss{ID: revision.ID{APIGroup: first.APIGroup, Kind: first.Kind, Name: everyName}, Reason: reason})
+			reason := fmt.Sprintf("all %d of them, such as %s: %s", count, first.ObjectID, first.Reason)
+			folded = append(folded, v1.DataLoss{ObjectID: v1.ObjectID{APIGroup: first.APIGroup, Kind: first.Kind, Name: everyName}, Reason: reason})
 		}
 		losses = losses[count:]
 	}
 	return folded
 }
 
-func listLosses(losses []v1.Loss) string {
+func listLosses(losses []v1.DataLoss) string {
 	if len(losses) == 1 {
-		return losses[0].ID.String()
+		return losses[0].ObjectID.String()
 	}
-	return losses[0].ID.String() + " and " + problem.Count(len(losses)-1, "more object")
+	return losses[0].ObjectID.String() + " and " + problem.Count(len(losses)-1, "more object")
 }
 
 // deleteSparingData deletes an object that is to be made again, or has done its work. If any of its

@@ -21,7 +21,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // Namespace holds the agent and its memory.
@@ -37,7 +36,7 @@ const (
 )
 
 // isOwn reports whether the agent needs an object in order to run. It never deletes one.
-func (c Config) isOwn(id revision.ID) bool {
+func (c Config) isOwn(id v1.ObjectID) bool {
 	return id.Is("", "Namespace") && id.Name == c.ownNamespace() ||
 		id.Is("rbac.authorization.k8s.io", "ClusterRoleBinding") && id.Name == name ||
 		id.Namespace == c.ownNamespace() && (id.Name == name || id.Name == stateSecret || id.Name == trustSecret)
@@ -56,7 +55,7 @@ func InstalledToken(ctx context.Context, cluster *kube.Client) (string, error) {
 
 // Install describes an agent that runs in its cluster.
 type Install struct {
-	v1.Token
+	v1.AgentToken
 	// Image is the one to run. Without it that is the token's, or else LocalImage.
 	Image, LocalImage string
 	// APIServer, as HOST:PORT, is for a cluster with no network plugin or
@@ -72,7 +71,7 @@ type Install struct {
 
 // Manifests returns the objects that run the agent. The Deployment is last, so that its first pod finds all that it needs.
 func (i Install) Manifests() ([]any, error) {
-	secret := map[string][]byte{"token": []byte(i.Token.Token)}
+	secret := map[string][]byte{"token": []byte(i.AgentToken.Token)}
 	args := []string{"agent", "--server=" + i.URL, "--token-file=" + credentials + "/token"}
 	if i.CABundle != "" {
 		ca, err := base64.StdEncoding.DecodeString(i.CABundle)
@@ -179,7 +178,7 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 		env["KUBERNETES_SERVICE_HOST"], env["KUBERNETES_SERVICE_PORT"] = host, port
 		pod.WithHostNetwork(true).WithDNSPolicy(core.DNSDefault)
 	}
-	container := corev1.Container().WithName("agent").WithImage(cmp.Or(i.Image, i.Token.AgentImage, i.LocalImage)).WithArgs(args...).
+	container := corev1.Container().WithName("agent").WithImage(cmp.Or(i.Image, i.AgentToken.AgentImage, i.LocalImage)).WithArgs(args...).
 		WithVolumeMounts(corev1.VolumeMount().WithName("credentials").WithMountPath(credentials).WithReadOnly(true)).
 		WithResources(corev1.ResourceRequirements().
 			WithRequests(core.ResourceList{core.ResourceCPU: resource.MustParse("20m"), core.ResourceMemory: resource.MustParse("96Mi")}).

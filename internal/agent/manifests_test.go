@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -144,7 +143,7 @@ func TestTheAgentKnowsEveryObjectOfItsManifestsAsItsOwn(t *testing.T) {
 		if err := json.Unmarshal(must(json.Marshal(manifest)), &object); err != nil {
 			t.Fatal(err)
 		}
-		id := revision.ID{APIGroup: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+		id := v1.ObjectID{APIGroup: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
 		if !(Config{}).isOwn(id) {
 			t.Errorf("the agent would prune %s", id)
 		}
@@ -156,7 +155,7 @@ func TestTheJoinManifestsAreAcceptedAndHardened(t *testing.T) {
 	w.kubectl("label", "namespace", "NS", "pod-security.kubernetes.io/enforce=restricted")
 	w.kubectl("create", "serviceaccount", name, "-n", "NS")
 	for _, apiServer := range []string{"", "[2001:db8::1]:6443"} {
-		install := Install{Token: v1.Token{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
+		install := Install{AgentToken: v1.AgentToken{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
 		manifests := must(install.Manifests())
 		for _, manifest := range manifests {
 			text := strings.ReplaceAll(string(must(json.Marshal(manifest))), Namespace, "NS")

@@ -18,7 +18,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // The agent's memory is Secrets in its namespace: one for its state, and as
@@ -38,7 +37,7 @@ type state struct {
 	Release    v1.Release          `json:"release"`
 	AcceptedAt time.Time           `json:"acceptedAt,omitzero"`
 	Chunks     int                 `json:"chunks"`
-	Spent      []revision.Grant    `json:"spent,omitempty"`
+	Spent      []v1.Grant          `json:"spent,omitempty"`
 	Inventory  []*entry            `json:"inventory"`
 	Hooks      map[string]*hookRun `json:"hooks,omitempty"`
 }
@@ -79,7 +78,7 @@ func (m *memory) load(ctx context.Context) (*state, error) {
 		}
 		packed = append(packed, chunk.Data[memoryKey]...)
 	}
-	if expand(packed, &s.Release.Groups) == nil && s.Release.Check() == nil {
+	if expand(packed, &s.Release.Groups) == nil && s.Release.Validate() == nil {
 		m.stored, m.chunks = s.Release.Checksum, s.Chunks
 	}
 	return &s, nil

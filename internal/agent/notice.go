@@ -39,7 +39,7 @@ func (e *enforcer) notice(ctx context.Context, now time.Time) error {
 	}
 	for _, it := range slices.Concat(e.items, e.leftovers) {
 		version, changed := changes[it.target]
-		backingOff := it.result == v1.Refused || it.result == v1.NeedsReplacement
+		backingOff := it.result == v1.ResultFailed || it.result == v1.ResultNeedsReplacement
 		switch {
 		case changed && (version == "" || version != it.seenVersion && !backingOff): // The agent's own writes come back too.
 			it.due, it.found.fresh = true, false

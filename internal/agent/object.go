@@ -12,8 +12,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // look is one look at one object. Looks at different objects run side by side,
@@ -33,20 +31,20 @@ func (e *enforcer) enforce(ctx context.Context, now time.Time, it *item) {
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(err, kube.ErrUnknownKind):
-		it.retry(now, v1.Waiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
-		it.lacksKind, it.health = true, health.Unknown
+		it.retry(now, v1.ResultWaiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
+		it.lacksKind, it.health = true, v1.HealthUnknown
 	case err != nil:
 		if it.fail(now, err); it.message != before {
-			e.Log.Warn("cannot apply", "object", it.ID.String(), "error", it.message)
+			e.Log.Warn("cannot apply", "object", it.ObjectID.String(), "error", it.message)
 		}
 	}
 }
 
 func (l *look) run(ctx context.Context) error {
 	it := l.it
-	if it.group.Mode == revision.Once && it.Done && !it.isJob() {
-		it.settle(v1.Applied, "")
-		it.health = health.Healthy
+	if it.group.Mode == v1.ModeOnce && it.Done && !it.isJob() {
+		it.settle(v1.ResultApplied, "")
+		it.health = v1.HealthHealthy
 		return nil
 	}
 	err := l.load(ctx)
@@ -56,14 +54,14 @@ func (l *look) run(ctx context.Context) error {
 	l.recordOutcome()
 	paused := l.paused() || annotatedPaused(l.live)
 	switch {
-	case it.group.Mode == revision.Once:
+	case it.group.Mode == v1.ModeOnce:
 		err = l.createOnce(ctx, paused)
 	case l.hasRun():
 		l.settlePastRun()
 	case l.asApplied(ctx):
 		it.Prunable = !it.Object.Keep
 		it.settleApplied()
-	case it.group.Mode == revision.Report:
+	case it.group.Mode == v1.ModeReport:
 		l.remember()
 		err = l.observe(ctx, "")
 	case paused:
@@ -100,7 +98,7 @@ func (l *look) see(live *unstructured.Unstructured) error {
 
 // read finds an object and starts to watch it, before reading it, so that no change falls in between.
 func (e *enforcer) read(ctx context.Context, it *item, version ...string) (live *unstructured.Unstructured, err error) {
-	if it.target, err = e.Cluster.Locate(it.ID, version...); err != nil {
+	if it.target, err = e.Cluster.Locate(it.ObjectID, version...); err != nil {
 		return nil, err
 	}
 	if err := e.watcher.Watch(ctx, it.target); apierrors.IsNotFound(err) { // Its CRD has gone.
@@ -129,9 +127,9 @@ func (l *look) asApplied(ctx context.Context) bool {
 // settleApplied records the result of an object that is as its last apply left it.
 func (it *item) settleApplied() {
 	if it.Drift != "" {
-		it.settle(v1.Differs, it.Drift)
+		it.settle(v1.ResultDiffers, it.Drift)
 	} else {
-		it.settle(v1.Applied, "")
+		it.settle(v1.ResultApplied, "")
 	}
 }
 
@@ -142,7 +140,7 @@ func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	}
 	if l.live == nil && it.UID == "" {
 		if paused {
-			it.settle(v1.Differs, "paused; it has not been created")
+			it.settle(v1.ResultDiffers, "paused; it has not been created")
 			return nil
 		}
 		if l.live, err = l.Cluster.Create(ctx, it.target, withoutTTL(l.desired)); err != nil {
@@ -154,7 +152,7 @@ func (l *look) createOnce(ctx context.Context, paused bool) (err error) {
 	if it.UID == "" {
 		it.UID = l.live.GetUID()
 	}
-	it.settle(v1.Applied, "")
+	it.settle(v1.ResultApplied, "")
 	return err
 }
 
@@ -170,19 +168,19 @@ func (l *look) remember() {
 func (l *look) observe(ctx context.Context, prefix string) error {
 	const mostListed = 10
 	if l.live == nil {
-		l.it.settle(v1.Differs, prefix+"it does not exist")
+		l.it.settle(v1.ResultDiffers, prefix+"it does not exist")
 		return nil
 	}
 	fields, err := l.Cluster.Differences(ctx, l.it.target, l.desired, l.live)
 	switch {
 	case apierrors.IsInvalid(err):
-		l.it.settle(v1.Differs, prefix+"it differs, and cannot be updated: "+l.it.explain(err))
+		l.it.settle(v1.ResultDiffers, prefix+"it differs, and cannot be updated: "+l.it.explain(err))
 	case err != nil:
 		return err
 	case len(fields) > 0:
-		l.it.settle(v1.Differs, kube.Redact(l.it.Object, prefix+"it differs in "+strings.Join(fields[:min(len(fields), mostListed)], ", ")))
+		l.it.settle(v1.ResultDiffers, kube.Redact(l.it.Object, prefix+"it differs in "+strings.Join(fields[:min(len(fields), mostListed)], ", ")))
 	default:
-		l.it.settle(v1.Applied, "")
+		l.it.settle(v1.ResultApplied, "")
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 )
 
 func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
@@ -19,19 +18,19 @@ func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
 	e.pass(t.Context(), time.Now())
 	report, _ := e.report()
 	for _, status := range report.Objects {
-		if (status.Result == v1.Applied) == (status.Name == "g") || status.Result == v1.Refused {
-			t.Errorf("after one pass %s is %s: %s", status.ID, status.Result, status.Message)
+		if (status.Result == v1.ResultApplied) == (status.Name == "g") || status.Result == v1.ResultFailed {
+			t.Errorf("after one pass %s is %s: %s", status.ObjectID, status.Result, status.Message)
 		}
 	}
 
 	w.startAgent()
-	w.awaitObject("g", v1.Waiting, "does not serve Gadget")
+	w.awaitObject("g", v1.ResultWaiting, "does not serve Gadget")
 	w.create(crd("Gadget"))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 
 	w.written("")
 	w.approve(w.waiting(ballast()).ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted("g", "w", "NS-new", "widgets.NS.example.org")
 }
 
@@ -48,13 +47,13 @@ func TestStagesWaitForHealthAndJobs(t *testing.T) {
 		group("name: database", needing("password", deployment("db", "db:1", "replicas: 1,"))),
 		group("name: unrelated", configMap("unrelated", "1")))
 	w.startAgent()
-	w.awaitObject("migrate", v1.Waiting, "waits for group database")
-	w.awaitObject("unrelated", v1.Applied, "")
+	w.awaitObject("migrate", v1.ResultWaiting, "waits for group database")
+	w.awaitObject("unrelated", v1.ResultApplied, "")
 	w.expectField("job/migrate", ".kind", "")
 
 	w.kubectl("create", "secret", "generic", "password")
-	w.awaitObject("migrate", v1.Applied, "")
-	w.awaitObject("migrate", v1.Applied, "has not completed")
+	w.awaitObject("migrate", v1.ResultApplied, "")
+	w.awaitObject("migrate", v1.ResultApplied, "has not completed")
 	w.expectField("configmap/app", ".kind", "")
 
 	w.finishJob("migrate", false)
@@ -63,11 +62,11 @@ func TestStagesWaitForHealthAndJobs(t *testing.T) {
 	w.kubectl("delete", "job/migrate") // As its TTL would.
 	w.kubectl("delete", "secret/password")
 	w.kubectl("delete", "pods", "-l", "app=db")
-	w.awaitHealth(health.Progressing)
+	w.awaitHealth(v1.HealthProgressing)
 	w.kubectl("delete", "configmap/app")
 	w.awaitField("configmap/app", ".data.v", "1")
 	w.expectField("job/migrate", ".kind", "")
-	if got := w.status().Sync; got != v1.Synced {
+	if got := w.status().Sync; got != v1.SyncSynced {
 		t.Errorf("an unhealthy object made the cluster %s", got)
 	}
 }
@@ -76,29 +75,29 @@ func TestAFailedJobKeepsItsGateShutAfterItIsCleanedUp(t *testing.T) {
 	w := newWorld(t)
 	w.planned(v1.PlanReleased, group("name: migrate, mode: once", job("migrate")), group("name: app, dependsOn: [migrate]", configMap("app", "1")))
 	w.startAgent()
-	w.awaitObject("migrate", v1.Applied, "")
+	w.awaitObject("migrate", v1.ResultApplied, "")
 	w.finishJob("migrate", true)
-	w.awaitHealth(health.Degraded)
+	w.awaitHealth(v1.HealthDegraded)
 	w.kubectl("delete", "job/migrate")
-	w.awaitObject("migrate", v1.Applied, "it has failed (BackoffLimitExceeded), and has been deleted")
+	w.awaitObject("migrate", v1.ResultApplied, "it has failed (BackoffLimitExceeded), and has been deleted")
 	w.expectField("configmap/app", ".kind", "")
 }
 
 func TestATemplatesRuleJudgesACustomKind(t *testing.T) {
 	objects := []string{crd("Widget"), custom("Widget", "v1", "w", "size: s")}
 	w := running(t, objects...)
-	w.awaitHealth(health.Healthy)
+	w.awaitHealth(v1.HealthHealthy)
 
 	w.spec = `health: [{apiGroup: NS.example.org, kind: Widget, healthy: "self.status.phase == 'Up'", failed: "self.status.phase == 'Broken'"}],`
 	w.release(objects...)
-	w.await(v1.Synced)
-	if got := w.status().Health; got != health.Progressing {
+	w.await(v1.SyncSynced)
+	if got := w.status().Health; got != v1.HealthProgressing {
 		t.Fatalf("the old release's health passed for the new one: %s", got)
 	}
 	w.patch("widgets.NS.example.org/w", `{"status": {"phase": "Broken"}}`)
-	w.awaitHealth(health.Degraded)
+	w.awaitHealth(v1.HealthDegraded)
 	w.patch("widgets.NS.example.org/w", `{"status": {"phase": "Up"}}`)
-	w.awaitHealth(health.Healthy)
+	w.awaitHealth(v1.HealthHealthy)
 }
 
 func TestAReportDescribesTheCluster(t *testing.T) {
@@ -109,7 +108,7 @@ func TestAReportDescribesTheCluster(t *testing.T) {
 	}
 	w.release()
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if f := w.status().Facts; f.Nodes != 3 || f.CPUMillis != 67_000 || f.MemoryBytes != 258<<30 || !strings.HasPrefix(f.Kubernetes, "v1.") {
 		t.Errorf("got %+v", f)
 	}
@@ -128,7 +127,7 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 			uid := w.field(widgets+"ours", ".metadata.uid")
 
 			w.release(crd("Widget", version("v1", true, "size")), custom("Widget", "v1", "ours", "size: m"))
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectField(definition, ".status.storedVersions", `["v1"]`)
 			w.expectField(definition, ".spec.versions[*].name", "v1")
 			w.expectField(widgets+"theirs", ".spec.size", "l")
@@ -144,7 +143,7 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size", "colour")))
 		w.create(custom("Widget", "v1alpha1", "theirs", "colour: red"))
 		w.release(crd("Widget", version("v1", true, "size")))
-		w.awaitObject("widgets.NS.example.org", v1.Refused, "theirs would lose spec.colour")
+		w.awaitObject("widgets.NS.example.org", v1.ResultFailed, "theirs would lose spec.colour")
 		w.expectField(definition, ".spec.versions[*].name", "v1alpha1")
 		w.expectField(widgets+"theirs", ".spec.colour", "red")
 	})
@@ -152,19 +151,19 @@ func TestStoredObjectsAreMigratedBeforeAVersionIsDropped(t *testing.T) {
 		w := running(t, crd("Widget", version("v1", true, "size", "colour"), version("v1beta1", false, "size", "colour")))
 		w.create(custom("Widget", "v1", "theirs", "colour: red"))
 		w.release(crd("Widget", version("v1", true, "size")))
-		w.awaitObject("widgets.NS.example.org", v1.Refused, "theirs would lose spec.colour")
+		w.awaitObject("widgets.NS.example.org", v1.ResultFailed, "theirs would lose spec.colour")
 		w.expectField(widgets+"theirs", ".spec.colour", "red")
 	})
 	t.Run("unless a field changes its type", func(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size")), custom("Widget", "v1alpha1", "ours", `size: "1"`))
 		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "type: string", "type: integer", 1), custom("Widget", "v1", "ours", "size: 1"))
-		w.awaitObject("widgets.NS.example.org", v1.Refused, "another type in spec.size")
+		w.awaitObject("widgets.NS.example.org", v1.ResultFailed, "another type in spec.size")
 		w.expectField(definition, ".status.storedVersions", `["v1alpha1"]`)
 	})
 	t.Run("unless only a webhook could convert", func(t *testing.T) {
 		w := running(t, crd("Widget", version("v1alpha1", true, "size")))
 		w.release(strings.Replace(crd("Widget", version("v1", true, "size")), "scope:",
 			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: NS}}}}, scope:", 1))
-		w.awaitObject("widgets.NS.example.org", v1.Refused, "share no version")
+		w.awaitObject("widgets.NS.example.org", v1.ResultFailed, "share no version")
 	})
 }

@@ -11,7 +11,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
@@ -109,7 +108,7 @@ func (e *enforcer) stumble(ctx context.Context, now time.Time, err error) time.T
 func (e *enforcer) reload(ctx context.Context) error {
 	mine, offered, refusal := e.release, e.offered, e.refusal
 	err := e.load(ctx)
-	if err == nil && (mine.After(e.release.Stamp) || !e.loaded) {
+	if err == nil && (mine.After(e.release.ReleaseID) || !e.loaded) {
 		e.accept(&mine)
 	}
 	e.release.Paused, e.offered, e.refusal = mine.Paused, offered, refusal
@@ -139,7 +138,7 @@ func (e *enforcer) applyAll(ctx context.Context, now time.Time) error {
 
 func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	holdups := e.holdups()
-	if phase(tier[0].ID) == customResources {
+	if phase(tier[0].ObjectID) == customResources {
 		e.noteStartingGroups(now, tier[0].Tier)
 	}
 	var workers errgroup.Group
@@ -149,7 +148,7 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 			break
 		}
 		holdup := holdups[it.group.Name]
-		if holdup == it.group.Name+revision.HooksBefore && phase(it.ID) == definitions && it.found.fresh && !it.found.exists && it.UID == "" {
+		if holdup == it.group.Name+revision.HooksBefore && phase(it.ObjectID) == definitions && it.found.fresh && !it.found.exists && it.UID == "" {
 			holdup = holdups[holdup] // The hooks may need a new namespace or CRD of their own chart.
 		}
 		switch {
@@ -157,7 +156,7 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 		// A stage gates only what is new: drift is repaired even while an earlier stage is unwell.
 		case holdup != "" && !it.current() && !e.paused():
 			if it.due = true; !e.leavesAlone(it) {
-				it.settle(v1.Waiting, "waits for group "+holdup+" to be applied and healthy")
+				it.settle(v1.ResultWaiting, "waits for group "+holdup+" to be applied and healthy")
 			}
 		case it.take(now):
 			workers.Go(func() error {
@@ -168,9 +167,9 @@ func (e *enforcer) applyTier(ctx context.Context, now time.Time, tier []*item) {
 	}
 	_ = workers.Wait() // Each item keeps its own error.
 	for _, it := range tier {
-		if (it.result == v1.Applied || it.result == v1.Differs) && it.Digest == it.digest {
-			e.spend(revision.Replace, it.ID)
-			e.spend(revision.Adopt, it.ID)
+		if (it.result == v1.ResultApplied || it.result == v1.ResultDiffers) && it.Digest == it.digest {
+			e.spend(v1.ActionReplace, it.ObjectID)
+			e.spend(v1.ActionAdopt, it.ObjectID)
 		}
 	}
 }
@@ -182,9 +181,9 @@ func (e *enforcer) holdups() map[string]string {
 		if it.IsCRD() && it.deleting { // It is still served, and may be waiting for an operator that depends on it.
 			continue
 		}
-		applied := it.result == v1.Applied || it.result == v1.Contested || it.result == v1.Differs && it.current()
+		applied := it.result == v1.ResultApplied || it.result == v1.ResultContested || it.result == v1.ResultDiffers && it.current()
 		unapplied[it.group.Name] = unapplied[it.group.Name] || !applied
-		unready[it.group.Name] = unready[it.group.Name] || !applied || it.health != health.Healthy
+		unready[it.group.Name] = unready[it.group.Name] || !applied || it.health != v1.HealthHealthy
 	}
 	holdups := map[string]string{}
 	for _, h := range e.hookSections {

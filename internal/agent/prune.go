@@ -146,16 +146,16 @@ func (p *pruning) mayDelete(it *item, queue *deletionQueue) bool {
 	}
 	staying := p.stayingDependent(it)
 	if staying != nil && staying.verdict != unapproved && p.holds[staying] == "" {
-		it.settle(v1.Kept, takesWithIt(staying.ID.String()))
+		it.settle(v1.ResultKept, takesWithIt(staying.ObjectID.String()))
 		return false
 	}
 	switch earlier := queue.waitsFor(it); {
 	case p.paused():
-		it.settle(v1.Deleting, "not deleted while the agent is paused")
+		it.settle(v1.ResultDeleting, "not deleted while the agent is paused")
 	case p.holds[it] != "":
-		it.settle(v1.Deleting, p.holds[it])
+		it.settle(v1.ResultDeleting, p.holds[it])
 	case it.verdict == unapproved:
-		it.settle(v1.Kept, unapprovedMessage(it))
+		it.settle(v1.ResultKept, unapprovedMessage(it))
 		it.losses = it.unnamed
 	case staying != nil:
 		it.waitFor(staying)
@@ -195,10 +195,10 @@ func unapprovedMessage(it *item) string {
 
 // waitFor notes that another leftover must go first. If that waits for an approval, neither is on its way out.
 func (it *item) waitFor(other *item) {
-	if other.result == v1.Kept || other.verdict == unapproved {
-		it.settle(v1.Kept, "it stays until "+other.ID.String()+" is deleted")
+	if other.result == v1.ResultKept || other.verdict == unapproved {
+		it.settle(v1.ResultKept, "it stays until "+other.ObjectID.String()+" is deleted")
 	} else {
-		it.settle(v1.Deleting, "waits for "+other.ID.String()+" to be deleted")
+		it.settle(v1.ResultDeleting, "waits for "+other.ObjectID.String()+" to be deleted")
 	}
 }
 
@@ -211,7 +211,7 @@ func (p *pruning) findHolds(ctx context.Context) error {
 		}
 	}
 	// A webhook or policy that has left the release cannot wait for the writes that it refuses.
-	denied := kube.ByAdmission(p.unsaved) || slices.ContainsFunc(unapplied, func(it *item) bool { return it.denied && it.result == v1.Refused })
+	denied := kube.ByAdmission(p.unsaved) || slices.ContainsFunc(unapplied, func(it *item) bool { return it.denied && it.result == v1.ResultFailed })
 	p.holds = map[*item]string{}
 	for _, it := range p.leftovers {
 		if it.APIGroup != admission || !denied {
@@ -230,7 +230,7 @@ func (p *pruning) holdOn(left *item, unapplied []*item) string {
 	}
 	for _, it := range unapplied {
 		if it.mayNeed(left) {
-			return "not deleted until " + it.ID.String() + " is applied"
+			return "not deleted until " + it.ObjectID.String() + " is applied"
 		}
 	}
 	for _, h := range p.hookSections {
@@ -245,20 +245,20 @@ func (p *pruning) holdOn(left *item, unapplied []*item) string {
 // may use that, or its live state names that, or it may be the workload or Service that takes its place.
 func (it *item) mayNeed(left *item) bool {
 	nearby := left.Namespace == "" || it.Namespace == "" || left.Namespace == it.Namespace
-	serves := isWorkload(left.ID) || left.Is("", "Service")
+	serves := isWorkload(left.ObjectID) || left.Is("", "Service")
 	succeeds := serves && it.Fingerprint == "" && it.Is(left.APIGroup, left.Kind)
 	return left.Leaving.usedBy(it.group.Group()) || nearby && (succeeds || it.uses[left.Name])
 }
 
 // readUses notes, once, which leftovers' names the live state of an object mentions.
 func (p *pruning) readUses(ctx context.Context, it *item) error {
-	if it.uses != nil || it.UID == "" || it.current() || phase(it.ID) == definitions {
+	if it.uses != nil || it.UID == "" || it.current() || phase(it.ObjectID) == definitions {
 		return nil
 	}
 	if err := p.checkpoint(ctx); err != nil {
 		return err
 	}
-	mentioned, err := p.Cluster.Mentions(ctx, it.ID)
+	mentioned, err := p.Cluster.Mentions(ctx, it.ObjectID)
 	it.uses = map[string]bool{}
 	for _, left := range p.leftovers {
 		if mentioned[left.Name] || err != nil { // What cannot be read may mention anything.

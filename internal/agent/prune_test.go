@@ -17,11 +17,11 @@ import (
 func TestWhatLeavesTheReleaseIsPrunedLast(t *testing.T) {
 	w := running(t, ballast(), configMap("old", "1"))
 	w.release(ballast(), `{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: NS}, spec: {ports: [{port: 99999}]}}`)
-	w.awaitObject("old", v1.Deleting, "not deleted until Service")
+	w.awaitObject("old", v1.ResultDeleting, "not deleted until Service")
 	w.expectDeleted()
 
 	w.release(ballast(), configMap("new", "1"))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if got := strings.Join(w.written("/NS/configmaps"), ", "); got != "PATCH /api/v1/namespaces/NS/configmaps/new, DELETE /api/v1/namespaces/NS/configmaps/old" {
 		t.Errorf("got %s", got)
 	}
@@ -58,7 +58,7 @@ func TestABadReplyIsNeverAnEmptyCluster(t *testing.T) {
 			w.expectField("configmap/a", ".data.v", "1")
 
 			w.interceptServer(nil)
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectDeleted()
 		})
 	}
@@ -79,7 +79,7 @@ func TestABadVersionLeavesTheLastGoodOneInForce(t *testing.T) {
 	w.expectDeleted()
 
 	w.approve(p.ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if got := w.deleted(); len(got) != 20 {
 		t.Errorf("deleted %v", got)
 	}
@@ -93,14 +93,14 @@ func TestAnObjectThatOnlyMovesIsNotRecreated(t *testing.T) {
 	w := newWorld(t)
 	w.planned(v1.PlanReleased, group("name: a", claim("fast"), autoscaler("v1"), unplaced), group("name: b"))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	uids := w.field("pvc/data", ".metadata.uid") + w.field("hpa/h", ".metadata.uid")
 
 	placed := strings.Replace(unplaced, "NS", "NS, namespace: default", 1)
 	w.planned(v1.PlanReleased, group("name: a"), group("name: b", claim("fast"), autoscaler("v2"), placed))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.planned(v1.PlanReleased, group("name: a", claim("fast"), autoscaler("v1"), placed), group("name: b"))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted()
 	if now := w.field("pvc/data", ".metadata.uid") + w.field("hpa/h", ".metadata.uid"); now != uids {
 		t.Errorf("the UIDs were %s, and are %s", uids, now)
@@ -113,7 +113,7 @@ func TestOnlyItsOwnObjectsArePruned(t *testing.T) {
 	w.release(ballast(), configMap("x", "1"), configMap("recreated", "1"), configMap("adopted", "1"), configMap("annotated", "1"))
 	w.startAgent()
 	w.approve(w.takeover().ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.stopAgent()
 	w.create(w.copyOf("configmap/x", "copy"))
 	w.kubectl("delete", "configmap/recreated")
@@ -143,13 +143,13 @@ func TestWhatHoldsDataGoesOnlyByName(t *testing.T) {
 	w.release(ballast(), configMap("more", ""), `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`, crd("Widget"), claim("fast"), own,
 		`{apiVersion: v1, kind: Namespace, metadata: {name: `+agentNamespace+`}}`)
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 
 	p := w.waiting(ballast(), configMap("more", ""))
 	w.approve(p.ID, "PersistentVolumeClaim/NS/data", "Namespace/"+agentNamespace)
-	w.awaitObject("NS-data", v1.Kept, "not the agent's to prune")
-	w.awaitObject("widgets.NS.example.org", v1.Kept, "not the agent's to prune")
-	w.await(v1.Synced)
+	w.awaitObject("NS-data", v1.ResultKept, "not the agent's to prune")
+	w.awaitObject("widgets.NS.example.org", v1.ResultKept, "not the agent's to prune")
+	w.await(v1.SyncSynced)
 	w.expectDeleted("data")
 	if grants := w.status().Grants; len(grants) != 0 {
 		t.Errorf("not confirmed: %v", grants)
@@ -160,7 +160,7 @@ func TestANamespaceStaysWhileItHoldsWhatIsToBeKept(t *testing.T) {
 	w := running(t, ballast(), `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`,
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: precious, namespace: NS-data, annotations: {slipway.dev/prune: "false"}}}`)
 	w.approve(w.waiting(ballast()).ID)
-	w.awaitObject("NS-data", v1.Kept, "would take ConfigMap")
+	w.awaitObject("NS-data", v1.ResultKept, "would take ConfigMap")
 	w.expectDeleted()
 
 	w.kubectl("delete", "configmap/precious", "-n", "NS-data")
@@ -171,13 +171,13 @@ func TestAControllerOutlivesTheObjectsThatItMustLetGo(t *testing.T) {
 	w := running(t, ballast(), crd("Widget"), deployment("operator", "operator:1", ""), custom("Widget", "v1", "w", "size: s"))
 	w.patch("widgets.NS.example.org/w", `{"metadata": {"finalizers": ["example.org/clean-up"]}}`)
 	w.release(ballast(), crd("Widget"))
-	w.awaitObject("web", v1.Kept, "it stays until Widget")
+	w.awaitObject("web", v1.ResultKept, "it stays until Widget")
 	w.approve(w.question("delete Widget NS/w").ID)
-	w.awaitObject("web", v1.Deleting, "waits for Widget")
+	w.awaitObject("web", v1.ResultDeleting, "waits for Widget")
 	w.expectDeleted("w")
 
 	w.patch("widgets.NS.example.org/w", `{"metadata": {"finalizers": null}}`)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted("web")
 }
 
@@ -191,7 +191,7 @@ func TestAnAgentThatWasAwaySkipsToTheLatestRelease(t *testing.T) {
 	w.release(ballast(), namespace, configMap("latest", "1"))
 	w.written("")
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("configmap/latest", ".data.v", "1")
 	got := strings.Join(w.written("/NS(/|-data)"), ", ")
 	if want := "PATCH /api/v1/namespaces/NS/configmaps/latest, DELETE /api/v1/namespaces/NS/persistentvolumeclaims/data"; got != want {
@@ -204,7 +204,7 @@ func TestARestartOfBothChangesNothing(t *testing.T) {
 	w.spec, w.values = "parameters: [{key: app, type: string}],", "app: shop"
 	w.release(configMap(`"{{ .app }}"`, "1"))
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.stopAgent()
 	w.written("")
 
@@ -228,7 +228,7 @@ func TestAReplacementIsApprovedObjectByObject(t *testing.T) {
 
 	w.approve(p.ID, "Deployment/NS/web")
 	w.awaitField("deployment/web", ".spec.selector.matchLabels.app", "new")
-	w.awaitObject("data", v1.NeedsReplacement, "immutable")
+	w.awaitObject("data", v1.ResultNeedsReplacement, "immutable")
 	w.expectDeleted("web")
 
 	// What no grant covers comes back as a plan of its own, and an unchanged apply leaves that alone.
@@ -239,7 +239,7 @@ func TestAReplacementIsApprovedObjectByObject(t *testing.T) {
 		t.Fatalf("got %+v, %v", p, err)
 	}
 	w.approve(asked)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectField("pvc/data", ".spec.storageClassName", "fast")
 	w.expectDeleted("data")
 
@@ -248,14 +248,14 @@ func TestAReplacementIsApprovedObjectByObject(t *testing.T) {
 	w.kubectl("delete", "pvc/data")
 	w.create(claim("by-hand"))
 	w.startAgent()
-	w.awaitObject("data", v1.Differs, "storageClassName, which cannot be changed back")
+	w.awaitObject("data", v1.ResultDiffers, "storageClassName, which cannot be changed back")
 	w.expectDeleted()
 }
 
 func TestAnInvalidObjectIsNotReplacedEvenWithAGrant(t *testing.T) {
 	w := running(t, deployment("old", "web:1", ""))
 	w.approve(w.waiting(deployment("new", "web:1", "replicas: -1,")).ID)
-	w.awaitObject("web", v1.Refused, "replicas")
+	w.awaitObject("web", v1.ResultFailed, "replicas")
 	w.expectDeleted()
 }
 
@@ -266,9 +266,9 @@ func TestAServerThatHasLostDataPrunesNothing(t *testing.T) {
 	var backup []byte
 	w.restartServer(func() { backup = must(os.ReadFile(w.database())) }) // It has a grant that is not yet confirmed.
 	w.startAgent()
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.approve(w.waiting(ballast(), deployment("c", "web:1", ""), configMap("newer", "1")).ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.expectDeleted("web", "web")
 
 	w.restartServer(func() {
@@ -281,8 +281,8 @@ func TestAServerThatHasLostDataPrunesNothing(t *testing.T) {
 	w.awaitField("configmap/newer", ".data.v", "1")
 
 	w.release(ballast(), deployment("b", "web:1", ""), configMap("unrelated", "1"))
-	w.awaitObject("web", v1.NeedsReplacement, "")
-	w.awaitObject("newer", v1.Kept, "")
+	w.awaitObject("web", v1.ResultNeedsReplacement, "")
+	w.awaitObject("newer", v1.ResultKept, "")
 	w.expectField("configmap/unrelated", ".data.v", "1")
 	w.expectDeleted()
 }
@@ -291,7 +291,7 @@ func TestAKindThatIsNotServedForAWhileIsStillPruned(t *testing.T) {
 	w := running(t, ballast())
 	w.create(crd("Widget"))
 	w.release(ballast(), custom("Widget", "v1", "w", "size: s"))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.stopAgent()
 	serve := func(served string) {
 		w.kubectl("patch", "crd/widgets.NS.example.org", "--type=json", "-p", `[{"op": "replace", "path": "/spec/versions/0/served", "value": `+served+`}]`)
@@ -302,7 +302,7 @@ func TestAKindThatIsNotServedForAWhileIsStillPruned(t *testing.T) {
 	e := w.byHand()
 	e.pass(t.Context(), time.Now())
 	w.startAgent()
-	w.awaitObject("w", v1.Kept, "when the cluster serves its kind again")
+	w.awaitObject("w", v1.ResultKept, "when the cluster serves its kind again")
 
 	serve("true")
 	w.eventually("it is pruned", func() bool { return w.object("w").Name == "" })
@@ -334,11 +334,11 @@ func TestWhatIsToBeKeptDoesNotGoWithItsKind(t *testing.T) {
 		w := newWorld(t)
 		w.planned(v1.PlanReleased, group("name: main", ballast(), crd("Widget")), group("name: watch, mode: report", custom("Widget", "v1", "theirs", "size: s")))
 		w.startAgent()
-		w.await(v1.Drifted)
+		w.await(v1.SyncDrifted)
 		w.create(custom("Widget", "v1", "theirs", "size: s"))
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		w.approve(w.waiting(ballast()).ID)
-		w.awaitObject(definition, v1.Kept, "would take Widget")
+		w.awaitObject(definition, v1.ResultKept, "would take Widget")
 		w.expectDeleted()
 	})
 	for name, next := range map[string]string{"pruned": "", "replaced": strings.Replace(crd("Widget"), "Namespaced", "Cluster", 1)} {
@@ -357,7 +357,7 @@ func TestAnObjectThatIsToBeKeptIsNotReplaced(t *testing.T) {
 	w := running(t, claim("slow"))
 	w.kubectl("annotate", "pvc/data", "slipway.dev/prune=false")
 	w.approve(w.waiting(claim("fast")).ID)
-	w.awaitObject("data", v1.Refused, "remove that to allow it")
+	w.awaitObject("data", v1.ResultFailed, "remove that to allow it")
 	w.expectDeleted()
 }
 
@@ -369,6 +369,6 @@ func TestAnObjectThatSomeoneElseMadeAnewIsNotPruned(t *testing.T) {
 	w.startAgent()
 	w.awaitField("configmap/x", ".data.v", "ours")
 	w.release(ballast())
-	w.awaitObject("x", v1.Kept, "it was there before")
+	w.awaitObject("x", v1.ResultKept, "it was there before")
 	w.expectDeleted()
 }

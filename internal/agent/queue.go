@@ -24,7 +24,7 @@ const finalizerPatience = 2 * time.Minute
 func (it *item) rank() int {
 	emptying := it.contents != nil || it.Leaving.Emptied && len(it.Leaving.Awaits) > 0
 	switch {
-	case it.verdict == undecided && (isCustom(it.ID) || phase(it.ID) == definitions): // For all that is known, it needs one.
+	case it.verdict == undecided && (isCustom(it.ObjectID) || phase(it.ObjectID) == definitions): // For all that is known, it needs one.
 		return finalizedFirst
 	case len(it.finalized)+len(it.Leaving.Awaits) == 0:
 		return unfinalized
@@ -79,7 +79,7 @@ func (q *deletionQueue) waitsFor(it *item) *item {
 			return earlier
 		}
 		// A question may stay open for good, so it holds up nothing that leaves in a later release.
-		concerned := earlier.result != v1.Kept || it.Leaving.Release <= earlier.Leaving.Release
+		concerned := earlier.result != v1.ResultKept || it.Leaving.Release <= earlier.Leaving.Release
 		if earlier.rank() < it.rank() && concerned && q.mayBeOperator(it) && !q.mayBeUser(it, earlier) {
 			return earlier
 		}
@@ -91,7 +91,7 @@ func (q *deletionQueue) waitsFor(it *item) *item {
 // one does that protects an object while it is in use. That is likely if the leftover's group depends on the object's.
 func (q *deletionQueue) mayBeUser(it, stuck *item) bool {
 	depends := it.Leaving.Group != stuck.Leaving.Group && slices.Contains(stuck.Leaving.UsedBy, it.Leaving.Group)
-	return depends && stuck.verdict == terminating && phase(stuck.ID) != definitions && q.now.Sub(stuck.Leaving.DeletedAt) > finalizerPatience
+	return depends && stuck.verdict == terminating && phase(stuck.ObjectID) != definitions && q.now.Sub(stuck.Leaving.DeletedAt) > finalizerPatience
 }
 
 // mayBeOperator reports whether a leftover may be the controller that finalizes another, or something that it needs.
@@ -100,7 +100,7 @@ func (q *deletionQueue) mayBeOperator(it *item) bool {
 	switch {
 	case it.Leaving.RunsPods && !it.IsCRD() || it.APIGroup == "rbac.authorization.k8s.io" || it.Is("", "ServiceAccount"):
 		return true
-	case isCustom(it.ID): // The finalizer may be waiting for this very object, as a GatewayClass's waits for its Gateways.
+	case isCustom(it.ObjectID): // The finalizer may be waiting for this very object, as a GatewayClass's waits for its Gateways.
 		return false
 	}
 	return slices.ContainsFunc(q.runners, func(runner *item) bool {

@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // overcome deals with an update that the API server has refused as invalid. A replacement is the last
@@ -22,13 +21,13 @@ func (l *look) overcome(ctx context.Context, content *unstructured.Unstructured,
 	it := l.it
 	diagnosis, err := l.rehearsal.Diagnose(ctx, kube.Refusal{
 		Target: it.target, Desired: content, Live: l.live, Err: refusal,
-		Former: l.formerContent(), MayYield: it.Fingerprint != "" && (it.current() || !l.granted(revision.Replace, it.ID)),
+		Former: l.formerContent(), MayYield: it.Fingerprint != "" && (it.current() || !l.granted(v1.ActionReplace, it.ObjectID)),
 	})
 	switch {
 	case apierrors.IsConflict(err):
 		return nil, err
 	case err != nil:
-		l.Log.Warn("cannot tell why an update is refused", "object", it.ID.String(), "error", it.explain(err))
+		l.Log.Warn("cannot tell why an update is refused", "object", it.ObjectID.String(), "error", it.explain(err))
 	case diagnosis.Rivals != nil:
 		displaced, err := l.Cluster.Displace(ctx, it.target, l.live, diagnosis.Rivals)
 		if err != nil {
@@ -39,7 +38,7 @@ func (l *look) overcome(ctx context.Context, content *unstructured.Unstructured,
 	case diagnosis.Irreversible != nil:
 		return l.applyAround(ctx, diagnosis, refusal)
 	case diagnosis.Immutable && it.current():
-		it.retry(l.now, v1.Differs, "it differs, and cannot be changed back: "+it.explain(refusal))
+		it.retry(l.now, v1.ResultDiffers, "it differs, and cannot be changed back: "+it.explain(refusal))
 		return nil, nil
 	case diagnosis.Immutable && l.Cluster.OnlyReplacing(ctx, it.target, content, refusal):
 		return nil, l.replace(ctx, refusal)
@@ -60,7 +59,7 @@ func (l *look) stopsBeingHeadless(content *unstructured.Unstructured) bool {
 		return false
 	}
 	kind, _, _ := unstructured.NestedString(content.Object, "spec", "type")
-	return kind != string(corev1.ServiceTypeExternalName) && (l.granted(revision.Replace, l.it.ID) || headless(l.formerContent()))
+	return kind != string(corev1.ServiceTypeExternalName) && (l.granted(v1.ActionReplace, l.it.ObjectID) || headless(l.formerContent()))
 }
 
 // formerContent returns what the agent has last applied, or nil if that is not known.
@@ -90,15 +89,15 @@ func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis, refusa
 
 // replace deletes an object that cannot be updated, if a grant names it. Its deletion brings the next look.
 func (l *look) replace(ctx context.Context, refusal error) error {
-	it, granted := l.it, l.granted(revision.Replace, l.it.ID)
+	it, granted := l.it, l.granted(v1.ActionReplace, l.it.ObjectID)
 	self := it.metadata(l.live)
 	switch mark := keepMark(self); {
 	case mark != "":
 		return fmt.Errorf("it must be replaced, but is annotated %s; remove that to allow it (%s)", mark, it.explain(refusal))
-	case l.isOwn(it.ID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
+	case l.isOwn(it.ObjectID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
-		it.retry(l.now, v1.NeedsReplacement, it.explain(refusal)+l.costOfReplacing(self))
+		it.retry(l.now, v1.ResultNeedsReplacement, it.explain(refusal)+l.costOfReplacing(self))
 		return nil
 	}
 	if it.IsCRD() {
@@ -109,9 +108,9 @@ func (l *look) replace(ctx context.Context, refusal error) error {
 	if err := l.deleteSparingData(ctx, it, l.live); err != nil {
 		return err
 	}
-	l.Log.Info("deleted, to be replaced", "object", it.ID.String())
+	l.Log.Info("deleted, to be replaced", "object", it.ObjectID.String())
 	it.Done, it.Work, it.Failure = false, "", ""
-	it.retry(l.now, v1.Waiting, "it is being replaced")
+	it.retry(l.now, v1.ResultWaiting, "it is being replaced")
 	return nil
 }
 
@@ -133,18 +132,18 @@ func (l *look) mayEmptyKind(ctx context.Context) (bool, error) {
 	}
 	for _, dependent := range dependents {
 		if mustStay(dependent) || slices.ContainsFunc(l.leftovers, func(left *item) bool { return left.UID == dependent.UID && !left.Prunable }) {
-			return false, errors.New("it must be replaced, but that would take " + dependent.ID.String() + " with it")
+			return false, errors.New("it must be replaced, but that would take " + dependent.ObjectID.String() + " with it")
 		}
 	}
 	return l.approved(l.unnamedLosses(l.it, dependents), "replacing it"), nil
 }
 
 // approved reports whether a step loses nothing that no grant names. Otherwise it asks for that.
-func (l *look) approved(losses []v1.Loss, step string) bool {
+func (l *look) approved(losses []v1.DataLoss, step string) bool {
 	if losses == nil {
 		return true
 	}
-	l.it.retry(l.now, v1.Differs, step+" would delete "+listLosses(losses)+", which no approval has named")
+	l.it.retry(l.now, v1.ResultDiffers, step+" would delete "+listLosses(losses)+", which no approval has named")
 	l.it.losses = losses
 	return false
 }

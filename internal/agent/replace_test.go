@@ -104,20 +104,20 @@ const guarded = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefin
 func TestDriftThatCannotBeReversedAsksForNoReplacement(t *testing.T) {
 	w := running(t, ballast(), guarded, custom("Widget", "v1", "w", "size: 1, colour: red"), configMap("old", ""))
 	w.patch(widgets+"/w", `{"spec": {"size": 2, "colour": "blue"}}`)
-	w.awaitObject("w", v1.Differs, "it differs in .spec.size, which cannot be changed back")
+	w.awaitObject("w", v1.ResultDiffers, "it differs in .spec.size, which cannot be changed back")
 	w.expectField(widgets+"/w", ".spec.colour", "red")
 
 	w.release(ballast(), guarded, custom("Widget", "v1", "w", "size: 1, colour: green"))
 	w.awaitField(widgets+"/w", ".spec.colour", "green")
 	w.awaitGone("configmap/old")
-	w.await(v1.Drifted)
+	w.await(v1.SyncDrifted)
 	w.expectDeleted("old")
 	if p := w.status().OpenPlan; p != "" {
 		t.Errorf("plan %s waits", p)
 	}
 
 	w.release(ballast(), guarded, custom("Widget", "v1", "w", "size: 2, colour: green"))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.release(ballast(), guarded, custom("Widget", "v1", "w", "size: 0, colour: green"))
 	w.question("replace Widget NS/w")
 }
@@ -140,7 +140,7 @@ func TestAnUpdateThatClashesWithAnothersFieldAsksForNoReplacement(t *testing.T) 
 	w := running(t, requesting("1"))
 	w.kubectl("set", "resources", "deployment/web", "--limits=cpu=1")
 	w.release(requesting("2"))
-	w.awaitObject("web", v1.Refused, "must be less than or equal to cpu limit")
+	w.awaitObject("web", v1.ResultFailed, "must be less than or equal to cpu limit")
 	w.expectField("deployment/web", ".spec.template.spec.containers[0].resources.limits.cpu", "1")
 }
 
@@ -202,7 +202,7 @@ func TestFieldsThatExcludeEachOtherAreSwitchedInPlace(t *testing.T) {
 				w.release(test.after)
 			}
 			w.awaitField(test.object, test.path, test.want)
-			w.await(v1.Synced)
+			w.await(v1.SyncSynced)
 			w.expectStanding(test.object, uid)
 			w.expectDeleted()
 		})
@@ -246,7 +246,7 @@ func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
 	e.pass(t.Context(), time.Now())
 	report, _ := e.report()
 	report.Facts.Level = 0
-	if err := e.Server.Report(t.Context(), report); err != nil {
+	if err := e.Server.Agent().Report(t.Context(), report); err != nil {
 		t.Fatal(err)
 	}
 	w.waiting(statefulSet("2Gi", deletesClaims))
@@ -263,7 +263,7 @@ func TestAServiceThatStopsBeingHeadlessIsReplaced(t *testing.T) {
 	}
 	w := running(t, service("clusterIP: None,"))
 	w.approve(w.waiting(service("")).ID)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	if address := w.field("service/web", ".spec.clusterIP"); address == "None" {
 		t.Error("it is still headless")
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -15,11 +14,11 @@ import (
 func (e *enforcer) report() (v1.Report, bool) {
 	r := v1.Report{
 		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
-		Sync: v1.Synced, Health: health.Healthy, Facts: e.facts, Paused: e.pausedHere,
+		Sync: v1.SyncSynced, Health: v1.HealthHealthy, Facts: e.facts, Paused: e.pausedHere,
 	}
 	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.Level = e.Version, true, v1.AgentLevel
 	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {
-		r.Sync, r.Health, r.Message = v1.Failed, health.Unknown, reason
+		r.Sync, r.Health, r.Message = v1.SyncFailed, v1.HealthUnknown, reason
 		return r, true
 	}
 	var unsynced, unhealthy, unapproved string
@@ -29,22 +28,22 @@ func (e *enforcer) report() (v1.Report, bool) {
 		if status.Takeover != nil {
 			r.Unadopted++
 		}
-		cause := fmt.Sprintf("%s: %s", it.ID, it.message)
+		cause := fmt.Sprintf("%s: %s", it.ObjectID, it.message)
 		if status.Losses != nil {
 			r.Unapproved++
 			unapproved = cmp.Or(unapproved, cause)
 		}
-		if sync := e.syncOf(it); worse(sync, r.Sync, v1.Synced, v1.Drifted, v1.Progressing, v1.Failed) {
+		if sync := e.syncOf(it); worse(sync, r.Sync, v1.SyncSynced, v1.SyncDrifted, v1.SyncProgressing, v1.SyncFailed) {
 			r.Sync, unsynced = sync, cause
 		}
-		if state := healthOf(it); worse(state, r.Health, health.Healthy, health.Progressing, health.Degraded) {
+		if state := healthOf(it); worse(state, r.Health, v1.HealthHealthy, v1.HealthProgressing, v1.HealthDegraded) {
 			r.Health, unhealthy = state, cause
 		}
 	}
-	if r.Unadopted > 0 && r.Sync != v1.Failed { // What is waiting is likely to be waiting for that.
-		r.Sync, unsynced = v1.Drifted, unadopted(r.Objects)
+	if r.Unadopted > 0 && r.Sync != v1.SyncFailed { // What is waiting is likely to be waiting for that.
+		r.Sync, unsynced = v1.SyncDrifted, unadopted(r.Objects)
 	}
-	if r.Message = cmp.Or(unsynced, unhealthy, unapproved); r.Health == health.Degraded && r.Sync != v1.Failed {
+	if r.Message = cmp.Or(unsynced, unhealthy, unapproved); r.Health == v1.HealthDegraded && r.Sync != v1.SyncFailed {
 		r.Message = unhealthy // What is waiting is likely to be waiting for this.
 	}
 	if e.pausedHere {
@@ -86,49 +85,49 @@ func worse[T comparable](a, b T, bestFirst ...T) bool {
 }
 
 func (it *item) status() v1.ObjectStatus {
-	status := v1.ObjectStatus{ID: it.ID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
+	status := v1.ObjectStatus{ObjectID: it.ObjectID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
 	if it.group != nil {
 		status.Group = it.group.Name
 	}
-	if it.result == v1.Refused {
+	if it.result == v1.ResultFailed {
 		status.Attempts = it.attempts
 	}
-	if it.result == v1.Unadopted {
+	if it.result == v1.ResultUnadopted {
 		status.Takeover = it.found.takeover
 	}
 	return status
 }
 
-func (e *enforcer) syncOf(it *item) v1.Sync {
+func (e *enforcer) syncOf(it *item) v1.SyncState {
 	switch it.result {
-	case v1.Refused, v1.NeedsReplacement:
-		return v1.Failed
-	case v1.Differs, v1.Contested, v1.Unadopted:
-		return v1.Drifted
-	case v1.Waiting, v1.Deleting:
+	case v1.ResultFailed, v1.ResultNeedsReplacement:
+		return v1.SyncFailed
+	case v1.ResultDiffers, v1.ResultContested, v1.ResultUnadopted:
+		return v1.SyncDrifted
+	case v1.ResultWaiting, v1.ResultDeleting:
 		if it.unobstructed {
-			return v1.Synced
+			return v1.SyncSynced
 		}
 		if e.paused() {
-			return v1.Drifted
+			return v1.SyncDrifted
 		}
-		return v1.Progressing
+		return v1.SyncProgressing
 	default:
-		return v1.Synced
+		return v1.SyncSynced
 	}
 }
 
 // healthOf does not let the health of what a release is about to change vouch for that release.
-func healthOf(it *item) health.State {
+func healthOf(it *item) v1.Health {
 	switch {
 	case it.group == nil && it.verdict == terminating && !it.unobstructed:
-		return health.Progressing
+		return v1.HealthProgressing
 	case it.group == nil:
-		return health.Healthy
-	case it.result != v1.Applied && !it.current():
-		return health.Progressing
-	case it.health == health.Unknown:
-		return health.Progressing
+		return v1.HealthHealthy
+	case it.result != v1.ResultApplied && !it.current():
+		return v1.HealthProgressing
+	case it.health == v1.HealthUnknown:
+		return v1.HealthProgressing
 	}
 	return it.health
 }

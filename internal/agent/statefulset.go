@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
@@ -28,7 +29,7 @@ func (l *look) mayCreateStatefulSet(ctx context.Context, content *unstructured.U
 	if err != nil {
 		return false, err
 	}
-	if it.Autoscaled || it.Object.Ignores("/spec/replicas") {
+	if it.Autoscaled || revision.Ignores(it.Object, "/spec/replicas") {
 		orphans.HoldReplicas(content)
 	}
 	claims, err := orphans.ClaimsLost(ctx, content)
@@ -36,7 +37,7 @@ func (l *look) mayCreateStatefulSet(ctx context.Context, content *unstructured.U
 		return false, err
 	}
 	allowed, err := l.mayLose(claims)
-	if allowed && l.granted(revision.Replace, it.ID) {
+	if allowed && l.granted(v1.ActionReplace, it.ObjectID) {
 		err = orphans.DeleteUnadoptable(ctx)
 	}
 	return allowed && err == nil, err
@@ -45,7 +46,7 @@ func (l *look) mayCreateStatefulSet(ctx context.Context, content *unstructured.U
 func (l *look) mayLose(claims []*kube.Metadata) (bool, error) {
 	const step = "with fewer replicas its retention policy"
 	if i := slices.IndexFunc(claims, mustStay); i >= 0 {
-		return false, errors.New(step + " would delete " + claims[i].ID.String() + ", which is annotated to be kept")
+		return false, errors.New(step + " would delete " + claims[i].ObjectID.String() + ", which is annotated to be kept")
 	}
 	return l.approved(l.unnamedLosses(l.it, claims), step), nil
 }

@@ -68,7 +68,7 @@ func TestAPassYieldsToANewerRelease(t *testing.T) {
 		w.written("")
 
 		w.startAgent()
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		if created := w.written("PATCH .*/configmaps/"); created != nil {
 			t.Errorf("it has created %d objects that were taken back", len(created))
 		}
@@ -83,7 +83,7 @@ func TestAPassYieldsToANewerRelease(t *testing.T) {
 		<-reached
 		w.awaitFetch(w.undo)
 		resume()
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		if created := w.written("PATCH .*/configmaps/c"); len(created) > 100 {
 			t.Errorf("it has created %d of the 200", len(created))
 		}
@@ -95,7 +95,7 @@ func TestAPassYieldsToANewerRelease(t *testing.T) {
 		<-reached
 		w.awaitFetch(w.undo)
 		resume()
-		w.await(v1.Synced)
+		w.await(v1.SyncSynced)
 		if deleted := w.deleted(); len(deleted) > 100 {
 			t.Errorf("it has deleted %d of the 200", len(deleted))
 		}
@@ -121,22 +121,22 @@ func TestAnAgentThatCannotReachItsAPIServerSaysSo(t *testing.T) {
 	config := w.config()
 	config.Cluster = must(kube.Connect(cut))
 	w.runAgent(config)
-	w.await(v1.Failed)
+	w.await(v1.SyncFailed)
 	if status := w.status(); !strings.Contains(status.Message, "API server") || !strings.Contains(status.Message, "no route to host") || status.Facts != facts {
 		t.Errorf("got %+v", status)
 	}
 	reachable.Store(true)
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 }
 
 func TestAStrayAgentDoesNotLeaveAWorkingClusterFailed(t *testing.T) {
 	w := running(t, configMap("a", "1"))
 	w.awaitReady()
-	if err := w.config().Server.Report(t.Context(), v1.Report{Disconnected: "no route to host", Sync: v1.Failed}); err != nil {
+	if err := w.config().Server.Agent().Report(t.Context(), v1.Report{Disconnected: "no route to host", Sync: v1.SyncFailed}); err != nil {
 		t.Fatal(err)
 	}
-	w.await(v1.Failed)
+	w.await(v1.SyncFailed)
 	w.interceptServer(nil) // The right agent calls again.
 	w.awaitReady()
-	w.awaitObject("a", v1.Applied, "")
+	w.awaitObject("a", v1.ResultApplied, "")
 }

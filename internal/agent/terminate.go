@@ -69,7 +69,7 @@ func (it *item) await(objects []*kube.Metadata) {
 		case len(it.Leaving.Awaits) == mostAwaited:
 			it.Leaving.AwaitsMore = true
 		default:
-			it.Leaving.Awaits = append(it.Leaving.Awaits, awaited{ID: object.ID, Target: object.Target, UID: object.UID})
+			it.Leaving.Awaits = append(it.Leaving.Awaits, awaited{ID: object.ObjectID, Target: object.Target, UID: object.UID})
 		}
 	}
 }
@@ -77,7 +77,7 @@ func (it *item) await(objects []*kube.Metadata) {
 // awaitRest finds the dependents that are still to be finalized, when those that were noted are not all.
 // While the leftover itself stands, only those that have been deleted ahead of it count.
 func (p *pruning) awaitRest(ctx context.Context, it *item, standing bool) error {
-	dependents, err := p.dependents(ctx, &kube.Metadata{ID: it.ID, Target: it.target, UID: it.UID})
+	dependents, err := p.dependents(ctx, &kube.Metadata{ObjectID: it.ObjectID, Target: it.target, UID: it.UID})
 	if err != nil {
 		return err
 	}
@@ -89,18 +89,18 @@ func (p *pruning) sendDelete(ctx context.Context, it *item) error {
 	if it.contents != nil {
 		for _, object := range it.contents {
 			if err := p.Cluster.Delete(ctx, object.Target, object.UID); err != nil {
-				return fmt.Errorf("delete %s: %w", object.ID, err)
+				return fmt.Errorf("delete %s: %w", object.ObjectID, err)
 			}
 		}
 		it.Leaving.Emptied = true
-		p.Log.Info("emptied, to be pruned", "object", it.ID.String())
+		p.Log.Info("emptied, to be pruned", "object", it.ObjectID.String())
 		return nil
 	}
 	if err := p.Cluster.Delete(ctx, it.target, it.UID); err != nil {
 		return err
 	}
 	it.forgetApply()
-	p.Log.Info("pruned", "object", it.ID.String())
+	p.Log.Info("pruned", "object", it.ObjectID.String())
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (p *pruning) follow(ctx context.Context, it *item, live *unstructured.Unstr
 		it.Leaving.DeletedAt = live.GetDeletionTimestamp().UTC()
 	}
 	waitsFor, err := p.firstAwaited(ctx, it, standing)
-	if mayHoldMore := live != nil && phase(it.ID) == definitions && it.Prunable; err == nil && waitsFor == "" && (mayHoldMore || it.Leaving.AwaitsMore) {
+	if mayHoldMore := live != nil && phase(it.ObjectID) == definitions && it.Prunable; err == nil && waitsFor == "" && (mayHoldMore || it.Leaving.AwaitsMore) {
 		if err := p.awaitRest(ctx, it, standing); err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (p *pruning) follow(ctx context.Context, it *item, live *unstructured.Unstr
 		return err
 	case waitsFor != "":
 		it.verdict = terminating
-		it.retry(p.now, v1.Deleting, waitsFor)
+		it.retry(p.now, v1.ResultDeleting, waitsFor)
 		it.retryAt = p.now.Add(backoff(it.attempts, longestAwaitPoll))
 	case standing: // A Namespace has been emptied, or the agent was stopped before it could delete.
 		return p.inspect(ctx, it)
@@ -177,7 +177,7 @@ func (p *pruning) explainTerminating(ctx context.Context, it *item, live *unstru
 	for _, obstacle := range obstacles {
 		message += "; " + obstacle
 	}
-	it.settle(v1.Deleting, message)
+	it.settle(v1.ResultDeleting, message)
 	if (isClaim || it.IsNamespace()) && obstacles == nil && len(controllerFinalizers(self.Finalizers)) == 0 {
 		deadline := live.GetDeletionTimestamp().Add(obstaclesWithin)
 		it.unobstructed = !p.now.Before(deadline)

@@ -73,7 +73,7 @@ func (t *trust) follow(ctx context.Context) error {
 func (t *trust) learn(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	bundle, err := t.Server.CurrentAgentCA(ctx)
+	bundle, err := t.Server.Agent().CurrentCA(ctx)
 	if err != nil || len(bundle) == 0 {
 		return err
 	}

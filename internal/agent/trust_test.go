@@ -40,7 +40,7 @@ func TestItLearnsTheServersNextCAAndKeepsIt(t *testing.T) {
 	}
 	w.release(configMap("a", "1"))
 	w.runAgent(trusting(first))
-	w.await(v1.Synced)
+	w.await(v1.SyncSynced)
 	w.kubectl("wait", "--for=create", "secret/"+trustSecret, "-n", agentNamespace, "--timeout=60s")
 
 	shown.Store(nextPair)

@@ -38,7 +38,7 @@ Stored documents that the files do not mention are left alone, unless --prune is
 		if files.source != "" || files.prune || files.overwrite {
 			return errors.New("--source, --prune and --overwrite shape a plan; give them to slipway plan")
 		}
-		p, err := server.Start(cmd.Context(), *reviewed, a.Start)
+		p, err := server.Plans().Start(cmd.Context(), *reviewed, a.StartOptions)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ import (
 
 // applying is the flags of a command that makes a plan and carries it out.
 type applying struct {
-	v1.Start
+	v1.StartOptions
 	explain.Options
 	yes, approve, wait, dryRun bool
 	timeout                    time.Duration
@@ -37,18 +37,18 @@ func addApplying(cmd *cobra.Command) *applying {
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask before starting the plan")
 	cmd.Flags().BoolVar(&a.approve, "approve", false, "also approve the plan if it needs that, destructive steps included")
 	cmd.Flags().BoolVar(&a.SkipBlocked, "skip-blocked", false, "go ahead without the clusters that have errors")
-	addMessage(cmd, &a.Start)
-	addReplace(cmd, &a.Start)
+	addMessage(cmd, &a.StartOptions)
+	addReplace(cmd, &a.StartOptions)
 	addFull(cmd, &a.Options)
 	a.addWait(cmd)
 	return a
 }
 
-func addMessage(cmd *cobra.Command, options *v1.Start) {
+func addMessage(cmd *cobra.Command, options *v1.StartOptions) {
 	cmd.Flags().StringVarP(&options.Message, "message", "m", "", "why, for the history of each cluster")
 }
 
-func addReplace(cmd *cobra.Command, options *v1.Start) {
+func addReplace(cmd *cobra.Command, options *v1.StartOptions) {
 	cmd.Flags().BoolVar(&options.Replace, "replace", false, "take clusters out of the plans that wait to change them, also someone else's")
 }
 
@@ -56,13 +56,13 @@ func addFull(cmd *cobra.Command, options *explain.Options) {
 	cmd.Flags().BoolVar(&options.Full, "full", false, "show all of a long plan")
 }
 
-func addPolicy(cmd *cobra.Command, options *v1.Start) {
+func addPolicy(cmd *cobra.Command, options *v1.StartOptions) {
 	cmd.Flags().StringVar(&options.Policy, "policy", "", `the rollout policy, in place of "default"`)
 	cmd.Flags().BoolVar(&options.Emergency, "emergency", false, "release to all clusters at once, with no waves or windows; it is recorded and announced")
 }
 
 func (a *applying) withPolicy(cmd *cobra.Command) *applying {
-	addPolicy(cmd, &a.Start)
+	addPolicy(cmd, &a.StartOptions)
 	return a
 }
 
@@ -82,10 +82,10 @@ func (a *applying) show(cmd *cobra.Command, p *v1.Plan) {
 }
 
 func (a *applying) apply(cmd *cobra.Command, server *client.Client, change v1.Change) error {
-	if change.Start = a.Start; a.yes && !a.dryRun && change.Live == 0 {
+	if change.StartOptions = a.StartOptions; a.yes && !a.dryRun && change.Live == 0 {
 		change.Then = v1.ThenStart
 	}
-	p, err := server.Propose(cmd.Context(), change)
+	p, err := server.Plans().Propose(cmd.Context(), change)
 	if err != nil {
 		return err
 	}
@@ -104,14 +104,14 @@ func (a *applying) apply(cmd *cobra.Command, server *client.Client, change v1.Ch
 			}
 			change.Replace = true // The question has named whose changes that cancels.
 		}
-		if p, err = server.Start(cmd.Context(), p.ID, change.Start); err != nil {
+		if p, err = server.Plans().Start(cmd.Context(), p.ID, change.StartOptions); err != nil {
 			return err
 		}
 	}
 	named := a.named
 	for _, doc := range change.Documents {
 		name := doc.Content.TextOf("metadata", "name")
-		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" && !slices.ContainsFunc(p.Blocked, func(b plan.Blocked) bool { return b.Cluster == name }) {
+		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" && !slices.ContainsFunc(p.Blocked, func(b v1.BlockedCluster) bool { return b.Cluster == name }) {
 			named = append(named, name)
 		}
 	}
@@ -156,14 +156,14 @@ func printNotes(cmd *cobra.Command, p *v1.Plan) {
 func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) (err error) {
 	printNotes(cmd, p)
 	if a.approve && p.WaitsToBegin() { // It opens no gate that was put after a canary.
-		if p, err = server.Approve(cmd.Context(), p.ID, v1.Approval{}); err != nil {
+		if p, err = server.Plans().Approve(cmd.Context(), p.ID, v1.Approval{}); err != nil {
 			return err
 		}
 		printNotes(cmd, p)
 	}
 	switch {
 	case p.State == v1.PlanWaiting:
-		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, p.WhyItWaits())
+		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, plan.WhyItWaits(&p.PlanSummary))
 		return exitWaiting
 	case len(p.Destroys) == 1 && slices.Equal(p.Destroys, p.Released): // Its task had stopped for this plan.
 		return awaitDestroy(cmd, server, p.Destroys[0], a.wait)

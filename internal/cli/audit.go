@@ -38,7 +38,7 @@ func auditCommand() *cobra.Command {
 			if *since > 0 {
 				search.Since = time.Now().Add(-*since)
 			}
-			return server.AuditLog(ctx, *global, search, page)
+			return server.Admin().AuditLog(ctx, *global, search, page)
 		})
 }
 

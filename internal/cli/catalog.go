@@ -22,7 +22,7 @@ func aboutCatalog(use, short string, least, most int) *cobra.Command {
 }
 
 // editRecords asks first only if the edit reaches a cluster.
-func (a *applying) editRecords(cmd *cobra.Command, server *client.Client, edit v1.Records) error {
+func (a *applying) editRecords(cmd *cobra.Command, server *client.Client, edit v1.RecordEdits) error {
 	a.asksForClustersOnly = true
 	return a.apply(cmd, server, v1.Change{Records: &edit})
 }
@@ -36,7 +36,7 @@ else by "name", else by their first unique field. An edit to a record in use is 
 	cmd.Example = `  slipway catalog import machines machines.csv
   slipway catalog import machines machines.csv --name-column Hostname --dry-run
   slipway catalog import machines excel.csv --encoding windows-1252 --decimal-mark , --ignore-column Notes`
-	var file sheet.File
+	var file v1.RecordFile
 	cmd.Flags().StringVar(&file.NameColumn, "name-column", "", "the column or field that names the records")
 	cmd.Flags().StringArrayVar(&file.IgnoreColumns, "ignore-column", nil, "a column to leave out, by its header or its number; may repeat")
 	cmd.Flags().StringVar(&file.Encoding, "encoding", "", "the file's encoding, such as windows-1252 (default: UTF-8)")
@@ -52,7 +52,7 @@ else by "name", else by their first unique field. An edit to a record in use is 
 		if err != nil {
 			return err
 		}
-		return a.editRecords(cmd, server, v1.Records{Catalog: args[0], Import: &file})
+		return a.editRecords(cmd, server, v1.RecordEdits{Catalog: args[0], Import: &file})
 	})
 }
 
@@ -63,16 +63,16 @@ In CSV, text that a spreadsheet would run as a formula starts with an apostrophe
 	cmd.Example = `  slipway catalog export machines > machines.csv`
 	format := addFormat(cmd, "csv", "yaml", "json")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		c, err := server.Catalog(cmd.Context(), args[0])
+		c, err := server.Catalogs().Get(cmd.Context(), args[0])
 		switch {
 		case err != nil:
 			return err
 		case format.value == "csv":
-			return sheet.WriteCSV(cmd.OutOrStdout(), &c.Catalog)
+			return sheet.WriteCSV(cmd.OutOrStdout(), &c.CatalogDocument)
 		case format.value == "json":
-			return format.print(cmd.OutOrStdout(), sheet.ForCommander(&c.Catalog), nil)
+			return format.print(cmd.OutOrStdout(), sheet.ForCommander(&c.CatalogDocument), nil)
 		}
-		return printYAML(cmd.OutOrStdout(), c.Catalog)
+		return printYAML(cmd.OutOrStdout(), c.CatalogDocument)
 	})
 }
 
@@ -81,9 +81,9 @@ func archiveCommand() *cobra.Command {
 	a := addApplying(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 1 {
-			return a.editRecords(cmd, server, v1.Records{Catalog: args[0], Archive: args[1:]})
+			return a.editRecords(cmd, server, v1.RecordEdits{Catalog: args[0], Archive: args[1:]})
 		}
-		return said(cmd, server.DeleteCatalog(cmd.Context(), args[0]), "Catalog %s is archived.", args[0])
+		return said(cmd, server.Catalogs().Delete(cmd.Context(), args[0]), "Catalog %s is archived.", args[0])
 	})
 }
 
@@ -92,9 +92,9 @@ func restoreCatalogCommand() *cobra.Command {
 	a := addApplying(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 1 {
-			return a.editRecords(cmd, server, v1.Records{Catalog: args[0], Restore: args[1:]})
+			return a.editRecords(cmd, server, v1.RecordEdits{Catalog: args[0], Restore: args[1:]})
 		}
-		return said(cmd, server.RestoreCatalog(cmd.Context(), args[0]), "Catalog %s is restored.", args[0])
+		return said(cmd, server.Catalogs().Restore(cmd.Context(), args[0]), "Catalog %s is restored.", args[0])
 	})
 }
 
@@ -102,6 +102,6 @@ func releaseCommand() *cobra.Command {
 	cmd := aboutCatalog("release CATALOG RECORD", "Free a record that a forgotten cluster holds, or that a cluster is leaving", 2, 2)
 	cmd.Example = `  slipway catalog release address-ranges north-1`
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		return said(cmd, server.ReleaseRecord(cmd.Context(), args[0], args[1]), "Record %s is free.", args[1])
+		return said(cmd, server.Catalogs().ReleaseRecord(cmd.Context(), args[0], args[1]), "Record %s is free.", args[1])
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -36,7 +37,7 @@ func Main() int {
 	if status, ok := errors.AsType[exit](err); ok || err == nil {
 		return int(status)
 	}
-	if problems, ok := errors.AsType[problem.List](err); ok {
+	if problems, ok := errors.AsType[v1.Problems](err); ok {
 		printProblems(os.Stderr, problems)
 	} else {
 		fmt.Fprintln(os.Stderr, "slipway:", err)
@@ -94,7 +95,7 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-func printProblems(w io.Writer, problems problem.List) {
+func printProblems(w io.Writer, problems v1.Problems) {
 	problems = problems.Sorted()
 	for _, p := range problems {
 		fmt.Fprintln(w, problem.Printable(p.Error()))
@@ -105,7 +106,7 @@ func printProblems(w io.Writer, problems problem.List) {
 }
 
 // conclude prints warnings, or returns them with the errors if there are any.
-func conclude(cmd *cobra.Command, problems problem.List) error {
+func conclude(cmd *cobra.Command, problems v1.Problems) error {
 	if problems.Failed() {
 		return problems
 	}

@@ -18,8 +18,8 @@ import (
 func clusterCommand() *cobra.Command {
 	return parent("cluster", "Work on one cluster: its agent, its machines, its secrets and its history", append(machineCommands(),
 		refreshProfileCommand(), tokenCommand(), joinCommand(), importClustersCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
-		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", (*client.Client).Pause),
-		switchCommand("resume", "Resume enforcement", (*client.Client).Resume),
+		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", client.ClustersClient.Pause),
+		switchCommand("resume", "Resume enforcement", client.ClustersClient.Resume),
 	)...)
 }
 
@@ -27,8 +27,8 @@ func aboutCluster(use, short string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: arguments(1, 1), ValidArgsFunction: completeNames(clusterKind())}
 }
 
-func addTokenRequest(cmd *cobra.Command) *v1.TokenRequest {
-	request := &v1.TokenRequest{}
+func addTokenRequest(cmd *cobra.Command) *v1.AgentTokenRequest {
+	request := &v1.AgentTokenRequest{}
 	cmd.Flags().BoolVar(&request.RevokeOthers, "revoke-others", false, "end the cluster's earlier tokens")
 	cmd.Flags().BoolVar(&request.Rebind, "rebind", false, "end earlier tokens, and accept an agent in another Kubernetes cluster, such as a rebuilt one")
 	return request
@@ -41,7 +41,7 @@ func tokenCommand() *cobra.Command {
   slipway cluster token dev --revoke-others`
 	request := addTokenRequest(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		token, err := server.NewAgentToken(cmd.Context(), args[0], *request)
+		token, err := server.Clusters().CreateAgentToken(cmd.Context(), args[0], *request)
 		if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), token.Token)
 		}
@@ -64,12 +64,12 @@ func joinCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		token, err := server.NewAgentToken(cmd.Context(), args[0], *request)
+		token, err := server.Clusters().CreateAgentToken(cmd.Context(), args[0], *request)
 		if err != nil {
 			return err
 		}
 		warnOfLoopback(cmd, token.URL)
-		install.Token, install.APIServer, install.PlainHTTP = *token, *apiServer, strings.HasPrefix(token.URL, "http://")
+		install.AgentToken, install.APIServer, install.PlainHTTP = *token, *apiServer, strings.HasPrefix(token.URL, "http://")
 		manifests, err := install.Manifests()
 		for i := 0; i < len(manifests) && err == nil; i++ {
 			fmt.Fprintln(cmd.OutOrStdout(), "---")
@@ -129,7 +129,7 @@ func revealCommand() *cobra.Command {
 	cmd := aboutCluster("reveal NAME KEY", "Print a password or a generated value. That is logged")
 	cmd.Example, cmd.Args = `  slipway cluster reveal dev dbPassword`, arguments(2, 2)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		secret, err := server.Reveal(cmd.Context(), args[0], args[1])
+		secret, err := server.Clusters().Reveal(cmd.Context(), args[0], args[1])
 		if err != nil {
 			return err
 		}
@@ -156,8 +156,8 @@ If it may replace a generated value that the restore has lost, the plan names th
 	})
 }
 
-func switchCommand(verb, short string, call func(*client.Client, context.Context, string) error) *cobra.Command {
+func switchCommand(verb, short string, call func(client.ClustersClient, context.Context, string) error) *cobra.Command {
 	return online(aboutCluster(verb+" NAME", short), func(cmd *cobra.Command, server *client.Client, args []string) error {
-		return said(cmd, call(server, cmd.Context(), args[0]), "Cluster %s is %sd.", args[0], verb)
+		return said(cmd, call(server.Clusters(), cmd.Context(), args[0]), "Cluster %s is %sd.", args[0], verb)
 	})
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/function"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -44,7 +43,7 @@ type composing struct {
 	format *format
 
 	cmd      *cobra.Command
-	problems problem.List
+	problems v1.Problems
 }
 
 func composeCommand() *cobra.Command {
@@ -113,7 +112,7 @@ func checkCalled(remote map[string]compose.Function, called []string) error {
 	return nil
 }
 
-func (c *composing) read(paths ...string) (objects []*tree.Node) {
+func (c *composing) read(paths ...string) (objects []*v1.Node) {
 	for _, path := range paths {
 		texts, unread := folder.Texts(path, c.cmd.InOrStdin())
 		c.problems.Merge(unread)
@@ -121,7 +120,7 @@ func (c *composing) read(paths ...string) (objects []*tree.Node) {
 			some, mistakes := engine.Objects(file.Name, file.Text)
 			c.problems.Merge(mistakes)
 			for _, object := range some {
-				if items := object.Get("items"); items.Is(tree.List) && object.TextOf("kind") == "List" {
+				if items := object.Get("items"); items.Is(v1.ListNode) && object.TextOf("kind") == "List" {
 					objects = append(objects, items.Items...)
 				} else {
 					objects = append(objects, object)
@@ -133,23 +132,23 @@ func (c *composing) read(paths ...string) (objects []*tree.Node) {
 }
 
 // one returns the only document in a file, or the only one there of a kind. It is nil without a path.
-func (c *composing) one(path, kind string) *tree.Node {
+func (c *composing) one(path, kind string) *v1.Node {
 	if path == "" {
 		return nil
 	}
 	before := len(c.problems)
 	all := c.read(path)
-	var found []*tree.Node
+	var found []*v1.Node
 	for _, object := range all {
 		if len(all) == 1 || object.TextOf("kind") == kind {
 			found = append(found, object)
 		}
 	}
-	if len(found) == 1 && found[0].Is(tree.Map) {
+	if len(found) == 1 && found[0].Is(v1.MapNode) {
 		return found[0]
 	}
 	if len(c.problems) == before {
-		c.problems.Add(problem.Position{File: path}, "", "this must hold one %s", cmp.Or(kind, "map"))
+		c.problems.Add(v1.Position{File: path}, "", "this must hold one %s", cmp.Or(kind, "map"))
 	}
 	return nil
 }
@@ -204,7 +203,7 @@ func (c *composing) plan(subjects []compose.Subject, old, next *compose.Pipeline
 	if err != nil {
 		return err
 	}
-	result := &v1.Plan{Summary: p.Summary, Warnings: p.Warnings}
+	result := &v1.Plan{PlanSummary: p.PlanSummary, Warnings: p.Warnings}
 	c.Noun = "XR"
 	if err := cmp.Or(printPlan(w, c.format, result, c.Options), concludePlan(c.cmd, result)); err != nil || !c.exitCode || result.Empty() {
 		return err

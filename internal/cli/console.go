@@ -14,7 +14,7 @@ func consoleCommand() *cobra.Command {
 It is good for one use, within ten minutes. The session lasts 12 hours at most, and ends when your token expires or is revoked.`,
 	}
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
-		link, err := server.NewLink(cmd.Context())
+		link, err := server.Auth().CreateLink(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -9,16 +9,15 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 func deleteCommand() *cobra.Command {
 	template := templateKind().command("NAME", "Delete a template that no cluster uses")
 	version := templateKind().addVersion(template, "delete only this version")
 
-	whole := func(kind plan.Kind, cmd *cobra.Command) *cobra.Command {
+	whole := func(kind v1.Kind, cmd *cobra.Command) *cobra.Command {
 		return deleting(cmd, func(cmd *cobra.Command, server *client.Client, name string) error {
-			return server.DeleteDocument(cmd.Context(), plan.Ref{Kind: kind, Name: name})
+			return server.Documents().Delete(cmd.Context(), v1.DocumentRef{Kind: kind, Name: name})
 		})
 	}
 	return parent("delete", "Delete a cluster, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
@@ -27,19 +26,19 @@ func deleteCommand() *cobra.Command {
 			if cmd.Flags().Changed("version") && *version < 1 {
 				return errors.New("--version must be 1 or more")
 			}
-			return server.DeleteTemplate(cmd.Context(), name, *version)
+			return server.Templates().Delete(cmd.Context(), name, *version)
 		}),
 		deleting(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
-			return server.DeleteCatalog(cmd.Context(), name)
+			return server.Catalogs().Delete(cmd.Context(), name)
 		}),
-		whole(plan.Profile, profileKind().command("NAME", "Delete a profile that no cluster has")),
-		whole(plan.Secret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
-		whole(plan.Policy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
+		whole(v1.KindProfile, profileKind().command("NAME", "Delete a profile that no cluster has")),
+		whole(v1.KindSecret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
+		whole(v1.KindPolicy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
 		deleting(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
-			return server.DeleteWorkspace(cmd.Context(), name)
+			return server.Workspaces().Delete(cmd.Context(), name)
 		}),
 		deleting(&cobra.Command{Use: "flux-release VERSION", Short: "Delete a release of Flux that no cluster runs"}, func(cmd *cobra.Command, server *client.Client, version string) error {
-			return server.DeleteFlux(cmd.Context(), version)
+			return server.FluxReleases().Delete(cmd.Context(), version)
 		}),
 		deletePlanCommand(),
 	)
@@ -50,7 +49,7 @@ func deletePlanCommand() *cobra.Command {
 	cmd.Example = `  slipway delete plan 3f9a1c07b2de -m "The search namespace is still in use"`
 	reason := cmd.Flags().StringP("message", "m", "", "why, for whoever asked for the change")
 	return deleting(cmd, func(cmd *cobra.Command, server *client.Client, id string) error {
-		return server.Discard(cmd.Context(), id, *reason)
+		return server.Plans().Discard(cmd.Context(), id, *reason)
 	})
 }
 
@@ -70,7 +69,7 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 		if *destroy == *forget {
 			return errors.New("say what becomes of the cluster: --forget leaves it running with its records held, --destroy frees them")
 		}
-		if err := server.DeleteCluster(cmd.Context(), args[0], map[bool]string{true: "destroy", false: "forget"}[*destroy], *skip...); err != nil {
+		if err := server.Clusters().Delete(cmd.Context(), args[0], map[bool]string{true: "destroy", false: "forget"}[*destroy], *skip...); err != nil {
 			return err
 		}
 		if *destroy {
@@ -83,7 +82,7 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 // awaitDestroy follows the task that destroys a cluster, if it has one. If that stops for approval, it shows the plan.
 func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait bool) error {
 	task, err := currentTask(cmd.Context(), server, name)
-	if err != nil || task == nil || task.Kind != v1.Destroy {
+	if err != nil || task == nil || task.Kind != v1.TaskDelete {
 		return said(cmd, err, "Deleted cluster %s.", name)
 	}
 	failure := awaitTask(cmd, server, name, task.Number, wait)
@@ -93,11 +92,11 @@ func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait b
 	if failure == nil {
 		return said(cmd, nil, "Deleted cluster %s.", name)
 	}
-	cluster, err := server.Cluster(cmd.Context(), name)
+	cluster, err := server.Clusters().Get(cmd.Context(), name)
 	if err != nil || cluster.Status.OpenPlan == "" {
 		return failure
 	}
-	p, err := server.Plan(cmd.Context(), cluster.Status.OpenPlan)
+	p, err := server.Plans().Get(cmd.Context(), cluster.Status.OpenPlan)
 	if err != nil || p.State != v1.PlanWaiting || len(p.Destroys) == 0 {
 		return failure
 	}

@@ -14,8 +14,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -38,7 +36,7 @@ func describeCommand() *cobra.Command {
 		describe.AddCommand(online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
 			if err == nil && open.asked() {
-				return open.print(cmd, &format{}, &thing.(*v1.Plan).Summary, openOnServer(cmd, server, args[0]))
+				return open.print(cmd, &format{}, &thing.(*v1.Plan).PlanSummary, openOnServer(cmd, server, args[0]))
 			}
 			if err == nil {
 				k.describe(cmd.OutOrStdout(), thing)
@@ -119,7 +117,7 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 		if o.Attempts > 1 {
 			o.Message += fmt.Sprintf(" (%d attempts)", o.Attempts)
 		}
-		objects.add(cmp.Or(o.Group, "-"), o.ID, o.Result, cmp.Or(o.Health, "-"), o.Message)
+		objects.add(cmp.Or(o.Group, "-"), o.ObjectID, o.Result, cmp.Or(o.Health, "-"), o.Message)
 	}
 	printSection(w, "Objects", objects)
 }
@@ -158,7 +156,7 @@ func describeTemplate(w io.Writer, t *v1.Template) {
 	printSection(w, "Groups", groups)
 }
 
-func fieldTable(fields []form.Field) table {
+func fieldTable(fields []v1.FormField) table {
 	rows := table{{"KEY", "TYPE", "IF LEFT OUT", "TITLE"}}
 	for _, f := range fields {
 		kind, missing := cmp.Or(f.Format, f.Type), "required"
@@ -177,7 +175,7 @@ func fieldTable(fields []form.Field) table {
 			missing = string(f.Default.AppendJSON(nil))
 		case f.Autoselect:
 			missing = "autoselected"
-		case f.Optional || f.Fewest() == 0:
+		case f.Optional || f.MinValues() == 0:
 			missing = "empty"
 		}
 		if f.IsList() {
@@ -198,7 +196,7 @@ func describeCatalog(w io.Writer, c *v1.Catalog) {
 	printSection(w, "Records", records)
 }
 
-func describePolicy(w io.Writer, p *document.Policy) {
+func describePolicy(w io.Writer, p *v1.PolicyDocument) {
 	printFacts(w, table{{"Name:", p.Metadata.Name}, {"Labels:", labels.Set(p.Metadata.Labels)}})
 	fmt.Fprintln(w)
 	_ = printYAML(w, p.Spec) // It was read from JSON.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 func detachCommand() *cobra.Command {
@@ -21,10 +21,10 @@ A source that still has the document takes it again.`,
 		Args:    arguments(2, 2),
 	}
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		ref := plan.Ref{Kind: plan.Kind(args[0]), Name: args[1]}
-		if !slices.Contains(plan.Kinds(), ref.Kind) {
+		ref := v1.DocumentRef{Kind: v1.Kind(args[0]), Name: args[1]}
+		if !slices.Contains(v1.StoredKinds(), ref.Kind) {
 			return fmt.Errorf("no kind %q; there are cluster, template, catalog, profile, secret and policy", args[0])
 		}
-		return said(cmd, server.Detach(cmd.Context(), ref, ""), "Detached %s.", ref)
+		return said(cmd, server.Documents().Detach(cmd.Context(), ref, ""), "Detached %s.", ref)
 	})
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -59,7 +57,7 @@ func (f *files) withSource(cmd *cobra.Command) *files {
 
 var errNoFiles = errors.New("name the documents with -f PATH")
 
-func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Set, problem.List) {
+func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Set, v1.Problems) {
 	nodes, problems := folder.Read(paths, cmd.InOrStdin(), except...)
 	set, unreadable := document.Decode(nodes)
 	return set, append(problems, unreadable...)
@@ -73,15 +71,15 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 	}
 	nodes, problems := folder.Read(f.paths, cmd.InOrStdin())
 	for _, node := range nodes {
-		change.Documents = append(change.Documents, tree.Locate(node))
+		change.Documents = append(change.Documents, v1.Locate(node))
 	}
 	if change.Source, change.Overwrite = f.source, f.overwrite; !problems.Failed() {
 		change.Prune = f.prune
 		return change, nil
 	}
 	change.Then = v1.ThenCheck
-	p, err := server.Propose(cmd.Context(), change)
-	if more, ok := errors.AsType[problem.List](err); ok {
+	p, err := server.Plans().Propose(cmd.Context(), change)
+	if more, ok := errors.AsType[v1.Problems](err); ok {
 		problems.Merge(more)
 	} else if err == nil {
 		problems.Merge(p.Errors())
@@ -89,15 +87,15 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 	return change, problems
 }
 
-func isKind(kinds ...string) func(tree.Located) bool {
-	return func(doc tree.Located) bool { return slices.Contains(kinds, doc.Content.TextOf("kind")) }
+func isKind(kinds ...string) func(v1.LocatedNode) bool {
+	return func(doc v1.LocatedNode) bool { return slices.Contains(kinds, doc.Content.TextOf("kind")) }
 }
 
 // offline is documents with all that working on them without a server needs.
 type offline struct {
 	set      *document.Set
 	env      render.Environment
-	problems problem.List
+	problems v1.Problems
 }
 
 func (f *files) offline(cmd *cobra.Command) (*offline, error) {
@@ -142,7 +140,7 @@ func (o *offline) prepare() *render.Fleet {
 	o.problems.Merge(rollout.Check(o.set.Policies))
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
-		o.problems.Add(problem.Position{}, name, "--set: %s is not a generated value, a dc_ variable or a kept password; a parameter's value belongs in its cluster", name)
+		o.problems.Add(v1.Position{}, name, "--set: %s is not a generated value, a dc_ variable or a kept password; a parameter's value belongs in its cluster", name)
 	}
 	return fleet
 }

@@ -81,7 +81,7 @@ digest, with the credentials of docker login. For a file or a folder, give --dig
 func storeFlux(cmd *cobra.Command, server *client.Client, r distribution.Release) error {
 	where := "your cache only"
 	if server != nil {
-		if err := server.ImportFlux(cmd.Context(), r.Version, r.Files); err != nil {
+		if err := server.FluxReleases().Import(cmd.Context(), r.Version, r.Files); err != nil {
 			return err
 		}
 		where = "the server and your cache"
@@ -127,6 +127,6 @@ func getFluxReleases() *cobra.Command {
 			return []any{r.Version, r.Clusters, r.Digest, r.Author, when(r.ImportedAt)}
 		},
 		func(ctx context.Context, server *client.Client) (*v1.List[v1.FluxRelease], error) {
-			return server.FluxReleases(ctx)
+			return server.FluxReleases().List(ctx)
 		})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -70,7 +71,7 @@ type builtInstance struct {
 	manifests []byte
 }
 
-func buildInstances(cmd *cobra.Command, paths []string, env render.Environment) (built []builtInstance, problems problem.List) {
+func buildInstances(cmd *cobra.Command, paths []string, env render.Environment) (built []builtInstance, problems v1.Problems) {
 	for _, path := range paths {
 		texts, unread := folder.Texts(path, cmd.InOrStdin())
 		problems.Merge(unread)
@@ -84,13 +85,13 @@ func buildInstances(cmd *cobra.Command, paths []string, env render.Environment) 
 			} else if err != nil || name == "." {
 				name = filepath.Base(file.Name)
 			}
-			source := engine.Source{Text: string(file.Text), At: problem.Position{File: file.Name}, Block: true}
+			source := engine.Source{Text: string(file.Text), At: v1.Position{File: file.Name}, Block: true}
 			absolute, _ := filepath.Abs(file.Name) // Without it, only a warning is lost.
 			objects, found := render.Flux(cmd.Context(), source, env, flux.SaysProduction(filepath.Base(filepath.Dir(absolute))) || flux.SaysProduction(name))
 			if found.Failed() && strings.Contains(source.Text, "{{") {
 				found.Warn(source.At, "", "this file is read as plain YAML; if it is a template's body, use slipway render")
 			}
-			manifests, err := revision.YAML(problem.Printable(filepath.ToSlash(name)), []revision.Section{{Name: "Flux", Objects: objects}})
+			manifests, err := revision.YAML(problem.Printable(filepath.ToSlash(name)), []v1.ObjectGroup{{Name: "Flux", Objects: objects}})
 			if problems.Merge(found); err != nil {
 				problems.Add(source.At, "", "%v", err)
 			} else if len(objects) > 0 {

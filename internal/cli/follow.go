@@ -17,7 +17,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // following shows a rollout as it goes: redrawn on a terminal, and otherwise as a line for each change.
@@ -38,10 +37,10 @@ func (f following) until(cmd *cobra.Command, id string) error {
 	if err != nil {
 		return err
 	}
-	if outcome := verdict(cmd, r); r.State != rollout.Undone {
+	if outcome := verdict(cmd, r); r.State != v1.RolloutStateUndone {
 		return outcome
 	}
-	if undo, err := f.watch(cmd, r.UndoneBy); err == nil && undo.State != rollout.Completed {
+	if undo, err := f.watch(cmd, r.UndoneBy); err == nil && undo.State != v1.RolloutStateCompleted {
 		fmt.Fprintf(cmd.ErrOrStderr(), "The undo has not completed: %s\n", problem.Printable(undo.Reason))
 	}
 	return exitFailed
@@ -52,7 +51,7 @@ func (f following) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
 	started, doing := time.Now(), ""
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
 		asked := time.Now()
-		r, err := f.server.Rollout(cmd.Context(), id)
+		r, err := f.server.Rollouts().Get(cmd.Context(), id)
 		switch refusal, refused := errors.AsType[*v1.Error](err); {
 		case refused && refusal.Status < http.StatusInternalServerError, err != nil && doing == "":
 			return nil, err
@@ -81,13 +80,13 @@ func (f *following) show(r *v1.Rollout) bool {
 		f.draw(file, r)
 	} else {
 		for _, m := range r.Clusters {
-			if m.Stage != rollout.Pending || m.Reason != "" {
+			if m.Stage != v1.StagePending || m.Reason != "" {
 				f.tell("cluster "+m.Name, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s: %s", m.Wave, m.Name, m.Stage, m.Reason), ": "))
 			}
 		}
 		f.tell("rollout", fmt.Sprintf("rollout %s: %s: %s", r.ID, r.State, r.Reason))
 	}
-	return r.State != rollout.Progressing && !r.RollsBack || len(awaitedTakeovers(r)) > 0
+	return r.State != v1.RolloutStateProgressing && !r.RollsBack || len(awaitedTakeovers(r)) > 0
 }
 
 // awaitedTakeovers returns, by cluster, the plans that a rollout waits for, unless it waits for a released cluster for another reason too.
@@ -95,7 +94,7 @@ func awaitedTakeovers(r *v1.Rollout) map[string]string {
 	plans := map[string]string{}
 	for _, m := range r.Clusters {
 		switch {
-		case m.Stage != rollout.Released || r.State != rollout.Progressing:
+		case m.Stage != v1.StageReleased || r.State != v1.RolloutStateProgressing:
 		case m.TakeoverPlan == "":
 			return nil
 		default:
@@ -139,15 +138,15 @@ func printRollout(w io.Writer, r *v1.Rollout, mostClusters int) {
 	for _, wave := range r.Waves {
 		const width = 20
 		s := wave.Stages
-		passed, begun := width*s[rollout.Passed]/wave.Clusters, width*(wave.Clusters-s[rollout.Pending])/wave.Clusters
+		passed, begun := width*s[v1.StagePassed]/wave.Clusters, width*(wave.Clusters-s[v1.StagePending])/wave.Clusters
 		bar := strings.Repeat("█", passed) + strings.Repeat("▒", begun-passed) + strings.Repeat("·", width-begun)
-		waves.add(wave.Name, bar, fmt.Sprintf("%d/%d", s[rollout.Passed], wave.Clusters), s[rollout.Released],
-			s[rollout.Failed]+s[rollout.Excused], s[rollout.Skipped]+s[rollout.Dropped], s[rollout.Pending])
+		waves.add(wave.Name, bar, fmt.Sprintf("%d/%d", s[v1.StagePassed], wave.Clusters), s[v1.StageReleased],
+			s[v1.StageFailed]+s[v1.StageExcused], s[v1.StageSkipped]+s[v1.StageDropped], s[v1.StagePending])
 	}
 	waves.print(w, "")
-	notable := slices.DeleteFunc(slices.Clone(r.Clusters), func(m v1.Member) bool { return m.Reason == "" })
-	worstFirst := []rollout.Stage{rollout.Failed, rollout.Released, rollout.Excused, rollout.Skipped, rollout.Pending, rollout.Dropped}
-	slices.SortStableFunc(notable, func(a, b v1.Member) int {
+	notable := slices.DeleteFunc(slices.Clone(r.Clusters), func(m v1.RolloutMember) bool { return m.Reason == "" })
+	worstFirst := []v1.RolloutStage{v1.StageFailed, v1.StageReleased, v1.StageExcused, v1.StageSkipped, v1.StagePending, v1.StageDropped}
+	slices.SortStableFunc(notable, func(a, b v1.RolloutMember) int {
 		return slices.Index(worstFirst, a.Stage) - slices.Index(worstFirst, b.Stage)
 	})
 	clusters := table{{"NAME", "WAVE", "STAGE", "BECAUSE"}}
@@ -167,28 +166,28 @@ func verdict(cmd *cobra.Command, r *v1.Rollout) error {
 		fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", r.ID, problem.Printable(r.Reason), r.UndoneBy)
 	}
 	switch r.State {
-	case rollout.Progressing:
+	case v1.RolloutStateProgressing:
 		if plans := awaitedTakeovers(r); len(plans) > 0 {
 			say("Rollout %[1]s waits for takeovers, and goes on by itself once they are approved.")
 			return askForTakeovers(cmd, plans)
 		}
 		return nil
-	case rollout.Completed:
+	case v1.RolloutStateCompleted:
 		fmt.Fprintf(cmd.OutOrStdout(), "Rollout %s is complete: %s.\n", r.ID, r.Reason)
 		return nil
-	case rollout.Gated:
+	case v1.RolloutStateWaiting:
 		say("Rollout %[1]s: %[2]s. Release it with: slipway approve %[1]s")
 		return exitWaiting
-	case rollout.Paused:
+	case v1.RolloutStatePaused:
 		say("Rollout %[1]s is %[2]s. Go on with: slipway rollout resume %[1]s")
 		return exitWaiting
-	case rollout.Halted:
+	case v1.RolloutStateHalted:
 		if r.Undoes != "" {
 			say("The undo %[1]s has not made every cluster healthy: %[2]s.")
 			break
 		}
 		say("Rollout %[1]s has halted: %[2]s.\nGo back with: slipway rollout undo %[1]s\nOr mend the cause, then: slipway rollout resume %[1]s")
-	case rollout.Undone:
+	case v1.RolloutStateUndone:
 		say("Rollout %[1]s is undone by plan %[3]s: %[2]s.")
 	default:
 		say("Rollout %[1]s has ended: %[2]s.")

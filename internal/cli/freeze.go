@@ -33,14 +33,14 @@ Emergencies, undos, renewals of certificates and new clusters go ahead. No clust
 				return fmt.Errorf("--until: %s is not a time with a zone, such as 2030-01-02T08:00:00+01:00", problem.Quote(*until))
 			}
 		}
-		return said(cmd, server.Freeze(cmd.Context(), freeze), "The workspace is frozen until %s.", when(freeze.Until))
+		return said(cmd, server.Rollouts().Freeze(cmd.Context(), freeze), "The workspace is frozen until %s.", when(freeze.Until))
 	})
 }
 
 func unfreezeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "unfreeze", Short: "End the workspace's freeze now", Args: arguments(0, 0)}
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
-		return said(cmd, server.Unfreeze(cmd.Context()), "The workspace is not frozen.")
+		return said(cmd, server.Rollouts().Unfreeze(cmd.Context()), "The workspace is not frozen.")
 	})
 }
 

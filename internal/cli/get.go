@@ -35,7 +35,7 @@ printed as {keep: true}, which keeps the stored one.`
 			return []any{s.Name, strings.Join(s.Keys, ", "), labels.Set(s.Labels)}
 		},
 		func(ctx context.Context, server *client.Client) (*v1.List[v1.ManifestSecret], error) {
-			return server.Secrets(ctx)
+			return server.Profiles().ListSecrets(ctx)
 		}))
 	return get
 }
@@ -57,7 +57,7 @@ func searching(k kind) kind {
 	}
 	k.list = func(ctx context.Context, server *client.Client, selector string) (any, table, error) {
 		search.Selector = selector
-		found, err := server.SearchClusters(ctx, search)
+		found, err := server.Clusters().Search(ctx, search)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -14,7 +14,7 @@ func historyCommand() *cobra.Command {
 	cmd := aboutCluster("history NAME", "List every release of a cluster, with who made it, when and why")
 	format := addFormat(cmd, "table", "json", "yaml")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		history, err := server.History(cmd.Context(), args[0])
+		history, err := server.Clusters().History(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ func keyCommand() *cobra.Command {
 
 Put a new key first among the server's keys, restart it, run this, and then drop the older keys.`
 	return parent("key", "Make an encryption key, or change over to one", generate, online(rotate, func(cmd *cobra.Command, server *client.Client, _ []string) error {
-		result, err := server.RotateKey(cmd.Context())
+		result, err := server.Admin().RotateKey(cmd.Context())
 		if err != nil {
 			return err
 		}

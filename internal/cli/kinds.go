@@ -14,9 +14,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // kind is what get and describe need to know of one kind of stored thing.
@@ -51,12 +49,17 @@ func (k kind) addVersion(cmd *cobra.Command, usage string) *int {
 	return cmd.Flags().Int("version", 0, usage)
 }
 
+type (
+	listFunc[T any] func(ctx context.Context, server *client.Client, selector string) ([]T, error)
+	getFunc[T any]  func(ctx context.Context, server *client.Client, name string, version int) (*T, error)
+)
+
 // source tells how to fetch and show things of type T.
 type source[T any] struct {
 	heading  []any
 	row      func(*T) []any
-	list     func(*client.Client, context.Context, string) ([]T, error)
-	one      func(*client.Client, context.Context, string, int) (*T, error)
+	list     listFunc[T]
+	one      getFunc[T]
 	describe func(io.Writer, *T)
 }
 
@@ -72,11 +75,11 @@ func (s source[T]) kind(name string) kind {
 	return kind{
 		name: name,
 		list: func(ctx context.Context, server *client.Client, selector string) (any, table, error) {
-			items, err := s.list(server, ctx, selector)
+			items, err := s.list(ctx, server, selector)
 			return v1.List[T]{Items: items}, s.table(items), err
 		},
 		one: func(ctx context.Context, server *client.Client, name string, version int) (any, table, error) {
-			item, err := s.one(server, ctx, name, version)
+			item, err := s.one(ctx, server, name, version)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -86,30 +89,49 @@ func (s source[T]) kind(name string) kind {
 	}
 }
 
-func unversioned[T any](get func(*client.Client, context.Context, string) (*T, error)) func(*client.Client, context.Context, string, int) (*T, error) {
-	return func(server *client.Client, ctx context.Context, name string, _ int) (*T, error) {
-		return get(server, ctx, name)
+// lister adapts the List method of one of the client's subjects, such as (*client.Client).Clusters.
+func lister[T any, C interface {
+	List(context.Context, string) ([]T, error)
+}](subject func(*client.Client) C) listFunc[T] {
+	return func(ctx context.Context, server *client.Client, selector string) ([]T, error) {
+		return subject(server).List(ctx, selector)
 	}
 }
 
-func unlabelled[T any](list func(*client.Client, context.Context) ([]T, error)) func(*client.Client, context.Context, string) ([]T, error) {
-	return func(server *client.Client, ctx context.Context, selector string) ([]T, error) {
+// unlabeledLister is lister for things that have no labels.
+func unlabeledLister[T any, C interface {
+	List(context.Context) ([]T, error)
+}](subject func(*client.Client) C) listFunc[T] {
+	return func(ctx context.Context, server *client.Client, selector string) ([]T, error) {
 		if selector != "" {
 			return nil, errors.New("plans and rollouts have no labels to select by")
 		}
-		return list(server, ctx)
+		return subject(server).List(ctx)
 	}
+}
+
+// getter adapts the Get method of a subject whose things have no versions.
+func getter[T any, C interface {
+	Get(context.Context, string) (*T, error)
+}](subject func(*client.Client) C) getFunc[T] {
+	return func(ctx context.Context, server *client.Client, name string, _ int) (*T, error) {
+		return subject(server).Get(ctx, name)
+	}
+}
+
+func getTemplate(ctx context.Context, server *client.Client, name string, version int) (*v1.Template, error) {
+	return server.Templates().Get(ctx, name, version)
 }
 
 func clusterKind() kind { return clusterSource().kind("cluster") }
 
 func clusterSource() source[v1.Cluster] {
 	return source[v1.Cluster]{
-		list: (*client.Client).Clusters, one: unversioned((*client.Client).Cluster), describe: describeCluster,
+		list: lister((*client.Client).Clusters), one: getter((*client.Client).Clusters), describe: describeCluster,
 		heading: []any{"NAME", "TEMPLATE", "RELEASE", "SYNC", "HEALTH", "LAST SEEN", "NOTE"},
 		row: func(c *v1.Cluster) []any {
 			var notes []string
-			if c.Status.Machines != nil && c.Status.Infrastructure != v1.Built {
+			if c.Status.Machines != nil && c.Status.Infrastructure != v1.InfrastructureReady {
 				notes = append(notes, "machines: "+string(c.Status.Infrastructure))
 			}
 			if n := len(c.Status.Warnings); n > 0 {
@@ -134,7 +156,7 @@ func clusterSource() source[v1.Cluster] {
 
 func templateKind() kind {
 	k := source[v1.Template]{
-		list: (*client.Client).Templates, one: (*client.Client).Template, describe: describeTemplate,
+		list: lister((*client.Client).Templates), one: getTemplate, describe: describeTemplate,
 		heading: []any{"NAME", "VERSION", "CLUSTERS", "PUBLISHED", "AUTHOR", "COMMENT"},
 		row: func(t *v1.Template) []any {
 			comment := t.Spec.Comment
@@ -150,7 +172,7 @@ func templateKind() kind {
 
 func catalogKind() kind {
 	return source[v1.Catalog]{
-		list: (*client.Client).Catalogs, one: unversioned((*client.Client).Catalog), describe: describeCatalog,
+		list: lister((*client.Client).Catalogs), one: getter((*client.Client).Catalogs), describe: describeCatalog,
 		heading: []any{"NAME", "USE", "RECORDS", "IN USE", "TITLE"},
 		row: func(c *v1.Catalog) []any {
 			used := 0
@@ -163,10 +185,10 @@ func catalogKind() kind {
 }
 
 func policyKind() kind {
-	k := source[document.Policy]{
-		list: (*client.Client).Policies, one: unversioned((*client.Client).Policy), describe: describePolicy,
+	k := source[v1.PolicyDocument]{
+		list: lister((*client.Client).Policies), one: getter((*client.Client).Policies), describe: describePolicy,
 		heading: []any{"NAME", "WAVES", "WINDOWS", "ON FAILURE", "OFFLINE"},
-		row: func(p *document.Policy) []any {
+		row: func(p *v1.PolicyDocument) []any {
 			var waves []string
 			for _, wave := range p.Spec.Waves {
 				waves = append(waves, wave.Name)
@@ -180,12 +202,12 @@ func policyKind() kind {
 
 func rolloutKind() kind {
 	return source[v1.Rollout]{
-		list: unlabelled((*client.Client).Rollouts), one: unversioned((*client.Client).Rollout), describe: describeRollout,
+		list: unlabeledLister((*client.Client).Rollouts), one: getter((*client.Client).Rollouts), describe: describeRollout,
 		heading: []any{"ID", "STATE", "WAVE", "PASSED", "AUTHOR", "STARTED", "WHY"},
 		row: func(r *v1.Rollout) []any {
 			passed, clusters := 0, 0
 			for _, wave := range r.Waves {
-				passed, clusters = passed+wave.Stages[rollout.Passed], clusters+wave.Clusters
+				passed, clusters = passed+wave.Stages[v1.StagePassed], clusters+wave.Clusters
 			}
 			return []any{r.ID, r.State, cmp.Or(r.Wave, "-"), fmt.Sprintf("%d/%d", passed, clusters), r.Author, ago(&r.StartedAt), why(r.Intent)}
 		},
@@ -194,7 +216,7 @@ func rolloutKind() kind {
 
 func planKind() kind {
 	return source[v1.Plan]{
-		one: unversioned((*client.Client).Plan), list: unlabelled((*client.Client).Plans),
+		one: getter((*client.Client).Plans), list: unlabeledLister((*client.Client).Plans),
 		describe: func(w io.Writer, p *v1.Plan) { describePlan(w, p, explain.Options{}) },
 		heading:  []any{"ID", "STATE", "CHANGES", "DESTRUCTIVE", "AUTHOR", "MADE"},
 		row: func(p *v1.Plan) []any {

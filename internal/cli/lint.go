@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
@@ -49,7 +50,7 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		for _, test := range o.set.Tests {
 			o.problems.Merge(test.Problems)
 		}
-		for _, problems := range parallel.Map(fleet.Clusters, func(c *render.Cluster) problem.List {
+		for _, problems := range parallel.Map(fleet.Clusters, func(c *render.Cluster) v1.Problems {
 			rendered, problems := c.Render(cmd.Context())
 			return slices.Concat(problems, c.Advice, c.CheckNewMachines(rendered))
 		}) {
@@ -72,6 +73,6 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 func mayHoldDocuments(path string) bool {
 	texts, _ := folder.Texts(path, strings.NewReader(""))
 	return path == "-" || slices.ContainsFunc(texts, func(file folder.Text) bool {
-		return bytes.Contains(file.Text, []byte(document.APIVersion)) || bytes.Contains(file.Text, []byte(document.ShturvalAPIVersion))
+		return bytes.Contains(file.Text, []byte(v1.APIVersion)) || bytes.Contains(file.Text, []byte(document.ShturvalAPIVersion))
 	})
 }

@@ -95,7 +95,7 @@ with --with-token, it reads a token from standard input.`,
 		if err != nil {
 			return err
 		}
-		switch methods, unreached := server.SignInMethods(cmd.Context()); {
+		switch methods, unreached := server.Auth().Methods(cmd.Context()); {
 		case unreached != nil:
 			return unreached
 		case c.tokenFile != "":
@@ -136,7 +136,7 @@ func signIn(cmd *cobra.Command, server *client.Client, open bool) (string, error
 	}
 	verifier, tokens := oauth2.GenerateVerifier(), make(chan string, 1)
 	receiver := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		session, err := server.Redeem(r.Context(), v1.SignInCode{Code: r.FormValue("code"), Verifier: verifier})
+		session, err := server.Auth().Redeem(r.Context(), v1.SignInCode{Code: r.FormValue("code"), Verifier: verifier})
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return
@@ -149,7 +149,7 @@ func signIn(cmd *cobra.Command, server *client.Client, open bool) (string, error
 	})}
 	go func() { _ = receiver.Serve(listener) }() // If it fails, no code comes.
 	defer func() { _ = receiver.Shutdown(cmd.Context()) }()
-	address := server.SignInURL(listener.Addr().(*net.TCPAddr).Port, oauth2.S256ChallengeFromVerifier(verifier))
+	address := server.Auth().SignInURL(listener.Addr().(*net.TCPAddr).Port, oauth2.S256ChallengeFromVerifier(verifier))
 	fmt.Fprintln(cmd.ErrOrStderr(), "Sign in with a browser on this machine:", address)
 	if open {
 		go func() { _ = browser.OpenURL(address) }() // The address has been printed.
@@ -165,7 +165,7 @@ func signIn(cmd *cobra.Command, server *client.Client, open bool) (string, error
 }
 
 func printIdentity(cmd *cobra.Command, server *client.Client) error {
-	who, err := server.Identity(cmd.Context())
+	who, err := server.Auth().Identity(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -193,7 +193,7 @@ func logoutCommand() *cobra.Command {
 			}
 			server, err := newClient(client.Config{Server: saved.Server, CA: saved.CA, PlainHTTP: saved.PlainHTTP, Token: func() (string, error) { return saved.Token, nil }})
 			if err == nil {
-				err = server.SignOut(cmd.Context())
+				err = server.Auth().SignOut(cmd.Context())
 			}
 			if refusal, ok := errors.AsType[*v1.Error](err); err != nil && (!ok || refusal.Status != http.StatusUnauthorized) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the server was not told, so the session lasts until it expires:", err)

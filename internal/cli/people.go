@@ -13,7 +13,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 func joined[S ~string](words []S) string {
@@ -30,7 +29,7 @@ func workspaceCommand() *cobra.Command {
 		title := cmd.Flags().String("title", "", "what people call it")
 		separate := cmd.Flags().Bool("separate-approver", false, "nobody may approve a plan that they made or started; a person and a token that they made count as one")
 		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-			all, err := server.Workspaces(cmd.Context())
+			all, err := server.Workspaces().List(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -49,7 +48,7 @@ func workspaceCommand() *cobra.Command {
 			if cmd.Flags().Changed("separate-approver") {
 				w.SeparateApprover = *separate
 			}
-			return said(cmd, server.SaveWorkspace(cmd.Context(), w), "Saved workspace %s.", w.Name)
+			return said(cmd, server.Workspaces().Save(cmd.Context(), w), "Saved workspace %s.", w.Name)
 		})
 	}
 	return parent("workspace", "Create or freeze a workspace, or change its settings",
@@ -57,20 +56,20 @@ func workspaceCommand() *cobra.Command {
 }
 
 func memberCommand() *cobra.Command {
-	change := func(verb, short, done string, call func(*client.Client, context.Context, bool, v1.Binding) (*v1.MadeTokens, error)) *cobra.Command {
+	change := func(verb, short, done string, call func(client.MembersClient, context.Context, bool, v1.RoleBinding) (*v1.DerivedTokens, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " ROLE (--user NAME | --group NAME)", Short: short, Args: arguments(1, 1)}
-		cmd.Long = short + ". The roles are " + joined(auth.Roles()) + "."
+		cmd.Long = short + ". The roles are " + joined(v1.Roles()) + "."
 		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop"
 		user, group := cmd.Flags().String("user", "", "a user of the sign-in provider"), cmd.Flags().String("group", "", "a group of the sign-in provider")
 		global := addGlobal(cmd)
 		cmd.MarkFlagsOneRequired("user", "group")
 		cmd.MarkFlagsMutuallyExclusive("user", "group")
 		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-			b := v1.Binding{Kind: "user", Subject: *user, Role: auth.Role(args[0])}
+			b := v1.RoleBinding{Kind: "user", Subject: *user, Role: v1.Role(args[0])}
 			if *group != "" {
 				b.Kind, b.Subject = "group", *group
 			}
-			made, err := call(server, cmd.Context(), *global, b)
+			made, err := call(server.Members(), cmd.Context(), *global, b)
 			if err := said(cmd, err, "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role); err != nil {
 				return err
 			}
@@ -78,18 +77,18 @@ func memberCommand() *cobra.Command {
 			return nil
 		})
 	}
-	add := func(server *client.Client, ctx context.Context, global bool, b v1.Binding) (*v1.MadeTokens, error) {
-		return nil, server.AddMember(ctx, global, b)
+	add := func(members client.MembersClient, ctx context.Context, global bool, b v1.RoleBinding) (*v1.DerivedTokens, error) {
+		return nil, members.Add(ctx, global, b)
 	}
 	return parent("member", "Give a role to a user or a group, or take it away",
 		change("add", "Give a role to a user or a group", "has", add),
-		change("remove", "Take a role away", "no longer has", (*client.Client).RemoveMember))
+		change("remove", "Take a role away", "no longer has", client.MembersClient.Remove))
 }
 
 func accessTokenCommand() *cobra.Command {
 	create := &cobra.Command{
 		Use: "create NAME --role ROLE", Short: "Print a new token, and nothing else", Args: arguments(1, 1),
-		Long: "Print a new token, and nothing else. It is good in one workspace, unless it is --global. The roles are " + joined(auth.Roles()) + ".",
+		Long: "Print a new token, and nothing else. It is good in one workspace, unless it is --global. The roles are " + joined(v1.Roles()) + ".",
 		Example: `  slipway token create pull-requests --role author --plan-only
   slipway token create night-shift --role operator,emergency --expires 720h`,
 	}
@@ -99,9 +98,9 @@ func accessTokenCommand() *cobra.Command {
 	online(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		request := v1.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life)}
 		for _, role := range *roles {
-			request.Roles = append(request.Roles, auth.Role(role))
+			request.Roles = append(request.Roles, v1.Role(role))
 		}
-		token, err := server.NewToken(cmd.Context(), *global, request)
+		token, err := server.Tokens().Create(cmd.Context(), *global, request)
 		if err != nil {
 			return err
 		}
@@ -144,12 +143,12 @@ func getPeople() []*cobra.Command {
 				return []any{w.Name, w.SeparateApprover, w.Title, describeFreeze(w.Freeze)}
 			},
 			func(ctx context.Context, server *client.Client) (*v1.List[v1.Workspace], error) {
-				return server.Workspaces(ctx)
+				return server.Workspaces().List(ctx)
 			}),
 		tabling(members, []any{"KIND", "NAME", "ROLE"},
-			func(b v1.Binding) []any { return []any{b.Kind, b.Subject, b.Role} },
-			func(ctx context.Context, server *client.Client) (*v1.List[v1.Binding], error) {
-				return server.Members(ctx, *allMembers)
+			func(b v1.RoleBinding) []any { return []any{b.Kind, b.Subject, b.Role} },
+			func(ctx context.Context, server *client.Client) (*v1.List[v1.RoleBinding], error) {
+				return server.Members().List(ctx, *allMembers)
 			}),
 		tabling(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES", "CREATED BY"},
 			func(t v1.AccessToken) []any {
@@ -160,7 +159,7 @@ func getPeople() []*cobra.Command {
 				return []any{t.Name, cmp.Or(joined(t.Roles), "(a session)"), t.PlanOnly, ago(&t.CreatedAt), expires, t.CreatedBy}
 			},
 			func(ctx context.Context, server *client.Client) (*v1.List[v1.AccessToken], error) {
-				return server.Tokens(ctx, *allTokens)
+				return server.Tokens().List(ctx, *allTokens)
 			}),
 	}
 }

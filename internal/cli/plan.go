@@ -19,7 +19,7 @@ import (
 // planning is the flags of the plan command.
 type planning struct {
 	*files
-	v1.Start
+	v1.StartOptions
 	explain.Options
 	from                    []string
 	selector, again         string
@@ -56,9 +56,9 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 	flags.BoolVar(&p.live, "live", false, "have the agents try the change in a server-side dry run, as kubectl diff does")
 	flags.DurationVar(&p.liveTimeout, "timeout", time.Minute, "how long --live waits for the agents")
 	flags.StringVar(&p.again, "again", "", "plan the request of this plan again, as when it has gone stale")
-	addMessage(cmd, &p.Start)
-	addReplace(cmd, &p.Start)
-	addPolicy(cmd, &p.Start)
+	addMessage(cmd, &p.StartOptions)
+	addReplace(cmd, &p.StartOptions)
+	addPolicy(cmd, &p.StartOptions)
 	addFull(cmd, &p.Options)
 	objects := addOpening(cmd)
 	for _, online := range []string{"live", "source", "prune", "overwrite", "policy", "emergency", "replace"} {
@@ -74,7 +74,7 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 			return err
 		}
 		if objects.asked() {
-			err = objects.print(cmd, format, &result.Summary, p.open)
+			err = objects.print(cmd, format, &result.PlanSummary, p.open)
 		} else {
 			err = printPlan(cmd.OutOrStdout(), format, result, p.Options)
 		}
@@ -92,7 +92,7 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 
 func printPlan(w io.Writer, f *format, p *v1.Plan, options explain.Options) error {
 	if p.Review == nil {
-		p.AddReview()
+		plan.AddReview(p)
 	}
 	write := map[string]func(*v1.Plan, explain.Options) string{"text": explain.Text, "markdown": explain.Markdown}[f.value]
 	return f.print(w, p, func() { fmt.Fprint(w, write(p, options)) })
@@ -105,7 +105,7 @@ func concludePlan(cmd *cobra.Command, p *v1.Plan) error {
 	}
 	problems := append(p.Errors(), p.Warnings...)
 	if p.Live != nil {
-		problems.Merge(plan.ErrorsOf(p.Live.Refused))
+		problems.Merge(v1.BlockedErrors(p.Live.Refused))
 	}
 	return conclude(cmd, problems)
 }
@@ -123,7 +123,7 @@ func (p *planning) make(cmd *cobra.Command, connection *connection) (result *v1.
 	for i := 0; err == nil && !namesClusters && !p.upgrade && i < len(result.Breaking); i++ {
 		breaking := &result.Breaking[i]
 		for _, blocked := range breaking.WouldBlock {
-			result.Blocked = append(result.Blocked, plan.Blocked{Cluster: blocked.Cluster, Errors: blocked.Errors.In("on " + breaking.Template)})
+			result.Blocked = append(result.Blocked, v1.BlockedCluster{Cluster: blocked.Cluster, Errors: blocked.Errors.In("on " + breaking.Template)})
 		}
 		breaking.WouldBlock = nil
 	}
@@ -152,8 +152,8 @@ func (p *planning) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, 
 	if err != nil {
 		return nil, false, err
 	}
-	p.open = func(query plan.ObjectQuery) (*plan.Objects, error) { return result.OpenOffline(cmd.Context(), query) }
-	return &v1.Plan{Summary: result.Summary, Warnings: result.Warnings}, namesClusters, nil
+	p.open = func(query plan.ObjectQuery) (*v1.PlanObjects, error) { return result.OpenOffline(cmd.Context(), query) }
+	return &v1.Plan{PlanSummary: result.PlanSummary, Warnings: result.Warnings}, namesClusters, nil
 }
 
 func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *v1.Plan, namesClusters bool, _ error) {
@@ -165,7 +165,7 @@ func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *v1.Pla
 		return nil, false, err
 	}
 	if p.again != "" {
-		result, err := server.Replan(cmd.Context(), p.again)
+		result, err := server.Plans().Replan(cmd.Context(), p.again)
 		if err != nil {
 			return nil, false, err
 		}
@@ -176,13 +176,13 @@ func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *v1.Pla
 	if err != nil {
 		return nil, false, err
 	}
-	if change.Start = p.Start; p.upgrade {
+	if change.StartOptions = p.StartOptions; p.upgrade {
 		change.Upgrade = &v1.Upgrade{Selector: p.selector}
 	}
 	if p.live {
 		change.Live = max(1, int(math.Ceil(p.liveTimeout.Seconds())))
 	}
-	result, err := server.Propose(cmd.Context(), change)
+	result, err := server.Plans().Propose(cmd.Context(), change)
 	if err != nil {
 		return nil, false, err
 	}

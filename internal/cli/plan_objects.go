@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
@@ -23,24 +24,24 @@ func addOpening(cmd *cobra.Command) *opening {
 }
 
 // opener returns the objects of one plan.
-type opener func(plan.ObjectQuery) (*plan.Objects, error)
+type opener func(plan.ObjectQuery) (*v1.PlanObjects, error)
 
 func openOnServer(cmd *cobra.Command, server *client.Client, id string) opener {
-	return func(query plan.ObjectQuery) (*plan.Objects, error) {
+	return func(query plan.ObjectQuery) (*v1.PlanObjects, error) {
 		if id == "" {
 			return nil, errors.New("the plan was not stored, because it changes nothing or has blocked clusters; --skip-blocked stores it all the same")
 		}
-		return server.PlanObjects(cmd.Context(), id, query.Cluster, query.Pattern)
+		return server.Plans().Objects(cmd.Context(), id, query.Cluster, query.Pattern)
 	}
 }
 
 func (o *opening) asked() bool { return o.Cluster != "" || o.Pattern != "" }
 
 // print shows the objects. If no cluster is named, it takes the first that has one of them.
-func (o *opening) print(cmd *cobra.Command, f *format, p *plan.Summary, open opener) error {
+func (o *opening) print(cmd *cobra.Command, f *format, p *v1.PlanSummary, open opener) error {
 	query := o.ObjectQuery
 	if query.Cluster == "" {
-		query.Cluster = p.FirstClusterWith(query.Pattern)
+		query.Cluster = plan.FirstClusterWith(p, query.Pattern)
 	}
 	if query.Cluster == "" {
 		return fmt.Errorf("the plan lists no object %s; if its name varies, give --cluster too", problem.Quote(query.Pattern))

@@ -11,7 +11,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -20,7 +19,7 @@ import (
 
 func profileKind() kind {
 	k := source[v1.Profile]{
-		list: (*client.Client).Profiles, one: unversioned((*client.Client).Profile), describe: describeProfile,
+		list: lister((*client.Client).Profiles), one: getter((*client.Client).Profiles), describe: describeProfile,
 		heading: []any{"NAME", "READY", "CLUSTERS", "BEHIND"},
 		row: func(p *v1.Profile) []any {
 			behind := "-"
@@ -39,7 +38,7 @@ func describeProfile(w io.Writer, p *v1.Profile) {
 	printFacts(w, table{{"Name:", p.Metadata.Name}, {"Ready:", ready.Status}, {"Because:", ready.Message}, {"Clusters:", p.Status.Clusters}, {"Behind:", strings.Join(p.Status.Behind, ", ")}})
 	secrets := table{{"SECRET", "FOR", "STATUS", "MESSAGE"}}
 	for _, selection := range p.Status.Manifests.Selections {
-		for i, side := range [][]profile.SecretStatus{selection.Client, selection.Platform} {
+		for i, side := range [][]v1.SecretStatus{selection.Client, selection.Platform} {
 			for _, s := range side {
 				secrets.add(s.SecretRef.Name, []string{"the cluster", "the management cluster"}[i], s.Status, s.Message)
 			}
@@ -54,11 +53,11 @@ func profileCommand() *cobra.Command {
 	reset := &cobra.Command{Use: "reset", Short: "Give the default profile the installation's settings again, through a plan", Args: arguments(0, 1)}
 	a := addApplying(reset).withPolicy(reset).withDryRun(reset)
 	return parent("profile", "Reset the default profile", online(reset, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		if len(args) > 0 && args[0] != document.DefaultProfile {
-			return errors.New("only " + document.DefaultProfile + " can be reset")
+		if len(args) > 0 && args[0] != v1.DefaultProfile {
+			return errors.New("only " + v1.DefaultProfile + " can be reset")
 		}
-		empty := document.Profile{Header: document.NewHeader("ClusterProfile", document.DefaultProfile, nil)}
-		return a.apply(cmd, server, v1.Change{Documents: []tree.Located{{Content: tree.From(empty, problem.Position{})}}})
+		empty := v1.ProfileDocument{Header: v1.KindProfile.Header(v1.DefaultProfile, nil)}
+		return a.apply(cmd, server, v1.Change{Documents: []v1.LocatedNode{{Content: tree.From(empty, v1.Position{})}}})
 	}))
 }
 
@@ -89,7 +88,7 @@ func addProfileSettings(cmd *cobra.Command) func() (profile.Installation, error)
 			return installation, fmt.Errorf("--profile-defaults: %s must hold one ClusterProfile", *file)
 		}
 		for _, doc := range set.Profiles {
-			profile.Unmask(doc, document.ProfileSpec{}, false)
+			profile.Unmask(doc, v1.ProfileSpec{}, false)
 			problems.Merge(append(doc.Problems, blueprint.CheckSettings(doc.Node.Get("spec"))...))
 			installation.Defaults = doc
 		}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -47,7 +47,7 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 		fleet := o.prepare()
 		o.set = nil // The fleet has all that is needed, in a fraction of the memory.
 		if used, _ := fleet.Placeholders(); len(used) > 0 && len(fleet.Clusters) > 0 {
-			o.problems.Warn(problem.Position{}, "", "only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE", strings.Join(used, ", "))
+			o.problems.Warn(v1.Position{}, "", "only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE", strings.Join(used, ", "))
 		}
 		p := printer{encode: revisionYAML}
 		if *out != "" {
@@ -75,21 +75,21 @@ func (o *offline) pick(fleet *render.Fleet, name string) []*render.Cluster {
 	if i := slices.Index(names, name); i >= 0 {
 		return fleet.Clusters[i : i+1]
 	}
-	o.problems.Add(problem.Position{}, "", "no cluster %q in these files%s", name, problem.Suggest(name, names))
+	o.problems.Add(v1.Position{}, "", "no cluster %q in these files%s", name, problem.Suggest(name, names))
 	return nil
 }
 
 // printer renders on all cores and prints in order, holding only a few clusters at a time.
 type printer struct {
 	// encode gets an empty revision for a cluster that has errors.
-	encode               func(cluster string, r *revision.Revision, failures problem.List) ([]byte, error)
+	encode               func(cluster string, r *revision.Revision, failures v1.Problems) ([]byte, error)
 	open, between, close string
 }
 
-func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems *problem.List) error {
+func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems *v1.Problems) error {
 	type rendered struct {
 		text     []byte
-		problems problem.List
+		problems v1.Problems
 		err      error
 	}
 	w := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
@@ -118,19 +118,19 @@ func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems 
 	return w.Flush()
 }
 
-func revisionYAML(cluster string, r *revision.Revision, _ problem.List) ([]byte, error) {
+func revisionYAML(cluster string, r *revision.Revision, _ v1.Problems) ([]byte, error) {
 	return revision.YAML(cluster, r.Sections())
 }
 
 // revisionJSON writes the objects as they are: encoding/json would read each one through again.
-func revisionJSON(cluster string, r *revision.Revision, failures problem.List) ([]byte, error) {
+func revisionJSON(cluster string, r *revision.Revision, failures v1.Problems) ([]byte, error) {
 	size, sections := 256, r.Sections()
 	for _, object := range revision.Objects(sections) {
 		size += len(object.JSON) + 1
 	}
-	out := append(tree.AppendString(append(make([]byte, 0, size), `{"name":`...), cluster), `,"sections":[`...)
+	out := append(v1.AppendJSONString(append(make([]byte, 0, size), `{"name":`...), cluster), `,"sections":[`...)
 	for _, section := range sections {
-		out = append(tree.AppendString(append(out, `{"name":`...), section.Name), `,"objects":[`...)
+		out = append(v1.AppendJSONString(append(out, `{"name":`...), section.Name), `,"objects":[`...)
 		for _, object := range section.Objects {
 			out = append(append(out, object.JSON...), ',')
 		}
@@ -140,8 +140,8 @@ func revisionJSON(cluster string, r *revision.Revision, failures problem.List) (
 	return fmt.Appendf(bytes.TrimSuffix(out, []byte(",")), `],"errors":%s}`, list), err
 }
 
-func filesIn(dir string) func(string, *revision.Revision, problem.List) ([]byte, error) {
-	return func(cluster string, r *revision.Revision, failures problem.List) ([]byte, error) {
+func filesIn(dir string) func(string, *revision.Revision, v1.Problems) ([]byte, error) {
+	return func(cluster string, r *revision.Revision, failures v1.Problems) ([]byte, error) {
 		if len(failures) > 0 {
 			return nil, nil
 		}
@@ -159,7 +159,7 @@ func filesIn(dir string) func(string, *revision.Revision, problem.List) ([]byte,
 
 // writeSections writes each to a file that only its owner can read, since it may hold passwords.
 // Windows allows no colon in a name, and no group has a +.
-func writeSections(folder, cluster string, sections []revision.Section) error {
+func writeSections(folder, cluster string, sections []v1.ObjectGroup) error {
 	err := errors.Join(os.MkdirAll(folder, 0o700), removeRendered(folder))
 	for i := 0; i < len(sections) && err == nil; i++ {
 		var text []byte

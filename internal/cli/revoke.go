@@ -22,7 +22,7 @@ use them, unless you pass --cascade. That also works once NAME has ended. It spa
 	}
 	global, cascade := addGlobal(cmd), cmd.Flags().Bool("cascade", false, "also revoke the tokens that come from it")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		made, err := server.RevokeToken(cmd.Context(), *global, args[0], *cascade)
+		made, err := server.Tokens().Revoke(cmd.Context(), *global, args[0], *cascade)
 		if err := said(cmd, err, "Revoked %s.", args[0]); err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ use them, unless you pass --cascade. That also works once NAME has ended. It spa
 }
 
 // printMadeTokens tells what has become of the tokens that come from a maker. There may be none.
-func printMadeTokens(cmd *cobra.Command, made *v1.MadeTokens, maker string, global bool) {
+func printMadeTokens(cmd *cobra.Command, made *v1.DerivedTokens, maker string, global bool) {
 	if made == nil {
 		return
 	}

@@ -16,7 +16,7 @@ import (
 func rolloutCommand() *cobra.Command {
 	cmd := parent("rollout", "Follow, pause, resume, abort or undo a rollout",
 		statusCommand(), resumeCommand(), undoCommand(), abortCommand(),
-		steerCommand("pause", "Release no more clusters until the rollout is resumed", (*client.Client).PauseRollout),
+		controlCommand("pause", "Release no more clusters until the rollout is resumed", client.RolloutsClient.Pause),
 	)
 	cmd.Long = `Follow, pause, resume, abort or undo a rollout. A rollout has its plan's ID; without one, the newest is meant
 that the command can act on.`
@@ -30,7 +30,7 @@ func aboutRollout(verb, short string, run func(cmd *cobra.Command, server *clien
 		if len(args) == 1 {
 			return run(cmd, server, args[0])
 		}
-		all, err := server.Rollouts(cmd.Context())
+		all, err := server.Rollouts().List(cmd.Context())
 		open := slices.IndexFunc(all, func(r v1.Rollout) bool { return !r.State.Ended() })
 		switch {
 		case err != nil:
@@ -57,7 +57,7 @@ func statusCommand() *cobra.Command {
 		if f.server, f.progress = server, cmd.OutOrStdout(); watch && output.value == "text" {
 			return f.until(cmd, id)
 		}
-		r, err := server.Rollout(cmd.Context(), id)
+		r, err := server.Rollouts().Get(cmd.Context(), id)
 		if err != nil {
 			return err
 		}
@@ -75,9 +75,9 @@ ends otherwise. With --watch=false or -o it prints the rollout once, and exits w
 	return cmd
 }
 
-func steerCommand(verb, short string, call func(*client.Client, context.Context, string) (*v1.Rollout, error)) *cobra.Command {
+func controlCommand(verb, short string, call func(client.RolloutsClient, context.Context, string) (*v1.Rollout, error)) *cobra.Command {
 	return aboutRollout(verb, short, func(cmd *cobra.Command, server *client.Client, id string) error {
-		r, err := call(server, cmd.Context(), id)
+		r, err := call(server.Rollouts(), cmd.Context(), id)
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Rollout %s: %s: %s.\n", r.ID, r.State, problem.Printable(r.Reason))
 		}
@@ -86,11 +86,11 @@ func steerCommand(verb, short string, call func(*client.Client, context.Context,
 }
 
 func abortCommand() *cobra.Command {
-	var options v1.Abort
-	abort := func(server *client.Client, ctx context.Context, id string) (*v1.Rollout, error) {
-		return server.AbortRollout(ctx, id, options)
+	var options v1.AbortOptions
+	abort := func(rollouts client.RolloutsClient, ctx context.Context, id string) (*v1.Rollout, error) {
+		return rollouts.Abort(ctx, id, options)
 	}
-	cmd := steerCommand("abort", "End a rollout; the clusters that it has released stay as they are", abort)
+	cmd := controlCommand("abort", "End a rollout; the clusters that it has released stay as they are", abort)
 	cmd.Flags().StringVarP(&options.Reason, "message", "m", "", "why, for whoever asked for the change")
 	return cmd
 }
@@ -98,13 +98,13 @@ func abortCommand() *cobra.Command {
 func resumeCommand() *cobra.Command {
 	var (
 		a       applying
-		options v1.Resume
+		options v1.ResumeOptions
 	)
 	cmd := aboutRollout("resume", "Go on after a pause or a halt", func(cmd *cobra.Command, server *client.Client, id string) error {
-		if _, err := server.ResumeRollout(cmd.Context(), id, options); err != nil {
+		if _, err := server.Rollouts().Resume(cmd.Context(), id, options); err != nil {
 			return err
 		}
-		p, err := server.Plan(cmd.Context(), id)
+		p, err := server.Plans().Get(cmd.Context(), id)
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func stateCommand() *cobra.Command {
 		if cmd.Flags().Changed("push") {
 			return pushState(cmd, server, args[0], *file)
 		}
-		state, err := server.State(cmd.Context(), args[0])
+		state, err := server.Clusters().TofuState(cmd.Context(), args[0])
 		if err == nil {
 			fmt.Fprint(cmd.OutOrStdout(), state.Text)
 		}
@@ -36,7 +36,7 @@ func pushState(cmd *cobra.Command, server *client.Client, cluster, file string) 
 	if err != nil {
 		return err
 	}
-	pushed, err := server.PushState(cmd.Context(), cluster, v1.State{Text: string(text)})
+	pushed, err := server.Clusters().PushTofuState(cmd.Context(), cluster, v1.TofuState{Text: string(text)})
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func machineCommands() []*cobra.Command {
 	return []*cobra.Command{
 		tasksCommand(), logsCommand(), retry, kubeconfigCommand(), stateCommand(),
 		online(cancel, func(cmd *cobra.Command, server *client.Client, args []string) error {
-			return said(cmd, server.CancelTasks(cmd.Context(), args[0]), "Cancelled.")
+			return said(cmd, server.Tasks().Cancel(cmd.Context(), args[0]), "Cancelled.")
 		}),
 		taskCommand("check", "Look for missing or wrong nodes now, and raise a plan to mend them", &v1.TaskOptions{}),
 		taskCommand("renew-certificates", "Renew the certificates of the control planes, one at a time", &v1.TaskOptions{}),
@@ -45,11 +45,11 @@ func taskCommand(action, short string, options *v1.TaskOptions) *cobra.Command {
 	cmd := aboutCluster(action+" NAME", short)
 	wait := addFollow(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		task, err := server.StartTask(cmd.Context(), args[0], action, *options)
+		task, err := server.Tasks().Start(cmd.Context(), args[0], action, *options)
 		if err != nil {
 			return err
 		}
-		if task.Kind == v1.Destroy {
+		if task.Kind == v1.TaskDelete {
 			return awaitDestroy(cmd, server, args[0], *wait)
 		}
 		return awaitTask(cmd, server, args[0], task.Number, *wait)
@@ -89,7 +89,7 @@ func tasksCommand() *cobra.Command {
 		}
 		return []any{t.Number, t.Kind, t.State, t.Author, ago(&t.CreatedAt), step}
 	}, func(ctx context.Context, server *client.Client) (*v1.List[v1.Task], error) {
-		return server.Tasks(ctx, name)
+		return server.Tasks().List(ctx, name)
 	})
 	cmd.Args = arguments(1, 1)
 	return cmd
@@ -120,7 +120,7 @@ func logsCommand() *cobra.Command {
 
 // currentTask returns the one that runs, else the newest, else nil.
 func currentTask(ctx context.Context, server *client.Client, cluster string) (*v1.Task, error) {
-	tasks, err := server.Tasks(ctx, cluster)
+	tasks, err := server.Tasks().List(ctx, cluster)
 	if err != nil || len(tasks.Items) == 0 {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func currentTask(ctx context.Context, server *client.Client, cluster string) (*v
 // printLog follows a task through a restart of the server.
 func printLog(ctx context.Context, w io.Writer, server *client.Client, cluster string, number int64, follow bool) (*v1.Task, error) {
 	for after := int64(0); ; {
-		log, err := server.TaskLog(ctx, cluster, number, after)
+		log, err := server.Tasks().Log(ctx, cluster, number, after)
 		if refusal, ok := errors.AsType[*v1.Error](err); err != nil && (!follow || ok && refusal.Status < http.StatusInternalServerError) {
 			return nil, err
 		}

@@ -17,8 +17,8 @@ import (
 func templateCommand() *cobra.Command {
 	return parent("template", "Compare, withdraw, restore, export or import the versions of a template, or print its CRD",
 		diffCommand(), exportTemplateCommand(), importTemplateCommand(), templateCRDCommand(),
-		availabilityCommand("withdraw", "Let no more clusters move to a version; those that run it stay", "withdrawn", (*client.Client).WithdrawVersion),
-		availabilityCommand("restore", "Make a withdrawn version available again", "available", (*client.Client).RestoreVersion),
+		availabilityCommand("withdraw", "Let no more clusters move to a version; those that run it stay", "withdrawn", client.TemplatesClient.Withdraw),
+		availabilityCommand("restore", "Make a withdrawn version available again", "available", client.TemplatesClient.Restore),
 	)
 }
 
@@ -26,14 +26,14 @@ func aboutTemplate(use, short string, args int) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: arguments(args, args), ValidArgsFunction: completeNames(templateKind())}
 }
 
-func availabilityCommand(verb, short, state string, call func(*client.Client, context.Context, string, int) error) *cobra.Command {
+func availabilityCommand(verb, short, state string, call func(client.TemplatesClient, context.Context, string, int) error) *cobra.Command {
 	cmd := aboutTemplate(verb+" NAME --version N", short, 1)
 	version := templateKind().addVersion(cmd, "the version")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if *version < 1 {
 			return errors.New("name the version with --version N")
 		}
-		return said(cmd, call(server, cmd.Context(), args[0], *version), "Template %s v%d is %s.", args[0], *version, state)
+		return said(cmd, call(server.Templates(), cmd.Context(), args[0], *version), "Template %s v%d is %s.", args[0], *version, state)
 	})
 }
 
@@ -47,7 +47,7 @@ func diffCommand() *cobra.Command {
 		if badFrom != nil || badTo != nil {
 			return errors.New("FROM and TO are the numbers of two versions")
 		}
-		comparison, err := server.CompareVersions(cmd.Context(), args[0], from, to)
+		comparison, err := server.Templates().Compare(cmd.Context(), args[0], from, to)
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func exportTemplateCommand() *cobra.Command {
 	cmd.Example = `  slipway template export platform-baseline > platform-baseline.yaml`
 	version := templateKind().addVersion(cmd, "export only this version")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		text, err := server.ExportTemplate(cmd.Context(), args[0], *version)
+		text, err := server.Templates().Export(cmd.Context(), args[0], *version)
 		if err == nil {
 			fmt.Fprint(cmd.OutOrStdout(), "---\n", text.YAML)
 		}

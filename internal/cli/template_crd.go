@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/agent"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/crd"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
@@ -38,7 +38,7 @@ with the form under spec.values. The operator installs the same, with its webhoo
 		var versions []crd.Published
 		for _, doc := range set.Templates {
 			if len(args) == 0 || args[0] == doc.Metadata.Name {
-				versions = append(versions, crd.Published{Template: doc})
+				versions = append(versions, crd.Published{TemplateDocument: doc})
 			}
 		}
 		apis := crd.APIs(versions)
@@ -47,7 +47,7 @@ with the form under spec.values. The operator installs the same, with its webhoo
 		}
 		for _, api := range apis {
 			fmt.Fprintln(cmd.OutOrStdout(), "---")
-			if err := printYAML(cmd.OutOrStdout(), crd.WithWebhook(api.CRD(nil, false), crd.Service(agent.Namespace, api.Resource().String()))); err != nil {
+			if err := printYAML(cmd.OutOrStdout(), crd.WithWebhook(api.CRD(nil, false), crd.Service(agent.Namespace, document.APIResource(api.TemplateAPI).String()))); err != nil {
 				return err
 			}
 		}
@@ -57,7 +57,7 @@ with the form under spec.values. The operator installs the same, with its webhoo
 }
 
 // formsAmong returns the templates, and the catalogs without their records, less what only a resource has.
-func formsAmong(nodes []*tree.Node) (forms []*tree.Node) {
+func formsAmong(nodes []*v1.Node) (forms []*v1.Node) {
 	for _, node := range nodes {
 		if kind := node.TextOf("kind"); kind == "Template" || kind == "Catalog" {
 			metadata := node.Get("metadata").Without("namespace", "annotations").With("name", node.Get("spec", "name"))

@@ -11,9 +11,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/expect"
@@ -62,14 +62,14 @@ func testCommand() *cobra.Command {
 }
 
 // runTest returns what went wrong, or "".
-func runTest(ctx context.Context, test *document.Test, set *document.Set, env render.Environment, update bool) string {
+func runTest(ctx context.Context, test *v1.TestDocument, set *document.Set, env render.Environment, update bool) string {
 	output, failures := expect.Run(ctx, test, set, env)
 	var diff string
 	if name := test.Spec.Expect.Snapshot; name != "" && failures == nil {
 		var err error
 		at := test.Spec.Expect.At("snapshot")
 		if diff, err = snapshot(folder.Beside(at, name), output, update); err != nil {
-			failures = problem.List{problem.New(at, "snapshot", "%v", err)}
+			failures = v1.Problems{v1.NewProblem(at, "snapshot", "%v", err)}
 		}
 	}
 	var report bytes.Buffer

@@ -29,7 +29,7 @@ The version may be an older one, or with --from another template's. A cluster wh
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		upgrade.To.Name = args[0]
 		if a.wait { // With nothing to change, it still fails if those that have the version are not well.
-			clusters, err := server.Clusters(cmd.Context(), upgrade.Selector)
+			clusters, err := server.Clusters().List(cmd.Context(), upgrade.Selector)
 			if err != nil {
 				return err
 			}

@@ -17,8 +17,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // lastingFailure is how long a cluster must stay Failed to end apply --wait: the agent retries, and a webhook may just be starting.
@@ -103,7 +101,7 @@ func askForTakeovers(cmd *cobra.Command, plans map[string]string) error {
 func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) error {
 	var deleting []string
 	for _, group := range p.Groups {
-		if slices.ContainsFunc(group.Changes, func(c plan.Change) bool { return c.Action == revision.Delete }) {
+		if slices.ContainsFunc(group.Changes, func(c v1.ObjectChange) bool { return c.Action == v1.ActionDelete }) {
 			deleting = append(deleting, group.Clusters...)
 		}
 	}
@@ -145,7 +143,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 			return fmt.Errorf("cluster %s: %s: %s", name, status.Infrastructure, strings.ReplaceAll(status.Message, "\n", "\n  "))
 		case status.Infrastructure.Busy():
 			now.state = string(status.Infrastructure) + ": " + status.Message
-		case status.Sync == v1.Failed && w.halts:
+		case status.Sync == v1.SyncFailed && w.halts:
 			if now.failing = cmp.Or(before.failing, time.Now()); time.Since(now.failing) > lastingFailure {
 				return fmt.Errorf("cluster %s: %s", name, now.state)
 			}
@@ -161,13 +159,13 @@ func statusesOf(ctx context.Context, server *client.Client, names []string) (map
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if len(names) == 1 {
-		c, err := server.Cluster(ctx, names[0])
+		c, err := server.Clusters().Get(ctx, names[0])
 		if err != nil {
 			return nil, err
 		}
 		return map[string]v1.ClusterStatus{names[0]: c.Status}, nil
 	}
-	clusters, err := server.Clusters(ctx, "")
+	clusters, err := server.Clusters().List(ctx, "")
 	statuses := map[string]v1.ClusterStatus{}
 	for _, c := range clusters {
 		statuses[c.Metadata.Name] = c.Status

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Decode returns an object as it is sent to its target.
-func Decode(object revision.Object, t Target) (*unstructured.Unstructured, error) {
+func Decode(object v1.Object, t Target) (*unstructured.Unstructured, error) {
 	desired := &unstructured.Unstructured{}
 	if desired.UnmarshalJSON(object.JSON) != nil {
 		return nil, errors.New("it is not a Kubernetes object") // The decoder's own error quotes all of it.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // Metadata is what a live object's deletion depends on.
 type Metadata struct {
-	revision.ID
+	v1.ObjectID
 	Target      Target
 	UID         types.UID
 	Owners      []metav1.OwnerReference
@@ -39,9 +40,9 @@ type Metadata struct {
 // MetadataOf returns that of an object of a kind, which was read from a resource.
 func MetadataOf(object metav1.Object, kind string, resource schema.GroupVersionResource) *Metadata {
 	m := &Metadata{
-		ID:     revision.ID{APIGroup: resource.Group, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
-		Target: Target{resource, object.GetNamespace(), object.GetName()},
-		UID:    object.GetUID(), Owners: object.GetOwnerReferences(),
+		ObjectID: v1.ObjectID{APIGroup: resource.Group, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
+		Target:   Target{resource, object.GetNamespace(), object.GetName()},
+		UID:      object.GetUID(), Owners: object.GetOwnerReferences(),
 		Finalizers: object.GetFinalizers(), Terminating: object.GetDeletionTimestamp() != nil,
 	}
 	for key, value := range object.GetAnnotations() {
@@ -119,7 +120,7 @@ func (s *scope) dependents(object *Metadata, stays func(metav1.OwnerReference) b
 		return found
 	}
 	for _, other := range s.objects {
-		if object.Holds(other.ID, other.Target.Resource) {
+		if object.Holds(other.ObjectID, other.Target.Resource) {
 			found = append(found, other)
 		}
 	}

@@ -25,7 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Manager is Slipway's name as a field manager.
@@ -93,7 +93,7 @@ func (c *Client) settleDoubt() {
 func (c *Client) ForgetKinds() { c.mapper.Reset() }
 
 // Locate finds an object's place, at the given version or else the cluster's preferred one.
-func (c *Client) Locate(id revision.ID, version ...string) (Target, error) {
+func (c *Client) Locate(id v1.ObjectID, version ...string) (Target, error) {
 	kind := schema.GroupKind{Group: id.APIGroup, Kind: id.Kind}
 	mapping, err := c.mapper.RESTMapping(kind, version...)
 	if meta.IsNoMatchError(err) {
@@ -115,7 +115,7 @@ func (c *Client) Locate(id revision.ID, version ...string) (Target, error) {
 
 // KindRemoved reports whether a kind that is not served is really gone, and its
 // objects with it: no CRD defines it, and no API server of its group is down.
-func (c *Client) KindRemoved(ctx context.Context, id revision.ID) (bool, error) {
+func (c *Client) KindRemoved(ctx context.Context, id v1.ObjectID) (bool, error) {
 	_, _, err := c.discovery.ServerGroupsAndResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {

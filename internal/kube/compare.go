@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Fingerprint sums up a live object's share of what is desired: the values of
@@ -107,7 +107,7 @@ func differences(pointer string, a, b any) (pointers []string) {
 	keys := maps.Clone(left)
 	maps.Copy(keys, right)
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		pointers = append(pointers, differences(tree.Pointer(pointer, key), left[key], right[key])...)
+		pointers = append(pointers, differences(v1.JSONPointer(pointer, key), left[key], right[key])...)
 	}
 	return pointers
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Mentions returns every string in a live object outside its metadata and status. The names of what it refers to are among them.
-func (c *Client) Mentions(ctx context.Context, id revision.ID) (map[string]bool, error) {
+func (c *Client) Mentions(ctx context.Context, id v1.ObjectID) (map[string]bool, error) {
 	t, err := c.Locate(id)
 	if errors.Is(err, ErrUnknownKind) {
 		return nil, nil

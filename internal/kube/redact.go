@@ -12,8 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -26,7 +25,7 @@ const (
 // Explain returns an error about an object as text that holds no secret. API
 // servers and webhooks quote objects in every encoding, the live one as well as
 // the desired, so if either holds a secret nothing that they say is passed on.
-func Explain(object revision.Object, liveHoldsSecret bool, err error) string {
+func Explain(object v1.Object, liveHoldsSecret bool, err error) string {
 	if liveHoldsSecret || len(object.Hidden()) > 0 {
 		return Redact(object, withoutValues(err))
 	}
@@ -47,13 +46,13 @@ func withoutValues(err error) string {
 }
 
 // Redact takes an object's secrets out of text, in each spelling that they are likely to have.
-func Redact(object revision.Object, text string) string {
+func Redact(object v1.Object, text string) string {
 	if text != "" {
 		for _, secret := range spellings(object) {
 			text = strings.ReplaceAll(text, secret, "(hidden)")
 		}
 	}
-	text = redact.URLs(text)
+	text = v1.RedactURLs(text)
 	if len(text) > longestMessage {
 		text = strings.ToValidUTF8(text[:longestMessage], "") + "…"
 	}
@@ -61,8 +60,8 @@ func Redact(object revision.Object, text string) string {
 }
 
 // spellings returns the longest first, so that none breaks up another.
-func spellings(object revision.Object) (secrets []string) {
-	var root tree.Node
+func spellings(object v1.Object) (secrets []string) {
+	var root v1.Node
 	hidden := object.Hidden()
 	if len(hidden) == 0 || root.UnmarshalJSON(object.JSON) != nil {
 		return nil

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
@@ -46,7 +47,7 @@ func (c *Client) claimsLost(ctx context.Context, set metav1.Object, before, afte
 	current, _ := json.Marshal(before) // Both were read from JSON.
 	next, _ := json.Marshal(after)
 	resource := corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
-	for _, id := range revision.ClaimsLost(revision.ID{Namespace: set.GetNamespace(), Name: set.GetName()}, current, next) {
+	for _, id := range revision.ClaimsLost(v1.ObjectID{Namespace: set.GetNamespace(), Name: set.GetName()}, current, next) {
 		claim, err := c.Get(ctx, Target{resource, id.Namespace, id.Name})
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", id, err)

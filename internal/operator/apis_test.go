@@ -42,19 +42,19 @@ func TestVersionsOfAnAPIComeAndGo(t *testing.T) {
 
 	// A write in the new version keeps what only the old one has, and upgrades nothing.
 	s.patch(second, "{spec: {title: Written in v2}}")
-	expectStored(s, s.admin.Cluster, "a", "spec", `{"title":"Written in v2","template":{"name":"edge","version":1},"values":{"host":"a.example","legacy":true}}`)
+	expectStored(s, s.admin.Clusters().Get, "a", "spec", `{"title":"Written in v2","template":{"name":"edge","version":1},"values":{"host":"a.example","legacy":true}}`)
 	s.expect(first, "[spec.values,metadata.annotations]", `[{"host":"a.example","legacy":true}]`)
 	s.refused(s.tryPatch(second, "{spec: {values: {domain: b.example}}}"), "domain is immutable")
 
 	// The old API version can ask for the new template.
 	s.apply(anEdge(1, 2, "host: a.example"))
-	expectStored(s, s.admin.Cluster, "a", "[spec.template.version,spec.values]", `[2,{"domain":"a.example"}]`)
+	expectStored(s, s.admin.Clusters().Get, "a", "[spec.template.version,spec.values]", `[2,{"domain":"a.example"}]`)
 
-	s.ok(s.admin.WithdrawVersion(t.Context(), "edge", 1))
+	s.ok(s.admin.Templates().Withdraw(t.Context(), "edge", 1))
 	s.expect(edgeCRD, "spec.versions.#.[name,deprecated]", `[["v1",true],["v2"]]`)
 
 	// One that is stored in v1 is rewritten before that goes.
-	s.ok(s.admin.DeleteTemplate(t.Context(), "edge", 1))
+	s.ok(s.admin.Templates().Delete(t.Context(), "edge", 1))
 	s.expect(edgeCRD, "[spec.versions.#.name,status.storedVersions]", `[["v2"],["v2"]]`)
 	s.expect("edges.v2.NS.test default/a", "spec.values.domain", "idle.example")
 	s.apply(anEdge(2, 2, "domain: a.example"))
@@ -67,9 +67,9 @@ func TestAVersionAndTheUpgradeToItMayComeTogether(t *testing.T) {
 	s.start().apply(documents(shop(1, api), anEdge(1, 1, "v: mine")))
 	s.reason(object, "Pending")
 	s.apply(documents(shop(2, api), anEdge(1, 2, "v: mine")))
-	expectStored(s, s.admin.Cluster, "a", "[spec.template.version,spec.values.v,status.release]", `[2,"mine",2]`)
+	expectStored(s, s.admin.Clusters().Get, "a", "[spec.template.version,spec.values.v,status.release]", `[2,"mine",2]`)
 
-	s.ok(s.admin.DeleteTemplate(t.Context(), "shop", 1))
+	s.ok(s.admin.Templates().Delete(t.Context(), "shop", 1))
 	s.reason("templates.slipway.dev NS/shop-1", "Deleted")
 	s.expect(edgeCRD, "spec.versions.#.name", `["v2"]`)
 }
@@ -105,7 +105,7 @@ func TestConversionNeedsNoServerAndOutlivesItsCertificates(t *testing.T) {
 
 func TestAnAPIServesOneTemplateOfOneWorkspace(t *testing.T) {
 	s := withServer(newWorld(t))
-	s.ok(s.admin.SaveWorkspace(t.Context(), v1.Workspace{Name: "other"}))
+	s.ok(s.admin.Workspaces().Save(t.Context(), v1.Workspace{Name: "other"}))
 	s.config.Mirror.Bindings[s.ns+"-other"] = "other"
 	s.ok(s.propose("", edge(1)))
 	s.refused(s.propose("", strings.Replace(edge(2), "kind: Edge", "kind: Rim", 1)), "a template keeps its API")

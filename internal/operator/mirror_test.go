@@ -4,8 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/plan"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // withoutNamespace makes a document for the server of a resource.
@@ -21,26 +20,26 @@ func TestResourcesReachTheServerAndShowItsStatus(t *testing.T) {
 	s.reason(a, "NoSecret")
 	s.apply("{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {k: first}}")
 	s.reason(a, "Pending")
-	s.report("a", health.Healthy)
+	s.report("a", v1.HealthHealthy)
 	s.expect(a, "["+condition("Ready", "status")+",status.sync,status.health,status.templateVersion]", `["True","Synced","Healthy",1]`)
 	s.expect("templates.slipway.dev NS/shop-1", "status.clusters", "1")
 	s.expect("catalogs.slipway.dev NS/c", "status.records", "1")
 	s.reason("rolloutpolicies.slipway.dev NS/default", "Applied")
 	s.reason("clusterprofiles.slipway.dev NS/p", "Applied")
-	expectStored(s, s.admin.Cluster, "a", "[metadata.labels,status.resource]", `[{"env":"dev"},"Cluster NS/a"]`)
-	expectStored(s, s.admin.Profile, "p", "spec.values", `{"token":{"keep":true}}`)
+	expectStored(s, s.admin.Clusters().Get, "a", "[metadata.labels,status.resource]", `[{"env":"dev"},"Cluster NS/a"]`)
+	expectStored(s, s.admin.Profiles().Get, "p", "spec.values", `{"token":{"keep":true}}`)
 
 	s.patch("secret NS/s", "{stringData: {k: second}}")
 	s.expect(a, "status.release", "2")
-	if got := must(s.admin.Reveal(t.Context(), "a", "token")).Value; string(got) != `"second"` {
+	if got := must(s.admin.Clusters().Reveal(t.Context(), "a", "token")).Value; string(got) != `"second"` {
 		t.Errorf("the password is %s", got)
 	}
-	s.report("a", health.Degraded)
+	s.report("a", v1.HealthDegraded)
 	s.expect(a, condition("Stalled", "reason"), "Degraded")
 
 	// A restart sends nothing again, and writes only what a new cluster changes.
 	s.stop()
-	plans := len(must(s.admin.Plans(t.Context())))
+	plans := len(must(s.admin.Plans().List(t.Context())))
 	s.written()
 	s.start().apply(cluster("z", ""))
 	s.reason(clusters+"z", "Pending")
@@ -49,7 +48,7 @@ func TestResourcesReachTheServerAndShowItsStatus(t *testing.T) {
 			t.Errorf("it wrote %s", write)
 		}
 	}
-	if now := len(must(s.admin.Plans(t.Context()))); now != plans+1 {
+	if now := len(must(s.admin.Plans().List(t.Context()))); now != plans+1 {
 		t.Errorf("there are %d new plans, want z's", now-plans)
 	}
 }
@@ -78,7 +77,7 @@ func TestWhatIsRefusedSaysWhyAndHoldsNothingElseUp(t *testing.T) {
 	s.refused(s.try(strings.Replace(shop(1, ""), "plain", "edited", 1)), "a published version cannot change")
 	s.apply(shop(2, ""))
 	s.reason("templates.slipway.dev NS/shop-2", "Applied")
-	expectStored(s, s.admin.Clusters, "", "#.[metadata.name,spec.values]", `[["early",{}],["good",{}]]`)
+	expectStored(s, s.admin.Clusters().List, "", "#.[metadata.name,spec.values]", `[["early",{}],["good",{}]]`)
 }
 
 func TestWhatAResourceManagesIsReadOnlyUntilItIsDetached(t *testing.T) {
@@ -87,14 +86,14 @@ func TestWhatAResourceManagesIsReadOnlyUntilItIsDetached(t *testing.T) {
 	s.ok(s.propose("git", documents(strings.Replace(withoutNamespace(shop(1, "")), "shop-1}, spec: {name: shop, ", "shop}, spec: {", 1), withoutNamespace(cluster("a", "")))))
 	s.start().apply(documents(cluster("a", "values: {v: mine}"), catalog, policy))
 	s.expect(clusters+"a", condition("Stalled", "message"), `~managed by the source "git"`)
-	s.ok(s.admin.Detach(t.Context(), plan.Ref{Kind: plan.Cluster, Name: "a"}, ""))
-	expectStored(s, s.admin.Cluster, "a", "spec.values.v", "mine")
+	s.ok(s.admin.Documents().Detach(t.Context(), v1.DocumentRef{Kind: v1.KindCluster, Name: "a"}, ""))
+	expectStored(s, s.admin.Clusters().Get, "a", "spec.values.v", "mine")
 
 	edit := withoutNamespace(cluster("a", "values: {v: form}"))
 	s.refused(s.propose("", edit), "it comes from Cluster NS/a")
-	s.refused(s.admin.DeleteCluster(t.Context(), "a", "forget"), "it comes from Cluster NS/a")
+	s.refused(s.admin.Clusters().Delete(t.Context(), "a", "forget"), "it comes from Cluster NS/a")
 	s.refused(s.propose("", strings.Replace(withoutNamespace(catalog), "key: k", "key: l", 1)), "it comes from Catalog NS/c")
-	s.refused(s.admin.DeleteDocument(t.Context(), plan.Ref{Kind: plan.Policy, Name: "p"}), "it comes from RolloutPolicy NS/p")
+	s.refused(s.admin.Documents().Delete(t.Context(), v1.DocumentRef{Kind: v1.KindPolicy, Name: "p"}), "it comes from RolloutPolicy NS/p")
 	s.ok(s.propose("", strings.Replace(withoutNamespace(catalog), "fields:", "records: [{name: r, values: {k: v}}], fields:", 1)))
 	s.expect("catalogs.slipway.dev NS/c", "status.records", "1")
 
@@ -102,8 +101,8 @@ func TestWhatAResourceManagesIsReadOnlyUntilItIsDetached(t *testing.T) {
 	s.reason(clusters+"a", "WaitingForApproval")
 	waiting := s.get(clusters+"a", "status.plan")
 	s.delete(clusters + "a")
-	expectStored(s, s.admin.Cluster, "a", "[spec.values.v,status.source]", `["mine"]`)
-	expectStored(s, s.admin.Plan, waiting, "state", "Superseded")
+	expectStored(s, s.admin.Clusters().Get, "a", "[spec.values.v,status.source]", `["mine"]`)
+	expectStored(s, s.admin.Plans().Get, waiting, "state", "Superseded")
 	s.ok(s.propose("", edit))
 }
 
@@ -114,7 +113,7 @@ func TestDestroyingNeedsApprovalAndOutlastsTheServer(t *testing.T) {
 	s.expect(clusters, "items.#.status.release", "[1,1,1,1]")
 	s.delete(spared)
 	s.expect(spared, condition("ApprovalNeeded", "message"), "~it destroys cluster spared")
-	s.ok(s.admin.Discard(t.Context(), s.get(spared, "status.plan"), ""))
+	s.ok(s.admin.Plans().Discard(t.Context(), s.get(spared, "status.plan"), ""))
 	s.expect(spared, condition("Stalled", "reason"), "Discarded")
 	s.patch(spared, "{spec: {deletionPolicy: Detach}}")
 	s.gone(spared)
@@ -129,11 +128,11 @@ func TestDestroyingNeedsApprovalAndOutlastsTheServer(t *testing.T) {
 
 	s.startServer()
 	s.reason(doomed, "WaitingForApproval")
-	expectStored(s, s.admin.Clusters, "", "#.[metadata.name,status.release]", `[["doomed",1],["edited",2],["left",1],["new",1],["spared",1]]`)
-	expectStored(s, s.admin.Cluster, "left", "[metadata.name,status.source]", `["left"]`)
+	expectStored(s, s.admin.Clusters().List, "", "#.[metadata.name,status.release]", `[["doomed",1],["edited",2],["left",1],["new",1],["spared",1]]`)
+	expectStored(s, s.admin.Clusters().Get, "left", "[metadata.name,status.source]", `["left"]`)
 	s.approve(doomed)
 	s.gone(doomed)
-	expectStored(s, s.admin.Clusters, "", "#.metadata.name", `["edited","left","new","spared"]`)
+	expectStored(s, s.admin.Clusters().List, "", "#.metadata.name", `["edited","left","new","spared"]`)
 }
 
 func TestShturvalsProfilesFollowTheirSecrets(t *testing.T) {
@@ -170,9 +169,9 @@ func TestAnXROrdersAClusterWithWhatSurroundsIt(t *testing.T) {
 	s := withServer(newWorld(t))
 	template := parts("one") + resource(`"cluster"`, "slipway.dev/v1", "Cluster", "name: {{ $xr.metadata.name }}", "spec: {template: {name: shop, version: 1}, values: {v: {{ $xr.spec.text }} }}")
 	s.start().apply(documents(shop(1, ""), xrd("v2", "App", ""), composition("main", "App", template), app("site", "parts: [dns], text: ordered")))
-	expectStored(s, s.admin.Cluster, "site", "[spec.values.v,metadata.labels]", `["ordered"]`)
+	expectStored(s, s.admin.Clusters().Get, "site", "[spec.values.v,metadata.labels]", `["ordered"]`)
 	s.expect("apps.NS.test NS/site", condition("Ready", "message"), "Unready resources: cluster")
-	s.report("site", health.Healthy)
+	s.report("site", v1.HealthHealthy)
 	s.expect("apps.NS.test NS/site", condition("Ready", "status"), "True")
 	s.delete("apps.NS.test NS/site")
 	s.gone(clusters + "site")

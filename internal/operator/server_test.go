@@ -15,12 +15,9 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/syncer"
 	"github.com/slipway-fleet/slipway/internal/server"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 // served is a world with a real server, to whose default workspace NS is bound. The operator's token has the roles that the manual names.
@@ -47,7 +44,7 @@ func withServer(w *world) *served {
 	s.admin = must(client.New(s.as(s.settings.AdminToken)))
 	s.startServer()
 	t.Cleanup(func() { s.stopServer() })
-	token := must(s.admin.NewToken(t.Context(), true, v1.AccessToken{Name: "operator", Roles: []auth.Role{auth.Author, auth.PolicySetter}}))
+	token := must(s.admin.Tokens().Create(t.Context(), true, v1.AccessToken{Name: "operator", Roles: []v1.Role{v1.RoleAuthor, v1.RolePolicy}}))
 	s.config.Mirror = &syncer.Config{Server: s.as(token.Token), Bindings: map[string]string{s.ns: "default"}, Quiet: 200 * time.Millisecond, WebhookListen: "127.0.0.1:0"}
 	return s
 }
@@ -66,7 +63,7 @@ func (s *served) startServer() {
 			s.Errorf("the server ended with: %v", err)
 		}
 	})
-	s.await(func() string { return complaint(s.admin.Identity(ctx)) })
+	s.await(func() string { return complaint(s.admin.Auth().Identity(ctx)) })
 }
 
 func complaint(_ any, err error) string {
@@ -78,7 +75,7 @@ func complaint(_ any, err error) string {
 
 // propose applies documents as someone with the console or the commands would.
 func (s *served) propose(source, documents string) error {
-	_, err := s.admin.Propose(s.Context(), v1.Change{Source: source, Files: []v1.File{{Name: "f.yaml", Content: []byte(s.own(documents))}}, Then: v1.ThenStart})
+	_, err := s.admin.Plans().Propose(s.Context(), v1.Change{Source: source, Files: []v1.File{{Name: "f.yaml", Content: []byte(s.own(documents))}}, Then: v1.ThenStart})
 	return err
 }
 
@@ -87,7 +84,7 @@ func expectStored[T any](s *served, ask func(context.Context, string) (T, error)
 	s.Helper()
 	s.await(func() string {
 		answer, err := ask(s.Context(), name)
-		if got := gjson.GetBytes(tree.From(answer, problem.Position{}).AppendJSON(nil), path).String(); got != s.own(want) {
+		if got := gjson.GetBytes(tree.From(answer, v1.Position{}).AppendJSON(nil), path).String(); got != s.own(want) {
 			return fmt.Sprintf("on the server, %s has %s=%q, want %q (%v)", name, path, got, want, err)
 		}
 		return ""
@@ -95,11 +92,11 @@ func expectStored[T any](s *served, ask func(context.Context, string) (T, error)
 }
 
 // report plays a cluster's agent, once.
-func (s *served) report(cluster string, state health.State) {
+func (s *served) report(cluster string, state v1.Health) {
 	s.Helper()
-	agent := must(client.New(s.as(must(s.admin.NewAgentToken(s.Context(), cluster, v1.TokenRequest{})).Token)))
-	release := must(agent.Poll(s.Context(), v1.Poll{Site: cluster}))
-	s.ok(agent.Report(s.Context(), v1.Report{Release: release.Stamp, Sync: v1.Synced, Health: state}))
+	agent := must(client.New(s.as(must(s.admin.Clusters().CreateAgentToken(s.Context(), cluster, v1.AgentTokenRequest{})).Token)))
+	release := must(agent.Agent().Poll(s.Context(), v1.PollRequest{ClusterUID: cluster}))
+	s.ok(agent.Agent().Report(s.Context(), v1.Report{Release: release.ReleaseID, Sync: v1.SyncSynced, Health: state}))
 }
 
 func (s *served) reason(object, want string) {
@@ -111,7 +108,7 @@ func (s *served) approve(object string) {
 	s.Helper()
 	s.expect(object, condition("ApprovalNeeded", "status"), "True")
 	_, id, _ := strings.Cut(s.get(object, condition("ApprovalNeeded", "message")), "slipway approve ")
-	must(s.admin.Approve(s.Context(), id, v1.Approval{}))
+	must(s.admin.Plans().Approve(s.Context(), id, v1.Approval{}))
 }
 
 // own returns a resource of one of Slipway's kinds. Its name may be followed by more metadata.

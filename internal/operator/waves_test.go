@@ -6,8 +6,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 const (
@@ -27,8 +25,8 @@ func newWaves(t *testing.T, spec string, more ...string) *served {
 	s := newServed(t)
 	s.start().together(append(more, shop(1, ""), policy(""), theCanary(spec), cluster("prod", spec))...)
 	s.expect(clusters, releases, "[1,1]")
-	s.report("canary", health.Healthy)
-	s.report("prod", health.Healthy)
+	s.report("canary", v1.HealthHealthy)
+	s.report("prod", v1.HealthHealthy)
 	return s
 }
 
@@ -36,14 +34,14 @@ func newWaves(t *testing.T, spec string, more ...string) *served {
 func (s *served) failCanary() string {
 	s.Helper()
 	s.expect(canary, "status.release", "2")
-	s.report("canary", health.Degraded)
+	s.report("canary", v1.HealthDegraded)
 	s.reason(canary, "Degraded")
 	return s.get(canary, "status.plan")
 }
 
 func (s *served) undo(id string) {
 	s.Helper()
-	must(s.admin.Propose(s.Context(), v1.Change{Undo: id, Then: v1.ThenStart}))
+	must(s.admin.Plans().Propose(s.Context(), v1.Change{Undo: id, Then: v1.ThenStart}))
 }
 
 // settle waits until the operator has sent all that it is going to, by giving it one more thing to send.
@@ -60,7 +58,7 @@ func TestClustersChangedTogetherAreOneRollout(t *testing.T) {
 	s.start().apply(documents(policy("approval: manual"), theCanary("values: {v: new}"), cluster("prod", "values: {v: new}")))
 	s.reason(prod, "RollingOut")
 	s.expect(canary, "status.plan", s.get(prod, "status.plan"))
-	s.report("canary", health.Healthy)
+	s.report("canary", v1.HealthHealthy)
 	s.approve(prod)
 	s.expect(clusters, releases, "[2,2]")
 }
@@ -84,7 +82,7 @@ func TestNothingGetsRoundTheCanary(t *testing.T) {
 		s.expect(prod, condition("Stalled", "reason"), "Halted")
 		s.apply(theCanary("values: {v: good}"))
 		s.expect(clusters, releases, "[4,1]")
-		s.report("canary", health.Healthy)
+		s.report("canary", v1.HealthHealthy)
 		s.expect(clusters, releases, "[4,2]")
 	})
 	t.Run("not by losing its place in a halted rollout", func(t *testing.T) {
@@ -94,7 +92,7 @@ func TestNothingGetsRoundTheCanary(t *testing.T) {
 		s.apply(own("ClusterProfile", "p", "values: {v: other}"))
 		s.await(func() string { return map[bool]string{true: "it is not sent again"}[s.get(prod, "status.plan") == id] })
 		s.reason(prod, "Halted")
-		expectStored(s, s.admin.Cluster, "prod", "spec.values", "{}")
+		expectStored(s, s.admin.Clusters().Get, "prod", "spec.values", "{}")
 	})
 	t.Run("not by being refused until the change is undone", func(t *testing.T) {
 		s := newWaves(t, "")
@@ -123,7 +121,7 @@ func TestNothingGetsRoundTheCanary(t *testing.T) {
 			s.reason(prod, "Halted")
 			s.apply(theCanary("values: {v: new}"))
 			s.expect(clusters, releases, "[2,1]")
-			s.report("canary", health.Healthy)
+			s.report("canary", v1.HealthHealthy)
 			s.expect(clusters, releases, "[2,2]")
 		})
 	}
@@ -162,7 +160,7 @@ func TestAClusterThatTakesMoreRightsHoldsUpNoOther(t *testing.T) {
 	s.reason("rolloutpolicies.slipway.dev NS/left", "Applied")
 	s.stop()
 	s.delete("rolloutpolicies.slipway.dev NS/left") // The next token may not detach it.
-	s.config.Mirror.Server = s.as(must(s.admin.NewToken(t.Context(), false, v1.AccessToken{Name: "forms", Roles: []auth.Role{auth.Operator}})).Token)
+	s.config.Mirror.Server = s.as(must(s.admin.Tokens().Create(t.Context(), false, v1.AccessToken{Name: "forms", Roles: []v1.Role{v1.RoleOperator}})).Token)
 	s.start().together(cluster("a", ""), cluster("greedy", "groups: [{name: own, body: ''}]"), cluster("z", ""))
 	s.expect(clusters, "items.#."+condition("Ready", "reason"), `["Pending","Refused","Pending"]`)
 	s.expect(clusters+"a", "status.plan", s.get(clusters+"z", "status.plan"))

@@ -9,15 +9,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 const admissionGroup, networkingGroup = "admissionregistration.k8s.io", "networking.k8s.io"
 
 // admissionRisks tells of what the API server calls or evaluates: admission webhooks and policies, conversion webhooks and APIServices.
-func (c *objectDiff) admissionRisks() (risks []Risk) {
+func (c *objectDiff) admissionRisks() (risks []v1.Risk) {
 	add := func(topic, text string) {
-		risks = append(risks, Risk{Kind: AdmissionSection, Topic: topic, Text: text})
+		risks = append(risks, v1.Risk{Kind: v1.SectionAdmission, Topic: topic, Text: text})
 	}
 	if c.before == nil {
 		for _, text := range c.describeNewAdmission() {
@@ -27,7 +28,7 @@ func (c *objectDiff) admissionRisks() (risks []Risk) {
 	}
 	for _, field := range c.Fields {
 		switch {
-		case field.isMetadata() || c.IsCRD() && !tree.Within(field.Path, "/spec/conversion"):
+		case isMetadata(field) || c.IsCRD() && !tree.Within(field.Path, "/spec/conversion"):
 		case path.Base(field.Path) == "caBundle":
 			add("caBundle", field.Label+": changed")
 		case path.Dir(field.Path) == "/webhooks" && field.Adds():
@@ -35,7 +36,7 @@ func (c *objectDiff) admissionRisks() (risks []Risk) {
 		case path.Dir(field.Path) == "/webhooks" && field.Removes():
 			add("removed", "webhook "+gjson.GetBytes(field.Before, "name").Str+" is removed")
 		default:
-			add(path.Base(field.Path), field.describe())
+			add(path.Base(field.Path), describeField(field))
 		}
 	}
 	return risks
@@ -83,8 +84,10 @@ func describeClient(config gjson.Result) string {
 }
 
 // networkRisks tells all that changes in a NetworkPolicy, or in a network plugin's kind of one.
-func (c *objectDiff) networkRisks() (risks []Risk) {
-	add := func(topic, text string) { risks = append(risks, Risk{Kind: NetworkSection, Topic: topic, Text: text}) }
+func (c *objectDiff) networkRisks() (risks []v1.Risk) {
+	add := func(topic, text string) {
+		risks = append(risks, v1.Risk{Kind: v1.SectionNetwork, Topic: topic, Text: text})
+	}
 	switch {
 	case c.before == nil && c.APIGroup == networkingGroup:
 		add("new", "new, "+describeNetworkPolicy(c.after.visible().Get("spec")))
@@ -93,8 +96,8 @@ func (c *objectDiff) networkRisks() (risks []Risk) {
 		add("new", "new: "+object.Get("spec").Raw+object.Get("specs").Raw)
 	default:
 		for _, field := range c.Fields {
-			if !field.isMetadata() {
-				add(path.Base(field.Path), field.describe())
+			if !isMetadata(field) {
+				add(path.Base(field.Path), describeField(field))
 			}
 		}
 		if risks != nil && c.APIGroup == networkingGroup { // A field that goes often allows more, which its diff does not tell.
@@ -104,24 +107,24 @@ func (c *objectDiff) networkRisks() (risks []Risk) {
 	return risks
 }
 
-func (c *Change) isNetworkPolicy() bool { return strings.HasSuffix(c.Kind, "NetworkPolicy") }
+func isNetworkPolicy(c *v1.ObjectChange) bool { return strings.HasSuffix(c.Kind, "NetworkPolicy") }
 
 // deletionRisks tells what a deleted network policy or admission check has enforced.
-func (c *objectDiff) deletionRisks() (risks []Risk) {
+func (c *objectDiff) deletionRisks() (risks []v1.Risk) {
 	switch {
 	case c.Is(networkingGroup, "NetworkPolicy"):
 		text := "deleted; it was " + describeNetworkPolicy(c.before.visible().Get("spec"))
-		return []Risk{{Kind: NetworkSection, Topic: "deleted", Text: text}}
-	case c.isNetworkPolicy():
-		return []Risk{{Kind: NetworkSection, Topic: "deleted", Text: "deleted"}}
+		return []v1.Risk{{Kind: v1.SectionNetwork, Topic: "deleted", Text: text}}
+	case isNetworkPolicy(&c.ObjectChange):
+		return []v1.Risk{{Kind: v1.SectionNetwork, Topic: "deleted", Text: "deleted"}}
 	case c.APIGroup != admissionGroup:
 		return nil
 	}
 	for _, name := range texts(c.before.visible().Get("webhooks.#.name")) {
-		risks = append(risks, Risk{Kind: AdmissionSection, Topic: "removed", Text: "webhook " + name + " is removed"})
+		risks = append(risks, v1.Risk{Kind: v1.SectionAdmission, Topic: "removed", Text: "webhook " + name + " is removed"})
 	}
 	if risks == nil {
-		return []Risk{{Kind: AdmissionSection, Topic: "deleted", Text: "deleted"}}
+		return []v1.Risk{{Kind: v1.SectionAdmission, Topic: "deleted", Text: "deleted"}}
 	}
 	return risks
 }

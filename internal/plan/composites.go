@@ -3,16 +3,15 @@ package plan
 import (
 	"context"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 
 // Composed is what two Compositions make of one XR. Its objects go by their names in those.
 type Composed struct {
 	Name          string
-	Before, After []revision.Object
-	Problems      problem.List
+	Before, After []v1.Object
+	Problems      v1.Problems
 }
 
 // Composites plans a change of Composition for some XRs, which stand where clusters do in other plans.
@@ -22,13 +21,13 @@ func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (
 		c := compose(xr)
 		spec := &render.Spec{Name: c.Name}
 		result := outcome{Part: Part{Spec: spec}, prior: spec, problems: c.Problems}
-		result.changes = known.diffSections([]revision.Section{{Mode: revision.Sync, Objects: c.Before}}, []revision.Section{{Mode: revision.Sync, Objects: c.After}}, nil)
+		result.changes = known.diffSections([]v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.Before}}, []v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.After}}, nil)
 		for i := range result.changes {
 			switch change := &result.changes[i]; change.Action {
-			case revision.Delete:
+			case v1.ActionDelete:
 				change.Destructive, change.Note = true, "whatever it stands for is deleted too"
-			case revision.Replace:
-				change.Action, change.Destructive, change.Note = revision.Update, false, "the API server will refuse it: "+change.Note
+			case v1.ActionReplace:
+				change.Action, change.Destructive, change.Note = v1.ActionUpdate, false, "the API server will refuse it: "+change.Note
 			default:
 			}
 		}

@@ -1,42 +1,35 @@
 package plan
 
 import (
-	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/render"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
-
-// Declared is a change to the documents, with the clusters that it holds for.
-type Declared struct {
-	render.Declaration
-	Clusters []string `json:"clusters"`
-}
 
 // mostVariants bounds the different values that are kept of one key. The other clusters share one entry.
 const mostVariants = 100
 
 type declarations struct {
-	list     []Declared
-	index    map[render.Declaration]int
-	variants map[render.Declaration]int
+	list     []v1.PlanDeclaration
+	index    map[v1.Declaration]int
+	variants map[v1.Declaration]int
 }
 
-func (d *declarations) add(cluster string, declared []render.Declaration) {
+func (d *declarations) add(cluster string, declared []v1.Declaration) {
 	if d.index == nil {
-		d.index, d.variants = map[render.Declaration]int{}, map[render.Declaration]int{}
+		d.index, d.variants = map[v1.Declaration]int{}, map[v1.Declaration]int{}
 	}
 	for _, one := range declared {
 		i, known := d.index[one]
-		subject := render.Declaration{Kind: one.Kind, Name: one.Name}
+		subject := v1.Declaration{Kind: one.Kind, Name: one.Name}
 		if !known && one.Name != "" && d.variants[subject] >= mostVariants {
-			one = render.Declaration{Kind: one.Kind, Name: one.Name, Note: "other values"}
+			one = v1.Declaration{Kind: one.Kind, Name: one.Name, Note: "other values"}
 			i, known = d.index[one]
 		}
 		if !known {
 			i = len(d.list)
 			d.index[one] = i
 			d.variants[subject]++
-			d.list = append(d.list, Declared{Declaration: one})
+			d.list = append(d.list, v1.PlanDeclaration{Declaration: one})
 		}
 		d.list[i].Clusters = append(d.list[i].Clusters, cluster)
 	}
@@ -45,7 +38,7 @@ func (d *declarations) add(cluster string, declared []render.Declaration) {
 // hideProfilePasswords hides what a profile gives a plain parameter, if another template takes that key as a password.
 func (p *Plan) hideProfilePasswords(passwords profile.Passwords) {
 	for i, d := range p.Declared {
-		if d.Origin == form.FromProfile && passwords[d.Name] {
+		if d.Origin == v1.OriginProfile && passwords[d.Name] {
 			p.Declared[i].Declaration = d.Hide()
 		}
 	}

@@ -6,23 +6,24 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.
-func deletions(before []placed, left map[revision.ID]placed, dataKinds []revision.Kind) (changes []objectDiff) {
+func deletions(before []placed, left map[v1.ObjectID]placed, dataKinds []v1.GroupKind) (changes []objectDiff) {
 	going, managed := 0, 0
 	for _, object := range before {
 		if !object.pruned() {
 			continue
 		}
 		managed++
-		if _, gone := left[object.ID]; gone {
+		if _, gone := left[object.ObjectID]; gone {
 			going++
 		}
 	}
 	for _, object := range before {
-		if _, gone := left[object.ID]; !gone {
+		if _, gone := left[object.ObjectID]; !gone {
 			continue
 		}
 		object.Keep = revision.KeepMark(object.annotation) != "" // A stored revision may have noted fewer marks than the agent follows.
@@ -38,10 +39,10 @@ func deletions(before []placed, left map[revision.ID]placed, dataKinds []revisio
 	return changes
 }
 
-func (p placed) pruned() bool { return p.mode == revision.Sync && !p.Keep }
+func (p placed) pruned() bool { return p.mode == v1.ModeSync && !p.Keep }
 
-func deletion(object placed, dataKinds []revision.Kind) objectDiff {
-	change := newDiff(revision.Delete, object.ID, notEnforced(object.mode, revision.Once, revision.Report))
+func deletion(object placed, dataKinds []v1.GroupKind) objectDiff {
+	change := newDiff(v1.ActionDelete, object.ObjectID, notEnforced(object.mode, v1.ModeOnce, v1.ModeReport))
 	change.forDriver = object.mode == ""
 	change.spared = !object.pruned() && !change.forDriver
 	if object.pruned() {
@@ -51,7 +52,7 @@ func deletion(object placed, dataKinds []revision.Kind) objectDiff {
 	case object.Keep:
 		change.Note = "not carried out: it is annotated " + revision.KeepMark(object.annotation)
 	case change.spared:
-	case isMachine(object.ID):
+	case isMachine(object.ObjectID):
 		change.Destructive, change.Note, change.irreversible = true, "it removes a machine", machinesGo
 	case change.forDriver:
 	case object.IsStatefulSet():
@@ -59,14 +60,14 @@ func deletion(object placed, dataKinds []revision.Kind) objectDiff {
 		if len(claimsLost(object, nil)) > 0 {
 			change.Note = "its pods stop, and its retention policy deletes its claims"
 		}
-	case object.HoldsData(dataKinds):
-		change.Destructive, change.holdsData, change.Note = true, true, object.Loss(dataKinds)
-		change.irreversible = comesBackEmpty(object.ID)
+	case revision.HoldsData(object.Object.ObjectID, dataKinds):
+		change.Destructive, change.holdsData, change.Note = true, true, revision.Loss(object.Object.ObjectID, dataKinds)
+		change.irreversible = comesBackEmpty(object.ObjectID)
 	}
 	return change
 }
 
-func comesBackEmpty(id revision.ID) string {
+func comesBackEmpty(id v1.ObjectID) string {
 	return "deleting a " + id.Kind + " cannot be undone: it would come back empty"
 }
 
@@ -79,18 +80,18 @@ func claimsLost(object placed, next []byte) (changes []objectDiff) {
 	if !object.IsStatefulSet() {
 		return nil
 	}
-	for _, claim := range revision.ClaimsLost(object.ID, object.JSON, next) {
-		change := newDiff(revision.Delete, claim, "the retention policy of its StatefulSet deletes it, and "+claim.Loss(nil))
+	for _, claim := range revision.ClaimsLost(object.ObjectID, object.JSON, next) {
+		change := newDiff(v1.ActionDelete, claim, "the retention policy of its StatefulSet deletes it, and "+revision.Loss(claim, nil))
 		change.Destructive, change.holdsData = true, true
 		change.irreversible = comesBackEmpty(claim)
-		change.goesWith = object.ID
+		change.goesWith = object.ObjectID
 		changes = append(changes, change)
 	}
 	return changes
 }
 
 // dataKinds returns the kinds that either revision declares to hold data. A version that drops an object may drop that too.
-func dataKinds(current, next *revision.Revision) []revision.Kind {
+func dataKinds(current, next *revision.Revision) []v1.GroupKind {
 	return slices.Concat(current.DataKinds, next.DataKinds)
 }
 
@@ -99,26 +100,26 @@ func dataKinds(current, next *revision.Revision) []revision.Kind {
 func (o *outcome) allowForOlderAgent(current *revision.Revision) {
 	for i := range o.changes {
 		change := &o.changes[i]
-		if change.goesWith != (revision.ID{}) {
-			change.unstoppable = !o.has(revision.Delete, change.goesWith) && !o.has(revision.Replace, change.goesWith)
+		if change.goesWith != (v1.ObjectID{}) {
+			change.unstoppable = !o.has(v1.ActionDelete, change.goesWith) && !o.has(v1.ActionReplace, change.goesWith)
 		}
-		if change.Action == revision.Replace && change.IsStatefulSet() {
+		if change.Action == v1.ActionReplace && change.IsStatefulSet() {
 			cause, _, _ := strings.Cut(change.Note, ";")
 			change.Note = cause + "; its pods restart, since the cluster's agent is too old to orphan them"
 		}
 	}
 	for _, object := range revision.Objects(current.Groups) {
-		if !object.IsStatefulSet() || !o.has(revision.Replace, object.ID) {
+		if !object.IsStatefulSet() || !o.has(v1.ActionReplace, object.ObjectID) {
 			continue
 		}
 		for _, claim := range claimsLost(placed{Object: object}, nil) {
-			if !o.has(revision.Delete, claim.ID) {
+			if !o.has(v1.ActionDelete, claim.ObjectID) {
 				o.changes = append(o.changes, claim)
 			}
 		}
 	}
 }
 
-func (o *outcome) has(action revision.Action, id revision.ID) bool {
-	return slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.Action == action && c.ID == id })
+func (o *outcome) has(action v1.Action, id v1.ObjectID) bool {
+	return slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.Action == action && c.ObjectID == id })
 }

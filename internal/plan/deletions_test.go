@@ -5,8 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/render"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 func TestDeletingWhatStandsForDataWaitsForApproval(t *testing.T) {
@@ -49,7 +48,7 @@ func TestAPlanSaysWhatBecomesOfAStatefulSetsClaims(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := between(t, fleet(t, 1, test.before, ""), fleet(t, 2, test.after, ""))
-			warned := slices.ContainsFunc(p.Notices, func(n plan.Notice) bool { return n.Kind == render.Irreversible })
+			warned := slices.ContainsFunc(p.Notices, func(n v1.PlanNotice) bool { return n.Kind == v1.NoticeIrreversible })
 			if got := brief(p); got != test.want || warned != strings.Contains(got, "data-db") {
 				t.Errorf("\n got %s %v\nwant %s", got, p.Notices, test.want)
 			}

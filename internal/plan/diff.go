@@ -10,26 +10,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
-// Change is what happens to one object.
-type Change struct {
-	Action revision.Action `json:"action" enum:"create,update,replace,delete,abandon"`
-	revision.ID
-	Destructive bool              `json:"destructive"`
-	Fields      []Field           `json:"fields"`
-	Note        string            `json:"note,omitempty" doc:"Why the change is destructive, or why the agent will not carry it out."`
-	Elsewhere   map[string]string `json:"elsewhere,omitempty" doc:"By cluster, the object's name where that differs: all of them if the change is destructive, a deletion or has risks, else one."`
-	Risks       []Risk            `json:"risks,omitempty"`
-	Folded      bool              `json:"folded,omitempty" doc:"The plan's review tells all of it."`
-}
-
 // objectDiff is a change together with what only the planner needs to know about it.
 type objectDiff struct {
-	Change
+	v1.ObjectChange
 	// fieldDiffs has the details of Fields.
 	fieldDiffs []fieldDiff
 	// before and after are the object as it was in force and as it will be, until the risks have been found. Either may be nil.
@@ -41,28 +30,28 @@ type objectDiff struct {
 	// unstoppable tells that the change happens with or without a grant.
 	unstoppable bool
 	// goesWith is the object whose change deletes this one, if that is not in the revision itself.
-	goesWith revision.ID
+	goesWith v1.ObjectID
 	// irreversible tells what no undo can bring back.
 	irreversible string
 }
 
 type placed struct {
-	revision.Object
-	mode revision.Mode
+	v1.Object
+	mode v1.GroupMode
 }
 
 // Diff lists the changes from one revision to the next: in the next one's order, then the deletions, then the hooks.
-func Diff(current, next *revision.Revision) []Change {
+func Diff(current, next *revision.Revision) []v1.ObjectChange {
 	return changesOf(new(memory).diff(current, next, upgrade))
 }
 
 // newDiff returns a change that has no fields yet.
-func newDiff(action revision.Action, id revision.ID, note string) objectDiff {
-	return objectDiff{Change: Change{Action: action, ID: id, Fields: []Field{}, Note: note}}
+func newDiff(action v1.Action, id v1.ObjectID, note string) objectDiff {
+	return objectDiff{ObjectChange: v1.ObjectChange{Action: action, ObjectID: id, Fields: []v1.FieldChange{}, Note: note}}
 }
 
 // compareFields sets the fields in which two states of the object differ.
-func (c *objectDiff) compareFields(before, after revision.Object) {
+func (c *objectDiff) compareFields(before, after v1.Object) {
 	c.setFields(diffFields(before.JSON, after.JSON, before.Hidden(), after.Hidden()))
 }
 
@@ -72,10 +61,10 @@ func (c *objectDiff) setFields(diffs []fieldDiff) {
 }
 
 // changesOf returns the part of each diff that a plan shows. It is nil if there are none.
-func changesOf(diffs []objectDiff) []Change {
-	changes := slices.Grow([]Change(nil), len(diffs))
+func changesOf(diffs []objectDiff) []v1.ObjectChange {
+	changes := slices.Grow([]v1.ObjectChange(nil), len(diffs))
 	for i := range diffs {
-		changes = append(changes, diffs[i].Change)
+		changes = append(changes, diffs[i].ObjectChange)
 	}
 	return changes
 }
@@ -91,36 +80,36 @@ func (m *memory) diff(current, next *revision.Revision, event hookEvent) []objec
 }
 
 // place lists objects. A driver's documents may have no name, and then go by their host or their number.
-func place(sections []revision.Section) []placed {
+func place(sections []v1.ObjectGroup) []placed {
 	count := 0
 	for _, section := range sections {
 		count += len(section.Objects)
 	}
-	objects, numbers := make([]placed, 0, count), make(map[revision.ID]int, count)
+	objects, numbers := make([]placed, 0, count), make(map[v1.ObjectID]int, count)
 	for section, object := range revision.Objects(sections) {
 		if object.Name == "" {
 			object.Name = hostOf(object)
 		}
-		if numbers[object.ID]++; object.Name == "" || numbers[object.ID] > 1 {
-			object.Name += "#" + strconv.Itoa(numbers[object.ID])
+		if numbers[object.ObjectID]++; object.Name == "" || numbers[object.ObjectID] > 1 {
+			object.Name += "#" + strconv.Itoa(numbers[object.ObjectID])
 		}
 		if section.Name == revision.PlatformSection {
-			section.Mode = revision.Once
+			section.Mode = v1.ModeOnce
 		}
 		objects = append(objects, placed{object, section.Mode})
 	}
 	return objects
 }
 
-func (m *memory) diffSections(current, next []revision.Section, dataKinds []revision.Kind) (changes []objectDiff) {
+func (m *memory) diffSections(current, next []v1.ObjectGroup, dataKinds []v1.GroupKind) (changes []objectDiff) {
 	before := place(current)
-	left := make(map[revision.ID]placed, len(before))
+	left := make(map[v1.ObjectID]placed, len(before))
 	for _, object := range before {
-		left[object.ID] = object
+		left[object.ObjectID] = object
 	}
 	for _, object := range place(next) {
-		old, existed := left[object.ID]
-		delete(left, object.ID)
+		old, existed := left[object.ObjectID]
+		delete(left, object.ObjectID)
 		first := len(changes)
 		switch {
 		case !existed:
@@ -128,14 +117,14 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 		case !bytes.Equal(old.JSON, object.JSON):
 			change := m.update(old, object)
 			changes = append(changes, change)
-			if object.mode == revision.Sync && !object.Ignores("/spec/replicas") {
+			if object.mode == v1.ModeSync && !revision.Ignores(object.Object, "/spec/replicas") {
 				changes = append(changes, claimsLost(old, object.JSON)...)
 			}
-		case old.mode != object.mode && object.mode == revision.Sync:
-			changes = append(changes, newDiff(revision.Update, object.ID, "enforced from now on"))
+		case old.mode != object.mode && object.mode == v1.ModeSync:
+			changes = append(changes, newDiff(v1.ActionUpdate, object.ObjectID, "enforced from now on"))
 		case !slices.Equal(old.Ignore, object.Ignore):
 			note := "ignored from now on: " + cmp.Or(strings.Join(object.Ignore, ", "), "no field")
-			changes = append(changes, newDiff(revision.Update, object.ID, note))
+			changes = append(changes, newDiff(v1.ActionUpdate, object.ObjectID, note))
 		}
 		if len(changes) > first {
 			changes[first].compares(old, object)
@@ -146,11 +135,11 @@ func (m *memory) diffSections(current, next []revision.Section, dataKinds []revi
 
 // creation shows a template of Cluster API that has a new name as a change to its predecessor.
 func creation(object placed, before []placed) objectDiff {
-	change := newDiff(revision.Create, object.ID, notEnforced(object.mode, revision.Report))
+	change := newDiff(v1.ActionCreate, object.ObjectID, notEnforced(object.mode, v1.ModeReport))
 	if object.mode != "" {
 		return change
 	}
-	if i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ID, old.ID) }); i >= 0 {
+	if i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ObjectID, old.ObjectID) }); i >= 0 {
 		fields := diffFields(before[i].JSON, object.JSON, before[i].Hidden(), object.Hidden())
 		change.setFields(slices.DeleteFunc(fields, func(field fieldDiff) bool { return field.Path == "/metadata/name" }))
 		change.Note = "it takes the place of " + before[i].Name + ", so Cluster API replaces the machines that use it"
@@ -159,7 +148,7 @@ func creation(object placed, before []placed) objectDiff {
 }
 
 // notEnforced returns a note if the group has one of the modes.
-func notEnforced(mode revision.Mode, modes ...revision.Mode) string {
+func notEnforced(mode v1.GroupMode, modes ...v1.GroupMode) string {
 	if slices.Contains(modes, mode) {
 		return "not carried out: its group's mode is " + string(mode)
 	}
@@ -169,16 +158,16 @@ func notEnforced(mode revision.Mode, modes ...revision.Mode) string {
 const machinesGo = "removing a machine cannot be undone: what is on it is lost"
 
 func update(old, object placed) objectDiff {
-	change := newDiff(revision.Update, object.ID, notEnforced(object.mode, revision.Once, revision.Report))
+	change := newDiff(v1.ActionUpdate, object.ObjectID, notEnforced(object.mode, v1.ModeOnce, v1.ModeReport))
 	change.forDriver = object.mode == ""
 	change.compareFields(old.Object, object.Object)
 	enforced, ignored := object.splitIgnored(change.Fields)
 	field := immutableField(old.Object, enforced)
 	switch {
 	case change.Note != "":
-	case (change.forDriver || isMachine(object.ID)) && shrinks(old.Object, object.Object):
+	case (change.forDriver || isMachine(object.ObjectID)) && shrinks(old.Object, object.Object):
 		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
-	case change.forDriver && replacesControlPlane(change.Change):
+	case change.forDriver && replacesControlPlane(change.ObjectChange):
 		change.Note = "Cluster API replaces the control plane's machines"
 	case change.forDriver:
 	case field != "":
@@ -193,12 +182,12 @@ func update(old, object placed) objectDiff {
 }
 
 // splitIgnored returns the changed fields that the agent will set, and the labels of the others.
-func (p placed) splitIgnored(fields []Field) (enforced []Field, ignored []string) {
+func (p placed) splitIgnored(fields []v1.FieldChange) (enforced []v1.FieldChange, ignored []string) {
 	if p.Ignore == nil {
 		return fields, nil
 	}
 	for _, field := range fields {
-		if p.Ignores(field.Path) {
+		if revision.Ignores(p.Object, field.Path) {
 			ignored = append(ignored, field.Label)
 		} else {
 			enforced = append(enforced, field)
@@ -209,33 +198,33 @@ func (p placed) splitIgnored(fields []Field) (enforced []Field, ignored []string
 
 // replace turns an update into the replacement that a field forces, and says what that costs.
 func (c *objectDiff) replace(field string) {
-	c.Action, c.Destructive, c.Note = revision.Replace, true, field+" cannot be updated"
+	c.Action, c.Destructive, c.Note = v1.ActionReplace, true, field+" cannot be updated"
 	switch {
 	case c.IsStatefulSet():
 		c.Note += "; " + statefulSetReplacement(c.Fields)
 	case c.Is("batch", "Job"):
 		c.Note += ", so it runs again"
-	case c.HoldsData(nil):
+	case revision.HoldsData(c.ObjectChange.ObjectID, nil):
 		c.Note += ", and what it holds is lost"
 		c.irreversible = "replacing a " + c.Kind + " cannot be undone: what it holds is lost"
 	}
 }
 
 // statefulSetReplacement says what becomes of the pods and claims, which the agent orphans for the new StatefulSet to adopt.
-func statefulSetReplacement(changed []Field) string {
+func statefulSetReplacement(changed []v1.FieldChange) string {
 	if statefulSetRestarts(changed) {
 		return "its pods restart, and its existing claims stay as they are"
 	}
 	return "its pods keep running, and its existing claims stay as they are"
 }
 
-func statefulSetRestarts(changed []Field) bool {
-	return slices.ContainsFunc(changed, func(f Field) bool {
+func statefulSetRestarts(changed []v1.FieldChange) bool {
+	return slices.ContainsFunc(changed, func(f v1.FieldChange) bool {
 		newClaim := path.Dir(f.Path) == "/spec/volumeClaimTemplates" || tree.WithinPattern(f.Path, "/spec/volumeClaimTemplates/*/metadata/name")
 		return newClaim || slices.ContainsFunc([]string{"/spec/selector", "/spec/serviceName", "/spec/template"}, func(outer string) bool { return tree.Within(f.Path, outer) })
 	})
 }
 
-func storageVersion(crd revision.Object) string {
+func storageVersion(crd v1.Object) string {
 	return gjson.GetBytes(crd.JSON, "spec.versions.#(storage==true).name").Str
 }

@@ -10,55 +10,30 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/redact"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Field is one difference within an object.
-type Field struct {
-	Path   string          `json:"path" doc:"A JSON pointer."`
-	Label  string          `json:"label,omitempty" doc:"The path for people, with list items by their merge key."`
-	Before json.RawMessage `json:"before"`
-	After  json.RawMessage `json:"after"`
-	Hidden bool            `json:"hidden" doc:"It came from a secret, so before and after are left out."`
-	Varies bool            `json:"varies" doc:"The values differ within the group; those shown are its first cluster's."`
-	Others []Example       `json:"others,omitempty" doc:"A cluster for each of the first 20 other pairs of values."`
-	Folded bool            `json:"folded,omitempty" doc:"The plan's review tells of it."`
-}
-
 // fieldDiff is a field's change together with what only the planner needs to know about it.
 type fieldDiff struct {
-	Field
+	v1.FieldChange
 	// from is the pointer in the older object, where an item of a list may have had another place.
 	from string
 	// existed and exists tell which of the objects have a value there, even if it is hidden.
 	existed, exists bool
 }
 
-// Example is a field's values in one cluster.
-type Example struct {
-	Cluster string          `json:"cluster"`
-	Before  json.RawMessage `json:"before"`
-	After   json.RawMessage `json:"after"`
-}
-
-// Adds reports whether the field is new.
-func (f Field) Adds() bool { return string(f.Before) == "null" }
-
-// Removes reports whether the field goes.
-func (f Field) Removes() bool { return string(f.After) == "null" }
-
 // Fields lists the differences between two objects, as JSON with sorted keys and
 // no spaces. The pointers on each side tell what must not be shown.
-func Fields(before, after []byte, hiddenBefore, hiddenAfter []string) []Field {
+func Fields(before, after []byte, hiddenBefore, hiddenAfter []string) []v1.FieldChange {
 	return fieldChanges(diffFields(before, after, hiddenBefore, hiddenAfter))
 }
 
 // fieldChanges returns the part of each diff that a plan shows; never nil.
-func fieldChanges(diffs []fieldDiff) []Field {
-	fields := make([]Field, len(diffs))
+func fieldChanges(diffs []fieldDiff) []v1.FieldChange {
+	fields := make([]v1.FieldChange, len(diffs))
 	for i := range diffs {
-		fields[i] = diffs[i].Field
+		fields[i] = diffs[i].FieldChange
 	}
 	return fields
 }
@@ -83,7 +58,7 @@ func (s spot) key(key string) spot {
 	if key == "" || strings.ContainsAny(key, `.[] "`) {
 		label = "[" + strconv.Quote(key) + "]"
 	}
-	return spot{tree.Pointer(s.from, key), tree.Pointer(s.to, key), strings.TrimPrefix(s.label+label, ".")}
+	return spot{v1.JSONPointer(s.from, key), v1.JSONPointer(s.to, key), strings.TrimPrefix(s.label+label, ".")}
 }
 
 func (s spot) item(i, j int) spot {
@@ -132,11 +107,11 @@ func (d *differ) hides(before, after gjson.Result, at spot) bool {
 }
 
 func hasURLPassword(value gjson.Result) bool {
-	return string(redact.JSON([]byte(value.Raw))) != value.Raw
+	return string(v1.RedactJSON([]byte(value.Raw))) != value.Raw
 }
 
 func (d *differ) add(before, after gjson.Result, at spot) {
-	field := fieldDiff{Field: Field{Path: at.to, Label: at.label}, from: at.from, existed: before.Exists(), exists: after.Exists()}
+	field := fieldDiff{FieldChange: v1.FieldChange{Path: at.to, Label: at.label}, from: at.from, existed: before.Exists(), exists: after.Exists()}
 	field.Hidden = d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage(cmp.Or(before.Raw, "null")), json.RawMessage(cmp.Or(after.Raw, "null"))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
@@ -12,7 +12,7 @@ import (
 // Forecast is what a driver would do, where only it can tell.
 type Forecast struct {
 	// Changes are to things that no revision holds, such as a cloud's machines.
-	Changes []Change
+	Changes []v1.ObjectChange
 	Steps   []string
 	// Saved is the driver's own record of them. It gets that back if they are released, and carries out nothing else.
 	Saved []byte
@@ -27,15 +27,15 @@ func unasked(_ context.Context, spec *render.Spec, _ *revision.Revision) (Foreca
 	return Forecast{Steps: []string{"run the " + spec.Machines.Driver() + " driver; only a plan on the server shows what that does"}}, "", nil
 }
 
-func (o *outcome) forecast(ctx context.Context, at problem.Position, ask Forecaster, next *revision.Revision) {
+func (o *outcome) forecast(ctx context.Context, at v1.Position, ask Forecaster, next *revision.Revision) {
 	forecast, saved, err := ask(ctx, o.Spec, next)
 	if err != nil {
 		o.refuse(at, strings.TrimSpace(err.Error()))
 		return
 	}
 	for _, forecasted := range forecast.Changes {
-		change := objectDiff{Change: forecasted, forDriver: true}
-		if change.Destructive && change.Action != revision.Create && change.Action != revision.Abandon {
+		change := objectDiff{ObjectChange: forecasted, forDriver: true}
+		if change.Destructive && change.Action != v1.ActionCreate && change.Action != v1.ActionAbandon {
 			change.irreversible = "destroying infrastructure cannot be undone: what it holds is lost"
 		}
 		o.changes = append(o.changes, change)

@@ -11,30 +11,22 @@ import (
 	"strings"
 	"unicode"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
-
-// Group is the clusters that change the same fields of the same objects.
-type Group struct {
-	Clusters    []string `json:"clusters"`
-	Destructive bool     `json:"destructive"`
-	Changes     []Change `json:"changes"`
-}
 
 // Grouping sorts clusters into groups. Objects count as the same if their names
 // differ only by each cluster's own name and values.
 type Grouping struct {
-	groups []Group
+	groups []v1.ChangeGroup
 	index  map[[sha256.Size]byte]int
 	// risks has an index for each change of each group.
 	risks [][]riskIndex
 }
 
 // Add places a cluster. Its prior spec may be nil.
-func (g *Grouping) Add(changes []Change, spec, prior *render.Spec) {
+func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 	if g.index == nil {
 		g.index = map[[sha256.Size]byte]int{}
 	}
@@ -45,21 +37,21 @@ func (g *Grouping) Add(changes []Change, spec, prior *render.Spec) {
 		if i, known = g.index[general]; !known {
 			i = len(g.groups)
 			g.risks = append(g.risks, make([]riskIndex, len(changes)))
-			g.groups = append(g.groups, Group{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c Change) bool { return c.Destructive })})
+			g.groups = append(g.groups, v1.ChangeGroup{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c v1.ObjectChange) bool { return c.Destructive })})
 		}
 		g.index[exact], g.index[general] = i, i
 	}
 	group := &g.groups[i]
 	for c, change := range changes {
 		if len(group.Clusters) > 0 {
-			group.Changes[c].absorb(spec.Name, change)
+			absorb(&group.Changes[c], spec.Name, change)
 			g.risks[i][c].absorb(&group.Changes[c], group.Clusters, spec.Name, change.Risks)
 		}
 	}
 	group.Clusters = append(group.Clusters, spec.Name)
 }
 
-func signature(changes []Change, name func(string) string) (sum [sha256.Size]byte) {
+func signature(changes []v1.ObjectChange, name func(string) string) (sum [sha256.Size]byte) {
 	hash, line := sha256.New(), make([]byte, 0, 256)
 	write := func(text string, flags ...bool) {
 		line = append(binary.AppendUvarint(line[:0], uint64(len(text))), text...)
@@ -84,7 +76,7 @@ type words []string
 func ownWords(specs ...*render.Spec) (own words) {
 	collect := func(answers form.Answers) {
 		for _, answer := range answers {
-			if answer.Value.Is(tree.String) && !answer.Secret && answer.Value.Text != "" && answer.Origin != form.FromDefault {
+			if answer.Value.Is(v1.StringNode) && !answer.Secret && answer.Value.Text != "" && answer.Origin != v1.OriginDefault {
 				own = append(own, answer.Value.Text)
 			}
 		}
@@ -126,27 +118,27 @@ func (w words) blank(name string) string {
 const mostOthers = 20
 
 // absorb notes how another cluster's change differs from the one that is shown.
-func (c *Change) absorb(cluster string, other Change) {
-	if other.ID != c.ID && (c.Destructive || c.Action == revision.Delete || len(other.Risks) > 0 || c.Elsewhere == nil) {
+func absorb(c *v1.ObjectChange, cluster string, other v1.ObjectChange) {
+	if other.ObjectID != c.ObjectID && (c.Destructive || c.Action == v1.ActionDelete || len(other.Risks) > 0 || c.Elsewhere == nil) {
 		if c.Elsewhere == nil {
 			c.Elsewhere = map[string]string{}
 		}
-		c.Elsewhere[cluster] = other.ID.String()
+		c.Elsewhere[cluster] = other.ObjectID.String()
 	}
 	for f, field := range other.Fields {
 		shown := &c.Fields[f]
-		same := func(e Example) bool {
+		same := func(e v1.FieldExample) bool {
 			return bytes.Equal(e.Before, field.Before) && bytes.Equal(e.After, field.After)
 		}
-		if len(shown.Others) < mostOthers && !same(Example{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
-			shown.Varies, shown.Others = true, append(shown.Others, Example{Cluster: cluster, Before: field.Before, After: field.After})
+		if len(shown.Others) < mostOthers && !same(v1.FieldExample{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
+			shown.Varies, shown.Others = true, append(shown.Others, v1.FieldExample{Cluster: cluster, Before: field.Before, After: field.After})
 		}
 	}
 }
 
 // List returns the groups, the largest first; never nil.
-func (g *Grouping) List() []Group {
-	groups := append([]Group{}, g.groups...)
-	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(len(b.Clusters), len(a.Clusters)) })
+func (g *Grouping) List() []v1.ChangeGroup {
+	groups := append([]v1.ChangeGroup{}, g.groups...)
+	slices.SortStableFunc(groups, func(a, b v1.ChangeGroup) int { return cmp.Compare(len(b.Clusters), len(a.Clusters)) })
 	return groups
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
@@ -16,15 +17,15 @@ const (
 	rollback hookEvent = "rollback"
 )
 
-func isHooks(s revision.Section) bool { return s.HooksOf != "" }
+func isHooks(s v1.ObjectGroup) bool { return s.HooksOf != "" }
 
-func withoutHooks(groups []revision.Section) []revision.Section {
+func withoutHooks(groups []v1.ObjectGroup) []v1.ObjectGroup {
 	return slices.DeleteFunc(slices.Clone(groups), isHooks)
 }
 
 // diffHooks lists the hooks that differ, and those that will run again as they are.
 // The agent neither updates nor prunes a hook, so none of this is destructive or needs a grant.
-func diffHooks(current, next []revision.Section, event hookEvent) (changes []objectDiff) {
+func diffHooks(current, next []v1.ObjectGroup, event hookEvent) (changes []objectDiff) {
 	for _, section := range next {
 		if !isHooks(section) {
 			continue
@@ -32,14 +33,14 @@ func diffHooks(current, next []revision.Section, event hookEvent) (changes []obj
 		before, again := hooksIn(current, section.Name), !revision.SameChart(section.HooksOf, current, next)
 		_, prefix := moment(section)
 		for _, hook := range hooksIn(next, section.Name) {
-			change := newDiff(revision.Update, hook.ID, hookNote(section, hook.Object, event))
+			change := newDiff(v1.ActionUpdate, hook.ObjectID, hookNote(section, hook.Object, event))
 			switch i := slices.IndexFunc(before, hook.same); {
 			case i < 0:
-				change.Action, change.after = revision.Create, &hook
+				change.Action, change.after = v1.ActionCreate, &hook
 			case !bytes.Equal(before[i].JSON, hook.JSON):
 				change.compareFields(before[i].Object, hook.Object)
 				change.before, change.after = &before[i], &hook
-			case !again || !hook.RunsOn(prefix+string(event)):
+			case !again || !revision.RunsOn(hook.Object, prefix+string(event)):
 				continue
 			}
 			changes = append(changes, change)
@@ -52,24 +53,24 @@ func diffHooks(current, next []revision.Section, event hookEvent) (changes []obj
 		staying := hooksIn(next, section.Name)
 		for _, hook := range hooksIn(current, section.Name) {
 			if !slices.ContainsFunc(staying, hook.same) {
-				changes = append(changes, newDiff(revision.Delete, hook.ID, "not carried out: the hook no longer runs, and what it has left stays"))
+				changes = append(changes, newDiff(v1.ActionDelete, hook.ObjectID, "not carried out: the hook no longer runs, and what it has left stays"))
 			}
 		}
 	}
 	return changes
 }
 
-func (p placed) same(other placed) bool { return p.ID == other.ID }
+func (p placed) same(other placed) bool { return p.ObjectID == other.ObjectID }
 
-func hooksIn(groups []revision.Section, name string) []placed {
-	if i := slices.IndexFunc(groups, func(s revision.Section) bool { return s.Name == name }); i >= 0 {
+func hooksIn(groups []v1.ObjectGroup, name string) []placed {
+	if i := slices.IndexFunc(groups, func(s v1.ObjectGroup) bool { return s.Name == name }); i >= 0 {
 		return place(groups[i : i+1])
 	}
 	return nil
 }
 
 // moment returns "before" or "after", and how the names of the events of a section of hooks begin.
-func moment(section revision.Section) (when, prefix string) {
+func moment(section v1.ObjectGroup) (when, prefix string) {
 	if section.Name == section.HooksOf+revision.HooksBefore {
 		return "before", "pre-"
 	}
@@ -81,16 +82,16 @@ const hookRuns = "a hook, which runs "
 func isHookNote(note string) bool { return strings.HasPrefix(note, hookRuns) }
 
 // hookNote says when a hook runs.
-func hookNote(section revision.Section, hook revision.Object, event hookEvent) string {
+func hookNote(section v1.ObjectGroup, hook v1.Object, event hookEvent) string {
 	when, prefix := moment(section)
 	var occasions []string
 	for _, occasion := range [][2]string{{"install", "installed"}, {"upgrade", "changed"}, {"rollback", "rolled back"}} {
-		if hook.RunsOn(prefix + occasion[0]) {
+		if revision.RunsOn(hook, prefix+occasion[0]) {
 			occasions = append(occasions, occasion[1])
 		}
 	}
 	note := hookRuns + when + " " + section.HooksOf + " is " + strings.Join(occasions, " or ")
-	if event == rollback && !hook.RunsOn(prefix+string(rollback)) {
+	if event == rollback && !revision.RunsOn(hook, prefix+string(rollback)) {
 		note += ", so not for this undo"
 	}
 	return note

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // imageAt returns the reference in a field that evidently is an image: as one text, or in the parts that charts' values use.
@@ -52,7 +54,7 @@ func reference(repository, tag, digest string) string {
 const arrow = " → "
 
 // imageRisks gives each reference in full, so that a secret in one can still be masked when the plan is read.
-func imageRisks(before, after workload) (risks []Risk) {
+func imageRisks(before, after workload) (risks []v1.Risk) {
 	for _, now := range after.images {
 		text := now.reference
 		if i := slices.IndexFunc(before.images, func(old image) bool { return old.place == now.place }); i >= 0 {
@@ -63,8 +65,8 @@ func imageRisks(before, after workload) (risks []Risk) {
 		} else if slices.ContainsFunc(before.images, func(old image) bool { return old.reference == now.reference }) {
 			continue
 		}
-		if !slices.ContainsFunc(risks, func(r Risk) bool { return r.Text == text }) {
-			risks = append(risks, Risk{Kind: ImagesSection, Text: text, Topic: now.container})
+		if !slices.ContainsFunc(risks, func(r v1.Risk) bool { return r.Text == text }) {
+			risks = append(risks, v1.Risk{Kind: v1.SectionImages, Text: text, Topic: now.container})
 		}
 	}
 	return risks
@@ -108,7 +110,7 @@ func shortDigest(reference string) string {
 }
 
 // mergeImages joins, in a long list, the images of one registry folder that make the same move, as in quay.io/a/{b,c} 1 → 2.
-func mergeImages(entries []Entry) (merged []Entry) {
+func mergeImages(entries []v1.ReviewEntry) (merged []v1.ReviewEntry) {
 	const mostUnmerged = 12
 	if len(entries) <= mostUnmerged {
 		return entries

@@ -6,7 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -36,7 +36,7 @@ var immutable = map[[2]string][]string{
 }
 
 // onlySpelling reports whether the API server takes both values for the same: a default that is spelled out, or an equal quantity.
-func onlySpelling(field Field) bool {
+func onlySpelling(field v1.FieldChange) bool {
 	before, after := gjson.ParseBytes(field.Before).Str, gjson.ParseBytes(field.After).Str
 	name := path.Base(field.Path)
 	if name == "storage" {
@@ -52,7 +52,7 @@ func onlySpelling(field Field) bool {
 }
 
 // immutableField returns a changed field that forces a replacement, or "".
-func immutableField(before revision.Object, changed []Field) string {
+func immutableField(before v1.Object, changed []v1.FieldChange) string {
 	fixed := immutable[[2]string{before.APIGroup, before.Kind}]
 	if (before.Is("", "Secret") || before.Is("", "ConfigMap")) && gjson.GetBytes(before.JSON, "immutable").Bool() {
 		fixed = append([]string{"/data", "/stringData", "/binaryData", "/immutable"}, fixed...)

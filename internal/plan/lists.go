@@ -9,7 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/redact"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // lists compares two lists item by item.
@@ -22,7 +22,7 @@ func (d *differ) lists(before, after []gjson.Result, at spot) {
 	compare := func(old, item gjson.Result, i, j int) {
 		here, oldKey, newKey := at.item(i, j), old.Get(key), item.Get(key)
 		if !d.hides(oldKey, newKey, here.key(key)) {
-			here.label = at.label + "[" + redact.URLs(cmp.Or(newKey.String(), oldKey.String())) + "]"
+			here.label = at.label + "[" + v1.RedactURLs(cmp.Or(newKey.String(), oldKey.String())) + "]"
 		}
 		d.values(old, item, here)
 	}
@@ -49,7 +49,7 @@ func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at
 	if slices.IsSorted(slices.DeleteFunc(slices.Clone(pairs), func(i int) bool { return i < 0 })) {
 		return
 	}
-	field := Field{Path: at.to, Label: at.label + orderSuffix}
+	field := v1.FieldChange{Path: at.to, Label: at.label + orderSuffix}
 	var keys [2][]string
 	for side, list := range [2][]gjson.Result{before, after} {
 		for i, item := range list {
@@ -60,7 +60,7 @@ func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at
 	if !field.Hidden {
 		field.Before, field.After = json.RawMessage("["+strings.Join(keys[0], ",")+"]"), json.RawMessage("["+strings.Join(keys[1], ",")+"]")
 	}
-	d.fields = append(d.fields, fieldDiff{Field: field})
+	d.fields = append(d.fields, fieldDiff{FieldChange: field})
 }
 
 // pair matches the items of two lists by a merge key, as Kubernetes does. For

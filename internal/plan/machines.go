@@ -9,8 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -18,7 +17,7 @@ import (
 )
 
 // machines adds what the driver would do to get from what is built to the next revision, or why it cannot. The current one may be nil.
-func (o *outcome) machines(ctx context.Context, at problem.Position, built *blueprint.Blueprint, ask Forecaster, current, next *revision.Revision) error {
+func (o *outcome) machines(ctx context.Context, at v1.Position, built *blueprint.Blueprint, ask Forecaster, current, next *revision.Revision) error {
 	was, is := cmp.Or(o.prior, &render.Spec{}).Machines, o.Spec.Machines
 	switch {
 	case current != nil && (was.Driver() != is.Driver() || (current.Blueprint == nil) != (next.Blueprint == nil)):
@@ -26,7 +25,7 @@ func (o *outcome) machines(ctx context.Context, at problem.Position, built *blue
 		return nil
 	case was == is:
 		return nil
-	case is.Driver() == document.Kubeadm:
+	case is.Driver() == v1.DriverKubeadm:
 		wanted, err := blueprint.Parse(next.Blueprint)
 		if err != nil {
 			return err
@@ -37,31 +36,31 @@ func (o *outcome) machines(ctx context.Context, at problem.Position, built *blue
 		o.forecast(ctx, at, ask, next)
 	}
 	if len(o.changes) == 0 { // It all comes from the profile.
-		o.changes = []objectDiff{{Change: MachinesChange(), forDriver: true}}
+		o.changes = []objectDiff{{ObjectChange: MachinesChange(), forDriver: true}}
 	}
 	if was.Version != "" && was.Version != is.Version {
-		o.notices = append(o.notices, render.Notice{Kind: render.Irreversible, Message: "upgrading Kubernetes cannot be undone"})
+		o.notices = append(o.notices, v1.Notice{Kind: v1.NoticeIrreversible, Message: "upgrading Kubernetes cannot be undone"})
 	}
 	return nil
 }
 
-func (o *outcome) refuse(at problem.Position, why string) {
-	o.problems.Merge(problem.List{problem.New(at, "", "%s", why)}.Of(o.Spec.Name))
+func (o *outcome) refuse(at v1.Position, why string) {
+	o.problems.Merge(v1.Problems{v1.NewProblem(at, "", "%s", why)}.Of(o.Spec.Name))
 }
 
-func (o *outcome) build(at problem.Position, built, wanted *blueprint.Blueprint) {
+func (o *outcome) build(at v1.Position, built, wanted *blueprint.Blueprint) {
 	for _, why := range blueprint.Refusals(built, wanted) {
 		o.refuse(at, why)
 	}
 	o.steps = blueprint.Steps(built, wanted)
 	if n := len(wanted.With(blueprint.ControlPlane)); built != nil && n%2 == 0 {
-		o.problems.Merge(problem.List{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
+		o.problems.Merge(v1.Problems{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
 	}
 }
 
 // MachinesChange stands for steps on machines that no object shows.
-func MachinesChange() Change {
-	return Change{Action: revision.Update, ID: revision.ID{Kind: "Machines"}, Fields: []Field{}}
+func MachinesChange() v1.ObjectChange {
+	return v1.ObjectChange{Action: v1.ActionUpdate, ObjectID: v1.ObjectID{Kind: "Machines"}, Fields: []v1.FieldChange{}}
 }
 
 func (p *Plan) addSteps(cluster string, steps []string) {
@@ -70,14 +69,14 @@ func (p *Plan) addSteps(cluster string, steps []string) {
 	}
 	key := strings.Join(steps, "\n")
 	if _, known := p.steps[key]; !known {
-		p.steps[key], p.Steps = len(p.Steps), append(p.Steps, Steps{Steps: steps})
+		p.steps[key], p.Steps = len(p.Steps), append(p.Steps, v1.DriverSteps{Steps: steps})
 	}
 	group := &p.Steps[p.steps[key]]
 	group.Clusters = append(group.Clusters, cluster)
 }
 
 // isMachine reports whether an object stands for one or more machines.
-func isMachine(id revision.ID) bool {
+func isMachine(id v1.ObjectID) bool {
 	switch id.APIGroup {
 	case "cluster.x-k8s.io":
 		return slices.Contains([]string{"Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"}, id.Kind)
@@ -90,15 +89,15 @@ func isMachine(id revision.ID) bool {
 }
 
 // replacesControlPlane reports whether a change is to a field that a KubeadmControlPlane makes its machines from.
-func replacesControlPlane(change Change) bool {
-	return change.Is("controlplane.cluster.x-k8s.io", "KubeadmControlPlane") && slices.ContainsFunc(change.Fields, func(field Field) bool {
+func replacesControlPlane(change v1.ObjectChange) bool {
+	return change.Is("controlplane.cluster.x-k8s.io", "KubeadmControlPlane") && slices.ContainsFunc(change.Fields, func(field v1.FieldChange) bool {
 		return slices.ContainsFunc([]string{"/spec/version", "/spec/kubeadmConfigSpec", "/spec/machineTemplate/spec/infrastructureRef"},
 			func(outer string) bool { return tree.Within(field.Path, outer) })
 	})
 }
 
 // hostOf returns the address that tells an SSHHost from the others, unless that is secret.
-func hostOf(object revision.Object) string {
+func hostOf(object v1.Object) string {
 	if object.Kind != "SSHHost" || slices.ContainsFunc(object.Secrets, func(secret string) bool { return tree.Within("/host", secret) }) {
 		return ""
 	}
@@ -107,7 +106,7 @@ func hostOf(object revision.Object) string {
 
 // shrinks reports whether a document asks for fewer machines than it
 // did: fewer replicas of some pool, or none of a pool that it had.
-func shrinks(before, after revision.Object) bool {
+func shrinks(before, after v1.Object) bool {
 	left := pools(gjson.ParseBytes(after.JSON), "", map[string]int64{})
 	for pool, replicas := range pools(gjson.ParseBytes(before.JSON), "", map[string]int64{}) {
 		if left[pool] < replicas {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // memory keeps updates, since large objects such as CRDs mostly change alike in every cluster.
@@ -19,7 +19,7 @@ type memory struct {
 const smallObject, memoryBytes = 256, 8 << 20
 
 func (m *memory) update(old, object placed) objectDiff {
-	if len(object.JSON) < smallObject || object.mode != revision.Sync || len(old.Secrets)+len(object.Secrets)+len(object.Ignore) > 0 {
+	if len(object.JSON) < smallObject || object.mode != v1.ModeSync || len(old.Secrets)+len(object.Secrets)+len(object.Ignore) > 0 {
 		return update(old, object)
 	}
 	m.mutex.Lock()

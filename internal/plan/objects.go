@@ -10,25 +10,11 @@ import (
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
-
-// Objects is what a plan does to the objects of one cluster.
-type Objects struct {
-	Cluster string   `json:"cluster"`
-	Objects []Object `json:"objects"`
-}
-
-// Object is one of them. It has its manifests only if they were asked for.
-type Object struct {
-	Action revision.Action `json:"action" enum:"create,update,replace,delete"`
-	revision.ID
-	Note   string   `json:"note,omitempty"`
-	Before string   `json:"before,omitempty" doc:"The manifest as YAML, with secrets masked."`
-	After  string   `json:"after,omitempty"`
-	Lines  []string `json:"lines,omitempty" doc:"All lines of both, each after a space, + or -."`
-}
 
 // ObjectQuery asks for the objects that a plan changes in one cluster.
 type ObjectQuery struct {
@@ -42,24 +28,13 @@ type ObjectQuery struct {
 	Restricted bool
 }
 
-// groupOf returns the group of a cluster, or nil if none of its objects changes.
-func (s *Summary) groupOf(cluster string) *Group {
-	if i := slices.IndexFunc(s.Groups, func(g Group) bool { return slices.Contains(g.Clusters, cluster) }); i >= 0 {
-		return &s.Groups[i]
-	}
-	return nil
-}
-
-// ChangesObjectsOf reports whether the plan changes an object of a cluster.
-func (s *Summary) ChangesObjectsOf(cluster string) bool { return s.groupOf(cluster) != nil }
-
 // FirstClusterWith returns the first cluster in which an object that changes is known to match a pattern, or "".
-func (s *Summary) FirstClusterWith(pattern string) string {
+func FirstClusterWith(s *v1.PlanSummary, pattern string) string {
 	matches := matcher(pattern)
 	for _, group := range s.Groups {
 		for _, change := range group.Changes {
 			for _, cluster := range group.Clusters {
-				if matches(cmp.Or(change.Elsewhere[cluster], change.ID.String())) {
+				if matches(cmp.Or(change.Elsewhere[cluster], change.ObjectID.String())) {
 					return cluster
 				}
 				if change.Elsewhere == nil {
@@ -83,7 +58,7 @@ func matcher(pattern string) func(string) bool {
 }
 
 // OpenOffline is Open for a plan that was made offline.
-func (p *Plan) OpenOffline(ctx context.Context, query ObjectQuery) (*Objects, error) {
+func (p *Plan) OpenOffline(ctx context.Context, query ObjectQuery) (*v1.PlanObjects, error) {
 	if !p.ChangesObjectsOf(query.Cluster) {
 		return nil, fmt.Errorf("the plan changes no object in cluster %s", problem.Quote(query.Cluster))
 	}
@@ -91,26 +66,26 @@ func (p *Plan) OpenOffline(ctx context.Context, query ObjectQuery) (*Objects, er
 	if next == nil {
 		return nil, fmt.Errorf("render cluster %s: %w", query.Cluster, context.Cause(ctx))
 	}
-	return p.Open(query, current, next)
+	return OpenObjects(&p.PlanSummary, query, current, next)
 }
 
-// Open returns the objects of a cluster that the plan takes from one revision to the next. The first is nil for a new cluster.
-func (s *Summary) Open(query ObjectQuery, current, next *revision.Revision) (*Objects, error) {
+// OpenObjects returns the objects of a cluster that the plan takes from one revision to the next. The first is nil for a new cluster.
+func OpenObjects(s *v1.PlanSummary, query ObjectQuery, current, next *revision.Revision) (*v1.PlanObjects, error) {
 	current = cmp.Or(current, &revision.Revision{})
-	result, matches := &Objects{Cluster: query.Cluster, Objects: []Object{}}, matcher(query.Pattern)
+	result, matches := &v1.PlanObjects{Cluster: query.Cluster, Objects: []v1.PlanObject{}}, matcher(query.Pattern)
 	before, after := manifests(current), manifests(next)
 	hide := query.hider(current, next)
-	for _, object := range s.objectsOf(query.Cluster, Diff(current, next)) {
-		if query.Pattern != "" && !matches(object.ID.String()) {
+	for _, object := range objectsOf(s, query.Cluster, Diff(current, next)) {
+		if query.Pattern != "" && !matches(object.ObjectID.String()) {
 			continue
 		}
-		switch manifest := cmp.Or(after[object.ID], before[object.ID]); {
+		switch manifest := cmp.Or(after[object.ObjectID], before[object.ObjectID]); {
 		case query.Pattern == "" || manifest == nil:
 		case query.Restricted && manifest.mode == "":
 			object.Note = "a driver's document is hidden without the role author or reveal"
 		default:
-			if err := object.open(before[object.ID], after[object.ID], hide); err != nil {
-				return nil, fmt.Errorf("write %s: %w", object.ID, err)
+			if err := addManifests(&object, before[object.ObjectID], after[object.ObjectID], hide); err != nil {
+				return nil, fmt.Errorf("write %s: %w", object.ObjectID, err)
 			}
 		}
 		result.Objects = append(result.Objects, object)
@@ -120,19 +95,19 @@ func (s *Summary) Open(query ObjectQuery, current, next *revision.Revision) (*Ob
 
 // objectsOf takes the exact names from the cluster's own changes, and the notes from the plan, which knows what an undo withholds.
 // Only the plan has the steps that an agent or a driver has reported.
-func (s *Summary) objectsOf(cluster string, own []Change) (objects []Object) {
-	planned := map[string]Change{}
-	group := cmp.Or(s.groupOf(cluster), &Group{})
+func objectsOf(s *v1.PlanSummary, cluster string, own []v1.ObjectChange) (objects []v1.PlanObject) {
+	planned := map[string]v1.ObjectChange{}
+	group := cmp.Or(s.GroupOf(cluster), &v1.ChangeGroup{})
 	for _, change := range group.Changes {
-		planned[cmp.Or(change.Elsewhere[cluster], change.ID.String())] = change
+		planned[cmp.Or(change.Elsewhere[cluster], change.ObjectID.String())] = change
 	}
-	add := func(change Change) {
-		if !slices.ContainsFunc(objects, func(o Object) bool { return o.ID == change.ID && o.Action == change.Action }) {
-			objects = append(objects, Object{Action: change.Action, ID: change.ID, Note: change.Note})
+	add := func(change v1.ObjectChange) {
+		if !slices.ContainsFunc(objects, func(o v1.PlanObject) bool { return o.ObjectID == change.ObjectID && o.Action == change.Action }) {
+			objects = append(objects, v1.PlanObject{Action: change.Action, ObjectID: change.ObjectID, Note: change.Note})
 		}
 	}
 	for _, change := range own {
-		if known, found := planned[change.ID.String()]; found && known.Action == change.Action {
+		if known, found := planned[change.ObjectID.String()]; found && known.Action == change.Action {
 			change.Note = known.Note
 		}
 		add(change)
@@ -146,21 +121,21 @@ func (s *Summary) objectsOf(cluster string, own []Change) (objects []Object) {
 }
 
 // manifests finds a revision's objects. Those of the infrastructure have no mode.
-func manifests(r *revision.Revision) map[revision.ID]*placed {
-	objects := map[revision.ID]*placed{}
+func manifests(r *revision.Revision) map[v1.ObjectID]*placed {
+	objects := map[v1.ObjectID]*placed{}
 	for _, object := range place(r.Infrastructure) {
-		objects[object.ID] = &placed{Object: object.Object}
+		objects[object.ObjectID] = &placed{Object: object.Object}
 	}
 	for section, object := range revision.Objects(r.Groups) {
-		if objects[object.ID] == nil || !isHooks(section) {
-			objects[object.ID] = &placed{object, section.Mode}
+		if objects[object.ObjectID] == nil || !isHooks(section) {
+			objects[object.ObjectID] = &placed{object, section.Mode}
 		}
 	}
 	return objects
 }
 
-func (o *Object) open(before, after *placed, hide func(string) string) error {
-	if o.Action == revision.Delete {
+func addManifests(o *v1.PlanObject, before, after *placed, hide func(string) string) error {
+	if o.Action == v1.ActionDelete {
 		after = nil
 	}
 	var texts [2]string
@@ -171,7 +146,7 @@ func (o *Object) open(before, after *placed, hide func(string) string) error {
 		for _, node := range root.Walk() {
 			node.Text, node.Key = hide(node.Text), hide(node.Key)
 		}
-		text, err := root.YAML()
+		text, err := tree.YAML(root)
 		if err != nil {
 			return err
 		}

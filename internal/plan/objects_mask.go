@@ -6,20 +6,19 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // maskBoth hides a value on both sides if it is a secret on either, and marks the secrets that change.
-func maskBoth(before, after *placed) (roots [2]*tree.Node) {
-	var nodes [2]map[string]*tree.Node
+func maskBoth(before, after *placed) (roots [2]*v1.Node) {
+	var nodes [2]map[string]*v1.Node
 	for side, object := range []*placed{before, after} {
 		if object == nil {
 			continue
 		}
-		roots[side], nodes[side] = object.Masked(), map[string]*tree.Node{}
+		roots[side], nodes[side] = revision.Masked(object.Object), map[string]*v1.Node{}
 		for pointer, node := range roots[side].Walk() {
 			nodes[side][pointer] = node
 		}
@@ -27,11 +26,11 @@ func maskBoth(before, after *placed) (roots [2]*tree.Node) {
 	if before == nil || after == nil {
 		return roots
 	}
-	hide := func(node *tree.Node, text string) { *node = *tree.Text(text).Named(node.Key) }
+	hide := func(node *v1.Node, text string) { *node = *tree.Text(text).Named(node.Key) }
 	for side, object := range []*placed{after, before} { // The same text may be marked on one side only.
 		secrets := object.secretTexts()
 		for _, node := range nodes[side] {
-			if node.Kind == tree.String && secrets[node.Text] {
+			if node.Kind == v1.StringNode && secrets[node.Text] {
 				hide(node, "(hidden)")
 			}
 		}
@@ -48,7 +47,7 @@ func maskBoth(before, after *placed) (roots [2]*tree.Node) {
 
 func (p *placed) secretTexts() map[string]bool {
 	texts := map[string]bool{}
-	for pointer, node := range tree.From(p.JSON, problem.Position{}).Walk() {
+	for pointer, node := range tree.From(p.JSON, v1.Position{}).Walk() {
 		if node.Text != "" && p.hasSecretAt(pointer) {
 			texts[node.Text] = true
 		}
@@ -72,7 +71,7 @@ func (q ObjectQuery) hider(revisions ...*revision.Revision) func(string) string 
 		if q.Redact != nil {
 			text = q.Redact(text)
 		}
-		return redact.URLs(text)
+		return v1.RedactURLs(text)
 	}
 }
 

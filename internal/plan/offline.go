@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -27,7 +27,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		}
 	}
 	stored := before.AsStored()
-	var drafts problem.List // The old folder may never have been published, so a version that differs is no error.
+	var drafts v1.Problems // The old folder may never have been published, so a version that differs is no error.
 	for _, doc := range next.Templates {
 		if known := stored.Templates[doc.Ref()]; known != nil && !document.Same(known.Spec, doc.Spec) {
 			delete(stored.Templates, doc.Ref())
@@ -59,7 +59,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 }
 
 func (p *Plan) nameByContent() error {
-	summary, err := json.Marshal(p.Summary)
+	summary, err := json.Marshal(p.PlanSummary)
 	p.ID = revision.Key(nil).Digest(summary)[:IDLength]
 	return err
 }

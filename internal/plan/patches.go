@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -23,13 +24,13 @@ func (o *outcome) compareInputs(ctx context.Context, fleet *render.Fleet, c *ren
 	}
 	editedInPlace := fleet.Stored.Templates[c.Prior.Template] == nil // Only a folder's version can be.
 	if editedInPlace {
-		o.declared = slices.DeleteFunc(slices.Clone(o.declared), func(d render.Declaration) bool { return d.Kind == render.DeclaredChart })
+		o.declared = slices.DeleteFunc(slices.Clone(o.declared), func(d v1.Declaration) bool { return d.Kind == v1.DeclaredChart })
 		if old := former(); old != nil {
 			o.declared = append(o.declared, render.DeclareCharts(old.Charts(), c.Charts())...)
 		}
 	}
-	inputsChange := editedInPlace || c.Prior.Records != c.Spec.Records || slices.ContainsFunc(c.Declared, func(d render.Declaration) bool {
-		return d.Kind != render.DeclaredSetting
+	inputsChange := editedInPlace || c.Prior.Records != c.Spec.Records || slices.ContainsFunc(c.Declared, func(d v1.Declaration) bool {
+		return d.Kind != v1.DeclaredSetting
 	})
 	if inputsChange && (slices.ContainsFunc(patched, mayHide) || c.HasUnmatchedPatch()) {
 		o.comparePatches(ctx, c, former(), current, patched)
@@ -59,9 +60,9 @@ func (o *outcome) comparePatches(ctx context.Context, c, former *render.Cluster,
 }
 
 // HiddenByPatches names the clusters in which a patch hides a change.
-func (s *Summary) HiddenByPatches() (clusters []string) {
+func HiddenByPatches(s *v1.PlanSummary) (clusters []string) {
 	for _, notice := range s.Notices {
-		if notice.Kind == render.HiddenByPatch {
+		if notice.Kind == v1.NoticeHiddenByPatch {
 			clusters = append(clusters, notice.Clusters...)
 		}
 	}
@@ -71,29 +72,29 @@ func (s *Summary) HiddenByPatches() (clusters []string) {
 
 // mayHide saves a second render of every cluster whose profile only adds to its objects.
 func mayHide(p render.Patched) bool {
-	return p.Own || p.Result.JSON == nil || slices.ContainsFunc(fieldsOf(p.Original, p.Result), func(f Field) bool { return !f.Adds() })
+	return p.Own || p.Result.JSON == nil || slices.ContainsFunc(fieldsOf(p.Original, p.Result), func(f v1.FieldChange) bool { return !f.Adds() })
 }
 
-func fieldsOf(before, after revision.Object) []Field {
+func fieldsOf(before, after v1.Object) []v1.FieldChange {
 	return Fields(before.JSON, after.JSON, before.Hidden(), after.Hidden())
 }
 
 // unpatched returns the objects of a revision as they were before any patch.
-func unpatched(current *revision.Revision, patched []render.Patched) map[revision.ID]revision.Object {
-	objects := map[revision.ID]revision.Object{}
+func unpatched(current *revision.Revision, patched []render.Patched) map[v1.ObjectID]v1.Object {
+	objects := map[v1.ObjectID]v1.Object{}
 	for _, object := range revision.Objects(current.Sections()) {
-		objects[object.ID] = object
+		objects[object.ObjectID] = object
 	}
 	for _, p := range patched {
-		objects[p.Original.ID] = p.Original
+		objects[p.Original.ObjectID] = p.Original
 	}
 	return objects
 }
 
 // noticeHiddenChanges tells of each field that the plan would change, if a patch did not set it.
-func (o *outcome) noticeHiddenChanges(before map[revision.ID]revision.Object, patched []render.Patched) {
+func (o *outcome) noticeHiddenChanges(before map[v1.ObjectID]v1.Object, patched []render.Patched) {
 	for _, p := range patched {
-		old, existed := before[p.Original.ID]
+		old, existed := before[p.Original.ObjectID]
 		if !existed || bytes.Equal(old.JSON, p.Original.JSON) {
 			continue
 		}
@@ -102,7 +103,7 @@ func (o *outcome) noticeHiddenChanges(before map[revision.ID]revision.Object, pa
 			whose = "its patch"
 		}
 		for _, text := range hiddenChanges(old, p) {
-			notice := render.Notice{Kind: render.HiddenByPatch, Message: fmt.Sprintf("%s hides a change to %s: %s", whose, p.Original.ID, text)}
+			notice := v1.Notice{Kind: v1.NoticeHiddenByPatch, Message: fmt.Sprintf("%s hides a change to %s: %s", whose, p.Original.ObjectID, text)}
 			if !slices.Contains(o.notices, notice) {
 				o.notices = append(o.notices, notice)
 			}
@@ -110,13 +111,13 @@ func (o *outcome) noticeHiddenChanges(before map[revision.ID]revision.Object, pa
 	}
 }
 
-func hiddenChanges(old revision.Object, p render.Patched) (texts []string) {
+func hiddenChanges(old v1.Object, p render.Patched) (texts []string) {
 	if p.Result.JSON == nil {
 		return []string{"the patch deletes the object"}
 	}
 	changes := fieldsOf(old, p.Original)
 	for _, undone := range fieldsOf(p.Result, p.Original) { // Both lists are in terms of the new, unpatched object.
-		if !slices.ContainsFunc(changes, undone.overlaps) {
+		if !slices.ContainsFunc(changes, func(change v1.FieldChange) bool { return fieldsOverlap(undone, change) }) {
 			continue
 		}
 		switch {
@@ -133,8 +134,8 @@ func hiddenChanges(old revision.Object, p render.Patched) (texts []string) {
 	return texts
 }
 
-// overlaps reports whether two fields that lead to the same object are about the same value, or one about a part of the other.
-func (f Field) overlaps(other Field) bool {
+// fieldsOverlap reports whether two fields that lead to the same object are about the same value, or one about a part of the other.
+func fieldsOverlap(f v1.FieldChange, other v1.FieldChange) bool {
 	if f.Removes() || other.Removes() { // The path of what is not there tells nothing in a list.
 		return f.Label == other.Label && (!strings.HasSuffix(f.Label, "[]") || bytes.Equal(f.Before, other.Before))
 	}

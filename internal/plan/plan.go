@@ -9,9 +9,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -21,20 +20,20 @@ import (
 
 // Plan is a summary with all that carrying it out needs.
 type Plan struct {
-	Summary
-	Publish    []*document.Template
-	Save       []inventory.Contents
-	SaveWholes []document.Whole
+	v1.PlanSummary
+	Publish       []*v1.TemplateDocument
+	Save          []inventory.Contents
+	SaveDocuments []v1.StoredDocument
 	// ProfileStates has all that the parts name.
 	ProfileStates map[string]*profile.State
 	// Parts are the clusters that change, in name order.
 	Parts []Part
 	// Settled are the clusters that are as they should be already.
 	Settled  []Part
-	Warnings problem.List
+	Warnings v1.Problems
 
 	grouping      Grouping
-	notices       map[render.Notice]int
+	notices       map[v1.Notice]int
 	steps         map[string]int
 	declared      declarations
 	lostByUpgrade []render.LostPatch
@@ -47,12 +46,12 @@ type Part struct {
 	Spec   *render.Spec      `json:"spec"`
 	Claims []inventory.Claim `json:"claims,omitempty"`
 	// Revision is the digest of what was rendered. That is what is released, never a second render.
-	Revision string           `json:"revision"`
-	Grants   []revision.Grant `json:"grants,omitempty"`
+	Revision string     `json:"revision"`
+	Grants   []v1.Grant `json:"grants,omitempty"`
 	// RemovesMachines tells of a destructive step that the agent needs no grant for.
 	RemovesMachines bool `json:"removesMachines,omitempty"`
-	// Mends tells that the driver is to run although its blueprint is the same.
-	Mends bool `json:"mends,omitempty"`
+	// Repairs tells that the driver is to run although its blueprint is the same.
+	Repairs bool `json:"mends,omitempty"`
 	// Saved names what the driver has kept of its forecast.
 	Saved string `json:"saved,omitempty"`
 }
@@ -72,10 +71,10 @@ type outcome struct {
 	Part
 	prior    *render.Spec
 	changes  []objectDiff
-	declared []render.Declaration
-	notices  []render.Notice
+	declared []v1.Declaration
+	notices  []v1.Notice
 	steps    []string
-	problems problem.List
+	problems v1.Problems
 	// lostByUpgrade are the profile's patches that the new version leaves with no object.
 	lostByUpgrade []render.LostPatch
 	// changed tells that the spec or the revision differs, even if no object does.
@@ -108,7 +107,7 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 					result.err = result.machines(ctx, c.At(), built, ask, current, next)
 				}
 				result.grant()
-			} else if blocked, ok := errors.AsType[problem.List](result.err); ok {
+			} else if blocked, ok := errors.AsType[v1.Problems](result.err); ok {
 				result.problems, result.err = blocked, nil
 			}
 		}
@@ -133,7 +132,7 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 
 // collect works out the clusters on all cores, and takes their outcomes in order.
 func collect[C any](ctx context.Context, clusters []C, work func(C) outcome) (*Plan, error) {
-	p := &Plan{Summary: Summary{Blocked: []Blocked{}}, notices: map[render.Notice]int{}, steps: map[string]int{}}
+	p := &Plan{PlanSummary: v1.PlanSummary{Blocked: []v1.BlockedCluster{}}, notices: map[v1.Notice]int{}, steps: map[string]int{}}
 	for _, result := range parallel.Map(clusters, work) {
 		if err := cmp.Or(ctx.Err(), result.err); err != nil {
 			return nil, fmt.Errorf("plan cluster %s: %w", result.Spec.Name, err)
@@ -149,14 +148,14 @@ func (p *Plan) add(result outcome) {
 	p.Warnings.Merge(result.problems.Warnings())
 	switch {
 	case result.problems.Failed():
-		p.Blocked = append(p.Blocked, Blocked{name, result.problems.Errors()})
+		p.Blocked = append(p.Blocked, v1.BlockedCluster{Cluster: name, Errors: result.problems.Errors()})
 		return
 	case len(result.changes) > 0:
 		p.grouping.Add(changesOf(result.changes), result.Spec, result.prior)
 	case result.prior != nil:
 		if p.Unchanged++; !result.changed {
 			p.Settled = append(p.Settled, result.Part)
-			p.addNotices(name, slices.DeleteFunc(slices.Clone(result.notices), func(n render.Notice) bool { return n.Kind != render.HiddenByPatch }))
+			p.addNotices(name, slices.DeleteFunc(slices.Clone(result.notices), func(n v1.Notice) bool { return n.Kind != v1.NoticeHiddenByPatch }))
 			return
 		}
 		p.SpecOnly = append(p.SpecOnly, name)
@@ -174,12 +173,12 @@ func (p *Plan) add(result outcome) {
 	p.addNotices(name, result.notices)
 }
 
-func (p *Plan) addNotices(name string, notices []render.Notice) {
+func (p *Plan) addNotices(name string, notices []v1.Notice) {
 	for _, notice := range notices {
 		i, known := p.notices[notice]
 		if !known {
 			i, p.notices[notice] = len(p.Notices), len(p.Notices)
-			p.Notices = append(p.Notices, Notice{Notice: notice})
+			p.Notices = append(p.Notices, v1.PlanNotice{Notice: notice})
 		}
 		p.Notices[i].Clusters = append(p.Notices[i].Clusters, name)
 	}
@@ -194,14 +193,14 @@ func (o *outcome) compare(known *memory, current, next *revision.Revision, event
 func (o *outcome) grant() {
 	for _, change := range o.changes {
 		switch {
-		case change.Destructive && (change.forDriver || change.Action == revision.Update):
+		case change.Destructive && (change.forDriver || change.Action == v1.ActionUpdate):
 			o.RemovesMachines = true
 		case change.Destructive:
-			o.Grants = append(o.Grants, revision.Grant{Action: change.Action, Object: change.ID, Covers: change.goesWith.Path()})
+			o.Grants = append(o.Grants, v1.Grant{Action: change.Action, Object: change.ObjectID, Covers: change.goesWith.Path()})
 		case change.spared:
-			o.Grants = append(o.Grants, revision.Grant{Action: revision.Keep, Object: change.ID})
+			o.Grants = append(o.Grants, v1.Grant{Action: v1.ActionKeep, Object: change.ObjectID})
 		}
-		notice := render.Notice{Kind: render.Irreversible, Message: change.irreversible}
+		notice := v1.Notice{Kind: v1.NoticeIrreversible, Message: change.irreversible}
 		if change.irreversible != "" && !slices.Contains(o.notices, notice) {
 			o.notices = append(o.notices, notice)
 		}

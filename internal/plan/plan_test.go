@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -93,7 +94,7 @@ func TestDifferences(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := between(t, fleet(t, 1, test.before, ""), fleet(t, 2, test.after, ""))
-			text, _ := json.Marshal(p.Summary)
+			text, _ := json.Marshal(p.PlanSummary)
 			if got := brief(p); got != test.want || strings.Contains(string(text), "hunter") || p.NeedsApproval() != strings.Contains(got, "!") {
 				t.Errorf("\n got %s\nwant %s\n%s", got, test.want, text)
 			}
@@ -173,7 +174,7 @@ func TestRemovingAMachineIsDestructive(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := between(t, infrastructure(1, test.before...), infrastructure(2, test.after...))
-			warned := slices.ContainsFunc(p.Notices, func(n plan.Notice) bool { return n.Kind == render.Irreversible })
+			warned := slices.ContainsFunc(p.Notices, func(n v1.PlanNotice) bool { return n.Kind == v1.NoticeIrreversible })
 			if got := brief(p); got != test.want || warned != strings.Contains(got, "!") || len(p.Parts[0].Grants) > 0 {
 				t.Errorf("\n got %s %v\nwant %s", got, p.Notices, test.want)
 			}
@@ -187,7 +188,7 @@ func TestAPasswordIsHiddenWhereverItLands(t *testing.T) {
 			"], infrastructure: {sections: ["+group("name: ssh", `{kind: SSHConfig, sudoPassword: "{{ .pw }}"}`)+"]}, generated: [", "")
 	}
 	p := between(t, at(1), at(2))
-	text, _ := json.Marshal(p.Summary)
+	text, _ := json.Marshal(p.PlanSummary)
 	want := "update #1 /sudoPassword:hidden update c /data/encoded:hidden /data/plain:hidden update w /spec/0:hidden /spec/0:hidden"
 	if got := brief(p); got != want || strings.Contains(string(text), "hunter") || strings.Contains(string(text), "aHVudGVy") {
 		t.Errorf("\n got %s\nwant %s\n%s", got, want, text)

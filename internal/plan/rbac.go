@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
@@ -99,9 +100,9 @@ func (x *roleIndex) aggregators(r *revision.Revision, clusterRole gjson.Result) 
 }
 
 // rulesOf returns those of a role in the next revision, with all that it aggregates there.
-func (x *roleIndex) rulesOf(id revision.ID) (rules []rule) {
+func (x *roleIndex) rulesOf(id v1.ObjectID) (rules []rule) {
 	for _, r := range x.in(x.next) {
-		if r.ID == id {
+		if r.ObjectID == id {
 			rules = slices.Concat(readRules(r.visible()), x.selected(r.selectors))
 		}
 	}
@@ -118,14 +119,14 @@ func (x *roleIndex) selected(selectors []labels.Selector) (rules []rule) {
 	return rules
 }
 
-func (c *objectDiff) rbacRisks(roles *roleIndex) []Risk {
+func (c *objectDiff) rbacRisks(roles *roleIndex) []v1.Risk {
 	switch {
 	case c.touches("/subjects", "/roleRef") && c.after.hasSecretAt("/roleRef"):
-		return []Risk{{Kind: RBACSection, Text: "a role that comes from a secret, and is hidden", Topic: "hidden", Severe: true}}
+		return []v1.Risk{{Kind: v1.SectionRBAC, Text: "a role that comes from a secret, and is hidden", Topic: "hidden", Severe: true}}
 	case strings.HasSuffix(c.Kind, "Binding") && c.touches("/subjects", "/roleRef"):
 		return c.bindingRisks(roles)
 	case c.touches("/rules") && c.after.hasSecretAt("/rules"):
-		return []Risk{{Kind: RBACSection, Text: "rules that come from a secret, and are hidden", Topic: "hidden", Severe: true}}
+		return []v1.Risk{{Kind: v1.SectionRBAC, Text: "rules that come from a secret, and are hidden", Topic: "hidden", Severe: true}}
 	case c.Kind == "Role" && c.touches("/rules"):
 		return ruleRisks(gained(readRules(c.before.visible()), readRules(c.after.visible())), "")
 	case c.Kind == "ClusterRole" && c.touches("/rules", "/aggregationRule", "/metadata/labels"):
@@ -134,16 +135,16 @@ func (c *objectDiff) rbacRisks(roles *roleIndex) []Risk {
 	return nil
 }
 
-func ruleRisks(rules []rule, suffix string) (risks []Risk) {
+func ruleRisks(rules []rule, suffix string) (risks []v1.Risk) {
 	for _, r := range rules {
 		topic := r
 		topic.names = nil
-		risks = append(risks, Risk{Kind: RBACSection, Text: r.String() + suffix, Topic: topic.String(), Severe: r.severe()})
+		risks = append(risks, v1.Risk{Kind: v1.SectionRBAC, Text: r.String() + suffix, Topic: topic.String(), Severe: r.severe()})
 	}
 	return risks
 }
 
-func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []Risk) {
+func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []v1.Risk) {
 	before, after := c.before.visible(), c.after.visible()
 	aggregators := roles.aggregators(roles.next, after)
 	var former, fresh []string
@@ -169,7 +170,7 @@ func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []Risk) {
 		if fresh != nil && c.before != nil {
 			text = "now " + text
 		}
-		risks = append(risks, Risk{Kind: RBACSection, Text: text, Topic: text})
+		risks = append(risks, v1.Risk{Kind: v1.SectionRBAC, Text: text, Topic: text})
 	}
 	for _, written := range after.Get(aggregationSelectors).Array() {
 		if slices.ContainsFunc(before.Get(aggregationSelectors).Array(), func(old gjson.Result) bool { return old.Raw == written.Raw }) {
@@ -180,16 +181,16 @@ func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []Risk) {
 		if !selector.Empty() {
 			text += " with " + selector.String()
 		}
-		risks = append(risks, Risk{Kind: RBACSection, Text: text, Topic: "aggregates", Severe: selector.Empty()})
+		risks = append(risks, v1.Risk{Kind: v1.SectionRBAC, Text: text, Topic: "aggregates", Severe: selector.Empty()})
 		risks = append(risks, ruleRisks(gained(nil, roles.selected([]labels.Selector{selector})), " (aggregated)")...)
 	}
 	return risks
 }
 
 // bindingRisks names who gains a role. With another role, all the subjects do.
-func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []Risk) {
+func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []v1.Risk) {
 	before, after := c.before.visible(), c.after.visible()
-	target := revision.ID{APIGroup: rbacGroup, Kind: after.Get("roleRef.kind").Str, Name: after.Get("roleRef.name").Str}
+	target := v1.ObjectID{APIGroup: rbacGroup, Kind: after.Get("roleRef.kind").Str, Name: after.Get("roleRef.name").Str}
 	granted := target.String()
 	if target.Kind == "Role" {
 		target.Namespace = c.Namespace
@@ -214,7 +215,7 @@ func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []Risk) {
 		if slices.Contains(had, subject) {
 			continue
 		}
-		risk := Risk{Kind: RBACSection, Text: subject + " gets " + granted + which, Topic: topic, Severe: len(powers) > 0 || builtIn && !strings.HasPrefix(target.Name, "system:")}
+		risk := v1.Risk{Kind: v1.SectionRBAC, Text: subject + " gets " + granted + which, Topic: topic, Severe: len(powers) > 0 || builtIn && !strings.HasPrefix(target.Name, "system:")}
 		if slices.Contains([]string{"User system:anonymous", "Group system:unauthenticated", "Group system:authenticated", "Group system:serviceaccounts"}, subject) {
 			risk.Topic, risk.Severe = subject+" "+topic, true
 		}
@@ -225,7 +226,7 @@ func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []Risk) {
 
 func (c *objectDiff) subjects(binding gjson.Result) (names []string) {
 	for _, subject := range binding.Get("subjects").Array() {
-		id := revision.ID{Kind: subject.Get("kind").Str, Name: cmp.Or(subject.Get("name").Str, subject.Str)}
+		id := v1.ObjectID{Kind: subject.Get("kind").Str, Name: cmp.Or(subject.Get("name").Str, subject.Str)}
 		if id.Kind == "ServiceAccount" {
 			id.Namespace = cmp.Or(subject.Get("namespace").Str, c.Namespace)
 		}

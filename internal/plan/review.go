@@ -3,98 +3,36 @@ package plan
 import (
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Review is a plan in the order in which to read it: what was declared, then each kind of risk, then the noise, folded.
-// The terminal, Markdown and the console all lay it out. The changes and fields of the groups that it tells of are marked as folded.
-type Review struct {
-	Sections []Section  `json:"sections"`
-	Scopes   [][]string `json:"scopes" doc:"The sets of clusters that entries refer to. The first is all that the plan changes. None has a cluster that has left the plan."`
-}
-
-// Section is the entries of one kind.
-type Section struct {
-	Kind    SectionKind `json:"kind" enum:"declared,destructive,deleted,patches,secrets,rbac,admission,network,privileges,images,restarts,notes,crds,created,repeated"`
-	Title   string      `json:"title"`
-	Entries []Entry     `json:"entries"`
-	More    string      `json:"more,omitempty" doc:"Counts the extra entries."`
-}
-
-// SectionKind tells sections apart for programs.
-type SectionKind string
-
-// The sections, in their order.
-const (
-	DeclaredSection    SectionKind = "declared"
-	DestructiveSection SectionKind = "destructive"
-	DeletedSection     SectionKind = "deleted"
-	PatchesSection     SectionKind = "patches"
-	SecretsSection     SectionKind = "secrets"
-	RBACSection        SectionKind = "rbac"
-	AdmissionSection   SectionKind = "admission"
-	NetworkSection     SectionKind = "network"
-	PrivilegesSection  SectionKind = "privileges"
-	ImagesSection      SectionKind = "images"
-	RestartsSection    SectionKind = "restarts"
-	NotesSection       SectionKind = "notes"
-	CRDsSection        SectionKind = "crds"
-	CreatedSection     SectionKind = "created"
-	RepeatedSection    SectionKind = "repeated"
-)
-
-func sections() []Section {
-	return []Section{
-		{Kind: DeclaredSection, Title: "Declared"},
-		{Kind: DestructiveSection, Title: "Destructive"},
-		{Kind: DeletedSection, Title: "Deleted"},
-		{Kind: PatchesSection, Title: "Hidden by a patch"},
-		{Kind: SecretsSection, Title: "Secrets that change"},
-		{Kind: RBACSection, Title: "RBAC gains"},
-		{Kind: AdmissionSection, Title: "Webhooks and admission"},
-		{Kind: NetworkSection, Title: "Network policies"},
-		{Kind: PrivilegesSection, Title: "Privileges that pods gain"},
-		{Kind: ImagesSection, Title: "Images"},
-		{Kind: RestartsSection, Title: "Restarts"},
-		{Kind: NotesSection, Title: "Note"},
-		{Kind: CRDsSection, Title: "CRDs"},
-		{Kind: CreatedSection, Title: "Created"},
-		{Kind: RepeatedSection, Title: "In many objects"},
+func sections() []v1.ReviewSection {
+	return []v1.ReviewSection{
+		{Kind: v1.SectionDeclared, Title: "Declared"},
+		{Kind: v1.SectionDestructive, Title: "Destructive"},
+		{Kind: v1.SectionDeleted, Title: "Deleted"},
+		{Kind: v1.SectionPatches, Title: "Hidden by a patch"},
+		{Kind: v1.SectionSecrets, Title: "Secrets that change"},
+		{Kind: v1.SectionRBAC, Title: "RBAC gains"},
+		{Kind: v1.SectionAdmission, Title: "Webhooks and admission"},
+		{Kind: v1.SectionNetwork, Title: "Network policies"},
+		{Kind: v1.SectionPrivileges, Title: "Privileges that pods gain"},
+		{Kind: v1.SectionImages, Title: "Images"},
+		{Kind: v1.SectionRestarts, Title: "Restarts"},
+		{Kind: v1.SectionNotes, Title: "Note"},
+		{Kind: v1.SectionCRDs, Title: "CRDs"},
+		{Kind: v1.SectionCreated, Title: "Created"},
+		{Kind: v1.SectionRepeated, Title: "In many objects"},
 	}
-}
-
-// Entry is what there is to say of one subject, in some clusters.
-type Entry struct {
-	Action  revision.Action `json:"action,omitempty" enum:"create,update,replace,delete,abandon" doc:"What happens to the subject, if that is an object."`
-	Subject string          `json:"subject"`
-	Items   []Item          `json:"items,omitempty"`
-	Details []string        `json:"details,omitempty" doc:"What is shown only on request."`
-	Scope   int             `json:"scope" doc:"The index of its clusters in scopes."`
-	Severe  bool            `json:"severe,omitempty"`
-	Extra   bool            `json:"extra,omitempty" doc:"It is only counted, until someone asks for all."`
-}
-
-// Item is one statement of an entry, such as a rule that a role gains.
-type Item struct {
-	Text   string `json:"text"`
-	Severe bool   `json:"severe,omitempty"`
-}
-
-// Section returns the one of a kind, which is empty if the review has none.
-func (r *Review) Section(kind SectionKind) Section {
-	if i := slices.IndexFunc(r.Sections, func(s Section) bool { return s.Kind == kind }); i >= 0 {
-		return r.Sections[i]
-	}
-	return Section{Kind: kind}
 }
 
 // shortPlan is how many lines of objects and fields a plan may have, and still show those again that its risks have told of.
 const shortPlan = 40
 
-// AddReview works out the review, without the clusters that have left the plan. Call it after
+// ReviewSummary works out the review, without the clusters that have left the plan. Call it after
 // masking, since it shortens values. It takes a plan that an older release has stored, too.
-func (s *Summary) AddReview(left map[string]string) {
-	r := &reviewer{scopes: newScopes(s.clusters(), left), index: map[findingKey]int{}, gainedFields: map[string]int{}}
+func ReviewSummary(s *v1.PlanSummary, left map[string]string) {
+	r := &reviewer{scopes: newScopes(changedClusters(s), left), index: map[findingKey]int{}, gainedFields: map[string]int{}}
 	for _, group := range s.Groups {
 		for _, change := range group.Changes {
 			r.lines += 1 + len(change.Fields)
@@ -104,7 +42,7 @@ func (s *Summary) AddReview(left map[string]string) {
 	r.addNotices(s.Notices, len(s.Declared) > 0)
 	for _, name := range s.Destroys {
 		r.add(finding{
-			findingKey: findingKey{DestructiveSection, revision.Delete, "Cluster " + name, "its machines are destroyed or reset, if Slipway has built it"},
+			findingKey: findingKey{v1.SectionDestructive, v1.ActionDelete, "Cluster " + name, "its machines are destroyed or reset, if Slipway has built it"},
 			family:     "destroy " + name, severe: true,
 		}, []string{name})
 	}
@@ -116,7 +54,7 @@ func (s *Summary) AddReview(left map[string]string) {
 			r.fold(group)
 		}
 	}
-	s.Review = &Review{Sections: []Section{}}
+	s.Review = &v1.Review{Sections: []v1.ReviewSection{}}
 	for _, section := range sections() {
 		if r.fill(&section); len(section.Entries) > 0 {
 			s.Review.Sections = append(s.Review.Sections, section)
@@ -125,11 +63,14 @@ func (s *Summary) AddReview(left map[string]string) {
 	s.Review.Scopes = r.scopes.sets
 }
 
-// clusters names all that the plan changes.
-func (s *Summary) clusters() []string {
+// changedClusters names all that the plan changes.
+func changedClusters(s *v1.PlanSummary) []string {
 	names := slices.Concat(s.SpecOnly, s.Created, s.Destroys)
 	for _, group := range s.Groups {
 		names = append(names, group.Clusters...)
 	}
 	return names
 }
+
+// AddReview works out the review of a plan as it stands, without the clusters that have left it.
+func AddReview(p *v1.Plan) { ReviewSummary(&p.PlanSummary, p.DroppedClusters()) }

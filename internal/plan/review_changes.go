@@ -7,24 +7,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 
-func (r *reviewer) addDeclared(all []Declared) {
-	order := []render.DeclarationKind{render.DeclaredTemplate, render.DeclaredChart, render.DeclaredRename, render.DeclaredValue, render.DeclaredLabel, render.DeclaredSetting}
-	all = slices.SortedStableFunc(slices.Values(all), func(a, b Declared) int {
+func (r *reviewer) addDeclared(all []v1.PlanDeclaration) {
+	order := []v1.DeclarationKind{v1.DeclaredTemplate, v1.DeclaredChart, v1.DeclaredRename, v1.DeclaredValue, v1.DeclaredLabel, v1.DeclaredSetting}
+	all = slices.SortedStableFunc(slices.Values(all), func(a, b v1.PlanDeclaration) int {
 		byName := 0
-		if a.Kind != render.DeclaredChart { // Charts stay in the template's order.
+		if a.Kind != v1.DeclaredChart { // Charts stay in the template's order.
 			byName = cmp.Compare(a.Name, b.Name)
 		}
 		return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), byName)
 	})
 	for _, d := range all {
-		f := finding{findingKey: findingKey{section: DeclaredSection}, family: string(d.Kind) + " " + d.Name}
-		if d.Kind == render.DeclaredRename {
+		f := finding{findingKey: findingKey{section: v1.SectionDeclared}, family: string(d.Kind) + " " + d.Name}
+		if d.Kind == v1.DeclaredRename {
 			f.family += d.Before
 		}
 		short := d.Declaration
@@ -36,21 +35,21 @@ func (r *reviewer) addDeclared(all []Declared) {
 	}
 }
 
-func describeDeclaration(d render.Declaration) string {
-	subject := strings.TrimPrefix(string(d.Kind)+" "+d.Name, string(render.DeclaredSetting)+" ") + ": "
+func describeDeclaration(d v1.Declaration) string {
+	subject := strings.TrimPrefix(string(d.Kind)+" "+d.Name, string(v1.DeclaredSetting)+" ") + ": "
 	switch d.Kind {
-	case render.DeclaredRename:
+	case v1.DeclaredRename:
 		return "a migration renames " + d.Before + " to " + d.After
-	case render.DeclaredTemplate:
+	case v1.DeclaredTemplate:
 		return "template " + versionChange(d.Before, d.After)
-	case render.DeclaredChart:
+	case v1.DeclaredChart:
 		if chart, _, _ := strings.Cut(cmp.Or(d.After, d.Before), " "); chart == d.Name {
 			subject = "chart "
 		}
 		return subject + versionChange(d.Before, d.After)
 	default:
 	}
-	origins := map[form.Origin]string{form.FromDefault: "the default", form.FromProfile: "from the profile", form.FromAutoselect: "autoselected"}
+	origins := map[v1.ValueOrigin]string{v1.OriginDefault: "the default", v1.OriginProfile: "from the profile", v1.OriginAutoselect: "autoselected"}
 	note := cmp.Or(d.Note, origins[d.Origin])
 	text := cmp.Or(d.Before, "none") + arrow + cmp.Or(d.After, "none")
 	switch {
@@ -102,17 +101,17 @@ func Shorten(before, after string) (_, _ string) {
 	return shorten(before), shorten(after)
 }
 
-func (r *reviewer) addNotices(notices []Notice, declared bool) {
+func (r *reviewer) addNotices(notices []v1.PlanNotice, declared bool) {
 	for _, notice := range r.foldSkippedHooks(notices) {
-		f := finding{findingKey: findingKey{section: NotesSection, subject: notice.Message}, severe: notice.Kind == render.Irreversible}
-		if notice.IsLostPatch() {
+		f := finding{findingKey: findingKey{section: v1.SectionNotes, subject: notice.Message}, severe: notice.Kind == v1.NoticeIrreversible}
+		if render.IsLostPatch(notice.Notice) {
 			f.family, f.severe = "lost patch", true
 		}
-		if notice.Kind == render.HiddenByPatch {
-			f.section, f.severe = PatchesSection, true
+		if notice.Kind == v1.NoticeHiddenByPatch {
+			f.section, f.severe = v1.SectionPatches, true
 			f.family, _, _ = strings.Cut(notice.Message[strings.Index(notice.Message, ": ")+1:], " would ")
 		}
-		if !declared || !notice.IsDeclared() {
+		if !declared || !render.IsDeclared(notice.Notice) {
 			r.add(f, notice.Clusters)
 		}
 	}
@@ -124,13 +123,13 @@ type named struct {
 	clusters []string
 }
 
-func (c *Change) namesIn(clusters []string) (all []named) {
+func namesIn(c *v1.ObjectChange, clusters []string) (all []named) {
 	if c.Elsewhere == nil {
-		return []named{{c.ID.String(), clusters}}
+		return []named{{c.ObjectID.String(), clusters}}
 	}
 	index := map[string]int{}
 	for _, cluster := range clusters {
-		object := cmp.Or(c.Elsewhere[cluster], c.ID.String())
+		object := cmp.Or(c.Elsewhere[cluster], c.ObjectID.String())
 		if _, known := index[object]; !known {
 			index[object] = len(all)
 			all = append(all, named{object: object})
@@ -140,8 +139,8 @@ func (c *Change) namesIn(clusters []string) (all []named) {
 	return all
 }
 
-func (r *reviewer) addChange(c *Change, clusters []string) {
-	if c.Destructive || c.Action == revision.Delete || c.Action == revision.Replace {
+func (r *reviewer) addChange(c *v1.ObjectChange, clusters []string) {
+	if c.Destructive || c.Action == v1.ActionDelete || c.Action == v1.ActionReplace {
 		r.addStep(c, clusters)
 	}
 	for _, risk := range c.Risks {
@@ -149,22 +148,22 @@ func (r *reviewer) addChange(c *Change, clusters []string) {
 		if risk.Clusters != nil {
 			holdsFor = risk.Clusters
 		}
-		for _, n := range c.namesIn(holdsFor) {
+		for _, n := range namesIn(c, holdsFor) {
 			r.add(riskFinding(c, n.object, risk), n.clusters)
 		}
 	}
 	for i, field := range c.Fields {
-		c.Fields[i].Folded = r.isLong() && c.risksTellOf(field)
+		c.Fields[i].Folded = r.isLong() && risksCover(c, field)
 	}
-	c.Folded = c.Action == revision.Delete
+	c.Folded = c.Action == v1.ActionDelete
 }
 
-func (r *reviewer) addStep(c *Change, clusters []string) {
-	section := DeletedSection
+func (r *reviewer) addStep(c *v1.ObjectChange, clusters []string) {
+	section := v1.SectionDeleted
 	if c.Destructive {
-		section = DestructiveSection
+		section = v1.SectionDestructive
 	}
-	for _, n := range c.namesIn(clusters) {
+	for _, n := range namesIn(c, clusters) {
 		r.add(finding{
 			findingKey: findingKey{section, c.Action, n.object, c.Note},
 			family:     string(c.Action) + " " + c.Kind, severe: c.Destructive, nameVaries: c.Elsewhere != nil,
@@ -172,15 +171,15 @@ func (r *reviewer) addStep(c *Change, clusters []string) {
 	}
 }
 
-func riskFinding(c *Change, object string, risk Risk) finding {
+func riskFinding(c *v1.ObjectChange, object string, risk v1.Risk) finding {
 	f := finding{findingKey: findingKey{risk.Kind, c.Action, object, risk.Text}, family: c.Kind + " " + risk.Topic, severe: risk.Severe}
 	if risk.Severe { // Its harmless likes must not crowd it out.
 		f.family += " !"
 	}
 	switch risk.Kind {
-	case ImagesSection:
+	case v1.SectionImages:
 		f.action, f.subject, f.item = "", shortImageChange(risk.Text), object
-	case RestartsSection:
+	case v1.SectionRestarts:
 		kind, name, _ := strings.Cut(object, " ")
 		namespace, bare, found := strings.Cut(name, "/")
 		if !found {
@@ -197,18 +196,18 @@ func riskFinding(c *Change, object string, risk Risk) finding {
 
 var imageLabel = regexp.MustCompile(`[cC]ontainers\[[^\]]*\]\.image$`)
 
-// risksTellOf reports whether a field would add nothing to the risks of its change.
-func (c *Change) risksTellOf(f Field) bool {
-	return slices.ContainsFunc(c.Risks, func(risk Risk) bool {
+// risksCover reports whether a field would add nothing to the risks of its change.
+func risksCover(c *v1.ObjectChange, f v1.FieldChange) bool {
+	return slices.ContainsFunc(c.Risks, func(risk v1.Risk) bool {
 		switch risk.Kind {
-		case SecretsSection:
-			return f.Hidden && (risk.Text == f.describe() || strings.HasPrefix(risk.Text, f.Label+hiddenPrefix))
-		case ImagesSection:
+		case v1.SectionSecrets:
+			return f.Hidden && (risk.Text == describeField(f) || strings.HasPrefix(risk.Text, f.Label+hiddenPrefix))
+		case v1.SectionImages:
 			return imageLabel.MatchString(f.Label) && !f.Hidden
-		case RBACSection:
+		case v1.SectionRBAC:
 			return f.Adds() && (tree.Within(f.Path, "/rules") || path.Dir(f.Path) == "/subjects") && !strings.Contains(f.Path, "resourceNames")
-		case AdmissionSection, NetworkSection:
-			return !f.isMetadata() && !c.IsCRD()
+		case v1.SectionAdmission, v1.SectionNetwork:
+			return !isMetadata(f) && !c.IsCRD()
 		default:
 			return false
 		}

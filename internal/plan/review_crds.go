@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -24,7 +25,7 @@ type crdChange struct {
 }
 
 // readCRD sums up the changes under spec.versions, and marks them as folded.
-func readCRD(c *Change) (crd crdChange) {
+func readCRD(c *v1.ObjectChange) (crd crdChange) {
 	for i, field := range c.Fields {
 		steps := strings.Split(field.Path, "/")
 		if len(steps) < 4 || steps[1] != "spec" || steps[2] != "versions" || field.Hidden {
@@ -42,7 +43,7 @@ func readCRD(c *Change) (crd crdChange) {
 }
 
 // readVersion takes a change to one of a version's own settings, or to all of it if that is "".
-func (crd *crdChange) readVersion(version, setting string, field Field) {
+func (crd *crdChange) readVersion(version, setting string, field v1.FieldChange) {
 	turnsOn := string(field.After) == "true"
 	verb := ""
 	switch {
@@ -85,7 +86,7 @@ func schemaField(steps []string) (name, keyword string) {
 }
 
 // readSchema takes the steps from the root of a schema to a field that changes.
-func (crd *crdChange) readSchema(steps []string, field Field) {
+func (crd *crdChange) readSchema(steps []string, field v1.FieldChange) {
 	name, keyword := schemaField(steps)
 	note := func(list *[]string, names ...string) {
 		for _, child := range names {
@@ -149,11 +150,11 @@ func (crd *crdChange) describe(brief bool) (items, details []string) {
 }
 
 // foldCRDs gives each CRD an entry. If there are many, those that lose nothing and keep their versions are only counted.
-func (r *reviewer) foldCRDs(group Group) {
+func (r *reviewer) foldCRDs(group v1.ChangeGroup) {
 	const mostCRDs = 8
 	type read struct {
 		crdChange
-		*Change
+		*v1.ObjectChange
 	}
 	var all []read
 	for i := range group.Changes {
@@ -170,7 +171,7 @@ func (r *reviewer) foldCRDs(group Group) {
 		}
 		items, details := one.describe(len(all) > mostCRDs && !extra)
 		for _, item := range items {
-			key := findingKey{CRDsSection, one.Action, one.ID.String(), item}
+			key := findingKey{v1.SectionCRDs, one.Action, one.ObjectID.String(), item}
 			severe := strings.HasPrefix(item, "removes") || strings.HasPrefix(item, "stops")
 			r.add(finding{findingKey: key, family: one.Name, details: details, severe: severe, extra: extra}, group.Clusters)
 			details = nil

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // reviewer collects findings from all groups, and merges those that say the same.
@@ -25,8 +25,8 @@ type reviewer struct {
 func (r *reviewer) isLong() bool { return r.lines > shortPlan }
 
 type findingKey struct {
-	section       SectionKind
-	action        revision.Action
+	section       v1.SectionKind
+	action        v1.Action
 	subject, item string
 }
 
@@ -55,7 +55,7 @@ func (r *reviewer) add(f finding, clusters []string) {
 }
 
 // fill gives a section an entry for each subject and set of clusters.
-func (r *reviewer) fill(section *Section) {
+func (r *reviewer) fill(section *v1.ReviewSection) {
 	var findings []*finding
 	for _, f := range r.findings {
 		if f.section != section.Kind {
@@ -67,7 +67,7 @@ func (r *reviewer) fill(section *Section) {
 	}
 	r.limit(section, findings)
 	type entryKey struct {
-		action  revision.Action
+		action  v1.Action
 		subject string
 		scope   int
 		extra   bool
@@ -79,23 +79,23 @@ func (r *reviewer) fill(section *Section) {
 		if !known {
 			i = len(section.Entries)
 			index[key] = i
-			section.Entries = append(section.Entries, Entry{Action: f.action, Subject: f.subject, Scope: f.scope, Extra: f.extra})
+			section.Entries = append(section.Entries, v1.ReviewEntry{Action: f.action, Subject: f.subject, Scope: f.scope, Extra: f.extra})
 		}
 		entry := &section.Entries[i]
 		entry.Severe, entry.Details = entry.Severe || f.severe, append(entry.Details, f.details...)
 		if f.item != "" {
-			entry.Items = append(entry.Items, Item{f.item, f.severe})
+			entry.Items = append(entry.Items, v1.ReviewItem{Text: f.item, Severe: f.severe})
 		}
 	}
-	if section.Kind == ImagesSection {
+	if section.Kind == v1.SectionImages {
 		section.Entries = mergeImages(section.Entries)
 	}
-	slices.SortStableFunc(section.Entries, func(a, b Entry) int { return cmp.Compare(a.rank(), b.rank()) })
+	slices.SortStableFunc(section.Entries, func(a, b v1.ReviewEntry) int { return cmp.Compare(entryRank(a), entryRank(b)) })
 	section.More = r.countExtra(section)
 }
 
-// rank puts what is severe first, and what is only counted last.
-func (e Entry) rank() int {
+// entryRank puts what is severe first, and what is only counted last.
+func entryRank(e v1.ReviewEntry) int {
 	switch {
 	case e.Extra:
 		return 2
@@ -109,17 +109,17 @@ func (e Entry) rank() int {
 const mostListed = 20
 
 // limit marks what is only counted.
-func (r *reviewer) limit(section *Section, findings []*finding) {
+func (r *reviewer) limit(section *v1.ReviewSection, findings []*finding) {
 	const mostValues, mostNotes, mostRepeated = 8, 10, 10
 	switch section.Kind {
-	case DestructiveSection, DeletedSection:
+	case v1.SectionDestructive, v1.SectionDeleted:
 		r.limitSteps(findings)
-	case DeclaredSection:
+	case v1.SectionDeclared:
 		r.limitVariants(findings, mostValues)
-	case NotesSection:
+	case v1.SectionNotes:
 		limitCount(findings, mostNotes)
 		r.limitVariants(slices.DeleteFunc(slices.Clone(findings), func(f *finding) bool { return f.family == "" }), mostListed)
-	case RepeatedSection:
+	case v1.SectionRepeated:
 		limitCount(findings, mostRepeated)
 	default:
 		r.limitVariants(findings, mostListed)
@@ -175,7 +175,7 @@ func (r *reviewer) limitVariants(findings []*finding, most int) {
 		others := slices.SortedStableFunc(slices.Values(scopes[1:]), func(a, b int) int { return cmp.Compare(len(r.scopes.sets[a]), len(r.scopes.sets[b])) })
 		shown := slices.Concat(scopes[:1], others[:rare])
 		odd, complete := r.oddScopes(family)
-		isRisk := family[0].section != DeclaredSection
+		isRisk := family[0].section != v1.SectionDeclared
 		if complete || isRisk {
 			shown = append(shown, odd...)
 		}
@@ -236,7 +236,7 @@ func (r *reviewer) limitSteps(findings []*finding) {
 	}
 }
 
-func (r *reviewer) countExtra(section *Section) string {
+func (r *reviewer) countExtra(section *v1.ReviewSection) string {
 	extra, severe, clusters, seen := 0, 0, map[string]bool{}, map[int]bool{}
 	for _, entry := range section.Entries {
 		if !entry.Extra {
@@ -255,13 +255,13 @@ func (r *reviewer) countExtra(section *Section) string {
 	switch {
 	case extra == 0:
 		return ""
-	case section.Kind == CRDsSection:
+	case section.Kind == v1.SectionCRDs:
 		return r.countGains(extra)
-	case section.Kind == RepeatedSection || section.Kind == NotesSection:
+	case section.Kind == v1.SectionRepeated || section.Kind == v1.SectionNotes:
 		return fmt.Sprintf("and %d more", extra)
 	}
 	more := fmt.Sprintf("and %d more like these, in %s", extra, problem.Count(len(clusters), "cluster"))
-	if severe > 0 && section.Kind != DestructiveSection { // Those are all severe, and have no mark.
+	if severe > 0 && section.Kind != v1.SectionDestructive { // Those are all severe, and have no mark.
 		more += fmt.Sprintf(", %d of them marked !", severe)
 	}
 	return more

@@ -8,19 +8,20 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render"
 )
 
 // fold sums up the noise of a group: CRDs, a field that changes in many objects, and many new objects.
-func (r *reviewer) fold(group Group) {
+func (r *reviewer) fold(group v1.ChangeGroup) {
 	r.foldRepeated(group)
 	r.foldCRDs(group)
 	r.foldCreated(group)
 	for i := range group.Changes {
 		c := &group.Changes[i]
-		if len(c.Fields) > 0 && !slices.ContainsFunc(c.Fields, func(f Field) bool { return !f.Folded }) {
+		if len(c.Fields) > 0 && !slices.ContainsFunc(c.Fields, func(f v1.FieldChange) bool { return !f.Folded }) {
 			c.Folded = c.Note == "" || c.Destructive || isHookNote(c.Note)
 		}
 	}
@@ -32,12 +33,12 @@ const fewestRepeated = 5
 // repetition is one field in many objects. A label or an annotation may have several values.
 type repetition struct {
 	subject string
-	fields  []*Field
-	objects []revision.ID
+	fields  []*v1.FieldChange
+	objects []v1.ObjectID
 }
 
 // repeatedAs names a field as it would be folded.
-func repeatedAs(f Field) string {
+func repeatedAs(f v1.FieldChange) string {
 	owner := path.Dir(f.Path)
 	key := tree.Unescape(path.Base(f.Path))
 	switch {
@@ -46,15 +47,15 @@ func repeatedAs(f Field) string {
 	case strings.HasSuffix(owner, "/metadata/annotations"):
 		return "annotation " + key
 	}
-	return f.describe()
+	return describeField(f)
 }
 
-func (r *reviewer) foldRepeated(group Group) {
+func (r *reviewer) foldRepeated(group v1.ChangeGroup) {
 	var all []*repetition
 	index := map[string]*repetition{}
 	for _, c := range group.Changes {
 		for i, field := range c.Fields {
-			if field.Folded || c.Destructive || c.IsCRD() && !field.isMetadata() || c.Note != "" && !isHookNote(c.Note) {
+			if field.Folded || c.Destructive || c.IsCRD() && !isMetadata(field) || c.Note != "" && !isHookNote(c.Note) {
 				continue
 			}
 			subject := repeatedAs(field)
@@ -64,8 +65,8 @@ func (r *reviewer) foldRepeated(group Group) {
 			}
 			same := index[subject]
 			same.fields = append(same.fields, &c.Fields[i])
-			if n := len(same.objects); n == 0 || same.objects[n-1] != c.ID {
-				same.objects = append(same.objects, c.ID)
+			if n := len(same.objects); n == 0 || same.objects[n-1] != c.ObjectID {
+				same.objects = append(same.objects, c.ObjectID)
 			}
 		}
 	}
@@ -89,15 +90,15 @@ func (s *repetition) fold() finding {
 	for _, field := range s.fields {
 		field.Folded, varies = true, varies || field.Varies
 		before, after := Shorten(string(field.Before), string(field.After))
-		text := strings.TrimPrefix(Field{Label: "-", Hidden: field.Hidden, Before: []byte(before), After: []byte(after)}.describe(), "-: ")
+		text := strings.TrimPrefix(describeField(v1.FieldChange{Label: "-", Hidden: field.Hidden, Before: []byte(before), After: []byte(after)}), "-: ")
 		if !seen[text] {
 			seen[text] = true
 			values = append(values, text)
 		}
 	}
-	f := finding{findingKey: findingKey{section: RepeatedSection}}
+	f := finding{findingKey: findingKey{section: v1.SectionRepeated}}
 	subject := s.subject
-	if subject == s.fields[0].describe() {
+	if subject == describeField(*s.fields[0]) {
 		subject = s.fields[0].Label
 	}
 	switch {
@@ -115,11 +116,11 @@ func (s *repetition) fold() finding {
 }
 
 // foldSkippedHooks makes one finding of the many test and delete hooks that charts have, and returns the other notices.
-func (r *reviewer) foldSkippedHooks(notices []Notice) (others []Notice) {
-	var skipped []Notice
+func (r *reviewer) foldSkippedHooks(notices []v1.PlanNotice) (others []v1.PlanNotice) {
+	var skipped []v1.PlanNotice
 	var details []string
 	for _, notice := range notices {
-		if notice.IsSkippedHook() {
+		if render.IsSkippedHook(notice.Notice) {
 			skipped, details = append(skipped, notice), append(details, notice.Message)
 		} else {
 			others = append(others, notice)
@@ -128,7 +129,7 @@ func (r *reviewer) foldSkippedHooks(notices []Notice) (others []Notice) {
 	if len(skipped) < fewestRepeated {
 		return notices
 	}
-	key := findingKey{section: NotesSection, subject: problem.Count(len(skipped), "hook") + " are skipped, such as those for tests and for deletion"}
+	key := findingKey{section: v1.SectionNotes, subject: problem.Count(len(skipped), "hook") + " are skipped, such as those for tests and for deletion"}
 	for _, notice := range skipped {
 		r.add(finding{findingKey: key, details: details}, notice.Clusters)
 	}
@@ -136,11 +137,11 @@ func (r *reviewer) foldSkippedHooks(notices []Notice) (others []Notice) {
 }
 
 // foldCreated counts the new objects of a long plan by their kinds. What is risky about them has been said.
-func (r *reviewer) foldCreated(group Group) {
+func (r *reviewer) foldCreated(group v1.ChangeGroup) {
 	const mostNamed = 12
-	var created []*Change
+	var created []*v1.ObjectChange
 	for i, c := range group.Changes {
-		if c.Action == revision.Create && !c.Folded && !c.Destructive && (c.Note == "" || isHookNote(c.Note)) {
+		if c.Action == v1.ActionCreate && !c.Folded && !c.Destructive && (c.Note == "" || isHookNote(c.Note)) {
 			created = append(created, &group.Changes[i])
 		}
 	}
@@ -148,16 +149,16 @@ func (r *reviewer) foldCreated(group Group) {
 		return
 	}
 	var names []string
-	var ids []revision.ID
+	var ids []v1.ObjectID
 	for _, c := range created {
 		c.Folded = true
-		names, ids = append(names, c.ID.String()), append(ids, c.ID)
+		names, ids = append(names, c.ObjectID.String()), append(ids, c.ObjectID)
 	}
-	r.add(finding{findingKey: findingKey{section: CreatedSection, subject: CountKinds(ids)}, details: names}, group.Clusters)
+	r.add(finding{findingKey: findingKey{section: v1.SectionCreated, subject: CountKinds(ids)}, details: names}, group.Clusters)
 }
 
 // CountKinds sums up some objects, as in "3 objects (2 Role, 1 Job)".
-func CountKinds(objects []revision.ID) string {
+func CountKinds(objects []v1.ObjectID) string {
 	const mostKinds = 6
 	counts := map[string]int{}
 	for _, id := range objects {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -31,14 +32,14 @@ func onEdge(metadata string, version int, rest string) string {
 }
 
 func TestAPlanOpensWithWhatWasDeclared(t *testing.T) {
-	v1 := edge(1, `parameters: [{key: host, type: string}, {key: size, type: string}, {key: old, type: string}, {key: pods, type: number, default: 1},
+	first := edge(1, `parameters: [{key: host, type: string}, {key: size, type: string}, {key: old, type: string}, {key: pods, type: number, default: 1},
 	  {key: token, type: string}],`)
 	v2 := edge(2, `parameters: [{key: domain, type: string}, {key: size, type: string}, {key: tier, type: string}, {key: pods, type: number, default: 2},
 	  {key: pw, type: string, format: password}],
 	  migrations: [{from: 1, drop: [old], rename: {host: domain, token: pw}, map: {size: {s: small}}, set: {tier: gold}}],`)
 	p := between(t,
-		documents(t, v1, onEdge("a, labels: {example.org/env: dev}", 1, "values: {host: a.org, size: s, old: x, token: hunter1}")),
-		documents(t, v1, v2, onEdge("a, labels: {example.org/env: prod}", 2, "values: {domain: b.org, size: small, pw: hunter2}")))
+		documents(t, first, onEdge("a, labels: {example.org/env: dev}", 1, "values: {host: a.org, size: s, old: x, token: hunter1}")),
+		documents(t, first, v2, onEdge("a, labels: {example.org/env: prod}", 2, "values: {domain: b.org, size: small, pw: hunter2}")))
 	want := `template edge v1 → v2
 a migration renames host to domain
 a migration renames token to pw
@@ -49,8 +50,8 @@ value pw: hidden, changed
 value size: "s" → "small" (mapped by a migration)
 value tier: none → "gold" (set by a migration)
 label example.org/env: "dev" → "prod"`
-	got := entries(p, plan.DeclaredSection)
-	if text, _ := json.Marshal(p.Summary); got != want || len(p.Groups) > 0 || strings.Contains(string(text), "hunter") {
+	got := entries(p, v1.SectionDeclared)
+	if text, _ := json.Marshal(p.PlanSummary); got != want || len(p.Groups) > 0 || strings.Contains(string(text), "hunter") {
 		t.Errorf("got\n%s\nwant\n%s\n%s", got, want, text)
 	}
 }
@@ -77,7 +78,7 @@ func TestALabelThatChangesEverywhereIsOneLine(t *testing.T) {
 		return fleet(t, version, group("name: main", objects...), "")
 	}
 	p := between(t, at(1), at(2))
-	if got, want := entries(p, plan.RepeatedSection), `label app.kubernetes.io/version: "v1" → "v2", in 400 objects`; got != want {
+	if got, want := entries(p, v1.SectionRepeated), `label app.kubernetes.io/version: "v1" → "v2", in 400 objects`; got != want {
 		t.Errorf("got %s", got)
 	}
 	for i, change := range p.Groups[0].Changes {
@@ -96,7 +97,7 @@ func TestACRDIsToldByTheVersionsAndFieldsThatComeAndGo(t *testing.T) {
 			"spec: {group: a.org, scope: Cluster, names: {kind: W, plural: ws}, versions: ["+strings.Join(versions, ", ")+"]}")
 	}
 	const name = "CustomResourceDefinition ws.a.org: "
-	expectRisks(t, plan.CRDsSection, map[string]riskCase{
+	expectRisks(t, v1.SectionCRDs, map[string]riskCase{
 		"versions": {crd(version("v0", ""), version("v1", "")), crd(version("v1", ""), version("v2", "")), name + "adds version v2; !removes version v0"},
 		"fields": {
 			crd(version("v1", "a: {type: string}, l: {type: array, items: {type: object, properties: {x1: {type: string}}}}")),
@@ -148,7 +149,7 @@ func TestAPatchThatHidesAChangeIsToldOf(t *testing.T) {
 			p := between(t,
 				documents(t, edge(1, "", deployment("", "image: v1, args: [a]")), onEdge("a", 1, patches)),
 				documents(t, edge(test.version, "", deployment("", "image: v2, args: [a, b]")), onEdge("a", test.version, patches)))
-			if got := entries(p, plan.PatchesSection); got != test.want {
+			if got := entries(p, v1.SectionPatches); got != test.want {
 				t.Errorf("\n got %s\nwant %s", got, test.want)
 			}
 		})
@@ -205,7 +206,7 @@ func TestAShortPlanNamesEachObjectOfARepeatedChange(t *testing.T) {
 		}
 		return fleet(t, version, group("name: main", objects...), "")
 	}
-	if got := entries(between(t, at(1), at(2)), plan.RepeatedSection); got != `label example.org/version: "c1" → "c2", in 6 objects` {
+	if got := entries(between(t, at(1), at(2)), v1.SectionRepeated); got != `label example.org/version: "c1" → "c2", in 6 objects` {
 		t.Errorf("got %s", got)
 	}
 }
@@ -216,7 +217,7 @@ func TestAPatchThatHidesWhatALabelChangesIsToldOf(t *testing.T) {
 		return documents(t, edge(1, "", widget("w", `{env: "{{ .Cluster.Labels.env }}"}`)),
 			onEdge("a, labels: {env: "+env+"}", 1, "patches: [{target: {kind: W}, patch: '{spec: {env: old}}'}]"))
 	}
-	if got := entries(between(t, at("dev"), at("prod")), plan.PatchesSection); !strings.Contains(got, `spec.env would be "prod"`) {
+	if got := entries(between(t, at("dev"), at("prod")), v1.SectionPatches); !strings.Contains(got, `spec.env would be "prod"`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -244,7 +245,7 @@ func TestAnUpgradeAfterWhichAProfilesPatchMatchesNothing(t *testing.T) {
 			p, err := plan.Offline(t.Context(), stored, documents(t, moved...), render.Environment{})
 			got := fmt.Sprint(err)
 			if err == nil {
-				got = entries(p, plan.NotesSection)
+				got = entries(p, v1.SectionNotes)
 			}
 			if !strings.Contains(got, test.want) || test.want == "" && got != "" {
 				t.Errorf("\n got %s\nwant %s", got, test.want)

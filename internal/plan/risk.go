@@ -5,24 +5,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/redact"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Risk is something about a change that a reviewer must not miss.
-type Risk struct {
-	Kind     SectionKind `json:"kind" enum:"secrets,rbac,admission,network,privileges,images,restarts"`
-	Text     string      `json:"text"`
-	Topic    string      `json:"topic,omitempty" doc:"The same for risks that differ only in a name or a value."`
-	Severe   bool        `json:"severe,omitempty" doc:"It can give control of a node or of the cluster."`
-	Clusters []string    `json:"clusters,omitempty" doc:"Left out if it holds for all of the group."`
-}
-
 // compares notes the two states of an object, as far as the agent enforces them. The old one has no JSON if the object is new.
 func (c *objectDiff) compares(old, object placed) {
-	wasInForce := old.JSON != nil && old.mode != revision.Report
-	if object.mode == revision.Report || object.mode == revision.Once && wasInForce {
+	wasInForce := old.JSON != nil && old.mode != v1.ModeReport
+	if object.mode == v1.ModeReport || object.mode == v1.ModeOnce && wasInForce {
 		return
 	}
 	if c.after = &object; wasInForce {
@@ -44,7 +35,7 @@ func findRisks(changes []objectDiff, current, next *revision.Revision) {
 	}
 }
 
-func (c *objectDiff) risks(roles *roleIndex) []Risk {
+func (c *objectDiff) risks(roles *roleIndex) []v1.Risk {
 	switch {
 	case c.after.mode == "": // A driver's document describes no pods.
 		return c.secretRisks()
@@ -52,7 +43,7 @@ func (c *objectDiff) risks(roles *roleIndex) []Risk {
 		return c.rbacRisks(roles)
 	case c.APIGroup == admissionGroup || c.IsCRD() || c.Is("apiregistration.k8s.io", "APIService"):
 		return c.admissionRisks()
-	case c.isNetworkPolicy():
+	case isNetworkPolicy(&c.ObjectChange):
 		return c.networkRisks()
 	case c.Is("", "Secret") || c.Is("", "ConfigMap"):
 		return c.secretRisks()
@@ -65,7 +56,7 @@ func (c *objectDiff) risks(roles *roleIndex) []Risk {
 
 // touches reports whether a field at, in or around some place changes. All of a new object does.
 func (c *objectDiff) touches(pointers ...string) bool {
-	return c.before == nil || slices.ContainsFunc(c.Fields, func(f Field) bool {
+	return c.before == nil || slices.ContainsFunc(c.Fields, func(f v1.FieldChange) bool {
 		return slices.ContainsFunc(pointers, func(pointer string) bool { return tree.Within(f.Path, pointer) || tree.Within(pointer, f.Path) })
 	})
 }
@@ -76,9 +67,9 @@ func (p *placed) visible() gjson.Result {
 	case p == nil:
 		return gjson.Result{}
 	case len(p.Hidden()) > 0:
-		return gjson.ParseBytes(redact.JSON(p.Masked().AppendJSON(nil)))
+		return gjson.ParseBytes(v1.RedactJSON(revision.Masked(p.Object).AppendJSON(nil)))
 	}
-	return gjson.ParseBytes(redact.JSON(p.JSON))
+	return gjson.ParseBytes(v1.RedactJSON(p.JSON))
 }
 
 // hasSecretAt reports whether all of a value is hidden, as in the manifests that a profile takes from a Secret.
@@ -86,15 +77,15 @@ func (p *placed) hasSecretAt(pointer string) bool {
 	return slices.ContainsFunc(p.Secrets, func(secret string) bool { return tree.Within(pointer, secret) })
 }
 
-func (f Field) isMetadata() bool {
+func isMetadata(f v1.FieldChange) bool {
 	return tree.Within(f.Path, "/metadata") || tree.Within(f.Path, "/spec/template/metadata") || f.Path == "/apiVersion"
 }
 
 // secretRisks names the secret values that change in an object that exists. A checksum in an annotation is none.
-func (c *objectDiff) secretRisks() (risks []Risk) {
+func (c *objectDiff) secretRisks() (risks []v1.Risk) {
 	for _, field := range c.fieldDiffs {
-		if field.Hidden && (c.Is("", "Secret") || !field.isMetadata()) {
-			risks = append(risks, Risk{Kind: SecretsSection, Text: field.describeHidden()})
+		if field.Hidden && (c.Is("", "Secret") || !isMetadata(field.FieldChange)) {
+			risks = append(risks, v1.Risk{Kind: v1.SectionSecrets, Text: field.describeHidden()})
 		}
 	}
 	return risks
@@ -104,7 +95,7 @@ func (c *objectDiff) secretRisks() (risks []Risk) {
 func (f fieldDiff) describeHidden() string {
 	switch {
 	case f.existed == f.exists:
-		return f.describe()
+		return describeField(f.FieldChange)
 	case f.exists:
 		return f.Label + hiddenPrefix + "added"
 	}
@@ -113,8 +104,8 @@ func (f fieldDiff) describeHidden() string {
 
 const hiddenPrefix = ": hidden, "
 
-// describe says all of a field's change in one line.
-func (f Field) describe() string {
+// describeField says all of a field's change in one line.
+func describeField(f v1.FieldChange) string {
 	label := f.Label
 	if label == "" {
 		label = "all of it"
@@ -134,10 +125,10 @@ func (f Field) describe() string {
 type riskIndex map[[2]string]int
 
 // absorb adds another cluster's risks to those of the clusters that are in the group already.
-func (index *riskIndex) absorb(c *Change, earlier []string, cluster string, risks []Risk) {
-	key := func(r Risk) [2]string { return [2]string{string(r.Kind), r.Text} }
+func (index *riskIndex) absorb(c *v1.ObjectChange, earlier []string, cluster string, risks []v1.Risk) {
+	key := func(r v1.Risk) [2]string { return [2]string{string(r.Kind), r.Text} }
 	if *index == nil {
-		if slices.EqualFunc(c.Risks, risks, func(a, b Risk) bool { return key(a) == key(b) }) {
+		if slices.EqualFunc(c.Risks, risks, func(a, b v1.Risk) bool { return key(a) == key(b) }) {
 			return
 		}
 		*index = riskIndex{}

@@ -7,14 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // entries writes each entry of a section that is listed on a line. What is severe has a "!".
-func entries(p *plan.Plan, kind plan.SectionKind) string {
-	p.AddReview(nil)
+func entries(p *plan.Plan, kind v1.SectionKind) string {
+	plan.ReviewSummary(&p.PlanSummary, nil)
 	var lines []string
 	for _, entry := range p.Review.Section(kind).Entries {
 		var items []string
@@ -34,14 +35,14 @@ func entries(p *plan.Plan, kind plan.SectionKind) string {
 
 type riskCase struct{ before, after, want string }
 
-func expectRisks(t *testing.T, kind plan.SectionKind, cases map[string]riskCase) {
+func expectRisks(t *testing.T, kind v1.SectionKind, cases map[string]riskCase) {
 	t.Helper()
 	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := between(t, fleet(t, 1, group("name: main", test.before), ""), fleet(t, 2, group("name: main", test.after), ""))
 			got := entries(p, kind)
-			if text, _ := json.Marshal(p.Summary); got != test.want || strings.Contains(string(text), "hunter") {
+			if text, _ := json.Marshal(p.PlanSummary); got != test.want || strings.Contains(string(text), "hunter") {
 				t.Errorf("\n got %s\nwant %s\n%s", got, test.want, text)
 			}
 		})
@@ -70,7 +71,7 @@ func TestWhatRBACGains(t *testing.T) {
 	urls := func(urls string) string { return clusterRole("{nonResourceURLs: [" + urls + "], verbs: [get]}") }
 	labelled := func(label string) string { return rbac("ClusterRole", "r, labels: {"+label+"}", "rules: ["+pods+"]") }
 	aggregator := rbac("ClusterRole", "top", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {team: a}}]}")
-	expectRisks(t, plan.RBACSection, map[string]riskCase{
+	expectRisks(t, v1.SectionRBAC, map[string]riskCase{
 		"wildcards":           {clusterRole(pods), clusterRole(pods + "," + all), "ClusterRole r: !* on * in *"},
 		"only what is new":    {clusterRole(pods), clusterRole(`{apiGroups: [""], resources: [pods, nodes], verbs: [get, delete]}`), "ClusterRole r: delete on pods; get,delete on nodes"},
 		"a narrower rule":     {clusterRole(all), clusterRole(pods), ""},
@@ -104,7 +105,7 @@ func TestPrivilegesThatPodsGain(t *testing.T) {
 	plain, host := deployment("", "image: a"), deployment("hostNetwork: true,", "image: a")
 	cronJob := object("batch/v1", "CronJob", "c", "spec: {schedule: '@daily', jobTemplate: {spec: {"+
 		podTemplate("hostPID: true, volumes: [{name: v, hostPath: {path: /}}],", "image: a, securityContext: {privileged: true}")+"}}}")
-	expectRisks(t, plan.PrivilegesSection, map[string]riskCase{
+	expectRisks(t, v1.SectionPrivileges, map[string]riskCase{
 		"the host's network": {plain, host, "Deployment web: !hostNetwork"},
 		"none that it had":   {host, deployment("hostNetwork: true,", "image: b"), ""},
 		"capabilities":       {plain, deployment("", "image: a, securityContext: {capabilities: {add: [CHOWN, SYS_ADMIN]}}"), "Deployment web: capability CHOWN (app); !capability SYS_ADMIN (app)"},
@@ -117,7 +118,7 @@ func TestPrivilegesThatPodsGain(t *testing.T) {
 }
 
 func TestImagesThatChange(t *testing.T) {
-	expectRisks(t, plan.ImagesSection, map[string]riskCase{
+	expectRisks(t, v1.SectionImages, map[string]riskCase{
 		"a tag":            {deployment("", "image: 'r:5000/a:1'"), deployment("", "image: 'r:5000/a:2'"), "r:5000/a 1 → 2: Deployment web"},
 		"a registry":       {deployment("", "image: 'a/b:1'"), deployment("", "image: 'c/b:1'"), "a/b:1 → c/b:1: Deployment web"},
 		"a new workload":   {"", deployment("", "image: 'a:1'"), "a:1 (new): Deployment web"},
@@ -132,7 +133,7 @@ func TestWorkloadsThatRestart(t *testing.T) {
 	daemons := func(image string) string {
 		return object("apps/v1", "DaemonSet", "d", "spec: {updateStrategy: {type: OnDelete}, selector: {matchLabels: {a: b}}, "+podTemplate("", "image: "+image)+"}")
 	}
-	expectRisks(t, plan.RestartsSection, map[string]riskCase{
+	expectRisks(t, v1.SectionRestarts, map[string]riskCase{
 		"the template":  {plain, deployment("", "image: a, args: [b]"), "in default: Deployment web"},
 		"only replicas": {plain, strings.Replace(plain, "spec: {", "spec: {replicas: 2, ", 1), ""},
 		"no replicas":   {plain, strings.Replace(plain, "spec: {", "spec: {replicas: 0, ", 1), "in default: Deployment web (scaled to 0, so all pods stop)"},
@@ -146,7 +147,7 @@ func TestWebhooksNetworkPoliciesAndSecrets(t *testing.T) {
 		return object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "v", `webhooks: [{name: a.b.c, sideEffects: None, admissionReviewVersions: [v1],
 		  failurePolicy: `+policy+`, clientConfig: {url: "https://x"}, rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]`)
 	}
-	expectRisks(t, plan.AdmissionSection, map[string]riskCase{
+	expectRisks(t, v1.SectionAdmission, map[string]riskCase{
 		"a new webhook": {"", webhook("Fail"), "ValidatingWebhookConfiguration v: new webhook a.b.c (failurePolicy Fail) sends CREATE on pods to https://x"},
 		"one that goes": {webhook("Fail"), "", "ValidatingWebhookConfiguration v: webhook a.b.c is removed"},
 		"its policy":    {webhook("Fail"), webhook("Ignore"), `ValidatingWebhookConfiguration v: webhooks[a.b.c].failurePolicy: "Fail" → "Ignore"`},
@@ -154,7 +155,7 @@ func TestWebhooksNetworkPoliciesAndSecrets(t *testing.T) {
 	policy := func(rules string) string {
 		return object("networking.k8s.io/v1", "NetworkPolicy", "p", "spec: {podSelector: {}, ingress: ["+rules+"]}")
 	}
-	expectRisks(t, plan.NetworkSection, map[string]riskCase{
+	expectRisks(t, v1.SectionNetwork, map[string]riskCase{
 		"one that denies": {"", policy(""), "NetworkPolicy p: new, for all pods: no ingress"},
 		"one that allows": {"", policy("{from: [{ipBlock: {cidr: 0.0.0.0/0}}], ports: [{port: 22}]}"), "NetworkPolicy p: new, for all pods: ingress from 0.0.0.0/0 on 22"},
 		"another rule":    {policy(""), policy("{}"), "NetworkPolicy p: spec.ingress[]: add {}; now for all pods: ingress from anywhere"},
@@ -166,7 +167,7 @@ func TestWebhooksNetworkPoliciesAndSecrets(t *testing.T) {
 		"one that's kept": {strings.Replace(policy(""), "name: p", "name: p, annotations: {helm.sh/resource-policy: keep}", 1), "", ""},
 	})
 	secret := object("v1", "Secret", "s", `stringData: {a: "{{ .pw }}", b: same}`)
-	expectRisks(t, plan.SecretsSection, map[string]riskCase{
+	expectRisks(t, v1.SectionSecrets, map[string]riskCase{
 		"a Secret": {secret, secret, "Secret s: stringData.a: hidden, changed"},
 		"keys that come and go": {
 			object("v1", "Secret", "s", "stringData: {a: hunter}"), object("v1", "Secret", "s", "stringData: {b: hunter}"),
@@ -182,11 +183,11 @@ func TestARiskInOneClusterOfALargeGroupIsNamed(t *testing.T) {
 	}
 	values[150] = "site: cluster-admin"
 	p := between(t, fleet(t, 1, "", values...), fleet(t, 2, group("name: main", binding("{{ .site }}", "team")), values...))
-	got := entries(p, plan.RBACSection)
+	got := entries(p, v1.SectionRBAC)
 	if len(p.Groups) != 1 || !strings.HasPrefix(got, "ClusterRoleBinding b: !Group team gets ClusterRole cluster-admin [c150]\n") || strings.Count(got, "\n") > 5 {
 		t.Errorf("got %s", got)
 	}
-	if more := p.Review.Section(plan.RBACSection).More; more != "and 196 more like these, in 196 clusters" {
+	if more := p.Review.Section(v1.SectionRBAC).More; more != "and 196 more like these, in 196 clusters" {
 		t.Errorf("got %q", more)
 	}
 }
@@ -198,8 +199,8 @@ func TestEachDestructiveStepIsListedWithItsCluster(t *testing.T) {
 	}
 	stays := widget("w", "1")
 	p := between(t, fleet(t, 1, group("name: main", stays, object("v1", "Namespace", `"search-{{ .site }}"`, "")), values...), fleet(t, 2, group("name: main", stays), values...))
-	p.AddReview(map[string]string{"c0": "it has changed since"})
-	section := p.Review.Section(plan.DestructiveSection)
+	plan.ReviewSummary(&p.PlanSummary, map[string]string{"c0": "it has changed since"})
+	section := p.Review.Section(v1.SectionDestructive)
 	for i, entry := range section.Entries {
 		clusters := p.Review.Scopes[entry.Scope]
 		if len(clusters) != 1 || clusters[0] == "c0" || entry.Subject != "Namespace search-s"+clusters[0][1:] || entry.Extra != (i >= 20) {
@@ -217,7 +218,7 @@ func TestNoDeletionIsCutWhereNamesAreTheSame(t *testing.T) {
 		objects = append(objects, widget(fmt.Sprint("w", i), "1"))
 	}
 	p := between(t, fleet(t, 1, group("name: main", objects...), "", ""), fleet(t, 2, group("name: main", objects[:60]...), "", ""))
-	if got := entries(p, plan.DeletedSection); strings.Count(got, "W w") != 40 {
+	if got := entries(p, v1.SectionDeleted); strings.Count(got, "W w") != 40 {
 		t.Errorf("got %s", got)
 	}
 }
@@ -230,7 +231,7 @@ func TestTheOddOneOutAmongManyValuesIsNamed(t *testing.T) {
 	values[33] = "site: /etc"
 	mounts := deployment(`volumes: [{name: v, hostPath: {path: "{{ .site }}"}}],`, "image: a")
 	p := between(t, fleet(t, 1, "", values...), fleet(t, 2, group("name: main", mounts), values...))
-	if got := entries(p, plan.PrivilegesSection); !strings.Contains(got, "hostPath /etc [c33]") {
+	if got := entries(p, v1.SectionPrivileges); !strings.Contains(got, "hostPath /etc [c33]") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -243,14 +244,14 @@ func TestManyImagesThatMoveTogetherShareALine(t *testing.T) {
 		}
 		return fleet(t, version, group("name: main", objects...), "")
 	}
-	if got := entries(between(t, at(1), at(2)), plan.ImagesSection); !strings.HasPrefix(got, "r0.org/{i0,i1} 1 → 2: W w0; W w1\n") {
+	if got := entries(between(t, at(1), at(2)), v1.SectionImages); !strings.HasPrefix(got, "r0.org/{i0,i1} 1 → 2: W w0; W w1\n") {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestTheRisksOfAHookAreFound(t *testing.T) {
-	hook := revision.Object{ID: revision.ID{APIGroup: "batch", Kind: "Job", Name: "j"}, JSON: []byte(`{"spec":{"template":{"spec":{"hostPID":true}}}}`)}
-	next := &revision.Revision{Groups: []revision.Section{{Name: "c" + revision.HooksBefore, HooksOf: "c", Mode: revision.Once, Objects: []revision.Object{hook}}}}
+	hook := v1.Object{ObjectID: v1.ObjectID{APIGroup: "batch", Kind: "Job", Name: "j"}, JSON: []byte(`{"spec":{"template":{"spec":{"hostPID":true}}}}`)}
+	next := &revision.Revision{Groups: []v1.ObjectGroup{{Name: "c" + revision.HooksBefore, HooksOf: "c", Mode: v1.ModeOnce, Objects: []v1.Object{hook}}}}
 	if risks := plan.Diff(&revision.Revision{}, next)[0].Risks; len(risks) != 1 || risks[0].Text != "hostPID" {
 		t.Errorf("got %+v", risks)
 	}
@@ -258,11 +259,11 @@ func TestTheRisksOfAHookAreFound(t *testing.T) {
 
 func TestWhatIsOnlyReportedIsARiskOnceItIsEnforced(t *testing.T) {
 	reported := group("name: main, mode: report", binding("cluster-admin", "a"))
-	if got := entries(between(t, fleet(t, 1, "", ""), fleet(t, 2, reported, "")), plan.RBACSection); got != "" {
+	if got := entries(between(t, fleet(t, 1, "", ""), fleet(t, 2, reported, "")), v1.SectionRBAC); got != "" {
 		t.Errorf("got %s", got)
 	}
 	enforced := group("name: main", binding("cluster-admin", "a"))
-	if got := entries(between(t, fleet(t, 1, reported, ""), fleet(t, 2, enforced, "")), plan.RBACSection); !strings.Contains(got, "cluster-admin") {
+	if got := entries(between(t, fleet(t, 1, reported, ""), fleet(t, 2, enforced, "")), v1.SectionRBAC); !strings.Contains(got, "cluster-admin") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -276,7 +277,7 @@ func TestLessObviousPrivilegesThatPodsGain(t *testing.T) {
 	seccomp := func(kind string) string {
 		return deployment("securityContext: {seccompProfile: {type: "+kind+"}},", "image: a")
 	}
-	expectRisks(t, plan.PrivilegesSection, map[string]riskCase{
+	expectRisks(t, v1.SectionPrivileges, map[string]riskCase{
 		"writing to the host": {mounts(true), mounts(false), "Deployment web: !writes to hostPath /etc (app)"},
 		"only reading it":     {mounts(false), mounts(true), ""},
 		"a new mount":         {plain, mounts(false), "Deployment web: !hostPath /etc"},
@@ -315,7 +316,7 @@ func TestRisksThatVaryInManyWays(t *testing.T) {
 		sites := words(40)
 		sites[35] = "all"
 		role := clusterRole(`{apiGroups: [""], resources: [secrets], verbs: [get] {{ if ne .site "all" }}, resourceNames: ["{{ .site }}"] {{ end }} }`)
-		if got := entries(bySite(t, role, sites...), plan.RBACSection); !strings.HasPrefix(got, "ClusterRole r: !get on secrets [c35]") {
+		if got := entries(bySite(t, role, sites...), v1.SectionRBAC); !strings.HasPrefix(got, "ClusterRole r: !get on secrets [c35]") {
 			t.Errorf("got %s", got)
 		}
 	})
@@ -325,21 +326,21 @@ func TestRisksThatVaryInManyWays(t *testing.T) {
 		for i := range 25 {
 			sites = append(sites, fmt.Sprint(100+i))
 		}
-		if got := entries(bySite(t, deployment("", `image: "a:{{ .site }}"`), sites...), plan.ImagesSection); !strings.Contains(got, "a:2 (new)") {
+		if got := entries(bySite(t, deployment("", `image: "a:{{ .site }}"`), sites...), v1.SectionImages); !strings.Contains(got, "a:2 (new)") {
 			t.Errorf("got %s", got)
 		}
 	})
 	t.Run("twenty are listed if none is like another", func(t *testing.T) {
 		t.Parallel()
-		if got := entries(bySite(t, binding("view", "{{ .site }}"), words(22)...), plan.RBACSection); strings.Count(got, " gets ") != 20 {
+		if got := entries(bySite(t, binding("view", "{{ .site }}"), words(22)...), v1.SectionRBAC); strings.Count(got, " gets ") != 20 {
 			t.Errorf("got %s", got)
 		}
 	})
 	t.Run("the count tells of the severe ones", func(t *testing.T) {
 		t.Parallel()
 		p := bySite(t, binding("cluster-admin", "{{ .site }}"), words(25)...)
-		p.AddReview(nil)
-		if got := p.Review.Section(plan.RBACSection).More; got != "and 5 more like these, in 5 clusters, 5 of them marked !" {
+		plan.ReviewSummary(&p.PlanSummary, nil)
+		if got := p.Review.Section(v1.SectionRBAC).More; got != "and 5 more like these, in 5 clusters, 5 of them marked !" {
 			t.Errorf("got %s", got)
 		}
 	})

@@ -8,8 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -22,7 +21,7 @@ type Return struct {
 	Current         *render.Spec
 	CurrentRevision string
 	// Declared is what differs between the two specs.
-	Declared []render.Declaration
+	Declared []v1.Declaration
 	// Built is what its machines are, if it has any.
 	Built *blueprint.Blueprint
 	// Obstacle tells why the cluster cannot go back, if it cannot.
@@ -40,7 +39,7 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 	return collect(ctx, returns, func(r Return) outcome {
 		result := outcome{Part: r.Part, prior: r.Current, declared: r.Declared}
 		if r.Obstacle != "" {
-			result.problems = problem.List{problem.New(problem.Position{}, "", "%s", r.Obstacle)}.Of(r.Spec.Name)
+			result.problems = v1.Problems{v1.NewProblem(v1.Position{}, "", "%s", r.Obstacle)}.Of(r.Spec.Name)
 			return result
 		}
 		var revisions [2]*revision.Revision
@@ -58,13 +57,13 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 			result.allowForOlderAgent(revisions[0])
 		}
 		for i, change := range result.changes {
-			if !change.forDriver || r.Spec.Machines.Driver() == document.Attach { // A driver would remove machines all the same, so that waits for approval.
+			if !change.forDriver || r.Spec.Machines.Driver() == v1.DriverAttach { // A driver would remove machines all the same, so that waits for approval.
 				result.changes[i].withhold()
 			}
 		}
 		result.spareWhatStayingDataUses(revisions[0])
-		result.flux(problem.Position{}, nil)
-		result.err = result.machines(ctx, problem.Position{}, r.Built, ask, revisions[0], revisions[1])
+		result.flux(v1.Position{}, nil)
+		result.err = result.machines(ctx, v1.Position{}, r.Built, ask, revisions[0], revisions[1])
 		result.grant()
 		return result
 	})
@@ -73,15 +72,15 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 // spareWhatStayingDataUses keeps an undo from deleting what the data that it leaves refers to, such as a database's password.
 func (o *outcome) spareWhatStayingDataUses(current *revision.Revision) {
 	for _, object := range revision.Objects(current.Groups) {
-		stays := slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.ID == object.ID && c.spared && c.holdsData })
+		stays := slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.ObjectID == object.ObjectID && c.spared && c.holdsData })
 		if !stays || object.Namespace == "" {
 			continue
 		}
 		spec := gjson.GetBytes(object.JSON, "spec").Raw
 		for i, change := range o.changes {
 			used := change.Namespace == object.Namespace && strings.Contains(spec, ":"+strconv.Quote(change.Name))
-			if used && change.Action == revision.Delete && change.Note == "" && change.APIGroup == "" && !change.forDriver {
-				o.changes[i].Note, o.changes[i].spared = "not carried out: "+object.ID.String()+" stays, and uses it", true
+			if used && change.Action == v1.ActionDelete && change.Note == "" && change.APIGroup == "" && !change.forDriver {
+				o.changes[i].Note, o.changes[i].spared = "not carried out: "+object.ObjectID.String()+" stays, and uses it", true
 			}
 		}
 	}
@@ -92,11 +91,11 @@ func (c *objectDiff) withhold() {
 	switch {
 	case !c.Destructive || c.unstoppable:
 		return
-	case c.Action == revision.Replace:
+	case c.Action == v1.ActionReplace:
 		c.Note = "not carried out: an undo replaces nothing; the agent will ask for that in a plan of its own"
-	case c.Action == revision.Update:
+	case c.Action == v1.ActionUpdate:
 		return // Fewer machines cannot be withheld, so this waits for approval.
-	case c.goesWith != revision.ID{}:
+	case c.goesWith != v1.ObjectID{}:
 		c.Note = "not carried out: an undo deletes nothing that holds data"
 	case c.holdsData || c.irreversible != "":
 		c.Note, c.spared = "not carried out: an undo deletes nothing that holds data", !c.forDriver

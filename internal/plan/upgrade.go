@@ -3,6 +3,7 @@ package plan
 import (
 	"k8s.io/apimachinery/pkg/labels"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
@@ -10,14 +11,14 @@ import (
 // Upgrade moves the clusters of a template to a version, which may be older, or of another template.
 type Upgrade struct {
 	From string
-	To   document.TemplateRef
+	To   v1.TemplateRef
 	// Selector narrows the clusters down, unless it is nil.
 	Selector labels.Selector
 }
 
 // Moves returns the version for each cluster that an upgrade selects.
-func Moves(upgrades []Upgrade, clusters map[string]*render.Spec) map[string]document.TemplateRef {
-	moves := map[string]document.TemplateRef{}
+func Moves(upgrades []Upgrade, clusters map[string]*render.Spec) map[string]v1.TemplateRef {
+	moves := map[string]v1.TemplateRef{}
 	for _, u := range upgrades {
 		for name, spec := range clusters {
 			if spec.Template.Name == u.From && (u.Selector == nil || u.Selector.Matches(labels.Set(spec.Labels))) {

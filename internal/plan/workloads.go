@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -48,8 +48,8 @@ func (p privilege) String() string {
 }
 
 // workloadRisks lists the privileges that pods gain, and the images that change.
-func (c *objectDiff) workloadRisks() []Risk {
-	if c.before != nil && !slices.ContainsFunc(c.Fields, func(f Field) bool { return !f.isMetadata() }) || !mayHavePods(c.after.JSON) {
+func (c *objectDiff) workloadRisks() []v1.Risk {
+	if c.before != nil && !slices.ContainsFunc(c.Fields, func(f v1.FieldChange) bool { return !isMetadata(f) }) || !mayHavePods(c.after.JSON) {
 		return nil
 	}
 	var before, after workload
@@ -147,12 +147,12 @@ func (w *workload) readSetting(key string, value gjson.Result, container string)
 	}
 }
 
-func privilegeRisks(before, after workload) (risks []Risk) {
+func privilegeRisks(before, after workload) (risks []v1.Risk) {
 	for i, p := range after.privileges {
 		if slices.Contains(before.privileges, p) || slices.Contains(after.privileges[:i], p) {
 			continue
 		}
-		risk := Risk{Kind: PrivilegesSection, Text: p.String(), Topic: p.setting}
+		risk := v1.Risk{Kind: v1.SectionPrivileges, Text: p.String(), Topic: p.setting}
 		if p.setting == "capability" || p.value == "/" || strings.HasSuffix(p.value, ".sock") {
 			risk.Topic += " " + p.value
 		}
@@ -161,41 +161,41 @@ func privilegeRisks(before, after workload) (risks []Risk) {
 		risks = append(risks, risk)
 	}
 	if before.containers != nil && after.account != "" && after.account != cmp.Or(before.account, "default") {
-		risks = append(risks, Risk{Kind: PrivilegesSection, Text: "ServiceAccount " + cmp.Or(before.account, "default") + arrow + after.account, Topic: "account"})
+		risks = append(risks, v1.Risk{Kind: v1.SectionPrivileges, Text: "ServiceAccount " + cmp.Or(before.account, "default") + arrow + after.account, Topic: "account"})
 	}
 	for _, p := range before.guards {
 		stays := p.container == "" || slices.Contains(after.containers, p.container)
 		told := slices.Contains(after.privileges, privilege{p.container, p.setting, "Unconfined"})
 		if stays && !told && !after.hasGuard(p) {
-			risks = append(risks, Risk{Kind: PrivilegesSection, Text: "loses " + p.String(), Topic: p.setting})
+			risks = append(risks, v1.Risk{Kind: v1.SectionPrivileges, Text: "loses " + p.String(), Topic: p.setting})
 		}
 	}
 	return slices.Concat(risks, exemptionRisks(before, after), hostWriteRisks(before, after))
 }
 
 // exemptionRisks tells of the containers that newly opt out of their pod's runAsNonRoot.
-func exemptionRisks(before, after workload) (risks []Risk) {
+func exemptionRisks(before, after workload) (risks []v1.Risk) {
 	if !slices.Contains(after.guards, privilege{setting: "runAsNonRoot: true"}) {
 		return nil
 	}
 	for _, container := range after.exempt {
 		if !slices.Contains(before.exempt, container) {
 			exemption := privilege{container: container, setting: "runAsNonRoot: false"}
-			risks = append(risks, Risk{Kind: PrivilegesSection, Text: exemption.String(), Topic: exemption.setting})
+			risks = append(risks, v1.Risk{Kind: v1.SectionPrivileges, Text: exemption.String(), Topic: exemption.setting})
 		}
 	}
 	return risks
 }
 
 // hostWriteRisks tells of the host's paths that the pods had, but could not write to.
-func hostWriteRisks(before, after workload) (risks []Risk) {
+func hostWriteRisks(before, after workload) (risks []v1.Risk) {
 	for _, m := range after.writable {
 		path := after.hostPaths[m.volume]
 		had := slices.Contains(before.privileges, privilege{setting: "hostPath", value: path})
 		wrote := slices.ContainsFunc(before.writable, func(old mount) bool { return before.hostPaths[old.volume] == path })
 		if had && !wrote {
 			write := privilege{m.container, "writes to hostPath", path}
-			risks = append(risks, Risk{Kind: PrivilegesSection, Text: write.String(), Topic: write.setting, Severe: true})
+			risks = append(risks, v1.Risk{Kind: v1.SectionPrivileges, Text: write.String(), Topic: write.setting, Severe: true})
 		}
 	}
 	return risks
@@ -208,7 +208,7 @@ func (w *workload) hasGuard(p privilege) bool {
 }
 
 // podSecurityRisks tells of a Namespace that admits more than it did.
-func (c *objectDiff) podSecurityRisks() []Risk {
+func (c *objectDiff) podSecurityRisks() []v1.Risk {
 	const label = "pod-security.kubernetes.io/enforce"
 	before, after := labelsOf(c.before.visible())[label], labelsOf(c.after.visible())[label]
 	rank := map[string]int{"restricted": -2, "baseline": -1, "privileged": 1}
@@ -216,29 +216,29 @@ func (c *objectDiff) podSecurityRisks() []Risk {
 		return nil
 	}
 	text := "Pod Security level " + cmp.Or(before, "not set") + " → " + cmp.Or(after, "not set")
-	return []Risk{{Kind: PrivilegesSection, Text: text, Topic: text, Severe: after != "baseline"}}
+	return []v1.Risk{{Kind: v1.SectionPrivileges, Text: text, Topic: text, Severe: after != "baseline"}}
 }
 
 // restartRisks tells whether a workload's pods are replaced. The text is what there is to say besides.
-func (c *objectDiff) restartRisks(others []Risk) []Risk {
+func (c *objectDiff) restartRisks(others []v1.Risk) []v1.Risk {
 	rolls := c.APIGroup == "apps" && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, c.Kind) || c.Is("argoproj.io", "Rollout")
-	changesImage := func(r Risk) bool { return r.Kind == ImagesSection && strings.Contains(r.Text, arrow) }
+	changesImage := func(r v1.Risk) bool { return r.Kind == v1.SectionImages && strings.Contains(r.Text, arrow) }
 	if !rolls && strings.Contains(c.APIGroup, ".") && slices.ContainsFunc(others, changesImage) {
-		return []Risk{{Kind: RestartsSection, Text: "by its operator"}}
+		return []v1.Risk{{Kind: v1.SectionRestarts, Text: "by its operator"}}
 	}
 	if !rolls || c.before == nil {
 		return nil
 	}
 	enforced, _ := c.after.splitIgnored(c.Fields)
-	if slices.ContainsFunc(enforced, func(f Field) bool { return f.Path == "/spec/replicas" && string(f.After) == "0" }) {
-		return []Risk{{Kind: RestartsSection, Text: "scaled to 0, so all pods stop", Topic: "stops"}}
+	if slices.ContainsFunc(enforced, func(f v1.FieldChange) bool { return f.Path == "/spec/replicas" && string(f.After) == "0" }) {
+		return []v1.Risk{{Kind: v1.SectionRestarts, Text: "scaled to 0, so all pods stop", Topic: "stops"}}
 	}
-	edited := slices.ContainsFunc(enforced, func(f Field) bool { return tree.Within(f.Path, "/spec/template") })
-	replaced := c.Action == revision.Replace && (!c.IsStatefulSet() || statefulSetRestarts(c.Fields))
+	edited := slices.ContainsFunc(enforced, func(f v1.FieldChange) bool { return tree.Within(f.Path, "/spec/template") })
+	replaced := c.Action == v1.ActionReplace && (!c.IsStatefulSet() || statefulSetRestarts(c.Fields))
 	if !edited && !replaced {
 		return nil
 	}
-	risk := Risk{Kind: RestartsSection}
+	risk := v1.Risk{Kind: v1.SectionRestarts}
 	switch spec := gjson.GetBytes(c.after.JSON, "spec"); {
 	case spec.Get("replicas").Raw == "0":
 		return nil
@@ -250,5 +250,5 @@ func (c *objectDiff) restartRisks(others []Risk) []Risk {
 		risk.Text = "once it is resumed"
 	}
 	risk.Topic = risk.Text
-	return []Risk{risk}
+	return []v1.Risk{risk}
 }

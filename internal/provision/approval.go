@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // Risk is a step that a driver takes only after an approval that has named it.
 type Risk struct {
 	// Key tells this very risk from any other, so that an approval does not cover a later one of the same name.
 	Key    string
-	Change plan.Change
+	Change v1.ObjectChange
 }
 
 // acceptance is what a plan that shows some risks hands to the task.
@@ -22,11 +22,11 @@ type acceptance struct {
 }
 
 // Show returns some risks as the changes of a plan, and what a task gets as Approved once that is released.
-func Show(risks []Risk) (changes []plan.Change, saved []byte) {
+func Show(risks []Risk) (changes []v1.ObjectChange, saved []byte) {
 	var accepted acceptance
 	for _, risk := range risks {
 		risk.Change.Destructive = true
-		risk.Change.Fields = []plan.Field{}
+		risk.Change.Fields = []v1.FieldChange{}
 		changes = append(changes, risk.Change)
 		accepted.Risks = append(accepted.Risks, risk.Key)
 	}
@@ -52,9 +52,9 @@ func (t *Task) RequireApproval(risks []Risk, steps ...string) error {
 	t.Changes, t.Saved = Show(risks)
 	const mostLogged = 100
 	for _, risk := range open[:min(len(open), mostLogged)] {
-		t.Log("", "needs approval: %s: %s", risk.Change.ID, risk.Change.Note)
+		t.Log("", "needs approval: %s: %s", risk.Change.ObjectID, risk.Change.Note)
 	}
-	first := fmt.Sprintf("%s: %s", open[0].Change.ID, open[0].Change.Note)
+	first := fmt.Sprintf("%s: %s", open[0].Change.ObjectID, open[0].Change.Note)
 	if len(open) > 1 {
 		first += " (and " + problem.Count(len(open)-1, "more step") + ")"
 	}

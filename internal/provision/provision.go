@@ -64,7 +64,7 @@ type Outcome struct {
 	// Findings are the steps that would mend it.
 	Findings []string
 	// Changes and Saved are as in a forecast, if the driver has made one of those steps.
-	Changes []plan.Change
+	Changes []v1.ObjectChange
 	Saved   []byte
 }
 
@@ -83,7 +83,7 @@ type Task struct {
 	Save func(context.Context, Machines) error
 	// AgentToken returns the given token while that is good, and otherwise a new one. A driver that knows the
 	// UID of kube-system tells it, so that a cluster which it has replaced is bound anew.
-	AgentToken func(ctx context.Context, current, site string) (*v1.Token, error)
+	AgentToken func(ctx context.Context, current, site string) (*v1.AgentToken, error)
 	// Overtaken reports whether a newer release waits for this task to end.
 	Overtaken func(context.Context) bool
 	// Outcome is set by the driver.

@@ -5,11 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -22,7 +20,7 @@ const crdsSuffix = ":crds"
 type Release struct {
 	*chart.Chart
 	Group    string
-	settings *document.Chart
+	settings *v1.Chart
 }
 
 // shelf loads each chart once, however many versions and clusters hold it, so that they share its renders too.
@@ -30,7 +28,7 @@ type shelf map[[2]string]shelved
 
 type shelved struct {
 	chart    *chart.Chart
-	problems problem.List
+	problems v1.Problems
 }
 
 // maxShelfBytes bounds the charts that are loaded together, each of which may be a thousand times its archive.
@@ -46,7 +44,7 @@ func (s shelf) size() (bytes int) {
 }
 
 // release returns nil for a group that has no chart, or whose chart has errors.
-func (s shelf) release(group document.Group, problems *problem.List) *Release {
+func (s shelf) release(group v1.Group, problems *v1.Problems) *Release {
 	if group.Chart == nil {
 		return nil
 	}
@@ -70,7 +68,7 @@ func (s shelf) release(group document.Group, problems *problem.List) *Release {
 }
 
 // Releases returns the charts of a known version, less those that have errors.
-func (f *Fleet) Releases(ref document.TemplateRef) []*Release {
+func (f *Fleet) Releases(ref v1.TemplateRef) []*Release {
 	return releasesOf(f.version(ref).groups)
 }
 
@@ -84,7 +82,7 @@ func releasesOf(groups []section) (releases []*Release) {
 }
 
 // groupSections renders the groups. One that depends on a chart waits for the hooks after it too.
-func (c *Cluster) groupSections(b *builder) (sections []revision.Section) {
+func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
 	groups, last := slices.Concat(c.Version.groups, c.groups), map[string]string{}
 	if releasesOf(groups) != nil {
 		c.chooseKubernetes()
@@ -93,7 +91,7 @@ func (c *Cluster) groupSections(b *builder) (sections []revision.Section) {
 		switch {
 		case b.Exhausted() || b.overflowed:
 		case group.release == nil:
-			sections = append(sections, b.section(group.Section, b.execute(group), true))
+			sections = append(sections, b.section(group.ObjectGroup, b.execute(group), true))
 		default:
 			if out := c.renderChart(b, group); out != nil {
 				sections = append(sections, c.stages(b, group, out)...)
@@ -151,8 +149,8 @@ func (b *builder) values(group section) (values engine.Document, ok bool) {
 	before := len(b.problems)
 	switch documents := b.execute(group); {
 	case len(documents) == 0:
-		values = engine.Foreign(&tree.Node{Kind: tree.Map}, func(problem.Position) problem.Position { return group.release.settings.At() })
-	case len(documents) > 1 || documents[0].Root.Kind != tree.Map:
+		values = engine.Foreign(&v1.Node{Kind: v1.MapNode}, func(v1.Position) v1.Position { return group.release.settings.At() })
+	case len(documents) > 1 || documents[0].Root.Kind != v1.MapNode:
 		doc := documents[min(1, len(documents)-1)]
 		b.problems.Add(doc.Locate(doc.Root.At), "values", "in %s: the body of a chart's group is one map of values; manifests need a group of their own", group.Name)
 	default:
@@ -162,7 +160,7 @@ func (b *builder) values(group section) (values engine.Document, ok bool) {
 }
 
 // tamedValues runs that body again with what chart.Tame makes of the answers. It returns nil if that leaves them as they are.
-func (c *Cluster) tamedValues(b *builder, group section) *tree.Node {
+func (c *Cluster) tamedValues(b *builder, group section) *v1.Node {
 	changed := false
 	var tame func(any) any
 	tame = func(value any) any {
@@ -207,8 +205,8 @@ func (c *Cluster) tamedValues(b *builder, group section) *tree.Node {
 }
 
 // stages returns a chart's sections, each of which waits for the one before it.
-func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections []revision.Section) {
-	add := func(s revision.Section, objects []chart.Object) {
+func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections []v1.ObjectGroup) {
+	add := func(s v1.ObjectGroup, objects []chart.Object) {
 		if s.DependsOn = group.DependsOn; sections != nil {
 			s.DependsOn = []string{sections[len(sections)-1].Name}
 		}
@@ -216,25 +214,25 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 			sections = append(sections, s)
 		}
 	}
-	hooks := func(suffix string) revision.Section {
-		return revision.Section{Name: group.Name + suffix, Mode: revision.Once, HooksOf: group.Name}
+	hooks := func(suffix string) v1.ObjectGroup {
+		return v1.ObjectGroup{Name: group.Name + suffix, Mode: v1.ModeOnce, HooksOf: group.Name}
 	}
 	patched := b.patchAll(out.Objects) // A patch may make a hook of an object, or the reverse.
 	stages := chart.Arrange(patched, !c.HasOlderAgent())
 	crds, before, after, skipped := stages.CRDs, stages.Before, stages.After, stages.Skipped
-	if group.Mode == revision.Report {
+	if group.Mode == v1.ModeReport {
 		before, after, skipped = nil, nil, slices.Concat(before, after, skipped)
 	}
 	if len(before) > 0 {
-		add(revision.Section{Name: group.Name + crdsSuffix, Mode: group.Mode}, crds)
+		add(v1.ObjectGroup{Name: group.Name + crdsSuffix, Mode: group.Mode}, crds)
 		crds = nil
 	}
 	add(hooks(revision.HooksBefore), before)
-	add(group.Section, slices.Concat(crds, stages.Objects))
+	add(group.ObjectGroup, slices.Concat(crds, stages.Objects))
 	add(hooks(revision.HooksAfter), after)
 	switch agent := c.fleet.Stored.Reported[c.Spec.Name]; {
-	case !slices.ContainsFunc(sections, func(s revision.Section) bool { return s.HooksOf != "" }):
-	case group.Mode == revision.Once:
+	case !slices.ContainsFunc(sections, func(s v1.ObjectGroup) bool { return s.HooksOf != "" }):
+	case group.Mode == v1.ModeOnce:
 		b.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
 	case agent.Kubernetes != "" && !agent.RunsHooks:
 		b.problems.Add(group.release.settings.At(), "chart", "in %s: the cluster's agent is too old to run the chart's hooks; upgrade it first", group.Name)
@@ -263,12 +261,12 @@ func (b *builder) patchAll(objects []chart.Object) []chart.Object {
 	return patched
 }
 
-func (b *builder) chartSection(s revision.Section, objects []chart.Object) revision.Section {
-	s.Objects = make([]revision.Object, 0, len(objects))
-	defer func(first map[revision.ID]int) { b.first = first }(b.first)
+func (b *builder) chartSection(s v1.ObjectGroup, objects []chart.Object) v1.ObjectGroup {
+	s.Objects = make([]v1.Object, 0, len(objects))
+	defer func(first map[v1.ObjectID]int) { b.first = first }(b.first)
 	for _, o := range objects {
 		if s.HooksOf != "" { // A hook may share its name with another, and run both before and after.
-			b.first = map[revision.ID]int{}
+			b.first = map[v1.ObjectID]int{}
 		}
 		if s.HooksOf == "" && flux.Expands(o.Root) {
 			b.holdInstance(&fluxInstance{o.Document, o.Root, s.Name, len(s.Objects)})

@@ -4,10 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -22,21 +21,21 @@ type Cluster struct {
 	Version *Version
 	// Claims are the records and unique values that the spec needs.
 	Claims  []inventory.Claim
-	Notices []Notice
+	Notices []v1.Notice
 	// Declared is what its documents change.
-	Declared []Declaration
+	Declared []v1.Declaration
 	// Advice is what Render has found that is valid, but seldom meant.
-	Advice problem.List
+	Advice v1.Problems
 
 	fleet *Fleet
-	at    problem.Position
+	at    v1.Position
 	// written and input are let go once the cluster is settled: they are most of a large fleet's memory.
-	written           *document.Cluster
+	written           *v1.ClusterDocument
 	input             form.Input
 	groups            []section
 	patches           []placedPatch
 	snapshot, overlay *profile.State
-	problems          problem.List
+	problems          v1.Problems
 	// keepsKubernetes has charts rendered for the version that they were, whatever the agent has reported since.
 	keepsKubernetes bool
 	// whole is the cluster with all of its change, if this one has only a part of that.
@@ -56,7 +55,7 @@ func (c *Cluster) readValues() {
 			c.problems.Add(doc.At("spec", "kubernetesVersion"), "spec.kubernetesVersion", "spec.kubernetesVersion: %v", err)
 		}
 	}
-	var problems problem.List
+	var problems v1.Problems
 	c.patches, problems = compilePatches(doc.Spec.Patches)
 	c.problems.Merge(problems)
 	c.takeProfile()
@@ -120,16 +119,16 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 }
 
 // At returns the place of the cluster's document.
-func (c *Cluster) At() problem.Position { return c.at }
+func (c *Cluster) At() v1.Position { return c.at }
 
 // Block refuses the change to this cluster, for a reason that rendering cannot know.
 func (c *Cluster) Block(field, format string, args ...any) {
-	c.problems.Merge(problem.List{problem.New(c.at, field, format, args...)}.Of(c.Spec.Name))
+	c.problems.Merge(v1.Problems{v1.NewProblem(c.at, field, format, args...)}.Of(c.Spec.Name))
 }
 
 // Problems returns what is wrong before anything is rendered, with the errors
 // of the template and catalogs that the cluster needs.
-func (c *Cluster) Problems() problem.List {
+func (c *Cluster) Problems() v1.Problems {
 	problems := slices.Clone(c.problems)
 	if c.Version == nil {
 		return problems

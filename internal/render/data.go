@@ -3,9 +3,9 @@ package render
 import (
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -53,7 +53,7 @@ func paramType(p *form.Param, catalogs map[string]*inventory.Catalog) *engine.Ty
 			t.Fields[field.Key] = paramType(field, nil)
 		}
 	case p.Options() != nil:
-		var values []*tree.Node
+		var values []*v1.Node
 		for _, option := range p.Options() {
 			values = append(values, option.Value)
 		}
@@ -66,10 +66,10 @@ func paramType(p *form.Param, catalogs map[string]*inventory.Catalog) *engine.Ty
 }
 
 // unionType has every key that any of some maps has. For other values it is unknown.
-func unionType(values []*tree.Node, owner string) *engine.Type {
-	byKey := map[string][]*tree.Node{}
+func unionType(values []*v1.Node, owner string) *engine.Type {
+	byKey := map[string][]*v1.Node{}
 	for _, value := range values {
-		if !value.Is(tree.Map) {
+		if !value.Is(v1.MapNode) {
 			return nil
 		}
 		for _, item := range value.Items {

@@ -6,76 +6,50 @@ import (
 	"slices"
 	"strconv"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
-)
-
-// Declaration is one difference between what a cluster's documents said and what they say now.
-type Declaration struct {
-	Kind DeclarationKind `json:"kind" enum:"template,chart,rename,value,label,setting"`
-	Name string          `json:"name,omitempty"`
-	// Before and After are JSON for a value, and plain text for the rest.
-	Before string      `json:"before,omitempty" doc:"Left out if there was none."`
-	After  string      `json:"after,omitempty" doc:"Left out if there is none any more."`
-	Hidden bool        `json:"hidden,omitempty" doc:"It is or may hold a secret, so before and after are left out."`
-	Origin form.Origin `json:"origin,omitempty" doc:"Who chose the value."`
-	Note   string      `json:"note,omitempty"`
-}
-
-// DeclarationKind tells what a declaration is about.
-type DeclarationKind string
-
-// The kinds of declaration, in the order in which they are read.
-const (
-	DeclaredTemplate DeclarationKind = "template"
-	DeclaredChart    DeclarationKind = "chart"
-	DeclaredRename   DeclarationKind = "rename"
-	DeclaredValue    DeclarationKind = "value"
-	DeclaredLabel    DeclarationKind = "label"
-	DeclaredSetting  DeclarationKind = "setting"
 )
 
 // declareSpecs compares two specs of a cluster, between which the steps lead. The prior one is nil for a new cluster.
-func declareSpecs(prior, next *Spec, way form.Steps) (declared []Declaration) {
+func declareSpecs(prior, next *Spec, way form.Steps) (declared []v1.Declaration) {
 	isNew := prior == nil
 	prior = cmp.Or(prior, &Spec{})
-	add := func(kind DeclarationKind, name, before, after string) {
+	add := func(kind v1.DeclarationKind, name, before, after string) {
 		if before != after {
-			declared = append(declared, Declaration{Kind: kind, Name: name, Before: redact.URLs(before), After: redact.URLs(after)})
+			declared = append(declared, v1.Declaration{Kind: kind, Name: name, Before: v1.RedactURLs(before), After: v1.RedactURLs(after)})
 		}
 	}
 	if isNew {
-		add(DeclaredTemplate, "", "", next.Template.String())
+		add(v1.DeclaredTemplate, "", "", next.Template.String())
 	} else {
-		add(DeclaredTemplate, "", prior.Template.String(), next.Template.String())
+		add(v1.DeclaredTemplate, "", prior.Template.String(), next.Template.String())
 	}
 	for _, value := range declareValues(prior.Answers, next.Answers, way) {
-		if !isNew || value.Origin != form.FromDefault {
+		if !isNew || value.Origin != v1.OriginDefault {
 			declared = append(declared, value)
 		}
 	}
 	for _, key := range keysOf(prior.Labels, next.Labels) {
-		add(DeclaredLabel, key, labelText(prior.Labels, key), labelText(next.Labels, key))
+		add(v1.DeclaredLabel, key, labelText(prior.Labels, key), labelText(next.Labels, key))
 	}
-	add(DeclaredSetting, "title", prior.Title, next.Title)
-	add(DeclaredSetting, "profile", prior.Profile.Name, next.Profile.Name)
-	add(DeclaredSetting, "approval", cmp.Or(prior.Approval, "auto"), cmp.Or(next.Approval, "auto"))
-	add(DeclaredSetting, "kubernetesVersion", prior.Kubernetes, next.Kubernetes)
+	add(v1.DeclaredSetting, "title", prior.Title, next.Title)
+	add(v1.DeclaredSetting, "profile", prior.Profile.Name, next.Profile.Name)
+	add(v1.DeclaredSetting, "approval", cmp.Or(prior.Approval, "auto"), cmp.Or(next.Approval, "auto"))
+	add(v1.DeclaredSetting, "kubernetesVersion", prior.Kubernetes, next.Kubernetes)
 	declared = append(declared, declareTexts("groups", prior.Groups, next.Groups)...)
 	return append(declared, declareTexts("patches", prior.Patches, next.Patches)...)
 }
 
 // declareTexts only counts groups or patches, since their texts may spell out a secret.
-func declareTexts[T any](name string, before, after []T) []Declaration {
+func declareTexts[T any](name string, before, after []T) []v1.Declaration {
 	if len(before)+len(after) == 0 || document.Same(before, after) {
 		return nil
 	}
 	if len(before) == len(after) {
-		return []Declaration{{Kind: DeclaredSetting, Name: name, Note: "edited"}}
+		return []v1.Declaration{{Kind: v1.DeclaredSetting, Name: name, Note: "edited"}}
 	}
-	return []Declaration{{Kind: DeclaredSetting, Name: name, Before: strconv.Itoa(len(before)), After: strconv.Itoa(len(after))}}
+	return []v1.Declaration{{Kind: v1.DeclaredSetting, Name: name, Before: strconv.Itoa(len(before)), After: strconv.Itoa(len(after))}}
 }
 
 func labelText(labels map[string]string, key string) string {
@@ -85,7 +59,7 @@ func labelText(labels map[string]string, key string) string {
 	return ""
 }
 
-func declareValues(prior, next form.Answers, way form.Steps) (declared []Declaration) {
+func declareValues(prior, next form.Answers, way form.Steps) (declared []v1.Declaration) {
 	renamed, migrated := form.Answers{}, way.Migrate(prior)
 	for _, key := range slices.Sorted(maps.Keys(prior)) {
 		now, kept := way.Key(key)
@@ -94,7 +68,7 @@ func declareValues(prior, next form.Answers, way form.Steps) (declared []Declara
 			continue
 		}
 		if now != key {
-			declared = append(declared, Declaration{Kind: DeclaredRename, Before: key, After: now})
+			declared = append(declared, v1.Declaration{Kind: v1.DeclaredRename, Before: key, After: now})
 		}
 		if _, taken := renamed[now]; !taken || now != key {
 			renamed[now] = prior[key]
@@ -106,15 +80,15 @@ func declareValues(prior, next form.Answers, way form.Steps) (declared []Declara
 			continue
 		}
 		note := ""
-		if after.Origin == form.FromMigration && migrated[key].Origin == form.FromMigration {
+		if after.Origin == v1.OriginMigration && migrated[key].Origin == v1.OriginMigration {
 			note = "set by a migration"
-		} else if after.Value != nil && after.Origin != form.FromDefault && sameValue(migrated[key], after) {
+		} else if after.Value != nil && after.Origin != v1.OriginDefault && sameValue(migrated[key], after) {
 			note = "mapped by a migration"
 		}
 		declared = append(declared, declareValue(key, before, after, note))
 	}
 	for i, d := range declared { // Without a migration to tell, a password may have been a plain value under another key.
-		if d.Kind == DeclaredValue && (isPasswordIn(next, d.Before) || isPasswordIn(prior, d.After)) {
+		if d.Kind == v1.DeclaredValue && (isPasswordIn(next, d.Before) || isPasswordIn(prior, d.After)) {
 			declared[i] = d.Hide()
 		}
 	}
@@ -141,20 +115,14 @@ func isPasswordIn(answers form.Answers, text string) bool {
 	return false
 }
 
-func declareValue(key string, before, after form.Answer, note string) Declaration {
-	d := Declaration{Kind: DeclaredValue, Name: key, Before: valueText(before), After: valueText(after), Origin: cmp.Or(after.Origin, before.Origin), Note: note}
+func declareValue(key string, before, after form.Answer, note string) v1.Declaration {
+	d := v1.Declaration{Kind: v1.DeclaredValue, Name: key, Before: valueText(before), After: valueText(after), Origin: cmp.Or(after.Origin, before.Origin), Note: note}
 	if !before.Secret && !after.Secret {
-		d.Before, d.After = string(redact.JSON([]byte(d.Before))), string(redact.JSON([]byte(d.After)))
+		d.Before, d.After = string(v1.RedactJSON([]byte(d.Before))), string(v1.RedactJSON([]byte(d.After)))
 	}
 	if before.Secret || after.Secret || d.Before == d.After {
 		return d.Hide()
 	}
-	return d
-}
-
-// Hide returns the declaration without its values.
-func (d Declaration) Hide() Declaration {
-	d.Before, d.After, d.Hidden = "", "", true
 	return d
 }
 
@@ -174,9 +142,9 @@ func (c *Cluster) Charts() (charts []ChartVersion) {
 
 // chartsOf returns the charts of a stored spec, less those that no longer load.
 func (f *Fleet) chartsOf(spec *Spec) (charts []ChartVersion) {
-	load := func(groups []document.Group) (charts []ChartVersion) {
+	load := func(groups []v1.Group) (charts []ChartVersion) {
 		for _, group := range groups {
-			if release := f.charts.release(group, new(problem.List)); release != nil {
+			if release := f.charts.release(group, new(v1.Problems)); release != nil {
 				charts = append(charts, ChartVersion{release.Group, release.Name, release.Version})
 			}
 		}
@@ -191,7 +159,7 @@ func (f *Fleet) chartsOf(spec *Spec) (charts []ChartVersion) {
 }
 
 // DeclareCharts lists the charts that come, go or change their version.
-func DeclareCharts(before, after []ChartVersion) (declared []Declaration) {
+func DeclareCharts(before, after []ChartVersion) (declared []v1.Declaration) {
 	text := func(charts []ChartVersion, group string) string {
 		if i := slices.IndexFunc(charts, func(c ChartVersion) bool { return c.Group == group }); i >= 0 {
 			return charts[i].Name + " " + charts[i].Version
@@ -199,7 +167,7 @@ func DeclareCharts(before, after []ChartVersion) (declared []Declaration) {
 		return ""
 	}
 	for _, chart := range slices.Concat(after, before) {
-		d := Declaration{Kind: DeclaredChart, Name: chart.Group, Before: text(before, chart.Group), After: text(after, chart.Group)}
+		d := v1.Declaration{Kind: v1.DeclaredChart, Name: chart.Group, Before: text(before, chart.Group), After: text(after, chart.Group)}
 		if d.Before != d.After && !slices.Contains(declared, d) {
 			declared = append(declared, d)
 		}
@@ -220,7 +188,7 @@ func (c *Cluster) declare() {
 }
 
 // DeclareStored compares two stored specs of a cluster, as an undo needs. It is not safe for concurrent use.
-func (f *Fleet) DeclareStored(from, to *Spec) []Declaration {
+func (f *Fleet) DeclareStored(from, to *Spec) []v1.Declaration {
 	declared := declareSpecs(from, to, f.way(from.Template, to.Template))
 	if from.Template != to.Template || len(from.Groups)+len(to.Groups) > 0 {
 		declared = append(declared, DeclareCharts(f.chartsOf(from), f.chartsOf(to))...)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
@@ -22,9 +23,9 @@ import (
 
 // Stored is the state that documents are applied to. Offline it is empty, or another folder.
 type Stored struct {
-	Templates map[document.TemplateRef]*document.Template
+	Templates map[v1.TemplateRef]*v1.TemplateDocument
 	// Withdrawn versions serve the clusters that run them, and take no others.
-	Withdrawn map[document.TemplateRef]bool
+	Withdrawn map[v1.TemplateRef]bool
 	Catalogs  map[string]*inventory.Catalog
 	// Clusters needs to hold only those that the change names, and those that
 	// use a catalog or a template among the documents.
@@ -35,7 +36,7 @@ type Stored struct {
 	Reported map[string]Reported
 	Holdings []inventory.Holding
 	// Documents are the policies, profiles and Secrets.
-	Documents     []document.Whole
+	Documents     []v1.StoredDocument
 	ProfileStates map[string]*profile.State
 	// Released returns the revision that a cluster has, or nil. It may be nil itself.
 	Released func(ctx context.Context, cluster string) (*revision.Revision, error)
@@ -53,7 +54,7 @@ type Environment struct {
 	Refresh  map[string]bool
 	Profiles profile.Installation
 	// Moves names the clusters that go to another version, whatever their documents say.
-	Moves map[string]document.TemplateRef
+	Moves map[string]v1.TemplateRef
 	// Key makes the digests of unique values and records.
 	Key revision.Key
 	// Drivers lists the drivers that a server can run. Offline it is nil, and any renders.
@@ -83,29 +84,29 @@ type Fleet struct {
 	Catalogs     map[string]*inventory.Catalog
 	// Clusters are those among the documents and those that the change reaches, in name order.
 	Clusters []*Cluster
-	// Wholes are the policies, profiles and Secrets among the documents. Profiles has the stored ones too.
-	Wholes   []document.Whole
-	Profiles *profile.Library
-	Stored   Stored
+	// Documents are the policies, profiles and Secrets among the documents. Profiles has the stored ones too.
+	Documents []v1.StoredDocument
+	Profiles  *profile.Library
+	Stored    Stored
 
 	env       Environment
-	documents map[document.TemplateRef]*document.Template
-	versions  map[document.TemplateRef]*Version
-	steps     map[document.TemplateRef]form.Steps
-	elsewhere map[document.TemplateRef][]uniqueElsewhere
+	documents map[v1.TemplateRef]*v1.TemplateDocument
+	versions  map[v1.TemplateRef]*Version
+	steps     map[v1.TemplateRef]form.Steps
+	elsewhere map[v1.TemplateRef][]uniqueElsewhere
 	charts    shelf
 	budget    engine.Budget
 	// unchanged returns the same clusters without the change. In that fleet it is nil.
 	unchanged func() *Fleet
 	// storedCharts are those of the versions that clusters leave.
-	storedCharts map[document.TemplateRef][]ChartVersion
+	storedCharts map[v1.TemplateRef][]ChartVersion
 	// standIns holds the stored passwords that were given placeholders.
 	standIns map[string]bool
 	// stated names the profiles among the documents.
 	stated map[string]bool
 	// patches are those of each overlay, compiled. problems are those of profiles and Secrets.
 	patches  map[string][]placedPatch
-	problems problem.List
+	problems v1.Problems
 }
 
 // Prepare works out what documents mean. It never fails: each part carries its problems.
@@ -114,12 +115,12 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	f := &Fleet{
 		Stored: stored, env: env, Catalogs: map[string]*inventory.Catalog{}, standIns: map[string]bool{},
 		stated: map[string]bool{}, patches: map[string][]placedPatch{}, charts: shelf{},
-		documents: map[document.TemplateRef]*document.Template{},
-		versions:  map[document.TemplateRef]*Version{},
-		steps:     map[document.TemplateRef]form.Steps{},
-		elsewhere: map[document.TemplateRef][]uniqueElsewhere{},
+		documents: map[v1.TemplateRef]*v1.TemplateDocument{},
+		versions:  map[v1.TemplateRef]*Version{},
+		steps:     map[v1.TemplateRef]form.Steps{},
+		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
 	}
-	f.storedCharts = map[document.TemplateRef][]ChartVersion{}
+	f.storedCharts = map[v1.TemplateRef][]ChartVersion{}
 	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
@@ -166,9 +167,9 @@ func (f *Fleet) checkAPIs() {
 		for ref, other := range f.documents {
 			switch api, own := other.Spec.API, *doc.Spec.API; {
 			case api == nil:
-			case ref.Name == doc.Metadata.Name && (api.Kind != own.Kind || api.Resource() != own.Resource()):
-				clashes = append(clashes, fmt.Sprintf("%s is served as %s in %s, and a template keeps its API", ref, api.Kind, api.Resource()))
-			case ref.Name != doc.Metadata.Name && api.Group == own.Group && (api.Kind == own.Kind || api.Resource() == own.Resource()):
+			case ref.Name == doc.Metadata.Name && (api.Kind != own.Kind || document.APIResource(*api) != document.APIResource(own)):
+				clashes = append(clashes, fmt.Sprintf("%s is served as %s in %s, and a template keeps its API", ref, api.Kind, document.APIResource(*api)))
+			case ref.Name != doc.Metadata.Name && api.Group == own.Group && (api.Kind == own.Kind || document.APIResource(*api) == document.APIResource(own)):
 				clashes = append(clashes, fmt.Sprintf("template %s has that API; choose another kind", ref.Name))
 			}
 		}
@@ -179,7 +180,7 @@ func (f *Fleet) checkAPIs() {
 }
 
 // clusterDocuments adds to the set's clusters the stored ones that move, rotate, refresh or update, or whose records or profile change.
-func (f *Fleet) clusterDocuments(set *document.Set) []*document.Cluster {
+func (f *Fleet) clusterDocuments(set *document.Set) []*v1.ClusterDocument {
 	docs := slices.Clone(set.Clusters)
 	others := maps.Clone(f.Stored.Clusters)
 	for _, doc := range set.Clusters {
@@ -193,7 +194,7 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*document.Cluster {
 			docs = append(docs, spec.Document())
 		}
 	}
-	slices.SortFunc(docs, func(a, b *document.Cluster) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
+	slices.SortFunc(docs, func(a, b *v1.ClusterDocument) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	return docs
 }
 
@@ -203,7 +204,7 @@ func (f *Fleet) recordsChange(spec *Spec) bool {
 }
 
 // version compiles a template when it is first needed. It returns nil for an unknown one.
-func (f *Fleet) version(ref document.TemplateRef) *Version {
+func (f *Fleet) version(ref v1.TemplateRef) *Version {
 	if f.versions[ref] == nil && f.documents[ref] != nil {
 		f.versions[ref] = compile(f.documents[ref], f.Catalogs, f.charts)
 	}
@@ -221,7 +222,7 @@ func (f *Fleet) numbers(template string) (numbers []int) {
 	return numbers
 }
 
-func (f *Fleet) unknownTemplate(ref document.TemplateRef) string {
+func (f *Fleet) unknownTemplate(ref v1.TemplateRef) string {
 	if numbers := f.numbers(ref.Name); numbers != nil {
 		return fmt.Sprintf("template %s has no version %d; it has %s", ref.Name, ref.Version, strings.Trim(strings.ReplaceAll(fmt.Sprint(numbers), " ", ", "), "[]"))
 	}
@@ -248,11 +249,11 @@ func (f *Fleet) CheckBudget() error {
 	if !f.budget.Exceeded() {
 		return nil
 	}
-	return problem.List{problem.New(problem.Position{}, "", "the plan exceeds the limit on the work of all its renders; simplify the template, or change fewer clusters at a time")}
+	return v1.Problems{v1.NewProblem(v1.Position{}, "", "the plan exceeds the limit on the work of all its renders; simplify the template, or change fewer clusters at a time")}
 }
 
 // Problems returns the mistakes in templates, catalogs and profiles. Each cluster has its own besides.
-func (f *Fleet) Problems() problem.List {
+func (f *Fleet) Problems() v1.Problems {
 	problems := slices.Clone(f.problems)
 	for _, name := range f.CatalogNames {
 		problems.Merge(f.Catalogs[name].Problems)
@@ -295,7 +296,7 @@ func (f *Fleet) Placeholders() (used, unknown []string) {
 
 // AsStored returns the state that applying the fleet would leave, for planning against a folder.
 func (f *Fleet) AsStored() Stored {
-	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.documents), Clusters: map[string]*Spec{}, Documents: slices.Concat(f.Stored.Documents, f.Wholes), ProfileStates: f.Profiles.States}
+	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.documents), Clusters: map[string]*Spec{}, Documents: slices.Concat(f.Stored.Documents, f.Documents), ProfileStates: f.Profiles.States}
 	for _, c := range f.Clusters {
 		stored.Clusters[c.Spec.Name] = &c.Spec
 		for _, claim := range c.Claims {

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 )
@@ -14,22 +13,22 @@ import (
 // fluxInstance is one that waits to be expanded, with its place among the objects of its group.
 type fluxInstance struct {
 	doc   engine.Document
-	root  *tree.Node
+	root  *v1.Node
 	group string
 	index int
 }
 
-func (*fluxInstance) id() revision.ID { return revision.ID{Kind: "FluxInstance"} }
+func (*fluxInstance) id() v1.ObjectID { return v1.ObjectID{Kind: "FluxInstance"} }
 
 func (b *builder) holdInstance(instance *fluxInstance) {
 	if first := b.instance; first != nil {
-		b.report(instance.doc, instance.id(), problem.New(instance.root.At, "", "a cluster has one Flux, and there is another instance at %s", first.doc.Locate(first.root.At)))
+		b.report(instance.doc, instance.id(), v1.NewProblem(instance.root.At, "", "a cluster has one Flux, and there is another instance at %s", first.doc.Locate(first.root.At)))
 		return
 	}
 	b.instance = instance
 }
 
-func holdsInstance(root *tree.Node) bool {
+func holdsInstance(root *v1.Node) bool {
 	return slices.ContainsFunc(objectsIn(root), flux.IsInstance)
 }
 
@@ -37,7 +36,7 @@ func (c *Cluster) addFlux(b *builder, result *revision.Revision) {
 	if b.instance == nil {
 		return
 	}
-	var pin flux.Pin
+	var pin v1.FluxPin
 	if c.Prior != nil && !c.fleet.env.UpdateFlux[c.Spec.Name] {
 		pin = c.Prior.Flux
 	}
@@ -57,21 +56,21 @@ func LabelledProduction(labels map[string]string) bool {
 
 // expandFlux puts Flux's objects in the place of the instance. It comes after
 // all groups, because the author's own Namespace stands in for Flux's wherever it is.
-func (b *builder) expandFlux(library *flux.Library, pin flux.Pin, inProduction bool, groups []revision.Section) (_ flux.Pin, advice problem.List) {
+func (b *builder) expandFlux(library *flux.Library, pin v1.FluxPin, inProduction bool, groups []v1.ObjectGroup) (_ v1.FluxPin, advice v1.Problems) {
 	held := b.instance
 	instance, problems := flux.Read(held.root, b.Reread)
 	if b.report(held.doc, held.id(), problems...); instance == nil {
-		return flux.Pin{}, nil
+		return v1.FluxPin{}, nil
 	}
 	expansion, problems := library.Expand(instance, pin)
 	if b.report(held.doc, held.id(), problems...); expansion == nil {
-		return flux.Pin{}, nil
+		return v1.FluxPin{}, nil
 	}
 	advice = expansion.Advise(inProduction).In(held.id().String())
 	for i := range advice {
 		advice[i].Position = held.doc.Locate(advice[i].Position)
 	}
-	objects := make([]revision.Object, 0, len(expansion.Objects))
+	objects := make([]v1.Object, 0, len(expansion.Objects))
 	b.manifests, b.documents = slices.Grow(b.manifests, cap(objects)), slices.Grow(b.documents, cap(objects))
 	for _, o := range expansion.Objects {
 		if o.Root.TextOf("kind") == "Namespace" && b.hasOwnNamespace(groups, o.Root.TextOf("metadata", "name")) {
@@ -97,12 +96,12 @@ func (b *builder) expandFlux(library *flux.Library, pin flux.Pin, inProduction b
 	return expansion.Pin, advice
 }
 
-func groupNamed(groups []revision.Section, name string) int {
-	return slices.IndexFunc(groups, func(s revision.Section) bool { return s.Name == name })
+func groupNamed(groups []v1.ObjectGroup, name string) int {
+	return slices.IndexFunc(groups, func(s v1.ObjectGroup) bool { return s.Name == name })
 }
 
 // hasOwnNamespace refuses one in a group that waits for Flux, which would wait for it in turn.
-func (b *builder) hasOwnNamespace(groups []revision.Section, name string) bool {
+func (b *builder) hasOwnNamespace(groups []v1.ObjectGroup, name string) bool {
 	for group, object := range revision.Objects(groups) {
 		if !object.Is("", "Namespace") || object.Name != name {
 			continue
@@ -112,7 +111,7 @@ func (b *builder) hasOwnNamespace(groups []revision.Section, name string) bool {
 			needs[other.Name] = other.DependsOn
 		}
 		if needs[b.instance.group] = []string{group.Name}; group.Name != b.instance.group && findCycle(needs, []string{group.Name}, map[string]bool{}) != nil {
-			b.report(b.instance.doc, b.instance.id(), problem.New(b.instance.root.At, "", "its namespace is in group %s, which depends on this one; move it here", group.Name))
+			b.report(b.instance.doc, b.instance.id(), v1.NewProblem(b.instance.root.At, "", "its namespace is in group %s, which depends on this one; move it here", group.Name))
 		}
 		return true
 	}
@@ -120,7 +119,7 @@ func (b *builder) hasOwnNamespace(groups []revision.Section, name string) bool {
 }
 
 // Flux renders the FluxInstance in a file of manifests, and leaves out the rest. With none, it returns no objects.
-func Flux(ctx context.Context, file engine.Source, env Environment, inProduction bool) ([]revision.Object, problem.List) {
+func Flux(ctx context.Context, file engine.Source, env Environment, inProduction bool) ([]v1.Object, v1.Problems) {
 	env.complete()
 	b := builder{Render: engine.Render{Cancel: ctx.Done()}}
 	defer b.Close()
@@ -136,13 +135,13 @@ func Flux(ctx context.Context, file engine.Source, env Environment, inProduction
 			}
 		}
 	}
-	groups := []revision.Section{b.section(revision.Section{}, instances, true)}
+	groups := []v1.ObjectGroup{b.section(v1.ObjectGroup{}, instances, true)}
 	if b.instance != nil {
 		labels := map[string]string{}
 		for _, label := range b.instance.root.Get("metadata", "labels").Children() {
 			labels[label.Key] = label.Text
 		}
-		_, advice := b.expandFlux(env.Flux, flux.Pin{}, inProduction || LabelledProduction(labels), groups)
+		_, advice := b.expandFlux(env.Flux, v1.FluxPin{}, inProduction || LabelledProduction(labels), groups)
 		b.problems.Merge(advice)
 	}
 	if b.validate(env.Validator); b.problems.Failed() {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -30,8 +30,8 @@ spec:
 
 // expanded is the objects of one cluster, by their paths.
 type expanded struct {
-	objects  map[string]revision.Object
-	problems problem.List
+	objects  map[string]v1.Object
+	problems v1.Problems
 }
 
 func (e expanded) at(object, path string) string {
@@ -54,7 +54,7 @@ func expand(t *testing.T, body string, clusters ...string) (all []expanded) {
 	}
 	for _, c := range render.Prepare(set, render.Stored{}, render.Environment{Flux: flux.NewLibrary(fakeReleases{"v2.4.0", "v2.10.1", "v2.9.0"})}).Clusters {
 		r, problems := c.Render(t.Context())
-		e := expanded{map[string]revision.Object{}, append(problems, c.Advice...)}
+		e := expanded{map[string]v1.Object{}, append(problems, c.Advice...)}
 		if r != nil {
 			for _, object := range revision.Objects(r.Groups) {
 				e.objects[object.Path()] = object
@@ -179,7 +179,7 @@ func TestASecretStaysMarkedInFluxsObjects(t *testing.T) {
       patch: |
         - {op: add, path: /spec/template/spec/containers/0/args/-, value: --token={{ .pw }} }`, "")[0]
 	for _, object := range []string{sourceController, "GitRepository/gitops/gitops"} {
-		if o := e.objects[object]; len(o.Secrets) != 1 || !strings.Contains(string(o.JSON), "hunter2") || strings.Contains(string(o.Masked().AppendJSON(nil)), "hunter2") {
+		if o := e.objects[object]; len(o.Secrets) != 1 || !strings.Contains(string(o.JSON), "hunter2") || strings.Contains(string(revision.Masked(o).AppendJSON(nil)), "hunter2") {
 			t.Errorf("%s has the secrets %v\n%v", object, o.Secrets, e.problems)
 		}
 	}

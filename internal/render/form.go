@@ -4,19 +4,18 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // mostOffered bounds the records that one field offers at a time.
 const mostOffered = 50
 
 // Form returns the cluster's form as its values leave it. Searches narrow down, by key, the records that a field offers.
-func (c *Cluster) Form(searches map[string]string) []form.Entry {
+func (c *Cluster) Form(searches map[string]string) []v1.FormEntry {
 	if c.Version == nil {
-		return []form.Entry{}
+		return []v1.FormEntry{}
 	}
 	entries := c.Version.Schema.Entries(c.Version.Document.Spec.Parameters, c.stored(), c.Spec.Answers)
 	ledger := inventory.NewLedger(c.fleet.Stored.Holdings)
@@ -28,15 +27,15 @@ func (c *Cluster) Form(searches map[string]string) []form.Entry {
 	return entries
 }
 
-func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e form.Entry, search string) (offers []form.Offer, more bool) {
+func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e v1.FormEntry, search string) (offers []v1.RecordOffer, more bool) {
 	filter, unset := c.filter(c.Version.Schema.Param(e.Key))
-	var chosen, free, held []form.Offer
+	var chosen, free, held []v1.RecordOffer
 	for _, record := range catalog.Records {
 		isChosen := slices.Contains(e.Value, record.Name)
 		if !isChosen && (unset != "" || !filter.Matches(record) || len(free) > mostOffered) {
 			continue
 		}
-		offer := form.Offer{Name: record.Name, Summary: catalog.Schema.Summary(record.Answers)}
+		offer := v1.RecordOffer{Name: record.Name, Summary: catalog.Schema.Summary(record.Answers)}
 		rival, available := ledger.Take(catalog.Claim(record.Name), c.Spec.Name)
 		if !available {
 			offer.Holder = rival.String()
@@ -56,15 +55,15 @@ func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e
 }
 
 // Moved returns a stored cluster's document as it would be written for another version, without the values that its form has no place for.
-func Moved(stored Stored, spec *Spec, to document.TemplateRef) *document.Cluster {
+func Moved(stored Stored, spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 	f := Prepare(&document.Set{}, stored, Environment{})
 	doc := f.moved(spec, to)
-	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *tree.Node) bool { return f.version(to).Schema.Param(value.Key) == nil })
+	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *v1.Node) bool { return f.version(to).Schema.Param(value.Key) == nil })
 	return doc
 }
 
 // FieldMoves returns where the fields of one stored version go in another.
-func FieldMoves(stored Stored, from, to document.TemplateRef) []form.FieldMove {
+func FieldMoves(stored Stored, from, to v1.TemplateRef) []v1.FieldMove {
 	f := Prepare(&document.Set{}, stored, Environment{})
 	return f.version(to).Schema.Moves(f.version(from).Schema, f.way(from, to))
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/render/chart"
@@ -69,7 +69,7 @@ func partsOf(kind string) []string {
 	return []string{PartValue}
 }
 
-func subjects(g document.Generated) []string {
+func subjects(g v1.GeneratedSpec) []string {
 	return slices.Concat([]string{g.CommonName}, g.DNSNames, g.IPAddresses)
 }
 
@@ -101,15 +101,15 @@ func (v *Version) checkGenerated() {
 }
 
 // declared returns the values that a cluster of this version needs.
-func (v *Version) declared() []document.Generated {
-	return append([]document.Generated{{Key: clusterUUID, Kind: "uuid"}, {Key: clusterSSHKey, Kind: "sshKey"}}, v.Document.Spec.Generated...)
+func (v *Version) declared() []v1.GeneratedSpec {
+	return append([]v1.GeneratedSpec{{Key: clusterUUID, Kind: "uuid"}, {Key: clusterSSHKey, Kind: "sshKey"}}, v.Document.Spec.Generated...)
 }
 
 // generate makes the values that the cluster lacks, and those to be rotated.
 // Values that this version does not declare are kept, for one that does.
 func (c *Cluster) generate(rotate []string) {
 	env := c.fleet.env
-	if env.Generate == nil && !slices.ContainsFunc(c.Version.Document.Spec.Generated, func(g document.Generated) bool { return g.Kind == "certificate" }) {
+	if env.Generate == nil && !slices.ContainsFunc(c.Version.Document.Spec.Generated, func(g v1.GeneratedSpec) bool { return g.Kind == "certificate" }) {
 		return
 	}
 	c.Spec.Generated = map[string]Generated{}
@@ -148,12 +148,12 @@ func (c *Cluster) generate(rotate []string) {
 	}
 	for _, key := range rotate {
 		if !slices.Contains(rotatable, key) && !isDrawKey(key) {
-			c.problems.Add(problem.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, rotatable))
+			c.problems.Add(v1.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, rotatable))
 		}
 	}
 }
 
-func (c *Cluster) request(g document.Generated) (request Request, ok bool) {
+func (c *Cluster) request(g v1.GeneratedSpec) (request Request, ok bool) {
 	const defaultLength, caDays, certificateDays = 32, 3650, 365
 	request = Request{Kind: g.Kind, Length: defaultLength, Days: certificateDays, Issuer: c.Spec.Generated[g.CA].Parts}
 	if g.Kind == "ca" {
@@ -201,7 +201,7 @@ func (v *Version) variables() []variable {
 
 func (v *Version) isSecret(name string) bool {
 	return name == "dc_sshPrivateKey" || strings.HasSuffix(name, "."+PartPrivateKey) ||
-		slices.ContainsFunc(v.Document.Spec.Generated, func(g document.Generated) bool { return g.Key == name && g.Kind == "password" })
+		slices.ContainsFunc(v.Document.Spec.Generated, func(g v1.GeneratedSpec) bool { return g.Key == name && g.Kind == "password" })
 }
 
 // variables yields the text of each variable: the stored one, or offline a placeholder.
@@ -231,7 +231,7 @@ func (v *Version) placeholder(name string) string {
 		return "placeholder.invalid"
 	case name == "dc_caBundle":
 		return "PLACEHOLDER0" // Valid base64.
-	case name == clusterUUID || slices.ContainsFunc(v.Document.Spec.Generated, func(g document.Generated) bool { return g.Key == name && g.Kind == "uuid" }):
+	case name == clusterUUID || slices.ContainsFunc(v.Document.Spec.Generated, func(g v1.GeneratedSpec) bool { return g.Key == name && g.Kind == "uuid" }):
 		return "00000000-0000-0000-0000-000000000000"
 	}
 	return placeholder(name)

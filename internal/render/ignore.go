@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
@@ -14,7 +15,7 @@ import (
 type ignoreRule struct {
 	patch.Target
 	path string
-	at   problem.Position
+	at   v1.Position
 }
 
 // identityFields say which object a manifest is, so they cannot be left to others.
@@ -40,7 +41,7 @@ func (v *Version) compileIgnoreRules() {
 }
 
 // ignoredIn returns the paths that the template's rules name in an object.
-func (b *builder) ignoredIn(doc engine.Document, root *tree.Node) (paths []string) {
+func (b *builder) ignoredIn(doc engine.Document, root *v1.Node) (paths []string) {
 	for i, rule := range b.ignoreRules {
 		if !b.selects(rule.Target, doc, root) {
 			continue
@@ -55,7 +56,7 @@ func (b *builder) ignoredIn(doc engine.Document, root *tree.Node) (paths []strin
 	return paths
 }
 
-func hasField(root *tree.Node, patterns []string) bool {
+func hasField(root *v1.Node, patterns []string) bool {
 	for pointer := range root.Walk() {
 		if slices.ContainsFunc(patterns, func(pattern string) bool { return tree.WithinPattern(pointer, pattern) }) {
 			return true

@@ -7,8 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -28,40 +27,40 @@ type Machines struct {
 // Driver returns the name of the one that has the machines.
 func (m Machines) Driver() string {
 	if m.Digest == "" {
-		return document.Attach
+		return v1.DriverAttach
 	}
-	return cmp.Or(m.Engine, document.Kubeadm)
+	return cmp.Or(m.Engine, v1.DriverKubeadm)
 }
 
 func (v *Version) driver() string {
-	return cmp.Or(v.Document.Spec.Infrastructure.Driver, document.Attach)
+	return cmp.Or(v.Document.Spec.Infrastructure.Driver, v1.DriverAttach)
 }
 
 // HasMachines reports whether a driver builds the cluster.
 func (c *Cluster) HasMachines() bool {
-	return c.Version != nil && c.Version.driver() != document.Attach
+	return c.Version != nil && c.Version.driver() != v1.DriverAttach
 }
 
 // settings returns the profile's, as the cluster has them.
-func (c *Cluster) settings() *tree.Node {
-	return c.snapshot.Settings.Copy(func(n *tree.Node) { n.At = problem.Position{File: "profile " + c.Spec.Profile.Of()} })
+func (c *Cluster) settings() *v1.Node {
+	return c.snapshot.Settings.Copy(func(n *v1.Node) { n.At = v1.Position{File: "profile " + c.Spec.Profile.Of()} })
 }
 
 // infrastructure renders the driver's sections.
-func (c *Cluster) infrastructure(b *builder) (sections []revision.Section) {
+func (c *Cluster) infrastructure(b *builder) (sections []v1.ObjectGroup) {
 	for i, s := range c.Version.infrastructure {
 		if b.Exhausted() || b.overflowed {
 			break
 		}
 		documents := b.execute(s)
 		if module := c.Version.Document.Spec.Infrastructure.Sections[i].Module; module != nil {
-			sections = append(sections, b.module(s.Section, module, documents))
+			sections = append(sections, b.module(s.ObjectGroup, module, documents))
 			continue
 		}
-		if c.Version.driver() == document.ClusterAPI {
+		if c.Version.driver() == v1.DriverClusterAPI {
 			documents = c.fill(b, documents)
 		}
-		sections = append(sections, b.section(s.Section, documents, false))
+		sections = append(sections, b.section(s.ObjectGroup, documents, false))
 	}
 	return sections
 }
@@ -71,7 +70,7 @@ func (c *Cluster) fill(b *builder, documents []engine.Document) (filled []engine
 	settings := c.settings()
 	for _, doc := range documents {
 		for _, root := range objectsIn(doc.Root) {
-			var problems problem.List
+			var problems v1.Problems
 			doc.Root, problems = blueprint.Fill(root, settings, c.Spec.Name)
 			b.problems.Merge(problems)
 			filled = append(filled, doc)
@@ -81,19 +80,19 @@ func (c *Cluster) fill(b *builder, documents []engine.Document) (filled []engine
 }
 
 // module renders a module with its variables. A patch can reach only those.
-func (b *builder) module(s revision.Section, module *document.Module, documents []engine.Document) revision.Section {
-	wrap := func(kind string, spec *tree.Node) *tree.Node {
-		return tree.From(document.NewHeader(kind, s.Name, nil), spec.At).With("spec", spec).Sorted()
+func (b *builder) module(s v1.ObjectGroup, module *v1.Module, documents []engine.Document) v1.ObjectGroup {
+	wrap := func(kind string, spec *v1.Node) *v1.Node {
+		return tree.From(v1.Header{APIVersion: v1.APIVersion, Kind: kind, Metadata: v1.Metadata{Name: s.Name}}, spec.At).With("spec", spec).Sorted()
 	}
 	if len(documents) > 1 {
-		b.report(documents[1], revision.ID{}, problem.New(documents[1].Root.At, "", "the body of a module's section is one map of variables; other documents need a section of their own"))
+		b.report(documents[1], v1.ObjectID{}, v1.NewProblem(documents[1].Root.At, "", "the body of a module's section is one map of variables; other documents need a section of their own"))
 	}
 	if len(documents) == 0 {
 		documents, _ = engine.Verbatim(source(nil, "{}", s.Name)).Execute(&engine.Render{}, nil)
 	}
 	doc, variables := b.patch(documents[0], wrap(blueprint.VariablesKind, documents[0].Root))
-	b.report(doc, revision.ID{}, blueprint.CheckVariables(module, variables.Get("spec"))...)
-	for _, root := range []*tree.Node{wrap(blueprint.ModuleKind, tree.From(module, problem.Position{})), variables} {
+	b.report(doc, v1.ObjectID{}, blueprint.CheckVariables(module, variables.Get("spec"))...)
+	for _, root := range []*v1.Node{wrap(blueprint.ModuleKind, tree.From(module, v1.Position{})), variables} {
 		if object, ok := b.object(doc, root, nil, false); ok {
 			s.Objects = append(s.Objects, object)
 		}
@@ -108,16 +107,16 @@ func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
 	}
 	in := blueprint.Input{Cluster: c.Spec.Name, At: c.at, Documents: b.forDriver, Settings: c.settings()}
 	machines := Machines{Engine: c.Version.driver()}
-	var problems problem.List
+	var problems v1.Problems
 	switch machines.Engine {
-	case document.Kubeadm:
+	case v1.DriverKubeadm:
 		machines.Engine = ""
 		result.Blueprint, machines.Version, problems = c.blueprint(in)
-	case document.ClusterAPI:
+	case v1.DriverClusterAPI:
 		machines.Version, problems = blueprint.CheckClusterAPI(in)
-	case document.OpenTofu:
+	case v1.DriverOpenTofu:
 		if c.Version.Document.Spec.Infrastructure.Module() == nil { // Offline its sections render all the same.
-			problems = problem.List{{Position: c.at, Warning: c.fleet.env.Drivers == nil, Message: "the opentofu driver needs a section with a module"}}
+			problems = v1.Problems{{Position: c.at, Warning: c.fleet.env.Drivers == nil, Message: "the opentofu driver needs a section with a module"}}
 		} else if in.Documents != nil { // Without any, the module makes a managed cluster.
 			in.ModuleKey = maps.Collect(c.variables())["dc_sshPrivateKey"]
 			result.Blueprint, machines.Version, problems = c.blueprint(in)
@@ -141,7 +140,7 @@ func (c *Cluster) machinesDigest(machines Machines, result *revision.Revision) s
 
 // nameTemplates names Cluster API's templates after their content. The profile's manifests may refer to them, so it comes after those.
 func (c *Cluster) nameTemplates(ctx context.Context, b *builder, result *revision.Revision) {
-	if c.Spec.Machines.Engine != document.ClusterAPI || b.problems.Failed() {
+	if c.Spec.Machines.Engine != v1.DriverClusterAPI || b.problems.Failed() {
 		return
 	}
 	var released *revision.Revision
@@ -157,8 +156,8 @@ func (c *Cluster) nameTemplates(ctx context.Context, b *builder, result *revisio
 }
 
 // CheckNewMachines returns why kubeadm would not create the machines of a revision, which may be nil.
-func (c *Cluster) CheckNewMachines(rendered *revision.Revision) (problems problem.List) {
-	if rendered == nil || c.Spec.Machines.Driver() != document.Kubeadm {
+func (c *Cluster) CheckNewMachines(rendered *revision.Revision) (problems v1.Problems) {
+	if rendered == nil || c.Spec.Machines.Driver() != v1.DriverKubeadm {
 		return nil
 	}
 	wanted, _ := blueprint.Parse(rendered.Blueprint) // Render has written it.
@@ -168,7 +167,7 @@ func (c *Cluster) CheckNewMachines(rendered *revision.Revision) (problems proble
 	return problems.Of(c.Spec.Name)
 }
 
-func (c *Cluster) blueprint(in blueprint.Input) (text json.RawMessage, version string, problems problem.List) {
+func (c *Cluster) blueprint(in blueprint.Input) (text json.RawMessage, version string, problems v1.Problems) {
 	if c.Prior != nil {
 		in.Pinned = c.Prior.Machines.Version
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
@@ -25,10 +25,10 @@ type merge struct {
 // SharedPart names a list, a record or a text of which a next spec has, or may have, what a waiting one changes; or returns "".
 func SharedPart(released, waiting, next *Spec) string {
 	m := merge{released: released, waiting: waiting, next: next}
-	takeItems(&m, released, "groups", func(s *Spec) []document.Group { return s.Groups })
-	takeItems(&m, released, "patches", func(s *Spec) []document.Patch { return s.Patches })
+	takeItems(&m, released, "groups", func(s *Spec) []v1.Group { return s.Groups })
+	takeItems(&m, released, "patches", func(s *Spec) []v1.Patch { return s.Patches })
 	for _, key := range keysOf(next.Answers) {
-		if next.Answers[key].Origin == form.FromUser && next.Answers[key].Value.Is(tree.List) {
+		if next.Answers[key].Origin == v1.OriginUser && next.Answers[key].Value.Is(v1.ListNode) {
 			takeItems(&m, released, "the value of "+key, func(s *Spec) []string { return s.Answers[key].Texts() })
 		}
 	}
@@ -36,7 +36,7 @@ func SharedPart(released, waiting, next *Spec) string {
 	m.pins(released)
 	m.profile(released)
 	for _, key := range keysOf(next.Answers) {
-		if answer := next.Answers[key]; answer.Origin == form.FromUser && answer.Value.Scalar() && !isSimple(answer.Value) {
+		if answer := next.Answers[key]; answer.Origin == v1.OriginUser && answer.Value.Scalar() && !isSimple(answer.Value) {
 			m.isNew("the value of "+key, false, released.Answers[key].Value, waiting.Answers[key].Value, answer.Value)
 		}
 	}
@@ -52,14 +52,14 @@ type conflict struct{ setting, advice string }
 func (c *conflict) Error() string { return "both change " + c.setting + c.advice }
 
 // onto returns the released or the waiting spec with what is new: its document, and a spec that pins the rest.
-func (m *merge) onto(base *Spec) (*document.Cluster, *Spec) {
+func (m *merge) onto(base *Spec) (*v1.ClusterDocument, *Spec) {
 	merged := *base
 	take(m, &merged, "title", true, func(s *Spec) *string { return &s.Title })
 	take(m, &merged, "approval", true, func(s *Spec) *string { return &s.Approval })
 	take(m, &merged, "kubernetesVersion", false, func(s *Spec) *string { return &s.Kubernetes })
-	take(m, &merged, "the template or its version", false, func(s *Spec) *document.TemplateRef { return &s.Template })
-	merged.Groups = takeItems(m, base, "groups", func(s *Spec) []document.Group { return s.Groups })
-	merged.Patches = takeItems(m, base, "patches", func(s *Spec) []document.Patch { return s.Patches })
+	take(m, &merged, "the template or its version", false, func(s *Spec) *v1.TemplateRef { return &s.Template })
+	merged.Groups = takeItems(m, base, "groups", func(s *Spec) []v1.Group { return s.Groups })
+	merged.Patches = takeItems(m, base, "patches", func(s *Spec) []v1.Patch { return s.Patches })
 	merged.Labels = m.labels(base)
 	merged.Pins = m.pins(base)
 	merged.Profile = m.profile(base)
@@ -200,8 +200,8 @@ func (m *merge) profile(base *Spec) profile.Pin {
 }
 
 // values compares in the keys of the next spec's version, and returns the result in those of another.
-func (m *merge) values(base *Spec, version document.TemplateRef) *tree.Node {
-	written := func(s *Spec, version document.TemplateRef) *tree.Node { return m.fleet.migrated(s, version).Revealed() }
+func (m *merge) values(base *Spec, version v1.TemplateRef) *v1.Node {
+	written := func(s *Spec, version v1.TemplateRef) *v1.Node { return m.fleet.migrated(s, version).Revealed() }
 	released, waiting, next := written(m.released, m.next.Template), written(m.waiting, m.next.Template), m.next.Answers.Revealed()
 	way := m.fleet.way(m.next.Template, version)
 	migrated, merged := way.Exact().Migrate(m.next.Answers).Revealed(), written(base, version)
@@ -216,7 +216,7 @@ func (m *merge) values(base *Spec, version document.TemplateRef) *tree.Node {
 			continue
 		}
 		renamed, _ := way.Key(key)
-		merged.Items = slices.DeleteFunc(merged.Items, func(item *tree.Node) bool { return item.Key == renamed })
+		merged.Items = slices.DeleteFunc(merged.Items, func(item *v1.Node) bool { return item.Key == renamed })
 		if value = migrated.Get(renamed); value != nil {
 			merged.Items = append(merged.Items, value)
 		}
@@ -225,6 +225,6 @@ func (m *merge) values(base *Spec, version document.TemplateRef) *tree.Node {
 }
 
 // isSimple reports whether a value is too small to hold another.
-func isSimple(value *tree.Node) bool {
+func isSimple(value *v1.Node) bool {
 	return value == nil || value.Scalar() && !strings.Contains(value.Text, "\n")
 }

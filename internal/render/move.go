@@ -4,32 +4,33 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 )
 
 // migrations returns the steps that lead to a version, from it and from the
 // versions before it. Of two steps from the same version, the newer counts.
-func (f *Fleet) migrations(to document.TemplateRef) form.Steps {
+func (f *Fleet) migrations(to v1.TemplateRef) form.Steps {
 	steps, known := f.steps[to]
 	if known {
 		return steps
 	}
 	for _, number := range f.numbers(to.Name) {
 		if number <= to.Version {
-			steps = steps.With(f.documents[document.TemplateRef{Name: to.Name, Version: number}].Spec.Migrations)
+			steps = steps.With(f.documents[v1.TemplateRef{Name: to.Name, Version: number}].Spec.Migrations)
 		}
 	}
 	f.steps[to] = steps
 	return f.steps[to]
 }
 
-func goesDown(from, to document.TemplateRef) bool {
+func goesDown(from, to v1.TemplateRef) bool {
 	return from.Name == to.Name && from.Version > to.Version
 }
 
 // way returns the steps between two versions, backwards if the second is older.
-func (f *Fleet) way(from, to document.TemplateRef) form.Steps {
+func (f *Fleet) way(from, to v1.TemplateRef) form.Steps {
 	switch {
 	case from.Name != to.Name:
 		return nil
@@ -40,7 +41,7 @@ func (f *Fleet) way(from, to document.TemplateRef) form.Steps {
 }
 
 // migrated returns a stored cluster's answers as another version knows them.
-func (f *Fleet) migrated(spec *Spec, to document.TemplateRef) form.Answers {
+func (f *Fleet) migrated(spec *Spec, to v1.TemplateRef) form.Answers {
 	steps := f.way(spec.Template, to)
 	if !goesDown(spec.Template, to) || f.version(to) == nil {
 		return steps.Migrate(spec.Answers)
@@ -51,7 +52,7 @@ func (f *Fleet) migrated(spec *Spec, to document.TemplateRef) form.Answers {
 // moved returns a stored cluster's document as it would be written for another
 // version. Only a migration may drop a value on the way up. On any other way
 // there is none to ask, so what the version has no parameter for is left out.
-func (f *Fleet) moved(spec *Spec, to document.TemplateRef) *document.Cluster {
+func (f *Fleet) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 	moved := *spec
 	moved.Template, moved.Answers = to, f.migrated(spec, to)
 	if v := f.version(to); v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
@@ -61,24 +62,24 @@ func (f *Fleet) moved(spec *Spec, to document.TemplateRef) *document.Cluster {
 }
 
 // Breaks lists what a version demands that an older one did not, and no migration supplies.
-func (f *Fleet) Breaks(from, to document.TemplateRef) []string {
+func (f *Fleet) Breaks(from, to v1.TemplateRef) []string {
 	return f.version(to).Schema.Breaks(f.version(from).Schema, f.way(from, to))
 }
 
 // Previous returns the newest version before one, if there is any.
-func (f *Fleet) Previous(ref document.TemplateRef) (document.TemplateRef, bool) {
+func (f *Fleet) Previous(ref v1.TemplateRef) (v1.TemplateRef, bool) {
 	numbers := f.numbers(ref.Name)
 	if i := slices.Index(numbers, ref.Version); i > 0 {
-		return document.TemplateRef{Name: ref.Name, Version: numbers[i-1]}, true
+		return v1.TemplateRef{Name: ref.Name, Version: numbers[i-1]}, true
 	}
 	return ref, false
 }
 
 // Rehearse returns the clusters as they would be if they were moved too. It generates nothing.
-func (f *Fleet) Rehearse(moves map[string]document.TemplateRef) []*Cluster {
+func (f *Fleet) Rehearse(moves map[string]v1.TemplateRef) []*Cluster {
 	env := f.env
 	env.Generate, env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil, moves
 	stored := f.Stored
-	stored.Templates, stored.Catalogs, stored.Documents = f.documents, f.Catalogs, slices.Concat(stored.Documents, f.Wholes)
+	stored.Templates, stored.Catalogs, stored.Documents = f.documents, f.Catalogs, slices.Concat(stored.Documents, f.Documents)
 	return Prepare(&document.Set{}, stored, env).Clusters
 }

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/patch"
 )
@@ -26,10 +26,10 @@ type placedPatch struct {
 	key string
 }
 
-func (p placedPatch) at() problem.Position { return p.doc.Locate(p.doc.Root.At) }
+func (p placedPatch) at() v1.Position { return p.doc.Locate(p.doc.Root.At) }
 
 // compilePatches reads patches as Kubernetes reads YAML. They are not templates.
-func compilePatches(written []document.Patch) (patches []placedPatch, problems problem.List) {
+func compilePatches(written []v1.Patch) (patches []placedPatch, problems v1.Problems) {
 	for _, entry := range written {
 		text := source(entry.Node.Get("patch"), entry.Patch, "patch")
 		documents, mistakes := engine.Verbatim(text).Execute(&engine.Render{}, nil)
@@ -50,10 +50,10 @@ func compilePatches(written []document.Patch) (patches []placedPatch, problems p
 }
 
 // selects reports whether a target selects an object. A limit is a problem of that object.
-func (b *builder) selects(target patch.Target, doc engine.Document, root *tree.Node) bool {
+func (b *builder) selects(target patch.Target, doc engine.Document, root *v1.Node) bool {
 	matches, err := target.Matches(root)
 	if err != nil {
-		b.report(doc, revision.ID{}, problem.New(root.At, "", "%v", err))
+		b.report(doc, v1.ObjectID{}, v1.NewProblem(root.At, "", "%v", err))
 	}
 	return matches
 }
@@ -61,7 +61,7 @@ func (b *builder) selects(target patch.Target, doc engine.Document, root *tree.N
 // Patched is an object before and after the patches.
 type Patched struct {
 	// Result has no JSON if a patch deletes the object.
-	Original, Result revision.Object
+	Original, Result v1.Object
 	// Own tells that a patch of the cluster's own is among them, and not only its profile's.
 	Own bool
 	// shared has the keys of the profile's patches among them.
@@ -69,33 +69,33 @@ type Patched struct {
 }
 
 // RenderPatched is Render, and also returns the objects that patches have changed.
-func (c *Cluster) RenderPatched(ctx context.Context) (*revision.Revision, []Patched, problem.List) {
+func (c *Cluster) RenderPatched(ctx context.Context) (*revision.Revision, []Patched, v1.Problems) {
 	var patched []Patched
 	rendered, problems := c.render(ctx, &patched)
 	return rendered, patched, problems
 }
 
-func (b *builder) keepOriginal(original, result *tree.Node, own bool, shared []string) {
+func (b *builder) keepOriginal(original, result *v1.Node, own bool, shared []string) {
 	if b.originals == nil || original == result {
 		return
 	}
 	id, _ := identify(original, false) // A patch has been applied, so it has no mistakes.
-	object := func(root *tree.Node) revision.Object {
+	object := func(root *v1.Node) v1.Object {
 		if root == nil {
-			return revision.Object{ID: id}
+			return v1.Object{ObjectID: id}
 		}
-		return revision.Object{ID: id, JSON: root.AppendJSON(nil), Secrets: new(builder).secrets(root, nil, nil)}
+		return v1.Object{ObjectID: id, JSON: root.AppendJSON(nil), Secrets: new(builder).secrets(root, nil, nil)}
 	}
 	*b.originals = append(*b.originals, Patched{object(original), object(result), own, shared})
 }
 
 // patch returns an object as the cluster's patches leave it, which may be nil.
 // A mistake in it is from then on reported at the last patch that changed it.
-func (b *builder) patch(doc engine.Document, root *tree.Node) (engine.Document, *tree.Node) {
+func (b *builder) patch(doc engine.Document, root *v1.Node) (engine.Document, *v1.Node) {
 	original, own := root, false
 	var shared []string
 	for i, p := range b.patches {
-		if !root.Is(tree.Map) || !b.selects(p.Target, doc, root) {
+		if !root.Is(v1.MapNode) || !b.selects(p.Target, doc, root) {
 			continue
 		}
 		id, mistakes := identify(root, false)
@@ -147,13 +147,13 @@ type LostPatch struct {
 const patchIsLost = ", and now matches no object"
 
 // Notice tells of it in a plan.
-func (l LostPatch) Notice() Notice {
-	return Notice{Kind: Advice, Message: "a patch of profile " + l.profile + " has changed " + l.objects + patchIsLost}
+func (l LostPatch) Notice() v1.Notice {
+	return v1.Notice{Kind: v1.NoticeAdvice, Message: "a patch of profile " + l.profile + " has changed " + l.objects + patchIsLost}
 }
 
 // IsLostPatch reports whether the notice is that of a LostPatch.
-func (n Notice) IsLostPatch() bool {
-	return n.Kind == Advice && strings.HasSuffix(n.Message, patchIsLost)
+func IsLostPatch(n v1.Notice) bool {
+	return n.Kind == v1.NoticeAdvice && strings.HasSuffix(n.Message, patchIsLost)
 }
 
 // HasUnmatchedPatch reports whether a patch of its profile has found no object in a rendered cluster.
@@ -162,14 +162,14 @@ func (c *Cluster) HasUnmatchedPatch() bool { return slices.Contains(c.matched, f
 // LostPatches compares a rendered cluster with what patches did in its former state.
 func (c *Cluster) LostPatches(former []Patched) (lost []LostPatch) {
 	profile := c.Spec.Profile.Of()
-	if c.fleet.takesPatchesOf(&c.Spec, document.DefaultProfile) {
-		profile = document.DefaultProfile
+	if c.fleet.takesPatchesOf(&c.Spec, v1.DefaultProfile) {
+		profile = v1.DefaultProfile
 	}
 	for i, matched := range c.matched {
-		var objects []revision.ID
+		var objects []v1.ObjectID
 		for _, p := range former {
 			if !matched && slices.Contains(p.shared, c.patches[i].key) {
-				objects = append(objects, p.Original.ID)
+				objects = append(objects, p.Original.ObjectID)
 			}
 		}
 		if objects == nil {
@@ -185,7 +185,7 @@ func (c *Cluster) LostPatches(former []Patched) (lost []LostPatch) {
 }
 
 // CheckLostPatches refuses those that match in no other cluster either. It judges them as CheckProfilePatches does.
-func (f *Fleet) CheckLostPatches(lost []LostPatch) (problems problem.List) {
+func (f *Fleet) CheckLostPatches(lost []LostPatch) (problems v1.Problems) {
 	judged := map[[2]string]bool{}
 	for _, l := range lost {
 		key := [2]string{l.profile, l.patch.key}
@@ -200,8 +200,8 @@ func (f *Fleet) CheckLostPatches(lost []LostPatch) (problems problem.List) {
 
 // CheckProfilePatches refuses a patch of a profile among the documents that matches no object in any cluster.
 // Call it once the clusters have been rendered. It judges a patch only if some cluster has it, and all those were rendered.
-func (f *Fleet) CheckProfilePatches() (problems problem.List) {
-	for _, doc := range document.Only[*document.Profile](f.Wholes) {
+func (f *Fleet) CheckProfilePatches() (problems v1.Problems) {
+	for _, doc := range document.Only[*v1.ProfileDocument](f.Documents) {
 		patches, _ := compilePatches(doc.Spec.Patches) // Its mistakes have been reported.
 		if len(patches) == 0 || f.hasUnplannedUser(doc.Metadata.Name) {
 			continue
@@ -219,7 +219,7 @@ func (f *Fleet) CheckProfilePatches() (problems problem.List) {
 // takesPatchesOf reports whether a cluster has a profile's patches: as its own, or filled in from the default one.
 func (f *Fleet) takesPatchesOf(spec *Spec, profile string) bool {
 	own := f.Profiles.Resolve(spec.Profile.Name)
-	return spec.Profile.Of() == profile || profile == document.DefaultProfile && own != nil && own.Document.Spec.Patches == nil
+	return spec.Profile.Of() == profile || profile == v1.DefaultProfile && own != nil && own.Document.Spec.Patches == nil
 }
 
 func (f *Fleet) hasUnplannedUser(profile string) bool {

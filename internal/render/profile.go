@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -23,10 +24,10 @@ const profileGroup = "_profile"
 
 // readProfiles completes the profiles among the documents, and notes what is wrong with them.
 func (f *Fleet) readProfiles(set *document.Set) {
-	stored := document.Only[*document.Profile](f.Stored.Documents)
+	stored := document.Only[*v1.ProfileDocument](f.Stored.Documents)
 	for _, doc := range set.Profiles {
-		var before document.ProfileSpec
-		if i := slices.IndexFunc(stored, func(old *document.Profile) bool { return old.Metadata.Name == doc.Metadata.Name }); i >= 0 {
+		var before v1.ProfileSpec
+		if i := slices.IndexFunc(stored, func(old *v1.ProfileDocument) bool { return old.Metadata.Name == doc.Metadata.Name }); i >= 0 {
 			before = stored[i].Spec
 		}
 		if f.stated[doc.Metadata.Name] = true; doc.Node != nil {
@@ -35,8 +36,8 @@ func (f *Fleet) readProfiles(set *document.Set) {
 			doc.Problems.Merge(slices.Concat(mistakes, blueprint.CheckSettings(doc.Node.Get("spec"))).In("profile " + doc.Metadata.Name))
 		}
 	}
-	f.Wholes = set.Wholes()
-	f.Profiles = profile.NewLibrary(slices.Concat(f.Stored.Documents, f.Wholes), f.Stored.ProfileStates, f.env.Profiles, f.env.Key, f.env.Validator)
+	f.Documents = set.StoredDocuments()
+	f.Profiles = profile.NewLibrary(slices.Concat(f.Stored.Documents, f.Documents), f.Stored.ProfileStates, f.env.Profiles, f.env.Key, f.env.Validator)
 	for _, doc := range set.Secrets {
 		f.problems.Merge(doc.Problems)
 	}
@@ -52,12 +53,12 @@ func (f *Fleet) readProfiles(set *document.Set) {
 		}
 	}
 	for _, doc := range set.Profiles {
-		f.advise(doc, !slices.ContainsFunc(stored, func(old *document.Profile) bool { return document.SameWhole(old, doc) }))
+		f.advise(doc, !slices.ContainsFunc(stored, func(old *v1.ProfileDocument) bool { return document.SameStored(old, doc) }))
 	}
 }
 
 // advise warns of what in a profile would show only later, or never.
-func (f *Fleet) advise(doc *document.Profile, edited bool) {
+func (f *Fleet) advise(doc *v1.ProfileDocument, edited bool) {
 	name := doc.Metadata.Name
 	now := f.Profiles.Resolve(name)
 	for _, p := range blueprint.CheckDefaults(doc.Node.Get("spec").Over(f.Profiles.State(now.Snapshot).Settings)) {
@@ -73,7 +74,7 @@ func (f *Fleet) advise(doc *document.Profile, edited bool) {
 	var behind []string
 	for _, cluster := range slices.Sorted(maps.Keys(f.Stored.Clusters)) {
 		pin := f.Stored.Clusters[cluster].Profile
-		if its := f.Profiles.Resolve(pin.Name); edited && f.follows(pin) && its != nil && its.Snapshot != pin.Snapshot && (pin.Of() == name || name == document.DefaultProfile) {
+		if its := f.Profiles.Resolve(pin.Name); edited && f.follows(pin) && its != nil && its.Snapshot != pin.Snapshot && (pin.Of() == name || name == v1.DefaultProfile) {
 			behind = append(behind, cluster)
 		}
 	}
@@ -88,7 +89,7 @@ func (f *Fleet) Passwords() profile.Passwords { return profile.PasswordsOf(f.doc
 // follows reports whether the documents state a cluster's profile, or the default that fills it in.
 // Only then does the cluster take new values and patches: until an edit's rollout has reached it, no other change may carry that along.
 func (f *Fleet) follows(pin profile.Pin) bool {
-	return f.stated[pin.Of()] || f.stated[document.DefaultProfile]
+	return f.stated[pin.Of()] || f.stated[v1.DefaultProfile]
 }
 
 func (f *Fleet) overlayChanges(spec *Spec) bool {
@@ -102,7 +103,7 @@ func (f *Fleet) overlayChanges(spec *Spec) bool {
 // takeProfile decides what the cluster has of its profile. It takes a snapshot when it is new, changes profile, or is refreshed.
 func (c *Cluster) takeProfile() {
 	f, name, at := c.fleet, c.written.Spec.Profile, c.written.At("spec", "profile")
-	if name == document.DefaultProfile {
+	if name == v1.DefaultProfile {
 		name = ""
 	}
 	c.Spec.Profile.Name = name
@@ -156,14 +157,14 @@ func (c *Cluster) addProfileManifests(b *builder, result *revision.Revision) {
 		return documents
 	}
 	if len(c.snapshot.Client) > 0 {
-		group := revision.Section{Name: profileGroup, Mode: revision.Once}
+		group := v1.ObjectGroup{Name: profileGroup, Mode: v1.ModeOnce}
 		for _, other := range result.Groups {
 			group.DependsOn = append(group.DependsOn, other.Name)
 		}
 		result.Groups = append(result.Groups, b.section(group, read(c.snapshot.Client), true))
 	}
 	if documents := read(c.snapshot.Platform); documents != nil {
-		section := revision.Section{Name: revision.PlatformSection}
+		section := v1.ObjectGroup{Name: revision.PlatformSection}
 		for _, doc := range documents { // No patch applies, since one could lead out of the namespace.
 			root := doc.Root.With("metadata", doc.Root.Get("metadata").With("namespace", tree.Text(c.Spec.Name))).Sorted()
 			if object, ok := b.object(doc, root, nil, false); ok {
@@ -186,11 +187,11 @@ func (c *Cluster) profileNotices() (notices []string) {
 	if was.Snapshot == is.Snapshot || was.Snapshot == "" {
 		return notices
 	}
-	leaves := func(settings *tree.Node) map[string]string {
+	leaves := func(settings *v1.Node) map[string]string {
 		texts := map[string]string{}
-		var walk func(*tree.Path, *tree.Node)
-		walk = func(path *tree.Path, node *tree.Node) {
-			if node.Kind != tree.Map {
+		var walk func(*tree.Path, *v1.Node)
+		walk = func(path *tree.Path, node *v1.Node) {
+			if node.Kind != v1.MapNode {
 				texts[path.String()] = string(node.AppendJSON(nil))
 				return
 			}

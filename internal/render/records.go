@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
@@ -19,7 +20,7 @@ func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
 		keys := append(form.FormerKeys(p.Key, c.fleet.migrations(c.Spec.Template)), p.Key)
 		for _, claim := range inventory.ClaimValue(p, keys, text, c.fleet.env.Key) {
 			if rival, ok := c.claim(ledger, claim); !ok {
-				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, p.Show(text))
+				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, form.Show(p.FormField, text))
 				break
 			}
 		}
@@ -89,7 +90,7 @@ func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
 }
 
 func (c *Cluster) hasProblem(keys []string) bool {
-	return slices.ContainsFunc(c.problems, func(p problem.Problem) bool { return !p.Warning && slices.Contains(keys, p.Field) })
+	return slices.ContainsFunc(c.problems, func(p v1.Problem) bool { return !p.Warning && slices.Contains(keys, p.Field) })
 }
 
 // filter expands a field's where, or names the first part of it that refers to something unset.
@@ -120,14 +121,14 @@ func (c *Cluster) keeps(catalog *inventory.Catalog, name string, filter inventor
 // had, then with free ones. It takes either enough or none.
 func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, filter inventory.Filter) {
 	named := c.Spec.Answers[p.Key].Texts()
-	chosen, wanted := slices.Clone(named), p.Fewest()
+	chosen, wanted := slices.Clone(named), p.MinValues()
 	prior := c.input.Prior[p.Key]
 	had := prior.Texts()
-	if prior.Origin == form.FromAutoselect && p.IsList() {
+	if prior.Origin == v1.OriginAutoselect && p.IsList() {
 		switch {
 		case slices.Equal(named, had[:prior.Named]): // A lower minItems takes no machine away.
 			wanted = max(wanted, min(len(had), *p.MaxItems))
-		case len(named) > 0 && len(named) < p.Fewest(): // Nor does naming one more. Only a complete list replaces what was chosen.
+		case len(named) > 0 && len(named) < p.MinValues(): // Nor does naming one more. Only a complete list replaces what was chosen.
 			unnamed := slices.DeleteFunc(slices.Clone(had[prior.Named:]), func(name string) bool { return slices.Contains(named, name) })
 			wanted = max(wanted, min(len(named)+len(unnamed), *p.MaxItems))
 			had = slices.Concat(unnamed, had[:prior.Named])
@@ -139,7 +140,7 @@ func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *i
 		}
 	}
 	for record := range ledger.Free(catalog, c.Spec.Name) {
-		if len(chosen) >= p.Fewest() {
+		if len(chosen) >= p.MinValues() {
 			break
 		}
 		inOtherField := catalog.Exclusive() && slices.Contains(c.Claims, catalog.Claim(record.Name))
@@ -148,14 +149,14 @@ func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *i
 		}
 	}
 	switch {
-	case len(chosen) < p.Fewest():
+	case len(chosen) < p.MinValues():
 		c.refuse(p, "%s needs %s, but catalog %s has only %d free%s; add records, or free some",
-			p.Key, problem.Count(p.Fewest(), "record"), p.Catalog, len(chosen), filter)
+			p.Key, problem.Count(p.MinValues(), "record"), p.Catalog, len(chosen), filter)
 	case len(chosen) > len(named):
 		for _, name := range chosen[len(named):] {
 			c.claimRecord(ledger, p, catalog, name)
 		}
-		answer := p.Records(chosen, form.FromAutoselect)
+		answer := p.Records(chosen, v1.OriginAutoselect)
 		answer.Named = len(named)
 		c.Spec.Answers[p.Key] = answer
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
@@ -233,7 +233,7 @@ func TestSecretsAreMarkedWhereverTheyCameFrom(t *testing.T) {
 func TestUnusedParametersAreWarnedOf(t *testing.T) {
 	fleet := prepare(t, render.Stored{}, render.Environment{}, template(1,
 		"parameters: [{key: tls, type: boolean}, {key: cert, type: string, when: {tls: true}}, {key: spare, type: string}]", "{{ .cert }}"))
-	want := problem.List{{Message: "template t v1: parameter spare is never used; use it in a body, or remove it", Position: problem.Position{File: "f.yaml", Line: 1}, Field: "spare", Warning: true}}
+	want := v1.Problems{{Message: "template t v1: parameter spare is never used; use it in a body, or remove it", Position: v1.Position{File: "f.yaml", Line: 1}, Field: "spare", Warning: true}}
 	if got := fleet.Templates[0].Unused(); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

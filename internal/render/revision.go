@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
@@ -24,12 +23,12 @@ const (
 
 // Render returns the cluster's revision, or nil if it has errors. Different
 // clusters may be rendered at the same time.
-func (c *Cluster) Render(ctx context.Context) (*revision.Revision, problem.List) {
+func (c *Cluster) Render(ctx context.Context) (*revision.Revision, v1.Problems) {
 	return c.render(ctx, nil)
 }
 
 // render appends the objects that patches change to a list, unless that is nil.
-func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.Revision, problem.List) {
+func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.Revision, v1.Problems) {
 	problems := c.Problems()
 	if problems.Failed() {
 		return nil, problems
@@ -40,7 +39,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 		return nil, problems.Of(c.Spec.Name)
 	}
 	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
-	b.first, c.Advice = map[revision.ID]int{}, nil
+	b.first, c.Advice = map[v1.ObjectID]int{}, nil
 	b.originals = originals
 	b.ignoreRules, b.ignoreRuleUsed = v.ignoreRules, make([]bool, len(v.ignoreRules))
 	defer b.Close()
@@ -75,7 +74,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 type builder struct {
 	engine.Render
 	data     map[string]any
-	problems problem.List
+	problems v1.Problems
 	// patched tells which of the patches have found an object.
 	patches []placedPatch
 	patched []bool
@@ -87,10 +86,10 @@ type builder struct {
 	// manifests are the objects of the groups, and documents where each came from.
 	manifests []validate.Manifest
 	documents []engine.Document
-	first     map[revision.ID]int
+	first     map[v1.ObjectID]int
 	// forDriver holds the infrastructure's documents, with their places in the template, if a driver is to read them.
 	driven    bool
-	forDriver []*tree.Node
+	forDriver []*v1.Node
 	instance  *fluxInstance
 
 	scratch        []byte
@@ -99,7 +98,7 @@ type builder struct {
 }
 
 // report takes problems whose positions are in a document's printed text.
-func (b *builder) report(doc engine.Document, id revision.ID, found ...problem.Problem) {
+func (b *builder) report(doc engine.Document, id v1.ObjectID, found ...v1.Problem) {
 	for _, p := range found[:min(len(found), max(0, mostProblems-len(b.problems)))] {
 		p.Position = doc.Locate(p.Position)
 		if id.Kind != "" {
@@ -110,11 +109,11 @@ func (b *builder) report(doc engine.Document, id revision.ID, found ...problem.P
 }
 
 func (b *builder) validate(v *validate.Validator) {
-	v.Check(b.manifests, func(i int, found problem.List) {
+	v.Check(b.manifests, func(i int, found v1.Problems) {
 		for j := range found {
 			found[j].Position = cmp.Or(found[j].Position, b.manifests[i].At)
 		}
-		b.report(b.documents[i], b.manifests[i].ID, found...)
+		b.report(b.documents[i], b.manifests[i].ObjectID, found...)
 	})
 }
 
@@ -124,11 +123,11 @@ func (b *builder) execute(s section) []engine.Document {
 	return documents
 }
 
-func (b *builder) section(s revision.Section, documents []engine.Document, forAgent bool) revision.Section {
-	s.Objects = make([]revision.Object, 0, len(documents))
+func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgent bool) v1.ObjectGroup {
+	s.Objects = make([]v1.Object, 0, len(documents))
 	b.manifests, b.documents = slices.Grow(b.manifests, len(documents)), slices.Grow(b.documents, len(documents))
 	if len(b.first) == 0 {
-		b.first = make(map[revision.ID]int, len(documents))
+		b.first = make(map[v1.ObjectID]int, len(documents))
 	}
 	for _, doc := range documents {
 		for _, root := range objectsIn(doc.Root) {
@@ -142,7 +141,7 @@ func (b *builder) section(s revision.Section, documents []engine.Document, forAg
 				continue
 			}
 			if s.Objects = append(s.Objects, object); b.driven && !forAgent {
-				b.forDriver = append(b.forDriver, root.Copy(func(n *tree.Node) { n.At = doc.Locate(n.At) }))
+				b.forDriver = append(b.forDriver, root.Copy(func(n *v1.Node) { n.At = doc.Locate(n.At) }))
 			}
 		}
 	}
@@ -150,24 +149,24 @@ func (b *builder) section(s revision.Section, documents []engine.Document, forAg
 }
 
 // objectsIn opens a List.
-func objectsIn(root *tree.Node) []*tree.Node {
-	if items := root.Get("items"); root.TextOf("kind") == "List" && !root.Secret && items.Is(tree.List) && !items.Secret {
+func objectsIn(root *v1.Node) []*v1.Node {
+	if items := root.Get("items"); root.TextOf("kind") == "List" && !root.Secret && items.Is(v1.ListNode) && !items.Secret {
 		return items.Items
 	}
-	return []*tree.Node{root}
+	return []*v1.Node{root}
 }
 
 // object takes the JSON of the root too, if that is known and holds no secret.
-func (b *builder) object(doc engine.Document, root *tree.Node, text []byte, forAgent bool) (revision.Object, bool) {
+func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAgent bool) (v1.Object, bool) {
 	if b.overflowed || root == nil {
-		return revision.Object{}, false
+		return v1.Object{}, false
 	}
 	id, mistakes := identify(root, forAgent)
 	if mistakes != nil {
-		b.report(doc, revision.ID{}, mistakes...)
-		return revision.Object{}, false
+		b.report(doc, v1.ObjectID{}, mistakes...)
+		return v1.Object{}, false
 	}
-	object := revision.Object{ID: id, JSON: text}
+	object := v1.Object{ObjectID: id, JSON: text}
 	if text == nil {
 		b.scratch = root.AppendJSON(b.scratch[:0])
 		object.JSON, object.Secrets = slices.Clone(b.scratch), b.secrets(root, make([]step, 0, 16), nil)
@@ -185,7 +184,7 @@ func (b *builder) object(doc engine.Document, root *tree.Node, text []byte, forA
 	object.Ignore = b.ignoredIn(doc, root)
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
 	if i, twice := b.first[id]; twice && len(b.problems) < mostProblems {
-		b.report(doc, object.ID, problem.New(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))
+		b.report(doc, object.ObjectID, v1.NewProblem(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))
 		return object, false
 	}
 	b.first[id] = len(b.manifests)
@@ -194,18 +193,18 @@ func (b *builder) object(doc engine.Document, root *tree.Node, text []byte, forA
 }
 
 // identify reads an object's identity. A driver's documents need none.
-func identify(root *tree.Node, required bool) (id revision.ID, problems problem.List) {
-	if root.Kind != tree.Map {
+func identify(root *v1.Node, required bool) (id v1.ObjectID, problems v1.Problems) {
+	if root.Kind != v1.MapNode {
 		problems.Add(root.At, "", "a document must be a map, not %s; only toYaml, toJson, include and raw print structure", root.Kind)
 		return id, problems
 	}
 	read := func(needed bool, keys ...string) string {
 		node := root.Get(keys...)
-		if node.Is(tree.String) && node.Text != "" && !node.Secret {
+		if node.Is(v1.StringNode) && node.Text != "" && !node.Secret {
 			return node.Text
 		}
 		switch field := strings.Join(keys, "."); {
-		case node.Absent() || node.Kind == tree.String && node.Text == "":
+		case node.Absent() || node.Kind == v1.StringNode && node.Text == "":
 			if needed {
 				problems.Add(root.Where(keys...), field, "%s needs %s", cmp.Or(id.Kind, "an object"), field)
 			}
@@ -227,7 +226,7 @@ func identify(root *tree.Node, required bool) (id revision.ID, problems problem.
 }
 
 // secrets appends the pointers of the values that came from a secret.
-func (b *builder) secrets(node *tree.Node, path []step, pointers []string) []string {
+func (b *builder) secrets(node *v1.Node, path []step, pointers []string) []string {
 	if b.bytes > revision.MaxBytes {
 		return nil
 	}
@@ -247,6 +246,6 @@ func (b *builder) secrets(node *tree.Node, path []step, pointers []string) []str
 
 // step is one on a way into a tree, which becomes a pointer only if it leads to a secret.
 type step struct {
-	parent *tree.Node
+	parent *v1.Node
 	index  int
 }

@@ -3,10 +3,10 @@ package render
 import (
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
@@ -15,14 +15,14 @@ import (
 type Spec struct {
 	Name      string               `json:"name"`
 	Labels    map[string]string    `json:"labels,omitempty"`
-	Template  document.TemplateRef `json:"template"`
+	Template  v1.TemplateRef       `json:"template"`
 	Title     string               `json:"title,omitempty"`
 	Approval  string               `json:"approval,omitempty"`
 	Profile   profile.Pin          `json:"profile,omitzero"`
 	Machines  Machines             `json:"machines,omitzero"`
-	Flux      flux.Pin             `json:"flux,omitzero"`
-	Groups    []document.Group     `json:"groups,omitempty"`
-	Patches   []document.Patch     `json:"patches,omitempty"`
+	Flux      v1.FluxPin           `json:"flux,omitzero"`
+	Groups    []v1.Group           `json:"groups,omitempty"`
+	Patches   []v1.Patch           `json:"patches,omitempty"`
 	Answers   form.Answers         `json:"answers,omitempty"`
 	Generated map[string]Generated `json:"generated,omitempty"`
 	// Usage is nil offline, and in a spec that an older release has stored.
@@ -48,10 +48,10 @@ func (s *Spec) Same(other *Spec) bool {
 }
 
 // Document returns the cluster as its user would write it, with passwords masked.
-func (s *Spec) Document() *document.Cluster {
-	return &document.Cluster{
-		Header: document.NewHeader("Cluster", s.Name, s.Labels),
-		Spec:   document.ClusterSpec{Title: s.Title, Template: s.Template, Profile: s.Profile.Name, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches, Kubernetes: s.Kubernetes},
+func (s *Spec) Document() *v1.ClusterDocument {
+	return &v1.ClusterDocument{
+		Header: v1.KindCluster.Header(s.Name, s.Labels),
+		Spec:   v1.ClusterSpec{Title: s.Title, Template: s.Template, Profile: s.Profile.Name, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches, Kubernetes: s.Kubernetes},
 	}
 }
 

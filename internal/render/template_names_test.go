@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -101,7 +102,7 @@ func TestATemplateThatWasReleasedUnderItsOwnNameKeepsItUntilItChanges(t *testing
 	if bootstrap, _ := p.release(20, ""); bootstrap == "workers" {
 		t.Error("it is edited in place")
 	}
-	for _, changes := range [][]plan.Change{plan.Diff(before, p.released), plan.Diff(p.released, before)} {
+	for _, changes := range [][]v1.ObjectChange{plan.Diff(before, p.released), plan.Diff(p.released, before)} {
 		if first := changes[0]; len(first.Fields) != 1 || !strings.Contains(first.Note, "replaces the machines") {
 			t.Errorf("a plan shows %s with %+v", first.Note, first.Fields)
 		}

@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 )
 
 // RivalVersions returns the other versions of a template whose clusters may have a value that is unique in this one,
 // without holding it as this one would. Their clusters belong in Stored.Rivals.
-func RivalVersions(templates map[document.TemplateRef]*document.Template, ref document.TemplateRef) (rivals []document.TemplateRef) {
+func RivalVersions(templates map[v1.TemplateRef]*v1.TemplateDocument, ref v1.TemplateRef) (rivals []v1.TemplateRef) {
 	if templates[ref] == nil {
 		return nil
 	}
@@ -25,23 +25,23 @@ func RivalVersions(templates map[document.TemplateRef]*document.Template, ref do
 	return rivals
 }
 
-func versionsOf(templates map[document.TemplateRef]*document.Template, name string) []*document.Template {
-	versions := slices.DeleteFunc(slices.Collect(maps.Values(templates)), func(t *document.Template) bool { return t.Metadata.Name != name })
-	slices.SortFunc(versions, func(a, b *document.Template) int { return a.Spec.Version - b.Spec.Version })
+func versionsOf(templates map[v1.TemplateRef]*v1.TemplateDocument, name string) []*v1.TemplateDocument {
+	versions := slices.DeleteFunc(slices.Collect(maps.Values(templates)), func(t *v1.TemplateDocument) bool { return t.Metadata.Name != name })
+	slices.SortFunc(versions, func(a, b *v1.TemplateDocument) int { return a.Spec.Version - b.Spec.Version })
 	return versions
 }
 
 // uniqueOnlyIn returns the unique parameters of one version that another does not hold in the same way.
-func uniqueOnlyIn(version, other *document.Template, all []*document.Template) (fields []form.Field) {
+func uniqueOnlyIn(version, other *v1.TemplateDocument, all []*v1.TemplateDocument) (fields []v1.FormField) {
 	for _, field := range version.Spec.Parameters {
 		if !field.Unique || field.Catalog != "" || version == other {
 			continue
 		}
-		same := slices.ContainsFunc(other.Spec.Parameters, func(f form.Field) bool {
+		same := slices.ContainsFunc(other.Spec.Parameters, func(f v1.FormField) bool {
 			return f.Unique && f.Key == field.Key && f.Format == field.Format
 		})
-		mapped := slices.ContainsFunc(all, func(t *document.Template) bool {
-			return slices.ContainsFunc(t.Spec.Migrations, func(m form.Migration) bool { return m.Map[field.Key] != nil })
+		mapped := slices.ContainsFunc(all, func(t *v1.TemplateDocument) bool {
+			return slices.ContainsFunc(t.Spec.Migrations, func(m v1.MigrationStep) bool { return m.Map[field.Key] != nil })
 		})
 		if !same || mapped {
 			fields = append(fields, field)
@@ -52,12 +52,12 @@ func uniqueOnlyIn(version, other *document.Template, all []*document.Template) (
 
 // uniqueElsewhere is the parameters that are unique in another version, with the migrations that lead there.
 type uniqueElsewhere struct {
-	version document.TemplateRef
-	fields  []form.Field
+	version v1.TemplateRef
+	fields  []v1.FormField
 	steps   form.Steps
 }
 
-func (f *Fleet) uniqueElsewhere(ref document.TemplateRef) []uniqueElsewhere {
+func (f *Fleet) uniqueElsewhere(ref v1.TemplateRef) []uniqueElsewhere {
 	found, known := f.elsewhere[ref]
 	if known || f.documents[ref] == nil {
 		return found
@@ -79,17 +79,17 @@ func (f *Fleet) uniqueElsewhere(ref document.TemplateRef) []uniqueElsewhere {
 }
 
 // sharedClaims yields a claim for each of a spec's values that is unique in another version, and that version.
-func (f *Fleet) sharedClaims(spec *Spec) iter.Seq2[inventory.Claim, document.TemplateRef] {
-	return func(yield func(inventory.Claim, document.TemplateRef) bool) {
+func (f *Fleet) sharedClaims(spec *Spec) iter.Seq2[inventory.Claim, v1.TemplateRef] {
+	return func(yield func(inventory.Claim, v1.TemplateRef) bool) {
 		for _, other := range f.uniqueElsewhere(spec.Template) {
 			answers := other.steps.Migrate(spec.Answers)
 			for _, field := range other.fields {
 				answer := answers[field.Key]
 				for _, text := range answer.Texts() {
-					if text == "" || answer.Origin == form.FromPlaceholder {
+					if text == "" || answer.Origin == v1.OriginPlaceholder {
 						continue
 					}
-					digest := f.env.Key.Digest([]byte(field.Canonical(text)))
+					digest := f.env.Key.Digest([]byte(form.Canonical(&field, text)))
 					if !yield(inventory.Claim{Kind: inventory.SharedValueClaim, Scope: field.Key, Name: digest}, other.version) {
 						return
 					}

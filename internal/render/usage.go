@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -146,7 +147,7 @@ func (c *Cluster) checkRotatedDraws(b *builder) {
 	}
 	for _, key := range rotate {
 		if isDrawKey(key) && !slices.Contains(known, key) {
-			b.problems.Add(problem.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, known))
+			b.problems.Add(v1.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, known))
 		}
 	}
 }

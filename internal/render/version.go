@@ -10,22 +10,20 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
 // Version is a compiled version of a template.
 type Version struct {
-	Document *document.Template
+	Document *v1.TemplateDocument
 	Schema   *form.Schema
 	// Problems are the template's mistakes. While it has errors, nothing is rendered from it.
-	Problems problem.List
+	Problems v1.Problems
 
 	root           *engine.Type
 	checker        *engine.Checker
@@ -33,8 +31,8 @@ type Version struct {
 	charts         shelf
 	infrastructure []section
 	groups         []section
-	health         []revision.HealthRule
-	dataKinds      []revision.Kind
+	health         []v1.HealthRule
+	dataKinds      []v1.GroupKind
 	ignoreRules    []ignoreRule
 	// runaways counts the renders that have passed a limit, and streak those since the last that did not.
 	runaways, streak atomic.Int32
@@ -42,13 +40,13 @@ type Version struct {
 
 // section is a compiled body with the empty section that it fills.
 type section struct {
-	revision.Section
+	v1.ObjectGroup
 	body *engine.Body
 	// release is nil unless the body is the values of a chart.
 	release *Release
 }
 
-func compile(doc *document.Template, catalogs map[string]*inventory.Catalog, charts shelf) *Version {
+func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts shelf) *Version {
 	v := &Version{Document: doc, charts: charts}
 	spec := &doc.Spec
 	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)
@@ -59,21 +57,21 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog, cha
 	v.compileHealth()
 	v.compileIgnoreRules()
 	for _, kind := range spec.DataKinds {
-		v.dataKinds = append(v.dataKinds, revision.Kind(kind))
+		v.dataKinds = append(v.dataKinds, v1.GroupKind(kind))
 	}
 
 	v.root = v.rootType(catalogs)
 	v.checker = engine.NewChecker(v.root)
 	v.checkReferences()
-	var problems problem.List
+	var problems v1.Problems
 	if spec.Helpers != nil {
 		v.helpers, problems = engine.Parse(source(spec.Helpers.Node.Get("body"), spec.Helpers.Body, "helpers"), nil)
 		v.Problems.Merge(problems)
 	}
 	if problems == nil { // Without its helpers, every include would be reported too.
-		var sections []document.Group
+		var sections []v1.Group
 		for _, s := range spec.Infrastructure.Sections {
-			sections = append(sections, document.Group{Section: s.Section})
+			sections = append(sections, v1.Group{Section: s.Section})
 		}
 		v.infrastructure = v.compileSections(sections, nil, v.checker, &v.Problems)
 		v.groups = v.compileGroups(spec.Groups, v.infrastructure, v.checker, &v.Problems)
@@ -83,14 +81,14 @@ func compile(doc *document.Template, catalogs map[string]*inventory.Catalog, cha
 }
 
 // source places the text that was read from a node. One that came with no file goes by its name.
-func source(node *tree.Node, text, name string) engine.Source {
+func source(node *v1.Node, text, name string) engine.Source {
 	if node != nil && node.At.File != "" {
 		return engine.Source{Text: text, At: node.At, Block: node.Block}
 	}
-	return engine.Source{Text: text, At: problem.Position{File: name}, Block: true}
+	return engine.Source{Text: text, At: v1.Position{File: name}, Block: true}
 }
 
-func (v *Version) compileSections(written []document.Group, earlier []section, checker *engine.Checker, problems *problem.List) []section {
+func (v *Version) compileSections(written []v1.Group, earlier []section, checker *engine.Checker, problems *v1.Problems) []section {
 	var sections []section
 	for _, group := range written {
 		named := func(s section) bool { return strings.EqualFold(s.Name, group.Name) }
@@ -98,7 +96,7 @@ func (v *Version) compileSections(written []document.Group, earlier []section, c
 			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
 		}
 		text := source(group.Node.Get("body"), group.Body.Body, group.Name)
-		body, mistakes := engine.Verbatim(text), problem.List(nil)
+		body, mistakes := engine.Verbatim(text), v1.Problems(nil)
 		fixed := group.Verbatim || !strings.Contains(group.Body.Body, "{{")
 		if !fixed {
 			body, mistakes = engine.Parse(text, v.helpers)
@@ -115,20 +113,20 @@ func (v *Version) compileSections(written []document.Group, earlier []section, c
 		if release == nil && group.Chart != nil { // Its values are no manifests.
 			body = engine.Verbatim(source(nil, "", group.Name))
 		}
-		sections = append(sections, section{revision.Section{Name: group.Name}, body, release})
+		sections = append(sections, section{v1.ObjectGroup{Name: group.Name}, body, release})
 	}
 	return sections
 }
 
 // compileGroups compiles a template's groups, or a cluster's own, which come after those.
-func (v *Version) compileGroups(written []document.Group, earlier []section, checker *engine.Checker, problems *problem.List) []section {
+func (v *Version) compileGroups(written []v1.Group, earlier []section, checker *engine.Checker, problems *v1.Problems) []section {
 	groups := v.compileSections(written, earlier, checker, problems)
 	needs := map[string][]string{}
 	for _, group := range v.groups {
 		needs[group.Name] = nil
 	}
 	for i, group := range written {
-		groups[i].Mode, groups[i].DependsOn = revision.Mode(cmp.Or(group.Mode, string(revision.Sync))), group.DependsOn
+		groups[i].Mode, groups[i].DependsOn = v1.GroupMode(cmp.Or(group.Mode, string(v1.ModeSync))), group.DependsOn
 		needs[group.Name] = group.DependsOn
 	}
 	for _, group := range written {
@@ -184,7 +182,7 @@ func (v *Version) checkCatalogs(catalogs map[string]*inventory.Catalog) {
 
 // checkReferences holds the {{ .key.field }} in settings against the types that bodies have.
 func (v *Version) checkReferences() {
-	check := func(at problem.Position, key string, text form.Text) {
+	check := func(at v1.Position, key string, text form.Text) {
 		for _, path := range text.Paths() {
 			if _, declared := v.root.Fields[path[0]]; declared { // The form has reported the others.
 				if complaint := v.root.Scalar(path); complaint != "" {
@@ -206,7 +204,7 @@ func (v *Version) checkReferences() {
 }
 
 func (v *Version) checkKeys() {
-	reserved := func(at problem.Position, key string) {
+	reserved := func(at v1.Position, key string) {
 		if _, taken := builtInTypes()[key]; taken || strings.HasPrefix(key, "dc_") {
 			v.Problems.Add(at, key, "the key %s is reserved for Slipway's own variables; choose another", key)
 		}
@@ -221,8 +219,8 @@ func (v *Version) checkKeys() {
 
 func (v *Version) compileHealth() {
 	for _, written := range v.Document.Spec.Health {
-		rule := revision.HealthRule{APIGroup: written.APIGroup, Kind: written.Kind, Healthy: written.Healthy, Failed: written.Failed}
-		if _, err := health.NewJudge([]revision.HealthRule{rule}); err != nil {
+		rule := v1.HealthRule{APIGroup: written.APIGroup, Kind: written.Kind, Healthy: written.Healthy, Failed: written.Failed}
+		if _, err := health.NewJudge([]v1.HealthRule{rule}); err != nil {
 			v.Problems.Add(written.At(), "health", "health rule for %s: %v", rule.Kind, err)
 		}
 		v.health = append(v.health, rule)
@@ -230,7 +228,7 @@ func (v *Version) compileHealth() {
 }
 
 // Unused warns of the parameters and generated values that nothing reads.
-func (v *Version) Unused() problem.List {
+func (v *Version) Unused() v1.Problems {
 	if v.Problems.Failed() {
 		return nil
 	}
@@ -248,8 +246,8 @@ func (v *Version) Unused() problem.List {
 			}
 		}
 	}
-	var problems problem.List
-	warn := func(at problem.Position, noun, key string) {
+	var problems v1.Problems
+	warn := func(at v1.Position, noun, key string) {
 		if !needed[key] && !v.checker.MayRead(key) {
 			problems.Warn(at, key, "%s %s is never used; use it in a body, or remove it", noun, key)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -27,7 +28,7 @@ func (f *Fleet) Rebaser(unsaved ...inventory.Contents) *Rebaser {
 	env := f.env
 	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
 	stored := Stored{
-		Templates: f.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Wholes),
+		Templates: f.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
 		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{}, Released: f.Stored.Released,
 	}
 	for name, catalog := range f.Catalogs {
@@ -95,7 +96,7 @@ func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, pla
 	return rebased, merged, err
 }
 
-func (r *Rebaser) cluster(doc *document.Cluster, prior *Spec) *Cluster {
+func (r *Rebaser) cluster(doc *v1.ClusterDocument, prior *Spec) *Cluster {
 	c := &Cluster{written: doc, Prior: prior, fleet: r.fleet, keepsKubernetes: true}
 	c.readValues()
 	c.claimNamed(r.ledger)

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // BuiltInName names the policy that applies where none is stored. No stored policy can have that name.
@@ -20,7 +20,7 @@ const (
 
 // BuiltIn returns that policy. Its waves select by health and number, so whoever begins a rollout places the members.
 func BuiltIn() *Policy {
-	p, _ := Compile(document.PolicySpec{Offline: "skip"})
+	p, _ := Compile(v1.PolicySpec{Offline: "skip"})
 	p.builtIn, p.Waves = true, nil
 	for _, name := range []string{"canary", "tenth", "rest"} {
 		p.Waves = append(p.Waves, Wave{Name: name, selector: labels.Everything()})
@@ -33,9 +33,9 @@ func (s *stepper) followers(members []*Member) []*Member {
 	if !s.builtIn {
 		return nil
 	}
-	trying := slices.ContainsFunc(at(members, Pending, Released), func(m *Member) bool { return m.Wave == CanaryWave })
-	proven := len(at(members, Passed)) > 0 && !trying || s.Waived > 0
-	return slices.DeleteFunc(at(members, Pending), func(m *Member) bool {
+	trying := slices.ContainsFunc(at(members, v1.StagePending, v1.StageReleased), func(m *Member) bool { return m.Wave == CanaryWave })
+	proven := len(at(members, v1.StagePassed)) > 0 && !trying || s.Waived > 0
+	return slices.DeleteFunc(at(members, v1.StagePending), func(m *Member) bool {
 		follows := m.SeenAt.IsZero() || proven && s.gone(m)
 		return !follows
 	})
@@ -47,11 +47,11 @@ func (s *stepper) replaceCanary(members []*Member) {
 	if !s.builtIn {
 		return
 	}
-	canaries := slices.DeleteFunc(at(members, Pending), func(m *Member) bool { return m.Wave != CanaryWave })
+	canaries := slices.DeleteFunc(at(members, v1.StagePending), func(m *Member) bool { return m.Wave != CanaryWave })
 	if len(canaries) != 1 || canaries[0].Harmed || !s.gone(canaries[0]) {
 		return
 	}
-	available := slices.DeleteFunc(at(members, Pending), func(m *Member) bool { return m.SameObjects || m.Away(s.now) != "" })
+	available := slices.DeleteFunc(at(members, v1.StagePending), func(m *Member) bool { return m.SameObjects || m.Unavailable(s.now) != "" })
 	if len(available) == 0 {
 		return
 	}
@@ -65,7 +65,7 @@ func (s *stepper) lostCanary(members []*Member) *Member {
 	if !s.builtIn || s.Waived > 0 || s.progress.Wave > CanaryWave {
 		return nil
 	}
-	for _, m := range at(members, Pending, Skipped) {
+	for _, m := range at(members, v1.StagePending, v1.StageSkipped) {
 		if m.Wave == CanaryWave && m.Harmed && s.gone(m) {
 			return m
 		}

@@ -3,34 +3,18 @@ package rollout
 import (
 	"fmt"
 	"time"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // LongestSilence is how long a cluster counts as online without a call from its agent, which calls once a minute.
 const LongestSilence = 3 * time.Minute
 
-// Stage tells how far one cluster has come.
-type Stage string
-
-// The stages of a cluster. Only Passed counts as a success.
-const (
-	Pending Stage = "Pending"
-	// Released has the release, and has not yet been healthy on it for its wave's soak.
-	Released Stage = "Released"
-	Passed   Stage = "Passed"
-	Failed   Stage = "Failed"
-	// Excused has failed, and someone has told the rollout to go on without it.
-	Excused Stage = "Excused"
-	// Skipped was left behind: offline, paused, blocked or stale.
-	Skipped Stage = "Skipped"
-	// Dropped was taken by a newer plan, was deleted, or was not reached before the rollout ended.
-	Dropped Stage = "Dropped"
-)
-
 // Member is one cluster of a rollout.
 type Member struct {
 	Cluster string
 	Wave    int
-	Stage   Stage
+	Stage   v1.RolloutStage
 	// Reason tells why it has failed or is out.
 	Reason     string
 	ReleasedAt time.Time
@@ -40,11 +24,11 @@ type Member struct {
 	Harmed, SameObjects bool
 	// TakeoverPlan asks whether its agent may take objects over from other tools, without which it cannot have its release.
 	TakeoverPlan string
-	Signs
+	ObservedStatus
 }
 
-// Signs is what is known of a cluster. Ready and its times speak of the newest release only.
-type Signs struct {
+// ObservedStatus is what is known of a cluster. Ready and its times speak of the newest release only.
+type ObservedStatus struct {
 	Paused bool
 	// SeenAt is zero if no agent has ever called.
 	SeenAt time.Time
@@ -57,8 +41,8 @@ type Signs struct {
 	Building, Unbuilt bool
 }
 
-// Away says why a cluster cannot take a release now, or "" if it can.
-func (s Signs) Away(now time.Time) string {
+// Unavailable says why a cluster cannot take a release now, or "" if it can.
+func (s ObservedStatus) Unavailable(now time.Time) string {
 	if s.Paused {
 		return "paused"
 	}
@@ -66,7 +50,7 @@ func (s Signs) Away(now time.Time) string {
 }
 
 // Offline says since when a cluster is, or "" if it is not.
-func (s Signs) Offline(now time.Time) string {
+func (s ObservedStatus) Offline(now time.Time) string {
 	switch {
 	case s.Unbuilt:
 	case s.SeenAt.IsZero():
@@ -79,24 +63,24 @@ func (s Signs) Offline(now time.Time) string {
 
 // judge moves a cluster that has been released on to the stage that its signs call for.
 func (s *stepper) judge(m *Member) {
-	if m.Stage != Released && m.Stage != Passed {
+	if m.Stage != v1.StageReleased && m.Stage != v1.StagePassed {
 		return
 	}
 	if m.Overtaken {
-		if m.Stage == Released {
-			s.move(m, Dropped, "it has been changed or deleted since")
+		if m.Stage == v1.StageReleased {
+			s.move(m, v1.StageDropped, "it has been changed or deleted since")
 		}
 		return
 	}
 	switch failing := !m.FailingSince.IsZero(); {
 	case m.Building: // The task has its own limits, and harm is to be expected while nodes are drained.
 	case failing && s.reached(m.FailingSince.Add(s.grace)):
-		s.move(m, Failed, "it reports a failure")
+		s.move(m, v1.StageFailed, "it reports a failure")
 	case failing:
 		s.failing = append(s.failing, m.Cluster)
-	case m.Stage == Released && m.Ready:
+	case m.Stage == v1.StageReleased && m.Ready:
 		s.judgeSoak(m)
-	case m.Stage == Released:
+	case m.Stage == v1.StageReleased:
 		s.judgeUnready(m)
 	}
 }
@@ -107,13 +91,13 @@ func (s *stepper) judgeUnready(m *Member) {
 	switch {
 	case m.Paused || m.Since.IsZero(): // It has not tried the release, so it has not failed it.
 		if s.skip && (s.gone(m) || s.reached(s.deadline(m.ReleasedAt))) {
-			s.move(m, Skipped, m.Waits(s.now)+"; it will take the release when it is back")
+			s.move(m, v1.StageSkipped, m.Waits(s.now)+"; it will take the release when it is back")
 		}
 	case m.TakeoverPlan != "": // It waits for a person, as a gate does. The approval is a release, which starts the timeout again.
 	case s.reached(s.deadline(m.Since)):
-		s.move(m, Failed, fmt.Sprintf("it is not synced and healthy after %s", s.timeout))
+		s.move(m, v1.StageFailed, fmt.Sprintf("it is not synced and healthy after %s", s.timeout))
 	case !m.TakenAt.IsZero() && s.reached(patience):
-		s.move(m, Failed, "it does not stay healthy for as long as the soak")
+		s.move(m, v1.StageFailed, "it does not stay healthy for as long as the soak")
 	}
 }
 
@@ -122,9 +106,9 @@ func (s *stepper) judgeSoak(m *Member) {
 	switch soaked := m.Since.Add(s.Waves[m.Wave].Soak); {
 	case !s.reached(soaked):
 	case !latest(m.SeenAt, m.Since).Before(soaked):
-		s.move(m, Passed, "")
+		s.move(m, v1.StagePassed, "")
 	case s.reached(s.deadline(soaked)):
-		s.move(m, Failed, "its agent went silent during the soak")
+		s.move(m, v1.StageFailed, "its agent went silent during the soak")
 	default:
 		s.Ping = append(s.Ping, m.Cluster)
 	}
@@ -138,15 +122,15 @@ func (s *stepper) deadline(from time.Time) time.Time {
 // gone reports whether a cluster is away, and not merely unheard because the server has been.
 func (s *stepper) gone(m *Member) bool {
 	if m.Paused || m.SeenAt.IsZero() {
-		return m.Away(s.now) != ""
+		return m.Unavailable(s.now) != ""
 	}
-	return s.reached(latest(m.SeenAt, s.listening).Add(LongestSilence+time.Second)) && m.Away(s.now) != ""
+	return s.reached(latest(m.SeenAt, s.listening).Add(LongestSilence+time.Second)) && m.Unavailable(s.now) != ""
 }
 
 // Waits says what a cluster that is pending or released is waiting for, or "" if only for its turn.
 func (m *Member) Waits(now time.Time) string {
-	switch away := m.Away(now); {
-	case away != "" || m.Stage == Pending:
+	switch away := m.Unavailable(now); {
+	case away != "" || m.Stage == v1.StagePending:
 		return away
 	case m.Building:
 		return "having its machines changed"

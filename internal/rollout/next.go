@@ -6,30 +6,13 @@ import (
 	"slices"
 	"time"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// State tells how a rollout stands.
-type State string
-
-// The states of a rollout. The last four are final.
-const (
-	Progressing State = "Progressing"
-	Gated       State = "WaitingForApproval"
-	Paused      State = "Paused"
-	Halted      State = "Halted"
-	Completed   State = "Completed"
-	Aborted     State = "Aborted"
-	Undone      State = "Undone"
-	Superseded  State = "Superseded"
-)
-
-// Ended reports whether a rollout will never release anything again.
-func (s State) Ended() bool { return s != Progressing && s != Gated && s != Paused && s != Halted }
-
 // Progress is what a rollout remembers besides its members.
 type Progress struct {
-	State State `json:"state"`
+	State v1.RolloutState `json:"state"`
 	// Wave is the index of the wave that it has come to, and Reason what it is doing there, in words.
 	Wave   int    `json:"wave"`
 	Reason string `json:"reason,omitempty"`
@@ -70,26 +53,26 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 		s.judge(m)
 		waves[m.Wave] = append(waves[m.Wave], m)
 	}
-	failed, budget, followers := at(members, Failed), p.budget(len(members)), s.followers(members)
+	failed, budget, followers := at(members, v1.StageFailed), p.budget(len(members)), s.followers(members)
 	lost := s.lostCanary(members)
 	live := func(m *Member) bool {
 		mended := m.Overtaken || m.Ready && superseded(waves)
-		return m.Stage == Pending || m.Stage == Released || m.Stage == Failed && !mended
+		return m.Stage == v1.StagePending || m.Stage == v1.StageReleased || m.Stage == v1.StageFailed && !mended
 	}
 	switch {
-	case progress.State == Halted && !slices.ContainsFunc(members, live):
-		s.stop(Superseded, "newer plans have taken its clusters")
-	case progress.State == Halted:
+	case progress.State == v1.RolloutStateHalted && !slices.ContainsFunc(members, live):
+		s.stop(v1.RolloutStateSuperseded, "newer plans have taken its clusters")
+	case progress.State == v1.RolloutStateHalted:
 	case len(failed) > budget:
 		s.Harmed, s.Wave = true, failed[0].Wave
-		s.stop(Halted, "%s failed in wave %s, and the policy allows %s", problem.Names("cluster", names(failed)), p.Waves[s.Wave].Name, problem.Count(budget, "failure"))
-	case progress.State == Paused:
+		s.stop(v1.RolloutStateHalted, "%s failed in wave %s, and the policy allows %s", problem.Names("cluster", names(failed)), p.Waves[s.Wave].Name, problem.Count(budget, "failure"))
+	case progress.State == v1.RolloutStatePaused:
 	case len(s.failing) > 0 && len(failed)+len(s.failing) > budget:
-		s.stop(Progressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
+		s.stop(v1.RolloutStateProgressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
 	case len(followers) > 0:
 		s.release(followers)
 	case lost != nil:
-		s.stop(Halted, "cluster %s has not recovered from a try at this change and is %s, so nothing shows that the change is safe", lost.Cluster, lost.Away(now))
+		s.stop(v1.RolloutStateHalted, "cluster %s has not recovered from a try at this change and is %s, so nothing shows that the change is safe", lost.Cluster, lost.Unavailable(now))
 	default:
 		for s.Wave = range waves {
 			if !s.passes(waves[s.Wave], waves) {
@@ -103,9 +86,9 @@ func (p *Policy) Next(progress Progress, members []*Member, now, listening time.
 
 // passes takes the current wave as far as it can go, and reports whether that is through.
 func (s *stepper) passes(members []*Member, waves [][]*Member) bool {
-	wave, released, pending := s.Waves[s.Wave], at(members, Released), at(members, Pending)
+	wave, released, pending := s.Waves[s.Wave], at(members, v1.StageReleased), at(members, v1.StagePending)
 	unready := slices.DeleteFunc(slices.Clone(released), func(m *Member) bool { return m.Ready })
-	available := slices.DeleteFunc(slices.Clone(pending), func(m *Member) bool { return !s.direct && m.Away(s.now) != "" })
+	available := slices.DeleteFunc(slices.Clone(pending), func(m *Member) bool { return !s.direct && m.Unavailable(s.now) != "" })
 	switch {
 	case len(unready) > 0:
 		return s.waitFor(unready)
@@ -116,39 +99,39 @@ func (s *stepper) passes(members []*Member, waves [][]*Member) bool {
 		return s.waitFor(pending)
 	case len(released) > 0:
 		last := slices.MaxFunc(released, func(a, b *Member) int { return a.Since.Compare(b.Since) })
-		s.stop(Progressing, "wave %s soaks until %s", wave.Name, last.Since.Add(wave.Soak).Format(time.RFC3339))
+		s.stop(v1.RolloutStateProgressing, "wave %s soaks until %s", wave.Name, last.Since.Add(wave.Soak).Format(time.RFC3339))
 		return false
 	case slices.ContainsFunc(pending, func(m *Member) bool { return !s.gone(m) }):
 		return s.waitFor(pending)
 	}
 	if s.unproven(members, waves) { // Those that are away stay pending, for a resume.
-		s.stop(Halted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe",
-			wave.Name, members[0].Cluster, cmp.Or(members[0].Reason, members[0].Away(s.now)))
+		s.stop(v1.RolloutStateHalted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe",
+			wave.Name, members[0].Cluster, cmp.Or(members[0].Reason, members[0].Unavailable(s.now)))
 		return false
 	}
 	for _, m := range pending {
-		s.move(m, Skipped, m.Away(s.now))
+		s.move(m, v1.StageSkipped, m.Unavailable(s.now))
 	}
 	return true
 }
 
 // unproven reports whether a wave has ended without a success that the rollout needs: for the next wave, or to have had any.
 func (s *stepper) unproven(members []*Member, waves [][]*Member) bool {
-	if len(members) == 0 || len(at(members, Passed)) > 0 || s.Wave < s.Waived {
+	if len(members) == 0 || len(at(members, v1.StagePassed)) > 0 || s.Wave < s.Waived {
 		return false
 	}
 	if s.builtIn && s.Wave > CanaryWave { // All of it may have been offline.
 		return false
 	}
-	return len(at(slices.Concat(waves[s.Wave+1:]...), Pending)) > 0 ||
-		len(at(slices.Concat(waves...), Passed, Released)) == 0 && len(at(members, Dropped)) < len(members)
+	return len(at(slices.Concat(waves[s.Wave+1:]...), v1.StagePending)) > 0 ||
+		len(at(slices.Concat(waves...), v1.StagePassed, v1.StageReleased)) == 0 && len(at(members, v1.StageDropped)) < len(members)
 }
 
 // superseded reports whether newer plans have taken all of the last wave that had clusters.
 func superseded(waves [][]*Member) bool {
 	for _, members := range slices.Backward(waves) {
 		if len(members) > 0 {
-			return len(at(members, Dropped)) == len(members)
+			return len(at(members, v1.StageDropped)) == len(members)
 		}
 	}
 	return false
@@ -159,7 +142,7 @@ func (s *stepper) waitFor(members []*Member) (passes bool) {
 	if len(members) > 1 {
 		why = members[0].Cluster + " is " + why
 	}
-	s.stop(Progressing, "wave %s waits for %s (%s)", s.Waves[s.Wave].Name, problem.Names("cluster", names(members)), why)
+	s.stop(v1.RolloutStateProgressing, "wave %s waits for %s (%s)", s.Waves[s.Wave].Name, problem.Names("cluster", names(members)), why)
 	return false
 }
 
@@ -168,38 +151,38 @@ func (s *stepper) release(batch []*Member) {
 	opens := wave.Opens(s.now)
 	switch {
 	case wave.Gate && s.Wave >= s.Approved:
-		s.stop(Gated, "wave %s waits for approval", wave.Name)
+		s.stop(v1.RolloutStateWaiting, "wave %s waits for approval", wave.Name)
 	case !s.reached(s.FrozenUntil):
-		s.stop(Progressing, "wave %s waits for the freeze that ends at %s: %s", wave.Name, s.FrozenUntil.UTC().Format(time.RFC3339), s.FreezeReason)
+		s.stop(v1.RolloutStateProgressing, "wave %s waits for the freeze that ends at %s: %s", wave.Name, s.FrozenUntil.UTC().Format(time.RFC3339), s.FreezeReason)
 	case !s.reached(opens):
-		s.stop(Progressing, "wave %s waits for the window that opens at %s", wave.Name, opens.Format(time.RFC3339))
+		s.stop(v1.RolloutStateProgressing, "wave %s waits for the window that opens at %s", wave.Name, opens.Format(time.RFC3339))
 	default:
-		s.State, s.Release = Progressing, batch
+		s.State, s.Release = v1.RolloutStateProgressing, batch
 	}
 }
 
 func (s *stepper) complete(waves [][]*Member) {
 	if superseded(waves) {
-		s.stop(Superseded, "newer plans have taken its clusters")
+		s.stop(v1.RolloutStateSuperseded, "newer plans have taken its clusters")
 		return
 	}
 	members := slices.Concat(waves...)
-	s.stop(Completed, "%d of %s passed", len(at(members, Passed)), problem.Count(len(members), "cluster"))
+	s.stop(v1.RolloutStateCompleted, "%d of %s passed", len(at(members, v1.StagePassed)), problem.Count(len(members), "cluster"))
 	for _, outcome := range []struct {
 		word   string
-		stages []Stage
-	}{{"failed", []Stage{Failed, Excused}}, {"skipped", []Stage{Skipped}}, {"dropped", []Stage{Dropped}}} {
+		stages []v1.RolloutStage
+	}{{"failed", []v1.RolloutStage{v1.StageFailed, v1.StageExcused}}, {"skipped", []v1.RolloutStage{v1.StageSkipped}}, {"dropped", []v1.RolloutStage{v1.StageDropped}}} {
 		if some := at(members, outcome.stages...); len(some) > 0 {
 			s.Reason += fmt.Sprintf("; %s %s", problem.Names("cluster", names(some)), outcome.word)
 		}
 	}
 }
 
-func (s *stepper) stop(state State, format string, args ...any) {
+func (s *stepper) stop(state v1.RolloutState, format string, args ...any) {
 	s.State, s.Reason = state, fmt.Sprintf(format, args...)
 }
 
-func (s *stepper) move(m *Member, stage Stage, reason string) {
+func (s *stepper) move(m *Member, stage v1.RolloutStage, reason string) {
 	m.Stage, m.Reason = stage, reason
 	s.Moved = append(s.Moved, m)
 }
@@ -212,7 +195,7 @@ func (s *stepper) reached(moment time.Time) bool {
 	return !moment.After(s.now)
 }
 
-func at(members []*Member, stages ...Stage) (found []*Member) {
+func at(members []*Member, stages ...v1.RolloutStage) (found []*Member) {
 	for _, m := range members {
 		if slices.Contains(stages, m.Stage) {
 			found = append(found, m)

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
@@ -53,12 +54,12 @@ type Wave struct {
 // Direct is the policy of an emergency, an undo and a change to one cluster:
 // every cluster is released at once, online or not.
 func Direct() *Policy {
-	p, _ := Compile(document.PolicySpec{Offline: "release"})
+	p, _ := Compile(v1.PolicySpec{Offline: "release"})
 	return p
 }
 
 // Compile reads a policy. One with errors must not be used.
-func Compile(spec document.PolicySpec) (*Policy, problem.List) {
+func Compile(spec v1.PolicySpec) (*Policy, v1.Problems) {
 	var r reader
 	p := &Policy{
 		Rollback: spec.OnFailure == "rollback", skip: spec.Offline == "skip", direct: spec.Offline == "release",
@@ -91,11 +92,11 @@ func Compile(spec document.PolicySpec) (*Policy, problem.List) {
 		last += "+"
 	}
 	p.Waves = append(p.Waves, Wave{Name: last, selector: labels.Everything(), windows: windows})
-	return p, r.List
+	return p, r.Problems
 }
 
 // Check returns the mistakes in the policies among some documents.
-func Check(policies []*document.Policy) (problems problem.List) {
+func Check(policies []*v1.PolicyDocument) (problems v1.Problems) {
 	for _, doc := range policies {
 		_, mistakes := Compile(doc.Spec)
 		problems = slices.Concat(problems, doc.Problems, mistakes.In("rollout policy "+doc.Metadata.Name))
@@ -134,9 +135,9 @@ type amount struct {
 	percent bool
 }
 
-type reader struct{ problem.List }
+type reader struct{ v1.Problems }
 
-func (r *reader) amount(written *tree.Node, field string, least int64) amount {
+func (r *reader) amount(written *v1.Node, field string, least int64) amount {
 	if written.Absent() {
 		return amount{}
 	}
@@ -149,7 +150,7 @@ func (r *reader) amount(written *tree.Node, field string, least int64) amount {
 	return amount{int(n), percent}
 }
 
-func (r *reader) duration(owner tree.Source, field, text string, least time.Duration) time.Duration {
+func (r *reader) duration(owner v1.Source, field, text string, least time.Duration) time.Duration {
 	d, err := time.ParseDuration(text)
 	switch {
 	case text == "":
@@ -161,8 +162,8 @@ func (r *reader) duration(owner tree.Source, field, text string, least time.Dura
 	return d
 }
 
-func (r *reader) wave(written document.Wave) Wave {
-	compiled, err := written.Selector.Compile()
+func (r *reader) wave(written v1.WaveSpec) Wave {
+	compiled, err := document.CompileSelector(&written.Selector)
 	if err != nil {
 		r.Add(written.At("selector"), "selector", "wave %s: selector: %v", written.Name, err)
 	}

@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
-func compile(spec string) (*rollout.Policy, problem.List) {
+func compile(spec string) (*rollout.Policy, v1.Problems) {
 	nodes, _ := document.Parse("p.yaml", []byte("apiVersion: slipway.dev/v1\nkind: RolloutPolicy\nmetadata: {name: p}\nspec: {"+spec+"}"))
 	set, _ := document.Decode(nodes)
 	policy, _ := rollout.Compile(set.Policies[0].Spec)
@@ -59,7 +59,7 @@ func TestWindows(t *testing.T) {
 		"2030-04-01T12:01:00Z": "2030-04-05T20:00:00Z", // Summer time.
 	} {
 		at, _ := time.Parse(time.RFC3339, now)
-		step := policy.Next(rollout.Progress{}, []*rollout.Member{{Stage: rollout.Pending, Signs: rollout.Signs{SeenAt: at}}}, at, time.Time{})
+		step := policy.Next(rollout.Progress{}, []*rollout.Member{{Stage: v1.StagePending, ObservedStatus: rollout.ObservedStatus{SeenAt: at}}}, at, time.Time{})
 		if (opens == "") != (len(step.Release) == 1) || opens != "" && step.Due.UTC().Format(time.RFC3339) != opens {
 			t.Errorf("at %s got %+v, want %q", now, step, opens)
 		}
@@ -68,7 +68,7 @@ func TestWindows(t *testing.T) {
 
 // TestNoOrderOfEventsGetsPastAWave holds every release of random rollouts against the promises of a policy.
 func TestNoOrderOfEventsGetsPastAWave(t *testing.T) {
-	ended := map[rollout.State]int{}
+	ended := map[v1.RolloutState]int{}
 	for seed := range uint64(500) {
 		draw := rand.New(rand.NewPCG(seed, 0))
 		budget, batch := draw.IntN(2), 1+draw.IntN(3)
@@ -77,10 +77,10 @@ func TestNoOrderOfEventsGetsPastAWave(t *testing.T) {
 		now := time.Unix(1e9, 0)
 		members := make([]*rollout.Member, 8)
 		for i := range members {
-			members[i] = &rollout.Member{Cluster: fmt.Sprint(i), Wave: i / 3 % 2, Stage: rollout.Pending}
+			members[i] = &rollout.Member{Cluster: fmt.Sprint(i), Wave: i / 3 % 2, Stage: v1.StagePending}
 		}
-		progress := rollout.Progress{State: rollout.Progressing}
-		for turn := 0; turn < 200 && progress.State == rollout.Progressing; turn++ {
+		progress := rollout.Progress{State: v1.RolloutStateProgressing}
+		for turn := 0; turn < 200 && progress.State == v1.RolloutStateProgressing; turn++ {
 			now = now.Add(time.Duration(draw.IntN(40)) * time.Second)
 			for _, m := range members {
 				live(m, draw, now)
@@ -92,12 +92,12 @@ func TestNoOrderOfEventsGetsPastAWave(t *testing.T) {
 				}
 			}
 			for _, m := range step.Release {
-				m.Stage, m.ReleasedAt = rollout.Released, now
+				m.Stage, m.ReleasedAt = v1.StageReleased, now
 			}
 		}
 		ended[progress.State]++
 	}
-	if ended[rollout.Completed] < 50 || ended[rollout.Halted] < 50 {
+	if ended[v1.RolloutStateCompleted] < 50 || ended[v1.RolloutStateHalted] < 50 {
 		t.Errorf("the rollouts ended too much alike to show anything: %v", ended)
 	}
 }
@@ -107,7 +107,7 @@ func live(m *rollout.Member, draw *rand.Rand, now time.Time) {
 	if draw.IntN(4) > 0 {
 		return
 	}
-	if m.SeenAt = now; m.Stage == rollout.Pending || m.Ready && draw.IntN(10) > 0 {
+	if m.SeenAt = now; m.Stage == v1.StagePending || m.Ready && draw.IntN(10) > 0 {
 		return
 	}
 	ready := draw.IntN(10) < 7
@@ -126,17 +126,17 @@ func forbidden(release, members []*rollout.Member, budget, batch int) string {
 	wave := release[0].Wave
 	switch {
 	case count(func(m *rollout.Member) bool {
-		return m.Stage == rollout.Failed || m.Stage != rollout.Skipped && !m.FailingSince.IsZero()
+		return m.Stage == v1.StageFailed || m.Stage != v1.StageSkipped && !m.FailingSince.IsZero()
 	}) > budget:
 		return "the budget is spent"
-	case len(release)+count(func(m *rollout.Member) bool { return m.Stage == rollout.Released && !m.Ready }) > batch:
+	case len(release)+count(func(m *rollout.Member) bool { return m.Stage == v1.StageReleased && !m.Ready }) > batch:
 		return "the batch is full"
 	case count(func(m *rollout.Member) bool {
-		return m.Wave < wave && (m.Stage == rollout.Pending || m.Stage == rollout.Released)
+		return m.Wave < wave && (m.Stage == v1.StagePending || m.Stage == v1.StageReleased)
 	}) > 0:
 		return "an earlier wave is not through"
 	case wave > 0 && count(func(m *rollout.Member) bool {
-		return m.Wave == 0 && m.Stage == rollout.Passed && m.SeenAt.Sub(m.ReleasedAt) >= 2*time.Minute
+		return m.Wave == 0 && m.Stage == v1.StagePassed && m.SeenAt.Sub(m.ReleasedAt) >= 2*time.Minute
 	}) == 0:
 		return "no canary has been heard from after a soak"
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -19,14 +19,14 @@ type window struct {
 
 type windows []window
 
-func (r *reader) windows(written []document.Window) (all windows) {
+func (r *reader) windows(written []v1.Window) (all windows) {
 	for _, w := range written {
 		all = append(all, r.window(w))
 	}
 	return all
 }
 
-func (r *reader) window(written document.Window) window {
+func (r *reader) window(written v1.Window) window {
 	w := window{duration: r.duration(written.Source, "duration", written.Duration, time.Minute)}
 	var err error
 	if w.zone, err = time.LoadLocation(written.TimeZone); err != nil || written.TimeZone == "Local" {

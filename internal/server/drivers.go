@@ -11,7 +11,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/clusterapi"
@@ -50,17 +49,17 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 	if err != nil {
 		return config, err
 	}
-	installer := kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: func(token v1.Token, image, apiServer string, taints []string) ([]any, error) {
-		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer, OnControlPlane: true, Tolerates: taints})
+	installer := kubeadm.Driver{Bundle: m.Bundle, Images: images, Agent: func(token v1.AgentToken, image, apiServer string, taints []string) ([]any, error) {
+		return agentManifests(agent.Install{AgentToken: token, Image: image, APIServer: apiServer, OnControlPlane: true, Tolerates: taints})
 	}}
-	pulled := attach.Agent{Image: m.AgentImageName, Manifests: func(token v1.Token, image, apiServer string) ([]any, error) {
-		return agentManifests(agent.Install{Token: token, Image: image, APIServer: apiServer})
+	pulled := attach.Agent{Image: m.AgentImageName, Manifests: func(token v1.AgentToken, image, apiServer string) ([]any, error) {
+		return agentManifests(agent.Install{AgentToken: token, Image: image, APIServer: apiServer})
 	}}
 	management, err := m.management()
 	config = fleet.Config{AgentImage: m.AgentImageName, CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
-		document.Kubeadm:    installer,
-		document.OpenTofu:   opentofu.Driver{ReadyTimeout: opentofu.DefaultReadyTimeout, Tofu: tofu, Kubeadm: installer, Agent: pulled},
-		document.ClusterAPI: clusterapi.Driver{Management: management, Agent: pulled, Every: 2 * time.Second, Patience: 30 * time.Minute},
+		v1.DriverKubeadm:    installer,
+		v1.DriverOpenTofu:   opentofu.Driver{ReadyTimeout: opentofu.DefaultReadyTimeout, Tofu: tofu, Kubeadm: installer, Agent: pulled},
+		v1.DriverClusterAPI: clusterapi.Driver{Management: management, Agent: pulled, Every: 2 * time.Second, Patience: 30 * time.Minute},
 	}}
 	if management != nil {
 		config.Management = management

@@ -77,7 +77,7 @@ func reach(t *testing.T, url, token string, ca []byte) error {
 	t.Helper()
 	c, err := client.New(client.Config{Server: url, CA: ca, Token: func() (string, error) { return strings.TrimSpace(token), nil }})
 	if err == nil {
-		_, err = c.Clusters(t.Context(), "")
+		_, err = c.Clusters().List(t.Context(), "")
 	}
 	return err
 }

@@ -11,7 +11,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 func must[T any](value T, err error) T {
@@ -29,15 +28,15 @@ func TestADatabaseOfTheFirstSchemaCarriesOn(t *testing.T) {
 	_, err := db.ExecContext(ctx, string(must(os.ReadFile("testdata/schema-1/dump.sql"))))
 	err = errors.Join(err, db.Close(), during(t, config, func(url string) {
 		server := must(client.New(client.Config{Server: url, Token: func() (string, error) { return "token", nil }}))
-		approved := must(server.Approve(ctx, must(server.Cluster(ctx, "waiting")).Status.OpenPlan, v1.Approval{}))
+		approved := must(server.Plans().Approve(ctx, must(server.Clusters().Get(ctx, "waiting")).Status.OpenPlan, v1.Approval{}))
 
 		var same v1.Change
 		nodes, _ := folder.Read([]string{"testdata/schema-1/fleet.yaml"}, nil)
 		for _, node := range nodes {
-			same.Documents = append(same.Documents, tree.Locate(node))
+			same.Documents = append(same.Documents, v1.Locate(node))
 		}
-		again, undo := must(server.Propose(ctx, same)), must(server.Propose(ctx, v1.Change{Undo: approved.ID}))
-		got := fmt.Sprintln(approved.Released, again.Empty(), again.Unchanged, string(undo.Groups[0].Changes[0].Fields[0].After), len(must(server.History(ctx, "waiting")).Items))
+		again, undo := must(server.Plans().Propose(ctx, same)), must(server.Plans().Propose(ctx, v1.Change{Undo: approved.ID}))
+		got := fmt.Sprintln(approved.Released, again.Empty(), again.Unchanged, string(undo.Groups[0].Changes[0].Fields[0].After), len(must(server.Clusters().History(ctx, "waiting")).Items))
 		if want := "[waiting] true 2 \"one b\" 2\n"; got != want {
 			t.Errorf("\n got %swant %s", got, want)
 		}

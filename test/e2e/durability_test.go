@@ -16,7 +16,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -48,7 +47,7 @@ func TestNoAcknowledgedWriteIsLostInAHundredCrashes(t *testing.T) {
 				for i := 0; ; i++ {
 					name := fmt.Sprintf("c-%d-%d-%d", round, writer, i)
 					nodes, _ := document.Parse("", []byte(shopCluster(name)))
-					_, err := server.Propose(t.Context(), v1.Change{Documents: []tree.Located{tree.Locate(nodes[0])}, Then: v1.ThenStart})
+					_, err := server.Plans().Propose(t.Context(), v1.Change{Documents: []v1.LocatedNode{v1.Locate(nodes[0])}, Then: v1.ThenStart})
 					if i == 0 {
 						first <- struct{}{}
 					}
@@ -72,7 +71,7 @@ func TestNoAcknowledgedWriteIsLostInAHundredCrashes(t *testing.T) {
 		}
 	}
 	for page := (v1.Page{Limit: 1000}); logged == 0 || page.Continue != ""; {
-		entries, err := s.client().AuditLog(t.Context(), false, v1.AuditSearch{Kind: "cluster"}, page)
+		entries, err := s.client().Admin().AuditLog(t.Context(), false, v1.AuditSearch{Kind: "cluster"}, page)
 		s.ok(err)
 		logged, page.Continue = logged+len(entries.Items), entries.Continue
 	}
@@ -104,7 +103,7 @@ func TestTwoReplicasFinishARolloutWhileOneIsKilled(t *testing.T) {
 	names := []string{"wait", "cluster"}
 	for i := range clusters {
 		name, servers := fmt.Sprint("c", i), []string{first.URL, second.URL, first.URL}
-		agent := lab.SimulatedAgent{Servers: servers[i%2:][:2], Site: name, Token: second.slipway("cluster", "token", name), Reported: func(release v1.Stamp) {
+		agent := lab.SimulatedAgent{Servers: servers[i%2:][:2], Site: name, Token: second.slipway("cluster", "token", name), Reported: func(release v1.ReleaseID) {
 			if release.Number == 2 && upgraded.Add(1) == clusters/3 {
 				kill.Do(first.Server.Kill) // It has been up the longest, so it is River's leader too.
 			}

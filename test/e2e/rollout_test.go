@@ -128,7 +128,7 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	halted := planOf(out)
 	says(out, "cluster canary failed in wave canary", "between 1 and 65535", "slipway rollout undo "+halted)
 	s.expect(canary, "configmap shop", ".data.version", "2")
-	webhook.await(t, v1.RolloutHalted, halted)
+	webhook.await(t, v1.EventRolloutHalted, halted)
 
 	s.slipway("rollout", "undo", halted, "--wait", "--timeout", "2m")
 	s.expect(canary, "configmap shop", ".data.version", "1")
@@ -147,13 +147,13 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	}
 	crash()
 	says(s.exits(3, "rollout", "status", "--timeout", "2m"), "staging: staging: Passed", "wave production waits for approval")
-	webhook.await(t, v1.ApprovalNeeded, good)
+	webhook.await(t, v1.EventApprovalNeeded, good)
 	s.expect(staging, "service shop", ".spec.ports[0].port", "8080")
 	s.expect(production, "service shop", ".spec.ports[0].port", "80")
 	crash()
 	says(s.slipway("approve", good, "--wait", "--timeout", "2m"), "3 of 3 clusters passed")
 	s.expect(production, "configmap shop", ".data", `{"host":"production","version":"3"}`)
-	webhook.await(t, v1.RolloutCompleted, good)
+	webhook.await(t, v1.EventRolloutCompleted, good)
 	if history := s.slipway("cluster", "history", "staging"); strings.Count(history, "shop v3") != 1 {
 		t.Errorf("got\n%s", history)
 	}

@@ -60,7 +60,7 @@ func TestTheLifeOfACluster(t *testing.T) {
 		s.power("down", 1)
 		own := `groups: [{name: after, body: "{apiVersion: v1, kind: ConfigMap, metadata: {name: after}}"}]`
 		s.slipway(s.declare(`kubernetes: "1.33", controlPlanes: [vm-1, vm-2, vm-3], workers: [vm-4, vm-5]`, own)...)
-		s.eventually("the release is applied", 4*time.Minute, func() bool { return s.status().Sync == v1.Synced })
+		s.eventually("the release is applied", 4*time.Minute, func() bool { return s.status().Sync == v1.SyncSynced })
 		s.expect(s.kubectl("get", "configmap", "after", "-o", "name"), "configmap/after")
 	})
 	s.part("refuse to take a second member out of etcd", func() {
@@ -91,7 +91,7 @@ func TestTheLifeOfACluster(t *testing.T) {
 		s.expect(s.change(`kubernetes: "1.34", controlPlanes: [vm-2, vm-3, vm-5], workers: [vm-4]`), "10.77.0.12, then 10.77.0.13, then 10.77.0.15, then 10.77.0.14")
 		s.awaitNodes("1.34.3", 2, 3, 4, 5)
 		s.expect(s.slipway("cluster", "check", cluster), "Succeeded")
-		if status := s.status(); status.Infrastructure != v1.Built {
+		if status := s.status(); status.Infrastructure != v1.InfrastructureReady {
 			t.Fatalf("got %+v", status.Machines)
 		}
 	})
@@ -100,7 +100,7 @@ func TestTheLifeOfACluster(t *testing.T) {
 			s.on(host, expireControlPlane+"; sleep 1; kill $(pgrep -x etcd)")
 		}
 		s.expect(s.fails("cluster", "check", cluster), "expired on")
-		s.eventually("they are renewed", 10*time.Minute, func() bool { return s.status().Infrastructure == v1.Built })
+		s.eventually("they are renewed", 10*time.Minute, func() bool { return s.status().Infrastructure == v1.InfrastructureReady })
 		s.awaitNodes("1.34.3", 2, 3, 4, 5)
 	})
 	s.part("destroy it, but for a dead host", func() {
@@ -134,7 +134,7 @@ func TestTheTimeToReady(t *testing.T) {
 	s := newSite(t, 1, 4, 5)
 	s.part("from apply to three ready nodes", func() {
 		s.slipway(s.declare(`kubernetes: "1.33", controlPlanes: [vm-1], workers: [vm-4, vm-5]`)...)
-		s.eventually("the hosts have joined", 5*time.Minute, func() bool { return s.status().Infrastructure == v1.Built })
+		s.eventually("the hosts have joined", 5*time.Minute, func() bool { return s.status().Infrastructure == v1.InfrastructureReady })
 		s.awaitNodes("1.33.4", 1, 4, 5)
 	})
 	s.part("and on to a healthy Deployment", func() { s.slipway("wait", "cluster", cluster) })

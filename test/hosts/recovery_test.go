@@ -97,8 +97,8 @@ func TestClosedPortsExpiredCertificatesAndABusyVolume(t *testing.T) {
 			s.power("up", host)
 		}
 		s.expect(s.fails("cluster", "check", cluster), "the certificates of host 10.77.0.11 expired")
-		s.eventually("they are renewed", 8*time.Minute, func() bool { return s.status().Infrastructure == v1.Built })
-		renewed := slices.ContainsFunc(s.tasks(), func(task v1.Task) bool { return task.Kind == v1.Renew && task.State == v1.TaskSucceeded })
+		s.eventually("they are renewed", 8*time.Minute, func() bool { return s.status().Infrastructure == v1.InfrastructureReady })
+		renewed := slices.ContainsFunc(s.tasks(), func(task v1.Task) bool { return task.Kind == v1.TaskRenew && task.State == v1.TaskSucceeded })
 		if end := s.status().Machines.CertificatesExpire; !renewed || time.Until(end) < 360*24*time.Hour {
 			t.Fatalf("they expire at %s, after %+v", end, s.tasks())
 		}

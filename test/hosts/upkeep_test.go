@@ -186,7 +186,7 @@ END
 		s.expect(s.slipway("cluster", "check", cluster), "start the agent", "restore /etc/hosts on host 10.77.0.11", "reset host 10.77.0.12")
 		s.slipway("approve", s.status().OpenPlan, "--wait")
 		s.slipway("cluster", "check", cluster)
-		if status := s.status(); status.Infrastructure != v1.Built {
+		if status := s.status(); status.Infrastructure != v1.InfrastructureReady {
 			t.Fatalf("got %+v", status.Machines)
 		}
 	})

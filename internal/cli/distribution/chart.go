@@ -11,7 +11,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
@@ -82,7 +82,7 @@ func (r ChartRequest) pull(ctx context.Context) (*PulledChart, error) {
 		}
 		pulled.Verified = "the digest that you gave"
 	}
-	var problems problem.List
+	var problems v1.Problems
 	if pulled.Chart, problems = chart.Load(got.packed, "chart"); pulled.Chart == nil {
 		return nil, errors.New(problems.Errors()[0].Error())
 	}

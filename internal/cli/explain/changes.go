@@ -10,13 +10,13 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // groups writes what the review has not told of each group, while there is room.
-func (e *explainer) groups(title string, groups []plan.Group) {
+func (e *explainer) groups(title string, groups []v1.ChangeGroup) {
 	omitted, clusters, shown := 0, 0, false
 	for _, group := range groups {
 		names := staying(group.Clusters, e.left)
@@ -38,7 +38,7 @@ func (e *explainer) groups(title string, groups []plan.Group) {
 	}
 }
 
-func (e *explainer) rankOfChanges(changes []plan.Change) rank {
+func (e *explainer) rankOfChanges(changes []v1.ObjectChange) rank {
 	if slices.ContainsFunc(changes, e.mustShow) {
 		return rankContext
 	}
@@ -46,7 +46,7 @@ func (e *explainer) rankOfChanges(changes []plan.Change) rank {
 }
 
 // roomForFew returns the lines that the groups take if those are few, and otherwise 0. Many risks must not crowd out a small change.
-func (e *explainer) roomForFew(groups []plan.Group) (lines int) {
+func (e *explainer) roomForFew(groups []v1.ChangeGroup) (lines int) {
 	const few = 20
 	for _, group := range groups {
 		changes := e.unfolded(group.Changes)
@@ -63,7 +63,7 @@ func (e *explainer) roomForFew(groups []plan.Group) (lines int) {
 }
 
 // mustShow reports whether a change is destructive and in no review, as those of a dry run are.
-func (e *explainer) mustShow(change plan.Change) bool { return e.live && change.Destructive }
+func (e *explainer) mustShow(change v1.ObjectChange) bool { return e.live && change.Destructive }
 
 func staying(clusters []string, left map[string]string) []string {
 	if len(left) == 0 {
@@ -73,7 +73,7 @@ func staying(clusters []string, left map[string]string) []string {
 }
 
 // renameFor gives objects the names that they have in a cluster, as far as those are known.
-func renameFor(cluster string, changes []plan.Change) {
+func renameFor(cluster string, changes []v1.ObjectChange) {
 	for i, change := range changes {
 		if name, found := strings.CutPrefix(change.Elsewhere[cluster], change.Kind+" "); found {
 			changes[i].Namespace, changes[i].Name = "", name
@@ -84,28 +84,28 @@ func renameFor(cluster string, changes []plan.Change) {
 }
 
 // unfolded leaves out what the review tells of. It has every deletion, with its exact name, even in the full plan.
-func (e *explainer) unfolded(all []plan.Change) (changes []plan.Change) {
+func (e *explainer) unfolded(all []v1.ObjectChange) (changes []v1.ObjectChange) {
 	for _, change := range all {
-		if change.Folded && (!e.Full || change.Action == revision.Delete) {
+		if change.Folded && (!e.Full || change.Action == v1.ActionDelete) {
 			continue
 		}
 		if !e.Full {
-			change.Fields = slices.DeleteFunc(slices.Clone(change.Fields), func(f plan.Field) bool { return f.Folded })
+			change.Fields = slices.DeleteFunc(slices.Clone(change.Fields), func(f v1.FieldChange) bool { return f.Folded })
 		}
 		changes = append(changes, change)
 	}
 	return changes
 }
 
-func (e *explainer) changes(changes []plan.Change) (lines []string) {
-	var left []revision.ID
+func (e *explainer) changes(changes []v1.ObjectChange) (lines []string) {
+	var left []v1.ObjectID
 	for _, change := range e.byWeight(changes) {
 		const fewestLines = 10 // Less of a long object would tell nothing.
 		described := e.change(change)
 		switch most := max(e.room, 1); {
 		case e.Full || len(described) <= e.room:
 		case e.room < fewestLines && !e.mustShow(change):
-			left = append(left, change.ID)
+			left = append(left, change.ObjectID)
 			e.room = 0
 			continue
 		case len(described) > most:
@@ -120,7 +120,7 @@ func (e *explainer) changes(changes []plan.Change) (lines []string) {
 }
 
 // byWeight puts workloads first and CRDs last, if not all changes will be shown.
-func (e *explainer) byWeight(changes []plan.Change) []plan.Change {
+func (e *explainer) byWeight(changes []v1.ObjectChange) []v1.ObjectChange {
 	lines := 0
 	for _, change := range changes {
 		lines += 1 + len(change.Fields)
@@ -128,18 +128,18 @@ func (e *explainer) byWeight(changes []plan.Change) []plan.Change {
 	if e.Full || lines <= e.room {
 		return changes
 	}
-	weight := func(c plan.Change) int { return map[string]int{"apps": -1, "apiextensions.k8s.io": 1}[c.APIGroup] }
-	return slices.SortedStableFunc(slices.Values(changes), func(a, b plan.Change) int { return weight(a) - weight(b) })
+	weight := func(c v1.ObjectChange) int { return map[string]int{"apps": -1, "apiextensions.k8s.io": 1}[c.APIGroup] }
+	return slices.SortedStableFunc(slices.Values(changes), func(a, b v1.ObjectChange) int { return weight(a) - weight(b) })
 }
 
-func sign(action revision.Action) string {
-	return map[revision.Action]string{
-		revision.Create: "+ ", revision.Update: "~ ", revision.Replace: "± ", revision.Delete: "- ", revision.Abandon: "? ",
+func sign(action v1.Action) string {
+	return map[v1.Action]string{
+		v1.ActionCreate: "+ ", v1.ActionUpdate: "~ ", v1.ActionReplace: "± ", v1.ActionDelete: "- ", v1.ActionAbandon: "? ",
 	}[action]
 }
 
-func (e *explainer) change(change plan.Change) []string {
-	head := sign(change.Action) + change.ID.String()
+func (e *explainer) change(change v1.ObjectChange) []string {
+	head := sign(change.Action) + change.ObjectID.String()
 	if others := staying(slices.Sorted(maps.Keys(change.Elsewhere)), e.left); len(others) > 0 {
 		head += "  (its name varies; in " + others[0] + ": " + change.Elsewhere[others[0]] + ")"
 	}
@@ -156,7 +156,7 @@ func (e *explainer) change(change plan.Change) []string {
 	return lines
 }
 
-func (e *explainer) field(field plan.Field) []string {
+func (e *explainer) field(field v1.FieldChange) []string {
 	label := "    " + cmp.Or(field.Label, field.Path, "(all of it, since a secret was read as its structure)") + ": "
 	if field.Hidden {
 		return []string{label + "hidden, changed"}
@@ -186,7 +186,7 @@ func (e *explainer) values(before, after json.RawMessage) string {
 	if !e.Full {
 		old, now = plan.Shorten(old, now)
 	}
-	switch field := (plan.Field{Before: before, After: after}); {
+	switch field := (v1.FieldChange{Before: before, After: after}); {
 	case field.Adds():
 		return "add " + now
 	case field.Removes():

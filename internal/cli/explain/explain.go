@@ -42,7 +42,7 @@ const (
 
 type explainer struct {
 	Options
-	review *plan.Review
+	review *v1.Review
 	// left holds the clusters that have left the plan.
 	left   map[string]string
 	blocks []block
@@ -67,15 +67,15 @@ func (e *explainer) length() (lines int) {
 
 func explain(p *v1.Plan, options Options) []block {
 	e := &explainer{Options: options, room: screenful}
-	e.left, e.review = p.Left(), p.Review
+	e.left, e.review = p.DroppedClusters(), p.Review
 	if e.review == nil { // An older server sends none.
 		reviewed := *p
-		reviewed.AddReview()
+		plan.AddReview(&reviewed)
 		e.review = reviewed.Review
 	}
 	e.packs = countItems(e.review) > screenful && !e.Full
 	e.staleness(p)
-	e.section(e.review.Section(plan.DeclaredSection))
+	e.section(e.review.Section(v1.SectionDeclared))
 	e.addAs(rankOfDocuments(p), "", documents(p))
 	e.additions(p)
 	var edits []string
@@ -93,7 +93,7 @@ func explain(p *v1.Plan, options Options) []block {
 	}
 	e.takeovers(p.Takeovers)
 	for _, section := range e.review.Sections {
-		if section.Kind != plan.DeclaredSection {
+		if section.Kind != v1.SectionDeclared {
 			e.section(section)
 		}
 	}
@@ -130,7 +130,7 @@ func rankOfDocuments(p *v1.Plan) rank {
 }
 
 // takeovers sums up who loses what. All of its differences are to be approved, so none of them is cut.
-func (e *explainer) takeovers(all []plan.Takeover) {
+func (e *explainer) takeovers(all []v1.PlanTakeover) {
 	var lines []string
 	for _, t := range all {
 		lines = append(lines, fmt.Sprintf("%s from %s, in cluster %s", problem.Count(len(t.Objects), "object"), t.From, t.Cluster))
@@ -145,7 +145,7 @@ func (e *explainer) takeovers(all []plan.Takeover) {
 }
 
 // steps writes what happens to machines. The destructive steps among them stand in the groups too.
-func (e *explainer) steps(all []plan.Steps) {
+func (e *explainer) steps(all []v1.DriverSteps) {
 	const most = 3
 	for i, group := range all {
 		if i == most && !e.Full {
@@ -177,7 +177,7 @@ func documents(p *v1.Plan) (lines []string) {
 		lines = append(lines, "Save catalog "+catalog+records(p.Records, catalog))
 	}
 	for _, ref := range p.Saved() {
-		lines = append(lines, "Save "+map[bool]string{true: "rollout "}[ref.Kind == plan.Policy]+ref.String())
+		lines = append(lines, "Save "+map[bool]string{true: "rollout "}[ref.Kind == v1.KindPolicy]+ref.String())
 	}
 	if len(p.Created) > 0 {
 		lines = append(lines, "Create "+problem.Names("cluster", p.Created))
@@ -188,7 +188,7 @@ func documents(p *v1.Plan) (lines []string) {
 	if len(p.Unheld) > 0 {
 		lines = append(lines, "Release "+problem.Names("cluster", p.Unheld)+" as the backup has them")
 	}
-	for _, kind := range plan.Kinds() {
+	for _, kind := range v1.StoredKinds() {
 		var names []string
 		for _, ref := range p.Adopted {
 			if ref.Kind == kind {
@@ -207,7 +207,7 @@ func documents(p *v1.Plan) (lines []string) {
 		}
 	}
 	for _, ref := range p.Pruned {
-		how := map[bool]string{true: "forget it; it keeps running and holds its records", false: "delete it, unless it is in use"}[ref.Kind == plan.Cluster]
+		how := map[bool]string{true: "forget it; it keeps running and holds its records", false: "delete it, unless it is in use"}[ref.Kind == v1.KindCluster]
 		lines = append(lines, "PRUNE "+ref.String()+": "+how)
 	}
 	for _, name := range p.Destroys {
@@ -216,7 +216,7 @@ func documents(p *v1.Plan) (lines []string) {
 	return lines
 }
 
-func records(all []plan.RecordChanges, catalog string) (text string) {
+func records(all []v1.RecordChanges, catalog string) (text string) {
 	for _, c := range all {
 		for i, names := range [][]string{c.Added, c.Changed, c.Archived} {
 			if c.Catalog == catalog && len(names) > 0 {
@@ -228,7 +228,7 @@ func records(all []plan.RecordChanges, catalog string) (text string) {
 }
 
 // causes lists why some clusters are held up, each cause once. Their names may be what is wrong, so they stay out of the title.
-func (e *explainer) causes(title string, blocked []plan.Blocked) {
+func (e *explainer) causes(title string, blocked []v1.BlockedCluster) {
 	clusters, order := map[string][]string{}, []string{}
 	for _, b := range blocked {
 		for _, p := range b.Errors {
@@ -267,9 +267,9 @@ func (e *explainer) names(clusters []string) string {
 // tally sums a plan up in one line.
 func tally(p *v1.Plan, noun string) string {
 	destroyed := func(name string) bool { return slices.Contains(p.Destroys, name) }
-	count := func(groups []plan.Group) (changed, destructive int) {
+	count := func(groups []v1.ChangeGroup) (changed, destructive int) {
 		for _, group := range groups {
-			n := len(slices.DeleteFunc(slices.Clone(staying(group.Clusters, p.Left())), destroyed))
+			n := len(slices.DeleteFunc(slices.Clone(staying(group.Clusters, p.DroppedClusters())), destroyed))
 			if changed += n; group.Destructive {
 				destructive += n
 			}
@@ -287,7 +287,7 @@ func tally(p *v1.Plan, noun string) string {
 		}
 		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, len(p.Blocked))
 	}
-	if hidden := p.HiddenByPatches(); hidden != nil {
+	if hidden := plan.HiddenByPatches(&p.PlanSummary); hidden != nil {
 		text += " A patch hides a change in " + problem.Count(len(hidden), noun) + "."
 	}
 	if live := p.Live; live != nil {

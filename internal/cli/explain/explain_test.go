@@ -8,18 +8,15 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
-func update(before, after string) plan.Group {
+func update(before, after string) v1.ChangeGroup {
 	quote := func(text string) json.RawMessage {
 		quoted, _ := json.Marshal(text)
 		return quoted
 	}
-	return plan.Group{Clusters: []string{"a"}, Changes: []plan.Change{{
-		Action: revision.Update, ID: revision.ID{Kind: "W", Name: "w"}, Fields: []plan.Field{{Label: "v", Before: quote(before), After: quote(after)}},
+	return v1.ChangeGroup{Clusters: []string{"a"}, Changes: []v1.ObjectChange{{
+		Action: v1.ActionUpdate, ObjectID: v1.ObjectID{Kind: "W", Name: "w"}, Fields: []v1.FieldChange{{Label: "v", Before: quote(before), After: quote(after)}},
 	}}}
 }
 
@@ -27,10 +24,10 @@ func TestALongPlanIsCutShortButNeverByADestructiveStep(t *testing.T) {
 	var p v1.Plan
 	for i := range 500 {
 		p.Groups = append(p.Groups, update("x", fmt.Sprint(i)))
-		p.Blocked = append(p.Blocked, plan.Blocked{Cluster: fmt.Sprint("b", i), Errors: problem.List{{Message: fmt.Sprint("cause ", i)}}})
+		p.Blocked = append(p.Blocked, v1.BlockedCluster{Cluster: fmt.Sprint("b", i), Errors: v1.Problems{{Message: fmt.Sprint("cause ", i)}}})
 	}
-	p.Groups = append(p.Groups, plan.Group{Clusters: []string{"z"}, Destructive: true, Changes: []plan.Change{
-		{Action: revision.Delete, ID: revision.ID{Kind: "Namespace", Name: "data"}, Destructive: true},
+	p.Groups = append(p.Groups, v1.ChangeGroup{Clusters: []string{"z"}, Destructive: true, Changes: []v1.ObjectChange{
+		{Action: v1.ActionDelete, ObjectID: v1.ObjectID{Kind: "Namespace", Name: "data"}, Destructive: true},
 	}})
 	text := explain.Text(&p, explain.Options{})
 	if n := strings.Count(text, "\n"); n > 100 || !strings.Contains(text, "- Namespace data  DESTRUCTIVE") || !strings.Contains(text, "482 more groups") {
@@ -43,11 +40,11 @@ func TestALongPlanIsCutShortButNeverByADestructiveStep(t *testing.T) {
 
 func TestALongValueIsShownWhereItChanges(t *testing.T) {
 	long := strings.Repeat("same ", 100)
-	for want, group := range map[string]plan.Group{
+	for want, group := range map[string]v1.ChangeGroup{
 		"same old\" → …":                    update(long+"old", long+"new"),
 		"    b\n        - c\n        + C\n": update("a\nb\nc\nd\n", "a\nb\nC\nd\n"),
 	} {
-		if got := explain.Text(&v1.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}}, explain.Options{}); !strings.Contains(got, want) {
+		if got := explain.Text(&v1.Plan{PlanSummary: v1.PlanSummary{Groups: []v1.ChangeGroup{group}}}, explain.Options{}); !strings.Contains(got, want) {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}
@@ -55,9 +52,9 @@ func TestALongValueIsShownWhereItChanges(t *testing.T) {
 
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "\n````\n<script>@everyone\x1b[2J\n"
-	p := &v1.Plan{Summary: plan.Summary{
-		Groups:  []plan.Group{update("a\n", hostile)},
-		Blocked: []plan.Blocked{{Cluster: hostile, Errors: problem.List{{Message: hostile}}}},
+	p := &v1.Plan{PlanSummary: v1.PlanSummary{
+		Groups:  []v1.ChangeGroup{update("a\n", hostile)},
+		Blocked: []v1.BlockedCluster{{Cluster: hostile, Errors: v1.Problems{{Message: hostile}}}},
 	}}
 	fence := ""
 	for line := range strings.Lines(explain.Markdown(p, explain.Options{})) {
@@ -76,17 +73,17 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestAPlanOfTenThousandClustersWhoseRisksAllDifferIsTwoScreens(t *testing.T) {
-	deletion := plan.Change{Action: revision.Delete, ID: revision.ID{Kind: "Namespace", Name: "n0"}, Destructive: true, Elsewhere: map[string]string{}}
-	update := plan.Change{Action: revision.Update, ID: revision.ID{Kind: "Deployment", Name: "web"}}
-	group := plan.Group{Destructive: true}
+	deletion := v1.ObjectChange{Action: v1.ActionDelete, ObjectID: v1.ObjectID{Kind: "Namespace", Name: "n0"}, Destructive: true, Elsewhere: map[string]string{}}
+	update := v1.ObjectChange{Action: v1.ActionUpdate, ObjectID: v1.ObjectID{Kind: "Deployment", Name: "web"}}
+	group := v1.ChangeGroup{Destructive: true}
 	for i := range 10_000 {
 		name := fmt.Sprint("c", i)
 		group.Clusters = append(group.Clusters, name)
 		deletion.Elsewhere[name] = fmt.Sprint("Namespace n", i)
-		update.Risks = append(update.Risks, plan.Risk{Kind: plan.ImagesSection, Text: fmt.Sprint("a:1 → a:2.", i), Clusters: []string{name}})
+		update.Risks = append(update.Risks, v1.Risk{Kind: v1.SectionImages, Text: fmt.Sprint("a:1 → a:2.", i), Clusters: []string{name}})
 	}
-	group.Changes = []plan.Change{deletion, update}
-	p := &v1.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}, Dropped: map[string]string{"c0": "it has changed"}}
+	group.Changes = []v1.ObjectChange{deletion, update}
+	p := &v1.Plan{PlanSummary: v1.PlanSummary{Groups: []v1.ChangeGroup{group}}, Dropped: map[string]string{"c0": "it has changed"}}
 	text := explain.Text(p, explain.Options{})
 	if n := strings.Count(text, "\n"); n > 100 || !strings.Contains(text, "9979 more like these, in 9979 clusters") || !strings.Contains(text, "9999 clusters to change") {
 		t.Errorf("got %d lines:\n%s", n, text)
@@ -96,9 +93,9 @@ func TestAPlanOfTenThousandClustersWhoseRisksAllDifferIsTwoScreens(t *testing.T)
 	}
 }
 
-func deletions(count int) (changes []plan.Change) {
+func deletions(count int) (changes []v1.ObjectChange) {
 	for i := range count {
-		changes = append(changes, plan.Change{Action: revision.Delete, ID: revision.ID{Kind: "ConfigMap", Name: fmt.Sprintf("settings-of-team-%04d", i)}})
+		changes = append(changes, v1.ObjectChange{Action: v1.ActionDelete, ObjectID: v1.ObjectID{Kind: "ConfigMap", Name: fmt.Sprintf("settings-of-team-%04d", i)}})
 	}
 	return changes
 }
@@ -107,7 +104,7 @@ func TestAFewOtherChangesAreShownAfterManyRisks(t *testing.T) {
 	t.Parallel()
 	group := update("old", "new")
 	group.Changes = append(group.Changes, deletions(200)...)
-	if got := explain.Text(&v1.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}}, explain.Options{}); !strings.Contains(got, `v: "old" → "new"`) {
+	if got := explain.Text(&v1.Plan{PlanSummary: v1.PlanSummary{Groups: []v1.ChangeGroup{group}}}, explain.Options{}); !strings.Contains(got, `v: "old" → "new"`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -115,10 +112,10 @@ func TestAFewOtherChangesAreShownAfterManyRisks(t *testing.T) {
 func TestMarkdownThatIsTooLongKeepsItsRisks(t *testing.T) {
 	const longestComment, admin = 65_536, "! Group a gets ClusterRole cluster-admin"
 	markdown := func(deleted, edited int) string {
-		binding := plan.Change{Action: revision.Create, ID: revision.ID{Kind: "ClusterRoleBinding", Name: "b"}}
-		binding.Risks = []plan.Risk{{Kind: plan.RBACSection, Text: admin[2:], Severe: true}}
-		p := &v1.Plan{Summary: plan.Summary{Templates: []string{"edge v2"}}}
-		p.Groups = []plan.Group{{Clusters: []string{"a"}, Changes: append(deletions(deleted), binding)}}
+		binding := v1.ObjectChange{Action: v1.ActionCreate, ObjectID: v1.ObjectID{Kind: "ClusterRoleBinding", Name: "b"}}
+		binding.Risks = []v1.Risk{{Kind: v1.SectionRBAC, Text: admin[2:], Severe: true}}
+		p := &v1.Plan{PlanSummary: v1.PlanSummary{Templates: []string{"edge v2"}}}
+		p.Groups = []v1.ChangeGroup{{Clusters: []string{"a"}, Changes: append(deletions(deleted), binding)}}
 		for i := range edited {
 			p.Edits = append(p.Edits, update("x", strings.Repeat("y", 90)+fmt.Sprint(i)).Changes...)
 		}

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // GitHub allows a comment 65,536 characters. Beyond longestComment, that leaves room to say what is missing,
@@ -19,7 +20,7 @@ func Markdown(p *v1.Plan, options Options) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "### %s\n", tally(p, options.noun()))
 	if p.NeedsApproval() {
-		fmt.Fprintf(&out, "\n> **It needs approval**, because %s.\n", p.WhyItWaits())
+		fmt.Fprintf(&out, "\n> **It needs approval**, because %s.\n", plan.WhyItWaits(&p.PlanSummary))
 	}
 	var excerpts []*excerpt
 	for _, b := range explain(p, options) {

@@ -49,7 +49,7 @@ func (e *explainer) waves(p *v1.Plan) (lines []string) {
 	}
 	for i, wave := range waves {
 		clusters := problem.Count(wave.Clusters, "cluster")
-		if i == 0 && p.Canary != nil && slices.ContainsFunc(p.Waves, func(planned v1.Wave) bool { return planned.Name == wave.Name }) {
+		if i == 0 && p.Canary != nil && slices.ContainsFunc(p.Waves, func(planned v1.RolloutWave) bool { return planned.Name == wave.Name }) {
 			clusters = e.names(p.Canary)
 		}
 		lines = append(lines, wave.Name+": "+clusters+conditions(wave))
@@ -57,7 +57,7 @@ func (e *explainer) waves(p *v1.Plan) (lines []string) {
 	return lines
 }
 
-func conditions(wave v1.Wave) (text string) {
+func conditions(wave v1.RolloutWave) (text string) {
 	if wave.Gate {
 		text += ", after approval"
 	}

@@ -9,7 +9,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // width is where the items of an entry go on to another line. No item is ever broken or cut.
@@ -17,14 +16,14 @@ const width = 160
 
 // section writes its clusters in the title if all entries have the same, and otherwise with each entry.
 // That they are all of the plan's is said only once.
-func (e *explainer) section(section plan.Section) {
-	entries := slices.DeleteFunc(slices.Clone(section.Entries), func(entry plan.Entry) bool { return entry.Extra && !e.Full })
+func (e *explainer) section(section v1.ReviewSection) {
+	entries := slices.DeleteFunc(slices.Clone(section.Entries), func(entry v1.ReviewEntry) bool { return entry.Extra && !e.Full })
 	if len(entries) == 0 {
 		return
 	}
 	title := section.Title
-	shared := !slices.ContainsFunc(section.Entries, func(entry plan.Entry) bool { return entry.Scope != entries[0].Scope })
-	if everywhere := entries[0].Scope == 0; shared && (!everywhere || !e.namedAll || section.Kind == plan.DestructiveSection) {
+	shared := !slices.ContainsFunc(section.Entries, func(entry v1.ReviewEntry) bool { return entry.Scope != entries[0].Scope })
+	if everywhere := entries[0].Scope == 0; shared && (!everywhere || !e.namedAll || section.Kind == v1.SectionDestructive) {
 		title += ", in " + e.scope(entries[0].Scope)
 		e.namedAll = e.namedAll || everywhere
 	}
@@ -42,11 +41,11 @@ func (e *explainer) section(section plan.Section) {
 	e.addAs(rankOfSection(section.Kind), title+":", lines)
 }
 
-func rankOfSection(kind plan.SectionKind) rank {
+func rankOfSection(kind v1.SectionKind) rank {
 	switch kind {
-	case plan.DeclaredSection:
+	case v1.SectionDeclared:
 		return rankContext
-	case plan.CreatedSection, plan.RepeatedSection:
+	case v1.SectionCreated, v1.SectionRepeated:
 		return rankDetail
 	default:
 		return rankRisk
@@ -62,27 +61,27 @@ func (e *explainer) scope(scope int) string {
 	return e.names(clusters)
 }
 
-func (e *explainer) entry(kind plan.SectionKind, entry plan.Entry, where string) []string {
+func (e *explainer) entry(kind v1.SectionKind, entry v1.ReviewEntry, where string) []string {
 	head := sign(entry.Action) + entry.Subject
 	if entry.Severe && len(entry.Items) == 0 && entry.Action == "" {
 		head = "! " + head
 	}
-	if kind == plan.DestructiveSection {
+	if kind == v1.SectionDestructive {
 		head += fmt.Sprintf("  DESTRUCTIVE %s", entry.Action)
 	}
 	items := make([]string, len(entry.Items))
 	for i, item := range entry.Items {
-		if items[i] = item.Text; item.Severe && kind != plan.DestructiveSection {
+		if items[i] = item.Text; item.Severe && kind != v1.SectionDestructive {
 			items[i] = "! " + item.Text
 		}
 	}
 	var lines []string
 	switch {
-	case kind == plan.ImagesSection && len(items) > 1 && e.packs: // The restarts name them.
+	case kind == v1.SectionImages && len(items) > 1 && e.packs: // The restarts name them.
 		lines = wrap(head, []string{problem.Count(len(items), "object")}, "")
-	case kind == plan.RestartsSection && e.packs:
+	case kind == v1.SectionRestarts && e.packs:
 		lines = wrap(head, withKindsOnce(items), ", ")
-	case kind == plan.ImagesSection || kind == plan.RestartsSection:
+	case kind == v1.SectionImages || kind == v1.SectionRestarts:
 		lines = wrap(head, items, ", ")
 	case len(items) <= 1 || e.packs:
 		lines = wrap(head, items, "; ")
@@ -101,7 +100,7 @@ func (e *explainer) entry(kind plan.SectionKind, entry plan.Entry, where string)
 	return lines
 }
 
-func countItems(review *plan.Review) (items int) {
+func countItems(review *v1.Review) (items int) {
 	for _, section := range review.Sections {
 		for _, entry := range section.Entries {
 			if !entry.Extra {
@@ -150,7 +149,7 @@ func wrap(head string, items []string, separator string) []string {
 func (e *explainer) additions(p *v1.Plan) {
 	const mostLines = 30
 	for _, addition := range p.Additions {
-		lines := []string{sign(addition.Action) + addition.ID.String()}
+		lines := []string{sign(addition.Action) + addition.ObjectID.String()}
 		for _, field := range addition.Fields {
 			value := string(field.After)
 			if field.Hidden {
@@ -180,12 +179,12 @@ func (e *explainer) additions(p *v1.Plan) {
 }
 
 // Objects returns those of one cluster for a terminal: each in full if it was opened, and otherwise by its name.
-func Objects(objects *plan.Objects) string {
+func Objects(objects *v1.PlanObjects) string {
 	var out strings.Builder
 	for _, object := range objects.Objects {
-		head := sign(object.Action) + object.ID.String()
+		head := sign(object.Action) + object.ObjectID.String()
 		if object.Lines != nil {
-			head = fmt.Sprintf("--- # %s %s, in cluster %s", object.Action, object.ID, objects.Cluster)
+			head = fmt.Sprintf("--- # %s %s, in cluster %s", object.Action, object.ObjectID, objects.Cluster)
 		}
 		if object.Note != "" {
 			head += "  (" + object.Note + ")"

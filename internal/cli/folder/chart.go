@@ -11,12 +11,11 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // inlineChart turns `file: NAME` into the archive of that name, or into one of that folder.
-func (f *file) inlineChart(chart *tree.Node) {
+func (f *file) inlineChart(chart *v1.Node) {
 	name := chart.Get("file")
 	if !name.Scalar() {
 		return
@@ -30,7 +29,7 @@ func (f *file) inlineChart(chart *tree.Node) {
 		f.problems.Add(name.At, "file", "file: read the chart %s: %v", path, cause(err))
 	}
 	if chart.Get("archive") == nil {
-		*name = tree.Node{Key: "archive", Kind: tree.String, Text: base64.StdEncoding.EncodeToString(packed), At: problem.Position{File: path}}
+		*name = v1.Node{Key: "archive", Kind: v1.StringNode, Text: base64.StdEncoding.EncodeToString(packed), At: v1.Position{File: path}}
 	}
 }
 

@@ -12,9 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 )
 
@@ -23,8 +22,8 @@ const stdinName = "<stdin>"
 
 type file struct {
 	name      string
-	documents []*tree.Node
-	problems  problem.List
+	documents []*v1.Node
+	problems  v1.Problems
 	// uses holds the files that the documents name.
 	uses []string
 	// suspects holds those that text which does not parse seems to name.
@@ -36,7 +35,7 @@ var fileReference = regexp.MustCompile(`\b(?:file|fromFile|snapshot)"?: *["']?([
 // Read returns the documents in files, folders and "-", with their bodies and
 // passwords filled in. A file that a document names is not itself a document,
 // and neither is one under the paths in except.
-func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, problem.List) {
+func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Problems) {
 	names, problems := list(paths)
 	var files []file
 	used := map[string]bool{}
@@ -51,7 +50,7 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, prob
 			used[identity(name)] = true
 		}
 	}
-	var documents []*tree.Node
+	var documents []*v1.Node
 	for _, f := range files {
 		if len(used) == 0 || !used[identity(f.name)] || len(f.uses) > 0 {
 			documents = append(documents, f.documents...)
@@ -59,13 +58,13 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*tree.Node, prob
 		}
 	}
 	if len(documents) == 0 && len(problems) == 0 {
-		problems.Add(problem.Position{}, "", "no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
+		problems.Add(v1.Position{}, "", "no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
 	}
 	return documents, problems
 }
 
 // Manifests returns the objects in files and folders of plain Kubernetes YAML.
-func Manifests(paths []string) (objects []*tree.Node, problems problem.List) {
+func Manifests(paths []string) (objects []*v1.Node, problems v1.Problems) {
 	names, problems := list(paths)
 	for _, name := range names {
 		f := parse(name, strings.NewReader(""), new(document.Budget))
@@ -82,7 +81,7 @@ type Text struct {
 }
 
 // Texts returns a file, standard input, or the YAML and JSON files in a folder.
-func Texts(path string, stdin io.Reader) (texts []Text, problems problem.List) {
+func Texts(path string, stdin io.Reader) (texts []Text, problems v1.Problems) {
 	names, problems := list([]string{path})
 	for _, name := range names {
 		text, unread := load(name, stdin)
@@ -96,7 +95,7 @@ func Texts(path string, stdin io.Reader) (texts []Text, problems problem.List) {
 	return texts, problems
 }
 
-func load(name string, stdin io.Reader) (saved []byte, problems problem.List) {
+func load(name string, stdin io.Reader) (saved []byte, problems v1.Problems) {
 	var err error
 	if name == stdinName {
 		saved, err = io.ReadAll(stdin)
@@ -104,7 +103,7 @@ func load(name string, stdin io.Reader) (saved []byte, problems problem.List) {
 		saved, err = os.ReadFile(name)
 	}
 	if err != nil {
-		problems.Add(problem.Position{File: name}, "", "%v", cause(err))
+		problems.Add(v1.Position{File: name}, "", "%v", cause(err))
 	}
 	return saved, problems
 }
@@ -126,7 +125,7 @@ func parse(name string, stdin io.Reader, budget *document.Budget) file {
 	f.documents, f.problems = budget.Parse(name, saved)
 	if f.problems != nil { // A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
-			f.suspects = append(f.suspects, within(Beside(problem.Position{File: name}, string(match[1])))...)
+			f.suspects = append(f.suspects, within(Beside(v1.Position{File: name}, string(match[1])))...)
 		}
 	}
 	return f
@@ -134,7 +133,7 @@ func parse(name string, stdin io.Reader, budget *document.Budget) file {
 
 // list expands folders to their YAML and JSON files, each file once. Hidden
 // files and folders, such as .git and editors' copies, are passed over.
-func list(paths []string) (names []string, problems problem.List) {
+func list(paths []string) (names []string, problems v1.Problems) {
 	seen := map[string]bool{}
 	var visit func(path string, named bool)
 	visit = func(path string, named bool) {
@@ -152,7 +151,7 @@ func list(paths []string) (names []string, problems problem.List) {
 			names = append(names, path)
 		}
 		if err != nil {
-			problems.Add(problem.Position{File: path}, "", "%v", cause(err))
+			problems.Add(v1.Position{File: path}, "", "%v", cause(err))
 		}
 		for _, entry := range entries {
 			if !strings.HasPrefix(entry.Name(), ".") {
@@ -191,7 +190,7 @@ func cause(err error) error {
 
 // Beside returns the path that a document means by a name, which may have been
 // written on Windows.
-func Beside(doc problem.Position, name string) string {
+func Beside(doc v1.Position, name string) string {
 	name = filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
 	if filepath.IsAbs(name) {
 		return name

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // inline fills in what a document keeps elsewhere.
-func (f *file) inline(doc *tree.Node) {
+func (f *file) inline(doc *v1.Node) {
 	if apiVersion := doc.TextOf("apiVersion"); !strings.HasPrefix(apiVersion, "slipway") && apiVersion != document.ShturvalAPIVersion {
 		return
 	}
@@ -30,7 +29,7 @@ func (f *file) inline(doc *tree.Node) {
 	for _, patch := range spec.Get("patches").Children() {
 		f.inlineText(patch, "patch")
 	}
-	for _, owner := range append([]*tree.Node{spec}, spec.Get("records").Children()...) {
+	for _, owner := range append([]*v1.Node{spec}, spec.Get("records").Children()...) {
 		for _, value := range owner.Get("values").Children() {
 			f.inlinePassword(value, value.Key)
 			for _, item := range value.Children() {
@@ -48,7 +47,7 @@ func (f *file) inline(doc *tree.Node) {
 }
 
 // inlineText turns `file: NAME` into text under a key, whose lines are that file's.
-func (f *file) inlineText(owner *tree.Node, key string) {
+func (f *file) inlineText(owner *v1.Node, key string) {
 	name := owner.Get("file")
 	if !name.Scalar() {
 		return
@@ -56,15 +55,15 @@ func (f *file) inlineText(owner *tree.Node, key string) {
 	path := Beside(name.At, name.Text)
 	text, _ := f.use(name, "file")
 	if owner.Get(key) == nil {
-		*name = tree.Node{Key: key, Kind: tree.String, Text: text, Block: true, At: problem.Position{File: path}}
+		*name = v1.Node{Key: key, Kind: v1.StringNode, Text: text, Block: true, At: v1.Position{File: path}}
 	}
 }
 
 // inlinePassword adds the value of {fromEnv: NAME} or {fromFile: PATH}. The
 // reference stays, so that the form can refuse it for any field but a password:
 // otherwise a value could copy the variables of a CI job into a visible plan.
-func (f *file) inlinePassword(reference *tree.Node, key string) {
-	if !reference.Is(tree.Map) || len(reference.Items) != 1 || !reference.Items[0].Scalar() {
+func (f *file) inlinePassword(reference *v1.Node, key string) {
+	if !reference.Is(v1.MapNode) || len(reference.Items) != 1 || !reference.Items[0].Scalar() {
 		return
 	}
 	source, found := reference.Items[0], false
@@ -85,13 +84,13 @@ func (f *file) inlinePassword(reference *tree.Node, key string) {
 	}
 	if !found {
 		// The run is refused already; go on as if the password were stored, to find the other mistakes.
-		reference.Items = append(reference.Items, &tree.Node{Key: "keep", Kind: tree.Bool, Text: "true", At: source.At})
+		reference.Items = append(reference.Items, &v1.Node{Key: "keep", Kind: v1.BoolNode, Text: "true", At: source.At})
 		return
 	}
-	reference.Items = append(reference.Items, &tree.Node{Key: "value", Kind: tree.String, Text: text, At: source.At})
+	reference.Items = append(reference.Items, &v1.Node{Key: "value", Kind: v1.StringNode, Text: text, At: source.At})
 }
 
-func (f *file) use(name *tree.Node, field string) (string, bool) {
+func (f *file) use(name *v1.Node, field string) (string, bool) {
 	path := Beside(name.At, name.Text)
 	f.uses = append(f.uses, path)
 	saved, err := os.ReadFile(path)

@@ -7,20 +7,19 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // notOfModule matches what editors and runs by hand leave in a module's folder. States and variables may hold passwords.
 var notOfModule = regexp.MustCompile(`^\.|~$|\.(tfstate|tfvars|tfplan)(\.|$)`)
 
 // inlineModule turns `dir: NAME` into the files in that folder.
-func (f *file) inlineModule(module *tree.Node) {
+func (f *file) inlineModule(module *v1.Node) {
 	dir := module.Get("dir")
 	if !dir.Scalar() || module.Get("files") != nil {
 		return
 	}
-	root, files := Beside(dir.At, dir.Text), &tree.Node{Key: "files", Kind: tree.Map, At: dir.At}
+	root, files := Beside(dir.At, dir.Text), &v1.Node{Key: "files", Kind: v1.MapNode, At: dir.At}
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
@@ -32,8 +31,8 @@ func (f *file) inlineModule(module *tree.Node) {
 		case leftOut:
 			f.uses = append(f.uses, file)
 		case !entry.IsDir():
-			text, _ := f.use(&tree.Node{Text: path.Join(dir.Text, name), At: dir.At}, "dir")
-			files.Items = append(files.Items, &tree.Node{Key: name, Kind: tree.String, Text: text, Block: true, At: problem.Position{File: file}})
+			text, _ := f.use(&v1.Node{Text: path.Join(dir.Text, name), At: dir.At}, "dir")
+			files.Items = append(files.Items, &v1.Node{Key: name, Kind: v1.StringNode, Text: text, Block: true, At: v1.Position{File: file}})
 		}
 		return nil
 	})

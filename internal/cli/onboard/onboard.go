@@ -15,7 +15,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 )
 
@@ -26,7 +25,7 @@ const mostAtOnce = 32
 type Import struct {
 	Server *client.Client
 	// Template and Labels are for the clusters that are not declared yet. With no template they get an empty one, and with no version the newest.
-	Template document.TemplateRef
+	Template v1.TemplateRef
 	Labels   map[string]string
 	// Agent lacks its token.
 	Agent agent.Install
@@ -144,11 +143,11 @@ func visit(ctx context.Context, c *Context) (found sighting, err error) {
 // install binds the cluster with its token, so that it is known again even if its agent never gets to call.
 // It succeeds once the agent has a pod, or has called.
 func (i Import) install(ctx context.Context, e *entry, found sighting, outcome *Outcome) error {
-	token, err := i.Server.NewAgentToken(ctx, e.name, v1.TokenRequest{Site: found.site, Current: found.token})
+	token, err := i.Server.Clusters().CreateAgentToken(ctx, e.name, v1.AgentTokenRequest{ClusterUID: found.site, Current: found.token})
 	if err != nil {
 		return fmt.Errorf("make its token: %w", err)
 	}
-	i.Agent.Token, i.Agent.PlainHTTP = *token, strings.HasPrefix(token.URL, "http://")
+	i.Agent.AgentToken, i.Agent.PlainHTTP = *token, strings.HasPrefix(token.URL, "http://")
 	manifests, err := i.Agent.Manifests()
 	if err != nil {
 		return err
@@ -167,7 +166,7 @@ func (i Import) install(ctx context.Context, e *entry, found sighting, outcome *
 
 // hasCalled reports whether a cluster's agent has called since the import began.
 func (i Import) hasCalled(ctx context.Context, e *entry) bool {
-	cluster, err := i.Server.Cluster(ctx, e.name)
+	cluster, err := i.Server.Clusters().Get(ctx, e.name)
 	if err != nil || cluster.Status.LastSeen == nil {
 		return false // The pod can still show that the agent is installed.
 	}

@@ -8,9 +8,8 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // Empty is the template of clusters that are imported without one. It has no objects.
@@ -35,13 +34,13 @@ type entry struct {
 func newRegister(ctx context.Context, i Import) (*register, error) {
 	r := &register{Import: i}
 	if i.Template.Name != "" {
-		template, err := i.Server.Template(ctx, i.Template.Name, i.Template.Version)
+		template, err := i.Server.Templates().Get(ctx, i.Template.Name, i.Template.Version)
 		if err != nil {
 			return nil, err
 		}
 		r.Template.Version = template.Spec.Version
 	}
-	clusters, err := i.Server.Clusters(ctx, "")
+	clusters, err := i.Server.Clusters().List(ctx, "")
 	for _, c := range clusters {
 		r.entries = append(r.entries, &entry{name: c.Metadata.Name, status: c.Status})
 	}
@@ -52,7 +51,7 @@ func newRegister(ctx context.Context, i Import) (*register, error) {
 func (r *register) enter(ctx context.Context, c *Context, found sighting) (_ *entry, isNew bool, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if e := r.find(func(e *entry) bool { return e.status.Site == found.site }); e != nil {
+	if e := r.find(func(e *entry) bool { return e.status.ClusterUID == found.site }); e != nil {
 		return e, false, nil
 	}
 	e := r.find(func(e *entry) bool { return e.name == c.Cluster })
@@ -62,16 +61,16 @@ func (r *register) enter(ctx context.Context, c *Context, found sighting) (_ *en
 			"kubectl --context '%s' delete namespace %s", c.Name, agent.Namespace)
 	case c.unnamed != nil:
 		return nil, false, c.unnamed
-	case e != nil && (e.status.Site != "" || e.status.Infrastructure != v1.Attached):
+	case e != nil && (e.status.ClusterUID != "" || e.status.Infrastructure != v1.InfrastructureAttached):
 		return nil, false, fmt.Errorf("cluster %s is another Kubernetes cluster%s", e.name, c.howToName())
 	case e == nil:
 		if err := r.declare(ctx, c); err != nil {
 			return nil, false, fmt.Errorf("register cluster %s: %w", c.Cluster, err)
 		}
-		e, isNew = &entry{name: c.Cluster, status: v1.ClusterStatus{Infrastructure: v1.Attached}}, true
+		e, isNew = &entry{name: c.Cluster, status: v1.ClusterStatus{Infrastructure: v1.InfrastructureAttached}}, true
 		r.entries = append(r.entries, e)
 	}
-	e.status.Site = found.site
+	e.status.ClusterUID = found.site
 	return e, isNew, nil
 }
 
@@ -90,22 +89,22 @@ func (r *register) declare(ctx context.Context, c *Context) error {
 		change.Then = v1.ThenCheck
 	}
 	add := func(kind string, metadata, spec map[string]any) {
-		doc := map[string]any{"apiVersion": document.APIVersion, "kind": kind, "metadata": metadata, "spec": spec}
-		change.Documents = append(change.Documents, tree.Locate(tree.From(doc, problem.Position{})))
+		doc := map[string]any{"apiVersion": v1.APIVersion, "kind": kind, "metadata": metadata, "spec": spec}
+		change.Documents = append(change.Documents, v1.Locate(tree.From(doc, v1.Position{})))
 	}
 	if template.Name == "" {
-		template = document.TemplateRef{Name: Empty, Version: 1}
+		template = v1.TemplateRef{Name: Empty, Version: 1}
 		add("Template", map[string]any{"name": Empty}, map[string]any{"version": 1, "comment": "No objects: for clusters that have been imported, and are to move on"})
 	}
 	add("Cluster", map[string]any{"name": c.Cluster, "labels": r.Labels}, map[string]any{"template": template})
-	p, err := r.Server.Propose(ctx, change)
+	p, err := r.Server.Plans().Propose(ctx, change)
 	switch {
 	case err != nil:
 		return err
 	case len(p.Blocked) > 0:
 		return fmt.Errorf("%w; to give it values, declare it with slipway apply, then import it", p.Errors())
 	case p.State == v1.PlanWaiting:
-		return fmt.Errorf("plan %[1]s waits for approval, because %[2]s; run slipway approve %[1]s, then import it again", p.ID, p.WhyItWaits())
+		return fmt.Errorf("plan %[1]s waits for approval, because %[2]s; run slipway approve %[1]s, then import it again", p.ID, plan.WhyItWaits(&p.PlanSummary))
 	}
 	return nil
 }
@@ -115,9 +114,9 @@ func (e *entry) needsNothing(found sighting) string {
 	switch called := e.status.LastSeen != nil; {
 	case e.importedAs != "":
 		return "the same cluster as context " + e.importedAs
-	case e.status.Infrastructure != v1.Attached:
+	case e.status.Infrastructure != v1.InfrastructureAttached:
 		return "Slipway has built it"
-	case called && e.status.Sync != v1.NoData:
+	case called && e.status.Sync != v1.SyncNoData:
 		return "its agent is running"
 	case called && found.token != "":
 		return "its agent is installed, but silent; see slipway describe cluster " + e.name

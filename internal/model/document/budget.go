@@ -3,7 +3,7 @@ package document
 import (
 	"sync/atomic"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -25,13 +25,13 @@ type Budget struct {
 }
 
 // ParseRequest is Parse for the only file of a request to a server.
-func ParseRequest(file string, saved []byte) ([]*tree.Node, problem.List) {
+func ParseRequest(file string, saved []byte) ([]*v1.Node, v1.Problems) {
 	return (&Budget{MaxNodes: MaxRequestNodes}).Parse(file, saved)
 }
 
 // admit counts a file before it is parsed, since a parser takes hundreds of bytes for each node.
-func (b *Budget) admit(file, text string) (problems problem.List) {
-	at := problem.Position{File: file, Line: 1}
+func (b *Budget) admit(file, text string) (problems v1.Problems) {
+	at := v1.Position{File: file, Line: 1}
 	b.earned.Add(int64(len(text) / bytesPerAlias))
 	switch {
 	case b.MaxNodes == 0:

@@ -1,43 +1,16 @@
 package document
 
 import (
-	"encoding/base64"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // longestRelease is Helm's limit on a release's name, which leaves charts room for their endings.
 const longestRelease = 53
 
-// Chart is a Helm chart in a group. The group names the release, and its body is the values.
-type Chart struct {
-	tree.Source `json:"-"`
-
-	File        string   `json:"file,omitempty" doc:"The chart's .tgz or folder, relative to this document."`
-	Namespace   string   `json:"namespace" required:"true" doc:"The release's namespace, which a group must create if the cluster lacks it."`
-	APIVersions []string `json:"apiVersions,omitempty" doc:"What the cluster serves beyond Kubernetes' own APIs, such as monitoring.coreos.com/v1."`
-	TrustValues bool     `json:"trustValues,omitempty" doc:"Lets the chart read an answer of the form as YAML or as a template, which is otherwise refused."`
-	Archive     string   `json:"archive,omitempty" doc:"The chart's .tgz in base64, as the client sends a file."`
-}
-
-// Packed returns the bytes of the archive.
-func (c *Chart) Packed() ([]byte, error) {
-	return base64.StdEncoding.DecodeString(strings.ReplaceAll(c.Archive, " ", "")) // YAML folds lines into spaces.
-}
-
-// Origin returns the file or folder that the archive was read from, or "" if it stood in the document.
-func (c *Chart) Origin() string {
-	if archive := c.Node.Get("archive"); archive != nil && archive.At.Line == 0 {
-		return archive.At.File
-	}
-	return ""
-}
-
-func (g Group) checkChart() (problems problem.List) {
+func checkChart(g v1.Group) (problems v1.Problems) {
 	c := g.Chart
 	if c == nil {
 		return nil

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -21,21 +22,21 @@ const (
 // sectionName is also safe as a file name, which render --out makes of it.
 var sectionName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]{0,62}$`)
 
-func (t *Template) check() problem.List {
-	var problems problem.List
-	if t.Spec.Version < 1 && t.Node.Get("spec", "version").Is(tree.Number) {
+func checkTemplate(t *v1.TemplateDocument) v1.Problems {
+	var problems v1.Problems
+	if t.Spec.Version < 1 && t.Node.Get("spec", "version").Is(v1.NumberNode) {
 		problems.Add(t.At("spec", "version"), "spec.version", "spec.version must be 1 or more")
 	}
 	if size := len(t.Node.AppendJSON(nil)); size > MaxTemplateBytes {
 		problems.Add(t.At(), "", "%d bytes pass the limit of %d MiB for one template version", size, MaxTemplateBytes>>20)
 	}
 	if t.Spec.API != nil {
-		problems.Merge(t.Spec.API.check(t.Node.Get("spec", "api")))
+		problems.Merge(checkAPI(*t.Spec.API, t.Node.Get("spec", "api")))
 	}
 	if t.Spec.Helpers != nil {
-		problems.Merge(t.Spec.Helpers.check())
+		problems.Merge(checkBody(*t.Spec.Helpers))
 	}
-	problems.Merge(t.Spec.Infrastructure.check())
+	problems.Merge(checkInfrastructure(t.Spec.Infrastructure))
 	return append(problems, checkGroups(t.Spec.Groups)...)
 }
 
@@ -44,7 +45,7 @@ var (
 	kindName      = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,58}$`) // With List, it makes a DNS label.
 )
 
-func (a API) check(node *tree.Node) (problems problem.List) {
+func checkAPI(a v1.TemplateAPI, node *v1.Node) (problems v1.Problems) {
 	refuse := func(wrong bool, key, message string) {
 		if wrong && node.TextOf(key) != "" {
 			problems.Add(node.Where(key), "spec.api."+key, "spec.api.%s: %s %s", key, problem.Quote(node.TextOf(key)), message)
@@ -58,14 +59,14 @@ func (a API) check(node *tree.Node) (problems problem.List) {
 	return problems
 }
 
-func (c *Catalog) check() (problems problem.List) {
+func checkCatalog(c *v1.CatalogDocument) (problems v1.Problems) {
 	if n := len(c.Spec.Records); n > MaxRecords {
 		problems.Add(c.At("spec", "records"), "spec.records", "%d records pass the limit of %d for one catalog", n, MaxRecords)
 	}
 	return problems
 }
 
-func (c *Cluster) check() problem.List {
+func checkCluster(c *v1.ClusterDocument) v1.Problems {
 	problems := checkGroups(c.Spec.Groups)
 	for _, patch := range c.Spec.Patches {
 		problems.Merge(checkInlined(patch.Source, patch.File, "patch"))
@@ -73,7 +74,7 @@ func (c *Cluster) check() problem.List {
 	return problems
 }
 
-func (t *Test) check() (problems problem.List) {
+func checkTest(t *v1.TestDocument) (problems v1.Problems) {
 	expect := t.Spec.Expect
 	objects := len(expect.Objects) > 0 || expect.Count != nil || expect.Snapshot != ""
 	if objects == (len(expect.Errors) > 0) {
@@ -82,28 +83,28 @@ func (t *Test) check() (problems problem.List) {
 	return problems
 }
 
-func checkGroups(groups []Group) (problems problem.List) {
+func checkGroups(groups []v1.Group) (problems v1.Problems) {
 	for _, group := range groups {
-		problems.Merge(append(group.check(), group.checkChart()...))
+		problems.Merge(append(checkSection(group.Section), checkChart(group)...))
 	}
 	return problems
 }
 
-func (s Section) check() problem.List {
-	return append(s.Body.check(), checkSectionName(s.At("name"), s.Name)...)
+func checkSection(s v1.Section) v1.Problems {
+	return append(checkBody(s.Body), checkSectionName(s.At("name"), s.Name)...)
 }
 
-func checkSectionName(at problem.Position, name string) (problems problem.List) {
+func checkSectionName(at v1.Position, name string) (problems v1.Problems) {
 	if name != "" && !sectionName.MatchString(name) {
 		problems.Add(at, "name", "%s is not a valid name; use at most 63 letters, digits, spaces, _, - and dots", problem.Quote(name))
 	}
 	return problems
 }
 
-func (b Body) check() problem.List { return checkInlined(b.Source, b.File, "body") }
+func checkBody(b v1.Body) v1.Problems { return checkInlined(b.Source, b.File, "body") }
 
 // checkInlined refuses a file that the client has not turned into text under a key.
-func checkInlined(owner tree.Source, file, key string) (problems problem.List) {
+func checkInlined(owner v1.Source, file, key string) (problems v1.Problems) {
 	switch {
 	case file == "":
 	case owner.Node.Get(key) != nil:
@@ -117,12 +118,12 @@ func checkInlined(owner tree.Source, file, key string) (problems problem.List) {
 // Same reports whether two values encode the same JSON, whatever the order of
 // their keys. For documents that ignores comments, layout and file names.
 func Same(a, b any) bool {
-	var nodes [2]tree.Node
+	var nodes [2]v1.Node
 	for i, value := range []any{a, b} {
 		text, err := json.Marshal(value)
 		if err != nil || nodes[i].UnmarshalJSON(text) != nil {
 			return false
 		}
 	}
-	return reflect.DeepEqual(nodes[0].Exact(), nodes[1].Exact())
+	return reflect.DeepEqual(tree.Exact(&nodes[0]), tree.Exact(&nodes[1]))
 }

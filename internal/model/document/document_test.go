@@ -8,9 +8,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 const clean = `apiVersion: slipway.dev/v1
@@ -29,7 +28,7 @@ spec:
 const cleanJSON = `{"apiVersion": "slipway.dev/v1", "kind": "Cluster", "metadata": {"name": "oslo"},
 	"spec": {"template": {"name": "edge", "version": 2}, "values": {"city": "Troms\u00f8 \ud83d\ude80", "kube": 1.30, "text": "one\ntwo\n"}}}`
 
-func decode(file, text string) (*document.Set, problem.List) {
+func decode(file, text string) (*document.Set, v1.Problems) {
 	nodes, problems := document.Parse(file, []byte(text))
 	set, more := document.Decode(nodes)
 	problems.Merge(more)
@@ -109,8 +108,8 @@ func FuzzParse(f *testing.F) {
 		nodes, _ := document.Parse("f.yaml", saved)
 		_, _ = document.Decode(nodes)
 		for _, node := range nodes {
-			text, err := json.Marshal(tree.Locate(node))
-			var sent tree.Located
+			text, err := json.Marshal(v1.Locate(node))
+			var sent v1.LocatedNode
 			if err == nil {
 				err = json.Unmarshal(text, &sent)
 			}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 )
 
@@ -35,11 +36,11 @@ func maySpellSecret(text string) bool {
 
 // Template returns a copy of a spec without the texts that may spell out a secret. Helpers also serve
 // the groups of clusters, and a driver's sections and module hold its credentials, so those always go.
-func (h Hider) Template(spec TemplateSpec) TemplateSpec {
+func (h Hider) Template(spec v1.TemplateSpec) v1.TemplateSpec {
 	helpersMakeSecret := false
 	if spec.Helpers != nil {
 		helpersMakeSecret = maySpellSecret(spec.Helpers.Body) || separator.MatchString(spec.Helpers.Body)
-		spec.Helpers = &Body{Body: h.text(spec.Helpers.Body), File: spec.Helpers.File}
+		spec.Helpers = &v1.Body{Body: h.text(spec.Helpers.Body), File: spec.Helpers.File}
 	}
 	spec.Groups = h.groups(spec.Groups, helpersMakeSecret)
 	spec.Infrastructure.Sections = slices.Clone(spec.Infrastructure.Sections)
@@ -51,7 +52,7 @@ func (h Hider) Template(spec TemplateSpec) TemplateSpec {
 	return spec
 }
 
-func (h Hider) module(module *Module) *Module {
+func (h Hider) module(module *v1.Module) *v1.Module {
 	if module == nil || module.Files == nil {
 		return module
 	}
@@ -64,13 +65,13 @@ func (h Hider) module(module *Module) *Module {
 }
 
 // Cluster returns a copy of a spec without the groups' texts and the patches that may spell out a secret.
-func (h Hider) Cluster(spec ClusterSpec) ClusterSpec {
+func (h Hider) Cluster(spec v1.ClusterSpec) v1.ClusterSpec {
 	spec.Groups = h.groups(spec.Groups, true)
 	spec.Patches = h.Patches(spec.Patches)
 	return spec
 }
 
-func (h Hider) groups(groups []Group, helpersMakeSecret bool) []Group {
+func (h Hider) groups(groups []v1.Group, helpersMakeSecret bool) []v1.Group {
 	groups = slices.Clone(groups)
 	for i := range groups {
 		group := &groups[i]
@@ -87,10 +88,10 @@ func (h Hider) groups(groups []Group, helpersMakeSecret bool) []Group {
 }
 
 // Patches returns a copy of some patches without the texts that may spell out a secret.
-func (h Hider) Patches(patches []Patch) []Patch {
+func (h Hider) Patches(patches []v1.Patch) []v1.Patch {
 	patches = slices.Clone(patches)
 	for i, patch := range patches {
-		if patch.MaySpellSecret() {
+		if PatchMayHoldSecret(patch) {
 			patches[i].Patch = h.text(patch.Patch)
 		}
 	}
@@ -98,7 +99,7 @@ func (h Hider) Patches(patches []Patch) []Patch {
 }
 
 // Node returns a copy of some settings, which may be nil, without the contents of their files. Those are often keys and credentials.
-func (h Hider) Node(settings *NodeSettings) *NodeSettings {
+func (h Hider) Node(settings *v1.NodeSettings) *v1.NodeSettings {
 	if settings == nil {
 		return nil
 	}
@@ -110,8 +111,8 @@ func (h Hider) Node(settings *NodeSettings) *NodeSettings {
 	return &hidden
 }
 
-// MaySpellSecret reports whether the patch may be for a Secret, or holds the password of a URL.
-func (p Patch) MaySpellSecret() bool {
+// PatchMayHoldSecret reports whether the patch may be for a Secret, or holds the password of a URL.
+func PatchMayHoldSecret(p v1.Patch) bool {
 	if maySpellSecret(p.Patch) {
 		return true
 	}

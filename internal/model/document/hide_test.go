@@ -3,11 +3,12 @@ package document_test
 import (
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 )
 
 func isHidden(body, helpers string) bool {
-	spec := document.TemplateSpec{Helpers: &document.Body{Body: helpers}, Groups: make([]document.Group, 1)}
+	spec := v1.TemplateSpec{Helpers: &v1.Body{Body: helpers}, Groups: make([]v1.Group, 1)}
 	spec.Groups[0].Body.Body = body
 	return document.Hider(func(string) string { return "hidden" }).Template(spec).Groups[0].Body.Body == "hidden"
 }
@@ -52,7 +53,7 @@ func TestAPatchIsHiddenUnlessItsKindIsPlainlyAnother(t *testing.T) {
 		`{"kind": "Secr\u0065t"}`: true, "kind: !!binary U2VjcmV0": true, `"k\x69nd": "\x53ecret"`: true,
 		"kind: Deployment\n$patch: delete": false,
 	} {
-		if got := (document.Patch{Patch: patch}).MaySpellSecret(); got != want {
+		if got := document.PatchMayHoldSecret((v1.Patch{Patch: patch})); got != want {
 			t.Errorf("%q: got %v", patch, got)
 		}
 	}

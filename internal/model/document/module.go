@@ -8,54 +8,21 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// The drivers.
-const (
-	Attach     = "attach"
-	Kubeadm    = "kubeadm"
-	OpenTofu   = "opentofu"
-	ClusterAPI = "cluster-api"
-)
-
-// DriverSection is a section of documents for the driver, or of the variables of a module.
-type DriverSection struct {
-	Section
-	Module *Module `json:"module,omitempty" doc:"For opentofu: the module to run. The body is then a map of its variables."`
-}
-
-// Module is code that the server runs. No part of it is a template, so no value can change what an admin has published.
-type Module struct {
-	tree.Source `json:"-"`
-
-	Dir     string            `json:"dir,omitempty" doc:"A folder that holds the module, relative to this document."`
-	Files   map[string]string `json:"files,omitempty" doc:"The module's files, by their paths."`
-	Address string            `json:"source,omitempty" doc:"A module elsewhere: in a registry, with version; in Git, with ?ref=COMMIT; an archive, with ?checksum=sha256:SUM; or in an OCI registry, with ?digest=."`
-	Version string            `json:"version,omitempty" doc:"One exact version of a module in a registry."`
-	Env     []string          `json:"env,omitempty" doc:"The keys of the body that are environment variables, such as AWS_SECRET_ACCESS_KEY."`
-}
-
-// Module returns the one that the driver runs, or nil.
-func (i Infrastructure) Module() *Module {
-	if at := slices.IndexFunc(i.Sections, func(s DriverSection) bool { return s.Module != nil }); at >= 0 {
-		return i.Sections[at].Module
-	}
-	return nil
-}
-
-func (i Infrastructure) check() (problems problem.List) {
+func checkInfrastructure(i v1.InfrastructureSpec) (problems v1.Problems) {
 	for _, section := range i.Sections {
-		problems.Merge(section.check())
+		problems.Merge(checkSection(section.Section))
 		switch module := section.Module; {
 		case module == nil:
-		case i.Driver != OpenTofu:
+		case i.Driver != v1.DriverOpenTofu:
 			problems.Add(module.At(), "module", "a module needs driver: opentofu")
 		case module != i.Module():
 			problems.Add(module.At(), "module", "a template has one module; call the others from that")
 		default:
-			problems.Merge(module.check())
+			problems.Merge(checkModule(module))
 		}
 	}
 	return problems
@@ -71,7 +38,7 @@ var (
 	reservedEnv = regexp.MustCompile(`^((TF|TOFU|LD|DYLD|GIT|XDG)_.*|PATH|HOME|TMPDIR|ENV|BASH_ENV)$`)
 )
 
-func (m *Module) check() (problems problem.List) {
+func checkModule(m *v1.Module) (problems v1.Problems) {
 	refuse := func(wrong bool, key, format string, args ...any) {
 		if wrong {
 			problems.Add(m.At(key), "module."+key, format, args...)
@@ -87,7 +54,7 @@ func (m *Module) check() (problems problem.List) {
 		refuse(m.Version != "", "version", "version goes with the source of a module in a registry")
 		refuse(!slices.ContainsFunc(paths, isConfiguration), "files", "the module has no .tf or .tofu file at its top")
 	default:
-		refuse(!m.pinned(), "source", "the source is not pinned; give a registry's NAMESPACE/NAME/SYSTEM an exact version, "+
+		refuse(!isPinned(m), "source", "the source is not pinned; give a registry's NAMESPACE/NAME/SYSTEM an exact version, "+
 			"git:: a ?ref= with a whole commit hash, an archive's URL a ?checksum=sha256:, or oci:// a ?digest=")
 	}
 	for _, path := range paths {
@@ -105,8 +72,8 @@ func isConfiguration(path string) bool {
 	return !strings.Contains(name, "/") && (strings.HasSuffix(name, ".tf") || strings.HasSuffix(name, ".tofu"))
 }
 
-// pinned reports whether the source names code that cannot change.
-func (m *Module) pinned() bool {
+// isPinned reports whether the source names code that cannot change.
+func isPinned(m *v1.Module) bool {
 	address, rest, _ := strings.Cut(m.Address, "?")
 	query, err := url.ParseQuery(rest)
 	has := func(prefixes ...string) bool {

@@ -10,17 +10,17 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 )
 
 // Text returns a saved file as UTF-8 with no byte order mark and Unix line ends.
-func Text(file string, saved []byte) ([]byte, problem.List) {
+func Text(file string, saved []byte) ([]byte, v1.Problems) {
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), saved)
 	if err != nil {
-		at := problem.Position{File: file, Line: 1 + bytes.Count(text, []byte("\n"))}
-		return nil, problem.List{problem.New(at, "", "this is not UTF-8 text; save the file as UTF-8")}
+		at := v1.Position{File: file, Line: 1 + bytes.Count(text, []byte("\n"))}
+		return nil, v1.Problems{v1.NewProblem(at, "", "this is not UTF-8 text; save the file as UTF-8")}
 	}
 	// Files that were joined with cat bring their byte order marks along.
 	return []byte(strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n").Replace(string(text))), nil
@@ -28,12 +28,12 @@ func Text(file string, saved []byte) ([]byte, problem.List) {
 
 // Parse reads the YAML or JSON of one file. Empty documents are passed over,
 // and lists of documents, such as `get` prints, are opened.
-func Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
+func Parse(file string, saved []byte) ([]*v1.Node, v1.Problems) {
 	return new(Budget).Parse(file, saved)
 }
 
 // Parse reads one of the files that share the budget.
-func (b *Budget) Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
+func (b *Budget) Parse(file string, saved []byte) ([]*v1.Node, v1.Problems) {
 	text, problems := Text(file, saved)
 	if problems == nil {
 		problems = b.admit(file, string(text))
@@ -41,18 +41,18 @@ func (b *Budget) Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
 	if problems != nil {
 		return nil, problems
 	}
-	var nodes []*tree.Node
+	var nodes []*v1.Node
 	if strings.EqualFold(path.Ext(file), ".json") || json.Valid(text) {
-		nodes, problems = tree.ReadJSON(file, text)
+		nodes, problems = v1.ReadJSON(file, text)
 	} else {
 		nodes, problems = parseYAML(file, text, &aliasCounter{budget: b})
 	}
-	var documents []*tree.Node
+	var documents []*v1.Node
 	for _, node := range nodes {
 		switch items := node.Get("items"); {
-		case items.Is(tree.List):
+		case items.Is(v1.ListNode):
 			documents = append(documents, items.Items...)
-		case node.Is(tree.List):
+		case node.Is(v1.ListNode):
 			documents = append(documents, node.Items...)
 		default:
 			documents = append(documents, node)
@@ -61,13 +61,13 @@ func (b *Budget) Parse(file string, saved []byte) ([]*tree.Node, problem.List) {
 	return documents, problems
 }
 
-func parseYAML(file string, text []byte, aliased *aliasCounter) (nodes []*tree.Node, problems problem.List) {
+func parseYAML(file string, text []byte, aliased *aliasCounter) (nodes []*v1.Node, problems v1.Problems) {
 	type parsed struct {
-		node     *tree.Node
-		problems problem.List
+		node     *v1.Node
+		problems v1.Problems
 	}
 	for _, result := range parallel.Map(tree.Split(text), func(chunk tree.Chunk) parsed {
-		locate := func(line int) problem.Position { return problem.Position{File: file, Line: chunk.Lines + line} }
+		locate := func(line int) v1.Position { return v1.Position{File: file, Line: chunk.Lines + line} }
 		node, problems := tree.Reader{Locate: locate, Scalar: tree.AsTyped, Aliased: aliased}.Read(chunk.Text)
 		return parsed{node, problems}
 	}) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -15,35 +16,36 @@ type object = map[string]any
 // JSONSchema describes every kind of document for editors. It is made from the
 // tags that Decode reads, so the two cannot drift apart.
 func JSONSchema() ([]byte, error) {
-	kinds := Kinds()
-	names := slices.Sorted(maps.Keys(kinds))
+	names := ownKinds()
 	definitions := object{}
 	var cases []object
 	for _, name := range names {
+		info, _ := v1.LookupKind(name)
 		cases = append(cases, object{
 			"if":   object{"required": []string{"kind"}, "properties": object{"kind": object{"const": name}}},
-			"then": schemaOf(reflect.TypeOf(kinds[name]), definitions),
+			"then": schemaOf(reflect.TypeOf(info.New()), definitions),
 		})
 	}
 	text, err := json.MarshalIndent(object{
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": "Slipway document",
 		"type": "object", "required": []string{"apiVersion", "kind"},
-		"properties": object{"apiVersion": object{"const": APIVersion}, "kind": object{"enum": names}},
+		"properties": object{"apiVersion": object{"const": v1.APIVersion}, "kind": object{"enum": names}},
 		"allOf":      cases, "definitions": definitions,
 	}, "", "  ")
 	return append(text, '\n'), err
 }
 
 func schemaOf(t reflect.Type, definitions object) object {
-	if t == reflect.TypeFor[*tree.Node]() {
+	if t == reflect.TypeFor[*v1.Node]() {
 		return object{}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return schemaOf(t.Elem(), definitions)
 	case reflect.Struct:
-		definitions[t.Name()] = structSchema(t, definitions)
-		return object{"allOf": []object{{"$ref": "#/definitions/" + t.Name()}}}
+		name := definitionName(t)
+		definitions[name] = structSchema(t, definitions)
+		return object{"allOf": []object{{"$ref": "#/definitions/" + name}}}
 	case reflect.Slice:
 		return object{"type": []string{"array", "null"}, "items": schemaOf(t.Elem(), definitions)}
 	case reflect.Map:
@@ -75,4 +77,10 @@ func structSchema(t reflect.Type, definitions object) object {
 		properties[name] = property
 	}
 	return object{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+}
+
+// definitionName is the type's name in the OpenAPI description, without the prefix that tells it from the API's other types.
+func definitionName(t reflect.Type) string {
+	name := v1.SchemaName(t.Name())
+	return strings.TrimPrefix(strings.TrimPrefix(name, "Document"), "Form")
 }

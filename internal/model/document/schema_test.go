@@ -7,9 +7,9 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 func TestAnEditorAgreesWithTheReader(t *testing.T) {
@@ -20,7 +20,7 @@ func TestAnEditorAgreesWithTheReader(t *testing.T) {
 		t.Fatal(err)
 	}
 	schema := compiler.MustCompile("slipway.json")
-	check := func(node *tree.Node) error {
+	check := func(node *v1.Node) error {
 		value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(node.AppendJSON(nil)))
 		return schema.Validate(value)
 	}

@@ -2,12 +2,12 @@ package document
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/parallel"
@@ -15,154 +15,164 @@ import (
 
 // Set is the documents of one run, each kind in name order.
 type Set struct {
-	Templates []*Template
-	Catalogs  []*Catalog
-	Clusters  []*Cluster
-	Policies  []*Policy
-	Profiles  []*Profile
-	Secrets   []*Secret
-	Tests     []*Test
+	Templates []*v1.TemplateDocument
+	Catalogs  []*v1.CatalogDocument
+	Clusters  []*v1.ClusterDocument
+	Policies  []*v1.PolicyDocument
+	Profiles  []*v1.ProfileDocument
+	Secrets   []*v1.SecretDocument
+	Tests     []*v1.TestDocument
 }
 
-// document is one of the kinds.
-type document interface {
-	Head() *Header
-	// identity tells documents of a kind apart, and names one in messages.
-	identity() string
-	// check finds what the struct tags cannot.
-	check() problem.List
+// kindRules is what reading needs to know of a kind, beyond its v1.KindInfo.
+type kindRules struct {
+	// check finds the mistakes that the struct tags cannot.
+	check func(v1.Document) v1.Problems
+	add   func(*Set, v1.Document)
 }
 
-// Head returns the header of a document of any kind.
-func (h *Header) Head() *Header { return h }
-
-func (t *Template) identity() string { return "template " + t.Ref().String() }
-func (c *Catalog) identity() string  { return "catalog " + c.Metadata.Name }
-func (c *Cluster) identity() string  { return "cluster " + c.Metadata.Name }
-func (t *Test) identity() string     { return "test " + t.Metadata.Name }
-
-// Kinds returns a new, empty document of each kind, by its name.
-func Kinds() map[string]any {
-	return map[string]any{"Template": &Template{}, "Catalog": &Catalog{}, "Cluster": &Cluster{}, "ClusterProfile": &Profile{}, "RolloutPolicy": &Policy{}, "TemplateTest": &Test{}}
+// rules has an entry for each of v1.Kinds.
+var rules = map[v1.Kind]kindRules{
+	v1.KindTemplate: newRules(checkTemplate, func(s *Set) *[]*v1.TemplateDocument { return &s.Templates }),
+	v1.KindCatalog:  newRules(checkCatalog, func(s *Set) *[]*v1.CatalogDocument { return &s.Catalogs }),
+	v1.KindCluster:  newRules(checkCluster, func(s *Set) *[]*v1.ClusterDocument { return &s.Clusters }),
+	v1.KindPolicy:   newRules(checkPolicy, func(s *Set) *[]*v1.PolicyDocument { return &s.Policies }),
+	v1.KindProfile:  newRules(checkProfile, func(s *Set) *[]*v1.ProfileDocument { return &s.Profiles }),
+	v1.KindSecret:   newRules(checkSecret, func(s *Set) *[]*v1.SecretDocument { return &s.Secrets }),
+	v1.KindTest:     newRules(checkTest, func(s *Set) *[]*v1.TestDocument { return &s.Tests }),
 }
 
-// newDocument also knows the Secret, which is Kubernetes' kind. It returns nil for an unknown one.
-func newDocument(kind string) any {
-	if kind == "Secret" {
-		return &Secret{}
+func newRules[D v1.Document](check func(D) v1.Problems, listOf func(*Set) *[]D) kindRules {
+	return kindRules{
+		check: func(doc v1.Document) v1.Problems { return check(doc.(D)) },
+		add: func(s *Set, doc v1.Document) {
+			list := listOf(s)
+			*list = append(*list, doc.(D))
+		},
 	}
-	return Kinds()[kind]
+}
+
+// ownKinds returns the document kinds that Slipway defines, sorted.
+func ownKinds() []string {
+	var names []string
+	for _, info := range v1.Kinds() {
+		if !info.Builtin {
+			names = append(names, info.DocumentKind)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// identity tells a document from all others, and names it in messages.
+func identity(doc v1.Document) string {
+	ref := v1.RefOf(doc)
+	if template, ok := doc.(*v1.TemplateDocument); ok {
+		ref.Name = template.Ref().String()
+	}
+	return ref.Kind.Info().Noun + " " + ref.Name
 }
 
 // Decode reads documents. It returns the problems of those that it had to leave
 // out; each document in the set carries its own.
-func Decode(nodes []*tree.Node) (*Set, problem.List) {
+func Decode(nodes []*v1.Node) (*Set, v1.Problems) {
 	if len(nodes) > maxDocuments {
-		return &Set{}, problem.List{problem.New(nodes[maxDocuments].At, "", "the documents exceed the limit of %d", maxDocuments)}
+		return &Set{}, v1.Problems{v1.NewProblem(nodes[maxDocuments].At, "", "the documents exceed the limit of %d", maxDocuments)}
 	}
 	type decoded struct {
-		document
-		problems problem.List
+		doc      v1.Document
+		problems v1.Problems
 	}
 	var (
-		set      Set
-		problems problem.List
-		mistakes int
-		first    = make(map[string]*Header, len(nodes))
+		documents []v1.Document
+		problems  v1.Problems
+		mistakes  int
+		first     = make(map[string]*v1.Header, len(nodes))
 	)
-	for _, result := range parallel.Map(nodes, func(node *tree.Node) decoded {
+	for _, result := range parallel.Map(nodes, func(node *v1.Node) decoded {
 		doc, problems := decode(node)
 		return decoded{doc, problems}
 	}) {
 		problems.Merge(result.problems)
-		if mistakes += len(result.problems); result.document != nil {
-			mistakes += len(result.Head().Problems)
+		mistakes += len(result.problems)
+		if result.doc != nil {
+			mistakes += len(result.doc.Head().Problems)
 		}
 		if mistakes > maxMistakes {
-			return &Set{}, problem.List{problem.New(problem.Position{}, "", "the documents exceed the limit of %d problems; check fewer at a time", maxMistakes)}
+			return &Set{}, v1.Problems{v1.NewProblem(v1.Position{}, "", "the documents exceed the limit of %d problems; check fewer at a time", maxMistakes)}
 		}
-		if result.document == nil {
+		if result.doc == nil {
 			continue
 		}
-		if other := first[result.identity()]; other != nil {
-			other.Problems.Add(result.Head().At("metadata", "name"), "metadata.name",
-				"%s is defined twice, here and at %s; remove or rename one", result.identity(), other.At("metadata", "name"))
+		id, header := identity(result.doc), result.doc.Head()
+		if other := first[id]; other != nil {
+			other.Problems.Add(header.At("metadata", "name"), "metadata.name",
+				"%s is defined twice, here and at %s; remove or rename one", id, other.At("metadata", "name"))
 			continue
 		}
-		first[result.identity()] = result.Head()
-		set.add(result.document)
+		first[id] = header
+		documents = append(documents, result.doc)
 	}
-	slices.SortFunc(set.Templates, func(a, b *Template) int { return cmp.Or(byName(a, b), cmp.Compare(a.Spec.Version, b.Spec.Version)) })
-	slices.SortFunc(set.Catalogs, byName)
-	slices.SortFunc(set.Clusters, byName)
-	slices.SortFunc(set.Policies, byName)
-	slices.SortFunc(set.Profiles, byName)
-	slices.SortFunc(set.Secrets, byName)
-	slices.SortFunc(set.Tests, byName)
-	return &set, problems
+	return newSet(documents), problems
 }
 
-func byName[D document](a, b D) int {
-	return cmp.Compare(a.Head().Metadata.Name, b.Head().Metadata.Name)
-}
-
-func (s *Set) add(doc document) {
-	switch doc := doc.(type) {
-	case *Template:
-		s.Templates = append(s.Templates, doc)
-	case *Catalog:
-		s.Catalogs = append(s.Catalogs, doc)
-	case *Cluster:
-		s.Clusters = append(s.Clusters, doc)
-	case *Policy:
-		s.Policies = append(s.Policies, doc)
-	case *Profile:
-		s.Profiles = append(s.Profiles, doc)
-	case *Secret:
-		s.Secrets = append(s.Secrets, doc)
-	case *Test:
-		s.Tests = append(s.Tests, doc)
+func newSet(documents []v1.Document) *Set {
+	version := func(doc v1.Document) int {
+		if template, ok := doc.(*v1.TemplateDocument); ok {
+			return template.Spec.Version
+		}
+		return 0
 	}
+	slices.SortFunc(documents, func(a, b v1.Document) int {
+		return cmp.Or(cmp.Compare(a.Head().Metadata.Name, b.Head().Metadata.Name), cmp.Compare(version(a), version(b)))
+	})
+	set := &Set{}
+	for _, doc := range documents {
+		rules[v1.RefOf(doc).Kind].add(set, doc)
+	}
+	return set
 }
 
-func decode(node *tree.Node) (document, problem.List) {
+func decode(node *v1.Node) (v1.Document, v1.Problems) {
 	kind, apiVersion := node.TextOf("kind"), node.TextOf("apiVersion")
-	doc, known := newDocument(kind).(document)
-	switch namespace := node.Get("metadata", "namespace"); {
-	case kind == "Secret" && apiVersion == "v1" && namespace.Scalar() && namespace.Text != ProfileNamespace:
-		var problems problem.List
+	info, known := v1.LookupKind(kind)
+	namespace := node.Get("metadata", "namespace")
+	switch {
+	case info.Kind == v1.KindSecret && apiVersion == "v1" && namespace.Scalar() && namespace.Text != ProfileNamespace:
+		var problems v1.Problems
 		problems.Warn(namespace.At, "metadata.namespace", "secret %s is ignored, as profiles select only those in %s", problem.Printable(node.TextOf("metadata", "name")), ProfileNamespace)
 		return nil, problems
-	case kind == "Secret" && apiVersion == "v1" || kind == "ClusterProfile" && (apiVersion == ShturvalAPIVersion || apiVersion == APIVersion):
+	case info.Kind == v1.KindSecret && apiVersion == "v1" || info.Kind == v1.KindProfile && (apiVersion == ShturvalAPIVersion || apiVersion == v1.APIVersion):
 		node = fromKubernetes(node)
 	case kind == "FluxInstance":
-		return nil, problem.List{problem.New(node.Where("kind"), "kind", "a FluxInstance belongs in a group: name its file under groups in a template or a cluster, or run slipway flux build")}
+		return nil, v1.Problems{v1.NewProblem(node.Where("kind"), "kind", "a FluxInstance belongs in a group: name its file under groups in a template or a cluster, or run slipway flux build")}
 	case kind == "" || apiVersion != "" && !strings.HasPrefix(apiVersion, "slipway"):
-		return nil, problem.List{problem.New(node.Where("apiVersion"), "apiVersion",
-			"this is not a Slipway document, which has apiVersion %s and a kind; if it is a body, name its file in a template", APIVersion)}
+		return nil, v1.Problems{v1.NewProblem(node.Where("apiVersion"), "apiVersion",
+			"this is not a Slipway document, which has apiVersion %s and a kind; if it is a body, name its file in a template", v1.APIVersion)}
 	case !known:
-		return nil, problem.List{problem.New(node.Where("kind"), "kind",
-			"unknown kind %s%s", problem.Quote(kind), problem.Suggest(kind, slices.Collect(maps.Keys(Kinds()))))}
+		return nil, v1.Problems{v1.NewProblem(node.Where("kind"), "kind",
+			"unknown kind %s%s", problem.Quote(kind), problem.Suggest(kind, ownKinds()))}
 	}
+	doc := info.New()
 	problems := tree.Decode(node, doc)
 	header := doc.Head()
 	if header.Metadata.Name == "" {
 		return nil, problems.In(kind)
 	}
-	problems.Merge(header.Metadata.check(node.Get("metadata")))
-	if _, whole := doc.(Whole); whole {
+	problems.Merge(checkMetadata(header.Metadata, node.Get("metadata")))
+	if _, stored := doc.(v1.StoredDocument); stored {
 		header.Status = nil // It would be stored with the rest.
 	}
-	problems.Merge(doc.check())
-	if kind == "Cluster" {
+	problems.Merge(rules[info.Kind].check(doc))
+	if info.Kind == v1.KindCluster {
 		header.Problems = problems.Of(header.Metadata.Name)
 	} else {
-		header.Problems = problems.In(doc.identity())
+		header.Problems = problems.In(identity(doc))
 	}
 	return doc, nil
 }
 
-func (m Metadata) check(node *tree.Node) problem.List {
+func checkMetadata(m v1.Metadata, node *v1.Node) v1.Problems {
 	problems := checkName(node.Where("name"), "metadata.name", m.Name)
 	for _, label := range node.Get("labels").Children() {
 		for _, complaint := range append(validation.IsQualifiedName(label.Key), validation.IsValidLabelValue(label.Text)...) {
@@ -172,7 +182,7 @@ func (m Metadata) check(node *tree.Node) problem.List {
 	return problems
 }
 
-func checkName(at problem.Position, field, name string) (problems problem.List) {
+func checkName(at v1.Position, field, name string) (problems v1.Problems) {
 	if len(name) > validation.DNS1123LabelMaxLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		problems.Add(at, field, "%s: %s is not a valid name; use at most 63 lower-case letters, digits, - and dots, with a letter or digit at each end", field, problem.Quote(name))
 	}
@@ -180,8 +190,8 @@ func checkName(at problem.Position, field, name string) (problems problem.List) 
 }
 
 // StoredTemplate reads a template that was checked before it was stored.
-func StoredTemplate(located tree.Located) *Template {
-	var t Template
+func StoredTemplate(located v1.LocatedNode) *v1.TemplateDocument {
+	var t v1.TemplateDocument
 	t.Problems = tree.Decode(located.Node(), &t)
 	return &t
 }

@@ -4,32 +4,18 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
-)
-
-// Origin tells who chose a value.
-type Origin string
-
-// Only what the user set is ever shown as theirs. Of the rest, a default or a
-// profile's value is looked up afresh each time, and the others are remembered.
-const (
-	FromUser       Origin = "user"
-	FromDefault    Origin = "default"
-	FromProfile    Origin = "profile"
-	FromMigration  Origin = "migration"
-	FromAutoselect Origin = "autoselect"
-	// FromPlaceholder stands for a stored password where there is no store.
-	FromPlaceholder Origin = "placeholder"
 )
 
 // Answer is the value of one field.
 type Answer struct {
 	// Value is a typed scalar, a select's text or a record's name, or a list of those.
-	Value     *tree.Node `json:"value"`
-	Origin    Origin     `json:"origin"`
-	Secret    bool       `json:"secret,omitempty"`
-	Catalog   string     `json:"catalog,omitempty"`
-	Immutable bool       `json:"immutable,omitempty"`
+	Value     *v1.Node       `json:"value"`
+	Origin    v1.ValueOrigin `json:"origin"`
+	Secret    bool           `json:"secret,omitempty"`
+	Catalog   string         `json:"catalog,omitempty"`
+	Immutable bool           `json:"immutable,omitempty"`
 	// Named counts the leading records of an autoselected list that the user named.
 	Named int `json:"named,omitempty"`
 	// IDs number the items of a list of passwords; see ItemIDs.
@@ -54,9 +40,9 @@ func (a Answer) Texts() []string {
 
 // Shown returns the value, or for a secret the mask that stands for it.
 // Sending the mask back keeps the stored value.
-func (a Answer) Shown() *tree.Node {
+func (a Answer) Shown() *v1.Node {
 	if a.Secret {
-		return &tree.Node{Kind: tree.Map, Items: []*tree.Node{{Key: "keep", Kind: tree.Bool, Text: "true"}}}
+		return &v1.Node{Kind: v1.MapNode, Items: []*v1.Node{{Key: "keep", Kind: v1.BoolNode, Text: "true"}}}
 	}
 	return MaskURLs(a.Value)
 }
@@ -69,20 +55,20 @@ func (a Answers) Active(key string) (Answer, bool) {
 
 // Written returns the values that the user set, as they would write them, with
 // secrets masked. Filling the form with them again gives the same answers.
-func (a Answers) Written() *tree.Node { return a.written(Answer.Shown) }
+func (a Answers) Written() *v1.Node { return a.written(Answer.Shown) }
 
 // Revealed is Written with the secrets themselves. It is never for showing.
-func (a Answers) Revealed() *tree.Node {
-	return a.written(func(answer Answer) *tree.Node { return answer.Value })
+func (a Answers) Revealed() *v1.Node {
+	return a.written(func(answer Answer) *v1.Node { return answer.Value })
 }
 
-func (a Answers) written(value func(Answer) *tree.Node) *tree.Node {
-	written := &tree.Node{Kind: tree.Map}
+func (a Answers) written(value func(Answer) *v1.Node) *v1.Node {
+	written := &v1.Node{Kind: v1.MapNode}
 	for _, key := range slices.Sorted(maps.Keys(a)) {
-		if answer := a[key]; answer.Origin == FromUser {
+		if answer := a[key]; answer.Origin == v1.OriginUser {
 			written.Items = append(written.Items, value(answer).Named(key))
 		} else if answer.Named > 0 {
-			written.Items = append(written.Items, &tree.Node{Key: key, Kind: tree.List, Items: answer.Value.Items[:answer.Named]})
+			written.Items = append(written.Items, &v1.Node{Key: key, Kind: v1.ListNode, Items: answer.Value.Items[:answer.Named]})
 		}
 	}
 	return written
@@ -93,16 +79,16 @@ type Secret string
 
 // Data returns an answer as a template sees it. A record's name is looked up by record.
 func (p *Param) Data(answer Answer, record func(name string) any) any {
-	one := func(value *tree.Node) any {
+	one := func(value *v1.Node) any {
 		switch options := p.Options(); {
 		case p.Catalog != "":
 			return record(value.Text)
 		case options != nil:
-			return MarkURLs(options[slices.Index(p.choices, value.Text)].Value.Exact())
+			return MarkURLs(tree.Exact(options[slices.Index(p.choices, value.Text)].Value))
 		case p.IsSecret():
 			return Secret(value.Text)
 		}
-		return MarkURLs(value.Value())
+		return MarkURLs(tree.Value(value))
 	}
 	if !p.IsList() {
 		return one(answer.Value)
@@ -115,13 +101,13 @@ func (p *Param) Data(answer Answer, record func(name string) any) any {
 }
 
 // Answer returns a value that the field has read as its answer.
-func (p *Param) Answer(value *tree.Node, origin Origin) Answer {
+func (p *Param) Answer(value *v1.Node, origin v1.ValueOrigin) Answer {
 	return Answer{Value: value, Origin: origin, Secret: p.IsSecret(), Catalog: p.Catalog, Immutable: p.Immutable}
 }
 
 // Records returns the answer that chooses the named records.
-func (p *Param) Records(names []string, origin Origin) Answer {
-	list := &tree.Node{Kind: tree.List}
+func (p *Param) Records(names []string, origin v1.ValueOrigin) Answer {
+	list := &v1.Node{Kind: v1.ListNode}
 	for _, name := range names {
 		list.Items = append(list.Items, tree.Text(name))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -36,7 +37,7 @@ func (s *Schema) Breaks(old *Schema, steps Steps) (breaks []string) {
 }
 
 func (p *Param) required() bool {
-	return p.fallback == nil && !p.Optional && !p.Autoselect && p.Fewest() > 0
+	return p.fallback == nil && !p.Optional && !p.Autoselect && p.MinValues() > 0
 }
 
 // narrows says how the field accepts less than it did.
@@ -48,7 +49,7 @@ func (p *Param) narrows(before *Param, steps Steps) (ways []string) {
 	}
 	var lost []string
 	for _, choice := range before.choices {
-		for key, answer := range steps.Migrate(Answers{before.Key: {Value: tree.Text(choice), Origin: FromUser}}) {
+		for key, answer := range steps.Migrate(Answers{before.Key: {Value: tree.Text(choice), Origin: v1.OriginUser}}) {
 			if _, complaint := p.readItem(answer.Value); key == p.Key && complaint != "" {
 				lost = append(lost, problem.Quote(choice))
 			}
@@ -72,14 +73,14 @@ func (p *Param) narrows(before *Param, steps Steps) (ways []string) {
 // narrowsText is for a field that took any value of its type.
 func (p *Param) narrowsText(before *Param) []string {
 	ways := map[string]bool{
-		"is now a choice":             p.choices != nil,
-		"is now a " + p.scalar():      p.scalar() != before.scalar() && p.scalar() != "string",
-		"must now match " + p.Pattern: p.Pattern != before.Pattern && p.Pattern != "",
-		"changes its format":          p.Format != before.Format && (before.IsSecret() || p.Format != "" && !p.IsSecret()),
-		"has a higher minLength":      rose(before.MinLength, p.MinLength),
-		"has a lower maxLength":       fell(before.MaxLength, p.MaxLength),
-		"has a higher minimum":        p.min != nil && (before.min == nil || tree.CompareNumbers(p.min, before.min) > 0),
-		"has a lower maximum":         p.max != nil && (before.max == nil || tree.CompareNumbers(p.max, before.max) < 0),
+		"is now a choice":                     p.choices != nil,
+		"is now a " + scalarType(p.FormField): scalarType(p.FormField) != scalarType(before.FormField) && scalarType(p.FormField) != "string",
+		"must now match " + p.Pattern:         p.Pattern != before.Pattern && p.Pattern != "",
+		"changes its format":                  p.Format != before.Format && (before.IsSecret() || p.Format != "" && !p.IsSecret()),
+		"has a higher minLength":              rose(before.MinLength, p.MinLength),
+		"has a lower maxLength":               fell(before.MaxLength, p.MaxLength),
+		"has a higher minimum":                p.min != nil && (before.min == nil || tree.CompareNumbers(p.min, before.min) > 0),
+		"has a lower maximum":                 p.max != nil && (before.max == nil || tree.CompareNumbers(p.max, before.max) < 0),
 	}
 	var found []string
 	for way, applies := range ways {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -12,10 +13,10 @@ import (
 // Input is what fills a form.
 type Input struct {
 	// Values is the map that the user wrote, and At the place to add to it.
-	Values *tree.Node
-	At     problem.Position
+	Values *v1.Node
+	At     v1.Position
 	// Profile holds the values that beat defaults. It may have keys that the schema does not.
-	Profile *tree.Node
+	Profile *v1.Node
 	// Prior holds the stored answers, already migrated to this schema.
 	Prior Answers
 	// Upgrade tells that this schema is a newer version of Prior's. Only then may
@@ -27,7 +28,7 @@ type Input struct {
 }
 
 // Where returns the place of a key's value, or the place to add one.
-func (in Input) Where(key string) problem.Position {
+func (in Input) Where(key string) v1.Position {
 	if value := in.Values.Get(key); value != nil {
 		return value.At
 	}
@@ -36,9 +37,9 @@ func (in Input) Where(key string) problem.Position {
 
 // Fill reads every value by its field and supplies defaults. It leaves records
 // as names, and an autoselect field short of them: the inventory decides those.
-func (s *Schema) Fill(in Input) (Answers, problem.List) {
-	var problems problem.List
-	if !in.Values.Absent() && in.Values.Kind != tree.Map {
+func (s *Schema) Fill(in Input) (Answers, v1.Problems) {
+	var problems v1.Problems
+	if !in.Values.Absent() && in.Values.Kind != v1.MapNode {
 		problems.Add(in.Values.At, "values", "values must be a map of keys, not %s", in.Values.Kind)
 		return Answers{}, problems
 	}
@@ -59,7 +60,7 @@ func (s *Schema) Fill(in Input) (Answers, problem.List) {
 			if complaints.Failed() {
 				unknown[p.Key] = true
 			} else if answer.Value != nil {
-				if p.IsSecret() && p.IsList() && answer.Origin == FromUser {
+				if p.IsSecret() && p.IsList() && answer.Origin == v1.OriginUser {
 					answer.IDs = numberItems(answer.Value, prior)
 				}
 				answers[p.Key] = answer
@@ -97,32 +98,32 @@ func (p *Param) condition() string {
 }
 
 // fill returns the field's answer, which has no Value if the field stays empty.
-func (p *Param) fill(in Input) (Answer, problem.List) {
+func (p *Param) fill(in Input) (Answer, v1.Problems) {
 	written, unknown := p.unmaskURLs(p.dereference(in.Values.Get(p.Key)), in)
 	if unknown != nil {
 		return Answer{}, unknown
 	}
 	inherited := in.Profile.Get(p.Key)
 	prior := in.Prior[p.Key]
-	remembered := prior.Origin == FromMigration || (prior.Origin == FromDefault || prior.Origin == FromProfile) && p.Immutable
+	remembered := prior.Origin == v1.OriginMigration || (prior.Origin == v1.OriginDefault || prior.Origin == v1.OriginProfile) && p.Immutable
 
 	switch {
 	case p.keeps(written):
 		return p.fillKept(written, in)
-	case !isEmpty(written) || written.Is(tree.List) && (p.Fewest() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
+	case !isEmpty(written) || written.Is(v1.ListNode) && (p.MinValues() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
 		value, problems := p.read(written)
-		return p.Answer(value, FromUser), problems
-	case written.Is(tree.List):
+		return p.Answer(value, v1.OriginUser), problems
+	case written.Is(v1.ListNode):
 		return Answer{}, nil
 	case remembered && !isEmpty(prior.Value):
 		return p.reread(prior.Value, prior.Origin, in)
-	case !isEmpty(inherited) || inherited.Is(tree.List) && p.Fewest() == 0:
+	case !isEmpty(inherited) || inherited.Is(v1.ListNode) && p.MinValues() == 0:
 		value, problems := p.read(inherited)
-		return p.Answer(value, FromProfile), problems.In("the profile's value")
+		return p.Answer(value, v1.OriginProfile), problems.In("the profile's value")
 	case p.fallback != nil:
-		return p.Answer(p.fallback, FromDefault), nil
-	case p.Fewest() == 0:
-		return p.Answer(&tree.Node{Kind: tree.List}, FromDefault), nil
+		return p.Answer(p.fallback, v1.OriginDefault), nil
+	case p.MinValues() == 0:
+		return p.Answer(&v1.Node{Kind: v1.ListNode}, v1.OriginDefault), nil
 	case p.Optional || p.Autoselect:
 		return Answer{}, nil
 	}
@@ -130,18 +131,18 @@ func (p *Param) fill(in Input) (Answer, problem.List) {
 	if len(p.conditions) > 0 {
 		why = " when " + p.condition()
 	}
-	return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s is required%s; give it a value", p.Key, why)}
+	return Answer{}, v1.Problems{v1.NewProblem(in.Where(p.Key), p.Key, "%s is required%s; give it a value", p.Key, why)}
 }
 
-func (p *Param) dereference(written *tree.Node) *tree.Node {
+func (p *Param) dereference(written *v1.Node) *v1.Node {
 	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() {
-		return &tree.Node{Kind: tree.String, Text: written.TextOf("value"), At: written.At}
+		return &v1.Node{Kind: v1.StringNode, Text: written.TextOf("value"), At: written.At}
 	}
 	return written
 }
 
 // reread checks a stored value against the field as it is now.
-func (p *Param) reread(stored *tree.Node, origin Origin, in Input) (Answer, problem.List) {
+func (p *Param) reread(stored *v1.Node, origin v1.ValueOrigin, in Input) (Answer, v1.Problems) {
 	value, problems := p.read(stored)
 	for i := range problems {
 		problems[i].Position = in.Where(p.Key)
@@ -149,15 +150,15 @@ func (p *Param) reread(stored *tree.Node, origin Origin, in Input) (Answer, prob
 	return p.Answer(value, origin), problems.In("stored value")
 }
 
-func (p *Param) keepNothing(in Input) (Answer, problem.List) {
+func (p *Param) keepNothing(in Input) (Answer, v1.Problems) {
 	if in.Placeholder == nil {
-		return Answer{}, problem.List{problem.New(in.Where(p.Key), p.Key, "%s: there is no stored value to keep; give the password", p.Key)}
+		return Answer{}, v1.Problems{v1.NewProblem(in.Where(p.Key), p.Key, "%s: there is no stored value to keep; give the password", p.Key)}
 	}
 	value := tree.Text(in.Placeholder(p.Key))
 	if p.IsList() {
-		value = &tree.Node{Kind: tree.List, Items: []*tree.Node{value}}
+		value = &v1.Node{Kind: v1.ListNode, Items: []*v1.Node{value}}
 	}
-	return p.Answer(value, FromPlaceholder), nil
+	return p.Answer(value, v1.OriginPlaceholder), nil
 }
 
 // locked reports whether the field must keep its stored value.
@@ -168,12 +169,12 @@ func (p *Param) locked(in Input) bool {
 
 // CheckImmutable refuses a change to an immutable field that had a value. It
 // passes over the fields that already have a problem.
-func (s *Schema) CheckImmutable(in Input, answers Answers, known problem.List) problem.List {
-	var problems problem.List
+func (s *Schema) CheckImmutable(in Input, answers Answers, known v1.Problems) v1.Problems {
+	var problems v1.Problems
 	for _, p := range s.Params {
 		before, now := in.Prior[p.Key], answers[p.Key]
-		if !p.locked(in) || p.Broken || before.Origin == FromPlaceholder || now.Origin == FromPlaceholder ||
-			slices.ContainsFunc(known, func(k problem.Problem) bool { return k.Field == p.Key && !k.Warning }) {
+		if !p.locked(in) || p.Broken || before.Origin == v1.OriginPlaceholder || now.Origin == v1.OriginPlaceholder ||
+			slices.ContainsFunc(known, func(k v1.Problem) bool { return k.Field == p.Key && !k.Warning }) {
 			continue
 		}
 		switch {

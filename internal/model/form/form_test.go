@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // node reads YAML. It is put under a key, so that a list is not taken for a list of documents.
-func node(t *testing.T, text string) *tree.Node {
+func node(t *testing.T, text string) *v1.Node {
 	t.Helper()
 	nodes, problems := document.Parse("f.yaml", []byte("it: "+text))
 	if problems != nil {
@@ -23,16 +23,16 @@ func node(t *testing.T, text string) *tree.Node {
 	return nodes[0].Get("it")
 }
 
-func compile(t *testing.T, fields string) (*form.Schema, problem.List) {
+func compile(t *testing.T, fields string) (*form.Schema, v1.Problems) {
 	t.Helper()
-	var written []form.Field
+	var written []v1.FormField
 	problems := tree.Decode(node(t, "["+fields+"]"), &written)
 	schema, more := form.Parameters("t v1", written)
 	return schema, append(problems, more...)
 }
 
 // fill returns the answers as `key=JSON ...`, and the problems.
-func fill(t *testing.T, fields, values string, prior form.Answers) (form.Answers, string, problem.List) {
+func fill(t *testing.T, fields, values string, prior form.Answers) (form.Answers, string, v1.Problems) {
 	t.Helper()
 	schema, problems := compile(t, fields)
 	if problems != nil {
@@ -204,7 +204,7 @@ func TestAnImmutableValueStays(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var answers form.Answers
 			var got string
-			var problems problem.List
+			var problems v1.Problems
 			for _, s := range test.steps {
 				answers, got, problems = fill(t, s.fields, s.values, answers)
 			}

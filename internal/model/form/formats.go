@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // format is what a string's format means.
@@ -78,7 +80,7 @@ func matching(wants, pattern string) format {
 }
 
 // Canonical returns the spelling under which a valid value is compared with others for unique.
-func (f *Field) Canonical(text string) string {
+func Canonical(f *v1.FormField, text string) string {
 	if format, ok := formats[f.Format]; ok {
 		text, _ = format.canonical(text)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -11,14 +12,14 @@ import (
 // In a list of passwords, an item with keep stands for a stored item: {keep: true} for the one in the same place,
 // {keep: true, index: N} for the one in place N, and {keep: true, id: N} for the one with that ID, wherever it is now.
 
-func isKeep(written *tree.Node) bool {
+func isKeep(written *v1.Node) bool {
 	keep, _ := tree.ParseBool(written.TextOf("keep"))
 	return keep
 }
 
 // keepsItems reports whether a value is a list with an item that stands for a stored one.
-func keepsItems(written *tree.Node) bool {
-	return written.Is(tree.List) && slices.ContainsFunc(written.Items, isKeep)
+func keepsItems(written *v1.Node) bool {
+	return written.Is(v1.ListNode) && slices.ContainsFunc(written.Items, isKeep)
 }
 
 // ItemIDs returns a number for each stored item of a list of passwords. An item keeps its number when
@@ -39,7 +40,7 @@ func countTo(n int) []int {
 }
 
 // numberItems returns the IDs for a new list of passwords, or nil if they are simply 1, 2, 3 and so on.
-func numberItems(list *tree.Node, prior Answer) []int {
+func numberItems(list *v1.Node, prior Answer) []int {
 	priorIDs := prior.ItemIDs()
 	unused, last := map[string][]int{}, 0
 	for i, text := range prior.Texts() {
@@ -63,11 +64,11 @@ func numberItems(list *tree.Node, prior Answer) []int {
 
 // KeepItems returns a list with the stored item in place of each item with keep. Any other value comes back as it is.
 // The placeholder, if there is one, stands in for an item that is not stored.
-func KeepItems(written *tree.Node, stored Answer, placeholder func(key string) string) (*tree.Node, problem.List) {
+func KeepItems(written *v1.Node, stored Answer, placeholder func(key string) string) (*v1.Node, v1.Problems) {
 	if !keepsItems(written) {
 		return written, nil
 	}
-	var problems problem.List
+	var problems v1.Problems
 	items, ids := itemsOf(stored.Value), stored.ItemIDs()
 	list := *written
 	list.Items = slices.Clone(written.Items)
@@ -94,7 +95,7 @@ func KeepItems(written *tree.Node, stored Answer, placeholder func(key string) s
 }
 
 // placeOf returns the place in the stored list that an item with keep refers to, or -1.
-func placeOf(item *tree.Node, own int, ids []int) int {
+func placeOf(item *v1.Node, own int, ids []int) int {
 	if item.Get("id") != nil {
 		return slices.IndexFunc(ids, func(id int) bool { return strconv.Itoa(id) == item.TextOf("id") })
 	}
@@ -109,16 +110,16 @@ func placeOf(item *tree.Node, own int, ids []int) int {
 }
 
 // keeps reports whether a value stands for the field's stored password, or for items of its stored list.
-func (p *Param) keeps(written *tree.Node) bool {
+func (p *Param) keeps(written *v1.Node) bool {
 	return p.IsSecret() && (isKeep(written) || p.IsList() && keepsItems(written))
 }
 
 // fillKept reads a value for which keeps holds.
-func (p *Param) fillKept(written *tree.Node, in Input) (Answer, problem.List) {
+func (p *Param) fillKept(written *v1.Node, in Input) (Answer, v1.Problems) {
 	prior, filled := in.Prior[p.Key]
 	switch {
 	case isKeep(written) && filled:
-		return p.reread(prior.Value, FromUser, in)
+		return p.reread(prior.Value, v1.OriginUser, in)
 	case isKeep(written):
 		return p.keepNothing(in)
 	}
@@ -127,8 +128,8 @@ func (p *Param) fillKept(written *tree.Node, in Input) (Answer, problem.List) {
 		return Answer{}, problems
 	}
 	if !filled {
-		return p.Answer(list, FromPlaceholder), nil
+		return p.Answer(list, v1.OriginPlaceholder), nil
 	}
 	value, problems := p.read(list)
-	return p.Answer(value, FromUser), problems
+	return p.Answer(value, v1.OriginUser), problems
 }

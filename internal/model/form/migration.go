@@ -5,25 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
-
-// Migration carries values from one version of a template to the next. Its
-// parts apply in the order drop, rename, map, set.
-type Migration struct {
-	tree.Source `json:"-"`
-
-	From   int                          `json:"from" required:"true" doc:"The version whose values this step reads."`
-	Drop   []string                     `json:"drop,omitempty" doc:"Keys that are gone."`
-	Rename map[string]string            `json:"rename,omitempty" doc:"New keys, by old key."`
-	Map    map[string]map[string]string `json:"map,omitempty" doc:"For each key, new values by old value."`
-	Set    map[string]*tree.Node        `json:"set,omitempty" doc:"Values for the clusters that come from that version and set none."`
-}
 
 // Step is a migration on the way between two versions, in either direction.
 type Step struct {
-	Migration
+	v1.MigrationStep
 	// reversed tells that Map is a guess: the older version may well take the value as it is.
 	reversed bool
 }
@@ -32,13 +20,13 @@ type Step struct {
 type Steps []Step
 
 // With returns the chain with the steps of a newer version, which take the place of any from the same version.
-func (s Steps) With(newer []Migration) Steps {
+func (s Steps) With(newer []v1.MigrationStep) Steps {
 	byVersion := map[int]Step{}
 	for _, step := range s {
 		byVersion[step.From] = step
 	}
 	for _, migration := range newer {
-		byVersion[migration.From] = Step{Migration: migration}
+		byVersion[migration.From] = Step{MigrationStep: migration}
 	}
 	return slices.SortedFunc(maps.Values(byVersion), func(a, b Step) int { return cmp.Compare(a.From, b.From) })
 }
@@ -61,7 +49,7 @@ func (s Steps) Migrate(answers Answers) Answers {
 // lead to a value from one other only. What was dropped does not return.
 func (s Steps) Reverse() (back Steps) {
 	for _, step := range slices.Backward(s) {
-		reversed := Step{Migration: Migration{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}}, reversed: true}
+		reversed := Step{MigrationStep: v1.MigrationStep{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}}, reversed: true}
 		for key, values := range step.Map {
 			old, _ := reversed.key(key)
 			reversed.Map[old] = invert(values)
@@ -123,8 +111,8 @@ func (m Step) migrate(before Answers) Answers {
 		}
 	}
 	for key, value := range m.Set {
-		if answer, ok := after[key]; !ok || answer.Origin == FromDefault || answer.Origin == FromMigration {
-			after[key] = Answer{Value: value, Origin: FromMigration}
+		if answer, ok := after[key]; !ok || answer.Origin == v1.OriginDefault || answer.Origin == v1.OriginMigration {
+			after[key] = Answer{Value: value, Origin: v1.OriginMigration}
 		}
 	}
 	return after
@@ -137,13 +125,13 @@ func (m Step) key(old string) (key string, kept bool) {
 	return old, !slices.Contains(m.Drop, old)
 }
 
-func (m Step) value(key string, old *tree.Node) *tree.Node {
+func (m Step) value(key string, old *v1.Node) *v1.Node {
 	mapped := *old
 	if text, ok := m.Map[key][old.Text]; ok && old.Scalar() {
-		mapped.Kind, mapped.Text = tree.String, text
+		mapped.Kind, mapped.Text = v1.StringNode, text
 	}
-	if old.Kind == tree.List {
-		mapped.Items = make([]*tree.Node, len(old.Items))
+	if old.Kind == v1.ListNode {
+		mapped.Items = make([]*v1.Node, len(old.Items))
 		for i, item := range old.Items {
 			mapped.Items[i] = m.value(key, item)
 		}
@@ -166,12 +154,12 @@ func FormerKeys(key string, steps Steps) (former []string) {
 
 // Modernise lets a file written for another version keep working. It changes
 // only what the schema would refuse, and warns of each change.
-func (s *Schema) Modernise(values *tree.Node, steps Steps) (*tree.Node, problem.List) {
-	if len(steps) == 0 || !values.Is(tree.Map) {
+func (s *Schema) Modernise(values *v1.Node, steps Steps) (*v1.Node, v1.Problems) {
+	if len(steps) == 0 || !values.Is(v1.MapNode) {
 		return values, nil
 	}
-	var problems problem.List
-	modern := &tree.Node{Kind: tree.Map, At: values.At}
+	var problems v1.Problems
+	modern := &v1.Node{Kind: v1.MapNode, At: values.At}
 	for _, old := range values.Items {
 		value := s.modernise(old, steps)
 		switch {
@@ -192,7 +180,7 @@ func (s *Schema) Modernise(values *tree.Node, steps Steps) (*tree.Node, problem.
 }
 
 // modernise returns a value as it is if it fits or no step helps, and nil if its key was dropped.
-func (s *Schema) modernise(written *tree.Node, steps Steps) *tree.Node {
+func (s *Schema) modernise(written *v1.Node, steps Steps) *v1.Node {
 	if s.accepts(written) {
 		return written
 	}
@@ -213,7 +201,7 @@ func (s *Schema) modernise(written *tree.Node, steps Steps) *tree.Node {
 	return written
 }
 
-func (s *Schema) accepts(written *tree.Node) bool {
+func (s *Schema) accepts(written *v1.Node) bool {
 	p := s.byKey[written.Key]
 	if p == nil || p.Broken || isEmpty(written) || isReference(written) {
 		return p != nil
@@ -224,15 +212,15 @@ func (s *Schema) accepts(written *tree.Node) bool {
 
 // CheckMigrations finds the steps of a version that cannot work. The last step
 // must arrive at the schema; earlier ones arrive at versions that may be gone.
-func (s *Schema) CheckMigrations(version int, steps []Migration) problem.List {
-	var problems problem.List
+func (s *Schema) CheckMigrations(version int, steps []v1.MigrationStep) v1.Problems {
+	var problems v1.Problems
 	seen := map[int]bool{}
 	for _, step := range steps {
 		if step.From < 1 || step.From >= version || seen[step.From] {
 			problems.Add(step.At("from"), "from", "migration from %d: from must be an earlier version, each once", step.From)
 		}
 		seen[step.From] = true
-		if slices.ContainsFunc(steps, func(other Migration) bool { return other.From > step.From }) {
+		if slices.ContainsFunc(steps, func(other v1.MigrationStep) bool { return other.From > step.From }) {
 			continue
 		}
 		for _, key := range slices.Concat(slices.Sorted(maps.Values(step.Rename)), slices.Sorted(maps.Keys(step.Map)), slices.Sorted(maps.Keys(step.Set))) {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/pattern"
@@ -27,7 +28,7 @@ func CheckKey(key string) string {
 type mistakes struct {
 	schema *Schema
 	*Param
-	list *problem.List
+	list *v1.Problems
 }
 
 func (m *mistakes) add(property, format string, args ...any) {
@@ -41,8 +42,8 @@ func (m *mistakes) refuse(wrong bool, property, message string) {
 	}
 }
 
-// scalar returns the type of the field's values, or "" if they are choices of a select or a catalog.
-func (f *Field) scalar() string {
+// scalarType returns the type of the field's values, or "" if they are choices of a select or a catalog.
+func scalarType(f *v1.FormField) string {
 	switch {
 	case f.Catalog != "" || f.Options() != nil:
 		return ""
@@ -70,7 +71,7 @@ func checkProperties(m *mistakes) {
 	m.refuse(m.Autoselect && !m.Default.Absent(), "default", "give default or autoselect, not both")
 	m.refuse(m.IsSecret() && m.Enum != nil, "enum", "a password cannot have an enum, which would show it")
 
-	text, number, records := m.scalar() == "string", m.scalar() == "number", m.Catalog != ""
+	text, number, records := scalarType(m.Param.FormField) == "string", scalarType(m.Param.FormField) == "number", m.Catalog != ""
 	for _, rule := range []struct {
 		property      string
 		given, allows bool
@@ -106,7 +107,7 @@ func (m *mistakes) checkCounts(low string, least *int, high string, most *int) {
 	m.refuse(least != nil && most != nil && *least > *most, low, low+" is greater than "+high)
 }
 
-func (m *mistakes) bound(property string, written *tree.Node) any {
+func (m *mistakes) bound(property string, written *v1.Node) any {
 	if written.Absent() {
 		return nil
 	}
@@ -139,11 +140,11 @@ func readChoices(m *mistakes) {
 
 	switch {
 	case m.Default.Absent() || m.Broken:
-	case isEmpty(m.Default) && m.scalar() == "string" && !m.IsList():
+	case isEmpty(m.Default) && scalarType(m.Param.FormField) == "string" && !m.IsList():
 		m.fallback = tree.Text("")
 	case isEmpty(m.Default):
 	default:
-		var complaints problem.List
+		var complaints v1.Problems
 		m.fallback, complaints = m.read(m.Default)
 		for _, complaint := range complaints {
 			m.add("default", "default of %s", complaint.Message)
@@ -162,7 +163,7 @@ func readConditions(m *mistakes) {
 		case isEmpty(m.When[key]):
 			m.add("when", "when: %s needs a value, as in when: {tls: true}", key)
 		case !other.Broken:
-			if other.scalar() == "boolean" && other.When == nil { // A box that is not ticked.
+			if scalarType(other.FormField) == "boolean" && other.When == nil { // A box that is not ticked.
 				m.unset[key] = []string{"false"}
 			}
 			for _, wanted := range itemsOf(m.When[key]) {

@@ -5,28 +5,22 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// FieldMove tells where a field's value goes in another version.
-type FieldMove struct {
-	From   string            `json:"from" doc:"Its key before."`
-	To     string            `json:"to" doc:"Its key after."`
-	Values map[string]string `json:"values,omitempty" doc:"New values by old value. Any other stays as it is."`
-}
-
 // Moves returns what the steps make of each field of another schema, for a client that has unsaved values.
 // It leaves out the fields that are dropped or have no place here, and passwords that would become visible.
-func (s *Schema) Moves(from *Schema, steps Steps) []FieldMove {
-	moves := []FieldMove{}
+func (s *Schema) Moves(from *Schema, steps Steps) []v1.FieldMove {
+	moves := []v1.FieldMove{}
 	for key, old := range steps.formerKeys(from.Keys()) {
 		p := s.byKey[key]
 		if p == nil || from.byKey[old].IsSecret() && !p.IsSecret() {
 			continue
 		}
-		moves = append(moves, FieldMove{From: old, To: key, Values: p.mappedTexts(old, steps)})
+		moves = append(moves, v1.FieldMove{From: old, To: key, Values: p.mappedTexts(old, steps)})
 	}
-	slices.SortFunc(moves, func(a, b FieldMove) int { return strings.Compare(a.From, b.From) })
+	slices.SortFunc(moves, func(a, b v1.FieldMove) int { return strings.Compare(a.From, b.From) })
 	return moves
 }
 
@@ -42,7 +36,7 @@ func (s *Schema) Migrate(answers Answers, steps Steps) Answers {
 		if p == nil || answer.Value == nil {
 			continue
 		}
-		mapping := Step{Migration: Migration{Map: map[string]map[string]string{key: p.mappedTexts(old, steps)}}}
+		mapping := Step{MigrationStep: v1.MigrationStep{Map: map[string]map[string]string{key: p.mappedTexts(old, steps)}}}
 		answer.Value = mapping.value(key, answer.Value)
 		migrated[key] = answer
 	}
@@ -55,10 +49,10 @@ func (s Steps) goBack() bool { return len(s) > 0 && s[0].reversed }
 func (s Steps) formerKeys(keys []string) map[string]string {
 	answers := make(Answers, len(keys))
 	for _, key := range keys {
-		answers[key] = Answer{Value: tree.Text(key), Origin: FromUser}
+		answers[key] = Answer{Value: tree.Text(key), Origin: v1.OriginUser}
 	}
 	for _, step := range s {
-		answers = Step{Migration: Migration{Drop: step.Drop, Rename: step.Rename}}.migrate(answers)
+		answers = Step{MigrationStep: v1.MigrationStep{Drop: step.Drop, Rename: step.Rename}}.migrate(answers)
 	}
 	former := make(map[string]string, len(answers))
 	for key, answer := range answers {

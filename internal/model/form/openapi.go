@@ -21,7 +21,7 @@ func (p *Param) Shape() Shape {
 	if p.IsSecret() {
 		return Shape{Type: "password", List: p.IsList()}
 	}
-	return Shape{cmp.Or(p.scalar(), "string"), p.IsList(), p.choices}
+	return Shape{cmp.Or(scalarType(p.FormField), "string"), p.IsList(), p.choices}
 }
 
 // Read returns text as a value of the shape's type, if it is one.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/pattern"
 )
 
@@ -24,7 +24,7 @@ type Schema struct {
 
 // Param is an input of a schema, ready to read values.
 type Param struct {
-	*Field
+	*v1.FormField
 	// Broken tells that the field has a mistake, so its values are not judged.
 	Broken bool
 	// Filter is Where, parsed.
@@ -33,18 +33,18 @@ type Param struct {
 	pattern  *pattern.Pattern
 	min, max any
 	choices  []string
-	fallback *tree.Node
+	fallback *v1.Node
 	// conditions holds the texts that when accepts, and unset what a field with no value counts as, by key.
 	conditions, unset map[string][]string
 }
 
 // Parameters compiles a template's form. Its name, such as "edge v2", is for messages.
-func Parameters(name string, fields []Field) (*Schema, problem.List) {
+func Parameters(name string, fields []v1.FormField) (*Schema, v1.Problems) {
 	return compile(&Schema{noun: "parameter", owner: name}, fields)
 }
 
 // Fields compiles the schema of a catalog's records.
-func Fields(catalog string, fields []Field) (*Schema, problem.List) {
+func Fields(catalog string, fields []v1.FormField) (*Schema, v1.Problems) {
 	schema, problems := compile(&Schema{noun: "field", owner: "catalog " + catalog}, fields)
 	for _, p := range schema.Params {
 		if p.Catalog != "" {
@@ -57,8 +57,8 @@ func Fields(catalog string, fields []Field) (*Schema, problem.List) {
 
 // compile returns a schema even if some fields have mistakes, so that the
 // values of the others can be checked in the same run.
-func compile(s *Schema, fields []Field) (*Schema, problem.List) {
-	var problems problem.List
+func compile(s *Schema, fields []v1.FormField) (*Schema, v1.Problems) {
+	var problems v1.Problems
 	s.byKey = make(map[string]*Param, len(fields))
 	for i := range fields {
 		f := &fields[i]
@@ -72,7 +72,7 @@ func compile(s *Schema, fields []Field) (*Schema, problem.List) {
 		case first != nil:
 			problems.Add(f.At("key"), f.Key, "%s %s is declared twice, first on line %d", s.noun, f.Key, first.At().Line)
 		default:
-			s.byKey[f.Key] = &Param{Field: f}
+			s.byKey[f.Key] = &Param{FormField: f}
 			s.written = append(s.written, s.byKey[f.Key])
 		}
 	}
@@ -88,7 +88,7 @@ func compile(s *Schema, fields []Field) (*Schema, problem.List) {
 }
 
 // place appends p to s.Params after all that it depends on.
-func (s *Schema) place(p *Param, waiting []string, problems *problem.List) {
+func (s *Schema) place(p *Param, waiting []string, problems *v1.Problems) {
 	if p == nil || slices.Contains(s.Params, p) {
 		return
 	}

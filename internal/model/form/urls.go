@@ -3,23 +3,22 @@ package form
 import (
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // The password in a URL is a secret, whatever the format of its field.
 
 // MaskURLs returns a value with the passwords of its URLs masked.
-func MaskURLs(value *tree.Node) *tree.Node {
+func MaskURLs(value *v1.Node) *v1.Node {
 	if !holds(value, redact.HasPassword) {
 		return value
 	}
-	return value.Copy(func(node *tree.Node) { node.Text = redact.URLs(node.Text) })
+	return value.Copy(func(node *v1.Node) { node.Text = v1.RedactURLs(node.Text) })
 }
 
-func holds(value *tree.Node, matches func(text string) bool) bool {
-	return value != nil && (matches(value.Text) || slices.ContainsFunc(value.Items, func(item *tree.Node) bool { return holds(item, matches) }))
+func holds(value *v1.Node, matches func(text string) bool) bool {
+	return value != nil && (matches(value.Text) || slices.ContainsFunc(value.Items, func(item *v1.Node) bool { return holds(item, matches) }))
 }
 
 // MarkURLs turns each text in a template's data that has a URL with a password into a Secret. It changes maps and lists in place.
@@ -43,8 +42,8 @@ func MarkURLs(data any) any {
 
 // unmaskURLs puts the stored value, or the field's own choice or default, in place of each masked one. All but
 // the password must be the same, so that nobody can have a password that they cannot read sent to another host.
-func (p *Param) unmaskURLs(written *tree.Node, in Input) (*tree.Node, problem.List) {
-	if !holds(written, redact.IsMasked) {
+func (p *Param) unmaskURLs(written *v1.Node, in Input) (*v1.Node, v1.Problems) {
+	if !holds(written, v1.IsRedacted) {
 		return written, nil
 	}
 	stored := in.Prior[p.Key]
@@ -52,12 +51,12 @@ func (p *Param) unmaskURLs(written *tree.Node, in Input) (*tree.Node, problem.Li
 		stored = Answer{}
 	}
 	unused, offered := stored.Texts(), slices.Concat(p.choices, Answer{Value: p.fallback}.Texts())
-	var problems problem.List
-	unmasked := written.Copy(func(node *tree.Node) {
-		if !redact.IsMasked(node.Text) {
+	var problems v1.Problems
+	unmasked := written.Copy(func(node *v1.Node) {
+		if !v1.IsRedacted(node.Text) {
 			return
 		}
-		behind := func(text string) bool { return redact.URLs(text) == node.Text }
+		behind := func(text string) bool { return v1.RedactURLs(text) == node.Text }
 		if i := slices.IndexFunc(unused, behind); i >= 0 {
 			node.Text = unused[i]
 			unused = slices.Delete(unused, i, i+1)

@@ -8,14 +8,15 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // read checks a written value against the field and returns it in its one
 // stored form: a typed scalar, a select's text or a record's name, or a list of those.
-func (p *Param) read(written *tree.Node) (*tree.Node, problem.List) {
-	var problems problem.List
+func (p *Param) read(written *v1.Node) (*v1.Node, v1.Problems) {
+	var problems v1.Problems
 	if !p.IsList() {
 		value, complaint := p.readItem(written)
 		if complaint != "" {
@@ -23,22 +24,22 @@ func (p *Param) read(written *tree.Node) (*tree.Node, problem.List) {
 		}
 		return value, problems
 	}
-	if written.Kind != tree.List {
+	if written.Kind != v1.ListNode {
 		problems.Add(written.At, p.Key, "%s: must be a list, as in [a, b], not %s", p.Key, written.Kind)
 		return nil, problems
 	}
 	if n := len(written.Items); n > *p.MaxItems || n < *p.MinItems && !p.Autoselect {
 		problems.Add(written.At, p.Key, "%s: has %s; give %s", p.Key, problem.Count(n, "item"), between(*p.MinItems, *p.MaxItems))
 	}
-	list := &tree.Node{Kind: tree.List}
+	list := &v1.Node{Kind: v1.ListNode}
 	once, seen := p.Catalog != "" || p.Unique, map[string]bool{}
 	for i, item := range written.Items {
 		value, complaint := p.readItem(item)
 		if complaint == "" && once {
-			if seen[p.Canonical(value.Text)] {
-				complaint = p.Show(value.Text) + " is in the list twice"
+			if seen[Canonical(p.FormField, value.Text)] {
+				complaint = Show(p.FormField, value.Text) + " is in the list twice"
 			}
-			seen[p.Canonical(value.Text)] = true
+			seen[Canonical(p.FormField, value.Text)] = true
 		}
 		if complaint != "" {
 			problems.Add(item.At, p.Key, "%s[%d]: %s", p.Key, i, complaint)
@@ -56,10 +57,10 @@ func between(least, most int) string {
 }
 
 // readItem reads one value, or says what is wrong with it.
-func (p *Param) readItem(written *tree.Node) (value *tree.Node, complaint string) {
-	if written.Is(tree.Map) || written.Is(tree.List) {
+func (p *Param) readItem(written *v1.Node) (value *v1.Node, complaint string) {
+	if written.Is(v1.MapNode) || written.Is(v1.ListNode) {
 		for _, option := range p.Options() {
-			if reflect.DeepEqual(option.Value.Exact(), written.Exact()) {
+			if reflect.DeepEqual(tree.Exact(option.Value), tree.Exact(written)) {
 				return tree.Text(option.Text), ""
 			}
 		}
@@ -69,7 +70,7 @@ func (p *Param) readItem(written *tree.Node) (value *tree.Node, complaint string
 	}
 	value, complaint = p.readScalar(written)
 	if complaint == "" && p.choices != nil && !slices.Contains(p.choices, value.Text) {
-		return nil, p.Show(value.Text) + " is not one of " + p.listChoices()
+		return nil, Show(p.FormField, value.Text) + " is not one of " + p.listChoices()
 	}
 	return value, complaint
 }
@@ -82,7 +83,7 @@ func (p *Param) listChoices() string {
 	return strings.Join(quoted, ", ")
 }
 
-func (p *Param) readScalar(written *tree.Node) (value *tree.Node, complaint string) {
+func (p *Param) readScalar(written *v1.Node) (value *v1.Node, complaint string) {
 	if isReference(written) {
 		if !p.IsSecret() && written.At.File == "" && written.Get("keep") != nil {
 			return nil, "it is no longer a password, and the stored one is not made visible; give it a value in its file"
@@ -108,60 +109,60 @@ func (p *Param) readScalar(written *tree.Node) (value *tree.Node, complaint stri
 		return nil, fmt.Sprintf("must be the name of a record in catalog %s, not %s", p.Catalog, written.Kind)
 	case !written.Scalar():
 		return nil, fmt.Sprintf("must be a single value, not %s", written.Kind)
-	case p.scalar() == "number":
+	case scalarType(p.FormField) == "number":
 		return p.readNumber(written.Text)
-	case p.scalar() == "boolean":
+	case scalarType(p.FormField) == "boolean":
 		truth, ok := tree.ParseBool(written.Text)
 		if !ok {
-			return nil, p.Show(written.Text) + " is not true or false"
+			return nil, Show(p.FormField, written.Text) + " is not true or false"
 		}
-		return &tree.Node{Kind: tree.Bool, Text: strconv.FormatBool(truth)}, ""
+		return &v1.Node{Kind: v1.BoolNode, Text: strconv.FormatBool(truth)}, ""
 	}
 	return tree.Text(written.Text), p.checkString(written.Text)
 }
 
-func (p *Param) readNumber(text string) (value *tree.Node, complaint string) {
+func (p *Param) readNumber(text string) (value *v1.Node, complaint string) {
 	number, ok := tree.ParseNumber(text)
 	digits := strings.TrimLeft(text, "+-")
 	switch {
 	case !ok:
-		return nil, p.Show(text) + " is not a decimal number that fits in 64 bits"
+		return nil, Show(p.FormField, text) + " is not a decimal number that fits in 64 bits"
 	case len(digits) > 1 && digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9':
-		return nil, p.Show(text) + " could be decimal or octal; leave out the leading zero"
+		return nil, Show(p.FormField, text) + " could be decimal or octal; leave out the leading zero"
 	case p.min != nil && tree.CompareNumbers(number, p.min) < 0:
 		return nil, text + " is less than the minimum, " + p.Min.Text
 	case p.max != nil && tree.CompareNumbers(number, p.max) > 0:
 		return nil, text + " is more than the maximum, " + p.Max.Text
 	}
-	return &tree.Node{Kind: tree.Number, Text: tree.FormatNumber(number)}, ""
+	return &v1.Node{Kind: v1.NumberNode, Text: tree.FormatNumber(number)}, ""
 }
 
 func (p *Param) checkString(text string) (complaint string) {
 	length := utf8.RuneCountInString(text)
 	switch {
 	case p.MinLength != nil && length < *p.MinLength:
-		return p.Show(text) + " is too short; give at least " + problem.Count(*p.MinLength, "character")
+		return Show(p.FormField, text) + " is too short; give at least " + problem.Count(*p.MinLength, "character")
 	case p.MaxLength != nil && length > *p.MaxLength:
-		return p.Show(text) + " is too long; give at most " + problem.Count(*p.MaxLength, "character")
+		return Show(p.FormField, text) + " is too long; give at most " + problem.Count(*p.MaxLength, "character")
 	case p.pattern != nil:
 		matches, err := p.pattern.Match(text)
 		if err != nil {
 			return "pattern: " + err.Error()
 		}
 		if !matches {
-			return p.Show(text) + " does not match " + p.Pattern
+			return Show(p.FormField, text) + " does not match " + p.Pattern
 		}
 	}
 	if format, ok := formats[p.Format]; ok {
 		if _, valid := format.canonical(text); !valid {
-			return p.Show(text) + " is not " + format.wants
+			return Show(p.FormField, text) + " is not " + format.wants
 		}
 	}
 	return ""
 }
 
 // Show names a value of the field in a message, unless it is a secret.
-func (f *Field) Show(text string) string {
+func Show(f *v1.FormField, text string) string {
 	if f.IsSecret() {
 		return "the password"
 	}
@@ -170,18 +171,18 @@ func (f *Field) Show(text string) string {
 
 // isReference reports whether a value stands for a password kept elsewhere.
 // The client adds "value" to a fromEnv or fromFile that it has looked up, and the operator to a secretKeyRef.
-func isReference(written *tree.Node) bool {
+func isReference(written *v1.Node) bool {
 	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil || IsMarked(written)
 }
 
 // IsMarked reports whether a value is written as {secret: true, value: TEXT}.
-func IsMarked(written *tree.Node) bool {
+func IsMarked(written *v1.Node) bool {
 	secret, _ := tree.ParseBool(written.TextOf("secret"))
 	return secret && len(written.Without("secret", "value").Items) == 0
 }
 
 // Unresolved says what is wrong with a reference that nobody has looked up, and returns "" for any other value.
-func Unresolved(written *tree.Node) (complaint string) {
+func Unresolved(written *v1.Node) (complaint string) {
 	switch {
 	case written.Get("value").Scalar() || written.Get("keep") != nil:
 	case written.Get("fromEnv") != nil || written.Get("fromFile") != nil:
@@ -194,21 +195,21 @@ func Unresolved(written *tree.Node) (complaint string) {
 	return ""
 }
 
-func isEmpty(written *tree.Node) bool {
+func isEmpty(written *v1.Node) bool {
 	return written.Absent() ||
-		written.Kind == tree.String && written.Text == "" ||
-		written.Kind == tree.List && len(written.Items) == 0
+		written.Kind == v1.StringNode && written.Text == "" ||
+		written.Kind == v1.ListNode && len(written.Items) == 0
 }
 
 // itemsOf returns a list's items, or a lone value as a list of one.
-func itemsOf(value *tree.Node) []*tree.Node {
+func itemsOf(value *v1.Node) []*v1.Node {
 	switch {
 	case value.Absent():
 		return nil
-	case value.Kind == tree.List:
+	case value.Kind == v1.ListNode:
 		return value.Items
 	}
-	return []*tree.Node{value}
+	return []*v1.Node{value}
 }
 
 // spell returns the text of a scalar in a template's data.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 const notObserved = "its controller has not seen the latest change"
@@ -142,19 +144,19 @@ func observedGeneration(holder map[string]any) (generation int64, told bool) {
 	return 0, false
 }
 
-func byConditions(object *unstructured.Unstructured) (State, string) {
+func byConditions(object *unstructured.Unstructured) (v1.Health, string) {
 	all := conditions(object)
 	for _, c := range all {
 		if c.holds() && (slices.Contains(badConditions, c.text("type")) || strings.HasSuffix(c.text("type"), "Error")) {
-			return Degraded, c.String()
+			return v1.HealthDegraded, c.String()
 		}
 	}
 	for _, c := range all {
 		if !c.holds() && slices.Contains(goodConditions, c.text("type")) {
-			return Progressing, c.String()
+			return v1.HealthProgressing, c.String()
 		}
 	}
-	return Healthy, ""
+	return v1.HealthHealthy, ""
 }
 
 // phaseFields are those in which controllers sum a status up in one word. failureFields count only when they tell of a failure.
@@ -163,19 +165,19 @@ var (
 	failureFields = []string{"status.operationState.phase", "status.robustness"}
 )
 
-func byPhase(object *unstructured.Unstructured) (State, string) {
+func byPhase(object *unstructured.Unstructured) (v1.Health, string) {
 	for _, field := range slices.Concat(phaseFields, failureFields) {
 		if phase := text(object, strings.Split(field, ".")...); slices.Contains(failedPhases, strings.ToLower(phase)) {
-			return Degraded, field + " is " + phase
+			return v1.HealthDegraded, field + " is " + phase
 		}
 	}
 	for _, field := range phaseFields {
 		if phase := text(object, strings.Split(field, ".")...); slices.Contains(pendingPhases, strings.ToLower(phase)) {
-			return Progressing, field + " is " + phase
+			return v1.HealthProgressing, field + " is " + phase
 		}
 	}
 	if ready, told, _ := unstructured.NestedBool(object.Object, "status", "ready"); told && !ready {
-		return Progressing, "status.ready is false"
+		return v1.HealthProgressing, "status.ready is false"
 	}
-	return Healthy, ""
+	return v1.HealthHealthy, ""
 }

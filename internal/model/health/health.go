@@ -6,17 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
-)
 
-// State is the health of an object, or of all in a cluster.
-type State string
-
-// The states of health.
-const (
-	Unknown     State = "Unknown"
-	Progressing State = "Progressing"
-	Healthy     State = "Healthy"
-	Degraded    State = "Degraded"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Evidence is what the cluster tells of an object beyond the object itself.
@@ -28,22 +19,22 @@ type Evidence struct {
 }
 
 // Of returns an object's health. With it comes why it is not healthy, or why it counts as healthy although it is idle.
-func (j Judge) Of(object *unstructured.Unstructured, evidence Evidence) (State, string) {
+func (j Judge) Of(object *unstructured.Unstructured, evidence Evidence) (v1.Health, string) {
 	if r, ok := j.rules[object.GroupVersionKind().GroupKind()]; ok {
 		return r.judge(object)
 	}
 	state, why := byStatus(object, evidence)
-	if state != Progressing || object.GetDeletionTimestamp() != nil {
+	if state != v1.HealthProgressing || object.GetDeletionTimestamp() != nil {
 		return state, why
 	}
 	if reason := idle(object, evidence); reason != "" {
-		return Healthy, reason
+		return v1.HealthHealthy, reason
 	}
 	return state, why
 }
 
 // byKstatus returns the verdict of the kstatus library alone. That takes much that is missing or has failed for healthy.
-func byKstatus(object *unstructured.Unstructured) (State, string) {
+func byKstatus(object *unstructured.Unstructured) (v1.Health, string) {
 	if text(object, "status", "observedGeneration") != "" { // kstatus cannot read that, and staleStatus has.
 		object = object.DeepCopy()
 		unstructured.RemoveNestedField(object.Object, "status", "observedGeneration")
@@ -51,33 +42,33 @@ func byKstatus(object *unstructured.Unstructured) (State, string) {
 	result, err := status.Compute(object)
 	switch {
 	case err != nil:
-		return Progressing, err.Error()
+		return v1.HealthProgressing, err.Error()
 	case result.Status == status.FailedStatus:
-		return Degraded, result.Message
+		return v1.HealthDegraded, result.Message
 	case result.Status != status.CurrentStatus:
-		return Progressing, result.Message
+		return v1.HealthProgressing, result.Message
 	case is(object, "batch", "Job") && !Condition(object, "Complete"):
-		return Progressing, "the Job has not completed" // kstatus is content once it runs.
+		return v1.HealthProgressing, "the Job has not completed" // kstatus is content once it runs.
 	}
-	return Healthy, ""
+	return v1.HealthHealthy, ""
 }
 
-func byStatus(object *unstructured.Unstructured, evidence Evidence) (State, string) {
+func byStatus(object *unstructured.Unstructured, evidence Evidence) (v1.Health, string) {
 	if object.GetDeletionTimestamp() != nil {
-		return Progressing, "it is being deleted"
+		return v1.HealthProgressing, "it is being deleted"
 	}
 	if staleStatus(object) || staleConditions(object) {
-		return Progressing, notObserved
+		return v1.HealthProgressing, notObserved
 	}
 	if state, why, known := byKind(object); known {
 		return state, why
 	}
 	if LacksStatus(object) && evidence.ExpectsStatus {
-		return Progressing, "no controller has given it a status yet; if none ever does, give its kind a health rule"
+		return v1.HealthProgressing, "no controller has given it a status yet; if none ever does, give its kind a health rule"
 	}
 	state, why := byKstatus(object)
-	for _, judge := range []func(*unstructured.Unstructured) (State, string){byConditions, byPhase} {
-		if other, reason := judge(object); other == Degraded && state != Degraded || other == Progressing && state == Healthy {
+	for _, judge := range []func(*unstructured.Unstructured) (v1.Health, string){byConditions, byPhase} {
+		if other, reason := judge(object); other == v1.HealthDegraded && state != v1.HealthDegraded || other == v1.HealthProgressing && state == v1.HealthHealthy {
 			state, why = other, reason
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // object returns one at generation 2.
@@ -30,13 +30,13 @@ func object(t *testing.T, kind, rest string) *unstructured.Unstructured {
 }
 
 func TestOnlyACurrentGoodStatusIsHealthy(t *testing.T) {
-	const healthy, progressing, degraded = health.Healthy, health.Progressing, health.Degraded
+	const healthy, progressing, degraded = v1.HealthHealthy, v1.HealthProgressing, v1.HealthDegraded
 	conditions := func(list string) string { return "status: {conditions: [" + list + "]}" }
 	expected := health.Evidence{ExpectsStatus: true}
 	for name, test := range map[string]struct {
 		kind, rest string
 		evidence   health.Evidence
-		want       health.State
+		want       v1.Health
 	}{
 		"a kind that has no status":      {kind: "Widget", want: healthy},
 		"a status that has not come":     {"Widget", "", expected, progressing},
@@ -100,8 +100,8 @@ func TestOnlyACurrentGoodStatusIsHealthy(t *testing.T) {
 func TestATemplatesRuleIsNotGivenStaleConditions(t *testing.T) {
 	t.Parallel()
 	stale := object(t, "Widget", `status: {conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`)
-	for rule, want := range map[string]health.State{"self.status.conditions[0].status == 'True'": health.Progressing, "true": health.Healthy} {
-		judge, err := health.NewJudge([]revision.HealthRule{{APIGroup: "example.org", Kind: "Widget", Healthy: rule}})
+	for rule, want := range map[string]v1.Health{"self.status.conditions[0].status == 'True'": v1.HealthProgressing, "true": v1.HealthHealthy} {
+		judge, err := health.NewJudge([]v1.HealthRule{{APIGroup: "example.org", Kind: "Widget", Healthy: rule}})
 		if got, _ := judge.Of(stale, health.Evidence{}); got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", rule, got, err, want)
 		}

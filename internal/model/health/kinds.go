@@ -6,20 +6,22 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // byKind judges those of Kubernetes' own kinds that kstatus and the usual conditions get wrong.
-func byKind(object *unstructured.Unstructured) (_ State, why string, known bool) {
+func byKind(object *unstructured.Unstructured) (_ v1.Health, why string, known bool) {
 	onDelete := text(object, "spec", "updateStrategy", "type") == "OnDelete"
 	switch {
 	case is(object, "", "Pod") || is(object, "batch", "Job"):
 		if _, failure := Ended(object); failure != "" {
-			return Degraded, "it has failed: " + failure, true
+			return v1.HealthDegraded, "it has failed: " + failure, true
 		}
 		state, why := byKstatus(object)
 		return state, why, true
 	case is(object, "apiregistration.k8s.io", "APIService") && LacksStatus(object):
-		return Progressing, "its API has not been checked yet", true
+		return v1.HealthProgressing, "its API has not been checked yet", true
 	// Under OnDelete old pods are meant to stay, so only readiness counts.
 	case is(object, "apps", "StatefulSet") && onDelete, is(object, "", "ReplicationController"):
 		state, why := byReadiness(object, number(object, "status", "readyReplicas"), number(object, "spec", "replicas"))
@@ -28,17 +30,17 @@ func byKind(object *unstructured.Unstructured) (_ State, why string, known bool)
 		state, why := byReadiness(object, number(object, "status", "numberReady"), number(object, "status", "desiredNumberScheduled"))
 		return state, why, true
 	}
-	return Unknown, "", false
+	return v1.HealthUnknown, "", false
 }
 
-func byReadiness(object *unstructured.Unstructured, ready, wanted int64) (State, string) {
+func byReadiness(object *unstructured.Unstructured, ready, wanted int64) (v1.Health, string) {
 	switch {
 	case number(object, "status", "observedGeneration") < object.GetGeneration():
-		return Progressing, notObserved
+		return v1.HealthProgressing, notObserved
 	case ready < wanted:
-		return Progressing, fmt.Sprintf("Ready: %d/%d", ready, wanted)
+		return v1.HealthProgressing, fmt.Sprintf("Ready: %d/%d", ready, wanted)
 	}
-	return Healthy, ""
+	return v1.HealthHealthy, ""
 }
 
 // idle says why an object that is not ready is so on purpose, or returns "".

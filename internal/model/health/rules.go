@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // costLimit is the API server's own limit for one CEL rule.
@@ -25,7 +25,7 @@ type rule struct {
 }
 
 // NewJudge compiles rules.
-func NewJudge(rules []revision.HealthRule) (Judge, error) {
+func NewJudge(rules []v1.HealthRule) (Judge, error) {
 	judge := Judge{map[schema.GroupKind]rule{}}
 	for _, r := range rules {
 		healthy, err := compile(r.Healthy)
@@ -60,20 +60,20 @@ func compile(expression string) (cel.Program, error) {
 }
 
 // judge takes an expression that fails, as one does on a status that is not there yet, for false.
-func (r rule) judge(object *unstructured.Unstructured) (State, string) {
+func (r rule) judge(object *unstructured.Unstructured) (v1.Health, string) {
 	if staleStatus(object) || r.readsConditions && staleConditions(object) {
-		return Progressing, notObserved
+		return v1.HealthProgressing, notObserved
 	}
 	input := map[string]any{"self": object.Object}
 	if failed, _, err := r.failed.Eval(input); err == nil && failed.Value() == true {
-		return Degraded, "the template's failed rule holds"
+		return v1.HealthDegraded, "the template's failed rule holds"
 	}
 	healthy, _, err := r.healthy.Eval(input)
 	switch {
 	case err != nil:
-		return Progressing, "the template's healthy rule does not hold: " + err.Error()
+		return v1.HealthProgressing, "the template's healthy rule does not hold: " + err.Error()
 	case healthy.Value() != true:
-		return Progressing, "the template's healthy rule does not hold"
+		return v1.HealthProgressing, "the template's healthy rule does not hold"
 	}
-	return Healthy, ""
+	return v1.HealthHealthy, ""
 }

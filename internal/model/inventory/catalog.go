@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
 // Definition is a catalog apart from its records.
@@ -18,7 +18,7 @@ type Definition struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Title  string            `json:"title,omitempty"`
 	Use    string            `json:"use"`
-	Fields []form.Field      `json:"fields,omitempty"`
+	Fields []v1.FormField    `json:"fields,omitempty"`
 }
 
 // Record is one entry of a catalog.
@@ -44,7 +44,7 @@ type Catalog struct {
 	Contents
 	Schema *form.Schema
 	// Problems are the catalog's mistakes. While it has errors, no cluster can choose from it.
-	Problems problem.List
+	Problems v1.Problems
 	// Stated holds the records that the documents list or alter.
 	Stated map[string]bool
 	index  map[string]int
@@ -62,7 +62,7 @@ func Open(contents Contents) *Catalog {
 }
 
 // Compile checks a catalog document against the stored catalog, which may be nil.
-func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string) string) *Catalog {
+func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key string) string) *Catalog {
 	c := Open(Contents{Definition: Definition{
 		Name: doc.Metadata.Name, Labels: doc.Metadata.Labels,
 		Title: doc.Spec.Title, Use: cmp.Or(doc.Spec.Use, "exclusive"), Fields: doc.Spec.Fields,
@@ -102,11 +102,11 @@ func Compile(doc *document.Catalog, stored *Catalog, placeholder func(key string
 	return c
 }
 
-func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers) (problems problem.List) {
+func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers) (problems v1.Problems) {
 	for p, text := range UniqueValues(c.Schema, answers) {
-		value := [2]string{p.Key, p.Canonical(text)}
+		value := [2]string{p.Key, form.Canonical(p.FormField, text)}
 		if owner, taken := c.owners[value]; taken {
-			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, p.Show(text))
+			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, form.Show(p.FormField, text))
 		} else {
 			c.owners[value] = name
 		}
@@ -139,10 +139,10 @@ func (c *Catalog) Has(name string) bool {
 
 // With returns the catalog's document with some records put in, or in place of
 // those with the same names. It holds their passwords, so it is never for showing.
-func (c *Catalog) With(records []Record) *document.Catalog {
+func (c *Catalog) With(records []Record) *v1.CatalogDocument {
 	doc := c.Document()
 	for _, record := range records {
-		written := document.Record{Name: record.Name, Values: record.Answers.Revealed()}
+		written := v1.Record{Name: record.Name, Values: record.Answers.Revealed()}
 		if i, known := c.index[record.Name]; known {
 			doc.Spec.Records[i] = written
 		} else {
@@ -168,13 +168,13 @@ func (c *Catalog) Data(record Record) map[string]any {
 }
 
 // Document returns the catalog as a user would write it, with passwords masked.
-func (c Contents) Document() *document.Catalog {
-	doc := &document.Catalog{
-		Header: document.NewHeader("Catalog", c.Name, c.Labels),
-		Spec:   document.CatalogSpec{Title: c.Title, Use: c.Use, Fields: c.Fields},
+func (c Contents) Document() *v1.CatalogDocument {
+	doc := &v1.CatalogDocument{
+		Header: v1.KindCatalog.Header(c.Name, c.Labels),
+		Spec:   v1.CatalogSpec{Title: c.Title, Use: c.Use, Fields: c.Fields},
 	}
 	for _, record := range c.Records {
-		doc.Spec.Records = append(doc.Spec.Records, document.Record{Name: record.Name, Values: record.Answers.Written()})
+		doc.Spec.Records = append(doc.Spec.Records, v1.Record{Name: record.Name, Values: record.Answers.Written()})
 	}
 	return doc
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
@@ -38,7 +39,7 @@ func (c *Catalog) Claim(record string) Claim {
 // their template. It is claimed as typed too, for versions that give it no format.
 func ClaimValue(p *form.Param, keys []string, text string, digests revision.Key) (claims []Claim) {
 	for _, key := range keys {
-		for _, spelling := range slices.Compact([]string{text, p.Canonical(text)}) {
+		for _, spelling := range slices.Compact([]string{text, form.Canonical(p.FormField, text)}) {
 			claims = append(claims, Claim{Kind: ValueClaim, Scope: key, Name: digests.Digest([]byte(spelling)), Exclusive: true})
 		}
 	}
@@ -50,7 +51,7 @@ func UniqueValues(schema *form.Schema, answers form.Answers) iter.Seq2[*form.Par
 	return func(yield func(*form.Param, string) bool) {
 		for _, p := range schema.Params {
 			answer := answers[p.Key]
-			if !p.Unique || p.Catalog != "" || answer.Origin == form.FromPlaceholder {
+			if !p.Unique || p.Catalog != "" || answer.Origin == v1.OriginPlaceholder {
 				continue
 			}
 			for _, text := range answer.Texts() {

@@ -3,25 +3,24 @@ package problem
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/slipway-fleet/slipway/internal/model/redact"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 const (
-	mostListed    = 12
-	longestQuoted = 80
+	mostListed      = 12
+	longestCompared = 80
 )
 
 // Suggest returns the end of a message about an unknown name: the nearest
 // known name, else all of them if they are few, else nothing.
 func Suggest(name string, known []string) string {
 	known = slices.Sorted(slices.Values(known))
-	nearest, best := "", min(len(name), longestQuoted)/3+2
+	nearest, best := "", min(len(name), longestCompared)/3+2
 	for _, candidate := range known {
 		if max(len(name)-len(candidate), len(candidate)-len(name)) >= best {
 			continue
@@ -41,13 +40,7 @@ func Suggest(name string, known []string) string {
 }
 
 // Quote makes a user's text fit for a message: quoted, on one line and short.
-func Quote(text string) string {
-	text = redact.URLs(text) // Once it is cut short, a password may not look like one.
-	if len(text) > longestQuoted {
-		text = strings.ToValidUTF8(text[:longestQuoted], "") + "…"
-	}
-	return strconv.Quote(text)
-}
+func Quote(text string) string { return v1.QuoteText(text) }
 
 // Printable keeps users' text on one line, and from steering a terminal.
 func Printable(text string) string {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 )
 
@@ -47,7 +48,7 @@ func TestThePasswordOfEveryURLIsMasked(t *testing.T) {
 
 		"https://" + strings.Repeat("t", 52) + "@dev.azure.com/org": "https://xxxxx@dev.azure.com/org",
 	} {
-		if got := redact.URLs(text); got != want || !redact.IsMasked(got) || redact.IsMasked(text) || redact.HasPassword(got) {
+		if got := v1.RedactURLs(text); got != want || !v1.IsRedacted(got) || v1.IsRedacted(text) || redact.HasPassword(got) {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 		if got := redact.Value([]string{text}); got[0] != want {
@@ -72,7 +73,7 @@ func TestTextWithoutAPasswordStays(t *testing.T) {
 		"https://host:8443/a is down; write to a@b", "http://host:80/a,http://other:80/b@c", "https://{{ .token }}@host",
 	} {
 		if redact.HasPassword(text) {
-			t.Errorf("%q became %q", text, redact.URLs(text))
+			t.Errorf("%q became %q", text, v1.RedactURLs(text))
 		}
 	}
 }

@@ -3,13 +3,9 @@ package revision
 import (
 	"slices"
 	"strings"
-)
 
-// Kind names a kind of object.
-type Kind struct {
-	APIGroup string `json:"apiGroup,omitempty"`
-	Kind     string `json:"kind"`
-}
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+)
 
 // What deleting an object can cost.
 const (
@@ -67,11 +63,11 @@ var crossplaneGroups = []string{"apiextensions.crossplane.io", "pkg.crossplane.i
 
 // Loss tells what deleting the object costs, or returns "" if its kind is not
 // known to hold data. It takes the kinds that a template has declared.
-func (id ID) Loss(declared []Kind) string {
+func Loss(id v1.ObjectID, declared []v1.GroupKind) string {
 	if loss := losses[id.APIGroup][id.Kind]; loss != "" {
 		return loss
 	}
-	if slices.Contains(declared, Kind{id.APIGroup, id.Kind}) {
+	if slices.Contains(declared, v1.GroupKind{APIGroup: id.APIGroup, Kind: id.Kind}) {
 		return "the template declares that its kind holds data"
 	}
 	inCloud := slices.ContainsFunc(cloudGroups, func(ending string) bool { return strings.HasSuffix(id.APIGroup, ending) })
@@ -82,7 +78,7 @@ func (id ID) Loss(declared []Kind) string {
 }
 
 // HoldsData reports whether the object is of a kind that is deleted only with a grant.
-func (id ID) HoldsData(declared []Kind) bool { return id.Loss(declared) != "" }
+func HoldsData(id v1.ObjectID, declared []v1.GroupKind) bool { return Loss(id, declared) != "" }
 
 // KeepMark returns the annotation by which an object asks never to be deleted, as it is
 // written in YAML, or "" if it has none. The function looks the object's annotations up.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Merge returns the revision with the change from base to next, and with nothing else in which base differs from it.
@@ -23,10 +23,10 @@ func (r *Revision) Merge(base, next *Revision) (*Revision, error) {
 	for i, section := range sections {
 		sections[i].Objects = slices.Clone(section.Objects)
 		for j, object := range section.Objects {
-			place := objectPlace{section.Name, object.ID}
+			place := objectPlace{section.Name, object.ObjectID}
 			var err error
-			if sections[i].Objects[j], err = object.merge(before[place], after[place]); err != nil {
-				return nil, fmt.Errorf("%s: %w", object.ID, err)
+			if sections[i].Objects[j], err = mergeObject(object, before[place], after[place]); err != nil {
+				return nil, fmt.Errorf("%s: %w", object.ObjectID, err)
 			}
 		}
 	}
@@ -37,13 +37,13 @@ func (r *Revision) Merge(base, next *Revision) (*Revision, error) {
 
 type objectPlace struct {
 	section string
-	id      ID
+	id      v1.ObjectID
 }
 
-func (r *Revision) objectsByPlace() map[objectPlace][]Object {
-	objects := map[objectPlace][]Object{}
+func (r *Revision) objectsByPlace() map[objectPlace][]v1.Object {
+	objects := map[objectPlace][]v1.Object{}
 	for section, object := range Objects(r.Sections()) {
-		place := objectPlace{section.Name, object.ID}
+		place := objectPlace{section.Name, object.ObjectID}
 		objects[place] = append(objects[place], object) // A driver's documents may have no name.
 	}
 	return objects
@@ -51,8 +51,8 @@ func (r *Revision) objectsByPlace() map[objectPlace][]Object {
 
 var errBothChange = errors.New("both change one field")
 
-func (o Object) merge(base, next []Object) (Object, error) {
-	if base != nil && slices.EqualFunc(base, next, Object.equal) {
+func mergeObject(o v1.Object, base, next []v1.Object) (v1.Object, error) {
+	if base != nil && slices.EqualFunc(base, next, equalObjects) {
 		return o, nil
 	}
 	if base == nil && o.Hidden() == nil { // It is no longer rendered, and holds no key.
@@ -61,8 +61,8 @@ func (o Object) merge(base, next []Object) (Object, error) {
 	if len(base) != 1 || len(next) != 1 {
 		return o, errBothChange
 	}
-	var roots [3]tree.Node
-	for i, object := range []Object{o, base[0], next[0]} {
+	var roots [3]v1.Node
+	for i, object := range []v1.Object{o, base[0], next[0]} {
 		if err := roots[i].UnmarshalJSON(object.JSON); err != nil {
 			return o, err
 		}
@@ -75,8 +75,8 @@ func (o Object) merge(base, next []Object) (Object, error) {
 }
 
 // mergeInto reports whether the change from base to next could be made in a node.
-func mergeInto(node, base, next *tree.Node) bool {
-	same := func(a, b *tree.Node) bool { return bytes.Equal(a.AppendJSON(nil), b.AppendJSON(nil)) }
+func mergeInto(node, base, next *v1.Node) bool {
+	same := func(a, b *v1.Node) bool { return bytes.Equal(a.AppendJSON(nil), b.AppendJSON(nil)) }
 	switch {
 	case next == nil:
 		return false
@@ -89,12 +89,12 @@ func mergeInto(node, base, next *tree.Node) bool {
 		return true
 	case len(base.Items) == 0 || len(base.Items) != len(next.Items) || node.Kind != base.Kind:
 		return false
-	case base.Kind == tree.List && len(node.Items) != len(base.Items):
+	case base.Kind == v1.ListNode && len(node.Items) != len(base.Items):
 		return false
 	}
 	for i, item := range base.Items {
 		own, changed := node.Get(item.Key), next.Get(item.Key)
-		if base.Kind == tree.List {
+		if base.Kind == v1.ListNode {
 			own, changed = node.Items[i], next.Items[i]
 		}
 		if !mergeInto(own, item, changed) {

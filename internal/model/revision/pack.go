@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Packed is a revision as content-addressed blobs: one for each object, which
@@ -79,11 +81,11 @@ func Unpack(digest string, source Source) (*Revision, error) {
 func (r *Revision) mapObjects(change func(json.RawMessage) (json.RawMessage, error)) (*Revision, error) {
 	sections := r.Sections()
 	for i, section := range sections {
-		sections[i].Objects = make([]Object, len(section.Objects))
+		sections[i].Objects = make([]v1.Object, len(section.Objects))
 		for j, object := range section.Objects {
 			var err error
 			if object.JSON, err = change(object.JSON); err != nil {
-				return nil, fmt.Errorf("%s: %w", object.ID, err)
+				return nil, fmt.Errorf("%s: %w", object.ObjectID, err)
 			}
 			sections[i].Objects[j] = object
 		}

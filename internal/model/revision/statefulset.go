@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/tidwall/gjson"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // mostReplicas bounds the claims that are worked out from one number.
@@ -11,7 +13,7 @@ const mostReplicas = 1000
 
 // ClaimsLost returns the claims that a StatefulSet's retention policy deletes when it changes
 // from one state to another, each given as JSON. With no next state the StatefulSet is deleted.
-func ClaimsLost(set ID, current, next []byte) (claims []ID) {
+func ClaimsLost(set v1.ObjectID, current, next []byte) (claims []v1.ObjectID) {
 	policy := gjson.GetBytes(current, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted")
 	if next != nil {
 		policy = gjson.GetBytes(next, "spec.persistentVolumeClaimRetentionPolicy.whenScaled")
@@ -25,7 +27,7 @@ func ClaimsLost(set ID, current, next []byte) (claims []ID) {
 		for ordinal := first; ordinal < min(end, first+mostReplicas); ordinal++ {
 			if ordinal < firstKept || ordinal >= endKept {
 				name := fmt.Sprintf("%s-%s-%d", template.Str, set.Name, ordinal)
-				claims = append(claims, ID{Kind: "PersistentVolumeClaim", Namespace: set.Namespace, Name: name})
+				claims = append(claims, v1.ObjectID{Kind: "PersistentVolumeClaim", Namespace: set.Namespace, Name: name})
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -13,16 +14,16 @@ const heading = "---\n# Rendered by Slipway: "
 func IsYAML(text []byte) bool { return bytes.HasPrefix(text, []byte(heading)) }
 
 // YAML returns sections as a stream of documents, each under a comment that names its cluster and section.
-func YAML(cluster string, sections []Section) ([]byte, error) {
+func YAML(cluster string, sections []v1.ObjectGroup) ([]byte, error) {
 	var out []byte
 	for section, object := range Objects(sections) {
-		var root tree.Node
+		var root v1.Node
 		if err := root.UnmarshalJSON(object.JSON); err != nil {
 			return nil, err
 		}
-		text, err := root.YAML()
+		text, err := tree.YAML(&root)
 		if err != nil {
-			return nil, fmt.Errorf("write %s: %w", object.ID, err)
+			return nil, fmt.Errorf("write %s: %w", object.ObjectID, err)
 		}
 		out = fmt.Appendf(out, "%s%s, %s\n%s", heading, cluster, section.Name, text)
 	}

@@ -8,16 +8,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // WriteCSV writes a catalog's records without their passwords. Importing that changes nothing.
-func WriteCSV(w io.Writer, doc *document.Catalog) error {
-	fields := slices.DeleteFunc(slices.Clone(doc.Spec.Fields), func(f form.Field) bool { return f.Key == "" || f.IsSecret() })
+func WriteCSV(w io.Writer, doc *v1.CatalogDocument) error {
+	fields := slices.DeleteFunc(slices.Clone(doc.Spec.Fields), func(f v1.FormField) bool { return f.Key == "" || f.IsSecret() })
 	heading := []string{"name"}
-	if slices.ContainsFunc(doc.Spec.Fields, func(f form.Field) bool { return sameHeading("name", f.Key) || sameHeading("name", f.Title) }) {
+	if slices.ContainsFunc(doc.Spec.Fields, func(f v1.FormField) bool { return sameHeading("name", f.Key) || sameHeading("name", f.Title) }) {
 		heading[0] = recordName
 	}
 	for _, f := range fields {
@@ -34,11 +32,11 @@ func WriteCSV(w io.Writer, doc *document.Catalog) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-func writeCell(value *tree.Node) string {
+func writeCell(value *v1.Node) string {
 	switch {
 	case value.Absent():
 		return ""
-	case value.Kind == tree.String:
+	case value.Kind == v1.StringNode:
 		return guard(value.Text)
 	}
 	return guardInside(string(value.AppendJSON(nil)))

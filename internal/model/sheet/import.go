@@ -8,38 +8,26 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
-
-// File is records to import.
-type File struct {
-	Name       string `json:"name" doc:"For errors. An extension of .csv, .tsv, .json, .yaml or .yml tells the format; otherwise the content does."`
-	Content    []byte `json:"content"`
-	NameColumn string `json:"nameColumn,omitempty" doc:"The column or field that names the records."`
-
-	Encoding      string   `json:"encoding,omitempty" doc:"The file's encoding, such as windows-1252. By default it is UTF-8. A byte order mark takes precedence."`
-	DecimalMark   string   `json:"decimalMark,omitempty" doc:"A point or a comma: the decimal mark of the numbers in CSV. The other one then separates thousands."`
-	IgnoreColumns []string `json:"ignoreColumns,omitempty" doc:"The columns or fields to leave out. A column goes by its header, or by its number from 1."`
-}
 
 // row is one record as a file has it.
 type row struct {
 	// id is what Commander knows it by.
 	name, id string
-	values   *tree.Node
+	values   *v1.Node
 	// stated holds the keys that the file speaks of, if it may not speak of all.
 	stated []string
 }
 
 type importer struct {
-	File
-	doc      *document.Catalog
+	v1.RecordFile
+	doc      *v1.CatalogDocument
 	stored   *inventory.Catalog
-	problems problem.List
+	problems v1.Problems
 	numbers  numbers
 }
 
@@ -48,12 +36,12 @@ const passwordAsName = "%s is a password, so it cannot name a record; pass anoth
 // Import returns a catalog with a file's records added, in place of those with the
 // same names. If none is stored, the file must bring its fields. With errors,
 // the catalog holds what could be read, so that its values can be checked in the same run.
-func Import(slug string, stored *inventory.Catalog, file File) (*document.Catalog, problem.List) {
-	text, problems := file.text()
+func Import(slug string, stored *inventory.Catalog, file v1.RecordFile) (*v1.CatalogDocument, v1.Problems) {
+	text, problems := fileText(file)
 	if problems != nil {
 		return nil, problems
 	}
-	im := &importer{File: file, stored: stored}
+	im := &importer{RecordFile: file, stored: stored}
 	if stored != nil {
 		im.doc = stored.Document()
 	}
@@ -76,7 +64,7 @@ func Import(slug string, stored *inventory.Catalog, file File) (*document.Catalo
 	return im.doc, im.problems
 }
 
-func (im *importer) at(line int) problem.Position { return problem.Position{File: im.Name, Line: line} }
+func (im *importer) at(line int) v1.Position { return v1.Position{File: im.Name, Line: line} }
 
 func (im *importer) isTable(text []byte) bool {
 	switch strings.ToLower(path.Ext(im.Name)) {
@@ -86,12 +74,12 @@ func (im *importer) isTable(text []byte) bool {
 		return false
 	}
 	nodes, _ := document.ParseRequest(im.Name, text)
-	return len(nodes) == 0 || !nodes[0].Is(tree.Map)
+	return len(nodes) == 0 || !nodes[0].Is(v1.MapNode)
 }
 
 // nameOf names a row that has no name of its own by its first unique field.
 func (im *importer) nameOf(r row) string {
-	i := slices.IndexFunc(im.doc.Spec.Fields, func(f form.Field) bool { return f.Unique && !f.IsSecret() && !f.IsList() })
+	i := slices.IndexFunc(im.doc.Spec.Fields, func(f v1.FormField) bool { return f.Unique && !f.IsSecret() && !f.IsList() })
 	switch {
 	case r.name != "":
 	case im.NameColumn != "":
@@ -117,7 +105,7 @@ func (im *importer) merge(rows []row) {
 	}
 	for _, r := range rows {
 		name := im.nameOf(r)
-		record := document.Record{Source: tree.Source{Node: r.values}, Name: name, Values: r.values}
+		record := v1.Record{Source: v1.Source{Node: r.values}, Name: name, Values: r.values}
 		first, twice := lines[name]
 		i, exists := places[name]
 		switch lines[name] = cmp.Or(first, r.values.At.Line); {
@@ -128,16 +116,16 @@ func (im *importer) merge(rows []row) {
 			im.inherit(r, (*records)[i].Values)
 			(*records)[i] = record
 		default: // An export masks passwords, and a new record has none to keep.
-			r.values.Items = slices.DeleteFunc(r.values.Items, func(value *tree.Node) bool { return value.Get("keep") != nil })
+			r.values.Items = slices.DeleteFunc(r.values.Items, func(value *v1.Node) bool { return value.Get("keep") != nil })
 			*records = append(*records, record)
 		}
 	}
 }
 
 // inherit keeps a record's passwords, which no export holds, and the values that a table has no column for.
-func (im *importer) inherit(r row, stored *tree.Node) {
+func (im *importer) inherit(r row, stored *v1.Node) {
 	for _, value := range stored.Items {
-		unstated := r.stated != nil && !slices.Contains(r.stated, value.Key) || r.stated == nil && im.ignores(value.Key)
+		unstated := r.stated != nil && !slices.Contains(r.stated, value.Key) || r.stated == nil && ignoresField(im.RecordFile, value.Key)
 		if r.values.Get(value.Key) == nil && (unstated || im.stored.Schema.Param(value.Key).IsSecret()) {
 			r.values.Items = append(r.values.Items, value)
 		}

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/form"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -24,11 +24,11 @@ type numbers struct {
 	// settled tells that some number has that mark where it cannot separate thousands.
 	settled bool
 	// doubts are the errors to report if none has.
-	doubts problem.List
+	doubts v1.Problems
 }
 
 // readNumbers reads a cell of a number field. The value stays text, for the field to check.
-func (im *importer) readNumbers(field *form.Field, text string, delimiter rune, at problem.Position) *tree.Node {
+func (im *importer) readNumbers(field *v1.FormField, text string, delimiter rune, at v1.Position) *v1.Node {
 	if delimiter == ',' && im.DecimalMark == "" {
 		return readCell(field, text)
 	}
@@ -55,7 +55,7 @@ func (im *importer) readNumbers(field *form.Field, text string, delimiter rune, 
 }
 
 // number returns a number with a decimal point and no separators. It drops separators only if the user has named the mark.
-func (im *importer) number(field *form.Field, text string, at problem.Position) string {
+func (im *importer) number(field *v1.FormField, text string, at v1.Position) string {
 	if im.DecimalMark != "" {
 		return im.numberWithMark(field, text, at)
 	}
@@ -80,7 +80,7 @@ func (im *importer) number(field *form.Field, text string, at problem.Position) 
 	return decimal
 }
 
-func (im *importer) numberWithMark(field *form.Field, text string, at problem.Position) string {
+func (im *importer) numberWithMark(field *v1.FormField, text string, at v1.Position) string {
 	pointed := text
 	if im.DecimalMark == "," {
 		pointed = swapMarks.Replace(text)

@@ -10,12 +10,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// text returns the file's content as UTF-8.
-func (f File) text() ([]byte, problem.List) {
+// fileText returns the file's content as UTF-8.
+func fileText(f v1.RecordFile) ([]byte, v1.Problems) {
 	if f.Encoding == "" {
 		text, problems := document.Text(f.Name, f.Content)
 		for i := range problems {
@@ -23,28 +24,28 @@ func (f File) text() ([]byte, problem.List) {
 		}
 		return text, problems
 	}
-	at := problem.Position{File: f.Name}
+	at := v1.Position{File: f.Name}
 	encoding, err := htmlindex.Get(f.Encoding)
 	if err != nil {
-		return nil, problem.List{problem.New(at, "", "--encoding: no encoding %s; use a name such as windows-1252, iso-8859-2 or shift_jis", problem.Quote(f.Encoding))}
+		return nil, v1.Problems{v1.NewProblem(at, "", "--encoding: no encoding %s; use a name such as windows-1252, iso-8859-2 or shift_jis", problem.Quote(f.Encoding))}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), f.Content)
 	// A decoder puts the replacement character for a byte that it cannot read.
 	if valid, _, replaced := bytes.Cut(text, []byte(string(utf8.RuneError))); replaced || err != nil {
 		at.Line = 1 + bytes.Count(valid, []byte("\n"))
-		return nil, problem.List{problem.New(at, "", "this is not %s text; name another --encoding", f.Encoding)}
+		return nil, v1.Problems{v1.NewProblem(at, "", "this is not %s text; name another --encoding", f.Encoding)}
 	}
 	return document.Text(f.Name, text)
 }
 
-// ignores reports whether the user leaves out the column or field with a name.
-func (f File) ignores(name string) bool {
+// ignoresField reports whether the user leaves out the column or field with a name.
+func ignoresField(f v1.RecordFile, name string) bool {
 	return slices.ContainsFunc(f.IgnoreColumns, func(ignored string) bool { return sameHeading(name, ignored) })
 }
 
 // ignoresColumn reports whether the user leaves out a column, by its header or its number.
-func (f File) ignoresColumn(header []string, index int) bool {
-	return slices.Contains(f.IgnoreColumns, strconv.Itoa(index+1)) || index < len(header) && f.ignores(header[index])
+func ignoresColumn(f v1.RecordFile, header []string, index int) bool {
+	return slices.Contains(f.IgnoreColumns, strconv.Itoa(index+1)) || index < len(header) && ignoresField(f, header[index])
 }
 
 // checkIgnored refuses to leave out a column that is not there, since the one that was meant would be imported.

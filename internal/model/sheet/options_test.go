@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
 )
 
@@ -33,7 +34,7 @@ func TestANumberIsNeverGuessed(t *testing.T) {
 		{"name;list\na;1,2,3", "", `"list":[1,2,3]`},
 		{"name;list\na;[16.384,2]", ",", `"list":[16.384,2]`},
 	} {
-		got := imported(stored(t, schema, ""), sheet.File{Name: "m.csv", Content: []byte(test.content), DecimalMark: test.mark})
+		got := imported(stored(t, schema, ""), v1.RecordFile{Name: "m.csv", Content: []byte(test.content), DecimalMark: test.mark})
 		if !strings.Contains(got, test.want) {
 			t.Errorf("%q with %q:\n got %s\nwant %s", test.content, test.mark, got, test.want)
 		}
@@ -53,7 +54,7 @@ func TestAColumnCanBeLeftOut(t *testing.T) {
 		{"- {name: a, ip: 1, load: 9, notes: x}", "notes load", kept},
 	} {
 		into := stored(t, fields, "{name: a, values: {ip: 0, load: 2}}")
-		got := imported(into, sheet.File{Name: "m", Content: []byte(test.content), IgnoreColumns: strings.Fields(test.ignore)})
+		got := imported(into, v1.RecordFile{Name: "m", Content: []byte(test.content), IgnoreColumns: strings.Fields(test.ignore)})
 		if !strings.Contains(got, test.want) {
 			t.Errorf("%q without %q:\n got %s\nwant %s", test.content, test.ignore, got, test.want)
 		}
@@ -68,7 +69,7 @@ func TestAnEncodingCanBeNamed(t *testing.T) {
 		"utf-8":        "m.csv:2: this is not utf-8 text",
 		"ansi":         `no encoding "ansi"`,
 	} {
-		got := imported(stored(t, fields, ""), sheet.File{Name: "m.csv", Content: []byte("name,ip\nTroms\xf8 \x80,1\n"), Encoding: encoding})
+		got := imported(stored(t, fields, ""), v1.RecordFile{Name: "m.csv", Content: []byte("name,ip\nTroms\xf8 \x80,1\n"), Encoding: encoding})
 		if !strings.Contains(got, want) {
 			t.Errorf("%q:\n got %s\nwant %s", encoding, got, want)
 		}

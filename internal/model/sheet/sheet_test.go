@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
@@ -30,7 +31,7 @@ func stored(t *testing.T, fields, records string) *inventory.Catalog {
 }
 
 // imported returns a catalog's records after an import, with their passwords; or the errors.
-func imported(into *inventory.Catalog, file sheet.File) string {
+func imported(into *inventory.Catalog, file v1.RecordFile) string {
 	doc, problems := sheet.Import("m", into, file)
 	if problems.Failed() {
 		return problems.Error()
@@ -48,7 +49,9 @@ func describe(c *inventory.Catalog) (text string) {
 	return text
 }
 
-func file(name, content string) sheet.File { return sheet.File{Name: name, Content: []byte(content)} }
+func file(name, content string) v1.RecordFile {
+	return v1.RecordFile{Name: name, Content: []byte(content)}
+}
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const want = `"a"{"gpu":true,"ip":"1.30","load":0.5,"tags":["x","y"]}"b"{"ip":"007"}`
@@ -107,7 +110,7 @@ func TestHowRecordsAreNamed(t *testing.T) {
 		{"{key: name, type: string}", "", "Name\nn", `"n"{"name":"n"}`},
 		{"{key: pw, type: string, format: password, unique: true}", "", "pw\nhunter2", "no unique field to name it by"},
 	} {
-		if got := imported(stored(t, test.fields, ""), sheet.File{Name: "m.csv", Content: []byte(test.content), NameColumn: test.column}); !strings.Contains(got, test.want) {
+		if got := imported(stored(t, test.fields, ""), v1.RecordFile{Name: "m.csv", Content: []byte(test.content), NameColumn: test.column}); !strings.Contains(got, test.want) {
 			t.Errorf("%q:\n got %s\nwant %s", test.content, got, test.want)
 		}
 	}
@@ -159,7 +162,7 @@ func TestAnExportRunsNoFormulaAndImportsBackTheSame(t *testing.T) {
 		commander, _ := json.Marshal(sheet.ForCommander(c.Document()))
 		own, _ := json.Marshal(c.Document())
 		for name, content := range map[string][]byte{"m.csv": table.Bytes(), "commander.json": commander, "m.yaml": own} {
-			if got := imported(c, sheet.File{Name: name, Content: content}); got != describe(c) || bytes.Contains(content, []byte("hunter2")) {
+			if got := imported(c, v1.RecordFile{Name: name, Content: content}); got != describe(c) || bytes.Contains(content, []byte("hunter2")) {
 				t.Fatalf("seed %d:\n got %s\nwant %s\n%s", seed, got, describe(c), content)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/form"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -26,7 +26,7 @@ type header struct {
 	delimiter rune
 	cells     []string
 	// fields has an entry for each cell, which is nil if the cell names none.
-	fields []*form.Field
+	fields []*v1.FormField
 	// name is the column of the records' names, or -1. known counts the columns that mean something.
 	name, known int
 }
@@ -47,13 +47,13 @@ func (im *importer) readHeader(text string, line int, delimiter rune) header {
 	h.cells, _ = reader(text, delimiter).Read() // A title need not be CSV.
 	fields := im.doc.Spec.Fields
 	for column, cell := range h.cells {
-		var field *form.Field
-		for _, matches := range []func(form.Field) bool{
-			func(f form.Field) bool { return f.Key != "" && f.Key == cell },
-			func(f form.Field) bool { return sameHeading(cell, f.Key) },
-			func(f form.Field) bool { return sameHeading(cell, f.Title) },
+		var field *v1.FormField
+		for _, matches := range []func(v1.FormField) bool{
+			func(f v1.FormField) bool { return f.Key != "" && f.Key == cell },
+			func(f v1.FormField) bool { return sameHeading(cell, f.Key) },
+			func(f v1.FormField) bool { return sameHeading(cell, f.Title) },
 		} {
-			if i := slices.IndexFunc(fields, matches); i >= 0 && field == nil && !im.ignoresColumn(h.cells, column) {
+			if i := slices.IndexFunc(fields, matches); i >= 0 && field == nil && !ignoresColumn(im.RecordFile, h.cells, column) {
 				field = &fields[i]
 			}
 		}
@@ -61,7 +61,7 @@ func (im *importer) readHeader(text string, line int, delimiter rune) header {
 	}
 	for _, wanted := range []string{cmp.Or(im.NameColumn, "name"), cmp.Or(im.NameColumn, recordName)} {
 		for i, cell := range h.cells {
-			if im.ignoresColumn(h.cells, i) {
+			if ignoresColumn(im.RecordFile, h.cells, i) {
 				continue
 			}
 			if sameHeading(cell, wanted) || h.name < 0 && h.fields[i] != nil && sameHeading(h.fields[i].Key, wanted) {
@@ -144,7 +144,7 @@ func (im *importer) checkHeader(h header) bool {
 	}
 	for i, cell := range h.cells {
 		switch field := h.fields[i]; {
-		case im.ignoresColumn(h.cells, i):
+		case ignoresColumn(im.RecordFile, h.cells, i):
 		case field == nil && i != h.name && strings.TrimSpace(cell) != "":
 			advice := problem.Suggest(strings.TrimSpace(cell), keys)
 			im.problems.Add(at, cell, "column %s is no field of catalog %s%s (to leave it out, pass --ignore-column %[1]s)", problem.Quote(cell), im.stored.Name, advice)
@@ -155,15 +155,15 @@ func (im *importer) checkHeader(h header) bool {
 	return !im.problems.Failed()
 }
 
-func (im *importer) tableRow(h header, cells []string, at problem.Position, stated []string) row {
-	r := row{values: &tree.Node{Kind: tree.Map, At: at}, stated: stated}
+func (im *importer) tableRow(h header, cells []string, at v1.Position, stated []string) row {
+	r := row{values: &v1.Node{Kind: v1.MapNode, At: at}, stated: stated}
 	for i, cell := range cells {
 		text := unguard(cell)
 		if i == h.name {
 			r.name = text
 		}
 		switch {
-		case text == "" || im.ignoresColumn(h.cells, i):
+		case text == "" || ignoresColumn(im.RecordFile, h.cells, i):
 		case i < len(h.fields) && h.fields[i] != nil:
 			value := readCell(h.fields[i], text)
 			if h.fields[i].Type == "number" {
@@ -179,15 +179,15 @@ func (im *importer) tableRow(h header, cells []string, at problem.Position, stat
 }
 
 // readCell leaves a value as text, for its field to read. A list is a JSON array, or items with separators.
-func readCell(field *form.Field, text string) *tree.Node {
+func readCell(field *v1.FormField, text string) *v1.Node {
 	if !field.IsList() {
 		return tree.Text(text)
 	}
-	list := &tree.Node{}
-	if list.UnmarshalJSON([]byte(text)) == nil && list.Kind == tree.List {
+	list := &v1.Node{}
+	if list.UnmarshalJSON([]byte(text)) == nil && list.Kind == v1.ListNode {
 		return list
 	}
-	list = &tree.Node{Kind: tree.List}
+	list = &v1.Node{Kind: v1.ListNode}
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\n", r) }) {
 		if item = strings.TrimSpace(item); item != "" {
 			list.Items = append(list.Items, tree.Text(item))

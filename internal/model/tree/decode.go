@@ -9,21 +9,15 @@ import (
 	"strings"
 	"sync"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
-
-// Source receives the node that a struct was decoded from, so that later checks
-// can name their lines. Embed it with the tag `json:"-"`.
-type Source struct{ Node *Node }
-
-// At returns the position of the field that keys lead to, or of the struct.
-func (s Source) At(keys ...string) problem.Position { return s.Node.Where(keys...) }
 
 // Decode fills a struct from a node by its json tags, and reports every
 // unknown field and wrong type. A scalar is read from its text by the type of
 // its field; a *Node field takes any value as it is. Two more tags are read:
 // `required:"true"`, and `enum:"a,b"`.
-func Decode(node *Node, into any) problem.List {
+func Decode(node *v1.Node, into any) v1.Problems {
 	var d decoder
 	d.decode(node, reflect.ValueOf(into).Elem(), nil)
 	if d.full() {
@@ -53,31 +47,31 @@ func (p *Path) String() string {
 	return p.Parent.String() + "." + p.Key
 }
 
-type decoder struct{ problems problem.List }
+type decoder struct{ problems v1.Problems }
 
 // maxProblems bounds those of one document, each of which takes a hundred times the text that caused it.
 const maxProblems = 10_000
 
 func (d *decoder) full() bool { return len(d.problems) >= maxProblems }
 
-func (d *decoder) decode(node *Node, into reflect.Value, path *Path) {
+func (d *decoder) decode(node *v1.Node, into reflect.Value, path *Path) {
 	switch {
-	case into.Type() == reflect.TypeFor[*Node]():
+	case into.Type() == reflect.TypeFor[*v1.Node]():
 		into.Set(reflect.ValueOf(node))
 	case node.Absent() || d.full():
 	case into.Kind() == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		d.decode(node, into.Elem(), path)
-	case into.Kind() == reflect.Struct && node.Kind == Map:
+	case into.Kind() == reflect.Struct && node.Kind == v1.MapNode:
 		d.fields(node, into, path)
-	case into.Kind() == reflect.Map && node.Kind == Map:
+	case into.Kind() == reflect.Map && node.Kind == v1.MapNode:
 		into.Set(reflect.MakeMapWithSize(into.Type(), len(node.Items)))
 		for _, item := range node.Items {
 			value := reflect.New(into.Type().Elem()).Elem()
 			d.decode(item, value, &Path{Parent: path, Key: item.Key})
 			into.SetMapIndex(reflect.ValueOf(item.Key), value)
 		}
-	case into.Kind() == reflect.Slice && node.Kind == List:
+	case into.Kind() == reflect.Slice && node.Kind == v1.ListNode:
 		into.Set(reflect.MakeSlice(into.Type(), 0, min(len(node.Items), maxProblems)))
 		for i, item := range node.Items {
 			if d.full() {
@@ -130,10 +124,10 @@ func describe(kind reflect.Kind) string {
 	}
 }
 
-func (d *decoder) fields(node *Node, into reflect.Value, path *Path) {
+func (d *decoder) fields(node *v1.Node, into reflect.Value, path *Path) {
 	layout := LayoutOf(into.Type())
 	if layout.source != nil {
-		into.FieldByIndex(layout.source).Set(reflect.ValueOf(Source{node}))
+		into.FieldByIndex(layout.source).Set(reflect.ValueOf(v1.Source{Node: node}))
 	}
 	for _, item := range node.Items {
 		if d.full() {
@@ -151,7 +145,7 @@ func (d *decoder) fields(node *Node, into reflect.Value, path *Path) {
 		}
 	}
 	for _, name := range layout.required {
-		if item := node.Get(name); item.Absent() || item.Kind == String && item.Text == "" {
+		if item := node.Get(name); item.Absent() || item.Kind == v1.StringNode && item.Text == "" {
 			step := Path{Parent: path, Key: name}
 			d.problems.Add(node.Where(name), step.String(), "%s is required", step.String())
 		}
@@ -170,12 +164,12 @@ type Layout struct {
 }
 
 // Unknown is the problem of a key that is not one of the layout's fields.
-func (l *Layout) Unknown(at problem.Position, path *Path) problem.Problem {
+func (l *Layout) Unknown(at v1.Position, path *Path) v1.Problem {
 	within := ""
 	if path.Parent != nil {
 		within = " in " + path.Parent.String()
 	}
-	return problem.New(at, path.String(), "unknown field %s%s%s", problem.Quote(path.Key), within, problem.Suggest(path.Key, l.names))
+	return v1.NewProblem(at, path.String(), "unknown field %s%s%s", problem.Quote(path.Key), within, problem.Suggest(path.Key, l.names))
 }
 
 // layouts remembers LayoutOf, a pure function of a type.
@@ -198,7 +192,7 @@ func (l *Layout) add(t reflect.Type, prefix []int) {
 		field.Index = slices.Concat(prefix, field.Index)
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
-		case field.Type == reflect.TypeFor[Source]():
+		case field.Type == reflect.TypeFor[v1.Source]():
 			l.source = field.Index
 		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct:
 			l.add(field.Type, field.Index)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // MaxItems bounds one list in a request. A catalog's records fit.
@@ -40,7 +42,7 @@ func LongestFlowList(text string) (longest int) {
 	for i := range len(text) {
 		switch last := len(commas) - 1; {
 		case text[i] == '[' || text[i] == '{':
-			if len(commas) <= MaxDepth {
+			if len(commas) <= v1.MaxNodeDepth {
 				commas = append(commas, 0)
 			}
 		case last < 0:

@@ -11,12 +11,12 @@ import (
 	"pgregory.net/rapid"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-func read(text string) (*tree.Node, problem.List) {
-	locate := func(line int) problem.Position { return problem.Position{File: "f.yaml", Line: line} }
+func read(text string) (*v1.Node, v1.Problems) {
+	locate := func(line int) v1.Position { return v1.Position{File: "f.yaml", Line: line} }
 	return tree.Reader{Locate: locate, Scalar: tree.AsTyped, Aliased: new(atomic.Int64)}.Read([]byte(text))
 }
 
@@ -63,9 +63,9 @@ func TestReadingRefuses(t *testing.T) {
 
 func TestANodeTravelsWithItsPositions(t *testing.T) {
 	before, _ := read("a:\n  b: TRUE\n  c/d: [1.30, {e: x}]\n  body: |\n    one\n    two\n")
-	before.Get("a", "body").At = problem.Position{File: "other.yaml"}
-	text, err := json.Marshal(tree.Locate(before))
-	var after tree.Located
+	before.Get("a", "body").At = v1.Position{File: "other.yaml"}
+	text, err := json.Marshal(v1.Locate(before))
+	var after v1.LocatedNode
 	if err != nil || json.Unmarshal(text, &after) != nil {
 		t.Fatal(err, string(text))
 	}
@@ -93,14 +93,14 @@ func TestKubernetesReadsWrittenYAMLBackTheSame(t *testing.T) {
 	texts := rapid.Map(rapid.SliceOfN(rapid.OneOf(tricky, tricky, rapid.StringN(0, 3, -1)), 1, 4), func(parts []string) string { return strings.Join(parts, "") })
 	for seed := range 3000 {
 		text := texts.Example(seed)
-		list := &tree.Node{Kind: tree.List, Key: "list", Items: []*tree.Node{tree.Text(text), {Kind: tree.Map, Items: []*tree.Node{tree.Text(text).Named(text)}}}}
-		root := &tree.Node{Kind: tree.Map, Items: []*tree.Node{list, tree.Text(text).Named("text")}}
-		written, err := root.YAML()
+		list := &v1.Node{Kind: v1.ListNode, Key: "list", Items: []*v1.Node{tree.Text(text), {Kind: v1.MapNode, Items: []*v1.Node{tree.Text(text).Named(text)}}}}
+		root := &v1.Node{Kind: v1.MapNode, Items: []*v1.Node{list, tree.Text(text).Named("text")}}
+		written, err := tree.YAML(root)
 		var got any
 		if err == nil {
 			err = kubeyaml.Unmarshal(written, &got)
 		}
-		if diff := cmp.Diff(root.Value(), got); err != nil || diff != "" {
+		if diff := cmp.Diff(tree.Value(root), got); err != nil || diff != "" {
 			t.Fatalf("seed %d, %q: %v\n%s\n%s", seed, text, err, written, diff)
 		}
 	}

@@ -9,14 +9,11 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Limits on one YAML or JSON document.
-const (
-	MaxDepth      = 200
-	MaxAliasNodes = 1_000_000
-)
+// MaxAliasNodes limits the nodes that aliases make in one YAML document.
+const MaxAliasNodes = 1_000_000
 
 // Chunk is the text of one YAML document within a stream.
 type Chunk struct {
@@ -53,9 +50,9 @@ func Split(stream []byte) []Chunk {
 // Reader reads YAML documents, expanding their aliases and merge keys.
 type Reader struct {
 	// Locate turns a line of the text into a position in the user's file.
-	Locate func(line int) problem.Position
+	Locate func(line int) v1.Position
 	// Scalar sets the kind and text of a node from a scalar as it was written.
-	Scalar func(written *yaml.Node, into *Node) error
+	Scalar func(written *yaml.Node, into *v1.Node) error
 	// Aliased counts the nodes made by aliases. Readers that share a counter
 	// share the limit.
 	Aliased interface{ Add(int64) int64 }
@@ -63,16 +60,16 @@ type Reader struct {
 
 // AsTyped is the Scalar rule of Slipway's own documents. It keeps every
 // scalar's text, and calls it a number only if JSON would.
-func AsTyped(written *yaml.Node, into *Node) error {
-	into.Kind, into.Text = String, written.Value
+func AsTyped(written *yaml.Node, into *v1.Node) error {
+	into.Kind, into.Text = v1.StringNode, written.Value
 	into.Block = written.Style&yaml.LiteralStyle != 0
 	switch tag := written.ShortTag(); {
 	case tag == "!!null":
-		into.Kind, into.Text = Null, ""
+		into.Kind, into.Text = v1.NullNode, ""
 	case tag == "!!bool":
-		into.Kind = Bool
+		into.Kind = v1.BoolNode
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(written.Value)):
-		into.Kind = Number
+		into.Kind = v1.NumberNode
 	case written.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(tag, "!!"):
 		return errors.New(`unknown tag; put quotes around text that starts with "!"`)
 	}
@@ -80,7 +77,7 @@ func AsTyped(written *yaml.Node, into *Node) error {
 }
 
 // Read parses one chunk. It returns nil for an empty document or one with problems.
-func (r Reader) Read(text []byte) (*Node, problem.List) {
+func (r Reader) Read(text []byte) (*v1.Node, v1.Problems) {
 	var document, extra yaml.Node
 	if rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2")); ok { // The library reads 1.2, but refuses to be told so.
 		text = append([]byte("%YAML 1.1"), rest...)
@@ -94,9 +91,9 @@ func (r Reader) Read(text []byte) (*Node, problem.List) {
 	}
 	switch {
 	case err == nil:
-		return nil, problem.List{problem.New(r.Locate(extra.Line), "", "invalid YAML: start a new document with ---")}
+		return nil, v1.Problems{v1.NewProblem(r.Locate(extra.Line), "", "invalid YAML: start a new document with ---")}
 	case !errors.Is(err, io.EOF):
-		return nil, problem.List{r.syntaxError(text, err)}
+		return nil, v1.Problems{r.syntaxError(text, err)}
 	case len(document.Content) == 0:
 		return nil, nil
 	}
@@ -108,10 +105,10 @@ func (r Reader) Read(text []byte) (*Node, problem.List) {
 	return root, nil
 }
 
-func (r Reader) syntaxError(text []byte, err error) problem.Problem {
+func (r Reader) syntaxError(text []byte, err error) v1.Problem {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		return problem.New(r.Locate(1), "", "invalid YAML: %v", err)
+		return v1.NewProblem(r.Locate(1), "", "invalid YAML: %v", err)
 	}
 	line, lines := syntax.Mark.Line, bytes.Split(bytes.TrimRight(text, "\n"), []byte("\n"))
 	if line == 0 { // Errors in the encoding have only an offset.
@@ -119,50 +116,46 @@ func (r Reader) syntaxError(text []byte, err error) problem.Problem {
 	}
 	switch line = min(line, len(lines)); {
 	case strings.Contains(syntax.Message, "max depth"):
-		return tooDeep(r.Locate(line))
+		return v1.NewDepthProblem(r.Locate(line))
 	case bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")):
-		return problem.New(r.Locate(line), "", "invalid YAML: indent with spaces, not tabs")
+		return v1.NewProblem(r.Locate(line), "", "invalid YAML: indent with spaces, not tabs")
 	case bytes.ContainsRune(bytes.Join(lines[max(0, line-2):line], nil), '\u00a0'):
-		return problem.New(r.Locate(line), "", "invalid YAML: this line or the one above has a no-break space, as pasted text often does; retype its spaces")
+		return v1.NewProblem(r.Locate(line), "", "invalid YAML: this line or the one above has a no-break space, as pasted text often does; retype its spaces")
 	case strings.Contains(syntax.Message, "unknown anchor"): // Not by name: it may be a password.
-		return problem.New(r.Locate(line), "", `invalid YAML: no such anchor above in this document; put quotes around text that starts with "*"`)
+		return v1.NewProblem(r.Locate(line), "", `invalid YAML: no such anchor above in this document; put quotes around text that starts with "*"`)
 	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line < line && !strings.Contains(syntax.ContextMsg, "block"):
 		line = syntax.ContextMark.Line // The open quote or bracket, rather than where the parser gave up.
 	}
-	return problem.New(r.Locate(line), "", "invalid YAML: %s", strings.TrimSpace(syntax.Message+" "+syntax.ContextMsg))
-}
-
-func tooDeep(at problem.Position) problem.Problem {
-	return problem.New(at, "", "nesting passes the limit of %d levels", MaxDepth)
+	return v1.NewProblem(r.Locate(line), "", "invalid YAML: %s", strings.TrimSpace(syntax.Message+" "+syntax.ContextMsg))
 }
 
 type builder struct {
 	Reader
-	problems problem.List
+	problems v1.Problems
 	stopped  bool
 }
 
-func (b *builder) stop(p problem.Problem) {
+func (b *builder) stop(p v1.Problem) {
 	b.problems, b.stopped = append(b.problems, p), true
 }
 
-func (b *builder) node(written *yaml.Node, depth int, aliased bool) *Node {
-	node := &Node{At: b.Locate(written.Line)}
+func (b *builder) node(written *yaml.Node, depth int, aliased bool) *v1.Node {
+	node := &v1.Node{At: b.Locate(written.Line)}
 	switch {
 	case b.stopped:
-	case depth > MaxDepth:
-		b.stop(tooDeep(node.At))
+	case depth > v1.MaxNodeDepth:
+		b.stop(v1.NewDepthProblem(node.At))
 	case aliased && b.Aliased.Add(aliasCost(written)) > MaxAliasNodes:
-		b.stop(problem.New(node.At, "", "aliases pass the limit of %d nodes", MaxAliasNodes))
+		b.stop(v1.NewProblem(node.At, "", "aliases pass the limit of %d nodes", MaxAliasNodes))
 	case written.Kind == yaml.AliasNode:
 		return b.node(written.Alias, depth+1, true)
 	case written.Kind == yaml.SequenceNode:
-		node.Kind, node.Items = List, make([]*Node, len(written.Content))
+		node.Kind, node.Items = v1.ListNode, make([]*v1.Node, len(written.Content))
 		for i, item := range written.Content {
 			node.Items[i] = b.node(item, depth+1, aliased)
 		}
 	case written.Kind == yaml.MappingNode:
-		node.Kind, node.Items = Map, b.entries(written, depth+1, aliased)
+		node.Kind, node.Items = v1.MapNode, b.entries(written, depth+1, aliased)
 	default:
 		if err := b.Scalar(written, node); err != nil {
 			b.problems.Add(node.At, "", "%v", err)
@@ -174,10 +167,10 @@ func (b *builder) node(written *yaml.Node, depth int, aliased bool) *Node {
 // aliasCost counts long text as many nodes, since it is written out once for each alias.
 func aliasCost(written *yaml.Node) int64 { return 1 + int64(len(written.Value)/64) }
 
-func (b *builder) entries(written *yaml.Node, depth int, aliased bool) []*Node {
-	entries := make([]*Node, 0, len(written.Content)/2)
+func (b *builder) entries(written *yaml.Node, depth int, aliased bool) []*v1.Node {
+	entries := make([]*v1.Node, 0, len(written.Content)/2)
 	seen := make(map[string]bool, len(written.Content)/2)
-	var merged []*Node
+	var merged []*v1.Node
 	for i := 0; i+1 < len(written.Content) && !b.stopped; i += 2 {
 		key, value := b.node(written.Content[i], depth, aliased), b.node(written.Content[i+1], depth, aliased)
 		if written.Content[i].ShortTag() == "!!merge" {
@@ -189,7 +182,7 @@ func (b *builder) entries(written *yaml.Node, depth int, aliased bool) []*Node {
 		case !key.Scalar():
 			b.problems.Add(key.At, "", "a key must be text, not %s; put quotes around text that starts with \"{\"", key.Kind)
 		case seen[key.Text]:
-			b.problems = append(b.problems, RepeatedKey(key.At, key.Text))
+			b.problems = append(b.problems, v1.NewDuplicateKeyProblem(key.At, key.Text))
 		}
 		seen[key.Text] = true
 		if value.Key = key.Text; !value.Block {
@@ -207,21 +200,16 @@ func (b *builder) entries(written *yaml.Node, depth int, aliased bool) []*Node {
 }
 
 // merged returns the entries that a merge key brings, the strongest first.
-func (b *builder) merged(key, value *Node) (entries []*Node) {
-	maps := []*Node{value}
-	if value.Kind == List {
+func (b *builder) merged(key, value *v1.Node) (entries []*v1.Node) {
+	maps := []*v1.Node{value}
+	if value.Kind == v1.ListNode {
 		maps = value.Items
 	}
 	for _, m := range maps {
-		if m.Kind != Map && !b.stopped {
+		if m.Kind != v1.MapNode && !b.stopped {
 			b.problems.Add(key.At, "", "<< takes a map or a list of maps, not %s", m.Kind)
 		}
 		entries = append(entries, m.Items...)
 	}
 	return entries
-}
-
-// RepeatedKey is the problem of a map that has a key twice.
-func RepeatedKey(at problem.Position, key string) problem.Problem {
-	return problem.New(at, key, "key %s is given twice; remove one", problem.Quote(key))
 }

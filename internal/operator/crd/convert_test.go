@@ -35,7 +35,7 @@ func api(t *testing.T, specs ...string) crd.API {
 		if problems != nil || set.Templates[0].Problems != nil {
 			t.Fatal(problems, set.Templates)
 		}
-		versions = append(versions, crd.Published{Template: set.Templates[0]})
+		versions = append(versions, crd.Published{TemplateDocument: set.Templates[0]})
 	}
 	return crd.APIs(versions)[0]
 }

@@ -10,10 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
 // Object is a Kubernetes object, or any other JSON map.
@@ -26,10 +25,10 @@ const ManagedBy = "app.kubernetes.io/managed-by"
 type (
 	templateSpec struct {
 		Name string `json:"name" doc:"The template's name, if it is not this resource's. It lets each version be a resource of its own."`
-		document.TemplateSpec
+		v1.TemplateSpec
 	}
 	clusterSpec struct {
-		document.ClusterSpec
+		v1.ClusterSpec
 		DeletionPolicy string `json:"deletionPolicy" enum:"Detach,Destroy" doc:"Left out, Detach: deleting the resource leaves the cluster on the server. Destroy raises a plan, which needs approval."`
 	}
 )
@@ -78,8 +77,8 @@ type (
 	}
 	// ProfileStatus has Shturval's shape.
 	ProfileStatus struct {
-		Manifests profile.ManifestsStatus `json:"extraManifestsStatus"`
-		Clusters  int                     `json:"clusters"`
+		Manifests v1.ManifestsStatus `json:"extraManifestsStatus"`
+		Clusters  int                `json:"clusters"`
 	}
 )
 
@@ -101,10 +100,10 @@ func clusterColumns(version string) []any {
 // Kinds returns those that every operator with a server installs.
 func Kinds() []Kind {
 	own := func(kind string) schema.GroupVersionKind {
-		return schema.FromAPIVersionAndKind(document.APIVersion, kind)
+		return schema.FromAPIVersionAndKind(v1.APIVersion, kind)
 	}
 	clusters := column("Clusters", "integer", ".status.clusters")
-	profiles := Kind{own("ClusterProfile"), "clusterprofiles", "Settings that clusters share.", schemaOf(reflect.TypeFor[document.ProfileSpec]()), reflect.TypeFor[ProfileStatus](), []any{clusters}}
+	profiles := Kind{own("ClusterProfile"), "clusterprofiles", "Settings that clusters share.", schemaOf(reflect.TypeFor[v1.ProfileSpec]()), reflect.TypeFor[ProfileStatus](), []any{clusters}}
 	shturval := profiles
 	shturval.GroupVersionKind = schema.FromAPIVersionAndKind(document.ShturvalAPIVersion, profiles.Kind)
 	return []Kind{
@@ -113,14 +112,14 @@ func Kinds() []Kind {
 			[]any{column("Version", "integer", ".spec.version"), column("API", "string", ".spec.api.kind"), clusters},
 		},
 		{
-			own("Catalog"), "catalogs", "Records that clusters choose from.", schemaOf(reflect.TypeFor[document.CatalogSpec]()), reflect.TypeFor[CatalogStatus](),
+			own("Catalog"), "catalogs", "Records that clusters choose from.", schemaOf(reflect.TypeFor[v1.CatalogSpec]()), reflect.TypeFor[CatalogStatus](),
 			[]any{column("Records", "integer", ".status.records"), column("Held", "integer", ".status.held")},
 		},
 		{
 			own("Cluster"), "clusters", "A template's form, filled in.", schemaOf(reflect.TypeFor[clusterSpec]()), reflect.TypeFor[ClusterStatus](),
 			append([]any{column("Template", "string", ".spec.template.name")}, clusterColumns(".spec.template.version")...),
 		},
-		{own("RolloutPolicy"), "rolloutpolicies", "The waves in which a change spreads.", schemaOf(reflect.TypeFor[document.PolicySpec]()), reflect.TypeFor[struct{}](), nil},
+		{own("RolloutPolicy"), "rolloutpolicies", "The waves in which a change spreads.", schemaOf(reflect.TypeFor[v1.PolicySpec]()), reflect.TypeFor[struct{}](), nil},
 		profiles, shturval,
 	}
 }
@@ -172,6 +171,6 @@ func propertiesOf(schema Object) Object {
 
 // Plain returns a value as Kubernetes' libraries would have read it from JSON.
 func Plain(value any) Object {
-	object, _ := tree.From(value, problem.Position{}).Value().(Object)
+	object, _ := tree.Value(tree.From(value, v1.Position{})).(Object)
 	return object
 }

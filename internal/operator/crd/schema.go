@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -18,11 +17,11 @@ const validations = "x-kubernetes-validations"
 func rulesOf(t reflect.Type) []any {
 	positive := rule("self.version >= 1", "version must be 1 or more")
 	switch t {
-	case reflect.TypeFor[document.TemplateRef](), reflect.TypeFor[templateSpec]():
+	case reflect.TypeFor[v1.TemplateRef](), reflect.TypeFor[templateSpec]():
 		return []any{positive}
-	case reflect.TypeFor[form.Field]():
+	case reflect.TypeFor[v1.FormField]():
 		return []any{rule("has(self.key) != has(self.header)", "give a key or a header"), rule("has(self.minItems) == has(self.maxItems)", "minItems and maxItems go together")}
-	case reflect.TypeFor[document.Requirement]():
+	case reflect.TypeFor[v1.LabelRequirement]():
 		return []any{rule("self.operator.endsWith('In') == (has(self.values) && size(self.values) > 0)", "In and NotIn need values, and the other operators take none")}
 	}
 	return nil
@@ -30,7 +29,7 @@ func rulesOf(t reflect.Type) []any {
 
 // schemaOf returns the structural schema of a type, by the tags that documents are read with.
 func schemaOf(t reflect.Type) Object {
-	if t == reflect.TypeFor[*tree.Node]() {
+	if t == reflect.TypeFor[*v1.Node]() {
 		return Object{"x-kubernetes-preserve-unknown-fields": true}
 	}
 	switch t.Kind() {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/cel"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 )
@@ -26,13 +27,13 @@ const (
 
 // Published is a version of a template.
 type Published struct {
-	*document.Template
+	*v1.TemplateDocument
 	Withdrawn bool
 }
 
 // API is a template that is a kind of its own.
 type API struct {
-	document.API
+	v1.TemplateAPI
 	Template string
 	// Versions are all that it has, in order, even those from before it had an API.
 	Versions []Published
@@ -43,7 +44,7 @@ func APIs(all []Published) (apis []API) {
 	byName := map[string]*API{}
 	for _, p := range slices.SortedFunc(slices.Values(all), func(a, b Published) int { return cmp.Compare(a.Spec.Version, b.Spec.Version) }) {
 		api := cmp.Or(byName[p.Metadata.Name], &API{Template: p.Metadata.Name})
-		api.API, api.Versions = *cmp.Or(p.Spec.API, &api.API), append(api.Versions, p)
+		api.TemplateAPI, api.Versions = *cmp.Or(p.Spec.API, &api.TemplateAPI), append(api.Versions, p)
 		byName[api.Template] = api
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
@@ -72,7 +73,7 @@ func (a API) CRD(live Object, bridge bool) Object {
 		version, _ := old[i].(Object)
 		versions[numberOf(fmt.Sprint(version["name"]))], version["storage"] = version, false
 	}
-	kind := Kind{plural: a.Resource().Resource, status: reflect.TypeFor[ClusterStatus](), columns: clusterColumns(".spec.templateVersion")}
+	kind := Kind{plural: document.APIResource(a.TemplateAPI).Resource, status: reflect.TypeFor[ClusterStatus](), columns: clusterColumns(".spec.templateVersion")}
 	forms := map[int]*form.Schema{}
 	for _, p := range a.Versions {
 		forms[p.Spec.Version], _ = form.Parameters(p.Ref().String(), p.Spec.Parameters) // It was checked before it was published.

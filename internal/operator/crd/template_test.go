@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/crd"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
@@ -16,16 +16,16 @@ import (
 // admitting holds CRDs against the API server's own checks, and then objects against those.
 func admitting(t *testing.T, crds ...crd.Object) func(object crd.Object) string {
 	t.Helper()
-	var nodes []*tree.Node
+	var nodes []*v1.Node
 	for _, definition := range crds {
-		nodes = append(nodes, tree.From(definition, problem.Position{}))
+		nodes = append(nodes, tree.From(definition, v1.Position{}))
 	}
 	validator, problems := validate.New(nodes)
 	if problems != nil {
 		t.Fatal(problems)
 	}
 	return func(object crd.Object) string {
-		_, problems := validator.Admit(tree.From(object, problem.Position{}))
+		_, problems := validator.Admit(tree.From(object, v1.Position{}))
 		return problems.Error()
 	}
 }

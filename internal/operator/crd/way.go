@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -17,19 +18,19 @@ type table map[int]version
 
 type version struct {
 	Parameters map[string]form.Shape `json:"parameters,omitempty"`
-	Migrations []form.Migration      `json:"migrations,omitempty"`
+	Migrations []v1.MigrationStep    `json:"migrations,omitempty"`
 	// Retired tells that it is no longer served. Its migrations still lead from older ones to newer.
 	Retired bool `json:"retired,omitempty"`
 }
 
 // describe leaves out what migrations set: like a default, that is the server's to supply, and no value of the user's.
-func describe(parameters *form.Schema, migrations []form.Migration) version {
+func describe(parameters *form.Schema, migrations []v1.MigrationStep) version {
 	v := version{Parameters: map[string]form.Shape{}}
 	for _, p := range parameters.Params {
 		v.Parameters[p.Key] = p.Shape()
 	}
 	for _, step := range migrations {
-		v.Migrations = append(v.Migrations, form.Migration{From: step.From, Drop: step.Drop, Rename: step.Rename, Map: step.Map})
+		v.Migrations = append(v.Migrations, v1.MigrationStep{From: step.From, Drop: step.Drop, Rename: step.Rename, Map: step.Map})
 	}
 	return v
 }

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
@@ -96,7 +96,7 @@ func (p *platform) pipeline(revision *object) (*compose.Pipeline, error) {
 	kept, _ := p.pipelines.Load(revision.GetName())
 	c, _ := kept.(compiled)
 	if c.version != revision.GetResourceVersion() {
-		pipeline, problems := compose.Compile(tree.From(revision.Object, problem.Position{}), p.Functions)
+		pipeline, problems := compose.Compile(tree.From(revision.Object, v1.Position{}), p.Functions)
 		if c = (compiled{version: revision.GetResourceVersion(), pipeline: pipeline}); pipeline == nil {
 			c.err = errors.New(strings.ReplaceAll(problems.Error(), "\n", "; "))
 		}

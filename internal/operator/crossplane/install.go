@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
@@ -34,7 +35,7 @@ func (p *platform) install(ctx context.Context) error {
 		return problems
 	}
 	for _, item := range list[0].Get("items").Items {
-		content, _ := item.Value().(compose.Object)
+		content, _ := tree.Value(item).(compose.Object)
 		object := &unstructured.Unstructured{Object: content}
 		err := control.Apply(ctx, p.client, object)
 		if isCRD := object.GroupVersionKind() == control.CRDKind(); isCRD && err == nil {

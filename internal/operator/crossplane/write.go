@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 )
 
@@ -98,7 +98,7 @@ type target struct{ desired, live *object }
 // apply writes unless the live object is as the same write last left it.
 func (p *platform) apply(ctx context.Context, m *memory, t target) (wrote bool, err error) {
 	k := control.KeyOf(t.desired)
-	content := revision.Object{ID: revision.ID{APIGroup: k.Group, Kind: k.Kind}}
+	content := v1.Object{ObjectID: v1.ObjectID{APIGroup: k.Group, Kind: k.Kind}}
 	if content.JSON, err = t.desired.MarshalJSON(); err != nil {
 		return false, err
 	}

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/slipway-fleet/slipway/internal/kube"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 	"github.com/slipway-fleet/slipway/internal/operator/crd"
@@ -87,7 +88,7 @@ func (m *mirror) point(ctx context.Context, definition *object) error {
 func (p *pass) serveAPIs(ctx context.Context) {
 	var versions []crd.Published
 	for _, t := range p.templates {
-		versions = append(versions, crd.Published{Template: &t.Template, Withdrawn: t.Status.Withdrawn})
+		versions = append(versions, crd.Published{TemplateDocument: &t.TemplateDocument, Withdrawn: t.Status.Withdrawn})
 	}
 	p.unserved = map[string]error{}
 	for _, api := range crd.APIs(versions) {
@@ -100,7 +101,7 @@ func (p *pass) serveAPIs(ctx context.Context) {
 }
 
 func (p *pass) define(ctx context.Context, api crd.API) error {
-	name := api.Resource().String()
+	name := document.APIResource(api.TemplateAPI).String()
 	sum := func(live *object) string {
 		state := []any{live.GetUID(), live.GetGeneration(), live.GetAnnotations(), live.GetLabels()}
 		for _, version := range api.Versions { // They cannot change.

@@ -10,10 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // attempt is what came of the last time that a resource was sent. Its status keeps that over a restart.
@@ -60,7 +58,7 @@ func (p *pass) accept(batch []*resource, result *v1.Plan) {
 	for _, r := range batch {
 		p.attempts[r.GetUID()].missed = false
 		p.record(r, result.ID, r.told(blocked[r.ref].Errors))
-		if warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p problem.Problem) bool { return !r.meantBy(p) }); len(warnings) > 0 {
+		if warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p v1.Problem) bool { return !r.meantBy(p) }); len(warnings) > 0 {
 			p.warn(r, "Warning", r.told(warnings))
 		}
 	}
@@ -89,16 +87,16 @@ func (p *pass) warn(r *resource, reason, message string) {
 	p.events.Eventf(r.DeepCopy(), nil, corev1.EventTypeWarning, reason, "Send-"+digest(message), "%s", control.Brief(message))
 }
 
-func (r *resource) meantBy(p problem.Problem) bool {
+func (r *resource) meantBy(p v1.Problem) bool {
 	if p.Cluster != "" {
-		return r.ref == plan.Ref{Kind: plan.Cluster, Name: p.Cluster}
+		return r.ref == v1.DocumentRef{Kind: v1.KindCluster, Name: p.Cluster}
 	}
 	file, _, _ := strings.Cut(p.File, "#")
 	return file == r.name
 }
 
 // told returns problems as a resource's own status gives them.
-func (r *resource) told(problems problem.List) string {
+func (r *resource) told(problems v1.Problems) string {
 	lines := make([]string, len(problems))
 	for i, p := range problems {
 		if r.meantBy(p) {

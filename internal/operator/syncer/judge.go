@@ -8,11 +8,8 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // verdict is how a resource stands. One with no reason says nothing yet.
@@ -35,7 +32,7 @@ const (
 
 // stops are the reasons for which people or a policy have stopped a change.
 func stops() []string {
-	return []string{string(v1.PlanDiscarded), string(v1.PlanExpired), string(v1.PlanAborted), string(rollout.Undone)}
+	return []string{string(v1.PlanDiscarded), string(v1.PlanExpired), string(v1.PlanAborted), string(v1.RolloutStateUndone)}
 }
 
 // judge gives a resource its verdict, and reports whether it is to be sent. What has been stopped is not sent again unasked.
@@ -45,17 +42,17 @@ func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
 	case r.fault.reason != "":
 		r.verdict = r.fault
 		return false, nil
-	case m.Planned == r.edition:
+	case m.PlannedHash == r.edition:
 		r.verdict, err = p.awaited(ctx, m.Plan)
 		return err == nil && waitsInVain(p.plans[m.Plan]), err
-	case m.Resource.Edition == r.edition && m.Edited:
-		r.verdict = stalled(string(rollout.Undone), "its last change has been undone on the server; %s", toRetry)
+	case m.Resource.ContentHash == r.edition && m.Edited:
+		r.verdict = stalled(string(v1.RolloutStateUndone), "its last change has been undone on the server; %s", toRetry)
 		return false, nil
 	case p.inForce(r):
 		r.verdict, err = p.standing(ctx, r)
 		return false, err
 	case last.edition != r.edition:
-	case r.ref.Kind == plan.Template && last.refusal == "":
+	case r.ref.Kind == v1.KindTemplate && last.refusal == "":
 		r.verdict = stalled("Deleted", "the server no longer has this version; delete the resource too, or %s", toRetry)
 		return false, nil
 	default:
@@ -68,7 +65,7 @@ func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
 		}
 	}
 	_, exists := p.clusters[r.ref.Name]
-	if p.badPolicy != "" && !r.leaving() && (r.ref.Kind == plan.Cluster && exists || r.ref.Kind == plan.Profile || r.ref.Kind == plan.Catalog) {
+	if p.badPolicy != "" && !r.leaving() && (r.ref.Kind == v1.KindCluster && exists || r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog) {
 		r.verdict = verdict{reason: "WaitingForPolicy", message: p.badPolicy + " is refused, and a change to clusters must not go without it"}
 	}
 	return r.verdict.reason == "", nil
@@ -76,11 +73,11 @@ func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
 
 func (p *pass) inForce(r *resource) bool {
 	m, last := p.managed[r.ref], p.attempts[r.GetUID()]
-	if r.ref.Kind == plan.Template { // Its versions share one mark, and are published at once.
-		_, published := p.templates[document.TemplateRef{Name: r.ref.Name, Version: r.version}]
+	if r.ref.Kind == v1.KindTemplate { // Its versions share one mark, and are published at once.
+		_, published := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
 		return published && last.edition == r.edition && last.refusal == ""
 	}
-	return m.Plan == "" && m.Resource.Edition == r.edition && (!r.leaving() || p.clusters[r.ref.Name].Status.Infrastructure.Going())
+	return m.Plan == "" && m.Resource.ContentHash == r.edition && (!r.leaving() || p.clusters[r.ref.Name].Status.Infrastructure.Deleting())
 }
 
 // needingApproval returns the clusters that a plan waits on account of, and still has.
@@ -108,16 +105,16 @@ func (p *pass) awaited(ctx context.Context, id string) (verdict, error) {
 	v := verdict{reason: "WaitingForApproval"}
 	switch r := cmp.Or(open.Rollout, &v1.Rollout{}); {
 	case open.State == v1.PlanWaiting:
-		why := open.WhyItWaits()
+		why := plan.WhyItWaits(&open.PlanSummary)
 		if names := needingApproval(open); open.Destructive() && open.Destroys == nil && len(names) > 0 {
 			why += "; see " + problem.Names("cluster", names)
 		}
 		v.approval = fmt.Sprintf("plan %s waits because %s: slipway approve %[1]s", id, why)
-	case r.State == rollout.Gated:
+	case r.State == v1.RolloutStateWaiting:
 		v.approval = fmt.Sprintf("rollout %s waits at wave %s: slipway approve %[1]s", id, r.Wave)
-	case r.State == rollout.Halted:
+	case r.State == v1.RolloutStateHalted:
 		return stalled("Halted", "rollout %s has halted: %s", id, r.Reason), nil
-	case r.State == rollout.Paused:
+	case r.State == v1.RolloutStatePaused:
 		return verdict{reason: "Paused", message: "rollout " + id + " is paused"}, nil
 	default:
 		return verdict{reason: "RollingOut", message: "rollout " + id + " is on its way"}, nil
@@ -137,8 +134,8 @@ func (p *pass) stopped(ctx context.Context, r *resource) (verdict, error) {
 		return verdict{}, err
 	}
 	state, advice := string(ended.State), toRetry
-	if ended.Rollout != nil && ended.Rollout.State == rollout.Undone {
-		state = string(rollout.Undone)
+	if ended.Rollout != nil && ended.Rollout.State == v1.RolloutStateUndone {
+		state = string(v1.RolloutStateUndone)
 	}
 	if r.leaving() {
 		advice = "set spec.deletionPolicy to Detach to let it go, or give it a new value in the annotation " + retryAnnotation
@@ -156,13 +153,13 @@ func (p *pass) stopped(ctx context.Context, r *resource) (verdict, error) {
 func (p *pass) standing(ctx context.Context, r *resource) (v verdict, err error) {
 	manifests := p.profiles[r.ref.Name].Status.Manifests.Ready
 	switch {
-	case r.ref.Kind == plan.Cluster:
+	case r.ref.Kind == v1.KindCluster:
 		return p.clusterStanding(ctx, p.clusters[r.ref.Name].Status)
-	case r.ref.Kind == plan.Template && p.unserved[r.ref.Name] != nil:
+	case r.ref.Kind == v1.KindTemplate && p.unserved[r.ref.Name] != nil:
 		return stalled("NotServed", "it is published, but its API is not up to date: %v", p.unserved[r.ref.Name]), nil
-	case r.ref.Kind == plan.Profile && manifests.Status == "False":
+	case r.ref.Kind == v1.KindProfile && manifests.Status == "False":
 		return stalled("InvalidManifests", "%s", manifests.Message), nil
-	case r.ref.Kind == plan.Profile || r.ref.Kind == plan.Catalog:
+	case r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog:
 		v, err = p.spreading(ctx, r)
 	}
 	return cmp.Or(v, verdict{ready: true, reason: "Applied"}), err
@@ -192,15 +189,15 @@ func (p *pass) clusterStanding(ctx context.Context, s v1.ClusterStatus) (v verdi
 	v = verdict{approval: v.approval, message: s.Message}
 	switch {
 	case s.Ready():
-		v.ready, v.reason = true, string(v1.Synced)
+		v.ready, v.reason = true, string(v1.SyncSynced)
 	case s.Infrastructure != "" && !s.Infrastructure.Settled():
 		v.stalled, v.reason, v.message = s.Infrastructure.Failed(), string(s.Infrastructure), cmp.Or(s.Machines, &v1.Machines{}).Message
-	case s.Sync == v1.Failed:
+	case s.Sync == v1.SyncFailed:
 		v.stalled, v.reason = true, string(s.Sync)
-	case s.Sync == v1.Synced || s.Health == health.Degraded:
-		v.stalled, v.reason = s.Health == health.Degraded, string(s.Health)
+	case s.Sync == v1.SyncSynced || s.Health == v1.HealthDegraded:
+		v.stalled, v.reason = s.Health == v1.HealthDegraded, string(s.Health)
 	default:
-		v.reason = string(cmp.Or(s.Sync, v1.Pending))
+		v.reason = string(cmp.Or(s.Sync, v1.SyncPending))
 	}
 	return v, nil
 }

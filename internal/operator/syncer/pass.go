@@ -15,9 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
@@ -31,8 +29,8 @@ type pass struct {
 	// next is how soon there is more to do.
 	next time.Duration
 
-	managed   map[plan.Ref]v1.Managed
-	templates map[document.TemplateRef]v1.Template
+	managed   map[v1.DocumentRef]v1.ManagedDocument
+	templates map[v1.TemplateRef]v1.Template
 	clusters  map[string]v1.Cluster
 	catalogs  map[string]v1.Catalog
 	profiles  map[string]v1.Profile
@@ -97,7 +95,7 @@ func (p *pass) exchange(ctx context.Context, resources []*resource, whole bool) 
 	p.serveAPIs(ctx)
 	p.settleRivals(resources, whole)
 	for _, r := range resources {
-		if last := p.attempts[r.GetUID()]; r.ref == (plan.Ref{Kind: plan.Policy, Name: rollout.DefaultName}) && last.edition == r.edition && last.refusal != "" && !p.inForce(r) {
+		if last := p.attempts[r.GetUID()]; r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.edition == r.edition && last.refusal != "" && !p.inForce(r) {
 			p.badPolicy = r.name
 		}
 	}
@@ -128,29 +126,29 @@ func index[K comparable, T any](list []T, key func(T) K) map[K]T {
 
 // fetch reads the editions first, so that all else is at least as new as they say.
 func (p *pass) fetch(ctx context.Context, resources []*resource) error {
-	managed, err := p.server.Managed(ctx, v1.ManagedSearch{Source: p.Source})
+	managed, err := p.server.Documents().ListManaged(ctx, v1.ManagedSearch{Source: p.Source})
 	if err != nil {
 		return err
 	}
-	p.managed = index(managed.Items, func(m v1.Managed) plan.Ref { return m.Ref })
-	has := func(kind plan.Kind) bool {
+	p.managed = index(managed.Items, func(m v1.ManagedDocument) v1.DocumentRef { return m.DocumentRef })
+	has := func(kind v1.Kind) bool {
 		return err == nil && slices.ContainsFunc(resources, func(r *resource) bool { return r.ref.Kind == kind })
 	}
-	templates, err := p.server.Templates(ctx, "")
-	p.templates = index(templates, func(t v1.Template) document.TemplateRef { return t.Ref() })
-	if has(plan.Cluster) {
+	templates, err := p.server.Templates().List(ctx, "")
+	p.templates = index(templates, func(t v1.Template) v1.TemplateRef { return t.Ref() })
+	if has(v1.KindCluster) {
 		var all []v1.Cluster
-		all, err = p.server.Clusters(ctx, "")
+		all, err = p.server.Clusters().List(ctx, "")
 		p.clusters = index(all, func(c v1.Cluster) string { return c.Metadata.Name })
 	}
-	if has(plan.Catalog) {
+	if has(v1.KindCatalog) {
 		var all []v1.Catalog
-		all, err = p.server.Catalogs(ctx, "")
+		all, err = p.server.Catalogs().List(ctx, "")
 		p.catalogs = index(all, func(c v1.Catalog) string { return c.Metadata.Name })
 	}
-	if has(plan.Profile) {
+	if has(v1.KindProfile) {
 		var all []v1.Profile
-		all, err = p.server.Profiles(ctx, "")
+		all, err = p.server.Profiles().List(ctx, "")
 		p.profiles = index(all, func(c v1.Profile) string { return c.Metadata.Name })
 	}
 	return err
@@ -172,7 +170,7 @@ func refuses(err error) bool {
 // plan returns an empty one for a plan that the server does not have, as after a restore.
 func (p *pass) plan(ctx context.Context, id string) (found *v1.Plan, err error) {
 	if p.plans[id] == nil {
-		if found, err = p.server.Plan(ctx, id); err != nil && statusOf(err) != http.StatusNotFound {
+		if found, err = p.server.Plans().Get(ctx, id); err != nil && statusOf(err) != http.StatusNotFound {
 			return nil, err
 		}
 		p.plans[id] = cmp.Or(found, &v1.Plan{})
@@ -207,7 +205,7 @@ func (p *pass) finalize(ctx context.Context, resources []*resource, connected bo
 // settleRivals leaves a document to the resource that has it, or else to the oldest.
 func (p *pass) settleRivals(resources []*resource, whole bool) {
 	type subject struct {
-		plan.Ref
+		v1.DocumentRef
 		version int
 	}
 	owners := map[subject]*resource{}
@@ -228,7 +226,7 @@ func (p *pass) settleRivals(resources []*resource, whole bool) {
 
 // detach lets go of the documents whose resources are gone. A Secret is deleted, since profiles follow those that there are.
 func (p *pass) detach(ctx context.Context, resources []*resource) error {
-	present := map[plan.Ref]bool{}
+	present := map[v1.DocumentRef]bool{}
 	for _, r := range resources { // One that is never sent takes nothing over.
 		present[r.ref] = present[r.ref] || r.fault.reason == "" || r.name == p.managed[r.ref].Resource.Name
 	}
@@ -237,10 +235,10 @@ func (p *pass) detach(ctx context.Context, resources []*resource) error {
 			continue
 		}
 		var err error
-		if namespace, _, _ := strings.Cut(strings.TrimPrefix(m.Resource.Name, "Secret "), "/"); ref.Kind == plan.Secret && m.Resource.Edition != "" && p.Bindings[namespace] == p.workspace.name {
-			err = p.server.DeleteDocument(ctx, ref)
+		if namespace, _, _ := strings.Cut(strings.TrimPrefix(m.Resource.Name, "Secret "), "/"); ref.Kind == v1.KindSecret && m.Resource.ContentHash != "" && p.Bindings[namespace] == p.workspace.name {
+			err = p.server.Documents().Delete(ctx, ref)
 		} else {
-			err = p.server.Detach(ctx, ref, p.Source)
+			err = p.server.Documents().Detach(ctx, ref, p.Source)
 		}
 		switch {
 		case refuses(err):

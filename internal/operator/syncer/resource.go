@@ -14,12 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 	"github.com/slipway-fleet/slipway/internal/operator/crd"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // retryAnnotation has a resource sent again whenever its value changes.
@@ -30,7 +29,7 @@ type resource struct {
 	// object is the cache's own.
 	*object
 	name string
-	ref  plan.Ref
+	ref  v1.DocumentRef
 	// version is a template's.
 	version  int
 	document crd.Object
@@ -79,7 +78,7 @@ func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err err
 		}
 	}
 	take(p.secrets, secretKind(), true, func(r *resource) {
-		r.ref, r.edition = plan.Ref{Kind: plan.Secret, Name: r.GetName()}, digest(r.GetUID(), r.GetLabels(), r.Object["data"])
+		r.ref, r.edition = v1.DocumentRef{Kind: v1.KindSecret, Name: r.GetName()}, digest(r.GetUID(), r.GetLabels(), r.Object["data"])
 	})
 	slices.SortFunc(all, func(a, b *resource) int {
 		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.name, b.name), cmp.Compare(a.GetAPIVersion(), b.GetAPIVersion()))
@@ -88,7 +87,7 @@ func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err err
 }
 
 func holdsManifests(secret *object) bool {
-	return (&document.Secret{Header: document.NewHeader("Secret", secret.GetName(), secret.GetLabels())}).Counts()
+	return (&v1.SecretDocument{Header: v1.KindSecret.Header(secret.GetName(), secret.GetLabels())}).Selectable()
 }
 
 func specOf(o *object) crd.Object {
@@ -117,10 +116,10 @@ func (p *pass) reader(ctx context.Context, definition *object) func(*resource) {
 }
 
 func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Object) {
-	r.ref = plan.Ref{Name: r.GetName(), Kind: map[string]plan.Kind{
-		"Template": plan.Template, "Catalog": plan.Catalog, "Cluster": plan.Cluster, "ClusterProfile": plan.Profile, "RolloutPolicy": plan.Policy,
+	r.ref = v1.DocumentRef{Name: r.GetName(), Kind: map[string]v1.Kind{
+		"Template": v1.KindTemplate, "Catalog": v1.KindCatalog, "Cluster": v1.KindCluster, "ClusterProfile": v1.KindProfile, "RolloutPolicy": v1.KindPolicy,
 	}[kind]}
-	if r.ref.Kind == plan.Template {
+	if r.ref.Kind == v1.KindTemplate {
 		version, _, _ := unstructured.NestedInt64(spec, "version")
 		r.ref.Name, r.version = cmp.Or(control.Text(r.object, "spec", "name"), r.ref.Name), int(version)
 	}
@@ -128,12 +127,12 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 	delete(spec, "deletionPolicy")
 	labels := r.GetLabels()
 	maps.DeleteFunc(labels, func(key, _ string) bool { return bookkeeping.MatchString(key) })
-	r.document = crd.Object{"apiVersion": document.APIVersion, "kind": kind, "metadata": document.Metadata{Name: r.ref.Name, Labels: labels}, "spec": spec}
+	r.document = crd.Object{"apiVersion": v1.APIVersion, "kind": kind, "metadata": v1.Metadata{Name: r.ref.Name, Labels: labels}, "spec": spec}
 	if r.edition = digest(r.GetUID(), r.document, r.GetAnnotations()[retryAnnotation], r.leaving()); r.leaving() || p.server == nil {
 		return
 	}
 	var states []string
-	for _, reference := range references(tree.From(crd.Object{"values": spec["values"], "records": spec["records"], "license": spec["license"]}, problem.Position{})) {
+	for _, reference := range references(tree.From(crd.Object{"values": spec["values"], "records": spec["records"], "license": spec["license"]}, v1.Position{})) {
 		name, key := reference.TextOf("secretKeyRef", "name"), reference.TextOf("secretKeyRef", "key")
 		secret, _ := control.Get(ctx, p.secrets, secretKind(), r.GetNamespace(), name) // The cache has them all.
 		if secret == nil || control.Text(secret, "data", key) == "" {
@@ -148,9 +147,9 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 }
 
 // references returns the values in a spec that stand for a key of a Secret.
-func references(spec *tree.Node) (found []*tree.Node) {
+func references(spec *v1.Node) (found []*v1.Node) {
 	for _, place := range []string{"values", "records", "license"} {
-		for _, node := range cmp.Or(spec.Get(place), &tree.Node{}).Walk() {
+		for _, node := range cmp.Or(spec.Get(place), &v1.Node{}).Walk() {
 			if node.Get("secretKeyRef") != nil {
 				found = append(found, node)
 			}
@@ -160,19 +159,19 @@ func references(spec *tree.Node) (found []*tree.Node) {
 }
 
 // locate returns the document with its passwords. Its errors will name the resource, and the line within a body.
-func (p *pass) locate(ctx context.Context, r *resource) (*tree.Node, error) {
-	at := problem.Position{File: r.name}
-	if r.ref.Kind == plan.Secret {
+func (p *pass) locate(ctx context.Context, r *resource) (*v1.Node, error) {
+	at := v1.Position{File: r.name}
+	if r.ref.Kind == v1.KindSecret {
 		secret, err := p.secret(ctx, r.GetNamespace(), r.GetName())
 		if err != nil {
 			return nil, err
 		}
-		metadata := document.Metadata{Name: r.GetName(), Labels: r.GetLabels()}
+		metadata := v1.Metadata{Name: r.GetName(), Labels: r.GetLabels()}
 		return tree.From(crd.Object{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": secret.Object["data"]}, at), nil
 	}
 	doc := tree.From(r.document, at)
 	for pointer, node := range doc.Walk() {
-		if node.Key == "body" && node.Is(tree.String) {
+		if node.Key == "body" && node.Is(v1.StringNode) {
 			node.At.File, node.Block = r.name+"#"+pointer, true
 		}
 	}
@@ -186,7 +185,7 @@ func (p *pass) locate(ctx context.Context, r *resource) (*tree.Node, error) {
 		if len(value) == 0 || !utf8.Valid(value) {
 			return nil, fmt.Errorf("the Secret %s has no text under the key %s", name, problem.Quote(key))
 		}
-		*reference = *reference.With("value", &tree.Node{Kind: tree.String, Text: string(value), At: at})
+		*reference = *reference.With("value", &v1.Node{Kind: v1.StringNode, Text: string(value), At: at})
 	}
 	return doc, nil
 }

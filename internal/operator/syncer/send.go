@@ -8,10 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // send makes one plan of all that has been edited, once that has stopped growing. What was refused is only checked again, and joins the edits once it passes.
@@ -84,18 +80,18 @@ func (p *pass) mates(ctx context.Context, edited, all []*resource) (mates []*res
 	theirs, whole, missed := map[string]bool{}, map[string]bool{}, false
 	for _, r := range edited {
 		last := p.attempts[r.GetUID()]
-		theirs[last.plan], whole[last.plan], missed = true, whole[last.plan] || r.ref.Kind != plan.Cluster, missed || last.missed
+		theirs[last.plan], whole[last.plan], missed = true, whole[last.plan] || r.ref.Kind != v1.KindCluster, missed || last.missed
 	}
 	for _, r := range all {
 		m := p.managed[r.ref]
-		if m.Planned != r.edition || r.fault.reason != "" || r.leaving() || slices.Contains(edited, r) {
+		if m.PlannedHash != r.edition || r.fault.reason != "" || r.leaving() || slices.Contains(edited, r) {
 			continue
 		}
 		open, err := p.plan(ctx, m.Plan)
 		if err != nil {
 			return nil, err
 		}
-		if halted := cmp.Or(open.Rollout, &v1.Rollout{}).State == rollout.Halted; halted && (missed || theirs[m.Plan]) || open.State == v1.PlanWaiting && whole[m.Plan] {
+		if halted := cmp.Or(open.Rollout, &v1.Rollout{}).State == v1.RolloutStateHalted; halted && (missed || theirs[m.Plan]) || open.State == v1.PlanWaiting && whole[m.Plan] {
 			mates = append(mates, r)
 		}
 	}
@@ -125,13 +121,13 @@ func (p *pass) start(ctx context.Context, batch, all []*resource) error {
 
 // others tells the server of the clusters that a batch leaves out, since their waves count too.
 func (p *pass) others(batch, all []*resource) map[string]string {
-	sent, others := index(batch, func(r *resource) plan.Ref { return r.ref }), map[string]string{}
+	sent, others := index(batch, func(r *resource) v1.DocumentRef { return r.ref }), map[string]string{}
 	for _, r := range all {
 		m := p.managed[r.ref]
-		if _, exists := p.clusters[r.ref.Name]; r.ref.Kind != plan.Cluster || !exists || sent[r.ref] != nil || r.leaving() || cmp.Or(m.Resource.Name, r.name) != r.name {
+		if _, exists := p.clusters[r.ref.Name]; r.ref.Kind != v1.KindCluster || !exists || sent[r.ref] != nil || r.leaving() || cmp.Or(m.Resource.Name, r.name) != r.name {
 			continue
 		}
-		if others[r.ref.Name] = ""; r.fault.reason != "" || m.Resource.Edition != r.edition || m.Edited {
+		if others[r.ref.Name] = ""; r.fault.reason != "" || m.Resource.ContentHash != r.edition || m.Edited {
 			others[r.ref.Name], p.attempts[r.GetUID()].missed = "it lacks what "+r.name+" says", true
 		}
 	}
@@ -142,7 +138,7 @@ func (p *pass) others(batch, all []*resource) map[string]string {
 func (p *pass) sift(ctx context.Context, taken, batch []*resource) (passed []*resource, err error) {
 	// What others choose from comes first. A destruction goes with no document.
 	rank := func(r *resource) int {
-		return slices.Index([]plan.Kind{plan.Catalog, plan.Template, plan.Secret, plan.Profile, plan.Policy, plan.Cluster}, r.ref.Kind)
+		return slices.Index([]v1.Kind{v1.KindCatalog, v1.KindTemplate, v1.KindSecret, v1.KindProfile, v1.KindPolicy, v1.KindCluster}, r.ref.Kind)
 	}
 	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b *resource) int { return cmp.Compare(rank(a), rank(b)) })
 	change, ready := p.change(ctx, slices.Concat(taken, batch))
@@ -173,42 +169,42 @@ func (p *pass) sift(ctx context.Context, taken, batch []*resource) (passed []*re
 	if passed, err = p.sift(ctx, taken, batch[:len(batch)/2]); err != nil {
 		return nil, err
 	}
-	more, err := p.sift(ctx, slices.DeleteFunc(slices.Concat(taken, passed), func(r *resource) bool { return r.ref.Kind == plan.Cluster }), batch[len(batch)/2:])
+	more, err := p.sift(ctx, slices.DeleteFunc(slices.Concat(taken, passed), func(r *resource) bool { return r.ref.Kind == v1.KindCluster }), batch[len(batch)/2:])
 	return append(passed, more...), err
 }
 
-func blockedIn(result *v1.Plan) map[plan.Ref]plan.Blocked {
-	return index(result.Blocked, func(b plan.Blocked) plan.Ref { return plan.Ref{Kind: plan.Cluster, Name: b.Cluster} })
+func blockedIn(result *v1.Plan) map[v1.DocumentRef]v1.BlockedCluster {
+	return index(result.Blocked, func(b v1.BlockedCluster) v1.DocumentRef { return v1.DocumentRef{Kind: v1.KindCluster, Name: b.Cluster} })
 }
 
 // propose returns one of a plan, why the server refuses the request, and why it has not judged it.
-func (p *pass) propose(ctx context.Context, change v1.Change) (*v1.Plan, problem.List, error) {
+func (p *pass) propose(ctx context.Context, change v1.Change) (*v1.Plan, v1.Problems, error) {
 	p.within(0)
-	result, err := p.server.Propose(ctx, change)
-	if problems, ok := errors.AsType[problem.List](err); ok {
+	result, err := p.server.Plans().Propose(ctx, change)
+	if problems, ok := errors.AsType[v1.Problems](err); ok {
 		return nil, problems.Errors(), nil
 	}
 	if refuses(err) {
-		return nil, problem.List{{Message: err.Error()}}, nil
+		return nil, v1.Problems{{Message: err.Error()}}, nil
 	}
 	return result, nil, err
 }
 
 // change leaves out a resource whose password cannot be read, and records that.
 func (p *pass) change(ctx context.Context, batch []*resource) (change v1.Change, ready []*resource) {
-	change = v1.Change{Source: p.Source, Resources: map[string]v1.Resource{}, Start: v1.Start{SkipBlocked: true}}
+	change = v1.Change{Source: p.Source, Resources: map[string]v1.SourceResource{}, StartOptions: v1.StartOptions{SkipBlocked: true}}
 	for _, r := range batch {
 		if r.leaving() {
 			change.Destroy = append(change.Destroy, r.ref.Name)
 		} else if doc, err := p.locate(ctx, r); err == nil {
-			change.Documents = append(change.Documents, tree.Locate(doc))
+			change.Documents = append(change.Documents, v1.Locate(doc))
 		} else {
 			p.record(r, "", err.Error())
 			continue
 		}
-		from := v1.Resource{Name: r.name, Edition: r.edition}
-		if r.ref.Kind == plan.Template {
-			from.Edition = ""
+		from := v1.SourceResource{Name: r.name, ContentHash: r.edition}
+		if r.ref.Kind == v1.KindTemplate {
+			from.ContentHash = ""
 		}
 		change.Resources[r.ref.String()], ready = from, append(ready, r)
 	}

@@ -8,11 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 	"github.com/slipway-fleet/slipway/internal/operator/crd"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // unlessOvertaken passes over the failure to write to an object that has changed or gone, as that brings another pass.
@@ -29,7 +28,7 @@ func (p *pass) show(ctx context.Context, resources []*resource) error {
 	writes.SetLimit(8)
 	for _, r := range resources {
 		ours, known := p.kinds[r.GroupVersionKind()]
-		if r.verdict.reason == "" || r.ref.Kind == plan.Secret || known && !ours {
+		if r.verdict.reason == "" || r.ref.Kind == v1.KindSecret || known && !ours {
 			continue
 		}
 		if status := p.status(r); !reflect.DeepEqual(status, r.Object["status"]) {
@@ -49,7 +48,7 @@ func (p *pass) status(r *resource) crd.Object {
 	status := crd.Object{}
 	if old, _ := r.Object["status"].(crd.Object); v.unknown {
 		maps.Copy(status, old)
-	} else if p.managed[r.ref].Resource.Name == r.name || r.ref.Kind == plan.Template {
+	} else if p.managed[r.ref].Resource.Name == r.name || r.ref.Kind == v1.KindTemplate {
 		maps.Copy(status, crd.Plain(p.facts(r)))
 	}
 	maps.Copy(status, crd.Plain(crd.Status{ObservedGeneration: r.GetGeneration(), Workspace: p.workspace.name, Edition: last.edition, Plan: last.plan}))
@@ -75,24 +74,24 @@ func (p *pass) status(r *resource) crd.Object {
 // facts returns what the server says of a resource's document, or nil. When an agent last called is left out, since that changes all the time.
 func (p *pass) facts(r *resource) any {
 	cluster, isCluster := p.clusters[r.ref.Name]
-	template, isTemplate := p.templates[document.TemplateRef{Name: r.ref.Name, Version: r.version}]
+	template, isTemplate := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
 	catalog, isCatalog := p.catalogs[r.ref.Name]
 	profile, isProfile := p.profiles[r.ref.Name]
 	switch s := cluster.Status; {
-	case r.ref.Kind == plan.Cluster && isCluster:
+	case r.ref.Kind == v1.KindCluster && isCluster:
 		return crd.ClusterStatus{
 			UUID: s.UUID, TemplateVersion: cluster.Spec.Template.Version, Release: s.Release, Revision: s.Revision, AppliedRevision: s.AppliedRevision,
 			Infrastructure: string(s.Infrastructure), Sync: string(s.Sync), Health: string(s.Health), Paused: s.Paused,
 		}
-	case r.ref.Kind == plan.Template && isTemplate && p.inForce(r):
+	case r.ref.Kind == v1.KindTemplate && isTemplate && p.inForce(r):
 		return crd.TemplateStatus{Clusters: template.Status.Clusters, Withdrawn: template.Status.Withdrawn}
-	case r.ref.Kind == plan.Catalog && isCatalog:
+	case r.ref.Kind == v1.KindCatalog && isCatalog:
 		facts := crd.CatalogStatus{Records: len(catalog.Status.Records)}
 		for _, record := range catalog.Status.Records {
 			facts.Held += min(len(record.Holders), 1)
 		}
 		return facts
-	case r.ref.Kind == plan.Profile && isProfile:
+	case r.ref.Kind == v1.KindProfile && isProfile:
 		return crd.ProfileStatus{Manifests: profile.Status.Manifests, Clusters: profile.Status.Clusters}
 	}
 	return nil

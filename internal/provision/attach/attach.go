@@ -23,7 +23,7 @@ type Agent struct {
 	// Image is where nodes pull it from.
 	Image string
 	// Manifests returns its objects. With the address of an API server, it runs on its node's network.
-	Manifests func(token v1.Token, image, apiServer string) ([]any, error)
+	Manifests func(token v1.AgentToken, image, apiServer string) ([]any, error)
 }
 
 // Available refuses a server that has no image to name.
@@ -135,7 +135,7 @@ func (c *Cluster) PodStatus(ctx context.Context) (PodStatus, error) {
 
 // Inspect notes a finding if some of the agent is missing.
 func (c *Cluster) Inspect(ctx context.Context) error {
-	manifests, err := c.Manifests(v1.Token{}, c.Image, c.apiServer)
+	manifests, err := c.Manifests(v1.AgentToken{}, c.Image, c.apiServer)
 	if err != nil {
 		return err
 	}

@@ -65,8 +65,8 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, namespace: strings.ToLower(rand.Text())}
 	task := &provision.Task{
 		Save: func(context.Context, provision.Machines) error { return nil },
-		AgentToken: func(context.Context, string, string) (*v1.Token, error) {
-			return &v1.Token{Token: "a token", URL: "https://slipway.example.org"}, nil
+		AgentToken: func(context.Context, string, string) (*v1.AgentToken, error) {
+			return &v1.AgentToken{Token: "a token", URL: "https://slipway.example.org"}, nil
 		},
 	}
 	kubeconfig, err := os.ReadFile(plane.Kubeconfig)
@@ -76,8 +76,8 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) manifests(token v1.Token, image, _ string) (objects []any, err error) {
-	manifests, err := agent.Install{Token: token, Image: image, OnControlPlane: f.onControlPlane}.Manifests()
+func (f *fixture) manifests(token v1.AgentToken, image, _ string) (objects []any, err error) {
+	manifests, err := agent.Install{AgentToken: token, Image: image, OnControlPlane: f.onControlPlane}.Manifests()
 	f.ok(err)
 	text, err := json.Marshal(manifests)
 	f.ok(err)

@@ -10,9 +10,8 @@ import (
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	"k8s.io/client-go/rest"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -43,7 +42,7 @@ func NewInstaller(config *rest.Config) (*Installer, error) {
 // Apply applies the agent's manifests in their order, and returns the Deployment among them.
 // If its pod was refused before, the cluster tries again at once. The errors hold no token.
 func (i *Installer) Apply(ctx context.Context, manifests []any) (*Deployment, error) {
-	deployment, err := i.each(manifests, func(object revision.Object, target kube.Target) error {
+	deployment, err := i.each(manifests, func(object v1.Object, target kube.Target) error {
 		desired, err := kube.Decode(object, target)
 		if err != nil {
 			return err
@@ -64,7 +63,7 @@ func (i *Installer) Apply(ctx context.Context, manifests []any) (*Deployment, er
 // Most clusters do not need the quota, and older versions of Slipway made none: it counts only while the pod is refused.
 func (i *Installer) inspect(ctx context.Context, manifests []any) (finding string, err error) {
 	var lacksQuota, lacksOther bool
-	deployment, err := i.each(manifests, func(object revision.Object, target kube.Target) error {
+	deployment, err := i.each(manifests, func(object v1.Object, target kube.Target) error {
 		live, err := i.Kube.Get(ctx, target)
 		switch {
 		case err != nil || live != nil:
@@ -91,21 +90,21 @@ func (i *Installer) inspect(ctx context.Context, manifests []any) (finding strin
 }
 
 // each visits the manifests in their order, and returns the Deployment among them.
-func (i *Installer) each(manifests []any, visit func(revision.Object, kube.Target) error) (*Deployment, error) {
+func (i *Installer) each(manifests []any, visit func(v1.Object, kube.Target) error) (*Deployment, error) {
 	var deployment *Deployment
 	for _, manifest := range manifests {
-		node := tree.From(manifest, problem.Position{})
+		node := tree.From(manifest, v1.Position{})
 		kind := schema.FromAPIVersionAndKind(node.TextOf("apiVersion"), node.TextOf("kind"))
-		object := revision.Object{
-			ID:   revision.ID{APIGroup: kind.Group, Kind: kind.Kind, Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name")},
-			JSON: node.AppendJSON(nil),
+		object := v1.Object{
+			ObjectID: v1.ObjectID{APIGroup: kind.Group, Kind: kind.Kind, Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name")},
+			JSON:     node.AppendJSON(nil),
 		}
-		target, err := i.Kube.Locate(object.ID, kind.Version)
+		target, err := i.Kube.Locate(object.ObjectID, kind.Version)
 		if err == nil {
 			err = visit(object, target)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %s", object.ID, kube.Explain(object, false, err))
+			return nil, fmt.Errorf("%s: %s", object.ObjectID, kube.Explain(object, false, err))
 		}
 		if object.Is("apps", "Deployment") {
 			deployment = &Deployment{installer: i, namespace: target.Namespace, name: target.Name}

@@ -38,9 +38,9 @@ type run struct {
 	Driver
 	*provision.Task
 	// objects has the Cluster last: providers start work when it comes, and should find all that it names.
-	objects []revision.Object
+	objects []v1.Object
 	// applied holds each object that may have been applied, and is to be deleted once the revision lacks it.
-	applied []revision.ID
+	applied []v1.ObjectID
 }
 
 func (d Driver) begin(task *provision.Task) (*run, error) {
@@ -48,9 +48,9 @@ func (d Driver) begin(task *provision.Task) (*run, error) {
 		return nil, errors.New("the cluster-api driver needs a management cluster; start the server with --management-kubeconfig")
 	}
 	r := &run{Driver: d, Task: task}
-	var cluster []revision.Object
+	var cluster []v1.Object
 	for section, object := range revision.Objects(task.Revision.Infrastructure) {
-		if object.ID == r.cluster() {
+		if object.ObjectID == r.cluster() {
 			cluster = append(cluster, object)
 		} else if section.Name != revision.PlatformSection {
 			r.objects = append(r.objects, object)
@@ -60,15 +60,15 @@ func (d Driver) begin(task *provision.Task) (*run, error) {
 	return r, provision.Recall(task.Machines.Engine, &r.applied)
 }
 
-func (r *run) cluster() revision.ID {
-	return revision.ID{APIGroup: blueprint.ClusterAPIGroup, Kind: "Cluster", Namespace: r.Cluster, Name: r.Cluster}
+func (r *run) cluster() v1.ObjectID {
+	return v1.ObjectID{APIGroup: blueprint.ClusterAPIGroup, Kind: "Cluster", Namespace: r.Cluster, Name: r.Cluster}
 }
 
 // leftOver returns what has been applied, and is not in the revision.
-func (r *run) leftOver() []revision.ID {
-	return slices.DeleteFunc(slices.Clone(r.applied), func(id revision.ID) bool {
+func (r *run) leftOver() []v1.ObjectID {
+	return slices.DeleteFunc(slices.Clone(r.applied), func(id v1.ObjectID) bool {
 		for _, object := range revision.Objects(r.Revision.Infrastructure) { // It may have moved to the profile's manifests.
-			if object.ID == id {
+			if object.ObjectID == id {
 				return true
 			}
 		}
@@ -104,9 +104,9 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 	}
 	phases := []func(context.Context) error{r.claim, r.apply, r.installAgent, r.revertTeardown, r.awaitAvailable, r.prune}
 	switch task.Kind {
-	case v1.Check:
+	case v1.TaskCheck:
 		phases = []func(context.Context) error{r.inspect}
-	case v1.Destroy:
+	case v1.TaskDelete:
 		phases = []func(context.Context) error{r.destroy}
 	default:
 	}

@@ -96,7 +96,7 @@ func (r *run) unsettled(ctx context.Context) (reasons []string, err error) {
 		if p.live == nil {
 			return errors.New("it has been deleted")
 		}
-		reasons = append(reasons, unsettled(p.live, p.ID == r.cluster())...)
+		reasons = append(reasons, unsettled(p.live, p.ObjectID == r.cluster())...)
 		return nil
 	})
 	return reasons, err

@@ -11,15 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
 	"github.com/slipway-fleet/slipway/internal/provision/teardown"
 )
 
 // placed is an object of the revision in the management cluster. It is not live until it has been applied.
 type placed struct {
-	revision.Object
+	v1.Object
 	target        kube.Target
 	desired, live *unstructured.Unstructured
 }
@@ -39,7 +39,7 @@ func (r *run) each(ctx context.Context, namespace string, visit func(placed) err
 	return errors.Join(errs...)
 }
 
-func (r *run) place(ctx context.Context, object revision.Object, namespace string) (p placed, err error) {
+func (r *run) place(ctx context.Context, object v1.Object, namespace string) (p placed, err error) {
 	// Any other kind would let an author run pods in the management cluster, or give out rights there.
 	if p.Object = object; !r.Management.Allows(object.APIGroup) && !object.Is("", "Secret") && !object.Is("", "ConfigMap") {
 		return p, fmt.Errorf("the API group %q is not allowed in the management cluster; see the server's --platform-api-group", object.APIGroup)
@@ -51,7 +51,7 @@ func (r *run) place(ctx context.Context, object revision.Object, namespace strin
 		return p, err
 	}
 	object.Namespace = namespace
-	if p.target, err = r.Management.Place(object.ID, p.desired.GroupVersionKind().Version); err != nil {
+	if p.target, err = r.Management.Place(object.ObjectID, p.desired.GroupVersionKind().Version); err != nil {
 		return p, err
 	}
 	if p.live, err = r.Management.Kube.Get(ctx, p.target); p.live != nil && namespace == r.Cluster && !r.owns(p.live) {
@@ -79,8 +79,8 @@ func (r *run) apply(ctx context.Context) error {
 		}
 		r.applied, r.Machines.Made = r.leftOver(), true
 		for _, object := range r.objects {
-			if !object.Keep || object.ID == r.cluster() {
-				r.applied = append(r.applied, object.ID)
+			if !object.Keep || object.ObjectID == r.cluster() {
+				r.applied = append(r.applied, object.ObjectID)
 			}
 		}
 		if err := r.save(ctx); err != nil {
@@ -104,7 +104,7 @@ func (r *run) apply(ctx context.Context) error {
 func (r *run) prune(ctx context.Context) error { return r.remove(ctx, r.leftOver()) }
 
 // remove deletes those of some objects that are still this cluster's, and waits until they are gone.
-func (r *run) remove(ctx context.Context, ids []revision.ID) error {
+func (r *run) remove(ctx context.Context, ids []v1.ObjectID) error {
 	for _, id := range ids {
 		err := r.await(ctx, "delete "+id.Kind+" "+id.Name, func() ([]string, error) {
 			target, err := r.Management.Place(id)
@@ -123,7 +123,7 @@ func (r *run) remove(ctx context.Context, ids []revision.ID) error {
 		if err != nil {
 			return err
 		}
-		r.applied = slices.DeleteFunc(r.applied, func(other revision.ID) bool { return other == id })
+		r.applied = slices.DeleteFunc(r.applied, func(other v1.ObjectID) bool { return other == id })
 		if err := r.save(ctx); err != nil {
 			return err
 		}
@@ -175,7 +175,7 @@ func (r *run) inspect(ctx context.Context) error {
 				r.Findings = append(r.Findings, fmt.Sprintf("create %s %s, which is missing", p.Kind, p.Name))
 				return nil
 			}
-			if p.ID == r.cluster() {
+			if p.ObjectID == r.cluster() {
 				for _, line := range unsettled(p.live, true) {
 					r.Log("", "warning: %s", line)
 				}

@@ -37,18 +37,18 @@ type Driver struct {
 	// Images are the agent's, which the relay comes from too.
 	Images *image.Shelf
 	// Agent returns the manifests that run the agent on a control plane that has some taints.
-	Agent func(token v1.Token, image, apiServer string, taints []string) ([]any, error)
+	Agent func(token v1.AgentToken, image, apiServer string, taints []string) ([]any, error)
 }
 
 type phase = func(*run, context.Context) error
 
 func phasesOf(kind v1.TaskKind) []phase {
 	switch kind {
-	case v1.Check:
+	case v1.TaskCheck:
 		return []phase{(*run).inspect}
-	case v1.Destroy:
+	case v1.TaskDelete:
 		return []phase{(*run).destroy}
-	case v1.Renew:
+	case v1.TaskRenew:
 		return []phase{(*run).renewOnly}
 	default:
 		return []phase{

@@ -12,8 +12,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
@@ -22,21 +21,21 @@ import (
 const apiGroup = "opentofu.org"
 
 // change returns what happens to a resource in the form of Slipway's plans, if anything does.
-func (r *run) change(resource *tfjson.ResourceChange) (change plan.Change, changes bool) {
+func (r *run) change(resource *tfjson.ResourceChange) (change v1.ObjectChange, changes bool) {
 	name := strings.TrimPrefix(shortAddress(resource.Address), resource.Type+".")
-	change = plan.Change{ID: revision.ID{APIGroup: apiGroup, Kind: resource.Type, Name: r.Clean(name)}, Fields: []plan.Field{}}
+	change = v1.ObjectChange{ObjectID: v1.ObjectID{APIGroup: apiGroup, Kind: resource.Type, Name: r.Clean(name)}, Fields: []v1.FieldChange{}}
 	switch actions := resource.Change.Actions; {
 	case resource.Mode != tfjson.ManagedResourceMode || actions.NoOp():
 		return change, false
 	case actions.Create():
-		change.Action = revision.Create
+		change.Action = v1.ActionCreate
 	case actions.Delete():
-		change.Action, change.Destructive, change.Note = revision.Delete, true, "what it holds is lost"
+		change.Action, change.Destructive, change.Note = v1.ActionDelete, true, "what it holds is lost"
 	case slices.Contains(actions, tfjson.ActionDelete):
-		change.Action, change.Destructive, change.Note = revision.Replace, true, whyReplaced(resource)
+		change.Action, change.Destructive, change.Note = v1.ActionReplace, true, whyReplaced(resource)
 		change.Fields, _ = r.fields(resource.Change)
 	case slices.Contains(actions, tfjson.ActionForget):
-		change.Action, change.Note = revision.Update, "it leaves the state, and stays where it is"
+		change.Action, change.Note = v1.ActionUpdate, "it leaves the state, and stays where it is"
 	default:
 		var later []string
 		if change.Fields, later = r.fields(resource.Change); len(change.Fields) == 0 && later != nil {
@@ -44,7 +43,7 @@ func (r *run) change(resource *tfjson.ResourceChange) (change plan.Change, chang
 		} else if len(change.Fields) == 0 && !reflect.DeepEqual(resource.Change.BeforeSensitive, resource.Change.AfterSensitive) {
 			change.Note = "other values of it are marked as sensitive"
 		}
-		change.Action = revision.Update
+		change.Action = v1.ActionUpdate
 	}
 	if resource.DeposedKey != "" {
 		change.Name += " (deposed " + resource.DeposedKey + ")"
@@ -64,9 +63,9 @@ var (
 func withoutKeys(address string) string { return instanceKeys.ReplaceAllString(address, "") }
 
 // idAt names a resource that no plan tells of, as change does.
-func (r *run) idAt(address string) revision.ID {
+func (r *run) idAt(address string) v1.ObjectID {
 	kind, _, _ := strings.Cut(modulePath.ReplaceAllString(withoutKeys(address), ""), ".")
-	return revision.ID{APIGroup: apiGroup, Kind: kind, Name: r.Clean(strings.TrimPrefix(shortAddress(address), kind+"."))}
+	return v1.ObjectID{APIGroup: apiGroup, Kind: kind, Name: r.Clean(strings.TrimPrefix(shortAddress(address), kind+"."))}
 }
 
 func tainted(resource *tfjson.ResourceChange) bool {
@@ -102,21 +101,21 @@ func victim(resource *tfjson.ResourceChange) string {
 
 // fields returns the differences in a resource, and the attributes that are not known yet. Those are left out of the
 // differences: a provider computes them, perhaps from a secret, and does not say so.
-func (r *run) fields(change *tfjson.Change) (fields []plan.Field, later []string) {
-	before, known := tree.From(change.Before, problem.Position{}).Sorted(), map[string]*tree.Node{}
+func (r *run) fields(change *tfjson.Change) (fields []v1.FieldChange, later []string) {
+	before, known := tree.From(change.Before, v1.Position{}).Sorted(), map[string]*v1.Node{}
 	for pointer, node := range before.Walk() {
 		known[pointer] = node
 	}
 	after := tree.From(overlay(change.After, change.AfterUnknown, "", func(pointer string) any {
 		later = append(later, strings.TrimPrefix(pointer, "/"))
-		return cmp.Or(known[pointer], &tree.Node{Kind: tree.Null})
-	}), problem.Position{}).Sorted()
+		return cmp.Or(known[pointer], &v1.Node{Kind: v1.NullNode})
+	}), v1.Position{}).Sorted()
 	slices.Sort(later)
 	return plan.Fields(before.AppendJSON(nil), after.AppendJSON(nil), r.hidden(before, change.BeforeSensitive), r.hidden(after, change.AfterSensitive)), later
 }
 
 // hidden returns the pointers of what OpenTofu holds sensitive, and of what has a secret in it all the same.
-func (r *run) hidden(value *tree.Node, sensitive any) (pointers []string) {
+func (r *run) hidden(value *v1.Node, sensitive any) (pointers []string) {
 	overlay(nil, sensitive, "", func(pointer string) any {
 		pointers = append(pointers, pointer)
 		return nil
@@ -141,7 +140,7 @@ func overlay(value, mask any, pointer string, at func(pointer string) any) any {
 		whole := map[string]any{}
 		maps.Copy(whole, known)
 		for key, inner := range mask {
-			whole[key] = overlay(known[key], inner, tree.Pointer(pointer, key), at)
+			whole[key] = overlay(known[key], inner, v1.JSONPointer(pointer, key), at)
 		}
 		return whole
 	case []any:

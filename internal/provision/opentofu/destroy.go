@@ -9,9 +9,8 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/provision/teardown"
@@ -72,8 +71,8 @@ func (r *run) notFound(shown *tfjson.Plan) (risks []provision.Risk) {
 		}
 	}
 	for _, address := range slices.Sorted(maps.Keys(instances)) {
-		risks = append(risks, provision.Risk{Key: "missing " + address + " " + instances[address].fingerprint, Change: plan.Change{
-			Action: revision.Abandon, ID: r.idAt(address),
+		risks = append(risks, provision.Risk{Key: "missing " + address + " " + instances[address].fingerprint, Change: v1.ObjectChange{
+			Action: v1.ActionAbandon, ObjectID: r.idAt(address),
 			Note: "it is not found; if the credentials are for another account or region, apply the right ones, and delete the cluster again",
 		}})
 	}
@@ -86,8 +85,8 @@ func (r *run) unmanaged() (risks []provision.Risk) {
 		risks = append(risks, r.leftBehind(address))
 	}
 	if r.lossCause() != "" {
-		risks = append(risks, provision.Risk{Key: "unsaved " + r.loss(), Change: plan.Change{
-			Action: revision.Abandon, ID: revision.ID{APIGroup: apiGroup, Kind: "State", Name: r.Cluster},
+		risks = append(risks, provision.Risk{Key: "unsaved " + r.loss(), Change: v1.ObjectChange{
+			Action: v1.ActionAbandon, ObjectID: v1.ObjectID{APIGroup: apiGroup, Kind: "State", Name: r.Cluster},
 			Note: "it may be older than the cloud, after a restore or a lost apply; what it lacks is not destroyed, and stays unmanaged",
 		}})
 	}

@@ -112,7 +112,7 @@ func (f *fixture) apply(variables string) string {
 	if err != nil {
 		f.Fatal(err)
 	}
-	if task, err := f.run(v1.Converge, variables, forecast.Saved); err != nil {
+	if task, err := f.run(v1.TaskChange, variables, forecast.Saved); err != nil {
 		_, lines := task.Progress()
 		f.Fatalf("%v, after %s, with the log %v", err, f.takeEvents(), lines)
 	}
@@ -143,7 +143,7 @@ func (f *fixture) refused(err error, wants ...string) {
 // Run makes the cluster's hosts those of the blueprint.
 func (f *fixture) Run(ctx context.Context, task *provision.Task) error {
 	want := must(blueprint.Parse(task.Revision.Blueprint))
-	if task.Kind == v1.Destroy {
+	if task.Kind == v1.TaskDelete {
 		f.note("reset")
 		return nil
 	}

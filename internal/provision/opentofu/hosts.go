@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
 // outputsIn picks those that Slipway reads from all that a module has.
-func outputsIn(all *tree.Node) (outputs blueprint.Outputs, kubeconfig string) {
+func outputsIn(all *v1.Node) (outputs blueprint.Outputs, kubeconfig string) {
 	return blueprint.Outputs{Hosts: all.Get("hosts"), Endpoint: all.TextOf("endpoint"), Bastion: all.TextOf("bastion")}, all.TextOf("kubeconfig")
 }
 
@@ -105,7 +105,7 @@ func (r *run) remove(ctx context.Context, leaving, gone []string) error {
 // conclude reads the outputs of an apply. A host that they lack, though its plan had it, is gone without having been drained.
 func (r *run) conclude(ctx context.Context, note func()) error {
 	var printed bytes.Buffer
-	var all tree.Node
+	var all v1.Node
 	if err := r.tofu(ctx, &printed, "output", "-json", wrapper); err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (r *run) install(ctx context.Context) error {
 }
 
 func (r *run) installKubernetes(ctx context.Context) error {
-	isNew := func(host *tree.Node) bool { return r.Machines.Built.Host(host.TextOf("host")) == nil }
+	isNew := func(host *v1.Node) bool { return r.Machines.Built.Host(host.TextOf("host")) == nil }
 	if r.upgrades() && slices.ContainsFunc(r.stack.Outputs.Hosts.Children(), isNew) {
 		var old []string
 		for _, host := range r.Machines.Built.Hosts {

@@ -137,16 +137,16 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 		return err
 	}
 	defer r.close()
-	if task.Kind == v1.Renew { // It needs only the hosts, and must not run tofu.
+	if task.Kind == v1.TaskRenew { // It needs only the hosts, and must not run tofu.
 		return r.onHosts(r.stack.Outputs, func() error { return r.Kubeadm.Run(ctx, task) })
 	}
 	if err := r.recover(ctx); err != nil {
 		return err
 	}
 	switch task.Kind {
-	case v1.Check:
+	case v1.TaskCheck:
 		return r.inspect(ctx)
-	case v1.Destroy:
+	case v1.TaskDelete:
 		return r.destroy(ctx)
 	default:
 		if err := r.converge(ctx); err != nil {

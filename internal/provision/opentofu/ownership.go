@@ -6,7 +6,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -23,8 +23,8 @@ type resource struct {
 func resourcesIn(shown *tfjson.Plan) (resources []resource) {
 	texts := func(value any) map[string]bool {
 		found := map[string]bool{}
-		for _, node := range tree.From(value, problem.Position{}).Walk() {
-			if node.Is(tree.String) && node.Text != "" {
+		for _, node := range tree.From(value, v1.Position{}).Walk() {
+			if node.Is(v1.StringNode) && node.Text != "" {
 				found[node.Text] = true
 			}
 		}
@@ -44,21 +44,21 @@ func (r resource) creates() bool  { return slices.Contains(r.Change.Actions, tfj
 func (r resource) destroys() bool { return slices.Contains(r.Change.Actions, tfjson.ActionDelete) }
 
 // carries reports whether a host's id comes from the resource as it is now.
-func (r resource) carries(host *tree.Node) bool {
+func (r resource) carries(host *v1.Node) bool {
 	const shortestPart = 8 // A shorter id may be within another by chance.
 	id, own := host.TextOf("id"), idOf(r.ResourceChange)
 	return r.before[id] || len(own) >= shortestPart && strings.Contains(id, own)
 }
 
 // mentions reports whether the resource has, or will have, a value that names a host.
-func (r resource) mentions(host *tree.Node) bool {
+func (r resource) mentions(host *v1.Node) bool {
 	return r.carries(host) || slices.ContainsFunc(hostKeys(), func(key string) bool {
 		return r.before[host.TextOf(key)] || r.after[host.TextOf(key)]
 	})
 }
 
 // drops reports whether an update takes a host's address out of the resource, as from a firewall's rule, or may do so.
-func (r resource) drops(host *tree.Node) bool {
+func (r resource) drops(host *v1.Node) bool {
 	has := func(texts map[string]bool, name string) bool {
 		for text := range texts {
 			if text == name || strings.HasPrefix(text, name+"/") || strings.HasPrefix(text, name+":") {
@@ -78,11 +78,11 @@ func hostKeys() []string { return []string{"id", "host", "nodeAddress", "nodeNam
 
 // owners returns, by the address of each resource that belongs to exactly one of some hosts, that host's address. A resource
 // belongs to the host that it names. Failing that, it belongs to the host whose machine names it, and then to the one whose machine has its key.
-func owners(resources []resource, hosts []*tree.Node) map[string]string {
+func owners(resources []resource, hosts []*v1.Node) map[string]string {
 	machines := make([][]resource, len(hosts))
 	for i, host := range hosts {
 		machines[i] = slices.DeleteFunc(slices.Clone(resources), func(r resource) bool {
-			return !r.carries(host) || slices.ContainsFunc(hosts, func(other *tree.Node) bool { return other != host && r.carries(other) })
+			return !r.carries(host) || slices.ContainsFunc(hosts, func(other *v1.Node) bool { return other != host && r.carries(other) })
 		})
 	}
 	tests := []func(r resource, host int) bool{

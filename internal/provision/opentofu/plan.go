@@ -11,8 +11,8 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -40,7 +40,7 @@ type saved struct {
 
 // step is a change, as far as an approval is about it.
 type step struct {
-	Action revision.Action `json:"action"`
+	Action v1.Action `json:"action"`
 	// Subject is an address. Victim tells the thing that is destroyed there from one that has taken its place since.
 	Subject     string `json:"subject"`
 	Victim      string `json:"victim,omitempty"`
@@ -57,7 +57,7 @@ func (s saved) covers(next step) bool {
 			sameObject := allowed.Subject == next.Subject && allowed.Victim == next.Victim
 			return allowed.Destructive && sameObject && (next.Loss == "" || allowed.Loss == next.Loss)
 		}
-		return allowed.Subject == next.Subject && (allowed.Action == next.Action || allowed.Action == revision.Replace)
+		return allowed.Subject == next.Subject && (allowed.Action == next.Action || allowed.Action == v1.ActionReplace)
 	})
 }
 
@@ -71,9 +71,9 @@ type planned struct {
 	outputs *blueprint.Outputs
 }
 
-func (p *planned) add(change plan.Change, subject, victim string) {
+func (p *planned) add(change v1.ObjectChange, subject, victim string) {
 	p.Changes = append(p.Changes, change)
-	p.Allows = append(p.Allows, step{change.Action, subject, victim, change.Destructive, "", fmt.Sprintf("%s %s", change.Action, change.ID)})
+	p.Allows = append(p.Allows, step{change.Action, subject, victim, change.Destructive, "", fmt.Sprintf("%s %s", change.Action, change.ObjectID)})
 }
 
 // findings returns the plan in a few lines.
@@ -126,7 +126,7 @@ func (r *run) planResources(ctx context.Context, flags ...string) (*planned, err
 	const notFound = "the one in the state is not found; if the account or the region has changed, it stays there unmanaged"
 	for _, resource := range shown.ResourceChanges {
 		change, changes := r.change(resource)
-		if change.Action == revision.Create && vanished(shown, func(drift *tfjson.ResourceChange) bool { return drift.Address == resource.Address }) {
+		if change.Action == v1.ActionCreate && vanished(shown, func(drift *tfjson.ResourceChange) bool { return drift.Address == resource.Address }) {
 			change.Destructive, change.Note = true, notFound
 		}
 		if changes {
@@ -136,7 +136,7 @@ func (r *run) planResources(ctx context.Context, flags ...string) (*planned, err
 	for _, drift := range shown.ResourceDrift { // tofu drops in silence what it does not find, if the module no longer has it.
 		planned := slices.ContainsFunc(p.Allows, func(s step) bool { return s.Subject == drift.Address })
 		if drift.Mode == tfjson.ManagedResourceMode && drift.Change.Actions.Delete() && !planned {
-			dropped := plan.Change{Action: revision.Delete, ID: r.idAt(drift.Address), Fields: []plan.Field{}, Destructive: true, Note: notFound}
+			dropped := v1.ObjectChange{Action: v1.ActionDelete, ObjectID: r.idAt(drift.Address), Fields: []v1.FieldChange{}, Destructive: true, Note: notFound}
 			p.add(dropped, drift.Address, victim(drift))
 		}
 	}
@@ -177,7 +177,7 @@ func (r *run) foresee(p *planned, shown *tfjson.Plan) ([]string, error) {
 	if change == nil {
 		return nil, errors.New("the module has no outputs")
 	}
-	all := tree.From(overlay(change.After, change.AfterUnknown, "", standIn), problem.Position{})
+	all := tree.From(overlay(change.After, change.AfterUnknown, "", standIn), v1.Position{})
 	outputs, kubeconfig := outputsIn(all)
 	p.kubeconfig = kubeconfig
 	destroys := slices.ContainsFunc(p.Allows, func(s step) bool { return s.Destructive })
@@ -189,8 +189,8 @@ func (r *run) foresee(p *planned, shown *tfjson.Plan) ([]string, error) {
 	case unknown("hosts") && destroys && r.Machines.Built != nil:
 		return nil, errors.New("the output hosts is not known until the plan is applied, so Slipway cannot tell which nodes to drain; make it a list whose length is known")
 	case unknown("hosts") && r.Machines.Built != nil:
-		p.add(plan.Change{
-			Action: revision.Update, ID: revision.ID{APIGroup: apiGroup, Kind: "Hosts"}, Fields: []plan.Field{},
+		p.add(v1.ObjectChange{
+			Action: v1.ActionUpdate, ObjectID: v1.ObjectID{APIGroup: apiGroup, Kind: "Hosts"}, Fields: []v1.FieldChange{},
 			Destructive: true, Note: "they are not known until the plan is applied, so any that go are not drained",
 		}, "hosts", "")
 		fallthrough
@@ -201,7 +201,7 @@ func (r *run) foresee(p *planned, shown *tfjson.Plan) ([]string, error) {
 	p.outputs = &outputs
 	for _, address := range p.Leaving {
 		id := r.stack.Outputs.IDs()[address]
-		host := plan.Change{Action: revision.Delete, ID: revision.ID{APIGroup: apiGroup, Kind: "Host", Name: address}, Fields: []plan.Field{}}
+		host := v1.ObjectChange{Action: v1.ActionDelete, ObjectID: v1.ObjectID{APIGroup: apiGroup, Kind: "Host", Name: address}, Fields: []v1.FieldChange{}}
 		switch {
 		case vanished(shown, func(drift *tfjson.ResourceChange) bool { return idOf(drift) == id }):
 			p.Gone, host.Note = append(p.Gone, address), "its machine is gone already"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
@@ -20,11 +21,11 @@ type roll struct {
 	resources []resource
 	owners    map[string]string
 	// hosts are those that the module has made before.
-	hosts []*tree.Node
+	hosts []*v1.Node
 	// old are the leaving workers that are in the cluster, and out the leaving hosts that no longer are.
 	old, out []string
 	// made are the new hosts whose machines exist, and that have not joined.
-	made []*tree.Node
+	made []*v1.Node
 	// staying counts the workers in the cluster that do not leave, and wanted those that it is to have.
 	staying, wanted int
 }
@@ -62,7 +63,7 @@ func (r *run) rollOf(p *planned) *roll {
 }
 
 // exists reports whether one of the plan's hosts is wholly known, and nothing of it is still to be made.
-func (ro *roll) exists(index int, host *tree.Node) bool {
+func (ro *roll) exists(index int, host *v1.Node) bool {
 	known := true
 	overlay(nil, ro.shown.OutputChanges[wrapper].AfterUnknown, "", func(pointer string) any {
 		known = known && !tree.Within(pointer, fmt.Sprint("/hosts/", index))
@@ -141,8 +142,8 @@ func (r *run) obstacle(ro *roll) string {
 
 const twoChanges = "add the new workers in one change, and remove the old in the next"
 
-func reused(old *tree.Node, hosts []*tree.Node) bool {
-	return slices.ContainsFunc(hosts, func(host *tree.Node) bool {
+func reused(old *v1.Node, hosts []*v1.Node) bool {
+	return slices.ContainsFunc(hosts, func(host *v1.Node) bool {
 		return slices.ContainsFunc(hostKeys(), func(key string) bool { return old.TextOf(key) != "" && old.TextOf(key) == host.TextOf(key) })
 	})
 }

@@ -76,7 +76,7 @@ resource "terraform_data" "record" { input = [for worker in terraform_data.worke
 			f := newFixture(t, c.module)
 			f.apply("{names: [a, b], image: old}")
 			f.expectEvents(randomPart.ReplaceAllString(f.apply("{names: [a, b], image: new}"), ""), c.want)
-			if task, err := f.run(v1.Check, "{names: [a, b], image: new}", nil); err != nil || task.Findings != nil {
+			if task, err := f.run(v1.TaskCheck, "{names: [a, b], image: new}", nil); err != nil || task.Findings != nil {
 				t.Errorf("a check finds %v (%v)", task.Findings, err)
 			}
 		})
@@ -107,12 +107,12 @@ func TestAWorkerThatDoesNotJoinStopsTheReplacement(t *testing.T) {
 	}
 	f.failJoin = "a"
 	for _, want := range []string{"drain a, destroy a, make a", ""} {
-		_, err := f.run(v1.Converge, next, forecast.Saved)
+		_, err := f.run(v1.TaskChange, next, forecast.Saved)
 		f.refused(err, "a does not join")
 		f.expectEvents(f.takeEvents(), want)
 	}
 	f.failJoin = ""
-	must(f.run(v1.Converge, next, forecast.Saved))
+	must(f.run(v1.TaskChange, next, forecast.Saved))
 	f.expectEvents(f.takeEvents(), "join a, drain b, destroy b, make b, join b, drain c, destroy c, make c, join c")
 }
 
@@ -130,7 +130,7 @@ func TestNoWorkerIsDrainedWhileANewOneIsNotReady(t *testing.T) {
 				if i == 2 { // After a retry, a new plan.
 					approved = must(f.forecast(c.next)).Saved
 				}
-				_, err := f.run(v1.Converge, c.next, approved)
+				_, err := f.run(v1.TaskChange, c.next, approved)
 				f.refused(err, "not ready after 1s: host "+c.unready)
 				f.expectEvents(f.takeEvents(), want)
 			}
@@ -159,7 +159,7 @@ func TestAFirewallKeepsTheOldWorkersUntilTheyAreDrained(t *testing.T) {
 resource "terraform_data" "firewall" { input = [for name in var.names : "${name}/32"] }`, "name"))
 	f.apply("{names: [a], image: old}")
 	f.unready = "b"
-	_, err := f.run(v1.Converge, "{names: [b], image: old}", must(f.forecast("{names: [b], image: old}")).Saved)
+	_, err := f.run(v1.TaskChange, "{names: [b], image: old}", must(f.forecast("{names: [b], image: old}")).Saved)
 	if f.refused(err, "not ready"); !strings.Contains(f.machines.State, "a/32") {
 		t.Error("the old worker is shut out")
 	}

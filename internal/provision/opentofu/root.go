@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
@@ -39,7 +39,7 @@ func rootOf(call *blueprint.Call, split []string) (files map[string][]byte, env 
 		sensitive := value.HoldsSecret() // OpenTofu then hides all that the module makes of it.
 		declared[value.Key], module[value.Key] = object{"sensitive": sensitive}, "${var."+value.Key+"}"
 		if sensitive && isSplit(split, value.Key) && !value.Secret {
-			parts := &tree.Node{Kind: tree.List}
+			parts := &v1.Node{Kind: v1.ListNode}
 			module[value.Key] = assemble(value, value.Key, parts)
 			values = values.With(value.Key, parts)
 		}

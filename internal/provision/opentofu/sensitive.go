@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -18,8 +19,8 @@ func isSplit(split []string, variable string) bool {
 
 // assemble returns an expression that puts a value together in which only the secrets are sensitive: tofu refuses for_each over a
 // collection that is sensitive as a whole. It appends the keys and values that it needs to a list, which becomes the variable.
-func assemble(value *tree.Node, variable string, parts *tree.Node) any {
-	refer := func(part *tree.Node) string {
+func assemble(value *v1.Node, variable string, parts *v1.Node) any {
+	refer := func(part *v1.Node) string {
 		reference := fmt.Sprintf("var.%s[%d]", variable, len(parts.Items))
 		parts.Items = append(parts.Items, part)
 		if !part.Secret {
@@ -30,7 +31,7 @@ func assemble(value *tree.Node, variable string, parts *tree.Node) any {
 	switch {
 	case value.Secret || len(value.Items) == 0:
 		return refer(value)
-	case value.Is(tree.List):
+	case value.Is(v1.ListNode):
 		var items []any
 		for _, item := range value.Items {
 			items = append(items, assemble(item, variable, parts))

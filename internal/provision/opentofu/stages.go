@@ -9,8 +9,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // rollWorkers applies stages until one apply can do the rest, and returns the plan for that.
@@ -80,11 +79,11 @@ func (r *run) join(ctx context.Context, ro *roll) error {
 		return nil
 	}
 	next := r.stack.Outputs
-	next.Hosts = &tree.Node{Kind: tree.List, Items: slices.Clone(ro.made)}
-	joined := &tree.Node{Kind: tree.List}
+	next.Hosts = &v1.Node{Kind: v1.ListNode, Items: slices.Clone(ro.made)}
+	joined := &v1.Node{Kind: v1.ListNode}
 	for _, host := range r.stack.Outputs.Hosts.Children() {
 		address := host.TextOf("host")
-		if slices.ContainsFunc(ro.made, func(other *tree.Node) bool { return other.TextOf("host") == address }) {
+		if slices.ContainsFunc(ro.made, func(other *v1.Node) bool { return other.TextOf("host") == address }) {
 			continue
 		}
 		next.Hosts.Items = append(next.Hosts.Items, host)
@@ -188,7 +187,7 @@ func (ro *roll) unchangedSiblings() (addresses []string) {
 
 // cutsOff reports whether a resource would no longer serve an old worker, other than one that is named.
 func (ro *roll) cutsOff(r resource, except string) bool {
-	return slices.ContainsFunc(ro.hosts, func(host *tree.Node) bool {
+	return slices.ContainsFunc(ro.hosts, func(host *v1.Node) bool {
 		address := host.TextOf("host")
 		return address != except && slices.Contains(ro.old, address) && r.drops(host)
 	})
@@ -205,7 +204,7 @@ func (ro *roll) oversteps(stage *planned, host string, targets []string) string 
 		harms := slices.ContainsFunc(ro.resources, func(r resource) bool {
 			return r.Address == s.Subject && (ro.inUse(r, host) || ro.cutsOff(r, host))
 		})
-		pulledIn := s.Action == revision.Delete && !slices.Contains(targets, s.Subject)
+		pulledIn := s.Action == v1.ActionDelete && !slices.Contains(targets, s.Subject)
 		if harms || pulledIn || s.Destructive && !ro.covers(s) {
 			return s.Subject
 		}

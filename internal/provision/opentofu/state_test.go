@@ -54,12 +54,12 @@ func TestADestroyStopsAtWhatItDoesNotFind(t *testing.T) {
 	values := fmt.Sprintf(`{folder: %q, disks: [a, "b \" c"]}`, folder)
 	f.apply(values)
 	must(0, os.Remove(filepath.Join(folder, "a"))) // To another account it looks the same.
-	stopped, err := f.run(v1.Destroy, values, nil)
+	stopped, err := f.run(v1.TaskDelete, values, nil)
 	f.refused(err, `local_file disk["a"]: it is not found`)
 	if left := must(os.ReadDir(folder)); len(left) != 1 || len(stopped.Changes) != 1 || f.takeEvents() != "" {
 		t.Fatalf("it has left %v, and asks for %v", left, stopped.Changes)
 	}
-	must(f.run(v1.Destroy, values, stopped.Saved))
+	must(f.run(v1.TaskDelete, values, stopped.Saved))
 	if left := must(os.ReadDir(folder)); len(left) != 0 {
 		t.Errorf("it has left %v", left)
 	}
@@ -71,7 +71,7 @@ func TestAfterARestoreNothingIsMadeWithoutApproval(t *testing.T) {
 	f.apply(values("a"))
 	before := must(f.forecast(values("a, b")))
 	f.machines.Restored = "a restore"
-	_, err := f.run(v1.Converge, values("a, b"), before.Saved)
+	_, err := f.run(v1.TaskChange, values("a, b"), before.Saved)
 	f.refused(err, `create local_file disk["b"], perhaps a second time`)
 	f.apply(values("a, b"))
 	if next := must(f.forecast(values("a, b, c"))); len(next.Changes) != 1 || next.Changes[0].Destructive {
@@ -105,7 +105,7 @@ func TestAPushedStateMustContinueTheStoredOne(t *testing.T) {
 	if pushed := must(f.driver.PushState(&f.machines, without)); pushed.Serial != 99 || pushed.FormerSerial != serial.Uint() {
 		t.Errorf("got %+v", pushed)
 	}
-	_, err := f.run(v1.Converge, values, nil)
+	_, err := f.run(v1.TaskChange, values, nil)
 	f.refused(err, "perhaps a second time")
 }
 
@@ -119,7 +119,7 @@ resource "terraform_data" "crash" {
   provisioner "local-exec" { command = "[ -e $EVENTS.crashed ] || { touch $EVENTS.crashed; echo $$ > $EVENTS.child; kill -KILL $PPID; sleep 600; }" }
 }`)
 	approved := must(f.forecast("{}")).Saved
-	stopped, err := f.run(v1.Install, "{}", approved)
+	stopped, err := f.run(v1.TaskInstall, "{}", approved)
 	f.refused(err, "tofu was killed", "create terraform_data crash, perhaps a second time")
 	stat := "/proc/" + strings.TrimSpace(string(must(os.ReadFile(f.events+".child")))) + "/stat"
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
@@ -130,14 +130,14 @@ resource "terraform_data" "crash" {
 			t.Fatal("what tofu has started outlives it")
 		}
 	}
-	_, err = f.run(v1.Install, "{}", approved)
+	_, err = f.run(v1.TaskInstall, "{}", approved)
 	f.refused(err, "perhaps a second time")
-	_, err = f.run(v1.Destroy, "{}", approved)
+	_, err = f.run(v1.TaskDelete, "{}", approved)
 	f.refused(err, "it stays in the cloud unmanaged")
 	if got := f.takeEvents(); got != "make" || !strings.Contains(stopped.Changes[0].Note, "it may be made twice") {
 		t.Fatalf("it has done %s, and asks for %v", got, stopped.Changes)
 	}
-	must(f.run(v1.Install, "{}", stopped.Saved))
+	must(f.run(v1.TaskInstall, "{}", stopped.Saved))
 	if got := f.takeEvents(); got != "make" {
 		t.Errorf("with approval it has done %q", got)
 	}
@@ -162,7 +162,7 @@ resource "terraform_data" "user" { for_each = %s }`
 		t.Errorf("got %v", changes)
 	}
 	f.apply(values)
-	if task := must(f.run(v1.Check, values, nil)); task.Findings != nil {
+	if task := must(f.run(v1.TaskCheck, values, nil)); task.Findings != nil {
 		t.Errorf("a check finds %v", task.Findings)
 	}
 }

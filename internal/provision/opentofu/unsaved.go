@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
@@ -52,7 +51,7 @@ func (s *stack) endApply() { s.Folder, s.Lock, s.Creating = "", nil, nil }
 func (r *run) creating(steps []step) map[string]string {
 	creates, instances := map[string]string{}, instancesIn(r.Machines.State)
 	for _, s := range steps {
-		if s.Action == revision.Create || s.Action == revision.Replace {
+		if s.Action == v1.ActionCreate || s.Action == v1.ActionReplace {
 			creates[s.Subject] = instances[s.Subject].fingerprint
 		}
 	}
@@ -97,7 +96,7 @@ func (r *run) warnOfDuplicates(p *planned) {
 		if slices.Contains(suspects, s.Subject) {
 			cause = unsavedCause
 		}
-		if cause == "" || s.Action != revision.Create && s.Action != revision.Replace {
+		if cause == "" || s.Action != v1.ActionCreate && s.Action != v1.ActionReplace {
 			continue
 		}
 		suspects = slices.DeleteFunc(suspects, func(address string) bool { return address == s.Subject })
@@ -108,15 +107,15 @@ func (r *run) warnOfDuplicates(p *planned) {
 	}
 	for _, address := range suspects {
 		change := r.leftBehind(address).Change
-		change.Destructive, change.Fields = true, []plan.Field{}
+		change.Destructive, change.Fields = true, []v1.FieldChange{}
 		p.add(change, "unsaved "+address, r.loss())
 		p.Settles = true
 	}
 }
 
 func (r *run) leftBehind(address string) provision.Risk {
-	return provision.Risk{Key: "unsaved " + r.loss() + " " + address, Change: plan.Change{
-		Action: revision.Abandon, ID: r.idAt(address), Note: unsavedCause + "; if so, it stays in the cloud unmanaged",
+	return provision.Risk{Key: "unsaved " + r.loss() + " " + address, Change: v1.ObjectChange{
+		Action: v1.ActionAbandon, ObjectID: r.idAt(address), Note: unsavedCause + "; if so, it stays in the cloud unmanaged",
 	}}
 }
 

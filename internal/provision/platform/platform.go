@@ -15,6 +15,7 @@ import (
 	reviews "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/provision"
@@ -51,14 +52,14 @@ func (c *Cluster) Review(ctx context.Context, apiVersion, kind string) string {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
-	if _, err := c.locate(ctx, revision.ID{APIGroup: wanted.Group, Kind: kind}, wanted.Version); err != nil {
+	if _, err := c.locate(ctx, v1.ObjectID{APIGroup: wanted.Group, Kind: kind}, wanted.Version); err != nil {
 		return err.Error()
 	}
 	return ""
 }
 
 // Place finds an object's, if that is in a namespace.
-func (c *Cluster) Place(id revision.ID, version ...string) (kube.Target, error) {
+func (c *Cluster) Place(id v1.ObjectID, version ...string) (kube.Target, error) {
 	c.Kube.DoubtKinds()
 	target, err := c.Kube.Locate(id, version...)
 	switch {
@@ -71,7 +72,7 @@ func (c *Cluster) Place(id revision.ID, version ...string) (kube.Target, error) 
 }
 
 // locate is Place for a platform manifest, which Slipway must be let read and create. An ID with no namespace asks for all.
-func (c *Cluster) locate(ctx context.Context, id revision.ID, version string) (kube.Target, error) {
+func (c *Cluster) locate(ctx context.Context, id v1.ObjectID, version string) (kube.Target, error) {
 	target, err := c.Place(id, version)
 	if err != nil {
 		return target, err
@@ -98,7 +99,7 @@ func (c *Cluster) Run(ctx context.Context, task *provision.Task) error {
 	err := c.Claim(ctx, task)
 	for section, object := range revision.Objects(task.Revision.Infrastructure) {
 		if err == nil && section.Name == revision.PlatformSection {
-			err = task.Step("create "+object.ID.String(), func() error { return c.create(ctx, object) })
+			err = task.Step("create "+object.ObjectID.String(), func() error { return c.create(ctx, object) })
 		}
 	}
 	return err
@@ -120,12 +121,12 @@ func (c *Cluster) Claim(ctx context.Context, task *provision.Task) error {
 	})
 }
 
-func (c *Cluster) create(ctx context.Context, object revision.Object) error {
+func (c *Cluster) create(ctx context.Context, object v1.Object) error {
 	desired, err := kube.Decode(object, kube.Target{Namespace: object.Namespace})
 	if err != nil {
 		return err
 	}
-	target, err := c.locate(ctx, object.ID, desired.GroupVersionKind().Version)
+	target, err := c.locate(ctx, object.ObjectID, desired.GroupVersionKind().Version)
 	if err != nil {
 		return err
 	}

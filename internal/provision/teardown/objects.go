@@ -13,8 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
@@ -41,7 +40,7 @@ func cloudKinds() []cloudKind {
 
 // cloudObject stands for something in the cloud.
 type cloudObject struct {
-	id  revision.ID
+	id  v1.ObjectID
 	uid string
 	// loss tells what becomes of a volume's data. It is empty for other kinds.
 	loss string
@@ -51,16 +50,16 @@ type cloudObject struct {
 }
 
 func (o cloudObject) volumeRisk() provision.Risk {
-	change := plan.Change{Action: revision.Delete, ID: o.id, Note: o.loss}
+	change := v1.ObjectChange{Action: v1.ActionDelete, ObjectID: o.id, Note: o.loss}
 	if o.retained && !o.local {
-		change.Action = revision.Abandon
+		change.Action = v1.ActionAbandon
 	}
 	return provision.Risk{Key: fmt.Sprint("volume ", o.uid, " ", o.retained), Change: change}
 }
 
 func (o cloudObject) abandoned() provision.Risk {
-	return provision.Risk{Key: "abandon " + o.uid, Change: plan.Change{
-		Action: revision.Abandon, ID: o.id, Note: "its controller has not removed it, so what it stands for may stay in the cloud",
+	return provision.Risk{Key: "abandon " + o.uid, Change: v1.ObjectChange{
+		Action: v1.ActionAbandon, ObjectID: o.id, Note: "its controller has not removed it, so what it stands for may stay in the cloud",
 	}}
 }
 
@@ -84,7 +83,7 @@ func (c *Cluster) listKind(ctx context.Context, kind cloudKind) (objects []cloud
 		return nil, fmt.Errorf("list %s: %w", kind.Resource, err)
 	}
 	for _, item := range list.Items {
-		id := revision.ID{APIGroup: kind.Group, Kind: kind.kind, Namespace: item.GetNamespace(), Name: item.GetName()}
+		id := v1.ObjectID{APIGroup: kind.Group, Kind: kind.kind, Namespace: item.GetNamespace(), Name: item.GetName()}
 		object := cloudObject{id: id, uid: string(item.GetUID())}
 		switch kind.kind {
 		case "Service":

@@ -11,8 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
@@ -82,8 +81,8 @@ func (t *Teardown) list(ctx context.Context) ([]cloudObject, error) {
 }
 
 func (t *Teardown) unreachable() provision.Risk {
-	return provision.Risk{Key: "unreachable", Change: plan.Change{
-		Action: revision.Abandon, ID: revision.ID{Kind: "CloudResources", Name: t.Task.Cluster},
+	return provision.Risk{Key: "unreachable", Change: v1.ObjectChange{
+		Action: v1.ActionAbandon, ObjectID: v1.ObjectID{Kind: "CloudResources", Name: t.Task.Cluster},
 		Note: "the cluster's API does not answer, so its load balancers and volumes cannot be listed, and any that it has stay in the cloud",
 	}}
 }

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // RelayAddress is the control-plane endpoint where the user gives none. Every node has it, and passes it on to a control plane that is ready.
@@ -35,12 +35,12 @@ type Blueprint struct {
 	Kubelet map[string]any `json:"kubelet"`
 	Proxy   map[string]any `json:"proxy,omitempty"`
 
-	Registry Registry              `json:"registry,omitzero"`
-	Packages Packages              `json:"packages"`
-	TimeZone string                `json:"timeZone,omitempty"`
-	NTP      []string              `json:"ntp,omitempty"`
-	Node     document.NodeSettings `json:"node,omitzero"`
-	Patience map[Role]Patience     `json:"patience"`
+	Registry Registry          `json:"registry,omitzero"`
+	Packages Packages          `json:"packages"`
+	TimeZone string            `json:"timeZone,omitempty"`
+	NTP      []string          `json:"ntp,omitempty"`
+	Node     v1.NodeSettings   `json:"node,omitzero"`
+	Patience map[Role]Patience `json:"patience"`
 
 	// Secrets are the texts that no log or message may show.
 	Secrets []string `json:"secrets,omitempty"`

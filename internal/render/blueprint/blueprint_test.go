@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -37,7 +37,7 @@ type given struct {
 
 func with(documents ...string) given { return given{documents: documents} }
 
-func (g given) read(t *testing.T) (*blueprint.Blueprint, problem.List) {
+func (g given) read(t *testing.T) (*blueprint.Blueprint, v1.Problems) {
 	t.Helper()
 	nodes, problems := document.Parse("f", []byte(strings.Join(append([]string{
 		"{apiVersion: slipway.dev/v1, kind: ClusterProfile, metadata: {name: p}, spec: {" + g.spec + "}}", login, host("host: a"),
@@ -46,7 +46,7 @@ func (g given) read(t *testing.T) (*blueprint.Blueprint, problem.List) {
 	if problems.Merge(set.Profiles[0].Problems); problems != nil {
 		t.Fatal(problems)
 	}
-	library := profile.NewLibrary(set.Wholes(), nil, profile.Installation{}, nil, nil)
+	library := profile.NewLibrary(set.StoredDocuments(), nil, profile.Installation{}, nil, nil)
 	return blueprint.Read(blueprint.Input{Cluster: "c", Documents: nodes[1:], Settings: library.State(library.Resolve("p").Snapshot).Settings, Pinned: g.pinned})
 }
 
@@ -87,7 +87,7 @@ func TestWhatIsRead(t *testing.T) {
 		"one with workers does not":       {with(host("host: b, role: worker")), "hosts.#.taints.0.effect", `["NoSchedule"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := gjson.GetBytes(tree.From(test.must(t), problem.Position{}).AppendJSON(nil), test.query).Raw; got != test.want {
+			if got := gjson.GetBytes(tree.From(test.must(t), v1.Position{}).AppendJSON(nil), test.query).Raw; got != test.want {
 				t.Errorf("\n got %s\nwant %s", got, test.want)
 			}
 		})

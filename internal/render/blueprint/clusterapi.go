@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -28,18 +29,18 @@ const (
 	capiPoolConfig   = "bootstrap.cluster.x-k8s.io/v1beta2 KubeadmConfig"
 )
 
-func typeOf(object *tree.Node) string {
+func typeOf(object *v1.Node) string {
 	return object.TextOf("apiVersion") + " " + object.TextOf("kind")
 }
 
 // Fill returns a Cluster API object in its cluster's namespace, with what it leaves out taken from a profile's settings.
-func Fill(object, settings *tree.Node, cluster string) (*tree.Node, problem.List) {
-	if !object.Is(tree.Map) {
+func Fill(object, settings *v1.Node, cluster string) (*v1.Node, v1.Problems) {
+	if !object.Is(v1.MapNode) {
 		return object, nil
 	}
 	r := &reader{Blueprint: &Blueprint{}, settings: settings}
 	object = object.Over(none().Set(tree.Text(cluster), "metadata", "namespace"))
-	fill := func(under *tree.Node, keys ...string) {
+	fill := func(under *v1.Node, keys ...string) {
 		if under = filled(over(nil, under)); under != nil {
 			object = object.Set(over(object.Get(keys...), under), keys...)
 		}
@@ -56,7 +57,7 @@ func Fill(object, settings *tree.Node, cluster string) (*tree.Node, problem.List
 			fill(planes, "spec", "topology", "controlPlane", "deletion")
 		}
 		for _, key := range []string{"machineDeployments", "machinePools"} {
-			if pools := object.Get("spec", "topology", "workers", key).Copy(func(*tree.Node) {}); pools.Is(tree.List) {
+			if pools := object.Get("spec", "topology", "workers", key).Copy(func(*v1.Node) {}); pools.Is(v1.ListNode) {
 				for i, pool := range pools.Items {
 					pools.Items[i] = pool.Over(none().With("deletion", workers))
 				}
@@ -76,16 +77,16 @@ func Fill(object, settings *tree.Node, cluster string) (*tree.Node, problem.List
 	return object.Sorted(), r.problems
 }
 
-func none() *tree.Node { return nil }
+func none() *v1.Node { return nil }
 
 // filled returns a node without its empty texts, lists and maps, which v1beta2 refuses; or nil if nothing is left.
-func filled(node *tree.Node) *tree.Node {
-	empty := func(n *tree.Node) bool { return n.Absent() || n.Text == "" && len(n.Items) == 0 }
-	node = node.Copy(func(n *tree.Node) {
+func filled(node *v1.Node) *v1.Node {
+	empty := func(n *v1.Node) bool { return n.Absent() || n.Text == "" && len(n.Items) == 0 }
+	node = node.Copy(func(n *v1.Node) {
 		if n.Key == "value" && n.Scalar() { // A flag's is text, however it was written.
-			n.Kind = tree.String
+			n.Kind = v1.StringNode
 		}
-		n.Items = slices.DeleteFunc(n.Items, func(item *tree.Node) bool { return empty(item) && item.Key != "value" })
+		n.Items = slices.DeleteFunc(n.Items, func(item *v1.Node) bool { return empty(item) && item.Key != "value" })
 	})
 	if empty(node) {
 		return nil
@@ -94,31 +95,31 @@ func filled(node *tree.Node) *tree.Node {
 }
 
 // inUnits returns a map of durations as whole numbers, with the unit added to each key.
-func (r *reader) inUnits(durations *tree.Node, unit time.Duration, ending string) (numbers *tree.Node) {
+func (r *reader) inUnits(durations *v1.Node, unit time.Duration, ending string) (numbers *v1.Node) {
 	for _, item := range durations.Children() {
 		d, err := time.ParseDuration(item.Text)
 		r.must(err == nil && d >= 0, item.At, "%s must be a duration, such as 10m", item.Key)
 		whole := (d + unit - 1) / unit // Rounded up, since zero means for ever.
-		numbers = numbers.With(item.Key+ending, &tree.Node{Kind: tree.Number, Text: strconv.FormatInt(int64(whole), 10), At: item.At})
+		numbers = numbers.With(item.Key+ending, &v1.Node{Kind: v1.NumberNode, Text: strconv.FormatInt(int64(whole), 10), At: item.At})
 	}
 	return numbers
 }
 
 // pick returns a map with only some of a node's keys.
-func pick(node *tree.Node, keys ...string) (picked *tree.Node) {
+func pick(node *v1.Node, keys ...string) (picked *v1.Node) {
 	for _, key := range keys {
 		picked = picked.With(key, node.Get(key))
 	}
 	return picked
 }
 
-func (r *reader) deletion(keys ...string) *tree.Node {
+func (r *reader) deletion(keys ...string) *v1.Node {
 	return r.inUnits(pick(r.settings.Get(keys...), "nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout"), time.Second, "Seconds")
 }
 
-func (r *reader) clusterNetwork() *tree.Node {
+func (r *reader) clusterNetwork() *v1.Node {
 	networking := r.settings.Get("kubeadmControlPlaneConfiguration", "clusterConfiguration", "networking")
-	blocks := func(key string) *tree.Node {
+	blocks := func(key string) *v1.Node {
 		subnets := strings.Split(strings.ReplaceAll(networking.TextOf(key), " ", ""), ",")
 		return none().With("cidrBlocks", tree.From(subnets, networking.Where(key)))
 	}
@@ -126,7 +127,7 @@ func (r *reader) clusterNetwork() *tree.Node {
 }
 
 // kubeadmConfig returns the profile as the spec of a KubeadmConfig: a control plane's, or a worker's.
-func (r *reader) kubeadmConfig(control bool) (config *tree.Node) {
+func (r *reader) kubeadmConfig(control bool) (config *v1.Node) {
 	written := r.settings.Get("kubeadmControlPlaneConfiguration")
 	for _, key := range registrations(control) {
 		config = config.With(key, written.Get(key).Without("timeouts").With("timeouts", r.inUnits(written.Get(key, "timeouts"), time.Second, "Seconds")))
@@ -152,18 +153,18 @@ func registrations(control bool) []string {
 
 // withKubelet adds the kubelet's settings as one of kubeadm's patches, since Cluster API has no field for them.
 // kubeadm takes patches in the order of their names, so the template's own come later, and win.
-func (r *reader) withKubelet(config *tree.Node, control bool) *tree.Node {
+func (r *reader) withKubelet(config *v1.Node, control bool) *v1.Node {
 	settings := r.inheritedKubelet()
 	if len(settings.Children()) == 0 {
 		return config
 	}
-	var files []*tree.Node
-	list := *cmp.Or(config.Get("files"), &tree.Node{Kind: tree.List, At: config.Where()})
+	var files []*v1.Node
+	list := *cmp.Or(config.Get("files"), &v1.Node{Kind: v1.ListNode, At: config.Where()})
 	for _, key := range registrations(control) {
 		config = config.Over(none().Set(tree.Text("/etc/kubernetes/patches"), key, "patches", "directory"))
 		name := path.Join(config.TextOf(key, "patches", "directory"), "kubeletconfiguration+merge.json")
-		if !slices.ContainsFunc(slices.Concat(files, list.Items), func(file *tree.Node) bool { return file.TextOf("path") == name }) {
-			content, _ := json.Marshal(settings.Value()) // It was read from YAML.
+		if !slices.ContainsFunc(slices.Concat(files, list.Items), func(file *v1.Node) bool { return file.TextOf("path") == name }) {
+			content, _ := json.Marshal(tree.Value(settings)) // It was read from YAML.
 			files = append(files, tree.From(map[string]string{"path": name, "permissions": "0600", "content": string(content)}, config.At))
 		}
 	}
@@ -172,7 +173,7 @@ func (r *reader) withKubelet(config *tree.Node, control bool) *tree.Node {
 }
 
 // CheckClusterAPI returns the version of Kubernetes that some objects ask for, if they say, and why they are not one cluster's.
-func CheckClusterAPI(in Input) (version string, problems problem.List) {
+func CheckClusterAPI(in Input) (version string, problems v1.Problems) {
 	r := &reader{}
 	r.must(len(validation.IsDNS1035Label(in.Cluster)) == 0, in.At, "Cluster API needs a name that starts with a letter and has no dots, not %s", in.Cluster)
 	seen, clusters := map[string]bool{}, 0
@@ -206,7 +207,7 @@ func CheckClusterAPI(in Input) (version string, problems problem.List) {
 }
 
 // checkQuorum refuses what a KubeadmControlPlane's webhook would: an even number of etcd members. The spec is that object's.
-func (r *reader) checkQuorum(replicas, spec *tree.Node) {
+func (r *reader) checkQuorum(replicas, spec *v1.Node) {
 	n, err := strconv.Atoi(replicas.TextOf())
 	stacked := spec.Get("kubeadmConfigSpec", "clusterConfiguration", "etcd", "external").Absent()
 	if err == nil && stacked && n > 0 && n%2 == 0 {
@@ -215,8 +216,8 @@ func (r *reader) checkQuorum(replicas, spec *tree.Node) {
 }
 
 // kubeadmTemplateOf returns the KubeadmControlPlaneTemplate of a Cluster's class, if both are among some objects; or nil.
-func kubeadmTemplateOf(cluster *tree.Node, objects []*tree.Node) *tree.Node {
-	find := func(kind, name string) *tree.Node {
+func kubeadmTemplateOf(cluster *v1.Node, objects []*v1.Node) *v1.Node {
+	find := func(kind, name string) *v1.Node {
 		for _, object := range objects {
 			if object.TextOf("kind") == kind && object.TextOf("metadata", "name") == name {
 				return object

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // readCommander reads Deckhouse's three documents, and returns what they say in the form of kubeadm's ClusterConfiguration.
-func (r *reader) readCommander() *tree.Node {
+func (r *reader) readCommander() *v1.Node {
 	var static struct {
 		Networks []string `json:"internalNetworkCIDRs"`
 	}
@@ -24,17 +24,17 @@ func (r *reader) readCommander() *tree.Node {
 	}
 
 	var c struct {
-		Type       string     `json:"clusterType" enum:"Static"`
-		CRI        string     `json:"defaultCRI" enum:"Containerd,ContainerdV2"`
-		Version    *tree.Node `json:"kubernetesVersion"`
-		Pods       *tree.Node `json:"podSubnetCIDR"`
-		NodePrefix *tree.Node `json:"podSubnetNodeCIDRPrefix"`
-		Services   *tree.Node `json:"serviceSubnetCIDR"`
-		Domain     *tree.Node `json:"clusterDomain"`
+		Type       string   `json:"clusterType" enum:"Static"`
+		CRI        string   `json:"defaultCRI" enum:"Containerd,ContainerdV2"`
+		Version    *v1.Node `json:"kubernetesVersion"`
+		Pods       *v1.Node `json:"podSubnetCIDR"`
+		NodePrefix *v1.Node `json:"podSubnetNodeCIDRPrefix"`
+		Services   *v1.Node `json:"serviceSubnetCIDR"`
+		Domain     *v1.Node `json:"clusterDomain"`
 	}
 	node := r.refuseAll(r.one(commanderCluster), "it builds on machines that exist", "cloud")
 	r.decode(r.refuseAll(node, "it sets up no proxy; use a mirror or a bundle, or the profile's nodeSettings.files", "proxy"), &c, "ClusterConfiguration")
-	var none *tree.Node
+	var none *v1.Node
 	return none.With("kubernetesVersion", c.Version).With("imageRepository", r.readRegistry()).
 		With("networking", none.With("podSubnet", c.Pods).With("serviceSubnet", c.Services).With("dnsDomain", c.Domain)).
 		With("controllerManager", none.With("extraArgs", none.With(nodeMaskFlag, c.NodePrefix)))
@@ -43,13 +43,13 @@ func (r *reader) readCommander() *tree.Node {
 const nodeMaskFlag = "node-cidr-mask-size"
 
 // readRegistry reads Deckhouse's InitConfiguration, and returns its image repository.
-func (r *reader) readRegistry() *tree.Node {
+func (r *reader) readRegistry() *v1.Node {
 	var doc struct {
 		Deckhouse struct {
-			Repository *tree.Node `json:"imagesRepo"`
-			Config     string     `json:"registryDockerCfg"`
-			CA         string     `json:"registryCA"`
-			Scheme     string     `json:"registryScheme" enum:"HTTPS,HTTP,https,http"`
+			Repository *v1.Node `json:"imagesRepo"`
+			Config     string   `json:"registryDockerCfg"`
+			CA         string   `json:"registryCA"`
+			Scheme     string   `json:"registryScheme" enum:"HTTPS,HTTP,https,http"`
 		} `json:"deckhouse"`
 	}
 	node := r.one(commanderInit)

@@ -3,16 +3,16 @@ package blueprint
 import (
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // ForDhctl sorts a revision's objects into the three files that Deckhouse's installer takes,
 // each as a section. It returns none unless the revision has Deckhouse's ClusterConfiguration.
-func ForDhctl(r *revision.Revision) []revision.Section {
-	ssh, config, resources := revision.Section{Name: "ssh"}, revision.Section{Name: "config"}, revision.Section{Name: "resources"}
+func ForDhctl(r *revision.Revision) []v1.ObjectGroup {
+	ssh, config, resources := v1.ObjectGroup{Name: "ssh"}, v1.ObjectGroup{Name: "config"}, v1.ObjectGroup{Name: "resources"}
 	for section, object := range revision.Objects(r.Infrastructure) {
-		var root tree.Node
+		var root v1.Node
 		switch {
 		case section.Name == revision.PlatformSection:
 		case object.APIGroup != "dhctl.deckhouse.io":
@@ -25,8 +25,8 @@ func ForDhctl(r *revision.Revision) []revision.Section {
 	for _, object := range revision.Objects(r.Groups) {
 		resources.Objects = append(resources.Objects, object)
 	}
-	if !slices.ContainsFunc(config.Objects, func(o revision.Object) bool { return o.Is("deckhouse.io", "ClusterConfiguration") }) {
+	if !slices.ContainsFunc(config.Objects, func(o v1.Object) bool { return o.Is("deckhouse.io", "ClusterConfiguration") }) {
 		return nil
 	}
-	return slices.DeleteFunc([]revision.Section{ssh, config, resources}, func(s revision.Section) bool { return s.Objects == nil })
+	return slices.DeleteFunc([]v1.ObjectGroup{ssh, config, resources}, func(s v1.ObjectGroup) bool { return s.Objects == nil })
 }

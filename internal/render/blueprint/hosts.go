@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // ControlPlaneKey is that of the label and the taint which mark a control plane.
@@ -41,7 +41,7 @@ func (r *reader) readSSH(defaultKey string) {
 	r.readBastion(node)
 }
 
-func (r *reader) readBastion(node *tree.Node) {
+func (r *reader) readBastion(node *v1.Node) {
 	if s := &r.SSH; s.BastionHost != "" {
 		s.BastionPort, s.BastionUser = cmp.Or(s.BastionPort, 22), cmp.Or(s.BastionUser, s.User)
 		r.must(isHost(s.BastionHost), node.Where("sshBastionHost"), "sshBastionHost must be an address or a host name")
@@ -68,7 +68,7 @@ func (r *reader) readHosts() {
 	}
 }
 
-func (r *reader) checkHost(node *tree.Node, h Host) {
+func (r *reader) checkHost(node *v1.Node, h Host) {
 	if host := node.Get("host"); host != nil && host.Secret {
 		r.problems.Add(host.At, "host", "host comes from a secret, which plans and logs would then show; use another value")
 		return

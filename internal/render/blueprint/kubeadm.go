@@ -13,6 +13,7 @@ import (
 	proxy "k8s.io/kube-proxy/config/v1alpha1"
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
@@ -103,28 +104,28 @@ func arg(args []Arg, name string) string {
 }
 
 // over is Node.Over, but for flags, which are merged by name. A profile writes those as a map, and kubeadm as a list.
-func over(node, under *tree.Node) *tree.Node {
+func over(node, under *v1.Node) *v1.Node {
 	merged := node.Over(under)
 	for _, item := range merged.Children() {
 		own, inherited := node.Get(item.Key), under.Get(item.Key)
 		switch {
-		case (item.Key == "extraArgs" || item.Key == "kubeletExtraArgs") && item.Kind >= tree.List:
+		case (item.Key == "extraArgs" || item.Key == "kubeletExtraArgs") && item.Kind >= v1.ListNode:
 			flags := flagsOf(own)
-			named := func(flag *tree.Node) bool {
-				return slices.ContainsFunc(flags, func(other *tree.Node) bool { return other.TextOf("name") == flag.TextOf("name") })
+			named := func(flag *v1.Node) bool {
+				return slices.ContainsFunc(flags, func(other *v1.Node) bool { return other.TextOf("name") == flag.TextOf("name") })
 			}
-			merged = merged.With(item.Key, &tree.Node{Kind: tree.List, At: item.At, Secret: item.Secret, Items: append(slices.DeleteFunc(flagsOf(inherited), named), flags...)})
-		case item.Kind == tree.Map && merged.Kind == tree.Map:
+			merged = merged.With(item.Key, &v1.Node{Kind: v1.ListNode, At: item.At, Secret: item.Secret, Items: append(slices.DeleteFunc(flagsOf(inherited), named), flags...)})
+		case item.Kind == v1.MapNode && merged.Kind == v1.MapNode:
 			merged = merged.With(item.Key, over(own, inherited))
 		}
 	}
 	return merged
 }
 
-func flagsOf(written *tree.Node) (flags []*tree.Node) {
+func flagsOf(written *v1.Node) (flags []*v1.Node) {
 	for _, item := range written.Children() {
-		if written.Kind == tree.Map {
-			item = (&tree.Node{Kind: tree.Map, At: item.At}).With("name", tree.Text(item.Key)).With("value", item)
+		if written.Kind == v1.MapNode {
+			item = (&v1.Node{Kind: v1.MapNode, At: item.At}).With("name", tree.Text(item.Key)).With("value", item)
 		}
 		flags = append(flags, item)
 	}
@@ -134,7 +135,7 @@ func flagsOf(written *tree.Node) (flags []*tree.Node) {
 const pki = "/etc/kubernetes/pki"
 
 // readCluster merges kubeadm's ClusterConfiguration with what Commander's documents and the profile say.
-func (r *reader) readCluster(commander *tree.Node) {
+func (r *reader) readCluster(commander *v1.Node) {
 	node := over(r.one(kubeadmCluster), over(commander, r.settings.Get("kubeadmControlPlaneConfiguration", "clusterConfiguration")))
 	r.readVersion(node.Get("kubernetesVersion"))
 	if dir := node.Get("certificatesDir"); dir.Scalar() && path.Clean(dir.Text) != pki {
@@ -175,13 +176,13 @@ func plainRepository(written string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(written, "https://"), "/")
 }
 
-func (r *reader) checkEndpoint(at problem.Position) {
+func (r *reader) checkEndpoint(at v1.Position) {
 	host, port, err := net.SplitHostPort(r.Endpoint())
 	r.must(err == nil && isHost(host) && isPort(port), at, "controlPlaneEndpoint must be HOST or HOST:PORT")
 }
 
 // checkFlags refuses those that would get round what the driver keeps fixed.
-func (r *reader) checkFlags(flags *tree.Node, fixed ...string) {
+func (r *reader) checkFlags(flags *v1.Node, fixed ...string) {
 	for _, flag := range flags.Children() {
 		name := flag.TextOf("name")
 		r.must(!strings.HasPrefix(name, "-"), flag.At, "write the flag %s without its dashes", problem.Quote(name))
@@ -209,7 +210,7 @@ func (r *reader) readRegistration(kind, inProfile string, into *Registration) {
 }
 
 // inheritedKubelet returns the profile's settings of the kubelet. A key that no kubelet has is left out, as a kubelet would.
-func (r *reader) inheritedKubelet() *tree.Node {
+func (r *reader) inheritedKubelet() *v1.Node {
 	layout, inherited := tree.LayoutOf(reflect.TypeFor[kubelet.KubeletConfiguration]()), r.settings.Get("kubeletConfiguration").Without("apiVersion", "kind")
 	for _, item := range inherited.Children() {
 		if _, known := layout.Fields[item.Key]; !known {
@@ -223,9 +224,9 @@ func (r *reader) inheritedKubelet() *tree.Node {
 // readComponents reads the configuration of the kubelet and of kube-proxy.
 func (r *reader) readComponents() {
 	schema, inherited := reflect.TypeFor[kubelet.KubeletConfiguration](), r.inheritedKubelet()
-	read := func(node *tree.Node, schema reflect.Type) map[string]any {
+	read := func(node *v1.Node, schema reflect.Type) map[string]any {
 		r.problems.Merge(validate.Against(node, schema).In(schema.Name()))
-		value, _ := node.Value().(map[string]any)
+		value, _ := tree.Value(node).(map[string]any)
 		return value
 	}
 	r.Kubelet, r.Proxy = read(r.one(kubeletConfig).Over(inherited), schema), read(r.one(proxyConfig), reflect.TypeFor[proxy.KubeProxyConfiguration]())

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
@@ -19,17 +19,17 @@ const (
 
 // Call is a module with one cluster's variables.
 type Call struct {
-	document.Module
+	v1.Module
 	// Values are the variables and the environment, with their marks of secrets.
-	Values *tree.Node
+	Values *v1.Node
 }
 
 // CallIn returns the call in a revision, or nil. No other section of its driver can hold objects of those kinds.
 func CallIn(r *revision.Revision) (*Call, error) {
 	for _, section := range r.Infrastructure {
 		if objects := section.Objects; section.Name != revision.PlatformSection && len(objects) == 2 && objects[0].Is("slipway.dev", ModuleKind) {
-			var module struct{ Spec document.Module }
-			var variables tree.Node
+			var module struct{ Spec v1.Module }
+			var variables v1.Node
 			if err := json.Unmarshal(objects[0].JSON, &module); err != nil {
 				return nil, err
 			}
@@ -56,15 +56,15 @@ func (c *Call) Secrets() (secrets []string) {
 var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 // CheckVariables returns the mistakes in what a module's body has printed. The names become code, so they must be nothing but names.
-func CheckVariables(module *document.Module, values *tree.Node) (problems problem.List) {
-	if !values.Is(tree.Map) || values.Secret {
+func CheckVariables(module *v1.Module, values *v1.Node) (problems v1.Problems) {
+	if !values.Is(v1.MapNode) || values.Secret {
 		problems.Add(values.Where(), "", "the body of a module's section must be a map of its variables")
 		return problems
 	}
 	for _, value := range values.Items {
 		switch name := value.Key; {
 		case slices.Contains(module.Env, name):
-			if value.Kind >= tree.List {
+			if value.Kind >= v1.ListNode {
 				problems.Add(value.At, name, "%s is an environment variable, so it must be text, not %s", name, value.Kind)
 			}
 		case !identifier.MatchString(name), slices.Contains([]string{"source", "version", "providers", "count", "for_each", "depends_on", "lifecycle", "locals"}, name):
@@ -77,9 +77,9 @@ func CheckVariables(module *document.Module, values *tree.Node) (problems proble
 // Outputs is what a module tells of its machines.
 type Outputs struct {
 	// Hosts are as SSHHost documents, each with an id.
-	Hosts    *tree.Node `json:"hosts,omitempty"`
-	Endpoint string     `json:"endpoint,omitempty"`
-	Bastion  string     `json:"bastion,omitempty"`
+	Hosts    *v1.Node `json:"hosts,omitempty"`
+	Endpoint string   `json:"endpoint,omitempty"`
+	Bastion  string   `json:"bastion,omitempty"`
 }
 
 // IDs returns each host's id, by its address.
@@ -92,15 +92,15 @@ func (o Outputs) IDs() map[string]string {
 }
 
 // On returns the blueprint with a module's machines.
-func (b *Blueprint) On(outputs Outputs) (*Blueprint, problem.List) {
+func (b *Blueprint) On(outputs Outputs) (*Blueprint, v1.Problems) {
 	whole := *b
-	r := &reader{Blueprint: &whole, documents: map[string][]*tree.Node{}}
-	if !outputs.Hosts.Is(tree.List) {
+	r := &reader{Blueprint: &whole, documents: map[string][]*v1.Node{}}
+	if !outputs.Hosts.Is(v1.ListNode) {
 		r.problems.Add(r.at, "", "the template has an SSHConfig, so the module needs an output hosts that is a list")
 		return nil, r.problems
 	}
 	for _, host := range outputs.Hosts.Items {
-		r.must(!host.Is(tree.Map) || host.TextOf("id") != "", r.at, "each host needs an id that changes when its machine is replaced, so that it can be drained first")
+		r.must(!host.Is(v1.MapNode) || host.TextOf("id") != "", r.at, "each host needs an id that changes when its machine is replaced, so that it can be drained first")
 		r.documents[sshHost] = append(r.documents[sshHost], host.Without("id"))
 	}
 	if outputs.Endpoint != "" && r.Relayed() {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -38,10 +39,10 @@ func kindOf(document string) string { return document[strings.Index(document, " 
 type Input struct {
 	Cluster string
 	// At is where to report what is missing altogether.
-	At problem.Position
+	At v1.Position
 	// Documents are those of the infrastructure sections, and Settings the profile's. Both have their places in users' files.
-	Documents []*tree.Node
-	Settings  *tree.Node
+	Documents []*v1.Node
+	Settings  *v1.Node
 	// Pinned is the version that the cluster has, if it exists.
 	Pinned string
 	// ModuleKey is the cluster's own SSH key if a module makes the hosts. The blueprint then has none, until On gives it those.
@@ -51,15 +52,15 @@ type Input struct {
 type reader struct {
 	*Blueprint
 	cluster, pinned string
-	at              problem.Position
-	settings        *tree.Node
-	documents       map[string][]*tree.Node
-	problems        problem.List
+	at              v1.Position
+	settings        *v1.Node
+	documents       map[string][]*v1.Node
+	problems        v1.Problems
 }
 
 // Read returns a blueprint, which is of use only if there are no errors. Whatever the driver cannot honour is an error.
-func Read(in Input) (*Blueprint, problem.List) {
-	r := &reader{Blueprint: &Blueprint{}, cluster: in.Cluster, pinned: in.Pinned, at: in.At, settings: in.Settings, documents: map[string][]*tree.Node{}}
+func Read(in Input) (*Blueprint, v1.Problems) {
+	r := &reader{Blueprint: &Blueprint{}, cluster: in.Cluster, pinned: in.Pinned, at: in.At, settings: in.Settings, documents: map[string][]*v1.Node{}}
 	for _, doc := range in.Documents {
 		r.sort(doc)
 	}
@@ -80,7 +81,7 @@ func Read(in Input) (*Blueprint, problem.List) {
 }
 
 // sort files a document under its kind, and notes what in it came from a secret.
-func (r *reader) sort(doc *tree.Node) {
+func (r *reader) sort(doc *v1.Node) {
 	known := []string{sshConfig, sshHost, commanderCluster, commanderInit, commanderStatic, kubeadmCluster, kubeadmInit, kubeadmJoin, kubeletConfig, proxyConfig}
 	kind := strings.Replace(doc.TextOf("apiVersion"), "deckhouse.io/v1alpha1", "deckhouse.io/v1", 1) + " " + doc.TextOf("kind")
 	switch {
@@ -93,37 +94,37 @@ func (r *reader) sort(doc *tree.Node) {
 	}
 	for _, node := range doc.Walk() {
 		if node.Secret {
-			node.Copy(func(inner *tree.Node) { r.Secrets = append(r.Secrets, inner.Text) })
+			node.Copy(func(inner *v1.Node) { r.Secrets = append(r.Secrets, inner.Text) })
 		}
 	}
 }
 
 // one returns the document of a kind, or nil.
-func (r *reader) one(kind string) *tree.Node {
+func (r *reader) one(kind string) *v1.Node {
 	if documents := r.documents[kind]; documents != nil {
 		return documents[0]
 	}
 	return nil
 }
 
-func (r *reader) decode(node *tree.Node, into any, kind string) {
+func (r *reader) decode(node *v1.Node, into any, kind string) {
 	if node != nil {
 		r.problems.Merge(tree.Decode(node, into).In(kind))
 	}
 }
 
-func (r *reader) must(holds bool, at problem.Position, format string, args ...any) {
+func (r *reader) must(holds bool, at v1.Position, format string, args ...any) {
 	if !holds {
 		r.problems.Add(at, "", format, args...)
 	}
 }
 
-func (r *reader) refuse(field *tree.Node, why string) {
+func (r *reader) refuse(field *v1.Node, why string) {
 	r.problems.Add(field.At, field.Key, "the kubeadm driver cannot honour %s: %s", field.Key, why)
 }
 
 // refuseAll refuses those of some keys that say anything, and returns the map without them.
-func (r *reader) refuseAll(node *tree.Node, why string, keys ...string) *tree.Node {
+func (r *reader) refuseAll(node *v1.Node, why string, keys ...string) *v1.Node {
 	for _, key := range keys {
 		if field := node.Get(key); field != nil && (field.Text != "" || len(field.Items) > 0) {
 			r.refuse(field, why)
@@ -138,7 +139,7 @@ func patchVersions() []string { return []string{"1.31.14", "1.32.13", "1.33.4", 
 var versionSyntax = regexp.MustCompile(`^v?(1\.[1-9][0-9])(\.(?:0|[1-9][0-9]{0,2}))?$`)
 
 // readVersion keeps the version that a cluster has, for as long as what is written fits that.
-func (r *reader) readVersion(written *tree.Node) {
+func (r *reader) readVersion(written *v1.Node) {
 	candidates := patchVersions()
 	if r.Version = cmp.Or(r.pinned, candidates[len(candidates)-1]); written.Absent() || written.Text == "Automatic" {
 		return

@@ -9,7 +9,7 @@ import (
 	"time"
 	_ "time/tzdata" // A zone's name must be checked the same in an image that has no zone files.
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -22,20 +22,20 @@ var (
 )
 
 // CheckSettings returns the mistakes in what a profile says of hosts, whichever driver it comes to serve.
-func CheckSettings(settings *tree.Node) problem.List {
+func CheckSettings(settings *v1.Node) v1.Problems {
 	r := &reader{Blueprint: &Blueprint{}, settings: settings}
 	r.readHostSettings()
 	return r.problems
 }
 
 // CheckDefaults returns what the kubeadm driver would say of the rest of a profile that has been filled in.
-func CheckDefaults(settings *tree.Node) problem.List {
+func CheckDefaults(settings *v1.Node) v1.Problems {
 	r := &reader{Blueprint: &Blueprint{}, settings: settings}
 	r.readKubeadm(nil)
 	return r.problems
 }
 
-func (r *reader) readKubeadm(commander *tree.Node) {
+func (r *reader) readKubeadm(commander *v1.Node) {
 	r.readCluster(commander)
 	r.readRegistration(kubeadmInit, "initConfiguration", &r.Init)
 	r.readRegistration(kubeadmJoin, "joinConfiguration", &r.Join)
@@ -43,19 +43,19 @@ func (r *reader) readKubeadm(commander *tree.Node) {
 	r.refuseRest(r.settings.Get("kubeadmControlPlaneConfiguration"), "MachineTemplate", "clusterConfiguration", "initConfiguration", "joinConfiguration")
 }
 
-func (r *reader) refuseRest(node *tree.Node, honoured ...string) {
+func (r *reader) refuseRest(node *v1.Node, honoured ...string) {
 	for _, field := range node.Without(honoured...).Children() {
 		r.refuse(field, "in "+node.Key+" it reads "+strings.Join(honoured, ", "))
 	}
 }
 
 func (r *reader) readHostSettings() {
-	var s document.ProfileSettings
+	var s v1.ProfileSettings
 	if r.settings != nil {
 		_ = tree.Decode(r.settings, &s) // Its mistakes are the profile's own, and have been reported.
 	}
 	at := r.settings.Where
-	r.TimeZone, r.NTP, r.Node = r.settings.TextOf("time_zone"), s.NTPServers, *cmp.Or(s.Node, &document.NodeSettings{})
+	r.TimeZone, r.NTP, r.Node = r.settings.TextOf("time_zone"), s.NTPServers, *cmp.Or(s.Node, &v1.NodeSettings{})
 	_, err := time.LoadLocation(r.TimeZone)
 	r.must(err == nil && r.TimeZone != "Local", at("time_zone"), "time_zone %s is not a zone's name, such as Europe/Oslo", problem.Quote(r.TimeZone))
 	for _, server := range r.NTP {
@@ -69,7 +69,7 @@ func (r *reader) readHostSettings() {
 		r.must(moduleName.MatchString(name), at("nodeSettings", "kernelModules"), "%s is not a kernel module's name", problem.Quote(name))
 	}
 	for i, file := range r.Node.Files {
-		twice := slices.ContainsFunc(r.Node.Files[:i], func(other document.NodeFile) bool { return other.Path == file.Path })
+		twice := slices.ContainsFunc(r.Node.Files[:i], func(other v1.NodeFile) bool { return other.Path == file.Path })
 		r.must(isPath(file.Path) && !twice, at("nodeSettings", "files"), "a file needs a clean, absolute path of its own, not %s", problem.Quote(file.Path))
 		r.must(file.Mode == "" || fileMode.MatchString(file.Mode), at("nodeSettings", "files"), "the mode of %s must be octal, as in 0644", problem.Quote(file.Path))
 	}
@@ -91,7 +91,7 @@ func (r *reader) mirror(key, official string) string {
 	return strings.TrimSuffix(address, "/")
 }
 
-func (r *reader) patience(timeouts *tree.Node) Patience {
+func (r *reader) patience(timeouts *v1.Node) Patience {
 	read := func(key string) time.Duration {
 		d, err := time.ParseDuration(cmp.Or(timeouts.TextOf(key), "0"))
 		r.must(err == nil && d >= 0, timeouts.Where(key), "%s must be a duration, such as 10m", key)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Cluster API replaces machines when the name of their template changes. It takes no notice of a change to its content.
@@ -25,16 +25,16 @@ var contentHash = regexp.MustCompile(`^-[0-9a-f]{10}$`)
 
 // NameTemplates renames the templates that a cluster's machines are made from, so that new content has a new name, and updates
 // all references to them. A template that the released sections have with the same content keeps the name that it has there.
-func NameTemplates(sections, released []revision.Section, key revision.Key) {
-	names := map[revision.ID]string{}
+func NameTemplates(sections, released []v1.ObjectGroup, key revision.Key) {
+	names := map[v1.ObjectID]string{}
 	used := usedTemplates(sections)
 	for section, object := range revision.Objects(sections) {
-		if section.Name != revision.PlatformSection && used[object.ID] {
-			names[object.ID] = nameOf(object, released, key)
+		if section.Name != revision.PlatformSection && used[object.ObjectID] {
+			names[object.ObjectID] = nameOf(object, released, key)
 		}
 	}
 	// A platform manifest is applied only once, so it goes on using the template that it began with.
-	kept := map[revision.ID]bool{}
+	kept := map[v1.ObjectID]bool{}
 	for section, object := range revision.Objects(sections) {
 		if section.Name == revision.PlatformSection {
 			for id := range references(parsed(object), object.Namespace) {
@@ -44,21 +44,21 @@ func NameTemplates(sections, released []revision.Section, key revision.Key) {
 	}
 	for _, section := range sections {
 		for i, object := range section.Objects {
-			object.Keep = object.Keep || kept[object.ID]
+			object.Keep = object.Keep || kept[object.ObjectID]
 			section.Objects[i] = renamed(object, names)
 		}
 	}
 }
 
 // renamed returns an object with new names for itself and for those that it refers to.
-func renamed(object revision.Object, names map[revision.ID]string) revision.Object {
+func renamed(object v1.Object, names map[v1.ObjectID]string) v1.Object {
 	root := parsed(object)
 	for id, nodes := range references(root, object.Namespace) {
 		for _, node := range nodes {
 			node.Get("name").Text = cmp.Or(names[id], id.Name)
 		}
 	}
-	if name := names[object.ID]; name != "" {
+	if name := names[object.ObjectID]; name != "" {
 		object.Name = name
 		root.Get("metadata", "name").Text = name
 	}
@@ -66,11 +66,11 @@ func renamed(object revision.Object, names map[revision.ID]string) revision.Obje
 	return object
 }
 
-func nameOf(template revision.Object, released []revision.Section, key revision.Key) string {
+func nameOf(template v1.Object, released []v1.ObjectGroup, key revision.Key) string {
 	// A profile fills in the bootstrap templates. Any other has the name that its author chose, until it changes under that name.
 	needsHash := template.APIGroup == bootstrapGroup
 	for _, old := range revision.Objects(released) {
-		if !isNamedAfter(old.ID, template.ID) {
+		if !isNamedAfter(old.ObjectID, template.ObjectID) {
 			continue
 		}
 		if bytes.Equal(specOf(old), specOf(template)) {
@@ -88,14 +88,14 @@ func nameOf(template revision.Object, released []revision.Section, key revision.
 }
 
 // isNamedAfter reports whether an object has another's name, with or without the hash of its content.
-func isNamedAfter(id, written revision.ID) bool {
+func isNamedAfter(id, written v1.ObjectID) bool {
 	suffix, found := strings.CutPrefix(id.Name, written.Name)
 	id.Name = written.Name
 	return found && id == written && (suffix == "" || contentHash.MatchString(suffix))
 }
 
 // Succeeds reports whether a template takes the place of another, under the name that goes with its content.
-func Succeeds(next, old revision.ID) bool {
+func Succeeds(next, old v1.ObjectID) bool {
 	written := next
 	if cut := len(next.Name) - hashLength - 1; cut > 0 && contentHash.MatchString(next.Name[cut:]) {
 		written.Name = next.Name[:cut]
@@ -103,13 +103,13 @@ func Succeeds(next, old revision.ID) bool {
 	return isTemplate(next) && isNamedAfter(old, written)
 }
 
-func isTemplate(id revision.ID) bool {
+func isTemplate(id v1.ObjectID) bool {
 	return id.APIGroup == bootstrapGroup || id.APIGroup == infrastructureGroup && strings.HasSuffix(id.Kind, "Template")
 }
 
 // usedTemplates returns those that pools of machines refer to. Cluster API itself follows the content of a ClusterClass's.
-func usedTemplates(sections []revision.Section) map[revision.ID]bool {
-	used := map[revision.ID]bool{}
+func usedTemplates(sections []v1.ObjectGroup) map[v1.ObjectID]bool {
+	used := map[v1.ObjectID]bool{}
 	for _, object := range revision.Objects(sections) {
 		isPool := object.APIGroup == ClusterAPIGroup && slices.Contains([]string{"MachineDeployment", "MachinePool"}, object.Kind)
 		if isPool || object.APIGroup == "controlplane."+ClusterAPIGroup {
@@ -122,10 +122,10 @@ func usedTemplates(sections []revision.Section) map[revision.ID]bool {
 }
 
 // references returns the maps in an object that name another object of its namespace.
-func references(root *tree.Node, namespace string) map[revision.ID][]*tree.Node {
-	found := map[revision.ID][]*tree.Node{}
+func references(root *v1.Node, namespace string) map[v1.ObjectID][]*v1.Node {
+	found := map[v1.ObjectID][]*v1.Node{}
 	for _, node := range root.Walk() {
-		id := revision.ID{APIGroup: node.TextOf("apiGroup"), Kind: node.TextOf("kind"), Namespace: namespace, Name: node.TextOf("name")}
+		id := v1.ObjectID{APIGroup: node.TextOf("apiGroup"), Kind: node.TextOf("kind"), Namespace: namespace, Name: node.TextOf("name")}
 		if id.APIGroup == "" {
 			id.APIGroup, _, _ = strings.Cut(node.TextOf("apiVersion"), "/")
 		}
@@ -136,10 +136,10 @@ func references(root *tree.Node, namespace string) map[revision.ID][]*tree.Node 
 	return found
 }
 
-func parsed(object revision.Object) *tree.Node {
-	var root tree.Node
+func parsed(object v1.Object) *v1.Node {
+	var root v1.Node
 	_ = root.UnmarshalJSON(object.JSON) // It was written from a tree.
 	return &root
 }
 
-func specOf(object revision.Object) []byte { return []byte(gjson.GetBytes(object.JSON, "spec").Raw) }
+func specOf(object v1.Object) []byte { return []byte(gjson.GetBytes(object.JSON, "spec").Raw) }

@@ -19,7 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	helmengine "helm.sh/helm/v4/pkg/engine"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Limits on one chart with its subcharts, each counted once for each of its aliases.
@@ -53,11 +53,11 @@ type Chart struct {
 }
 
 // Load reads an archive as helm package makes it. It returns nil if there are errors.
-func Load(packed []byte, origin string) (*Chart, problem.List) {
+func Load(packed []byte, origin string) (*Chart, v1.Problems) {
 	var counted contents
 	loaded, err := load(packed, &counted)
 	if err != nil {
-		return nil, problem.List{problem.New(problem.Position{File: origin}, "chart", "invalid chart: %v", err)}
+		return nil, v1.Problems{v1.NewProblem(v1.Position{File: origin}, "chart", "invalid chart: %v", err)}
 	}
 	c := &Chart{
 		Name: loaded.Name(), Version: loaded.Metadata.Version, AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
@@ -144,7 +144,7 @@ func expanded(c *helm.Chart) (size, charts int) {
 }
 
 // prepare meters the templates of a chart and its subcharts, and compiles their schemas.
-func (c *Chart) prepare(part *helm.Chart) (problems problem.List) {
+func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 	for _, file := range part.Templates {
 		at := c.position(path.Join(part.ChartFullPath(), file.Name))
 		p, err := instrument(string(file.Data))
@@ -175,7 +175,7 @@ func (c *Chart) prepare(part *helm.Chart) (problems problem.List) {
 }
 
 // checkSyntax has Helm parse the chart's own templates as partials, which it does not run.
-func (c *Chart) checkSyntax() problem.List {
+func (c *Chart) checkSyntax() v1.Problems {
 	r := &run{chart: c, programs: map[string]*program{}}
 	partials := &helm.Chart{Metadata: c.helm.Metadata}
 	for _, file := range c.helm.Templates {
@@ -183,7 +183,7 @@ func (c *Chart) checkSyntax() problem.List {
 		r.programs[path.Join(c.Name, file.Name)] = c.programs[file]
 	}
 	if _, err := (helmengine.Engine{CustomTemplateFuncs: r.functions()}).RenderWithContext(context.Background(), partials, nil); err != nil {
-		return problem.List{r.explain(strings.ReplaceAll(err.Error(), partialSuffix, ""))}
+		return v1.Problems{r.explain(strings.ReplaceAll(err.Error(), partialSuffix, ""))}
 	}
 	return nil
 }
@@ -191,8 +191,8 @@ func (c *Chart) checkSyntax() problem.List {
 const partialSuffix = "/_parsed"
 
 // position turns Helm's name for a file, which starts with the chart's, into the user's.
-func (c *Chart) position(name string) problem.Position {
-	return problem.Position{File: c.origin + strings.TrimPrefix(name, c.Name)}
+func (c *Chart) position(name string) v1.Position {
+	return v1.Position{File: c.origin + strings.TrimPrefix(name, c.Name)}
 }
 
 // editable copies as much of a chart as Helm changes when it switches subcharts on and off.

@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/crypto/bcrypt"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/generate"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -236,7 +236,7 @@ func TestRandomValues(t *testing.T) {
 // Stored clusters hold only the seed, so another way to derive text from it would change their passwords.
 func TestASeedGivesTheSameTextInEveryReleaseOfSlipway(t *testing.T) {
 	stored := render.Stored{Clusters: map[string]*render.Spec{"a": {
-		Name: "a", Template: document.TemplateRef{Name: "t", Version: 1},
+		Name: "a", Template: v1.TemplateRef{Name: "t", Version: 1},
 		Generated: map[string]render.Generated{"chart:app": {Kind: "chart", Parts: map[string]string{"seed": "a seed"}}},
 	}}}
 	got := fleet{chart: printing(`{{ randAlphaNum 8 }} {{ randBytes 3 }} {{ randInt 0 1000 }} {{ shuffle "abcdef" }} {{ uuidv4 }}`)}.onServer(t, stored).v(t, "a").Str
@@ -247,13 +247,13 @@ func TestASeedGivesTheSameTextInEveryReleaseOfSlipway(t *testing.T) {
 
 func TestEqualInputsShareARender(t *testing.T) {
 	for v, shared := range map[string]bool{"{{ .Values.size }}": true, "{{ if false }}{{ uuidv4 }}{{ end }}": true, "{{ uuidv4 }}": false} {
-		packed, _ := (&document.Chart{Archive: printing(v).archive(t)}).Packed()
+		packed, _ := (&v1.Chart{Archive: printing(v).archive(t)}).Packed()
 		c, problems := chart.Load(packed, "app")
 		if problems != nil {
 			t.Fatal(problems)
 		}
 		output := func(seed, size string) *chart.Output {
-			values := (*tree.Node)(nil).With("size", tree.Text(size))
+			values := (*v1.Node)(nil).With("size", tree.Text(size))
 			return c.Render(chart.Input{Release: "app", Namespace: "shop", Values: values, Kubernetes: chart.DefaultKubernetes, Entropy: chart.Entropy{Seed: seed}})
 		}
 		if first := output("a", "big"); (first == output("b", "big")) != shared || first == output("a", "small") {
@@ -329,7 +329,7 @@ last sync [app app:after]`, r.outline(t)); diff != "" {
 		f.chart["templates/hooks.yaml"] = strings.Replace(f.chart["templates/hooks.yaml"], "name: b,", "name: d,", 1)
 		var got []string
 		for _, change := range plan.Diff(r.revisions["a"], f.offline(t).revisions["a"]) {
-			got = append(got, fmt.Sprintf("%s %s: %s", change.Action, change.ID, change.Note))
+			got = append(got, fmt.Sprintf("%s %s: %s", change.Action, change.ObjectID, change.Note))
 		}
 		if diff := cmp.Diff([]string{
 			"update Widget w: ",

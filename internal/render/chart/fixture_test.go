@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/generate"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/test/lab"
@@ -90,7 +90,7 @@ func renderSet(t *testing.T, set *document.Set, stored render.Stored, env render
 	r := result{Fleet: render.Prepare(set, stored, env), revisions: map[string]*revision.Revision{}}
 	problems := r.Problems()
 	for _, c := range r.Clusters {
-		var found problem.List
+		var found v1.Problems
 		r.revisions[c.Spec.Name], found = c.Render(t.Context())
 		problems = append(append(problems, found...), c.Advice...)
 	}
@@ -119,7 +119,7 @@ func (r result) stored(t *testing.T) render.Stored {
 	return stored
 }
 
-func (r result) object(t *testing.T, cluster string) revision.Object {
+func (r result) object(t *testing.T, cluster string) v1.Object {
 	t.Helper()
 	if r.revisions[cluster] == nil {
 		t.Fatal(r.said)
@@ -140,7 +140,7 @@ func (r result) outline(t *testing.T) string {
 	}
 	var lines []string
 	for _, s := range r.revisions["a"].Groups {
-		line := fmt.Sprintf("%s %s %v", s.Name, s.Mode+revision.Mode(s.HooksOf), s.DependsOn)
+		line := fmt.Sprintf("%s %s %v", s.Name, s.Mode+v1.GroupMode(s.HooksOf), s.DependsOn)
 		for _, o := range s.Objects {
 			line += " " + o.Path()
 		}

@@ -14,9 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -58,8 +57,8 @@ func (r *run) read(chosen *helm.Chart, printed map[string]string) {
 }
 
 func (r *run) overflow() {
-	passed := problem.New(r.chart.position(r.chart.Name), "chart", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
-	r.passed, r.problems = passed, problem.List{passed}
+	passed := v1.NewProblem(r.chart.position(r.chart.Name), "chart", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
+	r.passed, r.problems = passed, v1.Problems{passed}
 }
 
 // readFile cuts a file into documents where Helm does.
@@ -79,12 +78,12 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 		if !r.admitPrinted(name, content) {
 			return
 		}
-		locate := func(printed problem.Position) problem.Position {
+		locate := func(printed v1.Position) v1.Position {
 			line := above + max(printed.Line, 1)
 			if origins != nil {
 				line = int(origins[min(line, len(origins))-1])
 			}
-			return problem.Position{File: file, Line: line}
+			return v1.Position{File: file, Line: line}
 		}
 		found := r.chart.documents.get(content, func() (parsed, int) { return parseDocument(content), 0 })
 		for _, p := range found.problems {
@@ -104,26 +103,26 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 // parsed is a document, which most clusters print alike.
 type parsed struct {
 	objects  []Object
-	problems problem.List
+	problems v1.Problems
 }
 
 func parseDocument(text string) parsed {
 	roots, problems := engine.Objects("", []byte(text))
 	if problems != nil && !strings.Contains(problems.Error(), "limit") { // Helm reads more: of a repeated key, it takes the last.
-		var root tree.Node
+		var root v1.Node
 		if converted, err := kubeyaml.YAMLToJSON([]byte(text)); err == nil && root.UnmarshalJSON(converted) == nil {
-			root.Place(problem.Position{Line: 1})
-			roots, problems = []*tree.Node{root.Sorted()}, nil
+			root.Place(v1.Position{Line: 1})
+			roots, problems = []*v1.Node{root.Sorted()}, nil
 		}
 	}
 	result := parsed{problems: problems}
 	for _, root := range roots {
-		listed := []*tree.Node{root}
+		listed := []*v1.Node{root}
 		if items := root.Get("items"); strings.HasSuffix(root.TextOf("kind"), "List") && items != nil && root.Get("metadata", "name") == nil {
 			listed = items.Children()
 		}
 		for _, object := range listed {
-			if !object.Is(tree.Map) {
+			if !object.Is(v1.MapNode) {
 				result.problems.Add(object.At, "chart", "a document must be a map, not %s", object.Kind)
 			} else if len(object.Items) > 0 {
 				result.objects = append(result.objects, Object{Document: engine.Document{Root: object}, JSON: object.AppendJSON(nil), Valid: &atomic.Bool{}})
@@ -146,10 +145,10 @@ func inNamespace(objects []Object, namespace string) {
 		o := &objects[i]
 		kind, metadata := schema.FromAPIVersionAndKind(o.Root.TextOf("apiVersion"), o.Root.TextOf("kind")).GroupKind(), o.Root.Get("metadata")
 		builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiregistration.k8s.io"
-		if !metadata.Is(tree.Map) || metadata.TextOf("namespace") != "" || wide[kind] || builtIn && slices.Contains(clusterWide, kind.Kind) {
+		if !metadata.Is(v1.MapNode) || metadata.TextOf("namespace") != "" || wide[kind] || builtIn && slices.Contains(clusterWide, kind.Kind) {
 			continue
 		}
-		o.Root = o.Root.Set(&tree.Node{Kind: tree.String, Text: namespace, At: metadata.At}, "metadata", "namespace").Sorted()
+		o.Root = o.Root.Set(&v1.Node{Kind: v1.StringNode, Text: namespace, At: metadata.At}, "metadata", "namespace").Sorted()
 		if o.Valid = (&atomic.Bool{}); o.JSON != nil {
 			o.JSON = o.Root.AppendJSON(nil)
 		}

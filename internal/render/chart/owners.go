@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // A chart may encode, hash or cut a random result before it prints it. So the field that
@@ -84,7 +84,7 @@ func (r *run) seriesInRanges() (series [][]*call) {
 	return series
 }
 
-func identity(root *tree.Node) string {
+func identity(root *v1.Node) string {
 	return fmt.Sprintf("%q %q %q", root.TextOf("kind"), root.TextOf("metadata", "namespace"), root.TextOf("metadata", "name"))
 }
 
@@ -135,7 +135,7 @@ func (c *call) addOwner(object, path, item string) {
 }
 
 // randomFields appends the scalars in which a node differs from its counterpart.
-func randomFields(fields []randomField, node, other *tree.Node, at randomField) []randomField {
+func randomFields(fields []randomField, node, other *v1.Node, at randomField) []randomField {
 	if node == other || len(node.Items) > 0 && !sameOutline(node, other) {
 		return fields
 	}
@@ -146,7 +146,7 @@ func randomFields(fields []randomField, node, other *tree.Node, at randomField) 
 		next := at
 		next.steps = append(slices.Clip(at.steps), i)
 		switch name := itemName(item, other.Items[i]); {
-		case node.Kind == tree.Map:
+		case node.Kind == v1.MapNode:
 			next.path += fmt.Sprintf(" %q", item.Key)
 			next.encoded = len(at.steps) == 1 && node.Key == "data" && strings.HasPrefix(at.path, `"Secret"`)
 		case name != "":
@@ -160,7 +160,7 @@ func randomFields(fields []randomField, node, other *tree.Node, at randomField) 
 }
 
 // itemName returns what identifies an item of a list, or "".
-func itemName(item, other *tree.Node) string {
+func itemName(item, other *v1.Node) string {
 	for _, key := range []string{"name", "username", "user", "id"} {
 		if name := item.TextOf(key); name != "" && name == other.TextOf(key) {
 			return name
@@ -170,7 +170,7 @@ func itemName(item, other *tree.Node) string {
 }
 
 // fixedScalars returns the fields of a list's item that are not random.
-func fixedScalars(item, other *tree.Node) string {
+func fixedScalars(item, other *v1.Node) string {
 	var text strings.Builder
 	for _, field := range item.Items {
 		if field.Text != "" && field.Text == other.TextOf(field.Key) {
@@ -239,10 +239,10 @@ func (f randomField) decode(text string) string {
 }
 
 // changedLines returns the numbers of the lines that differ in a trial's object, which is nil if the trial has none.
-func (f randomField) changedLines(node *tree.Node) (changed []int) {
+func (f randomField) changedLines(node *v1.Node) (changed []int) {
 	for _, step := range f.steps {
 		if node == nil || step >= len(node.Items) {
-			node = &tree.Node{}
+			node = &v1.Node{}
 			break
 		}
 		node = node.Items[step]

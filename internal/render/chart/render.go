@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -13,10 +12,10 @@ import (
 type Input struct {
 	Release, Namespace string
 	// Values is a map. Locate turns the positions in it into the author's.
-	Values *tree.Node
-	Locate func(problem.Position) problem.Position
+	Values *v1.Node
+	Locate func(v1.Position) v1.Position
 	// Tamed, unless it is nil, is what the values would be had the form's answers gone through Tame.
-	Tamed *tree.Node
+	Tamed *v1.Node
 	// Kubernetes is the cluster's version, and APIVersions what it serves beyond that version's own.
 	Kubernetes  string
 	APIVersions []string
@@ -30,7 +29,7 @@ type Input struct {
 // Output is what a chart has printed.
 type Output struct {
 	Objects  []Object
-	Problems problem.List
+	Problems v1.Problems
 	// Usage is what the render costs a cluster, shared or not. Exhausted tells that it has passed a limit.
 	Usage     engine.Usage
 	Exhausted bool
@@ -94,15 +93,15 @@ func (c *Chart) render(in Input) (out *Output, size int) {
 }
 
 // counterparts returns, for each object of a run, the one that a trial has printed in its place, or nil.
-func (r *run) counterparts(trial *run) []*tree.Node {
-	counts, printed := map[string]int{}, map[string][]*tree.Node{}
+func (r *run) counterparts(trial *run) []*v1.Node {
+	counts, printed := map[string]int{}, map[string][]*v1.Node{}
 	for _, o := range r.objects {
 		counts[o.file]++
 	}
 	for _, o := range trial.objects {
 		printed[o.file] = append(printed[o.file], o.Root)
 	}
-	others := make([]*tree.Node, len(r.objects))
+	others := make([]*v1.Node, len(r.objects))
 	for i, o := range r.objects {
 		if len(printed[o.file]) == counts[o.file] {
 			others[i] = printed[o.file][o.number]

@@ -19,8 +19,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	helmengine "helm.sh/helm/v4/pkg/engine"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -59,7 +58,7 @@ type run struct {
 	printedNodes int
 
 	objects  []Object
-	problems problem.List
+	problems v1.Problems
 }
 
 func (c *Chart) run(in Input, trial bool) *run {
@@ -75,7 +74,7 @@ func (c *Chart) run(in Input, trial bool) *run {
 	}
 	r.index(chosen)
 	if printed, err := r.execute(chosen, context); err != nil {
-		r.problems = problem.List{r.explain(err.Error())}
+		r.problems = v1.Problems{r.explain(err.Error())}
 	} else {
 		r.read(chosen, printed)
 	}
@@ -229,15 +228,15 @@ var (
 )
 
 // explain turns an error of Helm's into its cause, at the innermost line that it names.
-func (r *run) explain(message string) problem.Problem {
+func (r *run) explain(message string) v1.Problem {
 	at := r.chart.position(r.chart.Name)
 	for _, place := range helmPlace.FindAllStringSubmatch(message, -1) {
 		line, _ := strconv.Atoi(place[2])
 		switch p, known := r.programs[place[1]]; {
 		case p != nil && line >= 1 && line <= len(p.lines):
-			at = problem.Position{File: p.file, Line: p.lines[line-1]}
+			at = v1.Position{File: p.file, Line: p.lines[line-1]}
 		case known:
-			at = problem.Position{File: r.chart.position(place[1]).File, Line: line}
+			at = v1.Position{File: r.chart.position(place[1]).File, Line: line}
 		}
 	}
 	if r.passed != nil {
@@ -246,11 +245,11 @@ func (r *run) explain(message string) problem.Problem {
 		message = cause[1]
 	}
 	const longest = 2000
-	return problem.New(at, "chart", "%.*s", longest, strings.Join(strings.Fields(message), " "))
+	return v1.NewProblem(at, "chart", "%.*s", longest, strings.Join(strings.Fields(message), " "))
 }
 
 // withValues returns the input with other values.
-func (in Input) withValues(values *tree.Node) Input {
+func (in Input) withValues(values *v1.Node) Input {
 	in.Values = values
 	return in
 }

@@ -14,8 +14,7 @@ import (
 	"golang.org/x/text/message"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/pattern"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
@@ -28,7 +27,7 @@ type valuesSchema struct {
 	meter *engine.Meter
 }
 
-func compileSchema(text []byte, at problem.Position) (s *valuesSchema, problems problem.List) {
+func compileSchema(text []byte, at v1.Position) (s *valuesSchema, problems v1.Problems) {
 	s = &valuesSchema{}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err == nil {
@@ -174,10 +173,10 @@ func (r *run) badValue(keys []string, reason string) {
 }
 
 // follow returns the deepest value that keys lead to, and whether that is a secret or lies in one.
-func follow(node *tree.Node, keys []string) (*tree.Node, bool) {
+func follow(node *v1.Node, keys []string) (*v1.Node, bool) {
 	for _, key := range keys {
 		next := node.Get(key)
-		if i, err := strconv.Atoi(key); err == nil && node.Is(tree.List) && i >= 0 && i < len(node.Items) {
+		if i, err := strconv.Atoi(key); err == nil && node.Is(v1.ListNode) && i >= 0 && i < len(node.Items) {
 			next = node.Items[i]
 		}
 		if node.Secret || next == nil {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"unicode"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -33,7 +33,7 @@ func (r *run) hide(trial *run, namesToo bool) {
 	if r.problems != nil {
 		for i, p := range r.problems {
 			if p.Field == "chart" && !slices.Contains(trial.problems, p) || p.Field != "chart" && !strings.HasPrefix(p.Field, "values") {
-				r.problems[i] = problem.New(p.Position, "chart", "the chart fails here; %s", notShown)
+				r.problems[i] = v1.NewProblem(p.Position, "chart", "the chart fails here; %s", notShown)
 			}
 		}
 		return
@@ -50,15 +50,15 @@ func (r *run) hide(trial *run, namesToo bool) {
 }
 
 // markObject leaves readable what identifies an object. Without a counterpart, all else is marked.
-func markObject(root, other *tree.Node, namesToo bool) *tree.Node {
+func markObject(root, other *v1.Node, namesToo bool) *v1.Node {
 	if other != nil && (!sameOutline(root, other) || root.Get("metadata") != nil && !sameOutline(root.Get("metadata"), other.Get("metadata"))) {
 		root = new(*root)
 		root.Secret = true // One of the keys may be a secret.
 	}
-	return withItems(root, func(_ int, item *tree.Node) *tree.Node {
+	return withItems(root, func(_ int, item *v1.Node) *v1.Node {
 		switch {
-		case item.Key == "metadata" && item.Kind == tree.Map:
-			return withItems(item, func(_ int, field *tree.Node) *tree.Node {
+		case item.Key == "metadata" && item.Kind == v1.MapNode:
+			return withItems(item, func(_ int, field *v1.Node) *v1.Node {
 				if !namesToo && (field.Key == "name" || field.Key == "namespace") {
 					return field
 				}
@@ -72,7 +72,7 @@ func markObject(root, other *tree.Node, namesToo bool) *tree.Node {
 }
 
 // mark returns a node in which all that differs from another is a secret. A map with a key that the other lacks is one as a whole.
-func mark(node, other *tree.Node) *tree.Node {
+func mark(node, other *v1.Node) *v1.Node {
 	switch {
 	case node == other || node.Secret:
 		return node
@@ -81,16 +81,16 @@ func mark(node, other *tree.Node) *tree.Node {
 		marked.Secret = true
 		return &marked
 	}
-	return withItems(node, func(i int, item *tree.Node) *tree.Node { return mark(item, other.Items[i]) })
+	return withItems(node, func(i int, item *v1.Node) *v1.Node { return mark(item, other.Items[i]) })
 }
 
 // sameOutline reports whether two nodes are of one kind, and have the same keys or as many items.
-func sameOutline(a, b *tree.Node) bool {
-	return b.Is(a.Kind) && slices.EqualFunc(a.Items, b.Items, func(x, y *tree.Node) bool { return x.Key == y.Key })
+func sameOutline(a, b *v1.Node) bool {
+	return b.Is(a.Kind) && slices.EqualFunc(a.Items, b.Items, func(x, y *v1.Node) bool { return x.Key == y.Key })
 }
 
 // withItems returns a node with its items changed, or the node itself if none has.
-func withItems(node *tree.Node, change func(i int, item *tree.Node) *tree.Node) *tree.Node {
+func withItems(node *v1.Node, change func(i int, item *v1.Node) *v1.Node) *v1.Node {
 	result := node
 	for i, item := range node.Items {
 		if changed := change(i, item); changed != item {
@@ -105,22 +105,22 @@ func withItems(node *tree.Node, change func(i int, item *tree.Node) *tree.Node) 
 }
 
 // decoy returns values in which each secret is another of the same form, or the values themselves if they hold none.
-func decoy(node *tree.Node, within bool) *tree.Node {
+func decoy(node *v1.Node, within bool) *v1.Node {
 	if !within && !node.Secret {
-		return withItems(node, func(_ int, item *tree.Node) *tree.Node { return decoy(item, false) })
+		return withItems(node, func(_ int, item *v1.Node) *v1.Node { return decoy(item, false) })
 	}
-	other := *withItems(node, func(_ int, item *tree.Node) *tree.Node { return decoy(item, true) })
+	other := *withItems(node, func(_ int, item *v1.Node) *v1.Node { return decoy(item, true) })
 	if within {
 		other.Key = scramble(node.Key)
 	}
 	switch node.Kind {
-	case tree.String:
+	case v1.StringNode:
 		other.Text = scramble(node.Text)
-	case tree.Number:
+	case v1.NumberNode:
 		number, _ := strconv.ParseFloat(node.Text, 64) // It is valid JSON.
 		other.Text = strconv.FormatFloat(number*2+1.0, 'g', -1, 64)
-	case tree.Bool:
-		other.Text = strconv.FormatBool(node.Value() != true)
+	case v1.BoolNode:
+		other.Text = strconv.FormatBool(tree.Value(node) != true)
 	default:
 	}
 	return &other

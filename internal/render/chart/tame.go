@@ -4,8 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // A chart prints text, so an answer in a form could break out of its scalar, or
@@ -42,12 +41,12 @@ func untame(text string) string {
 }
 
 // tamedText takes only text from the tamed values: where the author has an answer read as YAML, its structure is meant.
-func tamedText(values, tamed *tree.Node) *tree.Node {
-	if values.Kind == tree.String && tamed.Is(tree.String) && values.Text != tamed.Text {
+func tamedText(values, tamed *v1.Node) *v1.Node {
+	if values.Kind == v1.StringNode && tamed.Is(v1.StringNode) && values.Text != tamed.Text {
 		return tamed.Named(values.Key)
 	}
-	return withItems(values, func(i int, item *tree.Node) *tree.Node {
-		if values.Kind == tree.List && sameOutline(values, tamed) {
+	return withItems(values, func(i int, item *v1.Node) *v1.Node {
+		if values.Kind == v1.ListNode && sameOutline(values, tamed) {
 			return tamedText(item, tamed.Items[i])
 		}
 		return tamedText(item, tamed.Get(item.Key))
@@ -61,8 +60,8 @@ func (r *run) checkValuesStayData() {
 		return
 	}
 	trial := r.chart.run(r.in.withValues(values), true)
-	refuse := func(at problem.Position, what string) {
-		r.problems = problem.List{problem.New(at, "values", "%s; take the quotes, brackets, commas, line breaks, \": \" and \" #\" out of it, "+
+	refuse := func(at v1.Position, what string) {
+		r.problems = v1.Problems{v1.NewProblem(at, "values", "%s; take the quotes, brackets, commas, line breaks, \": \" and \" #\" out of it, "+
 			"or set trustValues on the chart if that is meant", what)}
 	}
 	whole := r.chart.position(r.chart.Name)
@@ -85,7 +84,7 @@ func (r *run) checkValuesStayData() {
 }
 
 // brokenOut returns the first node that has another structure than with tamed values, or has lost a part of its text.
-func brokenOut(node, tamed *tree.Node) *tree.Node {
+func brokenOut(node, tamed *v1.Node) *v1.Node {
 	if tamed == nil || node.Kind != tamed.Kind || len(node.Items) != len(tamed.Items) {
 		return node
 	}
@@ -94,7 +93,7 @@ func brokenOut(node, tamed *tree.Node) *tree.Node {
 	}
 	for i, item := range node.Items {
 		other := tamed.Items[i]
-		if node.Kind == tree.Map && other.Key != item.Key {
+		if node.Kind == v1.MapNode && other.Key != item.Key {
 			if other = tamed.Get(item.Key); other == nil {
 				other = tamed.Get(Tame(item.Key))
 			}

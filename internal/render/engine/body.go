@@ -15,18 +15,18 @@ import (
 	"sync"
 	"text/template/parse"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Source is a body's text and where it was written.
 type Source struct {
 	Text string
-	At   problem.Position
+	At   v1.Position
 	// Block tells that line N of Text stands N lines below At. Otherwise all of it stands at At.
 	Block bool
 }
 
-func (s *Source) line(n int) problem.Position {
+func (s *Source) line(n int) v1.Position {
 	at := s.At
 	if s.Block {
 		at.Line += n
@@ -34,7 +34,7 @@ func (s *Source) line(n int) problem.Position {
 	return at
 }
 
-func (s *Source) position(offset parse.Pos) problem.Position {
+func (s *Source) position(offset parse.Pos) v1.Position {
 	return s.line(1 + strings.Count(s.Text[:offset], "\n"))
 }
 
@@ -62,14 +62,14 @@ const mainName = "\n"
 var parseError = regexp.MustCompile(`(?s)^template: \n:(\d+): (.*?)(?: started at \n:(\d+))?$`)
 
 // Parse reads a template. It can include what helpers, which may be nil, defines.
-func Parse(source Source, helpers *Body) (*Body, problem.List) {
+func Parse(source Source, helpers *Body) (*Body, v1.Problems) {
 	return Dialect{}.Parse(source, helpers)
 }
 
 // Parse reads a template in the dialect.
-func (d Dialect) Parse(source Source, helpers *Body) (*Body, problem.List) {
+func (d Dialect) Parse(source Source, helpers *Body) (*Body, v1.Problems) {
 	if d.actions(source.Text) > maxActions {
-		return nil, problem.List{problem.New(source.At, "", "the body passes the limit of %d actions", maxActions)}
+		return nil, v1.Problems{v1.NewProblem(source.At, "", "the body passes the limit of %d actions", maxActions)}
 	}
 	trees := map[string]*parse.Tree{}
 	parser := parse.New(mainName)
@@ -86,7 +86,7 @@ func (d Dialect) Parse(source Source, helpers *Body) (*Body, problem.List) {
 		if message == "unexpected EOF" {
 			message = "an if, range, with or define has no {{ end }}"
 		}
-		return nil, problem.List{problem.New(at, "", "invalid template: %s", message)}
+		return nil, v1.Problems{v1.NewProblem(at, "", "invalid template: %s", message)}
 	}
 	body := &Body{main: definition{parser.Root, &source}, defined: map[string]definition{}, dialect: d, functions: d.functions()}
 	if helpers != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"text/template/parse"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -13,7 +14,7 @@ import (
 // calls, and says nothing where it loses track.
 type Checker struct {
 	root     *Type
-	problems problem.List
+	problems v1.Problems
 	used     map[string]bool
 	// escaped tells that the root went where its use cannot be followed.
 	escaped bool
@@ -61,7 +62,7 @@ func (c *Checker) Reads(key string) bool { return c.used[key] }
 func (c *Checker) MayRead(key string) bool { return c.escaped || c.used[key] }
 
 // Check returns the mistakes in a body and in what it can include.
-func (c *Checker) Check(body *Body) problem.List {
+func (c *Checker) Check(body *Body) v1.Problems {
 	if body.verbatim {
 		return nil
 	}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
-func check(t *testing.T, text string) (*engine.Checker, problem.List) {
+func check(t *testing.T, text string) (*engine.Checker, v1.Problems) {
 	t.Helper()
 	host := &engine.Type{Fields: map[string]*engine.Type{"address": {}}, Noun: "field", Owner: "catalog hosts"}
 	checker := engine.NewChecker(&engine.Type{Noun: "parameter", Owner: "t v1", Fields: map[string]*engine.Type{

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 func collectionFunctions() map[string]function {
@@ -131,8 +131,8 @@ func (e *evaluator) key(value any) string {
 
 // holds reports whether a value is, or has within it, the given map.
 func (e *evaluator) holds(value any, target map[string]any, depth int) bool {
-	if e.spend(1); depth > tree.MaxDepth {
-		e.passLimit("%d levels in one value", tree.MaxDepth)
+	if e.spend(1); depth > v1.MaxNodeDepth {
+		e.passLimit("%d levels in one value", v1.MaxNodeDepth)
 	}
 	found := false
 	switch v := value.(type) {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Dialect adapts the engine to templates that were written for another program. Its zero value is Slipway's own.
@@ -37,7 +37,7 @@ type unset struct{}
 const gapText = "unset"
 
 // IsGap reports whether a node is nothing but a value that is not set.
-func IsGap(node *tree.Node) bool { return node.Kind == tree.Null && node.Text == gapText }
+func IsGap(node *v1.Node) bool { return node.Kind == v1.NullNode && node.Text == gapText }
 
 func (d Dialect) functions() map[string]function {
 	if d.Helpers == nil {

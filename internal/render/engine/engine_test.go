@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -18,7 +18,7 @@ a: 1
 a: 2{{ end }}`
 
 func source(file, text string) engine.Source {
-	return engine.Source{Text: text, At: problem.Position{File: file}, Block: true}
+	return engine.Source{Text: text, At: v1.Position{File: file}, Block: true}
 }
 
 func data() map[string]any {
@@ -30,7 +30,7 @@ func data() map[string]any {
 }
 
 // run checks a body against a root of which nothing is known, then executes it.
-func run(text string, data map[string]any) ([]engine.Document, problem.List) {
+func run(text string, data map[string]any) ([]engine.Document, v1.Problems) {
 	shared, _ := engine.Parse(source("helpers", helpers), nil)
 	body, problems := engine.Parse(source("body", text), shared)
 	if problems == nil {

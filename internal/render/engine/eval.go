@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/template/parse"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -43,7 +44,7 @@ func (e *evaluator) fail(format string, args ...any) {
 	if e.action != nil {
 		at = e.source.position(e.action.Pos)
 	}
-	panic(problem.New(at, "", format, args...))
+	panic(v1.NewProblem(at, "", format, args...))
 }
 
 // subject names, in a message, the part of the pipeline that has run.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/template/parse"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -17,22 +17,22 @@ const mostProblems = 50
 // Document is one YAML document of a body's output, with its maps sorted.
 // Documents share nodes, so nothing may change them.
 type Document struct {
-	Root *tree.Node
+	Root *v1.Node
 	// pieces start with the one in which the document starts, at offset.
 	pieces markup
 	offset int
 	// locate stands in for the pieces of a document that another engine has printed.
-	locate func(printed problem.Position) problem.Position
+	locate func(printed v1.Position) v1.Position
 }
 
 // Foreign returns a document that another engine has printed, which knows where its lines came from.
-func Foreign(root *tree.Node, locate func(printed problem.Position) problem.Position) Document {
+func Foreign(root *v1.Node, locate func(printed v1.Position) v1.Position) Document {
 	return Document{Root: root, locate: locate}
 }
 
 // Execute runs a body that has passed Check. The data belongs to this render:
 // the body may change it.
-func (b *Body) Execute(render *Render, data map[string]any) (documents []Document, problems problem.List) {
+func (b *Body) Execute(render *Render, data map[string]any) (documents []Document, problems v1.Problems) {
 	defer rescue(&problems)
 	e := evaluator{Render: render, body: b, source: b.main.source, action: &parse.PipeNode{}}
 	room := render.borrow(b)
@@ -46,11 +46,11 @@ func (b *Body) Execute(render *Render, data map[string]any) (documents []Documen
 }
 
 // rescue, when it is deferred, takes the problem with which an evaluator has stopped.
-func rescue(problems *problem.List) {
+func rescue(problems *v1.Problems) {
 	switch stop := recover().(type) {
 	case nil:
-	case problem.Problem:
-		*problems = problem.List{stop}
+	case v1.Problem:
+		*problems = v1.Problems{stop}
 	default:
 		panic(stop)
 	}
@@ -85,7 +85,7 @@ func (r *Render) Close() {
 }
 
 // read parses markup and fills its holes.
-func (e *evaluator) read(pieces markup, room *scratch, shapeOf func([]byte) (*shape, problem.List)) (documents []Document, problems problem.List) {
+func (e *evaluator) read(pieces markup, room *scratch, shapeOf func([]byte) (*shape, v1.Problems)) (documents []Document, problems v1.Problems) {
 	e.spell(pieces, room)
 	starts, chunks, first := room.starts, tree.Split(room.text), 0
 	documents = make([]Document, 0, min(len(chunks), revision.MaxObjects))
@@ -151,7 +151,7 @@ func (p *piece) spelled() string {
 	return p.text
 }
 
-func (e *evaluator) fill(document *Document, s *shape, room *scratch) problem.List {
+func (e *evaluator) fill(document *Document, s *shape, room *scratch) v1.Problems {
 	e.allocate(s.size)
 	f := filler{evaluator: e, holes: room.holes[:0], filled: room.filled[:0]}
 	for i := range document.pieces {
@@ -174,7 +174,7 @@ func (d Document) rawSecret() bool {
 }
 
 // explain turns problems found in the printed text into ones about the author's file.
-func (d Document) explain(mistakes problem.List) (problems problem.List) {
+func (d Document) explain(mistakes v1.Problems) (problems v1.Problems) {
 	for _, mistake := range mistakes[:min(len(mistakes), mostProblems)] {
 		mistake.Position = d.Locate(mistake.Position)
 		if d.rawSecret() {
@@ -186,7 +186,7 @@ func (d Document) explain(mistakes problem.List) (problems problem.List) {
 }
 
 // Locate returns the place in the author's file that printed the line of a node.
-func (d Document) Locate(printed problem.Position) problem.Position {
+func (d Document) Locate(printed v1.Position) v1.Position {
 	if d.locate != nil {
 		return d.locate(printed)
 	}
@@ -210,7 +210,7 @@ func (d Document) Locate(printed problem.Position) problem.Position {
 }
 
 // position returns where the piece's line number below, counted from 0, was written.
-func (p *piece) position(below int) problem.Position {
+func (p *piece) position(below int) v1.Position {
 	at := p.source.position(parse.Pos(p.offset))
 	if p.written && p.source.Block {
 		at.Line += below
@@ -219,12 +219,12 @@ func (p *piece) position(below int) problem.Position {
 }
 
 // Objects reads plain YAML as Kubernetes does. Each node has its line in the file.
-func Objects(file string, text []byte) (objects []*tree.Node, problems problem.List) {
-	documents, problems := Verbatim(Source{Text: string(text), At: problem.Position{File: file}, Block: true}).Execute(&Render{}, nil)
+func Objects(file string, text []byte) (objects []*v1.Node, problems v1.Problems) {
+	documents, problems := Verbatim(Source{Text: string(text), At: v1.Position{File: file}, Block: true}).Execute(&Render{}, nil)
 	lines, counted := 0, 0
 	for _, doc := range documents {
 		lines, counted = lines+strings.Count(doc.pieces[0].text[counted:doc.offset], "\n"), doc.offset
-		objects = append(objects, doc.Root.Copy(func(n *tree.Node) { n.At = problem.Position{File: file, Line: lines + n.At.Line} }))
+		objects = append(objects, doc.Root.Copy(func(n *v1.Node) { n.At = v1.Position{File: file, Line: lines + n.At.Line} }))
 	}
 	return objects, problems
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -15,11 +15,11 @@ type filler struct {
 	*evaluator
 	holes    []*piece
 	filled   []filled
-	problems problem.List
+	problems v1.Problems
 }
 
 // fill returns a new node where there are holes, and shares the rest with the shape.
-func (f *filler) fill(s *shape) *tree.Node {
+func (f *filler) fill(s *shape) *v1.Node {
 	node := *s.node
 	if s.text != nil {
 		f.scalar(s.text, &node)
@@ -43,7 +43,7 @@ func (f *filler) fill(s *shape) *tree.Node {
 }
 
 // key fills a node's key, and reports whether it came from a secret.
-func (f *filler) key(s *scalar, node *tree.Node) (secret bool) {
+func (f *filler) key(s *scalar, node *v1.Node) (secret bool) {
 	var m mark
 	node.Key, m = f.text(s, node)
 	if alone, ok := f.alone(s).(string); ok {
@@ -55,14 +55,14 @@ func (f *filler) key(s *scalar, node *tree.Node) (secret bool) {
 	return m&fromSecret != 0
 }
 
-func (f *filler) sort(node *tree.Node) {
+func (f *filler) sort(node *v1.Node) {
 	slices.SortStableFunc(node.Items, byKey)
 	for i, item := range node.Items[1:] {
 		if key := item.Key; key == node.Items[i].Key {
 			if node.Secret {
 				key = "(hidden)"
 			}
-			f.problems = append(f.problems, tree.RepeatedKey(item.At, key))
+			f.problems = append(f.problems, v1.NewDuplicateKeyProblem(item.At, key))
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (f *filler) alone(s *scalar) any {
 	return nil
 }
 
-func (f *filler) scalar(s *scalar, node *tree.Node) {
+func (f *filler) scalar(s *scalar, node *v1.Node) {
 	text, m := f.text(s, node)
 	node.Text, node.Secret = text, m&fromSecret != 0
 	if !s.plain {
@@ -87,7 +87,7 @@ func (f *filler) scalar(s *scalar, node *tree.Node) {
 			f.notText(node)
 		}
 	case unset:
-		node.Kind, node.Text = tree.Null, gapText
+		node.Kind, node.Text = v1.NullNode, gapText
 	case asJSON:
 		value := f.readJSON(text)
 		value.Place(node.At)
@@ -97,14 +97,14 @@ func (f *filler) scalar(s *scalar, node *tree.Node) {
 			return
 		}
 		if text == "true" || text == "false" {
-			node.Kind = tree.Bool
+			node.Kind = v1.BoolNode
 		} else if number, ok := tree.ParseNumber(text); ok && tree.FormatNumber(number) == text {
-			node.Kind = tree.Number
+			node.Kind = v1.NumberNode
 		}
 	}
 }
 
-func (f *filler) text(s *scalar, node *tree.Node) (string, mark) {
+func (f *filler) text(s *scalar, node *v1.Node) (string, mark) {
 	var filled strings.Builder
 	var marks mark
 	for i, number := range s.holes {
@@ -132,19 +132,19 @@ func (f *filler) text(s *scalar, node *tree.Node) (string, mark) {
 	return text, marks
 }
 
-func (f *filler) notText(node *tree.Node) {
+func (f *filler) notText(node *v1.Node) {
 	f.problems.Add(node.At, "", "a value here is not valid UTF-8 text; keep binary data in base64, and cut text between characters")
 }
 
-func (e *evaluator) readJSON(text string) *tree.Node {
+func (e *evaluator) readJSON(text string) *v1.Node {
 	if tooIntricate([]byte(text)) {
 		e.passLimit("%d lines and separators in one value", maxPunctuation)
 	}
 	e.allocate(bytesPerNode * (1 + strings.Count(text, ",")))
 	e.spend(len(text))
-	var value tree.Node
+	var value v1.Node
 	if value.UnmarshalJSON([]byte(text)) != nil {
-		e.fail("%s is not one JSON value, or passes the limit of %d levels", e.subject(), tree.MaxDepth)
+		e.fail("%s is not one JSON value, or passes the limit of %d levels", e.subject(), v1.MaxNodeDepth)
 	}
 	return &value
 }
@@ -167,7 +167,7 @@ func (e *evaluator) fromJSON(value any) any {
 		return e.fromYAML(value)
 	}
 	text, m := e.readable(value)
-	return e.adopt(reflect.ValueOf(e.readJSON(text).Value()), m|fromString)
+	return e.adopt(reflect.ValueOf(tree.Value(e.readJSON(text))), m|fromString)
 }
 
 // fromYAML reads one YAML document. Values printed into it stay data; a value
@@ -179,7 +179,7 @@ func (e *evaluator) fromYAML(value any) any {
 		pieces = e.raw(m.text(text))
 	}
 	pieces = e.capture(func() { e.print(markup(pieces)) })
-	documents, problems := e.read(pieces, &scratch{}, func(text []byte) (*shape, problem.List) {
+	documents, problems := e.read(pieces, &scratch{}, func(text []byte) (*shape, v1.Problems) {
 		e.spend(100 + 2*len(text))
 		return parseShape(text)
 	})
@@ -195,18 +195,18 @@ func (e *evaluator) fromYAML(value any) any {
 }
 
 // value turns a node into a template's value.
-func (e *evaluator) value(node *tree.Node, m mark) any {
+func (e *evaluator) value(node *v1.Node, m mark) any {
 	if node.Secret {
 		m |= fromSecret
 	}
 	switch node.Kind {
-	case tree.List:
+	case v1.ListNode:
 		list := make([]any, len(node.Items))
 		for i, item := range node.Items {
 			list[i] = e.value(item, m)
 		}
 		return list
-	case tree.Map:
+	case v1.MapNode:
 		object := make(map[string]any, len(node.Items))
 		for _, item := range node.Items {
 			e.markKey(item.Key, m)
@@ -214,6 +214,6 @@ func (e *evaluator) value(node *tree.Node, m mark) any {
 		}
 		return object
 	default:
-		return e.adopt(reflect.ValueOf(node.Value()), m)
+		return e.adopt(reflect.ValueOf(tree.Value(node)), m)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // incomplete is the error for text with a part missing. Such text may mean something else, as an ARN without its bucket does.
@@ -52,7 +52,7 @@ func (f *filler) checkGap(s *scalar, hole *piece) {
 		return
 	}
 	action, _, _ := strings.Cut(hole.source.Text[hole.offset:], cmp.Or(f.body.dialect.Right, "}}"))
-	panic(problem.New(hole.position(0), "", incomplete, "{{ "+strings.TrimSpace(strings.TrimSuffix(action, "-"))+" }}"))
+	panic(v1.NewProblem(hole.position(0), "", incomplete, "{{ "+strings.TrimSpace(strings.TrimSuffix(action, "-"))+" }}"))
 }
 
 // notingGaps lets the empty text that get gives for a missing key count as not set.

@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Limits on one render, which is all the bodies of one cluster.
@@ -48,10 +47,10 @@ type Render struct {
 	// Lease makes the render wait while others use too much memory. It may be nil.
 	Lease *Lease
 	// Nests tells the documents that hold YAML in their scalars, for Reread. It may be nil.
-	Nests func(root *tree.Node) bool
+	Nests func(root *v1.Node) bool
 	// State is for the helpers of a dialect, and Gaps tells where a lenient one has left out a value.
 	State any
-	Gaps  problem.List
+	Gaps  v1.Problems
 
 	steps, made, work int
 	exhausted         bool

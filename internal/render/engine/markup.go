@@ -11,7 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // markup is YAML text with holes. It is what a body prints, and the value of
@@ -214,8 +214,8 @@ func jsonSize(value any, depth, indent int) float64 {
 // toYAML prints block YAML in which every key and scalar is a hole. What is
 // printed first continues the current line; later lines start with margin.
 func (e *evaluator) toYAML(value any, margin string) {
-	if len(margin) > 2*tree.MaxDepth {
-		e.passLimit("%d levels in one value", tree.MaxDepth)
+	if len(margin) > 2*v1.MaxNodeDepth {
+		e.passLimit("%d levels in one value", v1.MaxNodeDepth)
 	}
 	list, isList := value.([]any)
 	object, isMap := value.(map[string]any)

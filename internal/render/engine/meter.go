@@ -5,8 +5,7 @@ import (
 	"reflect"
 	"text/template/parse"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Meter holds templates that another engine runs to the limits of a render. Each method fails once one is passed.
@@ -21,7 +20,7 @@ func (r *Render) Meter() *Meter {
 }
 
 func (m *Meter) count(charge func()) (err error) {
-	var problems problem.List
+	var problems v1.Problems
 	defer func() {
 		if problems != nil {
 			err = errors.New(problems[0].Message)
@@ -103,8 +102,8 @@ func (m *Meter) Read(value reflect.Value) (bytes int, err error) {
 }
 
 func (m *Meter) size(value reflect.Value, depth int) (bytes int) {
-	if m.e.spend(1); depth > tree.MaxDepth {
-		m.e.passLimit("%d levels in a value", tree.MaxDepth)
+	if m.e.spend(1); depth > v1.MaxNodeDepth {
+		m.e.passLimit("%d levels in a value", v1.MaxNodeDepth)
 	}
 	add := func(item reflect.Value) {
 		bytes += 2*depth + m.size(item, depth+1)

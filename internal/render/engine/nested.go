@@ -3,14 +3,13 @@ package engine
 import (
 	"text/template/parse"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // filled is a scalar that has had holes, and the node that it has become.
 type filled struct {
 	*scalar
-	node *tree.Node
+	node *v1.Node
 }
 
 // remember keeps the holes of a document's scalars for Reread. They go by
@@ -39,7 +38,7 @@ func (f *filler) remember() {
 
 // Reread parses the text of a scalar, in a document for which Nests has held,
 // as YAML. The values in it stay data, and keep their marks. Problems have no position.
-func (r *Render) Reread(text string) (roots []*tree.Node, problems problem.List) {
+func (r *Render) Reread(text string) (roots []*v1.Node, problems v1.Problems) {
 	defer rescue(&problems)
 	e := evaluator{Render: r, body: &Body{}, source: &Source{}, action: &parse.PipeNode{}}
 	pieces, hadHoles := r.nested[text]

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -60,7 +61,7 @@ func holds(t *testing.T, body *engine.Body, context, value string) {
 		t.Fatalf("%q in %q: %d documents, %v", value, context, len(documents), problems)
 	}
 	want := map[string]any{"before": "x", "got": contexts[context](value), "later": "x"}
-	if diff := cmp.Diff(want, documents[0].Root.Value()); diff != "" {
+	if diff := cmp.Diff(want, tree.Value(documents[0].Root)); diff != "" {
 		t.Fatalf("%q in %q:\n%s", value, context, diff)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -34,7 +34,7 @@ var spelledHole = regexp.MustCompile(`\\(u|U0000)(?i:FDD0)`)
 // the same branches print the same text, so they share one. Its nodes' lines
 // count from the start of the document.
 type shape struct {
-	node *tree.Node
+	node *v1.Node
 	// key and text are set if the node's key, or its own text, has holes.
 	key, text *scalar
 	// open holds the node's items that have holes within them, by index.
@@ -72,7 +72,7 @@ type shapeCache struct {
 
 const shapeCacheBytes = 16 << 20
 
-func (c *shapeCache) get(text []byte) (*shape, problem.List) {
+func (c *shapeCache) get(text []byte) (*shape, v1.Problems) {
 	c.mutex.RLock()
 	s := c.shapes[string(text)]
 	c.mutex.RUnlock()
@@ -93,13 +93,13 @@ func (c *shapeCache) get(text []byte) (*shape, problem.List) {
 }
 
 // parseShape reads a document in which each hole is a bare holeStart.
-func parseShape(text []byte) (*shape, problem.List) {
-	line := func(n int) problem.Position { return problem.Position{Line: n} }
+func parseShape(text []byte) (*shape, v1.Problems) {
+	line := func(n int) v1.Position { return v1.Position{Line: n} }
 	if spelled := spelledHole.FindIndex(text); spelled != nil {
-		return nil, problem.List{reservedCharacter(line(1 + bytes.Count(text[:spelled[0]], []byte("\n"))))}
+		return nil, v1.Problems{reservedCharacter(line(1 + bytes.Count(text[:spelled[0]], []byte("\n"))))}
 	}
 	if tooIntricate(text) {
-		return nil, problem.List{problem.New(line(1), "", "one object passes the limit of %d lines and separators", maxPunctuation)}
+		return nil, v1.Problems{v1.NewProblem(line(1), "", "one object passes the limit of %d lines and separators", maxPunctuation)}
 	}
 	var numbered []byte
 	for i, part := range bytes.Split(text, []byte(holeStart)) {
@@ -108,7 +108,7 @@ func parseShape(text []byte) (*shape, problem.List) {
 		}
 		numbered = append(numbered, part...)
 	}
-	p := shapeParser{text: string(numbered), styles: map[*tree.Node]style{}}
+	p := shapeParser{text: string(numbered), styles: map[*v1.Node]style{}}
 	root, problems := tree.Reader{Locate: line, Scalar: p.scalar, Aliased: new(atomic.Int64)}.Read(numbered)
 	if problems != nil || root == nil {
 		return &shape{}, problems
@@ -118,8 +118,8 @@ func parseShape(text []byte) (*shape, problem.List) {
 	return s, nil
 }
 
-func reservedCharacter(at problem.Position) problem.Problem {
-	return problem.New(at, "", "the character U+FDD0 is reserved, and cannot stand in a body's own text")
+func reservedCharacter(at v1.Position) v1.Problem {
+	return v1.NewProblem(at, "", "the character U+FDD0 is reserved, and cannot stand in a body's own text")
 }
 
 // tooIntricate bounds the nodes that a parser would make of text, before it makes them.
@@ -134,12 +134,12 @@ func tooIntricate(text []byte) bool {
 type shapeParser struct {
 	text   string
 	lines  []string
-	styles map[*tree.Node]style
+	styles map[*v1.Node]style
 	size   int
 }
 
-func (p *shapeParser) scalar(written *yaml.Node, into *tree.Node) error {
-	into.Kind, into.Text, into.Block = tree.String, written.Value, written.Style&yaml.LiteralStyle != 0
+func (p *shapeParser) scalar(written *yaml.Node, into *v1.Node) error {
+	into.Kind, into.Text, into.Block = v1.StringNode, written.Value, written.Style&yaml.LiteralStyle != 0
 	tagged := written.Style&yaml.TaggedStyle != 0 && written.Tag != "!!str"
 	switch {
 	case tagged && (!strings.HasPrefix(written.Tag, "!!") || strings.Contains(written.Value, holeStart)):
@@ -159,9 +159,9 @@ var numberLike = regexp.MustCompile(`^(|~|[-+.0-9][-+.\w]*[.\w]|[0-9]|[a-zA-Z]{1
 func mayBeTyped(plain string) bool { return !isWord(plain) && numberLike.MatchString(plain) }
 
 // resolve reads a scalar exactly as Kubernetes does, by asking its library.
-func resolve(written string, into *tree.Node) error {
+func resolve(written string, into *v1.Node) error {
 	text, err := kubeyaml.YAMLToJSON([]byte("- " + written))
-	var list tree.Node
+	var list v1.Node
 	if err != nil || list.UnmarshalJSON(text) != nil || len(list.Items) != 1 {
 		return errors.New("this value has no form in JSON; put quotes around it")
 	}
@@ -201,9 +201,9 @@ func firstIndent(lines []string) int {
 }
 
 // shape sorts the maps in a node, and returns nil if it has no hole.
-func (p *shapeParser) shape(node *tree.Node) *shape {
+func (p *shapeParser) shape(node *v1.Node) *shape {
 	p.size += bytesPerNode + len(node.Text)
-	if node.Kind == tree.Map {
+	if node.Kind == v1.MapNode {
 		slices.SortFunc(node.Items, byKey)
 	}
 	s := shape{node: node, key: splitHoles(node.Key, style{})}
@@ -221,7 +221,7 @@ func (p *shapeParser) shape(node *tree.Node) *shape {
 	return &s
 }
 
-func byKey(a, b *tree.Node) int { return strings.Compare(a.Key, b.Key) }
+func byKey(a, b *v1.Node) int { return strings.Compare(a.Key, b.Key) }
 
 func splitHoles(text string, style style) *scalar {
 	if !strings.Contains(text, holeStart) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -110,8 +111,8 @@ func (e *evaluator) text(value any) (string, mark) {
 // copy returns a deep copy of a value with each scalar put through leaf. It pays
 // for every node, so a value that holds itself many times over meets a limit.
 func (e *evaluator) copy(value any, depth int, leaf func(any) any, key func(string)) any {
-	if depth > tree.MaxDepth {
-		e.passLimit("%d levels in one value", tree.MaxDepth)
+	if depth > v1.MaxNodeDepth {
+		e.passLimit("%d levels in one value", v1.MaxNodeDepth)
 	}
 	e.spend(2)
 	switch v := value.(type) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -19,14 +20,14 @@ import (
 
 // Run renders a test's cluster as the only one of the fleet. It returns the
 // output, for a snapshot, and each expectation that does not hold.
-func Run(ctx context.Context, test *document.Test, set *document.Set, env render.Environment) (output []byte, failures problem.List) {
+func Run(ctx context.Context, test *v1.TestDocument, set *document.Set, env render.Environment) (output []byte, failures v1.Problems) {
 	if test.Problems != nil {
 		return nil, test.Problems
 	}
-	cluster := &document.Cluster{Header: test.Header, Spec: document.ClusterSpec{Template: test.Spec.Template, Profile: test.Spec.Profile, Values: test.Spec.Values}}
+	cluster := &v1.ClusterDocument{Header: test.Header, Spec: v1.ClusterSpec{Template: test.Spec.Template, Profile: test.Spec.Profile, Values: test.Spec.Values}}
 	cluster.Metadata, cluster.Spec.Kubernetes = *cmp.Or(test.Spec.Cluster, &test.Metadata), test.Spec.Kubernetes
 	env.Set = test.Spec.Set
-	fleet := render.Prepare(&document.Set{Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets, Clusters: []*document.Cluster{cluster}}, render.Stored{}, env)
+	fleet := render.Prepare(&document.Set{Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets, Clusters: []*v1.ClusterDocument{cluster}}, render.Stored{}, env)
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
 		failures.Add(test.At("spec", "set", name), name, "set: %s is not a generated value or a dc_ variable", name)
@@ -39,7 +40,7 @@ func Run(ctx context.Context, test *document.Test, set *document.Set, env render
 	case result == nil:
 		return nil, append(failures, problems.Errors()...)
 	}
-	var objects []revision.Object
+	var objects []v1.Object
 	for _, object := range revision.Objects(result.Sections()) {
 		objects = append(objects, object)
 	}
@@ -56,17 +57,17 @@ func Run(ctx context.Context, test *document.Test, set *document.Set, env render
 	return output, failures
 }
 
-func checkErrors(expected []document.ExpectedError, got problem.List) (failures problem.List) {
-	matches := func(want document.ExpectedError, p problem.Problem) bool {
+func checkErrors(expected []v1.ExpectedError, got v1.Problems) (failures v1.Problems) {
+	matches := func(want v1.ExpectedError, p v1.Problem) bool {
 		return (want.Field == "" || want.Field == p.Field) && strings.Contains(p.Message, want.Contains)
 	}
 	for _, want := range expected {
-		if !slices.ContainsFunc(got, func(p problem.Problem) bool { return matches(want, p) }) {
+		if !slices.ContainsFunc(got, func(p v1.Problem) bool { return matches(want, p) }) {
 			failures.Add(want.At(), want.Field, "no error with field %q that contains %q", want.Field, want.Contains)
 		}
 	}
 	for _, p := range got {
-		if !slices.ContainsFunc(expected, func(want document.ExpectedError) bool { return matches(want, p) }) {
+		if !slices.ContainsFunc(expected, func(want v1.ExpectedError) bool { return matches(want, p) }) {
 			p.Message = "unexpected error: " + p.Message
 			failures = append(failures, p)
 		}
@@ -75,16 +76,16 @@ func checkErrors(expected []document.ExpectedError, got problem.List) (failures 
 }
 
 // checkObject holds an expectation against every object that it selects.
-func checkObject(want document.ExpectedObject, objects []revision.Object) (failures problem.List) {
+func checkObject(want v1.ExpectedObject, objects []v1.Object) (failures v1.Problems) {
 	found := false
 	for _, got := range objects {
 		if got.Kind != want.Kind || got.Name != cmp.Or(want.Name, got.Name) || got.Namespace != cmp.Or(want.Namespace, got.Namespace) {
 			continue
 		}
 		found = true
-		var root tree.Node
+		var root v1.Node
 		if err := root.UnmarshalJSON(got.JSON); err != nil || want.Absent {
-			failures.Add(want.At(), "", "%s is rendered, but should be absent", got.ID)
+			failures.Add(want.At(), "", "%s is rendered, but should be absent", got.ObjectID)
 			continue
 		}
 		values := maps.Collect(root.Walk())
@@ -92,13 +93,13 @@ func checkObject(want document.ExpectedObject, objects []revision.Object) (failu
 			wanted := want.Fields[pointer]
 			if !strings.HasPrefix(pointer, "/") {
 				failures.Add(wanted.At, pointer, "%s is not a JSON pointer, such as /spec/replicas", strconv.Quote(pointer))
-			} else if !reflect.DeepEqual(values[pointer].Exact(), wanted.Exact()) {
-				failures.Add(wanted.At, pointer, "%s %s: got %s, want %s", got.ID, pointer, values[pointer].AppendJSON(nil), wanted.AppendJSON(nil))
+			} else if !reflect.DeepEqual(tree.Exact(values[pointer]), tree.Exact(wanted)) {
+				failures.Add(wanted.At, pointer, "%s %s: got %s, want %s", got.ObjectID, pointer, values[pointer].AppendJSON(nil), wanted.AppendJSON(nil))
 			}
 		}
 	}
 	if !found && !want.Absent {
-		failures.Add(want.At(), "", "%s is not rendered", revision.ID{Kind: want.Kind, Namespace: want.Namespace, Name: want.Name})
+		failures.Add(want.At(), "", "%s is not rendered", v1.ObjectID{Kind: want.Kind, Namespace: want.Namespace, Name: want.Name})
 	}
 	return failures
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 var (
@@ -22,7 +22,7 @@ func SaysProduction(text string) bool {
 }
 
 // Advise warns of settings that are valid, but seldom what their author wants.
-func (e *Expansion) Advise(inProduction bool) problem.List {
+func (e *Expansion) Advise(inProduction bool) v1.Problems {
 	in := e.instance
 	c := checker{Instance: in}
 	if inProduction && floats(e.Pin.Range) {
@@ -61,7 +61,7 @@ func (e *Expansion) Advise(inProduction bool) problem.List {
 }
 
 // Losses tells what patches have taken from an object, which they have left as given, or nil.
-func (o Object) Losses(patched *tree.Node) (losses []string) {
+func (o Object) Losses(patched *v1.Node) (losses []string) {
 	if patched == nil && o.Root.TextOf("kind") == "NetworkPolicy" && nameOf(o.Root) == "allow-egress" { // It is the one that denies the rest.
 		return []string{"network policies are off, since the patch deletes allow-egress"}
 	}

@@ -13,13 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
 // misplacedSecrets refuses a secret wherever its mark would not reach the objects.
-func misplacedSecrets(node *tree.Node, path *tree.Path) (problems problem.List) {
+func misplacedSecrets(node *v1.Node, path *tree.Path) (problems v1.Problems) {
 	if node.Secret {
 		if place := path.String(); !node.Scalar() || node.Key != "patch" && place != "spec.sync.url" {
 			problems.Add(node.At, place, "%s comes from a secret; only spec.sync.url and the text of a patch may", cmp.Or(place, "it"))
@@ -34,7 +35,7 @@ func misplacedSecrets(node *tree.Node, path *tree.Path) (problems problem.List) 
 
 // withoutUnsupported takes out the fields of Flux Operator that Slipway lacks.
 // Each is refused, unless it asks for what Slipway does anyway.
-func withoutUnsupported(root *tree.Node) (rest *tree.Node, problems problem.List) {
+func withoutUnsupported(root *v1.Node) (rest *v1.Node, problems v1.Problems) {
 	const imported, patched = "slipway flux import brings the manifests", "set the controllers' flags with spec.kustomize.patches"
 	for _, field := range []struct{ place, harmless, instead string }{
 		{"spec.distribution.artifact", "", imported},
@@ -63,11 +64,11 @@ func withoutUnsupported(root *tree.Node) (rest *tree.Node, problems problem.List
 // checker reports problems by their place in an instance.
 type checker struct {
 	*Instance
-	problems problem.List
+	problems v1.Problems
 }
 
 func (c *checker) refuse(place, format string, args ...any) {
-	c.problems.Merge(problem.List{problem.New(c.At(strings.Split(place, ".")...), place, format, args...)}.In(place))
+	c.problems.Merge(v1.Problems{v1.NewProblem(c.At(strings.Split(place, ".")...), place, format, args...)}.In(place))
 }
 
 func (c *checker) name(place, name string, check func(string) []string) {
@@ -84,7 +85,7 @@ func (c *checker) needs(place string, components ...string) {
 	}
 }
 
-func (in *Instance) check() problem.List {
+func (in *Instance) check() v1.Problems {
 	c := checker{Instance: in}
 	c.checkMetadata()
 	if _, err := semver.NewConstraint(in.Distribution.Version); err != nil && in.Distribution.Version != "" {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // controller sets up the Deployment of one component.
@@ -20,7 +20,7 @@ type controller struct {
 
 const storageVolume = "persistent-data"
 
-func (c controller) deployment(base *tree.Node) *tree.Node {
+func (c controller) deployment(base *v1.Node) *v1.Node {
 	pod := over(base.Get("spec", "template", "spec"), fields{"nodeSelector": fields{"kubernetes.io/os": "linux"}})
 	containers := slices.Clone(pod.Get("containers").Items)
 	containers[slices.Index(containers, manager(base))] = c.container(base)
@@ -41,7 +41,7 @@ func (c controller) deployment(base *tree.Node) *tree.Node {
 	}}}})
 }
 
-func (c controller) container(base *tree.Node) *tree.Node {
+func (c controller) container(base *v1.Node) *v1.Node {
 	container, size := manager(base), c.size()
 	changes := fields{
 		"image": c.Distribution.Registry + "/" + path.Base(container.TextOf("image")),
@@ -65,7 +65,7 @@ func (c controller) container(base *tree.Node) *tree.Node {
 	return over(container, changes)
 }
 
-func argsOf(deployment *tree.Node) (args []string) {
+func argsOf(deployment *v1.Node) (args []string) {
 	for _, arg := range manager(deployment).Get("args").Children() {
 		args = append(args, arg.Text)
 	}
@@ -73,7 +73,7 @@ func argsOf(deployment *tree.Node) (args []string) {
 }
 
 // baseArgs keeps the release's arguments in their places, where JSON patches count on them.
-func (c controller) baseArgs(base *tree.Node) []string {
+func (c controller) baseArgs(base *v1.Node) []string {
 	args, suffix := argsOf(base), ".svc."+c.Cluster.Domain+"."
 	for i, arg := range args {
 		switch flag, _, _ := strings.Cut(arg, "="); {

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Expansion is what an instance comes to.
 type Expansion struct {
-	Pin     Pin
+	Pin     v1.FluxPin
 	Objects []Object
 
 	instance *Instance
@@ -22,7 +21,7 @@ type Expansion struct {
 
 // Object is one manifest of Flux. Expansions share them, so nothing may change one.
 type Object struct {
-	Root *tree.Node
+	Root *v1.Node
 	// JSON is that of Root, unless some value there is a secret.
 	JSON []byte
 	// Valid is for validation to note that it has found no fault.
@@ -39,7 +38,7 @@ type Object struct {
 }
 
 // At returns the part of the instance that a mistake in one of its objects is most likely due to.
-func (e *Expansion) At(o Object) problem.Position {
+func (e *Expansion) At(o Object) v1.Position {
 	if o.patchedBy > 0 {
 		return e.instance.patches[o.patchedBy-1].at
 	}
@@ -48,7 +47,7 @@ func (e *Expansion) At(o Object) problem.Position {
 
 // Expand builds an instance. A cluster that has a pin stays on that release
 // until the instance asks for another version.
-func (l *Library) Expand(in *Instance, pin Pin) (*Expansion, problem.List) {
+func (l *Library) Expand(in *Instance, pin v1.FluxPin) (*Expansion, v1.Problems) {
 	c := checker{Instance: in}
 	version, err := l.resolve(in.Distribution.Version, pin)
 	var shared *installation
@@ -70,7 +69,7 @@ func (l *Library) Expand(in *Instance, pin Pin) (*Expansion, problem.List) {
 	if problems.Failed() {
 		return nil, problems
 	}
-	return &Expansion{Pin{Tag(version), in.Distribution.Version}, slices.Concat(shared.objects, own.objects), in, shared.deleted}, problems
+	return &Expansion{v1.FluxPin{Version: Tag(version), Range: in.Distribution.Version}, slices.Concat(shared.objects, own.objects), in, shared.deleted}, problems
 }
 
 // key is the same for instances that differ only in what they sync, as those of a fleet mostly do.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -23,7 +23,7 @@ type installation struct {
 type fields = map[string]any
 
 // over lays fields over a node, which may be nil. Maps are merged, and lists replaced.
-func over(node *tree.Node, f fields) *tree.Node { return tree.From(f, problem.Position{}).Over(node) }
+func over(node *v1.Node, f fields) *v1.Node { return tree.From(f, v1.Position{}).Over(node) }
 
 func install(in *Instance, version *semver.Version, r release) (*installation, error) {
 	i := &installation{release: r, version: version}
@@ -58,7 +58,7 @@ func install(in *Instance, version *semver.Version, r release) (*installation, e
 }
 
 // namespace is never pruned, since it comes to hold Secrets that people have put there.
-func namespace(in *Instance) *tree.Node {
+func namespace(in *Instance) *v1.Node {
 	labels := fields{}
 	if in.Cluster.Type != "openshift" {
 		labels = fields{"pod-security.kubernetes.io/warn": "restricted", "pod-security.kubernetes.io/warn-version": "latest"}
@@ -68,28 +68,28 @@ func namespace(in *Instance) *tree.Node {
 	}})
 }
 
-func claim(in *Instance) *tree.Node {
+func claim(in *Instance) *v1.Node {
 	return over(nil, fields{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": fields{"name": source}, "spec": fields{
 		"accessModes": []string{"ReadWriteOnce"}, "storageClassName": in.Storage.Class, "resources": fields{"requests": fields{"storage": in.Storage.Size}},
 	}})
 }
 
 // access names a role, a binding or the quota after the namespace, and binds to the accounts there.
-func (i *installation) access(in *Instance, object *tree.Node) *tree.Node {
+func (i *installation) access(in *Instance, object *v1.Node) *v1.Node {
 	suffix := "-" + in.namespace
 	changes := fields{"metadata": fields{"name": nameOf(object) + suffix}}
 	if role := object.TextOf("roleRef", "name"); role != "" {
-		var subjects []*tree.Node
+		var subjects []*v1.Node
 		for _, subject := range object.Get("subjects").Children() {
 			subjects = append(subjects, over(subject, fields{"namespace": in.namespace}))
 		}
 		changes["subjects"] = subjects
-		if slices.ContainsFunc(i.release["rbac"], func(o *tree.Node) bool { return o.TextOf("kind") == "ClusterRole" && nameOf(o) == role }) {
+		if slices.ContainsFunc(i.release["rbac"], func(o *v1.Node) bool { return o.TextOf("kind") == "ClusterRole" && nameOf(o) == role }) {
 			changes["roleRef"] = fields{"name": role + suffix}
 		}
 	}
 	if rules := object.Get("rules"); rules != nil { // Only workload identity for single objects needs tokens, and that is off.
-		changes["rules"] = slices.DeleteFunc(slices.Clone(rules.Items), func(rule *tree.Node) bool {
+		changes["rules"] = slices.DeleteFunc(slices.Clone(rules.Items), func(rule *v1.Node) bool {
 			return string(rule.Get("resources").AppendJSON(nil)) == `["serviceaccounts/token"]`
 		})
 	}
@@ -121,7 +121,7 @@ func (i *installation) finish(in *Instance, objects []Object) patched {
 			}
 		}
 		root = root.Sorted()
-		root.Place(problem.Position{})
+		root.Place(v1.Position{})
 		if result.objects[n].Root, result.objects[n].Valid = root, new(atomic.Bool); !root.HoldsSecret() {
 			result.objects[n].JSON = root.AppendJSON(nil)
 		}

@@ -11,8 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
@@ -39,19 +38,19 @@ func knownComponents() []string {
 }
 
 // IsInstance reports whether an object is a FluxInstance, or is meant to be.
-func IsInstance(object *tree.Node) bool {
+func IsInstance(object *v1.Node) bool {
 	return strings.HasPrefix(object.TextOf("apiVersion"), APIGroup+"/") && levenshtein.ComputeDistance(object.TextOf("kind"), kind) <= 2
 }
 
 // Expands reports whether an object is a FluxInstance that is not to be passed through.
-func Expands(object *tree.Node) bool {
+func Expands(object *v1.Node) bool {
 	expand := object.Get("metadata", "annotations", ExpandAnnotation)
-	return IsInstance(object) && (!expand.Is(tree.String) || expand.Text != "false")
+	return IsInstance(object) && (!expand.Is(v1.StringNode) || expand.Text != "false")
 }
 
 // Instance is a FluxInstance that has been checked, with its defaults filled in.
 type Instance struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 	spec
 
 	namespace string
@@ -83,19 +82,19 @@ type spec struct {
 	} `json:"commonMetadata"`
 	Kustomize struct {
 		Patches []struct {
-			tree.Source `json:"-"`
-			Target      *document.Target `json:"target"`
-			Patch       string           `json:"patch" required:"true"`
+			v1.Source `json:"-"`
+			Target    *v1.PatchTarget `json:"target"`
+			Patch     string          `json:"patch" required:"true"`
 		} `json:"patches"`
 	} `json:"kustomize"`
 	Sync *syncSpec `json:"sync"`
 }
 
 // Reader parses the text of a patch.
-type Reader func(text string) ([]*tree.Node, problem.List)
+type Reader func(text string) ([]*v1.Node, v1.Problems)
 
 // Read checks an instance as its CRD would, and refuses what Slipway does not do.
-func Read(root *tree.Node, readPatch Reader) (*Instance, problem.List) {
+func Read(root *v1.Node, readPatch Reader) (*Instance, v1.Problems) {
 	var written struct {
 		APIVersion string            `json:"apiVersion" enum:"fluxcd.controlplane.io/v1"`
 		Kind       string            `json:"kind"`
@@ -110,7 +109,7 @@ func Read(root *tree.Node, readPatch Reader) (*Instance, problem.List) {
 		return nil, append(problems, mistakes...)
 	}
 	problems.Merge(tree.Decode(supported.Without("metadata"), &written))
-	in := &Instance{Source: tree.Source{Node: root}, spec: written.Spec, namespace: cmp.Or(root.TextOf("metadata", "namespace"), "flux-system")}
+	in := &Instance{Source: v1.Source{Node: root}, spec: written.Spec, namespace: cmp.Or(root.TextOf("metadata", "namespace"), "flux-system")}
 	if len(in.Components) == 0 {
 		in.Components = []string{source, kustomize, helm, notification}
 	}

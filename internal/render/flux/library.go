@@ -8,6 +8,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -79,14 +80,8 @@ func (l *Library) release(version *semver.Version) (release, error) {
 	})
 }
 
-// Pin is the release that a cluster runs, and what its instance asked for.
-type Pin struct {
-	Version string `json:"version"`
-	Range   string `json:"range" doc:"The instance's distribution.version."`
-}
-
 // resolve keeps a pin for as long as the instance asks for the same, and otherwise takes the newest match.
-func (l *Library) resolve(wanted string, pin Pin) (*semver.Version, error) {
+func (l *Library) resolve(wanted string, pin v1.FluxPin) (*semver.Version, error) {
 	versions, err := l.versions()
 	if err != nil {
 		return nil, fmt.Errorf("list the releases of Flux: %w", err)
@@ -123,7 +118,7 @@ func floats(wanted string) bool {
 }
 
 // MinorSteps tells by how many minor versions a cluster moves. It is 0 if either pin is empty.
-func MinorSteps(from, to Pin) int {
+func MinorSteps(from, to v1.FluxPin) int {
 	was, unpinned := ParseVersion(from.Version)
 	is, removed := ParseVersion(to.Version)
 	if unpinned != nil || removed != nil {

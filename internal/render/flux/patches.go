@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/patch"
 )
@@ -15,17 +14,17 @@ import (
 // placedPatch is one document of an entry in spec.kustomize.patches.
 type placedPatch struct {
 	*patch.Patch
-	content *tree.Node
-	target  *document.Target
-	at      problem.Position
+	content *v1.Node
+	target  *v1.PatchTarget
+	at      v1.Position
 	field   string
 }
 
-func (p placedPatch) problem(warning bool, format string, args ...any) problem.Problem {
-	return problem.Problem{Message: p.field + ": " + fmt.Sprintf(format, args...), Position: p.at, Field: p.field, Warning: warning}
+func (p placedPatch) problem(warning bool, format string, args ...any) v1.Problem {
+	return v1.Problem{Message: p.field + ": " + fmt.Sprintf(format, args...), Position: p.at, Field: p.field, Warning: warning}
 }
 
-func (in *Instance) readPatches(read Reader) (problems problem.List) {
+func (in *Instance) readPatches(read Reader) (problems v1.Problems) {
 	for i, entry := range in.Kustomize.Patches {
 		p := placedPatch{target: entry.Target, at: entry.At("patch"), field: fmt.Sprintf("spec.kustomize.patches[%d]", i)}
 		documents, mistakes := read(entry.Patch)
@@ -37,7 +36,7 @@ func (in *Instance) readPatches(read Reader) (problems problem.List) {
 		}
 		for _, p.content = range documents {
 			var err error
-			if p.content.Is(tree.String) {
+			if p.content.Is(v1.StringNode) {
 				problems = append(problems, p.problem(false, "the patch is only text; a printed value stays text, so write the patch out under patch: |, with values or toYaml in it"))
 			} else if p.Patch, err = patch.New(p.content, p.target); err != nil {
 				problems = append(problems, p.problem(false, "%v", err))
@@ -104,7 +103,7 @@ func (in *Instance) patch(objects []Object) patched {
 }
 
 // checkContainers finds the patch that has guessed the container's name, and so has added another.
-func checkContainers(object *tree.Node) error {
+func checkContainers(object *v1.Node) error {
 	for _, container := range object.Get("spec", "template", "spec", "containers").Children() {
 		if container.Get("image") == nil && !container.Secret {
 			return errors.New("it adds a container with no image; that of a controller is named manager")
@@ -114,7 +113,7 @@ func checkContainers(object *tree.Node) error {
 }
 
 // patchProblems lets a target miss, as kustomize does: one list of patches serves clusters with different components.
-func (in *Instance) patchProblems(shared, own patched) (problems problem.List) {
+func (in *Instance) patchProblems(shared, own patched) (problems v1.Problems) {
 	for i, p := range in.patches {
 		if failure := cmp.Or(shared.failures[i], own.failures[i]); failure != "" {
 			problems = append(problems, p.problem(false, "%s", failure))

@@ -9,8 +9,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -59,7 +59,7 @@ func Tag(version *semver.Version) string { return "v" + version.String() }
 func Compare(a, b string) int { return semver.MustParse(a).Compare(semver.MustParse(b)) }
 
 // release holds the objects of each file, by its name without .yaml.
-type release map[string][]*tree.Node
+type release map[string][]*v1.Node
 
 func (f Files) parse() (release, error) {
 	r, size := release{}, 0
@@ -76,7 +76,7 @@ func (f Files) parse() (release, error) {
 		}
 		for _, object := range objects {
 			if object.TextOf("kind") == "" || nameOf(object) == "" {
-				return nil, problem.New(object.At, "", "an object needs a kind and a name")
+				return nil, v1.NewProblem(object.At, "", "an object needs a kind and a name")
 			}
 		}
 		part := strings.TrimSuffix(name, ".yaml")
@@ -93,14 +93,14 @@ func (f Files) parse() (release, error) {
 	return r, nil
 }
 
-func nameOf(object *tree.Node) string { return object.TextOf("metadata", "name") }
+func nameOf(object *v1.Node) string { return object.TextOf("metadata", "name") }
 
-func isController(object *tree.Node) bool {
+func isController(object *v1.Node) bool {
 	return object.TextOf("kind") == "Deployment" && manager(object).TextOf("image") != ""
 }
 
 // manager returns the container of a controller's Deployment.
-func manager(deployment *tree.Node) *tree.Node {
+func manager(deployment *v1.Node) *v1.Node {
 	for _, container := range deployment.Get("spec", "template", "spec", "containers").Children() {
 		if container.TextOf("name") == "manager" {
 			return container

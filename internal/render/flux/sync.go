@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 type syncSpec struct {
@@ -28,7 +28,7 @@ func (i *installation) sync(in *Instance) []Object {
 		return nil
 	}
 	name := cmp.Or(s.Name, in.namespace)
-	object := func(component, kind string, spec fields) *tree.Node {
+	object := func(component, kind string, spec fields) *v1.Node {
 		return over(nil, fields{"apiVersion": i.release.apiVersion(component, kind), "kind": kind, "metadata": fields{"name": name}, "spec": spec})
 	}
 	from, address := fields{"interval": s.interval.String()}, "url"

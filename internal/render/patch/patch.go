@@ -13,14 +13,14 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 	"sigs.k8s.io/kustomize/kyaml/yaml/merge2"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Patch is a strategic merge patch or a JSON patch, with the objects that it is for.
 type Patch struct {
 	Target
-	content    *tree.Node
+	content    *v1.Node
 	operations jsonpatch.Patch
 }
 
@@ -28,14 +28,14 @@ type Patch struct {
 const mostOperations, mostCopies = 1000, 8
 
 // New checks a patch. Without a target, a strategic merge patch is for the object that it names.
-func New(content *tree.Node, written *document.Target) (p *Patch, err error) {
+func New(content *v1.Node, written *v1.PatchTarget) (p *Patch, err error) {
 	p = &Patch{content: content}
 	switch {
-	case content.Is(tree.List) && written == nil:
+	case content.Is(v1.ListNode) && written == nil:
 		return nil, errors.New("a JSON patch needs a target")
-	case content.Is(tree.List):
+	case content.Is(v1.ListNode):
 		err = p.readOperations()
-	case !content.Is(tree.Map):
+	case !content.Is(v1.MapNode):
 		err = fmt.Errorf("a patch is a part of an object, or a list of operations, not %s", content.Kind)
 	case written == nil:
 		written, err = targetOf(content)
@@ -72,38 +72,38 @@ func (p *Patch) readOperations() (err error) {
 
 // Apply returns the patched object with its keys sorted, or nil if the patch
 // deletes it. What was secret stays so, wherever it has moved.
-func (p *Patch) Apply(object *tree.Node) (*tree.Node, error) {
+func (p *Patch) Apply(object *v1.Node) (*v1.Node, error) {
 	secrets, apply := secretsOf(object), p.merge
-	if secrets.collect(p.content, false); p.content.Is(tree.List) {
+	if secrets.collect(p.content, false); p.content.Is(v1.ListNode) {
 		apply = p.operate
 	}
 	patched, err := apply(object)
 	switch {
-	case err != nil && (secrets.any() && p.content.Is(tree.Map) || secretsOf(p.content).any()):
+	case err != nil && (secrets.any() && p.content.Is(v1.MapNode) || secretsOf(p.content).any()):
 		return nil, errors.New("it does not fit the object (the reason is withheld, since it may quote a secret)")
 	case err != nil || patched.Absent():
 		return nil, err
 	}
 	secrets.mark(patched, object)
 	for _, node := range patched.Walk() {
-		if node.Kind == tree.Map {
-			slices.SortFunc(node.Items, func(a, b *tree.Node) int { return cmp.Compare(a.Key, b.Key) })
+		if node.Kind == v1.MapNode {
+			slices.SortFunc(node.Items, func(a, b *v1.Node) int { return cmp.Compare(a.Key, b.Key) })
 		}
 	}
 	return patched, nil
 }
 
-func (p *Patch) operate(object *tree.Node) (*tree.Node, error) {
+func (p *Patch) operate(object *v1.Node) (*v1.Node, error) {
 	text, err := p.operations.Apply(object.AppendJSON(nil))
 	if err != nil {
 		return nil, err
 	}
-	patched := &tree.Node{}
+	patched := &v1.Node{}
 	return patched, patched.UnmarshalJSON(text)
 }
 
 // merge lets the patch take on the object's identity first, as kustomize does: it cannot rename.
-func (p *Patch) merge(object *tree.Node) (*tree.Node, error) {
+func (p *Patch) merge(object *v1.Node) (*v1.Node, error) {
 	patch := yaml.NewRNode(toYAML(p.content))
 	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
 		owner, err := patch.Pipe(yaml.LookupCreate(yaml.MappingNode, path[:len(path)-1]...))
@@ -124,40 +124,40 @@ func (p *Patch) merge(object *tree.Node) (*tree.Node, error) {
 	return fromYAML(merged.YNode()), nil
 }
 
-func toYAML(node *tree.Node) *yaml.Node {
+func toYAML(node *v1.Node) *yaml.Node {
 	switch node.Kind {
-	case tree.String:
+	case v1.StringNode:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagString, Value: node.Text, Style: yaml.DoubleQuotedStyle}
-	case tree.Number:
+	case v1.NumberNode:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagFloat, Value: node.Text}
-	case tree.Bool:
+	case v1.BoolNode:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagBool, Value: node.Text}
-	case tree.Null:
+	case v1.NullNode:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagNull, Value: "null"}
 	}
 	collection := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, item := range node.Items {
-		if node.Kind == tree.Map {
+		if node.Kind == v1.MapNode {
 			collection.Content = append(collection.Content, toYAML(tree.Text(item.Key)))
 		}
 		collection.Content = append(collection.Content, toYAML(item))
 	}
-	if node.Kind == tree.Map {
+	if node.Kind == v1.MapNode {
 		collection.Kind = yaml.MappingNode
 	}
 	return collection
 }
 
-func fromYAML(node *yaml.Node) *tree.Node {
+func fromYAML(node *yaml.Node) *v1.Node {
 	switch node.Kind {
 	case yaml.SequenceNode:
-		list := &tree.Node{Kind: tree.List}
+		list := &v1.Node{Kind: v1.ListNode}
 		for _, item := range node.Content {
 			list.Items = append(list.Items, fromYAML(item))
 		}
 		return list
 	case yaml.MappingNode:
-		object := &tree.Node{Kind: tree.Map}
+		object := &v1.Node{Kind: v1.MapNode}
 		for entry := range slices.Chunk(node.Content, 2) {
 			object.Items = append(object.Items, fromYAML(entry[1]).Named(entry[0].Value))
 		}
@@ -165,11 +165,11 @@ func fromYAML(node *yaml.Node) *tree.Node {
 	}
 	switch node.Tag {
 	case yaml.NodeTagFloat:
-		return &tree.Node{Kind: tree.Number, Text: node.Value}
+		return &v1.Node{Kind: v1.NumberNode, Text: node.Value}
 	case yaml.NodeTagBool:
-		return &tree.Node{Kind: tree.Bool, Text: node.Value}
+		return &v1.Node{Kind: v1.BoolNode, Text: node.Value}
 	case yaml.NodeTagNull:
-		return &tree.Node{}
+		return &v1.Node{}
 	}
 	return tree.Text(node.Value)
 }

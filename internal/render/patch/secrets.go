@@ -3,7 +3,7 @@ package patch
 import (
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // secrets is what an object must not show. A patch can move and copy values,
@@ -12,7 +12,7 @@ type secrets struct {
 	values, keys map[string]bool
 }
 
-func secretsOf(object *tree.Node) secrets {
+func secretsOf(object *v1.Node) secrets {
 	s := secrets{map[string]bool{}, map[string]bool{}}
 	s.collect(object, false)
 	if object.TextOf("kind") == "Secret" {
@@ -26,13 +26,13 @@ func secretsOf(object *tree.Node) secrets {
 	return s
 }
 
-func (s secrets) collect(node *tree.Node, secret bool) {
+func (s secrets) collect(node *v1.Node, secret bool) {
 	secret = secret || node.Secret
 	if secret && node.Scalar() && node.Text != "" {
 		s.values[node.Text] = true
 	}
 	for _, item := range node.Items {
-		if secret && node.Kind == tree.Map {
+		if secret && node.Kind == v1.MapNode {
 			s.keys[item.Key] = true
 		}
 		s.collect(item, secret)
@@ -42,7 +42,7 @@ func (s secrets) collect(node *tree.Node, secret bool) {
 func (s secrets) any() bool { return len(s.values)+len(s.keys) > 0 }
 
 // mark spares the parts of an object's identity that the patch has left alone: rendering has shown that those are no secrets.
-func (s secrets) mark(object, original *tree.Node) {
+func (s secrets) mark(object, original *v1.Node) {
 	for pointer, node := range object.Walk() {
 		switch pointer {
 		case "", "/metadata":

@@ -9,8 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/pattern"
 )
 
@@ -22,7 +21,7 @@ type Target struct {
 }
 
 // identity returns an object's group, version, kind, namespace and name.
-func identity(object *tree.Node) [5]string {
+func identity(object *v1.Node) [5]string {
 	group, version, grouped := strings.Cut(object.TextOf("apiVersion"), "/")
 	if !grouped {
 		group, version = "", group
@@ -30,17 +29,17 @@ func identity(object *tree.Node) [5]string {
 	return [5]string{group, version, object.TextOf("kind"), object.TextOf("metadata", "namespace"), object.TextOf("metadata", "name")}
 }
 
-func targetOf(content *tree.Node) (*document.Target, error) {
+func targetOf(content *v1.Node) (*v1.PatchTarget, error) {
 	id := identity(content)
 	if id[2] == "" || id[4] == "" {
 		return nil, errors.New("a patch needs a target, or the kind and metadata.name of its object")
 	}
 	quote := regexp.QuoteMeta
-	return &document.Target{Group: quote(id[0]), Kind: quote(id[2]), Namespace: quote(id[3]), Name: quote(id[4])}, nil
+	return &v1.PatchTarget{Group: quote(id[0]), Kind: quote(id[2]), Namespace: quote(id[3]), Name: quote(id[4])}, nil
 }
 
 // NewTarget compiles a target.
-func NewTarget(written document.Target) (t Target, err error) {
+func NewTarget(written v1.PatchTarget) (t Target, err error) {
 	for i, source := range [5]string{written.Group, written.Version, written.Kind, written.Namespace, written.Name} {
 		t.patterns[i], err = pattern.Compile("^(?:" + cmp.Or(source, ".*") + ")$")
 		if errors.Is(err, pattern.ErrTooLarge) {
@@ -59,7 +58,7 @@ func NewTarget(written document.Target) (t Target, err error) {
 }
 
 // Matches reports whether the target selects an object. It fails only for a limit.
-func (t Target) Matches(object *tree.Node) (bool, error) {
+func (t Target) Matches(object *v1.Node) (bool, error) {
 	id := identity(object)
 	id[3] = cmp.Or(id[3], "default")
 	for i, part := range id {

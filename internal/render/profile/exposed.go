@@ -8,16 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Exposed knows the secrets of profiles that may have been stored or rendered as plain values:
 // before a template made their key a password, or for a version that still does not.
 type Exposed struct {
 	passwords Passwords
-	profiles  []*document.Profile
+	profiles  []*v1.ProfileDocument
 	// texts matches each such secret. It is nil if there are none.
 	texts *regexp.Regexp
 }
@@ -33,8 +33,8 @@ func HaveValues(states map[string]*State) bool {
 }
 
 // FindExposed takes every version that was ever published, the stored documents, and every state that profiles have had.
-func FindExposed(templates map[document.TemplateRef]*document.Template, documents []document.Whole, states map[string]*State) *Exposed {
-	e := &Exposed{passwords: PasswordsOf(templates), profiles: document.Only[*document.Profile](documents)}
+func FindExposed(templates map[v1.TemplateRef]*v1.TemplateDocument, documents []v1.StoredDocument, states map[string]*State) *Exposed {
+	e := &Exposed{passwords: PasswordsOf(templates), profiles: document.Only[*v1.ProfileDocument](documents)}
 	plain := map[string]bool{}
 	for _, doc := range templates {
 		for _, field := range doc.Spec.Parameters {
@@ -56,7 +56,7 @@ func FindExposed(templates map[document.TemplateRef]*document.Template, document
 			}
 		}
 		for _, address := range addressesIn(state.Settings) {
-			if redact.Address(address.Text) != redact.URLs(address.Text) {
+			if redact.Address(address.Text) != v1.RedactURLs(address.Text) {
 				texts[address.Text] = true
 			}
 		}
@@ -66,11 +66,11 @@ func FindExposed(templates map[document.TemplateRef]*document.Template, document
 }
 
 // addTexts adds a scalar, or the scalars of a list. A form takes a reference only for a password, so none was exposed.
-func addTexts(texts map[string]bool, value *tree.Node) {
+func addTexts(texts map[string]bool, value *v1.Node) {
 	if value.Scalar() && value.Text != "" {
 		texts[value.Text] = true
 	}
-	if value.Is(tree.List) {
+	if value.Is(v1.ListNode) {
 		for _, item := range value.Items {
 			addTexts(texts, item)
 		}
@@ -86,7 +86,7 @@ func matcher(texts map[string]bool) *regexp.Regexp {
 	word := regexp.MustCompile(`^\w+$`)
 	var choices []string
 	for _, text := range slices.SortedFunc(maps.Keys(texts), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		quoted := string(tree.AppendString(nil, text))
+		quoted := string(v1.AppendJSONString(nil, text))
 		for _, spelling := range []string{text, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(text))} {
 			choice := regexp.QuoteMeta(strings.ToValidUTF8(spelling, "\uFFFD"))
 			if len(spelling) < shortest && word.MatchString(spelling) {
@@ -115,7 +115,7 @@ func (e *Exposed) Redact(text string) string {
 
 // In reports whether a JSON value holds an exposed secret.
 func (e *Exposed) In(value []byte) bool {
-	var root tree.Node
+	var root v1.Node
 	if e.texts == nil || root.UnmarshalJSON(value) != nil {
 		return false
 	}
@@ -129,12 +129,12 @@ func (e *Exposed) In(value []byte) bool {
 
 // InEdit reports whether one side of an edit to a profile holds a secret. The label is the field's, as in values.token.
 func (e *Exposed) InEdit(profile, label string, value []byte) bool {
-	var root tree.Node
+	var root v1.Node
 	if root.UnmarshalJSON(value) != nil || root.Absent() {
 		return false
 	}
 	if label == "values" {
-		return slices.ContainsFunc(root.Items, func(item *tree.Node) bool { return e.isSecret(profile, item.Key) })
+		return slices.ContainsFunc(root.Items, func(item *v1.Node) bool { return e.isSecret(profile, item.Key) })
 	}
 	if rest, isValue := strings.CutPrefix(label, "values."); isValue {
 		return e.isSecret(profile, rest[:strings.IndexAny(rest+".", ".[")])
@@ -143,7 +143,7 @@ func (e *Exposed) InEdit(profile, label string, value []byte) bool {
 }
 
 func (e *Exposed) isSecret(profile, key string) bool {
-	return e.passwords[key] || slices.ContainsFunc(e.profiles, func(doc *document.Profile) bool {
+	return e.passwords[key] || slices.ContainsFunc(e.profiles, func(doc *v1.ProfileDocument) bool {
 		value := doc.Spec.Values.Get(key)
 		return doc.Metadata.Name == profile && value != nil && e.passwords.has(value)
 	})

@@ -10,10 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
@@ -28,63 +26,31 @@ type Manifests struct {
 	Text   string `json:"text"`
 
 	// written is the text in the user's file, if it is plain there.
-	written *tree.Node
-}
-
-// ManifestsStatus tells whether a profile can be chosen, in Shturval's shape.
-type ManifestsStatus struct {
-	Selections []SelectionStatus `json:"manifestsStatus"`
-	Ready      Readiness         `json:"ready"`
-}
-
-// Readiness is a condition.
-type Readiness struct {
-	Status  string `json:"status" enum:"True,False"`
-	Message string `json:"message,omitempty"`
-}
-
-// SelectionStatus is that of one entry of customManifests.
-type SelectionStatus struct {
-	Client      []SecretStatus `json:"clientManifestsStatus,omitempty"`
-	DeployPhase string         `json:"deployPhase"`
-	Platform    []SecretStatus `json:"platformManifestsStatus,omitempty"`
-}
-
-// SecretStatus is that of one selected Secret.
-type SecretStatus struct {
-	SecretRef SecretRef `json:"secretRef"`
-	Status    string    `json:"status" enum:"valid,invalid"`
-	Message   string    `json:"message,omitempty"`
-}
-
-// SecretRef names a Secret.
-type SecretRef struct {
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
+	written *v1.Node
 }
 
 var clusterName = regexp.MustCompile(`\{\{\s*\.ClusterName\s*\}\}`)
 
 // Documents returns the manifests for one cluster. Its name is filled in once the YAML has been
 // read, so that it stays text. All but an object's identity and labels is marked as secret, as it came from one.
-func (m Manifests) Documents(cluster string) ([]engine.Document, problem.List) {
+func (m Manifests) Documents(cluster string) ([]engine.Document, v1.Problems) {
 	hole := "cluster-name"
 	for strings.Contains(m.Text, hole) {
 		hole += "x"
 	}
-	source := engine.Source{Text: clusterName.ReplaceAllLiteralString(m.Text, hole), At: problem.Position{File: "Secret " + m.Secret + "/" + m.Key}, Block: true}
+	source := engine.Source{Text: clusterName.ReplaceAllLiteralString(m.Text, hole), At: v1.Position{File: "Secret " + m.Secret + "/" + m.Key}, Block: true}
 	if m.written.Where().File != "" {
 		source.At, source.Block = m.written.At, m.written.Block
 	}
 	parsed, problems := engine.Verbatim(source).Execute(&engine.Render{}, nil)
 	var documents []engine.Document
 	for _, doc := range parsed {
-		roots := []*tree.Node{doc.Root}
+		roots := []*v1.Node{doc.Root}
 		if doc.Root.TextOf("kind") == "List" {
 			roots = doc.Root.Get("items").Children()
 		}
 		for _, root := range roots {
-			doc.Root = root.Copy(func(n *tree.Node) {
+			doc.Root = root.Copy(func(n *v1.Node) {
 				n.Key, n.Text = strings.ReplaceAll(n.Key, hole, cluster), strings.ReplaceAll(n.Text, hole, cluster)
 			}).Sorted()
 			for _, item := range doc.Root.Without("apiVersion", "kind", "metadata").Children() {
@@ -101,8 +67,8 @@ func (m Manifests) Documents(cluster string) ([]engine.Document, problem.List) {
 
 // selectManifests fills in a snapshot's manifests and a profile's status.
 func (l *Library) selectManifests(r *Resolved, snapshot *State) {
-	pick := func(written *document.Selector, into *[]Manifests, platform bool) (statuses []SecretStatus) {
-		selector, err := written.Compile()
+	pick := func(written *v1.LabelSelector, into *[]Manifests, platform bool) (statuses []v1.SecretStatus) {
+		selector, err := document.CompileSelector(written)
 		for _, secret := range l.secrets {
 			if err != nil || !selector.Matches(labels.Set(secret.Metadata.Labels)) {
 				continue
@@ -115,7 +81,7 @@ func (l *Library) selectManifests(r *Resolved, snapshot *State) {
 					*into = append(*into, m)
 				}
 			}
-			status := SecretStatus{SecretRef: SecretRef{name, document.ProfileNamespace}, Status: "valid"}
+			status := v1.SecretStatus{SecretRef: v1.SecretRef{Name: name, Namespace: document.ProfileNamespace}, Status: "valid"}
 			if r.Problems.Merge(problems); problems.Failed() {
 				status.Status, status.Message = "invalid", problems.Error()
 			}
@@ -123,24 +89,24 @@ func (l *Library) selectManifests(r *Resolved, snapshot *State) {
 		}
 		return statuses
 	}
-	r.Status = ManifestsStatus{Selections: []SelectionStatus{}, Ready: Readiness{Status: "True"}}
+	r.Status = v1.ManifestsStatus{Selections: []v1.SelectionStatus{}, Ready: v1.Readiness{Status: "True"}}
 	for _, custom := range r.Filled.CustomManifests {
-		r.Status.Selections = append(r.Status.Selections, SelectionStatus{
+		r.Status.Selections = append(r.Status.Selections, v1.SelectionStatus{
 			Client: pick(custom.Client, &snapshot.Client, false), DeployPhase: "postsscdeploy", Platform: pick(custom.Platform, &snapshot.Platform, true),
 		})
 	}
 	if r.Problems = r.Problems.Sorted(); r.Problems.Failed() {
-		r.Status.Ready = Readiness{Status: "False", Message: r.Problems[0].Message}
+		r.Status.Ready = v1.Readiness{Status: "False", Message: r.Problems[0].Message}
 	}
 }
 
 // check returns the errors in one key of a Secret.
-func (l *Library) check(m Manifests, platform bool) problem.List {
+func (l *Library) check(m Manifests, platform bool) v1.Problems {
 	documents, problems := m.Documents("example")
 	for _, doc := range documents {
 		root := doc.Root
 		kind := schema.FromAPIVersionAndKind(root.TextOf("apiVersion"), root.TextOf("kind"))
-		id := revision.ID{APIGroup: kind.Group, Kind: kind.Kind, Name: root.TextOf("metadata", "name")}
+		id := v1.ObjectID{APIGroup: kind.Group, Kind: kind.Kind, Name: root.TextOf("metadata", "name")}
 		if kind.Version == "" || kind.Kind == "" || id.Name == "" {
 			problems.Add(doc.Locate(root.At), "", "%s: each manifest needs an apiVersion, a kind and a metadata.name", m.Key)
 			continue
@@ -149,7 +115,7 @@ func (l *Library) check(m Manifests, platform bool) problem.List {
 			problems.Add(doc.Locate(root.Where("apiVersion")), "apiVersion", "%s: %s", id, why)
 			continue
 		}
-		l.validator.Check([]validate.Manifest{{Object: revision.Object{ID: id, JSON: root.AppendJSON(nil)}, Root: root}}, func(_ int, found problem.List) {
+		l.validator.Check([]validate.Manifest{{Object: v1.Object{ObjectID: id, JSON: root.AppendJSON(nil)}, Root: root}}, func(_ int, found v1.Problems) {
 			for _, p := range found.Errors() {
 				problems.Add(doc.Locate(p.Position), p.Field, "%s: %s", id, p.Message)
 			}

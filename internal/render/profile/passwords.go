@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -19,7 +19,7 @@ import (
 type Passwords map[string]bool
 
 // PasswordsOf returns those of some templates, with the keys that migrations rename to one of them.
-func PasswordsOf(templates map[document.TemplateRef]*document.Template) Passwords {
+func PasswordsOf(templates map[v1.TemplateRef]*v1.TemplateDocument) Passwords {
 	keys := Passwords{}
 	for _, doc := range templates {
 		for _, field := range doc.Spec.Parameters {
@@ -41,7 +41,7 @@ func PasswordsOf(templates map[document.TemplateRef]*document.Template) Password
 	return keys
 }
 
-func (p Passwords) has(value *tree.Node) bool {
+func (p Passwords) has(value *v1.Node) bool {
 	for _, node := range value.Walk() {
 		if node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil || form.IsMarked(node) {
 			return true
@@ -64,8 +64,8 @@ func IsFileContent(pointer string) bool {
 }
 
 // addressesIn returns the addresses among some settings, which may be nil, by their pointers.
-func addressesIn(settings *tree.Node) map[string]*tree.Node {
-	addresses := map[string]*tree.Node{}
+func addressesIn(settings *v1.Node) map[string]*v1.Node {
+	addresses := map[string]*v1.Node{}
 	if settings == nil {
 		return addresses
 	}
@@ -78,9 +78,9 @@ func addressesIn(settings *tree.Node) map[string]*tree.Node {
 }
 
 // Pointers returns the places in a spec that must not be shown.
-func (p Passwords) Pointers(spec document.ProfileSpec) []string {
+func (p Passwords) Pointers(spec v1.ProfileSpec) []string {
 	pointers := []string{"/license"}
-	for pointer, address := range addressesIn(tree.From(spec.ProfileSettings, problem.Position{})) {
+	for pointer, address := range addressesIn(tree.From(spec.ProfileSettings, v1.Position{})) {
 		if redact.Address(address.Text) != address.Text {
 			pointers = append(pointers, pointer)
 		}
@@ -91,29 +91,29 @@ func (p Passwords) Pointers(spec document.ProfileSpec) []string {
 		}
 	}
 	for i, patch := range spec.Patches {
-		if patch.MaySpellSecret() {
+		if document.PatchMayHoldSecret(patch) {
 			pointers = append(pointers, "/patches/"+strconv.Itoa(i)+"/patch")
 		}
 	}
 	for _, value := range spec.Values.Children() {
 		if p.has(value) {
-			pointers = append(pointers, tree.Pointer("/values", value.Key))
+			pointers = append(pointers, v1.JSONPointer("/values", value.Key))
 		}
 	}
 	return pointers
 }
 
 // Mask returns a spec with {keep: true} in place of each password, and with those of URLs masked. It leaves the patches alone.
-func (p Passwords) Mask(spec document.ProfileSpec) document.ProfileSpec {
-	mask := tree.From(map[string]bool{"keep": true}, problem.Position{})
+func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
+	mask := tree.From(map[string]bool{"keep": true}, v1.Position{})
 	if !spec.License.Absent() && spec.License.Text != "" {
 		spec.License = mask
 	}
-	settings := tree.From(spec.ProfileSettings, problem.Position{})
+	settings := tree.From(spec.ProfileSettings, v1.Position{})
 	for _, address := range addressesIn(settings) {
 		address.Text = redact.Address(address.Text)
 	}
-	spec.ProfileSettings = document.ProfileSettings{}
+	spec.ProfileSettings = v1.ProfileSettings{}
 	_ = tree.Decode(form.MaskURLs(settings), &spec.ProfileSettings) // They were decoded before.
 	for _, value := range spec.Values.Children() {
 		if p.has(value) && form.Unresolved(value) == "" { // A reference with no value must not look as if one were stored.
@@ -127,13 +127,13 @@ func (p Passwords) Mask(spec document.ProfileSpec) document.ProfileSpec {
 // Unmask puts the stored profile's password in place of each {keep: true}. It also reads the license from a
 // reference, and refuses a reference that has no value.
 // The default profile is shown filled in, so in it a mask with nothing behind it stands for the installation's.
-func Unmask(doc *document.Profile, stored document.ProfileSpec, offline bool) {
+func Unmask(doc *v1.ProfileDocument, stored v1.ProfileSpec, offline bool) {
 	spec := &doc.Spec
-	kept := func(written, stored *tree.Node) *tree.Node {
+	kept := func(written, stored *v1.Node) *v1.Node {
 		switch keep, _ := tree.ParseBool(written.TextOf("keep")); {
 		case !keep:
 			return keptItems(doc, written, stored, offline)
-		case stored == nil && !offline && doc.Metadata.Name != document.DefaultProfile:
+		case stored == nil && !offline && doc.Metadata.Name != v1.DefaultProfile:
 			doc.Problems.Add(written.At, written.Key, "profile %s: %s: there is no stored value to keep; give the password", doc.Metadata.Name, written.Key)
 		case stored == nil && offline:
 			return tree.Text("PLACEHOLDER-" + written.Key)
@@ -161,7 +161,7 @@ func Unmask(doc *document.Profile, stored document.ProfileSpec, offline bool) {
 
 // checkResolved refuses the references in a value, which may be nil, that nobody has looked up.
 // keptItems puts the stored item in place of each item of a list that has keep.
-func keptItems(doc *document.Profile, written, stored *tree.Node, offline bool) *tree.Node {
+func keptItems(doc *v1.ProfileDocument, written, stored *v1.Node, offline bool) *v1.Node {
 	var placeholder func(key string) string
 	if offline {
 		placeholder = func(key string) string { return "PLACEHOLDER-" + key }
@@ -171,7 +171,7 @@ func keptItems(doc *document.Profile, written, stored *tree.Node, offline bool) 
 	return list
 }
 
-func checkResolved(doc *document.Profile, value *tree.Node) {
+func checkResolved(doc *v1.ProfileDocument, value *v1.Node) {
 	if value == nil {
 		return
 	}
@@ -183,10 +183,10 @@ func checkResolved(doc *document.Profile, value *tree.Node) {
 }
 
 // Data returns settings as a body reads them, with their secrets marked.
-func Data(settings *tree.Node) map[string]any {
+func Data(settings *v1.Node) map[string]any {
 	data := map[string]any{}
 	for _, setting := range settings.Children() {
-		data[setting.Key] = markSecrets(setting.Exact(), tree.Pointer("", setting.Key))
+		data[setting.Key] = markSecrets(tree.Exact(setting), v1.JSONPointer("", setting.Key))
 	}
 	return data
 }
@@ -199,12 +199,12 @@ func markSecrets(value any, pointer string) any {
 		}
 	case []any:
 		for i, item := range value {
-			value[i] = markSecrets(item, tree.Pointer(pointer, strconv.Itoa(i)))
+			value[i] = markSecrets(item, v1.JSONPointer(pointer, strconv.Itoa(i)))
 		}
 		return value
 	case map[string]any:
 		for key, item := range value {
-			value[key] = markSecrets(item, tree.Pointer(pointer, key))
+			value[key] = markSecrets(item, v1.JSONPointer(pointer, key))
 		}
 		return value
 	}

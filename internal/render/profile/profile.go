@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
@@ -22,7 +22,7 @@ var builtIn []byte
 // Installation is what the server's admin has set for all profiles.
 type Installation struct {
 	// Defaults lie between the default profile and the built-in one. It may be nil.
-	Defaults *document.Profile
+	Defaults *v1.ProfileDocument
 	// PlatformGroups are the API groups of platform manifests. A leading * stands for any subgroup. Nil is Cluster API's.
 	PlatformGroups []string
 	// Review says why the management cluster would not take a kind from Slipway, or "". It is nil if there is none to ask.
@@ -41,17 +41,17 @@ type Pin struct {
 }
 
 // Of returns the name of its profile, also if that is the default one.
-func (p Pin) Of() string { return cmp.Or(p.Name, document.DefaultProfile) }
+func (p Pin) Of() string { return cmp.Or(p.Name, v1.DefaultProfile) }
 
 // State is one half of a filled profile at one moment. It never changes, and clusters share it.
 type State struct {
 	// A snapshot has these three.
-	Settings *tree.Node  `json:"settings,omitempty"`
+	Settings *v1.Node    `json:"settings,omitempty"`
 	Client   []Manifests `json:"client,omitempty"`
 	Platform []Manifests `json:"platform,omitempty"`
 	// An overlay has these two.
-	Values  *tree.Node       `json:"values,omitempty"`
-	Patches []document.Patch `json:"patches,omitempty"`
+	Values  *v1.Node   `json:"values,omitempty"`
+	Patches []v1.Patch `json:"patches,omitempty"`
 }
 
 // Library is the profiles and Secrets of a workspace. It is not safe for concurrent use.
@@ -62,28 +62,28 @@ type Library struct {
 	installation Installation
 	key          revision.Key
 	validator    *validate.Validator
-	profiles     map[string]*document.Profile
-	secrets      []*document.Secret
+	profiles     map[string]*v1.ProfileDocument
+	secrets      []*v1.SecretDocument
 	// base is the installation's defaults, filled in.
-	base     document.ProfileSpec
+	base     v1.ProfileSpec
 	resolved map[string]*Resolved
 }
 
 // Resolved is a profile as a cluster would take it now.
 type Resolved struct {
 	Pin
-	Document *document.Profile
-	Filled   document.ProfileSpec
-	Status   ManifestsStatus
+	Document *v1.ProfileDocument
+	Filled   v1.ProfileSpec
+	Status   v1.ManifestsStatus
 	// Problems tell why it cannot be chosen.
-	Problems problem.List
+	Problems v1.Problems
 }
 
 // NewLibrary takes documents of any kind. Of two with the same name, the later counts.
-func NewLibrary(documents []document.Whole, states map[string]*State, installation Installation, key revision.Key, validator *validate.Validator) *Library {
+func NewLibrary(documents []v1.StoredDocument, states map[string]*State, installation Installation, key revision.Key, validator *validate.Validator) *Library {
 	l := &Library{
 		States: map[string]*State{}, installation: installation, key: key, validator: validator, resolved: map[string]*Resolved{},
-		profiles: map[string]*document.Profile{document.DefaultProfile: {Header: document.NewHeader("ClusterProfile", document.DefaultProfile, nil)}},
+		profiles: map[string]*v1.ProfileDocument{v1.DefaultProfile: {Header: v1.KindProfile.Header(v1.DefaultProfile, nil)}},
 	}
 	maps.Copy(l.States, states)
 	nodes, _ := document.Parse("the built-in profile", builtIn) // A test reads it.
@@ -91,15 +91,15 @@ func NewLibrary(documents []document.Whole, states map[string]*State, installati
 	if l.base = set.Profiles[0].Spec; installation.Defaults != nil {
 		l.base = fill(installation.Defaults.Spec, l.base)
 	}
-	for _, doc := range document.Only[*document.Profile](documents) {
+	for _, doc := range document.Only[*v1.ProfileDocument](documents) {
 		l.profiles[doc.Metadata.Name] = doc
 	}
-	secrets := map[string]*document.Secret{}
-	for _, doc := range document.Only[*document.Secret](documents) {
+	secrets := map[string]*v1.SecretDocument{}
+	for _, doc := range document.Only[*v1.SecretDocument](documents) {
 		secrets[doc.Metadata.Name] = doc
 	}
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
-		if secrets[name].Counts() {
+		if secrets[name].Selectable() {
 			l.secrets = append(l.secrets, secrets[name])
 		}
 	}
@@ -114,18 +114,18 @@ func (l *Library) State(digest string) *State { return cmp.Or(l.States[digest], 
 
 // Resolve fills a profile in and selects its Secrets. It returns nil if there is no such profile.
 func (l *Library) Resolve(name string) *Resolved {
-	name = cmp.Or(name, document.DefaultProfile)
+	name = cmp.Or(name, v1.DefaultProfile)
 	doc := l.profiles[name]
 	if doc == nil || l.resolved[name] != nil {
 		return l.resolved[name]
 	}
-	defaults := l.profiles[document.DefaultProfile]
+	defaults := l.profiles[v1.DefaultProfile]
 	r := &Resolved{Document: doc, Filled: fill(doc.Spec, fill(defaults.Spec, l.base)), Problems: doc.Problems.Errors()}
-	if name != document.DefaultProfile {
+	if name != v1.DefaultProfile {
 		r.Name = name
 		r.Problems.Merge(defaults.Problems.Errors())
 	}
-	snapshot := &State{Settings: tree.From(r.Filled.ProfileSettings, problem.Position{}).Sorted()}
+	snapshot := &State{Settings: tree.From(r.Filled.ProfileSettings, v1.Position{}).Sorted()}
 	l.selectManifests(r, snapshot)
 	r.Snapshot, r.Platform = l.keep(snapshot), len(snapshot.Platform) > 0
 	if overlay := (&State{Values: r.Filled.Values.Sorted(), Patches: r.Filled.Patches}); len(overlay.Values.Children())+len(overlay.Patches) > 0 {
@@ -143,9 +143,9 @@ func (l *Library) keep(state *State) string {
 }
 
 // fill fills in what a profile leaves out from another.
-func fill(spec, under document.ProfileSpec) document.ProfileSpec {
-	filled := document.ProfileSpec{Values: spec.Values, CustomManifests: spec.CustomManifests, Patches: spec.Patches}
-	var nowhere problem.Position
+func fill(spec, under v1.ProfileSpec) v1.ProfileSpec {
+	filled := v1.ProfileSpec{Values: spec.Values, CustomManifests: spec.CustomManifests, Patches: spec.Patches}
+	var nowhere v1.Position
 	_ = tree.Decode(tree.From(spec.ProfileSettings, nowhere).Over(tree.From(under.ProfileSettings, nowhere)), &filled.ProfileSettings) // Both were decoded before.
 	for _, value := range under.Values.Children() {
 		if filled.Values.Get(value.Key).Absent() {

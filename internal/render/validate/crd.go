@@ -27,6 +27,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -38,7 +39,7 @@ const ruleBudget = 2 * celconfig.RuntimeCELCostBudget
 // definition is a compiled CRD. One that has problems has no versions, and its objects pass.
 type definition struct {
 	kind     schema.GroupKind
-	problems problem.List
+	problems v1.Problems
 	versions map[string]func() (*version, error)
 	// hasDuplicates tells that server-side apply refuses the CRD itself. It is
 	// not among the problems, because a CRD that is only given is never applied.
@@ -54,7 +55,7 @@ type version struct {
 	ownStatus bool
 }
 
-func compile(root *tree.Node, text []byte) *definition {
+func compile(root *v1.Node, text []byte) *definition {
 	d := &definition{kind: schema.GroupKind{Group: root.TextOf("spec", "group"), Kind: root.TextOf("spec", "names", "kind")}}
 	d.hasDuplicates = checkLists(root, kindOf(root)) != nil
 	if kindOf(root).Version != "v1" {
@@ -111,18 +112,18 @@ func compileVersion(crd *apiextensions.CustomResourceDefinition, name string) (*
 
 // check does to a copy of the object what the API server does on a create:
 // prune, default, validate, then run the CEL rules.
-func (d *definition) check(m Manifest, versionName string, budget *int64) (defaulted map[string]any, _ problem.List) {
+func (d *definition) check(m Manifest, versionName string, budget *int64) (defaulted map[string]any, _ v1.Problems) {
 	if d.versions == nil {
 		return nil, nil
 	}
 	compiled, served := d.versions[versionName]
 	if !served {
-		return nil, problem.List{problem.New(m.Root.Where("apiVersion"), "apiVersion", "its CRD does not serve version %s%s",
+		return nil, v1.Problems{v1.NewProblem(m.Root.Where("apiVersion"), "apiVersion", "its CRD does not serve version %s%s",
 			problem.Quote(versionName), problem.Suggest("", slices.Collect(maps.Keys(d.versions))))}
 	}
 	v, err := compiled()
 	if err != nil {
-		return nil, problem.List{problem.New(m.Root.At, "", "read the schema of its CRD: %v", err)}
+		return nil, v1.Problems{v1.NewProblem(m.Root.At, "", "read the schema of its CRD: %v", err)}
 	}
 	var w walker
 	metadata := tree.Path{Key: "metadata"}
@@ -131,7 +132,7 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	duplicates := v.lists.duplicates(m.Root)
 	w.problems.Merge(duplicates)
 
-	object, _ := m.Root.Value().(map[string]any)
+	object, _ := tree.Value(m.Root).(map[string]any)
 	if v.ownStatus {
 		delete(object, "status")
 	}
@@ -143,7 +144,7 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, v.schema)
 	defaulting.Default(object, v.schema)
 	if err := v.patterns.check(v.patterns.root, object); err != nil {
-		return nil, problem.List{problem.New(m.Root.At, "", "a pattern of its CRD: %v", err)}
+		return nil, v1.Problems{v1.NewProblem(m.Root.At, "", "a pattern of its CRD: %v", err)}
 	}
 	ctx := context.Background()
 	invalid := slices.Concat(
@@ -184,7 +185,7 @@ func (v *version) suggest(path string) string {
 }
 
 // explain gives the API server's errors their lines, and takes secrets out of them.
-func explain(root *tree.Node, errs field.ErrorList) (problems problem.List) {
+func explain(root *v1.Node, errs field.ErrorList) (problems v1.Problems) {
 	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) }) // They come in the order of a map.
 	for _, err := range errs[:min(len(errs), mostProblems)] {
 		path := strings.TrimPrefix(err.Field, "<nil>")
@@ -210,13 +211,13 @@ func explain(root *tree.Node, errs field.ErrorList) (problems problem.List) {
 }
 
 // follow walks a path such as spec.ports[0].name as far as it leads, or until it meets a secret.
-func follow(node *tree.Node, path string) (deepest *tree.Node, reached string, hidden bool) {
+func follow(node *v1.Node, path string) (deepest *v1.Node, reached string, hidden bool) {
 	rest := path
 	for !node.Secret {
 		next, after := -1, ""
 		for i, item := range node.Items {
 			step := item.Key
-			if node.Kind == tree.List {
+			if node.Kind == v1.ListNode {
 				step = strconv.Itoa(i)
 			}
 			tail, ok := strings.CutPrefix(strings.TrimLeft(rest, ".[]"), step)

@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // duplicates finds the keys that occur more than once in a keyed list.
-func (s *listSchema) duplicates(root *tree.Node) problem.List {
+func (s *listSchema) duplicates(root *v1.Node) v1.Problems {
 	var w walker
 	w.walkLists(root, s, nil)
 	return w.problems
@@ -20,19 +21,19 @@ func (s *listSchema) duplicates(root *tree.Node) problem.List {
 
 // walkLists also enters atomic lists and structs: server-side apply replaces
 // those whole, but still refuses a duplicate key inside them.
-func (w *walker) walkLists(node *tree.Node, s *listSchema, path *tree.Path) {
+func (w *walker) walkLists(node *v1.Node, s *listSchema, path *tree.Path) {
 	if s == nil || len(node.Items) == 0 || len(w.problems) >= mostProblems {
 		return
 	}
 	before := len(w.problems)
-	if node.Kind == tree.List && len(node.Items) > 1 && s.keyed() {
+	if node.Kind == v1.ListNode && len(node.Items) > 1 && s.keyed() {
 		w.checkKeys(node, s, path)
 	}
 	step := tree.Path{Parent: path}
 	for i, item := range node.Items {
 		switch {
 		case len(item.Items) == 0:
-		case node.Kind == tree.List:
+		case node.Kind == v1.ListNode:
 			step.Index = i
 			w.walkLists(item, s.Items, &step)
 		default:
@@ -48,7 +49,7 @@ func (w *walker) walkLists(node *tree.Node, s *listSchema, path *tree.Path) {
 }
 
 // checkKeys sorts the entries' indexes by key, which allocates nothing for a list of usual length.
-func (w *walker) checkKeys(list *tree.Node, s *listSchema, path *tree.Path) {
+func (w *walker) checkKeys(list *v1.Node, s *listSchema, path *tree.Path) {
 	const usualLength = 64
 	order := make([]int, 0, usualLength)
 	for i, entry := range list.Items {
@@ -73,7 +74,7 @@ func (w *walker) checkKeys(list *tree.Node, s *listSchema, path *tree.Path) {
 // reportKey reports each entry that repeats a key, and then the first entry.
 // That has a problem of its own, because only the caller can map a position to
 // the template or chart that printed it, and it cannot do so within a message.
-func (w *walker) reportKey(list *tree.Node, s *listSchema, path *tree.Path, indexes []int) {
+func (w *walker) reportKey(list *v1.Node, s *listSchema, path *tree.Path, indexes []int) {
 	if len(w.problems) >= mostProblems {
 		return
 	}
@@ -91,7 +92,7 @@ func (w *walker) reportKey(list *tree.Node, s *listSchema, path *tree.Path, inde
 }
 
 // of returns the key field's value in an entry, or else its default, which may be nil.
-func (k listKey) of(entry *tree.Node) *tree.Node {
+func (k listKey) of(entry *v1.Node) *v1.Node {
 	value := entry.Get(k.Name)
 	if value == nil || k.nullIsAbsent && value.Absent() {
 		return k.Default
@@ -99,21 +100,21 @@ func (k listKey) of(entry *tree.Node) *tree.Node {
 	return value
 }
 
-func (s *listSchema) hasKey(entry *tree.Node) bool {
+func (s *listSchema) hasKey(entry *v1.Node) bool {
 	if s.Set {
 		return !entry.Absent()
 	}
-	return entry.Is(tree.Map) && slices.ContainsFunc(s.Keys, func(k listKey) bool { return k.of(entry) != nil })
+	return entry.Is(v1.MapNode) && slices.ContainsFunc(s.Keys, func(k listKey) bool { return k.of(entry) != nil })
 }
 
-func (s *listSchema) hasSecretKey(entry *tree.Node) bool {
+func (s *listSchema) hasSecretKey(entry *v1.Node) bool {
 	return entry.Secret || slices.ContainsFunc(s.Keys, func(k listKey) bool {
 		value := entry.Get(k.Name)
 		return value != nil && value.Secret
 	})
 }
 
-func (s *listSchema) compareKeys(a, b *tree.Node) int {
+func (s *listSchema) compareKeys(a, b *v1.Node) int {
 	if s.Set {
 		return compareValues(a, b)
 	}
@@ -126,7 +127,7 @@ func (s *listSchema) compareKeys(a, b *tree.Node) int {
 }
 
 // compareValues orders values so that those which the API server takes as equal are adjacent. A missing one is not null.
-func compareValues(a, b *tree.Node) int {
+func compareValues(a, b *v1.Node) int {
 	switch {
 	case a == b:
 		return 0
@@ -136,9 +137,9 @@ func compareValues(a, b *tree.Node) int {
 		return 1
 	case a.Kind != b.Kind:
 		return cmp.Compare(a.Kind, b.Kind)
-	case a.Kind == tree.String:
+	case a.Kind == v1.StringNode:
 		return strings.Compare(a.Text, b.Text)
-	case a.Kind == tree.Number:
+	case a.Kind == v1.NumberNode:
 		return strings.Compare(canonicalNumber(a.Text), canonicalNumber(b.Text))
 	}
 	return bytes.Compare(a.Sorted().AppendJSON(nil), b.Sorted().AppendJSON(nil))
@@ -157,7 +158,7 @@ func canonicalNumber(text string) string {
 }
 
 // describeKey returns, for example, `key port=53, protocol="TCP" (the default)`.
-func (s *listSchema) describeKey(entry *tree.Node, secret bool) string {
+func (s *listSchema) describeKey(entry *v1.Node, secret bool) string {
 	const hidden = " (not shown, because it came from a secret)"
 	switch {
 	case s.Set && secret:
@@ -183,11 +184,11 @@ func (s *listSchema) describeKey(entry *tree.Node, secret bool) string {
 }
 
 // literal prints a scalar or null. It omits a list or a map, which may hold a secret.
-func literal(value *tree.Node) string {
+func literal(value *v1.Node) string {
 	switch value.Kind {
-	case tree.String:
+	case v1.StringNode:
 		return problem.Quote(value.Text)
-	case tree.List, tree.Map:
+	case v1.ListNode, v1.MapNode:
 		return "(" + value.Kind.String() + ")"
 	default:
 		return string(value.AppendJSON(nil))

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/discovery"
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 	"github.com/slipway-fleet/slipway/test/lab"
@@ -119,7 +119,7 @@ func connect(t *testing.T, plane *lab.ControlPlane) apiServer {
 	return server
 }
 
-func (s apiServer) apply(t *testing.T, root *tree.Node) error {
+func (s apiServer) apply(t *testing.T, root *v1.Node) error {
 	t.Helper()
 	collection := s.collections[schema.FromAPIVersionAndKind(root.TextOf("apiVersion"), root.TextOf("kind"))]
 	return s.client.RESTClient().Patch(types.ApplyPatchType).AbsPath(collection, root.TextOf("metadata", "name")).
@@ -383,8 +383,8 @@ func TestADuplicateKeyFromASecretIsNotShown(t *testing.T) {
 			node.Secret = pointer == secret
 		}
 		validator, _ := validate.New(parse(t, routerCRD))
-		var problems problem.List
-		validator.Check([]validate.Manifest{{Root: root}}, func(_ int, found problem.List) { problems.Merge(found) })
+		var problems v1.Problems
+		validator.Check([]validate.Manifest{{Root: root}}, func(_ int, found v1.Problems) { problems.Merge(found) })
 		got, err := json.Marshal(problems)
 		must(t, err)
 		if !saysDuplicate(string(got)) || strings.Contains(string(got), "hunter2") {

@@ -9,7 +9,7 @@ import (
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -29,8 +29,8 @@ type listSchema struct {
 
 // listKey is one of the fields that together identify an entry.
 type listKey struct {
-	Name    string     `json:"name"`
-	Default *tree.Node `json:"default"`
+	Name    string   `json:"name"`
+	Default *v1.Node `json:"default"`
 	// nullIsAbsent holds in custom resources, where the API server replaces null by the default.
 	nullIsAbsent bool
 }
@@ -91,7 +91,7 @@ func (s *listSchema) link(types map[string]*listSchema) *listSchema {
 }
 
 // checkLists finds the duplicate keys of an object that has no CRD. Of an unknown kind, it checks the metadata.
-func checkLists(root *tree.Node, kind schema.GroupVersionKind) problem.List {
+func checkLists(root *v1.Node, kind schema.GroupVersionKind) v1.Problems {
 	table := builtInLists()
 	if s := table.kinds[kind]; s != nil {
 		return s.duplicates(root)
@@ -120,7 +120,7 @@ func customLists(s *structural.Structural, isRoot bool) *listSchema {
 	for _, name := range s.XListMapKeys {
 		key := listKey{Name: name, nullIsAbsent: true}
 		if value := s.Items.Properties[name].Default.Object; value != nil {
-			key.Default = tree.From(value, problem.Position{})
+			key.Default = tree.From(value, v1.Position{})
 		}
 		lists.Keys = append(lists.Keys, key)
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -40,12 +41,12 @@ func nameRule(kind string) rule {
 	return content.IsPathSegmentName
 }
 
-func (w *walker) checkName(root *tree.Node) {
+func (w *walker) checkName(root *v1.Node) {
 	w.checkField(root.Get("metadata"), &tree.Path{Key: "metadata"}, "name", nameRule(root.TextOf("kind")))
 }
 
 // checkNames checks the names within a struct of one of the types that have them.
-func (w *walker) checkNames(node *tree.Node, t reflect.Type, path *tree.Path) {
+func (w *walker) checkNames(node *v1.Node, t reflect.Type, path *tree.Path) {
 	switch t {
 	case reflect.TypeFor[metav1.ObjectMeta]():
 		w.checkField(node, path, "namespace", validation.IsDNS1123Label)
@@ -66,23 +67,23 @@ func (w *walker) checkNames(node *tree.Node, t reflect.Type, path *tree.Path) {
 	}
 }
 
-func (w *walker) checkField(parent *tree.Node, path *tree.Path, key string, check rule) {
-	if node := parent.Get(key); node.Is(tree.String) && node.Text != "" {
+func (w *walker) checkField(parent *v1.Node, path *tree.Path, key string, check rule) {
+	if node := parent.Get(key); node.Is(v1.StringNode) && node.Text != "" {
 		if complaints := check(node.Text); len(complaints) > 0 {
 			w.add(node, &tree.Path{Parent: path, Key: key}, "%s is not valid: %s", show(node), brief(complaints))
 		}
 	}
 }
 
-func (w *walker) checkEntries(parent *tree.Node, path *tree.Path, key string, keys, values rule) {
+func (w *walker) checkEntries(parent *v1.Node, path *tree.Path, key string, keys, values rule) {
 	entries, step := parent.Get(key), tree.Path{Parent: path, Key: key}
-	if !entries.Is(tree.Map) {
+	if !entries.Is(v1.MapNode) {
 		return
 	}
 	for _, entry := range entries.Items {
 		name := "from a secret"
 		complaints := keys(entry.Key)
-		if len(complaints) == 0 && (values == nil || entry.Kind != tree.String || len(values(entry.Text)) == 0) {
+		if len(complaints) == 0 && (values == nil || entry.Kind != v1.StringNode || len(values(entry.Text)) == 0) {
 			continue
 		}
 		if !entries.Secret {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -19,16 +20,16 @@ import (
 // walker holds a tree against a Go type. It accepts what the API server's
 // strict decoder does, but finds every mistake rather than the first, and
 // knows its line.
-type walker struct{ problems problem.List }
+type walker struct{ problems v1.Problems }
 
-func (w *walker) add(node *tree.Node, path *tree.Path, format string, args ...any) {
+func (w *walker) add(node *v1.Node, path *tree.Path, format string, args ...any) {
 	w.problems.Add(node.At, path.String(), "%s: %s", path.String(), fmt.Sprintf(format, args...))
 }
 
 // mostProblems bounds what one object reports.
 const mostProblems = 100
 
-func (w *walker) walk(node *tree.Node, t reflect.Type, path *tree.Path) {
+func (w *walker) walk(node *v1.Node, t reflect.Type, path *tree.Path) {
 	if node.Absent() || len(w.problems) >= mostProblems {
 		return
 	}
@@ -41,9 +42,9 @@ func (w *walker) walk(node *tree.Node, t reflect.Type, path *tree.Path) {
 		switch {
 		case wanted == "text" && node.Scalar():
 			hint = "; put quotes around it, or pipe it to quote"
-		case wanted == "a whole number" && node.Kind == tree.String:
+		case wanted == "a whole number" && node.Kind == v1.StringNode:
 			hint = "; a string value stays a string unless it is piped to int"
-		case !node.Scalar() || node.Kind != tree.String:
+		case !node.Scalar() || node.Kind != v1.StringNode:
 		case wanted == "a map" || wanted == "a list":
 			hint = "; only toYaml, toJson, include and raw print structure"
 		}
@@ -56,12 +57,12 @@ func (w *walker) walk(node *tree.Node, t reflect.Type, path *tree.Path) {
 }
 
 // walkValue returns what the node should have been, if its kind is wrong.
-func (w *walker) walkValue(node *tree.Node, t reflect.Type, path *tree.Path) (wanted string) {
+func (w *walker) walkValue(node *v1.Node, t reflect.Type, path *tree.Path) (wanted string) {
 	switch t.Kind() {
 	case reflect.Struct:
 		return w.walkStruct(node, t, path)
 	case reflect.Map:
-		if node.Kind != tree.Map {
+		if node.Kind != v1.MapNode {
 			return "a map"
 		}
 		step := tree.Path{Parent: path}
@@ -72,22 +73,22 @@ func (w *walker) walkValue(node *tree.Node, t reflect.Type, path *tree.Path) (wa
 	case reflect.Slice:
 		return w.walkSlice(node, t, path)
 	case reflect.String:
-		if node.Kind != tree.String {
+		if node.Kind != v1.StringNode {
 			return "text"
 		}
 	case reflect.Bool:
-		if node.Kind != tree.Bool {
+		if node.Kind != v1.BoolNode {
 			return "true or false"
 		}
 	case reflect.Int, reflect.Int32, reflect.Int64:
-		if node.Kind != tree.Number {
+		if node.Kind != v1.NumberNode {
 			return "a whole number"
 		}
 		if _, err := strconv.ParseInt(node.Text, 10, t.Bits()); err != nil {
 			w.add(node, path, "%s is not a whole number that fits in %d bits", show(node), t.Bits())
 		}
 	case reflect.Float32, reflect.Float64:
-		if node.Kind != tree.Number {
+		if node.Kind != v1.NumberNode {
 			return "a number"
 		}
 	default:
@@ -95,9 +96,9 @@ func (w *walker) walkValue(node *tree.Node, t reflect.Type, path *tree.Path) (wa
 	return ""
 }
 
-func (w *walker) walkSlice(node *tree.Node, t reflect.Type, path *tree.Path) (wanted string) {
+func (w *walker) walkSlice(node *v1.Node, t reflect.Type, path *tree.Path) (wanted string) {
 	if t.Elem().Kind() == reflect.Uint8 {
-		if node.Kind != tree.String {
+		if node.Kind != v1.StringNode {
 			return "text"
 		}
 		if _, err := base64.StdEncoding.DecodeString(node.Text); err != nil {
@@ -105,7 +106,7 @@ func (w *walker) walkSlice(node *tree.Node, t reflect.Type, path *tree.Path) (wa
 		}
 		return ""
 	}
-	if node.Kind != tree.List {
+	if node.Kind != v1.ListNode {
 		return "a list"
 	}
 	for i, item := range node.Items {
@@ -117,7 +118,7 @@ func (w *walker) walkSlice(node *tree.Node, t reflect.Type, path *tree.Path) (wa
 // hugeQuantity matches what would keep the quantity parser's arithmetic busy for minutes.
 var hugeQuantity = regexp.MustCompile(`[eE][-+]?\d{4}|\d{100}`)
 
-func (w *walker) walkStruct(node *tree.Node, t reflect.Type, path *tree.Path) (wanted string) {
+func (w *walker) walkStruct(node *v1.Node, t reflect.Type, path *tree.Path) (wanted string) {
 	layout := tree.LayoutOf(t)
 	if layout.Unmarshals {
 		into, _ := reflect.New(t).Interface().(json.Unmarshaler)
@@ -127,7 +128,7 @@ func (w *walker) walkStruct(node *tree.Node, t reflect.Type, path *tree.Path) (w
 		}
 		return ""
 	}
-	if node.Kind != tree.Map {
+	if node.Kind != v1.MapNode {
 		return "a map"
 	}
 	step := tree.Path{Parent: path}
@@ -154,7 +155,7 @@ func describe(value json.Unmarshaler) string {
 }
 
 // show names a value in a message, unless it is a secret.
-func show(node *tree.Node) string {
+func show(node *v1.Node) string {
 	if node.Secret || !node.Scalar() {
 		return "the value"
 	}

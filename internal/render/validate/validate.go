@@ -16,17 +16,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Manifest is a rendered object with its tree, whose positions the problems take.
 type Manifest struct {
-	revision.Object
-	Root *tree.Node
+	v1.Object
+	Root *v1.Node
 	// At is for the caller, if the tree has no positions.
-	At problem.Position
+	At v1.Position
 	// Valid may be set for an object that many revisions share. One of a built-in kind is then checked only until it has passed.
 	Valid *atomic.Bool
 }
@@ -43,9 +42,9 @@ type Validator struct {
 const mostCompiled = 512
 
 // New returns a validator that also knows the CRDs among the given objects.
-func New(objects []*tree.Node) (*Validator, problem.List) {
+func New(objects []*v1.Node) (*Validator, v1.Problems) {
 	v := &Validator{given: map[schema.GroupKind]*definition{}}
-	var problems problem.List
+	var problems v1.Problems
 	for _, object := range objects {
 		if kindOf(object) != apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
 			continue
@@ -57,13 +56,13 @@ func New(objects []*tree.Node) (*Validator, problem.List) {
 	return v, problems
 }
 
-func kindOf(object *tree.Node) schema.GroupVersionKind {
+func kindOf(object *v1.Node) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(object.TextOf("apiVersion"), object.TextOf("kind"))
 }
 
 // Check reports the problems of each manifest of one revision, by its index.
 // The revision's own CRDs come before those given to New.
-func (v *Validator) Check(manifests []Manifest, report func(index int, problems problem.List)) {
+func (v *Validator) Check(manifests []Manifest, report func(index int, problems v1.Problems)) {
 	own := map[schema.GroupKind]*definition{}
 	for i, m := range manifests {
 		if m.IsCRD() {
@@ -104,7 +103,7 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 }
 
 // Admit checks a custom resource whose CRD was given to New, and returns it with its defaults. Any other gives nil.
-func (v *Validator) Admit(root *tree.Node) (map[string]any, problem.List) {
+func (v *Validator) Admit(root *v1.Node) (map[string]any, v1.Problems) {
 	kind := kindOf(root)
 	d := v.given[kind.GroupKind()]
 	if d == nil {
@@ -114,7 +113,7 @@ func (v *Validator) Admit(root *tree.Node) (map[string]any, problem.List) {
 }
 
 // doubt warns of a kind that Kubernetes' own group does not have. A newer Kubernetes may, so it passes.
-func doubt(root *tree.Node, kind schema.GroupVersionKind) (problems problem.List) {
+func doubt(root *v1.Node, kind schema.GroupVersionKind) (problems v1.Problems) {
 	hint := problem.Suggest(kind.Kind, slices.Collect(maps.Keys(scheme.Scheme.KnownTypes(kind.GroupVersion()))))
 	var homes []string
 	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
@@ -144,13 +143,13 @@ func (v *Validator) definition(m Manifest) *definition {
 }
 
 // Against holds a document that is no object against a Go type.
-func Against(root *tree.Node, goType reflect.Type) problem.List {
+func Against(root *v1.Node, goType reflect.Type) v1.Problems {
 	var w walker
 	w.walk(root, goType, nil)
 	return w.problems
 }
 
-func checkBuiltIn(root *tree.Node, goType reflect.Type) problem.List {
+func checkBuiltIn(root *v1.Node, goType reflect.Type) v1.Problems {
 	var w walker
 	w.walk(root, goType, nil)
 	w.checkName(root)

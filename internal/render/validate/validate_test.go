@@ -4,10 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
@@ -59,7 +57,7 @@ func widget(spec string) string {
 	return "apiVersion: example.org/v1\nkind: Widget\nmetadata: {name: w}\nspec:\n  " + spec + "\n"
 }
 
-func parse(t *testing.T, text string) []*tree.Node {
+func parse(t *testing.T, text string) []*v1.Node {
 	t.Helper()
 	nodes, problems := document.Parse("f", []byte(text))
 	if problems != nil {
@@ -69,7 +67,7 @@ func parse(t *testing.T, text string) []*tree.Node {
 }
 
 // check validates the objects of one revision, in which any text that holds "hunter2" counts as a secret.
-func check(t *testing.T, given, text string) (problems problem.List) {
+func check(t *testing.T, given, text string) (problems v1.Problems) {
 	t.Helper()
 	validator, problems := validate.New(parse(t, given))
 	var manifests []validate.Manifest
@@ -78,9 +76,9 @@ func check(t *testing.T, given, text string) (problems problem.List) {
 			node.Secret = strings.Contains(node.Text, "hunter2")
 		}
 		group, _, _ := strings.Cut(root.TextOf("apiVersion"), "/")
-		manifests = append(manifests, validate.Manifest{Root: root, Object: revision.Object{ID: revision.ID{APIGroup: group, Kind: root.TextOf("kind")}, JSON: root.AppendJSON(nil)}})
+		manifests = append(manifests, validate.Manifest{Root: root, Object: v1.Object{ObjectID: v1.ObjectID{APIGroup: group, Kind: root.TextOf("kind")}, JSON: root.AppendJSON(nil)}})
 	}
-	validator.Check(manifests, func(_ int, found problem.List) { problems.Merge(found) })
+	validator.Check(manifests, func(_ int, found v1.Problems) { problems.Merge(found) })
 	return problems
 }
 
@@ -156,7 +154,7 @@ func BenchmarkCheckADeployment(b *testing.B) {
 	manifests := []validate.Manifest{{Root: nodes[0]}}
 	b.ReportAllocs()
 	for b.Loop() {
-		validator.Check(manifests, func(_ int, found problem.List) {
+		validator.Check(manifests, func(_ int, found v1.Problems) {
 			if found != nil {
 				b.Fatal(found)
 			}

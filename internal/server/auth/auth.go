@@ -1,7 +1,11 @@
 // Package auth says who is calling and what they may do.
 package auth
 
-import "slices"
+import (
+	"slices"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+)
 
 // DefaultWorkspace is there from the start.
 const DefaultWorkspace = "default"
@@ -14,7 +18,7 @@ type Caller struct {
 	Name string
 	// Workspace is where the request works. Roles are those that the caller has there, and Global those it has everywhere.
 	Workspace     string
-	Roles, Global []Role
+	Roles, Global []v1.Role
 	// PlanOnly lets it plan all that its roles could do, and do none of it.
 	PlanOnly bool
 	// Cluster is the UUID of an agent's cluster.
@@ -25,7 +29,7 @@ type Caller struct {
 
 // System returns the server itself, which acts for no one in particular.
 func System(name, workspace string) Caller {
-	return Caller{Name: name, Workspace: workspace, Global: []Role{Admin}}
+	return Caller{Name: name, Workspace: workspace, Global: []v1.Role{v1.RoleAdmin}}
 }
 
 // May reports whether the caller has a right.
@@ -41,7 +45,7 @@ func (c Caller) MayPlan(right Right) bool {
 	case right == SignedIn:
 		return c.Name != ""
 	case right == Govern:
-		return slices.Contains(c.Global, Admin)
+		return slices.Contains(c.Global, v1.RoleAdmin)
 	}
-	return slices.ContainsFunc(slices.Concat(c.Roles, c.Global), func(role Role) bool { return role.gives(right) })
+	return slices.ContainsFunc(slices.Concat(c.Roles, c.Global), func(role v1.Role) bool { return roleGives(role, right) })
 }

@@ -1,6 +1,10 @@
 package auth
 
-import "slices"
+import (
+	"slices"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+)
 
 // Right is one thing that a caller may do. Its text completes "may not".
 type Right string
@@ -39,45 +43,24 @@ func (c Caller) Rights() []string {
 	return names
 }
 
-// Role is a set of rights that can be bound to a user, a group or a token.
-type Role string
-
-// The roles. The last three each add one right to another role.
-const (
-	Viewer   Role = "viewer"
-	Operator Role = "operator"
-	Author   Role = "author"
-	Approver Role = "approver"
-	Admin    Role = "admin"
-
-	PolicySetter Role = "policy"
-	Emergency    Role = "emergency"
-	Revealer     Role = "reveal"
-)
-
-// Roles returns every role.
-func Roles() []Role {
-	return []Role{Viewer, Operator, Author, Approver, Admin, PolicySetter, Emergency, Revealer}
-}
-
-func (r Role) gives(right Right) bool {
+func roleGives(r v1.Role, right Right) bool {
 	var rights []Right
 	switch r {
-	case Admin:
+	case v1.RoleAdmin:
 		return true
-	case Viewer:
+	case v1.RoleViewer:
 		rights = []Right{Read}
-	case Operator:
+	case v1.RoleOperator:
 		rights = []Right{Read, Plan, Change, Steer}
-	case Author:
+	case v1.RoleAuthor:
 		rights = []Right{Read, Plan, Change, Steer, Publish}
-	case Approver:
+	case v1.RoleApprover:
 		rights = []Right{Read, Steer, Approve}
-	case PolicySetter:
+	case v1.RolePolicy:
 		rights = []Right{Read, SetPolicy}
-	case Emergency:
+	case v1.RoleEmergency:
 		rights = []Right{Read, Hurry}
-	case Revealer:
+	case v1.RoleReveal:
 		rights = []Right{Read, Reveal}
 	}
 	return slices.Contains(rights, right)
@@ -85,8 +68,8 @@ func (r Role) gives(right Right) bool {
 
 // Givers returns the roles that have a right.
 func (r Right) Givers() (roles []string) {
-	for _, role := range Roles() {
-		if role.gives(r) {
+	for _, role := range v1.Roles() {
+		if roleGives(role, r) {
 			roles = append(roles, string(role))
 		}
 	}

@@ -7,14 +7,13 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // Poll returns the release of the caller's cluster once it differs from the one
 // that the agent knows, or nil if the wait ends first. It is also the agent's heartbeat.
-func (f *Fleet) Poll(ctx context.Context, poll v1.Poll) (*v1.Release, error) {
+func (f *Fleet) Poll(ctx context.Context, poll v1.PollRequest) (*v1.Release, error) {
 	if err := f.May(auth.Serve); err != nil {
 		return nil, err
 	}
@@ -55,7 +54,7 @@ func (f *Fleet) peek(ctx context.Context, run func(*store.Tx) error) error {
 }
 
 // pulse also finds out if the token has been revoked during a wait.
-func (f *Fleet) pulse(ctx context.Context, poll v1.Poll) (pulse *store.Pulse, err error) {
+func (f *Fleet) pulse(ctx context.Context, poll v1.PollRequest) (pulse *store.Pulse, err error) {
 	err = f.peek(ctx, func(tx *store.Tx) (err error) {
 		pulse, err = tx.Pulse(f.by.Token, poll.DryRun)
 		return err
@@ -70,9 +69,9 @@ func (f *Fleet) pulse(ctx context.Context, poll v1.Poll) (pulse *store.Pulse, er
 }
 
 // routine reports whether a call tells nothing but that the agent is still there.
-func (f *Fleet) routine(pulse *store.Pulse, poll v1.Poll) bool {
-	mayAsk := pulse.Sync == v1.Failed || pulse.Sync == v1.Drifted && !pulse.Ready && !pulse.Paused
-	return poll.Wait > 0 && poll.Cluster == pulse.ID && poll.Site == pulse.Site && poll.Stamp == pulse.Stamp &&
+func (f *Fleet) routine(pulse *store.Pulse, poll v1.PollRequest) bool {
+	mayAsk := pulse.Sync == v1.SyncFailed || pulse.Sync == v1.SyncDrifted && !pulse.Ready && !pulse.Paused
+	return poll.Wait > 0 && poll.Cluster == pulse.ID && poll.ClusterUID == pulse.Site && poll.ReleaseID == pulse.ReleaseID &&
 		pulse.Offline(f.Now()) == "" && !mayAsk && pulse.Lost != store.LostUnknown
 }
 
@@ -103,7 +102,7 @@ func (f *Fleet) writeBeats(at time.Time) {
 	f.beats.mutex.Unlock()
 	err := f.writeSmall(func(c *change) (err error) {
 		for number, ids := range clusters {
-			err = errors.Join(err, c.SeenAll(ids, number, at), c.alertAll(ids, rollout.Released))
+			err = errors.Join(err, c.SeenAll(ids, number, at), c.alertAll(ids, v1.StageReleased))
 		}
 		return err
 	})
@@ -113,7 +112,7 @@ func (f *Fleet) writeBeats(at time.Time) {
 }
 
 // greet binds a cluster to the Kubernetes cluster that its agent first calls from.
-func (c *change) greet(poll v1.Poll) error {
+func (c *change) greet(poll v1.PollRequest) error {
 	stored, err := c.ClusterByID(c.by.Cluster)
 	if err != nil {
 		return err
@@ -127,14 +126,14 @@ func (c *change) greet(poll v1.Poll) error {
 				stored.Spec.Name, stored.ID, poll.Cluster)
 		}
 	}
-	if stored.Site != "" && stored.Site != poll.Site {
+	if stored.Site != "" && stored.Site != poll.ClusterUID {
 		return refuse(ErrConflict, "this token is for cluster %[1]s, whose agent runs in another Kubernetes cluster; if %[1]s was rebuilt, run slipway cluster token %[1]s --rebind",
 			stored.Spec.Name)
 	}
 	if err := c.checkLostReleases(stored, poll); err != nil {
 		return err
 	}
-	if err := c.noteCall(stored, poll.Site); err != nil {
+	if err := c.noteCall(stored, poll.ClusterUID); err != nil {
 		return err
 	}
 	if err := c.setDisconnected(stored, ""); err != nil {
@@ -145,9 +144,9 @@ func (c *change) greet(poll v1.Poll) error {
 
 // noteCall notes that a cluster's agent has called from a Kubernetes cluster, and tells the rollouts that wait for that.
 func (c *change) noteCall(stored *store.Cluster, site string) error {
-	watched := []rollout.Stage{rollout.Released}
+	watched := []v1.RolloutStage{v1.StageReleased}
 	if stored.Offline(c.Now) != "" {
-		watched = append(watched, rollout.Pending)
+		watched = append(watched, v1.StagePending)
 		c.Notify("cluster", stored.Spec.Name)
 	}
 	if err := c.Seen(stored.ID, site); err != nil {
@@ -168,12 +167,12 @@ func (c *change) bind(stored *store.Cluster, site string) error {
 }
 
 // releaseFor returns nil if there is no news for an agent.
-func (f *Fleet) releaseFor(ctx context.Context, pulse *store.Pulse, poll v1.Poll) (release *v1.Release, err error) {
-	known := pulse.Stamp == poll.Stamp && pulse.Paused == poll.Paused
+func (f *Fleet) releaseFor(ctx context.Context, pulse *store.Pulse, poll v1.PollRequest) (release *v1.Release, err error) {
+	known := pulse.ReleaseID == poll.ReleaseID && pulse.Paused == poll.Paused
 	switch {
 	case pulse.DryRun != "" && poll.Number > 0 && (known || pulse.Held):
 		// An agent passes over a release with the stamp that it has, so this only carries the dry run.
-		release = &v1.Release{Stamp: poll.Stamp, Paused: poll.Paused, UUID: pulse.ID, Revision: pulse.Revision, DryRun: pulse.DryRun}
+		release = &v1.Release{ReleaseID: poll.ReleaseID, Paused: poll.Paused, UUID: pulse.ID, Revision: pulse.Revision, DryRun: pulse.DryRun}
 	case known || pulse.Held:
 		return nil, nil
 	default:
@@ -185,12 +184,12 @@ func (f *Fleet) releaseFor(ctx context.Context, pulse *store.Pulse, poll v1.Poll
 	if err != nil {
 		return nil, err
 	}
-	release.Checksum = release.Sum()
+	release.Checksum = release.ComputeChecksum()
 	return release, nil
 }
 
 // newestRelease needs no snapshot: what its first query refers to never changes.
-func newestRelease(tx *store.Tx, clusterID string, poll v1.Poll) (*v1.Release, error) {
+func newestRelease(tx *store.Tx, clusterID string, poll v1.PollRequest) (*v1.Release, error) {
 	c, err := tx.ClusterByID(clusterID)
 	if err != nil {
 		return nil, err
@@ -200,7 +199,7 @@ func newestRelease(tx *store.Tx, clusterID string, poll v1.Poll) (*v1.Release, e
 		return nil, err
 	}
 	release := &v1.Release{
-		Stamp: c.Stamp, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
+		ReleaseID: c.ReleaseID, Cluster: c.Spec.Name, UUID: c.ID, Revision: c.Revision,
 		Groups: r.Groups, Health: r.Health, DataKinds: r.DataKinds, Grants: unconfirmed(c), Paused: c.Paused, AsksToAdopt: asksToAdopt(c),
 	}
 	if poll.Cluster != c.ID { // greet has found that one deleted.

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 func TestAnAgentGetsItsGroupsOnly(t *testing.T) {
@@ -23,7 +21,7 @@ func TestAPollWaitsForNews(t *testing.T) {
 	s := newServer(t)
 	s.apply(simple, cluster("a", "v: 1"))
 	token := s.token("a")
-	poll := v1.Poll{Stamp: s.release("a").Stamp, Site: "a"}
+	poll := v1.PollRequest{ReleaseID: s.release("a").ReleaseID, ClusterUID: "a"}
 	if release := must(s.poll(token, poll)); release != nil {
 		t.Fatalf("got %+v with nothing new", release)
 	}
@@ -44,17 +42,17 @@ func TestAPollWaitsForNews(t *testing.T) {
 		return release, err
 	}
 	release := must(wait(func() { s.apply(cluster("a", "v: 2")) }))
-	if poll.Stamp = release.Stamp; release.Number != 2 {
+	if poll.ReleaseID = release.ReleaseID; release.Number != 2 {
 		t.Errorf("got %+v", release)
 	}
-	s.refused(second(wait(func() { must(s.NewAgentToken(t.Context(), "a", v1.TokenRequest{RevokeOthers: true})) })), "revoked")
+	s.refused(second(wait(func() { must(s.NewAgentToken(t.Context(), "a", v1.AgentTokenRequest{RevokeOthers: true})) })), "revoked")
 }
 
 func TestAStatusBelongsToARelease(t *testing.T) {
 	s := newServer(t)
 	s.apply(simple, cluster("a", "v: 1"))
 	first := s.release("a")
-	healthy := v1.Report{Release: first.Stamp, Sync: v1.Synced, Health: health.Healthy}
+	healthy := v1.Report{Release: first.ReleaseID, Sync: v1.SyncSynced, Health: v1.HealthHealthy}
 	s.report(healthy)
 	if status := s.status("a"); !status.Ready() || status.AppliedRevision != first.Revision {
 		t.Fatalf("got %+v", status)
@@ -63,13 +61,13 @@ func TestAStatusBelongsToARelease(t *testing.T) {
 	s.apply(cluster("a", "v: 2"))
 	s.apply(cluster("a", "v: 1"))
 	s.report(healthy)
-	if status := s.status("a"); status.Revision != first.Revision || status.Sync != v1.Pending || status.Health != health.Unknown {
+	if status := s.status("a"); status.Revision != first.Revision || status.Sync != v1.SyncPending || status.Health != v1.HealthUnknown {
 		t.Errorf("old health passed for a return to the same revision: %+v", status)
 	}
 
-	s.report(v1.Report{Release: s.release("a").Stamp, Sync: v1.Failed})
+	s.report(v1.Report{Release: s.release("a").ReleaseID, Sync: v1.SyncFailed})
 	s.report(healthy)
-	if got := s.status("a").Sync; got != v1.Failed {
+	if got := s.status("a").Sync; got != v1.SyncFailed {
 		t.Errorf("a late report made the cluster %s", got)
 	}
 }
@@ -77,8 +75,8 @@ func TestAStatusBelongsToARelease(t *testing.T) {
 func TestAReplacementIsAskedForUntilItIsAnswered(t *testing.T) {
 	s := newServer(t)
 	s.apply(simple, cluster("a", "v: 1"))
-	s.report(v1.Report{Release: s.release("a").Stamp, Sync: v1.Failed, Objects: []v1.ObjectStatus{
-		{ID: revision.ID{APIGroup: "a", Kind: "W", Name: "w"}, Result: v1.NeedsReplacement},
+	s.report(v1.Report{Release: s.release("a").ReleaseID, Sync: v1.SyncFailed, Objects: []v1.ObjectStatus{
+		{ObjectID: v1.ObjectID{APIGroup: "a", Kind: "W", Name: "w"}, Result: v1.ResultNeedsReplacement},
 	}})
 	first := s.status("a").OpenPlan
 

@@ -10,7 +10,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -165,7 +164,7 @@ func (a *ahead) Compare(ctx context.Context, c *render.Cluster, next *revision.R
 		err = checkRebased(c, waiting, &rebased.Spec, plan.Diff(next, merged))
 	}
 	if err != nil {
-		return nil, "", problem.List{problem.New(c.At(), "", "%s", a.obstacle(name, err))}.Of(name)
+		return nil, "", v1.Problems{v1.NewProblem(c.At(), "", "%s", a.obstacle(name, err))}.Of(name)
 	}
 	kept := &store.Kept{Plan: a.base.clusters[name].OpenPlan, Spec: &rebased.Spec, Claims: rebased.Claims}
 	if _, kept.Revision, err = a.base.Compare(ctx, c, merged); err != nil {
@@ -178,14 +177,14 @@ func (a *ahead) Compare(ctx context.Context, c *render.Cluster, next *revision.R
 }
 
 // checkRebased refuses a rebase after which a waiting part would do more harm than its review has shown.
-func checkRebased(c *render.Cluster, waiting store.Part, rebased *render.Spec, changes []plan.Change) error {
+func checkRebased(c *render.Cluster, waiting store.Part, rebased *render.Spec, changes []v1.ObjectChange) error {
 	if c.Spec.Machines != c.Prior.Machines && rebased.Machines != c.Spec.Machines {
 		return errors.New("both change its machines")
 	}
 	for _, change := range changes {
-		granted := slices.ContainsFunc(waiting.Grants, func(g revision.Grant) bool { return g.Object == change.ID })
+		granted := slices.ContainsFunc(waiting.Grants, func(g v1.Grant) bool { return g.Object == change.ObjectID })
 		if change.Destructive && !granted && !waiting.RemovesMachines {
-			return fmt.Errorf("that plan would then %s %s, which nobody has reviewed", change.Action, change.ID)
+			return fmt.Errorf("that plan would then %s %s, which nobody has reviewed", change.Action, change.ObjectID)
 		}
 	}
 	return nil

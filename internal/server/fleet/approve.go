@@ -9,7 +9,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -24,7 +23,7 @@ func (f *Fleet) Approve(ctx context.Context, id string, approval v1.Approval) (*
 		switch {
 		case waiting.State == v1.PlanProposed:
 			return refuse(ErrConflict, "plan %s has not been started; run slipway apply --plan %s --approve", id, id)
-		case waiting.Rollout != nil && waiting.Rollout.State == rollout.Gated:
+		case waiting.Rollout != nil && waiting.Rollout.State == v1.RolloutStateWaiting:
 			return c.openGate(waiting.Rollout, approval)
 		case waiting.State != v1.PlanWaiting:
 			return tooLate(waiting)
@@ -77,12 +76,12 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 		p.parts[i].Grants = nil
 		for _, grant := range part.Grants {
 			name := grant.Object.Path()
-			if grant.Action != revision.Keep {
+			if grant.Action != v1.ActionKeep {
 				known[name] = true
 			}
 			switch {
-			case grant.Action == revision.Keep || slices.Contains(names, name):
-			case grant.Action != revision.Delete:
+			case grant.Action == v1.ActionKeep || slices.Contains(names, name):
+			case grant.Action != v1.ActionDelete:
 				continue // The agent asks again.
 			case grant.Covers != "":
 				if err := c.checkAgentAsks(p, part, grant); err != nil {
@@ -93,7 +92,7 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 				if err := c.checkMayStay(p, part, grant.Object); err != nil {
 					return err
 				}
-				grant.Action = revision.Keep
+				grant.Action = v1.ActionKeep
 			}
 			p.parts[i].Grants = append(p.parts[i].Grants, grant)
 		}
@@ -110,7 +109,7 @@ func (c *change) grantOnly(p *loaded, names []string) error {
 }
 
 // checkAgentAsks refuses to leave out the deletion of an object that goes with another, if the cluster's agent would not notice.
-func (c *change) checkAgentAsks(p *loaded, part store.Part, grant revision.Grant) error {
+func (c *change) checkAgentAsks(p *loaded, part store.Part, grant v1.Grant) error {
 	current, err := c.Cluster(part.Spec.Name)
 	if err != nil || !current.Report.Facts.OlderAgent() {
 		return err
@@ -120,8 +119,8 @@ func (c *change) checkAgentAsks(p *loaded, part store.Part, grant revision.Grant
 }
 
 // checkMayStay refuses to leave a deletion out of an approval, unless the plan asks for it because of the object's data.
-func (c *change) checkMayStay(p *loaded, part store.Part, id revision.ID) error {
-	if id.HoldsData(nil) || p.Cause == causeDeletion || p.Cause == causeReplacement {
+func (c *change) checkMayStay(p *loaded, part store.Part, id v1.ObjectID) error {
+	if revision.HoldsData(id, nil) || p.Cause == causeDeletion || p.Cause == causeReplacement {
 		return nil
 	}
 	current, err := c.Cluster(part.Spec.Name)
@@ -130,7 +129,7 @@ func (c *change) checkMayStay(p *loaded, part store.Part, id revision.ID) error 
 	}
 	for _, digest := range []string{current.Revision, part.Revision} {
 		index, err := revision.Index(digest, c.Blobs)
-		if err != nil || id.HoldsData(index.DataKinds) {
+		if err != nil || revision.HoldsData(id, index.DataKinds) {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ func withTwoAdmins(t *testing.T) (ada, bob *server) {
 	s, ctx := newServer(t), t.Context()
 	s.apply(template(1, "", "", ""), cluster("a", ""))
 	must(s.SaveWorkspace(ctx, v1.Workspace{Name: auth.DefaultWorkspace, SeparateApprover: true}))
-	s.ok(s.SetBinding(ctx, true, v1.Binding{Kind: "group", Subject: "admins", Role: auth.Admin}, true))
+	s.ok(s.SetBinding(ctx, true, v1.RoleBinding{Kind: "group", Subject: "admins", Role: v1.RoleAdmin}, true))
 	user := func(name string) *server {
 		other := *s
 		other.Fleet = must(s.as(must(s.SignIn(ctx, name, []string{"admins"}, "")).Token))
@@ -23,28 +23,28 @@ func withTwoAdmins(t *testing.T) (ada, bob *server) {
 
 func TestAPersonCannotApproveWithATokenThatTheyMade(t *testing.T) {
 	ada, bob := withTwoAdmins(t)
-	earlier := ada.by("earlier", false, auth.Admin)
+	earlier := ada.by("earlier", false, v1.RoleAdmin)
 	id := ada.expect(v1.PlanWaiting, cluster("a", "disk: false")).ID
 	global := *ada
-	global.Fleet = must(ada.as(must(ada.NewToken(t.Context(), true, v1.AccessToken{Name: "global", Roles: []auth.Role{auth.Admin}})).Token))
-	for _, hers := range []*server{earlier, &global, earlier.by("second-hand", false, auth.Approver), global.by("local", false, auth.Approver)} {
+	global.Fleet = must(ada.as(must(ada.NewToken(t.Context(), true, v1.AccessToken{Name: "global", Roles: []v1.Role{v1.RoleAdmin}})).Token))
+	for _, hers := range []*server{earlier, &global, earlier.by("second-hand", false, v1.RoleApprover), global.by("local", false, v1.RoleApprover)} {
 		ada.forbidden(second(hers.approve(id)))
 	}
-	must(bob.by("his", false, auth.Approver).approve(id))
+	must(bob.by("his", false, v1.RoleApprover).approve(id))
 }
 
 func TestAPersonCannotApproveWhatTheirTokenAskedFor(t *testing.T) {
 	ada, bob := withTwoAdmins(t)
 	ctx := t.Context()
-	id := ada.by("maker", false, auth.Admin).by("author", true, auth.Admin).propose(cluster("a", "disk: false"))
-	must(bob.by("starter", false, auth.Admin).Start(ctx, id, v1.Start{}))
+	id := ada.by("maker", false, v1.RoleAdmin).by("author", true, v1.RoleAdmin).propose(cluster("a", "disk: false"))
+	must(bob.by("starter", false, v1.RoleAdmin).Start(ctx, id, v1.StartOptions{}))
 	ada.forbidden(second(ada.approve(id)))
 	ada.forbidden(second(bob.approve(id)))
 
 	// Giving the name to another's token changes nothing of who asked.
 	ada.ok(second(ada.RevokeToken(ctx, false, "author", false)))
-	bob.by("author", false, auth.Viewer)
+	bob.by("author", false, v1.RoleViewer)
 	ada.forbidden(second(ada.approve(id)))
 
-	must(ada.by("sibling", false, auth.Approver).approve(id))
+	must(ada.by("sibling", false, v1.RoleApprover).approve(id))
 }

@@ -10,14 +10,14 @@ import (
 func TestANewRecordLeavesAnArchivedOneOfItsNameRestorable(t *testing.T) {
 	s := newServer(t)
 	s.apply(catalog("old"))
-	must(s.edit(v1.Records{Archive: []string{"m1"}}))
+	must(s.edit(v1.RecordEdits{Archive: []string{"m1"}}))
 	s.apply(catalog("new"))
 	archived := must(s.Catalog(t.Context(), "machines")).Status.Archived
 	if len(archived) != 1 {
 		t.Fatalf("the archived records are %v", archived)
 	}
-	s.refused(second(s.edit(v1.Records{Restore: []string{"m1"}})), "restore "+archived[0])
-	must(s.edit(v1.Records{Restore: archived}))
+	s.refused(second(s.edit(v1.RecordEdits{Restore: []string{"m1"}})), "restore "+archived[0])
+	must(s.edit(v1.RecordEdits{Restore: archived}))
 	s.expectRecords(fmt.Sprintf("[{m1 new []} {%s old []}] []", archived[0]))
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -17,7 +16,7 @@ import (
 func (c *change) askToDestroy(stored *store.Cluster) error {
 	report := stored.Report
 	asking := stored.OpenPlanAuthor == agentName(stored)
-	if stored.Held || stored.OpenPlan != "" && !asking || report.Release != stored.Stamp || report.Sync != v1.Failed && report.Unapproved == 0 {
+	if stored.Held || stored.OpenPlan != "" && !asking || report.Release != stored.ReleaseID || report.Sync != v1.SyncFailed && report.Unapproved == 0 {
 		return nil
 	}
 	objects, err := c.ReportedObjects(stored.ID)
@@ -26,7 +25,7 @@ func (c *change) askToDestroy(stored *store.Cluster) error {
 	}
 	q := destructiveSteps{cause: causeDeletion}
 	for _, object := range objects {
-		if object.Result == v1.NeedsReplacement {
+		if object.Result == v1.ResultNeedsReplacement {
 			q.addReplacement(object)
 		} else if object.Losses != nil {
 			q.addLosses(object)
@@ -40,8 +39,8 @@ func (c *change) askToDestroy(stored *store.Cluster) error {
 			return err
 		}
 	}
-	group := plan.Group{Clusters: []string{stored.Spec.Name}, Destructive: true, Changes: q.changes}
-	p := &v1.Plan{Summary: plan.Summary{Groups: []plan.Group{group}}, Intent: v1.Intent{Cause: q.cause}, Author: agentName(stored)}
+	group := v1.ChangeGroup{Clusters: []string{stored.Spec.Name}, Destructive: true, Changes: q.changes}
+	p := &v1.Plan{PlanSummary: v1.PlanSummary{Groups: []v1.ChangeGroup{group}}, Intent: v1.Intent{Cause: q.cause}, Author: agentName(stored)}
 	return c.ask(stored, q.subjects, p, plan.Part{Grants: q.grants})
 }
 
@@ -77,29 +76,29 @@ func showQuestion(s *v1.ClusterStatus, c *store.Cluster) {
 // destructiveSteps are those that an agent asks for.
 type destructiveSteps struct {
 	cause   string
-	changes []plan.Change
-	grants  []revision.Grant
+	changes []v1.ObjectChange
+	grants  []v1.Grant
 	// subjects leaves out what goes with them, so that a no holds while that changes.
-	subjects []revision.Grant
+	subjects []v1.Grant
 }
 
-func (q *destructiveSteps) add(grant revision.Grant, note string) {
+func (q *destructiveSteps) add(grant v1.Grant, note string) {
 	q.grants = append(q.grants, grant)
-	q.changes = append(q.changes, plan.Change{Action: grant.Action, ID: grant.Object, Destructive: true, Fields: []plan.Field{}, Note: note})
+	q.changes = append(q.changes, v1.ObjectChange{Action: grant.Action, ObjectID: grant.Object, Destructive: true, Fields: []v1.FieldChange{}, Note: note})
 }
 
 func (q *destructiveSteps) addReplacement(object v1.ObjectStatus) {
-	grant := revision.Grant{Action: revision.Replace, Object: object.ID}
+	grant := v1.Grant{Action: v1.ActionReplace, Object: object.ObjectID}
 	q.cause, q.subjects = causeReplacement, append(q.subjects, grant)
 	q.add(grant, object.Message)
 }
 
 func (q *destructiveSteps) addLosses(object v1.ObjectStatus) {
-	own := revision.Grant{Action: revision.Delete, Object: object.ID}
+	own := v1.Grant{Action: v1.ActionDelete, Object: object.ObjectID}
 	q.subjects = append(q.subjects, own)
-	isSelf := func(loss v1.Loss) bool { return loss.Is(object.APIGroup, object.Kind) && loss.Name == object.Name }
+	isSelf := func(loss v1.DataLoss) bool { return loss.Is(object.APIGroup, object.Kind) && loss.Name == object.Name }
 	cause := "it goes with the change to "
-	if object.Result == v1.Kept {
+	if object.Result == v1.ResultKept {
 		note := "it has left the release, and takes what follows with it"
 		if i := slices.IndexFunc(object.Losses, isSelf); i >= 0 {
 			note = "it has left the release, and " + object.Losses[i].Reason
@@ -109,7 +108,7 @@ func (q *destructiveSteps) addLosses(object v1.ObjectStatus) {
 	}
 	for _, loss := range object.Losses {
 		if !isSelf(loss) {
-			q.add(revision.Grant{Action: revision.Delete, Object: loss.ID, Covers: object.Path()}, cause+object.ID.String()+"; "+loss.Reason)
+			q.add(v1.Grant{Action: v1.ActionDelete, Object: loss.ObjectID, Covers: object.Path()}, cause+object.ObjectID.String()+"; "+loss.Reason)
 		}
 	}
 }
@@ -119,7 +118,7 @@ func (c *change) ask(stored *store.Cluster, question any, p *v1.Plan, more plan.
 	if ahead, err := c.PartsAhead(); err != nil || ahead[stored.Spec.Name] != "" { // It asks after that plan.
 		return err
 	}
-	part := store.Part{Part: more, Base: stored.Stamp}
+	part := store.Part{Part: more, Base: stored.ReleaseID}
 	part.Spec, part.Revision = stored.Spec, stored.Revision
 	id, err := c.questionID(stored, question)
 	if id == "" {
@@ -133,19 +132,19 @@ func (c *change) ask(stored *store.Cluster, question any, p *v1.Plan, more plan.
 		return err
 	}
 	part.Catalogued = render.DigestRecords(stored.Spec.Answers, all, c.key)
-	p.ID, p.Blocked = id, []plan.Blocked{}
+	p.ID, p.Blocked = id, []v1.BlockedCluster{}
 	if err := c.SavePlan(p, planLife, store.PlanContent{}, []store.Part{part}); err != nil {
 		return err
 	}
 	stored.OpenPlan, stored.OpenPlanAuthor = id, p.Author
-	return c.start(id, v1.Start{})
+	return c.start(id, v1.StartOptions{})
 }
 
 // questionID returns the next of a series of IDs that belongs to this very question. If a plan
 // of the series is the cluster's open one, it returns that; and if one was discarded, "".
 func (c *change) questionID(stored *store.Cluster, question any) (string, error) {
 	for attempt := 0; ; attempt++ {
-		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.Stamp, question, attempt))[:plan.IDLength]
+		id := c.key.Digest(fmt.Appendf(nil, "%s %v %v %d", stored.ID, stored.ReleaseID, question, attempt))[:plan.IDLength]
 		switch earlier, err := c.Plan(id); {
 		case errors.Is(err, store.ErrNotFound) || id == stored.OpenPlan:
 			return id, nil

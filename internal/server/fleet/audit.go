@@ -8,9 +8,7 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -133,10 +131,10 @@ func (c *change) auditDocuments(p *loaded) (err error) {
 	}
 	for _, edit := range p.content.Documents {
 		var changes []v1.AuditChange
-		if policy, ok := edit.Document.Whole.(*document.Policy); ok && edit.Base.Whole == nil { // The other kinds may hold passwords.
+		if policy, ok := edit.Document.StoredDocument.(*v1.PolicyDocument); ok && edit.Base.StoredDocument == nil { // The other kinds may hold passwords.
 			changes = append(changes, changed("spec", nil, policy.Spec))
 		}
-		ref := plan.RefOf(edit.Document)
+		ref := v1.RefOf(edit.Document)
 		log(string(ref.Kind), ref.Name, changes)
 	}
 	return err

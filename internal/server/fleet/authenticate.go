@@ -92,7 +92,7 @@ func identify(tx *store.Tx, by *auth.Caller, workspace string) error {
 	return err
 }
 
-func rolesIn(bindings []v1.Binding, workspace string) (roles []auth.Role) {
+func rolesIn(bindings []v1.RoleBinding, workspace string) (roles []v1.Role) {
 	for _, b := range bindings {
 		if b.Workspace == workspace {
 			roles = append(roles, b.Role)
@@ -103,7 +103,7 @@ func rolesIn(bindings []v1.Binding, workspace string) (roles []auth.Role) {
 
 // Identity tells who the caller is.
 func (f *Fleet) Identity(context.Context) (*v1.Identity, error) {
-	roles := append([]auth.Role{}, slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.by.Roles, f.by.Global))))...)
+	roles := append([]v1.Role{}, slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.by.Roles, f.by.Global))))...)
 	return &v1.Identity{Name: f.by.Name, Workspace: f.by.Workspace, Roles: roles, PlanOnly: f.by.PlanOnly, Rights: f.by.Rights()}, f.May(auth.SignedIn)
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
@@ -31,13 +30,13 @@ func (c *change) begin(p *loaded, approver string) error {
 		return err
 	}
 	r := &store.Rollout{ID: p.ID, Terms: p.terms}
-	r.State = rollout.Progressing
+	r.State = v1.RolloutStateProgressing
 	if p.content.PausedBy != "" {
-		r.State, r.Reason = rollout.Paused, "paused, as it carries on the paused rollout "+p.content.PausedBy
+		r.State, r.Reason = v1.RolloutStatePaused, "paused, as it carries on the paused rollout "+p.content.PausedBy
 	}
 	if approver != "" {
 		// Whoever approves the plan has seen that the first wave which it changes goes next.
-		pending := slices.DeleteFunc(slices.Clone(members), func(m *store.Member) bool { return m.Stage != rollout.Pending })
+		pending := slices.DeleteFunc(slices.Clone(members), func(m *store.Member) bool { return m.Stage != v1.StagePending })
 		r.Approved = 1 + slices.MinFunc(pending, func(a, b *store.Member) int { return a.Wave - b.Wave }).Wave
 	}
 	err = c.CreateRollout(r)
@@ -45,14 +44,14 @@ func (c *change) begin(p *loaded, approver string) error {
 		err = c.AddMember(r.ID, members[i])
 	}
 	if err == nil && p.Emergency {
-		err = c.announce(v1.RolloutEmergency, p.ID, "", "it goes to all its clusters at once")
+		err = c.announce(v1.EventRolloutEmergency, p.ID, "", "it goes to all its clusters at once")
 	}
 	if err != nil {
 		return err
 	}
 	s := &stepper{change: c, Rollout: r, begun: p}
 	for _, m := range members {
-		if m.Stage == rollout.Released {
+		if m.Stage == v1.StageReleased {
 			if err := s.excuseWatched(m); err != nil {
 				return err
 			}
@@ -66,7 +65,7 @@ func (c *change) begin(p *loaded, approver string) error {
 
 func (c *change) saveDocuments(p *loaded) (err error) {
 	for _, edit := range p.content.Documents {
-		err = errors.Join(err, c.SaveDocument(edit.Document.Whole))
+		err = errors.Join(err, c.SaveDocument(edit.Document.StoredDocument))
 	}
 	return err
 }
@@ -81,7 +80,7 @@ func (c *change) saveMarks(p *loaded) (err error) {
 // createClusters waits for no wave: a new cluster has no agent that could report, until it exists.
 func (c *change) createClusters(p *loaded) (err error) {
 	for i := 0; i < len(p.parts) && err == nil; i++ {
-		if p.parts[i].Base == (v1.Stamp{}) {
+		if p.parts[i].Base == (v1.ReleaseID{}) {
 			err = c.release(origin{p.ID, p.Author, p.Intent}, p.parts[i], nil)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // withoutPolicy returns a fleet with no stored policy, whose clusters are healthy on version 1.
@@ -74,7 +73,7 @@ func TestOfflineClustersFollowTheCanaryAndHoldNothingUp(t *testing.T) {
 	s.expectReleasedTo(id, "a1", "a2", "a3", "new")
 	s.healthy("a3")
 	s.healthy("a4")
-	s.stands(id, rollout.Completed, "3 of 5 clusters passed; clusters a1, new skipped", "Passed Passed Skipped Passed Skipped")
+	s.stands(id, v1.RolloutStateCompleted, "3 of 5 clusters passed; clusters a1, new skipped", "Passed Passed Skipped Passed Skipped")
 	s.expectReleased("a1", "old on v2")
 }
 
@@ -94,7 +93,7 @@ func TestACanaryThatGoesSilentIsNotReplaced(t *testing.T) {
 	s := withoutPolicy(t, "a1", "a2")
 	id := s.upgrade()
 	s.goOffline("a1")
-	s.stands(id, rollout.Halted, "no cluster of wave canary has passed", "Skipped Pending")
+	s.stands(id, v1.RolloutStateHalted, "no cluster of wave canary has passed", "Skipped Pending")
 }
 
 func TestAChangeToOneClusterIsReleasedAtOnce(t *testing.T) {
@@ -125,11 +124,11 @@ func TestAnotherTryAfterAFailedBuiltInCanaryFindsNoNewVictim(t *testing.T) {
 				first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
 				s.broken("a1")
 				if aborted {
-					must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+					must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 				}
 				id := must(s.try(docs...)).ID
 				s.broken("a1")
-				if r := must(s.Rollout(t.Context(), id)); r.State != rollout.Halted || !strings.Contains(r.Reason, "a1 failed") {
+				if r := must(s.Rollout(t.Context(), id)); r.State != v1.RolloutStateHalted || !strings.Contains(r.Reason, "a1 failed") {
 					t.Fatalf("got %+v", r)
 				}
 				s.expectReleased("a2", "old")
@@ -158,12 +157,12 @@ func TestAnOfflineCanaryHoldsNothingUp(t *testing.T) {
 		s := withoutPolicy(t, "a1", "a2", "a3")
 		first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
 		s.broken("a1")
-		must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+		must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 		s.goOffline("a1")
 		id := must(s.try(withValues("v: fixed", "a1", "a2", "a3")...)).ID
 		s.now = s.now.Add(30 * day)
 		s.pass(time.Minute)
-		must(s.ResumeRollout(t.Context(), id, v1.Resume{Force: true}))
+		must(s.ResumeRollout(t.Context(), id, v1.ResumeOptions{Force: true}))
 		if must(s.StoredPlan(t.Context(), id)).Released == nil {
 			t.Errorf("got %s", s.standing(id))
 		}
@@ -185,7 +184,7 @@ func TestASecondTryWithoutTheCanarysFileFindsNoNewVictim(t *testing.T) {
 	s := withoutPolicy(t, "a1", "a2", "a3")
 	first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
 	s.broken("a1")
-	must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+	must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 	must(s.try(withValues("v: bad", "a2", "a3")...))
 	s.expectReleased("a2", "old")
 }
@@ -194,8 +193,8 @@ func TestACanaryThatWasCutOffFindsNoNewVictim(t *testing.T) {
 	s := withoutPolicy(t, "a1", "a2", "a3")
 	first := must(s.try(withValues("v: bad", "a1", "a2", "a3")...)).ID
 	s.goOffline("a1")
-	s.stands(first, rollout.Halted, "no cluster of wave canary", "Skipped Pending Pending")
-	must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+	s.stands(first, v1.RolloutStateHalted, "no cluster of wave canary", "Skipped Pending Pending")
+	must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 	must(s.try(withValues("v: bad too", "a1", "a2", "a3")...))
 	s.expectReleased("a2", "old")
 }
@@ -205,7 +204,7 @@ func TestATenthThatGoesSilentHoldsBackTheRest(t *testing.T) {
 	id := s.upgrade()
 	s.healthy("a1")
 	s.expectReleasedTo(id, "a1", "a2")
-	must(s.poll(s.online["a2"], v1.Poll{Site: "a2"})) // It fetches the release, which cuts it off.
+	must(s.poll(s.online["a2"], v1.PollRequest{ClusterUID: "a2"})) // It fetches the release, which cuts it off.
 	s.goOffline("a2")
 	s.expectReleasedTo(id, "a1", "a2")
 }

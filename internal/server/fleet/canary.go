@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -33,7 +34,7 @@ func (e *enrolment) placeBuiltIn() error {
 		return nil
 	}
 	for _, c := range watched {
-		e.add(c, rollout.Released, c.Revision, "").Wave = rollout.CanaryWave
+		e.add(c, v1.StageReleased, c.Revision, "").Wave = rollout.CanaryWave
 	}
 	e.sortByFitness(reachable, exposed)
 	canaries := max(1, slices.IndexFunc(append(reachable, nil), func(c *store.Cluster) bool { return c == nil || !exposed[c.Spec.Name].failed }))
@@ -42,7 +43,7 @@ func (e *enrolment) placeBuiltIn() error {
 		switch m := e.members[c.Spec.Name]; {
 		case i < canaries:
 			m.Wave = rollout.CanaryWave
-		case i < canaries+tenth && c.Away(e.Now) == "":
+		case i < canaries+tenth && c.Unavailable(e.Now) == "":
 			m.Wave = rollout.TenthWave
 		}
 	}
@@ -86,7 +87,7 @@ func (e *enrolment) exposed(reachable []*store.Cluster) (exposed map[string]tria
 		if err != nil {
 			return nil, nil, fmt.Errorf("read cluster %s: %w", name, err)
 		}
-		if (t.InWaves() || versions[c.Spec.Template]) && !c.Ready && (t.failed || c.Away(e.Now) == "") {
+		if (t.InWaves() || versions[c.Spec.Template]) && !c.Ready && (t.failed || c.Unavailable(e.Now) == "") {
 			watched = append(watched, c)
 		}
 	}
@@ -100,7 +101,7 @@ func (e *enrolment) sortByFitness(clusters []*store.Cluster, exposed map[string]
 		name := c.Spec.Name
 		for _, fit := range []bool{ // The weightiest first.
 			exposed[name].failed,
-			c.Away(e.Now) == "",
+			c.Unavailable(e.Now) == "",
 			c.Ready,
 			slices.Contains(e.plan.Canary, name),
 			exposed[name].Rollout != nil,

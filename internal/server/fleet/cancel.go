@@ -6,7 +6,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
@@ -14,35 +13,35 @@ import (
 
 // readOvertaken finds the waiting plans of a source that prune or edit what its documents now speak of again.
 func (s *snapshot) readOvertaken(tx *store.Tx, request v1.Change, set *document.Set) error {
-	named := map[plan.Ref]bool{}
+	named := map[v1.DocumentRef]bool{}
 	for _, name := range request.Destroy {
-		named[plan.Ref{Kind: plan.Cluster, Name: name}] = true
+		named[v1.DocumentRef{Kind: v1.KindCluster, Name: name}] = true
 	}
 	for _, doc := range set.Clusters {
-		named[plan.Ref{Kind: plan.Cluster, Name: doc.Metadata.Name}] = true
+		named[v1.DocumentRef{Kind: v1.KindCluster, Name: doc.Metadata.Name}] = true
 	}
 	for _, doc := range set.Templates {
-		named[plan.Ref{Kind: plan.Template, Name: doc.Metadata.Name}] = true
+		named[v1.DocumentRef{Kind: v1.KindTemplate, Name: doc.Metadata.Name}] = true
 	}
 	for _, doc := range set.Catalogs {
-		named[plan.Ref{Kind: plan.Catalog, Name: doc.Metadata.Name}] = true
+		named[v1.DocumentRef{Kind: v1.KindCatalog, Name: doc.Metadata.Name}] = true
 	}
-	for _, doc := range set.Wholes() {
-		named[plan.RefOf(doc)] = true
+	for _, doc := range set.StoredDocuments() {
+		named[v1.RefOf(doc)] = true
 	}
 	waiting, err := tx.WaitingPlans()
 	for _, p := range waiting {
 		touched := slices.Concat(p.Pruned, p.Saved())
 		for _, name := range p.Catalogs {
-			touched = append(touched, plan.Ref{Kind: plan.Catalog, Name: name})
+			touched = append(touched, v1.DocumentRef{Kind: v1.KindCatalog, Name: name})
 		}
 		for _, name := range p.Destroys {
-			touched = append(touched, plan.Ref{Kind: plan.Cluster, Name: name})
+			touched = append(touched, v1.DocumentRef{Kind: v1.KindCluster, Name: name})
 		}
 		if request.Resources != nil { // The older plan would mark them with an edition that is past.
 			touched = append(touched, p.Adopted...)
 		}
-		if p.Source == request.Source && p.Cause == causeApply && slices.ContainsFunc(touched, func(ref plan.Ref) bool { return named[ref] }) {
+		if p.Source == request.Source && p.Cause == causeApply && slices.ContainsFunc(touched, func(ref v1.DocumentRef) bool { return named[ref] }) {
 			s.overtaken = append(s.overtaken, p.ID)
 		}
 	}
@@ -65,7 +64,7 @@ func (d *draft) addCancellations() {
 		clusters[id] = nil
 	}
 	for _, id := range slices.Sorted(maps.Keys(clusters)) {
-		d.Cancels = append(d.Cancels, plan.Cancellation{Plan: id, Clusters: clusters[id]})
+		d.Cancels = append(d.Cancels, v1.Cancellation{Plan: id, Clusters: clusters[id]})
 	}
 }
 

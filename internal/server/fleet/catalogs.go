@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -71,7 +69,7 @@ func (f *Fleet) showCatalog(c *inventory.Catalog, holdings []inventory.Holding) 
 		}
 		held[h.Claim] = v1.RecordStatus{Holders: append(status.Holders, holding.String()), Holdings: append(status.Holdings, holding)}
 	}
-	shown := v1.Catalog{Catalog: *c.Document(), Status: v1.CatalogStatus{Records: []v1.RecordStatus{}}}
+	shown := v1.Catalog{CatalogDocument: *c.Document(), Status: v1.CatalogStatus{Records: []v1.RecordStatus{}}}
 	shown.Spec.Fields = f.visible(shown.Spec.Fields)
 	for _, record := range c.Records {
 		status := held[c.Claim(record.Name)]
@@ -84,7 +82,7 @@ func (f *Fleet) showCatalog(c *inventory.Catalog, holdings []inventory.Holding) 
 // DeleteCatalog archives a catalog that no cluster and no template needs.
 func (f *Fleet) DeleteCatalog(ctx context.Context, name string) error {
 	return f.write(ctx, auth.Publish, func(c *change) error {
-		if err := checkUnlocked(c.Tx, plan.Ref{Kind: plan.Catalog, Name: name}); err != nil {
+		if err := checkUnlocked(c.Tx, v1.DocumentRef{Kind: v1.KindCatalog, Name: name}); err != nil {
 			return err
 		}
 		return c.deleteCatalog(name)
@@ -109,11 +107,11 @@ func (c *change) deleteCatalog(name string) error {
 		return err
 	}
 	for _, t := range versions {
-		if !t.Archived && slices.ContainsFunc(t.Spec.Parameters, func(f form.Field) bool { return f.Catalog == name }) {
+		if !t.Archived && slices.ContainsFunc(t.Spec.Parameters, func(f v1.FormField) bool { return f.Catalog == name }) {
 			return refuse(ErrConflict, "template %s chooses from catalog %s; delete that first", t.Ref(), name)
 		}
 	}
-	return errors.Join(c.ArchiveCatalog(name), c.Unmark(plan.Ref{Kind: plan.Catalog, Name: name}), c.audit("archive", "catalog", name))
+	return errors.Join(c.ArchiveCatalog(name), c.Unmark(v1.DocumentRef{Kind: v1.KindCatalog, Name: name}), c.audit("archive", "catalog", name))
 }
 
 // ArchivedCatalogs names the catalogs that can be restored.

@@ -15,11 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -42,7 +38,7 @@ func (f *Fleet) Clusters(ctx context.Context, search v1.ClusterSearch) (*v1.List
 		}
 		list := &v1.List[v1.Cluster]{Items: make([]v1.Cluster, len(found)), Total: total}
 		for i, c := range found {
-			list.Items[i] = v1.Cluster{Cluster: f.visibleCluster(*c.Spec.Document()), Status: status(c, tx.Now)}
+			list.Items[i] = v1.Cluster{ClusterDocument: f.visibleCluster(*c.Spec.Document()), Status: status(c, tx.Now)}
 		}
 		if next != nil {
 			text, _ := json.Marshal(next) // It holds only strings.
@@ -53,8 +49,8 @@ func (f *Fleet) Clusters(ctx context.Context, search v1.ClusterSearch) (*v1.List
 }
 
 // Overview returns all clusters whose labels match, in short.
-func (f *Fleet) Overview(ctx context.Context, selector labels.Selector) ([]v1.Glance, error) {
-	glances, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]v1.Glance, error) { return tx.Overview(selector) })
+func (f *Fleet) Overview(ctx context.Context, selector labels.Selector) ([]v1.ClusterSummary, error) {
+	glances, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]v1.ClusterSummary, error) { return tx.Overview(selector) })
 	if errors.Is(err, store.ErrSearch) {
 		return nil, refuse(ErrInvalid, "%v", err)
 	}
@@ -89,8 +85,8 @@ func (f *Fleet) Cluster(ctx context.Context, name string) (*v1.Cluster, error) {
 		}
 		shown := withValues(c, tx.Now)
 		shown.Status.Generated = showGenerated(c.Spec)
-		mark, err := tx.MarkOf(plan.Ref{Kind: plan.Cluster, Name: name})
-		if shown.Status.Source, shown.Status.Resource = mark.Source, mark.Resource.Name; err == nil && c.Report.Release == c.Stamp {
+		mark, err := tx.MarkOf(v1.DocumentRef{Kind: v1.KindCluster, Name: name})
+		if shown.Status.Source, shown.Status.Resource = mark.Source, mark.Resource.Name; err == nil && c.Report.Release == c.ReleaseID {
 			shown.Status.Objects, err = tx.ReportedObjects(c.ID)
 		}
 		if err != nil {
@@ -101,10 +97,10 @@ func (f *Fleet) Cluster(ctx context.Context, name string) (*v1.Cluster, error) {
 }
 
 func withValues(c *store.Cluster, now time.Time) *v1.Cluster {
-	shown := &v1.Cluster{Cluster: *c.Spec.Document(), Status: status(c, now)}
-	shown.Status.Grants, shown.Status.Values = unconfirmed(c), map[string]v1.Value{}
+	shown := &v1.Cluster{ClusterDocument: *c.Spec.Document(), Status: status(c, now)}
+	shown.Status.Grants, shown.Status.Values = unconfirmed(c), map[string]v1.EffectiveValue{}
 	for key, answer := range c.Spec.Answers {
-		value := v1.Value{Origin: answer.Origin, Catalog: answer.Catalog}
+		value := v1.EffectiveValue{Origin: answer.Origin, Catalog: answer.Catalog}
 		if !answer.Secret {
 			value.Value = answer.Value
 		}
@@ -127,20 +123,20 @@ func cluster(tx *store.Tx, name string) (*store.Cluster, error) {
 }
 
 // Reveal returns a cluster's password or generated value. It is logged before it is shown.
-func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *v1.Secret, err error) {
+func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *v1.RevealedSecret, err error) {
 	err = f.write(ctx, auth.Reveal, func(c *change) error {
 		stored, err := cluster(c.Tx, name)
 		if err != nil {
 			return err
 		}
 		secrets := stored.Spec.Secrets()
-		if answer := stored.Spec.Answers[key]; answer.Origin == form.FromProfile { // Another template may have made it a password.
+		if answer := stored.Spec.Answers[key]; answer.Origin == v1.OriginProfile { // Another template may have made it a password.
 			secrets[key] = answer.Value
 		}
 		if secrets[key] == nil {
 			return refuse(ErrNotFound, "cluster %s has no password or generated value %s%s", name, problem.Quote(key), problem.Suggest(key, slices.Collect(maps.Keys(secrets))))
 		}
-		secret = &v1.Secret{}
+		secret = &v1.RevealedSecret{}
 		secret.Value, err = json.Marshal(secrets[key])
 		return errors.Join(err, c.auditIn(c.Workspace, "reveal", "cluster", name, v1.AuditChange{Field: key, Hidden: true}))
 	})
@@ -150,7 +146,7 @@ func (f *Fleet) Reveal(ctx context.Context, name, key string) (secret *v1.Secret
 func status(c *store.Cluster, now time.Time) v1.ClusterStatus {
 	s := reported(c, now)
 	showMachines(&s, c, now)
-	s.Message = redact.URLs(s.Message)
+	s.Message = v1.RedactURLs(s.Message)
 	warnOfCertificates(&s, c, now)
 	return s
 }
@@ -158,8 +154,8 @@ func status(c *store.Cluster, now time.Time) v1.ClusterStatus {
 // reported believes a report only while it is about the newest release and its agent keeps calling.
 func reported(c *store.Cluster, now time.Time) v1.ClusterStatus {
 	s := v1.ClusterStatus{
-		UUID: c.ID, Site: c.Site, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
-		Sync: v1.Pending, Health: health.Unknown,
+		UUID: c.ID, ClusterUID: c.Site, Release: c.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
+		Sync: v1.SyncPending, Health: v1.HealthUnknown,
 		Paused: c.Paused || c.Report.Paused, Held: c.Held, Deleted: c.Deleted, OpenPlan: c.OpenPlan, Facts: c.Report.Facts, Flux: c.Spec.Flux,
 	}
 	if c.SeenAt.IsZero() {
@@ -169,10 +165,10 @@ func reported(c *store.Cluster, now time.Time) v1.ClusterStatus {
 	s.LastSeen = &c.SeenAt
 	switch {
 	case now.Sub(c.SeenAt) > rollout.LongestSilence:
-		s.Sync, s.Message = v1.NoData, "the agent has been silent since "+c.SeenAt.Format(time.RFC3339)
+		s.Sync, s.Message = v1.SyncNoData, "the agent has been silent since "+c.SeenAt.Format(time.RFC3339)
 	case c.Report.Disconnected != "":
-		s.Sync, s.Message = v1.Failed, c.Report.Disconnected
-	case c.Report.Release != c.Stamp:
+		s.Sync, s.Message = v1.SyncFailed, c.Report.Disconnected
+	case c.Report.Release != c.ReleaseID:
 		s.Message = "the agent has not reported on this release yet"
 	default:
 		s.Sync, s.Health, s.Message = c.Report.Sync, c.Report.Health, c.Report.Message
@@ -182,8 +178,8 @@ func reported(c *store.Cluster, now time.Time) v1.ClusterStatus {
 	if c.Held {
 		s.Message = "it is held after a restore, and gets no release; see slipway cluster unhold"
 	}
-	if c.Report.Trouble != "" && s.Sync != v1.NoData {
-		s.Message = strings.TrimPrefix(s.Message+"; it cannot fetch its release: "+c.Report.Trouble, "; ")
+	if c.Report.PollError != "" && s.Sync != v1.SyncNoData {
+		s.Message = strings.TrimPrefix(s.Message+"; it cannot fetch its release: "+c.Report.PollError, "; ")
 	}
 	return s
 }
@@ -199,7 +195,7 @@ func (f *Fleet) changeCluster(ctx context.Context, right auth.Right, name string
 		if err := run(c, stored); err != nil {
 			return err
 		}
-		return c.alert(stored.ID, rollout.Pending, rollout.Released)
+		return c.alert(stored.ID, v1.StagePending, v1.StageReleased)
 	})
 }
 
@@ -220,8 +216,8 @@ func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, ski
 		if err := f.May(auth.Approve); err != nil && stored.Spec.Manual() {
 			return refuse(ErrForbidden, "deleting cluster %s needs approval: %v", name, err)
 		}
-		if !stored.Infrastructure.Going() {
-			if err := checkUnlocked(c.Tx, plan.Ref{Kind: plan.Cluster, Name: name}); err != nil {
+		if !stored.Infrastructure.Deleting() {
+			if err := checkUnlocked(c.Tx, v1.DocumentRef{Kind: v1.KindCluster, Name: name}); err != nil {
 				return err
 			}
 		}
@@ -230,7 +226,7 @@ func (f *Fleet) DeleteCluster(ctx context.Context, name string, forget bool, ski
 }
 
 func (c *change) removeCluster(stored *store.Cluster, forget bool, options v1.TaskOptions) error {
-	if forget || stored.Infrastructure == v1.Attached {
+	if forget || stored.Infrastructure == v1.InfrastructureAttached {
 		return c.deleteCluster(stored, forget)
 	}
 	if err := c.checkNotFrozen(stored.Spec.Name); err != nil {
@@ -258,5 +254,5 @@ func (c *change) deleteCluster(stored *store.Cluster, forget bool) error {
 	}
 	c.wake(stored.ID)
 	return errors.Join(free(name), c.RevokeAgents(stored.ID), c.ArchiveCluster(stored.ID), c.audit("delete", "cluster", name, changed("forget", nil, forget)),
-		c.Unmark(plan.Ref{Kind: plan.Cluster, Name: name}), c.alert(stored.ID, rollout.Released, rollout.Failed))
+		c.Unmark(v1.DocumentRef{Kind: v1.KindCluster, Name: name}), c.alert(stored.ID, v1.StageReleased, v1.StageFailed))
 }

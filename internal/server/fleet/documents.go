@@ -18,34 +18,34 @@ import (
 )
 
 // Policies returns the rollout policies whose labels match, by name.
-func (f *Fleet) Policies(ctx context.Context, selector labels.Selector) ([]*document.Policy, error) {
+func (f *Fleet) Policies(ctx context.Context, selector labels.Selector) ([]*v1.PolicyDocument, error) {
 	all, err := query(ctx, f, auth.Read, (*store.Tx).Documents)
-	return slices.DeleteFunc(append([]*document.Policy{}, document.Only[*document.Policy](all)...), func(p *document.Policy) bool {
+	return slices.DeleteFunc(append([]*v1.PolicyDocument{}, document.Only[*v1.PolicyDocument](all)...), func(p *v1.PolicyDocument) bool {
 		return !selector.Matches(labels.Set(p.Metadata.Labels))
 	}), err
 }
 
 // Policy returns one rollout policy.
-func (f *Fleet) Policy(ctx context.Context, name string) (*document.Policy, error) {
+func (f *Fleet) Policy(ctx context.Context, name string) (*v1.PolicyDocument, error) {
 	all, err := query(ctx, f, auth.Read, (*store.Tx).Documents)
 	if p := policyNamed(all, name); p != nil {
 		return p, nil
 	}
-	return nil, cmp.Or(err, notStored(plan.Ref{Kind: plan.Policy, Name: name}))
+	return nil, cmp.Or(err, notStored(v1.DocumentRef{Kind: v1.KindPolicy, Name: name}))
 }
 
 // rightToWrite returns what it takes to save or delete a document that is no cluster.
-func rightToWrite(kind plan.Kind) auth.Right {
-	if kind == plan.Policy {
+func rightToWrite(kind v1.Kind) auth.Right {
+	if kind == v1.KindPolicy {
 		return auth.SetPolicy
 	}
 	return auth.Publish
 }
 
 // DeleteDocument deletes a policy, a profile or a Secret. Rollouts and clusters keep what they have taken of it.
-func (f *Fleet) DeleteDocument(ctx context.Context, ref plan.Ref) error {
+func (f *Fleet) DeleteDocument(ctx context.Context, ref v1.DocumentRef) error {
 	return f.write(ctx, rightToWrite(ref.Kind), func(c *change) error {
-		if ref.Kind != plan.Secret { // The operator deletes those as they go from its cluster.
+		if ref.Kind != v1.KindSecret { // The operator deletes those as they go from its cluster.
 			if err := checkUnlocked(c.Tx, ref); err != nil {
 				return err
 			}
@@ -54,8 +54,8 @@ func (f *Fleet) DeleteDocument(ctx context.Context, ref plan.Ref) error {
 	})
 }
 
-func (c *change) deleteDocument(ref plan.Ref) error {
-	if ref.Kind == plan.Profile {
+func (c *change) deleteDocument(ref v1.DocumentRef) error {
+	if ref.Kind == v1.KindProfile {
 		if err := c.checkProfileUnused(ref.Name); err != nil {
 			return err
 		}
@@ -66,26 +66,26 @@ func (c *change) deleteDocument(ref plan.Ref) error {
 	return errors.Join(c.Unmark(ref), c.audit("delete", string(ref.Kind), ref.Name))
 }
 
-func notStored(ref plan.Ref) error {
-	return refuse(ErrNotFound, "no %s%s %q; see slipway get %s", map[plan.Kind]string{plan.Policy: "rollout "}[ref.Kind], ref.Kind, ref.Name, problem.Plural(string(ref.Kind)))
+func notStored(ref v1.DocumentRef) error {
+	return refuse(ErrNotFound, "no %s%s %q; see slipway get %s", map[v1.Kind]string{v1.KindPolicy: "rollout "}[ref.Kind], ref.Kind, ref.Name, problem.Plural(string(ref.Kind)))
 }
 
 // policyNamed returns the last of a name, or nil.
-func policyNamed(documents []document.Whole, name string) *document.Policy {
-	policy, _ := plan.Ref{Kind: plan.Policy, Name: name}.Find(documents).(*document.Policy)
+func policyNamed(documents []v1.StoredDocument, name string) *v1.PolicyDocument {
+	policy, _ := plan.FindDocument(v1.DocumentRef{Kind: v1.KindPolicy, Name: name}, documents).(*v1.PolicyDocument)
 	return policy
 }
 
 // termsFor chooses a plan's policy. An undo, a plan from an agent, a check and a restore only mend what has been released already, so they follow none.
 // Whether the built-in policy has anything to do is settled when the members are enrolled.
-func termsFor(intent v1.Intent, documents []document.Whole) (store.Terms, error) {
+func termsFor(intent v1.Intent, documents []v1.StoredDocument) (store.Terms, error) {
 	direct := []string{causeUndo, causeReplacement, causeDeletion, causeAdoption, causeMend, causeDestroy, causeRestore}
 	switch doc := policyNamed(documents, cmp.Or(intent.Policy, rollout.DefaultName)); {
 	case intent.Emergency || slices.Contains(direct, intent.Cause):
 	case doc != nil:
 		return store.Terms{Policy: doc.Metadata.Name, Spec: &doc.Spec}, nil
 	case intent.Policy != "":
-		return store.Terms{}, notStored(plan.Ref{Kind: plan.Policy, Name: intent.Policy})
+		return store.Terms{}, notStored(v1.DocumentRef{Kind: v1.KindPolicy, Name: intent.Policy})
 	default:
 		return store.Terms{Policy: rollout.BuiltInName}, nil
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
@@ -98,16 +97,16 @@ func causeOf(request v1.Change) string {
 }
 
 func (d *draft) render(ctx context.Context, f *Fleet, request v1.Change) (err error) {
-	nodes := make([]*tree.Node, len(request.Documents))
+	nodes := make([]*v1.Node, len(request.Documents))
 	for i, located := range request.Documents {
 		nodes[i] = located.Node()
 	}
-	var problems problem.List
+	var problems v1.Problems
 	budget := document.Budget{MaxNodes: document.MaxRequestNodes}
 	for _, file := range request.Files {
 		read, unread := budget.Parse(file.Name, file.Content)
 		if len(read)+len(unread) == 0 {
-			unread.Add(problem.Position{File: file.Name}, "", "this file has no document")
+			unread.Add(v1.Position{File: file.Name}, "", "this file has no document")
 		}
 		nodes, problems = append(nodes, read...), append(problems, unread...)
 	}
@@ -168,7 +167,7 @@ func (d *draft) render(ctx context.Context, f *Fleet, request v1.Change) (err er
 	return d.need(f, rightsOfPruning(d.Pruned)...)
 }
 
-func notExported(doc *tree.Node) bool {
+func notExported(doc *v1.Node) bool {
 	return doc.TextOf("kind") != "Template" && doc.TextOf("kind") != "Catalog"
 }
 
@@ -186,16 +185,16 @@ func (d *draft) warnOfServer(f *Fleet) {
 		}
 	}
 	if built != nil {
-		d.Warnings.Warn(problem.Position{}, "", "other hosts cannot reach the server at %s, so the agent of %s will not call; start it with --listen and --url", f.URL, problem.Names("cluster", built))
+		d.Warnings.Warn(v1.Position{}, "", "other hosts cannot reach the server at %s, so the agent of %s will not call; start it with --listen and --url", f.URL, problem.Names("cluster", built))
 	}
 	if unmanaged != nil {
-		d.Warnings.Warn(problem.Position{}, "", "the server has no --management-kubeconfig, so the platform manifests of %s are not applied", problem.Names("cluster", unmanaged))
+		d.Warnings.Warn(v1.Position{}, "", "the server has no --management-kubeconfig, so the platform manifests of %s are not applied", problem.Names("cluster", unmanaged))
 	}
 }
 
 // shown returns the plan as people see it.
 func (d *draft) shown() *v1.Plan {
-	return &v1.Plan{Summary: d.Summary, Intent: d.intent, Outlook: d.outlook, Author: d.base.fleet.by.Name}
+	return &v1.Plan{PlanSummary: d.PlanSummary, Intent: d.intent, Outlook: d.outlook, Author: d.base.fleet.by.Name}
 }
 
 // storedParts returns the parts with the release that each was planned against.
@@ -205,7 +204,7 @@ func (d *draft) storedParts() []store.Part {
 		name := part.Spec.Name
 		parts[i] = store.Part{Part: part, Mark: d.marks[name], Keeps: d.ahead.keptFor(name)}
 		if stored := d.base.clusters[name]; stored != nil {
-			parts[i].Base = stored.Stamp
+			parts[i].Base = stored.ReleaseID
 		}
 	}
 	return parts
@@ -218,14 +217,14 @@ func (d *draft) idle() bool { return d.Empty() && d.intent.Undoes == "" }
 func (d *draft) save(tx *store.Tx, shown *v1.Plan) error {
 	content, catalogs := d.content, maps.Clone(d.base.Catalogs)
 	for _, doc := range d.Publish {
-		content.Templates = append(content.Templates, tree.Locate(doc.Node))
+		content.Templates = append(content.Templates, v1.Locate(doc.Node))
 	}
 	for _, contents := range d.Save {
 		catalogs[contents.Name] = inventory.Open(contents)
 		content.Catalogs = append(content.Catalogs, store.CatalogEdit{Contents: contents, Base: d.base.catalogPlans[contents.Name]})
 	}
-	for _, doc := range d.SaveWholes {
-		content.Documents = append(content.Documents, store.DocumentEdit{Document: document.AnyWhole{Whole: doc}, Base: document.AnyWhole{Whole: plan.RefOf(doc).Find(d.base.Documents)}})
+	for _, doc := range d.SaveDocuments {
+		content.Documents = append(content.Documents, store.DocumentEdit{Document: document.AnyStored{StoredDocument: doc}, Base: document.AnyStored{StoredDocument: plan.FindDocument(v1.RefOf(doc), d.base.Documents)}})
 	}
 	for digest, state := range d.ProfileStates {
 		if d.base.ProfileStates[digest] == nil {

@@ -50,7 +50,7 @@ func (c *change) withdrawDriverPlan(stored *store.Cluster) error {
 
 // raiseDriverPlan turns what a task has found into a plan that waits for approval, in place of the last one.
 func (c *change) raiseDriverPlan(stored *store.Cluster, task *v1.Task, outcome provision.Outcome) error {
-	findings, checked := outcome.Findings, task.Kind == v1.Check
+	findings, checked := outcome.Findings, task.Kind == v1.TaskCheck
 	waiting, err := c.waitingDriverPlan(stored)
 	if err != nil || waiting == nil && stored.OpenPlan != "" {
 		return err
@@ -62,12 +62,12 @@ func (c *change) raiseDriverPlan(stored *store.Cluster, task *v1.Task, outcome p
 		return err
 	}
 	names := []string{stored.Spec.Name}
-	group := plan.Group{Clusters: names, Changes: outcome.Changes}
+	group := v1.ChangeGroup{Clusters: names, Changes: outcome.Changes}
 	if group.Changes == nil {
-		group.Changes = []plan.Change{plan.MachinesChange()}
+		group.Changes = []v1.ObjectChange{plan.MachinesChange()}
 	}
-	group.Destructive = slices.ContainsFunc(group.Changes, func(change plan.Change) bool { return change.Destructive })
-	part := plan.Part{Mends: true, RemovesMachines: group.Destructive}
+	group.Destructive = slices.ContainsFunc(group.Changes, func(change v1.ObjectChange) bool { return change.Destructive })
+	part := plan.Part{Repairs: true, RemovesMachines: group.Destructive}
 	if outcome.Saved != nil {
 		part.Saved = c.key.Digest(outcome.Saved)
 		if err := c.SaveBlobs(store.Blobs{part.Saved: c.fleet.store.SealBlob(part.Saved, outcome.Saved)}); err != nil {
@@ -79,9 +79,9 @@ func (c *change) raiseDriverPlan(stored *store.Cluster, task *v1.Task, outcome p
 		question = task.Number
 	}
 	p := &v1.Plan{Intent: v1.Intent{Cause: causeMend}, Author: checkName(stored)}
-	p.Summary = plan.Summary{Groups: []plan.Group{group}, Steps: []plan.Steps{{Clusters: names, Steps: findings}}, Mends: true}
-	if task.Kind == v1.Destroy {
-		p.Mends, p.Destroys = false, names
+	p.PlanSummary = v1.PlanSummary{Groups: []v1.ChangeGroup{group}, Steps: []v1.DriverSteps{{Clusters: names, Steps: findings}}, Repairs: true}
+	if task.Kind == v1.TaskDelete {
+		p.Repairs, p.Destroys = false, names
 		p.Cause, p.Author = causeDestroy, deletionName(stored)
 	}
 	return c.ask(stored, question, p, part)
@@ -93,7 +93,7 @@ func (c *change) resumeDestroy(stored *store.Cluster, author string) error {
 	if err != nil {
 		return fmt.Errorf("read the tasks of cluster %s: %w", stored.Spec.Name, err)
 	}
-	stored.Infrastructure, stored.Machines.Message = v1.Destroying, ""
-	_, err = c.queue(stored, v1.Destroy, author, v1.TaskOptions{SkipHosts: tasks[len(tasks)-1].SkipHosts})
+	stored.Infrastructure, stored.Machines.Message = v1.InfrastructureDeleting, ""
+	_, err = c.queue(stored, v1.TaskDelete, author, v1.TaskOptions{SkipHosts: tasks[len(tasks)-1].SkipHosts})
 	return err
 }

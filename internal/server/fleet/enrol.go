@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -24,8 +23,8 @@ type enrolment struct {
 func enrol(tx *store.Tx, p *loaded) (*enrolment, error) {
 	e := &enrolment{tx, p, policyOf(p.terms), map[string]*store.Member{}}
 	for _, part := range p.parts {
-		if part.Base != (v1.Stamp{}) {
-			e.add(p.clusters[part.Spec.Name], rollout.Pending, part.Revision, "")
+		if part.Base != (v1.ReleaseID{}) {
+			e.add(p.clusters[part.Spec.Name], v1.StagePending, part.Revision, "")
 		}
 	}
 	switch {
@@ -41,10 +40,10 @@ func enrol(tx *store.Tx, p *loaded) (*enrolment, error) {
 }
 
 // add places a cluster by the labels that it has, not those that it is to get.
-func (e *enrolment) add(c *store.Cluster, stage rollout.Stage, revision, reason string) *store.Member {
+func (e *enrolment) add(c *store.Cluster, stage v1.RolloutStage, revision, reason string) *store.Member {
 	e.members[c.Spec.Name] = &store.Member{
 		ClusterID: c.ID, Revision: revision,
-		Member: rollout.Member{Cluster: c.Spec.Name, Wave: e.policy.WaveOf(c.Spec.Labels), Stage: stage, Reason: reason, Signs: c.Signs},
+		Member: rollout.Member{Cluster: c.Spec.Name, Wave: e.policy.WaveOf(c.Spec.Labels), Stage: stage, Reason: reason, ObservedStatus: c.ObservedStatus},
 	}
 	return e.members[c.Spec.Name]
 }
@@ -68,7 +67,7 @@ func (e *enrolment) addAbsent() error {
 		case err != nil:
 			return err
 		case e.members[name] == nil && (absent[name] != "" || e.policy.WaveOf(c.Spec.Labels) < lastWave):
-			e.add(c, rollout.Skipped, "", reason)
+			e.add(c, v1.StageSkipped, "", reason)
 		}
 	}
 	return nil
@@ -91,16 +90,16 @@ func (e *enrolment) addWitnesses() error {
 	unproven := func(name string) bool { return slices.ContainsFunc(trials[name], trial.unproven) }
 	candidates, err := e.witnesses(unproven)
 	for _, c := range candidates {
-		if e.policy.WaveOf(c.Spec.Labels) < lastWave && (unproven(c.Spec.Name) || c.Away(e.Now) == "") {
-			e.add(c, rollout.Released, c.Revision, "")
+		if e.policy.WaveOf(c.Spec.Labels) < lastWave && (unproven(c.Spec.Name) || c.Unavailable(e.Now) == "") {
+			e.add(c, v1.StageReleased, c.Revision, "")
 		}
 	}
 	return err
 }
 
 // newVersions returns those that the plan moves clusters to.
-func (e *enrolment) newVersions() map[document.TemplateRef]bool {
-	versions := map[document.TemplateRef]bool{}
+func (e *enrolment) newVersions() map[v1.TemplateRef]bool {
+	versions := map[v1.TemplateRef]bool{}
 	for _, part := range e.plan.parts {
 		if c := e.plan.clusters[part.Spec.Name]; c != nil && c.Spec.Template != part.Spec.Template {
 			versions[part.Spec.Template] = true

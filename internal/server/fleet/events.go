@@ -12,10 +12,10 @@ import (
 func (c *change) announce(kind v1.EventType, id, wave, reason string) error {
 	author, intent, err := c.Origin(id)
 	text := map[v1.EventType]string{
-		v1.ApprovalNeeded:   "Plan %[1]s waits for approval: slipway describe plan %[1]s",
-		v1.RolloutEmergency: "Plan %[1]s is rolling out as an emergency: slipway describe plan %[1]s",
-		v1.RolloutHalted:    "Rollout %[1]s has halted: slipway rollout status %[1]s",
-		v1.RolloutCompleted: "Rollout %[1]s is complete: slipway rollout status %[1]s",
+		v1.EventApprovalNeeded:   "Plan %[1]s waits for approval: slipway describe plan %[1]s",
+		v1.EventRolloutEmergency: "Plan %[1]s is rolling out as an emergency: slipway describe plan %[1]s",
+		v1.EventRolloutHalted:    "Rollout %[1]s has halted: slipway rollout status %[1]s",
+		v1.EventRolloutCompleted: "Rollout %[1]s is complete: slipway rollout status %[1]s",
 	}[kind]
 	event := v1.Event{
 		ID: rand.Text(), Type: kind, Timestamp: c.Now.UTC(), Text: fmt.Sprintf(text, id),

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -33,7 +31,7 @@ func (s *stepper) excuse(current *store.Cluster) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("find what fails in cluster %s: %w", current.Spec.Name, err)
 	}
-	excuse.Objects = slices.DeleteFunc(excuse.Objects, func(id revision.ID) bool { return s.reach.has(id, current.Spec.Name) })
+	excuse.Objects = slices.DeleteFunc(excuse.Objects, func(id v1.ObjectID) bool { return s.reach.has(id, current.Spec.Name) })
 	if len(excuse.Objects) == 0 {
 		return false, nil
 	}
@@ -59,9 +57,9 @@ func (s *stepper) failingBefore(current *store.Cluster) (excuse store.Excuse, _ 
 	}
 	objects, err = s.troubled(current, objects, store.Excuse{})
 	for _, object := range objects {
-		excuse.Objects = append(excuse.Objects, object.ID)
+		excuse.Objects = append(excuse.Objects, object.ObjectID)
 		if !fails(object) {
-			excuse.Unready = append(excuse.Unready, object.ID)
+			excuse.Unready = append(excuse.Unready, object.ObjectID)
 		}
 	}
 	return excuse, err
@@ -73,7 +71,7 @@ func (s *stepper) excuseWatched(m *store.Member) error {
 	if err != nil {
 		return fmt.Errorf("read cluster %s: %w", m.Cluster, err)
 	}
-	if excused, err := s.excuse(current); err != nil || !excused || current.Report.Release != current.Stamp {
+	if excused, err := s.excuse(current); err != nil || !excused || current.Report.Release != current.ReleaseID {
 		return err
 	}
 	if current.Report.Objects, err = s.ReportedObjects(current.ID); err != nil {
@@ -89,13 +87,13 @@ func (c *change) troubled(stored *store.Cluster, objects []v1.ObjectStatus, excu
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(objects), func(o v1.ObjectStatus) bool {
-		excused := slices.Contains(excuse.Objects, o.ID) && (!fails(o) || !slices.Contains(excuse.Unready, o.ID))
-		return excused || o.Result == v1.Kept || asReleased(o, index) && o.Health == health.Healthy
+		excused := slices.Contains(excuse.Objects, o.ObjectID) && (!fails(o) || !slices.Contains(excuse.Unready, o.ObjectID))
+		return excused || o.Result == v1.ResultKept || asReleased(o, index) && o.Health == v1.HealthHealthy
 	}), nil
 }
 
 func fails(o v1.ObjectStatus) bool {
-	return o.Result == v1.Refused || o.Result == v1.NeedsReplacement || o.Health == health.Degraded
+	return o.Result == v1.ResultFailed || o.Result == v1.ResultNeedsReplacement || o.Health == v1.HealthDegraded
 }
 
 // noteExcusedSigns judges the report of a cluster that is not ready, for each rollout that has excused some of its objects.
@@ -118,7 +116,7 @@ func (c *change) noteExcusedSigns(stored *store.Cluster) error {
 		}
 		ready, failing := len(rest) == 0, slices.ContainsFunc(rest, fails)
 		if len(report.Objects) == 0 { // The agent itself is in trouble.
-			ready, failing = false, report.Sync == v1.Failed || report.Health == health.Degraded
+			ready, failing = false, report.Sync == v1.SyncFailed || report.Health == v1.HealthDegraded
 		}
 		changed, err := c.SetExcusedSigns(id, stored.ID, ready, failing)
 		if err == nil && changed {
@@ -148,7 +146,7 @@ func (s *stepper) causeOfFailure(m *store.Member) (string, error) {
 	rest, err := s.troubled(stored, objects, m.Excuse)
 	if len(rest) > 0 {
 		worst := rest[max(0, slices.IndexFunc(rest, fails))]
-		message = worst.ID.String() + ": " + redact.URLs(worst.Message)
+		message = worst.ObjectID.String() + ": " + v1.RedactURLs(worst.Message)
 	}
 	return message, err
 }

@@ -8,9 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // threeObjects has an object for each of the values a, b and c.
@@ -35,11 +32,11 @@ func withThreeObjects(t *testing.T, policySpec string) *server {
 
 // degraded is a cluster's agent reporting that only the named objects fail, for longer than the grace.
 func (s *server) degraded(cluster string, names ...string) {
-	report := v1.Report{Sync: v1.Synced, Health: health.Healthy}
+	report := v1.Report{Sync: v1.SyncSynced, Health: v1.HealthHealthy}
 	for _, name := range []string{"a", "b", "c"} {
-		object := v1.ObjectStatus{ID: revision.ID{APIGroup: "a", Kind: "W", Name: name}, Group: "main", Result: v1.Applied, Health: health.Healthy}
+		object := v1.ObjectStatus{ObjectID: v1.ObjectID{APIGroup: "a", Kind: "W", Name: name}, Group: "main", Result: v1.ResultApplied, Health: v1.HealthHealthy}
 		if slices.Contains(names, name) {
-			object.Health, object.Message, report.Health = health.Degraded, name+" crashes", health.Degraded
+			object.Health, object.Message, report.Health = v1.HealthDegraded, name+" crashes", v1.HealthDegraded
 		}
 		report.Objects = append(report.Objects, object)
 	}
@@ -52,12 +49,12 @@ func TestAFailureFromBeforeHaltsNoUnrelatedChange(t *testing.T) {
 	s.degraded("dev", "a")
 	id := must(s.try(withValues("b: new", "dev", "prod")...)).ID
 	s.pass(time.Minute)
-	s.stands(id, rollout.Progressing, "waits for cluster dev", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "waits for cluster dev", "Released Pending")
 	s.degraded("dev", "a")
-	s.stands(id, rollout.Progressing, "soaks until", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "soaks until", "Released Pending")
 	s.pass(5 * time.Minute)
 	s.degraded("prod")
-	s.stands(id, rollout.Completed, "2 of 2", "Passed Passed")
+	s.stands(id, v1.RolloutStateCompleted, "2 of 2", "Passed Passed")
 	if dev := must(s.Rollout(t.Context(), id)).Clusters[0]; !strings.Contains(dev.Reason, "1 object excused, as failing before: W a") {
 		t.Errorf("got %+v", dev)
 	}
@@ -68,7 +65,7 @@ func TestAFailureFromBeforeCountsIfTheRolloutChangesThatObjectAnywhere(t *testin
 	s.degraded("dev", "a")
 	id := must(s.try(member("dev", "b: new"), member("prod", "a: new"))).ID
 	s.degraded("dev", "a")
-	s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "dev failed", "Failed Pending")
 }
 
 func TestNewHarmBesideAnExcusedFailureHaltsAndIsUndone(t *testing.T) {
@@ -76,10 +73,10 @@ func TestNewHarmBesideAnExcusedFailureHaltsAndIsUndone(t *testing.T) {
 	s.degraded("dev", "a")
 	id := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
 	s.degraded("dev", "a", "c")
-	s.stands(id, rollout.Undone, "W c: c crashes", "Failed Dropped")
+	s.stands(id, v1.RolloutStateUndone, "W c: c crashes", "Failed Dropped")
 	undo := must(s.Rollout(t.Context(), id)).UndoneBy
 	s.degraded("dev", "a")
-	s.stands(undo, rollout.Completed, "", "Passed")
+	s.stands(undo, v1.RolloutStateCompleted, "", "Passed")
 }
 
 func TestWhatAnAbortedTryHasBrokenIsNotExcused(t *testing.T) {
@@ -92,10 +89,10 @@ func TestWhatAnAbortedTryHasBrokenIsNotExcused(t *testing.T) {
 				s := withThreeObjects(t, canaryFirst)
 				first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
 				s.degraded("dev", broken)
-				must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+				must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 				id := must(s.try(again...)).ID
 				s.degraded("dev", broken)
-				s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+				s.stands(id, v1.RolloutStateHalted, "dev failed", "Failed Pending")
 			})
 		}
 	}
@@ -110,11 +107,11 @@ func TestAWatchedClusterIsExcusedToo(t *testing.T) {
 		t.Errorf("got %+v", p.Outlook)
 	}
 	s.degraded("prod")
-	s.stands(p.ID, rollout.Completed, "", "Passed Passed")
+	s.stands(p.ID, v1.RolloutStateCompleted, "", "Passed Passed")
 }
 
-func objectStatus(name string, result v1.Result, state health.State) v1.ObjectStatus {
-	return v1.ObjectStatus{ID: revision.ID{APIGroup: "a", Kind: "W", Name: name}, Group: "main", Result: result, Health: state}
+func objectStatus(name string, result v1.ObjectResult, state v1.Health) v1.ObjectStatus {
+	return v1.ObjectStatus{ObjectID: v1.ObjectID{APIGroup: "a", Kind: "W", Name: name}, Group: "main", Result: result, Health: state}
 }
 
 func TestAnUnrelatedChangeDoesNotClearAFailedCanary(t *testing.T) {
@@ -127,7 +124,7 @@ func TestAnUnrelatedChangeDoesNotClearAFailedCanary(t *testing.T) {
 				s := withThreeObjects(t, canaryFirst)
 				first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
 				s.degraded("dev", broken)
-				must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+				must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 				must(s.try(member("dev", "b: bad, c: other"))) // An attempt to fix dev, which does not help.
 				s.degraded("dev", broken)
 				id := must(s.try(again...)).ID
@@ -142,12 +139,12 @@ func TestAnUnrelatedChangeDoesNotClearAFailedCanary(t *testing.T) {
 
 func TestAnObjectThatWasOnlyStartingIsNotExcused(t *testing.T) {
 	s := withThreeObjects(t, canaryFirst)
-	s.tell(v1.Report{Sync: v1.Synced, Health: health.Progressing, Objects: []v1.ObjectStatus{
-		objectStatus("a", v1.Applied, health.Progressing), objectStatus("b", v1.Applied, health.Healthy), objectStatus("c", v1.Applied, health.Healthy),
+	s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthProgressing, Objects: []v1.ObjectStatus{
+		objectStatus("a", v1.ResultApplied, v1.HealthProgressing), objectStatus("b", v1.ResultApplied, v1.HealthHealthy), objectStatus("c", v1.ResultApplied, v1.HealthHealthy),
 	}}, "dev")
 	id := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
 	s.degraded("dev", "a")
-	s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "dev failed", "Failed Pending")
 }
 
 func TestAnObjectThatHasRecoveredIsNoLongerExcused(t *testing.T) {
@@ -158,7 +155,7 @@ func TestAnObjectThatHasRecoveredIsNoLongerExcused(t *testing.T) {
 	s.pass(5 * time.Minute)
 	s.degraded("dev", "a")
 	s.pass(15 * time.Minute)
-	s.stands(id, rollout.Halted, "dev failed", "Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "dev failed", "Failed Pending")
 }
 
 func TestDriftInAReportGroupDoesNotMatterBesideAnExcuse(t *testing.T) {
@@ -167,11 +164,11 @@ func TestDriftInAReportGroupDoesNotMatterBesideAnExcuse(t *testing.T) {
 	s.degraded("prod")
 	s.degraded("dev", "a")
 	id := must(s.try(withValues("b: new", "dev", "prod")...)).ID
-	s.tell(v1.Report{Sync: v1.Drifted, Health: health.Degraded, Objects: []v1.ObjectStatus{
-		objectStatus("a", v1.Applied, health.Degraded), objectStatus("b", v1.Applied, health.Healthy), objectStatus("c", v1.Differs, health.Healthy),
+	s.tell(v1.Report{Sync: v1.SyncDrifted, Health: v1.HealthDegraded, Objects: []v1.ObjectStatus{
+		objectStatus("a", v1.ResultApplied, v1.HealthDegraded), objectStatus("b", v1.ResultApplied, v1.HealthHealthy), objectStatus("c", v1.ResultDiffers, v1.HealthHealthy),
 	}}, "dev")
 	s.pass(11 * time.Minute)
-	if r := must(s.Rollout(t.Context(), id)); r.Clusters[0].Stage != rollout.Passed {
+	if r := must(s.Rollout(t.Context(), id)); r.Clusters[0].Stage != v1.StagePassed {
 		t.Errorf("got %s", s.standing(id))
 	}
 }
@@ -184,7 +181,7 @@ func TestARenewalDoesNotClearAFailedCanary(t *testing.T) {
 	s.degraded("prod")
 	first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
 	s.degraded("dev", "b")
-	must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+	must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 	s.renewAfter(2 * day)
 	s.degraded("dev", "b")
 	s.degraded("prod")
@@ -198,7 +195,7 @@ func TestAHotfixOfTheCanaryDoesNotClearItsFailure(t *testing.T) {
 	s := withThreeObjects(t, canaryFirst)
 	first := must(s.try(withValues("b: bad", "dev", "prod")...)).ID
 	s.degraded("dev", "b")
-	must(s.AbortRollout(t.Context(), first, v1.Abort{}))
+	must(s.AbortRollout(t.Context(), first, v1.AbortOptions{}))
 	must(s.emergency(member("dev", "b: bad, c: other")))
 	s.degraded("dev", "b")
 	must(s.try(member("dev", "b: bad, c: other"), member("prod", "b: bad")))

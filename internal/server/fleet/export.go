@@ -6,22 +6,19 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
-func asText(documents ...any) (*v1.Text, error) {
+func asText(documents ...any) (*v1.YAMLText, error) {
 	text, err := tree.Documents(documents...)
-	return &v1.Text{YAML: text}, err
+	return &v1.YAMLText{YAML: text}, err
 }
 
 // ExportTemplate returns one version, or all if version is 0, and the fields of the catalogs that they choose from.
-func (f *Fleet) ExportTemplate(ctx context.Context, name string, version int) (*v1.Text, error) {
-	return query(ctx, f, auth.Read, func(tx *store.Tx) (*v1.Text, error) {
+func (f *Fleet) ExportTemplate(ctx context.Context, name string, version int) (*v1.YAMLText, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*v1.YAMLText, error) {
 		versions, err := versionsOf(tx, name, version)
 		if err != nil {
 			return nil, err
@@ -47,30 +44,30 @@ func (f *Fleet) ExportTemplate(ctx context.Context, name string, version int) (*
 
 func withoutRecords(c v1.Catalog) any {
 	c.Spec.Records = nil
-	return c.Catalog
+	return c.CatalogDocument
 }
 
 // Document returns a stored document as its author would edit it: with no status, and a catalog with no records. Version is a template's.
-func (f *Fleet) Document(ctx context.Context, ref plan.Ref, version int) (*v1.Text, error) {
+func (f *Fleet) Document(ctx context.Context, ref v1.DocumentRef, version int) (*v1.YAMLText, error) {
 	switch ref.Kind {
-	case plan.Template:
+	case v1.KindTemplate:
 		t, err := f.Template(ctx, ref.Name, version)
-		return editable(t, err, func(t *v1.Template) any { return t.Template })
-	case plan.Catalog:
+		return editable(t, err, func(t *v1.Template) any { return t.TemplateDocument })
+	case v1.KindCatalog:
 		c, err := f.Catalog(ctx, ref.Name)
 		return editable(c, err, func(c *v1.Catalog) any { return withoutRecords(*c) })
-	case plan.Profile:
+	case v1.KindProfile:
 		p, err := f.Profile(ctx, ref.Name)
-		return editable(p, err, func(p *v1.Profile) any { return p.Profile })
+		return editable(p, err, func(p *v1.Profile) any { return p.ProfileDocument })
 	default:
 		p, err := f.Policy(ctx, ref.Name)
-		return editable(p, err, func(p *document.Policy) any { return p })
+		return editable(p, err, func(p *v1.PolicyDocument) any { return p })
 	}
 }
 
-func editable[T any](stored T, err error, written func(T) any) (*v1.Text, error) {
+func editable[T any](stored T, err error, written func(T) any) (*v1.YAMLText, error) {
 	if err != nil {
 		return nil, err
 	}
-	return asText(tree.From(written(stored), problem.Position{}).Without("status"))
+	return asText(tree.From(written(stored), v1.Position{}).Without("status"))
 }

@@ -12,7 +12,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -74,7 +73,7 @@ func change(then v1.Then, docs ...string) v1.Change {
 	}
 	c := v1.Change{Then: then}
 	for _, node := range nodes {
-		c.Documents = append(c.Documents, tree.Locate(node))
+		c.Documents = append(c.Documents, v1.Locate(node))
 	}
 	return c
 }
@@ -125,7 +124,7 @@ func (s *server) as(token string) (*fleet.Fleet, error) {
 	return s.Authenticate(s.t.Context(), fleet.Credentials{Token: token})
 }
 
-func (s *server) poll(token string, poll v1.Poll) (*v1.Release, error) {
+func (s *server) poll(token string, poll v1.PollRequest) (*v1.Release, error) {
 	agent, err := s.as(token)
 	if err != nil {
 		return nil, err
@@ -134,12 +133,12 @@ func (s *server) poll(token string, poll v1.Poll) (*v1.Release, error) {
 }
 
 func (s *server) token(cluster string) string {
-	return must(s.NewAgentToken(s.t.Context(), cluster, v1.TokenRequest{})).Token
+	return must(s.NewAgentToken(s.t.Context(), cluster, v1.AgentTokenRequest{})).Token
 }
 
 // release returns what a new agent of the cluster would get.
 func (s *server) release(cluster string) *v1.Release {
-	return must(s.poll(s.token(cluster), v1.Poll{Site: cluster}))
+	return must(s.poll(s.token(cluster), v1.PollRequest{ClusterUID: cluster}))
 }
 
 // released returns the field v of the first object in the cluster's release.

@@ -56,11 +56,11 @@ func (f *Fleet) ImportFlux(ctx context.Context, version string, manifests v1.Flu
 	if err := f.May(auth.Publish); err != nil {
 		return nil, err
 	}
-	if err := manifests.Files.Check(); err != nil {
+	if err := flux.Files(manifests.Files).Check(); err != nil {
 		return nil, refuse(ErrInvalid, "these are not the manifests of a release: %v", err)
 	}
 	var release v1.FluxRelease
-	digest := manifests.Files.Digest()
+	digest := flux.Files(manifests.Files).Digest()
 	return &release, f.write(ctx, auth.Publish, func(c *change) (err error) {
 		switch release, err = fluxRelease(c.Tx, version); {
 		case err != nil || release.Digest == digest:
@@ -73,7 +73,7 @@ func (f *Fleet) ImportFlux(ctx context.Context, version string, manifests v1.Flu
 			return err
 		}
 		for _, other := range others { // Two patch releases may differ only in Flux's own command.
-			if other.Digest == digest && flux.MinorSteps(flux.Pin{Version: other.Version}, flux.Pin{Version: release.Version}) != 0 {
+			if other.Digest == digest && flux.MinorSteps(v1.FluxPin{Version: other.Version}, v1.FluxPin{Version: release.Version}) != 0 {
 				return refuse(ErrConflict, "these are the manifests of %s, not of %s", other.Version, release.Version)
 			}
 		}

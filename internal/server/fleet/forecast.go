@@ -22,12 +22,12 @@ func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.
 	if !can {
 		return forecast, "", nil
 	}
-	if stored != nil && stored.Infrastructure.Going() { // That may be a new password, for the next attempt to destroy it.
+	if stored != nil && stored.Infrastructure.Deleting() { // That may be a new password, for the next attempt to destroy it.
 		return plan.Forecast{Steps: []string{"change nothing, as " + stillGoing(stored)}}, "", nil
 	}
 	d.place.release()
 	task := &provision.Task{Workspace: f.by.Workspace, Cluster: spec.Name, UUID: spec.UUID(), Revision: next}
-	if stored != nil && stored.Infrastructure != v1.Attached {
+	if stored != nil && stored.Infrastructure != v1.InfrastructureAttached {
 		if task.Machines, err = query(ctx, f, auth.Read, func(tx *store.Tx) (provision.Machines, error) { return tx.Machines(stored.ID) }); err != nil {
 			return forecast, "", err
 		}
@@ -50,11 +50,11 @@ func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.
 }
 
 // forgottenTwins returns a step to approve for each cluster of a name that a restore has forgotten, and whose machines may still run.
-func (f *Fleet) forgottenTwins(ctx context.Context, name string) (changes []plan.Change, _ error) {
+func (f *Fleet) forgottenTwins(ctx context.Context, name string) (changes []v1.ObjectChange, _ error) {
 	names, err := query(ctx, f, auth.Read, func(tx *store.Tx) ([]string, error) { return tx.ForgottenByRestore(name) })
 	for _, forgotten := range names {
-		changes = append(changes, plan.Change{
-			Action: revision.Abandon, ID: revision.ID{Kind: "Machines", Name: forgotten}, Fields: []plan.Field{}, Destructive: true,
+		changes = append(changes, v1.ObjectChange{
+			Action: v1.ActionAbandon, ObjectID: v1.ObjectID{Kind: "Machines", Name: forgotten}, Fields: []v1.FieldChange{}, Destructive: true,
 			Note: "a restore has forgotten a cluster of this name; unless that has been destroyed, its machines are made a second time",
 		})
 	}
@@ -63,14 +63,14 @@ func (f *Fleet) forgottenTwins(ctx context.Context, name string) (changes []plan
 
 // guardModules lets only an admin of the whole installation bring a module that no published template has. Planning runs it
 // on the server, beside every workspace's secrets, so a token that can only plan may not either.
-func (d *draft) guardModules(f *Fleet, templates []*document.Template) error {
-	var known []*document.Module
+func (d *draft) guardModules(f *Fleet, templates []*v1.TemplateDocument) error {
+	var known []*v1.Module
 	for _, doc := range d.base.Templates {
 		known = append(known, doc.Spec.Infrastructure.Module())
 	}
 	for _, doc := range templates {
 		module := doc.Spec.Infrastructure.Module()
-		if module == nil || slices.ContainsFunc(known, func(other *document.Module) bool { return document.Same(module, other) }) {
+		if module == nil || slices.ContainsFunc(known, func(other *v1.Module) bool { return document.Same(module, other) }) {
 			continue
 		}
 		if err := f.May(auth.Govern); err != nil {

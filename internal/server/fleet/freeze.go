@@ -7,7 +7,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -15,7 +14,7 @@ import (
 // Freeze keeps the workspace's rollouts from releasing until a time. It takes the place of any earlier freeze.
 func (f *Fleet) Freeze(ctx context.Context, freeze v1.Freeze) (*v1.Freeze, error) {
 	const longestReason, longestFreeze = 1024, 366 * 24 * time.Hour
-	freeze.Reason, freeze.By = redact.URLs(strings.TrimSpace(freeze.Reason)), f.by.Name
+	freeze.Reason, freeze.By = v1.RedactURLs(strings.TrimSpace(freeze.Reason)), f.by.Name
 	return &freeze, f.write(ctx, auth.SetPolicy, func(c *change) error {
 		err := firstBroken([]rule{
 			{freeze.Reason == "", "a freeze needs a reason"},

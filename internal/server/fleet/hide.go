@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -21,7 +22,7 @@ func (f *Fleet) placeholder(text string) string {
 }
 
 // visibleTemplate returns a spec with the texts that the caller may read.
-func (f *Fleet) visibleTemplate(spec document.TemplateSpec) document.TemplateSpec {
+func (f *Fleet) visibleTemplate(spec v1.TemplateSpec) v1.TemplateSpec {
 	if f.readsBodies() {
 		return spec
 	}
@@ -29,7 +30,7 @@ func (f *Fleet) visibleTemplate(spec document.TemplateSpec) document.TemplateSpe
 }
 
 // visibleCluster returns a document with the texts that the caller may read.
-func (f *Fleet) visibleCluster(doc document.Cluster) document.Cluster {
+func (f *Fleet) visibleCluster(doc v1.ClusterDocument) v1.ClusterDocument {
 	if !f.readsBodies() {
 		doc.Spec = document.Hider(f.placeholder).Cluster(doc.Spec)
 	}
@@ -37,7 +38,7 @@ func (f *Fleet) visibleCluster(doc document.Cluster) document.Cluster {
 }
 
 // visibleProfile returns a spec with the texts that the caller may read.
-func (f *Fleet) visibleProfile(spec document.ProfileSpec) document.ProfileSpec {
+func (f *Fleet) visibleProfile(spec v1.ProfileSpec) v1.ProfileSpec {
 	if !f.readsBodies() {
 		hider := document.Hider(f.placeholder)
 		spec.Patches, spec.Node = hider.Patches(spec.Patches), hider.Node(spec.Node)

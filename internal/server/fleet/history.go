@@ -26,7 +26,7 @@ func (f *Fleet) History(ctx context.Context, name string) ([]v1.PastRelease, err
 	history := make([]v1.PastRelease, len(releases))
 	for i := 0; i < len(releases) && err == nil; i++ {
 		r := releases[i]
-		history[i] = v1.PastRelease{Stamp: r.Stamp, Intent: redact.Value(r.Intent), Revision: r.Revision, Template: r.Spec.Template, At: r.At, Author: r.Author, Approver: r.Approver}
+		history[i] = v1.PastRelease{ReleaseID: r.ReleaseID, Intent: redact.Value(r.Intent), Revision: r.Revision, Template: r.Spec.Template, At: r.At, Author: r.Author, Approver: r.Approver}
 		if i > 0 {
 			history[i].Changed = differing(inputs(f.store.Key(), releases[i-1].Spec), inputs(f.store.Key(), r.Spec))
 		}

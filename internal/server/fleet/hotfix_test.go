@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
@@ -23,7 +22,7 @@ func (s *server) gate(docs ...string) string {
 	s.t.Helper()
 	id := s.expect(v1.PlanRollingOut, docs...).ID
 	s.healthy("dev")
-	if r := must(s.Rollout(s.t.Context(), id)); r.State != rollout.Gated {
+	if r := must(s.Rollout(s.t.Context(), id)); r.State != v1.RolloutStateWaiting {
 		s.t.Fatalf("got %+v", r)
 	}
 	return id
@@ -62,12 +61,12 @@ func TestAnEmergencyShipsOnlyTheHotfixAndKeepsTheRollout(t *testing.T) {
 			s.expectReleased("prod1", "fix")
 			s.expectReleased("prod2", "old")
 			s.healthy("prod1")
-			s.stands(id, rollout.Gated, "", "Passed Pending Pending")
+			s.stands(id, v1.RolloutStateWaiting, "", "Passed Pending Pending")
 
 			must(s.approve(id))
 			s.expectReleased("prod1", test.approved)
 			s.healthy("prod1", "prod2")
-			s.stands(id, rollout.Completed, "3 of 3", "Passed Passed Passed")
+			s.stands(id, v1.RolloutStateCompleted, "3 of 3", "Passed Passed Passed")
 			must(s.undo(id))
 			s.expectReleased("prod1", "fix")
 		})
@@ -119,7 +118,7 @@ func TestASourceGoesOnAfterItsHotfix(t *testing.T) {
 	must(s.approve(id))
 	s.healthy("prod")
 	if p := apply(false, "v: fix"); !p.Empty() {
-		t.Errorf("the same files now plan %+v", p.Summary)
+		t.Errorf("the same files now plan %+v", p.PlanSummary)
 	}
 }
 
@@ -136,10 +135,10 @@ func TestWhatWaitsAtAGateGetsRoundItByNoOtherWay(t *testing.T) {
 		s.refused(second(s.Plan(t.Context(), request)), "that waits in plan "+id+", under another policy")
 	}
 	reviewed := s.propose(onVersion(2, member("prod", "v: fix")))
-	s.refused(second(s.Start(t.Context(), reviewed, v1.Start{Emergency: true})), "the change of template that waits in plan "+id)
+	s.refused(second(s.Start(t.Context(), reviewed, v1.StartOptions{Emergency: true})), "the change of template that waits in plan "+id)
 	s.refused(second(s.emergency(onVersion(3, member("prod", "v: fix")))), "both change the template or its version")
 	s.expectReleased("prod", "old")
-	s.stands(id, rollout.Gated, "", "Passed Pending")
+	s.stands(id, v1.RolloutStateWaiting, "", "Passed Pending")
 }
 
 func TestAHotfixThatNeedsTheWaitingVersionIsRefused(t *testing.T) {
@@ -154,7 +153,7 @@ func TestAnEmergencyRevertEndsTheRollout(t *testing.T) {
 	id := s.gate(member("dev", "v: bad"), member("prod", "v: bad"))
 	must(s.emergency(member("dev", "v: old"), member("prod", "v: old")))
 	s.healthy("dev")
-	s.stands(id, rollout.Superseded, "", "Passed Dropped")
+	s.stands(id, v1.RolloutStateSuperseded, "", "Passed Dropped")
 }
 
 func TestAHotfixThatWaitsForApprovalLeavesTheRolloutAlone(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -43,11 +44,11 @@ func keepingAnAdmin(run func(*change) error) func(*change) error {
 // isGlobalAdmin takes a token that is good everywhere, or a session.
 func isGlobalAdmin(tx *store.Tx, token *store.Token) (bool, error) {
 	if !token.Session {
-		return !token.PlanOnly && slices.Contains(token.Roles, auth.Admin), nil
+		return !token.PlanOnly && slices.Contains(token.Roles, v1.RoleAdmin), nil
 	}
 	bindings, err := tx.BindingsOf(token.Name, token.Groups)
 	if err != nil {
 		return false, fmt.Errorf("read the roles of %s: %w", token.Name, err)
 	}
-	return slices.Contains(rolesIn(bindings, auth.Everywhere), auth.Admin), nil
+	return slices.Contains(rolesIn(bindings, auth.Everywhere), v1.RoleAdmin), nil
 }

@@ -7,40 +7,39 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // library is every version that has been published.
 type library struct {
-	available, archived map[document.TemplateRef]*document.Template
+	available, archived map[v1.TemplateRef]*v1.TemplateDocument
 	// withdrawn are among the available ones.
-	withdrawn map[document.TemplateRef]bool
+	withdrawn map[v1.TemplateRef]bool
 }
 
 func readLibrary(tx *store.Tx) (library, error) {
-	l := library{map[document.TemplateRef]*document.Template{}, map[document.TemplateRef]*document.Template{}, map[document.TemplateRef]bool{}}
+	l := library{map[v1.TemplateRef]*v1.TemplateDocument{}, map[v1.TemplateRef]*v1.TemplateDocument{}, map[v1.TemplateRef]bool{}}
 	all, err := tx.Templates()
 	for _, t := range all {
 		if l.withdrawn[t.Ref()] = t.Withdrawn; t.Archived {
-			l.archived[t.Ref()] = t.Template
+			l.archived[t.Ref()] = t.TemplateDocument
 		} else {
-			l.available[t.Ref()] = t.Template
+			l.available[t.Ref()] = t.TemplateDocument
 		}
 	}
 	return l, err
 }
 
 // all returns the archived versions too: what one has made a password stays a secret.
-func (l library) all() map[document.TemplateRef]*document.Template {
-	all := map[document.TemplateRef]*document.Template{}
+func (l library) all() map[v1.TemplateRef]*v1.TemplateDocument {
+	all := map[v1.TemplateRef]*v1.TemplateDocument{}
 	maps.Copy(all, l.available)
 	maps.Copy(all, l.archived)
 	return all
 }
 
 // checkArchived keeps a deleted version's number from meaning something else.
-func (l library) checkArchived(set *document.Set) (problems problem.List) {
+func (l library) checkArchived(set *document.Set) (problems v1.Problems) {
 	for _, doc := range set.Templates {
 		if old := l.archived[doc.Ref()]; old != nil && !document.Same(old.Spec, doc.Spec) {
 			problems.Add(doc.At("spec", "version"), "spec.version", "template %s was published with other content and deleted; give this one a new version", doc.Ref())
@@ -61,7 +60,7 @@ func (l library) unavailable(part store.Part, current *store.Cluster, intent v1.
 }
 
 // importedStatuses returns what the installation that exported some versions said of them.
-func importedStatuses(templates []*document.Template) map[string]v1.TemplateStatus {
+func importedStatuses(templates []*v1.TemplateDocument) map[string]v1.TemplateStatus {
 	statuses := map[string]v1.TemplateStatus{}
 	for _, doc := range templates {
 		statuses[doc.Ref().String()] = v1.TemplateStatus{Author: doc.Status.TextOf("author"), Withdrawn: doc.Status.TextOf("withdrawn") == "true"}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/sheet"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
@@ -20,7 +19,7 @@ func TestAnEmergencyDoesNotWaitForOtherPlans(t *testing.T) {
 	emergency := change(v1.ThenStart, catalog("10.0.0.1"))
 	emergency.Emergency = true
 	for _, by := range []auth.Caller{planOnly, planOnly, auth.System("admin", "other")} {
-		request := v1.Change{Start: v1.Start{Emergency: by.PlanOnly}} // Such a token cannot claim the lane.
+		request := v1.Change{StartOptions: v1.StartOptions{Emergency: by.PlanOnly}} // Such a token cannot claim the lane.
 		_, end, err := s.As(by).HoldSlot(t.Context(), request, time.Hour)
 		s.ok(err)
 		defer end()
@@ -62,8 +61,8 @@ func TestARequestIsHeldToItsLimitsAsAWhole(t *testing.T) {
 	pattern := `{apiVersion: slipway.dev/v1, kind: Catalog, metadata: {name: p}, spec: {fields: [{key: v, type: string, pattern: "[a-z]{1,1000}[0-9]"}],
 	  records: [{name: r, values: {v: ` + strings.Repeat("a", 100_000) + "}}]}}"
 	name := change(v1.ThenCheck, catalog()).Documents[0].Node().TextOf("metadata", "name")
-	table := &sheet.File{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x\n", 1_000_001))}
-	wide := &sheet.File{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x,,,,,,,,,\n", 300_001))}
+	table := &v1.RecordFile{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x\n", 1_000_001))}
+	wide := &v1.RecordFile{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x,,,,,,,,,\n", 300_001))}
 	for want, request := range map[string]v1.Change{
 		"aliases pass the limit":          files(3, aliases),
 		"limit of 1000000 items":          files(1, "a: ["+strings.Repeat("1,", 1_500_000)+"]"),
@@ -72,8 +71,8 @@ func TestARequestIsHeldToItsLimitsAsAWhole(t *testing.T) {
 		"limit of 10000 problems":         files(1, "{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {parameters: ["+strings.Repeat("0,", 20_000)+"]}}"),
 		"limit on a regular expression's": files(1, strings.ReplaceAll(pattern, "\t", "")),
 		"limit of 100000 problems":        files(1, strings.Repeat("{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: t}, spec: {parameters: ["+strings.Repeat("0,", 9000)+"]}}\n---\n", 12)),
-		"3000000 cells":                   {Records: &v1.Records{Catalog: name, Import: wide}},
-		"limit of 1000000 rows":           {Records: &v1.Records{Catalog: name, Import: table}},
+		"3000000 cells":                   {Records: &v1.RecordEdits{Catalog: name, Import: wide}},
+		"limit of 1000000 rows":           {Records: &v1.RecordEdits{Catalog: name, Import: table}},
 	} {
 		if _, err := s.Plan(t.Context(), request); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.300v, want an error with %q", err, want)

@@ -15,7 +15,7 @@ func TestLinksAndTheirSessionsExpire(t *testing.T) {
 		s.ok(err)
 		return code
 	}
-	lasting := must(s.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []auth.Role{auth.Viewer}})).Token
+	lasting := must(s.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []v1.Role{v1.RoleViewer}})).Token
 	session, late := must(s.RedeemLink(ctx, link(lasting), "")).Token, link(lasting)
 	s.now = s.now.Add(11 * time.Hour)
 	s.refused(second(s.RedeemLink(ctx, late, "")), "expired")
@@ -28,7 +28,7 @@ func TestLinksAndTheirSessionsExpire(t *testing.T) {
 
 func TestAUsersLinkKeepsTheirGroups(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
-	s.ok(s.SetBinding(ctx, false, v1.Binding{Kind: "group", Subject: "ops", Role: auth.Operator}, true))
+	s.ok(s.SetBinding(ctx, false, v1.RoleBinding{Kind: "group", Subject: "ops", Role: v1.RoleOperator}, true))
 	code, _, err := must(s.as(must(s.SignIn(ctx, "ada", []string{"ops"}, "")).Token)).NewLink(ctx)
 	s.ok(err)
 	session := must(s.RedeemLink(ctx, code, "")).Token

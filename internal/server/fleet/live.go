@@ -19,8 +19,8 @@ import (
 
 // dryRun has the agents try a plan's revisions, and waits for their answers. It
 // asks the clusters that do not change too, since those may have drifted.
-func (f *Fleet) dryRun(ctx context.Context, d *draft, patience time.Duration) (*v1.Live, error) {
-	id, live := uuid.Must(uuid.NewV7()).String(), &v1.Live{Unasked: map[string]string{}}
+func (f *Fleet) dryRun(ctx context.Context, d *draft, patience time.Duration) (*v1.LiveDiff, error) {
+	id, live := uuid.Must(uuid.NewV7()).String(), &v1.LiveDiff{Unasked: map[string]string{}}
 	parts := slices.SortedFunc(slices.Values(slices.Concat(d.Parts, d.Settled)), func(a, b plan.Part) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
 	parts = slices.DeleteFunc(parts, func(part plan.Part) bool {
 		why := "it does not exist yet"
@@ -56,12 +56,12 @@ func (f *Fleet) dryRun(ctx context.Context, d *draft, patience time.Duration) (*
 		case len(result.Refusals) == 0:
 			live.Unchanged++
 		}
-		var refusals problem.List
+		var refusals v1.Problems
 		for _, message := range result.Refusals {
-			refusals.Add(problem.Position{}, "", "dry run: %s", message)
+			refusals.Add(v1.Position{}, "", "dry run: %s", message)
 		}
 		if refusals != nil {
-			live.Refused = append(live.Refused, plan.Blocked{Cluster: name, Errors: refusals.Of(name)})
+			live.Refused = append(live.Refused, v1.BlockedCluster{Cluster: name, Errors: refusals.Of(name)})
 		}
 	}
 	live.Groups = groups.List()

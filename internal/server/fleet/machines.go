@@ -11,7 +11,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/provision"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -29,26 +28,26 @@ func (c *change) endTask(stored *store.Cluster, task *v1.Task, lines []v1.LogLin
 	}
 	var err error
 	switch task.Kind {
-	case v1.Platform:
+	case v1.TaskPlatform:
 		stored.Machines.PlatformFailure = task.Message
-	case v1.Check:
+	case v1.TaskCheck:
 		err = c.endCheck(stored, task, outcome)
-	case v1.Renew:
+	case v1.TaskRenew:
 		err = c.endRenewal(stored, task)
-	case v1.Destroy:
+	case v1.TaskDelete:
 		if succeeded {
 			return c.deleteCluster(stored, false)
 		}
 		err = c.endFailedDestroy(stored, task, outcome)
-	case v1.Install, v1.Converge:
+	case v1.TaskInstall, v1.TaskChange:
 		err = c.endChange(stored, task, outcome)
 	}
 	return errors.Join(err, c.SaveMachineStatus(stored), c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored),
-		c.alert(stored.ID, rollout.Pending, rollout.Released, rollout.Passed, rollout.Failed))
+		c.alert(stored.ID, v1.StagePending, v1.StageReleased, v1.StagePassed, v1.StageFailed))
 }
 
 func (c *change) endFailedDestroy(stored *store.Cluster, task *v1.Task, outcome provision.Outcome) error {
-	stored.Infrastructure = v1.DeletionFailed
+	stored.Infrastructure = v1.InfrastructureDeletionFailed
 	stored.Machines.Message = task.Message + "\n" + stillGoing(stored)
 	if err := c.SetWorkedOn(stored.ID); err != nil || outcome.Saved == nil {
 		return err
@@ -74,13 +73,13 @@ func (c *change) endChange(stored *store.Cluster, task *v1.Task, outcome provisi
 	}
 	switch stored.Machines.Message = task.Message; {
 	case task.State == v1.TaskSucceeded && len(outcome.Findings) > 0:
-		stored.Infrastructure = v1.PendingChanges
+		stored.Infrastructure = v1.InfrastructurePendingChanges
 	case task.State == v1.TaskSucceeded:
-		stored.Infrastructure, err = v1.Built, c.raiseDriverPlan(stored, task, outcome)
-	case stored.Infrastructure.Unborn():
-		stored.Infrastructure = v1.CreationFailed
+		stored.Infrastructure, err = v1.InfrastructureReady, c.raiseDriverPlan(stored, task, outcome)
+	case stored.Infrastructure.NeverBuilt():
+		stored.Infrastructure = v1.InfrastructureCreationFailed
 	default:
-		stored.Infrastructure = v1.ChangeFailed
+		stored.Infrastructure = v1.InfrastructureChangeFailed
 	}
 	if outcome.Saved != nil { // The driver has stopped before what nobody has approved.
 		err = c.raiseDriverPlan(stored, task, outcome)
@@ -94,12 +93,12 @@ func (c *change) endCheck(stored *store.Cluster, task *v1.Task, outcome provisio
 	}
 	switch stored.Machines.Message = task.Message; {
 	case len(outcome.Findings) > 0:
-		stored.Infrastructure = v1.PendingChanges
+		stored.Infrastructure = v1.InfrastructurePendingChanges
 	case task.State == v1.TaskFailed:
-		stored.Infrastructure = v1.Unchecked
+		stored.Infrastructure = v1.InfrastructureUnknown
 		return nil
 	default:
-		stored.Infrastructure = v1.Built
+		stored.Infrastructure = v1.InfrastructureReady
 	}
 	return c.raiseDriverPlan(stored, task, outcome)
 }
@@ -111,7 +110,7 @@ func (c *change) askForPlatform(stored *store.Cluster) error {
 		return nil
 	}
 	stored.Machines.Platform, stored.Machines.PlatformFailure = pin.Snapshot, ""
-	_, err := c.queue(stored, v1.Platform, theServer, v1.TaskOptions{})
+	_, err := c.queue(stored, v1.TaskPlatform, theServer, v1.TaskOptions{})
 	return err
 }
 
@@ -126,7 +125,7 @@ func (f *Fleet) queueChecks(ctx context.Context) error {
 		err = f.in(due[i].Workspace).write(ctx, auth.Govern, func(c *change) error {
 			stored, err := c.ClusterByID(due[i].ID)
 			if err == nil {
-				_, err = c.queue(stored, v1.Check, theServer, v1.TaskOptions{})
+				_, err = c.queue(stored, v1.TaskCheck, theServer, v1.TaskOptions{})
 			}
 			return err
 		})
@@ -140,7 +139,7 @@ func showMachines(s *v1.ClusterStatus, c *store.Cluster, now time.Time) {
 	if m.PlatformFailure != "" {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("its platform manifests are not applied: %s; run slipway cluster retry %s", m.PlatformFailure, name))
 	}
-	if s.Infrastructure = c.Infrastructure; c.Infrastructure == v1.Attached {
+	if s.Infrastructure = c.Infrastructure; c.Infrastructure == v1.InfrastructureAttached {
 		return
 	}
 	s.Machines = &v1.Machines{
@@ -152,7 +151,7 @@ func showMachines(s *v1.ClusterStatus, c *store.Cluster, now time.Time) {
 	switch {
 	case c.Infrastructure.Failed():
 		s.Message = m.Message
-	case c.Infrastructure.Busy() && (c.Paused || c.Held) && c.Infrastructure != v1.Destroying:
+	case c.Infrastructure.Busy() && (c.Paused || c.Held) && c.Infrastructure != v1.InfrastructureDeleting:
 		s.Message = "its task waits while it is paused or held"
 	case c.Infrastructure.Busy():
 		s.Message = "a task works on its machines; see slipway cluster logs " + name

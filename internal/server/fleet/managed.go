@@ -12,7 +12,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -25,7 +24,7 @@ func readOnly(mark store.Mark) string {
 }
 
 // checkUnlocked refuses to delete such a document.
-func checkUnlocked(tx *store.Tx, ref plan.Ref) error {
+func checkUnlocked(tx *store.Tx, ref v1.DocumentRef) error {
 	mark, err := tx.MarkOf(ref)
 	if mark.Resource.Name != "" {
 		return refuse(ErrConflict, "%s: %s", ref, readOnly(mark))
@@ -34,35 +33,35 @@ func checkUnlocked(tx *store.Tx, ref plan.Ref) error {
 }
 
 // guardLocks is guard for a change that comes from no source.
-func (s source) guardLocks() (problems problem.List) {
+func (s source) guardLocks() (problems v1.Problems) {
 	for _, c := range s.prepared.Clusters {
-		mark := s.marks[plan.Ref{Kind: plan.Cluster, Name: c.Spec.Name}]
+		mark := s.marks[v1.DocumentRef{Kind: v1.KindCluster, Name: c.Spec.Name}]
 		if mark.Resource.Name != "" && c.Prior != nil && !c.Problems().Failed() && !maps.Equal(digests(s.key(), c.Prior.Settings()), digests(s.key(), c.Spec.Settings())) {
 			c.Block("", "%s", readOnly(mark))
 		}
 	}
-	object := func(at problem.Position, ref plan.Ref, changes bool) {
+	object := func(at v1.Position, ref v1.DocumentRef, changes bool) {
 		if mark := s.marks[ref]; changes && mark.Resource.Name != "" {
 			problems.Add(at, "", "%s: %s", ref, readOnly(mark))
 		}
 	}
 	for _, doc := range s.set.Templates {
-		object(doc.At(), plan.Ref{Kind: plan.Template, Name: doc.Metadata.Name}, s.Templates[doc.Ref()] == nil)
+		object(doc.At(), v1.DocumentRef{Kind: v1.KindTemplate, Name: doc.Metadata.Name}, s.Templates[doc.Ref()] == nil)
 	}
 	for _, doc := range s.set.Catalogs {
-		ref := plan.Ref{Kind: plan.Catalog, Name: doc.Metadata.Name}
+		ref := v1.DocumentRef{Kind: v1.KindCatalog, Name: doc.Metadata.Name}
 		if stored, next, all := s.Catalogs[ref.Name], s.prepared.Catalogs[ref.Name], hasRecords(s.marks[ref]); stored != nil && !next.Problems.Failed() {
 			object(doc.At(), ref, !maps.Equal(catalogSettings(s.key(), stored, all), catalogSettings(s.key(), next, all)))
 		}
 	}
-	for _, doc := range s.set.Wholes() {
-		object(doc.Head().At(), plan.RefOf(doc), plan.Edits(doc, plan.RefOf(doc).Find(s.Documents)))
+	for _, doc := range s.set.StoredDocuments() {
+		object(doc.Head().At(), v1.RefOf(doc), plan.Edits(doc, plan.FindDocument(v1.RefOf(doc), s.Documents)))
 	}
 	return problems
 }
 
 // guardPasswords refuses a password that is written out in a resource, where all who can list its kind read it.
-func (s source) guardPasswords() (problems problem.List) {
+func (s source) guardPasswords() (problems v1.Problems) {
 	if s.request.Resources == nil {
 		return nil
 	}
@@ -70,12 +69,12 @@ func (s source) guardPasswords() (problems problem.List) {
 	of := func(schema *form.Schema) func(string) bool {
 		return func(key string) bool { return schema.Param(key) != nil && schema.Param(key).IsSecret() }
 	}
-	plain := func(values *tree.Node, secret func(key string) bool) string {
+	plain := func(values *v1.Node, secret func(key string) bool) string {
 		for _, value := range values.Children() {
 			if form.IsMarked(value) || slices.ContainsFunc(value.Items, form.IsMarked) {
 				return value.Key
 			}
-			if secret(value.Key) && (value.Scalar() || value.Is(tree.List) && slices.ContainsFunc(value.Items, (*tree.Node).Scalar)) {
+			if secret(value.Key) && (value.Scalar() || value.Is(v1.ListNode) && slices.ContainsFunc(value.Items, (*v1.Node).Scalar)) {
 				return value.Key
 			}
 		}
@@ -108,14 +107,14 @@ func (s source) guardPasswords() (problems problem.List) {
 // destroy adds to a plan the clusters that the source wants destroyed.
 func (s source) destroy(d *draft) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.request.Destroy))) {
-		ref := plan.Ref{Kind: plan.Cluster, Name: name}
+		ref := v1.DocumentRef{Kind: v1.KindCluster, Name: name}
 		mark := s.marks[ref]
 		if mark.Source != s.request.Source || s.clusters[name] == nil {
 			return refuse(ErrConflict, "the source %s does not manage a cluster %s", problem.Quote(s.request.Source), problem.Quote(name))
 		}
 		mark.Resource = s.request.Resources[ref.String()]
 		d.Destroys, d.content.Marks = append(d.Destroys, name), append(d.content.Marks, mark)
-		d.content.Pruned = append(d.content.Pruned, store.Pruned{Ref: ref, Base: s.clusters[name].Stamp, Destroy: true})
+		d.content.Pruned = append(d.content.Pruned, store.Pruned{DocumentRef: ref, Base: s.clusters[name].ReleaseID, Destroy: true})
 	}
 	return nil
 }
@@ -153,23 +152,23 @@ func plannedMarks(tx *store.Tx) (marks []plannedMark, err error) {
 }
 
 // Managed returns the documents that sources manage, by kind and name.
-func (f *Fleet) Managed(ctx context.Context, search v1.ManagedSearch) ([]v1.Managed, error) {
-	return query(ctx, f, auth.Read, func(tx *store.Tx) ([]v1.Managed, error) {
+func (f *Fleet) Managed(ctx context.Context, search v1.ManagedSearch) ([]v1.ManagedDocument, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) ([]v1.ManagedDocument, error) {
 		marks, err := tx.SearchMarks(search)
-		found := map[plan.Ref]v1.Managed{}
+		found := map[v1.DocumentRef]v1.ManagedDocument{}
 		for ref, mark := range marks {
-			found[ref] = v1.Managed{Ref: ref, Source: mark.Source, Resource: mark.Resource, OpenRecords: ref.Kind == plan.Catalog && !hasRecords(mark)}
+			found[ref] = v1.ManagedDocument{DocumentRef: ref, Source: mark.Source, Resource: mark.Resource, OpenRecords: ref.Kind == v1.KindCatalog && !hasRecords(mark)}
 		}
 		if err == nil && search.Source != "" {
 			err = errors.Join(f.noteEdits(tx, marks, found), notePlans(tx, search, found))
 		}
-		return slices.SortedFunc(maps.Values(found), func(a, b v1.Managed) int { return strings.Compare(a.String(), b.String()) }), err
+		return slices.SortedFunc(maps.Values(found), func(a, b v1.ManagedDocument) int { return strings.Compare(a.String(), b.String()) }), err
 	})
 }
 
 // noteEdits looks at what an undo can take back.
-func (f *Fleet) noteEdits(tx *store.Tx, marks map[plan.Ref]store.Mark, found map[plan.Ref]v1.Managed) error {
-	note := func(ref plan.Ref, stored func() settings) {
+func (f *Fleet) noteEdits(tx *store.Tx, marks map[v1.DocumentRef]store.Mark, found map[v1.DocumentRef]v1.ManagedDocument) error {
+	note := func(ref v1.DocumentRef, stored func() settings) {
 		if m, marked := found[ref]; marked {
 			m.Edited = !maps.Equal(marks[ref].Settings, stored())
 			found[ref] = m
@@ -177,39 +176,39 @@ func (f *Fleet) noteEdits(tx *store.Tx, marks map[plan.Ref]store.Mark, found map
 	}
 	clusters, err := tx.Clusters()
 	for _, c := range clusters {
-		note(plan.Ref{Kind: plan.Cluster, Name: c.Spec.Name}, func() settings { return digests(f.store.Key(), c.Spec.Settings()) })
+		note(v1.DocumentRef{Kind: v1.KindCluster, Name: c.Spec.Name}, func() settings { return digests(f.store.Key(), c.Spec.Settings()) })
 	}
-	withRecords, _, unread := someCatalogs(tx, func(name string) bool { return hasRecords(marks[plan.Ref{Kind: plan.Catalog, Name: name}]) })
+	withRecords, _, unread := someCatalogs(tx, func(name string) bool { return hasRecords(marks[v1.DocumentRef{Kind: v1.KindCatalog, Name: name}]) })
 	for name, c := range withRecords {
-		note(plan.Ref{Kind: plan.Catalog, Name: name}, func() settings { return catalogSettings(f.store.Key(), c, true) })
+		note(v1.DocumentRef{Kind: v1.KindCatalog, Name: name}, func() settings { return catalogSettings(f.store.Key(), c, true) })
 	}
 	return cmp.Or(err, unread)
 }
 
-func notePlans(tx *store.Tx, search v1.ManagedSearch, found map[plan.Ref]v1.Managed) error {
+func notePlans(tx *store.Tx, search v1.ManagedSearch, found map[v1.DocumentRef]v1.ManagedDocument) error {
 	planned, err := plannedMarks(tx)
 	for _, p := range planned {
 		if p.Source != search.Source || cmp.Or(search.Kind, string(p.Kind)) != string(p.Kind) || cmp.Or(search.Name, p.Name) != p.Name {
 			continue
 		}
-		m := found[p.Ref]
-		m.Ref, m.Source, m.Resource.Name, m.Plan, m.Planned = p.Ref, p.Source, cmp.Or(m.Resource.Name, p.Resource.Name), p.plan, p.Resource.Edition
-		found[p.Ref] = m
+		m := found[p.DocumentRef]
+		m.DocumentRef, m.Source, m.Resource.Name, m.Plan, m.PlannedHash = p.DocumentRef, p.Source, cmp.Or(m.Resource.Name, p.Resource.Name), p.plan, p.Resource.ContentHash
+		found[p.DocumentRef] = m
 	}
 	return err
 }
 
 // Detach leaves a document as it is, to nobody, and cancels what its source has planned for it. If a source is given, others are left alone.
-func (f *Fleet) Detach(ctx context.Context, ref plan.Ref, source string) error {
+func (f *Fleet) Detach(ctx context.Context, ref v1.DocumentRef, source string) error {
 	right := auth.Change
-	if ref.Kind != plan.Cluster {
+	if ref.Kind != v1.KindCluster {
 		right = rightToWrite(ref.Kind)
 	}
 	return f.write(ctx, right, func(c *change) error {
 		mark, err := c.MarkOf(ref)
 		planned, unread := plannedMarks(c.Tx)
 		source := cmp.Or(source, mark.Source)
-		planned = slices.DeleteFunc(planned, func(p plannedMark) bool { return p.Ref != ref || p.Source != source })
+		planned = slices.DeleteFunc(planned, func(p plannedMark) bool { return p.DocumentRef != ref || p.Source != source })
 		switch err = cmp.Or(err, unread); {
 		case err != nil:
 			return err

@@ -6,14 +6,13 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
 // fromHub is a change by an operator, at which the resource of cluster a has an edition.
 func fromHub(edition string, docs ...string) v1.Change {
 	request := from("hub", docs...)
-	request.Resources = map[string]v1.Resource{"cluster a": {Name: "Cluster fleet/a", Edition: edition}}
+	request.Resources = map[string]v1.SourceResource{"cluster a": {Name: "Cluster fleet/a", ContentHash: edition}}
 	return request
 }
 
@@ -21,7 +20,7 @@ func (s *server) expectManaged(want string) {
 	s.t.Helper()
 	got := "nothing"
 	for _, m := range must(s.Managed(s.t.Context(), v1.ManagedSearch{Source: "hub", Kind: "cluster"})) {
-		got = fmt.Sprintf("edition %q, planned %q, edited %t", m.Resource.Edition, m.Planned, m.Edited)
+		got = fmt.Sprintf("edition %q, planned %q, edited %t", m.Resource.ContentHash, m.PlannedHash, m.Edited)
 	}
 	if got != want {
 		s.t.Fatalf("got %s, want %s", got, want)
@@ -42,7 +41,7 @@ func TestASourceLearnsWhichEditionIsInForce(t *testing.T) {
 
 	// Unlike Git, it need not agree with the undo first.
 	third := must(s.run(fromHub("3", cluster("a", "v: 3"))))
-	s.ok(s.Detach(t.Context(), plan.Ref{Kind: plan.Cluster, Name: "a"}, "hub"))
+	s.ok(s.Detach(t.Context(), v1.DocumentRef{Kind: v1.KindCluster, Name: "a"}, "hub"))
 	s.expectManaged("nothing")
 	if _, err := s.approve(third.ID); err == nil {
 		t.Error("the plan of a detached cluster can still be approved")
@@ -57,7 +56,7 @@ func TestWhatAResourceManagesIsSteeredButNotEdited(t *testing.T) {
 	s.refused(second(s.try(cluster("a", "v: 2"))), why)
 	s.refused(second(s.run(v1.Change{Then: v1.ThenStart, Upgrade: &v1.Upgrade{To: must(s.Template(t.Context(), "t", 2)).Ref()}})), why)
 	s.refused(s.DeleteCluster(t.Context(), "a", true), why)
-	s.refused(s.Detach(t.Context(), plan.Ref{Kind: plan.Cluster, Name: "a"}, "another"), "no source manages")
+	s.refused(s.Detach(t.Context(), v1.DocumentRef{Kind: v1.KindCluster, Name: "a"}, "another"), "no source manages")
 	must(s.try(cluster("a", "v: 1")))
 	s.ok(s.SetPaused(t.Context(), "a", true))
 	s.expectManaged(`edition "1", planned "", edited false`)
@@ -70,12 +69,12 @@ func TestASourceDestroysOnlyItsOwnAndOnlyAfterApproval(t *testing.T) {
 	s.refused(second(s.run(destroy)), `does not manage a cluster "a"`)
 	must(s.run(fromHub("1", cluster("a", "h: [m1]"))))
 	waiting := must(s.run(destroy))
-	s.expectMachines("a", v1.Built, true)
+	s.expectMachines("a", v1.InfrastructureReady, true)
 	s.expectManaged(`edition "1", planned "last", edited false`)
 
 	must(s.approve(waiting.ID))
 	s.work(breaks)
-	s.expectMachines("a", v1.DeletionFailed, true)
+	s.expectMachines("a", v1.InfrastructureDeletionFailed, true)
 	s.ok(s.DeleteCluster(t.Context(), "a", false, "h1")) // A dead host can be skipped by hand.
 	s.work(func(context.Context, *provision.Task) error { return nil })
 	s.expectManaged("nothing")

@@ -8,10 +8,7 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -116,8 +113,8 @@ func holdsFile(label string, before, after json.RawMessage) bool {
 		(strings.HasSuffix(label, ".content") || bytes.Contains(before, key) || bytes.Contains(after, key))
 }
 
-func (m mask) changes(changes []plan.Change) {
-	inExample := func(e plan.Example) bool { return m.In(e.Before) || m.In(e.After) }
+func (m mask) changes(changes []v1.ObjectChange) {
+	inExample := func(e v1.FieldExample) bool { return m.In(e.Before) || m.In(e.After) }
 	for _, change := range changes {
 		m.risks(change.Risks)
 		for i, field := range change.Fields {
@@ -128,11 +125,11 @@ func (m mask) changes(changes []plan.Change) {
 	}
 }
 
-func hiddenField(field plan.Field) plan.Field {
-	return plan.Field{Path: field.Path, Label: field.Label, Hidden: true}
+func hiddenField(field v1.FieldChange) v1.FieldChange {
+	return v1.FieldChange{Path: field.Path, Label: field.Label, Hidden: true}
 }
 
-func (m mask) problems(problems problem.List) {
+func (m mask) problems(problems v1.Problems) {
 	for i, p := range problems {
 		problems[i].Message = m.Redact(p.Message)
 	}
@@ -146,7 +143,7 @@ func (f *Fleet) maskAudit(tx *store.Tx, entries []v1.AuditEntry) error {
 	}
 	for i, entry := range entries {
 		for j, change := range entry.Changes {
-			if entry.Kind == string(plan.Profile) && m.hidesEdit(entry.Name, change.Field, change.Before, change.After) {
+			if entry.Kind == string(v1.KindProfile) && m.hidesEdit(entry.Name, change.Field, change.Before, change.After) {
 				entry.Changes[j] = v1.AuditChange{Field: change.Field, Hidden: true}
 			}
 		}
@@ -162,10 +159,10 @@ func (f *Fleet) maskClusters(tx *store.Tx, clusters ...*v1.Cluster) error {
 		return err
 	}
 	for _, c := range clusters {
-		c.Cluster = f.visibleCluster(c.Cluster)
+		c.ClusterDocument = f.visibleCluster(c.ClusterDocument)
 		for key, value := range c.Status.Values {
-			if value.Origin == form.FromProfile && m.hidesValue(key, value.Value) {
-				c.Status.Values[key] = v1.Value{Origin: value.Origin, Catalog: value.Catalog}
+			if value.Origin == v1.OriginProfile && m.hidesValue(key, value.Value) {
+				c.Status.Values[key] = v1.EffectiveValue{Origin: value.Origin, Catalog: value.Catalog}
 			}
 		}
 		c.Status = redact.Value(c.Status)
@@ -182,7 +179,7 @@ func (m mask) hidesValue(key string, value any) bool {
 // preview masks the form of a cluster in place.
 func (m mask) preview(preview *v1.Preview) {
 	for i, entry := range preview.Entries {
-		if entry.Origin == form.FromProfile && m.hidesValue(entry.Key, entry.Value) {
+		if entry.Origin == v1.OriginProfile && m.hidesValue(entry.Key, entry.Value) {
 			preview.Entries[i].Value = nil
 		}
 	}

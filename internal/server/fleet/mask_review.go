@@ -1,17 +1,12 @@
 package fleet
 
-import (
-	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/render"
-)
+import v1 "github.com/slipway-fleet/slipway/api/v1"
 
 // declared masks the values that a plan declares, and the content of its new documents, in place.
 func (m mask) declared(p *v1.Plan) {
 	for i, d := range p.Declared {
-		isValue := d.Kind == render.DeclaredValue
-		if isValue && (d.Origin == form.FromProfile && m.IsPassword(d.Name) || m.In([]byte(d.Before)) || m.In([]byte(d.After))) {
+		isValue := d.Kind == v1.DeclaredValue
+		if isValue && (d.Origin == v1.OriginProfile && m.IsPassword(d.Name) || m.In([]byte(d.Before)) || m.In([]byte(d.After))) {
 			p.Declared[i].Declaration = d.Hide()
 		}
 	}
@@ -24,7 +19,7 @@ func (m mask) declared(p *v1.Plan) {
 	}
 }
 
-func (m mask) risks(risks []plan.Risk) {
+func (m mask) risks(risks []v1.Risk) {
 	for i, risk := range risks {
 		risks[i].Text, risks[i].Topic = m.Redact(risk.Text), m.Redact(risk.Topic)
 	}

@@ -15,8 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -33,7 +31,7 @@ func (s *server) views() map[string]string {
 		"comparison":    asJSON(must(s.CompareVersions(ctx, "t", 1, newest.Spec.Version))),
 		"catalogs":      asJSON(must(s.Catalogs(ctx, labels.Everything()))),
 		"profiles":      asJSON(must(s.Profiles(ctx, labels.Everything()))),
-		"profile's doc": must(s.Document(ctx, plan.Ref{Kind: plan.Profile, Name: "p"}, 0)).YAML,
+		"profile's doc": must(s.Document(ctx, v1.DocumentRef{Kind: v1.KindProfile, Name: "p"}, 0)).YAML,
 		"cluster":       asJSON(stored),
 		"clusters":      asJSON(must(s.Clusters(ctx, v1.ClusterSearch{}))),
 		"clusters ever": asJSON(must(s.ClustersEver(ctx, ""))),
@@ -49,7 +47,7 @@ func (s *server) views() map[string]string {
 		views["audit"] = asJSON(must(s.AuditLog(ctx, false, v1.AuditSearch{}, v1.Page{})))
 	}
 	if s.May(auth.Plan) == nil {
-		trial := v1.ClusterTrial{Cluster: change("", asJSON(stored.Cluster)).Documents[0].Node(), Stored: true}
+		trial := v1.ClusterPreviewRequest{Cluster: change("", asJSON(stored.ClusterDocument)).Documents[0].Node(), Stored: true}
 		views["form"] = asJSON(must(s.PreviewCluster(ctx, trial)))
 	}
 	return views
@@ -92,13 +90,13 @@ func TestWhatBodiesAndPatchesSpellOutOfSecretsRequiresAuthorOrReveal(t *testing.
 	s.apply(spelledOut(1), spelledOut(2), shared("1"), own)
 	s.apply(shared("2"))
 
-	viewer, operator := s.by("viewer", false, auth.Viewer), s.by("operator", false, auth.Operator)
+	viewer, operator := s.by("viewer", false, v1.RoleViewer), s.by("operator", false, v1.RoleOperator)
 	viewer.expectNoMarker()
 	operator.expectNoMarker()
 	if export := viewer.views()["export"]; !strings.Contains(export, "readable") {
 		t.Errorf("a body that makes no Secret is hidden: %s", export)
 	}
-	for _, role := range []auth.Role{auth.Author, auth.Revealer} {
+	for _, role := range []v1.Role{v1.RoleAuthor, v1.RoleReveal} {
 		views := s.by(string(role), false, role).views()
 		if !strings.Contains(views["export"], "marker-body") || !strings.Contains(views["cluster"], "marker-patch") || !strings.Contains(views["profiles"], "marker-profile") {
 			t.Errorf("the role %s cannot read the texts", role)
@@ -106,7 +104,7 @@ func TestWhatBodiesAndPatchesSpellOutOfSecretsRequiresAuthorOrReveal(t *testing.
 	}
 
 	operator.expectRoundTrip()
-	read := must(operator.Cluster(t.Context(), "a")).Cluster
+	read := must(operator.Cluster(t.Context(), "a")).ClusterDocument
 	read.Spec.Title = "edited"
 	operator.apply(asJSON(read))
 	if released := asJSON(s.release("a")); !strings.Contains(released, "marker-group") || !strings.Contains(released, "marker-patch") {
@@ -138,7 +136,7 @@ func TestAChartsValuesAndArchiveRequireAuthorOrReveal(t *testing.T) {
 		return fmt.Sprintf(head+`kind: Template, metadata: {name: t}, spec: {version: %[1]d, groups: [{name: c, body: "a: marker%[1]d", chart: {namespace: default, archive: %q}}]}}`, version, archive)
 	}
 	s.apply(charted(1), charted(2), profileOf("p", ""), strings.Replace(profiled(cluster("a", "")), "values:", "kubernetesVersion: 1.33.0, values:", 1))
-	operator := s.by("operator", false, auth.Operator)
+	operator := s.by("operator", false, v1.RoleOperator)
 	operator.expectNoMarker()
 	if views := operator.views(); strings.Contains(asJSON(views), archive[:40]) || !strings.Contains(views["comparison"], "c 1.0.0") {
 		t.Errorf("got %s", views)
@@ -179,16 +177,16 @@ func TestThePasswordInAnyURLIsMaskedAndKept(t *testing.T) {
 func TestSecretsThatAnEarlierReleaseStoredInClearAreMaskedWhenRead(t *testing.T) {
 	s := newServer(t)
 	s.apply(simple, profileOf("p", ""), profiled(cluster("a", "v: 1")))
-	edit := plan.Change{Fields: []plan.Field{
+	edit := v1.ObjectChange{Fields: []v1.FieldChange{
 		{Label: "loggingEndpoint", After: json.RawMessage(`"https://u:marker@logs"`)},
 		{Label: "patches[0].patch", After: json.RawMessage(`"[{op: add, path: /stringData/a, value: marker}]"`)},
 	}}
 	edit.Kind, edit.Name = "ClusterProfile", "p"
 	s.ok(s.store.Write(t.Context(), store.Scope{Workspace: auth.DefaultWorkspace, Now: s.now}, func(tx *store.Tx) error {
-		s.ok(tx.SavePlan(&v1.Plan{Summary: plan.Summary{ID: "0123456789ab", Edits: []plan.Change{edit}}}, 0, store.PlanContent{}, nil))
+		s.ok(tx.SavePlan(&v1.Plan{PlanSummary: v1.PlanSummary{ID: "0123456789ab", Edits: []v1.ObjectChange{edit}}}, 0, store.PlanContent{}, nil))
 		return tx.Audit(v1.AuditEntry{Workspace: auth.DefaultWorkspace, Kind: "profile", Name: "p", Changes: []v1.AuditChange{{Field: "loggingEndpoint", After: edit.Fields[0].After}}})
 	}))
-	if old := asJSON(must(s.by("viewer", false, auth.Viewer).StoredPlan(t.Context(), "0123456789ab"))) + s.views()["audit"]; strings.Contains(old, "marker") {
+	if old := asJSON(must(s.by("viewer", false, v1.RoleViewer).StoredPlan(t.Context(), "0123456789ab"))) + s.views()["audit"]; strings.Contains(old, "marker") {
 		t.Errorf("got %s", old)
 	}
 }
@@ -235,7 +233,7 @@ func TestAReferenceThatNobodyHasLookedUpIsRefused(t *testing.T) {
 	s.apply(zoned)
 	for _, doc := range []string{
 		profileOf("p", "values: {any: {fromEnv: X}}"), profileOf("p", "values: {any: [{fromFile: x}]}"),
-		profileOf(document.DefaultProfile, "license: {fromEnv: X}"), cluster("a", "pw: {fromEnv: X}"),
+		profileOf(v1.DefaultProfile, "license: {fromEnv: X}"), cluster("a", "pw: {fromEnv: X}"),
 	} {
 		s.refused(second(s.try(doc)), "only the slipway command reads fromEnv and fromFile")
 	}
@@ -247,7 +245,7 @@ func TestAURLKeepsItsPasswordWhenItsFieldBecomesOne(t *testing.T) {
 	const url = "postgres://u:marker@db"
 	s.apply(template(1, "{key: v, type: string}", "", "{{ .v }}"), cluster("a", "v: '"+url+"'"))
 	s.apply(template(2, "{key: v, type: string, format: password}", "", "{{ .v }}"))
-	must(s.Plan(t.Context(), v1.Change{Upgrade: &v1.Upgrade{To: document.TemplateRef{Name: "t", Version: 2}}, Then: v1.ThenStart}))
+	must(s.Plan(t.Context(), v1.Change{Upgrade: &v1.Upgrade{To: v1.TemplateRef{Name: "t", Version: 2}}, Then: v1.ThenStart}))
 	if got := s.released("a"); got != url || must(s.Cluster(t.Context(), "a")).Spec.Template.Version != 2 {
 		t.Errorf("the cluster has %s", got)
 	}
@@ -279,19 +277,19 @@ func TestAProfilesFilesRequireAuthorOrReveal(t *testing.T) {
 	s.apply(printing, files("1"), profiled(cluster("a", "")))
 	s.apply(files("2"))
 	must(s.run(v1.Change{Refresh: &v1.Refresh{Profile: "p"}}))
-	edit := plan.Change{Fields: []plan.Field{ // As an earlier release stored it.
+	edit := v1.ObjectChange{Fields: []v1.FieldChange{ // As an earlier release stored it.
 		{Label: "nodeSettings", After: json.RawMessage(`{"files":[{"content":"marker"}]}`)},
 		{Label: "nodeSettings.files[0].content", After: json.RawMessage(`"marker"`)},
 	}}
 	edit.Kind, edit.Name = "ClusterProfile", "p"
 	s.ok(s.store.Write(t.Context(), store.Scope{Workspace: auth.DefaultWorkspace, Now: s.now}, func(tx *store.Tx) error {
-		var notice plan.Notice
+		var notice v1.PlanNotice
 		notice.Message = `its profile's nodeSettings.files changes from nothing to [{"content":"marker"}]`
-		old := plan.Summary{ID: "0123456789ab", Edits: []plan.Change{edit}, Notices: []plan.Notice{notice}}
-		return tx.SavePlan(&v1.Plan{Summary: old}, 0, store.PlanContent{}, nil)
+		old := v1.PlanSummary{ID: "0123456789ab", Edits: []v1.ObjectChange{edit}, Notices: []v1.PlanNotice{notice}}
+		return tx.SavePlan(&v1.Plan{PlanSummary: old}, 0, store.PlanContent{}, nil)
 	}))
 
-	operator := s.by("operator", false, auth.Operator)
+	operator := s.by("operator", false, v1.RoleOperator)
 	operator.expectNoMarker()
 	operator.expectRoundTrip()
 	if got := s.profile("p").Spec.Node.Files[0].Content; got != "marker2" || s.released("a") != got {

@@ -32,7 +32,7 @@ const mostChanged = 1000
 // watcher collects the changes in a workspace. One that reads slowly holds nobody up.
 type watcher struct {
 	workspace string
-	changed   map[v1.Changed]bool
+	changed   map[v1.ChangeEvent]bool
 }
 
 // next returns a channel that is closed at the next news for a cluster's agent.
@@ -62,12 +62,12 @@ func (n *news) hear(notices []store.Notice) {
 			}
 		}
 		for w := range n.watchers {
-			if notice.Workspace != w.workspace && notice.Kind != "" || w.changed[v1.Changed{}] {
+			if notice.Workspace != w.workspace && notice.Kind != "" || w.changed[v1.ChangeEvent{}] {
 				continue
 			}
-			w.changed[v1.Changed{Kind: notice.Kind, Name: notice.Name}] = true
+			w.changed[v1.ChangeEvent{Kind: notice.Kind, Name: notice.Name}] = true
 			if notice.Kind == "" || len(w.changed) > mostChanged {
-				w.changed = map[v1.Changed]bool{{}: true}
+				w.changed = map[v1.ChangeEvent]bool{{}: true}
 			}
 		}
 	}
@@ -87,11 +87,11 @@ func (n *news) locked(run func()) {
 }
 
 // Watch sends what changes in the workspace, a few times a second, until the context ends. It starts by saying that anything may have.
-func (f *Fleet) Watch(ctx context.Context, send func([]v1.Changed) error) error {
+func (f *Fleet) Watch(ctx context.Context, send func([]v1.ChangeEvent) error) error {
 	if err := f.May(auth.Read); err != nil {
 		return err
 	}
-	w := &watcher{f.by.Workspace, map[v1.Changed]bool{{}: true}}
+	w := &watcher{f.by.Workspace, map[v1.ChangeEvent]bool{{}: true}}
 	f.news.locked(func() {
 		if f.news.watchers == nil {
 			f.news.watchers = map[*watcher]bool{}
@@ -100,12 +100,12 @@ func (f *Fleet) Watch(ctx context.Context, send func([]v1.Changed) error) error 
 	})
 	defer f.news.locked(func() { delete(f.news.watchers, w) })
 	for {
-		var changed []v1.Changed
+		var changed []v1.ChangeEvent
 		f.news.locked(func() {
 			changed = slices.Collect(maps.Keys(w.changed))
 			clear(w.changed)
 		})
-		slices.SortFunc(changed, func(a, b v1.Changed) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+		slices.SortFunc(changed, func(a, b v1.ChangeEvent) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
 		if err := send(changed); err != nil {
 			return err
 		}

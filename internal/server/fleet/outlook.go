@@ -16,11 +16,11 @@ import (
 func (d *draft) lookAhead(ctx context.Context) (err error) {
 	f := d.base.fleet
 	p := &loaded{Plan: d.shown(), content: d.content, parts: d.storedParts(), clusters: d.base.clusters}
-	if p.terms, err = termsFor(d.intent, slices.Concat(d.base.Documents, d.SaveWholes)); err != nil {
+	if p.terms, err = termsFor(d.intent, slices.Concat(d.base.Documents, d.SaveDocuments)); err != nil {
 		return err
 	}
 	if name := p.terms.Policy; slices.Contains(d.Policies, name) && policyNamed(d.base.Documents, name) != nil && len(d.Parts) > len(d.Created) {
-		d.Warnings.Warn(problem.Position{}, "", "this plan edits the rollout policy %s, and goes by the edited one itself", name)
+		d.Warnings.Warn(v1.Position{}, "", "this plan edits the rollout policy %s, and goes by the edited one itself", name)
 	}
 	d.outlook.Keeps = d.ahead.plans()
 	if d.Empty() && len(d.Blocked) == 0 && d.outlook.Keeps != nil {
@@ -51,9 +51,9 @@ func (e *enrolment) describe(o *v1.Outlook) {
 	for _, name := range slices.Sorted(maps.Keys(e.members)) {
 		m := e.members[name]
 		switch m.Stage {
-		case rollout.Pending:
+		case v1.StagePending:
 			pending[m.Wave] = append(pending[m.Wave], name)
-		case rollout.Released:
+		case v1.StageReleased:
 			watched[m.Wave] = append(watched[m.Wave], name)
 		default:
 			continue

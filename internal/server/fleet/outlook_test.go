@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
@@ -24,7 +23,7 @@ func TestAWaveHasItsOwnWindows(t *testing.T) {
 				t.Errorf("got %+v", p.Waves)
 			}
 			s.healthy("dev")
-			s.stands(p.ID, rollout.Progressing, "window that opens at 2030-01-07T02:00:00+01:00", "Passed Pending")
+			s.stands(p.ID, v1.RolloutStateProgressing, "window that opens at 2030-01-07T02:00:00+01:00", "Passed Pending")
 			s.pass(time.Hour)
 			s.expectReleased("prod", "old on v2")
 		})
@@ -38,7 +37,7 @@ func TestAFreezeHoldsReleasesUntilItEnds(t *testing.T) {
 	s.refused(second(s.Freeze(t.Context(), v1.Freeze{Reason: "sales"})), "needs an end")
 	must(s.Freeze(t.Context(), v1.Freeze{Reason: "sales", Until: s.now.Add(time.Hour)}))
 	s.healthy("a1")
-	s.stands(begun, rollout.Progressing, "waits for the freeze", "Passed Pending Pending")
+	s.stands(begun, v1.RolloutStateProgressing, "waits for the freeze", "Passed Pending Pending")
 
 	must(s.emergency(member("a3", "v: fix")))
 	s.expectReleased("a3", "fix")
@@ -55,7 +54,7 @@ func TestEndingAFreezeWakesItsRollouts(t *testing.T) {
 	s := withoutPolicy(t, "a")
 	must(s.Freeze(t.Context(), v1.Freeze{Reason: "sales", Until: s.now.Add(day)}))
 	s.expect(v1.PlanRollingOut, member("a", "v: new"))
-	operator := s.As(auth.Caller{Name: "olga", Workspace: admin.Workspace, Roles: []auth.Role{auth.Operator}})
+	operator := s.As(auth.Caller{Name: "olga", Workspace: admin.Workspace, Roles: []v1.Role{v1.RoleOperator}})
 	s.refused(operator.Unfreeze(t.Context()), "olga may not")
 	s.ok(s.Unfreeze(t.Context()))
 	s.ok(s.CatchUp(t.Context()))
@@ -75,11 +74,11 @@ func TestCancellingSomeoneElsesChangeTakesAConfirmation(t *testing.T) {
 			if len(p.Replaces) != 1 || p.Replaces[0].Author != "bea" || !p.Replaces[0].Confirm {
 				t.Fatalf("got %+v", p.Outlook)
 			}
-			s.refused(second(s.Start(t.Context(), p.ID, v1.Start{})), "pass --replace")
+			s.refused(second(s.Start(t.Context(), p.ID, v1.StartOptions{})), "pass --replace")
 			if s.status("a").OpenPlan != theirs {
 				t.Fatal("their plan has lost its cluster")
 			}
-			must(s.Start(t.Context(), p.ID, v1.Start{Replace: true}))
+			must(s.Start(t.Context(), p.ID, v1.StartOptions{Replace: true}))
 			if state := must(s.StoredPlan(t.Context(), theirs)).State; state != v1.PlanSuperseded {
 				t.Errorf("their plan is %s", state)
 			}
@@ -91,7 +90,7 @@ func TestAConfirmationCoversOnlyThePlansThatWereShown(t *testing.T) {
 	s := withoutPolicy(t, "a")
 	mine := s.propose(member("a", "v: new"))
 	theirs := must(s.As(auth.System("bea", admin.Workspace)).Plan(t.Context(), change(v1.ThenStart, member("a", "v: old, disk: false")))).ID
-	s.refused(second(s.Start(t.Context(), mine, v1.Start{Replace: true})), theirs+" of bea has come to wait since")
+	s.refused(second(s.Start(t.Context(), mine, v1.StartOptions{Replace: true})), theirs+" of bea has come to wait since")
 	if stale := must(s.StoredPlan(t.Context(), mine)).Stale; stale == nil || !strings.Contains(stale.Reason, theirs) {
 		t.Errorf("got %+v", stale)
 	}
@@ -113,7 +112,7 @@ func TestAStalePlanSaysSoAndCanBePlannedAgain(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 	s.healthy("a", "b")
-	must(s.Start(t.Context(), must(s.Replan(t.Context(), id)).ID, v1.Start{}))
+	must(s.Start(t.Context(), must(s.Replan(t.Context(), id)).ID, v1.StartOptions{}))
 	s.expectReleased("a", "new on v3")
 }
 
@@ -121,7 +120,7 @@ func TestARejectionHasAReasonAndAName(t *testing.T) {
 	s := withoutPolicy(t, "a")
 	id := s.expect(v1.PlanWaiting, member("a", "v: old, disk: false")).ID
 	must(s.As(auth.System("bea", admin.Workspace)).Discard(t.Context(), id, "see https://u:pw@wiki"))
-	viewer := s.As(auth.Caller{Name: "vic", Workspace: admin.Workspace, Roles: []auth.Role{auth.Viewer}})
+	viewer := s.As(auth.Caller{Name: "vic", Workspace: admin.Workspace, Roles: []v1.Role{v1.RoleViewer}})
 	const want = "rejected by bea: see https://u:xxxxx@wiki"
 	if got := must(viewer.StoredPlan(t.Context(), id)).Rejection; got.String() != want || !got.At.Equal(s.now) {
 		t.Errorf("got %+v", got)

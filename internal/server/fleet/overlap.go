@@ -51,7 +51,7 @@ func checkOverlaps(tx *store.Tx, key revision.Key, p *loaded) (replaced []v1.Wai
 			return nil, fmt.Errorf("read rollout %s: %w", o.Plan, err)
 		}
 		p.content.Carried = append(p.content.Carried, o.Plan)
-		if r.State == rollout.Paused && !p.Emergency {
+		if r.State == v1.RolloutStatePaused && !p.Emergency {
 			p.content.PausedBy = o.Plan
 		}
 	}

@@ -58,7 +58,7 @@ func TestAWaitingPatchDoesNotRideOnAnother(t *testing.T) {
 				request.Policy = "fast"
 				_, err = s.run(request)
 			default:
-				_, err = s.Start(t.Context(), s.propose(doc), v1.Start{Emergency: true})
+				_, err = s.Start(t.Context(), s.propose(doc), v1.StartOptions{Emergency: true})
 			}
 			if got := s.objectsInProd(); strings.Contains(got, "waits") {
 				t.Errorf("prod has the gated patch (%v): %s", err, got)

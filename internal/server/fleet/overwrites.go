@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -21,11 +20,11 @@ const (
 )
 
 // checkLostReleases settles, at an agent's first call after a restore, whether it is ahead of the backup.
-func (c *change) checkLostReleases(stored *store.Cluster, poll v1.Poll) error {
+func (c *change) checkLostReleases(stored *store.Cluster, poll v1.PollRequest) error {
 	if stored.LostReleases != store.LostUnknown {
 		return nil
 	}
-	known, err := c.InBackup(stored.ID, poll.Stamp)
+	known, err := c.InBackup(stored.ID, poll.ReleaseID)
 	if err != nil {
 		return fmt.Errorf("look for the release that cluster %s has: %w", stored.Spec.Name, err)
 	}
@@ -92,10 +91,10 @@ func (d *draft) noteOverwrite(cluster, message string) {
 	if len(d.Overwrites) == 0 || d.Overwrites[len(d.Overwrites)-1] != cluster {
 		d.Overwrites = append(d.Overwrites, cluster)
 	}
-	notice := render.Notice{Kind: render.Irreversible, Message: message}
-	i := slices.IndexFunc(d.Notices, func(n plan.Notice) bool { return n.Notice == notice })
+	notice := v1.Notice{Kind: v1.NoticeIrreversible, Message: message}
+	i := slices.IndexFunc(d.Notices, func(n v1.PlanNotice) bool { return n.Notice == notice })
 	if i < 0 {
-		d.Notices = slices.Insert(d.Notices, 0, plan.Notice{Notice: notice, Clusters: []string{cluster}})
+		d.Notices = slices.Insert(d.Notices, 0, v1.PlanNotice{Notice: notice, Clusters: []string{cluster}})
 		return
 	}
 	d.Notices[i].Clusters = append(d.Notices[i].Clusters, cluster)

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
@@ -19,12 +20,14 @@ var withPassword = []string{
 // restoreAfter backs up, makes a change that the agent of cluster a gets, and restores. It returns that agent's next call.
 func (s *server) restoreAfter(change func()) (call func()) {
 	token, file := s.token("a"), filepath.Join(s.t.TempDir(), "backup")
-	must(s.poll(token, v1.Poll{Site: "a"}))
+	must(s.poll(token, v1.PollRequest{ClusterUID: "a"}))
 	s.ok(store.Backup(s.t.Context(), s.database, file))
 	change()
 	live := s.release("a")
 	must(store.Restore(s.t.Context(), file, s.database, must(seal.New(s.keys)), true))
-	return func() { must(s.poll(token, v1.Poll{Stamp: live.Stamp, Site: "a", Cluster: live.UUID})) }
+	return func() {
+		must(s.poll(token, v1.PollRequest{ReleaseID: live.ReleaseID, ClusterUID: "a", Cluster: live.UUID}))
+	}
 }
 
 func (s *server) unhold() *v1.Plan {
@@ -33,7 +36,7 @@ func (s *server) unhold() *v1.Plan {
 
 func (s *server) expectOverwrite(p *v1.Plan, want string) {
 	s.t.Helper()
-	if p.State != v1.PlanWaiting || !strings.Contains(fmt.Sprint(p.Notices), want) || !strings.Contains(p.WhyItWaits(), "generated values") {
+	if p.State != v1.PlanWaiting || !strings.Contains(fmt.Sprint(p.Notices), want) || !strings.Contains(plan.WhyItWaits(&p.PlanSummary), "generated values") {
 		s.t.Fatalf("the plan is %s, with the notices %v", p.State, p.Notices)
 	}
 }

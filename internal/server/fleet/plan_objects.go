@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -15,8 +15,8 @@ import (
 )
 
 // PlanObjects returns the objects that a stored plan changes in one cluster, and in full those that match a pattern.
-func (f *Fleet) PlanObjects(ctx context.Context, id, cluster, pattern string) (*plan.Objects, error) {
-	return query(ctx, f, auth.Read, func(tx *store.Tx) (*plan.Objects, error) {
+func (f *Fleet) PlanObjects(ctx context.Context, id, cluster, pattern string) (*v1.PlanObjects, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*v1.PlanObjects, error) {
 		p, err := storedPlan(tx, id)
 		if err != nil {
 			return nil, err
@@ -32,12 +32,12 @@ func (f *Fleet) PlanObjects(ctx context.Context, id, cluster, pattern string) (*
 		if err != nil {
 			return nil, err
 		}
-		objects, err := p.Open(plan.ObjectQuery{Cluster: cluster, Pattern: pattern, Redact: m.Redact, Restricted: !f.readsBodies()}, current, next)
+		objects, err := plan.OpenObjects(&p.PlanSummary, plan.ObjectQuery{Cluster: cluster, Pattern: pattern, Redact: m.Redact, Restricted: !f.readsBodies()}, current, next)
 		if err != nil {
 			return nil, err
 		}
 		for i, object := range objects.Objects {
-			objects.Objects[i].Note = redact.URLs(m.Redact(object.Note))
+			objects.Objects[i].Note = v1.RedactURLs(m.Redact(object.Note))
 		}
 		return objects, nil
 	})

@@ -6,14 +6,12 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 func TestAPlansObjectsOpenBeforeAndAfterItsRelease(t *testing.T) {
 	s := newServer(t)
 	created := s.apply(simple, cluster("a", "v: one"), cluster("b", "v: one")).ID
-	viewer := s.by("viewer", false, auth.Viewer)
+	viewer := s.by("viewer", false, v1.RoleViewer)
 	expect := func(id, want string) {
 		t.Helper()
 		if got := asJSON(must(viewer.PlanObjects(t.Context(), id, "b", "w/w"))); !strings.Contains(got, want) {
@@ -22,7 +20,7 @@ func TestAPlansObjectsOpenBeforeAndAfterItsRelease(t *testing.T) {
 	}
 	id, discarded := s.propose(cluster("a", "v: two"), cluster("b", "v: three")), s.propose(cluster("b", "v: four"))
 	expect(id, `"-v: one","+v: three"`)
-	must(s.Start(t.Context(), id, v1.Start{}))
+	must(s.Start(t.Context(), id, v1.StartOptions{}))
 	expect(id, `"-v: one","+v: three"`)
 	expect(created, `"+v: one"`)
 	must(s.Discard(t.Context(), discarded, ""))
@@ -53,7 +51,7 @@ func TestAReviewLeavesOutAClusterThatHasLeftThePlan(t *testing.T) {
 	id := s.expect(v1.PlanWaiting, cluster("a", "v: 1, disk: false"), cluster("b", "v: 1, disk: false")).ID
 	s.apply(cluster("a", "v: 2"))
 	review := must(s.StoredPlan(t.Context(), id)).Review
-	if steps := review.Section(plan.DestructiveSection).Entries; len(steps) != 1 || fmt.Sprint(review.Scopes[steps[0].Scope]) != "[b]" {
+	if steps := review.Section(v1.SectionDestructive).Entries; len(steps) != 1 || fmt.Sprint(review.Scopes[steps[0].Scope]) != "[b]" {
 		t.Errorf("got %+v", review)
 	}
 }
@@ -63,7 +61,7 @@ func TestTheServerTellsOfAPatchThatHidesAChange(t *testing.T) {
 	patched := strings.Replace(cluster("a", ""), "values:", "patches: [{target: {kind: W}, patch: '{v: hotfix}'}], values:", 1)
 	s.apply(template(1, "", "", "old"), patched)
 	p := s.apply(template(2, "", "", "new"), strings.Replace(patched, "version: 1", "version: 2", 1))
-	if got := asJSON(p.Review.Section(plan.PatchesSection)); !strings.Contains(got, `v would be \"new\", but the patch sets \"hotfix\"`) {
+	if got := asJSON(p.Review.Section(v1.SectionPatches)); !strings.Contains(got, `v would be \"new\", but the patch sets \"hotfix\"`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -79,7 +77,7 @@ func TestOpeningObjectsShowsAViewerNothingThatABodySpellsOut(t *testing.T) {
 	const body = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: marker1}}\n---\n{apiVersion: a/v1, kind: W, metadata: {name: w}, v: [marker1, --pw=marker1]}"
 	id := s.apply(cluster("a", ""), fmt.Sprintf(head+`kind: Template, metadata: {name: t}, spec: {version: 1, groups: [{name: main, body: %q}],
 	  infrastructure: {sections: [{name: ssh, body: "{kind: Login, key: marker2}"}]}}}`, body)).ID
-	if got := asJSON(must(s.by("viewer", false, auth.Viewer).PlanObjects(t.Context(), id, "a", "*"))); strings.Contains(got, "marker") || !strings.Contains(got, "--pw=(hidden)") {
+	if got := asJSON(must(s.by("viewer", false, v1.RoleViewer).PlanObjects(t.Context(), id, "a", "*"))); strings.Contains(got, "marker") || !strings.Contains(got, "--pw=(hidden)") {
 		t.Errorf("got %s", got)
 	}
 	if got := asJSON(must(s.PlanObjects(t.Context(), id, "a", "Login/*"))); !strings.Contains(got, "marker2") {
@@ -92,7 +90,7 @@ func TestAnUndoDeclaresTheWayBack(t *testing.T) {
 	s.apply(simple, cluster("a", "v: 1"))
 	renamed := template(2, "{key: w, type: string}", "migrations: [{from: 1, rename: {v: w}}],", "{{ .w }}")
 	id := s.apply(renamed, strings.Replace(cluster("a", "w: 2"), "version: 1", "version: 2", 1)).ID
-	got := asJSON(must(s.Plan(t.Context(), v1.Change{Undo: id})).Review.Section(plan.DeclaredSection))
+	got := asJSON(must(s.Plan(t.Context(), v1.Change{Undo: id})).Review.Section(v1.SectionDeclared))
 	for _, want := range []string{"template t v2 → v1", "renames w to v", `value v: \"2\" → \"1\"`} {
 		if !strings.Contains(got, want) {
 			t.Errorf("got %s\nwant %s", got, want)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -55,7 +55,7 @@ func (f *Fleet) visiblePlan(tx *store.Tx, id string) (*v1.Plan, error) {
 	if err := f.maskPlans(tx, p); err != nil {
 		return nil, err
 	}
-	p.AddReview()
+	plan.AddReview(p)
 	return p, nil
 }
 
@@ -104,7 +104,7 @@ func (f *Fleet) advance(ctx context.Context, right auth.Right, id string, step f
 
 // Discard rejects a plan that has not begun to roll out, and frees what it reserved.
 func (f *Fleet) Discard(ctx context.Context, id, reason string) (*v1.Plan, error) {
-	if err := checkStart(v1.Start{Message: reason}); err != nil {
+	if err := checkStart(v1.StartOptions{Message: reason}); err != nil {
 		return nil, err
 	}
 	return f.advance(ctx, auth.Steer, id, func(c *change, p *v1.Plan) error {
@@ -129,7 +129,7 @@ func tooLate(p *v1.Plan) error {
 		return refuse(ErrConflict, "plan %[1]s is rolling out, and is %[2]s; see slipway rollout status %[1]s", p.ID, inWords(p.Rollout.State))
 	}
 	if p.Rejection != nil {
-		return refuse(ErrConflict, "plan %s is discarded (%s); apply the files again for a new one", p.ID, redact.URLs(p.Rejection.String()))
+		return refuse(ErrConflict, "plan %s is discarded (%s); apply the files again for a new one", p.ID, v1.RedactURLs(p.Rejection.String()))
 	}
 	return refuse(ErrConflict, "plan %s is %s; apply the files again for a new one", p.ID, inWords(p.State))
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 func TestBadInputStoresNothing(t *testing.T) {
@@ -109,9 +108,9 @@ func TestAReviewedPlanStartsAsItWasOrNotAtAll(t *testing.T) {
 	s.refused(second(s.approve(id)), "has not been started")
 	s.apply(cluster("b", "v: 3"))
 
-	s.refused(second(s.Start(t.Context(), id, v1.Start{})), "cluster b: it has changed since the plan was made")
+	s.refused(second(s.Start(t.Context(), id, v1.StartOptions{})), "cluster b: it has changed since the plan was made")
 	s.expectReleased("a", "1")
-	must(s.Start(t.Context(), id, v1.Start{SkipBlocked: true}))
+	must(s.Start(t.Context(), id, v1.StartOptions{SkipBlocked: true}))
 	s.expectReleased("a", "2")
 	s.expectReleased("b", "3")
 }
@@ -120,7 +119,7 @@ func TestWhatIsReleasedIsNotRenderedAgain(t *testing.T) {
 	s := newServer(t)
 	id := s.propose(template(1, "", "", "{{ .dc_domain }}"), cluster("a", ""))
 	s.URL.Host = "moved.example.org"
-	must(s.Start(t.Context(), id, v1.Start{}))
+	must(s.Start(t.Context(), id, v1.StartOptions{}))
 	s.expectReleased("a", "slipway.example.org")
 }
 
@@ -128,7 +127,7 @@ func TestTwoAuthorsCannotPublishOneVersion(t *testing.T) {
 	s := newServer(t)
 	id := s.propose(template(1, "", "", "mine"))
 	s.apply(template(1, "", "", "theirs"))
-	s.refused(second(s.Start(t.Context(), id, v1.Start{})), "has been published since")
+	s.refused(second(s.Start(t.Context(), id, v1.StartOptions{})), "has been published since")
 
 	s.ok(s.DeleteTemplate(t.Context(), "t", 1))
 	s.refused(second(s.try(template(1, "", "", "mine"))), "was published with other content and deleted")
@@ -148,7 +147,7 @@ func TestOnlyAStartedPlanReservesRecords(t *testing.T) {
 			s.expect(v1.PlanWaiting, manual(cluster("waiting", "")))
 			waiting := s.expect(v1.PlanWaiting, manual(cluster("waiting", ""))) // It finds its own reservation again.
 			s.refused(second(s.try(cluster("late", ""))), "only 0 free")
-			s.refused(second(s.Start(t.Context(), preview, v1.Start{})), "another cluster has taken a record")
+			s.refused(second(s.Start(t.Context(), preview, v1.StartOptions{})), "another cluster has taken a record")
 
 			end(s, waiting.ID)
 			s.apply(cluster("late", ""))
@@ -205,7 +204,7 @@ func TestDeletingACluster(t *testing.T) {
 	s.ok(s.DeleteCluster(t.Context(), "destroyed", false))
 	s.ok(s.DeleteCluster(t.Context(), "forgotten", true))
 
-	s.refused(second(s.poll(token, v1.Poll{})), "revoked")
+	s.refused(second(s.poll(token, v1.PollRequest{})), "revoked")
 	s.refused(second(s.approve(waiting.ID)), "superseded")
 	s.apply(cluster("new", "h: m1"))
 	s.refused(second(s.try(cluster("forgotten", "h: m2"))), "slipway catalog release machines m2")
@@ -216,21 +215,21 @@ func TestDeletingACluster(t *testing.T) {
 }
 
 func TestAGrantIsCarriedUntilItIsConfirmedOrLapses(t *testing.T) {
-	granted := func(t *testing.T) (*server, []revision.Grant) {
+	granted := func(t *testing.T) (*server, []v1.Grant) {
 		s := newServer(t)
 		s.apply(simple, cluster("a", "v: 1"))
 		must(s.approve(s.expect(v1.PlanWaiting, cluster("a", "v: 1, disk: false")).ID))
 		s.apply(cluster("a", "v: 2, disk: false"))
 		grants := s.release("a").Grants
-		if want := (revision.Grant{Action: revision.Delete, Object: revision.ID{Kind: "Namespace", Name: "disk"}, Since: 2}); len(grants) != 1 || grants[0] != want {
+		if want := (v1.Grant{Action: v1.ActionDelete, Object: v1.ObjectID{Kind: "Namespace", Name: "disk"}, Since: 2}); len(grants) != 1 || grants[0] != want {
 			t.Fatalf("got %v", grants)
 		}
 		return s, grants
 	}
 	t.Run("confirmed", func(t *testing.T) {
 		s, grants := granted(t)
-		s.report(v1.Report{Release: s.release("a").Stamp, Confirmed: grants})
-		s.report(v1.Report{Release: s.release("a").Stamp})
+		s.report(v1.Report{Release: s.release("a").ReleaseID, Confirmed: grants})
+		s.report(v1.Report{Release: s.release("a").ReleaseID})
 		s.apply(cluster("a", "v: 3, disk: false"))
 		if got := s.release("a").Grants; len(got) != 0 {
 			t.Errorf("got %v", got)

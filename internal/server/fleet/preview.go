@@ -11,7 +11,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
@@ -23,7 +22,7 @@ import (
 
 // PreviewCluster fills in a cluster's form and renders it, for someone who is still typing. It stores
 // nothing, generates nothing, and takes the rights that a plan of the same would.
-func (f *Fleet) PreviewCluster(ctx context.Context, trial v1.ClusterTrial) (*v1.Preview, error) {
+func (f *Fleet) PreviewCluster(ctx context.Context, trial v1.ClusterPreviewRequest) (*v1.Preview, error) {
 	ctx, slot, err := f.beginPreview(ctx, trial.Draft != nil)
 	if err != nil {
 		return nil, err
@@ -32,20 +31,20 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial v1.ClusterTrial) (*v1.
 	if err := f.unmask(ctx, trial.Cluster); err != nil {
 		return nil, err
 	}
-	set, _ := document.Decode([]*tree.Node{cmp.Or(trial.Cluster, &tree.Node{})})
+	set, _ := document.Decode([]*v1.Node{cmp.Or(trial.Cluster, &v1.Node{})})
 	if len(set.Clusters) != 1 {
 		return nil, refuse(ErrInvalid, "cluster must be a Cluster document with a name")
 	}
-	doc, preview := set.Clusters[0], &v1.Preview{Entries: []form.Entry{}}
+	doc, preview := set.Clusters[0], &v1.Preview{Entries: []v1.FormEntry{}}
 	if trial.Draft != nil {
-		if set.Templates, preview.DraftProblems = readDraft(*trial.Draft, "Template", func(s *document.Set) []*document.Template { return s.Templates }); set.Templates == nil {
+		if set.Templates, preview.DraftProblems = readDraft(*trial.Draft, "Template", func(s *document.Set) []*v1.TemplateDocument { return s.Templates }); set.Templates == nil {
 			return preview, nil
 		}
 		doc.Spec.Template = set.Templates[0].Ref()
 	}
 	needs := func(l library, catalog string) bool {
 		t := cmp.Or(append(slices.Clone(set.Templates), l.available[doc.Spec.Template])...)
-		return t != nil && slices.ContainsFunc(t.Spec.Parameters, func(p form.Field) bool { return p.Catalog == catalog })
+		return t != nil && slices.ContainsFunc(t.Spec.Parameters, func(p v1.FormField) bool { return p.Catalog == catalog })
 	}
 	base, err := f.snapshotFor(ctx, needs, func(s *snapshot, tx *store.Tx) error {
 		if trial.Draft != nil {
@@ -71,7 +70,7 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial v1.ClusterTrial) (*v1.
 	if err := overtime(ctx); err != nil {
 		return nil, err
 	}
-	preview.Problems = slices.DeleteFunc(problems, func(p problem.Problem) bool { return slices.Contains(preview.DraftProblems, p) })
+	preview.Problems = slices.DeleteFunc(problems, func(p v1.Problem) bool { return slices.Contains(preview.DraftProblems, p) })
 	if trial.Draft == nil {
 		return preview, nil
 	}
@@ -85,13 +84,13 @@ func (f *Fleet) PreviewCluster(ctx context.Context, trial v1.ClusterTrial) (*v1.
 }
 
 // readTried reads the stored cluster that a trial edits, or finds out if a new one's name is free.
-func (s *snapshot) readTried(tx *store.Tx, doc *document.Cluster, edits bool) error {
+func (s *snapshot) readTried(tx *store.Tx, doc *v1.ClusterDocument, edits bool) error {
 	stored, err := cluster(tx, doc.Metadata.Name)
 	switch {
 	case err == nil && edits:
 		s.add(stored)
 	case err == nil:
-		doc.Problems.Add(problem.Position{}, "metadata.name", "there is a cluster %s already; choose another name", doc.Metadata.Name)
+		doc.Problems.Add(v1.Position{}, "metadata.name", "there is a cluster %s already; choose another name", doc.Metadata.Name)
 	case errors.Is(err, ErrNotFound) && !edits:
 		return nil
 	}
@@ -99,16 +98,16 @@ func (s *snapshot) readTried(tx *store.Tx, doc *document.Cluster, edits bool) er
 }
 
 // PreviewRecord fills in a record's form. Whether its unique values are free is left to the plan.
-func (f *Fleet) PreviewRecord(ctx context.Context, trial v1.RecordTrial) (*v1.Preview, error) {
+func (f *Fleet) PreviewRecord(ctx context.Context, trial v1.RecordPreviewRequest) (*v1.Preview, error) {
 	ctx, slot, err := f.beginPreview(ctx, true)
 	if err != nil {
 		return nil, err
 	}
 	defer slot.end()
-	preview := &v1.Preview{Entries: []form.Entry{}}
-	var drafts []*document.Catalog
+	preview := &v1.Preview{Entries: []v1.FormEntry{}}
+	var drafts []*v1.CatalogDocument
 	if trial.Draft != nil {
-		if drafts, preview.DraftProblems = readDraft(*trial.Draft, "Catalog", func(s *document.Set) []*document.Catalog { return s.Catalogs }); drafts == nil {
+		if drafts, preview.DraftProblems = readDraft(*trial.Draft, "Catalog", func(s *document.Set) []*v1.CatalogDocument { return s.Catalogs }); drafts == nil {
 			return preview, nil
 		}
 		trial.Catalog = drafts[0].Metadata.Name
@@ -140,30 +139,30 @@ func (f *Fleet) beginPreview(ctx context.Context, authored bool) (context.Contex
 }
 
 // readDraft returns the one document of a file, or nil if it has no such.
-func readDraft[D any](file v1.File, kind string, pick func(*document.Set) []D) ([]D, problem.List) {
+func readDraft[D any](file v1.File, kind string, pick func(*document.Set) []D) ([]D, v1.Problems) {
 	nodes, problems := document.ParseRequest(file.Name, file.Content)
 	set, unread := document.Decode(nodes)
 	if problems.Merge(unread); len(nodes) == 1 && len(pick(set)) == 1 {
 		return pick(set), problems
 	}
 	if !problems.Failed() {
-		problems.Add(problem.Position{File: file.Name, Line: 1}, "", "a draft must be one document, of kind %s", kind)
+		problems.Add(v1.Position{File: file.Name, Line: 1}, "", "a draft must be one document, of kind %s", kind)
 	}
 	return nil, problems
 }
 
-func showSections(sections []revision.Section) ([]v1.PreviewSection, error) {
+func showSections(sections []v1.ObjectGroup) ([]v1.PreviewSection, error) {
 	shown := make([]v1.PreviewSection, len(sections))
 	for i, section := range sections {
 		objects := make([]any, len(section.Objects))
 		for j, object := range section.Objects {
-			objects[j] = object.Masked()
+			objects[j] = revision.Masked(object)
 		}
 		text, err := tree.Documents(objects...)
 		if err != nil {
 			return nil, err
 		}
-		shown[i] = v1.PreviewSection{Name: section.Name, Text: v1.Text{YAML: text}}
+		shown[i] = v1.PreviewSection{Name: section.Name, YAMLText: v1.YAMLText{YAML: text}}
 	}
 	return shown, nil
 }
@@ -178,7 +177,7 @@ func (f *Fleet) environment(ctx context.Context) render.Environment {
 }
 
 // Moved returns a cluster's document as it would be written for another version, with its values migrated.
-func (f *Fleet) Moved(ctx context.Context, name string, to document.TemplateRef) (*document.Cluster, error) {
+func (f *Fleet) Moved(ctx context.Context, name string, to v1.TemplateRef) (*v1.ClusterDocument, error) {
 	var stored *store.Cluster
 	base, err := f.snapshotFor(ctx, func(library, string) bool { return false }, func(s *snapshot, tx *store.Tx) (err error) {
 		if stored, err = cluster(tx, name); err == nil && s.available[to] == nil {
@@ -193,9 +192,9 @@ func (f *Fleet) Moved(ctx context.Context, name string, to document.TemplateRef)
 }
 
 // Migration tells where the fields of one version go in another, which may be older or of another template.
-func (f *Fleet) Migration(ctx context.Context, from, to document.TemplateRef) (*v1.Migration, error) {
+func (f *Fleet) Migration(ctx context.Context, from, to v1.TemplateRef) (*v1.TemplateMigration, error) {
 	base, err := f.snapshotFor(ctx, func(library, string) bool { return false }, func(s *snapshot, _ *store.Tx) error {
-		for _, ref := range []document.TemplateRef{from, to} {
+		for _, ref := range []v1.TemplateRef{from, to} {
 			if s.available[ref] == nil {
 				return noVersion(ref)
 			}
@@ -205,5 +204,5 @@ func (f *Fleet) Migration(ctx context.Context, from, to document.TemplateRef) (*
 	if err != nil {
 		return nil, err
 	}
-	return redact.Value(&v1.Migration{Fields: render.FieldMoves(base.Stored, from, to)}), nil
+	return redact.Value(&v1.TemplateMigration{Fields: render.FieldMoves(base.Stored, from, to)}), nil
 }

@@ -9,13 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
-func node(text string) *tree.Node { return change("", text).Documents[0].Content }
+func node(text string) *v1.Node { return change("", text).Documents[0].Content }
 
 func file(text string) *v1.File { return &v1.File{Name: "draft.yaml", Content: []byte(text)} }
 
@@ -40,8 +36,8 @@ func TestAFormFollowsItsValues(t *testing.T) {
 	s.apply(catalog("x", "y", "z"), cluster("a", "id: 9007199254740993"), template(1, `{header: H}, {key: id, type: number, immutable: true},
 		{key: ip, type: string, when: {disk: false}}, {key: h, catalog: machines, autoselect: true},
 		{key: near, catalog: machines, optional: true, when: {disk: false}, where: {ip: "{{ .ip }}"}}`, "", "{{ .id }}"))
-	operator := s.by("operator", false, auth.Operator)
-	for want, trial := range map[string]v1.ClusterTrial{
+	operator := s.by("operator", false, v1.RoleOperator)
+	for want, trial := range map[string]v1.ClusterPreviewRequest{
 		"disk=true H= id*= h=m2[m2 y][m3 z][m1 x held] ?id":                 {Cluster: node(cluster("b", ""))},
 		"disk=true H= id*=1 h=m2[m2 y][m3 z]":                               {Cluster: node(cluster("b", "id: 1")), Searches: map[string]string{"h": "Z"}},
 		"disk=false H= id*=1 ip*=z h=m2[m2 y][m3 z][m1 x held] near=[m3 z]": {Cluster: node(cluster("b", "id: 1, disk: false, ip: z"))},
@@ -60,8 +56,8 @@ func TestADraftIsRenderedWithNoSecretShown(t *testing.T) {
 	s := newServer(t)
 	draft := template(1, "{key: pw, type: string, format: password, default: marker}", "", "{{ b64enc .pw }}")
 	draft = strings.Replace(draft, "groups: [", `groups: [{name: s, body: "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: marker}}"}, `, 1)
-	trial := v1.ClusterTrial{Cluster: node(cluster("a", "")), Draft: file(draft)}
-	s.forbidden(second(s.by("operator", false, auth.Operator).PreviewCluster(t.Context(), trial)))
+	trial := v1.ClusterPreviewRequest{Cluster: node(cluster("a", "")), Draft: file(draft)}
+	s.forbidden(second(s.by("operator", false, v1.RoleOperator).PreviewCluster(t.Context(), trial)))
 	p := must(s.PreviewCluster(t.Context(), trial))
 	if text := string(must(json.Marshal(p))); strings.Contains(text, "marker") || !strings.Contains(p.Sections[1].YAML, "v: (hidden)") || !strings.Contains(text, "name: disk") {
 		t.Errorf("got %s", text)
@@ -78,26 +74,26 @@ func TestADraftIsRenderedWithNoSecretShown(t *testing.T) {
 func TestOneRecordIsAddedOrChanged(t *testing.T) {
 	s := newServer(t)
 	s.apply(catalog("x", "y"), hosted, cluster("a", ""))
-	record := func(name, ip string) []document.Record {
-		return []document.Record{{Name: name, Values: node("{ip: " + ip + "}")}}
+	record := func(name, ip string) []v1.Record {
+		return []v1.Record{{Name: name, Values: node("{ip: " + ip + "}")}}
 	}
-	edit := func(r v1.Records) (*v1.Plan, error) {
+	edit := func(r v1.RecordEdits) (*v1.Plan, error) {
 		r.Catalog = "machines"
 		return s.run(v1.Change{Records: &r})
 	}
-	s.refused(second(edit(v1.Records{Add: record("m1", "z")})), `has a record "m1" already`)
-	s.refused(second(edit(v1.Records{Add: record("m3", "x")})), "must be unique")
-	s.refused(second(edit(v1.Records{Change: record("m3", "z")})), `has no record "m3"`)
-	if p := must(edit(v1.Records{Add: record("m3", "z"), Change: record("m1", "w")})); fmt.Sprint(p.Records, p.Groups[0].Clusters) != "[{machines [m3] [m1] [] [map[ip:z]]}] [a]" {
+	s.refused(second(edit(v1.RecordEdits{Add: record("m1", "z")})), `has a record "m1" already`)
+	s.refused(second(edit(v1.RecordEdits{Add: record("m3", "x")})), "must be unique")
+	s.refused(second(edit(v1.RecordEdits{Change: record("m3", "z")})), `has no record "m3"`)
+	if p := must(edit(v1.RecordEdits{Add: record("m3", "z"), Change: record("m1", "w")})); fmt.Sprint(p.Records, p.Groups[0].Clusters) != "[{machines [m3] [m1] [] [map[ip:z]]}] [a]" {
 		t.Errorf("got %+v", p)
 	}
-	if got := inShort(must(s.PreviewRecord(t.Context(), v1.RecordTrial{Catalog: "machines"}))); got != "ip*= ?ip" {
+	if got := inShort(must(s.PreviewRecord(t.Context(), v1.RecordPreviewRequest{Catalog: "machines"}))); got != "ip*= ?ip" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestNamedClustersAreUpgradedAndTheirHistoryShowsHow(t *testing.T) {
-	s, ctx, two := newServer(t), t.Context(), document.TemplateRef{Name: "t", Version: 2}
+	s, ctx, two := newServer(t), t.Context(), v1.TemplateRef{Name: "t", Version: 2}
 	s.apply(simple, cluster("a", "v: x"), strings.Replace(cluster("b", "v: x"), "name: b", "name: b, labels: {env: dev}", 1))
 	s.refused(second(s.run(v1.Change{Files: []v1.File{*file("# empty")}})), "has no document")
 	s.refused(second(s.run(v1.Change{Import: true, Files: []v1.File{*file(simple + "\n---\n" + cluster("c", "v: x"))}})), "draft.yaml:3: an export holds only")
@@ -115,7 +111,7 @@ func TestNamedClustersAreUpgradedAndTheirHistoryShowsHow(t *testing.T) {
 	if field := changes.Objects[0].Fields[0]; fmt.Sprintf("%s %s %d", field.Before, field.After, len(changes.Spec)) != `"x" "x2" 3` {
 		t.Errorf("got %+v", changes)
 	}
-	if text := must(s.Document(ctx, plan.Ref{Kind: plan.Template, Name: "t"}, 1)).YAML; !must(s.try(text)).Empty() || strings.Contains(text, "status") {
+	if text := must(s.Document(ctx, v1.DocumentRef{Kind: v1.KindTemplate, Name: "t"}, 1)).YAML; !must(s.try(text)).Empty() || strings.Contains(text, "status") {
 		t.Errorf("got %s", text)
 	}
 }
@@ -123,7 +119,7 @@ func TestNamedClustersAreUpgradedAndTheirHistoryShowsHow(t *testing.T) {
 func TestTheWayBetweenVersionsIsTold(t *testing.T) {
 	s := newServer(t)
 	s.apply(simple, template(2, "{key: w, type: string}", "migrations: [{from: 1, rename: {v: w}}],", "{{ .w }}"))
-	version := func(number int) document.TemplateRef { return document.TemplateRef{Name: "t", Version: number} }
+	version := func(number int) v1.TemplateRef { return v1.TemplateRef{Name: "t", Version: number} }
 	if got := fmt.Sprint(must(s.Migration(t.Context(), version(2), version(1))).Fields); !strings.Contains(got, "{w v map[]}") {
 		t.Errorf("got %s", got)
 	}

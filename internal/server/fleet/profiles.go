@@ -45,8 +45,8 @@ func (f *Fleet) Profiles(ctx context.Context, selector labels.Selector) (shown [
 	shown = []v1.Profile{}
 	for _, name := range library.Names() {
 		now := library.Resolve(name)
-		p := v1.Profile{Profile: *now.Document, Status: v1.ProfileStatus{Manifests: now.Status}}
-		if name == document.DefaultProfile {
+		p := v1.Profile{ProfileDocument: *now.Document, Status: v1.ProfileStatus{Manifests: now.Status}}
+		if name == v1.DefaultProfile {
 			p.Spec = now.Filled
 		}
 		p.Spec = passwords.Mask(f.visibleProfile(p.Spec))
@@ -68,14 +68,14 @@ func (f *Fleet) Profile(ctx context.Context, name string) (*v1.Profile, error) {
 	if i := slices.IndexFunc(all, func(p v1.Profile) bool { return p.Metadata.Name == name }); i >= 0 {
 		return &all[i], nil
 	}
-	return nil, cmp.Or(err, notStored(plan.Ref{Kind: plan.Profile, Name: name}))
+	return nil, cmp.Or(err, notStored(v1.DocumentRef{Kind: v1.KindProfile, Name: name}))
 }
 
 // Secrets returns the Secrets that profiles can select, without what they hold.
 func (f *Fleet) Secrets(ctx context.Context, selector labels.Selector) ([]v1.ManifestSecret, error) {
 	all, err := query(ctx, f, auth.Read, (*store.Tx).Documents)
 	shown := []v1.ManifestSecret{}
-	for _, doc := range document.Only[*document.Secret](all) {
+	for _, doc := range document.Only[*v1.SecretDocument](all) {
 		if selector.Matches(labels.Set(doc.Metadata.Labels)) {
 			shown = append(shown, v1.ManifestSecret{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Keys: append([]string{}, slices.Sorted(maps.Keys(doc.StringData))...)})
 		}
@@ -102,7 +102,7 @@ func (s *snapshot) readForProfiles(tx *store.Tx, refresh *v1.Refresh, set *docum
 	if len(set.Profiles) > 0 || refresh.Profile != "" {
 		err = s.readAll(tx)
 	}
-	if ref := (plan.Ref{Kind: plan.Profile, Name: refresh.Profile}); ref.Name != "" && ref.Name != document.DefaultProfile && ref.Find(s.Documents) == nil {
+	if ref := (v1.DocumentRef{Kind: v1.KindProfile, Name: refresh.Profile}); ref.Name != "" && ref.Name != v1.DefaultProfile && plan.FindDocument(ref, s.Documents) == nil {
 		return nil, notStored(ref)
 	}
 	for _, name := range refresh.Clusters {
@@ -120,7 +120,7 @@ func (s *snapshot) readForProfiles(tx *store.Tx, refresh *v1.Refresh, set *docum
 
 // checkProfileUnused refuses to let go of the default profile, and of one that a cluster has.
 func (c *change) checkProfileUnused(name string) error {
-	if name == document.DefaultProfile {
+	if name == v1.DefaultProfile {
 		return refuse(ErrConflict, "the default profile cannot be deleted; reset it with: slipway profile reset")
 	}
 	clusters, err := c.Clusters()

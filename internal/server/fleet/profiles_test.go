@@ -11,9 +11,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 var zoned = template(1, "{key: v, type: string, default: none}, {key: pw, type: string, format: password, optional: true}", "", "{{ .Profile.time_zone }} {{ .v }}")
@@ -50,7 +47,7 @@ func TestAClusterKeepsItsProfilesSettingsUntilItIsRefreshed(t *testing.T) {
 	}
 	must(s.undo(p.ID))
 	s.expectReleased("a", "Europe/Oslo own")
-	s.refused(s.DeleteDocument(t.Context(), plan.Ref{Kind: plan.Profile, Name: "p"}), "used by clusters a, b")
+	s.refused(s.DeleteDocument(t.Context(), v1.DocumentRef{Kind: v1.KindProfile, Name: "p"}), "used by clusters a, b")
 }
 
 func TestTheDefaultProfileFillsInAndCanBeReset(t *testing.T) {
@@ -58,12 +55,12 @@ func TestTheDefaultProfileFillsInAndCanBeReset(t *testing.T) {
 	nodes, _ := document.Parse("f", []byte(profileOf("installation", "time_zone: Europe/Rome")))
 	set, _ := document.Decode(nodes)
 	s.Config.Profiles.Defaults = set.Profiles[0]
-	s.apply(zoned, profileOf("p", ""), profileOf(document.DefaultProfile, "time_zone: Asia/Tokyo, values: {v: shared}"), profiled(cluster("a", "")))
+	s.apply(zoned, profileOf("p", ""), profileOf(v1.DefaultProfile, "time_zone: Asia/Tokyo, values: {v: shared}"), profiled(cluster("a", "")))
 	s.expectReleased("a", "Asia/Tokyo shared")
-	s.apply(profileOf(document.DefaultProfile, ""), cluster("b", ""))
+	s.apply(profileOf(v1.DefaultProfile, ""), cluster("b", ""))
 	s.expectReleased("a", "Asia/Tokyo none")
 	s.expectReleased("b", "Europe/Rome none")
-	s.refused(s.DeleteDocument(t.Context(), plan.Ref{Kind: plan.Profile, Name: document.DefaultProfile}), "profile reset")
+	s.refused(s.DeleteDocument(t.Context(), v1.DocumentRef{Kind: v1.KindProfile, Name: v1.DefaultProfile}), "profile reset")
 }
 
 func TestAProfilesValuesGoInWavesAndNoOtherChangeCarriesThem(t *testing.T) {
@@ -76,7 +73,7 @@ func TestAProfilesValuesGoInWavesAndNoOtherChangeCarriesThem(t *testing.T) {
 	s.expectReleased("dev", "UTC bad")
 	must(s.try(strings.Replace(prod, "values:", "title: other, values:", 1)))
 	s.expectReleased("prod", "UTC old")
-	s.forbidden(second(s.by("operator", false, auth.Operator).try(profileOf("p", "values: {v: mine}"))))
+	s.forbidden(second(s.by("operator", false, v1.RoleOperator).try(profileOf("p", "values: {v: mine}"))))
 }
 
 func TestAProfilesStatusFollowsItsSecrets(t *testing.T) {
@@ -95,7 +92,7 @@ func TestAProfilesStatusFollowsItsSecrets(t *testing.T) {
 	s.refused(second(s.try(profiled(cluster("b", "")))), "profile p is not ready")
 	s.apply(profiled(cluster("'123'", "v: 1"))) // One that has it is not held up.
 	s.apply(secretOf("for: p", good), profiled(cluster("b", "")))
-	if groups := s.release("b").Groups; len(groups) != 1 || s.release("123").Groups[1].Mode != revision.Once {
+	if groups := s.release("b").Groups; len(groups) != 1 || s.release("123").Groups[1].Mode != v1.ModeOnce {
 		t.Errorf("got %+v", groups)
 	}
 }
@@ -114,7 +111,7 @@ func TestAProfilesPasswordsAreMaskedAndKept(t *testing.T) {
 	if text := string(must(json.Marshal(shown))); strings.Contains(text, "marker") {
 		t.Errorf("got %s", text)
 	}
-	if again := must(s.try(string(must(json.Marshal(s.profile("p")))), string(must(json.Marshal(s.profile(document.DefaultProfile)))))); fmt.Sprint(again.Profiles, again.Groups) != "["+document.DefaultProfile+"] []" {
+	if again := must(s.try(string(must(json.Marshal(s.profile("p")))), string(must(json.Marshal(s.profile(v1.DefaultProfile)))))); fmt.Sprint(again.Profiles, again.Groups) != "["+v1.DefaultProfile+"] []" {
 		t.Errorf("what was read does not apply as it is: %+v", again)
 	}
 	if got := string(must(s.Reveal(ctx, "a", "pw")).Value); got != `"marker2"` {

@@ -87,7 +87,7 @@ func (f *Fleet) attempt(ctx context.Context, request v1.Change) (*v1.Plan, *draf
 		result.ID = newPlanID() // Plan has checked the right to store it, and start checks the rest.
 		err = f.write(ctx, auth.Read, func(c *change) (err error) {
 			if err = cmp.Or(checkExpected(c.Tx, request.Expect), d.save(c.Tx, result)); err == nil && starts {
-				err = c.start(result.ID, v1.Start{Replace: request.Replace || replacesUnasked(request)})
+				err = c.start(result.ID, v1.StartOptions{Replace: request.Replace || replacesUnasked(request)})
 			}
 			if err == nil {
 				result, err = c.view(result.ID)
@@ -101,7 +101,7 @@ func (f *Fleet) attempt(ctx context.Context, request v1.Change) (*v1.Plan, *draf
 	result.Warnings = d.Warnings
 	d.base.mask().plan(result)
 	if result.Review == nil { // It was not stored.
-		result.AddReview()
+		plan.AddReview(result)
 	}
 	return result, d, nil
 }
@@ -132,7 +132,7 @@ func checkRequest(r v1.Change) error {
 		{r.Records != nil && others, "an edit of records goes with no other change"},
 		{r.Live < 0 || r.Live > longestLive, "a dry run can be waited for up to a limit of 10 minutes"},
 		{r.Live > 0 && r.Then == v1.ThenStart, "a dry run is for a plan that is not started yet"},
-	}), checkStart(r.Start))
+	}), checkStart(r.StartOptions))
 }
 
 func checkSource(r v1.Change, others bool) error {
@@ -146,7 +146,7 @@ func checkSource(r v1.Change, others bool) error {
 	})
 }
 
-func checkStart(options v1.Start) error {
+func checkStart(options v1.StartOptions) error {
 	const longestMessage = 4096
 	switch {
 	case options.Emergency && options.Policy != "":

@@ -7,25 +7,23 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // prune adds to a plan what the source manages and no longer has.
-func (s source) prune(d *draft, present func(plan.Ref) bool) {
-	order := plan.Kinds()
-	for _, ref := range slices.SortedFunc(maps.Keys(s.marks), func(a, b plan.Ref) int {
+func (s source) prune(d *draft, present func(v1.DocumentRef) bool) {
+	order := v1.StoredKinds()
+	for _, ref := range slices.SortedFunc(maps.Keys(s.marks), func(a, b v1.DocumentRef) int {
 		return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), cmp.Compare(a.Name, b.Name))
 	}) {
 		if s.marks[ref].Source != s.request.Source || present(ref) {
 			continue
 		}
-		pruned := store.Pruned{Ref: ref}
-		if ref.Kind == plan.Cluster {
-			pruned.Base = s.clusters[ref.Name].Stamp
+		pruned := store.Pruned{DocumentRef: ref}
+		if ref.Kind == v1.KindCluster {
+			pruned.Base = s.clusters[ref.Name].ReleaseID
 			if why := s.clusterObjection(ref.Name, settings{}); why != "" {
-				d.Blocked = append(d.Blocked, plan.Blocked{Cluster: ref.Name, Errors: problem.List{problem.New(problem.Position{}, "", "%s", why)}.Of(ref.Name)})
+				d.Blocked = append(d.Blocked, v1.BlockedCluster{Cluster: ref.Name, Errors: v1.Problems{v1.NewProblem(v1.Position{}, "", "%s", why)}.Of(ref.Name)})
 				continue
 			}
 		}
@@ -37,8 +35,8 @@ func (s source) prune(d *draft, present func(plan.Ref) bool) {
 func (c *change) prune(p *loaded) error {
 	var leaving []string
 	for _, pruned := range p.content.Pruned {
-		if pruned.Kind == plan.Cluster {
-			if stored, err := c.Cluster(pruned.Name); err == nil && stored.Stamp == pruned.Base { // pruneOne meets the error again.
+		if pruned.Kind == v1.KindCluster {
+			if stored, err := c.Cluster(pruned.Name); err == nil && stored.ReleaseID == pruned.Base { // pruneOne meets the error again.
 				leaving = append(leaving, pruned.Name)
 			}
 		}
@@ -47,7 +45,7 @@ func (c *change) prune(p *loaded) error {
 		return err
 	}
 	for _, pruned := range p.content.Pruned {
-		mark, err := c.MarkOf(pruned.Ref)
+		mark, err := c.MarkOf(pruned.DocumentRef)
 		if err == nil && mark.Source == p.Source {
 			err = c.pruneOne(pruned)
 		}
@@ -62,18 +60,18 @@ func (c *change) prune(p *loaded) error {
 
 func (c *change) pruneOne(pruned store.Pruned) error {
 	switch pruned.Kind {
-	case plan.Template:
+	case v1.KindTemplate:
 		return c.deleteTemplate(pruned.Name, 0)
-	case plan.Catalog:
+	case v1.KindCatalog:
 		return c.deleteCatalog(pruned.Name)
-	case plan.Policy, plan.Profile, plan.Secret:
-		return c.deleteDocument(pruned.Ref)
+	case v1.KindPolicy, v1.KindProfile, v1.KindSecret:
+		return c.deleteDocument(pruned.DocumentRef)
 	}
 	stored, err := cluster(c.Tx, pruned.Name)
 	if err != nil {
 		return err
 	}
-	if stored.Stamp != pruned.Base {
+	if stored.ReleaseID != pruned.Base {
 		return refuse(ErrConflict, "it has changed since the plan was made")
 	}
 	return c.removeCluster(stored, !pruned.Destroy, v1.TaskOptions{})

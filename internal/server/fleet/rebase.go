@@ -56,7 +56,7 @@ func (c *change) rebase(waiting, released store.Part, by string) error {
 	if kept.Spec.Records != waiting.Spec.Records {
 		waiting.Catalogued = kept.Catalogued
 	}
-	waiting.Base, waiting.Spec, waiting.Revision, waiting.Claims = current.Stamp, kept.Spec, kept.Revision, kept.Claims
+	waiting.Base, waiting.Spec, waiting.Revision, waiting.Claims = current.ReleaseID, kept.Spec, kept.Revision, kept.Claims
 	if err := c.SavePart(kept.Plan, waiting); err != nil {
 		return fmt.Errorf("rebase plan %s for cluster %s: %w", kept.Plan, name, err)
 	}

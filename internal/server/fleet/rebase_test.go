@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
@@ -62,7 +61,7 @@ func TestTheUndoOfAHotfixKeepsTheRollout(t *testing.T) {
 	hotfix := must(s.emergency(onVersion(2, member("prod", "v: fix"))))
 	must(s.undo(hotfix.ID))
 	s.healthy("prod")
-	s.stands(id, rollout.Gated, "", "Passed Pending")
+	s.stands(id, v1.RolloutStateWaiting, "", "Passed Pending")
 	must(s.approve(id))
 	s.expectReleased("prod", "old on v2")
 }
@@ -91,7 +90,7 @@ func TestAnEmergencyUpdateOfFluxIsNotTakenBack(t *testing.T) {
 	s.healthy("dev", "prod")
 	id := s.gate(withValues("v: new", "dev", "prod")...)
 	add("v2.5.0")
-	must(s.run(v1.Change{Flux: &v1.FluxUpdate{Clusters: []string{"prod"}}, Start: v1.Start{Emergency: true}}))
+	must(s.run(v1.Change{Flux: &v1.FluxUpdate{Clusters: []string{"prod"}}, StartOptions: v1.StartOptions{Emergency: true}}))
 	hotfixed := s.status("prod").Flux.Version
 	must(s.approve(id))
 	if got := s.status("prod").Flux.Version; got != hotfixed {

@@ -9,18 +9,17 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // editRecords returns the document that an edit makes of a stored catalog, which may be nil for an import.
-func editRecords(tx *store.Tx, stored *inventory.Catalog, edit v1.Records) (doc *document.Catalog, warnings problem.List, err error) {
+func editRecords(tx *store.Tx, stored *inventory.Catalog, edit v1.RecordEdits) (doc *v1.CatalogDocument, warnings v1.Problems, err error) {
 	switch {
 	case edit.Import != nil && len(edit.Add)+len(edit.Change)+len(edit.Archive)+len(edit.Restore) > 0:
 		return nil, nil, refuse(ErrInvalid, "an import goes with no other edit of records")
@@ -54,19 +53,19 @@ func editRecords(tx *store.Tx, stored *inventory.Catalog, edit v1.Records) (doc 
 		}
 	}
 	doc = stored.With(returning)
-	doc.Spec.Records = slices.DeleteFunc(doc.Spec.Records, func(r document.Record) bool { return slices.Contains(edit.Archive, r.Name) })
+	doc.Spec.Records = slices.DeleteFunc(doc.Spec.Records, func(r v1.Record) bool { return slices.Contains(edit.Archive, r.Name) })
 	return doc, nil, putRecords(doc, edit)
 }
 
-func putRecords(doc *document.Catalog, edit v1.Records) error {
+func putRecords(doc *v1.CatalogDocument, edit v1.RecordEdits) error {
 	for i, record := range slices.Concat(edit.Add, edit.Change) {
-		place := slices.IndexFunc(doc.Spec.Records, func(r document.Record) bool { return r.Name == record.Name })
-		record.Node = cmp.Or(record.Values, &tree.Node{Kind: tree.Map})
+		place := slices.IndexFunc(doc.Spec.Records, func(r v1.Record) bool { return r.Name == record.Name })
+		record.Node = cmp.Or(record.Values, &v1.Node{Kind: v1.MapNode})
 		switch adds := i < len(edit.Add); {
 		case strings.TrimSpace(record.Name) == "":
-			return problem.List{problem.New(problem.Position{}, "name", "a record needs a name")}
+			return v1.Problems{v1.NewProblem(v1.Position{}, "name", "a record needs a name")}
 		case adds && place >= 0:
-			return problem.List{problem.New(problem.Position{}, "name", "catalog %s has a record %s already; choose another name", edit.Catalog, problem.Quote(record.Name))}
+			return v1.Problems{v1.NewProblem(v1.Position{}, "name", "catalog %s has a record %s already; choose another name", edit.Catalog, problem.Quote(record.Name))}
 		case adds:
 			doc.Spec.Records = append(doc.Spec.Records, record)
 		case place < 0:
@@ -79,7 +78,7 @@ func putRecords(doc *document.Catalog, edit v1.Records) error {
 }
 
 // holdersOf returns who holds the records that pick chooses from a plan's changes.
-func holdersOf(holdings []inventory.Holding, changes []plan.RecordChanges, pick func(plan.RecordChanges) []string) []inventory.Holding {
+func holdersOf(holdings []inventory.Holding, changes []v1.RecordChanges, pick func(v1.RecordChanges) []string) []inventory.Holding {
 	picked := map[[2]string]bool{}
 	for _, c := range changes {
 		for _, name := range pick(c) {
@@ -92,15 +91,15 @@ func holdersOf(holdings []inventory.Holding, changes []plan.RecordChanges, pick 
 }
 
 // checkHeldRecords refuses to archive a record, or to give its unique value to another, while a cluster may be using it.
-func (d *draft) checkHeldRecords(prepared *render.Fleet) (problems problem.List) {
-	for _, h := range holdersOf(d.base.Holdings, d.Records, func(c plan.RecordChanges) []string { return c.Archived }) {
+func (d *draft) checkHeldRecords(prepared *render.Fleet) (problems v1.Problems) {
+	for _, h := range holdersOf(d.base.Holdings, d.Records, func(c v1.RecordChanges) []string { return c.Archived }) {
 		advice := "move the cluster off it first"
 		if h.Forgotten || h.Leaving {
 			advice = "free it with: slipway catalog release " + h.Scope + " " + h.Name
-		} else if slices.ContainsFunc(d.Blocked, func(b plan.Blocked) bool { return b.Cluster == h.Cluster }) {
+		} else if slices.ContainsFunc(d.Blocked, func(b v1.BlockedCluster) bool { return b.Cluster == h.Cluster }) {
 			continue // It says so itself.
 		}
-		problems.Add(problem.Position{}, "records", "record %s of catalog %s cannot go while %s may be using it; %s", h.Name, h.Scope, h.Holder, advice)
+		problems.Add(v1.Position{}, "records", "record %s of catalog %s cannot go while %s may be using it; %s", h.Name, h.Scope, h.Holder, advice)
 	}
 	for _, name := range d.Catalogs {
 		catalog := prepared.Catalogs[name]
@@ -108,9 +107,9 @@ func (d *draft) checkHeldRecords(prepared *render.Fleet) (problems problem.List)
 		for _, spec := range d.base.Clusters {
 			for record, answers := range spec.Pins[name] {
 				for p, text := range inventory.UniqueValues(catalog.Schema, answers) {
-					if owner := owners[[2]string{p.Key, p.Canonical(text)}]; owner != "" && owner != record {
-						problems.Add(problem.Position{}, p.Key, "catalog %s: record %s: %s must be unique, but cluster %s still has %s from record %s; let the edit of that reach the cluster first",
-							name, owner, p.Key, spec.Name, p.Show(text), record)
+					if owner := owners[[2]string{p.Key, form.Canonical(p.FormField, text)}]; owner != "" && owner != record {
+						problems.Add(v1.Position{}, p.Key, "catalog %s: record %s: %s must be unique, but cluster %s still has %s from record %s; let the edit of that reach the cluster first",
+							name, owner, p.Key, spec.Name, form.Show(p.FormField, text), record)
 					}
 				}
 			}
@@ -157,10 +156,10 @@ func (c *change) checkHolders(p *loaded) error {
 		blocked[b.Cluster] = true
 	}
 	const uses = "the plan %s record %s of catalog %s that %s uses, but does not change that cluster; mend it and apply the files again"
-	if held := holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Archived }); len(held) > 0 {
+	if held := holdersOf(holdings, p.Records, func(c v1.RecordChanges) []string { return c.Archived }); len(held) > 0 {
 		return refuse(ErrConflict, uses, "archives", held[0].Name, held[0].Scope, held[0].Holder)
 	}
-	for _, h := range holdersOf(holdings, p.Records, func(c plan.RecordChanges) []string { return c.Changed }) {
+	for _, h := range holdersOf(holdings, p.Records, func(c v1.RecordChanges) []string { return c.Changed }) {
 		if h.Forgotten || h.Leaving || changes[h.Cluster] || blocked[h.Cluster] || p.Dropped[h.Cluster] != "" || p.Undoes != "" {
 			continue
 		}

@@ -6,17 +6,15 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/sheet"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
-func (s *server) edit(edit v1.Records) (*v1.Plan, error) {
+func (s *server) edit(edit v1.RecordEdits) (*v1.Plan, error) {
 	edit.Catalog = "machines"
 	return s.run(v1.Change{Records: &edit})
 }
 
 func (s *server) importCSV(text string) (*v1.Plan, error) {
-	return s.edit(v1.Records{Import: &sheet.File{Name: "m.csv", Content: []byte(text)}})
+	return s.edit(v1.RecordEdits{Import: &v1.RecordFile{Name: "m.csv", Content: []byte(text)}})
 }
 
 func (s *server) expectRecords(want string) {
@@ -46,7 +44,7 @@ func TestAnEditToARecordSpreadsInWavesAndIsUndone(t *testing.T) {
 	if p := must(s.importCSV("name,ip\nm2,other\n")); len(p.Groups) != 0 || len(p.Notes) != 0 {
 		t.Errorf("got %+v", p)
 	}
-	s.stands(id, rollout.Halted, "", "Failed Dropped Pending")
+	s.stands(id, v1.RolloutStateHalted, "", "Failed Dropped Pending")
 
 	s.refused(second(s.importCSV("name,ip\nm3,old\n")), "still has \"old\" from record m1")
 
@@ -62,7 +60,7 @@ func TestARecordIsHeldUntilItsClusterHasLetGoOfIt(t *testing.T) {
 	moved := s.apply(cluster("one", "h: m2"))
 	s.expectRecords("[{m1 a [one (leaving)]} {m2 b [one]}] []")
 	s.refused(second(s.try(cluster("two", ""))), "only 0 free")
-	s.refused(second(s.edit(v1.Records{Archive: []string{"m1"}})), "may be using it")
+	s.refused(second(s.edit(v1.RecordEdits{Archive: []string{"m1"}})), "may be using it")
 
 	s.healthy("one")
 	s.apply(cluster("two", ""))
@@ -80,26 +78,26 @@ func TestUniqueHoldsOnImportAndRestore(t *testing.T) {
 	s := newServer(t)
 	s.apply(catalog("a", "b"), hosted, cluster("one", "h: m1"))
 	s.refused(second(s.importCSV("name,ip\nm3,c\nm4,b\n")), `m.csv:3: catalog machines: record m4: ip must be unique, but record m2 has "b" too`)
-	s.refused(second(s.edit(v1.Records{Archive: []string{"m1"}})), "record m1 is in use here")
-	must(s.edit(v1.Records{Archive: []string{"m2"}}))
+	s.refused(second(s.edit(v1.RecordEdits{Archive: []string{"m1"}})), "record m1 is in use here")
+	must(s.edit(v1.RecordEdits{Archive: []string{"m2"}}))
 	s.expectRecords("[{m1 a [one]}] [m2]")
 	s.refused(second(s.try(cluster("two", "h: m2"))), `no record "m2"`)
 
 	must(s.importCSV("name,ip\nm4,b\n"))
-	s.refused(second(s.edit(v1.Records{Restore: []string{"m2"}})), "ip must be unique, but record m4")
-	must(s.edit(v1.Records{Archive: []string{"m4"}, Restore: []string{"m2"}}))
+	s.refused(second(s.edit(v1.RecordEdits{Restore: []string{"m2"}})), "ip must be unique, but record m4")
+	must(s.edit(v1.RecordEdits{Archive: []string{"m4"}, Restore: []string{"m2"}}))
 	s.expectRecords("[{m1 a [one]} {m2 b []}] [m4]")
 }
 
 func TestAnArchivedCatalogComesBackWhole(t *testing.T) {
 	s := newServer(t)
 	s.apply(strings.Replace(catalog("hunter2"), "unique: true", "format: password", 1))
-	must(s.edit(v1.Records{Archive: []string{"m1"}}))
+	must(s.edit(v1.RecordEdits{Archive: []string{"m1"}}))
 	s.refused(s.RestoreCatalog(t.Context(), "machines"), "not archived")
 	s.ok(s.DeleteCatalog(t.Context(), "machines"))
 	s.refused(second(s.try(hosted)), `no catalog "machines"`)
 	s.ok(s.RestoreCatalog(t.Context(), "machines"))
-	must(s.edit(v1.Records{Restore: []string{"m1"}}))
+	must(s.edit(v1.RecordEdits{Restore: []string{"m1"}}))
 	s.apply(hosted, cluster("one", ""))
 	s.expectReleased("one", "hunter2")
 }
@@ -137,7 +135,7 @@ func TestAPartIsCheckedAgainWhenItsWaveComes(t *testing.T) {
 	id := must(s.try(member("dev", "h: m3"), member("prod", "h: m4"))).ID
 	must(s.importCSV("name,ip\nm4,edited\n"))
 	s.healthy("dev")
-	s.stands(id, rollout.Completed, "cluster prod skipped", "Passed Skipped")
+	s.stands(id, v1.RolloutStateCompleted, "cluster prod skipped", "Passed Skipped")
 	s.expectRecords("[{m1 a []} {m2 b [prod]} {m3 c [dev]} {m4 edited []}] []")
 }
 
@@ -152,7 +150,7 @@ func TestACatalogOrPolicyThatHasChangedMakesAPlanStale(t *testing.T) {
 		if edits := s.apply(versions[2]).Edits; len(edits) != 1 || len(edits[0].Fields) != 1 {
 			t.Errorf("got %+v", edits)
 		}
-		s.refused(second(s.Start(t.Context(), id, v1.Start{})), "is stale: "+kind)
+		s.refused(second(s.Start(t.Context(), id, v1.StartOptions{})), "is stale: "+kind)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
@@ -25,7 +24,7 @@ func (c *change) release(from origin, part store.Part, current *store.Cluster) e
 	if err != nil {
 		return err
 	}
-	name, release := part.Spec.Name, store.Release{Stamp: v1.Stamp{Epoch: epoch, Number: 1, Plan: from.id}, Revision: part.Revision, Spec: part.Spec}
+	name, release := part.Spec.Name, store.Release{ReleaseID: v1.ReleaseID{Epoch: epoch, Number: 1, Plan: from.id}, Revision: part.Revision, Spec: part.Spec}
 	var before *render.Spec
 	if current != nil {
 		before = current.Spec
@@ -36,7 +35,7 @@ func (c *change) release(from origin, part store.Part, current *store.Cluster) e
 		} else {
 			release.Grants, err = c.carried(current, part)
 		}
-		if err := errors.Join(err, c.alert(current.ID, rollout.Released, rollout.Failed)); err != nil {
+		if err := errors.Join(err, c.alert(current.ID, v1.StageReleased, v1.StageFailed)); err != nil {
 			return err
 		}
 	}
@@ -60,18 +59,18 @@ func (c *change) release(from origin, part store.Part, current *store.Cluster) e
 
 // releaseToMachines starts a task only if the release asks something of the machines.
 func (c *change) releaseToMachines(from origin, part store.Part, before *render.Spec) error {
-	if part.Spec.Machines == cmp.Or(before, &render.Spec{}).Machines && !part.Mends {
+	if part.Spec.Machines == cmp.Or(before, &render.Spec{}).Machines && !part.Repairs {
 		return nil
 	}
 	stored, err := c.ClusterByID(part.Spec.UUID())
 	if err != nil {
 		return err
 	}
-	if stored.Infrastructure.Going() && !part.Mends { // That may be a new password, for the next attempt to destroy it.
+	if stored.Infrastructure.Deleting() && !part.Repairs { // That may be a new password, for the next attempt to destroy it.
 		return nil
 	}
 	stored.Machines.Saved = part.Saved
-	if stored.Infrastructure.Going() {
+	if stored.Infrastructure.Deleting() {
 		return c.resumeDestroy(stored, from.author)
 	}
 	_, err = c.converge(stored, from.author, v1.TaskOptions{})
@@ -79,26 +78,26 @@ func (c *change) releaseToMachines(from origin, part store.Part, before *render.
 }
 
 // unconfirmed returns the grants of a cluster's release that its agent has not used up.
-func unconfirmed(c *store.Cluster) []revision.Grant {
-	return slices.DeleteFunc(slices.Clone(c.Grants), func(grant revision.Grant) bool { return slices.Contains(c.Report.Confirmed, grant) })
+func unconfirmed(c *store.Cluster) []v1.Grant {
+	return slices.DeleteFunc(slices.Clone(c.Grants), func(grant v1.Grant) bool { return slices.Contains(c.Report.Confirmed, grant) })
 }
 
 // carried returns the unconfirmed grants that still make sense, for an agent that skips a release. One to delete
 // lapses when the object returns, and one to replace when the object changes again. So does one for what goes with that object.
-func (c *change) carried(current *store.Cluster, part store.Part) ([]revision.Grant, error) {
+func (c *change) carried(current *store.Cluster, part store.Part) ([]v1.Grant, error) {
 	grants := unconfirmed(current)
 	if len(grants) == 0 {
 		return nil, nil
 	}
-	var content [2]map[revision.ID]string
+	var content [2]map[v1.ObjectID]string
 	for i, digest := range []string{current.Revision, part.Revision} {
 		r, err := c.Revision(digest)
 		if err != nil {
 			return nil, err
 		}
-		content[i] = map[revision.ID]string{}
+		content[i] = map[v1.ObjectID]string{}
 		for _, object := range revision.Objects(r.Groups) {
-			content[i][object.ID] = string(object.JSON)
+			content[i][object.ObjectID] = string(object.JSON)
 		}
 	}
 	changedPaths := map[string]bool{}
@@ -107,7 +106,7 @@ func (c *change) carried(current *store.Cluster, part store.Part) ([]revision.Gr
 			changedPaths[id.Path()] = changedPaths[id.Path()] || content[0][id] != content[1][id]
 		}
 	}
-	return slices.DeleteFunc(grants, func(grant revision.Grant) bool {
+	return slices.DeleteFunc(grants, func(grant v1.Grant) bool {
 		return content[0][grant.Object] != content[1][grant.Object] || changedPaths[grant.Covers]
 	}), nil
 }

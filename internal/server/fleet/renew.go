@@ -115,7 +115,7 @@ func (c *change) takeDue(stored *store.Cluster, ahead string, needsAgent bool) (
 		return nil, false, err
 	}
 	// A cluster that is offline or paused would hold its wave, and the certificates of all later ones would run out.
-	if !free || stored.Infrastructure.Going() || needsAgent && stored.Away(c.Now) != "" {
+	if !free || stored.Infrastructure.Deleting() || needsAgent && stored.Unavailable(c.Now) != "" {
 		return nil, false, c.PostponeRenewal(stored.ID, c.Now.Add(shortestRetry))
 	}
 	wait := longestRetry
@@ -166,7 +166,7 @@ func expiresSoon(spec *render.Spec, now time.Time) bool {
 // startRenewal plans a rotation and starts it under the default policy.
 func (f *Fleet) startRenewal(ctx context.Context, keys map[string][]string, ofCAs bool) error {
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(keys))...))))
-	d, err := f.draft(ctx, v1.Change{Rotate: keys, Start: v1.Start{Message: "renews " + keyList(all)}}, unlimitedSlot())
+	d, err := f.draft(ctx, v1.Change{Rotate: keys, StartOptions: v1.StartOptions{Message: "renews " + keyList(all)}}, unlimitedSlot())
 	if err != nil {
 		return fmt.Errorf("plan the renewal: %w", err)
 	}
@@ -195,7 +195,7 @@ func (f *Fleet) startRenewal(ctx context.Context, keys map[string][]string, ofCA
 			_, err := c.MovePlan(p.ID, v1.PlanProposed, v1.PlanSuperseded)
 			return err
 		}
-		return c.start(p.ID, v1.Start{SkipBlocked: true})
+		return c.start(p.ID, v1.StartOptions{SkipBlocked: true})
 	}))
 }
 
@@ -215,7 +215,7 @@ func (c *change) dropBusy(id string, d *draft, ofCAs bool) (left int, _ error) {
 			return 0, fmt.Errorf("read cluster %s: %w", name, err)
 		}
 		renewed := free && stored.Spec.NextRenewal().After(c.Now) // Another replica was faster.
-		if planned := d.base.clusters[name]; free && !renewed && stored.Stamp == planned.Stamp && stored.OpenPlan == planned.OpenPlan {
+		if planned := d.base.clusters[name]; free && !renewed && stored.ReleaseID == planned.ReleaseID && stored.OpenPlan == planned.OpenPlan {
 			left++
 		} else if err := c.dropPart(id, name, "another plan changes it"); err != nil {
 			return 0, fmt.Errorf("take cluster %s out of the renewal: %w", name, err)

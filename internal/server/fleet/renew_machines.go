@@ -73,7 +73,7 @@ func (c *change) queueRenewal(stored *store.Cluster) error {
 		return err
 	}
 	stored.Machines.RenewalQueued = c.Now.UTC()
-	if _, err := c.queue(stored, v1.Renew, theServer, v1.TaskOptions{}); err != nil {
+	if _, err := c.queue(stored, v1.TaskRenew, theServer, v1.TaskOptions{}); err != nil {
 		return err
 	}
 	return c.audit("renew certificates", "cluster", stored.Spec.Name)
@@ -86,12 +86,12 @@ func (c *change) retryRenewal(stored *store.Cluster, options v1.TaskOptions) (*v
 		return nil, fmt.Errorf("read the tasks of cluster %s: %w", stored.Spec.Name, err)
 	}
 	for _, task := range tasks {
-		if task.Kind == v1.Renew {
+		if task.Kind == v1.TaskRenew {
 			options.RenewCertificates = task.RenewCertificates
 		}
 	}
 	stored.Machines.RenewalFailure = ""
-	return c.queue(stored, v1.Renew, c.by.Name, options)
+	return c.queue(stored, v1.TaskRenew, c.by.Name, options)
 }
 
 // endRenewal leaves the state of the machines as it is. If expired certificates may have caused that, a check follows.
@@ -101,10 +101,10 @@ func (c *change) endRenewal(stored *store.Cluster, task *v1.Task) error {
 		return nil
 	}
 	stored.Machines.RenewalFailure = ""
-	if stored.Infrastructure != v1.Unchecked && stored.Infrastructure != v1.PendingChanges {
+	if stored.Infrastructure != v1.InfrastructureUnknown && stored.Infrastructure != v1.InfrastructurePendingChanges {
 		return nil
 	}
-	_, err := c.queue(stored, v1.Check, theServer, v1.TaskOptions{})
+	_, err := c.queue(stored, v1.TaskCheck, theServer, v1.TaskOptions{})
 	return err
 }
 

@@ -32,7 +32,7 @@ func (s *server) renewsAfter(d time.Duration) bool {
 	s.ok(s.RenewMachines(s.t.Context()))
 	tasks := must(s.Tasks(s.t.Context(), "a"))
 	last := tasks[len(tasks)-1]
-	return last.Kind == v1.Renew && last.State == v1.TaskQueued
+	return last.Kind == v1.TaskRenew && last.State == v1.TaskQueued
 }
 
 func TestCertificatesAreRenewedWithNoApproval(t *testing.T) {
@@ -44,7 +44,7 @@ func TestCertificatesAreRenewedWithNoApproval(t *testing.T) {
 		t.Fatal("it is not renewed")
 	}
 	s.work(breaks)
-	s.expectMachines("a", v1.Built, true)
+	s.expectMachines("a", v1.InfrastructureReady, true)
 	if warnings := fmt.Sprint(s.status("a").Warnings); !strings.Contains(warnings, "will be tried again: the host is on fire") {
 		t.Errorf("got %s", warnings)
 	}
@@ -76,7 +76,7 @@ func TestAFailedChangeDoesNotKeepCertificatesFromBeingRenewed(t *testing.T) {
 	s := withCertificates(t, 31*day, cluster("a", "h: [m1]"))
 	s.apply(cluster("a", "h: [m1, m2]"))
 	s.work(breaks)
-	if task := must(s.RenewCertificates(t.Context(), "a")); task.Kind != v1.Renew {
+	if task := must(s.RenewCertificates(t.Context(), "a")); task.Kind != v1.TaskRenew {
 		t.Fatalf("got %+v", task)
 	}
 	s.work(breaks)
@@ -84,5 +84,5 @@ func TestAFailedChangeDoesNotKeepCertificatesFromBeingRenewed(t *testing.T) {
 		t.Fatal("it is not renewed by itself")
 	}
 	s.work(s.expiresIn(365 * day))
-	s.expectMachines("a", v1.ChangeFailed, true)
+	s.expectMachines("a", v1.InfrastructureChangeFailed, true)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
@@ -77,7 +77,7 @@ func TestACertificateIsRenewedInWavesWhenAThirdOfItsLifeIsLeft(t *testing.T) {
 	s.healthy("dev")
 	prod("after that, with one canary offline", "2")
 	s.healthy("prod")
-	s.stands(s.newestPlan("prod"), rollout.Completed, "", "Passed Passed")
+	s.stands(s.newestPlan("prod"), v1.RolloutStateCompleted, "", "Passed Passed")
 	if got := fmt.Sprint(s.status("dev2").Warnings, s.status("dev").Warnings); strings.Count(got, "its certificate tls expires on") != 1 {
 		t.Errorf("got the warnings %s", got)
 	}
@@ -117,7 +117,7 @@ func TestARolloutAtItsGateGetsAChartsRenewedCertificate(t *testing.T) {
 		t.Errorf("the rollout has released %s", object)
 	}
 	if p := must(s.try(patched(member("prod", ""), "waits"))); !p.Empty() {
-		t.Errorf("the same file now plans %+v", p.Summary)
+		t.Errorf("the same file now plans %+v", p.PlanSummary)
 	}
 }
 
@@ -128,7 +128,7 @@ func TestARenewalCarriesNoEditThatTheClusterHasNotBeenGiven(t *testing.T) {
 		policy("waves: [{name: all, approval: manual}]"), cluster("a", ""))
 	s.healthy("a")
 	before := s.status("a").Revision
-	must(s.AbortRollout(t.Context(), must(s.try(catalog("new"))).ID, v1.Abort{}))
+	must(s.AbortRollout(t.Context(), must(s.try(catalog("new"))).ID, v1.AbortOptions{}))
 	s.renewAfter(2 * day)
 	must(s.approve(s.status("a").OpenPlan))
 	if s.expectReleased("a", "old"); s.status("a").Revision == before {
@@ -145,7 +145,7 @@ func TestTheRenewalOfACAWaitsForApprovalAndHoldsUpNoCertificate(t *testing.T) {
 	a("when both are due", "2")
 	b("in manual mode", "")
 	s.renewAfter(time.Hour)
-	if p := must(s.StoredPlan(t.Context(), s.status("a").OpenPlan)); p.State != v1.PlanWaiting || !strings.Contains(p.WhyItWaits(), "renews a CA") {
+	if p := must(s.StoredPlan(t.Context(), s.status("a").OpenPlan)); p.State != v1.PlanWaiting || !strings.Contains(plan.WhyItWaits(&p.PlanSummary), "renews a CA") {
 		t.Fatalf("got %+v", p)
 	}
 	s.renewAfter(2 * day)
@@ -164,7 +164,7 @@ func TestAnUndoBringsBackNoExpiredCertificate(t *testing.T) {
 	proposed := must(s.Plan(t.Context(), v1.Change{Undo: s.newestPlan("a")}))
 	s.now = s.now.Add(day)
 	s.refused(second(s.undo(s.newestPlan("a"))), "its earlier certificate tls expired on")
-	must(s.Start(t.Context(), proposed.ID, v1.Start{}))
+	must(s.Start(t.Context(), proposed.ID, v1.StartOptions{}))
 	a("after an undo that was planned in time", "")
 }
 

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
@@ -16,11 +14,11 @@ import (
 // changes nothing that a report about the newest has said.
 func (f *Fleet) Report(report v1.Report) error {
 	// These two become labels of metrics, so an agent must not be able to make up new ones.
-	if !slices.Contains([]v1.Sync{v1.Progressing, v1.Synced, v1.Drifted, v1.Failed}, report.Sync) {
-		report.Sync = v1.Pending
+	if !slices.Contains([]v1.SyncState{v1.SyncProgressing, v1.SyncSynced, v1.SyncDrifted, v1.SyncFailed}, report.Sync) {
+		report.Sync = v1.SyncPending
 	}
-	if !slices.Contains([]health.State{health.Progressing, health.Healthy, health.Degraded}, report.Health) {
-		report.Health = health.Unknown
+	if !slices.Contains([]v1.Health{v1.HealthProgressing, v1.HealthHealthy, v1.HealthDegraded}, report.Health) {
+		report.Health = v1.HealthUnknown
 	}
 	return f.writeSmall(func(c *change) error { return c.report(report) })
 }
@@ -36,23 +34,23 @@ func (c *change) report(report v1.Report) error {
 		}
 		return c.setDisconnected(stored, report.Disconnected)
 	}
-	last, current := stored.Report, report.Release == stored.Stamp
-	if !current && last.Release == stored.Stamp && !stored.Held {
+	last, current := stored.Report, report.Release == stored.ReleaseID
+	if !current && last.Release == stored.ReleaseID && !stored.Held {
 		return nil
 	}
 	applied := stored.AppliedRevision
-	if current && report.Sync == v1.Synced {
+	if current && report.Sync == v1.SyncSynced {
 		applied = stored.Revision
 	}
 	// A grant that was used up stays so, whatever later reports leave out.
-	report.Confirmed = slices.DeleteFunc(slices.Clone(stored.Grants), func(grant revision.Grant) bool {
+	report.Confirmed = slices.DeleteFunc(slices.Clone(stored.Grants), func(grant v1.Grant) bool {
 		return !slices.Contains(report.Confirmed, grant) && !slices.Contains(last.Confirmed, grant)
 	})
 	c.Notify("cluster", stored.Spec.Name)
 	err = c.SaveReport(stored.ID, applied, report)
 	if report.Paused != last.Paused {
 		stored.Since = time.Time{}
-		err = errors.Join(err, c.SetPausedWithin(stored.ID, report.Paused), c.alert(stored.ID, rollout.Pending, rollout.Released))
+		err = errors.Join(err, c.SetPausedWithin(stored.ID, report.Paused), c.alert(stored.ID, v1.StagePending, v1.StageReleased))
 	}
 	if err != nil || !current {
 		return err
@@ -81,9 +79,9 @@ func (c *change) setDisconnected(stored *store.Cluster, cause string) error {
 	shown := *stored
 	switch {
 	case cause != "":
-		shown.Report = v1.Report{Release: stored.Stamp, Sync: v1.Failed, Health: health.Unknown}
-	case report.Release != stored.Stamp:
-		shown.Report = v1.Report{Release: stored.Stamp, Sync: v1.Pending, Health: health.Unknown}
+		shown.Report = v1.Report{Release: stored.ReleaseID, Sync: v1.SyncFailed, Health: v1.HealthUnknown}
+	case report.Release != stored.ReleaseID:
+		shown.Report = v1.Report{Release: stored.ReleaseID, Sync: v1.SyncPending, Health: v1.HealthUnknown}
 	}
 	return c.noteSigns(&shown, v1.Report{})
 }
@@ -95,7 +93,7 @@ func (c *change) noteSigns(stored *store.Cluster, last v1.Report) error {
 	if err != nil {
 		return err
 	}
-	ready, failing := synced && report.Health == health.Healthy, report.Sync == v1.Failed || report.Health == health.Degraded
+	ready, failing := synced && report.Health == v1.HealthHealthy, report.Sync == v1.SyncFailed || report.Health == v1.HealthDegraded
 	if !ready {
 		if err := c.noteExcusedSigns(stored); err != nil {
 			return err
@@ -109,13 +107,13 @@ func (c *change) noteSigns(stored *store.Cluster, last v1.Report) error {
 		stored.Ready = true
 		err = errors.Join(c.FreeLeaving(stored.Spec.Name), c.askForPlatform(stored))
 	}
-	return errors.Join(err, c.alert(stored.ID, rollout.Released, rollout.Passed, rollout.Failed))
+	return errors.Join(err, c.alert(stored.ID, v1.StageReleased, v1.StagePassed, v1.StageFailed))
 }
 
 // synced passes over the differences in groups that are only reported on, which no release is meant to remove.
 func (c *change) synced(stored *store.Cluster) (bool, error) {
-	if stored.Report.Sync != v1.Drifted {
-		return stored.Report.Sync == v1.Synced, nil
+	if stored.Report.Sync != v1.SyncDrifted {
+		return stored.Report.Sync == v1.SyncSynced, nil
 	}
 	index, err := revision.Index(stored.Revision, c.Blobs)
 	if err != nil {
@@ -126,6 +124,6 @@ func (c *change) synced(stored *store.Cluster) (bool, error) {
 }
 
 func asReleased(o v1.ObjectStatus, index *revision.Revision) bool {
-	reportedOn := slices.ContainsFunc(index.Groups, func(g revision.Section) bool { return g.Name == o.Group && g.Mode == revision.Report })
-	return o.Result == v1.Applied || o.Result == v1.Kept || o.Result == v1.Differs && reportedOn
+	reportedOn := slices.ContainsFunc(index.Groups, func(g v1.ObjectGroup) bool { return g.Name == o.Group && g.Mode == v1.ModeReport })
+	return o.Result == v1.ResultApplied || o.Result == v1.ResultKept || o.Result == v1.ResultDiffers && reportedOn
 }

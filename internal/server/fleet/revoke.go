@@ -15,7 +15,7 @@ import (
 // RevokeToken ends a token, or all of a user's sessions, with their sign-in links and the sessions from those.
 // It returns the live tokens that come from that name, or nil if there are none. Pipelines may depend on them, so only
 // cascade revokes them too. That works after the maker has been revoked or has expired as well.
-func (f *Fleet) RevokeToken(ctx context.Context, global bool, name string, cascade bool) (made *v1.MadeTokens, err error) {
+func (f *Fleet) RevokeToken(ctx context.Context, global bool, name string, cascade bool) (made *v1.DerivedTokens, err error) {
 	workspace, right := f.managed(global)
 	name = userName(name)
 	err = f.write(ctx, right, keepingAnAdmin(func(c *change) error {
@@ -57,7 +57,7 @@ func (c *change) revokeNamed(workspace, name string, changes ...v1.AuditChange) 
 
 // checkEndedMaker refuses a name that has no live token in a workspace, unless what it made is to be revoked.
 // A name that is live elsewhere is refused even then: the caller would believe that it is revoked.
-func checkEndedMaker(tx *store.Tx, workspace, name string, made *v1.MadeTokens, cascade bool) error {
+func checkEndedMaker(tx *store.Tx, workspace, name string, made *v1.DerivedTokens, cascade bool) error {
 	named, err := tx.NamedTokens(auth.Everywhere)
 	if err != nil {
 		return fmt.Errorf("list the tokens: %w", err)
@@ -76,22 +76,22 @@ func checkEndedMaker(tx *store.Tx, workspace, name string, made *v1.MadeTokens, 
 }
 
 // RemoveBinding takes a role away. If a user loses the role admin, it returns the live tokens that come from them, or nil.
-func (f *Fleet) RemoveBinding(ctx context.Context, global bool, b v1.Binding) (*v1.MadeTokens, error) {
-	if err := f.SetBinding(ctx, global, b, false); err != nil || b.Kind != "user" || b.Role != auth.Admin {
+func (f *Fleet) RemoveBinding(ctx context.Context, global bool, b v1.RoleBinding) (*v1.DerivedTokens, error) {
+	if err := f.SetBinding(ctx, global, b, false); err != nil || b.Kind != "user" || b.Role != v1.RoleAdmin {
 		return nil, err
 	}
 	workspace, right := f.managed(global)
-	return query(ctx, f, right, func(tx *store.Tx) (*v1.MadeTokens, error) { return f.madeBy(tx, workspace, userName(b.Subject)) })
+	return query(ctx, f, right, func(tx *store.Tx) (*v1.DerivedTokens, error) { return f.madeBy(tx, workspace, userName(b.Subject)) })
 }
 
 // madeBy returns the live tokens of a workspace, or of all, that a name has made, or that those have made; or nil.
 // It leaves out the caller's own token and what that has made, so that an admin can retire the token that made theirs.
-func (f *Fleet) madeBy(tx *store.Tx, workspace, maker string) (*v1.MadeTokens, error) {
+func (f *Fleet) madeBy(tx *store.Tx, workspace, maker string) (*v1.DerivedTokens, error) {
 	named, err := tx.NamedTokens(workspace)
 	if err != nil {
 		return nil, fmt.Errorf("list the tokens: %w", err)
 	}
-	search, made := makerSearch{tx: tx, maker: maker, caller: f.by.Name}, &v1.MadeTokens{}
+	search, made := makerSearch{tx: tx, maker: maker, caller: f.by.Name}, &v1.DerivedTokens{}
 	for _, token := range named {
 		if token.Name == f.by.Name || token.Name == maker && token.Workspace == workspace {
 			continue

@@ -5,16 +5,15 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 // mintAdmin has a caller make a token that can make others.
 func (s *server) mintAdmin(by *fleet.Fleet, global bool, name string) string {
-	return must(by.NewToken(s.t.Context(), global, v1.AccessToken{Name: name, Roles: []auth.Role{auth.Admin}})).Token
+	return must(by.NewToken(s.t.Context(), global, v1.AccessToken{Name: name, Roles: []v1.Role{v1.RoleAdmin}})).Token
 }
 
-func (s *server) expectMade(made *v1.MadeTokens, want string) {
+func (s *server) expectMade(made *v1.DerivedTokens, want string) {
 	s.t.Helper()
 	var names []string
 	for _, token := range made.Tokens {
@@ -32,13 +31,13 @@ func TestRevokingNamesTheTokensThatWereMadeAndCanRevokeThem(t *testing.T) {
 	ci := s.mintAdmin(ada, false, "ci")
 	between := must(s.as(s.mintAdmin(ada, true, "between")))
 	spare := s.mintAdmin(between, false, "spare")
-	agent := must(between.NewAgentToken(ctx, "a", v1.TokenRequest{})).Token
+	agent := must(between.NewAgentToken(ctx, "a", v1.AgentTokenRequest{})).Token
 	s.expectMade(must(s.RevokeToken(ctx, true, "between", false)), "[spare] [{default a}] false")
 	s.refused(second(s.RevokeToken(ctx, false, "ada", true)), "no token")
 
 	s.expectMade(must(s.RevokeToken(ctx, true, "ada", false)), "[ci spare] [{default a}] false")
 	s.ok(second(s.as(ci)))
-	s.refused(second(ada.NewToken(ctx, true, v1.AccessToken{Name: "late", Roles: []auth.Role{auth.Admin}})), "revoked")
+	s.refused(second(ada.NewToken(ctx, true, v1.AccessToken{Name: "late", Roles: []v1.Role{v1.RoleAdmin}})), "revoked")
 	s.refused(second(s.RevokeToken(ctx, true, "ada", false)), "--cascade")
 
 	s.expectMade(must(s.RevokeToken(ctx, true, "ada", true)), "[ci spare] [{default a}] true")
@@ -59,7 +58,7 @@ func TestACascadeSparesTheCaller(t *testing.T) {
 
 func TestRemovingAnAdminNamesTheirTokens(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
-	role := v1.Binding{Kind: "user", Subject: "Ada@example.org", Role: auth.Admin}
+	role := v1.RoleBinding{Kind: "user", Subject: "Ada@example.org", Role: v1.RoleAdmin}
 	s.ok(s.SetBinding(ctx, false, role, true))
 	ci := s.mintAdmin(must(s.as(must(s.SignIn(ctx, "ada@example.org", nil, "")).Token)), false, "ci")
 	s.expectMade(must(s.RemoveBinding(ctx, false, role)), "[ci] [] false")

@@ -46,9 +46,9 @@ func rightsOfDocuments(prepared *render.Fleet, set *document.Set) (rights []auth
 		stored := prepared.Stored.Catalogs[name]
 		take(auth.Publish, stored == nil || !stored.Same(prepared.Catalogs[name].Contents))
 	}
-	for _, doc := range set.Wholes() {
-		ref := plan.RefOf(doc)
-		take(rightToWrite(ref.Kind), plan.Edits(doc, ref.Find(prepared.Stored.Documents)))
+	for _, doc := range set.StoredDocuments() {
+		ref := v1.RefOf(doc)
+		take(rightToWrite(ref.Kind), plan.Edits(doc, plan.FindDocument(ref, prepared.Stored.Documents)))
 	}
 	for _, c := range prepared.Clusters {
 		for _, right := range rightsOfSpec(c.Prior, &c.Spec) {
@@ -71,9 +71,9 @@ func rightsOfSpec(prior, next *render.Spec) (rights []auth.Right) {
 	return rights
 }
 
-func rightsOfPruning(pruned []plan.Ref) (rights []auth.Right) {
+func rightsOfPruning(pruned []v1.DocumentRef) (rights []auth.Right) {
 	for _, ref := range pruned {
-		if ref.Kind != plan.Cluster {
+		if ref.Kind != v1.KindCluster {
 			rights = append(rights, rightToWrite(ref.Kind))
 		}
 	}
@@ -93,7 +93,7 @@ func rightsOfIntent(intent v1.Intent) (rights []auth.Right) {
 // rightsOfUndo lets whoever steers get out of a rollout in trouble. Any other undo
 // is a change like the rest, and one that gets round a stored policy or a freeze if it is guarded by one.
 func rightsOfUndo(r *store.Rollout, undone v1.Intent, returns []plan.Return, guarded bool) []auth.Right {
-	rights, completed := []auth.Right{auth.Steer}, r.State == rollout.Completed
+	rights, completed := []auth.Right{auth.Steer}, r.State == v1.RolloutStateCompleted
 	if completed && (r.Spec != nil || guarded) || undone.Undoes != "" || undone.Emergency {
 		rights = append(rights, auth.Hurry)
 	}

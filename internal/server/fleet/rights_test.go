@@ -10,14 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 // by returns the server as a new token with some roles has it.
-func (s *server) by(name string, planOnly bool, roles ...auth.Role) *server {
+func (s *server) by(name string, planOnly bool, roles ...v1.Role) *server {
 	other := *s
 	other.Fleet = must(s.as(must(s.NewToken(s.t.Context(), false, v1.AccessToken{Name: name, Roles: roles, PlanOnly: planOnly})).Token))
 	return &other
@@ -35,59 +33,59 @@ func TestWhatAnOperatorCannotDoTakesARoleOfItsOwn(t *testing.T) {
 	with := func(field string) v1.Change {
 		return change("", strings.Replace(prod, "values:", field+", values:", 1))
 	}
-	started := func(options v1.Start) v1.Change {
+	started := func(options v1.StartOptions) v1.Change {
 		request := change("", member("prod", "v: new"))
-		request.Start = options
+		request.StartOptions = options
 		return request
 	}
 	for name, test := range map[string]struct {
 		request v1.Change
-		role    auth.Role
+		role    v1.Role
 	}{
-		"a group":         {with("groups: [{name: own, body: ''}]"), auth.Author},
-		"a patch":         {with("patches: [{target: {kind: W}, patch: '{v: x}'}]"), auth.Author},
-		"a draft":         {change("", template(3, "", "", "")), auth.Author},
-		"a record":        {change("", catalog("a")), auth.Author},
-		"a label":         {change("", strings.Replace(prod, "env: prod", "env: dev", 1)), auth.PolicySetter},
-		"approval mode":   {with("approval: manual"), auth.PolicySetter},
-		"a policy's edit": {change("", policy("")), auth.PolicySetter},
-		"another policy":  {started(v1.Start{Policy: "fast"}), auth.PolicySetter},
-		"an emergency":    {started(v1.Start{Emergency: true}), auth.Emergency},
+		"a group":         {with("groups: [{name: own, body: ''}]"), v1.RoleAuthor},
+		"a patch":         {with("patches: [{target: {kind: W}, patch: '{v: x}'}]"), v1.RoleAuthor},
+		"a draft":         {change("", template(3, "", "", "")), v1.RoleAuthor},
+		"a record":        {change("", catalog("a")), v1.RoleAuthor},
+		"a label":         {change("", strings.Replace(prod, "env: prod", "env: dev", 1)), v1.RolePolicy},
+		"approval mode":   {with("approval: manual"), v1.RolePolicy},
+		"a policy's edit": {change("", policy("")), v1.RolePolicy},
+		"another policy":  {started(v1.StartOptions{Policy: "fast"}), v1.RolePolicy},
+		"an emergency":    {started(v1.StartOptions{Emergency: true}), v1.RoleEmergency},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := running(t, canaryFirst, "dev", "prod")
 			s.apply(strings.Replace(policy(""), "default", "fast", 1))
-			operator := s.by("operator", false, auth.Operator)
+			operator := s.by("operator", false, v1.RoleOperator)
 			s.forbidden(second(operator.Plan(t.Context(), test.request)))
-			id := must(s.by("entitled", false, auth.Operator, test.role).Plan(t.Context(), test.request)).ID
-			s.forbidden(second(operator.Start(t.Context(), id, v1.Start{}))) // Nor when someone else has planned it.
+			id := must(s.by("entitled", false, v1.RoleOperator, test.role).Plan(t.Context(), test.request)).ID
+			s.forbidden(second(operator.Start(t.Context(), id, v1.StartOptions{}))) // Nor when someone else has planned it.
 		})
 	}
 }
 
 func TestAnOperatorFillsInForms(t *testing.T) {
 	s, ctx := running(t, canaryFirst, "dev", "prod"), t.Context()
-	operator := s.by("operator", false, auth.Operator)
+	operator := s.by("operator", false, v1.RoleOperator)
 	patched := func(values string) string {
 		return strings.Replace(member("dev", values), "values:", "patches: [{target: {kind: W}, patch: '{x: 1}'}], values:", 1)
 	}
 	s.apply(patched("v: old"))
 	id := operator.propose(simple, policy(canaryFirst), patched("v: new"), member("new", "v: 1"))
-	s.forbidden(second(operator.Start(ctx, id, v1.Start{Emergency: true})))
-	must(operator.Start(ctx, id, v1.Start{}))
+	s.forbidden(second(operator.Start(ctx, id, v1.StartOptions{Emergency: true})))
+	must(operator.Start(ctx, id, v1.StartOptions{}))
 	s.broken("dev")
-	s.forbidden(second(operator.ResumeRollout(ctx, id, v1.Resume{Force: true})))
+	s.forbidden(second(operator.ResumeRollout(ctx, id, v1.ResumeOptions{Force: true})))
 	undo := must(operator.undo(id))
 	s.forbidden(second(operator.undo(undo.ID)))
 }
 
 func TestAPlanOnlyTokenPlansWhatItsRolesCouldDo(t *testing.T) {
 	s := newServer(t)
-	ci := s.by("ci", true, auth.Author)
+	ci := s.by("ci", true, v1.RoleAuthor)
 	id := ci.propose(simple, cluster("a", "v: 1"))
-	s.forbidden(second(ci.Start(t.Context(), id, v1.Start{})))
+	s.forbidden(second(ci.Start(t.Context(), id, v1.StartOptions{})))
 	s.forbidden(second(ci.try(simple)))
-	s.forbidden(second(s.by("forms", true, auth.Operator).Plan(t.Context(), change("", simple))))
+	s.forbidden(second(s.by("forms", true, v1.RoleOperator).Plan(t.Context(), change("", simple))))
 	if plans := must(s.Plans(t.Context(), v1.PlanSearch{})).Items; len(plans) != 1 || plans[0].State != v1.PlanProposed {
 		t.Errorf("got %+v", plans)
 	}
@@ -96,9 +94,9 @@ func TestAPlanOnlyTokenPlansWhatItsRolesCouldDo(t *testing.T) {
 func TestAWorkspaceCanRequireASecondPerson(t *testing.T) {
 	s, ctx := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: prod, approval: manual}]", "dev", "prod"), t.Context()
 	must(s.SaveWorkspace(ctx, v1.Workspace{Name: auth.DefaultWorkspace, SeparateApprover: true}))
-	author, starter, third := s.by("a", false, auth.Admin), s.by("b", false, auth.Admin), s.by("c", false, auth.Approver)
+	author, starter, third := s.by("a", false, v1.RoleAdmin), s.by("b", false, v1.RoleAdmin), s.by("c", false, v1.RoleApprover)
 	id := author.propose(member("dev", "v: new, disk: false"), member("prod", "v: new"))
-	must(starter.Start(ctx, id, v1.Start{}))
+	must(starter.Start(ctx, id, v1.StartOptions{}))
 	for range []string{"the plan", "its gate"} {
 		s.forbidden(second(author.approve(id)))
 		s.forbidden(second(starter.approve(id)))
@@ -125,7 +123,7 @@ func TestWorkspacesShareNothing(t *testing.T) {
 	s.refused(second(s.Rollout(ctx, waiting[1])), "no rollout")
 	shop.expectReleased("a", "1 ip1")
 	s.refused(s.DeleteWorkspace(ctx, "shop"), "has 1 cluster")
-	s.ok(errors.Join(shop.DeleteCluster(ctx, "a", false), shop.DeleteTemplate(ctx, "t", 0), shop.DeleteCatalog(ctx, "machines"), shop.DeleteDocument(ctx, plan.Ref{Kind: plan.Policy, Name: "default"})))
+	s.ok(errors.Join(shop.DeleteCluster(ctx, "a", false), shop.DeleteTemplate(ctx, "t", 0), shop.DeleteCatalog(ctx, "machines"), shop.DeleteDocument(ctx, v1.DocumentRef{Kind: v1.KindPolicy, Name: "default"})))
 
 	s.expectReleased("a", "0 ip0")
 	s.expectRecords("[{m1 ip0 [a]}] []")
@@ -133,7 +131,7 @@ func TestWorkspacesShareNothing(t *testing.T) {
 		len(must(s.AuditLog(ctx, false, v1.AuditSearch{Action: "delete"}, v1.Page{})).Items) != 0 {
 		t.Errorf("got %+v", s.status("a"))
 	}
-	token := must(shop.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []auth.Role{auth.Admin}})).Token
+	token := must(shop.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []v1.Role{v1.RoleAdmin}})).Token
 	s.ok(s.DeleteWorkspace(ctx, "shop"))
 	s.refused(second(s.as(token)), "revoked")
 	s.refused(second(s.SaveWorkspace(ctx, v1.Workspace{Name: "shop"})), "was deleted")
@@ -141,12 +139,12 @@ func TestWorkspacesShareNothing(t *testing.T) {
 
 func TestTokensExpireAndRolesFollowTheirBindings(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
-	token := must(s.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []auth.Role{auth.Viewer}, ExpiresAt: s.now.Add(time.Hour)})).Token
+	token := must(s.NewToken(ctx, false, v1.AccessToken{Name: "t", Roles: []v1.Role{v1.RoleViewer}, ExpiresAt: s.now.Add(time.Hour)})).Token
 	session := must(s.SignIn(ctx, "Ada@Example.org", []string{"ops"}, "")).Token
 	roles := func() string { return fmt.Sprint(must(must(s.as(session)).Identity(ctx)).Roles) }
-	group := v1.Binding{Kind: "group", Subject: "ops", Role: auth.Operator}
-	s.ok(errors.Join(s.SetBinding(ctx, false, group, true), s.SetBinding(ctx, true, v1.Binding{Kind: "user", Subject: "ADA@example.org", Role: auth.Viewer}, true),
-		s.SetBinding(ctx, false, v1.Binding{Kind: "user", Subject: "ops", Role: auth.Admin}, true)))
+	group := v1.RoleBinding{Kind: "group", Subject: "ops", Role: v1.RoleOperator}
+	s.ok(errors.Join(s.SetBinding(ctx, false, group, true), s.SetBinding(ctx, true, v1.RoleBinding{Kind: "user", Subject: "ADA@example.org", Role: v1.RoleViewer}, true),
+		s.SetBinding(ctx, false, v1.RoleBinding{Kind: "user", Subject: "ops", Role: v1.RoleAdmin}, true)))
 	before := roles()
 	s.ok(s.SetBinding(ctx, false, group, false))
 	if got := before + roles(); got != "[operator viewer][viewer]" {
@@ -162,9 +160,9 @@ func TestTokensExpireAndRolesFollowTheirBindings(t *testing.T) {
 func TestTheAuditLogTellsWhoChangedWhatFromWhat(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
 	s.apply(template(1, "{key: v, type: string}, {key: pw, type: string, format: password}", "", ""), cluster("a", "v: 1, pw: hunter1"))
-	waiting := s.by("ada", false, auth.Operator).expect(v1.PlanWaiting, cluster("a", "v: 2, pw: hunter2, disk: false"))
-	must(s.by("grace", false, auth.Approver).approve(waiting.ID))
-	if secret := must(s.by("alan", false, auth.Revealer).Reveal(ctx, "a", "pw")); string(secret.Value) != `"hunter2"` {
+	waiting := s.by("ada", false, v1.RoleOperator).expect(v1.PlanWaiting, cluster("a", "v: 2, pw: hunter2, disk: false"))
+	must(s.by("grace", false, v1.RoleApprover).approve(waiting.ID))
+	if secret := must(s.by("alan", false, v1.RoleReveal).Reveal(ctx, "a", "pw")); string(secret.Value) != `"hunter2"` {
 		t.Errorf("got %s", secret.Value)
 	}
 	s.refused(second(s.try(cluster("a", "v: refused"))), "pw is required")
@@ -186,8 +184,8 @@ func TestUndoingACompletedRolloutTakesTheRightsOfTheSameChange(t *testing.T) {
 	s.apply(simple, member("dev", "v: old"))
 	relabelled := s.apply(strings.Replace(member("dev", "v: old"), "env: dev", "env: prod", 1)).ID
 	s.healthy("dev")
-	setter := s.by("setter", false, auth.Operator, auth.PolicySetter)
-	s.forbidden(second(s.by("operator", false, auth.Operator).undo(relabelled)))
+	setter := s.by("setter", false, v1.RoleOperator, v1.RolePolicy)
+	s.forbidden(second(s.by("operator", false, v1.RoleOperator).undo(relabelled)))
 	must(setter.Plan(t.Context(), v1.Change{Undo: relabelled}))
 	s.apply(policy(canaryFirst))
 	s.forbidden(second(setter.undo(relabelled)))
@@ -199,7 +197,7 @@ func TestLeavingAFailedCanaryOutOfTheFilesDoesNotGetRoundIt(t *testing.T) {
 	s.broken("dev")
 	id := must(s.try(member("prod", "v: bad"))).ID
 	s.pass(time.Minute)
-	s.stands(id, rollout.Halted, "dev", "Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "dev", "Failed Pending")
 }
 
 func TestAWriteThatExpectsAReleaseLosesNoWaitingChange(t *testing.T) {
@@ -214,6 +212,6 @@ func TestAWriteThatExpectsAReleaseLosesNoWaitingChange(t *testing.T) {
 func TestDeletingAClusterInManualModeTakesAnApprover(t *testing.T) {
 	s := newServer(t)
 	must(s.approve(must(s.try(simple, manual(cluster("a", "v: 1")))).ID))
-	s.forbidden(s.by("operator", false, auth.Operator).DeleteCluster(t.Context(), "a", false))
-	s.ok(s.by("both", false, auth.Operator, auth.Approver).DeleteCluster(t.Context(), "a", false))
+	s.forbidden(s.by("operator", false, v1.RoleOperator).DeleteCluster(t.Context(), "a", false))
+	s.ok(s.by("both", false, v1.RoleOperator, v1.RoleApprover).DeleteCluster(t.Context(), "a", false))
 }

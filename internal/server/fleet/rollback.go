@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // rolledBack returns the charts' groups for which a cluster's newest release is what helm rollback would be.
 // Its agent enforces the release of the plan applied, and may have missed an undo and later releases too.
-func rolledBack(tx *store.Tx, clusterID, applied string, newest []revision.Section) (groups []string, _ error) {
-	if !slices.ContainsFunc(newest, func(s revision.Section) bool { return s.HooksOf != "" }) {
+func rolledBack(tx *store.Tx, clusterID, applied string, newest []v1.ObjectGroup) (groups []string, _ error) {
+	if !slices.ContainsFunc(newest, func(s v1.ObjectGroup) bool { return s.HooksOf != "" }) {
 		return nil, nil
 	}
 	history, err := tx.HistorySince(clusterID, applied)
@@ -36,7 +37,7 @@ func rolledBack(tx *store.Tx, clusterID, applied string, newest []revision.Secti
 		}
 		for _, section := range newest {
 			group := section.HooksOf
-			installed := slices.ContainsFunc(before.Groups, func(s revision.Section) bool { return s.Name == group })
+			installed := slices.ContainsFunc(before.Groups, func(s v1.ObjectGroup) bool { return s.Name == group })
 			if installed && !slices.Contains(groups, group) && revision.SameChart(group, undone.Groups, newest) {
 				groups = append(groups, group)
 			}

@@ -55,8 +55,8 @@ func inWords[S ~string](state S) string {
 	return strings.ToLower(strings.ReplaceAll(string(state), "ForApproval", " for approval"))
 }
 
-func showWave(w rollout.Wave, clusters int, now time.Time) v1.Wave {
-	shown := v1.Wave{Name: w.Name, Clusters: clusters, Batch: w.Batch(clusters), Gate: w.Gate}
+func showWave(w rollout.Wave, clusters int, now time.Time) v1.RolloutWave {
+	shown := v1.RolloutWave{Name: w.Name, Clusters: clusters, Batch: w.Batch(clusters), Gate: w.Gate}
 	if opens := w.Opens(now); opens.After(now) {
 		shown.OpensAt = opens
 	}
@@ -72,12 +72,12 @@ func showRollout(tx *store.Tx, r *store.Rollout) (*v1.Rollout, error) {
 		ID: r.ID, State: r.State, Reason: r.Reason, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 		RollsBack: r.RollsBack, UndoneBy: r.UndoneBy, Log: r.Log,
 	}
-	if r.State != rollout.Completed && r.State != rollout.Superseded {
+	if r.State != v1.RolloutStateCompleted && r.State != v1.RolloutStateSuperseded {
 		shown.Wave = waves[r.Wave].Name
 	}
 	counts, err := tx.Stages(r.ID)
 	for i, wave := range waves {
-		stages, clusters := map[rollout.Stage]int{}, 0
+		stages, clusters := map[v1.RolloutStage]int{}, 0
 		for _, count := range counts {
 			if count.Wave == i {
 				stages[count.Stage], clusters = count.Clusters, clusters+count.Clusters
@@ -107,11 +107,11 @@ func detailRollout(tx *store.Tx, id string) (*v1.Rollout, error) {
 	members, err := tx.Members(id)
 	waves := policyOf(r.Terms).Waves
 	for _, m := range members {
-		member := v1.Member{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excuse.Objects}
-		if !r.State.Ended() && (m.Stage == rollout.Pending || m.Stage == rollout.Released) {
+		member := v1.RolloutMember{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excuse.Objects}
+		if !r.State.Ended() && (m.Stage == v1.StagePending || m.Stage == v1.StageReleased) {
 			member.Reason, member.TakeoverPlan = m.Waits(tx.Now), m.TakeoverPlan
 		}
-		if m.Excuse.Objects != nil && m.Stage != rollout.Failed {
+		if m.Excuse.Objects != nil && m.Stage != v1.StageFailed {
 			excused := problem.Count(len(m.Excuse.Objects), "object") + " excused, as failing before: " + m.Excuse.Objects[0].String()
 			member.Reason = strings.TrimPrefix(member.Reason+"; "+excused, "; ")
 		}

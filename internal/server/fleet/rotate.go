@@ -105,7 +105,7 @@ func (r rotation) Compare(ctx context.Context, c *render.Cluster, next *revision
 	}
 	block := func(why any) error {
 		const message = "its values cannot be rotated apart from a change that it has not been given yet (%v); apply the cluster first"
-		return problem.List{problem.New(problem.Position{}, "", message, why)}.Of(c.Spec.Name)
+		return v1.Problems{v1.NewProblem(v1.Position{}, "", message, why)}.Of(c.Spec.Name)
 	}
 	unchanged, base := c.RenderUnchanged(ctx)
 	if base == nil {
@@ -135,7 +135,7 @@ func (d *draft) guardWholeCharts(rotate map[string][]string) {
 		if i := slices.IndexFunc(rotate[part.Spec.Name], part.Spec.MixesCertificates); i >= 0 {
 			key := rotate[part.Spec.Name][i]
 			d.ApprovalReason = "it replaces all values of " + key + ", its passwords too"
-			d.Warnings.Warn(problem.Position{}, "", "to rotate one value of %s, name it; slipway describe cluster %s lists them", key, part.Spec.Name)
+			d.Warnings.Warn(v1.Position{}, "", "to rotate one value of %s, name it; slipway describe cluster %s lists them", key, part.Spec.Name)
 			return
 		}
 	}

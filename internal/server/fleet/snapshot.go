@@ -13,7 +13,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -28,11 +27,11 @@ type snapshot struct {
 	render.Stored
 	library
 	catalogPlans map[string]string
-	marks        map[plan.Ref]store.Mark
+	marks        map[v1.DocumentRef]store.Mark
 	clusters     map[string]*store.Cluster
 	// pending holds, by cluster, the spec in an open plan that is not the source's own.
 	pending                map[string]*render.Spec
-	moves                  map[string]document.TemplateRef
+	moves                  map[string]v1.TemplateRef
 	refreshed, fluxUpdates map[string]bool
 	// built holds what the machines are of the clusters that have any.
 	built map[string]*blueprint.Blueprint
@@ -80,7 +79,7 @@ func (f *Fleet) snapshotFor(ctx context.Context, needs func(l library, catalog s
 
 func (s *snapshot) readBuilt(tx *store.Tx) error {
 	for name, c := range s.clusters {
-		if c.Spec.Machines.Driver() == document.Kubeadm {
+		if c.Spec.Machines.Driver() == v1.DriverKubeadm {
 			machines, err := tx.Machines(c.ID)
 			if s.built[name] = machines.Built; err != nil {
 				return err
@@ -99,12 +98,12 @@ func (s *snapshot) add(c *store.Cluster) {
 }
 
 // readFor completes a request's documents, and reads the clusters that they reach.
-func (s *snapshot) readFor(tx *store.Tx, request v1.Change, set *document.Set, problems *problem.List) error {
+func (s *snapshot) readFor(tx *store.Tx, request v1.Change, set *document.Set, problems *v1.Problems) error {
 	if err := checkExpected(tx, request.Expect); err != nil {
 		return err
 	}
 	if request.Import {
-		set.Catalogs = slices.DeleteFunc(set.Catalogs, func(doc *document.Catalog) bool { return s.Catalogs[doc.Metadata.Name] != nil })
+		set.Catalogs = slices.DeleteFunc(set.Catalogs, func(doc *v1.CatalogDocument) bool { return s.Catalogs[doc.Metadata.Name] != nil })
 	}
 	if request.Records != nil {
 		doc, warnings, err := editRecords(tx, s.Catalogs[request.Records.Catalog], *request.Records)
@@ -168,7 +167,7 @@ func (s *snapshot) upgrades(request *v1.Upgrade, set *document.Set) ([]plan.Upgr
 		return nil, refuse(ErrInvalid, "an upgrade of named clusters takes to, and neither from nor a selector")
 	case to.Name == "":
 		return plan.Drafts(set, selector), nil
-	case s.available[to] == nil && !slices.ContainsFunc(set.Templates, func(doc *document.Template) bool { return doc.Ref() == to }):
+	case s.available[to] == nil && !slices.ContainsFunc(set.Templates, func(doc *v1.TemplateDocument) bool { return doc.Ref() == to }):
 		return nil, noVersion(to)
 	case request.Clusters != nil:
 		return nil, nil
@@ -224,13 +223,13 @@ func (s *snapshot) namedBy(request v1.Change, set *document.Set) (names []string
 		names = append(names, doc.Metadata.Name)
 	}
 	for _, h := range s.Holdings {
-		edited := slices.ContainsFunc(set.Catalogs, func(doc *document.Catalog) bool { return doc.Metadata.Name == h.Scope })
+		edited := slices.ContainsFunc(set.Catalogs, func(doc *v1.CatalogDocument) bool { return doc.Metadata.Name == h.Scope })
 		if edited && h.Kind == inventory.RecordClaim && !h.Forgotten && !h.Reserved {
 			names = append(names, h.Cluster)
 		}
 	}
 	for ref, mark := range s.marks {
-		if request.Prune && ref.Kind == plan.Cluster && mark.Source == request.Source {
+		if request.Prune && ref.Kind == v1.KindCluster && mark.Source == request.Source {
 			names = append(names, ref.Name)
 		}
 	}

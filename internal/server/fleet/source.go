@@ -53,8 +53,8 @@ func hasRecords(mark store.Mark) bool {
 	return len(mark.Settings) > len(catalogSettings(nil, &inventory.Catalog{}, false))
 }
 
-func wholeSettings(key revision.Key, doc document.Whole) settings {
-	return digests(key, map[string]any{"labels": doc.Head().Metadata.Labels, "spec": tree.From(doc.Content(), problem.Position{}).Sorted()})
+func wholeSettings(key revision.Key, doc v1.StoredDocument) settings {
+	return digests(key, map[string]any{"labels": doc.Head().Metadata.Labels, "spec": tree.From(doc.Content(), v1.Position{}).Sorted()})
 }
 
 // differing returns the settings in which two documents differ.
@@ -65,7 +65,7 @@ func differing(a, b settings) []string {
 }
 
 // objection says why the source may not turn a document from one state into another, or "" if it may.
-func (s source) objection(ref plan.Ref, stored, next settings) string {
+func (s source) objection(ref v1.DocumentRef, stored, next settings) string {
 	mark, marked := s.marks[ref]
 	if !marked || s.request.Overwrite {
 		return ""
@@ -81,7 +81,7 @@ func (s source) objection(ref plan.Ref, stored, next settings) string {
 		return ""
 	}
 	look := "slipway get " + ref.String() + " -o yaml"
-	if ref.Kind == plan.Cluster {
+	if ref.Kind == v1.KindCluster {
 		look = "slipway cluster history " + ref.Name
 	}
 	const mostNamed = 10
@@ -91,7 +91,7 @@ func (s source) objection(ref plan.Ref, stored, next settings) string {
 
 // clusterObjection also guards an edit that still waits in its plan.
 func (s source) clusterObjection(name string, next settings) string {
-	ref := plan.Ref{Kind: plan.Cluster, Name: name}
+	ref := v1.DocumentRef{Kind: v1.KindCluster, Name: name}
 	stored := digests(s.key(), s.Clusters[name].Settings())
 	if why := s.objection(ref, stored, next); why != "" || s.pending[name] == nil || goesAhead(s.request) {
 		return why
@@ -105,13 +105,13 @@ func (s source) clusterObjection(name string, next settings) string {
 // written returns the clusters that the documents name, as they have been worked out.
 func (s source) written() []*render.Cluster {
 	return slices.DeleteFunc(slices.Clone(s.prepared.Clusters), func(c *render.Cluster) bool {
-		_, named := slices.BinarySearchFunc(s.set.Clusters, c.Spec.Name, func(doc *document.Cluster, name string) int { return strings.Compare(doc.Metadata.Name, name) })
+		_, named := slices.BinarySearchFunc(s.set.Clusters, c.Spec.Name, func(doc *v1.ClusterDocument, name string) int { return strings.Compare(doc.Metadata.Name, name) })
 		return !named
 	})
 }
 
 // guard blocks the clusters in which the source would overwrite an edit, and returns the same errors for other kinds.
-func (s source) guard() (problems problem.List) {
+func (s source) guard() (problems v1.Problems) {
 	if s.request.Source == "" {
 		return s.guardLocks()
 	}
@@ -123,20 +123,20 @@ func (s source) guard() (problems problem.List) {
 			}
 		}
 	}
-	object := func(doc document.Header, kind plan.Kind, stored, next settings) {
-		ref := plan.Ref{Kind: kind, Name: doc.Metadata.Name}
+	object := func(doc v1.Header, kind v1.Kind, stored, next settings) {
+		ref := v1.DocumentRef{Kind: kind, Name: doc.Metadata.Name}
 		if why := s.objection(ref, stored, next); why != "" {
 			problems.Add(doc.At(), "", "%s: %s", ref, why)
 		}
 	}
 	for _, doc := range s.set.Catalogs {
 		if stored, next := s.Catalogs[doc.Metadata.Name], s.prepared.Catalogs[doc.Metadata.Name]; stored != nil && !next.Problems.Failed() {
-			object(doc.Header, plan.Catalog, catalogSettings(s.key(), stored, true), catalogSettings(s.key(), next, true))
+			object(doc.Header, v1.KindCatalog, catalogSettings(s.key(), stored, true), catalogSettings(s.key(), next, true))
 		}
 	}
-	for _, doc := range s.set.Wholes() {
-		if stored := plan.RefOf(doc).Find(s.Documents); stored != nil {
-			object(*doc.Head(), plan.RefOf(doc).Kind, wholeSettings(s.key(), stored), wholeSettings(s.key(), doc))
+	for _, doc := range s.set.StoredDocuments() {
+		if stored := plan.FindDocument(v1.RefOf(doc), s.Documents); stored != nil {
+			object(*doc.Head(), v1.RefOf(doc).Kind, wholeSettings(s.key(), stored), wholeSettings(s.key(), doc))
 		}
 	}
 	return problems
@@ -148,47 +148,49 @@ func (s source) mark(d *draft) {
 		s.warnOfSources(d)
 		return
 	}
-	present := map[plan.Ref]bool{}
-	add := func(kind plan.Kind, name string, now settings, changes bool) {
-		mark := store.Mark{Ref: plan.Ref{Kind: kind, Name: name}, Source: s.request.Source, Settings: now}
+	present := map[v1.DocumentRef]bool{}
+	add := func(kind v1.Kind, name string, now settings, changes bool) {
+		mark := store.Mark{DocumentRef: v1.DocumentRef{Kind: kind, Name: name}, Source: s.request.Source, Settings: now}
 		mark.Resource = s.request.Resources[mark.String()]
-		old, repeated := s.marks[mark.Ref], present[mark.Ref]
-		present[mark.Ref] = true
+		old, repeated := s.marks[mark.DocumentRef], present[mark.DocumentRef]
+		present[mark.DocumentRef] = true
 		if repeated || old.Source == mark.Source && old.Resource == mark.Resource && maps.Equal(old.Settings, now) {
 			return
 		}
 		d.content.Marks = append(d.content.Marks, mark)
 		if !changes {
-			d.Adopted = append(d.Adopted, mark.Ref)
+			d.Adopted = append(d.Adopted, mark.DocumentRef)
 		}
 	}
 	for _, doc := range s.set.Templates {
 		// Versions cannot change, so sources may share a template. It is the first one's to prune.
-		if name := doc.Metadata.Name; s.request.Overwrite || slices.Contains([]string{"", s.request.Source}, s.marks[plan.Ref{Kind: plan.Template, Name: name}].Source) {
-			add(plan.Template, name, nil, slices.Contains(d.Publish, doc))
+		if name := doc.Metadata.Name; s.request.Overwrite || slices.Contains([]string{"", s.request.Source}, s.marks[v1.DocumentRef{Kind: v1.KindTemplate, Name: name}].Source) {
+			add(v1.KindTemplate, name, nil, slices.Contains(d.Publish, doc))
 		}
 	}
 	for _, doc := range s.set.Catalogs {
 		name := doc.Metadata.Name
-		add(plan.Catalog, name, catalogSettings(s.key(), s.prepared.Catalogs[name], doc.Spec.Records != nil), slices.Contains(d.Catalogs, name))
+		add(v1.KindCatalog, name, catalogSettings(s.key(), s.prepared.Catalogs[name], doc.Spec.Records != nil), slices.Contains(d.Catalogs, name))
 	}
-	for _, doc := range s.set.Wholes() {
-		if ref, saved := plan.RefOf(doc), slices.Contains(d.SaveWholes, doc); saved || ref.Find(s.Documents) != nil {
+	for _, doc := range s.set.StoredDocuments() {
+		if ref, saved := v1.RefOf(doc), slices.Contains(d.SaveDocuments, doc); saved || plan.FindDocument(ref, s.Documents) != nil {
 			add(ref.Kind, ref.Name, wholeSettings(s.key(), doc), saved)
 		}
 	}
 	d.marks = map[string]*store.Mark{}
 	for _, c := range s.written() {
-		ref := plan.Ref{Kind: plan.Cluster, Name: c.Spec.Name}
-		d.marks[ref.Name] = &store.Mark{Ref: ref, Source: s.request.Source, Resource: s.request.Resources[ref.String()], Settings: digests(s.key(), c.Spec.Settings())}
+		ref := v1.DocumentRef{Kind: v1.KindCluster, Name: c.Spec.Name}
+		d.marks[ref.Name] = &store.Mark{DocumentRef: ref, Source: s.request.Source, Resource: s.request.Resources[ref.String()], Settings: digests(s.key(), c.Spec.Settings())}
 	}
 	for _, part := range d.Settled {
 		if mark := d.marks[part.Spec.Name]; mark != nil {
-			add(plan.Cluster, mark.Name, mark.Settings, false)
+			add(v1.KindCluster, mark.Name, mark.Settings, false)
 		}
 	}
 	if s.request.Prune {
-		s.prune(d, func(ref plan.Ref) bool { return present[ref] || ref.Kind == plan.Cluster && d.marks[ref.Name] != nil })
+		s.prune(d, func(ref v1.DocumentRef) bool {
+			return present[ref] || ref.Kind == v1.KindCluster && d.marks[ref.Name] != nil
+		})
 	}
 }
 
@@ -197,7 +199,7 @@ func (s source) warnOfSources(d *draft) {
 	edited, stalling := map[string][]string{}, []string{}
 	for _, part := range d.Parts {
 		name := part.Spec.Name
-		if mark, marked := s.marks[plan.Ref{Kind: plan.Cluster, Name: name}]; marked && !maps.Equal(mark.Settings, digests(s.key(), part.Spec.Settings())) {
+		if mark, marked := s.marks[v1.DocumentRef{Kind: v1.KindCluster, Name: name}]; marked && !maps.Equal(mark.Settings, digests(s.key(), part.Spec.Settings())) {
 			if mark.Resource.Name != "" {
 				stalling = append(stalling, name)
 			} else {
@@ -206,16 +208,16 @@ func (s source) warnOfSources(d *draft) {
 		}
 	}
 	if len(stalling) > 0 {
-		d.Warnings.Warn(problem.Position{}, "", "after this, the Kubernetes resources of %s show as stalled until they are edited", problem.Names("cluster", stalling))
+		d.Warnings.Warn(v1.Position{}, "", "after this, the Kubernetes resources of %s show as stalled until they are edited", problem.Names("cluster", stalling))
 	}
 	warn := func(source, what string) {
-		d.Warnings.Warn(problem.Position{}, "", "the source %s manages %s; its next apply is blocked until its files agree with this change", problem.Quote(source), what)
+		d.Warnings.Warn(v1.Position{}, "", "the source %s manages %s; its next apply is blocked until its files agree with this change", problem.Quote(source), what)
 	}
 	for _, source := range slices.Sorted(maps.Keys(edited)) {
 		warn(source, problem.Names("cluster", edited[source]))
 	}
 	for _, name := range d.Catalogs {
-		if mark := s.marks[plan.Ref{Kind: plan.Catalog, Name: name}]; hasRecords(mark) {
+		if mark := s.marks[v1.DocumentRef{Kind: v1.KindCatalog, Name: name}]; hasRecords(mark) {
 			warn(mark.Source, "the records of "+mark.String())
 		}
 	}

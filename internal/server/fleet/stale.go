@@ -34,7 +34,7 @@ func (c *change) load(id string) (*loaded, error) {
 		p         loaded
 		errs      [5]error
 		changedBy map[string]string
-		documents []document.Whole
+		documents []v1.StoredDocument
 	)
 	p.Plan, errs[0] = c.Plan(id)
 	p.content, errs[1] = c.PlanContent(id)
@@ -53,11 +53,11 @@ func (c *change) load(id string) (*loaded, error) {
 		p.after[edit.Name] = inventory.Open(edit.Contents)
 	}
 	for _, edit := range p.content.Documents {
-		ref := plan.RefOf(edit.Document)
-		if !document.SameWhole(ref.Find(documents), edit.Base.Whole) {
+		ref := v1.RefOf(edit.Document)
+		if !document.SameStored(plan.FindDocument(ref, documents), edit.Base.StoredDocument) {
 			return nil, refuse(errStale, changed, id, ref.Kind, ref.Name)
 		}
-		documents = append(documents, edit.Document.Whole)
+		documents = append(documents, edit.Document.StoredDocument)
 	}
 	var err error
 	p.terms, err = termsFor(p.Intent, documents)
@@ -93,7 +93,7 @@ func (c *change) stale(p *loaded) (map[string]string, error) {
 // outdated says what has changed under a part, or "". Its cluster is nil if there is none.
 func (c *change) outdated(part store.Part, current *store.Cluster, catalogs map[string]*inventory.Catalog) string {
 	switch {
-	case cmp.Or(current, &store.Cluster{}).Stamp != part.Base:
+	case cmp.Or(current, &store.Cluster{}).ReleaseID != part.Base:
 		return "it has changed since the plan was made"
 	case cmp.Or(part.Catalogued, part.Spec.Records) != render.DigestRecords(part.Spec.Answers, catalogs, c.key):
 		return "a record that it uses has changed since the plan was made"

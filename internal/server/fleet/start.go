@@ -11,13 +11,14 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // Start starts exactly the plan that was proposed: it publishes its templates,
 // reserves its records, and begins its rollout unless it needs approval.
-func (f *Fleet) Start(ctx context.Context, id string, options v1.Start) (*v1.Plan, error) {
+func (f *Fleet) Start(ctx context.Context, id string, options v1.StartOptions) (*v1.Plan, error) {
 	if err := checkStart(options); err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func (f *Fleet) Start(ctx context.Context, id string, options v1.Start) (*v1.Pla
 }
 
 // start starts a proposed plan. A stale part refuses all of it, unless blocked clusters are to be skipped.
-func (c *change) start(id string, options v1.Start) error {
+func (c *change) start(id string, options v1.StartOptions) error {
 	p, err := c.load(id)
 	if err != nil {
 		return err
@@ -98,7 +99,7 @@ func (c *change) start(id string, options v1.Start) error {
 	if _, err := c.MovePlan(id, v1.PlanProposed, v1.PlanWaiting); err != nil {
 		return err
 	}
-	return c.announce(v1.ApprovalNeeded, id, "", p.WhyItWaits())
+	return c.announce(v1.EventApprovalNeeded, id, "", plan.WhyItWaits(&p.Plan.PlanSummary))
 }
 
 // startAction makes the starts that get round the usual waves easy to find in the audit log.

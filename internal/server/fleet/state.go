@@ -12,13 +12,13 @@ import (
 )
 
 // State returns OpenTofu's, for whoever is to take the cluster's resources over.
-func (f *Fleet) State(ctx context.Context, name string) (*v1.State, error) {
+func (f *Fleet) State(ctx context.Context, name string) (*v1.TofuState, error) {
 	text, err := f.revealMachines(ctx, name, "state", "has no state of OpenTofu's", func(m provision.Machines) string { return m.State })
-	return &v1.State{Text: text}, err
+	return &v1.TofuState{Text: text}, err
 }
 
 // PushState replaces OpenTofu's state with a later version of it. The state decides what is destroyed, so that takes an approver.
-func (f *Fleet) PushState(ctx context.Context, name string, state v1.State) (pushed *v1.PushedState, err error) {
+func (f *Fleet) PushState(ctx context.Context, name string, state v1.TofuState) (pushed *v1.PushedState, err error) {
 	if err := f.May(auth.Reveal); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (c *change) pushState(stored *store.Cluster, text string) (*v1.PushedState,
 		return nil, err
 	}
 	if stored.Infrastructure.Settled() {
-		if _, err := c.queue(stored, v1.Check, c.by.Name, v1.TaskOptions{}); err != nil {
+		if _, err := c.queue(stored, v1.TaskCheck, c.by.Name, v1.TaskOptions{}); err != nil {
 			return nil, err
 		}
 	}

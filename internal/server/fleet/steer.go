@@ -7,8 +7,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
@@ -40,20 +38,20 @@ func (c *change) log(r *store.Rollout, deed string) error {
 // PauseRollout stops a rollout from releasing. It goes on judging the clusters that it has released, and may still halt.
 func (f *Fleet) PauseRollout(ctx context.Context, id string) (*v1.Rollout, error) {
 	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
-		if r.State == rollout.Halted || r.State == rollout.Paused {
+		if r.State == v1.RolloutStateHalted || r.State == v1.RolloutStatePaused {
 			return nil
 		}
-		r.State, r.Reason = rollout.Paused, "paused by "+c.by.Name
+		r.State, r.Reason = v1.RolloutStatePaused, "paused by "+c.by.Name
 		return errors.Join(c.log(r, "pause"), c.step(r))
 	})
 }
 
 // ResumeRollout goes on after a pause or a halt. The clusters that have failed
 // are judged afresh, so it halts again if they still fail, unless it is forced.
-func (f *Fleet) ResumeRollout(ctx context.Context, id string, options v1.Resume) (*v1.Rollout, error) {
+func (f *Fleet) ResumeRollout(ctx context.Context, id string, options v1.ResumeOptions) (*v1.Rollout, error) {
 	return f.steer(ctx, id, func(c *change, r *store.Rollout) error {
 		deed := "resume"
-		if r.State == rollout.Halted {
+		if r.State == v1.RolloutStateHalted {
 			r.ResumedAt, r.RollsBack = c.Now, false
 			if options.Force {
 				r.Waived, deed = max(r.Waived, r.Wave+1), "resume by force"
@@ -66,20 +64,20 @@ func (f *Fleet) ResumeRollout(ctx context.Context, id string, options v1.Resume)
 			if err := c.rejudge(r, options.Force); err != nil {
 				return err
 			}
-		} else if r.State != rollout.Paused {
+		} else if r.State != v1.RolloutStatePaused {
 			return nil
 		}
-		r.State = rollout.Progressing
+		r.State = v1.RolloutStateProgressing
 		return errors.Join(c.log(r, deed), c.step(r))
 	})
 }
 
 // AbortRollout ends a rollout where it stands. The clusters that it has released keep their release.
-func (f *Fleet) AbortRollout(ctx context.Context, id string, options v1.Abort) (*v1.Rollout, error) {
-	if err := checkStart(v1.Start{Message: options.Reason}); err != nil {
+func (f *Fleet) AbortRollout(ctx context.Context, id string, options v1.AbortOptions) (*v1.Rollout, error) {
+	if err := checkStart(v1.StartOptions{Message: options.Reason}); err != nil {
 		return nil, err
 	}
-	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r, redact.URLs(options.Reason)) })
+	return f.steer(ctx, id, func(c *change, r *store.Rollout) error { return c.abort(r, v1.RedactURLs(options.Reason)) })
 }
 
 func (c *change) abort(r *store.Rollout, why string) error {
@@ -87,15 +85,15 @@ func (c *change) abort(r *store.Rollout, why string) error {
 	if why != "" {
 		reason += " (" + why + ")"
 	}
-	if r.State == rollout.Halted {
+	if r.State == v1.RolloutStateHalted {
 		reason += ", after " + r.Reason
 	}
-	r.State, r.Reason, r.RollsBack = rollout.Aborted, reason, false
+	r.State, r.Reason, r.RollsBack = v1.RolloutStateAborted, reason, false
 	s, err := c.stepper(r)
 	err = errors.Join(err, c.log(r, "abort"))
 	for _, m := range s.members {
-		if m.Stage == rollout.Pending && err == nil {
-			err = s.setStage(m, rollout.Dropped, "the rollout was aborted")
+		if m.Stage == v1.StagePending && err == nil {
+			err = s.setStage(m, v1.StageDropped, "the rollout was aborted")
 		}
 	}
 	if err != nil {
@@ -114,10 +112,10 @@ func (c *change) rejudge(r *store.Rollout, excuse bool) error {
 	}
 	for i := 0; i < len(s.members) && err == nil; i++ {
 		switch m := s.members[i]; {
-		case m.Stage == rollout.Failed && excuse:
-			err = s.setStage(m, rollout.Excused, m.Reason)
-		case m.Stage == rollout.Failed, m.Stage == rollout.Skipped && !m.ReleasedAt.IsZero():
-			err = s.setStage(m, rollout.Released, "")
+		case m.Stage == v1.StageFailed && excuse:
+			err = s.setStage(m, v1.StageExcused, m.Reason)
+		case m.Stage == v1.StageFailed, m.Stage == v1.StageSkipped && !m.ReleasedAt.IsZero():
+			err = s.setStage(m, v1.StageReleased, "")
 		}
 	}
 	return err

@@ -123,7 +123,7 @@ func (s *stepper) step() error {
 func (s *stepper) move(next rollout.Step) error {
 	for _, moved := range next.Moved {
 		m := s.byName[moved.Cluster]
-		if m.Stage == rollout.Failed {
+		if m.Stage == v1.StageFailed {
 			cause, err := s.causeOfFailure(m)
 			if err != nil {
 				return fmt.Errorf("read why cluster %s has failed: %w", m.Cluster, err)
@@ -135,24 +135,24 @@ func (s *stepper) move(next rollout.Step) error {
 		if err := s.setStage(m, m.Stage, m.Reason); err != nil {
 			return err
 		}
-		silentCanary := s.Policy == rollout.BuiltInName && m.Wave == rollout.CanaryWave && m.Stage == rollout.Skipped && m.Changed && !m.Paused
-		if s.InWaves() && (m.Stage == rollout.Failed || silentCanary) {
+		silentCanary := s.Policy == rollout.BuiltInName && m.Wave == rollout.CanaryWave && m.Stage == v1.StageSkipped && m.Changed && !m.Paused
+		if s.InWaves() && (m.Stage == v1.StageFailed || silentCanary) {
 			if err := s.SetFailedIn(m.ClusterID, s.ID); err != nil {
 				return fmt.Errorf("note the failure of cluster %s: %w", m.Cluster, err)
 			}
 		}
 	}
 	if next.Harmed {
-		first := s.members[slices.IndexFunc(s.members, func(m *store.Member) bool { return m.Stage == rollout.Failed })]
+		first := s.members[slices.IndexFunc(s.members, func(m *store.Member) bool { return m.Stage == v1.StageFailed })]
 		s.Reason += " (" + first.Cluster + ": " + first.Reason + ")"
 	}
 	return nil
 }
 
 // setStage also takes a member out of the plan, if it is out without having been released.
-func (s *stepper) setStage(m *store.Member, stage rollout.Stage, reason string) error {
+func (s *stepper) setStage(m *store.Member, stage v1.RolloutStage, reason string) error {
 	m.Stage, m.Reason = stage, reason
-	if m.ReleasedAt.IsZero() && stage != rollout.Pending {
+	if m.ReleasedAt.IsZero() && stage != v1.StagePending {
 		if err := s.dropPart(s.ID, m.Cluster, reason); err != nil {
 			return err
 		}
@@ -172,7 +172,7 @@ func (s *stepper) releaseAll(batch []*rollout.Member) (err error) {
 	}
 	author, intent, unread := s.Origin(s.ID)
 	err = errors.Join(err, unread)
-	for i := 0; i < len(batch) && err == nil && s.State != rollout.Halted; i++ {
+	for i := 0; i < len(batch) && err == nil && s.State != v1.RolloutStateHalted; i++ {
 		err = s.releaseOne(s.byName[batch[i].Cluster], origin{s.ID, author, intent})
 	}
 	return err
@@ -195,15 +195,15 @@ func (s *stepper) releaseOne(m *store.Member, from origin) error {
 		return err
 	}
 	if why := s.versions.unavailable(part, current, from.Intent); why != "" {
-		s.State, s.Reason = rollout.Halted, why
+		s.State, s.Reason = v1.RolloutStateHalted, why
 		return nil
 	}
 	if why := s.outdated(part, current, s.catalogs); why != "" {
-		return s.setStage(m, rollout.Skipped, why)
+		return s.setStage(m, v1.StageSkipped, why)
 	}
 	if from.Undoes != "" { // It may have waited for approval.
 		if why := expiredCertificate(part.Spec, current.Spec, s.Now); why != "" {
-			return s.setStage(m, rollout.Skipped, why)
+			return s.setStage(m, v1.StageSkipped, why)
 		}
 	}
 	claims, err := s.Held(m.Cluster)
@@ -223,10 +223,10 @@ func (s *stepper) releaseOne(m *store.Member, from origin) error {
 		return err
 	}
 	if obstacle != "" {
-		return s.setStage(m, rollout.Skipped, obstacle)
+		return s.setStage(m, v1.StageSkipped, obstacle)
 	}
-	m.Stage, m.ReleasedAt, m.Changed, m.Overtaken = rollout.Released, s.Now, true, false
-	m.Signs = rollout.Signs{Paused: m.Paused, SeenAt: m.SeenAt}
+	m.Stage, m.ReleasedAt, m.Changed, m.Overtaken = v1.StageReleased, s.Now, true, false
+	m.ObservedStatus = rollout.ObservedStatus{Paused: m.Paused, SeenAt: m.SeenAt}
 	return s.SetReleased(s.ID, m.ClusterID, store.Before{Number: current.Number, Claims: claims})
 }
 
@@ -245,12 +245,12 @@ func (s *stepper) conclude(was rollout.Progress, wave string, due time.Time) err
 	}
 	switch {
 	case s.State == was.State && s.Wave == was.Wave:
-	case s.State == rollout.Gated:
-		return s.announce(v1.ApprovalNeeded, s.ID, wave, s.Reason)
-	case s.State == rollout.Halted:
-		return s.announce(v1.RolloutHalted, s.ID, wave, s.Reason)
-	case s.State == rollout.Completed:
-		return s.announce(v1.RolloutCompleted, s.ID, "", s.Reason)
+	case s.State == v1.RolloutStateWaiting:
+		return s.announce(v1.EventApprovalNeeded, s.ID, wave, s.Reason)
+	case s.State == v1.RolloutStateHalted:
+		return s.announce(v1.EventRolloutHalted, s.ID, wave, s.Reason)
+	case s.State == v1.RolloutStateCompleted:
+		return s.announce(v1.EventRolloutCompleted, s.ID, "", s.Reason)
 	}
 	return nil
 }
@@ -265,8 +265,8 @@ func (s *stepper) settle() error {
 	}
 	pending, outcome := false, v1.PlanSuperseded
 	for _, m := range s.members {
-		pending = pending || m.Stage == rollout.Pending
-		if m.Changed || m.Stage == rollout.Skipped {
+		pending = pending || m.Stage == v1.StagePending
+		if m.Changed || m.Stage == v1.StageSkipped {
 			outcome = v1.PlanReleased
 		}
 		if m.Changed && s.State.Ended() {
@@ -278,7 +278,7 @@ func (s *stepper) settle() error {
 	if pending {
 		return nil
 	}
-	if s.State == rollout.Aborted {
+	if s.State == v1.RolloutStateAborted {
 		outcome = v1.PlanAborted
 	}
 	_, err := s.MovePlan(s.ID, v1.PlanRollingOut, outcome)
@@ -286,11 +286,11 @@ func (s *stepper) settle() error {
 }
 
 // alert has the rollouts look again in which a cluster is at one of some stages.
-func (c *change) alert(clusterID string, stages ...rollout.Stage) error {
+func (c *change) alert(clusterID string, stages ...v1.RolloutStage) error {
 	return c.alertAll([]string{clusterID}, stages...)
 }
 
-func (c *change) alertAll(clusterIDs []string, stages ...rollout.Stage) error {
+func (c *change) alertAll(clusterIDs []string, stages ...v1.RolloutStage) error {
 	ids, err := c.Watchers(clusterIDs, stages...)
 	for _, id := range ids {
 		err = errors.Join(err, c.ScheduleStep(id, c.Now))

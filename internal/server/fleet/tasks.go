@@ -67,14 +67,14 @@ func (c *change) queue(stored *store.Cluster, kind v1.TaskKind, author string, o
 
 // converge has the driver make a cluster's machines what its release says.
 func (c *change) converge(stored *store.Cluster, author string, options v1.TaskOptions) (*v1.Task, error) {
-	kind := v1.Install
+	kind := v1.TaskInstall
 	switch stored.Machines.Message = ""; stored.Infrastructure {
-	case v1.Attached, v1.New:
-		stored.Infrastructure = v1.New
-	case v1.Creating, v1.CreationFailed:
-		stored.Infrastructure = v1.Creating
+	case v1.InfrastructureAttached, v1.InfrastructureNew:
+		stored.Infrastructure = v1.InfrastructureNew
+	case v1.InfrastructureCreating, v1.InfrastructureCreationFailed:
+		stored.Infrastructure = v1.InfrastructureCreating
 	default:
-		kind, stored.Infrastructure = v1.Converge, v1.Changing
+		kind, stored.Infrastructure = v1.TaskChange, v1.InfrastructureChanging
 	}
 	return c.queue(stored, kind, author, options)
 }
@@ -88,8 +88,8 @@ func (c *change) destroy(stored *store.Cluster, options v1.TaskOptions) (*v1.Tas
 	if err := errors.Join(c.takeOut([]string{stored.Spec.Name}, "the cluster is being deleted"), c.cancelTasks(stored)); err != nil {
 		return nil, err
 	}
-	stored.Infrastructure, stored.Machines.Message = v1.Destroying, ""
-	return c.queue(stored, v1.Destroy, c.by.Name, options)
+	stored.Infrastructure, stored.Machines.Message = v1.InfrastructureDeleting, ""
+	return c.queue(stored, v1.TaskDelete, c.by.Name, options)
 }
 
 // cancelTasks ends a cluster's open tasks. Whoever runs one finds out within a second.
@@ -118,7 +118,7 @@ func (f *Fleet) onMachines(ctx context.Context, name, action string, options v1.
 
 func needsMachines(stored *store.Cluster, settled bool) error {
 	switch name := stored.Spec.Name; {
-	case stored.Infrastructure == v1.Attached:
+	case stored.Infrastructure == v1.InfrastructureAttached:
 		return refuse(ErrConflict, "cluster %s is attached, and has no machines of Slipway's", name)
 	case settled && !stored.Infrastructure.Settled():
 		return refuse(ErrConflict, "the machines of cluster %s are %s; see slipway cluster logs %[1]s", name, stored.Infrastructure)
@@ -131,7 +131,7 @@ func (f *Fleet) Retry(ctx context.Context, name string, options v1.TaskOptions) 
 	return f.onMachines(ctx, name, "retry", options, func(c *change, stored *store.Cluster) (*v1.Task, error) {
 		options.RenewCertificates = false // RenewCertificates checks who may ask for that.
 		switch state := stored.Infrastructure; {
-		case state == v1.DeletionFailed:
+		case state == v1.InfrastructureDeletionFailed:
 			return c.destroy(stored, options)
 		case state.Failed():
 			return c.converge(stored, c.by.Name, options)
@@ -139,9 +139,9 @@ func (f *Fleet) Retry(ctx context.Context, name string, options v1.TaskOptions) 
 			return c.retryRenewal(stored, options)
 		case state.Settled() && stored.Machines.PlatformFailure != "":
 			stored.Machines.PlatformFailure = ""
-			return c.queue(stored, v1.Platform, c.by.Name, options)
-		case state == v1.Unchecked || state == v1.PendingChanges:
-			return c.queue(stored, v1.Check, c.by.Name, options)
+			return c.queue(stored, v1.TaskPlatform, c.by.Name, options)
+		case state == v1.InfrastructureUnknown || state == v1.InfrastructurePendingChanges:
+			return c.queue(stored, v1.TaskCheck, c.by.Name, options)
 		}
 		return nil, refuse(ErrConflict, "cluster %s has no task that has failed; see slipway cluster tasks %[1]s", name)
 	})
@@ -154,7 +154,7 @@ func (f *Fleet) CancelTasks(ctx context.Context, name string) error {
 		if err != nil || len(open) > 0 {
 			return nil, cmp.Or(err, c.cancelTasks(stored))
 		}
-		if stored.Infrastructure == v1.DeletionFailed {
+		if stored.Infrastructure == v1.InfrastructureDeletionFailed {
 			if machines, err := c.Machines(stored.ID); err != nil || !machines.Standing() {
 				return nil, cmp.Or(err, refuse(ErrConflict, "cluster %s has been taken apart, so it can only be deleted; run slipway cluster retry %[1]s", name))
 			}
@@ -180,7 +180,7 @@ func (f *Fleet) CheckMachines(ctx context.Context, name string) (*v1.Task, error
 		if err := needsMachines(stored, true); err != nil {
 			return nil, err
 		}
-		return c.queue(stored, v1.Check, c.by.Name, v1.TaskOptions{})
+		return c.queue(stored, v1.TaskCheck, c.by.Name, v1.TaskOptions{})
 	})
 }
 
@@ -188,7 +188,7 @@ func (f *Fleet) CheckMachines(ctx context.Context, name string) (*v1.Task, error
 func (f *Fleet) RenewCertificates(ctx context.Context, name string) (*v1.Task, error) {
 	options := v1.TaskOptions{RenewCertificates: true}
 	return f.onMachines(ctx, name, "renew certificates", options, func(c *change, stored *store.Cluster) (*v1.Task, error) {
-		if err := needsMachines(stored, stored.Infrastructure.Unborn() || stored.Infrastructure == v1.Destroying); err != nil {
+		if err := needsMachines(stored, stored.Infrastructure.NeverBuilt() || stored.Infrastructure == v1.InfrastructureDeleting); err != nil {
 			return nil, err
 		}
 		if err := c.mayDisturb(stored); err != nil {
@@ -197,7 +197,7 @@ func (f *Fleet) RenewCertificates(ctx context.Context, name string) (*v1.Task, e
 		if machines, err := c.Machines(stored.ID); err != nil || machines.Built == nil {
 			return nil, cmp.Or(err, refuse(ErrConflict, "the certificates of cluster %s are its provider's to renew", name))
 		}
-		return c.queue(stored, v1.Renew, c.by.Name, options)
+		return c.queue(stored, v1.TaskRenew, c.by.Name, options)
 	})
 }
 

@@ -9,11 +9,8 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
-	"github.com/slipway-fleet/slipway/internal/rollout"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 // script is a fake driver. The real one needs hosts, and is tested in test/hosts.
@@ -48,7 +45,7 @@ var driven = template(1, "{key: v, type: string, default: x}, {key: h, catalog: 
 // withMachines returns a fleet whose clusters have been built, and are healthy.
 func withMachines(t *testing.T, docs ...string) *server {
 	s := newServer(t)
-	s.Drivers = map[string]provision.Driver{document.Kubeadm: nil}
+	s.Drivers = map[string]provision.Driver{v1.DriverKubeadm: nil}
 	for _, name := range s.apply(append(docs, driven, catalog("h1", "h2", "h3"))...).Created {
 		s.work(builds)
 		s.healthy(name)
@@ -57,7 +54,7 @@ func withMachines(t *testing.T, docs ...string) *server {
 }
 
 func (s *server) take(driver script) func(context.Context) error {
-	s.Drivers[document.Kubeadm] = driver
+	s.Drivers[v1.DriverKubeadm] = driver
 	return must(s.NextTask(s.t.Context()))
 }
 
@@ -71,7 +68,7 @@ func (s *server) work(driver script) {
 	s.ok(errors.Join(run(s.t.Context()), s.CatchUp(s.t.Context())))
 }
 
-func (s *server) expectMachines(cluster string, want v1.Infrastructure, idle bool) {
+func (s *server) expectMachines(cluster string, want v1.InfrastructureState, idle bool) {
 	s.t.Helper()
 	tasks := must(s.Tasks(s.t.Context(), cluster))
 	if got := s.status(cluster); got.Infrastructure != want || tasks[len(tasks)-1].State.Ended() != idle {
@@ -82,12 +79,12 @@ func (s *server) expectMachines(cluster string, want v1.Infrastructure, idle boo
 func TestOnlyAChangeToMachinesStartsATask(t *testing.T) {
 	s := withMachines(t, cluster("a", "h: [m1]"))
 	s.apply(cluster("a", "h: [m1], v: other, k: Automatic"))
-	s.expectMachines("a", v1.Built, true)
+	s.expectMachines("a", v1.InfrastructureReady, true)
 	if p := s.apply(cluster("a", "h: [m1, m2]")); !strings.Contains(fmt.Sprint(p.Steps), "join host h2 as a worker") {
 		t.Errorf("got %v", p.Steps)
 	}
 	s.healthy("a")
-	if s.expectMachines("a", v1.Changing, false); s.status("a").Ready() {
+	if s.expectMachines("a", v1.InfrastructureChanging, false); s.status("a").Ready() {
 		t.Error("it is ready before its machines are")
 	}
 	s.refused(second(s.try(template(2, "", "", ""), onVersion(2, cluster("a", "")))), "cannot change its driver")
@@ -99,26 +96,26 @@ func TestAWaveWaitsForMachinesAndHaltsIfTheyFail(t *testing.T) {
 	s.broken("dev") // As while its nodes are drained.
 	s.healthy("dev")
 	s.pass(time.Hour)
-	s.stands(id, rollout.Progressing, "having its machines changed", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "having its machines changed", "Released Pending")
 	s.work(breaks)
 	s.pass(time.Minute)
-	s.stands(id, rollout.Halted, "the host is on fire", "Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "the host is on fire", "Failed Pending")
 	must(s.Plan(t.Context(), v1.Change{Undo: id})) // Nothing has been upgraded, so there is a way back.
 	must(s.Retry(t.Context(), "dev", v1.TaskOptions{}))
 	s.work(builds)
 	s.refused(second(s.undo(id)), "cannot go down")
-	must(s.ResumeRollout(t.Context(), id, v1.Resume{}))
+	must(s.ResumeRollout(t.Context(), id, v1.ResumeOptions{}))
 	s.pass(time.Minute)
-	s.stands(id, rollout.Progressing, "prod", "Passed Released")
+	s.stands(id, v1.RolloutStateProgressing, "prod", "Passed Released")
 }
 
 func TestAClusterThatFailedToBeCreatedTakesItsFixUnderAPolicy(t *testing.T) {
 	s := withMachines(t, policy(canaryFirst))
 	s.apply(member("prod", "h: [m1]"))
 	s.work(breaks)
-	s.expectMachines("prod", v1.CreationFailed, true)
+	s.expectMachines("prod", v1.InfrastructureCreationFailed, true)
 	must(s.try(member("prod", "h: [m1], k: '1.31'")))
-	s.expectMachines("prod", v1.Creating, false)
+	s.expectMachines("prod", v1.InfrastructureCreating, false)
 }
 
 func TestAHostsRecordIsFreedOnlyOnceItIsReset(t *testing.T) {
@@ -138,13 +135,13 @@ func TestAHostsRecordIsFreedOnlyOnceItIsReset(t *testing.T) {
 	s.pass(time.Minute)
 	s.propose(cluster("b", "h: [m2]"))
 
-	s.forbidden(s.by("operator", false, auth.Operator).DeleteCluster(ctx, "a", false))
+	s.forbidden(s.by("operator", false, v1.RoleOperator).DeleteCluster(ctx, "a", false))
 	s.ok(s.DeleteCluster(ctx, "a", false))
 	s.work(breaks)
 	s.refused(second(s.try(cluster("b", "h: [m1]"))), "m1")
 	must(s.Retry(ctx, "a", v1.TaskOptions{SkipHosts: []string{"h1"}}))
 	s.work(func(_ context.Context, task *provision.Task) error {
-		return map[bool]error{false: errors.New("it is not skipped")}[task.Kind == v1.Destroy && len(task.SkipHosts) == 1]
+		return map[bool]error{false: errors.New("it is not skipped")}[task.Kind == v1.TaskDelete && len(task.SkipHosts) == 1]
 	})
 	s.apply(cluster("b", "h: [m1, m2]"))
 }
@@ -153,10 +150,10 @@ func TestADeletionThatHasResetNothingCanBeCalledOff(t *testing.T) {
 	s := withMachines(t, cluster("a", "h: [m1]"))
 	s.ok(s.DeleteCluster(t.Context(), "a", false))
 	s.work(breaks)
-	s.forbidden(second(s.by("operator", false, auth.Operator).Retry(t.Context(), "a", v1.TaskOptions{})))
+	s.forbidden(second(s.by("operator", false, v1.RoleOperator).Retry(t.Context(), "a", v1.TaskOptions{})))
 	s.ok(s.CancelTasks(t.Context(), "a"))
 	s.work(builds)
-	s.expectMachines("a", v1.Built, true)
+	s.expectMachines("a", v1.InfrastructureReady, true)
 }
 
 func TestAPrunedClustersTaskHoldsUpNoOther(t *testing.T) {
@@ -166,7 +163,7 @@ func TestAPrunedClustersTaskHoldsUpNoOther(t *testing.T) {
 	request.Prune = true
 	must(s.approve(must(s.run(request)).ID))
 	s.work(builds)
-	s.expectMachines("b", v1.Built, true)
+	s.expectMachines("b", v1.InfrastructureReady, true)
 }
 
 func TestATaskHasOneServerAtATimeAndOutlivesIt(t *testing.T) {
@@ -180,9 +177,9 @@ func TestATaskHasOneServerAtATimeAndOutlivesIt(t *testing.T) {
 	s.now = s.now.Add(31 * time.Second)
 	s.work(builds)
 	s.refused(stalled(ctx), "taken over")
-	s.expectMachines("a", v1.Changing, false)
+	s.expectMachines("a", v1.InfrastructureChanging, false)
 	s.work(builds)
-	s.expectMachines("a", v1.Built, true)
+	s.expectMachines("a", v1.InfrastructureReady, true)
 	if log := must(s.TaskLog(ctx, "a", 2, 0)); !strings.Contains(fmt.Sprint(log.Lines), "resumed") {
 		t.Errorf("got %+v", log)
 	}
@@ -200,12 +197,12 @@ func TestATaskIsCancelledWithItsLogKeptAndNoSecretInIt(t *testing.T) {
 			return ctx.Err()
 		})
 	})
-	s.expectMachines("a", v1.ChangeFailed, true)
+	s.expectMachines("a", v1.InfrastructureChangeFailed, true)
 	log := must(s.TaskLog(ctx, "a", 2, 0))
 	if got := fmt.Sprintln(log.State, log.Steps[0].State, log.Lines[1].Text, len(must(s.TaskLog(ctx, "a", 2, log.After)).Lines)); got != "Cancelled Cancelled the password is (hidden) 0\n" {
 		t.Errorf("got %s", got)
 	}
-	s.forbidden(second(s.by("operator", false, auth.Operator).Retry(ctx, "a", v1.TaskOptions{TrustHosts: []string{"h1"}})))
+	s.forbidden(second(s.by("operator", false, v1.RoleOperator).Retry(ctx, "a", v1.TaskOptions{TrustHosts: []string{"h1"}})))
 }
 
 func TestAPeriodicCheckRaisesAPlanOnce(t *testing.T) {
@@ -217,7 +214,7 @@ func TestAPeriodicCheckRaisesAPlanOnce(t *testing.T) {
 		return s.status("a").OpenPlan
 	}
 	first := check("restart h1")
-	if s.expectMachines("a", v1.PendingChanges, true); first == "" || check("restart h1") != first || check() != "" {
+	if s.expectMachines("a", v1.InfrastructurePendingChanges, true); first == "" || check("restart h1") != first || check() != "" {
 		t.Fatalf("plan %q is not kept while it is needed, and no longer", first)
 	}
 	must(s.Discard(t.Context(), check("restart h1"), ""))
@@ -225,7 +222,7 @@ func TestAPeriodicCheckRaisesAPlanOnce(t *testing.T) {
 		t.Fatalf("it asks again, with %s", again)
 	}
 	must(s.approve(check("join h1")))
-	s.expectMachines("a", v1.Changing, false)
+	s.expectMachines("a", v1.InfrastructureChanging, false)
 }
 
 func TestMachinesAndProfilesSurviveANewKey(t *testing.T) {

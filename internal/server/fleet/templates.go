@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
@@ -47,7 +46,7 @@ func (f *Fleet) Template(ctx context.Context, name string, version int) (result 
 }
 
 // visible hides the defaults of passwords from whoever could not have written them.
-func (f *Fleet) visible(fields []form.Field) []form.Field {
+func (f *Fleet) visible(fields []v1.FormField) []v1.FormField {
 	if f.by.MayPlan(auth.Publish) {
 		return fields
 	}
@@ -57,7 +56,7 @@ func (f *Fleet) visible(fields []form.Field) []form.Field {
 func (f *Fleet) showTemplate(t store.Template) v1.Template {
 	t.Spec = f.visibleTemplate(t.Spec)
 	t.Spec.Parameters = f.visible(t.Spec.Parameters)
-	return v1.Template{Template: *t.Template, Status: v1.TemplateStatus{Author: t.Author, PublishedAt: t.PublishedAt, Clusters: t.Clusters, Withdrawn: t.Withdrawn}}
+	return v1.Template{TemplateDocument: *t.TemplateDocument, Status: v1.TemplateStatus{Author: t.Author, PublishedAt: t.PublishedAt, Clusters: t.Clusters, Withdrawn: t.Withdrawn}}
 }
 
 // DeleteTemplate archives one version, or all if version is 0. None may be in use.
@@ -76,13 +75,13 @@ func (c *change) deleteTemplate(name string, version int) error {
 		err = errors.Join(err, c.ArchiveTemplate(t.Ref()), c.audit("delete", "template", name, changed("version", t.Spec.Version, nil)))
 	}
 	if _, gone := versionsOf(c.Tx, name, 0); err == nil && errors.Is(gone, ErrNotFound) {
-		return c.Unmark(plan.Ref{Kind: plan.Template, Name: name})
+		return c.Unmark(v1.DocumentRef{Kind: v1.KindTemplate, Name: name})
 	}
 	return err
 }
 
 // SetWithdrawn withdraws a version or restores it. The clusters that run it are not touched, and a rollout that moves others to it halts.
-func (f *Fleet) SetWithdrawn(ctx context.Context, ref document.TemplateRef, withdrawn bool) error {
+func (f *Fleet) SetWithdrawn(ctx context.Context, ref v1.TemplateRef, withdrawn bool) error {
 	return f.write(ctx, auth.Publish, func(c *change) error {
 		if _, err := versionsOf(c.Tx, ref.Name, ref.Version); err != nil {
 			return err
@@ -93,11 +92,11 @@ func (f *Fleet) SetWithdrawn(ctx context.Context, ref document.TemplateRef, with
 }
 
 // CompareVersions tells how two versions of a template differ.
-func (f *Fleet) CompareVersions(ctx context.Context, name string, from, to int) (*plan.Comparison, error) {
-	return query(ctx, f, auth.Read, func(tx *store.Tx) (*plan.Comparison, error) {
+func (f *Fleet) CompareVersions(ctx context.Context, name string, from, to int) (*v1.TemplateComparison, error) {
+	return query(ctx, f, auth.Read, func(tx *store.Tx) (*v1.TemplateComparison, error) {
 		l, err := readLibrary(tx)
 		all, _, unread := catalogs(tx)
-		refs := [2]document.TemplateRef{{Name: name, Version: from}, {Name: name, Version: to}}
+		refs := [2]v1.TemplateRef{{Name: name, Version: from}, {Name: name, Version: to}}
 		for _, ref := range refs {
 			if err == nil && l.available[ref] == nil {
 				err = noVersion(ref)
@@ -110,7 +109,7 @@ func (f *Fleet) CompareVersions(ctx context.Context, name string, from, to int) 
 	})
 }
 
-func noVersion(ref document.TemplateRef) error {
+func noVersion(ref v1.TemplateRef) error {
 	return refuse(ErrNotFound, "no version %d of template %q; see slipway get templates", ref.Version, ref.Name)
 }
 
@@ -123,7 +122,7 @@ func versionsOf(tx *store.Tx, name string, version int) ([]store.Template, error
 	case err != nil || len(found) > 0:
 		return found, err
 	case version != 0:
-		return nil, noVersion(document.TemplateRef{Name: name, Version: version})
+		return nil, noVersion(v1.TemplateRef{Name: name, Version: version})
 	}
 	return nil, refuse(ErrNotFound, "no template %q; see slipway get templates", name)
 }

@@ -27,11 +27,11 @@ const (
 // HasAdmin reports whether anyone has a token that manages the installation.
 func (f *Fleet) HasAdmin(ctx context.Context) (bool, error) {
 	tokens, err := query(ctx, f, auth.Govern, func(tx *store.Tx) ([]*store.Token, error) { return tx.Tokens(auth.Everywhere) })
-	if err != nil || slices.ContainsFunc(tokens, func(t *store.Token) bool { return !t.PlanOnly && slices.Contains(t.Roles, auth.Admin) }) {
+	if err != nil || slices.ContainsFunc(tokens, func(t *store.Token) bool { return !t.PlanOnly && slices.Contains(t.Roles, v1.RoleAdmin) }) {
 		return err == nil, err
 	}
 	bindings, err := f.Bindings(ctx, true)
-	return slices.Contains(rolesIn(bindings, auth.Everywhere), auth.Admin), err
+	return slices.Contains(rolesIn(bindings, auth.Everywhere), v1.RoleAdmin), err
 }
 
 // ErrTokenUsed tells that a value cannot become the first admin's token.
@@ -58,7 +58,7 @@ func (f *Fleet) SetAdminToken(ctx context.Context, secret string) error {
 		if _, err := c.RevokeNamed(auth.Everywhere, firstAdmin); err != nil {
 			return fmt.Errorf("revoke the earlier admin token: %w", err)
 		}
-		if err := c.SaveToken(secret, store.Token{Name: firstAdmin, Roles: []auth.Role{auth.Admin}}); err != nil {
+		if err := c.SaveToken(secret, store.Token{Name: firstAdmin, Roles: []v1.Role{v1.RoleAdmin}}); err != nil {
 			return fmt.Errorf("store the admin token: %w", err)
 		}
 		return c.auditIn(auth.Everywhere, "create", "token", firstAdmin)
@@ -73,9 +73,9 @@ func (f *Fleet) managed(global bool) (string, auth.Right) {
 	return f.by.Workspace, auth.Manage
 }
 
-func checkRoles(roles ...auth.Role) error {
+func checkRoles(roles ...v1.Role) error {
 	var known []string
-	for _, role := range auth.Roles() {
+	for _, role := range v1.Roles() {
 		known = append(known, string(role))
 	}
 	for _, role := range roles {
@@ -187,8 +187,8 @@ func agentName(c *store.Cluster) string { return "agent of " + c.Spec.Name }
 
 // NewAgentToken makes a token that is good for one cluster. Earlier ones stay
 // good unless they are revoked, so that an agent can change over without a gap.
-func (f *Fleet) NewAgentToken(ctx context.Context, name string, request v1.TokenRequest) (*v1.Token, error) {
-	token := &v1.Token{Token: seal.NewToken(agentKind), URL: f.URL.String(), CABundle: f.caBundle(), AgentImage: f.AgentImage}
+func (f *Fleet) NewAgentToken(ctx context.Context, name string, request v1.AgentTokenRequest) (*v1.AgentToken, error) {
+	token := &v1.AgentToken{Token: seal.NewToken(agentKind), URL: f.URL.String(), CABundle: f.caBundle(), AgentImage: f.AgentImage}
 	return token, f.changeCluster(ctx, auth.Reveal, name, func(c *change, stored *store.Cluster) (err error) {
 		if err := c.checkLive(); err != nil {
 			return err
@@ -202,7 +202,7 @@ func (f *Fleet) NewAgentToken(ctx context.Context, name string, request v1.Token
 		if request.Rebind {
 			err, stored.Site = errors.Join(err, c.Detach(stored.ID)), ""
 		}
-		if err := cmp.Or(err, c.bind(stored, request.Site)); err != nil {
+		if err := cmp.Or(err, c.bind(stored, request.ClusterUID)); err != nil {
 			return err
 		}
 		if current, err := c.Token(seal.TokenHash(request.Current)); err == nil && current.Cluster == stored.ID {

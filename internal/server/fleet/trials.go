@@ -5,9 +5,6 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
@@ -34,13 +31,13 @@ func openTrials(tx *store.Tx, clusterID, asking string) (map[string][]trial, err
 				return nil, fmt.Errorf("read rollout %s: %w", t.Plan, err)
 			}
 		}
-		proven[t.Cluster] = proven[t.Cluster] || !t.Harmed && rollouts[t.Plan].State == rollout.Completed
+		proven[t.Cluster] = proven[t.Cluster] || !t.Harmed && rollouts[t.Plan].State == v1.RolloutStateCompleted
 	}
 	open := map[string][]trial{}
 	for _, t := range all {
 		r := rollouts[t.Plan]
-		if t.Plan != asking && r.State != rollout.Completed && (t.Harmed || !proven[t.Cluster]) {
-			open[t.Cluster] = append(open[t.Cluster], trial{r, t.Harmed || t.Stage == rollout.Failed})
+		if t.Plan != asking && r.State != v1.RolloutStateCompleted && (t.Harmed || !proven[t.Cluster]) {
+			open[t.Cluster] = append(open[t.Cluster], trial{r, t.Harmed || t.Stage == v1.StageFailed})
 		}
 	}
 	return open, nil
@@ -50,14 +47,14 @@ func openTrials(tx *store.Tx, clusterID, asking string) (map[string][]trial, err
 type reach struct {
 	undoes string
 	// objects also holds each with its cluster's name left out, and kinds those whose names vary in other ways.
-	objects map[revision.ID]bool
-	kinds   map[revision.ID]bool
+	objects map[v1.ObjectID]bool
+	kinds   map[v1.ObjectID]bool
 	// related remembers the answers of continues.
 	related map[string]bool
 }
 
 func reachOf(p *v1.Plan) *reach {
-	r := &reach{p.Undoes, map[revision.ID]bool{}, map[revision.ID]bool{}, map[string]bool{}}
+	r := &reach{p.Undoes, map[v1.ObjectID]bool{}, map[v1.ObjectID]bool{}, map[string]bool{}}
 	for _, group := range p.Groups {
 		for _, change := range group.Changes {
 			r.add(change, group.Clusters[0])
@@ -66,22 +63,22 @@ func reachOf(p *v1.Plan) *reach {
 	return r
 }
 
-func (r *reach) add(change plan.Change, cluster string) {
-	r.objects[change.ID], r.objects[withoutName(change.ID, cluster)] = true, true
+func (r *reach) add(change v1.ObjectChange, cluster string) {
+	r.objects[change.ObjectID], r.objects[withoutName(change.ObjectID, cluster)] = true, true
 	if change.Elsewhere != nil {
-		r.kinds[kindOf(change.ID)] = true
+		r.kinds[kindOf(change.ObjectID)] = true
 	}
 }
 
-func withoutName(id revision.ID, cluster string) revision.ID {
+func withoutName(id v1.ObjectID, cluster string) v1.ObjectID {
 	id.Name, id.Namespace = strings.ReplaceAll(id.Name, cluster, "*"), strings.ReplaceAll(id.Namespace, cluster, "*")
 	return id
 }
 
-func kindOf(id revision.ID) revision.ID { return revision.ID{APIGroup: id.APIGroup, Kind: id.Kind} }
+func kindOf(id v1.ObjectID) v1.ObjectID { return v1.ObjectID{APIGroup: id.APIGroup, Kind: id.Kind} }
 
 // has reports whether the plan changes an object of one cluster, or its like in another.
-func (r *reach) has(id revision.ID, cluster string) bool {
+func (r *reach) has(id v1.ObjectID, cluster string) bool {
 	return r.objects[id] || r.objects[withoutName(id, cluster)] || r.kinds[kindOf(id)]
 }
 

@@ -83,7 +83,7 @@ func (d *draft) undo(ctx context.Context, f *Fleet) (err error) {
 	case d.Empty() && r.State.Ended():
 		return refuse(ErrConflict, "there is nothing to undo: no cluster has what rollout %s released", r.ID)
 	case elsewhere != "":
-		d.Warnings.Warn(problem.Position{}, "", "%s", elsewhere)
+		d.Warnings.Warn(v1.Position{}, "", "%s", elsewhere)
 	}
 	source{snapshot: d.base}.warnOfSources(d)
 	return nil
@@ -134,7 +134,7 @@ func (s *snapshot) returns(tx *store.Tx, r *store.Rollout) (returns []plan.Retur
 func releasedElsewhere(tx *store.Tx, id string) (string, error) {
 	members, err := tx.Members(id)
 	for _, m := range members {
-		if !m.Changed && !m.Overtaken && m.Stage == rollout.Failed {
+		if !m.Changed && !m.Overtaken && m.Stage == v1.StageFailed {
 			c, err := tx.ClusterByID(m.ClusterID)
 			if err != nil {
 				return "", err
@@ -185,7 +185,7 @@ func (s *snapshot) obstacle(part plan.Part, catalogs map[string]*inventory.Catal
 }
 
 // restoreRecords takes back a plan's edits to the records that nobody has edited since. Records that it added stay.
-func restoreRecords(stored map[string]*inventory.Catalog, edits []store.RecordEdit) (restored map[string]*inventory.Catalog, warnings problem.List) {
+func restoreRecords(stored map[string]*inventory.Catalog, edits []store.RecordEdit) (restored map[string]*inventory.Catalog, warnings v1.Problems) {
 	byCatalog, restored := map[string][]inventory.Record{}, map[string]*inventory.Catalog{}
 	for _, edit := range edits {
 		if catalog := stored[edit.Catalog]; catalog != nil {
@@ -196,7 +196,7 @@ func restoreRecords(stored map[string]*inventory.Catalog, edits []store.RecordEd
 	}
 	for name, records := range byCatalog {
 		if catalog := inventory.Compile(stored[name].With(records), stored[name], nil); catalog.Problems.Failed() {
-			warnings.Warn(problem.Position{}, "", "catalog %s stays as it is, since its earlier records no longer fit: %s", name, catalog.Problems.Errors()[0].Message)
+			warnings.Warn(v1.Position{}, "", "catalog %s stays as it is, since its earlier records no longer fit: %s", name, catalog.Problems.Errors()[0].Message)
 		} else {
 			restored[name] = catalog
 		}
@@ -242,11 +242,11 @@ func (c *change) markUndone(p *loaded) error {
 	if err != nil {
 		return err
 	}
-	r.State, r.UndoneBy = rollout.Undone, p.ID
+	r.State, r.UndoneBy = v1.RolloutStateUndone, p.ID
 	err = c.log(r, "undo")
 	if errs := p.Errors(); len(errs) > 0 {
 		r.Reason += fmt.Sprintf("; the undo leaves out %s (%s)", problem.Count(len(p.Blocked), "cluster"), errs[0].Error())
-		err = errors.Join(err, c.announce(v1.RolloutHalted, r.ID, "", r.Reason))
+		err = errors.Join(err, c.announce(v1.EventRolloutHalted, r.ID, "", r.Reason))
 	}
 	return errors.Join(err, c.SaveProgress(r, 0))
 }
@@ -256,9 +256,9 @@ const thePolicy = "the rollout policy"
 
 // rollBack undoes a rollout as its policy says. If that is refused, the rollout stays halted, and says why.
 func (f *Fleet) rollBack(ctx context.Context, id string) error {
-	undo := v1.Change{Undo: id, Then: v1.ThenStart, Start: v1.Start{SkipBlocked: true, Replace: true, Message: "onFailure: rollback"}}
+	undo := v1.Change{Undo: id, Then: v1.ThenStart, StartOptions: v1.StartOptions{SkipBlocked: true, Replace: true, Message: "onFailure: rollback"}}
 	_, refused := f.As(auth.System(thePolicy, f.by.Workspace)).Plan(ctx, undo)
-	if _, blocked := errors.AsType[problem.List](refused); !blocked && !errors.Is(refused, ErrConflict) {
+	if _, blocked := errors.AsType[v1.Problems](refused); !blocked && !errors.Is(refused, ErrConflict) {
 		return refused
 	}
 	return f.write(ctx, auth.Govern, func(c *change) error {
@@ -268,6 +268,6 @@ func (f *Fleet) rollBack(ctx context.Context, id string) error {
 		}
 		cause, _, _ := strings.Cut(refused.Error(), "\n")
 		r.RollsBack, r.Reason = false, r.Reason+"; it cannot be rolled back: "+cause
-		return errors.Join(c.SaveProgress(r, 0), c.announce(v1.RolloutHalted, id, "", r.Reason))
+		return errors.Join(c.SaveProgress(r, 0), c.announce(v1.EventRolloutHalted, id, "", r.Reason))
 	})
 }

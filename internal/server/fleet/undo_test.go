@@ -7,9 +7,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 func (s *server) expectValues(cluster, want string) {
@@ -37,7 +34,7 @@ func TestAnUpgradeMigratesValuesAndAnUndoRestoresThem(t *testing.T) {
 	s.expectValues("a", `{"domain":"x","size":"Large"}`)
 	s.expectVersions(map[string]int{"a": 2, "b": 1})
 
-	s.ok(s.SetWithdrawn(t.Context(), document.TemplateRef{Name: "t", Version: 1}, true))
+	s.ok(s.SetWithdrawn(t.Context(), v1.TemplateRef{Name: "t", Version: 1}, true))
 	s.healthy("a")
 	undo := must(s.undo(id))
 	s.expectValues("a", `{"host":"x","legacy":"y","size":"Big"}`)
@@ -45,8 +42,8 @@ func TestAnUpgradeMigratesValuesAndAnUndoRestoresThem(t *testing.T) {
 		t.Errorf("got %+v", after)
 	}
 	s.pass(time.Minute)
-	s.stands(undo.ID, rollout.Progressing, "", "Released") // No earlier health counts, though the revision is the same.
-	s.stands(id, rollout.Undone, "", "Passed")
+	s.stands(undo.ID, v1.RolloutStateProgressing, "", "Released") // No earlier health counts, though the revision is the same.
+	s.stands(id, v1.RolloutStateUndone, "", "Passed")
 	s.refused(second(s.undo(id)), "nothing to undo")
 }
 
@@ -55,7 +52,7 @@ func TestAnUndoGrantsNothing(t *testing.T) {
 	s.apply(simple, cluster("a", "v: 1, disk: false"))
 	undo := must(s.undo(s.apply(cluster("a", "v: 2")).ID))
 	grants := s.release("a").Grants
-	if undo.State != v1.PlanReleased || undo.Destructive() || len(grants) != 1 || grants[0].Action != revision.Keep {
+	if undo.State != v1.PlanReleased || undo.Destructive() || len(grants) != 1 || grants[0].Action != v1.ActionKeep {
 		t.Errorf("got %+v with the grants %v", undo, grants)
 	}
 	s.expectReleased("a", "1")
@@ -87,7 +84,7 @@ func TestAnUndoThatWasReviewedIsStaleOnceTheRolloutGoesOn(t *testing.T) {
 	id := s.upgrade()
 	reviewed := must(s.Plan(t.Context(), v1.Change{Undo: id}))
 	s.healthy("dev")
-	s.refused(second(s.Start(t.Context(), reviewed.ID, v1.Start{})), "has gone on since")
+	s.refused(second(s.Start(t.Context(), reviewed.ID, v1.StartOptions{})), "has gone on since")
 }
 
 func TestAnUndoWaitsForAClusterInManualMode(t *testing.T) {
@@ -102,14 +99,14 @@ func TestAnUndoWaitsForAClusterInManualMode(t *testing.T) {
 func TestAPolicyCanRollBackByItself(t *testing.T) {
 	s := running(t, "onFailure: rollback, "+canaryFirst, "dev", "prod")
 	id := s.upgrade()
-	s.tell(v1.Report{Sync: v1.Failed, Message: "forbidden"}, "dev")
+	s.tell(v1.Report{Sync: v1.SyncFailed, Message: "forbidden"}, "dev")
 	s.now = s.now.Add(time.Minute)
 	s.ok(s.CatchUp(t.Context()))
-	s.stands(id, rollout.Halted, "forbidden", "Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "forbidden", "Failed Pending")
 
 	s.restart() // Between the halt and the undo.
 	s.pass(time.Second)
-	s.stands(id, rollout.Undone, "forbidden", "Failed Dropped")
+	s.stands(id, v1.RolloutStateUndone, "forbidden", "Failed Dropped")
 	s.expectVersions(map[string]int{"dev": 1, "prod": 1})
 	if last := must(s.History(t.Context(), "dev"))[2]; last.Undoes != id || !strings.Contains(last.Author, "policy") {
 		t.Errorf("got %+v", last)
@@ -121,12 +118,12 @@ func TestARollbackThatCannotBeMadeSaysSo(t *testing.T) {
 	id := s.upgrade()
 	s.ok(s.DeleteTemplate(t.Context(), "t", 1))
 	s.broken("a")
-	s.stands(id, rollout.Halted, "it cannot be rolled back: cluster a: template t v1 has been deleted", "Failed")
+	s.stands(id, v1.RolloutStateHalted, "it cannot be rolled back: cluster a: template t v1 has been deleted", "Failed")
 }
 
 func TestUndoingAnUndoDoesNotBringBackAWithdrawnVersion(t *testing.T) {
 	s := running(t, "", "a")
 	undo := must(s.undo(s.upgrade()))
-	s.ok(s.SetWithdrawn(t.Context(), document.TemplateRef{Name: "t", Version: 2}, true))
+	s.ok(s.SetWithdrawn(t.Context(), v1.TemplateRef{Name: "t", Version: 2}, true))
 	s.refused(second(s.undo(undo.ID)), "t v2 is withdrawn")
 }

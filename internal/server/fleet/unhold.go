@@ -4,13 +4,14 @@ import (
 	"context"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // unhold plans to release held clusters again as they are stored. Only a dry run can tell what that changes.
 func (d *draft) unhold(ctx context.Context, f *Fleet, names []string) (err error) {
-	d.Plan = &plan.Plan{Summary: plan.Summary{Blocked: []plan.Blocked{}, Groups: []plan.Group{}}}
+	d.Plan = &plan.Plan{PlanSummary: v1.PlanSummary{Blocked: []v1.BlockedCluster{}, Groups: []v1.ChangeGroup{}}}
 	d.base, err = f.snapshot(ctx, func(s *snapshot, tx *store.Tx) error {
 		held, err := tx.HeldClusters()
 		for _, c := range held {

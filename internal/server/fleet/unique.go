@@ -3,15 +3,15 @@ package fleet
 import (
 	"fmt"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 )
 
 // readRivals reads the clusters that may have a unique value without a claim on it. There are none while the versions
 // of a template agree on what is unique.
-func (s *snapshot) readRivals(tx *store.Tx, written []*document.Cluster) error {
-	targets := map[document.TemplateRef]bool{}
+func (s *snapshot) readRivals(tx *store.Tx, written []*v1.ClusterDocument) error {
+	targets := map[v1.TemplateRef]bool{}
 	for _, doc := range written {
 		targets[doc.Spec.Template] = true
 	}
@@ -21,7 +21,7 @@ func (s *snapshot) readRivals(tx *store.Tx, written []*document.Cluster) error {
 	for _, to := range s.moves {
 		targets[to] = true
 	}
-	rivals := map[document.TemplateRef]bool{}
+	rivals := map[v1.TemplateRef]bool{}
 	for target := range targets {
 		for _, version := range render.RivalVersions(s.available, target) {
 			rivals[version] = true

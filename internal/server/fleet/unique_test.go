@@ -43,7 +43,7 @@ func TestUniqueHoldsAcrossVersions(t *testing.T) {
 			s.apply(version1, version2)
 			id := s.propose(older)
 			s.apply(newer)
-			s.refused(second(s.Start(t.Context(), id, v1.Start{})), "another cluster has taken")
+			s.refused(second(s.Start(t.Context(), id, v1.StartOptions{})), "another cluster has taken")
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
@@ -21,12 +21,12 @@ import (
 
 // unmask puts the stored text in place of each masked one in some documents, and refuses those that stand for none.
 // It looks only in the stored document of the same name. Forms do the same for the values of clusters and records.
-func (f *Fleet) unmask(ctx context.Context, documents ...*tree.Node) error {
-	documents = slices.DeleteFunc(slices.Clone(documents), func(doc *tree.Node) bool { return len(maskedIn(doc)) == 0 })
+func (f *Fleet) unmask(ctx context.Context, documents ...*v1.Node) error {
+	documents = slices.DeleteFunc(slices.Clone(documents), func(doc *v1.Node) bool { return len(maskedIn(doc)) == 0 })
 	if len(documents) == 0 {
 		return nil
 	}
-	var problems problem.List
+	var problems v1.Problems
 	err := f.read(ctx, auth.Read, func(tx *store.Tx) error {
 		for _, doc := range documents {
 			name := problem.Printable(doc.TextOf("kind") + " " + doc.TextOf("metadata", "name"))
@@ -44,7 +44,7 @@ func (f *Fleet) unmask(ctx context.Context, documents ...*tree.Node) error {
 	return err
 }
 
-func (f *Fleet) unmaskDocument(doc *tree.Node, stored []*tree.Node) (problems problem.List) {
+func (f *Fleet) unmaskDocument(doc *v1.Node, stored []*v1.Node) (problems v1.Problems) {
 	for pointer, node := range maskedIn(doc) {
 		text, found := f.textBehind(node.Text, pointer, stored)
 		switch {
@@ -64,7 +64,7 @@ func (f *Fleet) unmaskDocument(doc *tree.Node, stored []*tree.Node) (problems pr
 }
 
 // maskedIn returns the masked texts of a document, by their pointers in its spec.
-func maskedIn(doc *tree.Node) map[string]*tree.Node {
+func maskedIn(doc *v1.Node) map[string]*v1.Node {
 	kind, spec := doc.TextOf("kind"), doc.Get("spec").Without("records")
 	if kind == "Cluster" {
 		spec = spec.Without("values", "title")
@@ -72,7 +72,7 @@ func maskedIn(doc *tree.Node) map[string]*tree.Node {
 	if spec == nil || kind == "TemplateTest" {
 		return nil
 	}
-	masked := map[string]*tree.Node{}
+	masked := map[string]*v1.Node{}
 	for pointer, node := range spec.Walk() {
 		text := node.Text
 		if kind == "ClusterProfile" && profile.IsAddress(pointer) {
@@ -81,7 +81,7 @@ func maskedIn(doc *tree.Node) map[string]*tree.Node {
 		if node.TextOf("format") == "password" && node.TextOf("default") == form.HiddenDefault {
 			masked[pointer+"/default"] = node.Get("default")
 		}
-		if strings.Contains(text, hiddenPrefix) || !mayBeHidden(pointer, node) && redact.IsMasked(text) {
+		if strings.Contains(text, hiddenPrefix) || !mayBeHidden(pointer, node) && v1.IsRedacted(text) {
 			masked[pointer] = node
 		}
 	}
@@ -89,13 +89,13 @@ func maskedIn(doc *tree.Node) map[string]*tree.Node {
 }
 
 // mayBeHidden reports whether a text is of those that are hidden whole.
-func mayBeHidden(pointer string, node *tree.Node) bool {
+func mayBeHidden(pointer string, node *v1.Node) bool {
 	return node.Key == "body" || node.Key == "patch" || node.Key == "archive" || strings.Contains(pointer, "/module/files/")
 }
 
 // textBehind finds the stored text that a masked one stands for: that in the same place, or else the only one.
-func (f *Fleet) textBehind(masked, pointer string, stored []*tree.Node) (text string, found bool) {
-	stands := func(text string) bool { return redact.URLs(text) == masked || redact.Address(text) == masked }
+func (f *Fleet) textBehind(masked, pointer string, stored []*v1.Node) (text string, found bool) {
+	stands := func(text string) bool { return v1.RedactURLs(text) == masked || redact.Address(text) == masked }
 	if strings.Contains(masked, hiddenPrefix) {
 		stands = func(text string) bool { return f.placeholder(text) == strings.TrimSpace(masked) }
 	}
@@ -103,7 +103,7 @@ func (f *Fleet) textBehind(masked, pointer string, stored []*tree.Node) (text st
 	for _, spec := range stored {
 		for place, node := range spec.Walk() {
 			switch {
-			case node.Kind != tree.String || node.Text != masked && !stands(node.Text):
+			case node.Kind != v1.StringNode || node.Text != masked && !stands(node.Text):
 			case place == pointer:
 				return node.Text, true
 			case !slices.Contains(elsewhere, node.Text):
@@ -118,8 +118,8 @@ func (f *Fleet) textBehind(masked, pointer string, stored []*tree.Node) (text st
 }
 
 // storedSpecs returns the specs that a document may have been read from, the likeliest first.
-func (f *Fleet) storedSpecs(tx *store.Tx, doc *tree.Node) (specs []*tree.Node, err error) {
-	add := func(spec any) { specs = append(specs, tree.From(spec, problem.Position{})) }
+func (f *Fleet) storedSpecs(tx *store.Tx, doc *v1.Node) (specs []*v1.Node, err error) {
+	add := func(spec any) { specs = append(specs, tree.From(spec, v1.Position{})) }
 	name := doc.TextOf("metadata", "name")
 	switch doc.TextOf("kind") {
 	case "Cluster":
@@ -129,7 +129,7 @@ func (f *Fleet) storedSpecs(tx *store.Tx, doc *tree.Node) (specs []*tree.Node, e
 		} else if err != nil {
 			return nil, err
 		}
-		add(document.ClusterSpec{Groups: stored.Spec.Groups, Patches: stored.Spec.Patches})
+		add(v1.ClusterSpec{Groups: stored.Spec.Groups, Patches: stored.Spec.Patches})
 	case "Template":
 		versions, err := tx.Templates()
 		if err != nil {
@@ -146,16 +146,16 @@ func (f *Fleet) storedSpecs(tx *store.Tx, doc *tree.Node) (specs []*tree.Node, e
 		if stored == nil {
 			return nil, err
 		}
-		add(document.CatalogSpec{Fields: stored.Fields})
+		add(v1.CatalogSpec{Fields: stored.Fields})
 	case "ClusterProfile":
 		documents, err := tx.Documents()
 		if err != nil {
 			return nil, err
 		}
-		if stored := (plan.Ref{Kind: plan.Profile, Name: name}).Find(documents); stored != nil {
+		if stored := plan.FindDocument((v1.DocumentRef{Kind: v1.KindProfile, Name: name}), documents); stored != nil {
 			add(stored.Content())
 		}
-		if defaults := f.Config.Profiles.Defaults; name == document.DefaultProfile && defaults != nil { // It is shown filled in.
+		if defaults := f.Config.Profiles.Defaults; name == v1.DefaultProfile && defaults != nil { // It is shown filled in.
 			add(defaults.Spec)
 		}
 	}

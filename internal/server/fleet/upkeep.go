@@ -33,7 +33,7 @@ func (f *Fleet) DropHistory(ctx context.Context, keep time.Duration) error {
 }
 
 // Reseal encrypts all that is stored with the first key, so that the others can be dropped.
-func (f *Fleet) Reseal(ctx context.Context) (*v1.Resealed, error) {
+func (f *Fleet) Reseal(ctx context.Context) (*v1.KeyRotationResult, error) {
 	if err := f.May(auth.Govern); err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (f *Fleet) Reseal(ctx context.Context) (*v1.Resealed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &v1.Resealed{Values: values}, f.write(ctx, auth.Govern, func(c *change) error {
+	return &v1.KeyRotationResult{Values: values}, f.write(ctx, auth.Govern, func(c *change) error {
 		return c.auditIn(auth.Everywhere, "rotate key", "installation", "", changed("values", nil, values))
 	})
 }

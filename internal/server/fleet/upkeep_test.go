@@ -14,7 +14,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
@@ -96,14 +95,14 @@ func TestARestoreHoldsEveryClusterUntilAnAdminLetsItGo(t *testing.T) {
 	ahead := s.release("prod")
 	must(store.Restore(ctx, file, s.database, must(seal.New(s.keys)), true))
 
-	poll := v1.Poll{Stamp: ahead.Stamp, Site: "prod", Cluster: ahead.UUID, Applied: ahead.Plan}
+	poll := v1.PollRequest{ReleaseID: ahead.ReleaseID, ClusterUID: "prod", Cluster: ahead.UUID, Applied: ahead.Plan}
 	s.pass(time.Minute)
 	if release := must(s.poll(s.online["prod"], poll)); release != nil || !s.status("prod").Held {
 		t.Fatalf("a held cluster has got %+v", release)
 	}
-	s.stands(id, rollout.Progressing, "paused", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "paused", "Released Pending")
 	must(s.run(v1.Change{Unhold: &v1.Unhold{Clusters: []string{"prod"}}}))
-	if release := must(s.poll(s.online["prod"], poll)); !release.After(ahead.Stamp) || release.Epoch == ahead.Epoch || release.Continues || !s.status("dev").Held {
+	if release := must(s.poll(s.online["prod"], poll)); !release.After(ahead.ReleaseID) || release.Epoch == ahead.Epoch || release.Continues || !s.status("dev").Held {
 		t.Errorf("got %+v", release)
 	}
 	s.expectReleased("prod", "old")
@@ -149,7 +148,7 @@ func TestPruningKeepsWhatIsRecentOrNeeded(t *testing.T) {
 func TestClustersAreFilteredSortedAndPaged(t *testing.T) {
 	s := running(t, "", "dev1", "dev2", "prod1", "prod2")
 	must(s.try(cluster("bare", "v: 1"), onVersion(2, member("dev2", "v: 1"))))
-	s.tell(v1.Report{Sync: v1.Failed}, "prod1")
+	s.tell(v1.Report{Sync: v1.SyncFailed}, "prod1")
 	for want, search := range map[string]v1.ClusterSearch{
 		"5 [bare dev1] [dev2 prod1] [prod2]": {},
 		"5 [dev2 prod2] [prod1 dev1] [bare]": {Sort: "-template"},

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
 )
 
 func TestADraftIsTriedOnEveryCluster(t *testing.T) {
@@ -58,7 +57,7 @@ func TestAClusterMovesToAnyVersionOfAnyTemplate(t *testing.T) {
 	}
 	move(upgradeTo(3), "hunter2 Large basic", "[]")
 	move(upgradeTo(1), "hunter2 Big", "[{{downgrade the version goes down, from t v3 to v1} [a]}]")
-	move(v1.Change{Upgrade: &v1.Upgrade{From: "t", To: document.TemplateRef{Name: "other", Version: 1}}}, "other Big",
+	move(v1.Change{Upgrade: &v1.Upgrade{From: "t", To: v1.TemplateRef{Name: "other", Version: 1}}}, "other Big",
 		"[{{templateChanged the template changes from t v1 to other v1} [a]} {{valueDropped the value of pw is dropped: other v1 has no such parameter} [a]}]")
 	s.refused(second(s.run(upgradeTo(3))), "no such cluster")
 	s.refused(second(s.run(upgradeTo(4))), "no version 4")
@@ -66,14 +65,14 @@ func TestAClusterMovesToAnyVersionOfAnyTemplate(t *testing.T) {
 
 func TestAWithdrawnVersionKeepsItsClustersAndTakesNoOthers(t *testing.T) {
 	s := newServer(t)
-	first := document.TemplateRef{Name: "t", Version: 1}
+	first := v1.TemplateRef{Name: "t", Version: 1}
 	s.apply(simple, simpleV2, cluster("a", "v: 1"), onVersion(2, cluster("b", "v: 1")))
 	reviewed := s.propose(cluster("late", "v: 1"))
 	s.ok(s.SetWithdrawn(t.Context(), first, true))
 	s.apply(simple, cluster("a", "v: 2"))
 	s.refused(second(s.try(cluster("new", "v: 1"))), "t v1 is withdrawn")
 	s.refused(second(s.run(upgradeTo(1))), "cluster b: t v1 is withdrawn")
-	s.refused(second(s.Start(t.Context(), reviewed, v1.Start{})), "has been withdrawn")
+	s.refused(second(s.Start(t.Context(), reviewed, v1.StartOptions{})), "has been withdrawn")
 	s.ok(s.SetWithdrawn(t.Context(), first, false))
 	s.apply(cluster("new", "v: 1"))
 }

@@ -7,9 +7,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 const canaryFirst = "waves: [{name: canary, selector: {matchLabels: {env: dev}}}]"
@@ -50,18 +47,18 @@ func (s *server) tell(report v1.Report, clusters ...string) {
 		if s.online[name] == "" {
 			s.online[name] = s.token(name)
 		}
-		report.Release = must(s.poll(s.online[name], v1.Poll{Site: name})).Stamp
+		report.Release = must(s.poll(s.online[name], v1.PollRequest{ClusterUID: name})).ReleaseID
 		s.ok(must(s.as(s.online[name])).Report(report))
 	}
 	s.ok(s.CatchUp(s.t.Context()))
 }
 
 func (s *server) healthy(clusters ...string) {
-	s.tell(v1.Report{Sync: v1.Synced, Health: health.Healthy}, clusters...)
+	s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthHealthy}, clusters...)
 }
 
 func (s *server) broken(clusters ...string) {
-	s.tell(v1.Report{Sync: v1.Synced, Health: health.Degraded, Message: "it crashes"}, clusters...)
+	s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthDegraded, Message: "it crashes"}, clusters...)
 	s.pass(time.Minute)
 }
 
@@ -71,7 +68,7 @@ func (s *server) pass(d time.Duration) {
 		s.now = s.now.Add(min(30*time.Second, end.Sub(s.now)))
 		s.ok(s.CatchUp(s.t.Context()))
 		for name, token := range s.online {
-			must(s.poll(token, v1.Poll{Site: name}))
+			must(s.poll(token, v1.PollRequest{ClusterUID: name}))
 		}
 		s.ok(s.CatchUp(s.t.Context()))
 	}
@@ -83,7 +80,7 @@ func (s *server) run(request v1.Change) (*v1.Plan, error) {
 }
 
 func upgradeTo(version int) v1.Change {
-	return v1.Change{Upgrade: &v1.Upgrade{To: document.TemplateRef{Name: "t", Version: version}}}
+	return v1.Change{Upgrade: &v1.Upgrade{To: v1.TemplateRef{Name: "t", Version: version}}}
 }
 
 func (s *server) upgrade() string { return must(s.run(upgradeTo(2))).ID }
@@ -91,7 +88,7 @@ func (s *server) upgrade() string { return must(s.run(upgradeTo(2))).ID }
 func (s *server) undo(id string) (*v1.Plan, error) { return s.run(v1.Change{Undo: id}) }
 
 // stands checks a rollout's state, a part of its reason, and the stages of its clusters in order.
-func (s *server) stands(id string, state rollout.State, reason, stages string) {
+func (s *server) stands(id string, state v1.RolloutState, reason, stages string) {
 	s.t.Helper()
 	r := must(s.Rollout(s.t.Context(), id))
 	var got []string

@@ -6,26 +6,22 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 func TestAWavePassesOnlyOnHealthForTheNewRelease(t *testing.T) {
 	s := running(t, canaryFirst, "dev", "prod")
-	old := v1.Report{Release: s.release("dev").Stamp, Sync: v1.Synced, Health: health.Healthy}
+	old := v1.Report{Release: s.release("dev").ReleaseID, Sync: v1.SyncSynced, Health: v1.HealthHealthy}
 	id := s.upgrade()
 	s.ok(must(s.as(s.online["dev"])).Report(old))
 	s.pass(time.Minute)
-	s.stands(id, rollout.Progressing, "wave canary waits for cluster dev", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "wave canary waits for cluster dev", "Released Pending")
 	s.expectReleased("prod", "old")
 
 	s.healthy("dev")
-	s.stands(id, rollout.Progressing, "wave rest waits", "Passed Released")
+	s.stands(id, v1.RolloutStateProgressing, "wave rest waits", "Passed Released")
 	s.expectReleased("prod", "old on v2")
 	s.healthy("prod")
-	s.stands(id, rollout.Completed, "2 of 2 clusters passed", "Passed Passed")
+	s.stands(id, v1.RolloutStateCompleted, "2 of 2 clusters passed", "Passed Passed")
 	if p := must(s.StoredPlan(t.Context(), id)); p.State != v1.PlanReleased || s.status("prod").OpenPlan != "" {
 		t.Errorf("got %+v", p)
 	}
@@ -35,10 +31,10 @@ func TestBatchesFollowEachOther(t *testing.T) {
 	s := running(t, "waves: [{name: all, batch: 34%}]", "a1", "a2", "a3", "a4", "a5")
 	id := s.upgrade()
 	s.healthy("a1")
-	s.stands(id, rollout.Progressing, "a2", "Passed Released Pending Pending Pending")
+	s.stands(id, v1.RolloutStateProgressing, "a2", "Passed Released Pending Pending Pending")
 	s.restart()
 	s.healthy("a2")
-	s.stands(id, rollout.Progressing, "a3, a4", "Passed Passed Released Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "a3, a4", "Passed Passed Released Released Pending")
 }
 
 func TestHarmHaltsARollout(t *testing.T) {
@@ -48,9 +44,9 @@ func TestHarmHaltsARollout(t *testing.T) {
 		reason string
 	}{
 		"degraded":      {func(s *server) { s.broken("dev") }, "it crashes"},
-		"refused":       {func(s *server) { s.tell(v1.Report{Sync: v1.Failed, Message: "forbidden"}, "dev") }, "forbidden"},
-		"never healthy": {func(s *server) { s.tell(v1.Report{Sync: v1.Synced, Health: health.Progressing}, "dev") }, "not synced and healthy after 5m"},
-		"drifted":       {func(s *server) { s.tell(v1.Report{Sync: v1.Drifted, Health: health.Healthy}, "dev") }, "not synced and healthy after 5m"},
+		"refused":       {func(s *server) { s.tell(v1.Report{Sync: v1.SyncFailed, Message: "forbidden"}, "dev") }, "forbidden"},
+		"never healthy": {func(s *server) { s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthProgressing}, "dev") }, "not synced and healthy after 5m"},
+		"drifted":       {func(s *server) { s.tell(v1.Report{Sync: v1.SyncDrifted, Health: v1.HealthHealthy}, "dev") }, "not synced and healthy after 5m"},
 		"cut off as it applies": {func(s *server) {
 			s.pass(time.Second)
 			delete(s.online, "dev")
@@ -59,7 +55,7 @@ func TestHarmHaltsARollout(t *testing.T) {
 			for range 6 {
 				s.healthy("dev")
 				s.pass(time.Minute)
-				s.tell(v1.Report{Sync: v1.Synced, Health: health.Progressing}, "dev")
+				s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthProgressing}, "dev")
 				s.pass(3 * time.Minute)
 			}
 		}, "does not stay healthy"},
@@ -79,7 +75,7 @@ func TestHarmHaltsARollout(t *testing.T) {
 			id := s.upgrade()
 			test.harm(s)
 			s.pass(12 * time.Minute)
-			s.stands(id, rollout.Halted, test.reason, "Failed Pending")
+			s.stands(id, v1.RolloutStateHalted, test.reason, "Failed Pending")
 			s.expectVersions(map[string]int{"dev": 2, "prod": 1})
 		})
 	}
@@ -90,23 +86,23 @@ func TestASoakStartsAgainAfterARelapse(t *testing.T) {
 	id := s.upgrade()
 	s.healthy("dev")
 	s.pass(6 * time.Minute)
-	s.tell(v1.Report{Sync: v1.Failed}, "dev") // For less than the grace.
-	s.stands(id, rollout.Progressing, "holding", "Released Pending")
+	s.tell(v1.Report{Sync: v1.SyncFailed}, "dev") // For less than the grace.
+	s.stands(id, v1.RolloutStateProgressing, "holding", "Released Pending")
 	s.healthy("dev")
 	s.pass(9 * time.Minute)
-	s.stands(id, rollout.Progressing, "soaks until", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "soaks until", "Released Pending")
 	s.pass(90 * time.Second)
-	s.stands(id, rollout.Progressing, "wave rest", "Passed Released")
+	s.stands(id, v1.RolloutStateProgressing, "wave rest", "Passed Released")
 }
 
 func TestACanaryThatFailsLaterStillHalts(t *testing.T) {
 	s := running(t, "waves: [{name: canary, selector: {matchLabels: {env: dev}}}, {name: prod, batch: 1}]", "dev", "prod1", "prod2")
 	id := s.upgrade()
 	s.healthy("dev")
-	s.tell(v1.Report{Sync: v1.Synced, Health: health.Degraded}, "dev")
+	s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthDegraded}, "dev")
 	s.healthy("prod1")
 	s.pass(time.Minute)
-	s.stands(id, rollout.Halted, "cluster dev failed", "Failed Passed Pending")
+	s.stands(id, v1.RolloutStateHalted, "cluster dev failed", "Failed Passed Pending")
 }
 
 func TestFailuresWithinTheBudgetDoNotHalt(t *testing.T) {
@@ -114,9 +110,9 @@ func TestFailuresWithinTheBudgetDoNotHalt(t *testing.T) {
 	id := s.upgrade()
 	s.broken("a1")
 	s.healthy("a2")
-	s.stands(id, rollout.Progressing, "a3", "Failed Passed Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "a3", "Failed Passed Released Pending")
 	s.broken("a3")
-	s.stands(id, rollout.Halted, "clusters a1, a3 failed in wave all, and the policy allows 1 failure", "Failed Passed Failed Pending")
+	s.stands(id, v1.RolloutStateHalted, "clusters a1, a3 failed in wave all, and the policy allows 1 failure", "Failed Passed Failed Pending")
 }
 
 func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
@@ -134,7 +130,7 @@ func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
 	for name, test := range map[string]struct{ leave, comeBack func(*server) }{
 		"offline since": {func(s *server) { delete(s.online, "a2"); s.pass(4 * time.Minute) }, func(s *server) { s.healthy("a2") }},
 		"paused in the cluster": {
-			func(s *server) { s.tell(v1.Report{Sync: v1.Synced, Health: health.Healthy, Paused: true}, "a2") },
+			func(s *server) { s.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthHealthy, Paused: true}, "a2") },
 			func(s *server) { s.healthy("a2") },
 		},
 		"paused": {
@@ -145,14 +141,14 @@ func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
 		t.Run(name+", wait", func(t *testing.T) {
 			s, id := start(t, "wait", test.leave)
 			s.pass(20 * time.Minute)
-			s.stands(id, rollout.Progressing, "waits for cluster a2 ("+name[:len("paused")], "Passed Pending Passed Passed Passed")
+			s.stands(id, v1.RolloutStateProgressing, "waits for cluster a2 ("+name[:len("paused")], "Passed Pending Passed Passed Passed")
 			test.comeBack(s)
 			s.healthy("a2")
-			s.stands(id, rollout.Completed, "5 of 5", "Passed Passed Passed Passed Passed")
+			s.stands(id, v1.RolloutStateCompleted, "5 of 5", "Passed Passed Passed Passed Passed")
 		})
 		t.Run(name+", skip", func(t *testing.T) {
 			s, id := start(t, "skip", test.leave)
-			s.stands(id, rollout.Completed, "4 of 5 clusters passed; cluster a2 skipped", "Passed Skipped Passed Passed Passed")
+			s.stands(id, v1.RolloutStateCompleted, "4 of 5 clusters passed; cluster a2 skipped", "Passed Skipped Passed Passed Passed")
 			test.comeBack(s)
 			s.expectVersions(map[string]int{"a2": 1})
 		})
@@ -161,9 +157,9 @@ func TestAClusterThatIsAwayIsWaitedForOrSkippedByName(t *testing.T) {
 
 func TestAClusterThatNeverFetchesItsReleaseIsOfflineNotFailed(t *testing.T) {
 	for rule, want := range map[string]struct {
-		state  rollout.State
+		state  v1.RolloutState
 		stages string
-	}{"wait": {rollout.Progressing, "Released Passed"}, "skip": {rollout.Completed, "Skipped Passed"}} {
+	}{"wait": {v1.RolloutStateProgressing, "Released Passed"}, "skip": {v1.RolloutStateCompleted, "Skipped Passed"}} {
 		t.Run(rule, func(t *testing.T) {
 			s := running(t, "timeout: 1m, offline: "+rule, "a1", "a2")
 			delete(s.online, "a1")
@@ -178,13 +174,13 @@ func TestAClusterThatNeverFetchesItsReleaseIsOfflineNotFailed(t *testing.T) {
 func TestTheServersOwnDowntimeFailsAndSkipsNobody(t *testing.T) {
 	s := running(t, "offline: skip, timeout: 5m, "+canaryFirst, "dev", "prod")
 	id := s.upgrade()
-	s.tell(v1.Report{Sync: v1.Progressing}, "dev")
+	s.tell(v1.Report{Sync: v1.SyncProgressing}, "dev")
 	s.now = s.now.Add(time.Hour)
 	s.restart()
 	s.healthy("dev")
-	s.stands(id, rollout.Progressing, "waits for cluster prod", "Passed Pending")
+	s.stands(id, v1.RolloutStateProgressing, "waits for cluster prod", "Passed Pending")
 	s.pass(time.Second)
-	s.stands(id, rollout.Progressing, "", "Passed Released")
+	s.stands(id, v1.RolloutStateProgressing, "", "Passed Released")
 }
 
 func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
@@ -217,7 +213,7 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 			return id
 		},
 		"resumed while it still fails": func(s *server) string {
-			return must(s.ResumeRollout(s.t.Context(), halt(s), v1.Resume{})).ID
+			return must(s.ResumeRollout(s.t.Context(), halt(s), v1.ResumeOptions{})).ID
 		},
 		"the same files are applied again": func(s *server) string {
 			halt(s)
@@ -237,12 +233,12 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 		"it passed, and broke after an abort": func(s *server) string {
 			id := must(s.PauseRollout(s.t.Context(), s.upgrade())).ID
 			s.healthy("dev")
-			must(s.AbortRollout(s.t.Context(), id, v1.Abort{}))
+			must(s.AbortRollout(s.t.Context(), id, v1.AbortOptions{}))
 			s.broken("dev")
 			return s.upgrade()
 		},
 		"production alone is moved after an abort": func(s *server) string {
-			must(s.AbortRollout(s.t.Context(), halt(s), v1.Abort{}))
+			must(s.AbortRollout(s.t.Context(), halt(s), v1.AbortOptions{}))
 			return must(s.try(onVersion(2, member("prod", "v: other")))).ID
 		},
 	} {
@@ -250,11 +246,11 @@ func TestACanaryThatHasNotPassedProtectsProduction(t *testing.T) {
 			s := running(t, "offline: skip, "+canaryFirst, "dev", "prod")
 			id := try(s)
 			s.pass(time.Minute)
-			if r := must(s.Rollout(t.Context(), id)); r.State != rollout.Halted || !strings.Contains(r.Reason, "dev") {
+			if r := must(s.Rollout(t.Context(), id)); r.State != v1.RolloutStateHalted || !strings.Contains(r.Reason, "dev") {
 				t.Fatalf("got %+v", r)
 			}
 			s.expectVersions(map[string]int{"prod": 1})
-			must(s.ResumeRollout(t.Context(), id, v1.Resume{Force: true}))
+			must(s.ResumeRollout(t.Context(), id, v1.ResumeOptions{Force: true}))
 			s.expectVersions(map[string]int{"prod": 2})
 		})
 	}
@@ -271,9 +267,9 @@ func TestAnEditDuringAHaltDoesNotCarryTheNewVersion(t *testing.T) {
 		t.Errorf("got %q", edit.Notes)
 	}
 	s.healthy("dev")
-	s.stands(id, rollout.Halted, "", "Failed Dropped Pending")
-	must(s.ResumeRollout(t.Context(), id, v1.Resume{}))
-	s.stands(id, rollout.Progressing, "prod2", "Passed Dropped Released")
+	s.stands(id, v1.RolloutStateHalted, "", "Failed Dropped Pending")
+	must(s.ResumeRollout(t.Context(), id, v1.ResumeOptions{}))
+	s.stands(id, v1.RolloutStateProgressing, "prod2", "Passed Dropped Released")
 }
 
 func TestAFixSupersedesAHaltedRollout(t *testing.T) {
@@ -282,8 +278,8 @@ func TestAFixSupersedesAHaltedRollout(t *testing.T) {
 	s.broken("dev")
 	fix := must(s.try(onVersion(2, member("dev", "v: mended")), onVersion(2, member("prod", "v: mended")))).ID
 	s.healthy("dev")
-	s.stands(id, rollout.Superseded, "newer plans", "Failed Dropped")
-	s.stands(fix, rollout.Progressing, "prod", "Passed Released")
+	s.stands(id, v1.RolloutStateSuperseded, "newer plans", "Failed Dropped")
+	s.stands(fix, v1.RolloutStateProgressing, "prod", "Passed Released")
 }
 
 func TestAGateOpensForOneWave(t *testing.T) {
@@ -293,11 +289,11 @@ func TestAGateOpensForOneWave(t *testing.T) {
 	s.refused(second(s.approve(id)), "is rolling out")
 	s.healthy("dev")
 	s.pass(time.Minute)
-	s.stands(id, rollout.Gated, "wave stage waits for approval", "Passed Pending Pending")
+	s.stands(id, v1.RolloutStateWaiting, "wave stage waits for approval", "Passed Pending Pending")
 	must(s.Approve(t.Context(), id, v1.Approval{Wave: "stage"}))
 	s.healthy("stage")
 	s.refused(second(s.Approve(t.Context(), id, v1.Approval{Wave: "stage"})), "waits at wave prod")
-	s.stands(id, rollout.Gated, "wave prod", "Passed Passed Pending")
+	s.stands(id, v1.RolloutStateWaiting, "wave prod", "Passed Passed Pending")
 }
 
 func TestAClustersWaveGoesByTheLabelsThatItHas(t *testing.T) {
@@ -316,10 +312,10 @@ func TestReleasesWaitForAWindow(t *testing.T) {
 	s.now = at0100.Add(55 * time.Minute)
 	s.healthy("dev", "prod")
 	id := s.upgrade()
-	s.stands(id, rollout.Progressing, "window that opens at 2030-01-07T02:00:00+01:00", "Pending Pending")
+	s.stands(id, v1.RolloutStateProgressing, "window that opens at 2030-01-07T02:00:00+01:00", "Pending Pending")
 	s.pass(16 * time.Minute)
 	s.healthy("dev")
-	s.stands(id, rollout.Progressing, "window that opens at 2030-01-08T02:00:00+01:00", "Passed Pending")
+	s.stands(id, v1.RolloutStateProgressing, "window that opens at 2030-01-08T02:00:00+01:00", "Passed Pending")
 
 	s.apply(member("new", "v: 1"))
 	must(s.undo(id))
@@ -346,13 +342,13 @@ func TestPauseResumeAndAbort(t *testing.T) {
 	id, ctx := s.upgrade(), t.Context()
 	must(s.PauseRollout(ctx, id))
 	s.healthy("a1")
-	s.stands(id, rollout.Paused, "paused by admin", "Passed Pending Pending")
-	must(s.ResumeRollout(ctx, id, v1.Resume{}))
-	must(s.AbortRollout(ctx, id, v1.Abort{}))
+	s.stands(id, v1.RolloutStatePaused, "paused by admin", "Passed Pending Pending")
+	must(s.ResumeRollout(ctx, id, v1.ResumeOptions{}))
+	must(s.AbortRollout(ctx, id, v1.AbortOptions{}))
 	s.healthy("a2")
-	s.stands(id, rollout.Aborted, "aborted by admin", "Passed Released Dropped")
+	s.stands(id, v1.RolloutStateAborted, "aborted by admin", "Passed Released Dropped")
 	s.expectVersions(map[string]int{"a2": 2, "a3": 1})
-	s.refused(second(s.ResumeRollout(ctx, id, v1.Resume{})), "has ended")
+	s.refused(second(s.ResumeRollout(ctx, id, v1.ResumeOptions{})), "has ended")
 	if p := must(s.StoredPlan(ctx, id)); p.State != v1.PlanAborted || s.status("a3").OpenPlan != "" || len(p.Rollout.Log) != 3 {
 		t.Errorf("got %+v", p)
 	}
@@ -363,22 +359,22 @@ func TestARolloutKeepsThePolicyThatItBeganWith(t *testing.T) {
 	request := upgradeTo(2)
 	id := must(s.Plan(t.Context(), request)).ID
 	s.apply(policy(canaryFirst))
-	must(s.Start(t.Context(), id, v1.Start{}))
-	s.ok(s.DeleteDocument(t.Context(), plan.Ref{Kind: plan.Policy, Name: "default"}))
+	must(s.Start(t.Context(), id, v1.StartOptions{}))
+	s.ok(s.DeleteDocument(t.Context(), v1.DocumentRef{Kind: v1.KindPolicy, Name: "default"}))
 	s.pass(time.Minute)
-	s.stands(id, rollout.Progressing, "canary", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "canary", "Released Pending")
 	request.Policy = "none"
 	s.refused(second(s.run(request)), `no rollout policy "none"`)
 }
 
 func TestWithdrawingAVersionHaltsItsRollout(t *testing.T) {
 	s := running(t, canaryFirst, "dev", "prod")
-	id, v2 := s.upgrade(), document.TemplateRef{Name: "t", Version: 2}
+	id, v2 := s.upgrade(), v1.TemplateRef{Name: "t", Version: 2}
 	s.ok(s.SetWithdrawn(t.Context(), v2, true))
 	s.healthy("dev")
-	s.stands(id, rollout.Halted, "t v2 has been withdrawn", "Passed Pending")
+	s.stands(id, v1.RolloutStateHalted, "t v2 has been withdrawn", "Passed Pending")
 	s.ok(s.SetWithdrawn(t.Context(), v2, false))
-	must(s.ResumeRollout(t.Context(), id, v1.Resume{}))
+	must(s.ResumeRollout(t.Context(), id, v1.ResumeOptions{}))
 	s.expectVersions(map[string]int{"prod": 2})
 }
 
@@ -387,12 +383,12 @@ func TestADifferenceInAReportedGroupFailsNoWave(t *testing.T) {
 	s.apply(strings.Replace(template(3, "{key: v, type: string}", "", ""), "groups: [", `groups: [{name: audit, mode: report, body: ""}, `, 1))
 	id := must(s.run(upgradeTo(3))).ID
 	drift := func(group string) {
-		s.tell(v1.Report{Sync: v1.Drifted, Health: health.Healthy, Objects: []v1.ObjectStatus{{Group: group, Result: v1.Differs}}}, "dev")
+		s.tell(v1.Report{Sync: v1.SyncDrifted, Health: v1.HealthHealthy, Objects: []v1.ObjectStatus{{Group: group, Result: v1.ResultDiffers}}}, "dev")
 	}
 	drift("main")
-	s.stands(id, rollout.Progressing, "", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "", "Released Pending")
 	drift("audit")
-	s.stands(id, rollout.Progressing, "", "Passed Released")
+	s.stands(id, v1.RolloutStateProgressing, "", "Passed Released")
 }
 
 func TestAValueThatHasHaltedDoesNotPassWithTheNextMerge(t *testing.T) {
@@ -402,7 +398,7 @@ func TestAValueThatHasHaltedDoesNotPassWithTheNextMerge(t *testing.T) {
 	var id string
 	for _, prod := range []string{"v: bad too", "v: worse"} {
 		id = must(s.try(member("dev", "v: bad"), member("prod", prod))).ID
-		s.stands(id, rollout.Halted, "cluster dev failed", "Failed Pending")
+		s.stands(id, v1.RolloutStateHalted, "cluster dev failed", "Failed Pending")
 	}
 	s.refused(second(s.undo(id)), "slipway rollout undo "+first)
 
@@ -412,7 +408,7 @@ func TestAValueThatHasHaltedDoesNotPassWithTheNextMerge(t *testing.T) {
 	s.expectReleased("prod", "old")
 
 	s.healthy("dev")
-	s.stands(first, rollout.Superseded, "", "Failed Dropped")
+	s.stands(first, v1.RolloutStateSuperseded, "", "Failed Dropped")
 }
 
 func TestRunningAnUpgradeAgainLosesNeitherTheCanaryNorAPause(t *testing.T) {
@@ -421,12 +417,12 @@ func TestRunningAnUpgradeAgainLosesNeitherTheCanaryNorAPause(t *testing.T) {
 	s.healthy("dev")
 	again := s.upgrade()
 	s.pass(time.Second)
-	s.stands(first, rollout.Superseded, "", "Passed Dropped")
+	s.stands(first, v1.RolloutStateSuperseded, "", "Passed Dropped")
 	must(s.PauseRollout(t.Context(), again))
 	third := s.upgrade()
-	s.stands(third, rollout.Paused, again, "Passed Pending")
+	s.stands(third, v1.RolloutStatePaused, again, "Passed Pending")
 	s.broken("dev")
-	s.stands(third, rollout.Halted, "dev", "Failed Pending")
+	s.stands(third, v1.RolloutStateHalted, "dev", "Failed Pending")
 }
 
 func TestAResumeFindsTheCanaryThatHasComeBack(t *testing.T) {
@@ -436,7 +432,7 @@ func TestAResumeFindsTheCanaryThatHasComeBack(t *testing.T) {
 			s.ok(s.SetPaused(t.Context(), "dev", true))
 			p := must(s.run(upgradeTo(2)))
 			s.ok(s.SetPaused(t.Context(), "dev", false))
-			if r := must(s.ResumeRollout(t.Context(), p.ID, v1.Resume{})); p.Rollout.State != rollout.Halted || r.Clusters[0].Stage != rollout.Released {
+			if r := must(s.ResumeRollout(t.Context(), p.ID, v1.ResumeOptions{})); p.Rollout.State != v1.RolloutStateHalted || r.Clusters[0].Stage != v1.StageReleased {
 				t.Errorf("got %+v, then %+v", p.Rollout, r)
 			}
 		})
@@ -450,15 +446,15 @@ func TestTimersNeedNoCallsToFire(t *testing.T) {
 		s.now = s.now.Add(d)
 		s.ok(s.CatchUp(t.Context()))
 	}
-	s.tell(v1.Report{Sync: v1.Progressing}, "a")
+	s.tell(v1.Report{Sync: v1.SyncProgressing}, "a")
 	tick(time.Minute)
-	s.stands(id, rollout.Halted, "after 1m", "Failed")
-	must(s.ResumeRollout(t.Context(), id, v1.Resume{}))
+	s.stands(id, v1.RolloutStateHalted, "after 1m", "Failed")
+	must(s.ResumeRollout(t.Context(), id, v1.ResumeOptions{}))
 	tick(59 * time.Second)
-	s.stands(id, rollout.Progressing, "", "Released") // A resume gives it a new timeout.
+	s.stands(id, v1.RolloutStateProgressing, "", "Released") // A resume gives it a new timeout.
 
 	s.healthy("a")
-	poll := v1.Poll{Stamp: s.release("a").Stamp, Site: "a", Wait: 3600}
+	poll := v1.PollRequest{ReleaseID: s.release("a").ReleaseID, ClusterUID: "a", Wait: 3600}
 	tick(time.Second)
 	asked := make(chan *v1.Release)
 	go func() { asked <- must(s.poll(s.online["a"], poll)) }()
@@ -468,17 +464,17 @@ func TestTimersNeedNoCallsToFire(t *testing.T) {
 	tick(time.Minute)
 	<-asked // The end of the soak has ended the poll, so that the agent calls again.
 	s.pass(time.Second)
-	s.stands(id, rollout.Completed, "", "Passed")
+	s.stands(id, v1.RolloutStateCompleted, "", "Passed")
 }
 
 func TestApprovingAPlanOpensItsFirstWave(t *testing.T) {
 	s := running(t, "waves: [{name: all, approval: manual}]", "a")
-	s.stands(must(s.approve(s.expect(v1.PlanWaiting, manual(member("a", "v: new"))).ID)).ID, rollout.Progressing, "", "Released")
+	s.stands(must(s.approve(s.expect(v1.PlanWaiting, manual(member("a", "v: new"))).ID)).ID, v1.RolloutStateProgressing, "", "Released")
 }
 
 func TestAnUpgradeLeavesOtherChangesToClustersOnThatVersion(t *testing.T) {
 	s := running(t, canaryFirst, "dev", "prod")
 	id := must(s.try(member("dev", "v: new"), member("prod", "v: new"))).ID
 	must(s.run(upgradeTo(1)))
-	s.stands(id, rollout.Progressing, "", "Released Pending")
+	s.stands(id, v1.RolloutStateProgressing, "", "Released Pending")
 }

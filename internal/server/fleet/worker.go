@@ -69,11 +69,11 @@ func (w *worker) take(c *change) error {
 	if first.State == v1.TaskRunning {
 		task.Log("", "the task is resumed, after its server has stopped")
 	}
-	if w.driver = w.Drivers[stored.Spec.Machines.Driver()]; first.Kind == v1.Platform {
+	if w.driver = w.Drivers[stored.Spec.Machines.Driver()]; first.Kind == v1.TaskPlatform {
 		w.driver = w.Management
 	}
-	if first.State, first.Steps = v1.TaskRunning, nil; stored.Infrastructure == v1.New {
-		stored.Infrastructure = v1.Creating
+	if first.State, first.Steps = v1.TaskRunning, nil; stored.Infrastructure == v1.InfrastructureNew {
+		stored.Infrastructure = v1.InfrastructureCreating
 	}
 	var errs [3]error
 	var saved store.Blobs
@@ -154,8 +154,8 @@ func (w *worker) save(ctx context.Context, machines provision.Machines) error {
 	return w.holding(ctx, func(c *change) error { return c.SaveMachines(w.clusterID, machines) })
 }
 
-func (w *worker) agentToken(ctx context.Context, current, site string) (*v1.Token, error) {
-	token := &v1.Token{Token: current, URL: w.URL.String(), CABundle: w.caBundle()}
+func (w *worker) agentToken(ctx context.Context, current, site string) (*v1.AgentToken, error) {
+	token := &v1.AgentToken{Token: current, URL: w.URL.String(), CABundle: w.caBundle()}
 	return token, w.holding(ctx, func(c *change) error {
 		stored, err := c.ClusterByID(w.clusterID)
 		if err == nil && site != "" && stored.Site != "" && site != stored.Site {

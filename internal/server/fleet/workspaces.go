@@ -68,13 +68,13 @@ func (f *Fleet) DeleteWorkspace(ctx context.Context, name string) error {
 }
 
 // Bindings returns the members of the workspace, or those of all.
-func (f *Fleet) Bindings(ctx context.Context, global bool) ([]v1.Binding, error) {
+func (f *Fleet) Bindings(ctx context.Context, global bool) ([]v1.RoleBinding, error) {
 	workspace, right := f.managed(global)
-	return query(ctx, f, right, func(tx *store.Tx) ([]v1.Binding, error) { return tx.Bindings(workspace) })
+	return query(ctx, f, right, func(tx *store.Tx) ([]v1.RoleBinding, error) { return tx.Bindings(workspace) })
 }
 
 // SetBinding gives a role to a user or a group, or takes it away.
-func (f *Fleet) SetBinding(ctx context.Context, global bool, b v1.Binding, bound bool) error {
+func (f *Fleet) SetBinding(ctx context.Context, global bool, b v1.RoleBinding, bound bool) error {
 	const longestSubject = 512
 	var right auth.Right
 	if b.Workspace, right = f.managed(global); b.Kind == "user" {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"path"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -19,8 +18,6 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/console"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
@@ -93,7 +90,7 @@ func description(version string) huma.Config {
 		"token": {Type: "http", Scheme: "bearer"}, "commander": {Type: "apiKey", In: "header", Name: commanderHeader},
 	}
 	c.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
-	c.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[tree.Node](), reflect.TypeFor[json.RawMessage]())
+	c.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[v1.Node](), reflect.TypeFor[json.RawMessage]())
 	// Objects go to the agent byte for byte, because its checksum covers them.
 	exact := huma.Format{Unmarshal: json.Unmarshal, Marshal: func(w io.Writer, v any) error {
 		encoder := json.NewEncoder(w)
@@ -115,16 +112,9 @@ func withoutEcho(_ huma.Context, _ string, reply any) (any, error) {
 	return reply, nil
 }
 
-// schemaName keeps apart the types that packages name alike, such as a form's Field and a plan's.
+// schemaName gives the API's types the names under which they are published.
 func schemaName(t reflect.Type, hint string) string {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	name, owner := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
-	if owner == "v1" || owner == "httpapi" || owner == "v2" || owner == "." || strings.EqualFold(owner, name) {
-		return name
-	}
-	return strings.ToUpper(owner[:1]) + owner[1:] + name
+	return v1.SchemaName(huma.DefaultSchemaNamer(t, hint))
 }
 
 // reply is a response with a body, or 204 if that is nil.
@@ -200,7 +190,7 @@ func (s *server) translate(operation string, err error) *v1.Error {
 	if translated, ok := errors.AsType[*v1.Error](err); ok {
 		return translated
 	}
-	if problems, ok := errors.AsType[problem.List](err); ok {
+	if problems, ok := errors.AsType[v1.Problems](err); ok {
 		return &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "the documents have errors", Problems: problems}
 	}
 	for reason, status := range map[error]int{

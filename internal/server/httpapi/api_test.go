@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 	"github.com/slipway-fleet/slipway/internal/server/store"
 	"github.com/slipway-fleet/slipway/test/lab"
@@ -63,7 +62,7 @@ func TestEveryRouteWithEveryKindOfCaller(t *testing.T) {
 		"plan-only": mint("plan-only", `"roles": ["admin"], "planOnly": true`),
 		"stranger":  mint("stranger", `"roles": ["admin"]`, v1.WorkspaceHeader, "other"),
 	}
-	for _, role := range auth.Roles() {
+	for _, role := range v1.Roles() {
 		tokens[string(role)] = mint(string(role), fmt.Sprintf(`"roles": [%q]`, role))
 	}
 	for _, op := range s.routes() {

@@ -52,16 +52,16 @@ func (s *site) stall(token string) net.Conn {
 	return conn
 }
 
-func largeChange(start v1.Start) string {
+func largeChange(start v1.StartOptions) string {
 	comment := "#" + strings.Repeat("x", 2<<20) + "\n{apiVersion: slipway.dev/v1, kind: ClusterProfile, metadata: {name: p}, spec: {}}"
-	return string(must(json.Marshal(v1.Change{Start: start, Files: []v1.File{{Name: "f.yaml", Content: []byte(comment)}}})))
+	return string(must(json.Marshal(v1.Change{StartOptions: start, Files: []v1.File{{Name: "f.yaml", Content: []byte(comment)}}})))
 }
 
 func TestAStalledUploadGivesWayToOthers(t *testing.T) {
 	t.Parallel()
 	s := serve(t, httpapi.OIDC{})
 	stalled := s.stall("admin")
-	s.expect(200, "POST", "/v1/plans", largeChange(v1.Start{}))
+	s.expect(200, "POST", "/v1/plans", largeChange(v1.StartOptions{}))
 	response, err := http.ReadResponse(bufio.NewReader(stalled), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -77,7 +77,7 @@ func TestLargeRequestsHoldUpNoSmallOneAndNoEmergency(t *testing.T) {
 	s := serve(t, httpapi.OIDC{})
 	planOnly := s.expect(200, "POST", "/v1/tokens", `{"name": "ci", "roles": ["author"], "planOnly": true}`).TextOf("token")
 	stalled := []net.Conn{s.stall("admin"), s.stall(planOnly)}
-	s.expect(200, "POST", "/v1/plans", largeChange(v1.Start{Emergency: true, Message: "outage"}))
+	s.expect(200, "POST", "/v1/plans", largeChange(v1.StartOptions{Emergency: true, Message: "outage"}))
 	for range 20 {
 		if status, reply := s.send("POST", "/v1/plans", planOnly, `{"then": "check"}`); status != 200 {
 			t.Fatalf("got %d: %s", status, reply)

@@ -38,7 +38,7 @@ func (s *server) clusterRoutes() {
 			return f.Clusters(ctx, *in)
 		})
 	route(s, overview, "get-overview", "List clusters in short, which is quick even for all of a large fleet",
-		listing((*fleet.Fleet).Overview, func(g v1.Glance) string { return g.Name }))
+		listing((*fleet.Fleet).Overview, func(g v1.ClusterSummary) string { return g.Name }))
 	route(s, "GET /v1/clusters/{name}", "get-cluster", "Get a cluster", byName((*fleet.Fleet).Cluster))
 	route(s, "GET /v1/clusters/{name}/history", "get-history", "List a cluster's releases, the oldest first",
 		func(ctx context.Context, f *fleet.Fleet, in *history) (*v1.List[v1.PastRelease], error) {
@@ -55,7 +55,7 @@ func (s *server) clusterRoutes() {
 		})
 	route(s, "POST /v1/clusters/{name}/tokens", "create-agent-token", "Make an agent token", byNameWith((*fleet.Fleet).NewAgentToken))
 	route(s, "POST /v1/clusters/{name}/secrets/{key}/reveal", "reveal-secret", "Show a password or a generated value, and log that",
-		func(ctx context.Context, f *fleet.Fleet, in *secret) (*v1.Secret, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *secret) (*v1.RevealedSecret, error) {
 			return f.Reveal(ctx, in.Name, in.Key)
 		})
 	route(s, "POST /v1/clusters/{name}/pause", "pause-cluster", "Stop enforcement", pausing(true))
@@ -94,7 +94,7 @@ func (s *server) machineRoutes() {
 
 func (s *server) agentRoutes() {
 	route(s, "GET /agent_api/v1/release", "poll-release", "Wait for a release other than the one named; 204 if none comes",
-		func(ctx context.Context, f *fleet.Fleet, in *v1.Poll) (*v1.Release, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *v1.PollRequest) (*v1.Release, error) {
 			ctx, cancel := s.untilStopping(ctx)
 			defer cancel()
 			s.polls.Add(1)

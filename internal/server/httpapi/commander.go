@@ -15,10 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
@@ -34,8 +31,8 @@ func commanderID(parts ...any) string {
 	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf([]byte("slipway.dev "), "%q", parts)).String()
 }
 
-func versionID(ref document.TemplateRef) string { return commanderID("version", ref.String()) }
-func recordID(catalog, name string) string      { return commanderID("record", catalog, name) }
+func versionID(ref v1.TemplateRef) string  { return commanderID("version", ref.String()) }
+func recordID(catalog, name string) string { return commanderID("record", catalog, name) }
 
 // CommanderTemplate is a template with its versions.
 type CommanderTemplate struct {
@@ -50,27 +47,27 @@ type CommanderTemplate struct {
 
 // CommanderVersion is one version.
 type CommanderVersion struct {
-	ID       string       `json:"id"`
-	Name     string       `json:"name"`
-	Comment  string       `json:"comment"`
-	Template string       `json:"cluster_template_id"`
-	Params   []form.Field `json:"params"`
+	ID       string         `json:"id"`
+	Name     string         `json:"name"`
+	Comment  string         `json:"comment"`
+	Template string         `json:"cluster_template_id"`
+	Params   []v1.FormField `json:"params"`
 }
 
 // CommanderCatalog is a catalog without its records.
 type CommanderCatalog struct {
-	ID     string       `json:"id"`
-	Name   string       `json:"name"`
-	Slug   string       `json:"slug"`
-	Params []form.Field `json:"params"`
+	ID     string         `json:"id"`
+	Name   string         `json:"name"`
+	Slug   string         `json:"slug"`
+	Params []v1.FormField `json:"params"`
 }
 
 // CommanderRecord is a record. Its cluster is null if it is free.
 type CommanderRecord struct {
-	ID      string     `json:"id"`
-	Catalog string     `json:"catalog_id"`
-	Cluster *string    `json:"cluster_id"`
-	Values  *tree.Node `json:"values"`
+	ID      string   `json:"id"`
+	Catalog string   `json:"catalog_id"`
+	Cluster *string  `json:"cluster_id"`
+	Values  *v1.Node `json:"values"`
 
 	catalog, name string
 }
@@ -136,7 +133,7 @@ func (s *server) commanderLibrary() {
 		func(ctx context.Context, f *fleet.Fleet, in *identified) (*CommanderRecord, error) {
 			record, err := findRecord(ctx, f, in.ID)
 			if err = cmp.Or(f.May(auth.Publish), err); err == nil {
-				_, err = f.Plan(ctx, v1.Change{Records: &v1.Records{Catalog: record.catalog, Archive: []string{record.name}}, Then: v1.ThenStart})
+				_, err = f.Plan(ctx, v1.Change{Records: &v1.RecordEdits{Catalog: record.catalog, Archive: []string{record.name}}, Then: v1.ThenStart})
 			}
 			return record, err
 		})
@@ -151,7 +148,7 @@ func commanderTemplates(ctx context.Context, f *fleet.Fleet) (templates []Comman
 		}
 		t := &templates[len(templates)-1]
 		t.Versions = append(t.Versions, CommanderVersion{
-			ID: versionID(v.Ref()), Name: fmt.Sprint(v.Spec.Version), Comment: v.Spec.Comment, Template: t.ID, Params: append([]form.Field{}, v.Spec.Parameters...),
+			ID: versionID(v.Ref()), Name: fmt.Sprint(v.Spec.Version), Comment: v.Spec.Comment, Template: t.ID, Params: append([]v1.FormField{}, v.Spec.Parameters...),
 		})
 		if !v.Status.Withdrawn {
 			t.Current, t.Comment, t.UpdatedAt = versionID(v.Ref()), v.Spec.Comment, v.Status.PublishedAt
@@ -163,7 +160,7 @@ func commanderTemplates(ctx context.Context, f *fleet.Fleet) (templates []Comman
 func commanderCatalogs(ctx context.Context, f *fleet.Fleet) (catalogs []CommanderCatalog, err error) {
 	all, err := f.Catalogs(ctx, labels.Everything())
 	for _, c := range all {
-		file := sheet.ForCommander(&c.Catalog)
+		file := sheet.ForCommander(&c.CatalogDocument)
 		catalogs = append(catalogs, CommanderCatalog{ID: commanderID("catalog", file.Slug), Name: file.Name, Slug: file.Slug, Params: file.Params})
 	}
 	return catalogs, err
@@ -193,13 +190,13 @@ func findRecord(ctx context.Context, f *fleet.Fleet, id string) (*CommanderRecor
 	return lister[CommanderRecord](commanderRecords).find(ctx, f, func(r CommanderRecord) bool { return r.ID == id })
 }
 
-func saveRecord(ctx context.Context, f *fleet.Fleet, catalog, name string, values *tree.Node) (*CommanderRecord, error) {
-	if !values.Is(tree.Map) {
+func saveRecord(ctx context.Context, f *fleet.Fleet, catalog, name string, values *v1.Node) (*CommanderRecord, error) {
+	if !values.Is(v1.MapNode) {
 		return nil, &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "values must be an object"}
 	}
-	content, err := json.Marshal(document.Record{Name: name, Values: values})
+	content, err := json.Marshal(v1.Record{Name: name, Values: values})
 	if err == nil {
-		_, err = f.Plan(ctx, v1.Change{Records: &v1.Records{Catalog: catalog, Import: &sheet.File{Name: "record.json", Content: content}}, Then: v1.ThenStart})
+		_, err = f.Plan(ctx, v1.Change{Records: &v1.RecordEdits{Catalog: catalog, Import: &v1.RecordFile{Name: "record.json", Content: content}}, Then: v1.ThenStart})
 	}
 	if err != nil {
 		return nil, err

@@ -16,7 +16,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -25,14 +24,14 @@ import (
 
 // CommanderCluster is a cluster. A request needs only its name, version and values; and to replace it, its current revision.
 type CommanderCluster struct {
-	ID         string     `json:"id"`
-	Name       string     `json:"name"`
-	Slug       string     `json:"slug" doc:"Its name in the rest of Slipway."`
-	Revision   *int64     `json:"current_revision"`
-	Version    string     `json:"cluster_template_version_id"`
-	Values     *tree.Node `json:"values"`
-	Status     string     `json:"status" enum:"new,creating,creation_failed,in_sync,updating,update_failed,unknown,delete,deletion_failed,deleted"`
-	WasCreated bool       `json:"was_created"`
+	ID         string   `json:"id"`
+	Name       string   `json:"name"`
+	Slug       string   `json:"slug" doc:"Its name in the rest of Slipway."`
+	Revision   *int64   `json:"current_revision"`
+	Version    string   `json:"cluster_template_version_id"`
+	Values     *v1.Node `json:"values"`
+	Status     string   `json:"status" enum:"new,creating,creation_failed,in_sync,updating,update_failed,unknown,delete,deletion_failed,deleted"`
+	WasCreated bool     `json:"was_created"`
 }
 
 // CommanderRequest is a plan, or a wave of one, that waits for approval to change a cluster.
@@ -121,17 +120,17 @@ func commanderStatus(s v1.ClusterStatus) string {
 	case s.Deleted:
 		return "deleted"
 	case !s.Infrastructure.Settled():
-		return map[v1.Infrastructure]string{
-			v1.New: "new", v1.Creating: "creating", v1.CreationFailed: "creation_failed", v1.Changing: "updating", v1.ChangeFailed: "update_failed",
-			v1.Destroying: "delete", v1.DeletionFailed: "deletion_failed",
+		return map[v1.InfrastructureState]string{
+			v1.InfrastructureNew: "new", v1.InfrastructureCreating: "creating", v1.InfrastructureCreationFailed: "creation_failed", v1.InfrastructureChanging: "updating", v1.InfrastructureChangeFailed: "update_failed",
+			v1.InfrastructureDeleting: "delete", v1.InfrastructureDeletionFailed: "deletion_failed",
 		}[s.Infrastructure]
 	case s.Ready() && s.OpenPlan == "":
 		return "in_sync"
-	case s.Sync == v1.NoData:
+	case s.Sync == v1.SyncNoData:
 		return "unknown"
-	case s.Sync == v1.Failed && created:
+	case s.Sync == v1.SyncFailed && created:
 		return "update_failed"
-	case s.Sync == v1.Failed:
+	case s.Sync == v1.SyncFailed:
 		return "creation_failed"
 	case created:
 		return "updating"
@@ -145,7 +144,7 @@ func commanderStatus(s v1.ClusterStatus) string {
 func showClusters(ctx context.Context, f *fleet.Fleet, id string) ([]CommanderCluster, error) {
 	clusters, err := f.ClustersEver(ctx, id)
 	catalogs, unread := f.Catalogs(ctx, labels.Everything())
-	records := map[string]*tree.Node{}
+	records := map[string]*v1.Node{}
 	for _, c := range catalogs {
 		for _, r := range c.Spec.Records {
 			records[recordID(c.Metadata.Name, r.Name)] = r.Values
@@ -153,13 +152,13 @@ func showClusters(ctx context.Context, f *fleet.Fleet, id string) ([]CommanderCl
 	}
 	shown := []CommanderCluster{}
 	for _, c := range clusters {
-		values := &tree.Node{Kind: tree.Map}
+		values := &v1.Node{Kind: v1.MapNode}
 		for _, key := range slices.Sorted(maps.Keys(c.Status.Values)) {
 			value, catalog := c.Spec.Values.Get(key), c.Status.Values[key].Catalog
 			if catalog != "" {
-				value = mapItems(c.Status.Values[key].Value, func(name *tree.Node) *tree.Node {
+				value = mapItems(c.Status.Values[key].Value, func(name *v1.Node) *v1.Node {
 					id := recordID(catalog, name.Text)
-					return &tree.Node{Kind: tree.Map, Items: append(slices.Clone(records[id].Children()), tree.Text(id).Named(sheet.CommanderID))}
+					return &v1.Node{Kind: v1.MapNode, Items: append(slices.Clone(records[id].Children()), tree.Text(id).Named(sheet.CommanderID))}
 				})
 			}
 			if value != nil {
@@ -175,11 +174,11 @@ func showClusters(ctx context.Context, f *fleet.Fleet, id string) ([]CommanderCl
 }
 
 // mapItems changes each item of a list, or a lone value.
-func mapItems(value *tree.Node, change func(*tree.Node) *tree.Node) *tree.Node {
-	if !value.Is(tree.List) {
+func mapItems(value *v1.Node, change func(*v1.Node) *v1.Node) *v1.Node {
+	if !value.Is(v1.ListNode) {
 		return change(value)
 	}
-	list := &tree.Node{Kind: tree.List}
+	list := &v1.Node{Kind: v1.ListNode}
 	for _, item := range value.Items {
 		list.Items = append(list.Items, change(item))
 	}
@@ -220,7 +219,7 @@ func createCluster(ctx context.Context, f *fleet.Fleet, in *struct{ Body Command
 	if name = strings.Trim(name[:min(len(name), longestStem)], "-"); name == "" || ids[name] != "" {
 		name = cmp.Or(name, "cluster") + "-" + strings.ToLower(rand.Text()[:6])
 	}
-	if err := applyCluster(ctx, f, document.Cluster{Header: document.NewHeader("Cluster", name, nil)}, in.Body, 0); err != nil {
+	if err := applyCluster(ctx, f, v1.ClusterDocument{Header: v1.KindCluster.Header(name, nil)}, in.Body, 0); err != nil {
 		return nil, err
 	}
 	created, err := f.Cluster(ctx, name)
@@ -238,14 +237,14 @@ func updateCluster(ctx context.Context, f *fleet.Fleet, in *replacing[CommanderC
 	if in.Body.Revision == nil {
 		return nil, &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "current_revision is required"}
 	}
-	if err := applyCluster(ctx, f, stored.Cluster, in.Body, *in.Body.Revision); err != nil {
+	if err := applyCluster(ctx, f, stored.ClusterDocument, in.Body, *in.Body.Revision); err != nil {
 		return nil, err
 	}
 	return showCluster(ctx, f, in.ID, "")
 }
 
 // applyCluster starts a plan for a cluster's document with what a request says in place of what it had.
-func applyCluster(ctx context.Context, f *fleet.Fleet, doc document.Cluster, request CommanderCluster, expected int64) error {
+func applyCluster(ctx context.Context, f *fleet.Fleet, doc v1.ClusterDocument, request CommanderCluster, expected int64) error {
 	versions, err := f.Templates(ctx, labels.Everything())
 	i := slices.IndexFunc(versions, func(t v1.Template) bool {
 		return versionID(t.Ref()) == cmp.Or(request.Version, versionID(doc.Spec.Template))
@@ -261,31 +260,31 @@ func applyCluster(ctx context.Context, f *fleet.Fleet, doc document.Cluster, req
 			return err
 		}
 	}
-	var content tree.Node
+	var content v1.Node
 	text, err := json.Marshal(doc)
 	if err = cmp.Or(err, content.UnmarshalJSON(text)); err == nil {
-		_, err = f.Plan(ctx, v1.Change{Documents: []tree.Located{{Content: &content}}, Expect: map[string]int64{doc.Metadata.Name: expected}, Then: v1.ThenStart})
+		_, err = f.Plan(ctx, v1.Change{Documents: []v1.LocatedNode{{Content: &content}}, Expect: map[string]int64{doc.Metadata.Name: expected}, Then: v1.ThenStart})
 	}
 	return err
 }
 
 // ownValues names each record, and gives a select's text for its value.
-func ownValues(ctx context.Context, f *fleet.Fleet, fields []form.Field, values *tree.Node) (*tree.Node, error) {
+func ownValues(ctx context.Context, f *fleet.Fleet, fields []v1.FormField, values *v1.Node) (*v1.Node, error) {
 	records, err := commanderRecords(ctx, f)
 	for i, value := range values.Children() {
-		j := slices.IndexFunc(fields, func(field form.Field) bool { return field.Key == value.Key })
+		j := slices.IndexFunc(fields, func(field v1.FormField) bool { return field.Key == value.Key })
 		if j < 0 {
 			continue
 		}
-		values.Items[i] = mapItems(value, func(item *tree.Node) *tree.Node {
+		values.Items[i] = mapItems(value, func(item *v1.Node) *v1.Node {
 			id, options := item.TextOf(sheet.CommanderID), fields[j].Options()
 			if k := slices.IndexFunc(records, func(r CommanderRecord) bool { return r.ID == id && r.catalog == fields[j].Catalog }); k >= 0 {
 				return tree.Text(records[k].name)
 			} else if id != "" {
 				return tree.Text(id) // The form says that there is no such record.
 			}
-			isText := slices.ContainsFunc(options, func(o form.Option) bool { return item.Scalar() && o.Text == item.Text })
-			if k := slices.IndexFunc(options, func(o form.Option) bool { return document.Same(o.Value, item) }); k >= 0 && !isText {
+			isText := slices.ContainsFunc(options, func(o v1.FormOption) bool { return item.Scalar() && o.Text == item.Text })
+			if k := slices.IndexFunc(options, func(o v1.FormOption) bool { return document.Same(o.Value, item) }); k >= 0 && !isText {
 				return tree.Text(options[k].Text)
 			}
 			return item

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 )
 
@@ -34,7 +34,7 @@ func TestAScriptWrittenForCommander(t *testing.T) {
 	agent := s.expect(200, "POST", "/v1/clusters/oslo-1/tokens", "").TextOf("token")
 	converge := func(want string) {
 		t.Helper()
-		var release tree.Node
+		var release v1.Node
 		_, text := s.send("GET", "/agent_api/v1/release?site=x", agent, "")
 		_ = release.UnmarshalJSON([]byte(text))
 		s.send("POST", "/agent_api/v1/report", agent, `{"sync": "Synced", "health": "Healthy", "release": `+text+`}`)

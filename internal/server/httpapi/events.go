@@ -20,7 +20,7 @@ const streamCheck = 15 * time.Second
 func (s *server) eventRoute() {
 	op := s.operation("GET /v1/events", "watch", "Stream what changes in the workspace, as server-sent events whose data is a kind and a name")
 	op.Responses["200"] = &huma.Response{Description: "Each event's data", Content: map[string]*huma.MediaType{
-		"text/event-stream": described[v1.Changed](s, "").Content["application/json"],
+		"text/event-stream": described[v1.ChangeEvent](s, "").Content["application/json"],
 	}}
 	huma.Register(s.api, op, func(ctx context.Context, _ *none) (*huma.StreamResponse, error) {
 		by := callerOf(ctx)
@@ -39,7 +39,7 @@ func (s *server) stream(ctx context.Context, w http.ResponseWriter, by caller) e
 	defer cancel()
 	w.Header().Set("Content-Type", "text/event-stream")
 	control, checked := http.NewResponseController(w), time.Now()
-	return by.Watch(ctx, func(changes []v1.Changed) error {
+	return by.Watch(ctx, func(changes []v1.ChangeEvent) error {
 		var text []byte
 		if time.Since(checked) > streamCheck {
 			f, err := s.Fleet.Authenticate(ctx, by.credentials)

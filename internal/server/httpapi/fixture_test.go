@@ -17,7 +17,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 	"github.com/slipway-fleet/slipway/internal/server/store"
@@ -97,13 +96,13 @@ func (s *site) send(method, path, token, body string, headers ...string) (status
 }
 
 // expect sends a request as the admin, and returns its reply.
-func (s *site) expect(want int, method, path, body string, headers ...string) *tree.Node {
+func (s *site) expect(want int, method, path, body string, headers ...string) *v1.Node {
 	s.Helper()
 	status, reply := s.send(method, path, "admin", body, headers...)
 	if status != want {
 		s.Fatalf("%s %s: got %d, want %d: %s", method, path, status, want, reply)
 	}
-	var node tree.Node
+	var node v1.Node
 	_ = node.UnmarshalJSON([]byte(reply))
 	return &node
 }
@@ -118,7 +117,7 @@ func applying(docs ...string) string {
 	}
 	change := v1.Change{Then: v1.ThenStart}
 	for _, node := range nodes {
-		change.Documents = append(change.Documents, tree.Locate(node))
+		change.Documents = append(change.Documents, v1.Locate(node))
 	}
 	return string(must(json.Marshal(change)))
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
@@ -71,9 +70,9 @@ func doing(run func(*fleet.Fleet, context.Context, string) error) handler[named,
 }
 
 // deleting makes the handler that deletes a policy, a profile or a Secret.
-func deleting(kind plan.Kind) handler[named, none] {
+func deleting(kind v1.Kind) handler[named, none] {
 	return doing(func(f *fleet.Fleet, ctx context.Context, name string) error {
-		return f.DeleteDocument(ctx, plan.Ref{Kind: kind, Name: name})
+		return f.DeleteDocument(ctx, v1.DocumentRef{Kind: kind, Name: name})
 	})
 }
 

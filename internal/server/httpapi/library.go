@@ -4,8 +4,6 @@ import (
 	"context"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
@@ -29,7 +27,7 @@ func (s *server) libraryRoutes() {
 	}
 	withdrawing := func(withdrawn bool) handler[version, none] {
 		return func(ctx context.Context, f *fleet.Fleet, in *version) (*none, error) {
-			return nil, f.SetWithdrawn(ctx, document.TemplateRef(*in), withdrawn)
+			return nil, f.SetWithdrawn(ctx, v1.TemplateRef(*in), withdrawn)
 		}
 	}
 	route(s, "GET /v1/templates", "list-templates", "List template versions", listing((*fleet.Fleet).Templates, func(t v1.Template) string { return t.Metadata.Name }))
@@ -44,18 +42,18 @@ func (s *server) libraryRoutes() {
 	route(s, "POST /v1/templates/{name}/versions/{version}/withdraw", "withdraw-version", "Let no more clusters move to a version", withdrawing(true))
 	route(s, "POST /v1/templates/{name}/versions/{version}/restore", "restore-version", "Make a withdrawn version available again", withdrawing(false))
 	route(s, "GET /v1/templates/{name}/diff", "compare-versions", "Compare two versions of a template",
-		func(ctx context.Context, f *fleet.Fleet, in *comparison) (*plan.Comparison, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *comparison) (*v1.TemplateComparison, error) {
 			return f.CompareVersions(ctx, in.Name, in.From, in.To)
 		})
 	route(s, "GET /v1/templates/{name}/export", "export-template", "Get a version, by default all, as one file with the fields of its catalogs",
-		func(ctx context.Context, f *fleet.Fleet, in *versioned) (*v1.Text, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *versioned) (*v1.YAMLText, error) {
 			return f.ExportTemplate(ctx, in.Name, in.Version)
 		})
 	route(s, "GET /v1/profiles", "list-profiles", "List profiles", listing((*fleet.Fleet).Profiles, func(p v1.Profile) string { return p.Metadata.Name }))
 	route(s, "GET /v1/profiles/{name}", "get-profile", "Get a profile", byName((*fleet.Fleet).Profile))
-	route(s, "DELETE /v1/profiles/{name}", "delete-profile", "Delete a profile that no cluster has", deleting(plan.Profile))
+	route(s, "DELETE /v1/profiles/{name}", "delete-profile", "Delete a profile that no cluster has", deleting(v1.KindProfile))
 	route(s, "GET /v1/secrets", "list-secrets", "List the Secrets of profiles, without what they hold", listing((*fleet.Fleet).Secrets, func(s v1.ManifestSecret) string { return s.Name }))
-	route(s, "DELETE /v1/secrets/{name}", "delete-secret", "Delete a Secret of profiles", deleting(plan.Secret))
+	route(s, "DELETE /v1/secrets/{name}", "delete-secret", "Delete a Secret of profiles", deleting(v1.KindSecret))
 	route(s, "GET /v1/catalogs", "list-catalogs", "List catalogs", listing((*fleet.Fleet).Catalogs, func(c v1.Catalog) string { return c.Metadata.Name }))
 	route(s, "GET /v1/archived-catalogs", "list-archived-catalogs", "Name the catalogs that can be restored",
 		func(ctx context.Context, f *fleet.Fleet, in *v1.Page) (*v1.List[string], error) {

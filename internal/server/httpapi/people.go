@@ -19,7 +19,7 @@ func (s *server) peopleRoutes() {
 	}
 	type binding struct {
 		Reach
-		Body v1.Binding
+		Body v1.RoleBinding
 	}
 	type newToken struct {
 		Reach
@@ -51,7 +51,7 @@ func (s *server) peopleRoutes() {
 		})
 	route(s, "DELETE /v1/workspaces/{name}", "delete-workspace", "Delete a workspace that has no clusters", doing((*fleet.Fleet).DeleteWorkspace))
 	route(s, "GET /v1/members", "list-members", "List who has which role",
-		func(ctx context.Context, f *fleet.Fleet, in *list) (*v1.List[v1.Binding], error) {
+		func(ctx context.Context, f *fleet.Fleet, in *list) (*v1.List[v1.RoleBinding], error) {
 			bindings, err := f.Bindings(ctx, in.Global)
 			return paging(in.Page, bindings, err)
 		})
@@ -60,7 +60,7 @@ func (s *server) peopleRoutes() {
 			return nil, f.SetBinding(ctx, in.Global, in.Body, true)
 		})
 	route(s, "POST /v1/members/remove", "remove-member", "Take a role away; 204 unless a user who loses admin has made live tokens",
-		func(ctx context.Context, f *fleet.Fleet, in *binding) (*v1.MadeTokens, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *binding) (*v1.DerivedTokens, error) {
 			return f.RemoveBinding(ctx, in.Global, in.Body)
 		})
 	route(s, "GET /v1/tokens", "list-tokens", "List live tokens; the global ones include users' sessions",
@@ -73,7 +73,7 @@ func (s *server) peopleRoutes() {
 			return f.NewToken(ctx, in.Global, in.Body)
 		})
 	route(s, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token, or a user's sessions; 204 unless it has made live tokens",
-		func(ctx context.Context, f *fleet.Fleet, in *token) (*v1.MadeTokens, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *token) (*v1.DerivedTokens, error) {
 			return f.RevokeToken(ctx, in.Global, in.Name, in.Cascade)
 		})
 	route(s, "GET /v1/audit", "list-audit", "Search the audit log, the newest first",

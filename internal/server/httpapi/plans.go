@@ -4,8 +4,6 @@ import (
 	"context"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
@@ -29,7 +27,7 @@ func (s *server) planRoutes() {
 		Object  string `query:"object" doc:"Opens the objects that match, as Kind/name or Kind/namespace/name; * matches any text. Left out, all are only named."`
 	}
 	route(s, "GET /v1/plans/{name}/clusters/{cluster}", "get-plan-objects", "List the objects that a plan changes in one cluster, or get some in full",
-		func(ctx context.Context, f *fleet.Fleet, in *objects) (*plan.Objects, error) {
+		func(ctx context.Context, f *fleet.Fleet, in *objects) (*v1.PlanObjects, error) {
 			return f.PlanObjects(ctx, in.Name, in.Cluster, in.Object)
 		})
 	route(s, "DELETE /v1/plans/{name}", "discard-plan", "Reject a plan that has not begun to roll out",
@@ -52,13 +50,13 @@ func (s *server) sourceRoutes() {
 		Source string `query:"source" doc:"Only if this is the one that manages it."`
 	}
 	route(s, "GET /v1/managed", "list-managed", "List the documents that sources manage",
-		func(ctx context.Context, f *fleet.Fleet, in *search) (*v1.List[v1.Managed], error) {
+		func(ctx context.Context, f *fleet.Fleet, in *search) (*v1.List[v1.ManagedDocument], error) {
 			all, err := f.Managed(ctx, in.ManagedSearch)
 			return paging(in.Page, all, err)
 		})
 	route(s, "DELETE /v1/managed/{kind}/{name}", "detach", "Leave a document to nobody, and cancel what its source has planned for it",
 		func(ctx context.Context, f *fleet.Fleet, in *detachment) (*none, error) {
-			return nil, f.Detach(ctx, plan.Ref{Kind: plan.Kind(in.Kind), Name: in.Name}, in.Source)
+			return nil, f.Detach(ctx, v1.DocumentRef{Kind: v1.Kind(in.Kind), Name: in.Name}, in.Source)
 		})
 }
 
@@ -77,7 +75,7 @@ func (s *server) rolloutRoutes() {
 		})
 	route(s, "DELETE /v1/freeze", "unfreeze", "End the workspace's freeze",
 		func(ctx context.Context, f *fleet.Fleet, _ *none) (*none, error) { return nil, f.Unfreeze(ctx) })
-	route(s, "GET /v1/policies", "list-policies", "List rollout policies", listing((*fleet.Fleet).Policies, func(p *document.Policy) string { return p.Metadata.Name }))
+	route(s, "GET /v1/policies", "list-policies", "List rollout policies", listing((*fleet.Fleet).Policies, func(p *v1.PolicyDocument) string { return p.Metadata.Name }))
 	route(s, "GET /v1/policies/{name}", "get-policy", "Get a rollout policy", byName((*fleet.Fleet).Policy))
-	route(s, "DELETE /v1/policies/{name}", "delete-policy", "Delete a rollout policy", deleting(plan.Policy))
+	route(s, "DELETE /v1/policies/{name}", "delete-policy", "Delete a rollout policy", deleting(v1.KindPolicy))
 }

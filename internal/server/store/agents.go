@@ -12,12 +12,12 @@ import (
 // Pulse is as much of a cluster as an agent's call needs, none of which is sealed.
 type Pulse struct {
 	ID, Name, Site, Revision string
-	v1.Stamp
-	rollout.Signs
+	v1.ReleaseID
+	rollout.ObservedStatus
 	Held bool
 	Lost LostReleases
 	// Sync is that of the last report about the newest release.
-	Sync v1.Sync
+	Sync v1.SyncState
 	// DryRun is the first unanswered one after the last that the agent knows.
 	DryRun string
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/google/uuid"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // ArchivedInfix is in the name of an archived catalog or record whose own name has gone to another.
@@ -44,7 +44,7 @@ func (t *Tx) renameArchivedRecords(catalogID string, saved []inventory.Record) e
 }
 
 func hasValuesOf(record, old inventory.Record) bool {
-	return !slices.ContainsFunc(old.Answers.Revealed().Items, func(value *tree.Node) bool {
+	return !slices.ContainsFunc(old.Answers.Revealed().Items, func(value *v1.Node) bool {
 		return !document.Same(old.Answers[value.Key].Value, record.Answers[value.Key].Value)
 	})
 }

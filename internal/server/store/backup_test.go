@@ -73,8 +73,8 @@ func (f fixture) do(steps ...func(*Tx) error) {
 	}
 }
 
-func adminRole(user string) v1.Binding {
-	return v1.Binding{Workspace: "default", Kind: "user", Subject: user, Role: auth.Admin}
+func adminRole(user string) v1.RoleBinding {
+	return v1.RoleBinding{Workspace: "default", Kind: "user", Subject: user, Role: v1.RoleAdmin}
 }
 
 func logged(tx *Tx, action, user string) error {
@@ -218,7 +218,7 @@ func TestARevokedAdminTokenOutlastsPruningAndRestores(t *testing.T) {
 	onBoth(t, func(f fixture) {
 		other := fixture{f.T, &Store{box: f.box}, filepath.Join(f.TempDir(), "db")}.another()
 		f.do(func(tx *Tx) error {
-			return tx.SaveToken("chosen", Token{Name: FirstAdmin, Roles: []auth.Role{auth.Admin}})
+			return tx.SaveToken("chosen", Token{Name: FirstAdmin, Roles: []v1.Role{v1.RoleAdmin}})
 		})
 		f.do(func(tx *Tx) error { return tx.RevokeToken(seal.TokenHash("chosen")) })
 		f.ok(f.Prune(f.Context(), time.Now().Add(time.Hour), 0))

@@ -226,7 +226,7 @@ func (c *carryOver) removeRoles(e v1.AuditEntry) error {
 		if change.Field != "role" {
 			continue
 		}
-		binding := v1.Binding{Workspace: e.Workspace, Kind: e.Kind, Subject: e.Name}
+		binding := v1.RoleBinding{Workspace: e.Workspace, Kind: e.Kind, Subject: e.Name}
 		if err := json.Unmarshal(change.Before, &binding.Role); err != nil {
 			return err
 		}

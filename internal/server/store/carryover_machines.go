@@ -16,7 +16,7 @@ import (
 // builtCluster is a cluster of the replaced database that has had a task.
 type builtCluster struct {
 	ID, Workspace, Name string
-	Infrastructure      v1.Infrastructure
+	Infrastructure      v1.InfrastructureState
 	Archived            moment
 }
 
@@ -168,17 +168,17 @@ func (t *Tx) ForgottenByRestore(name string) (names []string, err error) {
 // keepDestroyEnded does not let a destroy start again that was under way in the backup, and has been cancelled
 // or has failed since. It would run at once, even on a held cluster.
 func (c *carryOver) keepDestroyEnded(cluster builtCluster) error {
-	if cluster.Infrastructure == v1.Destroying && cluster.Archived.IsZero() {
+	if cluster.Infrastructure == v1.InfrastructureDeleting && cluster.Archived.IsZero() {
 		return nil
 	}
-	open, err := c.backup.tasks(cluster.ID, `ended_at IS NULL AND kind = ?`, v1.Destroy)
+	open, err := c.backup.tasks(cluster.ID, `ended_at IS NULL AND kind = ?`, v1.TaskDelete)
 	if err != nil || len(open) == 0 {
 		return err
 	}
 	task := open[0]
 	var ended bool
 	err = c.replaced.get(&ended, `SELECT EXISTS (SELECT 1 FROM tasks WHERE cluster_id = ? AND number = ? AND kind = ? AND ended_at IS NOT NULL)`,
-		cluster.ID, task.Number, v1.Destroy)
+		cluster.ID, task.Number, v1.TaskDelete)
 	if err != nil || !ended {
 		return err
 	}
@@ -186,7 +186,7 @@ func (c *carryOver) keepDestroyEnded(cluster builtCluster) error {
 	if err := c.backup.SaveTask(cluster.ID, task, nil); err != nil {
 		return err
 	}
-	infrastructure := v1.DeletionFailed
+	infrastructure := v1.InfrastructureDeletionFailed
 	if cluster.Infrastructure.Settled() {
 		infrastructure = cluster.Infrastructure
 	}

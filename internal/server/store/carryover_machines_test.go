@@ -109,7 +109,7 @@ func TestARestoreKeepsTheStateAndRecordsOfAClusterThatTheBackupLacks(t *testing.
 
 func TestARestoreDoesNotResumeADestroyThatWasCancelled(t *testing.T) {
 	onBoth(t, func(f fixture) {
-		task := &v1.Task{Kind: v1.Destroy, State: v1.TaskRunning}
+		task := &v1.Task{Kind: v1.TaskDelete, State: v1.TaskRunning}
 		f.do(build("kept", tofuState("a", 1)), func(tx *Tx) error { return tx.AddTask("kept", task) })
 		file := f.backup()
 		f.do(func(tx *Tx) error {

@@ -71,7 +71,7 @@ func (t *Tx) FreeLeaving(cluster string) error {
 			SELECT 1 FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 			WHERE c.name = claims.cluster AND c.workspace = claims.workspace AND c.archived_at IS NULL AND c.infrastructure IN (?, ?, ?, ?) AND (c.seen_at IS NULL
 				OR c.ready AND NOT EXISTS (SELECT 1 FROM rollouts WHERE plan = r.plan AND ended_at IS NULL)))`,
-		cluster, v1.Attached, v1.Built, v1.PendingChanges, v1.Unchecked)
+		cluster, v1.InfrastructureAttached, v1.InfrastructureReady, v1.InfrastructurePendingChanges, v1.InfrastructureUnknown)
 }
 
 // settleClaims keeps the cluster's claims that meet a condition, as held ones.

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
@@ -15,7 +13,7 @@ import (
 type Cluster struct {
 	ID string
 	Release
-	rollout.Signs
+	rollout.ObservedStatus
 	Site string
 	// Held tells that it waits for an admin after a restore, and Deleted that it is archived.
 	Held, Deleted bool
@@ -25,7 +23,7 @@ type Cluster struct {
 	AppliedRevision          string
 	// Report comes without its objects, which ReportedObjects has.
 	Report         v1.Report
-	Infrastructure v1.Infrastructure
+	Infrastructure v1.InfrastructureState
 	Machines       MachineStatus
 }
 
@@ -81,7 +79,7 @@ func (t *Tx) ClustersOf(template string) ([]*Cluster, error) {
 }
 
 // ClustersOn returns the clusters that run one version.
-func (t *Tx) ClustersOn(ref document.TemplateRef) ([]*Cluster, error) {
+func (t *Tx) ClustersOn(ref v1.TemplateRef) ([]*Cluster, error) {
 	return t.clusters(`r.template = ? AND r.template_version = ?`, ref.Name, ref.Version)
 }
 
@@ -101,13 +99,13 @@ func (t *Tx) clusters(condition string, args ...any) ([]*Cluster, error) {
 
 func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 	var rows []struct {
-		v1.Stamp
+		v1.ReleaseID
 		ID, Revision, Site             string
 		Paused, Ready, Held, Deleted   bool
 		Seen, Since, Failing           moment
 		Open, Opener, Applied          string
 		Spec, Grants, Report, Machines []byte
-		Infrastructure                 v1.Infrastructure
+		Infrastructure                 v1.InfrastructureState
 		Lost                           LostReleases
 	}
 	err := t.list(&rows, `
@@ -125,9 +123,9 @@ func (t *Tx) anyClusters(condition string, args ...any) ([]*Cluster, error) {
 	clusters := make([]*Cluster, len(rows))
 	for i, row := range rows {
 		c := &Cluster{
-			ID: row.ID, Release: Release{Stamp: row.Stamp, Revision: row.Revision},
-			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
-			Site:  row.Site, Held: row.Held, Deleted: row.Deleted, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied, Infrastructure: row.Infrastructure,
+			ID: row.ID, Release: Release{ReleaseID: row.ReleaseID, Revision: row.Revision},
+			ObservedStatus: rollout.ObservedStatus{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, Since: row.Since.Time, FailingSince: row.Failing.Time},
+			Site:           row.Site, Held: row.Held, Deleted: row.Deleted, OpenPlan: row.Open, OpenPlanAuthor: row.Opener, AppliedRevision: row.Applied, Infrastructure: row.Infrastructure,
 			LostReleases: row.Lost,
 		}
 		clusters[i], err = c, errors.Join(err,
@@ -167,8 +165,8 @@ func (t *Tx) SetLabels(clusterID string, labels map[string]string) error {
 func (t *Tx) indexClusters() error {
 	clusters, err := t.anyClusters(`NOT c.indexed`)
 	for i := 0; i < len(clusters) && err == nil; i++ {
-		c, report := clusters[i], v1.Report{Sync: v1.Pending, Health: health.Unknown}
-		if c.Report.Release == c.Stamp {
+		c, report := clusters[i], v1.Report{Sync: v1.SyncPending, Health: v1.HealthUnknown}
+		if c.Report.Release == c.ReleaseID {
 			report = c.Report
 		}
 		err = errors.Join(t.SetLabels(c.ID, c.Spec.Labels), t.exec(`UPDATE clusters SET indexed = TRUE, sync = ?, health = ? WHERE id = ?`, report.Sync, report.Health, c.ID))

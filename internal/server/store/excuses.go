@@ -1,12 +1,12 @@
 package store
 
-import "github.com/slipway-fleet/slipway/internal/model/revision"
+import v1 "github.com/slipway-fleet/slipway/api/v1"
 
 // Excuse is the objects of a cluster that were not healthy before a rollout, and do not count in it.
 type Excuse struct {
-	Objects []revision.ID `json:"objects,omitempty"`
+	Objects []v1.ObjectID `json:"objects,omitempty"`
 	// Unready are those of them that had not failed. If they do, that counts.
-	Unready []revision.ID `json:"unready,omitempty"`
+	Unready []v1.ObjectID `json:"unready,omitempty"`
 }
 
 // SaveExcuse stores the excuse of a rollout's member.

@@ -23,7 +23,7 @@ func (t *Tx) SetLostReleases(clusterID string, lost LostReleases) error {
 }
 
 // InBackup reports whether a release of a cluster came with the backup that was restored last.
-func (t *Tx) InBackup(clusterID string, release v1.Stamp) (found bool, err error) {
+func (t *Tx) InBackup(clusterID string, release v1.ReleaseID) (found bool, err error) {
 	err = t.get(&found, `SELECT COUNT(*) > 0 FROM releases WHERE cluster_id = ? AND epoch = ? AND number = ? AND plan = ? AND `+beforeRestore,
 		clusterID, release.Epoch, release.Number, release.Plan)
 	return found, err

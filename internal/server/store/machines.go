@@ -38,7 +38,7 @@ func (t *Tx) DueMachines() (clusters []Placed, err error) {
 	err = t.list(&rows, `
 		SELECT c.id, c.workspace, m.sealed_status AS status FROM machines m JOIN clusters c ON c.id = m.cluster_id
 		WHERE c.infrastructure <> ? AND c.archived_at IS NULL AND NOT c.paused AND NOT c.held
-			AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.cluster_id = c.id AND t.ended_at IS NULL)`, v1.Attached)
+			AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.cluster_id = c.id AND t.ended_at IS NULL)`, v1.InfrastructureAttached)
 	for _, row := range rows {
 		var status MachineStatus
 		err = errors.Join(err, t.unseal("machine status "+row.ID, row.Status, &status))
@@ -109,7 +109,7 @@ func (t *Tx) Unchecked(since time.Time, limit int) (clusters []Placed, err error
 		SELECT c.id, c.workspace FROM machines m JOIN clusters c ON c.id = m.cluster_id
 		WHERE m.checked_at < ? AND c.infrastructure IN (?, ?, ?) AND c.archived_at IS NULL AND NOT c.paused AND NOT c.held
 			AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.cluster_id = c.id AND t.ended_at IS NULL)
-		ORDER BY m.checked_at LIMIT ?`, since.UnixMilli(), v1.Built, v1.PendingChanges, v1.Unchecked, limit)
+		ORDER BY m.checked_at LIMIT ?`, since.UnixMilli(), v1.InfrastructureReady, v1.InfrastructurePendingChanges, v1.InfrastructureUnknown, limit)
 	return clusters, err
 }
 
@@ -119,7 +119,7 @@ func (t *Tx) Runnable() (cluster Placed, err error) {
 	err = t.get(&cluster, `
 		SELECT c.id, c.workspace FROM tasks t JOIN machines m ON m.cluster_id = t.cluster_id JOIN clusters c ON c.id = t.cluster_id
 		WHERE t.ended_at IS NULL AND c.archived_at IS NULL AND m.leased_until < ? AND (t.kind = ? OR NOT c.paused AND NOT c.held)
-		ORDER BY t.kind = ?, t.created_at LIMIT 1`, t.now(), v1.Destroy, v1.Check)
+		ORDER BY t.kind = ?, t.created_at LIMIT 1`, t.now(), v1.TaskDelete, v1.TaskCheck)
 	return cluster, err
 }
 

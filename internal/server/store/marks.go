@@ -4,26 +4,25 @@ import (
 	"errors"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
 // Mark tells that a source manages a document.
 type Mark struct {
-	plan.Ref
+	v1.DocumentRef
 	Source string `json:"source"`
 	// Resource is empty unless the source is an operator.
-	Resource v1.Resource `json:"resource,omitzero"`
+	Resource v1.SourceResource `json:"resource,omitzero"`
 	// Settings holds a digest of each setting as the source last applied it.
 	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // Marks returns every mark.
-func (t *Tx) Marks() (map[plan.Ref]Mark, error) { return t.SearchMarks(v1.ManagedSearch{}) }
+func (t *Tx) Marks() (map[v1.DocumentRef]Mark, error) { return t.SearchMarks(v1.ManagedSearch{}) }
 
 // SearchMarks returns some.
-func (t *Tx) SearchMarks(search v1.ManagedSearch) (map[plan.Ref]Mark, error) {
+func (t *Tx) SearchMarks(search v1.ManagedSearch) (map[v1.DocumentRef]Mark, error) {
 	var rows []struct {
-		plan.Ref
+		v1.DocumentRef
 		Source, Resource, Edition string
 		Settings                  []byte
 	}
@@ -33,17 +32,17 @@ func (t *Tx) SearchMarks(search v1.ManagedSearch) (map[plan.Ref]Mark, error) {
 	where.add(search.Kind != "", `kind = ?`, search.Kind)
 	where.add(search.Name != "", `name = ?`, search.Name)
 	err := t.list(&rows, `SELECT kind, name, source, resource, edition, sealed_settings AS settings FROM marks WHERE `+where.String(), where.args...)
-	marks := make(map[plan.Ref]Mark, len(rows))
+	marks := make(map[v1.DocumentRef]Mark, len(rows))
 	for _, row := range rows {
-		mark := Mark{Ref: row.Ref, Source: row.Source, Resource: v1.Resource{Name: row.Resource, Edition: row.Edition}}
+		mark := Mark{DocumentRef: row.DocumentRef, Source: row.Source, Resource: v1.SourceResource{Name: row.Resource, ContentHash: row.Edition}}
 		err = errors.Join(err, t.unseal("mark "+row.String(), row.Settings, &mark.Settings))
-		marks[row.Ref] = mark
+		marks[row.DocumentRef] = mark
 	}
 	return marks, err
 }
 
 // MarkOf returns a document's mark, which is empty if no source manages it.
-func (t *Tx) MarkOf(ref plan.Ref) (Mark, error) {
+func (t *Tx) MarkOf(ref v1.DocumentRef) (Mark, error) {
 	marks, err := t.SearchMarks(v1.ManagedSearch{Kind: string(ref.Kind), Name: ref.Name})
 	return marks[ref], err
 }
@@ -53,10 +52,10 @@ func (t *Tx) SaveMark(mark Mark) error {
 	return t.exec(`
 		INSERT INTO marks (kind, name, source, resource, edition, sealed_settings, workspace) VALUES (?, ?, ?, ?, ?, ?, @workspace)
 		ON CONFLICT (kind, name, workspace) DO UPDATE SET source = excluded.source, resource = excluded.resource, edition = excluded.edition, sealed_settings = excluded.sealed_settings`,
-		mark.Kind, mark.Name, mark.Source, mark.Resource.Name, mark.Resource.Edition, t.seal("mark "+mark.String(), mark.Settings))
+		mark.Kind, mark.Name, mark.Source, mark.Resource.Name, mark.Resource.ContentHash, t.seal("mark "+mark.String(), mark.Settings))
 }
 
 // Unmark leaves a document to nobody.
-func (t *Tx) Unmark(ref plan.Ref) error {
+func (t *Tx) Unmark(ref v1.DocumentRef) error {
 	return t.exec(`DELETE FROM marks WHERE workspace = @workspace AND kind = ? AND name = ?`, ref.Kind, ref.Name)
 }

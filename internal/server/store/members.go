@@ -38,7 +38,7 @@ func (t *Tx) sealReason(id string, m *Member) any {
 // AddMember adds a cluster to a rollout. One that has its release already has had it since now.
 func (t *Tx) AddMember(id string, m *Member) error {
 	var released *int64
-	if m.Stage == rollout.Released {
+	if m.Stage == v1.StageReleased {
 		released = new(t.now())
 	}
 	return t.exec(`INSERT INTO members (plan, cluster_id, wave, stage, sealed_reason, revision, released_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
@@ -59,11 +59,11 @@ func (t *Tx) DropMember(id, cluster, reason string) error {
 	}
 	err := t.get(&row, `
 		SELECT c.id, m.wave FROM clusters c JOIN members m ON m.cluster_id = c.id WHERE c.name = ? AND c.archived_at IS NULL AND m.plan = ? AND m.stage = ?`,
-		cluster, id, rollout.Pending)
+		cluster, id, v1.StagePending)
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}
-	m := &Member{ClusterID: row.ID, Member: rollout.Member{Wave: row.Wave, Stage: rollout.Dropped, Reason: reason}}
+	m := &Member{ClusterID: row.ID, Member: rollout.Member{Wave: row.Wave, Stage: v1.StageDropped, Reason: reason}}
 	return errors.Join(err, t.SetStage(id, m))
 }
 
@@ -75,7 +75,7 @@ func (t *Tx) SetMemberRevision(id, clusterID, revision string) error {
 // SetReleased notes that a rollout releases a cluster now.
 func (t *Tx) SetReleased(id, clusterID string, before Before) error {
 	return t.exec(`UPDATE members SET stage = ?, released_at = ?, sealed_before = ? WHERE plan = ? AND cluster_id = ?`,
-		rollout.Released, t.now(), t.seal("before "+id+" "+clusterID, before), id, clusterID)
+		v1.StageReleased, t.now(), t.seal("before "+id+" "+clusterID, before), id, clusterID)
 }
 
 // Before returns the way back for a member that its rollout has changed.
@@ -93,11 +93,11 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 	var rows []struct {
 		ID, Name, Revision, Takeover                  string
 		Wave                                          int
-		Stage                                         rollout.Stage
+		Stage                                         v1.RolloutStage
 		Reason                                        []byte
 		Changed, Overtaken, Paused, Ready, Harmed     bool
 		Released, Seen, Taken, Since, Failing, Worked moment
-		Infrastructure                                v1.Infrastructure
+		Infrastructure                                v1.InfrastructureState
 
 		Excused                      []byte
 		Excusedready                 bool
@@ -121,15 +121,15 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 	for i, row := range rows {
 		m := &Member{ClusterID: row.ID, Revision: row.Revision, Changed: row.Changed, Member: rollout.Member{
 			Cluster: row.Name, Wave: row.Wave, Stage: row.Stage, ReleasedAt: row.Released.Time, Overtaken: row.Overtaken, TakeoverPlan: row.Takeover,
-			Harmed: row.Harmed, SameObjects: row.Stage == rollout.Pending && !row.Overtaken,
-			Signs: rollout.Signs{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
+			Harmed: row.Harmed, SameObjects: row.Stage == v1.StagePending && !row.Overtaken,
+			ObservedStatus: rollout.ObservedStatus{Paused: row.Paused, SeenAt: row.Seen.Time, Ready: row.Ready, TakenAt: row.Taken.Time, Since: row.Since.Time, FailingSince: row.Failing.Time},
 		}}
 		if !m.Ready && !m.Since.IsZero() && !row.Excusedsince.IsZero() {
 			m.Ready, m.FailingSince = row.Excusedready, row.Excusedfailing.Time
 			m.Since = slices.MaxFunc([]time.Time{m.Since, row.Excusedsince.Time}, time.Time.Compare)
 		}
 		err = errors.Join(err, t.unseal("excused "+id+" "+row.ID, row.Excused, &m.Excuse))
-		heedMachines(&m.Signs, row.Infrastructure, row.Worked.Time)
+		heedMachines(&m.ObservedStatus, row.Infrastructure, row.Worked.Time)
 		if members[i] = m; row.Reason != nil {
 			err = errors.Join(err, t.unseal("reason "+id+" "+row.ID, row.Reason, &m.Reason))
 		}
@@ -138,8 +138,8 @@ func (t *Tx) Members(id string) ([]*Member, error) {
 }
 
 // heedMachines makes a cluster count as ready only once its machines are as released, and from when a task last worked on them.
-func heedMachines(s *rollout.Signs, machines v1.Infrastructure, worked time.Time) {
-	s.Building, s.Unbuilt, s.Ready = machines.Busy() && !s.Paused, machines.Unborn() || machines.Going(), s.Ready && machines.Settled()
+func heedMachines(s *rollout.ObservedStatus, machines v1.InfrastructureState, worked time.Time) {
+	s.Building, s.Unbuilt, s.Ready = machines.Busy() && !s.Paused, machines.NeverBuilt() || machines.Deleting(), s.Ready && machines.Settled()
 	for _, since := range []*time.Time{&s.TakenAt, &s.Since, &s.FailingSince} {
 		if !since.IsZero() && since.Before(worked) {
 			*since = worked
@@ -159,12 +159,12 @@ func (t *Tx) Stages(id string) (counts []StageCount, err error) {
 // StageCount is how many clusters of a wave are at a stage.
 type StageCount struct {
 	Wave     int
-	Stage    rollout.Stage
+	Stage    v1.RolloutStage
 	Clusters int
 }
 
 // Watchers returns the rollouts that have not ended, and have one of some clusters at one of some stages.
-func (t *Tx) Watchers(clusterIDs []string, stages ...rollout.Stage) (ids []string, err error) {
+func (t *Tx) Watchers(clusterIDs []string, stages ...v1.RolloutStage) (ids []string, err error) {
 	for some := range slices.Chunk(clusterIDs, mostInList) {
 		var found []string
 		err = errors.Join(err, t.listIn(&found, `

@@ -7,14 +7,14 @@ import (
 )
 
 // Overview returns the clusters that a selector finds, in name order. It opens nothing that is sealed, so it can list them all at once.
-func (t *Tx) Overview(selector labels.Selector) ([]v1.Glance, error) {
+func (t *Tx) Overview(selector labels.Selector) ([]v1.ClusterSummary, error) {
 	var where conditions
 	where.add(true, `c.workspace = @workspace AND c.archived_at IS NULL`)
 	if err := where.selects(selector); err != nil {
 		return nil, err
 	}
 	var rows []struct {
-		v1.Glance
+		v1.ClusterSummary
 		Seen moment
 	}
 	err := t.list(&rows, `
@@ -23,10 +23,10 @@ func (t *Tx) Overview(selector labels.Selector) ([]v1.Glance, error) {
 			COALESCE((SELECT string_agg(l.name || '=' || l.value, ',') FROM labels l WHERE l.cluster_id = c.id), '') AS labels
 		FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number
 		WHERE `+where.String()+` ORDER BY c.name`, where.args...)
-	glances := make([]v1.Glance, len(rows))
+	glances := make([]v1.ClusterSummary, len(rows))
 	for i, row := range rows {
 		row.LastSeen = row.Seen.Time
-		glances[i] = row.Glance
+		glances[i] = row.ClusterSummary
 	}
 	return glances, err
 }

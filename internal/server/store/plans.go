@@ -9,7 +9,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -17,7 +16,7 @@ import (
 
 // PlanContent is what a plan brings besides its parts.
 type PlanContent struct {
-	Templates []tree.Located `json:"templates,omitempty"`
+	Templates []v1.LocatedNode `json:"templates,omitempty"`
 	// Imported holds, by template version, what another installation said of it.
 	Imported  map[string]v1.TemplateStatus `json:"imported,omitempty"`
 	Documents []DocumentEdit               `json:"documents,omitempty"`
@@ -42,16 +41,16 @@ type PlanContent struct {
 
 // DocumentEdit is a new policy, profile or Secret.
 type DocumentEdit struct {
-	Document document.AnyWhole `json:"document"`
+	Document document.AnyStored `json:"document"`
 	// Base is the stored one when the plan was made, if there was one.
-	Base document.AnyWhole `json:"base"`
+	Base document.AnyStored `json:"base"`
 }
 
 // Pruned is a document to delete, if it is as it was when the plan was made.
 type Pruned struct {
-	plan.Ref
+	v1.DocumentRef
 	// Base is a cluster's release.
-	Base v1.Stamp `json:"base,omitzero"`
+	Base v1.ReleaseID `json:"base,omitzero"`
 	// Destroy tells that the cluster is not only forgotten.
 	Destroy bool `json:"destroy,omitempty"`
 }
@@ -67,7 +66,7 @@ type CatalogEdit struct {
 type Part struct {
 	plan.Part
 	// Base is the release that it was planned against, and zero for a new cluster.
-	Base v1.Stamp `json:"base"`
+	Base v1.ReleaseID `json:"base"`
 	// Catalogued is the digest of its records as their catalogs had them. Its spec may keep older ones.
 	Catalogued string `json:"catalogued,omitempty"`
 	// Mark is set if a source has written the spec.
@@ -104,7 +103,7 @@ func (t *Tx) SavePlan(p *v1.Plan, life time.Duration, content PlanContent, parts
 	err := t.exec(`
 		INSERT INTO plans (id, state, author, sealed_summary, sealed_intent, sealed_content, created_at, expires_at, workspace)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, @workspace)`,
-		id, v1.PlanProposed, p.Author, t.seal("summary "+id, v1.Plan{Summary: p.Summary, Outlook: p.Outlook}), t.seal("intent "+id, p.Intent),
+		id, v1.PlanProposed, p.Author, t.seal("summary "+id, v1.Plan{PlanSummary: p.PlanSummary, Outlook: p.Outlook}), t.seal("intent "+id, p.Intent),
 		t.seal("plan "+id, content), t.now(), t.Now.Add(life).UnixMilli())
 	for i := 0; i < len(parts) && err == nil; i++ {
 		name := parts[i].Spec.Name

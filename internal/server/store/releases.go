@@ -5,16 +5,15 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 
 // Release is one numbered state of a cluster.
 type Release struct {
-	v1.Stamp
+	v1.ReleaseID
 	Revision string
 	Spec     *render.Spec
-	Grants   []revision.Grant
+	Grants   []v1.Grant
 }
 
 // PastRelease is a release with the story of its plan.
@@ -50,7 +49,7 @@ func (t *Tx) HasReleased(clusterID, plan string) (found bool, err error) {
 // History returns a cluster's releases from a number on, the oldest first.
 func (t *Tx) History(clusterID string, from int64) ([]PastRelease, error) {
 	var rows []struct {
-		v1.Stamp
+		v1.ReleaseID
 		Revision, Author, Approver string
 		Created                    moment
 		Spec, Intent               []byte
@@ -60,7 +59,7 @@ func (t *Tx) History(clusterID string, from int64) ([]PastRelease, error) {
 		FROM releases r JOIN plans p ON p.id = r.plan WHERE r.cluster_id = ? AND r.number >= ? ORDER BY r.number`, clusterID, from)
 	history := make([]PastRelease, len(rows))
 	for i, row := range rows {
-		history[i] = PastRelease{Release: Release{Stamp: row.Stamp, Revision: row.Revision}, At: row.Created.Time, Author: row.Author, Approver: row.Approver}
+		history[i] = PastRelease{Release: Release{ReleaseID: row.ReleaseID, Revision: row.Revision}, At: row.Created.Time, Author: row.Author, Approver: row.Approver}
 		err = errors.Join(err, t.unseal("spec "+clusterID, row.Spec, &history[i].Spec), t.unseal("intent "+row.Plan, row.Intent, &history[i].Intent))
 	}
 	return history, err

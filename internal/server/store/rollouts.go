@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/model/document"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
@@ -21,8 +21,8 @@ type Rollout struct {
 // Terms are fixed when a rollout begins: an edit to its policy does not reach it.
 type Terms struct {
 	// Policy is empty if all clusters go at once. Spec is nil then, and for the built-in policy.
-	Policy string               `json:"policy,omitempty"`
-	Spec   *document.PolicySpec `json:"spec,omitempty"`
+	Policy string         `json:"policy,omitempty"`
+	Spec   *v1.PolicySpec `json:"spec,omitempty"`
 	// Edits are the records that the plan changed, for an undo.
 	Edits []RecordEdit `json:"edits,omitempty"`
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/health"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
@@ -71,11 +70,11 @@ func (t *Tx) believed(column, otherwise, silent string) string {
 }
 
 func (t *Tx) syncColumn() string {
-	return t.believed("sync", string(v1.Pending), string(v1.NoData))
+	return t.believed("sync", string(v1.SyncPending), string(v1.SyncNoData))
 }
 
 func (t *Tx) healthColumn() string {
-	return t.believed("health", string(health.Unknown), string(health.Unknown))
+	return t.believed("health", string(v1.HealthUnknown), string(v1.HealthUnknown))
 }
 
 // Place is where a page of clusters ends: a cluster's sort key and name.

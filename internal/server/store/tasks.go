@@ -77,7 +77,7 @@ func (t *Tx) TaskLog(clusterID string, task, after int64) (lines []v1.LogLine, l
 
 // DropChecks deletes a cluster's checks that have ended, but for the newest few.
 func (t *Tx) DropChecks(clusterID string) error {
-	const old = `SELECT number FROM tasks WHERE cluster_id = $1 AND kind = '` + string(v1.Check) + `' AND ended_at IS NOT NULL ORDER BY number DESC LIMIT 100 OFFSET 3`
+	const old = `SELECT number FROM tasks WHERE cluster_id = $1 AND kind = '` + string(v1.TaskCheck) + `' AND ended_at IS NOT NULL ORDER BY number DESC LIMIT 100 OFFSET 3`
 	return errors.Join(
 		t.exec(`DELETE FROM task_logs WHERE cluster_id = $1 AND task IN (`+old+`)`, clusterID),
 		t.exec(`DELETE FROM tasks WHERE cluster_id = $1 AND number IN (`+old+`)`, clusterID))

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"time"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Template is a published version.
 type Template struct {
-	*document.Template
+	*v1.TemplateDocument
 	Author      string
 	PublishedAt time.Time
 	// An archived version is deleted, and only its number is kept from meaning anything else.
@@ -22,7 +22,7 @@ type Template struct {
 // Templates returns every version, the archived ones too, by name and number.
 func (t *Tx) Templates() ([]Template, error) {
 	var rows []struct {
-		document.TemplateRef
+		v1.TemplateRef
 		Document            []byte `db:"sealed_document"`
 		Author              string
 		CreatedAt           moment `db:"created_at"`
@@ -40,7 +40,7 @@ func (t *Tx) Templates() ([]Template, error) {
 		WHERE t.workspace = @workspace ORDER BY t.name, t.version`)
 	templates := make([]Template, len(rows))
 	for i, row := range rows {
-		var located tree.Located
+		var located v1.LocatedNode
 		err = errors.Join(err, t.unseal("template "+row.String(), row.Document, &located))
 		templates[i] = Template{document.StoredTemplate(located), row.Author, row.CreatedAt.Time, row.Archived, row.Withdrawn, row.Clusters}
 	}
@@ -48,16 +48,16 @@ func (t *Tx) Templates() ([]Template, error) {
 }
 
 // Publish stores a version, or brings an archived one back as it was.
-func (t *Tx) Publish(doc *document.Template, author string) error {
+func (t *Tx) Publish(doc *v1.TemplateDocument, author string) error {
 	ref := doc.Ref()
 	return t.exec(`
 		INSERT INTO templates (name, version, sealed_document, author, created_at, workspace) VALUES (?, ?, ?, ?, ?, @workspace)
 		ON CONFLICT (name, version, workspace) DO UPDATE SET archived_at = NULL`,
-		ref.Name, ref.Version, t.seal("template "+ref.String(), tree.Locate(doc.Node)), author, t.now())
+		ref.Name, ref.Version, t.seal("template "+ref.String(), v1.Locate(doc.Node)), author, t.now())
 }
 
 // SetWithdrawn withdraws a version or restores it.
-func (t *Tx) SetWithdrawn(ref document.TemplateRef, withdrawn bool) error {
+func (t *Tx) SetWithdrawn(ref v1.TemplateRef, withdrawn bool) error {
 	var since *int64
 	if withdrawn {
 		since = new(t.now())
@@ -66,6 +66,6 @@ func (t *Tx) SetWithdrawn(ref document.TemplateRef, withdrawn bool) error {
 }
 
 // ArchiveTemplate takes a version out of use.
-func (t *Tx) ArchiveTemplate(ref document.TemplateRef) error {
+func (t *Tx) ArchiveTemplate(ref v1.TemplateRef) error {
 	return t.exec(`UPDATE templates SET archived_at = ?, withdrawn_at = NULL WHERE workspace = @workspace AND name = ? AND version = ?`, t.now(), ref.Name, ref.Version)
 }

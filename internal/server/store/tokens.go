@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
@@ -22,7 +23,7 @@ type Token struct {
 	Name string
 	// Workspace is the one place where it is good, or auth.Everywhere.
 	Workspace string
-	Roles     []auth.Role
+	Roles     []v1.Role
 	PlanOnly  bool
 	// Cluster is the UUID of an agent's cluster.
 	Cluster string
@@ -98,7 +99,7 @@ func (t *Tx) tokens(condition string, args ...any) ([]*Token, error) {
 		}
 		if row.Role != sessionToken && row.Role != agentToken {
 			for role := range strings.SplitSeq(row.Role, ",") {
-				tokens[i].Roles = append(tokens[i].Roles, auth.Role(role))
+				tokens[i].Roles = append(tokens[i].Roles, v1.Role(role))
 			}
 		}
 		err = t.unseal("groups "+row.Hash, row.Groups, &tokens[i].Groups)

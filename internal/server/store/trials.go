@@ -1,11 +1,11 @@
 package store
 
-import "github.com/slipway-fleet/slipway/internal/rollout"
+import v1 "github.com/slipway-fleet/slipway/api/v1"
 
 // Trial is a cluster's part in a rollout that has judged the revision which it has now, or from which it has not recovered.
 type Trial struct {
 	Cluster, Plan string
-	Stage         rollout.Stage
+	Stage         v1.RolloutStage
 	Harmed        bool
 }
 

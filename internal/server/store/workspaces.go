@@ -61,13 +61,13 @@ func (t *Tx) ArchiveWorkspace() error {
 }
 
 // Bindings returns those of a workspace, or of auth.Everywhere.
-func (t *Tx) Bindings(workspace string) (bindings []v1.Binding, err error) {
+func (t *Tx) Bindings(workspace string) (bindings []v1.RoleBinding, err error) {
 	err = t.list(&bindings, `SELECT workspace, kind, subject, role FROM bindings WHERE workspace = ? ORDER BY kind DESC, subject, role`, workspace)
 	return bindings, err
 }
 
 // BindingsOf returns those of a user and of some groups, in all workspaces.
-func (t *Tx) BindingsOf(user string, groups []string) (bindings []v1.Binding, err error) {
+func (t *Tx) BindingsOf(user string, groups []string) (bindings []v1.RoleBinding, err error) {
 	err = t.listIn(&bindings, `
 		SELECT workspace, kind, subject, role FROM bindings WHERE kind = 'user' AND subject = ? OR kind = 'group' AND subject IN (?)`,
 		user, append([]string{""}, groups...))
@@ -75,11 +75,11 @@ func (t *Tx) BindingsOf(user string, groups []string) (bindings []v1.Binding, er
 }
 
 // Bind stores a binding, and reports whether it is new.
-func (t *Tx) Bind(b v1.Binding) (bool, error) {
+func (t *Tx) Bind(b v1.RoleBinding) (bool, error) {
 	return t.changed(`INSERT INTO bindings (workspace, kind, subject, role) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`, b.Workspace, b.Kind, b.Subject, b.Role)
 }
 
 // Unbind deletes a binding, and reports whether there was one.
-func (t *Tx) Unbind(b v1.Binding) (bool, error) {
+func (t *Tx) Unbind(b v1.RoleBinding) (bool, error) {
 	return t.changed(`DELETE FROM bindings WHERE workspace = ? AND kind = ? AND subject = ? AND role = ?`, b.Workspace, b.Kind, b.Subject, b.Role)
 }

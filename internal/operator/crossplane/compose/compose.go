@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Object is a Kubernetes object, or any other JSON map. Whole numbers in it are int64.
@@ -66,7 +66,7 @@ type Function func(context.Context, *Request) (*Response, error)
 
 // Result is a remark by a function.
 type Result struct {
-	problem.Problem
+	v1.Problem
 	Step string
 }
 
@@ -101,8 +101,8 @@ func (r *Request) respond() *Response {
 	return &Response{Desired: desired, Context: clone(r.Context), Requirements: map[string]Selector{}}
 }
 
-func (r *Response) warn(at problem.Position, format string, args ...any) {
-	p := problem.New(at, "", format, args...)
+func (r *Response) warn(at v1.Position, format string, args ...any) {
+	p := v1.NewProblem(at, "", format, args...)
 	p.Warning = true
 	r.Results = append(r.Results, Result{Problem: p})
 }

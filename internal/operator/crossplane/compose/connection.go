@@ -6,12 +6,11 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 type connectionDetail struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Name      string `json:"name" required:"true"`
 	Type      string `json:"type" required:"true" enum:"FromConnectionSecretKey,FromFieldPath,FromValue"`
@@ -20,7 +19,7 @@ type connectionDetail struct {
 	Value     string `json:"value"`
 }
 
-func (d connectionDetail) check() problem.List {
+func (d connectionDetail) check() v1.Problems {
 	field := map[string]string{"FromConnectionSecretKey": "fromConnectionSecretKey", "FromFieldPath": "fromFieldPath", "FromValue": "value"}[d.Type]
 	return need(d.Source, "a connection detail of type "+d.Type, field)
 }
@@ -62,7 +61,7 @@ func (s secretRef) compose(p patcher) error {
 	for i := range s.Patches {
 		patch := &s.Patches[i]
 		if err := patch.apply(xr, ref); err != nil && (patch.required() || patch.combines() || !fieldpath.IsNotFound(err)) {
-			return problem.New(patch.At(), "", "%s: %v", patch.name, err)
+			return v1.NewProblem(patch.At(), "", "%s: %v", patch.name, err)
 		}
 	}
 	secret := ConnectionSecret(textAt(ref, "namespace"), textAt(ref, "name"), details)

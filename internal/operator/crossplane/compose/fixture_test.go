@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-fleet/slipway/internal/model/tree"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
@@ -27,7 +27,7 @@ type trial struct {
 	problem string
 }
 
-func parse(t *testing.T, text string) []*tree.Node {
+func parse(t *testing.T, text string) []*v1.Node {
 	t.Helper()
 	nodes, problems := engine.Objects("test.yaml", []byte(text))
 	if problems != nil {

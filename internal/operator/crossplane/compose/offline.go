@@ -11,16 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
 // Files stand in for a cluster. Environment and XRD may be nil.
 type Files struct {
-	Composites, Observed, Required []*tree.Node
-	Environment, XRD               *tree.Node
+	Composites, Observed, Required []*v1.Node
+	Environment, XRD               *v1.Node
 }
 
 // Subject is one XR from files.
@@ -29,12 +28,12 @@ type Subject struct {
 	// Name has the namespace too.
 	Name string
 
-	at       problem.Position
-	problems problem.List
+	at       v1.Position
+	problems v1.Problems
 }
 
 // Subjects returns the XRs that a pipeline is for, each with its share of what is observed. Among several, documents of other kinds are passed over.
-func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems problem.List) {
+func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems v1.Problems) {
 	validator, problems := f.validator(p)
 	observed, required := objects(f.Observed, &problems), objects(f.Required, &problems)
 	for i, object := range observed {
@@ -43,12 +42,12 @@ func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems problem.List)
 		}
 	}
 	findable := slices.Concat(required, slices.DeleteFunc(slices.Clone(observed), func(o Object) bool { return !isSecret(o) }))
-	environment, _ := f.Environment.Value().(Object)
+	environment, _ := tree.Value(f.Environment).(Object)
 	if environment["kind"] == "EnvironmentConfig" {
 		environment, _ = environment["data"].(Object)
 	}
-	composites := slices.DeleteFunc(slices.Clone(f.Composites), func(xr *tree.Node) bool { return len(f.Composites) > 1 && xr.TextOf("kind") != p.Kind })
-	named := map[string]problem.Position{}
+	composites := slices.DeleteFunc(slices.Clone(f.Composites), func(xr *v1.Node) bool { return len(f.Composites) > 1 && xr.TextOf("kind") != p.Kind })
+	named := map[string]v1.Position{}
 	for i, xr := range objects(composites, &problems) {
 		s := Subject{Name: strings.TrimPrefix(view(xr).GetNamespace()+"/"+view(xr).GetName(), "/"), at: composites[i].At}
 		if first, twice := named[s.Name]; twice {
@@ -69,9 +68,9 @@ func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems problem.List)
 	return subjects, problems
 }
 
-func objects(nodes []*tree.Node, problems *problem.List) (all []Object) {
+func objects(nodes []*v1.Node, problems *v1.Problems) (all []Object) {
 	for _, node := range nodes {
-		object, _ := node.Value().(Object)
+		object, _ := tree.Value(node).(Object)
 		if o := view(object); o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
 			problems.Add(node.At, "", "an object needs an apiVersion, a kind and a metadata.name, each of them text")
 		}
@@ -80,23 +79,23 @@ func objects(nodes []*tree.Node, problems *problem.List) (all []Object) {
 	return all
 }
 
-func (f Files) validator(p *Pipeline) (*validate.Validator, problem.List) {
+func (f Files) validator(p *Pipeline) (*validate.Validator, v1.Problems) {
 	if f.XRD == nil {
 		return nil, nil
 	}
-	object, _ := f.XRD.Value().(Object)
+	object, _ := tree.Value(f.XRD).(Object)
 	var crds []Object
 	definition, err := ReadDefinition(object)
 	if err == nil {
 		crds, err = definition.CRDs()
 	}
 	if err != nil {
-		return nil, problem.List{problem.New(f.XRD.At, "", "%v", err)}
+		return nil, v1.Problems{v1.NewProblem(f.XRD.At, "", "%v", err)}
 	}
 	if version, kind := definition.GetCompositeGroupVersionKind().ToAPIVersionAndKind(); version != p.APIVersion || kind != p.Kind {
-		return nil, problem.List{problem.New(f.XRD.At, "", "the Composition is for %s of %s, but this XRD makes %s of %s referenceable", p.Kind, p.APIVersion, kind, version)}
+		return nil, v1.Problems{v1.NewProblem(f.XRD.At, "", "the Composition is for %s of %s, but this XRD makes %s of %s referenceable", p.Kind, p.APIVersion, kind, version)}
 	}
-	return validate.New([]*tree.Node{tree.From(crds[0], f.XRD.At)})
+	return validate.New([]*v1.Node{tree.From(crds[0], f.XRD.At)})
 }
 
 func belongs(object, composite Object) bool {
@@ -117,13 +116,13 @@ func (s Selector) matches(object Object) bool {
 }
 
 // Run returns nil if the XR is not valid or the pipeline fails. The functions' warnings are among the problems.
-func (s Subject) Run(ctx context.Context, p *Pipeline) (*Output, problem.List) {
+func (s Subject) Run(ctx context.Context, p *Pipeline) (*Output, v1.Problems) {
 	problems := slices.Clone(s.problems)
 	var out *Output
 	if !problems.Failed() {
 		var err error
 		out, err = p.Run(ctx, s.Input)
-		if failure, failed := errors.AsType[problem.Problem](err); failed {
+		if failure, failed := errors.AsType[v1.Problem](err); failed {
 			problems = append(problems, failure)
 		}
 	}
@@ -154,10 +153,10 @@ func (o *Output) Printed(withResults bool) []Object {
 }
 
 // Compared returns the output for a plan: the XR's status without its conditions, and each resource under its name in the Composition.
-func (o *Output) Compared() (objects []revision.Object) {
+func (o *Output) Compared() (objects []v1.Object) {
 	add := func(object Object, name string) {
-		id := revision.ID{APIGroup: view(object).GroupVersionKind().Group, Kind: view(object).GetKind(), Name: name}
-		objects = append(objects, revision.Object{ID: id, JSON: tree.From(object, problem.Position{}).AppendJSON(nil)})
+		id := v1.ObjectID{APIGroup: view(object).GroupVersionKind().Group, Kind: view(object).GetKind(), Name: name}
+		objects = append(objects, v1.Object{ObjectID: id, JSON: tree.From(object, v1.Position{}).AppendJSON(nil)})
 	}
 	if o == nil || o.Composite == nil {
 		return nil

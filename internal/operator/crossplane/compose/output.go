@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
@@ -44,7 +45,7 @@ func (o *Output) set(c Condition) {
 }
 
 func (o *Output) warn(format string, args ...any) {
-	o.Results = append(o.Results, Result{Problem: problem.Problem{Warning: true, Message: fmt.Sprintf(format, args...)}})
+	o.Results = append(o.Results, Result{Problem: v1.Problem{Warning: true, Message: fmt.Sprintf(format, args...)}})
 }
 
 func (o *Output) finish(observed, desired State) error {

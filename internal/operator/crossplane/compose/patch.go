@@ -9,13 +9,13 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // patch copies one value, or several that it combines, from one object to another.
 type patch struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Type          string `json:"type"`
 	PatchSetName  string `json:"patchSetName"`
@@ -81,14 +81,14 @@ func suggest[V any](name string, known map[string]V) string {
 }
 
 // compilePatches names each by a format that takes its index.
-func compilePatches(patches []patch, format string, routes map[string]route) (problems problem.List) {
+func compilePatches(patches []patch, format string, routes map[string]route) (problems v1.Problems) {
 	for i := range patches {
 		problems.Merge(patches[i].compile(fmt.Sprintf(format, i), routes))
 	}
 	return problems
 }
 
-func (p *patch) compile(name string, routes map[string]route) (problems problem.List) {
+func (p *patch) compile(name string, routes map[string]route) (problems v1.Problems) {
 	var known bool
 	p.name, p.Type = name, cmp.Or(p.Type, "FromCompositeFieldPath")
 	switch p.route, known = routes[p.Type]; {
@@ -118,7 +118,7 @@ func (p *patch) compile(name string, routes map[string]route) (problems problem.
 }
 
 // need reports the fields that something of a certain type has left out.
-func need(s tree.Source, what string, places ...string) (problems problem.List) {
+func need(s v1.Source, what string, places ...string) (problems v1.Problems) {
 	for _, place := range places {
 		keys := strings.Split(place, ".")
 		if node := s.Node.Get(keys...); node.Absent() || !node.Scalar() && len(node.Items) == 0 {

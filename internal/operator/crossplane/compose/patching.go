@@ -7,6 +7,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -29,17 +30,17 @@ type patchSet struct {
 }
 
 type resourceTemplate struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Name string `json:"name" required:"true"`
 	// Base is left out to patch what an earlier step has made.
-	Base              *tree.Node         `json:"base"`
+	Base              *v1.Node           `json:"base"`
 	Patches           []patch            `json:"patches"`
 	ConnectionDetails []connectionDetail `json:"connectionDetails"`
 	ReadinessChecks   []readinessCheck   `json:"readinessChecks"`
 }
 
-func compilePatching(input *tree.Node) (Function, problem.List) {
+func compilePatching(input *v1.Node) (Function, v1.Problems) {
 	f := &patching{}
 	problems := tree.Decode(input, f)
 	if problems != nil {
@@ -69,8 +70,8 @@ func compilePatching(input *tree.Node) (Function, problem.List) {
 	return f.run, problems
 }
 
-func (r *resourceTemplate) compile(sets map[string][]patch) (problems problem.List) {
-	if !r.Base.Absent() && !r.Base.Is(tree.Map) {
+func (r *resourceTemplate) compile(sets map[string][]patch) (problems v1.Problems) {
+	if !r.Base.Absent() && !r.Base.Is(v1.MapNode) {
 		problems.Add(r.At("base"), "base", "base must be a map, not %s", r.Base.Kind)
 	}
 	var patches []patch
@@ -113,7 +114,7 @@ func (f *patching) run(_ context.Context, request *Request) (*Response, error) {
 	for i := range f.Environment.Patches {
 		patch := &f.Environment.Patches[i]
 		if err := p.apply(patch, "", nil); err != nil && (patch.required() || !fieldpath.IsNotFound(err)) {
-			return nil, problem.New(patch.At(), "", "%s: %v", patch.name, err)
+			return nil, v1.NewProblem(patch.At(), "", "%s: %v", patch.name, err)
 		}
 	}
 	for i := range f.Resources {
@@ -127,10 +128,10 @@ func (f *patching) run(_ context.Context, request *Request) (*Response, error) {
 func (p patcher) compose(t *resourceTemplate) error {
 	var resource Resource
 	if earlier, made := p.response.Desired.Resources[t.Name]; !t.Base.Absent() {
-		resource.Object, _ = t.Base.Value().(Object)
+		resource.Object, _ = tree.Value(t.Base).(Object)
 		p.trace.note(t.Name, resource.Object, "base", always(t.At("base")))
 	} else if resource.Object = clone(earlier.Object); !made {
-		return problem.New(t.At(), "", "resource %s has no base, and no earlier step has made it", t.Name)
+		return v1.NewProblem(t.At(), "", "resource %s has no base, and no earlier step has made it", t.Name)
 	}
 	observed, exists := p.Observed.Resources[t.Name]
 	if exists {
@@ -148,7 +149,7 @@ func (p patcher) compose(t *resourceTemplate) error {
 		switch err := p.apply(patch, t.Name, resource.Object); {
 		case err == nil:
 		case !fieldpath.IsNotFound(err):
-			return problem.New(patch.At(), "", "resource %s: %s: %v", t.Name, patch.name, err)
+			return v1.NewProblem(patch.At(), "", "resource %s: %s: %v", t.Name, patch.name, err)
 		case !patch.required():
 		case exists:
 			p.response.warn(patch.At(), "resource %s exists, so it goes without %s, whose source is required: %v", t.Name, patch.name, err)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -26,14 +26,14 @@ type Pipeline struct {
 }
 
 type step struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Name        string `json:"step" required:"true"`
 	FunctionRef struct {
 		Name string `json:"name"`
 	} `json:"functionRef"`
-	Package     string     `json:"function"`
-	Input       *tree.Node `json:"input"`
+	Package     string   `json:"function"`
+	Input       *v1.Node `json:"input"`
 	Credentials []struct {
 		Name          string `json:"name" required:"true"`
 		Source        string `json:"source" enum:"None,Secret"`
@@ -60,15 +60,15 @@ type step struct {
 
 // header is what the inputs of all functions have.
 type header struct {
-	APIVersion string     `json:"apiVersion"`
-	Kind       string     `json:"kind"`
-	Metadata   *tree.Node `json:"metadata"`
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   *v1.Node `json:"metadata"`
 	// TTL tells how long a response may be cached. Here none is.
 	TTL string `json:"ttl"`
 }
 
 // Compile checks a Composition, or a revision of one. A remote function takes the place of a built-in one with its name.
-func Compile(composition *tree.Node, remote map[string]Function) (*Pipeline, problem.List) {
+func Compile(composition *v1.Node, remote map[string]Function) (*Pipeline, v1.Problems) {
 	var written struct {
 		Spec struct {
 			CompositeTypeRef struct {
@@ -81,7 +81,7 @@ func Compile(composition *tree.Node, remote map[string]Function) (*Pipeline, pro
 			Revision        int    `json:"revision"`
 		} `json:"spec" required:"true"`
 	}
-	var problems problem.List
+	var problems v1.Problems
 	switch kind := composition.TextOf("kind"); {
 	case kind != "Composition" && kind != "CompositionRevision" || composition.TextOf("apiVersion") != Group+"/v1":
 		problems.Add(composition.Where("kind"), "kind", "this is not a Composition of %s/v1", Group)
@@ -124,10 +124,10 @@ func (s *step) function() string {
 	return cmp.Or(s.FunctionRef.Name, strings.Trim(packaged, "/"))
 }
 
-func (s *step) compile(remote map[string]Function) (problems problem.List) {
+func (s *step) compile(remote map[string]Function) (problems v1.Problems) {
 	name := s.function()
-	s.input, _ = s.Input.Value().(Object)
-	input := cmp.Or(s.Input, &tree.Node{Kind: tree.Map, At: s.At()})
+	s.input, _ = tree.Value(s.Input).(Object)
+	input := cmp.Or(s.Input, &v1.Node{Kind: v1.MapNode, At: s.At()})
 	// An installation names its functions as it likes, so the input tells too.
 	is := func(suffix, group string) bool {
 		return strings.HasSuffix(name, suffix) || strings.HasPrefix(input.TextOf("apiVersion"), group+".fn.crossplane.io/")

@@ -8,13 +8,13 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 type readinessCheck struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Type           string `json:"type" required:"true" enum:"MatchString,MatchInteger,MatchTrue,MatchFalse,MatchCondition,NonEmpty,None"`
 	FieldPath      string `json:"fieldPath"`
@@ -26,7 +26,7 @@ type readinessCheck struct {
 	} `json:"matchCondition"`
 }
 
-func (c readinessCheck) check() problem.List {
+func (c readinessCheck) check() v1.Problems {
 	fields, special := map[string][]string{
 		"MatchString": {"fieldPath", "matchString"}, "MatchInteger": {"fieldPath", "matchInteger"}, "MatchCondition": {"matchCondition"}, "None": nil,
 	}[c.Type]
@@ -55,7 +55,7 @@ func (c readinessCheck) passes(object Object) (bool, error) {
 	}
 	value, err := fieldpath.Pave(object).GetValue(c.FieldPath)
 	wanted := map[string]any{"MatchString": c.MatchString, "MatchInteger": int64(c.MatchInteger), "MatchTrue": true, "MatchFalse": false}[c.Type]
-	switch is, want := tree.From(value, problem.Position{}).Kind, tree.From(wanted, problem.Position{}).Kind; {
+	switch is, want := tree.From(value, v1.Position{}).Kind, tree.From(wanted, v1.Position{}).Kind; {
 	case fieldpath.IsNotFound(err):
 		return false, nil
 	case err != nil || c.Type == "NonEmpty":
@@ -89,5 +89,5 @@ func looksReady(object Object) bool {
 		return len(addresses) > 0
 	}
 	state, _ := health.Judge{}.Of(view(object), health.Evidence{})
-	return state == health.Healthy
+	return state == v1.HealthHealthy
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/xcrd"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
 // Input is one XR, and the world around it.
@@ -35,7 +35,7 @@ const mostRounds = 5
 // Run returns what an XR should have. Its error is a problem.Problem.
 func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 	if xr := view(in.Composite); xr.GetAPIVersion() != p.APIVersion || xr.GetKind() != p.Kind {
-		return nil, problem.New(problem.Position{}, "spec.compositeTypeRef", "the Composition is for %s of %s, not %s of %s", p.Kind, p.APIVersion, xr.GetKind(), xr.GetAPIVersion())
+		return nil, v1.NewProblem(v1.Position{}, "spec.compositeTypeRef", "the Composition is for %s of %s, not %s of %s", p.Kind, p.APIVersion, xr.GetKind(), xr.GetAPIVersion())
 	}
 	out, find := &Output{SawSecrets: slices.ContainsFunc(in.Observed, isSecret)}, in.Find
 	in.Find = func(ctx context.Context, s Selector) ([]Object, error) {
@@ -46,7 +46,7 @@ func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 	}
 	observed, err := in.observe(ctx)
 	if err != nil {
-		return nil, problem.New(problem.Position{}, "", "%v", err)
+		return nil, v1.NewProblem(v1.Position{}, "", "%v", err)
 	}
 	last := &Response{Context: Object{}}
 	if in.Environment != nil {
@@ -56,11 +56,11 @@ func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 		in.Trace.enter(s.Name)
 		request := &Request{Observed: observed, Desired: last.Desired, Input: s.input, Context: last.Context, seed: slices.Concat(in.Seed, []byte(s.Name)), trace: in.Trace}
 		if last, err = s.call(ctx, in, request); err != nil {
-			failure, placed := errors.AsType[problem.Problem](err)
+			failure, placed := errors.AsType[v1.Problem](err)
 			if !placed {
-				failure = problem.New(s.At(), "", "%v", err)
+				failure = v1.NewProblem(s.At(), "", "%v", err)
 			}
-			return nil, problem.List{failure}.In("step " + s.Name)[0]
+			return nil, v1.Problems{failure}.In("step " + s.Name)[0]
 		}
 		in.Trace.state(last.Desired)
 		for _, result := range last.Results {
@@ -72,7 +72,7 @@ func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 		}
 	}
 	if err := out.finish(observed, last.Desired); err != nil {
-		return nil, problem.New(problem.Position{}, "", "%v", err)
+		return nil, v1.NewProblem(v1.Position{}, "", "%v", err)
 	}
 	return out, nil
 }

@@ -11,6 +11,7 @@ import (
 	"dario.cat/mergo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
@@ -25,7 +26,7 @@ const (
 
 // templating is the function go-templating, with its input.
 type templating struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 	header
 
 	From   string `json:"source" required:"true" enum:"Inline,Environment,FileSystem"`
@@ -40,14 +41,14 @@ type templating struct {
 	Environment struct {
 		Key string `json:"key"`
 	} `json:"environment"`
-	FileSystem *tree.Node `json:"fileSystem"`
-	Options    []string   `json:"options"`
+	FileSystem *v1.Node `json:"fileSystem"`
+	Options    []string `json:"options"`
 
 	dialect engine.Dialect
 	body    *engine.Body
 }
 
-func compileTemplating(input *tree.Node) (Function, problem.List) {
+func compileTemplating(input *v1.Node) (Function, v1.Problems) {
 	f := &templating{}
 	problems := tree.Decode(input, f)
 	if problems != nil {
@@ -63,7 +64,7 @@ func compileTemplating(input *tree.Node) (Function, problem.List) {
 			problems.Add(f.At("options"), "options", "no option %s; there is missingkey=error", problem.Quote(option))
 		}
 	}
-	var mistakes problem.List
+	var mistakes v1.Problems
 	switch written := input.Get("inline", "template"); {
 	case f.From == "FileSystem":
 		mistakes.Add(f.At("source"), "source", "the source FileSystem is not supported, since a Composition must not read the operator's files; use Inline")
@@ -79,9 +80,9 @@ func compileTemplating(input *tree.Node) (Function, problem.List) {
 	return f.run, append(problems, mistakes...)
 }
 
-func (f *templating) parse(source engine.Source) (*engine.Body, problem.List) {
+func (f *templating) parse(source engine.Source) (*engine.Body, v1.Problems) {
 	if source.At.File == "" { // It comes from a cluster, so lines count from its own start.
-		source.At, source.Block = problem.Position{File: "template"}, true
+		source.At, source.Block = v1.Position{File: "template"}, true
 	}
 	body, problems := f.dialect.Parse(source, nil)
 	if problems == nil {
@@ -91,7 +92,7 @@ func (f *templating) parse(source engine.Source) (*engine.Body, problem.List) {
 }
 
 func (f *templating) run(ctx context.Context, request *Request) (*Response, error) {
-	body, problems := f.body, problem.List(nil)
+	body, problems := f.body, v1.Problems(nil)
 	if body == nil {
 		text := textAt(request.Context, environmentKey, f.Environment.Key)
 		if text == "" {
@@ -110,7 +111,7 @@ func (f *templating) run(ctx context.Context, request *Request) (*Response, erro
 	t := templated{Request: request, response: request.respond(), named: map[string]bool{}}
 	for _, doc := range documents {
 		if err := t.take(doc); err != nil {
-			return nil, problem.New(doc.Locate(doc.Root.At), "", "%v", err)
+			return nil, v1.NewProblem(doc.Locate(doc.Root.At), "", "%v", err)
 		}
 	}
 	for _, gap := range render.Gaps.Sorted() {
@@ -133,7 +134,7 @@ type templated struct {
 }
 
 func (t templated) take(doc engine.Document) error {
-	object, isMap := withoutGaps(doc.Root).Value().(Object)
+	object, isMap := tree.Value(withoutGaps(doc.Root)).(Object)
 	if !isMap {
 		return fmt.Errorf("a document must be a map, not %s; only toYaml, toJson, include and raw print structure", doc.Root.Kind)
 	}
@@ -165,7 +166,7 @@ func (t templated) take(doc engine.Document) error {
 		}
 		t.named[name], t.response.Desired.Resources[name] = true, Resource{Object: object, Ready: ready}
 	}
-	t.trace.note(name, object, "template", func(pointer string) problem.Position {
+	t.trace.note(name, object, "template", func(pointer string) v1.Position {
 		for within, node := range doc.Root.Walk() {
 			if within == pointer {
 				return doc.Locate(node.At)
@@ -177,23 +178,23 @@ func (t templated) take(doc engine.Document) error {
 }
 
 // withoutGaps leaves out the fields and items that are nothing but a value that is not set.
-func withoutGaps(root *tree.Node) *tree.Node {
-	return root.Copy(func(n *tree.Node) { n.Items = slices.DeleteFunc(n.Items, engine.IsGap) })
+func withoutGaps(root *v1.Node) *v1.Node {
+	return root.Copy(func(n *v1.Node) { n.Items = slices.DeleteFunc(n.Items, engine.IsGap) })
 }
 
 // obey does what a document of the function's own asks for.
-func (t templated) obey(root *tree.Node, object Object) error {
+func (t templated) obey(root *v1.Node, object Object) error {
 	var doc struct {
 		header
-		Data         *tree.Node          `json:"data"`
+		Data         *v1.Node            `json:"data"`
 		Requirements map[string]Selector `json:"requirements"`
 		Conditions   []struct {
-			Type    string     `json:"type" required:"true"`
-			Status  string     `json:"status"`
-			Reason  string     `json:"reason"`
-			Message string     `json:"message"`
-			Target  string     `json:"target" enum:"Composite,CompositeAndClaim"`
-			Since   *tree.Node `json:"lastTransitionTime"`
+			Type    string   `json:"type" required:"true"`
+			Status  string   `json:"status"`
+			Reason  string   `json:"reason"`
+			Message string   `json:"message"`
+			Target  string   `json:"target" enum:"Composite,CompositeAndClaim"`
+			Since   *v1.Node `json:"lastTransitionTime"`
 		} `json:"conditions"`
 	}
 	if problems := tree.Decode(root, &doc); problems != nil {
@@ -213,7 +214,7 @@ func (t templated) obey(root *tree.Node, object Object) error {
 				return fmt.Errorf("the requirement %s is given twice", problem.Quote(name))
 			}
 			// What is not set must not find every object of the kind.
-			if written := root.Get("requirements", name); written.Get("matchName") != nil || written.Get("matchLabels").Is(tree.Null) {
+			if written := root.Get("requirements", name); written.Get("matchName") != nil || written.Get("matchLabels").Is(v1.NullNode) {
 				selector.MatchName = cmp.Or(selector.MatchName, new(""))
 			}
 			r.Requirements[name] = selector

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -22,7 +23,7 @@ const longestText = 4 << 20
 var errTooLong = fmt.Errorf("the text passes the limit of %d MiB", longestText>>20)
 
 type stringTransform struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Type    string `json:"type" required:"true" enum:"Format,Convert,TrimPrefix,TrimSuffix,Regexp,Join,Replace"`
 	Format  string `json:"fmt"`
@@ -43,7 +44,7 @@ type stringTransform struct {
 	compiled *regexp.Regexp
 }
 
-func (s *stringTransform) compile() problem.List {
+func (s *stringTransform) compile() v1.Problems {
 	field := map[string]string{"Format": "fmt", "Convert": "convert", "TrimPrefix": "trim", "TrimSuffix": "trim", "Regexp": "regexp", "Join": "join", "Replace": "replace"}[s.Type]
 	problems := need(s.Source, "a string transform of type "+s.Type, field)
 	if problems == nil && s.Type == "Regexp" {
@@ -181,7 +182,7 @@ func (o operand) Format(out fmt.State, verb rune) {
 	if strings.ContainsRune("vsq", verb) {
 		value = textOf(value)
 	} else if !strings.ContainsRune(fits, verb) {
-		o.misfit = errors.New("%" + string(verb) + " cannot print this value, which is " + tree.From(value, problem.Position{}).Kind.String())
+		o.misfit = errors.New("%" + string(verb) + " cannot print this value, which is " + tree.From(value, v1.Position{}).Kind.String())
 	}
 	n, _ := fmt.Fprintf(out, fmt.FormatString(out, verb), value)
 	o.size += n

@@ -7,7 +7,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -23,7 +23,7 @@ type Origin struct {
 	Field, Step string
 	// Part is the base, a patch or the template of that step, if it is built in.
 	Part string
-	At   problem.Position
+	At   v1.Position
 
 	value string
 }
@@ -43,7 +43,7 @@ func (t *Trace) enter(step string) {
 }
 
 // note credits a part of the current step with the fields in which an object differs from when it was last noted.
-func (t *Trace) note(resource string, object Object, part string, at func(pointer string) problem.Position) {
+func (t *Trace) note(resource string, object Object, part string, at func(pointer string) v1.Position) {
 	if t == nil {
 		return
 	}
@@ -51,7 +51,7 @@ func (t *Trace) note(resource string, object Object, part string, at func(pointe
 		t.fields = map[string]map[string]Origin{}
 	}
 	now := map[string]Origin{}
-	for pointer, node := range tree.From(object, problem.Position{}).Walk() {
+	for pointer, node := range tree.From(object, v1.Position{}).Walk() {
 		if pointer == "" || len(node.Items) > 0 {
 			continue
 		}
@@ -64,15 +64,15 @@ func (t *Trace) note(resource string, object Object, part string, at func(pointe
 	t.fields[resource] = now
 }
 
-func always(at problem.Position) func(string) problem.Position {
-	return func(string) problem.Position { return at }
+func always(at v1.Position) func(string) v1.Position {
+	return func(string) v1.Position { return at }
 }
 
 // state credits the step as a whole with what no part of it has claimed.
 func (t *Trace) state(desired State) {
-	t.note("", desired.Composite.Object, "", always(problem.Position{}))
+	t.note("", desired.Composite.Object, "", always(v1.Position{}))
 	for name, resource := range desired.Resources {
-		t.note(name, resource.Object, "", always(problem.Position{}))
+		t.note(name, resource.Object, "", always(v1.Position{}))
 	}
 }
 
@@ -82,7 +82,7 @@ func (t *Trace) Of(resource string, object Object) (origins []Origin) {
 		return nil
 	}
 	kept := map[string]Origin{}
-	for pointer, node := range tree.From(object, problem.Position{}).Walk() {
+	for pointer, node := range tree.From(object, v1.Position{}).Walk() {
 		if origin, noted := t.fields[resource][pointer]; noted && origin.value == string(node.AppendJSON(nil)) {
 			origin.Field = dotted(pointer)
 			kept[pointer] = origin

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
@@ -18,17 +19,17 @@ import (
 
 // transform changes a value on its way. The field that is named after its type says how.
 type transform struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
-	Type    string                `json:"type" required:"true" enum:"map,match,math,string,convert"`
-	Map     map[string]*tree.Node `json:"map"`
-	Match   matchTransform        `json:"match"`
-	Math    mathTransform         `json:"math"`
-	String  stringTransform       `json:"string"`
-	Convert convertTransform      `json:"convert"`
+	Type    string              `json:"type" required:"true" enum:"map,match,math,string,convert"`
+	Map     map[string]*v1.Node `json:"map"`
+	Match   matchTransform      `json:"match"`
+	Math    mathTransform       `json:"math"`
+	String  stringTransform     `json:"string"`
+	Convert convertTransform    `json:"convert"`
 }
 
-func (t *transform) compile() problem.List {
+func (t *transform) compile() v1.Problems {
 	if problems := need(t.Source, "a transform of type "+t.Type, t.Type); problems != nil {
 		return problems
 	}
@@ -52,7 +53,7 @@ func (t *transform) apply(value any, shown bool) (any, error) {
 			return nil, wrongType(value, "text")
 		}
 		if result, found := t.Map[key]; found {
-			return result.Value(), nil
+			return tree.Value(result), nil
 		}
 		if !shown {
 			return nil, errors.New("the map has no key for the value")
@@ -69,39 +70,39 @@ func (t *transform) apply(value any, shown bool) (any, error) {
 }
 
 func wrongType(value any, wanted string) error {
-	return fmt.Errorf("it takes %s, not %s", wanted, tree.From(value, problem.Position{}).Kind)
+	return fmt.Errorf("it takes %s, not %s", wanted, tree.From(value, v1.Position{}).Kind)
 }
 
-func compileRegexp(at problem.Position, pattern string) (*regexp.Regexp, problem.List) {
+func compileRegexp(at v1.Position, pattern string) (*regexp.Regexp, v1.Problems) {
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {
-		return nil, problem.List{problem.New(at, "regexp", "%v", err)}
+		return nil, v1.Problems{v1.NewProblem(at, "regexp", "%v", err)}
 	}
 	return compiled, nil
 }
 
 type matchTransform struct {
-	tree.Source `json:"-"`
+	v1.Source `json:"-"`
 
 	Patterns []struct {
-		tree.Source `json:"-"`
-		Type        string     `json:"type" required:"true" enum:"literal,regexp"`
-		Literal     string     `json:"literal"`
-		Regexp      string     `json:"regexp"`
-		Result      *tree.Node `json:"result"`
-		compiled    *regexp.Regexp
+		v1.Source `json:"-"`
+		Type      string   `json:"type" required:"true" enum:"literal,regexp"`
+		Literal   string   `json:"literal"`
+		Regexp    string   `json:"regexp"`
+		Result    *v1.Node `json:"result"`
+		compiled  *regexp.Regexp
 	} `json:"patterns" required:"true"`
-	FallbackValue *tree.Node `json:"fallbackValue"`
-	FallbackTo    string     `json:"fallbackTo" enum:"Value,Input"`
+	FallbackValue *v1.Node `json:"fallbackValue"`
+	FallbackTo    string   `json:"fallbackTo" enum:"Value,Input"`
 }
 
-func (m *matchTransform) compile() (problems problem.List) {
+func (m *matchTransform) compile() (problems v1.Problems) {
 	if m.FallbackTo == "Input" && !m.FallbackValue.Absent() {
 		problems.Add(m.At("fallbackValue"), "fallbackValue", "give fallbackValue or fallbackTo: Input, not both")
 	}
 	for i, p := range m.Patterns {
 		if problems.Merge(need(p.Source, "a pattern of type "+p.Type, p.Type)); p.Type == "regexp" {
-			var mistakes problem.List
+			var mistakes v1.Problems
 			m.Patterns[i].compiled, mistakes = compileRegexp(p.At("regexp"), p.Regexp)
 			problems.Merge(mistakes)
 		}
@@ -116,13 +117,13 @@ func (m *matchTransform) apply(value any) (any, error) {
 	}
 	for _, p := range m.Patterns {
 		if p.compiled == nil && text == p.Literal || p.compiled != nil && p.compiled.MatchString(text) {
-			return p.Result.Value(), nil
+			return tree.Value(p.Result), nil
 		}
 	}
 	if m.FallbackTo == "Input" {
 		return value, nil
 	}
-	return m.FallbackValue.Value(), nil
+	return tree.Value(m.FallbackValue), nil
 }
 
 type mathTransform struct {
@@ -167,15 +168,15 @@ type convertTransform struct {
 
 // apply never quotes the value, which may have come from a Secret.
 func (c convertTransform) apply(value any) (any, error) {
-	node, format := tree.From(value, problem.Position{}), cmp.Or(c.Format, "none")
-	wanted := cmp.Or(map[string]tree.Kind{"string": tree.String, "bool": tree.Bool, "object": tree.Map, "array": tree.List}[c.ToType], tree.Number)
+	node, format := tree.From(value, v1.Position{}), cmp.Or(c.Format, "none")
+	wanted := cmp.Or(map[string]v1.NodeKind{"string": v1.StringNode, "bool": v1.BoolNode, "object": v1.MapNode, "array": v1.ListNode}[c.ToType], v1.NumberNode)
 	var result any
 	switch {
-	case node.Kind == wanted && wanted != tree.Number:
+	case node.Kind == wanted && wanted != v1.NumberNode:
 		return value, nil
-	case format == "json" && node.Kind == tree.String && wanted >= tree.List:
-		if read := new(tree.Node); read.UnmarshalJSON([]byte(node.Text)) == nil && read.Kind == wanted {
-			result = read.Value()
+	case format == "json" && node.Kind == v1.StringNode && wanted >= v1.ListNode:
+		if read := new(v1.Node); read.UnmarshalJSON([]byte(node.Text)) == nil && read.Kind == wanted {
+			result = tree.Value(read)
 		}
 	case format == "quantity" && node.Scalar() && c.ToType == "float64":
 		if validate.Against(node, reflect.TypeFor[resource.Quantity]()) == nil {
@@ -183,7 +184,7 @@ func (c convertTransform) apply(value any) (any, error) {
 				return number(quantity.AsDec().String())
 			}
 		}
-	case format == "none" && node.Scalar() && wanted < tree.List:
+	case format == "none" && node.Scalar() && wanted < v1.ListNode:
 		result = c.scalar(value)
 	}
 	if result == nil {

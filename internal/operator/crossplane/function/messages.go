@@ -9,7 +9,7 @@ import (
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/slipway-fleet/slipway/internal/model/problem"
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 )
@@ -31,10 +31,10 @@ func (t *translator) object(message *structpb.Struct) compose.Object {
 	if message == nil {
 		return nil
 	}
-	var node tree.Node
+	var node v1.Node
 	text, err := message.MarshalJSON()
 	t.err = cmp.Or(t.err, err, node.UnmarshalJSON(text))
-	object, _ := node.Value().(compose.Object)
+	object, _ := tree.Value(&node).(compose.Object)
 	return object
 }
 
@@ -87,7 +87,7 @@ func decode(answer *fnv1.RunFunctionResponse) (*compose.Response, error) {
 		if result.GetSeverity() == fnv1.Severity_SEVERITY_FATAL {
 			return nil, errors.New(result.GetMessage())
 		}
-		response.Results = append(response.Results, compose.Result{Problem: problem.Problem{Message: result.GetMessage(), Warning: result.GetSeverity() != fnv1.Severity_SEVERITY_NORMAL}})
+		response.Results = append(response.Results, compose.Result{Problem: v1.Problem{Message: result.GetMessage(), Warning: result.GetSeverity() != fnv1.Severity_SEVERITY_NORMAL}})
 	}
 	for name, r := range answer.GetDesired().GetResources() {
 		response.Desired.Resources[name] = resource(r)

@@ -1,4 +1,4 @@
-package redact
+package v1
 
 import (
 	"regexp"
@@ -10,8 +10,8 @@ import (
 // span is where a secret stands in a text.
 type span struct{ start, end int }
 
-// rule finds one kind of secret. Its pattern has a group named secret.
-type rule struct {
+// secretRule finds one kind of secret. Its pattern has a group named secret.
+type secretRule struct {
 	// mayMatch is a quick test that spares most texts the pattern.
 	mayMatch func(text string) bool
 	pattern  *regexp.Regexp
@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	rules = []rule{
+	secretRules = []secretRule{
 		// A password ends at the last @ before the path. People also write one with a bare /, ? or #.
 		{mayHaveUser, regexp.MustCompile(urlUser + `(?P<secret>[^\s/?#"]+|[0-9]*[^0-9\s/?#@",;'{$][^\s@"]*(?:@[^\s/?#"]*)?)@`), nil},
 		// Such a password may start as a port and a path do.
@@ -47,10 +47,10 @@ var (
 	withQuery = regexp.MustCompile(`(?:://|jdbc:)[^\s"]*=[^\s"]*`)
 	parameter = regexp.MustCompile(`(?i)[?&;](?:(?:ssl)?password|passwd|pwd|(?:access_|private_)?token|api_?key|client_secret)=([^&;]+)`)
 
-	digest = regexp.MustCompile(`^sha\d+:`)
-	// revision matches what follows the @ of a package or a repository.
-	revision = regexp.MustCompile(`^(?:v?\d+(?:\.\d+){0,2}(?:[-+][\w.-]+)?|latest|main|master|HEAD|[0-9a-f]{40})(?:$|[\s/"',?#])`)
-	scope    = regexp.MustCompile(`^[\w-]+(?:/|%2[fF])\w`)
+	imageDigest = regexp.MustCompile(`^sha\d+:`)
+	// packageRevision matches what follows the @ of a package or a repository.
+	packageRevision = regexp.MustCompile(`^(?:v?\d+(?:\.\d+){0,2}(?:[-+][\w.-]+)?|latest|main|master|HEAD|[0-9a-f]{40})(?:$|[\s/"',?#])`)
+	packageScope    = regexp.MustCompile(`^[\w-]+(?:/|%2[fF])\w`)
 	// tokenScheme matches the schemes in which a user with no password is a credential. An address may have none.
 	tokenScheme = regexp.MustCompile(`(?i)^(?:\w+\+)?(?:https?|wss?|nats|rediss?|)$`)
 	tokenPrefix = regexp.MustCompile(`^(?:gh[opsu]_|github_pat_|glpat-)`)
@@ -58,8 +58,8 @@ var (
 	accountHost = regexp.MustCompile(`(?i)^(?:dev\.azure\.com|[\w-]+\.visualstudio\.com|bitbucket\.org)(?:$|[^\w.-])`)
 )
 
-// mayHold is a quick test that is true of every text with a secret, also as JSON quotes it.
-func mayHold(text string) bool {
+// mayHoldSecret is a quick test that is true of every text with a secret, also as JSON quotes it.
+func mayHoldSecret(text string) bool {
 	return containsAny(text, "://", "jdbc:") || mayHaveDSN(text) || mayHaveKeyword(text)
 }
 
@@ -81,16 +81,16 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// find returns the secrets of a text, in order and without overlaps.
-func find(text string) []span {
-	if !mayHold(text) {
+// findSecrets returns the secrets of a text, in order and without overlaps.
+func findSecrets(text string) []span {
+	if !mayHoldSecret(text) {
 		return nil
 	}
 	var found []span
 	if strings.Contains(text, "=") {
 		found = findParameters(text)
 	}
-	for _, r := range rules {
+	for _, r := range secretRules {
 		found = append(found, r.find(text)...)
 	}
 	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
@@ -105,7 +105,7 @@ func find(text string) []span {
 	return merged
 }
 
-func (r rule) find(text string) (found []span) {
+func (r secretRule) find(text string) (found []span) {
 	if !r.mayMatch(text) {
 		return nil
 	}
@@ -142,7 +142,7 @@ func isNoPath(group func(string) string) bool {
 		return true
 	}
 	scoped := strings.HasSuffix(path, "/") || strings.Contains(path, "/@")
-	if digest.MatchString(rest) || revision.MatchString(rest) || scoped && scope.MatchString(rest) {
+	if imageDigest.MatchString(rest) || packageRevision.MatchString(rest) || scoped && packageScope.MatchString(rest) {
 		return false
 	}
 	_, query, _ := strings.Cut(path, "?")
@@ -170,12 +170,12 @@ func isToken(group func(string) string) bool {
 	switch {
 	case tokenPrefix.MatchString(user):
 		return true
-	case !tokenScheme.MatchString(group("scheme")) || user == "git" || digest.MatchString(rest):
+	case !tokenScheme.MatchString(group("scheme")) || user == "git" || imageDigest.MatchString(rest):
 		return false
 	case password != "":
 		return password == ":" || password == ":x-oauth-basic"
 	}
-	return user == mask || len(user) > longestAccount || !accountHost.MatchString(rest)
+	return user == passwordMask || len(user) > longestAccount || !accountHost.MatchString(rest)
 }
 
 // isDSN leaves URLs to their own rules.
