@@ -41,6 +41,14 @@ linters:
     depguard:
       # Imports point down the list in docs/architecture.md. Each rule names the folders below a layer, and denies them that layer.
       rules:
+        public-api:
+          files: ["**/api/v1/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        public-client:
+          files: ["**/client/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/slipway-fleet/slipway/api/v1]
         below-cli:
           files: ["**/internal/{server,operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern}/**", "!$test"]
           deny:
@@ -83,7 +91,7 @@ linters:
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/model
         pure-core:
-          files: ["**/internal/{plan,rollout,render,model,parallel,pattern,operator/crd,operator/crossplane/compose,cli/explain}/**", "!$test"]
+          files: ["**/api/v1/*.go", "**/internal/{plan,rollout,render,model,parallel,pattern,operator/crd,operator/crossplane/compose,cli/explain}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -94,7 +102,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: internal/(plan|rollout|render|model|parallel|pattern|operator/crd|operator/crossplane/compose|cli/explain)/
+        path-except: api/v1/|internal/(plan|rollout|render|model|parallel|pattern|operator/crd|operator/crossplane/compose|cli/explain)/
 
 formatters:
   enable: [gofmt, goimports]

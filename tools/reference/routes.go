@@ -1,12 +1,18 @@
 package main
 
 import (
+	_ "embed"
 	"fmt"
 	"path"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
+
+// goClient is the page's last section.
+//
+//go:embed go_client.md
+var goClient string
 
 func routes(description string) string {
 	var page strings.Builder
@@ -23,6 +29,7 @@ func routes(description string) string {
 			}
 		}
 	}
+	page.WriteString(goClient)
 	return page.String()
 }
 
