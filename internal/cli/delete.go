@@ -15,7 +15,7 @@ func deleteCommand() *cobra.Command {
 	template := templateKind().command("NAME", "Delete a template that no cluster uses")
 	version := templateKind().addVersion(template, "delete only this version")
 
-	whole := func(kind v1.Kind, cmd *cobra.Command) *cobra.Command {
+	deletingDocument := func(kind v1.Kind, cmd *cobra.Command) *cobra.Command {
 		return deleting(cmd, func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.Documents().Delete(cmd.Context(), v1.DocumentRef{Kind: kind, Name: name})
 		})
@@ -31,9 +31,9 @@ func deleteCommand() *cobra.Command {
 		deleting(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.Catalogs().Delete(cmd.Context(), name)
 		}),
-		whole(v1.KindProfile, profileKind().command("NAME", "Delete a profile that no cluster has")),
-		whole(v1.KindSecret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
-		whole(v1.KindPolicy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
+		deletingDocument(v1.KindProfile, profileKind().command("NAME", "Delete a profile that no cluster has")),
+		deletingDocument(v1.KindSecret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
+		deletingDocument(v1.KindPolicy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
 		deleting(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.Workspaces().Delete(cmd.Context(), name)
 		}),

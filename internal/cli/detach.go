@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,8 +24,18 @@ A source that still has the document takes it again.`,
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		ref := v1.DocumentRef{Kind: v1.Kind(args[0]), Name: args[1]}
 		if !slices.Contains(v1.StoredKinds(), ref.Kind) {
-			return fmt.Errorf("no kind %q; there are cluster, template, catalog, profile, secret and policy", args[0])
+			return fmt.Errorf("no kind %q; there are %s", args[0], storedKindNames())
 		}
 		return said(cmd, server.Documents().Detach(cmd.Context(), ref, ""), "Detached %s.", ref)
 	})
+}
+
+// storedKindNames lists the kinds that a server stores, as in "a, b and c".
+func storedKindNames() string {
+	var names []string
+	for _, kind := range v1.StoredKinds() {
+		names = append(names, string(kind))
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
 }

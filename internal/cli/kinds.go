@@ -71,6 +71,17 @@ func (s source[T]) table(items []T) table {
 	return rows
 }
 
+// documentKind is kind for a kind of document, which also goes by the name that its documents give it.
+func (s source[T]) documentKind(registered v1.Kind) kind {
+	k := s.kind(string(registered))
+	name := registered.Info().DocumentKind
+	lower := strings.ToLower(name)
+	if lower != k.name {
+		k.aliases = []string{lower, problem.Plural(lower), name}
+	}
+	return k
+}
+
 func (s source[T]) kind(name string) kind {
 	return kind{
 		name: name,
@@ -123,7 +134,7 @@ func getTemplate(ctx context.Context, server *client.Client, name string, versio
 	return server.Templates().Get(ctx, name, version)
 }
 
-func clusterKind() kind { return clusterSource().kind("cluster") }
+func clusterKind() kind { return clusterSource().documentKind(v1.KindCluster) }
 
 func clusterSource() source[v1.Cluster] {
 	return source[v1.Cluster]{
@@ -165,7 +176,7 @@ func templateKind() kind {
 			}
 			return []any{t.Metadata.Name, t.Spec.Version, t.Status.Clusters, ago(&t.Status.PublishedAt), t.Status.Author, comment}
 		},
-	}.kind("template")
+	}.documentKind(v1.KindTemplate)
 	k.versioned = true
 	return k
 }
@@ -181,11 +192,11 @@ func catalogKind() kind {
 			}
 			return []any{c.Metadata.Name, c.Spec.Use, len(c.Status.Records), used, c.Spec.Title}
 		},
-	}.kind("catalog")
+	}.documentKind(v1.KindCatalog)
 }
 
 func policyKind() kind {
-	k := source[v1.PolicyDocument]{
+	return source[v1.PolicyDocument]{
 		list: lister((*client.Client).Policies), one: getter((*client.Client).Policies), describe: describePolicy,
 		heading: []any{"NAME", "WAVES", "WINDOWS", "ON FAILURE", "OFFLINE"},
 		row: func(p *v1.PolicyDocument) []any {
@@ -195,9 +206,7 @@ func policyKind() kind {
 			}
 			return []any{p.Metadata.Name, cmp.Or(strings.Join(waves, ", "), "-"), len(p.Spec.Windows), cmp.Or(p.Spec.OnFailure, "halt"), cmp.Or(p.Spec.Offline, "wait")}
 		},
-	}.kind("policy")
-	k.aliases = []string{"rolloutpolicy", "rolloutpolicies", "RolloutPolicy"}
-	return k
+	}.documentKind(v1.KindPolicy)
 }
 
 func rolloutKind() kind {

@@ -18,7 +18,7 @@ import (
 )
 
 func profileKind() kind {
-	k := source[v1.Profile]{
+	return source[v1.Profile]{
 		list: lister((*client.Client).Profiles), one: getter((*client.Client).Profiles), describe: describeProfile,
 		heading: []any{"NAME", "READY", "CLUSTERS", "BEHIND"},
 		row: func(p *v1.Profile) []any {
@@ -28,9 +28,7 @@ func profileKind() kind {
 			}
 			return []any{p.Metadata.Name, p.Status.Manifests.Ready.Status, p.Status.Clusters, behind}
 		},
-	}.kind("profile")
-	k.aliases = []string{"clusterprofile", "clusterprofiles", "ClusterProfile"}
-	return k
+	}.documentKind(v1.KindProfile)
 }
 
 func describeProfile(w io.Writer, p *v1.Profile) {

@@ -177,7 +177,7 @@ func documents(p *v1.Plan) (lines []string) {
 		lines = append(lines, "Save catalog "+catalog+records(p.Records, catalog))
 	}
 	for _, ref := range p.Saved() {
-		lines = append(lines, "Save "+map[bool]string{true: "rollout "}[ref.Kind == v1.KindPolicy]+ref.String())
+		lines = append(lines, "Save "+ref.Kind.Info().Noun+" "+ref.Name)
 	}
 	if len(p.Created) > 0 {
 		lines = append(lines, "Create "+problem.Names("cluster", p.Created))

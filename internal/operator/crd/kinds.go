@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -97,30 +98,34 @@ func clusterColumns(version string) []any {
 	return []any{column("Version", "integer", version), column("Sync", "string", ".status.sync"), column("Health", "string", ".status.health")}
 }
 
-// Kinds returns those that every operator with a server installs.
+// Kinds returns those that every operator with a server installs. There is one for each of v1.StoredKinds that
+// Kubernetes does not define, and Shturval's ClusterProfile.
 func Kinds() []Kind {
-	own := func(kind string) schema.GroupVersionKind {
-		return schema.FromAPIVersionAndKind(v1.APIVersion, kind)
-	}
-	clusters := column("Clusters", "integer", ".status.clusters")
-	profiles := Kind{own("ClusterProfile"), "clusterprofiles", "Settings that clusters share.", schemaOf(reflect.TypeFor[v1.ProfileSpec]()), reflect.TypeFor[ProfileStatus](), []any{clusters}}
+	clusterCount := column("Clusters", "integer", ".status.clusters")
+	templates := newKind[templateSpec, TemplateStatus](v1.KindTemplate, "One version of a form, and of the manifests that it fills.",
+		column("Version", "integer", ".spec.version"), column("API", "string", ".spec.api.kind"), clusterCount)
+	catalogs := newKind[v1.CatalogSpec, CatalogStatus](v1.KindCatalog, "Records that clusters choose from.",
+		column("Records", "integer", ".status.records"), column("Held", "integer", ".status.held"))
+	clusters := newKind[clusterSpec, ClusterStatus](v1.KindCluster, "A template's form, filled in.",
+		column("Template", "string", ".spec.template.name"))
+	clusters.columns = append(clusters.columns, clusterColumns(".spec.template.version")...)
+	policies := newKind[v1.PolicySpec, struct{}](v1.KindPolicy, "The waves in which a change spreads.")
+	profiles := newKind[v1.ProfileSpec, ProfileStatus](v1.KindProfile, "Settings that clusters share.", clusterCount)
 	shturval := profiles
 	shturval.GroupVersionKind = schema.FromAPIVersionAndKind(document.ShturvalAPIVersion, profiles.Kind)
-	return []Kind{
-		{
-			own("Template"), "templates", "One version of a form, and of the manifests that it fills.", schemaOf(reflect.TypeFor[templateSpec]()), reflect.TypeFor[TemplateStatus](),
-			[]any{column("Version", "integer", ".spec.version"), column("API", "string", ".spec.api.kind"), clusters},
-		},
-		{
-			own("Catalog"), "catalogs", "Records that clusters choose from.", schemaOf(reflect.TypeFor[v1.CatalogSpec]()), reflect.TypeFor[CatalogStatus](),
-			[]any{column("Records", "integer", ".status.records"), column("Held", "integer", ".status.held")},
-		},
-		{
-			own("Cluster"), "clusters", "A template's form, filled in.", schemaOf(reflect.TypeFor[clusterSpec]()), reflect.TypeFor[ClusterStatus](),
-			append([]any{column("Template", "string", ".spec.template.name")}, clusterColumns(".spec.template.version")...),
-		},
-		{own("RolloutPolicy"), "rolloutpolicies", "The waves in which a change spreads.", schemaOf(reflect.TypeFor[v1.PolicySpec]()), reflect.TypeFor[struct{}](), nil},
-		profiles, shturval,
+	return []Kind{templates, catalogs, clusters, policies, profiles, shturval}
+}
+
+// newKind describes the CRD of a registered kind. Its status has the fields of Status, and those of ExtraStatus.
+func newKind[Spec, ExtraStatus any](kind v1.Kind, description string, columns ...any) Kind {
+	name := kind.Info().DocumentKind
+	return Kind{
+		GroupVersionKind: schema.FromAPIVersionAndKind(v1.APIVersion, name),
+		plural:           problem.Plural(strings.ToLower(name)),
+		about:            description,
+		spec:             schemaOf(reflect.TypeFor[Spec]()),
+		status:           reflect.TypeFor[ExtraStatus](),
+		columns:          columns,
 	}
 }
 

@@ -116,9 +116,8 @@ func (p *pass) reader(ctx context.Context, definition *object) func(*resource) {
 }
 
 func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Object) {
-	r.ref = v1.DocumentRef{Name: r.GetName(), Kind: map[string]v1.Kind{
-		"Template": v1.KindTemplate, "Catalog": v1.KindCatalog, "Cluster": v1.KindCluster, "ClusterProfile": v1.KindProfile, "RolloutPolicy": v1.KindPolicy,
-	}[kind]}
+	info, _ := v1.LookupKind(kind) // It is that of one of Slipway's CRDs.
+	r.ref = v1.DocumentRef{Kind: info.Kind, Name: r.GetName()}
 	if r.ref.Kind == v1.KindTemplate {
 		version, _, _ := unstructured.NestedInt64(spec, "version")
 		r.ref.Name, r.version = cmp.Or(control.Text(r.object, "spec", "name"), r.ref.Name), int(version)
