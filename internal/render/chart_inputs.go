@@ -12,7 +12,6 @@ import (
 // Reported is what rendering needs to know from a cluster's agent.
 type Reported struct {
 	Kubernetes string
-	RunsHooks  bool
 	// Older tells that it follows no ignoreFields, runs no rollback hooks, and does not look at what goes with an object.
 	Older bool
 }

@@ -230,12 +230,9 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	add(hooks(revision.HooksBefore), before)
 	add(group.ObjectGroup, slices.Concat(crds, stages.Objects))
 	add(hooks(revision.HooksAfter), after)
-	switch agent := c.fleet.Stored.Reported[c.Spec.Name]; {
-	case !slices.ContainsFunc(sections, func(s v1.ObjectGroup) bool { return s.HooksOf != "" }):
-	case group.Mode == v1.ModeOnce:
+	hasHooks := slices.ContainsFunc(sections, func(s v1.ObjectGroup) bool { return s.HooksOf != "" })
+	if hasHooks && group.Mode == v1.ModeOnce {
 		b.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
-	case agent.Kubernetes != "" && !agent.RunsHooks:
-		b.problems.Add(group.release.settings.At(), "chart", "in %s: the cluster's agent is too old to run the chart's hooks; upgrade it first", group.Name)
 	}
 	for _, o := range skipped {
 		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s"+hookIsSkipped, group.Name, o.Hook())

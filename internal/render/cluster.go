@@ -46,11 +46,8 @@ type Cluster struct {
 
 func (c *Cluster) readValues() {
 	doc := c.written
-	c.Spec = Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, Title: doc.Spec.Title, Template: doc.Spec.Template, Groups: doc.Spec.Groups, Patches: doc.Spec.Patches}
-	if doc.Spec.Approval != "auto" {
-		c.Spec.Approval = doc.Spec.Approval
-	}
-	if c.Spec.Kubernetes = doc.Spec.Kubernetes; c.Spec.Kubernetes != "" {
+	c.Spec = newSpec(doc)
+	if c.Spec.Kubernetes != "" {
 		if _, err := chart.Kubernetes(c.Spec.Kubernetes); err != nil {
 			c.problems.Add(doc.At("spec", "kubernetesVersion"), "spec.kubernetesVersion", "spec.kubernetesVersion: %v", err)
 		}

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -33,23 +34,37 @@ func declareSpecs(prior, next *Spec, way form.Steps) (declared []v1.Declaration)
 	for _, key := range keysOf(prior.Labels, next.Labels) {
 		add(v1.DeclaredLabel, key, labelText(prior.Labels, key), labelText(next.Labels, key))
 	}
-	add(v1.DeclaredSetting, "title", prior.Title, next.Title)
-	add(v1.DeclaredSetting, "profile", prior.Profile.Name, next.Profile.Name)
-	add(v1.DeclaredSetting, "approval", cmp.Or(prior.Approval, "auto"), cmp.Or(next.Approval, "auto"))
-	add(v1.DeclaredSetting, "kubernetesVersion", prior.Kubernetes, next.Kubernetes)
-	declared = append(declared, declareTexts("groups", prior.Groups, next.Groups)...)
-	return append(declared, declareTexts("patches", prior.Patches, next.Patches)...)
+	return append(declared, declareSettings(prior.written(), next.written())...)
 }
 
-// declareTexts only counts groups or patches, since their texts may spell out a secret.
-func declareTexts[T any](name string, before, after []T) []v1.Declaration {
-	if len(before)+len(after) == 0 || document.Same(before, after) {
-		return nil
+// declareSettings compares the fields of two specs, apart from the template and the values.
+// Texts come first. Of anything else it shows no content, since that may spell out a secret.
+func declareSettings(prior, next v1.ClusterSpec) []v1.Declaration {
+	prior.Approval = cmp.Or(prior.Approval, defaultApproval)
+	next.Approval = cmp.Or(next.Approval, defaultApproval)
+	prior.Template = next.Template
+	var texts, others []v1.Declaration
+	for _, field := range specFields {
+		before, after := field.in(&prior), field.in(&next)
+		if isUnset(before) && isUnset(after) || before.Comparable() && before.Equal(after) {
+			continue
+		}
+		d := v1.Declaration{Kind: v1.DeclaredSetting, Name: field.name}
+		switch {
+		case before.Kind() == reflect.String:
+			d.Before = v1.RedactURLs(before.String())
+			d.After = v1.RedactURLs(after.String())
+			texts = append(texts, d)
+		case before.Kind() == reflect.Slice && before.Len() != after.Len():
+			d.Before = strconv.Itoa(before.Len())
+			d.After = strconv.Itoa(after.Len())
+			others = append(others, d)
+		case !document.Same(before.Interface(), after.Interface()):
+			d.Note = "edited"
+			others = append(others, d)
+		}
 	}
-	if len(before) == len(after) {
-		return []v1.Declaration{{Kind: v1.DeclaredSetting, Name: name, Note: "edited"}}
-	}
-	return []v1.Declaration{{Kind: v1.DeclaredSetting, Name: name, Before: strconv.Itoa(len(before)), After: strconv.Itoa(len(after))}}
+	return append(texts, others...)
 }
 
 func labelText(labels map[string]string, key string) string {

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -54,8 +55,7 @@ func (c *conflict) Error() string { return "both change " + c.setting + c.advice
 // onto returns the released or the waiting spec with what is new: its document, and a spec that pins the rest.
 func (m *merge) onto(base *Spec) (*v1.ClusterDocument, *Spec) {
 	merged := *base
-	take(m, &merged, "title", true, func(s *Spec) *string { return &s.Title })
-	take(m, &merged, "approval", true, func(s *Spec) *string { return &s.Approval })
+	m.takePlainFields(&merged)
 	take(m, &merged, "kubernetesVersion", false, func(s *Spec) *string { return &s.Kubernetes })
 	take(m, &merged, "the template or its version", false, func(s *Spec) *v1.TemplateRef { return &s.Template })
 	merged.Groups = takeItems(m, base, "groups", func(s *Spec) []v1.Group { return s.Groups })
@@ -83,6 +83,21 @@ func (m *merge) isNew(setting string, simple bool, released, waiting, next any) 
 		m.conflict = cmp.Or(m.conflict, &conflict{setting: setting})
 	}
 	return true
+}
+
+// takePlainFields merges each field of a cluster's spec that onto has no rule for, as a whole.
+func (m *merge) takePlainFields(merged *Spec) {
+	for _, field := range specFields {
+		switch field.name {
+		case "template", "profile", "values", "groups", "patches", "kubernetesVersion":
+			continue
+		}
+		released, waiting, next := field.in(&m.released.ClusterSpec), field.in(&m.waiting.ClusterSpec), field.in(&m.next.ClusterSpec)
+		simple := next.Kind() == reflect.String
+		if m.isNew(field.name, simple, released.Interface(), waiting.Interface(), next.Interface()) {
+			field.in(&merged.ClusterSpec).Set(next)
+		}
+	}
 }
 
 func take[T any](m *merge, merged *Spec, setting string, simple bool, field func(*Spec) *T) {

@@ -1,38 +1,89 @@
 package render
 
 import (
+	"reflect"
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
 // Spec is all that is stored about what a cluster should be: what its user
 // wrote, and beside that what was chosen and generated for it.
 type Spec struct {
-	Name      string               `json:"name"`
-	Labels    map[string]string    `json:"labels,omitempty"`
-	Template  v1.TemplateRef       `json:"template"`
-	Title     string               `json:"title,omitempty"`
-	Approval  string               `json:"approval,omitempty"`
-	Profile   profile.Pin          `json:"profile,omitzero"`
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// ClusterSpec is the document's, so a new field of that is stored, audited and compared with no change here.
+	// Three of its fields stay empty: Profile, Answers and Kubernetes below hold them in their stored forms.
+	v1.ClusterSpec
+	Profile profile.Pin  `json:"profile,omitzero"`
+	Answers form.Answers `json:"answers,omitempty"`
+	// Kubernetes is the version that the user has stated, and RenderedFor the one that the revision's charts were given.
+	Kubernetes  string `json:"kubernetes,omitempty"`
+	RenderedFor string `json:"renderedFor,omitempty"`
+
 	Machines  Machines             `json:"machines,omitzero"`
 	Flux      v1.FluxPin           `json:"flux,omitzero"`
-	Groups    []v1.Group           `json:"groups,omitempty"`
-	Patches   []v1.Patch           `json:"patches,omitempty"`
-	Answers   form.Answers         `json:"answers,omitempty"`
 	Generated map[string]Generated `json:"generated,omitempty"`
 	// Usage is nil offline, and in a spec that an older release has stored.
 	Usage *Usage `json:"usage,omitempty"`
 	// Pins are the chosen records as they were when it was rendered, and Records their digest.
 	Pins    Pins   `json:"pins,omitempty"`
 	Records string `json:"records,omitempty"`
-	// Kubernetes is the version that the user has stated, and RenderedFor the one that the revision's charts were given.
-	Kubernetes  string `json:"kubernetes,omitempty"`
-	RenderedFor string `json:"renderedFor,omitempty"`
+}
+
+// defaultApproval is stored as no value, so that writing it out is no change.
+const defaultApproval = "auto"
+
+// newSpec returns what a document gives a spec as it stands. The caller resolves the profile and the values.
+func newSpec(doc *v1.ClusterDocument) Spec {
+	s := Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, ClusterSpec: doc.Spec, Kubernetes: doc.Spec.Kubernetes}
+	s.ClusterSpec.Profile, s.ClusterSpec.Values, s.ClusterSpec.Kubernetes = "", nil, ""
+	if s.Approval == defaultApproval {
+		s.Approval = ""
+	}
+	return s
+}
+
+// written returns the spec of the cluster's document, without its values.
+func (s *Spec) written() v1.ClusterSpec {
+	written := s.ClusterSpec
+	written.Profile, written.Kubernetes = s.Profile.Name, s.Kubernetes
+	return written
+}
+
+// specField is a field of v1.ClusterSpec.
+type specField struct {
+	// name is its key in a document.
+	name  string
+	index []int
+}
+
+// specFields lists them all, in the order of their declaration.
+var specFields = listSpecFields()
+
+func listSpecFields() []specField {
+	var fields []specField
+	for name, field := range tree.LayoutOf(reflect.TypeFor[v1.ClusterSpec]()).Fields {
+		fields = append(fields, specField{name: name, index: field.Index})
+	}
+	slices.SortFunc(fields, func(a, b specField) int { return slices.Compare(a.index, b.index) })
+	return fields
+}
+
+// in returns the field of a spec. It can be set.
+func (f specField) in(spec *v1.ClusterSpec) reflect.Value {
+	return reflect.ValueOf(spec).Elem().FieldByIndex(f.index)
+}
+
+// isUnset reports whether a field is left out or empty.
+func isUnset(value reflect.Value) bool {
+	hasLength := value.Kind() == reflect.Slice || value.Kind() == reflect.Map
+	return value.IsZero() || hasLength && value.Len() == 0
 }
 
 // Manual reports whether every change to the cluster waits for approval.
@@ -49,10 +100,9 @@ func (s *Spec) Same(other *Spec) bool {
 
 // Document returns the cluster as its user would write it, with passwords masked.
 func (s *Spec) Document() *v1.ClusterDocument {
-	return &v1.ClusterDocument{
-		Header: v1.KindCluster.Header(s.Name, s.Labels),
-		Spec:   v1.ClusterSpec{Title: s.Title, Template: s.Template, Profile: s.Profile.Name, Approval: s.Approval, Values: s.Answers.Written(), Groups: s.Groups, Patches: s.Patches, Kubernetes: s.Kubernetes},
-	}
+	doc := &v1.ClusterDocument{Header: v1.KindCluster.Header(s.Name, s.Labels), Spec: s.written()}
+	doc.Spec.Values = s.Answers.Written()
+	return doc
 }
 
 // Secrets returns the cluster's passwords and generated values, by key. One that has several parts is a map of them.
@@ -72,25 +122,15 @@ func (s *Spec) Secrets() map[string]any {
 }
 
 // Settings returns what the user has set, by its place in the document. Passwords are not masked.
+// The audit log and the guard against overwriting another source's edits both compare these.
 func (s *Spec) Settings() map[string]any {
 	settings := map[string]any{"template": s.Template}
-	if s.Title != "" {
-		settings["title"] = s.Title
-	}
-	if s.Profile.Name != "" {
-		settings["profile"] = s.Profile.Name
-	}
-	if s.Manual() {
-		settings["approval"] = s.Approval
-	}
-	if s.Kubernetes != "" {
-		settings["kubernetesVersion"] = s.Kubernetes
-	}
-	if len(s.Groups) > 0 {
-		settings["groups"] = s.Groups
-	}
-	if len(s.Patches) > 0 {
-		settings["patches"] = s.Patches
+	written := s.written()
+	for _, field := range specFields {
+		value := field.in(&written)
+		if !isUnset(value) {
+			settings[field.name] = value.Interface()
+		}
 	}
 	for key, value := range s.Labels {
 		settings["labels."+key] = value

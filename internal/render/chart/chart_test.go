@@ -236,7 +236,7 @@ func TestRandomValues(t *testing.T) {
 // Stored clusters hold only the seed, so another way to derive text from it would change their passwords.
 func TestASeedGivesTheSameTextInEveryReleaseOfSlipway(t *testing.T) {
 	stored := render.Stored{Clusters: map[string]*render.Spec{"a": {
-		Name: "a", Template: v1.TemplateRef{Name: "t", Version: 1},
+		Name: "a", ClusterSpec: v1.ClusterSpec{Template: v1.TemplateRef{Name: "t", Version: 1}},
 		Generated: map[string]render.Generated{"chart:app": {Kind: "chart", Parts: map[string]string{"seed": "a seed"}}},
 	}}}
 	got := fleet{chart: printing(`{{ randAlphaNum 8 }} {{ randBytes 3 }} {{ randInt 0 1000 }} {{ shuffle "abcdef" }} {{ uuidv4 }}`)}.onServer(t, stored).v(t, "a").Str
@@ -395,7 +395,7 @@ func TestAnAgentThatWouldNotIgnoreFieldsBlocksItsCluster(t *testing.T) {
 // An older agent would take them for a change of the chart, and run its upgrade hooks again.
 func TestRollbackHooksAreKeptFromAnOlderAgent(t *testing.T) {
 	f := fleet{chart: files{"templates/all.yaml": hook("Job", "migrate", "pre-upgrade", "") + hook("Job", "restore", "pre-rollback", "")}}
-	r := f.onServer(t, render.Stored{Reported: map[string]render.Reported{"a": {Kubernetes: "v1.34.3", RunsHooks: true, Older: true}}})
+	r := f.onServer(t, render.Stored{Reported: map[string]render.Reported{"a": {Kubernetes: "v1.34.3", Older: true}}})
 	expectPart(t, r.outline(t), "app:before onceapp [] Job/shop/migrate\n")
 	expectPart(t, r.said, "the hook Job restore (pre-rollback) is skipped")
 	if !revision.SameChart("app", r.revisions["a"].Groups, f.offline(t).revisions["a"].Groups) {

@@ -94,7 +94,7 @@ func (s *snapshot) key() revision.Key { return s.fleet.store.Key() }
 func (s *snapshot) add(c *store.Cluster) {
 	s.clusters[c.Spec.Name], s.Clusters[c.Spec.Name] = c, c.Spec
 	facts := c.Report.Facts
-	s.Reported[c.Spec.Name] = render.Reported{Kubernetes: facts.Kubernetes, RunsHooks: facts.RunsHooks, Older: facts.OlderAgent()}
+	s.Reported[c.Spec.Name] = render.Reported{Kubernetes: facts.Kubernetes, Older: facts.OlderAgent()}
 }
 
 // readFor completes a request's documents, and reads the clusters that they reach.
