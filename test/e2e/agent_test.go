@@ -87,6 +87,7 @@ func (s site) killAt(plane *lab.ControlPlane, method string, n int64) {
 }
 
 func TestAnAgentThatIsKilledConvergesAndDeletesNothingWrongly(t *testing.T) {
+	parallel(t, 0)
 	s, plane := newSite(t), planes[0]
 	s.kubectl(plane, "create", "namespace", "crash")
 	s.kubectl(plane, "create", "configmap", "foreign", "-n", "crash")
@@ -135,6 +136,7 @@ func TestAnAgentThatIsKilledConvergesAndDeletesNothingWrongly(t *testing.T) {
 
 // The server's name resolves nowhere, so only the proxy, which sends all to the server on loopback, can reach it.
 func TestTheAgentHonoursProxyVariables(t *testing.T) {
+	parallel(t, 1)
 	s, plane := newSite(t, "--tls", "--url", "https://slipway.invalid"), planes[1]
 	s.kubectl(plane, "create", "namespace", "proxied")
 	var tunnels sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 )
 
 func TestTenPublicChartsMakeAPlanThatCanBeRead(t *testing.T) {
+	parallel(t)
 	charts := os.Getenv("REAL_CHARTS")
 	if charts == "" {
 		t.Skip("REAL_CHARTS names no folder with the ten public charts")

@@ -93,6 +93,7 @@ func playPrograms(ctx context.Context, plane *lab.ControlPlane) {
 }
 
 func TestTenPublicChartsAreInstalledUpgradedUndoneAndRemoved(t *testing.T) {
+	parallel(t)
 	charts := os.Getenv("REAL_CHARTS")
 	if charts == "" {
 		t.Skip("REAL_CHARTS names no folder with the ten public charts")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAChartWithARandomPasswordDoesNotDrift(t *testing.T) {
+	parallel(t, 2)
 	s, plane := newSite(t), planes[2]
 	fleet := filepath.Join(s.Dir, "fleet")
 	s.ok(os.CopyFS(fleet, fstest.MapFS{
@@ -36,12 +37,12 @@ spec:
 {apiVersion: slipway.dev/v1, kind: Cluster, metadata: {name: c}, spec: {template: {name: t, version: 1}, values: {round: 0}}}`)},
 	}))
 	secret := func(path string) string {
-		return s.kubectl(plane, "get", "secret", "vault", "-n", "vault", "-o", "jsonpath="+path)
+		return s.get(plane, "secret vault -n vault", path)
 	}
 	s.slipway("apply", "-f", fleet, "--yes")
 	s.agent("c", plane)
 	s.awaitSynced("c")
-	data, written := secret("{.data}"), secret("{.metadata.resourceVersion}")
+	data, written := secret(".data"), secret(".metadata.resourceVersion")
 
 	// Each round renders the chart again, and has the agent sync a new release.
 	for round := 1; round <= 10; round++ {
@@ -56,7 +57,7 @@ spec:
 		s.awaitSynced("c")
 		s.expect(plane, "configmap round -n vault", ".data.number", fmt.Sprint(round))
 		s.slipway("plan", "-f", fleet, "--exit-code")
-		if secret("{.metadata.resourceVersion}") != written {
+		if secret(".metadata.resourceVersion") != written {
 			t.Fatalf("round %d wrote the Secret", round)
 		}
 	}

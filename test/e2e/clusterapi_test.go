@@ -37,7 +37,7 @@ func (s site) installClusterAPI(in *lab.ControlPlane) {
 // condition has an object of lab-1 report one, as its controller would.
 func (s site) condition(in *lab.ControlPlane, object, kind, status, message string) {
 	s.Helper()
-	generation := s.kubectl(in, "get", object, "-n", "lab-1", "-o", "jsonpath={.metadata.generation}")
+	generation := s.get(in, object+" -n lab-1", ".metadata.generation")
 	s.kubectl(in, "patch", object, "-n", "lab-1", "--subresource", "status", "--type", "merge", "-p", fmt.Sprintf(`{"status": {"observedGeneration": %s,
 		"conditions": [{"type": %q, "status": %q, "reason": "Because", "message": %q, "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`, generation, kind, status, message))
 }
@@ -48,7 +48,7 @@ func (s site) awaitLog(text string) {
 }
 
 func TestClusterAPIBuildsTheExample(t *testing.T) {
-	t.Parallel() // It mostly waits, and the other parallel tests leave its management cluster alone.
+	parallel(t, 2)
 	management, made := planes[2], ownCluster(t)
 	flags := []string{"--management-kubeconfig", management.Kubeconfig, "--agent-image-name", "example.org/slipway:1"}
 	s := newStoppedSite(t)
@@ -74,7 +74,7 @@ func TestClusterAPIBuildsTheExample(t *testing.T) {
 	s.expect(management, workers+" -n lab-1", ".spec.template.spec.deletion.nodeDrainTimeoutSeconds", "120")
 	s.expect(management, controlPlane+" -n lab-1", `.spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[?(@.name=="profiling")].value`, "false")
 	bootstrap := func() string {
-		return s.kubectl(management, "get", workers, "-n", "lab-1", "-o", "jsonpath={..configRef.name}")
+		return s.get(management, workers+" -n lab-1", "..configRef.name")
 	}
 	first := bootstrap()
 	s.contains(s.kubectl(management, "get", "kubeadmconfigtemplate", first, "-n", "lab-1", "-o", "jsonpath={..files[0].content}"), `"failSwapOn":false`)

@@ -69,6 +69,7 @@ func billOwner(_ context.Context, in *fnv1.RunFunctionRequest) (*fnv1.RunFunctio
 
 // The test plays the provider: the CRD of Bucket is a stand-in, and it writes the status.
 func TestAPlatformAPIIsPublishedAndUsedWithKubectl(t *testing.T) {
+	parallel(t, 2)
 	s, plane := newSite(t), planes[2]
 	address, err := lab.Function(billOwner).Serve(t.Context())
 	s.ok(err)
@@ -83,10 +84,10 @@ func TestAPlatformAPIIsPublishedAndUsedWithKubectl(t *testing.T) {
 	s.refused(plane, `unknown field "spec.kep"`, "apply", "-f", s.file("bad.yaml", strings.Replace(s.read(good), "keep", "kep", 1)))
 	s.kubectl(plane, "apply", "-f", good)
 	s.expect(plane, xr, `.status.conditions[?(@.type=="Ready")].message`, "Unready resources: bucket")
-	s.expect(plane, "buckets -n billing -l bill-to=billing", ".items[*].spec.versioning.status", "Enabled")
+	s.expect(plane, "buckets.s3.services.k8s.aws -n billing -l bill-to=billing", ".items[*].spec.versioning.status", "Enabled")
 	s.expect(plane, "configmap invoices-bucket -n billing", ".data.PREFIXES", "issued,paid")
 
-	bucket := strings.TrimSpace(s.kubectl(plane, "get", "buckets", "-n", "billing", "-o", "name"))
+	bucket := strings.TrimSpace(s.kubectl(plane, "get", "buckets.s3.services.k8s.aws", "-n", "billing", "-o", "name"))
 	s.kubectl(plane, "patch", bucket, "-n", "billing", "--subresource=status", "--type=merge",
 		"-p", `{"status": {"ackResourceMetadata": {"arn": "arn:1"}, "conditions": [{"type": "ACK.ResourceSynced", "status": "True"}]}}`)
 	s.kubectl(plane, "wait", "--for=condition=Ready", "--for=condition=Billed", "-f", good)
@@ -106,10 +107,11 @@ func TestAPlatformAPIIsPublishedAndUsedWithKubectl(t *testing.T) {
 	}
 	s.refused(plane, "still has XRs", "delete", "-f", platformAPIs+"xrd.yaml")
 	s.kubectl(plane, "delete", "-f", good)
-	s.expect(plane, "buckets -n billing", ".items[*].metadata.name", "")
+	s.expect(plane, "buckets.s3.services.k8s.aws -n billing", ".items[*].metadata.name", "")
 }
 
 func TestACompositionThatHarmsXRsStopsAtTheCanary(t *testing.T) {
+	parallel(t, 0, 1)
 	s, fleet := newSite(t), filepath.Join(t.TempDir(), "fleet")
 	s.ok(os.CopyFS(fleet, os.DirFS("../../examples/platform/fleet")))
 	s.edit(filepath.Join(fleet, "rollout.yaml"), ", soak: 10m", "")

@@ -10,6 +10,7 @@ import (
 
 // test/hosts installs the chart.
 func TestTheChartRefusesValuesThatWouldNotDoWhatTheySay(t *testing.T) {
+	parallel(t)
 	helm, err := lab.Helm(t.Context())
 	site{T: t}.ok(err)
 	for values, want := range map[string]string{

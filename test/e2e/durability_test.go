@@ -36,6 +36,7 @@ func (s site) apply(documents string) {
 }
 
 func TestNoAcknowledgedWriteIsLostInAHundredCrashes(t *testing.T) {
+	parallel(t)
 	s, draw := newSite(t), rand.New(rand.NewPCG(1, 0))
 	s.apply(shop(1, 80, "host", ""))
 	var acknowledged sync.Map
@@ -81,6 +82,7 @@ func TestNoAcknowledgedWriteIsLostInAHundredCrashes(t *testing.T) {
 }
 
 func TestTwoReplicasFinishARolloutWhileOneIsKilled(t *testing.T) {
+	parallel(t)
 	const clusters = 20
 	database := lab.PostgresURL(t)
 	first := newSite(t, "--database", database)
@@ -124,6 +126,7 @@ func TestTwoReplicasFinishARolloutWhileOneIsKilled(t *testing.T) {
 }
 
 func TestAfterARestoreTheClusterIsUntouchedUntilAnAdminHasSeenTheDifference(t *testing.T) {
+	parallel(t, 0)
 	s, plane := newSite(t), planes[0]
 	data, backup := filepath.Join(s.Dir, "data"), filepath.Join(s.Dir, "backup")
 	s.apply(shop(1, 80, "host", "") + shop(2, 8080, "host", "") + shopCluster("c"))

@@ -10,12 +10,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -25,6 +24,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	allowAllToWait()
 	status, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -47,10 +47,11 @@ func run(m *testing.M) (status int, err error) {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}()
 	ctx := context.Background()
-	if program, err = lab.Build(ctx, dir); err != nil {
-		return 0, err
-	}
 	var starts errgroup.Group
+	starts.Go(func() (err error) {
+		program, err = lab.Build(ctx, dir)
+		return err
+	})
 	for i := range planes {
 		starts.Go(func() (err error) {
 			planes[i], err = lab.StartCluster(ctx, filepath.Join(dir, fmt.Sprint(i, ".kubeconfig")), nil)
@@ -72,9 +73,6 @@ type site struct {
 func newSite(t *testing.T, flags ...string) site {
 	t.Helper()
 	s := newStoppedSite(t)
-	for _, plane := range planes {
-		s.forgetAgent(plane)
-	}
 	s.ok(s.Start(t.Context(), flags...))
 	return s
 }
@@ -99,11 +97,6 @@ func ownCluster(t *testing.T) *lab.ControlPlane {
 	s.ok(err)
 	t.Cleanup(func() { s.ok(plane.Stop()) })
 	return plane
-}
-
-// forgetAgent clears what an earlier test's agent has remembered.
-func (s site) forgetAgent(in *lab.ControlPlane) {
-	s.kubectl(in, "delete", "secrets", "--all", "-n", "slipway-system")
 }
 
 func (s site) ok(err error) {
@@ -147,19 +140,28 @@ func (s site) exits(status int, args ...string) string {
 	return string(out)
 }
 
+// get returns a JSONPath of an object, given as kubectl takes it, or "" if that is missing.
+func (s site) get(plane *lab.ControlPlane, object, path string) string {
+	s.Helper()
+	value, err := plane.Objects.Get(s.Context(), path, strings.Fields(object)...)
+	s.ok(err)
+	return value
+}
+
 // expect waits until a JSONPath of an object, given as kubectl takes it, has a value.
 func (s site) expect(plane *lab.ControlPlane, object, path, want string) {
 	s.Helper()
-	args := append([]string{"get", "--ignore-not-found", "-o", "jsonpath={" + path + "}"}, strings.Fields(object)...)
-	for deadline := time.Now().Add(time.Minute); ; {
-		got := s.kubectl(plane, args...)
-		if got == want {
-			return
-		}
-		if time.Now().After(deadline) {
-			s.Fatalf("%s has %s=%q, want %q", object, path, got, want)
-		}
+	if !lab.Eventually(func() bool { return s.get(plane, object, path) == want }) {
+		s.Fatalf("%s has %s=%q, want %q", object, path, s.get(plane, object, path), want)
 	}
+}
+
+// status returns a cluster's status. It asks the server directly, since starting the program is too slow for polling.
+func (s site) status(cluster string) v1.ClusterStatus {
+	s.Helper()
+	found, err := s.client().Clusters().Get(s.Context(), cluster)
+	s.ok(err)
+	return found.Status
 }
 
 // expectGone waits until an object, given as kubectl takes it, no longer exists.
@@ -171,14 +173,12 @@ func (s site) expectGone(plane *lab.ControlPlane, object string) {
 // awaitSynced waits until a cluster has its newest revision, healthy or not.
 func (s site) awaitSynced(cluster string) {
 	s.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); ; {
-		status := gjson.Get(s.slipway("get", "cluster", cluster, "-o", "json"), "status")
-		if status.Get("sync").Str == "Synced" && status.Get("appliedRevision").Str == status.Get("revision").Str {
-			return
-		}
-		if time.Now().After(deadline) {
-			s.Fatal(s.slipway("describe", "cluster", cluster))
-		}
+	synced := func() bool {
+		status := s.status(cluster)
+		return status.Sync == v1.SyncSynced && status.AppliedRevision == status.Revision
+	}
+	if !lab.Eventually(synced) {
+		s.Fatal(s.slipway("describe", "cluster", cluster))
 	}
 }
 
@@ -189,6 +189,7 @@ func (s site) edit(file, old, text string) {
 }
 
 func TestTheExampleReachesRealClustersAndSurvivesACrash(t *testing.T) {
+	parallel(t, 0, 1)
 	s, dev, production := newSite(t, "--tls"), planes[0], planes[1]
 	fleet := filepath.Join(s.Dir, "fleet")
 	s.ok(os.CopyFS(fleet, os.DirFS("../../examples/fleet")))

@@ -50,6 +50,7 @@ const tenantObjects = `
 `
 
 func TestFluxIsUpgradedThroughAPlanAndLosesNoResource(t *testing.T) {
+	parallel(t, 2)
 	manifests := lab.FluxManifests()
 	if manifests == "" {
 		t.Skip("FLUX_MANIFESTS names no folder with the releases v2.4.0 and v2.9.4")

@@ -46,13 +46,15 @@ func (s site) says(out string, patterns ...string) {
 }
 
 func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
+	parallel(t, 0, 1)
 	const eks = "arn:aws:eks:eu-north-1:123456789012:cluster/Oslo"
 	s, oslo, bergen := newSite(t), planes[0], planes[1]
 	// The first context's server is silent until another cluster has its agent, which so cannot be waiting for it.
 	stall := func(w http.ResponseWriter, r *http.Request) {
-		for r.Context().Err() == nil && bergen.Kubectl(r.Context(), "get", "secret", "slipway-agent", "-n", "slipway-system").Run() != nil {
-			continue
-		}
+		lab.Eventually(func() bool {
+			uid, err := bergen.Objects.Get(r.Context(), ".metadata.uid", "secret/slipway-agent", "-n", "slipway-system")
+			return uid != "" || err != nil
+		})
 		w.WriteHeader(http.StatusUnauthorized)
 	}
 	file := s.kubeconfig(map[string]*lab.ControlPlane{eks: oslo, "admin@bergen": bergen, "viewer@bergen-too": bergen, "other@oslo": planes[2]}, stall)
@@ -60,7 +62,7 @@ func TestAKubeconfigIsImportedAndItsObjectsAdopted(t *testing.T) {
 		return s.exits(status, append([]string{"cluster", "import", "--kubeconfig", file}, flags...)...)
 	}
 	token := func() string {
-		return s.kubectl(bergen, "get", "secret", "slipway-agent", "-n", "slipway-system", "-o", "jsonpath={.data.token}")
+		return s.get(bergen, "secret slipway-agent -n slipway-system", ".data.token")
 	}
 
 	s.says(imports(0, "--dry-run", "--context", eks), `Oslo +oslo +would be registered`)
@@ -131,6 +133,7 @@ webhooks:
 `
 
 func TestAnImportSaysWhyTheAgentHasNoPodOrCannotRun(t *testing.T) {
+	parallel(t, 2)
 	s, plane := newSite(t), planes[2]
 	args := []string{"cluster", "import", "--kubeconfig", s.kubeconfig(map[string]*lab.ControlPlane{"oslo": plane}, nil), "--context", "oslo"}
 	webhook := s.file("webhook.yaml", noAgentPods)
@@ -154,6 +157,7 @@ func TestAnImportSaysWhyTheAgentHasNoPodOrCannotRun(t *testing.T) {
 }
 
 func TestWithNoControllersAnImportSucceedsOnlyOnceTheAgentCalls(t *testing.T) {
+	parallel(t)
 	s := newStoppedSite(t)
 	s.ok(s.Start(t.Context()))
 	plane, err := lab.StartControlPlane(t.Context(), filepath.Join(s.Dir, "bare.kubeconfig"))

@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,6 +12,7 @@ import (
 )
 
 func TestATemplateIsAKubernetesAPIWhoseVersionsConvert(t *testing.T) {
+	parallel(t, 1, 2)
 	const example = "../../examples/kubectl/"
 	s, management, edge := newSite(t), planes[2], planes[1]
 	s.kubectl(management, "create", "namespace", "fleet")
@@ -53,14 +53,10 @@ func TestATemplateIsAKubernetesAPIWhoseVersionsConvert(t *testing.T) {
 		s.expect(management, "edgeclusters."+version+".fleet.example.org oslo-1 -n fleet", ".spec",
 			`{"templateVersion":1,"values":{"`+key+`":"oslo.example.org","site":"oslo","token":{"secretKeyRef":{"key":"token","name":"registry"}}}}`)
 	}
-	for deadline := time.Now().Add(time.Minute); ; { // The API server publishes a schema a little after it serves it.
+	s.eventually("kubectl explains the field", func() bool { // The API server publishes a schema a little after it serves it.
 		out, _ := management.Kubectl(t.Context(), "explain", "edgecluster.spec.values.domain", "--api-version", "fleet.example.org/v2").CombinedOutput()
-		if strings.Contains(string(out), "The shop is served under it") {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("%s", out)
-		}
-	}
+		return strings.Contains(string(out), "The shop is served under it")
+	})
 	diff := func(file string, args ...string) (lines string) {
 		cmd := management.Kubectl(t.Context(), append([]string{"diff", "-f", file}, args...)...)
 		out, err := cmd.Output()

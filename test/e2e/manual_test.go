@@ -19,9 +19,9 @@ import (
 
 // The tutorial's sh blocks run as one script. The lines of a text block must come, in order, in what the block before it prints.
 func TestTheTutorial(t *testing.T) {
+	parallel(t, 0, 1)
 	s := newStoppedSite(t)
 	for i, name := range []string{"dev", "prod"} {
-		s.forgetAgent(planes[i])
 		s.copyFile(planes[i].Kubeconfig, filepath.Join(s.Dir, name+".kubeconfig"))
 	}
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -56,6 +56,7 @@ func TestTheTutorial(t *testing.T) {
 }
 
 func TestEveryExampleIsFreeOfErrors(t *testing.T) {
+	parallel(t)
 	s, flux := newStoppedSite(t), t.TempDir()
 	s.ok(os.CopyFS(flux, lab.FakeFluxFolder("v2.4.0", "v2.7.0")))
 	// These hold more than a fleet folder. Other tests give the rest to kubectl, and check the workflow.

@@ -8,6 +8,7 @@ import (
 )
 
 func TestOutputMatchesThatOfThePeers(t *testing.T) {
+	parallel(t)
 	check := lab.Shared("bin/check-peers")
 	if check == "" || exec.CommandContext(t.Context(), "python3", "-c", "import yaml").Run() != nil {
 		t.Skip("this needs the recorded output beside the project, and PyYAML")

@@ -29,6 +29,7 @@ stringData:
 `
 
 func TestPlatformManifestsGoOnlyWhereSlipwayMayPutThem(t *testing.T) {
+	parallel(t, 0, 1, 2)
 	management, dir := planes[2], t.TempDir()
 	config, err := clientcmd.LoadFromFile(management.Kubeconfig)
 	if err != nil {

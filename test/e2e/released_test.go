@@ -91,6 +91,7 @@ func TestWhatEachReleaseStoredAndPromisedStillHolds(t *testing.T) {
 	if *recording != "" {
 		record(t, filepath.Join(released, *recording))
 	}
+	t.Parallel()
 	lists, _ := filepath.Glob(released + "/*/commands.txt")
 	if len(lists) == 0 {
 		t.Fatal("no release is recorded")
@@ -106,7 +107,10 @@ func TestWhatEachReleaseStoredAndPromisedStillHolds(t *testing.T) {
 			}
 		})
 		for _, from := range []string{"database", "backup", "backup into PostgreSQL"} {
-			t.Run(filepath.Base(dir)+" "+from, func(t *testing.T) { reopen(t, dir, from) })
+			t.Run(filepath.Base(dir)+" "+from, func(t *testing.T) {
+				parallel(t)
+				reopen(t, dir, from)
+			})
 		}
 	}
 }

@@ -87,6 +87,7 @@ func (r *receiver) await(t *testing.T, event v1.EventType, plan string) {
 }
 
 func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
+	parallel(t, 0, 1, 2)
 	var webhook receiver
 	endpoint := httptest.NewServer(&webhook)
 	defer endpoint.Close()
@@ -160,6 +161,7 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 }
 
 func TestWithNoPolicyACanaryGoesFirstAndAnOldFailureIsExcused(t *testing.T) {
+	parallel(t, 0, 1)
 	s, names := newSite(t), []string{"dev", "prod"}
 	file := filepath.Join(s.Dir, "fleet.yaml")
 	write := func(version int, host string) {
@@ -175,11 +177,7 @@ func TestWithNoPolicyACanaryGoesFirstAndAnOldFailureIsExcused(t *testing.T) {
 	for i, name := range names {
 		s.agent(name, planes[i])
 		s.expect(planes[i], "configmap shop", ".data.host", "old")
-		for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(s.slipway("describe", "cluster", name), "65535"); time.Sleep(50 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("cluster %s does not report its refused Service", name)
-			}
-		}
+		s.eventually(name+" reports its refused Service", func() bool { return strings.Contains(s.slipway("describe", "cluster", name), "65535") })
 	}
 
 	write(1, "new")

@@ -30,6 +30,7 @@ func (c cloud) expectLogins(want int) {
 }
 
 func TestAKilledTofuMakesNothingTwiceWithoutApproval(t *testing.T) {
+	parallel(t, 0)
 	c := newCloud(t, planes[0])
 	release := c.startSlowApply()
 	pid, err := strconv.Atoi(strings.TrimSpace(c.read(filepath.Join(c.dir, "pid"))))
@@ -48,7 +49,7 @@ func TestAKilledTofuMakesNothingTwiceWithoutApproval(t *testing.T) {
 }
 
 func TestAStateThatAnotherServerHasLeftIsPushed(t *testing.T) {
-	t.Parallel() // It waits for a lease to lapse.
+	parallel(t)
 	c := newCloud(t, ownCluster(t))
 	release := c.startSlowApply()
 	c.contains(c.exits(1, "cluster", "state", "north", "--push", c.file("early.tfstate", "{}")), "a task works on cluster north")
@@ -104,7 +105,7 @@ metadata: {name: archive}
 spec: {accessModes: [ReadWriteOnce], capacity: {storage: 9Gi}, persistentVolumeReclaimPolicy: Retain, csi: {driver: example.org, volumeHandle: vol-123}}`
 
 func TestADestroyListsVolumesAndDeletesLoadBalancersFirst(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	c := newCloud(t, ownCluster(t))
 	c.slipway(c.declare("")...)
 	c.awaitMachines("north", "Ready")
@@ -144,7 +145,7 @@ func TestADestroyListsVolumesAndDeletesLoadBalancersFirst(t *testing.T) {
 	plan := c.openPlan("north")
 	c.contains(c.slipway("approve", plan), "is queued")
 	c.eventually("the load balancer is being deleted", func() bool {
-		return c.kubectl(c.plane, "get", "service", "web", "-o", "jsonpath={.metadata.deletionTimestamp}") != ""
+		return c.get(c.plane, "service web", ".metadata.deletionTimestamp") != ""
 	})
 	if !c.has("disk") {
 		t.Fatal("the machines have gone first")
@@ -161,7 +162,8 @@ func TestADestroyListsVolumesAndDeletesLoadBalancersFirst(t *testing.T) {
 }
 
 func TestAClusterThatARestoreHasForgottenIsNotMadeTwiceUnasked(t *testing.T) {
-	c := newCloud(t, planes[0])
+	parallel(t, 1)
+	c := newCloud(t, planes[1])
 	data, backup := filepath.Join(c.Dir, "data"), filepath.Join(c.Dir, "backup")
 	c.slipway("backup", "--data", data, backup)
 	c.slipway(c.declare("")...)

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -38,7 +37,6 @@ func newCloud(t *testing.T, plane *lab.ControlPlane) cloud {
 	}
 	flags = append(flags, "--agent-image-name", "example.org/slipway:1", "--tofu-env", "CLOUD_REGION=north")
 	c := cloud{flags: flags, dir: t.TempDir(), templates: t.TempDir(), site: newStoppedSite(t), plane: plane}
-	c.forgetAgent(plane)
 	c.ok(c.Start(t.Context(), flags...))
 	c.ok(os.CopyFS(c.templates, os.DirFS("testdata/managed")))
 	c.file("password", cloudPassword)
@@ -71,10 +69,8 @@ func (s site) contains(text string, wants ...string) string {
 
 func (s site) eventually(what string, holds func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.Fatalf("it is still not so that %s", what)
-		}
+	if !lab.Eventually(holds) {
+		s.Fatalf("it is still not so that %s", what)
 	}
 }
 
@@ -83,7 +79,7 @@ func (s site) awaitMachines(cluster, want string) string {
 	s.Helper()
 	var got string
 	s.eventually("the tasks have ended", func() bool {
-		got = gjson.Get(s.slipway("get", "cluster", cluster, "-o", "json"), "status.infrastructure").Str
+		got = string(s.status(cluster).Infrastructure)
 		return !slices.Contains([]string{"New", "Creating", "Changing", "Deleting"}, got)
 	})
 	log := s.slipway("cluster", "logs", cluster)
@@ -94,7 +90,7 @@ func (s site) awaitMachines(cluster, want string) string {
 }
 
 func (s site) openPlan(cluster string) string {
-	return gjson.Get(s.slipway("get", "cluster", cluster, "-o", "json"), "status.openPlan").Str
+	return s.status(cluster).OpenPlan
 }
 
 // installedAgent runs the agent that a driver has installed, with the token that it has left: the node runs no container.
@@ -102,7 +98,7 @@ func (s site) installedAgent(cluster string, in *lab.ControlPlane) {
 	s.Helper()
 	s.expect(in, "deployment slipway-agent -n slipway-system", ".spec.template.spec.containers[0].image", "example.org/slipway:1")
 	s.eventually("the agent's pod runs", func() bool {
-		pods := s.kubectl(in, "get", "pods", "-n", "slipway-system", "--field-selector", "status.phase=Running", "-o", "jsonpath={..args}")
+		pods := s.get(in, "pods -n slipway-system", `.items[?(@.status.phase=="Running")].spec.containers[*].args`)
 		return strings.Contains(pods, `"--server=`+s.URL+`"`)
 	})
 	s.file(cluster+".token", s.kubectl(in, "get", "secret", "slipway-agent", "-n", "slipway-system", "-o", "go-template={{.data.token | base64decode}}"))
@@ -110,7 +106,7 @@ func (s site) installedAgent(cluster string, in *lab.ControlPlane) {
 }
 
 func TestTheLifeOfAManagedCluster(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	c := newCloud(t, ownCluster(t))
 	var seen strings.Builder
 	see := func(text string, wants ...string) { c.Helper(); seen.WriteString(c.contains(text, wants...)) }
@@ -188,8 +184,8 @@ func TestTheLifeOfAManagedCluster(t *testing.T) {
 }
 
 func TestAnApplyOutlivesAKillAndAsksAgainBeforeItDestroys(t *testing.T) {
-	t.Parallel() // It waits for a lease to lapse.
-	c := newCloud(t, planes[0])
+	parallel(t)
+	c := newCloud(t, ownCluster(t))
 	release := c.startSlowApply()
 	c.Server.Kill()
 	c.ok(c.Start(t.Context(), c.flags...))
@@ -207,7 +203,8 @@ func TestAnApplyOutlivesAKillAndAsksAgainBeforeItDestroys(t *testing.T) {
 }
 
 func TestOnlyAnAdminBringsANewModule(t *testing.T) {
-	c := newCloud(t, planes[0])
+	parallel(t)
+	c := newCloud(t, nil) // It declares no cluster.
 	admin, author := c.Env, append(slices.Clone(c.Env), "SLIPWAY_TOKEN="+c.slipway("token", "create", "author", "--role", "author"))
 	c.Env = author
 	for _, command := range []string{"plan", "apply"} {
@@ -225,7 +222,8 @@ func TestOnlyAnAdminBringsANewModule(t *testing.T) {
 }
 
 func TestAPinnedModuleIsFetchedAsItWasPinned(t *testing.T) {
-	c := newCloud(t, planes[0])
+	parallel(t, 1)
+	c := newCloud(t, planes[1])
 	module := filepath.Join(c.templates, "module")
 	git := func(args ...string) string {
 		out, err := exec.Command("git", append([]string{"-C", module, "-c", "user.name=test", "-c", "user.email=test@example.org"}, args...)...).Output()
@@ -259,7 +257,7 @@ func TestAPinnedModuleIsFetchedAsItWasPinned(t *testing.T) {
 }
 
 func TestTheModuleOfTheAWSExampleIsValid(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	s := site{T: t}
 	tofu, err := lab.Tofu(t.Context())
 	s.ok(err)

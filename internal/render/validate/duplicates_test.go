@@ -203,8 +203,7 @@ func acceptedCases() map[string]string {
 }
 
 func TestDuplicatesAreRefusedAsServerSideApplyRefusesThem(t *testing.T) {
-	t.Parallel()
-	plane := startControlPlane(t)
+	// Not parallel: its CRD must be published or absent, and not in between, while another test reads all kinds.
 	for _, args := range [][]string{{"create", "-f", "-"}, {"wait", "--for=condition=Established", "crd/routers.example.org"}} {
 		cmd := plane.Kubectl(t.Context(), args...)
 		cmd.Stdin = strings.NewReader(routerCRD)
@@ -239,8 +238,8 @@ func TestDuplicatesAreRefusedAsServerSideApplyRefusesThem(t *testing.T) {
 // The objects are not valid otherwise, so only the verdicts on duplicates are compared.
 func TestEveryListOfEveryServedKindIsKeyedAsInTheAPIServer(t *testing.T) {
 	t.Parallel()
-	plane := startControlPlane(t)
 	server, published := connect(t, plane), publishedTypes(t, plane)
+	delete(server.collections, schema.FromAPIVersionAndKind("example.org/v1", "Router")) // Another test has defined it.
 	verdicts := map[bool]int{}
 	for kind := range server.collections {
 		s, ref := typeOf(published, kind)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,13 +35,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func startControlPlane(t *testing.T) *lab.ControlPlane {
-	t.Helper()
-	plane, err := lab.StartControlPlane(t.Context(), filepath.Join(t.TempDir(), "kubeconfig"))
-	must(t, err)
-	t.Cleanup(func() { must(t, plane.Stop()) })
-	return plane
-}
+// plane is shared by the tests that compare Slipway's checks with the API server's.
+var plane *lab.ControlPlane
+
+func TestMain(m *testing.M) { os.Exit(lab.WithControlPlane(m, &plane)) }
 
 // publishedTypes returns the schema that an API server publishes.
 func publishedTypes(t *testing.T, plane *lab.ControlPlane) managedfields.TypeConverter {
@@ -76,7 +72,7 @@ func TestTheTableOfKeyedListsIsCurrent(t *testing.T) {
 	must(t, apiextensionsv1.AddToScheme(crds))
 	table.addKind(crdapply.NewTypeConverter(crds), apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
 	// No module that Slipway depends on has the schema of APIService.
-	table.addKind(publishedTypes(t, startControlPlane(t)), schema.FromAPIVersionAndKind("apiregistration.k8s.io/v1", "APIService"))
+	table.addKind(publishedTypes(t, plane), schema.FromAPIVersionAndKind("apiregistration.k8s.io/v1", "APIService"))
 
 	want := fmt.Sprintf("{\n\"comment\": %q,\n\"metadata\": %q,\n\"kinds\": %s,\n\"types\": %s\n}\n",
 		"Generated from Kubernetes' schema by go generate. DO NOT EDIT.", objectMeta, entryPerLine(t, table.kinds), entryPerLine(t, table.types))
