@@ -1,8 +1,8 @@
-// Package agent keeps one cluster as its release says. It only ever calls out:
-// to the server for releases, and to the cluster's API.
+// Package agent keeps one cluster as its release says. It only makes outgoing
+// calls: to the server for releases, and to the cluster's API.
 //
-// Two loops meet here. The link talks to the server, and may be down for days.
-// The enforcer works from the last release, which it keeps in the cluster.
+// It has two loops. The connection talks to the server, which may be offline for
+// days. The reconciler applies the last release, which it stores in the cluster.
 package agent
 
 import (
@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,11 +19,15 @@ import (
 	"github.com/slipway-fleet/slipway/internal/kube"
 )
 
+// firstPollTimeout is how long a starting agent waits to hear whether its stored release is still the newest.
+const firstPollTimeout = 10 * time.Second
+
 // Config is what an agent needs.
 type Config struct {
 	Server  *client.Client
 	Cluster *kube.Client
 	Log     *slog.Logger
+	// Version is the program's, which the agent reports.
 	Version string
 
 	// namespace takes the place of Namespace in tests, so that their agents can share a cluster.
@@ -34,22 +37,22 @@ type Config struct {
 // ownNamespace returns the namespace that holds the agent and its state.
 func (c Config) ownNamespace() string { return cmp.Or(c.namespace, Namespace) }
 
-// Run works until the context ends. It fails only if the server turns its token
-// away while it has no release to enforce.
+// Run works until the context ends. It fails only if the server rejects
+// its token while it has no release to apply.
 func Run(ctx context.Context, config Config) error {
-	e := newEnforcer(config)
-	defer e.watcher.Close()
-	t := &trust{Config: config}
-	if !start(ctx, e, t) {
+	r := newReconciler(config)
+	defer r.watcher.Close()
+	ca := &caUpdater{Config: config}
+	if !start(ctx, r, ca) {
 		return nil
 	}
-	l := newLink(config, e.poll(), &e.superseded)
+	conn := newConnection(config, r.poll(), &r.superseded)
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return t.follow(running) })
-	group.Go(func() error { return l.fetch(running) })
-	group.Go(func() error { return l.report(running) })
-	group.Go(func() error { return l.answer(running) })
-	group.Go(func() error { return enforce(running, e, l) })
+	group.Go(func() error { return ca.run(running) })
+	group.Go(func() error { return conn.fetchReleases(running) })
+	group.Go(func() error { return conn.sendReports(running) })
+	group.Go(func() error { return conn.answerDryRuns(running) })
+	group.Go(func() error { return reconcileLoop(running, r, conn) })
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -58,79 +61,68 @@ func Run(ctx context.Context, config Config) error {
 
 // start reads the agent's state from the cluster, and reports false if the context ends first.
 // For as long as it cannot, it tells the server why.
-func start(ctx context.Context, e *enforcer, t *trust) bool {
-	for attempt := 1; ; attempt++ {
-		cause := e.load(ctx)
-		if cause == nil {
-			cause = t.load(ctx)
+func start(ctx context.Context, r *reconciler, ca *caUpdater) bool {
+	backoff := newBackoff(maxReconnectDelay)
+	for {
+		err := r.load(ctx)
+		if err == nil {
+			err = ca.load(ctx)
 		}
-		if cause == nil {
+		if err == nil {
 			return true
 		}
 		if ctx.Err() != nil {
 			return false
 		}
-		e.Log.Warn("cannot start", "error", cause)
-		call, cancel := context.WithTimeout(ctx, longestReconnect)
-		err := e.Server.Agent().Report(call, v1.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: v1.SyncFailed, Health: v1.HealthUnknown})
-		cancel()
-		if err != nil && ctx.Err() == nil {
-			e.Log.Warn("cannot send a report", "error", err)
-		}
-		if !sleep(ctx, backoff(attempt, longestReconnect)) {
+		reportStartFailure(ctx, r.Config, err)
+		if !sleep(ctx, backoff.Step()) {
 			return false
 		}
 	}
 }
 
-// firstAnswerWithin is how long an agent that starts waits to hear whether its stored release is still the newest.
-const firstAnswerWithin = 10 * time.Second
+func reportStartFailure(ctx context.Context, config Config, cause error) {
+	config.Log.Warn("cannot start", "error", cause)
+	call, cancel := context.WithTimeout(ctx, maxReconnectDelay)
+	defer cancel()
+	report := v1.Report{Disconnected: "the agent cannot start: " + cause.Error(), Sync: v1.SyncFailed, Health: v1.HealthUnknown}
+	if err := config.Server.Agent().Report(call, report); err != nil && ctx.Err() == nil {
+		config.Log.Warn("cannot send a report", "error", err)
+	}
+}
 
-// enforce makes a pass whenever a release, a watched object or the clock calls for one.
-func enforce(ctx context.Context, e *enforcer, l *link) error {
+// reconcileLoop makes a pass whenever a release arrives, a watched object changes or a retry is due.
+func reconcileLoop(ctx context.Context, r *reconciler, conn *connection) error {
 	receive := func(release *v1.Release) {
-		e.receive(release)
-		l.polls <- e.poll()
+		r.receive(release)
+		conn.polls <- r.poll()
 	}
 	select {
-	case release := <-l.releases:
+	case release := <-conn.releases:
 		receive(release)
-	case <-l.answered:
-	case <-time.After(firstAnswerWithin):
+	case <-conn.firstPollDone:
+	case <-time.After(firstPollTimeout):
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		next := e.pass(ctx, time.Now())
-		woken, due := e.watcher.Woken, time.After(time.Until(next))
-		if e.superseded.Load() { // The pass may be half done, and the link is about to hand the release over.
-			woken, due = nil, nil
-		} else if report, ok := e.report(); ok && ctx.Err() == nil && !e.again {
-			l.send(report)
+		next := r.reconcile(ctx, time.Now())
+		changed := r.watcher.Notify
+		due := time.After(time.Until(next))
+		switch {
+		case r.superseded.Load(): // The pass may be half done, and the connection is about to hand over the release.
+			changed, due = nil, nil
+		case ctx.Err() == nil && !r.requeue:
+			if report, ok := r.report(); ok {
+				conn.queueReport(report)
+			}
 		}
 		select {
-		case release := <-l.releases:
+		case release := <-conn.releases:
 			receive(release)
-		case <-woken:
+		case <-changed:
 		case <-due:
 		case <-ctx.Done():
 		}
 	}
 	return ctx.Err()
-}
-
-// backoff doubles from a second up to a ceiling. It is spread over its upper
-// half, so that a fleet does not return all at once.
-func backoff(attempt int, ceiling time.Duration) time.Duration {
-	full := min(time.Second<<min(attempt-1, 20), ceiling)
-	return full/2 + rand.N(full/2)
-}
-
-// sleep reports false if the context ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -13,124 +13,141 @@ import (
 	"github.com/slipway-fleet/slipway/internal/kube"
 )
 
-// apply makes the live object as released, unless something says to leave it.
-func (l *look) apply(ctx context.Context) error {
-	it, repair := l.it, l.it.current()
-	if err := l.assess(ctx); err != nil || l.leavesAlone(it) {
+// applyResult is the outcome of a server-side apply.
+type applyResult struct {
+	object   *unstructured.Unstructured
+	conflict kube.Conflict
+	// drift describes what the apply had to leave out.
+	drift string
+}
+
+// apply makes the live object match the release, unless something says to leave it alone.
+func (s *objectSync) apply(ctx context.Context) error {
+	it := s.it
+	isRepair := it.isApplied()
+	if err := s.assessTakeover(ctx); err != nil {
 		return err
 	}
-	switch {
-	case isTerminating(l.live):
-		it.settle(v1.ResultWaiting, "it is "+terminatingWith(l.live.GetFinalizers())+", and will be created again once it is gone")
+	if s.holdForTakeover(it) {
 		return nil
-	case repair && it.fight.standsBack(l.now):
-		it.settle(v1.ResultContested, kube.Redact(it.Object, it.fight.String()))
-		it.retryAt = it.fight.until
+	}
+	if isTerminating(s.live) {
+		it.setResult(v1.ResultWaiting, "it is "+describeTerminating(s.live.GetFinalizers())+", and will be created again once it is gone")
 		return nil
-	case !repair:
-		if err := l.claim(ctx); apierrors.IsConflict(err) {
-			it.retry(l.now, v1.ResultWaiting, "it has changed while it was being taken over")
+	}
+	if isRepair && it.conflicts.shouldWait(s.now) {
+		it.setResult(v1.ResultContested, kube.Redact(it.Object, it.conflicts.String()))
+		it.retryAt = it.conflicts.until
+		return nil
+	}
+	if !isRepair {
+		err := s.takeOwnership(ctx)
+		if apierrors.IsConflict(err) {
+			it.retry(s.now, v1.ResultWaiting, "it has changed while it was being taken over")
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return l.rereading(ctx, func() error { return l.write(ctx) })
+	return s.retryOnConflict(ctx, func() error { return s.write(ctx) })
 }
 
-func (l *look) write(ctx context.Context) error {
-	it := l.it
-	content, autoscaled, err := l.Cluster.YieldReplicas(ctx, it.target, withoutTTL(l.desired), l.live)
+// write is one try of an apply. If it applies nothing and returns no error, the item's result says why.
+func (s *objectSync) write(ctx context.Context) error {
+	content, autoscaled, err := s.Cluster.OmitAutoscaledReplicas(ctx, s.it.target, withoutTTL(s.desired), s.live)
 	if err != nil {
 		return err
 	}
-	if ready, err := l.prepare(ctx, content); !ready {
+	ready, err := s.prepare(ctx, content)
+	if err != nil || !ready {
 		return err
 	}
-	result, err := l.send(ctx, content)
-	if apierrors.IsInvalid(err) && l.live != nil {
-		result, err = l.overcome(ctx, content, err)
+	result, err := s.send(ctx, content)
+	if apierrors.IsInvalid(err) && s.live != nil {
+		result, err = s.resolveInvalid(ctx, content, err)
 	}
 	if result == nil {
 		return err
 	}
-	it.Autoscaled = autoscaled
-	return l.record(ctx, result)
+	s.it.Autoscaled = autoscaled
+	return s.record(ctx, result)
 }
 
 // prepare does what must come before an apply of some kinds. It reports false if the apply has to wait.
-func (l *look) prepare(ctx context.Context, content *unstructured.Unstructured) (ready bool, err error) {
-	switch it := l.it; {
-	case it.IsCRD() && l.live != nil:
-		err = l.Cluster.MigrateCRD(ctx, content, l.live)
-	case it.IsStatefulSet() && l.live != nil:
-		return l.mayUpdateStatefulSet(ctx, content)
-	case it.IsStatefulSet():
-		return l.mayCreateStatefulSet(ctx, content)
-	case l.stopsBeingHeadless(content):
-		return false, l.replace(ctx, errors.New("a headless Service cannot be given an address"))
+func (s *objectSync) prepare(ctx context.Context, content *unstructured.Unstructured) (ready bool, err error) {
+	switch {
+	case s.it.IsCRD() && s.live != nil:
+		err := s.Cluster.MigrateCRD(ctx, content, s.live)
+		return err == nil, err
+	case s.it.IsStatefulSet() && s.live != nil:
+		return s.mayUpdateStatefulSet(ctx, content)
+	case s.it.IsStatefulSet():
+		return s.mayCreateStatefulSet(ctx, content)
+	case s.stopsBeingHeadless(content):
+		return false, s.replace(ctx, errors.New("a headless Service cannot be given an address"))
 	}
-	return err == nil, err
+	return true, nil
 }
 
-// written is the outcome of an apply.
-type written struct {
-	object   *unstructured.Unstructured
-	conflict kube.Conflict
-	// drift tells what the apply had to leave out.
-	drift string
-}
-
-func (l *look) send(ctx context.Context, content *unstructured.Unstructured) (*written, error) {
-	if l.dependsOnLive { // A controller may fill a field at this very moment.
+func (s *objectSync) send(ctx context.Context, content *unstructured.Unstructured) (*applyResult, error) {
+	if s.dependsOnLive { // A controller may fill a field at this very moment.
 		content = content.DeepCopy()
-		content.SetResourceVersion(l.live.GetResourceVersion())
+		content.SetResourceVersion(s.live.GetResourceVersion())
 	}
-	applied, conflict, err := l.Cluster.Apply(ctx, l.it.target, content)
+	applied, conflict, err := s.Cluster.Apply(ctx, s.it.target, content)
 	if err != nil {
 		return nil, err
 	}
-	return &written{object: applied, conflict: conflict}, nil
+	return &applyResult{object: applied, conflict: conflict}, nil
 }
 
 // record puts an apply in the inventory.
-func (l *look) record(ctx context.Context, result *written) error {
-	it, applied, desired := l.it, result.object, withoutTTL(l.desired)
-	if it.current() && (l.live == nil || !kube.SameValues(desired, l.live, applied)) {
-		it.fight.repaired(l.now, result.conflict)
-		l.Log.Info("drift repaired", "object", it.ObjectID.String(), "changedBy", strings.Join(result.conflict.Managers, ", "))
+func (s *objectSync) record(ctx context.Context, result *applyResult) error {
+	it := s.it
+	applied := result.object
+	desired := withoutTTL(s.desired)
+	if it.isApplied() && (s.live == nil || !kube.SameValues(desired, s.live, applied)) {
+		it.conflicts.recordRepair(s.now, result.conflict)
+		s.Log.Info("drift repaired", "object", it.ObjectID.String(), "changedBy", strings.Join(result.conflict.Managers, ", "))
 	}
 	if applied.GetUID() != it.UID {
-		it.Adopted = kube.Foreign(l.live)
-		it.Done, it.Failure, it.Statusless = false, "", false
+		it.Adopted = kube.IsForeign(s.live)
+		it.Done = false
+		it.Failure = ""
+		it.Statusless = false
 	}
-	l.live = applied
-	if it.Fingerprint == "" {
-		if err := l.evict(ctx); err != nil {
+	s.live = applied
+	if it.neverApplied() {
+		if err := s.removeCoOwners(ctx); err != nil {
 			return err
 		}
 	}
-	it.found = finding{}
-	it.UID, it.Prunable, it.HoldsSecret = applied.GetUID(), !it.Object.Keep, len(it.Object.Hidden()) > 0
-	if err := l.awaitKind(ctx); err != nil {
+	it.existing = existingObject{}
+	it.UID = applied.GetUID()
+	it.Prunable = !it.Object.Keep
+	it.HoldsSecret = len(it.Object.Hidden()) > 0
+	if err := s.awaitKind(ctx); err != nil {
 		return err
 	}
-	it.Digest, it.Fingerprint = it.digest, kube.Fingerprint(kube.Manager, desired, applied)
-	it.Drift, it.former = result.drift, nil
-	it.settleApplied()
-	l.recordOutcome()
+	it.Digest = it.desiredDigest
+	it.Fingerprint = kube.Fingerprint(kube.Manager, desired, applied)
+	it.Drift = result.drift
+	it.previous = nil
+	it.setApplied()
+	s.job().recordOutcome()
 	return nil
 }
 
 // awaitKind waits until a CRD that was just written is served, so that its objects can follow in the same pass.
-func (l *look) awaitKind(ctx context.Context) error {
-	if !l.it.IsCRD() {
+func (s *objectSync) awaitKind(ctx context.Context) error {
+	if !s.it.IsCRD() {
 		return nil
 	}
-	if err := l.Cluster.AwaitServed(ctx, l.live); err != nil {
+	if err := s.Cluster.AwaitServed(ctx, s.live); err != nil {
 		return err
 	}
-	established, err := l.Cluster.Get(ctx, l.it.target)
-	l.live = cmp.Or(established, l.live)
+	established, err := s.Cluster.Get(ctx, s.it.target)
+	s.live = cmp.Or(established, s.live)
 	return err
 }

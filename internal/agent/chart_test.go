@@ -95,7 +95,7 @@ func TestAnUndoIsNotForgottenWhenAnotherReleaseFollowsAtOnce(t *testing.T) {
 	e := w.byHand()
 	w.planned(v1.PlanReleased, version("1"), group("name: other", configMap("other", "")))
 	e.receive(must(e.Server.Agent().Poll(t.Context(), e.poll())))
-	e.pass(t.Context(), time.Now())
+	e.reconcile(t.Context(), time.Now())
 	w.expectField("configmap/app", ".data.v", "1")
 	w.expectField("job/migrate", ".spec.template.spec.containers[0].image", "migrate:2")
 }

@@ -296,14 +296,14 @@ func TestAnOperatorOutlivesMoreObjectsThanTheAgentNotes(t *testing.T) {
 	w.startAgent()
 	w.awaitReady()
 	tenants := []string{finalized(custom("Widget", "v1", "z-last", ""))}
-	for i := range mostAwaited {
+	for i := range maxAwaited {
 		tenants = append(tenants, finalized(custom("Widget", "v1", fmt.Sprint("tenant-", i), "")))
 	}
 	w.create(tenants...)
 	w.approve(w.planned(v1.PlanWaiting, rest).ID)
 	w.approve(w.question("delete CustomResourceDefinition "+widgets, "delete Widget *").ID)
 	w.awaitObject(widgets, v1.ResultDeleting, finalizer)
-	for i := range mostAwaited {
+	for i := range maxAwaited {
 		w.finalize(fmt.Sprint(widgets, "/tenant-", i))
 	}
 	w.awaitObject(widgets, v1.ResultDeleting, "z-last")
@@ -318,7 +318,7 @@ func TestAFinalizerThatWaitsForItsUsersDoesNotDeadlock(t *testing.T) {
 	w.awaitReady()
 	w.planned(v1.PlanReleased, rest)
 	w.awaitObject("web", v1.ResultDeleting, "waits for ConfigMap")
-	w.byHand().pass(t.Context(), time.Now().Add(2*finalizerPatience))
+	w.byHand().reconcile(t.Context(), time.Now().Add(2*finalizerTimeout))
 	w.expectDeleted("pool", "web")
 }
 

@@ -38,7 +38,7 @@ func TestAtRestItWritesNothing(t *testing.T) {
 	e := w.byHand() // A restart, too.
 	w.written("")
 	for i, now := 0, time.Now(); i < 10; i++ {
-		e.pass(t.Context(), now.Add(time.Duration(i)*fullPassEvery))
+		e.reconcile(t.Context(), now.Add(time.Duration(i)*resyncInterval))
 	}
 	if report, _ := e.report(); report.Sync != v1.SyncSynced {
 		t.Errorf("got %+v", report)
@@ -52,13 +52,13 @@ func TestAtRestItWritesNothing(t *testing.T) {
 func TestAFullPassFindsWhatAWatchMissed(t *testing.T) {
 	w := running(t, configMap("a", "1"))
 	e, now := w.byHand(), time.Now()
-	e.pass(t.Context(), now)
+	e.reconcile(t.Context(), now)
 	e.watcher.Retain(nil)
 	w.kubectl("delete", "configmap/a")
 
-	e.pass(t.Context(), now.Add(time.Minute))
+	e.reconcile(t.Context(), now.Add(time.Minute))
 	w.expectField("configmap/a", ".data.v", "")
-	e.pass(t.Context(), now.Add(fullPassEvery))
+	e.reconcile(t.Context(), now.Add(resyncInterval))
 	w.expectField("configmap/a", ".data.v", "1")
 }
 
@@ -93,9 +93,9 @@ func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
 	})
 }
 
-func TestAFightIsReportedByNameAndNotKeptUp(t *testing.T) {
+func TestAConflictIsReportedByNameAndBackedOff(t *testing.T) {
 	w := running(t, configMap("a", "ours"))
-	for range fightRepairs {
+	for range maxRepairs {
 		w.patch("configmap/a", `{"data": {"v": "theirs"}}`, "--field-manager=rival-operator")
 		w.awaitField("configmap/a", ".data.v", "ours")
 	}
@@ -108,16 +108,16 @@ func TestAFightIsReportedByNameAndNotKeptUp(t *testing.T) {
 	w.awaitField("configmap/a", ".data.v", "newer")
 }
 
-func TestAFightIsTriedAgainLessAndLessOften(t *testing.T) {
-	var f fight
+func TestAContestedObjectIsRepairedLessAndLessOften(t *testing.T) {
+	var f conflictBackoff
 	start := time.Now()
 	for now := start; now.Sub(start) < 24*time.Hour; now = now.Add(time.Second) {
-		if !f.standsBack(now) {
-			f.repaired(now, f.rival)
+		if !f.shouldWait(now) {
+			f.recordRepair(now, f.conflict)
 		}
 	}
-	if fewest := int(24 * time.Hour / longestRest); f.repairs < fewest || f.repairs > fewest+fightRepairs+10 {
-		t.Errorf("%d repairs in a day of fighting", f.repairs)
+	if fewest := int(24 * time.Hour / maxConflictDelay); f.repairs < fewest || f.repairs > fewest+maxRepairs+10 {
+		t.Errorf("%d repairs in a day of conflicts", f.repairs)
 	}
 }
 
@@ -170,7 +170,7 @@ func TestPausingStopsEnforcement(t *testing.T) {
 			}
 		}, true},
 		"on the agent's namespace":  {annotate("namespace", agentNamespace), true},
-		"on the agent's deployment": {annotate("deployment", name, "-n", agentNamespace), true},
+		"on the agent's deployment": {annotate("deployment", agentName, "-n", agentNamespace), true},
 		"on one object":             {annotate("configmap/a"), false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -182,7 +182,7 @@ func TestPausingStopsEnforcement(t *testing.T) {
 			w.await(v1.SyncDrifted)
 			w.patch("configmap/a", `{"data": {"v": "hotfix"}}`)
 
-			w.byHand().pass(t.Context(), time.Now()) // It outlasts a restart.
+			w.byHand().reconcile(t.Context(), time.Now()) // It outlasts a restart.
 			w.expectField("configmap/a", ".data.v", "hotfix")
 			if untouched := w.field("configmap/b", ".data.v")+w.field("configmap/old", ".data.v") == "11"; untouched != test.whole {
 				t.Errorf("the other objects are untouched: %t", untouched)
@@ -205,7 +205,7 @@ func TestRetriesSlowDownAndNothingPilesUp(t *testing.T) {
 	var gap time.Duration
 	for attempts := 0; now.Sub(start) < 8*time.Hour; {
 		e.nextProbe = start.AddDate(1, 0, 0) // Only to spare the test 1,000 idle passes.
-		e.pass(t.Context(), now)
+		e.reconcile(t.Context(), now)
 		if it := e.items[0]; it.attempts > attempts {
 			attempts, gap, lastTry = it.attempts, now.Sub(lastTry), now
 		}
@@ -213,7 +213,7 @@ func TestRetriesSlowDownAndNothingPilesUp(t *testing.T) {
 	}
 	report, _ := e.report()
 	tries := len(w.written("PATCH .*/services/bad"))
-	if most := int(8*time.Hour/(longestRetry/2)) + 10; gap < longestRetry/2 || gap > longestRetry || tries > most {
+	if most := int(8*time.Hour/(maxRetryDelay/2)) + 10; gap < maxRetryDelay/2 || gap > maxRetryDelay || tries > most {
 		t.Errorf("%d tries, the last after %s", tries, gap)
 	}
 	if len(report.Objects) != 1 || report.Objects[0].Attempts != tries || !strings.Contains(report.Message, "must be between 1 and 65535") {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -18,16 +17,16 @@ import (
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
-// mostDryRunsAtOnce leaves the enforcer its share of the API server.
-const mostDryRunsAtOnce = 4
+// maxDryRunWorkers leaves the reconciler its share of the API server.
+const maxDryRunWorkers = 4
 
-// answer does the dry runs that the server asks for, one after another. It shares nothing with the enforcer.
-func (l *link) answer(ctx context.Context) error {
+// answerDryRuns does the dry runs that the server asks for, one after another. It shares no state with the reconciler.
+func (c *connection) answerDryRuns(ctx context.Context) error {
 	for {
 		select {
-		case id := <-l.dryRuns:
-			if err := l.answerOne(ctx, id); err != nil && ctx.Err() == nil {
-				l.Log.Warn("cannot answer a dry run", "error", err)
+		case id := <-c.dryRuns:
+			if err := c.answerDryRun(ctx, id); err != nil && ctx.Err() == nil {
+				c.Log.Warn("cannot answer a dry run", "error", err)
 			}
 		case <-ctx.Done():
 			return ctx.Err()
@@ -35,84 +34,78 @@ func (l *link) answer(ctx context.Context) error {
 	}
 }
 
-func (l *link) answerOne(ctx context.Context, id string) error {
+func (c *connection) answerDryRun(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	question, err := l.Server.Agent().DryRun(ctx, id)
+	request, err := c.Server.Agent().DryRun(ctx, id)
 	if err != nil {
-		return err
+		return fmt.Errorf("fetch it: %w", err)
 	}
-	return l.Server.Agent().AnswerDryRun(ctx, id, dryRun(ctx, l.Config, question))
+	if err := c.Server.Agent().AnswerDryRun(ctx, id, dryRun(ctx, c.Config, request)); err != nil {
+		return fmt.Errorf("send the result: %w", err)
+	}
+	return nil
 }
 
-// trial is the dry run of one object.
-type trial struct {
-	v1.Object
-	mode v1.GroupMode
-	// former is the object as it is released now, if it is.
-	former v1.Object
-	// rehearsal is nil unless another tool's objects are taken over by a plan of their own.
-	rehearsal *kube.Rehearsal
-
-	change  v1.ObjectChange
-	refusal string
-}
-
-// dryRun tells what applying a revision would do to the live objects. It changes nothing.
-func dryRun(ctx context.Context, config Config, question *v1.DryRun) (result v1.DryRunResult) {
-	cluster := config.Cluster
-	cluster.DoubtKinds()
-	former := map[v1.ObjectID]v1.Object{}
-	for _, object := range revision.Objects(question.Former) {
-		former[object.ObjectID] = object
-	}
-	var rehearsal *kube.Rehearsal
-	if question.AsksToAdopt {
-		rehearsal = cluster.NewRehearsal()
-	}
-	var trials []*trial
-	var running errgroup.Group
-	running.SetLimit(mostDryRunsAtOnce)
-	for group, object := range revision.Objects(question.Groups) {
-		if group.HooksOf != "" { // What a hook does, no dry run shows.
-			continue
-		}
-		t := &trial{Object: object, mode: group.Mode, former: former[object.ObjectID]}
-		if !config.isOwn(object.ObjectID) {
-			t.rehearsal = rehearsal
-		}
-		trials = append(trials, t)
-		running.Go(func() error {
-			if err := t.run(ctx, cluster); err != nil {
-				t.refusal = fmt.Sprintf("%s: %s", t.ObjectID, kube.Explain(t.Object, len(t.former.Hidden()) > 0, err))
-			}
-			return nil
-		})
-	}
-	_ = running.Wait() // Each trial keeps its own error.
-	for _, t := range trials {
-		redefines := func(other *trial) bool {
-			return other.IsCRD() && other.change.Action == v1.ActionUpdate && strings.HasSuffix(other.Name, "."+t.APIGroup)
+// dryRun returns what applying a revision would do to the live objects. It changes nothing.
+func dryRun(ctx context.Context, config Config, request *v1.DryRun) v1.DryRunResult {
+	config.Cluster.DoubtKinds()
+	runs := dryRunObjects(ctx, config, request)
+	var result v1.DryRunResult
+	for _, run := range runs {
+		redefinesGroup := func(other *objectDryRun) bool {
+			return other.IsCRD() && other.change.Action == v1.ActionUpdate && strings.HasSuffix(other.Name, "."+run.APIGroup)
 		}
 		switch {
-		case t.refusal != "" && slices.ContainsFunc(trials, redefines):
-			result.Changes = append(result.Changes, v1.ObjectChange{Action: v1.ActionUpdate, ObjectID: t.ObjectID, Fields: []v1.FieldChange{}, Note: "not tried: a CRD of its API group changes first"})
-		case t.refusal != "":
-			result.Refusals = append(result.Refusals, t.refusal)
-		case t.change.Action != "":
-			result.Changes = append(result.Changes, t.change)
+		case run.refusal != "" && slices.ContainsFunc(runs, redefinesGroup):
+			run.setChange(v1.ActionUpdate, "not tried: a CRD of its API group changes first")
+			result.Changes = append(result.Changes, run.change)
+		case run.refusal != "":
+			result.Refusals = append(result.Refusals, run.refusal)
+		case run.change.Action != "":
+			result.Changes = append(result.Changes, run.change)
 		}
 	}
-	for _, change := range plan.Diff(&revision.Revision{Groups: question.Former}, &revision.Revision{Groups: question.Groups}) {
-		if change.Action == v1.ActionDelete && exists(ctx, cluster, change.ObjectID) {
+	for _, change := range plan.Diff(&revision.Revision{Groups: request.Former}, &revision.Revision{Groups: request.Groups}) {
+		if change.Action == v1.ActionDelete && mayExist(ctx, config.Cluster, change.ObjectID) {
 			result.Changes = append(result.Changes, change)
 		}
 	}
 	return result
 }
 
-// exists errs on the side of showing a deletion.
-func exists(ctx context.Context, cluster *kube.Client, id v1.ObjectID) bool {
+// dryRunObjects tries each object of a revision, except for hooks: no dry run shows what those do.
+func dryRunObjects(ctx context.Context, config Config, request *v1.DryRun) []*objectDryRun {
+	released := map[v1.ObjectID]v1.Object{}
+	for _, object := range revision.Objects(request.Former) {
+		released[object.ObjectID] = object
+	}
+	takeovers := kube.NewDryRunner(config.Cluster)
+	var runs []*objectDryRun
+	var workers errgroup.Group
+	workers.SetLimit(maxDryRunWorkers)
+	for group, object := range revision.Objects(request.Groups) {
+		if group.HooksOf != "" {
+			continue
+		}
+		run := &objectDryRun{Object: object, cluster: config.Cluster, mode: group.Mode, released: released[object.ObjectID]}
+		if request.AsksToAdopt && !config.isOwn(object.ObjectID) {
+			run.takeovers = takeovers
+		}
+		runs = append(runs, run)
+		workers.Go(func() error {
+			if err := run.try(ctx); err != nil {
+				run.refusal = fmt.Sprintf("%s: %s", run.ObjectID, kube.Explain(run.Object, len(run.released.Hidden()) > 0, err))
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // Each run keeps its own error.
+	return runs
+}
+
+// mayExist reports true if it cannot tell, so that a plan rather shows a deletion too many.
+func mayExist(ctx context.Context, cluster *kube.Client, id v1.ObjectID) bool {
 	target, err := cluster.Locate(id)
 	if err != nil {
 		return !errors.Is(err, kube.ErrUnknownKind)
@@ -121,67 +114,105 @@ func exists(ctx context.Context, cluster *kube.Client, id v1.ObjectID) bool {
 	return live != nil || err != nil
 }
 
-func (t *trial) run(ctx context.Context, cluster *kube.Client) error {
-	found := func(action v1.Action, note string, fields ...v1.FieldChange) error {
-		t.change = v1.ObjectChange{Action: action, ObjectID: t.ObjectID, Destructive: action == v1.ActionReplace, Note: note, Fields: append([]v1.FieldChange{}, fields...)}
+// objectDryRun is the dry run of one object.
+type objectDryRun struct {
+	v1.Object
+	cluster *kube.Client
+	mode    v1.GroupMode
+	// released is the object in the current release, if it is there.
+	released v1.Object
+	// takeovers is nil unless taking the object from another tool would require an approval.
+	takeovers *kube.DryRunner
+
+	// change has no action if nothing would change.
+	change  v1.ObjectChange
+	refusal string
+}
+
+func (d *objectDryRun) setChange(action v1.Action, note string, fields ...v1.FieldChange) {
+	d.change = v1.ObjectChange{
+		Action:      action,
+		ObjectID:    d.ObjectID,
+		Destructive: action == v1.ActionReplace,
+		Note:        note,
+		Fields:      append([]v1.FieldChange{}, fields...),
+	}
+}
+
+// try sets the change, or returns why the cluster would refuse the object.
+func (d *objectDryRun) try(ctx context.Context) error {
+	if d.mode == v1.ModeReport || d.mode == v1.ModeOnce && d.released.JSON != nil {
 		return nil
 	}
-	if t.mode == v1.ModeReport || t.mode == v1.ModeOnce && t.former.JSON != nil {
-		return nil
-	}
-	target, err := cluster.Locate(t.ObjectID, versionOf(t.Object))
+	target, err := d.cluster.Locate(d.ObjectID, versionOf(d.Object))
 	if errors.Is(err, kube.ErrUnknownKind) {
-		return found(v1.ActionCreate, "not tried: the cluster does not serve its kind and version yet")
-	} else if err != nil {
-		return err
+		d.setChange(v1.ActionCreate, "not tried: the cluster does not serve its kind and version yet")
+		return nil
 	}
-	desired, err := kube.Decode(t.Object, target)
 	if err != nil {
 		return err
 	}
-	live, err := cluster.Get(ctx, target)
-	if err != nil || live != nil && t.mode == v1.ModeOnce {
+	desired, err := kube.Decode(d.Object, target)
+	if err != nil {
 		return err
 	}
-	kube.YieldFields(desired, live, t.Ignore)
-	if t.rehearsal != nil && kube.Foreign(live) {
-		return t.takeOver(ctx, target, desired, live)
+	live, err := d.cluster.Get(ctx, target)
+	if err != nil {
+		return err
 	}
-	before, after, err := cluster.DryRun(ctx, target, desired, live)
+	if live != nil && d.mode == v1.ModeOnce {
+		return nil
+	}
+	kube.OmitUnmanagedFields(desired, live, d.Ignore)
+	if d.takeovers != nil && kube.IsForeign(live) {
+		return d.tryTakeover(ctx, target, desired, live)
+	}
+	return d.tryApply(ctx, target, desired, live)
+}
+
+func (d *objectDryRun) tryApply(ctx context.Context, target kube.Target, desired, live *unstructured.Unstructured) error {
+	before, after, err := d.cluster.DryRun(ctx, target, desired, live)
 	switch {
-	case kube.MissingNamespace(err):
-		return found(v1.ActionCreate, "not tried: its namespace is not there yet")
-	case apierrors.IsInvalid(err) && live != nil && cluster.OnlyReplacing(ctx, target, desired, err):
-		return found(v1.ActionReplace, "it cannot be updated")
+	case kube.IsMissingNamespace(err):
+		d.setChange(v1.ActionCreate, "not tried: its namespace is not there yet")
+	case live != nil && d.cluster.ReplacementWouldSucceed(ctx, target, desired, err):
+		d.setChange(v1.ActionReplace, "it cannot be updated")
 	case err != nil:
 		return err
 	case live == nil:
-		return found(v1.ActionCreate, "")
-	}
-	if fields := liveFields(before, after, slices.Concat(t.Hidden(), t.former.Hidden())); len(fields) > 0 {
-		return found(v1.ActionUpdate, "", fields...)
+		d.setChange(v1.ActionCreate, "")
+	default:
+		fields := diffLive(before, after, slices.Concat(d.Hidden(), d.released.Hidden()))
+		if len(fields) > 0 {
+			d.setChange(v1.ActionUpdate, "", fields...)
+		}
 	}
 	return nil
 }
 
-func (t *trial) takeOver(ctx context.Context, target kube.Target, desired, live *unstructured.Unstructured) error {
-	object := t.Object
-	object.Secrets = slices.Concat(t.Secrets, t.former.Secrets)
-	takeover, err := rehearse(ctx, t.rehearsal, object, target, desired, live)
-	if err == nil && takeover.Changes() {
-		t.change = plan.TakeoverChange(takeover, t.ObjectID)
+func (d *objectDryRun) tryTakeover(ctx context.Context, target kube.Target, desired, live *unstructured.Unstructured) error {
+	object := d.Object
+	object.Secrets = slices.Concat(d.Secrets, d.released.Secrets)
+	takeover, err := previewTakeover(ctx, d.takeovers, object, target, desired, live)
+	if err != nil {
+		return err
 	}
-	return err
+	if takeover.Changes() {
+		d.change = plan.TakeoverChange(takeover, d.ObjectID)
+	}
+	return nil
 }
 
-// liveFields shows no value of an object that holds or has held a secret: in a
-// live object, controllers and webhooks may have moved or copied that anywhere.
-func liveFields(before, after map[string]any, hidden []string) []v1.FieldChange {
+// diffLive compares two states of a live object. It shows no value at all of an object that holds
+// or has held a secret, since controllers and webhooks may have moved or copied that anywhere.
+func diffLive(before, after map[string]any, hidden []string) []v1.FieldChange {
 	old, _ := json.Marshal(before) // Both were read from JSON.
 	applied, _ := json.Marshal(after)
 	fields := plan.Fields(old, applied, hidden, hidden)
-	for i := 0; i < len(fields) && len(hidden) > 0; i++ {
-		fields[i] = v1.FieldChange{Path: fields[i].Path, Hidden: true}
+	if len(hidden) > 0 {
+		for i, field := range fields {
+			fields[i] = v1.FieldChange{Path: field.Path, Hidden: true}
+		}
 	}
 	return fields
 }

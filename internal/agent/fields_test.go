@@ -12,9 +12,9 @@ import (
 func (w *world) expectRest() {
 	w.Helper()
 	e := w.byHand()
-	e.pass(w.Context(), time.Now())
+	e.reconcile(w.Context(), time.Now())
 	w.written("")
-	e.pass(w.Context(), time.Now().Add(fullPassEvery))
+	e.reconcile(w.Context(), time.Now().Add(resyncInterval))
 	if report, _ := e.report(); report.Sync != v1.SyncSynced {
 		w.Errorf("got %+v", report)
 	}

@@ -223,10 +223,10 @@ func (w *world) runAgent(config Config) {
 	})
 }
 
-// byHand returns an enforcer that has the current release, for a test that makes the passes and keeps the clock.
-func (w *world) byHand() *enforcer {
+// byHand returns a reconciler that has the current release, for a test that makes the passes and keeps the clock.
+func (w *world) byHand() *reconciler {
 	w.stopAgent()
-	e := newEnforcer(w.config())
+	e := newReconciler(w.config())
 	w.Cleanup(e.watcher.Close)
 	if err := e.load(w.Context()); err != nil {
 		w.Fatal(err)
@@ -250,7 +250,7 @@ func (w *world) written(pattern string) (matches []string) {
 	return matches
 }
 
-// deleted returns the names of what the agent has deleted since the last look at its writes, other than its own memory.
+// deleted returns the names of what the agent has deleted since the last look at its writes, other than its own state.
 func (w *world) deleted() (names []string) {
 	for _, write := range w.written("^DELETE") {
 		if !strings.Contains(write, agentNamespace+"/secrets") {

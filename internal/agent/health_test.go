@@ -48,8 +48,8 @@ func TestAStatusThatIsMissingOrStaleIsNotHealthy(t *testing.T) {
 func TestAKindThatNeverGetsAStatusDoesNotHang(t *testing.T) {
 	t.Parallel()
 	// healthAt makes a pass at a later time, and returns the health of the object w.
-	healthAt := func(w *world, e *enforcer, later time.Duration) v1.Health {
-		e.pass(w.Context(), time.Now().Add(later))
+	healthAt := func(w *world, e *reconciler, later time.Duration) v1.Health {
+		e.reconcile(w.Context(), time.Now().Add(later))
 		report, _ := e.report()
 		return report.Objects[len(report.Objects)-1].Health
 	}
@@ -119,7 +119,7 @@ func TestAJobRunsOnce(t *testing.T) {
 	settled := func(w *world) {
 		w.Helper()
 		w.written("")
-		w.byHand().pass(w.Context(), time.Now())
+		w.byHand().reconcile(w.Context(), time.Now())
 		if writes := w.written("/jobs"); writes != nil {
 			w.Fatalf("wrote %v", writes)
 		}
@@ -133,13 +133,13 @@ func TestAJobRunsOnce(t *testing.T) {
 
 		w.stopAgent()
 		e := w.byHand()
-		e.pass(t.Context(), time.Now())
+		e.reconcile(t.Context(), time.Now())
 		for _, paused := range []bool{true, false} {
 			if err := w.fleet.SetPaused(t.Context(), "c", paused); err != nil {
 				t.Fatal(err)
 			}
 			e.receive(must(e.Server.Agent().Poll(t.Context(), e.poll())))
-			e.pass(t.Context(), time.Now())
+			e.reconcile(t.Context(), time.Now())
 		}
 		if w.uid("job/migrate") == "" {
 			t.Error("a pause and a resume have not run it again")

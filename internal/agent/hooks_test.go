@@ -14,7 +14,7 @@ import (
 // charted is an agent that is driven by hand, with one chart whose hooks are the groups named before and after.
 type charted struct {
 	*world
-	agent         *enforcer
+	agent         *reconciler
 	before, after []string
 }
 
@@ -29,7 +29,7 @@ func (c *charted) install(objects ...string) {
 	const before, after = "app" + revision.HooksBefore, "app" + revision.HooksAfter
 	c.planned(v1.PlanReleased, group("name: before", c.before...), group("name: app", objects...), group("name: after", c.after...))
 	if c.agent == nil {
-		c.agent = newEnforcer(c.config())
+		c.agent = newReconciler(c.config())
 		c.Cleanup(c.agent.watcher.Close)
 		if err := c.agent.load(c.Context()); err != nil {
 			c.Fatal(err)
@@ -48,8 +48,8 @@ func (c *charted) install(objects ...string) {
 
 // pass reads every object, as a resync does.
 func (c *charted) pass() v1.Report {
-	c.agent.nextFull = time.Time{}
-	c.agent.pass(c.Context(), time.Now())
+	c.agent.nextResync = time.Time{}
+	c.agent.reconcile(c.Context(), time.Now())
 	report, _ := c.agent.report()
 	return report
 }

@@ -1,129 +1,79 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
-// longestRetry is the ceiling that the retries of a failing object slow to.
-const longestRetry = 5 * time.Minute
+// maxRetryDelay is the longest wait between the tries of an object that fails.
+const maxRetryDelay = 5 * time.Minute
 
-// item is one object that the agent looks after.
+// item is one object that the agent manages: of the release, of a hook, or a leftover of an earlier release.
 type item struct {
+	// Object is the desired content. A leftover has only its ID.
 	Object v1.Object
 	entry
+	// group is nil for a leftover.
 	group *v1.ObjectGroup
-	// apiVersion is without its group, and digest names Object's JSON.
-	apiVersion, digest string
+	// apiVersion is without its API group.
+	apiVersion string
+	// desiredDigest is the hash of Object's JSON.
+	desiredDigest string
+	// previous is the content that was applied last, while that is known and is not Object.
+	previous *v1.Object
 
 	target kube.Target
-	// seenUID and seenVersion are of the live object when it was last read or written.
+	// seenUID and seenVersion are those of the live object when it was last read or written.
 	seenUID     types.UID
 	seenVersion string
-	// due tells that the object needs a look now, and retryAt, if set, when at the latest.
-	due     bool
-	retryAt time.Time
-	fight   fight
-	found   finding
-	// former is the content that was applied last, while that is known and is not Object.
-	former *v1.Object
-	// uses holds the names of leftovers that the live object mentions. It is nil until that has been read.
-	uses map[string]bool
-	// missing and deleting tell that the object was not there, or was on its way out, when it was last read.
-	missing, deleting bool
-	// ttl is to be set on a Job that has ended, once that has been saved.
-	ttl *int64
-	// removal is for leftovers.
-	removal
+	// missing and terminating mean that the object did not exist, or was being deleted, when it was last read.
+	missing, terminating bool
+	existing             existingObject
+	// mentions holds the names of the leftovers that the live object mentions. It is nil until that has been read.
+	mentions map[string]bool
+	// pendingTTL is to be set on a Job that has ended, once that has been saved.
+	pendingTTL *int64
+	// deletion is for a leftover.
+	deletion deletion
 
-	result   v1.ObjectResult
-	health   v1.Health
-	message  string
-	attempts int
-	// losses holds the data that its next step would delete, and that no grant names.
+	// due means that the object must be checked in the next pass. retryAt, if set, is when at the latest.
+	due       bool
+	retryAt   time.Time
+	attempts  int
+	backoff   wait.Backoff
+	conflicts conflictBackoff
+
+	result  v1.ObjectResult
+	health  v1.Health
+	message string
+	// losses holds the data that the object's next step would delete, and that no grant names.
 	losses []v1.DataLoss
-	// lacksKind tells that it waits only for a kind, which holds up nothing but the groups that depend on its own.
-	lacksKind bool
-	// denied tells that its last failure was a webhook's or an admission policy's doing.
-	denied bool
-}
-
-// Within a stage, kinds are applied in these phases, and deleted in their reverse.
-const (
-	definitions = iota
-	foundations
-	workloads
-	customResources
-	webhooks
-	phases
-)
-
-const admission = "admissionregistration.k8s.io"
-
-func phase(id v1.ObjectID) int {
-	switch {
-	case id.IsCRD() || id.IsNamespace():
-		return definitions
-	case id.APIGroup == admission || id.APIGroup == "apiregistration.k8s.io":
-		return webhooks // Last, because one whose Service is not up refuses everything else.
-	case slices.Contains([]string{"", "rbac.authorization.k8s.io", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io"}, id.APIGroup) &&
-		id.Kind != "Pod" && id.Kind != "ReplicationController":
-		return foundations
-	case !strings.Contains(id.APIGroup, ".") || id.APIGroup == "networking.k8s.io":
-		return workloads
-	}
-	return customResources
-}
-
-// isCustom reports whether an object's kind is not one of Kubernetes' own.
-func isCustom(id v1.ObjectID) bool {
-	return phase(id) == customResources && !scheme.Scheme.IsGroupRegistered(id.APIGroup)
-}
-
-// isWorkload reports whether an object is a pod, or one of Kubernetes' own that makes pods.
-func isWorkload(id v1.ObjectID) bool {
-	return id.APIGroup == "apps" && id.Kind != "ControllerRevision" || id.APIGroup == "batch" || id.Is("", "Pod") || id.Is("", "ReplicationController")
-}
-
-func byTier(a, b *item) int { return cmp.Compare(a.Tier, b.Tier) }
-
-// order returns the objects of groups by stage, then phase, then as the author wrote them. It leaves out hooks.
-func order(groups []v1.ObjectGroup) []*item {
-	stages := map[string]int{}
-	for range groups { // Each round settles one more link of the longest chain.
-		for _, group := range groups {
-			for _, name := range group.DependsOn {
-				stages[group.Name] = max(stages[group.Name], stages[name]+1)
-			}
-		}
-	}
-	var items []*item
-	for i, group := range groups {
-		for _, object := range group.Objects {
-			if group.HooksOf == "" {
-				items = append(items, newItem(object, &groups[i], stages[group.Name]*phases+phase(object.ObjectID)))
-			}
-		}
-	}
-	slices.SortStableFunc(items, byTier)
-	return items
+	// kindMissing means that it waits only for its kind. That blocks only the groups that depend on its own.
+	kindMissing bool
+	// deniedByAdmission means that a webhook or an admission policy caused its last failure.
+	deniedByAdmission bool
 }
 
 func newItem(object v1.Object, group *v1.ObjectGroup, tier int) *item {
 	return &item{
-		Object: object, group: group, due: true, result: v1.ResultWaiting, entry: entry{ObjectID: object.ObjectID, Tier: tier},
-		apiVersion: versionOf(object), digest: short(revision.Key(nil).Digest(object.JSON)),
+		Object:        object,
+		entry:         entry{ObjectID: object.ObjectID, Tier: tier},
+		group:         group,
+		apiVersion:    versionOf(object),
+		desiredDigest: digestOf(object.JSON),
+		due:           true,
+		result:        v1.ResultWaiting,
 	}
 }
 
@@ -136,16 +86,17 @@ func versionOf(object v1.Object) string {
 	return schema.FromAPIVersionAndKind(head.APIVersion, "").Version
 }
 
-// inherit takes over what is known of the object from the last release, whatever group it was in.
+func digestOf(content []byte) string { return shortHash(revision.Key(nil).Digest(content)) }
+
+// inherit copies what is known of the object from the last release, whatever group it was in there.
 func (it *item) inherit(old *item) {
-	if old == nil {
-		return
-	}
 	tier := it.Tier
-	it.entry, it.fight = old.entry, old.fight
-	it.Tier, it.Leaving = tier, departure{}
-	if it.Digest != it.digest {
-		it.former = old.lastApplied()
+	it.entry = old.entry
+	it.Tier = tier
+	it.Leaving = leavingRecord{}
+	it.conflicts = old.conflicts
+	if it.Digest != it.desiredDigest {
+		it.previous = old.lastApplied()
 	}
 	if it.Object.Keep || it.group.Mode != v1.ModeSync {
 		it.Prunable = false
@@ -153,65 +104,121 @@ func (it *item) inherit(old *item) {
 	if it.group.Mode != v1.ModeSync {
 		it.Digest = ""
 	}
-	// An object that was as it should be, is not changed and is still watched needs no look.
-	unchanged := old.group != nil && old.group.Mode == it.group.Mode && old.digest == it.digest && slices.Equal(old.Object.Ignore, it.Object.Ignore)
+	unchanged := old.group != nil && old.group.Mode == it.group.Mode &&
+		old.desiredDigest == it.desiredDigest && slices.Equal(old.Object.Ignore, it.Object.Ignore)
 	if unchanged && old.result == v1.ResultApplied && !old.due && it.Prunable == old.Prunable {
-		it.target, it.seenUID, it.seenVersion, it.missing, it.ttl = old.target, old.seenUID, old.seenVersion, old.missing, old.ttl
-		it.due, it.retryAt, it.result, it.health, it.message = false, old.retryAt, old.result, old.health, old.message
+		it.inheritResult(old)
 	}
+}
+
+// inheritResult spares a check of an object that was up to date, is not changed and is still watched.
+func (it *item) inheritResult(old *item) {
+	it.target = old.target
+	it.seenUID = old.seenUID
+	it.seenVersion = old.seenVersion
+	it.missing = old.missing
+	it.pendingTTL = old.pendingTTL
+	it.due = false
+	it.retryAt = old.retryAt
+	it.result = old.result
+	it.health = old.health
+	it.message = old.message
 }
 
 // lastApplied returns the content that the agent has last applied, or nil if that is not known.
 func (it *item) lastApplied() *v1.Object {
-	if it.group != nil && it.Digest == it.digest {
+	if it.group != nil && it.Digest == it.desiredDigest {
 		return new(it.Object)
 	}
-	return it.former
+	return it.previous
 }
 
-// unapplied reports whether the release's content has not reached the object, for another reason than a kind that is missing.
-func (it *item) unapplied() bool {
+// isApplied reports whether this content of the object has been applied before, or need not be.
+func (it *item) isApplied() bool {
+	return it.Digest == it.desiredDigest || it.group.Mode == v1.ModeOnce && it.UID != "" || it.group.Mode == v1.ModeReport
+}
+
+// isPending reports whether the release's content has not reached the object, for another reason than a missing kind.
+func (it *item) isPending() bool {
 	switch it.result {
 	case v1.ResultFailed, v1.ResultNeedsReplacement, v1.ResultUnadopted:
 		return true
 	case v1.ResultWaiting:
-		return !it.lacksKind
+		return !it.kindMissing
 	default:
-		return it.losses != nil && !it.current()
+		return it.losses != nil && !it.isApplied()
 	}
 }
 
-// current reports whether this content of the object has been applied before.
-func (it *item) current() bool {
-	return it.Digest == it.digest || it.group.Mode == v1.ModeOnce && it.UID != "" || it.group.Mode == v1.ModeReport
+// setResult records a result that needs no retry: only a change can alter it.
+func (it *item) setResult(result v1.ObjectResult, message string) {
+	it.result = result
+	it.message = message
+	it.losses = nil
+	it.kindMissing = false
+	it.attempts = 0
+	it.retryAt = time.Time{}
 }
 
-// settle records a result that only a change can alter.
-func (it *item) settle(result v1.ObjectResult, message string) {
-	it.result, it.message, it.losses, it.lacksKind = result, message, nil, false
-	it.attempts, it.retryAt = 0, time.Time{}
+// setApplied records the result of an object that is as its last apply left it.
+func (it *item) setApplied() {
+	if it.Drift != "" {
+		it.setResult(v1.ResultDiffers, it.Drift)
+	} else {
+		it.setResult(v1.ResultApplied, "")
+	}
 }
 
-// retry records a result that calls for another try, later each time.
+// retry records a result that needs another try. Each one in a row comes later.
 func (it *item) retry(now time.Time, result v1.ObjectResult, message string) {
-	attempts := it.attempts + 1
-	it.settle(result, message)
-	it.attempts, it.retryAt = attempts, now.Add(backoff(attempts, longestRetry))
+	attempts := it.attempts
+	if attempts == 0 {
+		it.backoff = newBackoff(maxRetryDelay)
+	}
+	it.setResult(result, message)
+	it.attempts = attempts + 1
+	it.retryAt = now.Add(it.backoff.Step())
 }
 
+// retryBy makes sure that the object is checked again by a deadline.
+func (it *item) retryBy(deadline time.Time) {
+	if it.retryAt.IsZero() || deadline.Before(it.retryAt) {
+		it.retryAt = deadline
+	}
+}
+
+// fail records an error, and schedules a retry.
 func (it *item) fail(now time.Time, err error) {
-	if it.denied = kube.ByAdmission(err); kube.MissingNamespace(err) {
+	it.deniedByAdmission = kube.IsAdmissionError(err)
+	if kube.IsMissingNamespace(err) {
 		it.retry(now, v1.ResultWaiting, "its namespace does not exist, or is being deleted")
 		return
 	}
 	it.retry(now, v1.ResultFailed, it.explain(err))
 }
 
+// waitForKind records that the cluster does not serve the object's kind.
+func (it *item) waitForKind(now time.Time) {
+	it.retry(now, v1.ResultWaiting, fmt.Sprintf("the cluster does not serve %s at version %s yet", it.Kind, it.apiVersion))
+}
+
+// explain returns an error about the object as text that holds no secret.
 func (it *item) explain(err error) string { return kube.Explain(it.Object, it.HoldsSecret, err) }
 
-// take reports whether the object needs a look now, and if so takes it off the list.
-func (it *item) take(now time.Time) bool {
+// recheck has the live object read again in the next pass.
+func (it *item) recheck() {
+	it.due = true
+	it.existing.checked = false
+}
+
+// takeDue reports whether the object must be checked now, and clears its due flag.
+func (it *item) takeDue(now time.Time) bool {
 	due := it.due || !it.retryAt.IsZero() && !now.Before(it.retryAt)
 	it.due = false
 	return due
+}
+
+// metadata returns that of the item's live object.
+func (it *item) metadata(live *unstructured.Unstructured) *kube.Metadata {
+	return kube.MetadataOf(live, it.Kind, it.target.GroupVersionResource)
 }

@@ -23,32 +23,37 @@ import (
 	"github.com/slipway-fleet/slipway/internal/kube"
 )
 
-// Namespace holds the agent and its memory.
+// Namespace holds the agent and its state.
 const Namespace = "slipway-system"
 
 const (
-	name        = "slipway-agent"
-	credentials = "/etc/slipway"
-	nobody      = 65532
+	agentName      = "slipway-agent"
+	credentialsDir = "/etc/slipway"
+	nonRootUser    = 65532
 
-	priorityClass = "system-cluster-critical"
-	controlPlane  = "node-role.kubernetes.io/control-plane"
+	priorityClass    = "system-cluster-critical"
+	controlPlaneRole = "node-role.kubernetes.io/control-plane"
 )
 
-// isOwn reports whether the agent needs an object in order to run. It never deletes one.
+// isOwn reports whether the agent needs an object in order to run. It never deletes one of those.
 func (c Config) isOwn(id v1.ObjectID) bool {
-	return id.Is("", "Namespace") && id.Name == c.ownNamespace() ||
-		id.Is("rbac.authorization.k8s.io", "ClusterRoleBinding") && id.Name == name ||
-		id.Namespace == c.ownNamespace() && (id.Name == name || id.Name == stateSecret || id.Name == trustSecret)
+	switch {
+	case id.IsNamespace():
+		return id.Name == c.ownNamespace()
+	case id.Is(rbacGroup, "ClusterRoleBinding") && id.Name == agentName:
+		return true
+	}
+	return id.Namespace == c.ownNamespace() && slices.Contains([]string{agentName, stateSecret, caSecret}, id.Name)
 }
 
 // InstalledToken returns the token of the agent that is installed in a cluster, or "" if none is.
 func InstalledToken(ctx context.Context, cluster *kube.Client) (string, error) {
-	secret, err := cluster.Core.Secrets(Namespace).Get(ctx, name, meta.GetOptions{})
+	secret, err := cluster.Core.Secrets(Namespace).Get(ctx, agentName, meta.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", nil
-	} else if err != nil {
-		return "", err
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the Secret %s/%s: %w", Namespace, agentName, err)
 	}
 	return string(secret.Data["token"]), nil
 }
@@ -72,13 +77,14 @@ type Install struct {
 // Manifests returns the objects that run the agent. The Deployment is last, so that its first pod finds all that it needs.
 func (i Install) Manifests() ([]any, error) {
 	secret := map[string][]byte{"token": []byte(i.AgentToken.Token)}
-	args := []string{"agent", "--server=" + i.URL, "--token-file=" + credentials + "/token"}
+	args := []string{"agent", "--server=" + i.URL, "--token-file=" + credentialsDir + "/token"}
 	if i.CABundle != "" {
 		ca, err := base64.StdEncoding.DecodeString(i.CABundle)
 		if err != nil {
 			return nil, fmt.Errorf("read the server's CA bundle: %w", err)
 		}
-		secret["ca.crt"], args = ca, append(args, "--ca-file="+credentials+"/ca.crt")
+		secret["ca.crt"] = ca
+		args = append(args, "--ca-file="+credentialsDir+"/ca.crt")
 	}
 	if i.PlainHTTP {
 		args = append(args, "--plain-http")
@@ -87,7 +93,7 @@ func (i Install) Manifests() ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := map[string]string{"app.kubernetes.io/name": name}
+	labels := map[string]string{"app.kubernetes.io/name": agentName}
 	security := "restricted"
 	if i.APIServer != "" {
 		security = "privileged" // The only level that allows the host's network.
@@ -95,12 +101,12 @@ func (i Install) Manifests() ([]any, error) {
 	return []any{
 		corev1.Namespace(Namespace).WithLabels(map[string]string{"pod-security.kubernetes.io/enforce": security}),
 		priorityQuota(),
-		corev1.ServiceAccount(name, Namespace),
-		rbacv1.ClusterRoleBinding(name).
-			WithRoleRef(rbacv1.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName("cluster-admin")).
-			WithSubjects(rbacv1.Subject().WithKind("ServiceAccount").WithName(name).WithNamespace(Namespace)),
-		corev1.Secret(name, Namespace).WithData(secret),
-		appsv1.Deployment(name, Namespace).WithLabels(labels).WithSpec(appsv1.DeploymentSpec().
+		corev1.ServiceAccount(agentName, Namespace),
+		rbacv1.ClusterRoleBinding(agentName).
+			WithRoleRef(rbacv1.RoleRef().WithAPIGroup(rbacGroup).WithKind("ClusterRole").WithName("cluster-admin")).
+			WithSubjects(rbacv1.Subject().WithKind("ServiceAccount").WithName(agentName).WithNamespace(Namespace)),
+		corev1.Secret(agentName, Namespace).WithData(secret),
+		appsv1.Deployment(agentName, Namespace).WithLabels(labels).WithSpec(appsv1.DeploymentSpec().
 			WithReplicas(1).
 			WithStrategy(appsv1.DeploymentStrategy().WithType("Recreate")). // Two agents must not share the inventory.
 			WithSelector(metav1.LabelSelector().WithMatchLabels(labels)).
@@ -116,7 +122,7 @@ func priorityQuota() *corev1.ResourceQuotaApplyConfiguration {
 		WithOperator(core.ScopeSelectorOpIn).
 		WithValues(priorityClass)
 	spec := corev1.ResourceQuotaSpec().WithScopeSelector(corev1.ScopeSelector().WithMatchExpressions(scope))
-	return corev1.ResourceQuota(name, Namespace).WithSpec(spec)
+	return corev1.ResourceQuota(agentName, Namespace).WithSpec(spec)
 }
 
 // tolerations covers the taints that every node may have until the agent has installed an add-on.
@@ -146,9 +152,9 @@ func (i Install) tolerations() []*corev1.TolerationApplyConfiguration {
 	tolerate := func(key string) *corev1.TolerationApplyConfiguration {
 		return corev1.Toleration().WithKey(key).WithOperator(core.TolerationOpExists)
 	}
-	tolerations := []*corev1.TolerationApplyConfiguration{tolerate(controlPlane).WithEffect(core.TaintEffectNoSchedule)}
+	tolerations := []*corev1.TolerationApplyConfiguration{tolerate(controlPlaneRole).WithEffect(core.TaintEffectNoSchedule)}
 	for _, key := range slices.Compact(keys) {
-		if key != controlPlane {
+		if key != controlPlaneRole {
 			tolerations = append(tolerations, tolerate(key)) // With any effect: several of them are set as NoExecute.
 		}
 	}
@@ -159,27 +165,28 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 	env := map[string]string{}
 	maps.Copy(env, i.Env)
 	pod := corev1.PodSpec().
-		WithServiceAccountName(name).
+		WithServiceAccountName(agentName).
 		WithPriorityClassName(priorityClass).
 		WithTolerations(i.tolerations()...).
 		WithNodeSelector(map[string]string{"kubernetes.io/os": "linux"}).
 		WithSecurityContext(corev1.PodSecurityContext().
-			WithRunAsNonRoot(true).WithRunAsUser(nobody).WithRunAsGroup(nobody).WithFSGroup(nobody).
+			WithRunAsNonRoot(true).WithRunAsUser(nonRootUser).WithRunAsGroup(nonRootUser).WithFSGroup(nonRootUser).
 			WithSeccompProfile(corev1.SeccompProfile().WithType(core.SeccompProfileTypeRuntimeDefault))).
-		WithVolumes(corev1.Volume().WithName("credentials").WithSecret(corev1.SecretVolumeSource().WithSecretName(name).WithDefaultMode(0o440)))
+		WithVolumes(corev1.Volume().WithName("credentials").WithSecret(corev1.SecretVolumeSource().WithSecretName(agentName).WithDefaultMode(0o440)))
 	if i.OnControlPlane {
-		pod.WithNodeSelector(map[string]string{controlPlane: ""})
+		pod.WithNodeSelector(map[string]string{controlPlaneRole: ""})
 	}
 	if i.APIServer != "" {
 		host, port, err := net.SplitHostPort(i.APIServer)
 		if err != nil {
 			return nil, fmt.Errorf("read the API server's address, which should be HOST:PORT: %w", err)
 		}
-		env["KUBERNETES_SERVICE_HOST"], env["KUBERNETES_SERVICE_PORT"] = host, port
+		env["KUBERNETES_SERVICE_HOST"] = host
+		env["KUBERNETES_SERVICE_PORT"] = port
 		pod.WithHostNetwork(true).WithDNSPolicy(core.DNSDefault)
 	}
 	container := corev1.Container().WithName("agent").WithImage(cmp.Or(i.Image, i.AgentToken.AgentImage, i.LocalImage)).WithArgs(args...).
-		WithVolumeMounts(corev1.VolumeMount().WithName("credentials").WithMountPath(credentials).WithReadOnly(true)).
+		WithVolumeMounts(corev1.VolumeMount().WithName("credentials").WithMountPath(credentialsDir).WithReadOnly(true)).
 		WithResources(corev1.ResourceRequirements().
 			WithRequests(core.ResourceList{core.ResourceCPU: resource.MustParse("20m"), core.ResourceMemory: resource.MustParse("96Mi")}).
 			WithLimits(core.ResourceList{core.ResourceMemory: resource.MustParse("1Gi")})).

@@ -153,7 +153,7 @@ func TestTheAgentKnowsEveryObjectOfItsManifestsAsItsOwn(t *testing.T) {
 func TestTheJoinManifestsAreAcceptedAndHardened(t *testing.T) {
 	w := newWorld(t)
 	w.kubectl("label", "namespace", "NS", "pod-security.kubernetes.io/enforce=restricted")
-	w.kubectl("create", "serviceaccount", name, "-n", "NS")
+	w.kubectl("create", "serviceaccount", agentName, "-n", "NS")
 	for _, apiServer := range []string{"", "[2001:db8::1]:6443"} {
 		install := Install{AgentToken: v1.AgentToken{Token: "t", URL: "https://slipway.example.org", CABundle: "Y2E="}, Image: "slipway:dev", APIServer: apiServer}
 		manifests := must(install.Manifests())

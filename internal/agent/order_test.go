@@ -15,7 +15,7 @@ func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
 	w.release(widget, custom("Gadget", "v1", "g", "size: s"), crd("Widget"), namespace, ballast())
 
 	e := w.byHand()
-	e.pass(t.Context(), time.Now())
+	e.reconcile(t.Context(), time.Now())
 	report, _ := e.report()
 	for _, status := range report.Objects {
 		if (status.Result == v1.ResultApplied) == (status.Name == "g") || status.Result == v1.ResultFailed {

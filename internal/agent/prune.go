@@ -6,112 +6,126 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
 )
 
-// pruning is one pass's go at the leftovers.
-type pruning struct {
-	*enforcer
-	now time.Time
+// pruner deletes the leftovers, within one pass.
+type pruner struct {
+	*pass
 	// wantedUIDs and leftoverUIDs hold the inventory's objects that are in the release, and those that have left it.
 	wantedUIDs, leftoverUIDs map[types.UID]bool
-	// holds tells, for each leftover that may not be deleted now, why not.
+	// holds says, for each leftover that may not be deleted now, why not.
 	holds map[*item]string
 }
 
 // prune deletes what has left the release, after all else has been applied.
-// It first gives every leftover a verdict, since one's turn depends on the others.
-func (e *enforcer) prune(ctx context.Context, now time.Time) error {
-	if len(e.leftovers) > 0 {
-		p := e.newPruning(now)
-		for _, step := range []func(context.Context) error{p.inspectAll, p.findHolds, p.deleteAll} {
-			err := step(ctx)
-			p.dropGone()
-			if err != nil {
-				return err
-			}
+func (p *pass) prune(ctx context.Context) error {
+	if len(p.leftovers) > 0 {
+		if err := newPruner(p).run(ctx); err != nil {
+			return err
 		}
-		p.scheduleCensus()
 	}
-	if e.refusal == "" {
-		e.spendDeletions()
+	if p.refusal == "" {
+		p.grants.spendDeletions(&p.inventory)
 	}
-	unfinished := e.again
-	for _, h := range e.hookSections {
-		if h.awaitsPruning && !unfinished {
-			h.pruned, h.awaitsPruning, e.again = true, false, true
+	if p.requeue { // Pruning goes on in the next pass.
+		return nil
+	}
+	for _, h := range p.hookSections {
+		if h.awaitsPruning {
+			h.awaitsPruning = false
+			h.pruned = true
+			p.requeue = true
 		}
 	}
 	return nil
 }
 
-func (e *enforcer) newPruning(now time.Time) *pruning {
-	e.census = e.Cluster.NewCensus() // Hooks and applies have changed the cluster.
-	e.censusNumber++
-	p := &pruning{enforcer: e, now: now, wantedUIDs: map[types.UID]bool{}, leftoverUIDs: map[types.UID]bool{}}
-	for _, it := range e.items {
+// newPruner starts a round of pruning.
+func newPruner(current *pass) *pruner {
+	current.owners = kube.NewOwnerGraph(current.Cluster) // Hooks and applies have changed the cluster.
+	current.pruneRound++
+	p := &pruner{pass: current, wantedUIDs: map[types.UID]bool{}, leftoverUIDs: map[types.UID]bool{}}
+	for _, it := range p.items {
 		p.wantedUIDs[it.UID] = true
 	}
-	for _, it := range e.leftovers {
+	for _, it := range p.leftovers {
 		p.leftoverUIDs[it.UID] = true
 	}
 	return p
 }
 
-func (p *pruning) inspectAll(ctx context.Context) error {
-	recheck := !p.nextCensus.IsZero() && !p.now.Before(p.nextCensus)
-	if recheck {
-		p.nextCensus = time.Time{}
+// run inspects every leftover before it deletes any, since the order of deletion depends on all of them.
+func (p *pruner) run(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{p.inspectAll, p.findHolds, p.deleteAll} {
+		err := step(ctx)
+		p.forgetDeleted()
+		if err != nil {
+			return err
+		}
+	}
+	// No watch reports a change in a leftover's dependents, so those are checked again, ever less often.
+	if p.nextDependentsCheck.IsZero() && slices.ContainsFunc(p.leftovers, isKeptByDependents) {
+		p.nextDependentsCheck = p.now.Add(p.dependentsBackoff.Step())
+	}
+	return nil
+}
+
+// newDependentsBackoff starts at twice the usual delay, since each check reads the metadata of a namespace or of the cluster.
+func newDependentsBackoff() wait.Backoff {
+	backoff := newBackoff(resyncInterval)
+	backoff.Duration *= 2
+	return backoff
+}
+
+func isKeptByDependents(it *item) bool {
+	return it.deletion.state == keptForDependent || it.deletion.state == unapproved
+}
+
+func (p *pruner) inspectAll(ctx context.Context) error {
+	checkDependents := !p.nextDependentsCheck.IsZero() && !p.now.Before(p.nextDependentsCheck)
+	if checkDependents {
+		p.nextDependentsCheck = time.Time{}
 	}
 	for _, it := range slices.Backward(p.leftovers) {
 		if err := p.checkpoint(ctx); err != nil {
 			return err
 		}
-		if it.take(p.now) || recheck && it.dependsOnCensus() {
-			p.attempt(ctx, it, p.inspect)
+		if it.takeDue(p.now) || checkDependents && isKeptByDependents(it) {
+			p.try(ctx, it, p.inspect)
 		}
 	}
 	return ctx.Err()
 }
 
-// attempt takes a step on a leftover. One that fails is tried again from its inspection on.
-func (p *pruning) attempt(ctx context.Context, it *item, step func(context.Context, *item) error) {
+// try takes a step on a leftover. If that fails, the retry starts from the inspection.
+func (p *pruner) try(ctx context.Context, it *item, step func(context.Context, *item) error) {
 	if err := step(ctx, it); err != nil && ctx.Err() == nil {
-		it.verdict = undecided
+		it.deletion.state = uninspected
 		it.fail(p.now, err)
 	}
 }
 
-func (it *item) dependsOnCensus() bool {
-	return it.verdict == keptForDependent || it.verdict == unapproved
-}
-
-// scheduleCensus has the verdicts that rest on other objects looked at again, ever less often. No watch tells of those.
-func (p *pruning) scheduleCensus() {
-	if p.nextCensus.IsZero() && slices.ContainsFunc(p.leftovers, (*item).dependsOnCensus) {
-		p.censuses++
-		p.nextCensus = p.now.Add(backoff(p.censuses+1, fullPassEvery))
-	}
-}
-
-// dropGone takes what is gone out of the inventory. That may have been the data that another waits for.
-func (p *pruning) dropGone() {
+// forgetDeleted takes what is gone out of the inventory. That may have been the data for which another leftover awaits approval.
+func (p *pruner) forgetDeleted() {
 	before := len(p.leftovers)
-	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool { return !it.recorded() })
+	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool { return !it.isRecorded() })
 	if len(p.leftovers) == before {
 		return
 	}
 	for _, it := range p.leftovers {
-		if it.verdict == unapproved && it.census != p.censusNumber {
-			it.due, p.again = true, true
+		if it.deletion.state == unapproved && it.deletion.round != p.pruneRound {
+			it.due = true
+			p.requeue = true
 		}
 	}
 }
 
-// deleteAll deletes each leftover whose turn has come, and says of the others what they wait for.
-func (p *pruning) deleteAll(ctx context.Context) error {
+// deleteAll deletes each leftover that may be deleted now, and records what the others wait for.
+func (p *pruner) deleteAll(ctx context.Context) error {
 	queue := newDeletionQueue(p.leftovers, p.now)
 	for _, it := range queue.order {
 		if err := p.checkpoint(ctx); err != nil {
@@ -120,47 +134,50 @@ func (p *pruning) deleteAll(ctx context.Context) error {
 		if !p.mayDelete(it, queue) {
 			continue
 		}
-		if it.census != p.censusNumber { // Its verdict is from an earlier pass, and may change the others' turns.
-			p.recheckWaiting()
+		if it.deletion.round != p.pruneRound { // It was inspected in an earlier pass, and a new result may change the order.
+			p.reinspectDeletable()
 			return nil
 		}
-		p.attempt(ctx, it, p.delete)
+		p.try(ctx, it, p.delete)
 		queue.add(it)
 	}
 	return ctx.Err()
 }
 
-// recheckWaiting asks for a pass at once, with fresh verdicts for all that wait to be deleted.
-func (p *pruning) recheckWaiting() {
+// reinspectDeletable asks for a pass at once, which inspects again all that wait to be deleted.
+func (p *pruner) reinspectDeletable() {
 	for _, it := range p.leftovers {
-		it.due = it.due || it.verdict == deletable
+		if it.deletion.state == deletable {
+			it.due = true
+		}
 	}
-	p.again = true
+	p.requeue = true
 }
 
-// mayDelete reports whether a leftover's turn has come. If not, it notes why, and whether others have to wait for it.
-func (p *pruning) mayDelete(it *item, queue *deletionQueue) bool {
-	if it.verdict != deletable && it.verdict != unapproved {
+// mayDelete reports whether a leftover may be deleted now. If not, it records why, and whether others have to wait for it.
+func (p *pruner) mayDelete(it *item, queue *deletionQueue) bool {
+	if it.deletion.state != deletable && it.deletion.state != unapproved {
 		queue.add(it)
 		return false
 	}
-	staying := p.stayingDependent(it)
-	if staying != nil && staying.verdict != unapproved && p.holds[staying] == "" {
-		it.settle(v1.ResultKept, takesWithIt(staying.ObjectID.String()))
+	dependent := p.blockingDependent(it)
+	if dependent != nil && dependent.deletion.state != unapproved && p.holds[dependent] == "" {
+		it.setResult(v1.ResultKept, keptForDependentMessage(dependent.ObjectID.String()))
 		return false
 	}
-	switch earlier := queue.waitsFor(it); {
+	earlier := queue.waitsFor(it)
+	switch {
 	case p.paused():
-		it.settle(v1.ResultDeleting, "not deleted while the agent is paused")
+		it.setResult(v1.ResultDeleting, "not deleted while the agent is paused")
 	case p.holds[it] != "":
-		it.settle(v1.ResultDeleting, p.holds[it])
-	case it.verdict == unapproved:
-		it.settle(v1.ResultKept, unapprovedMessage(it))
-		it.losses = it.unnamed
-	case staying != nil:
-		it.waitFor(staying)
+		it.setResult(v1.ResultDeleting, p.holds[it])
+	case it.deletion.state == unapproved:
+		it.setResult(v1.ResultKept, unapprovedMessage(it))
+		it.losses = it.deletion.unapprovedLosses
+	case dependent != nil:
+		it.waitForDeletionOf(dependent)
 	case earlier != nil:
-		it.waitFor(earlier)
+		it.waitForDeletionOf(earlier)
 	default:
 		return true
 	}
@@ -168,102 +185,39 @@ func (p *pruning) mayDelete(it *item, queue *deletionQueue) bool {
 	return false
 }
 
-// stayingDependent returns a leftover that would go with another, and may not go now.
-func (p *pruning) stayingDependent(it *item) (found *item) {
-	if len(it.takes) == 0 {
+// blockingDependent returns a leftover that would be deleted with another and may not be deleted now, or nil.
+// It prefers one that is kept for good.
+func (p *pruner) blockingDependent(it *item) *item {
+	if len(it.deletion.dependentLeftovers) == 0 {
 		return nil
 	}
+	var blocking *item
 	for _, other := range p.leftovers {
+		state := other.deletion.state
 		switch {
-		case !it.takes[other.UID] || other.verdict == terminating:
-		case other.verdict == kept || other.verdict == keptForDependent:
+		case !it.deletion.dependentLeftovers[other.UID] || state == terminating:
+		case state == kept || state == keptForDependent:
 			return other
-		case other.verdict != deletable || p.holds[other] != "":
-			found = other
+		case state != deletable || p.holds[other] != "":
+			blocking = other
 		}
 	}
-	return found
+	return blocking
 }
 
 func unapprovedMessage(it *item) string {
-	what := "deleting it would also delete " + listLosses(it.unnamed) + ", which no approval has named"
-	if only := it.unnamed[0]; len(it.unnamed) == 1 && only.Is(it.APIGroup, it.Kind) && only.Name == it.Name {
-		what = "no approval has named its deletion, and " + only.Reason
+	losses := it.deletion.unapprovedLosses
+	if len(losses) == 1 && losses[0].Is(it.APIGroup, it.Kind) && losses[0].Name == it.Name {
+		return "no approval has named its deletion, and " + losses[0].Reason
 	}
-	return what
+	return "deleting it would also delete " + describeLosses(losses) + ", which no approval has named"
 }
 
-// waitFor notes that another leftover must go first. If that waits for an approval, neither is on its way out.
-func (it *item) waitFor(other *item) {
-	if other.result == v1.ResultKept || other.verdict == unapproved {
-		it.settle(v1.ResultKept, "it stays until "+other.ObjectID.String()+" is deleted")
+// waitForDeletionOf records that another leftover must be deleted first. If that waits for an approval, both count as kept.
+func (it *item) waitForDeletionOf(other *item) {
+	if other.result == v1.ResultKept || other.deletion.state == unapproved {
+		it.setResult(v1.ResultKept, "it stays until "+other.ObjectID.String()+" is deleted")
 	} else {
-		it.settle(v1.ResultDeleting, "waits for "+other.ObjectID.String()+" to be deleted")
+		it.setResult(v1.ResultDeleting, "waits for "+other.ObjectID.String()+" to be deleted")
 	}
-}
-
-// findHolds works out which leftovers the release may still need, because some of it is not applied.
-func (p *pruning) findHolds(ctx context.Context) error {
-	unapplied := slices.DeleteFunc(slices.Clone(p.items), func(it *item) bool { return !it.unapplied() })
-	for _, it := range unapplied {
-		if err := p.readUses(ctx, it); err != nil {
-			return err
-		}
-	}
-	// A webhook or policy that has left the release cannot wait for the writes that it refuses.
-	denied := kube.ByAdmission(p.unsaved) || slices.ContainsFunc(unapplied, func(it *item) bool { return it.denied && it.result == v1.ResultFailed })
-	p.holds = map[*item]string{}
-	for _, it := range p.leftovers {
-		if it.APIGroup != admission || !denied {
-			p.holds[it] = p.holdOn(it, unapplied)
-		}
-	}
-	return nil
-}
-
-func (p *pruning) holdOn(left *item, unapplied []*item) string {
-	switch {
-	case p.unsaved != nil:
-		return "not deleted while the agent cannot save its state"
-	case p.refusal != "":
-		return "not deleted while the server's release is refused"
-	}
-	for _, it := range unapplied {
-		if it.mayNeed(left) {
-			return "not deleted until " + it.ObjectID.String() + " is applied"
-		}
-	}
-	for _, h := range p.hookSections {
-		if h.before() && !h.done() && left.Leaving.usedBy(h.HooksOf) {
-			return "not deleted until the hooks of " + h.Name + " have run"
-		}
-	}
-	return ""
-}
-
-// mayNeed reports whether an object that is not applied yet makes it unsafe to delete a leftover: its group
-// may use that, or its live state names that, or it may be the workload or Service that takes its place.
-func (it *item) mayNeed(left *item) bool {
-	nearby := left.Namespace == "" || it.Namespace == "" || left.Namespace == it.Namespace
-	serves := isWorkload(left.ObjectID) || left.Is("", "Service")
-	succeeds := serves && it.Fingerprint == "" && it.Is(left.APIGroup, left.Kind)
-	return left.Leaving.usedBy(it.group.Group()) || nearby && (succeeds || it.uses[left.Name])
-}
-
-// readUses notes, once, which leftovers' names the live state of an object mentions.
-func (p *pruning) readUses(ctx context.Context, it *item) error {
-	if it.uses != nil || it.UID == "" || it.current() || phase(it.ObjectID) == definitions {
-		return nil
-	}
-	if err := p.checkpoint(ctx); err != nil {
-		return err
-	}
-	mentioned, err := p.Cluster.Mentions(ctx, it.ObjectID)
-	it.uses = map[string]bool{}
-	for _, left := range p.leftovers {
-		if mentioned[left.Name] || err != nil { // What cannot be read may mention anything.
-			it.uses[left.Name] = true
-		}
-	}
-	return nil
 }

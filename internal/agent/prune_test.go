@@ -121,7 +121,7 @@ func TestOnlyItsOwnObjectsArePruned(t *testing.T) {
 	w.kubectl("annotate", "configmap/annotated", "slipway.dev/prune=false")
 
 	w.release(ballast())
-	w.byHand().pass(t.Context(), time.Now())
+	w.byHand().reconcile(t.Context(), time.Now())
 	w.expectDeleted("x")
 }
 
@@ -181,7 +181,7 @@ func TestAControllerOutlivesTheObjectsThatItMustLetGo(t *testing.T) {
 	w.expectDeleted("web")
 }
 
-func TestAnAgentThatWasAwaySkipsToTheLatestRelease(t *testing.T) {
+func TestAnAgentThatWasOfflineSkipsToTheLatestRelease(t *testing.T) {
 	handedOver := strings.Replace(configMap("handed-over", "1"), "namespace: NS", `namespace: NS, annotations: {slipway.dev/prune: "false"}`, 1)
 	namespace := `{apiVersion: v1, kind: Namespace, metadata: {name: NS-data}}`
 	w := running(t, ballast(), claim("fast"), namespace, configMap("handed-over", "1"))
@@ -212,7 +212,7 @@ func TestARestartOfBothChangesNothing(t *testing.T) {
 	seen := *w.status().LastSeen
 	w.startAgent()
 	w.eventually("the agent is back", func() bool { return w.status().LastSeen.After(seen) })
-	w.byHand().pass(t.Context(), time.Now())
+	w.byHand().reconcile(t.Context(), time.Now())
 	if writes := w.written(""); writes != nil {
 		t.Errorf("wrote %v", writes)
 	}
@@ -300,7 +300,7 @@ func TestAKindThatIsNotServedForAWhileIsStillPruned(t *testing.T) {
 	w.eventually("it is not served", func() bool { return !strings.Contains(w.kubectl("api-versions"), w.ns+".example.org") })
 	w.release(ballast())
 	e := w.byHand()
-	e.pass(t.Context(), time.Now())
+	e.reconcile(t.Context(), time.Now())
 	w.startAgent()
 	w.awaitObject("w", v1.ResultKept, "when the cluster serves its kind again")
 
@@ -318,12 +318,12 @@ func TestAPauseStopsAPruneThatIsUnderWay(t *testing.T) {
 	w.locked(func() {
 		w.atCluster = func(r *http.Request) *http.Response {
 			if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "configmaps") {
-				e.superseded.Store(true) // As the link does when it hears of one.
+				e.superseded.Store(true) // As the connection does when it hears of one.
 			}
 			return nil
 		}
 	})
-	e.pass(t.Context(), time.Now())
+	e.reconcile(t.Context(), time.Now())
 	w.expectDeleted("c")
 }
 

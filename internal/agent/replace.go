@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,66 +14,44 @@ import (
 	"github.com/slipway-fleet/slipway/internal/kube"
 )
 
-// overcome deals with an update that the API server has refused as invalid. A replacement is the last
-// resort, and only for a field that the release changes. If nothing is applied, the item or the error says why.
-func (l *look) overcome(ctx context.Context, content *unstructured.Unstructured, refusal error) (*written, error) {
-	it := l.it
-	diagnosis, err := l.rehearsal.Diagnose(ctx, kube.Refusal{
-		Target: it.target, Desired: content, Live: l.live, Err: refusal,
-		Former: l.formerContent(), MayYield: it.Fingerprint != "" && (it.current() || !l.granted(v1.ActionReplace, it.ObjectID)),
+// resolveInvalid handles an update that the API server has refused as invalid. A replacement is the last resort,
+// and only for a field that the release changes. If nothing is applied, the item's result or the error says why.
+func (s *objectSync) resolveInvalid(ctx context.Context, content *unstructured.Unstructured, refusal error) (*applyResult, error) {
+	it := s.it
+	diagnosis, err := s.dryRunner.Diagnose(ctx, kube.Refusal{
+		Target:     it.target,
+		Desired:    content,
+		Live:       s.live,
+		Err:        refusal,
+		Previous:   it.lastAppliedContent(),
+		AllowDrift: !it.neverApplied() && (it.isApplied() || !s.grants.allows(v1.ActionReplace, it.ObjectID)),
 	})
 	switch {
 	case apierrors.IsConflict(err):
 		return nil, err
 	case err != nil:
-		l.Log.Warn("cannot tell why an update is refused", "object", it.ObjectID.String(), "error", it.explain(err))
-	case diagnosis.Rivals != nil:
-		displaced, err := l.Cluster.Displace(ctx, it.target, l.live, diagnosis.Rivals)
+		s.Log.Warn("cannot tell why an update is refused", "object", it.ObjectID.String(), "error", it.explain(err))
+	case diagnosis.Exclusive != nil:
+		taken, err := s.Cluster.Ownership(it.target).TakeFields(ctx, s.live, diagnosis.Exclusive)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("take over the fields that exclude the release's: %w", err)
 		}
-		l.live = displaced
-		return l.send(ctx, content)
+		s.live = taken
+		return s.send(ctx, content)
 	case diagnosis.Irreversible != nil:
-		return l.applyAround(ctx, diagnosis, refusal)
-	case diagnosis.Immutable && it.current():
-		it.retry(l.now, v1.ResultDiffers, "it differs, and cannot be changed back: "+it.explain(refusal))
+		return s.applyExceptDrift(ctx, diagnosis, refusal)
+	case diagnosis.Immutable && it.isApplied():
+		it.retry(s.now, v1.ResultDiffers, "it differs, and cannot be changed back: "+it.explain(refusal))
 		return nil, nil
-	case diagnosis.Immutable && l.Cluster.OnlyReplacing(ctx, it.target, content, refusal):
-		return nil, l.replace(ctx, refusal)
+	case diagnosis.Immutable && s.Cluster.ReplacementWouldSucceed(ctx, it.target, content, refusal):
+		return nil, s.replace(ctx, refusal)
 	}
 	return nil, refusal
 }
 
-// stopsBeingHeadless reports whether the release takes clusterIP: None out of a Service. The API server would accept that, and keep it.
-func (l *look) stopsBeingHeadless(content *unstructured.Unstructured) bool {
-	headless := func(service *unstructured.Unstructured) bool {
-		if service == nil {
-			return false
-		}
-		address, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
-		return address == corev1.ClusterIPNone
-	}
-	if !l.it.Is("", "Service") || !headless(l.live) || headless(content) {
-		return false
-	}
-	kind, _, _ := unstructured.NestedString(content.Object, "spec", "type")
-	return kind != string(corev1.ServiceTypeExternalName) && (l.granted(v1.ActionReplace, l.it.ObjectID) || headless(l.formerContent()))
-}
-
-// formerContent returns what the agent has last applied, or nil if that is not known.
-func (l *look) formerContent() *unstructured.Unstructured {
-	object := l.it.lastApplied()
-	if object == nil {
-		return nil
-	}
-	former, _ := kube.Decode(*object, l.it.target) // It was decoded when it was applied.
-	return former
-}
-
-// applyAround applies all but the fields that someone has changed for good.
-func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis, refusal error) (*written, error) {
-	result, err := l.send(ctx, diagnosis.Rest)
+// applyExceptDrift applies all but the fields that someone has changed irreversibly.
+func (s *objectSync) applyExceptDrift(ctx context.Context, diagnosis kube.Diagnosis, refusal error) (*applyResult, error) {
+	result, err := s.send(ctx, diagnosis.Rest)
 	if err != nil {
 		return nil, err
 	}
@@ -82,68 +59,97 @@ func (l *look) applyAround(ctx context.Context, diagnosis kube.Diagnosis, refusa
 	for _, field := range diagnosis.Irreversible {
 		fields = append(fields, field.String())
 	}
-	result.drift = kube.Redact(l.it.Object, "it differs in "+strings.Join(fields, ", ")+
-		", which cannot be changed back: "+l.it.explain(refusal))
+	drift := "it differs in " + strings.Join(fields, ", ") + ", which cannot be changed back: " + s.it.explain(refusal)
+	result.drift = kube.Redact(s.it.Object, drift)
 	return result, nil
 }
 
-// replace deletes an object that cannot be updated, if a grant names it. Its deletion brings the next look.
-func (l *look) replace(ctx context.Context, refusal error) error {
-	it, granted := l.it, l.granted(v1.ActionReplace, l.it.ObjectID)
-	self := it.metadata(l.live)
-	switch mark := keepMark(self); {
-	case mark != "":
-		return fmt.Errorf("it must be replaced, but is annotated %s; remove that to allow it (%s)", mark, it.explain(refusal))
-	case l.isOwn(it.ObjectID) || !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
+// lastAppliedContent is lastApplied, decoded.
+func (it *item) lastAppliedContent() *unstructured.Unstructured {
+	object := it.lastApplied()
+	if object == nil {
+		return nil
+	}
+	content, _ := kube.Decode(*object, it.target) // It was decoded when it was applied.
+	return content
+}
+
+// stopsBeingHeadless reports whether the release removes clusterIP: None from a Service.
+// The API server would accept that update, and keep the Service headless.
+func (s *objectSync) stopsBeingHeadless(content *unstructured.Unstructured) bool {
+	if !s.it.Is("", "Service") || !isHeadless(s.live) || isHeadless(content) {
+		return false
+	}
+	serviceType, _, _ := unstructured.NestedString(content.Object, "spec", "type")
+	if serviceType == string(corev1.ServiceTypeExternalName) {
+		return false
+	}
+	return s.grants.allows(v1.ActionReplace, s.it.ObjectID) || isHeadless(s.it.lastAppliedContent())
+}
+
+func isHeadless(service *unstructured.Unstructured) bool {
+	if service == nil {
+		return false
+	}
+	address, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+	return address == corev1.ClusterIPNone
+}
+
+// replace deletes an object that cannot be updated, if a grant allows that. The pass that sees it gone creates it again.
+func (s *objectSync) replace(ctx context.Context, refusal error) error {
+	it := s.it
+	granted := s.grants.allows(v1.ActionReplace, it.ObjectID)
+	self := it.metadata(s.live)
+	annotation := keepAnnotation(self)
+	switch {
+	case annotation != "":
+		return fmt.Errorf("it must be replaced, but is annotated %s; remove that to allow it (%s)", annotation, it.explain(refusal))
+	case s.isOwn(it.ObjectID):
+		return refusal
+	case !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
-		it.retry(l.now, v1.ResultNeedsReplacement, it.explain(refusal)+l.costOfReplacing(self))
+		it.retry(s.now, v1.ResultNeedsReplacement, it.explain(refusal)+describeReplacement(self, s.release.DataKinds))
 		return nil
 	}
 	if it.IsCRD() {
-		if allowed, err := l.mayEmptyKind(ctx); !allowed {
+		allowed, err := s.mayDeleteCRD(ctx)
+		if err != nil || !allowed {
 			return err
 		}
 	}
-	if err := l.deleteSparingData(ctx, it, l.live); err != nil {
+	if err := s.deleteKeepingData(ctx, it, s.live); err != nil {
 		return err
 	}
-	l.Log.Info("deleted, to be replaced", "object", it.ObjectID.String())
-	it.Done, it.Work, it.Failure = false, "", ""
-	it.retry(l.now, v1.ResultWaiting, "it is being replaced")
+	s.Log.Info("deleted, to be replaced", "object", it.ObjectID.String())
+	it.forgetRun()
+	it.retry(s.now, v1.ResultWaiting, "it is being replaced")
 	return nil
 }
 
-func (l *look) costOfReplacing(self *kube.Metadata) string {
-	if self.IsStatefulSet() {
+// describeReplacement returns the end of a message that says what replacing an object would cost, or "".
+func describeReplacement(object *kube.Metadata, dataKinds []v1.GroupKind) string {
+	if object.IsStatefulSet() {
 		return "; its claims stay, and so do the pods that still fit it"
 	}
-	if cost := costOf(self, l.release.DataKinds); cost != "" {
-		return "; if it is replaced, " + cost
+	loss := dataLoss(object, dataKinds)
+	if loss == "" {
+		return ""
 	}
-	return ""
+	return "; if it is replaced, " + loss
 }
 
-// mayEmptyKind reports whether a CRD's objects may go with it. They cannot be orphaned.
-func (l *look) mayEmptyKind(ctx context.Context) (bool, error) {
-	dependents, err := l.dependents(ctx, l.it.metadata(l.live))
+// mayDeleteCRD reports whether a CRD's objects may be deleted with it. They cannot be orphaned.
+func (s *objectSync) mayDeleteCRD(ctx context.Context) (bool, error) {
+	dependents, err := s.dependents(ctx, s.it.metadata(s.live))
 	if err != nil {
 		return false, err
 	}
 	for _, dependent := range dependents {
-		if mustStay(dependent) || slices.ContainsFunc(l.leftovers, func(left *item) bool { return left.UID == dependent.UID && !left.Prunable }) {
-			return false, errors.New("it must be replaced, but that would take " + dependent.ObjectID.String() + " with it")
+		isKeptLeftover := func(left *item) bool { return left.UID == dependent.UID && !left.Prunable }
+		if isProtected(dependent) || slices.ContainsFunc(s.leftovers, isKeptLeftover) {
+			return false, fmt.Errorf("it must be replaced, but that would take %s with it", dependent.ObjectID)
 		}
 	}
-	return l.approved(l.unnamedLosses(l.it, dependents), "replacing it"), nil
-}
-
-// approved reports whether a step loses nothing that no grant names. Otherwise it asks for that.
-func (l *look) approved(losses []v1.DataLoss, step string) bool {
-	if losses == nil {
-		return true
-	}
-	l.it.retry(l.now, v1.ResultDiffers, step+" would delete "+listLosses(losses)+", which no approval has named")
-	l.it.losses = losses
-	return false
+	return s.requireApproval(s.it, dependents, "replacing it"), nil
 }

@@ -243,7 +243,7 @@ func TestAStatefulSetThatIsMadeAgainDoesNotScaleItsOrphansAway(t *testing.T) {
 func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
 	w := running(t, statefulSet("1Gi", deletesClaims))
 	e := w.byHand()
-	e.pass(t.Context(), time.Now())
+	e.reconcile(t.Context(), time.Now())
 	report, _ := e.report()
 	report.Facts.Level = 0
 	if err := e.Server.Agent().Report(t.Context(), report); err != nil {

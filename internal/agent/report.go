@@ -10,63 +10,85 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// report gives an account of the release in force, if there is one.
-func (e *enforcer) report() (v1.Report, bool) {
-	r := v1.Report{
-		Release: e.offered, Enforces: e.release.Number, Confirmed: slices.Clone(e.spent),
-		Sync: v1.SyncSynced, Health: v1.HealthHealthy, Facts: e.facts, Paused: e.pausedHere,
+// report describes the accepted release to the server. It reports false if there is nothing to describe yet.
+func (r *reconciler) report() (v1.Report, bool) {
+	report := v1.Report{
+		Release:   r.offered,
+		Enforces:  r.release.Number,
+		Confirmed: slices.Clone(r.grants.spent),
+		Facts:     r.facts,
+		Paused:    r.pausedByAnnotation,
 	}
-	r.Facts.Agent, r.Facts.RunsHooks, r.Facts.Level = e.Version, true, v1.AgentLevel
-	if reason := cmp.Or(e.refusal, e.trouble); reason != "" {
-		r.Sync, r.Health, r.Message = v1.SyncFailed, v1.HealthUnknown, reason
-		return r, true
+	report.Facts.Agent = r.Version
+	report.Facts.RunsHooks = true
+	report.Facts.Level = v1.AgentLevel
+	failure := cmp.Or(r.refusal, r.passFailure)
+	if failure != "" {
+		report.Sync = v1.SyncFailed
+		report.Health = v1.HealthUnknown
+		report.Message = failure
+		return report, true
 	}
-	var unsynced, unhealthy, unapproved string
-	for _, it := range e.inReportOrder() {
-		status := it.status()
-		r.Objects = append(r.Objects, status)
-		if status.Takeover != nil {
-			r.Unadopted++
-		}
-		cause := fmt.Sprintf("%s: %s", it.ObjectID, it.message)
-		if status.Losses != nil {
-			r.Unapproved++
-			unapproved = cmp.Or(unapproved, cause)
-		}
-		if sync := e.syncOf(it); worse(sync, r.Sync, v1.SyncSynced, v1.SyncDrifted, v1.SyncProgressing, v1.SyncFailed) {
-			r.Sync, unsynced = sync, cause
-		}
-		if state := healthOf(it); worse(state, r.Health, v1.HealthHealthy, v1.HealthProgressing, v1.HealthDegraded) {
-			r.Health, unhealthy = state, cause
-		}
+	addObjects(&report, r.inReportOrder(), r.paused())
+	if r.pausedByAnnotation {
+		report.Message = strings.TrimSuffix("paused by the annotation "+PausedAnnotation+" on the agent; "+report.Message, "; ")
 	}
-	if r.Unadopted > 0 && r.Sync != v1.SyncFailed { // What is waiting is likely to be waiting for that.
-		r.Sync, unsynced = v1.SyncDrifted, unadopted(r.Objects)
-	}
-	if r.Message = cmp.Or(unsynced, unhealthy, unapproved); r.Health == v1.HealthDegraded && r.Sync != v1.SyncFailed {
-		r.Message = unhealthy // What is waiting is likely to be waiting for this.
-	}
-	if e.pausedHere {
-		r.Message = strings.TrimSuffix("paused by the annotation "+PausedAnnotation+" on the agent; "+r.Message, "; ")
-	}
-	return r, e.loaded
+	return report, r.loaded
 }
 
-// inReportOrder has the hooks whose turn it is first, since the first cause of a state is the one that is told.
-func (e *enforcer) inReportOrder() []*item {
+// inReportOrder puts the running hooks first, since a report's message names the first cause of its state.
+func (r *reconciler) inReportOrder() []*item {
 	var running, others []*item
-	for _, h := range e.hookSections {
-		if h.run != nil && !h.done() && e.holdups()[h.Name] == "" {
+	for _, h := range r.hookSections {
+		if h.run != nil && !h.done() && r.blockers()[h.Name] == "" {
 			running = append(running, h.items...)
 		} else {
 			others = append(others, h.items...)
 		}
 	}
-	return slices.Concat(running, e.items, others, e.leftovers)
+	return slices.Concat(running, r.items, others, r.leftovers)
 }
 
-// unadopted sums up the objects that wait to be taken over.
-func unadopted(objects []v1.ObjectStatus) string {
+// addObjects lists the items in a report, and gives it the worst sync state and health among them.
+func addObjects(report *v1.Report, items []*item, paused bool) {
+	report.Sync = v1.SyncSynced
+	report.Health = v1.HealthHealthy
+	var syncCause, healthCause, approvalCause string
+	for _, it := range items {
+		status := statusOf(it)
+		report.Objects = append(report.Objects, status)
+		cause := fmt.Sprintf("%s: %s", it.ObjectID, it.message)
+		if status.Takeover != nil {
+			report.Unadopted++
+		}
+		if status.Losses != nil {
+			report.Unapproved++
+			approvalCause = cmp.Or(approvalCause, cause)
+		}
+		sync := syncOf(it, paused)
+		if isWorse(sync, report.Sync, v1.SyncSynced, v1.SyncDrifted, v1.SyncProgressing, v1.SyncFailed) {
+			report.Sync = sync
+			syncCause = cause
+		}
+		state := healthOf(it)
+		if isWorse(state, report.Health, v1.HealthHealthy, v1.HealthProgressing, v1.HealthDegraded) {
+			report.Health = state
+			healthCause = cause
+		}
+	}
+	// The objects that are waiting are likely to be waiting for a takeover, or for one that is degraded.
+	if report.Unadopted > 0 && report.Sync != v1.SyncFailed {
+		report.Sync = v1.SyncDrifted
+		syncCause = describeUnadopted(report.Objects)
+	}
+	report.Message = cmp.Or(syncCause, healthCause, approvalCause)
+	if report.Health == v1.HealthDegraded && report.Sync != v1.SyncFailed {
+		report.Message = healthCause
+	}
+}
+
+// describeUnadopted sums up the objects that wait to be taken over. There must be at least one.
+func describeUnadopted(objects []v1.ObjectStatus) string {
 	var tools []string
 	for _, object := range objects {
 		if object.Takeover != nil {
@@ -74,17 +96,17 @@ func unadopted(objects []v1.ObjectStatus) string {
 		}
 	}
 	count := problem.Count(len(tools), "object")
-	if tools = slices.Compact(slices.Sorted(slices.Values(tools))); len(tools) > 1 {
+	if slices.ContainsFunc(tools, func(tool string) bool { return tool != tools[0] }) {
 		return count + " of other tools would change"
 	}
 	return count + " of " + tools[0] + " would change"
 }
 
-func worse[T comparable](a, b T, bestFirst ...T) bool {
+func isWorse[T comparable](a, b T, bestFirst ...T) bool {
 	return slices.Index(bestFirst, a) > slices.Index(bestFirst, b)
 }
 
-func (it *item) status() v1.ObjectStatus {
+func statusOf(it *item) v1.ObjectStatus {
 	status := v1.ObjectStatus{ObjectID: it.ObjectID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
 	if it.group != nil {
 		status.Group = it.group.Name
@@ -93,22 +115,22 @@ func (it *item) status() v1.ObjectStatus {
 		status.Attempts = it.attempts
 	}
 	if it.result == v1.ResultUnadopted {
-		status.Takeover = it.found.takeover
+		status.Takeover = it.existing.takeover
 	}
 	return status
 }
 
-func (e *enforcer) syncOf(it *item) v1.SyncState {
+func syncOf(it *item, paused bool) v1.SyncState {
 	switch it.result {
 	case v1.ResultFailed, v1.ResultNeedsReplacement:
 		return v1.SyncFailed
 	case v1.ResultDiffers, v1.ResultContested, v1.ResultUnadopted:
 		return v1.SyncDrifted
 	case v1.ResultWaiting, v1.ResultDeleting:
-		if it.unobstructed {
+		if it.deletion.unobstructed {
 			return v1.SyncSynced
 		}
-		if e.paused() {
+		if paused {
 			return v1.SyncDrifted
 		}
 		return v1.SyncProgressing
@@ -117,14 +139,15 @@ func (e *enforcer) syncOf(it *item) v1.SyncState {
 	}
 }
 
-// healthOf does not let the health of what a release is about to change vouch for that release.
+// healthOf never counts an object as healthy for a release that has yet to change it.
 func healthOf(it *item) v1.Health {
+	isLeftover := it.group == nil
 	switch {
-	case it.group == nil && it.verdict == terminating && !it.unobstructed:
+	case isLeftover && it.deletion.state == terminating && !it.deletion.unobstructed:
 		return v1.HealthProgressing
-	case it.group == nil:
+	case isLeftover:
 		return v1.HealthHealthy
-	case it.result != v1.ResultApplied && !it.current():
+	case it.result != v1.ResultApplied && !it.isApplied():
 		return v1.HealthProgressing
 	case it.health == v1.HealthUnknown:
 		return v1.HealthProgressing

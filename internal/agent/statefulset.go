@@ -2,8 +2,7 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -12,41 +11,48 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
-// mayUpdateStatefulSet reports whether applying one loses no claim that no grant names.
-func (l *look) mayUpdateStatefulSet(ctx context.Context, content *unstructured.Unstructured) (bool, error) {
-	claims, err := l.Cluster.ClaimsLostByUpdate(ctx, l.it.target, content, l.live)
+// mayUpdateStatefulSet reports whether a grant names every claim that applying a StatefulSet would delete.
+func (s *objectSync) mayUpdateStatefulSet(ctx context.Context, content *unstructured.Unstructured) (bool, error) {
+	claims, err := kube.ClaimsLostByUpdate(ctx, s.Cluster, s.it.target, content, s.live)
 	if err != nil {
 		return false, err
 	}
-	return l.mayLose(claims)
+	return s.mayDeleteClaims(claims)
 }
 
-// mayCreateStatefulSet is the same for one that is not there, and will adopt the pods that an earlier one has
-// orphaned. If its replicas are left to others, it changes content to go on with as many as there are.
-func (l *look) mayCreateStatefulSet(ctx context.Context, content *unstructured.Unstructured) (bool, error) {
-	it := l.it
-	orphans, err := l.Cluster.OrphansOf(ctx, content)
+// mayCreateStatefulSet is the same for a StatefulSet that does not exist, and will adopt the pods that an earlier
+// one has orphaned. If its replicas are left to others, it changes content to keep as many as there are.
+func (s *objectSync) mayCreateStatefulSet(ctx context.Context, content *unstructured.Unstructured) (bool, error) {
+	it := s.it
+	orphans, err := kube.OrphansOf(ctx, s.Cluster, content)
 	if err != nil {
 		return false, err
 	}
 	if it.Autoscaled || revision.Ignores(it.Object, "/spec/replicas") {
-		orphans.HoldReplicas(content)
+		orphans.KeepReplicas(content)
 	}
 	claims, err := orphans.ClaimsLost(ctx, content)
 	if err != nil {
 		return false, err
 	}
-	allowed, err := l.mayLose(claims)
-	if allowed && l.granted(v1.ActionReplace, it.ObjectID) {
-		err = orphans.DeleteUnadoptable(ctx)
+	allowed, err := s.mayDeleteClaims(claims)
+	if err != nil || !allowed {
+		return false, err
 	}
-	return allowed && err == nil, err
+	if s.grants.allows(v1.ActionReplace, it.ObjectID) {
+		if err := orphans.DeleteUnadoptable(ctx); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
-func (l *look) mayLose(claims []*kube.Metadata) (bool, error) {
+func (s *objectSync) mayDeleteClaims(claims []*kube.Metadata) (bool, error) {
 	const step = "with fewer replicas its retention policy"
-	if i := slices.IndexFunc(claims, mustStay); i >= 0 {
-		return false, errors.New(step + " would delete " + claims[i].ObjectID.String() + ", which is annotated to be kept")
+	for _, claim := range claims {
+		if isProtected(claim) {
+			return false, fmt.Errorf("%s would delete %s, which is annotated to be kept", step, claim.ObjectID)
+		}
 	}
-	return l.approved(l.unnamedLosses(l.it, claims), step), nil
+	return s.requireApproval(s.it, claims, step), nil
 }

@@ -14,11 +14,11 @@ import (
 type filledField struct {
 	// pointer is a JSON pointer, in which a step of * stands for any.
 	pointer string
-	// yields reports whether the desired value only holds the place of the controller's.
-	yields func(objectField) bool
+	// isPlaceholder reports whether the desired value only stands in for the controller's.
+	isPlaceholder func(objectField) bool
 }
 
-// filledFields returns those of an object. Any other value in a release is meant, even if it is empty.
+// filledFields returns the fields of an object that a controller fills. Any other value in a release is enforced, even if it is empty.
 func filledFields(desired *unstructured.Unstructured) []filledField {
 	labels, annotations := desired.GetLabels(), desired.GetAnnotations()
 	caBundle := func(f objectField) bool { return !holdsCertificate(f.desired()) || asksForCA(annotations) }
@@ -57,7 +57,8 @@ func filledFields(desired *unstructured.Unstructured) []filledField {
 		return []filledField{{"/metadata/annotations/deployment.kubernetes.io~1revision", always}}
 	case "Secret":
 		// A TLS Secret must have its keys, so the empty ones stay until they are filled.
-		if kind := desired.Object["type"]; kind == "kubernetes.io/tls" || kind == "kubernetes.io/service-account-token" {
+		kind := desired.Object["type"]
+		if kind == "kubernetes.io/tls" || kind == "kubernetes.io/service-account-token" {
 			return []filledField{{"/data/*", func(f objectField) bool { return isEmpty(f) && len(f.managers()) > 0 }}}
 		}
 	case "ConfigMap":
@@ -98,9 +99,12 @@ func setBy(managers ...string) func(objectField) bool {
 func hasGrown(f objectField) bool {
 	desiredText, _ := f.desired().(string)
 	liveText, _ := f.live().(string)
-	desired, invalid := resource.ParseQuantity(desiredText)
-	live, invalidToo := resource.ParseQuantity(liveText)
-	return invalid == nil && invalidToo == nil && live.Cmp(desired) > 0 && len(f.managers()) > 0
+	desired, err := resource.ParseQuantity(desiredText)
+	if err != nil {
+		return false
+	}
+	live, err := resource.ParseQuantity(liveText)
+	return err == nil && live.Cmp(desired) > 0 && len(f.managers()) > 0
 }
 
 // holdsCertificate tells a real CA bundle from a placeholder such as Cg==.

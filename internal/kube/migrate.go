@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -16,41 +15,42 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 const (
-	storageSettle = time.Second
-	mostRewrites  = 5
+	// storageSwitchDelay lets the other API servers learn of a new storage version, after one has switched.
+	storageSwitchDelay = time.Second
+	maxRewriteRounds   = 5
 )
 
 // migration moves a CRD's objects to a version that its next definition keeps.
 type migration struct {
-	*Client
-	crd        Target
+	client     *Client
 	live, next *apiextensionsv1.CustomResourceDefinition
-	to         apiextensionsv1.CustomResourceDefinitionVersion
+	to         crdVersion
 }
 
-// MigrateCRD readies a live CRD for a definition that drops some of its
+// MigrateCRD prepares a live CRD for a definition that drops some of its
 // versions, and does nothing for any other. Every step is safe to repeat, and
 // nothing is written if an object would lose a field.
-func (c *Client) MigrateCRD(ctx context.Context, desired, live *unstructured.Unstructured) (err error) {
-	m := migration{Client: c, crd: CRDs()}
-	m.crd.Name = live.GetName()
-	if m.live, err = asCRD(live); err != nil {
+func (c *Client) MigrateCRD(ctx context.Context, desired, live *unstructured.Unstructured) error {
+	current, err := asCRD(live)
+	if err != nil {
 		return err
 	}
-	if m.next, err = asCRD(desired); err != nil {
+	next, err := asCRD(desired)
+	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(m.live.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !hasVersion(m.next, v.Name) }) {
+	isDropped := func(v crdVersion) bool { return !hasVersion(next, v.Name) }
+	if !slices.ContainsFunc(current.Spec.Versions, isDropped) {
 		return nil
 	}
-	for _, step := range []func(context.Context) error{m.chooseVersion, m.checkNothingIsLost, m.bridge, m.rewriteAll, m.recordStored} {
+	m := migration{client: c, live: current, next: next}
+	steps := []func(context.Context) error{m.chooseVersion, m.checkNothingIsLost, m.switchStorage, m.rewriteAll, m.recordStored}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("migrate its stored objects: %w", err)
 		}
@@ -59,7 +59,7 @@ func (c *Client) MigrateCRD(ctx context.Context, desired, live *unstructured.Uns
 }
 
 func hasVersion(crd *apiextensionsv1.CustomResourceDefinition, name string) bool {
-	return slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == name })
+	return slices.ContainsFunc(crd.Spec.Versions, func(v crdVersion) bool { return v.Name == name })
 }
 
 func convertsByWebhook(crd *apiextensionsv1.CustomResourceDefinition) bool {
@@ -76,7 +76,8 @@ func (m *migration) chooseVersion(context.Context) error {
 		}
 	}
 	if m.to.Name == "" {
-		return errors.New("the two definitions share no version and a webhook converts between versions; first release a CRD that has both the old version and the new")
+		return errors.New("the two definitions share no version and a webhook converts between versions; " +
+			"first release a CRD that has both the old version and the new")
 	}
 	return nil
 }
@@ -85,77 +86,97 @@ func (m *migration) chooseVersion(context.Context) error {
 // as the next definition has it: rewriting it would prune a field for good.
 // Without a webhook, converting only changes an object's apiVersion.
 func (m *migration) checkNothingIsLost(ctx context.Context) error {
-	fits, err := m.fitting()
-	for i := 0; err == nil && i < len(m.live.Spec.Versions); i++ {
-		v := m.live.Spec.Versions[i]
-		holdsThem := slices.Contains(m.live.Status.StoredVersions, v.Name)
+	fits, err := m.schemaCheck()
+	if err != nil {
+		return err
+	}
+	for _, v := range m.live.Spec.Versions {
+		holdsObjects := slices.Contains(m.live.Status.StoredVersions, v.Name)
 		if convertsByWebhook(m.live) {
-			holdsThem = v.Name == m.to.Name
+			holdsObjects = v.Name == m.to.Name
 		}
-		if holdsThem && !v.Served {
+		if !holdsObjects {
+			continue
+		}
+		if !v.Served {
 			return fmt.Errorf("version %s is not served, so its objects cannot be checked; first release a CRD that serves it", v.Name)
-		} else if holdsThem {
-			err = m.each(ctx, objectsOf(m.live, v.Name), fits)
+		}
+		if err := m.client.each(ctx, objectsOf(m.live, v.Name), fits); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// fitting returns a check of one object against the chosen version's schema.
-func (m *migration) fitting() (func(*unstructured.Unstructured) error, error) {
+// schemaCheck returns a check of one object against the chosen version's schema.
+func (m *migration) schemaCheck() (func(*unstructured.Unstructured) error, error) {
 	if m.to.Schema == nil {
 		return nil, fmt.Errorf("version %s has no schema", m.to.Name)
 	}
-	var props apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(m.to.Schema.OpenAPIV3Schema, &props, nil); err != nil {
-		return nil, err
-	}
-	kept, err := structural.NewStructural(&props)
+	fields, validator, err := compileSchema(m.to.Schema.OpenAPIV3Schema)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the schema of version %s: %w", m.to.Name, err)
 	}
-	validator, _, err := validation.NewSchemaValidator(&props)
 	return func(object *unstructured.Unstructured) error {
 		delete(object.Object, "status") // Its controller writes that again.
-		if lost := pruning.PruneWithOptions(object.Object, kept, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}); len(lost) > 0 {
+		lost := pruning.PruneWithOptions(object.Object, fields, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+		if len(lost) > 0 {
 			return fmt.Errorf("%s would lose %s, which version %s does not have; remove that from the object, or add it to the CRD",
 				nameOf(object), strings.Join(lost, ", "), m.to.Name)
 		}
 		for _, invalid := range validation.ValidateCustomResource(nil, object.Object, validator) {
-			if invalid.Type == field.ErrorTypeTypeInvalid { // The API server lets other old faults stand, but cannot apply to this one.
-				return fmt.Errorf("%s has another type in %s than version %s has; that takes a conversion webhook", nameOf(object), invalid.Field, m.to.Name)
+			// The API server tolerates other errors that an object already has, but cannot apply to one with a wrong type.
+			if invalid.Type == field.ErrorTypeTypeInvalid {
+				return fmt.Errorf("%s has another type in %s than version %s has; that requires a conversion webhook",
+					nameOf(object), invalid.Field, m.to.Name)
 			}
 		}
 		return nil
-	}, err
+	}, nil
 }
 
-// bridge gives the live CRD all its versions and the chosen one, as the one to store in.
-func (m *migration) bridge(ctx context.Context) error {
+func compileSchema(schema *apiextensionsv1.JSONSchemaProps) (*structural.Structural, validation.SchemaValidator, error) {
+	var internal apiextensions.JSONSchemaProps
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(schema, &internal, nil); err != nil {
+		return nil, nil, err
+	}
+	fields, err := structural.NewStructural(&internal)
+	if err != nil {
+		return nil, nil, err
+	}
+	validator, _, err := validation.NewSchemaValidator(&internal)
+	return fields, validator, err
+}
+
+// switchStorage makes the chosen version the live CRD's storage version. The CRD keeps all its other versions.
+func (m *migration) switchStorage(ctx context.Context) error {
 	stored := m.to
-	stored.Served, stored.Storage = true, true
-	versions := []apiextensionsv1.CustomResourceDefinitionVersion{stored}
-	outdated := "" // Discovery's opaque name for a storage version that is to change.
+	stored.Served = true
+	stored.Storage = true
+	versions := []crdVersion{stored}
+	oldHash := ""
 	for _, v := range m.live.Spec.Versions {
 		if v.Name == stored.Name {
 			continue
 		}
 		if v.Storage && v.Served {
-			if err := m.awaitListed(ctx, m.live, v.Name, func(r metav1.APIResource) bool { outdated = r.StorageVersionHash; return true }); err != nil {
+			hash, err := m.client.awaitListed(ctx, m.live, v.Name, "")
+			if err != nil {
 				return err
 			}
+			oldHash = hash
 		}
 		v.Storage = false
 		versions = append(versions, v)
 	}
-	if err := m.merge(ctx, m.crd, map[string]any{"spec": map[string]any{"versions": versions}}); err != nil {
+	if err := m.patchCRD(ctx, map[string]any{"spec": map[string]any{"versions": versions}}); err != nil {
+		return fmt.Errorf("make %s the storage version: %w", stored.Name, err)
+	}
+	if _, err := m.client.awaitListed(ctx, m.live, stored.Name, oldHash); err != nil {
 		return err
 	}
-	if err := m.awaitListed(ctx, m.live, stored.Name, func(r metav1.APIResource) bool { return r.StorageVersionHash != outdated || outdated == "" }); err != nil {
-		return err
-	}
-	select { // One API server has switched; the others learn of it by the same watch.
-	case <-time.After(storageSettle):
+	select {
+	case <-time.After(storageSwitchDelay):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -164,36 +185,35 @@ func (m *migration) bridge(ctx context.Context) error {
 
 // rewriteAll writes every object again, until a whole round finds all of them stored in the chosen version.
 func (m *migration) rewriteAll(ctx context.Context) error {
-	for range mostRewrites {
-		settled := true
-		err := m.each(ctx, objectsOf(m.live, m.to.Name), func(object *unstructured.Unstructured) error {
+	for range maxRewriteRounds {
+		allStored := true
+		err := m.client.each(ctx, objectsOf(m.live, m.to.Name), func(object *unstructured.Unstructured) error {
 			changed, err := m.rewrite(ctx, object)
-			settled = settled && !changed
+			allStored = allStored && !changed
 			return err
 		})
-		if err != nil || settled {
+		if err != nil || allStored {
 			return err
 		}
 	}
 	return errors.New("its objects keep changing while they are rewritten")
 }
 
-// rewrite also moves the object's field managers on: one that names a version that is gone breaks server-side apply.
+// rewrite stores an object again. It also updates the versions in its managedFields,
+// since an entry with a version that is gone breaks server-side apply.
 func (m *migration) rewrite(ctx context.Context, object *unstructured.Unstructured) (changed bool, err error) {
 	t := objectsOf(m.live, m.to.Name)
-	t.Namespace, t.Name = object.GetNamespace(), object.GetName()
+	t.Namespace = object.GetNamespace()
+	t.Name = object.GetName()
 	metadata := map[string]any{"resourceVersion": object.GetResourceVersion()}
 	managers := object.GetManagedFields()
 	for i, entry := range managers {
 		if !hasVersion(m.next, path.Base(entry.APIVersion)) {
-			managers[i].APIVersion, metadata["managedFields"] = object.GetAPIVersion(), managers
+			managers[i].APIVersion = object.GetAPIVersion()
+			metadata["managedFields"] = managers
 		}
 	}
-	patch, err := json.Marshal(map[string]any{"metadata": metadata})
-	if err != nil {
-		return false, err
-	}
-	written, err := m.at(t).Patch(ctx, t.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager})
+	written, err := m.client.mergePatch(ctx, t, map[string]any{"metadata": metadata})
 	switch {
 	case apierrors.IsNotFound(err):
 		return false, nil
@@ -205,14 +225,18 @@ func (m *migration) rewrite(ctx context.Context, object *unstructured.Unstructur
 	return written.GetResourceVersion() != object.GetResourceVersion(), nil
 }
 
+// recordStored lets the API server drop the other versions.
 func (m *migration) recordStored(ctx context.Context) error {
-	return m.merge(ctx, m.crd, map[string]any{"status": map[string]any{"storedVersions": []string{m.to.Name}}}, "status")
+	status := map[string]any{"storedVersions": []string{m.to.Name}}
+	if err := m.patchCRD(ctx, map[string]any{"status": status}, "status"); err != nil {
+		return fmt.Errorf("update status.storedVersions: %w", err)
+	}
+	return nil
 }
 
-func (c *Client) merge(ctx context.Context, t Target, fields map[string]any, subresource ...string) error {
-	patch, err := json.Marshal(fields)
-	if err == nil {
-		_, err = c.at(t).Patch(ctx, t.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager}, subresource...)
-	}
+func (m *migration) patchCRD(ctx context.Context, fields map[string]any, subresource ...string) error {
+	crd := CRDs()
+	crd.Name = m.live.Name
+	_, err := m.client.mergePatch(ctx, crd, fields, subresource...)
 	return err
 }

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	longestMessage = 1000
-	// shortestWord is the shortest part of a secret that is hidden on its own.
-	shortestWord = 6
+	maxMessageBytes = 1000
+	// minWordLength is the length from which a part of a secret is hidden on its own.
+	minWordLength = 6
 )
 
 // Explain returns an error about an object as text that holds no secret. API
@@ -32,7 +32,7 @@ func Explain(object v1.Object, liveHoldsSecret bool, err error) string {
 	return Redact(object, err.Error())
 }
 
-// withoutValues tells an API server's error by its reason and fields alone.
+// withoutValues describes an API server's error by its reason and fields alone.
 func withoutValues(err error) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
@@ -53,13 +53,13 @@ func Redact(object v1.Object, text string) string {
 		}
 	}
 	text = v1.RedactURLs(text)
-	if len(text) > longestMessage {
-		text = strings.ToValidUTF8(text[:longestMessage], "") + "…"
+	if len(text) > maxMessageBytes {
+		text = strings.ToValidUTF8(text[:maxMessageBytes], "") + "…"
 	}
 	return text
 }
 
-// spellings returns the longest first, so that none breaks up another.
+// spellings returns an object's secrets in each encoding. The longest come first, so that none breaks up another.
 func spellings(object v1.Object) (secrets []string) {
 	var root v1.Node
 	hidden := object.Hidden()
@@ -74,14 +74,15 @@ func spellings(object v1.Object) (secrets []string) {
 		if !slices.Contains(hidden, pointer) && slices.ContainsFunc(object.Secrets, func(outer string) bool { return tree.Within(pointer, outer) }) {
 			texts = append(texts, node.Key)
 		}
-		if decoded, err := base64.StdEncoding.DecodeString(node.Text); err == nil && len(decoded) >= shortestWord {
+		decoded, err := base64.StdEncoding.DecodeString(node.Text)
+		if err == nil && len(decoded) >= minWordLength {
 			texts = append(texts, string(decoded))
 		}
 		for _, text := range texts {
 			quoted := strconv.Quote(text)
 			secrets = append(secrets, text, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(text)))
 			for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-				if len(word) >= shortestWord {
+				if len(word) >= minWordLength {
 					secrets = append(secrets, word)
 				}
 			}

@@ -14,14 +14,14 @@ import (
 // otherAutoscaler matches the field managers of autoscalers that work without a HorizontalPodAutoscaler.
 var otherAutoscaler = regexp.MustCompile(`(?i)autoscal|keda|hpa`)
 
-// Autoscalers is all HorizontalPodAutoscalers, as a target to watch.
+// Autoscalers returns the target of all HorizontalPodAutoscalers.
 func Autoscalers() Target {
 	return Target{GroupVersionResource: autoscalingv1.SchemeGroupVersion.WithResource("horizontalpodautoscalers")}
 }
 
-// YieldReplicas returns what to apply so that an object's replica count is left
+// OmitAutoscaledReplicas returns what to apply so that an object's replica count is left
 // to its autoscaler, and whether it has one. Anyone else's scaling is drift.
-func (c *Client) YieldReplicas(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (_ *unstructured.Unstructured, autoscaled bool, err error) {
+func (c *Client) OmitAutoscaledReplicas(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (_ *unstructured.Unstructured, autoscaled bool, err error) {
 	if live == nil {
 		return desired, false, nil
 	}
@@ -30,11 +30,13 @@ func (c *Client) YieldReplicas(ctx context.Context, t Target, desired, live *uns
 		return desired, false, nil
 	}
 	owners := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == Manager || entry.Subresource == "status" || entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`))
+		ownsReplicas := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`))
+		return entry.Manager == Manager || entry.Subresource == "status" || !ownsReplicas
 	})
 	autoscaled = slices.ContainsFunc(owners, func(entry metav1.ManagedFieldsEntry) bool { return otherAutoscaler.MatchString(entry.Manager) })
 	if !autoscaled {
-		if autoscaled, err = c.hasAutoscaler(ctx, t, live.GetKind()); !autoscaled {
+		autoscaled, err = c.hasAutoscaler(ctx, t, live.GetKind())
+		if !autoscaled {
 			return desired, false, err
 		}
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 // ClaimsLostByUpdate returns the claims that a StatefulSet's retention policy would delete if desired were applied.
-func (c *Client) ClaimsLostByUpdate(ctx context.Context, t Target, desired, live *unstructured.Unstructured) ([]*Metadata, error) {
+func ClaimsLostByUpdate(ctx context.Context, c *Client, t Target, desired, live *unstructured.Unstructured) ([]*Metadata, error) {
 	deletes := func(set *unstructured.Unstructured) bool {
 		policy, _, _ := unstructured.NestedString(set.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
 		return policy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
@@ -32,18 +32,19 @@ func (c *Client) ClaimsLostByUpdate(ctx context.Context, t Target, desired, live
 	before, after, err := c.DryRun(ctx, t, desired, live)
 	if apierrors.IsInvalid(err) { // The apply will be refused too, and may then go through in another form.
 		before, after = live.Object, desired.DeepCopy().Object
-		if _, set, _ := unstructured.NestedInt64(after, "spec", "replicas"); !set { // They are left to others.
+		_, hasReplicas, _ := unstructured.NestedInt64(after, "spec", "replicas")
+		if !hasReplicas { // They are left to others.
 			replicas, _, _ := unstructured.NestedInt64(before, "spec", "replicas")
 			setReplicas(after, replicas)
 		}
 	} else if err != nil {
 		return nil, err
 	}
-	return c.claimsLost(ctx, live, before, after)
+	return claimsLost(ctx, c, live, before, after)
 }
 
 // claimsLost returns the claims that are there, and that go when a StatefulSet changes from one state to another.
-func (c *Client) claimsLost(ctx context.Context, set metav1.Object, before, after map[string]any) (claims []*Metadata, _ error) {
+func claimsLost(ctx context.Context, c *Client, set metav1.Object, before, after map[string]any) (claims []*Metadata, _ error) {
 	current, _ := json.Marshal(before) // Both were read from JSON.
 	next, _ := json.Marshal(after)
 	resource := corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
@@ -72,8 +73,8 @@ type Orphans struct {
 	first, end int64
 }
 
-// OrphansOf returns those that have the names of a StatefulSet's pods.
-func (c *Client) OrphansOf(ctx context.Context, successor *unstructured.Unstructured) (*Orphans, error) {
+// OrphansOf returns the pods that have the names of a StatefulSet's pods, and no controller.
+func OrphansOf(ctx context.Context, c *Client, successor *unstructured.Unstructured) (*Orphans, error) {
 	o := &Orphans{client: c}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(successor.Object, &o.successor); err != nil {
 		return nil, fmt.Errorf("read the StatefulSet: %w", err)
@@ -97,8 +98,8 @@ func (c *Client) OrphansOf(ctx context.Context, successor *unstructured.Unstruct
 	return o, nil
 }
 
-// HoldReplicas gives the successor as many replicas as its predecessor had, if that has left any.
-func (o *Orphans) HoldReplicas(successor *unstructured.Unstructured) {
+// KeepReplicas gives the successor as many replicas as its predecessor had, if that has left any.
+func (o *Orphans) KeepReplicas(successor *unstructured.Unstructured) {
 	if len(o.pods) > 0 {
 		setReplicas(successor.Object, o.end-o.first)
 	}
@@ -109,7 +110,7 @@ func (o *Orphans) ClaimsLost(ctx context.Context, successor *unstructured.Unstru
 	before := successor.DeepCopy().Object
 	setReplicas(before, o.end-o.first)
 	_ = unstructured.SetNestedField(before, o.first, "spec", "ordinals", "start") // If that is no map, the apply is refused.
-	return o.client.claimsLost(ctx, successor, before, successor.Object)
+	return claimsLost(ctx, o.client, successor, before, successor.Object)
 }
 
 // DeleteUnadoptable deletes the pods that the successor could not run. They have the names that it needs. Their claims stay.

@@ -3,25 +3,66 @@ package kube
 import (
 	"context"
 	"fmt"
+	"sync"
 
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-fleet/slipway/internal/model/health"
 )
 
-// DeclaresStatus reports whether a CRD defines a target's kind, and gives its status conditions or an observed generation.
-func (c *Client) DeclaresStatus(ctx context.Context, t Target) (bool, error) {
+// StatusKinds finds out whether the objects of a kind get a status. It caches its answers. It is safe for concurrent use.
+type StatusKinds struct {
+	client            *Client
+	mutex             sync.Mutex
+	declared, written map[schema.GroupVersionResource]bool
+}
+
+// NewStatusKinds returns an empty cache. It sends no request.
+func NewStatusKinds(c *Client) *StatusKinds {
+	return &StatusKinds{
+		client:   c,
+		declared: map[schema.GroupVersionResource]bool{},
+		written:  map[schema.GroupVersionResource]bool{},
+	}
+}
+
+// Declared reports whether a CRD defines a target's kind, and gives its status conditions or an observed generation.
+func (s *StatusKinds) Declared(ctx context.Context, t Target) (bool, error) {
+	return s.cached(ctx, t, s.declared, s.readDeclared)
+}
+
+// Written reports whether some object of a target's kind has a status. It reads one page of them.
+func (s *StatusKinds) Written(ctx context.Context, t Target) (bool, error) {
+	return s.cached(ctx, t, s.written, s.readWritten)
+}
+
+func (s *StatusKinds) cached(
+	ctx context.Context, t Target, answers map[schema.GroupVersionResource]bool, read func(context.Context, Target) (bool, error),
+) (bool, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if answer, ok := answers[t.GroupVersionResource]; ok {
+		return answer, nil
+	}
+	answer, err := read(ctx, t)
+	if err != nil {
+		return false, err
+	}
+	answers[t.GroupVersionResource] = answer
+	return answer, nil
+}
+
+func (s *StatusKinds) readDeclared(ctx context.Context, t Target) (bool, error) {
 	definition := CRDs()
 	definition.Name = t.GroupResource().String()
-	live, err := c.Get(ctx, definition)
+	live, err := s.client.Get(ctx, definition)
 	if live == nil {
 		return false, err
 	}
 	crd, err := asCRD(live)
 	if err != nil {
-		return false, fmt.Errorf("read CRD %s: %w", definition.Name, err)
+		return false, err
 	}
 	for _, version := range crd.Spec.Versions {
 		if version.Name != t.Version || version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
@@ -35,9 +76,8 @@ func (c *Client) DeclaresStatus(ctx context.Context, t Target) (bool, error) {
 	return false, nil
 }
 
-// AnyHasStatus reports whether some object of a target's kind has a status. It looks at one page of them.
-func (c *Client) AnyHasStatus(ctx context.Context, t Target) (bool, error) {
-	page, err := c.dynamic.Resource(t.GroupVersionResource).List(ctx, metav1.ListOptions{Limit: 100})
+func (s *StatusKinds) readWritten(ctx context.Context, t Target) (bool, error) {
+	page, err := s.client.dynamic.Resource(t.GroupVersionResource).List(ctx, metav1.ListOptions{Limit: pageSize})
 	if err != nil {
 		return false, fmt.Errorf("list %s: %w", t.GroupResource(), err)
 	}
@@ -47,35 +87,4 @@ func (c *Client) AnyHasStatus(ctx context.Context, t Target) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// BindsOnUse reports whether a claim's storage class binds it only once a pod uses it.
-func (c *Client) BindsOnUse(ctx context.Context, claim *unstructured.Unstructured) (bool, error) {
-	name, _, _ := unstructured.NestedString(claim.Object, "spec", "storageClassName")
-	if name == "" {
-		return false, nil
-	}
-	class, err := c.Get(ctx, Target{GroupVersionResource: storagev1.SchemeGroupVersion.WithResource("storageclasses"), Name: name})
-	if class == nil {
-		return false, err
-	}
-	return class.Object["volumeBindingMode"] == string(storagev1.VolumeBindingWaitForFirstConsumer), nil
-}
-
-// IsPendingClaim reports whether an object is a claim that has no volume yet.
-func IsPendingClaim(object *unstructured.Unstructured) bool {
-	phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
-	return object.GetAPIVersion() == "v1" && object.GetKind() == "PersistentVolumeClaim" && phase == "Pending"
-}
-
-// DeletionObstacles returns what the namespace controller says keeps a Namespace from going.
-func DeletionObstacles(live *unstructured.Unstructured) (obstacles []string) {
-	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
-	for _, item := range conditions {
-		condition, _ := item.(map[string]any)
-		if message, _ := condition["message"].(string); live.GetKind() == "Namespace" && condition["status"] == "True" {
-			obstacles = append(obstacles, message)
-		}
-	}
-	return obstacles
 }

@@ -13,12 +13,12 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 )
 
-// Watcher tells which of some objects have changed. It watches the metadata of
+// Watcher reports which of some objects have changed. It watches the metadata of
 // whole resources and keeps no cache, so it needs no label on the objects, and
-// its memory does not grow with the objects that are not its concern.
+// its memory does not grow with the objects that it does not report.
 type Watcher struct {
-	// Woken has a value whenever Changes has something to return.
-	Woken chan struct{}
+	// Notify receives a value whenever Changes has something to return.
+	Notify chan struct{}
 
 	client   *Client
 	starting sync.Mutex
@@ -31,17 +31,22 @@ type Watcher struct {
 
 type resourceWatch struct {
 	stop context.CancelFunc
-	// wanted holds the objects of concern. One with no name stands for all.
+	// wanted holds the objects to report. One with no name stands for all.
 	wanted map[Target]bool
 }
 
-// NewWatcher returns a watcher of nothing.
-func (c *Client) NewWatcher() *Watcher {
-	return &Watcher{client: c, Woken: make(chan struct{}, 1), watches: map[schema.GroupVersionResource]*resourceWatch{}, changes: map[Target]string{}}
+// NewWatcher returns a watcher with no watches. The caller must close it.
+func NewWatcher(c *Client) *Watcher {
+	return &Watcher{
+		client:  c,
+		Notify:  make(chan struct{}, 1),
+		watches: map[schema.GroupVersionResource]*resourceWatch{},
+		changes: map[Target]string{},
+	}
 }
 
-// Watch makes sure that no change to an object after it returns goes untold.
-// If a watch breaks, its objects are told as changed, and must be watched again.
+// Watch makes sure that every change to an object after it returns is reported.
+// If a watch breaks, its objects are reported as changed, and must be watched again.
 func (w *Watcher) Watch(ctx context.Context, t Target) error {
 	w.starting.Lock()
 	defer w.starting.Unlock()
@@ -58,12 +63,12 @@ func (w *Watcher) Watch(ctx context.Context, t Target) error {
 	resource := w.client.metadata.Resource(t.GroupVersionResource)
 	listing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	now, err := resource.List(listing, metav1.ListOptions{Limit: 1})
+	page, err := resource.List(listing, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	events, err := watchtools.NewRetryWatcherWithContext(ctx, now.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: resource.Watch})
+	events, err := watchtools.NewRetryWatcherWithContext(ctx, page.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: resource.Watch})
 	if err != nil {
 		stop()
 		return err
@@ -72,13 +77,14 @@ func (w *Watcher) Watch(ctx context.Context, t Target) error {
 	w.mutex.Lock()
 	w.watches[t.GroupVersionResource] = started
 	w.mutex.Unlock()
-	w.running.Go(func() { w.follow(ctx, t.GroupVersionResource, started, events) })
+	w.running.Go(func() { w.forward(ctx, t.GroupVersionResource, started, events) })
 	return nil
 }
 
-func (w *Watcher) follow(ctx context.Context, resource schema.GroupVersionResource, r *resourceWatch, events watch.Interface) {
+// forward records the events of one watch until it ends.
+func (w *Watcher) forward(ctx context.Context, resource schema.GroupVersionResource, r *resourceWatch, events watch.Interface) {
 	defer r.stop()
-	shortestLife := time.After(time.Second) // So that a watch that is always refused does not spin.
+	minLifetime := time.After(time.Second) // So that a watch that is always refused does not spin.
 	for event := range events.ResultChan() {
 		object, ok := event.Object.(*metav1.PartialObjectMetadata)
 		if !ok {
@@ -91,7 +97,7 @@ func (w *Watcher) follow(ctx context.Context, resource schema.GroupVersionResour
 		w.mutex.Lock()
 		for _, t := range []Target{{resource, object.Namespace, object.Name}, {GroupVersionResource: resource}} {
 			if r.wanted[t] {
-				w.tell(t, version)
+				w.record(t, version)
 			}
 		}
 		w.mutex.Unlock()
@@ -99,7 +105,7 @@ func (w *Watcher) follow(ctx context.Context, resource schema.GroupVersionResour
 	select {
 	case <-ctx.Done():
 		return
-	case <-shortestLife:
+	case <-minLifetime:
 	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -107,14 +113,15 @@ func (w *Watcher) follow(ctx context.Context, resource schema.GroupVersionResour
 		delete(w.watches, resource)
 	}
 	for t := range r.wanted {
-		w.tell(t, "")
+		w.record(t, "")
 	}
 }
 
-func (w *Watcher) tell(t Target, version string) {
+// record must be called with the mutex held.
+func (w *Watcher) record(t Target, version string) {
 	w.changes[t] = version
 	select {
-	case w.Woken <- struct{}{}:
+	case w.Notify <- struct{}{}:
 	default:
 	}
 }

@@ -87,7 +87,7 @@ func (r *run) apply(ctx context.Context) error {
 			return err
 		}
 		return r.each(ctx, r.Cluster, func(p placed) error {
-			desired, _, err := r.Management.Kube.YieldReplicas(ctx, p.target, p.desired, p.live)
+			desired, _, err := r.Management.Kube.OmitAutoscaledReplicas(ctx, p.target, p.desired, p.live)
 			if err != nil {
 				return err
 			}

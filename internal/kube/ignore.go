@@ -14,14 +14,14 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// YieldFields changes desired so that applying it leaves alone the fields that controllers fill, and
+// OmitUnmanagedFields changes desired so that applying it leaves alone the fields that controllers fill, and
 // those that a template ignores. An ignored field is set only with the object or list item that holds it.
 //
 // It reports whether the outcome depends on live, which may be nil. If so, it is right only while live stays as it is.
-func YieldFields(desired, live *unstructured.Unstructured, ignore []string) (dependsOnLive bool) {
+func OmitUnmanagedFields(desired, live *unstructured.Unstructured, ignore []string) (dependsOnLive bool) {
 	for _, filled := range filledFields(desired) {
 		for _, f := range fieldsAt(desired, live, filled.pointer) {
-			if filled.yields(f) {
+			if filled.isPlaceholder(f) {
 				delete(f.parent, f.key)
 			} else {
 				dependsOnLive = true
@@ -47,7 +47,7 @@ func YieldFields(desired, live *unstructured.Unstructured, ignore []string) (dep
 type objectField struct {
 	parent, liveParent map[string]any
 	key                string
-	// isNew tells that the live object is missing, or its counterpart of a list item on the way.
+	// isNew means that the live object is missing, or its counterpart of a list item on the way.
 	isNew bool
 	// route leads to the field in liveObject: a key for each map, and the item itself for each list.
 	route      []any
@@ -78,7 +78,8 @@ func (f objectField) descend(steps []string) (found []objectField) {
 			continue
 		}
 		child := f
-		child.key, child.route = key, append(slices.Clip(f.route), key)
+		child.key = key
+		child.route = append(slices.Clip(f.route), key)
 		found = append(found, child.follow(steps[1:])...)
 	}
 	return found
@@ -129,21 +130,21 @@ func (f objectField) managers() (names []string) {
 		return nil
 	}
 	for _, entry := range f.liveObject.GetManagedFields() {
-		if entry.Manager != Manager && !installed(entry) && holds(fieldsOf(entry), f.route) {
+		if entry.Manager != Manager && !isInstaller(entry) && contains(fieldsOf(entry), f.route) {
 			names = append(names, entry.Manager)
 		}
 	}
 	return names
 }
 
-// holds reports whether a set has the field at the end of a route.
-func holds(set *fieldpath.Set, route []any) bool {
+// contains reports whether a set has the field at the end of a route.
+func contains(set *fieldpath.Set, route []any) bool {
 	if len(route) == 1 {
 		return slices.ContainsFunc(slices.Collect(set.Members.All()), func(element fieldpath.PathElement) bool { return leadsTo(element, route[0]) })
 	}
 	for _, element := range slices.Collect(set.Children.All()) { // The library's iterator cannot be left early.
 		if leadsTo(element, route[0]) {
-			return holds(set.WithPrefix(element), route[1:])
+			return contains(set.WithPrefix(element), route[1:])
 		}
 	}
 	return false

@@ -41,7 +41,7 @@ func TestItLearnsTheServersNextCAAndKeepsIt(t *testing.T) {
 	w.release(configMap("a", "1"))
 	w.runAgent(trusting(first))
 	w.await(v1.SyncSynced)
-	w.kubectl("wait", "--for=create", "secret/"+trustSecret, "-n", agentNamespace, "--timeout=60s")
+	w.kubectl("wait", "--for=create", "secret/"+caSecret, "-n", agentNamespace, "--timeout=60s")
 
 	shown.Store(nextPair)
 	w.runAgent(trusting(first))
@@ -49,8 +49,8 @@ func TestItLearnsTheServersNextCAAndKeepsIt(t *testing.T) {
 	w.awaitField("configmap/a", ".data.v", "2")
 
 	other, _ := selfSigned()
-	rejoined := &trust{Config: trusting(other)}
-	if err := rejoined.load(w.Context()); err != nil || rejoined.learn(w.Context()) == nil {
+	rejoined := &caUpdater{Config: trusting(other)}
+	if err := rejoined.load(w.Context()); err != nil || rejoined.update(w.Context()) == nil {
 		t.Errorf("an agent with another CA trusts what was learned before, or cannot start: %v", err)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
-func TestItKeepsEnforcingWhileTheServerIsAway(t *testing.T) {
+func TestItKeepsEnforcingWhileTheServerIsOffline(t *testing.T) {
 	w := newWorld(t)
 	w.spec = "generated: [{key: seed, kind: password}],"
 	// Two objects that do not compress, so that the release needs several Secrets.
@@ -60,12 +60,12 @@ func fleetAt(w *world, now time.Time) *fleet.Fleet {
 func TestADeadAPIServerIsNotReportedAsSynced(t *testing.T) {
 	w := running(t, configMap("a", "1"))
 	e, now := w.byHand(), time.Now()
-	next := e.pass(t.Context(), now)
+	next := e.reconcile(t.Context(), now)
 	w.locked(func() {
 		w.atCluster = func(*http.Request) *http.Response { return answer(http.StatusServiceUnavailable, "") }
 	})
-	e.pass(t.Context(), next)
-	if report, _ := e.report(); next.Sub(now) > probeEvery || report.Sync != v1.SyncFailed || !strings.Contains(report.Message, "API server") {
+	e.reconcile(t.Context(), next)
+	if report, _ := e.report(); next.Sub(now) > probeInterval || report.Sync != v1.SyncFailed || !strings.Contains(report.Message, "API server") {
 		t.Errorf("after %s: %+v", next.Sub(now), report)
 	}
 }
@@ -166,7 +166,9 @@ func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
 		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: NS}, spec: {policyName: NS, validationActions: [Deny],
 		  matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ` + agentNamespace + `}}}}}`,
 	}
-	w := running(t, append(policy, ballast())...)
+	w := newWorld(t)
+	w.release(append(policy, ballast())...)
+	w.startAgent() // The policy may come into force before the agent has reported that it is synced.
 	w.eventually("the policy is in force", func() bool {
 		_, err := w.run("", "create", "secret", "generic", "probe", "-n", agentNamespace, "--dry-run=server")
 		return err != nil

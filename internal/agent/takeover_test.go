@@ -386,13 +386,13 @@ func TestALivePlanShowsATakeover(t *testing.T) {
 	w.expectField("configmap/a", ".data.v", "theirs")
 }
 
-func TestWithAnOlderServerTheAgentAsksForNoTakeover(t *testing.T) {
+func TestAReleaseThatDoesNotAskToAdoptTakesOverAtOnce(t *testing.T) {
 	w := newWorld(t)
 	w.applyAs(configMap("a", "theirs"), "--server-side")
 	w.release(configMap("a", "ours"))
 	e := w.byHand()
 	e.release.AsksToAdopt = false
-	e.pass(w.Context(), time.Now())
+	e.reconcile(w.Context(), time.Now())
 	w.expectField("configmap/a", ".data.v", "ours")
 
 	w.patch("configmap/a", `{"data": {"v": "drift"}}`)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -13,52 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
-
-	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 const (
-	// mostNamespaces is how many are read one by one, before reading the whole cluster is the shorter way.
-	mostNamespaces = 3
-	mostListing    = 4
-	censusPage     = 250
+	// maxNamespaceScans is how many namespaces are read one by one. After that, reading the whole cluster is cheaper.
+	maxNamespaceScans  = 3
+	maxConcurrentLists = 4
+	metadataPageSize   = 250
 )
 
-// Metadata is what a live object's deletion depends on.
-type Metadata struct {
-	v1.ObjectID
-	Target      Target
-	UID         types.UID
-	Owners      []metav1.OwnerReference
-	Finalizers  []string
-	Terminating bool
-	// Marks holds those annotations that can keep an object: Slipway's and Helm's.
-	Marks map[string]string
-}
-
-// MetadataOf returns that of an object of a kind, which was read from a resource.
-func MetadataOf(object metav1.Object, kind string, resource schema.GroupVersionResource) *Metadata {
-	m := &Metadata{
-		ObjectID: v1.ObjectID{APIGroup: resource.Group, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
-		Target:   Target{resource, object.GetNamespace(), object.GetName()},
-		UID:      object.GetUID(), Owners: object.GetOwnerReferences(),
-		Finalizers: object.GetFinalizers(), Terminating: object.GetDeletionTimestamp() != nil,
-	}
-	for key, value := range object.GetAnnotations() {
-		if strings.HasPrefix(key, "slipway.dev/") || key == revision.HelmPolicyAnnotation {
-			if m.Marks == nil {
-				m.Marks = map[string]string{}
-			}
-			m.Marks[key] = value
-		}
-	}
-	return m
-}
-
-// Census tells what Kubernetes would delete together with an object. It keeps
-// what it reads, so it is for one round of work. It is safe for concurrent use.
-type Census struct {
+// OwnerGraph finds what Kubernetes would delete together with an object. It caches
+// what it reads, so use a new one for each pass. It is safe for concurrent use.
+type OwnerGraph struct {
 	client *Client
 	mutex  sync.Mutex
 	kinds  []servedKind
@@ -82,31 +47,31 @@ type scope struct {
 	err     error
 }
 
-// NewCensus makes no call.
-func (c *Client) NewCensus() *Census { return &Census{client: c, scopes: map[string]*scope{}} }
+// NewOwnerGraph returns an empty graph, which reads the cluster when it is first asked.
+func NewOwnerGraph(c *Client) *OwnerGraph { return &OwnerGraph{client: c, scopes: map[string]*scope{}} }
 
 // Dependents returns all that would be deleted with an object: what has no other owner, what a Namespace
 // holds, and a CRD's objects, each with its own dependents. An owner that is leaving too does not count as another.
 // It fails unless every kind could be listed.
-func (c *Census) Dependents(ctx context.Context, object *Metadata, leaving func(*Metadata) bool) ([]*Metadata, error) {
-	s := c.scope(ctx, object.Target.Namespace)
+func (g *OwnerGraph) Dependents(ctx context.Context, object *Metadata, leaving func(*Metadata) bool) ([]*Metadata, error) {
+	s := g.scope(ctx, object.Target.Namespace)
 	if s.err != nil {
 		return nil, s.err
 	}
-	going := []*Metadata{object}
-	goes := map[types.UID]bool{object.UID: true}
+	deleted := []*Metadata{object}
+	isDeleted := map[types.UID]bool{object.UID: true}
 	stays := func(owner metav1.OwnerReference) bool {
-		return !goes[owner.UID] && s.stays(owner.UID, leaving, map[types.UID]bool{})
+		return !isDeleted[owner.UID] && s.stays(owner.UID, leaving, map[types.UID]bool{})
 	}
-	for i := 0; i < len(going); i++ {
-		for _, dependent := range s.dependents(going[i], stays) {
-			if !goes[dependent.UID] {
-				goes[dependent.UID] = true
-				going = append(going, dependent)
+	for i := 0; i < len(deleted); i++ {
+		for _, dependent := range s.dependents(deleted[i], stays) {
+			if !isDeleted[dependent.UID] {
+				isDeleted[dependent.UID] = true
+				deleted = append(deleted, dependent)
 			}
 		}
 	}
-	return going[1:], nil
+	return deleted[1:], nil
 }
 
 // dependents returns what goes directly with an object, given which owners stay.
@@ -137,42 +102,45 @@ func (s *scope) stays(uid types.UID, leaving func(*Metadata) bool, visited map[t
 	return !slices.ContainsFunc(object.Owners, func(owner metav1.OwnerReference) bool { return !s.stays(owner.UID, leaving, visited) })
 }
 
-// scope returns one that has all dependents of an object in a namespace. Only an object with no namespace can own any elsewhere.
-func (c *Census) scope(ctx context.Context, namespace string) *scope {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if whole := c.scopes[""]; whole != nil && whole.err == nil {
-		return whole
+// scope returns a scope that has all dependents of an object in a namespace.
+// Only a cluster-scoped object can own objects elsewhere.
+func (g *OwnerGraph) scope(ctx context.Context, namespace string) *scope {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	cluster := g.scopes[""]
+	if cluster != nil && cluster.err == nil {
+		return cluster
 	}
-	if known := c.scopes[namespace]; known != nil {
-		return known
+	if g.scopes[namespace] != nil {
+		return g.scopes[namespace]
 	}
-	if len(c.scopes) >= mostNamespaces && c.scopes[""] == nil {
-		c.scopes[""] = c.read(ctx, "")
-		if c.scopes[""].err == nil {
-			return c.scopes[""]
+	if len(g.scopes) >= maxNamespaceScans && cluster == nil {
+		g.scopes[""] = g.read(ctx, "")
+		if g.scopes[""].err == nil {
+			return g.scopes[""]
 		}
 	}
-	if c.scopes[namespace] == nil {
-		c.scopes[namespace] = c.read(ctx, namespace)
+	if g.scopes[namespace] == nil {
+		g.scopes[namespace] = g.read(ctx, namespace)
 	}
-	return c.scopes[namespace]
+	return g.scopes[namespace]
 }
 
-func (c *Census) read(ctx context.Context, namespace string) *scope {
+func (g *OwnerGraph) read(ctx context.Context, namespace string) *scope {
 	s := &scope{byUID: map[types.UID]*Metadata{}, owned: map[types.UID][]*Metadata{}}
-	if c.kinds == nil {
-		if c.kinds, s.err = c.client.servedKinds(); s.err != nil {
+	if g.kinds == nil {
+		g.kinds, s.err = g.servedKinds()
+		if s.err != nil {
 			return s
 		}
 	}
-	lists := make([][]*Metadata, len(c.kinds))
+	lists := make([][]*Metadata, len(g.kinds))
 	listing, ctx := errgroup.WithContext(ctx)
-	listing.SetLimit(mostListing)
-	for i, kind := range c.kinds {
+	listing.SetLimit(maxConcurrentLists)
+	for i, kind := range g.kinds {
 		if kind.namespaced || namespace == "" {
 			listing.Go(func() (err error) {
-				lists[i], err = c.client.listKind(ctx, kind, namespace)
+				lists[i], err = g.listKind(ctx, kind, namespace)
 				return err
 			})
 		}
@@ -190,8 +158,8 @@ func (c *Census) read(ctx context.Context, namespace string) *scope {
 
 // servedKinds leaves out events, and the kinds of an aggregated API server that is down.
 // Waiting for that would keep its own APIService from being pruned.
-func (c *Client) servedKinds() (kinds []servedKind, _ error) {
-	_, lists, err := c.discovery.ServerGroupsAndResources()
+func (g *OwnerGraph) servedKinds() (kinds []servedKind, _ error) {
+	_, lists, err := g.client.discovery.ServerGroupsAndResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, fmt.Errorf("list the cluster's kinds: %w", err)
 	}
@@ -216,9 +184,9 @@ func (c *Client) servedKinds() (kinds []servedKind, _ error) {
 }
 
 // listKind tries each version, since only the one that is stored can be read while a conversion webhook is down.
-func (c *Client) listKind(ctx context.Context, kind servedKind, namespace string) (objects []*Metadata, err error) {
+func (g *OwnerGraph) listKind(ctx context.Context, kind servedKind, namespace string) (objects []*Metadata, err error) {
 	for _, resource := range kind.versions {
-		objects, err = c.listMetadata(ctx, kind.name, resource, namespace)
+		objects, err = g.listMetadata(ctx, kind.name, resource, namespace)
 		if err == nil {
 			return objects, nil
 		}
@@ -229,11 +197,11 @@ func (c *Client) listKind(ctx context.Context, kind servedKind, namespace string
 	return nil, fmt.Errorf("list %s: %w", kind.versions[0].GroupResource(), err)
 }
 
-func (c *Client) listMetadata(ctx context.Context, kind string, resource schema.GroupVersionResource, namespace string) (objects []*Metadata, _ error) {
-	options := metav1.ListOptions{Limit: censusPage}
+func (g *OwnerGraph) listMetadata(ctx context.Context, kind string, resource schema.GroupVersionResource, namespace string) (objects []*Metadata, _ error) {
+	options := metav1.ListOptions{Limit: metadataPageSize}
 	for {
 		request, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := c.metadata.Resource(resource).Namespace(namespace).List(request, options)
+		page, err := g.client.metadata.Resource(resource).Namespace(namespace).List(request, options)
 		cancel()
 		if err != nil {
 			return nil, err

@@ -7,12 +7,13 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Mentions returns every string in a live object outside its metadata and status. The names of what it refers to are among them.
-func (c *Client) Mentions(ctx context.Context, id v1.ObjectID) (map[string]bool, error) {
+// StringsIn returns every string in a live object outside its metadata and status. The names of what it refers to are among them.
+func (c *Client) StringsIn(ctx context.Context, id v1.ObjectID) (map[string]bool, error) {
 	t, err := c.Locate(id)
 	if errors.Is(err, ErrUnknownKind) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	live, err := c.Get(ctx, t)

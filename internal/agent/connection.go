@@ -1,0 +1,214 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+)
+
+const (
+	// pollWait stays under the minute after which many proxies end a quiet request.
+	pollWait          = 50 * time.Second
+	callTimeout       = 5 * time.Minute
+	maxReconnectDelay = 30 * time.Second
+	// minReportInterval spaces out reports, since a rollout changes health many times a second.
+	minReportInterval = 100 * time.Millisecond
+	// maxQueuedDryRuns bounds a queue that anyone who may plan can fill.
+	maxQueuedDryRuns = 16
+)
+
+// connection talks to the server: it fetches releases, sends reports and answers dry runs, each in its own goroutine.
+type connection struct {
+	Config
+	// The connection hands over each release, and then waits to be told what to ask for next.
+	releases chan *v1.Release
+	polls    chan v1.PollRequest
+	// superseded is the reconciler's.
+	superseded *atomic.Bool
+	// firstPollDone is closed once the first poll has ended, and its release, if any, has been handed over.
+	firstPollDone chan struct{}
+	// dryRuns holds those that wait for an answer, and lastDryRun is the newest that the server has asked for.
+	dryRuns    chan string
+	lastDryRun string
+	// reportDue has a value while the latest report is to be sent.
+	reportDue chan struct{}
+
+	mutex    sync.Mutex
+	latest   *v1.Report
+	queuedAt time.Time
+	// pollFailure is why the last poll has failed, or "".
+	pollFailure string
+	// authorized means that the server has accepted this token from this cluster. No report is sent before that.
+	authorized bool
+}
+
+func newConnection(config Config, first v1.PollRequest, superseded *atomic.Bool) *connection {
+	c := &connection{
+		Config:        config,
+		releases:      make(chan *v1.Release),
+		polls:         make(chan v1.PollRequest, 1),
+		superseded:    superseded,
+		firstPollDone: make(chan struct{}),
+		dryRuns:       make(chan string, maxQueuedDryRuns),
+		reportDue:     make(chan struct{}, 1),
+	}
+	c.polls <- first
+	return c
+}
+
+// fetchReleases polls until the context ends. It fails if the server rejects an agent that has never had a release.
+func (c *connection) fetchReleases(ctx context.Context) error {
+	poll := <-c.polls
+	pollDone := sync.OnceFunc(func() { close(c.firstPollDone) })
+	backoff := newBackoff(maxReconnectDelay)
+	for ctx.Err() == nil {
+		started := time.Now()
+		release, err := c.poll(ctx, poll)
+		if ctx.Err() != nil {
+			break
+		}
+		c.recordPoll(err)
+		switch {
+		case isRejected(err) && poll.Cluster == "":
+			return err
+		case err != nil:
+			pollDone()
+			poll.Wait = 0 // So that the first answer, and the report after it, come at once.
+			sleep(ctx, backoff.Step())
+			continue
+		case release != nil && (release.ReleaseID != poll.ReleaseID || release.Paused != poll.Paused):
+			c.superseded.Store(true)
+			select {
+			case c.releases <- release:
+				poll = <-c.polls
+			case <-ctx.Done():
+			}
+		case poll.Wait > 0:
+			sleep(ctx, time.Second-time.Since(started)) // Something that answers at once must not make this spin.
+		}
+		pollDone()
+		backoff = newBackoff(maxReconnectDelay)
+		poll.Wait = int(pollWait.Seconds())
+	}
+	return ctx.Err()
+}
+
+// poll makes one request, and queues the dry run that the answer may ask for.
+func (c *connection) poll(ctx context.Context, poll v1.PollRequest) (*v1.Release, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	poll.DryRuns = true
+	poll.DryRun = c.lastDryRun
+	release, err := c.Server.Agent().Poll(ctx, poll)
+	if release != nil && release.DryRun != "" {
+		select {
+		case c.dryRuns <- release.DryRun:
+		default: // The server tells whoever asked that there was no answer.
+		}
+		c.lastDryRun = release.DryRun
+		release.DryRun = ""
+	}
+	return release, err
+}
+
+// isRejected reports whether the server has refused the token, or has refused it for this cluster.
+func isRejected(err error) bool {
+	refusal, ok := errors.AsType[*v1.Error](err)
+	return ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusConflict}, refusal.Status)
+}
+
+// recordPoll logs a change in the state of the connection, and has the report sent again with it.
+func (c *connection) recordPoll(err error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	authorized := err == nil || c.authorized && !isRejected(err)
+	failure := ""
+	if err != nil {
+		failure = err.Error()
+	}
+	if failure == c.pollFailure && authorized == c.authorized {
+		return
+	}
+	if err != nil {
+		c.Log.Warn("cannot fetch a release; the last one stays in force", "error", err)
+	} else {
+		c.Log.Info("connected to the server")
+	}
+	c.pollFailure = failure
+	c.authorized = authorized
+	c.markReportDue()
+}
+
+// queueReport replaces any report that has not been sent yet. It drops one that says nothing new, except that one which
+// asks for an approval is repeated now and then: the server cannot raise its plan while another waits, and a plan expires.
+func (c *connection) queueReport(report v1.Report) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	isReminder := report.Unapproved > 0 && time.Since(c.queuedAt) >= resyncInterval
+	if isReminder || !reflect.DeepEqual(c.latest, &report) {
+		c.latest = &report
+		c.queuedAt = time.Now()
+		c.markReportDue()
+	}
+}
+
+func (c *connection) markReportDue() {
+	select {
+	case c.reportDue <- struct{}{}:
+	default:
+	}
+}
+
+// sendReports sends the latest report whenever it is due, until the context ends.
+func (c *connection) sendReports(ctx context.Context) error {
+	for {
+		select {
+		case <-c.reportDue:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		c.sendWithRetries(ctx)
+		sleep(ctx, minReportInterval)
+	}
+}
+
+// sendWithRetries returns once the latest report has been sent, or the context has ended.
+func (c *connection) sendWithRetries(ctx context.Context) {
+	backoff := newBackoff(maxReconnectDelay)
+	for attempt := 1; ; attempt++ {
+		err := c.sendLatest(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if attempt == 1 {
+			c.Log.Warn("cannot send a report", "error", err)
+		}
+		select {
+		case <-c.reportDue: // Something has changed, such as that the server is back.
+		case <-time.After(backoff.Step()):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *connection) sendLatest(ctx context.Context) error {
+	c.mutex.Lock()
+	latest, failure, authorized := c.latest, c.pollFailure, c.authorized
+	c.mutex.Unlock()
+	if latest == nil || !authorized {
+		return nil
+	}
+	report := *latest
+	report.PollError = failure
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return c.Server.Agent().Report(ctx, report)
+}
