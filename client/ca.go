@@ -59,7 +59,8 @@ func (c *Client) CurrentCA(ctx context.Context) ([]byte, error) { return c.curre
 
 func (c *Client) currentCA(ctx context.Context, path string) ([]byte, error) {
 	bundle, err := fetch[v1.CABundle](ctx, c, http.MethodGet, path, nil)
-	if refusal, ok := errors.AsType[*v1.Error](err); ok && refusal.Status == http.StatusNotFound {
+	refusal, ok := errors.AsType[*v1.Error](err)
+	if ok && refusal.Status == http.StatusNotFound {
 		return nil, nil
 	}
 	if err != nil {

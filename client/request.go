@@ -82,7 +82,8 @@ func (c *Client) do(ctx context.Context, method, path string, body any) (*http.R
 }
 
 func (c *Client) unreachable(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+	wrapped, ok := errors.AsType[*url.Error](err)
+	if ok {
 		err = wrapped.Err
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
@@ -119,8 +120,10 @@ func query(structs ...any) string {
 	values := url.Values{}
 	for _, s := range structs {
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(s)) {
-			value, name := reflect.ValueOf(s).FieldByIndex(field.Index), field.Tag.Get("query")
-			if t, ok := value.Interface().(time.Time); ok && !t.IsZero() {
+			value := reflect.ValueOf(s).FieldByIndex(field.Index)
+			name := field.Tag.Get("query")
+			t, ok := value.Interface().(time.Time)
+			if ok && !t.IsZero() {
 				values.Set(name, t.Format(time.RFC3339Nano))
 			} else if name != "" && !value.IsZero() {
 				values.Set(name, fmt.Sprint(value))

@@ -192,7 +192,8 @@ func (n *Node) Get(keys ...string) *Node {
 
 // TextOf returns the text of the scalar that keys lead to, or "".
 func (n *Node) TextOf(keys ...string) string {
-	if n = n.Get(keys...); n.Scalar() {
+	n = n.Get(keys...)
+	if n.Scalar() {
 		return n.Text
 	}
 	return ""
@@ -218,7 +219,8 @@ func (n *Node) Where(keys ...string) Position {
 		return Position{}
 	}
 	if len(keys) > 0 {
-		if child := n.Get(keys[0]); child != nil {
+		child := n.Get(keys[0])
+		if child != nil {
 			return child.Where(keys[1:]...)
 		}
 	}

@@ -22,7 +22,8 @@ func ReadJSON(file string, text []byte) ([]*Node, Problems) {
 	for {
 		more := r.More()
 		value, err := r.value(0)
-		if p, ok := errors.AsType[Problem](err); ok {
+		p, ok := errors.AsType[Problem](err)
+		if ok {
 			return nil, Problems{p}
 		}
 		switch {
@@ -65,7 +66,8 @@ func (r *jsonReader) value(depth int) (*Node, error) {
 	case string:
 		node.Kind, node.Text = StringNode, token
 	case json.Delim:
-		if node.Kind = ListNode; token == '{' {
+		node.Kind = ListNode
+		if token == '{' {
 			node.Kind = MapNode
 		}
 		err = r.items(node, depth+1)
@@ -103,7 +105,8 @@ func (r *jsonReader) items(parent *Node, depth int) error {
 // plain ASCII, which is copied; the rest is left to encoding/json.
 func AppendJSONString(out []byte, text string) []byte {
 	for i := range len(text) {
-		if c := text[i]; c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
+		c := text[i]
+		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
 			buffer := bytes.NewBuffer(out)
 			encoder := json.NewEncoder(buffer)
 			encoder.SetEscapeHTML(false)

@@ -39,8 +39,11 @@ func (l LocatedNode) Node() *Node {
 
 func (l LocatedNode) restore(pointer string, node, parent *Node) {
 	node.At = parent.At
-	if origin, listed := l.Origins[pointer]; listed {
-		node.At.File, node.At.Line, node.Block = cmp.Or(origin.File, parent.At.File), origin.Line, origin.Block
+	origin, listed := l.Origins[pointer]
+	if listed {
+		node.At.File = cmp.Or(origin.File, parent.At.File)
+		node.At.Line = origin.Line
+		node.Block = origin.Block
 		if node.Kind == BoolNode && strings.EqualFold(origin.Typed, node.Text) {
 			node.Text = origin.Typed
 		}

@@ -41,7 +41,8 @@ type PlanSummary struct {
 
 // GroupOf returns the group of a cluster, or nil if none of its objects changes.
 func (s *PlanSummary) GroupOf(cluster string) *ChangeGroup {
-	if i := slices.IndexFunc(s.Groups, func(g ChangeGroup) bool { return slices.Contains(g.Clusters, cluster) }); i >= 0 {
+	i := slices.IndexFunc(s.Groups, func(g ChangeGroup) bool { return slices.Contains(g.Clusters, cluster) })
+	if i >= 0 {
 		return &s.Groups[i]
 	}
 	return nil
@@ -66,7 +67,8 @@ func (s *PlanSummary) Saved() (refs []DocumentRef) {
 
 // AddSaved records that the plan creates or changes a StoredDocument. It ignores other kinds.
 func (s *PlanSummary) AddSaved(ref DocumentRef) {
-	if names := s.savedNames(ref.Kind); names != nil {
+	names := s.savedNames(ref.Kind)
+	if names != nil {
 		*names = append(*names, ref.Name)
 	}
 }

@@ -96,7 +96,8 @@ func findSecrets(text string) []span {
 	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
 	var merged []span
 	for _, s := range found {
-		if last := len(merged) - 1; last >= 0 && s.start <= merged[last].end {
+		last := len(merged) - 1
+		if last >= 0 && s.start <= merged[last].end {
 			merged[last].end = max(merged[last].end, s.end)
 		} else {
 			merged = append(merged, s)
@@ -137,7 +138,9 @@ func findParameters(text string) (found []span) {
 
 // isNoPath tells u:123/x@host from host:8443/x@y. Where both readings are likely, it takes the password.
 func isNoPath(group func(string) string) bool {
-	port, path, rest := group("port"), group("secret"), group("rest")
+	port := group("port")
+	path := group("secret")
+	rest := group("rest")
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return true
 	}
@@ -157,7 +160,8 @@ func isUsualPort(digits string) bool {
 
 // isOneURL tells a password that has spaces or quotes from a URL that other text follows.
 func isOneURL(group func(string) string) bool {
-	password, port := group("secret"), group("port")
+	password := group("secret")
+	port := group("port")
 	afterPort := strings.TrimPrefix(password, port)
 	endsHost := isUsualPort(port) && strings.IndexAny(afterPort, ` /?#,;:"')`) == 0
 	return strings.ContainsAny(password, " \t\"") && !endsHost && !strings.Contains(password, "://") && !strings.Contains(password, "{{")
@@ -166,7 +170,9 @@ func isOneURL(group func(string) string) bool {
 // isToken reports whether the user of a URL is a credential.
 func isToken(group func(string) string) bool {
 	const longestAccount = 50 // The tokens of those hosts are longer.
-	user, password, rest := group("secret"), group("password"), group("rest")
+	user := group("secret")
+	password := group("password")
+	rest := group("rest")
 	switch {
 	case tokenPrefix.MatchString(user):
 		return true

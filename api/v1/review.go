@@ -11,7 +11,8 @@ type Review struct {
 
 // Section returns the one of a kind, which is empty if the review has none.
 func (r *Review) Section(kind SectionKind) ReviewSection {
-	if i := slices.IndexFunc(r.Sections, func(s ReviewSection) bool { return s.Kind == kind }); i >= 0 {
+	i := slices.IndexFunc(r.Sections, func(s ReviewSection) bool { return s.Kind == kind })
+	if i >= 0 {
 		return r.Sections[i]
 	}
 	return ReviewSection{Kind: kind}

@@ -3,7 +3,8 @@ package v1
 // SchemaName returns the name that the OpenAPI description gives a type of this package, from its name in Go.
 // A List[T] goes by List and the name of T, as in ListClusterSummary.
 func SchemaName(goName string) string {
-	if name, ok := schemaNames[goName]; ok {
+	name, ok := schemaNames[goName]
+	if ok {
 		return name
 	}
 	return goName

@@ -96,7 +96,8 @@ type InfrastructureSpec struct {
 
 // Module returns the one that the driver runs, or nil.
 func (i InfrastructureSpec) Module() *Module {
-	if at := slices.IndexFunc(i.Sections, func(s DriverSection) bool { return s.Module != nil }); at >= 0 {
+	at := slices.IndexFunc(i.Sections, func(s DriverSection) bool { return s.Module != nil })
+	if at >= 0 {
 		return i.Sections[at].Module
 	}
 	return nil
@@ -143,7 +144,8 @@ func (c *Chart) Packed() ([]byte, error) {
 
 // Origin returns the file or folder that the archive was read from, or "" if it stood in the document.
 func (c *Chart) Origin() string {
-	if archive := c.Node.Get("archive"); archive != nil && archive.At.Line == 0 {
+	archive := c.Node.Get("archive")
+	if archive != nil && archive.At.Line == 0 {
 		return archive.At.File
 	}
 	return ""

@@ -24,7 +24,8 @@ Stored documents that the files do not mention are left alone, unless --prune is
   slipway apply -f clusters/oslo.yaml --emergency -m "Pin the image that crashes"`,
 		Args: arguments(0, 0),
 	}
-	files, a := addFiles(cmd).withSource(cmd), addApplying(cmd).withPolicy(cmd)
+	files := addFiles(cmd).withSource(cmd)
+	a := addApplying(cmd).withPolicy(cmd)
 	reviewed := cmd.Flags().String("plan", "", "start this plan, which slipway plan has made")
 	cmd.MarkFlagsMutuallyExclusive("filename", "plan")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {

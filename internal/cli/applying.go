@@ -82,7 +82,8 @@ func (a *applying) show(cmd *cobra.Command, p *v1.Plan) {
 }
 
 func (a *applying) apply(cmd *cobra.Command, server *client.Client, change v1.Change) error {
-	if change.StartOptions = a.StartOptions; a.yes && !a.dryRun && change.Live == 0 {
+	change.StartOptions = a.StartOptions
+	if a.yes && !a.dryRun && change.Live == 0 {
 		change.Then = v1.ThenStart
 	}
 	p, err := server.Plans().Propose(cmd.Context(), change)
@@ -194,11 +195,13 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan,
 
 // await follows the plan's rollout, then waits for the clusters that are not in it.
 func (a *applying) await(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) error {
-	started, others := time.Now(), slices.Concat(p.Released, named)
+	started := time.Now()
+	others := slices.Concat(p.Released, named)
 	if p.Rollout != nil {
 		f := following{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
 		if p.Rollout.Policy != "" { // Its own rules have said which clusters matter, and for how long.
-			if others = p.Created; !cmd.Flags().Changed("timeout") {
+			others = p.Created
+			if !cmd.Flags().Changed("timeout") {
 				f.timeout = defaultPatience(p.Rollout, a.timeout)
 			}
 		}

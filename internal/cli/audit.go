@@ -32,7 +32,8 @@ func auditCommand() *cobra.Command {
 	flags.StringVar(&search.Plan, "plan", "", "the ID of the plan")
 	flags.StringVar(&search.Text, "search", "", "text in any of those, or in the name of a changed field")
 	addPage(cmd, &page, 50)
-	since, global := flags.Duration("since", 0, "how far back"), addGlobal(cmd)
+	since := flags.Duration("since", 0, "how far back")
+	global := addGlobal(cmd)
 	return tabling(cmd, []any{"WHEN", "WHO", "ACTION", "WHAT", "PLAN", "CHANGES"}, auditRow,
 		func(ctx context.Context, server *client.Client) (*v1.List[v1.AuditEntry], error) {
 			if *since > 0 {

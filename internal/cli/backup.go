@@ -67,7 +67,8 @@ until an admin has seen the differences with "slipway cluster unhold". A FILE of
   slipway restore monday.backup --database postgres://slipway@db/slipway --key-file encryption.key`,
 		Args: arguments(1, 1),
 	}
-	storage, replace := addStorage(cmd), cmd.Flags().Bool("replace", false, "replace all that the database holds, but its audit log, tokens, roles and OpenTofu states")
+	storage := addStorage(cmd)
+	replace := cmd.Flags().Bool("replace", false, "replace all that the database holds, but its audit log, tokens, roles and OpenTofu states")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var restored server.Restored
 		if args[0] == "-" {

@@ -43,7 +43,8 @@ else by "name", else by their first unique field. An edit to a record in use is 
 	cmd.Flags().StringVar(&file.DecimalMark, "decimal-mark", "", `"." or ",": the decimal mark in CSV; the other one then separates thousands`)
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
-		if file.Name = args[1]; file.Name == "-" {
+		file.Name = args[1]
+		if file.Name == "-" {
 			file.Name = "stdin"
 			file.Content, err = io.ReadAll(cmd.InOrStdin())
 		} else {

@@ -43,7 +43,8 @@ Without --username, a registry gets the credentials of docker login.`,
 	destination := cmd.Flags().StringP("destination", "d", ".", "the folder to write to, or a file that ends in .tgz")
 	cmd.MarkFlagsRequiredTogether("username", "password-stdin")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if request.Chart = args[0]; *signsIn {
+		request.Chart = args[0]
+		if *signsIn {
 			password, err := io.ReadAll(cmd.InOrStdin())
 			if err != nil {
 				return fmt.Errorf("read the password: %w", err)

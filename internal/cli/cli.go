@@ -34,7 +34,8 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	err := Command().ExecuteContext(ctx)
-	if status, ok := errors.AsType[exit](err); ok || err == nil {
+	status, ok := errors.AsType[exit](err)
+	if ok || err == nil {
 		return int(status)
 	}
 	if problems, ok := errors.AsType[v1.Problems](err); ok {
@@ -100,7 +101,8 @@ func printProblems(w io.Writer, problems v1.Problems) {
 	for _, p := range problems {
 		fmt.Fprintln(w, problem.Printable(p.Error()))
 	}
-	if n := len(problems.Errors()); n > 1 {
+	n := len(problems.Errors())
+	if n > 1 {
 		fmt.Fprintln(w, problem.Count(n, "error"))
 	}
 }

@@ -87,7 +87,8 @@ func addInstall(cmd *cobra.Command) func() (agent.Install, error) {
 		install := agent.Install{Image: *image, LocalImage: "slipway:" + imageTag(), Env: map[string]string{}}
 		for _, setting := range *env {
 			name, value, ok := strings.Cut(setting, "=")
-			if install.Env[name] = value; !ok {
+			install.Env[name] = value
+			if !ok {
 				return install, fmt.Errorf("--env takes NAME=VALUE, not %q", setting)
 			}
 		}

@@ -28,7 +28,8 @@ func kubeconfigCommand() *cobra.Command {
 			return err
 		}
 		names := slices.Sorted(maps.Keys(config.Clusters))
-		if i := slices.IndexFunc(names, func(name string) bool { return len(names) > 1 && answers(cmd.Context(), config.Clusters[name].Server) }); i >= 0 {
+		i := slices.IndexFunc(names, func(name string) bool { return len(names) > 1 && answers(cmd.Context(), config.Clusters[name].Server) })
+		if i >= 0 {
 			config.CurrentContext = names[i]
 		}
 		text, err := clientcmd.Write(*config)

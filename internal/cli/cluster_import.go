@@ -87,12 +87,14 @@ func concludeImport(cmd *cobra.Command, outcomes []onboard.Outcome, dryRun bool)
 	rows := table{{"CONTEXT", "CLUSTER", "RESULT"}}
 	var failures []string
 	for _, o := range outcomes {
-		if rows.add(o.Context, cmp.Or(o.Cluster, "-"), importResult(o, dryRun)); o.Err != nil {
+		rows.add(o.Context, cmp.Or(o.Cluster, "-"), importResult(o, dryRun))
+		if o.Err != nil {
 			failures = append(failures, problem.Printable(o.Context+": "+o.Err.Error()))
 		}
 	}
 	rows.print(cmd.OutOrStdout(), "")
-	if at := slices.IndexFunc(outcomes, func(o onboard.Outcome) bool { return o.AgentURL != "" }); at >= 0 {
+	at := slices.IndexFunc(outcomes, func(o onboard.Outcome) bool { return o.AgentURL != "" })
+	if at >= 0 {
 		warnOfLoopback(cmd, outcomes[at].AgentURL)
 		fmt.Fprintln(cmd.ErrOrStderr(), "See the agents call, and any takeover that waits for approval, with: slipway get clusters")
 	}

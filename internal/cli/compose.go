@@ -59,7 +59,9 @@ it prints instead what changes for each XR from that older Composition, grouped,
   slipway compose buckets/ composition.yaml --from old/composition.yaml`,
 		Args: arguments(2, 2),
 	}
-	c, flags, functions := &composing{cmd: cmd, format: addFormat(cmd, "text", "json", "markdown")}, cmd.Flags(), addFunctions(cmd)
+	c := &composing{cmd: cmd, format: addFormat(cmd, "text", "json", "markdown")}
+	flags := cmd.Flags()
+	functions := addFunctions(cmd)
 	flags.StringVar(&c.xrd, "xrd", "", "the XRD, which gives each XR its defaults and validates it")
 	flags.StringArrayVar(&c.observed, "observed", nil, "a file or folder of the composed resources that exist, and their connection Secrets; may repeat")
 	flags.StringArrayVar(&c.required, "required", nil, "a file or folder of the resources and Secrets that functions may ask for; may repeat")
@@ -78,7 +80,8 @@ it prints instead what changes for each XR from that older Composition, grouped,
 		if err != nil {
 			return err
 		}
-		next, old := c.pipeline(args[1], remote), c.pipeline(c.from, remote)
+		next := c.pipeline(args[1], remote)
+		old := c.pipeline(c.from, remote)
 		files := compose.Files{Composites: c.read(args[0]), Observed: c.read(c.observed...), Required: c.read(c.required...), Environment: c.one(c.environment, ""), XRD: c.one(c.xrd, "CompositeResourceDefinition")}
 		if c.problems.Failed() {
 			return c.problems
@@ -90,7 +93,8 @@ it prints instead what changes for each XR from that older Composition, grouped,
 		if len(subjects) == 0 && problems == nil {
 			return fmt.Errorf("there is no XR in %s", args[0])
 		}
-		if c.problems.Merge(problems); problems.Failed() {
+		c.problems.Merge(problems)
+		if problems.Failed() {
 			return c.problems
 		}
 		if old != nil {
@@ -120,7 +124,8 @@ func (c *composing) read(paths ...string) (objects []*v1.Node) {
 			some, mistakes := engine.Objects(file.Name, file.Text)
 			c.problems.Merge(mistakes)
 			for _, object := range some {
-				if items := object.Get("items"); items.Is(v1.ListNode) && object.TextOf("kind") == "List" {
+				items := object.Get("items")
+				if items.Is(v1.ListNode) && object.TextOf("kind") == "List" {
 					objects = append(objects, items.Items...)
 				} else {
 					objects = append(objects, object)
@@ -169,7 +174,8 @@ func (c *composing) print(subjects []compose.Subject, pipeline *compose.Pipeline
 			s.Trace = &compose.Trace{}
 		}
 		out, problems := s.Run(c.cmd.Context(), pipeline)
-		if c.problems.Merge(problems); out == nil {
+		c.problems.Merge(problems)
+		if out == nil {
 			continue
 		}
 		var text bytes.Buffer
@@ -190,7 +196,8 @@ func (c *composing) print(subjects []compose.Subject, pipeline *compose.Pipeline
 }
 
 func (c *composing) plan(subjects []compose.Subject, old, next *compose.Pipeline) error {
-	ctx, w := c.cmd.Context(), c.cmd.OutOrStdout()
+	ctx := c.cmd.Context()
+	w := c.cmd.OutOrStdout()
 	p, err := plan.Composites(ctx, subjects, func(s compose.Subject) plan.Composed {
 		before, failures := s.Run(ctx, old)
 		after, problems := s.Run(ctx, next)

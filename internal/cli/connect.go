@@ -51,7 +51,8 @@ func (c *connection) token() (string, error) {
 		text, _ := document.Text(c.tokenFile, saved) // What is not text is no token either.
 		token = string(text)
 	}
-	if token = strings.TrimSpace(token); token == "" {
+	token = strings.TrimSpace(token)
+	if token == "" {
 		return "", errNoToken
 	}
 	return token, nil
@@ -64,8 +65,11 @@ func (c *connection) config() (client.Config, error) {
 	if config.Server == saved.Server {
 		c.saved = saved
 	}
-	config.Workspace, config.CA, config.PlainHTTP = cmp.Or(c.workspace, os.Getenv("SLIPWAY_WORKSPACE"), c.saved.Workspace), c.saved.CA, c.plainHTTP || c.saved.PlainHTTP
-	if file := cmp.Or(c.caFile, os.Getenv("SLIPWAY_CA_FILE")); file != "" && err == nil {
+	config.Workspace = cmp.Or(c.workspace, os.Getenv("SLIPWAY_WORKSPACE"), c.saved.Workspace)
+	config.CA = c.saved.CA
+	config.PlainHTTP = c.plainHTTP || c.saved.PlainHTTP
+	file := cmp.Or(c.caFile, os.Getenv("SLIPWAY_CA_FILE"))
+	if file != "" && err == nil {
 		if config.CA, err = os.ReadFile(file); err != nil {
 			err = fmt.Errorf("read the server's CA: %w", err)
 		}

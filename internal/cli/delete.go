@@ -64,7 +64,8 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 	cmd.Args = arguments(1, 1)
 	destroy := cmd.Flags().Bool("destroy", false, "destroy or reset its machines, if Slipway has built it, and free its records")
 	forget := cmd.Flags().Bool("forget", false, "the cluster keeps running; hold its records")
-	skip, wait := cmd.Flags().StringArray("skip-host", nil, "with --destroy, leave this host as it is, as when it is dead; may repeat"), addFollow(cmd)
+	skip := cmd.Flags().StringArray("skip-host", nil, "with --destroy, leave this host as it is, as when it is dead; may repeat")
+	wait := addFollow(cmd)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if *destroy == *forget {
 			return errors.New("say what becomes of the cluster: --forget leaves it running with its records held, --destroy frees them")
@@ -110,7 +111,8 @@ func deleting(cmd *cobra.Command, remove func(*cobra.Command, *client.Client, st
 	cmd.Args = arguments(1, 1)
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		name := args[0]
-		if version := cmd.Flag("version"); version != nil && version.Changed {
+		version := cmd.Flag("version")
+		if version != nil && version.Changed {
 			name += " v" + version.Value.String()
 		}
 		return said(cmd, remove(cmd, server, args[0]), "Deleted %s %s.", cmd.Name(), name)

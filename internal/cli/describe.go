@@ -70,7 +70,8 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 		{"Source:", s.Source},
 		{"Resource:", s.Resource},
 	}
-	if m := s.Machines; m != nil {
+	m := s.Machines
+	if m != nil {
 		facts.add("Machines:", fmt.Sprintf("%s, for Kubernetes %s", s.Infrastructure, m.Kubernetes))
 		if m.Message != s.Message {
 			facts.add("Last task:", m.Message)
@@ -88,11 +89,13 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 	if s.Paused {
 		facts.add("Paused:", "yes; resume with: slipway cluster resume "+c.Metadata.Name)
 	}
-	if f := s.Facts; f.Kubernetes != "" {
+	f := s.Facts
+	if f.Kubernetes != "" {
 		facts.add("Kubernetes:", fmt.Sprintf("%s, %s, %g CPUs, %.1f GiB", f.Kubernetes, problem.Count(f.Nodes, "node"), float64(f.CPUMillis)/1000, float64(f.MemoryBytes)/(1<<30)))
 		facts.add("Agent:", f.Agent)
 	}
-	if n := len(c.Spec.Patches); n > 0 {
+	n := len(c.Spec.Patches)
+	if n > 0 {
 		facts.add("Patches:", n)
 	}
 	printFacts(w, facts)
@@ -100,7 +103,8 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 	values := table{{"KEY", "FROM", "VALUE"}}
 	for _, key := range slices.Sorted(maps.Keys(s.Values)) {
 		shown := "(hidden)"
-		if value := s.Values[key].Value; value != nil {
+		value := s.Values[key].Value
+		if value != nil {
 			shown = string(value.AppendJSON(nil))
 		}
 		values.add(key, s.Values[key].Origin, shown)
@@ -210,7 +214,8 @@ func describePlan(w io.Writer, p *v1.Plan, options explain.Options) {
 	if !p.ExpiresAt.IsZero() {
 		facts.add("Expires:", when(p.ExpiresAt))
 	}
-	if r := p.Rollout; r != nil {
+	r := p.Rollout
+	if r != nil {
 		facts.add("Rollout:", string(r.State)+": "+r.Reason)
 	}
 	printFacts(w, facts)

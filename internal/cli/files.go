@@ -73,13 +73,15 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 	for _, node := range nodes {
 		change.Documents = append(change.Documents, v1.Locate(node))
 	}
-	if change.Source, change.Overwrite = f.source, f.overwrite; !problems.Failed() {
+	change.Source, change.Overwrite = f.source, f.overwrite
+	if !problems.Failed() {
 		change.Prune = f.prune
 		return change, nil
 	}
 	change.Then = v1.ThenCheck
 	p, err := server.Plans().Propose(cmd.Context(), change)
-	if more, ok := errors.AsType[v1.Problems](err); ok {
+	more, ok := errors.AsType[v1.Problems](err)
+	if ok {
 		problems.Merge(more)
 	} else if err == nil {
 		problems.Merge(p.Errors())
@@ -127,7 +129,8 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 
 // besides returns the paths that hold no documents, although they may lie in the fleet's folder.
 func (f *files) besides(cmd *cobra.Command) []string {
-	if dir := cmd.Flag("flux-manifests").Value.String(); dir != "" {
+	dir := cmd.Flag("flux-manifests").Value.String()
+	if dir != "" {
 		return append(slices.Clone(f.crds), dir)
 	}
 	return f.crds

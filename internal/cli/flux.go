@@ -56,7 +56,8 @@ digest, with the credentials of docker login. For a file or a folder, give --dig
 	cmd.Flags().StringVar(&request.Version, "version", "", "which release it is, if its name does not say; or which to take of several")
 	cmd.Flags().StringVar(&request.Digest, "digest", "", "the SHA-256 that it must have")
 	cmd.Flags().StringVar(&request.ReleasesURL, "releases-url", distribution.ReleasesURL, "where Flux's releases are, or a mirror of them")
-	local, connection := cmd.Flags().Bool("local", false, "store it in your cache only"), addConnection(cmd)
+	local := cmd.Flags().Bool("local", false, "store it in your cache only")
+	connection := addConnection(cmd)
 	cmd.MarkFlagsMutuallyExclusive("local", "server")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var server *client.Client

@@ -34,7 +34,8 @@ that has an instance gets one of the same name and place there. If one has error
   slipway flux build -f fleet-infra --out build`,
 		Args: arguments(0, 0),
 	}
-	files, library := addFiles(cmd), addFluxManifests(cmd)
+	files := addFiles(cmd)
+	library := addFluxManifests(cmd)
 	out := cmd.Flags().String("out", "", "write to this folder instead of printing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if len(files.paths) == 0 {
@@ -92,7 +93,8 @@ func buildInstances(cmd *cobra.Command, paths []string, env render.Environment) 
 				found.Warn(source.At, "", "this file is read as plain YAML; if it is a template's body, use slipway render")
 			}
 			manifests, err := revision.YAML(problem.Printable(filepath.ToSlash(name)), []v1.ObjectGroup{{Name: "Flux", Objects: objects}})
-			if problems.Merge(found); err != nil {
+			problems.Merge(found)
+			if err != nil {
 				problems.Add(source.At, "", "%v", err)
 			} else if len(objects) > 0 {
 				built = append(built, builtInstance{name, manifests})

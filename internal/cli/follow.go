@@ -37,7 +37,8 @@ func (f following) until(cmd *cobra.Command, id string) error {
 	if err != nil {
 		return err
 	}
-	if outcome := verdict(cmd, r); r.State != v1.RolloutStateUndone {
+	outcome := verdict(cmd, r)
+	if r.State != v1.RolloutStateUndone {
 		return outcome
 	}
 	if undo, err := f.watch(cmd, r.UndoneBy); err == nil && undo.State != v1.RolloutStateCompleted {
@@ -52,14 +53,16 @@ func (f following) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
 		asked := time.Now()
 		r, err := f.server.Rollouts().Get(cmd.Context(), id)
-		switch refusal, refused := errors.AsType[*v1.Error](err); {
+		refusal, refused := errors.AsType[*v1.Error](err)
+		switch {
 		case refused && refusal.Status < http.StatusInternalServerError, err != nil && doing == "":
 			return nil, err
 		case err != nil: // The server may be restarting.
 			f.drawn = 0
 			f.tell("server", err.Error())
 		default:
-			if doing = string(r.State) + ": " + r.Reason; f.show(r) {
+			doing = string(r.State) + ": " + r.Reason
+			if f.show(r) {
 				return r, nil
 			}
 		}
@@ -76,7 +79,8 @@ func (f following) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
 
 // show reports whether the rollout has come to rest.
 func (f *following) show(r *v1.Rollout) bool {
-	if file, ok := f.progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	file, ok := f.progress.(*os.File)
+	if ok && term.IsTerminal(int(file.Fd())) {
 		f.draw(file, r)
 	} else {
 		for _, m := range r.Clusters {
@@ -167,7 +171,8 @@ func verdict(cmd *cobra.Command, r *v1.Rollout) error {
 	}
 	switch r.State {
 	case v1.RolloutStateProgressing:
-		if plans := awaitedTakeovers(r); len(plans) > 0 {
+		plans := awaitedTakeovers(r)
+		if len(plans) > 0 {
 			say("Rollout %[1]s waits for takeovers, and goes on by itself once they are approved.")
 			return askForTakeovers(cmd, plans)
 		}

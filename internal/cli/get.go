@@ -72,7 +72,8 @@ func searching(k kind) kind {
 func getKind(k kind) *cobra.Command {
 	cmd := k.command("[NAME]", "List "+problem.Plural(k.name)+", or get one")
 	cmd.Args = arguments(0, 1)
-	format, version := addFormat(cmd, "table", "json", "yaml"), k.addVersion(cmd, "the version to get (default: the newest)")
+	format := addFormat(cmd, "table", "json", "yaml")
+	version := k.addVersion(cmd, "the version to get (default: the newest)")
 	if k.flags != nil {
 		k.flags(cmd)
 	}

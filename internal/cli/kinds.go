@@ -145,7 +145,8 @@ func clusterSource() source[v1.Cluster] {
 			if c.Status.Machines != nil && c.Status.Infrastructure != v1.InfrastructureReady {
 				notes = append(notes, "machines: "+string(c.Status.Infrastructure))
 			}
-			if n := len(c.Status.Warnings); n > 0 {
+			n := len(c.Status.Warnings)
+			if n > 0 {
 				notes = append(notes, problem.Count(n, "warning"))
 			}
 			if c.Status.Paused {

@@ -39,7 +39,8 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 			return err
 		}
 		if len(o.set.Templates)+len(o.set.Clusters)+len(files.crds) == 0 && !slices.ContainsFunc(files.paths, mayHoldDocuments) {
-			if instances, problems := buildInstances(cmd, files.paths, o.env); len(instances)+len(problems) > 0 {
+			instances, problems := buildInstances(cmd, files.paths, o.env)
+			if len(instances)+len(problems) > 0 {
 				return said(cmd, conclude(cmd, problems), "No errors in %s.", problem.Count(len(instances), "FluxInstance"))
 			}
 		}
@@ -54,7 +55,8 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 			rendered, problems := c.Render(cmd.Context())
 			return slices.Concat(problems, c.Advice, c.CheckNewMachines(rendered))
 		}) {
-			if o.problems.Merge(problems); cmd.Context().Err() != nil {
+			o.problems.Merge(problems)
+			if cmd.Context().Err() != nil {
 				return cmd.Context().Err()
 			}
 		}

@@ -95,7 +95,8 @@ with --with-token, it reads a token from standard input.`,
 		if err != nil {
 			return err
 		}
-		switch methods, unreached := server.Auth().Methods(cmd.Context()); {
+		methods, unreached := server.Auth().Methods(cmd.Context())
+		switch {
 		case unreached != nil:
 			return unreached
 		case c.tokenFile != "":
@@ -134,7 +135,8 @@ func signIn(cmd *cobra.Command, server *client.Client, open bool) (string, error
 	if err != nil {
 		return "", err
 	}
-	verifier, tokens := oauth2.GenerateVerifier(), make(chan string, 1)
+	verifier := oauth2.GenerateVerifier()
+	tokens := make(chan string, 1)
 	receiver := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		session, err := server.Auth().Redeem(r.Context(), v1.SignInCode{Code: r.FormValue("code"), Verifier: verifier})
 		if err != nil {
@@ -195,7 +197,8 @@ func logoutCommand() *cobra.Command {
 			if err == nil {
 				err = server.Auth().SignOut(cmd.Context())
 			}
-			if refusal, ok := errors.AsType[*v1.Error](err); err != nil && (!ok || refusal.Status != http.StatusUnauthorized) {
+			refusal, ok := errors.AsType[*v1.Error](err)
+			if err != nil && (!ok || refusal.Status != http.StatusUnauthorized) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the server was not told, so the session lasts until it expires:", err)
 			}
 			saved.Token = ""

@@ -38,7 +38,9 @@ platform APIs to that.`,
 	cmd.Flags().StringVar(&config.Namespace, "namespace", agent.Namespace, "where it keeps its lease and its webhook's keys")
 	cmd.Flags().StringVar(&config.HealthListen, "health-listen", "", "an address for /healthz and /readyz")
 	cmd.Flags().StringVar(&config.MetricsListen, "metrics-listen", "", "an address for /metrics")
-	cluster, functions, mirroring := addKubeconfig(cmd), addFunctions(cmd), addMirror(cmd)
+	cluster := addKubeconfig(cmd)
+	functions := addFunctions(cmd)
+	mirroring := addMirror(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Cluster, err = cluster(); err != nil {
 			return err
@@ -59,7 +61,9 @@ platform APIs to that.`,
 
 // addMirror adds the flags for Slipway's own kinds. Without a server or a binding, they give nil.
 func addMirror(cmd *cobra.Command) func() (*syncer.Config, error) {
-	config, server, flags := &syncer.Config{}, addConnection(cmd), cmd.Flags()
+	config := &syncer.Config{}
+	server := addConnection(cmd)
+	flags := cmd.Flags()
 	flags.StringToStringVar(&config.Bindings, "bind", nil, "NAMESPACE=WORKSPACE, whose resources are sent there with the operator's token; may repeat")
 	flags.StringVar(&config.Source, "source", "", "its name on the server (default: one made from the cluster's identity)")
 	flags.DurationVar(&config.Quiet, "quiet-time", 2*time.Second, "how long resources must have stopped changing before they become one plan")

@@ -34,7 +34,8 @@ func workspaceCommand() *cobra.Command {
 				return err
 			}
 			w := v1.Workspace{Name: args[0]}
-			switch i := slices.IndexFunc(all.Items, func(w v1.Workspace) bool { return w.Name == args[0] }); {
+			i := slices.IndexFunc(all.Items, func(w v1.Workspace) bool { return w.Name == args[0] })
+			switch {
 			case i >= 0 && !exists:
 				return fmt.Errorf("there is a workspace %s already", args[0])
 			case i < 0 && exists:
@@ -60,7 +61,8 @@ func memberCommand() *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " ROLE (--user NAME | --group NAME)", Short: short, Args: arguments(1, 1)}
 		cmd.Long = short + ". The roles are " + joined(v1.Roles()) + "."
 		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop"
-		user, group := cmd.Flags().String("user", "", "a user of the sign-in provider"), cmd.Flags().String("group", "", "a group of the sign-in provider")
+		user := cmd.Flags().String("user", "", "a user of the sign-in provider")
+		group := cmd.Flags().String("group", "", "a group of the sign-in provider")
 		global := addGlobal(cmd)
 		cmd.MarkFlagsOneRequired("user", "group")
 		cmd.MarkFlagsMutuallyExclusive("user", "group")
@@ -92,7 +94,8 @@ func accessTokenCommand() *cobra.Command {
 		Example: `  slipway token create pull-requests --role author --plan-only
   slipway token create night-shift --role operator,emergency --expires 720h`,
 	}
-	roles, global := create.Flags().StringSlice("role", nil, "its roles"), addGlobal(create)
+	roles := create.Flags().StringSlice("role", nil, "its roles")
+	global := addGlobal(create)
 	planOnly := create.Flags().Bool("plan-only", false, "it may plan what its roles could do, and do none of it")
 	life := create.Flags().Duration("expires", 90*24*time.Hour, "how long it lasts")
 	online(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
@@ -123,7 +126,8 @@ func tabling[T any](cmd *cobra.Command, heading []any, row func(T) []any, list f
 			rows.add(row(item)...)
 		}
 		return format.print(cmd.OutOrStdout(), found, func() {
-			if rows.print(cmd.OutOrStdout(), ""); found.Continue != "" {
+			rows.print(cmd.OutOrStdout(), "")
+			if found.Continue != "" {
 				fmt.Fprintln(cmd.ErrOrStderr(), "There are more: --continue", found.Continue)
 			}
 		})
@@ -135,8 +139,10 @@ func getPeople() []*cobra.Command {
 	command := func(noun, short string) *cobra.Command {
 		return &cobra.Command{Use: problem.Plural(noun), Aliases: []string{noun}, Short: short}
 	}
-	members, tokens := command("member", "List who has which role"), command("token", "List live tokens; with --global, users' sessions too")
-	allMembers, allTokens := addGlobal(members), addGlobal(tokens)
+	members := command("member", "List who has which role")
+	tokens := command("token", "List live tokens; with --global, users' sessions too")
+	allMembers := addGlobal(members)
+	allTokens := addGlobal(tokens)
 	return []*cobra.Command{
 		tabling(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE", "FROZEN"},
 			func(w v1.Workspace) []any {

@@ -47,7 +47,9 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 		Args: arguments(0, 0),
 	}
 	p := planning{files: addFiles(cmd).withCRDs(cmd).withSet(cmd).withSource(cmd)}
-	format, connection, flags := addFormat(cmd, "text", "json", "markdown"), addConnection(cmd), cmd.Flags()
+	format := addFormat(cmd, "text", "json", "markdown")
+	connection := addConnection(cmd)
+	flags := cmd.Flags()
 	flags.StringArrayVar(&p.from, "from", nil, "plan offline, against the documents in this file or folder")
 	flags.BoolVar(&p.exitCode, "exit-code", false, "exit with 2 if anything changes")
 	flags.BoolVar(&p.SkipBlocked, "skip-blocked", false, "store the plan even if some clusters are blocked")
@@ -136,7 +138,8 @@ func (p *planning) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, 
 		return nil, false, err
 	}
 	old, problems := readSet(cmd, p.from, p.besides(cmd)...)
-	if o.problems.Merge(problems); o.problems.Failed() {
+	o.problems.Merge(problems)
+	if o.problems.Failed() {
 		return nil, false, o.problems
 	}
 	selector, err := labels.Parse(p.selector)
@@ -176,7 +179,8 @@ func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *v1.Pla
 	if err != nil {
 		return nil, false, err
 	}
-	if change.StartOptions = p.StartOptions; p.upgrade {
+	change.StartOptions = p.StartOptions
+	if p.upgrade {
 		change.Upgrade = &v1.Upgrade{Selector: p.selector}
 	}
 	if p.live {

@@ -35,7 +35,8 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
   slipway render -f fleet -o json --set dc_domain=slipway.example.org`,
 		Args: arguments(0, 0),
 	}
-	files, format := addFiles(cmd).withCRDs(cmd).withSet(cmd), addFormat(cmd, "yaml", "json")
+	files := addFiles(cmd).withCRDs(cmd).withSet(cmd)
+	format := addFormat(cmd, "yaml", "json")
 	only := cmd.Flags().String("cluster", "", "render only this cluster")
 	out := cmd.Flags().String("out", "", "write DIR/CLUSTER/SECTION.yaml instead of printing; for a Deckhouse template also dhctl/{ssh,config,resources}.yaml")
 	cmd.MarkFlagsMutuallyExclusive("out", "output")
@@ -46,7 +47,8 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 		}
 		fleet := o.prepare()
 		o.set = nil // The fleet has all that is needed, in a fraction of the memory.
-		if used, _ := fleet.Placeholders(); len(used) > 0 && len(fleet.Clusters) > 0 {
+		used, _ := fleet.Placeholders()
+		if len(used) > 0 && len(fleet.Clusters) > 0 {
 			o.problems.Warn(v1.Position{}, "", "only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE", strings.Join(used, ", "))
 		}
 		p := printer{encode: revisionYAML}
@@ -72,7 +74,8 @@ func (o *offline) pick(fleet *render.Fleet, name string) []*render.Cluster {
 	for _, c := range fleet.Clusters {
 		names = append(names, c.Spec.Name)
 	}
-	if i := slices.Index(names, name); i >= 0 {
+	i := slices.Index(names, name)
+	if i >= 0 {
 		return fleet.Clusters[i : i+1]
 	}
 	o.problems.Add(v1.Position{}, "", "no cluster %q in these files%s", name, problem.Suggest(name, names))
@@ -149,7 +152,8 @@ func filesIn(dir string) func(string, *revision.Revision, v1.Problems) ([]byte, 
 		if err := writeSections(folder, cluster, r.Sections()); err != nil {
 			return nil, err
 		}
-		if forDhctl := blueprint.ForDhctl(r); forDhctl != nil {
+		forDhctl := blueprint.ForDhctl(r)
+		if forDhctl != nil {
 			return nil, writeSections(filepath.Join(folder, "dhctl"), cluster, forDhctl)
 		}
 		_ = removeRendered(filepath.Join(folder, "dhctl")) // Most often there is none.
@@ -175,7 +179,8 @@ func removeRendered(folder string) error {
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		if text, _ := os.ReadFile(path); revision.IsYAML(text) { // What cannot be read was not written here.
+		text, _ := os.ReadFile(path)
+		if revision.IsYAML(text) { // What cannot be read was not written here.
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

@@ -20,7 +20,8 @@ It lists the live tokens that come from NAME: those that it made, and that those
 use them, unless you pass --cascade. That also works once NAME has ended. It spares your own token and what that made.`,
 		Example: `  slipway token revoke kim@example.org --global --cascade`,
 	}
-	global, cascade := addGlobal(cmd), cmd.Flags().Bool("cascade", false, "also revoke the tokens that come from it")
+	global := addGlobal(cmd)
+	cascade := cmd.Flags().Bool("cascade", false, "also revoke the tokens that come from it")
 	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		made, err := server.Tokens().Revoke(cmd.Context(), *global, args[0], *cascade)
 		if err := said(cmd, err, "Revoked %s.", args[0]); err != nil {

@@ -54,7 +54,8 @@ func statusCommand() *cobra.Command {
 		output *format
 	)
 	cmd := aboutRollout("status", "Show a rollout's progress until it ends or needs someone", func(cmd *cobra.Command, server *client.Client, id string) error {
-		if f.server, f.progress = server, cmd.OutOrStdout(); watch && output.value == "text" {
+		f.server, f.progress = server, cmd.OutOrStdout()
+		if watch && output.value == "text" {
 			return f.until(cmd, id)
 		}
 		r, err := server.Rollouts().Get(cmd.Context(), id)

@@ -124,7 +124,8 @@ func currentTask(ctx context.Context, server *client.Client, cluster string) (*v
 	if err != nil || len(tasks.Items) == 0 {
 		return nil, err
 	}
-	if i := slices.IndexFunc(tasks.Items, func(t v1.Task) bool { return !t.State.Ended() }); i >= 0 {
+	i := slices.IndexFunc(tasks.Items, func(t v1.Task) bool { return !t.State.Ended() })
+	if i >= 0 {
 		return &tasks.Items[i], nil
 	}
 	return &tasks.Items[len(tasks.Items)-1], nil
@@ -134,14 +135,16 @@ func currentTask(ctx context.Context, server *client.Client, cluster string) (*v
 func printLog(ctx context.Context, w io.Writer, server *client.Client, cluster string, number int64, follow bool) (*v1.Task, error) {
 	for after := int64(0); ; {
 		log, err := server.Tasks().Log(ctx, cluster, number, after)
-		if refusal, ok := errors.AsType[*v1.Error](err); err != nil && (!follow || ok && refusal.Status < http.StatusInternalServerError) {
+		refusal, ok := errors.AsType[*v1.Error](err)
+		if err != nil && (!follow || ok && refusal.Status < http.StatusInternalServerError) {
 			return nil, err
 		}
 		if err == nil {
 			for _, line := range log.Lines {
 				fmt.Fprintln(w, line.At.Local().Format(time.TimeOnly), strings.TrimPrefix(problem.Printable(line.Host+": "+line.Text), ": "))
 			}
-			if after = log.After; len(log.Lines) > 0 {
+			after = log.After
+			if len(log.Lines) > 0 {
 				continue
 			}
 			if log.State.Ended() || !follow {

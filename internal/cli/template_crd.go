@@ -59,7 +59,8 @@ with the form under spec.values. The operator installs the same, with its webhoo
 // formsAmong returns the templates, and the catalogs without their records, less what only a resource has.
 func formsAmong(nodes []*v1.Node) (forms []*v1.Node) {
 	for _, node := range nodes {
-		if info, _ := v1.LookupKind(node.TextOf("kind")); info.Kind == v1.KindTemplate || info.Kind == v1.KindCatalog {
+		info, _ := v1.LookupKind(node.TextOf("kind"))
+		if info.Kind == v1.KindTemplate || info.Kind == v1.KindCatalog {
 			metadata := node.Get("metadata").Without("namespace", "annotations").With("name", node.Get("spec", "name"))
 			forms = append(forms, node.With("metadata", metadata).With("spec", node.Get("spec").Without("name", "records")))
 		}

@@ -36,7 +36,8 @@ func testCommand() *cobra.Command {
 			return err
 		}
 		o.set.Clusters = nil
-		if o.prepare(); o.problems.Failed() {
+		o.prepare()
+		if o.problems.Failed() {
 			return o.problems
 		}
 		if len(o.set.Tests) == 0 {
@@ -44,7 +45,8 @@ func testCommand() *cobra.Command {
 		}
 		failed := 0
 		for _, test := range o.set.Tests {
-			if report := runTest(cmd.Context(), test, o.set, o.env, *update); report != "" {
+			report := runTest(cmd.Context(), test, o.set, o.env, *update)
+			if report != "" {
 				failed++
 				fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s\n", test.Metadata.Name)
 				fmt.Fprint(cmd.ErrOrStderr(), report)
@@ -65,7 +67,8 @@ func testCommand() *cobra.Command {
 func runTest(ctx context.Context, test *v1.TestDocument, set *document.Set, env render.Environment, update bool) string {
 	output, failures := expect.Run(ctx, test, set, env)
 	var diff string
-	if name := test.Spec.Expect.Snapshot; name != "" && failures == nil {
+	name := test.Spec.Expect.Snapshot
+	if name != "" && failures == nil {
 		var err error
 		at := test.Spec.Expect.At("snapshot")
 		if diff, err = snapshot(folder.Beside(at, name), output, update); err != nil {

@@ -22,7 +22,8 @@ func versionCommand() *cobra.Command {
 
 // version is the module's, which Go takes from the tag or commit that it builds.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+	info, ok := debug.ReadBuildInfo()
+	if ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}
 	return "dev"

@@ -60,7 +60,8 @@ func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string
 		if err := w.look(cmd, server, pending); err != nil || len(pending) == 0 {
 			return err
 		}
-		if plans := takeoversOf(pending); w.halts && len(plans) == len(pending) {
+		plans := takeoversOf(pending)
+		if w.halts && len(plans) == len(pending) {
 			return askForTakeovers(cmd, plans)
 		}
 		if time.Now().After(deadline) {
@@ -113,7 +114,8 @@ func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) err
 		return fmt.Errorf("read what the agents have deleted: %w", err)
 	}
 	for _, name := range deleting {
-		if status := statuses[name]; status.Unapproved > 0 {
+		status := statuses[name]
+		if status.Unapproved > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s keeps %s: %s\n", name, problem.Count(status.Unapproved, "object"), problem.Printable(status.Message))
 		}
 	}
@@ -123,7 +125,8 @@ func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) err
 // look takes the clusters that are ready off the list, and tells of the others' progress.
 func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[string]sighting) error {
 	statuses, err := statusesOf(cmd.Context(), server, slices.Collect(maps.Keys(pending)))
-	if refusal, ok := errors.AsType[*v1.Error](err); ok && refusal.Status < http.StatusInternalServerError {
+	refusal, ok := errors.AsType[*v1.Error](err)
+	if ok && refusal.Status < http.StatusInternalServerError {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
@@ -144,11 +147,13 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 		case status.Infrastructure.Busy():
 			now.state = string(status.Infrastructure) + ": " + status.Message
 		case status.Sync == v1.SyncFailed && w.halts:
-			if now.failing = cmp.Or(before.failing, time.Now()); time.Since(now.failing) > lastingFailure {
+			now.failing = cmp.Or(before.failing, time.Now())
+			if time.Since(now.failing) > lastingFailure {
 				return fmt.Errorf("cluster %s: %s", name, now.state)
 			}
 		}
-		if pending[name] = now; now.state != before.state {
+		pending[name] = now
+		if now.state != before.state {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", name, now.state)
 		}
 	}

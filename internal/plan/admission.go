@@ -69,7 +69,8 @@ func describeWebhook(webhook gjson.Result) string {
 	text := fmt.Sprintf("new webhook %s (failurePolicy %s) sends %s to %s", webhook.Get("name").Str, cmp.Or(webhook.Get("failurePolicy").Str, "Fail"),
 		cmp.Or(strings.Join(rules, " and "), "nothing"), describeClient(webhook.Get("clientConfig")))
 	for _, key := range []string{"namespaceSelector", "objectSelector"} {
-		if selector := selectorOf(webhook.Get(key)); !selector.Empty() {
+		selector := selectorOf(webhook.Get(key))
+		if !selector.Empty() {
 			text += ", with " + key + " " + selector.String()
 		}
 	}
@@ -77,7 +78,8 @@ func describeWebhook(webhook gjson.Result) string {
 }
 
 func describeClient(config gjson.Result) string {
-	if service := config.Get("service"); service.Exists() {
+	service := config.Get("service")
+	if service.Exists() {
 		return "Service " + service.Get("namespace").Str + "/" + service.Get("name").Str
 	}
 	return cmp.Or(config.Get("url").Str, "the API server")
@@ -164,7 +166,8 @@ func describeNetworkPolicy(spec gjson.Result) string {
 }
 
 func describeSelected(what string, written gjson.Result) string {
-	if selector := selectorOf(written); !selector.Empty() {
+	selector := selectorOf(written)
+	if !selector.Empty() {
 		return what + " " + strings.ReplaceAll(selector.String(), "app.kubernetes.io/", "")
 	}
 	return "all " + what
@@ -194,18 +197,22 @@ func describeTraffic(direction, peersKey string, rules gjson.Result) string {
 
 func describePort(port gjson.Result) string {
 	text := cmp.Or(port.Get("port").String(), "any port")
-	if end := port.Get("endPort"); end.Exists() {
+	end := port.Get("endPort")
+	if end.Exists() {
 		text += "-" + end.String()
 	}
-	if protocol := port.Get("protocol").Str; protocol != "" && protocol != "TCP" {
+	protocol := port.Get("protocol").Str
+	if protocol != "" && protocol != "TCP" {
 		text += "/" + protocol
 	}
 	return text
 }
 
 func describePeer(peer gjson.Result) string {
-	pods, namespaces := peer.Get("podSelector"), peer.Get("namespaceSelector")
-	switch block := peer.Get("ipBlock"); {
+	pods := peer.Get("podSelector")
+	namespaces := peer.Get("namespaceSelector")
+	block := peer.Get("ipBlock")
+	switch {
 	case block.Get("except").Exists():
 		return block.Get("cidr").Str + " except " + strings.Join(texts(block.Get("except")), ",")
 	case block.Exists():

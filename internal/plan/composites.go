@@ -23,7 +23,8 @@ func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (
 		result := outcome{Part: Part{Spec: spec}, prior: spec, problems: c.Problems}
 		result.changes = known.diffSections([]v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.Before}}, []v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.After}}, nil)
 		for i := range result.changes {
-			switch change := &result.changes[i]; change.Action {
+			change := &result.changes[i]
+			switch change.Action {
 			case v1.ActionDelete:
 				change.Destructive, change.Note = true, "whatever it stands for is deleted too"
 			case v1.ActionReplace:

@@ -18,12 +18,14 @@ func deletions(before []placed, left map[v1.ObjectID]placed, dataKinds []v1.Grou
 			continue
 		}
 		managed++
-		if _, gone := left[object.ObjectID]; gone {
+		_, gone := left[object.ObjectID]
+		if gone {
 			going++
 		}
 	}
 	for _, object := range before {
-		if _, gone := left[object.ObjectID]; !gone {
+		_, gone := left[object.ObjectID]
+		if !gone {
 			continue
 		}
 		object.Keep = revision.KeepMark(object.annotation) != "" // A stored revision may have noted fewer marks than the agent follows.

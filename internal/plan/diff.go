@@ -85,12 +85,14 @@ func place(sections []v1.ObjectGroup) []placed {
 	for _, section := range sections {
 		count += len(section.Objects)
 	}
-	objects, numbers := make([]placed, 0, count), make(map[v1.ObjectID]int, count)
+	objects := make([]placed, 0, count)
+	numbers := make(map[v1.ObjectID]int, count)
 	for section, object := range revision.Objects(sections) {
 		if object.Name == "" {
 			object.Name = hostOf(object)
 		}
-		if numbers[object.ObjectID]++; object.Name == "" || numbers[object.ObjectID] > 1 {
+		numbers[object.ObjectID]++
+		if object.Name == "" || numbers[object.ObjectID] > 1 {
 			object.Name += "#" + strconv.Itoa(numbers[object.ObjectID])
 		}
 		if section.Name == revision.PlatformSection {
@@ -139,7 +141,8 @@ func creation(object placed, before []placed) objectDiff {
 	if object.mode != "" {
 		return change
 	}
-	if i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ObjectID, old.ObjectID) }); i >= 0 {
+	i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ObjectID, old.ObjectID) })
+	if i >= 0 {
 		fields := diffFields(before[i].JSON, object.JSON, before[i].Hidden(), object.Hidden())
 		change.setFields(slices.DeleteFunc(fields, func(field fieldDiff) bool { return field.Path == "/metadata/name" }))
 		change.Note = "it takes the place of " + before[i].Name + ", so Cluster API replaces the machines that use it"

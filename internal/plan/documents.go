@@ -22,7 +22,8 @@ func (p *Plan) addDocuments(fleet *render.Fleet) {
 	p.addStoredDocuments(fleet.Documents, fleet.Stored.Documents, fleet.Passwords())
 	p.ProfileStates = fleet.Profiles.States
 	for _, v := range fleet.Templates {
-		if ref := v.Document.Ref(); fleet.Stored.Templates[ref] == nil {
+		ref := v.Document.Ref()
+		if fleet.Stored.Templates[ref] == nil {
 			p.Publish, p.Templates = append(p.Publish, v.Document), append(p.Templates, ref.String())
 		}
 	}
@@ -44,8 +45,10 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	}
 	changes := v1.RecordChanges{Catalog: next.Name}
 	for _, record := range next.Records {
-		if old, existed := stored.Record(record.Name); !existed {
-			if changes.Added = append(changes.Added, record.Name); len(changes.Samples) < mostSamples {
+		old, existed := stored.Record(record.Name)
+		if !existed {
+			changes.Added = append(changes.Added, record.Name)
+			if len(changes.Samples) < mostSamples {
 				changes.Samples = append(changes.Samples, sample(record))
 			}
 		} else if !document.Same(old, record) {
@@ -54,11 +57,14 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 		}
 	}
 	for _, record := range stored.Records {
-		if _, stays := next.Record(record.Name); !stays {
+		_, stays := next.Record(record.Name)
+		if !stays {
 			changes.Archived = append(changes.Archived, record.Name)
 		}
 	}
-	p.Save, p.Catalogs, p.Records = append(p.Save, next.Contents), append(p.Catalogs, next.Name), append(p.Records, changes)
+	p.Save = append(p.Save, next.Contents)
+	p.Catalogs = append(p.Catalogs, next.Name)
+	p.Records = append(p.Records, changes)
 }
 
 // addStoredDocuments adds the policies, profiles and Secrets that are not stored as they are.
@@ -86,7 +92,8 @@ func Edits(doc, stored v1.StoredDocument) bool {
 }
 
 func hiddenIn(doc v1.StoredDocument, passwords profile.Passwords) []string {
-	if p, ok := doc.(*v1.ProfileDocument); ok {
+	p, ok := doc.(*v1.ProfileDocument)
+	if ok {
 		return passwords.Pointers(p.Spec)
 	}
 	return []string{"/stringData/*"}
@@ -96,7 +103,8 @@ func (p *Plan) addEdit(id v1.ObjectID, before, after any, hidden []string) {
 	const most = 1000
 	old, _ := json.Marshal(before) // Documents hold only what JSON can.
 	now, _ := json.Marshal(after)
-	if fields := Fields(old, now, hidden, hidden); len(fields) > 0 && len(p.Edits) < most {
+	fields := Fields(old, now, hidden, hidden)
+	if len(fields) > 0 && len(p.Edits) < most {
 		p.Edits = append(p.Edits, v1.ObjectChange{Action: v1.ActionUpdate, ObjectID: id, Fields: fields})
 	}
 }

@@ -85,7 +85,8 @@ func (d *differ) maps(before, after gjson.Result, at spot) {
 		changed[key.Str] = [2]gjson.Result{old}
 	}
 	for key, value := range after.ForEach {
-		if old := changed[key.Str][0]; old.Raw == value.Raw {
+		old := changed[key.Str][0]
+		if old.Raw == value.Raw {
 			delete(changed, key.Str)
 		} else {
 			changed[key.Str] = [2]gjson.Result{old, value}

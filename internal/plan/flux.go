@@ -17,7 +17,8 @@ func (o *outcome) flux(at v1.Position, advice v1.Problems) {
 		return
 	}
 	from, to := o.prior.Flux, o.Spec.Flux
-	switch steps := flux.MinorSteps(from, to); {
+	steps := flux.MinorSteps(from, to)
+	switch {
 	case from.Version == "" || to.Version == "" || from.Version == to.Version:
 	case steps < 0:
 		o.problems.Merge(v1.Problems{v1.NewProblem(at, "spec.distribution.version",

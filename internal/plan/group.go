@@ -34,7 +34,8 @@ func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 	i, known := g.index[exact]
 	if !known {
 		general := signature(changes, ownWords(spec, prior).blank)
-		if i, known = g.index[general]; !known {
+		i, known = g.index[general]
+		if !known {
 			i = len(g.groups)
 			g.risks = append(g.risks, make([]riskIndex, len(changes)))
 			g.groups = append(g.groups, v1.ChangeGroup{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c v1.ObjectChange) bool { return c.Destructive })})
@@ -52,7 +53,8 @@ func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 }
 
 func signature(changes []v1.ObjectChange, name func(string) string) (sum [sha256.Size]byte) {
-	hash, line := sha256.New(), make([]byte, 0, 256)
+	hash := sha256.New()
+	line := make([]byte, 0, 256)
 	write := func(text string, flags ...bool) {
 		line = append(binary.AppendUvarint(line[:0], uint64(len(text))), text...)
 		for _, flag := range flags {
@@ -131,7 +133,8 @@ func absorb(c *v1.ObjectChange, cluster string, other v1.ObjectChange) {
 			return bytes.Equal(e.Before, field.Before) && bytes.Equal(e.After, field.After)
 		}
 		if len(shown.Others) < mostOthers && !same(v1.FieldExample{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
-			shown.Varies, shown.Others = true, append(shown.Others, v1.FieldExample{Cluster: cluster, Before: field.Before, After: field.After})
+			shown.Varies = true
+			shown.Others = append(shown.Others, v1.FieldExample{Cluster: cluster, Before: field.Before, After: field.After})
 		}
 	}
 }

@@ -30,11 +30,13 @@ func diffHooks(current, next []v1.ObjectGroup, event hookEvent) (changes []objec
 		if !isHooks(section) {
 			continue
 		}
-		before, again := hooksIn(current, section.Name), !revision.SameChart(section.HooksOf, current, next)
+		before := hooksIn(current, section.Name)
+		again := !revision.SameChart(section.HooksOf, current, next)
 		_, prefix := moment(section)
 		for _, hook := range hooksIn(next, section.Name) {
 			change := newDiff(v1.ActionUpdate, hook.ObjectID, hookNote(section, hook.Object, event))
-			switch i := slices.IndexFunc(before, hook.same); {
+			i := slices.IndexFunc(before, hook.same)
+			switch {
 			case i < 0:
 				change.Action, change.after = v1.ActionCreate, &hook
 			case !bytes.Equal(before[i].JSON, hook.JSON):
@@ -63,7 +65,8 @@ func diffHooks(current, next []v1.ObjectGroup, event hookEvent) (changes []objec
 func (p placed) same(other placed) bool { return p.ObjectID == other.ObjectID }
 
 func hooksIn(groups []v1.ObjectGroup, name string) []placed {
-	if i := slices.IndexFunc(groups, func(s v1.ObjectGroup) bool { return s.Name == name }); i >= 0 {
+	i := slices.IndexFunc(groups, func(s v1.ObjectGroup) bool { return s.Name == name })
+	if i >= 0 {
 		return place(groups[i : i+1])
 	}
 	return nil

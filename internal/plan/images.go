@@ -17,13 +17,15 @@ func imageAt(key string, value, parent gjson.Result) string {
 		return ""
 	}
 	if value.Type == gjson.String {
-		if tag := cmp.Or(parent.Get("tag").String(), parent.Get("imageTag").String()); tag != "" && !strings.Contains(value.Str, ":") {
+		tag := cmp.Or(parent.Get("tag").String(), parent.Get("imageTag").String())
+		if tag != "" && !strings.Contains(value.Str, ":") {
 			return value.Str + ":" + tag
 		}
 		return value.Str
 	}
 	repository := cmp.Or(value.Get("repository").Str, value.Get("name").Str, value.Get("reference").Str)
-	if registry := value.Get("registry").Str; registry != "" {
+	registry := value.Get("registry").Str
+	if registry != "" {
 		repository = registry + "/" + repository
 	}
 	return reference(repository, value.Get("tag").String(), value.Get("digest").Str)
@@ -31,7 +33,9 @@ func imageAt(key string, value, parent gjson.Result) string {
 
 // overriddenImage reads an item of a Kustomization's images.
 func overriddenImage(item gjson.Result) string {
-	name, tag, digest := item.Get("newName").Str, item.Get("newTag").String(), item.Get("digest").Str
+	name := item.Get("newName").Str
+	tag := item.Get("newTag").String()
+	digest := item.Get("digest").Str
 	if name+tag+digest == "" {
 		return ""
 	}
@@ -57,7 +61,8 @@ const arrow = " → "
 func imageRisks(before, after workload) (risks []v1.Risk) {
 	for _, now := range after.images {
 		text := now.reference
-		if i := slices.IndexFunc(before.images, func(old image) bool { return old.place == now.place }); i >= 0 {
+		i := slices.IndexFunc(before.images, func(old image) bool { return old.place == now.place })
+		if i >= 0 {
 			if before.images[i].reference == now.reference {
 				continue
 			}
@@ -84,7 +89,8 @@ func shortImageChange(text string) string {
 		return shortDigest(before) + arrow + shortDigest(after)
 	}
 	oldTag, _, _ := strings.Cut(oldVersion, "@")
-	if tag, _, _ := strings.Cut(version, "@"); tag != oldTag && tag != "" && oldTag != "" {
+	tag, _, _ := strings.Cut(version, "@")
+	if tag != oldTag && tag != "" && oldTag != "" {
 		return repository + " " + oldTag + arrow + tag
 	}
 	return repository + " " + shortDigest(oldVersion) + arrow + shortDigest(version)
@@ -94,7 +100,8 @@ func shortImageChange(text string) string {
 func splitReference(reference string) (repository, version string) {
 	name, _, _ := strings.Cut(reference, "@")
 	end := len(name)
-	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
+	colon := strings.LastIndex(name, ":")
+	if colon > strings.LastIndex(name, "/") {
 		end = colon
 	}
 	return reference[:end], strings.TrimPrefix(reference[end:], ":")

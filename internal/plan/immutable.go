@@ -37,7 +37,8 @@ var immutable = map[[2]string][]string{
 
 // onlySpelling reports whether the API server takes both values for the same: a default that is spelled out, or an equal quantity.
 func onlySpelling(field v1.FieldChange) bool {
-	before, after := gjson.ParseBytes(field.Before).Str, gjson.ParseBytes(field.After).Str
+	before := gjson.ParseBytes(field.Before).Str
+	after := gjson.ParseBytes(field.After).Str
 	name := path.Base(field.Path)
 	if name == "storage" {
 		a, invalid := resource.ParseQuantity(before)

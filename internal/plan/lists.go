@@ -20,7 +20,9 @@ func (d *differ) lists(before, after []gjson.Result, at spot) {
 		return
 	}
 	compare := func(old, item gjson.Result, i, j int) {
-		here, oldKey, newKey := at.item(i, j), old.Get(key), item.Get(key)
+		here := at.item(i, j)
+		oldKey := old.Get(key)
+		newKey := item.Get(key)
 		if !d.hides(oldKey, newKey, here.key(key)) {
 			here.label = at.label + "[" + v1.RedactURLs(cmp.Or(newKey.String(), oldKey.String())) + "]"
 		}
@@ -90,7 +92,8 @@ func pair(before, after []gjson.Result) (pairs []int, mergeKey string) {
 func indexBy(list []gjson.Result, key string) (map[string]int, bool) {
 	index := map[string]int{}
 	for i, item := range list {
-		if value := item.Get(key); item.IsObject() && (value.Type == gjson.String || value.Type == gjson.Number) {
+		value := item.Get(key)
+		if item.IsObject() && (value.Type == gjson.String || value.Type == gjson.Number) {
 			index[value.Raw] = i
 		}
 		if len(index) != i+1 {
@@ -161,7 +164,9 @@ func resembles(a, b gjson.Result) bool {
 	if !a.IsObject() || !b.IsObject() {
 		return false
 	}
-	fields, others, same := a.Map(), b.Map(), 0
+	fields := a.Map()
+	others := b.Map()
+	same := 0
 	for key, value := range fields {
 		if others[key].Raw == value.Raw {
 			same++

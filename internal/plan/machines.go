@@ -53,7 +53,8 @@ func (o *outcome) build(at v1.Position, built, wanted *blueprint.Blueprint) {
 		o.refuse(at, why)
 	}
 	o.steps = blueprint.Steps(built, wanted)
-	if n := len(wanted.With(blueprint.ControlPlane)); built != nil && n%2 == 0 {
+	n := len(wanted.With(blueprint.ControlPlane))
+	if built != nil && n%2 == 0 {
 		o.problems.Merge(v1.Problems{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
 	}
 }
@@ -68,8 +69,10 @@ func (p *Plan) addSteps(cluster string, steps []string) {
 		return
 	}
 	key := strings.Join(steps, "\n")
-	if _, known := p.steps[key]; !known {
-		p.steps[key], p.Steps = len(p.Steps), append(p.Steps, v1.DriverSteps{Steps: steps})
+	_, known := p.steps[key]
+	if !known {
+		p.steps[key] = len(p.Steps)
+		p.Steps = append(p.Steps, v1.DriverSteps{Steps: steps})
 	}
 	group := &p.Steps[p.steps[key]]
 	group.Clusters = append(group.Clusters, cluster)

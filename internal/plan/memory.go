@@ -25,7 +25,8 @@ func (m *memory) update(old, object placed) objectDiff {
 	m.mutex.Lock()
 	get := m.updates[string(old.JSON)][string(object.JSON)]
 	if get == nil {
-		if m.bytes += len(old.JSON) + len(object.JSON); m.updates == nil || m.bytes > memoryBytes {
+		m.bytes += len(old.JSON) + len(object.JSON)
+		if m.updates == nil || m.bytes > memoryBytes {
 			m.updates, m.bytes = map[string]map[string]func() objectDiff{}, 0
 		}
 		if m.updates[string(old.JSON)] == nil {

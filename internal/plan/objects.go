@@ -72,14 +72,17 @@ func (p *Plan) OpenOffline(ctx context.Context, query ObjectQuery) (*v1.PlanObje
 // OpenObjects returns the objects of a cluster that the plan takes from one revision to the next. The first is nil for a new cluster.
 func OpenObjects(s *v1.PlanSummary, query ObjectQuery, current, next *revision.Revision) (*v1.PlanObjects, error) {
 	current = cmp.Or(current, &revision.Revision{})
-	result, matches := &v1.PlanObjects{Cluster: query.Cluster, Objects: []v1.PlanObject{}}, matcher(query.Pattern)
-	before, after := manifests(current), manifests(next)
+	result := &v1.PlanObjects{Cluster: query.Cluster, Objects: []v1.PlanObject{}}
+	matches := matcher(query.Pattern)
+	before := manifests(current)
+	after := manifests(next)
 	hide := query.hider(current, next)
 	for _, object := range objectsOf(s, query.Cluster, Diff(current, next)) {
 		if query.Pattern != "" && !matches(object.ObjectID.String()) {
 			continue
 		}
-		switch manifest := cmp.Or(after[object.ObjectID], before[object.ObjectID]); {
+		manifest := cmp.Or(after[object.ObjectID], before[object.ObjectID])
+		switch {
 		case query.Pattern == "" || manifest == nil:
 		case query.Restricted && manifest.mode == "":
 			object.Note = "a driver's document is hidden without the role author or reveal"
@@ -107,7 +110,8 @@ func objectsOf(s *v1.PlanSummary, cluster string, own []v1.ObjectChange) (object
 		}
 	}
 	for _, change := range own {
-		if known, found := planned[change.ObjectID.String()]; found && known.Action == change.Action {
+		known, found := planned[change.ObjectID.String()]
+		if found && known.Action == change.Action {
 			change.Note = known.Note
 		}
 		add(change)
@@ -158,7 +162,8 @@ func addManifests(o *v1.PlanObject, before, after *placed, hide func(string) str
 
 // allLines is a unified diff with all of its context.
 func allLines(before, after string) (lines []string) {
-	old, now := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	old := slices.Collect(strings.Lines(before))
+	now := slices.Collect(strings.Lines(after))
 	write := func(sign string, some []string) {
 		for _, line := range some {
 			lines = append(lines, sign+strings.TrimSuffix(line, "\n"))

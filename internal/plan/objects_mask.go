@@ -18,7 +18,8 @@ func maskBoth(before, after *placed) (roots [2]*v1.Node) {
 		if object == nil {
 			continue
 		}
-		roots[side], nodes[side] = revision.Masked(object.Object), map[string]*v1.Node{}
+		roots[side] = revision.Masked(object.Object)
+		nodes[side] = map[string]*v1.Node{}
 		for pointer, node := range roots[side].Walk() {
 			nodes[side][pointer] = node
 		}
@@ -62,7 +63,8 @@ func (q ObjectQuery) hider(revisions ...*revision.Revision) func(string) string 
 		held = heldBySecrets(revisions)
 	}
 	return func(text string) string {
-		if flag, value, _ := strings.Cut(text, "="); held[value] {
+		flag, value, _ := strings.Cut(text, "=")
+		if held[value] {
 			return flag + "=(hidden)"
 		}
 		if held[text] {

@@ -29,7 +29,8 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	stored := before.AsStored()
 	var drafts v1.Problems // The old folder may never have been published, so a version that differs is no error.
 	for _, doc := range next.Templates {
-		if known := stored.Templates[doc.Ref()]; known != nil && !document.Same(known.Spec, doc.Spec) {
+		known := stored.Templates[doc.Ref()]
+		if known != nil && !document.Same(known.Spec, doc.Spec) {
 			delete(stored.Templates, doc.Ref())
 			drafts.Warn(doc.At("spec", "version"), "spec.version", "template %s has changed; if it is published, a server will refuse that: give it a new version", doc.Ref())
 		}
@@ -41,7 +42,8 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	}
 	stored.Released = baseline.released
 	after := render.Prepare(next, stored, env)
-	if problems := slices.Concat(before.Problems(), after.Problems(), rollout.Check(next.Policies)); problems.Failed() {
+	problems := slices.Concat(before.Problems(), after.Problems(), rollout.Check(next.Policies))
+	if problems.Failed() {
 		return nil, problems
 	}
 	p, err := Make(ctx, after, baseline, unasked)

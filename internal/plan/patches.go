@@ -19,13 +19,15 @@ func (o *outcome) compareInputs(ctx context.Context, fleet *render.Fleet, c *ren
 		return
 	}
 	former := c.Unchanged
-	if folder, offline := baseline.(rendered); offline {
+	folder, offline := baseline.(rendered)
+	if offline {
 		former = func() *render.Cluster { return folder[c.Spec.Name] }
 	}
 	editedInPlace := fleet.Stored.Templates[c.Prior.Template] == nil // Only a folder's version can be.
 	if editedInPlace {
 		o.declared = slices.DeleteFunc(slices.Clone(o.declared), func(d v1.Declaration) bool { return d.Kind == v1.DeclaredChart })
-		if old := former(); old != nil {
+		old := former()
+		if old != nil {
 			o.declared = append(o.declared, render.DeclareCharts(old.Charts(), c.Charts())...)
 		}
 	}
@@ -50,7 +52,8 @@ func (o *outcome) comparePatches(ctx context.Context, c, former *render.Cluster,
 	o.noticeHiddenChanges(unpatched(current, formerlyPatched), patched)
 	lost := c.LostPatches(formerlyPatched)
 	for _, patch := range lost {
-		if notice := patch.Notice(); !slices.Contains(o.notices, notice) {
+		notice := patch.Notice()
+		if !slices.Contains(o.notices, notice) {
 			o.notices = append(o.notices, notice)
 		}
 	}

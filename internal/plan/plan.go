@@ -93,7 +93,8 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 		}
 		var current, next *revision.Revision
 		var patched []render.Patched
-		if next, patched, result.problems = c.RenderPatched(ctx); next != nil {
+		next, patched, result.problems = c.RenderPatched(ctx)
+		if next != nil {
 			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
 				result.compare(&known, current, next, upgrade)
 				if c.HasOlderAgent() && current != nil {
@@ -153,7 +154,8 @@ func (p *Plan) add(result outcome) {
 	case len(result.changes) > 0:
 		p.grouping.Add(changesOf(result.changes), result.Spec, result.prior)
 	case result.prior != nil:
-		if p.Unchanged++; !result.changed {
+		p.Unchanged++
+		if !result.changed {
 			p.Settled = append(p.Settled, result.Part)
 			p.addNotices(name, slices.DeleteFunc(slices.Clone(result.notices), func(n v1.Notice) bool { return n.Kind != v1.NoticeHiddenByPatch }))
 			return
@@ -177,7 +179,8 @@ func (p *Plan) addNotices(name string, notices []v1.Notice) {
 	for _, notice := range notices {
 		i, known := p.notices[notice]
 		if !known {
-			i, p.notices[notice] = len(p.Notices), len(p.Notices)
+			i = len(p.Notices)
+			p.notices[notice] = len(p.Notices)
 			p.Notices = append(p.Notices, v1.PlanNotice{Notice: notice})
 		}
 		p.Notices[i].Clusters = append(p.Notices[i].Clusters, name)

@@ -79,7 +79,8 @@ func labelsOf(object gjson.Result) labels.Set {
 func (x *roleIndex) aggregators(r *revision.Revision, clusterRole gjson.Result) (names []string) {
 	set := labelsOf(clusterRole)
 	for key, value := range set {
-		if name, found := strings.CutPrefix(key, rbacGroup+"/aggregate-to-"); found && value == "true" {
+		name, found := strings.CutPrefix(key, rbacGroup+"/aggregate-to-")
+		if found && value == "true" {
 			names = append(names, name)
 		}
 	}
@@ -90,7 +91,8 @@ func (x *roleIndex) aggregators(r *revision.Revision, clusterRole gjson.Result) 
 	}
 	if names == nil { // The role that takes them may be another tool's.
 		for key := range set {
-			if _, name, found := strings.Cut(key, "aggregate-to-"); found && set[key] != "false" {
+			_, name, found := strings.Cut(key, "aggregate-to-")
+			if found && set[key] != "false" {
 				names = append(names, name)
 			}
 		}
@@ -145,7 +147,8 @@ func ruleRisks(rules []rule, suffix string) (risks []v1.Risk) {
 }
 
 func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []v1.Risk) {
-	before, after := c.before.visible(), c.after.visible()
+	before := c.before.visible()
+	after := c.after.visible()
 	aggregators := roles.aggregators(roles.next, after)
 	var former, fresh []string
 	if c.before != nil && aggregators != nil {
@@ -189,14 +192,16 @@ func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []v1.Risk) {
 
 // bindingRisks names who gains a role. With another role, all the subjects do.
 func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []v1.Risk) {
-	before, after := c.before.visible(), c.after.visible()
+	before := c.before.visible()
+	after := c.after.visible()
 	target := v1.ObjectID{APIGroup: rbacGroup, Kind: after.Get("roleRef.kind").Str, Name: after.Get("roleRef.name").Str}
 	granted := target.String()
 	if target.Kind == "Role" {
 		target.Namespace = c.Namespace
 	}
 	had := c.subjects(before)
-	if old := before.Get("roleRef.kind").Str + " " + before.Get("roleRef.name").Str; c.before != nil && old != granted {
+	old := before.Get("roleRef.kind").Str + " " + before.Get("roleRef.name").Str
+	if c.before != nil && old != granted {
 		had, granted = nil, granted+" (in place of "+old+")"
 	}
 	builtIn := target.Kind == "ClusterRole" && (slices.Contains([]string{"cluster-admin", "admin", "edit"}, target.Name) || strings.HasPrefix(target.Name, "system:"))

@@ -13,10 +13,12 @@ type rule struct{ verbs, groups, resources, names, urls []string }
 func readRules(role gjson.Result) (rules []rule) {
 	for _, written := range role.Get("rules").Array() {
 		verbs := texts(written.Get("verbs"))
-		if urls := texts(written.Get("nonResourceURLs")); urls != nil {
+		urls := texts(written.Get("nonResourceURLs"))
+		if urls != nil {
 			rules = append(rules, rule{verbs: verbs, urls: urls})
 		}
-		if resources := texts(written.Get("resources")); resources != nil {
+		resources := texts(written.Get("resources"))
+		if resources != nil {
 			rules = append(rules, rule{verbs: verbs, groups: texts(written.Get("apiGroups")), resources: resources, names: texts(written.Get("resourceNames"))})
 		}
 	}
@@ -31,7 +33,8 @@ func (r rule) String() string {
 	text += strings.Join(r.resources, ",")
 	if !slices.Equal(r.groups, []string{""}) {
 		groups := slices.Clone(r.groups)
-		if i := slices.Index(groups, ""); i >= 0 {
+		i := slices.Index(groups, "")
+		if i >= 0 {
 			groups[i] = "core"
 		}
 		text += " in " + strings.Join(groups, ",")

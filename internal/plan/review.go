@@ -56,7 +56,8 @@ func ReviewSummary(s *v1.PlanSummary, left map[string]string) {
 	}
 	s.Review = &v1.Review{Sections: []v1.ReviewSection{}}
 	for _, section := range sections() {
-		if r.fill(&section); len(section.Entries) > 0 {
+		r.fill(&section)
+		if len(section.Entries) > 0 {
 			s.Review.Sections = append(s.Review.Sections, section)
 		}
 	}

@@ -28,7 +28,8 @@ func (r *reviewer) addDeclared(all []v1.PlanDeclaration) {
 		}
 		short := d.Declaration
 		short.Before, short.After = Shorten(d.Before, d.After)
-		if f.subject = describeDeclaration(short); short != d.Declaration {
+		f.subject = describeDeclaration(short)
+		if short != d.Declaration {
 			f.details = []string{describeDeclaration(d.Declaration)}
 		}
 		r.add(f, d.Clusters)
@@ -43,7 +44,8 @@ func describeDeclaration(d v1.Declaration) string {
 	case v1.DeclaredTemplate:
 		return "template " + versionChange(d.Before, d.After)
 	case v1.DeclaredChart:
-		if chart, _, _ := strings.Cut(cmp.Or(d.After, d.Before), " "); chart == d.Name {
+		chart, _, _ := strings.Cut(cmp.Or(d.After, d.Before), " ")
+		if chart == d.Name {
 			subject = "chart "
 		}
 		return subject + versionChange(d.Before, d.After)
@@ -130,7 +132,8 @@ func namesIn(c *v1.ObjectChange, clusters []string) (all []named) {
 	index := map[string]int{}
 	for _, cluster := range clusters {
 		object := cmp.Or(c.Elsewhere[cluster], c.ObjectID.String())
-		if _, known := index[object]; !known {
+		_, known := index[object]
+		if !known {
 			index[object] = len(all)
 			all = append(all, named{object: object})
 		}

@@ -33,7 +33,8 @@ func readCRD(c *v1.ObjectChange) (crd crdChange) {
 		}
 		c.Fields[i].Folded = true
 		version, _, _ := strings.Cut(strings.TrimPrefix(field.Label, "spec.versions["), "]")
-		if rest := steps[4:]; len(rest) > 2 && rest[0] == "schema" {
+		rest := steps[4:]
+		if len(rest) > 2 && rest[0] == "schema" {
 			crd.readSchema(rest[2:], field)
 		} else {
 			crd.readVersion(version, strings.Join(rest, "/"), field)
@@ -90,12 +91,14 @@ func (crd *crdChange) readSchema(steps []string, field v1.FieldChange) {
 	name, keyword := schemaField(steps)
 	note := func(list *[]string, names ...string) {
 		for _, child := range names {
-			if full := strings.Trim(name+"."+child, "."); !slices.Contains(*list, full) {
+			full := strings.Trim(name+"."+child, ".")
+			if !slices.Contains(*list, full) {
 				*list = append(*list, full)
 			}
 		}
 	}
-	before, after := gjson.ParseBytes(field.Before), gjson.ParseBytes(field.After)
+	before := gjson.ParseBytes(field.Before)
+	after := gjson.ParseBytes(field.After)
 	switch {
 	case keyword == "" && field.Adds():
 		note(&crd.added, "")
@@ -158,8 +161,10 @@ func (r *reviewer) foldCRDs(group v1.ChangeGroup) {
 	}
 	var all []read
 	for i := range group.Changes {
-		if c := &group.Changes[i]; c.IsCRD() {
-			if crd := readCRD(c); crd.versions != nil || crd.losesSomething() || len(crd.added)+len(crd.required)+crd.others > 0 {
+		c := &group.Changes[i]
+		if c.IsCRD() {
+			crd := readCRD(c)
+			if crd.versions != nil || crd.losesSomething() || len(crd.added)+len(crd.required)+crd.others > 0 {
 				all = append(all, read{crd, c})
 			}
 		}

@@ -61,7 +61,8 @@ func (r *reviewer) fill(section *v1.ReviewSection) {
 		if f.section != section.Kind {
 			continue
 		}
-		if f.scope = r.scopes.of(f.clusters); f.scope != noScope {
+		f.scope = r.scopes.of(f.clusters)
+		if f.scope != noScope {
 			findings = append(findings, f)
 		}
 	}
@@ -82,7 +83,8 @@ func (r *reviewer) fill(section *v1.ReviewSection) {
 			section.Entries = append(section.Entries, v1.ReviewEntry{Action: f.action, Subject: f.subject, Scope: f.scope, Extra: f.extra})
 		}
 		entry := &section.Entries[i]
-		entry.Severe, entry.Details = entry.Severe || f.severe, append(entry.Details, f.details...)
+		entry.Severe = entry.Severe || f.severe
+		entry.Details = append(entry.Details, f.details...)
 		if f.item != "" {
 			entry.Items = append(entry.Items, v1.ReviewItem{Text: f.item, Severe: f.severe})
 		}
@@ -138,7 +140,8 @@ func limitCount(findings []*finding, most int) {
 func families(findings []*finding) (all [][]*finding) {
 	index := map[string]int{}
 	for _, f := range findings {
-		if _, known := index[f.family]; !known {
+		_, known := index[f.family]
+		if !known {
 			index[f.family] = len(all)
 			all = append(all, nil)
 		}
@@ -245,7 +248,8 @@ func (r *reviewer) countExtra(section *v1.ReviewSection) string {
 		if entry.Severe {
 			severe++
 		}
-		if extra++; !seen[entry.Scope] {
+		extra++
+		if !seen[entry.Scope] {
 			seen[entry.Scope] = true
 			for _, name := range r.scopes.sets[entry.Scope] {
 				clusters[name] = true

@@ -65,7 +65,8 @@ func (r *reviewer) foldRepeated(group v1.ChangeGroup) {
 			}
 			same := index[subject]
 			same.fields = append(same.fields, &c.Fields[i])
-			if n := len(same.objects); n == 0 || same.objects[n-1] != c.ObjectID {
+			n := len(same.objects)
+			if n == 0 || same.objects[n-1] != c.ObjectID {
 				same.objects = append(same.objects, c.ObjectID)
 			}
 		}
@@ -103,11 +104,13 @@ func (s *repetition) fold() finding {
 	}
 	switch {
 	case strings.HasPrefix(subject, "annotation checksum"):
-		f.subject, f.details = fmt.Sprintf("%s changes in %d objects", subject, len(s.objects)), values
+		f.subject = fmt.Sprintf("%s changes in %d objects", subject, len(s.objects))
+		f.details = values
 	case len(values) == 1:
 		f.subject = fmt.Sprintf("%s: %s, in %d objects", subject, values[0], len(s.objects))
 	default:
-		f.subject, f.details = fmt.Sprintf("%s changes in %d objects, in %d ways", subject, len(s.objects), len(values)), values
+		f.subject = fmt.Sprintf("%s changes in %d objects, in %d ways", subject, len(s.objects), len(values))
+		f.details = values
 	}
 	if varies {
 		f.subject += "; it varies by cluster"
@@ -121,7 +124,8 @@ func (r *reviewer) foldSkippedHooks(notices []v1.PlanNotice) (others []v1.PlanNo
 	var details []string
 	for _, notice := range notices {
 		if render.IsSkippedHook(notice.Notice) {
-			skipped, details = append(skipped, notice), append(details, notice.Message)
+			skipped = append(skipped, notice)
+			details = append(details, notice.Message)
 		} else {
 			others = append(others, notice)
 		}
@@ -152,7 +156,8 @@ func (r *reviewer) foldCreated(group v1.ChangeGroup) {
 	var ids []v1.ObjectID
 	for _, c := range created {
 		c.Folded = true
-		names, ids = append(names, c.ObjectID.String()), append(ids, c.ObjectID)
+		names = append(names, c.ObjectID.String())
+		ids = append(ids, c.ObjectID)
 	}
 	r.add(finding{findingKey: findingKey{section: v1.SectionCreated, subject: CountKinds(ids)}, details: names}, group.Clusters)
 }

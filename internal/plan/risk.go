@@ -16,7 +16,8 @@ func (c *objectDiff) compares(old, object placed) {
 	if object.mode == v1.ModeReport || object.mode == v1.ModeOnce && wasInForce {
 		return
 	}
-	if c.after = &object; wasInForce {
+	c.after = &object
+	if wasInForce {
 		c.before = &old
 	}
 }

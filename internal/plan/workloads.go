@@ -71,7 +71,8 @@ func (w *workload) read(value gjson.Result, place, container string) {
 				container = name
 				w.containers = append(w.containers, name)
 			}
-			if reference := overriddenImage(inner); reference != "" && strings.HasSuffix(place, "/images") {
+			reference := overriddenImage(inner)
+			if reference != "" && strings.HasSuffix(place, "/images") {
 				w.images = append(w.images, image{place + "/" + name, container, reference})
 			}
 			if inner.Type == gjson.JSON {
@@ -83,7 +84,8 @@ func (w *workload) read(value gjson.Result, place, container string) {
 		if key.Str == "metadata" {
 			continue
 		}
-		if reference := imageAt(key.Str, inner, value); reference != "" {
+		reference := imageAt(key.Str, inner, value)
+		if reference != "" {
 			w.images = append(w.images, image{place + "/" + key.Str, container, reference})
 		}
 		w.readSetting(key.Str, inner, container)
@@ -124,7 +126,8 @@ func (w *workload) readSetting(key string, value gjson.Result, container string)
 	case "serviceAccount": // The older name of that field.
 		w.account = cmp.Or(w.account, value.Str)
 	case "hostPath":
-		if path := cmp.Or(value.Get("path").Str, value.Str); path != "" {
+		path := cmp.Or(value.Get("path").Str, value.Str)
+		if path != "" {
 			gain(key, path)
 		}
 	case "hostPort":
@@ -210,7 +213,8 @@ func (w *workload) hasGuard(p privilege) bool {
 // podSecurityRisks tells of a Namespace that admits more than it did.
 func (c *objectDiff) podSecurityRisks() []v1.Risk {
 	const label = "pod-security.kubernetes.io/enforce"
-	before, after := labelsOf(c.before.visible())[label], labelsOf(c.after.visible())[label]
+	before := labelsOf(c.before.visible())[label]
+	after := labelsOf(c.after.visible())[label]
 	rank := map[string]int{"restricted": -2, "baseline": -1, "privileged": 1}
 	if rank[after] <= rank[before] {
 		return nil
@@ -239,7 +243,8 @@ func (c *objectDiff) restartRisks(others []v1.Risk) []v1.Risk {
 		return nil
 	}
 	risk := v1.Risk{Kind: v1.SectionRestarts}
-	switch spec := gjson.GetBytes(c.after.JSON, "spec"); {
+	spec := gjson.GetBytes(c.after.JSON, "spec")
+	switch {
 	case spec.Get("replicas").Raw == "0":
 		return nil
 	case replaced && !c.IsStatefulSet() || spec.Get("strategy.type").Str == "Recreate":

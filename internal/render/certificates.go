@@ -37,7 +37,8 @@ func (s *Spec) Values() (values []Value) {
 			values = append(values, Value{key, g.Kind, parseCertificate(g.Parts[PartCertificate])})
 		case s.Usage == nil:
 			for _, name := range slices.Sorted(maps.Keys(g.Parts)) {
-				if certificate := keptCertificate(g.Parts[name]); certificate != nil {
+				certificate := keptCertificate(g.Parts[name])
+				if certificate != nil {
 					values = append(values, Value{key, chartKind, certificate})
 				}
 			}

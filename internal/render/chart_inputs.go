@@ -37,7 +37,8 @@ func (c *Cluster) entropy(group string) (chart.Entropy, error) {
 	}}
 	entropy.Draws, entropy.Rotate = c.Spec.Usage.Draws[key], c.drawsToRotate(key)
 	maps.Copy(entropy.Kept, c.Spec.Generated[key].Parts)
-	if entropy.Seed = entropy.Kept[partSeed]; entropy.Seed != "" {
+	entropy.Seed = entropy.Kept[partSeed]
+	if entropy.Seed != "" {
 		return entropy, nil
 	}
 	const seedLength = 43 // 256 bits.
@@ -50,7 +51,8 @@ func (c *Cluster) keepEntropy(group string, entropy chart.Entropy, draws []chart
 	if entropy.Make != nil {
 		key := entropyKey(group)
 		c.Spec.Generated[key] = Generated{Kind: chartKind, Parts: entropy.Kept}
-		c.Spec.Usage.Keys, c.Spec.Usage.Draws[key] = append(c.Spec.Usage.Keys, key), draws
+		c.Spec.Usage.Keys = append(c.Spec.Usage.Keys, key)
+		c.Spec.Usage.Draws[key] = draws
 	}
 }
 
@@ -61,13 +63,15 @@ func (c *Cluster) chooseKubernetes() {
 		version, _ = chart.Kubernetes(version) // It is empty then.
 		return version
 	}
-	stated, before := valid(c.Spec.Kubernetes), cmp.Or(c.Prior, &Spec{}).RenderedFor
+	stated := valid(c.Spec.Kubernetes)
+	before := cmp.Or(c.Prior, &Spec{}).RenderedFor
 	known := cmp.Or(valid(c.Spec.Machines.Version), valid(c.fleet.Stored.Reported[c.Spec.Name].Kubernetes))
 	if c.keepsKubernetes && before != "" {
 		known = cmp.Or(valid(c.Spec.Machines.Version), before)
 	}
 	c.Spec.RenderedFor = cmp.Or(stated, known, before, chart.DefaultKubernetes)
-	switch now := c.Spec.RenderedFor; {
+	now := c.Spec.RenderedFor
+	switch {
 	case stated+known+before == "" && c.fleet.env.Generate != nil:
 		c.Advice.Warn(c.at, "chart", "charts are rendered for Kubernetes %s, since no agent has told the cluster's version; set spec.kubernetesVersion, or plan again once it has joined", now)
 	case known != "" && chart.Minor(known) != chart.Minor(now):

@@ -61,7 +61,8 @@ func (s shelf) release(group v1.Group, problems *v1.Problems) *Release {
 		}
 		s[key] = found
 	}
-	if problems.Merge(found.problems); found.chart == nil {
+	problems.Merge(found.problems)
+	if found.chart == nil {
 		return nil
 	}
 	return &Release{found.chart, group.Name, group.Chart}
@@ -83,7 +84,8 @@ func releasesOf(groups []section) (releases []*Release) {
 
 // groupSections renders the groups. One that depends on a chart waits for the hooks after it too.
 func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
-	groups, last := slices.Concat(c.Version.groups, c.groups), map[string]string{}
+	groups := slices.Concat(c.Version.groups, c.groups)
+	last := map[string]string{}
 	if releasesOf(groups) != nil {
 		c.chooseKubernetes()
 	}
@@ -93,7 +95,8 @@ func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
 		case group.release == nil:
 			sections = append(sections, b.section(group.ObjectGroup, b.execute(group), true))
 		default:
-			if out := c.renderChart(b, group); out != nil {
+			out := c.renderChart(b, group)
+			if out != nil {
 				sections = append(sections, c.stages(b, group, out)...)
 				last[group.Name] = sections[len(sections)-1].Name
 			}
@@ -101,7 +104,8 @@ func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
 	}
 	for i, s := range sections {
 		for _, name := range s.DependsOn {
-			if after := last[name]; after != "" && after != name && after != s.Name {
+			after := last[name]
+			if after != "" && after != name && after != s.Name {
 				sections[i].DependsOn = append(slices.Clip(sections[i].DependsOn), after)
 			}
 		}
@@ -130,7 +134,8 @@ func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
 	}
 	out := group.release.Render(in)
 	b.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
-	if b.overflowed = out.Exhausted; out.Problems != nil {
+	b.overflowed = out.Exhausted
+	if out.Problems != nil {
 		_ = b.Meter().Add(out.Usage) // The cluster has failed already, but the work counts for the plan.
 		return nil
 	}
@@ -147,7 +152,8 @@ func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
 // values runs the body of a chart's group.
 func (b *builder) values(group section) (values engine.Document, ok bool) {
 	before := len(b.problems)
-	switch documents := b.execute(group); {
+	documents := b.execute(group)
+	switch {
 	case len(documents) == 0:
 		values = engine.Foreign(&v1.Node{Kind: v1.MapNode}, func(v1.Position) v1.Position { return group.release.settings.At() })
 	case len(documents) > 1 || documents[0].Root.Kind != v1.MapNode:
@@ -188,17 +194,20 @@ func (c *Cluster) tamedValues(b *builder, group section) *v1.Node {
 	}
 	answers := c.formData()
 	for _, p := range c.Version.Schema.Params {
-		if answer, given := answers[p.Key]; given && p.Options() == nil { // A select's values are the author's.
+		answer, given := answers[p.Key]
+		if given && p.Options() == nil { // A select's values are the author's.
 			answers[p.Key] = tame(answer)
 		}
 	}
 	if !changed {
 		return nil
 	}
-	data, trial := c.data(), engine.Render{Cancel: b.Cancel, Lease: b.Lease}
+	data := c.data()
+	trial := engine.Render{Cancel: b.Cancel, Lease: b.Lease}
 	defer trial.Close()
 	maps.Copy(data, answers)
-	if documents, _ := group.body.Execute(&trial, data); len(documents) == 1 { // It may fail where the author parses an answer.
+	documents, _ := group.body.Execute(&trial, data)
+	if len(documents) == 1 { // It may fail where the author parses an answer.
 		return documents[0].Root
 	}
 	return nil
@@ -207,10 +216,12 @@ func (c *Cluster) tamedValues(b *builder, group section) *v1.Node {
 // stages returns a chart's sections, each of which waits for the one before it.
 func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections []v1.ObjectGroup) {
 	add := func(s v1.ObjectGroup, objects []chart.Object) {
-		if s.DependsOn = group.DependsOn; sections != nil {
+		s.DependsOn = group.DependsOn
+		if sections != nil {
 			s.DependsOn = []string{sections[len(sections)-1].Name}
 		}
-		if s = b.chartSection(s, objects); len(s.Objects) > 0 || s.Name == group.Name {
+		s = b.chartSection(s, objects)
+		if len(s.Objects) > 0 || s.Name == group.Name {
 			sections = append(sections, s)
 		}
 	}
@@ -268,7 +279,8 @@ func (b *builder) chartSection(s v1.ObjectGroup, objects []chart.Object) v1.Obje
 		if s.HooksOf == "" && flux.Expands(o.Root) {
 			b.holdInstance(&fluxInstance{o.Document, o.Root, s.Name, len(s.Objects)})
 		} else if object, ok := b.object(o.Document, o.Root, o.JSON, true); ok {
-			s.Objects, b.manifests[len(b.manifests)-1].Valid = append(s.Objects, object), o.Valid
+			s.Objects = append(s.Objects, object)
+			b.manifests[len(b.manifests)-1].Valid = o.Valid
 		}
 	}
 	return s

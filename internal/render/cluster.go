@@ -57,14 +57,16 @@ func (c *Cluster) readValues() {
 	c.problems.Merge(problems)
 	c.takeProfile()
 	ref := doc.Spec.Template
-	if c.Version = c.fleet.version(ref); c.Version == nil {
+	c.Version = c.fleet.version(ref)
+	if c.Version == nil {
 		if ref.Name != "" && (ref.Version != 0 || doc.Problems == nil) {
 			c.problems.Add(doc.At("spec", "template"), "spec.template", "%s", c.fleet.unknownTemplate(ref))
 		}
 		return
 	}
 	driver := c.Version.driver()
-	if drivers := c.fleet.env.Drivers; drivers != nil && !slices.Contains(drivers, driver) {
+	drivers := c.fleet.env.Drivers
+	if drivers != nil && !slices.Contains(drivers, driver) {
 		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s needs the driver %s, which this server does not have; it has %s", ref, driver, strings.Join(drivers, ", "))
 	}
 	if c.fleet.Stored.Withdrawn[ref] && (c.Prior == nil || c.Prior.Template != ref) {
@@ -132,7 +134,8 @@ func (c *Cluster) Problems() v1.Problems {
 	}
 	problems.Merge(c.Version.Problems.Errors())
 	for _, p := range c.Version.Schema.Params {
-		if catalog := c.fleet.Catalogs[p.Catalog]; catalog != nil && catalog.Problems.Failed() {
+		catalog := c.fleet.Catalogs[p.Catalog]
+		if catalog != nil && catalog.Problems.Failed() {
 			problems = append(problems, catalog.Problems.Errors()[0]) // The rest are the fleet's to report, once.
 		}
 	}

@@ -31,7 +31,8 @@ func (v *Version) rootType(catalogs map[string]*inventory.Catalog) *engine.Type 
 	}
 	for _, g := range v.Document.Spec.Generated {
 		t := &engine.Type{Noun: "part", Owner: "the generated " + g.Kind + " " + g.Key}
-		if parts := partsOf(g.Kind); len(parts) > 1 {
+		parts := partsOf(g.Kind)
+		if len(parts) > 1 {
 			t.Fields = map[string]*engine.Type{}
 			for _, part := range parts {
 				t.Fields[part] = &engine.Type{}
@@ -44,7 +45,8 @@ func (v *Version) rootType(catalogs map[string]*inventory.Catalog) *engine.Type 
 
 func paramType(p *form.Param, catalogs map[string]*inventory.Catalog) *engine.Type {
 	t := &engine.Type{}
-	switch catalog := catalogs[p.Catalog]; {
+	catalog := catalogs[p.Catalog]
+	switch {
 	case p.Broken:
 		return nil
 	case catalog != nil:
@@ -95,7 +97,8 @@ func (c *Cluster) formData() map[string]any {
 		"Profile":     c.profileData(),
 	}
 	for _, p := range c.Version.Schema.Params {
-		if answer, ok := c.Spec.Answers.Active(p.Key); ok {
+		answer, ok := c.Spec.Answers.Active(p.Key)
+		if ok {
 			data[p.Key] = p.Data(answer, func(name string) any {
 				catalog := c.fleet.Catalogs[p.Catalog]
 				return catalog.Data(record(catalog, name, c.Prior.pins()))

@@ -45,7 +45,8 @@ func declareSettings(prior, next v1.ClusterSpec) []v1.Declaration {
 	prior.Template = next.Template
 	var texts, others []v1.Declaration
 	for _, field := range specFields {
-		before, after := field.in(&prior), field.in(&next)
+		before := field.in(&prior)
+		after := field.in(&next)
 		if isUnset(before) && isUnset(after) || before.Comparable() && before.Equal(after) {
 			continue
 		}
@@ -68,7 +69,8 @@ func declareSettings(prior, next v1.ClusterSpec) []v1.Declaration {
 }
 
 func labelText(labels map[string]string, key string) string {
-	if value, ok := labels[key]; ok {
+	value, ok := labels[key]
+	if ok {
 		return strconv.Quote(value)
 	}
 	return ""
@@ -85,7 +87,8 @@ func declareValues(prior, next form.Answers, way form.Steps) (declared []v1.Decl
 		if now != key {
 			declared = append(declared, v1.Declaration{Kind: v1.DeclaredRename, Before: key, After: now})
 		}
-		if _, taken := renamed[now]; !taken || now != key {
+		_, taken := renamed[now]
+		if !taken || now != key {
 			renamed[now] = prior[key]
 		}
 	}
@@ -159,14 +162,16 @@ func (c *Cluster) Charts() (charts []ChartVersion) {
 func (f *Fleet) chartsOf(spec *Spec) (charts []ChartVersion) {
 	load := func(groups []v1.Group) (charts []ChartVersion) {
 		for _, group := range groups {
-			if release := f.charts.release(group, new(v1.Problems)); release != nil {
+			release := f.charts.release(group, new(v1.Problems))
+			if release != nil {
 				charts = append(charts, ChartVersion{release.Group, release.Name, release.Version})
 			}
 		}
 		return charts
 	}
 	charts, known := f.storedCharts[spec.Template]
-	if doc := f.Stored.Templates[spec.Template]; !known && doc != nil {
+	doc := f.Stored.Templates[spec.Template]
+	if !known && doc != nil {
 		charts = load(doc.Spec.Groups)
 		f.storedCharts[spec.Template] = charts
 	}
@@ -176,7 +181,8 @@ func (f *Fleet) chartsOf(spec *Spec) (charts []ChartVersion) {
 // DeclareCharts lists the charts that come, go or change their version.
 func DeclareCharts(before, after []ChartVersion) (declared []v1.Declaration) {
 	text := func(charts []ChartVersion, group string) string {
-		if i := slices.IndexFunc(charts, func(c ChartVersion) bool { return c.Group == group }); i >= 0 {
+		i := slices.IndexFunc(charts, func(c ChartVersion) bool { return c.Group == group })
+		if i >= 0 {
 			return charts[i].Name + " " + charts[i].Version
 		}
 		return ""

@@ -132,7 +132,8 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	for _, doc := range set.Templates {
 		f.documents[doc.Ref()] = doc
 		v := f.version(doc.Ref())
-		if published := stored.Templates[doc.Ref()]; published != nil && !document.Same(published.Spec, doc.Spec) {
+		published := stored.Templates[doc.Ref()]
+		if published != nil && !document.Same(published.Spec, doc.Spec) {
 			v.Problems.Add(doc.At("spec", "version"), "spec.version", "template %s is published and cannot change; give this one version %d",
 				doc.Ref(), slices.Max(f.numbers(doc.Metadata.Name))+1)
 		}
@@ -165,7 +166,8 @@ func (f *Fleet) checkAPIs() {
 		}
 		var clashes []string
 		for ref, other := range f.documents {
-			switch api, own := other.Spec.API, *doc.Spec.API; {
+			api, own := other.Spec.API, *doc.Spec.API
+			switch {
 			case api == nil:
 			case ref.Name == doc.Metadata.Name && (api.Kind != own.Kind || document.APIResource(*api) != document.APIResource(own)):
 				clashes = append(clashes, fmt.Sprintf("%s is served as %s in %s, and a template keeps its API", ref, api.Kind, document.APIResource(*api)))
@@ -188,7 +190,8 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*v1.ClusterDocument {
 		doc.Spec.Template = cmp.Or(f.env.Moves[doc.Metadata.Name], doc.Spec.Template)
 	}
 	for name, spec := range others {
-		if to, moves := f.env.Moves[name]; moves {
+		to, moves := f.env.Moves[name]
+		if moves {
 			docs = append(docs, f.moved(spec, to))
 		} else if f.env.Rotate[name] != nil || f.env.Refresh[name] || f.env.UpdateFlux[name] || f.overlayChanges(spec) || len(set.Catalogs) > 0 && f.recordsChange(spec) {
 			docs = append(docs, spec.Document())
@@ -223,7 +226,8 @@ func (f *Fleet) numbers(template string) (numbers []int) {
 }
 
 func (f *Fleet) unknownTemplate(ref v1.TemplateRef) string {
-	if numbers := f.numbers(ref.Name); numbers != nil {
+	numbers := f.numbers(ref.Name)
+	if numbers != nil {
 		return fmt.Sprintf("template %s has no version %d; it has %s", ref.Name, ref.Version, strings.Trim(strings.ReplaceAll(fmt.Sprint(numbers), " ", ", "), "[]"))
 	}
 	names := map[string]bool{}
@@ -284,7 +288,8 @@ func (f *Fleet) Placeholders() (used, unknown []string) {
 		}
 	}
 	for name := range f.env.Set {
-		if _, known := names[name]; !known {
+		_, known := names[name]
+		if !known {
 			unknown = append(unknown, name)
 		}
 		delete(names, name)

@@ -21,7 +21,8 @@ type fluxInstance struct {
 func (*fluxInstance) id() v1.ObjectID { return v1.ObjectID{Kind: "FluxInstance"} }
 
 func (b *builder) holdInstance(instance *fluxInstance) {
-	if first := b.instance; first != nil {
+	first := b.instance
+	if first != nil {
 		b.report(instance.doc, instance.id(), v1.NewProblem(instance.root.At, "", "a cluster has one Flux, and there is another instance at %s", first.doc.Locate(first.root.At)))
 		return
 	}
@@ -59,11 +60,13 @@ func LabelledProduction(labels map[string]string) bool {
 func (b *builder) expandFlux(library *flux.Library, pin v1.FluxPin, inProduction bool, groups []v1.ObjectGroup) (_ v1.FluxPin, advice v1.Problems) {
 	held := b.instance
 	instance, problems := flux.Read(held.root, b.Reread)
-	if b.report(held.doc, held.id(), problems...); instance == nil {
+	b.report(held.doc, held.id(), problems...)
+	if instance == nil {
 		return v1.FluxPin{}, nil
 	}
 	expansion, problems := library.Expand(instance, pin)
-	if b.report(held.doc, held.id(), problems...); expansion == nil {
+	b.report(held.doc, held.id(), problems...)
+	if expansion == nil {
 		return v1.FluxPin{}, nil
 	}
 	advice = expansion.Advise(inProduction).In(held.id().String())
@@ -85,7 +88,8 @@ func (b *builder) expandFlux(library *flux.Library, pin v1.FluxPin, inProduction
 				}
 			}
 		}
-		if object, ok := b.object(doc, root, o.JSON, true); ok {
+		object, ok := b.object(doc, root, o.JSON, true)
+		if ok {
 			objects = append(objects, object)
 			last := &b.manifests[len(b.manifests)-1]
 			last.At, last.Valid = expansion.At(o), o.Valid
@@ -110,7 +114,8 @@ func (b *builder) hasOwnNamespace(groups []v1.ObjectGroup, name string) bool {
 		for _, other := range groups {
 			needs[other.Name] = other.DependsOn
 		}
-		if needs[b.instance.group] = []string{group.Name}; group.Name != b.instance.group && findCycle(needs, []string{group.Name}, map[string]bool{}) != nil {
+		needs[b.instance.group] = []string{group.Name}
+		if group.Name != b.instance.group && findCycle(needs, []string{group.Name}, map[string]bool{}) != nil {
 			b.report(b.instance.doc, b.instance.id(), v1.NewProblem(b.instance.root.At, "", "its namespace is in group %s, which depends on this one; move it here", group.Name))
 		}
 		return true
@@ -144,7 +149,8 @@ func Flux(ctx context.Context, file engine.Source, env Environment, inProduction
 		_, advice := b.expandFlux(env.Flux, v1.FluxPin{}, inProduction || LabelledProduction(labels), groups)
 		b.problems.Merge(advice)
 	}
-	if b.validate(env.Validator); b.problems.Failed() {
+	b.validate(env.Validator)
+	if b.problems.Failed() {
 		return nil, b.problems
 	}
 	return groups[0].Objects, b.problems

@@ -20,7 +20,8 @@ func (c *Cluster) Form(searches map[string]string) []v1.FormEntry {
 	entries := c.Version.Schema.Entries(c.Version.Document.Spec.Parameters, c.stored(), c.Spec.Answers)
 	ledger := inventory.NewLedger(c.fleet.Stored.Holdings)
 	for i, e := range entries {
-		if catalog := c.fleet.Catalogs[e.Catalog]; catalog != nil {
+		catalog := c.fleet.Catalogs[e.Catalog]
+		if catalog != nil {
 			entries[i].Offers, entries[i].MoreToOffer = c.offers(ledger, catalog, e, strings.ToLower(searches[e.Key]))
 		}
 	}

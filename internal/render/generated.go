@@ -130,7 +130,8 @@ func (c *Cluster) generate(rotate []string) {
 			subject, _ := json.Marshal(request)
 			value.Subject = env.Key.Digest(subject)
 		}
-		if old := c.Spec.Generated[g.Key]; old.Kind == value.Kind && old.Subject == value.Subject && !slices.Contains(rotate, g.Key) {
+		old := c.Spec.Generated[g.Key]
+		if old.Kind == value.Kind && old.Subject == value.Subject && !slices.Contains(rotate, g.Key) {
 			continue
 		}
 		var err error
@@ -141,7 +142,8 @@ func (c *Cluster) generate(rotate []string) {
 	}
 	for key, stored := range c.Spec.Generated {
 		if stored.Kind == chartKind {
-			if rotatable = append(rotatable, key); slices.Contains(rotate, key) {
+			rotatable = append(rotatable, key)
+			if slices.Contains(rotate, key) {
 				delete(c.Spec.Generated, key) // Rendering makes it anew.
 			}
 		}
@@ -163,10 +165,12 @@ func (c *Cluster) request(g v1.GeneratedSpec) (request Request, ok bool) {
 	if g.Kind != "ca" && g.Kind != "certificate" {
 		return request, true
 	}
-	data, before := c.formData(), len(c.problems)
+	data := c.formData()
+	before := len(c.problems)
 	expand := func(property string, texts []string, valid func(string) bool) (expanded []string) {
 		for _, text := range texts {
-			switch name, set := form.Text(text).Expand(data); {
+			name, set := form.Text(text).Expand(data)
+			switch {
 			case !set: // A name made of an optional value that is left empty.
 			case !valid(name):
 				c.problems.Add(g.At(property), g.Key, "generated value %s: %s is not valid in %s", g.Key, problem.Quote(name), property)

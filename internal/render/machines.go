@@ -53,7 +53,8 @@ func (c *Cluster) infrastructure(b *builder) (sections []v1.ObjectGroup) {
 			break
 		}
 		documents := b.execute(s)
-		if module := c.Version.Document.Spec.Infrastructure.Sections[i].Module; module != nil {
+		module := c.Version.Document.Spec.Infrastructure.Sections[i].Module
+		if module != nil {
 			sections = append(sections, b.module(s.ObjectGroup, module, documents))
 			continue
 		}
@@ -93,7 +94,8 @@ func (b *builder) module(s v1.ObjectGroup, module *v1.Module, documents []engine
 	doc, variables := b.patch(documents[0], wrap(blueprint.VariablesKind, documents[0].Root))
 	b.report(doc, v1.ObjectID{}, blueprint.CheckVariables(module, variables.Get("spec"))...)
 	for _, root := range []*v1.Node{wrap(blueprint.ModuleKind, tree.From(module, v1.Position{})), variables} {
-		if object, ok := b.object(doc, root, nil, false); ok {
+		object, ok := b.object(doc, root, nil, false)
+		if ok {
 			s.Objects = append(s.Objects, object)
 		}
 	}
@@ -122,7 +124,8 @@ func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
 			result.Blueprint, machines.Version, problems = c.blueprint(in)
 		}
 	}
-	if b.problems.Merge(problems); !problems.Failed() {
+	b.problems.Merge(problems)
+	if !problems.Failed() {
 		machines.Digest = c.machinesDigest(machines, result)
 		c.Spec.Machines = machines
 	}
@@ -144,7 +147,8 @@ func (c *Cluster) nameTemplates(ctx context.Context, b *builder, result *revisio
 		return
 	}
 	var released *revision.Revision
-	if read := c.fleet.Stored.Released; read != nil && c.Prior != nil {
+	read := c.fleet.Stored.Released
+	if read != nil && c.Prior != nil {
 		var err error
 		if released, err = read(ctx, c.Spec.Name); err != nil {
 			b.problems.Add(c.at, "", "read the released revision: %v", err)

@@ -37,7 +37,8 @@ func SharedPart(released, waiting, next *Spec) string {
 	m.pins(released)
 	m.profile(released)
 	for _, key := range keysOf(next.Answers) {
-		if answer := next.Answers[key]; answer.Origin == v1.OriginUser && answer.Value.Scalar() && !isSimple(answer.Value) {
+		answer := next.Answers[key]
+		if answer.Origin == v1.OriginUser && answer.Value.Scalar() && !isSimple(answer.Value) {
 			m.isNew("the value of "+key, false, released.Answers[key].Value, waiting.Answers[key].Value, answer.Value)
 		}
 	}
@@ -92,7 +93,9 @@ func (m *merge) takePlainFields(merged *Spec) {
 		case "template", "profile", "values", "groups", "patches", "kubernetesVersion":
 			continue
 		}
-		released, waiting, next := field.in(&m.released.ClusterSpec), field.in(&m.waiting.ClusterSpec), field.in(&m.next.ClusterSpec)
+		released := field.in(&m.released.ClusterSpec)
+		waiting := field.in(&m.waiting.ClusterSpec)
+		next := field.in(&m.next.ClusterSpec)
 		simple := next.Kind() == reflect.String
 		if m.isNew(field.name, simple, released.Interface(), waiting.Interface(), next.Interface()) {
 			field.in(&merged.ClusterSpec).Set(next)
@@ -145,7 +148,8 @@ func (m *merge) labels(base *Spec) map[string]string {
 	maps.Copy(merged, base.Labels)
 	for _, key := range keysOf(m.released.Labels, m.next.Labels) {
 		label := func(s *Spec) *string {
-			if value, set := s.Labels[key]; set {
+			value, set := s.Labels[key]
+			if set {
 				return &value
 			}
 			return nil
@@ -154,7 +158,8 @@ func (m *merge) labels(base *Spec) map[string]string {
 			continue
 		}
 		delete(merged, key)
-		if value := label(m.next); value != nil {
+		value := label(m.next)
+		if value != nil {
 			merged[key] = *value
 		}
 	}
@@ -217,9 +222,12 @@ func (m *merge) profile(base *Spec) profile.Pin {
 // values compares in the keys of the next spec's version, and returns the result in those of another.
 func (m *merge) values(base *Spec, version v1.TemplateRef) *v1.Node {
 	written := func(s *Spec, version v1.TemplateRef) *v1.Node { return m.fleet.migrated(s, version).Revealed() }
-	released, waiting, next := written(m.released, m.next.Template), written(m.waiting, m.next.Template), m.next.Answers.Revealed()
+	released := written(m.released, m.next.Template)
+	waiting := written(m.waiting, m.next.Template)
+	next := m.next.Answers.Revealed()
 	way := m.fleet.way(m.next.Template, version)
-	migrated, merged := way.Exact().Migrate(m.next.Answers).Revealed(), written(base, version)
+	migrated := way.Exact().Migrate(m.next.Answers).Revealed()
+	merged := written(base, version)
 	var keys []string
 	for _, value := range slices.Concat(released.Items, next.Items) {
 		keys = append(keys, value.Key)
@@ -232,7 +240,8 @@ func (m *merge) values(base *Spec, version v1.TemplateRef) *v1.Node {
 		}
 		renamed, _ := way.Key(key)
 		merged.Items = slices.DeleteFunc(merged.Items, func(item *v1.Node) bool { return item.Key == renamed })
-		if value = migrated.Get(renamed); value != nil {
+		value = migrated.Get(renamed)
+		if value != nil {
 			merged.Items = append(merged.Items, value)
 		}
 	}

@@ -55,7 +55,8 @@ func (f *Fleet) migrated(spec *Spec, to v1.TemplateRef) form.Answers {
 func (f *Fleet) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 	moved := *spec
 	moved.Template, moved.Answers = to, f.migrated(spec, to)
-	if v := f.version(to); v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
+	v := f.version(to)
+	if v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
 		maps.DeleteFunc(moved.Answers, func(key string, _ form.Answer) bool { return v.Schema.Param(key) == nil })
 	}
 	return moved.Document()
@@ -69,7 +70,8 @@ func (f *Fleet) Breaks(from, to v1.TemplateRef) []string {
 // Previous returns the newest version before one, if there is any.
 func (f *Fleet) Previous(ref v1.TemplateRef) (v1.TemplateRef, bool) {
 	numbers := f.numbers(ref.Name)
-	if i := slices.Index(numbers, ref.Version); i > 0 {
+	i := slices.Index(numbers, ref.Version)
+	if i > 0 {
 		return v1.TemplateRef{Name: ref.Name, Version: numbers[i-1]}, true
 	}
 	return ref, false

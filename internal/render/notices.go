@@ -52,7 +52,8 @@ func (c *Cluster) notice() {
 	way := c.fleet.way(c.Prior.Template, c.Spec.Template)
 	for _, key := range slices.Sorted(maps.Keys(c.Prior.Answers)) {
 		before := c.Prior.Answers[key]
-		switch now, kept := way.Key(key); {
+		now, kept := way.Key(key)
+		switch {
 		case before.Origin != v1.OriginUser:
 		case !kept:
 			add(v1.NoticeValueDropped, "the value of %s is dropped by a migration", key)
@@ -60,14 +61,16 @@ func (c *Cluster) notice() {
 			c.problems.Warn(c.input.Where(now), now, "%s is read as it stands, since %s accepts that; but its migration gives that value another name, as upgrade would", now, c.Spec.Template)
 		}
 	}
-	switch from, to := c.Prior.Template, c.Spec.Template; {
+	from, to := c.Prior.Template, c.Spec.Template
+	switch {
 	case from.Name != to.Name:
 		add(v1.NoticeTemplateChanged, "the template changes from %s to %s", from, to)
 	case goesDown(from, to):
 		add(v1.NoticeDowngrade, "the version goes down, from %s to v%d", from, to.Version)
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.input.Prior)) {
-		switch before, now := c.input.Prior[key], c.Spec.Answers[key]; {
+		before, now := c.input.Prior[key], c.Spec.Answers[key]
+		switch {
 		case before.Origin == v1.OriginUser && c.Version.Schema.Param(key) == nil:
 			add(v1.NoticeValueDropped, "the value of %s is dropped: %s has no such parameter", key, c.Spec.Template)
 		case before.Origin != v1.OriginDefault || now.Origin != v1.OriginDefault || slices.Equal(before.Texts(), now.Texts()):

@@ -33,7 +33,8 @@ func compilePatches(written []v1.Patch) (patches []placedPatch, problems v1.Prob
 	for _, entry := range written {
 		text := source(entry.Node.Get("patch"), entry.Patch, "patch")
 		documents, mistakes := engine.Verbatim(text).Execute(&engine.Render{}, nil)
-		if problems.Merge(mistakes.In("patch")); mistakes == nil && len(documents) == 0 {
+		problems.Merge(mistakes.In("patch"))
+		if mistakes == nil && len(documents) == 0 {
 			problems.Add(entry.At(), "patches", "the patch is empty")
 		}
 		content, _ := json.Marshal(entry) // Documents hold only what JSON can.
@@ -99,7 +100,8 @@ func (b *builder) patch(doc engine.Document, root *v1.Node) (engine.Document, *v
 			continue
 		}
 		id, mistakes := identify(root, false)
-		if b.patched[i] = true; mistakes != nil {
+		b.patched[i] = true
+		if mistakes != nil {
 			break // They are reported next, at the template.
 		}
 		patched, err := p.Apply(root)
@@ -115,7 +117,8 @@ func (b *builder) patch(doc engine.Document, root *v1.Node) (engine.Document, *v
 		} else {
 			own = true
 		}
-		if doc, root = p.doc, patched; root != nil {
+		doc, root = p.doc, patched
+		if root != nil {
 			root.Place(p.doc.Root.At)
 		}
 	}
@@ -207,7 +210,8 @@ func (f *Fleet) CheckProfilePatches() (problems v1.Problems) {
 			continue
 		}
 		for _, p := range patches {
-			if missed := f.missedIn(doc.Metadata.Name, p); missed != nil {
+			missed := f.missedIn(doc.Metadata.Name, p)
+			if missed != nil {
 				problems.Add(p.at(), "patches", "profile %s: the patch matches no object in any cluster; it was tried in %s; fix its target, or remove it",
 					doc.Metadata.Name, problem.Names("cluster", missed))
 			}

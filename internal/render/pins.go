@@ -20,7 +20,8 @@ func record(catalog *inventory.Catalog, name string, pins Pins) inventory.Record
 		return inventory.Record{}
 	}
 	record, exists := catalog.Record(name)
-	if pinned, ok := pins[catalog.Name][name]; exists && ok && !catalog.Stated[name] && catalog.Schema.Holds(pinned) {
+	pinned, ok := pins[catalog.Name][name]
+	if exists && ok && !catalog.Stated[name] && catalog.Schema.Holds(pinned) {
 		record.Answers = pinned
 	}
 	return record
@@ -38,7 +39,8 @@ func pin(answers form.Answers, catalogs map[string]*inventory.Catalog, prior Pin
 			if pins[answer.Catalog] == nil {
 				pins[answer.Catalog] = map[string]form.Answers{}
 			}
-			chosen[field], pins[answer.Catalog][name] = append(chosen[field], r), r.Answers
+			chosen[field] = append(chosen[field], r)
+			pins[answer.Catalog][name] = r.Answers
 		}
 	}
 	if len(chosen) == 0 {

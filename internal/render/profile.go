@@ -27,10 +27,12 @@ func (f *Fleet) readProfiles(set *document.Set) {
 	stored := document.Only[*v1.ProfileDocument](f.Stored.Documents)
 	for _, doc := range set.Profiles {
 		var before v1.ProfileSpec
-		if i := slices.IndexFunc(stored, func(old *v1.ProfileDocument) bool { return old.Metadata.Name == doc.Metadata.Name }); i >= 0 {
+		i := slices.IndexFunc(stored, func(old *v1.ProfileDocument) bool { return old.Metadata.Name == doc.Metadata.Name })
+		if i >= 0 {
 			before = stored[i].Spec
 		}
-		if f.stated[doc.Metadata.Name] = true; doc.Node != nil {
+		f.stated[doc.Metadata.Name] = true
+		if doc.Node != nil {
 			profile.Unmask(doc, before, f.env.Generate == nil)
 			_, mistakes := compilePatches(doc.Spec.Patches)
 			doc.Problems.Merge(slices.Concat(mistakes, blueprint.CheckSettings(doc.Node.Get("spec"))).In("profile " + doc.Metadata.Name))
@@ -67,14 +69,16 @@ func (f *Fleet) advise(doc *v1.ProfileDocument, edited bool) {
 		}
 	}
 	for i, custom := range doc.Spec.CustomManifests {
-		if found := now.Status.Selections[i]; custom.Client != nil && found.Client == nil || custom.Platform != nil && found.Platform == nil {
+		found := now.Status.Selections[i]
+		if custom.Client != nil && found.Client == nil || custom.Platform != nil && found.Platform == nil {
 			f.problems.Warn(doc.At("spec", "customManifests"), "spec.customManifests", "profile %s: a selector of customManifests[%d] finds no Secret", name, i)
 		}
 	}
 	var behind []string
 	for _, cluster := range slices.Sorted(maps.Keys(f.Stored.Clusters)) {
 		pin := f.Stored.Clusters[cluster].Profile
-		if its := f.Profiles.Resolve(pin.Name); edited && f.follows(pin) && its != nil && its.Snapshot != pin.Snapshot && (pin.Of() == name || name == v1.DefaultProfile) {
+		its := f.Profiles.Resolve(pin.Name)
+		if edited && f.follows(pin) && its != nil && its.Snapshot != pin.Snapshot && (pin.Of() == name || name == v1.DefaultProfile) {
 			behind = append(behind, cluster)
 		}
 	}
@@ -102,7 +106,9 @@ func (f *Fleet) overlayChanges(spec *Spec) bool {
 
 // takeProfile decides what the cluster has of its profile. It takes a snapshot when it is new, changes profile, or is refreshed.
 func (c *Cluster) takeProfile() {
-	f, name, at := c.fleet, c.written.Spec.Profile, c.written.At("spec", "profile")
+	f := c.fleet
+	name := c.written.Spec.Profile
+	at := c.written.At("spec", "profile")
 	if name == v1.DefaultProfile {
 		name = ""
 	}
@@ -112,7 +118,8 @@ func (c *Cluster) takeProfile() {
 		c.Spec.Profile = c.Prior.Profile
 	}
 	if fresh || f.follows(c.Spec.Profile) {
-		switch now := f.Profiles.Resolve(name); {
+		now := f.Profiles.Resolve(name)
+		switch {
 		case now == nil:
 			c.problems.Add(at, "spec.profile", "no profile %q%s", name, problem.Suggest(name, f.Profiles.Names()))
 		case now.Document.Problems.Failed():
@@ -130,7 +137,8 @@ func (c *Cluster) takeProfile() {
 		c.problems.Add(at, "spec.profile", "profile %s has platform manifests, which go to a namespace named after the cluster; take the dots out of its name", pin.Of())
 	}
 	c.snapshot, c.overlay = f.Profiles.State(pin.Snapshot), f.Profiles.State(pin.Overlay)
-	if _, known := f.patches[pin.Overlay]; !known {
+	_, known := f.patches[pin.Overlay]
+	if !known {
 		f.patches[pin.Overlay], _ = compilePatches(c.overlay.Patches) // Its mistakes are the profile's.
 		for i := range f.patches[pin.Overlay] {
 			f.patches[pin.Overlay][i].shared = true
@@ -163,11 +171,13 @@ func (c *Cluster) addProfileManifests(b *builder, result *revision.Revision) {
 		}
 		result.Groups = append(result.Groups, b.section(group, read(c.snapshot.Client), true))
 	}
-	if documents := read(c.snapshot.Platform); documents != nil {
+	documents := read(c.snapshot.Platform)
+	if documents != nil {
 		section := v1.ObjectGroup{Name: revision.PlatformSection}
 		for _, doc := range documents { // No patch applies, since one could lead out of the namespace.
 			root := doc.Root.With("metadata", doc.Root.Get("metadata").With("namespace", tree.Text(c.Spec.Name))).Sorted()
-			if object, ok := b.object(doc, root, nil, false); ok {
+			object, ok := b.object(doc, root, nil, false)
+			if ok {
 				section.Objects = append(section.Objects, object)
 			}
 		}
@@ -202,12 +212,15 @@ func (c *Cluster) profileNotices() (notices []string) {
 		walk(nil, settings)
 		return texts
 	}
-	before, after := leaves(c.fleet.Profiles.State(was.Snapshot).Settings), leaves(c.snapshot.Settings)
+	before := leaves(c.fleet.Profiles.State(was.Snapshot).Settings)
+	after := leaves(c.snapshot.Settings)
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		const longest = 160
-		switch from, to := cmp.Or(before[path], "nothing"), cmp.Or(after[path], "nothing"); {
+		from := cmp.Or(before[path], "nothing")
+		to := cmp.Or(after[path], "nothing")
+		switch {
 		case from == to:
 		case path == "license" || path == "nodeSettings.files" || strings.Contains(from+to, "@") || len(from)+len(to) > longest:
 			notices = append(notices, "its profile's "+path+" changes")

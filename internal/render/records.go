@@ -19,7 +19,8 @@ func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
 	for p, text := range inventory.UniqueValues(c.Version.Schema, c.Spec.Answers) {
 		keys := append(form.FormerKeys(p.Key, c.fleet.migrations(c.Spec.Template)), p.Key)
 		for _, claim := range inventory.ClaimValue(p, keys, text, c.fleet.env.Key) {
-			if rival, ok := c.claim(ledger, claim); !ok {
+			rival, ok := c.claim(ledger, claim)
+			if !ok {
 				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, form.Show(p.FormField, text))
 				break
 			}
@@ -27,7 +28,8 @@ func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
 	}
 	c.claimShared(ledger)
 	for _, p := range c.Version.Schema.Params {
-		if catalog := c.fleet.Catalogs[p.Catalog]; catalog != nil {
+		catalog := c.fleet.Catalogs[p.Catalog]
+		if catalog != nil {
 			for _, name := range c.Spec.Answers[p.Key].Texts() {
 				c.claimRecord(ledger, p, catalog, name)
 			}
@@ -40,7 +42,8 @@ func (c *Cluster) refuse(p *form.Param, format string, args ...any) {
 }
 
 func (c *Cluster) claim(ledger *inventory.Ledger, claim inventory.Claim) (rival inventory.Holder, ok bool) {
-	if rival, ok = ledger.Take(claim, c.Spec.Name); ok && !slices.Contains(c.Claims, claim) {
+	rival, ok = ledger.Take(claim, c.Spec.Name)
+	if ok && !slices.Contains(c.Claims, claim) {
 		c.Claims = append(c.Claims, claim)
 	}
 	return rival, ok
@@ -48,13 +51,15 @@ func (c *Cluster) claim(ledger *inventory.Ledger, claim inventory.Claim) (rival 
 
 func (c *Cluster) claimRecord(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, name string) {
 	_, exists := catalog.Record(name)
-	switch prior := c.input.Prior[p.Key]; {
+	prior := c.input.Prior[p.Key]
+	switch {
 	case !exists && prior.Catalog == p.Catalog && slices.Contains(prior.Texts(), name):
 		c.refuse(p, "%s: record %s is in use here, but is gone from catalog %s; put it back, or name another", p.Key, name, p.Catalog)
 	case !exists:
 		c.refuse(p, "%s: no record %s in catalog %s%s", p.Key, problem.Quote(name), p.Catalog, problem.Suggest(name, catalog.Names()))
 	default:
-		if rival, ok := c.claim(ledger, catalog.Claim(name)); !ok && rival.Forgotten {
+		rival, ok := c.claim(ledger, catalog.Claim(name))
+		if !ok && rival.Forgotten {
 			c.refuse(p, "%s: record %s is held by %s; free it with: slipway catalog release %s %s", p.Key, name, rival, p.Catalog, name)
 		} else if !ok {
 			c.refuse(p, "%s: record %s of catalog %s serves %s already; choose another", p.Key, name, p.Catalog, rival)
@@ -82,7 +87,8 @@ func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
 			c.autoselect(ledger, p, catalog, filter)
 		}
 		for _, name := range c.Spec.Answers[p.Key].Texts() {
-			if record, exists := catalog.Record(name); exists && !filter.Matches(record) {
+			record, exists := catalog.Record(name)
+			if exists && !filter.Matches(record) {
 				c.refuse(p, "%s: record %s is not among the records of catalog %s%s", p.Key, name, p.Catalog, filter)
 			}
 		}
@@ -101,7 +107,8 @@ func (c *Cluster) filter(p *form.Param) (filter inventory.Filter, unset string) 
 	filter, data := inventory.Filter{}, c.formData()
 	for _, field := range slices.Sorted(maps.Keys(p.Filter)) {
 		wanted, set := p.Filter[field].Expand(data)
-		if filter[field] = wanted; !set {
+		filter[field] = wanted
+		if !set {
 			return nil, field
 		}
 	}
@@ -121,7 +128,8 @@ func (c *Cluster) keeps(catalog *inventory.Catalog, name string, filter inventor
 // had, then with free ones. It takes either enough or none.
 func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, filter inventory.Filter) {
 	named := c.Spec.Answers[p.Key].Texts()
-	chosen, wanted := slices.Clone(named), p.MinValues()
+	chosen := slices.Clone(named)
+	wanted := p.MinValues()
 	prior := c.input.Prior[p.Key]
 	had := prior.Texts()
 	if prior.Origin == v1.OriginAutoselect && p.IsList() {

@@ -41,7 +41,8 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
 	b.first, c.Advice = map[v1.ObjectID]int{}, nil
 	b.originals = originals
-	b.ignoreRules, b.ignoreRuleUsed = v.ignoreRules, make([]bool, len(v.ignoreRules))
+	b.ignoreRules = v.ignoreRules
+	b.ignoreRuleUsed = make([]bool, len(v.ignoreRules))
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
 	defer b.Lease.Shrink(0)
@@ -63,7 +64,8 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 		c.checkIgnoreRules(&b)
 		b.validate(c.fleet.env.Validator)
 	}
-	if problems.Merge(b.problems.Of(c.Spec.Name)); problems.Failed() {
+	problems.Merge(b.problems.Of(c.Spec.Name))
+	if problems.Failed() {
 		return nil, problems.Sorted()
 	}
 	c.matched = b.patched
@@ -140,7 +142,8 @@ func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgen
 			if !ok {
 				continue
 			}
-			if s.Objects = append(s.Objects, object); b.driven && !forAgent {
+			s.Objects = append(s.Objects, object)
+			if b.driven && !forAgent {
 				b.forDriver = append(b.forDriver, root.Copy(func(n *v1.Node) { n.At = doc.Locate(n.At) }))
 			}
 		}
@@ -150,7 +153,8 @@ func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgen
 
 // objectsIn opens a List.
 func objectsIn(root *v1.Node) []*v1.Node {
-	if items := root.Get("items"); root.TextOf("kind") == "List" && !root.Secret && items.Is(v1.ListNode) && !items.Secret {
+	items := root.Get("items")
+	if root.TextOf("kind") == "List" && !root.Secret && items.Is(v1.ListNode) && !items.Secret {
 		return items.Items
 	}
 	return []*v1.Node{root}
@@ -174,7 +178,8 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 	annotations := root.Get("metadata", "annotations")
 	object.Keep = revision.KeepMark(func(key string) string { return annotations.TextOf(key) }) != ""
 	b.objects, b.bytes = b.objects+1, b.bytes+len(object.JSON)
-	if b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes; b.overflowed {
+	b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes
+	if b.overflowed {
 		b.problems.Add(doc.Locate(root.At), "", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
 		return object, false
 	}
@@ -183,12 +188,14 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 	}
 	object.Ignore = b.ignoredIn(doc, root)
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
-	if i, twice := b.first[id]; twice && len(b.problems) < mostProblems {
+	i, twice := b.first[id]
+	if twice && len(b.problems) < mostProblems {
 		b.report(doc, object.ObjectID, v1.NewProblem(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))
 		return object, false
 	}
 	b.first[id] = len(b.manifests)
-	b.manifests, b.documents = append(b.manifests, validate.Manifest{Object: object, Root: root}), append(b.documents, doc)
+	b.manifests = append(b.manifests, validate.Manifest{Object: object, Root: root})
+	b.documents = append(b.documents, doc)
 	return object, true
 }
 
@@ -203,7 +210,8 @@ func identify(root *v1.Node, required bool) (id v1.ObjectID, problems v1.Problem
 		if node.Is(v1.StringNode) && node.Text != "" && !node.Secret {
 			return node.Text
 		}
-		switch field := strings.Join(keys, "."); {
+		field := strings.Join(keys, ".")
+		switch {
 		case node.Absent() || node.Kind == v1.StringNode && node.Text == "":
 			if needed {
 				problems.Add(root.Where(keys...), field, "%s needs %s", cmp.Or(id.Kind, "an object"), field)
@@ -218,7 +226,8 @@ func identify(root *v1.Node, required bool) (id v1.ObjectID, problems v1.Problem
 		return ""
 	}
 	id.Kind = read(required, "kind")
-	if group, _, grouped := strings.Cut(read(required, "apiVersion"), "/"); grouped {
+	group, _, grouped := strings.Cut(read(required, "apiVersion"), "/")
+	if grouped {
 		id.APIGroup = group
 	}
 	id.Name, id.Namespace = read(required, "metadata", "name"), read(false, "metadata", "namespace")

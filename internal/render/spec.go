@@ -109,7 +109,8 @@ func (s *Spec) Document() *v1.ClusterDocument {
 func (s *Spec) Secrets() map[string]any {
 	secrets := map[string]any{}
 	for key, generated := range s.Generated {
-		if secrets[key] = generated.Parts; len(generated.Parts) == 1 && generated.Kind != chartKind {
+		secrets[key] = generated.Parts
+		if len(generated.Parts) == 1 && generated.Kind != chartKind {
 			secrets[key] = generated.Parts[PartValue]
 		}
 	}

@@ -112,7 +112,8 @@ func (f *Fleet) shareStored(ledger *inventory.Ledger) {
 // already blocks no other change to it.
 func (c *Cluster) claimShared(ledger *inventory.Ledger) {
 	for claim, version := range c.fleet.sharedClaims(&c.Spec) {
-		if exclusive, _ := claim.Opposite(); slices.Contains(c.Claims, exclusive) {
+		exclusive, _ := claim.Opposite()
+		if slices.Contains(c.Claims, exclusive) {
 			continue
 		}
 		rival, ok := c.claim(ledger, claim)

@@ -128,7 +128,8 @@ func isDrawKey(key string) bool {
 // drawsToRotate returns the names of a chart's values that are to be made anew.
 func (c *Cluster) drawsToRotate(chartKey string) (names []string) {
 	for _, key := range c.fleet.env.Rotate[c.Spec.Name] {
-		if name, found := strings.CutPrefix(key, drawKey(chartKey, "")); found {
+		name, found := strings.CutPrefix(key, drawKey(chartKey, ""))
+		if found {
 			names = append(names, name)
 		}
 	}

@@ -96,7 +96,8 @@ func (v *Version) compileSections(written []v1.Group, earlier []section, checker
 			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
 		}
 		text := source(group.Node.Get("body"), group.Body.Body, group.Name)
-		body, mistakes := engine.Verbatim(text), v1.Problems(nil)
+		body := engine.Verbatim(text)
+		mistakes := v1.Problems(nil)
 		fixed := group.Verbatim || !strings.Contains(group.Body.Body, "{{")
 		if !fixed {
 			body, mistakes = engine.Parse(text, v.helpers)
@@ -131,12 +132,14 @@ func (v *Version) compileGroups(written []v1.Group, earlier []section, checker *
 	}
 	for _, group := range written {
 		for _, name := range group.DependsOn {
-			if _, known := needs[name]; !known {
+			_, known := needs[name]
+			if !known {
 				problems.Add(group.At("dependsOn"), "dependsOn", "group %s depends on %q, which is not a group%s",
 					group.Name, name, problem.Suggest(name, slices.Collect(maps.Keys(needs))))
 			}
 		}
-		if cycle := findCycle(needs, []string{group.Name}, map[string]bool{}); cycle != nil && slices.Min(cycle) == group.Name {
+		cycle := findCycle(needs, []string{group.Name}, map[string]bool{})
+		if cycle != nil && slices.Min(cycle) == group.Name {
 			problems.Add(group.At("dependsOn"), "dependsOn", "dependsOn makes a cycle: %s", strings.Join(cycle, " → "))
 		}
 	}
@@ -151,7 +154,8 @@ func findCycle(needs map[string][]string, path []string, visited map[string]bool
 		}
 		if !visited[next] {
 			visited[next] = true
-			if cycle := findCycle(needs, append(path, next), visited); cycle != nil {
+			cycle := findCycle(needs, append(path, next), visited)
+			if cycle != nil {
 				return cycle
 			}
 		}
@@ -171,7 +175,8 @@ func (v *Version) checkCatalogs(catalogs map[string]*inventory.Catalog) {
 			continue
 		}
 		for _, key := range slices.Sorted(maps.Keys(p.Filter)) {
-			if field := catalog.Schema.Param(key); field == nil || field.IsSecret() {
+			field := catalog.Schema.Param(key)
+			if field == nil || field.IsSecret() {
 				p.Broken = true
 				v.Problems.Add(p.At("where"), p.Key, "parameter %s: where: catalog %s has no field %q that may be shown%s",
 					p.Key, p.Catalog, key, problem.Suggest(key, catalog.Schema.Keys()))
@@ -184,8 +189,10 @@ func (v *Version) checkCatalogs(catalogs map[string]*inventory.Catalog) {
 func (v *Version) checkReferences() {
 	check := func(at v1.Position, key string, text form.Text) {
 		for _, path := range text.Paths() {
-			if _, declared := v.root.Fields[path[0]]; declared { // The form has reported the others.
-				if complaint := v.root.Scalar(path); complaint != "" {
+			_, declared := v.root.Fields[path[0]]
+			if declared { // The form has reported the others.
+				complaint := v.root.Scalar(path)
+				if complaint != "" {
 					v.Problems.Add(at, key, "%s: %s: %s", key, text, complaint)
 				}
 			}
@@ -205,7 +212,8 @@ func (v *Version) checkReferences() {
 
 func (v *Version) checkKeys() {
 	reserved := func(at v1.Position, key string) {
-		if _, taken := builtInTypes()[key]; taken || strings.HasPrefix(key, "dc_") {
+		_, taken := builtInTypes()[key]
+		if taken || strings.HasPrefix(key, "dc_") {
 			v.Problems.Add(at, key, "the key %s is reserved for Slipway's own variables; choose another", key)
 		}
 	}

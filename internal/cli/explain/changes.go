@@ -54,7 +54,8 @@ func (e *explainer) roomForFew(groups []v1.ChangeGroup) (lines int) {
 			lines += 2
 		}
 		for _, change := range changes {
-			if lines += len(e.change(change)); lines > few {
+			lines += len(e.change(change))
+			if lines > few {
 				return 0
 			}
 		}
@@ -75,7 +76,8 @@ func staying(clusters []string, left map[string]string) []string {
 // renameFor gives objects the names that they have in a cluster, as far as those are known.
 func renameFor(cluster string, changes []v1.ObjectChange) {
 	for i, change := range changes {
-		if name, found := strings.CutPrefix(change.Elsewhere[cluster], change.Kind+" "); found {
+		name, found := strings.CutPrefix(change.Elsewhere[cluster], change.Kind+" ")
+		if found {
 			changes[i].Namespace, changes[i].Name = "", name
 			changes[i].Elsewhere = maps.Clone(change.Elsewhere)
 			delete(changes[i].Elsewhere, cluster)
@@ -102,7 +104,8 @@ func (e *explainer) changes(changes []v1.ObjectChange) (lines []string) {
 	for _, change := range e.byWeight(changes) {
 		const fewestLines = 10 // Less of a long object would tell nothing.
 		described := e.change(change)
-		switch most := max(e.room, 1); {
+		most := max(e.room, 1)
+		switch {
 		case e.Full || len(described) <= e.room:
 		case e.room < fewestLines && !e.mustShow(change):
 			left = append(left, change.ObjectID)
@@ -111,9 +114,11 @@ func (e *explainer) changes(changes []v1.ObjectChange) (lines []string) {
 		case len(described) > most:
 			described = append(described[:most:most], fmt.Sprintf("    … and %d more lines; --full shows all", len(described)-most))
 		}
-		lines, e.room = append(lines, described...), e.room-len(described)
+		lines = append(lines, described...)
+		e.room = e.room - len(described)
 	}
-	if e.room -= 2; left != nil {
+	e.room -= 2
+	if left != nil {
 		lines = append(lines, fmt.Sprintf("… and other changes to %s", plan.CountKinds(left)), "--full shows all of them, and --object KIND/NAME one object in full")
 	}
 	return lines
@@ -140,7 +145,8 @@ func sign(action v1.Action) string {
 
 func (e *explainer) change(change v1.ObjectChange) []string {
 	head := sign(change.Action) + change.ObjectID.String()
-	if others := staying(slices.Sorted(maps.Keys(change.Elsewhere)), e.left); len(others) > 0 {
+	others := staying(slices.Sorted(maps.Keys(change.Elsewhere)), e.left)
+	if len(others) > 0 {
 		head += "  (its name varies; in " + others[0] + ": " + change.Elsewhere[others[0]] + ")"
 	}
 	switch {
@@ -182,11 +188,13 @@ func (e *explainer) field(field v1.FieldChange) []string {
 }
 
 func (e *explainer) values(before, after json.RawMessage) string {
-	old, now := string(before), string(after)
+	old := string(before)
+	now := string(after)
 	if !e.Full {
 		old, now = plan.Shorten(old, now)
 	}
-	switch field := (v1.FieldChange{Before: before, After: after}); {
+	field := (v1.FieldChange{Before: before, After: after})
+	switch {
 	case field.Adds():
 		return "add " + now
 	case field.Removes():

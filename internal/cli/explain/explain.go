@@ -80,7 +80,8 @@ func explain(p *v1.Plan, options Options) []block {
 	e.additions(p)
 	var edits []string
 	for _, edit := range p.Edits {
-		if lines := e.change(edit); edit.Kind == "Record" {
+		lines := e.change(edit)
+		if edit.Kind == "Record" {
 			edits = append(edits, lines...)
 		} else {
 			e.addAs(rankDetail, "", lines)
@@ -103,7 +104,8 @@ func explain(p *v1.Plan, options Options) []block {
 	e.groups("In", p.Groups)
 	e.steps(p.Steps)
 	e.causes("Blocked, %s:", p.Blocked)
-	if live := p.Live; live != nil {
+	live := p.Live
+	if live != nil {
 		e.room, e.live = screenful, true
 		e.groups("Live, in", live.Groups)
 		e.causes("The dry run is refused in %s:", live.Refused)
@@ -270,14 +272,16 @@ func tally(p *v1.Plan, noun string) string {
 	count := func(groups []v1.ChangeGroup) (changed, destructive int) {
 		for _, group := range groups {
 			n := len(slices.DeleteFunc(slices.Clone(staying(group.Clusters, p.DroppedClusters())), destroyed))
-			if changed += n; group.Destructive {
+			changed += n
+			if group.Destructive {
 				destructive += n
 			}
 		}
 		return changed, destructive
 	}
 	text := "No changes."
-	if changed, destructive := count(p.Groups); !p.Empty() || len(p.Blocked) > 0 {
+	changed, destructive := count(p.Groups)
+	if !p.Empty() || len(p.Blocked) > 0 {
 		text = strings.TrimSpace("Plan "+p.ID) + ": " + problem.Count(changed, noun) + " to change"
 		if destructive > 0 {
 			text += fmt.Sprintf(" (%d destructively)", destructive)
@@ -287,10 +291,12 @@ func tally(p *v1.Plan, noun string) string {
 		}
 		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, len(p.Blocked))
 	}
-	if hidden := plan.HiddenByPatches(&p.PlanSummary); hidden != nil {
+	hidden := plan.HiddenByPatches(&p.PlanSummary)
+	if hidden != nil {
 		text += " A patch hides a change in " + problem.Count(len(hidden), noun) + "."
 	}
-	if live := p.Live; live != nil {
+	live := p.Live
+	if live != nil {
 		changed, _ := count(live.Groups)
 		text += fmt.Sprintf(" Live: %d would change, %d would not, %d refused, %d not tried.", changed, live.Unchanged, len(live.Refused), len(live.Unasked))
 	}

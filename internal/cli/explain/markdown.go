@@ -74,7 +74,8 @@ func (x *excerpt) markdown() string {
 
 // cut keeps the lines that fit in so many bytes, and returns how many bytes they take.
 func (x *excerpt) cut(room int) int {
-	if size := len(x.markdown()); size <= room {
+	size := len(x.markdown())
+	if size <= room {
 		return size
 	}
 	const frame = 50 // The markup, and the line that counts the rest.
@@ -121,7 +122,8 @@ func missing(excerpts []*excerpt) string {
 			title, _, _ = strings.Cut(title, ", in ")
 		}
 		risks += fmt.Sprintf("> - %s: %d of %s", title, len(rest), problem.Count(len(x.lines), "line"))
-		if severe := countSevere(rest); severe > 0 {
+		severe := countSevere(rest)
+		if severe > 0 {
 			risks += fmt.Sprintf(", %d of them marked `!`", severe)
 		}
 		risks += "\n"

@@ -31,7 +31,8 @@ func (e *explainer) outlook(p *v1.Plan) {
 }
 
 func (e *explainer) waves(p *v1.Plan) (lines []string) {
-	if f := p.Freeze; f != nil {
+	f := p.Freeze
+	if f != nil {
 		lines = append(lines, fmt.Sprintf("! nothing is released before %s: %s has frozen the workspace (%s)", f.Until.Format(time.RFC3339), f.By, f.Reason))
 	}
 	if p.Failing != nil {

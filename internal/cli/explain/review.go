@@ -23,7 +23,8 @@ func (e *explainer) section(section v1.ReviewSection) {
 	}
 	title := section.Title
 	shared := !slices.ContainsFunc(section.Entries, func(entry v1.ReviewEntry) bool { return entry.Scope != entries[0].Scope })
-	if everywhere := entries[0].Scope == 0; shared && (!everywhere || !e.namedAll || section.Kind == v1.SectionDestructive) {
+	everywhere := entries[0].Scope == 0
+	if shared && (!everywhere || !e.namedAll || section.Kind == v1.SectionDestructive) {
 		title += ", in " + e.scope(entries[0].Scope)
 		e.namedAll = e.namedAll || everywhere
 	}
@@ -71,7 +72,8 @@ func (e *explainer) entry(kind v1.SectionKind, entry v1.ReviewEntry, where strin
 	}
 	items := make([]string, len(entry.Items))
 	for i, item := range entry.Items {
-		if items[i] = item.Text; item.Severe && kind != v1.SectionDestructive {
+		items[i] = item.Text
+		if item.Severe && kind != v1.SectionDestructive {
 			items[i] = "! " + item.Text
 		}
 	}
@@ -129,7 +131,8 @@ func wrap(head string, items []string, separator string) []string {
 	lines := []string{head}
 	for i, item := range items {
 		last := &lines[len(lines)-1]
-		switch fits := utf8.RuneCountInString(*last+separator+item) <= width; {
+		fits := utf8.RuneCountInString(*last+separator+item) <= width
+		switch {
 		case i == 0 && (fits || len(items) == 1):
 			*last += ": " + item
 		case i == 0:

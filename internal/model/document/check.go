@@ -27,7 +27,8 @@ func checkTemplate(t *v1.TemplateDocument) v1.Problems {
 	if t.Spec.Version < 1 && t.Node.Get("spec", "version").Is(v1.NumberNode) {
 		problems.Add(t.At("spec", "version"), "spec.version", "spec.version must be 1 or more")
 	}
-	if size := len(t.Node.AppendJSON(nil)); size > MaxTemplateBytes {
+	size := len(t.Node.AppendJSON(nil))
+	if size > MaxTemplateBytes {
 		problems.Add(t.At(), "", "%d bytes pass the limit of %d MiB for one template version", size, MaxTemplateBytes>>20)
 	}
 	if t.Spec.API != nil {
@@ -60,7 +61,8 @@ func checkAPI(a v1.TemplateAPI, node *v1.Node) (problems v1.Problems) {
 }
 
 func checkCatalog(c *v1.CatalogDocument) (problems v1.Problems) {
-	if n := len(c.Spec.Records); n > MaxRecords {
+	n := len(c.Spec.Records)
+	if n > MaxRecords {
 		problems.Add(c.At("spec", "records"), "spec.records", "%d records pass the limit of %d for one catalog", n, MaxRecords)
 	}
 	return problems

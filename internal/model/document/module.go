@@ -15,7 +15,8 @@ import (
 func checkInfrastructure(i v1.InfrastructureSpec) (problems v1.Problems) {
 	for _, section := range i.Sections {
 		problems.Merge(checkSection(section.Section))
-		switch module := section.Module; {
+		module := section.Module
+		switch {
 		case module == nil:
 		case i.Driver != v1.DriverOpenTofu:
 			problems.Add(module.At(), "module", "a module needs driver: opentofu")

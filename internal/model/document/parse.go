@@ -49,7 +49,8 @@ func (b *Budget) Parse(file string, saved []byte) ([]*v1.Node, v1.Problems) {
 	}
 	var documents []*v1.Node
 	for _, node := range nodes {
-		switch items := node.Get("items"); {
+		items := node.Get("items")
+		switch {
 		case items.Is(v1.ListNode):
 			documents = append(documents, items.Items...)
 		case node.Is(v1.ListNode):

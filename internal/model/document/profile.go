@@ -21,7 +21,8 @@ func checkProfile(p *v1.ProfileDocument) (problems v1.Problems) {
 		problems.Merge(checkInlined(patch.Source, patch.File, "patch"))
 	}
 	for _, key := range []string{"values", "clusterAPIConfiguration", "kubeadmControlPlaneConfiguration", "kubeletConfiguration"} {
-		if node := p.Node.Get("spec", key); !node.Absent() && node.Kind != v1.MapNode {
+		node := p.Node.Get("spec", key)
+		if !node.Absent() && node.Kind != v1.MapNode {
 			problems.Add(node.At, "spec."+key, "spec.%s must be a map, not %s", key, node.Kind)
 		}
 	}
@@ -38,7 +39,8 @@ func checkProfile(p *v1.ProfileDocument) (problems v1.Problems) {
 // checkSecret also moves data to stringData, which wins as it does in Kubernetes, and lets go of all that does not count.
 func checkSecret(s *v1.SecretDocument) (problems v1.Problems) {
 	encoded, texts := s.Data, map[string]string{}
-	if s.Data, s.Type, s.Immutable = nil, "", false; !s.Selectable() {
+	s.Data, s.Type, s.Immutable = nil, "", false
+	if !s.Selectable() {
 		s.StringData = nil
 		problems.Warn(s.At("metadata"), "metadata.labels", "it is ignored, as it has neither the label %s nor %s", v1.ManifestLabel, v1.ShturvalManifestLabel)
 		return problems
@@ -46,7 +48,8 @@ func checkSecret(s *v1.SecretDocument) (problems v1.Problems) {
 	for _, key := range slices.Sorted(maps.Keys(encoded)) {
 		saved, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded[key]), ""))
 		text, mistakes := Text("", saved)
-		if texts[key] = string(text); err != nil || mistakes != nil {
+		texts[key] = string(text)
+		if err != nil || mistakes != nil {
 			problems.Add(s.At("data", key), "data", "data.%s is not UTF-8 text in base64; plain text belongs in stringData", key)
 		}
 	}

@@ -65,10 +65,12 @@ func structSchema(t reflect.Type, definitions object) object {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		tag := fields[name].Tag
 		property := schemaOf(fields[name].Type, definitions)
-		if choices := tag.Get("enum"); choices != "" {
+		choices := tag.Get("enum")
+		if choices != "" {
 			property = object{"enum": strings.Split(choices, ",")}
 		}
-		if doc := tag.Get("doc"); doc != "" {
+		doc := tag.Get("doc")
+		if doc != "" {
 			property["description"] = doc
 		}
 		if tag.Get("required") == "true" {

@@ -67,7 +67,8 @@ func ownKinds() []string {
 // identity tells a document from all others, and names it in messages.
 func identity(doc v1.Document) string {
 	ref := v1.RefOf(doc)
-	if template, ok := doc.(*v1.TemplateDocument); ok {
+	template, ok := doc.(*v1.TemplateDocument)
+	if ok {
 		ref.Name = template.Ref().String()
 	}
 	return ref.Kind.Info().Noun + " " + ref.Name
@@ -104,8 +105,10 @@ func Decode(nodes []*v1.Node) (*Set, v1.Problems) {
 		if result.doc == nil {
 			continue
 		}
-		id, header := identity(result.doc), result.doc.Head()
-		if other := first[id]; other != nil {
+		id := identity(result.doc)
+		header := result.doc.Head()
+		other := first[id]
+		if other != nil {
 			other.Problems.Add(header.At("metadata", "name"), "metadata.name",
 				"%s is defined twice, here and at %s; remove or rename one", id, other.At("metadata", "name"))
 			continue
@@ -118,7 +121,8 @@ func Decode(nodes []*v1.Node) (*Set, v1.Problems) {
 
 func newSet(documents []v1.Document) *Set {
 	version := func(doc v1.Document) int {
-		if template, ok := doc.(*v1.TemplateDocument); ok {
+		template, ok := doc.(*v1.TemplateDocument)
+		if ok {
 			return template.Spec.Version
 		}
 		return 0
@@ -134,7 +138,8 @@ func newSet(documents []v1.Document) *Set {
 }
 
 func decode(node *v1.Node) (v1.Document, v1.Problems) {
-	kind, apiVersion := node.TextOf("kind"), node.TextOf("apiVersion")
+	kind := node.TextOf("kind")
+	apiVersion := node.TextOf("apiVersion")
 	info, known := v1.LookupKind(kind)
 	namespace := node.Get("metadata", "namespace")
 	switch {
@@ -160,7 +165,8 @@ func decode(node *v1.Node) (v1.Document, v1.Problems) {
 		return nil, problems.In(kind)
 	}
 	problems.Merge(checkMetadata(header.Metadata, node.Get("metadata")))
-	if _, stored := doc.(v1.StoredDocument); stored {
+	_, stored := doc.(v1.StoredDocument)
+	if stored {
 		header.Status = nil // It would be stored with the rest.
 	}
 	problems.Merge(rules[info.Kind].check(doc))

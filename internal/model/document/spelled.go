@@ -30,7 +30,8 @@ func hasOnlyOtherKinds(text string) bool {
 	opaque := false
 	outline := action.ReplaceAllStringFunc(text, func(whole string) string {
 		inside := action.FindStringSubmatch(whole)[1]
-		if width := indentedAction.FindStringSubmatch(inside); width != nil && !silentAction.MatchString(inside) {
+		width := indentedAction.FindStringSubmatch(inside)
+		if width != nil && !silentAction.MatchString(inside) {
 			spaces, _ := strconv.Atoi(width[1]) // It has two digits at most.
 			return "\n" + strings.Repeat(" ", spaces) + hole
 		}
@@ -72,7 +73,8 @@ func hasOtherKind(fields []string) (found bool) {
 
 // topFields returns the fields at the top of an object. Of those in block style it gives the first line.
 func topFields(object string) (fields []string) {
-	if flow := strings.TrimSpace(object); strings.HasPrefix(flow, "{") {
+	flow := strings.TrimSpace(object)
+	if strings.HasPrefix(flow, "{") {
 		return topFlowFields(flow)
 	}
 	margin := len(object)
@@ -91,14 +93,16 @@ func topFlowFields(object string) (fields []string) {
 	depth, start := 0, 0
 	for i, c := range []byte(object) {
 		if depth == 1 && (c == ',' || c == '}') {
-			if field := strings.TrimSpace(object[start:i]); field != "" {
+			field := strings.TrimSpace(object[start:i])
+			if field != "" {
 				fields = append(fields, field)
 			}
 			start = i + 1
 		}
 		switch c {
 		case '{', '[':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				start = i + 1
 			}
 		case '}', ']':

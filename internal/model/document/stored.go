@@ -24,7 +24,8 @@ func appendStored[D v1.StoredDocument](all []v1.StoredDocument, some []D) []v1.S
 // Only returns the documents of one kind.
 func Only[D v1.StoredDocument](all []v1.StoredDocument) (some []D) {
 	for _, doc := range all {
-		if typed, ok := doc.(D); ok {
+		typed, ok := doc.(D)
+		if ok {
 			some = append(some, typed)
 		}
 	}

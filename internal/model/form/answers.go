@@ -65,7 +65,8 @@ func (a Answers) Revealed() *v1.Node {
 func (a Answers) written(value func(Answer) *v1.Node) *v1.Node {
 	written := &v1.Node{Kind: v1.MapNode}
 	for _, key := range slices.Sorted(maps.Keys(a)) {
-		if answer := a[key]; answer.Origin == v1.OriginUser {
+		answer := a[key]
+		if answer.Origin == v1.OriginUser {
 			written.Items = append(written.Items, value(answer).Named(key))
 		} else if answer.Named > 0 {
 			written.Items = append(written.Items, &v1.Node{Key: key, Kind: v1.ListNode, Items: answer.Value.Items[:answer.Named]})
@@ -80,7 +81,8 @@ type Secret string
 // Data returns an answer as a template sees it. A record's name is looked up by record.
 func (p *Param) Data(answer Answer, record func(name string) any) any {
 	one := func(value *v1.Node) any {
-		switch options := p.Options(); {
+		options := p.Options()
+		switch {
 		case p.Catalog != "":
 			return record(value.Text)
 		case options != nil:

@@ -16,7 +16,8 @@ func (s *Schema) Breaks(old *Schema, steps Steps) (breaks []string) {
 	inherited := map[string]bool{}
 	for _, before := range old.written {
 		key, kept := steps.Key(before.Key)
-		switch now := s.byKey[key]; {
+		now := s.byKey[key]
+		switch {
 		case !kept:
 		case now == nil:
 			breaks = append(breaks, before.Key+" is gone, and no migration renames or drops it")
@@ -29,7 +30,8 @@ func (s *Schema) Breaks(old *Schema, steps Steps) (breaks []string) {
 	}
 	set := steps.Migrate(nil)
 	for _, p := range s.written {
-		if _, supplied := set[p.Key]; p.required() && !inherited[p.Key] && !supplied {
+		_, supplied := set[p.Key]
+		if p.required() && !inherited[p.Key] && !supplied {
 			breaks = append(breaks, p.Key+" is new and required, and has no default")
 		}
 	}
@@ -50,7 +52,8 @@ func (p *Param) narrows(before *Param, steps Steps) (ways []string) {
 	var lost []string
 	for _, choice := range before.choices {
 		for key, answer := range steps.Migrate(Answers{before.Key: {Value: tree.Text(choice), Origin: v1.OriginUser}}) {
-			if _, complaint := p.readItem(answer.Value); key == p.Key && complaint != "" {
+			_, complaint := p.readItem(answer.Value)
+			if key == p.Key && complaint != "" {
 				lost = append(lost, problem.Quote(choice))
 			}
 		}

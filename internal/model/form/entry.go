@@ -10,7 +10,8 @@ import (
 func (s *Schema) Entries(fields []v1.FormField, in Input, answers Answers) []v1.FormEntry {
 	entries := []v1.FormEntry{}
 	for i := range fields {
-		if p := s.byKey[fields[i].Key]; fields[i].Header != "" {
+		p := s.byKey[fields[i].Key]
+		if fields[i].Header != "" {
 			entries = append(entries, v1.FormEntry{Header: fields[i].Header, Control: "header", Span: widest})
 		} else if p != nil && p.FormField == &fields[i] && !p.Broken && p.Applies(answers) {
 			entries = append(entries, p.entry(in, answers[p.Key]))
@@ -39,7 +40,8 @@ func (p *Param) entry(in Input, answer Answer) v1.FormEntry {
 		return e
 	case p.Catalog != "":
 		e.Control = "record"
-		if prior := in.Prior[p.Key]; prior.Catalog == p.Catalog {
+		prior := in.Prior[p.Key]
+		if prior.Catalog == p.Catalog {
 			e.Held = prior.Texts()
 		}
 	case p.choices != nil:

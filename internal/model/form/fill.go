@@ -29,7 +29,8 @@ type Input struct {
 
 // Where returns the place of a key's value, or the place to add one.
 func (in Input) Where(key string) v1.Position {
-	if value := in.Values.Get(key); value != nil {
+	value := in.Values.Get(key)
+	if value != nil {
 		return value.At
 	}
 	return in.At
@@ -51,7 +52,8 @@ func (s *Schema) Fill(in Input) (Answers, v1.Problems) {
 	answers := make(Answers, len(s.Params))
 	unknown := map[string]bool{} // Fields in error: what depends on them cannot be judged.
 	for _, p := range s.Params {
-		switch prior, filled := in.Prior[p.Key]; {
+		prior, filled := in.Prior[p.Key]
+		switch {
 		case p.Broken || slices.ContainsFunc(slices.Collect(maps.Keys(p.When)), func(key string) bool { return unknown[key] }):
 			unknown[p.Key] = true
 		case p.Applies(answers):
@@ -79,7 +81,8 @@ func (s *Schema) Fill(in Input) (Answers, v1.Problems) {
 func (p *Param) Applies(answers Answers) bool {
 	for key, wanted := range p.conditions {
 		texts := p.unset[key]
-		if answer, ok := answers.Active(key); ok {
+		answer, ok := answers.Active(key)
+		if ok {
 			texts = answer.Texts()
 		}
 		if !slices.ContainsFunc(texts, func(text string) bool { return slices.Contains(wanted, text) }) {

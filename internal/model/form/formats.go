@@ -81,7 +81,8 @@ func matching(wants, pattern string) format {
 
 // Canonical returns the spelling under which a valid value is compared with others for unique.
 func Canonical(f *v1.FormField, text string) string {
-	if format, ok := formats[f.Format]; ok {
+	format, ok := formats[f.Format]
+	if ok {
 		text, _ = format.canonical(text)
 	}
 	return text

@@ -49,7 +49,8 @@ func numberItems(list *v1.Node, prior Answer) []int {
 	}
 	var ids []int
 	for _, item := range itemsOf(list) {
-		if same := unused[item.Text]; len(same) > 0 {
+		same := unused[item.Text]
+		if len(same) > 0 {
 			ids, unused[item.Text] = append(ids, same[0]), same[1:]
 			continue
 		}
@@ -69,7 +70,8 @@ func KeepItems(written *v1.Node, stored Answer, placeholder func(key string) str
 		return written, nil
 	}
 	var problems v1.Problems
-	items, ids := itemsOf(stored.Value), stored.ItemIDs()
+	items := itemsOf(stored.Value)
+	ids := stored.ItemIDs()
 	list := *written
 	list.Items = slices.Clone(written.Items)
 	for i, item := range written.Items {

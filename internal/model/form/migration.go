@@ -91,7 +91,8 @@ func (s Steps) Key(old string) (key string, kept bool) {
 func (s Steps) Text(key, text string) string {
 	for _, step := range s {
 		key, _ = step.key(key)
-		if mapped, ok := step.Map[key][text]; ok {
+		mapped, ok := step.Map[key][text]
+		if ok {
 			text = mapped
 		}
 	}
@@ -102,7 +103,8 @@ func (m Step) migrate(before Answers) Answers {
 	after := make(Answers, len(before))
 	for _, key := range slices.Sorted(maps.Keys(before)) {
 		renamed, kept := m.key(key)
-		if _, taken := after[renamed]; kept && (!taken || renamed != key) {
+		_, taken := after[renamed]
+		if kept && (!taken || renamed != key) {
 			answer := before[key]
 			if !m.reversed {
 				answer.Value = m.value(renamed, answer.Value)
@@ -111,7 +113,8 @@ func (m Step) migrate(before Answers) Answers {
 		}
 	}
 	for key, value := range m.Set {
-		if answer, ok := after[key]; !ok || answer.Origin == v1.OriginDefault || answer.Origin == v1.OriginMigration {
+		answer, ok := after[key]
+		if !ok || answer.Origin == v1.OriginDefault || answer.Origin == v1.OriginMigration {
 			after[key] = Answer{Value: value, Origin: v1.OriginMigration}
 		}
 	}
@@ -119,7 +122,8 @@ func (m Step) migrate(before Answers) Answers {
 }
 
 func (m Step) key(old string) (key string, kept bool) {
-	if renamed, ok := m.Rename[old]; ok {
+	renamed, ok := m.Rename[old]
+	if ok {
 		return renamed, true
 	}
 	return old, !slices.Contains(m.Drop, old)
@@ -127,7 +131,8 @@ func (m Step) key(old string) (key string, kept bool) {
 
 func (m Step) value(key string, old *v1.Node) *v1.Node {
 	mapped := *old
-	if text, ok := m.Map[key][old.Text]; ok && old.Scalar() {
+	text, ok := m.Map[key][old.Text]
+	if ok && old.Scalar() {
 		mapped.Kind, mapped.Text = v1.StringNode, text
 	}
 	if old.Kind == v1.ListNode {

@@ -71,7 +71,9 @@ func checkProperties(m *mistakes) {
 	m.refuse(m.Autoselect && !m.Default.Absent(), "default", "give default or autoselect, not both")
 	m.refuse(m.IsSecret() && m.Enum != nil, "enum", "a password cannot have an enum, which would show it")
 
-	text, number, records := scalarType(m.Param.FormField) == "string", scalarType(m.Param.FormField) == "number", m.Catalog != ""
+	text := scalarType(m.Param.FormField) == "string"
+	number := scalarType(m.Param.FormField) == "number"
+	records := m.Catalog != ""
 	for _, rule := range []struct {
 		property      string
 		given, allows bool
@@ -125,7 +127,8 @@ func readChoices(m *mistakes) {
 		choices = append(choices, text)
 	}
 	for _, member := range m.Enum {
-		if value, complaint := m.readScalar(member); complaint != "" {
+		value, complaint := m.readScalar(member)
+		if complaint != "" {
 			m.add("enum", "enum: %s", complaint)
 		} else {
 			choose("enum", value.Text)
@@ -155,7 +158,8 @@ func readChoices(m *mistakes) {
 func readConditions(m *mistakes) {
 	m.conditions, m.unset = map[string][]string{}, map[string][]string{}
 	for _, key := range slices.Sorted(maps.Keys(m.When)) {
-		switch other := m.schema.byKey[key]; {
+		other := m.schema.byKey[key]
+		switch {
 		case other == nil:
 			m.add("when", "when: no %s %q%s", m.schema.noun, key, problem.Suggest(key, m.schema.Keys()))
 		case other.IsSecret() || other.Autoselect:
@@ -167,7 +171,8 @@ func readConditions(m *mistakes) {
 				m.unset[key] = []string{"false"}
 			}
 			for _, wanted := range itemsOf(m.When[key]) {
-				if value, complaint := other.readItem(wanted); complaint != "" {
+				value, complaint := other.readItem(wanted)
+				if complaint != "" {
 					m.add("when", "when: %s: %s", key, complaint)
 				} else {
 					m.conditions[key] = append(m.conditions[key], value.Text)

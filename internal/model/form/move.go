@@ -67,7 +67,8 @@ func (p *Param) mappedTexts(old string, steps Steps) map[string]string {
 	for _, step := range steps {
 		key, _ = step.key(key)
 		for text := range step.Map[key] {
-			if now := steps.Text(old, text); now != text && (!steps.goBack() || !p.takes(text)) {
+			now := steps.Text(old, text)
+			if now != text && (!steps.goBack() || !p.takes(text)) {
 				mapped[text] = now
 			}
 		}

@@ -47,7 +47,8 @@ func (p *Param) OpenAPI() map[string]any {
 			schema["minItems"] = *p.MinItems
 		}
 	}
-	if text := p.describe(); text != "" {
+	text := p.describe()
+	if text != "" {
 		schema["description"] = text
 	}
 	return schema
@@ -89,7 +90,8 @@ func (p *Param) itemSchema() map[string]any {
 func (p *Param) describe() string {
 	var sentences []string
 	add := func(applies bool, format string, args ...any) {
-		if text := strings.TrimSpace(fmt.Sprintf(format, args...)); applies && text != "" {
+		text := strings.TrimSpace(fmt.Sprintf(format, args...))
+		if applies && text != "" {
 			sentences = append(sentences, text+map[bool]string{false: "."}[strings.ContainsAny(text[len(text)-1:], ".!?")])
 		}
 	}

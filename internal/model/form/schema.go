@@ -62,7 +62,8 @@ func compile(s *Schema, fields []v1.FormField) (*Schema, v1.Problems) {
 	s.byKey = make(map[string]*Param, len(fields))
 	for i := range fields {
 		f := &fields[i]
-		switch first := s.byKey[f.Key]; {
+		first := s.byKey[f.Key]
+		switch {
 		case f.Header != "":
 			if f.Key != "" || len(f.Node.Children()) > 1 {
 				problems.Add(f.At(), "header", "header %s takes no other property; make the field an entry of its own", problem.Quote(f.Header))
@@ -92,7 +93,8 @@ func (s *Schema) place(p *Param, waiting []string, problems *v1.Problems) {
 	if p == nil || slices.Contains(s.Params, p) {
 		return
 	}
-	if i := slices.Index(waiting, p.Key); i >= 0 {
+	i := slices.Index(waiting, p.Key)
+	if i >= 0 {
 		(&mistakes{s, p, problems}).add("key", "depends on itself through when or where: %s", strings.Join(append(waiting[i:], p.Key), " → "))
 		return
 	}
@@ -141,7 +143,8 @@ func (s *Schema) Summary(answers Answers) string {
 	var shown []string
 	for _, p := range s.written {
 		identifies := p.Identifier == nil && !optedIn || p.Identifier != nil && *p.Identifier
-		if answer, ok := answers.Active(p.Key); ok && identifies && !p.IsSecret() {
+		answer, ok := answers.Active(p.Key)
+		if ok && identifies && !p.IsSecret() {
 			shown = append(shown, Answer{Value: answer.Shown()}.Texts()...)
 		}
 	}

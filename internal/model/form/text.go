@@ -21,7 +21,8 @@ func (s *Schema) ParseText(written string) (Text, error) {
 		return "", errors.New("only references such as {{ .key }} and {{ .key.field }} can stand here")
 	}
 	for _, key := range Text(written).Keys() {
-		switch p := s.byKey[key]; {
+		p := s.byKey[key]
+		switch {
 		case key == "Cluster" || key == "ClusterName":
 		case p == nil:
 			return "", fmt.Errorf("no %s %q%s", s.noun, key, problem.Suggest(key, s.Keys()))

@@ -50,14 +50,16 @@ func (p *Param) unmaskURLs(written *v1.Node, in Input) (*v1.Node, v1.Problems) {
 	if stored.Secret && !p.IsSecret() { // It would be shown from now on.
 		stored = Answer{}
 	}
-	unused, offered := stored.Texts(), slices.Concat(p.choices, Answer{Value: p.fallback}.Texts())
+	unused := stored.Texts()
+	offered := slices.Concat(p.choices, Answer{Value: p.fallback}.Texts())
 	var problems v1.Problems
 	unmasked := written.Copy(func(node *v1.Node) {
 		if !v1.IsRedacted(node.Text) {
 			return
 		}
 		behind := func(text string) bool { return v1.RedactURLs(text) == node.Text }
-		if i := slices.IndexFunc(unused, behind); i >= 0 {
+		i := slices.IndexFunc(unused, behind)
+		if i >= 0 {
 			node.Text = unused[i]
 			unused = slices.Delete(unused, i, i+1)
 		} else if i := slices.IndexFunc(offered, behind); i >= 0 {

@@ -28,7 +28,8 @@ func (p *Param) read(written *v1.Node) (*v1.Node, v1.Problems) {
 		problems.Add(written.At, p.Key, "%s: must be a list, as in [a, b], not %s", p.Key, written.Kind)
 		return nil, problems
 	}
-	if n := len(written.Items); n > *p.MaxItems || n < *p.MinItems && !p.Autoselect {
+	n := len(written.Items)
+	if n > *p.MaxItems || n < *p.MinItems && !p.Autoselect {
 		problems.Add(written.At, p.Key, "%s: has %s; give %s", p.Key, problem.Count(n, "item"), between(*p.MinItems, *p.MaxItems))
 	}
 	list := &v1.Node{Kind: v1.ListNode}
@@ -97,10 +98,12 @@ func (p *Param) readScalar(written *v1.Node) (value *v1.Node, complaint string) 
 		if !p.IsSecret() {
 			return nil, "fromEnv, fromFile and keep are only for fields with format: password"
 		}
-		if complaint := Unresolved(written); complaint != "" {
+		complaint := Unresolved(written)
+		if complaint != "" {
 			return nil, complaint
 		}
-		if written = written.Get("value"); !written.Scalar() {
+		written = written.Get("value")
+		if !written.Scalar() {
 			return nil, "give the password itself, {fromEnv: NAME}, {fromFile: PATH} or {keep: true}"
 		}
 	}
@@ -153,8 +156,10 @@ func (p *Param) checkString(text string) (complaint string) {
 			return Show(p.FormField, text) + " does not match " + p.Pattern
 		}
 	}
-	if format, ok := formats[p.Format]; ok {
-		if _, valid := format.canonical(text); !valid {
+	format, ok := formats[p.Format]
+	if ok {
+		_, valid := format.canonical(text)
+		if !valid {
 			return Show(p.FormField, text) + " is not " + format.wants
 		}
 	}

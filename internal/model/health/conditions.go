@@ -47,7 +47,8 @@ func (c condition) tellsOfFailure() bool {
 
 func (c condition) String() string {
 	description := fmt.Sprintf("its condition %s is %s", c.text("type"), cmp.Or(c.text("status"), "True"))
-	if message := c.text("message"); message != "" {
+	message := c.text("message")
+	if message != "" {
 		return description + ": " + message
 	}
 	return description
@@ -57,7 +58,8 @@ func listAt(object map[string]any, path ...string) (items []map[string]any) {
 	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
 	list, _ := value.([]any)
 	for _, item := range list {
-		if item, ok := item.(map[string]any); ok {
+		item, ok := item.(map[string]any)
+		if ok {
 			items = append(items, item)
 		}
 	}
@@ -118,7 +120,8 @@ func staleStatus(object *unstructured.Unstructured) bool {
 // staleConditions reports the same of its conditions. Controllers leave minor ones as they
 // were, so Ready decides where there is one. Otherwise the good ones and the newest must be current.
 func staleConditions(object *unstructured.Unstructured) bool {
-	if seen, told := observedGeneration(conditionNamed(object, "Ready")); told && seen > 0 {
+	seen, told := observedGeneration(conditionNamed(object, "Ready"))
+	if told && seen > 0 {
 		return seen < object.GetGeneration()
 	}
 	var newest int64
@@ -167,16 +170,19 @@ var (
 
 func byPhase(object *unstructured.Unstructured) (v1.Health, string) {
 	for _, field := range slices.Concat(phaseFields, failureFields) {
-		if phase := text(object, strings.Split(field, ".")...); slices.Contains(failedPhases, strings.ToLower(phase)) {
+		phase := text(object, strings.Split(field, ".")...)
+		if slices.Contains(failedPhases, strings.ToLower(phase)) {
 			return v1.HealthDegraded, field + " is " + phase
 		}
 	}
 	for _, field := range phaseFields {
-		if phase := text(object, strings.Split(field, ".")...); slices.Contains(pendingPhases, strings.ToLower(phase)) {
+		phase := text(object, strings.Split(field, ".")...)
+		if slices.Contains(pendingPhases, strings.ToLower(phase)) {
 			return v1.HealthProgressing, field + " is " + phase
 		}
 	}
-	if ready, told, _ := unstructured.NestedBool(object.Object, "status", "ready"); told && !ready {
+	ready, told, _ := unstructured.NestedBool(object.Object, "status", "ready")
+	if told && !ready {
 		return v1.HealthProgressing, "status.ready is false"
 	}
 	return v1.HealthHealthy, ""

@@ -20,14 +20,16 @@ type Evidence struct {
 
 // Of returns an object's health. With it comes why it is not healthy, or why it counts as healthy although it is idle.
 func (j Judge) Of(object *unstructured.Unstructured, evidence Evidence) (v1.Health, string) {
-	if r, ok := j.rules[object.GroupVersionKind().GroupKind()]; ok {
+	r, ok := j.rules[object.GroupVersionKind().GroupKind()]
+	if ok {
 		return r.judge(object)
 	}
 	state, why := byStatus(object, evidence)
 	if state != v1.HealthProgressing || object.GetDeletionTimestamp() != nil {
 		return state, why
 	}
-	if reason := idle(object, evidence); reason != "" {
+	reason := idle(object, evidence)
+	if reason != "" {
 		return v1.HealthHealthy, reason
 	}
 	return state, why
@@ -68,7 +70,8 @@ func byStatus(object *unstructured.Unstructured, evidence Evidence) (v1.Health, 
 	}
 	state, why := byKstatus(object)
 	for _, judge := range []func(*unstructured.Unstructured) (v1.Health, string){byConditions, byPhase} {
-		if other, reason := judge(object); other == v1.HealthDegraded && state != v1.HealthDegraded || other == v1.HealthProgressing && state == v1.HealthHealthy {
+		other, reason := judge(object)
+		if other == v1.HealthDegraded && state != v1.HealthDegraded || other == v1.HealthProgressing && state == v1.HealthHealthy {
 			state, why = other, reason
 		}
 	}

@@ -15,7 +15,8 @@ func byKind(object *unstructured.Unstructured) (_ v1.Health, why string, known b
 	onDelete := text(object, "spec", "updateStrategy", "type") == "OnDelete"
 	switch {
 	case is(object, "", "Pod") || is(object, "batch", "Job"):
-		if _, failure := Ended(object); failure != "" {
+		_, failure := Ended(object)
+		if failure != "" {
 			return v1.HealthDegraded, "it has failed: " + failure, true
 		}
 		state, why := byKstatus(object)

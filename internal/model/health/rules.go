@@ -53,7 +53,8 @@ func compile(expression string) (cel.Program, error) {
 	if issues.Err() != nil {
 		return nil, errors.New(issues.Errors()[0].Message)
 	}
-	if t := ast.OutputType(); t != cel.BoolType && t != cel.DynType {
+	t := ast.OutputType()
+	if t != cel.BoolType && t != cel.DynType {
 		return nil, fmt.Errorf("the expression gives %s, not true or false", t)
 	}
 	return env.Program(ast, cel.CostLimit(costLimit))

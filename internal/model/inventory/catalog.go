@@ -81,7 +81,8 @@ func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key stri
 	c.Stated = make(map[string]bool, len(records))
 	for _, record := range records {
 		at := cmp.Or(record.At(), doc.At("spec", "fields"))
-		if _, twice := c.index[record.Name]; twice {
+		_, twice := c.index[record.Name]
+		if twice {
 			c.Problems.Add(at, "name", "record %s is listed twice", record.Name)
 			continue
 		}
@@ -105,7 +106,8 @@ func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key stri
 func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers) (problems v1.Problems) {
 	for p, text := range UniqueValues(c.Schema, answers) {
 		value := [2]string{p.Key, form.Canonical(p.FormField, text)}
-		if owner, taken := c.owners[value]; taken {
+		owner, taken := c.owners[value]
+		if taken {
 			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, form.Show(p.FormField, text))
 		} else {
 			c.owners[value] = name
@@ -122,7 +124,8 @@ func (c *Catalog) Exclusive() bool { return c.Use != "shared" }
 
 // Record returns the record with the given name.
 func (c *Catalog) Record(name string) (Record, bool) {
-	if i, ok := c.index[name]; ok {
+	i, ok := c.index[name]
+	if ok {
 		return c.Records[i], true
 	}
 	return Record{}, false
@@ -143,7 +146,8 @@ func (c *Catalog) With(records []Record) *v1.CatalogDocument {
 	doc := c.Document()
 	for _, record := range records {
 		written := v1.Record{Name: record.Name, Values: record.Answers.Revealed()}
-		if i, known := c.index[record.Name]; known {
+		i, known := c.index[record.Name]
+		if known {
 			doc.Spec.Records[i] = written
 		} else {
 			doc.Spec.Records = append(doc.Spec.Records, written)
@@ -160,7 +164,8 @@ func (c *Catalog) Names() []string { return slices.Collect(maps.Keys(c.index)) }
 func (c *Catalog) Data(record Record) map[string]any {
 	data := make(map[string]any, len(record.Answers))
 	for _, p := range c.Schema.Params {
-		if answer, ok := record.Answers.Active(p.Key); ok {
+		answer, ok := record.Answers.Active(p.Key)
+		if ok {
 			data[p.Key] = p.Data(answer, nil)
 		}
 	}

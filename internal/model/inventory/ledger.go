@@ -118,7 +118,8 @@ func NewLedger(holdings []Holding) *Ledger {
 // Take gives a claim to a cluster, or reports who has it. A repeat by the same
 // cluster succeeds, since a record may serve two of its fields.
 func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
-	if other, found := l.rivalInOtherVersion(claim, cluster); found {
+	other, found := l.rivalInOtherVersion(claim, cluster)
+	if found {
 		return other, false
 	}
 	if claim.Kind == SharedValueClaim {
@@ -127,7 +128,8 @@ func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
 	if !claim.Exclusive {
 		return Holder{}, true
 	}
-	if holder, taken := l.holders[claim]; taken && holder != (Holder{Cluster: cluster}) {
+	holder, taken := l.holders[claim]
+	if taken && holder != (Holder{Cluster: cluster}) {
 		return holder, false
 	}
 	l.holders[claim] = Holder{Cluster: cluster}
@@ -139,7 +141,8 @@ func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
 func (l *Ledger) Free(c *Catalog, cluster string) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for _, claim := range l.reserved[cluster] {
-			if record, ok := c.Record(claim.Name); ok && claim == c.Claim(claim.Name) && !yield(record) {
+			record, ok := c.Record(claim.Name)
+			if ok && claim == c.Claim(claim.Name) && !yield(record) {
 				return
 			}
 		}
@@ -161,7 +164,8 @@ type Filter map[string]string
 // Matches reports whether a record passes. A list passes if any item does.
 func (f Filter) Matches(record Record) bool {
 	for field, wanted := range f {
-		if answer, ok := record.Answers.Active(field); !ok || !slices.Contains(answer.Texts(), wanted) {
+		answer, ok := record.Answers.Active(field)
+		if !ok || !slices.Contains(answer.Texts(), wanted) {
 			return false
 		}
 	}

@@ -33,7 +33,8 @@ func (l *Ledger) rivalInOtherVersion(claim Claim, cluster string) (rival Holder,
 	if !isValue || l.holders[claim] == (Holder{Cluster: cluster}) {
 		return Holder{}, false
 	}
-	if holder, taken := l.holders[opposite]; taken {
+	holder, taken := l.holders[opposite]
+	if taken {
 		return holder, holder.Cluster != cluster
 	}
 	for _, other := range slices.Sorted(maps.Keys(l.sharers[opposite])) {

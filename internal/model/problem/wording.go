@@ -62,7 +62,8 @@ func Count(n int, noun string) string {
 
 // Plural is right for the nouns that Slipway counts.
 func Plural(noun string) string {
-	if stem, ok := strings.CutSuffix(noun, "cy"); ok {
+	stem, ok := strings.CutSuffix(noun, "cy")
+	if ok {
 		return stem + "cies"
 	}
 	return noun + "s"

@@ -64,7 +64,8 @@ var crossplaneGroups = []string{"apiextensions.crossplane.io", "pkg.crossplane.i
 // Loss tells what deleting the object costs, or returns "" if its kind is not
 // known to hold data. It takes the kinds that a template has declared.
 func Loss(id v1.ObjectID, declared []v1.GroupKind) string {
-	if loss := losses[id.APIGroup][id.Kind]; loss != "" {
+	loss := losses[id.APIGroup][id.Kind]
+	if loss != "" {
 		return loss
 	}
 	if slices.Contains(declared, v1.GroupKind{APIGroup: id.APIGroup, Kind: id.Kind}) {

@@ -15,7 +15,8 @@ func (r *Revision) Merge(base, next *Revision) (*Revision, error) {
 	if r.Equal(base) {
 		return next, nil
 	}
-	before, after := base.objectsByPlace(), next.objectsByPlace()
+	before := base.objectsByPlace()
+	after := next.objectsByPlace()
 	if !bytes.Equal(base.Blueprint, next.Blueprint) || len(before) != len(after) {
 		return nil, errors.New("it changes the machines or the set of objects")
 	}
@@ -93,7 +94,8 @@ func mergeInto(node, base, next *v1.Node) bool {
 		return false
 	}
 	for i, item := range base.Items {
-		own, changed := node.Get(item.Key), next.Get(item.Key)
+		own := node.Get(item.Key)
+		changed := next.Get(item.Key)
 		if base.Kind == v1.ListNode {
 			own, changed = node.Items[i], next.Items[i]
 		}

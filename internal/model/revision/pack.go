@@ -71,7 +71,8 @@ func Unpack(digest string, source Source) (*Revision, error) {
 		return nil, err
 	}
 	return index.mapObjects(func(reference json.RawMessage) (json.RawMessage, error) {
-		if object := blobs[referenced(reference)]; object != nil {
+		object := blobs[referenced(reference)]
+		if object != nil {
 			return object, nil
 		}
 		return nil, fmt.Errorf("revision %s has lost it", digest)

@@ -40,7 +40,8 @@ func ordinals(set []byte) (first, end int64) {
 		return 0, 0
 	}
 	first = gjson.GetBytes(set, "spec.ordinals.start").Int()
-	if replicas := gjson.GetBytes(set, "spec.replicas"); replicas.Type == gjson.Number {
+	replicas := gjson.GetBytes(set, "spec.replicas")
+	if replicas.Type == gjson.Number {
 		return first, first + replicas.Int()
 	}
 	return first, first + 1

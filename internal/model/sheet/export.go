@@ -67,7 +67,8 @@ func guardInside(text string) string { return innerFormula.ReplaceAllString(text
 
 func unguard(cell string) string {
 	cell = innerFormula.ReplaceAllStringFunc(cell, func(found string) string { return found[:1] + strings.TrimPrefix(found[1:], "'") })
-	if text, guarded := strings.CutPrefix(cell, "'"); guarded && needsGuard(text) {
+	text, guarded := strings.CutPrefix(cell, "'")
+	if guarded && needsGuard(text) {
 		return text
 	}
 	return strings.TrimSpace(cell)

@@ -90,7 +90,8 @@ func (im *importer) nameOf(r row) string {
 		im.problems.Add(r.values.At, "name", "this record has no name, and the catalog no unique field to name it by; add a name, or pass --name-column")
 	default:
 		key := im.doc.Spec.Fields[i].Key
-		if r.name = r.values.TextOf(key); r.name == "" {
+		r.name = r.values.TextOf(key)
+		if r.name == "" {
 			im.problems.Add(r.values.At, key, "this record has neither a name nor a value for %s", key)
 		}
 	}
@@ -108,7 +109,8 @@ func (im *importer) merge(rows []row) {
 		record := v1.Record{Source: v1.Source{Node: r.values}, Name: name, Values: r.values}
 		first, twice := lines[name]
 		i, exists := places[name]
-		switch lines[name] = cmp.Or(first, r.values.At.Line); {
+		lines[name] = cmp.Or(first, r.values.At.Line)
+		switch {
 		case name == "":
 		case twice:
 			im.problems.Add(r.values.At, "name", "record %s is here twice, first on line %d; a duplicate is never imported", name, first)

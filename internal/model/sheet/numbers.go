@@ -67,7 +67,8 @@ func (im *importer) number(field *v1.FormField, text string, at v1.Position) str
 	if n.mark == "" {
 		n.mark, n.line = mark, at.Line
 	}
-	whole, decimal := strings.Replace(text, mark, "", 1), strings.Replace(text, mark, ".", 1)
+	whole := strings.Replace(text, mark, "", 1)
+	decimal := strings.Replace(text, mark, ".", 1)
 	switch {
 	case n.mark != mark:
 		im.problems.Add(at, field.Key, "%s and line %d differ in their decimal mark; save numbers without separators for thousands, or pass --decimal-mark", text, n.line)

@@ -31,7 +31,8 @@ func fileText(f v1.RecordFile) ([]byte, v1.Problems) {
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), f.Content)
 	// A decoder puts the replacement character for a byte that it cannot read.
-	if valid, _, replaced := bytes.Cut(text, []byte(string(utf8.RuneError))); replaced || err != nil {
+	valid, _, replaced := bytes.Cut(text, []byte(string(utf8.RuneError)))
+	if replaced || err != nil {
 		at.Line = 1 + bytes.Count(valid, []byte("\n"))
 		return nil, v1.Problems{v1.NewProblem(at, "", "this is not %s text; name another --encoding", f.Encoding)}
 	}

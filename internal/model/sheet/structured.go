@@ -81,7 +81,8 @@ func (im *importer) define(slug string, labels, title, use, fields *v1.Node) {
 		"metadata": object(map[string]*v1.Node{"name": tree.Text(slug), "labels": labels}),
 		"spec":     object(map[string]*v1.Node{"title": title, "use": use, "fields": fields}),
 	})})
-	if im.problems.Merge(problems); len(set.Catalogs) > 0 {
+	im.problems.Merge(problems)
+	if len(set.Catalogs) > 0 {
 		im.doc = set.Catalogs[0]
 	}
 }
@@ -93,7 +94,8 @@ func (im *importer) structuredRow(record *v1.Node) row {
 	if record.Get("values").Is(v1.MapNode) {
 		values = record.Get("values")
 	}
-	if r.id = values.TextOf(CommanderID); im.NameColumn != "" {
+	r.id = values.TextOf(CommanderID)
+	if im.NameColumn != "" {
 		r.name = ""
 	}
 	for _, value := range values.Items {

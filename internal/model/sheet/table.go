@@ -53,7 +53,8 @@ func (im *importer) readHeader(text string, line int, delimiter rune) header {
 			func(f v1.FormField) bool { return sameHeading(cell, f.Key) },
 			func(f v1.FormField) bool { return sameHeading(cell, f.Title) },
 		} {
-			if i := slices.IndexFunc(fields, matches); i >= 0 && field == nil && !ignoresColumn(im.RecordFile, h.cells, column) {
+			i := slices.IndexFunc(fields, matches)
+			if i >= 0 && field == nil && !ignoresColumn(im.RecordFile, h.cells, column) {
 				field = &fields[i]
 			}
 		}
@@ -81,7 +82,8 @@ func (im *importer) readHeader(text string, line int, delimiter rune) header {
 func (im *importer) findHeader(lines []string) (best header) {
 	for i, line := range lines[:min(len(lines), mostTitleLines)] {
 		for _, delimiter := range ",;\t" {
-			if h := im.readHeader(line, i+1, delimiter); h.known > best.known {
+			h := im.readHeader(line, i+1, delimiter)
+			if h.known > best.known {
 				best = h
 			}
 		}
@@ -115,7 +117,8 @@ func (im *importer) readTable(text string) (rows []row) {
 	}
 	for r := reader(strings.Join(lines[h.line:], ""), h.delimiter); ; {
 		cells, err := r.Read()
-		if mistake, ok := errors.AsType[*csv.ParseError](err); ok {
+		mistake, ok := errors.AsType[*csv.ParseError](err)
+		if ok {
 			im.problems.Add(im.at(h.line+mistake.StartLine), "", "this row is not CSV: %v", mistake.Err)
 		}
 		if errors.Is(err, io.EOF) {
@@ -130,7 +133,8 @@ func (im *importer) readTable(text string) (rows []row) {
 
 // checkHeader refuses a column that would be lost.
 func (im *importer) checkHeader(h header) bool {
-	at, keys := im.at(h.line), append(im.stored.Schema.Keys(), cmp.Or(im.NameColumn, "name"))
+	at := im.at(h.line)
+	keys := append(im.stored.Schema.Keys(), cmp.Or(im.NameColumn, "name"))
 	switch {
 	case h.known == 0:
 		im.problems.Add(at, "", "no row is a header: none names a column of catalog %s, which has %s", im.stored.Name, strings.Join(keys, ", "))
@@ -143,7 +147,8 @@ func (im *importer) checkHeader(h header) bool {
 		im.checkIgnored(h)
 	}
 	for i, cell := range h.cells {
-		switch field := h.fields[i]; {
+		field := h.fields[i]
+		switch {
 		case ignoresColumn(im.RecordFile, h.cells, i):
 		case field == nil && i != h.name && strings.TrimSpace(cell) != "":
 			advice := problem.Suggest(strings.TrimSpace(cell), keys)
@@ -189,7 +194,8 @@ func readCell(field *v1.FormField, text string) *v1.Node {
 	}
 	list = &v1.Node{Kind: v1.ListNode}
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\n", r) }) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list.Items = append(list.Items, tree.Text(item))
 		}
 	}

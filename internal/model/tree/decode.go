@@ -140,12 +140,14 @@ func (d *decoder) fields(node *v1.Node, into reflect.Value, path *Path) {
 			continue
 		}
 		d.decode(item, into.FieldByIndex(field.Index), &step)
-		if choices := field.Tag.Get("enum"); choices != "" && item.Scalar() && !slices.Contains(strings.Split(choices, ","), item.Text) {
+		choices := field.Tag.Get("enum")
+		if choices != "" && item.Scalar() && !slices.Contains(strings.Split(choices, ","), item.Text) {
 			d.problems.Add(item.At, step.String(), "%s: %s is not one of %s", step.String(), problem.Quote(item.Text), strings.ReplaceAll(choices, ",", ", "))
 		}
 	}
 	for _, name := range layout.required {
-		if item := node.Get(name); item.Absent() || item.Kind == v1.StringNode && item.Text == "" {
+		item := node.Get(name)
+		if item.Absent() || item.Kind == v1.StringNode && item.Text == "" {
 			step := Path{Parent: path, Key: name}
 			d.problems.Add(node.Where(name), step.String(), "%s is required", step.String())
 		}
@@ -177,7 +179,8 @@ var layouts sync.Map
 
 // LayoutOf reads a struct type's json tags, flattening embedded structs.
 func LayoutOf(t reflect.Type) *Layout {
-	if known, ok := layouts.Load(t); ok {
+	known, ok := layouts.Load(t)
+	if ok {
 		return known.(*Layout)
 	}
 	layout := &Layout{Fields: map[string]reflect.StructField{}}

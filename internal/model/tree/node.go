@@ -27,7 +27,8 @@ func Within(pointer, outer string) bool {
 
 // WithinPattern is Within for an outer pointer in which a step of * stands for any.
 func WithinPattern(pointer, pattern string) bool {
-	steps, wanted := strings.Split(pointer, "/"), strings.Split(pattern, "/")
+	steps := strings.Split(pointer, "/")
+	wanted := strings.Split(pattern, "/")
 	return len(steps) >= len(wanted) &&
 		slices.EqualFunc(steps[:len(wanted)], wanted, func(step, want string) bool { return want == "*" || step == want })
 }
@@ -48,7 +49,8 @@ func Value(n *v1.Node) any {
 // back as it was typed, such as 1.30, stays text.
 func Exact(n *v1.Node) any {
 	return convert(n, func(text string) any {
-		if number, ok := ParseNumber(text); ok && FormatNumber(number) == text {
+		number, ok := ParseNumber(text)
+		if ok && FormatNumber(number) == text {
 			return number
 		}
 		return text

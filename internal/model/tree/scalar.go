@@ -15,7 +15,8 @@ func ParseNumber(text string) (any, bool) {
 		return nil, false
 	}
 	digits := text
-	if whole, fraction, found := strings.Cut(text, "."); found && strings.Trim(fraction, "0") == "" {
+	whole, fraction, found := strings.Cut(text, ".")
+	if found && strings.Trim(fraction, "0") == "" {
 		digits = whole
 	}
 	if whole, err := strconv.ParseInt(digits, 10, 64); err == nil {
@@ -33,7 +34,8 @@ func ParseNumber(text string) (any, bool) {
 
 // FormatNumber prints an int64 or a float64 in full, never with an exponent.
 func FormatNumber(number any) string {
-	if whole, ok := number.(int64); ok {
+	whole, ok := number.(int64)
+	if ok {
 		return strconv.FormatInt(whole, 10)
 	}
 	fraction, _ := number.(float64)
@@ -60,7 +62,8 @@ func CompareNumbers(a, b any) int {
 		return cmp.Compare(x, y)
 	}
 	exact := func(number any) *big.Float {
-		if whole, ok := number.(int64); ok {
+		whole, ok := number.(int64)
+		if ok {
 			return new(big.Float).SetInt64(whole)
 		}
 		fraction, _ := number.(float64)

@@ -28,7 +28,8 @@ func EstimateNodes(text string) int {
 			if rest != "" && rest[0] > ' ' && rest[0] != 0xC2 && rest[0] != 0xE2 { // Those two start Unicode's line breaks.
 				continue
 			}
-			if nodes++; indicator != '-' {
+			nodes++
+			if indicator != '-' {
 				nodes++
 			}
 		}
@@ -40,7 +41,8 @@ func EstimateNodes(text string) int {
 func LongestFlowList(text string) (longest int) {
 	var commas []int
 	for i := range len(text) {
-		switch last := len(commas) - 1; {
+		last := len(commas) - 1
+		switch {
 		case text[i] == '[' || text[i] == '{':
 			if len(commas) <= v1.MaxNodeDepth {
 				commas = append(commas, 0)
@@ -91,7 +93,8 @@ func countAliases(text string) (count int) {
 	anchors := map[string]bool{}
 	_, rest, found := strings.Cut(text, "&")
 	for ; found; _, rest, found = strings.Cut(rest, "&") {
-		if name := nameAt(rest); name != "" {
+		name := nameAt(rest)
+		if name != "" {
 			anchors[name] = true
 		}
 		if len(anchors) > MaxItems {

@@ -31,7 +31,8 @@ func Documents(values ...any) (string, error) {
 		if err == nil {
 			text, err = YAML(&root)
 		}
-		if documents[i] = string(text); err != nil {
+		documents[i] = string(text)
+		if err != nil {
 			return "", err
 		}
 	}

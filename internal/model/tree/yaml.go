@@ -63,7 +63,8 @@ type Reader struct {
 func AsTyped(written *yaml.Node, into *v1.Node) error {
 	into.Kind, into.Text = v1.StringNode, written.Value
 	into.Block = written.Style&yaml.LiteralStyle != 0
-	switch tag := written.ShortTag(); {
+	tag := written.ShortTag()
+	switch {
 	case tag == "!!null":
 		into.Kind, into.Text = v1.NullNode, ""
 	case tag == "!!bool":
@@ -79,7 +80,8 @@ func AsTyped(written *yaml.Node, into *v1.Node) error {
 // Read parses one chunk. It returns nil for an empty document or one with problems.
 func (r Reader) Read(text []byte) (*v1.Node, v1.Problems) {
 	var document, extra yaml.Node
-	if rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2")); ok { // The library reads 1.2, but refuses to be told so.
+	rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2"))
+	if ok { // The library reads 1.2, but refuses to be told so.
 		text = append([]byte("%YAML 1.1"), rest...)
 	}
 	loader, err := yaml.NewLoader(bytes.NewReader(text))
@@ -110,11 +112,13 @@ func (r Reader) syntaxError(text []byte, err error) v1.Problem {
 	if !ok {
 		return v1.NewProblem(r.Locate(1), "", "invalid YAML: %v", err)
 	}
-	line, lines := syntax.Mark.Line, bytes.Split(bytes.TrimRight(text, "\n"), []byte("\n"))
+	line := syntax.Mark.Line
+	lines := bytes.Split(bytes.TrimRight(text, "\n"), []byte("\n"))
 	if line == 0 { // Errors in the encoding have only an offset.
 		line = 1 + bytes.Count(text[:min(syntax.Mark.Index, len(text))], []byte("\n"))
 	}
-	switch line = min(line, len(lines)); {
+	line = min(line, len(lines))
+	switch {
 	case strings.Contains(syntax.Message, "max depth"):
 		return v1.NewDepthProblem(r.Locate(line))
 	case bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")):
@@ -150,7 +154,8 @@ func (b *builder) node(written *yaml.Node, depth int, aliased bool) *v1.Node {
 	case written.Kind == yaml.AliasNode:
 		return b.node(written.Alias, depth+1, true)
 	case written.Kind == yaml.SequenceNode:
-		node.Kind, node.Items = v1.ListNode, make([]*v1.Node, len(written.Content))
+		node.Kind = v1.ListNode
+		node.Items = make([]*v1.Node, len(written.Content))
 		for i, item := range written.Content {
 			node.Items[i] = b.node(item, depth+1, aliased)
 		}
@@ -172,7 +177,8 @@ func (b *builder) entries(written *yaml.Node, depth int, aliased bool) []*v1.Nod
 	seen := make(map[string]bool, len(written.Content)/2)
 	var merged []*v1.Node
 	for i := 0; i+1 < len(written.Content) && !b.stopped; i += 2 {
-		key, value := b.node(written.Content[i], depth, aliased), b.node(written.Content[i+1], depth, aliased)
+		key := b.node(written.Content[i], depth, aliased)
+		value := b.node(written.Content[i+1], depth, aliased)
 		if written.Content[i].ShortTag() == "!!merge" {
 			merged = append(merged, b.merged(key, value)...)
 			continue
@@ -185,7 +191,8 @@ func (b *builder) entries(written *yaml.Node, depth int, aliased bool) []*v1.Nod
 			b.problems = append(b.problems, v1.NewDuplicateKeyProblem(key.At, key.Text))
 		}
 		seen[key.Text] = true
-		if value.Key = key.Text; !value.Block {
+		value.Key = key.Text
+		if !value.Block {
 			value.At = key.At
 		}
 		entries = append(entries, value)

@@ -57,7 +57,8 @@ func (c *Converter) land(f fact, to int) landing {
 		return landing{f.Key, f.Value, true}
 	}
 	pair := [2]int{f.Version, to}
-	if _, known := c.ways[pair]; !known {
+	_, known := c.ways[pair]
+	if !known {
 		c.ways[pair] = c.table.way(f.Version, to)
 	}
 	return c.ways[pair].carry(f.Key, f.Value)
@@ -71,7 +72,8 @@ func (c *Converter) same(a, b fact) bool {
 // newest returns a fact as the newest version that can say the same has it, so that there is one way to write it.
 func (c *Converter) newest(f fact) fact {
 	for _, number := range c.served {
-		if at := c.land(f, number); at.fits && c.same(f, fact{number, at.key, at.value}) {
+		at := c.land(f, number)
+		if at.fits && c.same(f, fact{number, at.key, at.value}) {
 			return fact{number, at.key, at.value}
 		}
 	}
@@ -87,7 +89,8 @@ func (c *Converter) view(facts []fact, number int) (values Object, kept []fact) 
 		byKey[key] = append(byKey[key], f)
 	}
 	for key, rivals := range byKey {
-		if at := c.land(rivals[0], number); len(rivals) == 1 && at.fits && c.same(rivals[0], fact{number, key, at.value}) {
+		at := c.land(rivals[0], number)
+		if len(rivals) == 1 && at.fits && c.same(rivals[0], fact{number, key, at.value}) {
 			values[key] = at.value
 			continue
 		}
@@ -95,7 +98,8 @@ func (c *Converter) view(facts []fact, number int) (values Object, kept []fact) 
 			rivals[i] = c.newest(rivals[i])
 		}
 		for _, f := range slices.Backward(inOrder(rivals)) { // The first has the last word.
-			if at := c.land(f, number); at.fits {
+			at := c.land(f, number)
+			if at.fits {
 				values[key] = at.value
 			}
 		}
@@ -141,7 +145,8 @@ func (c *Converter) Convert(object Object, apiVersion string) (Object, error) {
 	}
 	values, kept := c.view(c.facts(object), numberOf(apiVersion))
 	o.SetAPIVersion(apiVersion)
-	if _, had, _ := unstructured.NestedFieldNoCopy(object, "spec", "values"); had || len(values) > 0 {
+	_, had, _ := unstructured.NestedFieldNoCopy(object, "spec", "values")
+	if had || len(values) > 0 {
 		if err := unstructured.SetNestedField(o.Object, values, "spec", "values"); err != nil {
 			return nil, err
 		}
@@ -155,8 +160,10 @@ func (c *Converter) Convert(object Object, apiVersion string) (Object, error) {
 		return o.Object, nil
 	}
 	text, err := json.Marshal(kept)
-	place, annotations := []string{"metadata", "annotations", KeptAnnotation}, map[string]string{KeptAnnotation: string(text)}
-	if maps.Copy(annotations, o.GetAnnotations()); validation.ValidateAnnotationsSize(annotations) != nil {
+	place := []string{"metadata", "annotations", KeptAnnotation}
+	annotations := map[string]string{KeptAnnotation: string(text)}
+	maps.Copy(annotations, o.GetAnnotations())
+	if validation.ValidateAnnotationsSize(annotations) != nil {
 		place = []string{"spec", KeptField}
 	}
 	return o.Object, cmp.Or(err, unstructured.SetNestedField(o.Object, string(text), place...))
@@ -168,7 +175,8 @@ func (c *Converter) Values(object Object, number int) Object {
 	facts := c.facts(object)
 	values, _ := c.view(facts, number)
 	for _, f := range inOrder(facts) {
-		if at := c.land(f, number); at.key != "" && values[at.key] == nil {
+		at := c.land(f, number)
+		if at.key != "" && values[at.key] == nil {
 			values[at.key] = at.value
 		}
 	}

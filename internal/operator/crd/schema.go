@@ -55,10 +55,12 @@ func structSchema(t reflect.Type) Object {
 	schema := Object{"type": "object", "properties": properties}
 	for name, field := range tree.LayoutOf(t).Fields {
 		property := schemaOf(field.Type)
-		if doc := field.Tag.Get("doc"); doc != "" {
+		doc := field.Tag.Get("doc")
+		if doc != "" {
 			property["description"] = doc
 		}
-		if choices := strings.Split(field.Tag.Get("enum"), ","); choices[0] != "" {
+		choices := strings.Split(field.Tag.Get("enum"), ",")
+		if choices[0] != "" {
 			property["enum"], property["maxLength"] = choices, len(slices.MaxFunc(choices, func(a, b string) int { return len(a) - len(b) })) // It bounds the cost of rules.
 		}
 		switch name {
@@ -69,11 +71,13 @@ func structSchema(t reflect.Type) Object {
 				property["type"] = "object"
 			}
 		}
-		if properties[name] = property; field.Tag.Get("required") == "true" {
+		properties[name] = property
+		if field.Tag.Get("required") == "true" {
 			require(schema, name)
 		}
 	}
-	if rules := rulesOf(t); rules != nil {
+	rules := rulesOf(t)
+	if rules != nil {
 		schema[validations] = rules
 	}
 	return schema

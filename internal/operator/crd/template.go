@@ -44,7 +44,8 @@ func APIs(all []Published) (apis []API) {
 	byName := map[string]*API{}
 	for _, p := range slices.SortedFunc(slices.Values(all), func(a, b Published) int { return cmp.Compare(a.Spec.Version, b.Spec.Version) }) {
 		api := cmp.Or(byName[p.Metadata.Name], &API{Template: p.Metadata.Name})
-		api.TemplateAPI, api.Versions = *cmp.Or(p.Spec.API, &api.TemplateAPI), append(api.Versions, p)
+		api.TemplateAPI = *cmp.Or(p.Spec.API, &api.TemplateAPI)
+		api.Versions = append(api.Versions, p)
 		byName[api.Template] = api
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
@@ -83,14 +84,16 @@ func (a API) CRD(live Object, bridge bool) Object {
 		kind.GroupVersionKind = schema.GroupVersionKind{Group: a.Group, Version: VersionName(p.Spec.Version), Kind: a.Kind}
 		kind.about, kind.spec = strings.TrimSpace(fmt.Sprintf("A cluster of the template %s. %s", a.Template, p.Spec.Comment)), specOf(forms[p.Spec.Version], a.needs(table, forms, p.Spec.Version), len(forms))
 		version := kind.version()
-		if version["storage"] = i == len(a.Versions)-1; p.Withdrawn {
+		version["storage"] = i == len(a.Versions)-1
+		if p.Withdrawn {
 			version["deprecated"], version["deprecationWarning"] = true, fmt.Sprintf("template %s is withdrawn; move to another version", p.Ref())
 		}
 		versions[p.Spec.Version] = version
 	}
 	var ordered []any
 	for _, number := range slices.Sorted(maps.Keys(table)) {
-		switch entry := table[number]; {
+		entry := table[number]
+		switch {
 		case versions[number] != nil:
 			ordered = append(ordered, versions[number])
 		case entry.Migrations == nil:
@@ -128,10 +131,13 @@ func (a API) needs(t table, forms map[int]*form.Schema, number int) map[string][
 	needs, steps := map[string][]string{}, form.Steps{}
 	for _, p := range a.Versions {
 		steps = steps.With(p.Spec.Migrations)
-		other, supplied, way := p.Spec.Version, steps.Migrate(nil), t.way(number, p.Spec.Version)
+		other := p.Spec.Version
+		supplied := steps.Migrate(nil)
+		way := t.way(number, p.Spec.Version)
 		for _, key := range forms[number].Keys() {
 			there := way.carry(key, nil).key
-			if _, set := supplied[there]; there != "" && !set && forms[other].Param(there).Required() {
+			_, set := supplied[there]
+			if there != "" && !set && forms[other].Param(there).Required() {
 				needs[key] = append(needs[key], strconv.Itoa(other))
 			}
 		}
@@ -154,12 +160,14 @@ func specOf(parameters *form.Schema, needs map[string][]string, versions int) Ob
 		property := p.OpenAPI()
 		name, reachable := cel.Escape(key)
 		present := "has(self.values) && has(self.values." + name + ")"
-		if needed := strings.Join(needs[key], ", "); len(needs[key]) == versions {
+		needed := strings.Join(needs[key], ", ")
+		if len(needs[key]) == versions {
 			require(values, key)
 		} else if needed != "" && reachable {
 			rules = append(rules, rule("!(self.templateVersion in ["+needed+"]) || "+present, "values."+key+" is required with templateVersion "+needed))
 		}
-		if propertiesOf(values)[key] = property; !p.Immutable || p.IsSecret() || p.Autoselect { // Of those two, only the server knows the values.
+		propertiesOf(values)[key] = property
+		if !p.Immutable || p.IsSecret() || p.Autoselect { // Of those two, only the server knows the values.
 			continue
 		}
 		unset := map[bool]string{true: "size(%[1]s) == 0 || "}[p.IsList() || p.Shape().Type == "string"] + "%[2]s"

@@ -62,7 +62,8 @@ func (t table) way(from, to int) way {
 	}
 	w.steps = w.steps.Since(min(from, to))
 	for _, key := range slices.Sorted(maps.Keys(w.to)) {
-		if newer, kept := w.steps.Key(key); kept && (w.older[newer] == "" || newer != key) { // As on the server, a renamed key beats one that had the name.
+		newer, kept := w.steps.Key(key)
+		if kept && (w.older[newer] == "" || newer != key) { // As on the server, a renamed key beats one that had the name.
 			w.older[newer] = key
 		}
 	}
@@ -124,7 +125,8 @@ func (w way) text(from, to, text string) string {
 		return w.steps.Text(from, text)
 	}
 	sources := slices.DeleteFunc(append([]string{text}, w.mapped...), func(old string) bool { return w.steps.Text(to, old) != text })
-	if i := slices.IndexFunc(sources, func(old string) bool { return slices.Contains(w.to[to].Choices, old) }); i >= 0 {
+	i := slices.IndexFunc(sources, func(old string) bool { return slices.Contains(w.to[to].Choices, old) })
+	if i >= 0 {
 		return sources[i]
 	}
 	return append(sources, text)[0]

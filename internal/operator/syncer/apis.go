@@ -35,7 +35,8 @@ func storedKind(definition *object) (kind schema.GroupVersionKind) {
 	field, _, _ := unstructured.NestedFieldNoCopy(definition.Object, "spec", "versions")
 	versions, _ := field.([]any)
 	for _, item := range versions {
-		if version, _ := item.(crd.Object); version["storage"] == true {
+		version, _ := item.(crd.Object)
+		if version["storage"] == true {
 			kind.Version, _ = version["name"].(string)
 		}
 	}
@@ -109,7 +110,8 @@ func (p *pass) define(ctx context.Context, api crd.API) error {
 		}
 		return digest(state)
 	}
-	if cached, _ := control.Get(ctx, p.definitions, control.CRDKind(), "", name); cached != nil && p.defined[name] == sum(cached) {
+	cached, _ := control.Get(ctx, p.definitions, control.CRDKind(), "", name)
+	if cached != nil && p.defined[name] == sum(cached) {
 		return nil
 	}
 	live, err := control.Get(ctx, p.live, control.CRDKind(), "", name)
@@ -130,7 +132,8 @@ func (p *pass) define(ctx context.Context, api crd.API) error {
 		return o
 	}
 	// The bridge has the old versions and the new. On it, objects are rewritten before any version goes.
-	bridge, final := desired(true), desired(false)
+	bridge := desired(true)
+	final := desired(false)
 	for _, step := range []func() error{
 		func() error { return control.Apply(ctx, p.client, bridge) },
 		func() error { return p.cluster.AwaitServed(ctx, bridge) },
@@ -150,11 +153,13 @@ func (p *pass) checkKindIsFree(ctx context.Context, api crd.API) error {
 	all.SetGroupVersionKind(control.CRDKind().GroupVersion().WithKind(control.CRDKind().Kind + "List"))
 	err := p.live.List(ctx, all)
 	for i := 0; i < len(all.Items) && err == nil; i++ {
-		if _, group, _ := strings.Cut(all.Items[i].Name, "."); group != api.Group {
+		_, group, _ := strings.Cut(all.Items[i].Name, ".")
+		if group != api.Group {
 			continue
 		}
 		var other *object
-		if other, err = control.Get(ctx, p.live, control.CRDKind(), "", all.Items[i].Name); other != nil && storedKind(other).Kind == api.Kind {
+		other, err = control.Get(ctx, p.live, control.CRDKind(), "", all.Items[i].Name)
+		if other != nil && storedKind(other).Kind == api.Kind {
 			return fmt.Errorf("the CRD %s has the kind %s, and is not this template's", other.GetName(), api.Kind)
 		}
 	}

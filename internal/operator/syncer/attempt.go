@@ -40,7 +40,9 @@ func (p *pass) recall(resources []*resource, whole bool) {
 		if a == nil {
 			a = &attempt{edition: control.Text(r.object, "status", "edition"), plan: control.Text(r.object, "status", "plan")}
 			c := &object{Object: compose.FindCondition(r.Object, "Stalled")}
-			if reason, message := control.Text(c, "reason"), control.Text(c, "message"); reason == reasonRefused {
+			reason := control.Text(c, "reason")
+			message := control.Text(c, "message")
+			if reason == reasonRefused {
 				a.refusal = message
 			} else if slices.Contains(stops(), reason) {
 				a.stop = stalled(reason, "%s", message)
@@ -58,7 +60,8 @@ func (p *pass) accept(batch []*resource, result *v1.Plan) {
 	for _, r := range batch {
 		p.attempts[r.GetUID()].missed = false
 		p.record(r, result.ID, r.told(blocked[r.ref].Errors))
-		if warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p v1.Problem) bool { return !r.meantBy(p) }); len(warnings) > 0 {
+		warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p v1.Problem) bool { return !r.meantBy(p) })
+		if len(warnings) > 0 {
 			p.warn(r, "Warning", r.told(warnings))
 		}
 	}

@@ -45,12 +45,14 @@ func (w *webhook) renew(ctx context.Context) error {
 	}
 	signer, next := all[0], &identity{}
 	for _, a := range all {
-		if next.bundle += a.Parts[render.PartCertificate]; time.Since(a.Made) > day {
+		next.bundle += a.Parts[render.PartCertificate]
+		if time.Since(a.Made) > day {
 			signer = a
 		}
 	}
 	next.signer = signer.Parts[render.PartCertificate]
-	if old := w.identity.Load(); old != nil && old.signer == next.signer && old.bundle == next.bundle {
+	old := w.identity.Load()
+	if old != nil && old.signer == next.signer && old.bundle == next.bundle {
 		return nil
 	}
 	request := render.Request{Kind: "certificate", CommonName: "Slipway operator", Days: authorityDays, Issuer: signer.Parts, DNSNames: []string{w.host()}}
@@ -89,7 +91,8 @@ func (w *webhook) authorities(ctx context.Context) (all []authority, err error) 
 	}
 	all = append(all, authority{time.Now().UTC(), parts})
 	text, _ := json.Marshal(all) // It holds only text.
-	if secret.Data = map[string][]byte{authorityKey: text}; secret.UID == "" {
+	secret.Data = map[string][]byte{authorityKey: text}
+	if secret.UID == "" {
 		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
 	} else {
 		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})

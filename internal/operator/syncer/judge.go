@@ -103,10 +103,12 @@ func (p *pass) awaited(ctx context.Context, id string) (verdict, error) {
 		return verdict{}, err
 	}
 	v := verdict{reason: "WaitingForApproval"}
-	switch r := cmp.Or(open.Rollout, &v1.Rollout{}); {
+	r := cmp.Or(open.Rollout, &v1.Rollout{})
+	switch {
 	case open.State == v1.PlanWaiting:
 		why := plan.WhyItWaits(&open.PlanSummary)
-		if names := needingApproval(open); open.Destructive() && open.Destroys == nil && len(names) > 0 {
+		names := needingApproval(open)
+		if open.Destructive() && open.Destroys == nil && len(names) > 0 {
 			why += "; see " + problem.Names("cluster", names)
 		}
 		v.approval = fmt.Sprintf("plan %s waits because %s: slipway approve %[1]s", id, why)
@@ -174,7 +176,8 @@ func (p *pass) spreading(ctx context.Context, r *resource) (verdict, error) {
 	if v, err := p.stopped(ctx, r); v.reason != "" || err != nil {
 		return v, err
 	}
-	if last.ended = p.plans[last.plan].Rollout == nil || p.plans[last.plan].Rollout.State.Ended(); last.ended {
+	last.ended = p.plans[last.plan].Rollout == nil || p.plans[last.plan].Rollout.State.Ended()
+	if last.ended {
 		return verdict{}, nil
 	}
 	return p.awaited(ctx, last.plan)

@@ -113,7 +113,8 @@ func Setup(ctx context.Context, manager manager.Manager, config Config, namespac
 		}
 	}
 	for _, w := range m.workspaces {
-		if m.queue.Add(w.name); w.server != nil {
+		m.queue.Add(w.name)
+		if w.server != nil {
 			err = cmp.Or(err, manager.Add(listener{m, w}))
 		}
 	}
@@ -122,7 +123,8 @@ func Setup(ctx context.Context, manager manager.Manager, config Config, namespac
 
 // withoutData keeps of each value a digest, which the Secret's UID keeps from being of use to guess a password. It may get an object twice.
 func withoutData(item any) (any, error) {
-	if secret, ok := item.(*object); ok && secret.Object["digested"] == nil {
+	secret, ok := item.(*object)
+	if ok && secret.Object["digested"] == nil {
 		data, _ := secret.Object["data"].(crd.Object)
 		for key, value := range data {
 			data[key] = digest(secret.GetUID(), value)
@@ -151,7 +153,8 @@ func (m *mirror) install(ctx context.Context) error {
 	for _, kind := range crd.Kinds() {
 		desired := &object{Object: kind.CRD()}
 		live, err := control.Get(ctx, m.live, control.CRDKind(), "", desired.GetName())
-		if m.kinds[kind.GroupVersionKind] = live == nil || live.GetLabels()[crd.ManagedBy] == "slipway"; err == nil && m.kinds[kind.GroupVersionKind] {
+		m.kinds[kind.GroupVersionKind] = live == nil || live.GetLabels()[crd.ManagedBy] == "slipway"
+		if err == nil && m.kinds[kind.GroupVersionKind] {
 			if err = control.Apply(ctx, m.client, desired); err == nil {
 				err = m.cluster.AwaitServed(ctx, desired)
 			}

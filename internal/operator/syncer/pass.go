@@ -49,7 +49,8 @@ func (p *pass) within(wait time.Duration) { p.next = min(p.next, max(wait, time.
 // reconcile rests as long as it has worked, so that a large fleet's events do not keep it and the server busy.
 func (m *mirror) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	const shortestRest, longestRest = 100 * time.Millisecond, 10 * time.Second
-	p, began := &pass{mirror: m, workspace: m.workspaces[name], next: poll, plans: map[string]*v1.Plan{}}, time.Now()
+	p := &pass{mirror: m, workspace: m.workspaces[name], next: poll, plans: map[string]*v1.Plan{}}
+	began := time.Now()
 	if began.Before(p.rested) {
 		return reconcile.Result{RequeueAfter: p.rested.Sub(began)}, nil
 	}
@@ -95,13 +96,15 @@ func (p *pass) exchange(ctx context.Context, resources []*resource, whole bool) 
 	p.serveAPIs(ctx)
 	p.settleRivals(resources, whole)
 	for _, r := range resources {
-		if last := p.attempts[r.GetUID()]; r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.edition == r.edition && last.refusal != "" && !p.inForce(r) {
+		last := p.attempts[r.GetUID()]
+		if r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.edition == r.edition && last.refusal != "" && !p.inForce(r) {
 			p.badPolicy = r.name
 		}
 	}
 	var due []*resource
 	for _, r := range resources {
-		switch sends, err := p.judge(ctx, r); {
+		sends, err := p.judge(ctx, r)
+		switch {
 		case err != nil:
 			return err
 		case sends:
@@ -156,7 +159,8 @@ func (p *pass) fetch(ctx context.Context, resources []*resource) error {
 
 // statusOf returns that of the server's answer, and 0 for any other error.
 func statusOf(err error) int {
-	if refusal, ok := errors.AsType[*v1.Error](err); ok {
+	refusal, ok := errors.AsType[*v1.Error](err)
+	if ok {
 		return refusal.Status
 	}
 	return 0
@@ -181,15 +185,18 @@ func (p *pass) plan(ctx context.Context, id string) (found *v1.Plan, err error) 
 // finalize keeps the finalizers as they should be, and returns the resources that still count.
 func (p *pass) finalize(ctx context.Context, resources []*resource, connected bool) (staying []*resource, err error) {
 	for _, r := range resources {
-		has, wants := controllerutil.ContainsFinalizer(r, finalizer), r.destroys()
-		if _, exists := p.clusters[r.ref.Name]; r.leaving() {
+		has := controllerutil.ContainsFinalizer(r, finalizer)
+		wants := r.destroys()
+		_, exists := p.clusters[r.ref.Name]
+		if r.leaving() {
 			wants = has && wants && (!connected || exists && p.managed[r.ref].Resource.Name == r.name)
 		} else if p.server == nil {
 			wants = has && wants
 		}
 		if has != wants {
 			next := r.DeepCopy()
-			if controllerutil.RemoveFinalizer(next, finalizer); wants {
+			controllerutil.RemoveFinalizer(next, finalizer)
+			if wants {
 				controllerutil.AddFinalizer(next, finalizer)
 			}
 			failure := p.client.Patch(ctx, next, kubeclient.MergeFromWithOptions(r.object, kubeclient.MergeFromWithOptimisticLock{}))
@@ -210,12 +217,14 @@ func (p *pass) settleRivals(resources []*resource, whole bool) {
 	}
 	owners := map[subject]*resource{}
 	for _, r := range resources {
-		if s, holder := (subject{r.ref, r.version}), p.managed[r.ref].Resource.Name; owners[s] == nil || r.name == holder && owners[s].name != holder {
+		s, holder := (subject{r.ref, r.version}), p.managed[r.ref].Resource.Name
+		if owners[s] == nil || r.name == holder && owners[s].name != holder {
 			owners[s] = r
 		}
 	}
 	for _, r := range resources {
-		switch owner, holder := owners[subject{r.ref, r.version}], p.managed[r.ref].Resource.Name; {
+		owner, holder := owners[subject{r.ref, r.version}], p.managed[r.ref].Resource.Name
+		switch {
 		case owner != r:
 			r.fault = stalled("Conflict", "%s stands for the %s too; rename or delete one", owner.name, r.ref)
 		case !whole && r.version == 0 && holder != "" && holder != r.name:
@@ -235,7 +244,8 @@ func (p *pass) detach(ctx context.Context, resources []*resource) error {
 			continue
 		}
 		var err error
-		if namespace, _, _ := strings.Cut(strings.TrimPrefix(m.Resource.Name, "Secret "), "/"); ref.Kind == v1.KindSecret && m.Resource.ContentHash != "" && p.Bindings[namespace] == p.workspace.name {
+		namespace, _, _ := strings.Cut(strings.TrimPrefix(m.Resource.Name, "Secret "), "/")
+		if ref.Kind == v1.KindSecret && m.Resource.ContentHash != "" && p.Bindings[namespace] == p.workspace.name {
 			err = p.server.Documents().Delete(ctx, ref)
 		} else {
 			err = p.server.Documents().Detach(ctx, ref, p.Source)

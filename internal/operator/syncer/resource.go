@@ -61,7 +61,8 @@ func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err err
 		}
 		objects, unread := control.List(ctx, from, kind)
 		for i := range objects {
-			if o := &objects[i]; p.Bindings[o.GetNamespace()] == p.workspace.name && (kind != secretKind() || holdsManifests(o)) {
+			o := &objects[i]
+			if p.Bindings[o.GetNamespace()] == p.workspace.name && (kind != secretKind() || holdsManifests(o)) {
 				r := &resource{object: o, name: control.KeyOf(o).String()}
 				read(r)
 				all = append(all, r)
@@ -73,7 +74,8 @@ func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err err
 		take(p.resources, kind, true, func(r *resource) { p.read(ctx, r, r.GetKind(), specOf(r.object)) })
 	}
 	for i := range definitions {
-		if definition := &definitions[i]; established(definition) {
+		definition := &definitions[i]
+		if established(definition) {
 			take(p.resources, storedKind(definition), p.workspaceOf(definition) == p.workspace.name, p.reader(ctx, definition))
 		}
 	}
@@ -99,14 +101,16 @@ func specOf(o *object) crd.Object {
 
 // reader reads the objects of a template's CRD as clusters.
 func (p *pass) reader(ctx context.Context, definition *object) func(*resource) {
-	converter, template := crd.NewConverter(definition.Object), definition.GetAnnotations()[crd.TemplateAnnotation]
+	converter := crd.NewConverter(definition.Object)
+	template := definition.GetAnnotations()[crd.TemplateAnnotation]
 	return func(r *resource) {
 		spec := specOf(r.object)
 		version, _ := spec["templateVersion"].(int64)
 		delete(spec, "templateVersion")
 		delete(spec, crd.KeptField)
 		spec["template"], spec["values"] = crd.Object{"name": template, "version": version}, converter.Values(r.Object, int(version))
-		if p.read(ctx, r, "Cluster", spec); !r.leaving() && !converter.Serves(crd.VersionName(int(version))) { // Its values cannot be told yet.
+		p.read(ctx, r, "Cluster", spec)
+		if !r.leaving() && !converter.Serves(crd.VersionName(int(version))) { // Its values cannot be told yet.
 			r.fault = verdict{reason: "UnknownVersion", message: fmt.Sprintf("the template %s has no version %d, or not yet", template, version)}
 		}
 		if definition.GetLabels()[workspaceLabel] != p.workspace.name {
@@ -120,19 +124,22 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 	r.ref = v1.DocumentRef{Kind: info.Kind, Name: r.GetName()}
 	if r.ref.Kind == v1.KindTemplate {
 		version, _, _ := unstructured.NestedInt64(spec, "version")
-		r.ref.Name, r.version = cmp.Or(control.Text(r.object, "spec", "name"), r.ref.Name), int(version)
+		r.ref.Name = cmp.Or(control.Text(r.object, "spec", "name"), r.ref.Name)
+		r.version = int(version)
 	}
 	delete(spec, "name")
 	delete(spec, "deletionPolicy")
 	labels := r.GetLabels()
 	maps.DeleteFunc(labels, func(key, _ string) bool { return bookkeeping.MatchString(key) })
 	r.document = crd.Object{"apiVersion": v1.APIVersion, "kind": kind, "metadata": v1.Metadata{Name: r.ref.Name, Labels: labels}, "spec": spec}
-	if r.edition = digest(r.GetUID(), r.document, r.GetAnnotations()[retryAnnotation], r.leaving()); r.leaving() || p.server == nil {
+	r.edition = digest(r.GetUID(), r.document, r.GetAnnotations()[retryAnnotation], r.leaving())
+	if r.leaving() || p.server == nil {
 		return
 	}
 	var states []string
 	for _, reference := range references(tree.From(crd.Object{"values": spec["values"], "records": spec["records"], "license": spec["license"]}, v1.Position{})) {
-		name, key := reference.TextOf("secretKeyRef", "name"), reference.TextOf("secretKeyRef", "key")
+		name := reference.TextOf("secretKeyRef", "name")
+		key := reference.TextOf("secretKeyRef", "key")
 		secret, _ := control.Get(ctx, p.secrets, secretKind(), r.GetNamespace(), name) // The cache has them all.
 		if secret == nil || control.Text(secret, "data", key) == "" {
 			r.fault = verdict{reason: "NoSecret", message: fmt.Sprintf("its namespace has no Secret %s with the key %s", problem.Quote(name), problem.Quote(key))}
@@ -175,7 +182,8 @@ func (p *pass) locate(ctx context.Context, r *resource) (*v1.Node, error) {
 		}
 	}
 	for _, reference := range references(doc.Get("spec")) {
-		name, key := reference.TextOf("secretKeyRef", "name"), reference.TextOf("secretKeyRef", "key")
+		name := reference.TextOf("secretKeyRef", "name")
+		key := reference.TextOf("secretKeyRef", "key")
 		secret, err := p.secret(ctx, r.GetNamespace(), name)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,8 @@ func (p *pass) send(ctx context.Context, due, all []*resource, whole bool) error
 	for _, r := range due {
 		last := p.attempts[r.GetUID()]
 		wait := time.Until(last.again)
-		switch same := last.edition == r.edition; {
+		same := last.edition == r.edition
+		switch {
 		case same && last.refusal != "":
 			refused, recheck = append(refused, r), recheck || wait <= 0
 			p.within(wait)
@@ -58,14 +59,16 @@ func (p *pass) quiet(edited []*resource, whole bool) bool {
 	for _, r := range edited {
 		editions = append(editions, r.edition)
 	}
-	now, sum := time.Now(), digest(editions)
+	now := time.Now()
+	sum := digest(editions)
 	if p.edits == "" {
 		p.editsBegan = now
 	}
 	if p.edits != sum || !whole {
 		p.edits, p.editsGrew = sum, now
 	}
-	if wait := min(p.Quiet-now.Sub(p.editsGrew), longestWait-now.Sub(p.editsBegan)); wait > 0 && edited != nil {
+	wait := min(p.Quiet-now.Sub(p.editsGrew), longestWait-now.Sub(p.editsBegan))
+	if wait > 0 && edited != nil {
 		p.within(wait)
 		return false
 	}
@@ -91,7 +94,8 @@ func (p *pass) mates(ctx context.Context, edited, all []*resource) (mates []*res
 		if err != nil {
 			return nil, err
 		}
-		if halted := cmp.Or(open.Rollout, &v1.Rollout{}).State == v1.RolloutStateHalted; halted && (missed || theirs[m.Plan]) || open.State == v1.PlanWaiting && whole[m.Plan] {
+		halted := cmp.Or(open.Rollout, &v1.Rollout{}).State == v1.RolloutStateHalted
+		if halted && (missed || theirs[m.Plan]) || open.State == v1.PlanWaiting && whole[m.Plan] {
 			mates = append(mates, r)
 		}
 	}
@@ -124,10 +128,12 @@ func (p *pass) others(batch, all []*resource) map[string]string {
 	sent, others := index(batch, func(r *resource) v1.DocumentRef { return r.ref }), map[string]string{}
 	for _, r := range all {
 		m := p.managed[r.ref]
-		if _, exists := p.clusters[r.ref.Name]; r.ref.Kind != v1.KindCluster || !exists || sent[r.ref] != nil || r.leaving() || cmp.Or(m.Resource.Name, r.name) != r.name {
+		_, exists := p.clusters[r.ref.Name]
+		if r.ref.Kind != v1.KindCluster || !exists || sent[r.ref] != nil || r.leaving() || cmp.Or(m.Resource.Name, r.name) != r.name {
 			continue
 		}
-		if others[r.ref.Name] = ""; r.fault.reason != "" || m.Resource.ContentHash != r.edition || m.Edited {
+		others[r.ref.Name] = ""
+		if r.fault.reason != "" || m.Resource.ContentHash != r.edition || m.Edited {
 			others[r.ref.Name], p.attempts[r.GetUID()].missed = "it lacks what "+r.name+" says", true
 		}
 	}
@@ -142,10 +148,12 @@ func (p *pass) sift(ctx context.Context, taken, batch []*resource) (passed []*re
 	}
 	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b *resource) int { return cmp.Compare(rank(a), rank(b)) })
 	change, ready := p.change(ctx, slices.Concat(taken, batch))
-	if batch = slices.DeleteFunc(ready, func(r *resource) bool { return slices.Contains(taken, r) }); len(batch) == 0 {
+	batch = slices.DeleteFunc(ready, func(r *resource) bool { return slices.Contains(taken, r) })
+	if len(batch) == 0 {
 		return nil, nil
 	}
-	if change.Then = v1.ThenCheck; len(batch) == 1 && batch[0].leaving() {
+	change.Then = v1.ThenCheck
+	if len(batch) == 1 && batch[0].leaving() {
 		change.Documents = nil
 	}
 	result, problems, err := p.propose(ctx, change)
@@ -155,7 +163,8 @@ func (p *pass) sift(ctx context.Context, taken, batch []*resource) (passed []*re
 	case result != nil:
 		blocked := blockedIn(result)
 		for _, r := range batch {
-			if errs := blocked[r.ref].Errors; errs != nil {
+			errs := blocked[r.ref].Errors
+			if errs != nil {
 				p.record(r, "", r.told(errs))
 			} else {
 				passed = append(passed, r)
@@ -181,7 +190,8 @@ func blockedIn(result *v1.Plan) map[v1.DocumentRef]v1.BlockedCluster {
 func (p *pass) propose(ctx context.Context, change v1.Change) (*v1.Plan, v1.Problems, error) {
 	p.within(0)
 	result, err := p.server.Plans().Propose(ctx, change)
-	if problems, ok := errors.AsType[v1.Problems](err); ok {
+	problems, ok := errors.AsType[v1.Problems](err)
+	if ok {
 		return nil, problems.Errors(), nil
 	}
 	if refuses(err) {

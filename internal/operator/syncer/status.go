@@ -31,7 +31,8 @@ func (p *pass) show(ctx context.Context, resources []*resource) error {
 		if r.verdict.reason == "" || r.ref.Kind == v1.KindSecret || known && !ours {
 			continue
 		}
-		if status := p.status(r); !reflect.DeepEqual(status, r.Object["status"]) {
+		status := p.status(r)
+		if !reflect.DeepEqual(status, r.Object["status"]) {
 			writes.Go(func() error {
 				next := r.DeepCopy()
 				next.Object["status"] = status
@@ -46,7 +47,8 @@ func (p *pass) show(ctx context.Context, resources []*resource) error {
 func (p *pass) status(r *resource) crd.Object {
 	v, last := r.verdict, p.attempts[r.GetUID()]
 	status := crd.Object{}
-	if old, _ := r.Object["status"].(crd.Object); v.unknown {
+	old, _ := r.Object["status"].(crd.Object)
+	if v.unknown {
 		maps.Copy(status, old)
 	} else if p.managed[r.ref].Resource.Name == r.name || r.ref.Kind == v1.KindTemplate {
 		maps.Copy(status, crd.Plain(p.facts(r)))
@@ -77,7 +79,8 @@ func (p *pass) facts(r *resource) any {
 	template, isTemplate := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
 	catalog, isCatalog := p.catalogs[r.ref.Name]
 	profile, isProfile := p.profiles[r.ref.Name]
-	switch s := cluster.Status; {
+	s := cluster.Status
+	switch {
 	case r.ref.Kind == v1.KindCluster && isCluster:
 		return crd.ClusterStatus{
 			UUID: s.UUID, TemplateVersion: cluster.Spec.Template.Version, Release: s.Release, Revision: s.Revision, AppliedRevision: s.AppliedRevision,

@@ -51,7 +51,8 @@ func (m *mirror) newWebhook(ctx context.Context, namespace string) (w *webhook, 
 	}
 	context.AfterFunc(ctx, func() { _ = w.listener.Close() }) // It may never be served.
 	address := m.WebhookURL
-	if host, _, _ := net.SplitHostPort(m.WebhookListen); address == "" && client.IsLoopback(host) {
+	host, _, _ := net.SplitHostPort(m.WebhookListen)
+	if address == "" && client.IsLoopback(host) {
 		address = "https://" + w.listener.Addr().String()
 	}
 	if address != "" {
