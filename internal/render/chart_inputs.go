@@ -25,7 +25,7 @@ const chartKind, partSeed = "chart", "seed"
 func entropyKey(group string) string { return chartKind + ":" + group }
 
 // entropy returns what the cluster has stored for a chart, or else a new seed.
-func (c *Cluster) entropy(group string) (chart.Entropy, error) {
+func (c renderer) entropy(group string) (chart.Entropy, error) {
 	env, key := c.fleet.env, entropyKey(group)
 	if env.Generate == nil {
 		seed, given := env.Set[key]
@@ -47,7 +47,7 @@ func (c *Cluster) entropy(group string) (chart.Entropy, error) {
 	return entropy, err
 }
 
-func (c *Cluster) keepEntropy(group string, entropy chart.Entropy, draws []chart.Draw) {
+func (c renderer) keepEntropy(group string, entropy chart.Entropy, draws []chart.Draw) {
 	if entropy.Make != nil {
 		key := entropyKey(group)
 		c.Spec.Generated[key] = Generated{Kind: chartKind, Parts: entropy.Kept}
@@ -58,7 +58,7 @@ func (c *Cluster) keepEntropy(group string, entropy chart.Entropy, draws []chart
 
 // chooseKubernetes settles the version that charts are rendered for. An upgraded cluster
 // reports another, but nothing comes of that until a plan shows what it changes.
-func (c *Cluster) chooseKubernetes() {
+func (c renderer) chooseKubernetes() {
 	valid := func(version string) string {
 		version, _ = chart.Kubernetes(version) // It is empty then.
 		return version

@@ -70,7 +70,7 @@ func (s shelf) release(group v1.Group, problems *v1.Problems) *Release {
 
 // Releases returns the charts of a known version, less those that have errors.
 func (f *Fleet) Releases(ref v1.TemplateRef) []*Release {
-	return releasesOf(f.version(ref).groups)
+	return releasesOf(f.index.version(ref).groups)
 }
 
 func releasesOf(groups []section) (releases []*Release) {
@@ -83,7 +83,7 @@ func releasesOf(groups []section) (releases []*Release) {
 }
 
 // groupSections renders the groups. One that depends on a chart waits for the hooks after it too.
-func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
+func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 	groups := slices.Concat(c.Version.groups, c.groups)
 	last := map[string]string{}
 	if releasesOf(groups) != nil {
@@ -91,13 +91,13 @@ func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
 	}
 	for _, group := range groups {
 		switch {
-		case b.Exhausted() || b.overflowed:
+		case c.out.Exhausted() || c.out.overflowed:
 		case group.release == nil:
-			sections = append(sections, b.section(group.ObjectGroup, b.execute(group), true))
+			sections = append(sections, c.out.section(group.ObjectGroup, c.out.execute(group), true))
 		default:
-			out := c.renderChart(b, group)
+			out := c.renderChart(group)
 			if out != nil {
-				sections = append(sections, c.stages(b, group, out)...)
+				sections = append(sections, c.stages(group, out)...)
 				last[group.Name] = sections[len(sections)-1].Name
 			}
 		}
@@ -114,33 +114,33 @@ func (c *Cluster) groupSections(b *builder) (sections []v1.ObjectGroup) {
 }
 
 // renderChart returns nil if there are errors.
-func (c *Cluster) renderChart(b *builder, group section) *chart.Output {
+func (c renderer) renderChart(group section) *chart.Output {
 	settings := group.release.settings
-	values, ok := b.values(group)
+	values, ok := c.out.values(group)
 	if !ok {
 		return nil
 	}
 	in := chart.Input{
 		Release: group.Name, Namespace: settings.Namespace, Values: values.Root, Locate: values.Locate,
-		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: b.Cancel, Lease: b.Lease,
+		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: c.out.Cancel, Lease: c.out.Lease,
 	}
 	if !settings.TrustValues {
-		in.Tamed = c.tamedValues(b, group)
+		in.Tamed = c.tamedValues(group)
 	}
 	var err error
 	if in.Entropy, err = c.entropy(group.Name); err != nil {
-		b.problems.Add(settings.At(), "chart", "generate %s: %v", entropyKey(group.Name), err)
+		c.out.problems.Add(settings.At(), "chart", "generate %s: %v", entropyKey(group.Name), err)
 		return nil
 	}
 	out := group.release.Render(in)
-	b.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
-	b.overflowed = out.Exhausted
+	c.out.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
+	c.out.overflowed = out.Exhausted
 	if out.Problems != nil {
-		_ = b.Meter().Add(out.Usage) // The cluster has failed already, but the work counts for the plan.
+		_ = c.out.Meter().Add(out.Usage) // The cluster has failed already, but the work counts for the plan.
 		return nil
 	}
-	if err := b.Meter().Add(out.Usage); err != nil {
-		b.problems.Add(settings.At(), "chart", "in %s: %v", group.Name, err)
+	if err := c.out.Meter().Add(out.Usage); err != nil {
+		c.out.problems.Add(settings.At(), "chart", "in %s: %v", group.Name, err)
 		return nil
 	}
 	if out.Drew {
@@ -166,7 +166,7 @@ func (b *builder) values(group section) (values engine.Document, ok bool) {
 }
 
 // tamedValues runs that body again with what chart.Tame makes of the answers. It returns nil if that leaves them as they are.
-func (c *Cluster) tamedValues(b *builder, group section) *v1.Node {
+func (c renderer) tamedValues(group section) *v1.Node {
 	changed := false
 	var tame func(any) any
 	tame = func(value any) any {
@@ -203,7 +203,7 @@ func (c *Cluster) tamedValues(b *builder, group section) *v1.Node {
 		return nil
 	}
 	data := c.data()
-	trial := engine.Render{Cancel: b.Cancel, Lease: b.Lease}
+	trial := engine.Render{Cancel: c.out.Cancel, Lease: c.out.Lease}
 	defer trial.Close()
 	maps.Copy(data, answers)
 	documents, _ := group.body.Execute(&trial, data)
@@ -214,13 +214,13 @@ func (c *Cluster) tamedValues(b *builder, group section) *v1.Node {
 }
 
 // stages returns a chart's sections, each of which waits for the one before it.
-func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections []v1.ObjectGroup) {
+func (c renderer) stages(group section, out *chart.Output) (sections []v1.ObjectGroup) {
 	add := func(s v1.ObjectGroup, objects []chart.Object) {
 		s.DependsOn = group.DependsOn
 		if sections != nil {
 			s.DependsOn = []string{sections[len(sections)-1].Name}
 		}
-		s = b.chartSection(s, objects)
+		s = c.out.chartSection(s, objects)
 		if len(s.Objects) > 0 || s.Name == group.Name {
 			sections = append(sections, s)
 		}
@@ -228,7 +228,7 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	hooks := func(suffix string) v1.ObjectGroup {
 		return v1.ObjectGroup{Name: group.Name + suffix, Mode: v1.ModeOnce, HooksOf: group.Name}
 	}
-	patched := b.patchAll(out.Objects) // A patch may make a hook of an object, or the reverse.
+	patched := c.out.patchAll(out.Objects) // A patch may make a hook of an object, or the reverse.
 	stages := chart.Arrange(patched, !c.HasOlderAgent())
 	crds, before, after, skipped := stages.CRDs, stages.Before, stages.After, stages.Skipped
 	if group.Mode == v1.ModeReport {
@@ -243,7 +243,7 @@ func (c *Cluster) stages(b *builder, group section, out *chart.Output) (sections
 	add(hooks(revision.HooksAfter), after)
 	hasHooks := slices.ContainsFunc(sections, func(s v1.ObjectGroup) bool { return s.HooksOf != "" })
 	if hasHooks && group.Mode == v1.ModeOnce {
-		b.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
+		c.out.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
 	}
 	for _, o := range skipped {
 		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s"+hookIsSkipped, group.Name, o.Hook())

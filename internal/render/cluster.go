@@ -57,10 +57,10 @@ func (c *Cluster) readValues() {
 	c.problems.Merge(problems)
 	c.takeProfile()
 	ref := doc.Spec.Template
-	c.Version = c.fleet.version(ref)
+	c.Version = c.fleet.index.version(ref)
 	if c.Version == nil {
 		if ref.Name != "" && (ref.Version != 0 || doc.Problems == nil) {
-			c.problems.Add(doc.At("spec", "template"), "spec.template", "%s", c.fleet.unknownTemplate(ref))
+			c.problems.Add(doc.At("spec", "template"), "spec.template", "%s", c.fleet.index.unknownTemplate(ref))
 		}
 		return
 	}
@@ -72,11 +72,11 @@ func (c *Cluster) readValues() {
 	if c.fleet.Stored.Withdrawn[ref] && (c.Prior == nil || c.Prior.Template != ref) {
 		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s is withdrawn; choose another version, or run slipway template restore %s --version %d", ref, ref.Name, ref.Version)
 	}
-	steps := c.fleet.migrations(ref)
+	steps := c.fleet.index.migrations(ref)
 	c.input = c.stored()
 	c.input.At, c.input.Placeholder = doc.At("spec", "values"), c.fleet.standIn()
 	if c.Prior != nil && goesDown(c.Prior.Template, ref) {
-		steps = slices.Concat(c.fleet.way(c.Prior.Template, ref), steps)
+		steps = slices.Concat(c.fleet.index.way(c.Prior.Template, ref), steps)
 	}
 	c.input.Values, problems = c.Version.Schema.Modernise(doc.Spec.Values, steps)
 	if doc.Node == nil { // There is no file to update.
@@ -98,13 +98,13 @@ func (c *Cluster) stored() form.Input {
 		return form.Input{}
 	}
 	from, to := c.Prior.Template, c.Spec.Template
-	return form.Input{Prior: c.fleet.migrated(c.Prior, to), Upgrade: from.Name == to.Name && !goesDown(from, to)}
+	return form.Input{Prior: c.fleet.index.migrated(c.Prior, to), Upgrade: from.Name == to.Name && !goesDown(from, to)}
 }
 
 // settle does what has to wait until every cluster's named choices are known.
 func (c *Cluster) settle(ledger *inventory.Ledger) {
 	if c.Version != nil {
-		c.chooseRecords(ledger)
+		claimer{c, ledger}.chooseRecords()
 		c.problems.Merge(c.Version.Schema.CheckImmutable(c.input, c.Spec.Answers, c.problems))
 		c.Spec.Pins, c.Spec.Records = pin(c.Spec.Answers, c.fleet.Catalogs, c.Prior.pins(), c.fleet.env.Key)
 		if !c.problems.Failed() && !c.Version.Problems.Failed() {

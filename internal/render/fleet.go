@@ -11,9 +11,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
-	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -89,13 +87,9 @@ type Fleet struct {
 	Profiles  *profile.Library
 	Stored    Stored
 
-	env       Environment
-	documents map[v1.TemplateRef]*v1.TemplateDocument
-	versions  map[v1.TemplateRef]*Version
-	steps     map[v1.TemplateRef]form.Steps
-	elsewhere map[v1.TemplateRef][]uniqueElsewhere
-	charts    shelf
-	budget    engine.Budget
+	env    Environment
+	index  *templateIndex
+	budget engine.Budget
 	// unchanged returns the same clusters without the change. In that fleet it is nil.
 	unchanged func() *Fleet
 	// storedCharts are those of the versions that clusters leave.
@@ -113,14 +107,15 @@ type Fleet struct {
 func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	env.complete()
 	f := &Fleet{
-		Stored: stored, env: env, Catalogs: map[string]*inventory.Catalog{}, standIns: map[string]bool{},
-		stated: map[string]bool{}, patches: map[string][]placedPatch{}, charts: shelf{},
-		documents: map[v1.TemplateRef]*v1.TemplateDocument{},
-		versions:  map[v1.TemplateRef]*Version{},
-		steps:     map[v1.TemplateRef]form.Steps{},
-		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
+		Stored:       stored,
+		Catalogs:     map[string]*inventory.Catalog{},
+		env:          env,
+		storedCharts: map[v1.TemplateRef][]ChartVersion{},
+		standIns:     map[string]bool{},
+		stated:       map[string]bool{},
+		patches:      map[string][]placedPatch{},
 	}
-	f.storedCharts = map[v1.TemplateRef][]ChartVersion{}
+	f.index = newTemplateIndex(f.Catalogs)
 	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
@@ -128,14 +123,14 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		f.Catalogs[name] = inventory.Compile(doc, stored.Catalogs[name], f.standIn())
 		f.CatalogNames = append(f.CatalogNames, name)
 	}
-	maps.Copy(f.documents, stored.Templates)
+	maps.Copy(f.index.documents, stored.Templates)
 	for _, doc := range set.Templates {
-		f.documents[doc.Ref()] = doc
-		v := f.version(doc.Ref())
+		f.index.documents[doc.Ref()] = doc
+		v := f.index.version(doc.Ref())
 		published := stored.Templates[doc.Ref()]
 		if published != nil && !document.Same(published.Spec, doc.Spec) {
 			v.Problems.Add(doc.At("spec", "version"), "spec.version", "template %s is published and cannot change; give this one version %d",
-				doc.Ref(), slices.Max(f.numbers(doc.Metadata.Name))+1)
+				doc.Ref(), slices.Max(f.index.numbers(doc.Metadata.Name))+1)
 		}
 		f.Templates = append(f.Templates, v)
 	}
@@ -149,7 +144,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		c := &Cluster{written: doc, at: doc.At(), Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
 		f.Clusters = append(f.Clusters, c)
 		c.readValues()
-		c.claimNamed(ledger)
+		claimer{c, ledger}.claimNamed()
 	}
 	for _, c := range f.Clusters { // Only now, so that autoselect takes nothing that another cluster names.
 		c.settle(ledger)
@@ -165,7 +160,7 @@ func (f *Fleet) checkAPIs() {
 			continue
 		}
 		var clashes []string
-		for ref, other := range f.documents {
+		for ref, other := range f.index.documents {
 			api, own := other.Spec.API, *doc.Spec.API
 			switch {
 			case api == nil:
@@ -192,7 +187,7 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*v1.ClusterDocument {
 	for name, spec := range others {
 		to, moves := f.env.Moves[name]
 		if moves {
-			docs = append(docs, f.moved(spec, to))
+			docs = append(docs, f.index.moved(spec, to))
 		} else if f.env.Rotate[name] != nil || f.env.Refresh[name] || f.env.UpdateFlux[name] || f.overlayChanges(spec) || len(set.Catalogs) > 0 && f.recordsChange(spec) {
 			docs = append(docs, spec.Document())
 		}
@@ -204,37 +199,6 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*v1.ClusterDocument {
 func (f *Fleet) recordsChange(spec *Spec) bool {
 	_, digest := pin(spec.Answers, f.Catalogs, spec.Pins, f.env.Key)
 	return digest != spec.Records
-}
-
-// version compiles a template when it is first needed. It returns nil for an unknown one.
-func (f *Fleet) version(ref v1.TemplateRef) *Version {
-	if f.versions[ref] == nil && f.documents[ref] != nil {
-		f.versions[ref] = compile(f.documents[ref], f.Catalogs, f.charts)
-	}
-	return f.versions[ref]
-}
-
-// numbers returns the known versions of a template, in order.
-func (f *Fleet) numbers(template string) (numbers []int) {
-	for ref := range f.documents {
-		if ref.Name == template {
-			numbers = append(numbers, ref.Version)
-		}
-	}
-	slices.Sort(numbers)
-	return numbers
-}
-
-func (f *Fleet) unknownTemplate(ref v1.TemplateRef) string {
-	numbers := f.numbers(ref.Name)
-	if numbers != nil {
-		return fmt.Sprintf("template %s has no version %d; it has %s", ref.Name, ref.Version, strings.Trim(strings.ReplaceAll(fmt.Sprint(numbers), " ", ", "), "[]"))
-	}
-	names := map[string]bool{}
-	for known := range f.documents {
-		names[known.Name] = true
-	}
-	return fmt.Sprintf("no template %q%s", ref.Name, problem.Suggest(ref.Name, slices.Collect(maps.Keys(names))))
 }
 
 // standIn returns what answers {keep: true} offline, and nil on a server.
@@ -280,7 +244,7 @@ func (f *Fleet) Placeholders() (used, unknown []string) {
 	for _, c := range f.Clusters {
 		random(c.groups)
 	}
-	for _, v := range f.versions {
+	for _, v := range f.index.versions {
 		random(v.groups)
 		for _, variable := range v.variables() {
 			key, _, _ := strings.Cut(variable.name, ".")
@@ -301,7 +265,7 @@ func (f *Fleet) Placeholders() (used, unknown []string) {
 
 // AsStored returns the state that applying the fleet would leave, for planning against a folder.
 func (f *Fleet) AsStored() Stored {
-	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.documents), Clusters: map[string]*Spec{}, Documents: slices.Concat(f.Stored.Documents, f.Documents), ProfileStates: f.Profiles.States}
+	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.index.documents), Clusters: map[string]*Spec{}, Documents: slices.Concat(f.Stored.Documents, f.Documents), ProfileStates: f.Profiles.States}
 	for _, c := range f.Clusters {
 		stored.Clusters[c.Spec.Name] = &c.Spec
 		for _, claim := range c.Claims {

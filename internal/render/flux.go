@@ -33,15 +33,15 @@ func holdsInstance(root *v1.Node) bool {
 	return slices.ContainsFunc(objectsIn(root), flux.IsInstance)
 }
 
-func (c *Cluster) addFlux(b *builder, result *revision.Revision) {
-	if b.instance == nil {
+func (c renderer) addFlux(result *revision.Revision) {
+	if c.out.instance == nil {
 		return
 	}
 	var pin v1.FluxPin
 	if c.Prior != nil && !c.fleet.env.UpdateFlux[c.Spec.Name] {
 		pin = c.Prior.Flux
 	}
-	pin, advice := b.expandFlux(c.fleet.env.Flux, pin, LabelledProduction(c.Spec.Labels), result.Groups)
+	pin, advice := c.out.expandFlux(c.fleet.env.Flux, pin, LabelledProduction(c.Spec.Labels), result.Groups)
 	c.Spec.Flux, c.Advice = pin, append(c.Advice, advice.Of(c.Spec.Name)...)
 }
 

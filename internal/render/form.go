@@ -58,13 +58,13 @@ func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e
 // Moved returns a stored cluster's document as it would be written for another version, without the values that its form has no place for.
 func Moved(stored Stored, spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 	f := Prepare(&document.Set{}, stored, Environment{})
-	doc := f.moved(spec, to)
-	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *v1.Node) bool { return f.version(to).Schema.Param(value.Key) == nil })
+	doc := f.index.moved(spec, to)
+	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *v1.Node) bool { return f.index.version(to).Schema.Param(value.Key) == nil })
 	return doc
 }
 
 // FieldMoves returns where the fields of one stored version go in another.
 func FieldMoves(stored Stored, from, to v1.TemplateRef) []v1.FieldMove {
 	f := Prepare(&document.Set{}, stored, Environment{})
-	return f.version(to).Schema.Moves(f.version(from).Schema, f.way(from, to))
+	return f.index.version(to).Schema.Moves(f.index.version(from).Schema, f.index.way(from, to))
 }

@@ -77,16 +77,16 @@ func secretAliases(path string) []string {
 }
 
 // checkIgnoreRules warns of a rule that is for no field, and refuses one that the cluster's agent would not follow.
-func (c *Cluster) checkIgnoreRules(b *builder) {
-	if b.problems.Failed() {
+func (c renderer) checkIgnoreRules() {
+	if c.out.problems.Failed() {
 		return
 	}
-	for i, rule := range b.ignoreRules {
+	for i, rule := range c.out.ignoreRules {
 		switch {
-		case !b.ignoreRuleUsed[i]:
-			b.problems.Warn(rule.at, "ignoreFields", "ignoreFields: no object that the target matches sets %s", problem.Quote(rule.path))
+		case !c.out.ignoreRuleUsed[i]:
+			c.out.problems.Warn(rule.at, "ignoreFields", "ignoreFields: no object that the target matches sets %s", problem.Quote(rule.path))
 		case c.HasOlderAgent():
-			b.problems.Add(rule.at, "ignoreFields", "the cluster's agent is too old for ignoreFields; upgrade it first")
+			c.out.problems.Add(rule.at, "ignoreFields", "the cluster's agent is too old for ignoreFields; upgrade it first")
 		}
 	}
 }

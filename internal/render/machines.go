@@ -42,38 +42,38 @@ func (c *Cluster) HasMachines() bool {
 }
 
 // settings returns the profile's, as the cluster has them.
-func (c *Cluster) settings() *v1.Node {
+func (c renderer) settings() *v1.Node {
 	return c.snapshot.Settings.Copy(func(n *v1.Node) { n.At = v1.Position{File: "profile " + c.Spec.Profile.Of()} })
 }
 
 // infrastructure renders the driver's sections.
-func (c *Cluster) infrastructure(b *builder) (sections []v1.ObjectGroup) {
+func (c renderer) infrastructure() (sections []v1.ObjectGroup) {
 	for i, s := range c.Version.infrastructure {
-		if b.Exhausted() || b.overflowed {
+		if c.out.Exhausted() || c.out.overflowed {
 			break
 		}
-		documents := b.execute(s)
+		documents := c.out.execute(s)
 		module := c.Version.Document.Spec.Infrastructure.Sections[i].Module
 		if module != nil {
-			sections = append(sections, b.module(s.ObjectGroup, module, documents))
+			sections = append(sections, c.out.module(s.ObjectGroup, module, documents))
 			continue
 		}
 		if c.Version.driver() == v1.DriverClusterAPI {
-			documents = c.fill(b, documents)
+			documents = c.fill(documents)
 		}
-		sections = append(sections, b.section(s.ObjectGroup, documents, false))
+		sections = append(sections, c.out.section(s.ObjectGroup, documents, false))
 	}
 	return sections
 }
 
 // fill completes Cluster API's objects before they are patched, so that plans and patches see what is applied.
-func (c *Cluster) fill(b *builder, documents []engine.Document) (filled []engine.Document) {
+func (c renderer) fill(documents []engine.Document) (filled []engine.Document) {
 	settings := c.settings()
 	for _, doc := range documents {
 		for _, root := range objectsIn(doc.Root) {
 			var problems v1.Problems
 			doc.Root, problems = blueprint.Fill(root, settings, c.Spec.Name)
-			b.problems.Merge(problems)
+			c.out.problems.Merge(problems)
 			filled = append(filled, doc)
 		}
 	}
@@ -103,11 +103,11 @@ func (b *builder) module(s v1.ObjectGroup, module *v1.Module, documents []engine
 }
 
 // addMachines works out what the driver is to build, so that it never renders or merges anything itself.
-func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
-	if !c.HasMachines() || b.problems.Failed() {
+func (c renderer) addMachines(result *revision.Revision) {
+	if !c.HasMachines() || c.out.problems.Failed() {
 		return
 	}
-	in := blueprint.Input{Cluster: c.Spec.Name, At: c.at, Documents: b.forDriver, Settings: c.settings()}
+	in := blueprint.Input{Cluster: c.Spec.Name, At: c.at, Documents: c.out.forDriver, Settings: c.settings()}
 	machines := Machines{Engine: c.Version.driver()}
 	var problems v1.Problems
 	switch machines.Engine {
@@ -124,14 +124,14 @@ func (c *Cluster) addMachines(b *builder, result *revision.Revision) {
 			result.Blueprint, machines.Version, problems = c.blueprint(in)
 		}
 	}
-	b.problems.Merge(problems)
+	c.out.problems.Merge(problems)
 	if !problems.Failed() {
 		machines.Digest = c.machinesDigest(machines, result)
 		c.Spec.Machines = machines
 	}
 }
 
-func (c *Cluster) machinesDigest(machines Machines, result *revision.Revision) string {
+func (c renderer) machinesDigest(machines Machines, result *revision.Revision) string {
 	read := slices.Clone(result.Blueprint)
 	for section, object := range revision.Objects(result.Infrastructure) {
 		if machines.Engine != "" && section.Name != revision.PlatformSection {
@@ -142,8 +142,8 @@ func (c *Cluster) machinesDigest(machines Machines, result *revision.Revision) s
 }
 
 // nameTemplates names Cluster API's templates after their content. The profile's manifests may refer to them, so it comes after those.
-func (c *Cluster) nameTemplates(ctx context.Context, b *builder, result *revision.Revision) {
-	if c.Spec.Machines.Engine != v1.DriverClusterAPI || b.problems.Failed() {
+func (c renderer) nameTemplates(ctx context.Context, result *revision.Revision) {
+	if c.Spec.Machines.Engine != v1.DriverClusterAPI || c.out.problems.Failed() {
 		return
 	}
 	var released *revision.Revision
@@ -151,7 +151,7 @@ func (c *Cluster) nameTemplates(ctx context.Context, b *builder, result *revisio
 	if read != nil && c.Prior != nil {
 		var err error
 		if released, err = read(ctx, c.Spec.Name); err != nil {
-			b.problems.Add(c.at, "", "read the released revision: %v", err)
+			c.out.problems.Add(c.at, "", "read the released revision: %v", err)
 			return
 		}
 	}
@@ -171,7 +171,7 @@ func (c *Cluster) CheckNewMachines(rendered *revision.Revision) (problems v1.Pro
 	return problems.Of(c.Spec.Name)
 }
 
-func (c *Cluster) blueprint(in blueprint.Input) (text json.RawMessage, version string, problems v1.Problems) {
+func (c renderer) blueprint(in blueprint.Input) (text json.RawMessage, version string, problems v1.Problems) {
 	if c.Prior != nil {
 		in.Pinned = c.Prior.Machines.Version
 	}

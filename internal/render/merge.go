@@ -221,11 +221,11 @@ func (m *merge) profile(base *Spec) profile.Pin {
 
 // values compares in the keys of the next spec's version, and returns the result in those of another.
 func (m *merge) values(base *Spec, version v1.TemplateRef) *v1.Node {
-	written := func(s *Spec, version v1.TemplateRef) *v1.Node { return m.fleet.migrated(s, version).Revealed() }
+	written := func(s *Spec, version v1.TemplateRef) *v1.Node { return m.fleet.index.migrated(s, version).Revealed() }
 	released := written(m.released, m.next.Template)
 	waiting := written(m.waiting, m.next.Template)
 	next := m.next.Answers.Revealed()
-	way := m.fleet.way(m.next.Template, version)
+	way := m.fleet.index.way(m.next.Template, version)
 	migrated := way.Exact().Migrate(m.next.Answers).Revealed()
 	merged := written(base, version)
 	var keys []string

@@ -11,18 +11,18 @@ import (
 
 // migrations returns the steps that lead to a version, from it and from the
 // versions before it. Of two steps from the same version, the newer counts.
-func (f *Fleet) migrations(to v1.TemplateRef) form.Steps {
-	steps, known := f.steps[to]
+func (t *templateIndex) migrations(to v1.TemplateRef) form.Steps {
+	steps, known := t.steps[to]
 	if known {
 		return steps
 	}
-	for _, number := range f.numbers(to.Name) {
+	for _, number := range t.numbers(to.Name) {
 		if number <= to.Version {
-			steps = steps.With(f.documents[v1.TemplateRef{Name: to.Name, Version: number}].Spec.Migrations)
+			steps = steps.With(t.documents[v1.TemplateRef{Name: to.Name, Version: number}].Spec.Migrations)
 		}
 	}
-	f.steps[to] = steps
-	return f.steps[to]
+	t.steps[to] = steps
+	return t.steps[to]
 }
 
 func goesDown(from, to v1.TemplateRef) bool {
@@ -30,32 +30,32 @@ func goesDown(from, to v1.TemplateRef) bool {
 }
 
 // way returns the steps between two versions, backwards if the second is older.
-func (f *Fleet) way(from, to v1.TemplateRef) form.Steps {
+func (t *templateIndex) way(from, to v1.TemplateRef) form.Steps {
 	switch {
 	case from.Name != to.Name:
 		return nil
 	case goesDown(from, to):
-		return f.migrations(from).Since(to.Version).Reverse()
+		return t.migrations(from).Since(to.Version).Reverse()
 	}
-	return f.migrations(to).Since(from.Version)
+	return t.migrations(to).Since(from.Version)
 }
 
 // migrated returns a stored cluster's answers as another version knows them.
-func (f *Fleet) migrated(spec *Spec, to v1.TemplateRef) form.Answers {
-	steps := f.way(spec.Template, to)
-	if !goesDown(spec.Template, to) || f.version(to) == nil {
+func (t *templateIndex) migrated(spec *Spec, to v1.TemplateRef) form.Answers {
+	steps := t.way(spec.Template, to)
+	if !goesDown(spec.Template, to) || t.version(to) == nil {
 		return steps.Migrate(spec.Answers)
 	}
-	return f.version(to).Schema.Migrate(spec.Answers, steps)
+	return t.version(to).Schema.Migrate(spec.Answers, steps)
 }
 
 // moved returns a stored cluster's document as it would be written for another
 // version. Only a migration may drop a value on the way up. On any other way
 // there is none to ask, so what the version has no parameter for is left out.
-func (f *Fleet) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
+func (t *templateIndex) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 	moved := *spec
-	moved.Template, moved.Answers = to, f.migrated(spec, to)
-	v := f.version(to)
+	moved.Template, moved.Answers = to, t.migrated(spec, to)
+	v := t.version(to)
 	if v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
 		maps.DeleteFunc(moved.Answers, func(key string, _ form.Answer) bool { return v.Schema.Param(key) == nil })
 	}
@@ -64,12 +64,12 @@ func (f *Fleet) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 
 // Breaks lists what a version demands that an older one did not, and no migration supplies.
 func (f *Fleet) Breaks(from, to v1.TemplateRef) []string {
-	return f.version(to).Schema.Breaks(f.version(from).Schema, f.way(from, to))
+	return f.index.version(to).Schema.Breaks(f.index.version(from).Schema, f.index.way(from, to))
 }
 
 // Previous returns the newest version before one, if there is any.
 func (f *Fleet) Previous(ref v1.TemplateRef) (v1.TemplateRef, bool) {
-	numbers := f.numbers(ref.Name)
+	numbers := f.index.numbers(ref.Name)
 	i := slices.Index(numbers, ref.Version)
 	if i > 0 {
 		return v1.TemplateRef{Name: ref.Name, Version: numbers[i-1]}, true
@@ -82,6 +82,6 @@ func (f *Fleet) Rehearse(moves map[string]v1.TemplateRef) []*Cluster {
 	env := f.env
 	env.Generate, env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil, moves
 	stored := f.Stored
-	stored.Templates, stored.Catalogs, stored.Documents = f.documents, f.Catalogs, slices.Concat(stored.Documents, f.Documents)
+	stored.Templates, stored.Catalogs, stored.Documents = f.index.documents, f.Catalogs, slices.Concat(stored.Documents, f.Documents)
 	return Prepare(&document.Set{}, stored, env).Clusters
 }

@@ -49,7 +49,7 @@ func (c *Cluster) notice() {
 	if c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Templates[c.Spec.Template] {
 		return
 	}
-	way := c.fleet.way(c.Prior.Template, c.Spec.Template)
+	way := c.fleet.index.way(c.Prior.Template, c.Spec.Template)
 	for _, key := range slices.Sorted(maps.Keys(c.Prior.Answers)) {
 		before := c.Prior.Answers[key]
 		now, kept := way.Key(key)

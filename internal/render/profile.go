@@ -88,7 +88,7 @@ func (f *Fleet) advise(doc *v1.ProfileDocument, edited bool) {
 }
 
 // Passwords returns the keys that any template takes as passwords.
-func (f *Fleet) Passwords() profile.Passwords { return profile.PasswordsOf(f.documents) }
+func (f *Fleet) Passwords() profile.Passwords { return profile.PasswordsOf(f.index.documents) }
 
 // follows reports whether the documents state a cluster's profile, or the default that fills it in.
 // Only then does the cluster take new values and patches: until an edit's rollout has reached it, no other change may carry that along.
@@ -156,7 +156,7 @@ func (c *Cluster) profileData() map[string]any {
 }
 
 // addProfileManifests adds a group that is created once, after all others; and a section for the management cluster.
-func (c *Cluster) addProfileManifests(b *builder, result *revision.Revision) {
+func (c renderer) addProfileManifests(result *revision.Revision) {
 	read := func(all []profile.Manifests) (documents []engine.Document) {
 		for _, m := range all {
 			some, _ := m.Documents(c.Spec.Name) // The profile was ready.
@@ -169,14 +169,14 @@ func (c *Cluster) addProfileManifests(b *builder, result *revision.Revision) {
 		for _, other := range result.Groups {
 			group.DependsOn = append(group.DependsOn, other.Name)
 		}
-		result.Groups = append(result.Groups, b.section(group, read(c.snapshot.Client), true))
+		result.Groups = append(result.Groups, c.out.section(group, read(c.snapshot.Client), true))
 	}
 	documents := read(c.snapshot.Platform)
 	if documents != nil {
 		section := v1.ObjectGroup{Name: revision.PlatformSection}
 		for _, doc := range documents { // No patch applies, since one could lead out of the namespace.
 			root := doc.Root.With("metadata", doc.Root.Get("metadata").With("namespace", tree.Text(c.Spec.Name))).Sorted()
-			object, ok := b.object(doc, root, nil, false)
+			object, ok := c.out.object(doc, root, nil, false)
 			if ok {
 				section.Objects = append(section.Objects, object)
 			}

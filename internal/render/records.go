@@ -11,45 +11,51 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
+// claimer claims records and unique values for one cluster, in a ledger that all clusters of a fleet share.
+type claimer struct {
+	*Cluster
+	ledger *inventory.Ledger
+}
+
 // claimNamed claims the cluster's unique values and the records that it names.
-func (c *Cluster) claimNamed(ledger *inventory.Ledger) {
+func (c claimer) claimNamed() {
 	if c.Version == nil {
 		return
 	}
 	for p, text := range inventory.UniqueValues(c.Version.Schema, c.Spec.Answers) {
-		keys := append(form.FormerKeys(p.Key, c.fleet.migrations(c.Spec.Template)), p.Key)
+		keys := append(form.FormerKeys(p.Key, c.fleet.index.migrations(c.Spec.Template)), p.Key)
 		for _, claim := range inventory.ClaimValue(p, keys, text, c.fleet.env.Key) {
-			rival, ok := c.claim(ledger, claim)
+			rival, ok := c.claim(claim)
 			if !ok {
 				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, form.Show(p.FormField, text))
 				break
 			}
 		}
 	}
-	c.claimShared(ledger)
+	c.claimShared()
 	for _, p := range c.Version.Schema.Params {
 		catalog := c.fleet.Catalogs[p.Catalog]
 		if catalog != nil {
 			for _, name := range c.Spec.Answers[p.Key].Texts() {
-				c.claimRecord(ledger, p, catalog, name)
+				c.claimRecord(p, catalog, name)
 			}
 		}
 	}
 }
 
-func (c *Cluster) refuse(p *form.Param, format string, args ...any) {
+func (c claimer) refuse(p *form.Param, format string, args ...any) {
 	c.problems.Add(c.input.Where(p.Key), p.Key, format, args...)
 }
 
-func (c *Cluster) claim(ledger *inventory.Ledger, claim inventory.Claim) (rival inventory.Holder, ok bool) {
-	rival, ok = ledger.Take(claim, c.Spec.Name)
+func (c claimer) claim(claim inventory.Claim) (rival inventory.Holder, ok bool) {
+	rival, ok = c.ledger.Take(claim, c.Spec.Name)
 	if ok && !slices.Contains(c.Claims, claim) {
 		c.Claims = append(c.Claims, claim)
 	}
 	return rival, ok
 }
 
-func (c *Cluster) claimRecord(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, name string) {
+func (c claimer) claimRecord(p *form.Param, catalog *inventory.Catalog, name string) {
 	_, exists := catalog.Record(name)
 	prior := c.input.Prior[p.Key]
 	switch {
@@ -58,7 +64,7 @@ func (c *Cluster) claimRecord(ledger *inventory.Ledger, p *form.Param, catalog *
 	case !exists:
 		c.refuse(p, "%s: no record %s in catalog %s%s", p.Key, problem.Quote(name), p.Catalog, problem.Suggest(name, catalog.Names()))
 	default:
-		rival, ok := c.claim(ledger, catalog.Claim(name))
+		rival, ok := c.claim(catalog.Claim(name))
 		if !ok && rival.Forgotten {
 			c.refuse(p, "%s: record %s is held by %s; free it with: slipway catalog release %s %s", p.Key, name, rival, p.Catalog, name)
 		} else if !ok {
@@ -68,7 +74,7 @@ func (c *Cluster) claimRecord(ledger *inventory.Ledger, p *form.Param, catalog *
 }
 
 // chooseRecords holds named records against their where, and lets autoselect choose the rest.
-func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
+func (c claimer) chooseRecords() {
 	for _, p := range c.Version.Schema.Params {
 		catalog := c.fleet.Catalogs[p.Catalog]
 		if catalog == nil || p.Broken || !p.Applies(c.Spec.Answers) || c.hasProblem(append(p.DependsOn(), p.Key)) {
@@ -84,7 +90,7 @@ func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
 			continue
 		}
 		if p.Autoselect {
-			c.autoselect(ledger, p, catalog, filter)
+			c.autoselect(p, catalog, filter)
 		}
 		for _, name := range c.Spec.Answers[p.Key].Texts() {
 			record, exists := catalog.Record(name)
@@ -95,7 +101,7 @@ func (c *Cluster) chooseRecords(ledger *inventory.Ledger) {
 	}
 }
 
-func (c *Cluster) hasProblem(keys []string) bool {
+func (c claimer) hasProblem(keys []string) bool {
 	return slices.ContainsFunc(c.problems, func(p v1.Problem) bool { return !p.Warning && slices.Contains(keys, p.Field) })
 }
 
@@ -118,7 +124,7 @@ func (c *Cluster) filter(p *form.Param) (filter inventory.Filter, unset string) 
 // keeps reports whether a record that autoselect chose stays chosen. Only a
 // change to the cluster's own values lets it go. An edit to the catalog blocks
 // the cluster instead, rather than move it to another machine unasked.
-func (c *Cluster) keeps(catalog *inventory.Catalog, name string, filter inventory.Filter) bool {
+func (c claimer) keeps(catalog *inventory.Catalog, name string, filter inventory.Filter) bool {
 	now, exists := catalog.Record(name)
 	before, _ := cmp.Or(c.fleet.Stored.Catalogs[catalog.Name], catalog).Record(name)
 	return !exists || filter.Matches(now) || filter.Matches(before)
@@ -126,7 +132,7 @@ func (c *Cluster) keeps(catalog *inventory.Catalog, name string, filter inventor
 
 // autoselect brings a field up to its fewest records: first with those that it
 // had, then with free ones. It takes either enough or none.
-func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *inventory.Catalog, filter inventory.Filter) {
+func (c claimer) autoselect(p *form.Param, catalog *inventory.Catalog, filter inventory.Filter) {
 	named := c.Spec.Answers[p.Key].Texts()
 	chosen := slices.Clone(named)
 	wanted := p.MinValues()
@@ -147,7 +153,7 @@ func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *i
 			chosen = append(chosen, name)
 		}
 	}
-	for record := range ledger.Free(catalog, c.Spec.Name) {
+	for record := range c.ledger.Free(catalog, c.Spec.Name) {
 		if len(chosen) >= p.MinValues() {
 			break
 		}
@@ -162,7 +168,7 @@ func (c *Cluster) autoselect(ledger *inventory.Ledger, p *form.Param, catalog *i
 			p.Key, problem.Count(p.MinValues(), "record"), p.Catalog, len(chosen), filter)
 	case len(chosen) > len(named):
 		for _, name := range chosen[len(named):] {
-			c.claimRecord(ledger, p, catalog, name)
+			c.claimRecord(p, catalog, name)
 		}
 		answer := p.Records(chosen, v1.OriginAutoselect)
 		answer.Named = len(named)

@@ -38,22 +38,23 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
 		return nil, problems.Of(c.Spec.Name)
 	}
-	b := builder{Render: engine.Render{Cancel: ctx.Done(), Nests: holdsInstance}, data: c.data(), patches: c.patches, patched: make([]bool, len(c.patches)), driven: c.HasMachines()}
-	b.first, c.Advice = map[v1.ObjectID]int{}, nil
-	b.originals = originals
-	b.ignoreRules = v.ignoreRules
-	b.ignoreRuleUsed = make([]bool, len(v.ignoreRules))
+	b := &builder{
+		Render:         engine.Render{Cancel: ctx.Done(), Nests: holdsInstance},
+		data:           c.data(),
+		patches:        c.patches,
+		patched:        make([]bool, len(c.patches)),
+		originals:      originals,
+		ignoreRules:    v.ignoreRules,
+		ignoreRuleUsed: make([]bool, len(v.ignoreRules)),
+		first:          map[v1.ObjectID]int{},
+		driven:         c.HasMachines(),
+	}
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
 	defer b.Lease.Shrink(0)
-	c.startUsage(ctx)
-	result := &revision.Revision{Infrastructure: c.infrastructure(&b), Health: v.health, DataKinds: v.dataKinds}
-	c.addMachines(&b, result) // Charts need the version that the driver builds.
-	result.Groups = c.groupSections(&b)
-	c.checkRotatedDraws(&b)
-	c.addProfileManifests(&b, result)
-	c.nameTemplates(ctx, &b, result)
-	c.addFlux(&b, result)
+	c.Advice = nil
+	r := renderer{Cluster: c, out: b}
+	result := r.run(ctx)
 	c.fleet.budget.Charge(&b.Render)
 	if b.Exhausted() || b.overflowed {
 		v.runaways.Add(1)
@@ -61,7 +62,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 	} else {
 		v.streak.Store(0)
 		b.checkPatched()
-		c.checkIgnoreRules(&b)
+		r.checkIgnoreRules()
 		b.validate(c.fleet.env.Validator)
 	}
 	problems.Merge(b.problems.Of(c.Spec.Name))
@@ -70,6 +71,25 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 	}
 	c.matched = b.patched
 	return result, problems
+}
+
+// renderer renders one cluster once. It completes the cluster's spec with what only rendering finds out.
+type renderer struct {
+	*Cluster
+	out *builder
+}
+
+// run goes through the phases of rendering. The revision is valid only if the builder has no errors afterwards.
+func (c renderer) run(ctx context.Context) *revision.Revision {
+	c.startUsage(ctx)
+	result := &revision.Revision{Infrastructure: c.infrastructure(), Health: c.Version.health, DataKinds: c.Version.dataKinds}
+	c.addMachines(result) // Charts need the version that the driver builds.
+	result.Groups = c.groupSections()
+	c.checkRotatedDraws()
+	c.addProfileManifests(result)
+	c.nameTemplates(ctx, result)
+	c.addFlux(result)
+	return result
 }
 
 // builder turns the output of one cluster's bodies into objects.

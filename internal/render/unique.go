@@ -57,31 +57,31 @@ type uniqueElsewhere struct {
 	steps   form.Steps
 }
 
-func (f *Fleet) uniqueElsewhere(ref v1.TemplateRef) []uniqueElsewhere {
-	found, known := f.elsewhere[ref]
-	if known || f.documents[ref] == nil {
+func (t *templateIndex) uniqueElsewhere(ref v1.TemplateRef) []uniqueElsewhere {
+	found, known := t.elsewhere[ref]
+	if known || t.documents[ref] == nil {
 		return found
 	}
-	versions := versionsOf(f.documents, ref.Name)
+	versions := versionsOf(t.documents, ref.Name)
 	for _, other := range versions {
-		fields := uniqueOnlyIn(other, f.documents[ref], versions)
+		fields := uniqueOnlyIn(other, t.documents[ref], versions)
 		if len(fields) == 0 {
 			continue
 		}
-		steps := slices.Clone(f.way(ref, other.Ref()))
+		steps := slices.Clone(t.way(ref, other.Ref()))
 		for i := range steps {
 			steps[i].Set = nil // No cluster has such a value before it moves.
 		}
 		found = append(found, uniqueElsewhere{other.Ref(), fields, steps})
 	}
-	f.elsewhere[ref] = found
+	t.elsewhere[ref] = found
 	return found
 }
 
 // sharedClaims yields a claim for each of a spec's values that is unique in another version, and that version.
 func (f *Fleet) sharedClaims(spec *Spec) iter.Seq2[inventory.Claim, v1.TemplateRef] {
 	return func(yield func(inventory.Claim, v1.TemplateRef) bool) {
-		for _, other := range f.uniqueElsewhere(spec.Template) {
+		for _, other := range f.index.uniqueElsewhere(spec.Template) {
 			answers := other.steps.Migrate(spec.Answers)
 			for _, field := range other.fields {
 				answer := answers[field.Key]
@@ -110,14 +110,14 @@ func (f *Fleet) shareStored(ledger *inventory.Ledger) {
 
 // claimShared refuses a new value that a cluster on another version holds as unique. A value that the cluster has
 // already blocks no other change to it.
-func (c *Cluster) claimShared(ledger *inventory.Ledger) {
+func (c claimer) claimShared() {
 	for claim, version := range c.fleet.sharedClaims(&c.Spec) {
 		exclusive, _ := claim.Opposite()
 		if slices.Contains(c.Claims, exclusive) {
 			continue
 		}
-		rival, ok := c.claim(ledger, claim)
-		if ok || ledger.Shares(claim, c.Spec.Name) || c.hasProblem([]string{claim.Scope}) {
+		rival, ok := c.claim(claim)
+		if ok || c.ledger.Shares(claim, c.Spec.Name) || c.hasProblem([]string{claim.Scope}) {
 			continue
 		}
 		c.problems.Add(c.input.Where(claim.Scope), claim.Scope, "%s must be unique, as %s declares, but %s has the same value", claim.Scope, version, rival)

@@ -60,7 +60,7 @@ func (s *Spec) LacksUsage() bool {
 }
 
 // startUsage begins the record that rendering completes. It carries on the stored one.
-func (c *Cluster) startUsage(ctx context.Context) {
+func (c renderer) startUsage(ctx context.Context) {
 	if c.fleet.env.Generate == nil {
 		return
 	}
@@ -126,7 +126,7 @@ func isDrawKey(key string) bool {
 }
 
 // drawsToRotate returns the names of a chart's values that are to be made anew.
-func (c *Cluster) drawsToRotate(chartKey string) (names []string) {
+func (c renderer) drawsToRotate(chartKey string) (names []string) {
 	for _, key := range c.fleet.env.Rotate[c.Spec.Name] {
 		name, found := strings.CutPrefix(key, drawKey(chartKey, ""))
 		if found {
@@ -137,9 +137,9 @@ func (c *Cluster) drawsToRotate(chartKey string) (names []string) {
 }
 
 // checkRotatedDraws refuses the keys that no chart has. Only rendering finds out which there are.
-func (c *Cluster) checkRotatedDraws(b *builder) {
+func (c renderer) checkRotatedDraws() {
 	rotate := c.fleet.env.Rotate[c.Spec.Name]
-	if b.problems.Failed() || !slices.ContainsFunc(rotate, isDrawKey) {
+	if c.out.problems.Failed() || !slices.ContainsFunc(rotate, isDrawKey) {
 		return
 	}
 	var known []string
@@ -148,7 +148,7 @@ func (c *Cluster) checkRotatedDraws(b *builder) {
 	}
 	for _, key := range rotate {
 		if isDrawKey(key) && !slices.Contains(known, key) {
-			b.problems.Add(v1.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, known))
+			c.out.problems.Add(v1.Position{}, key, "no generated value %q to rotate in %s%s", key, c.Spec.Template, problem.Suggest(key, known))
 		}
 	}
 }

@@ -28,7 +28,7 @@ func (f *Fleet) Rebaser(unsaved ...inventory.Contents) *Rebaser {
 	env := f.env
 	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
 	stored := Stored{
-		Templates: f.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
+		Templates: f.index.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
 		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{}, Released: f.Stored.Released,
 	}
 	for name, catalog := range f.Catalogs {
@@ -99,7 +99,7 @@ func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, pla
 func (r *Rebaser) cluster(doc *v1.ClusterDocument, prior *Spec) *Cluster {
 	c := &Cluster{written: doc, Prior: prior, fleet: r.fleet, keepsKubernetes: true}
 	c.readValues()
-	c.claimNamed(r.ledger)
+	claimer{c, r.ledger}.claimNamed()
 	c.settle(r.ledger)
 	return c
 }
