@@ -20,14 +20,14 @@ func (s ReleaseID) After(other ReleaseID) bool {
 	return s.Epoch > other.Epoch || s.Epoch == other.Epoch && s.Number > other.Number
 }
 
-// PollRequest is an agent asking for news. The server answers when it has some.
+// PollRequest is an agent's long poll. The server answers when it has a release or another change for it.
 type PollRequest struct {
 	ReleaseID
 	Paused bool `query:"paused" doc:"Whether the agent knows the cluster as paused."`
-	// Cluster and Site keep a token from working in the wrong cluster.
+	// Cluster and ClusterUID keep a token from working in the wrong cluster.
 	Cluster    string `query:"cluster" doc:"The UUID of the cluster that the agent has served so far, if any."`
 	ClusterUID string `query:"site" required:"true" doc:"The UID of the kube-system namespace."`
-	// Applied is the plan of the release that the agent enforces, which is not the stamp's if it refused that.
+	// Applied is the plan of the release that the agent enforces, which is not that of ReleaseID if it refused that.
 	Applied string `query:"applied"`
 	// DryRuns tells that the agent can do dry runs, and DryRun the last that it was offered.
 	DryRuns bool   `query:"dryRuns"`
@@ -74,7 +74,7 @@ func (r *Release) ComputeChecksum() string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// Validate refuses a release that is not whole: an empty reply is not an empty cluster.
+// Validate refuses a release that is not complete: an empty reply is not an empty cluster.
 func (r *Release) Validate() error {
 	if r.Number < 1 || r.UUID == "" || r.Revision == "" || r.Checksum != r.ComputeChecksum() {
 		return errors.New("the reply is not a complete release")

@@ -76,7 +76,7 @@ type ObjectGroup struct {
 	Mode      GroupMode `json:"mode,omitempty"`
 	DependsOn []string  `json:"dependsOn,omitempty"`
 	// HooksOf names the chart's group whose hooks the objects are. They run in their order, once for each change of that
-	// group, as their helm.sh annotations say. Such a section's mode is Once, which is all that an older agent knows of it.
+	// group, as their helm.sh annotations say. Such a group's mode is ModeOnce.
 	HooksOf string   `json:"hooksOf,omitempty"`
 	Objects []Object `json:"objects"`
 }

@@ -25,7 +25,7 @@ or anywhere with --kubeconfig. It makes outbound connections only, and honours H
 		Args:    arguments(0, 0),
 	}
 	kubeconfig := addKubeconfig(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
 		config, err := kubeconfig()
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ Stored documents that the files do not mention are left alone, unless --prune is
 	a := addApplying(cmd).withPolicy(cmd)
 	reviewed := cmd.Flags().String("plan", "", "start this plan, which slipway plan has made")
 	cmd.MarkFlagsMutuallyExclusive("filename", "plan")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
 		if *reviewed == "" {
 			change, err := files.change(cmd, server)
 			if err != nil {

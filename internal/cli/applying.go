@@ -20,8 +20,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
-// applying is the flags of a command that makes a plan and carries it out.
-type applying struct {
+// applyOptions is the flags of a command that makes a plan and carries it out.
+type applyOptions struct {
 	v1.StartOptions
 	explain.Options
 	yes, approve, wait, dryRun bool
@@ -32,8 +32,8 @@ type applying struct {
 	asksForClustersOnly bool
 }
 
-func addApplying(cmd *cobra.Command) *applying {
-	a := &applying{}
+func addApplying(cmd *cobra.Command) *applyOptions {
+	a := &applyOptions{}
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask before starting the plan")
 	cmd.Flags().BoolVar(&a.approve, "approve", false, "also approve the plan if it needs that, destructive steps included")
 	cmd.Flags().BoolVar(&a.SkipBlocked, "skip-blocked", false, "go ahead without the clusters that have errors")
@@ -61,27 +61,27 @@ func addPolicy(cmd *cobra.Command, options *v1.StartOptions) {
 	cmd.Flags().BoolVar(&options.Emergency, "emergency", false, "release to all clusters at once, with no waves or windows; it is recorded and announced")
 }
 
-func (a *applying) withPolicy(cmd *cobra.Command) *applying {
+func (a *applyOptions) withPolicy(cmd *cobra.Command) *applyOptions {
 	addPolicy(cmd, &a.StartOptions)
 	return a
 }
 
-func (a *applying) withDryRun(cmd *cobra.Command) *applying {
+func (a *applyOptions) withDryRun(cmd *cobra.Command) *applyOptions {
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "only show the plan; apply --plan can start it later")
 	return a
 }
 
-func (a *applying) addWait(cmd *cobra.Command) {
+func (a *applyOptions) addWait(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the clusters are synced and healthy")
 	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "how long --wait waits; unless this is given, a rollout under a stored policy is followed to its end, and one under the built-in policy for this long a wave")
 }
 
-func (a *applying) show(cmd *cobra.Command, p *v1.Plan) {
+func (a *applyOptions) show(cmd *cobra.Command, p *v1.Plan) {
 	fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, a.Options))
 	printProblems(cmd.ErrOrStderr(), append(p.Errors(), p.Warnings...))
 }
 
-func (a *applying) apply(cmd *cobra.Command, server *client.Client, change v1.Change) error {
+func (a *applyOptions) apply(cmd *cobra.Command, server *client.Client, change v1.Change) error {
 	change.StartOptions = a.StartOptions
 	if a.yes && !a.dryRun && change.Live == 0 {
 		change.Then = v1.ThenStart
@@ -154,7 +154,7 @@ func printNotes(cmd *cobra.Command, p *v1.Plan) {
 }
 
 // finish takes a started plan as far as its flags say. --wait covers its clusters and the others that are named.
-func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) (err error) {
+func (a *applyOptions) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) (err error) {
 	printNotes(cmd, p)
 	if a.approve && p.WaitsToBegin() { // It opens no gate that was put after a canary.
 		if p, err = server.Plans().Approve(cmd.Context(), p.ID, v1.Approval{}); err != nil {
@@ -194,15 +194,15 @@ func (a *applying) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan,
 }
 
 // await follows the plan's rollout, then waits for the clusters that are not in it.
-func (a *applying) await(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) error {
+func (a *applyOptions) await(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) error {
 	started := time.Now()
 	others := slices.Concat(p.Released, named)
 	if p.Rollout != nil {
-		f := following{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
+		f := rolloutFollower{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
 		if p.Rollout.Policy != "" { // Its own rules have said which clusters matter, and for how long.
 			others = p.Created
 			if !cmd.Flags().Changed("timeout") {
-				f.timeout = defaultPatience(p.Rollout, a.timeout)
+				f.timeout = defaultTimeout(p.Rollout, a.timeout)
 			}
 		}
 		if err := f.until(cmd, p.ID); err != nil {
@@ -212,16 +212,16 @@ func (a *applying) await(cmd *cobra.Command, server *client.Client, p *v1.Plan, 
 			started = time.Now()
 		}
 	}
-	w := waiting{timeout: max(a.timeout-time.Since(started), 0).Round(time.Millisecond), halts: true}
+	w := waitOptions{timeout: max(a.timeout-time.Since(started), 0).Round(time.Millisecond), halts: true}
 	if err := w.until(cmd, server, others); err != nil {
 		return err
 	}
-	return tellOfUnapproved(cmd, server, p)
+	return reportUnapproved(cmd, server, p)
 }
 
-// defaultPatience returns how long to follow a rollout in waves, or zero for as long as it takes.
+// defaultTimeout returns how long to follow a rollout in waves, or zero for as long as it takes.
 // Nobody has chosen the built-in policy, so it must not make a pipeline hang.
-func defaultPatience(r *v1.Rollout, perWave time.Duration) time.Duration {
+func defaultTimeout(r *v1.Rollout, perWave time.Duration) time.Duration {
 	if r.Policy == rollout.BuiltInName {
 		return time.Duration(len(r.Waves)) * perWave
 	}

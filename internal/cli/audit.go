@@ -34,7 +34,7 @@ func auditCommand() *cobra.Command {
 	addPage(cmd, &page, 50)
 	since := flags.Duration("since", 0, "how far back")
 	global := addGlobal(cmd)
-	return tabling(cmd, []any{"WHEN", "WHO", "ACTION", "WHAT", "PLAN", "CHANGES"}, auditRow,
+	return listCommand(cmd, []any{"WHEN", "WHO", "ACTION", "WHAT", "PLAN", "CHANGES"}, auditRow,
 		func(ctx context.Context, server *client.Client) (*v1.List[v1.AuditEntry], error) {
 			if *since > 0 {
 				search.Since = time.Now().Add(-*since)

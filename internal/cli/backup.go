@@ -48,7 +48,7 @@ A FILE of - is standard output.`,
 		if _, err := os.Lstat(args[0]); err == nil {
 			return fmt.Errorf("%s exists; name a new file", args[0])
 		}
-		return said(cmd, storage().Backup(cmd.Context(), args[0]), "Wrote %s.", args[0])
+		return printResult(cmd, storage().Backup(cmd.Context(), args[0]), "Wrote %s.", args[0])
 	}
 	return cmd
 }
@@ -83,7 +83,7 @@ until an admin has seen the differences with "slipway cluster unhold". A FILE of
 			fmt.Fprintf(cmd.ErrOrStderr(), "warning: a cluster that was built after the backup is kept as %s, in workspace %s. "+
 				"Its machines still run, and applying it again would make new ones; see slipway cluster state %[1]s\n", cluster.Name, cluster.Workspace)
 		}
-		return said(cmd, nil, "Restored, with %s held. In each workspace, see the differences and go on with: slipway cluster unhold",
+		return printResult(cmd, nil, "Restored, with %s held. In each workspace, see the differences and go on with: slipway cluster unhold",
 			problem.Count(restored.Held, "cluster"))
 	}
 	return cmd

@@ -22,7 +22,7 @@ func aboutCatalog(use, short string, least, most int) *cobra.Command {
 }
 
 // editRecords asks first only if the edit reaches a cluster.
-func (a *applying) editRecords(cmd *cobra.Command, server *client.Client, edit v1.RecordEdits) error {
+func (a *applyOptions) editRecords(cmd *cobra.Command, server *client.Client, edit v1.RecordEdits) error {
 	a.asksForClustersOnly = true
 	return a.apply(cmd, server, v1.Change{Records: &edit})
 }
@@ -42,7 +42,7 @@ else by "name", else by their first unique field. An edit to a record in use is 
 	cmd.Flags().StringVar(&file.Encoding, "encoding", "", "the file's encoding, such as windows-1252 (default: UTF-8)")
 	cmd.Flags().StringVar(&file.DecimalMark, "decimal-mark", "", `"." or ",": the decimal mark in CSV; the other one then separates thousands`)
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
 		file.Name = args[1]
 		if file.Name == "-" {
 			file.Name = "stdin"
@@ -63,7 +63,7 @@ func exportCatalogCommand() *cobra.Command {
 In CSV, text that a spreadsheet would run as a formula starts with an apostrophe, which an import takes off again.`
 	cmd.Example = `  slipway catalog export machines > machines.csv`
 	format := addFormat(cmd, "csv", "yaml", "json")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		c, err := server.Catalogs().Get(cmd.Context(), args[0])
 		switch {
 		case err != nil:
@@ -80,29 +80,29 @@ In CSV, text that a spreadsheet would run as a formula starts with an apostrophe
 func archiveCommand() *cobra.Command {
 	cmd := aboutCatalog("archive CATALOG [RECORD...]", "Take records that are not in use, or a whole catalog, out of use", 1, math.MaxInt)
 	a := addApplying(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 1 {
 			return a.editRecords(cmd, server, v1.RecordEdits{Catalog: args[0], Archive: args[1:]})
 		}
-		return said(cmd, server.Catalogs().Delete(cmd.Context(), args[0]), "Catalog %s is archived.", args[0])
+		return printResult(cmd, server.Catalogs().Delete(cmd.Context(), args[0]), "Catalog %s is archived.", args[0])
 	})
 }
 
 func restoreCatalogCommand() *cobra.Command {
 	cmd := aboutCatalog("restore CATALOG [RECORD...]", "Bring back archived records, or a whole catalog", 1, math.MaxInt)
 	a := addApplying(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 1 {
 			return a.editRecords(cmd, server, v1.RecordEdits{Catalog: args[0], Restore: args[1:]})
 		}
-		return said(cmd, server.Catalogs().Restore(cmd.Context(), args[0]), "Catalog %s is restored.", args[0])
+		return printResult(cmd, server.Catalogs().Restore(cmd.Context(), args[0]), "Catalog %s is restored.", args[0])
 	})
 }
 
 func releaseCommand() *cobra.Command {
 	cmd := aboutCatalog("release CATALOG RECORD", "Free a record that a forgotten cluster holds, or that a cluster is leaving", 2, 2)
 	cmd.Example = `  slipway catalog release address-ranges north-1`
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		return said(cmd, server.Catalogs().ReleaseRecord(cmd.Context(), args[0], args[1]), "Record %s is free.", args[1])
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return printResult(cmd, server.Catalogs().ReleaseRecord(cmd.Context(), args[0], args[1]), "Record %s is free.", args[1])
 	})
 }

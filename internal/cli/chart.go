@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -61,7 +59,7 @@ Without --username, a registry gets the credentials of docker login.`,
 		if filepath.Ext(file) != ".tgz" {
 			file = filepath.Join(file, pulled.Name+"-"+pulled.Version+".tgz") // Helm's loader lets neither hold a path.
 		}
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, pulled.Packed, 0o644)); err != nil {
+		if err := writeFile(file, pulled.Packed); err != nil {
 			return err
 		}
 		if pulled.Verified == "" {
@@ -69,7 +67,7 @@ Without --username, a registry gets the credentials of docker login.`,
 		} else {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Verified by %s.\n", pulled.Verified)
 		}
-		return said(cmd, nil, "Pulled %s %s (%s) to %s.\nName it in a group: chart: {file: %s, namespace: NAMESPACE}", pulled.Name, pulled.Version, pulled.Digest, file, filepath.Base(file))
+		return printResult(cmd, nil, "Pulled %s %s (%s) to %s.\nName it in a group: chart: {file: %s, namespace: NAMESPACE}", pulled.Name, pulled.Version, pulled.Digest, file, filepath.Base(file))
 	}
 	return cmd
 }

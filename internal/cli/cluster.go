@@ -40,7 +40,7 @@ func tokenCommand() *cobra.Command {
 	cmd.Example = `  slipway cluster token dev > dev.token
   slipway cluster token dev --revoke-others`
 	request := addTokenRequest(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		token, err := server.Clusters().CreateAgentToken(cmd.Context(), args[0], *request)
 		if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), token.Token)
@@ -56,7 +56,7 @@ func joinCommand() *cobra.Command {
 	request := addTokenRequest(cmd)
 	flags := addInstall(cmd)
 	apiServer := cmd.Flags().String("api-server", "", "HOST:PORT of the API server, to run on the node's network before there is a network plugin or kube-proxy")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if _, _, err := net.SplitHostPort(*apiServer); *apiServer != "" && err != nil {
 			return fmt.Errorf("--api-server takes HOST:PORT: %w", err)
 		}
@@ -118,7 +118,7 @@ slipway describe cluster lists the keys. One value of a chart is chart:GROUP/NAM
 		return arguments(2, math.MaxInt)(cmd, args)
 	}
 	a := addApplying(cmd).withPolicy(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if *selector != "" {
 			return a.apply(cmd, server, v1.Change{RotateSelected: &v1.Rotation{Selector: *selector, Keys: args}})
 		}
@@ -129,7 +129,7 @@ slipway describe cluster lists the keys. One value of a chart is chart:GROUP/NAM
 func revealCommand() *cobra.Command {
 	cmd := aboutCluster("reveal NAME KEY", "Print a password or a generated value. That is logged")
 	cmd.Example, cmd.Args = `  slipway cluster reveal dev dbPassword`, arguments(2, 2)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		secret, err := server.Clusters().Reveal(cmd.Context(), args[0], args[1])
 		if err != nil {
 			return err
@@ -138,7 +138,7 @@ func revealCommand() *cobra.Command {
 		if json.Unmarshal(secret.Value, &text) != nil {
 			text = string(secret.Value)
 		}
-		return said(cmd, nil, "%s", text)
+		return printResult(cmd, nil, "%s", text)
 	})
 }
 
@@ -151,14 +151,14 @@ cluster's agent gets nothing until now. That release deletes nothing that the ba
 If it may replace a generated value that the restore has lost, the plan names the value and waits for approval.`
 	cmd.Args = arguments(0, math.MaxInt)
 	a := addApplying(cmd).withDryRun(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
 		const patience = 90 // Seconds. An agent may be in a poll from before the restore.
 		return a.apply(cmd, server, v1.Change{Unhold: &v1.Unhold{Clusters: names}, Live: patience})
 	})
 }
 
 func switchCommand(verb, short string, call func(client.ClustersClient, context.Context, string) error) *cobra.Command {
-	return online(aboutCluster(verb+" NAME", short), func(cmd *cobra.Command, server *client.Client, args []string) error {
-		return said(cmd, call(server.Clusters(), cmd.Context(), args[0]), "Cluster %s is %sd.", args[0], verb)
+	return withServer(aboutCluster(verb+" NAME", short), func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return printResult(cmd, call(server.Clusters(), cmd.Context(), args[0]), "Cluster %s is %sd.", args[0], verb)
 	})
 }

@@ -18,7 +18,7 @@ import (
 func kubeconfigCommand() *cobra.Command {
 	cmd := aboutCluster("kubeconfig NAME", "Print an admin's kubeconfig of a cluster that Slipway has built. That is logged")
 	cmd.Long = cmd.Short + ".\n\nWithout a controlPlaneEndpoint it has a context for each control plane. The current one is the first that answers."
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		stored, err := server.Clusters().Kubeconfig(cmd.Context(), args[0])
 		if err != nil {
 			return err
@@ -33,7 +33,7 @@ func kubeconfigCommand() *cobra.Command {
 			config.CurrentContext = names[i]
 		}
 		text, err := clientcmd.Write(*config)
-		return said(cmd, err, "%s", strings.TrimSpace(string(text)))
+		return printResult(cmd, err, "%s", strings.TrimSpace(string(text)))
 	})
 }
 

@@ -37,7 +37,7 @@ name already only gets its agent. Without --template, a new one gets the templat
 	cmd.Flags().BoolVar(&job.DryRun, "dry-run", false, "only reach each cluster, and say what would be done")
 	_ = cmd.MarkFlagRequired("kubeconfig") // The flag exists.
 	install := addInstall(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
 		contexts, err := onboard.Read(*kubeconfig, *wanted)
 		if err != nil {
 			return err

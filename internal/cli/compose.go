@@ -34,8 +34,8 @@ func addFunctions(cmd *cobra.Command) func() (map[string]compose.Function, error
 	return func() (map[string]compose.Function, error) { return function.Connect(cmd.Context(), config) }
 }
 
-// composing is the flags of the compose command.
-type composing struct {
+// composeOptions is the flags of the compose command.
+type composeOptions struct {
 	xrd, environment, from   string
 	observed, required       []string
 	trace, results, exitCode bool
@@ -59,7 +59,7 @@ it prints instead what changes for each XR from that older Composition, grouped,
   slipway compose buckets/ composition.yaml --from old/composition.yaml`,
 		Args: arguments(2, 2),
 	}
-	c := &composing{cmd: cmd, format: addFormat(cmd, "text", "json", "markdown")}
+	c := &composeOptions{cmd: cmd, format: addFormat(cmd, "text", "json", "markdown")}
 	flags := cmd.Flags()
 	functions := addFunctions(cmd)
 	flags.StringVar(&c.xrd, "xrd", "", "the XRD, which gives each XR its defaults and validates it")
@@ -116,7 +116,7 @@ func checkCalled(remote map[string]compose.Function, called []string) error {
 	return nil
 }
 
-func (c *composing) read(paths ...string) (objects []*v1.Node) {
+func (c *composeOptions) read(paths ...string) (objects []*v1.Node) {
 	for _, path := range paths {
 		texts, unread := folder.Texts(path, c.cmd.InOrStdin())
 		c.problems.Merge(unread)
@@ -137,7 +137,7 @@ func (c *composing) read(paths ...string) (objects []*v1.Node) {
 }
 
 // one returns the only document in a file, or the only one there of a kind. It is nil without a path.
-func (c *composing) one(path, kind string) *v1.Node {
+func (c *composeOptions) one(path, kind string) *v1.Node {
 	if path == "" {
 		return nil
 	}
@@ -158,7 +158,7 @@ func (c *composing) one(path, kind string) *v1.Node {
 	return nil
 }
 
-func (c *composing) pipeline(path string, remote map[string]compose.Function) *compose.Pipeline {
+func (c *composeOptions) pipeline(path string, remote map[string]compose.Function) *compose.Pipeline {
 	composition := c.one(path, "Composition")
 	if composition == nil {
 		return nil
@@ -168,7 +168,7 @@ func (c *composing) pipeline(path string, remote map[string]compose.Function) *c
 	return pipeline
 }
 
-func (c *composing) print(subjects []compose.Subject, pipeline *compose.Pipeline) error {
+func (c *composeOptions) print(subjects []compose.Subject, pipeline *compose.Pipeline) error {
 	for _, s := range subjects {
 		if c.trace {
 			s.Trace = &compose.Trace{}
@@ -195,7 +195,7 @@ func (c *composing) print(subjects []compose.Subject, pipeline *compose.Pipeline
 	return conclude(c.cmd, c.problems)
 }
 
-func (c *composing) plan(subjects []compose.Subject, old, next *compose.Pipeline) error {
+func (c *composeOptions) plan(subjects []compose.Subject, old, next *compose.Pipeline) error {
 	ctx := c.cmd.Context()
 	w := c.cmd.OutOrStdout()
 	p, err := plan.Composites(ctx, subjects, func(s compose.Subject) plan.Composed {

@@ -88,8 +88,8 @@ func (c *connection) open() (*client.Client, error) {
 	return newClient(config)
 }
 
-// online gives a command the connection flags, and runs it with a client.
-func online(cmd *cobra.Command, run func(cmd *cobra.Command, server *client.Client, args []string) error) *cobra.Command {
+// withServer gives a command the connection flags, and runs it with a client.
+func withServer(cmd *cobra.Command, run func(cmd *cobra.Command, server *client.Client, args []string) error) *cobra.Command {
 	c := addConnection(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		server, err := c.open()

@@ -13,11 +13,11 @@ func consoleCommand() *cobra.Command {
 
 It is good for one use, within ten minutes. The session lasts 12 hours at most, and ends when your token expires or is revoked.`,
 	}
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
 		link, err := server.Auth().CreateLink(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return said(cmd, nil, "%s", link.URL)
+		return printResult(cmd, nil, "%s", link.URL)
 	})
 }

@@ -16,28 +16,28 @@ func deleteCommand() *cobra.Command {
 	version := templateKind().addVersion(template, "delete only this version")
 
 	deletingDocument := func(kind v1.Kind, cmd *cobra.Command) *cobra.Command {
-		return deleting(cmd, func(cmd *cobra.Command, server *client.Client, name string) error {
+		return deleteAction(cmd, func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.Documents().Delete(cmd.Context(), v1.DocumentRef{Kind: kind, Name: name})
 		})
 	}
 	return parent("delete", "Delete a cluster, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
 		deleteClusterCommand(),
-		deleting(template, func(cmd *cobra.Command, server *client.Client, name string) error {
+		deleteAction(template, func(cmd *cobra.Command, server *client.Client, name string) error {
 			if cmd.Flags().Changed("version") && *version < 1 {
 				return errors.New("--version must be 1 or more")
 			}
 			return server.Templates().Delete(cmd.Context(), name, *version)
 		}),
-		deleting(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
+		deleteAction(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.Catalogs().Delete(cmd.Context(), name)
 		}),
 		deletingDocument(v1.KindProfile, profileKind().command("NAME", "Delete a profile that no cluster has")),
 		deletingDocument(v1.KindSecret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
 		deletingDocument(v1.KindPolicy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
-		deleting(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
+		deleteAction(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
 			return server.Workspaces().Delete(cmd.Context(), name)
 		}),
-		deleting(&cobra.Command{Use: "flux-release VERSION", Short: "Delete a release of Flux that no cluster runs"}, func(cmd *cobra.Command, server *client.Client, version string) error {
+		deleteAction(&cobra.Command{Use: "flux-release VERSION", Short: "Delete a release of Flux that no cluster runs"}, func(cmd *cobra.Command, server *client.Client, version string) error {
 			return server.FluxReleases().Delete(cmd.Context(), version)
 		}),
 		deletePlanCommand(),
@@ -48,7 +48,7 @@ func deletePlanCommand() *cobra.Command {
 	cmd := planKind().command("ID", "Reject a plan that has not begun to roll out")
 	cmd.Example = `  slipway delete plan 3f9a1c07b2de -m "The search namespace is still in use"`
 	reason := cmd.Flags().StringP("message", "m", "", "why, for whoever asked for the change")
-	return deleting(cmd, func(cmd *cobra.Command, server *client.Client, id string) error {
+	return deleteAction(cmd, func(cmd *cobra.Command, server *client.Client, id string) error {
 		return server.Plans().Discard(cmd.Context(), id, *reason)
 	})
 }
@@ -66,7 +66,7 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 	forget := cmd.Flags().Bool("forget", false, "the cluster keeps running; hold its records")
 	skip := cmd.Flags().StringArray("skip-host", nil, "with --destroy, leave this host as it is, as when it is dead; may repeat")
 	wait := addFollow(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if *destroy == *forget {
 			return errors.New("say what becomes of the cluster: --forget leaves it running with its records held, --destroy frees them")
 		}
@@ -76,7 +76,7 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 		if *destroy {
 			return awaitDestroy(cmd, server, args[0], *wait)
 		}
-		return said(cmd, nil, "Deleted cluster %s.", args[0])
+		return printResult(cmd, nil, "Deleted cluster %s.", args[0])
 	})
 }
 
@@ -84,14 +84,14 @@ does not find. An attached cluster has no machines of Slipway's, so it must be g
 func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait bool) error {
 	task, err := currentTask(cmd.Context(), server, name)
 	if err != nil || task == nil || task.Kind != v1.TaskDelete {
-		return said(cmd, err, "Deleted cluster %s.", name)
+		return printResult(cmd, err, "Deleted cluster %s.", name)
 	}
 	failure := awaitTask(cmd, server, name, task.Number, wait)
 	if !wait {
 		return failure
 	}
 	if failure == nil {
-		return said(cmd, nil, "Deleted cluster %s.", name)
+		return printResult(cmd, nil, "Deleted cluster %s.", name)
 	}
 	cluster, err := server.Clusters().Get(cmd.Context(), name)
 	if err != nil || cluster.Status.OpenPlan == "" {
@@ -107,14 +107,14 @@ func awaitDestroy(cmd *cobra.Command, server *client.Client, name string, wait b
 	return exitWaiting
 }
 
-func deleting(cmd *cobra.Command, remove func(*cobra.Command, *client.Client, string) error) *cobra.Command {
+func deleteAction(cmd *cobra.Command, remove func(*cobra.Command, *client.Client, string) error) *cobra.Command {
 	cmd.Args = arguments(1, 1)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		name := args[0]
 		version := cmd.Flag("version")
 		if version != nil && version.Changed {
 			name += " v" + version.Value.String()
 		}
-		return said(cmd, remove(cmd, server, args[0]), "Deleted %s %s.", cmd.Name(), name)
+		return printResult(cmd, remove(cmd, server, args[0]), "Deleted %s %s.", cmd.Name(), name)
 	})
 }

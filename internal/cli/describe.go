@@ -26,14 +26,14 @@ func describeCommand() *cobra.Command {
 		cmd := k.command("NAME", "Show a "+k.name+" in detail")
 		cmd.Args = arguments(1, 1)
 		version := k.addVersion(cmd, "the version to show (default: the newest)")
-		open := &opening{}
+		open := &openOptions{}
 		if k.name == "plan" {
 			var options explain.Options
 			open = addOpening(cmd)
 			addFull(cmd, &options)
 			k.describe = func(w io.Writer, p any) { describePlan(w, p.(*v1.Plan), options) }
 		}
-		describe.AddCommand(online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		describe.AddCommand(withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
 			if err == nil && open.asked() {
 				return open.print(cmd, &format{}, &thing.(*v1.Plan).PlanSummary, openOnServer(cmd, server, args[0]))

@@ -21,12 +21,12 @@ A source that still has the document takes it again.`,
 		Example: `  slipway detach cluster oslo-1`,
 		Args:    arguments(2, 2),
 	}
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		ref := v1.DocumentRef{Kind: v1.Kind(args[0]), Name: args[1]}
 		if !slices.Contains(v1.StoredKinds(), ref.Kind) {
 			return fmt.Errorf("no kind %q; there are %s", args[0], storedKindNames())
 		}
-		return said(cmd, server.Documents().Detach(cmd.Context(), ref, ""), "Detached %s.", ref)
+		return printResult(cmd, server.Documents().Detach(cmd.Context(), ref, ""), "Detached %s.", ref)
 	})
 }
 

@@ -119,7 +119,7 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 	if o.env.Flux, err = f.flux(); err != nil {
 		return nil, err
 	}
-	o.set, o.problems = readSet(cmd, f.paths, f.besides(cmd)...)
+	o.set, o.problems = readSet(cmd, f.paths, f.excludedPaths(cmd)...)
 	crds, problems := folder.Manifests(f.crds)
 	o.problems.Merge(problems)
 	o.env.Validator, problems = validate.New(crds)
@@ -127,8 +127,8 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 	return o, nil
 }
 
-// besides returns the paths that hold no documents, although they may lie in the fleet's folder.
-func (f *files) besides(cmd *cobra.Command) []string {
+// excludedPaths returns the paths that hold no documents, although they may lie in the fleet's folder.
+func (f *files) excludedPaths(cmd *cobra.Command) []string {
 	dir := cmd.Flag("flux-manifests").Value.String()
 	if dir != "" {
 		return append(slices.Clone(f.crds), dir)

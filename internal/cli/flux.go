@@ -99,7 +99,7 @@ func storeFlux(cmd *cobra.Command, server *client.Client, r distribution.Release
 	} else {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s by %s.\n", r.Version, r.Verified)
 	}
-	return said(cmd, nil, "Imported Flux %s (%s) to %s.", r.Version, r.Files.Digest(), where)
+	return printResult(cmd, nil, "Imported Flux %s (%s) to %s.", r.Version, r.Files.Digest(), where)
 }
 
 func fluxUpdateCommand() *cobra.Command {
@@ -116,13 +116,13 @@ One whose instance names an exact version stays on that: change the instance to 
 	}
 	selector := cmd.Flags().StringP("selector", "l", "", "only the clusters with these labels, such as env=dev")
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
 		return a.apply(cmd, server, v1.Change{Flux: &v1.FluxUpdate{Clusters: names, Selector: *selector}})
 	})
 }
 
 func getFluxReleases() *cobra.Command {
-	return tabling(&cobra.Command{Use: "flux-releases", Aliases: []string{"flux-release", "flux"}, Short: "List the releases of Flux that are imported"},
+	return listCommand(&cobra.Command{Use: "flux-releases", Aliases: []string{"flux-release", "flux"}, Short: "List the releases of Flux that are imported"},
 		[]any{"VERSION", "CLUSTERS", "DIGEST", "AUTHOR", "IMPORTED"},
 		func(r v1.FluxRelease) []any {
 			return []any{r.Version, r.Clusters, r.Digest, r.Author, when(r.ImportedAt)}

@@ -116,7 +116,7 @@ func writeInstances(cmd *cobra.Command, dir string, built []builtInstance) error
 	}
 	for _, b := range built {
 		path := filepath.Join(dir, b.name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, b.manifests, 0o644)); err != nil {
+		if err := writeFile(path, b.manifests); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), path)

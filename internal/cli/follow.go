@@ -19,8 +19,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// following shows a rollout as it goes: redrawn on a terminal, and otherwise as a line for each change.
-type following struct {
+// rolloutFollower shows a rollout as it goes: redrawn on a terminal, and otherwise as a line for each change.
+type rolloutFollower struct {
 	server   *client.Client
 	progress io.Writer
 	// timeout is zero for none.
@@ -32,7 +32,7 @@ type following struct {
 }
 
 // until follows a rollout to its end, or to where it needs a person. If its policy undoes it, it follows that too.
-func (f following) until(cmd *cobra.Command, id string) error {
+func (f rolloutFollower) until(cmd *cobra.Command, id string) error {
 	r, err := f.watch(cmd, id)
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (f following) until(cmd *cobra.Command, id string) error {
 	return exitFailed
 }
 
-func (f following) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
+func (f rolloutFollower) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
 	f.told = map[string]string{}
 	started, doing := time.Now(), ""
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
@@ -78,7 +78,7 @@ func (f following) watch(cmd *cobra.Command, id string) (*v1.Rollout, error) {
 }
 
 // show reports whether the rollout has come to rest.
-func (f *following) show(r *v1.Rollout) bool {
+func (f *rolloutFollower) show(r *v1.Rollout) bool {
 	file, ok := f.progress.(*os.File)
 	if ok && term.IsTerminal(int(file.Fd())) {
 		f.draw(file, r)
@@ -108,7 +108,7 @@ func awaitedTakeovers(r *v1.Rollout) map[string]string {
 	return plans
 }
 
-func (f *following) tell(subject, line string) {
+func (f *rolloutFollower) tell(subject, line string) {
 	if f.told[subject] != line {
 		f.told[subject] = line
 		fmt.Fprintln(f.progress, problem.Printable(line))
@@ -116,7 +116,7 @@ func (f *following) tell(subject, line string) {
 }
 
 // draw paints over the last picture. Lines are cut to the width, since one that wraps could not be counted.
-func (f *following) draw(terminal *os.File, r *v1.Rollout) {
+func (f *rolloutFollower) draw(terminal *os.File, r *v1.Rollout) {
 	width, height, err := term.GetSize(int(terminal.Fd()))
 	if err != nil || width == 0 {
 		width, height = 80, 24
@@ -191,7 +191,7 @@ func verdict(cmd *cobra.Command, r *v1.Rollout) error {
 			say("The undo %[1]s has not made every cluster healthy: %[2]s.")
 			break
 		}
-		say("Rollout %[1]s has halted: %[2]s.\nGo back with: slipway rollout undo %[1]s\nOr mend the cause, then: slipway rollout resume %[1]s")
+		say("Rollout %[1]s has halted: %[2]s.\nGo back with: slipway rollout undo %[1]s\nOr fix the cause, then: slipway rollout resume %[1]s")
 	case v1.RolloutStateUndone:
 		say("Rollout %[1]s is undone by plan %[3]s: %[2]s.")
 	default:

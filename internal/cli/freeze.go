@@ -26,21 +26,21 @@ Emergencies, undos, renewals of certificates and new clusters go ahead. No clust
 	reason := cmd.Flags().StringP("message", "m", "", "why, for those whose changes wait")
 	cmd.MarkFlagsOneRequired("until", "for")
 	cmd.MarkFlagsMutuallyExclusive("until", "for")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) (err error) {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) (err error) {
 		freeze := v1.Freeze{Reason: *reason, Until: time.Now().Add(*length).Truncate(time.Second)}
 		if *until != "" {
 			if freeze.Until, err = time.Parse(time.RFC3339, *until); err != nil {
 				return fmt.Errorf("--until: %s is not a time with a zone, such as 2030-01-02T08:00:00+01:00", problem.Quote(*until))
 			}
 		}
-		return said(cmd, server.Rollouts().Freeze(cmd.Context(), freeze), "The workspace is frozen until %s.", when(freeze.Until))
+		return printResult(cmd, server.Rollouts().Freeze(cmd.Context(), freeze), "The workspace is frozen until %s.", when(freeze.Until))
 	})
 }
 
 func unfreezeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "unfreeze", Short: "End the workspace's freeze now", Args: arguments(0, 0)}
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
-		return said(cmd, server.Rollouts().Unfreeze(cmd.Context()), "The workspace is not frozen.")
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+		return printResult(cmd, server.Rollouts().Unfreeze(cmd.Context()), "The workspace is not frozen.")
 	})
 }
 

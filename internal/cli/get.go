@@ -25,12 +25,12 @@ printed as {keep: true}, which keeps the stored one.`
   slipway get template platform-baseline --version 1 -o yaml`
 	for _, k := range kinds() {
 		if k.name == "cluster" {
-			k = searching(k)
+			k = withClusterSearch(k)
 		}
 		get.AddCommand(getKind(k))
 	}
 	get.AddCommand(append(getPeople(), getFluxReleases())...)
-	get.AddCommand(tabling(&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"}, []any{"NAME", "KEYS", "LABELS"},
+	get.AddCommand(listCommand(&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"}, []any{"NAME", "KEYS", "LABELS"},
 		func(s v1.ManifestSecret) []any {
 			return []any{s.Name, strings.Join(s.Keys, ", "), labels.Set(s.Labels)}
 		},
@@ -40,8 +40,8 @@ printed as {keep: true}, which keeps the stored one.`
 	return get
 }
 
-// searching lets the server filter, sort and page the clusters.
-func searching(k kind) kind {
+// withClusterSearch lets the server filter, sort and page the clusters.
+func withClusterSearch(k kind) kind {
 	var (
 		search v1.ClusterSearch
 		cmd    *cobra.Command
@@ -78,7 +78,7 @@ func getKind(k kind) *cobra.Command {
 		k.flags(cmd)
 	}
 	selector := cmd.Flags().StringP("selector", "l", "", "a label selector, such as env=dev or 'env in (dev,staging)'")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
 		var result any
 		var rows table
 		switch {

@@ -13,7 +13,7 @@ import (
 func historyCommand() *cobra.Command {
 	cmd := aboutCluster("history NAME", "List every release of a cluster, with who made it, when and why")
 	format := addFormat(cmd, "table", "json", "yaml")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		history, err := server.Clusters().History(cmd.Context(), args[0])
 		if err != nil {
 			return err

@@ -41,7 +41,7 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		if len(o.set.Templates)+len(o.set.Clusters)+len(files.crds) == 0 && !slices.ContainsFunc(files.paths, mayHoldDocuments) {
 			instances, problems := buildInstances(cmd, files.paths, o.env)
 			if len(instances)+len(problems) > 0 {
-				return said(cmd, conclude(cmd, problems), "No errors in %s.", problem.Count(len(instances), "FluxInstance"))
+				return printResult(cmd, conclude(cmd, problems), "No errors in %s.", problem.Count(len(instances), "FluxInstance"))
 			}
 		}
 		fleet := o.prepare()

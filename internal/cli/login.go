@@ -177,11 +177,11 @@ func printIdentity(cmd *cobra.Command, server *client.Client) error {
 	} else if who.PlanOnly {
 		roles += ", to plan only"
 	}
-	return said(cmd, nil, "You are %s, in workspace %s: %s.", problem.Printable(who.Name), who.Workspace, roles)
+	return printResult(cmd, nil, "You are %s, in workspace %s: %s.", problem.Printable(who.Name), who.Workspace, roles)
 }
 
 func whoamiCommand() *cobra.Command {
-	return online(&cobra.Command{Use: "whoami", Short: "Print who you are, and your roles in the workspace", Args: arguments(0, 0)},
+	return withServer(&cobra.Command{Use: "whoami", Short: "Print who you are, and your roles in the workspace", Args: arguments(0, 0)},
 		func(cmd *cobra.Command, server *client.Client, _ []string) error { return printIdentity(cmd, server) })
 }
 
@@ -202,7 +202,7 @@ func logoutCommand() *cobra.Command {
 				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the server was not told, so the session lasts until it expires:", err)
 			}
 			saved.Token = ""
-			return said(cmd, saved.save(), "Signed out.")
+			return printResult(cmd, saved.save(), "Signed out.")
 		},
 	}
 }

@@ -40,7 +40,7 @@ platform APIs to that.`,
 	cmd.Flags().StringVar(&config.MetricsListen, "metrics-listen", "", "an address for /metrics")
 	cluster := addKubeconfig(cmd)
 	functions := addFunctions(cmd)
-	mirroring := addMirror(cmd)
+	syncConfig := addSyncFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Cluster, err = cluster(); err != nil {
 			return err
@@ -48,7 +48,7 @@ platform APIs to that.`,
 		if config.Functions, err = functions(); err != nil {
 			return err
 		}
-		if config.Mirror, err = mirroring(); err != nil {
+		if config.Mirror, err = syncConfig(); err != nil {
 			return err
 		}
 		config.Log = logger(cmd)
@@ -59,8 +59,8 @@ platform APIs to that.`,
 	return cmd
 }
 
-// addMirror adds the flags for Slipway's own kinds. Without a server or a binding, they give nil.
-func addMirror(cmd *cobra.Command) func() (*syncer.Config, error) {
+// addSyncFlags adds the flags for Slipway's own kinds. Without a server or a binding, they give nil.
+func addSyncFlags(cmd *cobra.Command) func() (*syncer.Config, error) {
 	config := &syncer.Config{}
 	server := addConnection(cmd)
 	flags := cmd.Flags()

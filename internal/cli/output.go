@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -64,8 +66,8 @@ func printYAML(w io.Writer, value any) error {
 	return err
 }
 
-// said prints what has been done, unless it has failed.
-func said(cmd *cobra.Command, err error, format string, args ...any) error {
+// printResult prints what has been done, unless it has failed.
+func printResult(cmd *cobra.Command, err error, format string, args ...any) error {
 	if err == nil {
 		fmt.Fprintf(cmd.OutOrStdout(), format+"\n", args...)
 	}
@@ -101,4 +103,12 @@ func ago(t *time.Time) string {
 		return "never"
 	}
 	return duration.HumanDuration(max(time.Since(*t), 0)) + " ago"
+}
+
+// writeFile writes a file that anyone may read, and creates its folder if that is missing.
+func writeFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return fmt.Errorf("create the folder of %s: %w", path, err)
+	}
+	return os.WriteFile(path, content, 0o644)
 }

@@ -28,7 +28,7 @@ func workspaceCommand() *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: arguments(1, 1)}
 		title := cmd.Flags().String("title", "", "what people call it")
 		separate := cmd.Flags().Bool("separate-approver", false, "nobody may approve a plan that they made or started; a person and a token that they made count as one")
-		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			all, err := server.Workspaces().List(cmd.Context())
 			if err != nil {
 				return err
@@ -49,7 +49,7 @@ func workspaceCommand() *cobra.Command {
 			if cmd.Flags().Changed("separate-approver") {
 				w.SeparateApprover = *separate
 			}
-			return said(cmd, server.Workspaces().Save(cmd.Context(), w), "Saved workspace %s.", w.Name)
+			return printResult(cmd, server.Workspaces().Save(cmd.Context(), w), "Saved workspace %s.", w.Name)
 		})
 	}
 	return parent("workspace", "Create or freeze a workspace, or change its settings",
@@ -66,16 +66,16 @@ func memberCommand() *cobra.Command {
 		global := addGlobal(cmd)
 		cmd.MarkFlagsOneRequired("user", "group")
 		cmd.MarkFlagsMutuallyExclusive("user", "group")
-		return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+		return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			b := v1.RoleBinding{Kind: "user", Subject: *user, Role: v1.Role(args[0])}
 			if *group != "" {
 				b.Kind, b.Subject = "group", *group
 			}
 			made, err := call(server.Members(), cmd.Context(), *global, b)
-			if err := said(cmd, err, "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role); err != nil {
+			if err := printResult(cmd, err, "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role); err != nil {
 				return err
 			}
-			printMadeTokens(cmd, made, b.Subject, *global)
+			printDerivedTokens(cmd, made, b.Subject, *global)
 			return nil
 		})
 	}
@@ -98,7 +98,7 @@ func accessTokenCommand() *cobra.Command {
 	global := addGlobal(create)
 	planOnly := create.Flags().Bool("plan-only", false, "it may plan what its roles could do, and do none of it")
 	life := create.Flags().Duration("expires", 90*24*time.Hour, "how long it lasts")
-	online(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	withServer(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		request := v1.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life)}
 		for _, role := range *roles {
 			request.Roles = append(request.Roles, v1.Role(role))
@@ -107,16 +107,16 @@ func accessTokenCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return said(cmd, nil, "%s", token.Token)
+		return printResult(cmd, nil, "%s", token.Token)
 	})
 	return parent("token", "Create or revoke a token", create, revokeCommand())
 }
 
-// tabling returns a command that prints a list.
-func tabling[T any](cmd *cobra.Command, heading []any, row func(T) []any, list func(context.Context, *client.Client) (*v1.List[T], error)) *cobra.Command {
+// listCommand returns a command that prints a list.
+func listCommand[T any](cmd *cobra.Command, heading []any, row func(T) []any, list func(context.Context, *client.Client) (*v1.List[T], error)) *cobra.Command {
 	format := addFormat(cmd, "table", "json", "yaml")
 	cmd.Args = arguments(0, 0)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {
 		found, err := list(cmd.Context(), server)
 		if err != nil {
 			return err
@@ -144,19 +144,19 @@ func getPeople() []*cobra.Command {
 	allMembers := addGlobal(members)
 	allTokens := addGlobal(tokens)
 	return []*cobra.Command{
-		tabling(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE", "FROZEN"},
+		listCommand(command("workspace", "List the workspaces that you may read"), []any{"NAME", "SEPARATE APPROVER", "TITLE", "FROZEN"},
 			func(w v1.Workspace) []any {
 				return []any{w.Name, w.SeparateApprover, w.Title, describeFreeze(w.Freeze)}
 			},
 			func(ctx context.Context, server *client.Client) (*v1.List[v1.Workspace], error) {
 				return server.Workspaces().List(ctx)
 			}),
-		tabling(members, []any{"KIND", "NAME", "ROLE"},
+		listCommand(members, []any{"KIND", "NAME", "ROLE"},
 			func(b v1.RoleBinding) []any { return []any{b.Kind, b.Subject, b.Role} },
 			func(ctx context.Context, server *client.Client) (*v1.List[v1.RoleBinding], error) {
 				return server.Members().List(ctx, *allMembers)
 			}),
-		tabling(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES", "CREATED BY"},
+		listCommand(tokens, []any{"NAME", "ROLES", "PLAN ONLY", "CREATED", "EXPIRES", "CREATED BY"},
 			func(t v1.AccessToken) []any {
 				expires := "never"
 				if !t.ExpiresAt.IsZero() {

@@ -16,8 +16,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
-// planning is the flags of the plan command.
-type planning struct {
+// planOptions is the flags of the plan command.
+type planOptions struct {
 	*files
 	v1.StartOptions
 	explain.Options
@@ -46,7 +46,7 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
   slipway plan -f templates/edge/v3 --upgrade -l env=dev --live`,
 		Args: arguments(0, 0),
 	}
-	p := planning{files: addFiles(cmd).withCRDs(cmd).withSet(cmd).withSource(cmd)}
+	p := planOptions{files: addFiles(cmd).withCRDs(cmd).withSet(cmd).withSource(cmd)}
 	format := addFormat(cmd, "text", "json", "markdown")
 	connection := addConnection(cmd)
 	flags := cmd.Flags()
@@ -63,9 +63,9 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 	addPolicy(cmd, &p.StartOptions)
 	addFull(cmd, &p.Options)
 	objects := addOpening(cmd)
-	for _, online := range []string{"live", "source", "prune", "overwrite", "policy", "emergency", "replace"} {
-		cmd.MarkFlagsMutuallyExclusive("from", online)
-		cmd.MarkFlagsMutuallyExclusive("again", online)
+	for _, withServer := range []string{"live", "source", "prune", "overwrite", "policy", "emergency", "replace"} {
+		cmd.MarkFlagsMutuallyExclusive("from", withServer)
+		cmd.MarkFlagsMutuallyExclusive("again", withServer)
 	}
 	for _, shaping := range []string{"filename", "from", "upgrade", "message", "skip-blocked"} {
 		cmd.MarkFlagsMutuallyExclusive("again", shaping)
@@ -112,7 +112,7 @@ func concludePlan(cmd *cobra.Command, p *v1.Plan) error {
 	return conclude(cmd, problems)
 }
 
-func (p *planning) make(cmd *cobra.Command, connection *connection) (result *v1.Plan, err error) {
+func (p *planOptions) make(cmd *cobra.Command, connection *connection) (result *v1.Plan, err error) {
 	var namesClusters bool
 	switch {
 	case p.selector != "" && !p.upgrade:
@@ -120,7 +120,7 @@ func (p *planning) make(cmd *cobra.Command, connection *connection) (result *v1.
 	case len(p.from) > 0:
 		result, namesClusters, err = p.offline(cmd)
 	default:
-		result, namesClusters, err = p.online(cmd, connection)
+		result, namesClusters, err = p.withServer(cmd, connection)
 	}
 	for i := 0; err == nil && !namesClusters && !p.upgrade && i < len(result.Breaking); i++ {
 		breaking := &result.Breaking[i]
@@ -132,12 +132,12 @@ func (p *planning) make(cmd *cobra.Command, connection *connection) (result *v1.
 	return result, err
 }
 
-func (p *planning) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, _ error) {
+func (p *planOptions) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, _ error) {
 	o, err := p.files.offline(cmd)
 	if err != nil {
 		return nil, false, err
 	}
-	old, problems := readSet(cmd, p.from, p.besides(cmd)...)
+	old, problems := readSet(cmd, p.from, p.excludedPaths(cmd)...)
 	o.problems.Merge(problems)
 	if o.problems.Failed() {
 		return nil, false, o.problems
@@ -159,8 +159,8 @@ func (p *planning) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, 
 	return &v1.Plan{PlanSummary: result.PlanSummary, Warnings: result.Warnings}, namesClusters, nil
 }
 
-func (p *planning) online(cmd *cobra.Command, connection *connection) (_ *v1.Plan, namesClusters bool, _ error) {
-	if len(p.besides(cmd))+len(p.set) > 0 {
+func (p *planOptions) withServer(cmd *cobra.Command, connection *connection) (_ *v1.Plan, namesClusters bool, _ error) {
+	if len(p.excludedPaths(cmd))+len(p.set) > 0 {
 		return nil, false, errors.New("--crds, --flux-manifests and --set are for planning offline, with --from")
 	}
 	server, err := connection.open()

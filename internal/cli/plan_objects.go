@@ -13,11 +13,11 @@ import (
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
-// opening is the flags that show the objects of one cluster in place of the plan.
-type opening struct{ plan.ObjectQuery }
+// openOptions is the flags that show the objects of one cluster in place of the plan.
+type openOptions struct{ plan.ObjectQuery }
 
-func addOpening(cmd *cobra.Command) *opening {
-	o := &opening{}
+func addOpening(cmd *cobra.Command) *openOptions {
+	o := &openOptions{}
 	cmd.Flags().StringVar(&o.Cluster, "cluster", "", "list the objects that change in this cluster, in place of the plan")
 	cmd.Flags().StringVar(&o.Pattern, "object", "", "show this object in full, as KIND/NAME or KIND/NAMESPACE/NAME; * matches any text")
 	return o
@@ -35,10 +35,10 @@ func openOnServer(cmd *cobra.Command, server *client.Client, id string) opener {
 	}
 }
 
-func (o *opening) asked() bool { return o.Cluster != "" || o.Pattern != "" }
+func (o *openOptions) asked() bool { return o.Cluster != "" || o.Pattern != "" }
 
 // print shows the objects. If no cluster is named, it takes the first that has one of them.
-func (o *opening) print(cmd *cobra.Command, f *format, p *v1.PlanSummary, open opener) error {
+func (o *openOptions) print(cmd *cobra.Command, f *format, p *v1.PlanSummary, open opener) error {
 	query := o.ObjectQuery
 	if query.Cluster == "" {
 		query.Cluster = plan.FirstClusterWith(p, query.Pattern)

@@ -50,7 +50,7 @@ func describeProfile(w io.Writer, p *v1.Profile) {
 func profileCommand() *cobra.Command {
 	reset := &cobra.Command{Use: "reset", Short: "Give the default profile the installation's settings again, through a plan", Args: arguments(0, 1)}
 	a := addApplying(reset).withPolicy(reset).withDryRun(reset)
-	return parent("profile", "Reset the default profile", online(reset, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return parent("profile", "Reset the default profile", withServer(reset, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) > 0 && args[0] != v1.DefaultProfile {
 			return errors.New("only " + v1.DefaultProfile + " can be reset")
 		}
@@ -64,7 +64,7 @@ func refreshProfileCommand() *cobra.Command {
 	cmd.Args = arguments(0, math.MaxInt)
 	of := cmd.Flags().String("profile", "", "all clusters that have this profile")
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
 		if len(names) == 0 && *of == "" {
 			return errors.New("name the clusters, or their profile with --profile; slipway get profiles shows which are behind")
 		}

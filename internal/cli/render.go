@@ -164,14 +164,23 @@ func filesIn(dir string) func(string, *revision.Revision, v1.Problems) ([]byte, 
 // writeSections writes each to a file that only its owner can read, since it may hold passwords.
 // Windows allows no colon in a name, and no group has a +.
 func writeSections(folder, cluster string, sections []v1.ObjectGroup) error {
-	err := errors.Join(os.MkdirAll(folder, 0o700), removeRendered(folder))
-	for i := 0; i < len(sections) && err == nil; i++ {
-		var text []byte
-		if text, err = revision.YAML(cluster, sections[i:i+1]); err == nil {
-			err = os.WriteFile(filepath.Join(folder, strings.ReplaceAll(sections[i].Name, ":", "+")+".yaml"), text, 0o600)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	if err := removeRendered(folder); err != nil {
+		return fmt.Errorf("remove the earlier output: %w", err)
+	}
+	for i, section := range sections {
+		text, err := revision.YAML(cluster, sections[i:i+1])
+		if err != nil {
+			return fmt.Errorf("write %s as YAML: %w", section.Name, err)
+		}
+		file := strings.ReplaceAll(section.Name, ":", "+") + ".yaml"
+		if err := os.WriteFile(filepath.Join(folder, file), text, 0o600); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // removeRendered deletes what an earlier render wrote, so that a group that is gone leaves no file. Other files stay.

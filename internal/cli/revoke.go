@@ -22,18 +22,18 @@ use them, unless you pass --cascade. That also works once NAME has ended. It spa
 	}
 	global := addGlobal(cmd)
 	cascade := cmd.Flags().Bool("cascade", false, "also revoke the tokens that come from it")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		made, err := server.Tokens().Revoke(cmd.Context(), *global, args[0], *cascade)
-		if err := said(cmd, err, "Revoked %s.", args[0]); err != nil {
+		if err := printResult(cmd, err, "Revoked %s.", args[0]); err != nil {
 			return err
 		}
-		printMadeTokens(cmd, made, args[0], *global)
+		printDerivedTokens(cmd, made, args[0], *global)
 		return nil
 	})
 }
 
-// printMadeTokens tells what has become of the tokens that come from a maker. There may be none.
-func printMadeTokens(cmd *cobra.Command, made *v1.DerivedTokens, maker string, global bool) {
+// printDerivedTokens tells what has become of the tokens that come from a maker. There may be none.
+func printDerivedTokens(cmd *cobra.Command, made *v1.DerivedTokens, maker string, global bool) {
 	if made == nil {
 		return
 	}

@@ -26,7 +26,7 @@ that the command can act on.`
 // aboutRollout returns a command that runs with the named rollout's ID, or the newest one's.
 func aboutRollout(verb, short string, run func(cmd *cobra.Command, server *client.Client, id string) error) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " [PLAN]", Short: short, Args: arguments(0, 1), ValidArgsFunction: completeNames(rolloutKind())}
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if len(args) == 1 {
 			return run(cmd, server, args[0])
 		}
@@ -49,7 +49,7 @@ func aboutRollout(verb, short string, run func(cmd *cobra.Command, server *clien
 
 func statusCommand() *cobra.Command {
 	var (
-		f      following
+		f      rolloutFollower
 		watch  bool
 		output *format
 	)
@@ -98,7 +98,7 @@ func abortCommand() *cobra.Command {
 
 func resumeCommand() *cobra.Command {
 	var (
-		a       applying
+		a       applyOptions
 		options v1.ResumeOptions
 	)
 	cmd := aboutRollout("resume", "Go on after a pause or a halt", func(cmd *cobra.Command, server *client.Client, id string) error {
@@ -119,7 +119,7 @@ If they still fail, the rollout halts again, unless --force tells it to go on wi
 }
 
 func undoCommand() *cobra.Command {
-	var a *applying
+	var a *applyOptions
 	cmd := aboutRollout("undo", "Return each cluster that a rollout has released to what it had before", func(cmd *cobra.Command, server *client.Client, id string) error {
 		a.yes = a.yes || !canAsk()
 		return a.apply(cmd, server, v1.Change{Undo: id})

@@ -19,7 +19,7 @@ func stateCommand() *cobra.Command {
 	cmd.Example = `  slipway cluster state oslo-1 > oslo-1.tfstate
   slipway cluster state oslo-1 --push errored.tfstate`
 	file := cmd.Flags().String("push", "", "replace the state with this file; - is standard input")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if cmd.Flags().Changed("push") {
 			return pushState(cmd, server, args[0], *file)
 		}
@@ -40,7 +40,7 @@ func pushState(cmd *cobra.Command, server *client.Client, cluster, file string) 
 	if err != nil {
 		return err
 	}
-	return said(cmd, nil, "Stored serial %d, with %s. If a task has stopped, go on with: slipway cluster retry %s",
+	return printResult(cmd, nil, "Stored serial %d, with %s. If a task has stopped, go on with: slipway cluster retry %s",
 		pushed.Serial, problem.Count(pushed.Resources, "resource"), cluster)
 }
 

@@ -29,10 +29,10 @@ func machineCommands() []*cobra.Command {
 	cancel.Long = cancel.Short + ".\n\nA command that has begun on a host runs to its end. \"slipway cluster retry\" goes on from there."
 	return []*cobra.Command{
 		tasksCommand(), logsCommand(), retry, kubeconfigCommand(), stateCommand(),
-		online(cancel, func(cmd *cobra.Command, server *client.Client, args []string) error {
-			return said(cmd, server.Tasks().Cancel(cmd.Context(), args[0]), "Cancelled.")
+		withServer(cancel, func(cmd *cobra.Command, server *client.Client, args []string) error {
+			return printResult(cmd, server.Tasks().Cancel(cmd.Context(), args[0]), "Cancelled.")
 		}),
-		taskCommand("check", "Look for missing or wrong nodes now, and raise a plan to mend them", &v1.TaskOptions{}),
+		taskCommand("check", "Look for missing or wrong nodes now, and raise a plan to repair them", &v1.TaskOptions{}),
 		taskCommand("renew-certificates", "Renew the certificates of the control planes, one at a time", &v1.TaskOptions{}),
 	}
 }
@@ -44,7 +44,7 @@ func addFollow(cmd *cobra.Command) *bool {
 func taskCommand(action, short string, options *v1.TaskOptions) *cobra.Command {
 	cmd := aboutCluster(action+" NAME", short)
 	wait := addFollow(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		task, err := server.Tasks().Start(cmd.Context(), args[0], action, *options)
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func taskCommand(action, short string, options *v1.TaskOptions) *cobra.Command {
 
 func awaitTask(cmd *cobra.Command, server *client.Client, cluster string, number int64, wait bool) error {
 	if !wait {
-		return said(cmd, nil, "Task %d is queued. Follow it with: slipway cluster logs %s --follow", number, cluster)
+		return printResult(cmd, nil, "Task %d is queued. Follow it with: slipway cluster logs %s --follow", number, cluster)
 	}
 	task, err := printLog(cmd.Context(), cmd.ErrOrStderr(), server, cluster, number, true)
 	if err != nil {
@@ -67,7 +67,7 @@ func awaitTask(cmd *cobra.Command, server *client.Client, cluster string, number
 	if task.State != v1.TaskSucceeded {
 		return errors.New(outcome(task))
 	}
-	return said(cmd, nil, "%s", outcome(task))
+	return printResult(cmd, nil, "%s", outcome(task))
 }
 
 func outcome(task *v1.Task) string {
@@ -82,7 +82,7 @@ func tasksCommand() *cobra.Command {
 	cmd := aboutCluster("tasks NAME", "List what has been done to a cluster's machines")
 	var name string
 	cmd.PreRun = func(_ *cobra.Command, args []string) { name = args[0] }
-	tabling(cmd, []any{"TASK", "KIND", "STATE", "AUTHOR", "STARTED", "STEP"}, func(t v1.Task) []any {
+	listCommand(cmd, []any{"TASK", "KIND", "STATE", "AUTHOR", "STARTED", "STEP"}, func(t v1.Task) []any {
 		step, _, _ := strings.Cut(t.Message, "\n")
 		if step == "" && !t.State.Ended() && len(t.Steps) > 0 {
 			step = t.Steps[len(t.Steps)-1].Name
@@ -100,7 +100,7 @@ func logsCommand() *cobra.Command {
 	cmd.Example = `  slipway cluster logs oslo-1 --follow`
 	number := cmd.Flags().Int64("task", 0, "the task's number (default: the one that runs, else the newest)")
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the task ends, and fail if it does")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		current, err := currentTask(cmd.Context(), server, args[0])
 		if err != nil {
 			return err
@@ -114,7 +114,7 @@ func logsCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return said(cmd, nil, "%s", outcome(task))
+		return printResult(cmd, nil, "%s", outcome(task))
 	})
 }
 

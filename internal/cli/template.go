@@ -29,11 +29,11 @@ func aboutTemplate(use, short string, args int) *cobra.Command {
 func availabilityCommand(verb, short, state string, call func(client.TemplatesClient, context.Context, string, int) error) *cobra.Command {
 	cmd := aboutTemplate(verb+" NAME --version N", short, 1)
 	version := templateKind().addVersion(cmd, "the version")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if *version < 1 {
 			return errors.New("name the version with --version N")
 		}
-		return said(cmd, call(server.Templates(), cmd.Context(), args[0], *version), "Template %s v%d is %s.", args[0], *version, state)
+		return printResult(cmd, call(server.Templates(), cmd.Context(), args[0], *version), "Template %s v%d is %s.", args[0], *version, state)
 	})
 }
 
@@ -41,7 +41,7 @@ func diffCommand() *cobra.Command {
 	cmd := aboutTemplate("diff NAME FROM TO", "Show how two versions differ, and what the second demands that the first did not", 3)
 	cmd.Example = `  slipway template diff platform-baseline 1 2`
 	format := addFormat(cmd, "text", "json")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		from, badFrom := strconv.Atoi(strings.TrimPrefix(args[1], "v"))
 		to, badTo := strconv.Atoi(strings.TrimPrefix(args[2], "v"))
 		if badFrom != nil || badTo != nil {
@@ -55,7 +55,7 @@ func diffCommand() *cobra.Command {
 			for _, change := range comparison.Breaking {
 				fmt.Fprintln(cmd.OutOrStdout(), "Breaking:", problem.Printable(change))
 			}
-			fmt.Fprint(cmd.OutOrStdout(), comparison.Diff) // YAML has escaped what could steer a terminal.
+			fmt.Fprint(cmd.OutOrStdout(), comparison.Diff) // YAML has escaped what could control a terminal.
 		})
 	})
 }
@@ -65,7 +65,7 @@ func exportTemplateCommand() *cobra.Command {
 	cmd.Long = `Print every version of a template as one file, with its bodies, and the fields of the catalogs that it chooses from.`
 	cmd.Example = `  slipway template export platform-baseline > platform-baseline.yaml`
 	version := templateKind().addVersion(cmd, "export only this version")
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		text, err := server.Templates().Export(cmd.Context(), args[0], *version)
 		if err == nil {
 			fmt.Fprint(cmd.OutOrStdout(), "---\n", text.YAML)
@@ -83,11 +83,11 @@ A catalog that they choose from is created if there is none; one that is stored 
 		Example: `  slipway template import platform-baseline.yaml`,
 		Args:    arguments(1, 1),
 	}
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		change, err := (&files{paths: args}).change(cmd, server)
 		if err != nil {
 			return err
 		}
-		return (&applying{yes: true}).apply(cmd, server, v1.Change{Documents: change.Documents, Import: true})
+		return (&applyOptions{yes: true}).apply(cmd, server, v1.Change{Documents: change.Documents, Import: true})
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
@@ -89,7 +88,7 @@ func snapshot(path string, output []byte, update bool) (diff string, err error) 
 	case update && len(want) > 0 && !revision.IsYAML(want):
 		return "", fmt.Errorf("%s is not a snapshot, so it is not overwritten; name another file", path)
 	case update:
-		return "", errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, output, 0o644))
+		return "", writeFile(path, output)
 	case err != nil:
 		return "", fmt.Errorf("%w; write the snapshot with --update", err)
 	}

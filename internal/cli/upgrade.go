@@ -26,7 +26,7 @@ The version may be an older one, or with --from another template's. A cluster wh
 	cmd.Flags().StringVarP(&upgrade.Selector, "selector", "l", "", "only the clusters with these labels, such as env=dev")
 	_ = cmd.MarkFlagRequired("to") // The flag exists.
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
-	return online(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
+	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		upgrade.To.Name = args[0]
 		if a.wait { // With nothing to change, it still fails if those that have the version are not well.
 			clusters, err := server.Clusters().List(cmd.Context(), upgrade.Selector)

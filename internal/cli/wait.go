@@ -19,8 +19,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// lastingFailure is how long a cluster must stay Failed to end apply --wait: the agent retries, and a webhook may just be starting.
-const lastingFailure = 30 * time.Second
+// failureGrace is how long a cluster must stay Failed to end apply --wait: the agent retries, and a webhook may just be starting.
+const failureGrace = 30 * time.Second
 
 func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -32,28 +32,28 @@ func waitCommand() *cobra.Command {
 		ValidArgsFunction: completeNames(clusterKind()),
 	}
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
-	return parent("wait", "Wait until clusters are synced and healthy", online(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
-		return waiting{timeout: *timeout}.until(cmd, server, names)
+	return parent("wait", "Wait until clusters are synced and healthy", withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+		return waitOptions{timeout: *timeout}.until(cmd, server, names)
 	}))
 }
 
-type waiting struct {
+type waitOptions struct {
 	timeout time.Duration
 	// halts tells to give up on a lasting failure, and once all that is left waits for an approval.
 	halts bool
 }
 
-// sighting is a cluster's state in words, since when it has been failing, and the plan that asks for its takeover.
-type sighting struct {
+// observation is a cluster's state in words, since when it has been failing, and the plan that asks for its takeover.
+type observation struct {
 	state    string
 	failing  time.Time
 	takeover string
 }
 
-func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string) error {
-	pending := map[string]sighting{}
+func (w waitOptions) until(cmd *cobra.Command, server *client.Client, names []string) error {
+	pending := map[string]observation{}
 	for _, name := range names {
-		pending[name] = sighting{}
+		pending[name] = observation{}
 	}
 	deadline := time.Now().Add(w.timeout)
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
@@ -79,7 +79,7 @@ func (w waiting) until(cmd *cobra.Command, server *client.Client, names []string
 	}
 }
 
-func takeoversOf(pending map[string]sighting) map[string]string {
+func takeoversOf(pending map[string]observation) map[string]string {
 	plans := map[string]string{}
 	for name, seen := range pending {
 		if seen.takeover != "" {
@@ -98,22 +98,22 @@ func askForTakeovers(cmd *cobra.Command, plans map[string]string) error {
 	return exitWaiting
 }
 
-// tellOfUnapproved names the clusters whose agents have held back a plan's deletions, and ask for another approval.
-func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) error {
-	var deleting []string
+// reportUnapproved names the clusters whose agents have held back a plan's deletions, and ask for another approval.
+func reportUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) error {
+	var deleteAction []string
 	for _, group := range p.Groups {
 		if slices.ContainsFunc(group.Changes, func(c v1.ObjectChange) bool { return c.Action == v1.ActionDelete }) {
-			deleting = append(deleting, group.Clusters...)
+			deleteAction = append(deleteAction, group.Clusters...)
 		}
 	}
-	if deleting == nil {
+	if deleteAction == nil {
 		return nil
 	}
-	statuses, err := statusesOf(cmd.Context(), server, deleting)
+	statuses, err := statusesOf(cmd.Context(), server, deleteAction)
 	if err != nil {
 		return fmt.Errorf("read what the agents have deleted: %w", err)
 	}
-	for _, name := range deleting {
+	for _, name := range deleteAction {
 		status := statuses[name]
 		if status.Unapproved > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Cluster %s keeps %s: %s\n", name, problem.Count(status.Unapproved, "object"), problem.Printable(status.Message))
@@ -123,7 +123,7 @@ func tellOfUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) err
 }
 
 // look takes the clusters that are ready off the list, and tells of the others' progress.
-func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[string]sighting) error {
+func (w waitOptions) look(cmd *cobra.Command, server *client.Client, pending map[string]observation) error {
 	statuses, err := statusesOf(cmd.Context(), server, slices.Collect(maps.Keys(pending)))
 	refusal, ok := errors.AsType[*v1.Error](err)
 	if ok && refusal.Status < http.StatusInternalServerError {
@@ -132,7 +132,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		status, exists := statuses[name]
 		before := pending[name]
-		now := sighting{state: problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": ")), takeover: status.TakeoverPlan}
+		now := observation{state: problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": ")), takeover: status.TakeoverPlan}
 		switch {
 		case err != nil: // The server may be restarting.
 			now.state = err.Error()
@@ -148,7 +148,7 @@ func (w waiting) look(cmd *cobra.Command, server *client.Client, pending map[str
 			now.state = string(status.Infrastructure) + ": " + status.Message
 		case status.Sync == v1.SyncFailed && w.halts:
 			now.failing = cmp.Or(before.failing, time.Now())
-			if time.Since(now.failing) > lastingFailure {
+			if time.Since(now.failing) > failureGrace {
 				return fmt.Errorf("cluster %s: %s", name, now.state)
 			}
 		}

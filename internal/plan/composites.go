@@ -16,7 +16,7 @@ type Composed struct {
 
 // Composites plans a change of Composition for some XRs, which stand where clusters do in other plans.
 func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (*Plan, error) {
-	var known memory
+	var known updateCache
 	p, err := collect(ctx, xrs, func(xr X) outcome {
 		c := compose(xr)
 		spec := &render.Spec{Name: c.Name}

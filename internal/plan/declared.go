@@ -5,8 +5,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
-// mostVariants bounds the different values that are kept of one key. The other clusters share one entry.
-const mostVariants = 100
+// maxVariants bounds the different values that are kept of one key. The other clusters share one entry.
+const maxVariants = 100
 
 type declarations struct {
 	list     []v1.PlanDeclaration
@@ -21,7 +21,7 @@ func (d *declarations) add(cluster string, declared []v1.Declaration) {
 	for _, one := range declared {
 		i, known := d.index[one]
 		subject := v1.Declaration{Kind: one.Kind, Name: one.Name}
-		if !known && one.Name != "" && d.variants[subject] >= mostVariants {
+		if !known && one.Name != "" && d.variants[subject] >= maxVariants {
 			one = v1.Declaration{Kind: one.Kind, Name: one.Name, Note: "other values"}
 			i, known = d.index[one]
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.
-func deletions(before []placed, left map[v1.ObjectID]placed, dataKinds []v1.GroupKind) (changes []objectDiff) {
+func deletions(before []placedObject, left map[v1.ObjectID]placedObject, dataKinds []v1.GroupKind) (changes []objectDiff) {
 	going, managed := 0, 0
 	for _, object := range before {
 		if !object.pruned() {
@@ -41,21 +41,21 @@ func deletions(before []placed, left map[v1.ObjectID]placed, dataKinds []v1.Grou
 	return changes
 }
 
-func (p placed) pruned() bool { return p.mode == v1.ModeSync && !p.Keep }
+func (p placedObject) pruned() bool { return p.mode == v1.ModeSync && !p.Keep }
 
-func deletion(object placed, dataKinds []v1.GroupKind) objectDiff {
+func deletion(object placedObject, dataKinds []v1.GroupKind) objectDiff {
 	change := newDiff(v1.ActionDelete, object.ObjectID, notEnforced(object.mode, v1.ModeOnce, v1.ModeReport))
 	change.forDriver = object.mode == ""
-	change.spared = !object.pruned() && !change.forDriver
+	change.kept = !object.pruned() && !change.forDriver
 	if object.pruned() {
 		change.before = &object
 	}
 	switch {
 	case object.Keep:
 		change.Note = "not carried out: it is annotated " + revision.KeepMark(object.annotation)
-	case change.spared:
+	case change.kept:
 	case isMachine(object.ObjectID):
-		change.Destructive, change.Note, change.irreversible = true, "it removes a machine", machinesGo
+		change.Destructive, change.Note, change.irreversible = true, "it removes a machine", machineLossNote
 	case change.forDriver:
 	case object.IsStatefulSet():
 		change.Destructive, change.holdsData, change.Note = true, true, "its pods stop, and its claims stay"
@@ -73,12 +73,12 @@ func comesBackEmpty(id v1.ObjectID) string {
 	return "deleting a " + id.Kind + " cannot be undone: it would come back empty"
 }
 
-func (p placed) annotation(key string) string {
+func (p placedObject) annotation(key string) string {
 	return gjson.GetBytes(p.JSON, "metadata.annotations."+gjson.Escape(key)).Str
 }
 
 // claimsLost lists the claims that Kubernetes deletes when a StatefulSet shrinks to its next state, or goes if it has none.
-func claimsLost(object placed, next []byte) (changes []objectDiff) {
+func claimsLost(object placedObject, next []byte) (changes []objectDiff) {
 	if !object.IsStatefulSet() {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (o *outcome) allowForOlderAgent(current *revision.Revision) {
 		if !object.IsStatefulSet() || !o.has(v1.ActionReplace, object.ObjectID) {
 			continue
 		}
-		for _, claim := range claimsLost(placed{Object: object}, nil) {
+		for _, claim := range claimsLost(placedObject{Object: object}, nil) {
 			if !o.has(v1.ActionDelete, claim.ObjectID) {
 				o.changes = append(o.changes, claim)
 			}

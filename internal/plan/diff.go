@@ -22,9 +22,9 @@ type objectDiff struct {
 	// fieldDiffs has the details of Fields.
 	fieldDiffs []fieldDiff
 	// before and after are the object as it was in force and as it will be, until the risks have been found. Either may be nil.
-	before, after *placed
-	// spared tells that the object leaves the revision but must stay in the cluster.
-	spared, forDriver bool
+	before, after *placedObject
+	// kept tells that the object leaves the revision but must stay in the cluster.
+	kept, forDriver bool
 	// holdsData tells that the object is of a kind that no undo deletes.
 	holdsData bool
 	// unstoppable tells that the change happens with or without a grant.
@@ -35,14 +35,14 @@ type objectDiff struct {
 	irreversible string
 }
 
-type placed struct {
+type placedObject struct {
 	v1.Object
 	mode v1.GroupMode
 }
 
 // Diff lists the changes from one revision to the next: in the next one's order, then the deletions, then the hooks.
 func Diff(current, next *revision.Revision) []v1.ObjectChange {
-	return changesOf(new(memory).diff(current, next, upgrade))
+	return changesOf(new(updateCache).diff(current, next, upgrade))
 }
 
 // newDiff returns a change that has no fields yet.
@@ -69,7 +69,7 @@ func changesOf(diffs []objectDiff) []v1.ObjectChange {
 	return changes
 }
 
-func (m *memory) diff(current, next *revision.Revision, event hookEvent) []objectDiff {
+func (m *updateCache) diff(current, next *revision.Revision, event hookEvent) []objectDiff {
 	changes := slices.Concat(
 		m.diffSections(current.Infrastructure, next.Infrastructure, nil),
 		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups), dataKinds(current, next)),
@@ -80,12 +80,12 @@ func (m *memory) diff(current, next *revision.Revision, event hookEvent) []objec
 }
 
 // place lists objects. A driver's documents may have no name, and then go by their host or their number.
-func place(sections []v1.ObjectGroup) []placed {
+func place(sections []v1.ObjectGroup) []placedObject {
 	count := 0
 	for _, section := range sections {
 		count += len(section.Objects)
 	}
-	objects := make([]placed, 0, count)
+	objects := make([]placedObject, 0, count)
 	numbers := make(map[v1.ObjectID]int, count)
 	for section, object := range revision.Objects(sections) {
 		if object.Name == "" {
@@ -98,14 +98,14 @@ func place(sections []v1.ObjectGroup) []placed {
 		if section.Name == revision.PlatformSection {
 			section.Mode = v1.ModeOnce
 		}
-		objects = append(objects, placed{object, section.Mode})
+		objects = append(objects, placedObject{object, section.Mode})
 	}
 	return objects
 }
 
-func (m *memory) diffSections(current, next []v1.ObjectGroup, dataKinds []v1.GroupKind) (changes []objectDiff) {
+func (m *updateCache) diffSections(current, next []v1.ObjectGroup, dataKinds []v1.GroupKind) (changes []objectDiff) {
 	before := place(current)
-	left := make(map[v1.ObjectID]placed, len(before))
+	left := make(map[v1.ObjectID]placedObject, len(before))
 	for _, object := range before {
 		left[object.ObjectID] = object
 	}
@@ -129,19 +129,19 @@ func (m *memory) diffSections(current, next []v1.ObjectGroup, dataKinds []v1.Gro
 			changes = append(changes, newDiff(v1.ActionUpdate, object.ObjectID, note))
 		}
 		if len(changes) > first {
-			changes[first].compares(old, object)
+			changes[first].setStates(old, object)
 		}
 	}
 	return append(changes, deletions(before, left, dataKinds)...)
 }
 
 // creation shows a template of Cluster API that has a new name as a change to its predecessor.
-func creation(object placed, before []placed) objectDiff {
+func creation(object placedObject, before []placedObject) objectDiff {
 	change := newDiff(v1.ActionCreate, object.ObjectID, notEnforced(object.mode, v1.ModeReport))
 	if object.mode != "" {
 		return change
 	}
-	i := slices.IndexFunc(before, func(old placed) bool { return blueprint.Succeeds(object.ObjectID, old.ObjectID) })
+	i := slices.IndexFunc(before, func(old placedObject) bool { return blueprint.Succeeds(object.ObjectID, old.ObjectID) })
 	if i >= 0 {
 		fields := diffFields(before[i].JSON, object.JSON, before[i].Hidden(), object.Hidden())
 		change.setFields(slices.DeleteFunc(fields, func(field fieldDiff) bool { return field.Path == "/metadata/name" }))
@@ -158,9 +158,9 @@ func notEnforced(mode v1.GroupMode, modes ...v1.GroupMode) string {
 	return ""
 }
 
-const machinesGo = "removing a machine cannot be undone: what is on it is lost"
+const machineLossNote = "removing a machine cannot be undone: what is on it is lost"
 
-func update(old, object placed) objectDiff {
+func update(old, object placedObject) objectDiff {
 	change := newDiff(v1.ActionUpdate, object.ObjectID, notEnforced(object.mode, v1.ModeOnce, v1.ModeReport))
 	change.forDriver = object.mode == ""
 	change.compareFields(old.Object, object.Object)
@@ -169,7 +169,7 @@ func update(old, object placed) objectDiff {
 	switch {
 	case change.Note != "":
 	case (change.forDriver || isMachine(object.ObjectID)) && shrinks(old.Object, object.Object):
-		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machinesGo
+		change.Destructive, change.Note, change.irreversible = true, "it asks for fewer machines", machineLossNote
 	case change.forDriver && replacesControlPlane(change.ObjectChange):
 		change.Note = "Cluster API replaces the control plane's machines"
 	case change.forDriver:
@@ -185,7 +185,7 @@ func update(old, object placed) objectDiff {
 }
 
 // splitIgnored returns the changed fields that the agent will set, and the labels of the others.
-func (p placed) splitIgnored(fields []v1.FieldChange) (enforced []v1.FieldChange, ignored []string) {
+func (p placedObject) splitIgnored(fields []v1.FieldChange) (enforced []v1.FieldChange, ignored []string) {
 	if p.Ignore == nil {
 		return fields, nil
 	}

@@ -48,7 +48,7 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 		old, existed := stored.Record(record.Name)
 		if !existed {
 			changes.Added = append(changes.Added, record.Name)
-			if len(changes.Samples) < mostSamples {
+			if len(changes.Samples) < maxSamples {
 				changes.Samples = append(changes.Samples, sample(record))
 			}
 		} else if !document.Same(old, record) {
@@ -126,7 +126,7 @@ func emptied(node *v1.Node) *v1.Node {
 	return empty
 }
 
-const mostSamples = 100
+const maxSamples = 100
 
 func sample(record inventory.Record) map[string]string {
 	texts := map[string]string{}
@@ -164,9 +164,9 @@ func passwordDefaults(c *inventory.Catalog) (pointers []string) {
 	return pointers
 }
 
-// foresee tries the newest version that the plan publishes of each template on
+// findBreakingVersions tries the newest version that the plan publishes of each template on
 // the clusters that it leaves on an older one.
-func (p *Plan) foresee(ctx context.Context, fleet *render.Fleet) {
+func (p *Plan) findBreakingVersions(ctx context.Context, fleet *render.Fleet) {
 	planned := make(map[string]v1.TemplateRef, len(fleet.Clusters))
 	for _, c := range fleet.Clusters {
 		planned[c.Spec.Name] = c.Spec.Template

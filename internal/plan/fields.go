@@ -40,7 +40,7 @@ func fieldChanges(diffs []fieldDiff) []v1.FieldChange {
 
 func diffFields(before, after []byte, hiddenBefore, hiddenAfter []string) []fieldDiff {
 	d := differ{hiddenBefore: hiddenBefore, hiddenAfter: hiddenAfter}
-	d.values(gjson.ParseBytes(before), gjson.ParseBytes(after), spot{})
+	d.values(gjson.ParseBytes(before), gjson.ParseBytes(after), location{})
 	return d.fields
 }
 
@@ -50,22 +50,22 @@ type differ struct {
 	fields                    []fieldDiff
 }
 
-// spot is a place in both objects. An item of a list may have moved, so it has a pointer on each side.
-type spot struct{ from, to, label string }
+// location is a place in both objects. An item of a list may have moved, so it has a pointer on each side.
+type location struct{ from, to, label string }
 
-func (s spot) key(key string) spot {
+func (s location) key(key string) location {
 	label := "." + key
 	if key == "" || strings.ContainsAny(key, `.[] "`) {
 		label = "[" + strconv.Quote(key) + "]"
 	}
-	return spot{v1.JSONPointer(s.from, key), v1.JSONPointer(s.to, key), strings.TrimPrefix(s.label+label, ".")}
+	return location{v1.JSONPointer(s.from, key), v1.JSONPointer(s.to, key), strings.TrimPrefix(s.label+label, ".")}
 }
 
-func (s spot) item(i, j int) spot {
-	return spot{s.from + "/" + strconv.Itoa(i), s.to + "/" + strconv.Itoa(j), s.label + "[" + strconv.Itoa(j) + "]"}
+func (s location) item(i, j int) location {
+	return location{s.from + "/" + strconv.Itoa(i), s.to + "/" + strconv.Itoa(j), s.label + "[" + strconv.Itoa(j) + "]"}
 }
 
-func (d *differ) values(before, after gjson.Result, at spot) {
+func (d *differ) values(before, after gjson.Result, at location) {
 	switch {
 	case before.Raw == after.Raw:
 	case (before.IsObject() || after.IsObject()) && (slices.Contains(d.hiddenBefore, at.from) || slices.Contains(d.hiddenAfter, at.to)):
@@ -79,7 +79,7 @@ func (d *differ) values(before, after gjson.Result, at spot) {
 	}
 }
 
-func (d *differ) maps(before, after gjson.Result, at spot) {
+func (d *differ) maps(before, after gjson.Result, at location) {
 	changed := map[string][2]gjson.Result{}
 	for key, old := range before.ForEach {
 		changed[key.Str] = [2]gjson.Result{old}
@@ -98,7 +98,7 @@ func (d *differ) maps(before, after gjson.Result, at spot) {
 }
 
 // hides reports whether either value is, holds or lies within a secret.
-func (d *differ) hides(before, after gjson.Result, at spot) bool {
+func (d *differ) hides(before, after gjson.Result, at location) bool {
 	touches := func(hidden []string, pointer string, value gjson.Result) bool {
 		return value.Type != gjson.Null && slices.ContainsFunc(hidden, func(secret string) bool {
 			return tree.Within(pointer, strings.TrimSuffix(secret, "/*")) || tree.Within(secret, pointer)
@@ -111,7 +111,7 @@ func hasURLPassword(value gjson.Result) bool {
 	return string(v1.RedactJSON([]byte(value.Raw))) != value.Raw
 }
 
-func (d *differ) add(before, after gjson.Result, at spot) {
+func (d *differ) add(before, after gjson.Result, at location) {
 	field := fieldDiff{FieldChange: v1.FieldChange{Path: at.to, Label: at.label}, from: at.from, existed: before.Exists(), exists: after.Exists()}
 	field.Hidden = d.hides(before, after, at) || hasURLPassword(before) || hasURLPassword(after)
 	if !field.Hidden {

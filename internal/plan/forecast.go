@@ -22,8 +22,8 @@ type Forecast struct {
 // An error blocks the cluster.
 type Forecaster func(ctx context.Context, spec *render.Spec, next *revision.Revision) (forecast Forecast, saved string, err error)
 
-// unasked is the Forecaster of a plan that has no server.
-func unasked(_ context.Context, spec *render.Spec, _ *revision.Revision) (Forecast, string, error) {
+// offlineForecast is the Forecaster of a plan that has no server.
+func offlineForecast(_ context.Context, spec *render.Spec, _ *revision.Revision) (Forecast, string, error) {
 	return Forecast{Steps: []string{"run the " + spec.Machines.Driver() + " driver; only a plan on the server shows what that does"}}, "", nil
 }
 

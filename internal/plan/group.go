@@ -45,8 +45,8 @@ func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 	group := &g.groups[i]
 	for c, change := range changes {
 		if len(group.Clusters) > 0 {
-			absorb(&group.Changes[c], spec.Name, change)
-			g.risks[i][c].absorb(&group.Changes[c], group.Clusters, spec.Name, change.Risks)
+			merge(&group.Changes[c], spec.Name, change)
+			g.risks[i][c].merge(&group.Changes[c], group.Clusters, spec.Name, change.Risks)
 		}
 	}
 	group.Clusters = append(group.Clusters, spec.Name)
@@ -116,11 +116,11 @@ func (w words) blank(name string) string {
 	return name
 }
 
-// mostOthers bounds the other values that are kept of a field.
-const mostOthers = 20
+// maxOtherValues bounds the other values that are kept of a field.
+const maxOtherValues = 20
 
-// absorb notes how another cluster's change differs from the one that is shown.
-func absorb(c *v1.ObjectChange, cluster string, other v1.ObjectChange) {
+// merge notes how another cluster's change differs from the one that is shown.
+func merge(c *v1.ObjectChange, cluster string, other v1.ObjectChange) {
 	if other.ObjectID != c.ObjectID && (c.Destructive || c.Action == v1.ActionDelete || len(other.Risks) > 0 || c.Elsewhere == nil) {
 		if c.Elsewhere == nil {
 			c.Elsewhere = map[string]string{}
@@ -132,7 +132,7 @@ func absorb(c *v1.ObjectChange, cluster string, other v1.ObjectChange) {
 		same := func(e v1.FieldExample) bool {
 			return bytes.Equal(e.Before, field.Before) && bytes.Equal(e.After, field.After)
 		}
-		if len(shown.Others) < mostOthers && !same(v1.FieldExample{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
+		if len(shown.Others) < maxOtherValues && !same(v1.FieldExample{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
 			shown.Varies = true
 			shown.Others = append(shown.Others, v1.FieldExample{Cluster: cluster, Before: field.Before, After: field.After})
 		}

@@ -32,7 +32,7 @@ func diffHooks(current, next []v1.ObjectGroup, event hookEvent) (changes []objec
 		}
 		before := hooksIn(current, section.Name)
 		again := !revision.SameChart(section.HooksOf, current, next)
-		_, prefix := moment(section)
+		_, prefix := hookPhase(section)
 		for _, hook := range hooksIn(next, section.Name) {
 			change := newDiff(v1.ActionUpdate, hook.ObjectID, hookNote(section, hook.Object, event))
 			i := slices.IndexFunc(before, hook.same)
@@ -62,9 +62,9 @@ func diffHooks(current, next []v1.ObjectGroup, event hookEvent) (changes []objec
 	return changes
 }
 
-func (p placed) same(other placed) bool { return p.ObjectID == other.ObjectID }
+func (p placedObject) same(other placedObject) bool { return p.ObjectID == other.ObjectID }
 
-func hooksIn(groups []v1.ObjectGroup, name string) []placed {
+func hooksIn(groups []v1.ObjectGroup, name string) []placedObject {
 	i := slices.IndexFunc(groups, func(s v1.ObjectGroup) bool { return s.Name == name })
 	if i >= 0 {
 		return place(groups[i : i+1])
@@ -72,8 +72,8 @@ func hooksIn(groups []v1.ObjectGroup, name string) []placed {
 	return nil
 }
 
-// moment returns "before" or "after", and how the names of the events of a section of hooks begin.
-func moment(section v1.ObjectGroup) (when, prefix string) {
+// hookPhase returns "before" or "after", and how the names of the events of a section of hooks begin.
+func hookPhase(section v1.ObjectGroup) (when, prefix string) {
 	if section.Name == section.HooksOf+revision.HooksBefore {
 		return "before", "pre-"
 	}
@@ -86,7 +86,7 @@ func isHookNote(note string) bool { return strings.HasPrefix(note, hookRuns) }
 
 // hookNote says when a hook runs.
 func hookNote(section v1.ObjectGroup, hook v1.Object, event hookEvent) string {
-	when, prefix := moment(section)
+	when, prefix := hookPhase(section)
 	var occasions []string
 	for _, occasion := range [][2]string{{"install", "installed"}, {"upgrade", "changed"}, {"rollback", "rolled back"}} {
 		if revision.RunsOn(hook, prefix+occasion[0]) {

@@ -13,7 +13,7 @@ import (
 )
 
 // lists compares two lists item by item.
-func (d *differ) lists(before, after []gjson.Result, at spot) {
+func (d *differ) lists(before, after []gjson.Result, at location) {
 	pairs, key := pair(before, after)
 	if key == "" {
 		d.unkeyedLists(before, after, at)
@@ -47,7 +47,7 @@ func (d *differ) lists(before, after []gjson.Result, at spot) {
 const orderSuffix = " (order)"
 
 // order adds a field if items have changed places, because the order of some lists matters.
-func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at spot) {
+func (d *differ) order(before, after []gjson.Result, pairs []int, key string, at location) {
 	if slices.IsSorted(slices.DeleteFunc(slices.Clone(pairs), func(i int) bool { return i < 0 })) {
 		return
 	}
@@ -105,8 +105,8 @@ func indexBy(list []gjson.Result, key string) (map[string]int, bool) {
 
 // unkeyedLists compares lists that have no merge key. An item that comes or goes is labelled
 // without its place, so that clusters whose lists differ in length still change alike.
-func (d *differ) unkeyedLists(before, after []gjson.Result, at spot) {
-	alone := func(i int) spot {
+func (d *differ) unkeyedLists(before, after []gjson.Result, at location) {
+	alone := func(i int) location {
 		here := at.item(i, i)
 		here.label = at.label + "[]"
 		return here

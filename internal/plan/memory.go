@@ -7,8 +7,8 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// memory keeps updates, since large objects such as CRDs mostly change alike in every cluster.
-type memory struct {
+// updateCache keeps updates, since large objects such as CRDs mostly change alike in every cluster.
+type updateCache struct {
 	mutex sync.Mutex
 	// updates are by the JSON before, then by that after.
 	updates map[string]map[string]func() objectDiff
@@ -16,9 +16,9 @@ type memory struct {
 }
 
 // A memory is not worth asking about a small object, and starts over when it is full.
-const smallObject, memoryBytes = 256, 8 << 20
+const smallObject, maxCacheBytes = 256, 8 << 20
 
-func (m *memory) update(old, object placed) objectDiff {
+func (m *updateCache) update(old, object placedObject) objectDiff {
 	if len(object.JSON) < smallObject || object.mode != v1.ModeSync || len(old.Secrets)+len(object.Secrets)+len(object.Ignore) > 0 {
 		return update(old, object)
 	}
@@ -26,7 +26,7 @@ func (m *memory) update(old, object placed) objectDiff {
 	get := m.updates[string(old.JSON)][string(object.JSON)]
 	if get == nil {
 		m.bytes += len(old.JSON) + len(object.JSON)
-		if m.updates == nil || m.bytes > memoryBytes {
+		if m.updates == nil || m.bytes > maxCacheBytes {
 			m.updates, m.bytes = map[string]map[string]func() objectDiff{}, 0
 		}
 		if m.updates[string(old.JSON)] == nil {

@@ -125,20 +125,20 @@ func objectsOf(s *v1.PlanSummary, cluster string, own []v1.ObjectChange) (object
 }
 
 // manifests finds a revision's objects. Those of the infrastructure have no mode.
-func manifests(r *revision.Revision) map[v1.ObjectID]*placed {
-	objects := map[v1.ObjectID]*placed{}
+func manifests(r *revision.Revision) map[v1.ObjectID]*placedObject {
+	objects := map[v1.ObjectID]*placedObject{}
 	for _, object := range place(r.Infrastructure) {
-		objects[object.ObjectID] = &placed{Object: object.Object}
+		objects[object.ObjectID] = &placedObject{Object: object.Object}
 	}
 	for section, object := range revision.Objects(r.Groups) {
 		if objects[object.ObjectID] == nil || !isHooks(section) {
-			objects[object.ObjectID] = &placed{object, section.Mode}
+			objects[object.ObjectID] = &placedObject{object, section.Mode}
 		}
 	}
 	return objects
 }
 
-func addManifests(o *v1.PlanObject, before, after *placed, hide func(string) string) error {
+func addManifests(o *v1.PlanObject, before, after *placedObject, hide func(string) string) error {
 	if o.Action == v1.ActionDelete {
 		after = nil
 	}

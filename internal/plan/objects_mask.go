@@ -12,9 +12,9 @@ import (
 )
 
 // maskBoth hides a value on both sides if it is a secret on either, and marks the secrets that change.
-func maskBoth(before, after *placed) (roots [2]*v1.Node) {
+func maskBoth(before, after *placedObject) (roots [2]*v1.Node) {
 	var nodes [2]map[string]*v1.Node
-	for side, object := range []*placed{before, after} {
+	for side, object := range []*placedObject{before, after} {
 		if object == nil {
 			continue
 		}
@@ -28,7 +28,7 @@ func maskBoth(before, after *placed) (roots [2]*v1.Node) {
 		return roots
 	}
 	hide := func(node *v1.Node, text string) { *node = *tree.Text(text).Named(node.Key) }
-	for side, object := range []*placed{after, before} { // The same text may be marked on one side only.
+	for side, object := range []*placedObject{after, before} { // The same text may be marked on one side only.
 		secrets := object.secretTexts()
 		for _, node := range nodes[side] {
 			if node.Kind == v1.StringNode && secrets[node.Text] {
@@ -46,7 +46,7 @@ func maskBoth(before, after *placed) (roots [2]*v1.Node) {
 	return roots
 }
 
-func (p *placed) secretTexts() map[string]bool {
+func (p *placedObject) secretTexts() map[string]bool {
 	texts := map[string]bool{}
 	for pointer, node := range tree.From(p.JSON, v1.Position{}).Walk() {
 		if node.Text != "" && p.hasSecretAt(pointer) {

@@ -46,7 +46,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	if problems.Failed() {
 		return nil, problems
 	}
-	p, err := Make(ctx, after, baseline, unasked)
+	p, err := Make(ctx, after, baseline, offlineForecast)
 	if err != nil {
 		return nil, err
 	}

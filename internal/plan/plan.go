@@ -60,7 +60,7 @@ type Part struct {
 type Baseline interface {
 	// Compare takes a cluster's next revision. It returns the one that the
 	// cluster has, nil if it is new, and a name under which the next can be found again.
-	// An error that is a problem.List blocks only that cluster.
+	// An error that is a v1.Problems blocks only that cluster.
 	Compare(ctx context.Context, cluster *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error)
 	// Built returns what the machines of a cluster with that revision are, which may lag behind it; or nil if they are nothing yet.
 	Built(cluster string, current *revision.Revision) (*blueprint.Blueprint, error)
@@ -85,33 +85,10 @@ type outcome struct {
 // Make renders every cluster of a fleet and compares it with the baseline. A
 // cluster whose template or catalog has errors is blocked by them.
 func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forecaster) (*Plan, error) {
-	var known memory
+	var known updateCache
 	p, err := collect(ctx, fleet.Clusters, func(c *render.Cluster) outcome {
 		result := outcome{Part: Part{Spec: &c.Spec, Claims: c.Claims}, prior: c.Prior, notices: c.Notices, declared: c.Declared}
-		if result.err = fleet.CheckBudget(); result.err != nil {
-			return result
-		}
-		var current, next *revision.Revision
-		var patched []render.Patched
-		next, patched, result.problems = c.RenderPatched(ctx)
-		if next != nil {
-			if current, result.Revision, result.err = baseline.Compare(ctx, c, next); result.err == nil {
-				result.compare(&known, current, next, upgrade)
-				if c.HasOlderAgent() && current != nil {
-					result.allowForOlderAgent(current)
-				}
-				result.compareInputs(ctx, fleet, c, baseline, current, patched)
-				result.flux(c.At(), c.Advice)
-				if built, err := baseline.Built(c.Spec.Name, current); err != nil {
-					result.err = err
-				} else {
-					result.err = result.machines(ctx, c.At(), built, ask, current, next)
-				}
-				result.grant()
-			} else if blocked, ok := errors.AsType[v1.Problems](result.err); ok {
-				result.problems, result.err = blocked, nil
-			}
-		}
+		result.err = result.planCluster(ctx, fleet, c, baseline, ask, &known)
 		return result
 	})
 	if err != nil {
@@ -127,8 +104,46 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 	p.Warnings.Merge(fleet.Problems().Warnings())
 	p.hideProfilePasswords(fleet.Passwords())
 	p.addDocuments(fleet)
-	p.foresee(ctx, fleet)
+	p.findBreakingVersions(ctx, fleet)
 	return p, ctx.Err()
+}
+
+// planCluster renders a cluster and compares it with the baseline. What blocks only this cluster goes into o.problems;
+// an error ends the whole plan.
+func (o *outcome) planCluster(ctx context.Context, fleet *render.Fleet, c *render.Cluster, baseline Baseline, ask Forecaster, known *updateCache) error {
+	if err := fleet.CheckBudget(); err != nil {
+		return err
+	}
+	next, patched, problems := c.RenderPatched(ctx)
+	o.problems = problems
+	if next == nil {
+		return nil
+	}
+	current, digest, err := baseline.Compare(ctx, c, next)
+	blocked, isBlocked := errors.AsType[v1.Problems](err)
+	if isBlocked {
+		o.problems = blocked
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	o.Revision = digest
+	o.compare(known, current, next, upgrade)
+	if c.HasOlderAgent() && current != nil {
+		o.allowForOlderAgent(current)
+	}
+	o.compareInputs(ctx, fleet, c, baseline, current, patched)
+	o.flux(c.At(), c.Advice)
+	built, err := baseline.Built(c.Spec.Name, current)
+	if err != nil {
+		return err
+	}
+	if err := o.machines(ctx, c.At(), built, ask, current, next); err != nil {
+		return err
+	}
+	o.grant()
+	return nil
 }
 
 // collect works out the clusters on all cores, and takes their outcomes in order.
@@ -187,7 +202,7 @@ func (p *Plan) addNotices(name string, notices []v1.Notice) {
 	}
 }
 
-func (o *outcome) compare(known *memory, current, next *revision.Revision, event hookEvent) {
+func (o *outcome) compare(known *updateCache, current, next *revision.Revision, event hookEvent) {
 	o.changes = known.diff(cmp.Or(current, &revision.Revision{}), next, event)
 	o.changed = len(o.changes) > 0 || current == nil || !current.Equal(next) || !o.prior.Same(o.Spec)
 }
@@ -200,7 +215,7 @@ func (o *outcome) grant() {
 			o.RemovesMachines = true
 		case change.Destructive:
 			o.Grants = append(o.Grants, v1.Grant{Action: change.Action, Object: change.ObjectID, Covers: change.goesWith.Path()})
-		case change.spared:
+		case change.kept:
 			o.Grants = append(o.Grants, v1.Grant{Action: v1.ActionKeep, Object: change.ObjectID})
 		}
 		notice := v1.Notice{Kind: v1.NoticeIrreversible, Message: change.irreversible}

@@ -23,7 +23,7 @@ type roleIndex struct {
 }
 
 type role struct {
-	placed
+	placedObject
 	// selectors choose the ClusterRoles whose rules it aggregates.
 	selectors []labels.Selector
 }
@@ -38,7 +38,7 @@ func (x *roleIndex) in(r *revision.Revision) []role {
 	}
 	for _, object := range revision.Objects(r.Groups) {
 		if object.Is(rbacGroup, "Role") || object.Is(rbacGroup, "ClusterRole") {
-			roles = append(roles, role{placed{Object: object}, selectorsOf(gjson.ParseBytes(object.JSON))})
+			roles = append(roles, role{placedObject{Object: object}, selectorsOf(gjson.ParseBytes(object.JSON))})
 		}
 	}
 	x.known[r] = roles

@@ -142,8 +142,8 @@ func (crd *crdChange) describe(brief bool) (items, details []string) {
 	if brief {
 		mostGains = 0
 	}
-	list("removes ", crd.removed, mostListed)
-	list("changes the type of ", crd.retyped, mostListed)
+	list("removes ", crd.removed, maxListed)
+	list("changes the type of ", crd.retyped, maxListed)
 	list("requires ", crd.required, mostGains)
 	list("adds ", crd.added, mostGains)
 	if len(items) == 0 {

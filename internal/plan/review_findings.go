@@ -107,8 +107,8 @@ func entryRank(e v1.ReviewEntry) int {
 	return 1
 }
 
-// mostListed is how many steps or values are listed with their clusters, where they vary.
-const mostListed = 20
+// maxListed is how many steps or values are listed with their clusters, where they vary.
+const maxListed = 20
 
 // limit marks what is only counted.
 func (r *reviewer) limit(section *v1.ReviewSection, findings []*finding) {
@@ -120,11 +120,11 @@ func (r *reviewer) limit(section *v1.ReviewSection, findings []*finding) {
 		r.limitVariants(findings, mostValues)
 	case v1.SectionNotes:
 		limitCount(findings, mostNotes)
-		r.limitVariants(slices.DeleteFunc(slices.Clone(findings), func(f *finding) bool { return f.family == "" }), mostListed)
+		r.limitVariants(slices.DeleteFunc(slices.Clone(findings), func(f *finding) bool { return f.family == "" }), maxListed)
 	case v1.SectionRepeated:
 		limitCount(findings, mostRepeated)
 	default:
-		r.limitVariants(findings, mostListed)
+		r.limitVariants(findings, maxListed)
 	}
 }
 
@@ -208,8 +208,8 @@ func (r *reviewer) oddScopes(family []*finding) (scopes []int, complete bool) {
 			shapes[shape] = true
 			scopes = append(scopes, f.scope)
 		}
-		if len(scopes) > mostListed {
-			return scopes[:mostListed], false
+		if len(scopes) > maxListed {
+			return scopes[:maxListed], false
 		}
 	}
 	return scopes, true
@@ -218,14 +218,14 @@ func (r *reviewer) oddScopes(family []*finding) (scopes []int, complete bool) {
 // limitSteps lists every step whose name is the same in all clusters, and of the others as many as may be, but one at least of each kind.
 func (r *reviewer) limitSteps(findings []*finding) {
 	var varying []*finding
-	room := mostListed
+	room := maxListed
 	for _, family := range families(findings) {
 		scopes := r.scopesOf(family)
 		listed := false
 		for _, f := range family {
 			isCommon := f.scope == scopes[0] && len(r.scopes.sets[f.scope]) > 1
 			switch {
-			case !f.nameVaries && (len(scopes) <= mostListed || isCommon):
+			case !f.nameVaries && (len(scopes) <= maxListed || isCommon):
 			case !listed:
 				listed = true
 				room--

@@ -27,8 +27,8 @@ func (r *reviewer) fold(group v1.ChangeGroup) {
 	}
 }
 
-// fewestRepeated is in how many objects a field must change alike to be folded.
-const fewestRepeated = 5
+// minRepeated is in how many objects a field must change alike to be folded.
+const minRepeated = 5
 
 // repetition is one field in many objects. A label or an annotation may have several values.
 type repetition struct {
@@ -73,7 +73,7 @@ func (r *reviewer) foldRepeated(group v1.ChangeGroup) {
 	}
 	slices.SortStableFunc(all, func(a, b *repetition) int { return cmp.Compare(len(b.objects), len(a.objects)) })
 	for _, same := range all {
-		if len(same.objects) >= fewestRepeated && (r.isLong() || same.isVersionLabel()) {
+		if len(same.objects) >= minRepeated && (r.isLong() || same.isVersionLabel()) {
 			r.add(same.fold(), group.Clusters)
 		}
 	}
@@ -130,7 +130,7 @@ func (r *reviewer) foldSkippedHooks(notices []v1.PlanNotice) (others []v1.PlanNo
 			others = append(others, notice)
 		}
 	}
-	if len(skipped) < fewestRepeated {
+	if len(skipped) < minRepeated {
 		return notices
 	}
 	key := findingKey{section: v1.SectionNotes, subject: problem.Count(len(skipped), "hook") + " are skipped, such as those for tests and for deletion"}

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// compares notes the two states of an object, as far as the agent enforces them. The old one has no JSON if the object is new.
-func (c *objectDiff) compares(old, object placed) {
+// setStates notes the two states of an object, as far as the agent enforces them. The old one has no JSON if the object is new.
+func (c *objectDiff) setStates(old, object placedObject) {
 	wasInForce := old.JSON != nil && old.mode != v1.ModeReport
 	if object.mode == v1.ModeReport || object.mode == v1.ModeOnce && wasInForce {
 		return
@@ -63,7 +63,7 @@ func (c *objectDiff) touches(pointers ...string) bool {
 }
 
 // visible returns an object without its secrets, so that no risk can quote one. It may be nil.
-func (p *placed) visible() gjson.Result {
+func (p *placedObject) visible() gjson.Result {
 	switch {
 	case p == nil:
 		return gjson.Result{}
@@ -74,7 +74,7 @@ func (p *placed) visible() gjson.Result {
 }
 
 // hasSecretAt reports whether all of a value is hidden, as in the manifests that a profile takes from a Secret.
-func (p *placed) hasSecretAt(pointer string) bool {
+func (p *placedObject) hasSecretAt(pointer string) bool {
 	return slices.ContainsFunc(p.Secrets, func(secret string) bool { return tree.Within(pointer, secret) })
 }
 
@@ -125,8 +125,8 @@ func describeField(f v1.FieldChange) string {
 // riskIndex finds a change's risk by its kind and text. It is nil while all clusters of the group have the same risks.
 type riskIndex map[[2]string]int
 
-// absorb adds another cluster's risks to those of the clusters that are in the group already.
-func (index *riskIndex) absorb(c *v1.ObjectChange, earlier []string, cluster string, risks []v1.Risk) {
+// merge adds another cluster's risks to those of the clusters that are in the group already.
+func (index *riskIndex) merge(c *v1.ObjectChange, earlier []string, cluster string, risks []v1.Risk) {
 	key := func(r v1.Risk) [2]string { return [2]string{string(r.Kind), r.Text} }
 	if *index == nil {
 		if slices.EqualFunc(c.Risks, risks, func(a, b v1.Risk) bool { return key(a) == key(b) }) {

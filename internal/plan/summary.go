@@ -31,7 +31,7 @@ func WhyItWaits(s *v1.PlanSummary) string {
 	case s.ApprovalReason != "":
 		return s.ApprovalReason
 	case s.Repairs:
-		return "it mends machines, which nobody has asked for"
+		return "it repairs machines, which nobody has asked for"
 	case len(s.Pruned) > 0:
 		return "it prunes " + problem.Count(len(s.Pruned), "document")
 	}

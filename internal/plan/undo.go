@@ -35,7 +35,7 @@ type Return struct {
 // Undo plans the way back to stored revisions. It grants nothing: what would lose
 // data stays as it is.
 func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error), ask Forecaster) (*Plan, error) {
-	var known memory
+	var known updateCache
 	return collect(ctx, returns, func(r Return) outcome {
 		result := outcome{Part: r.Part, prior: r.Current, declared: r.Declared}
 		if r.Obstacle != "" {
@@ -58,7 +58,7 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 		}
 		for i, change := range result.changes {
 			if !change.forDriver || r.Spec.Machines.Driver() == v1.DriverAttach { // A driver would remove machines all the same, so that waits for approval.
-				result.changes[i].withhold()
+				result.changes[i].withoutGrant()
 			}
 		}
 		result.spareWhatStayingDataUses(revisions[0])
@@ -72,7 +72,7 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 // spareWhatStayingDataUses keeps an undo from deleting what the data that it leaves refers to, such as a database's password.
 func (o *outcome) spareWhatStayingDataUses(current *revision.Revision) {
 	for _, object := range revision.Objects(current.Groups) {
-		stays := slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.ObjectID == object.ObjectID && c.spared && c.holdsData })
+		stays := slices.ContainsFunc(o.changes, func(c objectDiff) bool { return c.ObjectID == object.ObjectID && c.kept && c.holdsData })
 		if !stays || object.Namespace == "" {
 			continue
 		}
@@ -80,14 +80,14 @@ func (o *outcome) spareWhatStayingDataUses(current *revision.Revision) {
 		for i, change := range o.changes {
 			used := change.Namespace == object.Namespace && strings.Contains(spec, ":"+strconv.Quote(change.Name))
 			if used && change.Action == v1.ActionDelete && change.Note == "" && change.APIGroup == "" && !change.forDriver {
-				o.changes[i].Note, o.changes[i].spared = "not carried out: "+object.ObjectID.String()+" stays, and uses it", true
+				o.changes[i].Note, o.changes[i].kept = "not carried out: "+object.ObjectID.String()+" stays, and uses it", true
 			}
 		}
 	}
 }
 
-// withhold turns a destructive change into what comes of it without a grant.
-func (c *objectDiff) withhold() {
+// withoutGrant turns a destructive change into what comes of it without a grant.
+func (c *objectDiff) withoutGrant() {
 	switch {
 	case !c.Destructive || c.unstoppable:
 		return
@@ -98,7 +98,7 @@ func (c *objectDiff) withhold() {
 	case c.goesWith != v1.ObjectID{}:
 		c.Note = "not carried out: an undo deletes nothing that holds data"
 	case c.holdsData || c.irreversible != "":
-		c.Note, c.spared = "not carried out: an undo deletes nothing that holds data", !c.forDriver
+		c.Note, c.kept = "not carried out: an undo deletes nothing that holds data", !c.forDriver
 	default:
 		c.Note = ""
 	}

@@ -23,18 +23,18 @@ type Release struct {
 	settings *v1.Chart
 }
 
-// shelf loads each chart once, however many versions and clusters hold it, so that they share its renders too.
-type shelf map[[2]string]shelved
+// chartCache loads each chart once, however many versions and clusters hold it, so that they share its renders too.
+type chartCache map[[2]string]cachedChart
 
-type shelved struct {
+type cachedChart struct {
 	chart    *chart.Chart
 	problems v1.Problems
 }
 
-// maxShelfBytes bounds the charts that are loaded together, each of which may be a thousand times its archive.
-const maxShelfBytes = 256 << 20
+// maxChartCacheBytes bounds the charts that are loaded together, each of which may be a thousand times its archive.
+const maxChartCacheBytes = 256 << 20
 
-func (s shelf) size() (bytes int) {
+func (s chartCache) size() (bytes int) {
 	for _, loaded := range s {
 		if loaded.chart != nil {
 			bytes += loaded.chart.Size
@@ -44,15 +44,15 @@ func (s shelf) size() (bytes int) {
 }
 
 // release returns nil for a group that has no chart, or whose chart has errors.
-func (s shelf) release(group v1.Group, problems *v1.Problems) *Release {
+func (s chartCache) release(group v1.Group, problems *v1.Problems) *Release {
 	if group.Chart == nil {
 		return nil
 	}
 	origin := cmp.Or(group.Chart.Origin(), group.Name)
 	key := [2]string{origin, group.Chart.Archive}
 	found, known := s[key]
-	if !known && s.size() > maxShelfBytes {
-		problems.Add(group.Chart.At(), "chart", "the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time", maxShelfBytes>>20)
+	if !known && s.size() > maxChartCacheBytes {
+		problems.Add(group.Chart.At(), "chart", "the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time", maxChartCacheBytes>>20)
 		return nil
 	}
 	if !known {
@@ -125,7 +125,7 @@ func (c renderer) renderChart(group section) *chart.Output {
 		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: c.out.Cancel, Lease: c.out.Lease,
 	}
 	if !settings.TrustValues {
-		in.Tamed = c.tamedValues(group)
+		in.Tamed = c.sanitizedValues(group)
 	}
 	var err error
 	if in.Entropy, err = c.entropy(group.Name); err != nil {
@@ -165,28 +165,28 @@ func (b *builder) values(group section) (values engine.Document, ok bool) {
 	return values, len(b.problems) == before
 }
 
-// tamedValues runs that body again with what chart.Tame makes of the answers. It returns nil if that leaves them as they are.
-func (c renderer) tamedValues(group section) *v1.Node {
+// sanitizedValues runs that body again with what chart.Tame makes of the answers. It returns nil if that leaves them as they are.
+func (c renderer) sanitizedValues(group section) *v1.Node {
 	changed := false
-	var tame func(any) any
-	tame = func(value any) any {
+	var sanitize func(any) any
+	sanitize = func(value any) any {
 		switch value := value.(type) {
 		case string:
-			tamed := chart.Tame(value)
-			changed = changed || tamed != value
-			return tamed
+			sanitized := chart.Tame(value)
+			changed = changed || sanitized != value
+			return sanitized
 		case form.Secret:
-			return form.Secret(tame(string(value)).(string))
+			return form.Secret(sanitize(string(value)).(string))
 		case []any:
 			list := make([]any, len(value))
 			for i, item := range value {
-				list[i] = tame(item)
+				list[i] = sanitize(item)
 			}
 			return list
 		case map[string]any:
 			object := make(map[string]any, len(value))
 			for key, item := range value {
-				object[key] = tame(item)
+				object[key] = sanitize(item)
 			}
 			return object
 		}
@@ -196,7 +196,7 @@ func (c renderer) tamedValues(group section) *v1.Node {
 	for _, p := range c.Version.Schema.Params {
 		answer, given := answers[p.Key]
 		if given && p.Options() == nil { // A select's values are the author's.
-			answers[p.Key] = tame(answer)
+			answers[p.Key] = sanitize(answer)
 		}
 	}
 	if !changed {

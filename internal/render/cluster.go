@@ -38,8 +38,8 @@ type Cluster struct {
 	problems          v1.Problems
 	// keepsKubernetes has charts rendered for the version that they were, whatever the agent has reported since.
 	keepsKubernetes bool
-	// whole is the cluster with all of its change, if this one has only a part of that.
-	whole *Cluster
+	// full is the cluster with all of its change, if this one has only a part of that.
+	full *Cluster
 	// matched tells which of the patches have found an object. It is nil until the cluster has been rendered without errors.
 	matched []bool
 }
@@ -74,9 +74,9 @@ func (c *Cluster) readValues() {
 	}
 	steps := c.fleet.index.migrations(ref)
 	c.input = c.stored()
-	c.input.At, c.input.Placeholder = doc.At("spec", "values"), c.fleet.standIn()
-	if c.Prior != nil && goesDown(c.Prior.Template, ref) {
-		steps = slices.Concat(c.fleet.index.way(c.Prior.Template, ref), steps)
+	c.input.At, c.input.Placeholder = doc.At("spec", "values"), c.fleet.placeholderFunc()
+	if c.Prior != nil && isDowngrade(c.Prior.Template, ref) {
+		steps = slices.Concat(c.fleet.index.migrationPath(c.Prior.Template, ref), steps)
 	}
 	c.input.Values, problems = c.Version.Schema.Modernise(doc.Spec.Values, steps)
 	if doc.Node == nil { // There is no file to update.
@@ -98,7 +98,7 @@ func (c *Cluster) stored() form.Input {
 		return form.Input{}
 	}
 	from, to := c.Prior.Template, c.Spec.Template
-	return form.Input{Prior: c.fleet.index.migrated(c.Prior, to), Upgrade: from.Name == to.Name && !goesDown(from, to)}
+	return form.Input{Prior: c.fleet.index.migrated(c.Prior, to), Upgrade: from.Name == to.Name && !isDowngrade(from, to)}
 }
 
 // settle does what has to wait until every cluster's named choices are known.
@@ -109,7 +109,7 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 		c.Spec.Pins, c.Spec.Records = pin(c.Spec.Answers, c.fleet.Catalogs, c.Prior.pins(), c.fleet.env.Key)
 		if !c.problems.Failed() && !c.Version.Problems.Failed() {
 			c.generate(c.fleet.env.Rotate[c.Spec.Name])
-			c.notice()
+			c.addNotices()
 			c.declare()
 		}
 	}

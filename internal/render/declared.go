@@ -202,7 +202,7 @@ func (c *Cluster) declare() {
 		c.Declared = declareSpecs(nil, &c.Spec, nil)
 		return
 	}
-	c.Declared = declareSpecs(c.Prior, &c.Spec, c.fleet.index.way(c.Prior.Template, c.Spec.Template))
+	c.Declared = declareSpecs(c.Prior, &c.Spec, c.fleet.index.migrationPath(c.Prior.Template, c.Spec.Template))
 	if c.Prior.Template != c.Spec.Template || len(c.Prior.Groups)+len(c.Spec.Groups) > 0 {
 		c.Declared = append(c.Declared, DeclareCharts(c.fleet.chartsOf(c.Prior), c.Charts())...)
 	}
@@ -210,7 +210,7 @@ func (c *Cluster) declare() {
 
 // DeclareStored compares two stored specs of a cluster, as an undo needs. It is not safe for concurrent use.
 func (f *Fleet) DeclareStored(from, to *Spec) []v1.Declaration {
-	declared := declareSpecs(from, to, f.index.way(from.Template, to.Template))
+	declared := declareSpecs(from, to, f.index.migrationPath(from.Template, to.Template))
 	if from.Template != to.Template || len(from.Groups)+len(to.Groups) > 0 {
 		declared = append(declared, DeclareCharts(f.chartsOf(from), f.chartsOf(to))...)
 	}

@@ -94,8 +94,8 @@ type Fleet struct {
 	unchanged func() *Fleet
 	// storedCharts are those of the versions that clusters leave.
 	storedCharts map[v1.TemplateRef][]ChartVersion
-	// standIns holds the stored passwords that were given placeholders.
-	standIns map[string]bool
+	// placeholders holds the stored passwords that were given placeholders.
+	placeholders map[string]bool
 	// stated names the profiles among the documents.
 	stated map[string]bool
 	// patches are those of each overlay, compiled. problems are those of profiles and Secrets.
@@ -111,7 +111,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		Catalogs:     map[string]*inventory.Catalog{},
 		env:          env,
 		storedCharts: map[v1.TemplateRef][]ChartVersion{},
-		standIns:     map[string]bool{},
+		placeholders: map[string]bool{},
 		stated:       map[string]bool{},
 		patches:      map[string][]placedPatch{},
 	}
@@ -120,7 +120,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
 		name := doc.Metadata.Name
-		f.Catalogs[name] = inventory.Compile(doc, stored.Catalogs[name], f.standIn())
+		f.Catalogs[name] = inventory.Compile(doc, stored.Catalogs[name], f.placeholderFunc())
 		f.CatalogNames = append(f.CatalogNames, name)
 	}
 	maps.Copy(f.index.documents, stored.Templates)
@@ -201,13 +201,13 @@ func (f *Fleet) recordsChange(spec *Spec) bool {
 	return digest != spec.Records
 }
 
-// standIn returns what answers {keep: true} offline, and nil on a server.
-func (f *Fleet) standIn() func(key string) string {
+// placeholderFunc returns what answers {keep: true} offline, and nil on a server.
+func (f *Fleet) placeholderFunc() func(key string) string {
 	if f.env.Generate != nil {
 		return nil
 	}
 	return func(key string) string {
-		f.standIns[key] = true
+		f.placeholders[key] = true
 		return cmp.Or(f.env.Set[key], placeholder(key))
 	}
 }
@@ -235,7 +235,7 @@ func (f *Fleet) Problems() v1.Problems {
 // Placeholders returns the names that bodies read and only a server has real
 // values for, and the names in Environment.Set that stand for nothing.
 func (f *Fleet) Placeholders() (used, unknown []string) {
-	names := maps.Clone(f.standIns)
+	names := maps.Clone(f.placeholders)
 	random := func(groups []section) {
 		for _, release := range releasesOf(groups) {
 			names[entropyKey(release.Group)] = names[entropyKey(release.Group)] || release.Random

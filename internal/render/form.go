@@ -9,8 +9,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 )
 
-// mostOffered bounds the records that one field offers at a time.
-const mostOffered = 50
+// maxOffered bounds the records that one field offers at a time.
+const maxOffered = 50
 
 // Form returns the cluster's form as its values leave it. Searches narrow down, by key, the records that a field offers.
 func (c *Cluster) Form(searches map[string]string) []v1.FormEntry {
@@ -33,13 +33,13 @@ func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e
 	var chosen, free, held []v1.RecordOffer
 	for _, record := range catalog.Records {
 		isChosen := slices.Contains(e.Value, record.Name)
-		if !isChosen && (unset != "" || !filter.Matches(record) || len(free) > mostOffered) {
+		if !isChosen && (unset != "" || !filter.Matches(record) || len(free) > maxOffered) {
 			continue
 		}
 		offer := v1.RecordOffer{Name: record.Name, Summary: catalog.Schema.Summary(record.Answers)}
-		rival, available := ledger.Take(catalog.Claim(record.Name), c.Spec.Name)
+		holder, available := ledger.Take(catalog.Claim(record.Name), c.Spec.Name)
 		if !available {
-			offer.Holder = rival.String()
+			offer.Holder = holder.String()
 		}
 		switch {
 		case isChosen:
@@ -52,7 +52,7 @@ func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e
 		}
 	}
 	others := slices.Concat(free, held)
-	return append(chosen, others[:min(len(others), mostOffered)]...), len(others) > mostOffered
+	return append(chosen, others[:min(len(others), maxOffered)]...), len(others) > maxOffered
 }
 
 // Moved returns a stored cluster's document as it would be written for another version, without the values that its form has no place for.
@@ -66,5 +66,5 @@ func Moved(stored Stored, spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 // FieldMoves returns where the fields of one stored version go in another.
 func FieldMoves(stored Stored, from, to v1.TemplateRef) []v1.FieldMove {
 	f := Prepare(&document.Set{}, stored, Environment{})
-	return f.index.version(to).Schema.Moves(f.index.version(from).Schema, f.index.way(from, to))
+	return f.index.version(to).Schema.Moves(f.index.version(from).Schema, f.index.migrationPath(from, to))
 }

@@ -31,7 +31,7 @@ const (
 	clusterSSHKey = "dc_sshKey"
 )
 
-const shortestPassword, longestPassword, mostDays = 8, 1024, 36500
+const minPasswordLength, maxPasswordLength, maxDays = 8, 1024, 36500
 
 // Request asks for a new generated value.
 type Request struct {
@@ -86,8 +86,8 @@ func (v *Version) checkGenerated() {
 		refuse(g.Key != "" && form.CheckKey(g.Key) != "", "key", form.CheckKey(g.Key))
 		refuse(twice || v.Schema.Param(g.Key) != nil, "key", "the key is declared twice")
 		refuse(g.Length != nil && g.Kind != "password", "length", "length applies only to a password")
-		refuse(g.Length != nil && (*g.Length < shortestPassword || *g.Length > longestPassword), "length", "length must be from 8 to 1024")
-		refuse(g.Days != nil && (*g.Days < 1 || *g.Days > mostDays), "days", "days must be from 1 to 36500")
+		refuse(g.Length != nil && (*g.Length < minPasswordLength || *g.Length > maxPasswordLength), "length", "length must be from 8 to 1024")
+		refuse(g.Days != nil && (*g.Days < 1 || *g.Days > maxDays), "days", "days must be from 1 to 36500")
 		refuse((g.Days != nil || g.CommonName != "") && !signed && g.Kind != "ca", "kind", "days and commonName apply only to a ca or a certificate")
 		refuse((g.CA != "" || g.DNSNames != nil || g.IPAddresses != nil) && !signed, "kind", "ca, dnsNames and ipAddresses apply only to a certificate")
 		refuse(g.CA != "" && kinds[g.CA] != "ca", "ca", "ca must be the key of a generated ca that is declared above")

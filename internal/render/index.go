@@ -22,7 +22,7 @@ type templateIndex struct {
 	versions  map[v1.TemplateRef]*Version
 	steps     map[v1.TemplateRef]form.Steps
 	elsewhere map[v1.TemplateRef][]uniqueElsewhere
-	charts    shelf
+	charts    chartCache
 }
 
 func newTemplateIndex(catalogs map[string]*inventory.Catalog) *templateIndex {
@@ -32,7 +32,7 @@ func newTemplateIndex(catalogs map[string]*inventory.Catalog) *templateIndex {
 		versions:  map[v1.TemplateRef]*Version{},
 		steps:     map[v1.TemplateRef]form.Steps{},
 		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
-		charts:    shelf{},
+		charts:    chartCache{},
 	}
 }
 

@@ -225,7 +225,7 @@ func (m *merge) values(base *Spec, version v1.TemplateRef) *v1.Node {
 	released := written(m.released, m.next.Template)
 	waiting := written(m.waiting, m.next.Template)
 	next := m.next.Answers.Revealed()
-	way := m.fleet.index.way(m.next.Template, version)
+	way := m.fleet.index.migrationPath(m.next.Template, version)
 	migrated := way.Exact().Migrate(m.next.Answers).Revealed()
 	merged := written(base, version)
 	var keys []string

@@ -25,16 +25,16 @@ func (t *templateIndex) migrations(to v1.TemplateRef) form.Steps {
 	return t.steps[to]
 }
 
-func goesDown(from, to v1.TemplateRef) bool {
+func isDowngrade(from, to v1.TemplateRef) bool {
 	return from.Name == to.Name && from.Version > to.Version
 }
 
-// way returns the steps between two versions, backwards if the second is older.
-func (t *templateIndex) way(from, to v1.TemplateRef) form.Steps {
+// migrationPath returns the steps between two versions, backwards if the second is older.
+func (t *templateIndex) migrationPath(from, to v1.TemplateRef) form.Steps {
 	switch {
 	case from.Name != to.Name:
 		return nil
-	case goesDown(from, to):
+	case isDowngrade(from, to):
 		return t.migrations(from).Since(to.Version).Reverse()
 	}
 	return t.migrations(to).Since(from.Version)
@@ -42,8 +42,8 @@ func (t *templateIndex) way(from, to v1.TemplateRef) form.Steps {
 
 // migrated returns a stored cluster's answers as another version knows them.
 func (t *templateIndex) migrated(spec *Spec, to v1.TemplateRef) form.Answers {
-	steps := t.way(spec.Template, to)
-	if !goesDown(spec.Template, to) || t.version(to) == nil {
+	steps := t.migrationPath(spec.Template, to)
+	if !isDowngrade(spec.Template, to) || t.version(to) == nil {
 		return steps.Migrate(spec.Answers)
 	}
 	return t.version(to).Schema.Migrate(spec.Answers, steps)
@@ -56,7 +56,7 @@ func (t *templateIndex) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument
 	moved := *spec
 	moved.Template, moved.Answers = to, t.migrated(spec, to)
 	v := t.version(to)
-	if v != nil && (spec.Template.Name != to.Name || goesDown(spec.Template, to)) {
+	if v != nil && (spec.Template.Name != to.Name || isDowngrade(spec.Template, to)) {
 		maps.DeleteFunc(moved.Answers, func(key string, _ form.Answer) bool { return v.Schema.Param(key) == nil })
 	}
 	return moved.Document()
@@ -64,7 +64,7 @@ func (t *templateIndex) moved(spec *Spec, to v1.TemplateRef) *v1.ClusterDocument
 
 // Breaks lists what a version demands that an older one did not, and no migration supplies.
 func (f *Fleet) Breaks(from, to v1.TemplateRef) []string {
-	return f.index.version(to).Schema.Breaks(f.index.version(from).Schema, f.index.way(from, to))
+	return f.index.version(to).Schema.Breaks(f.index.version(from).Schema, f.index.migrationPath(from, to))
 }
 
 // Previous returns the newest version before one, if there is any.

@@ -29,8 +29,8 @@ func IsDeclared(n v1.Notice) bool {
 		n.Kind == v1.NoticeSpecChanged && (strings.HasPrefix(n.Message, labelsChange) || strings.HasPrefix(n.Message, approvalChanges))
 }
 
-// notice compares a settled cluster with what it was.
-func (c *Cluster) notice() {
+// addNotices compares a settled cluster with what it was.
+func (c *Cluster) addNotices() {
 	if c.Prior == nil {
 		return
 	}
@@ -49,7 +49,7 @@ func (c *Cluster) notice() {
 	if c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Templates[c.Spec.Template] {
 		return
 	}
-	way := c.fleet.index.way(c.Prior.Template, c.Spec.Template)
+	way := c.fleet.index.migrationPath(c.Prior.Template, c.Spec.Template)
 	for _, key := range slices.Sorted(maps.Keys(c.Prior.Answers)) {
 		before := c.Prior.Answers[key]
 		now, kept := way.Key(key)
@@ -65,7 +65,7 @@ func (c *Cluster) notice() {
 	switch {
 	case from.Name != to.Name:
 		add(v1.NoticeTemplateChanged, "the template changes from %s to %s", from, to)
-	case goesDown(from, to):
+	case isDowngrade(from, to):
 		add(v1.NoticeDowngrade, "the version goes down, from %s to v%d", from, to.Version)
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.input.Prior)) {

@@ -133,7 +133,7 @@ func (b *builder) checkPatched() {
 	}
 	for i, p := range b.patches {
 		if !b.patched[i] && !p.shared {
-			b.problems.Add(p.at(), "patches", "the patch matches no object; mend its target, or remove it")
+			b.problems.Add(p.at(), "patches", "the patch matches no object; fix its target, or remove it")
 		}
 	}
 }

@@ -55,12 +55,12 @@ func (f *Fleet) readProfiles(set *document.Set) {
 		}
 	}
 	for _, doc := range set.Profiles {
-		f.advise(doc, !slices.ContainsFunc(stored, func(old *v1.ProfileDocument) bool { return document.SameStored(old, doc) }))
+		f.warnAboutProfile(doc, !slices.ContainsFunc(stored, func(old *v1.ProfileDocument) bool { return document.SameStored(old, doc) }))
 	}
 }
 
-// advise warns of what in a profile would show only later, or never.
-func (f *Fleet) advise(doc *v1.ProfileDocument, edited bool) {
+// warnAboutProfile warns of what in a profile would show only later, or never.
+func (f *Fleet) warnAboutProfile(doc *v1.ProfileDocument, edited bool) {
 	name := doc.Metadata.Name
 	now := f.Profiles.Resolve(name)
 	for _, p := range blueprint.CheckDefaults(doc.Node.Get("spec").Over(f.Profiles.State(now.Snapshot).Settings)) {

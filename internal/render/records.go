@@ -25,9 +25,9 @@ func (c claimer) claimNamed() {
 	for p, text := range inventory.UniqueValues(c.Version.Schema, c.Spec.Answers) {
 		keys := append(form.FormerKeys(p.Key, c.fleet.index.migrations(c.Spec.Template)), p.Key)
 		for _, claim := range inventory.ClaimValue(p, keys, text, c.fleet.env.Key) {
-			rival, ok := c.claim(claim)
+			holder, ok := c.claim(claim)
 			if !ok {
-				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, rival, form.Show(p.FormField, text))
+				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, holder, form.Show(p.FormField, text))
 				break
 			}
 		}
@@ -47,12 +47,12 @@ func (c claimer) refuse(p *form.Param, format string, args ...any) {
 	c.problems.Add(c.input.Where(p.Key), p.Key, format, args...)
 }
 
-func (c claimer) claim(claim inventory.Claim) (rival inventory.Holder, ok bool) {
-	rival, ok = c.ledger.Take(claim, c.Spec.Name)
+func (c claimer) claim(claim inventory.Claim) (holder inventory.Holder, ok bool) {
+	holder, ok = c.ledger.Take(claim, c.Spec.Name)
 	if ok && !slices.Contains(c.Claims, claim) {
 		c.Claims = append(c.Claims, claim)
 	}
-	return rival, ok
+	return holder, ok
 }
 
 func (c claimer) claimRecord(p *form.Param, catalog *inventory.Catalog, name string) {
@@ -64,11 +64,11 @@ func (c claimer) claimRecord(p *form.Param, catalog *inventory.Catalog, name str
 	case !exists:
 		c.refuse(p, "%s: no record %s in catalog %s%s", p.Key, problem.Quote(name), p.Catalog, problem.Suggest(name, catalog.Names()))
 	default:
-		rival, ok := c.claim(catalog.Claim(name))
-		if !ok && rival.Forgotten {
-			c.refuse(p, "%s: record %s is held by %s; free it with: slipway catalog release %s %s", p.Key, name, rival, p.Catalog, name)
+		holder, ok := c.claim(catalog.Claim(name))
+		if !ok && holder.Forgotten {
+			c.refuse(p, "%s: record %s is held by %s; free it with: slipway catalog release %s %s", p.Key, name, holder, p.Catalog, name)
 		} else if !ok {
-			c.refuse(p, "%s: record %s of catalog %s serves %s already; choose another", p.Key, name, p.Catalog, rival)
+			c.refuse(p, "%s: record %s of catalog %s serves %s already; choose another", p.Key, name, p.Catalog, holder)
 		}
 	}
 }

@@ -15,10 +15,10 @@ import (
 
 const (
 	// A version stops being rendered once this many of its clusters, in a row or
-	// in all, have passed a limit: each may have cost a second.
-	longestStreak, mostRunaways = 3, 20
-	// mostProblems bounds what one cluster reports.
-	mostProblems = 100
+	// in all, have exceeded a limit: each may have cost a second.
+	maxStreak, maxRunaways = 3, 20
+	// maxProblems bounds what one cluster reports.
+	maxProblems = 100
 )
 
 // Render returns the cluster's revision, or nil if it has errors. Different
@@ -34,8 +34,8 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 		return nil, problems
 	}
 	v := c.Version
-	if v.streak.Load() >= longestStreak || v.runaways.Load() >= mostRunaways {
-		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s passes a limit", c.Spec.Template)
+	if v.streak.Load() >= maxStreak || v.runaways.Load() >= maxRunaways {
+		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s exceeds a limit", c.Spec.Template)
 		return nil, problems.Of(c.Spec.Name)
 	}
 	b := &builder{
@@ -121,7 +121,7 @@ type builder struct {
 
 // report takes problems whose positions are in a document's printed text.
 func (b *builder) report(doc engine.Document, id v1.ObjectID, found ...v1.Problem) {
-	for _, p := range found[:min(len(found), max(0, mostProblems-len(b.problems)))] {
+	for _, p := range found[:min(len(found), max(0, maxProblems-len(b.problems)))] {
 		p.Position = doc.Locate(p.Position)
 		if id.Kind != "" {
 			p.Message = id.String() + ": " + p.Message
@@ -200,7 +200,7 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 	b.objects, b.bytes = b.objects+1, b.bytes+len(object.JSON)
 	b.overflowed = b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes
 	if b.overflowed {
-		b.problems.Add(doc.Locate(root.At), "", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
+		b.problems.Add(doc.Locate(root.At), "", "the revision exceeds the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
 		return object, false
 	}
 	if !forAgent {
@@ -209,7 +209,7 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 	object.Ignore = b.ignoredIn(doc, root)
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
 	i, twice := b.first[id]
-	if twice && len(b.problems) < mostProblems {
+	if twice && len(b.problems) < maxProblems {
 		b.report(doc, object.ObjectID, v1.NewProblem(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))
 		return object, false
 	}

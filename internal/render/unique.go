@@ -68,7 +68,7 @@ func (t *templateIndex) uniqueElsewhere(ref v1.TemplateRef) []uniqueElsewhere {
 		if len(fields) == 0 {
 			continue
 		}
-		steps := slices.Clone(t.way(ref, other.Ref()))
+		steps := slices.Clone(t.migrationPath(ref, other.Ref()))
 		for i := range steps {
 			steps[i].Set = nil // No cluster has such a value before it moves.
 		}
@@ -116,10 +116,10 @@ func (c claimer) claimShared() {
 		if slices.Contains(c.Claims, exclusive) {
 			continue
 		}
-		rival, ok := c.claim(claim)
+		holder, ok := c.claim(claim)
 		if ok || c.ledger.Shares(claim, c.Spec.Name) || c.hasProblem([]string{claim.Scope}) {
 			continue
 		}
-		c.problems.Add(c.input.Where(claim.Scope), claim.Scope, "%s must be unique, as %s declares, but %s has the same value", claim.Scope, version, rival)
+		c.problems.Add(c.input.Where(claim.Scope), claim.Scope, "%s must be unique, as %s declares, but %s has the same value", claim.Scope, version, holder)
 	}
 }

@@ -93,8 +93,8 @@ func (c *Cluster) RenderUnchanged(ctx context.Context) (*Spec, *revision.Revisio
 
 // Unchanged returns a stored cluster as if there were no change, and nil for a new one.
 func (c *Cluster) Unchanged() *Cluster {
-	if c.whole != nil {
-		return c.whole.Unchanged()
+	if c.full != nil {
+		return c.full.Unchanged()
 	}
 	clusters := c.fleet.unchanged().Clusters
 	i, found := slices.BinarySearchFunc(clusters, c.Spec.Name, func(other *Cluster, name string) int { return strings.Compare(other.Spec.Name, name) })

@@ -28,7 +28,7 @@ type Version struct {
 	root           *engine.Type
 	checker        *engine.Checker
 	helpers        *engine.Body
-	charts         shelf
+	charts         chartCache
 	infrastructure []section
 	groups         []section
 	health         []v1.HealthRule
@@ -46,7 +46,7 @@ type section struct {
 	release *Release
 }
 
-func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts shelf) *Version {
+func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts chartCache) *Version {
 	v := &Version{Document: doc, charts: charts}
 	spec := &doc.Spec
 	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)

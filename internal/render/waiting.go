@@ -59,7 +59,7 @@ func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _
 		return c, false, nil
 	}
 	without := r.cluster(doc, pins)
-	without.Prior, without.at, without.whole = c.Prior, c.at, c
+	without.Prior, without.at, without.full = c.Prior, c.at, c
 	without.declare()
 	return without, true, nil
 }

@@ -29,7 +29,7 @@ func checkTemplate(t *v1.TemplateDocument) v1.Problems {
 	}
 	size := len(t.Node.AppendJSON(nil))
 	if size > MaxTemplateBytes {
-		problems.Add(t.At(), "", "%d bytes pass the limit of %d MiB for one template version", size, MaxTemplateBytes>>20)
+		problems.Add(t.At(), "", "%d bytes exceed the limit of %d MiB for one template version", size, MaxTemplateBytes>>20)
 	}
 	if t.Spec.API != nil {
 		problems.Merge(checkAPI(*t.Spec.API, t.Node.Get("spec", "api")))
@@ -63,7 +63,7 @@ func checkAPI(a v1.TemplateAPI, node *v1.Node) (problems v1.Problems) {
 func checkCatalog(c *v1.CatalogDocument) (problems v1.Problems) {
 	n := len(c.Spec.Records)
 	if n > MaxRecords {
-		problems.Add(c.At("spec", "records"), "spec.records", "%d records pass the limit of %d for one catalog", n, MaxRecords)
+		problems.Add(c.At("spec", "records"), "spec.records", "%d records exceed the limit of %d for one catalog", n, MaxRecords)
 	}
 	return problems
 }

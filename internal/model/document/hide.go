@@ -30,7 +30,7 @@ func (h Hider) text(text string) string {
 	return h(text)
 }
 
-func maySpellSecret(text string) bool {
+func mayHoldSecret(text string) bool {
 	return secretKind.MatchString(text) || computedObject.MatchString(text) || redact.HasPassword(text)
 }
 
@@ -39,7 +39,7 @@ func maySpellSecret(text string) bool {
 func (h Hider) Template(spec v1.TemplateSpec) v1.TemplateSpec {
 	helpersMakeSecret := false
 	if spec.Helpers != nil {
-		helpersMakeSecret = maySpellSecret(spec.Helpers.Body) || separator.MatchString(spec.Helpers.Body)
+		helpersMakeSecret = mayHoldSecret(spec.Helpers.Body) || separator.MatchString(spec.Helpers.Body)
 		spec.Helpers = &v1.Body{Body: h.text(spec.Helpers.Body), File: spec.Helpers.File}
 	}
 	spec.Groups = h.groups(spec.Groups, helpersMakeSecret)
@@ -76,7 +76,7 @@ func (h Hider) groups(groups []v1.Group, helpersMakeSecret bool) []v1.Group {
 	for i := range groups {
 		group := &groups[i]
 		body := group.Body.Body
-		if group.Chart != nil || maySpellSecret(body) || !hasOnlyOtherKinds(body) || helpersMakeSecret && callsHelper.MatchString(body) {
+		if group.Chart != nil || mayHoldSecret(body) || !hasOnlyOtherKinds(body) || helpersMakeSecret && callsHelper.MatchString(body) {
 			group.Body.Body = h.text(body)
 		}
 		if group.Chart != nil {
@@ -113,7 +113,7 @@ func (h Hider) Node(settings *v1.NodeSettings) *v1.NodeSettings {
 
 // PatchMayHoldSecret reports whether the patch may be for a Secret, or holds the password of a URL.
 func PatchMayHoldSecret(p v1.Patch) bool {
-	if maySpellSecret(p.Patch) {
+	if mayHoldSecret(p.Patch) {
 		return true
 	}
 	if p.Target == nil { // It names its own kind.

@@ -166,7 +166,7 @@ func (s *Schema) Modernise(values *v1.Node, steps Steps) (*v1.Node, v1.Problems)
 	var problems v1.Problems
 	modern := &v1.Node{Kind: v1.MapNode, At: values.At}
 	for _, old := range values.Items {
-		value := s.modernise(old, steps)
+		value := s.modernize(old, steps)
 		switch {
 		case value == nil:
 			problems.Warn(old.At, old.Key, "%s is ignored: %s has dropped it", old.Key, s.owner)
@@ -184,8 +184,8 @@ func (s *Schema) Modernise(values *v1.Node, steps Steps) (*v1.Node, v1.Problems)
 	return modern, problems
 }
 
-// modernise returns a value as it is if it fits or no step helps, and nil if its key was dropped.
-func (s *Schema) modernise(written *v1.Node, steps Steps) *v1.Node {
+// modernize returns a value as it is if it fits or no step helps, and nil if its key was dropped.
+func (s *Schema) modernize(written *v1.Node, steps Steps) *v1.Node {
 	if s.accepts(written) {
 		return written
 	}

@@ -28,7 +28,7 @@ func (s *Schema) Moves(from *Schema, steps Steps) []v1.FieldMove {
 // to an older version, it also takes back the mappings of values that this one refuses.
 func (s *Schema) Migrate(answers Answers, steps Steps) Answers {
 	migrated := steps.Migrate(answers)
-	if !steps.goBack() {
+	if !steps.isReversed() {
 		return migrated
 	}
 	for key, old := range steps.formerKeys(slices.Collect(maps.Keys(answers))) {
@@ -43,7 +43,7 @@ func (s *Schema) Migrate(answers Answers, steps Steps) Answers {
 	return migrated
 }
 
-func (s Steps) goBack() bool { return len(s) > 0 && s[0].reversed }
+func (s Steps) isReversed() bool { return len(s) > 0 && s[0].reversed }
 
 // formerKeys returns some keys by what the steps make of them, without those that are dropped or displaced by a rename.
 func (s Steps) formerKeys(keys []string) map[string]string {
@@ -68,7 +68,7 @@ func (p *Param) mappedTexts(old string, steps Steps) map[string]string {
 		key, _ = step.key(key)
 		for text := range step.Map[key] {
 			now := steps.Text(old, text)
-			if now != text && (!steps.goBack() || !p.takes(text)) {
+			if now != text && (!steps.isReversed() || !p.takes(text)) {
 				mapped[text] = now
 			}
 		}

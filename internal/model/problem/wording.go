@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	mostListed      = 12
-	longestCompared = 80
+	maxListed   = 12
+	maxCompared = 80
 )
 
 // Suggest returns the end of a message about an unknown name: the nearest
 // known name, else all of them if they are few, else nothing.
 func Suggest(name string, known []string) string {
 	known = slices.Sorted(slices.Values(known))
-	nearest, best := "", min(len(name), longestCompared)/3+2
+	nearest, best := "", min(len(name), maxCompared)/3+2
 	for _, candidate := range known {
 		if max(len(name)-len(candidate), len(candidate)-len(name)) >= best {
 			continue
@@ -33,7 +33,7 @@ func Suggest(name string, known []string) string {
 	switch {
 	case nearest != "":
 		return fmt.Sprintf("; did you mean %q?", nearest)
-	case len(known) > 0 && len(known) <= mostListed:
+	case len(known) > 0 && len(known) <= maxListed:
 		return "; known: " + strings.Join(known, ", ")
 	}
 	return ""
@@ -42,7 +42,7 @@ func Suggest(name string, known []string) string {
 // Quote makes a user's text fit for a message: quoted, on one line and short.
 func Quote(text string) string { return v1.QuoteText(text) }
 
-// Printable keeps users' text on one line, and from steering a terminal.
+// Printable keeps users' text on one line, and from controlling a terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -71,12 +71,12 @@ func Plural(noun string) string {
 
 // Names returns "cluster a", "clusters a, b" or, for many, the first few and a count.
 func Names(noun string, names []string) string {
-	const mostNamed = 8
+	const maxNamed = 8
 	switch {
 	case len(names) == 1:
 		return noun + " " + names[0]
-	case len(names) <= mostNamed:
+	case len(names) <= maxNamed:
 		return Plural(noun) + " " + strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s %s and %d more", Plural(noun), strings.Join(names[:mostNamed-1], ", "), len(names)-mostNamed+1)
+	return fmt.Sprintf("%s %s and %d more", Plural(noun), strings.Join(names[:maxNamed-1], ", "), len(names)-maxNamed+1)
 }

@@ -150,7 +150,7 @@ func (b *builder) node(written *yaml.Node, depth int, aliased bool) *v1.Node {
 	case depth > v1.MaxNodeDepth:
 		b.stop(v1.NewDepthProblem(node.At))
 	case aliased && b.Aliased.Add(aliasCost(written)) > MaxAliasNodes:
-		b.stop(v1.NewProblem(node.At, "", "aliases pass the limit of %d nodes", MaxAliasNodes))
+		b.stop(v1.NewProblem(node.At, "", "aliases exceed the limit of %d nodes", MaxAliasNodes))
 	case written.Kind == yaml.AliasNode:
 		return b.node(written.Alias, depth+1, true)
 	case written.Kind == yaml.SequenceNode:

@@ -160,13 +160,16 @@ func (c *Converter) Convert(object Object, apiVersion string) (Object, error) {
 		return o.Object, nil
 	}
 	text, err := json.Marshal(kept)
+	if err != nil {
+		return nil, fmt.Errorf("encode the kept values: %w", err)
+	}
 	place := []string{"metadata", "annotations", KeptAnnotation}
 	annotations := map[string]string{KeptAnnotation: string(text)}
 	maps.Copy(annotations, o.GetAnnotations())
 	if validation.ValidateAnnotationsSize(annotations) != nil {
 		place = []string{"spec", KeptField}
 	}
-	return o.Object, cmp.Or(err, unstructured.SetNestedField(o.Object, string(text), place...))
+	return o.Object, unstructured.SetNestedField(o.Object, string(text), place...)
 }
 
 // Values returns an object's values as a version of the template takes them. One that has not the

@@ -39,7 +39,7 @@ type Status struct {
 	ObservedGeneration int64       `json:"observedGeneration"`
 	Conditions         []condition `json:"conditions,omitempty"`
 	Workspace          string      `json:"workspace,omitempty"`
-	Edition            string      `json:"edition,omitempty" doc:"Names the state of this resource that was last sent to the server."`
+	ContentHash        string      `json:"edition,omitempty" doc:"Names the state of this resource that was last sent to the server."`
 	Plan               string      `json:"plan,omitempty" doc:"The plan that came of it."`
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/form"
 )
 
-// The annotations of a template's CRD. The second holds all that conversion takes, so that it works while the server is away.
+// The annotations of a template's CRD. The second holds all that conversion takes, so that it works while the server is unreachable.
 const (
 	TemplateAnnotation = "slipway.dev/template"
 	tableAnnotation    = "slipway.dev/conversion"

@@ -48,19 +48,22 @@ func established(definition *object) bool {
 }
 
 // reconcileKinds does for the templates' CRDs what needs no server: it points them at the webhook, and watches their objects.
-func (m *mirror) reconcileKinds(ctx context.Context, _ string) (reconcile.Result, error) {
+func (m *controller) reconcileKinds(ctx context.Context, _ string) (reconcile.Result, error) {
 	definitions, err := control.List(ctx, m.definitions, control.CRDKind())
-	next := poll
+	next := pollInterval
 	for i := range definitions {
 		definition, kind := &definitions[i], storedKind(&definitions[i])
 		if !established(definition) { // Its kind may be another CRD's.
 			continue
 		}
-		unwatched := m.resources.Watch(ctx, kind, m.wake)
-		if meta.IsNoMatchError(unwatched) { // It is not served yet.
-			next, unwatched = 500*time.Millisecond, nil
+		watchErr := m.resources.Watch(ctx, kind, m.enqueue)
+		if meta.IsNoMatchError(watchErr) { // It is not served yet.
+			next, watchErr = 500*time.Millisecond, nil
 		}
-		err = errors.Join(err, m.point(ctx, definition), unwatched, m.resources.Forget(ctx, kind.GroupKind(), kind.Version))
+		// The three are independent, and so are the CRDs: one failure must not hold up the rest.
+		pointErr := m.pointAtWebhook(ctx, definition)
+		forgetErr := m.resources.Forget(ctx, kind.GroupKind(), kind.Version)
+		err = errors.Join(err, watchErr, pointErr, forgetErr)
 		m.queue.Add(m.workspaceOf(definition))
 	}
 	if err != nil {
@@ -69,19 +72,19 @@ func (m *mirror) reconcileKinds(ctx context.Context, _ string) (reconcile.Result
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-func (m *mirror) workspaceOf(definition *object) string {
+func (m *controller) workspaceOf(definition *object) string {
 	return cmp.Or(m.workspaces[definition.GetLabels()[workspaceLabel]], m.workspaces[""]).name
 }
 
-func (m *mirror) point(ctx context.Context, definition *object) error {
+func (m *controller) pointAtWebhook(ctx context.Context, definition *object) error {
 	has, _, _ := unstructured.NestedFieldNoCopy(definition.Object, "spec", "conversion", "webhook", "clientConfig")
 	wanted := m.webhook.clientConfig(definition.GetName())
 	if reflect.DeepEqual(has, wanted) {
 		return nil
 	}
-	whole := crd.Object{"url": nil, "service": nil}
-	maps.Copy(whole, wanted)
-	patch, _ := json.Marshal(crd.WithWebhook(crd.Object{}, whole)) // It holds only text and numbers.
+	complete := crd.Object{"url": nil, "service": nil}
+	maps.Copy(complete, wanted)
+	patch, _ := json.Marshal(crd.WithWebhook(crd.Object{}, complete)) // It holds only text and numbers.
 	return m.client.Patch(ctx, definition.DeepCopy(), kubeclient.RawPatch(types.MergePatchType, patch))
 }
 
@@ -96,7 +99,7 @@ func (p *pass) serveAPIs(ctx context.Context) {
 		if err := p.define(ctx, api); err != nil && ctx.Err() == nil {
 			p.unserved[api.Template] = err
 			p.log.Error("serve a template's API", "workspace", p.workspace.name, "template", api.Template, "error", err)
-			p.within(10 * time.Second)
+			p.requeueWithin(10 * time.Second)
 		}
 	}
 }
@@ -151,17 +154,21 @@ func (p *pass) define(ctx context.Context, api crd.API) error {
 func (p *pass) checkKindIsFree(ctx context.Context, api crd.API) error {
 	all := &metav1.PartialObjectMetadataList{}
 	all.SetGroupVersionKind(control.CRDKind().GroupVersion().WithKind(control.CRDKind().Kind + "List"))
-	err := p.live.List(ctx, all)
-	for i := 0; i < len(all.Items) && err == nil; i++ {
-		_, group, _ := strings.Cut(all.Items[i].Name, ".")
+	if err := p.live.List(ctx, all); err != nil {
+		return fmt.Errorf("list the CRDs: %w", err)
+	}
+	for _, item := range all.Items {
+		_, group, _ := strings.Cut(item.Name, ".")
 		if group != api.Group {
 			continue
 		}
-		var other *object
-		other, err = control.Get(ctx, p.live, control.CRDKind(), "", all.Items[i].Name)
+		other, err := control.Get(ctx, p.live, control.CRDKind(), "", item.Name)
+		if err != nil {
+			return fmt.Errorf("read the CRD %s: %w", item.Name, err)
+		}
 		if other != nil && storedKind(other).Kind == api.Kind {
 			return fmt.Errorf("the CRD %s has the kind %s, and is not this template's", other.GetName(), api.Kind)
 		}
 	}
-	return err
+	return nil
 }

@@ -16,35 +16,36 @@ import (
 
 // attempt is what came of the last time that a resource was sent. Its status keeps that over a restart.
 type attempt struct {
-	edition, plan, refusal string
+	contentHash, plan, refusal string
 	// stop tells why it is not sent again, and outlasts the server's history. ended tells that its plan needs no more looking at.
 	stop  verdict
 	ended bool
 	// missed tells that some plan has gone ahead without it since, and so may have halted for it.
 	missed bool
-	// backoff spaces out the sends of one edition, and again is the soonest time for the next.
+	// backoff spaces out the sends of one content hash, and again is the soonest time for the next.
 	backoff wait.Backoff
 	again   time.Time
 }
 
-// pardon has a resource that was refused count as edited.
-func (a *attempt) pardon() { a.edition, a.refusal, a.missed = "", "", true }
+// clearRefusal makes a resource that was refused count as edited.
+func (a *attempt) clearRefusal() { a.contentHash, a.refusal, a.missed = "", "", true }
 
-func (p *pass) recall(resources []*resource, whole bool) {
+// loadAttempts gives each resource its last attempt: from memory, or after a restart from its status.
+func (p *pass) loadAttempts(resources []*resource, complete bool) {
 	known := p.attempts
-	if whole || known == nil {
+	if complete || known == nil {
 		p.attempts = make(map[types.UID]*attempt, len(resources))
 	}
 	for _, r := range resources {
 		a := known[r.GetUID()]
 		if a == nil {
-			a = &attempt{edition: control.Text(r.object, "status", "edition"), plan: control.Text(r.object, "status", "plan")}
+			a = &attempt{contentHash: control.Text(r.object, "status", "edition"), plan: control.Text(r.object, "status", "plan")}
 			c := &object{Object: compose.FindCondition(r.Object, "Stalled")}
 			reason := control.Text(c, "reason")
 			message := control.Text(c, "message")
 			if reason == reasonRefused {
 				a.refusal = message
-			} else if slices.Contains(stops(), reason) {
+			} else if slices.Contains(stopReasons(), reason) {
 				a.stop = stalled(reason, "%s", message)
 			}
 		}
@@ -52,27 +53,29 @@ func (p *pass) recall(resources []*resource, whole bool) {
 	}
 }
 
-func (p *pass) accept(batch []*resource, result *v1.Plan) {
+// accept records the plan that has come of a batch.
+func (p sender) accept(batch []*resource, result *v1.Plan) {
 	if result.ID != "" {
 		p.log.Info("started a plan", "workspace", p.workspace.name, "plan", result.ID, "resources", len(batch))
 	}
 	blocked := blockedIn(result)
 	for _, r := range batch {
 		p.attempts[r.GetUID()].missed = false
-		p.record(r, result.ID, r.told(blocked[r.ref].Errors))
-		warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p v1.Problem) bool { return !r.meantBy(p) })
+		p.record(r, result.ID, r.describeProblems(blocked[r.ref].Errors))
+		warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p v1.Problem) bool { return !r.isSubjectOf(p) })
 		if len(warnings) > 0 {
-			p.warn(r, "Warning", r.told(warnings))
+			p.warn(r, "Warning", r.describeProblems(warnings))
 		}
 	}
 }
 
+// record notes that a resource was sent, with its plan or why it was refused, and when it may be sent again.
 func (p *pass) record(r *resource, id, refusal string) {
 	a := p.attempts[r.GetUID()]
 	if refusal != "" && refusal != a.refusal {
 		p.warn(r, reasonRefused, refusal)
 	}
-	if a.edition != r.edition && a.edition != "" {
+	if a.contentHash != r.contentHash && a.contentHash != "" {
 		a.backoff, a.plan = wait.Backoff{}, ""
 	}
 	if a.backoff.Duration == 0 {
@@ -81,16 +84,16 @@ func (p *pass) record(r *resource, id, refusal string) {
 	if id != "" || refusal == "" {
 		a.plan = id
 	}
-	a.edition, a.refusal, a.stop, a.ended = r.edition, refusal, verdict{}, false
+	a.contentHash, a.refusal, a.stop, a.ended = r.contentHash, refusal, verdict{}, false
 	a.again = time.Now().Add(a.backoff.Step())
-	p.within(0)
+	p.requeueWithin(0)
 }
 
 func (p *pass) warn(r *resource, reason, message string) {
 	p.events.Eventf(r.DeepCopy(), nil, corev1.EventTypeWarning, reason, "Send-"+digest(message), "%s", control.Brief(message))
 }
 
-func (r *resource) meantBy(p v1.Problem) bool {
+func (r *resource) isSubjectOf(p v1.Problem) bool {
 	if p.Cluster != "" {
 		return r.ref == v1.DocumentRef{Kind: v1.KindCluster, Name: p.Cluster}
 	}
@@ -98,11 +101,11 @@ func (r *resource) meantBy(p v1.Problem) bool {
 	return file == r.name
 }
 
-// told returns problems as a resource's own status gives them.
-func (r *resource) told(problems v1.Problems) string {
+// describeProblems returns problems as a resource's own status gives them.
+func (r *resource) describeProblems(problems v1.Problems) string {
 	lines := make([]string, len(problems))
 	for i, p := range problems {
-		if r.meantBy(p) {
+		if r.isSubjectOf(p) {
 			p.Cluster, p.Warning = "", false
 		}
 		if p.File == r.name {

@@ -40,7 +40,11 @@ type identity struct {
 func (w *webhook) renew(ctx context.Context) error {
 	var all []authority
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	if err := retry.OnError(retry.DefaultRetry, raced, func() (err error) { all, err = w.authorities(ctx); return err }); err != nil {
+	err := retry.OnError(retry.DefaultRetry, raced, func() (err error) {
+		all, err = w.authorities(ctx)
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("keep the Secret %s/%s: %w", w.namespace, authoritySecret, err)
 	}
 	signer, next := all[0], &identity{}
@@ -60,14 +64,16 @@ func (w *webhook) renew(ctx context.Context) error {
 		request.DNSNames, request.IPAddresses = nil, request.DNSNames
 	}
 	parts, err := generate.Value(request)
-	if err == nil {
-		next.certificate, err = tls.X509KeyPair([]byte(parts[render.PartCertificate]), []byte(parts[render.PartPrivateKey]))
+	if err != nil {
+		return fmt.Errorf("issue the webhook's certificate: %w", err)
 	}
-	if err == nil {
-		w.identity.Store(next)
-		w.kindQueue.Add("")
+	next.certificate, err = tls.X509KeyPair([]byte(parts[render.PartCertificate]), []byte(parts[render.PartPrivateKey]))
+	if err != nil {
+		return fmt.Errorf("load the webhook's certificate: %w", err)
 	}
-	return err
+	w.identity.Store(next)
+	w.kindQueue.Add("")
+	return nil
 }
 
 // authorities returns those that are valid, the oldest first, after making one if that is due.

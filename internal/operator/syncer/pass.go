@@ -24,7 +24,7 @@ const finalizer = "slipway.dev/destroy"
 
 // pass compares all resources of a workspace with what its server has.
 type pass struct {
-	*mirror
+	*controller
 	*workspace
 	// next is how soon there is more to do.
 	next time.Duration
@@ -44,66 +44,67 @@ type pass struct {
 // digest is short enough to stand in a status and in the name of an event.
 func digest(values ...any) string { return fmt.Sprintf("%.8x", control.Digest(values...)) }
 
-func (p *pass) within(wait time.Duration) { p.next = min(p.next, max(wait, time.Millisecond)) }
+func (p *pass) requeueWithin(wait time.Duration) { p.next = min(p.next, max(wait, time.Millisecond)) }
 
-// reconcile rests as long as it has worked, so that a large fleet's events do not keep it and the server busy.
-func (m *mirror) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	const shortestRest, longestRest = 100 * time.Millisecond, 10 * time.Second
-	p := &pass{mirror: m, workspace: m.workspaces[name], next: poll, plans: map[string]*v1.Plan{}}
+// reconcile pauses as long as it has worked, so that a large fleet's events do not keep it and the server busy.
+func (m *controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	const minPause, maxPause = 100 * time.Millisecond, 10 * time.Second
+	p := &pass{controller: m, workspace: m.workspaces[name], next: pollInterval, plans: map[string]*v1.Plan{}}
 	began := time.Now()
-	if began.Before(p.rested) {
-		return reconcile.Result{RequeueAfter: p.rested.Sub(began)}, nil
+	if began.Before(p.pausedUntil) {
+		return reconcile.Result{RequeueAfter: p.pausedUntil.Sub(began)}, nil
 	}
 	if err := p.run(ctx); err != nil && ctx.Err() == nil {
-		m.log.Error("mirror the workspace", "workspace", name, "error", err)
-		p.within(5 * time.Second)
+		m.log.Error("sync the workspace", "workspace", name, "error", err)
+		p.requeueWithin(5 * time.Second)
 	}
-	p.rested = time.Now().Add(min(max(time.Since(began), shortestRest), longestRest))
+	p.pausedUntil = time.Now().Add(min(max(time.Since(began), minPause), maxPause))
 	return reconcile.Result{RequeueAfter: p.next}, nil
 }
 
 func (p *pass) run(ctx context.Context) error {
-	resources, whole, err := p.gather(ctx)
+	resources, complete, err := p.listResources(ctx)
 	if err != nil {
 		return err
 	}
-	if !whole {
-		p.within(500 * time.Millisecond)
+	if !complete {
+		p.requeueWithin(500 * time.Millisecond)
 	}
-	p.recall(resources, whole)
-	var away error
+	p.loadAttempts(resources, complete)
+	var serverErr error
 	if p.server != nil {
-		away = p.fetch(ctx, resources)
+		serverErr = p.fetch(ctx, resources)
 	}
-	resources, err = p.finalize(ctx, resources, p.server != nil && away == nil)
-	if p.server != nil && away == nil {
-		away = p.exchange(ctx, resources, whole)
+	resources, err = p.finalize(ctx, resources, p.server != nil && serverErr == nil)
+	if p.server != nil && serverErr == nil {
+		serverErr = p.sync(ctx, resources, complete)
 	}
 	for _, r := range resources {
 		switch {
 		case p.server == nil:
 			r.verdict = stalled("NotBound", "its namespace is bound to no workspace; an admin can start the operator with --bind %s=WORKSPACE", r.GetNamespace())
-		case statusOf(away) == http.StatusUnauthorized || refuses(away):
-			r.verdict = verdict{unknown: true, reason: "OperatorRefused", message: away.Error()}
-		case away != nil:
-			r.verdict = verdict{unknown: true, reason: "ServerUnavailable", message: away.Error()}
+		case statusOf(serverErr) == http.StatusUnauthorized || isRefusal(serverErr):
+			r.verdict = verdict{unknown: true, reason: "OperatorRefused", message: serverErr.Error()}
+		case serverErr != nil:
+			r.verdict = verdict{unknown: true, reason: "ServerUnavailable", message: serverErr.Error()}
 		}
 	}
-	return errors.Join(away, err, p.show(ctx, resources))
+	statusErr := p.updateStatuses(ctx, resources) // It reports the other two failures, so it runs despite them.
+	return errors.Join(serverErr, err, statusErr)
 }
 
-func (p *pass) exchange(ctx context.Context, resources []*resource, whole bool) error {
+func (p *pass) sync(ctx context.Context, resources []*resource, complete bool) error {
 	p.serveAPIs(ctx)
-	p.settleRivals(resources, whole)
+	p.resolveConflicts(resources, complete)
 	for _, r := range resources {
 		last := p.attempts[r.GetUID()]
-		if r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.edition == r.edition && last.refusal != "" && !p.inForce(r) {
+		if r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.contentHash == r.contentHash && last.refusal != "" && !p.inForce(r) {
 			p.badPolicy = r.name
 		}
 	}
 	var due []*resource
 	for _, r := range resources {
-		sends, err := p.judge(ctx, r)
+		sends, err := p.evaluate(ctx, r)
 		switch {
 		case err != nil:
 			return err
@@ -111,12 +112,12 @@ func (p *pass) exchange(ctx context.Context, resources []*resource, whole bool) 
 			due = append(due, r)
 		}
 	}
-	if whole {
+	if complete {
 		if err := p.detach(ctx, resources); err != nil {
 			return err
 		}
 	}
-	return p.send(ctx, due, resources, whole)
+	return sender{p}.send(ctx, due, resources, complete)
 }
 
 func index[K comparable, T any](list []T, key func(T) K) map[K]T {
@@ -127,34 +128,43 @@ func index[K comparable, T any](list []T, key func(T) K) map[K]T {
 	return found
 }
 
-// fetch reads the editions first, so that all else is at least as new as they say.
+// fetch reads the content hashes first, so that all else is at least as new as they say.
 func (p *pass) fetch(ctx context.Context, resources []*resource) error {
 	managed, err := p.server.Documents().ListManaged(ctx, v1.ManagedSearch{Source: p.Source})
 	if err != nil {
 		return err
 	}
 	p.managed = index(managed.Items, func(m v1.ManagedDocument) v1.DocumentRef { return m.DocumentRef })
-	has := func(kind v1.Kind) bool {
-		return err == nil && slices.ContainsFunc(resources, func(r *resource) bool { return r.ref.Kind == kind })
-	}
 	templates, err := p.server.Templates().List(ctx, "")
+	if err != nil {
+		return err
+	}
 	p.templates = index(templates, func(t v1.Template) v1.TemplateRef { return t.Ref() })
+	has := func(kind v1.Kind) bool {
+		return slices.ContainsFunc(resources, func(r *resource) bool { return r.ref.Kind == kind })
+	}
 	if has(v1.KindCluster) {
-		var all []v1.Cluster
-		all, err = p.server.Clusters().List(ctx, "")
-		p.clusters = index(all, func(c v1.Cluster) string { return c.Metadata.Name })
+		clusters, err := p.server.Clusters().List(ctx, "")
+		if err != nil {
+			return err
+		}
+		p.clusters = index(clusters, func(d v1.Cluster) string { return d.Metadata.Name })
 	}
 	if has(v1.KindCatalog) {
-		var all []v1.Catalog
-		all, err = p.server.Catalogs().List(ctx, "")
-		p.catalogs = index(all, func(c v1.Catalog) string { return c.Metadata.Name })
+		catalogs, err := p.server.Catalogs().List(ctx, "")
+		if err != nil {
+			return err
+		}
+		p.catalogs = index(catalogs, func(d v1.Catalog) string { return d.Metadata.Name })
 	}
 	if has(v1.KindProfile) {
-		var all []v1.Profile
-		all, err = p.server.Profiles().List(ctx, "")
-		p.profiles = index(all, func(c v1.Profile) string { return c.Metadata.Name })
+		profiles, err := p.server.Profiles().List(ctx, "")
+		if err != nil {
+			return err
+		}
+		p.profiles = index(profiles, func(d v1.Profile) string { return d.Metadata.Name })
 	}
-	return err
+	return nil
 }
 
 // statusOf returns that of the server's answer, and 0 for any other error.
@@ -166,8 +176,8 @@ func statusOf(err error) int {
 	return 0
 }
 
-// refuses reports whether the server has judged a request, and said no.
-func refuses(err error) bool {
+// isRefusal reports whether the server has judged a request, and said no.
+func isRefusal(err error) bool {
 	return statusOf(err)/100 == http.StatusBadRequest/100 && statusOf(err) != http.StatusUnauthorized
 }
 
@@ -188,7 +198,7 @@ func (p *pass) finalize(ctx context.Context, resources []*resource, connected bo
 		has := controllerutil.ContainsFinalizer(r, finalizer)
 		wants := r.destroys()
 		_, exists := p.clusters[r.ref.Name]
-		if r.leaving() {
+		if r.isDeleted() {
 			wants = has && wants && (!connected || exists && p.managed[r.ref].Resource.Name == r.name)
 		} else if p.server == nil {
 			wants = has && wants
@@ -200,17 +210,17 @@ func (p *pass) finalize(ctx context.Context, resources []*resource, connected bo
 				controllerutil.AddFinalizer(next, finalizer)
 			}
 			failure := p.client.Patch(ctx, next, kubeclient.MergeFromWithOptions(r.object, kubeclient.MergeFromWithOptimisticLock{}))
-			err = errors.Join(err, unlessOvertaken(failure))
+			err = errors.Join(err, ignoreStale(failure))
 		}
-		if wants || !r.leaving() {
+		if wants || !r.isDeleted() {
 			staying = append(staying, r)
 		}
 	}
 	return staying, err
 }
 
-// settleRivals leaves a document to the resource that has it, or else to the oldest.
-func (p *pass) settleRivals(resources []*resource, whole bool) {
+// resolveConflicts leaves a document to the resource that has it, or else to the oldest.
+func (p *pass) resolveConflicts(resources []*resource, complete bool) {
 	type subject struct {
 		v1.DocumentRef
 		version int
@@ -227,7 +237,7 @@ func (p *pass) settleRivals(resources []*resource, whole bool) {
 		switch {
 		case owner != r:
 			r.fault = stalled("Conflict", "%s stands for the %s too; rename or delete one", owner.name, r.ref)
-		case !whole && r.version == 0 && holder != "" && holder != r.name:
+		case !complete && r.version == 0 && holder != "" && holder != r.name:
 			r.fault = verdict{reason: "Conflict", message: holder + " may still stand for the " + r.ref.String()}
 		}
 	}
@@ -251,7 +261,7 @@ func (p *pass) detach(ctx context.Context, resources []*resource) error {
 			err = p.server.Documents().Detach(ctx, ref, p.Source)
 		}
 		switch {
-		case refuses(err):
+		case isRefusal(err):
 			p.log.Warn("cannot let go of a document", "workspace", p.workspace.name, "document", ref.String(), "error", err)
 		case err != nil:
 			return err

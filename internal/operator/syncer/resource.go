@@ -33,13 +33,13 @@ type resource struct {
 	// version is a template's.
 	version  int
 	document crd.Object
-	// edition names its state: what its user has written, and the passwords that it refers to.
-	edition string
+	// contentHash names its state: what its user has written, and the passwords that it refers to.
+	contentHash string
 	// fault keeps it from being sent, and verdict is how it stands.
 	fault, verdict verdict
 }
 
-func (r *resource) leaving() bool { return r.GetDeletionTimestamp() != nil }
+func (r *resource) isDeleted() bool { return r.GetDeletionTimestamp() != nil }
 func (r *resource) destroys() bool {
 	return control.Text(r.object, "spec", "deletionPolicy") == "Destroy"
 }
@@ -47,19 +47,19 @@ func (r *resource) destroys() bool {
 // bookkeeping matches the labels that tools put on what they manage. They say nothing of a cluster.
 var bookkeeping = regexp.MustCompile(`^(.*\.)?(fluxcd\.io|argoproj\.io|crossplane\.io)/|^applyset\.kubernetes\.io/`)
 
-// gather returns the workspace's resources, the oldest first, and whether the caches hold all that there are.
-func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err error) {
+// listResources returns the workspace's resources, the oldest first, and whether the caches hold all that there are.
+func (p *pass) listResources(ctx context.Context) (all []*resource, complete bool, err error) {
 	if !p.definitions.Has(control.CRDKind()) || !p.secrets.Has(secretKind()) {
 		return nil, false, nil
 	}
 	definitions, err := control.List(ctx, p.definitions, control.CRDKind())
-	whole = true
+	complete = true
 	take := func(from *control.Cache, kind schema.GroupVersionKind, needed bool, read func(*resource)) {
 		if !from.Has(kind) {
-			whole = whole && !needed
+			complete = complete && !needed
 			return
 		}
-		objects, unread := control.List(ctx, from, kind)
+		objects, listErr := control.List(ctx, from, kind)
 		for i := range objects {
 			o := &objects[i]
 			if p.Bindings[o.GetNamespace()] == p.workspace.name && (kind != secretKind() || holdsManifests(o)) {
@@ -68,7 +68,7 @@ func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err err
 				all = append(all, r)
 			}
 		}
-		err = cmp.Or(err, unread)
+		err = cmp.Or(err, listErr)
 	}
 	for kind := range p.kinds {
 		take(p.resources, kind, true, func(r *resource) { p.read(ctx, r, r.GetKind(), specOf(r.object)) })
@@ -80,12 +80,12 @@ func (p *pass) gather(ctx context.Context) (all []*resource, whole bool, err err
 		}
 	}
 	take(p.secrets, secretKind(), true, func(r *resource) {
-		r.ref, r.edition = v1.DocumentRef{Kind: v1.KindSecret, Name: r.GetName()}, digest(r.GetUID(), r.GetLabels(), r.Object["data"])
+		r.ref, r.contentHash = v1.DocumentRef{Kind: v1.KindSecret, Name: r.GetName()}, digest(r.GetUID(), r.GetLabels(), r.Object["data"])
 	})
 	slices.SortFunc(all, func(a, b *resource) int {
 		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.name, b.name), cmp.Compare(a.GetAPIVersion(), b.GetAPIVersion()))
 	})
-	return all, whole, err
+	return all, complete, err
 }
 
 func holdsManifests(secret *object) bool {
@@ -110,7 +110,7 @@ func (p *pass) reader(ctx context.Context, definition *object) func(*resource) {
 		delete(spec, crd.KeptField)
 		spec["template"], spec["values"] = crd.Object{"name": template, "version": version}, converter.Values(r.Object, int(version))
 		p.read(ctx, r, "Cluster", spec)
-		if !r.leaving() && !converter.Serves(crd.VersionName(int(version))) { // Its values cannot be told yet.
+		if !r.isDeleted() && !converter.Serves(crd.VersionName(int(version))) { // Its values cannot be told yet.
 			r.fault = verdict{reason: "UnknownVersion", message: fmt.Sprintf("the template %s has no version %d, or not yet", template, version)}
 		}
 		if definition.GetLabels()[workspaceLabel] != p.workspace.name {
@@ -132,8 +132,8 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 	labels := r.GetLabels()
 	maps.DeleteFunc(labels, func(key, _ string) bool { return bookkeeping.MatchString(key) })
 	r.document = crd.Object{"apiVersion": v1.APIVersion, "kind": kind, "metadata": v1.Metadata{Name: r.ref.Name, Labels: labels}, "spec": spec}
-	r.edition = digest(r.GetUID(), r.document, r.GetAnnotations()[retryAnnotation], r.leaving())
-	if r.leaving() || p.server == nil {
+	r.contentHash = digest(r.GetUID(), r.document, r.GetAnnotations()[retryAnnotation], r.isDeleted())
+	if r.isDeleted() || p.server == nil {
 		return
 	}
 	var states []string
@@ -148,7 +148,7 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 		states = append(states, control.Text(secret, "data", key))
 	}
 	if states != nil {
-		r.edition = digest(r.edition, states)
+		r.contentHash = digest(r.contentHash, states)
 	}
 }
 

@@ -14,16 +14,16 @@ import (
 	"github.com/slipway-fleet/slipway/internal/operator/crossplane/compose"
 )
 
-// unlessOvertaken passes over the failure to write to an object that has changed or gone, as that brings another pass.
-func unlessOvertaken(err error) error {
+// ignoreStale ignores the failure to write to an object that has changed or gone, as that brings another pass.
+func ignoreStale(err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-// show writes the statuses that have changed.
-func (p *pass) show(ctx context.Context, resources []*resource) error {
+// updateStatuses writes the statuses that have changed.
+func (p *pass) updateStatuses(ctx context.Context, resources []*resource) error {
 	var writes errgroup.Group
 	writes.SetLimit(8)
 	for _, r := range resources {
@@ -36,14 +36,14 @@ func (p *pass) show(ctx context.Context, resources []*resource) error {
 			writes.Go(func() error {
 				next := r.DeepCopy()
 				next.Object["status"] = status
-				return unlessOvertaken(p.client.Status().Update(ctx, next))
+				return ignoreStale(p.client.Status().Update(ctx, next))
 			})
 		}
 	}
 	return writes.Wait()
 }
 
-// status has the form that kstatus reads. While the server is away, it keeps what was last heard.
+// status has the form that kstatus reads. While the server is unreachable, it keeps what was last heard.
 func (p *pass) status(r *resource) crd.Object {
 	v, last := r.verdict, p.attempts[r.GetUID()]
 	status := crd.Object{}
@@ -51,9 +51,9 @@ func (p *pass) status(r *resource) crd.Object {
 	if v.unknown {
 		maps.Copy(status, old)
 	} else if p.managed[r.ref].Resource.Name == r.name || r.ref.Kind == v1.KindTemplate {
-		maps.Copy(status, crd.Plain(p.facts(r)))
+		maps.Copy(status, crd.Plain(p.serverStatus(r)))
 	}
-	maps.Copy(status, crd.Plain(crd.Status{ObservedGeneration: r.GetGeneration(), Workspace: p.workspace.name, Edition: last.edition, Plan: last.plan}))
+	maps.Copy(status, crd.Plain(crd.Status{ObservedGeneration: r.GetGeneration(), Workspace: p.workspace.name, ContentHash: last.contentHash, Plan: last.plan}))
 	condition := func(name string, holds bool, message string) any {
 		c := compose.Condition{Type: name, Status: "False", Reason: v.reason}
 		switch {
@@ -73,8 +73,8 @@ func (p *pass) status(r *resource) crd.Object {
 	return status
 }
 
-// facts returns what the server says of a resource's document, or nil. When an agent last called is left out, since that changes all the time.
-func (p *pass) facts(r *resource) any {
+// serverStatus returns what the server says of a resource's document, or nil. When an agent last called is left out, since that changes all the time.
+func (p *pass) serverStatus(r *resource) any {
 	cluster, isCluster := p.clusters[r.ref.Name]
 	template, isTemplate := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
 	catalog, isCatalog := p.catalogs[r.ref.Name]

@@ -28,7 +28,7 @@ import (
 
 // webhook converts the objects of templates' kinds. Every replica serves it, from what their CRDs say, so it needs neither the lease nor the server.
 type webhook struct {
-	*mirror
+	*controller
 	namespace string
 	listener  net.Listener
 	// address is nil if calls come through the Service.
@@ -44,8 +44,8 @@ type converter struct {
 	read time.Time
 }
 
-func (m *mirror) newWebhook(ctx context.Context, namespace string) (w *webhook, err error) {
-	w = &webhook{mirror: m, namespace: namespace, converters: map[string]converter{}}
+func (m *controller) newWebhook(ctx context.Context, namespace string) (w *webhook, err error) {
+	w = &webhook{controller: m, namespace: namespace, converters: map[string]converter{}}
 	if w.listener, err = net.Listen("tcp", m.WebhookListen); err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (w *webhook) Start(ctx context.Context) error {
 				return nil
 			}
 			return err
-		case <-time.After(poll):
+		case <-time.After(pollInterval):
 			if err := w.renew(ctx); err != nil && ctx.Err() == nil {
 				w.log.Error("renew the webhook's certificate", "error", err)
 			}
@@ -110,9 +110,9 @@ func (w *webhook) Start(ctx context.Context) error {
 }
 
 func (w *webhook) review(out http.ResponseWriter, in *http.Request) {
-	const mostBytes = 256 << 20 // A list is converted at once.
+	const maxBytes = 256 << 20 // A list is converted at once.
 	var review apiextensionsv1.ConversionReview
-	if err := json.NewDecoder(http.MaxBytesReader(out, in.Body, mostBytes)).Decode(&review); err != nil || review.Request == nil {
+	if err := json.NewDecoder(http.MaxBytesReader(out, in.Body, maxBytes)).Decode(&review); err != nil || review.Request == nil {
 		http.Error(out, "this is not a ConversionReview", http.StatusBadRequest)
 		return
 	}
@@ -137,7 +137,7 @@ func (w *webhook) convert(ctx context.Context, name string, raw []byte, to strin
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	c := w.converters[name]
-	if c.Converter == nil || time.Since(c.read) > poll || !c.Serves(to) || !c.Serves(o.GetAPIVersion()) {
+	if c.Converter == nil || time.Since(c.read) > pollInterval || !c.Serves(to) || !c.Serves(o.GetAPIVersion()) {
 		definition, err := control.Get(ctx, w.live, control.CRDKind(), "", name)
 		if definition == nil || !strings.HasPrefix(to, control.Text(definition, "spec", "group")+"/") {
 			return nil, cmp.Or(err, fmt.Errorf("no CRD %s serves %s", name, to))

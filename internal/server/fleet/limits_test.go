@@ -64,7 +64,7 @@ func TestARequestIsHeldToItsLimitsAsAWhole(t *testing.T) {
 	table := &v1.RecordFile{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x\n", 1_000_001))}
 	wide := &v1.RecordFile{Name: "f.csv", Content: []byte("ip\n" + strings.Repeat("x,,,,,,,,,\n", 300_001))}
 	for want, request := range map[string]v1.Change{
-		"aliases pass the limit":          files(3, aliases),
+		"aliases exceed the limit":        files(3, aliases),
 		"limit of 1000000 items":          files(1, "a: ["+strings.Repeat("1,", 1_500_000)+"]"),
 		"limit of 4000000 keys":           files(5, "#"+strings.Repeat(",", 900_000)),
 		"documents exceed the limit":      files(1, strings.Repeat("- a\n", 100_001)),

@@ -30,33 +30,33 @@ const (
 	toRetry       = "edit it, or give it a new value in the annotation " + retryAnnotation
 )
 
-// stops are the reasons for which people or a policy have stopped a change.
-func stops() []string {
+// stopReasons are the reasons for which people or a policy have stopped a change.
+func stopReasons() []string {
 	return []string{string(v1.PlanDiscarded), string(v1.PlanExpired), string(v1.PlanAborted), string(v1.RolloutStateUndone)}
 }
 
-// judge gives a resource its verdict, and reports whether it is to be sent. What has been stopped is not sent again unasked.
-func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
+// evaluate gives a resource its verdict, and reports whether it is to be sent. What has been stopped is not sent again unasked.
+func (p *pass) evaluate(ctx context.Context, r *resource) (sends bool, err error) {
 	m, last := p.managed[r.ref], p.attempts[r.GetUID()]
 	switch {
 	case r.fault.reason != "":
 		r.verdict = r.fault
 		return false, nil
-	case m.PlannedHash == r.edition:
-		r.verdict, err = p.awaited(ctx, m.Plan)
-		return err == nil && waitsInVain(p.plans[m.Plan]), err
-	case m.Resource.ContentHash == r.edition && m.Edited:
+	case m.PlannedHash == r.contentHash:
+		r.verdict, err = p.pendingVerdict(ctx, m.Plan)
+		return err == nil && waitsNeedlessly(p.plans[m.Plan]), err
+	case m.Resource.ContentHash == r.contentHash && m.Edited:
 		r.verdict = stalled(string(v1.RolloutStateUndone), "its last change has been undone on the server; %s", toRetry)
 		return false, nil
 	case p.inForce(r):
-		r.verdict, err = p.standing(ctx, r)
+		r.verdict, err = p.appliedVerdict(ctx, r)
 		return false, err
-	case last.edition != r.edition:
+	case last.contentHash != r.contentHash:
 	case r.ref.Kind == v1.KindTemplate && last.refusal == "":
 		r.verdict = stalled("Deleted", "the server no longer has this version; delete the resource too, or %s", toRetry)
 		return false, nil
 	default:
-		if r.verdict, err = p.stopped(ctx, r); r.verdict.reason != "" || err != nil {
+		if r.verdict, err = p.stoppedVerdict(ctx, r); r.verdict.reason != "" || err != nil {
 			return false, err
 		}
 		if last.refusal != "" {
@@ -65,7 +65,7 @@ func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
 		}
 	}
 	_, exists := p.clusters[r.ref.Name]
-	if p.badPolicy != "" && !r.leaving() && (r.ref.Kind == v1.KindCluster && exists || r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog) {
+	if p.badPolicy != "" && !r.isDeleted() && (r.ref.Kind == v1.KindCluster && exists || r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog) {
 		r.verdict = verdict{reason: "WaitingForPolicy", message: p.badPolicy + " is refused, and a change to clusters must not go without it"}
 	}
 	return r.verdict.reason == "", nil
@@ -73,11 +73,11 @@ func (p *pass) judge(ctx context.Context, r *resource) (sends bool, err error) {
 
 func (p *pass) inForce(r *resource) bool {
 	m, last := p.managed[r.ref], p.attempts[r.GetUID()]
-	if r.ref.Kind == v1.KindTemplate { // Its versions share one mark, and are published at once.
+	if r.ref.Kind == v1.KindTemplate { // Its versions share one ownership record, and are published at once.
 		_, published := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
-		return published && last.edition == r.edition && last.refusal == ""
+		return published && last.contentHash == r.contentHash && last.refusal == ""
 	}
-	return m.Plan == "" && m.Resource.ContentHash == r.edition && (!r.leaving() || p.clusters[r.ref.Name].Status.Infrastructure.Deleting())
+	return m.Plan == "" && m.Resource.ContentHash == r.contentHash && (!r.isDeleted() || p.clusters[r.ref.Name].Status.Infrastructure.Deleting())
 }
 
 // needingApproval returns the clusters that a plan waits on account of, and still has.
@@ -91,13 +91,13 @@ func needingApproval(open *v1.Plan) []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return open.Dropped[name] != "" })
 }
 
-// waitsInVain reports whether those have all left it, so that a new plan of the rest would go ahead.
-func waitsInVain(open *v1.Plan) bool {
+// waitsNeedlessly reports whether those have all left it, so that a new plan of the rest would go ahead.
+func waitsNeedlessly(open *v1.Plan) bool {
 	return open.State == v1.PlanWaiting && len(open.Dropped) > 0 && len(needingApproval(open)) == 0
 }
 
-// awaited tells what a resource waits for in its plan.
-func (p *pass) awaited(ctx context.Context, id string) (verdict, error) {
+// pendingVerdict tells what a resource waits for in its plan.
+func (p *pass) pendingVerdict(ctx context.Context, id string) (verdict, error) {
 	open, err := p.plan(ctx, id)
 	if err != nil {
 		return verdict{}, err
@@ -125,8 +125,8 @@ func (p *pass) awaited(ctx context.Context, id string) (verdict, error) {
 	return v, nil
 }
 
-// stopped gives no verdict if a resource's plan has run its course, or has only lost it to another change.
-func (p *pass) stopped(ctx context.Context, r *resource) (verdict, error) {
+// stoppedVerdict gives no verdict if a resource's plan has run its course, or has only lost it to another change.
+func (p *pass) stoppedVerdict(ctx context.Context, r *resource) (verdict, error) {
 	last := p.attempts[r.GetUID()]
 	if last.stop.reason != "" || last.plan == "" {
 		return last.stop, nil
@@ -139,53 +139,53 @@ func (p *pass) stopped(ctx context.Context, r *resource) (verdict, error) {
 	if ended.Rollout != nil && ended.Rollout.State == v1.RolloutStateUndone {
 		state = string(v1.RolloutStateUndone)
 	}
-	if r.leaving() {
+	if r.isDeleted() {
 		advice = "set spec.deletionPolicy to Detach to let it go, or give it a new value in the annotation " + retryAnnotation
 	}
 	if ended.Rejection != nil {
 		advice = "it was " + ended.Rejection.String() + "; " + advice
 	}
-	if slices.Contains(stops(), state) {
+	if slices.Contains(stopReasons(), state) {
 		last.stop = stalled(state, "plan %s is %s; %s", last.plan, strings.ToLower(state), advice)
 	}
 	return last.stop, nil
 }
 
-// standing is the verdict on a resource that the server has as it is written.
-func (p *pass) standing(ctx context.Context, r *resource) (v verdict, err error) {
+// appliedVerdict is the verdict on a resource that the server has as it is written.
+func (p *pass) appliedVerdict(ctx context.Context, r *resource) (v verdict, err error) {
 	manifests := p.profiles[r.ref.Name].Status.Manifests.Ready
 	switch {
 	case r.ref.Kind == v1.KindCluster:
-		return p.clusterStanding(ctx, p.clusters[r.ref.Name].Status)
+		return p.clusterVerdict(ctx, p.clusters[r.ref.Name].Status)
 	case r.ref.Kind == v1.KindTemplate && p.unserved[r.ref.Name] != nil:
 		return stalled("NotServed", "it is published, but its API is not up to date: %v", p.unserved[r.ref.Name]), nil
 	case r.ref.Kind == v1.KindProfile && manifests.Status == "False":
 		return stalled("InvalidManifests", "%s", manifests.Message), nil
 	case r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog:
-		v, err = p.spreading(ctx, r)
+		v, err = p.rolloutVerdict(ctx, r)
 	}
 	return cmp.Or(v, verdict{ready: true, reason: "Applied"}), err
 }
 
-// spreading follows the edit of a profile or a catalog, which is stored at once and reaches the clusters in waves.
-func (p *pass) spreading(ctx context.Context, r *resource) (verdict, error) {
+// rolloutVerdict follows the edit of a profile or a catalog, which is stored at once and reaches the clusters in waves.
+func (p *pass) rolloutVerdict(ctx context.Context, r *resource) (verdict, error) {
 	last := p.attempts[r.GetUID()]
-	if last.ended || last.plan == "" || last.edition != r.edition {
+	if last.ended || last.plan == "" || last.contentHash != r.contentHash {
 		return verdict{}, nil
 	}
-	if v, err := p.stopped(ctx, r); v.reason != "" || err != nil {
+	if v, err := p.stoppedVerdict(ctx, r); v.reason != "" || err != nil {
 		return v, err
 	}
 	last.ended = p.plans[last.plan].Rollout == nil || p.plans[last.plan].Rollout.State.Ended()
 	if last.ended {
 		return verdict{}, nil
 	}
-	return p.awaited(ctx, last.plan)
+	return p.pendingVerdict(ctx, last.plan)
 }
 
-func (p *pass) clusterStanding(ctx context.Context, s v1.ClusterStatus) (v verdict, err error) {
+func (p *pass) clusterVerdict(ctx context.Context, s v1.ClusterStatus) (v verdict, err error) {
 	if s.OpenPlan != "" { // It is not this resource's: a replacement, say, or an edit of a record.
-		if v, err = p.awaited(ctx, s.OpenPlan); err != nil {
+		if v, err = p.pendingVerdict(ctx, s.OpenPlan); err != nil {
 			return v, err
 		}
 	}

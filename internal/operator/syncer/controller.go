@@ -3,9 +3,7 @@
 package syncer
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -39,12 +37,13 @@ type Config struct {
 	WebhookListen, WebhookURL string
 }
 
-// poll is how soon a change shows that no event tells of, such as an agent falling silent.
-const poll = 30 * time.Second
+// pollInterval is how soon a change shows that no event tells of, such as an agent falling silent.
+const pollInterval = 30 * time.Second
 
 type object = control.Object
 
-type mirror struct {
+// controller keeps the server in step with the resources. It works on one workspace at a time, in a pass.
+type controller struct {
 	Config
 	log     *slog.Logger
 	client  kubeclient.Client
@@ -70,8 +69,8 @@ type workspace struct {
 	// defined sums up, for each of its CRDs, what was wanted and what came of it.
 	defined map[string]string
 	// edits sums up the edits that have not been sent, which began and last grew at these times.
-	edits                         string
-	editsBegan, editsGrew, rested time.Time
+	edits                              string
+	editsBegan, editsGrew, pausedUntil time.Time
 }
 
 func secretKind() schema.GroupVersionKind {
@@ -79,31 +78,26 @@ func secretKind() schema.GroupVersionKind {
 }
 
 // Setup installs the CRDs, and adds the controller and its webhook to a manager. The namespace takes the webhook's keys.
-func Setup(ctx context.Context, manager manager.Manager, config Config, namespace string, log *slog.Logger) (err error) {
-	m := &mirror{
-		Config: config, log: log, client: kubeclient.WithFieldOwner(manager.GetClient(), control.FieldManager), live: manager.GetAPIReader(),
-		events: manager.GetEventRecorder(control.FieldManager), kinds: map[schema.GroupVersionKind]bool{}, workspaces: map[string]*workspace{"": {}},
+func Setup(ctx context.Context, manager manager.Manager, config Config, namespace string, log *slog.Logger) error {
+	m := &controller{
+		Config:     config,
+		log:        log,
+		client:     kubeclient.WithFieldOwner(manager.GetClient(), control.FieldManager),
+		live:       manager.GetAPIReader(),
+		events:     manager.GetEventRecorder(control.FieldManager),
+		kinds:      map[schema.GroupVersionKind]bool{},
+		workspaces: map[string]*workspace{"": {}},
 	}
-	bound := map[string]cache.Config{}
-	for namespace, name := range config.Bindings {
-		w := &workspace{name: name, defined: map[string]string{}}
-		config.Server.Workspace = name
-		if w.server, err = client.New(config.Server); err != nil {
-			return err
-		}
-		m.workspaces[name], bound[namespace] = w, cache.Config{}
-	}
-	labelled, _ := labels.Parse(workspaceLabel) // It is a constant.
-	var errs [6]error
-	m.cluster, errs[0] = kube.Connect(manager.GetConfig())
-	m.resources, errs[1] = control.NewCache(manager, cache.Options{DefaultTransform: cache.TransformStripManagedFields()})
-	m.definitions, errs[2] = control.NewCache(manager, cache.Options{DefaultLabelSelector: labelled})
-	m.secrets, errs[3] = control.NewCache(manager, cache.Options{DefaultNamespaces: bound, DefaultTransform: withoutData})
-	m.queue, errs[4] = control.AddController(manager, "workspace", 4, m.reconcile)
-	m.kindQueue, errs[5] = control.AddController(manager, "kinds", 1, m.reconcileKinds)
-	if err := errors.Join(errs[:]...); err != nil {
+	if err := m.connect(manager); err != nil {
 		return err
 	}
+	if err := m.addCaches(manager); err != nil {
+		return err
+	}
+	if err := m.addQueues(manager); err != nil {
+		return err
+	}
+	var err error
 	if m.webhook, err = m.newWebhook(ctx, namespace); err != nil {
 		return fmt.Errorf("start the conversion webhook: %w", err)
 	}
@@ -114,11 +108,71 @@ func Setup(ctx context.Context, manager manager.Manager, config Config, namespac
 	}
 	for _, w := range m.workspaces {
 		m.queue.Add(w.name)
-		if w.server != nil {
-			err = cmp.Or(err, manager.Add(listener{m, w}))
+		if w.server == nil {
+			continue
+		}
+		if err := manager.Add(listener{m, w}); err != nil {
+			return fmt.Errorf("listen to the events of workspace %s: %w", w.name, err)
 		}
 	}
-	return cmp.Or(err, manager.Add(m.webhook))
+	if err := manager.Add(m.webhook); err != nil {
+		return fmt.Errorf("add the conversion webhook: %w", err)
+	}
+	return nil
+}
+
+// connect makes the clients: one of the server for each bound workspace, and one of the Kubernetes cluster.
+func (m *controller) connect(manager manager.Manager) error {
+	for _, name := range m.Bindings {
+		config := m.Server
+		config.Workspace = name
+		server, err := client.New(config)
+		if err != nil {
+			return err
+		}
+		m.workspaces[name] = &workspace{name: name, server: server, defined: map[string]string{}}
+	}
+	var err error
+	if m.cluster, err = kube.Connect(manager.GetConfig()); err != nil {
+		return fmt.Errorf("connect to the cluster: %w", err)
+	}
+	return nil
+}
+
+func (m *controller) addCaches(manager manager.Manager) error {
+	var err error
+	m.resources, err = control.NewCache(manager, cache.Options{DefaultTransform: cache.TransformStripManagedFields()})
+	if err != nil {
+		return fmt.Errorf("create the cache of resources: %w", err)
+	}
+	labeled, _ := labels.Parse(workspaceLabel) // It is a constant.
+	m.definitions, err = control.NewCache(manager, cache.Options{DefaultLabelSelector: labeled})
+	if err != nil {
+		return fmt.Errorf("create the cache of CRDs: %w", err)
+	}
+	bound := map[string]cache.Config{}
+	for namespace := range m.Bindings {
+		bound[namespace] = cache.Config{}
+	}
+	m.secrets, err = control.NewCache(manager, cache.Options{DefaultNamespaces: bound, DefaultTransform: withoutData})
+	if err != nil {
+		return fmt.Errorf("create the cache of Secrets: %w", err)
+	}
+	return nil
+}
+
+func (m *controller) addQueues(manager manager.Manager) error {
+	const workspaceWorkers = 4
+	var err error
+	m.queue, err = control.AddController(manager, "workspace", workspaceWorkers, m.reconcile)
+	if err != nil {
+		return fmt.Errorf("add the controller of workspaces: %w", err)
+	}
+	m.kindQueue, err = control.AddController(manager, "kinds", 1, m.reconcileKinds)
+	if err != nil {
+		return fmt.Errorf("add the controller of kinds: %w", err)
+	}
+	return nil
 }
 
 // withoutData keeps of each value a digest, which the Secret's UID keeps from being of use to guess a password. It may get an object twice.
@@ -136,7 +190,7 @@ func withoutData(item any) (any, error) {
 	return item, nil
 }
 
-func (m *mirror) identify(ctx context.Context) error {
+func (m *controller) identify(ctx context.Context) error {
 	if m.Source != "" {
 		return nil
 	}
@@ -148,38 +202,54 @@ func (m *mirror) identify(ctx context.Context) error {
 	return nil
 }
 
-// install leaves Shturval's own CRD alone, and then the status of its objects too.
-func (m *mirror) install(ctx context.Context) error {
+func (m *controller) install(ctx context.Context) error {
 	for _, kind := range crd.Kinds() {
 		desired := &object{Object: kind.CRD()}
-		live, err := control.Get(ctx, m.live, control.CRDKind(), "", desired.GetName())
-		m.kinds[kind.GroupVersionKind] = live == nil || live.GetLabels()[crd.ManagedBy] == "slipway"
-		if err == nil && m.kinds[kind.GroupVersionKind] {
-			if err = control.Apply(ctx, m.client, desired); err == nil {
-				err = m.cluster.AwaitServed(ctx, desired)
-			}
-		} else if err == nil {
-			m.log.Warn("a CRD is not Slipway's, so its objects are read but get no status", "crd", live.GetName())
-		}
+		owned, err := m.installCRD(ctx, desired)
 		if err != nil {
 			return fmt.Errorf("install the CRD %s: %w", desired.GetName(), err)
 		}
+		m.kinds[kind.GroupVersionKind] = owned
 	}
 	return nil
 }
 
-func (m *mirror) watch(ctx context.Context) (err error) {
-	for kind := range m.kinds {
-		err = cmp.Or(err, m.resources.Watch(ctx, kind, m.wake))
+// installCRD reports whether the CRD is Slipway's. It leaves another's alone, such as Shturval's own.
+func (m *controller) installCRD(ctx context.Context, desired *object) (owned bool, err error) {
+	live, err := control.Get(ctx, m.live, control.CRDKind(), "", desired.GetName())
+	if err != nil {
+		return false, err
 	}
-	return cmp.Or(err, m.secrets.Watch(ctx, secretKind(), m.wake), m.definitions.Watch(ctx, control.CRDKind(), func(*object, bool) { m.kindQueue.Add("") }))
+	if live != nil && live.GetLabels()[crd.ManagedBy] != "slipway" {
+		m.log.Warn("a CRD is not Slipway's, so its objects are read but get no status", "crd", live.GetName())
+		return false, nil
+	}
+	if err := control.Apply(ctx, m.client, desired); err != nil {
+		return false, err
+	}
+	return true, m.cluster.AwaitServed(ctx, desired)
 }
 
-func (m *mirror) wake(o *object, _ bool) { m.queue.Add(m.Bindings[o.GetNamespace()]) }
+func (m *controller) watch(ctx context.Context) error {
+	for kind := range m.kinds {
+		if err := m.resources.Watch(ctx, kind, m.enqueue); err != nil {
+			return fmt.Errorf("watch %s: %w", kind.Kind, err)
+		}
+	}
+	if err := m.secrets.Watch(ctx, secretKind(), m.enqueue); err != nil {
+		return fmt.Errorf("watch Secrets: %w", err)
+	}
+	if err := m.definitions.Watch(ctx, control.CRDKind(), func(*object, bool) { m.kindQueue.Add("") }); err != nil {
+		return fmt.Errorf("watch CRDs: %w", err)
+	}
+	return nil
+}
+
+func (m *controller) enqueue(o *object, _ bool) { m.queue.Add(m.Bindings[o.GetNamespace()]) }
 
 // listener wakes a workspace at the server's events, and when the server goes or comes back.
 type listener struct {
-	*mirror
+	*controller
 	*workspace
 }
 
