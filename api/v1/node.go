@@ -26,7 +26,10 @@ const (
 	MapNode
 )
 
-// Node is a value. A nil *Node reads as an absent one.
+// Node is a YAML or JSON value that remembers what was typed and where. A scalar keeps its text, so 1.30 can be read
+// as a version, and a map keeps the order of its keys. NewNode makes one from a Go value, and Decode reads it back.
+//
+// A nil *Node reads as an absent one. Nodes are shared, so With, Without, Set and Over return a changed copy.
 type Node struct {
 	Kind NodeKind
 	// Block tells that line N of Text stands N lines below At in the file.
@@ -37,7 +40,7 @@ type Node struct {
 	At Position
 	// Key is the value's key in the map that holds it.
 	Key string
-	// Text is a scalar's text. A Number's is valid JSON.
+	// Text is a scalar's text. A NumberNode's is valid JSON.
 	Text string
 	// Items are a list's items or a map's values, in order.
 	Items []*Node

@@ -7,7 +7,7 @@ import (
 
 // Change asks for a plan.
 type Change struct {
-	// Start comes first, so that a server knows an emergency before it has read the documents.
+	// StartOptions comes first, so that a server knows an emergency before it has read the documents.
 	StartOptions
 
 	Documents []LocatedNode       `json:"documents,omitempty"`

@@ -6,7 +6,7 @@ type PolicyDocument struct {
 	Spec PolicySpec `json:"spec" required:"true"`
 }
 
-// Content implements Whole.
+// Content implements StoredDocument.
 func (p *PolicyDocument) Content() any { return p.Spec }
 
 // PolicySpec is a RolloutPolicy as it is written. Package rollout reads its durations, amounts and windows.

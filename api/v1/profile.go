@@ -35,7 +35,7 @@ type ProfileDocument struct {
 	Spec ProfileSpec `json:"spec"`
 }
 
-// Content implements Whole.
+// Content implements StoredDocument.
 func (p *ProfileDocument) Content() any { return p.Spec }
 
 // ProfileSpec is a ClusterProfile as it is written. An empty list, text or false is a choice; only what is left out is filled in.
@@ -113,7 +113,7 @@ func (s *SecretDocument) Selectable() bool {
 	return ours || theirs
 }
 
-// Content implements Whole.
+// Content implements StoredDocument.
 func (s *SecretDocument) Content() any { return map[string]any{"stringData": s.StringData} }
 
 // The labels of which a Secret needs one to count.

@@ -106,7 +106,7 @@ const (
 // RolloutStage tells how far one cluster has come.
 type RolloutStage string
 
-// The stages of a cluster. Only Passed counts as a success.
+// The stages of a cluster. Only StagePassed counts as a success.
 const (
 	StagePending RolloutStage = "Pending"
 	// StageReleased has the release, and has not yet been healthy on it for its wave's soak.

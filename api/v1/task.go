@@ -15,7 +15,7 @@ const (
 	InfrastructureReady          InfrastructureState = "Ready"
 	InfrastructureChanging       InfrastructureState = "Changing"
 	InfrastructureChangeFailed   InfrastructureState = "ChangeFailed"
-	// InfrastructurePendingChanges has nodes that a check has found missing or wrong, and Unchecked hosts that it could not look at.
+	// InfrastructurePendingChanges has nodes that a check has found missing or wrong, and InfrastructureUnknown hosts that it could not look at.
 	InfrastructurePendingChanges InfrastructureState = "PendingChanges"
 	InfrastructureUnknown        InfrastructureState = "Unknown"
 	InfrastructureDeleting       InfrastructureState = "Deleting"

@@ -18,7 +18,7 @@ import (
 const IDLength = 12
 
 // Offline plans documents against older ones, which stand for the stored state.
-// The same input gives the same ID. Bad input is a problem.List.
+// The same input gives the same ID. Bad input is a v1.Problems.
 func Offline(ctx context.Context, old, next *document.Set, env render.Environment, upgrades ...Upgrade) (*Plan, error) {
 	before := render.Prepare(old, render.Stored{}, env)
 	for _, c := range before.Clusters {

@@ -1,5 +1,4 @@
-// Package document defines the documents that users write, and reads them with
-// their positions.
+// Package document reads the documents that users write, with their positions, and checks them. Their types are in api/v1.
 package document
 
 import (

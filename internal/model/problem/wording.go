@@ -1,3 +1,4 @@
+// Package problem words messages for users: suggestions, quotes, counts and lists of names. A v1.Problem carries them.
 package problem
 
 import (

@@ -1,9 +1,8 @@
-// Package tree holds YAML and JSON as a tree that remembers what was typed and
-// where. A scalar keeps its text, so whoever knows its type can read 1.30 as a
-// version and 9007199254740993 as exactly that number.
+// Package tree reads YAML into v1.Node and writes it back, decodes nodes into structs, and works with JSON pointers.
 package tree
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,4 +78,13 @@ func convert(n *v1.Node, number func(string) any) any {
 		return object
 	}
 	return n.Text
+}
+
+// From returns any value that JSON can hold as a node at one position.
+func From(value any, at v1.Position) *v1.Node {
+	var node v1.Node
+	text, _ := json.Marshal(value) // The caller vouches for it.
+	_ = node.UnmarshalJSON(text)
+	node.Place(at)
+	return &node
 }
