@@ -51,7 +51,13 @@ func (c PlansClient) Get(ctx context.Context, id string) (*v1.Plan, error) {
 
 // Objects lists the objects that a plan changes in a cluster, or returns in full those that match a pattern.
 func (c PlansClient) Objects(ctx context.Context, id, cluster, pattern string) (*v1.PlanObjects, error) {
-	return fetch[v1.PlanObjects](ctx, c.client, http.MethodGet, at("plans", id)+"/clusters/"+url.PathEscape(cluster)+"?object="+url.QueryEscape(pattern), nil)
+	return fetch[v1.PlanObjects](
+		ctx,
+		c.client,
+		http.MethodGet,
+		at("plans", id)+"/clusters/"+url.PathEscape(cluster)+"?object="+url.QueryEscape(pattern),
+		nil,
+	)
 }
 
 // RolloutsClient reads and controls rollouts.

@@ -89,7 +89,31 @@ func (s *PlanSummary) savedNames(kind Kind) *[]string {
 
 // Empty reports whether carrying out the plan would change nothing.
 func (s *PlanSummary) Empty() bool {
-	return len(s.Groups)+len(s.Templates)+len(s.Catalogs)+len(s.Saved())+len(s.Steps)+len(s.Created)+len(s.SpecOnly)+len(s.Adopted)+len(s.Pruned)+len(s.Destroys)+len(s.Cancels)+len(s.Unheld) == 0
+	return len(
+		s.Groups,
+	)+len(
+		s.Templates,
+	)+len(
+		s.Catalogs,
+	)+len(
+		s.Saved(),
+	)+len(
+		s.Steps,
+	)+len(
+		s.Created,
+	)+len(
+		s.SpecOnly,
+	)+len(
+		s.Adopted,
+	)+len(
+		s.Pruned,
+	)+len(
+		s.Destroys,
+	)+len(
+		s.Cancels,
+	)+len(
+		s.Unheld,
+	) == 0
 }
 
 // Errors returns the errors of all blocked clusters, each once.

@@ -44,5 +44,6 @@ var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // IsRedacted reports whether a URL in a text has the mask for its password.
 func IsRedacted(text string) bool {
-	return strings.Contains(text, passwordMask) && slices.ContainsFunc(findSecrets(text), func(s span) bool { return text[s.start:s.end] == passwordMask })
+	return strings.Contains(text, passwordMask) &&
+		slices.ContainsFunc(findSecrets(text), func(s span) bool { return text[s.start:s.end] == passwordMask })
 }

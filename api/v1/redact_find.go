@@ -33,7 +33,11 @@ var (
 		{mayHaveUser, regexp.MustCompile(urlUser + `(?P<secret>(?P<port>[0-9]*)[/?#][^\s@"]*(?:@[^\s/?#"]*)?)@`), isNoPath},
 		// Spaces can be part of a password only if the URL is all of a value: a text, a line, or what is between quotes.
 		{mayHaveUser, regexp.MustCompile(`^\s*[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*).*)@[^\s@"]+\s*$`), isOneURL},
-		{mayHaveUser, regexp.MustCompile(`(?m)(?:^[ \t-]*|["'=]|: )[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*)[^\n"]*)@[^\s@"]+(?:"|$)`), isOneURL},
+		{
+			mayHaveUser,
+			regexp.MustCompile(`(?m)(?:^[ \t-]*|["'=]|: )[\w+.:-]*` + urlUser + `(?P<secret>(?P<port>[0-9]*)[^\n"]*)@[^\s@"]+(?:"|$)`),
+			isOneURL,
+		},
 		{mayHaveUser, regexp.MustCompile(`(?P<scheme>[\w+]*)://(?P<secret>[^\s/?#:"'\[{]+)(?P<password>:[^\s/?#"]*)?@`), isToken},
 		{mayHaveDSN, regexp.MustCompile(`(?:^|[\s"'=])[^\s:"'=/@]*:(?P<secret>\S+)` + dsnHost), isDSN},
 		{mayHaveDSN, regexp.MustCompile(`^[^\s:"'=/@]*:(?P<secret>\S.*)` + dsnHost), isDSN},

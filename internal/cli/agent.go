@@ -45,7 +45,10 @@ func addKubeconfig(cmd *cobra.Command) func() (*rest.Config, error) {
 	kubeContext := cmd.Flags().String("context", "", "the kubeconfig's context (default: its current one)")
 	return func() (*rest.Config, error) {
 		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: *kubeconfig}
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: *kubeContext}).ClientConfig()
+		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+			rules,
+			&clientcmd.ConfigOverrides{CurrentContext: *kubeContext},
+		).ClientConfig()
 		if clientcmd.IsEmptyConfig(err) {
 			return nil, errors.New("this is not a pod; name the cluster with --kubeconfig")
 		} else if err != nil {

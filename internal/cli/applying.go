@@ -58,7 +58,12 @@ func addFull(cmd *cobra.Command, options *explain.Options) {
 
 func addPolicy(cmd *cobra.Command, options *v1.StartOptions) {
 	cmd.Flags().StringVar(&options.Policy, "policy", "", `the rollout policy, in place of "default"`)
-	cmd.Flags().BoolVar(&options.Emergency, "emergency", false, "release to all clusters at once, with no waves or windows; it is recorded and announced")
+	cmd.Flags().BoolVar(
+		&options.Emergency,
+		"emergency",
+		false,
+		"release to all clusters at once, with no waves or windows; it is recorded and announced",
+	)
 }
 
 func (a *applyOptions) withPolicy(cmd *cobra.Command) *applyOptions {
@@ -73,7 +78,12 @@ func (a *applyOptions) withDryRun(cmd *cobra.Command) *applyOptions {
 
 func (a *applyOptions) addWait(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the clusters are synced and healthy")
-	cmd.Flags().DurationVar(&a.timeout, "timeout", 10*time.Minute, "how long --wait waits; unless this is given, a rollout under a stored policy is followed to its end, and one under the built-in policy for this long a wave")
+	cmd.Flags().DurationVar(
+		&a.timeout,
+		"timeout",
+		10*time.Minute,
+		"how long --wait waits; unless this is given, a rollout under a stored policy is followed to its end, and one under the built-in policy for this long a wave",
+	)
 }
 
 func (a *applyOptions) show(cmd *cobra.Command, p *v1.Plan) {
@@ -112,7 +122,8 @@ func (a *applyOptions) apply(cmd *cobra.Command, server *client.Client, change v
 	named := a.named
 	for _, doc := range change.Documents {
 		name := doc.Content.TextOf("metadata", "name")
-		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" && !slices.ContainsFunc(p.Blocked, func(b v1.BlockedCluster) bool { return b.Cluster == name }) {
+		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" &&
+			!slices.ContainsFunc(p.Blocked, func(b v1.BlockedCluster) bool { return b.Cluster == name }) {
 			named = append(named, name)
 		}
 	}
@@ -164,7 +175,12 @@ func (a *applyOptions) finish(cmd *cobra.Command, server *client.Client, p *v1.P
 	}
 	switch {
 	case p.State == v1.PlanWaiting:
-		fmt.Fprintf(cmd.ErrOrStderr(), "Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n", p.ID, plan.WhyItWaits(&p.PlanSummary))
+		fmt.Fprintf(
+			cmd.ErrOrStderr(),
+			"Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n",
+			p.ID,
+			plan.WhyItWaits(&p.PlanSummary),
+		)
 		return exitWaiting
 	case len(p.Destroys) == 1 && slices.Equal(p.Destroys, p.Released): // Its task had stopped for this plan.
 		return awaitDestroy(cmd, server, p.Destroys[0], a.wait)

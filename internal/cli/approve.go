@@ -30,7 +30,12 @@ takeovers of other objects are not granted: those objects stay as they are.`,
 	a.addWait(cmd)
 	var approval v1.Approval
 	cmd.Flags().StringVar(&approval.Wave, "wave", "", "approve nothing but this wave")
-	cmd.Flags().StringArrayVar(&approval.Only, "only", nil, "grant the destructive step or takeover of this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat")
+	cmd.Flags().StringArrayVar(
+		&approval.Only,
+		"only",
+		nil,
+		"grant the destructive step or takeover of this object only, as KIND/NAME or KIND/NAMESPACE/NAME; may repeat",
+	)
 	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		p, err := server.Plans().Approve(cmd.Context(), args[0], approval)
 		if err != nil {

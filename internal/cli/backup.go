@@ -21,7 +21,12 @@ func addStorage(cmd *cobra.Command) func() server.Storage {
 	var s server.Storage
 	addData(cmd, &s)
 	cmd.Flags().StringVar(&s.Database, "database", "", "a PostgreSQL URL, in place of SQLite in the data folder (default $SLIPWAY_DATABASE)")
-	cmd.Flags().StringVar(&s.KeyFile, "key-file", "", "the encryption keys (default: those in $"+server.KeyVariable+", else encryption.key in the data folder)")
+	cmd.Flags().StringVar(
+		&s.KeyFile,
+		"key-file",
+		"",
+		"the encryption keys (default: those in $"+server.KeyVariable+", else encryption.key in the data folder)",
+	)
 	return func() server.Storage {
 		s.Database, s.Keys = cmp.Or(s.Database, os.Getenv("SLIPWAY_DATABASE")), strings.TrimSpace(os.Getenv(server.KeyVariable))
 		return s

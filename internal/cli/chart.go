@@ -67,7 +67,16 @@ Without --username, a registry gets the credentials of docker login.`,
 		} else {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Verified by %s.\n", pulled.Verified)
 		}
-		return printResult(cmd, nil, "Pulled %s %s (%s) to %s.\nName it in a group: chart: {file: %s, namespace: NAMESPACE}", pulled.Name, pulled.Version, pulled.Digest, file, filepath.Base(file))
+		return printResult(
+			cmd,
+			nil,
+			"Pulled %s %s (%s) to %s.\nName it in a group: chart: {file: %s, namespace: NAMESPACE}",
+			pulled.Name,
+			pulled.Version,
+			pulled.Digest,
+			file,
+			filepath.Base(file),
+		)
 	}
 	return cmd
 }

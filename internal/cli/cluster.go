@@ -16,8 +16,16 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return parent("cluster", "Work on one cluster: its agent, its machines, its secrets and its history", append(machineCommands(),
-		refreshProfileCommand(), tokenCommand(), joinCommand(), importClustersCommand(), rotateCommand(), revealCommand(), historyCommand(), unholdCommand(),
+	return parent("cluster", "Work on one cluster: its agent, its machines, its secrets and its history", append(
+		machineCommands(),
+		refreshProfileCommand(),
+		tokenCommand(),
+		joinCommand(),
+		importClustersCommand(),
+		rotateCommand(),
+		revealCommand(),
+		historyCommand(),
+		unholdCommand(),
 		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", client.ClustersClient.Pause),
 		switchCommand("resume", "Resume enforcement", client.ClustersClient.Resume),
 	)...)
@@ -30,7 +38,12 @@ func aboutCluster(use, short string) *cobra.Command {
 func addTokenRequest(cmd *cobra.Command) *v1.AgentTokenRequest {
 	request := &v1.AgentTokenRequest{}
 	cmd.Flags().BoolVar(&request.RevokeOthers, "revoke-others", false, "end the cluster's earlier tokens")
-	cmd.Flags().BoolVar(&request.Rebind, "rebind", false, "end earlier tokens, and accept an agent in another Kubernetes cluster, such as a rebuilt one")
+	cmd.Flags().BoolVar(
+		&request.Rebind,
+		"rebind",
+		false,
+		"end earlier tokens, and accept an agent in another Kubernetes cluster, such as a rebuilt one",
+	)
 	return request
 }
 
@@ -55,7 +68,11 @@ func joinCommand() *cobra.Command {
   slipway cluster join edge --api-server 192.0.2.10:6443 --env HTTPS_PROXY=http://proxy:3128`
 	request := addTokenRequest(cmd)
 	flags := addInstall(cmd)
-	apiServer := cmd.Flags().String("api-server", "", "HOST:PORT of the API server, to run on the node's network before there is a network plugin or kube-proxy")
+	apiServer := cmd.Flags().String(
+		"api-server",
+		"",
+		"HOST:PORT of the API server, to run on the node's network before there is a network plugin or kube-proxy",
+	)
 	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		if _, _, err := net.SplitHostPort(*apiServer); *apiServer != "" && err != nil {
 			return fmt.Errorf("--api-server takes HOST:PORT: %w", err)
@@ -98,7 +115,11 @@ func addInstall(cmd *cobra.Command) func() (agent.Install, error) {
 
 func warnOfLoopback(cmd *cobra.Command, server string) {
 	if u, err := client.ParseURL(server); err == nil && client.IsLoopback(u.Hostname()) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: a pod cannot reach the server at %s; start the server with --listen and --url, or run slipway agent beside it\n", server)
+		fmt.Fprintf(
+			cmd.ErrOrStderr(),
+			"warning: a pod cannot reach the server at %s; start the server with --listen and --url, or run slipway agent beside it\n",
+			server,
+		)
 	}
 }
 

@@ -63,7 +63,12 @@ it prints instead what changes for each XR from that older Composition, grouped,
 	flags := cmd.Flags()
 	functions := addFunctions(cmd)
 	flags.StringVar(&c.xrd, "xrd", "", "the XRD, which gives each XR its defaults and validates it")
-	flags.StringArrayVar(&c.observed, "observed", nil, "a file or folder of the composed resources that exist, and their connection Secrets; may repeat")
+	flags.StringArrayVar(
+		&c.observed,
+		"observed",
+		nil,
+		"a file or folder of the composed resources that exist, and their connection Secrets; may repeat",
+	)
 	flags.StringArrayVar(&c.required, "required", nil, "a file or folder of the resources and Secrets that functions may ask for; may repeat")
 	flags.StringVar(&c.environment, "environment", "", "a file with the environment that the pipeline starts from")
 	flags.StringVar(&c.from, "from", "", "print the plan from this older Composition")
@@ -82,7 +87,13 @@ it prints instead what changes for each XR from that older Composition, grouped,
 		}
 		next := c.pipeline(args[1], remote)
 		old := c.pipeline(c.from, remote)
-		files := compose.Files{Composites: c.read(args[0]), Observed: c.read(c.observed...), Required: c.read(c.required...), Environment: c.one(c.environment, ""), XRD: c.one(c.xrd, "CompositeResourceDefinition")}
+		files := compose.Files{
+			Composites:  c.read(args[0]),
+			Observed:    c.read(c.observed...),
+			Required:    c.read(c.required...),
+			Environment: c.one(c.environment, ""),
+			XRD:         c.one(c.xrd, "CompositeResourceDefinition"),
+		}
 		if c.problems.Failed() {
 			return c.problems
 		}

@@ -61,7 +61,10 @@ func (c *connection) token() (string, error) {
 // config never takes a saved token to another server than the one that it is for.
 func (c *connection) config() (client.Config, error) {
 	saved, err := savedLogin()
-	config := client.Config{Server: strings.TrimSuffix(cmp.Or(c.server, os.Getenv("SLIPWAY_SERVER"), saved.Server, "http://"+defaultListen), "/"), Token: c.token}
+	config := client.Config{
+		Server: strings.TrimSuffix(cmp.Or(c.server, os.Getenv("SLIPWAY_SERVER"), saved.Server, "http://"+defaultListen), "/"),
+		Token:  c.token,
+	}
 	if config.Server == saved.Server {
 		c.saved = saved
 	}

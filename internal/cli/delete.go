@@ -20,7 +20,9 @@ func deleteCommand() *cobra.Command {
 			return server.Documents().Delete(cmd.Context(), v1.DocumentRef{Kind: kind, Name: name})
 		})
 	}
-	return parent("delete", "Delete a cluster, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
+	return parent(
+		"delete",
+		"Delete a cluster, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
 		deleteClusterCommand(),
 		deleteAction(template, func(cmd *cobra.Command, server *client.Client, name string) error {
 			if cmd.Flags().Changed("version") && *version < 1 {
@@ -28,18 +30,30 @@ func deleteCommand() *cobra.Command {
 			}
 			return server.Templates().Delete(cmd.Context(), name, *version)
 		}),
-		deleteAction(catalogKind().command("NAME", "Archive a catalog that nothing uses"), func(cmd *cobra.Command, server *client.Client, name string) error {
-			return server.Catalogs().Delete(cmd.Context(), name)
-		}),
+		deleteAction(
+			catalogKind().command("NAME", "Archive a catalog that nothing uses"),
+			func(cmd *cobra.Command, server *client.Client, name string) error {
+				return server.Catalogs().Delete(cmd.Context(), name)
+			},
+		),
 		deletingDocument(v1.KindProfile, profileKind().command("NAME", "Delete a profile that no cluster has")),
-		deletingDocument(v1.KindSecret, &cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"}),
+		deletingDocument(
+			v1.KindSecret,
+			&cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"},
+		),
 		deletingDocument(v1.KindPolicy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
-		deleteAction(&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"}, func(cmd *cobra.Command, server *client.Client, name string) error {
-			return server.Workspaces().Delete(cmd.Context(), name)
-		}),
-		deleteAction(&cobra.Command{Use: "flux-release VERSION", Short: "Delete a release of Flux that no cluster runs"}, func(cmd *cobra.Command, server *client.Client, version string) error {
-			return server.FluxReleases().Delete(cmd.Context(), version)
-		}),
+		deleteAction(
+			&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"},
+			func(cmd *cobra.Command, server *client.Client, name string) error {
+				return server.Workspaces().Delete(cmd.Context(), name)
+			},
+		),
+		deleteAction(
+			&cobra.Command{Use: "flux-release VERSION", Short: "Delete a release of Flux that no cluster runs"},
+			func(cmd *cobra.Command, server *client.Client, version string) error {
+				return server.FluxReleases().Delete(cmd.Context(), version)
+			},
+		),
 		deletePlanCommand(),
 	)
 }

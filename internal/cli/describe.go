@@ -91,7 +91,16 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 	}
 	f := s.Facts
 	if f.Kubernetes != "" {
-		facts.add("Kubernetes:", fmt.Sprintf("%s, %s, %g CPUs, %.1f GiB", f.Kubernetes, problem.Count(f.Nodes, "node"), float64(f.CPUMillis)/1000, float64(f.MemoryBytes)/(1<<30)))
+		facts.add(
+			"Kubernetes:",
+			fmt.Sprintf(
+				"%s, %s, %g CPUs, %.1f GiB",
+				f.Kubernetes,
+				problem.Count(f.Nodes, "node"),
+				float64(f.CPUMillis)/1000,
+				float64(f.MemoryBytes)/(1<<30),
+			),
+		)
 		facts.add("Agent:", f.Agent)
 	}
 	n := len(c.Spec.Patches)
@@ -191,7 +200,10 @@ func fieldTable(fields []v1.FormField) table {
 }
 
 func describeCatalog(w io.Writer, c *v1.Catalog) {
-	printFacts(w, table{{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Use:", c.Spec.Use}, {"Archived records:", strings.Join(c.Status.Archived, ", ")}})
+	printFacts(
+		w,
+		table{{"Name:", c.Metadata.Name}, {"Title:", c.Spec.Title}, {"Use:", c.Spec.Use}, {"Archived records:", strings.Join(c.Status.Archived, ", ")}},
+	)
 	printSection(w, "Fields", fieldTable(c.Spec.Fields))
 	records := table{{"NAME", "VALUES", "USED BY"}}
 	for _, record := range c.Status.Records {
@@ -207,7 +219,13 @@ func describePolicy(w io.Writer, p *v1.PolicyDocument) {
 }
 
 func describePlan(w io.Writer, p *v1.Plan, options explain.Options) {
-	facts := table{{"Plan:", p.ID}, {"State:", p.State}, {"Made:", ago(&p.CreatedAt) + " by " + p.Author}, {"Why:", why(p.Intent)}, {"Approved by:", p.Approver}}
+	facts := table{
+		{"Plan:", p.ID},
+		{"State:", p.State},
+		{"Made:", ago(&p.CreatedAt) + " by " + p.Author},
+		{"Why:", why(p.Intent)},
+		{"Approved by:", p.Approver},
+	}
 	if p.Rejection != nil {
 		facts.add("Rejected:", strings.TrimSuffix(ago(&p.Rejection.At)+" by "+p.Rejection.By+": "+p.Rejection.Reason, ": "))
 	}
@@ -225,7 +243,10 @@ func describePlan(w io.Writer, p *v1.Plan, options explain.Options) {
 func describeRollout(w io.Writer, r *v1.Rollout) {
 	printRollout(w, r, len(r.Clusters))
 	fmt.Fprintln(w)
-	printFacts(w, table{{"Started:", when(r.StartedAt) + " by " + r.Author}, {"Why:", why(r.Intent)}, {"Policy:", cmp.Or(r.Policy, "none: all at once")}})
+	printFacts(
+		w,
+		table{{"Started:", when(r.StartedAt) + " by " + r.Author}, {"Why:", why(r.Intent)}, {"Policy:", cmp.Or(r.Policy, "none: all at once")}},
+	)
 	for _, line := range r.Log {
 		fmt.Fprintln(w, problem.Printable(line))
 	}

@@ -44,7 +44,12 @@ func (f *files) withCRDs(cmd *cobra.Command) *files {
 }
 
 func (f *files) withSet(cmd *cobra.Command) *files {
-	cmd.Flags().StringArrayVar(&f.set, "set", nil, "KEY=VALUE in place of a placeholder: a generated value, a dc_ variable or a kept password; may repeat")
+	cmd.Flags().StringArrayVar(
+		&f.set,
+		"set",
+		nil,
+		"KEY=VALUE in place of a placeholder: a generated value, a dc_ variable or a kept password; may repeat",
+	)
 	return f
 }
 
@@ -143,7 +148,12 @@ func (o *offline) prepare() *render.Fleet {
 	o.problems.Merge(rollout.Check(o.set.Policies))
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
-		o.problems.Add(v1.Position{}, name, "--set: %s is not a generated value, a dc_ variable or a kept password; a parameter's value belongs in its cluster", name)
+		o.problems.Add(
+			v1.Position{},
+			name,
+			"--set: %s is not a generated value, a dc_ variable or a kept password; a parameter's value belongs in its cluster",
+			name,
+		)
 	}
 	return fleet
 }

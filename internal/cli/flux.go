@@ -16,12 +16,22 @@ import (
 )
 
 func fluxCommand() *cobra.Command {
-	return parent("flux", "Import releases of Flux, build a FluxInstance, and update clusters", fluxImportCommand(), fluxBuildCommand(), fluxUpdateCommand())
+	return parent(
+		"flux",
+		"Import releases of Flux, build a FluxInstance, and update clusters",
+		fluxImportCommand(),
+		fluxBuildCommand(),
+		fluxUpdateCommand(),
+	)
 }
 
 // addFluxManifests adds the flag that tells an offline command where the releases are.
 func addFluxManifests(cmd *cobra.Command) func() (*flux.Library, error) {
-	dir := cmd.Flags().String("flux-manifests", "", "a folder with one folder for each release of Flux, such as v2.4.0 (default: what flux import has cached)")
+	dir := cmd.Flags().String(
+		"flux-manifests",
+		"",
+		"a folder with one folder for each release of Flux, such as v2.4.0 (default: what flux import has cached)",
+	)
 	return func() (*flux.Library, error) {
 		if *dir == "" {
 			cache, err := distribution.Cache()
@@ -122,12 +132,14 @@ One whose instance names an exact version stays on that: change the instance to 
 }
 
 func getFluxReleases() *cobra.Command {
-	return listCommand(&cobra.Command{Use: "flux-releases", Aliases: []string{"flux-release", "flux"}, Short: "List the releases of Flux that are imported"},
+	return listCommand(
+		&cobra.Command{Use: "flux-releases", Aliases: []string{"flux-release", "flux"}, Short: "List the releases of Flux that are imported"},
 		[]any{"VERSION", "CLUSTERS", "DIGEST", "AUTHOR", "IMPORTED"},
 		func(r v1.FluxRelease) []any {
 			return []any{r.Version, r.Clusters, r.Digest, r.Author, when(r.ImportedAt)}
 		},
 		func(ctx context.Context, server *client.Client) (*v1.List[v1.FluxRelease], error) {
 			return server.FluxReleases().List(ctx)
-		})
+		},
+	)
 }

@@ -77,7 +77,8 @@ func buildInstances(cmd *cobra.Command, paths []string, env render.Environment) 
 		texts, unread := folder.Texts(path, cmd.InOrStdin())
 		problems.Merge(unread)
 		for _, file := range texts {
-			if file.Name != path && path != "-" && !bytes.Contains(file.Text, []byte(flux.APIGroup)) { // A repository also has templates, which are not YAML.
+			if file.Name != path && path != "-" &&
+				!bytes.Contains(file.Text, []byte(flux.APIGroup)) { // A repository also has templates, which are not YAML.
 				continue
 			}
 			name, err := filepath.Rel(path, file.Name)
@@ -88,7 +89,12 @@ func buildInstances(cmd *cobra.Command, paths []string, env render.Environment) 
 			}
 			source := engine.Source{Text: string(file.Text), At: v1.Position{File: file.Name}, Block: true}
 			absolute, _ := filepath.Abs(file.Name) // Without it, only a warning is lost.
-			objects, found := render.Flux(cmd.Context(), source, env, flux.SaysProduction(filepath.Base(filepath.Dir(absolute))) || flux.SaysProduction(name))
+			objects, found := render.Flux(
+				cmd.Context(),
+				source,
+				env,
+				flux.SaysProduction(filepath.Base(filepath.Dir(absolute))) || flux.SaysProduction(name),
+			)
 			if found.Failed() && strings.Contains(source.Text, "{{") {
 				found.Warn(source.At, "", "this file is read as plain YAML; if it is a template's body, use slipway render")
 			}

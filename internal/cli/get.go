@@ -15,7 +15,10 @@ import (
 )
 
 func getCommand() *cobra.Command {
-	get := parent("get", "List clusters, templates, catalogs, profiles, secrets, policies, plans, rollouts, flux-releases, workspaces, members or tokens")
+	get := parent(
+		"get",
+		"List clusters, templates, catalogs, profiles, secrets, policies, plans, rollouts, flux-releases, workspaces, members or tokens",
+	)
 	get.Long = get.Short + `.
 
 With -o json or yaml they are printed as documents that can be applied again. A password is
@@ -30,13 +33,18 @@ printed as {keep: true}, which keeps the stored one.`
 		get.AddCommand(getKind(k))
 	}
 	get.AddCommand(append(getPeople(), getFluxReleases())...)
-	get.AddCommand(listCommand(&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"}, []any{"NAME", "KEYS", "LABELS"},
-		func(s v1.ManifestSecret) []any {
-			return []any{s.Name, strings.Join(s.Keys, ", "), labels.Set(s.Labels)}
-		},
-		func(ctx context.Context, server *client.Client) (*v1.List[v1.ManifestSecret], error) {
-			return server.Profiles().ListSecrets(ctx)
-		}))
+	get.AddCommand(
+		listCommand(
+			&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"},
+			[]any{"NAME", "KEYS", "LABELS"},
+			func(s v1.ManifestSecret) []any {
+				return []any{s.Name, strings.Join(s.Keys, ", "), labels.Set(s.Labels)}
+			},
+			func(ctx context.Context, server *client.Client) (*v1.List[v1.ManifestSecret], error) {
+				return server.Profiles().ListSecrets(ctx)
+			},
+		),
+	)
 	return get
 }
 

@@ -30,7 +30,11 @@ func initCommand() *cobra.Command {
 			if err := writeStarter(dir); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Started a fleet in %[1]s. Next:\n  slipway render -f %[1]s\n  slipway test -f %[1]s\n  slipway apply -f %[1]s\n", dir)
+			fmt.Fprintf(
+				cmd.OutOrStdout(),
+				"Started a fleet in %[1]s. Next:\n  slipway render -f %[1]s\n  slipway test -f %[1]s\n  slipway apply -f %[1]s\n",
+				dir,
+			)
 			return nil
 		},
 	}

@@ -17,11 +17,21 @@ func keyCommand() *cobra.Command {
 	rotate.Long = rotate.Short + `.
 
 Put a new key first among the server's keys, restart it, run this, and then drop the older keys.`
-	return parent("key", "Make an encryption key, or change over to one", generate, withServer(rotate, func(cmd *cobra.Command, server *client.Client, _ []string) error {
-		result, err := server.Admin().RotateKey(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return printResult(cmd, nil, "Encrypted %s again. The database now needs only the first key; older backups need theirs.", problem.Count(result.Values, "value"))
-	}))
+	return parent(
+		"key",
+		"Make an encryption key, or change over to one",
+		generate,
+		withServer(rotate, func(cmd *cobra.Command, server *client.Client, _ []string) error {
+			result, err := server.Admin().RotateKey(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return printResult(
+				cmd,
+				nil,
+				"Encrypted %s again. The database now needs only the first key; older backups need theirs.",
+				problem.Count(result.Values, "value"),
+			)
+		}),
+	)
 }

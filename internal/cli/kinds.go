@@ -39,7 +39,12 @@ func kinds() []kind {
 // command returns the subcommand for the kind, under its singular and plural names.
 func (k kind) command(args, short string) *cobra.Command {
 	title := strings.ToUpper(k.name[:1]) + k.name[1:]
-	return &cobra.Command{Use: k.name + " " + args, Aliases: append([]string{problem.Plural(k.name), title}, k.aliases...), Short: short, ValidArgsFunction: completeNames(k)}
+	return &cobra.Command{
+		Use:               k.name + " " + args,
+		Aliases:           append([]string{problem.Plural(k.name), title}, k.aliases...),
+		Short:             short,
+		ValidArgsFunction: completeNames(k),
+	}
 }
 
 func (k kind) addVersion(cmd *cobra.Command, usage string) *int {
@@ -161,7 +166,15 @@ func clusterSource() source[v1.Cluster] {
 			if c.Status.OpenPlan != "" {
 				notes = append(notes, "plan "+c.Status.OpenPlan+" waits")
 			}
-			return []any{c.Metadata.Name, c.Spec.Template, c.Status.Release, c.Status.Sync, c.Status.Health, ago(c.Status.LastSeen), strings.Join(notes, ", ")}
+			return []any{
+				c.Metadata.Name,
+				c.Spec.Template,
+				c.Status.Release,
+				c.Status.Sync,
+				c.Status.Health,
+				ago(c.Status.LastSeen),
+				strings.Join(notes, ", "),
+			}
 		},
 	}
 }
@@ -205,7 +218,13 @@ func policyKind() kind {
 			for _, wave := range p.Spec.Waves {
 				waves = append(waves, wave.Name)
 			}
-			return []any{p.Metadata.Name, cmp.Or(strings.Join(waves, ", "), "-"), len(p.Spec.Windows), cmp.Or(p.Spec.OnFailure, "halt"), cmp.Or(p.Spec.Offline, "wait")}
+			return []any{
+				p.Metadata.Name,
+				cmp.Or(strings.Join(waves, ", "), "-"),
+				len(p.Spec.Windows),
+				cmp.Or(p.Spec.OnFailure, "halt"),
+				cmp.Or(p.Spec.Offline, "wait"),
+			}
 		},
 	}.documentKind(v1.KindPolicy)
 }

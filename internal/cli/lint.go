@@ -64,8 +64,16 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		if err := conclude(cmd, o.problems); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "No errors in %s, %s and %s.\n",
-			problem.Count(len(o.set.Templates), "template version"), problem.Count(len(o.set.Catalogs), "catalog"), problem.Count(len(o.set.Clusters), "cluster"))
+		fmt.Fprintf(
+			cmd.OutOrStdout(),
+			"No errors in %s, %s and %s.\n",
+			problem.Count(
+				len(o.set.Templates),
+				"template version",
+			),
+			problem.Count(len(o.set.Catalogs), "catalog"),
+			problem.Count(len(o.set.Clusters), "cluster"),
+		)
 		return nil
 	}
 	return cmd

@@ -193,7 +193,9 @@ func logoutCommand() *cobra.Command {
 			if err != nil || saved.Token == "" {
 				return err
 			}
-			server, err := newClient(client.Config{Server: saved.Server, CA: saved.CA, PlainHTTP: saved.PlainHTTP, Token: func() (string, error) { return saved.Token, nil }})
+			server, err := newClient(
+				client.Config{Server: saved.Server, CA: saved.CA, PlainHTTP: saved.PlainHTTP, Token: func() (string, error) { return saved.Token, nil }},
+			)
 			if err == nil {
 				err = server.Auth().SignOut(cmd.Context())
 			}

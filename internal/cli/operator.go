@@ -67,8 +67,18 @@ func addSyncFlags(cmd *cobra.Command) func() (*syncer.Config, error) {
 	flags.StringToStringVar(&config.Bindings, "bind", nil, "NAMESPACE=WORKSPACE, whose resources are sent there with the operator's token; may repeat")
 	flags.StringVar(&config.Source, "source", "", "its name on the server (default: one made from the cluster's identity)")
 	flags.DurationVar(&config.Quiet, "quiet-time", 2*time.Second, "how long resources must have stopped changing before they become one plan")
-	flags.StringVar(&config.WebhookListen, "webhook-listen", "", "an address for the conversion webhook (default :9443, or with --kubeconfig a free port of loopback)")
-	flags.StringVar(&config.WebhookURL, "webhook-url", "", "where the API server reaches that (default: the Service slipway-operator, or that port of loopback)")
+	flags.StringVar(
+		&config.WebhookListen,
+		"webhook-listen",
+		"",
+		"an address for the conversion webhook (default :9443, or with --kubeconfig a free port of loopback)",
+	)
+	flags.StringVar(
+		&config.WebhookURL,
+		"webhook-url",
+		"",
+		"where the API server reaches that (default: the Service slipway-operator, or that port of loopback)",
+	)
 	_ = flags.MarkHidden("workspace") // addConnection has added it.
 	return func() (_ *syncer.Config, err error) {
 		switch {

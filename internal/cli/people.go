@@ -27,7 +27,11 @@ func workspaceCommand() *cobra.Command {
 	save := func(verb, short string, exists bool) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: arguments(1, 1)}
 		title := cmd.Flags().String("title", "", "what people call it")
-		separate := cmd.Flags().Bool("separate-approver", false, "nobody may approve a plan that they made or started; a person and a token that they made count as one")
+		separate := cmd.Flags().Bool(
+			"separate-approver",
+			false,
+			"nobody may approve a plan that they made or started; a person and a token that they made count as one",
+		)
 		return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			all, err := server.Workspaces().List(cmd.Context())
 			if err != nil {
@@ -113,7 +117,12 @@ func accessTokenCommand() *cobra.Command {
 }
 
 // listCommand returns a command that prints a list.
-func listCommand[T any](cmd *cobra.Command, heading []any, row func(T) []any, list func(context.Context, *client.Client) (*v1.List[T], error)) *cobra.Command {
+func listCommand[T any](
+	cmd *cobra.Command,
+	heading []any,
+	row func(T) []any,
+	list func(context.Context, *client.Client) (*v1.List[T], error),
+) *cobra.Command {
 	format := addFormat(cmd, "table", "json", "yaml")
 	cmd.Args = arguments(0, 0)
 	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, _ []string) error {

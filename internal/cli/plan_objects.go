@@ -54,7 +54,11 @@ func (o *openOptions) print(cmd *cobra.Command, f *format, p *v1.PlanSummary, op
 		return err
 	}
 	if len(objects.Objects) == 0 {
-		return fmt.Errorf("the plan changes no object %s in cluster %s; --cluster alone lists those that it changes", problem.Quote(query.Pattern), query.Cluster)
+		return fmt.Errorf(
+			"the plan changes no object %s in cluster %s; --cluster alone lists those that it changes",
+			problem.Quote(query.Pattern),
+			query.Cluster,
+		)
 	}
 	return f.print(cmd.OutOrStdout(), objects, func() { fmt.Fprint(cmd.OutOrStdout(), explain.Objects(objects)) })
 }

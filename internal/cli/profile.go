@@ -33,7 +33,16 @@ func profileKind() kind {
 
 func describeProfile(w io.Writer, p *v1.Profile) {
 	ready := p.Status.Manifests.Ready
-	printFacts(w, table{{"Name:", p.Metadata.Name}, {"Ready:", ready.Status}, {"Because:", ready.Message}, {"Clusters:", p.Status.Clusters}, {"Behind:", strings.Join(p.Status.Behind, ", ")}})
+	printFacts(
+		w,
+		table{
+			{"Name:", p.Metadata.Name},
+			{"Ready:", ready.Status},
+			{"Because:", ready.Message},
+			{"Clusters:", p.Status.Clusters},
+			{"Behind:", strings.Join(p.Status.Behind, ", ")},
+		},
+	)
 	secrets := table{{"SECRET", "FOR", "STATUS", "MESSAGE"}}
 	for _, selection := range p.Status.Manifests.Selections {
 		for i, side := range [][]v1.SecretStatus{selection.Client, selection.Platform} {
@@ -60,7 +69,10 @@ func profileCommand() *cobra.Command {
 }
 
 func refreshProfileCommand() *cobra.Command {
-	cmd := aboutCluster("refresh-profile (NAME... | --profile PROFILE)", "Give clusters their profile's settings and manifests as those are now, through a plan")
+	cmd := aboutCluster(
+		"refresh-profile (NAME... | --profile PROFILE)",
+		"Give clusters their profile's settings and manifests as those are now, through a plan",
+	)
 	cmd.Args = arguments(0, math.MaxInt)
 	of := cmd.Flags().String("profile", "", "all clusters that have this profile")
 	a := addApplying(cmd).withPolicy(cmd).withDryRun(cmd)
@@ -74,7 +86,11 @@ func refreshProfileCommand() *cobra.Command {
 
 // addProfileSettings adds the flags for what an installation sets for all profiles. Offline commands take them too, to render as that server does.
 func addProfileSettings(cmd *cobra.Command) func() (profile.Installation, error) {
-	groups := cmd.Flags().StringSlice("platform-api-group", profile.ClusterAPIGroups(), "the API groups that profiles' platform manifests may be of; the core group is core")
+	groups := cmd.Flags().StringSlice(
+		"platform-api-group",
+		profile.ClusterAPIGroups(),
+		"the API groups that profiles' platform manifests may be of; the core group is core",
+	)
 	file := cmd.Flags().String("profile-defaults", "", "a file with one ClusterProfile: the installation's settings, which fill in the default profile")
 	return func() (profile.Installation, error) {
 		installation := profile.Installation{PlatformGroups: append([]string{}, *groups...)}

@@ -12,7 +12,10 @@ import (
 
 func relayCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "relay", Short: "Pass a node's connections on to a control plane that is ready; the kubeadm driver runs this", Args: arguments(0, 0), Hidden: true,
+		Use:    "relay",
+		Short:  "Pass a node's connections on to a control plane that is ready; the kubeadm driver runs this",
+		Args:   arguments(0, 0),
+		Hidden: true,
 	}
 	config := relay.Config{Every: 2 * time.Second}
 	listen := cmd.Flags().String("listen", blueprint.RelayAddress, "the address to listen on")

@@ -38,7 +38,11 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 	files := addFiles(cmd).withCRDs(cmd).withSet(cmd)
 	format := addFormat(cmd, "yaml", "json")
 	only := cmd.Flags().String("cluster", "", "render only this cluster")
-	out := cmd.Flags().String("out", "", "write DIR/CLUSTER/SECTION.yaml instead of printing; for a Deckhouse template also dhctl/{ssh,config,resources}.yaml")
+	out := cmd.Flags().String(
+		"out",
+		"",
+		"write DIR/CLUSTER/SECTION.yaml instead of printing; for a Deckhouse template also dhctl/{ssh,config,resources}.yaml",
+	)
 	cmd.MarkFlagsMutuallyExclusive("out", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o, err := files.offline(cmd)
@@ -49,7 +53,12 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 		o.set = nil // The fleet has all that is needed, in a fraction of the memory.
 		used, _ := fleet.Placeholders()
 		if len(used) > 0 && len(fleet.Clusters) > 0 {
-			o.problems.Warn(v1.Position{}, "", "only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE", strings.Join(used, ", "))
+			o.problems.Warn(
+				v1.Position{},
+				"",
+				"only a server has real values for %s, so these are placeholders; supply one with --set KEY=VALUE",
+				strings.Join(used, ", "),
+			)
 		}
 		p := printer{encode: revisionYAML}
 		if *out != "" {

@@ -53,17 +53,21 @@ func statusCommand() *cobra.Command {
 		watch  bool
 		output *format
 	)
-	cmd := aboutRollout("status", "Show a rollout's progress until it ends or needs someone", func(cmd *cobra.Command, server *client.Client, id string) error {
-		f.server, f.progress = server, cmd.OutOrStdout()
-		if watch && output.value == "text" {
-			return f.until(cmd, id)
-		}
-		r, err := server.Rollouts().Get(cmd.Context(), id)
-		if err != nil {
-			return err
-		}
-		return output.print(cmd.OutOrStdout(), r, func() { describeRollout(cmd.OutOrStdout(), r) })
-	})
+	cmd := aboutRollout(
+		"status",
+		"Show a rollout's progress until it ends or needs someone",
+		func(cmd *cobra.Command, server *client.Client, id string) error {
+			f.server, f.progress = server, cmd.OutOrStdout()
+			if watch && output.value == "text" {
+				return f.until(cmd, id)
+			}
+			r, err := server.Rollouts().Get(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			return output.print(cmd.OutOrStdout(), r, func() { describeRollout(cmd.OutOrStdout(), r) })
+		},
+	)
 	cmd.Long = `Show a rollout's progress until it ends or needs someone. Off a terminal it prints a line for each change.
 
 It exits with 0 if the rollout completes, 3 if it is paused or waits for approval, and 1 if it halts or
@@ -120,10 +124,14 @@ If they still fail, the rollout halts again, unless --force tells it to go on wi
 
 func undoCommand() *cobra.Command {
 	var a *applyOptions
-	cmd := aboutRollout("undo", "Return each cluster that a rollout has released to what it had before", func(cmd *cobra.Command, server *client.Client, id string) error {
-		a.yes = a.yes || !canAsk()
-		return a.apply(cmd, server, v1.Change{Undo: id})
-	})
+	cmd := aboutRollout(
+		"undo",
+		"Return each cluster that a rollout has released to what it had before",
+		func(cmd *cobra.Command, server *client.Client, id string) error {
+			a.yes = a.yes || !canAsk()
+			return a.apply(cmd, server, v1.Change{Undo: id})
+		},
+	)
 	cmd.Long = `End a rollout, and return each cluster that it has released to the version, values and objects that it
 had before. All go at once, and wait for no window. It asks first only if there is a terminal.
 

@@ -47,26 +47,86 @@ certificate or with one from a CA of its own.`,
 	flags := cmd.Flags()
 	storage, profiles = addStorage(cmd), addProfileSettings(cmd)
 	flags.StringVar(&config.Machines.Bundle, "bundle", "", "a folder of Kubernetes' programs and images, for profiles with packages.bundle")
-	flags.StringArrayVar(&config.Machines.AgentImages, "agent-image", nil, "a file that make image has written, for hosts of its architecture; may repeat (default: made from this program)")
-	flags.StringVar(&config.Machines.AgentImageName, "agent-image-name", "", "the agent's image in a registry, for the clusters that kubeadm does not build")
+	flags.StringArrayVar(
+		&config.Machines.AgentImages,
+		"agent-image",
+		nil,
+		"a file that make image has written, for hosts of its architecture; may repeat (default: made from this program)",
+	)
+	flags.StringVar(
+		&config.Machines.AgentImageName,
+		"agent-image-name",
+		"",
+		"the agent's image in a registry, for the clusters that kubeadm does not build",
+	)
 	flags.StringVar(&config.Machines.Tofu.Program, "tofu", "tofu", "the OpenTofu program, 1.10 or newer")
-	flags.StringArrayVar(&config.Machines.Tofu.Mirrors, "tofu-mirror", nil, "a folder or an https URL that OpenTofu's providers come from, in place of their registries; may repeat")
-	flags.StringArrayVar(&config.Machines.Tofu.Env, "tofu-env", nil, "NAME=VALUE for OpenTofu, which sees nothing else of the server's environment; may repeat")
-	flags.DurationVar(&config.Machines.CheckEvery, "check-every", time.Hour, "how often the machines of each cluster that Slipway has built are checked; 0 for never")
-	flags.StringVar(&config.Machines.ManagementKubeconfig, "management-kubeconfig", "", "the cluster that runs Cluster API, and takes profiles' platform manifests")
+	flags.StringArrayVar(
+		&config.Machines.Tofu.Mirrors,
+		"tofu-mirror",
+		nil,
+		"a folder or an https URL that OpenTofu's providers come from, in place of their registries; may repeat",
+	)
+	flags.StringArrayVar(
+		&config.Machines.Tofu.Env,
+		"tofu-env",
+		nil,
+		"NAME=VALUE for OpenTofu, which sees nothing else of the server's environment; may repeat",
+	)
+	flags.DurationVar(
+		&config.Machines.CheckEvery,
+		"check-every",
+		time.Hour,
+		"how often the machines of each cluster that Slipway has built are checked; 0 for never",
+	)
+	flags.StringVar(
+		&config.Machines.ManagementKubeconfig,
+		"management-kubeconfig",
+		"",
+		"the cluster that runs Cluster API, and takes profiles' platform manifests",
+	)
 	flags.StringVar(&config.Listen, "listen", defaultListen, "the address to listen on")
 	flags.StringVar(&config.URL, "url", "", "where agents reach the server (default: made from --listen)")
-	flags.StringArrayVar(&config.Webhooks, "webhook", nil, "a URL to tell of approvals needed, halts and completions, signed with $SLIPWAY_WEBHOOK_SECRET; may repeat (default: those in $SLIPWAY_WEBHOOKS)")
-	flags.DurationVar(&config.Keep, "keep-history", server.DefaultKeep, "how long plans and replaced releases are kept, beyond each cluster's newest ten")
-	flags.StringVar(&config.OIDC.Issuer, "oidc-issuer", "", "the URL of an OpenID Connect provider; the client's secret, if it has one, is $SLIPWAY_OIDC_CLIENT_SECRET")
+	flags.StringArrayVar(
+		&config.Webhooks,
+		"webhook",
+		nil,
+		"a URL to tell of approvals needed, halts and completions, signed with $SLIPWAY_WEBHOOK_SECRET; may repeat (default: those in $SLIPWAY_WEBHOOKS)",
+	)
+	flags.DurationVar(
+		&config.Keep,
+		"keep-history",
+		server.DefaultKeep,
+		"how long plans and replaced releases are kept, beyond each cluster's newest ten",
+	)
+	flags.StringVar(
+		&config.OIDC.Issuer,
+		"oidc-issuer",
+		"",
+		"the URL of an OpenID Connect provider; the client's secret, if it has one, is $SLIPWAY_OIDC_CLIENT_SECRET",
+	)
 	flags.StringVar(&config.OIDC.ClientID, "oidc-client-id", "", "the server's client there, whose redirect URI is --url with /auth/callback")
-	flags.StringSliceVar(&config.OIDC.Scopes, "oidc-scope", []string{"email", "profile"}, "the scopes to ask for besides openid; some providers want groups")
-	flags.StringVar(&config.OIDC.NameClaim, "oidc-name-claim", "email", "the claim that names a user; it must be one that users cannot choose, and email counts only if the provider has verified it")
+	flags.StringSliceVar(
+		&config.OIDC.Scopes,
+		"oidc-scope",
+		[]string{"email", "profile"},
+		"the scopes to ask for besides openid; some providers want groups",
+	)
+	flags.StringVar(
+		&config.OIDC.NameClaim,
+		"oidc-name-claim",
+		"email",
+		"the claim that names a user; it must be one that users cannot choose, and email counts only if the provider has verified it",
+	)
 	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists a user's groups")
 	cmd.MarkFlagsRequiredTogether("oidc-issuer", "oidc-client-id")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain, which is read again when it changes")
 	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "the certificate's PEM key")
-	flags.StringVar(&config.TLS.CAFile, "tls-ca", "", "the PEM certificates that agents verify the server with, beside its own CA (default: the issuers in --tls-cert)")
+	flags.StringVar(
+		&config.TLS.CAFile,
+		"tls-ca",
+		"",
+		"the PEM certificates that agents verify the server with, beside its own CA (default: the issuers in --tls-cert)",
+	)
 	flags.BoolVar(&config.TLS.Always, "tls", false, "speak TLS on loopback too")
 	flags.BoolVar(&config.TLS.Never, "plain-http", false, "speak plain HTTP on any address, as behind a proxy that ends TLS")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")

@@ -47,7 +47,10 @@ with the form under spec.values. The operator installs the same, with its webhoo
 		}
 		for _, api := range apis {
 			fmt.Fprintln(cmd.OutOrStdout(), "---")
-			if err := printYAML(cmd.OutOrStdout(), crd.WithWebhook(api.CRD(nil, false), crd.Service(agent.Namespace, document.APIResource(api.TemplateAPI).String()))); err != nil {
+			if err := printYAML(
+				cmd.OutOrStdout(),
+				crd.WithWebhook(api.CRD(nil, false), crd.Service(agent.Namespace, document.APIResource(api.TemplateAPI).String())),
+			); err != nil {
 				return err
 			}
 		}

@@ -92,5 +92,12 @@ func snapshot(path string, output []byte, update bool) (diff string, err error) 
 	case err != nil:
 		return "", fmt.Errorf("%w; write the snapshot with --update", err)
 	}
-	return udiff.Unified(path, "rendered", string(want), string(output)), errors.New("the output differs from the snapshot; if that is right, run with --update")
+	return udiff.Unified(
+			path,
+			"rendered",
+			string(want),
+			string(output),
+		), errors.New(
+			"the output differs from the snapshot; if that is right, run with --update",
+		)
 }

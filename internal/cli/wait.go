@@ -32,9 +32,13 @@ func waitCommand() *cobra.Command {
 		ValidArgsFunction: completeNames(clusterKind()),
 	}
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
-	return parent("wait", "Wait until clusters are synced and healthy", withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
-		return waitOptions{timeout: *timeout}.until(cmd, server, names)
-	}))
+	return parent(
+		"wait",
+		"Wait until clusters are synced and healthy",
+		withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
+			return waitOptions{timeout: *timeout}.until(cmd, server, names)
+		}),
+	)
 }
 
 type waitOptions struct {
@@ -132,7 +136,10 @@ func (w waitOptions) look(cmd *cobra.Command, server *client.Client, pending map
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		status, exists := statuses[name]
 		before := pending[name]
-		now := observation{state: problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": ")), takeover: status.TakeoverPlan}
+		now := observation{
+			state:    problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": ")),
+			takeover: status.TakeoverPlan,
+		}
 		switch {
 		case err != nil: // The server may be restarting.
 			now.state = err.Error()

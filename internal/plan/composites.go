@@ -21,7 +21,11 @@ func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (
 		c := compose(xr)
 		spec := &render.Spec{Name: c.Name}
 		result := outcome{Part: Part{Spec: spec}, prior: spec, problems: c.Problems}
-		result.changes = known.diffSections([]v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.Before}}, []v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.After}}, nil)
+		result.changes = known.diffSections(
+			[]v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.Before}},
+			[]v1.ObjectGroup{{Mode: v1.ModeSync, Objects: c.After}},
+			nil,
+		)
 		for i := range result.changes {
 			change := &result.changes[i]
 			switch change.Action {

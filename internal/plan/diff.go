@@ -224,7 +224,11 @@ func statefulSetReplacement(changed []v1.FieldChange) string {
 func statefulSetRestarts(changed []v1.FieldChange) bool {
 	return slices.ContainsFunc(changed, func(f v1.FieldChange) bool {
 		newClaim := path.Dir(f.Path) == "/spec/volumeClaimTemplates" || tree.WithinPattern(f.Path, "/spec/volumeClaimTemplates/*/metadata/name")
-		return newClaim || slices.ContainsFunc([]string{"/spec/selector", "/spec/serviceName", "/spec/template"}, func(outer string) bool { return tree.Within(f.Path, outer) })
+		return newClaim ||
+			slices.ContainsFunc(
+				[]string{"/spec/selector", "/spec/serviceName", "/spec/template"},
+				func(outer string) bool { return tree.Within(f.Path, outer) },
+			)
 	})
 }
 

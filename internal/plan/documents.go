@@ -41,7 +41,12 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	case stored.Same(next.Contents):
 		return
 	default:
-		p.addEdit(v1.ObjectID{Kind: "Catalog", Name: next.Name}, stored.Definition, next.Definition, slices.Concat(passwordDefaults(stored), passwordDefaults(next)))
+		p.addEdit(
+			v1.ObjectID{Kind: "Catalog", Name: next.Name},
+			stored.Definition,
+			next.Definition,
+			slices.Concat(passwordDefaults(stored), passwordDefaults(next)),
+		)
 	}
 	changes := v1.RecordChanges{Catalog: next.Name}
 	for _, record := range next.Records {
@@ -53,7 +58,12 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 			}
 		} else if !document.Same(old, record) {
 			changes.Changed = append(changes.Changed, record.Name)
-			p.addEdit(v1.ObjectID{Kind: "Record", Namespace: next.Name, Name: record.Name}, values(old), values(record), slices.Concat(passwords(old), passwords(record)))
+			p.addEdit(
+				v1.ObjectID{Kind: "Record", Namespace: next.Name, Name: record.Name},
+				values(old),
+				values(record),
+				slices.Concat(passwords(old), passwords(record)),
+			)
 		}
 	}
 	for _, record := range stored.Records {
@@ -76,7 +86,12 @@ func (p *Plan) addStoredDocuments(documents, stored []v1.StoredDocument, passwor
 			continue
 		}
 		if old != nil {
-			p.addEdit(v1.ObjectID{Kind: doc.Head().Kind, Name: ref.Name}, old.Content(), doc.Content(), slices.Concat(hiddenIn(old, passwords), hiddenIn(doc, passwords)))
+			p.addEdit(
+				v1.ObjectID{Kind: doc.Head().Kind, Name: ref.Name},
+				old.Content(),
+				doc.Content(),
+				slices.Concat(hiddenIn(old, passwords), hiddenIn(doc, passwords)),
+			)
 		} else {
 			p.addContent(v1.ObjectID{Kind: doc.Head().Kind, Name: ref.Name}, doc.Content(), hiddenIn(doc, passwords))
 		}
@@ -112,7 +127,10 @@ func (p *Plan) addEdit(id v1.ObjectID, before, after any, hidden []string) {
 // addContent shows a new document setting by setting, so that one secret does not hide the rest.
 func (p *Plan) addContent(id v1.ObjectID, content any, hidden []string) {
 	now := tree.From(content, v1.Position{})
-	p.Additions = append(p.Additions, v1.ObjectChange{Action: v1.ActionCreate, ObjectID: id, Fields: Fields(emptied(now).AppendJSON(nil), now.AppendJSON(nil), nil, hidden)})
+	p.Additions = append(
+		p.Additions,
+		v1.ObjectChange{Action: v1.ActionCreate, ObjectID: id, Fields: Fields(emptied(now).AppendJSON(nil), now.AppendJSON(nil), nil, hidden)},
+	)
 }
 
 // emptied returns the maps and lists of a tree, without their scalars and items.

@@ -21,10 +21,20 @@ func (o *outcome) flux(at v1.Position, advice v1.Problems) {
 	switch {
 	case from.Version == "" || to.Version == "" || from.Version == to.Version:
 	case steps < 0:
-		o.problems.Merge(v1.Problems{v1.NewProblem(at, "spec.distribution.version",
-			"Flux would go down from %s to %s, and a minor downgrade is refused: older controllers cannot read what newer ones have stored", from.Version, to.Version)}.Of(o.Spec.Name))
+		o.problems.Merge(v1.Problems{
+			v1.NewProblem(
+				at,
+				"spec.distribution.version",
+				"Flux would go down from %s to %s, and a minor downgrade is refused: older controllers cannot read what newer ones have stored",
+				from.Version,
+				to.Version,
+			),
+		}.Of(o.Spec.Name))
 	case steps > 0:
-		o.notices = append(o.notices, v1.Notice{Kind: v1.NoticeIrreversible, Message: fmt.Sprintf("Flux moves from %s to %s, which cannot be undone", from.Version, to.Version)})
+		o.notices = append(
+			o.notices,
+			v1.Notice{Kind: v1.NoticeIrreversible, Message: fmt.Sprintf("Flux moves from %s to %s, which cannot be undone", from.Version, to.Version)},
+		)
 	default:
 		o.notices = append(o.notices, v1.Notice{Kind: v1.NoticeSpecChanged, Message: fmt.Sprintf("Flux moves from %s to %s", from.Version, to.Version)})
 	}

@@ -38,7 +38,10 @@ func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 		if !known {
 			i = len(g.groups)
 			g.risks = append(g.risks, make([]riskIndex, len(changes)))
-			g.groups = append(g.groups, v1.ChangeGroup{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c v1.ObjectChange) bool { return c.Destructive })})
+			g.groups = append(
+				g.groups,
+				v1.ChangeGroup{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c v1.ObjectChange) bool { return c.Destructive })},
+			)
 		}
 		g.index[exact], g.index[general] = i, i
 	}
@@ -63,7 +66,18 @@ func signature(changes []v1.ObjectChange, name func(string) string) (sum [sha256
 		hash.Write(line)
 	}
 	for _, change := range changes {
-		write(fmt.Sprintf("%s %q %q %q %d %q", change.Action, change.APIGroup+" "+change.Kind, name(change.Namespace), name(change.Name), len(change.Fields), change.Note), change.Destructive)
+		write(
+			fmt.Sprintf(
+				"%s %q %q %q %d %q",
+				change.Action,
+				change.APIGroup+" "+change.Kind,
+				name(change.Namespace),
+				name(change.Name),
+				len(change.Fields),
+				change.Note,
+			),
+			change.Destructive,
+		)
 		for _, field := range change.Fields {
 			write(name(field.Label), field.Hidden, field.Adds(), field.Removes())
 		}
@@ -132,7 +146,8 @@ func merge(c *v1.ObjectChange, cluster string, other v1.ObjectChange) {
 		same := func(e v1.FieldExample) bool {
 			return bytes.Equal(e.Before, field.Before) && bytes.Equal(e.After, field.After)
 		}
-		if len(shown.Others) < maxOtherValues && !same(v1.FieldExample{Before: shown.Before, After: shown.After}) && !slices.ContainsFunc(shown.Others, same) {
+		if len(shown.Others) < maxOtherValues && !same(v1.FieldExample{Before: shown.Before, After: shown.After}) &&
+			!slices.ContainsFunc(shown.Others, same) {
 			shown.Varies = true
 			shown.Others = append(shown.Others, v1.FieldExample{Cluster: cluster, Before: field.Before, After: field.After})
 		}

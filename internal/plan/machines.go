@@ -55,7 +55,16 @@ func (o *outcome) build(at v1.Position, built, wanted *blueprint.Blueprint) {
 	o.steps = blueprint.Steps(built, wanted)
 	n := len(wanted.With(blueprint.ControlPlane))
 	if built != nil && n%2 == 0 {
-		o.problems.Merge(v1.Problems{{Position: at, Cluster: o.Spec.Name, Warning: true, Message: fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1)}})
+		o.problems.Merge(
+			v1.Problems{
+				{
+					Position: at,
+					Cluster:  o.Spec.Name,
+					Warning:  true,
+					Message:  fmt.Sprintf("%d control planes are no safer than %d; go on to an odd number", n, n-1),
+				},
+			},
+		)
 	}
 }
 

@@ -32,7 +32,12 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		known := stored.Templates[doc.Ref()]
 		if known != nil && !document.Same(known.Spec, doc.Spec) {
 			delete(stored.Templates, doc.Ref())
-			drafts.Warn(doc.At("spec", "version"), "spec.version", "template %s has changed; if it is published, a server will refuse that: give it a new version", doc.Ref())
+			drafts.Warn(
+				doc.At("spec", "version"),
+				"spec.version",
+				"template %s has changed; if it is published, a server will refuse that: give it a new version",
+				doc.Ref(),
+			)
 		}
 	}
 	env.Moves = Moves(upgrades, stored.Clusters)

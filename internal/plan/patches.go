@@ -14,7 +14,14 @@ import (
 )
 
 // compareInputs adds what takes the cluster's former documents to tell, and not only its former revision.
-func (o *outcome) compareInputs(ctx context.Context, fleet *render.Fleet, c *render.Cluster, baseline Baseline, current *revision.Revision, patched []render.Patched) {
+func (o *outcome) compareInputs(
+	ctx context.Context,
+	fleet *render.Fleet,
+	c *render.Cluster,
+	baseline Baseline,
+	current *revision.Revision,
+	patched []render.Patched,
+) {
 	if c.Prior == nil || current == nil {
 		return
 	}

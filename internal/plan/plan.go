@@ -110,7 +110,14 @@ func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forec
 
 // planCluster renders a cluster and compares it with the baseline. What blocks only this cluster goes into o.problems;
 // an error ends the whole plan.
-func (o *outcome) planCluster(ctx context.Context, fleet *render.Fleet, c *render.Cluster, baseline Baseline, ask Forecaster, known *updateCache) error {
+func (o *outcome) planCluster(
+	ctx context.Context,
+	fleet *render.Fleet,
+	c *render.Cluster,
+	baseline Baseline,
+	ask Forecaster,
+	known *updateCache,
+) error {
 	if err := fleet.CheckBudget(); err != nil {
 		return err
 	}

@@ -168,7 +168,8 @@ func (c *objectDiff) clusterRoleRisks(roles *roleIndex) (risks []v1.Risk) {
 	}
 	risks = ruleRisks(gains, "")
 	isOwn := func(aggregator string) bool { return strings.HasPrefix(c.Name, aggregator+":") }
-	if gains != nil && (fresh != nil || slices.ContainsFunc(aggregators, func(name string) bool { return !isOwn(name) })) { // A part of a role says so by its name.
+	if gains != nil &&
+		(fresh != nil || slices.ContainsFunc(aggregators, func(name string) bool { return !isOwn(name) })) { // A part of a role says so by its name.
 		text := "aggregated into " + strings.Join(aggregators, ", ")
 		if fresh != nil && c.before != nil {
 			text = "now " + text
@@ -204,7 +205,8 @@ func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []v1.Risk) {
 	if c.before != nil && old != granted {
 		had, granted = nil, granted+" (in place of "+old+")"
 	}
-	builtIn := target.Kind == "ClusterRole" && (slices.Contains([]string{"cluster-admin", "admin", "edit"}, target.Name) || strings.HasPrefix(target.Name, "system:"))
+	builtIn := target.Kind == "ClusterRole" &&
+		(slices.Contains([]string{"cluster-admin", "admin", "edit"}, target.Name) || strings.HasPrefix(target.Name, "system:"))
 	powers := slices.DeleteFunc(roles.rulesOf(target), func(r rule) bool { return !r.severe() })
 	which, topic := "", ""
 	if builtIn {
@@ -220,8 +222,16 @@ func (c *objectDiff) bindingRisks(roles *roleIndex) (risks []v1.Risk) {
 		if slices.Contains(had, subject) {
 			continue
 		}
-		risk := v1.Risk{Kind: v1.SectionRBAC, Text: subject + " gets " + granted + which, Topic: topic, Severe: len(powers) > 0 || builtIn && !strings.HasPrefix(target.Name, "system:")}
-		if slices.Contains([]string{"User system:anonymous", "Group system:unauthenticated", "Group system:authenticated", "Group system:serviceaccounts"}, subject) {
+		risk := v1.Risk{
+			Kind:   v1.SectionRBAC,
+			Text:   subject + " gets " + granted + which,
+			Topic:  topic,
+			Severe: len(powers) > 0 || builtIn && !strings.HasPrefix(target.Name, "system:"),
+		}
+		if slices.Contains(
+			[]string{"User system:anonymous", "Group system:unauthenticated", "Group system:authenticated", "Group system:serviceaccounts"},
+			subject,
+		) {
 			risk.Topic, risk.Severe = subject+" "+topic, true
 		}
 		risks = append(risks, risk)

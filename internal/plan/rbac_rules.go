@@ -19,7 +19,10 @@ func readRules(role gjson.Result) (rules []rule) {
 		}
 		resources := texts(written.Get("resources"))
 		if resources != nil {
-			rules = append(rules, rule{verbs: verbs, groups: texts(written.Get("apiGroups")), resources: resources, names: texts(written.Get("resourceNames"))})
+			rules = append(
+				rules,
+				rule{verbs: verbs, groups: texts(written.Get("apiGroups")), resources: resources, names: texts(written.Get("resourceNames"))},
+			)
 		}
 	}
 	return rules

@@ -42,8 +42,14 @@ func ReviewSummary(s *v1.PlanSummary, left map[string]string) {
 	r.addNotices(s.Notices, len(s.Declared) > 0)
 	for _, name := range s.Destroys {
 		r.add(finding{
-			findingKey: findingKey{v1.SectionDestructive, v1.ActionDelete, "Cluster " + name, "its machines are destroyed or reset, if Slipway has built it"},
-			family:     "destroy " + name, severe: true,
+			findingKey: findingKey{
+				v1.SectionDestructive,
+				v1.ActionDelete,
+				"Cluster " + name,
+				"its machines are destroyed or reset, if Slipway has built it",
+			},
+			family: "destroy " + name,
+			severe: true,
 		}, []string{name})
 	}
 	for _, group := range s.Groups {

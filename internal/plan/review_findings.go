@@ -175,7 +175,10 @@ func (r *reviewer) limitVariants(findings []*finding, most int) {
 		if family[0].severe {
 			rare = most - 1
 		}
-		others := slices.SortedStableFunc(slices.Values(scopes[1:]), func(a, b int) int { return cmp.Compare(len(r.scopes.sets[a]), len(r.scopes.sets[b])) })
+		others := slices.SortedStableFunc(
+			slices.Values(scopes[1:]),
+			func(a, b int) int { return cmp.Compare(len(r.scopes.sets[a]), len(r.scopes.sets[b])) },
+		)
 		shown := slices.Concat(scopes[:1], others[:rare])
 		odd, complete := r.oddScopes(family)
 		isRisk := family[0].section != v1.SectionDeclared

@@ -57,7 +57,8 @@ func Undo(ctx context.Context, returns []Return, load func(digest string) (*revi
 			result.allowForOlderAgent(revisions[0])
 		}
 		for i, change := range result.changes {
-			if !change.forDriver || r.Spec.Machines.Driver() == v1.DriverAttach { // A driver would remove machines all the same, so that waits for approval.
+			if !change.forDriver ||
+				r.Spec.Machines.Driver() == v1.DriverAttach { // A driver would remove machines all the same, so that waits for approval.
 				result.changes[i].withoutGrant()
 			}
 		}

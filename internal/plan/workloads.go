@@ -60,7 +60,10 @@ func (c *objectDiff) workloadRisks() []v1.Risk {
 
 // mayHavePods saves reading the many objects that have none of the fields.
 func mayHavePods(object []byte) bool {
-	return slices.ContainsFunc([]string{"mage", `"host`, "rivilege", "ecurityContext", "capabilities"}, func(word string) bool { return bytes.Contains(object, []byte(word)) })
+	return slices.ContainsFunc(
+		[]string{"mage", `"host`, "rivilege", "ecurityContext", "capabilities"},
+		func(word string) bool { return bytes.Contains(object, []byte(word)) },
+	)
 }
 
 func (w *workload) read(value gjson.Result, place, container string) {
@@ -164,7 +167,10 @@ func privilegeRisks(before, after workload) (risks []v1.Risk) {
 		risks = append(risks, risk)
 	}
 	if before.containers != nil && after.account != "" && after.account != cmp.Or(before.account, "default") {
-		risks = append(risks, v1.Risk{Kind: v1.SectionPrivileges, Text: "ServiceAccount " + cmp.Or(before.account, "default") + arrow + after.account, Topic: "account"})
+		risks = append(
+			risks,
+			v1.Risk{Kind: v1.SectionPrivileges, Text: "ServiceAccount " + cmp.Or(before.account, "default") + arrow + after.account, Topic: "account"},
+		)
 	}
 	for _, p := range before.guards {
 		stays := p.container == "" || slices.Contains(after.containers, p.container)

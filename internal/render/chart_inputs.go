@@ -73,7 +73,12 @@ func (c renderer) chooseKubernetes() {
 	now := c.Spec.RenderedFor
 	switch {
 	case stated+known+before == "" && c.fleet.env.Generate != nil:
-		c.Advice.Warn(c.at, "chart", "charts are rendered for Kubernetes %s, since no agent has told the cluster's version; set spec.kubernetesVersion, or plan again once it has joined", now)
+		c.Advice.Warn(
+			c.at,
+			"chart",
+			"charts are rendered for Kubernetes %s, since no agent has told the cluster's version; set spec.kubernetesVersion, or plan again once it has joined",
+			now,
+		)
 	case known != "" && chart.Minor(known) != chart.Minor(now):
 		c.Advice.Warn(c.at, "chart", "charts are rendered for Kubernetes %s, as spec.kubernetesVersion says, but the cluster has %s", now, known)
 	case before != "" && before != now:

@@ -52,7 +52,12 @@ func (s chartCache) release(group v1.Group, problems *v1.Problems) *Release {
 	key := [2]string{origin, group.Chart.Archive}
 	found, known := s[key]
 	if !known && s.size() > maxChartCacheBytes {
-		problems.Add(group.Chart.At(), "chart", "the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time", maxChartCacheBytes>>20)
+		problems.Add(
+			group.Chart.At(),
+			"chart",
+			"the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time",
+			maxChartCacheBytes>>20,
+		)
 		return nil
 	}
 	if !known {
@@ -158,7 +163,12 @@ func (b *builder) values(group section) (values engine.Document, ok bool) {
 		values = engine.Foreign(&v1.Node{Kind: v1.MapNode}, func(v1.Position) v1.Position { return group.release.settings.At() })
 	case len(documents) > 1 || documents[0].Root.Kind != v1.MapNode:
 		doc := documents[min(1, len(documents)-1)]
-		b.problems.Add(doc.Locate(doc.Root.At), "values", "in %s: the body of a chart's group is one map of values; manifests need a group of their own", group.Name)
+		b.problems.Add(
+			doc.Locate(doc.Root.At),
+			"values",
+			"in %s: the body of a chart's group is one map of values; manifests need a group of their own",
+			group.Name,
+		)
 	default:
 		values = documents[0]
 	}
@@ -243,7 +253,12 @@ func (c renderer) stages(group section, out *chart.Output) (sections []v1.Object
 	add(hooks(revision.HooksAfter), after)
 	hasHooks := slices.ContainsFunc(sections, func(s v1.ObjectGroup) bool { return s.HooksOf != "" })
 	if hasHooks && group.Mode == v1.ModeOnce {
-		c.out.problems.Add(group.release.settings.At(), "mode", "in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync", group.Name)
+		c.out.problems.Add(
+			group.release.settings.At(),
+			"mode",
+			"in %s: the chart's hooks would run for changes that mode once does not carry out; use mode sync",
+			group.Name,
+		)
 	}
 	for _, o := range skipped {
 		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s"+hookIsSkipped, group.Name, o.Hook())

@@ -67,10 +67,24 @@ func (c *Cluster) readValues() {
 	driver := c.Version.driver()
 	drivers := c.fleet.env.Drivers
 	if drivers != nil && !slices.Contains(drivers, driver) {
-		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s needs the driver %s, which this server does not have; it has %s", ref, driver, strings.Join(drivers, ", "))
+		c.problems.Add(
+			doc.At("spec", "template"),
+			"spec.template",
+			"%s needs the driver %s, which this server does not have; it has %s",
+			ref,
+			driver,
+			strings.Join(drivers, ", "),
+		)
 	}
 	if c.fleet.Stored.Withdrawn[ref] && (c.Prior == nil || c.Prior.Template != ref) {
-		c.problems.Add(doc.At("spec", "template"), "spec.template", "%s is withdrawn; choose another version, or run slipway template restore %s --version %d", ref, ref.Name, ref.Version)
+		c.problems.Add(
+			doc.At("spec", "template"),
+			"spec.template",
+			"%s is withdrawn; choose another version, or run slipway template restore %s --version %d",
+			ref,
+			ref.Name,
+			ref.Version,
+		)
 	}
 	steps := c.fleet.index.migrations(ref)
 	c.input = c.stored()

@@ -134,7 +134,14 @@ func isPasswordIn(answers form.Answers, text string) bool {
 }
 
 func declareValue(key string, before, after form.Answer, note string) v1.Declaration {
-	d := v1.Declaration{Kind: v1.DeclaredValue, Name: key, Before: valueText(before), After: valueText(after), Origin: cmp.Or(after.Origin, before.Origin), Note: note}
+	d := v1.Declaration{
+		Kind:   v1.DeclaredValue,
+		Name:   key,
+		Before: valueText(before),
+		After:  valueText(after),
+		Origin: cmp.Or(after.Origin, before.Origin),
+		Note:   note,
+	}
 	if !before.Secret && !after.Secret {
 		d.Before, d.After = string(v1.RedactJSON([]byte(d.Before))), string(v1.RedactJSON([]byte(d.After)))
 	}

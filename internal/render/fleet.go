@@ -217,7 +217,13 @@ func (f *Fleet) CheckBudget() error {
 	if !f.budget.Exceeded() {
 		return nil
 	}
-	return v1.Problems{v1.NewProblem(v1.Position{}, "", "the plan exceeds the limit on the work of all its renders; simplify the template, or change fewer clusters at a time")}
+	return v1.Problems{
+		v1.NewProblem(
+			v1.Position{},
+			"",
+			"the plan exceeds the limit on the work of all its renders; simplify the template, or change fewer clusters at a time",
+		),
+	}
 }
 
 // Problems returns the mistakes in templates, catalogs and profiles. Each cluster has its own besides.
@@ -265,7 +271,13 @@ func (f *Fleet) Placeholders() (used, unknown []string) {
 
 // AsStored returns the state that applying the fleet would leave, for planning against a folder.
 func (f *Fleet) AsStored() Stored {
-	stored := Stored{Catalogs: f.Catalogs, Templates: maps.Clone(f.index.documents), Clusters: map[string]*Spec{}, Documents: slices.Concat(f.Stored.Documents, f.Documents), ProfileStates: f.Profiles.States}
+	stored := Stored{
+		Catalogs:      f.Catalogs,
+		Templates:     maps.Clone(f.index.documents),
+		Clusters:      map[string]*Spec{},
+		Documents:     slices.Concat(f.Stored.Documents, f.Documents),
+		ProfileStates: f.Profiles.States,
+	}
 	for _, c := range f.Clusters {
 		stored.Clusters[c.Spec.Name] = &c.Spec
 		for _, claim := range c.Claims {

@@ -23,7 +23,11 @@ func (*fluxInstance) id() v1.ObjectID { return v1.ObjectID{Kind: "FluxInstance"}
 func (b *builder) holdInstance(instance *fluxInstance) {
 	first := b.instance
 	if first != nil {
-		b.report(instance.doc, instance.id(), v1.NewProblem(instance.root.At, "", "a cluster has one Flux, and there is another instance at %s", first.doc.Locate(first.root.At)))
+		b.report(
+			instance.doc,
+			instance.id(),
+			v1.NewProblem(instance.root.At, "", "a cluster has one Flux, and there is another instance at %s", first.doc.Locate(first.root.At)),
+		)
 		return
 	}
 	b.instance = instance
@@ -116,7 +120,11 @@ func (b *builder) hasOwnNamespace(groups []v1.ObjectGroup, name string) bool {
 		}
 		needs[b.instance.group] = []string{group.Name}
 		if group.Name != b.instance.group && findCycle(needs, []string{group.Name}, map[string]bool{}) != nil {
-			b.report(b.instance.doc, b.instance.id(), v1.NewProblem(b.instance.root.At, "", "its namespace is in group %s, which depends on this one; move it here", group.Name))
+			b.report(
+				b.instance.doc,
+				b.instance.id(),
+				v1.NewProblem(b.instance.root.At, "", "its namespace is in group %s, which depends on this one; move it here", group.Name),
+			)
 		}
 		return true
 	}

@@ -59,7 +59,10 @@ func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e
 func Moved(stored Stored, spec *Spec, to v1.TemplateRef) *v1.ClusterDocument {
 	f := Prepare(&document.Set{}, stored, Environment{})
 	doc := f.index.moved(spec, to)
-	doc.Spec.Values.Items = slices.DeleteFunc(doc.Spec.Values.Items, func(value *v1.Node) bool { return f.index.version(to).Schema.Param(value.Key) == nil })
+	doc.Spec.Values.Items = slices.DeleteFunc(
+		doc.Spec.Values.Items,
+		func(value *v1.Node) bool { return f.index.version(to).Schema.Param(value.Key) == nil },
+	)
 	return doc
 }
 

@@ -109,7 +109,8 @@ func (v *Version) declared() []v1.GeneratedSpec {
 // Values that this version does not declare are kept, for one that does.
 func (c *Cluster) generate(rotate []string) {
 	env := c.fleet.env
-	if env.Generate == nil && !slices.ContainsFunc(c.Version.Document.Spec.Generated, func(g v1.GeneratedSpec) bool { return g.Kind == "certificate" }) {
+	if env.Generate == nil &&
+		!slices.ContainsFunc(c.Version.Document.Spec.Generated, func(g v1.GeneratedSpec) bool { return g.Kind == "certificate" }) {
 		return
 	}
 	c.Spec.Generated = map[string]Generated{}
@@ -182,7 +183,11 @@ func (c *Cluster) request(g v1.GeneratedSpec) (request Request, ok bool) {
 	}
 	request.DNSNames = expand("dnsNames", g.DNSNames, func(name string) bool { return form.IsHostname(strings.TrimPrefix(name, "*.")) })
 	request.IPAddresses = expand("ipAddresses", g.IPAddresses, func(name string) bool { _, err := netip.ParseAddr(name); return err == nil })
-	names := slices.Concat(expand("commonName", []string{g.CommonName}, func(string) bool { return true }), request.DNSNames, []string{c.Spec.Name + "-" + g.Key})
+	names := slices.Concat(
+		expand("commonName", []string{g.CommonName}, func(string) bool { return true }),
+		request.DNSNames,
+		[]string{c.Spec.Name + "-" + g.Key},
+	)
 	request.CommonName = cmp.Or(names...)
 	return request, len(c.problems) == before
 }

@@ -31,9 +31,19 @@ func (v *Version) compileIgnoreRules() {
 		for _, path := range written.Paths {
 			switch {
 			case !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/"):
-				v.Problems.Add(written.At("paths"), "ignoreFields", "ignoreFields: %s is not a JSON pointer to a field, such as /spec/replicas", problem.Quote(path))
+				v.Problems.Add(
+					written.At("paths"),
+					"ignoreFields",
+					"ignoreFields: %s is not a JSON pointer to a field, such as /spec/replicas",
+					problem.Quote(path),
+				)
 			case slices.ContainsFunc(identityFields, func(field string) bool { return tree.WithinPattern(field, path) }):
-				v.Problems.Add(written.At("paths"), "ignoreFields", "ignoreFields: %s covers the object's kind or name, which cannot be ignored", problem.Quote(path))
+				v.Problems.Add(
+					written.At("paths"),
+					"ignoreFields",
+					"ignoreFields: %s covers the object's kind or name, which cannot be ignored",
+					problem.Quote(path),
+				)
 			}
 			v.ignoreRules = append(v.ignoreRules, ignoreRule{Target: target, path: path, at: written.At()})
 		}

@@ -58,7 +58,12 @@ func (t *templateIndex) numbers(template string) (numbers []int) {
 func (t *templateIndex) unknownTemplate(ref v1.TemplateRef) string {
 	numbers := t.numbers(ref.Name)
 	if numbers != nil {
-		return fmt.Sprintf("template %s has no version %d; it has %s", ref.Name, ref.Version, strings.Trim(strings.ReplaceAll(fmt.Sprint(numbers), " ", ", "), "[]"))
+		return fmt.Sprintf(
+			"template %s has no version %d; it has %s",
+			ref.Name,
+			ref.Version,
+			strings.Trim(strings.ReplaceAll(fmt.Sprint(numbers), " ", ", "), "[]"),
+		)
 	}
 	names := map[string]bool{}
 	for known := range t.documents {

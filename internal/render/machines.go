@@ -86,7 +86,11 @@ func (b *builder) module(s v1.ObjectGroup, module *v1.Module, documents []engine
 		return tree.From(v1.Header{APIVersion: v1.APIVersion, Kind: kind, Metadata: v1.Metadata{Name: s.Name}}, spec.At).With("spec", spec).Sorted()
 	}
 	if len(documents) > 1 {
-		b.report(documents[1], v1.ObjectID{}, v1.NewProblem(documents[1].Root.At, "", "the body of a module's section is one map of variables; other documents need a section of their own"))
+		b.report(
+			documents[1],
+			v1.ObjectID{},
+			v1.NewProblem(documents[1].Root.At, "", "the body of a module's section is one map of variables; other documents need a section of their own"),
+		)
 	}
 	if len(documents) == 0 {
 		documents, _ = engine.Verbatim(source(nil, "{}", s.Name)).Execute(&engine.Render{}, nil)

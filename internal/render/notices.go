@@ -58,7 +58,13 @@ func (c *Cluster) addNotices() {
 		case !kept:
 			add(v1.NoticeValueDropped, "the value of %s is dropped by a migration", key)
 		case slices.Equal(c.Spec.Answers[now].Texts(), before.Texts()) && !slices.Equal(c.input.Prior[now].Texts(), before.Texts()):
-			c.problems.Warn(c.input.Where(now), now, "%s is read as it stands, since %s accepts that; but its migration gives that value another name, as upgrade would", now, c.Spec.Template)
+			c.problems.Warn(
+				c.input.Where(now),
+				now,
+				"%s is read as it stands, since %s accepts that; but its migration gives that value another name, as upgrade would",
+				now,
+				c.Spec.Template,
+			)
 		}
 	}
 	from, to := c.Prior.Template, c.Spec.Template

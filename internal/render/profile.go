@@ -71,7 +71,13 @@ func (f *Fleet) warnAboutProfile(doc *v1.ProfileDocument, edited bool) {
 	for i, custom := range doc.Spec.CustomManifests {
 		found := now.Status.Selections[i]
 		if custom.Client != nil && found.Client == nil || custom.Platform != nil && found.Platform == nil {
-			f.problems.Warn(doc.At("spec", "customManifests"), "spec.customManifests", "profile %s: a selector of customManifests[%d] finds no Secret", name, i)
+			f.problems.Warn(
+				doc.At("spec", "customManifests"),
+				"spec.customManifests",
+				"profile %s: a selector of customManifests[%d] finds no Secret",
+				name,
+				i,
+			)
 		}
 	}
 	var behind []string
@@ -83,7 +89,13 @@ func (f *Fleet) warnAboutProfile(doc *v1.ProfileDocument, edited bool) {
 		}
 	}
 	if behind != nil {
-		f.problems.Warn(doc.At(), "", "profile %s: its new settings reach %s only by slipway cluster refresh-profile", name, problem.Names("cluster", behind))
+		f.problems.Warn(
+			doc.At(),
+			"",
+			"profile %s: its new settings reach %s only by slipway cluster refresh-profile",
+			name,
+			problem.Names("cluster", behind),
+		)
 	}
 }
 
@@ -134,7 +146,12 @@ func (c *Cluster) takeProfile() {
 	}
 	pin := c.Spec.Profile
 	if pin.Platform && len(validation.IsDNS1123Label(c.Spec.Name)) > 0 {
-		c.problems.Add(at, "spec.profile", "profile %s has platform manifests, which go to a namespace named after the cluster; take the dots out of its name", pin.Of())
+		c.problems.Add(
+			at,
+			"spec.profile",
+			"profile %s has platform manifests, which go to a namespace named after the cluster; take the dots out of its name",
+			pin.Of(),
+		)
 	}
 	c.snapshot, c.overlay = f.Profiles.State(pin.Snapshot), f.Profiles.State(pin.Overlay)
 	_, known := f.patches[pin.Overlay]

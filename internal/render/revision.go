@@ -210,7 +210,16 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.
 	i, twice := b.first[id]
 	if twice && len(b.problems) < maxProblems {
-		b.report(doc, object.ObjectID, v1.NewProblem(root.At, "metadata.name", "this object is rendered twice, first at %s; remove or rename one", b.documents[i].Locate(b.manifests[i].Root.At)))
+		b.report(
+			doc,
+			object.ObjectID,
+			v1.NewProblem(
+				root.At,
+				"metadata.name",
+				"this object is rendered twice, first at %s; remove or rename one",
+				b.documents[i].Locate(b.manifests[i].Root.At),
+			),
+		)
 		return object, false
 	}
 	b.first[id] = len(b.manifests)

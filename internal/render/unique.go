@@ -120,6 +120,13 @@ func (c claimer) claimShared() {
 		if ok || c.ledger.Shares(claim, c.Spec.Name) || c.hasProblem([]string{claim.Scope}) {
 			continue
 		}
-		c.problems.Add(c.input.Where(claim.Scope), claim.Scope, "%s must be unique, as %s declares, but %s has the same value", claim.Scope, version, holder)
+		c.problems.Add(
+			c.input.Where(claim.Scope),
+			claim.Scope,
+			"%s must be unique, as %s declares, but %s has the same value",
+			claim.Scope,
+			version,
+			holder,
+		)
 	}
 }

@@ -171,7 +171,14 @@ func (v *Version) checkCatalogs(catalogs map[string]*inventory.Catalog) {
 		catalog := catalogs[p.Catalog]
 		if catalog == nil {
 			p.Broken = true
-			v.Problems.Add(p.At("catalog"), p.Key, "parameter %s: no catalog %q%s", p.Key, p.Catalog, problem.Suggest(p.Catalog, slices.Collect(maps.Keys(catalogs))))
+			v.Problems.Add(
+				p.At("catalog"),
+				p.Key,
+				"parameter %s: no catalog %q%s",
+				p.Key,
+				p.Catalog,
+				problem.Suggest(p.Catalog, slices.Collect(maps.Keys(catalogs))),
+			)
 			continue
 		}
 		for _, key := range slices.Sorted(maps.Keys(p.Filter)) {

@@ -34,7 +34,11 @@ func (e *explainer) groups(title string, groups []v1.ChangeGroup) {
 		}
 	}
 	if omitted > 0 {
-		e.addAs(rankDetail, "", []string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))})
+		e.addAs(
+			rankDetail,
+			"",
+			[]string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))},
+		)
 	}
 }
 
@@ -119,7 +123,11 @@ func (e *explainer) changes(changes []v1.ObjectChange) (lines []string) {
 	}
 	e.room -= 2
 	if left != nil {
-		lines = append(lines, fmt.Sprintf("… and other changes to %s", plan.CountKinds(left)), "--full shows all of them, and --object KIND/NAME one object in full")
+		lines = append(
+			lines,
+			fmt.Sprintf("… and other changes to %s", plan.CountKinds(left)),
+			"--full shows all of them, and --object KIND/NAME one object in full",
+		)
 	}
 	return lines
 }
@@ -169,7 +177,8 @@ func (e *explainer) field(field v1.FieldChange) []string {
 	}
 	var before, after string
 	lines := []string{label + e.values(field.Before, field.After)}
-	if json.Unmarshal(field.Before, &before) == nil && json.Unmarshal(field.After, &after) == nil && strings.Contains(before, "\n") && strings.Contains(after, "\n") {
+	if json.Unmarshal(field.Before, &before) == nil && json.Unmarshal(field.After, &after) == nil && strings.Contains(before, "\n") &&
+		strings.Contains(after, "\n") {
 		lines = append([]string{strings.TrimRight(label, " ")}, e.textDiff(before, after)...)
 	}
 	if len(lines) > 1 && field.Varies {

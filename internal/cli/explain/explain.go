@@ -298,7 +298,13 @@ func tally(p *v1.Plan, noun string) string {
 	live := p.Live
 	if live != nil {
 		changed, _ := count(live.Groups)
-		text += fmt.Sprintf(" Live: %d would change, %d would not, %d refused, %d not tried.", changed, live.Unchanged, len(live.Refused), len(live.Unasked))
+		text += fmt.Sprintf(
+			" Live: %d would change, %d would not, %d refused, %d not tried.",
+			changed,
+			live.Unchanged,
+			len(live.Refused),
+			len(live.Unasked),
+		)
 	}
 	return text
 }

@@ -133,7 +133,11 @@ func missing(excerpts []*excerpt) string {
 	case risks == "" && others == 0:
 		return ""
 	case risks == "":
-		return fmt.Sprintf("\n> **The plan is too long for a comment.** It lacks %s outside the sections of risks. %s\n", problem.Count(others, "line"), where)
+		return fmt.Sprintf(
+			"\n> **The plan is too long for a comment.** It lacks %s outside the sections of risks. %s\n",
+			problem.Count(others, "line"),
+			where,
+		)
 	case others > 0:
 		risks += "> - Other sections: " + problem.Count(others, "line") + "\n"
 	}

@@ -24,7 +24,10 @@ func (e *explainer) outlook(p *v1.Plan) {
 		}
 	}
 	for _, other := range p.Keeps {
-		lines = append(lines, fmt.Sprintf("  keep plan %s of %s waiting for %s; none of its change goes with this one", other.Plan, other.Author, e.names(other.Clusters)))
+		lines = append(
+			lines,
+			fmt.Sprintf("  keep plan %s of %s waiting for %s; none of its change goes with this one", other.Plan, other.Author, e.names(other.Clusters)),
+		)
 	}
 	e.add("Plans that wait:", lines)
 	e.add("Waves:", e.waves(p))
@@ -33,7 +36,10 @@ func (e *explainer) outlook(p *v1.Plan) {
 func (e *explainer) waves(p *v1.Plan) (lines []string) {
 	f := p.Freeze
 	if f != nil {
-		lines = append(lines, fmt.Sprintf("! nothing is released before %s: %s has frozen the workspace (%s)", f.Until.Format(time.RFC3339), f.By, f.Reason))
+		lines = append(
+			lines,
+			fmt.Sprintf("! nothing is released before %s: %s has frozen the workspace (%s)", f.Until.Format(time.RFC3339), f.By, f.Reason),
+		)
 	}
 	if p.Failing != nil {
 		lines = append(lines, "! failing already: "+e.names(p.Failing)+"; only objects that this plan changes in no cluster are excused")

@@ -16,7 +16,13 @@ func checkChart(g v1.Group) (problems v1.Problems) {
 		return nil
 	}
 	if len(g.Name) > maxReleaseNameLength || g.Name != "" && len(validation.IsDNS1123Subdomain(g.Name)) > 0 {
-		problems.Add(g.At("name"), "name", "%s cannot name a chart's release; use at most %d lower-case letters, digits, - and dots", problem.Quote(g.Name), maxReleaseNameLength)
+		problems.Add(
+			g.At("name"),
+			"name",
+			"%s cannot name a chart's release; use at most %d lower-case letters, digits, - and dots",
+			problem.Quote(g.Name),
+			maxReleaseNameLength,
+		)
 	}
 	if c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0 {
 		problems.Add(c.At("namespace"), "namespace", "%s is not a namespace; use at most 63 lower-case letters, digits and -", problem.Quote(c.Namespace))

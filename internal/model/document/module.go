@@ -59,7 +59,12 @@ func checkModule(m *v1.Module) (problems v1.Problems) {
 			"git:: a ?ref= with a whole commit hash, an archive's URL a ?checksum=sha256:, or oci:// a ?digest=")
 	}
 	for _, path := range paths {
-		refuse(!fs.ValidPath(path) || path == "." || strings.ContainsAny(path, "\\\x00"), "files", "%s is not a path within the module", problem.Quote(path))
+		refuse(
+			!fs.ValidPath(path) || path == "." || strings.ContainsAny(path, "\\\x00"),
+			"files",
+			"%s is not a path within the module",
+			problem.Quote(path),
+		)
 	}
 	for _, name := range m.Env {
 		refuse(!envName.MatchString(name), "env", "%s is not the name of an environment variable", problem.Quote(name))

@@ -42,7 +42,13 @@ func checkSecret(s *v1.SecretDocument) (problems v1.Problems) {
 	s.Data, s.Type, s.Immutable = nil, "", false
 	if !s.Selectable() {
 		s.StringData = nil
-		problems.Warn(s.At("metadata"), "metadata.labels", "it is ignored, as it has neither the label %s nor %s", v1.ManifestLabel, v1.ShturvalManifestLabel)
+		problems.Warn(
+			s.At("metadata"),
+			"metadata.labels",
+			"it is ignored, as it has neither the label %s nor %s",
+			v1.ManifestLabel,
+			v1.ShturvalManifestLabel,
+		)
 		return problems
 	}
 	for _, key := range slices.Sorted(maps.Keys(encoded)) {

@@ -100,7 +100,9 @@ func Decode(nodes []*v1.Node) (*Set, v1.Problems) {
 			mistakes += len(result.doc.Head().Problems)
 		}
 		if mistakes > maxMistakes {
-			return &Set{}, v1.Problems{v1.NewProblem(v1.Position{}, "", "the documents exceed the limit of %d problems; check fewer at a time", maxMistakes)}
+			return &Set{}, v1.Problems{
+				v1.NewProblem(v1.Position{}, "", "the documents exceed the limit of %d problems; check fewer at a time", maxMistakes),
+			}
 		}
 		if result.doc == nil {
 			continue
@@ -145,12 +147,24 @@ func decode(node *v1.Node) (v1.Document, v1.Problems) {
 	switch {
 	case info.Kind == v1.KindSecret && apiVersion == "v1" && namespace.Scalar() && namespace.Text != ProfileNamespace:
 		var problems v1.Problems
-		problems.Warn(namespace.At, "metadata.namespace", "secret %s is ignored, as profiles select only those in %s", problem.Printable(node.TextOf("metadata", "name")), ProfileNamespace)
+		problems.Warn(
+			namespace.At,
+			"metadata.namespace",
+			"secret %s is ignored, as profiles select only those in %s",
+			problem.Printable(node.TextOf("metadata", "name")),
+			ProfileNamespace,
+		)
 		return nil, problems
 	case info.Kind == v1.KindSecret && apiVersion == "v1" || info.Kind == v1.KindProfile && (apiVersion == ShturvalAPIVersion || apiVersion == v1.APIVersion):
 		node = fromKubernetes(node)
 	case kind == "FluxInstance":
-		return nil, v1.Problems{v1.NewProblem(node.Where("kind"), "kind", "a FluxInstance belongs in a group: name its file under groups in a template or a cluster, or run slipway flux build")}
+		return nil, v1.Problems{
+			v1.NewProblem(
+				node.Where("kind"),
+				"kind",
+				"a FluxInstance belongs in a group: name its file under groups in a template or a cluster, or run slipway flux build",
+			),
+		}
 	case kind == "" || apiVersion != "" && !strings.HasPrefix(apiVersion, "slipway"):
 		return nil, v1.Problems{v1.NewProblem(node.Where("apiVersion"), "apiVersion",
 			"this is not a Slipway document, which has apiVersion %s and a kind; if it is a body, name its file in a template", v1.APIVersion)}
@@ -190,7 +204,13 @@ func checkMetadata(m v1.Metadata, node *v1.Node) v1.Problems {
 
 func checkName(at v1.Position, field, name string) (problems v1.Problems) {
 	if len(name) > validation.DNS1123LabelMaxLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		problems.Add(at, field, "%s: %s is not a valid name; use at most 63 lower-case letters, digits, - and dots, with a letter or digit at each end", field, problem.Quote(name))
+		problems.Add(
+			at,
+			field,
+			"%s: %s is not a valid name; use at most 63 lower-case letters, digits, - and dots, with a letter or digit at each end",
+			field,
+			problem.Quote(name),
+		)
 	}
 	return problems
 }

@@ -26,10 +26,26 @@ const widest = 4
 func (p *Param) entry(in Input, answer Answer) v1.FormEntry {
 	text := func(bound *v1.Node) string { return cmp.Or(bound, &v1.Node{}).Text }
 	e := v1.FormEntry{
-		Key: p.Key, Title: cmp.Or(p.Title, p.Key), Description: p.Description, Span: *cmp.Or(p.Span, new(1)),
-		Control: scalarType(p.FormField), Format: p.Format, Choices: p.choices, Min: text(p.Min), Max: text(p.Max), MinItems: p.MinItems, MaxItems: p.MaxItems,
-		Required:  !p.Optional && !p.Autoselect && p.fallback == nil && p.MinValues() > 0 && answer.Origin != v1.OriginProfile && answer.Origin != v1.OriginMigration,
-		Immutable: p.Immutable, Locked: p.locked(in), Origin: answer.Origin, Catalog: p.Catalog, Autoselect: p.Autoselect,
+		Key:         p.Key,
+		Title:       cmp.Or(p.Title, p.Key),
+		Description: p.Description,
+		Span:        *cmp.Or(p.Span, new(1)),
+		Control: scalarType(
+			p.FormField,
+		),
+		Format:   p.Format,
+		Choices:  p.choices,
+		Min:      text(p.Min),
+		Max:      text(p.Max),
+		MinItems: p.MinItems,
+		MaxItems: p.MaxItems,
+		Required: !p.Optional && !p.Autoselect && p.fallback == nil && p.MinValues() > 0 && answer.Origin != v1.OriginProfile &&
+			answer.Origin != v1.OriginMigration,
+		Immutable:  p.Immutable,
+		Locked:     p.locked(in),
+		Origin:     answer.Origin,
+		Catalog:    p.Catalog,
+		Autoselect: p.Autoselect,
 	}
 	switch {
 	case p.IsSecret():

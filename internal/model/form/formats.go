@@ -76,7 +76,11 @@ const hostname = `^[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?(\.[A-Za-z0-9]([-A-Za-z
 
 func matching(wants, pattern string) format {
 	expression := regexp.MustCompile(pattern)
-	return format{wants: wants, pattern: pattern, canonical: func(text string) (string, bool) { return strings.ToLower(text), expression.MatchString(text) }}
+	return format{
+		wants:     wants,
+		pattern:   pattern,
+		canonical: func(text string) (string, bool) { return strings.ToLower(text), expression.MatchString(text) },
+	}
 }
 
 // Canonical returns the spelling under which a valid value is compared with others for unique.

@@ -49,7 +49,10 @@ func (s Steps) Migrate(answers Answers) Answers {
 // lead to a value from one other only. What was dropped does not return.
 func (s Steps) Reverse() (back Steps) {
 	for _, step := range slices.Backward(s) {
-		reversed := Step{MigrationStep: v1.MigrationStep{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}}, reversed: true}
+		reversed := Step{
+			MigrationStep: v1.MigrationStep{From: step.From, Rename: invert(step.Rename), Map: map[string]map[string]string{}},
+			reversed:      true,
+		}
 		for key, values := range step.Map {
 			old, _ := reversed.key(key)
 			reversed.Map[old] = invert(values)

@@ -59,7 +59,10 @@ func (p *Param) itemSchema() map[string]any {
 		text := map[string]any{"type": "string", "minLength": 1}
 		return map[string]any{"type": "object", "minProperties": 1, "maxProperties": 1, "properties": map[string]any{
 			"secretKeyRef": map[string]any{
-				"type": "object", "description": "A key of a Secret in this namespace.", "required": []string{"name", "key"}, "properties": map[string]any{"name": text, "key": text},
+				"type":        "object",
+				"description": "A key of a Secret in this namespace.",
+				"required":    []string{"name", "key"},
+				"properties":  map[string]any{"name": text, "key": text},
 			},
 			"keep": map[string]any{"type": "boolean", "enum": []bool{true}, "description": "Keeps the password that the server has."},
 		}}

@@ -177,7 +177,8 @@ func Show(f *v1.FormField, text string) string {
 // isReference reports whether a value stands for a password kept elsewhere.
 // The client adds "value" to a fromEnv or fromFile that it has looked up, and the operator to a secretKeyRef.
 func isReference(written *v1.Node) bool {
-	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil || IsMarked(written)
+	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil ||
+		IsMarked(written)
 }
 
 // IsMarked reports whether a value is written as {secret: true, value: TEXT}.

@@ -17,7 +17,21 @@ const notObserved = "its controller has not seen the latest change"
 // The types of condition that many controllers share.
 var (
 	// goodConditions must be True where an object has them.
-	goodConditions = []string{"Ready", "Available", "Healthy", "Synced", "Reconciled", "Installed", "Established", "Accepted", "Programmed", "ResolvedRefs", "Valid", "Scheduled", "AbleToScale"}
+	goodConditions = []string{
+		"Ready",
+		"Available",
+		"Healthy",
+		"Synced",
+		"Reconciled",
+		"Installed",
+		"Established",
+		"Accepted",
+		"Programmed",
+		"ResolvedRefs",
+		"Valid",
+		"Scheduled",
+		"AbleToScale",
+	}
 	// badConditions tell of a failure when they are True. So does any whose type ends in Error.
 	badConditions = []string{"Stalled", "Degraded", "Failed"}
 )

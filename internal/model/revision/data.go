@@ -25,7 +25,10 @@ var losses = map[string]map[string]string{
 	"kustomize.toolkit.fluxcd.io": {"Kustomization": "Flux then deletes all that it has applied from it"},
 	"helm.toolkit.fluxcd.io":      {"HelmRelease": "Flux then uninstalls the release"},
 	"fluxcd.controlplane.io":      {"FluxInstance": "Flux Operator then uninstalls Flux", "ResourceSet": uninstalls},
-	"argoproj.io":                 {"Application": "Argo CD may then delete all that it has applied", "ApplicationSet": "its Applications are deleted too"},
+	"argoproj.io": {
+		"Application":    "Argo CD may then delete all that it has applied",
+		"ApplicationSet": "its Applications are deleted too",
+	},
 	"helm.cattle.io":              {"HelmChart": uninstalls},
 	"fleet.cattle.io":             {"GitRepo": uninstalls, "Bundle": uninstalls},
 	"kappctrl.k14s.io":            {"App": uninstalls},

@@ -71,7 +71,13 @@ func (im *importer) number(field *v1.FormField, text string, at v1.Position) str
 	decimal := strings.Replace(text, mark, ".", 1)
 	switch {
 	case n.mark != mark:
-		im.problems.Add(at, field.Key, "%s and line %d differ in their decimal mark; save numbers without separators for thousands, or pass --decimal-mark", text, n.line)
+		im.problems.Add(
+			at,
+			field.Key,
+			"%s and line %d differ in their decimal mark; save numbers without separators for thousands, or pass --decimal-mark",
+			text,
+			n.line,
+		)
 	case !groupedWithCommas.MatchString(strings.Replace(text, ".", ",", 1)):
 		n.settled = true
 	case n.doubts == nil:

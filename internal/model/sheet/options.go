@@ -27,7 +27,9 @@ func fileText(f v1.RecordFile) ([]byte, v1.Problems) {
 	at := v1.Position{File: f.Name}
 	encoding, err := htmlindex.Get(f.Encoding)
 	if err != nil {
-		return nil, v1.Problems{v1.NewProblem(at, "", "--encoding: no encoding %s; use a name such as windows-1252, iso-8859-2 or shift_jis", problem.Quote(f.Encoding))}
+		return nil, v1.Problems{
+			v1.NewProblem(at, "", "--encoding: no encoding %s; use a name such as windows-1252, iso-8859-2 or shift_jis", problem.Quote(f.Encoding)),
+		}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), f.Content)
 	// A decoder puts the replacement character for a byte that it cannot read.

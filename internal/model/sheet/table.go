@@ -152,7 +152,14 @@ func (im *importer) checkHeader(h header) bool {
 		case ignoresColumn(im.RecordFile, h.cells, i):
 		case field == nil && i != h.name && strings.TrimSpace(cell) != "":
 			advice := problem.Suggest(strings.TrimSpace(cell), keys)
-			im.problems.Add(at, cell, "column %s is no field of catalog %s%s (to leave it out, pass --ignore-column %[1]s)", problem.Quote(cell), im.stored.Name, advice)
+			im.problems.Add(
+				at,
+				cell,
+				"column %s is no field of catalog %s%s (to leave it out, pass --ignore-column %[1]s)",
+				problem.Quote(cell),
+				im.stored.Name,
+				advice,
+			)
 		case field != nil && slices.Index(h.fields, field) < i:
 			im.problems.Add(at, field.Key, "two columns are for the field %s; remove one", field.Key)
 		}
@@ -177,7 +184,13 @@ func (im *importer) tableRow(h header, cells []string, at v1.Position, stated []
 			value.Place(at)
 			r.values.Items = append(r.values.Items, value.Named(h.fields[i].Key))
 		case i != h.name:
-			im.problems.Add(at, "", "this row has a value in column %d, which has no header; put quotes around a value that holds %q, or pass --ignore-column %[1]d", i+1, h.delimiter)
+			im.problems.Add(
+				at,
+				"",
+				"this row has a value in column %d, which has no header; put quotes around a value that holds %q, or pass --ignore-column %[1]d",
+				i+1,
+				h.delimiter,
+			)
 		}
 	}
 	return r

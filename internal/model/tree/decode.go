@@ -142,7 +142,14 @@ func (d *decoder) fields(node *v1.Node, into reflect.Value, path *Path) {
 		d.decode(item, into.FieldByIndex(field.Index), &step)
 		choices := field.Tag.Get("enum")
 		if choices != "" && item.Scalar() && !slices.Contains(strings.Split(choices, ","), item.Text) {
-			d.problems.Add(item.At, step.String(), "%s: %s is not one of %s", step.String(), problem.Quote(item.Text), strings.ReplaceAll(choices, ",", ", "))
+			d.problems.Add(
+				item.At,
+				step.String(),
+				"%s: %s is not one of %s",
+				step.String(),
+				problem.Quote(item.Text),
+				strings.ReplaceAll(choices, ",", ", "),
+			)
 		}
 	}
 	for _, name := range layout.required {

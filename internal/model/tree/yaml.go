@@ -124,7 +124,11 @@ func (r Reader) syntaxError(text []byte, err error) v1.Problem {
 	case bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")):
 		return v1.NewProblem(r.Locate(line), "", "invalid YAML: indent with spaces, not tabs")
 	case bytes.ContainsRune(bytes.Join(lines[max(0, line-2):line], nil), '\u00a0'):
-		return v1.NewProblem(r.Locate(line), "", "invalid YAML: this line or the one above has a no-break space, as pasted text often does; retype its spaces")
+		return v1.NewProblem(
+			r.Locate(line),
+			"",
+			"invalid YAML: this line or the one above has a no-break space, as pasted text often does; retype its spaces",
+		)
 	case strings.Contains(syntax.Message, "unknown anchor"): // Not by name: it may be a password.
 		return v1.NewProblem(r.Locate(line), "", `invalid YAML: no such anchor above in this document; put quotes around text that starts with "*"`)
 	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line < line && !strings.Contains(syntax.ContextMsg, "block"):

@@ -153,19 +153,39 @@ func (k Kind) version() Object {
 	maps.Copy(propertiesOf(status), propertiesOf(schemaOf(k.status)))
 	status["default"] = Object{"observedGeneration": -1} // Without it, kstatus takes an object that the operator has not seen for ready.
 	root := Object{"type": "object", "description": k.about, "properties": Object{
-		"metadata": Object{"type": "object", "properties": Object{"name": Object{"type": "string", "maxLength": longestName}}}, "spec": k.spec, "status": status,
+		"metadata": Object{
+			"type":       "object",
+			"properties": Object{"name": Object{"type": "string", "maxLength": longestName}},
+		},
+		"spec":   k.spec,
+		"status": status,
 	}}
 	if k.spec["required"] != nil {
 		require(root, "spec")
 	}
 	if k.status == reflect.TypeFor[TemplateStatus]() { // It counts clusters once it is published.
-		root[validations] = []any{rule("!has(oldSelf.status.clusters) || self.spec.version != oldSelf.spec.version || self.spec == oldSelf.spec", "a published version cannot change; give this one a new number")}
+		root[validations] = []any{
+			rule(
+				"!has(oldSelf.status.clusters) || self.spec.version != oldSelf.spec.version || self.spec == oldSelf.spec",
+				"a published version cannot change; give this one a new number",
+			),
+		}
 	}
 	const ready = `.status.conditions[?(@.type=="Ready")].`
 	return Object{
 		"name": k.Version, "served": true, "storage": false, "subresources": Object{"status": Object{}}, "schema": Object{"openAPIV3Schema": root},
-		"additionalPrinterColumns": append(slices.Clip(k.columns), column("Ready", "string", ready+"status"), column("Reason", "string", ready+"reason"),
-			Object{"name": "Message", "type": "string", "jsonPath": ready + "message", "priority": 1}, column("Age", "date", ".metadata.creationTimestamp")),
+		"additionalPrinterColumns": append(
+			slices.Clip(k.columns),
+			column("Ready", "string", ready+"status"),
+			column("Reason", "string", ready+"reason"),
+			Object{
+				"name":     "Message",
+				"type":     "string",
+				"jsonPath": ready + "message",
+				"priority": 1,
+			},
+			column("Age", "date", ".metadata.creationTimestamp"),
+		),
 	}
 }
 

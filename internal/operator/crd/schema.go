@@ -20,9 +20,17 @@ func rulesOf(t reflect.Type) []any {
 	case reflect.TypeFor[v1.TemplateRef](), reflect.TypeFor[templateSpec]():
 		return []any{positive}
 	case reflect.TypeFor[v1.FormField]():
-		return []any{rule("has(self.key) != has(self.header)", "give a key or a header"), rule("has(self.minItems) == has(self.maxItems)", "minItems and maxItems go together")}
+		return []any{
+			rule("has(self.key) != has(self.header)", "give a key or a header"),
+			rule("has(self.minItems) == has(self.maxItems)", "minItems and maxItems go together"),
+		}
 	case reflect.TypeFor[v1.LabelRequirement]():
-		return []any{rule("self.operator.endsWith('In') == (has(self.values) && size(self.values) > 0)", "In and NotIn need values, and the other operators take none")}
+		return []any{
+			rule(
+				"self.operator.endsWith('In') == (has(self.values) && size(self.values) > 0)",
+				"In and NotIn need values, and the other operators take none",
+			),
+		}
 	}
 	return nil
 }
@@ -61,11 +69,15 @@ func structSchema(t reflect.Type) Object {
 		}
 		choices := strings.Split(field.Tag.Get("enum"), ",")
 		if choices[0] != "" {
-			property["enum"], property["maxLength"] = choices, len(slices.MaxFunc(choices, func(a, b string) int { return len(a) - len(b) })) // It bounds the cost of rules.
+			property["enum"], property["maxLength"] = choices, len(
+				slices.MaxFunc(choices, func(a, b string) int { return len(a) - len(b) }),
+			) // It bounds the cost of rules.
 		}
 		switch name {
 		case "file":
-			property["description"], property[validations] = "Not in a resource.", []any{rule("self == ''", "a resource cannot name a file; put its text here")}
+			property["description"], property[validations] = "Not in a resource.", []any{
+				rule("self == ''", "a resource cannot name a file; put its text here"),
+			}
 		case "values":
 			if field.Type.Kind() == reflect.Pointer {
 				property["type"] = "object"

@@ -74,7 +74,11 @@ func (a API) CRD(live Object, bridge bool) Object {
 		version, _ := old[i].(Object)
 		versions[numberOf(fmt.Sprint(version["name"]))], version["storage"] = version, false
 	}
-	kind := Kind{plural: document.APIResource(a.TemplateAPI).Resource, status: reflect.TypeFor[ClusterStatus](), columns: clusterColumns(".spec.templateVersion")}
+	kind := Kind{
+		plural:  document.APIResource(a.TemplateAPI).Resource,
+		status:  reflect.TypeFor[ClusterStatus](),
+		columns: clusterColumns(".spec.templateVersion"),
+	}
 	forms := map[int]*form.Schema{}
 	for _, p := range a.Versions {
 		forms[p.Spec.Version], _ = form.Parameters(p.Ref().String(), p.Spec.Parameters) // It was checked before it was published.
@@ -82,7 +86,13 @@ func (a API) CRD(live Object, bridge bool) Object {
 	}
 	for i, p := range a.Versions {
 		kind.GroupVersionKind = schema.GroupVersionKind{Group: a.Group, Version: VersionName(p.Spec.Version), Kind: a.Kind}
-		kind.about, kind.spec = strings.TrimSpace(fmt.Sprintf("A cluster of the template %s. %s", a.Template, p.Spec.Comment)), specOf(forms[p.Spec.Version], a.needs(table, forms, p.Spec.Version), len(forms))
+		kind.about, kind.spec = strings.TrimSpace(
+			fmt.Sprintf("A cluster of the template %s. %s", a.Template, p.Spec.Comment),
+		), specOf(
+			forms[p.Spec.Version],
+			a.needs(table, forms, p.Spec.Version),
+			len(forms),
+		)
 		version := kind.version()
 		version["storage"] = i == len(a.Versions)-1
 		if p.Withdrawn {
@@ -150,9 +160,14 @@ func specOf(parameters *form.Schema, needs map[string][]string, versions int) Ob
 	values := Object{"type": "object", "description": "The template's form, as this API version has it.", "properties": Object{}}
 	delete(propertiesOf(spec), "template")
 	propertiesOf(spec)["values"], propertiesOf(spec)["templateVersion"] = values, Object{
-		"type": "integer", "minimum": 1, "description": "The version of the template that the cluster runs, whatever API version this is read or written in.",
+		"type":        "integer",
+		"minimum":     1,
+		"description": "The version of the template that the cluster runs, whatever API version this is read or written in.",
 	}
-	propertiesOf(spec)[KeptField] = Object{"type": "string", "description": "Not for you to write. It stands in for the annotation " + KeptAnnotation + " where that would be too large."}
+	propertiesOf(spec)[KeptField] = Object{
+		"type":        "string",
+		"description": "Not for you to write. It stands in for the annotation " + KeptAnnotation + " where that would be too large.",
+	}
 	spec["required"] = []string{"templateVersion"}
 	var rules []any
 	for _, key := range parameters.Keys() {

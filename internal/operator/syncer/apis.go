@@ -44,7 +44,8 @@ func storedKind(definition *object) (kind schema.GroupVersionKind) {
 }
 
 func established(definition *object) bool {
-	return health.Condition(definition, "Established") && control.Text(definition, "status", "acceptedNames", "kind") == control.Text(definition, "spec", "names", "kind")
+	return health.Condition(definition, "Established") &&
+		control.Text(definition, "status", "acceptedNames", "kind") == control.Text(definition, "spec", "names", "kind")
 }
 
 // reconcileKinds does for the templates' CRDs what needs no server: it points them at the webhook, and watches their objects.
@@ -121,7 +122,8 @@ func (p *pass) define(ctx context.Context, api crd.API) error {
 	if err != nil {
 		return err
 	}
-	if live != nil && (live.GetAnnotations()[crd.TemplateAnnotation] != api.Template || cmp.Or(live.GetLabels()[workspaceLabel], p.workspace.name) != p.workspace.name) {
+	if live != nil &&
+		(live.GetAnnotations()[crd.TemplateAnnotation] != api.Template || cmp.Or(live.GetLabels()[workspaceLabel], p.workspace.name) != p.workspace.name) {
 		return fmt.Errorf("the CRD %s exists, and is not this template's", name)
 	}
 	if live == nil {

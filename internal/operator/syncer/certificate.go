@@ -59,7 +59,13 @@ func (w *webhook) renew(ctx context.Context) error {
 	if old != nil && old.signer == next.signer && old.bundle == next.bundle {
 		return nil
 	}
-	request := render.Request{Kind: "certificate", CommonName: "Slipway operator", Days: authorityDays, Issuer: signer.Parts, DNSNames: []string{w.host()}}
+	request := render.Request{
+		Kind:       "certificate",
+		CommonName: "Slipway operator",
+		Days:       authorityDays,
+		Issuer:     signer.Parts,
+		DNSNames:   []string{w.host()},
+	}
 	if net.ParseIP(w.host()) != nil {
 		request.DNSNames, request.IPAddresses = nil, request.DNSNames
 	}
@@ -91,7 +97,9 @@ func (w *webhook) authorities(ctx context.Context) (all []authority, err error) 
 	if len(all) > 0 && time.Since(all[len(all)-1].Made) < authorityDays/2*day {
 		return all, nil
 	}
-	parts, err := generate.Value(render.Request{Kind: "ca", CommonName: "Slipway operator " + time.Now().UTC().Format(time.RFC3339), Days: authorityDays})
+	parts, err := generate.Value(
+		render.Request{Kind: "ca", CommonName: "Slipway operator " + time.Now().UTC().Format(time.RFC3339), Days: authorityDays},
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -82,7 +82,11 @@ func (p *pass) run(ctx context.Context) error {
 	for _, r := range resources {
 		switch {
 		case p.server == nil:
-			r.verdict = stalled("NotBound", "its namespace is bound to no workspace; an admin can start the operator with --bind %s=WORKSPACE", r.GetNamespace())
+			r.verdict = stalled(
+				"NotBound",
+				"its namespace is bound to no workspace; an admin can start the operator with --bind %s=WORKSPACE",
+				r.GetNamespace(),
+			)
 		case statusOf(serverErr) == http.StatusUnauthorized || isRefusal(serverErr):
 			r.verdict = verdict{unknown: true, reason: "OperatorRefused", message: serverErr.Error()}
 		case serverErr != nil:
@@ -98,7 +102,8 @@ func (p *pass) sync(ctx context.Context, resources []*resource, complete bool) e
 	p.resolveConflicts(resources, complete)
 	for _, r := range resources {
 		last := p.attempts[r.GetUID()]
-		if r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.contentHash == r.contentHash && last.refusal != "" && !p.inForce(r) {
+		if r.ref == (v1.DocumentRef{Kind: v1.KindPolicy, Name: rollout.DefaultName}) && last.contentHash == r.contentHash && last.refusal != "" &&
+			!p.inForce(r) {
 			p.badPolicy = r.name
 		}
 	}

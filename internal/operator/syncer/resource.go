@@ -83,7 +83,11 @@ func (p *pass) listResources(ctx context.Context) (all []*resource, complete boo
 		r.ref, r.contentHash = v1.DocumentRef{Kind: v1.KindSecret, Name: r.GetName()}, digest(r.GetUID(), r.GetLabels(), r.Object["data"])
 	})
 	slices.SortFunc(all, func(a, b *resource) int {
-		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.name, b.name), cmp.Compare(a.GetAPIVersion(), b.GetAPIVersion()))
+		return cmp.Or(
+			a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
+			cmp.Compare(a.name, b.name),
+			cmp.Compare(a.GetAPIVersion(), b.GetAPIVersion()),
+		)
 	})
 	return all, complete, err
 }
@@ -114,7 +118,11 @@ func (p *pass) reader(ctx context.Context, definition *object) func(*resource) {
 			r.fault = verdict{reason: "UnknownVersion", message: fmt.Sprintf("the template %s has no version %d, or not yet", template, version)}
 		}
 		if definition.GetLabels()[workspaceLabel] != p.workspace.name {
-			r.fault = stalled("OtherWorkspace", "this kind is a template of the workspace %s, which its namespace is not bound to", definition.GetLabels()[workspaceLabel])
+			r.fault = stalled(
+				"OtherWorkspace",
+				"this kind is a template of the workspace %s, which its namespace is not bound to",
+				definition.GetLabels()[workspaceLabel],
+			)
 		}
 	}
 }
@@ -142,7 +150,10 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 		key := reference.TextOf("secretKeyRef", "key")
 		secret, _ := control.Get(ctx, p.secrets, secretKind(), r.GetNamespace(), name) // The cache has them all.
 		if secret == nil || control.Text(secret, "data", key) == "" {
-			r.fault = verdict{reason: "NoSecret", message: fmt.Sprintf("its namespace has no Secret %s with the key %s", problem.Quote(name), problem.Quote(key))}
+			r.fault = verdict{
+				reason:  "NoSecret",
+				message: fmt.Sprintf("its namespace has no Secret %s with the key %s", problem.Quote(name), problem.Quote(key)),
+			}
 			return
 		}
 		states = append(states, control.Text(secret, "data", key))

@@ -181,7 +181,11 @@ func (p sender) findAcceptable(ctx context.Context, taken, batch []*resource) (p
 	if passed, err = p.findAcceptable(ctx, taken, batch[:len(batch)/2]); err != nil {
 		return nil, err
 	}
-	more, err := p.findAcceptable(ctx, slices.DeleteFunc(slices.Concat(taken, passed), func(r *resource) bool { return r.ref.Kind == v1.KindCluster }), batch[len(batch)/2:])
+	more, err := p.findAcceptable(
+		ctx,
+		slices.DeleteFunc(slices.Concat(taken, passed), func(r *resource) bool { return r.ref.Kind == v1.KindCluster }),
+		batch[len(batch)/2:],
+	)
 	return append(passed, more...), err
 }
 

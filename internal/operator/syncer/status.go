@@ -53,7 +53,10 @@ func (p *pass) status(r *resource) crd.Object {
 	} else if p.managed[r.ref].Resource.Name == r.name || r.ref.Kind == v1.KindTemplate {
 		maps.Copy(status, crd.Plain(p.serverStatus(r)))
 	}
-	maps.Copy(status, crd.Plain(crd.Status{ObservedGeneration: r.GetGeneration(), Workspace: p.workspace.name, ContentHash: last.contentHash, Plan: last.plan}))
+	maps.Copy(
+		status,
+		crd.Plain(crd.Status{ObservedGeneration: r.GetGeneration(), Workspace: p.workspace.name, ContentHash: last.contentHash, Plan: last.plan}),
+	)
 	condition := func(name string, holds bool, message string) any {
 		c := compose.Condition{Type: name, Status: "False", Reason: v.reason}
 		switch {
