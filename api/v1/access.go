@@ -10,18 +10,18 @@ const WorkspaceHeader = "Slipway-Workspace"
 
 // Workspace holds templates, catalogs, profiles, policies and clusters, which no other sees.
 type Workspace struct {
-	Name             string  `json:"name" db:"name"`
-	Title            string  `json:"title,omitempty" db:"title"`
-	SeparateApprover bool    `json:"separateApprover,omitempty" db:"separate_approver" doc:"Nobody may approve a plan that they made or started."`
-	Freeze           *Freeze `json:"freeze,omitempty" db:"-" doc:"The freeze that is in force. A request's is ignored."`
+	Name             string  `json:"name"`
+	Title            string  `json:"title,omitempty"`
+	SeparateApprover bool    `json:"separateApprover,omitempty" doc:"Nobody may approve a plan that they made or started."`
+	Freeze           *Freeze `json:"freeze,omitempty" doc:"The freeze that is in force. A request's is ignored."`
 }
 
 // RoleBinding gives a role to a user or a group of the sign-in provider.
 type RoleBinding struct {
-	Workspace string `json:"workspace,omitempty" db:"workspace" doc:"Empty if it holds everywhere. A request's is ignored."`
-	Kind      string `json:"kind" db:"kind" enum:"user,group"`
-	Subject   string `json:"subject" db:"subject"`
-	Role      Role   `json:"role" db:"role"`
+	Workspace string `json:"workspace,omitempty" doc:"Empty if it holds everywhere. A request's is ignored."`
+	Kind      string `json:"kind" enum:"user,group"`
+	Subject   string `json:"subject"`
+	Role      Role   `json:"role"`
 }
 
 // AccessToken is a token for a program, or for a person where there is no sign-in provider.

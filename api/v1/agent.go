@@ -9,10 +9,10 @@ import (
 
 // ReleaseID names one release of a cluster.
 type ReleaseID struct {
-	Epoch  int64 `json:"epoch" db:"epoch" query:"epoch"`
-	Number int64 `json:"number" db:"number" query:"number"`
+	Epoch  int64 `json:"epoch" query:"epoch"`
+	Number int64 `json:"number" query:"number"`
 	// Plan tells apart two releases that a server numbered alike because it lost data.
-	Plan string `json:"plan" db:"plan" query:"plan"`
+	Plan string `json:"plan" query:"plan"`
 }
 
 // After reports whether the release is newer than another.

@@ -26,7 +26,7 @@ func (t *Tx) workspaces(condition string, args ...any) ([]v1.Workspace, error) {
 		Freezer, Reason string
 	}
 	err := t.list(&rows, `
-		SELECT name, title, separate_approver, frozen_until AS until, frozen_by AS freezer, freeze_reason AS reason FROM workspaces
+		SELECT name, title, separate_approver AS separateapprover, frozen_until AS until, frozen_by AS freezer, freeze_reason AS reason FROM workspaces
 		WHERE archived_at IS NULL AND `+condition+` ORDER BY name`, args...)
 	workspaces := make([]v1.Workspace, len(rows))
 	for i, row := range rows {
