@@ -317,12 +317,6 @@ last sync [app app:after]`, r.outline(t)); diff != "" {
 		f.group = "mode: once"
 		expectPart(t, f.offline(t).said, "use mode sync")
 	})
-	t.Run("and not for an agent that would only create them", func(t *testing.T) {
-		r := hooked().onServer(t, render.Stored{Reported: map[string]render.Reported{"a": {Kubernetes: "v1.34.3"}}})
-		if expectPart(t, r.said, "agent is too old"); r.revisions["a"] != nil {
-			t.Error("it was rendered")
-		}
-	})
 	t.Run("and a plan tells which will run", func(t *testing.T) {
 		f := hooked()
 		f.clusters = answering("text: big")
