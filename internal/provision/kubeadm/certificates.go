@@ -16,7 +16,13 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision/remote"
 )
 
-// firstToExpire returns one of some certificates in PEM, or nil. Renewing does nothing for a CA, so those do not count.
+// renewer renews the certificates of control planes and kubelets.
+type renewer struct {
+	*run
+}
+
+// firstToExpire returns the certificate in a PEM bundle that expires first, or nil. It ignores CAs, which are never
+// renewed.
 func firstToExpire(text string) (first *x509.Certificate) {
 	certificates, _ := cert.ParseCertsPEM([]byte(text + "\n")) // Where there are none, none expires.
 	for _, c := range certificates {
@@ -29,7 +35,11 @@ func firstToExpire(text string) (first *x509.Certificate) {
 
 // expiry returns when the first of a control plane's certificates expires, or zero if it has none.
 func expiry(h *host) time.Time {
-	return cmp.Or(firstToExpire(h.facts["certificates"]), &x509.Certificate{}).NotAfter
+	first := firstToExpire(h.facts["certificates"])
+	if first == nil {
+		return time.Time{}
+	}
+	return first.NotAfter
 }
 
 func expiresWithin(h *host, d time.Duration) bool {
@@ -43,7 +53,7 @@ func expired(h *host) bool { return expiresWithin(h, 0) }
 func interrupted(h *host) bool { return h.facts.has("renewing") }
 
 // overdueKubelet returns a kubelet's client certificate if the kubelet has not rotated it in time, or nil.
-// A kubelet does that when a tenth of its life is left, at the latest.
+// A kubelet rotates it at the latest when a tenth of its lifetime is left.
 func overdueKubelet(h *host) *x509.Certificate {
 	c := firstToExpire(h.facts["kubelet-certificate"])
 	if c == nil || time.Until(c.NotAfter) > min(provision.RenewWithin, c.NotAfter.Sub(c.NotBefore)/20) {
@@ -52,46 +62,17 @@ func overdueKubelet(h *host) *x509.Certificate {
 	return c
 }
 
-// validity returns how long a new certificate lasts.
-func (r *run) validity() time.Duration {
-	if period, err := time.ParseDuration(r.want.Cluster.CertificateValidityPeriod); err == nil && period > 0 {
-		return period
-	}
-	return 365 * 24 * time.Hour
-}
+func hasOverdueKubelet(h *host) bool { return overdueKubelet(h) != nil }
 
-// renewWithin returns how long before they expire certificates are due. New ones never are.
-func (r *run) renewWithin() time.Duration { return min(provision.RenewWithin, r.validity()/3) }
-
-// noteExpiry keeps when the first certificate expires, and when one is due. It must be called within save.
-func (r *run) noteExpiry() {
-	var ends, renewals []time.Time
-	now := time.Now().UTC()
-	for _, h := range r.pick(member) {
-		if end := expiry(h); controlPlane(h) && !end.IsZero() {
-			ends, renewals = append(ends, end), append(renewals, end.Add(-r.renewWithin()))
-		}
-		if c := overdueKubelet(h); c != nil {
-			ends, renewals = append(ends, c.NotAfter), append(renewals, now)
-		}
-		if interrupted(h) {
-			renewals = append(renewals, now)
-		}
-	}
-	if len(ends) > 0 {
-		r.Machines.CertificatesExpire = slices.MinFunc(ends, time.Time.Compare)
-		r.Machines.RenewAt = slices.MinFunc(renewals, time.Time.Compare)
-	}
-}
-
-// renewOnly renews what is due and changes nothing else, since nobody has approved its task. A host that is down holds up no other.
-func (r *run) renewOnly(ctx context.Context) error {
+// renewOnly renews what is due and changes nothing else, since nobody has approved its task. A host that is down does
+// not block the others.
+func (r renewer) renewOnly(ctx context.Context) error {
 	for _, h := range r.hosts {
 		h.gone = !h.Known // It has never joined.
 	}
 	var unreachable error
 	err := r.Step("check the hosts", func() error {
-		unreachable = r.survey(ctx)
+		unreachable = r.connectHosts(ctx)
 		if len(r.pick(member, controlPlane)) == 0 {
 			return errors.Join(unreachable, errors.New("no host that can be reached is a control plane of the cluster"))
 		}
@@ -100,13 +81,15 @@ func (r *run) renewOnly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(r.renewCertificates(ctx), unreachable)
+	err = r.renewCertificates(ctx)
+	return errors.Join(err, unreachable)
 }
 
-// renewExpired brings the API back for the phases that need it. A failure stops none of those, as one may fix its cause.
-func (r *run) renewExpired(ctx context.Context) error {
+// renewExpired restores the API for the phases that need it. A failure is only logged, since a later phase may fix its
+// cause.
+func (r renewer) renewExpired(ctx context.Context) error {
 	planes := r.pick(member, controlPlane, func(h *host) bool { return expired(h) || interrupted(h) })
-	kubelets := r.pick(member, func(h *host) bool { return overdueKubelet(h) != nil })
+	kubelets := r.pick(member, hasOverdueKubelet)
 	if len(planes)+len(kubelets) == 0 {
 		return nil
 	}
@@ -116,56 +99,69 @@ func (r *run) renewExpired(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// renewCertificates renews those that are due, or those of all control planes if the task asks for that.
-func (r *run) renewCertificates(ctx context.Context) error {
+// renewCertificates renews the certificates that are due, or those of all control planes if the task asks for that.
+func (r renewer) renewCertificates(ctx context.Context) error {
 	planes := r.pick(member, controlPlane, func(h *host) bool {
-		return r.RenewCertificates && !h.renewed || interrupted(h) || expiresWithin(h, r.renewWithin())
+		return r.RenewCertificates && !h.renewed || interrupted(h) || expiresWithin(h, r.want.renewWithin())
 	})
-	return r.renew(ctx, planes, r.pick(member, func(h *host) bool { return overdueKubelet(h) != nil }))
+	return r.renew(ctx, planes, r.pick(member, hasOverdueKubelet))
 }
 
-// renew needs no API server until all certificates that have expired are replaced: etcd has
-// no majority before that, and a kubelet whose own has expired starts no static pod.
-func (r *run) renew(ctx context.Context, planes, kubelets []*host) error {
+// renew renews the certificates of some control planes and kubelets, and returns the errors of all hosts.
+// It needs no API server until all expired certificates are replaced: etcd has no quorum before that, and a kubelet
+// with an expired certificate starts no static pod.
+func (r renewer) renew(ctx context.Context, planes, kubelets []*host) error {
 	if len(r.pick(member, controlPlane)) == 0 { // Nothing has the CA.
 		return nil
 	}
 	var errs []error
-	down := slices.DeleteFunc(slices.Clone(planes), not(expired))
+	down := filter(planes, expired)
 	for _, h := range down {
-		errs = append(errs, r.Step("replace the expired certificates of "+h.String(), func() error { return r.writeCertificates(ctx, h) }))
+		err := r.Step("replace the expired certificates of "+h.String(), func() error {
+			return r.writeCertificates(ctx, h)
+		})
+		errs = append(errs, err)
 	}
 	for _, h := range kubelets {
-		errs = append(errs, r.Step("renew the kubelet's certificate on "+h.String(), func() error { return r.renewKubelet(ctx, h) }))
+		err := r.Step("renew the kubelet's certificate on "+h.String(), func() error { return r.renewKubelet(ctx, h) })
+		errs = append(errs, err)
 	}
-	// One that has failed before goes first, and a failure stops the others for as long as those can wait.
-	planes = slices.Concat(slices.DeleteFunc(slices.Clone(planes), not(interrupted)), slices.DeleteFunc(slices.Clone(planes), interrupted))
+	// A host that has failed before goes first. After a failure, hosts whose certificates are not urgent are skipped.
+	planes = slices.Concat(filter(planes, interrupted), filter(planes, not(interrupted)))
 	var failed bool
 	for _, h := range planes {
-		if failed && !expiresWithin(h, r.renewWithin()/4) && !slices.Contains(down, h) {
+		if failed && !expiresWithin(h, r.want.renewWithin()/4) && !slices.Contains(down, h) {
 			continue
 		}
-		err := r.Step("renew the certificates of "+h.String(), func() error { return r.renewControlPlane(ctx, h, slices.Contains(down, h)) })
-		errs, failed = append(errs, err), failed || err != nil
+		err := r.Step("renew the certificates of "+h.String(), func() error {
+			return r.renewControlPlane(ctx, h, slices.Contains(down, h))
+		})
+		if err != nil {
+			errs = append(errs, err)
+			failed = true
+		}
 	}
-	errs = append(errs, r.save(ctx, func() { r.noteCredentials(r.pick(member, controlPlane)...) }))
+	errs = append(errs, r.save(ctx, func() { r.recordCredentials(r.pick(member, controlPlane)...) }))
 	return errors.Join(errs...)
 }
 
-func (r *run) writeCertificates(ctx context.Context, h *host) error {
+// writeCertificates has kubeadm write new certificates to a control plane's disk. Its components do not load them yet.
+func (r renewer) writeCertificates(ctx context.Context, h *host) error {
 	if err := r.do(ctx, h, "renew", remote.Values{"kubeadm.yaml": r.signingConfig(h)}); err != nil {
 		return err
 	}
 	if err := r.probe(ctx, h); err != nil {
 		return err
 	}
-	if expiresWithin(h, r.renewWithin()) {
-		return fmt.Errorf("one still expires on %s; check the host's clock, and that it has the keys of the CAs", expiry(h).Format(time.DateOnly))
+	if expiresWithin(h, r.want.renewWithin()) {
+		return fmt.Errorf("one still expires on %s; check the host's clock, and that it has the keys of the CAs",
+			expiry(h).Format(time.DateOnly))
 	}
 	return nil
 }
 
-func (r *run) renewControlPlane(ctx context.Context, h *host, hadExpired bool) error {
+// renewControlPlane writes new certificates, unless renew has just done so, and makes the components load them.
+func (r renewer) renewControlPlane(ctx context.Context, h *host, hadExpired bool) error {
 	values := remote.Values{}
 	if hadExpired || interrupted(h) {
 		values["expired"] = ""
@@ -182,9 +178,11 @@ func (r *run) renewControlPlane(ctx context.Context, h *host, hadExpired bool) e
 	return r.probe(ctx, h)
 }
 
-func (r *run) renewKubelet(ctx context.Context, h *host) error {
+// renewKubelet has the leader sign a client certificate for a kubelet, and installs it.
+func (r renewer) renewKubelet(ctx context.Context, h *host) error {
 	signer := r.leader()
-	answers, err := r.script(ctx, signer, "sign-kubelet", remote.Values{"kubeadm.yaml": r.signingConfig(signer), "node": h.Name})
+	values := remote.Values{"kubeadm.yaml": r.signingConfig(signer), "node": h.Name}
+	answers, err := r.script(ctx, signer, "sign-kubelet", values)
 	if err != nil {
 		return fmt.Errorf("sign it on %s: %w", signer, err)
 	}
@@ -194,16 +192,22 @@ func (r *run) renewKubelet(ctx context.Context, h *host) error {
 	return r.probe(ctx, h)
 }
 
-// signingConfig has only what kubeadm needs to sign certificates, so that no other setting of a failed change stands in the way.
-func (r *run) signingConfig(h *host) string {
-	cluster := cmp.Or(r.built, r.want).Cluster
+// signingConfig has only what kubeadm needs to sign certificates, so that a bad setting of a failed change cannot block
+// a renewal.
+func (r renewer) signingConfig(h *host) string {
+	cluster := cmp.Or(r.built, r.want.Blueprint).Cluster
 	settings := object{
-		"kubernetesVersion": "v" + cmp.Or(strings.TrimPrefix(h.facts["kubeadm"], "v"), r.want.Version), "clusterName": cluster.ClusterName,
-		"controlPlaneEndpoint": cluster.ControlPlaneEndpoint, "certificateValidityPeriod": r.validity().String(),
+		"kubernetesVersion":         "v" + cmp.Or(strings.TrimPrefix(h.facts["kubeadm"], "v"), r.want.Version),
+		"clusterName":               cluster.ClusterName,
+		"controlPlaneEndpoint":      cluster.ControlPlaneEndpoint,
+		"certificateValidityPeriod": r.want.validity().String(),
 	}
 	if cluster.EncryptionAlgorithm != "" {
 		settings["encryptionAlgorithm"] = cluster.EncryptionAlgorithm
 	}
 	own := object{"localAPIEndpoint": object{"advertiseAddress": h.Address}, "nodeRegistration": object{"name": h.Name}}
-	return yamlOf(documentOf(kubeadmAPI, "InitConfiguration", nil, own), documentOf(kubeadmAPI, "ClusterConfiguration", nil, settings))
+	return yamlOf(
+		documentOf(kubeadmAPI, "InitConfiguration", nil, own),
+		documentOf(kubeadmAPI, "ClusterConfiguration", nil, settings),
+	)
 }

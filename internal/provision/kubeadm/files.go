@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
-// file is one that the driver keeps on a host.
+// file is a file that the driver manages on a host.
 type file struct {
 	// mode is octal with no leading zero, as stat prints it.
 	mode, content string
@@ -24,7 +24,7 @@ type file struct {
 
 func plain(content string) file { return file{"644", content} }
 
-// The packages bring their own.
+// kubeletUnit is for hosts that are installed from a bundle. The packages include their own unit.
 const kubeletUnit = `[Unit]
 Description=Kubernetes' node agent
 After=network-online.target containerd.service
@@ -65,16 +65,19 @@ func apiAddress(address string) string { return net.JoinHostPort(address, "6443"
 var timeSource = regexp.MustCompile(`(?m)^\s*(pool|server|sourcedir)\s.*\n?`)
 
 // files returns what a host should have, by path.
-func (r *run) files(h *host) (map[string]file, error) {
-	want := r.want
-	files, err := containerdFiles(want, h.facts["containerd.toml"], cmp.Or(r.state.Sandbox, h.facts["pause"]), r.state.StandardCNI)
+func (in installer) files(h *host) (map[string]file, error) {
+	want := in.want.Blueprint
+	pause := cmp.Or(in.state.Sandbox, h.facts["pause"])
+	files, err := containerdFiles(want, h.facts["containerd.toml"], pause, in.state.StandardCNI)
 	if err != nil {
 		return nil, err
 	}
-	sysctls := map[string]string{"net.ipv4.ip_forward": "1", "-net.bridge.bridge-nf-call-iptables": "1"} // A leading - lets one be missing.
+	// With a leading "-", a setting that the kernel lacks is no error.
+	sysctls := map[string]string{"net.ipv4.ip_forward": "1", "-net.bridge.bridge-nf-call-iptables": "1"}
 	for _, subnet := range want.Subnets() {
 		if subnet.Addr().Is6() {
-			sysctls["net.ipv6.conf.all.forwarding"], sysctls["-net.bridge.bridge-nf-call-ip6tables"] = "1", "1"
+			sysctls["net.ipv6.conf.all.forwarding"] = "1"
+			sysctls["-net.bridge.bridge-nf-call-ip6tables"] = "1"
 		}
 	}
 	maps.Copy(sysctls, want.Node.Sysctls)
@@ -83,7 +86,8 @@ func (r *run) files(h *host) (map[string]file, error) {
 		settings = append(settings, name+" = "+sysctls[name])
 	}
 	files["/etc/sysctl.d/90-slipway.conf"] = plain(lines(settings...))
-	files["/etc/modules-load.d/slipway.conf"] = plain(lines(append([]string{"overlay", "br_netfilter"}, want.Node.KernelModules...)...))
+	modules := append([]string{"overlay", "br_netfilter"}, want.Node.KernelModules...)
+	files["/etc/modules-load.d/slipway.conf"] = plain(lines(modules...))
 	if want.Packages.Bundle {
 		files["/etc/systemd/system/kubelet.service"] = plain(kubeletUnit)
 	}
@@ -91,12 +95,14 @@ func (r *run) files(h *host) (map[string]file, error) {
 		files["/etc/systemd/system/kubelet.service.d/20-slipway-swap.conf"] = plain("[Service]\nExecStartPre=-/sbin/swapoff -a\n")
 	}
 	if want.Relayed() {
-		files["/etc/systemd/system/slipway-relay.service"], files[serversFile] = plain(relayUnit), plain(lines(r.apiServers(h)...))
+		files["/etc/systemd/system/slipway-relay.service"] = plain(relayUnit)
+		files[serversFile] = plain(lines(in.apiServers(h)...))
 	}
 	switch {
 	case len(want.NTP) == 0:
 	case h.facts.has("chrony"):
-		files[h.facts["chrony"]] = plain(timeSource.ReplaceAllString(h.facts["chrony.conf"], "") + "\nserver " + strings.Join(want.NTP, " iburst\nserver ") + " iburst\n")
+		rest := timeSource.ReplaceAllString(h.facts["chrony.conf"], "")
+		files[h.facts["chrony"]] = plain(rest + "\nserver " + strings.Join(want.NTP, " iburst\nserver ") + " iburst\n")
 	default:
 		files["/etc/systemd/timesyncd.conf.d/slipway.conf"] = plain("[Time]\nNTP=" + strings.Join(want.NTP, " ") + "\n")
 	}
@@ -107,21 +113,24 @@ func (r *run) files(h *host) (map[string]file, error) {
 	return files, nil
 }
 
-// apiServers returns the control planes for a host's relay, its own first.
-func (r *run) apiServers(h *host) (addresses []string) {
-	for _, other := range append([]*host{h}, r.hosts...) {
-		if address := apiAddress(other.Address); controlPlane(other) && other.Address != "" && (staying(other) || other.member) && !slices.Contains(addresses, address) {
+// apiServers returns the API servers for a host's relay. A control plane lists itself first.
+func (in installer) apiServers(h *host) (addresses []string) {
+	for _, other := range append([]*host{h}, in.hosts...) {
+		address := apiAddress(other.Address)
+		serves := controlPlane(other) && other.Address != "" && (staying(other) || other.member)
+		if serves && !slices.Contains(addresses, address) {
 			addresses = append(addresses, address)
 		}
 	}
 	return addresses
 }
 
-// misconfigured returns the first thing in which a host's system is not as it should be, or "".
-func (r *run) misconfigured(h *host, files map[string]file) string {
+// misconfigured names the first file or setting of a host that differs from the desired state, or returns "".
+func (in installer) misconfigured(h *host, files map[string]file) string {
 	found := map[string]string{}
 	for line := range strings.Lines(h.facts["files"]) {
-		if parts := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(parts) == 3 {
+		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
+		if len(parts) == 3 {
 			found[parts[2]] = parts[0] + " " + parts[1]
 		}
 	}
@@ -133,32 +142,35 @@ func (r *run) misconfigured(h *host, files map[string]file) string {
 	switch {
 	case len(found) > len(files) || h.facts.has("pending"):
 		return "the settings"
-	case r.want.TimeZone != "" && h.facts["zone"] != r.want.TimeZone:
+	case in.want.TimeZone != "" && h.facts["zone"] != in.want.TimeZone:
 		return "the time zone"
 	case !h.facts.lists("active", "containerd"):
 		return "containerd"
-	case r.want.Relayed() && !h.facts.lists("active", "slipway-relay"):
+	case in.want.Relayed() && !h.facts.lists("active", "slipway-relay"):
 		return "the relay"
 	}
 	return ""
 }
 
-// configure makes a host's system as it should be, by what was last seen of it.
-func (r *run) configure(ctx context.Context, h *host) error {
-	files, err := r.files(h)
-	if err != nil || r.misconfigured(h, files) == "" {
+// configure brings a host's operating system to the desired state, if the last probe shows a difference.
+func (in installer) configure(ctx context.Context, h *host) error {
+	files, err := in.files(h)
+	if err != nil || in.misconfigured(h, files) == "" {
 		return err
 	}
 	paths := slices.Sorted(maps.Keys(files))
-	values := remote.Values{"paths": lines(paths...), "zone": r.want.TimeZone, "modules": lines(r.want.Node.KernelModules...)}
-	if r.state.StandardCNI && strings.Contains(h.facts["containerd.toml"], debianCNI) {
+	values := remote.Values{
+		"paths": lines(paths...), "zone": in.want.TimeZone, "modules": lines(in.want.Node.KernelModules...),
+	}
+	if in.state.StandardCNI && strings.Contains(h.facts["containerd.toml"], debianCNI) {
 		values["copy-cni"] = ""
 	}
 	for i, path := range paths {
-		values[fmt.Sprint("file.", i+1)], values[fmt.Sprint("mode.", i+1)] = files[path].content, files[path].mode
+		values[fmt.Sprint("file.", i+1)] = files[path].content
+		values[fmt.Sprint("mode.", i+1)] = files[path].mode
 	}
-	if err := r.do(ctx, h, "configure", values); err != nil {
+	if err := in.do(ctx, h, "configure", values); err != nil {
 		return err
 	}
-	return r.probe(ctx, h)
+	return in.probe(ctx, h)
 }

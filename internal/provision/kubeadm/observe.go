@@ -10,18 +10,21 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
-// observe connects to the control planes of a cluster as it was built, and changes no host. The connections last as long as the context.
+// observe connects to the control planes of a cluster as it was built, and changes no host. The connections last as
+// long as the context.
 func (d Driver) observe(ctx context.Context, task *provision.Task) (*run, error) {
 	r, err := d.begin(task)
 	if err != nil {
 		return nil, err
 	}
-	for _, address := range slices.Sorted(maps.Keys(r.state.Nodes)) { // The survey keeps only the keys of the hosts that it is given.
+	// The workers are listed too, because connectHosts drops the pinned key of any host that is not.
+	for _, address := range slices.Sorted(maps.Keys(r.state.Nodes)) {
 		h := &host{node: r.state.Nodes[address]}
 		h.gone = !controlPlane(h)
 		r.hosts = append(r.hosts, h)
 	}
-	if err := r.survey(ctx); len(r.pick(member, controlPlane)) == 0 {
+	err = r.connectHosts(ctx)
+	if len(r.pick(member, controlPlane)) == 0 {
 		return nil, errors.Join(errors.New("no control plane can be reached"), err)
 	}
 	return r, nil
@@ -29,8 +32,8 @@ func (d Driver) observe(ctx context.Context, task *provision.Task) (*run, error)
 
 // ReadyHosts returns the addresses of the hosts whose nodes are ready, and not cordoned.
 func (d Driver) ReadyHosts(ctx context.Context, task *provision.Task) (addresses []string, _ error) {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
 	r, err := d.observe(ctx, task)
 	if err != nil {
 		return nil, err
@@ -40,7 +43,8 @@ func (d Driver) ReadyHosts(ctx context.Context, task *provision.Task) (addresses
 		return nil, err
 	}
 	for _, h := range r.hosts {
-		if n := nodes[h.Name]; isReady(n) && !n.Spec.Unschedulable {
+		n := nodes[h.Name]
+		if isReady(n) && !n.Spec.Unschedulable {
 			addresses = append(addresses, h.Host.Host)
 		}
 	}

@@ -33,28 +33,32 @@ func portsBetween(from, to *host) (ports []string) {
 }
 
 // checkPorts connects from host to host, and names the ports that are closed. It leaves nothing on a host.
-func (r *run) checkPorts(ctx context.Context, hosts []*host) error {
+func (p preflight) checkPorts(ctx context.Context, hosts []*host) error {
 	var listeners sync.WaitGroup
 	untilDone, done := io.Pipe()
 	defer listeners.Wait()
 	defer func() { _ = done.Close() }() // That ends the listeners, and cannot fail.
-	err := together(hosts, func(to *host) error {
+	err := concurrently(hosts, func(to *host) error {
 		var ports, addresses []string
 		for _, from := range hosts {
 			for _, port := range portsBetween(from, to) {
 				// A member's own programs may want their ports at any moment.
 				if !to.member && !to.facts.lists("ports", port) && !slices.Contains(ports, port) {
-					ports, addresses = append(ports, port), append(addresses, net.JoinHostPort(to.Address, port))
+					ports = append(ports, port)
+					addresses = append(addresses, net.JoinHostPort(to.Address, port))
 				}
 			}
 		}
 		if len(ports) == 0 {
 			return nil
 		}
-		listeners.Go(func() { // Without it, only a firewall that poses as an unused port goes unnoticed.
-			_, _ = r.feed(ctx, to, "listen", remote.Values{"shared": "", "addresses": lines(addresses...)}, untilDone)
+		// A failure to listen is harmless, except that a firewall which rejects connections then looks like an unused
+		// port.
+		listeners.Go(func() {
+			_, _ = p.scriptWithPayload(ctx, to, "listen", remote.Values{"shared": "", "addresses": lines(addresses...)},
+				untilDone)
 		})
-		answers, err := r.script(ctx, to, "await-ports", remote.Values{"shared": "", "wanted": lines(ports...)})
+		answers, err := p.script(ctx, to, "await-ports", remote.Values{"shared": "", "wanted": lines(ports...)})
 		if err != nil {
 			return fmt.Errorf("host %s: listen on its ports: %w", to, err)
 		}
@@ -65,10 +69,11 @@ func (r *run) checkPorts(ctx context.Context, hosts []*host) error {
 		return err
 	}
 	failures := make([]map[string]string, len(hosts))
-	errs := []error{together(hosts, func(from *host) (err error) {
-		failures[slices.Index(hosts, from)], err = r.dial(ctx, from, hosts)
+	dialErr := concurrently(hosts, func(from *host) (err error) {
+		failures[slices.Index(hosts, from)], err = p.dial(ctx, from, hosts)
 		return err
-	})}
+	})
+	errs := []error{dialErr}
 	for _, to := range hosts {
 		errs = append(errs, closedPorts(to, hosts, failures))
 	}
@@ -76,7 +81,7 @@ func (r *run) checkPorts(ctx context.Context, hosts []*host) error {
 }
 
 // dial returns why a host cannot connect to the others, by HOST:PORT.
-func (r *run) dial(ctx context.Context, from *host, hosts []*host) (map[string]string, error) {
+func (p preflight) dial(ctx context.Context, from *host, hosts []*host) (map[string]string, error) {
 	var addresses []string
 	for _, to := range hosts {
 		for _, port := range portsBetween(from, to) {
@@ -86,7 +91,7 @@ func (r *run) dial(ctx context.Context, from *host, hosts []*host) (map[string]s
 	if len(addresses) == 0 {
 		return nil, nil
 	}
-	answers, err := r.script(ctx, from, "dial", remote.Values{"shared": "", "addresses": lines(addresses...)})
+	answers, err := p.script(ctx, from, "dial", remote.Values{"shared": "", "addresses": lines(addresses...)})
 	if err != nil {
 		return nil, fmt.Errorf("host %s: connect to the other hosts: %w", from, err)
 	}
@@ -98,7 +103,8 @@ func (r *run) dial(ctx context.Context, from *host, hosts []*host) (map[string]s
 	return failures, nil
 }
 
-// closedPorts returns an error that names those of one host, or nil. The failures are those of dial, for each host.
+// closedPorts returns an error that names the closed ports of one host, or nil. failures[i] is dial's result for
+// hosts[i].
 func closedPorts(to *host, hosts []*host, failures []map[string]string) error {
 	var closed, flags []string
 	for _, port := range []string{"2379", "2380", "6443", "10250"} {
@@ -107,11 +113,13 @@ func closedPorts(to *host, hosts []*host, failures []map[string]string) error {
 		for i, from := range hosts {
 			reason := failures[i][net.JoinHostPort(to.Address, port)]
 			if reason != "" && (reason != "connection refused" || to.facts.lists("ports", port)) {
-				sources, why = append(sources, from.String()), reason
+				sources = append(sources, from.String())
+				why = reason
 			}
 		}
 		if len(sources) > 0 {
-			closed = append(closed, fmt.Sprintf("TCP port %s is closed to %s (%s)", port, problem.Names("host", sources), why))
+			closed = append(closed,
+				fmt.Sprintf("TCP port %s is closed to %s (%s)", port, problem.Names("host", sources), why))
 			flags = append(flags, "--add-port="+port+"/tcp")
 		}
 	}

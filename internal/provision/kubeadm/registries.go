@@ -17,18 +17,23 @@ import (
 
 // registryHost returns the host that containerd calls for a registry, and looks credentials up by.
 func registryHost(name string) string {
-	if slices.Contains([]string{"docker.io", "index.docker.io", "registry.docker.io", "hub.docker.com", "registry.hub.docker.com"}, name) {
+	dockerHub := []string{
+		"docker.io", "index.docker.io", "registry.docker.io", "hub.docker.com", "registry.hub.docker.com",
+	}
+	if slices.Contains(dockerHub, name) {
 		return "registry-1.docker.io"
 	}
 	return name
 }
 
-// registryFiles adds the registries' settings to containerd's table for images, and returns the files that those refer to.
+// registryFiles adds the registries' settings to containerd's table for images, and returns the files that those refer
+// to.
 func registryFiles(want *blueprint.Blueprint, images table) map[string]file {
 	for _, name := range slices.Sorted(maps.Keys(want.Registry.Auths)) {
-		login := table{"auth": want.Registry.Auths[name]} // A user name that the host has would go before it.
+		login := table{"auth": want.Registry.Auths[name]} // Replace the table: a username in it would take precedence.
 		within(images, "registry", "configs", registryHost(name))["auth"] = login
-		if registryHost(name) != name && name != "docker.io" && strings.HasPrefix(want.Cluster.ImageRepository, name+"/") {
+		if registryHost(name) != name && name != "docker.io" &&
+			strings.HasPrefix(want.Cluster.ImageRepository, name+"/") {
 			within(images, "registry", "configs", name)["auth"] = login
 		}
 	}
@@ -40,24 +45,29 @@ func registryFiles(want *blueprint.Blueprint, images table) map[string]file {
 	folders, _ := registry["config_path"].(string)
 	folders = cmp.Or(folders, "/etc/containerd/certs.d")
 	registry["config_path"] = folders
-	root, name := strings.Split(folders, ":")[0], strings.Split(want.Cluster.ImageRepository, "/")[0]
+	root := strings.Split(folders, ":")[0]
+	name := strings.Split(want.Cluster.ImageRepository, "/")[0]
 	own := takeInlineRegistries(registry)
 	for _, other := range own.names() {
 		folder := strings.Replace(other, "*", "_default", 1)
 		files[path.Join(root, folder, "hosts.toml")] = plain(own.hostsFile(other))
 	}
-	host, folder := name, path.Join(root, name)
+	folder := path.Join(root, name)
+	host := name
 	if name == "docker.io" {
 		host = registryHost(name)
 	}
-	server, entry := "https://"+host, own.access(host)
+	server := "https://" + host
+	entry := own.access(host)
 	if want.Registry.Plain {
 		server = "http://" + host
 	} else {
-		entry["ca"], files[folder+"/ca.crt"] = folder+"/ca.crt", plain(want.Registry.CA)
+		entry["ca"] = folder + "/ca.crt"
+		files[folder+"/ca.crt"] = plain(want.Registry.CA)
 	}
 	entry["capabilities"] = []string{"pull", "resolve"}
-	files[folder+"/hosts.toml"] = plain(tomlOf(table{"server": server}) + "\n[host]\n" + own.mirrorTables(name, server) + hostTable(server, entry))
+	hosts := own.mirrorTables(name, server) + hostTable(server, entry)
+	files[folder+"/hosts.toml"] = plain(tomlOf(table{"server": server}) + "\n[host]\n" + hosts)
 	return files
 }
 
@@ -66,15 +76,17 @@ func tomlOf(t table) string {
 	return string(text)
 }
 
-// hostTable returns one of a hosts.toml. containerd tries them in their order, which a map would lose.
+// hostTable encodes one host of a hosts.toml. They are encoded one by one, because containerd tries them in order and a
+// map has none.
 func hostTable(address string, entry table) string {
 	return strings.TrimPrefix(tomlOf(table{"host": table{address: entry}}), "[host]\n")
 }
 
-// inlineRegistries are a host's own mirrors and TLS settings in config.toml, by registry. containerd refuses them beside config_path.
+// inlineRegistries are a host's own mirrors and TLS settings in config.toml, by registry. containerd refuses them
+// beside config_path.
 type inlineRegistries struct{ mirrors, tls table }
 
-// takeInlineRegistries removes them from the table registry.
+// takeInlineRegistries removes the mirrors and TLS settings from containerd's registry table, and returns them.
 func takeInlineRegistries(registry table) inlineRegistries {
 	own := inlineRegistries{tls: table{}}
 	own.mirrors, _ = registry["mirrors"].(table)
@@ -129,7 +141,7 @@ func (own inlineRegistries) hostsFile(name string) string {
 	return tomlOf(own.access(host)) + "\n[host]\n" + own.mirrorTables(name, "")
 }
 
-// mirrorTables returns those of a registry's mirrors, but for one address.
+// mirrorTables encodes the host tables of a registry's mirrors, except the one at the given address.
 func (own inlineRegistries) mirrorTables(name, except string) (text string) {
 	mirror, found := own.mirrors[name].(table)
 	if !found {
@@ -147,7 +159,8 @@ func (own inlineRegistries) mirrorTables(name, except string) (text string) {
 		if address.Path != "" { // An endpoint's path takes the place of /v2.
 			entry["override_path"] = true
 		}
-		seen, text = append(seen, address.String()), text+hostTable(address.String(), entry)
+		seen = append(seen, address.String())
+		text += hostTable(address.String(), entry)
 	}
 	return text
 }
@@ -159,8 +172,11 @@ func endpointURL(endpoint string) (*url.URL, error) {
 		return url.Parse(endpoint)
 	}
 	address, err := url.Parse("https://" + endpoint)
-	if err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()) {
+	if err != nil {
+		return nil, err
+	}
+	if address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback() {
 		address.Scheme = "http"
 	}
-	return address, err
+	return address, nil
 }
