@@ -20,25 +20,36 @@ import (
 // apiGroup keeps resources apart from a cluster's objects in a plan.
 const apiGroup = "opentofu.org"
 
-// change returns what happens to a resource in the form of Slipway's plans, if anything does.
-func (r *run) change(resource *tfjson.ResourceChange) (change v1.ObjectChange, changes bool) {
+// change converts a resource's planned change to a change of Slipway's plans. It reports false if nothing happens to
+// the resource.
+func (pl planner) change(resource *tfjson.ResourceChange) (change v1.ObjectChange, changes bool) {
 	name := strings.TrimPrefix(shortAddress(resource.Address), resource.Type+".")
-	change = v1.ObjectChange{ObjectID: v1.ObjectID{APIGroup: apiGroup, Kind: resource.Type, Name: r.Clean(name)}, Fields: []v1.FieldChange{}}
-	switch actions := resource.Change.Actions; {
+	change = v1.ObjectChange{
+		ObjectID: v1.ObjectID{APIGroup: apiGroup, Kind: resource.Type, Name: pl.Clean(name)},
+		Fields:   []v1.FieldChange{},
+	}
+	actions := resource.Change.Actions
+	switch {
 	case resource.Mode != tfjson.ManagedResourceMode || actions.NoOp():
 		return change, false
 	case actions.Create():
 		change.Action = v1.ActionCreate
 	case actions.Delete():
-		change.Action, change.Destructive, change.Note = v1.ActionDelete, true, "what it holds is lost"
+		change.Action = v1.ActionDelete
+		change.Destructive = true
+		change.Note = "what it holds is lost"
 	case slices.Contains(actions, tfjson.ActionDelete):
-		change.Action, change.Destructive, change.Note = v1.ActionReplace, true, whyReplaced(resource)
-		change.Fields, _ = r.fields(resource.Change)
+		change.Action = v1.ActionReplace
+		change.Destructive = true
+		change.Note = whyReplaced(resource)
+		change.Fields, _ = pl.fields(resource.Change)
 	case slices.Contains(actions, tfjson.ActionForget):
-		change.Action, change.Note = v1.ActionUpdate, "it leaves the state, and stays where it is"
+		change.Action = v1.ActionUpdate
+		change.Note = "it leaves the state, and stays where it is"
 	default:
 		var later []string
-		if change.Fields, later = r.fields(resource.Change); len(change.Fields) == 0 && later != nil {
+		change.Fields, later = pl.fields(resource.Change)
+		if len(change.Fields) == 0 && later != nil {
 			change.Note = "known once it is applied: " + strings.Join(later, ", ")
 		} else if len(change.Fields) == 0 && !reflect.DeepEqual(resource.Change.BeforeSensitive, resource.Change.AfterSensitive) {
 			change.Note = "other values of it are marked as sensitive"
@@ -62,10 +73,12 @@ var (
 
 func withoutKeys(address string) string { return instanceKeys.ReplaceAllString(address, "") }
 
-// idAt names a resource that no plan tells of, as change does.
+// idAt returns the ID that change would give the resource at an address.
 func (r *run) idAt(address string) v1.ObjectID {
 	kind, _, _ := strings.Cut(modulePath.ReplaceAllString(withoutKeys(address), ""), ".")
-	return v1.ObjectID{APIGroup: apiGroup, Kind: kind, Name: r.Clean(strings.TrimPrefix(shortAddress(address), kind+"."))}
+	return v1.ObjectID{
+		APIGroup: apiGroup, Kind: kind, Name: r.Clean(strings.TrimPrefix(shortAddress(address), kind+".")),
+	}
 }
 
 func tainted(resource *tfjson.ResourceChange) bool {
@@ -75,7 +88,8 @@ func tainted(resource *tfjson.ResourceChange) bool {
 func whyReplaced(resource *tfjson.ResourceChange) string {
 	var attributes []string
 	for _, path := range resource.Change.ReplacePaths {
-		if steps, _ := path.([]any); len(steps) > 0 {
+		steps, _ := path.([]any)
+		if len(steps) > 0 {
 			attributes = append(attributes, fmt.Sprint(steps[0]))
 		}
 	}
@@ -94,15 +108,17 @@ func idOf(resource *tfjson.ResourceChange) string {
 	return id
 }
 
-// victim names the very thing at a resource's address. An id may be a name that its successor has too, but that is then half made.
-func victim(resource *tfjson.ResourceChange) string {
+// identity identifies the object that is now at a resource's address. A replacement may have the same id, but it is
+// replaced again only if it is tainted, so that is part of the identity.
+func identity(resource *tfjson.ResourceChange) string {
 	return fmt.Sprint(cmp.Or(idOf(resource), digest(resource.Change.Before)), " ", tainted(resource))
 }
 
 // fields returns the differences in a resource, and the attributes that are not known yet. Those are left out of the
-// differences: a provider computes them, perhaps from a secret, and does not say so.
-func (r *run) fields(change *tfjson.Change) (fields []v1.FieldChange, later []string) {
-	before, known := tree.From(change.Before, v1.Position{}).Sorted(), map[string]*v1.Node{}
+// differences: a provider may compute them from a secret without marking them as sensitive.
+func (pl planner) fields(change *tfjson.Change) (fields []v1.FieldChange, later []string) {
+	before := tree.From(change.Before, v1.Position{}).Sorted()
+	known := map[string]*v1.Node{}
 	for pointer, node := range before.Walk() {
 		known[pointer] = node
 	}
@@ -111,24 +127,27 @@ func (r *run) fields(change *tfjson.Change) (fields []v1.FieldChange, later []st
 		return cmp.Or(known[pointer], &v1.Node{Kind: v1.NullNode})
 	}), v1.Position{}).Sorted()
 	slices.Sort(later)
-	return plan.Fields(before.AppendJSON(nil), after.AppendJSON(nil), r.hidden(before, change.BeforeSensitive), r.hidden(after, change.AfterSensitive)), later
+	hiddenBefore := pl.hidden(before, change.BeforeSensitive)
+	hiddenAfter := pl.hidden(after, change.AfterSensitive)
+	return plan.Fields(before.AppendJSON(nil), after.AppendJSON(nil), hiddenBefore, hiddenAfter), later
 }
 
-// hidden returns the pointers of what OpenTofu holds sensitive, and of what has a secret in it all the same.
-func (r *run) hidden(value *v1.Node, sensitive any) (pointers []string) {
+// hidden returns the JSON pointers of the values that OpenTofu marks as sensitive, or that contain a known secret.
+func (pl planner) hidden(value *v1.Node, sensitive any) (pointers []string) {
 	overlay(nil, sensitive, "", func(pointer string) any {
 		pointers = append(pointers, pointer)
 		return nil
 	})
 	for pointer, node := range value.Walk() {
-		if node.Scalar() && r.Clean(node.Text) != node.Text {
+		if node.Scalar() && pl.Clean(node.Text) != node.Text {
 			pointers = append(pointers, pointer)
 		}
 	}
 	return pointers
 }
 
-// overlay returns a value with what a function gives wherever a mask of the same shape is true. A plan tells so what is unknown or sensitive.
+// overlay returns value with the result of at wherever mask is true. OpenTofu's plans use such masks, which have the
+// value's shape, to mark what is unknown or sensitive.
 func overlay(value, mask any, pointer string, at func(pointer string) any) any {
 	switch mask := mask.(type) {
 	case bool:

@@ -2,7 +2,6 @@ package opentofu
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,45 +18,49 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// readEvery is how often what tofu has printed is read.
-const readEvery = 100 * time.Millisecond
+// pollInterval is how often tofu's log file is polled.
+const pollInterval = 100 * time.Millisecond
 
 var (
 	errInUse  = errors.New("a tofu works in the folder")
 	errKilled = errors.New("tofu was killed")
 )
 
-// folder is where one run's commands work.
+// folder is the working directory of one run's tofu commands.
 //
-// They print to a file, not to a pipe, which would end them as soon as the server dies. So they can stop in good order, and leave
-// their state here. The file is locked, and the lock lasts while the server or any of them has it open: that tells when they have.
+// They print to a file, because a pipe would kill them as soon as the server dies. So they can shut down cleanly and
+// leave their state here. The file is locked for as long as the server or any command has it open, which tells a
+// restarted server when they have all ended.
 type folder struct {
 	dir     string
 	log     *os.File
 	program string
 	env     []string
-	// logStart is where the last command's output begins, and exitCode how it has ended: -1 if by a signal.
+	// logStart is where the last command's output begins. exitCode is its exit code, or -1 after a signal.
 	logStart int64
 	exitCode int
 }
 
 const logFile = "tofu.log"
 
+// open locks an existing folder. It returns errInUse while a server or a tofu holds the lock.
 func (t *Tofu) open(name string) (*folder, error) {
 	dir := filepath.Join(t.runs, name)
 	log, err := os.OpenFile(filepath.Join(dir, logFile), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(log.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(log.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, errors.Join(errInUse, log.Close())
-	} else if err != nil {
-		return nil, errors.Join(err, log.Close())
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", log.Name(), err), log.Close())
 	}
 	return &folder{dir: dir, log: log}, nil
 }
 
-// close deletes the folder, which holds secrets; unless it has a state that is stored nowhere else.
+// close deletes the folder, which holds secrets, unless it has a state that is stored nowhere else.
 func (f *folder) close() {
 	if !f.has(rescuedFile) {
 		_ = os.RemoveAll(f.dir) // The next start tries again.
@@ -75,23 +78,35 @@ func (f *folder) has(name string) bool {
 }
 
 func (f *folder) write(name string, content []byte) error {
-	path, mode := filepath.Join(f.dir, filepath.FromSlash(name)), os.FileMode(0o600)
-	if strings.HasPrefix(string(content), "#!") { // A template keeps no modes.
+	path := filepath.Join(f.dir, filepath.FromSlash(name))
+	mode := os.FileMode(0o600)
+	if strings.HasPrefix(string(content), "#!") { // A template does not store file modes.
 		mode = 0o700
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, mode))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, mode)
 }
 
-// run runs a command of tofu's, and hands each line that it prints to a function; but for its result, if there is a writer for that.
+// run runs a tofu command, and calls each for every line that it prints. If result is not nil, standard output goes
+// there instead.
 func (f *folder) run(ctx context.Context, result io.Writer, each func(line string), args ...string) error {
 	cmd := exec.Command(f.program, append([]string{args[0], "-no-color"}, args[1:]...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = f.dir, f.env, f.log, f.log
+	cmd.Dir = f.dir
+	cmd.Env = f.env
+	cmd.Stdout = f.log
+	cmd.Stderr = f.log
 	if result != nil {
 		cmd.Stdout = result
 	}
 	printed, err := f.log.Seek(0, io.SeekEnd)
-	f.logStart, f.exitCode = printed, 0
-	if err := cmp.Or(err, ctx.Err()); err != nil {
+	f.logStart = printed
+	f.exitCode = 0
+	if err != nil {
+		return fmt.Errorf("find the end of tofu's log: %w", err)
+	}
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	ended := make(chan struct{})
@@ -99,7 +114,7 @@ func (f *folder) run(ctx context.Context, result io.Writer, each func(line strin
 		err = supervise(ctx, cmd)
 		close(ended)
 	}()
-	complaints := follow(io.NewSectionReader(f.log, printed, math.MaxInt64-printed), ended, each)
+	errorText := follow(io.NewSectionReader(f.log, printed, math.MaxInt64-printed), ended, each)
 	if cmd.ProcessState != nil {
 		f.exitCode = cmd.ProcessState.ExitCode()
 	}
@@ -110,14 +125,14 @@ func (f *folder) run(ctx context.Context, result io.Writer, each func(line strin
 		return errors.Join(ctx.Err(), fmt.Errorf("%w: %w", errKilled, err))
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case complaints != "":
-		return fmt.Errorf("tofu %s: %s", args[0], complaints)
+	case errorText != "":
+		return fmt.Errorf("tofu %s: %s", args[0], errorText)
 	}
 	return fmt.Errorf("tofu %s: %w", args[0], err)
 }
 
-// readable turns a line of -json into its message. Unlike what tofu prints for people, that quotes
-// no value of a resource or an expression, which a provider may have made from a secret without saying so.
+// readable returns the message of a line of -json output. Unlike tofu's plain output, that quotes no value of a
+// resource or an expression, which a provider may have derived from a secret without marking it.
 func readable(line string) string {
 	var logged struct {
 		Message    string `json:"@message"`
@@ -129,34 +144,40 @@ func readable(line string) string {
 	if logged.Diagnostic == nil {
 		return logged.Message
 	}
-	if at := logged.Diagnostic.Range; at != nil && at.Filename != rootFile {
+	at := logged.Diagnostic.Range
+	if at != nil && at.Filename != rootFile {
 		logged.Message += fmt.Sprintf(" (%s:%d)", at.Filename, at.Start.Line)
 	}
 	return strings.TrimSuffix(logged.Message+": "+logged.Diagnostic.Detail, ": ")
 }
 
-// follow reads a growing file until its writer has ended. It returns the start of the errors in it.
-func follow(file io.Reader, ended <-chan struct{}, each func(line string)) (complaints string) {
-	const mostComplaints = 4000
-	lines, line := bufio.NewReader(file), ""
-	for over := false; ; {
+// follow reads a growing file until its writer has ended. It returns the text from the first error on, up to a limit.
+func follow(file io.Reader, ended <-chan struct{}, each func(line string)) (errorText string) {
+	const maxErrorBytes = 4000
+	lines := bufio.NewReader(file)
+	var line string
+	var over bool
+	for {
 		piece, err := lines.ReadString('\n')
-		if line += piece; err != nil && !over {
+		line += piece
+		if err != nil && !over {
 			select {
 			case <-ended:
 				over = true
-			case <-time.After(readEvery):
+			case <-time.After(pollInterval):
 			}
 			continue
 		}
-		if line = strings.TrimRight(readable(line), " \r\n"); line != "" {
+		line = strings.TrimRight(readable(line), " \r\n")
+		if line != "" {
 			each(line)
-			if (complaints != "" || strings.HasPrefix(line, "Error: ")) && len(complaints) < mostComplaints {
-				complaints += "\n" + line
+			if (errorText != "" || strings.HasPrefix(line, "Error: ")) && len(errorText) < maxErrorBytes {
+				errorText += "\n" + line
 			}
 		}
-		if line = ""; err != nil {
-			return strings.TrimPrefix(complaints, "\nError: ")
+		line = ""
+		if err != nil {
+			return strings.TrimPrefix(errorText, "\nError: ")
 		}
 	}
 }

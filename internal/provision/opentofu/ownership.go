@@ -10,13 +10,14 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// A module does not say which resources make up a host. To replace one host at a time, the driver reads that from their values.
+// A module does not say which resources make up a host. To replace one host at a time, the driver infers that from
+// their attributes.
 
-// resource is one in a plan, with the texts among its attributes.
+// resource is a managed resource in a plan, with the set of its string attributes before and after the change.
 type resource struct {
 	*tfjson.ResourceChange
 	before, after map[string]bool
-	// keys are those in its address, as in ["a"][0].
+	// keys are the instance keys in its address, as in ["a"][0].
 	keys string
 }
 
@@ -33,7 +34,12 @@ func resourcesIn(shown *tfjson.Plan) (resources []resource) {
 	for _, change := range shown.ResourceChanges {
 		if change.Mode == tfjson.ManagedResourceMode {
 			keys := strings.Join(instanceKeys.FindAllString(change.Address, -1), "")
-			resources = append(resources, resource{change, texts(change.Change.Before), texts(change.Change.After), keys})
+			resources = append(resources, resource{
+				ResourceChange: change,
+				before:         texts(change.Change.Before),
+				after:          texts(change.Change.After),
+				keys:           keys,
+			})
 		}
 	}
 	return resources
@@ -43,16 +49,17 @@ func (r resource) changes() bool  { return !r.Change.Actions.NoOp() }
 func (r resource) creates() bool  { return slices.Contains(r.Change.Actions, tfjson.ActionCreate) }
 func (r resource) destroys() bool { return slices.Contains(r.Change.Actions, tfjson.ActionDelete) }
 
-// carries reports whether a host's id comes from the resource as it is now.
-func (r resource) carries(host *v1.Node) bool {
+// providesID reports whether a host's id comes from the resource as it is now.
+func (r resource) providesID(host *v1.Node) bool {
 	const shortestPart = 8 // A shorter id may be within another by chance.
-	id, own := host.TextOf("id"), idOf(r.ResourceChange)
+	id := host.TextOf("id")
+	own := idOf(r.ResourceChange)
 	return r.before[id] || len(own) >= shortestPart && strings.Contains(id, own)
 }
 
 // mentions reports whether the resource has, or will have, a value that names a host.
 func (r resource) mentions(host *v1.Node) bool {
-	return r.carries(host) || slices.ContainsFunc(hostKeys(), func(key string) bool {
+	return r.providesID(host) || slices.ContainsFunc(hostKeys(), func(key string) bool {
 		return r.before[host.TextOf(key)] || r.after[host.TextOf(key)]
 	})
 }
@@ -76,20 +83,28 @@ func (r resource) drops(host *v1.Node) bool {
 // hostKeys returns the fields that name a host.
 func hostKeys() []string { return []string{"id", "host", "nodeAddress", "nodeName"} }
 
-// owners returns, by the address of each resource that belongs to exactly one of some hosts, that host's address. A resource
-// belongs to the host that it names. Failing that, it belongs to the host whose machine names it, and then to the one whose machine has its key.
+// owners maps the address of each changing resource to the address of the host that it belongs to, if there is exactly
+// one. The first of these rules that matches any host decides:
+//
+//  1. The host's id comes from the resource.
+//  2. The resource mentions the host.
+//  3. The host's machine mentions the resource's id.
+//  4. The host's machine has the same instance keys.
 func owners(resources []resource, hosts []*v1.Node) map[string]string {
 	machines := make([][]resource, len(hosts))
 	for i, host := range hosts {
 		machines[i] = slices.DeleteFunc(slices.Clone(resources), func(r resource) bool {
-			return !r.carries(host) || slices.ContainsFunc(hosts, func(other *v1.Node) bool { return other != host && r.carries(other) })
+			carriesOther := func(other *v1.Node) bool { return other != host && r.providesID(other) }
+			return !r.providesID(host) || slices.ContainsFunc(hosts, carriesOther)
 		})
 	}
 	tests := []func(r resource, host int) bool{
-		func(r resource, host int) bool { return r.carries(hosts[host]) },
+		func(r resource, host int) bool { return r.providesID(hosts[host]) },
 		func(r resource, host int) bool { return r.mentions(hosts[host]) },
 		func(r resource, host int) bool {
-			return slices.ContainsFunc(machines[host], func(machine resource) bool { return machine.before[idOf(r.ResourceChange)] })
+			return slices.ContainsFunc(machines[host], func(machine resource) bool {
+				return machine.before[idOf(r.ResourceChange)]
+			})
 		},
 		func(r resource, host int) bool {
 			return r.keys != "" && slices.ContainsFunc(machines[host], func(machine resource) bool {
@@ -99,12 +114,18 @@ func owners(resources []resource, hosts []*v1.Node) map[string]string {
 	}
 	owned := map[string]string{}
 	for _, r := range resources {
+		if !r.changes() {
+			continue
+		}
 		var candidates []string
-		for i := 0; i < len(tests) && candidates == nil && r.changes(); i++ {
-			for j, host := range hosts {
-				if tests[i](r, j) {
+		for _, matches := range tests {
+			for i, host := range hosts {
+				if matches(r, i) {
 					candidates = append(candidates, host.TextOf("host"))
 				}
+			}
+			if candidates != nil {
+				break
 			}
 		}
 		if len(candidates) == 1 {

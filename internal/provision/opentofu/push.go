@@ -39,10 +39,12 @@ func (Driver) PushState(machines *provision.Machines, text string) (*v1.PushedSt
 		return nil, err
 	}
 	if s.Folder != "" {
-		s.noteUnsaved()
+		s.recordUnsaved()
 	}
-	stored, pushed := instancesIn(machines.State), instancesIn(text)
-	if forked := s.forked(stored, pushed); forked != nil && machines.Restored == "" {
+	stored := instancesIn(machines.State)
+	pushed := instancesIn(text)
+	forked := s.forked(stored, pushed)
+	if forked != nil && machines.Restored == "" {
 		return nil, fmt.Errorf("the stored state has another object for %s, which would be left unmanaged; "+
 			"if that is meant, first push a state without it", problem.Names("resource", forked))
 	}
@@ -51,11 +53,15 @@ func (Driver) PushState(machines *provision.Machines, text string) (*v1.PushedSt
 			s.Unsaved.add(digest(text), address, "")
 		}
 	}
-	s.Applied, s.Unsaved.Unknown = "", false
-	machines.State, machines.Restored = text, ""
+	s.Applied = ""
+	s.Unsaved.Unknown = false
+	machines.State = text
+	machines.Restored = ""
 	machines.Made = machines.Made || len(pushed) > 0
 	machines.Engine, _ = json.Marshal(s) // It was read from JSON.
-	return &v1.PushedState{Lineage: next.Lineage, Serial: next.Serial, FormerSerial: current.Serial, Resources: len(pushed)}, nil
+	return &v1.PushedState{
+		Lineage: next.Lineage, Serial: next.Serial, FormerSerial: current.Serial, Resources: len(pushed),
+	}, nil
 }
 
 // checkSuccessor refuses a state that is not a later version of the current one.
@@ -65,7 +71,8 @@ func checkSuccessor(next, current state) error {
 		return fmt.Errorf("its lineage is %s, and the cluster's is %s; it is the state of something else",
 			problem.Quote(next.Lineage), problem.Quote(current.Lineage))
 	case next.Serial <= current.Serial:
-		return fmt.Errorf("its serial is %d, and the stored state's is %d; only a newer state is taken", next.Serial, current.Serial)
+		return fmt.Errorf("its serial is %d, and the stored state's is %d; only a newer state is taken",
+			next.Serial, current.Serial)
 	}
 	return nil
 }
@@ -79,7 +86,8 @@ func checkProviders(next, current state, lockFile string) error {
 	for _, resource := range next.Resources {
 		provider := providerOf(resource.Provider)
 		if !known[provider] && !strings.Contains(lockFile, fmt.Sprintf("provider %q", provider)) {
-			return fmt.Errorf("it names the provider %s, which the cluster's module has not used", problem.Quote(provider))
+			return fmt.Errorf("it names the provider %s, which the cluster's module has not used",
+				problem.Quote(provider))
 		}
 	}
 	return nil
@@ -96,7 +104,7 @@ func providerOf(address string) string {
 
 var providerAddress = regexp.MustCompile(`^(?:module\.[\w-]+\.)*provider\["([^"\\]+)"\]`)
 
-// forked returns the resources for which two states have different objects, though no apply that was lost was to replace them.
+// forked returns the resources for which the two states have different objects, unless a lost apply explains that.
 func (s *stack) forked(stored, pushed map[string]instance) (addresses []string) {
 	for _, address := range slices.Sorted(maps.Keys(stored)) {
 		next, kept := pushed[address]

@@ -11,16 +11,16 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
-// One apply would replace all workers together. So a plan in which workers both leave and come is applied in stages, with -target:
-// first the machines that can run beside the old ones, then each of the others in turn. Every stage is worked out
-// from a new plan, so an interrupted task goes on where it was.
+// One apply would replace all workers together. So a plan that both removes and adds workers is applied in stages, with
+// -target: first the machines that can run beside the old ones, then the others one at a time. Each stage is computed
+// from a new plan, so an interrupted task continues where it stopped.
 
 // roll is what one plan means for the workers. Hosts are named by their addresses.
 type roll struct {
 	*planned
 	resources []resource
 	owners    map[string]string
-	// hosts are those that the module has made before.
+	// hosts are those of the module's previous outputs.
 	hosts []*v1.Node
 	// old are the leaving workers that are in the cluster, and out the leaving hosts that no longer are.
 	old, out []string
@@ -31,14 +31,15 @@ type roll struct {
 }
 
 // rollOf returns nil unless a worker has to be drained.
-func (r *run) rollOf(p *planned) *roll {
-	built := r.Machines.Built
+func (pl planner) rollOf(p *planned) *roll {
+	built := pl.Machines.Built
 	if built == nil || p.outputs == nil {
 		return nil
 	}
 	ro := &roll{planned: p, staying: len(built.Without(p.Leaving).With(blueprint.Worker))}
 	for _, address := range p.Leaving {
-		switch host := built.Host(address); {
+		host := built.Host(address)
+		switch {
 		case host == nil || slices.Contains(p.Gone, address):
 			ro.out = append(ro.out, address)
 		case host.Role == blueprint.Worker:
@@ -49,7 +50,7 @@ func (r *run) rollOf(p *planned) *roll {
 		return nil
 	}
 	ro.resources = resourcesIn(p.shown)
-	ro.hosts = r.stack.Outputs.Hosts.Children()
+	ro.hosts = pl.stack.Outputs.Hosts.Children()
 	ro.owners = owners(ro.resources, ro.hosts)
 	for i, host := range p.outputs.Hosts.Children() {
 		if host.TextOf("role") == string(blueprint.Worker) {
@@ -69,12 +70,14 @@ func (ro *roll) exists(index int, host *v1.Node) bool {
 		known = known && !tree.Within(pointer, fmt.Sprint("/hosts/", index))
 		return nil
 	})
-	return known && slices.ContainsFunc(ro.resources, func(r resource) bool { return r.carries(host) && !r.destroys() }) &&
-		!slices.ContainsFunc(ro.resources, func(r resource) bool {
-			return r.creates() && r.after[host.TextOf("host")] && ro.owners[r.Address] != ""
-		})
+	kept := slices.ContainsFunc(ro.resources, func(r resource) bool { return r.providesID(host) && !r.destroys() })
+	pending := slices.ContainsFunc(ro.resources, func(r resource) bool {
+		return r.creates() && r.after[host.TextOf("host")] && ro.owners[r.Address] != ""
+	})
+	return known && kept && !pending
 }
 
+// addresses returns the addresses of the changing resources that pick accepts.
 func (ro *roll) addresses(pick func(resource) bool) (addresses []string) {
 	for _, r := range ro.resources {
 		if r.changes() && pick(r) {
@@ -84,7 +87,7 @@ func (ro *roll) addresses(pick func(resource) bool) (addresses []string) {
 	return addresses
 }
 
-// inUse reports whether a resource belongs to a leaving host that is still in the cluster, other than one that is named.
+// inUse reports whether a resource belongs to a leaving host, other than except, that is still in the cluster.
 func (ro *roll) inUse(r resource, except string) bool {
 	owner := ro.owners[r.Address]
 	return owner != except && slices.Contains(ro.Leaving, owner) && !slices.Contains(ro.out, owner)
@@ -100,7 +103,8 @@ func (ro *roll) inPlace() []string {
 // additions returns what can be made while all old workers run.
 func (ro *roll) additions() []string {
 	return ro.addresses(func(r resource) bool {
-		return slices.Contains(ro.out, ro.owners[r.Address]) || !ro.inUse(r, "") && r.creates() && (!r.destroys() || tainted(r.ResourceChange))
+		replacesWorking := r.destroys() && !tainted(r.ResourceChange)
+		return slices.Contains(ro.out, ro.owners[r.Address]) || !ro.inUse(r, "") && r.creates() && !replacesWorking
 	})
 }
 
@@ -111,30 +115,34 @@ func (ro *roll) needsStages() bool {
 }
 
 // obstacle says why the old workers cannot be replaced in stages, or "".
-func (r *run) obstacle(ro *roll) string {
+func (pl planner) obstacle(ro *roll) string {
 	if ro.wanted == 1 && len(ro.old) == 1 && len(ro.inPlace()) == 1 {
 		return "the only worker must go before its successor can be made; add a second worker, in this change or before it"
 	}
-	instances := instancesIn(r.Machines.State)
+	instances := instancesIn(pl.Machines.State)
 	for _, old := range ro.hosts {
 		address := old.TextOf("host")
 		if !slices.Contains(ro.old, address) {
 			continue
 		}
-		machine := ro.addresses(func(r resource) bool { return ro.owners[r.Address] == address && r.carries(old) })
+		machine := ro.addresses(func(res resource) bool {
+			return ro.owners[res.Address] == address && res.providesID(old)
+		})
 		if machine == nil {
 			return fmt.Sprintf("the id of host %s is no attribute of a resource that changes, so its machine is not known; %s",
 				address, twoChanges)
 		}
 		if !slices.Contains(ro.inPlace(), address) && reused(old, ro.outputs.Hosts.Children()) {
-			return fmt.Sprintf("a new machine takes the address or the node name of host %s, under another key; %s", address, twoChanges)
+			return fmt.Sprintf("a new machine takes the address or the node name of host %s, under another key; %s",
+				address, twoChanges)
 		}
-		shared := ro.addresses(func(r resource) bool {
-			return r.creates() && r.destroys() && !r.isLogical() && ro.owners[r.Address] == "" &&
-				slices.Contains(instances[machine[0]].dependencies, withoutKeys(r.Address))
+		shared := ro.addresses(func(res resource) bool {
+			return res.creates() && res.destroys() && !res.isLogical() && ro.owners[res.Address] == "" &&
+				slices.Contains(instances[machine[0]].dependencies, withoutKeys(res.Address))
 		})
 		if shared != nil {
-			return fmt.Sprintf("the workers depend on %s, which is replaced; %s", r.Clean(shortAddress(shared[0])), twoChanges)
+			return fmt.Sprintf("the workers depend on %s, which is replaced; %s",
+				pl.Clean(shortAddress(shared[0])), twoChanges)
 		}
 	}
 	return ""
@@ -142,32 +150,39 @@ func (r *run) obstacle(ro *roll) string {
 
 const twoChanges = "add the new workers in one change, and remove the old in the next"
 
+// reused reports whether any of hosts has the id, an address or the node name of old.
 func reused(old *v1.Node, hosts []*v1.Node) bool {
 	return slices.ContainsFunc(hosts, func(host *v1.Node) bool {
-		return slices.ContainsFunc(hostKeys(), func(key string) bool { return old.TextOf(key) != "" && old.TextOf(key) == host.TextOf(key) })
+		return slices.ContainsFunc(hostKeys(), func(key string) bool {
+			return old.TextOf(key) != "" && old.TextOf(key) == host.TextOf(key)
+		})
 	})
 }
 
 // controlPlanesTakePods reports whether pods can run on a control plane that stays.
-func (r *run) controlPlanesTakePods(leaving []string) bool {
-	return slices.ContainsFunc(r.Machines.Built.Without(leaving).With(blueprint.ControlPlane), func(h blueprint.Host) bool {
+func (pl planner) controlPlanesTakePods(leaving []string) bool {
+	return slices.ContainsFunc(pl.Machines.Built.Without(leaving).With(blueprint.ControlPlane), func(h blueprint.Host) bool {
 		return !slices.ContainsFunc(h.Taints, func(t blueprint.Taint) bool { return t.Effect != "PreferNoSchedule" })
 	})
 }
 
-// rollSteps returns the steps of a plan that takes stages, nil if one apply will do, or why pods would have nowhere to run.
-func (r *run) rollSteps(p *planned) (steps []string, _ error) {
-	ro := r.rollOf(p)
+// rollSteps returns the steps of a staged plan, or nil if one apply is enough. It fails if pods would have nowhere to
+// run.
+func (pl planner) rollSteps(p *planned) (steps []string, _ error) {
+	ro := pl.rollOf(p)
 	switch {
 	case ro == nil:
 		return nil, nil
 	case ro.wanted == 0:
-		return []string{"open the control planes to pods, unless their taints are given; then drain " + problem.Names("host", p.Leaving)}, nil
+		return []string{
+			"open the control planes to pods, unless their taints are given; then drain " + problem.Names("host", p.Leaving),
+		}, nil
 	case !ro.needsStages() && ro.made == nil:
 		return nil, nil
 	}
-	if why := r.obstacle(ro); why != "" && ro.needsStages() {
-		if ro.staying == 0 && !r.controlPlanesTakePods(p.Leaving) {
+	why := pl.obstacle(ro)
+	if why != "" && ro.needsStages() {
+		if ro.staying == 0 && !pl.controlPlanesTakePods(p.Leaving) {
 			return nil, errors.New("every worker would go at once, and pods would have nowhere to run: " + why)
 		}
 		return nil, nil
@@ -180,8 +195,10 @@ func (r *run) rollSteps(p *planned) (steps []string, _ error) {
 		steps = append(steps, "replace "+problem.Names("host", inPlace)+
 			" one at a time: drain it, replace its machine, and wait until the new node is ready")
 	}
-	if rest := slices.DeleteFunc(slices.Clone(p.Leaving), func(host string) bool { return slices.Contains(inPlace, host) }); len(rest) > 0 {
-		steps = append(steps, "drain "+problem.Names("host", rest)+" where that can be done, and take each out of the cluster")
+	rest := slices.DeleteFunc(slices.Clone(p.Leaving), func(host string) bool { return slices.Contains(inPlace, host) })
+	if len(rest) > 0 {
+		steps = append(steps,
+			"drain "+problem.Names("host", rest)+" where that can be done, and take each out of the cluster")
 	}
 	return steps, nil
 }

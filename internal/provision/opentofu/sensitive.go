@@ -1,7 +1,6 @@
 package opentofu
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,15 +9,16 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// allVariables stands for every name in a list of the variables that are split.
+// allVariables is the wildcard in a list of split variables.
 const allVariables = "*"
 
 func isSplit(split []string, variable string) bool {
 	return slices.Contains(split, allVariables) || slices.Contains(split, variable)
 }
 
-// assemble returns an expression that puts a value together in which only the secrets are sensitive: tofu refuses for_each over a
-// collection that is sensitive as a whole. It appends the keys and values that it needs to a list, which becomes the variable.
+// assemble returns an expression that rebuilds value so that only its secrets are sensitive, because tofu refuses
+// for_each over a collection that is sensitive as a whole. It appends the keys and values to parts, which becomes the
+// variable.
 func assemble(value *v1.Node, variable string, parts *v1.Node) any {
 	refer := func(part *v1.Node) string {
 		reference := fmt.Sprintf("var.%s[%d]", variable, len(parts.Items))
@@ -46,27 +46,31 @@ func assemble(value *v1.Node, variable string, parts *v1.Node) any {
 	return items
 }
 
-// splittingVariables plans. A state may have been made with variables that are sensitive as a whole, and as few of those are
-// split as the plan needs: tofu takes a change of sensitivity for an update, which may trigger replacements.
-func (r *run) splittingVariables(plan func() error) error {
+// planWithSplitRetry calls plan, and retries with split variables if it fails on a sensitive value. A state may have
+// been made with variables that are sensitive as a whole. As few as possible are split, because tofu treats a change of
+// sensitivity as an update, which may trigger replacements.
+func (pl planner) planWithSplitRetry(plan func() error) error {
 	var whole []string
-	for _, value := range r.call.Values.Without(r.call.Env...).Children() {
-		if !value.Secret && value.HoldsSecret() && !isSplit(r.split, value.Key) {
+	for _, value := range pl.call.Values.Without(pl.call.Env...).Children() {
+		if !value.Secret && value.HoldsSecret() && !isSplit(pl.split, value.Key) {
 			whole = append(whole, value.Key)
 		}
 	}
 	if len(whole) > 1 {
 		whole = append(whole, allVariables)
 	}
-	before, err := r.split, plan()
+	before := pl.split
+	err := plan()
 	for _, variable := range whole {
 		if err == nil || !strings.Contains(strings.ToLower(err.Error()), "sensitive") {
 			break
 		}
-		r.split = append(slices.Clone(before), variable)
-		files, _ := rootOf(r.call, r.split)
-		if err := errors.Join(r.folder.write(rootFile, files[rootFile]), r.folder.write(variablesFile, files[variablesFile])); err != nil {
-			return err
+		pl.split = append(slices.Clone(before), variable)
+		files, _ := rootOf(pl.call, pl.split)
+		for _, name := range []string{rootFile, variablesFile} {
+			if err := pl.folder.write(name, files[name]); err != nil {
+				return err
+			}
 		}
 		err = plan()
 	}

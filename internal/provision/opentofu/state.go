@@ -39,7 +39,8 @@ type instance struct {
 
 func parseState(text string) (s state, _ error) {
 	err := json.Unmarshal([]byte(text), &s)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if ok && mismatch.Field != "" {
 		return s, fmt.Errorf("its field %s has the wrong type", strings.ToLower(mismatch.Field))
 	}
 	if err != nil {
@@ -59,7 +60,7 @@ func isEmpty(text string) bool {
 
 // instancesIn returns the current objects of a stored state, which may be empty, by address.
 func instancesIn(text string) map[string]instance {
-	s, _ := parseState(text) // tofu tells of one that cannot be read.
+	s, _ := parseState(text) // tofu reports a state that cannot be read.
 	instances := map[string]instance{}
 	for _, resource := range s.Resources {
 		for _, object := range resource.Instances {
@@ -68,7 +69,9 @@ func instancesIn(text string) map[string]instance {
 			}
 			id, _ := object.Attributes["id"].(string)
 			address := addressOf(resource.Module, resource.Type, resource.Name, object.Key)
-			instances[address] = instance{id, cmp.Or(id, digest(object.Attributes)), object.Dependencies}
+			instances[address] = instance{
+				id: id, fingerprint: cmp.Or(id, digest(object.Attributes)), dependencies: object.Dependencies,
+			}
 		}
 	}
 	return instances
@@ -87,8 +90,8 @@ func addressOf(module, kind, name string, key any) string {
 	}
 }
 
-// emptyState is stored before the first apply. tofu keeps its lineage, so that even
-// a first state that was never stored can be told from another cluster's.
+// emptyState is stored before the first apply. tofu keeps its lineage, so even a first state that was never stored can
+// be recognized as this cluster's.
 func emptyState() string {
 	const format = `{"version": %d, "terraform_version": "1.10.0", "serial": 0, "lineage": %q, "outputs": {}, "resources": []}` + "\n"
 	return fmt.Sprintf(format, stateVersion, uuid.NewString())

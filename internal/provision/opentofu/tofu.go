@@ -1,7 +1,6 @@
 package opentofu
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,14 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 )
 
-// Settings tell how a server runs tofu.
+// Settings configure how a server runs tofu.
 type Settings struct {
 	// Program is a path, or a name on the server's PATH.
 	Program string
@@ -26,25 +24,35 @@ type Settings struct {
 	Env []string
 }
 
-// Tofu is the program, with a folder for its work.
+// Tofu runs the tofu program, in working directories under one folder. It is safe for concurrent use.
 type Tofu struct {
 	Settings
 	runs, plugins, config string
-	// forecasts bounds those that run at once, as anyone who can plan starts them and a provider takes much memory.
+	// forecasts limits concurrent forecasts, since anyone who can plan starts them and providers use much memory.
 	forecasts *semaphore.Weighted
 }
 
-const mostForecasts, longestForecast = 4, 15 * time.Minute
+const (
+	maxForecasts    = 4
+	forecastTimeout = 15 * time.Minute
+)
 
-// New checks the settings, and clears away what a server that has died has left in a folder. The program is not needed yet.
+// New checks the settings, and deletes what a crashed server has left in dir. The program need not be installed yet.
 func New(settings Settings, dir string) (*Tofu, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tofu{Settings: settings, runs: filepath.Join(dir, "runs"), plugins: filepath.Join(dir, "plugins"), forecasts: semaphore.NewWeighted(mostForecasts)}
-	if i := slices.IndexFunc(t.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }); i >= 0 {
-		return nil, fmt.Errorf("--tofu-env number %d is not NAME=VALUE", i+1)
+	t := &Tofu{
+		Settings:  settings,
+		runs:      filepath.Join(dir, "runs"),
+		plugins:   filepath.Join(dir, "plugins"),
+		forecasts: semaphore.NewWeighted(maxForecasts),
+	}
+	for i, pair := range t.Env {
+		if strings.Index(pair, "=") < 1 {
+			return nil, fmt.Errorf("--tofu-env number %d is not NAME=VALUE", i+1)
+		}
 	}
 	if t.config, err = configOf(t.Mirrors); err != nil {
 		return nil, err
@@ -58,17 +66,22 @@ func New(settings Settings, dir string) (*Tofu, error) {
 	return t, nil
 }
 
-// configOf returns tofu's own configuration. A cached provider may serve a run that has no lock file yet, or each would fetch it again.
+// configOf returns tofu's CLI configuration. It lets a run without a lock file use cached providers, or each would
+// download them again.
 func configOf(mirrors []string) (string, error) {
-	config, methods := "plugin_cache_may_break_dependency_lock_file = true\n", ""
+	config := "plugin_cache_may_break_dependency_lock_file = true\n"
+	var methods string
 	for _, mirror := range mirrors {
 		if strings.HasPrefix(mirror, "https://") {
 			methods += fmt.Sprintf("  network_mirror { url = %q }\n", strings.TrimSuffix(mirror, "/")+"/")
 			continue
 		}
 		path, err := filepath.Abs(mirror)
-		if _, unread := os.ReadDir(path); err != nil || unread != nil {
-			return "", fmt.Errorf("read --tofu-mirror, which is a folder or an https URL: %w", cmp.Or(err, unread))
+		if err == nil {
+			_, err = os.ReadDir(path)
+		}
+		if err != nil {
+			return "", fmt.Errorf("read --tofu-mirror, which is a folder or an https URL: %w", err)
 		}
 		methods += fmt.Sprintf("  filesystem_mirror { path = %q }\n", path)
 	}
@@ -78,6 +91,7 @@ func configOf(mirrors []string) (string, error) {
 	return config, nil
 }
 
+// newFolder creates and locks a working directory. The caller must close it.
 func (t *Tofu) newFolder(cluster string) (*folder, error) {
 	program, err := exec.LookPath(t.Program)
 	if err == nil {
@@ -86,8 +100,10 @@ func (t *Tofu) newFolder(cluster string) (*folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the server has no OpenTofu; install it, or name it with --tofu: %w", err)
 	}
-	if err := errors.Join(os.MkdirAll(t.runs, 0o700), os.MkdirAll(t.plugins, 0o700)); err != nil {
-		return nil, err
+	for _, dir := range []string{t.runs, t.plugins} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := os.MkdirTemp(t.runs, cluster+"-")
 	if err != nil {
@@ -98,27 +114,34 @@ func (t *Tofu) newFolder(cluster string) (*folder, error) {
 		return nil, err
 	}
 	const configFile = "slipway.tfrc"
-	f.program, f.env = program, append([]string{
+	f.program = program
+	f.env = append([]string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + dir, "TF_IN_AUTOMATION=1",
 		"TF_CLI_CONFIG_FILE=" + filepath.Join(dir, configFile), "TF_PLUGIN_CACHE_DIR=" + t.plugins,
 	}, t.Env...)
-	return f, f.write(configFile, []byte(t.config))
+	if err := f.write(configFile, []byte(t.config)); err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
 }
 
-// await returns a folder once no tofu works in it any more; or nil if it is not on this server.
+// await opens a folder once no tofu runs in it any more. It returns nil if the folder is not on this server.
 func (t *Tofu) await(ctx context.Context, name string) (*folder, error) {
-	for name != "" {
-		switch f, err := t.open(name); {
+	for {
+		f, err := t.open(name)
+		switch {
+		case err == nil:
+			return f, nil
 		case errors.Is(err, fs.ErrNotExist):
 			return nil, nil
 		case !errors.Is(err, errInUse):
-			return f, err
+			return nil, err
 		}
 		select {
-		case <-time.After(readEvery):
+		case <-time.After(pollInterval):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	return nil, nil
 }
