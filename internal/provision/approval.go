@@ -9,19 +9,19 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// Risk is a step that a driver takes only after an approval that has named it.
+// Risk is a destructive step. A driver takes it only after a plan that lists it has been approved.
 type Risk struct {
-	// Key tells this very risk from any other, so that an approval does not cover a later one of the same name.
+	// Key identifies this occurrence, so that an approval does not cover a later object with the same name.
 	Key    string
 	Change v1.ObjectChange
 }
 
-// acceptance is what a plan that shows some risks hands to the task.
+// acceptance lists the keys of the approved risks. It is stored with the plan and handed to the task.
 type acceptance struct {
 	Risks []string `json:"risks"`
 }
 
-// Show returns some risks as the changes of a plan, and what a task gets as Approved once that is released.
+// Show converts risks to the changes of a plan. The task receives saved as Task.Approved once that plan is released.
 func Show(risks []Risk) (changes []v1.ObjectChange, saved []byte) {
 	var accepted acceptance
 	for _, risk := range risks {
@@ -30,19 +30,19 @@ func Show(risks []Risk) (changes []v1.ObjectChange, saved []byte) {
 		changes = append(changes, risk.Change)
 		accepted.Risks = append(accepted.Risks, risk.Key)
 	}
-	saved, _ = json.Marshal(accepted) // It is strings.
+	saved, _ = json.Marshal(accepted) // Strings always marshal.
 	return changes, saved
 }
 
-// Accepts reports whether the task's approval has named a risk.
+// Accepts reports whether the task's approval covers the risk.
 func (t *Task) Accepts(risk Risk) bool {
 	var accepted acceptance
 	_ = Recall(t.Approved, &accepted) // What cannot be read approves nothing.
 	return slices.Contains(accepted.Risks, risk.Key)
 }
 
-// RequireApproval returns nil if all risks are approved. Otherwise it returns the error that stops the task,
-// and sets the outcome that raises a plan with the risks and the steps that would follow.
+// RequireApproval returns nil if all risks are approved. Otherwise it returns an error that stops the task, and sets
+// the Outcome so that the server creates a plan with the risks and the steps that would follow.
 func (t *Task) RequireApproval(risks []Risk, steps ...string) error {
 	open := slices.DeleteFunc(slices.Clone(risks), t.Accepts)
 	if len(open) == 0 {
@@ -50,8 +50,8 @@ func (t *Task) RequireApproval(risks []Risk, steps ...string) error {
 	}
 	t.Findings = steps
 	t.Changes, t.Saved = Show(risks)
-	const mostLogged = 100
-	for _, risk := range open[:min(len(open), mostLogged)] {
+	const maxLogged = 100
+	for _, risk := range open[:min(len(open), maxLogged)] {
 		t.Log("", "needs approval: %s: %s", risk.Change.ObjectID, risk.Change.Note)
 	}
 	first := fmt.Sprintf("%s: %s", open[0].Change.ObjectID, open[0].Change.Note)

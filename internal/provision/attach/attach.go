@@ -1,4 +1,4 @@
-// Package attach installs the agent in a cluster by its kubeconfig: one that an engine has made, or one that is imported.
+// Package attach uses a kubeconfig to install the agent in a cluster that a driver has created or a user imports.
 package attach
 
 import (
@@ -18,15 +18,15 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
-// Agent is what is installed.
+// Agent describes the agent to install.
 type Agent struct {
-	// Image is where nodes pull it from.
+	// Image is the reference that nodes pull.
 	Image string
-	// Manifests returns its objects. With the address of an API server, it runs on its node's network.
+	// Manifests returns the agent's objects. If apiServer is set, the pod uses the host network and that address.
 	Manifests func(token v1.AgentToken, image, apiServer string) ([]any, error)
 }
 
-// Available refuses a server that has no image to name.
+// Available returns an error if the server was started without an image reference for the agent.
 func (a Agent) Available() error {
 	if a.Image == "" {
 		return errors.New("its nodes must pull the agent's image; push the one that make image builds, and start the server with --agent-image-name")
@@ -34,7 +34,7 @@ func (a Agent) Available() error {
 	return nil
 }
 
-// Cluster is one that is reached by its kubeconfig.
+// Cluster installs and inspects the agent of one cluster, for one task.
 type Cluster struct {
 	Agent
 	task       *provision.Task
@@ -45,21 +45,26 @@ type Cluster struct {
 	deployment *Deployment
 }
 
-// Connect makes no call. Bare tells that the cluster may have no network plugin until the agent has installed one.
+// Connect creates the clients, and sends no request. Set bare if the cluster may have no network plugin until the agent
+// installs one.
 func (a Agent) Connect(task *provision.Task, kubeconfig string, bare bool) (*Cluster, error) {
 	config, err := read(task, kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's kubeconfig: %w", err)
 	}
 	c := &Cluster{Agent: a, task: task, kubeconfig: kubeconfig}
-	if server, err := url.Parse(config.Host); bare && err == nil {
+	server, err := url.Parse(config.Host)
+	if bare && err == nil {
 		c.apiServer = net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443"))
 	}
 	c.installer, err = NewInstaller(config)
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
-// read takes only a kubeconfig that is whole in itself: any other would have the server run programs, or send its files.
+// read accepts only a self-contained kubeconfig. Any other could make the server run programs or send its own files.
 func read(task *provision.Task, kubeconfig string) (*rest.Config, error) {
 	config, err := clientcmd.Load([]byte(kubeconfig))
 	if err != nil {
@@ -68,7 +73,8 @@ func read(task *provision.Task, kubeconfig string) (*rest.Config, error) {
 	for name, user := range config.AuthInfos {
 		task.Hide(user.Token, user.Password)
 		if user.Exec != nil || user.AuthProvider != nil || user.TokenFile+user.ClientCertificate+user.ClientKey != "" {
-			return nil, fmt.Errorf("user %q needs a program or a file; give it a token, or client-certificate-data", name)
+			return nil, fmt.Errorf("user %q needs a program or a file; give it a token, or client-certificate-data",
+				name)
 		}
 	}
 	for name, cluster := range config.Clusters {
@@ -79,28 +85,31 @@ func read(task *provision.Task, kubeconfig string) (*rest.Config, error) {
 	return clientcmd.NewDefaultClientConfig(*config, nil).ClientConfig()
 }
 
-// state is what is remembered between tasks.
+// state is stored in Machines.Private between tasks.
 type state struct {
 	AgentToken string `json:"agentToken,omitempty"`
 }
 
-// Install installs the agent, or brings it up to this server's.
+// Install installs the agent, or upgrades it to this server's version.
 func (c *Cluster) Install(ctx context.Context) error {
-	var known state
-	if err := cmp.Or(c.Available(), provision.Recall(c.task.Machines.Private, &known)); err != nil {
+	if err := c.Available(); err != nil {
 		return err
 	}
-	site, err := c.installer.Kube.Site(ctx)
+	var known state
+	if err := provision.Recall(c.task.Machines.Private, &known); err != nil {
+		return err
+	}
+	clusterUID, err := c.installer.Kube.Site(ctx)
 	if err != nil {
 		return err
 	}
-	token, err := c.task.AgentToken(ctx, known.AgentToken, site)
+	token, err := c.task.AgentToken(ctx, known.AgentToken, clusterUID)
 	if err != nil {
 		return err
 	}
 	c.task.Hide(token.Token)
-	c.task.Machines.Private, _ = json.Marshal(state{token.Token}) // It is a string.
-	if err := c.remember(ctx); err != nil {
+	c.task.Machines.Private, _ = json.Marshal(state{token.Token}) // A string always marshals.
+	if err := c.saveKubeconfig(ctx); err != nil {
 		return err
 	}
 	manifests, err := c.Manifests(*token, c.Image, c.apiServer)
@@ -114,7 +123,8 @@ func (c *Cluster) Install(ctx context.Context) error {
 // podTimeout is how long AwaitPod waits.
 const podTimeout = 2 * time.Minute
 
-// AwaitPod waits until the agent that Install has installed has a pod. A pod that cannot run yet is only a warning.
+// AwaitPod waits until the agent has a pod. It must follow Install. A pod that cannot run yet is only logged as a
+// warning.
 func (c *Cluster) AwaitPod(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
@@ -128,12 +138,12 @@ func (c *Cluster) AwaitPod(ctx context.Context) error {
 	return nil
 }
 
-// PodStatus looks once at the agent that Install has installed.
+// PodStatus returns the status of the agent's pod without waiting. It must follow Install.
 func (c *Cluster) PodStatus(ctx context.Context) (PodStatus, error) {
 	return c.deployment.PodStatus(ctx)
 }
 
-// Inspect notes a finding if some of the agent is missing.
+// Inspect adds a finding to the task if any of the agent's objects is missing.
 func (c *Cluster) Inspect(ctx context.Context) error {
 	manifests, err := c.Manifests(v1.AgentToken{}, c.Image, c.apiServer)
 	if err != nil {
@@ -146,11 +156,11 @@ func (c *Cluster) Inspect(ctx context.Context) error {
 	if finding != "" {
 		c.task.Findings = append(c.task.Findings, finding)
 	}
-	return c.remember(ctx)
+	return c.saveKubeconfig(ctx)
 }
 
-// remember stores the kubeconfig that has just worked, as providers replace theirs.
-func (c *Cluster) remember(ctx context.Context) error {
+// saveKubeconfig stores the kubeconfig that has just worked, because providers rotate kubeconfigs.
+func (c *Cluster) saveKubeconfig(ctx context.Context) error {
 	c.task.Machines.Kubeconfig = c.kubeconfig
 	return c.task.Save(ctx, c.task.Machines)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
-// Configs returns the ways to a cluster's API. A kubeconfig that has a context for each control plane gives several.
-// Any other context may be another cluster's, and is left out.
+// Configs returns the client configuration of the kubeconfig's current context. With perControlPlane, each other
+// context names a control-plane node and follows it. Otherwise they are ignored, since they may be of other clusters.
 func Configs(task *provision.Task, kubeconfig string, perControlPlane bool) ([]*rest.Config, error) {
 	current, err := read(task, kubeconfig)
 	if err != nil {
@@ -24,7 +24,8 @@ func Configs(task *provision.Task, kubeconfig string, perControlPlane bool) ([]*
 	}
 	whole, _ := clientcmd.Load([]byte(kubeconfig)) // It has just been read.
 	for _, name := range slices.Sorted(maps.Keys(whole.Contexts)) {
-		other, err := clientcmd.NewDefaultClientConfig(*whole, &clientcmd.ConfigOverrides{CurrentContext: name}).ClientConfig()
+		other, err := clientcmd.NewDefaultClientConfig(*whole,
+			&clientcmd.ConfigOverrides{CurrentContext: name}).ClientConfig()
 		if err == nil && name != whole.CurrentContext {
 			configs = append(configs, other)
 		}

@@ -17,29 +17,30 @@ import (
 
 const (
 	pollInterval = 250 * time.Millisecond
-	// refusalGrace is how long a refusal must last to be final. A first pod may be refused until the API server's caches have its quota.
+	// refusalGrace is how long a refusal must last to be final. A first pod may be refused until the API server's
+	// caches have its quota.
 	refusalGrace = 5 * time.Second
 	// schedulerGrace is how long a new pod is given to get a node, or the reason why it gets none.
 	schedulerGrace = 2 * time.Second
 )
 
-// Deployment is the agent's, in one cluster.
+// Deployment is the agent's Deployment in one cluster.
 type Deployment struct {
 	installer       *Installer
 	namespace, name string
 }
 
-// PodStatus tells of the pod for the Deployment's current template. A pod of an earlier template does not count.
+// PodStatus describes the pod of the Deployment's current template. A pod of an earlier template does not count.
 type PodStatus struct {
 	Exists bool
 	// Cause says why there is no pod.
 	Cause string
-	// Problem is what is known to keep an existing pod from running. It continues "the pod".
+	// Problem says why an existing pod does not run, if that is known. It completes the sentence "the pod ...".
 	Problem string
 
-	// refused tells that the API server has refused the pod, and oldPod that an earlier one has not ended.
+	// refused is true if the API server has refused the pod, and oldPod if an earlier pod has not terminated.
 	refused, oldPod bool
-	// unscheduled tells that the scheduler has not looked at the pod yet.
+	// unscheduled is true if the scheduler has not processed the pod yet.
 	unscheduled bool
 }
 
@@ -54,11 +55,12 @@ func (d *Deployment) AwaitPod(ctx context.Context, hasCalled func(context.Contex
 	for ctx.Err() == nil {
 		status, err := d.PodStatus(ctx)
 		if err == nil && status != last {
-			last, since = status, time.Now()
+			last = status
+			since = time.Now()
 		}
 		switch {
 		case err != nil:
-			// The next look may work. An error from the context's end would only hide the cause.
+			// The next poll may work. An error from the context's end would only hide the cause.
 			if failure == nil || !hasEnded(ctx) {
 				failure = err
 			}
@@ -87,19 +89,19 @@ func (d *Deployment) AwaitPod(ctx context.Context, hasCalled func(context.Contex
 	return last, failure
 }
 
-// hasEnded also sees a deadline that has failed a request before the context's own timer has fired.
+// hasEnded reports whether ctx is done or past its deadline. A request can fail on the deadline before ctx.Err is set.
 func hasEnded(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
 	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
-// PodStatus looks once.
+// PodStatus returns the current status without waiting.
 func (d *Deployment) PodStatus(ctx context.Context) (PodStatus, error) {
 	deployment, current, err := d.read(ctx)
 	if err != nil {
 		return PodStatus{}, err
 	}
-	pods, err := d.installer.Kube.Core.Pods(d.namespace).List(ctx, selecting(deployment))
+	pods, err := d.installer.Kube.Core.Pods(d.namespace).List(ctx, listOptionsFor(deployment))
 	if err != nil {
 		return PodStatus{}, fmt.Errorf("list the agent's pods: %w", err)
 	}
@@ -117,18 +119,23 @@ func (d *Deployment) PodStatus(ctx context.Context) (PodStatus, error) {
 	refusal := refusalOf(deployment, current)
 	switch {
 	case refusal != "":
-		status.refused, status.Cause = true, "the cluster refuses the agent's pod: "+refusal
+		status.refused = true
+		status.Cause = "the cluster refuses the agent's pod: " + refusal
 	case deployment.Spec.Paused:
-		status.Cause = fmt.Sprintf("Deployment %s/%s is paused; resume it with kubectl rollout resume", d.namespace, d.name)
+		status.Cause = fmt.Sprintf("Deployment %s/%s is paused; resume it with kubectl rollout resume",
+			d.namespace, d.name)
 	case oldPod != "" && deployment.Status.ObservedGeneration >= deployment.Generation:
-		status.Cause = fmt.Sprintf("the agent's old pod %s/%s has not ended, and the new one waits for that", d.namespace, oldPod)
+		status.Cause = fmt.Sprintf("the agent's old pod %s/%s has not ended, and the new one waits for that",
+			d.namespace, oldPod)
 	default:
-		status.Cause = fmt.Sprintf("no controller has made a pod for Deployment %s/%s; check that kube-controller-manager is running", d.namespace, d.name)
+		status.Cause = fmt.Sprintf("no controller has made a pod for Deployment %s/%s; check that kube-controller-manager is running",
+			d.namespace, d.name)
 	}
 	return status, nil
 }
 
-// retryRefused deletes the current ReplicaSet if it has no pod and was refused one, so that the Deployment makes it again.
+// retryRefused deletes the current ReplicaSet if it has no pod and was refused one, so that the Deployment makes it
+// again.
 // Such a ReplicaSet waits up to a quarter of an hour between attempts, and keeps the message of the first.
 func (d *Deployment) retryRefused(ctx context.Context) error {
 	deployment, current, err := d.read(ctx)
@@ -138,7 +145,9 @@ func (d *Deployment) retryRefused(ctx context.Context) error {
 	if current == nil || current.Status.Replicas > 0 || refusalOf(deployment, current) == "" {
 		return nil
 	}
-	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &current.UID, ResourceVersion: &current.ResourceVersion}}
+	unchanged := metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &current.UID, ResourceVersion: &current.ResourceVersion},
+	}
 	err = d.installer.apps.ReplicaSets(d.namespace).Delete(ctx, current.Name, unchanged)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("delete ReplicaSet %s/%s, whose pod was refused: %w", d.namespace, current.Name, err)
@@ -153,7 +162,7 @@ func (d *Deployment) read(ctx context.Context) (*appsv1.Deployment, *appsv1.Repl
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the agent's Deployment: %w", err)
 	}
-	sets, err := d.installer.apps.ReplicaSets(d.namespace).List(ctx, selecting(deployment))
+	sets, err := d.installer.apps.ReplicaSets(d.namespace).List(ctx, listOptionsFor(deployment))
 	if err != nil {
 		return nil, nil, fmt.Errorf("list the agent's ReplicaSets: %w", err)
 	}
@@ -167,11 +176,12 @@ func (d *Deployment) read(ctx context.Context) (*appsv1.Deployment, *appsv1.Repl
 	return deployment, nil, nil
 }
 
-func selecting(deployment *appsv1.Deployment) metav1.ListOptions {
+func listOptionsFor(deployment *appsv1.Deployment) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)}
 }
 
-// refusalOf returns the API server's reason for refusing the pod or, before that, the ReplicaSet. It is "" if there is none.
+// refusalOf returns the API server's reason for refusing the pod or, before that, the ReplicaSet. It is "" if there is
+// none.
 func refusalOf(deployment *appsv1.Deployment, current *appsv1.ReplicaSet) string {
 	if current != nil {
 		for _, condition := range current.Status.Conditions {
@@ -200,7 +210,9 @@ func statusOf(pod *corev1.Pod) PodStatus {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := container.State.Waiting
 		if waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
-			return PodStatus{Exists: true, Problem: strings.TrimSuffix("does not start: "+waiting.Reason+": "+waiting.Message, ": ")}
+			return PodStatus{
+				Exists: true, Problem: strings.TrimSuffix("does not start: "+waiting.Reason+": "+waiting.Message, ": "),
+			}
 		}
 	}
 	return PodStatus{Exists: true, unscheduled: pod.Spec.NodeName == ""}

@@ -21,7 +21,7 @@ type Installer struct {
 	apps appsv1.AppsV1Interface
 }
 
-// NewInstaller makes no call.
+// NewInstaller creates the clients, and sends no request.
 func NewInstaller(config *rest.Config) (*Installer, error) {
 	cluster, err := kube.Connect(config)
 	if err != nil {
@@ -60,19 +60,21 @@ func (i *Installer) Apply(ctx context.Context, manifests []any) (*Deployment, er
 }
 
 // inspect returns the step that would restore the agent's manifests, or "" if none is needed.
-// Most clusters do not need the quota, and older versions of Slipway made none: it counts only while the pod is refused.
+// Most clusters do not need the ResourceQuota, and the first release created none. So a missing one counts only while
+// the pod is refused.
 func (i *Installer) inspect(ctx context.Context, manifests []any) (finding string, err error) {
 	var lacksQuota, lacksOther bool
 	deployment, err := i.each(manifests, func(object v1.Object, target kube.Target) error {
 		live, err := i.Kube.Get(ctx, target)
-		switch {
-		case err != nil || live != nil:
-		case object.Is("", "ResourceQuota"):
+		if err != nil || live != nil {
+			return err
+		}
+		if object.Is("", "ResourceQuota") {
 			lacksQuota = true
-		default:
+		} else {
 			lacksOther = true
 		}
-		return err
+		return nil
 	})
 	switch {
 	case err != nil:
@@ -96,8 +98,11 @@ func (i *Installer) each(manifests []any, visit func(v1.Object, kube.Target) err
 		node := tree.From(manifest, v1.Position{})
 		kind := schema.FromAPIVersionAndKind(node.TextOf("apiVersion"), node.TextOf("kind"))
 		object := v1.Object{
-			ObjectID: v1.ObjectID{APIGroup: kind.Group, Kind: kind.Kind, Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name")},
-			JSON:     node.AppendJSON(nil),
+			ObjectID: v1.ObjectID{
+				APIGroup: kind.Group, Kind: kind.Kind,
+				Namespace: node.TextOf("metadata", "namespace"), Name: node.TextOf("metadata", "name"),
+			},
+			JSON: node.AppendJSON(nil),
 		}
 		target, err := i.Kube.Locate(object.ObjectID, kind.Version)
 		if err == nil {

@@ -1,9 +1,8 @@
-// Package clusterapi has a management cluster build a cluster: it applies Cluster API's objects in the cluster's namespace there,
-// follows their conditions, and installs the agent.
+// Package clusterapi is the Cluster API driver. It applies Cluster API's objects in the cluster's namespace of the
+// management cluster, waits for their conditions, and installs the agent.
 package clusterapi
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +28,7 @@ type Driver struct {
 	// Management is nil if the server has none.
 	Management *platform.Cluster
 	Agent      attach.Agent
-	// Every is how often the objects are looked at. Patience is how long they may stay as they are before a task gives up.
+	// Every is the poll interval. Patience is how long a task waits without progress before it fails.
 	Every, Patience time.Duration
 }
 
@@ -37,7 +36,7 @@ type Driver struct {
 type run struct {
 	Driver
 	*provision.Task
-	// objects has the Cluster last: providers start work when it comes, and should find all that it names.
+	// objects ends with the Cluster: providers start work when it appears, and should find all that it refers to.
 	objects []v1.Object
 	// applied holds each object that may have been applied, and is to be deleted once the revision lacks it.
 	applied []v1.ObjectID
@@ -57,17 +56,21 @@ func (d Driver) begin(task *provision.Task) (*run, error) {
 		}
 	}
 	r.objects = append(r.objects, cluster...)
-	return r, provision.Recall(task.Machines.Engine, &r.applied)
+	if err := provision.Recall(task.Machines.Engine, &r.applied); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 func (r *run) cluster() v1.ObjectID {
 	return v1.ObjectID{APIGroup: blueprint.ClusterAPIGroup, Kind: "Cluster", Namespace: r.Cluster, Name: r.Cluster}
 }
 
-// leftOver returns what has been applied, and is not in the revision.
-func (r *run) leftOver() []v1.ObjectID {
+// obsolete returns what has been applied, and is not in the revision.
+func (r *run) obsolete() []v1.ObjectID {
 	return slices.DeleteFunc(slices.Clone(r.applied), func(id v1.ObjectID) bool {
-		for _, object := range revision.Objects(r.Revision.Infrastructure) { // It may have moved to the profile's manifests.
+		// It may have moved to the profile's manifests.
+		for _, object := range revision.Objects(r.Revision.Infrastructure) {
 			if object.ObjectID == id {
 				return true
 			}
@@ -83,17 +86,24 @@ func (d Driver) Forecast(ctx context.Context, task *provision.Task) (forecast pl
 		return forecast, err
 	}
 	namespace := task.Cluster
-	if r.applied == nil { // The cluster's own is not there yet.
+	if r.applied == nil { // The cluster's namespace does not exist yet.
 		namespace = metav1.NamespaceDefault
 	}
 	forecast.Steps = []string{
 		"apply " + problem.Count(len(r.objects), "object") + " in the management cluster",
 		"install the agent, and wait until Cluster API has the cluster available; it replaces the machines whose templates or versions change",
 	}
-	if n := len(r.leftOver()); n > 0 {
+	n := len(r.obsolete())
+	if n > 0 {
 		forecast.Steps = append(forecast.Steps, "delete "+problem.Count(n, "object")+" that the template no longer has")
 	}
-	return forecast, cmp.Or(d.Agent.Available(), r.try(ctx, namespace))
+	if err := d.Agent.Available(); err != nil {
+		return forecast, err
+	}
+	if err := r.dryRun(ctx, namespace); err != nil {
+		return forecast, err
+	}
+	return forecast, nil
 }
 
 // Run implements provision.Driver.
@@ -102,28 +112,37 @@ func (d Driver) Run(ctx context.Context, task *provision.Task) error {
 	if err != nil {
 		return err
 	}
-	phases := []func(context.Context) error{r.claim, r.apply, r.installAgent, r.revertTeardown, r.awaitAvailable, r.prune}
 	switch task.Kind {
 	case v1.TaskCheck:
-		phases = []func(context.Context) error{r.inspect}
+		return r.inspect(ctx)
 	case v1.TaskDelete:
-		phases = []func(context.Context) error{r.destroy}
+		return r.destroy(ctx)
 	default:
+		return r.build(ctx)
 	}
-	for i := 0; i < len(phases) && err == nil; i++ {
-		err = phases[i](ctx)
+}
+
+// build creates the cluster, or updates it to the revision.
+func (r *run) build(ctx context.Context) error {
+	phases := []func(context.Context) error{
+		r.claim, r.apply, r.installAgent, r.revertTeardown, r.awaitAvailable, r.prune,
 	}
-	return err
+	for _, phase := range phases {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *run) claim(ctx context.Context) error { return r.Management.Claim(ctx, r.Task) }
 
 func (r *run) save(ctx context.Context) error {
-	r.Machines.Engine, _ = json.Marshal(r.applied) // It is strings.
+	r.Machines.Engine, _ = json.Marshal(r.applied) // Strings always marshal.
 	return r.Save(ctx, r.Machines)
 }
 
-// kubeconfig returns the one that the cluster's provider keeps.
+// kubeconfig reads the Secret that the cluster's provider maintains.
 func (r *run) kubeconfig(ctx context.Context) (string, error) {
 	secret, err := r.Management.Kube.Core.Secrets(r.Cluster).Get(ctx, r.Cluster+"-kubeconfig", metav1.GetOptions{})
 	if err != nil {

@@ -15,13 +15,14 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 )
 
-// await makes a step of looking until nothing is waited for. Each new reason goes to the log. An error is a reason like any other,
-// since a management cluster, a webhook or a new API server may be away for a while.
-func (r *run) await(ctx context.Context, name string, look func() (reasons []string, err error)) error {
+// await runs a step that polls until no reason to wait is left, and logs each new reason. An error is only another
+// reason, since the management cluster, a webhook or a new API server may be offline for a while.
+func (r *run) await(ctx context.Context, name string, poll func() (reasons []string, err error)) error {
 	return r.Step(name, func() error {
 		var last []string
-		for since := time.Now(); ; {
-			reasons, err := look()
+		since := time.Now()
+		for {
+			reasons, err := poll()
 			if err != nil {
 				reasons = append(reasons, err.Error())
 			}
@@ -39,7 +40,8 @@ func (r *run) await(ctx context.Context, name string, look func() (reasons []str
 					since = time.Now()
 				}
 			}
-			if last = reasons; time.Since(since) > r.Patience {
+			last = reasons
+			if time.Since(since) > r.Patience {
 				return fmt.Errorf("nothing has changed for %s: %s", r.Patience, strings.Join(reasons, "; "))
 			}
 			select {
@@ -50,7 +52,8 @@ func (r *run) await(ctx context.Context, name string, look func() (reasons []str
 	})
 }
 
-// installAgent does not wait for the cluster to be available: its nodes are not until the agent has installed a network plugin.
+// installAgent does not wait for the cluster to be available: nodes are not ready until the agent has installed a
+// network plugin.
 func (r *run) installAgent(ctx context.Context) error {
 	var cluster *attach.Cluster
 	err := r.await(ctx, "install the agent", func() (_ []string, err error) {
@@ -76,21 +79,26 @@ func (r *run) installAgent(ctx context.Context) error {
 	})
 }
 
-// awaitAvailable waits until all has been settled for some looks in a row: one controller's conditions follow from another's, a moment later.
+// awaitAvailable waits until several polls in a row find the cluster settled, because one controller's conditions lag
+// behind another's.
 func (r *run) awaitAvailable(ctx context.Context) error {
 	const inARow = 4
 	settled := 0
 	return r.await(ctx, "wait until the cluster is available", func() ([]string, error) {
 		reasons, err := r.unsettled(ctx)
-		if settled++; err != nil || reasons != nil {
+		if err != nil || reasons != nil {
 			settled = 0
-		} else if settled < inARow {
-			reasons = []string{"the cluster is available"}
+			return reasons, err
 		}
-		return reasons, err
+		settled++
+		if settled < inARow {
+			return []string{"the cluster is available"}, nil
+		}
+		return nil, nil
 	})
 }
 
+// unsettled returns the reasons to wait for any object. They are valid even with an error.
 func (r *run) unsettled(ctx context.Context) (reasons []string, err error) {
 	err = r.each(ctx, r.Cluster, func(p placed) error {
 		if p.live == nil {
@@ -105,7 +113,8 @@ func (r *run) unsettled(ctx context.Context) (reasons []string, err error) {
 // unsettled returns why an object is not yet as its spec says, by the conditions of Cluster API's v1beta2.
 func unsettled(live *unstructured.Unstructured, isCluster bool) (reasons []string) {
 	subject := live.GetKind() + " " + live.GetName()
-	if seen, told, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); told && seen < live.GetGeneration() {
+	observed, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	if found && observed < live.GetGeneration() {
 		return []string{subject + " waits for its controller"}
 	}
 	for _, busy := range []string{"RollingOut", "ScalingUp", "ScalingDown", "Deleting"} {
@@ -124,17 +133,20 @@ func unsettled(live *unstructured.Unstructured, isCluster bool) (reasons []strin
 	return append(reasons, conditions(live, "TopologyReconciled", metav1.ConditionFalse)...)
 }
 
-// conditions returns a line for an object's condition of a type, if it has a status.
+// conditions describes the object's conditions that have the given type and status, one on a line.
 func conditions(live *unstructured.Unstructured, kind string, status metav1.ConditionStatus) (lines []string) {
 	var read struct {
 		Status struct {
 			Conditions []metav1.Condition `json:"conditions"`
 		} `json:"status"`
 	}
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &read) // Conditions of another form say nothing.
+	// Conditions of another form say nothing.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &read)
 	for _, c := range read.Status.Conditions {
 		if c.Type == kind && c.Status == status {
-			lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("%s %s: %s=%s (%s) %s", live.GetKind(), live.GetName(), c.Type, c.Status, c.Reason, c.Message)), " "))
+			line := fmt.Sprintf("%s %s: %s=%s (%s) %s",
+				live.GetKind(), live.GetName(), c.Type, c.Status, c.Reason, c.Message)
+			lines = append(lines, strings.Join(strings.Fields(line), " "))
 		}
 	}
 	return lines

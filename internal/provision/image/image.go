@@ -8,6 +8,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"os"
 
@@ -22,7 +23,7 @@ import (
 
 const programName = "slipway"
 
-// Write packs a program into a file. A compression of gzip.NoCompression is quickest.
+// Write packs a program into an image, and writes that to the file out. gzip.NoCompression is the fastest compression.
 func Write(program, arch, tag, out string, compression int) error {
 	reference, err := name.NewTag(tag)
 	if err != nil {
@@ -32,24 +33,28 @@ func Write(program, arch, tag, out string, compression int) error {
 	if err != nil {
 		return err
 	}
-	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
+	base := mutate.MediaType(empty.Image, types.OCIManifestSchema1)
+	base = mutate.ConfigMediaType(base, types.OCIConfigJSON)
+	image, err := mutate.ConfigFile(base, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Entrypoint: []string{"/" + programName}, User: "65532:65532"},
 	})
-	if err == nil {
-		image, err = mutate.AppendLayers(image, layer)
-	}
 	if err != nil {
-		return err
+		return fmt.Errorf("configure the image: %w", err)
+	}
+	image, err = mutate.AppendLayers(image, layer)
+	if err != nil {
+		return fmt.Errorf("add the program to the image: %w", err)
 	}
 	return tarball.WriteToFile(out, reference, image)
 }
 
-// filesystem holds the program and the public root certificates. It has no timestamps, so equal input gives an equal image.
+// filesystem returns a layer with the program and the public root certificates. It has no timestamps, so the image is
+// reproducible.
 func filesystem(program string, compression int) (v1.Layer, error) {
 	binary, err := os.ReadFile(program)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the program: %w", err)
 	}
 	var roots []byte
 	for root := range bundle.Roots() {
@@ -75,5 +80,6 @@ func filesystem(program string, compression int) (v1.Layer, error) {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
-	return tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(compression))
+	return tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer),
+		tarball.WithCompressionLevel(compression))
 }

@@ -19,9 +19,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
-// Image is the agent's, for one architecture.
+// Image is the agent's image for one architecture.
 type Image struct {
-	// Name is the one in the file. Alias is that of all on a shelf, and changes with any of them.
+	// Name is the tag in File. Alias is shared by all images of a Shelf, and changes when any of them does.
 	File, Name, Alias string
 
 	arch, digest string
@@ -30,36 +30,42 @@ type Image struct {
 // Shelf holds the images that a server loads onto hosts.
 type Shelf struct{ images func() ([]Image, error) }
 
-// NewShelf takes files that Write has made. Without any, it packs the running program into a folder when that is first needed.
+// NewShelf reads image files that Write has produced. Without any files, it packs the running program into folder on
+// first use.
 func NewShelf(files []string, folder string) (*Shelf, error) {
-	s := &Shelf{sync.OnceValues(func() ([]Image, error) {
-		if len(files) > 0 {
-			return readAll(files)
+	if len(files) > 0 {
+		images, err := readAll(files)
+		if err != nil {
+			return nil, err
 		}
+		return &Shelf{images: func() ([]Image, error) { return images, nil }}, nil
+	}
+	return &Shelf{images: sync.OnceValues(func() ([]Image, error) {
 		own, err := packSelf(folder)
 		if err != nil {
 			return nil, fmt.Errorf("make the agent's image: %w", err)
 		}
 		return readAll([]string{own})
-	})}
-	if len(files) == 0 {
-		return s, nil
-	}
-	_, err := s.images()
-	return s, err
+	})}, nil
 }
 
 // For returns the image for an architecture.
 func (s *Shelf) For(arch string) (Image, error) {
 	images, err := s.images()
-	if i := slices.IndexFunc(images, func(image Image) bool { return image.arch == arch }); i >= 0 {
-		return images[i], nil
-	} else if err != nil {
+	if err != nil {
 		return Image{}, err
 	}
-	return Image{}, fmt.Errorf("the server has no image of the agent for %[1]s; make one with make image ARCH=%[1]s, and pass it as --agent-image", arch)
+	for _, image := range images {
+		if image.arch == arch {
+			return image, nil
+		}
+	}
+	return Image{},
+		fmt.Errorf("the server has no image of the agent for %[1]s; make one with make image ARCH=%[1]s, and pass it as --agent-image",
+			arch)
 }
 
+// packSelf writes an image of the running program into folder, and returns the file's path.
 func packSelf(folder string) (string, error) {
 	const self = "/proc/self/exe" // It is still this program after an upgrade has replaced the file.
 	program, err := elf.Open(self)
@@ -73,7 +79,10 @@ func packSelf(folder string) (string, error) {
 		return "", err
 	}
 	file := filepath.Join(folder, "agent-image.tar")
-	return file, Write(self, runtime.GOARCH, "localhost/slipway:"+runtime.GOARCH, file, gzip.NoCompression)
+	if err := Write(self, runtime.GOARCH, "localhost/slipway:"+runtime.GOARCH, file, gzip.NoCompression); err != nil {
+		return "", err
+	}
+	return file, nil
 }
 
 func readAll(files []string) (images []Image, err error) {
@@ -112,18 +121,21 @@ func read(file string) (Image, error) {
 	if err != nil {
 		return Image{}, err
 	}
-	return Image{File: file, Name: name.String(), arch: config.Architecture, digest: fmt.Sprint(config.RootFS.DiffIDs)}, nil
+	return Image{
+		File: file, Name: name.String(), arch: config.Architecture, digest: fmt.Sprint(config.RootFS.DiffIDs),
+	}, nil
 }
 
-// Program hands the program in the image to a function.
+// Program calls read with the executable that the image contains.
 func (i Image) Program(read func(content io.Reader, size int64) error) error {
 	image, err := tarball.ImageFromPath(i.File, nil)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the agent's image %s: %w", i.File, err)
 	}
 	files := mutate.Extract(image)
 	defer func() { _ = files.Close() }() // It is only read.
-	for archive := tar.NewReader(files); ; {
+	archive := tar.NewReader(files)
+	for {
 		header, err := archive.Next()
 		if err != nil {
 			return fmt.Errorf("find the program in %s: %w", i.File, err)

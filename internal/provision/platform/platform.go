@@ -1,4 +1,5 @@
-// Package platform is the management cluster, in which each cluster has a namespace. It applies profiles' platform manifests there.
+// Package platform applies the platform manifests of profiles to the management cluster, where each cluster has a
+// namespace.
 package platform
 
 import (
@@ -21,20 +22,21 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision"
 )
 
-// WorkspaceLabel marks a namespace as that of the cluster with its name in one workspace.
+// WorkspaceLabel holds the workspace of the cluster that a namespace belongs to. The namespace has the cluster's name.
 const WorkspaceLabel = "slipway.dev/workspace"
 
-// OwnerAnnotation holds the UUID of the cluster that an object was made for, and goes with.
+// OwnerAnnotation holds the UUID of the cluster that owns an object. The object is deleted with that cluster.
 const OwnerAnnotation = "slipway.dev/cluster-uuid"
 
 // Cluster is the management cluster. It implements provision.Driver.
 type Cluster struct {
 	Kube    *kube.Client
 	reviews reviews.SelfSubjectAccessReviewInterface
-	Allows  func(apiGroup string) bool
+	// Allows reports whether Slipway may write objects of an API group.
+	Allows func(apiGroup string) bool
 }
 
-// Connect makes no call. Only the API groups that a function allows are written to.
+// Connect creates the clients, and sends no request. Only the API groups that allows accepts are written to.
 func Connect(config *rest.Config, allows func(apiGroup string) bool) (*Cluster, error) {
 	client, err := kube.Connect(config)
 	if err != nil {
@@ -42,12 +44,12 @@ func Connect(config *rest.Config, allows func(apiGroup string) bool) (*Cluster, 
 	}
 	authorization, err := reviews.NewForConfig(config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("connect to the management cluster: %w", err)
 	}
-	return &Cluster{client, authorization.SelfSubjectAccessReviews(), allows}, nil
+	return &Cluster{Kube: client, reviews: authorization.SelfSubjectAccessReviews(), Allows: allows}, nil
 }
 
-// Review says why Slipway could not create objects of a kind in any cluster's namespace, or "" if it could.
+// Review returns why Slipway could not create objects of a kind in every cluster's namespace, or "" if it could.
 func (c *Cluster) Review(ctx context.Context, apiVersion, kind string) string {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -58,7 +60,7 @@ func (c *Cluster) Review(ctx context.Context, apiVersion, kind string) string {
 	return ""
 }
 
-// Place finds an object's, if that is in a namespace.
+// Place resolves an object's ID to its API resource. It refuses cluster-scoped kinds.
 func (c *Cluster) Place(id v1.ObjectID, version ...string) (kube.Target, error) {
 	c.Kube.DoubtKinds()
 	target, err := c.Kube.Locate(id, version...)
@@ -71,7 +73,8 @@ func (c *Cluster) Place(id v1.ObjectID, version ...string) (kube.Target, error) 
 	return target, nil
 }
 
-// locate is Place for a platform manifest, which Slipway must be let read and create. An ID with no namespace asks for all.
+// locate is Place for a platform manifest. It also checks that Slipway may get and create the object.
+// An ID without a namespace checks that for all namespaces.
 func (c *Cluster) locate(ctx context.Context, id v1.ObjectID, version string) (kube.Target, error) {
 	target, err := c.Place(id, version)
 	if err != nil {
@@ -81,43 +84,62 @@ func (c *Cluster) locate(ctx context.Context, id v1.ObjectID, version string) (k
 		return target, fmt.Errorf("the API group %q is not allowed in platform manifests", id.APIGroup)
 	}
 	for _, verb := range []string{"get", "create"} {
-		review, err := c.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: id.Namespace, Verb: verb, Group: target.Group, Resource: target.Resource},
-		}}, metav1.CreateOptions{})
+		access := &authorizationv1.SelfSubjectAccessReview{}
+		access.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Namespace: id.Namespace, Verb: verb, Group: target.Group, Resource: target.Resource,
+		}
+		review, err := c.reviews.Create(ctx, access, metav1.CreateOptions{})
 		if err != nil {
 			return target, fmt.Errorf("ask the management cluster: %w", err)
 		}
 		if !review.Status.Allowed {
-			return target, fmt.Errorf("the management cluster does not let Slipway %s %s; grant that to the user of --management-kubeconfig", verb, target.GroupResource())
+			return target,
+				fmt.Errorf("the management cluster does not let Slipway %s %s; grant that to the user of --management-kubeconfig",
+					verb, target.GroupResource())
 		}
 	}
 	return target, nil
 }
 
-// Run creates the objects that are not there. Those that are stay as they are.
+// Run creates the platform objects that are missing. It never updates an existing one.
 func (c *Cluster) Run(ctx context.Context, task *provision.Task) error {
-	err := c.Claim(ctx, task)
+	if err := c.Claim(ctx, task); err != nil {
+		return err
+	}
 	for section, object := range revision.Objects(task.Revision.Infrastructure) {
-		if err == nil && section.Name == revision.PlatformSection {
-			err = task.Step("create "+object.ObjectID.String(), func() error { return c.create(ctx, object) })
+		if section.Name != revision.PlatformSection {
+			continue
+		}
+		if err := task.Step("create "+object.ObjectID.String(), func() error { return c.create(ctx, object) }); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// Claim makes a cluster's namespace. It keeps whoever names a cluster from reaching into one that is someone else's.
+// Claim creates the cluster's namespace. It fails if that exists without the workspace's label, so that nobody gains
+// access to another team's namespace by naming a cluster after it.
 func (c *Cluster) Claim(ctx context.Context, task *provision.Task) error {
-	name, namespaces := task.Cluster, c.Kube.Core.Namespaces()
+	name := task.Cluster
+	namespaces := c.Kube.Core.Namespaces()
 	return task.Step("claim namespace "+name, func() error {
 		found, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{WorkspaceLabel: task.Workspace}, Annotations: map[string]string{OwnerAnnotation: task.UUID}}
+			meta := metav1.ObjectMeta{
+				Name:        name,
+				Labels:      map[string]string{WorkspaceLabel: task.Workspace},
+				Annotations: map[string]string{OwnerAnnotation: task.UUID},
+			}
 			found, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
 		}
-		if err == nil && found.Labels[WorkspaceLabel] != task.Workspace {
-			return fmt.Errorf("it exists, and is not this cluster's; if it should be, label it %s=%s and run slipway cluster retry %s", WorkspaceLabel, task.Workspace, name)
+		if err != nil {
+			return err
 		}
-		return err
+		if found.Labels[WorkspaceLabel] != task.Workspace {
+			return fmt.Errorf("it exists, and is not this cluster's; if it should be, label it %s=%s and run slipway cluster retry %s",
+				WorkspaceLabel, task.Workspace, name)
+		}
+		return nil
 	})
 }
 

@@ -19,10 +19,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
-// patience is how long a host has to answer, when it is dialled and whenever it is asked for a sign of life.
-const patience = 20 * time.Second
+// connectTimeout bounds the dial and the handshake. The keepalive's interval and timeout derive from it.
+const connectTimeout = 20 * time.Second
 
-// KeyChanged tells that a host is not the one that was pinned.
+// KeyChanged is the error for a host whose key differs from the pinned one. Was and Is are fingerprints.
 type KeyChanged struct{ Host, Was, Is string }
 
 func (e KeyChanged) Error() string {
@@ -39,13 +39,15 @@ type Dialer struct {
 	pins  map[string]string
 }
 
-// NewDialer takes the host keys that are pinned, as Pins has returned them. Its connections end with the context.
+// NewDialer returns a dialer that trusts the host keys in pins, an earlier result of Pins. Its connections close when
+// ctx ends.
 func NewDialer(ctx context.Context, settings blueprint.SSH, pins map[string]string) (*Dialer, error) {
 	d := &Dialer{settings: settings, pins: map[string]string{}}
 	maps.Copy(d.pins, pins)
 	for i, key := range settings.Keys {
 		signer, err := ssh.ParsePrivateKey([]byte(key.Key))
-		if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked && key.Passphrase != "" {
+		_, locked := errors.AsType[*ssh.PassphraseMissingError](err)
+		if locked && key.Passphrase != "" {
 			signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(key.Key), []byte(key.Passphrase))
 		}
 		if err != nil {
@@ -54,12 +56,13 @@ func NewDialer(ctx context.Context, settings blueprint.SSH, pins map[string]stri
 		d.signers = append(d.signers, signer)
 	}
 	d.bastion = sync.OnceValues(func() (*ssh.Client, error) {
-		return d.connect(ctx, new(net.Dialer).DialContext, settings.BastionHost, settings.BastionPort, settings.BastionUser, settings.BastionPassword)
+		return d.connect(ctx, new(net.Dialer).DialContext,
+			settings.BastionHost, settings.BastionPort, settings.BastionUser, settings.BastionPassword)
 	})
 	return d, nil
 }
 
-// Pins returns each host's key, with those of the hosts that have been met for the first time.
+// Pins returns each host's key, including the keys that this dialer has pinned on first use.
 func (d *Dialer) Pins() map[string]string {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
@@ -81,54 +84,87 @@ func (d *Dialer) Dial(ctx context.Context, address string, log func(line string)
 		return nil, err
 	}
 	h := &Host{client: client, log: log}
-	return h, h.becomeRoot(ctx, d.settings)
+	if err := h.becomeRoot(ctx, d.settings); err != nil {
+		return nil, err
+	}
+	return h, nil
 }
 
-func (d *Dialer) connect(ctx context.Context, dial func(context.Context, string, string) (net.Conn, error), host string, port int, user, password string) (*ssh.Client, error) {
-	config := &ssh.ClientConfig{User: user, HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error { return d.verify(host, key) }}
-	if pinned := d.pinned(host); pinned != nil { // A host that has gained a kind of key has not changed.
-		config.HostKeyAlgorithms = ssh.SupportedAlgorithms().HostKeys
-		fits := func(algorithm string) bool {
-			return algorithm == pinned.Type() || pinned.Type() == ssh.KeyAlgoRSA && strings.HasPrefix(algorithm, "rsa-sha2-") && !strings.Contains(algorithm, "cert")
-		}
-		config.HostKeyAlgorithms = slices.Concat(slices.DeleteFunc(slices.Clone(config.HostKeyAlgorithms), func(a string) bool { return !fits(a) }), config.HostKeyAlgorithms)
+// clientConfig returns the authentication methods and the host key check for one host.
+func (d *Dialer) clientConfig(host, user, password string) *ssh.ClientConfig {
+	config := &ssh.ClientConfig{
+		User:            user,
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error { return d.verify(host, key) },
+	}
+	if pinned := d.pinned(host); pinned != nil {
+		config.HostKeyAlgorithms = hostKeyAlgorithms(pinned)
 	}
 	if len(d.signers) > 0 {
 		config.Auth = append(config.Auth, ssh.PublicKeys(d.signers...))
 	}
 	if password != "" {
-		config.Auth = append(config.Auth, ssh.Password(password), ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
+		answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {
 			return slices.Repeat([]string{password}, len(questions)), nil
-		}))
+		}
+		config.Auth = append(config.Auth, ssh.Password(password), ssh.KeyboardInteractive(answer))
 	}
-	greeting, cancel := context.WithTimeout(ctx, patience)
+	return config
+}
+
+// hostKeyAlgorithms prefers the algorithms of the pinned key, so that a host which has gained a key of another type
+// still presents the pinned one.
+func hostKeyAlgorithms(pinned ssh.PublicKey) []string {
+	supported := ssh.SupportedAlgorithms().HostKeys
+	var preferred []string
+	for _, algorithm := range supported {
+		plainRSA := strings.HasPrefix(algorithm, "rsa-sha2-") && !strings.Contains(algorithm, "cert")
+		if algorithm == pinned.Type() || pinned.Type() == ssh.KeyAlgoRSA && plainRSA {
+			preferred = append(preferred, algorithm)
+		}
+	}
+	return slices.Concat(preferred, supported)
+}
+
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// connect opens an SSH connection that closes when ctx ends, or when the host stops answering.
+func (d *Dialer) connect(
+	ctx context.Context, dial dialFunc, host string, port int, user, password string,
+) (*ssh.Client, error) {
+	config := d.clientConfig(host, user, password)
+	handshake, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	address := net.JoinHostPort(host, strconv.Itoa(port))
-	conn, err := dial(greeting, "tcp", address)
+	conn, err := dial(handshake, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	hangUp := func() { _ = conn.Close() } // Whoever is using it gets the error.
-	answered := context.AfterFunc(greeting, hangUp)
+	answered := context.AfterFunc(handshake, hangUp)
 	secured, channels, requests, err := ssh.NewClientConn(conn, address, config)
 	if !answered() {
-		return nil, fmt.Errorf("no SSH server at %s has answered: %w", address, greeting.Err())
+		return nil, fmt.Errorf("no SSH server at %s has answered: %w", address, handshake.Err())
 	}
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, hangUp)
 	client := ssh.NewClient(secured, channels, requests)
-	go watch(client, hangUp)
+	go keepAlive(client, hangUp)
 	return client, nil
 }
 
-// watch ends a connection whose other end has died, which TCP would not notice behind a bastion.
-func watch(client *ssh.Client, hangUp func()) {
-	for err := error(nil); err == nil; time.Sleep(patience / 2) {
-		silence := time.AfterFunc(3*patience, hangUp)
-		_, _, err = client.SendRequest("keepalive@openssh.com", true, nil)
+// keepAlive sends keepalives and closes the connection if the host has died, which TCP would not notice behind a
+// bastion.
+func keepAlive(client *ssh.Client, hangUp func()) {
+	for {
+		silence := time.AfterFunc(3*connectTimeout, hangUp)
+		_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
 		silence.Stop()
+		if err != nil {
+			return
+		}
+		time.Sleep(connectTimeout / 2)
 	}
 }
 
@@ -137,9 +173,11 @@ func (d *Dialer) pinned(host string) ssh.PublicKey {
 	return key
 }
 
+// verify checks a host's key against its pin, and pins the key of a new host.
 func (d *Dialer) verify(host string, key ssh.PublicKey) error {
-	if pinned := d.pinned(host); pinned != nil && !bytes.Equal(pinned.Marshal(), key.Marshal()) {
-		return KeyChanged{host, ssh.FingerprintSHA256(pinned), ssh.FingerprintSHA256(key)}
+	pinned := d.pinned(host)
+	if pinned != nil && !bytes.Equal(pinned.Marshal(), key.Marshal()) {
+		return KeyChanged{Host: host, Was: ssh.FingerprintSHA256(pinned), Is: ssh.FingerprintSHA256(key)}
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()

@@ -26,7 +26,7 @@ type Cluster struct {
 	core    typedv1.CoreV1Interface
 }
 
-// Connect returns the cluster at the first of some addresses that answers.
+// Connect tries the configurations in order, and uses the first whose API server answers.
 func Connect(ctx context.Context, configs ...*rest.Config) (*Cluster, error) {
 	failures := errors.New("no address answers")
 	for _, config := range configs {
@@ -52,11 +52,13 @@ func connect(ctx context.Context, config *rest.Config) (c *Cluster, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	_, err = c.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	return c, err
+	if _, err := c.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{}); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
-// policyName is that of the admission policy, and of its binding.
+// policyName is the name of both the admission policy and its binding.
 const policyName = "slipway-teardown"
 
 type object = map[string]any
@@ -65,13 +67,17 @@ func admission(resource string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: resource}
 }
 
-// blockCreation keeps the agent, Flux and StatefulSets from making again what is deleted. It returns once that is in force.
+// blockCreation installs an admission policy, so that the agent, Flux and StatefulSets cannot recreate what is deleted.
+// It returns once the policy is enforced.
 func (c *Cluster) blockCreation(ctx context.Context) error {
 	var rules []any
 	for _, kind := range cloudKinds() {
 		resource := strings.Replace(kind.Resource, "persistentvolumes", "persistentvolumeclaims", 1)
 		rules = append(rules, object{
-			"apiGroups": []any{kind.Group}, "apiVersions": []any{"*"}, "operations": []any{"CREATE"}, "resources": []any{resource},
+			"apiGroups":   []any{kind.Group},
+			"apiVersions": []any{"*"},
+			"operations":  []any{"CREATE"},
+			"resources":   []any{resource},
 		})
 	}
 	err := c.create(ctx, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", object{
@@ -96,24 +102,31 @@ func (c *Cluster) blockCreation(ctx context.Context) error {
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80}}},
 	}
 	return wait.PollUntilContextTimeout(ctx, pollInterval/4, time.Minute, true, func(ctx context.Context) (bool, error) {
-		_, err := c.core.Services(metav1.NamespaceDefault).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := c.core.Services(metav1.NamespaceDefault).Create(ctx, probe,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil, nil // A cluster that refuses the probe for a reason of its own cannot be asked.
 	})
 }
 
 func (c *Cluster) create(ctx context.Context, kind, resource string, spec object) error {
-	desired := object{"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": object{"name": policyName}, "spec": spec}
-	_, err := c.dynamic.Resource(admission(resource)).Create(ctx, &unstructured.Unstructured{Object: desired}, metav1.CreateOptions{})
+	desired := object{
+		"apiVersion": "admissionregistration.k8s.io/v1",
+		"kind":       kind,
+		"metadata":   object{"name": policyName},
+		"spec":       spec,
+	}
+	_, err := c.dynamic.Resource(admission(resource)).Create(ctx, &unstructured.Unstructured{Object: desired},
+		metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("create %s %s: %w", kind, policyName, err)
 	}
 	return nil
 }
 
-// allowCreation takes away the admission policy of a teardown that has not ended with the cluster.
+// allowCreation removes the admission policy from a cluster that has survived a teardown.
 func (c *Cluster) allowCreation(ctx context.Context, task *provision.Task) error {
 	for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
-		if err := gone(c.dynamic.Resource(admission(resource)).Delete(ctx, policyName, metav1.DeleteOptions{})); err != nil {
+		if err := ignoreGone(c.dynamic.Resource(admission(resource)).Delete(ctx, policyName, metav1.DeleteOptions{})); err != nil {
 			return fmt.Errorf("delete %s %s: %w", resource, policyName, err)
 		}
 	}
@@ -121,7 +134,7 @@ func (c *Cluster) allowCreation(ctx context.Context, task *provision.Task) error
 	return task.Save(ctx, task.Machines)
 }
 
-// Revert does that for a cluster that is kept after all, if a teardown could not.
+// Revert removes the admission policy that an interrupted teardown has left in a cluster that is kept after all.
 func Revert(ctx context.Context, task *provision.Task, connect func(context.Context) (*Cluster, error)) error {
 	if !task.Machines.CreationBlocked {
 		return nil

@@ -23,7 +23,8 @@ type cloudKind struct {
 	schema.GroupVersionResource
 }
 
-// cloudKinds returns them in the order of their deletion. Gateways may own Services, and the other controllers may run on Karpenter's nodes.
+// cloudKinds returns them in the order of their deletion. Gateways may own Services, and the other controllers may run
+// on Karpenter's nodes.
 func cloudKinds() []cloudKind {
 	kind := func(group, name, resource string) cloudKind {
 		return cloudKind{name, schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}}
@@ -38,13 +39,13 @@ func cloudKinds() []cloudKind {
 	}
 }
 
-// cloudObject stands for something in the cloud.
+// cloudObject is a Kubernetes object that represents a cloud resource.
 type cloudObject struct {
 	id  v1.ObjectID
 	uid string
-	// loss tells what becomes of a volume's data. It is empty for other kinds.
+	// loss says what happens to a volume's data. It is empty for other kinds.
 	loss string
-	// retained tells that a volume is not Slipway's to delete, and local that it is on a machine's own disk.
+	// retained is true for a volume that Slipway must not delete, and local for one on a machine's own disk.
 	retained, local bool
 	claim           *corev1.ObjectReference
 }
@@ -59,7 +60,9 @@ func (o cloudObject) volumeRisk() provision.Risk {
 
 func (o cloudObject) abandoned() provision.Risk {
 	return provision.Risk{Key: "abandon " + o.uid, Change: v1.ObjectChange{
-		Action: v1.ActionAbandon, ObjectID: o.id, Note: "its controller has not removed it, so what it stands for may stay in the cloud",
+		Action:   v1.ActionAbandon,
+		ObjectID: o.id,
+		Note:     "its controller has not removed it, so what it stands for may stay in the cloud",
 	}}
 }
 
@@ -114,7 +117,8 @@ func (o *cloudObject) describeVolume(volume *corev1.PersistentVolume) {
 	}
 	switch {
 	case volume.Spec.Local != nil || volume.Spec.HostPath != nil:
-		o.retained, o.local = true, true
+		o.retained = true
+		o.local = true
 		o.loss = subject + ", on a machine's own disk: its data is lost with the machine"
 	case volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && o.claim != nil:
 		o.loss = subject + ": the volume is deleted, and its data is lost"
@@ -127,14 +131,14 @@ func (o *cloudObject) describeVolume(volume *corev1.PersistentVolume) {
 	}
 }
 
-// delete asks for an object to go. A volume goes when its claim has, and that when no pod uses it.
+// delete starts an object's deletion. For a volume it deletes the claim, and the pods that hold the claim.
 func (c *Cluster) delete(ctx context.Context, kind cloudKind, object cloudObject) error {
 	if object.claim == nil {
 		client := c.dynamic.Resource(kind.GroupVersionResource).Namespace(object.id.Namespace)
-		return gone(client.Delete(ctx, object.id.Name, only(types.UID(object.uid))))
+		return ignoreGone(client.Delete(ctx, object.id.Name, withUID(types.UID(object.uid))))
 	}
 	claim := object.claim
-	if err := gone(c.core.PersistentVolumeClaims(claim.Namespace).Delete(ctx, claim.Name, only(claim.UID))); err != nil {
+	if err := ignoreGone(c.core.PersistentVolumeClaims(claim.Namespace).Delete(ctx, claim.Name, withUID(claim.UID))); err != nil {
 		return fmt.Errorf("delete claim %s/%s: %w", claim.Namespace, claim.Name, err)
 	}
 	pods, err := c.core.Pods(claim.Namespace).List(ctx, metav1.ListOptions{})
@@ -148,26 +152,27 @@ func (c *Cluster) delete(ctx context.Context, kind cloudKind, object cloudObject
 			}
 			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
 		})
-		if !uses || pod.DeletionTimestamp != nil || pod.Spec.NodeName == "" { // A pod that has no node does not hold its claim.
+		// A pod that has no node does not hold its claim.
+		if !uses || pod.DeletionTimestamp != nil || pod.Spec.NodeName == "" {
 			continue
 		}
-		if err := gone(c.core.Pods(pod.Namespace).Delete(ctx, pod.Name, only(pod.UID))); err != nil {
+		if err := ignoreGone(c.core.Pods(pod.Namespace).Delete(ctx, pod.Name, withUID(pod.UID))); err != nil {
 			return fmt.Errorf("delete pod %s/%s: %w", pod.Namespace, pod.Name, err)
 		}
 	}
 	return nil
 }
 
-// only spares an object that has taken the name of the one that is meant.
-func only(uid types.UID) metav1.DeleteOptions {
+// withUID restricts a deletion to one UID, which protects a newer object with the same name.
+func withUID(uid types.UID) metav1.DeleteOptions {
 	if uid == "" {
 		return metav1.DeleteOptions{}
 	}
 	return *metav1.NewPreconditionDeleteOptions(string(uid))
 }
 
-// gone takes the result of a deletion, and returns nil if the object is no longer there.
-func gone(err error) error {
+// ignoreGone drops the error of a deletion if the object no longer exists or has been replaced.
+func ignoreGone(err error) error {
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}

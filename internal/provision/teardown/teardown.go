@@ -1,7 +1,7 @@
-// Package teardown removes what a cluster has made for itself in a cloud, before its machines go.
+// Package teardown removes the cloud resources that a cluster has created, before its machines are destroyed.
 //
-// Only the cluster's own controllers know those things. So it deletes the objects that stand for them, and waits until the
-// controllers have let go. Volumes hold data, and wait for an approval that lists them.
+// Only the cluster's own controllers know those resources. So it deletes the objects that represent them, and waits
+// until the controllers have removed their finalizers. Volumes hold data, so they need an approval that lists them.
 package teardown
 
 import (
@@ -25,7 +25,7 @@ type Teardown struct {
 	Task *provision.Task
 	// Connect returns the cluster. It is not called for one that has never had a kubeconfig.
 	Connect func(context.Context) (*Cluster, error)
-	// Risks are the driver's own. They go into the same approval.
+	// Risks are the driver's own. They are approved together with those of the teardown.
 	Risks []provision.Risk
 	// Then is the step that the driver takes afterwards.
 	Then    string
@@ -34,13 +34,14 @@ type Teardown struct {
 	cluster *Cluster
 }
 
-// Run returns nil when the machines may go. It deletes nothing until all risks are approved.
+// Run returns nil when the machines may be destroyed. It deletes nothing until all risks are approved.
 // Whatever it returns, Close must follow once the driver is done with the machines.
 func (t *Teardown) Run(ctx context.Context) error {
 	var objects []cloudObject
 	err := t.Task.Step("list what the cluster has made in the cloud", func() error {
 		var err error
-		if objects, err = t.list(ctx); ctx.Err() != nil {
+		objects, err = t.list(ctx)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if err != nil {
@@ -87,18 +88,20 @@ func (t *Teardown) unreachable() provision.Risk {
 	}}
 }
 
+// steps returns what the plan shows as the remaining work.
 func (t *Teardown) steps(objects []cloudObject) (steps []string) {
-	const mostNamed = 20
-	for _, object := range objects[:min(len(objects), mostNamed)] {
+	const maxNamed = 20
+	for _, object := range objects[:min(len(objects), maxNamed)] {
 		steps = append(steps, "delete "+object.id.String())
 	}
-	if more := len(objects) - mostNamed; more > 0 {
+	more := len(objects) - maxNamed
+	if more > 0 {
 		steps = append(steps, fmt.Sprintf("delete %d more like these", more))
 	}
 	return append(steps, t.Then, "free the cluster's records")
 }
 
-// remove deletes one kind after the other. It lists them again once no more can be made.
+// remove blocks the creation of new objects, and then deletes one kind after the other.
 func (t *Teardown) remove(ctx context.Context, objects []cloudObject) error {
 	t.Task.Machines.CreationBlocked = true
 	if err := t.Task.Save(ctx, t.Task.Machines); err != nil {
@@ -115,16 +118,21 @@ func (t *Teardown) remove(ctx context.Context, objects []cloudObject) error {
 	return nil
 }
 
+// removeKind deletes the objects of a kind until none is left. A volume that is not in planned needs a new approval.
 func (t *Teardown) removeKind(ctx context.Context, kind cloudKind, planned []cloudObject) error {
 	logged := map[string]bool{}
-	for deadline := time.Now().Add(t.Timeout); ; {
+	deadline := time.Now().Add(t.Timeout)
+	for {
 		left, err := t.cluster.listKind(ctx, kind)
-		left = slices.DeleteFunc(left, func(object cloudObject) bool { return object.retained || t.Task.Accepts(object.abandoned()) })
+		left = slices.DeleteFunc(left, func(object cloudObject) bool {
+			return object.retained || t.Task.Accepts(object.abandoned())
+		})
 		if err == nil && len(left) == 0 {
 			return nil
 		}
 		for _, object := range left {
-			if object.loss != "" && !slices.ContainsFunc(planned, func(other cloudObject) bool { return other.uid == object.uid }) {
+			if object.loss != "" &&
+				!slices.ContainsFunc(planned, func(other cloudObject) bool { return other.uid == object.uid }) {
 				return t.Task.RequireApproval(append(t.Risks, object.volumeRisk()), t.steps(left)...)
 			}
 		}
@@ -146,7 +154,7 @@ func (t *Teardown) removeKind(ctx context.Context, kind cloudKind, planned []clo
 	}
 }
 
-// giveUp offers to go on without the objects that do not go.
+// giveUp asks for approval to abandon the objects that are left after the timeout.
 func (t *Teardown) giveUp(left []cloudObject, cause error) error {
 	for _, object := range left {
 		t.Risks = append(t.Risks, object.abandoned())
