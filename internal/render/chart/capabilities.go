@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// DefaultKubernetes is the version that charts are rendered for while nothing tells a cluster's own.
+// DefaultKubernetes is the version that charts are rendered for until a cluster's own is known.
 const DefaultKubernetes = "v1.37.0"
 
 // Kubernetes returns a version as an API server reports it: v1.34.0 for 1.34.
@@ -40,28 +40,32 @@ func capabilitiesOf(kubernetes string, more []string) (*common.Capabilities, err
 		return nil, err
 	}
 	capabilities := common.DefaultCapabilities.Copy()
-	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(servedBy(Minor(kubernetes)), more)
+	capabilities.KubeVersion = *version
+	capabilities.APIVersions = slices.Concat(servedBy(Minor(kubernetes)), more)
 	return capabilities, nil
 }
 
-// servedBy lists the APIs that a minor version serves unless it is told otherwise, as Helm finds them in a
-// cluster: each group's version, and each kind in it. Kubernetes' Go types know when they came and went.
+// servedBy lists the APIs that a minor version serves by default, as Helm discovers them in a cluster: each group
+// version, and each kind in it. Kubernetes' Go types record when they were introduced and removed.
 func servedBy(minor int) []string {
 	const betasOffSince = 24
 	served := []string{"apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService"}
 	for kind, goType := range scheme.Scheme.AllKnownTypes() {
 		object := reflect.New(goType).Interface()
-		if _, stored := object.(metav1.Object); !stored || strings.Contains(kind.Version, "alpha") {
+		_, stored := object.(metav1.Object)
+		if !stored || strings.Contains(kind.Version, "alpha") {
 			continue
 		}
-		came, went := 0, minor+1
+		introduced := 0
+		removed := minor + 1
 		if lifecycle, ok := object.(interface{ APILifecycleIntroduced() (int, int) }); ok {
-			_, came = lifecycle.APILifecycleIntroduced()
+			_, introduced = lifecycle.APILifecycleIntroduced()
 		}
 		if lifecycle, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
-			_, went = lifecycle.APILifecycleRemoved()
+			_, removed = lifecycle.APILifecycleRemoved()
 		}
-		if beta := strings.Contains(kind.Version, "beta"); came <= minor && minor < went && (!beta || 0 < came && came < betasOffSince) {
+		enabled := !strings.Contains(kind.Version, "beta") || 0 < introduced && introduced < betasOffSince
+		if enabled && introduced <= minor && minor < removed {
 			served = append(served, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
 		}
 	}

@@ -6,7 +6,6 @@ package chart
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -17,7 +16,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	helmengine "helm.sh/helm/v4/pkg/engine"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
@@ -28,23 +26,23 @@ const (
 	MaxCharts = 500
 )
 
-var errTooLarge = fmt.Errorf("it passes the limit of %d MiB and %d subcharts", MaxBytes>>20, MaxCharts)
+var errTooLarge = fmt.Errorf("it exceeds the limit of %d MiB and %d subcharts", MaxBytes>>20, MaxCharts)
 
 // Chart is a loaded chart. It is safe for concurrent use.
 type Chart struct {
 	Name, Version, AppVersion, Description string
 	// Defaults is the text of its values.yaml.
 	Defaults string
-	// Random tells that its templates have a call whose result differs from cluster to cluster.
+	// Random is true if its templates call a function whose result differs from cluster to cluster.
 	Random bool
 	// Size is about how many bytes it takes in memory.
 	Size int
 
-	// origin is the folder or archive, under which positions are given.
+	// origin is the chart's folder or archive, which is the prefix of the files in positions.
 	origin string
 	helm   *helm.Chart
 	files  int
-	// programs are the templates, by the files that hold their metered text, and schemas are by their text.
+	// programs are keyed by the files that hold their instrumented text, and schemas by their own text.
 	programs map[*common.File]*program
 	schemas  map[string]*valuesSchema
 
@@ -60,7 +58,8 @@ func Load(packed []byte, origin string) (*Chart, v1.Problems) {
 		return nil, v1.Problems{v1.NewProblem(v1.Position{File: origin}, "chart", "invalid chart: %v", err)}
 	}
 	c := &Chart{
-		Name: loaded.Name(), Version: loaded.Metadata.Version, AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
+		Name: loaded.Name(), Version: loaded.Metadata.Version,
+		AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
 		origin: origin, helm: loaded, files: counted.files, Size: counted.size(),
 		programs: map[*common.File]*program{}, schemas: map[string]*valuesSchema{},
 	}
@@ -89,7 +88,8 @@ func load(packed []byte, counted *contents) (*helm.Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch size, charts := expanded(loaded); {
+	size, charts := expanded(loaded)
+	switch {
 	case size > MaxBytes || charts > MaxCharts:
 		return nil, errTooLarge
 	case loaded.Metadata.Type == "library":
@@ -97,16 +97,18 @@ func load(packed []byte, counted *contents) (*helm.Chart, error) {
 	}
 	for _, needed := range loaded.Metadata.Dependencies {
 		if !slices.ContainsFunc(loaded.Dependencies(), func(sub *helm.Chart) bool { return sub.Name() == needed.Name }) {
-			return nil, fmt.Errorf("it depends on %s, which is not in its charts folder; run helm dependency build", needed.Name)
+			return nil, fmt.Errorf("it depends on %s, which is not in its charts folder; run helm dependency build",
+				needed.Name)
 		}
 	}
 	return loaded, nil
 }
 
-// measure opens the archives of subcharts before Helm does, which bounds each of them but not their sum.
+// measure opens the archives of subcharts before Helm does, because Helm limits each of them but not their sum.
 func measure(files []*archive.BufferedFile, counted *contents, bytesLeft, archivesLeft *int) error {
 	for _, file := range files {
-		if *bytesLeft -= len(file.Data); *bytesLeft < 0 || *archivesLeft < 0 {
+		*bytesLeft -= len(file.Data)
+		if *bytesLeft < 0 || *archivesLeft < 0 {
 			return errTooLarge
 		}
 		if err := counted.add(file); err != nil {
@@ -138,24 +140,30 @@ func expanded(c *helm.Chart) (size, charts int) {
 			}
 		}
 		subSize, subCharts := expanded(sub)
-		size, charts = min(size+max(copies, 1)*subSize, MaxBytes+1), min(charts+max(copies, 1)*(subCharts+1), MaxCharts+1)
+		size = min(size+max(copies, 1)*subSize, MaxBytes+1)
+		charts = min(charts+max(copies, 1)*(subCharts+1), MaxCharts+1)
 	}
 	return size, charts
 }
 
-// prepare meters the templates of a chart and its subcharts, and compiles their schemas.
+// prepare instruments the templates of a chart and its subcharts, and compiles their schemas.
 func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 	for _, file := range part.Templates {
 		at := c.position(path.Join(part.ChartFullPath(), file.Name))
 		p, err := instrument(string(file.Data))
 		if _, invalid := errors.AsType[syntaxError](err); invalid {
 			continue // Helm reports it, unless this is a subchart that is switched off.
-		} else if err != nil {
+		}
+		if err != nil {
 			problems.Add(at, "chart", "%v", err)
 			continue
 		}
-		p.file, c.programs[file], file.Data, c.Random = at.File, p, []byte(p.text), c.Random || p.random
-		if at.Line = p.lookup; at.Line > 0 {
+		p.file = at.File
+		c.programs[file] = p
+		file.Data = []byte(p.text)
+		c.Random = c.Random || p.random
+		if p.lookup > 0 {
+			at.Line = p.lookup
 			problems.Warn(at, "chart", "lookup finds nothing, as in helm template; pass what it looks for as a value")
 		}
 	}
@@ -164,7 +172,8 @@ func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 		c.schemas[string(part.Schema)] = compiled
 		problems.Merge(found)
 	}
-	subcharts := slices.SortedFunc(slices.Values(part.Dependencies()), func(a, b *helm.Chart) int { // The loader has them in no order.
+	// The loader returns them in random order.
+	subcharts := slices.SortedFunc(slices.Values(part.Dependencies()), func(a, b *helm.Chart) int {
 		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Metadata.Version, b.Metadata.Version))
 	})
 	part.SetDependencies(subcharts...)
@@ -182,7 +191,7 @@ func (c *Chart) checkSyntax() v1.Problems {
 		partials.Templates = append(partials.Templates, &common.File{Name: file.Name + partialSuffix, Data: file.Data})
 		r.programs[path.Join(c.Name, file.Name)] = c.programs[file]
 	}
-	if _, err := (helmengine.Engine{CustomTemplateFuncs: r.functions()}).RenderWithContext(context.Background(), partials, nil); err != nil {
+	if _, err := r.execute(partials, nil); err != nil {
 		return v1.Problems{r.explain(strings.ReplaceAll(err.Error(), partialSuffix, ""))}
 	}
 	return nil
@@ -197,11 +206,13 @@ func (c *Chart) position(name string) v1.Position {
 
 // editable copies as much of a chart as Helm changes when it switches subcharts on and off.
 func editable(c *helm.Chart) *helm.Chart {
-	copied, metadata := *c, *c.Metadata
-	copied.Metadata, metadata.Dependencies = &metadata, slices.Clone(metadata.Dependencies)
+	metadata := *c.Metadata
+	metadata.Dependencies = slices.Clone(metadata.Dependencies)
 	for i, needed := range metadata.Dependencies {
 		metadata.Dependencies[i] = new(*needed)
 	}
+	copied := *c
+	copied.Metadata = &metadata
 	copied.SetDependencies()
 	for _, sub := range c.Dependencies() {
 		copied.AddDependency(editable(sub))

@@ -8,28 +8,27 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 )
 
-// mostDraws bounds what is recorded for one chart. Beyond it, results go by their turns alone.
-const mostDraws = 10_000
+// maxDraws bounds the draws that are recorded for one chart. Beyond it, results follow only the order of the calls.
+const maxDraws = 10_000
 
-// Draw records one random result of a chart, so that it stays where it is and can be rotated alone.
+// Draw records one random result of a chart, so that it stays in its field and can be rotated alone.
 type Draw struct {
-	// Name is what users call it, and Function what has made it.
+	// Name is what users call it, and Function is the template function that produced it.
 	Name     string `json:"name"`
 	Function string `json:"function"`
-	// Place is a digest of where the call is written. The result is derived from that, the Turn and the Salt.
-	// A place never gives one turn to two items of a range.
+	// Place is a digest of the call site. Turn is the result's sequence number there, which is never used for two items
+	// of a range. The result is derived from Place, Turn and Salt.
 	Place string `json:"place"`
 	Turn  int    `json:"turn"`
 	Salt  string `json:"salt,omitempty"`
 	// Kept is the result's key in Entropy.Kept, if it is there.
 	Kept string `json:"kept,omitempty"`
-	// InRange tells that the call was made in a range. Owners are the fields that then have the result.
+	// InRange is true if the call was made in a range. Owners are then the fields that hold the result.
 	InRange bool    `json:"inRange,omitempty"`
 	Owners  []Owner `json:"owners,omitempty"`
-	// Unused tells that the chart no longer asks for it. It is kept for an item that comes back.
+	// Unused is true if the chart no longer asks for it. It is kept in case its item returns.
 	Unused bool `json:"unused,omitempty"`
 }
 
@@ -39,12 +38,12 @@ type call struct {
 	position
 	// ordinal counts the calls of its place within one item of a range.
 	ordinal int
-	// label names the file and what the result is for, and object what has the result.
+	// label names the file and what the result is for. object is the name of the object that holds the result.
 	label, object string
 	source        source
 }
 
-// source is a running file: the digest of its text, how many draws it has made, and the depth of calls at which it runs.
+// source is a file that is being executed: the digest of its text, how many draws it has made, and its call depth.
 type source struct {
 	position
 	depth int
@@ -79,40 +78,15 @@ func shortDigest(text string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// nextCall returns the call that a place makes now, with the draw that is assigned to it, or else a new turn.
-func (r *run) nextCall(place, function string) call {
-	id := shortDigest(place)
-	c := call{position: position{id, r.draws[id]}, ordinal: r.drawsInItem[id]}
-	r.draws[id]++
-	r.drawsInItem[id]++
-	if last := len(r.sources) - 1; last >= 0 {
-		r.sources[last].index++
-		c.source = r.sources[last]
-	}
-	assigned := r.in.Entropy.assigned[id]
-	if c.index < len(assigned) {
-		c.Draw = assigned[c.index]
-	} else {
-		if r.lastTurns[id] == 0 {
-			r.lastTurns[id] = lastTurn(assigned)
-		}
-		r.lastTurns[id]++
-		c.Turn = r.lastTurns[id]
-	}
-	c.Place, c.Function, c.InRange, c.Unused = id, function, c.InRange || r.ranges > 0, false
-	file := strings.TrimSuffix(strings.TrimPrefix(r.file, r.chart.Name), path.Ext(r.file))
-	file = strings.ReplaceAll(strings.ReplaceAll(file, "/templates/", "/"), "/charts/", "/")
-	c.label = strings.TrimPrefix(file, "/") + "/" + cmp.Or(strings.TrimPrefix(r.site, "$"), function)
-	return c
-}
-
-// settle runs the chart so that each random result stays with the field that has it, unless it is to be rotated.
+// runWithStableDraws runs the chart so that each random result stays with the field that has it, unless it is to be
+// rotated.
 // It returns the draws to store.
-func (c *Chart) settle(in Input) (*run, []Draw) {
-	stored, keptBefore := in.Entropy.Draws, maps.Clone(in.Entropy.Kept)
+func (c *Chart) runWithStableDraws(in Input) (*run, []Draw) {
+	stored := in.Entropy.Draws
+	keptBefore := maps.Clone(in.Entropy.Kept)
 	in.Entropy.assigned = assign(stored)
 	r := c.run(in, false)
-	if in.Entropy.Make == nil || r.problems != nil || len(r.calls) > mostDraws {
+	if in.Entropy.Make == nil || r.problems != nil || len(r.calls) > maxDraws {
 		return r, stored
 	}
 	r.findOwners()
@@ -129,7 +103,7 @@ func (c *Chart) settle(in Input) (*run, []Draw) {
 		in.Entropy.assigned = assign(draws)
 		r = c.run(in, false)
 	}
-	used := r.noteKept(draws)
+	used := r.recordKept(draws)
 	maps.DeleteFunc(in.Entropy.Kept, func(name, _ string) bool {
 		_, old := keptBefore[name]
 		return !old && !used[name]
@@ -137,12 +111,14 @@ func (c *Chart) settle(in Input) (*run, []Draw) {
 	return r, draws
 }
 
-// noteKept tells the draws which kept results the run has used, and returns the keys of those.
-func (r *run) noteKept(draws []Draw) map[string]bool {
-	used, names := map[string]bool{r.nowKey(): true}, map[position]string{}
+// recordKept sets each draw's Kept, and returns the keys of the kept results that the run has used.
+func (r *run) recordKept(draws []Draw) map[string]bool {
+	used := map[string]bool{r.nowKey(): true}
+	names := map[position]string{}
 	for _, made := range r.calls {
 		if _, kept := r.in.Entropy.Kept[made.Kept]; kept {
-			used[made.Kept], names[position{made.Place, made.Turn}] = true, made.Kept
+			used[made.Kept] = true
+			names[position{made.Place, made.Turn}] = made.Kept
 		}
 	}
 	for i, d := range draws {
@@ -155,8 +131,8 @@ func (r *run) nowKey() string { return keptKey(r.digest("now")) }
 
 func keptKey(digest []byte) string { return hex.EncodeToString(digest[:16]) }
 
-// rotate gives the draws that are named in Rotate another result. Where another file includes theirs,
-// as for a checksum that restarts pods, the same call there gets one too.
+// rotate gives the draws that are named in Rotate a new salt. If another file includes theirs, as for a checksum that
+// restarts pods, the same call there gets one too.
 func (e Entropy) rotate(calls []call, draws []Draw) (err error) {
 	const saltLength = 22
 	inFiles := map[position]bool{}
@@ -166,7 +142,8 @@ func (e Entropy) rotate(calls []call, draws []Draw) (err error) {
 		}
 	}
 	for i, c := range calls {
-		d, included := draws[i], c.source.depth > 1 && inFiles[c.source.position]
+		d := draws[i]
+		included := c.source.depth > 1 && inFiles[c.source.position]
 		if !included && !slices.Contains(e.Rotate, d.Name) {
 			continue
 		}
@@ -178,14 +155,15 @@ func (e Entropy) rotate(calls []call, draws []Draw) (err error) {
 	return nil
 }
 
-// WithRotations returns draws with the salts that have changed between two other lists.
+// WithRotations returns a copy of draws with the salts that have changed from before to after.
 func WithRotations(draws, before, after []Draw) []Draw {
 	salts := map[position]string{}
 	for _, d := range after {
 		salts[position{d.Place, d.Turn}] = d.Salt
 	}
 	for _, d := range before {
-		if at := (position{d.Place, d.Turn}); salts[at] == d.Salt {
+		at := position{d.Place, d.Turn}
+		if salts[at] == d.Salt {
 			delete(salts, at)
 		}
 	}
@@ -196,7 +174,7 @@ func WithRotations(draws, before, after []Draw) []Draw {
 	return draws
 }
 
-// matchRules pair calls with stored draws of their place, the surest rule first.
+// matchRules pair calls with the stored draws of their place, the most reliable rule first.
 // Each returns the keys of a call and of a stored draw, which match if they share one.
 var matchRules = []func(d Draw, isStored bool) []string{
 	func(d Draw, _ bool) []string { return ownerKeys(d, func(o Owner) string { return o.Field + o.Item }) },
@@ -230,10 +208,13 @@ func ownerKeys(d Draw, key func(Owner) string) (keys []string) {
 
 // match returns a draw for each call, in their order, and then the stored draws that none has taken.
 func match(calls []call, stored []Draw) []Draw {
-	draws, taken := make([]Draw, len(calls)), make([]bool, len(stored))
+	draws := make([]Draw, len(calls))
+	taken := make([]bool, len(stored))
 	for i, c := range calls {
 		draws[i] = c.Draw
-		draws[i].Turn, draws[i].Salt, draws[i].Kept = 0, "", ""
+		draws[i].Turn = 0
+		draws[i].Salt = ""
+		draws[i].Kept = ""
 	}
 	for _, keysOf := range matchRules {
 		pair(draws, stored, taken, keysOf)
@@ -258,7 +239,7 @@ func match(calls []call, stored []Draw) []Draw {
 	return draws
 }
 
-// pair gives each draw that has no turn yet that of the first free stored draw with one of its keys.
+// pair matches each draw that has no Turn yet with the first free stored draw that shares one of its keys.
 func pair(draws, stored []Draw, taken []bool, keysOf func(Draw, bool) []string) {
 	queues := map[string][]int{}
 	for i, d := range stored {
@@ -266,7 +247,7 @@ func pair(draws, stored []Draw, taken []bool, keysOf func(Draw, bool) []string) 
 			queues[d.Place+key] = append(queues[d.Place+key], i)
 		}
 	}
-	for rank := range mostOwners { // A draw's first key is its surest, so all first keys go before any second.
+	for rank := range maxOwners { // A draw's first key is its most reliable, so all first keys go before any second.
 		for i := range draws {
 			d := &draws[i]
 			if d.Turn != 0 {
@@ -277,17 +258,23 @@ func pair(draws, stored []Draw, taken []bool, keysOf func(Draw, bool) []string) 
 				continue
 			}
 			queue := queues[d.Place+keys[rank]]
-			for ; len(queue) > 0 && d.Turn == 0; queue = queue[1:] {
-				if old := stored[queue[0]]; !taken[queue[0]] {
-					d.Turn, d.Salt, d.Kept, taken[queue[0]] = old.Turn, old.Salt, old.Kept, true
+			for len(queue) > 0 && d.Turn == 0 {
+				next := queue[0]
+				queue = queue[1:]
+				if taken[next] {
+					continue
 				}
+				taken[next] = true
+				d.Turn = stored[next].Turn
+				d.Salt = stored[next].Salt
+				d.Kept = stored[next].Kept
 			}
 			queues[d.Place+keys[rank]] = queue
 		}
 	}
 }
 
-// name gives each draw a name of its own. Equal ones are numbered by their turns, so a list's order does not matter.
+// name gives each draw a unique name. Equal names are numbered by Turn, so the order of a list does not matter.
 func name(draws []Draw, calls []call) {
 	order := make([]int, len(calls))
 	for i := range order {
@@ -305,8 +292,8 @@ func name(draws []Draw, calls []call) {
 	}
 }
 
-// WithLater returns the draws of an earlier release, and as unused those that a later one has added.
-// So after an undo, no other item gets what one of those had.
+// WithLater returns the draws of an earlier release, plus those that a later one has added, marked as unused.
+// So after an undo, no other item gets one of their results.
 func WithLater(earlier, later []Draw) []Draw {
 	known := map[position]bool{}
 	for _, d := range earlier {

@@ -10,19 +10,21 @@ import (
 	"text/template/parse"
 )
 
-// Helm runs templates with text/template, which can be neither watched nor stopped.
-// So each is written out again, with the same meaning, and with calls of the
-// functions in run.go wherever it loops, calls, reads a whole value or prints.
+// Helm runs templates with text/template, which cannot be observed or stopped. So each template is rewritten with the
+// same meaning, and with calls of the functions in probes.go wherever it loops, calls, reads a whole value or prints.
 
 // Limits on one template, which keep the parser and the executor within the stack.
-const maxActions, maxNesting = 100_000, 1_000
+const (
+	maxActions = 100_000
+	maxNesting = 1_000
+)
 
-// program is a template as Helm gets it.
+// program is an instrumented template, as Helm gets it.
 type program struct {
 	file, text string
-	// lines holds the author's line for each of the text, which has one action a line.
+	// lines maps each line of text, which has one action on a line, to the author's line.
 	lines []int
-	// lookup is the line of the first call of that function, and random tells of one that draws.
+	// lookup is the line of the first call of lookup. random is true if the template calls a function in drawing.
 	lookup int
 	random bool
 }
@@ -38,14 +40,15 @@ var (
 		mustAppend mustPush mustPrepend pick omit pluck keys values`)
 )
 
+// rewriter writes the instrumented text of one template.
 type rewriter struct {
 	program
 	out strings.Builder
 	// breaks are the offsets of the line breaks in the author's text.
 	breaks []int
-	// nodes counts those of the loop or template that is being written.
+	// nodes counts the nodes of the loop or template that is being written.
 	nodes, depth int
-	// key is the YAML key that was printed last, and mayDraw tells that the pipeline that is being written may.
+	// key is the YAML key that was printed last. mayDraw is true if the current pipeline may draw a random value.
 	key     string
 	mayDraw bool
 	err     error
@@ -53,12 +56,14 @@ type rewriter struct {
 	source string
 }
 
+// instrument rewrites a template. It returns a syntaxError if the template cannot be parsed.
 func instrument(source string) (*program, error) {
 	if strings.Count(source, "{{") > maxActions {
-		return nil, fmt.Errorf("the template passes the limit of %d actions", maxActions)
+		return nil, fmt.Errorf("the template exceeds the limit of %d actions", maxActions)
 	}
 	const main = "\n" // No define has this name.
-	trees, parser := map[string]*parse.Tree{}, parse.New(main)
+	trees := map[string]*parse.Tree{}
+	parser := parse.New(main)
 	parser.Mode = parse.SkipFuncCheck
 	if _, err := parser.Parse(source, "", "", trees); err != nil {
 		return nil, syntaxError{err}
@@ -79,8 +84,11 @@ func instrument(source string) (*program, error) {
 		w.template(root, false)
 		w.action(root, "end")
 	}
+	if w.err != nil {
+		return nil, w.err
+	}
 	w.text = w.out.String()
-	return &w.program, w.err
+	return &w.program, nil
 }
 
 func (w *rewriter) line(node parse.Node) int {
@@ -111,7 +119,7 @@ func (w *rewriter) template(root *parse.ListNode, isFile bool) {
 	w.action(root, "_leave")
 }
 
-// counted writes the body of a loop or a template, after a step that pays for all of its nodes.
+// counted writes the body of a loop or a template, after a step that charges for all of its nodes.
 func (w *rewriter) counted(body *parse.ListNode) {
 	measured := rewriter{depth: w.depth}
 	measured.count(body)
@@ -119,13 +127,13 @@ func (w *rewriter) counted(body *parse.ListNode) {
 	w.list(body)
 }
 
-// item writes the body of a range, after a call that tells where each item begins.
+// item writes the body of a range, after a call that signals the start of each item.
 func (w *rewriter) item(body *parse.ListNode) {
 	w.action(body, "_range 0")
 	w.counted(body)
 }
 
-// count adds up the nodes that one pass through a list can evaluate. Loops pay for their own.
+// count adds up the nodes that one pass through a list can evaluate. Loops are charged separately.
 func (w *rewriter) count(list *parse.ListNode) {
 	if list == nil || w.depth > maxNesting {
 		return
@@ -154,9 +162,11 @@ func (w *rewriter) count(list *parse.ListNode) {
 	w.depth--
 }
 
+// nest goes one level deeper, and reports whether to continue. The caller must decrement depth in either case.
 func (w *rewriter) nest() bool {
-	if w.depth++; w.depth > maxNesting {
-		w.err = fmt.Errorf("the template passes the limit of %d levels of nesting", maxNesting)
+	w.depth++
+	if w.depth > maxNesting {
+		w.err = fmt.Errorf("the template exceeds the limit of %d levels of nesting", maxNesting)
 	}
 	return w.err == nil
 }
@@ -176,7 +186,8 @@ func (w *rewriter) list(list *parse.ListNode) {
 			}
 			w.action(node, "_text %d %s", w.line(node), strconv.Quote(string(node.Text)))
 		case *parse.ActionNode:
-			if text := w.statement(node.Pipe); len(node.Pipe.Decl) > 0 {
+			text := w.statement(node.Pipe)
+			if len(node.Pipe.Decl) > 0 {
 				w.action(node, "%s", text)
 			} else {
 				w.action(node, "%s | _print %d", text, w.line(node))
@@ -210,7 +221,8 @@ func (w *rewriter) branch(keyword string, node *parse.BranchNode, body func(*par
 		text += " | _ranged"
 	}
 	w.action(node, "%s %s", keyword, text)
-	if body(node.List); node.ElseList != nil {
+	body(node.List)
+	if node.ElseList != nil {
 		w.action(node, "else")
 		w.list(node.ElseList)
 	}
@@ -221,7 +233,8 @@ func (w *rewriter) branch(keyword string, node *parse.BranchNode, body func(*par
 // the variable that takes it, or else the key that it is printed under.
 func (w *rewriter) statement(pipe *parse.PipeNode) string {
 	w.mayDraw = false
-	text, site := w.pipeline(pipe), w.key
+	text := w.pipeline(pipe)
+	site := w.key
 	if len(pipe.Decl) > 0 && pipe.Decl[0].Ident[0] != "$_" {
 		site = pipe.Decl[0].Ident[0]
 	}
@@ -243,7 +256,8 @@ func (w *rewriter) pipeline(pipe *parse.PipeNode) string {
 	for i, command := range pipe.Cmds {
 		commands = append(commands, w.command(command, i > 0))
 	}
-	switch text := strings.Join(commands, " | "); {
+	text := strings.Join(commands, " | ")
+	switch {
 	case variables == nil:
 		return text
 	case pipe.IsAssign:
@@ -259,11 +273,13 @@ func (w *rewriter) command(command *parse.CommandNode, piped bool) string {
 		name = function.Ident
 	}
 	reads := func(argument int) bool {
-		return name == "dict" && argument%2 == 1 || name != "" && !slices.Contains(choosing, name) && !slices.Contains(gathering, name)
+		isDictKey := name == "dict" && argument%2 == 1
+		return isDictKey || name != "" && !slices.Contains(choosing, name) && !slices.Contains(gathering, name)
 	}
 	words := make([]string, len(command.Args))
 	for i, arg := range command.Args {
-		switch words[i] = w.operand(arg); {
+		words[i] = w.operand(arg)
+		switch {
 		case i == 1 && name == "tpl":
 			words[i] = "(_tpl " + words[i] + ")"
 		case i > 0 && reads(i) && !isLiteral(arg):
@@ -281,7 +297,8 @@ func (w *rewriter) command(command *parse.CommandNode, piped bool) string {
 }
 
 func isLiteral(node parse.Node) bool {
-	return slices.Contains([]parse.NodeType{parse.NodeString, parse.NodeNumber, parse.NodeBool, parse.NodeNil}, node.Type())
+	literals := []parse.NodeType{parse.NodeString, parse.NodeNumber, parse.NodeBool, parse.NodeNil}
+	return slices.Contains(literals, node.Type())
 }
 
 func (w *rewriter) operand(node parse.Node) (text string) {
@@ -300,13 +317,13 @@ func (w *rewriter) operand(node parse.Node) (text string) {
 	default:
 		text = node.String()
 	}
-	if owner, isMethod := strings.CutSuffix(text, ".YAML"); isMethod { // Helm's values have this one, which reads them whole.
+	if owner, isMethod := strings.CutSuffix(text, ".YAML"); isMethod { // This method reads all values.
 		if owner == "" {
 			owner = "."
 		}
 		return "(_read " + owner + ").YAML"
 	}
-	if strings.HasSuffix(text, ".AsConfig") || strings.HasSuffix(text, ".AsSecrets") { // Its files have these, which copy them all.
+	if strings.HasSuffix(text, ".AsConfig") || strings.HasSuffix(text, ".AsSecrets") { // These methods copy all files.
 		return "(_made " + text + ")"
 	}
 	return text
@@ -314,11 +331,47 @@ func (w *rewriter) operand(node parse.Node) (text string) {
 
 func (w *rewriter) function(node *parse.IdentifierNode) {
 	draws := slices.Contains(drawing, node.Ident)
-	w.random, w.mayDraw = w.random || draws, w.mayDraw || draws || node.Ident == "include" || node.Ident == "tpl"
-	switch line := w.line(node); {
+	w.random = w.random || draws
+	w.mayDraw = w.mayDraw || draws || node.Ident == "include" || node.Ident == "tpl"
+	line := w.line(node)
+	switch {
 	case node.Ident[0] == '_':
 		w.err = fmt.Errorf("function %q not defined", node.Ident)
 	case node.Ident == "lookup" && (w.lookup == 0 || line < w.lookup):
 		w.lookup = line
 	}
+}
+
+// guard passes a command's arguments through the probes that its function needs, and returns its text.
+func guard(command *parse.CommandNode, name string, words []string, piped bool, reads func(argument int) bool) string {
+	probe := guardOf(name, command.Args[0])
+	var last, held int
+	for i, arg := range command.Args {
+		if arg.Type() == parse.NodePipe || arg.Type() == parse.NodeChain {
+			last = i
+		}
+	}
+	for i := 1; i < len(words); i++ {
+		arg := command.Args[i]
+		isMap := i == 1 && probe == "_key" && name != "" && name != "dig" && name != "pluck"
+		if probe != "" && !isMap && (!isLiteral(arg) || arg.Type() == parse.NodeString && probe != "_key") {
+			words[i] = "(" + probe + " " + words[i] + ")"
+		}
+		if i < last && reads(i) && !isLiteral(arg) {
+			words[i] = "(_hold " + words[i] + ")"
+			held++
+		}
+	}
+	before := ""
+	if piped && probe != "" {
+		before = probe + " | "
+	}
+	if piped && last > 0 && reads(len(words)) {
+		before += "_hold | "
+		held++
+	}
+	if held > 0 {
+		words[last] = fmt.Sprintf("(_release %d %s)", held, words[last])
+	}
+	return before + strings.Join(words, " ")
 }

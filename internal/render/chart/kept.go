@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"text/template"
 	"time"
 
@@ -21,81 +22,152 @@ type Call struct {
 // Certificate has the fields of sprig's own.
 type Certificate struct{ Cert, Key string }
 
-// keep returns a call's result, which is made the first time. Making one takes up to seconds, which the cost stands for.
-func (r *run) keep(digest []byte, call Call, cost int, standIn func(name string) string) (string, error) {
-	if err := r.check(r.meter.Spend(cost)); err != nil {
+// keep returns the stored result of a call, and generates it the first time. cost is charged either way, since
+// generating can take seconds.
+func (g generator) keep(digest []byte, call Call, cost int, placeholderFor func(name string) string) (string, error) {
+	if err := g.check(g.meter.Spend(cost)); err != nil {
 		return "", err
 	}
-	entropy, name := r.in.Entropy, keptKey(digest)
-	switch result, kept := entropy.Kept[name]; {
-	case r.shifted && call.Function != "now":
-		return standIn(placeholder + "-other"), nil
+	entropy := g.in.Entropy
+	name := keptKey(digest)
+	result, kept := entropy.Kept[name]
+	switch {
+	case g.shifted && call.Function != "now":
+		return placeholderFor(placeholder + "-other"), nil
 	case kept:
 		return result, nil
-	case entropy.Make == nil || r.trial:
-		return standIn(placeholder + "-" + name[:8]), nil
+	case entropy.Make == nil || g.trial:
+		return placeholderFor(placeholder + "-" + name[:8]), nil
 	}
 	result, err := entropy.Make(call)
-	if err == nil {
-		entropy.Kept[name] = result
+	if err != nil {
+		return "", err
 	}
-	return result, err
+	entropy.Kept[name] = result
+	return result, nil
 }
 
-func (r *run) keptText(function string, args ...any) (string, error) {
+func (g generator) keptText(function string, args ...any) (string, error) {
 	cost := engine.MaxWork / 100
 	if function == "genPrivateKey" { // Of up to 4,096 bits.
 		cost *= 4
 	}
-	return r.keep(r.draw(function, args...), Call{function, args}, cost, func(name string) string { return name })
+	return g.keep(g.draw(function, args...), Call{function, args}, cost, func(name string) string { return name })
 }
 
-func (r *run) certificate(function string, args ...any) (c Certificate, err error) {
-	text, err := r.keep(r.draw(function, args...), Call{function, args}, engine.MaxWork/100, func(name string) string {
+func (g generator) certificate(function string, args ...any) (c Certificate, err error) {
+	text, err := g.keep(g.draw(function, args...), Call{function, args}, engine.MaxWork/100, func(name string) string {
 		return fmt.Sprintf(`{"Cert": "%s-certificate", "Key": "%[1]s-key"}`, name)
 	})
 	if err != nil {
 		return c, err
 	}
-	return c, json.Unmarshal([]byte(text), &c)
+	if err := json.Unmarshal([]byte(text), &c); err != nil {
+		return Certificate{}, err
+	}
+	return c, nil
 }
 
-func (r *run) now() (time.Time, error) {
-	r.draws["now"]++
-	text, err := r.keep(r.digest("now"), Call{Function: "now"}, 50, func(string) string { return "2000-01-01T00:00:00Z" })
+func (g generator) now() (time.Time, error) {
+	g.draws["now"]++
+	text, err := g.keep(g.digest("now"), Call{Function: "now"}, 50, func(string) string {
+		return "2000-01-01T00:00:00Z"
+	})
 	if err != nil {
 		return time.Time{}, err
 	}
 	return time.Parse(time.RFC3339, text)
 }
 
-func (r *run) keptFunctions() template.FuncMap {
+func (g generator) keptFunctions() template.FuncMap {
 	return template.FuncMap{
-		"bcrypt":        func(password string) (string, error) { return r.keptText("bcrypt", password) },
-		"htpasswd":      func(user, password string) (string, error) { return r.keptText("htpasswd", user, password) },
-		"encryptAES":    func(password, text string) (string, error) { return r.keptText("encryptAES", password, text) },
-		"genPrivateKey": func(kind string) (string, error) { return r.keptText("genPrivateKey", kind) },
-		"genCA":         func(name string, days int) (Certificate, error) { return r.certificate("genCA", name, days) },
+		"bcrypt":   func(password string) (string, error) { return g.keptText("bcrypt", password) },
+		"htpasswd": func(user, password string) (string, error) { return g.keptText("htpasswd", user, password) },
+		"encryptAES": func(password, text string) (string, error) {
+			return g.keptText("encryptAES", password, text)
+		},
+		"genPrivateKey": func(kind string) (string, error) { return g.keptText("genPrivateKey", kind) },
+		"genCA":         func(name string, days int) (Certificate, error) { return g.certificate("genCA", name, days) },
 		"genCAWithKey": func(name string, days int, key string) (Certificate, error) {
-			return r.certificate("genCAWithKey", name, days, key)
+			return g.certificate("genCAWithKey", name, days, key)
 		},
 		"genSelfSignedCert": func(name string, ips, hosts []any, days int) (Certificate, error) {
-			return r.certificate("genSelfSignedCert", name, ips, hosts, days)
+			return g.certificate("genSelfSignedCert", name, ips, hosts, days)
 		},
 		"genSelfSignedCertWithKey": func(name string, ips, hosts []any, days int, key string) (Certificate, error) {
-			return r.certificate("genSelfSignedCertWithKey", name, ips, hosts, days, key)
+			return g.certificate("genSelfSignedCertWithKey", name, ips, hosts, days, key)
 		},
 		"genSignedCert": func(name string, ips, hosts []any, days int, ca Certificate) (Certificate, error) {
-			return r.certificate("genSignedCert", name, ips, hosts, days, ca)
+			return g.certificate("genSignedCert", name, ips, hosts, days, ca)
 		},
-		"genSignedCertWithKey": func(name string, ips, hosts []any, days int, ca Certificate, key string) (Certificate, error) {
-			return r.certificate("genSignedCertWithKey", name, ips, hosts, days, ca, key)
+		"genSignedCertWithKey": func(name string, ips, hosts []any, days int, ca Certificate,
+			key string) (Certificate, error) {
+			return g.certificate("genSignedCertWithKey", name, ips, hosts, days, ca, key)
 		},
-		// Whether the pair is sound shows when it signs. Until then it may be a placeholder.
+		// The pair is validated only when it signs. Until then it may be a placeholder.
 		"buildCustomCert": func(cert, key string) (Certificate, error) {
 			certText, certErr := base64.StdEncoding.DecodeString(cert)
 			keyText, keyErr := base64.StdEncoding.DecodeString(key)
 			return Certificate{string(certText), string(keyText)}, errors.Join(certErr, keyErr)
+		},
+	}
+}
+
+// timeFunctions use neither the server's clock nor its time zone. The time is always that of the cluster's first
+// request for it, in UTC.
+func (g generator) timeFunctions() template.FuncMap {
+	moment := func(value any) (time.Time, error) {
+		switch value := value.(type) {
+		case time.Time:
+			return value, nil
+		case int, int32, int64:
+			return time.Unix(reflect.ValueOf(value).Int(), 0), nil
+		}
+		return g.now()
+	}
+	inZone := func(layout string, value any, name string) (string, error) {
+		zone, err := time.LoadLocation(name)
+		if err != nil || name == "Local" {
+			zone = time.UTC
+		}
+		t, err := moment(value)
+		if err != nil {
+			return "", err
+		}
+		return t.In(zone).Format(layout), nil
+	}
+	since := func(value any) (string, error) {
+		then, err := moment(value)
+		if err != nil {
+			return "", err
+		}
+		now, err := g.now()
+		if err != nil {
+			return "", err
+		}
+		return now.Sub(then).Round(time.Second).String(), nil
+	}
+	return template.FuncMap{
+		"now": g.now, "ago": since, "dateInZone": inZone, "date_in_zone": inZone,
+		"date":           func(layout string, value any) (string, error) { return inZone(layout, value, "UTC") },
+		"htmlDate":       func(value any) (string, error) { return inZone(time.DateOnly, value, "UTC") },
+		"htmlDateInZone": func(value any, zone string) (string, error) { return inZone(time.DateOnly, value, zone) },
+		"mustToDate": func(layout, text string) (time.Time, error) {
+			return time.ParseInLocation(layout, text, time.UTC)
+		},
+		"toDate": func(layout, text string) time.Time {
+			t, _ := time.ParseInLocation(layout, text, time.UTC) // sprig's gives the zero time too.
+			return t
+		},
+		"durationRound": func(value any) (string, error) {
+			if _, isTime := value.(time.Time); isTime {
+				elapsed, err := since(value)
+				if err != nil {
+					return "", err
+				}
+				value = elapsed
+			}
+			return library()["durationRound"].(func(any) string)(value), nil
 		},
 	}
 }

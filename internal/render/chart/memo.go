@@ -2,7 +2,7 @@ package chart
 
 import "sync"
 
-// memo makes each value once, also when many goroutines ask for it together. It starts over when it is full.
+// memo computes each value once, even if many goroutines ask for it together. It is emptied when it is full.
 type memo[V any] struct {
 	mutex  sync.Mutex
 	values map[string]func() V
@@ -11,13 +11,14 @@ type memo[V any] struct {
 
 const memoBytes = 16 << 20
 
-// get returns the value of a key. Compute tells how many bytes of text that stands for.
+// get returns the value of a key. compute returns a missing value, and its size in bytes.
 func (m *memo[V]) get(key string, compute func() (V, int)) V {
 	m.mutex.Lock()
 	value := m.values[key]
 	if value == nil {
 		if m.values == nil || m.bytes > memoBytes {
-			m.values, m.bytes = map[string]func() V{}, 0
+			m.values = map[string]func() V{}
+			m.bytes = 0
 		}
 		value = sync.OnceValue(func() V {
 			v, size := compute()

@@ -7,25 +7,27 @@ import (
 	"text/template"
 )
 
-// merges returns sprig's, made safe. Where maps are shared, a merge can make
-// its source hold itself halfway through, and then overflows the stack.
-func (r *run) merges() template.FuncMap {
+// merges returns safe versions of sprig's merge functions. Where maps are shared, sprig's can make the source contain
+// itself halfway through, and then overflow the stack.
+func (l limiter) merges() template.FuncMap {
 	all := template.FuncMap{}
-	for name, loud := range map[string]string{
-		"merge": "mustMerge", "mustMerge": "mustMerge", "mergeOverwrite": "mustMergeOverwrite", "mustMergeOverwrite": "mustMergeOverwrite",
+	for name, strict := range map[string]string{
+		"merge": "mustMerge", "mustMerge": "mustMerge",
+		"mergeOverwrite": "mustMergeOverwrite", "mustMergeOverwrite": "mustMergeOverwrite",
 	} {
-		merge := library()[loud].(func(map[string]any, ...map[string]any) (any, error))
+		merge := library()[strict].(func(map[string]any, ...map[string]any) (any, error))
 		all[name] = func(target map[string]any, sources ...map[string]any) (any, error) {
 			for i, source := range sources {
 				if i > 0 { // The merges before may have changed either.
-					if _, err := r.meter.Read(reflect.ValueOf([]any{target, source})); err != nil {
-						return nil, r.check(err)
+					if _, err := l.meter.Read(reflect.ValueOf([]any{target, source})); err != nil {
+						return nil, l.check(err)
 					}
 				}
 				merged, err := merge(target, unshared(target, source))
 				if err != nil && !strings.HasPrefix(name, "must") {
 					return "", nil // As sprig does.
-				} else if err != nil {
+				}
+				if err != nil {
 					return nil, err
 				}
 				target = merged.(map[string]any)
@@ -38,7 +40,8 @@ func (r *run) merges() template.FuncMap {
 
 // unshared returns the source, with copies of the maps that a merge into the target could change while it reads them.
 func unshared(target, source map[string]any) map[string]any {
-	seen, shared := map[uintptr]bool{}, false
+	seen := map[uintptr]bool{}
+	shared := false
 	eachMap(reflect.ValueOf(target), func(address uintptr) {
 		shared = shared || seen[address]
 		seen[address] = true
@@ -62,7 +65,8 @@ func isObject(value reflect.Value) bool {
 
 // eachMap visits the maps that a merge can enter, which it does not do through lists.
 func eachMap(value reflect.Value, visit func(address uintptr)) {
-	if value = concrete(value); !isObject(value) {
+	value = concrete(value)
+	if !isObject(value) {
 		return
 	}
 	visit(value.Pointer())

@@ -19,16 +19,16 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
-const mostProblems = 50
+const maxProblems = 50
 
 // Object is one that a chart has printed. Clusters share it, so nothing may change it.
 type Object struct {
 	engine.Document
-	// JSON is that of the root, unless that holds a secret. Valid is for the validator.
+	// JSON is the encoded root, or nil if that holds a secret. Valid lets the validator cache its result.
 	JSON  []byte
 	Valid *atomic.Bool
 
-	// file is Helm's name for the one that printed it, and number its turn there.
+	// file is Helm's name for the file that printed it, and number its index among that file's objects.
 	file   string
 	number int
 	isCRDs bool
@@ -57,22 +57,27 @@ func (r *run) read(chosen *helm.Chart, printed map[string]string) {
 }
 
 func (r *run) overflow() {
-	passed := v1.NewProblem(r.chart.position(r.chart.Name), "chart", "the revision passes the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
-	r.passed, r.problems = passed, v1.Problems{passed}
+	tooLarge := v1.NewProblem(r.chart.position(r.chart.Name), "chart",
+		"the revision exceeds the limit of %d objects and %d MiB", revision.MaxObjects, revision.MaxBytes>>20)
+	r.exceeded = tooLarge
+	r.problems = v1.Problems{tooLarge}
 }
 
-// readFile cuts a file into documents where Helm does.
+// readFile splits a file into documents as Helm does, and parses them.
 func (r *run) readFile(name, text string, isCRDs bool) {
-	file, origins, lines, number := r.chart.position(name).File, r.origins[name], 0, 0
+	file := r.chart.position(name).File
+	origins := r.origins[name]
+	number := 0
 	if p := r.programs[name]; p != nil {
 		file = p.file // A subchart's alias is no folder.
 	}
 	parts := separator.Split(strings.TrimLeftFunc(text, unicode.IsSpace), 10*revision.MaxObjects)
-	lines = strings.Count(text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))], "\n")
+	lines := strings.Count(text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))], "\n")
 	for _, part := range parts {
 		content := strings.TrimLeftFunc(part, unicode.IsSpace)
 		above := lines + strings.Count(part[:len(part)-len(content)], "\n")
-		if lines += strings.Count(part, "\n"); content == "" || r.passed != nil || len(r.problems) >= mostProblems {
+		lines += strings.Count(part, "\n")
+		if content == "" || r.exceeded != nil || len(r.problems) >= maxProblems {
 			continue
 		}
 		if !r.admitPrinted(name, content) {
@@ -91,8 +96,12 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 			r.problems = append(r.problems, p)
 		}
 		for _, o := range found.objects {
-			o.Document, o.file, o.number, o.isCRDs = engine.Foreign(o.Root, locate), name, number, isCRDs
-			r.objects, number = append(r.objects, o), number+1
+			o.Document = engine.Foreign(o.Root, locate)
+			o.file = name
+			o.number = number
+			o.isCRDs = isCRDs
+			r.objects = append(r.objects, o)
+			number++
 		}
 		if len(r.objects) > revision.MaxObjects {
 			r.overflow()
@@ -100,7 +109,7 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 	}
 }
 
-// parsed is a document, which most clusters print alike.
+// parsed is a parsed document. It is cached, since most clusters print the same text.
 type parsed struct {
 	objects  []Object
 	problems v1.Problems
@@ -108,48 +117,59 @@ type parsed struct {
 
 func parseDocument(text string) parsed {
 	roots, problems := engine.Objects("", []byte(text))
-	if problems != nil && !strings.Contains(problems.Error(), "limit") { // Helm reads more: of a repeated key, it takes the last.
+	if problems != nil && !strings.Contains(problems.Error(), "limit") {
+		// Helm accepts more: of a repeated key, it takes the last.
 		var root v1.Node
-		if converted, err := kubeyaml.YAMLToJSON([]byte(text)); err == nil && root.UnmarshalJSON(converted) == nil {
+		converted, err := kubeyaml.YAMLToJSON([]byte(text))
+		if err == nil && root.UnmarshalJSON(converted) == nil {
 			root.Place(v1.Position{Line: 1})
-			roots, problems = []*v1.Node{root.Sorted()}, nil
+			roots = []*v1.Node{root.Sorted()}
+			problems = nil
 		}
 	}
 	result := parsed{problems: problems}
 	for _, root := range roots {
 		listed := []*v1.Node{root}
-		if items := root.Get("items"); strings.HasSuffix(root.TextOf("kind"), "List") && items != nil && root.Get("metadata", "name") == nil {
+		items := root.Get("items")
+		if strings.HasSuffix(root.TextOf("kind"), "List") && items != nil && root.Get("metadata", "name") == nil {
 			listed = items.Children()
 		}
 		for _, object := range listed {
 			if !object.Is(v1.MapNode) {
 				result.problems.Add(object.At, "chart", "a document must be a map, not %s", object.Kind)
 			} else if len(object.Items) > 0 {
-				result.objects = append(result.objects, Object{Document: engine.Document{Root: object}, JSON: object.AppendJSON(nil), Valid: &atomic.Bool{}})
+				result.objects = append(result.objects, Object{
+					Document: engine.Document{Root: object}, JSON: object.AppendJSON(nil), Valid: &atomic.Bool{},
+				})
 			}
 		}
 	}
 	return result
 }
 
-// inNamespace names the release's namespace in the objects that Helm would put there.
-// A kind that neither Kubernetes nor the chart defines gets it too: where there is none, the agent passes over it.
+// inNamespace sets the release's namespace in the objects that Helm would put there. A kind that neither Kubernetes nor
+// the chart defines gets it too, and the agent ignores it if the kind turns out to be cluster-scoped.
 func inNamespace(objects []Object, namespace string) {
 	wide := map[schema.GroupKind]bool{}
 	for _, o := range objects {
-		if spec := o.Root.Get("spec"); o.Root.TextOf("kind") == "CustomResourceDefinition" && spec.TextOf("scope") == "Cluster" {
+		spec := o.Root.Get("spec")
+		if o.Root.TextOf("kind") == "CustomResourceDefinition" && spec.TextOf("scope") == "Cluster" {
 			wide[schema.GroupKind{Group: spec.TextOf("group"), Kind: spec.TextOf("names", "kind")}] = true
 		}
 	}
 	for i := range objects {
 		o := &objects[i]
-		kind, metadata := schema.FromAPIVersionAndKind(o.Root.TextOf("apiVersion"), o.Root.TextOf("kind")).GroupKind(), o.Root.Get("metadata")
+		kind := schema.FromAPIVersionAndKind(o.Root.TextOf("apiVersion"), o.Root.TextOf("kind")).GroupKind()
+		metadata := o.Root.Get("metadata")
 		builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiregistration.k8s.io"
-		if !metadata.Is(v1.MapNode) || metadata.TextOf("namespace") != "" || wide[kind] || builtIn && slices.Contains(clusterWide, kind.Kind) {
+		clusterScoped := wide[kind] || builtIn && slices.Contains(clusterWide, kind.Kind)
+		if !metadata.Is(v1.MapNode) || metadata.TextOf("namespace") != "" || clusterScoped {
 			continue
 		}
-		o.Root = o.Root.Set(&v1.Node{Kind: v1.StringNode, Text: namespace, At: metadata.At}, "metadata", "namespace").Sorted()
-		if o.Valid = (&atomic.Bool{}); o.JSON != nil {
+		value := &v1.Node{Kind: v1.StringNode, Text: namespace, At: metadata.At}
+		o.Root = o.Root.Set(value, "metadata", "namespace").Sorted()
+		o.Valid = &atomic.Bool{}
+		if o.JSON != nil {
 			o.JSON = o.Root.AppendJSON(nil)
 		}
 	}

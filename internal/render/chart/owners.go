@@ -14,16 +14,17 @@ import (
 // has one is found by trials: it is the field that changes when that result does.
 
 const (
-	// mostTrials bounds the runs that one render spends on that. Results that it does not reach have no owner.
-	mostTrials = 100
-	mostOwners = 8
+	// maxTrials bounds the runs that one render spends on that. Results that it does not reach have no owner.
+	maxTrials = 100
+	maxOwners = 8
 )
 
 // Owner is a field that has a random result. Both parts are digests.
 type Owner struct {
-	// Field stands for the object and the path in it, in which items of lists go by their names.
+	// Field identifies the object and the path in it. List items are identified by their names.
 	Field string `json:"field"`
-	// Item stands for what is beside the result: in an item that has no name, before it in its line, or in a line above.
+	// Item identifies what is next to the result: in a list item without a name, before it in its line, or in a line
+	// above.
 	Item string `json:"item"`
 }
 
@@ -36,7 +37,8 @@ type randomField struct {
 	encoded    bool
 	// lines has the whole text as one line if randomness changes their number.
 	lines []string
-	// labels holds, for each line that is random, the texts that tell it from the others, the surest first.
+	// labels holds, for each line that is random, the texts that distinguish it from the others, the most reliable
+	// first.
 	labels [][]string
 }
 
@@ -51,14 +53,16 @@ func (r *run) findOwners() {
 	var fields []randomField
 	for i, other := range r.counterparts(r.chart.run(in, true)) {
 		root := r.objects[i].Root
-		if id := identity(root); other != nil && id == identity(other) { // A random name identifies nothing.
+		id := identity(root)
+		if other != nil && id == identity(other) { // A random name identifies nothing.
 			fields = randomFields(fields, root, other, randomField{object: i, path: id})
 		}
 	}
 	trials := 0
 	for _, members := range series {
 		width := max(1, bits.Len(uint(len(members)-1)))
-		if trials += 2 * width; trials > mostTrials {
+		trials += 2 * width
+		if trials > maxTrials {
 			return
 		}
 		r.attribute(members, width, fields)
@@ -67,9 +71,11 @@ func (r *run) findOwners() {
 
 // seriesInRanges clears all owners, and groups the calls that are the same call for different items.
 func (r *run) seriesInRanges() (series [][]*call) {
-	inRange, numbers := map[string]bool{}, map[position]int{}
+	inRange := map[string]bool{}
+	numbers := map[position]int{}
 	for i, c := range r.calls {
-		inRange[c.Place], r.calls[i].Owners = inRange[c.Place] || c.InRange, nil
+		inRange[c.Place] = inRange[c.Place] || c.InRange
+		r.calls[i].Owners = nil
 	}
 	for i, c := range r.calls {
 		if !inRange[c.Place] {
@@ -77,7 +83,8 @@ func (r *run) seriesInRanges() (series [][]*call) {
 		}
 		key := position{c.Place, c.ordinal}
 		if _, known := numbers[key]; !known {
-			numbers[key], series = len(series), append(series, nil)
+			numbers[key] = len(series)
+			series = append(series, nil)
 		}
 		series[numbers[key]] = append(series[numbers[key]], &r.calls[i])
 	}
@@ -85,7 +92,8 @@ func (r *run) seriesInRanges() (series [][]*call) {
 }
 
 func identity(root *v1.Node) string {
-	return fmt.Sprintf("%q %q %q", root.TextOf("kind"), root.TextOf("metadata", "namespace"), root.TextOf("metadata", "name"))
+	return fmt.Sprintf("%q %q %q",
+		root.TextOf("kind"), root.TextOf("metadata", "namespace"), root.TextOf("metadata", "name"))
 }
 
 // attribute runs two trials for each bit of a member's number: one shifts the members that have the bit, and one the
@@ -115,10 +123,13 @@ func (r *run) attribute(members []*call, width int, fields []randomField) {
 	}
 	for i, f := range fields {
 		for line, labels := range f.labels {
-			if masks := changes[[2]int{i, line}]; masks[0]^masks[1] == 1<<width-1 && masks[1] < len(members) {
-				for _, label := range labels {
-					members[masks[1]].addOwner(r.objects[f.object].Root.TextOf("metadata", "name"), f.path, f.item+label)
-				}
+			masks := changes[[2]int{i, line}]
+			if masks[0]^masks[1] != 1<<width-1 || masks[1] >= len(members) {
+				continue
+			}
+			object := r.objects[f.object].Root.TextOf("metadata", "name")
+			for _, label := range labels {
+				members[masks[1]].addOwner(object, f.path, f.item+label)
 			}
 		}
 	}
@@ -129,14 +140,14 @@ func (c *call) addOwner(object, path, item string) {
 		c.object = object
 	}
 	owner := Owner{shortDigest(path), shortDigest(fmt.Sprint(item, " ", c.ordinal))}
-	if len(c.Owners) < mostOwners && !slices.Contains(c.Owners, owner) {
+	if len(c.Owners) < maxOwners && !slices.Contains(c.Owners, owner) {
 		c.Owners = append(c.Owners, owner)
 	}
 }
 
 // randomFields appends the scalars in which a node differs from its counterpart.
 func randomFields(fields []randomField, node, other *v1.Node, at randomField) []randomField {
-	if node == other || len(node.Items) > 0 && !sameOutline(node, other) {
+	if node == other || len(node.Items) > 0 && !sameStructure(node, other) {
 		return fields
 	}
 	if node.Text != other.Text {
@@ -145,7 +156,8 @@ func randomFields(fields []randomField, node, other *v1.Node, at randomField) []
 	for i, item := range node.Items {
 		next := at
 		next.steps = append(slices.Clip(at.steps), i)
-		switch name := itemName(item, other.Items[i]); {
+		name := itemName(item, other.Items[i])
+		switch {
 		case node.Kind == v1.MapNode:
 			next.path += fmt.Sprintf(" %q", item.Key)
 			next.encoded = len(at.steps) == 1 && node.Key == "data" && strings.HasPrefix(at.path, `"Secret"`)
@@ -162,7 +174,8 @@ func randomFields(fields []randomField, node, other *v1.Node, at randomField) []
 // itemName returns what identifies an item of a list, or "".
 func itemName(item, other *v1.Node) string {
 	for _, key := range []string{"name", "username", "user", "id"} {
-		if name := item.TextOf(key); name != "" && name == other.TextOf(key) {
+		name := item.TextOf(key)
+		if name != "" && name == other.TextOf(key) {
 			return name
 		}
 	}
@@ -180,12 +193,15 @@ func fixedScalars(item, other *v1.Node) string {
 	return text.String()
 }
 
-// between completes a field from its text and the one that other results give.
+// between sets the field's lines and labels, from its text and the text that other random results give it.
 func (f randomField) between(text, other string) randomField {
-	text, other = f.decode(text), f.decode(other)
+	text = f.decode(text)
+	other = f.decode(other)
 	others := strings.Split(other, "\n")
-	if f.lines = strings.Split(text, "\n"); len(f.lines) != len(others) {
-		f.lines, f.labels = []string{text}, [][]string{{""}}
+	f.lines = strings.Split(text, "\n")
+	if len(f.lines) != len(others) {
+		f.lines = []string{text}
+		f.labels = [][]string{{""}}
 		return f
 	}
 	f.labels = labelLines(f.lines, others)
@@ -194,13 +210,15 @@ func (f randomField) between(text, other string) randomField {
 
 // labelLines labels each random line by how it starts, and by the nearest lines above it that occur only once.
 func labelLines(lines, others []string) [][]string {
-	const mostAbove = 3
-	starts, counts := make([]string, len(lines)), map[string]int{}
+	const maxAbove = 3
+	starts := make([]string, len(lines))
+	counts := map[string]int{}
 	for i, line := range lines {
 		starts[i] = fixedStart(line, others[i])
 		counts[starts[i]]++
 	}
-	labels, above := make([][]string, len(lines)), []string{}
+	labels := make([][]string, len(lines))
+	var above []string
 	for i, start := range starts {
 		if lines[i] == others[i] {
 			if counts[start] == 1 {
@@ -211,7 +229,7 @@ func labelLines(lines, others []string) [][]string {
 		if counts[start] == 1 || len(above) == 0 {
 			labels[i] = []string{start}
 		}
-		for _, line := range slices.Backward(above[max(0, len(above)-mostAbove):]) {
+		for _, line := range slices.Backward(above[max(0, len(above)-maxAbove):]) {
 			labels[i] = append(labels[i], line+"\n"+start)
 		}
 		above = above[:0]
@@ -232,10 +250,14 @@ func fixedStart(line, other string) string {
 }
 
 func (f randomField) decode(text string) string {
-	if plain, err := base64.StdEncoding.DecodeString(text); f.encoded && err == nil {
-		return string(plain)
+	if !f.encoded {
+		return text
 	}
-	return text
+	plain, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return text
+	}
+	return string(plain)
 }
 
 // changedLines returns the numbers of the lines that differ in a trial's object, which is nil if the trial has none.

@@ -14,7 +14,7 @@ type Input struct {
 	// Values is a map. Locate turns the positions in it into the author's.
 	Values *v1.Node
 	Locate func(v1.Position) v1.Position
-	// Tamed, unless it is nil, is what the values would be had the form's answers gone through Tame.
+	// Tamed is what Values would be if the form's answers had gone through Tame. It may be nil.
 	Tamed *v1.Node
 	// Kubernetes is the cluster's version, and APIVersions what it serves beyond that version's own.
 	Kubernetes  string
@@ -30,16 +30,17 @@ type Input struct {
 type Output struct {
 	Objects  []Object
 	Problems v1.Problems
-	// Usage is what the render costs a cluster, shared or not. Exhausted tells that it has passed a limit.
+	// Usage is what the render costs a cluster, even if the Output is shared. Exhausted is true if it has exceeded a
+	// limit.
 	Usage     engine.Usage
 	Exhausted bool
-	// Drew tells that the chart has used the cluster's Entropy.
+	// Drew is true if the chart has used the cluster's Entropy.
 	Drew bool
 	// Draws are for the Entropy of the cluster's next render.
 	Draws []Draw
 }
 
-// Render returns what the chart makes of an input. Clusters with equal inputs share one Output, unless the chart has drawn on their Entropy.
+// Render renders the chart. Clusters with equal inputs share one Output, unless the chart has used their Entropy.
 func (c *Chart) Render(in Input) *Output {
 	defer in.Lease.Shrink(in.Lease.Used())
 	if in.Lease.Overdrawn() { // A shared render may be waiting for this one.
@@ -59,7 +60,8 @@ func (c *Chart) Render(in Input) *Output {
 
 func (in Input) key() string {
 	var key strings.Builder
-	fmt.Fprintf(&key, "%q %q %q %q %s", in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Values.AppendJSON(nil))
+	fmt.Fprintf(&key,
+		"%q %q %q %q %s", in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Values.AppendJSON(nil))
 	if in.Tamed != nil {
 		key.Write(in.Tamed.AppendJSON(nil))
 	}
@@ -72,18 +74,20 @@ func (in Input) key() string {
 }
 
 func (c *Chart) render(in Input) (out *Output, size int) {
-	r, draws := c.settle(in)
-	out = &Output{Usage: r.meter.Usage(), Exhausted: r.passed != nil}
+	r, draws := c.runWithStableDraws(in)
+	out = &Output{Usage: r.meter.Usage(), Exhausted: r.exceeded != nil}
 	if !out.Exhausted {
 		r.checkValuesStayData()
 		r.hideSecrets()
 	}
-	if out.Problems = r.problems; out.Problems != nil {
+	if r.problems != nil {
+		out.Problems = r.problems
 		return out, 0
 	}
 	inNamespace(r.objects, in.Namespace)
 	out.Objects = withoutRepeatedCRDs(r.objects)
-	if out.Drew = len(r.draws) > 0; out.Drew {
+	out.Drew = len(r.draws) > 0
+	if out.Drew {
 		out.Draws = draws
 	}
 	for _, o := range r.objects {
@@ -94,7 +98,8 @@ func (c *Chart) render(in Input) (out *Output, size int) {
 
 // counterparts returns, for each object of a run, the one that a trial has printed in its place, or nil.
 func (r *run) counterparts(trial *run) []*v1.Node {
-	counts, printed := map[string]int{}, map[string][]*v1.Node{}
+	counts := map[string]int{}
+	printed := map[string][]*v1.Node{}
 	for _, o := range r.objects {
 		counts[o.file]++
 	}

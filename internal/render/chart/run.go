@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
-	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
@@ -29,9 +27,9 @@ type run struct {
 	in     Input
 	limits engine.Render
 	meter  *engine.Meter
-	// trial tells that the pass is only to be compared with the real one, so it checks and stores nothing.
+	// trial is true for a pass that is only compared with the real one. It checks and stores nothing.
 	trial bool
-	// programs are by Helm's names for their files.
+	// programs are keyed by Helm's names for their files.
 	programs map[string]*program
 
 	// file is the one that is being rendered, depth that of calls in it, and site what its current action is for.
@@ -39,20 +37,20 @@ type run struct {
 	depth      int
 	// origins holds, by file, the author's line for each printed one.
 	origins map[string][]int32
-	// draws counts them by their place.
+	// draws counts the draws at each place.
 	draws map[string]int
-	// drawsInItem does so for the current item of a range, and lastTurns holds the newest turn that each has given out.
+	// drawsInItem does the same for the current item of a range. lastTurns holds the highest Turn of each place.
 	drawsInItem, lastTurns map[string]int
 	calls                  []call
 	// sources are the files and texts that are running, the innermost last.
 	sources []source
-	// ranges counts those that are running, and shifted tells that the current draw is to differ from the real one.
+	// ranges counts the running range loops. shifted is true if the current draw is to differ from the real one.
 	ranges  int
 	shifted bool
 	// evaluated counts the actions in the texts that tpl was given.
 	evaluated int
-	// passed is the limit that has stopped the pass.
-	passed error
+	// exceeded is the limit that has stopped the pass.
+	exceeded error
 	// held are the arguments that wait for their calls, and printedNodes counts the keys and values of the output.
 	held         []reflect.Value
 	printedNodes int
@@ -73,11 +71,12 @@ func (c *Chart) run(in Input, trial bool) *run {
 		return r
 	}
 	r.index(chosen)
-	if printed, err := r.execute(chosen, context); err != nil {
+	printed, err := r.execute(chosen, context)
+	if err != nil {
 		r.problems = v1.Problems{r.explain(err.Error())}
-	} else {
-		r.read(chosen, printed)
+		return r
 	}
+	r.read(chosen, printed)
 	return r
 }
 
@@ -95,22 +94,27 @@ func (r *run) choose() (*helm.Chart, common.Values) {
 	if err != nil {
 		return refuse(err)
 	}
-	chosen, values := editable(r.chart.helm), map[string]any{}
-	if wanted := chosen.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
+	chosen := editable(r.chart.helm)
+	wanted := chosen.Metadata.KubeVersion
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
 		return refuse(fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, r.in.Kubernetes))
 	}
-	if err := json.Unmarshal(r.in.Values.AppendJSON(nil), &values); err != nil { // Every number is a float64, as in Helm.
+	values := map[string]any{}
+	// Every number is a float64, as in Helm.
+	if err := json.Unmarshal(r.in.Values.AppendJSON(nil), &values); err != nil {
 		return refuse(err)
 	}
 	if err := chartutil.ProcessDependencies(chosen, values); err != nil {
 		return refuse(err)
 	}
 	release := common.ReleaseOptions{Name: r.in.Release, Namespace: r.in.Namespace, Revision: 1, IsInstall: true}
-	root, err := util.ToRenderValuesWithSchemaValidation(chosen, values, release, capabilities, true) // Helm's check would follow $ref to files and URLs.
+	const skipSchema = true // Helm's check would follow $ref to files and URLs.
+	root, err := util.ToRenderValuesWithSchemaValidation(chosen, values, release, capabilities, skipSchema)
 	if err != nil {
 		return refuse(err)
 	}
-	if merged, _ := root["Values"].(common.Values); !r.trial {
+	if !r.trial {
+		merged, _ := root["Values"].(common.Values)
 		r.checkValues(chosen, merged, nil)
 	}
 	return chosen, root
@@ -125,99 +129,19 @@ func (r *run) index(part *helm.Chart) {
 	}
 }
 
-// check notes a limit, whose message Helm would bury.
+// check returns an error of the meter, and records the first one, because Helm would bury its message.
 func (r *run) check(err error) error {
-	r.passed = cmp.Or(r.passed, err)
+	r.exceeded = cmp.Or(r.exceeded, err)
 	return err
 }
 
-// probes are the functions that instrument has put in. Those that take a reflect.Value hand on exactly what they got.
-func (r *run) probes() template.FuncMap {
-	return template.FuncMap{
-		"_enter": r.enter,
-		"_leave": r.leave,
-		"_source": func(digest string) string {
-			r.sources = append(r.sources, source{position{place: digest}, r.depth})
-			return ""
-		},
-		"_step":  func(nodes int) (string, error) { return "", r.check(r.meter.Step(nodes, r.depth)) },
-		"_range": func(more int) string { r.ranges += more; clear(r.drawsInItem); return "" },
-		"_site": func(site string) string {
-			if r.depth == 1 {
-				r.site = site
-			}
-			return ""
-		},
-		"_made": func(value reflect.Value) (reflect.Value, error) { return value, r.check(r.meter.Made(value)) },
-		"_read": func(value reflect.Value) (reflect.Value, error) {
-			size, err := r.meter.Read(value)
-			return value, r.check(cmp.Or(err, r.meter.Afford(2*float64(size)))) // The function may copy it.
-		},
-		"_text":  func(line int, text string) (string, error) { return text, r.printed(text, line, 1) },
-		"_print": r.print,
-		"_tpl":   r.tpl,
-	}
-}
-
-func (r *run) enter(root any) string {
-	if r.depth++; r.depth == 1 {
-		context, _ := root.(common.Values)
-		about, _ := context["Template"].(common.Values)
-		r.file, _ = about["Name"].(string)
-		r.origins[r.file], r.site = []int32{0}, ""
-	}
-	return ""
-}
-
-func (r *run) leave() string {
-	if last := len(r.sources) - 1; last >= 0 && r.sources[last].depth == r.depth {
-		r.sources = r.sources[:last]
-	}
-	r.depth--
-	return ""
-}
-
-func (r *run) print(line int, value reflect.Value) (reflect.Value, error) {
-	if value.Kind() == reflect.String {
-		return value, r.printed(value.String(), line, 0)
-	}
-	if _, err := r.meter.Read(value); err != nil {
-		return value, r.check(err)
-	}
-	return value, r.printed(fmt.Sprint(value), line, 0)
-}
-
-// printed counts output, and notes where its lines were written: from a line on, so many further for each.
-func (r *run) printed(text string, line, advance int) error {
-	if err := cmp.Or(r.meter.Made(reflect.ValueOf(text)), r.meter.Spend(strings.Count(text, "\n"))); err != nil || r.depth > 1 {
+// affordCopy counts a traversal of value, and fails if a copy that is factor times as large would not fit.
+func (r *run) affordCopy(value reflect.Value, factor float64) error {
+	size, err := r.meter.Read(value)
+	if err != nil {
 		return r.check(err)
 	}
-	origins := r.origins[r.file]
-	for part := range strings.Lines(text) {
-		if last := &origins[len(origins)-1]; *last == 0 && strings.TrimSpace(part) != "" {
-			*last = int32(line)
-		}
-		if strings.HasSuffix(part, "\n") {
-			origins, line = append(origins, 0), line+advance
-		}
-	}
-	r.origins[r.file] = origins
-	return nil
-}
-
-// tpl meters a text before Helm's function of that name runs it, for which that copies every template's entry.
-func (r *run) tpl(text string) (string, error) {
-	r.evaluated += strings.Count(text, "{{")
-	if err := r.meter.Spend(500 + 5*len(r.programs) + len(text) + operationsPerValue*countWords(text)); err != nil {
-		return "", r.check(err)
-	}
-	p, err := instrument(text)
-	if _, invalid := errors.AsType[syntaxError](err); invalid {
-		return "", fmt.Errorf("tpl is given an invalid template: %s", syntaxPlace.ReplaceAllString(err.Error(), ""))
-	} else if err != nil {
-		return "", err
-	}
-	return p.text, nil
+	return r.check(r.meter.Afford(factor * float64(size)))
 }
 
 var (
@@ -232,15 +156,16 @@ func (r *run) explain(message string) v1.Problem {
 	at := r.chart.position(r.chart.Name)
 	for _, place := range helmPlace.FindAllStringSubmatch(message, -1) {
 		line, _ := strconv.Atoi(place[2])
-		switch p, known := r.programs[place[1]]; {
+		p, known := r.programs[place[1]]
+		switch {
 		case p != nil && line >= 1 && line <= len(p.lines):
 			at = v1.Position{File: p.file, Line: p.lines[line-1]}
 		case known:
 			at = v1.Position{File: r.chart.position(place[1]).File, Line: line}
 		}
 	}
-	if r.passed != nil {
-		message = r.passed.Error()
+	if r.exceeded != nil {
+		message = r.exceeded.Error()
 	} else if cause := helmCause.FindStringSubmatch(message); cause != nil {
 		message = cause[1]
 	}

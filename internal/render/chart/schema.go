@@ -22,7 +22,7 @@ import (
 // valuesSchema is a chart's values.schema.json. References can make a small one endless, so it is metered too.
 type valuesSchema struct {
 	compiled *jsonschema.Schema
-	// mutex is held while meter is that of one run.
+	// mutex is held during a check, while meter belongs to that run.
 	mutex sync.Mutex
 	meter *engine.Meter
 }
@@ -34,7 +34,8 @@ func compileSchema(text []byte, at v1.Position) (s *valuesSchema, problems v1.Pr
 		err = s.compile(document)
 	}
 	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		problems.Warn(at, "chart", "what lies outside the schema, such as %s, is not read, so those values are not checked", outside.URL)
+		problems.Warn(at, "chart",
+			"what lies outside the schema, such as %s, is not read, so those values are not checked", outside.URL)
 		dropReferences(document)
 		err = s.compile(document)
 	}
@@ -54,12 +55,14 @@ func (s *valuesSchema) compile(document any) (err error) {
 		URL:     "https://slipway.dev/meter",
 		Compile: func(*jsonschema.CompilerContext, map[string]any) (jsonschema.SchemaExt, error) { return s, nil },
 	})
-	if err = compiler.AddResource(name, document); err == nil {
-		s.compiled, err = compiler.Compile(name)
+	if err := compiler.AddResource(name, document); err != nil {
+		return err
 	}
+	s.compiled, err = compiler.Compile(name)
 	return err
 }
 
+// dropReferences deletes the $ref and $schema keywords that point outside a schema.
 func dropReferences(value any) {
 	switch value := value.(type) {
 	case []any:
@@ -68,7 +71,10 @@ func dropReferences(value any) {
 		}
 	case map[string]any:
 		for key, item := range value {
-			if address, ok := item.(string); ok && (key == "$ref" && !strings.HasPrefix(address, "#") || key == "$schema" && !strings.Contains(address, "json-schema.org/")) {
+			address, isText := item.(string)
+			externalRef := key == "$ref" && !strings.HasPrefix(address, "#")
+			externalSchema := key == "$schema" && !strings.Contains(address, "json-schema.org/")
+			if isText && (externalRef || externalSchema) {
 				delete(value, key)
 			}
 			dropReferences(item)
@@ -103,10 +109,10 @@ func (s *valuesSchema) compilePattern(source string) (jsonschema.Regexp, error) 
 // MatchString is called by the library, only while values are checked.
 func (p schemaPattern) MatchString(text string) bool {
 	matches, err := p.Match(text)
-	if err == nil {
-		err = p.schema.meter.Spend(p.Steps(text, engine.MaxWork))
-	}
 	if err != nil {
+		panic(stopped{err})
+	}
+	if err := p.schema.meter.Spend(p.Steps(text, engine.MaxWork)); err != nil {
 		panic(stopped{err})
 	}
 	return matches
@@ -128,7 +134,7 @@ func (s *valuesSchema) check(values map[string]any, meter *engine.Meter) (err er
 	return s.compiled.Validate(values)
 }
 
-// checkValues holds merged values against the schemas of a chart and its subcharts, whose own lie under their names.
+// checkValues validates merged values against the schemas of a chart and its subcharts. keys is the path to values.
 func (r *run) checkValues(part *helm.Chart, values map[string]any, keys []string) {
 	if part.Schema != nil {
 		err := r.chart.schemas[string(part.Schema)].check(values, r.meter)
@@ -150,7 +156,7 @@ func (r *run) refuseValue(invalid *jsonschema.ValidationError, under []string) {
 	for _, cause := range invalid.Causes {
 		r.refuseValue(cause, under)
 	}
-	if len(invalid.Causes) > 0 || len(r.problems) >= mostProblems {
+	if len(invalid.Causes) > 0 || len(r.problems) >= maxProblems {
 		return
 	}
 	keys := slices.Concat(under, invalid.InstanceLocation)
@@ -176,7 +182,8 @@ func (r *run) badValue(keys []string, reason string) {
 func follow(node *v1.Node, keys []string) (*v1.Node, bool) {
 	for _, key := range keys {
 		next := node.Get(key)
-		if i, err := strconv.Atoi(key); err == nil && node.Is(v1.ListNode) && i >= 0 && i < len(node.Items) {
+		i, err := strconv.Atoi(key)
+		if err == nil && node.Is(v1.ListNode) && i >= 0 && i < len(node.Items) {
 			next = node.Items[i]
 		}
 		if node.Secret || next == nil {

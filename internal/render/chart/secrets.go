@@ -11,28 +11,31 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Helm's engine carries no marks. So the chart is rendered again with other
-// secrets, and whatever comes out differently has come from one: in base64,
-// in a checksum or by any other way.
+// Helm's engine does not track which values are sensitive. So the chart is rendered again with other secrets, and
+// whatever differs has come from one: in base64, in a checksum or in any other way.
 
 const notShown = "the reason is not shown, because it may hold a secret"
 
 // hideSecrets marks what came from a secret value or from a random one, and keeps both out of errors.
 func (r *run) hideSecrets() {
-	if decoys := decoy(r.in.Values, false); decoys != r.in.Values {
-		r.hide(r.chart.run(r.in.withValues(decoys), true), true)
+	decoys := decoy(r.in.Values, false)
+	if decoys != r.in.Values {
+		r.markDifferences(r.chart.run(r.in.withValues(decoys), true), true)
 	}
 	if len(r.draws) > 0 {
 		in := r.in
 		in.Entropy.shifted = true
-		r.hide(r.chart.run(in, true), false) // A random name is no secret: hooks often have one.
+		r.markDifferences(r.chart.run(in, true), false) // A random name is no secret: hooks often have one.
 	}
 }
 
-func (r *run) hide(trial *run, namesToo bool) {
+// markDifferences marks everything that differs from a trial as a secret, and masks the problems that may quote one.
+func (r *run) markDifferences(trial *run, namesToo bool) {
 	if r.problems != nil {
 		for i, p := range r.problems {
-			if p.Field == "chart" && !slices.Contains(trial.problems, p) || p.Field != "chart" && !strings.HasPrefix(p.Field, "values") {
+			differs := p.Field == "chart" && !slices.Contains(trial.problems, p)
+			fromOutput := p.Field != "chart" && !strings.HasPrefix(p.Field, "values")
+			if differs || fromOutput {
 				r.problems[i] = v1.NewProblem(p.Position, "chart", "the chart fails here; %s", notShown)
 			}
 		}
@@ -43,15 +46,19 @@ func (r *run) hide(trial *run, namesToo bool) {
 		if o.isCRDs {
 			continue
 		}
-		if marked := markObject(o.Root, other, namesToo && other != nil); marked != o.Root {
-			o.Root, o.JSON, o.Valid = marked, nil, &atomic.Bool{}
+		marked := markObject(o.Root, other, namesToo && other != nil)
+		if marked != o.Root {
+			o.Root = marked
+			o.JSON = nil
+			o.Valid = &atomic.Bool{}
 		}
 	}
 }
 
 // markObject leaves readable what identifies an object. Without a counterpart, all else is marked.
 func markObject(root, other *v1.Node, namesToo bool) *v1.Node {
-	if other != nil && (!sameOutline(root, other) || root.Get("metadata") != nil && !sameOutline(root.Get("metadata"), other.Get("metadata"))) {
+	sameKeys := func(a, b *v1.Node) bool { return a == nil || sameStructure(a, b) }
+	if other != nil && (!sameKeys(root, other) || !sameKeys(root.Get("metadata"), other.Get("metadata"))) {
 		root = new(*root)
 		root.Secret = true // One of the keys may be a secret.
 	}
@@ -71,12 +78,13 @@ func markObject(root, other *v1.Node, namesToo bool) *v1.Node {
 	})
 }
 
-// mark returns a node in which all that differs from another is a secret. A map with a key that the other lacks is one as a whole.
+// mark returns node with everything that differs from other marked as a secret. A map with different keys is marked as
+// a whole.
 func mark(node, other *v1.Node) *v1.Node {
 	switch {
 	case node == other || node.Secret:
 		return node
-	case !sameOutline(node, other) || node.Text != other.Text:
+	case !sameStructure(node, other) || node.Text != other.Text:
 		marked := *node
 		marked.Secret = true
 		return &marked
@@ -84,8 +92,8 @@ func mark(node, other *v1.Node) *v1.Node {
 	return withItems(node, func(i int, item *v1.Node) *v1.Node { return mark(item, other.Items[i]) })
 }
 
-// sameOutline reports whether two nodes are of one kind, and have the same keys or as many items.
-func sameOutline(a, b *v1.Node) bool {
+// sameStructure reports whether two nodes are of one kind, and have the same keys or as many items.
+func sameStructure(a, b *v1.Node) bool {
 	return b.Is(a.Kind) && slices.EqualFunc(a.Items, b.Items, func(x, y *v1.Node) bool { return x.Key == y.Key })
 }
 
@@ -93,7 +101,8 @@ func sameOutline(a, b *v1.Node) bool {
 func withItems(node *v1.Node, change func(i int, item *v1.Node) *v1.Node) *v1.Node {
 	result := node
 	for i, item := range node.Items {
-		if changed := change(i, item); changed != item {
+		changed := change(i, item)
+		if changed != item {
 			if result == node {
 				result = new(*node)
 				result.Items = slices.Clone(node.Items)
@@ -104,7 +113,7 @@ func withItems(node *v1.Node, change func(i int, item *v1.Node) *v1.Node) *v1.No
 	return result
 }
 
-// decoy returns values in which each secret is another of the same form, or the values themselves if they hold none.
+// decoy replaces each secret in values with another of the same form. It returns node itself if that holds none.
 func decoy(node *v1.Node, within bool) *v1.Node {
 	if !within && !node.Secret {
 		return withItems(node, func(_ int, item *v1.Node) *v1.Node { return decoy(item, false) })

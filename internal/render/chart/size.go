@@ -11,7 +11,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Limits on what is parsed for one chart with its subcharts. A small archive can unpack to text that takes gigabytes to parse.
+// Limits on what is parsed for one chart with its subcharts. A small archive can unpack to text that takes gigabytes to
+// parse.
 const (
 	maxSettingNodes  = 1_000_000
 	maxTemplateWords = 2_000_000
@@ -34,7 +35,8 @@ func (c *contents) add(file *archive.BufferedFile) error {
 	switch path.Base(file.Name) {
 	case "Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock", "values.yaml", "values.schema.json":
 		if !addNodes(&c.nodes, string(file.Data), maxSettingNodes) {
-			return fmt.Errorf("%s: the chart's values, schemas and metadata exceed the limit of %d keys and values", file.Name, maxSettingNodes)
+			return fmt.Errorf("%s: the chart's values, schemas and metadata exceed the limit of %d keys and values",
+				file.Name, maxSettingNodes)
 		}
 	}
 	if strings.Contains("/"+file.Name, "/templates/") {
@@ -49,19 +51,21 @@ func (c *contents) add(file *archive.BufferedFile) error {
 	return nil
 }
 
-// addNodes counts those of YAML, with its aliases, and reports whether the total is within a limit.
+// addNodes adds the nodes of a YAML text, with its aliases expanded, to total. It reports whether that is within limit.
 func addNodes(total *int, text string, limit int) bool {
-	if *total += tree.EstimateNodes(text); *total > limit {
+	*total += tree.EstimateNodes(text)
+	if *total > limit {
 		return false
 	}
 	*total += tree.AliasedNodes(text)
 	return *total <= limit
 }
 
-// countWords returns about the most nodes that the parser of templates makes of a text.
+// countWords estimates an upper bound for the nodes that the template parser makes of a text.
 func countWords(text string) (words int) {
 	for i := range len(text) {
-		if c := text[i]; c == '(' || c == '|' || c > ' ' && (i == 0 || text[i-1] <= ' ') {
+		c := text[i]
+		if c == '(' || c == '|' || c > ' ' && (i == 0 || text[i-1] <= ' ') {
 			words++
 		}
 	}
@@ -78,7 +82,7 @@ func (r *run) admitPrinted(name, text string) bool {
 	if err == nil {
 		return true
 	}
-	r.passed = err
-	r.problems.Add(r.chart.position(name), "chart", "%v", r.passed)
+	r.exceeded = err
+	r.problems.Add(r.chart.position(name), "chart", "%v", r.exceeded)
 	return false
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
-// Hook names one with its events, as in "Pod ping (test)". It leaves out what came from a secret.
+// Hook names a hook with its events, as in "Pod ping (test)". It leaves out what came from a secret.
 func (o Object) Hook() string {
 	shown := func(keys ...string) string {
 		if node, secret := follow(o.Root, keys); !secret {
@@ -19,10 +19,12 @@ func (o Object) Hook() string {
 		}
 		return "…"
 	}
-	return shown("kind") + " " + shown("metadata", "name") + " (" + shown("metadata", "annotations", revision.HookEvents) + ")"
+	events := shown("metadata", "annotations", revision.HookEvents)
+	return shown("kind") + " " + shown("metadata", "name") + " (" + events + ")"
 }
 
-var knownEvents = strings.Fields("pre-install post-install pre-upgrade post-upgrade pre-delete post-delete pre-rollback post-rollback test test-success")
+var knownEvents = strings.Fields(`pre-install post-install pre-upgrade post-upgrade pre-delete post-delete
+	pre-rollback post-rollback test test-success`)
 
 // Stages is a chart's objects, by when they are applied.
 type Stages struct {
@@ -41,7 +43,8 @@ func withoutRepeatedCRDs(objects []Object) (distinct []Object) {
 	return distinct
 }
 
-// Arrange sorts objects into their stages, each in Helm's order. Without rollbacks, the hooks that are only for those are skipped.
+// Arrange sorts objects into their stages, each in Helm's order. Without rollbacks, the hooks that are only for those
+// are skipped.
 func Arrange(objects []Object, rollbacks bool) (out Stages) {
 	var hooks []Object
 	for _, o := range objects {
@@ -56,7 +59,11 @@ func Arrange(objects []Object, rollbacks bool) (out Stages) {
 	}
 	slices.SortStableFunc(out.Objects, byKind)
 	slices.SortStableFunc(hooks, func(a, b Object) int {
-		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a.Root.TextOf("metadata", "name"), b.Root.TextOf("metadata", "name")), byKind(a, b))
+		return cmp.Or(
+			cmp.Compare(weight(a), weight(b)),
+			cmp.Compare(a.Root.TextOf("metadata", "name"), b.Root.TextOf("metadata", "name")),
+			byKind(a, b),
+		)
 	})
 	for _, o := range hooks {
 		events := revision.HookWords(o.Root.TextOf("metadata", "annotations", revision.HookEvents))
@@ -81,11 +88,13 @@ func Arrange(objects []Object, rollbacks bool) (out Stages) {
 }
 
 func (o Object) sameObject(other Object) bool {
-	return o.Root.TextOf("metadata", "name") == other.Root.TextOf("metadata", "name") && o.Root.TextOf("kind") == other.Root.TextOf("kind")
+	return o.Root.TextOf("metadata", "name") == other.Root.TextOf("metadata", "name") &&
+		o.Root.TextOf("kind") == other.Root.TextOf("kind")
 }
 
 func weight(o Object) int {
-	weight, _ := strconv.Atoi(o.Root.TextOf("metadata", "annotations", "helm.sh/hook-weight")) // Helm takes any other text for 0.
+	// Helm takes any other text for 0.
+	weight, _ := strconv.Atoi(o.Root.TextOf("metadata", "annotations", "helm.sh/hook-weight"))
 	return weight
 }
 

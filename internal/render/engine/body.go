@@ -22,10 +22,11 @@ import (
 type Source struct {
 	Text string
 	At   v1.Position
-	// Block tells that line N of Text stands N lines below At. Otherwise all of it stands at At.
+	// Block is true if line N of Text is N lines below At. Otherwise all of it is located at At.
 	Block bool
 }
 
+// line returns the position of line n of the text, counted from 1.
 func (s *Source) line(n int) v1.Position {
 	at := s.At
 	if s.Block {
@@ -46,7 +47,7 @@ type Body struct {
 	functions map[string]function
 	verbatim  bool
 	shapes    shapeCache
-	// scratch holds the *scratch of renders that have ended.
+	// scratch pools the *scratch buffers of finished renders.
 	scratch sync.Pool
 }
 
@@ -61,34 +62,28 @@ const mainName = "\n"
 
 var parseError = regexp.MustCompile(`(?s)^template: \n:(\d+): (.*?)(?: started at \n:(\d+))?$`)
 
-// Parse reads a template. It can include what helpers, which may be nil, defines.
+// Parse parses a template. It can include the definitions of helpers, which may be nil.
 func Parse(source Source, helpers *Body) (*Body, v1.Problems) {
 	return Dialect{}.Parse(source, helpers)
 }
 
-// Parse reads a template in the dialect.
+// Parse parses a template in the dialect.
 func (d Dialect) Parse(source Source, helpers *Body) (*Body, v1.Problems) {
 	if d.actions(source.Text) > maxActions {
-		return nil, v1.Problems{v1.NewProblem(source.At, "", "the body passes the limit of %d actions", maxActions)}
+		return nil, v1.Problems{v1.NewProblem(source.At, "", "the body exceeds the limit of %d actions", maxActions)}
 	}
 	trees := map[string]*parse.Tree{}
 	parser := parse.New(mainName)
 	parser.Mode = parse.SkipFuncCheck // Check reports all unknown functions, with advice.
 	if _, err := parser.Parse(source.Text, d.Left, d.Right, trees); err != nil {
-		at, message := source.At, err.Error()
-		if match := parseError.FindStringSubmatch(message); match != nil {
-			line, _ := strconv.Atoi(match[1])
-			if start, err := strconv.Atoi(match[3]); err == nil {
-				line = start
-			}
-			at, message = source.line(min(line, strings.Count(strings.TrimSuffix(source.Text, "\n"), "\n")+1)), match[2]
-		}
-		if message == "unexpected EOF" {
-			message = "an if, range, with or define has no {{ end }}"
-		}
-		return nil, v1.Problems{v1.NewProblem(at, "", "invalid template: %s", message)}
+		return nil, v1.Problems{syntaxProblem(source, err)}
 	}
-	body := &Body{main: definition{parser.Root, &source}, defined: map[string]definition{}, dialect: d, functions: d.functions()}
+	body := &Body{
+		main:      definition{parser.Root, &source},
+		defined:   map[string]definition{},
+		dialect:   d,
+		functions: d.functions(),
+	}
 	if helpers != nil {
 		maps.Copy(body.defined, helpers.defined)
 	}
@@ -98,6 +93,25 @@ func (d Dialect) Parse(source Source, helpers *Body) (*Body, v1.Problems) {
 		}
 	}
 	return body, nil
+}
+
+// syntaxProblem locates an error of text/template/parse in the author's file.
+func syntaxProblem(source Source, err error) v1.Problem {
+	at := source.At
+	message := err.Error()
+	if match := parseError.FindStringSubmatch(message); match != nil {
+		line, _ := strconv.Atoi(match[1])
+		if start, err := strconv.Atoi(match[3]); err == nil {
+			line = start
+		}
+		lastLine := strings.Count(strings.TrimSuffix(source.Text, "\n"), "\n") + 1
+		at = source.line(min(line, lastLine))
+		message = match[2]
+	}
+	if message == "unexpected EOF" {
+		message = "an if, range, with or define has no {{ end }}"
+	}
+	return v1.NewProblem(at, "", "invalid template: %s", message)
 }
 
 // Verbatim returns a body that is plain YAML.

@@ -9,18 +9,17 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// Checker finds mistakes in bodies without running them, so in branches that
-// no cluster takes as well. It follows types through variables, with, range and
-// calls, and says nothing where it loses track.
+// Checker finds mistakes in bodies without running them, so it also covers branches that no cluster takes. It follows
+// types through variables, with, range and calls, and reports nothing where a type is unknown.
 type Checker struct {
 	root     *Type
 	problems v1.Problems
 	used     map[string]bool
-	// escaped tells that the root went where its use cannot be followed.
+	// escaped is true once the root has been passed somewhere that the checker cannot follow.
 	escaped bool
-	// added holds the keys that set gives a map; "" stands for any key.
+	// added holds the keys that the function set adds to a map. "" means any key.
 	added map[*Type]map[string]bool
-	// entered holds the definitions that have been checked with a type of dot.
+	// entered holds the definitions that have been checked, with the type of dot.
 	entered map[entry]bool
 
 	body *Body
@@ -46,8 +45,8 @@ type typedVariable struct {
 
 // Bounds on following calls. Every definition is still checked once, with an unknown dot.
 const (
-	deepestFollowed = 8
-	mostFollowed    = 2_000
+	maxFollowDepth = 8
+	maxFollowed    = 2_000
 )
 
 // NewChecker returns a checker for bodies whose data has the given type.
@@ -58,7 +57,7 @@ func NewChecker(root *Type) *Checker {
 // Reads reports whether a body checked so far names a key of the root.
 func (c *Checker) Reads(key string) bool { return c.used[key] }
 
-// MayRead reports whether one names it, or hands the root to code that might.
+// MayRead reports whether a body checked so far names the key, or passes the root to code that might read it.
 func (c *Checker) MayRead(key string) bool { return c.escaped || c.used[key] }
 
 // Check returns the mistakes in a body and in what it can include.
@@ -66,7 +65,8 @@ func (c *Checker) Check(body *Body) v1.Problems {
 	if body.verbatim {
 		return nil
 	}
-	c.body, c.problems = body, nil
+	c.body = body
+	c.problems = nil
 	c.enter(body.main, c.root)
 	for _, name := range slices.Sorted(maps.Keys(body.defined)) {
 		c.enter(body.defined[name], nil)
@@ -75,11 +75,12 @@ func (c *Checker) Check(body *Body) v1.Problems {
 }
 
 func (c *Checker) report(node parse.Node, field, format string, args ...any) {
-	if len(c.problems) < mostProblems {
+	if len(c.problems) < maxProblems {
 		c.problems.Add(c.source.position(node.Position()), field, format, args...)
 	}
 }
 
+// enter checks a definition, once for each type of dot.
 func (c *Checker) enter(d definition, dot *Type) {
 	if c.entered[entry{d, dot}] {
 		return
@@ -95,18 +96,20 @@ func (c *Checker) include(at parse.Node, name string, dot *Type) {
 	d, ok := c.body.defined[name]
 	switch {
 	case !ok:
-		c.report(at, "", "no template %q is defined here or in helpers%s", name, problem.Suggest(name, slices.Collect(maps.Keys(c.body.defined))))
-	case c.calls < deepestFollowed && len(c.entered) < mostFollowed:
+		suggestion := problem.Suggest(name, slices.Collect(maps.Keys(c.body.defined)))
+		c.report(at, "", "no template %q is defined here or in helpers%s", name, suggestion)
+	case c.calls < maxFollowDepth && len(c.entered) < maxFollowed:
 		c.enter(d, dot)
 	default:
 		c.escape(dot)
 	}
 }
 
-// descend guards the stack, here and in the evaluator, against endless nesting.
+// descend calls visit one level deeper. Its limit protects the stack, both here and in the evaluator.
 func (c *Checker) descend(node parse.Node, visit func()) {
-	if c.nesting++; c.nesting > maxNesting {
-		c.report(node, "", "nesting passes the limit of %d levels", maxNesting)
+	c.nesting++
+	if c.nesting > maxNesting {
+		c.report(node, "", "nesting exceeds the limit of %d levels", maxNesting)
 	} else {
 		visit()
 	}
@@ -135,7 +138,8 @@ func (c *Checker) list(list *parse.ListNode, dot *Type) {
 
 func (c *Checker) branch(n *parse.BranchNode, dot *Type) {
 	outer := len(c.vars)
-	value, inner := c.pipeline(n.Pipe, dot), dot
+	value := c.pipeline(n.Pipe, dot)
+	inner := dot
 	switch n.NodeType {
 	case parse.NodeWith:
 		inner = value
@@ -159,6 +163,7 @@ func (c *Checker) branch(n *parse.BranchNode, dot *Type) {
 	c.vars = c.vars[:outer]
 }
 
+// escape records that a value of type t goes where the checker cannot follow it.
 func (c *Checker) escape(t *Type) {
 	c.escaped = c.escaped || t == c.root
 	if t != nil && t.Open { // A dict, which may hold the root.
@@ -182,7 +187,8 @@ func (c *Checker) pipeline(pipe *parse.PipeNode, dot *Type) (value *Type) {
 	for i, command := range pipe.Cmds {
 		name, isCall := command.Args[0].(*parse.IdentifierNode)
 		if !isCall {
-			if value = c.operand(command.Args[0], dot); i > 0 || len(command.Args) > 1 {
+			value = c.operand(command.Args[0], dot)
+			if i > 0 || len(command.Args) > 1 {
 				c.report(command, "", "%s is not a function, so it takes no arguments", command.Args[0])
 			}
 			continue
@@ -199,7 +205,10 @@ func (c *Checker) pipeline(pipe *parse.PipeNode, dot *Type) (value *Type) {
 	for _, name := range pipe.Decl {
 		if !pipe.IsAssign {
 			c.vars = append(c.vars, typedVariable{name.Ident[0], value})
-		} else if v := c.variable(name.Ident[0]); v.Type != value {
+			continue
+		}
+		v := c.variable(name.Ident[0])
+		if v.Type != value {
 			c.escape(v.Type)
 			c.escape(value)
 			v.Type = nil
@@ -230,6 +239,7 @@ func (c *Checker) operand(node parse.Node, dot *Type) (t *Type) {
 	return t
 }
 
+// fields follows keys through a type, and reports the first that it lacks.
 func (c *Checker) fields(at parse.Node, t *Type, keys ...string) *Type {
 	for i, key := range keys {
 		if t == nil {
@@ -244,7 +254,8 @@ func (c *Checker) fields(at parse.Node, t *Type, keys ...string) *Type {
 		case declared || t.Open:
 		case atRoot && i == 0 && at.Type() == parse.NodeField:
 			c.used[key] = true
-			c.report(at, key, "inside range and with, the dot is the item, which has no %q; did you mean $.%s?", key, key)
+			c.report(at, key,
+				"inside range and with, the dot is the item, which has no %q; did you mean $.%s?", key, key)
 		default:
 			c.report(at, key, "%s", t.lacks(key))
 		}

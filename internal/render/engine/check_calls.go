@@ -33,9 +33,9 @@ func (c *Checker) call(name *parse.IdentifierNode, args []argument) *Type {
 		}
 		c.report(name, "", "%s", why)
 		return nil
-	case len(args) < f.least || len(args) > f.most:
-		wanted := problem.Count(f.least, "argument")
-		if f.most > f.least {
+	case len(args) < f.minArgs || len(args) > f.maxArgs:
+		wanted := problem.Count(f.minArgs, "argument")
+		if f.maxArgs > f.minArgs {
 			wanted = "at least " + wanted
 		}
 		c.report(name, "", "%s takes %s, not %d", name.Ident, wanted, len(args))
@@ -44,7 +44,7 @@ func (c *Checker) call(name *parse.IdentifierNode, args []argument) *Type {
 	return c.follow(name, args)
 }
 
-// follow does with types what a function does with values.
+// follow returns the type of a function's result, for the functions that pass their arguments through.
 func (c *Checker) follow(name *parse.IdentifierNode, args []argument) *Type {
 	switch strings.ToLower(strings.TrimPrefix(name.Ident, "must")) {
 	case "include":
@@ -73,13 +73,15 @@ func (c *Checker) follow(name *parse.IdentifierNode, args []argument) *Type {
 	case "slice", "rest", "initial", "reverse", "uniq", "compact", "without", "deepcopy":
 		return args[0].Type
 	case "append", "push", "prepend", "concat":
-		if len(args) > 0 && !slices.ContainsFunc(args, func(a argument) bool { return a.Type != args[0].Type && a.Type != args[0].item() }) {
+		differs := func(a argument) bool { return a.Type != args[0].Type && a.Type != args[0].item() }
+		if len(args) > 0 && !slices.ContainsFunc(args, differs) {
 			return args[0].Type
 		}
 	case "required":
 		return args[1].Type
 	case "default":
-		if empty := args[0].node.String(); empty == "dict" || empty == "list" {
+		empty := args[0].node.String()
+		if empty == "dict" || empty == "list" {
 			return args[1].Type
 		}
 	case "dig":
@@ -110,7 +112,8 @@ func (c *Checker) index(args []argument) *Type {
 func (c *Checker) dict(args []argument) *Type {
 	t := &Type{Fields: map[string]*Type{}, Open: true}
 	for pair := range slices.Chunk(args, 2) {
-		if key, ok := pair[0].constant(); ok && len(pair) == 2 {
+		key, ok := pair[0].constant()
+		if ok && len(pair) == 2 {
 			t.Fields[key] = pair[1].Type
 		} else {
 			c.escape(pair[len(pair)-1].Type)
@@ -119,7 +122,7 @@ func (c *Checker) dict(args []argument) *Type {
 	return t
 }
 
-// add notes that a body gives a map a key, after which the key's type is unknown.
+// add records that a body sets a key of a map, after which the key's type is unknown.
 func (c *Checker) add(t *Type, key string) {
 	if c.added[t] == nil {
 		c.added[t] = map[string]bool{}

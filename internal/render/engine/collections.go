@@ -9,24 +9,24 @@ import (
 
 func collectionFunctions() map[string]function {
 	return map[string]function{
-		"len":   {1, 1, func(e *evaluator, args []any) any { return e.length(args[0]) }},
-		"index": {1, many, (*evaluator).index},
-		"dict": {0, many, func(e *evaluator, args []any) any {
+		"len":   {1, 1, func(e *evaluator, args []any) any { return lengthOf(e, args[0]) }},
+		"index": {1, unlimited, indexInto},
+		"dict": {0, unlimited, func(e *evaluator, args []any) any {
 			object := make(map[string]any, len(args)/2)
 			for pair := range slices.Chunk(args, 2) {
-				object[e.key(pair[0])] = append(pair, literal(""))[1]
+				object[newKey(e, pair[0])] = append(pair, literal(""))[1]
 			}
 			return object
 		}},
 		"set": {3, 3, func(e *evaluator, args []any) any {
 			object := e.object(args[0])
-			if e.holds(args[2], object, 0) {
+			if containsMap(e, args[2], object, 0) {
 				e.fail("%s would put a map inside itself", e.subject())
 			}
-			object[e.key(args[1])] = args[2]
+			object[newKey(e, args[1])] = args[2]
 			return object
 		}},
-		"keys": {1, many, func(e *evaluator, args []any) any {
+		"keys": {1, unlimited, func(e *evaluator, args []any) any {
 			keys := []any{}
 			for _, arg := range args {
 				e.allocate(len(e.object(arg)) * bytesPerItem)
@@ -37,7 +37,8 @@ func collectionFunctions() map[string]function {
 			return keys
 		}},
 		"values": {1, 1, func(e *evaluator, args []any) any {
-			object, values := e.object(args[0]), []any{}
+			object := e.object(args[0])
+			values := []any{}
 			e.allocate(len(object) * bytesPerItem)
 			for _, key := range e.sortedKeys(object) {
 				values = append(values, object[key])
@@ -52,14 +53,14 @@ func collectionFunctions() map[string]function {
 			e.allocate(len(list) * bytesPerItem)
 			return slices.DeleteFunc(slices.Clone(list), func(item any) bool { return !e.truth(item) })
 		}},
-		"deepCopy":       {1, 1, func(e *evaluator, args []any) any { return e.clone(args[0]) }},
-		"merge":          {1, many, func(e *evaluator, args []any) any { return e.merge(args, false) }},
-		"mergeOverwrite": {1, many, func(e *evaluator, args []any) any { return e.merge(args, true) }},
+		"deepCopy":       {1, 1, func(e *evaluator, args []any) any { return deepCopy(e, args[0]) }},
+		"merge":          {1, unlimited, func(e *evaluator, args []any) any { return mergeMaps(e, args, false) }},
+		"mergeOverwrite": {1, unlimited, func(e *evaluator, args []any) any { return mergeMaps(e, args, true) }},
 	}
 }
 
-func (e *evaluator) length(value any) any {
-	plain, m := e.bare(value)
+func lengthOf(e *evaluator, value any) any {
+	plain, m := e.unmark(value)
 	switch v := plain.(type) {
 	case string:
 		return m.number(int64(len(v)))
@@ -68,13 +69,13 @@ func (e *evaluator) length(value any) any {
 	case map[string]any:
 		return int64(len(v))
 	case nil:
-		return e.standIn(nil).number(int64(0)) // An optional list that was left empty.
+		return e.unsetMark(nil).number(int64(0)) // An optional list that was left empty.
 	}
 	e.fail("%s: %s has no length", e.subject(), describe(value))
 	return nil
 }
 
-func (e *evaluator) index(args []any) any {
+func indexInto(e *evaluator, args []any) any {
 	value := args[0]
 	for _, key := range args[1:] {
 		switch v := value.(type) {
@@ -84,7 +85,7 @@ func (e *evaluator) index(args []any) any {
 			e.spend(len(text) / bytesPerOperation)
 			value = v[text]
 		case []any:
-			i := e.whole(key)
+			i := e.integer(key)
 			if i < 0 || i >= len(v) {
 				e.fail("%s: the index is outside a list of %d", e.subject(), len(v))
 			}
@@ -96,32 +97,8 @@ func (e *evaluator) index(args []any) any {
 	return value
 }
 
-func (e *evaluator) whole(value any) int {
-	plain, _ := e.bare(value)
-	n, ok := plain.(int64)
-	if !ok {
-		e.failType(value, "a whole number")
-	}
-	return int(n)
-}
-
-func (e *evaluator) object(value any) map[string]any {
-	object, ok := value.(map[string]any)
-	if !ok {
-		e.failType(value, "a map")
-	}
-	return object
-}
-
-func (e *evaluator) failType(value any, wanted string) {
-	if value == nil {
-		e.failUnset()
-	}
-	e.fail("%s needs %s where it is given %s", e.subject(), wanted, describe(value))
-}
-
-// key returns a value as a new key of a map.
-func (e *evaluator) key(value any) string {
+// newKey converts a value to a key that is about to be added to a map.
+func newKey(e *evaluator, value any) string {
 	text, m := e.text(value)
 	e.spend(len(text) / bytesPerOperation)
 	e.allocate(bytesPerEntry)
@@ -129,36 +106,42 @@ func (e *evaluator) key(value any) string {
 	return text
 }
 
-// holds reports whether a value is, or has within it, the given map.
-func (e *evaluator) holds(value any, target map[string]any, depth int) bool {
-	if e.spend(1); depth > v1.MaxNodeDepth {
-		e.passLimit("%d levels in one value", v1.MaxNodeDepth)
+// containsMap reports whether value is or contains the map target.
+func containsMap(e *evaluator, value any, target map[string]any, depth int) bool {
+	e.spend(1)
+	if depth > v1.MaxNodeDepth {
+		e.failLimit("%d levels in one value", v1.MaxNodeDepth)
 	}
 	found := false
 	switch v := value.(type) {
 	case []any:
-		found = slices.ContainsFunc(v, func(item any) bool { return e.holds(item, target, depth+1) })
+		found = slices.ContainsFunc(v, func(item any) bool { return containsMap(e, item, target, depth+1) })
 	case map[string]any:
 		found = reflect.ValueOf(v).Pointer() == reflect.ValueOf(target).Pointer()
 		for _, item := range v {
-			found = found || e.holds(item, target, depth+1)
+			found = found || containsMap(e, item, target, depth+1)
 		}
 	}
 	return found
 }
 
-func (e *evaluator) clone(value any) any {
-	return e.copy(value, 0, func(scalar any) any { e.allocate(bytesPerItem); return scalar }, func(string) { e.allocate(bytesPerEntry) })
+func deepCopy(e *evaluator, value any) any {
+	chargeScalar := func(scalar any) any {
+		e.allocate(bytesPerItem)
+		return scalar
+	}
+	return e.copy(value, 0, chargeScalar, func(string) { e.allocate(bytesPerEntry) })
 }
 
-// merge copies its sources into the first map. An entry that is already there
+// mergeMaps copies its sources into the first map. An entry that is already there
 // stays, unless it is empty or overwrite is set; maps on both sides are merged.
-func (e *evaluator) merge(args []any, overwrite bool) any {
+func mergeMaps(e *evaluator, args []any, overwrite bool) any {
 	var into func(target, source map[string]any)
 	into = func(target, source map[string]any) {
 		for _, key := range e.sortedKeys(source) {
 			inner, both := target[key].(map[string]any)
-			if other, ok := source[key].(map[string]any); ok && both {
+			other, ok := source[key].(map[string]any)
+			if ok && both {
 				into(inner, other)
 			} else if overwrite || !e.truth(target[key]) {
 				target[key] = source[key]
@@ -168,7 +151,7 @@ func (e *evaluator) merge(args []any, overwrite bool) any {
 	target := e.object(args[0])
 	for _, source := range args[1:] {
 		if source != nil {
-			into(target, e.object(e.clone(source))) // A copy, so that no map can end up inside itself.
+			into(target, e.object(deepCopy(e, source))) // A copy, so that no map can end up inside itself.
 		}
 	}
 	return target

@@ -10,10 +10,10 @@ import (
 
 // Dialect adapts the engine to templates that were written for another program. Its zero value is Slipway's own.
 type Dialect struct {
-	// Left and Right stand in for {{ and }}.
+	// Left and Right replace the delimiters {{ and }}.
 	Left, Right string
 	Helpers     map[string]Helper
-	// Lenient prints nothing for a value that is not set, and notes that in Render.Gaps. Such a value counts as 0.
+	// Lenient prints nothing for a value that is not set, and records that in Render.Gaps. As a number it is 0.
 	// It is still an error within longer text.
 	Lenient bool
 	// Missing gives the value of a key that a map lacks, or nil. With MissingFails, nil stops the render.
@@ -30,10 +30,10 @@ type Helper struct {
 	Structure bool
 }
 
-// unset marks a hole that a lenient dialect has left empty.
+// unset is the value of a hole that a lenient dialect has left empty.
 type unset struct{}
 
-// gapText tells the null that stands for such a hole from one that was written.
+// gapText distinguishes the null in such a hole from one that the author wrote.
 const gapText = "unset"
 
 // IsGap reports whether a node is nothing but a value that is not set.
@@ -47,7 +47,8 @@ func (d Dialect) functions() map[string]function {
 	for name, helper := range d.Helpers {
 		f := function{helper.Arguments, helper.Arguments, helper.call}
 		if helper.Arguments < 0 {
-			f.least, f.most = 0, many
+			f.minArgs = 0
+			f.maxArgs = unlimited
 		}
 		all[name] = f
 	}
@@ -56,7 +57,7 @@ func (d Dialect) functions() map[string]function {
 
 func (h Helper) call(e *evaluator, args []any) any {
 	for i := range args {
-		plain, m := e.bare(args[i])
+		plain, m := e.unmark(args[i])
 		if text, ok := plain.(string); ok {
 			e.requireComplete(text, m)
 		}
@@ -76,24 +77,26 @@ func (h Helper) call(e *evaluator, args []any) any {
 	return result
 }
 
-// forgives reports whether a value is not set and may be, and notes that.
-func (e *evaluator) forgives(value any) bool {
-	if value != nil || !e.body.dialect.Lenient {
+// allowsUnset reports whether a value is not set and the dialect allows that. If so, it records a gap.
+func (c *converter) allowsUnset(value any) bool {
+	if value != nil || !c.body.dialect.Lenient {
 		return false
 	}
-	if len(e.Gaps) < mostProblems {
-		e.Gaps.Warn(e.source.position(e.action.Pos), "", "%s uses a value that is not set, so that is left out", e.subject())
+	if len(c.Gaps) < maxProblems {
+		at := c.source.position(c.action.Pos)
+		c.Gaps.Warn(at, "", "%s uses a value that is not set, so that is left out", c.subject())
 	}
 	return true
 }
 
-func (e *evaluator) missing(object map[string]any, key string) (value any) {
-	d := &e.body.dialect
+// missing returns the dialect's value for a key that a map lacks.
+func (c *converter) missing(object map[string]any, key string) (value any) {
+	d := &c.body.dialect
 	if d.Missing != nil {
 		value = d.Missing(object, key)
 	}
 	if value == nil && d.MissingFails {
-		e.fail("%s reads .%s, which is not there", e.subject(), key)
+		c.fail("%s reads .%s, which is not there", c.subject(), key)
 	}
 	return value
 }

@@ -3,26 +3,24 @@ package engine
 import (
 	"maps"
 	"slices"
-	"strings"
 	"text/template/parse"
 
-	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// evaluator runs one body. Like text/template's, it stops by panicking with a
-// problem.Problem, which Execute recovers.
+// evaluator runs one body. It is the top of four layers, each of which uses only those below it:
+//
+//	evaluator  walks the parse tree, with its variables and calls
+//	printer    builds markup, and parses it into documents
+//	converter  reads and copies values, with their marks
+//	tracker    knows the current action, and enforces the limits
+//
+// Like text/template's executor, it stops by panicking with a problem.Problem, which Execute recovers.
 type evaluator struct {
-	*Render
-	body *Body
-	out  markup
-
-	source *Source
-	// action is the pipeline under way, and command the index of its current command.
-	action  *parse.PipeNode
-	command int
-	vars    []variable
-	depth   int
+	printer
+	vars []variable
+	// depth counts the nested template calls.
+	depth int
 }
 
 type variable struct {
@@ -34,48 +32,32 @@ type variable struct {
 type flow uint8
 
 const (
-	onward flow = iota
+	proceed flow = iota
 	breakLoop
 	continueLoop
 )
 
-func (e *evaluator) fail(format string, args ...any) {
-	at := e.source.At
-	if e.action != nil {
-		at = e.source.position(e.action.Pos)
-	}
-	panic(v1.NewProblem(at, "", format, args...))
-}
-
-// subject names, in a message, the part of the pipeline that has run.
-func (e *evaluator) subject() string {
-	var commands []string
-	for _, command := range e.action.Cmds[:min(e.command+1, len(e.action.Cmds))] {
-		commands = append(commands, command.String())
-	}
-	return "{{ " + strings.Join(commands, " | ") + " }}"
-}
-
-func (e *evaluator) failUnset() {
-	e.fail("%s uses a value that is not set; give it a default, or put it under an if", e.subject())
-}
-
 // call runs a definition with its own variables.
 func (e *evaluator) call(d definition, dot any) {
-	source, action, command, vars := e.source, e.action, e.command, e.vars
-	e.source, e.vars = d.source, []variable{{"$", dot}}
+	source, action, command := e.source, e.action, e.command
+	vars := e.vars
+	e.source = d.source
+	e.vars = []variable{{"$", dot}}
 	e.list(d.root, dot)
-	e.source, e.action, e.command, e.vars = source, action, command, vars
+	e.source, e.action, e.command = source, action, command
+	e.vars = vars
 }
 
 func (e *evaluator) include(name string, dot any) {
 	d, ok := e.body.defined[name]
 	if !ok {
-		e.fail("%s names a template that is not defined%s", e.subject(), problem.Suggest("", slices.Collect(maps.Keys(e.body.defined))))
+		suggestion := problem.Suggest("", slices.Collect(maps.Keys(e.body.defined)))
+		e.fail("%s names a template that is not defined%s", e.subject(), suggestion)
 	}
 	e.step()
-	if e.depth++; e.depth > MaxDepth {
-		e.passLimit("%d templates calling each other", MaxDepth)
+	e.depth++
+	if e.depth > MaxDepth {
+		e.failLimit("%d templates calling each other", MaxDepth)
 	}
 	e.call(d, dot)
 	e.depth--
@@ -83,23 +65,26 @@ func (e *evaluator) include(name string, dot any) {
 
 func (e *evaluator) list(list *parse.ListNode, dot any) flow {
 	if list == nil {
-		return onward
+		return proceed
 	}
 	for _, node := range list.Nodes {
-		if next := e.node(node, dot); next != onward {
+		next := e.node(node, dot)
+		if next != proceed {
 			return next
 		}
 	}
-	return onward
+	return proceed
 }
 
 func (e *evaluator) node(node parse.Node, dot any) flow {
 	e.spend(1)
 	switch n := node.(type) {
 	case *parse.TextNode:
-		e.emit(piece{text: e.source.Text[n.Pos : int(n.Pos)+len(n.Text)], source: e.source, offset: int32(n.Pos), written: true})
+		text := e.source.Text[n.Pos : int(n.Pos)+len(n.Text)]
+		e.emit(piece{text: text, source: e.source, offset: int32(n.Pos), written: true})
 	case *parse.ActionNode:
-		if value := e.pipeline(n.Pipe, dot); len(n.Pipe.Decl) == 0 {
+		value := e.pipeline(n.Pipe, dot)
+		if len(n.Pipe.Decl) == 0 {
 			e.print(value)
 		}
 	case *parse.IfNode:
@@ -110,7 +95,8 @@ func (e *evaluator) node(node parse.Node, dot any) flow {
 		return e.loop(&n.BranchNode, dot)
 	case *parse.TemplateNode:
 		var argument any
-		if e.action = (&parse.PipeNode{Pos: n.Pos}); n.Pipe != nil {
+		e.action = &parse.PipeNode{Pos: n.Pos}
+		if n.Pipe != nil {
 			argument = e.pipeline(n.Pipe, dot)
 		}
 		e.include(n.Name, argument)
@@ -119,12 +105,13 @@ func (e *evaluator) node(node parse.Node, dot any) flow {
 	case *parse.ContinueNode:
 		return continueLoop
 	}
-	return onward
+	return proceed
 }
 
 func (e *evaluator) branch(n *parse.BranchNode, dot any) flow {
 	scope := len(e.vars)
-	value, taken := e.pipeline(n.Pipe, dot), n.List
+	value := e.pipeline(n.Pipe, dot)
+	taken := n.List
 	switch {
 	case !e.truth(value):
 		taken = n.ElseList
@@ -139,13 +126,16 @@ func (e *evaluator) branch(n *parse.BranchNode, dot any) flow {
 func (e *evaluator) loop(n *parse.BranchNode, dot any) flow {
 	outer := len(e.vars)
 	defer func() { e.vars = e.vars[:outer] }()
-	over, m := e.bare(e.pipeline(n.Pipe, dot))
-	scope, turns := len(e.vars), 0
-	turn := func(key, item any) bool {
-		e.action, e.vars = n.Pipe, e.vars[:scope]
+	over, m := e.unmark(e.pipeline(n.Pipe, dot))
+	scope := len(e.vars)
+	iterations := 0
+	iterate := func(key, item any) bool {
+		e.action = n.Pipe
+		e.vars = e.vars[:scope]
 		e.step()
-		turns++
-		if names := n.Pipe.Decl; len(names) > 0 {
+		iterations++
+		names := n.Pipe.Decl
+		if len(names) > 0 {
 			e.variable(names[0].Ident[0]).value = key
 			e.variable(names[len(names)-1].Ident[0]).value = item
 		}
@@ -155,29 +145,29 @@ func (e *evaluator) loop(n *parse.BranchNode, dot any) flow {
 	case nil:
 	case []any:
 		for i, item := range v {
-			if !turn(int64(i), item) {
+			if !iterate(int64(i), item) {
 				break
 			}
 		}
 	case map[string]any:
 		for _, key := range e.sortedKeys(v) {
-			if !turn(e.keyMark(key).text(key), v[key]) {
+			if !iterate(e.keyMark(key).text(key), v[key]) {
 				break
 			}
 		}
 	case int64:
 		for i := range v {
-			if !turn(m.number(i), m.number(i)) {
+			if !iterate(m.number(i), m.number(i)) {
 				break
 			}
 		}
 	default:
 		e.fail("range needs a list, a map or a whole number, but %s is %s", e.subject(), describe(over))
 	}
-	if turns == 0 {
+	if iterations == 0 {
 		return e.list(n.ElseList, dot)
 	}
-	return onward
+	return proceed
 }
 
 func (e *evaluator) variable(name string) *variable {
@@ -193,7 +183,8 @@ func (e *evaluator) variable(name string) *variable {
 
 func (e *evaluator) pipeline(pipe *parse.PipeNode, dot any) (value any) {
 	for i, command := range pipe.Cmds {
-		e.action, e.command = pipe, i
+		e.action = pipe
+		e.command = i
 		name, isCall := command.Args[0].(*parse.IdentifierNode)
 		switch {
 		case isCall && i > 0:
@@ -268,7 +259,8 @@ func (e *evaluator) fields(value any, keys []string) any {
 		if !ok && value != nil {
 			e.fail("%s reads .%s of %s", e.subject(), key, describe(value))
 		}
-		if value, ok = object[key]; !ok {
+		value, ok = object[key]
+		if !ok {
 			value = e.missing(object, key)
 		}
 	}

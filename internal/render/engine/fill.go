@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,7 +11,7 @@ import (
 
 // filler puts one document's values into its shape.
 type filler struct {
-	*evaluator
+	*printer
 	holes    []*piece
 	filled   []filled
 	problems v1.Problems
@@ -50,15 +49,17 @@ func (f *filler) key(s *scalar, node *v1.Node) (secret bool) {
 		node.Key = alone
 	}
 	if len(node.Key) > maxKeyBytes {
-		f.problems.Add(node.At, "", "a key passes the limit of %d bytes", maxKeyBytes)
+		f.problems.Add(node.At, "", "a key exceeds the limit of %d bytes", maxKeyBytes)
 	}
 	return m&fromSecret != 0
 }
 
+// sort orders a map whose keys have been filled, and reports those that are now repeated.
 func (f *filler) sort(node *v1.Node) {
 	slices.SortStableFunc(node.Items, byKey)
 	for i, item := range node.Items[1:] {
-		if key := item.Key; key == node.Items[i].Key {
+		key := item.Key
+		if key == node.Items[i].Key {
 			if node.Secret {
 				key = "(hidden)"
 			}
@@ -67,7 +68,7 @@ func (f *filler) sort(node *v1.Node) {
 	}
 }
 
-// alone returns what a scalar stands for if it is nothing but one quoted or JSON hole.
+// alone returns the value of a scalar that consists of one quoted or JSON hole, or nil.
 func (f *filler) alone(s *scalar) any {
 	if len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" {
 		return f.holes[s.holes[0]].alone
@@ -75,35 +76,45 @@ func (f *filler) alone(s *scalar) any {
 	return nil
 }
 
+// scalar fills a scalar's text, and decides its type: text from a string stays a string.
 func (f *filler) scalar(s *scalar, node *v1.Node) {
 	text, m := f.text(s, node)
-	node.Text, node.Secret = text, m&fromSecret != 0
+	node.Text = text
+	node.Secret = m&fromSecret != 0
 	if !s.plain {
 		return
 	}
 	switch alone := f.alone(s).(type) {
 	case string:
-		if node.Text = alone; !utf8.ValidString(alone) {
+		node.Text = alone
+		if !utf8.ValidString(alone) {
 			f.notText(node)
 		}
 	case unset:
-		node.Kind, node.Text = v1.NullNode, gapText
+		node.Kind = v1.NullNode
+		node.Text = gapText
 	case asJSON:
 		value := f.readJSON(text)
 		value.Place(node.At)
-		node.Kind, node.Text, node.Items = value.Kind, value.Text, value.Items
+		node.Kind = value.Kind
+		node.Text = value.Text
+		node.Items = value.Items
 	default:
 		if m&fromString != 0 {
 			return
 		}
 		if text == "true" || text == "false" {
 			node.Kind = v1.BoolNode
-		} else if number, ok := tree.ParseNumber(text); ok && tree.FormatNumber(number) == text {
+			return
+		}
+		number, ok := tree.ParseNumber(text)
+		if ok && tree.FormatNumber(number) == text {
 			node.Kind = v1.NumberNode
 		}
 	}
 }
 
+// text returns a scalar's text with its holes filled, and the marks of all of them.
 func (f *filler) text(s *scalar, node *v1.Node) (string, mark) {
 	var filled strings.Builder
 	var marks mark
@@ -124,8 +135,10 @@ func (f *filler) text(s *scalar, node *v1.Node) (string, mark) {
 	if !utf8.ValidString(text) {
 		f.notText(node)
 	}
-	if chomped := strings.TrimRight(text, "\n"); s.block && !s.keep && chomped != text {
-		if text = chomped; !s.strip && chomped != "" {
+	chomped := strings.TrimRight(text, "\n")
+	if s.block && !s.keep && chomped != text {
+		text = chomped
+		if !s.strip && chomped != "" {
 			text += "\n"
 		}
 	}
@@ -133,87 +146,6 @@ func (f *filler) text(s *scalar, node *v1.Node) (string, mark) {
 }
 
 func (f *filler) notText(node *v1.Node) {
-	f.problems.Add(node.At, "", "a value here is not valid UTF-8 text; keep binary data in base64, and cut text between characters")
-}
-
-func (e *evaluator) readJSON(text string) *v1.Node {
-	if tooIntricate([]byte(text)) {
-		e.passLimit("%d lines and separators in one value", maxPunctuation)
-	}
-	e.allocate(bytesPerNode * (1 + strings.Count(text, ",")))
-	e.spend(len(text))
-	var value v1.Node
-	if value.UnmarshalJSON([]byte(text)) != nil {
-		e.fail("%s is not one JSON value, or passes the limit of %d levels", e.subject(), v1.MaxNodeDepth)
-	}
-	return &value
-}
-
-// readable returns text that may be read as a document: one value, or the author's alone.
-func (e *evaluator) readable(value any) (string, mark) {
-	text, m := e.text(value)
-	if m&blended != 0 {
-		e.fail("%s would read values as structure, because a function has run them together with the text around them; "+
-			"apply that function to the value instead, or pipe the text through raw if you trust it", e.subject())
-	}
-	return text, m
-}
-
-// fromJSON reads JSON, with whole numbers exact. In text that the author put
-// together, the values are not read: fromYAML keeps them apart.
-func (e *evaluator) fromJSON(value any) any {
-	switch value.(type) {
-	case phrase, markup:
-		return e.fromYAML(value)
-	}
-	text, m := e.readable(value)
-	return e.adopt(reflect.ValueOf(tree.Value(e.readJSON(text))), m|fromString)
-}
-
-// fromYAML reads one YAML document. Values printed into it stay data; a value
-// that is the whole text is read because the author asked for that.
-func (e *evaluator) fromYAML(value any) any {
-	pieces := e.parts(value)
-	if _, made := value.(markup); !made && len(pieces) == 1 {
-		text, m := e.readable(value)
-		pieces = e.raw(m.text(text))
-	}
-	pieces = e.capture(func() { e.print(markup(pieces)) })
-	documents, problems := e.read(pieces, &scratch{}, func(text []byte) (*shape, v1.Problems) {
-		e.spend(100 + 2*len(text))
-		return parseShape(text)
-	})
-	switch {
-	case len(problems) > 0:
-		e.fail("%s: %s", e.subject(), problems[0].Message)
-	case len(documents) > 1:
-		e.fail("%s holds %d YAML documents; fromYaml reads one", e.subject(), len(documents))
-	case len(documents) == 0:
-		return map[string]any{}
-	}
-	return e.value(documents[0].Root, fromString)
-}
-
-// value turns a node into a template's value.
-func (e *evaluator) value(node *v1.Node, m mark) any {
-	if node.Secret {
-		m |= fromSecret
-	}
-	switch node.Kind {
-	case v1.ListNode:
-		list := make([]any, len(node.Items))
-		for i, item := range node.Items {
-			list[i] = e.value(item, m)
-		}
-		return list
-	case v1.MapNode:
-		object := make(map[string]any, len(node.Items))
-		for _, item := range node.Items {
-			e.markKey(item.Key, m)
-			object[item.Key] = e.value(item, m)
-		}
-		return object
-	default:
-		return e.adopt(reflect.ValueOf(tree.Value(node)), m)
-	}
+	f.problems.Add(node.At, "",
+		"a value here is not valid UTF-8 text; keep binary data in base64, and cut text between characters")
 }

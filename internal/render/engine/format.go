@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// join makes one string of parts, keeping apart what the author wrote and what users did.
-func (e *evaluator) join(parts []piece) any {
+// joinParts makes one string of parts, keeping apart what the author wrote and what users did.
+func joinParts(e *evaluator, parts []piece) any {
 	written := func(p piece) bool { return !p.hole }
 	for _, p := range parts {
 		e.allocate(bytesPerPiece + len(p.text))
@@ -20,33 +20,20 @@ func (e *evaluator) join(parts []piece) any {
 	return m.text(text)
 }
 
-// parts returns a value as the parts of a phrase.
-func (e *evaluator) parts(value any) []piece {
-	switch v := value.(type) {
-	case phrase:
-		return v
-	case markup:
-		return v
-	}
-	p := e.hole(value)
-	p.hole = p.mark != 0
-	return []piece{p}
-}
-
-// concatenate is print and its kin. spaced tells whether a space goes between two values.
-func (e *evaluator) concatenate(values []any, end string, spaced func(a, b any) bool) any {
+// concatenate implements print, println, cat and join. spaced reports whether a space goes between two values.
+func concatenate(e *evaluator, values []any, end string, spaced func(a, b any) bool) any {
 	var parts []piece
 	for i, value := range values {
 		if i > 0 && spaced(values[i-1], value) {
 			parts = append(parts, piece{text: " "})
 		}
 		parts = append(parts, e.parts(value)...)
-		e.afford(float64(len(parts) * bytesPerPiece))
+		e.ensureFits(float64(len(parts) * bytesPerPiece))
 	}
 	if end != "" {
 		parts = append(parts, piece{text: end})
 	}
-	return e.join(parts)
+	return joinParts(e, parts)
 }
 
 // typeVerb matches the verbs that fmt answers itself, with a Go type or an address.
@@ -54,7 +41,7 @@ var typeVerb = regexp.MustCompile(`%[^a-zA-Z]*[Tp]`)
 
 // printf lets fmt read the format, but each operand leaves only a marker in the
 // result and records its own text.
-func (e *evaluator) printf(args []any) any {
+func printf(e *evaluator, args []any) any {
 	format, formatMark := e.text(args[0])
 	e.spend(len(format))
 	state := &formatting{evaluator: e}
@@ -62,7 +49,7 @@ func (e *evaluator) printf(args []any) any {
 	for i, value := range args[1:] {
 		operands[i] = operand{state, value}
 	}
-	const percent = "\uFDD2" // Stands for %%, so that any % in the result is fmt's complaint.
+	const percent = "\uFDD2" // Stands for %%, so that any % in the result is an error message of fmt.
 	if strings.ContainsAny(format, holeStart+percent) || typeVerb.MatchString(strings.ReplaceAll(format, "%%", "")) {
 		e.fail("%s: the format holds %%T, %%p or a reserved character", e.subject())
 	}
@@ -82,9 +69,10 @@ func (e *evaluator) printf(args []any) any {
 			parts = append(parts, piece{text: text, mark: formatMark, hole: formatMark != 0})
 		}
 	}
-	return e.join(parts)
+	return joinParts(e, parts)
 }
 
+// formatting is the state of one printf.
 type formatting struct {
 	*evaluator
 	printed [][]piece
@@ -92,17 +80,19 @@ type formatting struct {
 	failure any
 }
 
+// operand is an argument of printf.
 type operand struct {
 	*formatting
 	value any
 }
 
+// Format implements fmt.Formatter.
 func (o operand) Format(out fmt.State, verb rune) {
 	if o.failure != nil {
 		return
 	}
 	defer func() { o.failure = recover() }()
-	parts := o.format(fmt.FormatString(out, verb), verb, o.value)
+	parts := formatOperand(o.evaluator, fmt.FormatString(out, verb), verb, o.value)
 	for _, p := range parts {
 		o.allocate(bytesPerPiece + len(p.text))
 	}
@@ -110,13 +100,14 @@ func (o operand) Format(out fmt.State, verb rune) {
 	_, _ = out.Write([]byte(holeStart))
 }
 
-func (e *evaluator) format(directive string, verb rune, value any) []piece {
+// formatOperand prints one operand by its directive.
+func formatOperand(e *evaluator, directive string, verb rune, value any) []piece {
 	if directive == "%v" || directive == "%s" {
 		return e.parts(value)
 	}
 	p := e.hole(value)
-	plain, _ := e.bare(value)
-	whole, isWhole := plain.(int64)
+	plain, _ := e.unmark(value)
+	integer, isInteger := plain.(int64)
 	fits := ""
 	switch plain.(type) {
 	case string:
@@ -131,14 +122,17 @@ func (e *evaluator) format(directive string, verb rune, value any) []piece {
 	switch {
 	case strings.ContainsRune("vsq", verb):
 		plain = p.text
-	case isWhole && strings.ContainsRune("eEfFgG", verb):
-		plain = float64(whole)
+	case isInteger && strings.ContainsRune("eEfFgG", verb):
+		plain = float64(integer)
 	case !strings.ContainsRune(fits, verb):
 		e.fail("%s: %%%c cannot print %s", e.subject(), verb, describe(value))
 	}
-	if e.afford(5 * float64(len(p.text))); directive == "%q" {
-		p.alone, p.mark = p.text, p.mark|fromString
+	e.ensureFits(5 * float64(len(p.text)))
+	if directive == "%q" {
+		p.alone = p.text
+		p.mark |= fromString
 	}
-	p.text, p.hole = fmt.Sprintf(directive, plain), p.mark != 0
+	p.text = fmt.Sprintf(directive, plain)
+	p.hole = p.mark != 0
 	return []piece{p}
 }

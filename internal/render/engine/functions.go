@@ -11,21 +11,24 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
+// function is one that templates can call. It reports errors by stopping the evaluator.
 type function struct {
-	// least and most bound the number of arguments, the piped one included.
-	least, most int
-	call        func(e *evaluator, args []any) any
+	// minArgs and most bound the number of arguments, the piped one included.
+	minArgs, maxArgs int
+	call             func(e *evaluator, args []any) any
 }
 
-const many = math.MaxInt
+const unlimited = math.MaxInt
 
 // functions is the allow-list. What is not here cannot be called.
 var functions = sync.OnceValue(func() map[string]function {
 	all := sprigFunctions()
-	for _, own := range []map[string]function{logicFunctions(), numberFunctions(), collectionFunctions(), textFunctions(all), structureFunctions()} {
+	for _, own := range []map[string]function{
+		logicFunctions(), numberFunctions(), collectionFunctions(), textFunctions(all), structureFunctions(),
+	} {
 		maps.Copy(all, own)
 	}
-	// Every function here fails loudly, so sprig's must… names are the same functions.
+	// No function here ignores an error, so sprig's must… names are the same functions.
 	for name := range sprigNames() {
 		if rest, ok := strings.CutPrefix(name, "must"); ok {
 			if f, allowed := all[strings.ToLower(rest[:1])+rest[1:]]; allowed {
@@ -40,23 +43,25 @@ var functions = sync.OnceValue(func() map[string]function {
 func Functions() []string { return slices.Sorted(maps.Keys(functions())) }
 
 func structureFunctions() map[string]function {
-	fromYAML := function{1, 1, func(e *evaluator, args []any) any { return e.fromYAML(args[0]) }}
-	fromJSON := function{1, 1, func(e *evaluator, args []any) any { return e.fromJSON(args[0]) }}
+	readsYAML := function{1, 1, func(e *evaluator, args []any) any { return fromYAML(e, args[0]) }}
+	readsJSON := function{1, 1, func(e *evaluator, args []any) any { return fromJSON(e, args[0]) }}
 	return map[string]function{
 		"include": {2, 2, func(e *evaluator, args []any) any {
 			name, _ := e.text(args[0])
 			return e.capture(func() { e.include(name, args[1]) })
 		}},
-		"raw":          {1, 1, func(e *evaluator, args []any) any { return e.raw(args[0]) }},
-		"toYaml":       {1, 1, func(e *evaluator, args []any) any { return e.capture(func() { e.toYAML(args[0], "") }) }},
+		"raw": {1, 1, func(e *evaluator, args []any) any { return e.raw(args[0]) }},
+		"toYaml": {1, 1, func(e *evaluator, args []any) any {
+			return e.capture(func() { e.toYAML(args[0], "") })
+		}},
 		"toJson":       {1, 1, func(e *evaluator, args []any) any { return e.toJSON(args[0], "", true) }},
 		"toRawJson":    {1, 1, func(e *evaluator, args []any) any { return e.toJSON(args[0], "", false) }},
 		"toPrettyJson": {1, 1, func(e *evaluator, args []any) any { return e.toJSON(args[0], "  ", true) }},
-		"fromYaml":     fromYAML, "fromYamlArray": fromYAML, "fromJson": fromJSON, "fromJsonArray": fromJSON,
+		"fromYaml":     readsYAML, "fromYamlArray": readsYAML, "fromJson": readsJSON, "fromJsonArray": readsJSON,
 		"indent":  {2, 2, func(e *evaluator, args []any) any { return e.indent("", args[0], args[1]) }},
 		"nindent": {2, 2, func(e *evaluator, args []any) any { return e.indent("\n", args[0], args[1]) }},
-		"quote":   {1, many, func(e *evaluator, args []any) any { return e.quote(args, strconv.Quote) }},
-		"squote": {1, many, func(e *evaluator, args []any) any {
+		"quote":   {1, unlimited, func(e *evaluator, args []any) any { return e.quote(args, strconv.Quote) }},
+		"squote": {1, unlimited, func(e *evaluator, args []any) any {
 			return e.quote(args, func(text string) string { return "'" + text + "'" })
 		}},
 	}
@@ -64,27 +69,31 @@ func structureFunctions() map[string]function {
 
 func textFunctions(sprig map[string]function) map[string]function {
 	always := func(_, _ any) bool { return true }
-	trim, trimSuffix, slice := sprig["trim"], sprig["trimSuffix"], sprig["slice"]
+	trim := sprig["trim"]
+	trimSuffix := sprig["trimSuffix"]
+	slice := sprig["slice"]
 	return map[string]function{
-		"printf":  {1, many, (*evaluator).printf},
-		"cat":     {0, many, func(e *evaluator, args []any) any { return e.concatenate(args, "", always) }},
-		"println": {0, many, func(e *evaluator, args []any) any { return e.concatenate(args, "\n", always) }},
-		"print": {0, many, func(e *evaluator, args []any) any {
-			return e.concatenate(args, "", func(a, b any) bool { return describe(a) != "text" && describe(b) != "text" })
+		"printf":  {1, unlimited, printf},
+		"cat":     {0, unlimited, func(e *evaluator, args []any) any { return concatenate(e, args, "", always) }},
+		"println": {0, unlimited, func(e *evaluator, args []any) any { return concatenate(e, args, "\n", always) }},
+		"print": {0, unlimited, func(e *evaluator, args []any) any {
+			return concatenate(e, args, "", func(a, b any) bool {
+				return describe(a) != "text" && describe(b) != "text"
+			})
 		}},
-		"toString": {1, 1, func(e *evaluator, args []any) any { return e.join(e.parts(args[0])) }},
+		"toString": {1, 1, func(e *evaluator, args []any) any { return joinParts(e, e.parts(args[0])) }},
 		"toStrings": {1, 1, func(e *evaluator, args []any) any {
-			if e.standIn(args[0]) != 0 {
+			if e.unsetMark(args[0]) != 0 {
 				return nil
 			}
-			return e.texts(args[0])
+			return textsOf(e, args[0])
 		}},
 		"sortAlpha": {1, 1, func(e *evaluator, args []any) any {
-			if e.standIn(args[0]) != 0 {
+			if e.unsetMark(args[0]) != 0 {
 				return nil
 			}
-			texts := e.texts(args[0])
-			slices.SortStableFunc(texts, func(a, b any) int { return e.compare(a, b) })
+			texts := textsOf(e, args[0])
+			slices.SortStableFunc(texts, func(a, b any) int { return compare(e, a, b) })
 			return texts
 		}},
 		"join": {2, 2, func(e *evaluator, args []any) any {
@@ -92,10 +101,10 @@ func textFunctions(sprig map[string]function) map[string]function {
 				return e.nothing()
 			}
 			var values []any
-			for _, item := range e.texts(args[1]) {
+			for _, item := range textsOf(e, args[1]) {
 				values = append(values, args[0], item)
 			}
-			return e.concatenate(values[min(1, len(values)):], "", func(_, _ any) bool { return false })
+			return concatenate(e, values[min(1, len(values)):], "", func(_, _ any) bool { return false })
 		}},
 		"slice": {1, 3, func(e *evaluator, args []any) any { // Go's own takes text, and sprig's only lists.
 			if describe(args[0]) != "text" {
@@ -104,14 +113,14 @@ func textFunctions(sprig map[string]function) map[string]function {
 			text, m := e.text(args[0])
 			bounds := []int{0, len(text)}
 			for i, arg := range args[1:] {
-				bounds[i] = e.whole(arg)
+				bounds[i] = e.integer(arg)
 			}
 			if bounds[0] < 0 || bounds[0] > bounds[1] || bounds[1] > len(text) {
 				e.fail("%s: the bounds are outside the text", e.subject())
 			}
 			return m.text(text[bounds[0]:bounds[1]])
 		}},
-		"get":   notingGaps(sprig["get"]),
+		"get":   withGaps(sprig["get"]),
 		"upper": keepingQuotes(sprig["upper"]),
 		"lower": keepingQuotes(sprig["lower"]),
 		"trim": {1, 1, func(e *evaluator, args []any) any {
@@ -121,9 +130,11 @@ func textFunctions(sprig map[string]function) map[string]function {
 			return trim.call(e, args)
 		}},
 		"trimSuffix": {2, 2, func(e *evaluator, args []any) any {
-			if pieces, ok := args[1].(markup); ok && args[0] == any(literal("\n")) { // toYaml . | trimSuffix "\n"
+			pieces, ok := args[1].(markup)
+			if ok && args[0] == any(literal("\n")) { // toYaml . | trimSuffix "\n"
 				pieces = e.capture(func() { e.print(pieces) })
-				if n := len(pieces); n > 0 {
+				n := len(pieces)
+				if n > 0 {
 					pieces[n-1].text = strings.TrimSuffix(pieces[n-1].text, "\n")
 				}
 				return pieces
@@ -136,7 +147,8 @@ func textFunctions(sprig map[string]function) map[string]function {
 // keepingQuotes lets `quote | upper` mean what `upper | quote` does.
 func keepingQuotes(f function) function {
 	return function{1, 1, func(e *evaluator, args []any) any {
-		if pieces, ok := args[0].(markup); ok && len(pieces) == 1 {
+		pieces, ok := args[0].(markup)
+		if ok && len(pieces) == 1 {
 			if text, quoted := pieces[0].alone.(string); quoted {
 				p := pieces[0]
 				p.alone, _ = e.text(f.call(e, []any{text}))
@@ -148,8 +160,8 @@ func keepingQuotes(f function) function {
 	}}
 }
 
-// texts returns a list's items, or a lone value, as strings with their marks.
-func (e *evaluator) texts(value any) []any {
+// textsOf returns a list's items, or a lone value, as strings with their marks.
+func textsOf(e *evaluator, value any) []any {
 	list, ok := value.([]any)
 	if !ok && value != nil {
 		list = []any{value}
@@ -163,15 +175,18 @@ func (e *evaluator) texts(value any) []any {
 	return texts
 }
 
-// unavailable tells why a function cannot be called.
+// unavailable explains why a function cannot be called.
 func unavailable(name string) string {
 	const repeatable = "so two renders would differ; "
+	inSprig := sprigNames()[name]
+	readsClock := slices.Contains([]string{"now", "ago", "unixEpoch", "durationRound"}, name) ||
+		strings.Contains(strings.ToLower(name), "date")
 	switch {
-	case name == "env" || name == "expandenv" || name == "getHostByName" || strings.HasPrefix(name, "os") && sprigNames()[name]:
+	case name == "env" || name == "expandenv" || name == "getHostByName" || strings.HasPrefix(name, "os") && inSprig:
 		return name + " reads the machine that renders, " + repeatable + "use a parameter, or a value under generated"
-	case sprigNames()[name] && (name == "now" || name == "ago" || name == "unixEpoch" || name == "durationRound" || strings.Contains(strings.ToLower(name), "date")):
+	case inSprig && readsClock:
 		return name + " depends on the clock or the time zone, " + repeatable + "use a parameter, or a value under generated"
-	case sprigNames()[name] && name != "hello":
+	case inSprig && name != "hello":
 		return name + " needs randomness or makes keys, " + repeatable + "declare a password, uuid, sshKey, ca or certificate under generated"
 	case name == "tpl" || name == "call":
 		return name + " would run a value as code, and values are data; use include"

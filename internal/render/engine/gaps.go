@@ -7,21 +7,21 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// incomplete is the error for text with a part missing. Such text may mean something else, as an ARN without its bucket does.
-// It comes only when the text is used, so a template may still compute it and then test the value.
+// incomplete is the error for text with a part missing, which may change its meaning, as in an ARN without its bucket.
+// It is raised only when the text is used, so a template may still compute it and then test the value.
 const incomplete = "%s puts a value that is not set into longer text; give it a default, or put it under an if"
 
-// nothing is the empty text that a function gives for a value that is not set.
-func (e *evaluator) nothing() any {
-	if e.body.dialect.Lenient {
+// nothing is the empty text that a function returns for a value that is not set.
+func (c *converter) nothing() any {
+	if c.body.dialect.Lenient {
 		return (fromString | fromUnset).text("")
 	}
 	return literal("")
 }
 
-// standIn returns the mark of what a function prints for a value, if that is not set and may be.
-func (e *evaluator) standIn(value any) mark {
-	if value == nil && e.body.dialect.Lenient {
+// unsetMark returns forUnset if a value is not set and the dialect allows that, and otherwise no mark.
+func (c *converter) unsetMark(value any) mark {
+	if value == nil && c.body.dialect.Lenient {
 		return forUnset
 	}
 	return 0
@@ -36,9 +36,9 @@ func (m mark) asPart() mark {
 }
 
 // requireComplete stops the render if text has a part missing. It is for the places where text loses its marks.
-func (e *evaluator) requireComplete(text string, m mark) {
+func (c *converter) requireComplete(text string, m mark) {
 	if m&fromUnset != 0 && text != "" {
-		e.fail(incomplete, e.subject())
+		c.fail(incomplete, c.subject())
 	}
 }
 
@@ -52,13 +52,15 @@ func (f *filler) checkGap(s *scalar, hole *piece) {
 		return
 	}
 	action, _, _ := strings.Cut(hole.source.Text[hole.offset:], cmp.Or(f.body.dialect.Right, "}}"))
-	panic(v1.NewProblem(hole.position(0), "", incomplete, "{{ "+strings.TrimSpace(strings.TrimSuffix(action, "-"))+" }}"))
+	action = "{{ " + strings.TrimSpace(strings.TrimSuffix(action, "-")) + " }}"
+	panic(v1.NewProblem(hole.position(0), "", incomplete, action))
 }
 
-// notingGaps lets the empty text that get gives for a missing key count as not set.
-func notingGaps(get function) function {
-	return function{get.least, get.most, func(e *evaluator, args []any) any {
-		if object, isMap := args[0].(map[string]any); (isMap || args[0] == nil) && e.body.dialect.Lenient {
+// withGaps wraps get, so that its empty result for a missing key counts as not set.
+func withGaps(get function) function {
+	return function{get.minArgs, get.maxArgs, func(e *evaluator, args []any) any {
+		object, isMap := args[0].(map[string]any)
+		if (isMap || args[0] == nil) && e.body.dialect.Lenient {
 			key, _ := e.text(args[1])
 			if _, has := object[key]; !has {
 				return e.nothing()

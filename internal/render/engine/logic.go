@@ -8,28 +8,28 @@ import (
 )
 
 func logicFunctions() map[string]function {
-	last := function{1, many, func(_ *evaluator, args []any) any { return args[len(args)-1] }}
+	last := function{1, unlimited, func(_ *evaluator, args []any) any { return args[len(args)-1] }}
 	ordering := func(holds func(order int) bool) function {
-		return function{2, 2, func(e *evaluator, args []any) any { return holds(e.compare(args[0], args[1])) }}
+		return function{2, 2, func(e *evaluator, args []any) any { return holds(compare(e, args[0], args[1])) }}
 	}
 	not := function{1, 1, func(e *evaluator, args []any) any { return !e.truth(args[0]) }}
 	return map[string]function{
 		"and": last, "or": last, // The evaluator has returned early if an earlier argument decides.
 		"not": not, "empty": not,
-		"eq": {2, many, func(e *evaluator, args []any) any {
-			return slices.ContainsFunc(args[1:], func(other any) bool { return e.equal(args[0], other) })
+		"eq": {2, unlimited, func(e *evaluator, args []any) any {
+			return slices.ContainsFunc(args[1:], func(other any) bool { return equal(e, args[0], other) })
 		}},
-		"ne": {2, 2, func(e *evaluator, args []any) any { return !e.equal(args[0], args[1]) }},
+		"ne": {2, 2, func(e *evaluator, args []any) any { return !equal(e, args[0], args[1]) }},
 		"lt": ordering(func(order int) bool { return order < 0 }),
 		"le": ordering(func(order int) bool { return order <= 0 }),
 		"gt": ordering(func(order int) bool { return order > 0 }),
 		"ge": ordering(func(order int) bool { return order >= 0 }),
 
-		"any": {0, many, func(e *evaluator, args []any) any { return slices.ContainsFunc(args, e.truth) }},
-		"all": {0, many, func(e *evaluator, args []any) any {
+		"any": {0, unlimited, func(e *evaluator, args []any) any { return slices.ContainsFunc(args, e.truth) }},
+		"all": {0, unlimited, func(e *evaluator, args []any) any {
 			return !slices.ContainsFunc(args, func(arg any) bool { return !e.truth(arg) })
 		}},
-		"coalesce": {0, many, func(e *evaluator, args []any) any {
+		"coalesce": {0, unlimited, func(e *evaluator, args []any) any {
 			if i := slices.IndexFunc(args, e.truth); i >= 0 {
 				return args[i]
 			}
@@ -48,20 +48,21 @@ func logicFunctions() map[string]function {
 			return args[1]
 		}},
 		"required": {2, 2, func(e *evaluator, args []any) any {
-			if plain, _ := e.bare(args[1]); plain == nil || plain == "" {
-				e.refuse(args[0])
+			plain, _ := e.unmark(args[1])
+			if plain == nil || plain == "" {
+				failWith(e, args[0])
 			}
 			return args[1]
 		}},
 		"fail": {1, 1, func(e *evaluator, args []any) any {
-			e.refuse(args[0])
+			failWith(e, args[0])
 			return nil
 		}},
 	}
 }
 
-// refuse stops with the author's own message, less any secret in it.
-func (e *evaluator) refuse(message any) {
+// failWith stops the render with the author's own message, with any secret in it masked.
+func failWith(e *evaluator, message any) {
 	const longest = 2000
 	parts := slices.Clone(e.parts(message))
 	for i, p := range parts {
@@ -73,7 +74,7 @@ func (e *evaluator) refuse(message any) {
 	e.fail("%.*s", longest, text)
 }
 
-func (e *evaluator) equal(a, b any) bool {
+func equal(e *evaluator, a, b any) bool {
 	x, xIsBool := a.(bool)
 	y, yIsBool := b.(bool)
 	switch {
@@ -82,13 +83,13 @@ func (e *evaluator) equal(a, b any) bool {
 	case xIsBool && yIsBool:
 		return x == y
 	}
-	return e.compare(a, b) == 0
+	return compare(e, a, b) == 0
 }
 
 // compare orders two texts, or two numbers whether whole or not.
-func (e *evaluator) compare(a, b any) int {
-	a, _ = e.bare(a)
-	b, _ = e.bare(b)
+func compare(e *evaluator, a, b any) int {
+	a, _ = e.unmark(a)
+	b, _ = e.unmark(b)
 	x, xIsText := a.(string)
 	y, yIsText := b.(string)
 	switch {

@@ -15,27 +15,27 @@ const (
 	largeDocument = 64 << 10
 )
 
-// Memory bounds what many renders use together. When it is used up, they go on one at a time,
-// so each gets as far as it would alone and none waits for ever.
+// Memory bounds what many renders use together. When it is used up, they continue one at a time, so each gets as far as
+// it would alone and none waits forever.
 type Memory struct {
 	shared *semaphore.Weighted
 	// overdraft is held by the one render that may use more than is left.
 	overdraft chan struct{}
 }
 
-// NewMemory returns one in which so many bytes are shared.
+// NewMemory returns a Memory of the given size.
 func NewMemory(bytes int64) *Memory {
 	return &Memory{shared: semaphore.NewWeighted(bytes), overdraft: make(chan struct{}, 1)}
 }
 
 type memoryKey struct{}
 
-// WithMemory returns a context whose renders draw on m.
+// WithMemory returns a context whose renders share m.
 func WithMemory(ctx context.Context, m *Memory) context.Context {
 	return context.WithValue(ctx, memoryKey{}, m)
 }
 
-// Lease is what one goroutine has of a Memory. A nil one has no bound.
+// Lease is one goroutine's share of a Memory. A nil Lease is unlimited.
 type Lease struct {
 	memory     *Memory
 	cancel     <-chan struct{}
@@ -63,7 +63,7 @@ func (l *Lease) Used() int64 {
 // Overdrawn reports whether other renders may be waiting for this one, which then must not wait for them.
 func (l *Lease) Overdrawn() bool { return l != nil && l.overdrawn }
 
-// Shrink gives back all but so many bytes.
+// Shrink lowers the bytes in use to used, and releases the rest.
 func (l *Lease) Shrink(used int64) {
 	if l == nil {
 		return
@@ -83,7 +83,7 @@ func (l *Lease) Shrink(used int64) {
 	}
 }
 
-// cover waits until there is room for so many bytes beyond those in use. It reports false if the render is cancelled first.
+// cover waits until there is room for bytes more. It reports false if the render is cancelled first.
 func (l *Lease) cover(bytes int64) bool {
 	const step = 1 << 20
 	if l == nil || l.overdrawn || l.used+bytes <= freeBytes+l.held {
@@ -103,22 +103,17 @@ func (l *Lease) cover(bytes int64) bool {
 	}
 }
 
-func (e *evaluator) awaitMemory(bytes int) {
-	if !e.Lease.cover(int64(bytes)) {
-		e.exhausted = true
-		e.fail("the render was cancelled")
+func (t *tracker) awaitMemory(bytes int) {
+	if !t.Lease.cover(int64(bytes)) {
+		t.exhausted = true
+		t.fail("the render was cancelled")
 	}
 }
 
 // useMemory counts bytes against the lease, and against no limit of the render.
-func (e *evaluator) useMemory(bytes int) {
-	if e.Lease != nil {
-		e.awaitMemory(bytes)
-		e.Lease.used += int64(bytes)
+func (t *tracker) useMemory(bytes int) {
+	if t.Lease != nil {
+		t.awaitMemory(bytes)
+		t.Lease.used += int64(bytes)
 	}
-}
-
-// Parse waits for the memory that it takes to parse so many keys and values.
-func (m *Meter) Parse(nodes int) error {
-	return m.count(func() { m.e.useMemory(nodes * bytesPerParsedNode) })
 }

@@ -8,17 +8,19 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Meter holds templates that another engine runs to the limits of a render. Each method fails once one is passed.
-type Meter struct{ e evaluator }
+// Meter applies the limits of a render to templates that another engine runs. Each method fails once a limit is
+// exceeded.
+type Meter struct{ tracker tracker }
 
 // Usage is what a Meter has counted.
 type Usage struct{ steps, made, work int }
 
-// Meter returns one that counts against the render.
+// Meter returns a Meter that counts against the render.
 func (r *Render) Meter() *Meter {
-	return &Meter{evaluator{Render: r, source: &Source{}, action: &parse.PipeNode{}}}
+	return &Meter{tracker{Render: r, source: &Source{}, action: &parse.PipeNode{}}}
 }
 
+// count calls charge, and returns the problem with which that stops as an error.
 func (m *Meter) count(charge func()) (err error) {
 	var problems v1.Problems
 	defer func() {
@@ -26,94 +28,95 @@ func (m *Meter) count(charge func()) (err error) {
 			err = errors.New(problems[0].Message)
 		}
 	}()
-	defer rescue(&problems)
+	defer recoverProblem(&problems)
 	charge()
 	return nil
 }
 
 // Usage returns all that the render has used.
-func (m *Meter) Usage() Usage { return Usage{m.e.steps, m.e.made, m.e.work} }
+func (m *Meter) Usage() Usage { return Usage{m.tracker.steps, m.tracker.made, m.tracker.work} }
 
 // Add counts what was used elsewhere, as by a render that several clusters share.
 func (m *Meter) Add(u Usage) error {
 	return m.count(func() {
-		m.e.steps += u.steps - 1
-		m.e.step()
-		m.e.allocate(u.made)
-		m.e.spend(u.work)
+		m.tracker.steps += u.steps - 1
+		m.tracker.step()
+		m.tracker.allocate(u.made)
+		m.tracker.spend(u.work)
 	})
 }
 
-// Step counts a loop's turn or a template's call, which has so many nodes and stands at a depth of calls.
+// Step counts a loop iteration or a template call, with the nodes of its body and its call depth.
 func (m *Meter) Step(nodes, depth int) error {
 	return m.count(func() {
 		if depth > MaxDepth {
-			m.e.passLimit("%d templates calling each other", MaxDepth)
+			m.tracker.failLimit("%d templates calling each other", MaxDepth)
 		}
-		m.e.step()
-		m.e.spend(nodes)
+		m.tracker.step()
+		m.tracker.spend(nodes)
 	})
 }
 
 // Spend counts operations.
-func (m *Meter) Spend(operations int) error { return m.count(func() { m.e.spend(operations) }) }
+func (m *Meter) Spend(operations int) error { return m.count(func() { m.tracker.spend(operations) }) }
 
-// Afford refuses, before it is made, a result of so many bytes that would not fit.
-func (m *Meter) Afford(bytes float64) error { return m.count(func() { m.e.afford(bytes) }) }
+// Afford fails if a result of this size would not fit. Call it before the allocation. It counts nothing.
+func (m *Meter) Afford(bytes float64) error { return m.count(func() { m.tracker.ensureFits(bytes) }) }
 
-// Allocate counts a value of so many nodes, with so many bytes of text.
+// Allocate counts a value by its nodes and the bytes of its text.
 func (m *Meter) Allocate(nodes, bytes int) error {
-	return m.count(func() { m.e.allocate(nodes*bytesPerNode + bytes) })
+	return m.count(func() { m.tracker.allocate(nodes*bytesPerNode + bytes) })
 }
 
-// Foresee counts a call of a sprig function whose result or running time can far exceed its input.
-func (m *Meter) Foresee(name string, args []any) error {
+// Estimate counts a call of a sprig function whose result or running time can far exceed its input.
+func (m *Meter) Estimate(name string, args []any) error {
 	return m.count(func() {
-		before := m.e.work
+		before := m.tracker.work
 		m.size(reflect.ValueOf(args), 0)
-		m.e.foresee(name, args, m.e.work-before)
+		m.tracker.estimate(name, args, m.tracker.work-before)
 	})
 }
 
 // Made counts a function's result, but not what that shares with its arguments.
 func (m *Meter) Made(value reflect.Value) error {
 	return m.count(func() {
-		m.e.spend(operationsPerCall)
+		m.tracker.spend(operationsPerCall)
 		if value.Kind() == reflect.Interface {
 			value = value.Elem()
 		}
 		switch value.Kind() {
 		case reflect.String:
-			m.e.allocate(value.Len())
+			m.tracker.allocate(value.Len())
 		case reflect.Slice:
-			m.e.allocate(value.Len() * int(value.Type().Elem().Size()))
+			m.tracker.allocate(value.Len() * int(value.Type().Elem().Size()))
 		case reflect.Map:
-			m.e.allocate(value.Len() * bytesPerEntry)
+			m.tracker.allocate(value.Len() * bytesPerEntry)
 		default:
 		}
 	})
 }
 
-// Read counts going through all of a value, and returns about how long it is when printed.
-// It refuses one that holds itself, on which fmt would overflow the stack.
+// Read counts a traversal of a value, and returns about how long it is when printed.
+// It refuses a value that contains itself, on which fmt would overflow the stack.
 func (m *Meter) Read(value reflect.Value) (bytes int, err error) {
 	err = m.count(func() { bytes = m.size(value, 0) })
 	return bytes, err
 }
 
 func (m *Meter) size(value reflect.Value, depth int) (bytes int) {
-	if m.e.spend(1); depth > v1.MaxNodeDepth {
-		m.e.passLimit("%d levels in a value", v1.MaxNodeDepth)
+	m.tracker.spend(1)
+	if depth > v1.MaxNodeDepth {
+		m.tracker.failLimit("%d levels in a value", v1.MaxNodeDepth)
 	}
 	add := func(item reflect.Value) {
 		bytes += 2*depth + m.size(item, depth+1)
-		m.e.afford(float64(bytes))
+		m.tracker.ensureFits(float64(bytes))
 	}
 	switch value.Kind() {
 	case reflect.Interface, reflect.Pointer:
 		return m.size(value.Elem(), depth)
 	case reflect.String:
-		m.e.spend(value.Len() / bytesPerOperation)
+		m.tracker.spend(value.Len() / bytesPerOperation)
 		return value.Len()
 	case reflect.Slice:
 		if value.Type().Elem().Kind() == reflect.Uint8 {
@@ -136,4 +139,9 @@ func (m *Meter) size(value reflect.Value, depth int) (bytes int) {
 	default:
 	}
 	return bytes + bytesPerItem
+}
+
+// Parse waits for the memory that parsing this many keys and values takes.
+func (m *Meter) Parse(nodes int) error {
+	return m.count(func() { m.tracker.useMemory(nodes * bytesPerParsedNode) })
 }

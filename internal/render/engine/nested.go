@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"text/template/parse"
-
-	v1 "github.com/slipway-fleet/slipway/api/v1"
-)
+import v1 "github.com/slipway-fleet/slipway/api/v1"
 
 // filled is a scalar that has had holes, and the node that it has become.
 type filled struct {
@@ -12,8 +8,8 @@ type filled struct {
 	node *v1.Node
 }
 
-// remember keeps the holes of a document's scalars for Reread. They go by
-// their text, which outlives a patch that moves them within the object.
+// remember keeps the holes of a document's scalars for Reread. They are keyed by their text, which stays the same if a
+// patch moves them within the object.
 func (f *filler) remember() {
 	if f.nested == nil {
 		f.nested = map[string]markup{}
@@ -27,7 +23,9 @@ func (f *filler) remember() {
 		var pieces markup
 		for i, number := range s.holes {
 			hole := *f.holes[number]
-			if hole.indent = max(0, hole.indent-int32(s.margin)); !s.block {
+			if s.block {
+				hole.indent = max(0, hole.indent-int32(s.margin))
+			} else {
 				hole.indent = 0
 			}
 			pieces = append(pieces, piece{text: s.texts[i]}, hole)
@@ -36,16 +34,16 @@ func (f *filler) remember() {
 	}
 }
 
-// Reread parses the text of a scalar, in a document for which Nests has held,
-// as YAML. The values in it stay data, and keep their marks. Problems have no position.
+// Reread parses the text of a scalar as YAML. The scalar must be from a document that Nests has accepted.
+// The values in it stay data, and keep their marks. Problems have no position.
 func (r *Render) Reread(text string) (roots []*v1.Node, problems v1.Problems) {
-	defer rescue(&problems)
-	e := evaluator{Render: r, body: &Body{}, source: &Source{}, action: &parse.PipeNode{}}
+	defer recoverProblem(&problems)
+	w := newPrinter(r, &Body{}, &Source{})
 	pieces, hadHoles := r.nested[text]
 	if !hadHoles {
 		pieces = markup{{text: text}}
 	}
-	documents, problems := e.read(e.capture(func() { e.print(pieces) }), &scratch{}, parseShape)
+	documents, problems := w.read(w.capture(func() { w.print(pieces) }), &scratch{}, parseShape)
 	for _, doc := range documents {
 		roots = append(roots, doc.Root)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// numberFunctions stand in for sprig's, which turn what they cannot read into
-// zero, read 010 as eight, drop fractions and wrap around, all without a word.
+// numberFunctions replace sprig's, which silently turn invalid input into zero, read 010 as eight, drop fractions and
+// overflow.
 func numberFunctions() map[string]function {
 	rounding := func(round func(float64) float64) function {
 		return function{1, 1, func(e *evaluator, args []any) any {
@@ -20,25 +20,29 @@ func numberFunctions() map[string]function {
 			return m.number(number)
 		}}
 	}
-	toWhole, add := rounding(math.Trunc), arithmetic(1, many, (*big.Int).Add)
-	greatest, least := choosing(1), choosing(-1)
+	toInteger := rounding(math.Trunc)
+	add := arithmetic(1, unlimited, (*big.Int).Add)
+	greatest := choosing(1)
+	smallest := choosing(-1)
 	return map[string]function{
-		"int": toWhole, "int64": toWhole, "atoi": toWhole,
-		"ceil": rounding(math.Ceil), "floor": rounding(math.Floor), "float64": rounding(func(f float64) float64 { return f }),
-		"add": add, "sub": arithmetic(2, 2, (*big.Int).Sub), "mul": arithmetic(1, many, (*big.Int).Mul),
+		"int": toInteger, "int64": toInteger, "atoi": toInteger,
+		"ceil":    rounding(math.Ceil),
+		"floor":   rounding(math.Floor),
+		"float64": rounding(func(f float64) float64 { return f }),
+		"add":     add, "sub": arithmetic(2, 2, (*big.Int).Sub), "mul": arithmetic(1, unlimited, (*big.Int).Mul),
 		"div": arithmetic(2, 2, dividing((*big.Int).Quo)), "mod": arithmetic(2, 2, dividing((*big.Int).Rem)),
 		"add1": {1, 1, func(e *evaluator, args []any) any { return add.call(e, append(args, int64(1))) }},
-		"max":  greatest, "biggest": greatest, "maxf": greatest, "min": least, "minf": least,
+		"max":  greatest, "biggest": greatest, "maxf": greatest, "min": smallest, "minf": smallest,
 	}
 }
 
 // number reads a value as an int64 or a float64. Text must be a decimal number.
-func (e *evaluator) number(value any) (any, mark) {
+func (c *converter) number(value any) (any, mark) {
 	const longest = 400
-	if value == nil && e.body.dialect.Lenient {
+	if value == nil && c.body.dialect.Lenient {
 		return int64(0), forUnset
 	}
-	plain, m := e.bare(value)
+	plain, m := c.unmark(value)
 	switch v := plain.(type) {
 	case int64, float64:
 		return v, m
@@ -48,12 +52,13 @@ func (e *evaluator) number(value any) (any, mark) {
 		}
 		return int64(0), m
 	case string:
-		if number, ok := tree.ParseNumber(strings.TrimSpace(v[:min(len(v), longest)])); ok && len(v) <= longest {
+		number, ok := tree.ParseNumber(strings.TrimSpace(v[:min(len(v), longest)]))
+		if ok && len(v) <= longest {
 			return number, m
 		}
-		e.fail("%s is given text that is not a decimal number", e.subject())
+		c.fail("%s is given text that is not a decimal number", c.subject())
 	}
-	e.failType(value, "a number")
+	c.failType(value, "a number")
 	return nil, 0
 }
 
@@ -69,19 +74,21 @@ func dividing(divide operator) operator {
 	}
 }
 
-func arithmetic(least, most int, operate operator) function {
-	return function{least, most, func(e *evaluator, args []any) any {
+func arithmetic(minArgs, maxArgs int, operate operator) function {
+	return function{minArgs, maxArgs, func(e *evaluator, args []any) any {
 		var result big.Int
 		var marks mark
 		for i, arg := range args {
 			number, m := e.number(arg)
-			whole, ok := number.(int64)
-			switch marks |= m; {
+			integer, ok := number.(int64)
+			marks |= m
+			switch {
 			case !ok:
-				e.fail("%s works on whole numbers, but is given a fraction; use addf, subf, mulf or divf, or int to drop it", e.subject())
+				e.fail("%s works on whole numbers, but is given a fraction; use addf, subf, mulf or divf, or int to drop it",
+					e.subject())
 			case i == 0:
-				result.SetInt64(whole)
-			case operate(&result, &result, big.NewInt(whole)) == nil:
+				result.SetInt64(integer)
+			case operate(&result, &result, big.NewInt(integer)) == nil:
 				e.fail("%s divides by zero", e.subject())
 			case !result.IsInt64():
 				e.fail("%s gives a number that does not fit in 64 bits", e.subject())
@@ -93,11 +100,12 @@ func arithmetic(least, most int, operate operator) function {
 
 // choosing returns max for order 1, and min for order -1.
 func choosing(order int) function {
-	return function{1, many, func(e *evaluator, args []any) any {
+	return function{1, unlimited, func(e *evaluator, args []any) any {
 		best, marks := e.number(args[0])
 		for _, arg := range args[1:] {
 			number, m := e.number(arg)
-			if marks |= m; tree.CompareNumbers(number, best) == order {
+			marks |= m
+			if tree.CompareNumbers(number, best) == order {
 				best = number
 			}
 		}

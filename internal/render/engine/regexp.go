@@ -12,16 +12,16 @@ import (
 // foldedRange matches a pattern that may ignore case over a wide range, which takes milliseconds to compile.
 var foldedRange = regexp.MustCompile(`(?s)\(\?[a-zA-Z]*i.*(\\x\{|[^\x00-\x7f])`)
 
-// foreseeRegexp charges for compiling a pattern and for searching an input,
+// estimateRegexp charges for compiling a pattern and for searching an input,
 // once or for all matches. It returns how many there can be.
-func (e *evaluator) foreseeRegexp(pattern, input string, all bool) (matches int) {
-	e.spend(20*len(pattern) + 5_000*strings.Count(strings.ToLower(pattern), `\p`))
+func (t *tracker) estimateRegexp(pattern, input string, all bool) (matches int) {
+	t.spend(20*len(pattern) + 5_000*strings.Count(strings.ToLower(pattern), `\p`))
 	if foldedRange.MatchString(pattern) {
-		e.spend(1_000_000 * strings.Count(pattern, "-"))
+		t.spend(1_000_000 * strings.Count(pattern, "-"))
 	}
 	bounded, err := limited.Compile(pattern)
 	if errors.Is(err, limited.ErrTooLarge) {
-		e.passLimit("a regular expression's size")
+		t.failLimit("a regular expression's size")
 	}
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
@@ -32,9 +32,9 @@ func (e *evaluator) foreseeRegexp(pattern, input string, all bool) (matches int)
 		return 0
 	}
 	size := len(program.Inst)
-	e.spend(size * (len(input) + 128) / 8)
+	t.spend(size * (len(input) + 128) / 8)
 	if size*len(input) > MaxWork/100 { // The charge above is for a usual search. The worst takes eight times as long.
-		e.spend(bounded.Steps(input, MaxWork-e.work))
+		t.spend(bounded.Steps(input, MaxWork-t.work))
 	}
 	if !all {
 		return 1
@@ -42,23 +42,27 @@ func (e *evaluator) foreseeRegexp(pattern, input string, all bool) (matches int)
 	// Each search may read far past its match, so finding all can be quadratic. Search once on the meter to find out.
 	expression := regexp.MustCompile(pattern)
 	for at := 0; at < len(input); {
-		found := expression.FindReaderIndex(&meteredText{strings.NewReader(input[at:]), e, 1 + size/4})
+		found := expression.FindReaderIndex(&meteredText{strings.NewReader(input[at:]), t, 1 + size/4})
 		if found == nil {
 			break
 		}
 		at += max(found[1], 1)
 	}
-	expression.ReplaceAllStringFunc(input, func(string) string { matches++; return "" })
+	expression.ReplaceAllStringFunc(input, func(string) string {
+		matches++
+		return ""
+	})
 	return matches
 }
 
+// meteredText charges for each rune that a search reads.
 type meteredText struct {
 	*strings.Reader
-	evaluator *evaluator
-	perRune   int
+	tracker *tracker
+	perRune int
 }
 
 func (m *meteredText) ReadRune() (rune, int, error) {
-	m.evaluator.spend(m.perRune)
+	m.tracker.spend(m.perRune)
 	return m.Reader.ReadRune()
 }

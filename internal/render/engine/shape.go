@@ -28,7 +28,7 @@ const (
 	holeEnd   = "\uFDD1"
 )
 
-var spelledHole = regexp.MustCompile(`\\(u|U0000)(?i:FDD0)`)
+var escapedHole = regexp.MustCompile(`\\(u|U0000)(?i:FDD0)`)
 
 // shape is a parsed YAML document with its holes still open. Clusters that take
 // the same branches print the same text, so they share one. Its nodes' lines
@@ -63,7 +63,7 @@ type style struct {
 	margin      int
 }
 
-// shapeCache keeps a body's shapes by their text. When it is full it starts over.
+// shapeCache keeps a body's shapes by their text. It is emptied when it is full.
 type shapeCache struct {
 	mutex  sync.RWMutex
 	shapes map[string]*shape
@@ -85,8 +85,10 @@ func (c *shapeCache) get(text []byte) (*shape, v1.Problems) {
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.size += s.size + len(text); c.shapes == nil || c.size > shapeCacheBytes {
-		c.shapes, c.size = map[string]*shape{}, s.size+len(text)
+	c.size += s.size + len(text)
+	if c.shapes == nil || c.size > shapeCacheBytes {
+		c.shapes = map[string]*shape{}
+		c.size = s.size + len(text)
 	}
 	c.shapes[string(text)] = s
 	return s, nil
@@ -95,11 +97,13 @@ func (c *shapeCache) get(text []byte) (*shape, v1.Problems) {
 // parseShape reads a document in which each hole is a bare holeStart.
 func parseShape(text []byte) (*shape, v1.Problems) {
 	line := func(n int) v1.Position { return v1.Position{Line: n} }
-	if spelled := spelledHole.FindIndex(text); spelled != nil {
-		return nil, v1.Problems{reservedCharacter(line(1 + bytes.Count(text[:spelled[0]], []byte("\n"))))}
+	if match := escapedHole.FindIndex(text); match != nil {
+		return nil, v1.Problems{reservedCharacter(line(1 + bytes.Count(text[:match[0]], []byte("\n"))))}
 	}
-	if tooIntricate(text) {
-		return nil, v1.Problems{v1.NewProblem(line(1), "", "one object passes the limit of %d lines and separators", maxPunctuation)}
+	if tooComplex(text) {
+		return nil, v1.Problems{
+			v1.NewProblem(line(1), "", "one object exceeds the limit of %d lines and separators", maxPunctuation),
+		}
 	}
 	var numbered []byte
 	for i, part := range bytes.Split(text, []byte(holeStart)) {
@@ -122,8 +126,8 @@ func reservedCharacter(at v1.Position) v1.Problem {
 	return v1.NewProblem(at, "", "the character U+FDD0 is reserved, and cannot stand in a body's own text")
 }
 
-// tooIntricate bounds the nodes that a parser would make of text, before it makes them.
-func tooIntricate(text []byte) bool {
+// tooComplex bounds the nodes that a parser would make of text, before it makes them.
+func tooComplex(text []byte) bool {
 	count := 0
 	for _, separator := range []byte("\n,[{") {
 		count += bytes.Count(text, []byte{separator})
@@ -139,7 +143,9 @@ type shapeParser struct {
 }
 
 func (p *shapeParser) scalar(written *yaml.Node, into *v1.Node) error {
-	into.Kind, into.Text, into.Block = v1.StringNode, written.Value, written.Style&yaml.LiteralStyle != 0
+	into.Kind = v1.StringNode
+	into.Text = written.Value
+	into.Block = written.Style&yaml.LiteralStyle != 0
 	tagged := written.Style&yaml.TaggedStyle != 0 && written.Tag != "!!str"
 	switch {
 	case tagged && (!strings.HasPrefix(written.Tag, "!!") || strings.Contains(written.Value, holeStart)):
@@ -165,7 +171,8 @@ func resolve(written string, into *v1.Node) error {
 	if err != nil || list.UnmarshalJSON(text) != nil || len(list.Items) != 1 {
 		return errors.New("this value has no form in JSON; put quotes around it")
 	}
-	into.Kind, into.Text = list.Items[0].Kind, list.Items[0].Text
+	into.Kind = list.Items[0].Kind
+	into.Text = list.Items[0].Text
 	return nil
 }
 
@@ -185,7 +192,8 @@ func (p *shapeParser) style(written *yaml.Node) style {
 	}
 	header := []rune(p.lines[written.Line-1])
 	if match := blockHeader.FindStringSubmatch(string(header[min(written.Column-1, len(header)):])); match != nil {
-		s.keep, s.strip = match[1] == "+", match[1] == "-"
+		s.keep = match[1] == "+"
+		s.strip = match[1] == "-"
 	}
 	s.margin = firstIndent(p.lines[written.Line:]) - firstIndent(strings.Split(written.Value, "\n"))
 	return s
@@ -232,7 +240,8 @@ func splitHoles(text string, style style) *scalar {
 	for _, part := range parts[1:] {
 		number, rest, _ := strings.Cut(part, holeEnd)
 		hole, _ := strconv.Atoi(number)
-		s.texts, s.holes = append(s.texts, rest), append(s.holes, hole)
+		s.texts = append(s.texts, rest)
+		s.holes = append(s.holes, hole)
 	}
 	return s
 }

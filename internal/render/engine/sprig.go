@@ -38,7 +38,7 @@ const (
 	copying = `list tuple append push prepend rest initial reverse concat chunk pluck pick omit`
 )
 
-// inserts tells which argument each function puts into another text.
+// inserts holds the index of the argument that a function inserts into another text.
 var inserts = map[string]int{"replace": 1, "regexReplaceAll": 2, "regexReplaceAllLiteral": 2, "wrapWith": 1}
 
 var sprigNames = sync.OnceValue(func() map[string]bool {
@@ -51,7 +51,9 @@ var sprigNames = sync.OnceValue(func() map[string]bool {
 
 func sprigFunctions() map[string]function {
 	library := sprig.GenericFuncMap()
-	library["html"], library["js"], library["urlquery"] = template.HTMLEscapeString, template.JSEscapeString, url.QueryEscape
+	library["html"] = template.HTMLEscapeString
+	library["js"] = template.JSEscapeString
+	library["urlquery"] = url.QueryEscape
 	library["semver"] = semverFields
 	// sprig's decoders return their error as the decoded text.
 	library["b64dec"] = func(text string) (string, error) {
@@ -66,15 +68,17 @@ func sprigFunctions() map[string]function {
 	for _, class := range []string{computing, decimal, inspecting, selecting, copying} {
 		for name := range strings.FieldsSeq(class) {
 			implementation := library[name]
-			if loud, ok := library["must"+strings.ToUpper(name[:1])+name[1:]]; ok {
-				implementation = loud
+			if strict, ok := library["must"+strings.ToUpper(name[:1])+name[1:]]; ok {
+				implementation = strict
 			}
 			f := sprigFunction{name, class, reflect.ValueOf(implementation)}
-			least, most := f.Type().NumIn(), f.Type().NumIn()
+			minArgs := f.Type().NumIn()
+			maxArgs := minArgs
 			if f.Type().IsVariadic() {
-				least, most = least-1, many
+				minArgs--
+				maxArgs = unlimited
 			}
-			all[name] = function{least, most, f.call}
+			all[name] = function{minArgs, maxArgs, f.call}
 		}
 	}
 	return all
@@ -108,10 +112,12 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 		}
 		var m mark
 		args[i], m = f.argument(e, args[i], wanted.Kind())
-		if inserted, ok := inserts[f.name]; ok && inserted == i && m&fromString != 0 {
+		inserted, ok := inserts[f.name]
+		if ok && inserted == i && m&fromString != 0 {
 			m |= blended
 		}
-		if marks |= m; args[i] == nil {
+		marks |= m
+		if args[i] == nil {
 			in[i] = reflect.Zero(wanted)
 		} else {
 			in[i] = reflect.ValueOf(args[i]).Convert(wanted)
@@ -120,7 +126,7 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 	if f.name == "dig" || f.name == "slice" { // They take keys and indexes as values of any type.
 		f.plainSelectors(e, args, in)
 	}
-	e.foresee(f.name, args, e.work-work)
+	e.estimate(f.name, args, e.work-work)
 	result, err := f.try(in)
 	switch {
 	case err != nil && slices.Contains(args, nil):
@@ -133,7 +139,7 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 		if len(args) > 1 {
 			marks = marks.asPart()
 		}
-		return e.adopt(result, marks)
+		return e.fromGo(result, marks)
 	}
 	if chunks, ok := result.Interface().([][]any); ok {
 		list := make([]any, len(chunks))
@@ -145,6 +151,7 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 	return result.Interface()
 }
 
+// argument converts a value to the kind that the function takes, and returns the marks that its result must get.
 func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (any, mark) {
 	switch value.(type) {
 	case markup, phrase: // Slices to reflection, but text to the author.
@@ -159,8 +166,8 @@ func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (a
 		e.spend(len(text) / bytesPerOperation)
 		return text, m
 	case reflect.Int, reflect.Uint32:
-		_, m := e.bare(value)
-		return e.whole(value), m
+		_, m := e.unmark(value)
+		return e.integer(value), m
 	case reflect.Float64:
 		return e.number(value)
 	case reflect.Map:

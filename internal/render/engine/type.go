@@ -13,7 +13,7 @@ type Type struct {
 	// Fields is set for a map, and Item for a list. A scalar has neither.
 	Fields map[string]*Type
 	Item   *Type
-	// Open tells that a map may have other keys too.
+	// Open is true if a map may have other keys too.
 	Open bool
 	// Noun and Owner name a map's keys in a message: `no field "x" in catalog machines`.
 	Noun, Owner string
@@ -26,18 +26,19 @@ func (t *Type) item() *Type {
 	return t.Item
 }
 
-// lacks says that the type has no such key.
+// lacks returns the message for a key that the type does not have.
 func (t *Type) lacks(key string) string {
 	switch {
 	case t.Fields != nil:
-		return fmt.Sprintf("no %s %q in %s%s", t.Noun, key, t.Owner, problem.Suggest(key, slices.Collect(maps.Keys(t.Fields))))
+		return fmt.Sprintf("no %s %q in %s%s",
+			t.Noun, key, t.Owner, problem.Suggest(key, slices.Collect(maps.Keys(t.Fields))))
 	case t.Item != nil:
 		return fmt.Sprintf("this reads .%s of a list; use range or index", key)
 	}
 	return fmt.Sprintf("this reads .%s of a single value, which has no fields", key)
 }
 
-// Scalar tells why a path of keys cannot lead to a single value, or returns "".
+// Scalar returns why a path of keys cannot lead to a single value, or "" if it can.
 func (t *Type) Scalar(path []string) string {
 	for _, key := range path {
 		if t == nil {

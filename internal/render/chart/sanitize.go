@@ -11,19 +11,19 @@ import (
 // be run by tpl. Where one has the characters for that, the chart is rendered
 // again with letters in their place, and must print the same structure.
 
-// syntax matches what YAML or a template would read as more than text. Each match holds one of the signs.
+// syntax matches what YAML or a template would read as more than text. Each match holds one of specialChars.
 var syntax = regexp.MustCompile(`[\n\r"'{}[\],\\\x{85}\x{2028}\x{2029}]|:(\s|$)|(^|\s)#|^\s*[&*!|>]|^\s*[-?](\s|$)`)
 
-const signs = "\n\r\"'{}\\\u0085\u2028\u2029:#[],&*!|>-?"
+const specialChars = "\n\r\"'{}\\\u0085\u2028\u2029:#[],&*!|>-?"
 
-// firstLetter starts a run of rare ones, which stand for the signs.
+// firstLetter is the first of a range of rare letters, which replace specialChars.
 const firstLetter = 'ꀀ'
 
 // Tame returns a text with letters in place of what could be read as syntax.
 func Tame(text string) string {
 	return syntax.ReplaceAllStringFunc(text, func(match string) string {
 		return strings.Map(func(c rune) rune {
-			if i := strings.IndexRune(signs, c); i >= 0 {
+			if i := strings.IndexRune(specialChars, c); i >= 0 {
 				return firstLetter + rune(i)
 			}
 			return c
@@ -31,31 +31,33 @@ func Tame(text string) string {
 	})
 }
 
-func untame(text string) string {
+func unsanitize(text string) string {
 	return strings.Map(func(c rune) rune {
-		if i := int(c - firstLetter); i >= 0 && i < len(signs) {
-			return []rune(signs[i:])[0]
+		i := int(c - firstLetter)
+		if i >= 0 && i < len(specialChars) {
+			return []rune(specialChars[i:])[0]
 		}
 		return c
 	}, text)
 }
 
-// tamedText takes only text from the tamed values: where the author has an answer read as YAML, its structure is meant.
-func tamedText(values, tamed *v1.Node) *v1.Node {
-	if values.Kind == v1.StringNode && tamed.Is(v1.StringNode) && values.Text != tamed.Text {
-		return tamed.Named(values.Key)
+// sanitizedText returns values with only the strings of tamed. Where the author parses an answer as YAML, its structure
+// is intended.
+func sanitizedText(values, sanitized *v1.Node) *v1.Node {
+	if values.Kind == v1.StringNode && sanitized.Is(v1.StringNode) && values.Text != sanitized.Text {
+		return sanitized.Named(values.Key)
 	}
 	return withItems(values, func(i int, item *v1.Node) *v1.Node {
-		if values.Kind == v1.ListNode && sameOutline(values, tamed) {
-			return tamedText(item, tamed.Items[i])
+		if values.Kind == v1.ListNode && sameStructure(values, sanitized) {
+			return sanitizedText(item, sanitized.Items[i])
 		}
-		return tamedText(item, tamed.Get(item.Key))
+		return sanitizedText(item, sanitized.Get(item.Key))
 	})
 }
 
 // checkValuesStayData refuses a render in which the text of an answer has become more than text.
 func (r *run) checkValuesStayData() {
-	values := tamedText(r.in.Values, r.in.Tamed)
+	values := sanitizedText(r.in.Values, r.in.Tamed)
 	if values == r.in.Values {
 		return
 	}
@@ -73,8 +75,9 @@ func (r *run) checkValuesStayData() {
 		return
 	}
 	for i, other := range r.counterparts(trial) {
-		if o := r.objects[i]; brokenOut(o.Root, other) != nil {
-			refuse(o.Locate(brokenOut(o.Root, other).At), "the chart would read an answer of the form as YAML")
+		o := r.objects[i]
+		if broken := firstInjected(o.Root, other); broken != nil {
+			refuse(o.Locate(broken.At), "the chart would read an answer of the form as YAML")
 			return
 		}
 	}
@@ -83,22 +86,26 @@ func (r *run) checkValuesStayData() {
 	}
 }
 
-// brokenOut returns the first node that has another structure than with tamed values, or has lost a part of its text.
-func brokenOut(node, tamed *v1.Node) *v1.Node {
-	if tamed == nil || node.Kind != tamed.Kind || len(node.Items) != len(tamed.Items) {
+// firstInjected returns the first node whose structure differs from the sanitized render, or that has lost a part of
+// its text.
+func firstInjected(node, sanitized *v1.Node) *v1.Node {
+	if sanitized == nil || node.Kind != sanitized.Kind || len(node.Items) != len(sanitized.Items) {
 		return node
 	}
-	if whole, printed := strings.TrimSpace(untame(tamed.Text)), strings.TrimSpace(node.Text); len(printed) < len(whole) && strings.Contains(whole, printed) {
+	whole := strings.TrimSpace(unsanitize(sanitized.Text))
+	printed := strings.TrimSpace(node.Text)
+	if len(printed) < len(whole) && strings.Contains(whole, printed) {
 		return node
 	}
 	for i, item := range node.Items {
-		other := tamed.Items[i]
+		other := sanitized.Items[i]
 		if node.Kind == v1.MapNode && other.Key != item.Key {
-			if other = tamed.Get(item.Key); other == nil {
-				other = tamed.Get(Tame(item.Key))
+			other = sanitized.Get(item.Key)
+			if other == nil {
+				other = sanitized.Get(Tame(item.Key))
 			}
 		}
-		if broken := brokenOut(item, other); broken != nil {
+		if broken := firstInjected(item, other); broken != nil {
 			return broken
 		}
 	}
