@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -16,16 +17,17 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// RelayAddress is the control-plane endpoint where the user gives none. Every node has it, and passes it on to a control plane that is ready.
+// RelayAddress is the control-plane endpoint if the user gives none. On every node, a relay forwards it to a ready
+// control plane.
 const RelayAddress = "127.0.0.1:7443"
 
-// Blueprint is all that a cluster's machines should be. It holds passwords.
+// Blueprint is the desired state of a cluster's machines. It holds passwords.
 type Blueprint struct {
-	// Version is that of Kubernetes, as in 1.34.3.
+	// Version is the Kubernetes version, as in 1.34.3.
 	Version string `json:"version"`
 	SSH     SSH    `json:"ssh"`
 	Hosts   []Host `json:"hosts"`
-	// NodeNetworks tell which of a host's addresses is its node's.
+	// NodeNetworks select which of a host's addresses its node uses.
 	NodeNetworks []netip.Prefix `json:"nodeNetworks,omitempty"`
 
 	Cluster Cluster      `json:"cluster"`
@@ -65,7 +67,7 @@ type Host struct {
 	Taints      []Taint           `json:"taints,omitzero"`
 }
 
-// Taint is one of a node's.
+// Taint is a node's taint.
 type Taint struct {
 	Key    string `json:"key" required:"true"`
 	Value  string `json:"value,omitempty"`
@@ -90,7 +92,7 @@ type Key struct {
 	Passphrase string `json:"passphrase,omitempty"`
 }
 
-// Registry tells how to reach the registries that images come from.
+// Registry says how to reach the registries that images come from.
 type Registry struct {
 	// Plain and CA are for the host of the image repository.
 	Plain bool   `json:"plain,omitempty"`
@@ -99,25 +101,30 @@ type Registry struct {
 	Auths map[string]string `json:"auths,omitempty"`
 }
 
-// Packages tells where programs come from.
+// Packages says where programs come from.
 type Packages struct {
 	Bundle     bool   `json:"bundle,omitempty"`
 	Kubernetes string `json:"kubernetes,omitempty"`
 	Containerd string `json:"containerd,omitempty"`
 }
 
-// Patience is how long a node that is going is waited for. Zero is as long as a step may take.
+// Patience holds the timeouts for draining a node and for detaching its volumes. Zero means the longest that a step may
+// take.
 type Patience struct {
 	Drain  time.Duration `json:"drain"`
 	Detach time.Duration `json:"detach"`
 }
 
 // Parse reads a stored blueprint. It returns nil for none.
-func Parse(stored json.RawMessage) (b *Blueprint, err error) {
-	if stored != nil {
-		err = json.Unmarshal(stored, &b)
+func Parse(stored json.RawMessage) (*Blueprint, error) {
+	if stored == nil {
+		return nil, nil
 	}
-	return b, err
+	var b *Blueprint
+	if err := json.Unmarshal(stored, &b); err != nil {
+		return nil, fmt.Errorf("read the stored blueprint: %w", err)
+	}
+	return b, nil
 }
 
 // With returns the hosts that have a role.
@@ -125,14 +132,16 @@ func (b *Blueprint) With(role Role) []Host {
 	return slices.DeleteFunc(slices.Clone(b.Hosts), func(h Host) bool { return h.Role != role })
 }
 
-// Without returns the blueprint less the hosts at some addresses.
+// Without returns a copy of the blueprint without the hosts at the given addresses.
 func (b *Blueprint) Without(addresses []string) *Blueprint {
 	rest := *b
-	rest.Hosts = slices.DeleteFunc(slices.Clone(b.Hosts), func(h Host) bool { return slices.Contains(addresses, h.Host) })
+	rest.Hosts = slices.DeleteFunc(slices.Clone(b.Hosts), func(h Host) bool {
+		return slices.Contains(addresses, h.Host)
+	})
 	return &rest
 }
 
-// Host returns the one at an address, or nil.
+// Host returns the host at an address, or nil.
 func (b *Blueprint) Host(address string) *Host {
 	if i := slices.IndexFunc(b.Hosts, func(h Host) bool { return h.Host == address }); i >= 0 {
 		return &b.Hosts[i]
@@ -151,7 +160,7 @@ func (b *Blueprint) Endpoint() string {
 	return net.JoinHostPort(strings.Trim(b.Cluster.ControlPlaneEndpoint, "[]"), "6443")
 }
 
-// Subnets returns those of the pods and the services.
+// Subnets returns the subnets of the pods and the services.
 func (b *Blueprint) Subnets() (subnets []netip.Prefix) {
 	for text := range strings.SplitSeq(b.Cluster.Networking.PodSubnet+","+b.Cluster.Networking.ServiceSubnet, ",") {
 		if subnet, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
@@ -161,19 +170,20 @@ func (b *Blueprint) Subnets() (subnets []netip.Prefix) {
 	return subnets
 }
 
-// CgroupDriver returns the one that the kubelet and containerd must agree on.
+// CgroupDriver returns the cgroup driver that both the kubelet and containerd must use.
 func (b *Blueprint) CgroupDriver() string {
 	driver, _ := b.Kubelet["cgroupDriver"].(string)
 	return cmp.Or(driver, "systemd")
 }
 
-// Hide returns text with some secrets taken out, and each line of those that have several.
+// Hide masks secrets in text: each of their lines, plain or quoted, and their base64.
 func Hide(text string, secrets []string) string {
-	const shortest = 4 // Hiding anything shorter would tell what it is.
+	const shortest = 4 // Masking anything shorter would reveal what it is.
 	var parts []string
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= shortest {
+			line = strings.TrimSpace(line)
+			if len(line) >= shortest {
 				parts = append(parts, line, strings.Trim(strconv.Quote(line), `"`))
 			}
 		}

@@ -10,24 +10,29 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// Refusals returns why machines that were built as one blueprint cannot become another. Built is nil if nothing has been.
+// Refusals returns why machines that were built from one blueprint cannot change to the next. built is nil for a new
+// cluster.
 func Refusals(built, next *Blueprint) (refusals []string) {
 	if built == nil {
-		if n := len(next.With(ControlPlane)); n%2 == 0 {
+		n := len(next.With(ControlPlane))
+		if n%2 == 0 {
 			return []string{fmt.Sprintf("%d control planes are no safer than %d, since etcd needs a majority; give one or three, and role: worker to the other hosts", n, n-1)}
 		}
 		return nil
 	}
 	fixed := func(what string, before, after any) {
 		if before != after {
-			refusals = append(refusals, fmt.Sprintf("%s cannot change once the cluster is built; set it back from %q to %q", what, fmt.Sprint(after), fmt.Sprint(before)))
+			refusals = append(refusals,
+				fmt.Sprintf("%s cannot change once the cluster is built; set it back from %q to %q",
+					what, fmt.Sprint(after), fmt.Sprint(before)))
 		}
 	}
 	was, is := built.Cluster, next.Cluster
 	fixed("the pod subnet", was.Networking.PodSubnet, is.Networking.PodSubnet)
 	fixed("the service subnet", was.Networking.ServiceSubnet, is.Networking.ServiceSubnet)
 	fixed("the cluster's domain", was.Networking.DNSDomain, is.Networking.DNSDomain)
-	fixed("the size of a node's subnet", arg(was.ControllerManager.ExtraArgs, nodeMaskFlag), arg(is.ControllerManager.ExtraArgs, nodeMaskFlag))
+	fixed("the size of a node's subnet", arg(was.ControllerManager.ExtraArgs, nodeMaskFlag),
+		arg(is.ControllerManager.ExtraArgs, nodeMaskFlag))
 	fixed("controlPlaneEndpoint", built.Endpoint(), next.Endpoint())
 	fixed("clusterName", was.ClusterName, is.ClusterName)
 	fixed("etcd's dataDir", was.Etcd.Local.DataDir, is.Etcd.Local.DataDir)
@@ -35,23 +40,30 @@ func Refusals(built, next *Blueprint) (refusals []string) {
 	fixed("the kubelet's cgroupDriver", built.CgroupDriver(), next.CgroupDriver())
 	fixed("packages.bundle", built.Packages.Bundle, next.Packages.Bundle)
 	if is.Proxy.Disabled && !was.Proxy.Disabled || is.DNS.Disabled && !was.DNS.Disabled {
-		refusals = append(refusals, "the kubeadm driver does not take kube-proxy or CoreDNS out of a cluster that has it")
+		refusals = append(refusals,
+			"the kubeadm driver does not take kube-proxy or CoreDNS out of a cluster that has it")
 	}
 	for _, h := range next.Hosts {
-		if old := built.Host(h.Host); old != nil && (old.Role != h.Role || old.NodeName != h.NodeName || old.NodeAddress != h.NodeAddress) {
-			refusals = append(refusals, fmt.Sprintf("the role, nodeName and nodeAddress of host %s cannot change; remove it in one change, and add it in the next", h.Host))
+		old := built.Host(h.Host)
+		if old != nil && (old.Role != h.Role || old.NodeName != h.NodeName || old.NodeAddress != h.NodeAddress) {
+			refusals = append(refusals,
+				fmt.Sprintf("the role, nodeName and nodeAddress of host %s cannot change; remove it in one change, and add it in the next", h.Host))
 		}
 	}
-	switch from := Minor(built.Version); {
+	from := Minor(built.Version)
+	switch {
 	case Newer(built.Version, next.Version):
-		refusals = append(refusals, fmt.Sprintf("Kubernetes cannot go down, from %s to %s", built.Version, next.Version))
+		refusals = append(refusals,
+			fmt.Sprintf("Kubernetes cannot go down, from %s to %s", built.Version, next.Version))
 	case Minor(next.Version) > from+1:
-		refusals = append(refusals, fmt.Sprintf("Kubernetes cannot skip a minor version, from %s to %s; upgrade to 1.%d first", built.Version, next.Version, from+1))
+		refusals = append(refusals,
+			fmt.Sprintf("Kubernetes cannot skip a minor version, from %s to %s; upgrade to 1.%d first",
+				built.Version, next.Version, from+1))
 	}
 	return next.hide(refusals, built)
 }
 
-// Steps returns what the driver will do, in its order, to machines that are as they were built.
+// Steps returns what the driver will do, in order, if the machines have not drifted. built is nil for a new cluster.
 func Steps(built, next *Blueprint) (steps []string) {
 	add := func(applies bool, format string, args ...any) {
 		if applies {
@@ -59,8 +71,10 @@ func Steps(built, next *Blueprint) (steps []string) {
 		}
 	}
 	if built == nil {
-		add(true, "check %s, and install containerd and Kubernetes %s from %s", names(next.Hosts), next.Version, next.Packages.origin())
-		add(true, "start the control plane on %s, with the endpoint %s, and the agent", next.With(ControlPlane)[0].Host, next.Endpoint())
+		add(true, "check %s, and install containerd and Kubernetes %s from %s", names(next.Hosts), next.Version,
+			next.Packages.origin())
+		add(true, "start the control plane on %s, with the endpoint %s, and the agent", next.With(ControlPlane)[0].Host,
+			next.Endpoint())
 		built = &Blueprint{}
 		*built = *next
 		built.Hosts = next.With(ControlPlane)[:1]
@@ -72,23 +86,32 @@ func Steps(built, next *Blueprint) (steps []string) {
 	relabelled, _ := split(staying, func(h Host) bool { return !reflect.DeepEqual(h, *built.Host(h.Host)) })
 
 	add(differs(built.SSH, next.SSH), "check that the new SSH settings reach every host")
-	add(differs(built.HostSettings(), next.HostSettings()), "apply the new settings of the operating system and containerd to every host, one at a time")
-	add(built.Version != next.Version, "upgrade from %s to %s, draining one node at a time: %s", built.Version, next.Version, strings.Join(addresses(slices.Concat(planes, workers)), ", then "))
-	add(differs([]any{built.Kubelet, built.Init, built.Join}, []any{next.Kubelet, next.Init, next.Join}), "restart each kubelet with its new settings, one at a time")
-	add(differs(built.Cluster, next.Cluster), "apply the new settings to the control planes, one at a time; one that does not come back gets its old ones")
+	add(differs(built.HostSettings(), next.HostSettings()),
+		"apply the new settings of the operating system and containerd to every host, one at a time")
+	add(built.Version != next.Version, "upgrade from %s to %s, draining one node at a time: %s", built.Version,
+		next.Version, strings.Join(addresses(slices.Concat(planes, workers)), ", then "))
+	add(differs([]any{built.Kubelet, built.Init, built.Join}, []any{next.Kubelet, next.Init, next.Join}),
+		"restart each kubelet with its new settings, one at a time")
+	add(differs(built.Cluster, next.Cluster),
+		"apply the new settings to the control planes, one at a time; one that does not come back gets its old ones")
 	add(differs(built.Proxy, next.Proxy) && !next.Cluster.Proxy.Disabled, "restart kube-proxy with its new settings")
 	planes, workers = split(joining, func(h Host) bool { return h.Role == ControlPlane })
 	add(len(planes) > 0, "join %s to the control plane and etcd, one at a time", names(planes))
-	add(len(workers) > 0, "join %s as %s", names(workers), map[bool]string{true: "a worker", false: "workers"}[len(workers) == 1])
+	role := "workers"
+	if len(workers) == 1 {
+		role = "a worker"
+	}
+	add(len(workers) > 0, "join %s as %s", names(workers), role)
 	add(len(relabelled) > 0, "set the labels and taints of %s", names(relabelled))
 	for _, h := range leaving {
-		add(true, "drain host %s, take it out of %s, and reset it", h.Host, map[Role]string{ControlPlane: "etcd and the cluster", Worker: "the cluster"}[h.Role])
+		memberOf := map[Role]string{ControlPlane: "etcd and the cluster", Worker: "the cluster"}[h.Role]
+		add(true, "drain host %s, take it out of %s, and reset it", h.Host, memberOf)
 	}
 	add(steps == nil, "check the hosts, and set right what is not as it was built")
 	return next.hide(steps, built)
 }
 
-// HostSettings returns those of the operating system and containerd.
+// HostSettings returns the settings of the operating system and containerd, for comparison.
 func (b *Blueprint) HostSettings() []any {
 	return []any{b.Node, b.TimeZone, b.NTP, b.Registry, b.Cluster.ImageRepository}
 }
@@ -108,7 +131,14 @@ func (p Packages) origin() string {
 }
 
 func split(hosts []Host, test func(Host) bool) (pass, fail []Host) {
-	return slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !test(h) }), slices.DeleteFunc(slices.Clone(hosts), test)
+	for _, h := range hosts {
+		if test(h) {
+			pass = append(pass, h)
+		} else {
+			fail = append(fail, h)
+		}
+	}
+	return pass, fail
 }
 
 func addresses(hosts []Host) (list []string) {

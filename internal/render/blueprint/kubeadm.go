@@ -20,9 +20,9 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
-// kubeadm's own types cannot be imported. These are the fields of its v1beta4 that the driver honours.
+// kubeadm's own types cannot be imported. These are the fields of its v1beta4 that the driver supports.
 
-// Cluster is kubeadm's ClusterConfiguration, less the version.
+// Cluster is kubeadm's ClusterConfiguration, without the version.
 type Cluster struct {
 	ClusterName          string `json:"clusterName,omitempty"`
 	ControlPlaneEndpoint string `json:"controlPlaneEndpoint,omitempty"`
@@ -59,7 +59,7 @@ type Cluster struct {
 	CACertificateValidityPeriod string          `json:"caCertificateValidityPeriod,omitempty"`
 }
 
-// Component is one of the control plane's.
+// Component holds the settings of one control-plane component.
 type Component struct {
 	ExtraArgs    []Arg `json:"extraArgs,omitempty"`
 	ExtraEnvs    []Arg `json:"extraEnvs,omitempty"`
@@ -72,13 +72,13 @@ type Component struct {
 	} `json:"extraVolumes,omitempty"`
 }
 
-// Image is a component's own, in place of kubeadm's choice.
+// Image overrides kubeadm's choice of a component's image.
 type Image struct {
 	ImageRepository string `json:"imageRepository,omitempty"`
 	ImageTag        string `json:"imageTag,omitempty"`
 }
 
-// Arg is a flag or a variable.
+// Arg is a flag or an environment variable.
 type Arg struct {
 	Name  string `json:"name" required:"true"`
 	Value string `json:"value"`
@@ -103,18 +103,22 @@ func arg(args []Arg, name string) string {
 	return ""
 }
 
-// over is Node.Over, but for flags, which are merged by name. A profile writes those as a map, and kubeadm as a list.
+// over is Node.Over, except that flags are merged by name. A profile writes flags as a map, and kubeadm as a list.
 func over(node, under *v1.Node) *v1.Node {
 	merged := node.Over(under)
 	for _, item := range merged.Children() {
-		own, inherited := node.Get(item.Key), under.Get(item.Key)
+		own := node.Get(item.Key)
+		inherited := under.Get(item.Key)
 		switch {
 		case (item.Key == "extraArgs" || item.Key == "kubeletExtraArgs") && item.Kind >= v1.ListNode:
 			flags := flagsOf(own)
 			named := func(flag *v1.Node) bool {
-				return slices.ContainsFunc(flags, func(other *v1.Node) bool { return other.TextOf("name") == flag.TextOf("name") })
+				return slices.ContainsFunc(flags, func(other *v1.Node) bool {
+					return other.TextOf("name") == flag.TextOf("name")
+				})
 			}
-			merged = merged.With(item.Key, &v1.Node{Kind: v1.ListNode, At: item.At, Secret: item.Secret, Items: append(slices.DeleteFunc(flagsOf(inherited), named), flags...)})
+			all := append(slices.DeleteFunc(flagsOf(inherited), named), flags...)
+			merged = merged.With(item.Key, &v1.Node{Kind: v1.ListNode, At: item.At, Secret: item.Secret, Items: all})
 		case item.Kind == v1.MapNode && merged.Kind == v1.MapNode:
 			merged = merged.With(item.Key, over(own, inherited))
 		}
@@ -136,9 +140,11 @@ const pki = "/etc/kubernetes/pki"
 
 // readCluster merges kubeadm's ClusterConfiguration with what Commander's documents and the profile say.
 func (r *reader) readCluster(commander *v1.Node) {
-	node := over(r.one(kubeadmCluster), over(commander, r.settings.Get("kubeadmControlPlaneConfiguration", "clusterConfiguration")))
+	inherited := r.settings.Get("kubeadmControlPlaneConfiguration", "clusterConfiguration")
+	node := over(r.one(kubeadmCluster), over(commander, inherited))
 	r.readVersion(node.Get("kubernetesVersion"))
-	if dir := node.Get("certificatesDir"); dir.Scalar() && path.Clean(dir.Text) != pki {
+	dir := node.Get("certificatesDir")
+	if dir.Scalar() && path.Clean(dir.Text) != pki {
 		r.refuse(dir, "it keeps certificates in "+pki)
 	}
 	if external := node.Get("etcd", "external"); external != nil {
@@ -147,28 +153,36 @@ func (r *reader) readCluster(commander *v1.Node) {
 	}
 	c := &r.Cluster
 	r.decode(node.Without("kubernetesVersion", "certificatesDir"), c, "ClusterConfiguration")
-	c.ClusterName, c.ControlPlaneEndpoint = cmp.Or(c.ClusterName, r.cluster), cmp.Or(c.ControlPlaneEndpoint, RelayAddress)
+	c.ClusterName = cmp.Or(c.ClusterName, r.cluster)
+	c.ControlPlaneEndpoint = cmp.Or(c.ControlPlaneEndpoint, RelayAddress)
 	c.ImageRepository = cmp.Or(c.ImageRepository, r.settings.TextOf("repositoryConfig", "commonUrl"), "registry.k8s.io")
 	c.ImageRepository = plainRepository(c.ImageRepository)
 	c.Etcd.Local.DataDir = cmp.Or(c.Etcd.Local.DataDir, "/var/lib/etcd")
 
 	r.checkEndpoint(node.Where("controlPlaneEndpoint"))
-	r.must(repository.MatchString(c.ImageRepository), cmp.Or(node.Get("imageRepository"), r.settings.Get("repositoryConfig", "commonUrl"), node).Where(),
+	repositoryAt := cmp.Or(node.Get("imageRepository"), r.settings.Get("repositoryConfig", "commonUrl"), node).Where()
+	r.must(repository.MatchString(c.ImageRepository), repositoryAt,
 		"the image repository, from imageRepository or a profile's repositoryConfig.commonUrl, must be HOST[:PORT][/PATH], not %s", problem.Quote(redact.Address(c.ImageRepository)))
-	r.checkFlags(node.Get("apiServer", "extraArgs"), "service-cluster-ip-range", "secure-port", "advertise-address", "etcd-servers")
+	r.checkFlags(node.Get("apiServer", "extraArgs"), "service-cluster-ip-range", "secure-port", "advertise-address",
+		"etcd-servers")
 	r.checkFlags(node.Get("controllerManager", "extraArgs"), "service-cluster-ip-range", "cluster-cidr")
 	r.checkFlags(node.Get("scheduler", "extraArgs"))
-	r.checkFlags(node.Get("etcd", "local", "extraArgs"), "data-dir", "name", "initial-cluster", "listen-peer-urls", "initial-advertise-peer-urls")
-	r.must(isPath(c.Etcd.Local.DataDir), node.Where("etcd", "local", "dataDir"), "etcd's dataDir must be a clean, absolute path")
-	r.must(len(validation.IsDNS1123Subdomain(c.Networking.DNSDomain)) == 0, node.Where("networking", "dnsDomain"), "the cluster's domain must be a DNS name")
-	for key, texts := range map[string]string{"podSubnet": c.Networking.PodSubnet, "serviceSubnet": c.Networking.ServiceSubnet} {
+	r.checkFlags(node.Get("etcd", "local", "extraArgs"), "data-dir", "name", "initial-cluster", "listen-peer-urls",
+		"initial-advertise-peer-urls")
+	r.must(isPath(c.Etcd.Local.DataDir), node.Where("etcd", "local", "dataDir"),
+		"etcd's dataDir must be a clean, absolute path")
+	r.must(len(validation.IsDNS1123Subdomain(c.Networking.DNSDomain)) == 0, node.Where("networking", "dnsDomain"),
+		"the cluster's domain must be a DNS name")
+	subnets := map[string]string{"podSubnet": c.Networking.PodSubnet, "serviceSubnet": c.Networking.ServiceSubnet}
+	for key, texts := range subnets {
 		for text := range strings.SplitSeq(texts, ",") {
 			_, err := netip.ParsePrefix(strings.TrimSpace(text))
 			r.must(err == nil, node.Where("networking", key), "%s must be a subnet, as in 10.244.0.0/16", key)
 		}
 	}
 	for i, subnet := range r.Subnets() {
-		r.must(!slices.ContainsFunc(r.Subnets()[:i], subnet.Overlaps), node.Where("networking", "podSubnet"), "the subnets of pods and services overlap in %s", subnet)
+		r.must(!slices.ContainsFunc(r.Subnets()[:i], subnet.Overlaps), node.Where("networking", "podSubnet"),
+			"the subnets of pods and services overlap in %s", subnet)
 	}
 }
 
@@ -181,12 +195,14 @@ func (r *reader) checkEndpoint(at v1.Position) {
 	r.must(err == nil && isHost(host) && isPort(port), at, "controlPlaneEndpoint must be HOST or HOST:PORT")
 }
 
-// checkFlags refuses those that would get round what the driver keeps fixed.
+// checkFlags refuses flags that would override what the driver sets itself.
 func (r *reader) checkFlags(flags *v1.Node, fixed ...string) {
 	for _, flag := range flags.Children() {
 		name := flag.TextOf("name")
 		r.must(!strings.HasPrefix(name, "-"), flag.At, "write the flag %s without its dashes", problem.Quote(name))
-		r.must(!slices.Contains(fixed, name), flag.At, "the kubeadm driver cannot honour the flag %s: it sets that itself, from networking, dataDir or the hosts", name)
+		r.must(!slices.Contains(fixed, name), flag.At,
+			"the kubeadm driver cannot honour the flag %s: it sets that itself, from networking, dataDir or the hosts",
+			name)
 	}
 }
 
@@ -194,13 +210,20 @@ func (r *reader) checkFlags(flags *v1.Node, fixed ...string) {
 func (r *reader) readRegistration(kind, inProfile string, into *Registration) {
 	node := over(r.one(kind), r.settings.Get("kubeadmControlPlaneConfiguration", inProfile))
 	for _, phase := range node.Get("skipPhases").Children() {
-		dns, kubeProxy := phase.Text == "addon" || phase.Text == "addon/coredns", phase.Text == "addon" || phase.Text == "addon/kube-proxy"
-		r.Cluster.DNS.Disabled, r.Cluster.Proxy.Disabled = r.Cluster.DNS.Disabled || dns, r.Cluster.Proxy.Disabled || kubeProxy
-		r.must(dns || kubeProxy, phase.At, "the kubeadm driver cannot skip the phase %s; it can skip addon/coredns and addon/kube-proxy", problem.Quote(phase.Text))
+		dns := phase.Text == "addon" || phase.Text == "addon/coredns"
+		kubeProxy := phase.Text == "addon" || phase.Text == "addon/kube-proxy"
+		r.Cluster.DNS.Disabled = r.Cluster.DNS.Disabled || dns
+		r.Cluster.Proxy.Disabled = r.Cluster.Proxy.Disabled || kubeProxy
+		r.must(dns || kubeProxy, phase.At,
+			"the kubeadm driver cannot skip the phase %s; it can skip addon/coredns and addon/kube-proxy",
+			problem.Quote(phase.Text))
 	}
-	node = r.refuseAll(node.Without("skipPhases"), "it sets that itself", "localAPIEndpoint", "bootstrapTokens", "certificateKey", "discovery", "controlPlane", "caCertPath")
-	node = r.refuseAll(node, "it writes the static pods from the settings alone; use extraArgs and extraVolumes", "patches", "dryRun")
-	node = node.With("nodeRegistration", r.refuseAll(node.Get("nodeRegistration"), "that differs by host, so it belongs in SSHHost", "name", "taints"))
+	node = r.refuseAll(node.Without("skipPhases"), "it sets that itself", "localAPIEndpoint", "bootstrapTokens",
+		"certificateKey", "discovery", "controlPlane", "caCertPath")
+	node = r.refuseAll(node,
+		"it writes the static pods from the settings alone; use extraArgs and extraVolumes", "patches", "dryRun")
+	node = node.With("nodeRegistration",
+		r.refuseAll(node.Get("nodeRegistration"), "that differs by host, so it belongs in SSHHost", "name", "taints"))
 	r.decode(node, into, kindOf(kind))
 	r.checkFlags(node.Get("nodeRegistration", "kubeletExtraArgs"), "cluster-domain")
 	for _, flag := range []string{"node-ip", "hostname-override"} {
@@ -209,12 +232,17 @@ func (r *reader) readRegistration(kind, inProfile string, into *Registration) {
 	}
 }
 
-// inheritedKubelet returns the profile's settings of the kubelet. A key that no kubelet has is left out, as a kubelet would.
+// inheritedKubelet returns the profile's settings of the kubelet. A key that no kubelet has is left out, as a kubelet
+// would.
 func (r *reader) inheritedKubelet() *v1.Node {
-	layout, inherited := tree.LayoutOf(reflect.TypeFor[kubelet.KubeletConfiguration]()), r.settings.Get("kubeletConfiguration").Without("apiVersion", "kind")
+	layout := tree.LayoutOf(reflect.TypeFor[kubelet.KubeletConfiguration]())
+	inherited := r.settings.Get("kubeletConfiguration").Without("apiVersion", "kind")
 	for _, item := range inherited.Children() {
 		if _, known := layout.Fields[item.Key]; !known {
-			r.problems.Warn(item.At, item.Key, "%s; it is left out", layout.Unknown(item.At, &tree.Path{Parent: &tree.Path{Key: "kubeletConfiguration"}, Key: item.Key}).Message)
+			unknown := layout.Unknown(item.At, &tree.Path{
+				Parent: &tree.Path{Key: "kubeletConfiguration"}, Key: item.Key,
+			})
+			r.problems.Warn(item.At, item.Key, "%s; it is left out", unknown.Message)
 			inherited = inherited.Without(item.Key)
 		}
 	}
@@ -223,13 +251,15 @@ func (r *reader) inheritedKubelet() *v1.Node {
 
 // readComponents reads the configuration of the kubelet and of kube-proxy.
 func (r *reader) readComponents() {
-	schema, inherited := reflect.TypeFor[kubelet.KubeletConfiguration](), r.inheritedKubelet()
+	settings := r.one(kubeletConfig).Over(r.inheritedKubelet())
 	read := func(node *v1.Node, schema reflect.Type) map[string]any {
 		r.problems.Merge(validate.Against(node, schema).In(schema.Name()))
 		value, _ := tree.Value(node).(map[string]any)
 		return value
 	}
-	r.Kubelet, r.Proxy = read(r.one(kubeletConfig).Over(inherited), schema), read(r.one(proxyConfig), reflect.TypeFor[proxy.KubeProxyConfiguration]())
-	domain := r.one(kubeletConfig).Over(inherited).Get("clusterDomain")
-	r.must(domain.Absent() || domain.Text == r.Cluster.Networking.DNSDomain, domain.Where(), "the kubelet's clusterDomain must be the cluster's, which is networking.dnsDomain")
+	r.Kubelet = read(settings, reflect.TypeFor[kubelet.KubeletConfiguration]())
+	r.Proxy = read(r.one(proxyConfig), reflect.TypeFor[proxy.KubeProxyConfiguration]())
+	domain := settings.Get("clusterDomain")
+	r.must(domain.Absent() || domain.Text == r.Cluster.Networking.DNSDomain, domain.Where(),
+		"the kubelet's clusterDomain must be the cluster's, which is networking.dnsDomain")
 }

@@ -2,6 +2,7 @@ package blueprint
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -20,25 +21,31 @@ const (
 // Call is a module with one cluster's variables.
 type Call struct {
 	v1.Module
-	// Values are the variables and the environment, with their marks of secrets.
+	// Values are the variables and the environment, with their secrets marked.
 	Values *v1.Node
 }
 
-// CallIn returns the call in a revision, or nil. No other section of its driver can hold objects of those kinds.
+// CallIn returns the module call in a revision, or nil. No other section of its driver can hold objects of those kinds.
 func CallIn(r *revision.Revision) (*Call, error) {
 	for _, section := range r.Infrastructure {
-		if objects := section.Objects; section.Name != revision.PlatformSection && len(objects) == 2 && objects[0].Is("slipway.dev", ModuleKind) {
-			var module struct{ Spec v1.Module }
-			var variables v1.Node
-			if err := json.Unmarshal(objects[0].JSON, &module); err != nil {
-				return nil, err
-			}
-			err := variables.UnmarshalJSON(objects[1].JSON)
-			for pointer, node := range variables.Walk() {
-				node.Secret = slices.ContainsFunc(objects[1].Secrets, func(secret string) bool { return tree.Within(pointer, secret) })
-			}
-			return &Call{module.Spec, variables.Get("spec")}, err
+		objects := section.Objects
+		if section.Name == revision.PlatformSection || len(objects) != 2 || !objects[0].Is("slipway.dev", ModuleKind) {
+			continue
 		}
+		var module struct{ Spec v1.Module }
+		if err := json.Unmarshal(objects[0].JSON, &module); err != nil {
+			return nil, fmt.Errorf("read the revision's module: %w", err)
+		}
+		var variables v1.Node
+		if err := variables.UnmarshalJSON(objects[1].JSON); err != nil {
+			return nil, fmt.Errorf("read the module's variables: %w", err)
+		}
+		for pointer, node := range variables.Walk() {
+			node.Secret = slices.ContainsFunc(objects[1].Secrets, func(secret string) bool {
+				return tree.Within(pointer, secret)
+			})
+		}
+		return &Call{Module: module.Spec, Values: variables.Get("spec")}, nil
 	}
 	return nil, nil
 }
@@ -55,28 +62,32 @@ func (c *Call) Secrets() (secrets []string) {
 
 var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
-// CheckVariables returns the mistakes in what a module's body has printed. The names become code, so they must be nothing but names.
+// CheckVariables returns the mistakes in what a module's body has printed. The names become code, so they must be plain
+// identifiers.
 func CheckVariables(module *v1.Module, values *v1.Node) (problems v1.Problems) {
 	if !values.Is(v1.MapNode) || values.Secret {
 		problems.Add(values.Where(), "", "the body of a module's section must be a map of its variables")
 		return problems
 	}
+	reserved := []string{"source", "version", "providers", "count", "for_each", "depends_on", "lifecycle", "locals"}
 	for _, value := range values.Items {
-		switch name := value.Key; {
+		name := value.Key
+		switch {
 		case slices.Contains(module.Env, name):
 			if value.Kind >= v1.ListNode {
-				problems.Add(value.At, name, "%s is an environment variable, so it must be text, not %s", name, value.Kind)
+				problems.Add(value.At, name,
+					"%s is an environment variable, so it must be text, not %s", name, value.Kind)
 			}
-		case !identifier.MatchString(name), slices.Contains([]string{"source", "version", "providers", "count", "for_each", "depends_on", "lifecycle", "locals"}, name):
+		case !identifier.MatchString(name), slices.Contains(reserved, name):
 			problems.Add(value.At, name, "%s cannot be the name of a module's variable", problem.Quote(name))
 		}
 	}
 	return problems
 }
 
-// Outputs is what a module tells of its machines.
+// Outputs are the outputs of a module that describe its machines.
 type Outputs struct {
-	// Hosts are as SSHHost documents, each with an id.
+	// Hosts have the fields of SSHHost documents, and an id each.
 	Hosts    *v1.Node `json:"hosts,omitempty"`
 	Endpoint string   `json:"endpoint,omitempty"`
 	Bastion  string   `json:"bastion,omitempty"`
@@ -91,7 +102,7 @@ func (o Outputs) IDs() map[string]string {
 	return ids
 }
 
-// On returns the blueprint with a module's machines.
+// On returns a copy of the blueprint with a module's machines as its hosts.
 func (b *Blueprint) On(outputs Outputs) (*Blueprint, v1.Problems) {
 	whole := *b
 	r := &reader{Blueprint: &whole, documents: map[string][]*v1.Node{}}
@@ -100,7 +111,8 @@ func (b *Blueprint) On(outputs Outputs) (*Blueprint, v1.Problems) {
 		return nil, r.problems
 	}
 	for _, host := range outputs.Hosts.Items {
-		r.must(!host.Is(v1.MapNode) || host.TextOf("id") != "", r.at, "each host needs an id that changes when its machine is replaced, so that it can be drained first")
+		r.must(!host.Is(v1.MapNode) || host.TextOf("id") != "", r.at,
+			"each host needs an id that changes when its machine is replaced, so that it can be drained first")
 		r.documents[sshHost] = append(r.documents[sshHost], host.Without("id"))
 	}
 	if outputs.Endpoint != "" && r.Relayed() {

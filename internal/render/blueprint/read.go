@@ -40,15 +40,18 @@ type Input struct {
 	Cluster string
 	// At is where to report what is missing altogether.
 	At v1.Position
-	// Documents are those of the infrastructure sections, and Settings the profile's. Both have their places in users' files.
+	// Documents are those of the infrastructure sections, and Settings the profile's. Both have their places in users'
+	// files.
 	Documents []*v1.Node
 	Settings  *v1.Node
-	// Pinned is the version that the cluster has, if it exists.
+	// Pinned is the cluster's current Kubernetes version, if the cluster exists.
 	Pinned string
-	// ModuleKey is the cluster's own SSH key if a module makes the hosts. The blueprint then has none, until On gives it those.
+	// ModuleKey is the cluster's own SSH key, if a module creates the hosts. The blueprint then has no hosts until On
+	// adds them.
 	ModuleKey string
 }
 
+// reader builds a blueprint, and collects every problem rather than stopping at the first.
 type reader struct {
 	*Blueprint
 	cluster, pinned string
@@ -58,11 +61,19 @@ type reader struct {
 	problems        v1.Problems
 }
 
-// Read returns a blueprint, which is of use only if there are no errors. Whatever the driver cannot honour is an error.
+// Read returns a blueprint, which is valid only if there are no errors. Any setting that the driver does not support is
+// an error.
 func Read(in Input) (*Blueprint, v1.Problems) {
-	r := &reader{Blueprint: &Blueprint{}, cluster: in.Cluster, pinned: in.Pinned, at: in.At, settings: in.Settings, documents: map[string][]*v1.Node{}}
+	r := &reader{
+		Blueprint: &Blueprint{},
+		cluster:   in.Cluster,
+		pinned:    in.Pinned,
+		at:        in.At,
+		settings:  in.Settings,
+		documents: map[string][]*v1.Node{},
+	}
 	for _, doc := range in.Documents {
-		r.sort(doc)
+		r.add(doc)
 	}
 	r.readSSH(in.ModuleKey)
 	r.readKubeadm(r.readCommander())
@@ -75,20 +86,27 @@ func Read(in Input) (*Blueprint, v1.Problems) {
 	slices.Sort(r.Secrets)
 	r.Secrets = slices.Compact(slices.DeleteFunc(r.Secrets, func(secret string) bool { return secret == "" }))
 	for i, p := range r.problems {
-		r.problems[i].Position, r.problems[i].Message = cmp.Or(p.Position, r.at), Hide(p.Message, r.Secrets)
+		r.problems[i].Position = cmp.Or(p.Position, r.at)
+		r.problems[i].Message = Hide(p.Message, r.Secrets)
 	}
 	return r.Blueprint, r.problems.Sorted()
 }
 
-// sort files a document under its kind, and notes what in it came from a secret.
-func (r *reader) sort(doc *v1.Node) {
-	known := []string{sshConfig, sshHost, commanderCluster, commanderInit, commanderStatic, kubeadmCluster, kubeadmInit, kubeadmJoin, kubeletConfig, proxyConfig}
-	kind := strings.Replace(doc.TextOf("apiVersion"), "deckhouse.io/v1alpha1", "deckhouse.io/v1", 1) + " " + doc.TextOf("kind")
+// add stores a document under its kind, and records the values in it that came from a secret.
+func (r *reader) add(doc *v1.Node) {
+	known := []string{
+		sshConfig, sshHost, commanderCluster, commanderInit, commanderStatic, kubeadmCluster, kubeadmInit, kubeadmJoin,
+		kubeletConfig, proxyConfig,
+	}
+	apiVersion := strings.Replace(doc.TextOf("apiVersion"), "deckhouse.io/v1alpha1", "deckhouse.io/v1", 1)
+	kind := apiVersion + " " + doc.TextOf("kind")
 	switch {
 	case !slices.Contains(known, kind):
-		r.problems.Add(doc.Where("kind"), "kind", "the kubeadm driver cannot honour %s%s", problem.Quote(strings.TrimSpace(kind)), problem.Suggest(kind, known))
+		r.problems.Add(doc.Where("kind"), "kind", "the kubeadm driver cannot honour %s%s",
+			problem.Quote(strings.TrimSpace(kind)), problem.Suggest(kind, known))
 	case kind != sshHost && r.documents[kind] != nil:
-		r.problems.Add(doc.Where("kind"), "kind", "there is another %s, at %s; join the two", kind, r.documents[kind][0].Where("kind"))
+		r.problems.Add(doc.Where("kind"), "kind",
+			"there is another %s, at %s; join the two", kind, r.documents[kind][0].Where("kind"))
 	default:
 		r.documents[kind] = append(r.documents[kind], doc.Without("apiVersion", "kind"))
 	}
@@ -113,6 +131,7 @@ func (r *reader) decode(node *v1.Node, into any, kind string) {
 	}
 }
 
+// must adds a problem unless a condition holds.
 func (r *reader) must(holds bool, at v1.Position, format string, args ...any) {
 	if !holds {
 		r.problems.Add(at, "", format, args...)
@@ -123,47 +142,53 @@ func (r *reader) refuse(field *v1.Node, why string) {
 	r.problems.Add(field.At, field.Key, "the kubeadm driver cannot honour %s: %s", field.Key, why)
 }
 
-// refuseAll refuses those of some keys that say anything, and returns the map without them.
+// refuseAll refuses each of the keys that is not empty, and returns the map without them.
 func (r *reader) refuseAll(node *v1.Node, why string, keys ...string) *v1.Node {
 	for _, key := range keys {
-		if field := node.Get(key); field != nil && (field.Text != "" || len(field.Items) > 0) {
+		field := node.Get(key)
+		if field != nil && (field.Text != "" || len(field.Items) > 0) {
 			r.refuse(field, why)
 		}
 	}
 	return node.Without(keys...)
 }
 
-// patchVersions tells what a version means that names only a minor. The last is Automatic.
+// patchVersions returns the default patch version of each minor version. The last is what Automatic means.
 func patchVersions() []string { return []string{"1.31.14", "1.32.13", "1.33.4", "1.34.3"} }
 
 var versionSyntax = regexp.MustCompile(`^v?(1\.[1-9][0-9])(\.(?:0|[1-9][0-9]{0,2}))?$`)
 
-// readVersion keeps the version that a cluster has, for as long as what is written fits that.
+// readVersion keeps the cluster's current version for as long as it matches what is written.
 func (r *reader) readVersion(written *v1.Node) {
 	candidates := patchVersions()
-	if r.Version = cmp.Or(r.pinned, candidates[len(candidates)-1]); written.Absent() || written.Text == "Automatic" {
+	r.Version = cmp.Or(r.pinned, candidates[len(candidates)-1])
+	if written.Absent() || written.Text == "Automatic" {
 		return
 	}
 	parts := versionSyntax.FindStringSubmatch(written.Text)
 	if parts == nil || Minor(parts[1]) < Minor(candidates[0]) {
-		r.problems.Add(written.At, "kubernetesVersion", `kubernetesVersion must be Automatic, or 1.%d or newer, as in "1.33" or v1.33.4; not %s`, Minor(candidates[0]), problem.Quote(written.Text))
+		r.problems.Add(written.At, "kubernetesVersion",
+			`kubernetesVersion must be Automatic, or 1.%d or newer, as in "1.33" or v1.33.4; not %s`,
+			Minor(candidates[0]), problem.Quote(written.Text))
 		return
 	}
 	candidates = append([]string{r.pinned}, candidates...)
-	switch i := slices.IndexFunc(candidates, func(v string) bool { return strings.HasPrefix(v, parts[1]+".") }); {
+	i := slices.IndexFunc(candidates, func(v string) bool { return strings.HasPrefix(v, parts[1]+".") })
+	switch {
 	case parts[2] != "":
 		r.Version = parts[1] + parts[2]
 	case i >= 0:
 		r.Version = candidates[i]
 	default:
-		r.problems.Add(written.At, "kubernetesVersion", "this release of Slipway knows no patch version of Kubernetes %[1]s; give one, as in %[1]s.0", parts[1])
+		r.problems.Add(written.At, "kubernetesVersion",
+			"this release of Slipway knows no patch version of Kubernetes %[1]s; give one, as in %[1]s.0", parts[1])
 	}
 }
 
-// Minor returns the second number of a version.
+// Minor returns the second number of a version. It panics if the version is invalid.
 func Minor(v string) uint { return version.MustParseGeneric(v).Minor() }
 
-// Newer reports whether a version is after another. What is no version is not.
+// Newer reports whether v is a valid version that is later than another.
 func Newer(v, than string) bool {
 	parsed, err := version.ParseGeneric(v)
 	return err == nil && parsed.GreaterThan(version.MustParseGeneric(than))

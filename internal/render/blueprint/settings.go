@@ -21,14 +21,14 @@ var (
 	plainURL   = regexp.MustCompile(`^https?://[a-zA-Z0-9._~:/@%+\[\]-]+$`)
 )
 
-// CheckSettings returns the mistakes in what a profile says of hosts, whichever driver it comes to serve.
+// CheckSettings returns the mistakes in a profile's host settings, which apply with any driver.
 func CheckSettings(settings *v1.Node) v1.Problems {
 	r := &reader{Blueprint: &Blueprint{}, settings: settings}
 	r.readHostSettings()
 	return r.problems
 }
 
-// CheckDefaults returns what the kubeadm driver would say of the rest of a profile that has been filled in.
+// CheckDefaults returns the problems that the kubeadm driver would find in the rest of a filled profile.
 func CheckDefaults(settings *v1.Node) v1.Problems {
 	r := &reader{Blueprint: &Blueprint{}, settings: settings}
 	r.readKubeadm(nil)
@@ -40,12 +40,13 @@ func (r *reader) readKubeadm(commander *v1.Node) {
 	r.readRegistration(kubeadmInit, "initConfiguration", &r.Init)
 	r.readRegistration(kubeadmJoin, "joinConfiguration", &r.Join)
 	r.readComponents()
-	r.refuseRest(r.settings.Get("kubeadmControlPlaneConfiguration"), "MachineTemplate", "clusterConfiguration", "initConfiguration", "joinConfiguration")
+	r.refuseRest(r.settings.Get("kubeadmControlPlaneConfiguration"), "MachineTemplate", "clusterConfiguration",
+		"initConfiguration", "joinConfiguration")
 }
 
-func (r *reader) refuseRest(node *v1.Node, honoured ...string) {
-	for _, field := range node.Without(honoured...).Children() {
-		r.refuse(field, "in "+node.Key+" it reads "+strings.Join(honoured, ", "))
+func (r *reader) refuseRest(node *v1.Node, supported ...string) {
+	for _, field := range node.Without(supported...).Children() {
+		r.refuse(field, "in "+node.Key+" it reads "+strings.Join(supported, ", "))
 	}
 }
 
@@ -55,43 +56,55 @@ func (r *reader) readHostSettings() {
 		_ = tree.Decode(r.settings, &s) // Its mistakes are the profile's own, and have been reported.
 	}
 	at := r.settings.Where
-	r.TimeZone, r.NTP, r.Node = r.settings.TextOf("time_zone"), s.NTPServers, *cmp.Or(s.Node, &v1.NodeSettings{})
+	r.TimeZone = r.settings.TextOf("time_zone")
+	r.NTP = s.NTPServers
+	r.Node = *cmp.Or(s.Node, &v1.NodeSettings{})
 	_, err := time.LoadLocation(r.TimeZone)
-	r.must(err == nil && r.TimeZone != "Local", at("time_zone"), "time_zone %s is not a zone's name, such as Europe/Oslo", problem.Quote(r.TimeZone))
+	r.must(err == nil && r.TimeZone != "Local", at("time_zone"),
+		"time_zone %s is not a zone's name, such as Europe/Oslo", problem.Quote(r.TimeZone))
 	for _, server := range r.NTP {
-		r.must(isHost(server), at("ntpServers"), "ntpServers: %s is not an address or a host name", problem.Quote(server))
+		r.must(isHost(server), at("ntpServers"),
+			"ntpServers: %s is not an address or a host name", problem.Quote(server))
 	}
 	for _, name := range sortedKeys(r.Node.Sysctls) {
 		r.must(sysctlName.MatchString(name) && !strings.ContainsAny(r.Node.Sysctls[name], "\r\n\x00"), at("nodeSettings", "sysctls", name),
 			"sysctl %s needs a name such as vm.max_map_count, and a value of one line", problem.Quote(name))
 	}
 	for _, name := range r.Node.KernelModules {
-		r.must(moduleName.MatchString(name), at("nodeSettings", "kernelModules"), "%s is not a kernel module's name", problem.Quote(name))
+		r.must(moduleName.MatchString(name), at("nodeSettings", "kernelModules"),
+			"%s is not a kernel module's name", problem.Quote(name))
 	}
 	for i, file := range r.Node.Files {
-		twice := slices.ContainsFunc(r.Node.Files[:i], func(other v1.NodeFile) bool { return other.Path == file.Path })
-		r.must(isPath(file.Path) && !twice, at("nodeSettings", "files"), "a file needs a clean, absolute path of its own, not %s", problem.Quote(file.Path))
-		r.must(file.Mode == "" || fileMode.MatchString(file.Mode), at("nodeSettings", "files"), "the mode of %s must be octal, as in 0644", problem.Quote(file.Path))
+		twice := slices.ContainsFunc(r.Node.Files[:i], func(other v1.NodeFile) bool {
+			return other.Path == file.Path
+		})
+		r.must(isPath(file.Path) && !twice, at("nodeSettings", "files"),
+			"a file needs a clean, absolute path of its own, not %s", problem.Quote(file.Path))
+		r.must(file.Mode == "" || fileMode.MatchString(file.Mode), at("nodeSettings", "files"),
+			"the mode of %s must be octal, as in 0644", problem.Quote(file.Path))
 	}
 	r.Packages.Bundle = s.Packages != nil && s.Packages.Bundle != nil && *s.Packages.Bundle
-	r.Packages.Kubernetes, r.Packages.Containerd = r.mirror("kubernetesMirror", "https://pkgs.k8s.io"), r.mirror("containerdMirror", "https://download.docker.com")
+	r.Packages.Kubernetes = r.mirror("kubernetesMirror", "https://pkgs.k8s.io")
+	r.Packages.Containerd = r.mirror("containerdMirror", "https://download.docker.com")
 	r.Patience = map[Role]Patience{
-		ControlPlane: r.patience(s.ControlPlane.Get("MachineTemplate")),
-		Worker:       r.patience(s.ClusterAPI.Get("machineDeployment")),
+		ControlPlane: r.readTimeouts(s.ControlPlane.Get("MachineTemplate")),
+		Worker:       r.readTimeouts(s.ClusterAPI.Get("machineDeployment")),
 	}
 }
 
 func (r *reader) mirror(key, official string) string {
 	address := cmp.Or(r.settings.TextOf("packages", key), official)
 	parsed, err := url.Parse(address)
-	if r.must(err == nil && plainURL.MatchString(address), r.settings.Where("packages", key), "packages.%s must be an http or https URL with no query", key); err == nil {
+	r.must(err == nil && plainURL.MatchString(address), r.settings.Where("packages", key),
+		"packages.%s must be an http or https URL with no query", key)
+	if err == nil {
 		password, _ := parsed.User.Password()
 		r.Secrets = append(r.Secrets, password)
 	}
 	return strings.TrimSuffix(address, "/")
 }
 
-func (r *reader) patience(timeouts *v1.Node) Patience {
+func (r *reader) readTimeouts(timeouts *v1.Node) Patience {
 	read := func(key string) time.Duration {
 		d, err := time.ParseDuration(cmp.Or(timeouts.TextOf(key), "0"))
 		r.must(err == nil && d >= 0, timeouts.Where(key), "%s must be a duration, such as 10m", key)

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
-// Cluster API replaces machines when the name of their template changes. It takes no notice of a change to its content.
+// Cluster API replaces machines when the name of their template changes. It ignores a change to the content.
 
 const (
 	bootstrapGroup      = "bootstrap." + ClusterAPIGroup
@@ -23,8 +23,9 @@ const (
 
 var contentHash = regexp.MustCompile(`^-[0-9a-f]{10}$`)
 
-// NameTemplates renames the templates that a cluster's machines are made from, so that new content has a new name, and updates
-// all references to them. A template that the released sections have with the same content keeps the name that it has there.
+// NameTemplates renames the templates that a cluster's machines are made from, so that new content has a new name, and
+// updates all references to them. A template that the released sections have with the same content keeps the name that
+// it has there.
 func NameTemplates(sections, released []v1.ObjectGroup, key revision.Key) {
 	names := map[v1.ObjectID]string{}
 	used := usedTemplates(sections)
@@ -67,7 +68,8 @@ func renamed(object v1.Object, names map[v1.ObjectID]string) v1.Object {
 }
 
 func nameOf(template v1.Object, released []v1.ObjectGroup, key revision.Key) string {
-	// A profile fills in the bootstrap templates. Any other has the name that its author chose, until it changes under that name.
+	// A profile fills in the bootstrap templates. Any other has the name that its author chose, until it changes under
+	// that name.
 	needsHash := template.APIGroup == bootstrapGroup
 	for _, old := range revision.Objects(released) {
 		if !isNamedAfter(old.ObjectID, template.ObjectID) {
@@ -94,10 +96,11 @@ func isNamedAfter(id, written v1.ObjectID) bool {
 	return found && id == written && (suffix == "" || contentHash.MatchString(suffix))
 }
 
-// Succeeds reports whether a template takes the place of another, under the name that goes with its content.
+// Succeeds reports whether the template next replaces old, under a name with the hash of its new content.
 func Succeeds(next, old v1.ObjectID) bool {
 	written := next
-	if cut := len(next.Name) - hashLength - 1; cut > 0 && contentHash.MatchString(next.Name[cut:]) {
+	cut := len(next.Name) - hashLength - 1
+	if cut > 0 && contentHash.MatchString(next.Name[cut:]) {
 		written.Name = next.Name[:cut]
 	}
 	return isTemplate(next) && isNamedAfter(old, written)
@@ -107,11 +110,13 @@ func isTemplate(id v1.ObjectID) bool {
 	return id.APIGroup == bootstrapGroup || id.APIGroup == infrastructureGroup && strings.HasSuffix(id.Kind, "Template")
 }
 
-// usedTemplates returns those that pools of machines refer to. Cluster API itself follows the content of a ClusterClass's.
+// usedTemplates returns the templates that pools of machines refer to. Cluster API itself tracks the content of a
+// ClusterClass's templates.
 func usedTemplates(sections []v1.ObjectGroup) map[v1.ObjectID]bool {
 	used := map[v1.ObjectID]bool{}
 	for _, object := range revision.Objects(sections) {
-		isPool := object.APIGroup == ClusterAPIGroup && slices.Contains([]string{"MachineDeployment", "MachinePool"}, object.Kind)
+		isPool := object.APIGroup == ClusterAPIGroup &&
+			slices.Contains([]string{"MachineDeployment", "MachinePool"}, object.Kind)
 		if isPool || object.APIGroup == "controlplane."+ClusterAPIGroup {
 			for id := range references(parsed(object), object.Namespace) {
 				used[id] = isTemplate(id)
@@ -125,7 +130,12 @@ func usedTemplates(sections []v1.ObjectGroup) map[v1.ObjectID]bool {
 func references(root *v1.Node, namespace string) map[v1.ObjectID][]*v1.Node {
 	found := map[v1.ObjectID][]*v1.Node{}
 	for _, node := range root.Walk() {
-		id := v1.ObjectID{APIGroup: node.TextOf("apiGroup"), Kind: node.TextOf("kind"), Namespace: namespace, Name: node.TextOf("name")}
+		id := v1.ObjectID{
+			APIGroup:  node.TextOf("apiGroup"),
+			Kind:      node.TextOf("kind"),
+			Namespace: namespace,
+			Name:      node.TextOf("name"),
+		}
 		if id.APIGroup == "" {
 			id.APIGroup, _, _ = strings.Cut(node.TextOf("apiVersion"), "/")
 		}

@@ -20,14 +20,23 @@ import (
 
 // Run renders a test's cluster as the only one of the fleet. It returns the
 // output, for a snapshot, and each expectation that does not hold.
-func Run(ctx context.Context, test *v1.TestDocument, set *document.Set, env render.Environment) (output []byte, failures v1.Problems) {
+func Run(
+	ctx context.Context, test *v1.TestDocument, set *document.Set, env render.Environment,
+) (output []byte, failures v1.Problems) {
 	if test.Problems != nil {
 		return nil, test.Problems
 	}
-	cluster := &v1.ClusterDocument{Header: test.Header, Spec: v1.ClusterSpec{Template: test.Spec.Template, Profile: test.Spec.Profile, Values: test.Spec.Values}}
-	cluster.Metadata, cluster.Spec.Kubernetes = *cmp.Or(test.Spec.Cluster, &test.Metadata), test.Spec.Kubernetes
+	cluster := &v1.ClusterDocument{Header: test.Header, Spec: v1.ClusterSpec{
+		Template: test.Spec.Template, Profile: test.Spec.Profile, Values: test.Spec.Values,
+		Kubernetes: test.Spec.Kubernetes,
+	}}
+	cluster.Metadata = *cmp.Or(test.Spec.Cluster, &test.Metadata)
 	env.Set = test.Spec.Set
-	fleet := render.Prepare(&document.Set{Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets, Clusters: []*v1.ClusterDocument{cluster}}, render.Stored{}, env)
+	alone := &document.Set{
+		Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets,
+		Clusters: []*v1.ClusterDocument{cluster},
+	}
+	fleet := render.Prepare(alone, render.Stored{}, env)
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
 		failures.Add(test.At("spec", "set", name), name, "set: %s is not a generated value or a dc_ variable", name)
@@ -45,7 +54,8 @@ func Run(ctx context.Context, test *v1.TestDocument, set *document.Set, env rend
 		objects = append(objects, object)
 	}
 	if expected.Count != nil && *expected.Count != len(objects) {
-		failures.Add(expected.At("count"), "count", "got %s, want %d", problem.Count(len(objects), "object"), *expected.Count)
+		failures.Add(expected.At("count"), "count", "got %s, want %d", problem.Count(len(objects), "object"),
+			*expected.Count)
 	}
 	for _, want := range expected.Objects {
 		failures.Merge(checkObject(want, objects))
@@ -75,11 +85,12 @@ func checkErrors(expected []v1.ExpectedError, got v1.Problems) (failures v1.Prob
 	return failures
 }
 
-// checkObject holds an expectation against every object that it selects.
+// checkObject checks an expectation against every object that it selects.
 func checkObject(want v1.ExpectedObject, objects []v1.Object) (failures v1.Problems) {
 	found := false
 	for _, got := range objects {
-		if got.Kind != want.Kind || got.Name != cmp.Or(want.Name, got.Name) || got.Namespace != cmp.Or(want.Namespace, got.Namespace) {
+		if got.Kind != want.Kind || got.Name != cmp.Or(want.Name, got.Name) ||
+			got.Namespace != cmp.Or(want.Namespace, got.Namespace) {
 			continue
 		}
 		found = true
@@ -92,14 +103,18 @@ func checkObject(want v1.ExpectedObject, objects []v1.Object) (failures v1.Probl
 		for _, pointer := range slices.Sorted(maps.Keys(want.Fields)) {
 			wanted := want.Fields[pointer]
 			if !strings.HasPrefix(pointer, "/") {
-				failures.Add(wanted.At, pointer, "%s is not a JSON pointer, such as /spec/replicas", strconv.Quote(pointer))
+				failures.Add(wanted.At, pointer,
+					"%s is not a JSON pointer, such as /spec/replicas", strconv.Quote(pointer))
 			} else if !reflect.DeepEqual(tree.Exact(values[pointer]), tree.Exact(wanted)) {
-				failures.Add(wanted.At, pointer, "%s %s: got %s, want %s", got.ObjectID, pointer, values[pointer].AppendJSON(nil), wanted.AppendJSON(nil))
+				failures.Add(wanted.At, pointer,
+					"%s %s: got %s, want %s", got.ObjectID, pointer, values[pointer].AppendJSON(nil), wanted.AppendJSON(nil))
 			}
 		}
 	}
 	if !found && !want.Absent {
-		failures.Add(want.At(), "", "%s is not rendered", v1.ObjectID{Kind: want.Kind, Namespace: want.Namespace, Name: want.Name})
+		failures.Add(want.At(), "", "%s is not rendered", v1.ObjectID{
+			Kind: want.Kind, Namespace: want.Namespace, Name: want.Name,
+		})
 	}
 	return failures
 }

@@ -19,11 +19,13 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
-// misplacedSecrets refuses a secret wherever its mark would not reach the objects.
+// misplacedSecrets refuses a secret in any field from which it would reach the objects unmarked.
 func misplacedSecrets(node *v1.Node, path *tree.Path) (problems v1.Problems) {
 	if node.Secret {
-		if place := path.String(); !node.Scalar() || node.Key != "patch" && place != "spec.sync.url" {
-			problems.Add(node.At, place, "%s comes from a secret; only spec.sync.url and the text of a patch may", cmp.Or(place, "it"))
+		place := path.String()
+		if !node.Scalar() || node.Key != "patch" && place != "spec.sync.url" {
+			problems.Add(node.At, place,
+				"%s comes from a secret; only spec.sync.url and the text of a patch may", cmp.Or(place, "it"))
 		}
 		return problems
 	}
@@ -33,10 +35,13 @@ func misplacedSecrets(node *v1.Node, path *tree.Path) (problems v1.Problems) {
 	return problems
 }
 
-// withoutUnsupported takes out the fields of Flux Operator that Slipway lacks.
+// withoutUnsupported removes the fields of Flux Operator that Slipway does not support.
 // Each is refused, unless it asks for what Slipway does anyway.
 func withoutUnsupported(root *v1.Node) (rest *v1.Node, problems v1.Problems) {
-	const imported, patched = "slipway flux import brings the manifests", "set the controllers' flags with spec.kustomize.patches"
+	const (
+		imported = "slipway flux import brings the manifests"
+		patched  = "set the controllers' flags with spec.kustomize.patches"
+	)
 	for _, field := range []struct{ place, harmless, instead string }{
 		{"spec.distribution.artifact", "", imported},
 		{"spec.distribution.artifactPullSecret", "", imported},
@@ -54,8 +59,11 @@ func withoutUnsupported(root *v1.Node) (rest *v1.Node, problems v1.Problems) {
 		if node == nil {
 			continue
 		}
-		if root = root.Set(nil, keys...); !node.Absent() && (field.harmless == "" || node.Text != field.harmless) {
-			problems.Add(node.At, field.place, `%s is not supported: %s; a cluster that runs Flux Operator takes the annotation %s: "false"`, field.place, field.instead, ExpandAnnotation)
+		root = root.Set(nil, keys...)
+		if !node.Absent() && (field.harmless == "" || node.Text != field.harmless) {
+			problems.Add(node.At, field.place,
+				`%s is not supported: %s; a cluster that runs Flux Operator takes the annotation %s: "false"`,
+				field.place, field.instead, ExpandAnnotation)
 		}
 	}
 	return root, problems
@@ -72,7 +80,8 @@ func (c *checker) refuse(place, format string, args ...any) {
 }
 
 func (c *checker) name(place, name string, check func(string) []string) {
-	if mistakes := check(name); name != "" && len(mistakes) > 0 {
+	mistakes := check(name)
+	if name != "" && len(mistakes) > 0 {
 		c.refuse(place, "%s is not valid: %s", problem.Quote(name), mistakes[0])
 	}
 }
@@ -88,26 +97,33 @@ func (c *checker) needs(place string, components ...string) {
 func (in *Instance) check() v1.Problems {
 	c := checker{Instance: in}
 	c.checkMetadata()
-	if _, err := semver.NewConstraint(in.Distribution.Version); err != nil && in.Distribution.Version != "" {
-		c.refuse("spec.distribution.version", "%s is neither a version such as 2.4.0 nor a range such as 2.x", problem.Quote(in.Distribution.Version))
+	_, err := semver.NewConstraint(in.Distribution.Version)
+	if err != nil && in.Distribution.Version != "" {
+		c.refuse("spec.distribution.version",
+			"%s is neither a version such as 2.4.0 nor a range such as 2.x", problem.Quote(in.Distribution.Version))
 	}
-	if _, err := reference.ParseNormalizedNamed(in.Distribution.Registry + "/" + source); err != nil && in.Distribution.Registry != "" {
-		c.refuse("spec.distribution.registry", "%s is not a registry and path such as ghcr.io/fluxcd", problem.Quote(in.Distribution.Registry))
+	_, err = reference.ParseNormalizedNamed(in.Distribution.Registry + "/" + source)
+	if err != nil && in.Distribution.Registry != "" {
+		c.refuse("spec.distribution.registry",
+			"%s is not a registry and path such as ghcr.io/fluxcd", problem.Quote(in.Distribution.Registry))
 	}
 	for i, component := range in.Components {
 		if !slices.Contains(knownComponents(), component) {
-			c.refuse("spec.components", "no component %s%s", problem.Quote(component), problem.Suggest(component, knownComponents()))
+			c.refuse("spec.components", "no component %s%s", problem.Quote(component),
+				problem.Suggest(component, knownComponents()))
 		} else if slices.Contains(in.Components[:i], component) {
 			c.refuse("spec.components", "%s is listed twice; remove one", component)
 		}
 	}
 	c.name("spec.distribution.imagePullSecret", in.Distribution.ImagePullSecret, validation.IsDNS1123Subdomain)
 	c.name("spec.cluster.domain", in.Cluster.Domain, validation.IsDNS1123Subdomain)
-	c.name("spec.cluster.tenantDefaultServiceAccount", in.Cluster.TenantDefaultServiceAccount, validation.IsDNS1123Subdomain)
+	c.name("spec.cluster.tenantDefaultServiceAccount", in.Cluster.TenantDefaultServiceAccount,
+		validation.IsDNS1123Subdomain)
 	if s := in.Storage; s != nil {
 		c.needs("spec.storage", source)
 		c.name("spec.storage.class", s.Class, validation.IsDNS1123Subdomain)
-		if s.Size != "" && (s.Size[0] == '-' || validate.Against(tree.Text(s.Size), reflect.TypeFor[resource.Quantity]()) != nil) {
+		if s.Size != "" &&
+			(s.Size[0] == '-' || validate.Against(tree.Text(s.Size), reflect.TypeFor[resource.Quantity]()) != nil) {
 			c.refuse("spec.storage.size", "%s is not a size such as 10Gi", problem.Quote(s.Size))
 		}
 	}
@@ -115,8 +131,8 @@ func (in *Instance) check() v1.Problems {
 		c.needs("spec.sync", source, kustomize)
 		c.name("spec.sync.name", s.Name, validation.IsDNS1123Label)
 		c.name("spec.sync.pullSecret", s.PullSecret, validation.IsDNS1123Subdomain)
-		var err error
-		if s.interval, err = time.ParseDuration(cmp.Or(s.Interval, "1m")); err != nil || s.interval < time.Millisecond {
+		s.interval, err = time.ParseDuration(cmp.Or(s.Interval, "1m"))
+		if err != nil || s.interval < time.Millisecond {
 			c.refuse("spec.sync.interval", "%s is not a duration such as 5m", problem.Quote(s.Interval))
 		}
 	}
@@ -132,7 +148,8 @@ func (c *checker) checkMetadata() {
 	}
 	c.name("metadata.namespace", c.namespace, validation.IsDNS1123Label)
 	annotations := c.Node.Get("metadata", "annotations")
-	if expand := annotations.TextOf(ExpandAnnotation); expand != "" && expand != "true" {
+	expand := annotations.TextOf(ExpandAnnotation)
+	if expand != "" && expand != "true" {
 		c.refuse("metadata.annotations", `%s must be "true" or "false"`, ExpandAnnotation)
 	}
 	if strings.EqualFold(annotations.TextOf(APIGroup+"/reconcile"), "disabled") {

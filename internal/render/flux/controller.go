@@ -42,13 +42,17 @@ func (c controller) deployment(base *v1.Node) *v1.Node {
 }
 
 func (c controller) container(base *v1.Node) *v1.Node {
-	container, size := manager(base), c.size()
+	container := manager(base)
+	size := c.size()
 	changes := fields{
 		"image": c.Distribution.Registry + "/" + path.Base(container.TextOf("image")),
 		"args":  slices.Concat(c.baseArgs(base), size.args, c.lockdown(), c.featureGates()),
 	}
 	if size.request != "" {
-		changes["resources"] = fields{"requests": fields{"cpu": "100m", "memory": size.request}, "limits": fields{"cpu": size.cpu, "memory": size.memory}}
+		changes["resources"] = fields{
+			"requests": fields{"cpu": "100m", "memory": size.request},
+			"limits":   fields{"cpu": size.cpu, "memory": size.memory},
+		}
 	}
 	if c.Storage != nil && c.name == source {
 		mounts := slices.Clone(container.Get("volumeMounts").Children())
@@ -60,7 +64,8 @@ func (c controller) container(base *v1.Node) *v1.Node {
 		changes["volumeMounts"] = mounts
 	}
 	if c.Cluster.Type == "openshift" {
-		container = container.With("securityContext", container.Get("securityContext").Without("seccompProfile", "runAsNonRoot"))
+		container = container.With("securityContext",
+			container.Get("securityContext").Without("seccompProfile", "runAsNonRoot"))
 	}
 	return over(container, changes)
 }
@@ -72,11 +77,13 @@ func argsOf(deployment *v1.Node) (args []string) {
 	return args
 }
 
-// baseArgs keeps the release's arguments in their places, where JSON patches count on them.
+// baseArgs keeps the release's arguments in their order, because JSON patches refer to them by index.
 func (c controller) baseArgs(base *v1.Node) []string {
-	args, suffix := argsOf(base), ".svc."+c.Cluster.Domain+"."
+	args := argsOf(base)
+	suffix := ".svc." + c.Cluster.Domain + "."
 	for i, arg := range args {
-		switch flag, _, _ := strings.Cut(arg, "="); {
+		flag, _, _ := strings.Cut(arg, "=")
+		switch {
 		case flag == "--events-addr" && c.has(notification):
 			args[i] = flag + "=http://" + notification + "." + c.namespace + suffix + "/"
 		case flag == "--events-addr":
@@ -101,7 +108,10 @@ func (c controller) size() size {
 		return []string{"--concurrent=" + concurrent, "--requeue-dependency=" + requeue}
 	}
 	caching := func(charts string, more ...string) []string {
-		return append([]string{"--helm-cache-max-size=" + charts, "--helm-cache-ttl=720m", "--helm-cache-purge-interval=60m"}, more...)
+		return append([]string{
+			"--helm-cache-max-size=" + charts, "--helm-cache-ttl=720m", "--helm-cache-purge-interval=60m",
+		},
+			more...)
 	}
 	role := cmp.Or(map[string]string{kustomize: "applier", helm: "applier", source: "source"}[c.name], "other")
 	return map[string]size{
@@ -122,11 +132,13 @@ const (
 	defaultServiceAccount = "--default-service-account"
 )
 
+// lockdown returns the arguments that multitenancy needs.
 func (c controller) lockdown() (args []string) {
 	if !c.Cluster.Multitenant || c.name == source {
 		return nil
 	}
-	if args = append(args, noCrossNamespaceRefs+"=true"); c.name == kustomize {
+	args = append(args, noCrossNamespaceRefs+"=true")
+	if c.name == kustomize {
 		args = append(args, noRemoteBases+"=true")
 	}
 	if c.name == kustomize || c.name == helm {
@@ -135,7 +147,7 @@ func (c controller) lockdown() (args []string) {
 	return args
 }
 
-// featureGates spares source-watcher, which does not know this gate, and would exit.
+// featureGates leaves out source-watcher, which does not know this gate and would exit.
 func (c controller) featureGates() []string {
 	if c.version.Minor() < 7 || c.name == watcher {
 		return nil

@@ -9,13 +9,13 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Expansion is what an instance comes to.
+// Expansion is the result of expanding an instance.
 type Expansion struct {
 	Pin     v1.FluxPin
 	Objects []Object
 
 	instance *Instance
-	// deleted holds those that its patches have deleted.
+	// deleted holds the objects that its patches have deleted.
 	deleted []Object
 }
 
@@ -24,16 +24,17 @@ type Object struct {
 	Root *v1.Node
 	// JSON is that of Root, unless some value there is a secret.
 	JSON []byte
-	// Valid is for validation to note that it has found no fault.
+	// Valid lets the validator cache its result.
 	Valid *atomic.Bool
 
-	// released is its name in the release, by which a patch finds it too.
+	// released is its original name in the release. A patch can select it by that name too.
 	released string
 	// args are a controller's before any patch.
 	args []string
-	// patchedBy counts from 1 to the last patch of the object, and argsBy to the last that changed those.
+	// patchedBy is the number of the last patch of the object, counted from 1. argsBy is that of the last to change
+	// args.
 	patchedBy, argsBy int
-	// field is the one under spec that has asked for it.
+	// field is the field under spec that the object comes from.
 	field string
 }
 
@@ -50,16 +51,17 @@ func (e *Expansion) At(o Object) v1.Position {
 func (l *Library) Expand(in *Instance, pin v1.FluxPin) (*Expansion, v1.Problems) {
 	c := checker{Instance: in}
 	version, err := l.resolve(in.Distribution.Version, pin)
-	var shared *installation
-	if err == nil {
-		shared, err = once(l, l.installations, in.key(Tag(version)), func() (*installation, error) {
-			r, err := l.release(version)
-			if err != nil {
-				return nil, err
-			}
-			return install(in, version, r)
-		})
+	if err != nil {
+		c.refuse("spec.distribution.version", "%v", err)
+		return nil, c.problems
 	}
+	shared, err := once(l, l.installations, in.key(Tag(version)), func() (*installation, error) {
+		r, err := l.release(version)
+		if err != nil {
+			return nil, err
+		}
+		return install(in, version, r)
+	})
 	if err != nil {
 		c.refuse("spec.distribution.version", "%v", err)
 		return nil, c.problems
@@ -69,13 +71,20 @@ func (l *Library) Expand(in *Instance, pin v1.FluxPin) (*Expansion, v1.Problems)
 	if problems.Failed() {
 		return nil, problems
 	}
-	return &Expansion{v1.FluxPin{Version: Tag(version), Range: in.Distribution.Version}, slices.Concat(shared.objects, own.objects), in, shared.deleted}, problems
+	return &Expansion{
+		Pin:      v1.FluxPin{Version: Tag(version), Range: in.Distribution.Version},
+		Objects:  slices.Concat(shared.objects, own.objects),
+		instance: in,
+		deleted:  shared.deleted,
+	}, problems
 }
 
 // key is the same for instances that differ only in what they sync, as those of a fleet mostly do.
 func (in *Instance) key(version string) string {
 	s := in.spec
-	s.Distribution.Version, s.Kustomize.Patches, s.Sync = version, nil, nil
+	s.Distribution.Version = version
+	s.Kustomize.Patches = nil
+	s.Sync = nil
 	key, _ := json.Marshal([]any{in.namespace, s}) // It was read from a tree.
 	for _, p := range in.patches {
 		described, _ := json.Marshal([]any{p.target, p.content})

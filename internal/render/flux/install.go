@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// installation is all that an instance makes of a release, except for what it syncs.
+// installation is an instance's objects, except those for spec.sync. Clusters share it.
 type installation struct {
 	patched
 	release release
@@ -22,7 +22,7 @@ type installation struct {
 // fields is a part of an object.
 type fields = map[string]any
 
-// over lays fields over a node, which may be nil. Maps are merged, and lists replaced.
+// over merges fields into a node, which may be nil. Maps are merged, and lists are replaced.
 func over(node *v1.Node, f fields) *v1.Node { return tree.From(f, v1.Position{}).Over(node) }
 
 func install(in *Instance, version *semver.Version, r release) (*installation, error) {
@@ -39,7 +39,8 @@ func install(in *Instance, version *semver.Version, r release) (*installation, e
 			continue
 		}
 		if r[component] == nil {
-			return nil, fmt.Errorf("%s has no %s; choose a newer release, or take it out of spec.components", Tag(version), component)
+			return nil, fmt.Errorf("%s has no %s; choose a newer release, or take it out of spec.components",
+				Tag(version), component)
 		}
 		for _, object := range r[component] {
 			if isController(object) {
@@ -57,11 +58,13 @@ func install(in *Instance, version *semver.Version, r release) (*installation, e
 	return i, nil
 }
 
-// namespace is never pruned, since it comes to hold Secrets that people have put there.
+// namespace returns Flux's Namespace. It is never pruned, since people put Secrets there.
 func namespace(in *Instance) *v1.Node {
 	labels := fields{}
 	if in.Cluster.Type != "openshift" {
-		labels = fields{"pod-security.kubernetes.io/warn": "restricted", "pod-security.kubernetes.io/warn-version": "latest"}
+		labels = fields{
+			"pod-security.kubernetes.io/warn": "restricted", "pod-security.kubernetes.io/warn-version": "latest",
+		}
 	}
 	return over(nil, fields{"apiVersion": "v1", "kind": "Namespace", "metadata": fields{
 		"name": in.namespace, "labels": labels, "annotations": fields{revision.PruneAnnotation: "false"},
@@ -69,12 +72,17 @@ func namespace(in *Instance) *v1.Node {
 }
 
 func claim(in *Instance) *v1.Node {
-	return over(nil, fields{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": fields{"name": source}, "spec": fields{
-		"accessModes": []string{"ReadWriteOnce"}, "storageClassName": in.Storage.Class, "resources": fields{"requests": fields{"storage": in.Storage.Size}},
-	}})
+	return over(nil, fields{
+		"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": fields{"name": source},
+		"spec": fields{
+			"accessModes":      []string{"ReadWriteOnce"},
+			"storageClassName": in.Storage.Class,
+			"resources":        fields{"requests": fields{"storage": in.Storage.Size}},
+		},
+	})
 }
 
-// access names a role, a binding or the quota after the namespace, and binds to the accounts there.
+// access adds the namespace to the name of a role, a binding or the quota, and binds to the service accounts there.
 func (i *installation) access(in *Instance, object *v1.Node) *v1.Node {
 	suffix := "-" + in.namespace
 	changes := fields{"metadata": fields{"name": nameOf(object) + suffix}}
@@ -84,11 +92,13 @@ func (i *installation) access(in *Instance, object *v1.Node) *v1.Node {
 			subjects = append(subjects, over(subject, fields{"namespace": in.namespace}))
 		}
 		changes["subjects"] = subjects
-		if slices.ContainsFunc(i.release["rbac"], func(o *v1.Node) bool { return o.TextOf("kind") == "ClusterRole" && nameOf(o) == role }) {
+		isRole := func(o *v1.Node) bool { return o.TextOf("kind") == "ClusterRole" && nameOf(o) == role }
+		if slices.ContainsFunc(i.release["rbac"], isRole) {
 			changes["roleRef"] = fields{"name": role + suffix}
 		}
 	}
-	if rules := object.Get("rules"); rules != nil { // Only workload identity for single objects needs tokens, and that is off.
+	// Only object-level workload identity needs to create tokens, and that is off.
+	if rules := object.Get("rules"); rules != nil {
 		changes["rules"] = slices.DeleteFunc(slices.Clone(rules.Items), func(rule *v1.Node) bool {
 			return string(rule.Get("resources").AppendJSON(nil)) == `["serviceaccounts/token"]`
 		})
@@ -96,8 +106,9 @@ func (i *installation) access(in *Instance, object *v1.Node) *v1.Node {
 	return over(object, changes)
 }
 
-// finish does to every object what comes last: Flux's own metadata, the user's patches, the user's metadata.
+// finish applies to every object, in order: Flux's own metadata, the user's patches, and the user's metadata.
 func (i *installation) finish(in *Instance, objects []Object) patched {
+	clusterScoped := []string{"Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}
 	for n, object := range objects {
 		metadata := fields{
 			"labels": fields{
@@ -105,24 +116,31 @@ func (i *installation) finish(in *Instance, objects []Object) patched {
 				"app.kubernetes.io/version": Tag(i.version), "app.kubernetes.io/managed-by": "slipway",
 			},
 			// Flux must not take itself over, or prune itself, if a repository still has its manifests.
-			"annotations": fields{"kustomize.toolkit.fluxcd.io/ssa": "Ignore", "kustomize.toolkit.fluxcd.io/prune": "Disabled"},
+			"annotations": fields{
+				"kustomize.toolkit.fluxcd.io/ssa": "Ignore", "kustomize.toolkit.fluxcd.io/prune": "Disabled",
+			},
 		}
-		if !slices.Contains([]string{"Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}, object.Root.TextOf("kind")) {
+		if !slices.Contains(clusterScoped, object.Root.TextOf("kind")) {
 			metadata["namespace"] = in.namespace
 		}
 		objects[n].Root = over(object.Root, fields{"metadata": metadata})
 	}
 	result := in.patch(objects)
+	metadata := map[string]map[string]string{
+		"labels": in.CommonMetadata.Labels, "annotations": in.CommonMetadata.Annotations,
+	}
 	for n, object := range result.objects {
 		root := object.Root
-		for key, common := range map[string]map[string]string{"labels": in.CommonMetadata.Labels, "annotations": in.CommonMetadata.Annotations} {
+		for key, common := range metadata {
 			for name, value := range common {
 				root = root.Set(tree.Text(value), "metadata", key, name)
 			}
 		}
 		root = root.Sorted()
 		root.Place(v1.Position{})
-		if result.objects[n].Root, result.objects[n].Valid = root, new(atomic.Bool); !root.HoldsSecret() {
+		result.objects[n].Root = root
+		result.objects[n].Valid = new(atomic.Bool)
+		if !root.HoldsSecret() {
 			result.objects[n].JSON = root.AppendJSON(nil)
 		}
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// APIGroup is that of an instance.
+	// APIGroup is the API group of FluxInstance.
 	APIGroup = "fluxcd.controlplane.io"
 	kind     = "FluxInstance"
-	// ExpandAnnotation passes an instance through, for a cluster that runs Flux Operator, when it is "false".
+	// ExpandAnnotation set to "false" leaves an instance unexpanded, for a cluster that runs Flux Operator.
 	ExpandAnnotation = "slipway.dev/expand"
 )
 
@@ -34,15 +34,18 @@ const (
 )
 
 func knownComponents() []string {
-	return []string{source, kustomize, helm, notification, "image-reflector-controller", "image-automation-controller", watcher}
+	return []string{
+		source, kustomize, helm, notification, "image-reflector-controller", "image-automation-controller", watcher,
+	}
 }
 
-// IsInstance reports whether an object is a FluxInstance, or is meant to be.
+// IsInstance reports whether an object is a FluxInstance, even one whose kind is misspelled.
 func IsInstance(object *v1.Node) bool {
-	return strings.HasPrefix(object.TextOf("apiVersion"), APIGroup+"/") && levenshtein.ComputeDistance(object.TextOf("kind"), kind) <= 2
+	return strings.HasPrefix(object.TextOf("apiVersion"), APIGroup+"/") &&
+		levenshtein.ComputeDistance(object.TextOf("kind"), kind) <= 2
 }
 
-// Expands reports whether an object is a FluxInstance that is not to be passed through.
+// Expands reports whether an object is a FluxInstance that Slipway is to expand.
 func Expands(object *v1.Node) bool {
 	expand := object.Get("metadata", "annotations", ExpandAnnotation)
 	return IsInstance(object) && (!expand.Is(v1.StringNode) || expand.Text != "false")
@@ -109,13 +112,19 @@ func Read(root *v1.Node, readPatch Reader) (*Instance, v1.Problems) {
 		return nil, append(problems, mistakes...)
 	}
 	problems.Merge(tree.Decode(supported.Without("metadata"), &written))
-	in := &Instance{Source: v1.Source{Node: root}, spec: written.Spec, namespace: cmp.Or(root.TextOf("metadata", "namespace"), "flux-system")}
+	in := &Instance{
+		Source:    v1.Source{Node: root},
+		spec:      written.Spec,
+		namespace: cmp.Or(root.TextOf("metadata", "namespace"), "flux-system"),
+	}
 	if len(in.Components) == 0 {
 		in.Components = []string{source, kustomize, helm, notification}
 	}
-	in.Cluster.Domain, in.Distribution.Registry = cmp.Or(in.Cluster.Domain, "cluster.local"), strings.TrimSuffix(in.Distribution.Registry, "/")
+	in.Cluster.Domain = cmp.Or(in.Cluster.Domain, "cluster.local")
+	in.Distribution.Registry = strings.TrimSuffix(in.Distribution.Registry, "/")
 	in.Cluster.NetworkPolicy = cmp.Or(in.Cluster.NetworkPolicy, new(true))
-	if problems = slices.Concat(problems, in.check(), in.readPatches(readPatch)); problems.Failed() {
+	problems = slices.Concat(problems, in.check(), in.readPatches(readPatch))
+	if problems.Failed() {
 		return nil, problems
 	}
 	return in, problems

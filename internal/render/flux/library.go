@@ -29,35 +29,43 @@ type Library struct {
 	installations map[string]func() (*installation, error)
 }
 
-// mostKept bounds what a library keeps, for fleets in which every instance is different.
-const mostKept = 64
+// maxCached bounds a library's caches, for fleets in which every instance is different.
+const maxCached = 64
 
-// NewLibrary returns a library of the releases that a source has. A nil one has none.
+// NewLibrary returns a library of a source's releases. A nil source has none.
 func NewLibrary(source Source) *Library {
 	return &Library{
-		source: source, releases: map[string]func() (release, error){}, installations: map[string]func() (*installation, error){},
-		versions: sync.OnceValues(func() (versions []*semver.Version, err error) {
-			if source == nil {
-				return nil, nil
-			}
-			names, err := source.Versions()
-			for _, name := range names {
-				if version, err := ParseVersion(name); err == nil {
-					versions = append(versions, version)
-				}
-			}
-			slices.SortFunc(versions, (*semver.Version).Compare)
-			return versions, err
-		}),
+		source:        source,
+		releases:      map[string]func() (release, error){},
+		installations: map[string]func() (*installation, error){},
+		versions:      sync.OnceValues(func() ([]*semver.Version, error) { return sortedVersions(source) }),
 	}
 }
 
-// once returns what is kept under a key, which the first to ask makes while the others wait.
+func sortedVersions(source Source) ([]*semver.Version, error) {
+	if source == nil {
+		return nil, nil
+	}
+	names, err := source.Versions()
+	if err != nil {
+		return nil, err
+	}
+	var versions []*semver.Version
+	for _, name := range names {
+		if version, err := ParseVersion(name); err == nil {
+			versions = append(versions, version)
+		}
+	}
+	slices.SortFunc(versions, (*semver.Version).Compare)
+	return versions, nil
+}
+
+// once returns the cached result for a key. The first caller builds it while the others wait.
 func once[T any](l *Library, kept map[string]func() (T, error), key string, build func() (T, error)) (T, error) {
 	l.mutex.Lock()
 	get := kept[key]
 	if get == nil {
-		if len(kept) >= mostKept {
+		if len(kept) >= maxCached {
 			clear(kept)
 		}
 		get = sync.OnceValues(build)
@@ -80,7 +88,7 @@ func (l *Library) release(version *semver.Version) (release, error) {
 	})
 }
 
-// resolve keeps a pin for as long as the instance asks for the same, and otherwise takes the newest match.
+// resolve keeps the pinned version while the instance's range is unchanged, and otherwise takes the newest match.
 func (l *Library) resolve(wanted string, pin v1.FluxPin) (*semver.Version, error) {
 	versions, err := l.versions()
 	if err != nil {
@@ -101,27 +109,31 @@ func (l *Library) resolve(wanted string, pin v1.FluxPin) (*semver.Version, error
 		}
 		have = append(have, Tag(version))
 	}
-	advice, imported := "slipway flux import VERSION", "none is imported"
-	if !floats(choice) {
+	advice := "slipway flux import VERSION"
+	if !isRange(choice) {
 		advice = "slipway flux import " + strings.TrimLeft(choice, "= ")
 	}
+	imported := "none is imported"
 	if have != nil {
 		imported = "there are only " + strings.Join(have, ", ")
 	}
 	return nil, fmt.Errorf("no release of Flux matches %s: %s; run %s", problem.Quote(choice), imported, advice)
 }
 
-// floats reports whether a version, as an instance writes it, is a range.
-func floats(wanted string) bool {
+// isRange reports whether a version, as an instance writes it, is a range.
+func isRange(wanted string) bool {
 	_, err := ParseVersion(strings.TrimLeft(wanted, "= "))
 	return err != nil
 }
 
-// MinorSteps tells by how many minor versions a cluster moves. It is 0 if either pin is empty.
+// MinorSteps returns by how many minor versions a cluster moves. It is 0 if either pin is empty.
 func MinorSteps(from, to v1.FluxPin) int {
-	was, unpinned := ParseVersion(from.Version)
-	is, removed := ParseVersion(to.Version)
-	if unpinned != nil || removed != nil {
+	was, err := ParseVersion(from.Version)
+	if err != nil {
+		return 0
+	}
+	is, err := ParseVersion(to.Version)
+	if err != nil {
 		return 0
 	}
 	return int(is.Minor()) - int(was.Minor())

@@ -21,12 +21,16 @@ type placedPatch struct {
 }
 
 func (p placedPatch) problem(warning bool, format string, args ...any) v1.Problem {
-	return v1.Problem{Message: p.field + ": " + fmt.Sprintf(format, args...), Position: p.at, Field: p.field, Warning: warning}
+	return v1.Problem{
+		Message: p.field + ": " + fmt.Sprintf(format, args...), Position: p.at, Field: p.field, Warning: warning,
+	}
 }
 
 func (in *Instance) readPatches(read Reader) (problems v1.Problems) {
 	for i, entry := range in.Kustomize.Patches {
-		p := placedPatch{target: entry.Target, at: entry.At("patch"), field: fmt.Sprintf("spec.kustomize.patches[%d]", i)}
+		p := placedPatch{
+			target: entry.Target, at: entry.At("patch"), field: fmt.Sprintf("spec.kustomize.patches[%d]", i),
+		}
 		documents, mistakes := read(entry.Patch)
 		for _, mistake := range mistakes {
 			problems = append(problems, p.problem(false, "%s", mistake.Message))
@@ -34,12 +38,18 @@ func (in *Instance) readPatches(read Reader) (problems v1.Problems) {
 		if documents == nil && mistakes == nil && entry.Patch != "" {
 			problems = append(problems, p.problem(false, "the patch is empty"))
 		}
-		for _, p.content = range documents {
+		for _, content := range documents {
+			p.content = content
+			if content.Is(v1.StringNode) {
+				problems = append(problems,
+					p.problem(false,
+						"the patch is only text; a printed value stays text, so write the patch out under patch: |, with values or toYaml in it"))
+				continue
+			}
 			var err error
-			if p.content.Is(v1.StringNode) {
-				problems = append(problems, p.problem(false, "the patch is only text; a printed value stays text, so write the patch out under patch: |, with values or toYaml in it"))
-			} else if p.Patch, err = patch.New(p.content, p.target); err != nil {
+			if p.Patch, err = patch.New(content, p.target); err != nil {
 				problems = append(problems, p.problem(false, "%v", err))
+				continue
 			}
 			in.patches = append(in.patches, p)
 		}
@@ -47,7 +57,7 @@ func (in *Instance) readPatches(read Reader) (problems v1.Problems) {
 	return problems
 }
 
-// patched is objects after an instance's patches, and for each patch whether it found one and why it failed.
+// patched holds the objects after an instance's patches, and for each patch whether it matched and why it failed.
 type patched struct {
 	objects, deleted []Object
 	matched          []bool
@@ -73,7 +83,8 @@ func (in *Instance) patch(objects []Object) patched {
 		for i, p := range in.patches {
 			selected, err := o.selectedBy(p.Target)
 			if err != nil {
-				result.matched[i], result.failures[i] = true, err.Error()
+				result.matched[i] = true
+				result.failures[i] = err.Error()
 			}
 			if !selected {
 				continue
@@ -84,13 +95,15 @@ func (in *Instance) patch(objects []Object) patched {
 				err = checkContainers(root)
 			}
 			if err != nil {
-				result.failures[i] = cmp.Or(result.failures[i], fmt.Sprintf("patch %s %s: %v", o.Root.TextOf("kind"), nameOf(o.Root), err))
+				failure := fmt.Sprintf("patch %s %s: %v", o.Root.TextOf("kind"), nameOf(o.Root), err)
+				result.failures[i] = cmp.Or(result.failures[i], failure)
 				continue
 			}
 			if !slices.Equal(argsOf(root), argsOf(o.Root)) {
 				o.argsBy = i + 1
 			}
-			o.Root, o.patchedBy = root, i+1
+			o.Root = root
+			o.patchedBy = i + 1
 		}
 		if o.Root != nil {
 			result.objects = append(result.objects, o)
@@ -102,7 +115,7 @@ func (in *Instance) patch(objects []Object) patched {
 	return result
 }
 
-// checkContainers finds the patch that has guessed the container's name, and so has added another.
+// checkContainers detects a patch with a wrong container name, which adds a container instead of changing one.
 func checkContainers(object *v1.Node) error {
 	for _, container := range object.Get("spec", "template", "spec", "containers").Children() {
 		if container.Get("image") == nil && !container.Secret {
@@ -112,13 +125,15 @@ func checkContainers(object *v1.Node) error {
 	return nil
 }
 
-// patchProblems lets a target miss, as kustomize does: one list of patches serves clusters with different components.
+// patchProblems only warns of a target that matches nothing, since one list of patches serves clusters with different
+// components.
 func (in *Instance) patchProblems(shared, own patched) (problems v1.Problems) {
 	for i, p := range in.patches {
 		if failure := cmp.Or(shared.failures[i], own.failures[i]); failure != "" {
 			problems = append(problems, p.problem(false, "%s", failure))
 		} else if !shared.matched[i] && !own.matched[i] {
-			problems = append(problems, p.problem(p.target != nil, "the patch matches no object; mend its target, or remove it"))
+			problems = append(problems,
+				p.problem(p.target != nil, "the patch matches no object; fix its target, or remove it"))
 		}
 	}
 	return problems

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
-// MaxReleaseBytes bounds the files of one release, which come to less than 1 MiB.
+// MaxReleaseBytes bounds the files of one release. Real ones are under 1 MiB.
 const MaxReleaseBytes = 16 << 20
 
 // Files is what a release's manifests.tar.gz holds: text by file name.
@@ -28,7 +28,7 @@ func FileNames() (names []string) {
 	return names
 }
 
-// Digest names the files, however they were packed. It is that of what sha256sum prints for them.
+// Digest identifies the files, however they were packed. It is the SHA-256 of what sha256sum prints for them.
 func (f Files) Digest() string {
 	sums := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(f)) {
@@ -62,10 +62,12 @@ func Compare(a, b string) int { return semver.MustParse(a).Compare(semver.MustPa
 type release map[string][]*v1.Node
 
 func (f Files) parse() (release, error) {
-	r, size := release{}, 0
+	r := release{}
+	size := 0
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		if size += len(f[name]); size > MaxReleaseBytes {
-			return nil, fmt.Errorf("it passes the limit of %d MiB", MaxReleaseBytes>>20)
+		size += len(f[name])
+		if size > MaxReleaseBytes {
+			return nil, fmt.Errorf("it exceeds the limit of %d MiB", MaxReleaseBytes>>20)
 		}
 		if !slices.Contains(FileNames(), name) {
 			return nil, fmt.Errorf("%s is no file of a release", problem.Quote(name))
@@ -109,7 +111,7 @@ func manager(deployment *v1.Node) *v1.Node {
 	return nil
 }
 
-// apiVersion returns the one in which a release stores a kind.
+// apiVersion returns the storage version of a kind in the release.
 func (r release) apiVersion(component, kind string) string {
 	for _, crd := range r[component] {
 		for _, version := range crd.Get("spec", "versions").Children() {

@@ -29,18 +29,26 @@ func (i *installation) sync(in *Instance) []Object {
 	}
 	name := cmp.Or(s.Name, in.namespace)
 	object := func(component, kind string, spec fields) *v1.Node {
-		return over(nil, fields{"apiVersion": i.release.apiVersion(component, kind), "kind": kind, "metadata": fields{"name": name}, "spec": spec})
+		return over(nil, fields{
+			"apiVersion": i.release.apiVersion(component, kind),
+			"kind":       kind,
+			"metadata":   fields{"name": name},
+			"spec":       spec,
+		})
 	}
-	from, address := fields{"interval": s.interval.String()}, "url"
+	from := fields{"interval": s.interval.String()}
+	address := "url"
 	switch s.Kind {
 	case "GitRepository":
 		from["ref"] = fields{"name": s.Ref}
 	case "OCIRepository":
-		if from["ref"] = (fields{"tag": s.Ref}); strings.HasPrefix(s.Ref, "sha256:") {
+		from["ref"] = fields{"tag": s.Ref}
+		if strings.HasPrefix(s.Ref, "sha256:") {
 			from["ref"] = fields{"digest": s.Ref}
 		}
 	case "Bucket":
-		from["bucketName"], address = s.Ref, "endpoint"
+		from["bucketName"] = s.Ref
+		address = "endpoint"
 	}
 	if s.PullSecret != "" {
 		from["secretRef"] = fields{"name": s.PullSecret}
@@ -48,10 +56,15 @@ func (i *installation) sync(in *Instance) []Object {
 	if s.Provider != "" {
 		from["provider"] = s.Provider
 	}
-	apply := fields{"interval": "10m0s", "path": s.Path, "prune": true, "sourceRef": fields{"kind": s.Kind, "name": name}}
+	apply := fields{
+		"interval": "10m0s", "path": s.Path, "prune": true, "sourceRef": fields{"kind": s.Kind, "name": name},
+	}
 	if in.Cluster.Multitenant { // The default account is the tenants', which may do nothing here.
 		apply["serviceAccountName"] = kustomize
 	}
 	url := in.Node.Get("spec", "sync", "url") // The node, since it may be marked as a secret.
-	return []Object{{Root: object(source, s.Kind, from).Set(url, "spec", address), field: "sync"}, {Root: object(kustomize, "Kustomization", apply), field: "sync"}}
+	return []Object{
+		{Root: object(source, s.Kind, from).Set(url, "spec", address), field: "sync"},
+		{Root: object(kustomize, "Kustomization", apply), field: "sync"},
+	}
 }

@@ -24,8 +24,11 @@ type Patch struct {
 	operations jsonpatch.Patch
 }
 
-// mostOperations bounds a JSON patch, in which each copy can double an object.
-const mostOperations, mostCopies = 1000, 8
+// Limits on a JSON patch, in which each copy can double an object.
+const (
+	maxOperations = 1000
+	maxCopies     = 8
+)
 
 // New checks a patch. Without a target, a strategic merge patch is for the object that it names.
 func New(content *v1.Node, written *v1.PatchTarget) (p *Patch, err error) {
@@ -40,20 +43,25 @@ func New(content *v1.Node, written *v1.PatchTarget) (p *Patch, err error) {
 	case written == nil:
 		written, err = targetOf(content)
 	}
-	if err == nil {
-		p.Target, err = NewTarget(*written)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	if p.Target, err = NewTarget(*written); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func (p *Patch) readOperations() (err error) {
 	copies := 0
 	for i, item := range p.content.Items {
 		op := item.TextOf("op")
-		if !slices.Contains([]string{"add", "remove", "replace", "move", "copy", "test"}, op) || !strings.HasPrefix(item.TextOf("path"), "/") {
+		known := slices.Contains([]string{"add", "remove", "replace", "move", "copy", "test"}, op)
+		if !known || !strings.HasPrefix(item.TextOf("path"), "/") {
 			return fmt.Errorf("operation %d needs an op (add, remove, replace, move, copy or test) and a path that starts with /", i+1)
 		}
-		if path, from := item.Get("path"), item.Get("from"); !p.content.Secret && (path.Secret || from != nil && from.Secret) {
+		from := item.Get("from")
+		if !p.content.Secret && (item.Get("path").Secret || from != nil && from.Secret) {
 			return fmt.Errorf("operation %d has a secret in its path, which plans would then show", i+1)
 		}
 		if item.Get("value") == nil && (op == "add" || op == "replace" || op == "test") {
@@ -63,8 +71,8 @@ func (p *Patch) readOperations() (err error) {
 			copies++
 		}
 	}
-	if len(p.content.Items) > mostOperations || copies > mostCopies {
-		return fmt.Errorf("it passes the limit of %d operations and %d copies", mostOperations, mostCopies)
+	if len(p.content.Items) > maxOperations || copies > maxCopies {
+		return fmt.Errorf("it exceeds the limit of %d operations and %d copies", maxOperations, maxCopies)
 	}
 	p.operations, err = jsonpatch.DecodePatch(p.content.AppendJSON(nil))
 	return err
@@ -73,9 +81,11 @@ func (p *Patch) readOperations() (err error) {
 // Apply returns the patched object with its keys sorted, or nil if the patch
 // deletes it. What was secret stays so, wherever it has moved.
 func (p *Patch) Apply(object *v1.Node) (*v1.Node, error) {
-	secrets, apply := secretsOf(object), p.merge
-	if secrets.collect(p.content, false); p.content.Is(v1.ListNode) {
-		apply = p.operate
+	secrets := secretsOf(object)
+	secrets.collect(p.content, false)
+	apply := p.merge
+	if p.content.Is(v1.ListNode) {
+		apply = p.applyOperations
 	}
 	patched, err := apply(object)
 	switch {
@@ -93,41 +103,59 @@ func (p *Patch) Apply(object *v1.Node) (*v1.Node, error) {
 	return patched, nil
 }
 
-func (p *Patch) operate(object *v1.Node) (*v1.Node, error) {
+// applyOperations applies a JSON patch.
+func (p *Patch) applyOperations(object *v1.Node) (*v1.Node, error) {
 	text, err := p.operations.Apply(object.AppendJSON(nil))
 	if err != nil {
 		return nil, err
 	}
 	patched := &v1.Node{}
-	return patched, patched.UnmarshalJSON(text)
+	if err := patched.UnmarshalJSON(text); err != nil {
+		return nil, err
+	}
+	return patched, nil
 }
 
-// merge lets the patch take on the object's identity first, as kustomize does: it cannot rename.
+// merge applies a strategic merge patch. As in kustomize, the patch first gets the object's identity, so it cannot
+// rename.
 func (p *Patch) merge(object *v1.Node) (*v1.Node, error) {
 	patch := yaml.NewRNode(toYAML(p.content))
 	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
-		owner, err := patch.Pipe(yaml.LookupCreate(yaml.MappingNode, path[:len(path)-1]...))
-		if err == nil {
-			err = owner.PipeE(yaml.Clear(path[len(path)-1]))
-		}
-		if value := object.Get(path...); err == nil && value.Scalar() {
-			err = owner.PipeE(yaml.SetField(path[len(path)-1], yaml.NewRNode(toYAML(value))))
-		}
-		if err != nil {
+		if err := copyField(patch, object, path); err != nil {
 			return nil, err
 		}
 	}
-	merged, err := merge2.Merge(patch, yaml.NewRNode(toYAML(object)), yaml.MergeOptions{ListIncreaseDirection: yaml.MergeOptionsListPrepend})
+	options := yaml.MergeOptions{ListIncreaseDirection: yaml.MergeOptionsListPrepend}
+	merged, err := merge2.Merge(patch, yaml.NewRNode(toYAML(object)), options)
 	if err != nil || merged.IsNilOrEmpty() {
 		return nil, err
 	}
 	return fromYAML(merged.YNode()), nil
 }
 
+// copyField sets the field at path in patch to the object's scalar, or removes it if the object has none.
+func copyField(patch *yaml.RNode, object *v1.Node, path []string) error {
+	key := path[len(path)-1]
+	parent, err := patch.Pipe(yaml.LookupCreate(yaml.MappingNode, path[:len(path)-1]...))
+	if err != nil {
+		return err
+	}
+	if err := parent.PipeE(yaml.Clear(key)); err != nil {
+		return err
+	}
+	value := object.Get(path...)
+	if !value.Scalar() {
+		return nil
+	}
+	return parent.PipeE(yaml.SetField(key, yaml.NewRNode(toYAML(value))))
+}
+
 func toYAML(node *v1.Node) *yaml.Node {
 	switch node.Kind {
 	case v1.StringNode:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagString, Value: node.Text, Style: yaml.DoubleQuotedStyle}
+		return &yaml.Node{
+			Kind: yaml.ScalarNode, Tag: yaml.NodeTagString, Value: node.Text, Style: yaml.DoubleQuotedStyle,
+		}
 	case v1.NumberNode:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagFloat, Value: node.Text}
 	case v1.BoolNode:

@@ -41,7 +41,8 @@ func (s secrets) collect(node *v1.Node, secret bool) {
 
 func (s secrets) any() bool { return len(s.values)+len(s.keys) > 0 }
 
-// mark spares the parts of an object's identity that the patch has left alone: rendering has shown that those are no secrets.
+// mark marks the secrets in a patched object. It skips the unchanged parts of its identity, which rendering has shown
+// to be no secrets.
 func (s secrets) mark(object, original *v1.Node) {
 	for pointer, node := range object.Walk() {
 		switch pointer {

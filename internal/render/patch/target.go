@@ -26,7 +26,10 @@ func identity(object *v1.Node) [5]string {
 	if !grouped {
 		group, version = "", group
 	}
-	return [5]string{group, version, object.TextOf("kind"), object.TextOf("metadata", "namespace"), object.TextOf("metadata", "name")}
+	return [5]string{
+		group, version, object.TextOf("kind"), object.TextOf("metadata", "namespace"),
+		object.TextOf("metadata", "name"),
+	}
 }
 
 func targetOf(content *v1.Node) (*v1.PatchTarget, error) {
@@ -44,7 +47,8 @@ func NewTarget(written v1.PatchTarget) (t Target, err error) {
 		t.patterns[i], err = pattern.Compile("^(?:" + cmp.Or(source, ".*") + ")$")
 		if errors.Is(err, pattern.ErrTooLarge) {
 			return t, fmt.Errorf("target: %w", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return t, fmt.Errorf("target: %q is not a regular expression", source)
 		}
 	}
@@ -57,7 +61,7 @@ func NewTarget(written v1.PatchTarget) (t Target, err error) {
 	return t, nil
 }
 
-// Matches reports whether the target selects an object. It fails only for a limit.
+// Matches reports whether the target selects an object. It fails only if a pattern exceeds its limit.
 func (t Target) Matches(object *v1.Node) (bool, error) {
 	id := identity(object)
 	id[3] = cmp.Or(id[3], "default")

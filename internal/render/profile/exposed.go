@@ -13,8 +13,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 )
 
-// Exposed knows the secrets of profiles that may have been stored or rendered as plain values:
-// before a template made their key a password, or for a version that still does not.
+// Exposed knows the secrets of profiles that may have been stored or rendered as plain values: either before a template
+// declared their key a password, or for a template version that still does not.
 type Exposed struct {
 	passwords Passwords
 	profiles  []*v1.ProfileDocument
@@ -22,7 +22,7 @@ type Exposed struct {
 	texts *regexp.Regexp
 }
 
-// HaveValues reports whether any of some states has values. If none has, FindExposed needs no templates.
+// HaveValues reports whether any of the states has values. If none has, FindExposed needs no templates.
 func HaveValues(states map[string]*State) bool {
 	for _, state := range states {
 		if len(state.Values.Children()) > 0 {
@@ -32,8 +32,11 @@ func HaveValues(states map[string]*State) bool {
 	return false
 }
 
-// FindExposed takes every version that was ever published, the stored documents, and every state that profiles have had.
-func FindExposed(templates map[v1.TemplateRef]*v1.TemplateDocument, documents []v1.StoredDocument, states map[string]*State) *Exposed {
+// FindExposed finds the exposed secrets. It needs every template version that was ever published, the stored documents,
+// and every state that profiles have had.
+func FindExposed(
+	templates map[v1.TemplateRef]*v1.TemplateDocument, documents []v1.StoredDocument, states map[string]*State,
+) *Exposed {
 	e := &Exposed{passwords: PasswordsOf(templates), profiles: document.Only[*v1.ProfileDocument](documents)}
 	plain := map[string]bool{}
 	for _, doc := range templates {
@@ -50,7 +53,8 @@ func FindExposed(templates map[v1.TemplateRef]*v1.TemplateDocument, documents []
 	texts := map[string]bool{}
 	for _, state := range states {
 		for _, value := range state.Values.Children() {
-			// What was only ever rendered as a password is hidden by its mark. To look for its text too would let people test guesses.
+			// A value that was only ever rendered as a password is masked already. Matching its text too would let
+			// people test guesses.
 			if plain[value.Key] && (e.passwords[value.Key] || marked[value.Key]) {
 				addTexts(texts, value)
 			}
@@ -65,7 +69,7 @@ func FindExposed(templates map[v1.TemplateRef]*v1.TemplateDocument, documents []
 	return e
 }
 
-// addTexts adds a scalar, or the scalars of a list. A form takes a reference only for a password, so none was exposed.
+// addTexts adds a scalar, or the scalars of a list. It skips references, which a form accepts only for a password.
 func addTexts(texts map[string]bool, value *v1.Node) {
 	if value.Scalar() && value.Text != "" {
 		texts[value.Text] = true
@@ -77,7 +81,8 @@ func addTexts(texts map[string]bool, value *v1.Node) {
 	}
 }
 
-// matcher matches some texts as they are, as JSON quotes them, and in base64. A short one counts only as a whole word.
+// matcher returns a pattern for the texts as they are, as JSON quotes them, and in base64. A short one matches only as
+// a whole word.
 func matcher(texts map[string]bool) *regexp.Regexp {
 	const shortest = 6
 	if len(texts) == 0 {
@@ -105,7 +110,7 @@ func matcher(texts map[string]bool) *regexp.Regexp {
 // IsPassword reports whether any template takes a key as a password.
 func (e *Exposed) IsPassword(key string) bool { return e.passwords[key] }
 
-// Redact takes the exposed secrets out of a text.
+// Redact masks the exposed secrets in a text.
 func (e *Exposed) Redact(text string) string {
 	if e.texts == nil {
 		return text

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
-// ClusterAPIGroups are the API groups that platform manifests may be of, unless the installation says otherwise.
+// ClusterAPIGroups returns the API groups that platform manifests may use by default.
 func ClusterAPIGroups() []string { return []string{"cluster.x-k8s.io", "*.cluster.x-k8s.io"} }
 
 // Manifests is one key of a Secret.
@@ -31,16 +31,22 @@ type Manifests struct {
 
 var clusterName = regexp.MustCompile(`\{\{\s*\.ClusterName\s*\}\}`)
 
-// Documents returns the manifests for one cluster. Its name is filled in once the YAML has been
-// read, so that it stays text. All but an object's identity and labels is marked as secret, as it came from one.
+// Documents returns the manifests for one cluster. Its name is filled in after the YAML is parsed, so that it stays
+// text.
+// Everything except an object's identity and labels is marked as secret, because it came from a Secret.
 func (m Manifests) Documents(cluster string) ([]engine.Document, v1.Problems) {
 	hole := "cluster-name"
 	for strings.Contains(m.Text, hole) {
 		hole += "x"
 	}
-	source := engine.Source{Text: clusterName.ReplaceAllLiteralString(m.Text, hole), At: v1.Position{File: "Secret " + m.Secret + "/" + m.Key}, Block: true}
+	source := engine.Source{
+		Text:  clusterName.ReplaceAllLiteralString(m.Text, hole),
+		At:    v1.Position{File: "Secret " + m.Secret + "/" + m.Key},
+		Block: true,
+	}
 	if m.written.Where().File != "" {
-		source.At, source.Block = m.written.At, m.written.Block
+		source.At = m.written.At
+		source.Block = m.written.Block
 	}
 	parsed, problems := engine.Verbatim(source).Execute(&engine.Render{}, nil)
 	var documents []engine.Document
@@ -51,7 +57,8 @@ func (m Manifests) Documents(cluster string) ([]engine.Document, v1.Problems) {
 		}
 		for _, root := range roots {
 			doc.Root = root.Copy(func(n *v1.Node) {
-				n.Key, n.Text = strings.ReplaceAll(n.Key, hole, cluster), strings.ReplaceAll(n.Text, hole, cluster)
+				n.Key = strings.ReplaceAll(n.Key, hole, cluster)
+				n.Text = strings.ReplaceAll(n.Text, hole, cluster)
 			}).Sorted()
 			for _, item := range doc.Root.Without("apiVersion", "kind", "metadata").Children() {
 				item.Secret = true
@@ -69,21 +76,32 @@ func (m Manifests) Documents(cluster string) ([]engine.Document, v1.Problems) {
 func (l *Library) selectManifests(r *Resolved, snapshot *State) {
 	pick := func(written *v1.LabelSelector, into *[]Manifests, platform bool) (statuses []v1.SecretStatus) {
 		selector, err := document.CompileSelector(written)
+		if err != nil { // The profile's own check reports it.
+			return nil
+		}
 		for _, secret := range l.secrets {
-			if err != nil || !selector.Matches(labels.Set(secret.Metadata.Labels)) {
+			if !selector.Matches(labels.Set(secret.Metadata.Labels)) {
 				continue
 			}
-			name, problems := secret.Metadata.Name, secret.Problems.Errors()
+			name := secret.Metadata.Name
+			problems := secret.Problems.Errors()
 			taken := slices.ContainsFunc(*into, func(m Manifests) bool { return m.Secret == name })
 			for _, key := range slices.Sorted(maps.Keys(secret.StringData)) {
-				m := Manifests{Secret: name, Key: key, Text: secret.StringData[key], written: secret.Node.Get("stringData", key)}
-				if problems.Merge(l.check(m, platform).In("secret " + name)); !taken {
+				m := Manifests{
+					Secret: name, Key: key, Text: secret.StringData[key], written: secret.Node.Get("stringData", key),
+				}
+				problems.Merge(l.check(m, platform).In("secret " + name))
+				if !taken {
 					*into = append(*into, m)
 				}
 			}
-			status := v1.SecretStatus{SecretRef: v1.SecretRef{Name: name, Namespace: document.ProfileNamespace}, Status: "valid"}
-			if r.Problems.Merge(problems); problems.Failed() {
-				status.Status, status.Message = "invalid", problems.Error()
+			status := v1.SecretStatus{
+				SecretRef: v1.SecretRef{Name: name, Namespace: document.ProfileNamespace}, Status: "valid",
+			}
+			r.Problems.Merge(problems)
+			if problems.Failed() {
+				status.Status = "invalid"
+				status.Message = problems.Error()
 			}
 			statuses = append(statuses, status)
 		}
@@ -92,10 +110,13 @@ func (l *Library) selectManifests(r *Resolved, snapshot *State) {
 	r.Status = v1.ManifestsStatus{Selections: []v1.SelectionStatus{}, Ready: v1.Readiness{Status: "True"}}
 	for _, custom := range r.Filled.CustomManifests {
 		r.Status.Selections = append(r.Status.Selections, v1.SelectionStatus{
-			Client: pick(custom.Client, &snapshot.Client, false), DeployPhase: "postsscdeploy", Platform: pick(custom.Platform, &snapshot.Platform, true),
+			Client:      pick(custom.Client, &snapshot.Client, false),
+			DeployPhase: "postsscdeploy",
+			Platform:    pick(custom.Platform, &snapshot.Platform, true),
 		})
 	}
-	if r.Problems = r.Problems.Sorted(); r.Problems.Failed() {
+	r.Problems = r.Problems.Sorted()
+	if r.Problems.Failed() {
 		r.Status.Ready = v1.Readiness{Status: "False", Message: r.Problems[0].Message}
 	}
 }
@@ -108,14 +129,16 @@ func (l *Library) check(m Manifests, platform bool) v1.Problems {
 		kind := schema.FromAPIVersionAndKind(root.TextOf("apiVersion"), root.TextOf("kind"))
 		id := v1.ObjectID{APIGroup: kind.Group, Kind: kind.Kind, Name: root.TextOf("metadata", "name")}
 		if kind.Version == "" || kind.Kind == "" || id.Name == "" {
-			problems.Add(doc.Locate(root.At), "", "%s: each manifest needs an apiVersion, a kind and a metadata.name", m.Key)
+			problems.Add(doc.Locate(root.At), "",
+				"%s: each manifest needs an apiVersion, a kind and a metadata.name", m.Key)
 			continue
 		}
 		if why := l.platformObjection(kind, platform); why != "" {
 			problems.Add(doc.Locate(root.Where("apiVersion")), "apiVersion", "%s: %s", id, why)
 			continue
 		}
-		l.validator.Check([]validate.Manifest{{Object: v1.Object{ObjectID: id, JSON: root.AppendJSON(nil)}, Root: root}}, func(_ int, found v1.Problems) {
+		manifest := validate.Manifest{Object: v1.Object{ObjectID: id, JSON: root.AppendJSON(nil)}, Root: root}
+		l.validator.Check([]validate.Manifest{manifest}, func(_ int, found v1.Problems) {
 			for _, p := range found.Errors() {
 				problems.Add(doc.Locate(p.Position), p.Field, "%s: %s", id, p.Message)
 			}
@@ -124,11 +147,13 @@ func (l *Library) check(m Manifests, platform bool) v1.Problems {
 	return problems
 }
 
+// platformObjection returns why a platform manifest may not be of this kind, or "".
 func (l *Library) platformObjection(kind schema.GroupVersionKind, platform bool) string {
 	switch {
 	case !platform:
 	case !l.installation.Allows(kind.Group):
-		return "the API group " + cmp.Or(kind.Group, `""`) + " is not allowed in platform manifests; --platform-api-group allows " + strings.Join(l.installation.groups(), ", ")
+		return "the API group " + cmp.Or(kind.Group, `""`) + " is not allowed in platform manifests; " +
+			"--platform-api-group allows " + strings.Join(l.installation.groups(), ", ")
 	case l.installation.Review != nil:
 		return l.installation.Review(kind.ToAPIVersionAndKind())
 	}

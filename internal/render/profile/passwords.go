@@ -12,13 +12,13 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// A profile has no form of its own to say what is a password. Its license is one, as is that
-// in any URL, and so is a value that is marked, that was given by reference, or that some template takes as one.
+// A profile has no form that declares its passwords. These count as passwords: its license, the password in any URL,
+// and any value that is marked, is given by reference, or is a password in some template.
 
 // Passwords holds the keys that templates take as passwords.
 type Passwords map[string]bool
 
-// PasswordsOf returns those of some templates, with the keys that migrations rename to one of them.
+// PasswordsOf returns the password keys of the templates, and the keys that migrations rename to one of them.
 func PasswordsOf(templates map[v1.TemplateRef]*v1.TemplateDocument) Passwords {
 	keys := Passwords{}
 	for _, doc := range templates {
@@ -32,7 +32,8 @@ func PasswordsOf(templates map[v1.TemplateRef]*v1.TemplateDocument) Passwords {
 			for _, step := range doc.Spec.Migrations {
 				for old, renamed := range step.Rename {
 					if keys[renamed] && !keys[old] {
-						keys[old], more = true, true
+						keys[old] = true
+						more = true
 					}
 				}
 			}
@@ -43,7 +44,8 @@ func PasswordsOf(templates map[v1.TemplateRef]*v1.TemplateDocument) Passwords {
 
 func (p Passwords) has(value *v1.Node) bool {
 	for _, node := range value.Walk() {
-		if node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil || form.IsMarked(node) {
+		if node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil ||
+			form.IsMarked(node) {
 			return true
 		}
 	}
@@ -53,7 +55,8 @@ func (p Passwords) has(value *v1.Node) bool {
 // IsAddress reports whether a pointer into a spec leads to a URL that may be written without its scheme.
 func IsAddress(pointer string) bool {
 	return slices.Contains([]string{
-		"/loggingEndpoint", "/monitoringEndpoint", "/repositoryConfig/commonUrl", "/packages/kubernetesMirror", "/packages/containerdMirror",
+		"/loggingEndpoint", "/monitoringEndpoint", "/repositoryConfig/commonUrl", "/packages/kubernetesMirror",
+		"/packages/containerdMirror",
 		"/kubeadmControlPlaneConfiguration/clusterConfiguration/imageRepository",
 	}, pointer)
 }
@@ -63,7 +66,7 @@ func IsFileContent(pointer string) bool {
 	return strings.HasPrefix(pointer, "/nodeSettings/files/") && strings.HasSuffix(pointer, "/content")
 }
 
-// addressesIn returns the addresses among some settings, which may be nil, by their pointers.
+// addressesIn returns the addresses in settings, which may be nil, by their pointers.
 func addressesIn(settings *v1.Node) map[string]*v1.Node {
 	addresses := map[string]*v1.Node{}
 	if settings == nil {
@@ -103,7 +106,8 @@ func (p Passwords) Pointers(spec v1.ProfileSpec) []string {
 	return pointers
 }
 
-// Mask returns a spec with {keep: true} in place of each password, and with those of URLs masked. It leaves the patches alone.
+// Mask returns a spec with {keep: true} in place of each password, and with the passwords in URLs masked. It does not
+// change the patches.
 func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 	mask := tree.From(map[string]bool{"keep": true}, v1.Position{})
 	if !spec.License.Absent() && spec.License.Text != "" {
@@ -116,7 +120,8 @@ func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 	spec.ProfileSettings = v1.ProfileSettings{}
 	_ = tree.Decode(form.MaskURLs(settings), &spec.ProfileSettings) // They were decoded before.
 	for _, value := range spec.Values.Children() {
-		if p.has(value) && form.Unresolved(value) == "" { // A reference with no value must not look as if one were stored.
+		// An unresolved reference must not look as if a value were stored.
+		if p.has(value) && form.Unresolved(value) == "" {
 			spec.Values = spec.Values.With(value.Key, mask)
 		}
 	}
@@ -126,40 +131,44 @@ func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 
 // Unmask puts the stored profile's password in place of each {keep: true}. It also reads the license from a
 // reference, and refuses a reference that has no value.
-// The default profile is shown filled in, so in it a mask with nothing behind it stands for the installation's.
+// The default profile is shown filled in, so there a mask without a stored value means the installation's value.
 func Unmask(doc *v1.ProfileDocument, stored v1.ProfileSpec, offline bool) {
 	spec := &doc.Spec
 	kept := func(written, stored *v1.Node) *v1.Node {
-		switch keep, _ := tree.ParseBool(written.TextOf("keep")); {
+		keep, _ := tree.ParseBool(written.TextOf("keep"))
+		switch {
 		case !keep:
 			return keptItems(doc, written, stored, offline)
 		case stored == nil && !offline && doc.Metadata.Name != v1.DefaultProfile:
-			doc.Problems.Add(written.At, written.Key, "profile %s: %s: there is no stored value to keep; give the password", doc.Metadata.Name, written.Key)
+			doc.Problems.Add(written.At, written.Key,
+				"profile %s: %s: there is no stored value to keep; give the password", doc.Metadata.Name, written.Key)
 		case stored == nil && offline:
 			return tree.Text("PLACEHOLDER-" + written.Key)
 		}
 		return stored
 	}
 	for _, value := range spec.Values.Children() {
-		if password := kept(value, stored.Values.Get(value.Key)); password != value {
+		password := kept(value, stored.Values.Get(value.Key))
+		if password != value {
 			spec.Values = spec.Values.Without(value.Key).With(value.Key, password)
 		}
 	}
 	for _, value := range append(slices.Clone(spec.Values.Children()), spec.License) {
 		checkResolved(doc, value)
 	}
-	if spec.License = kept(spec.License, stored.License); spec.License.Get("value").Scalar() {
+	spec.License = kept(spec.License, stored.License)
+	if spec.License.Get("value").Scalar() {
 		spec.License = spec.License.Get("value")
 	}
 	switch {
 	case spec.License.Scalar():
 		spec.License = tree.Text(spec.License.Text)
 	case !spec.License.Absent() && form.Unresolved(spec.License) == "":
-		doc.Problems.Add(spec.License.At, "spec.license", "profile %s: license must be text, {fromEnv: NAME}, {fromFile: PATH} or {keep: true}", doc.Metadata.Name)
+		doc.Problems.Add(spec.License.At, "spec.license",
+			"profile %s: license must be text, {fromEnv: NAME}, {fromFile: PATH} or {keep: true}", doc.Metadata.Name)
 	}
 }
 
-// checkResolved refuses the references in a value, which may be nil, that nobody has looked up.
 // keptItems puts the stored item in place of each item of a list that has keep.
 func keptItems(doc *v1.ProfileDocument, written, stored *v1.Node, offline bool) *v1.Node {
 	var placeholder func(key string) string
@@ -171,13 +180,14 @@ func keptItems(doc *v1.ProfileDocument, written, stored *v1.Node, offline bool) 
 	return list
 }
 
+// checkResolved refuses the references in a value, which may be nil, that have not been resolved.
 func checkResolved(doc *v1.ProfileDocument, value *v1.Node) {
 	if value == nil {
 		return
 	}
 	for _, node := range value.Walk() {
-		if complaint := form.Unresolved(node); complaint != "" {
-			doc.Problems.Add(node.At, value.Key, "profile %s: %s: %s", doc.Metadata.Name, value.Key, complaint)
+		if message := form.Unresolved(node); message != "" {
+			doc.Problems.Add(node.At, value.Key, "profile %s: %s: %s", doc.Metadata.Name, value.Key, message)
 		}
 	}
 }
@@ -194,7 +204,8 @@ func Data(settings *v1.Node) map[string]any {
 func markSecrets(value any, pointer string) any {
 	switch value := value.(type) {
 	case string:
-		if (pointer == "/license" || IsFileContent(pointer)) && value != "" || IsAddress(pointer) && redact.Address(value) != value {
+		isSecret := (pointer == "/license" || IsFileContent(pointer)) && value != ""
+		if isSecret || IsAddress(pointer) && redact.Address(value) != value {
 			return form.Secret(value)
 		}
 	case []any:

@@ -21,26 +21,28 @@ var builtIn []byte
 
 // Installation is what the server's admin has set for all profiles.
 type Installation struct {
-	// Defaults lie between the default profile and the built-in one. It may be nil.
+	// Defaults fill in what the default profile leaves out, before the built-in profile does. It may be nil.
 	Defaults *v1.ProfileDocument
-	// PlatformGroups are the API groups of platform manifests. A leading * stands for any subgroup. Nil is Cluster API's.
+	// PlatformGroups are the API groups that platform manifests may use. A leading * matches any subgroup. Nil means
+	// Cluster API's.
 	PlatformGroups []string
-	// Review says why the management cluster would not take a kind from Slipway, or "". It is nil if there is none to ask.
+	// Review returns why the management cluster would not accept a kind from Slipway, or "". It is nil without a
+	// management cluster.
 	Review func(apiVersion, kind string) string
 }
 
-// Pin is what a cluster has of its profile. The digests name a State each.
+// Pin records the states of its profile that a cluster uses. Each digest identifies a State.
 type Pin struct {
 	// Name is empty for the default profile.
 	Name string `json:"name,omitempty"`
 	// Snapshot is empty in a cluster that is older than profiles, and Overlay if there are no values or patches.
 	Snapshot string `json:"snapshot,omitempty"`
 	Overlay  string `json:"overlay,omitempty"`
-	// Platform tells that the snapshot has platform manifests.
+	// Platform is true if the snapshot has platform manifests.
 	Platform bool `json:"platform,omitempty"`
 }
 
-// Of returns the name of its profile, also if that is the default one.
+// Of returns the profile's name, even for the default profile.
 func (p Pin) Of() string { return cmp.Or(p.Name, v1.DefaultProfile) }
 
 // State is one half of a filled profile at one moment. It never changes, and clusters share it.
@@ -56,7 +58,7 @@ type State struct {
 
 // Library is the profiles and Secrets of a workspace. It is not safe for concurrent use.
 type Library struct {
-	// States holds the stored ones, and those of the profiles that have been resolved.
+	// States holds the stored states, and those of the profiles that have been resolved, by digest.
 	States map[string]*State
 
 	installation Installation
@@ -75,20 +77,27 @@ type Resolved struct {
 	Document *v1.ProfileDocument
 	Filled   v1.ProfileSpec
 	Status   v1.ManifestsStatus
-	// Problems tell why it cannot be chosen.
+	// Problems say why it cannot be chosen.
 	Problems v1.Problems
 }
 
-// NewLibrary takes documents of any kind. Of two with the same name, the later counts.
-func NewLibrary(documents []v1.StoredDocument, states map[string]*State, installation Installation, key revision.Key, validator *validate.Validator) *Library {
+// NewLibrary picks the profiles and Secrets from documents of any kind. Of two with the same name, the later wins.
+func NewLibrary(
+	documents []v1.StoredDocument, states map[string]*State, installation Installation, key revision.Key,
+	validator *validate.Validator,
+) *Library {
 	l := &Library{
-		States: map[string]*State{}, installation: installation, key: key, validator: validator, resolved: map[string]*Resolved{},
-		profiles: map[string]*v1.ProfileDocument{v1.DefaultProfile: {Header: v1.KindProfile.Header(v1.DefaultProfile, nil)}},
+		States: map[string]*State{}, installation: installation, key: key, validator: validator,
+		resolved: map[string]*Resolved{},
+		profiles: map[string]*v1.ProfileDocument{
+			v1.DefaultProfile: {Header: v1.KindProfile.Header(v1.DefaultProfile, nil)},
+		},
 	}
 	maps.Copy(l.States, states)
 	nodes, _ := document.Parse("the built-in profile", builtIn) // A test reads it.
 	set, _ := document.Decode(nodes)
-	if l.base = set.Profiles[0].Spec; installation.Defaults != nil {
+	l.base = set.Profiles[0].Spec
+	if installation.Defaults != nil {
 		l.base = fill(installation.Defaults.Spec, l.base)
 	}
 	for _, doc := range document.Only[*v1.ProfileDocument](documents) {
@@ -106,10 +115,10 @@ func NewLibrary(documents []v1.StoredDocument, states map[string]*State, install
 	return l
 }
 
-// Names returns those of all profiles, in order.
+// Names returns the names of all profiles, sorted.
 func (l *Library) Names() []string { return slices.Sorted(maps.Keys(l.profiles)) }
 
-// State returns the one with a digest, and an empty one for none.
+// State returns the state with a digest, or an empty one if there is none.
 func (l *Library) State(digest string) *State { return cmp.Or(l.States[digest], &State{}) }
 
 // Resolve fills a profile in and selects its Secrets. It returns nil if there is no such profile.
@@ -127,14 +136,17 @@ func (l *Library) Resolve(name string) *Resolved {
 	}
 	snapshot := &State{Settings: tree.From(r.Filled.ProfileSettings, v1.Position{}).Sorted()}
 	l.selectManifests(r, snapshot)
-	r.Snapshot, r.Platform = l.keep(snapshot), len(snapshot.Platform) > 0
-	if overlay := (&State{Values: r.Filled.Values.Sorted(), Patches: r.Filled.Patches}); len(overlay.Values.Children())+len(overlay.Patches) > 0 {
+	r.Snapshot = l.keep(snapshot)
+	r.Platform = len(snapshot.Platform) > 0
+	overlay := &State{Values: r.Filled.Values.Sorted(), Patches: r.Filled.Patches}
+	if len(overlay.Values.Children())+len(overlay.Patches) > 0 {
 		r.Overlay = l.keep(overlay)
 	}
 	l.resolved[name] = r
 	return r
 }
 
+// keep adds a state to States, and returns its digest.
 func (l *Library) keep(state *State) string {
 	text, _ := json.Marshal(state) // Documents hold only what JSON can.
 	digest := l.key.Digest(text)
@@ -146,7 +158,8 @@ func (l *Library) keep(state *State) string {
 func fill(spec, under v1.ProfileSpec) v1.ProfileSpec {
 	filled := v1.ProfileSpec{Values: spec.Values, CustomManifests: spec.CustomManifests, Patches: spec.Patches}
 	var nowhere v1.Position
-	_ = tree.Decode(tree.From(spec.ProfileSettings, nowhere).Over(tree.From(under.ProfileSettings, nowhere)), &filled.ProfileSettings) // Both were decoded before.
+	settings := tree.From(spec.ProfileSettings, nowhere).Over(tree.From(under.ProfileSettings, nowhere))
+	_ = tree.Decode(settings, &filled.ProfileSettings) // Both were decoded before.
 	for _, value := range under.Values.Children() {
 		if filled.Values.Get(value.Key).Absent() {
 			filled.Values = filled.Values.With(value.Key, value)

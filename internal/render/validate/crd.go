@@ -36,16 +36,17 @@ import (
 // what the API server allows for one object.
 const ruleBudget = 2 * celconfig.RuntimeCELCostBudget
 
-// definition is a compiled CRD. One that has problems has no versions, and its objects pass.
+// definition is a compiled CRD. One that has problems has no versions, so its objects are not checked.
 type definition struct {
 	kind     schema.GroupKind
 	problems v1.Problems
 	versions map[string]func() (*version, error)
-	// hasDuplicates tells that server-side apply refuses the CRD itself. It is
-	// not among the problems, because a CRD that is only given is never applied.
+	// hasDuplicates is true if server-side apply would refuse the CRD itself. That is not among the problems, because a
+	// CRD that is only given to New is never applied.
 	hasDuplicates bool
 }
 
+// version is one compiled version of a CRD.
 type version struct {
 	schema    *structural.Structural
 	validator validation.SchemaValidator
@@ -56,38 +57,49 @@ type version struct {
 }
 
 func compile(root *v1.Node, text []byte) *definition {
-	d := &definition{kind: schema.GroupKind{Group: root.TextOf("spec", "group"), Kind: root.TextOf("spec", "names", "kind")}}
+	d := &definition{
+		kind: schema.GroupKind{Group: root.TextOf("spec", "group"), Kind: root.TextOf("spec", "names", "kind")},
+	}
 	d.hasDuplicates = checkLists(root, kindOf(root)) != nil
 	if kindOf(root).Version != "v1" {
 		return d
 	}
-	if d.problems = checkBuiltIn(root, reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]()); d.problems != nil {
+	d.problems = checkBuiltIn(root, reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]())
+	if d.problems != nil {
 		return d
 	}
-	var (
-		external apiextensionsv1.CustomResourceDefinition
-		crd      apiextensions.CustomResourceDefinition
-	)
-	err := json.Unmarshal(text, &external)
-	if err == nil {
-		external.Status = apiextensionsv1.CustomResourceDefinitionStatus{}
-		apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&external)
-		err = apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(&external, &crd, nil)
-	}
+	crd, err := toInternal(text)
 	if err != nil {
 		d.problems.Add(root.At, "", "%v", err)
 		return d
 	}
-	if d.problems = explain(root, crdvalidation.ValidateCustomResourceDefinition(context.Background(), &crd)); d.problems != nil {
+	d.problems = explain(root, crdvalidation.ValidateCustomResourceDefinition(context.Background(), crd))
+	if d.problems != nil {
 		return d
 	}
 	d.versions = map[string]func() (*version, error){}
 	for _, v := range crd.Spec.Versions {
 		if v.Served {
-			d.versions[v.Name] = sync.OnceValues(func() (*version, error) { return compileVersion(&crd, v.Name) })
+			d.versions[v.Name] = sync.OnceValues(func() (*version, error) { return compileVersion(crd, v.Name) })
 		}
 	}
 	return d
+}
+
+// toInternal decodes a CRD into the API server's internal type, with its defaults.
+func toInternal(text []byte) (*apiextensions.CustomResourceDefinition, error) {
+	var external apiextensionsv1.CustomResourceDefinition
+	if err := json.Unmarshal(text, &external); err != nil {
+		return nil, err
+	}
+	external.Status = apiextensionsv1.CustomResourceDefinitionStatus{}
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&external)
+	var crd apiextensions.CustomResourceDefinition
+	err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(&external, &crd, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &crd, nil
 }
 
 func compileVersion(crd *apiextensions.CustomResourceDefinition, name string) (*version, error) {
@@ -106,8 +118,10 @@ func compileVersion(crd *apiextensions.CustomResourceDefinition, name string) (*
 	v.patterns = &patterns{root: props.OpenAPIV3Schema}
 	v.lists = customLists(v.schema, true)
 	v.rules = cel.NewValidator(v.schema, true, celconfig.PerCallLimit)
-	v.validator, _, err = validation.NewSchemaValidator(props.OpenAPIV3Schema)
-	return v, err
+	if v.validator, _, err = validation.NewSchemaValidator(props.OpenAPIV3Schema); err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
 // check does to a copy of the object what the API server does on a create:
@@ -118,8 +132,9 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	}
 	compiled, served := d.versions[versionName]
 	if !served {
-		return nil, v1.Problems{v1.NewProblem(m.Root.Where("apiVersion"), "apiVersion", "its CRD does not serve version %s%s",
-			problem.Quote(versionName), problem.Suggest("", slices.Collect(maps.Keys(d.versions))))}
+		return nil,
+			v1.Problems{v1.NewProblem(m.Root.Where("apiVersion"), "apiVersion", "its CRD does not serve version %s%s",
+				problem.Quote(versionName), problem.Suggest("", slices.Collect(maps.Keys(d.versions))))}
 	}
 	v, err := compiled()
 	if err != nil {
@@ -137,9 +152,12 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 		delete(object, "status")
 	}
 	var errs field.ErrorList
-	unknown := pruning.PruneWithOptions(object, v.schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
-	for _, path := range unknown[:min(len(unknown), mostProblems)] {
-		errs = append(errs, &field.Error{Type: field.ErrorTypeForbidden, Field: path, Detail: "unknown field" + v.suggest(path)})
+	unknown := pruning.PruneWithOptions(object, v.schema, true,
+		structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	for _, path := range unknown[:min(len(unknown), maxProblems)] {
+		errs = append(errs, &field.Error{
+			Type: field.ErrorTypeForbidden, Field: path, Detail: "unknown field" + v.suggest(path),
+		})
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, v.schema)
 	defaulting.Default(object, v.schema)
@@ -151,47 +169,56 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 		validation.ValidateCustomResource(nil, object, v.validator),
 		objectmeta.Validate(ctx, nil, object, v.schema, false),
 	)
-	if duplicates == nil { // This names neither the key nor the first entry, but also finds entries that only defaults make equal.
+	// The API server's check names neither the key nor the first entry, but it finds entries that only defaults make
+	// equal.
+	if duplicates == nil {
 		invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, v.schema, object)...)
 	}
 	if v.rules != nil && !slices.ContainsFunc(invalid, blocksRules) && *budget >= 0 {
-		if broken, left := v.rules.Validate(ctx, nil, v.schema, object, nil, *budget); left >= 0 {
-			invalid, *budget = append(invalid, broken...), left
+		broken, left := v.rules.Validate(ctx, nil, v.schema, object, nil, *budget)
+		if left >= 0 {
+			invalid = append(invalid, broken...)
+			*budget = left
 		} else {
 			*budget = -1
-			w.problems.Add(m.Root.At, "", "the CEL rules of its CRD pass the limit on their cost")
+			w.problems.Add(m.Root.At, "", "the CEL rules of its CRD exceed the limit on their cost")
 		}
 	}
 	return object, append(w.problems, explain(m.Root, append(errs, invalid...))...)
 }
 
-// blocksRules reports whether an error leaves the object unfit for CEL, as the API server judges.
+// blocksRules reports whether the API server skips the CEL rules after this error.
 func blocksRules(err *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
-		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany,
+		field.ErrorTypeTypeInvalid,
 	}, err.Type)
 }
 
 func (v *version) suggest(path string) string {
-	steps, s := strings.Split(path, "."), v.schema
+	steps := strings.Split(path, ".")
+	s := v.schema
 	for _, step := range steps[:len(steps)-1] {
 		name, _, _ := strings.Cut(step, "[")
 		inner := s.Properties[name]
-		for s = &inner; s.Items != nil; {
+		s = &inner
+		for s.Items != nil {
 			s = s.Items
 		}
 	}
 	return problem.Suggest(steps[len(steps)-1], slices.Collect(maps.Keys(s.Properties)))
 }
 
-// explain gives the API server's errors their lines, and takes secrets out of them.
+// explain converts the API server's errors to problems with lines, and masks the secrets in them.
 func explain(root *v1.Node, errs field.ErrorList) (problems v1.Problems) {
-	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) }) // They come in the order of a map.
-	for _, err := range errs[:min(len(errs), mostProblems)] {
+	// They come in random order.
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) })
+	for _, err := range errs[:min(len(errs), maxProblems)] {
 		path := strings.TrimPrefix(err.Field, "<nil>")
 		node, reached, hidden := follow(root, path)
 		if hidden && !node.Scalar() {
-			problems.Add(node.At, reached, "%s is not valid; the reason is not shown, because it came from a secret", cmp.Or(reached, "the object"))
+			problems.Add(node.At, reached, "%s is not valid; the reason is not shown, because it came from a secret",
+				cmp.Or(reached, "the object"))
 			continue
 		}
 		shown := *err
@@ -202,7 +229,8 @@ func explain(root *v1.Node, errs field.ErrorList) (problems v1.Problems) {
 		for _, inner := range root.Walk() {
 			if inner.Secret && inner.Text != "" {
 				quoted := strconv.Quote(inner.Text)
-				message = strings.NewReplacer(inner.Text, "(hidden)", quoted[1:len(quoted)-1], "(hidden)").Replace(message)
+				message = strings.NewReplacer(inner.Text, "(hidden)", quoted[1:len(quoted)-1],
+					"(hidden)").Replace(message)
 			}
 		}
 		problems.Add(node.At, path, "%s", strings.TrimPrefix(path+": "+message, ": "))
@@ -214,7 +242,8 @@ func explain(root *v1.Node, errs field.ErrorList) (problems v1.Problems) {
 func follow(node *v1.Node, path string) (deepest *v1.Node, reached string, hidden bool) {
 	rest := path
 	for !node.Secret {
-		next, after := -1, ""
+		next := -1
+		var after string
 		for i, item := range node.Items {
 			step := item.Key
 			if node.Kind == v1.ListNode {
@@ -222,13 +251,15 @@ func follow(node *v1.Node, path string) (deepest *v1.Node, reached string, hidde
 			}
 			tail, ok := strings.CutPrefix(strings.TrimLeft(rest, ".[]"), step)
 			if ok && (tail == "" || strings.ContainsRune(".[]", rune(tail[0]))) {
-				next, after = i, strings.TrimPrefix(tail, "]")
+				next = i
+				after = strings.TrimPrefix(tail, "]")
 			}
 		}
 		if next < 0 {
 			break
 		}
-		node, rest = node.Items[next], after
+		node = node.Items[next]
+		rest = after
 	}
 	return node, path[:len(path)-len(rest)], node.Secret
 }

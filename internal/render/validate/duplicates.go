@@ -22,7 +22,7 @@ func (s *listSchema) duplicates(root *v1.Node) v1.Problems {
 // walkLists also enters atomic lists and structs: server-side apply replaces
 // those whole, but still refuses a duplicate key inside them.
 func (w *walker) walkLists(node *v1.Node, s *listSchema, path *tree.Path) {
-	if s == nil || len(node.Items) == 0 || len(w.problems) >= mostProblems {
+	if s == nil || len(node.Items) == 0 || len(w.problems) >= maxProblems {
 		return
 	}
 	before := len(w.problems)
@@ -75,19 +75,20 @@ func (w *walker) checkKeys(list *v1.Node, s *listSchema, path *tree.Path) {
 // That has a problem of its own, because only the caller can map a position to
 // the template or chart that printed it, and it cannot do so within a message.
 func (w *walker) reportKey(list *v1.Node, s *listSchema, path *tree.Path, indexes []int) {
-	if len(w.problems) >= mostProblems {
+	if len(w.problems) >= maxProblems {
 		return
 	}
 	// The keys are equal, so showing any would reveal one that is secret.
 	secret := slices.ContainsFunc(indexes, func(i int) bool { return s.hasSecretKey(list.Items[i]) })
 	first := list.Items[indexes[0]]
 	firstPath := &tree.Path{Parent: path, Index: indexes[0]}
-	for _, i := range indexes[1:min(len(indexes), mostProblems-len(w.problems)+1)] {
+	for _, i := range indexes[1:min(len(indexes), maxProblems-len(w.problems)+1)] {
 		w.add(list.Items[i], &tree.Path{Parent: path, Index: i}, "duplicate %s, first in entry [%d]; remove or change one of them",
 			s.describeKey(list.Items[i], secret), indexes[0])
 	}
 	if first.At != list.Items[indexes[1]].At {
-		w.add(first, firstPath, "first use of the %s, which entry [%d] repeats", s.describeKey(first, secret), indexes[1])
+		w.add(first, firstPath,
+			"first use of the %s, which entry [%d] repeats", s.describeKey(first, secret), indexes[1])
 	}
 }
 
@@ -119,14 +120,16 @@ func (s *listSchema) compareKeys(a, b *v1.Node) int {
 		return compareValues(a, b)
 	}
 	for _, key := range s.Keys {
-		if order := compareValues(key.of(a), key.of(b)); order != 0 {
+		order := compareValues(key.of(a), key.of(b))
+		if order != 0 {
 			return order
 		}
 	}
 	return 0
 }
 
-// compareValues orders values so that those which the API server takes as equal are adjacent. A missing one is not null.
+// compareValues orders values so that those which the API server takes as equal are adjacent. A missing one is not
+// null.
 func compareValues(a, b *v1.Node) int {
 	switch {
 	case a == b:
@@ -172,7 +175,8 @@ func (s *listSchema) describeKey(entry *v1.Node, secret bool) string {
 	}
 	var fields []string
 	for _, key := range s.Keys {
-		switch value := key.of(entry); value {
+		value := key.of(entry)
+		switch value {
 		case nil:
 		case key.Default:
 			fields = append(fields, key.Name+"="+literal(value)+" (the default)")

@@ -23,7 +23,7 @@ type listSchema struct {
 	Items *listSchema `json:"items"`
 	Keys  []listKey   `json:"keys"`
 	Set   bool        `json:"set"`
-	// Ref names the type that this stands for, until the table is linked.
+	// Ref is the name of the type that this refers to, until the table is linked.
 	Ref string `json:"ref"`
 }
 
@@ -31,7 +31,7 @@ type listSchema struct {
 type listKey struct {
 	Name    string   `json:"name"`
 	Default *v1.Node `json:"default"`
-	// nullIsAbsent holds in custom resources, where the API server replaces null by the default.
+	// nullIsAbsent is true in custom resources, where the API server replaces null by the default.
 	nullIsAbsent bool
 }
 
@@ -99,7 +99,8 @@ func checkLists(root *v1.Node, kind schema.GroupVersionKind) v1.Problems {
 	return table.anyKind.duplicates(root)
 }
 
-// customLists extracts the keyed lists from a CRD's schema. The root of a resource has metadata, whatever its schema says.
+// customLists extracts the keyed lists from a CRD's schema. The root of a resource has metadata, whatever its schema
+// says.
 func customLists(s *structural.Structural, isRoot bool) *listSchema {
 	if s == nil {
 		return nil

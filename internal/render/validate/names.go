@@ -14,27 +14,28 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// rule is one of Kubernetes' checks of a name. It returns its complaints.
+// rule is one of Kubernetes' checks of a name. It returns the violations.
 type rule func(name string) []string
 
 // nameRule returns the rule for a kind's names. Where a kind's own rule is not
 // known here, it is the one that every name must meet.
 func nameRule(kind string) rule {
-	const longestCronJob = 52
+	const maxCronJobName = 52
 	switch kind {
 	case "Namespace", "Service", "StatefulSet":
 		return validation.IsDNS1123Label
 	case "CronJob":
 		return func(name string) []string {
-			if len(name) > longestCronJob {
-				return []string{validation.MaxLenError(longestCronJob)}
+			if len(name) > maxCronJobName {
+				return []string{validation.MaxLenError(maxCronJobName)}
 			}
 			return validation.IsDNS1123Subdomain(name)
 		}
 	case "ConfigMap", "Secret", "ServiceAccount", "Pod", "PodTemplate", "ReplicationController", "Deployment", "DaemonSet",
 		"ReplicaSet", "Job", "Ingress", "IngressClass", "NetworkPolicy", "PersistentVolume", "PersistentVolumeClaim",
 		"ResourceQuota", "LimitRange", "Endpoints", "EndpointSlice", "HorizontalPodAutoscaler", "PriorityClass",
-		"StorageClass", "RuntimeClass", "Lease", "Node", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+		"StorageClass", "RuntimeClass", "Lease", "Node", "MutatingWebhookConfiguration",
+		"ValidatingWebhookConfiguration",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
 		return validation.IsDNS1123Subdomain
 	}
@@ -51,7 +52,8 @@ func (w *walker) checkNames(node *v1.Node, t reflect.Type, path *tree.Path) {
 	case reflect.TypeFor[metav1.ObjectMeta]():
 		w.checkField(node, path, "namespace", validation.IsDNS1123Label)
 		w.checkEntries(node, path, "labels", validation.IsQualifiedName, validation.IsValidLabelValue)
-		w.checkEntries(node, path, "annotations", func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) }, nil)
+		annotationKey := func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) }
+		w.checkEntries(node, path, "annotations", annotationKey, nil)
 	case reflect.TypeFor[metav1.LabelSelector]():
 		w.checkEntries(node, path, "matchLabels", validation.IsQualifiedName, validation.IsValidLabelValue)
 	case reflect.TypeFor[corev1.ServiceSpec]():
@@ -68,40 +70,45 @@ func (w *walker) checkNames(node *v1.Node, t reflect.Type, path *tree.Path) {
 }
 
 func (w *walker) checkField(parent *v1.Node, path *tree.Path, key string, check rule) {
-	if node := parent.Get(key); node.Is(v1.StringNode) && node.Text != "" {
-		if complaints := check(node.Text); len(complaints) > 0 {
-			w.add(node, &tree.Path{Parent: path, Key: key}, "%s is not valid: %s", show(node), brief(complaints))
-		}
+	node := parent.Get(key)
+	if !node.Is(v1.StringNode) || node.Text == "" {
+		return
+	}
+	violations := check(node.Text)
+	if len(violations) > 0 {
+		w.add(node, &tree.Path{Parent: path, Key: key}, "%s is not valid: %s", show(node), brief(violations))
 	}
 }
 
 func (w *walker) checkEntries(parent *v1.Node, path *tree.Path, key string, keys, values rule) {
-	entries, step := parent.Get(key), tree.Path{Parent: path, Key: key}
+	entries := parent.Get(key)
+	step := tree.Path{Parent: path, Key: key}
 	if !entries.Is(v1.MapNode) {
 		return
 	}
 	for _, entry := range entries.Items {
 		name := "from a secret"
-		complaints := keys(entry.Key)
-		if len(complaints) == 0 && (values == nil || entry.Kind != v1.StringNode || len(values(entry.Text)) == 0) {
+		violations := keys(entry.Key)
+		if len(violations) == 0 && (values == nil || entry.Kind != v1.StringNode || len(values(entry.Text)) == 0) {
 			continue
 		}
 		if !entries.Secret {
 			name = problem.Quote(entry.Key)
 		}
 		switch {
-		case len(complaints) > 0:
-			w.add(entry, &step, "the key %s is not valid: %s", name, brief(complaints))
+		case len(violations) > 0:
+			w.add(entry, &step, "the key %s is not valid: %s", name, brief(violations))
 		case entries.Secret:
 			w.add(entry, &step, "a value is not valid: %s", brief(values(entry.Text)))
 		default:
-			w.add(entry, &tree.Path{Parent: &step, Key: entry.Key}, "%s is not valid: %s", show(entry), brief(values(entry.Text)))
+			w.add(entry, &tree.Path{Parent: &step, Key: entry.Key},
+				"%s is not valid: %s", show(entry), brief(values(entry.Text)))
 		}
 	}
 }
 
-// brief drops the examples and regular expressions from Kubernetes' complaints.
-func brief(complaints []string) string {
-	first, _, _ := strings.Cut(complaints[0], " (e.g. ")
+// brief drops the examples and regular expressions from Kubernetes' messages.
+func brief(violations []string) string {
+	first, _, _ := strings.Cut(violations[0], " (e.g. ")
 	return first
 }

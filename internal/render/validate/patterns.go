@@ -10,13 +10,14 @@ import (
 	"github.com/slipway-fleet/slipway/internal/pattern"
 )
 
-// patterns tries a schema's regular expressions within their limit, before the API server's validator runs them with none.
+// patterns tries a schema's regular expressions within their limit, before the API server's validator runs them with
+// none.
 type patterns struct {
 	root     *apiextensions.JSONSchemaProps
 	compiled sync.Map
 }
 
-// check fails only for a limit. Whether a value matches is the validator's to say.
+// check fails only if a pattern exceeds its limit. The validator reports whether a value matches.
 func (p *patterns) check(schema *apiextensions.JSONSchemaProps, value any) error {
 	if schema == nil {
 		return nil
@@ -33,8 +34,11 @@ func (p *patterns) check(schema *apiextensions.JSONSchemaProps, value any) error
 	case string:
 		return p.match(schema.Pattern, value)
 	case []any:
-		for i := 0; schema.Items != nil && i < len(value); i++ {
-			if err := p.check(schema.Items.Schema, value[i]); err != nil {
+		if schema.Items == nil {
+			return nil
+		}
+		for _, item := range value {
+			if err := p.check(schema.Items.Schema, item); err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// walker holds a tree against a Go type. It accepts what the API server's
+// walker checks a tree against a Go type. It accepts what the API server's
 // strict decoder does, but finds every mistake rather than the first, and
 // knows its line.
 type walker struct{ problems v1.Problems }
@@ -26,11 +26,11 @@ func (w *walker) add(node *v1.Node, path *tree.Path, format string, args ...any)
 	w.problems.Add(node.At, path.String(), "%s: %s", path.String(), fmt.Sprintf(format, args...))
 }
 
-// mostProblems bounds what one object reports.
-const mostProblems = 100
+// maxProblems bounds what one object reports.
+const maxProblems = 100
 
 func (w *walker) walk(node *v1.Node, t reflect.Type, path *tree.Path) {
-	if node.Absent() || len(w.problems) >= mostProblems {
+	if node.Absent() || len(w.problems) >= maxProblems {
 		return
 	}
 	before := len(w.problems)
@@ -52,7 +52,9 @@ func (w *walker) walk(node *v1.Node, t reflect.Type, path *tree.Path) {
 	}
 	if node.Secret && !node.Scalar() && len(w.problems) > before { // The paths below may hold secret keys.
 		w.problems = w.problems[:before]
-		w.problems.Add(node.At, path.String(), "%s is not valid; the reason is not shown, because it came from a secret", cmp.Or(path.String(), "the object"))
+		w.problems.Add(node.At, path.String(),
+			"%s is not valid; the reason is not shown, because it came from a secret",
+			cmp.Or(path.String(), "the object"))
 	}
 }
 
@@ -136,7 +138,7 @@ func (w *walker) walkStruct(node *v1.Node, t reflect.Type, path *tree.Path) (wan
 		step.Key = item.Key
 		if field, known := layout.Fields[item.Key]; known {
 			w.walk(item, field.Type, &step)
-		} else if len(w.problems) < mostProblems {
+		} else if len(w.problems) < maxProblems {
 			w.problems = append(w.problems, layout.Unknown(item.At, &step))
 		}
 	}

@@ -1,4 +1,4 @@
-// Package validate checks manifests with no cluster at hand: built-in kinds
+// Package validate checks manifests without a cluster: built-in kinds
 // against Kubernetes' Go types, and custom resources against their CRDs with
 // the API server's own code. Of a kind with no known schema, only the keyed
 // lists of its metadata are checked.
@@ -20,17 +20,18 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// Manifest is a rendered object with its tree, whose positions the problems take.
+// Manifest is a rendered object with its tree. Problems take their positions from the tree.
 type Manifest struct {
 	v1.Object
 	Root *v1.Node
 	// At is for the caller, if the tree has no positions.
 	At v1.Position
-	// Valid may be set for an object that many revisions share. One of a built-in kind is then checked only until it has passed.
+	// Valid may be set for an object that many revisions share. An object of a built-in kind is not checked again once
+	// it has passed.
 	Valid *atomic.Bool
 }
 
-// Validator is safe for concurrent use. It compiles each distinct CRD once.
+// Validator checks manifests. It compiles each distinct CRD once, and is safe for concurrent use.
 type Validator struct {
 	given map[schema.GroupKind]*definition
 
@@ -38,8 +39,8 @@ type Validator struct {
 	compiled map[string]func() *definition
 }
 
-// mostCompiled bounds the cache, for fleets whose CRDs differ from cluster to cluster.
-const mostCompiled = 512
+// maxCompiled bounds the cache, for fleets whose CRDs differ from cluster to cluster.
+const maxCompiled = 512
 
 // New returns a validator that also knows the CRDs among the given objects.
 func New(objects []*v1.Node) (*Validator, v1.Problems) {
@@ -61,7 +62,7 @@ func kindOf(object *v1.Node) schema.GroupVersionKind {
 }
 
 // Check reports the problems of each manifest of one revision, by its index.
-// The revision's own CRDs come before those given to New.
+// The revision's own CRDs take precedence over those given to New.
 func (v *Validator) Check(manifests []Manifest, report func(index int, problems v1.Problems)) {
 	own := map[schema.GroupKind]*definition{}
 	for i, m := range manifests {
@@ -82,7 +83,8 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		if d == nil {
 			d = v.given[kind.GroupKind()]
 		}
-		switch goType, builtIn := scheme.Scheme.AllKnownTypes()[kind]; {
+		goType, builtIn := scheme.Scheme.AllKnownTypes()[kind]
+		switch {
 		case m.IsCRD():
 		case d != nil:
 			_, problems := d.check(m, kind.Version, &budget)
@@ -91,18 +93,20 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		case builtIn:
 			problems := checkBuiltIn(m.Root, goType)
 			problems.Merge(checkLists(m.Root, kind))
-			if report(i, problems); m.Valid != nil {
+			report(i, problems)
+			if m.Valid != nil {
 				m.Valid.Store(problems == nil)
 			}
 		case scheme.Scheme.IsGroupRegistered(kind.Group):
-			report(i, append(doubt(m.Root, kind), checkLists(m.Root, kind)...))
+			report(i, append(warnUnknownKind(m.Root, kind), checkLists(m.Root, kind)...))
 		default:
 			report(i, checkLists(m.Root, kind))
 		}
 	}
 }
 
-// Admit checks a custom resource whose CRD was given to New, and returns it with its defaults. Any other gives nil.
+// Admit checks a custom resource whose CRD was given to New, and returns it with its defaults. For other objects it
+// returns nil.
 func (v *Validator) Admit(root *v1.Node) (map[string]any, v1.Problems) {
 	kind := kindOf(root)
 	d := v.given[kind.GroupKind()]
@@ -112,17 +116,19 @@ func (v *Validator) Admit(root *v1.Node) (map[string]any, v1.Problems) {
 	return d.check(Manifest{Root: root}, kind.Version, new(int64(ruleBudget)))
 }
 
-// doubt warns of a kind that Kubernetes' own group does not have. A newer Kubernetes may, so it passes.
-func doubt(root *v1.Node, kind schema.GroupVersionKind) (problems v1.Problems) {
+// warnUnknownKind warns of a kind that a built-in API group does not have. It is no error, since a newer Kubernetes may
+// have it.
+func warnUnknownKind(root *v1.Node, kind schema.GroupVersionKind) (problems v1.Problems) {
 	hint := problem.Suggest(kind.Kind, slices.Collect(maps.Keys(scheme.Scheme.KnownTypes(kind.GroupVersion()))))
-	var homes []string
+	var versions []string
 	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
-		if prerelease := strings.Contains(version.Version, "a"); !prerelease && scheme.Scheme.Recognizes(version.WithKind(kind.Kind)) {
-			homes = append(homes, version.String())
+		prerelease := strings.Contains(version.Version, "a") // alpha or beta
+		if !prerelease && scheme.Scheme.Recognizes(version.WithKind(kind.Kind)) {
+			versions = append(versions, version.String())
 		}
 	}
-	if homes != nil {
-		hint = "; did you mean apiVersion " + slices.Max(homes) + "?"
+	if versions != nil {
+		hint = "; did you mean apiVersion " + slices.Max(versions) + "?"
 	}
 	problems.Warn(root.Where("kind"), "kind", "%s has no such kind, so it is not checked%s", kind.GroupVersion(), hint)
 	return problems
@@ -132,7 +138,7 @@ func (v *Validator) definition(m Manifest) *definition {
 	v.mutex.Lock()
 	get := v.compiled[string(m.JSON)]
 	if get == nil {
-		if v.compiled == nil || len(v.compiled) >= mostCompiled {
+		if v.compiled == nil || len(v.compiled) >= maxCompiled {
 			v.compiled = map[string]func() *definition{}
 		}
 		get = sync.OnceValue(func() *definition { return compile(m.Root, m.JSON) })
@@ -142,7 +148,7 @@ func (v *Validator) definition(m Manifest) *definition {
 	return get()
 }
 
-// Against holds a document that is no object against a Go type.
+// Against checks a document against a Go type. Unlike Check, it does not expect a Kubernetes object.
 func Against(root *v1.Node, goType reflect.Type) v1.Problems {
 	var w walker
 	w.walk(root, goType, nil)
