@@ -28,7 +28,7 @@ func setting(d *compose.Definition, keys ...string) []string {
 	return append([]string{"spec", "crossplane"}, keys...)
 }
 
-// choose returns the revision that an XR is composed by.
+// choose returns the CompositionRevision that an XR uses.
 func (p *platform) choose(ctx context.Context, d *compose.Definition, xr *object) (*object, error) {
 	composition, err := p.chooseComposition(ctx, d, xr)
 	if err != nil {
@@ -38,29 +38,37 @@ func (p *platform) choose(ctx context.Context, d *compose.Definition, xr *object
 	if err != nil {
 		return nil, err
 	}
-	if pinned := control.Text(xr, setting(d, "compositionRevisionRef", "name")...); pinned != "" && control.Text(xr, setting(d, "compositionUpdatePolicy")...) == "Manual" {
+	pinned := control.Text(xr, setting(d, "compositionRevisionRef", "name")...)
+	if pinned != "" && control.Text(xr, setting(d, "compositionUpdatePolicy")...) == "Manual" {
 		if i := slices.IndexFunc(revisions, func(r object) bool { return r.GetName() == pinned }); i >= 0 {
 			return &revisions[i], nil
 		}
-		return nil, fmt.Errorf("it is pinned to %s, which is no revision of the Composition %s", pinned, composition.GetName())
+		return nil, fmt.Errorf("it is pinned to %s, which is no revision of the Composition %s",
+			pinned, composition.GetName())
 	}
 	wanted := cmp.Or(d.Spec.DefaultCompositionRevisionSelector, &metav1.LabelSelector{})
-	if own, given, _ := unstructured.NestedStringMap(xr.Object, setting(d, "compositionRevisionSelector", "matchLabels")...); given {
+	own, given, _ := unstructured.NestedStringMap(xr.Object,
+		setting(d, "compositionRevisionSelector", "matchLabels")...)
+	if given {
 		wanted = &metav1.LabelSelector{MatchLabels: own}
 	}
 	selector, err := metav1.LabelSelectorAsSelector(wanted)
 	if err != nil {
 		return nil, fmt.Errorf("read the selector of revisions: %w", err)
 	}
-	if i := slices.IndexFunc(revisions, func(r object) bool { return selector.Matches(labels.Set(r.GetLabels())) }); i >= 0 {
-		return &revisions[i], nil
+	for i := range revisions {
+		if selector.Matches(labels.Set(revisions[i].GetLabels())) {
+			return &revisions[i], nil
+		}
 	}
 	return nil, fmt.Errorf("the Composition %s has no revision with the labels {%s}", composition.GetName(), selector)
 }
 
-// chooseComposition goes by the XRD's order, the XR's reference, its selector, the XRD's default, and then by name.
+// chooseComposition takes the first of these that is set: the XRD's enforced Composition, the XR's reference, the XR's
+// selector, and the XRD's default. Of several matches, it takes the first by name.
 func (p *platform) chooseComposition(ctx context.Context, d *compose.Definition, xr *object) (*object, error) {
-	name := cmp.Or(cmp.Or(d.Spec.EnforcedCompositionRef, &xpv1.CompositionReference{}).Name, control.Text(xr, setting(d, "compositionRef", "name")...))
+	enforced := cmp.Or(d.Spec.EnforcedCompositionRef, &xpv1.CompositionReference{})
+	name := cmp.Or(enforced.Name, control.Text(xr, setting(d, "compositionRef", "name")...))
 	wanted, selects, _ := unstructured.NestedStringMap(xr.Object, setting(d, "compositionSelector", "matchLabels")...)
 	if name != "" {
 		wanted = nil
@@ -68,12 +76,14 @@ func (p *platform) chooseComposition(ctx context.Context, d *compose.Definition,
 		name = d.Spec.DefaultCompositionRef.Name
 	}
 	all, err := control.List(ctx, p.own, crossplaneKind(compositionKind), client.MatchingLabels(wanted))
+	if err != nil {
+		return nil, err
+	}
 	all = slices.DeleteFunc(all, func(c object) bool {
 		return compositeOf(&c) != xr.GroupVersionKind() || name != "" && c.GetName() != name
 	})
-	switch kind := xr.GetKind() + " of " + xr.GetAPIVersion(); {
-	case err != nil:
-		return nil, err
+	kind := xr.GetKind() + " of " + xr.GetAPIVersion()
+	switch {
 	case len(all) > 0:
 		return new(slices.MinFunc(all, func(a, b object) int { return cmp.Compare(a.GetName(), b.GetName()) })), nil
 	case name != "":
@@ -92,15 +102,35 @@ type compiled struct {
 	err      error
 }
 
+// pipeline compiles a revision, once for each of its resource versions.
 func (p *platform) pipeline(revision *object) (*compose.Pipeline, error) {
 	kept, _ := p.pipelines.Load(revision.GetName())
 	c, _ := kept.(compiled)
 	if c.version != revision.GetResourceVersion() {
 		pipeline, problems := compose.Compile(tree.From(revision.Object, v1.Position{}), p.Functions)
-		if c = (compiled{version: revision.GetResourceVersion(), pipeline: pipeline}); pipeline == nil {
+		c = compiled{version: revision.GetResourceVersion(), pipeline: pipeline}
+		if pipeline == nil {
 			c.err = errors.New(strings.ReplaceAll(problems.Error(), "\n", "; "))
 		}
 		p.pipelines.Store(revision.GetName(), c)
 	}
 	return c.pipeline, c.err
+}
+
+// revisionsOf returns the revisions of a Composition, the newest first.
+func (p *platform) revisionsOf(ctx context.Context, composition *object) ([]object, error) {
+	all, err := control.List(ctx, p.own, crossplaneKind(revisionKind),
+		client.MatchingLabels{xpv1.LabelCompositionName: composition.GetName()})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(all, func(a, b object) int {
+		return cmp.Or(cmp.Compare(numberOf(&b), numberOf(&a)), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return all, nil
+}
+
+func numberOf(revision *object) int64 {
+	number, _, _ := unstructured.NestedInt64(revision.Object, "spec", "revision")
+	return number
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/xcrd"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,29 +21,41 @@ import (
 // claimOf returns the key of an XR's claim, which has no name if there is none.
 func claimOf(xr *object) key {
 	ref, _, _ := unstructured.NestedStringMap(xr.Object, "spec", "claimRef")
-	return key{GroupKind: schema.FromAPIVersionAndKind(ref["apiVersion"], ref["kind"]).GroupKind(), Namespace: ref["namespace"], Name: ref["name"]}
+	return key{
+		GroupKind: schema.FromAPIVersionAndKind(ref["apiVersion"], ref["kind"]).GroupKind(),
+		Namespace: ref["namespace"],
+		Name:      ref["name"],
+	}
 }
 
-func (p *platform) wakeClaim(xr *object) {
-	if claim := claimOf(xr); claim.Name != "" {
+func (p *platform) enqueueClaim(xr *object) {
+	claim := claimOf(xr)
+	if claim.Name != "" {
 		p.xrQueue.Add(claim)
 	}
 }
 
-// claimed returns the name of a claim's XR, and that XR if it exists.
-func (in instance) claimed(ctx context.Context) (name string, xr *object, err error) {
-	const longestPrefix = 52
-	own, sum := in.self.GetName(), sha256.Sum256([]byte(in.self.GetUID()))
-	name = cmp.Or(control.Text(in.self, "spec", "resourceRef", "name"), fmt.Sprintf("%s-%x", own[:min(len(own), longestPrefix)], sum[:5]))
-	if xr, err = control.Get(ctx, in.own, in.d.GetCompositeGroupVersionKind(), "", name); xr == nil {
-		xr, err = control.Get(ctx, in.live, in.d.GetCompositeGroupVersionKind(), "", name)
+// boundXR returns the name of a claim's XR, and that XR if it exists.
+func (in instance) boundXR(ctx context.Context) (name string, xr *object, err error) {
+	const maxPrefix = 52
+	own := in.self.GetName()
+	sum := sha256.Sum256([]byte(in.self.GetUID()))
+	generated := fmt.Sprintf("%s-%x", own[:min(len(own), maxPrefix)], sum[:5])
+	name = cmp.Or(control.Text(in.self, "spec", "resourceRef", "name"), generated)
+	kind := in.d.GetCompositeGroupVersionKind()
+	if cached, _ := control.Get(ctx, in.own, kind, "", name); cached != nil {
+		return name, cached, nil
 	}
-	return name, xr, err
+	xr, err = control.Get(ctx, in.live, kind, "", name) // The cache may not have a new one yet.
+	if err != nil {
+		return "", nil, err
+	}
+	return name, xr, nil
 }
 
-// bind keeps an XR as its claim asks, and shows the claim what has come of it.
+// bind applies a claim's XR, and copies the XR's status and connection Secret to the claim.
 func (in instance) bind(ctx context.Context) error {
-	name, xr, err := in.claimed(ctx)
+	name, xr, err := in.boundXR(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,9 +65,12 @@ func (in instance) bind(ctx context.Context) error {
 	desired := in.compositeFor(name)
 	err = in.edit(ctx, in.self, in.m, func(claim *object) {
 		controllerutil.AddFinalizer(claim, finalizer)
-		control.Put(claim, compose.Object{"apiVersion": desired.GetAPIVersion(), "kind": desired.GetKind(), "name": name}, "spec", "resourceRef")
-		for _, field := range []string{"compositionRef", "compositionRevisionRef"} { // It shows what was chosen for it, unless it chooses itself.
-			if chosen := control.Text(cmp.Or(xr, desired), "spec", field, "name"); chosen != "" && control.Text(desired, "spec", field, "name") == "" {
+		ref := compose.Object{"apiVersion": desired.GetAPIVersion(), "kind": desired.GetKind(), "name": name}
+		control.Put(claim, ref, "spec", "resourceRef")
+		// The claim shows what was chosen for it, unless it makes the choice itself.
+		for _, field := range []string{"compositionRef", "compositionRevisionRef"} {
+			chosen := control.Text(cmp.Or(xr, desired), "spec", field, "name")
+			if chosen != "" && control.Text(desired, "spec", field, "name") == "" {
 				control.Put(claim, chosen, "spec", field, "name")
 			}
 		}
@@ -64,9 +78,11 @@ func (in instance) bind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if wrote, err := in.apply(ctx, in.m, target{desired, xr}); wrote || err != nil {
+	wrote, err := in.apply(ctx, in.m, target{desired, xr})
+	if wrote || err != nil {
 		in.m.writes.Allow()
-		in.xrQueue.AddAfter(control.KeyOf(in.self), soon) // The XR wakes it sooner, unless that write has changed nothing.
+		// The XR's watch enqueues the claim sooner, unless that write has changed nothing.
+		in.xrQueue.AddAfter(control.KeyOf(in.self), shortDelay)
 		return err
 	}
 	if err := in.copySecret(ctx, xr); err != nil {
@@ -78,10 +94,13 @@ func (in instance) bind(ctx context.Context) error {
 // notInherited matches the labels and annotations that are about the claim itself.
 var notInherited = regexp.MustCompile(`^(.*\.)?(kubernetes\.io|k8s\.io|fluxcd\.io|argoproj\.io)/|^crossplane\.io/(composite|composition-resource-name|paused)$`)
 
+// compositeFor returns the XR that a claim asks for.
 func (in instance) compositeFor(name string) *object {
-	claim, xr := in.self, control.Blank(in.d.GetCompositeGroupVersionKind())
+	claim := in.self
+	xr := control.Blank(in.d.GetCompositeGroupVersionKind())
 	xr.SetName(name)
-	for field, entries := range map[string]map[string]string{"labels": claim.GetLabels(), "annotations": claim.GetAnnotations()} {
+	metadata := map[string]map[string]string{"labels": claim.GetLabels(), "annotations": claim.GetAnnotations()}
+	for field, entries := range metadata {
 		for key, value := range entries {
 			if !notInherited.MatchString(key) {
 				control.Put(xr, value, "metadata", field, key)
@@ -91,39 +110,52 @@ func (in instance) compositeFor(name string) *object {
 	control.Put(xr, claim.GetName(), "metadata", "labels", xcrd.LabelKeyClaimName)
 	control.Put(xr, claim.GetNamespace(), "metadata", "labels", xcrd.LabelKeyClaimNamespace)
 	spec, _, _ := unstructured.NestedMap(claim.Object, "spec")
-	maps.DeleteFunc(spec, func(field string, _ any) bool {
-		return slices.Contains([]string{"resourceRef", "resourceRefs", "writeConnectionSecretToRef", "compositeDeletePolicy"}, field) ||
-			field == "compositionRef" && in.d.Spec.EnforcedCompositionRef != nil ||
-			field == "compositionRevisionRef" && cmp.Or(control.Text(claim, "spec", "compositionUpdatePolicy"), in.d.UpdatePolicy()) != "Manual"
-	})
+	for _, field := range []string{"resourceRef", "resourceRefs", "writeConnectionSecretToRef", "compositeDeletePolicy"} {
+		delete(spec, field)
+	}
+	if in.d.Spec.EnforcedCompositionRef != nil {
+		delete(spec, "compositionRef")
+	}
+	if cmp.Or(control.Text(claim, "spec", "compositionUpdatePolicy"), in.d.UpdatePolicy()) != "Manual" {
+		delete(spec, "compositionRevisionRef")
+	}
 	xr.Object["spec"] = spec
-	control.Put(xr, compose.Object{"apiVersion": claim.GetAPIVersion(), "kind": claim.GetKind(), "namespace": claim.GetNamespace(), "name": claim.GetName()}, "spec", "claimRef")
+	ref := compose.Object{
+		"apiVersion": claim.GetAPIVersion(), "kind": claim.GetKind(),
+		"namespace": claim.GetNamespace(), "name": claim.GetName(),
+	}
+	control.Put(xr, ref, "spec", "claimRef")
 	return xr
 }
 
-// copySecret gives the claim's namespace the connection details of its XR.
+// copySecret copies the XR's connection Secret to the claim's namespace.
 func (in instance) copySecret(ctx context.Context, xr *object) error {
-	name, kind := control.Text(in.self, "spec", "writeConnectionSecretToRef", "name"), schema.GroupVersionKind{Version: "v1", Kind: "Secret"}
+	name := control.Text(in.self, "spec", "writeConnectionSecretToRef", "name")
 	from, _, _ := unstructured.NestedStringMap(xr.Object, "spec", "writeConnectionSecretToRef")
 	if name == "" || from["name"] == "" {
 		return nil
 	}
-	source, err := in.read(ctx, kind, from["namespace"], from["name"])
-	if source == nil || !metav1.IsControlledBy(source, xr) {
+	source, err := in.read(ctx, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, from["namespace"], from["name"])
+	if err != nil {
 		return err
+	}
+	if source == nil || !metav1.IsControlledBy(source, xr) {
+		return nil
 	}
 	secret := compose.ConnectionSecret("", name, nil)
 	if data := source.Object["data"]; data != nil {
 		secret["data"] = data
 	}
 	targets, err := in.locate(ctx, []compose.Object{compose.Own(in.self.Object, connectionResource, secret)}, nil)
-	if err == nil {
-		_, err = in.converge(ctx, nil, targets)
+	if err != nil {
+		return err
 	}
+	_, err = in.converge(ctx, nil, targets)
 	return err
 }
 
-// statusFrom has Synced too, since whoever may see only the claim must learn why its XR fails.
+// statusFrom returns a claim's status. It includes Synced, so that a user who sees only the claim learns why its XR
+// fails.
 func (in instance) statusFrom(xr *object) compose.Object {
 	status, _, _ := unstructured.NestedMap(xr.Object, "status")
 	types, _, _ := unstructured.NestedStringSlice(xr.Object, "status", "claimConditionTypes")
@@ -138,7 +170,9 @@ func (in instance) statusFrom(xr *object) compose.Object {
 			conditions = append(conditions, c)
 		}
 	}
-	if own["conditions"], own["observedGeneration"] = conditions, int64(-1); status["observedGeneration"] == xr.GetGeneration() {
+	own["conditions"] = conditions
+	own["observedGeneration"] = int64(-1)
+	if status["observedGeneration"] == xr.GetGeneration() {
 		own["observedGeneration"] = in.self.GetGeneration()
 	}
 	return own
@@ -146,14 +180,17 @@ func (in instance) statusFrom(xr *object) compose.Object {
 
 // unbind deletes the XR of a claim that is being deleted. Kubernetes collects its Secret.
 func (in instance) unbind(ctx context.Context) error {
-	_, xr, err := in.claimed(ctx)
-	if xr != nil && claimOf(xr) == control.KeyOf(in.self) {
-		if err = in.delete(ctx, xr); control.Text(in.self, "spec", "compositeDeletePolicy") == "Foreground" {
-			return err
-		}
-	}
+	_, xr, err := in.boundXR(ctx)
 	if err != nil {
 		return err
 	}
-	return in.release(ctx, in.self, in.m)
+	if xr != nil && claimOf(xr) == control.KeyOf(in.self) {
+		if err := in.delete(ctx, xr); err != nil {
+			return err
+		}
+		if control.Text(in.self, "spec", "compositeDeletePolicy") == "Foreground" {
+			return nil // The finalizer stays until the XR is gone.
+		}
+	}
+	return in.removeFinalizer(ctx, in.self, in.m)
 }

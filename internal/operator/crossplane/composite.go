@@ -3,10 +3,9 @@
 package crossplane
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -25,10 +24,11 @@ import (
 
 const (
 	finalizer = "slipway.dev/composite"
-	// poll is how soon a change shows that no watch tells of: in a required resource, a connection Secret or a remote function.
-	poll = time.Minute
-	// soon is the wait for something that a watch will most likely tell of first.
-	soon = 2 * time.Second
+	// resyncInterval is the resync interval, for changes that no watch reports: in a required resource, a connection
+	// Secret or a remote function.
+	resyncInterval = time.Minute
+	// shortDelay is the delay for something that a watch will most likely report first.
+	shortDelay = 2 * time.Second
 )
 
 func crossplaneKind(kind string) schema.GroupVersionKind {
@@ -44,7 +44,7 @@ const (
 
 // Config is what the controllers need besides a cluster.
 type Config struct {
-	// Namespace takes the connection Secrets of claims whose Composition names no place for them.
+	// Namespace is the default namespace for the connection Secrets of XRs that have a claim.
 	Namespace string
 	Functions map[string]compose.Function
 }
@@ -56,9 +56,10 @@ type platform struct {
 	live    client.Reader
 	cluster *kube.Client
 	events  events.EventRecorder
-	// own holds XRDs, Compositions, XRs and claims. composed holds what has the label of a composed resource, and nothing else of those kinds.
+	// own caches XRDs, Compositions, XRs and claims. composed caches only objects with the label of a composed
+	// resource.
 	own, composed *control.Cache
-	// seed keeps what templates draw at random the same for as long as the process runs.
+	// seed keeps the random values of templates the same for as long as the process runs.
 	seed string
 
 	definitionQueue, compositionQueue, xrQueue control.Queue[key]
@@ -74,33 +75,46 @@ type (
 	key    = control.Key
 )
 
-// Setup installs Crossplane's kinds and adds the controllers to a manager. It refuses a cluster in which Crossplane runs.
+// Setup installs Crossplane's kinds and adds the controllers to a manager. It refuses a cluster in which Crossplane
+// runs.
 func Setup(ctx context.Context, m manager.Manager, config Config) (err error) {
 	p := &platform{
 		Config: config, client: client.WithFieldOwner(m.GetClient(), control.FieldManager), live: m.GetAPIReader(),
 		events: m.GetEventRecorder(control.FieldManager), seed: rand.Text(),
 	}
-	if err := p.checkAlone(ctx); err != nil {
+	setup := installer{p}
+	if err := setup.checkNoCrossplane(ctx); err != nil {
 		return err
 	}
 	labelled, _ := labels.Parse(xcrd.LabelKeyNamePrefixForComposed) // It is a constant.
-	var errs [6]error
-	p.cluster, errs[0] = kube.Connect(m.GetConfig())
-	p.own, errs[1] = control.NewCache(m, cache.Options{})
-	p.composed, errs[2] = control.NewCache(m, cache.Options{DefaultLabelSelector: labelled})
-	p.definitionQueue, errs[3] = control.AddController(m, "xrd", 2, p.reconcileDefinition)
-	p.compositionQueue, errs[4] = control.AddController(m, "composition", 2, p.reconcileComposition)
-	p.xrQueue, errs[5] = control.AddController(m, "xr", 16, p.reconcileInstance)
-	if err := errors.Join(errs[:]...); err != nil {
+	if p.cluster, err = kube.Connect(m.GetConfig()); err != nil {
 		return err
 	}
-	if err := p.install(ctx); err != nil {
+	if p.own, err = control.NewCache(m, cache.Options{}); err != nil {
+		return fmt.Errorf("create the cache of Crossplane's kinds: %w", err)
+	}
+	if p.composed, err = control.NewCache(m, cache.Options{DefaultLabelSelector: labelled}); err != nil {
+		return fmt.Errorf("create the cache of composed resources: %w", err)
+	}
+	if p.definitionQueue, err = control.AddController(m, "xrd", 2, definitionController{p}.reconcile); err != nil {
+		return fmt.Errorf("add the controller of XRDs: %w", err)
+	}
+	if p.compositionQueue, err = control.AddController(m, "composition", 2, compositionController{p}.reconcile); err != nil {
+		return fmt.Errorf("add the controller of Compositions: %w", err)
+	}
+	if p.xrQueue, err = control.AddController(m, "xr", 16, p.reconcileInstance); err != nil {
+		return fmt.Errorf("add the controller of XRs: %w", err)
+	}
+	if err := setup.install(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(m.Add(manager.RunnableFunc(p.lookOut)), p.watchOwnKinds(ctx))
+	if err := m.Add(manager.RunnableFunc(setup.watchForCrossplane)); err != nil {
+		return err
+	}
+	return p.watchOwnKinds(ctx)
 }
 
-// definition returns that of a kind of XR or claim, or nil.
+// definition returns the XRD of a kind of XR or claim, or nil if none is established.
 func (p *platform) definition(kind schema.GroupKind) *compose.Definition {
 	found, _ := p.definitions.Load(kind)
 	d, _ := found.(*compose.Definition)

@@ -22,14 +22,17 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
+// installer installs Crossplane's kinds, unless Crossplane itself runs in the cluster.
+type installer struct{ *platform }
+
 //go:embed kinds.yaml
 var kindsYAML []byte
 
-// ErrCrossplane tells that the kinds of this package are another controller's.
+// ErrCrossplane is the error for a cluster in which Crossplane itself controls the kinds of this package.
 var ErrCrossplane = errors.New("Crossplane runs in this cluster, so Slipway's operator stands back") //nolint:staticcheck // It starts with a name.
 
 // install creates or updates Crossplane's kinds, and waits until they are served.
-func (p *platform) install(ctx context.Context) error {
+func (i installer) install(ctx context.Context) error {
 	list, problems := engine.Objects("kinds.yaml", kindsYAML)
 	if problems != nil {
 		return problems
@@ -37,9 +40,10 @@ func (p *platform) install(ctx context.Context) error {
 	for _, item := range list[0].Get("items").Items {
 		content, _ := tree.Value(item).(compose.Object)
 		object := &unstructured.Unstructured{Object: content}
-		err := control.Apply(ctx, p.client, object)
-		if isCRD := object.GroupVersionKind() == control.CRDKind(); isCRD && err == nil {
-			err = p.cluster.AwaitServed(ctx, object)
+		err := control.Apply(ctx, i.client, object)
+		isCRD := object.GroupVersionKind() == control.CRDKind()
+		if isCRD && err == nil {
+			err = i.cluster.AwaitServed(ctx, object)
 		} else if !isCRD && meta.IsNoMatchError(err) { // Admission policies came with Kubernetes 1.30.
 			err = nil
 		}
@@ -50,41 +54,46 @@ func (p *platform) install(ctx context.Context) error {
 	return nil
 }
 
-// checkAlone fails if Crossplane has installed its kinds, or is about to.
-func (p *platform) checkAlone(ctx context.Context) error {
+// checkNoCrossplane fails if Crossplane has installed its kinds, or is about to.
+func (i installer) checkNoCrossplane(ctx context.Context) error {
 	crd := &metav1.PartialObjectMetadata{}
 	crd.SetGroupVersionKind(control.CRDKind())
-	err := p.live.Get(ctx, client.ObjectKey{Name: "compositeresourcedefinitions." + compose.Group}, crd)
-	byCrossplane := slices.ContainsFunc(crd.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "crossplane") })
+	err := i.live.Get(ctx, client.ObjectKey{Name: "compositeresourcedefinitions." + compose.Group}, crd)
+	byCrossplane := slices.ContainsFunc(crd.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.HasPrefix(entry.Manager, "crossplane")
+	})
 	switch {
 	case client.IgnoreNotFound(err) != nil:
 		return fmt.Errorf("look for Crossplane: %w", err)
 	case err == nil && (byCrossplane || crd.Labels["app.kubernetes.io/managed-by"] != "slipway"):
-		return fmt.Errorf("%w: the CRD %s is not Slipway's, and two controllers would fight over every XR", ErrCrossplane, crd.Name)
+		return fmt.Errorf("%w: the CRD %s is not Slipway's, and two controllers would fight over every XR",
+			ErrCrossplane, crd.Name)
 	case err == nil: // From now on any tenant could make a Deployment of that name.
 		return nil
 	}
 	var deployments appsv1.DeploymentList
-	if err := p.live.List(ctx, &deployments, client.MatchingFields{"metadata.name": "crossplane"}); err != nil && !apierrors.IsForbidden(err) {
+	err = i.live.List(ctx, &deployments, client.MatchingFields{"metadata.name": "crossplane"})
+	if err != nil && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("look for Crossplane: %w", err)
 	}
 	for _, d := range deployments.Items {
 		if *d.Spec.Replicas > 0 {
-			return fmt.Errorf("%w: there is the Deployment %s/%s, and two controllers would fight over every XR", ErrCrossplane, d.Namespace, d.Name)
+			return fmt.Errorf("%w: there is the Deployment %s/%s, and two controllers would fight over every XR",
+				ErrCrossplane, d.Namespace, d.Name)
 		}
 	}
 	return nil
 }
 
-// lookOut stops the operator if Crossplane comes later.
-func (p *platform) lookOut(ctx context.Context) error {
+// watchForCrossplane stops the operator if Crossplane is installed later.
+func (i installer) watchForCrossplane(ctx context.Context) error {
 	const every = 10 * time.Second
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(every):
-			if err := p.checkAlone(ctx); errors.Is(err, ErrCrossplane) {
+			if err := i.checkNoCrossplane(ctx); errors.Is(err, ErrCrossplane) {
 				return err
 			}
 		}

@@ -15,9 +15,12 @@ import (
 )
 
 // setStatus sets some fields and conditions, and leaves the others.
-func (p *platform) setStatus(ctx context.Context, o *object, m *memory, fields compose.Object, conditions ...compose.Condition) error {
+func (p *platform) setStatus(
+	ctx context.Context, o *object, m *memory, fields compose.Object, conditions ...compose.Condition,
+) error {
 	all := control.MergeConditions(o, conditions...)
-	next, status := o.DeepCopy(), compose.Object{"conditions": all}
+	next := o.DeepCopy()
+	status := compose.Object{"conditions": all}
 	maps.Copy(status, fields)
 	for name, value := range status {
 		control.Put(next, value, "status", name)
@@ -25,14 +28,17 @@ func (p *platform) setStatus(ctx context.Context, o *object, m *memory, fields c
 	if reflect.DeepEqual(o.Object, next.Object) {
 		return nil
 	}
-	if err := p.client.Status().Patch(ctx, next, client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})); err != nil {
+	patch := client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})
+	if err := p.client.Status().Patch(ctx, next, patch); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	o.Object, m.version = next.Object, next.GetResourceVersion()
+	o.Object = next.Object
+	m.version = next.GetResourceVersion()
 	return nil
 }
 
-// applyStatus makes a status all that the operator has to say, so that what a function no longer sets goes.
+// applyStatus writes the whole status with server-side apply, so that a field which a function no longer sets is
+// removed.
 func (in instance) applyStatus(ctx context.Context, status compose.Object) error {
 	if in.m.status == control.Digest(status, in.self.Object["status"]) {
 		return nil
@@ -42,18 +48,22 @@ func (in instance) applyStatus(ctx context.Context, status compose.Object) error
 	next.SetName(in.self.GetName())
 	next.SetResourceVersion(in.self.GetResourceVersion())
 	control.Put(next, status, "status")
-	if err := in.client.Status().Apply(ctx, client.ApplyConfigurationFromUnstructured(next), client.ForceOwnership); err != nil {
+	err := in.client.Status().Apply(ctx, client.ApplyConfigurationFromUnstructured(next), client.ForceOwnership)
+	if err != nil {
 		return fmt.Errorf("write the status: %w", err)
 	}
 	in.m.writes.Allow()
-	in.m.status, in.m.version = control.Digest(status, next.Object["status"]), next.GetResourceVersion()
+	in.m.status = control.Digest(status, next.Object["status"])
+	in.m.version = next.GetResourceVersion()
 	return nil
 }
 
-// fail says why an XR or claim is not as it should be. Its readiness stays, as its resources do.
+// fail reports an error in an event and in the Synced condition. Ready stays as it is, like the resources.
 func (in instance) fail(ctx context.Context, cause error) error {
-	in.say(in.self, in.m, remark{true, "ComposeResources", cause.Error()})
-	conditions := []compose.Condition{{Type: "Synced", Status: "False", Reason: "ReconcileError", Message: cause.Error()}}
+	in.recordEvents(in.self, in.m, event{true, "ComposeResources", cause.Error()})
+	conditions := []compose.Condition{
+		{Type: "Synced", Status: "False", Reason: "ReconcileError", Message: cause.Error()},
+	}
 	if compose.FindCondition(in.self.Object, "Ready") == nil {
 		conditions = append(conditions, compose.Condition{Type: "Ready", Status: "False", Reason: "Creating"})
 	}
@@ -61,40 +71,49 @@ func (in instance) fail(ctx context.Context, cause error) error {
 	return in.setStatus(ctx, in.self, in.m, nil, conditions...)
 }
 
-// verdict is how an XRD or a Composition stands.
+// verdict is the status of an XRD or a Composition.
 type verdict struct {
-	// stalled tells that waiting will not help.
+	// stalled is true if waiting will not help.
 	ready, stalled  bool
 	reason, message string
 	more            []compose.Condition
 }
 
-// judge writes a verdict in the form that kstatus reads.
-func (p *platform) judge(ctx context.Context, o *object, m *memory, fields compose.Object, v verdict) error {
+// setVerdict writes a verdict in the form that kstatus reads.
+func (p *platform) setVerdict(ctx context.Context, o *object, m *memory, fields compose.Object, v verdict) error {
 	word := map[bool]string{true: "True", false: "False"}
-	stalled, remarks := compose.Condition{Type: "Stalled", Status: word[v.stalled], Reason: v.reason}, []remark{}
+	stalled := compose.Condition{Type: "Stalled", Status: word[v.stalled], Reason: v.reason}
+	var pending []event
 	if v.stalled {
-		stalled.Message, remarks = v.message, []remark{{true, v.reason, v.message}}
+		stalled.Message = v.message
+		pending = []event{{true, v.reason, v.message}}
 	}
-	p.say(o, m, remarks...)
+	p.recordEvents(o, m, pending...)
 	status := compose.Object{"observedGeneration": o.GetGeneration()}
 	maps.Copy(status, fields)
-	return p.setStatus(ctx, o, m, status, append(v.more, stalled, compose.Condition{Type: "Ready", Status: word[v.ready], Reason: v.reason, Message: v.message})...)
+	ready := compose.Condition{Type: "Ready", Status: word[v.ready], Reason: v.reason, Message: v.message}
+	return p.setStatus(ctx, o, m, status, append(v.more, stalled, ready)...)
 }
 
-// remark is an event.
-type remark struct {
+// event is a Kubernetes Event about the reconciled object.
+type event struct {
 	warning         bool
 	reason, message string
 }
 
-// say records the remarks that the last reconcile did not make.
-func (p *platform) say(o *object, m *memory, remarks ...remark) {
-	for _, r := range remarks {
-		if kind := map[bool]string{true: corev1.EventTypeWarning, false: corev1.EventTypeNormal}[r.warning]; !slices.Contains(m.said, r) {
-			// The recorder takes events with the same reason and action for repeats, whatever they say.
-			p.events.Eventf(o.DeepCopy(), nil, kind, r.reason, fmt.Sprintf("Reconcile-%.4x", control.Digest(r.message)), "%s", control.Brief(r.message))
+// recordEvents records the events that the last reconcile did not record.
+func (p *platform) recordEvents(o *object, m *memory, pending ...event) {
+	for _, r := range pending {
+		if slices.Contains(m.lastEvents, r) {
+			continue
 		}
+		kind := corev1.EventTypeNormal
+		if r.warning {
+			kind = corev1.EventTypeWarning
+		}
+		// The recorder merges events with the same reason and action, whatever their messages are.
+		action := fmt.Sprintf("Reconcile-%.4x", control.Digest(r.message))
+		p.events.Eventf(o.DeepCopy(), nil, kind, r.reason, action, "%s", control.Brief(r.message))
 	}
-	m.said = remarks
+	m.lastEvents = pending
 }

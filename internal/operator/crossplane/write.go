@@ -23,23 +23,27 @@ import (
 	"github.com/slipway-fleet/slipway/internal/operator/control"
 )
 
-// memory is what spares an object's next reconcile from writing. Only that object's worker uses it, and losing it costs writes that change nothing.
+// memory lets an object's next reconcile skip writes. Only that object's worker uses it, and losing it costs only
+// writes that change nothing.
 type memory struct {
 	uid types.UID
-	// version is the object's after the last write to it.
+	// version is the object's resourceVersion after the last write to it.
 	version string
-	// applied sums up, for each object that it has applied, what was wanted and what came of it; status does so for its status.
-	applied map[key]string
-	status  string
-	said    []remark
+	// applied holds, for each applied object, a digest of the desired and the resulting state. status does the same for
+	// the status.
+	applied    map[key]string
+	status     string
+	lastEvents []event
 	// refs are an XR's references to its resources, as they were last seen.
 	refs []any
-	// sawSecrets tells that what it applies may hold a secret, which the API server's refusal would quote.
+	// sawSecrets is true if what it applies may hold a secret, which the API server's errors would quote.
 	sawSecrets bool
-	writes     *rate.Limiter
+	// writes slows down a reconcile whose writes something keeps undoing.
+	writes *rate.Limiter
 }
 
-// fetch returns nil if an object is gone, or if the cache has not seen the last write to it: that will wake it again.
+// fetch returns an object from the cache, with its memory. It returns nil if the object is gone, or if the cache has
+// not seen the last write to it yet: that write will enqueue it again.
 func (p *platform) fetch(ctx context.Context, kind schema.GroupVersionKind, k key) (*object, *memory, error) {
 	o, err := control.Get(ctx, p.own, kind, k.Namespace, k.Name)
 	if o == nil {
@@ -53,17 +57,19 @@ func (p *platform) fetch(ctx context.Context, kind schema.GroupVersionKind, k ke
 		m = &memory{uid: o.GetUID(), applied: map[key]string{}, writes: rate.NewLimiter(1, burst)}
 		p.memories.Store(k, m)
 	}
-	if order, _ := resourceversion.CompareResourceVersion(o.GetResourceVersion(), m.version); order < 0 {
+	order, _ := resourceversion.CompareResourceVersion(o.GetResourceVersion(), m.version)
+	if order < 0 {
 		return nil, nil, nil
 	}
 	return o, m, nil
 }
 
-// again has an object reconciled after some time, or by the queue's backoff if it has failed. A conflict is no failure.
-func again(after time.Duration, err error) (reconcile.Result, error) {
+// requeue requeues an object after a delay, or with the queue's backoff after an error. A conflict does not count as an
+// error.
+func requeue(after time.Duration, err error) (reconcile.Result, error) {
 	switch {
 	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: soon}, nil
+		return reconcile.Result{RequeueAfter: shortDelay}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}
@@ -74,13 +80,16 @@ func nameOf(o *object) string { return strings.TrimPrefix(o.GetNamespace()+"/"+o
 
 func annotate(o *object, name, value string) { control.Put(o, value, "metadata", "annotations", name) }
 
-// edit changes the object that is being reconciled, in place, unless someone else has since or there is nothing to change.
+// edit patches the reconciled object with an optimistic lock, and updates it in place. It writes nothing if change has
+// no effect.
 func (p *platform) edit(ctx context.Context, o *object, m *memory, change func(*object)) error {
 	before := o.DeepCopy()
-	if change(o); reflect.DeepEqual(before.Object, o.Object) {
+	change(o)
+	if reflect.DeepEqual(before.Object, o.Object) {
 		return nil
 	}
-	if err := p.client.Patch(ctx, o, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	if err := p.client.Patch(ctx, o, patch); err != nil {
 		o.Object = before.Object
 		return err
 	}
@@ -88,14 +97,15 @@ func (p *platform) edit(ctx context.Context, o *object, m *memory, change func(*
 	return nil
 }
 
-func (p *platform) release(ctx context.Context, o *object, m *memory) error {
-	return client.IgnoreNotFound(p.edit(ctx, o, m, func(next *object) { controllerutil.RemoveFinalizer(next, finalizer) }))
+func (p *platform) removeFinalizer(ctx context.Context, o *object, m *memory) error {
+	err := p.edit(ctx, o, m, func(next *object) { controllerutil.RemoveFinalizer(next, finalizer) })
+	return client.IgnoreNotFound(err)
 }
 
-// target is an object as it should be, and as it is, which may be nil.
+// target is an object's desired state, and its live state, which may be nil.
 type target struct{ desired, live *object }
 
-// apply writes unless the live object is as the same write last left it.
+// apply applies a target, unless the live object is still as the same write left it.
 func (p *platform) apply(ctx context.Context, m *memory, t target) (wrote bool, err error) {
 	k := control.KeyOf(t.desired)
 	content := v1.Object{ObjectID: v1.ObjectID{APIGroup: k.Group, Kind: k.Kind}}
@@ -118,9 +128,11 @@ func (p *platform) apply(ctx context.Context, m *memory, t target) (wrote bool, 
 	default:
 		applied.SetUID(t.live.GetUID())
 	}
-	if err := control.Apply(ctx, p.client, applied); apierrors.IsConflict(err) {
+	err = control.Apply(ctx, p.client, applied)
+	if apierrors.IsConflict(err) {
 		return false, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, errors.New(kube.Explain(content, m.sawSecrets, err))
 	}
 	m.applied[k] = sum(applied)
@@ -131,7 +143,8 @@ func (p *platform) delete(ctx context.Context, o *object) error {
 	if o.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	err := p.client.Delete(ctx, o, client.Preconditions{UID: new(o.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	err := p.client.Delete(ctx, o, client.Preconditions{UID: new(o.GetUID())},
+		client.PropagationPolicy(metav1.DeletePropagationBackground))
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("delete %s %s: %w", o.GetKind(), nameOf(o), err)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/xcrd"
@@ -29,7 +28,7 @@ const connectionResource = "slipway.dev/connection"
 type instance struct {
 	*platform
 	d *compose.Definition
-	// self is kept as the last write has left it.
+	// self is the object, as of the last write to it.
 	self *object
 	m    *memory
 }
@@ -46,29 +45,43 @@ func (p *platform) reconcileInstance(ctx context.Context, k key) (reconcile.Resu
 		return reconcile.Result{}, err
 	}
 	if m.writes.Tokens() < 1 { // Something keeps undoing what it writes.
-		return again(time.Second, nil)
+		return requeue(time.Second, nil)
 	}
-	in, wait := instance{p, d, self, m}, poll
-	switch isClaim, leaving := k.Kind != d.Spec.Names.Kind, self.GetDeletionTimestamp() != nil; {
+	in := instance{platform: p, d: d, self: self, m: m}
+	isClaim := k.Kind != d.Spec.Names.Kind
+	deleting := self.GetDeletionTimestamp() != nil
+	wait := resyncInterval
+	switch {
 	case paused(self):
-		return again(0, p.setStatus(ctx, self, m, nil, compose.Condition{Type: "Synced", Status: "False", Reason: "ReconcilePaused", Message: "it has the annotation crossplane.io/paused"}))
-	case isClaim && leaving:
-		wait, err = soon, in.unbind(ctx)
+		condition := compose.Condition{
+			Type:    "Synced",
+			Status:  "False",
+			Reason:  "ReconcilePaused",
+			Message: "it has the annotation crossplane.io/paused",
+		}
+		return requeue(0, p.setStatus(ctx, self, m, nil, condition))
+	case isClaim && deleting:
+		wait = shortDelay
+		err = in.unbind(ctx)
 	case isClaim:
 		err = in.bind(ctx)
-	case leaving:
-		wait, err = soon, in.dismantle(ctx)
+	case deleting:
+		wait = shortDelay
+		err = in.finalize(ctx)
 	default:
-		defer p.wakeClaim(self)
+		defer p.enqueueClaim(self)
 		wait, err = in.compose(ctx)
 	}
 	if err != nil && !apierrors.IsConflict(err) && ctx.Err() == nil {
-		err = cmp.Or(in.fail(ctx, err), err)
+		if err := in.fail(ctx, err); err != nil {
+			return requeue(wait, err)
+		}
 	}
-	return again(wait, err)
+	return requeue(wait, err)
 }
 
-// compose changes nothing until the pipeline has run, and all that it wants has been found to be the XR's to write.
+// compose reconciles an XR, and returns when to do that again. It changes nothing until the pipeline has run, and the
+// XR is known to be allowed to write all of its output.
 func (in instance) compose(ctx context.Context) (wait time.Duration, err error) {
 	revision, err := in.choose(ctx, in.d, in.self)
 	if err != nil {
@@ -87,7 +100,7 @@ func (in instance) compose(ctx context.Context) (wait time.Duration, err error) 
 	if err != nil {
 		return 0, err
 	}
-	next := in.settled(revision, pipeline)
+	next := in.withChoices(revision, pipeline)
 	out, err := in.run(ctx, pipeline, next, existing)
 	if err != nil {
 		return 0, err
@@ -97,40 +110,46 @@ func (in instance) compose(ctx context.Context) (wait time.Duration, err error) 
 		return 0, err
 	}
 	// The references come first, so that a crash leaves no object that the XR does not know of.
-	if err := in.record(ctx, in.referring(next, existing, targets)); err != nil {
+	if err := in.record(ctx, in.withResourceRefs(next, existing, targets)); err != nil {
 		return 0, err
 	}
-	if overlooked, err := in.reclaim(ctx, existing, targets); overlooked || err != nil {
-		return soon, err
+	overlooked, err := in.reclaim(ctx, existing, targets)
+	if err != nil || overlooked {
+		return shortDelay, err
 	}
 	created, err := in.converge(ctx, existing, targets)
-	if err != nil || created { // What is new is observed before the status says anything of it.
-		return soon, err
+	if err != nil || created { // New resources are observed before the status covers them.
+		return shortDelay, err
 	}
-	return poll, in.publish(ctx, out, byRevision(revision)+"composed")
+	return resyncInterval, in.publish(ctx, out, byRevision(revision)+"composed")
 }
 
-// hasSynced reports whether an XR's spec, as its user has left it, has been composed by some revision.
+// hasSynced reports whether some revision has composed the XR's current spec.
 func hasSynced(xr *object) bool {
 	generation, _, _ := unstructured.NestedInt64(xr.Object, "status", "observedGeneration")
 	return generation == xr.GetGeneration()
 }
 
-// record writes the operator's own choices into an XR, which are no change by its user.
+// record writes the operator's own choices into an XR's spec. If the XR was in sync, it advances observedGeneration
+// too, since that is no change by its user.
 func (in instance) record(ctx context.Context, next *object) error {
 	had := hasSynced(in.self)
 	in.m.refs, _, _ = unstructured.NestedSlice(next.Object, setting(in.d, "resourceRefs")...)
-	if err := in.edit(ctx, in.self, in.m, func(xr *object) { xr.Object = next.Object }); err != nil || !had || hasSynced(in.self) {
+	if err := in.edit(ctx, in.self, in.m, func(xr *object) { xr.Object = next.Object }); err != nil {
 		return err
+	}
+	if !had || hasSynced(in.self) {
+		return nil
 	}
 	return in.setStatus(ctx, in.self, in.m, compose.Object{"observedGeneration": in.self.GetGeneration()})
 }
 
-// settled returns the XR with the choices that have been made for it.
-func (in instance) settled(revision *object, pipeline *compose.Pipeline) *object {
+// withChoices returns the XR with the choices that have been made for it.
+func (in instance) withChoices(revision *object, pipeline *compose.Pipeline) *object {
 	next := in.self.DeepCopy()
 	controllerutil.AddFinalizer(next, finalizer)
-	control.Put(next, cmp.Or(next.GetLabels()[xcrd.LabelKeyNamePrefixForComposed], next.GetName()), "metadata", "labels", xcrd.LabelKeyNamePrefixForComposed)
+	root := cmp.Or(next.GetLabels()[xcrd.LabelKeyNamePrefixForComposed], next.GetName())
+	control.Put(next, root, "metadata", "labels", xcrd.LabelKeyNamePrefixForComposed)
 	control.Put(next, revision.GetLabels()[xpv1.LabelCompositionName], setting(in.d, "compositionRef", "name")...)
 	control.Put(next, revision.GetName(), setting(in.d, "compositionRevisionRef", "name")...)
 	namespace := pipeline.SecretNamespace
@@ -138,15 +157,20 @@ func (in instance) settled(revision *object, pipeline *compose.Pipeline) *object
 		namespace = cmp.Or(namespace, in.Namespace)
 	}
 	if in.d.Legacy() && namespace != "" && control.Text(next, "spec", "writeConnectionSecretToRef", "name") == "" {
-		control.Put(next, compose.Object{"namespace": namespace, "name": string(next.GetUID())}, "spec", "writeConnectionSecretToRef")
+		control.Put(next, compose.Object{"namespace": namespace, "name": string(next.GetUID())}, "spec",
+			"writeConnectionSecretToRef")
 	}
 	return next
 }
 
-// run adds the connection Secret of a v1 XR to what the pipeline wants.
-func (in instance) run(ctx context.Context, pipeline *compose.Pipeline, xr *object, existing []*object) (*compose.Output, error) {
-	// A template that reads back what it has drawn skips those rolls, so the seed moves on with what it can read.
-	input, published := compose.Input{Composite: forFunctions(xr), Find: in.find, Seed: []byte(in.seed + control.Digest(xr.GetUID(), xr.Object["spec"]))}, false
+// run runs the pipeline, and adds the connection Secret of a v1 XR to its output.
+func (in instance) run(
+	ctx context.Context, pipeline *compose.Pipeline, xr *object, existing []*object,
+) (*compose.Output, error) {
+	// A template that reads back an earlier random value skips that draw, so the seed changes with what it can read.
+	seed := []byte(in.seed + control.Digest(xr.GetUID(), xr.Object["spec"]))
+	input := compose.Input{Composite: forFunctions(xr), Find: in.find, Seed: seed}
+	var published bool
 	for _, o := range existing {
 		input.Seed = append(input.Seed, o.GetUID()...)
 		if xcrd.GetCompositionResourceName(o) == connectionResource {
@@ -160,12 +184,14 @@ func (in instance) run(ctx context.Context, pipeline *compose.Pipeline, xr *obje
 		return nil, err
 	}
 	in.m.sawSecrets = out.SawSecrets
-	if keys := in.d.Spec.ConnectionSecretKeys; len(keys) > 0 {
+	keys := in.d.Spec.ConnectionSecretKeys
+	if len(keys) > 0 {
 		maps.DeleteFunc(out.Connection, func(name string, _ []byte) bool { return !slices.Contains(keys, name) })
 	}
 	ref, _, _ := unstructured.NestedStringMap(xr.Object, "spec", "writeConnectionSecretToRef")
 	if in.d.Legacy() && ref["name"] != "" && (published || len(out.Connection) > 0) {
-		out.Resources = append(out.Resources, compose.Own(xr.Object, connectionResource, compose.ConnectionSecret(ref["namespace"], ref["name"], out.Connection)))
+		secret := compose.ConnectionSecret(ref["namespace"], ref["name"], out.Connection)
+		out.Resources = append(out.Resources, compose.Own(xr.Object, connectionResource, secret))
 	}
 	return out, nil
 }
@@ -180,37 +206,50 @@ func forFunctions(o *object) compose.Object {
 	return content
 }
 
+// publish records the pipeline's results as events, and writes the XR's status.
 func (in instance) publish(ctx context.Context, out *compose.Output, message string) error {
-	var remarks []remark
+	var pending []event
 	for _, result := range out.Results {
-		remarks = append(remarks, remark{result.Warning, "ComposeResources", strings.TrimPrefix("step "+result.Step+": ", "step : ") + result.Message})
+		text := result.Message
+		if result.Step != "" {
+			text = "step " + result.Step + ": " + text
+		}
+		pending = append(pending, event{result.Warning, "ComposeResources", text})
 	}
-	in.say(in.self, in.m, remarks...)
+	in.recordEvents(in.self, in.m, pending...)
 	var forClaim []any
 	for _, c := range out.Conditions[1:] {
 		if c.ForClaim {
 			forClaim = append(forClaim, c.Type)
 		}
 	}
-	out.Conditions = append(out.Conditions, compose.Condition{Type: "Synced", Status: "True", Reason: "ReconcileSuccess", Message: message})
+	synced := compose.Condition{Type: "Synced", Status: "True", Reason: "ReconcileSuccess", Message: message}
+	out.Conditions = append(out.Conditions, synced)
 	status := out.Status(func(c compose.Condition) compose.Object { return control.Shown(in.self, c) })
-	if status["observedGeneration"] = in.self.GetGeneration(); in.d.Legacy() && forClaim != nil {
+	status["observedGeneration"] = in.self.GetGeneration()
+	if in.d.Legacy() && forClaim != nil {
 		status["claimConditionTypes"] = forClaim
 	}
 	return in.applyStatus(ctx, status)
 }
 
-// dismantle deletes the resources of an XR that is being deleted, and lets it go once they are gone.
-func (in instance) dismantle(ctx context.Context) error {
+// finalize deletes the resources of an XR that is being deleted, and removes its finalizer once they are gone.
+func (in instance) finalize(ctx context.Context) error {
 	existing, err := in.observe(ctx)
 	if err != nil {
 		return err
 	}
 	if len(existing) == 0 || controllerutil.ContainsFinalizer(in.self, metav1.FinalizerOrphanDependents) {
-		return in.release(ctx, in.self, in.m)
+		return in.removeFinalizer(ctx, in.self, in.m)
 	}
+	var errs []error
 	for _, o := range existing {
-		err = errors.Join(err, in.delete(ctx, o))
+		errs = append(errs, in.delete(ctx, o))
 	}
-	return cmp.Or(err, in.setStatus(ctx, in.self, in.m, nil, compose.Condition{Type: "Ready", Status: "False", Reason: "Deleting"}))
+	deleting := compose.Condition{Type: "Ready", Status: "False", Reason: "Deleting"}
+	statusErr := in.setStatus(ctx, in.self, in.m, nil, deleting) // Also if a deletion has failed.
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return statusErr
 }

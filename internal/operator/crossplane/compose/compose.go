@@ -15,16 +15,16 @@ import (
 // Object is a Kubernetes object, or any other JSON map. Whole numbers in it are int64.
 type Object = map[string]any
 
-// Readiness is a function's opinion of a resource. It is empty if there is none.
+// Readiness is what a function says of a resource. It is empty if no function has said anything.
 type Readiness string
 
-// The opinions.
+// The values of Readiness.
 const (
 	Ready   Readiness = "True"
 	Unready Readiness = "False"
 )
 
-// Resource is an XR, or one that is composed for it.
+// Resource is an XR, or a resource that is composed for it.
 type Resource struct {
 	Object     Object
 	Connection map[string][]byte
@@ -49,35 +49,35 @@ type Request struct {
 	trace *Trace
 }
 
-// Response is what it gives back.
+// Response is what a function returns.
 type Response struct {
 	Desired    State
 	Context    Object
 	Results    []Result
 	Conditions []Condition
-	// Requirements has it called again with those objects.
+	// Requirements asks for the function to be called again with those objects.
 	Requirements map[string]Selector
-	// Stateless tells that it has left out the desired state, as it may while it asks for those.
+	// Stateless is true if it has left out the desired state, which it may do while it asks for requirements.
 	Stateless bool
 }
 
 // Function is one step of a pipeline. An error stops the pipeline.
 type Function func(context.Context, *Request) (*Response, error)
 
-// Result is a remark by a function.
+// Result is a message from a function.
 type Result struct {
 	v1.Problem
 	Step string
 }
 
-// Condition is one for the status of the XR.
+// Condition is a condition for the status of the XR.
 type Condition struct {
 	Type, Status, Reason, Message string
-	// ForClaim tells that the XR's claim shows it too.
+	// ForClaim is true if the XR's claim shows it too.
 	ForClaim bool
 }
 
-// Selector finds objects by labels, or one by its name. An empty name finds none. With no namespace, it looks in its XR's.
+// Selector finds objects by labels, or one by its name. An empty name finds none. The namespace defaults to the XR's.
 type Selector struct {
 	APIVersion  string            `json:"apiVersion" required:"true"`
 	Kind        string            `json:"kind" required:"true"`
@@ -92,10 +92,11 @@ const (
 	requiredKey    = "apiextensions.crossplane.io/extra-resources"
 )
 
-// respond returns a response that leaves all as it is, and whose XR, maps and context are the function's to change.
+// respond returns a response that changes nothing. Its XR, maps and context are copies, which the function may change.
 func (r *Request) respond() *Response {
 	desired := State{Composite: r.Desired.Composite, Resources: map[string]Resource{}}
-	desired.Composite.Object, desired.Composite.Connection = clone(desired.Composite.Object), map[string][]byte{}
+	desired.Composite.Object = clone(desired.Composite.Object)
+	desired.Composite.Connection = map[string][]byte{}
 	maps.Copy(desired.Composite.Connection, r.Desired.Composite.Connection)
 	maps.Copy(desired.Resources, r.Desired.Resources)
 	return &Response{Desired: desired, Context: clone(r.Context), Requirements: map[string]Selector{}}
@@ -130,11 +131,12 @@ func textAt(object Object, keys ...string) string {
 	return text
 }
 
-// FindCondition returns one of an object's status, or nil.
+// FindCondition returns the condition of a type in an object's status, or nil.
 func FindCondition(object Object, name string) Object {
 	conditions, _ := valueAt(object, "status", "conditions").([]any)
 	for _, item := range conditions {
-		if condition, _ := item.(Object); condition["type"] == name {
+		condition, _ := item.(Object)
+		if condition["type"] == name {
 			return condition
 		}
 	}

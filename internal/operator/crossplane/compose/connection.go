@@ -20,11 +20,13 @@ type connectionDetail struct {
 }
 
 func (d connectionDetail) check() v1.Problems {
-	field := map[string]string{"FromConnectionSecretKey": "fromConnectionSecretKey", "FromFieldPath": "fromFieldPath", "FromValue": "value"}[d.Type]
+	field := map[string]string{
+		"FromConnectionSecretKey": "fromConnectionSecretKey", "FromFieldPath": "fromFieldPath", "FromValue": "value",
+	}[d.Type]
 	return need(d.Source, "a connection detail of type "+d.Type, field)
 }
 
-// extract leaves out a detail whose source is not there yet.
+// extract adds the detail to into, unless its source does not exist yet.
 func (d connectionDetail) extract(from Resource, into map[string][]byte) {
 	switch d.Type {
 	case "FromValue":
@@ -47,9 +49,10 @@ type secretRef struct {
 	Patches   []patch `json:"patches"`
 }
 
-// compose adds that Secret for a v2 XR, which has spec.crossplane. That of a v1 XR is the operator's to write.
+// compose adds the connection Secret of a v2 XR, which has spec.crossplane. The operator writes that of a v1 XR.
 func (s secretRef) compose(p patcher) error {
-	xr, details := p.Observed.Composite.Object, p.response.Desired.Composite.Connection
+	xr := p.Observed.Composite.Object
+	details := p.response.Desired.Composite.Connection
 	if len(details) == 0 || valueAt(xr, "spec", "crossplane") == nil {
 		return nil
 	}
@@ -60,7 +63,8 @@ func (s secretRef) compose(p patcher) error {
 	}
 	for i := range s.Patches {
 		patch := &s.Patches[i]
-		if err := patch.apply(xr, ref); err != nil && (patch.required() || patch.combines() || !fieldpath.IsNotFound(err)) {
+		err := patch.apply(xr, ref)
+		if err != nil && (patch.required() || patch.combines() || !fieldpath.IsNotFound(err)) {
 			return v1.NewProblem(patch.At(), "", "%s: %v", patch.name, err)
 		}
 	}
@@ -69,13 +73,15 @@ func (s secretRef) compose(p patcher) error {
 	return nil
 }
 
-// ConnectionSecret returns one that holds some details.
+// ConnectionSecret returns a Secret that holds connection details.
 func ConnectionSecret(namespace, name string, details map[string][]byte) Object {
 	data := Object{}
 	for key, value := range details {
 		data[key] = base64.StdEncoding.EncodeToString(value)
 	}
-	secret := view(Object{"apiVersion": "v1", "kind": "Secret", "type": "connection.crossplane.io/v1alpha1", "data": data})
+	secret := view(Object{
+		"apiVersion": "v1", "kind": "Secret", "type": "connection.crossplane.io/v1alpha1", "data": data,
+	})
 	secret.SetName(name)
 	secret.SetNamespace(namespace)
 	return secret.Object

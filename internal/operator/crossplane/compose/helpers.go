@@ -16,10 +16,12 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
-// templateData returns a request as go-templating shows it: in the JSON of its protocol. It is a copy, as a template may change it.
+// templateData returns a request as go-templating shows it: in the JSON of its protocol. It is a copy, as a template
+// may change it.
 func templateData(r *Request) Object {
 	state := func(s State) Object {
-		shown, resources := Object{}, Object{}
+		shown := Object{}
+		resources := Object{}
 		for name, resource := range s.Resources {
 			resources[name] = resourceData(resource)
 		}
@@ -31,10 +33,16 @@ func templateData(r *Request) Object {
 		}
 		return shown
 	}
-	data := Object{"observed": state(r.Observed), "desired": state(r.Desired), "context": clone(r.Context), "input": clone(r.Input)}
+	data := Object{
+		"observed": state(r.Observed),
+		"desired":  state(r.Desired),
+		"context":  clone(r.Context),
+		"input":    clone(r.Input),
+	}
 	if len(r.Required) > 0 {
 		required := listed(r.Required, marked)
-		data["requiredResources"], data["extraResources"] = required, required
+		data["requiredResources"] = required
+		data["extraResources"] = required
 	}
 	credentials := Object{}
 	for name, values := range r.Credentials {
@@ -59,7 +67,8 @@ func resourceData(r Resource) Object {
 func listed(required map[string][]Object, copied func(Object) Object) Object {
 	lists := Object{}
 	for name, objects := range required {
-		list, items := Object{}, []any{}
+		list := Object{}
+		var items []any
 		for _, object := range objects {
 			items = append(items, Object{"resource": copied(object)})
 			list["items"] = items
@@ -72,7 +81,8 @@ func listed(required map[string][]Object, copied func(Object) Object) Object {
 // marked returns a copy in which the values of a Secret stay out of error messages.
 func marked(object Object) Object {
 	object = clone(object)
-	if data, ok := object["data"].(Object); ok && isSecret(object) {
+	data, ok := object["data"].(Object)
+	if ok && isSecret(object) {
 		for key := range data {
 			data[key] = form.Secret(textAt(data, key))
 		}
@@ -88,7 +98,7 @@ func encoded(values map[string][]byte) Object {
 	return object
 }
 
-// lookUp returns a helper that takes the template's data and a name, and follows keys in which "" stands for the name.
+// lookUp returns a helper that takes the template's data and a name. It follows keys, with the name in place of "".
 func lookUp(keys ...string) engine.Helper {
 	return engine.Helper{Arguments: 2, Call: func(_ any, args []any) (any, error) {
 		data, isMap := args[0].(Object)
@@ -105,7 +115,10 @@ func lookUp(keys ...string) engine.Helper {
 }
 
 func helpers() map[string]engine.Helper {
-	const letters, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
+	const (
+		letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+		digits  = "0123456789"
+	)
 	return map[string]engine.Helper{
 		"getComposedResource":          lookUp("observed", "resources", "", "resource"),
 		"getComposedConnectionDetails": lookUp("observed", "resources", "", "connectionDetails"),
@@ -118,28 +131,37 @@ func helpers() map[string]engine.Helper {
 			return valueAt(data, "observed", "composite", "resource"), nil
 		}},
 		"setResourceNameAnnotation": {Arguments: 1, Structure: true, Call: func(_ any, args []any) (any, error) {
-			if name, _ := args[0].(string); name != "" {
-				return Object{nameAnnotation: name}, nil
+			name, _ := args[0].(string)
+			if name == "" {
+				return nil, errors.New("it takes a name")
 			}
-			return nil, errors.New("it takes a name")
+			return Object{nameAnnotation: name}, nil
 		}},
 
-		"randAlpha": drawing(letters), "randAlphaNum": drawing(letters + digits), "randNumeric": drawing(digits),
+		"randAlpha":    randomText(letters),
+		"randAlphaNum": randomText(letters + digits),
+		"randNumeric":  randomText(digits),
 		"uuidv4": {Call: func(d any, _ []any) (any, error) {
-			id, err := uuid.NewRandomFromReader(d.(*dice))
-			return id.String(), err
+			id, err := uuid.NewRandomFromReader(d.(*seededRandom))
+			if err != nil {
+				return nil, err
+			}
+			return id.String(), nil
 		}},
 		"randomChoice": {Arguments: -1, Call: func(d any, args []any) (any, error) {
 			if len(args) == 0 {
 				return nil, errors.New("it has nothing to choose from")
 			}
-			return args[d.(*dice).roll(len(args))], nil
+			return args[d.(*seededRandom).intN(len(args))], nil
 		}},
 	}
 }
 
 func credentialData(_ any, args []any) (any, error) {
 	found, err := lookUp("credentials", "", "credentialData", "data").Call(nil, args)
+	if err != nil {
+		return nil, err
+	}
 	values, _ := found.(Object)
 	decoded := Object{}
 	for key, value := range values {
@@ -147,10 +169,11 @@ func credentialData(_ any, args []any) (any, error) {
 		text, _ := base64.StdEncoding.DecodeString(string(secret)) // It was encoded here.
 		decoded[key] = form.Secret(text)
 	}
-	return decoded, err
+	return decoded, nil
 }
 
-// resourceCondition returns a map with the keys that toYaml prints for Crossplane's struct. conditionField finds them by their Go names.
+// resourceCondition returns a map with the keys that toYaml prints for Crossplane's struct. conditionField finds them
+// by their Go names.
 func resourceCondition(_ any, args []any) (any, error) {
 	name, _ := args[0].(string)
 	object, _ := args[1].(Object)
@@ -160,8 +183,12 @@ func resourceCondition(_ any, args []any) (any, error) {
 	c := FindCondition(object, name)
 	generation, _ := c["observedGeneration"].(int64)
 	return Object{
-		"type": name, "status": cmp.Or(textAt(c, "status"), "Unknown"), "reason": textAt(c, "reason"), "message": textAt(c, "message"),
-		"lasttransitiontime": cmp.Or(textAt(c, "lastTransitionTime"), "0001-01-01T00:00:00Z"), "observedgeneration": generation,
+		"type":               name,
+		"status":             cmp.Or(textAt(c, "status"), "Unknown"),
+		"reason":             textAt(c, "reason"),
+		"message":            textAt(c, "message"),
+		"lasttransitiontime": cmp.Or(textAt(c, "lastTransitionTime"), "0001-01-01T00:00:00Z"),
+		"observedgeneration": generation,
 	}, nil
 }
 
@@ -172,27 +199,28 @@ func conditionField(object Object, key string) any {
 	return object[strings.ToLower(key)]
 }
 
-// dice gives the same numbers for the same seed, so that a template that draws some does not write on every run.
-type dice struct {
+// seededRandom generates the same numbers for the same seed, so that a template with random values does not change on
+// every run.
+type seededRandom struct {
 	seed  []byte
-	rolls uint64
+	reads uint64
 }
 
 // Read fills up to 32 bytes.
-func (d *dice) Read(into []byte) (int, error) {
-	d.rolls++
+func (d *seededRandom) Read(into []byte) (int, error) {
+	d.reads++
 	mac := hmac.New(sha256.New, d.seed)
-	mac.Write(binary.BigEndian.AppendUint64(nil, d.rolls))
+	mac.Write(binary.BigEndian.AppendUint64(nil, d.reads))
 	return copy(into, mac.Sum(nil)), nil
 }
 
-func (d *dice) roll(sides int) int {
+func (d *seededRandom) intN(n int) int {
 	var drawn [8]byte
 	_, _ = d.Read(drawn[:]) // It never fails.
-	return int(binary.BigEndian.Uint64(drawn[:]) % uint64(sides))
+	return int(binary.BigEndian.Uint64(drawn[:]) % uint64(n))
 }
 
-func drawing(alphabet string) engine.Helper {
+func randomText(alphabet string) engine.Helper {
 	const longest = 1024
 	return engine.Helper{Arguments: 1, Call: func(d any, args []any) (any, error) {
 		length, whole := args[0].(int64)
@@ -201,7 +229,7 @@ func drawing(alphabet string) engine.Helper {
 		}
 		text := make([]byte, length)
 		for i := range text {
-			text[i] = alphabet[d.(*dice).roll(len(alphabet))]
+			text[i] = alphabet[d.(*seededRandom).intN(len(alphabet))]
 		}
 		return string(text), nil
 	}}

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
-// Files stand in for a cluster. Environment and XRD may be nil.
+// Files are the inputs of an offline render, in place of a cluster. Environment and XRD may be nil.
 type Files struct {
 	Composites, Observed, Required []*v1.Node
 	Environment, XRD               *v1.Node
@@ -32,37 +32,49 @@ type Subject struct {
 	problems v1.Problems
 }
 
-// Subjects returns the XRs that a pipeline is for, each with its share of what is observed. Among several, documents of other kinds are passed over.
+// Subjects returns the XRs that a pipeline is for, each with its own observed resources. If there are several
+// documents, those of other kinds are skipped.
 func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems v1.Problems) {
 	validator, problems := f.validator(p)
-	observed, required := objects(f.Observed, &problems), objects(f.Required, &problems)
+	observed := objects(f.Observed, &problems)
+	required := objects(f.Required, &problems)
 	for i, object := range observed {
 		if xcrd.GetCompositionResourceName(view(object)) == "" && !isSecret(object) {
-			problems.Warn(f.Observed[i].At, "", "this object is passed over, since it lacks the annotation %s", xcrd.AnnotationKeyCompositionResourceName)
+			problems.Warn(f.Observed[i].At, "", "this object is passed over, since it lacks the annotation %s",
+				xcrd.AnnotationKeyCompositionResourceName)
 		}
 	}
-	findable := slices.Concat(required, slices.DeleteFunc(slices.Clone(observed), func(o Object) bool { return !isSecret(o) }))
+	secrets := slices.DeleteFunc(slices.Clone(observed), func(o Object) bool { return !isSecret(o) })
+	findable := slices.Concat(required, secrets)
+	find := func(_ context.Context, selector Selector) ([]Object, error) {
+		return slices.DeleteFunc(slices.Clone(findable), func(o Object) bool { return !selector.matches(o) }), nil
+	}
 	environment, _ := tree.Value(f.Environment).(Object)
 	if environment["kind"] == "EnvironmentConfig" {
 		environment, _ = environment["data"].(Object)
 	}
-	composites := slices.DeleteFunc(slices.Clone(f.Composites), func(xr *v1.Node) bool { return len(f.Composites) > 1 && xr.TextOf("kind") != p.Kind })
+	composites := slices.DeleteFunc(slices.Clone(f.Composites), func(xr *v1.Node) bool {
+		return len(f.Composites) > 1 && xr.TextOf("kind") != p.Kind
+	})
 	named := map[string]v1.Position{}
 	for i, xr := range objects(composites, &problems) {
-		s := Subject{Name: strings.TrimPrefix(view(xr).GetNamespace()+"/"+view(xr).GetName(), "/"), at: composites[i].At}
+		s := Subject{
+			Name: strings.TrimPrefix(view(xr).GetNamespace()+"/"+view(xr).GetName(), "/"), at: composites[i].At,
+		}
 		if first, twice := named[s.Name]; twice {
 			problems.Add(s.at, "metadata.name", "%s %s is given twice, first at %s", p.Kind, s.Name, first)
 		}
-		if named[s.Name] = s.at; validator != nil {
+		named[s.Name] = s.at
+		if validator != nil {
 			var defaulted Object
 			defaulted, s.problems = validator.Admit(composites[i])
 			delete(defaulted, "status")
 			maps.Copy(xr, defaulted)
 		}
-		s.Input = Input{Composite: xr, Environment: environment, Seed: []byte(s.Name), Find: func(_ context.Context, selector Selector) ([]Object, error) {
-			return slices.DeleteFunc(slices.Clone(findable), func(o Object) bool { return !selector.matches(o) }), nil
-		}}
-		s.Observed = slices.DeleteFunc(slices.Clone(observed), func(o Object) bool { return len(composites) > 1 && !belongs(o, xr) })
+		s.Input = Input{Composite: xr, Environment: environment, Seed: []byte(s.Name), Find: find}
+		s.Observed = slices.DeleteFunc(slices.Clone(observed), func(o Object) bool {
+			return len(composites) > 1 && !belongs(o, xr)
+		})
 		subjects = append(subjects, s)
 	}
 	return subjects, problems
@@ -71,7 +83,8 @@ func (f Files) Subjects(p *Pipeline) (subjects []Subject, problems v1.Problems) 
 func objects(nodes []*v1.Node, problems *v1.Problems) (all []Object) {
 	for _, node := range nodes {
 		object, _ := tree.Value(node).(Object)
-		if o := view(object); o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
+		o := view(object)
+		if o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
 			problems.Add(node.At, "", "an object needs an apiVersion, a kind and a metadata.name, each of them text")
 		}
 		all = append(all, clone(object))
@@ -84,22 +97,28 @@ func (f Files) validator(p *Pipeline) (*validate.Validator, v1.Problems) {
 		return nil, nil
 	}
 	object, _ := tree.Value(f.XRD).(Object)
-	var crds []Object
 	definition, err := ReadDefinition(object)
-	if err == nil {
-		crds, err = definition.CRDs()
-	}
 	if err != nil {
 		return nil, v1.Problems{v1.NewProblem(f.XRD.At, "", "%v", err)}
 	}
-	if version, kind := definition.GetCompositeGroupVersionKind().ToAPIVersionAndKind(); version != p.APIVersion || kind != p.Kind {
-		return nil, v1.Problems{v1.NewProblem(f.XRD.At, "", "the Composition is for %s of %s, but this XRD makes %s of %s referenceable", p.Kind, p.APIVersion, kind, version)}
+	crds, err := definition.CRDs()
+	if err != nil {
+		return nil, v1.Problems{v1.NewProblem(f.XRD.At, "", "%v", err)}
+	}
+	version, kind := definition.GetCompositeGroupVersionKind().ToAPIVersionAndKind()
+	if version != p.APIVersion || kind != p.Kind {
+		return nil, v1.Problems{
+			v1.NewProblem(f.XRD.At, "", "the Composition is for %s of %s, but this XRD makes %s of %s referenceable",
+				p.Kind, p.APIVersion, kind, version),
+		}
 	}
 	return validate.New([]*v1.Node{tree.From(crds[0], f.XRD.At)})
 }
 
+// belongs reports whether an observed resource was composed for an XR.
 func belongs(object, composite Object) bool {
-	resource, xr := view(object), view(composite)
+	resource := view(object)
+	xr := view(composite)
 	if xr.GetNamespace() != "" && xr.GetNamespace() != resource.GetNamespace() {
 		return false
 	}
@@ -111,8 +130,10 @@ func belongs(object, composite Object) bool {
 
 func (s Selector) matches(object Object) bool {
 	o := view(object)
-	return o.GetAPIVersion() == s.APIVersion && o.GetKind() == s.Kind && (s.Namespace == "" || o.GetNamespace() == "" || s.Namespace == o.GetNamespace()) &&
-		(s.MatchName == nil || *s.MatchName == o.GetName()) && labels.SelectorFromSet(s.MatchLabels).Matches(labels.Set(o.GetLabels()))
+	return o.GetAPIVersion() == s.APIVersion && o.GetKind() == s.Kind &&
+		(s.Namespace == "" || o.GetNamespace() == "" || s.Namespace == o.GetNamespace()) &&
+		(s.MatchName == nil || *s.MatchName == o.GetName()) &&
+		labels.SelectorFromSet(s.MatchLabels).Matches(labels.Set(o.GetLabels()))
 }
 
 // Run returns nil if the XR is not valid or the pipeline fails. The functions' warnings are among the problems.
@@ -126,9 +147,11 @@ func (s Subject) Run(ctx context.Context, p *Pipeline) (*Output, v1.Problems) {
 			problems = append(problems, failure)
 		}
 	}
-	for i := 0; out != nil && i < len(out.Results); i++ {
-		if out.Results[i].Warning {
-			problems = append(problems, out.Results[i].Problem)
+	if out != nil {
+		for _, result := range out.Results {
+			if result.Warning {
+				problems = append(problems, result.Problem)
+			}
 		}
 	}
 	for i := range problems {
@@ -141,18 +164,28 @@ func (s Subject) Run(ctx context.Context, p *Pipeline) (*Output, v1.Problems) {
 
 // Printed returns the documents that crossplane render prints.
 func (o *Output) Printed(withResults bool) []Object {
-	const renderTime = "2024-01-01T00:00:00Z" // The one that it gives every condition.
+	const renderTime = "2024-01-01T00:00:00Z" // It gives every condition this time.
 	xr := clone(o.Composite)
 	xr["status"] = o.Status(func(c Condition) Object { return c.Since(renderTime) })
 	documents := append([]Object{xr}, o.Resources...)
-	for i := 0; withResults && i < len(o.Results); i++ {
-		severity := map[bool]string{true: "SEVERITY_WARNING", false: "SEVERITY_NORMAL"}[o.Results[i].Warning]
-		documents = append(documents, Object{"apiVersion": "render.crossplane.io/v1beta1", "kind": "Result", "step": o.Results[i].Step, "severity": severity, "message": o.Results[i].Message})
+	if !withResults {
+		return documents
+	}
+	for _, result := range o.Results {
+		severity := "SEVERITY_NORMAL"
+		if result.Warning {
+			severity = "SEVERITY_WARNING"
+		}
+		documents = append(documents, Object{
+			"apiVersion": "render.crossplane.io/v1beta1", "kind": "Result",
+			"step": result.Step, "severity": severity, "message": result.Message,
+		})
 	}
 	return documents
 }
 
-// Compared returns the output for a plan: the XR's status without its conditions, and each resource under its name in the Composition.
+// Compared returns the output for a plan: the XR's status without its conditions, and each resource under its name in
+// the Composition.
 func (o *Output) Compared() (objects []v1.Object) {
 	add := func(object Object, name string) {
 		id := v1.ObjectID{APIGroup: view(object).GroupVersionKind().Group, Kind: view(object).GetKind(), Name: name}
@@ -162,7 +195,8 @@ func (o *Output) Compared() (objects []v1.Object) {
 		return nil
 	}
 	status, _ := o.Composite["status"].(Object)
-	add(Object{"apiVersion": o.Composite["apiVersion"], "kind": o.Composite["kind"], "status": clone(status)}, "(the XR)")
+	add(Object{"apiVersion": o.Composite["apiVersion"], "kind": o.Composite["kind"], "status": clone(status)},
+		"(the XR)")
 	for _, resource := range o.Resources {
 		add(resource, xcrd.GetCompositionResourceName(view(resource)))
 	}

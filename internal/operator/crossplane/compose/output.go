@@ -27,11 +27,11 @@ type Output struct {
 	// Resources are in the order of their names in the Composition. One that is new may have only a generateName.
 	Resources []Object
 	Results   []Result
-	// SawSecrets tells that the functions were given a Secret, or what one holds.
+	// SawSecrets is true if the functions were given a Secret, or data from one.
 	SawSecrets bool
 }
 
-// reserved reports whether a condition is not for functions to set.
+// reserved reports whether functions are forbidden to set a condition.
 func reserved(condition string) bool {
 	return condition == "Ready" || condition == "Synced" || condition == "Healthy"
 }
@@ -45,30 +45,38 @@ func (o *Output) set(c Condition) {
 }
 
 func (o *Output) warn(format string, args ...any) {
-	o.Results = append(o.Results, Result{Problem: v1.Problem{Warning: true, Message: fmt.Sprintf(format, args...)}})
+	o.Results = append(o.Results, Result{
+		Problem: v1.Problem{Warning: true, Message: fmt.Sprintf(format, args...)},
+	})
 }
 
+// finish fills in the XR, the resources and the Ready condition from the last step's desired state.
 func (o *Output) finish(observed, desired State) error {
 	if len(desired.Resources) > revision.MaxObjects {
-		return fmt.Errorf("the XR passes the limit of %d resources", revision.MaxObjects)
+		return fmt.Errorf("the XR exceeds the limit of %d resources", revision.MaxObjects)
 	}
-	xr, own := view(observed.Composite.Object), view(clone(desired.Composite.Object))
+	xr := view(observed.Composite.Object)
+	own := view(clone(desired.Composite.Object))
 	own.SetGroupVersionKind(xr.GroupVersionKind())
 	own.SetName(xr.GetName())
 	own.SetNamespace(xr.GetNamespace())
-	o.Composite, o.Connection = own.Object, desired.Composite.Connection
+	o.Composite = own.Object
+	o.Connection = desired.Composite.Connection
 	var unready []string
 	for _, name := range slices.Sorted(maps.Keys(desired.Resources)) {
 		resource := view(clone(desired.Resources[name].Object))
 		if err := checkResource(resource); err != nil {
 			return fmt.Errorf("resource %s: %w", name, err)
 		}
-		if wanted, home := resource.GetNamespace(), xr.GetNamespace(); home != "" && wanted != "" && wanted != home {
-			o.warn("resource %s asks for namespace %s, but stays in that of its XR", name, problem.Quote(wanted))
+		namespace := resource.GetNamespace()
+		if xr.GetNamespace() != "" && namespace != "" && namespace != xr.GetNamespace() {
+			o.warn("resource %s asks for namespace %s, but stays in that of its XR", name, problem.Quote(namespace))
 		}
-		if old := view(observed.Resources[name].Object); old.GroupVersionKind().GroupKind() == resource.GroupVersionKind().GroupKind() {
-			if wanted := resource.GetName(); wanted != "" && wanted != old.GetName() {
-				o.warn("resource %s keeps the name %s; for a new object, rename the resource in the Composition too", name, old.GetName())
+		old := view(observed.Resources[name].Object)
+		if old.GroupVersionKind().GroupKind() == resource.GroupVersionKind().GroupKind() {
+			if resource.GetName() != "" && resource.GetName() != old.GetName() {
+				o.warn("resource %s keeps the name %s; for a new object, rename the resource in the Composition too",
+					name, old.GetName())
 			}
 			resource.SetName(old.GetName())
 			resource.SetNamespace(old.GetNamespace())
@@ -82,7 +90,7 @@ func (o *Output) finish(observed, desired State) error {
 	return nil
 }
 
-// checkResource refuses what the accessors of metadata would drop in silence.
+// checkResource refuses metadata that the accessors of Unstructured would silently drop.
 func checkResource(resource *unstructured.Unstructured) error {
 	if resource.GetAPIVersion() == "" || resource.GetKind() == "" {
 		return errors.New("it needs an apiVersion and a kind")
@@ -91,7 +99,9 @@ func checkResource(resource *unstructured.Unstructured) error {
 	if !isMap && resource.Object["metadata"] != nil {
 		return errors.New("metadata must be a map")
 	}
-	texts := Object{"name": metadata["name"], "generateName": metadata["generateName"], "namespace": metadata["namespace"]}
+	texts := Object{
+		"name": metadata["name"], "generateName": metadata["generateName"], "namespace": metadata["namespace"],
+	}
 	for _, key := range []string{"labels", "annotations"} {
 		entries, isMap := metadata[key].(Object)
 		if !isMap && metadata[key] != nil {
@@ -102,20 +112,22 @@ func checkResource(resource *unstructured.Unstructured) error {
 		}
 	}
 	for _, place := range slices.Sorted(maps.Keys(texts)) {
-		if _, isText := texts[place].(string); !isText && texts[place] != nil {
+		_, isText := texts[place].(string)
+		if !isText && texts[place] != nil {
 			return fmt.Errorf("metadata.%s must be text; put quotes around it, or convert it to a string", place)
 		}
 	}
 	if err := checkSecret(resource.Object); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(resource.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller }) {
+	isController := func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller }
+	if slices.ContainsFunc(resource.GetOwnerReferences(), isController) {
 		return errors.New("it names a controller in metadata.ownerReferences, but its XR is that")
 	}
 	return nil
 }
 
-// checkSecret names the key at fault, since what the API server says of a Secret is withheld.
+// checkSecret names an invalid key of a Secret, since the API server's errors about Secrets are not shown.
 func checkSecret(object Object) error {
 	if !isSecret(object) || object["apiVersion"] != "v1" {
 		return nil
@@ -123,7 +135,8 @@ func checkSecret(object Object) error {
 	for _, field := range []string{"data", "stringData"} {
 		entries, _ := object[field].(Object)
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			if _, isText := entries[key].(string); !isText && entries[key] != nil {
+			_, isText := entries[key].(string)
+			if !isText && entries[key] != nil {
 				return fmt.Errorf("%s.%s must be text; put quotes around it, or convert it to a string", field, key)
 			}
 		}
@@ -134,13 +147,16 @@ func checkSecret(object Object) error {
 
 // Own gives an object the metadata of a resource that an XR has composed, and returns it.
 func Own(composite Object, name string, object Object) Object {
-	xr, resource := view(composite), view(object)
-	labels, inherited := map[string]string{}, xr.GetLabels()
+	xr := view(composite)
+	resource := view(object)
+	inherited := xr.GetLabels()
+	labels := map[string]string{}
 	maps.Copy(labels, resource.GetLabels())
 	root := cmp.Or(inherited[xcrd.LabelKeyNamePrefixForComposed], xr.GetName()) // XRs nest.
 	labels[xcrd.LabelKeyNamePrefixForComposed] = root
 	for key, field := range map[string]string{xcrd.LabelKeyClaimName: "name", xcrd.LabelKeyClaimNamespace: "namespace"} {
-		if value := cmp.Or(textAt(composite, "spec", "claimRef", field), inherited[key]); value != "" {
+		value := cmp.Or(textAt(composite, "spec", "claimRef", field), inherited[key])
+		if value != "" {
 			labels[key] = value
 		}
 	}
@@ -153,33 +169,37 @@ func Own(composite Object, name string, object Object) Object {
 		resource.SetGenerateName(root + "-")
 	}
 	resource.SetNamespace(cmp.Or(xr.GetNamespace(), resource.GetNamespace()))
-	resource.SetOwnerReferences(append(resource.GetOwnerReferences(), *metav1.NewControllerRef(xr, xr.GroupVersionKind())))
+	resource.SetOwnerReferences(append(resource.GetOwnerReferences(),
+		*metav1.NewControllerRef(xr, xr.GroupVersionKind())))
 	return object
 }
 
-func readiness(opinion Readiness, unready []string) Condition {
-	const mostNamed = 3
+func readiness(declared Readiness, unready []string) Condition {
+	const maxNamed = 3
 	c := Condition{Type: "Ready", Status: "False", Reason: "Creating", ForClaim: true}
 	switch {
-	case opinion == Unready:
-	case opinion == Ready || unready == nil:
-		c.Status, c.Reason = "True", "Available"
-	case len(unready) > mostNamed:
-		c.Message = fmt.Sprintf("Unready resources: %s, and %d more", strings.Join(unready[:mostNamed], ", "), len(unready)-mostNamed)
+	case declared == Unready:
+	case declared == Ready || unready == nil:
+		c.Status = "True"
+		c.Reason = "Available"
+	case len(unready) > maxNamed:
+		c.Message = fmt.Sprintf("Unready resources: %s, and %d more",
+			strings.Join(unready[:maxNamed], ", "), len(unready)-maxNamed)
 	default:
 		c.Message = "Unready resources: " + strings.Join(unready, ", ")
 	}
 	return c
 }
 
-// Status returns what functions have given the XR, with its conditions as a function shows them.
+// Status returns the status that functions have given the XR. show converts each condition.
 func (o *Output) Status(show func(Condition) Object) Object {
 	status, _ := o.Composite["status"].(Object)
 	status = clone(status)
 	conditions, _ := status["conditions"].([]any) // A template may write some itself.
 	conditions = slices.DeleteFunc(conditions, func(item any) bool {
 		written, _ := item.(Object)
-		return reserved(textAt(written, "type")) || slices.ContainsFunc(o.Conditions, func(c Condition) bool { return c.Type == written["type"] })
+		sameType := func(c Condition) bool { return c.Type == written["type"] }
+		return reserved(textAt(written, "type")) || slices.ContainsFunc(o.Conditions, sameType)
 	})
 	for _, c := range o.Conditions {
 		conditions = append(conditions, show(c))
@@ -188,7 +208,7 @@ func (o *Output) Status(show func(Condition) Object) Object {
 	return status
 }
 
-// Since returns the condition as a status has it.
+// Since returns the condition as an entry of status.conditions, with the given lastTransitionTime.
 func (c Condition) Since(transition string) Object {
 	object := Object{"type": c.Type, "status": c.Status, "reason": c.Reason, "lastTransitionTime": transition}
 	if c.Message != "" {

@@ -42,30 +42,33 @@ type patch struct {
 	merging *fieldpath.MergeOptions
 }
 
-// party is an end of a patch.
-type party int
+// endpoint is the source or the target of a patch.
+type endpoint int
 
 const (
-	theComposite party = iota
+	theComposite endpoint = iota
 	theEnvironment
 	theResource
 )
 
-type route struct{ from, to party }
+type route struct{ from, to endpoint }
 
-// What a patch's type means depends on where the patch stands.
+// What a patch's type means depends on where the patch is written.
 
 func resourceRoutes() map[string]route {
 	return map[string]route{
 		"FromCompositeFieldPath": {theComposite, theResource}, "CombineFromComposite": {theComposite, theResource},
 		"ToCompositeFieldPath": {theResource, theComposite}, "CombineToComposite": {theResource, theComposite},
-		"FromEnvironmentFieldPath": {theEnvironment, theResource}, "CombineFromEnvironment": {theEnvironment, theResource},
-		"ToEnvironmentFieldPath": {theResource, theEnvironment}, "CombineToEnvironment": {theResource, theEnvironment},
+		"FromEnvironmentFieldPath": {theEnvironment, theResource},
+		"CombineFromEnvironment":   {theEnvironment, theResource},
+		"ToEnvironmentFieldPath":   {theResource, theEnvironment},
+		"CombineToEnvironment":     {theResource, theEnvironment},
 	}
 }
 
 func environmentRoutes() map[string]route {
-	in, out := route{theComposite, theEnvironment}, route{theEnvironment, theComposite}
+	in := route{theComposite, theEnvironment}
+	out := route{theEnvironment, theComposite}
 	return map[string]route{
 		"FromCompositeFieldPath": in, "ToEnvironmentFieldPath": in, "CombineFromComposite": in,
 		"ToCompositeFieldPath": out, "FromEnvironmentFieldPath": out, "CombineToComposite": out,
@@ -73,14 +76,16 @@ func environmentRoutes() map[string]route {
 }
 
 func secretRoutes() map[string]route {
-	return map[string]route{"FromCompositeFieldPath": {theComposite, theResource}, "CombineFromComposite": {theComposite, theResource}}
+	return map[string]route{
+		"FromCompositeFieldPath": {theComposite, theResource}, "CombineFromComposite": {theComposite, theResource},
+	}
 }
 
 func suggest[V any](name string, known map[string]V) string {
 	return problem.Suggest(name, slices.Collect(maps.Keys(known)))
 }
 
-// compilePatches names each by a format that takes its index.
+// compilePatches compiles patches in place. format makes a patch's name from its index.
 func compilePatches(patches []patch, format string, routes map[string]route) (problems v1.Problems) {
 	for i := range patches {
 		problems.Merge(patches[i].compile(fmt.Sprintf(format, i), routes))
@@ -90,10 +95,13 @@ func compilePatches(patches []patch, format string, routes map[string]route) (pr
 
 func (p *patch) compile(name string, routes map[string]route) (problems v1.Problems) {
 	var known bool
-	p.name, p.Type = name, cmp.Or(p.Type, "FromCompositeFieldPath")
-	switch p.route, known = routes[p.Type]; {
+	p.name = name
+	p.Type = cmp.Or(p.Type, "FromCompositeFieldPath")
+	p.route, known = routes[p.Type]
+	switch {
 	case !known:
-		problems.Add(p.At("type"), "type", "no patch here can have the type %s%s", problem.Quote(p.Type), suggest(p.Type, routes))
+		problems.Add(p.At("type"), "type",
+			"no patch here can have the type %s%s", problem.Quote(p.Type), suggest(p.Type, routes))
 	case p.combines():
 		problems = need(p.Source, "a patch of type "+p.Type, "combine.variables", "toFieldPath")
 		for _, variable := range p.Combine.Variables {
@@ -101,15 +109,20 @@ func (p *patch) compile(name string, routes map[string]route) (problems v1.Probl
 		}
 	default:
 		problems = need(p.Source, "a patch of type "+p.Type, "fromFieldPath")
-		p.sources, p.ToFieldPath = []string{p.FromFieldPath}, cmp.Or(p.ToFieldPath, p.FromFieldPath)
+		p.sources = []string{p.FromFieldPath}
+		p.ToFieldPath = cmp.Or(p.ToFieldPath, p.FromFieldPath)
 	}
 	for _, path := range append(slices.Clone(p.sources), p.ToFieldPath) {
-		if segments, err := fieldpath.Parse(path); problems == nil && (err != nil || len(segments) == 0) {
+		segments, err := fieldpath.Parse(path)
+		if problems == nil && (err != nil || len(segments) == 0) {
 			problems.Add(p.At(), "", "%s is not a field path such as spec.rules[0].port", problem.Quote(path))
 		}
 	}
-	if to := cmp.Or(p.Policy.To, "Replace"); to != "Replace" {
-		p.merging = &fieldpath.MergeOptions{KeepMapValues: new(strings.HasPrefix(to, "Merge")), AppendSlice: new(strings.Contains(to, "Append"))}
+	to := cmp.Or(p.Policy.To, "Replace")
+	if to != "Replace" {
+		p.merging = &fieldpath.MergeOptions{
+			KeepMapValues: new(strings.HasPrefix(to, "Merge")), AppendSlice: new(strings.Contains(to, "Append")),
+		}
 	}
 	for i := range p.Transforms {
 		problems.Merge(p.Transforms[i].compile())
@@ -117,11 +130,12 @@ func (p *patch) compile(name string, routes map[string]route) (problems v1.Probl
 	return problems.In(name)
 }
 
-// need reports the fields that something of a certain type has left out.
+// need reports each of the fields at places that is missing or empty.
 func need(s v1.Source, what string, places ...string) (problems v1.Problems) {
 	for _, place := range places {
 		keys := strings.Split(place, ".")
-		if node := s.Node.Get(keys...); node.Absent() || !node.Scalar() && len(node.Items) == 0 {
+		node := s.Node.Get(keys...)
+		if node.Absent() || !node.Scalar() && len(node.Items) == 0 {
 			problems.Add(s.At(keys...), place, "%s needs %s", what, place)
 		}
 	}
@@ -131,7 +145,7 @@ func need(s v1.Source, what string, places ...string) (problems v1.Problems) {
 func (p *patch) combines() bool { return strings.HasPrefix(p.Type, "Combine") }
 func (p *patch) required() bool { return p.Policy.From == "Required" }
 
-// apply fails with an error that is fieldpath.IsNotFound if a source is not there.
+// apply applies the patch. If a source field is missing, its error satisfies fieldpath.IsNotFound.
 func (p *patch) apply(from, to Object) (err error) {
 	values := make([]any, len(p.sources))
 	for i, path := range p.sources {
@@ -150,14 +164,20 @@ func (p *patch) apply(from, to Object) (err error) {
 			return fmt.Errorf("transform %d: %w", i, err)
 		}
 	}
-	target, paths := fieldpath.Pave(to), []string{p.ToFieldPath}
+	target := fieldpath.Pave(to)
+	paths := []string{p.ToFieldPath}
 	if strings.Contains(p.ToFieldPath, "[*]") {
-		if paths, err = target.ExpandWildcards(p.ToFieldPath); err == nil && len(paths) == 0 {
+		if paths, err = target.ExpandWildcards(p.ToFieldPath); err != nil {
+			return err
+		}
+		if len(paths) == 0 {
 			return fmt.Errorf("%s matches no field", p.ToFieldPath)
 		}
 	}
-	for i := 0; i < len(paths) && err == nil; i++ {
-		err = target.MergeValue(paths[i], value, p.merging)
+	for _, path := range paths {
+		if err := target.MergeValue(path, value, p.merging); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

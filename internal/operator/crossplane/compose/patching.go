@@ -82,7 +82,8 @@ func (r *resourceTemplate) compile(sets map[string][]patch) (problems v1.Problem
 		} else if set, known := sets[p.PatchSetName]; known {
 			patches = append(patches, set...)
 		} else {
-			problems.Add(p.At("patchSetName"), "patchSetName", "no patch set %s%s", problem.Quote(p.PatchSetName), suggest(p.PatchSetName, sets))
+			problems.Add(p.At("patchSetName"), "patchSetName", "no patch set %s%s", problem.Quote(p.PatchSetName),
+				suggest(p.PatchSetName, sets))
 		}
 	}
 	r.Patches = patches
@@ -104,16 +105,19 @@ type patcher struct {
 
 func (f *patching) run(_ context.Context, request *Request) (*Response, error) {
 	p := patcher{Request: request, response: request.respond()}
-	if p.environment, _ = p.response.Context[environmentKey].(Object); p.environment == nil {
+	p.environment, _ = p.response.Context[environmentKey].(Object)
+	if p.environment == nil {
 		p.environment = Object{}
 	}
 	if p.environment["kind"] == nil {
-		p.environment["apiVersion"], p.environment["kind"] = "internal.crossplane.io/v1alpha1", "Environment"
+		p.environment["apiVersion"] = "internal.crossplane.io/v1alpha1"
+		p.environment["kind"] = "Environment"
 	}
 	p.response.Context[environmentKey] = p.environment
 	for i := range f.Environment.Patches {
 		patch := &f.Environment.Patches[i]
-		if err := p.apply(patch, "", nil); err != nil && (patch.required() || !fieldpath.IsNotFound(err)) {
+		err := p.apply(patch, "", nil)
+		if err != nil && (patch.required() || !fieldpath.IsNotFound(err)) {
 			return nil, v1.NewProblem(patch.At(), "", "%s: %v", patch.name, err)
 		}
 	}
@@ -122,15 +126,23 @@ func (f *patching) run(_ context.Context, request *Request) (*Response, error) {
 			return nil, err
 		}
 	}
-	return p.response, f.SecretRef.compose(p)
+	if err := f.SecretRef.compose(p); err != nil {
+		return nil, err
+	}
+	return p.response, nil
 }
 
+// compose adds one resource to the desired state. A new resource is left out while a required source is missing.
 func (p patcher) compose(t *resourceTemplate) error {
 	var resource Resource
-	if earlier, made := p.response.Desired.Resources[t.Name]; !t.Base.Absent() {
+	earlier, made := p.response.Desired.Resources[t.Name]
+	switch {
+	case !t.Base.Absent():
 		resource.Object, _ = tree.Value(t.Base).(Object)
 		p.trace.note(t.Name, resource.Object, "base", always(t.At("base")))
-	} else if resource.Object = clone(earlier.Object); !made {
+	case made:
+		resource.Object = clone(earlier.Object)
+	default:
 		return v1.NewProblem(t.At(), "", "resource %s has no base, and no earlier step has made it", t.Name)
 	}
 	observed, exists := p.Observed.Resources[t.Name]
@@ -146,13 +158,15 @@ func (p patcher) compose(t *resourceTemplate) error {
 	}
 	for i := range t.Patches {
 		patch := &t.Patches[i]
-		switch err := p.apply(patch, t.Name, resource.Object); {
+		err := p.apply(patch, t.Name, resource.Object)
+		switch {
 		case err == nil:
 		case !fieldpath.IsNotFound(err):
 			return v1.NewProblem(patch.At(), "", "resource %s: %s: %v", t.Name, patch.name, err)
 		case !patch.required():
 		case exists:
-			p.response.warn(patch.At(), "resource %s exists, so it goes without %s, whose source is required: %v", t.Name, patch.name, err)
+			p.response.warn(patch.At(),
+				"resource %s exists, so it goes without %s, whose source is required: %v", t.Name, patch.name, err)
 		default:
 			p.response.warn(patch.At(), "resource %s waits for the source of %s: %v", t.Name, patch.name, err)
 			p.response.Desired.Composite.Ready = Unready
@@ -163,10 +177,19 @@ func (p patcher) compose(t *resourceTemplate) error {
 	return nil
 }
 
-// apply reads from what is observed, and writes to what is desired. A patch from a resource that does not exist yet does nothing.
+// apply reads from what is observed, and writes to what is desired. A patch from a resource that does not exist yet
+// does nothing.
 func (p patcher) apply(patch *patch, name string, resource Object) error {
-	from := [...]Object{theComposite: p.Observed.Composite.Object, theEnvironment: p.environment, theResource: p.Observed.Resources[name].Object}[patch.from]
-	to := [...]Object{theComposite: p.response.Desired.Composite.Object, theEnvironment: p.environment, theResource: resource}[patch.to]
+	from := [...]Object{
+		theComposite:   p.Observed.Composite.Object,
+		theEnvironment: p.environment,
+		theResource:    p.Observed.Resources[name].Object,
+	}[patch.from]
+	to := [...]Object{
+		theComposite:   p.response.Desired.Composite.Object,
+		theEnvironment: p.environment,
+		theResource:    resource,
+	}[patch.to]
 	if from == nil {
 		return nil
 	}

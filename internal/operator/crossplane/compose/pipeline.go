@@ -10,16 +10,16 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Group is that of XRDs and Compositions.
+// Group is the API group of XRDs and Compositions.
 const Group = "apiextensions.crossplane.io"
 
-const mostSteps = 99
+const maxSteps = 99
 
 // Pipeline is a compiled Composition. It is safe for concurrent use.
 type Pipeline struct {
 	// APIVersion and Kind are those of its XRs.
 	APIVersion, Kind string
-	// SecretNamespace takes the connection Secrets of v1 XRs that name none.
+	// SecretNamespace is the default namespace for the connection Secrets of v1 XRs.
 	SecretNamespace string
 
 	steps []step
@@ -63,11 +63,11 @@ type header struct {
 	APIVersion string   `json:"apiVersion"`
 	Kind       string   `json:"kind"`
 	Metadata   *v1.Node `json:"metadata"`
-	// TTL tells how long a response may be cached. Here none is.
+	// TTL is how long a response may be cached. Slipway caches none.
 	TTL string `json:"ttl"`
 }
 
-// Compile checks a Composition, or a revision of one. A remote function takes the place of a built-in one with its name.
+// Compile checks a Composition or a CompositionRevision. A remote function replaces a built-in one with the same name.
 func Compile(composition *v1.Node, remote map[string]Function) (*Pipeline, v1.Problems) {
 	var written struct {
 		Spec struct {
@@ -82,17 +82,20 @@ func Compile(composition *v1.Node, remote map[string]Function) (*Pipeline, v1.Pr
 		} `json:"spec" required:"true"`
 	}
 	var problems v1.Problems
-	switch kind := composition.TextOf("kind"); {
+	kind := composition.TextOf("kind")
+	switch {
 	case kind != "Composition" && kind != "CompositionRevision" || composition.TextOf("apiVersion") != Group+"/v1":
 		problems.Add(composition.Where("kind"), "kind", "this is not a Composition of %s/v1", Group)
 	case composition.Get("spec", "resources") != nil:
-		problems.Add(composition.Where("spec", "resources"), "spec.resources", "spec.resources belongs in the input of a patch-and-transform step; crossplane beta convert pipeline-composition moves it")
+		problems.Add(composition.Where("spec", "resources"), "spec.resources",
+			"spec.resources belongs in the input of a patch-and-transform step; crossplane beta convert pipeline-composition moves it")
 	default:
 		problems = tree.Decode(composition.Without("apiVersion", "kind", "metadata", "status"), &written)
 	}
 	spec := written.Spec
-	if problems == nil && (len(spec.Pipeline) == 0 || len(spec.Pipeline) > mostSteps) {
-		problems.Add(composition.Where("spec", "pipeline"), "spec.pipeline", "a pipeline has at least one step, and a limit of %d", mostSteps)
+	if problems == nil && (len(spec.Pipeline) == 0 || len(spec.Pipeline) > maxSteps) {
+		problems.Add(composition.Where("spec", "pipeline"), "spec.pipeline",
+			"a pipeline has at least one step, and a limit of %d", maxSteps)
 	}
 	for i := range spec.Pipeline {
 		s := &spec.Pipeline[i]
@@ -105,7 +108,10 @@ func Compile(composition *v1.Node, remote map[string]Function) (*Pipeline, v1.Pr
 	if problems.Failed() {
 		return nil, problems
 	}
-	return &Pipeline{spec.CompositeTypeRef.APIVersion, spec.CompositeTypeRef.Kind, spec.SecretNamespace, spec.Pipeline}, nil
+	return &Pipeline{
+		APIVersion: spec.CompositeTypeRef.APIVersion, Kind: spec.CompositeTypeRef.Kind,
+		SecretNamespace: spec.SecretNamespace, steps: spec.Pipeline,
+	}, nil
 }
 
 // Functions returns the name of each step's function. A nil pipeline has none.
@@ -128,9 +134,10 @@ func (s *step) compile(remote map[string]Function) (problems v1.Problems) {
 	name := s.function()
 	s.input, _ = tree.Value(s.Input).(Object)
 	input := cmp.Or(s.Input, &v1.Node{Kind: v1.MapNode, At: s.At()})
-	// An installation names its functions as it likes, so the input tells too.
+	// An installation may give its functions any name, so the input's API group identifies a built-in one too.
 	is := func(suffix, group string) bool {
-		return strings.HasSuffix(name, suffix) || strings.HasPrefix(input.TextOf("apiVersion"), group+".fn.crossplane.io/")
+		return strings.HasSuffix(name, suffix) ||
+			strings.HasPrefix(input.TextOf("apiVersion"), group+".fn.crossplane.io/")
 	}
 	switch {
 	case name == "":
@@ -142,9 +149,11 @@ func (s *step) compile(remote map[string]Function) (problems v1.Problems) {
 	case is("go-templating", "gotemplating"):
 		s.run, problems = compileTemplating(input)
 	case is("auto-ready", "autoready"):
-		s.run, problems = autoReady, tree.Decode(input, &header{})
+		s.run = autoReady
+		problems = tree.Decode(input, &header{})
 	default:
-		problems.Add(s.At("functionRef"), "functionRef.name", "function %s is not built in; run it, and give its address with --function %[1]s=HOST:PORT", name)
+		problems.Add(s.At("functionRef"), "functionRef.name",
+			"function %s is not built in; run it, and give its address with --function %[1]s=HOST:PORT", name)
 	}
 	return problems
 }

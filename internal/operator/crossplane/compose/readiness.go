@@ -28,7 +28,10 @@ type readinessCheck struct {
 
 func (c readinessCheck) check() v1.Problems {
 	fields, special := map[string][]string{
-		"MatchString": {"fieldPath", "matchString"}, "MatchInteger": {"fieldPath", "matchInteger"}, "MatchCondition": {"matchCondition"}, "None": nil,
+		"MatchString":    {"fieldPath", "matchString"},
+		"MatchInteger":   {"fieldPath", "matchInteger"},
+		"MatchCondition": {"matchCondition"},
+		"None":           nil,
 	}[c.Type]
 	if !special {
 		fields = []string{"fieldPath"}
@@ -39,7 +42,8 @@ func (c readinessCheck) check() v1.Problems {
 // isReady reports whether all checks pass. With none, the condition Ready decides.
 func isReady(object Object, checks []readinessCheck) (bool, error) {
 	for _, c := range checks {
-		if passes, err := c.passes(object); !passes {
+		passes, err := c.passes(object)
+		if err != nil || !passes {
 			return false, err
 		}
 	}
@@ -51,26 +55,35 @@ func (c readinessCheck) passes(object Object) (bool, error) {
 	case "None":
 		return true, nil
 	case "MatchCondition":
-		return cmp.Or(textAt(FindCondition(object, c.MatchCondition.Type), "status"), "Unknown") == c.MatchCondition.Status, nil
+		status := cmp.Or(textAt(FindCondition(object, c.MatchCondition.Type), "status"), "Unknown")
+		return status == c.MatchCondition.Status, nil
 	}
 	value, err := fieldpath.Pave(object).GetValue(c.FieldPath)
-	wanted := map[string]any{"MatchString": c.MatchString, "MatchInteger": int64(c.MatchInteger), "MatchTrue": true, "MatchFalse": false}[c.Type]
-	switch is, want := tree.From(value, v1.Position{}).Kind, tree.From(wanted, v1.Position{}).Kind; {
+	switch {
 	case fieldpath.IsNotFound(err):
 		return false, nil
-	case err != nil || c.Type == "NonEmpty":
-		return err == nil, err
-	case is != want:
+	case err != nil:
+		return false, err
+	case c.Type == "NonEmpty":
+		return true, nil
+	}
+	wanted := map[string]any{
+		"MatchString": c.MatchString, "MatchInteger": int64(c.MatchInteger), "MatchTrue": true, "MatchFalse": false,
+	}[c.Type]
+	is := tree.From(value, v1.Position{}).Kind
+	want := tree.From(wanted, v1.Position{}).Kind
+	if is != want {
 		return false, fmt.Errorf("%s is %s, not %s", c.FieldPath, is, want)
 	}
 	return value == wanted, nil
 }
 
-// autoReady is the function that judges the resources which no earlier one has an opinion of.
+// autoReady is the function auto-ready. It decides for the resources whose readiness no earlier function has set.
 func autoReady(_ context.Context, request *Request) (*Response, error) {
 	response := request.respond()
 	for name, resource := range response.Desired.Resources {
-		if observed, exists := request.Observed.Resources[name]; exists && resource.Ready == "" && looksReady(observed.Object) {
+		observed, exists := request.Observed.Resources[name]
+		if exists && resource.Ready == "" && looksReady(observed.Object) {
 			resource.Ready = Ready
 			response.Desired.Resources[name] = resource
 		}

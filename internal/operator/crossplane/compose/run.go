@@ -15,10 +15,11 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Input is one XR, and the world around it.
+// Input is one XR, with all that its pipeline can read.
 type Input struct {
 	Composite Object
-	// Observed are the resources that have been composed for it. Their annotations tell which is which.
+	// Observed are the resources that have been composed for it. An annotation holds each one's name in the
+	// Composition.
 	Observed    []Object
 	Environment Object
 	// Find returns required resources and Secrets.
@@ -29,15 +30,18 @@ type Input struct {
 	Trace *Trace
 }
 
-// mostRounds bounds how often a step can ask for other resources.
-const mostRounds = 5
+// maxRounds bounds how often a step can ask for other resources.
+const maxRounds = 5
 
-// Run returns what an XR should have. Its error is a problem.Problem.
+// Run returns the desired state of an XR. Its error is a problem.Problem.
 func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
-	if xr := view(in.Composite); xr.GetAPIVersion() != p.APIVersion || xr.GetKind() != p.Kind {
-		return nil, v1.NewProblem(v1.Position{}, "spec.compositeTypeRef", "the Composition is for %s of %s, not %s of %s", p.Kind, p.APIVersion, xr.GetKind(), xr.GetAPIVersion())
+	xr := view(in.Composite)
+	if xr.GetAPIVersion() != p.APIVersion || xr.GetKind() != p.Kind {
+		return nil, v1.NewProblem(v1.Position{}, "spec.compositeTypeRef",
+			"the Composition is for %s of %s, not %s of %s", p.Kind, p.APIVersion, xr.GetKind(), xr.GetAPIVersion())
 	}
-	out, find := &Output{SawSecrets: slices.ContainsFunc(in.Observed, isSecret)}, in.Find
+	out := &Output{SawSecrets: slices.ContainsFunc(in.Observed, isSecret)}
+	find := in.Find
 	in.Find = func(ctx context.Context, s Selector) ([]Object, error) {
 		s.Namespace = cmp.Or(s.Namespace, view(in.Composite).GetNamespace())
 		found, err := find(ctx, s)
@@ -54,7 +58,14 @@ func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 	}
 	for _, s := range p.steps {
 		in.Trace.enter(s.Name)
-		request := &Request{Observed: observed, Desired: last.Desired, Input: s.input, Context: last.Context, seed: slices.Concat(in.Seed, []byte(s.Name)), trace: in.Trace}
+		request := &Request{
+			Observed: observed,
+			Desired:  last.Desired,
+			Input:    s.input,
+			Context:  last.Context,
+			seed:     slices.Concat(in.Seed, []byte(s.Name)),
+			trace:    in.Trace,
+		}
 		if last, err = s.call(ctx, in, request); err != nil {
 			failure, placed := errors.AsType[v1.Problem](err)
 			if !placed {
@@ -64,7 +75,8 @@ func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 		}
 		in.Trace.state(last.Desired)
 		for _, result := range last.Results {
-			result.Step, result.Position = s.Name, cmp.Or(result.Position, s.At())
+			result.Step = s.Name
+			result.Position = cmp.Or(result.Position, s.At())
 			out.Results = append(out.Results, result)
 		}
 		for _, condition := range last.Conditions {
@@ -79,27 +91,41 @@ func (p *Pipeline) Run(ctx context.Context, in Input) (*Output, error) {
 
 func isSecret(object Object) bool { return object["kind"] == "Secret" }
 
-func (in Input) observe(ctx context.Context) (state State, err error) {
-	state.Resources = map[string]Resource{}
-	state.Composite, err = in.connect(ctx, in.Composite)
-	for i := 0; i < len(in.Observed) && err == nil; i++ {
-		if name := xcrd.GetCompositionResourceName(view(in.Observed[i])); name != "" {
-			state.Resources[name], err = in.connect(ctx, in.Observed[i])
+// observe returns the XR and its resources, each with its connection details.
+func (in Input) observe(ctx context.Context) (State, error) {
+	composite, err := in.connect(ctx, in.Composite)
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Composite: composite, Resources: map[string]Resource{}}
+	for _, object := range in.Observed {
+		name := xcrd.GetCompositionResourceName(view(object))
+		if name == "" {
+			continue
+		}
+		if state.Resources[name], err = in.connect(ctx, object); err != nil {
+			return State{}, err
 		}
 	}
-	return state, err
+	return state, nil
 }
 
-// connect reads the Secret that an object writes its connection details to. A namespaced XR sees none from elsewhere.
-func (in Input) connect(ctx context.Context, object Object) (r Resource, err error) {
+// connect reads the Secret that an object writes its connection details to. A namespaced XR reads only its own
+// namespace.
+func (in Input) connect(ctx context.Context, object Object) (Resource, error) {
 	ref, _ := valueAt(object, "spec", "writeConnectionSecretToRef").(Object)
-	if r.Object = object; textAt(ref, "name") != "" {
-		r.Connection, err = in.secret(ctx, cmp.Or(view(in.Composite).GetNamespace(), view(object).GetNamespace(), textAt(ref, "namespace")), textAt(ref, "name"))
+	if textAt(ref, "name") == "" {
+		return Resource{Object: object}, nil
 	}
-	return r, err
+	namespace := cmp.Or(view(in.Composite).GetNamespace(), view(object).GetNamespace(), textAt(ref, "namespace"))
+	details, err := in.secret(ctx, namespace, textAt(ref, "name"))
+	if err != nil {
+		return Resource{}, err
+	}
+	return Resource{Object: object, Connection: details}, nil
 }
 
-// secret returns the data of one, and nil if it does not exist.
+// secret returns the data of a Secret, or nil if it does not exist.
 func (in Input) secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
 	found, err := in.Find(ctx, Selector{APIVersion: "v1", Kind: "Secret", Namespace: namespace, MatchName: &name})
 	if err != nil || len(found) == 0 {
@@ -135,30 +161,38 @@ func (s *step) call(ctx context.Context, in Input, request *Request) (*Response,
 			continue
 		}
 		data, err := in.secret(ctx, c.SecretRef.Namespace, c.SecretRef.Name)
-		if err == nil && data == nil && c.ResolvePolicy != "Optional" {
-			err = fmt.Errorf("credentials %s: there is no Secret %s/%s", c.Name, c.SecretRef.Namespace, c.SecretRef.Name)
-		}
-		if request.Credentials[c.Name] = data; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		if data == nil && c.ResolvePolicy != "Optional" {
+			return nil, fmt.Errorf("credentials %s: there is no Secret %s/%s",
+				c.Name, c.SecretRef.Namespace, c.SecretRef.Name)
+		}
+		request.Credentials[c.Name] = data
 	}
 	var asked map[string]Selector
-	for range mostRounds {
+	for range maxRounds {
 		if err := s.fetch(ctx, in, asked, request); err != nil {
 			return nil, err
 		}
 		response, err := s.run(ctx, request)
-		switch settled := err == nil && (len(response.Requirements)+len(asked) == 0 || reflect.DeepEqual(response.Requirements, asked)); {
-		case settled && response.Stateless:
-			return nil, errors.New("its response has no desired state, which would delete every resource; a function must pass on what it is given")
-		case settled || err != nil:
-			return response, err
+		if err != nil {
+			return nil, err
 		}
-		asked, request.Context = response.Requirements, response.Context
+		settled := len(response.Requirements)+len(asked) == 0 || reflect.DeepEqual(response.Requirements, asked)
+		if settled && response.Stateless {
+			return nil, errors.New("its response has no desired state, which would delete every resource; a function must pass on what it is given")
+		}
+		if settled {
+			return response, nil
+		}
+		asked = response.Requirements
+		request.Context = response.Context
 	}
-	return nil, fmt.Errorf("it keeps asking for other resources, past the limit of %d rounds", mostRounds)
+	return nil, fmt.Errorf("it keeps asking for other resources, past the limit of %d rounds", maxRounds)
 }
 
+// fetch adds to the request the resources that the step declares, and those that its function has asked for.
 func (s *step) fetch(ctx context.Context, in Input, asked map[string]Selector, request *Request) (err error) {
 	selectors := map[string]Selector{}
 	for _, r := range s.Requirements.RequiredResources {

@@ -20,7 +20,7 @@ import (
 const (
 	nameAnnotation  = "gotemplating.fn.crossplane.io/composition-resource-name"
 	readyAnnotation = "gotemplating.fn.crossplane.io/ready"
-	// metaAPIVersion is that of the documents which are no resources, but speak to the function.
+	// metaAPIVersion is the apiVersion of the documents that are instructions to the function, not resources.
 	metaAPIVersion = "meta.gotemplating.fn.crossplane.io/v1alpha1"
 )
 
@@ -54,7 +54,9 @@ func compileTemplating(input *v1.Node) (Function, v1.Problems) {
 	if problems != nil {
 		return nil, problems
 	}
-	f.dialect = engine.Dialect{Left: f.Delims.Left, Right: f.Delims.Right, Helpers: helpers(), Lenient: true, Missing: conditionField}
+	f.dialect = engine.Dialect{
+		Left: f.Delims.Left, Right: f.Delims.Right, Helpers: helpers(), Lenient: true, Missing: conditionField,
+	}
 	for _, option := range f.Options {
 		switch option {
 		case "missingkey=error":
@@ -65,15 +67,19 @@ func compileTemplating(input *v1.Node) (Function, v1.Problems) {
 		}
 	}
 	var mistakes v1.Problems
-	switch written := input.Get("inline", "template"); {
+	written := input.Get("inline", "template")
+	switch {
 	case f.From == "FileSystem":
-		mistakes.Add(f.At("source"), "source", "the source FileSystem is not supported, since a Composition must not read the operator's files; use Inline")
+		mistakes.Add(f.At("source"), "source",
+			"the source FileSystem is not supported, since a Composition must not read the operator's files; use Inline")
 	case f.From == "Environment":
 		mistakes = need(f.Source, "the source Environment", "environment.key")
 	case f.Inline.Template != "":
 		f.body, mistakes = f.parse(engine.Source{Text: f.Inline.Template, At: written.At, Block: written.Block})
 	case len(f.Inline.Templates) > 0:
-		f.body, mistakes = f.parse(engine.Source{Text: strings.Join(f.Inline.Templates, "\n---\n"), At: f.At("inline", "templates")})
+		f.body, mistakes = f.parse(engine.Source{
+			Text: strings.Join(f.Inline.Templates, "\n---\n"), At: f.At("inline", "templates"),
+		})
 	default:
 		mistakes.Add(f.At("inline"), "inline.template", "the source Inline needs inline.template or inline.templates")
 	}
@@ -82,27 +88,30 @@ func compileTemplating(input *v1.Node) (Function, v1.Problems) {
 
 func (f *templating) parse(source engine.Source) (*engine.Body, v1.Problems) {
 	if source.At.File == "" { // It comes from a cluster, so lines count from its own start.
-		source.At, source.Block = v1.Position{File: "template"}, true
+		source.At = v1.Position{File: "template"}
+		source.Block = true
 	}
 	body, problems := f.dialect.Parse(source, nil)
-	if problems == nil {
-		problems = engine.NewChecker(&engine.Type{Open: true}).Check(body)
+	if problems != nil {
+		return nil, problems
 	}
-	return body, problems
+	return body, engine.NewChecker(&engine.Type{Open: true}).Check(body)
 }
 
 func (f *templating) run(ctx context.Context, request *Request) (*Response, error) {
-	body, problems := f.body, v1.Problems(nil)
+	body := f.body
 	if body == nil {
 		text := textAt(request.Context, environmentKey, f.Environment.Key)
 		if text == "" {
 			return nil, fmt.Errorf("the environment has no template under the key %s", problem.Quote(f.Environment.Key))
 		}
-		if body, problems = f.parse(engine.Source{Text: text}); problems != nil {
+		var problems v1.Problems
+		body, problems = f.parse(engine.Source{Text: text})
+		if problems != nil {
 			return nil, problems[0]
 		}
 	}
-	render := engine.Render{Cancel: ctx.Done(), State: &dice{seed: request.seed}}
+	render := engine.Render{Cancel: ctx.Done(), State: &seededRandom{seed: request.seed}}
 	defer render.Close()
 	documents, problems := body.Execute(&render, templateData(request))
 	if problems != nil {
@@ -126,7 +135,7 @@ func (f *templating) run(ctx context.Context, request *Request) (*Response, erro
 	return t.response, nil
 }
 
-// templated takes what a template has printed.
+// templated collects the documents that a template has printed into a response.
 type templated struct {
 	*Request
 	response *Response
@@ -136,14 +145,18 @@ type templated struct {
 func (t templated) take(doc engine.Document) error {
 	object, isMap := tree.Value(withoutGaps(doc.Root)).(Object)
 	if !isMap {
-		return fmt.Errorf("a document must be a map, not %s; only toYaml, toJson, include and raw print structure", doc.Root.Kind)
+		return fmt.Errorf("a document must be a map, not %s; only toYaml, toJson, include and raw print structure",
+			doc.Root.Kind)
 	}
 	if object["apiVersion"] == metaAPIVersion {
-		return t.obey(doc.Root, object)
+		return t.applyMeta(doc.Root, object)
 	}
 	annotations := doc.Root.Get("metadata", "annotations")
-	name, opinion := annotations.TextOf(nameAnnotation), annotations.TextOf(readyAnnotation)
-	ready, known := map[string]Readiness{"True": Ready, "true": Ready, "False": Unready, "false": Unready, "Unspecified": "", "Unknown": "", "": ""}[opinion]
+	name := annotations.TextOf(nameAnnotation)
+	declared := annotations.TextOf(readyAnnotation)
+	ready, known := map[string]Readiness{
+		"True": Ready, "true": Ready, "False": Unready, "false": Unready, "Unspecified": "", "Unknown": "", "": "",
+	}[declared]
 	unstructured.RemoveNestedField(object, "metadata", "annotations", nameAnnotation)
 	unstructured.RemoveNestedField(object, "metadata", "annotations", readyAnnotation)
 	xr := &t.response.Desired.Composite
@@ -159,12 +172,14 @@ func (t templated) take(doc engine.Document) error {
 		}
 		object = xr.Object
 	case name == "":
-		return fmt.Errorf("%s needs the annotation %s; print it with setResourceNameAnnotation", cmp.Or(view(object).GetKind(), "a resource"), nameAnnotation)
+		return fmt.Errorf("%s needs the annotation %s; print it with setResourceNameAnnotation",
+			cmp.Or(view(object).GetKind(), "a resource"), nameAnnotation)
 	default:
 		if t.named[name] {
 			t.response.warn(doc.Locate(doc.Root.At), "resource %s is printed twice, and the last one counts", name)
 		}
-		t.named[name], t.response.Desired.Resources[name] = true, Resource{Object: object, Ready: ready}
+		t.named[name] = true
+		t.response.Desired.Resources[name] = Resource{Object: object, Ready: ready}
 	}
 	t.trace.note(name, object, "template", func(pointer string) v1.Position {
 		for within, node := range doc.Root.Walk() {
@@ -177,13 +192,13 @@ func (t templated) take(doc engine.Document) error {
 	return nil
 }
 
-// withoutGaps leaves out the fields and items that are nothing but a value that is not set.
+// withoutGaps leaves out the fields and items whose whole value is not set.
 func withoutGaps(root *v1.Node) *v1.Node {
 	return root.Copy(func(n *v1.Node) { n.Items = slices.DeleteFunc(n.Items, engine.IsGap) })
 }
 
-// obey does what a document of the function's own asks for.
-func (t templated) obey(root *v1.Node, object Object) error {
+// applyMeta applies a document of metaAPIVersion.
+func (t templated) applyMeta(root *v1.Node, object Object) error {
 	var doc struct {
 		header
 		Data         *v1.Node            `json:"data"`
@@ -200,11 +215,14 @@ func (t templated) obey(root *v1.Node, object Object) error {
 	if problems := tree.Decode(root, &doc); problems != nil {
 		return fmt.Errorf("%s: %s", doc.Kind, problems[0].Message)
 	}
-	switch r := t.response; doc.Kind {
+	r := t.response
+	switch doc.Kind {
 	case "CompositeConnectionDetails":
 		details, err := decodeValues(object["data"])
+		if err != nil {
+			return err
+		}
 		maps.Copy(r.Desired.Composite.Connection, details)
-		return err
 	case "Context":
 		data, _ := object["data"].(Object)
 		return mergo.Merge(&r.Context, data, mergo.WithOverride)
@@ -213,8 +231,9 @@ func (t templated) obey(root *v1.Node, object Object) error {
 			if _, twice := r.Requirements[name]; twice {
 				return fmt.Errorf("the requirement %s is given twice", problem.Quote(name))
 			}
-			// What is not set must not find every object of the kind.
-			if written := root.Get("requirements", name); written.Get("matchName") != nil || written.Get("matchLabels").Is(v1.NullNode) {
+			// A name or labels that are not set must not match every object of the kind.
+			written := root.Get("requirements", name)
+			if written.Get("matchName") != nil || written.Get("matchLabels").Is(v1.NullNode) {
 				selector.MatchName = cmp.Or(selector.MatchName, new(""))
 			}
 			r.Requirements[name] = selector
@@ -225,10 +244,13 @@ func (t templated) obey(root *v1.Node, object Object) error {
 				return fmt.Errorf("the condition %s is reserved; choose another type", c.Type)
 			}
 			status := cmp.Or(map[string]string{"true": "True", "false": "False"}[strings.ToLower(c.Status)], "Unknown")
-			r.Conditions = append(r.Conditions, Condition{c.Type, status, c.Reason, c.Message, c.Target == "CompositeAndClaim"})
+			r.Conditions = append(r.Conditions, Condition{
+				c.Type, status, c.Reason, c.Message, c.Target == "CompositeAndClaim",
+			})
 		}
 	default:
-		return fmt.Errorf("%s has no kind %s; it has ClaimConditions, CompositeConnectionDetails, Context and ExtraResources", metaAPIVersion, problem.Quote(doc.Kind))
+		return fmt.Errorf("%s has no kind %s; it has ClaimConditions, CompositeConnectionDetails, Context and ExtraResources",
+			metaAPIVersion, problem.Quote(doc.Kind))
 	}
 	return nil
 }

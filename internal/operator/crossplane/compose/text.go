@@ -6,7 +6,6 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/adler32"
 	"regexp"
@@ -17,10 +16,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// longestText bounds what a transform makes, since each can double the last one's. No object that Kubernetes stores is as large.
-const longestText = 4 << 20
+// maxTextBytes bounds a transform's result, since each can double the one before. No Kubernetes object is that large.
+const maxTextBytes = 4 << 20
 
-var errTooLong = fmt.Errorf("the text passes the limit of %d MiB", longestText>>20)
+var errTooLong = fmt.Errorf("the text exceeds the limit of %d MiB", maxTextBytes>>20)
 
 type stringTransform struct {
 	v1.Source `json:"-"`
@@ -45,7 +44,15 @@ type stringTransform struct {
 }
 
 func (s *stringTransform) compile() v1.Problems {
-	field := map[string]string{"Format": "fmt", "Convert": "convert", "TrimPrefix": "trim", "TrimSuffix": "trim", "Regexp": "regexp", "Join": "join", "Replace": "replace"}[s.Type]
+	field := map[string]string{
+		"Format":     "fmt",
+		"Convert":    "convert",
+		"TrimPrefix": "trim",
+		"TrimSuffix": "trim",
+		"Regexp":     "regexp",
+		"Join":       "join",
+		"Replace":    "replace",
+	}[s.Type]
 	problems := need(s.Source, "a string transform of type "+s.Type, field)
 	if problems == nil && s.Type == "Regexp" {
 		s.compiled, problems = compileRegexp(s.At("regexp"), s.Regexp.Match)
@@ -58,7 +65,7 @@ func (s *stringTransform) compile() v1.Problems {
 
 func (s *stringTransform) apply(value any) (any, error) {
 	text := textOf(value)
-	if len(text) > longestText {
+	if len(text) > maxTextBytes {
 		return nil, errTooLong
 	}
 	switch s.Type {
@@ -76,7 +83,7 @@ func (s *stringTransform) apply(value any) (any, error) {
 	case "Join":
 		return s.join(value)
 	case "Replace":
-		if strings.Count(text, s.Replace.Search)*len(s.Replace.Replace) > longestText {
+		if strings.Count(text, s.Replace.Search)*len(s.Replace.Replace) > maxTextBytes {
 			return nil, errTooLong
 		}
 		return strings.ReplaceAll(text, s.Replace.Search, s.Replace.Replace), nil
@@ -89,7 +96,7 @@ func (s *stringTransform) join(value any) (any, error) {
 	if !isList {
 		return nil, wrongType(value, "a list")
 	}
-	if len(list)*len(s.Join.Separator) > longestText {
+	if len(list)*len(s.Join.Separator) > maxTextBytes {
 		return nil, errTooLong
 	}
 	texts := make([]string, len(list))
@@ -107,12 +114,18 @@ func (s *stringTransform) convert(value any, text string) (any, error) {
 		return strings.ToLower(text), nil
 	case "ToJson":
 		encoded, err := json.Marshal(value)
-		return string(encoded), err
+		if err != nil {
+			return nil, err
+		}
+		return string(encoded), nil
 	case "ToBase64":
 		return base64.StdEncoding.EncodeToString([]byte(text)), nil
 	case "FromBase64":
 		decoded, err := base64.StdEncoding.DecodeString(text)
-		return string(decoded), err
+		if err != nil {
+			return nil, err
+		}
+		return string(decoded), nil
 	case "ToSha1":
 		return fmt.Sprintf("%x", sha1.Sum([]byte(text))), nil
 	case "ToSha256":
@@ -132,41 +145,45 @@ func textOf(value any) string {
 	return string(encoded)
 }
 
-// format is Sprintf, in which a number fits every verb that can print it, and a misfit is an error.
+// format is like Sprintf, but a number fits every verb that can print it, and a verb that does not fit is an error.
 func format(layout string, values ...any) (any, error) {
 	f := &formatting{}
-	operands, blanks := make([]any, len(values)), make([]any, len(values))
+	operands := make([]any, len(values))
+	blanks := make([]any, len(values))
 	for i, value := range values {
-		operands[i], blanks[i] = operand{f, value}, operand{}
+		operands[i] = operand{f, value}
+		blanks[i] = operand{}
 	}
 	text := fmt.Sprintf(layout, operands...)
 	switch {
-	case f.size > longestText:
+	case f.size > maxTextBytes:
 		return nil, errTooLong
-	case f.misfit != nil:
-		return nil, f.misfit
+	case f.mismatch != nil:
+		return nil, f.mismatch
 	case strings.Contains(fmt.Sprintf(strings.ReplaceAll(layout, "%%", ""), blanks...), "%!"):
-		return nil, fmt.Errorf("the format %s does not fit %s", problem.Quote(layout), problem.Count(len(values), "value"))
+		return nil, fmt.Errorf("the format %s does not fit %s",
+			problem.Quote(layout), problem.Count(len(values), "value"))
 	}
 	return text, nil
 }
 
 type formatting struct {
-	size   int
-	misfit error
+	size     int
+	mismatch error
 }
 
-// operand prints nothing if it is the zero one.
+// operand is an argument of format. The zero operand prints nothing.
 type operand struct {
 	*formatting
 	value any
 }
 
 func (o operand) Format(out fmt.State, verb rune) {
-	if o.formatting == nil || o.size > longestText {
+	if o.formatting == nil || o.size > maxTextBytes {
 		return
 	}
-	value, fits := o.value, ""
+	value := o.value
+	var fits string
 	switch v := value.(type) {
 	case string:
 		fits = "xX"
@@ -175,14 +192,16 @@ func (o operand) Format(out fmt.State, verb rune) {
 	case float64:
 		fits = "eEfFgG"
 	case int64:
-		if fits = "bcdoOxXUeEfFgG"; strings.ContainsRune("eEfFgG", verb) {
+		fits = "bcdoOxXUeEfFgG"
+		if strings.ContainsRune("eEfFgG", verb) {
 			value = float64(v)
 		}
 	}
 	if strings.ContainsRune("vsq", verb) {
 		value = textOf(value)
 	} else if !strings.ContainsRune(fits, verb) {
-		o.misfit = errors.New("%" + string(verb) + " cannot print this value, which is " + tree.From(value, v1.Position{}).Kind.String())
+		kind := tree.From(value, v1.Position{}).Kind
+		o.mismatch = fmt.Errorf("%%%c cannot print this value, which is %s", verb, kind)
 	}
 	n, _ := fmt.Fprintf(out, fmt.FormatString(out, verb), value)
 	o.size += n

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Trace tells what has last changed each field. A nil one records nothing.
+// Trace records what has last changed each field. A nil Trace records nothing.
 type Trace struct {
 	step string
 	// fields are by the resource's name, which is empty for the XR, and then by JSON pointer.
@@ -42,7 +42,7 @@ func (t *Trace) enter(step string) {
 	}
 }
 
-// note credits a part of the current step with the fields in which an object differs from when it was last noted.
+// note attributes to a part of the current step the fields of an object that have changed since the last call.
 func (t *Trace) note(resource string, object Object, part string, at func(pointer string) v1.Position) {
 	if t == nil {
 		return
@@ -55,7 +55,8 @@ func (t *Trace) note(resource string, object Object, part string, at func(pointe
 		if pointer == "" || len(node.Items) > 0 {
 			continue
 		}
-		origin, value := t.fields[resource][pointer], string(node.AppendJSON(nil))
+		origin := t.fields[resource][pointer]
+		value := string(node.AppendJSON(nil))
 		if origin.value != value {
 			origin = Origin{pointer, t.step, part, at(pointer), value}
 		}
@@ -68,7 +69,7 @@ func always(at v1.Position) func(string) v1.Position {
 	return func(string) v1.Position { return at }
 }
 
-// state credits the step as a whole with what no part of it has claimed.
+// state attributes to the step as a whole the changes that none of its parts has recorded.
 func (t *Trace) state(desired State) {
 	t.note("", desired.Composite.Object, "", always(v1.Position{}))
 	for name, resource := range desired.Resources {
@@ -83,7 +84,8 @@ func (t *Trace) Of(resource string, object Object) (origins []Origin) {
 	}
 	kept := map[string]Origin{}
 	for pointer, node := range tree.From(object, v1.Position{}).Walk() {
-		if origin, noted := t.fields[resource][pointer]; noted && origin.value == string(node.AppendJSON(nil)) {
+		origin, noted := t.fields[resource][pointer]
+		if noted && origin.value == string(node.AppendJSON(nil)) {
 			origin.Field = dotted(pointer)
 			kept[pointer] = origin
 		}

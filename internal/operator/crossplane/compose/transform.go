@@ -17,7 +17,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
-// transform changes a value on its way. The field that is named after its type says how.
+// transform changes a patch's value. Its settings are in the field that is named after its type.
 type transform struct {
 	v1.Source `json:"-"`
 
@@ -37,7 +37,8 @@ func (t *transform) compile() v1.Problems {
 	case "match":
 		return t.Match.compile()
 	case "math":
-		return need(t.Source, t.Math.Type, "math."+map[string]string{"Multiply": "multiply", "ClampMin": "clampMin", "ClampMax": "clampMax"}[t.Math.Type])
+		field := map[string]string{"Multiply": "multiply", "ClampMin": "clampMin", "ClampMax": "clampMax"}[t.Math.Type]
+		return need(t.Source, t.Math.Type, "math."+field)
 	case "string":
 		return t.String.compile()
 	}
@@ -101,7 +102,8 @@ func (m *matchTransform) compile() (problems v1.Problems) {
 		problems.Add(m.At("fallbackValue"), "fallbackValue", "give fallbackValue or fallbackTo: Input, not both")
 	}
 	for i, p := range m.Patterns {
-		if problems.Merge(need(p.Source, "a pattern of type "+p.Type, p.Type)); p.Type == "regexp" {
+		problems.Merge(need(p.Source, "a pattern of type "+p.Type, p.Type))
+		if p.Type == "regexp" {
 			var mistakes v1.Problems
 			m.Patterns[i].compiled, mistakes = compileRegexp(p.At("regexp"), p.Regexp)
 			problems.Merge(mistakes)
@@ -168,15 +170,20 @@ type convertTransform struct {
 
 // apply never quotes the value, which may have come from a Secret.
 func (c convertTransform) apply(value any) (any, error) {
-	node, format := tree.From(value, v1.Position{}), cmp.Or(c.Format, "none")
-	wanted := cmp.Or(map[string]v1.NodeKind{"string": v1.StringNode, "bool": v1.BoolNode, "object": v1.MapNode, "array": v1.ListNode}[c.ToType], v1.NumberNode)
+	node := tree.From(value, v1.Position{})
+	format := cmp.Or(c.Format, "none")
+	kinds := map[string]v1.NodeKind{
+		"string": v1.StringNode, "bool": v1.BoolNode, "object": v1.MapNode, "array": v1.ListNode,
+	}
+	wanted := cmp.Or(kinds[c.ToType], v1.NumberNode)
 	var result any
 	switch {
 	case node.Kind == wanted && wanted != v1.NumberNode:
 		return value, nil
 	case format == "json" && node.Kind == v1.StringNode && wanted >= v1.ListNode:
-		if read := new(v1.Node); read.UnmarshalJSON([]byte(node.Text)) == nil && read.Kind == wanted {
-			result = tree.Value(read)
+		var read v1.Node
+		if read.UnmarshalJSON([]byte(node.Text)) == nil && read.Kind == wanted {
+			result = tree.Value(&read)
 		}
 	case format == "quantity" && node.Scalar() && c.ToType == "float64":
 		if validate.Against(node, reflect.TypeFor[resource.Quantity]()) == nil {
@@ -188,7 +195,8 @@ func (c convertTransform) apply(value any) (any, error) {
 		result = c.scalar(value)
 	}
 	if result == nil {
-		return nil, fmt.Errorf("the value, which is %s, cannot be converted to %s with the format %s", node.Kind, c.ToType, format)
+		return nil, fmt.Errorf("the value, which is %s, cannot be converted to %s with the format %s",
+			node.Kind, c.ToType, format)
 	}
 	return result, nil
 }
@@ -208,11 +216,14 @@ func (c convertTransform) scalar(value any) any {
 			return truth
 		}
 		return nil
+	case isBool && truth:
+		return int64(1)
 	case isBool:
-		return map[bool]int64{true: 1}[truth]
+		return int64(0)
 	}
 	parsed, _ := tree.ParseNumber(text)
-	if fraction, ok := parsed.(float64); ok && c.ToType != "float64" {
+	fraction, isFraction := parsed.(float64)
+	if isFraction && c.ToType != "float64" {
 		if isText {
 			return nil
 		}

@@ -18,21 +18,26 @@ type Definition struct {
 	xpv1.CompositeResourceDefinition
 }
 
-// ReadDefinition checks what the API server would not find in the CRDs that come of an XRD.
+// ReadDefinition decodes an XRD. It checks only what the API server would not find in the CRDs that are made from it.
 func ReadDefinition(object Object) (*Definition, error) {
-	d, version := &Definition{}, view(object).GetAPIVersion()
-	if view(object).GetKind() != xpv1.CompositeResourceDefinitionKind || version != Group+"/v1" && version != Group+"/v2" {
+	d := &Definition{}
+	version := view(object).GetAPIVersion()
+	if view(object).GetKind() != xpv1.CompositeResourceDefinitionKind || version != Group+"/v1" &&
+		version != Group+"/v2" {
 		return nil, fmt.Errorf("this is not a CompositeResourceDefinition of %s/v1 or v2", Group)
 	}
 	object = clone(object)
 	delete(object, "status")
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, &d.CompositeResourceDefinition, true); err != nil {
+	const strict = true
+	converter := runtime.DefaultUnstructuredConverter
+	if err := converter.FromUnstructuredWithValidation(object, &d.CompositeResourceDefinition, strict); err != nil {
 		return nil, err
 	}
 	if d.Spec.Scope == nil && version == Group+"/v2" {
 		d.Spec.Scope = new(xpv1.CompositeResourceScopeNamespaced)
 	}
-	referenceable := slices.DeleteFunc(slices.Clone(d.Spec.Versions), func(v xpv1.CompositeResourceDefinitionVersion) bool { return !v.Referenceable })
+	referenceable := slices.DeleteFunc(slices.Clone(d.Spec.Versions),
+		func(v xpv1.CompositeResourceDefinitionVersion) bool { return !v.Referenceable })
 	switch {
 	case len(referenceable) != 1 || !referenceable[0].Served:
 		return nil, errors.New("exactly one of spec.versions must be referenceable, and that one served")
@@ -47,17 +52,17 @@ func (d *Definition) Legacy() bool {
 	return d.Spec.Scope == nil || *d.Spec.Scope == xpv1.CompositeResourceScopeLegacyCluster
 }
 
-// Namespaced reports whether its XRs are.
+// Namespaced reports whether its XRs are namespaced.
 func (d *Definition) Namespaced() bool {
 	return !d.Legacy() && *d.Spec.Scope == xpv1.CompositeResourceScopeNamespaced
 }
 
-// UpdatePolicy returns the default of its XRs, or "".
+// UpdatePolicy returns the default compositionUpdatePolicy of its XRs, or "".
 func (d *Definition) UpdatePolicy() string {
 	return string(ptr.Deref(d.Spec.DefaultCompositionUpdatePolicy, ""))
 }
 
-// CRDs returns that of its XRs, and then that of its claims if it has any.
+// CRDs returns the CRD of its XRs, and then the CRD of its claims if it offers any.
 func (d *Definition) CRDs() (crds []Object, err error) {
 	makers := []func(*xpv1.CompositeResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error){xcrd.ForCompositeResource}
 	if d.OffersClaim() {
@@ -84,12 +89,17 @@ func (d *Definition) CRDs() (crds []Object, err error) {
 	return crds, nil
 }
 
-// adapt drops a column that only Crossplane fills, and lets kstatus tell that an XR has not been composed yet.
+// adapt drops a column that only Crossplane fills. It defaults observedGeneration, so that kstatus sees that an XR has
+// not been composed yet.
 func adapt(version *apiextensionsv1.CustomResourceDefinitionVersion, ofClaims bool) {
-	version.AdditionalPrinterColumns = slices.DeleteFunc(version.AdditionalPrinterColumns, func(c apiextensionsv1.CustomResourceColumnDefinition) bool { return c.Name == "RESPONSIVE" })
+	isResponsive := func(c apiextensionsv1.CustomResourceColumnDefinition) bool { return c.Name == "RESPONSIVE" }
+	version.AdditionalPrinterColumns = slices.DeleteFunc(version.AdditionalPrinterColumns, isResponsive)
 	properties := version.Schema.OpenAPIV3Schema.Properties
-	if ref := properties["spec"].Properties["resourceRef"]; ofClaims {
-		ref.XValidations = append(ref.XValidations, apiextensionsv1.ValidationRule{Rule: "self.name == oldSelf.name", Message: "it cannot change, since its XR would be left behind"})
+	if ofClaims {
+		ref := properties["spec"].Properties["resourceRef"]
+		ref.XValidations = append(ref.XValidations, apiextensionsv1.ValidationRule{
+			Rule: "self.name == oldSelf.name", Message: "it cannot change, since its XR would be left behind",
+		})
 		properties["spec"].Properties["resourceRef"] = ref
 	}
 	status := properties["status"]
