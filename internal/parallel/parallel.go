@@ -27,6 +27,7 @@ func Map[T, R any](items []T, work func(T) R) iter.Seq2[T, R] {
 			ahead   = 2 * runtime.GOMAXPROCS(0)
 		)
 		defer running.Wait()
+		// drain yields the results of the oldest jobs until only keep are left. It reports whether to continue.
 		drain := func(keep int) bool {
 			for ; len(queue) > keep; queue = queue[1:] {
 				for i, result := range <-queue[0].results {

@@ -19,9 +19,10 @@ const (
 	stepsPerByte    = 50
 )
 
-// The limits that an expression can exceed.
+// The errors for an expression that exceeds a limit.
 var (
-	ErrTooLarge  = fmt.Errorf("the regular expression exceeds the limit of %d KiB or %d instructions", maxLength>>10, maxInstructions)
+	ErrTooLarge = fmt.Errorf("the regular expression exceeds the limit of %d KiB or %d instructions",
+		maxLength>>10, maxInstructions)
 	ErrTooCostly = errors.New("matching exceeds the limit on a regular expression's work; anchor it with ^, or shorten its repeats or the text")
 )
 
@@ -48,7 +49,8 @@ func Compile(source string) (*Pattern, error) {
 	return &Pattern{source: source}, nil
 }
 
-// instructions estimates the size of a program without making it. The parser bounds nested repeats, so it cannot overflow.
+// instructions estimates the size of a program without making it. The parser bounds nested repeats, so it cannot
+// overflow.
 func instructions(e *syntax.Regexp) int {
 	size := 1
 	if e.Op == syntax.OpLiteral {
@@ -63,6 +65,7 @@ func instructions(e *syntax.Regexp) int {
 	return size
 }
 
+// String returns the expression's source.
 func (p *Pattern) String() string { return p.source }
 
 func (p *Pattern) program() *syntax.Prog {
@@ -77,18 +80,20 @@ func (p *Pattern) program() *syntax.Prog {
 	return program
 }
 
-// Match reports whether the text holds a match. It fails with ErrTooCostly if that takes work out of proportion to the text.
+// Match reports whether the text holds a match. It fails with ErrTooCostly if that takes work out of proportion to the
+// text.
 func (p *Pattern) Match(text string) (bool, error) {
 	program := p.program()
 	limit := min(baseSteps+4*len(program.Inst)+stepsPerByte*len(text), maxSteps)
 	s := search{program: program, stopAtMatch: true}
-	if s.run(text, limit); !s.matched && s.steps > limit {
+	s.run(text, limit)
+	if !s.matched && s.steps > limit {
 		return false, ErrTooCostly
 	}
 	return s.matched, nil
 }
 
-// Steps returns the most that one search of the text can take, or a number above the limit.
+// Steps returns the most steps that one search of the text can take. It stops counting once that exceeds limit.
 func (p *Pattern) Steps(text string, limit int) int {
 	s := search{program: p.program()}
 	s.run(text, limit)

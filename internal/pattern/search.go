@@ -18,6 +18,7 @@ type search struct {
 	pending, next []uint32
 }
 
+// run searches the text until it is done, or has taken more steps than limit.
 func (s *search) run(text string, limit int) {
 	s.visited = make([]int, len(s.program.Inst))
 	anchored := s.program.StartCond()&syntax.EmptyBeginText != 0
@@ -35,7 +36,8 @@ func (s *search) run(text string, limit int) {
 			return
 		}
 		s.pending, s.next = s.next, s.pending
-		before, offset = current, offset+width
+		before = current
+		offset += width
 	}
 }
 
@@ -50,7 +52,8 @@ func (s *search) advance(offset int, before, current rune) {
 		}
 		s.visited[at] = offset + 1
 		s.steps++
-		switch inst := &s.program.Inst[at]; inst.Op {
+		inst := &s.program.Inst[at]
+		switch inst.Op {
 		case syntax.InstMatch:
 			s.matched = true
 		case syntax.InstAlt, syntax.InstAltMatch:

@@ -19,20 +19,20 @@ import (
 type ChartRequest struct {
 	// Chart is oci://REGISTRY/PATH, perhaps with a tag or a digest; or else a name in Repository.
 	Chart, Repository string
-	// Version is one, or a range of them. Empty, it is the newest that is no prerelease.
+	// Version is a version or a range. If it is empty, it means the newest that is not a prerelease.
 	Version string
-	// Digest is that of the archive, or of the OCI artifact.
+	// Digest is the expected digest of the archive, or of the OCI artifact.
 	Digest string
 	// Without Username, a registry gets the credentials of docker login.
 	Username, Password string
 	PlainHTTP          bool
 }
 
-// PulledChart is one that has been fetched and checked.
+// PulledChart is a chart that has been fetched and checked.
 type PulledChart struct {
 	*chart.Chart
 	Packed []byte
-	// Digest is that of Packed. Verified tells what vouches for it, if anything does.
+	// Digest is the digest of Packed. Verified says what it was verified against, if anything.
 	Digest, Verified string
 }
 
@@ -53,37 +53,42 @@ func PullChart(ctx context.Context, r ChartRequest) (*PulledChart, error) {
 }
 
 func redacted(address string) string {
-	if parsed, err := url.Parse(address); err == nil && parsed.User != nil {
+	parsed, err := url.Parse(address)
+	if err == nil && parsed.User != nil {
 		return parsed.Redacted()
 	}
 	return address
 }
 
-func (r ChartRequest) pull(ctx context.Context) (*PulledChart, error) {
-	var got chartDownload
-	var err error
-	switch address, inRegistry := strings.CutPrefix(r.Chart, "oci://"); {
+func (r ChartRequest) download(ctx context.Context) (chartDownload, error) {
+	address, inRegistry := strings.CutPrefix(r.Chart, "oci://")
+	switch {
 	case inRegistry && r.Repository == "":
-		got, err = r.fromRegistry(ctx, address)
+		return r.fromRegistry(ctx, address)
 	case strings.HasPrefix(r.Repository, "oci://") && !inRegistry:
-		got, err = r.fromRegistry(ctx, strings.TrimSuffix(strings.TrimPrefix(r.Repository, "oci://"), "/")+"/"+r.Chart)
+		return r.fromRegistry(ctx, strings.TrimSuffix(strings.TrimPrefix(r.Repository, "oci://"), "/")+"/"+r.Chart)
 	case r.Repository != "" && !inRegistry:
-		got, err = r.fromRepository(ctx)
-	default:
-		err = errors.New("give oci://REGISTRY/PATH alone, or a chart's name with --repo URL")
+		return r.fromRepository(ctx)
 	}
+	return chartDownload{}, errors.New("give oci://REGISTRY/PATH alone, or a chart's name with --repo URL")
+}
+
+func (r ChartRequest) pull(ctx context.Context) (*PulledChart, error) {
+	got, err := r.download(ctx)
 	if err != nil {
 		return nil, err
 	}
 	pulled := &PulledChart{Packed: got.packed, Digest: digestOf(got.packed), Verified: got.verified}
 	if r.Digest != "" {
-		if wanted := asDigest(r.Digest); wanted != pulled.Digest && wanted != got.artifact {
+		wanted := asDigest(r.Digest)
+		if wanted != pulled.Digest && wanted != got.artifact {
 			return nil, fmt.Errorf("it has the digest %s, not %s", pulled.Digest, r.Digest)
 		}
 		pulled.Verified = "the digest that you gave"
 	}
 	var problems v1.Problems
-	if pulled.Chart, problems = chart.Load(got.packed, "chart"); pulled.Chart == nil {
+	pulled.Chart, problems = chart.Load(got.packed, "chart")
+	if pulled.Chart == nil {
 		return nil, errors.New(problems.Errors()[0].Error())
 	}
 	return pulled, nil
@@ -104,7 +109,8 @@ func choose(offered []string, wanted string) (string, error) {
 	}
 	var versions []*semver.Version
 	for _, text := range offered {
-		if version, err := semver.NewVersion(text); err == nil && strings.Count(text, ".") >= 2 { // Other tags, such as 1.16, move.
+		version, err := semver.NewVersion(text)
+		if err == nil && strings.Count(text, ".") >= 2 { // Shorter tags, such as 1.16, move.
 			versions = append(versions, version)
 		}
 	}
@@ -112,12 +118,13 @@ func choose(offered []string, wanted string) (string, error) {
 	if i := slices.IndexFunc(versions, allowed.Check); i >= 0 {
 		return versions[i].Original(), nil
 	}
-	const mostShown = 5
+	const maxShown = 5
 	var newest []string
-	for _, version := range versions[:min(len(versions), mostShown)] {
+	for _, version := range versions[:min(len(versions), maxShown)] {
 		newest = append(newest, version.Original())
 	}
-	return "", fmt.Errorf("it has no version %s; the newest are: %s", cmp.Or(wanted, "but prereleases, which --version can name"), cmp.Or(strings.Join(newest, ", "), "none"))
+	return "", fmt.Errorf("it has no version %s; the newest are: %s",
+		cmp.Or(wanted, "but prereleases, which --version can name"), cmp.Or(strings.Join(newest, ", "), "none"))
 }
 
 // refused explains a 401 or a 403.

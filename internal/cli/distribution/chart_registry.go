@@ -17,23 +17,36 @@ import (
 // chartLayer is the media type under which helm push stores an archive.
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
-// fromRegistry leaves it to the library to hold each part against its digest.
-func (r ChartRequest) fromRegistry(ctx context.Context, address string) (got chartDownload, err error) {
+// fromRegistry pulls a chart from an OCI registry. The library verifies each part against its digest.
+func (r ChartRequest) fromRegistry(ctx context.Context, address string) (chartDownload, error) {
 	options := []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)}
 	if r.Username != "" {
 		options[1] = remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password})
 	}
 	ref, err := r.reference(address, options)
-	if err == nil {
-		got, err = readArtifact(ref, options)
+	if err != nil {
+		return chartDownload{}, r.explain(err)
 	}
-	switch answer, answered := errors.AsType[*transport.Error](err); {
-	case answered && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden):
-		err = r.refused(errors.New("the registry refuses access"))
-	case answered && answer.StatusCode == http.StatusNotFound:
-		err = errors.New("the registry has no such chart or version")
+	got, err := readArtifact(ref, options)
+	if err != nil {
+		return chartDownload{}, r.explain(err)
 	}
-	return got, err
+	return got, nil
+}
+
+// explain replaces a registry's most common errors with plainer ones.
+func (r ChartRequest) explain(err error) error {
+	answer, answered := errors.AsType[*transport.Error](err)
+	if !answered {
+		return err
+	}
+	switch answer.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return r.refused(errors.New("the registry refuses access"))
+	case http.StatusNotFound:
+		return errors.New("the registry has no such chart or version")
+	}
+	return err
 }
 
 // reference completes an address that has no tag or digest. Helm writes the + of a version as _, which a tag can hold.
@@ -60,7 +73,10 @@ func (r ChartRequest) reference(address string, options []remote.Option) (name.R
 		tags[i] = strings.ReplaceAll(tags[i], "_", "+")
 	}
 	version, err := choose(tags, r.Version)
-	return repository.Tag(strings.ReplaceAll(version, "+", "_")), err
+	if err != nil {
+		return nil, err
+	}
+	return repository.Tag(strings.ReplaceAll(version, "+", "_")), nil
 }
 
 func readArtifact(ref name.Reference, options []remote.Option) (got chartDownload, err error) {
@@ -81,9 +97,12 @@ func readArtifact(ref name.Reference, options []remote.Option) (got chartDownloa
 		return got, err
 	}
 	digest, _ := artifact.Digest() // The manifest has been read.
-	got.artifact, got.verified = digest.String(), "the artifact's digest "+digest.String()
-	got.packed, err = readLayer(layer)
-	return got, err
+	got.artifact = digest.String()
+	got.verified = "the artifact's digest " + digest.String()
+	if got.packed, err = readLayer(layer); err != nil {
+		return got, err
+	}
+	return got, nil
 }
 
 func readLayer(layer v1.Layer) ([]byte, error) {

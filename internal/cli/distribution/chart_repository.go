@@ -44,7 +44,8 @@ func (r ChartRequest) fromRepository(ctx context.Context) (got chartDownload, er
 	}
 	entries := listed.Entries[r.Chart]
 	if entries == nil {
-		return got, fmt.Errorf("the repository has no such chart%s", problem.Suggest(r.Chart, slices.Collect(maps.Keys(listed.Entries))))
+		return got, fmt.Errorf("the repository has no such chart%s",
+			problem.Suggest(r.Chart, slices.Collect(maps.Keys(listed.Entries))))
 	}
 	var versions []string
 	for _, entry := range entries {
@@ -55,17 +56,22 @@ func (r ChartRequest) fromRepository(ctx context.Context) (got chartDownload, er
 		return got, err
 	}
 	entry := entries[slices.Index(versions, version)]
-	if got, err = r.fromIndex(ctx, at, entry.URLs); err != nil || entry.Digest == "" {
+	if got, err = r.fromIndex(ctx, at, entry.URLs); err != nil {
 		return got, err
 	}
-	if digest := digestOf(got.packed); asDigest(entry.Digest) != digest && asDigest(entry.Digest) != got.artifact {
-		return got, fmt.Errorf("version %s has the digest %s, but the repository's index says %s", version, digest, entry.Digest)
+	if entry.Digest == "" {
+		return got, nil
+	}
+	digest := digestOf(got.packed)
+	if asDigest(entry.Digest) != digest && asDigest(entry.Digest) != got.artifact {
+		return got, fmt.Errorf("version %s has the digest %s, but the repository's index says %s",
+			version, digest, entry.Digest)
 	}
 	got.verified = "the repository's index"
 	return got, nil
 }
 
-// fromIndex follows an entry's first address. Credentials go to no other host than the repository's.
+// fromIndex downloads an entry's first address. Credentials are sent only to the repository's own host.
 func (r ChartRequest) fromIndex(ctx context.Context, at *url.URL, addresses []string) (got chartDownload, err error) {
 	if len(addresses) == 0 {
 		return got, errors.New("the repository's index gives no address for it")
@@ -79,14 +85,20 @@ func (r ChartRequest) fromIndex(ctx context.Context, at *url.URL, addresses []st
 	case target.Scheme == at.Scheme && target.Host == at.Host:
 		target.User = at.User
 	}
-	got.packed, err = r.get(ctx, target)
-	return got, err
+	if got.packed, err = r.get(ctx, target); err != nil {
+		return got, err
+	}
+	return got, nil
 }
 
 func (r ChartRequest) get(ctx context.Context, address *url.URL) ([]byte, error) {
 	content, err := get(ctx, address.String())
-	if answer, ok := errors.AsType[statusError](err); ok && (answer.code == http.StatusUnauthorized || answer.code == http.StatusForbidden) {
-		err = r.refused(err)
+	if err == nil {
+		return content, nil
 	}
-	return content, err
+	answer, ok := errors.AsType[statusError](err)
+	if ok && (answer.code == http.StatusUnauthorized || answer.code == http.StatusForbidden) {
+		return nil, r.refused(err)
+	}
+	return nil, err
 }

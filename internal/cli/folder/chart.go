@@ -14,7 +14,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// inlineChart turns `file: NAME` into the archive of that name, or into one of that folder.
+// inlineChart replaces `file: NAME` with the chart's archive. NAME is an archive, or a folder that it packs.
 func (f *file) inlineChart(chart *v1.Node) {
 	name := chart.Get("file")
 	if !name.Scalar() {
@@ -29,18 +29,20 @@ func (f *file) inlineChart(chart *v1.Node) {
 		f.problems.Add(name.At, "file", "file: read the chart %s: %v", path, cause(err))
 	}
 	if chart.Get("archive") == nil {
-		*name = v1.Node{Key: "archive", Kind: v1.StringNode, Text: base64.StdEncoding.EncodeToString(packed), At: v1.Position{File: path}}
+		encoded := base64.StdEncoding.EncodeToString(packed)
+		*name = v1.Node{Key: "archive", Kind: v1.StringNode, Text: encoded, At: v1.Position{File: path}}
 	}
 }
 
-// within returns a path with all below it that could be taken for documents.
+// within returns a path, and all files below it that could be mistaken for documents.
 func within(path string) []string {
 	names, _ := list([]string{path}) // Whoever reads the path reports what is wrong with it.
 	return append(names, path)
 }
 
 func readChart(path string) ([]byte, error) {
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
@@ -51,8 +53,8 @@ func readChart(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// pack takes the files that helm package would. The same files must always give the same bytes, or a published
-// version would seem to have changed. So the archive has no times or owners, and does not depend on a compressor.
+// pack archives the files that helm package would. The same files must always give the same bytes, or a published
+// version would seem to have changed. So the archive has no times or owners, and is not compressed.
 func pack(dir string) ([]byte, error) {
 	chart, err := loader.LoadDir(dir)
 	if err != nil {
@@ -62,13 +64,19 @@ func pack(dir string) ([]byte, error) {
 	zipped, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression) // The level is valid.
 	archive := tar.NewWriter(zipped)
 	for _, file := range chart.Raw {
-		if err := archive.WriteHeader(&tar.Header{Name: chart.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}); err != nil {
+		header := &tar.Header{Name: chart.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(file.Data); err != nil {
 			return nil, err
 		}
 	}
-	err = errors.Join(archive.Close(), zipped.Close())
-	return packed.Bytes(), err
+	if err := archive.Close(); err != nil {
+		return nil, err
+	}
+	if err := zipped.Close(); err != nil {
+		return nil, err
+	}
+	return packed.Bytes(), nil
 }

@@ -20,13 +20,14 @@ import (
 // stdinName is the file name in messages about standard input.
 const stdinName = "<stdin>"
 
+// file is one file of a fleet folder.
 type file struct {
 	name      string
 	documents []*v1.Node
 	problems  v1.Problems
 	// uses holds the files that the documents name.
 	uses []string
-	// suspects holds those that text which does not parse seems to name.
+	// suspects holds the files that it seems to name, if it does not parse.
 	suspects []string
 }
 
@@ -58,7 +59,8 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Pro
 		}
 	}
 	if len(documents) == 0 && len(problems) == 0 {
-		problems.Add(v1.Position{}, "", "no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
+		problems.Add(v1.Position{}, "",
+			"no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
 	}
 	return documents, problems
 }
@@ -84,13 +86,17 @@ type Text struct {
 func Texts(path string, stdin io.Reader) (texts []Text, problems v1.Problems) {
 	names, problems := list([]string{path})
 	for _, name := range names {
-		text, unread := load(name, stdin)
-		if unread == nil {
-			text, unread = document.Text(name, text)
+		saved, unread := load(name, stdin)
+		if unread != nil {
+			problems.Merge(unread)
+			continue
 		}
-		if problems.Merge(unread); unread == nil {
-			texts = append(texts, Text{name, text})
+		text, invalid := document.Text(name, saved)
+		if invalid != nil {
+			problems.Merge(invalid)
+			continue
 		}
+		texts = append(texts, Text{name, text})
 	}
 	return texts, problems
 }
@@ -117,13 +123,14 @@ func read(name string, stdin io.Reader, budget *document.Budget) file {
 }
 
 func parse(name string, stdin io.Reader, budget *document.Budget) file {
-	f := file{name: name}
-	var saved []byte
-	if saved, f.problems = load(name, stdin); f.problems != nil {
+	saved, problems := load(name, stdin)
+	f := file{name: name, problems: problems}
+	if problems != nil {
 		return f
 	}
 	f.documents, f.problems = budget.Parse(name, saved)
-	if f.problems != nil { // A template that does not parse still has bodies, which would be reported as stray documents.
+	if f.problems != nil {
+		// A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
 			f.suspects = append(f.suspects, within(Beside(v1.Position{File: name}, string(match[1])))...)
 		}
@@ -132,7 +139,7 @@ func parse(name string, stdin io.Reader, budget *document.Budget) file {
 }
 
 // list expands folders to their YAML and JSON files, each file once. Hidden
-// files and folders, such as .git and editors' copies, are passed over.
+// files and folders, such as .git and editors' copies, are skipped.
 func list(paths []string) (names []string, problems v1.Problems) {
 	seen := map[string]bool{}
 	var visit func(path string, named bool)

@@ -9,9 +9,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 )
 
-// inline fills in what a document keeps elsewhere.
+// inline fills in the bodies, modules, charts and passwords that a document refers to.
 func (f *file) inline(doc *v1.Node) {
-	if apiVersion := doc.TextOf("apiVersion"); !strings.HasPrefix(apiVersion, "slipway") && apiVersion != document.ShturvalAPIVersion {
+	apiVersion := doc.TextOf("apiVersion")
+	if !strings.HasPrefix(apiVersion, "slipway") && apiVersion != document.ShturvalAPIVersion {
 		return
 	}
 	before := len(f.problems)
@@ -38,7 +39,8 @@ func (f *file) inline(doc *v1.Node) {
 		}
 	}
 	f.inlinePassword(spec.Get("license"), "license")
-	if snapshot := spec.Get("expect", "snapshot"); snapshot.Scalar() {
+	snapshot := spec.Get("expect", "snapshot")
+	if snapshot.Scalar() {
 		f.uses = append(f.uses, Beside(snapshot.At, snapshot.Text))
 	}
 	if doc.TextOf("kind") == "Cluster" {
@@ -46,7 +48,7 @@ func (f *file) inline(doc *v1.Node) {
 	}
 }
 
-// inlineText turns `file: NAME` into text under a key, whose lines are that file's.
+// inlineText replaces `file: NAME` with that file's text under key. Positions in the text refer to that file.
 func (f *file) inlineText(owner *v1.Node, key string) {
 	name := owner.Get("file")
 	if !name.Scalar() {
@@ -66,30 +68,35 @@ func (f *file) inlinePassword(reference *v1.Node, key string) {
 	if !reference.Is(v1.MapNode) || len(reference.Items) != 1 || !reference.Items[0].Scalar() {
 		return
 	}
-	source, found := reference.Items[0], false
+	source := reference.Items[0]
 	var text string
+	var found bool
 	switch source.Key {
 	case "fromEnv":
-		if text = os.Getenv(source.Text); text == "" {
-			f.problems.Add(source.At, key, "%s: the environment variable %s is not set; set it, or write {keep: true}", key, source.Text)
-		}
+		text = os.Getenv(source.Text)
 		found = text != ""
+		if !found {
+			f.problems.Add(source.At, key,
+				"%s: the environment variable %s is not set; set it, or write {keep: true}", key, source.Text)
+		}
 	case "fromFile":
 		text, found = f.use(source, key)
-		if line := strings.TrimRight(text, "\n"); !strings.Contains(line, "\n") {
+		line := strings.TrimRight(text, "\n")
+		if !strings.Contains(line, "\n") {
 			text = line // Editors end a one-line password with a line break; a PEM key needs its own.
 		}
 	default:
 		return
 	}
 	if !found {
-		// The run is refused already; go on as if the password were stored, to find the other mistakes.
+		// The command will fail already. Continue as if the password were stored, to find the other mistakes.
 		reference.Items = append(reference.Items, &v1.Node{Key: "keep", Kind: v1.BoolNode, Text: "true", At: source.At})
 		return
 	}
 	reference.Items = append(reference.Items, &v1.Node{Key: "value", Kind: v1.StringNode, Text: text, At: source.At})
 }
 
+// use reads a file that a document names. It reports false after adding a problem.
 func (f *file) use(name *v1.Node, field string) (string, bool) {
 	path := Beside(name.At, name.Text)
 	f.uses = append(f.uses, path)

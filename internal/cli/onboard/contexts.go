@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// Context is one way into a cluster.
+// Context is one context of a kubeconfig.
 type Context struct {
 	Name string
 	// Cluster is the name to register it under, unless it is registered already.
@@ -25,13 +25,13 @@ type Context struct {
 	// config is nil if the context cannot be used, and broken says why.
 	config *rest.Config
 	broken error
-	// chosen tells that a person has given the cluster's name, and unnamed why that name will not do.
+	// chosen is true if the user has given the cluster's name. unnamed says why the name cannot be used.
 	chosen  bool
 	unnamed error
 }
 
-// Read returns a kubeconfig's contexts: those that are wanted, each as CONTEXT or CONTEXT=NAME, or else all.
-// A context that is broken comes with the others, and fails when it is imported.
+// Read returns the wanted contexts of a kubeconfig, each given as CONTEXT or CONTEXT=NAME, or else all of them.
+// A broken context is returned too, and fails when it is imported.
 func Read(path string, wanted []string) ([]*Context, error) {
 	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
 	if err != nil {
@@ -39,7 +39,8 @@ func Read(path string, wanted []string) ([]*Context, error) {
 	}
 	known := slices.Sorted(maps.Keys(file.Contexts))
 	if len(known) == 0 {
-		return nil, fmt.Errorf("%s has no contexts; name a kubeconfig that kubectl config get-contexts lists some for", path)
+		return nil, fmt.Errorf("%s has no contexts; name a kubeconfig that kubectl config get-contexts lists some for",
+			path)
 	}
 	if len(wanted) == 0 {
 		wanted = known
@@ -48,10 +49,15 @@ func Read(path string, wanted []string) ([]*Context, error) {
 	var errs []error
 	for _, choice := range wanted {
 		c, err := choose(choice, known)
-		if errs = append(errs, err); err == nil && !slices.ContainsFunc(contexts, func(other *Context) bool { return other.Name == c.Name }) {
-			c.config, c.broken = connection(file, c.Name)
-			contexts = append(contexts, c)
+		if err != nil {
+			errs = append(errs, err)
+			continue
 		}
+		if slices.ContainsFunc(contexts, func(other *Context) bool { return other.Name == c.Name }) {
+			continue
+		}
+		c.config, c.broken = connection(file, c.Name)
+		contexts = append(contexts, c)
 	}
 	findCollisions(contexts)
 	return contexts, errors.Join(errs...)
@@ -60,14 +66,17 @@ func Read(path string, wanted []string) ([]*Context, error) {
 func choose(choice string, known []string) (*Context, error) {
 	if slices.Contains(known, choice) {
 		c := &Context{Name: choice, Cluster: clusterName(choice)}
-		if c.chosen = c.Cluster == choice; !valid(c.Cluster) {
+		c.chosen = c.Cluster == choice
+		if !valid(c.Cluster) {
 			c.unnamed = errors.New("its name gives no name for a cluster" + c.howToName())
 		}
 		return c, nil
 	}
-	context, name := choice, ""
+	context := choice
+	var name string
 	if at := strings.LastIndex(choice, "="); at >= 0 {
-		context, name = choice[:at], choice[at+1:]
+		context = choice[:at]
+		name = choice[at+1:]
 	}
 	switch {
 	case !slices.Contains(known, context):
@@ -79,8 +88,9 @@ func choose(choice string, known []string) (*Context, error) {
 }
 
 func connection(file *api.Config, name string) (*rest.Config, error) {
+	context := file.Contexts[name]
 	// client-go would call localhost:8080 for the first, and go on without credentials for the second.
-	switch context := file.Contexts[name]; {
+	switch {
 	case file.Clusters[context.Cluster] == nil || file.Clusters[context.Cluster].Server == "":
 		return nil, fmt.Errorf("the kubeconfig has no server for its cluster %q", context.Cluster)
 	case context.AuthInfo != "" && file.AuthInfos[context.AuthInfo] == nil:
@@ -92,16 +102,17 @@ func connection(file *api.Config, name string) (*rest.Config, error) {
 var (
 	// decoration is what kubeadm, eksctl and the AWS CLI put before a cluster's own name.
 	decoration = regexp.MustCompile(`^.*@|^arn:.*:cluster/`)
-	// separator is what stands between the words of a name.
+	// separator matches what separates the words of a name.
 	separator = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// clusterName leaves a valid name as it is. It never cuts a long one short, since two might then become one.
+// clusterName derives a cluster's name from a context's. It never truncates a long one, since two might then collide.
 func clusterName(context string) string {
 	if valid(context) {
 		return context
 	}
-	name := separator.ReplaceAllStringFunc(strings.ToLower(decoration.ReplaceAllString(context, "")), func(between string) string {
+	bare := strings.ToLower(decoration.ReplaceAllString(context, ""))
+	name := separator.ReplaceAllStringFunc(bare, func(between string) string {
 		if between == "." {
 			return between
 		}
@@ -114,15 +125,17 @@ func valid(name string) bool {
 	return len(name) <= validation.DNS1123LabelMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0
 }
 
-// findCollisions gives a name to none of the servers that would share it, unless a person has chosen it for just one.
+// findCollisions refuses a name to all the API servers that would share it, unless the user has chosen it for just one.
 // The name may be that of a declared cluster, whose release must not go to the wrong place.
 func findCollisions(contexts []*Context) {
 	for _, c := range contexts {
-		rival := slices.IndexFunc(contexts, func(other *Context) bool {
-			return other.Cluster == c.Cluster && other.config != nil && other.server() != c.server() && (other.chosen || !c.chosen)
+		conflict := slices.IndexFunc(contexts, func(other *Context) bool {
+			collides := other.Cluster == c.Cluster && other.config != nil && other.server() != c.server()
+			return collides && (other.chosen || !c.chosen)
 		})
-		if rival >= 0 && c.unnamed == nil {
-			c.unnamed = fmt.Errorf("it would be cluster %s, and so would context %s, which has another server%s", c.Cluster, contexts[rival].Name, c.howToName())
+		if conflict >= 0 && c.unnamed == nil {
+			c.unnamed = fmt.Errorf("it would be cluster %s, and so would context %s, which has another server%s",
+				c.Cluster, contexts[conflict].Name, c.howToName())
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package onboard brings clusters that exist into a fleet, by their kubeconfig. It runs
-// on the user's machine, so the server never sees that file's credentials.
+// Package onboard imports existing clusters into a fleet, by their kubeconfig. It runs on the user's machine, so the
+// server never sees that file's credentials.
 package onboard
 
 import (
@@ -18,16 +18,17 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision/attach"
 )
 
-// mostAtOnce bounds the servers that are worked on at a time, each of which may run a credential plugin.
-const mostAtOnce = 32
+// maxConcurrent bounds how many API servers are worked on at a time, since each may run a credential plugin.
+const maxConcurrent = 32
 
-// Import is what is done for each context.
+// Import holds the settings of one import.
 type Import struct {
 	Server *client.Client
-	// Template and Labels are for the clusters that are not declared yet. With no template they get an empty one, and with no version the newest.
+	// Template and Labels are for clusters that are not declared yet. No template means the empty one, and no version
+	// the newest.
 	Template v1.TemplateRef
 	Labels   map[string]string
-	// Agent lacks its token.
+	// Agent describes the agent to install. Its token is set for each cluster.
 	Agent agent.Install
 	// Timeout bounds the work on one context.
 	Timeout time.Duration
@@ -35,44 +36,45 @@ type Import struct {
 	DryRun bool
 }
 
-// Outcome is what has become of one context.
+// Outcome is the result for one context.
 type Outcome struct {
 	Context, Cluster string
-	// Registered tells that the cluster is new to the server.
+	// Registered is true if the cluster is new to the server.
 	Registered bool
 	// AgentURL is where the agent calls, if it has just been installed.
 	AgentURL string
-	// PodProblem is what is already known to keep that agent from running. It continues "its pod".
+	// PodProblem says why that agent's pod does not run, if that is known. It completes the sentence "its pod ...".
 	PodProblem string
 	// Skipped says why nothing had to be done.
 	Skipped string
 	Err     error
 }
 
-// Run imports the contexts side by side, and tells of each as it ends, one at a time. The outcomes are in the contexts' order.
-func (i Import) Run(ctx context.Context, contexts []*Context, tell func(Outcome)) ([]Outcome, error) {
-	fleet, err := newRegister(ctx, i)
+// Run imports the contexts concurrently. It calls report as each ends, never concurrently, and returns the outcomes in
+// the contexts' order.
+func (i Import) Run(ctx context.Context, contexts []*Context, report func(Outcome)) ([]Outcome, error) {
+	fleet, err := newRegistry(ctx, i)
 	if err != nil {
 		return nil, err
 	}
-	// The contexts of one server take turns, so that it is always the first that names the cluster.
+	// The contexts of one API server run in order, so that the first always names the cluster.
 	byServer := map[string][]int{}
 	for at, c := range contexts {
 		byServer[c.server()] = append(byServer[c.server()], at)
 	}
 	var (
-		outcomes = make([]Outcome, len(contexts))
-		telling  sync.Mutex
-		workers  errgroup.Group
+		outcomes  = make([]Outcome, len(contexts))
+		reporting sync.Mutex
+		workers   errgroup.Group
 	)
-	workers.SetLimit(mostAtOnce)
-	for _, turns := range byServer {
+	workers.SetLimit(maxConcurrent)
+	for _, indexes := range byServer {
 		workers.Go(func() error {
-			for _, at := range turns {
+			for _, at := range indexes {
 				outcomes[at] = i.one(ctx, fleet, contexts[at])
-				telling.Lock()
-				tell(outcomes[at])
-				telling.Unlock()
+				reporting.Lock()
+				report(outcomes[at])
+				reporting.Unlock()
 			}
 			return nil
 		})
@@ -81,29 +83,33 @@ func (i Import) Run(ctx context.Context, contexts []*Context, tell func(Outcome)
 	return outcomes, nil
 }
 
-func (i Import) one(ctx context.Context, fleet *register, c *Context) Outcome {
+func (i Import) one(ctx context.Context, fleet *registry, c *Context) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, i.Timeout)
 	defer cancel()
 	outcome := Outcome{Context: c.Name}
-	if outcome.Err = i.enrol(ctx, fleet, c, &outcome); outcome.Err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	outcome.Err = i.importContext(ctx, fleet, c, &outcome)
+	if outcome.Err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		outcome.Err = fmt.Errorf("not done after %s, which --timeout sets: %w", i.Timeout, outcome.Err)
 	}
 	return outcome
 }
 
-func (i Import) enrol(ctx context.Context, fleet *register, c *Context, outcome *Outcome) error {
-	found, err := visit(ctx, c)
+// importContext registers a context's cluster and installs its agent, as far as either is needed.
+func (i Import) importContext(ctx context.Context, fleet *registry, c *Context, outcome *Outcome) error {
+	found, err := observe(ctx, c)
 	if err != nil {
 		return err
 	}
-	entry, isNew, err := fleet.enter(ctx, c, found)
+	entry, isNew, err := fleet.findOrDeclare(ctx, c, found)
 	if err != nil {
 		return err
 	}
-	outcome.Cluster, outcome.Registered = entry.name, isNew
-	entry.turn.Lock()
-	defer entry.turn.Unlock()
-	if outcome.Skipped = entry.needsNothing(found); outcome.Skipped != "" {
+	outcome.Cluster = entry.name
+	outcome.Registered = isNew
+	entry.busy.Lock()
+	defer entry.busy.Unlock()
+	outcome.Skipped = entry.skipReason(found)
+	if outcome.Skipped != "" {
 		return nil
 	}
 	if !i.DryRun {
@@ -115,39 +121,43 @@ func (i Import) enrol(ctx context.Context, fleet *register, c *Context, outcome 
 	return nil
 }
 
-// sighting is what a look at a Kubernetes cluster has shown.
-type sighting struct {
-	installer *attach.Installer
-	site      string
-	// token is that of the agent which is installed there, if one is.
+// observation is what was read from a Kubernetes cluster.
+type observation struct {
+	installer  *attach.Installer
+	clusterUID string
+	// token is the token of the agent that is installed there, if any.
 	token string
 }
 
-// visit also shows that the context may read Secrets, before anything is registered for one that could not install the agent.
-func visit(ctx context.Context, c *Context) (found sighting, err error) {
+// observe reads a cluster's identity and agent. That also proves that the context may read Secrets, before anything is
+// registered for it.
+func observe(ctx context.Context, c *Context) (found observation, err error) {
 	if c.broken != nil {
 		return found, c.broken
 	}
 	if found.installer, err = attach.NewInstaller(c.config); err != nil {
 		return found, err
 	}
-	if found.site, err = found.installer.Kube.Site(ctx); err == nil {
-		found.token, err = agent.InstalledToken(ctx, found.installer.Kube)
+	if found.clusterUID, err = found.installer.Kube.Site(ctx); err != nil {
+		return found, fmt.Errorf("reach it as an admin: %w", err)
 	}
-	if err != nil {
+	if found.token, err = agent.InstalledToken(ctx, found.installer.Kube); err != nil {
 		return found, fmt.Errorf("reach it as an admin: %w", err)
 	}
 	return found, nil
 }
 
-// install binds the cluster with its token, so that it is known again even if its agent never gets to call.
+// install installs the agent. Creating its token binds the cluster's UID, so it is recognized even if the agent never
+// calls.
 // It succeeds once the agent has a pod, or has called.
-func (i Import) install(ctx context.Context, e *entry, found sighting, outcome *Outcome) error {
-	token, err := i.Server.Clusters().CreateAgentToken(ctx, e.name, v1.AgentTokenRequest{ClusterUID: found.site, Current: found.token})
+func (i Import) install(ctx context.Context, e *entry, found observation, outcome *Outcome) error {
+	token, err := i.Server.Clusters().CreateAgentToken(ctx, e.name,
+		v1.AgentTokenRequest{ClusterUID: found.clusterUID, Current: found.token})
 	if err != nil {
 		return fmt.Errorf("make its token: %w", err)
 	}
-	i.Agent.AgentToken, i.Agent.PlainHTTP = *token, strings.HasPrefix(token.URL, "http://")
+	i.Agent.AgentToken = *token
+	i.Agent.PlainHTTP = strings.HasPrefix(token.URL, "http://")
 	manifests, err := i.Agent.Manifests()
 	if err != nil {
 		return err
@@ -160,7 +170,8 @@ func (i Import) install(ctx context.Context, e *entry, found sighting, outcome *
 	if err != nil {
 		return err
 	}
-	outcome.AgentURL, outcome.PodProblem = token.URL, status.Problem
+	outcome.AgentURL = token.URL
+	outcome.PodProblem = status.Problem
 	return nil
 }
 

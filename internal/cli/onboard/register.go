@@ -15,8 +15,8 @@ import (
 // Empty is the template of clusters that are imported without one. It has no objects.
 const Empty = "imported"
 
-// register is the workspace's clusters, as an import adds to them.
-type register struct {
+// registry holds the workspace's clusters, including those that the import adds. It is safe for concurrent use.
+type registry struct {
 	Import
 	mutex   sync.Mutex
 	entries []*entry
@@ -26,13 +26,13 @@ type entry struct {
 	name   string
 	status v1.ClusterStatus
 
-	// turn is held by the context that works on it, and importedAs names the one that has succeeded.
-	turn       sync.Mutex
+	// busy is held by the context that works on the cluster. importedAs names the context that has succeeded.
+	busy       sync.Mutex
 	importedAs string
 }
 
-func newRegister(ctx context.Context, i Import) (*register, error) {
-	r := &register{Import: i}
+func newRegistry(ctx context.Context, i Import) (*registry, error) {
+	r := &registry{Import: i}
 	if i.Template.Name != "" {
 		template, err := i.Server.Templates().Get(ctx, i.Template.Name, i.Template.Version)
 		if err != nil {
@@ -41,17 +41,22 @@ func newRegister(ctx context.Context, i Import) (*register, error) {
 		r.Template.Version = template.Spec.Version
 	}
 	clusters, err := i.Server.Clusters().List(ctx, "")
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range clusters {
 		r.entries = append(r.entries, &entry{name: c.Metadata.Name, status: c.Status})
 	}
-	return r, err
+	return r, nil
 }
 
-// enter finds a Kubernetes cluster's entry: by its site, or else by the name of a declared cluster that has none yet. Or it makes one.
-func (r *register) enter(ctx context.Context, c *Context, found sighting) (_ *entry, isNew bool, err error) {
+// findOrDeclare finds a Kubernetes cluster's entry by its UID, or else by the name of a declared cluster that is not
+// bound yet.
+// If there is none, it declares the cluster.
+func (r *registry) findOrDeclare(ctx context.Context, c *Context, found observation) (_ *entry, isNew bool, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if e := r.find(func(e *entry) bool { return e.status.ClusterUID == found.site }); e != nil {
+	if e := r.find(func(e *entry) bool { return e.status.ClusterUID == found.clusterUID }); e != nil {
 		return e, false, nil
 	}
 	e := r.find(func(e *entry) bool { return e.name == c.Cluster })
@@ -67,23 +72,24 @@ func (r *register) enter(ctx context.Context, c *Context, found sighting) (_ *en
 		if err := r.declare(ctx, c); err != nil {
 			return nil, false, fmt.Errorf("register cluster %s: %w", c.Cluster, err)
 		}
-		e, isNew = &entry{name: c.Cluster, status: v1.ClusterStatus{Infrastructure: v1.InfrastructureAttached}}, true
+		e = &entry{name: c.Cluster, status: v1.ClusterStatus{Infrastructure: v1.InfrastructureAttached}}
+		isNew = true
 		r.entries = append(r.entries, e)
 	}
-	e.status.ClusterUID = found.site
+	e.status.ClusterUID = found.clusterUID
 	return e, isNew, nil
 }
 
-func (r *register) find(matches func(*entry) bool) *entry {
+func (r *registry) find(matches func(*entry) bool) *entry {
 	if at := slices.IndexFunc(r.entries, matches); at >= 0 {
 		return r.entries[at]
 	}
 	return nil
 }
 
-// declare creates a cluster by the path that every change takes.
-func (r *register) declare(ctx context.Context, c *Context) error {
-	change, template := v1.Change{Then: v1.ThenStart, Expect: map[string]int64{c.Cluster: 0}}, r.Template
+// declare creates a cluster through a plan, like any other change.
+func (r *registry) declare(ctx context.Context, c *Context) error {
+	change := v1.Change{Then: v1.ThenStart, Expect: map[string]int64{c.Cluster: 0}}
 	change.Message = "Import context " + c.Name
 	if r.DryRun {
 		change.Then = v1.ThenCheck
@@ -92,9 +98,12 @@ func (r *register) declare(ctx context.Context, c *Context) error {
 		doc := map[string]any{"apiVersion": v1.APIVersion, "kind": kind, "metadata": metadata, "spec": spec}
 		change.Documents = append(change.Documents, v1.Locate(tree.From(doc, v1.Position{})))
 	}
+	template := r.Template
 	if template.Name == "" {
 		template = v1.TemplateRef{Name: Empty, Version: 1}
-		add("Template", map[string]any{"name": Empty}, map[string]any{"version": 1, "comment": "No objects: for clusters that have been imported, and are to move on"})
+		add("Template", map[string]any{"name": Empty}, map[string]any{
+			"version": 1, "comment": "No objects: for clusters that have been imported, and are to move on",
+		})
 	}
 	add("Cluster", map[string]any{"name": c.Cluster, "labels": r.Labels}, map[string]any{"template": template})
 	p, err := r.Server.Plans().Propose(ctx, change)
@@ -104,14 +113,17 @@ func (r *register) declare(ctx context.Context, c *Context) error {
 	case len(p.Blocked) > 0:
 		return fmt.Errorf("%w; to give it values, declare it with slipway apply, then import it", p.Errors())
 	case p.State == v1.PlanWaiting:
-		return fmt.Errorf("plan %[1]s waits for approval, because %[2]s; run slipway approve %[1]s, then import it again", p.ID, plan.WhyItWaits(&p.PlanSummary))
+		return fmt.Errorf("plan %[1]s waits for approval, because %[2]s; run slipway approve %[1]s, then import it again",
+			p.ID, plan.WhyItWaits(&p.PlanSummary))
 	}
 	return nil
 }
 
-// needsNothing says why no agent is to be installed, or "". One that has ever called is left as it is, wherever it runs.
-func (e *entry) needsNothing(found sighting) string {
-	switch called := e.status.LastSeen != nil; {
+// skipReason returns why no agent is to be installed, or "". An agent that has ever called is left as it is, wherever
+// it runs.
+func (e *entry) skipReason(found observation) string {
+	called := e.status.LastSeen != nil
+	switch {
 	case e.importedAs != "":
 		return "the same cluster as context " + e.importedAs
 	case e.status.Infrastructure != v1.InfrastructureAttached:

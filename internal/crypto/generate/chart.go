@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
-// forChart makes a key, a certificate or a hash with the very function that Helm would call.
+// forChart generates a key, a certificate or a hash with the same sprig function that Helm would call.
 func forChart(call chart.Call) (map[string]string, error) {
 	result, err := callSprig(call.Function, call.Args...)
 	if err != nil {
@@ -25,7 +25,10 @@ func forChart(call chart.Call) (map[string]string, error) {
 		return map[string]string{render.PartValue: result.UTC().Format(time.RFC3339)}, nil
 	}
 	text, err := json.Marshal(result)
-	return map[string]string{render.PartValue: string(text)}, err
+	if err != nil {
+		return nil, err
+	}
+	return map[string]string{render.PartValue: string(text)}, nil
 }
 
 func callSprig(name string, args ...any) (_ any, err error) {
@@ -40,6 +43,8 @@ func callSprig(name string, args ...any) (_ any, err error) {
 		in[i] = reflect.ValueOf(arg)
 	}
 	out := reflect.ValueOf(sprig.GenericFuncMap()[name]).Call(in)
-	err, _ = out[len(out)-1].Interface().(error)
-	return out[0].Interface(), err
+	if err, failed := out[len(out)-1].Interface().(error); failed {
+		return nil, err
+	}
+	return out[0].Interface(), nil
 }

@@ -42,7 +42,7 @@ func Value(request render.Request) (map[string]string, error) {
 	return nil, fmt.Errorf("unknown kind %q", request.Kind)
 }
 
-// password keeps to letters and digits, which need no quoting in a URL or a shell.
+// password uses only letters and digits, which need no quoting in a URL or a shell.
 func password(length int) (map[string]string, error) {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 	text := make([]byte, length)
@@ -75,19 +75,23 @@ func sshKey() (map[string]string, error) {
 	}, nil
 }
 
+// certificate generates a key and its certificate, which is self-signed unless the request has an issuer.
 func certificate(request render.Request) (map[string]string, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	template := describe(request)
-	issuer, signer := template, crypto.PrivateKey(key)
+	issuer := template
+	signer := crypto.PrivateKey(key)
 	if request.Issuer != nil {
-		pair, err := tls.X509KeyPair([]byte(request.Issuer[render.PartCertificate]), []byte(request.Issuer[render.PartPrivateKey]))
+		pair, err := tls.X509KeyPair([]byte(request.Issuer[render.PartCertificate]),
+			[]byte(request.Issuer[render.PartPrivateKey]))
 		if err != nil {
 			return nil, fmt.Errorf("read the CA: %w", err)
 		}
-		issuer, signer = pair.Leaf, pair.PrivateKey
+		issuer = pair.Leaf
+		signer = pair.PrivateKey
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, issuer, key.Public(), signer)
 	if err != nil {
@@ -120,7 +124,8 @@ func describe(request render.Request) *x509.Certificate {
 	for _, address := range request.IPAddresses {
 		c.IPAddresses = append(c.IPAddresses, net.ParseIP(address))
 	}
-	if c.IsCA = request.Kind == "ca"; c.IsCA {
+	c.IsCA = request.Kind == "ca"
+	if c.IsCA {
 		c.KeyUsage |= x509.KeyUsageCertSign
 	} else {
 		c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}

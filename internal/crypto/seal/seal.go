@@ -17,22 +17,22 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// A sealed value is format, the key's ID, then AES-256-GCM's nonce and
-// ciphertext of the zstd frame. The ID tells which of several keys it needs.
+// A sealed value is the format byte, the key's ID, and then AES-256-GCM's nonce and ciphertext of the zstd frame.
+// The ID selects one of several keys.
 const (
 	format    = 1
 	keyBytes  = 32
 	keyIDSize = 4
 )
 
-// ErrWrongKey tells that a value was sealed under another key.
+// ErrWrongKey is the error for a value that was sealed with a key that the Box does not have.
 var ErrWrongKey = errors.New("it was encrypted with another key")
 
 // Box seals values under its first key, and opens them under any. It is safe for concurrent use.
 type Box struct {
-	keys       []key
-	compressor *zstd.Encoder
-	expander   *zstd.Decoder
+	keys         []key
+	compressor   *zstd.Encoder
+	decompressor *zstd.Decoder
 }
 
 type key struct {
@@ -47,10 +47,11 @@ func NewKey() string {
 	return hex.EncodeToString(key)
 }
 
-// New returns the box for keys that NewKey made, between spaces, commas or line breaks.
+// New returns a Box for one or more keys from NewKey, separated by spaces, commas or line breaks.
 func New(text string) (box *Box, err error) {
 	box = &Box{}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }) {
+	isSeparator := func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }
+	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		k, err := readKey(word)
 		if err != nil {
 			return nil, err
@@ -60,11 +61,15 @@ func New(text string) (box *Box, err error) {
 	if box.keys == nil {
 		return nil, errNoKey
 	}
-	if box.compressor, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false)); err != nil {
-		return nil, err
+	box.compressor, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false))
+	if err != nil {
+		return nil, fmt.Errorf("create the compressor: %w", err)
 	}
-	box.expander, err = zstd.NewReader(nil)
-	return box, err
+	box.decompressor, err = zstd.NewReader(nil)
+	if err != nil {
+		return nil, fmt.Errorf("create the decompressor: %w", err)
+	}
+	return box, nil
 }
 
 var errNoKey = fmt.Errorf("a key is %d hex digits", 2*keyBytes)
@@ -77,10 +82,13 @@ func readKey(text string) (k key, err error) {
 	id := sha256.Sum256(append([]byte("slipway key id"), secret...))
 	k.header = append([]byte{format}, id[:keyIDSize]...)
 	block, err := aes.NewCipher(secret)
-	if err == nil {
-		k.cipher, err = cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		return k, err
 	}
-	return k, err
+	if k.cipher, err = cipher.NewGCMWithRandomNonce(block); err != nil {
+		return k, err
+	}
+	return k, nil
 }
 
 // Seal encrypts a value for one place, such as a row. It opens only there, so
@@ -93,7 +101,7 @@ func (b *Box) Seal(place string, plain []byte) []byte {
 // Current reports whether a value is sealed under the first key.
 func (b *Box) Current(sealed []byte) bool { return bytes.HasPrefix(sealed, b.keys[0].header) }
 
-// Open is the reverse of Seal.
+// Open decrypts a value that was sealed for the same place. The error is ErrWrongKey if the Box lacks its key.
 func (b *Box) Open(place string, sealed []byte) ([]byte, error) {
 	i := slices.IndexFunc(b.keys, func(k key) bool { return bytes.HasPrefix(sealed, k.header) })
 	if i < 0 {
@@ -103,5 +111,9 @@ func (b *Box) Open(place string, sealed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("decrypt %s: %w", place, err)
 	}
-	return b.expander.DecodeAll(compressed, nil)
+	plain, err := b.decompressor.DecodeAll(compressed, nil)
+	if err != nil {
+		return nil, fmt.Errorf("decompress %s: %w", place, err)
+	}
+	return plain, nil
 }

@@ -12,11 +12,13 @@ const tokenPrefix = "slipway_"
 // NewToken returns a token with 130 random bits. Its prefix lets secret scanners find it.
 func NewToken(kind string) string { return tokenPrefix + kind + "_" + strings.ToLower(rand.Text()) }
 
-// TokenKind returns the kind that NewToken was given, or "" for a token that a person has chosen, and another may guess.
+// TokenKind returns the kind that NewToken was given. It returns "" for a token that a person has chosen, which may be
+// guessable.
 func TokenKind(token string) string {
 	const randomLetters = 26
 	rest, ours := strings.CutPrefix(token, tokenPrefix)
-	if kind, random, _ := strings.Cut(rest, "_"); ours && len(random) == randomLetters {
+	kind, random, _ := strings.Cut(rest, "_")
+	if ours && len(random) == randomLetters {
 		return kind
 	}
 	return ""
