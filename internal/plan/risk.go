@@ -147,7 +147,7 @@ func (index *riskIndex) merge(c *v1.ObjectChange, earlier []string, cluster stri
 		}
 		others := c.Risks[i].Clusters
 		if len(others) == 0 || others[len(others)-1] != cluster {
-			c.Risks[i].Clusters = append(others, cluster)
+			c.Risks[i].Clusters = append(c.Risks[i].Clusters, cluster)
 		}
 	}
 }

@@ -119,7 +119,7 @@ func (e *explainer) changes(changes []v1.ObjectChange) (lines []string) {
 			described = append(described[:most:most], fmt.Sprintf("    … and %d more lines; --full shows all", len(described)-most))
 		}
 		lines = append(lines, described...)
-		e.room = e.room - len(described)
+		e.room -= len(described)
 	}
 	e.room -= 2
 	if left != nil {
