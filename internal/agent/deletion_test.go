@@ -65,7 +65,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		definitions := strings.Replace(crd("Definition"), "Namespaced", "Cluster", 1)
 		w := running(t, ballast(), definitions, `{apiVersion: NS.example.org/v1, kind: Definition, metadata: {name: d}}`)
 		w.create(w.ownedBy(crd("Widget"), "definitions.NS.example.org/d"))
-		w.kubectl("wait", "--for=condition=Established", "crd/"+widgets)
+		w.awaitEstablished(widgets)
 		w.create(custom("Widget", "v1", "tenant", ""))
 		w.release(ballast(), definitions)
 		p := w.question("delete Definition d", "delete CustomResourceDefinition "+widgets, "delete Widget NS/tenant")

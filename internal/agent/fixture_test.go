@@ -434,6 +434,13 @@ func (w *world) expectStanding(object, uid string) {
 	w.expectField(object, ".metadata['uid','deletionTimestamp']", uid)
 }
 
+// awaitEstablished waits until the API server serves a CRD's kind, and lists it in discovery.
+func (w *world) awaitEstablished(crd string) {
+	w.Helper()
+	w.awaitField("crd/"+crd, `.status.conditions[?(@.type=="Established")].status`, "True")
+	w.field(crd, ".items")
+}
+
 func (w *world) awaitGone(object string) {
 	w.Helper()
 	w.awaitField(object, ".metadata.uid", "")

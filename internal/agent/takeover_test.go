@@ -363,7 +363,7 @@ func TestATakeoverThatNeedsAReplacementAsksForThatToo(t *testing.T) {
 func TestACustomResourceIsTakenOverWithItsDefinition(t *testing.T) {
 	w := newWorld(t)
 	w.applyAs(crd("Widget"))
-	w.kubectl("wait", "--for=condition=Established", "crd/widgets.NS.example.org")
+	w.awaitEstablished(widgets)
 	w.applyAs(custom("Widget", "v1", "w", "size: s"))
 	uid := w.field("widgets.NS.example.org/w", ".metadata.uid")
 	w.release(crd("Widget", version("v1", true, "size", "colour")), custom("Widget", "v1", "w", "size: s, colour: red"))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -186,14 +187,17 @@ func (o *Objects) create(ctx context.Context, object *unstructured.Unstructured)
 	return err
 }
 
-// withCurrentKinds repeats a request after a new discovery if its kind or version is unknown, or no longer served.
+// withCurrentKinds repeats a request after a new discovery while its kind or version is unknown, or no longer served.
+// Discovery lags behind a change of a CRD, so it tries for a few seconds.
 func (o *Objects) withCurrentKinds(request func() error) error {
+	const attempts, pause = 12, 100 * time.Millisecond
 	err := request()
-	if !meta.IsNoMatchError(err) && !isUnknownPath(err) {
-		return err
+	for i := 0; i < attempts && (meta.IsNoMatchError(err) || isUnknownPath(err)); i++ {
+		time.Sleep(time.Duration(i) * pause)
+		meta.MaybeResetRESTMapper(o.mapper)
+		err = request()
 	}
-	meta.MaybeResetRESTMapper(o.mapper)
-	return request()
+	return err
 }
 
 // isUnknownPath tells a 404 for a whole resource from that for one object.
