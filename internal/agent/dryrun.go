@@ -49,7 +49,7 @@ func (c *connection) answerDryRun(ctx context.Context, id string) error {
 
 // dryRun returns what applying a revision would do to the live objects. It changes nothing.
 func dryRun(ctx context.Context, config Config, request *v1.DryRun) v1.DryRunResult {
-	config.Cluster.DoubtKinds()
+	config.Cluster.MarkKindsStale()
 	runs := dryRunObjects(ctx, config, request)
 	var result v1.DryRunResult
 	for _, run := range runs {

@@ -112,7 +112,7 @@ func (p *pass) persist(ctx context.Context) error {
 func (p *pass) detectChanges(ctx context.Context) error {
 	changes := p.watcher.Changes()
 	resync := !p.now.Before(p.nextResync)
-	p.Cluster.DoubtKinds()
+	p.Cluster.MarkKindsStale()
 	p.markChanged(changes, resync)
 
 	hasChanged := func(target kube.Target) bool {

@@ -77,7 +77,7 @@ func newReconciler(config Config) *reconciler {
 
 // load continues from the state that the last agent in this cluster has saved.
 func (r *reconciler) load(ctx context.Context) error {
-	uid, err := r.Cluster.Site(ctx)
+	uid, err := r.Cluster.ClusterUID(ctx)
 	if err != nil {
 		return fmt.Errorf("reach the cluster's API server: %w", err)
 	}

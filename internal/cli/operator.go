@@ -48,7 +48,7 @@ platform APIs to that.`,
 		if config.Functions, err = functions(); err != nil {
 			return err
 		}
-		if config.Mirror, err = syncConfig(); err != nil {
+		if config.Sync, err = syncConfig(); err != nil {
 			return err
 		}
 		config.Log = logger(cmd)

@@ -50,7 +50,7 @@ func Serves(object *unstructured.Unstructured, version string) bool {
 
 // AwaitServed waits until discovery lists a CRD's kind at every version that it serves. Locate then finds the kind.
 func (c *Client) AwaitServed(ctx context.Context, object *unstructured.Unstructured) error {
-	defer c.DoubtKinds()
+	defer c.MarkKindsStale()
 	crd, err := asCRD(object)
 	if err != nil {
 		return err

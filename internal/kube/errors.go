@@ -9,13 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// IsAdmissionError reports whether a webhook or an admission policy stopped a write. Only the message tells.
+// IsAdmissionError reports whether a webhook or an admission policy stopped a write. Only the message shows that.
 func IsAdmissionError(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "webhook \"") || strings.Contains(err.Error(), "AdmissionPolicy '"))
 }
 
 func causes(err error) []metav1.StatusCause {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if ok && status.ErrStatus.Details != nil {
 		return status.ErrStatus.Details.Causes
 	}
 	return nil

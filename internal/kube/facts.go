@@ -9,8 +9,8 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// Site returns the UID of the namespace kube-system, which identifies a cluster.
-func (c *Client) Site(ctx context.Context) (string, error) {
+// ClusterUID returns the UID of the namespace kube-system, which identifies a cluster.
+func (c *Client) ClusterUID(ctx context.Context) (string, error) {
 	system, err := c.Core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return "", err

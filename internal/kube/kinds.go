@@ -47,8 +47,8 @@ func (k *kindCache) resetIfStale() {
 	}
 }
 
-// DoubtKinds makes Locate repeat discovery, once, if it meets a kind that it does not know.
-func (c *Client) DoubtKinds() { c.kinds.stale.Store(true) }
+// MarkKindsStale makes Locate repeat discovery, once, if it meets a kind that it does not know.
+func (c *Client) MarkKindsStale() { c.kinds.stale.Store(true) }
 
 // ResetKinds drops the result of discovery. Call it when a kind that Locate has found is no longer served.
 func (c *Client) ResetKinds() { c.kinds.mapper.Reset() }

@@ -22,7 +22,8 @@ func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 
 func withFields(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) metav1.ManagedFieldsEntry {
 	text, _ := fields.ToJSON() // Its paths were read from JSON.
-	entry.FieldsType, entry.FieldsV1 = "FieldsV1", metav1.NewFieldsV1(string(text))
+	entry.FieldsType = "FieldsV1"
+	entry.FieldsV1 = metav1.NewFieldsV1(string(text))
 	return entry
 }
 

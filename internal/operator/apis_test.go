@@ -106,7 +106,7 @@ func TestConversionNeedsNoServerAndOutlivesItsCertificates(t *testing.T) {
 func TestAnAPIServesOneTemplateOfOneWorkspace(t *testing.T) {
 	s := withServer(newWorld(t))
 	s.ok(s.admin.Workspaces().Save(t.Context(), v1.Workspace{Name: "other"}))
-	s.config.Mirror.Bindings[s.ns+"-other"] = "other"
+	s.config.Sync.Bindings[s.ns+"-other"] = "other"
 	s.ok(s.propose("", edge(1)))
 	s.refused(s.propose("", strings.Replace(edge(2), "kind: Edge", "kind: Rim", 1)), "a template keeps its API")
 	s.refused(s.propose("", strings.Replace(edge(1), "name: edge", "name: rim", 1)), "template edge has that API")

@@ -31,9 +31,9 @@ type Config struct {
 	// HealthListen serves /healthz and /readyz, and MetricsListen /metrics, unless they are empty.
 	HealthListen, MetricsListen string
 	Functions                   map[string]compose.Function
-	// Mirror configures the sync controller of Slipway's own kinds. It is nil without a server.
-	Mirror *syncer.Config
-	Log    *slog.Logger
+	// Sync configures the sync controller of Slipway's own kinds. It is nil without a server.
+	Sync *syncer.Config
+	Log  *slog.Logger
 }
 
 // Run runs the operator until the context ends. It fails if it cannot start, loses its lease, or finds Crossplane in the cluster.
@@ -49,8 +49,8 @@ func Run(ctx context.Context, config Config) error {
 	if err := ensureNamespace(ctx, m, config.Namespace); err != nil {
 		return err
 	}
-	if config.Mirror != nil {
-		if err := syncer.Setup(ctx, m, *config.Mirror, config.Namespace, config.Log); err != nil {
+	if config.Sync != nil {
+		if err := syncer.Setup(ctx, m, *config.Sync, config.Namespace, config.Log); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func newManager(config Config) (manager.Manager, error) {
 // If Crossplane itself runs in the cluster, an operator that has a server goes on without them.
 func addCrossplane(ctx context.Context, m manager.Manager, config Config) error {
 	err := crossplane.Setup(ctx, m, crossplane.Config{Namespace: config.Namespace, Functions: config.Functions})
-	if errors.Is(err, crossplane.ErrCrossplane) && config.Mirror != nil {
+	if errors.Is(err, crossplane.ErrCrossplane) && config.Sync != nil {
 		config.Log.Warn("serving only Slipway's own kinds", "why", err)
 		return nil
 	}

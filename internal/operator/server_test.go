@@ -45,7 +45,7 @@ func withServer(w *world) *served {
 	s.startServer()
 	t.Cleanup(func() { s.stopServer() })
 	token := must(s.admin.Tokens().Create(t.Context(), true, v1.AccessToken{Name: "operator", Roles: []v1.Role{v1.RoleAuthor, v1.RolePolicy}}))
-	s.config.Mirror = &syncer.Config{Server: s.as(token.Token), Bindings: map[string]string{s.ns: "default"}, Quiet: 200 * time.Millisecond, WebhookListen: "127.0.0.1:0"}
+	s.config.Sync = &syncer.Config{Server: s.as(token.Token), Bindings: map[string]string{s.ns: "default"}, Quiet: 200 * time.Millisecond, WebhookListen: "127.0.0.1:0"}
 	return s
 }
 

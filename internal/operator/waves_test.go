@@ -54,7 +54,7 @@ func (s *served) settle() {
 func TestClustersChangedTogetherAreOneRollout(t *testing.T) {
 	s := newWaves(t, "")
 	s.stop()
-	s.config.Mirror.Quiet = 4 * time.Second
+	s.config.Sync.Quiet = 4 * time.Second
 	s.start().apply(documents(policy("approval: manual"), theCanary("values: {v: new}"), cluster("prod", "values: {v: new}")))
 	s.reason(prod, "RollingOut")
 	s.expect(canary, "status.plan", s.get(prod, "status.plan"))
@@ -160,7 +160,7 @@ func TestAClusterThatTakesMoreRightsHoldsUpNoOther(t *testing.T) {
 	s.reason("rolloutpolicies.slipway.dev NS/left", "Applied")
 	s.stop()
 	s.delete("rolloutpolicies.slipway.dev NS/left") // The next token may not detach it.
-	s.config.Mirror.Server = s.as(must(s.admin.Tokens().Create(t.Context(), false, v1.AccessToken{Name: "forms", Roles: []v1.Role{v1.RoleOperator}})).Token)
+	s.config.Sync.Server = s.as(must(s.admin.Tokens().Create(t.Context(), false, v1.AccessToken{Name: "forms", Roles: []v1.Role{v1.RoleOperator}})).Token)
 	s.start().together(cluster("a", ""), cluster("greedy", "groups: [{name: own, body: ''}]"), cluster("z", ""))
 	s.expect(clusters, "items.#."+condition("Ready", "reason"), `["Pending","Refused","Pending"]`)
 	s.expect(clusters+"a", "status.plan", s.get(clusters+"z", "status.plan"))

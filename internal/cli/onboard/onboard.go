@@ -138,7 +138,7 @@ func observe(ctx context.Context, c *Context) (found observation, err error) {
 	if found.installer, err = attach.NewInstaller(c.config); err != nil {
 		return found, err
 	}
-	if found.clusterUID, err = found.installer.Kube.Site(ctx); err != nil {
+	if found.clusterUID, err = found.installer.Kube.ClusterUID(ctx); err != nil {
 		return found, fmt.Errorf("reach it as an admin: %w", err)
 	}
 	if found.token, err = agent.InstalledToken(ctx, found.installer.Kube); err != nil {

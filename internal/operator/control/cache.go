@@ -23,7 +23,7 @@ type Cache struct {
 
 // NewCache adds an empty cache to a manager, which starts it.
 func NewCache(m manager.Manager, options cache.Options) (*Cache, error) {
-	c := &Cache{informers: map[schema.GroupVersionKind]cache.Informer{}}
+	c := &Cache{}
 	options.HTTPClient = m.GetHTTPClient()
 	options.Mapper = m.GetRESTMapper()
 	options.ReaderFailOnMissingInformer = true
@@ -55,9 +55,12 @@ func (c *Cache) Watch(ctx context.Context, kind schema.GroupVersionKind, changed
 	if c.informers[kind] != nil {
 		return nil
 	}
-	informer, err := c.GetInformer(ctx, Blank(kind), cache.BlockUntilSynced(false))
+	informer, err := c.GetInformer(ctx, NewObject(kind), cache.BlockUntilSynced(false))
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", kind.GroupKind(), err)
+	}
+	if c.informers == nil {
+		c.informers = map[schema.GroupVersionKind]cache.Informer{}
 	}
 	c.informers[kind] = informer
 	if _, err := informer.AddEventHandler(eventHandler(changed)); err != nil {
@@ -101,7 +104,7 @@ func (c *Cache) remove(ctx context.Context, unwanted func(schema.GroupVersionKin
 			continue
 		}
 		delete(c.informers, kind)
-		if err := c.RemoveInformer(ctx, Blank(kind)); err != nil {
+		if err := c.RemoveInformer(ctx, NewObject(kind)); err != nil {
 			failures = append(failures, fmt.Errorf("stop watching %s: %w", kind, err))
 		}
 	}

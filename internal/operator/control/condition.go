@@ -13,8 +13,8 @@ import (
 
 const maxMessageBytes = 1000
 
-// Brief puts a message on one line, and cuts it to fit a condition or an event.
-func Brief(message string) string {
+// ShortMessage puts a message on one line, and cuts it to fit a condition or an event.
+func ShortMessage(message string) string {
 	message = strings.ReplaceAll(message, "\n", "; ")
 	if len(message) > maxMessageBytes {
 		return strings.ToValidUTF8(message[:maxMessageBytes], "") + "…"
@@ -32,8 +32,8 @@ func MergeConditions(o *Object, updates ...compose.Condition) []any {
 	return merged
 }
 
-// Shown returns one condition as MergeConditions would set it, for a caller that writes the whole list itself.
-func Shown(o *Object, update compose.Condition) compose.Object {
+// MergeCondition returns one condition as MergeConditions would set it, for a caller that writes the whole list itself.
+func MergeCondition(o *Object, update compose.Condition) compose.Object {
 	return unstructuredCondition(*meta.FindStatusCondition(setConditions(o, update), update.Type))
 }
 
@@ -44,7 +44,7 @@ func setConditions(o *Object, updates ...compose.Condition) []metav1.Condition {
 			Type:               update.Type,
 			Status:             metav1.ConditionStatus(update.Status),
 			Reason:             update.Reason,
-			Message:            Brief(update.Message),
+			Message:            ShortMessage(update.Message),
 			ObservedGeneration: o.GetGeneration(),
 		})
 	}

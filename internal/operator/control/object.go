@@ -33,8 +33,8 @@ func KeyOf(o *Object) Key {
 	return Key{o.GroupVersionKind().GroupKind(), o.GetNamespace(), o.GetName()}
 }
 
-// Blank returns an object that has only an apiVersion and a kind.
-func Blank(kind schema.GroupVersionKind) *Object {
+// NewObject returns an object that has only an apiVersion and a kind.
+func NewObject(kind schema.GroupVersionKind) *Object {
 	o := &Object{}
 	o.SetGroupVersionKind(kind)
 	return o
@@ -45,20 +45,20 @@ func CRDKind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 }
 
-// Text returns a string field, or "" if it is missing or has another type.
-func Text(o *Object, keys ...string) string {
+// StringField returns a string field, or "" if it is missing or has another type.
+func StringField(o *Object, keys ...string) string {
 	value, _, _ := unstructured.NestedString(o.Object, keys...)
 	return value
 }
 
-// Put sets a field, and creates the maps that lead to it. The value must be of a type that JSON decodes to.
-func Put(o *Object, value any, keys ...string) {
+// SetField sets a field, and creates the maps that lead to it. The value must be of a type that JSON decodes to.
+func SetField(o *Object, value any, keys ...string) {
 	_ = unstructured.SetNestedField(o.Object, value, keys...) // The schema has maps all the way.
 }
 
 // Get returns an object, or nil and no error if it does not exist.
 func Get(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string) (*Object, error) {
-	o := Blank(kind)
+	o := NewObject(kind)
 	if err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, o); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}

@@ -38,8 +38,8 @@ func (p *platform) choose(ctx context.Context, d *compose.Definition, xr *object
 	if err != nil {
 		return nil, err
 	}
-	pinned := control.Text(xr, setting(d, "compositionRevisionRef", "name")...)
-	if pinned != "" && control.Text(xr, setting(d, "compositionUpdatePolicy")...) == "Manual" {
+	pinned := control.StringField(xr, setting(d, "compositionRevisionRef", "name")...)
+	if pinned != "" && control.StringField(xr, setting(d, "compositionUpdatePolicy")...) == "Manual" {
 		if i := slices.IndexFunc(revisions, func(r object) bool { return r.GetName() == pinned }); i >= 0 {
 			return &revisions[i], nil
 		}
@@ -68,7 +68,7 @@ func (p *platform) choose(ctx context.Context, d *compose.Definition, xr *object
 // selector, and the XRD's default. Of several matches, it takes the first by name.
 func (p *platform) chooseComposition(ctx context.Context, d *compose.Definition, xr *object) (*object, error) {
 	enforced := cmp.Or(d.Spec.EnforcedCompositionRef, &xpv1.CompositionReference{})
-	name := cmp.Or(enforced.Name, control.Text(xr, setting(d, "compositionRef", "name")...))
+	name := cmp.Or(enforced.Name, control.StringField(xr, setting(d, "compositionRef", "name")...))
 	wanted, selects, _ := unstructured.NestedStringMap(xr.Object, setting(d, "compositionSelector", "matchLabels")...)
 	if name != "" {
 		wanted = nil

@@ -41,7 +41,7 @@ func (in instance) boundXR(ctx context.Context) (name string, xr *object, err er
 	own := in.self.GetName()
 	sum := sha256.Sum256([]byte(in.self.GetUID()))
 	generated := fmt.Sprintf("%s-%x", own[:min(len(own), maxPrefix)], sum[:5])
-	name = cmp.Or(control.Text(in.self, "spec", "resourceRef", "name"), generated)
+	name = cmp.Or(control.StringField(in.self, "spec", "resourceRef", "name"), generated)
 	kind := in.d.GetCompositeGroupVersionKind()
 	if cached, _ := control.Get(ctx, in.own, kind, "", name); cached != nil {
 		return name, cached, nil
@@ -66,12 +66,12 @@ func (in instance) bind(ctx context.Context) error {
 	err = in.edit(ctx, in.self, in.m, func(claim *object) {
 		controllerutil.AddFinalizer(claim, finalizer)
 		ref := compose.Object{"apiVersion": desired.GetAPIVersion(), "kind": desired.GetKind(), "name": name}
-		control.Put(claim, ref, "spec", "resourceRef")
+		control.SetField(claim, ref, "spec", "resourceRef")
 		// The claim shows what was chosen for it, unless it makes the choice itself.
 		for _, field := range []string{"compositionRef", "compositionRevisionRef"} {
-			chosen := control.Text(cmp.Or(xr, desired), "spec", field, "name")
-			if chosen != "" && control.Text(desired, "spec", field, "name") == "" {
-				control.Put(claim, chosen, "spec", field, "name")
+			chosen := control.StringField(cmp.Or(xr, desired), "spec", field, "name")
+			if chosen != "" && control.StringField(desired, "spec", field, "name") == "" {
+				control.SetField(claim, chosen, "spec", field, "name")
 			}
 		}
 	})
@@ -97,18 +97,18 @@ var notInherited = regexp.MustCompile(`^(.*\.)?(kubernetes\.io|k8s\.io|fluxcd\.i
 // compositeFor returns the XR that a claim asks for.
 func (in instance) compositeFor(name string) *object {
 	claim := in.self
-	xr := control.Blank(in.d.GetCompositeGroupVersionKind())
+	xr := control.NewObject(in.d.GetCompositeGroupVersionKind())
 	xr.SetName(name)
 	metadata := map[string]map[string]string{"labels": claim.GetLabels(), "annotations": claim.GetAnnotations()}
 	for field, entries := range metadata {
 		for key, value := range entries {
 			if !notInherited.MatchString(key) {
-				control.Put(xr, value, "metadata", field, key)
+				control.SetField(xr, value, "metadata", field, key)
 			}
 		}
 	}
-	control.Put(xr, claim.GetName(), "metadata", "labels", xcrd.LabelKeyClaimName)
-	control.Put(xr, claim.GetNamespace(), "metadata", "labels", xcrd.LabelKeyClaimNamespace)
+	control.SetField(xr, claim.GetName(), "metadata", "labels", xcrd.LabelKeyClaimName)
+	control.SetField(xr, claim.GetNamespace(), "metadata", "labels", xcrd.LabelKeyClaimNamespace)
 	spec, _, _ := unstructured.NestedMap(claim.Object, "spec")
 	for _, field := range []string{"resourceRef", "resourceRefs", "writeConnectionSecretToRef", "compositeDeletePolicy"} {
 		delete(spec, field)
@@ -116,7 +116,7 @@ func (in instance) compositeFor(name string) *object {
 	if in.d.Spec.EnforcedCompositionRef != nil {
 		delete(spec, "compositionRef")
 	}
-	if cmp.Or(control.Text(claim, "spec", "compositionUpdatePolicy"), in.d.UpdatePolicy()) != "Manual" {
+	if cmp.Or(control.StringField(claim, "spec", "compositionUpdatePolicy"), in.d.UpdatePolicy()) != "Manual" {
 		delete(spec, "compositionRevisionRef")
 	}
 	xr.Object["spec"] = spec
@@ -124,13 +124,13 @@ func (in instance) compositeFor(name string) *object {
 		"apiVersion": claim.GetAPIVersion(), "kind": claim.GetKind(),
 		"namespace": claim.GetNamespace(), "name": claim.GetName(),
 	}
-	control.Put(xr, ref, "spec", "claimRef")
+	control.SetField(xr, ref, "spec", "claimRef")
 	return xr
 }
 
 // copySecret copies the XR's connection Secret to the claim's namespace.
 func (in instance) copySecret(ctx context.Context, xr *object) error {
-	name := control.Text(in.self, "spec", "writeConnectionSecretToRef", "name")
+	name := control.StringField(in.self, "spec", "writeConnectionSecretToRef", "name")
 	from, _, _ := unstructured.NestedStringMap(xr.Object, "spec", "writeConnectionSecretToRef")
 	if name == "" || from["name"] == "" {
 		return nil
@@ -188,7 +188,7 @@ func (in instance) unbind(ctx context.Context) error {
 		if err := in.delete(ctx, xr); err != nil {
 			return err
 		}
-		if control.Text(in.self, "spec", "compositeDeletePolicy") == "Foreground" {
+		if control.StringField(in.self, "spec", "compositeDeletePolicy") == "Foreground" {
 			return nil // The finalizer stays until the XR is gone.
 		}
 	}

@@ -33,7 +33,7 @@ func (c compositionController) reconcile(ctx context.Context, k key) (reconcile.
 	}
 	ready := compose.FindCondition(composition.Object, "Ready")
 	if ready["status"] == "True" && ready["observedGeneration"] == composition.GetGeneration() &&
-		control.Text(composition, "status", "revision") == revision.GetName() {
+		control.StringField(composition, "status", "revision") == revision.GetName() {
 		return reconcile.Result{}, nil // What fails from now on is not due to this change.
 	}
 	v, err := c.assess(ctx, revision)
@@ -48,7 +48,7 @@ func (c compositionController) reconcile(ctx context.Context, k key) (reconcile.
 func (c compositionController) revise(ctx context.Context, composition *object) (*object, error) {
 	content, _ := json.Marshal([]any{composition.GetLabels(), composition.Object["spec"]}) // It was read from JSON.
 	hash := fmt.Sprintf("%x", sha256.Sum256(content))
-	next := control.Blank(crossplaneKind(revisionKind))
+	next := control.NewObject(crossplaneKind(revisionKind))
 	next.SetName(composition.GetName() + "-" + hash[:7])
 	revisions, err := c.revisionsOf(ctx, composition)
 	if err != nil {

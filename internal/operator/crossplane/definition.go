@@ -147,7 +147,7 @@ func (c definitionController) serve(ctx context.Context, d *compose.Definition) 
 
 // enqueueIfUnused enqueues an XRD whose status does not say yet that it is in use.
 func (c definitionController) enqueueIfUnused(ctx context.Context, k key) {
-	xrd := control.Blank(crossplaneKind(definitionKind))
+	xrd := control.NewObject(crossplaneKind(definitionKind))
 	err := c.own.Get(ctx, client.ObjectKey{Name: k.Name}, xrd, client.UnsafeDisableDeepCopy)
 	status, _ := xrd.Object["status"].(compose.Object)
 	if err == nil && status["inUse"] != true {
@@ -191,7 +191,7 @@ func (c definitionController) define(
 func (c definitionController) retire(ctx context.Context, xrd *object, m *memory) (retired bool, err error) {
 	var crds []*object
 	for _, names := range []string{"names", "claimNames"} {
-		name := control.Text(xrd, "spec", names, "plural") + "." + control.Text(xrd, "spec", "group")
+		name := control.StringField(xrd, "spec", names, "plural") + "." + control.StringField(xrd, "spec", "group")
 		crd, err := control.Get(ctx, c.live, control.CRDKind(), "", name)
 		if err != nil {
 			return false, err

@@ -49,8 +49,8 @@ func (in instance) observe(ctx context.Context) (existing []*object, err error) 
 		content, _ := item.(compose.Object)
 		ref := &object{Object: content}
 		kind := ref.GroupVersionKind()
-		namespace := cmp.Or(in.self.GetNamespace(), control.Text(ref, "namespace"))
-		name := control.Text(ref, "name")
+		namespace := cmp.Or(in.self.GetNamespace(), control.StringField(ref, "namespace"))
+		name := control.StringField(ref, "name")
 		mapping, err := in.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 		if meta.IsNoMatchError(err) { // The version may have been retired.
 			mapping, err = in.client.RESTMapper().RESTMapping(kind.GroupKind())
@@ -198,7 +198,7 @@ func (in instance) withResourceRefs(xr *object, existing []*object, targets []ta
 		refs = append(refs, ref)
 	}
 	slices.SortFunc(refs, func(a, b any) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
-	control.Put(xr, refs, setting(in.d, "resourceRefs")...)
+	control.SetField(xr, refs, setting(in.d, "resourceRefs")...)
 	return xr
 }
 

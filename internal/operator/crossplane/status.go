@@ -23,7 +23,7 @@ func (p *platform) setStatus(
 	status := compose.Object{"conditions": all}
 	maps.Copy(status, fields)
 	for name, value := range status {
-		control.Put(next, value, "status", name)
+		control.SetField(next, value, "status", name)
 	}
 	if reflect.DeepEqual(o.Object, next.Object) {
 		return nil
@@ -43,11 +43,11 @@ func (in instance) applyStatus(ctx context.Context, status compose.Object) error
 	if in.m.status == control.Digest(status, in.self.Object["status"]) {
 		return nil
 	}
-	next := control.Blank(in.self.GroupVersionKind())
+	next := control.NewObject(in.self.GroupVersionKind())
 	next.SetNamespace(in.self.GetNamespace())
 	next.SetName(in.self.GetName())
 	next.SetResourceVersion(in.self.GetResourceVersion())
-	control.Put(next, status, "status")
+	control.SetField(next, status, "status")
 	err := in.client.Status().Apply(ctx, client.ApplyConfigurationFromUnstructured(next), client.ForceOwnership)
 	if err != nil {
 		return fmt.Errorf("write the status: %w", err)
@@ -113,7 +113,7 @@ func (p *platform) recordEvents(o *object, m *memory, pending ...event) {
 		}
 		// The recorder merges events with the same reason and action, whatever their messages are.
 		action := fmt.Sprintf("Reconcile-%.4x", control.Digest(r.message))
-		p.events.Eventf(o.DeepCopy(), nil, kind, r.reason, action, "%s", control.Brief(r.message))
+		p.events.Eventf(o.DeepCopy(), nil, kind, r.reason, action, "%s", control.ShortMessage(r.message))
 	}
 	m.lastEvents = pending
 }

@@ -37,8 +37,8 @@ func (p *platform) watchOwnKinds(ctx context.Context) error {
 
 // compositeOf returns the kind that a Composition, or a revision of one, is for.
 func compositeOf(o *object) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(control.Text(o, "spec", "compositeTypeRef", "apiVersion"),
-		control.Text(o, "spec", "compositeTypeRef", "kind"))
+	return schema.FromAPIVersionAndKind(control.StringField(o, "spec", "compositeTypeRef", "apiVersion"),
+		control.StringField(o, "spec", "compositeTypeRef", "kind"))
 }
 
 // enqueueXRs enqueues every XR of a kind.

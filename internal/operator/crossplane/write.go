@@ -78,7 +78,9 @@ func requeue(after time.Duration, err error) (reconcile.Result, error) {
 
 func nameOf(o *object) string { return strings.TrimPrefix(o.GetNamespace()+"/"+o.GetName(), "/") }
 
-func annotate(o *object, name, value string) { control.Put(o, value, "metadata", "annotations", name) }
+func annotate(o *object, name, value string) {
+	control.SetField(o, value, "metadata", "annotations", name)
+}
 
 // edit patches the reconciled object with an optimistic lock, and updates it in place. It writes nothing if change has
 // no effect.

@@ -149,15 +149,15 @@ func (in instance) withChoices(revision *object, pipeline *compose.Pipeline) *ob
 	next := in.self.DeepCopy()
 	controllerutil.AddFinalizer(next, finalizer)
 	root := cmp.Or(next.GetLabels()[xcrd.LabelKeyNamePrefixForComposed], next.GetName())
-	control.Put(next, root, "metadata", "labels", xcrd.LabelKeyNamePrefixForComposed)
-	control.Put(next, revision.GetLabels()[xpv1.LabelCompositionName], setting(in.d, "compositionRef", "name")...)
-	control.Put(next, revision.GetName(), setting(in.d, "compositionRevisionRef", "name")...)
+	control.SetField(next, root, "metadata", "labels", xcrd.LabelKeyNamePrefixForComposed)
+	control.SetField(next, revision.GetLabels()[xpv1.LabelCompositionName], setting(in.d, "compositionRef", "name")...)
+	control.SetField(next, revision.GetName(), setting(in.d, "compositionRevisionRef", "name")...)
 	namespace := pipeline.SecretNamespace
-	if control.Text(next, "spec", "claimRef", "name") != "" {
+	if control.StringField(next, "spec", "claimRef", "name") != "" {
 		namespace = cmp.Or(namespace, in.Namespace)
 	}
-	if in.d.Legacy() && namespace != "" && control.Text(next, "spec", "writeConnectionSecretToRef", "name") == "" {
-		control.Put(next, compose.Object{"namespace": namespace, "name": string(next.GetUID())}, "spec",
+	if in.d.Legacy() && namespace != "" && control.StringField(next, "spec", "writeConnectionSecretToRef", "name") == "" {
+		control.SetField(next, compose.Object{"namespace": namespace, "name": string(next.GetUID())}, "spec",
 			"writeConnectionSecretToRef")
 	}
 	return next
@@ -225,7 +225,7 @@ func (in instance) publish(ctx context.Context, out *compose.Output, message str
 	}
 	synced := compose.Condition{Type: "Synced", Status: "True", Reason: "ReconcileSuccess", Message: message}
 	out.Conditions = append(out.Conditions, synced)
-	status := out.Status(func(c compose.Condition) compose.Object { return control.Shown(in.self, c) })
+	status := out.Status(func(c compose.Condition) compose.Object { return control.MergeCondition(in.self, c) })
 	status["observedGeneration"] = in.self.GetGeneration()
 	if in.d.Legacy() && forClaim != nil {
 		status["claimConditionTypes"] = forClaim

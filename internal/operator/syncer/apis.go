@@ -45,7 +45,7 @@ func storedKind(definition *object) (kind schema.GroupVersionKind) {
 
 func established(definition *object) bool {
 	return health.Condition(definition, "Established") &&
-		control.Text(definition, "status", "acceptedNames", "kind") == control.Text(definition, "spec", "names", "kind")
+		control.StringField(definition, "status", "acceptedNames", "kind") == control.StringField(definition, "spec", "names", "kind")
 }
 
 // reconcileKinds does for the templates' CRDs what needs no server: it points them at the webhook, and watches their objects.
@@ -133,7 +133,7 @@ func (p *pass) define(ctx context.Context, api crd.API) error {
 	}
 	desired := func(bridge bool) *object {
 		o := &object{Object: crd.WithWebhook(api.CRD(cmp.Or(live, &object{}).Object, bridge), p.webhook.clientConfig(name))}
-		control.Put(o, p.workspace.name, "metadata", "labels", workspaceLabel)
+		control.SetField(o, p.workspace.name, "metadata", "labels", workspaceLabel)
 		return o
 	}
 	// The bridge has the old versions and the new. On it, objects are rewritten before any version goes.

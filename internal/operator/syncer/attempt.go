@@ -39,10 +39,10 @@ func (p *pass) loadAttempts(resources []*resource, complete bool) {
 	for _, r := range resources {
 		a := known[r.GetUID()]
 		if a == nil {
-			a = &attempt{contentHash: control.Text(r.object, "status", "edition"), plan: control.Text(r.object, "status", "plan")}
+			a = &attempt{contentHash: control.StringField(r.object, "status", "edition"), plan: control.StringField(r.object, "status", "plan")}
 			c := &object{Object: compose.FindCondition(r.Object, "Stalled")}
-			reason := control.Text(c, "reason")
-			message := control.Text(c, "message")
+			reason := control.StringField(c, "reason")
+			message := control.StringField(c, "message")
 			if reason == reasonRefused {
 				a.refusal = message
 			} else if slices.Contains(stopReasons(), reason) {
@@ -90,7 +90,7 @@ func (p *pass) record(r *resource, id, refusal string) {
 }
 
 func (p *pass) warn(r *resource, reason, message string) {
-	p.events.Eventf(r.DeepCopy(), nil, corev1.EventTypeWarning, reason, "Send-"+digest(message), "%s", control.Brief(message))
+	p.events.Eventf(r.DeepCopy(), nil, corev1.EventTypeWarning, reason, "Send-"+digest(message), "%s", control.ShortMessage(message))
 }
 
 func (r *resource) isSubjectOf(p v1.Problem) bool {

@@ -194,7 +194,7 @@ func (m *controller) identify(ctx context.Context) error {
 	if m.Source != "" {
 		return nil
 	}
-	system := control.Blank(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
+	system := control.NewObject(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
 	if err := m.live.Get(ctx, kubeclient.ObjectKey{Name: document.ProfileNamespace}, system); err != nil {
 		return fmt.Errorf("identify the cluster: %w", err)
 	}

@@ -41,7 +41,7 @@ type resource struct {
 
 func (r *resource) isDeleted() bool { return r.GetDeletionTimestamp() != nil }
 func (r *resource) destroys() bool {
-	return control.Text(r.object, "spec", "deletionPolicy") == "Destroy"
+	return control.StringField(r.object, "spec", "deletionPolicy") == "Destroy"
 }
 
 // bookkeeping matches the labels that tools put on what they manage. They say nothing of a cluster.
@@ -132,7 +132,7 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 	r.ref = v1.DocumentRef{Kind: info.Kind, Name: r.GetName()}
 	if r.ref.Kind == v1.KindTemplate {
 		version, _, _ := unstructured.NestedInt64(spec, "version")
-		r.ref.Name = cmp.Or(control.Text(r.object, "spec", "name"), r.ref.Name)
+		r.ref.Name = cmp.Or(control.StringField(r.object, "spec", "name"), r.ref.Name)
 		r.version = int(version)
 	}
 	delete(spec, "name")
@@ -149,14 +149,14 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 		name := reference.TextOf("secretKeyRef", "name")
 		key := reference.TextOf("secretKeyRef", "key")
 		secret, _ := control.Get(ctx, p.secrets, secretKind(), r.GetNamespace(), name) // The cache has them all.
-		if secret == nil || control.Text(secret, "data", key) == "" {
+		if secret == nil || control.StringField(secret, "data", key) == "" {
 			r.fault = verdict{
 				reason:  "NoSecret",
 				message: fmt.Sprintf("its namespace has no Secret %s with the key %s", problem.Quote(name), problem.Quote(key)),
 			}
 			return
 		}
-		states = append(states, control.Text(secret, "data", key))
+		states = append(states, control.StringField(secret, "data", key))
 	}
 	if states != nil {
 		r.contentHash = digest(r.contentHash, states)
@@ -199,7 +199,7 @@ func (p *pass) locate(ctx context.Context, r *resource) (*v1.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		value, _ := base64.StdEncoding.DecodeString(control.Text(secret, "data", key)) // The API server has encoded it.
+		value, _ := base64.StdEncoding.DecodeString(control.StringField(secret, "data", key)) // The API server has encoded it.
 		if len(value) == 0 || !utf8.Valid(value) {
 			return nil, fmt.Errorf("the Secret %s has no text under the key %s", name, problem.Quote(key))
 		}
@@ -209,6 +209,6 @@ func (p *pass) locate(ctx context.Context, r *resource) (*v1.Node, error) {
 }
 
 func (p *pass) secret(ctx context.Context, namespace, name string) (*object, error) {
-	secret := control.Blank(secretKind())
+	secret := control.NewObject(secretKind())
 	return secret, p.live.Get(ctx, kubeclient.ObjectKey{Namespace: namespace, Name: name}, secret)
 }

@@ -67,7 +67,7 @@ func (p *pass) status(r *resource) crd.Object {
 		case name == "Ready":
 			c.Message = message
 		}
-		return control.Shown(r.object, c)
+		return control.MergeCondition(r.object, c)
 	}
 	status["conditions"] = []any{
 		condition("Ready", v.ready, v.message), condition("Reconciling", !v.ready && !v.stalled, v.message),

@@ -139,7 +139,7 @@ func (w *webhook) convert(ctx context.Context, name string, raw []byte, to strin
 	c := w.converters[name]
 	if c.Converter == nil || time.Since(c.read) > pollInterval || !c.Serves(to) || !c.Serves(o.GetAPIVersion()) {
 		definition, err := control.Get(ctx, w.live, control.CRDKind(), "", name)
-		if definition == nil || !strings.HasPrefix(to, control.Text(definition, "spec", "group")+"/") {
+		if definition == nil || !strings.HasPrefix(to, control.StringField(definition, "spec", "group")+"/") {
 			return nil, cmp.Or(err, fmt.Errorf("no CRD %s serves %s", name, to))
 		}
 		c = converter{crd.NewConverter(definition.Object), time.Now()}

@@ -99,7 +99,7 @@ func (c *Cluster) Install(ctx context.Context) error {
 	if err := provision.Recall(c.task.Machines.Private, &known); err != nil {
 		return err
 	}
-	clusterUID, err := c.installer.Kube.Site(ctx)
+	clusterUID, err := c.installer.Kube.ClusterUID(ctx)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (c *Cluster) Review(ctx context.Context, apiVersion, kind string) string {
 
 // Place resolves an object's ID to its API resource. It refuses cluster-scoped kinds.
 func (c *Cluster) Place(id v1.ObjectID, version ...string) (kube.Target, error) {
-	c.Kube.DoubtKinds()
+	c.Kube.MarkKindsStale()
 	target, err := c.Kube.Locate(id, version...)
 	switch {
 	case err != nil:

@@ -55,7 +55,7 @@ func TestResourcesReachTheServerAndShowItsStatus(t *testing.T) {
 
 func TestWhatIsRefusedSaysWhyAndHoldsNothingElseUp(t *testing.T) {
 	s := newServed(t)
-	s.config.Mirror.Bindings[s.ns+"-too"] = "default"
+	s.config.Sync.Bindings[s.ns+"-too"] = "default"
 	s.start().apply(documents("{apiVersion: v1, kind: Namespace, metadata: {name: NS-too}}", "{apiVersion: v1, kind: Namespace, metadata: {name: NS-unbound}}",
 		"{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {k: hunter2}}",
 		shop(1, ""), strings.Replace(shop(2, ""), ".v }}", ".w }}", 1), own("ClusterProfile", "p", "values: {token: hunter2}"), cluster("good", ""), cluster("typo", "values: {vv: x}"), cluster("plain", "values: {token: hunter2}"),
@@ -137,7 +137,7 @@ func TestDestroyingNeedsApprovalAndOutlastsTheServer(t *testing.T) {
 
 func TestShturvalsProfilesFollowTheirSecrets(t *testing.T) {
 	s := newServed(t)
-	s.config.Mirror.Bindings["kube-system"] = "default"
+	s.config.Sync.Bindings["kube-system"] = "default"
 	const profile, selected = "clusterprofiles.cluster.shturval.tech kube-system/NS", "status.extraManifestsStatus.manifestsStatus.0.clientManifestsStatus.#.[secretRef.name,status]"
 	secret := func(name, labels, manifest string) string {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: " + name + ", namespace: kube-system, labels: {for: NS, " + labels + "}}, stringData: {m.yaml: '" + manifest + "'}}"
