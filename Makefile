@@ -21,10 +21,14 @@ demo: build ## Run the example fleet on three local control planes, until Ctrl-C
 	go build -o bin/demo ./test/demo
 	@exec bin/demo
 
-# -count=1, because Go's test cache does not see the program that test/e2e builds. That takes longest, so it starts first.
+# -count=1, because Go's test cache does not see the programs that tests run. make lint runs vet.
+# One package more than there are cores runs at a time, since some mostly wait.
+GO_TEST = go test -count=1 -vet=off -timeout 30m -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+
+# The packages that take longest start first.
 test: ## Run all tests, with real API servers and PostgreSQL
-	go test -count=1 -timeout 30m ./test/e2e ./...
-	SLIPWAY_TEST_DATABASE=postgres go test -count=1 -timeout 30m ./internal/server/fleet ./internal/server/httpapi
+	$(GO_TEST) ./test/e2e ./internal/operator ./internal/agent ./...
+	SLIPWAY_TEST_DATABASE=postgres $(GO_TEST) ./internal/server/fleet ./internal/server/httpapi
 
 test-race: ## Run the tests of the packages that have goroutines with the race detector
 	CGO_ENABLED=1 go test -race -count=1 -timeout 30m $(addprefix ./internal/,agent cli/... operator/... parallel plan provision/... render/chart render/engine server/...)
