@@ -170,8 +170,8 @@ func TestAPolicyThatLocksTheAgentOutCanBeTakenBack(t *testing.T) {
 	w.release(append(policy, ballast())...)
 	w.startAgent() // The policy may come into force before the agent has reported that it is synced.
 	w.eventually("the policy is in force", func() bool {
-		_, err := w.run("", "create", "secret", "generic", "probe", "-n", agentNamespace, "--dry-run=server")
-		return err != nil
+		out, _ := w.run("", "create", "secret", "generic", "probe", "-n", agentNamespace, "--dry-run=server")
+		return strings.Contains(out, "denied request")
 	})
 	w.kubectl("delete", "configmap/ballast-0")
 	w.awaitField("configmap/ballast-0", ".kind", "ConfigMap")
