@@ -172,7 +172,8 @@ func (i Install) pod(args []string) (*corev1.PodSpecApplyConfiguration, error) {
 		WithSecurityContext(corev1.PodSecurityContext().
 			WithRunAsNonRoot(true).WithRunAsUser(nonRootUser).WithRunAsGroup(nonRootUser).WithFSGroup(nonRootUser).
 			WithSeccompProfile(corev1.SeccompProfile().WithType(core.SeccompProfileTypeRuntimeDefault))).
-		WithVolumes(corev1.Volume().WithName("credentials").WithSecret(corev1.SecretVolumeSource().WithSecretName(agentName).WithDefaultMode(0o440)))
+		WithVolumes(corev1.Volume().WithName("credentials").
+			WithSecret(corev1.SecretVolumeSource().WithSecretName(agentName).WithDefaultMode(0o440)))
 	if i.OnControlPlane {
 		pod.WithNodeSelector(map[string]string{controlPlaneRole: ""})
 	}

@@ -127,7 +127,13 @@ func (r *reconciler) save(ctx context.Context) error {
 
 // poll returns what to ask the server next.
 func (r *reconciler) poll() v1.PollRequest {
-	return v1.PollRequest{ReleaseID: r.offered, Paused: r.release.Paused, Cluster: r.release.UUID, ClusterUID: r.clusterUID, Applied: r.release.Plan}
+	return v1.PollRequest{
+		ReleaseID:  r.offered,
+		Paused:     r.release.Paused,
+		Cluster:    r.release.UUID,
+		ClusterUID: r.clusterUID,
+		Applied:    r.release.Plan,
+	}
 }
 
 // receive takes a release from the server. It refuses one that is older than its own, or is for another cluster.

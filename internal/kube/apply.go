@@ -51,7 +51,9 @@ func moveStringData(secret *unstructured.Unstructured) {
 type Conflict struct{ Managers, Fields []string }
 
 // Apply does a server-side apply. It takes back the fields that others have changed, and returns who those were.
-func (c *Client) Apply(ctx context.Context, t Target, desired *unstructured.Unstructured) (*unstructured.Unstructured, Conflict, error) {
+func (c *Client) Apply(
+	ctx context.Context, t Target, desired *unstructured.Unstructured,
+) (*unstructured.Unstructured, Conflict, error) {
 	applied, err := c.at(t).Apply(ctx, t.Name, desired, metav1.ApplyOptions{FieldManager: Manager})
 	conflict := conflictIn(err)
 	if conflict.Managers != nil {

@@ -104,7 +104,9 @@ func (c *Client) Get(ctx context.Context, t Target) (*unstructured.Unstructured,
 	return live, err
 }
 
-func (c *Client) mergePatch(ctx context.Context, t Target, fields map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
+func (c *Client) mergePatch(
+	ctx context.Context, t Target, fields map[string]any, subresource ...string,
+) (*unstructured.Unstructured, error) {
 	patch, err := json.Marshal(fields)
 	if err != nil {
 		return nil, fmt.Errorf("encode a patch: %w", err)

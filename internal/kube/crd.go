@@ -68,7 +68,9 @@ func (c *Client) AwaitServed(ctx context.Context, object *unstructured.Unstructu
 
 // awaitListed waits until discovery lists a version of a CRD's kind, and returns its hash of the storage version.
 // If oldHash is set, it also waits until the hash is another.
-func (c *Client) awaitListed(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, version, oldHash string) (string, error) {
+func (c *Client) awaitListed(
+	ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition, version, oldHash string,
+) (string, error) {
 	var hash string
 	isListed := func(context.Context) (bool, error) {
 		list, err := c.discovery.ServerResourcesForGroupVersion(crd.Spec.Group + "/" + version)
@@ -90,7 +92,9 @@ func (c *Client) awaitListed(ctx context.Context, crd *apiextensionsv1.CustomRes
 }
 
 // FindOfKind returns the kind and name of the first object of a CRD's kind that matches, or "".
-func (c *Client) FindOfKind(ctx context.Context, object *unstructured.Unstructured, matches func(*unstructured.Unstructured) bool) (found string, err error) {
+func (c *Client) FindOfKind(
+	ctx context.Context, object *unstructured.Unstructured, matches func(*unstructured.Unstructured) bool,
+) (found string, err error) {
 	crd, err := asCRD(object)
 	if err != nil {
 		return "", err
@@ -109,7 +113,8 @@ func (c *Client) FindOfKind(ctx context.Context, object *unstructured.Unstructur
 }
 
 func objectsOf(crd *apiextensionsv1.CustomResourceDefinition, version string) Target {
-	return Target{GroupVersionResource: schema.GroupVersionResource{Group: crd.Spec.Group, Version: version, Resource: crd.Spec.Names.Plural}}
+	resource := schema.GroupVersionResource{Group: crd.Spec.Group, Version: version, Resource: crd.Spec.Names.Plural}
+	return Target{GroupVersionResource: resource}
 }
 
 func nameOf(object *unstructured.Unstructured) string {

@@ -67,7 +67,9 @@ func (r *DryRunner) Diagnose(ctx context.Context, refusal Refusal) (Diagnosis, e
 		return Diagnosis{}, err
 	}
 	if len(inherent) > 0 {
-		exclusive, err := narrow(d.exclusiveCandidates(inherent), func(exclusive []fieldpath.Path) error { return d.try(ctx, exclusive, nil) })
+		exclusive, err := narrow(d.exclusiveCandidates(inherent), func(exclusive []fieldpath.Path) error {
+			return d.try(ctx, exclusive, nil)
+		})
 		if exclusive != nil || err != nil {
 			return Diagnosis{Exclusive: exclusive}, err
 		}
@@ -115,7 +117,9 @@ func (d *diagnoser) inherentCauses(ctx context.Context, outcome *unstructured.Un
 		return nil, err
 	}
 	asNew := causes(err)
-	return slices.DeleteFunc(slices.Clone(causes(d.Err)), func(cause metav1.StatusCause) bool { return !slices.Contains(asNew, cause) }), nil
+	return slices.DeleteFunc(slices.Clone(causes(d.Err)), func(cause metav1.StatusCause) bool {
+		return !slices.Contains(asNew, cause)
+	}), nil
 }
 
 // exclusiveCandidates returns the live fields that are not desired, and stand beside one that applying

@@ -14,7 +14,9 @@ import (
 
 // DryRun returns an object as it is, which may be nil, and as an apply would leave it.
 // Both lack the status and the metadata that changes with every write.
-func (c *Client) DryRun(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (before, after map[string]any, err error) {
+func (c *Client) DryRun(
+	ctx context.Context, t Target, desired, live *unstructured.Unstructured,
+) (before, after map[string]any, err error) {
 	desired, _, err = c.OmitAutoscaledReplicas(ctx, t, desired, live)
 	if err != nil {
 		return nil, nil, err

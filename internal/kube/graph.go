@@ -99,7 +99,9 @@ func (s *scope) stays(uid types.UID, leaving func(*Metadata) bool, visited map[t
 		return false
 	}
 	visited[uid] = true
-	return !slices.ContainsFunc(object.Owners, func(owner metav1.OwnerReference) bool { return !s.stays(owner.UID, leaving, visited) })
+	return !slices.ContainsFunc(object.Owners, func(owner metav1.OwnerReference) bool {
+		return !s.stays(owner.UID, leaving, visited)
+	})
 }
 
 // scope returns a scope that has all dependents of an object in a namespace.
@@ -197,7 +199,9 @@ func (g *OwnerGraph) listKind(ctx context.Context, kind servedKind, namespace st
 	return nil, fmt.Errorf("list %s: %w", kind.versions[0].GroupResource(), err)
 }
 
-func (g *OwnerGraph) listMetadata(ctx context.Context, kind string, resource schema.GroupVersionResource, namespace string) (objects []*Metadata, _ error) {
+func (g *OwnerGraph) listMetadata(
+	ctx context.Context, kind string, resource schema.GroupVersionResource, namespace string,
+) (objects []*Metadata, _ error) {
 	options := metav1.ListOptions{Limit: metadataPageSize}
 	for {
 		request, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -140,7 +140,9 @@ func (f objectField) managers() (names []string) {
 // contains reports whether a set has the field at the end of a route.
 func contains(set *fieldpath.Set, route []any) bool {
 	if len(route) == 1 {
-		return slices.ContainsFunc(slices.Collect(set.Members.All()), func(element fieldpath.PathElement) bool { return leadsTo(element, route[0]) })
+		return slices.ContainsFunc(slices.Collect(set.Members.All()), func(element fieldpath.PathElement) bool {
+			return leadsTo(element, route[0])
+		})
 	}
 	for _, element := range slices.Collect(set.Children.All()) { // The library's iterator cannot be left early.
 		if leadsTo(element, route[0]) {
@@ -156,7 +158,9 @@ func leadsTo(element fieldpath.PathElement, step any) bool {
 	case element.FieldName != nil:
 		return !isItem && step == *element.FieldName
 	case element.Key != nil && isItem:
-		return !slices.ContainsFunc(*element.Key, func(key value.Field) bool { return !value.Equals(key.Value, value.NewValueInterface(item[key.Name])) })
+		return !slices.ContainsFunc(*element.Key, func(key value.Field) bool {
+			return !value.Equals(key.Value, value.NewValueInterface(item[key.Name]))
+		})
 	}
 	return false
 }

@@ -13,7 +13,8 @@ import (
 
 // installerName matches the field managers of tools that declare whole objects. A takeover puts
 // Slipway in their place. Controllers, and edits such as kubectl label, keep what only they set.
-var installerName = regexp.MustCompile(`(?i)^(kubectl(-client-side-apply|-last-applied|-create|-replace)?|helm[-_.v\d]*|terraform-provider-helm.*|(helm|kustomize)-controller)(\.exe)?$`)
+var installerName = regexp.MustCompile(`(?i)^(kubectl(-client-side-apply|-last-applied|-create|-replace)?|` +
+	`helm[-_.v\d]*|terraform-provider-helm.*|(helm|kustomize)-controller)(\.exe)?$`)
 
 // isInstaller reports whether an entry is an installer's. Flux's controllers also write statuses, which stay theirs.
 func isInstaller(entry metav1.ManagedFieldsEntry) bool {

@@ -48,7 +48,9 @@ func IsForeign(live *unstructured.Unstructured) bool {
 	}
 	managers := live.GetManagedFields()
 	empty := len(managers) == 0 && len(live.Object) <= len([]string{"apiVersion", "kind", "metadata"})
-	return !empty && !slices.ContainsFunc(managers, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager })
+	return !empty && !slices.ContainsFunc(managers, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == Manager
+	})
 }
 
 // AppliedSince reports whether Slipway has applied a live object, which may be nil. One that

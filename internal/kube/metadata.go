@@ -46,5 +46,8 @@ func MetadataOf(object metav1.Object, kind string, resource schema.GroupVersionR
 
 // IsEphemeralClaim reports whether an object is the claim of a pod's ephemeral volume, which is meant to go with the pod.
 func (m *Metadata) IsEphemeralClaim() bool {
-	return m.Is("", "PersistentVolumeClaim") && len(m.Owners) == 1 && m.Owners[0].Kind == "Pod" && strings.HasPrefix(m.Name, m.Owners[0].Name+"-")
+	if !m.Is("", "PersistentVolumeClaim") || len(m.Owners) != 1 {
+		return false
+	}
+	return m.Owners[0].Kind == "Pod" && strings.HasPrefix(m.Name, m.Owners[0].Name+"-")
 }

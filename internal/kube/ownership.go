@@ -23,7 +23,9 @@ func (c *Client) Ownership(t Target) Ownership { return Ownership{client: c, tar
 
 // TakeFromInstallers makes Slipway the owner of what the object's installers have set. changes says whether the next
 // apply changes the object. If not, a Deployment keeps their annotations, since losing them would be a new generation.
-func (o Ownership) TakeFromInstallers(ctx context.Context, live *unstructured.Unstructured, changes bool) (*unstructured.Unstructured, error) {
+func (o Ownership) TakeFromInstallers(
+	ctx context.Context, live *unstructured.Unstructured, changes bool,
+) (*unstructured.Unstructured, error) {
 	preserved := preservedFields()
 	if !changes && o.target.GroupResource() == (schema.GroupResource{Group: "apps", Resource: "deployments"}) {
 		preserved.Insert(fieldpath.MakePathOrDie("metadata", "annotations"))
@@ -59,7 +61,9 @@ func (o Ownership) RemoveCoOwners(ctx context.Context, live *unstructured.Unstru
 
 // TakeFields makes Slipway the only owner of some fields. Its next apply then
 // removes them, in the same write that sets the fields which they exclude.
-func (o Ownership) TakeFields(ctx context.Context, live *unstructured.Unstructured, fields []fieldpath.Path) (*unstructured.Unstructured, error) {
+func (o Ownership) TakeFields(
+	ctx context.Context, live *unstructured.Unstructured, fields []fieldpath.Path,
+) (*unstructured.Unstructured, error) {
 	taken := fieldpath.NewSet(fields...)
 	ours := taken
 	var entries []metav1.ManagedFieldsEntry
@@ -76,7 +80,9 @@ func (o Ownership) TakeFields(ctx context.Context, live *unstructured.Unstructur
 	return o.set(ctx, live, append(entries, ourEntry(live, ours)))
 }
 
-func (o Ownership) set(ctx context.Context, live *unstructured.Unstructured, entries []metav1.ManagedFieldsEntry) (*unstructured.Unstructured, error) {
+func (o Ownership) set(
+	ctx context.Context, live *unstructured.Unstructured, entries []metav1.ManagedFieldsEntry,
+) (*unstructured.Unstructured, error) {
 	metadata := map[string]any{"resourceVersion": live.GetResourceVersion(), "managedFields": entries}
 	return o.client.mergePatch(ctx, o.target, map[string]any{"metadata": metadata})
 }

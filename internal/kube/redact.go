@@ -71,7 +71,8 @@ func spellings(object v1.Object) (secrets []string) {
 			continue
 		}
 		texts := []string{node.Text}
-		if !slices.Contains(hidden, pointer) && slices.ContainsFunc(object.Secrets, func(outer string) bool { return tree.Within(pointer, outer) }) {
+		withinSecret := slices.ContainsFunc(object.Secrets, func(outer string) bool { return tree.Within(pointer, outer) })
+		if withinSecret && !slices.Contains(hidden, pointer) { // Its key came from the secret too.
 			texts = append(texts, node.Key)
 		}
 		decoded, err := base64.StdEncoding.DecodeString(node.Text)

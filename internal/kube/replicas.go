@@ -21,7 +21,9 @@ func Autoscalers() Target {
 
 // OmitAutoscaledReplicas returns what to apply so that an object's replica count is left
 // to its autoscaler, and whether it has one. Anyone else's scaling is drift.
-func (c *Client) OmitAutoscaledReplicas(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (_ *unstructured.Unstructured, autoscaled bool, err error) {
+func (c *Client) OmitAutoscaledReplicas(
+	ctx context.Context, t Target, desired, live *unstructured.Unstructured,
+) (_ *unstructured.Unstructured, autoscaled bool, err error) {
 	if live == nil {
 		return desired, false, nil
 	}
@@ -33,7 +35,9 @@ func (c *Client) OmitAutoscaledReplicas(ctx context.Context, t Target, desired, 
 		ownsReplicas := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`))
 		return entry.Manager == Manager || entry.Subresource == "status" || !ownsReplicas
 	})
-	autoscaled = slices.ContainsFunc(owners, func(entry metav1.ManagedFieldsEntry) bool { return otherAutoscaler.MatchString(entry.Manager) })
+	autoscaled = slices.ContainsFunc(owners, func(entry metav1.ManagedFieldsEntry) bool {
+		return otherAutoscaler.MatchString(entry.Manager)
+	})
 	if !autoscaled {
 		autoscaled, err = c.hasAutoscaler(ctx, t, live.GetKind())
 		if !autoscaled {

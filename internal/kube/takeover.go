@@ -13,7 +13,9 @@ import (
 //
 // No one request can try both steps. So they are merged here, by the API server's
 // own library and schema, and a dry run of the outcome adds defaults and admission.
-func (r *DryRunner) TakeOver(ctx context.Context, t Target, desired, live *unstructured.Unstructured) (before, after map[string]any, err error) {
+func (r *DryRunner) TakeOver(
+	ctx context.Context, t Target, desired, live *unstructured.Unstructured,
+) (before, after map[string]any, err error) {
 	taken := live.DeepCopy()
 	taken.SetManagedFields(ownersAfterTakeover(live, preservedFields()))
 	desired, _, err = r.client.OmitAutoscaledReplicas(ctx, t, desired, taken)
