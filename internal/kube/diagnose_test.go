@@ -60,7 +60,7 @@ func TestAFieldThatExcludesADesiredOneIsRemovedInPlace(t *testing.T) {
 
 func TestDriftThatCannotBeReversedIsLeftOutOfTheApply(t *testing.T) {
 	f := newFixture(t)
-	f.applyAs(Manager, widgetCRD(widgetVersion("v1", true,
+	f.applyAs(Manager, widgetCRD(widgetVersion("v1",
 		"colour: {type: string}, size: {type: integer, x-kubernetes-validations: [{rule: self >= oldSelf}]}")))
 	desired := widget("v1", "size: 1, colour: red")
 	f.applyAs(Manager, desired)

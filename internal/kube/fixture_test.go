@@ -123,15 +123,15 @@ func deployment(app, spec string) string {
 	  selector: {matchLabels: {app: %s}}, template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: a, image: a}]}}}}`, spec, app)
 }
 
-// widgetCRD takes versions that widgetVersion returns.
-func widgetCRD(versions ...string) string {
+// widgetCRD takes what widgetVersion returns.
+func widgetCRD(version string) string {
 	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.NS.example.org},
-	  spec: {group: NS.example.org, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [` + strings.Join(versions, ", ") + `]}}`
+	  spec: {group: NS.example.org, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [` + version + `]}}`
 }
 
-func widgetVersion(name string, storage bool, properties string) string {
-	return fmt.Sprintf(`{name: %s, served: true, storage: %t,
-	  schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}}`, name, storage, properties)
+func widgetVersion(name, properties string) string {
+	return fmt.Sprintf(`{name: %s, served: true, storage: true,
+	  schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}}`, name, properties)
 }
 
 func widget(version, spec string) string {

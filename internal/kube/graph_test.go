@@ -53,7 +53,7 @@ func TestAnOwnerWhoseOwnOwnerIsLeavingDoesNotKeepAnObject(t *testing.T) {
 
 func TestANamespaceAndACRDTakeTheirObjectsAndWhatThoseOwn(t *testing.T) {
 	f := newFixture(t)
-	crd := f.applyAs("test", widgetCRD(widgetVersion("v1", true, sizeField)))
+	crd := f.applyAs("test", widgetCRD(widgetVersion("v1", sizeField)))
 	f.owned("of-widget", f.applyAs("test", widget("v1", "")))
 	f.owned("unrelated")
 	f.expectDependents(crd, nil, "of-widget", "w")

@@ -12,7 +12,7 @@ const sizeField = "size: {type: string}"
 
 func TestStoredObjectsAreRewrittenBeforeTheirVersionIsDropped(t *testing.T) {
 	f := newFixture(t)
-	first, next := widgetCRD(widgetVersion("v1", true, sizeField)), widgetCRD(widgetVersion("v2", true, sizeField))
+	first, next := widgetCRD(widgetVersion("v1", sizeField)), widgetCRD(widgetVersion("v2", sizeField))
 	f.applyAs(Manager, first)
 	f.applyAs("tenant", widget("v1", "size: s"))
 	_, desired := f.object(next)
@@ -30,13 +30,13 @@ func TestStoredObjectsAreRewrittenBeforeTheirVersionIsDropped(t *testing.T) {
 
 func TestAMigrationThatWouldLoseDataWritesNothing(t *testing.T) {
 	f := newFixture(t)
-	first := widgetCRD(widgetVersion("v1", true, sizeField))
+	first := widgetCRD(widgetVersion("v1", sizeField))
 	f.applyAs(Manager, first)
 	f.applyAs("tenant", widget("v1", "size: s"))
-	byWebhook := strings.Replace(widgetCRD(widgetVersion("v2", true, sizeField)), "scope:", "conversion: {strategy: Webhook}, scope:", 1)
+	byWebhook := strings.Replace(widgetCRD(widgetVersion("v2", sizeField)), "scope:", "conversion: {strategy: Webhook}, scope:", 1)
 	for next, want := range map[string]string{
-		widgetCRD(widgetVersion("v2", true, "other: {type: string}")): "would lose spec.size",
-		widgetCRD(widgetVersion("v2", true, "size: {type: integer}")): "another type in spec.size",
+		widgetCRD(widgetVersion("v2", "other: {type: string}")): "would lose spec.size",
+		widgetCRD(widgetVersion("v2", "size: {type: integer}")): "another type in spec.size",
 		byWebhook: "share no version",
 	} {
 		_, desired := f.object(next)
@@ -53,7 +53,7 @@ func TestAKindThatIsOnlyNotServedIsNotRemoved(t *testing.T) {
 	if _, err := f.Locate(id); !errors.Is(err, ErrUnknownKind) || !must(f.KindRemoved(t.Context(), id)) {
 		t.Errorf("a kind with no CRD is not removed: %v", err)
 	}
-	f.applyAs(Manager, strings.Replace(widgetCRD(widgetVersion("v1", true, sizeField)), "served: true", "served: false", 1))
+	f.applyAs(Manager, strings.Replace(widgetCRD(widgetVersion("v1", sizeField)), "served: true", "served: false", 1))
 	if must(f.KindRemoved(t.Context(), id)) {
 		t.Error("its objects would be forgotten")
 	}
