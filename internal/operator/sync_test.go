@@ -38,6 +38,7 @@ func TestResourcesReachTheServerAndShowItsStatus(t *testing.T) {
 	s.expect(a, condition("Stalled", "reason"), "Degraded")
 
 	// A restart sends nothing again, and writes only what a new cluster changes.
+	s.settle() // The statuses of the catalog and the profile may still be on their way.
 	s.stop()
 	plans := len(must(s.admin.Plans().List(t.Context())))
 	s.written()
