@@ -30,8 +30,11 @@ test: ## Run all tests, with real API servers and PostgreSQL
 	$(GO_TEST) ./test/e2e ./internal/operator ./internal/agent ./...
 	SLIPWAY_TEST_DATABASE=postgres $(GO_TEST) ./internal/server/fleet ./internal/server/httpapi
 
-test-race: ## Run the tests of the packages that have goroutines with the race detector
-	CGO_ENABLED=1 go test -race -count=1 -timeout 30m $(addprefix ./internal/,agent cli/... operator/... parallel plan provision/... render/chart render/engine server/...)
+# The default is the packages whose goroutines share the most state. RACE=./... runs all.
+RACE ?= ./internal/agent ./internal/operator ./internal/server/... ./internal/kube ./internal/parallel ./internal/plan ./internal/provision/relay
+
+test-race: ## Run the tests of the packages in RACE with the race detector; needs a C compiler
+	CGO_ENABLED=1 $(GO_TEST) -race $(RACE)
 
 # Building and testing the program need no Node; working on the console does.
 web/node_modules: web/package-lock.json
