@@ -222,8 +222,8 @@ func (f *Fleet) CheckProfilePatches() (problems v1.Problems) {
 
 // takesPatchesOf reports whether a cluster has a profile's patches: as its own, or filled in from the default one.
 func (f *Fleet) takesPatchesOf(spec *Spec, profile string) bool {
-	own := f.Profiles.Resolve(spec.Profile.Name)
-	return spec.Profile.Of() == profile || profile == v1.DefaultProfile && own != nil && own.Document.Spec.Patches == nil
+	own := f.Profiles.Document(spec.Profile.Name)
+	return spec.Profile.Of() == profile || profile == v1.DefaultProfile && own != nil && own.Spec.Patches == nil
 }
 
 func (f *Fleet) hasUnplannedUser(profile string) bool {

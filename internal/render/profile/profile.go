@@ -121,6 +121,11 @@ func (l *Library) Names() []string { return slices.Sorted(maps.Keys(l.profiles))
 // State returns the state with a digest, or an empty one if there is none.
 func (l *Library) State(digest string) *State { return cmp.Or(l.States[digest], &State{}) }
 
+// Document returns a profile as it is written, or nil. Unlike Resolve, it is safe for concurrent use.
+func (l *Library) Document(name string) *v1.ProfileDocument {
+	return l.profiles[cmp.Or(name, v1.DefaultProfile)]
+}
+
 // Resolve fills a profile in and selects its Secrets. It returns nil if there is no such profile.
 func (l *Library) Resolve(name string) *Resolved {
 	name = cmp.Or(name, v1.DefaultProfile)
