@@ -15,8 +15,12 @@ type updateCache struct {
 	bytes   int
 }
 
-// A memory is not worth asking about a small object, and starts over when it is full.
-const smallObject, maxCacheBytes = 256, 8 << 20
+const (
+	// smallObject is the size below which comparing costs no more than asking the cache.
+	smallObject = 256
+	// The cache starts over at maxCacheBytes. An update takes about updateBytes beside its two objects.
+	maxCacheBytes, updateBytes = 8 << 20, 4 << 10
+)
 
 func (m *updateCache) update(old, object placedObject) objectDiff {
 	if len(object.JSON) < smallObject || object.mode != v1.ModeSync || len(old.Secrets)+len(object.Secrets)+len(object.Ignore) > 0 {
@@ -25,7 +29,7 @@ func (m *updateCache) update(old, object placedObject) objectDiff {
 	m.mutex.Lock()
 	get := m.updates[string(old.JSON)][string(object.JSON)]
 	if get == nil {
-		m.bytes += len(old.JSON) + len(object.JSON)
+		m.bytes += len(old.JSON) + len(object.JSON) + updateBytes
 		if m.updates == nil || m.bytes > maxCacheBytes {
 			m.updates, m.bytes = map[string]map[string]func() objectDiff{}, 0
 		}
