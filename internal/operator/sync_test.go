@@ -34,11 +34,14 @@ func TestResourcesReachTheServerAndShowItsStatus(t *testing.T) {
 	if got := must(s.admin.Clusters().Reveal(t.Context(), "a", "token")).Value; string(got) != `"second"` {
 		t.Errorf("the password is %s", got)
 	}
+	s.report("a", v1.HealthHealthy) // The statuses of the catalog and the profile follow the rollout until it ends.
+	s.reason("catalogs.slipway.dev NS/c", "Applied")
+	s.reason("clusterprofiles.slipway.dev NS/p", "Applied")
 	s.report("a", v1.HealthDegraded)
 	s.expect(a, condition("Stalled", "reason"), "Degraded")
 
 	// A restart sends nothing again, and writes only what a new cluster changes.
-	s.settle() // The statuses of the catalog and the profile may still be on their way.
+	s.settle()
 	s.stop()
 	plans := len(must(s.admin.Plans().List(t.Context())))
 	s.written()
