@@ -28,7 +28,7 @@ GO_TEST = go test -count=1 -vet=off -timeout 30m -p $(shell expr $$(getconf _NPR
 # The packages that take longest start first.
 test: ## Run all tests, with real API servers and PostgreSQL
 	$(GO_TEST) ./test/e2e ./internal/operator ./internal/agent ./...
-	SLIPWAY_TEST_DATABASE=postgres $(GO_TEST) ./internal/server/fleet ./internal/server/httpapi
+	SLIPWAY_TEST_DATABASE=postgres $(GO_TEST) ./internal/server/services ./internal/server/httpapi
 
 # The default is the packages whose goroutines share the most state. RACE=./... runs all.
 RACE ?= ./internal/agent ./internal/operator ./internal/server/... ./internal/kube ./internal/parallel ./internal/plan ./internal/provision/relay
@@ -70,7 +70,7 @@ fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/render/engine
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/model/document
 
-bench: build web/node_modules ## Measure against the targets; ONLY=render, plan, flux, compose, agent, sqlite, postgres or console runs one part
+bench: build web/node_modules ## Measure against the targets; ONLY names some of the parts that docs/performance.md lists
 	go run ./bench $(ONLY)
 
 image: dist/slipway-linux-$(ARCH).image.tar ## Write the image to bin/slipway-image.tar, with no Docker; ARCH=arm64 for Arm

@@ -30,6 +30,8 @@ type Config struct {
 	CA []byte
 	// PlainHTTP allows http:// to a host that is not loopback.
 	PlainHTTP bool
+	// Transport, if it is set, carries the requests, and decides which servers to trust. Clients may share one.
+	Transport http.RoundTripper
 }
 
 // StaticToken returns a Config.Token that never changes.
@@ -74,6 +76,10 @@ func New(config Config) (*Client, error) {
 	if c.token == nil {
 		c.token = StaticToken("")
 	}
+	if config.Transport != nil {
+		c.useTransport(config.Transport)
+		return c, nil
+	}
 	if err := c.useCA(config.CA); err != nil {
 		return nil, err
 	}
@@ -98,10 +104,14 @@ func (c *Client) useCA(ca []byte) error {
 		transport.TLSClientConfig.RootCAs = roots
 		transport.TLSClientConfig.NextProtos = append([]string{"h2", "http/1.1"}, OwnCAProtocols(ca)...)
 	}
+	c.useTransport(transport)
+	return nil
+}
+
+func (c *Client) useTransport(transport http.RoundTripper) {
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	before := c.http.Swap(&http.Client{Transport: transport, CheckRedirect: noRedirect})
 	if before != nil {
 		before.CloseIdleConnections()
 	}
-	return nil
 }

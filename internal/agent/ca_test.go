@@ -24,7 +24,7 @@ func TestItLearnsTheServersNextCAAndKeepsIt(t *testing.T) {
 	w := newWorld(t)
 	first, firstPair := selfSigned()
 	next, nextPair := selfSigned()
-	w.fleet.CABundle = func() string { return base64.StdEncoding.EncodeToString([]byte(first + next)) }
+	w.locked(func() { w.caBundle = base64.StdEncoding.EncodeToString([]byte(first + next)) })
 	var shown atomic.Pointer[tls.Certificate]
 	shown.Store(firstPair)
 	server := httptest.NewUnstartedServer(w.server.Config.Handler)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 func TestItKeepsEnforcingWhileTheServerIsOffline(t *testing.T) {
@@ -47,14 +46,11 @@ func TestASilentAgentBecomesNoData(t *testing.T) {
 	w := running(t, configMap("a", "1"))
 	w.stopAgent()
 	seen := *w.status().LastSeen
-	later := fleetAt(w, time.Now().Add(4*time.Minute))
-	if s := must(later.Cluster(t.Context(), "c")).Status; s.Sync != v1.SyncNoData || s.Ready() || !s.LastSeen.Equal(seen) {
+	later := w.servicesAt(func() time.Time { return time.Now().Add(4 * time.Minute) })
+	defer func() { w.ok(later.DB.Close()) }()
+	if s := must(later.Clusters.Get(w.asAdmin(), "c")).Status; s.Sync != v1.SyncNoData || s.Ready() || !s.LastSeen.Equal(seen) {
 		t.Errorf("got %+v", s)
 	}
-}
-
-func fleetAt(w *world, now time.Time) *fleet.Fleet {
-	return fleet.New(w.store, fleet.Config{Now: func() time.Time { return now }})
 }
 
 func TestADeadAPIServerIsNotReportedAsSynced(t *testing.T) {
@@ -88,12 +84,12 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 		  "spec": {"template": {"name": "t", "version": 1}, "groups": [{"name": "own", "body": "{apiVersion: v1, kind: Namespace, metadata: {name: other}}"}]}}}]`), &change.Documents); err != nil {
 			t.Fatal(err)
 		}
-		must(w.fleet.Plan(t.Context(), change))
-		w.token = must(w.fleet.NewAgentToken(t.Context(), "other", v1.AgentTokenRequest{})).Token
+		must(w.services.Planner.Plan(w.asAdmin(), change))
+		w.token = must(w.services.Clusters.CreateAgentToken(w.asAdmin(), "other", v1.AgentTokenRequest{})).Token
 		w.written("")
 		w.startAgent()
 		w.eventually("it says why", func() bool { return strings.Contains(w.logged(), "this token is for cluster other") })
-		if s := must(w.fleet.Cluster(t.Context(), "other")).Status; s.Sync != v1.SyncPending || s.LastSeen != nil || w.written("") != nil {
+		if s := must(w.services.Clusters.Get(w.asAdmin(), "other")).Status; s.Sync != v1.SyncPending || s.LastSeen != nil || w.written("") != nil {
 			t.Errorf("got %+v", s)
 		}
 	})
@@ -105,13 +101,13 @@ func TestATokenIsGoodForOneCluster(t *testing.T) {
 		if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), "--rebind") || w.written("") != nil {
 			t.Fatalf("got %v", err)
 		}
-		w.token = must(w.fleet.NewAgentToken(t.Context(), "c", v1.AgentTokenRequest{Rebind: true})).Token
+		w.token = must(w.services.Clusters.CreateAgentToken(w.asAdmin(), "c", v1.AgentTokenRequest{Rebind: true})).Token
 		w.startAgent()
 		w.await(v1.SyncSynced)
 	})
 	t.Run("a cluster that is forgotten is not pruned, and can join again", func(t *testing.T) {
 		w := running(t, configMap("a", "1"))
-		if err := w.fleet.DeleteCluster(t.Context(), "c", true); err != nil {
+		if err := w.services.Clusters.Delete(w.asAdmin(), "c", true); err != nil {
 			t.Fatal(err)
 		}
 		w.release(configMap("b", "1"))
@@ -151,7 +147,7 @@ func TestSecretsStayOutOfStatusesAndLogs(t *testing.T) {
 	w.awaitObject("p", v1.ResultNeedsReplacement, "spec")
 	w.eventually("a plan waits", func() bool { return w.status().OpenPlan != "" })
 
-	said := string(must(json.Marshal([]any{w.status(), p, must(w.fleet.Plans(t.Context(), v1.PlanSearch{})), invalid.Error()}))) + w.logged()
+	said := string(must(json.Marshal([]any{w.status(), p, must(w.services.Plans.List(w.asAdmin(), v1.PlanSearch{})), invalid.Error()}))) + w.logged()
 	for _, text := range []string{old, marker, base64.StdEncoding.EncodeToString([]byte(marker)), fmt.Sprintf("%x", marker)} {
 		if strings.Contains(said, text) {
 			t.Errorf("%s is in %s", text, said)

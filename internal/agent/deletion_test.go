@@ -116,7 +116,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w.awaitReady()
 		w.approve(w.waiting(ballast()).ID)
 		w.awaitGone("namespace/NS-data")
-		if plans := must(w.fleet.Plans(w.Context(), v1.PlanSearch{})); len(plans.Items) != 2 {
+		if plans := must(w.services.Plans.List(w.asAdmin(), v1.PlanSearch{})); len(plans.Items) != 2 {
 			t.Errorf("there are %d plans", len(plans.Items))
 		}
 	})
@@ -147,7 +147,7 @@ func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
 	}
 	t.Run("and stays if that is turned down", func(t *testing.T) {
 		w, p := asked(t)
-		must(w.fleet.Discard(w.Context(), p.ID, ""))
+		must(w.services.Plans.Discard(w.asAdmin(), p.ID, ""))
 		w.startAgent()
 		w.kubectl("delete", "configmap/ballast-0")
 		w.awaitUID("configmap/ballast-0")
@@ -159,7 +159,7 @@ func TestAnUnknownKindWithAFinalizerGoesOnlyByName(t *testing.T) {
 	t.Run("and is not asked about once it is annotated to stay", func(t *testing.T) {
 		w, p := asked(t)
 		w.kubectl("annotate", databases+"/db", "slipway.dev/prune=false")
-		w.eventually("the plan is withdrawn", func() bool { return must(w.fleet.StoredPlan(w.Context(), p.ID)).State == v1.PlanSuperseded })
+		w.eventually("the plan is withdrawn", func() bool { return must(w.services.Plans.Get(w.asAdmin(), p.ID)).State == v1.PlanSuperseded })
 		w.expectDeleted()
 	})
 }
@@ -424,7 +424,7 @@ func TestTheAgentsPlanFollowsItsQuestions(t *testing.T) {
 	if message := w.status().Message; !strings.Contains(message, "slipway approve "+second.ID) {
 		t.Errorf("the status says: %s", message)
 	}
-	must(w.fleet.Discard(w.Context(), second.ID, ""))
+	must(w.services.Plans.Discard(w.asAdmin(), second.ID, ""))
 	if message := w.status().Message; !strings.Contains(message, "turned down") {
 		t.Errorf("the status says: %s", message)
 	}

@@ -165,7 +165,7 @@ func TestPausingStopsEnforcement(t *testing.T) {
 	}{
 		"from the server": {func(w *world, paused bool) {
 			w.kubectl("label", "--overwrite", "secret", stateSecret, "-n", agentNamespace, fmt.Sprint("touched=", paused)) // This must not lose it.
-			if err := w.fleet.SetPaused(w.Context(), "c", paused); err != nil {
+			if err := w.services.Clusters.SetPaused(w.asAdmin(), "c", paused); err != nil {
 				w.Fatal(err)
 			}
 		}, true},

@@ -21,7 +21,7 @@ func TestADryRunSaysWhatTheClusterWouldDoAndChangesNothing(t *testing.T) {
 		"{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: NS}, spec: {ports: [{port: 70000}]}}",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: early, namespace: not-there-yet}}"))
 	request.Then, request.Live = v1.ThenCheck, 60
-	live := must(w.fleet.Plan(w.Context(), request)).Live
+	live := must(w.services.Planner.Plan(w.asAdmin(), request)).Live
 
 	var got []string
 	for _, change := range live.Groups[0].Changes {

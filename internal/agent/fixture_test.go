@@ -25,9 +25,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/kube"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/services"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -51,18 +52,18 @@ type world struct {
 	*testing.T
 	ns, dir, token string
 	box            *seal.Box
-	store          *store.Store
-	fleet          *fleet.Fleet
+	services       *services.Services
 	server         *httptest.Server
 	version        int
 	// spec is added to the template's spec, and values to the cluster's.
 	spec, values string
 	stopAgent    func()
 
-	mutex   sync.Mutex
-	handler http.Handler
-	log     bytes.Buffer
-	writes  []string
+	mutex    sync.Mutex
+	handler  http.Handler
+	log      bytes.Buffer
+	caBundle string
+	writes   []string
 	// atServer and atCluster, if set, may answer a request in place of the real thing.
 	atServer  func(http.ResponseWriter, *http.Request) bool
 	atCluster func(*http.Request) *http.Response
@@ -96,7 +97,7 @@ func newExclusiveWorld(t *testing.T) *world {
 	t.Cleanup(func() {
 		w.stopAgent()
 		w.server.Close()
-		_ = w.store.Close()
+		_ = w.services.DB.Close()
 		if t.Failed() {
 			t.Log("the agent's log:\n" + w.logged())
 		}
@@ -114,7 +115,7 @@ var emptyDatabase = sync.OnceValue(func() database {
 	dir := must(os.MkdirTemp("", "slipway-agent-"))
 	defer func() { _ = os.RemoveAll(dir) }()
 	box, file := must(seal.New(seal.NewKey())), filepath.Join(dir, "slipway.db")
-	if err := must(store.Open(context.Background(), file, box)).Close(); err != nil {
+	if err := must(db.Open(context.Background(), db.Config{Location: file, Box: box})).Close(); err != nil {
 		panic(err)
 	}
 	return database{box, must(os.ReadFile(file))}
@@ -145,17 +146,27 @@ func (w *world) ok(err error) {
 
 func (w *world) database() string { return filepath.Join(w.dir, "slipway.db") }
 
+func (w *world) asAdmin() context.Context { return auth.AsServer(w.Context(), auth.DefaultWorkspace) }
+
+func (w *world) servicesAt(now func() time.Time) *services.Services {
+	caBundle := func() (bundle string) {
+		w.locked(func() { bundle = w.caBundle })
+		return bundle
+	}
+	database := must(db.Open(w.Context(), db.Config{Location: w.database(), Box: w.box, Now: now}))
+	return services.New(database, services.Config{URL: must(url.Parse(w.server.URL)), CABundle: caBundle})
+}
+
 func (w *world) openServer() {
-	w.store = must(store.Open(w.Context(), w.database(), w.box))
-	w.fleet = fleet.New(w.store, fleet.Config{URL: must(url.Parse(w.server.URL)), Now: time.Now})
+	w.services = w.servicesAt(time.Now)
 	w.locked(func() {
-		w.handler = httpapi.New(w.Context(), httpapi.Config{Fleet: w.fleet, Log: slog.New(slog.DiscardHandler)})
+		w.handler = httpapi.New(w.Context(), httpapi.Config{Services: w.services, Log: slog.New(slog.DiscardHandler)})
 	})
 }
 
 // restartServer lets a function change the database file while the server is down.
 func (w *world) restartServer(meanwhile func()) {
-	_ = w.store.Close()
+	_ = w.services.DB.Close()
 	meanwhile()
 	w.openServer()
 	w.server.CloseClientConnections()
@@ -183,7 +194,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func (w *world) config() Config {
 	if w.token == "" {
-		w.token = must(w.fleet.NewAgentToken(w.Context(), "c", v1.AgentTokenRequest{})).Token
+		w.token = must(w.services.Clusters.CreateAgentToken(w.asAdmin(), "c", v1.AgentTokenRequest{})).Token
 	}
 	cluster, token := rest.CopyConfig(plane.Config), w.token
 	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -288,7 +299,7 @@ func (w *world) change(groups ...string) v1.Change {
 }
 
 func (w *world) propose(groups ...string) (*v1.Plan, error) {
-	return w.fleet.Plan(w.Context(), w.change(groups...))
+	return w.services.Planner.Plan(w.asAdmin(), w.change(groups...))
 }
 
 func (w *world) planned(want v1.PlanState, groups ...string) *v1.Plan {
@@ -317,7 +328,7 @@ func (w *world) approve(id string, only ...string) {
 	for i := range only {
 		only[i] = strings.ReplaceAll(only[i], "NS", w.ns)
 	}
-	if _, err := w.fleet.Approve(w.Context(), id, v1.Approval{Only: only}); err != nil {
+	if _, err := w.services.Plans.Approve(w.asAdmin(), id, v1.Approval{Only: only}); err != nil {
 		w.Fatal(err)
 	}
 }
@@ -332,7 +343,9 @@ func running(t *testing.T, objects ...string) *world {
 	return w
 }
 
-func (w *world) status() v1.ClusterStatus { return must(w.fleet.Cluster(w.Context(), "c")).Status }
+func (w *world) status() v1.ClusterStatus {
+	return must(w.services.Clusters.Get(w.asAdmin(), "c")).Status
+}
 
 // object returns the reported status of the object with a name.
 func (w *world) object(name string) v1.ObjectStatus {
@@ -450,7 +463,7 @@ func (w *world) awaitGone(object string) {
 func (w *world) question(want ...string) *v1.Plan {
 	w.Helper()
 	w.eventually("the agent has raised a plan", func() bool { return w.status().OpenPlan != "" })
-	p := must(w.fleet.StoredPlan(w.Context(), w.status().OpenPlan))
+	p := must(w.services.Plans.Get(w.asAdmin(), w.status().OpenPlan))
 	var got []string
 	for _, change := range p.Groups[0].Changes {
 		got = append(got, strings.ReplaceAll(fmt.Sprint(change.Action, " ", change.ObjectID), w.ns, "NS"))
@@ -463,9 +476,9 @@ func (w *world) question(want ...string) *v1.Plan {
 
 func (w *world) undo() {
 	w.Helper()
-	history := must(w.fleet.History(w.Context(), "c"))
+	history := must(w.services.Clusters.History(w.asAdmin(), "c"))
 	newest := slices.MaxFunc(history, func(a, b v1.PastRelease) int { return int(a.Number - b.Number) })
-	must(w.fleet.Plan(w.Context(), v1.Change{Undo: newest.Plan, Then: v1.ThenStart}))
+	must(w.services.Planner.Plan(w.asAdmin(), v1.Change{Undo: newest.Plan, Then: v1.ThenStart}))
 }
 
 func (w *world) awaitHealth(want v1.Health) {

@@ -135,7 +135,7 @@ func TestAJobRunsOnce(t *testing.T) {
 		e := w.byHand()
 		e.reconcile(t.Context(), time.Now())
 		for _, paused := range []bool{true, false} {
-			if err := w.fleet.SetPaused(t.Context(), "c", paused); err != nil {
+			if err := w.services.Clusters.SetPaused(w.asAdmin(), "c", paused); err != nil {
 				t.Fatal(err)
 			}
 			e.receive(must(e.Server.Agent().Poll(t.Context(), e.poll())))

@@ -117,7 +117,7 @@ func TestAFailedHookStopsItsGroupUntilSomeoneActs(t *testing.T) {
 	c.expectField("configmaps", ".items[*].metadata.name", "kube-root-ca.crt")
 
 	for _, paused := range []bool{true, false} {
-		if err := c.fleet.SetPaused(c.Context(), "c", paused); err != nil {
+		if err := c.services.Clusters.SetPaused(c.asAdmin(), "c", paused); err != nil {
 			t.Fatal(err)
 		}
 		c.agent.receive(must(c.agent.Server.Agent().Poll(c.Context(), c.agent.poll())))

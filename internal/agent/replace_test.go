@@ -251,7 +251,7 @@ func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
 	}
 	w.waiting(statefulSet("2Gi", deletesClaims))
 	p := w.question("replace StatefulSet NS/db", "delete PersistentVolumeClaim NS/data-db-0")
-	_, err := w.fleet.Approve(t.Context(), p.ID, v1.Approval{Only: []string{"StatefulSet/" + w.ns + "/db"}})
+	_, err := w.services.Plans.Approve(w.asAdmin(), p.ID, v1.Approval{Only: []string{"StatefulSet/" + w.ns + "/db"}})
 	if err == nil || !strings.Contains(err.Error(), "too old to keep") {
 		t.Errorf("leaving the claim out gave %v", err)
 	}

@@ -111,7 +111,7 @@ func (w *world) takeover(earlier ...string) *v1.Plan {
 		id = w.status().TakeoverPlan
 		return id != "" && !slices.Contains(earlier, id)
 	})
-	return must(w.fleet.StoredPlan(w.Context(), id))
+	return must(w.services.Plans.Get(w.asAdmin(), id))
 }
 
 // differences lists a plan's fields, as in "ConfigMap /data/v".
@@ -282,13 +282,13 @@ func TestATakeoverThatIsNotApproved(t *testing.T) {
 		w, p := asked(t)
 		w.applyAs(configMap("a", "ours"))
 		w.await(v1.SyncSynced)
-		if state := must(w.fleet.StoredPlan(w.Context(), p.ID)).State; state != v1.PlanSuperseded {
+		if state := must(w.services.Plans.Get(w.asAdmin(), p.ID)).State; state != v1.PlanSuperseded {
 			t.Errorf("the plan is %s", state)
 		}
 	})
 	t.Run("is asked for again by the next release, once it has been turned down", func(t *testing.T) {
 		w, p := asked(t)
-		must(w.fleet.Discard(w.Context(), p.ID, ""))
+		must(w.services.Plans.Discard(w.asAdmin(), p.ID, ""))
 		w.applyAs(configMap("a", "later"))
 		w.eventually("the change is reported", func() bool { return string(w.object("a").Takeover.Fields[0].Before) == `"later"` })
 		if status := w.status(); status.OpenPlan != "" || !strings.Contains(status.Message, "turned down") {
@@ -379,7 +379,7 @@ func TestALivePlanShowsATakeover(t *testing.T) {
 	w.applyAs(configMap("a", "theirs"))
 	change := w.change(group("name: main", ballast(), configMap("a", "ours")))
 	change.Then, change.Live = v1.ThenCheck, 60
-	live := must(w.fleet.Plan(w.Context(), change)).Live
+	live := must(w.services.Planner.Plan(w.asAdmin(), change)).Live
 	if len(live.Groups) != 1 || live.Groups[0].Changes[0].Action != v1.ActionUpdate || live.Groups[0].Changes[0].Note != "taken over from kubectl" {
 		t.Errorf("got %+v", live)
 	}

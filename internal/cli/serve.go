@@ -3,11 +3,11 @@ package cli
 import (
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 	"github.com/slipway-fleet/slipway/internal/server"
@@ -32,9 +32,7 @@ certificate or with one from a CA of its own.`,
 			if config.Machines.Profiles, err = profiles(); err != nil {
 				return err
 			}
-			if os.Getenv("GOGC") == "" { // Most of the heap is agents' connections, which stay. Doubling that would be waste.
-				debug.SetGCPercent(35)
-			}
+			go server.PaceCollector(cmd.Context())
 			config.AdminToken, config.Log = strings.TrimSpace(os.Getenv("SLIPWAY_ADMIN_TOKEN")), logger(cmd)
 			config.WebhookSecret = strings.TrimSpace(os.Getenv("SLIPWAY_WEBHOOK_SECRET"))
 			if len(config.Webhooks) == 0 {
@@ -118,6 +116,7 @@ certificate or with one from a CA of its own.`,
 		"the claim that names a user; it must be one that users cannot choose, and email counts only if the provider has verified it",
 	)
 	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists a user's groups")
+	addTuning(flags, &config.Tuning)
 	cmd.MarkFlagsRequiredTogether("oidc-issuer", "oidc-client-id")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain, which is read again when it changes")
 	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "the certificate's PEM key")
@@ -137,4 +136,14 @@ certificate or with one from a CA of its own.`,
 
 func logger(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+}
+
+// addTuning adds the hidden flags with which tests shorten waits and transactions.
+func addTuning(flags *pflag.FlagSet, tuning *server.Tuning) {
+	hidden := pflag.NewFlagSet("tuning", pflag.ContinueOnError)
+	hidden.DurationVar(&tuning.TaskLease, "task-lease", 0, "how long a task waits for a server that has died")
+	hidden.DurationVar(&tuning.SweepInterval, "sweep-interval", 0, "how often the server looks for work whose job is lost")
+	hidden.IntVar(&tuning.ChunkSize, "chunk-size", 0, "how many clusters one transaction works on")
+	hidden.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(hidden)
 }

@@ -177,7 +177,7 @@ func (f *Fleet) chartsOf(spec *Spec) (charts []ChartVersion) {
 		return charts
 	}
 	charts, known := f.storedCharts[spec.Template]
-	doc := f.Stored.Templates[spec.Template]
+	doc := f.Stored.Template(spec.Template)
 	if !known && doc != nil {
 		charts = load(doc.Spec.Groups)
 		f.storedCharts[spec.Template] = charts

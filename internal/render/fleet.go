@@ -21,7 +21,10 @@ import (
 
 // Stored is the state that documents are applied to. Offline it is empty, or another folder.
 type Stored struct {
-	Templates map[v1.TemplateRef]*v1.TemplateDocument
+	// Templates may have only the form, the migrations and the API of each version, if ReadTemplate returns the whole of one.
+	// That is called from many goroutines, and returns the same document each time.
+	Templates    map[v1.TemplateRef]*v1.TemplateDocument
+	ReadTemplate func(v1.TemplateRef) *v1.TemplateDocument
 	// Withdrawn versions serve the clusters that run them, and take no others.
 	Withdrawn map[v1.TemplateRef]bool
 	Catalogs  map[string]*inventory.Catalog
@@ -32,12 +35,20 @@ type Stored struct {
 	Rivals []*Spec
 	// Reported holds what the agent of each of Clusters has last said, if it has.
 	Reported map[string]Reported
-	Holdings []inventory.Holding
+	Holdings inventory.Holdings
 	// Documents are the policies, profiles and Secrets.
 	Documents     []v1.StoredDocument
 	ProfileStates map[string]*profile.State
 	// Released returns the revision that a cluster has, or nil. It may be nil itself.
 	Released func(ctx context.Context, cluster string) (*revision.Revision, error)
+}
+
+// Template returns the whole of a stored version, or nil.
+func (s *Stored) Template(ref v1.TemplateRef) *v1.TemplateDocument {
+	if s.ReadTemplate == nil || s.Templates[ref] == nil {
+		return s.Templates[ref]
+	}
+	return s.ReadTemplate(ref)
 }
 
 // Environment is what rendering needs from outside.
@@ -115,7 +126,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		stated:       map[string]bool{},
 		patches:      map[string][]placedPatch{},
 	}
-	f.index = newTemplateIndex(f.Catalogs)
+	f.index = newTemplateIndex(&f.Stored, f.Catalogs)
 	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
@@ -123,11 +134,10 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		f.Catalogs[name] = inventory.Compile(doc, stored.Catalogs[name], f.placeholderFunc())
 		f.CatalogNames = append(f.CatalogNames, name)
 	}
-	maps.Copy(f.index.documents, stored.Templates)
 	for _, doc := range set.Templates {
 		f.index.documents[doc.Ref()] = doc
 		v := f.index.version(doc.Ref())
-		published := stored.Templates[doc.Ref()]
+		published := stored.Template(doc.Ref())
 		if published != nil && !document.Same(published.Spec, doc.Spec) {
 			v.Problems.Add(doc.At("spec", "version"), "spec.version", "template %s is published and cannot change; give this one version %d",
 				doc.Ref(), slices.Max(f.index.numbers(doc.Metadata.Name))+1)
@@ -274,15 +284,18 @@ func (f *Fleet) AsStored() Stored {
 	stored := Stored{
 		Catalogs:      f.Catalogs,
 		Templates:     maps.Clone(f.index.documents),
+		ReadTemplate:  f.index.whole,
 		Clusters:      map[string]*Spec{},
 		Documents:     slices.Concat(f.Stored.Documents, f.Documents),
 		ProfileStates: f.Profiles.States,
 	}
+	var holdings []inventory.Holding
 	for _, c := range f.Clusters {
 		stored.Clusters[c.Spec.Name] = &c.Spec
 		for _, claim := range c.Claims {
-			stored.Holdings = append(stored.Holdings, inventory.Holding{Claim: claim, Holder: inventory.Holder{Cluster: c.Spec.Name}})
+			holdings = append(holdings, inventory.Holding{Claim: claim, Holder: inventory.Holder{Cluster: c.Spec.Name}})
 		}
 	}
+	stored.Holdings = inventory.IndexHoldings(holdings)
 	return stored
 }

@@ -29,25 +29,39 @@ func (c *Cluster) Form(searches map[string]string) []v1.FormEntry {
 }
 
 func (c *Cluster) offers(ledger *inventory.Ledger, catalog *inventory.Catalog, e v1.FormEntry, search string) (offers []v1.RecordOffer, more bool) {
-	filter, unset := c.filter(c.Version.Schema.Param(e.Key))
+	offerOf := func(record inventory.Record) v1.RecordOffer {
+		return v1.RecordOffer{Name: record.Name, Summary: catalog.Schema.Summary(record.Answers)}
+	}
+	holderOf := func(name string) string {
+		if holder, available := ledger.Take(catalog.Claim(name), c.Spec.Name); !available {
+			return holder.String()
+		}
+		return ""
+	}
 	var chosen, free, held []v1.RecordOffer
-	for _, record := range catalog.Records {
-		isChosen := slices.Contains(e.Value, record.Name)
-		if !isChosen && (unset != "" || !filter.Matches(record) || len(free) > maxOffered) {
+	for i, name := range e.Value {
+		if record, exists := catalog.Record(name); exists && !slices.Contains(e.Value[:i], name) {
+			offer := offerOf(record)
+			offer.Holder = holderOf(name)
+			chosen = append(chosen, offer)
+		}
+	}
+	filter, unset := c.filter(c.Version.Schema.Param(e.Key))
+	for _, record := range catalog.From(0) {
+		if unset != "" || len(free) > maxOffered {
+			break
+		}
+		if slices.Contains(e.Value, record.Name) || !filter.Matches(record) {
 			continue
 		}
-		offer := v1.RecordOffer{Name: record.Name, Summary: catalog.Schema.Summary(record.Answers)}
-		holder, available := ledger.Take(catalog.Claim(record.Name), c.Spec.Name)
-		if !available {
-			offer.Holder = holder.String()
+		offer := offerOf(record)
+		if !strings.Contains(strings.ToLower(offer.Name+" "+offer.Summary), search) {
+			continue
 		}
-		switch {
-		case isChosen:
-			chosen = append(chosen, offer)
-		case !strings.Contains(strings.ToLower(offer.Name+" "+offer.Summary), search):
-		case available:
+		offer.Holder = holderOf(record.Name)
+		if offer.Holder == "" {
 			free = append(free, offer)
-		default:
+		} else {
 			held = append(held, offer)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 // templateIndex holds the template versions that a fleet knows, and caches what follows from them.
 // It is not safe for concurrent use.
 type templateIndex struct {
+	// documents has the stored ones as Stored.Templates does, and the whole of the others.
 	documents map[v1.TemplateRef]*v1.TemplateDocument
+	stored    *Stored
 	// catalogs are those that the versions' forms may choose from.
 	catalogs map[string]*inventory.Catalog
 
@@ -25,8 +27,9 @@ type templateIndex struct {
 	charts    chartCache
 }
 
-func newTemplateIndex(catalogs map[string]*inventory.Catalog) *templateIndex {
-	return &templateIndex{
+func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog) *templateIndex {
+	t := &templateIndex{
+		stored:    stored,
 		documents: map[v1.TemplateRef]*v1.TemplateDocument{},
 		catalogs:  catalogs,
 		versions:  map[v1.TemplateRef]*Version{},
@@ -34,12 +37,22 @@ func newTemplateIndex(catalogs map[string]*inventory.Catalog) *templateIndex {
 		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
 		charts:    chartCache{},
 	}
+	maps.Copy(t.documents, stored.Templates)
+	return t
+}
+
+// whole returns all of a version's document, or nil. It is safe for concurrent use.
+func (t *templateIndex) whole(ref v1.TemplateRef) *v1.TemplateDocument {
+	if t.documents[ref] == t.stored.Templates[ref] {
+		return t.stored.Template(ref)
+	}
+	return t.documents[ref]
 }
 
 // version compiles a template when it is first needed. It returns nil for an unknown one.
 func (t *templateIndex) version(ref v1.TemplateRef) *Version {
 	if t.versions[ref] == nil && t.documents[ref] != nil {
-		t.versions[ref] = compile(t.documents[ref], t.catalogs, t.charts)
+		t.versions[ref] = compile(t.whole(ref), t.catalogs, t.charts)
 	}
 	return t.versions[ref]
 }

@@ -82,6 +82,7 @@ func (f *Fleet) Rehearse(moves map[string]v1.TemplateRef) []*Cluster {
 	env := f.env
 	env.Generate, env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil, moves
 	stored := f.Stored
-	stored.Templates, stored.Catalogs, stored.Documents = f.index.documents, f.Catalogs, slices.Concat(stored.Documents, f.Documents)
+	stored.Templates, stored.ReadTemplate = f.index.documents, f.index.whole
+	stored.Catalogs, stored.Documents = f.Catalogs, slices.Concat(stored.Documents, f.Documents)
 	return Prepare(&document.Set{}, stored, env).Clusters
 }

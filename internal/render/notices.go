@@ -46,7 +46,7 @@ func (c *Cluster) addNotices() {
 	for _, notice := range c.profileNotices() {
 		add(v1.NoticeSpecChanged, "%s", notice)
 	}
-	if c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Templates[c.Spec.Template] {
+	if c.Prior.Template == c.Spec.Template && c.Version.Document == c.fleet.Stored.Template(c.Spec.Template) {
 		return
 	}
 	way := c.fleet.index.migrationPath(c.Prior.Template, c.Spec.Template)

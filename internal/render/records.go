@@ -153,14 +153,8 @@ func (c claimer) autoselect(p *form.Param, catalog *inventory.Catalog, filter in
 			chosen = append(chosen, name)
 		}
 	}
-	for record := range c.ledger.Free(catalog, c.Spec.Name) {
-		if len(chosen) >= p.MinValues() {
-			break
-		}
-		inOtherField := catalog.Exclusive() && slices.Contains(c.Claims, catalog.Claim(record.Name))
-		if filter.Matches(record) && !inOtherField && !slices.Contains(chosen, record.Name) {
-			chosen = append(chosen, record.Name)
-		}
+	if len(chosen) < p.MinValues() {
+		chosen = c.addFree(chosen, p.MinValues(), catalog, filter)
 	}
 	switch {
 	case len(chosen) < p.MinValues():
@@ -174,4 +168,18 @@ func (c claimer) autoselect(p *form.Param, catalog *inventory.Catalog, filter in
 		answer.Named = len(named)
 		c.Spec.Answers[p.Key] = answer
 	}
+}
+
+// addFree adds free records to the chosen ones, until there are as many as wanted.
+func (c claimer) addFree(chosen []string, wanted int, catalog *inventory.Catalog, filter inventory.Filter) []string {
+	for record := range c.ledger.Free(catalog, c.Spec.Name) {
+		inOtherField := catalog.Exclusive() && slices.Contains(c.Claims, catalog.Claim(record.Name))
+		if filter.Matches(record) && !inOtherField && !slices.Contains(chosen, record.Name) {
+			chosen = append(chosen, record.Name)
+		}
+		if len(chosen) == wanted {
+			break
+		}
+	}
+	return chosen
 }

@@ -24,18 +24,19 @@ type Rebaser struct {
 }
 
 // Rebaser returns one for the fleet's clusters. Rebase needs the catalogs that the waiting plan has not saved yet.
-func (f *Fleet) Rebaser(unsaved ...inventory.Contents) *Rebaser {
+func (f *Fleet) Rebaser(unsaved ...*inventory.Catalog) *Rebaser {
 	env := f.env
 	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
 	stored := Stored{
-		Templates: f.index.documents, Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
+		Templates: f.index.documents, ReadTemplate: f.index.whole,
+		Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
 		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{}, Released: f.Stored.Released,
 	}
 	for name, catalog := range f.Catalogs {
-		stored.Catalogs[name] = inventory.Open(catalog.Contents)
+		stored.Catalogs[name] = catalog.Reopen()
 	}
-	for _, contents := range unsaved {
-		stored.Catalogs[contents.Name] = inventory.Open(contents)
+	for _, catalog := range unsaved {
+		stored.Catalogs[catalog.Name] = catalog
 	}
 	maps.Copy(stored.ProfileStates, f.Stored.ProfileStates)
 	maps.Copy(stored.ProfileStates, f.Profiles.States)

@@ -18,6 +18,9 @@ const (
 	RestWave
 )
 
+// maxCandidates is how many members are looked at to find a canary.
+const maxCandidates = 100
+
 // BuiltIn returns that policy. Its waves select by health and number, so whoever begins a rollout places the members.
 func BuiltIn() *Policy {
 	p, _ := Compile(v1.PolicySpec{Offline: "skip"})
@@ -28,45 +31,49 @@ func BuiltIn() *Policy {
 	return p
 }
 
-// followers returns the members that cannot take part in a wave, and are to be released without waiting for one.
-func (s *stepper) followers(members []*Member) []*Member {
-	if !s.builtIn {
-		return nil
+// followers selects the members that cannot take part in a wave, and are to be released without waiting for one.
+func (s *stepper) followers() filter {
+	trying := s.count(at(v1.StagePending, v1.StageReleased).in(CanaryWave)) > 0
+	proven := s.Counts.At(v1.StagePassed) > 0 && !trying || s.Waived > 0
+	if s.builtIn && proven {
+		return at(v1.StagePending).with(Unseen, Gone)
 	}
-	trying := slices.ContainsFunc(at(members, v1.StagePending, v1.StageReleased), func(m *Member) bool { return m.Wave == CanaryWave })
-	proven := len(at(members, v1.StagePassed)) > 0 && !trying || s.Waived > 0
-	return slices.DeleteFunc(at(members, v1.StagePending), func(m *Member) bool {
-		follows := m.SeenAt.IsZero() || proven && s.gone(m)
-		return !follows
-	})
+	return at(v1.StagePending).with(Unseen)
 }
 
-// replaceCanary puts an available cluster in the place of a canary that has gone away before its release.
+// replaceCanary puts an available cluster in the place of a canary that has gone before its release, and reports whether it has.
 // One that goes silent after its release is not replaced, since the change may have cut it off; nor is one that an earlier try has harmed.
-func (s *stepper) replaceCanary(members []*Member) {
-	if !s.builtIn {
-		return
+func (s *stepper) replaceCanary() bool {
+	waiting := at(v1.StagePending).in(CanaryWave)
+	if !s.builtIn || s.count(waiting) != 1 {
+		return false
 	}
-	canaries := slices.DeleteFunc(at(members, v1.StagePending), func(m *Member) bool { return m.Wave != CanaryWave })
-	if len(canaries) != 1 || canaries[0].Harmed || !s.gone(canaries[0]) {
-		return
+	_, canary := s.describe(waiting)
+	if canary.Harmed || !s.gone(canary) {
+		return false
 	}
-	available := slices.DeleteFunc(at(members, v1.StagePending), func(m *Member) bool { return m.SameObjects || m.Unavailable(s.now) != "" })
+	available := slices.DeleteFunc(s.first(at(v1.StagePending).with(""), maxCandidates), func(m *Member) bool {
+		return m.SameObjects || m.Unavailable(s.Now) != ""
+	})
 	if len(available) == 0 {
-		return
+		return false
 	}
 	m := available[max(0, slices.IndexFunc(available, func(m *Member) bool { return m.Ready }))]
-	canaries[0].Wave, m.Wave = m.Wave, CanaryWave
-	s.Moved = append(s.Moved, canaries[0], m)
+	canary.Wave, m.Wave = m.Wave, CanaryWave
+	s.Judge(canary, &s.Progress, s.Clock)
+	s.Moved = append(s.Moved, canary, m)
+	return true
 }
 
 // lostCanary returns a canary that an earlier try has harmed, and that cannot show whether this one is better; or nil.
-func (s *stepper) lostCanary(members []*Member) *Member {
-	if !s.builtIn || s.Waived > 0 || s.progress.Wave > CanaryWave {
+func (s *stepper) lostCanary() *Member {
+	if !s.builtIn || s.Waived > 0 || s.before.Wave > CanaryWave {
 		return nil
 	}
-	for _, m := range at(members, v1.StagePending, v1.StageSkipped) {
-		if m.Wave == CanaryWave && m.Harmed && s.gone(m) {
+	alone := s.count(filter(everyone).in(CanaryWave)) == 1
+	for _, m := range s.first(at(v1.StagePending, v1.StageSkipped).in(CanaryWave), maxCandidates) {
+		// If the only canary has got this try, its wave halts as one in which no cluster has passed.
+		if m.Harmed && s.gone(m) && (!alone || m.ReleasedAt.IsZero()) {
 			return m
 		}
 	}

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"fmt"
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -12,9 +11,10 @@ const LongestSilence = 3 * time.Minute
 
 // Member is one cluster of a rollout.
 type Member struct {
-	Cluster string
-	Wave    int
-	Stage   v1.RolloutStage
+	ID, Cluster string
+	Group
+	// Due is when time alone may change its stage or condition, and zero if only a change to the cluster can.
+	Due time.Time
 	// Reason tells why it has failed or is out.
 	Reason     string
 	ReleasedAt time.Time
@@ -25,6 +25,32 @@ type Member struct {
 	// TakeoverPlan asks whether its agent may take objects over from other tools, without which it cannot have its release.
 	TakeoverPlan string
 	ObservedStatus
+}
+
+// MoveTo puts the member at another stage.
+func (m *Member) MoveTo(stage v1.RolloutStage, reason string) {
+	m.Stage, m.Reason = stage, reason
+	m.Condition, m.Due = "", time.Time{}
+}
+
+// Waits says what a cluster that is pending or released is waiting for, or "" if only for its turn.
+func (m *Member) Waits(now time.Time) string {
+	unavailable := m.Unavailable(now)
+	switch {
+	case unavailable != "" || m.Stage == v1.StagePending:
+		return unavailable
+	case m.Building:
+		return "having its machines changed"
+	case m.Since.IsZero():
+		return "its agent has not fetched the release"
+	case !m.FailingSince.IsZero():
+		return "failing"
+	case m.TakeoverPlan != "":
+		return "waiting for the approval of its takeover, in plan " + m.TakeoverPlan
+	case !m.Ready:
+		return "not yet synced and healthy"
+	}
+	return "healthy"
 }
 
 // ObservedStatus is what is known of a cluster. Ready and its times speak of the newest release only.
@@ -49,7 +75,7 @@ func (s ObservedStatus) Unavailable(now time.Time) string {
 	return s.Offline(now)
 }
 
-// Offline says since when a cluster is, or "" if it is not.
+// Offline says since when a cluster is offline, or "" if it is not.
 func (s ObservedStatus) Offline(now time.Time) string {
 	switch {
 	case s.Unbuilt:
@@ -59,89 +85,4 @@ func (s ObservedStatus) Offline(now time.Time) string {
 		return "offline since " + s.SeenAt.Format(time.RFC3339)
 	}
 	return ""
-}
-
-// judge moves a cluster that has been released on to the stage that its signs call for.
-func (s *stepper) judge(m *Member) {
-	if m.Stage != v1.StageReleased && m.Stage != v1.StagePassed {
-		return
-	}
-	if m.Overtaken {
-		if m.Stage == v1.StageReleased {
-			s.move(m, v1.StageDropped, "it has been changed or deleted since")
-		}
-		return
-	}
-	switch failing := !m.FailingSince.IsZero(); {
-	case m.Building: // The task has its own limits, and harm is to be expected while nodes are drained.
-	case failing && s.reached(m.FailingSince.Add(s.grace)):
-		s.move(m, v1.StageFailed, "it reports a failure")
-	case failing:
-		s.failing = append(s.failing, m.Cluster)
-	case m.Stage == v1.StageReleased && m.Ready:
-		s.judgeSoak(m)
-	case m.Stage == v1.StageReleased:
-		s.judgeUnready(m)
-	}
-}
-
-func (s *stepper) judgeUnready(m *Member) {
-	// A relapse starts the timeout again, but not for ever.
-	patience := s.deadline(latest(m.TakenAt, m.ReleasedAt)).Add(s.Waves[m.Wave].Soak + s.timeout)
-	switch {
-	case m.Paused || m.Since.IsZero(): // It has not tried the release, so it has not failed it.
-		if s.skip && (s.gone(m) || s.reached(s.deadline(m.ReleasedAt))) {
-			s.move(m, v1.StageSkipped, m.Waits(s.now)+"; it will take the release when it is back")
-		}
-	case m.TakeoverPlan != "": // It waits for a person, as a gate does. The approval is a release, which starts the timeout again.
-	case s.reached(s.deadline(m.Since)):
-		s.move(m, v1.StageFailed, fmt.Sprintf("it is not synced and healthy after %s", s.timeout))
-	case !m.TakenAt.IsZero() && s.reached(patience):
-		s.move(m, v1.StageFailed, "it does not stay healthy for as long as the soak")
-	}
-}
-
-// judgeSoak wants to hear from a cluster after its soak: one that the change has cut off reports no harm.
-func (s *stepper) judgeSoak(m *Member) {
-	switch soaked := m.Since.Add(s.Waves[m.Wave].Soak); {
-	case !s.reached(soaked):
-	case !latest(m.SeenAt, m.Since).Before(soaked):
-		s.move(m, v1.StagePassed, "")
-	case s.reached(s.deadline(soaked)):
-		s.move(m, v1.StageFailed, "its agent went silent during the soak")
-	default:
-		s.Ping = append(s.Ping, m.Cluster)
-	}
-}
-
-// deadline does not count the time in which the server could not listen, nor that before a resume.
-func (s *stepper) deadline(from time.Time) time.Time {
-	return latest(from, latest(s.listening, s.progress.ResumedAt)).Add(s.timeout)
-}
-
-// gone reports whether a cluster is away, and not merely unheard because the server has been.
-func (s *stepper) gone(m *Member) bool {
-	if m.Paused || m.SeenAt.IsZero() {
-		return m.Unavailable(s.now) != ""
-	}
-	return s.reached(latest(m.SeenAt, s.listening).Add(LongestSilence+time.Second)) && m.Unavailable(s.now) != ""
-}
-
-// Waits says what a cluster that is pending or released is waiting for, or "" if only for its turn.
-func (m *Member) Waits(now time.Time) string {
-	switch away := m.Unavailable(now); {
-	case away != "" || m.Stage == v1.StagePending:
-		return away
-	case m.Building:
-		return "having its machines changed"
-	case m.Since.IsZero():
-		return "its agent has not fetched the release"
-	case !m.FailingSince.IsZero():
-		return "failing"
-	case m.TakeoverPlan != "":
-		return "waiting for the approval of its takeover, in plan " + m.TakeoverPlan
-	case !m.Ready:
-		return "not yet synced and healthy"
-	}
-	return "healthy"
 }

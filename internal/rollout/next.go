@@ -16,198 +16,228 @@ type Progress struct {
 	// Wave is the index of the wave that it has come to, and Reason what it is doing there, in words.
 	Wave   int    `json:"wave"`
 	Reason string `json:"reason,omitempty"`
+	// Releasing is how many more clusters belong to the batch that is being released.
+	Releasing int `json:"releasing,omitempty"`
 	// Approved and Waived count the leading waves whose gate is open, and which need no cluster to pass.
 	Approved  int       `json:"approved,omitempty"`
 	Waived    int       `json:"waived,omitempty"`
 	ResumedAt time.Time `json:"resumedAt,omitzero"`
+	// SoakEnds holds, by wave, when the last of its clusters will have soaked.
+	SoakEnds map[int]time.Time `json:"soakEnds,omitempty"`
 }
 
-// Step is what to do now.
+// Step is what to do now. Unless Moved and Release are empty, another step must follow at once.
 type Step struct {
 	Progress
-	// Moved are the members that have reached another stage or wave, and Release those to release.
+	// Moved are the members that have reached another group, and Release those to release.
 	Moved, Release []*Member
-	// Ping names the clusters whose agents should call again now.
-	Ping []string
 	// Harmed tells that the rollout has just halted because too many clusters failed.
 	Harmed bool
-	// Due is when time alone may change the answer, and zero if only news can.
+	// Due is when time alone may change the answer, and zero if only a change to a member can.
 	Due time.Time
 }
 
 type stepper struct {
 	*Policy
 	Step
-	progress       Progress
-	now, listening time.Time
-	// failing names the clusters that report a failure which does not count yet.
-	failing []string
+	timer
+	Members
+	// before is the progress that the step starts from.
+	before Progress
 }
 
-// Next judges the members, in place, and says what comes of that. Agents have been able to call since listening.
-func (p *Policy) Next(progress Progress, members []*Member, now, listening time.Time) Step {
-	s := &stepper{Policy: p, Step: Step{Progress: progress}, progress: progress, now: now, listening: listening}
-	s.replaceCanary(members)
-	waves := make([][]*Member, len(p.Waves))
-	for _, m := range members {
-		s.judge(m)
-		waves[m.Wave] = append(waves[m.Wave], m)
+// Next says what a rollout does now.
+func (p *Policy) Next(progress Progress, members Members, clock Clock) Step {
+	s := &stepper{Policy: p, Step: Step{Progress: progress}, timer: timer{Clock: clock}, Members: members, before: progress}
+	if !s.replaceCanary() && s.mayGoOn() {
+		s.advance()
 	}
-	failed, budget, followers := at(members, v1.StageFailed), p.budget(len(members)), s.followers(members)
-	lost := s.lostCanary(members)
-	live := func(m *Member) bool {
-		mended := m.Overtaken || m.Ready && superseded(waves)
-		return m.Stage == v1.StagePending || m.Stage == v1.StageReleased || m.Stage == v1.StageFailed && !mended
-	}
-	switch {
-	case progress.State == v1.RolloutStateHalted && !slices.ContainsFunc(members, live):
-		s.stop(v1.RolloutStateSuperseded, "newer plans have taken its clusters")
-	case progress.State == v1.RolloutStateHalted:
-	case len(failed) > budget:
-		s.Harmed, s.Wave = true, failed[0].Wave
-		s.stop(v1.RolloutStateHalted, "%s failed in wave %s, and the policy allows %s", problem.Names("cluster", names(failed)), p.Waves[s.Wave].Name, problem.Count(budget, "failure"))
-	case progress.State == v1.RolloutStatePaused:
-	case len(s.failing) > 0 && len(failed)+len(s.failing) > budget:
-		s.stop(v1.RolloutStateProgressing, "holding, because of a failure in %s", problem.Names("cluster", s.failing))
-	case len(followers) > 0:
-		s.release(followers)
-	case lost != nil:
-		s.stop(v1.RolloutStateHalted, "cluster %s has not recovered from a try at this change and is %s, so nothing shows that the change is safe", lost.Cluster, lost.Unavailable(now))
-	default:
-		for s.Wave = range waves {
-			if !s.passes(waves[s.Wave], waves) {
-				return s.Step
-			}
-		}
-		s.complete(waves)
-	}
+	s.Due = s.due
 	return s.Step
 }
 
-// passes takes the current wave as far as it can go, and reports whether that is through.
-func (s *stepper) passes(members []*Member, waves [][]*Member) bool {
-	wave, released, pending := s.Waves[s.Wave], at(members, v1.StageReleased), at(members, v1.StagePending)
-	unready := slices.DeleteFunc(slices.Clone(released), func(m *Member) bool { return m.Ready })
-	available := slices.DeleteFunc(slices.Clone(pending), func(m *Member) bool { return !s.direct && m.Unavailable(s.now) != "" })
+func (s *stepper) count(selected filter) int { return s.Counts.count(selected) }
+
+// mayGoOn halts or holds a rollout whose clusters fail, and reports whether it may release more.
+func (s *stepper) mayGoOn() bool {
+	failing := filter(everyone).with(Failing)
+	failed, budget := s.Counts.At(v1.StageFailed), s.budget(s.Counts.Total())
 	switch {
-	case len(unready) > 0:
-		return s.waitFor(unready)
-	case len(available) > 0:
-		s.release(available[:min(len(available), wave.Batch(len(members)))])
-		return false
-	case len(pending) > 0 && (!s.skip || s.builtIn):
-		return s.waitFor(pending)
-	case len(released) > 0:
-		last := slices.MaxFunc(released, func(a, b *Member) int { return a.Since.Compare(b.Since) })
-		s.stop(v1.RolloutStateProgressing, "wave %s soaks until %s", wave.Name, last.Since.Add(wave.Soak).Format(time.RFC3339))
-		return false
-	case slices.ContainsFunc(pending, func(m *Member) bool { return !s.gone(m) }):
-		return s.waitFor(pending)
+	case s.State == v1.RolloutStateHalted && !s.hasLiveMembers():
+		s.stop(v1.RolloutStateSuperseded, "newer plans have taken its clusters")
+	case s.State == v1.RolloutStateHalted:
+	case s.atOnce && s.State == v1.RolloutStateProgressing && s.Releasing > 0 && s.Counts.At(v1.StagePending) > 0:
+		return true // An emergency or an undo must reach every cluster, whatever the first ones report.
+	case failed > budget:
+		names, first := s.describe(at(v1.StageFailed))
+		s.Harmed, s.Wave, s.Releasing = true, first.Wave, 0
+		s.stop(v1.RolloutStateHalted, "%s failed in wave %s, and the policy allows %s", names, s.Waves[s.Wave].Name, problem.Count(budget, "failure"))
+	case s.State == v1.RolloutStatePaused:
+	case s.count(failing) > 0 && failed+s.count(failing) > budget:
+		names, _ := s.describe(failing)
+		s.stop(v1.RolloutStateProgressing, "holding, because of a failure in %s", names)
+	default:
+		return true
 	}
-	if s.unproven(members, waves) { // Those that are away stay pending, for a resume.
-		s.stop(v1.RolloutStateHalted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe",
-			wave.Name, members[0].Cluster, cmp.Or(members[0].Reason, members[0].Unavailable(s.now)))
-		return false
-	}
-	for _, m := range pending {
-		s.move(m, v1.StageSkipped, m.Unavailable(s.now))
-	}
-	return true
+	return false
 }
 
-// unproven reports whether a wave has ended without a success that the rollout needs: for the next wave, or to have had any.
-func (s *stepper) unproven(members []*Member, waves [][]*Member) bool {
-	if len(members) == 0 || len(at(members, v1.StagePassed)) > 0 || s.Wave < s.Waived {
+// hasLiveMembers reports whether a halted rollout still has a cluster that no newer plan has taken or fixed.
+func (s *stepper) hasLiveMembers() bool {
+	unfixed := at(v1.StageFailed).with("", Recovered)
+	if s.superseded() {
+		unfixed = at(v1.StageFailed).with("")
+	}
+	return s.Counts.At(v1.StagePending, v1.StageReleased)+s.count(unfixed) > 0
+}
+
+func (s *stepper) advance() {
+	if followers := s.followers(); s.count(followers) > 0 {
+		if s.mayRelease() {
+			s.Release = s.first(followers, s.ChunkSize)
+		}
+		return
+	}
+	if lost := s.lostCanary(); lost != nil {
+		s.stop(v1.RolloutStateHalted, "cluster %s has not recovered from a try at this change and is %s, so nothing shows that the change is safe",
+			lost.Cluster, lost.Unavailable(s.Now))
+		return
+	}
+	for s.Wave = range s.Waves {
+		if !s.advanceWave() {
+			return
+		}
+	}
+	s.complete()
+}
+
+// advanceWave takes the current wave as far as it can go, and reports whether it is finished.
+func (s *stepper) advanceWave() bool {
+	pending, released := at(v1.StagePending).in(s.Wave), at(v1.StageReleased).in(s.Wave)
+	available, unready := pending.with(""), released.with("", Failing)
+	if s.Wave == s.before.Wave && s.count(available) == 0 {
+		s.Releasing = 0
+	}
+	room := s.roomInBatch(s.count(unready))
+	switch {
+	case s.count(available) > 0 && room > 0:
+		s.releaseBatch(available, room)
+	case s.count(unready) > 0:
+		s.waitFor(unready)
+	case s.count(pending) > 0 && (!s.skip || s.builtIn):
+		s.waitFor(pending)
+	case s.count(released) > 0:
+		s.stop(v1.RolloutStateProgressing, "wave %s soaks until %s", s.Waves[s.Wave].Name, s.SoakEnds[s.Wave].Format(time.RFC3339))
+	case s.count(pending.with(Unavailable)) > 0:
+		s.waitFor(pending)
+	case s.unproven(): // Those that are unavailable stay pending, for a resume.
+		_, first := s.describe(filter(everyone).in(s.Wave))
+		s.stop(v1.RolloutStateHalted, "no cluster of wave %s has passed (%s: %s), so nothing shows that the change is safe",
+			s.Waves[s.Wave].Name, first.Cluster, cmp.Or(first.Reason, first.Unavailable(s.Now)))
+	case s.count(pending) > 0:
+		s.Moved = s.first(pending, s.ChunkSize)
+		for _, m := range s.Moved {
+			m.MoveTo(v1.StageSkipped, m.Unavailable(s.Now))
+		}
+	default:
+		return true
+	}
+	return false
+}
+
+// roomInBatch returns how many more clusters the current wave may release now. A new batch begins only when all before it are ready.
+func (s *stepper) roomInBatch(unready int) int {
+	size := s.Waves[s.Wave].Batch(s.count(filter(everyone).in(s.Wave)))
+	switch {
+	case s.Releasing > 0 && s.Wave == s.before.Wave: // One of an earlier batch may have relapsed meanwhile.
+		return min(s.Releasing, size-unready)
+	case unready > 0:
+		return 0
+	}
+	return size
+}
+
+// releaseBatch releases the next chunk of the wave's batch. If some of it have become unavailable, it only notes that.
+func (s *stepper) releaseBatch(available filter, left int) {
+	chunk := s.first(available, min(left, s.ChunkSize))
+	for _, m := range chunk {
+		s.Judge(m, &s.Progress, s.Clock)
+		if m.Condition != "" {
+			s.Moved = append(s.Moved, m)
+		}
+	}
+	if len(s.Moved) == 0 && s.mayRelease() {
+		s.Release, s.Releasing = chunk, left-len(chunk)
+	}
+}
+
+// mayRelease says what the current wave waits for, if it waits for a gate, a freeze or a window.
+func (s *stepper) mayRelease() bool {
+	wave := s.Waves[s.Wave]
+	opens := wave.Opens(s.Now)
+	switch {
+	case wave.Gate && s.Wave >= s.Approved:
+		s.stop(v1.RolloutStateWaiting, "wave %s waits for approval", wave.Name)
+	case !s.reached(s.FrozenUntil):
+		s.stop(v1.RolloutStateProgressing, "wave %s waits for the freeze that ends at %s: %s",
+			wave.Name, s.FrozenUntil.UTC().Format(time.RFC3339), s.FreezeReason)
+	case !s.reached(opens):
+		s.stop(v1.RolloutStateProgressing, "wave %s waits for the window that opens at %s", wave.Name, opens.Format(time.RFC3339))
+	default:
+		s.stop(v1.RolloutStateProgressing, "wave %s is being released", wave.Name)
+		return true
+	}
+	return false
+}
+
+// unproven reports whether the current wave has ended without a success that the rollout needs: for the next wave, or to have had any.
+func (s *stepper) unproven() bool {
+	members := s.count(filter(everyone).in(s.Wave))
+	if members == 0 || s.count(at(v1.StagePassed).in(s.Wave)) > 0 || s.Wave < s.Waived {
 		return false
 	}
 	if s.builtIn && s.Wave > CanaryWave { // All of it may have been offline.
 		return false
 	}
-	return len(at(slices.Concat(waves[s.Wave+1:]...), v1.StagePending)) > 0 ||
-		len(at(slices.Concat(waves...), v1.StagePassed, v1.StageReleased)) == 0 && len(at(members, v1.StageDropped)) < len(members)
+	later := at(v1.StagePending).and(func(g Group) bool { return g.Wave > s.Wave })
+	return s.count(later) > 0 || s.Counts.At(v1.StagePassed, v1.StageReleased) == 0 && s.count(at(v1.StageDropped).in(s.Wave)) < members
 }
 
 // superseded reports whether newer plans have taken all of the last wave that had clusters.
-func superseded(waves [][]*Member) bool {
-	for _, members := range slices.Backward(waves) {
-		if len(members) > 0 {
-			return len(at(members, v1.StageDropped)) == len(members)
+func (s *stepper) superseded() bool {
+	for wave := range slices.Backward(s.Waves) {
+		if members := s.count(filter(everyone).in(wave)); members > 0 {
+			return s.count(at(v1.StageDropped).in(wave)) == members
 		}
 	}
 	return false
 }
 
-func (s *stepper) waitFor(members []*Member) (passes bool) {
-	why := members[0].Waits(s.now)
-	if len(members) > 1 {
-		why = members[0].Cluster + " is " + why
+func (s *stepper) waitFor(selected filter) {
+	names, first := s.describe(selected)
+	why := first.Waits(s.Now)
+	if s.count(selected) > 1 {
+		why = first.Cluster + " is " + why
 	}
-	s.stop(v1.RolloutStateProgressing, "wave %s waits for %s (%s)", s.Waves[s.Wave].Name, problem.Names("cluster", names(members)), why)
-	return false
+	s.stop(v1.RolloutStateProgressing, "wave %s waits for %s (%s)", s.Waves[s.Wave].Name, names, why)
 }
 
-func (s *stepper) release(batch []*Member) {
-	wave := s.Waves[s.Wave]
-	opens := wave.Opens(s.now)
-	switch {
-	case wave.Gate && s.Wave >= s.Approved:
-		s.stop(v1.RolloutStateWaiting, "wave %s waits for approval", wave.Name)
-	case !s.reached(s.FrozenUntil):
-		s.stop(v1.RolloutStateProgressing, "wave %s waits for the freeze that ends at %s: %s", wave.Name, s.FrozenUntil.UTC().Format(time.RFC3339), s.FreezeReason)
-	case !s.reached(opens):
-		s.stop(v1.RolloutStateProgressing, "wave %s waits for the window that opens at %s", wave.Name, opens.Format(time.RFC3339))
-	default:
-		s.State, s.Release = v1.RolloutStateProgressing, batch
-	}
-}
-
-func (s *stepper) complete(waves [][]*Member) {
-	if superseded(waves) {
+func (s *stepper) complete() {
+	if s.superseded() {
 		s.stop(v1.RolloutStateSuperseded, "newer plans have taken its clusters")
 		return
 	}
-	members := slices.Concat(waves...)
-	s.stop(v1.RolloutStateCompleted, "%d of %s passed", len(at(members, v1.StagePassed)), problem.Count(len(members), "cluster"))
+	s.stop(v1.RolloutStateCompleted, "%d of %s passed", s.Counts.At(v1.StagePassed), problem.Count(s.Counts.Total(), "cluster"))
 	for _, outcome := range []struct {
-		word   string
-		stages []v1.RolloutStage
-	}{{"failed", []v1.RolloutStage{v1.StageFailed, v1.StageExcused}}, {"skipped", []v1.RolloutStage{v1.StageSkipped}}, {"dropped", []v1.RolloutStage{v1.StageDropped}}} {
-		if some := at(members, outcome.stages...); len(some) > 0 {
-			s.Reason += fmt.Sprintf("; %s %s", problem.Names("cluster", names(some)), outcome.word)
+		word     string
+		selected filter
+	}{{"failed", at(v1.StageFailed, v1.StageExcused)}, {"skipped", at(v1.StageSkipped)}, {"dropped", at(v1.StageDropped)}} {
+		if names, _ := s.describe(outcome.selected); names != "" {
+			s.Reason += "; " + names + " " + outcome.word
 		}
 	}
 }
 
 func (s *stepper) stop(state v1.RolloutState, format string, args ...any) {
 	s.State, s.Reason = state, fmt.Sprintf(format, args...)
-}
-
-func (s *stepper) move(m *Member, stage v1.RolloutStage, reason string) {
-	m.Stage, m.Reason = stage, reason
-	s.Moved = append(s.Moved, m)
-}
-
-// reached reports whether a moment has come. If not, the next step is due by then.
-func (s *stepper) reached(moment time.Time) bool {
-	if moment.After(s.now) && (s.Due.IsZero() || moment.Before(s.Due)) {
-		s.Due = moment
-	}
-	return !moment.After(s.now)
-}
-
-func at(members []*Member, stages ...v1.RolloutStage) (found []*Member) {
-	for _, m := range members {
-		if slices.Contains(stages, m.Stage) {
-			found = append(found, m)
-		}
-	}
-	return found
-}
-
-func names(members []*Member) []string {
-	list := make([]string, len(members))
-	for i, m := range members {
-		list[i] = m.Cluster
-	}
-	return list
 }

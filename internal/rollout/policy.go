@@ -37,6 +37,8 @@ type Policy struct {
 	// direct releases to clusters that are away too.
 	direct  bool
 	builtIn bool
+	// atOnce lets no failure stop a batch that is being released.
+	atOnce bool
 }
 
 // Wave is one of a policy's waves.
@@ -55,6 +57,7 @@ type Wave struct {
 // every cluster is released at once, online or not.
 func Direct() *Policy {
 	p, _ := Compile(v1.PolicySpec{Offline: "release"})
+	p.atOnce = true
 	return p
 }
 

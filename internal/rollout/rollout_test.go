@@ -20,6 +20,20 @@ func compile(spec string) (*rollout.Policy, v1.Problems) {
 	return policy, rollout.Check(set.Policies)
 }
 
+// next judges all members, and takes one step.
+func next(policy *rollout.Policy, progress rollout.Progress, members []*rollout.Member, now time.Time, chunkSize int) rollout.Step {
+	clock, counts := rollout.Clock{Now: now}, rollout.Counts{}
+	for _, m := range members {
+		policy.Judge(m, &progress, clock)
+		counts[m.Group]++
+	}
+	read := func(group rollout.Group, limit int) []*rollout.Member {
+		found := slices.DeleteFunc(slices.Clone(members), func(m *rollout.Member) bool { return m.Group != group })
+		return found[:min(len(found), limit)]
+	}
+	return policy.Next(progress, rollout.Members{Counts: counts, Read: read, ChunkSize: chunkSize}, clock)
+}
+
 func TestMistakesInAPolicy(t *testing.T) {
 	for spec, want := range map[string]string{
 		"timeout: 10":                            `timeout: "10" is not a duration`,
@@ -59,7 +73,8 @@ func TestWindows(t *testing.T) {
 		"2030-04-01T12:01:00Z": "2030-04-05T20:00:00Z", // Summer time.
 	} {
 		at, _ := time.Parse(time.RFC3339, now)
-		step := policy.Next(rollout.Progress{}, []*rollout.Member{{Stage: v1.StagePending, ObservedStatus: rollout.ObservedStatus{SeenAt: at}}}, at, time.Time{})
+		member := &rollout.Member{Group: rollout.Group{Stage: v1.StagePending}, ObservedStatus: rollout.ObservedStatus{SeenAt: at}}
+		step := next(policy, rollout.Progress{}, []*rollout.Member{member}, at, 1)
 		if (opens == "") != (len(step.Release) == 1) || opens != "" && step.Due.UTC().Format(time.RFC3339) != opens {
 			t.Errorf("at %s got %+v, want %q", now, step, opens)
 		}
@@ -77,7 +92,7 @@ func TestNoOrderOfEventsGetsPastAWave(t *testing.T) {
 		now := time.Unix(1e9, 0)
 		members := make([]*rollout.Member, 8)
 		for i := range members {
-			members[i] = &rollout.Member{Cluster: fmt.Sprint(i), Wave: i / 3 % 2, Stage: v1.StagePending}
+			members[i] = &rollout.Member{Cluster: fmt.Sprint(i), Group: rollout.Group{Wave: i / 3 % 2, Stage: v1.StagePending}}
 		}
 		progress := rollout.Progress{State: v1.RolloutStateProgressing}
 		for turn := 0; turn < 200 && progress.State == v1.RolloutStateProgressing; turn++ {
@@ -85,14 +100,15 @@ func TestNoOrderOfEventsGetsPastAWave(t *testing.T) {
 			for _, m := range members {
 				live(m, draw, now)
 			}
-			step := policy.Next(progress, members, now, time.Time{})
+			step := next(policy, progress, members, now, 1+int(seed%3))
 			if progress = step.Progress; len(step.Release) > 0 {
 				if why := forbidden(step.Release, members, budget, batch); why != "" {
 					t.Fatalf("seed %d: cluster %s is released although %s", seed, step.Release[0].Cluster, why)
 				}
 			}
 			for _, m := range step.Release {
-				m.Stage, m.ReleasedAt = v1.StageReleased, now
+				m.MoveTo(v1.StageReleased, "")
+				m.ReleasedAt = now
 			}
 		}
 		ended[progress.State]++

@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/backup"
 )
 
 // Backup writes the database, which may be in use, to a file.
@@ -17,23 +17,27 @@ func (s Storage) Backup(ctx context.Context, file string) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	return store.Backup(ctx, s.location(), file)
+	return backup.Write(ctx, s.location(), file)
 }
 
 // Restored is the outcome of a restore.
-type Restored = store.Restored
+type Restored = backup.Restored
 
 // Restore makes the database, which may be in use, what a backup has.
-func (s Storage) Restore(ctx context.Context, file string, replace bool) (restored Restored, err error) {
+func (s Storage) Restore(ctx context.Context, file string, replace bool) (Restored, error) {
+	if err := s.check(); err != nil {
+		return Restored{}, err
+	}
 	box, err := s.box()
-	if err = cmp.Or(s.check(), err); err == nil && s.Database == "" {
-		err = os.MkdirAll(s.Data, 0o700)
+	if err != nil {
+		return Restored{}, err
 	}
-	if err == nil {
-		restored, err = store.Restore(ctx, file, s.location(), box, replace)
+	if err := s.makeFolder(); err != nil {
+		return Restored{}, err
 	}
+	restored, err := backup.Restore(ctx, file, s.location(), box, replace)
 	switch {
-	case errors.Is(err, store.ErrNotEmpty):
+	case errors.Is(err, backup.ErrNotEmpty):
 		return restored, fmt.Errorf("%w; pass --replace to lose all but its audit log, tokens, roles and OpenTofu states", err)
 	case errors.Is(err, seal.ErrWrongKey):
 		return restored, fmt.Errorf("%w; %s must have the backup's key, and that of the database if it has been used", err, s.keyName())

@@ -12,8 +12,10 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/access"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/maintenance"
 )
 
 // KeyVariable is where the encryption keys are in the environment.
@@ -42,7 +44,7 @@ func (s Storage) keyName() string {
 
 func (s Storage) check() error {
 	switch {
-	case s.Database != "" && !store.IsURL(s.Database):
+	case s.Database != "" && !db.IsURL(s.Database):
 		return errors.New("--database takes a URL, as postgres://USER:PASSWORD@HOST:PORT/NAME; for SQLite, give its folder with --data")
 	case s.Keys != "" && s.KeyFile != "":
 		return errors.New("give the key by --key-file or by " + KeyVariable + ", not both")
@@ -50,25 +52,31 @@ func (s Storage) check() error {
 	return nil
 }
 
-func (s Storage) box() (box *seal.Box, err error) {
-	keys := []byte(s.Keys)
-	if s.Keys == "" {
-		keys, err = os.ReadFile(s.keyFile())
+func (s Storage) box() (*seal.Box, error) {
+	keys := s.Keys
+	if keys == "" {
+		content, err := os.ReadFile(s.keyFile())
+		if err != nil {
+			return nil, fmt.Errorf("use the key in %s: %w", s.keyName(), err)
+		}
+		keys = string(content)
 	}
-	if err == nil {
-		box, err = seal.New(string(keys))
+	box, err := seal.New(keys)
+	return box, db.Wrap(err, "use the key in %s", s.keyName())
+}
+
+// makeFolder creates the data folder, if the database is in it.
+func (s Storage) makeFolder() error {
+	if s.Database != "" {
+		return nil
 	}
-	if err != nil {
-		return nil, fmt.Errorf("use the key in %s: %w", s.keyName(), err)
-	}
-	return box, nil
+	return db.Wrap(os.MkdirAll(s.Data, 0o700), "create the data folder")
 }
 
 // data is the open database.
 type data struct {
 	Config
-	box   *seal.Box
-	store *store.Store
+	db *db.DB
 }
 
 // write stores a file whole or not at all, for the server's user only.
@@ -88,44 +96,56 @@ func (s Storage) makeKey() (bool, error) {
 }
 
 func openData(ctx context.Context, config Config) (*data, error) {
-	d := &data{Config: config}
-	if err := d.check(); err != nil {
+	if err := config.check(); err != nil {
 		return nil, err
 	}
-	made, err := d.makeKey()
-	if err == nil && d.Database == "" {
-		err = os.MkdirAll(d.Data, 0o700)
+	made, err := config.makeKey()
+	if err != nil {
+		return nil, fmt.Errorf("make the encryption key: %w", err)
 	}
-	if err == nil {
-		d.box, err = d.Storage.box()
+	box, err := config.box()
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		d.store, err = store.Open(ctx, d.location(), d.box)
+	database, err := db.Open(ctx, db.Config{Location: config.location(), Box: box, ChunkSize: config.Tuning.ChunkSize})
+	if errors.Is(err, seal.ErrWrongKey) {
+		return nil, config.wrongKey(made)
 	}
-	switch wrong := errors.Is(err, seal.ErrWrongKey); {
-	case wrong && made:
-		return nil, errors.Join(fmt.Errorf("the database is encrypted, but its key %s is missing; put the key back, or give it by --key-file or %s", d.keyFile(), KeyVariable), os.Remove(d.keyFile()))
-	case wrong:
-		return nil, fmt.Errorf("the database was encrypted with another key than those in %s; give the right one by --key-file or %s", d.keyName(), KeyVariable)
-	case err == nil && made:
-		d.Log.Info("made the encryption key; keep a copy apart from the database's backups", "file", d.keyFile())
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	if err := maintenance.Upgrade(ctx, database); err != nil {
+		return nil, errors.Join(err, database.Close())
+	}
+	if made {
+		config.Log.Info("made the encryption key; keep a copy apart from the database's backups", "file", config.keyFile())
+	}
+	return &data{Config: config, db: database}, nil
 }
 
-func (d *data) ensureAdmin(ctx context.Context, f *fleet.Fleet) error {
+// wrongKey says which key the database needs. It removes one that has just been made.
+func (s Storage) wrongKey(made bool) error {
+	if !made {
+		return fmt.Errorf("the database was encrypted with another key than those in %s; give the right one by --key-file or %s", s.keyName(), KeyVariable)
+	}
+	missing := fmt.Errorf("the database is encrypted, but its key %s is missing; put the key back, or give it by --key-file or %s", s.keyFile(), KeyVariable)
+	return errors.Join(missing, os.Remove(s.keyFile()))
+}
+
+func (d *data) ensureAdmin(ctx context.Context, tokens *access.Service) error {
+	ctx = auth.AsServer(ctx, auth.Everywhere)
 	if d.AdminToken != "" {
 		if len(d.AdminToken) < 16 {
 			d.Log.Warn("SLIPWAY_ADMIN_TOKEN is short enough to be guessed; use at least 16 random characters")
 		}
-		err := f.SetAdminToken(ctx, d.AdminToken)
-		if errors.Is(err, fleet.ErrTokenUsed) {
+		err := tokens.SetAdminToken(ctx, d.AdminToken)
+		if errors.Is(err, access.ErrTokenUsed) {
 			d.Log.Warn("SLIPWAY_ADMIN_TOKEN is ignored; to get back in, set it to a new value and restart", "reason", err)
 			return nil
 		}
 		return err
 	}
-	if has, err := f.HasAdmin(ctx); has || err != nil {
+	if has, err := tokens.HasAdmin(ctx); has || err != nil {
 		return err
 	}
 	token, file := seal.NewToken("admin"), d.path("admin-token")
@@ -133,5 +153,5 @@ func (d *data) ensureAdmin(ctx context.Context, f *fleet.Fleet) error {
 		return err
 	}
 	d.Log.Info("made the first admin token; use it as SLIPWAY_TOKEN, then delete the file", "file", file)
-	return f.SetAdminToken(ctx, token)
+	return tokens.SetAdminToken(ctx, token)
 }

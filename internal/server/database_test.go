@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-fleet/slipway/internal/server/store"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -95,7 +94,7 @@ func awaitJobQueues(t *testing.T, storage Storage) {
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		var started int
 		err := db.QueryRowContext(t.Context(), `SELECT COUNT(*) FROM river_queue WHERE name IN ($1, $2, $3)`,
-			store.StepQueue, store.WebhookQueue, store.ChoreQueue).Scan(&started)
+			"steps", "webhooks", "chores").Scan(&started)
 		if started == 3 {
 			return
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision/opentofu"
 	"github.com/slipway-fleet/slipway/internal/provision/platform"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/services"
 )
 
 // Machines is the settings for building clusters.
@@ -36,8 +36,8 @@ type Machines struct {
 	ManagementKubeconfig string
 }
 
-// drivers returns as much of the fleet's settings as is about machines and profiles. A data folder takes the agent's image, and OpenTofu's work.
-func (m Machines) drivers(data string) (config fleet.Config, err error) {
+// drivers returns as much of the services' settings as is about machines and profiles. A data folder takes the agent's image, and OpenTofu's work.
+func (m Machines) drivers(data string) (config services.Config, err error) {
 	if _, err := os.ReadDir(m.Bundle); m.Bundle != "" && err != nil {
 		return config, fmt.Errorf("read --bundle: %w", err)
 	}
@@ -56,7 +56,7 @@ func (m Machines) drivers(data string) (config fleet.Config, err error) {
 		return agentManifests(agent.Install{AgentToken: token, Image: image, APIServer: apiServer})
 	}}
 	management, err := m.management()
-	config = fleet.Config{AgentImage: m.AgentImageName, CheckEvery: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
+	config = services.Config{AgentImage: m.AgentImageName, CheckInterval: m.CheckEvery, Profiles: m.Profiles, Drivers: map[string]provision.Driver{
 		v1.DriverKubeadm:    installer,
 		v1.DriverOpenTofu:   opentofu.Driver{ReadyTimeout: opentofu.DefaultReadyTimeout, Tofu: tofu, Kubeadm: installer, Agent: pulled},
 		v1.DriverClusterAPI: clusterapi.Driver{Management: management, Agent: pulled, Every: 2 * time.Second, Patience: 30 * time.Minute},

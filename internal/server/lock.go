@@ -2,7 +2,6 @@ package server
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/gofrs/flock"
 )
@@ -13,8 +12,8 @@ func (s Storage) lock() (unlock func(), err error) {
 	if s.Database != "" {
 		return func() {}, nil
 	}
-	if err := os.MkdirAll(s.Data, 0o700); err != nil {
-		return nil, fmt.Errorf("create the data folder: %w", err)
+	if err := s.makeFolder(); err != nil {
+		return nil, err
 	}
 	file := flock.New(s.path("server.lock"))
 	locked, err := file.TryLock()

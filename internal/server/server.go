@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 	"github.com/slipway-fleet/slipway/internal/server/jobs"
+	"github.com/slipway-fleet/slipway/internal/server/services"
 )
 
 const shutdownGrace = 20 * time.Second
@@ -43,8 +43,15 @@ type Config struct {
 	// Keep is how long history is kept, and DefaultKeep if it is zero.
 	Keep    time.Duration
 	TLS     TLS
+	Tuning  Tuning
 	Version string
 	Log     *slog.Logger
+}
+
+// Tuning holds what only tests change, so as not to wait. A zero is the default.
+type Tuning struct {
+	TaskLease, SweepInterval time.Duration
+	ChunkSize                int
 }
 
 // Run serves until the context ends, then lets the requests under way finish.
@@ -75,36 +82,50 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, data.store.Close()) }()
+	defer func() { err = errors.Join(err, data.db.Close()) }()
 
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn)}
 	identity, err := config.TLS.identity(ctx, data, address.Hostname(), secure)
 	if err != nil {
 		return err
 	}
 	if secure {
-		listener = tls.NewListener(listener, &tls.Config{GetCertificate: identity.certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
+		listener = tls.NewListener(listener, &tls.Config{
+			GetCertificate: identity.certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		})
 	}
-	settings.URL, settings.CABundle, settings.Webhooks, settings.Log, settings.Now = address, identity.bundle, config.Webhooks, config.Log, time.Now
-	f := fleet.New(data.store, settings)
-	if err := data.ensureAdmin(ctx, f); err != nil {
+	settings.URL, settings.CABundle = address, identity.bundle
+	settings.Webhooks, settings.TaskLease, settings.Log = config.Webhooks, config.Tuning.TaskLease, config.Log
+	all := services.New(data.db, settings)
+	if err := data.ensureAdmin(ctx, all.Access); err != nil {
 		return err
 	}
+	return config.runAll(ctx, all, listener, identity, webhooks)
+}
+
+// runAll runs the parts of a server that has started, until the context ends or one of them fails.
+func (c Config) runAll(ctx context.Context, all *services.Services, listener net.Listener, identity *identity, webhooks jobs.Webhooks) error {
 	running, ctx := errgroup.WithContext(ctx)
-	server.Handler = httpapi.New(ctx, httpapi.Config{Fleet: f, Log: config.Log, Version: config.Version, OIDC: config.OIDC})
+	server := &http.Server{
+		Handler:           httpapi.New(ctx, httpapi.Config{Services: all, Log: c.Log, Version: c.Version, OIDC: c.OIDC}),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
+	}
 	running.Go(func() error { return serve(ctx, server, listener) })
 	running.Go(func() error {
 		identity.watch(ctx)
 		return nil
 	})
 	running.Go(func() error {
-		return jobs.Run(ctx, jobs.Config{Store: data.store, Fleet: f, Webhooks: webhooks, Keep: cmp.Or(config.Keep, DefaultKeep), Log: config.Log})
+		return jobs.Run(ctx, jobs.Config{
+			Services: all, Webhooks: webhooks, Log: c.Log,
+			Keep: cmp.Or(c.Keep, DefaultKeep), SweepInterval: cmp.Or(c.Tuning.SweepInterval, jobs.DefaultSweepInterval),
+		})
 	})
 	running.Go(func() error {
-		data.store.Listen(ctx, func(err error) { config.Log.Warn("cannot hear the other replicas", "error", err) })
+		all.DB.Listen(ctx, func(err error) { c.Log.Warn("cannot hear the other replicas", "error", err) })
 		return nil
 	})
-	config.Log.Info("serving", "url", address.String(), "listen", listener.Addr().String(), "data", config.Data)
+	c.Log.Info("serving", "url", all.URL.String(), "listen", listener.Addr().String(), "data", c.Data)
 	return running.Wait()
 }
 

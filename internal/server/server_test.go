@@ -165,3 +165,10 @@ func TestARevokedAdminTokenStaysRevokedAndANewOneWorks(t *testing.T) {
 		}
 	}
 }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

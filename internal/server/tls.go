@@ -14,7 +14,8 @@ import (
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/crypto/generate"
 	"github.com/slipway-fleet/slipway/internal/render"
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/db"
 )
 
 // The server's certificate lasts as long as any client accepts.
@@ -76,40 +77,39 @@ func (d *data) issue(issuer map[string]string, host string, given *x509.Certific
 }
 
 // authority returns the server's CA. It is made once, and kept in the database, so that replicas and backups have it.
-func (d *data) authority(ctx context.Context) (parts map[string]string, err error) {
-	err = d.store.Write(ctx, store.Scope{}, func(tx *store.Tx) error {
-		text, err := tx.Secret("ca", d.firstAuthority)
-		if err != nil {
-			return err
+func (d *data) authority(ctx context.Context) (parts map[string]string, _ error) {
+	err := d.db.WriteAlone(auth.AsServer(ctx, auth.Everywhere), func(tx *db.Tx) (err error) {
+		parts, err = readAuthority(tx)
+		if errors.Is(err, db.ErrNotFound) {
+			parts, err = createAuthority(tx)
 		}
-		return json.Unmarshal(text, &parts)
+		return err
 	})
 	return parts, err
 }
 
 // storedAuthority is authority without a write.
-func (d *data) storedAuthority(ctx context.Context) (parts map[string]string, err error) {
-	err = d.store.Peek(ctx, store.Scope{}, func(tx *store.Tx) error {
-		text, err := tx.Secret("ca", func() ([]byte, error) { return nil, store.ErrNotFound })
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(text, &parts)
-	})
+func (d *data) storedAuthority(ctx context.Context) (map[string]string, error) {
+	return db.Query(auth.AsServer(ctx, auth.Everywhere), d.db, auth.GlobalAdmin, readAuthority)
+}
+
+// authoritySecret is its name among the database's secrets.
+const authoritySecret = "ca"
+
+func readAuthority(tx *db.Tx) (parts map[string]string, _ error) {
+	text, err := db.Secret(tx, authoritySecret)
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &parts)
 	return parts, err
 }
 
-// firstAuthority takes over the CA of a data folder that has one, since agents trust that.
-func (d *data) firstAuthority() ([]byte, error) {
-	const name = "ca.sealed"
-	if sealed, err := os.ReadFile(d.path(name)); err == nil {
-		return d.box.Open(name, sealed)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
+func createAuthority(tx *db.Tx) (map[string]string, error) {
 	parts, err := generate.Value(render.Request{Kind: "ca", CommonName: client.OwnCAName, Days: caDays})
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(parts)
+	text, _ := json.Marshal(parts) // It holds only strings.
+	return parts, db.SaveSecret(tx, authoritySecret, text)
 }

@@ -85,10 +85,11 @@ func TestTwoReplicasFinishARolloutWhileOneIsKilled(t *testing.T) {
 	parallel(t)
 	const clusters = 20
 	database := lab.PostgresURL(t)
-	first := newSite(t, "--database", database)
+	flags := []string{"--database", database, "--sweep-interval", "500ms"}
+	first := newSite(t, flags...)
 	second := site{t, &lab.Installation{Program: program, Dir: t.TempDir(), Listen: "127.0.0.1:0", Token: first.Token}}
 	t.Cleanup(second.Stop)
-	second.ok(second.Start(t.Context(), "--database", database, "--key-file", filepath.Join(first.Dir, "data", "encryption.key")))
+	second.ok(second.Start(t.Context(), append(flags, "--key-file", filepath.Join(first.Dir, "data", "encryption.key"))...))
 
 	documents := shop(1, 80, "host", "") + shop(2, 8080, "host", "") +
 		"---\n{apiVersion: slipway.dev/v1, kind: RolloutPolicy, metadata: {name: default}, spec: {waves: [{name: all, batch: 2, soak: 2s}]}}\n"

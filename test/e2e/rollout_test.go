@@ -91,7 +91,8 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	var webhook receiver
 	endpoint := httptest.NewServer(&webhook)
 	defer endpoint.Close()
-	s, names := newSite(t, "--webhook", endpoint.URL), []string{"canary", "staging", "production"}
+	flags := []string{"--webhook", endpoint.URL, "--sweep-interval", "500ms"}
+	s, names := newSite(t, flags...), []string{"canary", "staging", "production"}
 	canary, staging, production := planes[0], planes[1], planes[2]
 	documents := staged + shop(1, 80, "host", "") + shop(2, 70000, "domain", "{from: 1, rename: {host: domain}}") + shop(3, 8080, "domain", "")
 	for _, name := range names {
@@ -144,7 +145,7 @@ func TestABadVersionHaltsAtTheCanaryAndIsUndone(t *testing.T) {
 	s.expect(canary, "configmap shop", ".data.version", "3")
 	crash := func() {
 		s.Server.Kill()
-		s.ok(s.Start(t.Context(), "--webhook", endpoint.URL))
+		s.ok(s.Start(t.Context(), flags...))
 	}
 	crash()
 	says(s.exits(3, "rollout", "status", "--timeout", "2m"), "staging: staging: Passed", "wave production waits for approval")

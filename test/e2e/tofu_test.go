@@ -36,6 +36,7 @@ func newCloud(t *testing.T, plane *lab.ControlPlane) cloud {
 		t.Fatal(err)
 	}
 	flags = append(flags, "--agent-image-name", "example.org/slipway:1", "--tofu-env", "CLOUD_REGION=north")
+	flags = append(flags, "--task-lease", "10s", "--sweep-interval", "500ms")
 	c := cloud{flags: flags, dir: t.TempDir(), templates: t.TempDir(), site: newStoppedSite(t), plane: plane}
 	c.ok(c.Start(t.Context(), flags...))
 	c.ok(os.CopyFS(c.templates, os.DirFS("testdata/managed")))

@@ -4,8 +4,9 @@ package inventory
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
@@ -41,6 +42,7 @@ func (c Contents) Same(other Contents) bool {
 
 // Catalog is a catalog ready to choose from.
 type Catalog struct {
+	// Contents has the records that are in memory. That is all of them, unless the catalog was opened with OpenOver.
 	Contents
 	Schema *form.Schema
 	// Problems are the catalog's mistakes. While it has errors, no cluster can choose from it.
@@ -49,6 +51,9 @@ type Catalog struct {
 	Stated map[string]bool
 	index  map[string]int
 	owners map[[2]string]string
+	// rest has the other records, less the removed ones. It may be nil.
+	rest    RecordSource
+	removed sets.Set[string]
 }
 
 // Open readies a stored catalog.
@@ -62,6 +67,7 @@ func Open(contents Contents) *Catalog {
 }
 
 // Compile checks a catalog document against the stored catalog, which may be nil.
+// The document's records take the place of those that are in memory. The others stay as they are.
 func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key string) string) *Catalog {
 	c := Open(Contents{Definition: Definition{
 		Name: doc.Metadata.Name, Labels: doc.Metadata.Labels,
@@ -69,6 +75,9 @@ func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key stri
 	}})
 	if stored == nil {
 		stored = Open(Contents{Definition: c.Definition})
+	}
+	if stored.rest != nil {
+		c.rest, c.removed = stored.rest, stored.removed.Union(sets.KeySet(stored.index))
 	}
 	if stored.Use != c.Use {
 		c.Problems.Add(doc.At("spec", "use"), "spec.use", "use is %s and cannot change; make a new catalog", stored.Use)
@@ -122,24 +131,6 @@ func (c *Catalog) Owners() map[[2]string]string { return c.owners }
 // Exclusive reports whether a record serves one cluster only.
 func (c *Catalog) Exclusive() bool { return c.Use != "shared" }
 
-// Record returns the record with the given name.
-func (c *Catalog) Record(name string) (Record, bool) {
-	i, ok := c.index[name]
-	if ok {
-		return c.Records[i], true
-	}
-	return Record{}, false
-}
-
-// Has reports whether there is such a record. A nil catalog has none.
-func (c *Catalog) Has(name string) bool {
-	if c == nil {
-		return false
-	}
-	_, ok := c.index[name]
-	return ok
-}
-
 // With returns the catalog's document with some records put in, or in place of
 // those with the same names. It holds their passwords, so it is never for showing.
 func (c *Catalog) With(records []Record) *v1.CatalogDocument {
@@ -155,9 +146,6 @@ func (c *Catalog) With(records []Record) *v1.CatalogDocument {
 	}
 	return doc
 }
-
-// Names returns the names of all records.
-func (c *Catalog) Names() []string { return slices.Collect(maps.Keys(c.index)) }
 
 // Data returns a record as a template sees it. Each call makes a new map, so
 // that what one render does to it reaches no other.

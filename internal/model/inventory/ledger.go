@@ -87,32 +87,65 @@ func (h Holder) String() string {
 	return "cluster " + h.Cluster
 }
 
-// Ledger tells who has each exclusive claim while a change is worked out.
-type Ledger struct {
-	holders map[Claim]Holder
-	// firstFree is, for each catalog, an index before which no record is free.
-	firstFree map[string]int
-	reserved  map[string][]Claim
-	// sharers holds the clusters that have each SharedValueClaim.
-	sharers map[Claim]map[string]bool
+// Holdings tells who has what in the stored state. It is used from many goroutines, and gives the same answer each time.
+type Holdings interface {
+	// On returns who has a claim that is exclusive, or on a shared value.
+	On(Claim) []Holder
+	// ReservedFor returns what only a cluster's open plan has.
+	ReservedFor(cluster string) []Claim
 }
 
-// NewLedger starts from the stored holdings.
-func NewLedger(holdings []Holding) *Ledger {
-	l := &Ledger{holders: make(map[Claim]Holder, len(holdings)), firstFree: map[string]int{}, reserved: map[string][]Claim{}}
-	l.sharers = map[Claim]map[string]bool{}
-	for _, holding := range holdings {
-		if holding.Kind == SharedValueClaim {
-			l.Share(holding.Claim, holding.Cluster)
-		}
-		if holding.Exclusive {
-			l.holders[holding.Claim] = holding.Holder
-		}
+// HoldingIndex is the Holdings of a list. Its zero value has none.
+type HoldingIndex struct {
+	holders  map[Claim][]Holder
+	reserved map[string][]Claim
+}
+
+// IndexHoldings returns that of some holdings.
+func IndexHoldings(all []Holding) HoldingIndex {
+	index := HoldingIndex{holders: make(map[Claim][]Holder, len(all)), reserved: map[string][]Claim{}}
+	for _, holding := range all {
+		index.holders[holding.Claim] = append(index.holders[holding.Claim], holding.Holder)
 		if holding.Reserved {
-			l.reserved[holding.Cluster] = append(l.reserved[holding.Cluster], holding.Claim)
+			index.reserved[holding.Cluster] = append(index.reserved[holding.Cluster], holding.Claim)
 		}
 	}
-	return l
+	return index
+}
+
+// On implements Holdings.
+func (i HoldingIndex) On(claim Claim) []Holder { return i.holders[claim] }
+
+// ReservedFor implements Holdings.
+func (i HoldingIndex) ReservedFor(cluster string) []Claim { return i.reserved[cluster] }
+
+// Ledger tells who has each exclusive claim while a change is worked out.
+type Ledger struct {
+	stored Holdings
+	// taken and sharers hold what has been claimed since: exclusive claims, and SharedValueClaims.
+	taken   map[Claim]Holder
+	sharers map[Claim]map[string]bool
+	// firstFree is, for each catalog, a position before which no record is free.
+	firstFree map[string]int
+}
+
+// NewLedger starts from the stored holdings, which may be nil.
+func NewLedger(stored Holdings) *Ledger {
+	if stored == nil {
+		stored = HoldingIndex{}
+	}
+	return &Ledger{stored: stored, taken: map[Claim]Holder{}, sharers: map[Claim]map[string]bool{}, firstFree: map[string]int{}}
+}
+
+// holder returns who has a claim to itself.
+func (l *Ledger) holder(claim Claim) (Holder, bool) {
+	if holder, taken := l.taken[claim]; taken || !claim.Exclusive {
+		return holder, taken
+	}
+	if stored := l.stored.On(claim); len(stored) > 0 {
+		return stored[0], true
+	}
+	return Holder{}, false
 }
 
 // Take gives a claim to a cluster, or reports who has it. A repeat by the same
@@ -128,11 +161,11 @@ func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
 	if !claim.Exclusive {
 		return Holder{}, true
 	}
-	holder, taken := l.holders[claim]
+	holder, taken := l.holder(claim)
 	if taken && holder != (Holder{Cluster: cluster}) {
 		return holder, false
 	}
-	l.holders[claim] = Holder{Cluster: cluster}
+	l.taken[claim] = Holder{Cluster: cluster}
 	return Holder{}, true
 }
 
@@ -140,18 +173,20 @@ func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
 // reserved for it, then those that nobody has, in catalog order.
 func (l *Ledger) Free(c *Catalog, cluster string) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		for _, claim := range l.reserved[cluster] {
+		for _, claim := range l.stored.ReservedFor(cluster) {
 			record, ok := c.Record(claim.Name)
 			if ok && claim == c.Claim(claim.Name) && !yield(record) {
 				return
 			}
 		}
-		for i := l.firstFree[c.Name]; i < len(c.Records); i++ {
-			_, taken := l.holders[c.Claim(c.Records[i].Name)]
-			if taken && i == l.firstFree[c.Name] {
-				l.firstFree[c.Name]++
+		allTaken := true
+		for position, record := range c.From(l.firstFree[c.Name]) {
+			if allTaken {
+				l.firstFree[c.Name] = position
 			}
-			if !taken && !yield(c.Records[i]) {
+			_, taken := l.holder(c.Claim(record.Name))
+			allTaken = allTaken && taken
+			if !taken && !yield(record) {
 				return
 			}
 		}

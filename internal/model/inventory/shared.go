@@ -25,22 +25,35 @@ func (l *Ledger) Share(claim Claim, cluster string) {
 }
 
 // Shares reports whether a cluster has a SharedValueClaim.
-func (l *Ledger) Shares(claim Claim, cluster string) bool { return l.sharers[claim][cluster] }
+func (l *Ledger) Shares(claim Claim, cluster string) bool {
+	isOwn := func(holder Holder) bool { return holder.Cluster == cluster }
+	return l.sharers[claim][cluster] || slices.ContainsFunc(l.stored.On(claim), isOwn)
+}
+
+func (l *Ledger) sharersOf(claim Claim) []string {
+	clusters := slices.Collect(maps.Keys(l.sharers[claim]))
+	for _, holder := range l.stored.On(claim) {
+		clusters = append(clusters, holder.Cluster)
+	}
+	return clusters
+}
 
 // rivalInOtherVersion finds another cluster with the opposite claim. A cluster keeps an exclusive claim that it has.
 func (l *Ledger) rivalInOtherVersion(claim Claim, cluster string) (rival Holder, found bool) {
 	opposite, isValue := claim.Opposite()
-	if !isValue || l.holders[claim] == (Holder{Cluster: cluster}) {
+	if !isValue {
 		return Holder{}, false
 	}
-	holder, taken := l.holders[opposite]
-	if taken {
-		return holder, holder.Cluster != cluster
+	if own, _ := l.holder(claim); own == (Holder{Cluster: cluster}) {
+		return Holder{}, false
 	}
-	for _, other := range slices.Sorted(maps.Keys(l.sharers[opposite])) {
-		if other != cluster {
-			return Holder{Cluster: other}, true
-		}
+	if opposite.Exclusive {
+		holder, taken := l.holder(opposite)
+		return holder, taken && holder.Cluster != cluster
 	}
-	return Holder{}, false
+	others := slices.DeleteFunc(l.sharersOf(opposite), func(other string) bool { return other == cluster })
+	if len(others) == 0 {
+		return Holder{}, false
+	}
+	return Holder{Cluster: slices.Min(others)}, true
 }

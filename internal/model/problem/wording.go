@@ -71,13 +71,19 @@ func Plural(noun string) string {
 }
 
 // Names returns "cluster a", "clusters a, b" or, for many, the first few and a count.
-func Names(noun string, names []string) string {
-	const maxNamed = 8
+func Names(noun string, names []string) string { return FirstNames(noun, names, len(names)) }
+
+// MaxNames is the most that Names spells out.
+const MaxNames = 8
+
+// FirstNames is Names for a long list of which only the first MaxNames are at hand.
+func FirstNames(noun string, first []string, total int) string {
 	switch {
-	case len(names) == 1:
-		return noun + " " + names[0]
-	case len(names) <= maxNamed:
-		return Plural(noun) + " " + strings.Join(names, ", ")
+	case total == 1 && len(first) == 1:
+		return noun + " " + first[0]
+	case total <= min(len(first), MaxNames):
+		return Plural(noun) + " " + strings.Join(first, ", ")
 	}
-	return fmt.Sprintf("%s %s and %d more", Plural(noun), strings.Join(names[:maxNamed-1], ", "), len(names)-maxNamed+1)
+	shown := first[:min(len(first), MaxNames-1)]
+	return fmt.Sprintf("%s %s and %d more", Plural(noun), strings.Join(shown, ", "), total-len(shown))
 }

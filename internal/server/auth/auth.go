@@ -37,14 +37,14 @@ func (c Caller) May(right Right) bool {
 	return c.MayPlan(right) && (!c.PlanOnly || right == Read || right == Plan || right == SignedIn)
 }
 
-// MayPlan reports whether the caller may see a plan made of what takes a right.
+// MayPlan reports whether the caller may see a plan made of what requires a right.
 func (c Caller) MayPlan(right Right) bool {
 	switch agent := c.Cluster != ""; {
-	case agent || right == Serve:
-		return agent && right == Serve
+	case agent || right == ActAsAgent:
+		return agent && right == ActAsAgent
 	case right == SignedIn:
 		return c.Name != ""
-	case right == Govern:
+	case right == GlobalAdmin:
 		return slices.Contains(c.Global, v1.RoleAdmin)
 	}
 	return slices.ContainsFunc(slices.Concat(c.Roles, c.Global), func(role v1.Role) bool { return roleGives(role, right) })

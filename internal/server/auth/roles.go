@@ -11,29 +11,29 @@ type Right string
 
 // The rights.
 const (
-	SignedIn Right = "sign in"
-	Serve    Right = "act as an agent"
+	SignedIn   Right = "sign in"
+	ActAsAgent Right = "act as an agent"
 
-	Read    Right = "read"
-	Plan    Right = "make plans"
-	Change  Right = "change clusters"
-	Steer   Right = "steer rollouts"
-	Publish Right = "write templates, catalogs, groups or patches"
-	Approve Right = "approve"
+	Read            Right = "read"
+	Plan            Right = "make plans"
+	Change          Right = "change clusters"
+	ControlRollouts Right = "steer rollouts"
+	Publish         Right = "write templates, catalogs, groups or patches"
+	Approve         Right = "approve"
 	// SetPolicy covers all that decides how a change reaches a cluster.
-	SetPolicy Right = "choose or edit a rollout policy, or change a cluster's labels or approval mode"
-	Hurry     Right = "declare an emergency"
-	Reveal    Right = "reveal secrets or make agent tokens"
-	Manage    Right = "manage members and tokens, or read the audit log"
-	Govern    Right = "manage the installation"
+	SetPolicy        Right = "choose or edit a rollout policy, or change a cluster's labels or approval mode"
+	DeclareEmergency Right = "declare an emergency"
+	Reveal           Right = "reveal secrets or make agent tokens"
+	Manage           Right = "manage members and tokens, or read the audit log"
+	GlobalAdmin      Right = "manage the installation"
 )
 
 // Rights returns the short names, for programs, of what a caller may do.
 func (c Caller) Rights() []string {
 	names := []string{}
 	for name, right := range map[string]Right{
-		"read": Read, "plan": Plan, "change": Change, "steer": Steer, "publish": Publish, "approve": Approve,
-		"policy": SetPolicy, "emergency": Hurry, "reveal": Reveal, "manage": Manage, "govern": Govern,
+		"read": Read, "plan": Plan, "change": Change, "steer": ControlRollouts, "publish": Publish, "approve": Approve,
+		"policy": SetPolicy, "emergency": DeclareEmergency, "reveal": Reveal, "manage": Manage, "govern": GlobalAdmin,
 	} {
 		if c.May(right) {
 			names = append(names, name)
@@ -51,23 +51,23 @@ func roleGives(r v1.Role, right Right) bool {
 	case v1.RoleViewer:
 		rights = []Right{Read}
 	case v1.RoleOperator:
-		rights = []Right{Read, Plan, Change, Steer}
+		rights = []Right{Read, Plan, Change, ControlRollouts}
 	case v1.RoleAuthor:
-		rights = []Right{Read, Plan, Change, Steer, Publish}
+		rights = []Right{Read, Plan, Change, ControlRollouts, Publish}
 	case v1.RoleApprover:
-		rights = []Right{Read, Steer, Approve}
+		rights = []Right{Read, ControlRollouts, Approve}
 	case v1.RolePolicy:
 		rights = []Right{Read, SetPolicy}
 	case v1.RoleEmergency:
-		rights = []Right{Read, Hurry}
+		rights = []Right{Read, DeclareEmergency}
 	case v1.RoleReveal:
 		rights = []Right{Read, Reveal}
 	}
 	return slices.Contains(rights, right)
 }
 
-// Givers returns the roles that have a right.
-func (r Right) Givers() (roles []string) {
+// Roles returns the roles that have a right.
+func (r Right) Roles() (roles []string) {
 	for _, role := range v1.Roles() {
 		if roleGives(role, r) {
 			roles = append(roles, string(role))

@@ -1,4 +1,4 @@
-// Package httpapi is the HTTP door to the fleet. It translates, and decides nothing.
+// Package httpapi has the HTTP handlers of the services. It translates, and decides nothing.
 package httpapi
 
 import (
@@ -19,7 +19,9 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/console"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/refusal"
+	"github.com/slipway-fleet/slipway/internal/server/services"
 )
 
 // Limits on a request's body.
@@ -33,8 +35,7 @@ const (
 
 // Config is what the routes need.
 type Config struct {
-	// Fleet has the server's own rights. A route gets it only as its caller has it.
-	Fleet   *fleet.Fleet
+	*services.Services
 	Log     *slog.Logger
 	Version string
 	OIDC    OIDC
@@ -59,12 +60,13 @@ func New(stopping context.Context, config Config) http.Handler {
 	outer := http.NewServeMux()
 	outer.Handle("/", mux)
 	outer.Handle(overview, gzhttp.GzipHandler(mux))
-	return http.NewCrossOriginProtection().Handler(s.observe(outer))
+	routes := http.NewCrossOriginProtection().Handler(s.observe(outer))
+	return s.holdPolls(limitAgentCalls(routes))
 }
 
 // Description returns the OpenAPI description, which is the same for every build.
 func Description() string {
-	s, _ := newServer(Config{Version: "v1"})
+	s, _ := newServer(Config{Services: &services.Services{}, Version: "v1"})
 	text, _ := json.MarshalIndent(s.api.OpenAPI(), "", " ") // The server sends the same.
 	return string(text) + "\n"
 }
@@ -74,8 +76,9 @@ func newServer(config Config) (*server, *http.ServeMux) {
 	s := &server{Config: config, api: humago.New(mux, description(config.Version))}
 	s.bodies = newBodyPools()
 	for _, add := range []func(){
-		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes, s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
-		s.commanderLibrary, s.commanderClusters, s.describeSignIn,
+		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes,
+		s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
+		commander{s}.libraryRoutes, commander{s}.clusterRoutes, s.describeSignIn,
 	} {
 		add()
 	}
@@ -91,15 +94,17 @@ func description(version string) huma.Config {
 	}
 	c.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	c.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[v1.Node](), reflect.TypeFor[json.RawMessage]())
-	// Objects go to the agent byte for byte, because its checksum covers them.
-	exact := huma.Format{Unmarshal: json.Unmarshal, Marshal: func(w io.Writer, v any) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(v)
-	}}
+	exact := huma.Format{Unmarshal: json.Unmarshal, Marshal: encodeExactly}
 	c.Formats = map[string]huma.Format{"application/json": exact, "json": exact}
 	c.Transformers = []huma.Transformer{withoutEcho}
 	return c
+}
+
+// encodeExactly writes JSON. Objects go to the agent byte for byte, because its checksum covers them.
+func encodeExactly(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
 }
 
 // withoutEcho takes the request's body out of huma's complaints about it: it may hold passwords, and replies end up in CI logs.
@@ -134,7 +139,7 @@ func (s *server) operation(pattern, id, summary string) huma.Operation {
 		OperationID: id, Method: method, Path: route, Summary: summary,
 		Security: []map[string][]string{{"token": {}}}, Middlewares: huma.Middlewares{s.admit(pattern)},
 		MaxBodyBytes: maxBodyBytes, BodyReadTimeout: bodyReadTimeout,
-		// The fleet checks documents, with their lines; and a newer client may send fields that this server does not know.
+		// The planner checks documents, with their lines; and a newer client may send fields that this server does not know.
 		SkipValidateBody: true,
 		Responses:        map[string]*huma.Response{"default": described[v1.Error](s, "Refused or failed")},
 	}
@@ -161,11 +166,13 @@ func described[T any](s *server, what string) *huma.Response {
 	return &huma.Response{Description: what, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
 }
 
-type handler[In, Out any] = func(context.Context, *fleet.Fleet, *In) (*Out, error)
+// handler gets a context that has its caller.
+type handler[In, Out any] = func(context.Context, *In) (*Out, error)
 
 func route[In, Out any](s *server, pattern, id, summary string, handle handler[In, Out]) {
 	huma.Register(s.api, s.operation(pattern, id, summary), func(ctx context.Context, in *In) (*reply[Out], error) {
-		switch out, err := handle(ctx, callerOf(ctx).Fleet, in); {
+		out, err := handle(ctx, in)
+		switch {
 		case err != nil:
 			return nil, s.translate(id, err)
 		case out == nil:
@@ -194,19 +201,19 @@ func (s *server) translate(operation string, err error) *v1.Error {
 		return &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "the documents have errors", Problems: problems}
 	}
 	for reason, status := range map[error]int{
-		fleet.ErrUnauthenticated: http.StatusUnauthorized,
-		fleet.ErrForbidden:       http.StatusForbidden,
-		fleet.ErrNotFound:        http.StatusNotFound,
-		fleet.ErrConflict:        http.StatusConflict,
-		fleet.ErrInvalid:         http.StatusBadRequest,
-		context.Canceled:         http.StatusServiceUnavailable,
+		refusal.ErrUnauthenticated: http.StatusUnauthorized,
+		refusal.ErrForbidden:       http.StatusForbidden,
+		refusal.ErrNotFound:        http.StatusNotFound,
+		refusal.ErrConflict:        http.StatusConflict,
+		refusal.ErrInvalid:         http.StatusBadRequest,
+		context.Canceled:           http.StatusServiceUnavailable,
 	} {
 		if errors.Is(err, reason) {
 			return &v1.Error{Status: status, Detail: err.Error()}
 		}
 	}
 	s.Log.Error("request failed", "operation", operation, "error", err)
-	if why := fleet.Outage(err); why != "" {
+	if why := db.Outage(err); why != "" {
 		return &v1.Error{Status: http.StatusServiceUnavailable, Detail: why}
 	}
 	return &v1.Error{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause"}

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
-	"github.com/slipway-fleet/slipway/internal/server/store"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -131,7 +131,7 @@ func TestAMarkerSecretIsFoundNowhere(t *testing.T) {
 
 	places := map[string]string{"the replies": seen.String(), "the log": s.log.String()}
 	files := must(filepath.Glob(filepath.Join(filepath.Dir(s.database), "*")))
-	if store.IsURL(s.database) { // Its write-ahead log has all that was written.
+	if db.IsURL(s.database) { // Its write-ahead log has all that was written.
 		files = must(filepath.Glob(filepath.Join(lab.SharedPostgres(t).Data(), "pg_wal", "0*")))
 	}
 	for _, file := range files {

@@ -36,7 +36,7 @@ const (
 func (s *server) limitBody(limit int64) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
 		request, _ := humago.Unwrap(ctx)
-		body := &largeBody{pools: s.bodies, by: callerOf(ctx.Context()), limit: limit}
+		body := &largeBody{pools: s.bodies, by: auth.CallerOf(ctx.Context()), limit: limit}
 		defer body.release()
 		if err := body.read(ctx, request); err != nil {
 			refused, ok := errors.AsType[*v1.Error](err)
@@ -54,7 +54,7 @@ func (s *server) limitBody(limit int64) func(huma.Context, func(huma.Context)) {
 // largeBody is one request's, with its share of the pools.
 type largeBody struct {
 	pools  *bodyPools
-	by     caller
+	by     auth.Caller
 	limit  int64
 	size   atomic.Int64
 	chunks net.Buffers
@@ -70,9 +70,9 @@ func tooLarge(format string, args ...any) error {
 // pool goes by what has been read so far.
 func (b *largeBody) pool() *bodyPool {
 	switch {
-	case b.by.PlanOnly():
+	case b.by.PlanOnly:
 		return b.pools.planOnly
-	case b.shape.emergency && b.by.May(auth.Hurry) == nil:
+	case b.shape.emergency && b.by.May(auth.DeclareEmergency):
 		return b.pools.emergency
 	}
 	return b.pools.ordinary
@@ -85,8 +85,8 @@ func (b *largeBody) read(ctx huma.Context, request *http.Request) error {
 	unreserved := int64(maxBodyBytes)
 	if request.ContentLength > maxBodyBytes {
 		unreserved = 0 // It waits with no more than its first chunk.
-	} else if b.by.PlanOnly() {
-		release, err := b.pools.admitSmall(ctx.Context(), b.by.credentials.Token)
+	} else if b.by.PlanOnly {
+		release, err := b.pools.admitSmall(ctx.Context(), b.by.Token)
 		if err != nil {
 			return err
 		}

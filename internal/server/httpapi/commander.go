@@ -17,14 +17,16 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
-// Deckhouse Commander's integration API, as a second way to the same use cases. docs/commander.md lists what differs.
+// Deckhouse Commander's integration API, as a second way to the same services. docs/commander.md lists what differs.
 const (
 	commanderPrefix = "/api/v1/"
 	commanderHeader = "X-Auth-Token"
 )
+
+// commander has its routes.
+type commander struct{ *server }
 
 // commanderID makes the UUID that Commander would have for a thing that has only a name here.
 func commanderID(parts ...any) string {
@@ -81,15 +83,15 @@ type replacing[T any] struct {
 	Body T
 }
 
-type lister[T any] func(context.Context, *fleet.Fleet) ([]T, error)
+type lister[T any] func(context.Context) ([]T, error)
 
-func (list lister[T]) all(ctx context.Context, f *fleet.Fleet, _ *none) (*[]T, error) {
-	items, err := list(ctx, f)
+func (list lister[T]) all(ctx context.Context, _ *none) (*[]T, error) {
+	items, err := list(ctx)
 	return new(append([]T{}, items...)), err
 }
 
-func (list lister[T]) find(ctx context.Context, f *fleet.Fleet, matches func(T) bool) (*T, error) {
-	items, err := list(ctx, f)
+func (list lister[T]) find(ctx context.Context, matches func(T) bool) (*T, error) {
+	items, err := list(ctx)
 	if i := slices.IndexFunc(items, matches); i >= 0 {
 		return &items[i], err
 	}
@@ -104,43 +106,43 @@ func noSuchID() *v1.Error {
 func readable[T any](s *server, kind string, list lister[T], id func(T) string) {
 	route(s, "GET "+commanderPrefix+kind, "commander-list-"+kind, "List "+kind, list.all)
 	route(s, "GET "+commanderPrefix+kind+"/{id}", "commander-get-"+kind, "Get one of "+kind,
-		func(ctx context.Context, f *fleet.Fleet, in *identified) (*T, error) {
-			return list.find(ctx, f, func(item T) bool { return id(item) == in.ID })
+		func(ctx context.Context, in *identified) (*T, error) {
+			return list.find(ctx, func(item T) bool { return id(item) == in.ID })
 		})
 }
 
-func (s *server) commanderLibrary() {
-	readable(s, "cluster_templates", commanderTemplates, func(t CommanderTemplate) string { return t.ID })
-	readable(s, "catalogs", commanderCatalogs, func(c CommanderCatalog) string { return c.ID })
-	readable(s, "records", commanderRecords, func(r CommanderRecord) string { return r.ID })
-	route(s, "POST /api/v1/records", "commander-create-record", "Create a record",
-		func(ctx context.Context, f *fleet.Fleet, in *struct{ Body CommanderRecord }) (*CommanderRecord, error) {
-			catalog, err := lister[CommanderCatalog](commanderCatalogs).find(ctx, f, func(c CommanderCatalog) bool { return c.ID == in.Body.Catalog })
-			if err := cmp.Or(f.May(auth.Publish), err); err != nil {
+func (s commander) libraryRoutes() {
+	readable(s.server, "cluster_templates", s.templates, func(t CommanderTemplate) string { return t.ID })
+	readable(s.server, "catalogs", s.catalogs, func(c CommanderCatalog) string { return c.ID })
+	readable(s.server, "records", s.records, func(r CommanderRecord) string { return r.ID })
+	route(s.server, "POST /api/v1/records", "commander-create-record", "Create a record",
+		func(ctx context.Context, in *struct{ Body CommanderRecord }) (*CommanderRecord, error) {
+			catalog, err := lister[CommanderCatalog](s.catalogs).find(ctx, func(c CommanderCatalog) bool { return c.ID == in.Body.Catalog })
+			if err := cmp.Or(auth.Require(ctx, auth.Publish), err); err != nil {
 				return nil, err
 			}
-			return saveRecord(ctx, f, catalog.Slug, "record-"+strings.ToLower(rand.Text()[:10]), in.Body.Values)
+			return s.saveRecord(ctx, catalog.Slug, "record-"+strings.ToLower(rand.Text()[:10]), in.Body.Values)
 		})
-	route(s, "PUT /api/v1/records/{id}", "commander-update-record", "Replace a record's values",
-		func(ctx context.Context, f *fleet.Fleet, in *replacing[CommanderRecord]) (*CommanderRecord, error) {
-			record, err := findRecord(ctx, f, in.ID)
-			if err := cmp.Or(f.May(auth.Publish), err); err != nil {
+	route(s.server, "PUT /api/v1/records/{id}", "commander-update-record", "Replace a record's values",
+		func(ctx context.Context, in *replacing[CommanderRecord]) (*CommanderRecord, error) {
+			record, err := s.findRecord(ctx, in.ID)
+			if err := cmp.Or(auth.Require(ctx, auth.Publish), err); err != nil {
 				return nil, err
 			}
-			return saveRecord(ctx, f, record.catalog, record.name, in.Body.Values)
+			return s.saveRecord(ctx, record.catalog, record.name, in.Body.Values)
 		})
-	route(s, "DELETE /api/v1/records/{id}", "commander-delete-record", "Archive a record",
-		func(ctx context.Context, f *fleet.Fleet, in *identified) (*CommanderRecord, error) {
-			record, err := findRecord(ctx, f, in.ID)
-			if err = cmp.Or(f.May(auth.Publish), err); err == nil {
-				_, err = f.Plan(ctx, v1.Change{Records: &v1.RecordEdits{Catalog: record.catalog, Archive: []string{record.name}}, Then: v1.ThenStart})
+	route(s.server, "DELETE /api/v1/records/{id}", "commander-delete-record", "Archive a record",
+		func(ctx context.Context, in *identified) (*CommanderRecord, error) {
+			record, err := s.findRecord(ctx, in.ID)
+			if err = cmp.Or(auth.Require(ctx, auth.Publish), err); err == nil {
+				_, err = s.Planner.Plan(ctx, v1.Change{Records: &v1.RecordEdits{Catalog: record.catalog, Archive: []string{record.name}}, Then: v1.ThenStart})
 			}
 			return record, err
 		})
 }
 
-func commanderTemplates(ctx context.Context, f *fleet.Fleet) (templates []CommanderTemplate, err error) {
-	versions, err := f.Templates(ctx, labels.Everything())
+func (s commander) templates(ctx context.Context) (templates []CommanderTemplate, err error) {
+	versions, err := s.Library.Templates(ctx, labels.Everything())
 	for _, v := range versions {
 		name := v.Metadata.Name
 		if len(templates) == 0 || templates[len(templates)-1].Name != name {
@@ -157,8 +159,8 @@ func commanderTemplates(ctx context.Context, f *fleet.Fleet) (templates []Comman
 	return templates, err
 }
 
-func commanderCatalogs(ctx context.Context, f *fleet.Fleet) (catalogs []CommanderCatalog, err error) {
-	all, err := f.Catalogs(ctx, labels.Everything())
+func (s commander) catalogs(ctx context.Context) (catalogs []CommanderCatalog, err error) {
+	all, err := s.Library.Catalogs(ctx, labels.Everything())
 	for _, c := range all {
 		file := sheet.ForCommander(&c.CatalogDocument)
 		catalogs = append(catalogs, CommanderCatalog{ID: commanderID("catalog", file.Slug), Name: file.Name, Slug: file.Slug, Params: file.Params})
@@ -166,12 +168,12 @@ func commanderCatalogs(ctx context.Context, f *fleet.Fleet) (catalogs []Commande
 	return catalogs, err
 }
 
-func commanderRecords(ctx context.Context, f *fleet.Fleet) (records []CommanderRecord, err error) {
-	catalogs, err := f.Catalogs(ctx, labels.Everything())
+func (s commander) records(ctx context.Context) (records []CommanderRecord, err error) {
+	catalogs, err := s.Library.Catalogs(ctx, labels.Everything())
 	if err != nil {
 		return nil, err
 	}
-	ids, err := f.ClusterIDs(ctx)
+	ids, err := s.Clusters.IDs(ctx)
 	for _, c := range catalogs {
 		slug := c.Metadata.Name
 		for i, r := range c.Spec.Records {
@@ -186,20 +188,20 @@ func commanderRecords(ctx context.Context, f *fleet.Fleet) (records []CommanderR
 	return records, err
 }
 
-func findRecord(ctx context.Context, f *fleet.Fleet, id string) (*CommanderRecord, error) {
-	return lister[CommanderRecord](commanderRecords).find(ctx, f, func(r CommanderRecord) bool { return r.ID == id })
+func (s commander) findRecord(ctx context.Context, id string) (*CommanderRecord, error) {
+	return lister[CommanderRecord](s.records).find(ctx, func(r CommanderRecord) bool { return r.ID == id })
 }
 
-func saveRecord(ctx context.Context, f *fleet.Fleet, catalog, name string, values *v1.Node) (*CommanderRecord, error) {
+func (s commander) saveRecord(ctx context.Context, catalog, name string, values *v1.Node) (*CommanderRecord, error) {
 	if !values.Is(v1.MapNode) {
 		return nil, &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "values must be an object"}
 	}
 	content, err := json.Marshal(v1.Record{Name: name, Values: values})
 	if err == nil {
-		_, err = f.Plan(ctx, v1.Change{Records: &v1.RecordEdits{Catalog: catalog, Import: &v1.RecordFile{Name: "record.json", Content: content}}, Then: v1.ThenStart})
+		_, err = s.Planner.Plan(ctx, v1.Change{Records: &v1.RecordEdits{Catalog: catalog, Import: &v1.RecordFile{Name: "record.json", Content: content}}, Then: v1.ThenStart})
 	}
 	if err != nil {
 		return nil, err
 	}
-	return findRecord(ctx, f, recordID(catalog, name))
+	return s.findRecord(ctx, recordID(catalog, name))
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/refusal"
 )
 
 // CommanderCluster is a cluster. A request needs only its name, version and values; and to replace it, its current revision.
@@ -41,52 +41,52 @@ type CommanderRequest struct {
 	Status  string `json:"status" enum:"pending,approved"`
 }
 
-func (s *server) commanderClusters() {
+func (s commander) clusterRoutes() {
 	type listed struct {
 		WithoutArchived bool `query:"without_archived"`
 	}
 	type ofCluster struct {
 		Cluster string `query:"cluster_id"`
 	}
-	route(s, "GET /api/v1/clusters", "commander-list-clusters", "List clusters",
-		func(ctx context.Context, f *fleet.Fleet, in *listed) (*[]CommanderCluster, error) {
-			clusters, err := showClusters(ctx, f, "")
+	route(s.server, "GET /api/v1/clusters", "commander-list-clusters", "List clusters",
+		func(ctx context.Context, in *listed) (*[]CommanderCluster, error) {
+			clusters, err := s.showClusters(ctx, "")
 			return new(slices.DeleteFunc(clusters, func(c CommanderCluster) bool { return in.WithoutArchived && c.Status == "deleted" })), err
 		})
-	route(s, "GET /api/v1/clusters/{id}", "commander-get-cluster", "Get a cluster",
-		func(ctx context.Context, f *fleet.Fleet, in *identified) (*CommanderCluster, error) {
-			return showCluster(ctx, f, in.ID, "")
+	route(s.server, "GET /api/v1/clusters/{id}", "commander-get-cluster", "Get a cluster",
+		func(ctx context.Context, in *identified) (*CommanderCluster, error) {
+			return s.showCluster(ctx, in.ID, "")
 		})
-	route(s, "POST /api/v1/clusters", "commander-create-cluster", "Create a cluster", createCluster)
-	route(s, "PUT /api/v1/clusters/{id}", "commander-update-cluster", "Replace a cluster's values, name or version", updateCluster)
-	route(s, "DELETE /api/v1/clusters/{id}", "commander-delete-cluster", "Delete a cluster, and free its records",
-		func(ctx context.Context, f *fleet.Fleet, in *identified) (*CommanderCluster, error) {
-			stored, err := liveCluster(ctx, f, in.ID)
+	route(s.server, "POST /api/v1/clusters", "commander-create-cluster", "Create a cluster", s.createCluster)
+	route(s.server, "PUT /api/v1/clusters/{id}", "commander-update-cluster", "Replace a cluster's values, name or version", s.updateCluster)
+	route(s.server, "DELETE /api/v1/clusters/{id}", "commander-delete-cluster", "Delete a cluster, and free its records",
+		func(ctx context.Context, in *identified) (*CommanderCluster, error) {
+			stored, err := s.liveCluster(ctx, in.ID)
 			if err == nil {
-				err = f.DeleteCluster(ctx, stored.Metadata.Name, false)
+				err = s.Clusters.Delete(ctx, stored.Metadata.Name, false)
 			}
 			if err != nil {
 				return nil, err
 			}
-			return showCluster(ctx, f, in.ID, "delete")
+			return s.showCluster(ctx, in.ID, "delete")
 		})
-	route(s, "GET /api/v1/cluster_change_requests", "commander-list-requests", "List what waits for approval",
-		func(ctx context.Context, f *fleet.Fleet, in *ofCluster) (*[]CommanderRequest, error) {
-			return changeRequests(ctx, f, in.Cluster)
+	route(s.server, "GET /api/v1/cluster_change_requests", "commander-list-requests", "List what waits for approval",
+		func(ctx context.Context, in *ofCluster) (*[]CommanderRequest, error) {
+			return s.changeRequests(ctx, in.Cluster)
 		})
-	route(s, "POST /api/v1/cluster_change_requests/{id}/approve", "commander-approve", "Approve the whole plan that a request belongs to",
-		func(ctx context.Context, f *fleet.Fleet, in *identified) (*CommanderRequest, error) {
-			_, err := f.Approve(ctx, in.ID, v1.Approval{})
-			if errors.Is(err, fleet.ErrConflict) {
-				return nil, &v1.Error{Status: http.StatusConflict, Detail: whyNotApproved(ctx, f, in.ID) + ": " + err.Error()}
+	route(s.server, "POST /api/v1/cluster_change_requests/{id}/approve", "commander-approve", "Approve the whole plan that a request belongs to",
+		func(ctx context.Context, in *identified) (*CommanderRequest, error) {
+			_, err := s.Plans.Approve(ctx, in.ID, v1.Approval{})
+			if errors.Is(err, refusal.ErrConflict) {
+				return nil, &v1.Error{Status: http.StatusConflict, Detail: s.whyNotApproved(ctx, in.ID) + ": " + err.Error()}
 			}
 			return &CommanderRequest{ID: in.ID, Status: "approved"}, err
 		})
 }
 
 // whyNotApproved gives the word that Commander's clients look for.
-func whyNotApproved(ctx context.Context, f *fleet.Fleet, id string) string {
-	switch p, err := f.StoredPlan(ctx, id); {
+func (s commander) whyNotApproved(ctx context.Context, id string) string {
+	switch p, err := s.Plans.Get(ctx, id); {
 	case err == nil && p.Rollout != nil && !p.Rollout.State.Ended():
 		return "already_approved"
 	case err == nil && p.State == v1.PlanReleased:
@@ -95,13 +95,13 @@ func whyNotApproved(ctx context.Context, f *fleet.Fleet, id string) string {
 	return "cluster_cannot_be_converged"
 }
 
-func changeRequests(ctx context.Context, f *fleet.Fleet, clusterID string) (*[]CommanderRequest, error) {
-	clusters, err := f.ClustersEver(ctx, clusterID)
+func (s commander) changeRequests(ctx context.Context, clusterID string) (*[]CommanderRequest, error) {
+	clusters, err := s.Clusters.WithDeleted(ctx, clusterID)
 	requests, waits := []CommanderRequest{}, map[string]bool{"": false}
 	for _, c := range clusters {
 		id := c.Status.OpenPlan
 		if _, known := waits[id]; !known {
-			p, err := f.StoredPlan(ctx, id)
+			p, err := s.Plans.Get(ctx, id)
 			if err != nil {
 				return nil, err
 			}
@@ -141,9 +141,9 @@ func commanderStatus(s v1.ClusterStatus) string {
 }
 
 // showClusters gives what was set or chosen for each cluster, with each record as its values and its id.
-func showClusters(ctx context.Context, f *fleet.Fleet, id string) ([]CommanderCluster, error) {
-	clusters, err := f.ClustersEver(ctx, id)
-	catalogs, unread := f.Catalogs(ctx, labels.Everything())
+func (s commander) showClusters(ctx context.Context, id string) ([]CommanderCluster, error) {
+	clusters, err := s.Clusters.WithDeleted(ctx, id)
+	catalogs, unread := s.Library.Catalogs(ctx, labels.Everything())
 	records := map[string]*v1.Node{}
 	for _, c := range catalogs {
 		for _, r := range c.Spec.Records {
@@ -185,8 +185,8 @@ func mapItems(value *v1.Node, change func(*v1.Node) *v1.Node) *v1.Node {
 	return list
 }
 
-func showCluster(ctx context.Context, f *fleet.Fleet, id, status string) (*CommanderCluster, error) {
-	clusters, err := showClusters(ctx, f, id)
+func (s commander) showCluster(ctx context.Context, id, status string) (*CommanderCluster, error) {
+	clusters, err := s.showClusters(ctx, id)
 	if err != nil || len(clusters) == 0 {
 		return nil, cmp.Or(err, error(noSuchID()))
 	}
@@ -195,9 +195,9 @@ func showCluster(ctx context.Context, f *fleet.Fleet, id, status string) (*Comma
 }
 
 // liveCluster returns a cluster that the caller may change.
-func liveCluster(ctx context.Context, f *fleet.Fleet, id string) (*v1.Cluster, error) {
-	clusters, err := f.ClustersEver(ctx, id)
-	if err := cmp.Or(f.May(auth.Change), err); err != nil || len(clusters) == 0 || clusters[0].Status.Deleted {
+func (s commander) liveCluster(ctx context.Context, id string) (*v1.Cluster, error) {
+	clusters, err := s.Clusters.WithDeleted(ctx, id)
+	if err := cmp.Or(auth.Require(ctx, auth.Change), err); err != nil || len(clusters) == 0 || clusters[0].Status.Deleted {
 		return nil, cmp.Or(err, error(noSuchID()))
 	}
 	return clusters[0], nil
@@ -206,10 +206,10 @@ func liveCluster(ctx context.Context, f *fleet.Fleet, id string) (*v1.Cluster, e
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // createCluster keeps the name, which is free text, as the title, and makes a name of it that no other cluster has.
-func createCluster(ctx context.Context, f *fleet.Fleet, in *struct{ Body CommanderCluster }) (*CommanderCluster, error) {
+func (s commander) createCluster(ctx context.Context, in *struct{ Body CommanderCluster }) (*CommanderCluster, error) {
 	const longestStem = 50
-	ids, err := f.ClusterIDs(ctx)
-	if err := cmp.Or(f.May(auth.Change), err); err != nil {
+	ids, err := s.Clusters.IDs(ctx)
+	if err := cmp.Or(auth.Require(ctx, auth.Change), err); err != nil {
 		return nil, err
 	}
 	if strings.TrimSpace(in.Body.Name) == "" {
@@ -219,33 +219,33 @@ func createCluster(ctx context.Context, f *fleet.Fleet, in *struct{ Body Command
 	if name = strings.Trim(name[:min(len(name), longestStem)], "-"); name == "" || ids[name] != "" {
 		name = cmp.Or(name, "cluster") + "-" + strings.ToLower(rand.Text()[:6])
 	}
-	if err := applyCluster(ctx, f, v1.ClusterDocument{Header: v1.KindCluster.Header(name, nil)}, in.Body, 0); err != nil {
+	if err := s.applyCluster(ctx, v1.ClusterDocument{Header: v1.KindCluster.Header(name, nil)}, in.Body, 0); err != nil {
 		return nil, err
 	}
-	created, err := f.Cluster(ctx, name)
+	created, err := s.Clusters.Get(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return showCluster(ctx, f, created.Status.UUID, "")
+	return s.showCluster(ctx, created.Status.UUID, "")
 }
 
-func updateCluster(ctx context.Context, f *fleet.Fleet, in *replacing[CommanderCluster]) (*CommanderCluster, error) {
-	stored, err := liveCluster(ctx, f, in.ID)
+func (s commander) updateCluster(ctx context.Context, in *replacing[CommanderCluster]) (*CommanderCluster, error) {
+	stored, err := s.liveCluster(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
 	if in.Body.Revision == nil {
 		return nil, &v1.Error{Status: http.StatusUnprocessableEntity, Detail: "current_revision is required"}
 	}
-	if err := applyCluster(ctx, f, stored.ClusterDocument, in.Body, *in.Body.Revision); err != nil {
+	if err := s.applyCluster(ctx, stored.ClusterDocument, in.Body, *in.Body.Revision); err != nil {
 		return nil, err
 	}
-	return showCluster(ctx, f, in.ID, "")
+	return s.showCluster(ctx, in.ID, "")
 }
 
 // applyCluster starts a plan for a cluster's document with what a request says in place of what it had.
-func applyCluster(ctx context.Context, f *fleet.Fleet, doc v1.ClusterDocument, request CommanderCluster, expected int64) error {
-	versions, err := f.Templates(ctx, labels.Everything())
+func (s commander) applyCluster(ctx context.Context, doc v1.ClusterDocument, request CommanderCluster, expected int64) error {
+	versions, err := s.Library.Templates(ctx, labels.Everything())
 	i := slices.IndexFunc(versions, func(t v1.Template) bool {
 		return versionID(t.Ref()) == cmp.Or(request.Version, versionID(doc.Spec.Template))
 	})
@@ -256,21 +256,21 @@ func applyCluster(ctx context.Context, f *fleet.Fleet, doc v1.ClusterDocument, r
 		doc.Spec.Title = request.Name
 	}
 	if request.Values != nil {
-		if doc.Spec.Values, err = ownValues(ctx, f, versions[i].Spec.Parameters, request.Values); err != nil {
+		if doc.Spec.Values, err = s.ownValues(ctx, versions[i].Spec.Parameters, request.Values); err != nil {
 			return err
 		}
 	}
 	var content v1.Node
 	text, err := json.Marshal(doc)
 	if err = cmp.Or(err, content.UnmarshalJSON(text)); err == nil {
-		_, err = f.Plan(ctx, v1.Change{Documents: []v1.LocatedNode{{Content: &content}}, Expect: map[string]int64{doc.Metadata.Name: expected}, Then: v1.ThenStart})
+		_, err = s.Planner.Plan(ctx, v1.Change{Documents: []v1.LocatedNode{{Content: &content}}, Expect: map[string]int64{doc.Metadata.Name: expected}, Then: v1.ThenStart})
 	}
 	return err
 }
 
 // ownValues names each record, and gives a select's text for its value.
-func ownValues(ctx context.Context, f *fleet.Fleet, fields []v1.FormField, values *v1.Node) (*v1.Node, error) {
-	records, err := commanderRecords(ctx, f)
+func (s commander) ownValues(ctx context.Context, fields []v1.FormField, values *v1.Node) (*v1.Node, error) {
+	records, err := s.records(ctx)
 	for i, value := range values.Children() {
 		j := slices.IndexFunc(fields, func(field v1.FormField) bool { return field.Key == value.Key })
 		if j < 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/server/access"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
@@ -23,30 +24,29 @@ func (s *server) eventRoute() {
 		"text/event-stream": described[v1.ChangeEvent](s, "").Content["application/json"],
 	}}
 	huma.Register(s.api, op, func(ctx context.Context, _ *none) (*huma.StreamResponse, error) {
-		by := callerOf(ctx)
-		if err := by.May(auth.Read); err != nil {
+		if err := auth.Require(ctx, auth.Read); err != nil {
 			return nil, s.translate(op.OperationID, err)
 		}
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			request, w := humago.Unwrap(ctx)
-			_ = s.stream(request.Context(), w, by) // The caller has gone, or has lost the right; it finds out which when it connects again.
+			_ = s.stream(ctx.Context(), w, s.credentials(request)) // The caller has gone, or has lost the right; it finds out which when it connects again.
 		}}, nil
 	})
 }
 
-func (s *server) stream(ctx context.Context, w http.ResponseWriter, by caller) error {
+func (s *server) stream(ctx context.Context, w http.ResponseWriter, given access.Credentials) error {
 	ctx, cancel := s.untilStopping(ctx)
 	defer cancel()
 	w.Header().Set("Content-Type", "text/event-stream")
 	control, checked := http.NewResponseController(w), time.Now()
-	return by.Watch(ctx, func(changes []v1.ChangeEvent) error {
+	return s.Events.Watch(ctx, func(changes []v1.ChangeEvent) error {
 		var text []byte
 		if time.Since(checked) > streamCheck {
-			f, err := s.Fleet.Authenticate(ctx, by.credentials)
-			if err == nil {
-				err = f.May(auth.Read)
-			}
+			caller, err := s.Access.Authenticate(ctx, given)
 			if err != nil {
+				return err
+			}
+			if err := caller.Require(auth.Read); err != nil {
 				return err
 			}
 			checked, text = time.Now(), []byte(":\n\n")

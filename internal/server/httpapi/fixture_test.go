@@ -12,14 +12,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/model/document"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/services"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -37,7 +37,7 @@ type site struct {
 	*testing.T
 	*httptest.Server
 	database string
-	fleet    *fleet.Fleet
+	services *services.Services
 
 	mutex sync.Mutex
 	log   bytes.Buffer
@@ -52,19 +52,24 @@ func (s *site) Write(text []byte) (int, error) {
 func serve(t *testing.T, oidc httpapi.OIDC) *site {
 	t.Helper()
 	s := &site{T: t, Server: httptest.NewUnstartedServer(nil), database: lab.Database(t)}
-	db, log := must(store.Open(t.Context(), s.database, must(seal.New(seal.NewKey())))), slog.New(slog.NewTextHandler(s, nil))
-	f := fleet.New(db, fleet.Config{URL: must(url.Parse("http://" + s.Listener.Addr().String())), Log: log, Now: time.Now, Webhooks: []string{"http://127.0.0.1:1"}})
-	if err := f.SetAdminToken(t.Context(), "admin"); err != nil {
+	log := slog.New(slog.NewTextHandler(s, nil))
+	database := must(db.Open(t.Context(), db.Config{Location: s.database, Box: must(seal.New(seal.NewKey()))}))
+	address := must(url.Parse("http://" + s.Listener.Addr().String()))
+	s.services = services.New(database, services.Config{URL: address, Log: log, Webhooks: []string{"http://127.0.0.1:1"}})
+	if err := s.setAdminToken("admin"); err != nil {
 		t.Fatal(err)
 	}
-	s.fleet = f
-	s.Config.Handler = httpapi.New(t.Context(), httpapi.Config{Fleet: f, Log: log, OIDC: oidc})
+	s.Config.Handler = httpapi.New(t.Context(), httpapi.Config{Services: s.services, Log: log, OIDC: oidc})
 	s.Start()
 	t.Cleanup(func() {
 		s.Close()
-		_ = db.Close()
+		_ = s.services.DB.Close()
 	})
 	return s
+}
+
+func (s *site) setAdminToken(token string) error {
+	return s.services.Access.SetAdminToken(auth.AsServer(s.Context(), auth.Everywhere), token)
 }
 
 // request has a token in both headers, and more headers as names and values.

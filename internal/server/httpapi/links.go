@@ -8,21 +8,20 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/console"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 // newLink leads to the request's workspace if the caller may read it. Otherwise the console finds one.
-func newLink(ctx context.Context, f *fleet.Fleet, _ *none) (*v1.SignInLink, error) {
-	who, err := f.Identity(ctx)
+func (s *server) newLink(ctx context.Context, _ *none) (*v1.SignInLink, error) {
+	who, err := s.Access.Identity(ctx)
 	if err != nil {
 		return nil, err
 	}
-	code, expires, err := f.NewLink(ctx)
+	code, expires, err := s.Access.CreateLink(ctx)
 	if err != nil {
 		return nil, err
 	}
-	page := f.URL.JoinPath(console.Home)
-	if f.May(auth.Read) == nil {
+	page := s.URL.JoinPath(console.Home)
+	if auth.Require(ctx, auth.Read) == nil {
 		page = page.JoinPath(who.Workspace, "/")
 	}
 	page.Fragment = "code=" + code
@@ -35,15 +34,15 @@ func (s *server) redeemLink(w http.ResponseWriter, r *http.Request) error {
 	var given v1.LinkCode
 	_ = json.NewDecoder(r.Body).Decode(&given) // What is not JSON is no code either.
 	if s.hasSession(r) {
-		if err := s.Fleet.DiscardLink(r.Context(), given.Code); err != nil {
+		if err := s.Access.DiscardLink(r.Context(), given.Code); err != nil {
 			return err
 		}
 	} else {
-		session, err := s.Fleet.RedeemLink(r.Context(), given.Code, addressOf(r))
+		session, err := s.Access.RedeemLink(r.Context(), given.Code, addressOf(r))
 		if err != nil {
 			return err
 		}
-		http.SetCookie(w, s.cookie(sessionCookie, session.Token, session.ExpiresAt.Sub(s.Fleet.Now())))
+		http.SetCookie(w, s.cookie(sessionCookie, session.Token, session.ExpiresAt.Sub(s.DB.Now())))
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil

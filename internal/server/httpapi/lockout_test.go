@@ -15,7 +15,7 @@ func TestOnlyGuessesCountAgainstAnAddress(t *testing.T) {
 	revoked := s.expect(200, "POST", "/v1/tokens", `{"name": "t", "roles": ["viewer"]}`).TextOf("token")
 	s.expect(204, "DELETE", "/v1/tokens/t", "")
 	for _, token := range []string{"the former admin token", "the admin token"} {
-		if err := s.fleet.SetAdminToken(t.Context(), token); err != nil {
+		if err := s.setAdminToken(token); err != nil {
 			t.Fatal(err)
 		}
 	}

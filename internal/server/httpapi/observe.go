@@ -10,7 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/db"
 )
 
 // observe adds the routes that need no token, and counts all requests. No metric names a cluster.
@@ -42,8 +43,8 @@ func (s *server) whyNotReady(ctx context.Context) string {
 	if s.stopping.Err() != nil {
 		return "the server is stopping"
 	}
-	if err := s.Fleet.Ping(ctx); err != nil {
-		return cmp.Or(fleet.Outage(err), "the database does not answer, or takes no writes")
+	if err := s.Ping(ctx); err != nil {
+		return cmp.Or(db.Outage(err), "the database does not answer, or takes no writes")
 	}
 	return ""
 }
@@ -55,11 +56,11 @@ type census struct {
 
 func (c census) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- c.description }
 
-// Collect gives nothing while the database is away, so that the other metrics still arrive.
+// Collect gives nothing while the database is down, so that the other metrics still arrive.
 func (c census) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(c.stopping, 5*time.Second)
 	defer cancel()
-	counts, _ := c.Fleet.Census(ctx)
+	counts, _ := c.Clusters.CountByState(auth.AsServer(ctx, auth.Everywhere))
 	for _, count := range counts {
 		metrics <- prometheus.MustNewConstMetric(c.description, prometheus.GaugeValue, float64(count.Clusters), count.Sync, count.Health)
 	}

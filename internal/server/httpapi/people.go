@@ -4,7 +4,6 @@ import (
 	"context"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 // Reach tells whether a request is about its workspace or about all.
@@ -35,50 +34,50 @@ func (s *server) peopleRoutes() {
 		v1.Page
 		v1.AuditSearch
 	}
-	route(s, "GET /v1/me", "get-identity", "Tell who the caller is", simply((*fleet.Fleet).Identity))
-	route(s, "GET /v1/ca", "get-ca", "Get the certificates that verify the server now", simply((*fleet.Fleet).CurrentCA))
-	route(s, "POST /v1/sign-in-links", "create-sign-in-link", "Make a link that signs one browser in to the console as the caller", newLink)
+	route(s, "GET /v1/me", "get-identity", "Tell who the caller is", simply(s.Access.Identity))
+	route(s, "GET /v1/ca", "get-ca", "Get the certificates that verify the server now", simply(s.CurrentCA))
+	route(s, "POST /v1/sign-in-links", "create-sign-in-link", "Make a link that signs one browser in to the console as the caller", s.newLink)
 	route(s, "GET /v1/workspaces", "list-workspaces", "List the workspaces that the caller may read",
-		func(ctx context.Context, f *fleet.Fleet, in *v1.Page) (*v1.List[v1.Workspace], error) {
-			workspaces, err := f.Workspaces(ctx)
-			return paging(*in, workspaces, err)
+		func(ctx context.Context, in *v1.Page) (*v1.List[v1.Workspace], error) {
+			workspaces, err := s.Access.Workspaces(ctx)
+			return pageOf(*in, workspaces, err)
 		})
 	route(s, "PUT /v1/workspaces/{name}", "save-workspace", "Create a workspace, or change its settings",
-		func(ctx context.Context, f *fleet.Fleet, in *withBody[v1.Workspace]) (*v1.Workspace, error) {
+		func(ctx context.Context, in *withBody[v1.Workspace]) (*v1.Workspace, error) {
 			workspace := in.body()
 			workspace.Name = in.Name
-			return f.SaveWorkspace(ctx, workspace)
+			return s.Access.SaveWorkspace(ctx, workspace)
 		})
-	route(s, "DELETE /v1/workspaces/{name}", "delete-workspace", "Delete a workspace that has no clusters", doing((*fleet.Fleet).DeleteWorkspace))
+	route(s, "DELETE /v1/workspaces/{name}", "delete-workspace", "Delete a workspace that has no clusters", doing(s.Access.DeleteWorkspace))
 	route(s, "GET /v1/members", "list-members", "List who has which role",
-		func(ctx context.Context, f *fleet.Fleet, in *list) (*v1.List[v1.RoleBinding], error) {
-			bindings, err := f.Bindings(ctx, in.Global)
-			return paging(in.Page, bindings, err)
+		func(ctx context.Context, in *list) (*v1.List[v1.RoleBinding], error) {
+			bindings, err := s.Access.Members(ctx, in.Global)
+			return pageOf(in.Page, bindings, err)
 		})
 	route(s, "POST /v1/members", "add-member", "Give a role to a user or a group",
-		func(ctx context.Context, f *fleet.Fleet, in *binding) (*none, error) {
-			return nil, f.SetBinding(ctx, in.Global, in.Body, true)
+		func(ctx context.Context, in *binding) (*none, error) {
+			return nil, s.Access.AddMember(ctx, in.Global, in.Body)
 		})
 	route(s, "POST /v1/members/remove", "remove-member", "Take a role away; 204 unless a user who loses admin has made live tokens",
-		func(ctx context.Context, f *fleet.Fleet, in *binding) (*v1.DerivedTokens, error) {
-			return f.RemoveBinding(ctx, in.Global, in.Body)
+		func(ctx context.Context, in *binding) (*v1.DerivedTokens, error) {
+			return s.Access.RemoveMember(ctx, in.Global, in.Body)
 		})
 	route(s, "GET /v1/tokens", "list-tokens", "List live tokens; the global ones include users' sessions",
-		func(ctx context.Context, f *fleet.Fleet, in *list) (*v1.List[v1.AccessToken], error) {
-			tokens, err := f.Tokens(ctx, in.Global)
-			return paging(in.Page, tokens, err)
+		func(ctx context.Context, in *list) (*v1.List[v1.AccessToken], error) {
+			tokens, err := s.Access.Tokens(ctx, in.Global)
+			return pageOf(in.Page, tokens, err)
 		})
 	route(s, "POST /v1/tokens", "create-token", "Make a token",
-		func(ctx context.Context, f *fleet.Fleet, in *newToken) (*v1.AccessToken, error) {
-			return f.NewToken(ctx, in.Global, in.Body)
+		func(ctx context.Context, in *newToken) (*v1.AccessToken, error) {
+			return s.Access.CreateToken(ctx, in.Global, in.Body)
 		})
 	route(s, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token, or a user's sessions; 204 unless it has made live tokens",
-		func(ctx context.Context, f *fleet.Fleet, in *token) (*v1.DerivedTokens, error) {
-			return f.RevokeToken(ctx, in.Global, in.Name, in.Cascade)
+		func(ctx context.Context, in *token) (*v1.DerivedTokens, error) {
+			return s.Access.RevokeToken(ctx, in.Global, in.Name, in.Cascade)
 		})
 	route(s, "GET /v1/audit", "list-audit", "Search the audit log, the newest first",
-		func(ctx context.Context, f *fleet.Fleet, in *log) (*v1.List[v1.AuditEntry], error) {
-			return f.AuditLog(ctx, in.Global, in.AuditSearch, in.Page)
+		func(ctx context.Context, in *log) (*v1.List[v1.AuditEntry], error) {
+			return s.Audit.Search(ctx, in.Global, in.AuditSearch, in.Page)
 		})
-	route(s, "POST /v1/encryption/rotate", "rotate-key", "Encrypt all that is stored with the server's first key", simply((*fleet.Fleet).Reseal))
+	route(s, "POST /v1/encryption/rotate", "rotate-key", "Encrypt all that is stored with the server's first key", simply(s.Maintenance.RotateKey))
 }

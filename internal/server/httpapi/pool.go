@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -31,8 +30,8 @@ func newBodyPools() *bodyPools {
 }
 
 // admitSmall waits until a token has fewer than maxSmallRequests.
-func (p *bodyPools) admitSmall(ctx context.Context, token string) (release func(), err error) {
-	stored, _ := p.small.LoadOrStore(sha256.Sum256([]byte(token)), semaphore.NewWeighted(maxSmallRequests))
+func (p *bodyPools) admitSmall(ctx context.Context, tokenHash string) (release func(), err error) {
+	stored, _ := p.small.LoadOrStore(tokenHash, semaphore.NewWeighted(maxSmallRequests))
 	places := stored.(*semaphore.Weighted)
 	if err := places.Acquire(ctx, 1); err != nil {
 		return nil, fmt.Errorf("wait for the token's other requests: %w", err)

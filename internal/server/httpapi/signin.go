@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -18,7 +17,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/console"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
 )
 
 const (
@@ -43,7 +41,7 @@ type handOver struct {
 }
 
 func (s *server) signInRoutes(mux *http.ServeMux) {
-	provider := &provider{OIDC: s.OIDC, log: s.Log, callback: s.Fleet.URL.JoinPath("auth/callback").String()}
+	provider := &provider{OIDC: s.OIDC, log: s.Log, callback: s.URL.JoinPath("auth/callback").String()}
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /auth/methods": func(w http.ResponseWriter, _ *http.Request) error {
 			return answer(w, v1.SignInMethods{OIDC: s.OIDC.Issuer != ""})
@@ -90,19 +88,10 @@ func answer(w http.ResponseWriter, body any) error { return json.NewEncoder(w).E
 // cookie is out of scripts' reach. Over TLS its prefix also keeps other hosts of the domain from setting it.
 func (s *server) cookie(name, value string, life time.Duration) *http.Cookie {
 	cookie := &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if s.Fleet.URL.Scheme == "https" {
+	if s.URL.Scheme == "https" {
 		cookie.Name, cookie.Secure = "__Host-"+name, true
 	}
 	return cookie
-}
-
-func issue[T any](s *server, purpose string, value T, life time.Duration) string {
-	return base64.RawURLEncoding.EncodeToString(fleet.Issue(s.Fleet, purpose, value, life))
-}
-
-func redeem[T any](s *server, purpose, text string) (T, bool) {
-	sealed, _ := base64.RawURLEncoding.DecodeString(text) // What is not base64 does not open either.
-	return fleet.Redeem[T](s.Fleet, purpose, sealed)
 }
 
 // signInFailed says why. It does not count against the address: nothing that these routes take can be guessed.
@@ -123,7 +112,7 @@ func (s *server) beginSignIn(w http.ResponseWriter, r *http.Request, p *provider
 	}
 	address, err := p.address(r.Context(), a)
 	if err == nil {
-		http.SetCookie(w, s.cookie(attemptCookie, issue(s, attemptCookie, a, attemptLife), attemptLife))
+		http.SetCookie(w, s.cookie(attemptCookie, s.Access.IssueTicket(attemptCookie, a, attemptLife), attemptLife))
 		http.Redirect(w, r, address, http.StatusFound)
 	}
 	return err
@@ -132,10 +121,7 @@ func (s *server) beginSignIn(w http.ResponseWriter, r *http.Request, p *provider
 func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provider) error {
 	var a attempt
 	cookie, err := r.Cookie(s.cookie(attemptCookie, "", 0).Name)
-	begun := err == nil
-	if begun {
-		a, begun = redeem[attempt](s, attemptCookie, cookie.Value)
-	}
+	begun := err == nil && s.Access.RedeemTicket(attemptCookie, cookie.Value, &a)
 	http.SetCookie(w, s.cookie(attemptCookie, "", -time.Second))
 	switch {
 	case !begun || r.FormValue("state") != a.State:
@@ -148,16 +134,16 @@ func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provide
 		s.Log.Warn("a sign-in has failed", "address", addressOf(r), "error", err)
 		return signInFailed("the sign-in has failed: %v", err)
 	}
-	session, err := s.Fleet.SignIn(r.Context(), name, groups, addressOf(r))
+	session, err := s.Access.SignIn(auth.AsServer(r.Context(), auth.Everywhere), name, groups, addressOf(r))
 	if err != nil {
 		return err
 	}
 	if a.Port != 0 {
-		code := issue(s, "hand-over", handOver{*session, a.Challenge}, handOverLife)
+		code := s.Access.IssueTicket("hand-over", handOver{*session, a.Challenge}, handOverLife)
 		http.Redirect(w, r, fmt.Sprintf("http://127.0.0.1:%d/?%s", a.Port, url.Values{"code": {code}}.Encode()), http.StatusFound)
 		return nil
 	}
-	http.SetCookie(w, s.cookie(sessionCookie, session.Token, session.ExpiresAt.Sub(s.Fleet.Now())))
+	http.SetCookie(w, s.cookie(sessionCookie, session.Token, session.ExpiresAt.Sub(s.DB.Now())))
 	http.Redirect(w, r, a.Next, http.StatusFound)
 	return nil
 }
@@ -165,8 +151,8 @@ func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provide
 func (s *server) handOver(w http.ResponseWriter, r *http.Request) error {
 	var given v1.SignInCode
 	_ = json.NewDecoder(r.Body).Decode(&given) // What is not JSON is no code either.
-	h, ok := redeem[handOver](s, "hand-over", given.Code)
-	if !ok || oauth2.S256ChallengeFromVerifier(given.Verifier) != h.Challenge {
+	var h handOver
+	if !s.Access.RedeemTicket("hand-over", given.Code, &h) || oauth2.S256ChallengeFromVerifier(given.Verifier) != h.Challenge {
 		return signInFailed("this code is not for this program, or has expired; start again")
 	}
 	return answer(w, h.Session)
@@ -175,25 +161,27 @@ func (s *server) handOver(w http.ResponseWriter, r *http.Request) error {
 // keepToken moves a token from a request's header to a cookie, for a browser where there is no provider.
 func (s *server) keepToken(w http.ResponseWriter, r *http.Request) error {
 	given := s.credentials(r)
-	f, err := s.authenticate(r.Context(), given)
-	if err == nil {
-		err = f.May(auth.SignedIn)
+	caller, err := s.authenticate(r.Context(), given)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		http.SetCookie(w, s.cookie(sessionCookie, given.Token, 0))
-		w.WriteHeader(http.StatusNoContent)
+	if err := caller.Require(auth.SignedIn); err != nil {
+		return err
 	}
-	return err
+	http.SetCookie(w, s.cookie(sessionCookie, given.Token, 0))
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
 func (s *server) signOut(w http.ResponseWriter, r *http.Request) error {
 	http.SetCookie(w, s.cookie(sessionCookie, "", -time.Second))
-	f, err := s.authenticate(r.Context(), s.credentials(r))
-	if err == nil {
-		err = f.SignOut(r.Context())
+	caller, err := s.authenticate(r.Context(), s.credentials(r))
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		w.WriteHeader(http.StatusNoContent)
+	if err := s.Access.SignOut(auth.WithCaller(r.Context(), caller)); err != nil {
+		return err
 	}
-	return err
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
-	"github.com/slipway-fleet/slipway/internal/server/auth"
-	"github.com/slipway-fleet/slipway/internal/server/fleet"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/db/dbtest"
+	"github.com/slipway-fleet/slipway/internal/server/events"
 	"github.com/slipway-fleet/slipway/internal/server/jobs"
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/services"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -33,25 +33,22 @@ func TestAHangingWebhookReceiverDelaysNoOther(t *testing.T) {
 	defer hanging.Close()
 	healthy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { outcome <- "delivered" }))
 	defer healthy.Close()
-	db := must(store.Open(ctx, lab.Database(t), must(seal.New(seal.NewKey()))))
-	defer func() { _ = db.Close() }()
+	database := dbtest.Open(t, lab.Database(t), seal.NewKey())
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
 
-	err := db.Write(ctx, store.Scope{Workspace: auth.DefaultWorkspace, Now: time.Now()}, func(tx *store.Tx) error {
-		for i := range 60 {
-			if err := tx.Announce(hanging.URL, v1.Event{ID: fmt.Sprint(i)}); err != nil {
-				return err
-			}
-		}
-		return tx.Announce(healthy.URL, v1.Event{ID: "last"})
-	})
-	if err != nil {
-		t.Fatal(err)
+	announce := func(endpoint, id string) {
+		job := events.WebhookJob{Endpoint: database.Key().Digest([]byte(endpoint)), ID: id}
+		job.Sealed = database.Box.Seal(job.Place(), []byte("{}"))
+		database.Do(func(tx *db.Tx) error { return tx.Enqueue(job, tx.Now) })
 	}
+	for i := range 60 {
+		announce(hanging.URL, fmt.Sprint(i))
+	}
+	announce(healthy.URL, "last")
 	config := jobs.Config{
-		Store: db, Fleet: fleet.New(db, fleet.Config{URL: must(url.Parse(healthy.URL)), Now: time.Now}), Keep: time.Hour,
+		Services: services.New(database.DB, services.Config{URL: must(url.Parse(healthy.URL))}), Keep: time.Hour, SweepInterval: time.Hour,
 		Webhooks: must(jobs.NewWebhooks([]string{hanging.URL, healthy.URL}, "sixteen characters")), Log: slog.New(slog.DiscardHandler),
 	}
 	running.Go(func() {

@@ -8,21 +8,22 @@ import (
 )
 
 const (
-	// mostTasks is how many clusters' machines one server works on at once.
-	mostTasks = 32
-	lookEvery = 500 * time.Millisecond
+	// maxTasks is how many clusters' machines one server works on at once.
+	maxTasks     = 32
+	pollInterval = 500 * time.Millisecond
 )
 
 // runTasks works on machines. Those tasks are no River jobs: one may take an hour, and must still be resumed
-// within a minute of its server's death. So each is held by a lease, which the fleet renews.
+// within a minute of its server's death. So each is held by a lease, which its worker renews.
 func runTasks(ctx context.Context, config Config) {
 	var workers errgroup.Group
-	workers.SetLimit(mostTasks)
+	workers.SetLimit(maxTasks)
 	for ctx.Err() == nil {
 		found := make(chan bool)
 		workers.Go(func() error { // It waits for a free place before it takes a lease.
-			run, err := config.Fleet.NextTask(ctx)
-			if found <- run != nil; run != nil {
+			run, err := config.Services.Tasks.Next(ctx)
+			found <- run != nil
+			if run != nil {
 				err = run(ctx)
 			}
 			if err != nil && ctx.Err() == nil {
@@ -32,7 +33,7 @@ func runTasks(ctx context.Context, config Config) {
 		})
 		if !<-found {
 			select {
-			case <-time.After(lookEvery):
+			case <-time.After(pollInterval):
 			case <-ctx.Done():
 			}
 		}

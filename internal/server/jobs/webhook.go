@@ -15,7 +15,7 @@ import (
 	"github.com/riverqueue/river"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/slipway-fleet/slipway/internal/server/store"
+	"github.com/slipway-fleet/slipway/internal/server/events"
 )
 
 const deliveryTimeout = 20 * time.Second
@@ -28,16 +28,17 @@ type Webhooks struct {
 
 // NewWebhooks checks the endpoints and their secret. A secret that starts with whsec_ is base64 from there on.
 func NewWebhooks(urls []string, secret string) (w Webhooks, err error) {
-	const shortestSecret = 16
+	const minSecretLength = 16
 	for i, text := range urls {
 		if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 			return w, fmt.Errorf("webhook %d is not an http or https URL", i+1) // The URL may hold a token.
 		}
 	}
-	switch w.URLs = urls; {
+	w.URLs = urls
+	switch {
 	case len(urls) == 0:
-	case len(secret) < shortestSecret:
-		err = fmt.Errorf("webhooks are signed, so they need a secret of at least %d characters in SLIPWAY_WEBHOOK_SECRET", shortestSecret)
+	case len(secret) < minSecretLength:
+		err = fmt.Errorf("webhooks are signed, so they need a secret of at least %d characters in SLIPWAY_WEBHOOK_SECRET", minSecretLength)
 	case strings.HasPrefix(secret, "whsec_"):
 		if w.signer, err = standardwebhooks.NewWebhook(secret); err != nil {
 			err = errors.New("the webhook secret starts with whsec_, but is not base64 from there on")
@@ -49,18 +50,19 @@ func NewWebhooks(urls []string, secret string) (w Webhooks, err error) {
 }
 
 type webhookWorker struct {
-	river.WorkerDefaults[store.WebhookJob]
+	river.WorkerDefaults[events.WebhookJob]
 	Config
 	client *http.Client
 	busy   receivers
 }
 
 func newWebhookWorker(config Config) *webhookWorker {
-	return &webhookWorker{Config: config, busy: newReceivers(len(config.Webhooks.URLs)), client: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &webhookWorker{Config: config, busy: newReceivers(len(config.Webhooks.URLs)), client: &http.Client{CheckRedirect: noRedirects}}
 }
 
-func (w *webhookWorker) Work(ctx context.Context, job *river.Job[store.WebhookJob]) error {
-	i := slices.IndexFunc(w.Webhooks.URLs, func(url string) bool { return w.Store.Key().Digest([]byte(url)) == job.Args.Endpoint })
+func (w *webhookWorker) Work(ctx context.Context, job *river.Job[events.WebhookJob]) error {
+	i := slices.IndexFunc(w.Webhooks.URLs, func(url string) bool { return w.Services.DB.Key().Digest([]byte(url)) == job.Args.Endpoint })
 	if i < 0 {
 		return river.JobCancel(errors.New("the server no longer has this webhook"))
 	}
@@ -78,8 +80,8 @@ func (w *webhookWorker) Work(ctx context.Context, job *river.Job[store.WebhookJo
 	return err
 }
 
-func (w *webhookWorker) request(ctx context.Context, endpoint string, job store.WebhookJob) (*http.Request, error) {
-	body, err := w.Store.Body(job)
+func (w *webhookWorker) request(ctx context.Context, endpoint string, job events.WebhookJob) (*http.Request, error) {
+	body, err := w.Services.DB.Box.Open(job.Place(), job.Sealed)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,107 @@
+package librarydb
+
+import (
+	"fmt"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/refusal"
+)
+
+// Documents returns the policies, profiles and Secrets, by kind and name.
+func Documents(tx *db.Tx) ([]v1.StoredDocument, error) { return documents(tx, `TRUE`) }
+
+// Document returns one, or nil.
+func Document(tx *db.Tx, ref v1.DocumentRef) (v1.StoredDocument, error) {
+	found, err := documents(tx, `kind = ? AND name = ?`, ref.Kind, ref.Name)
+	return plan.FindDocument(ref, found), err
+}
+
+// Policy returns a rollout policy, or nil.
+func Policy(tx *db.Tx, name string) (*v1.PolicyDocument, error) {
+	doc, err := Document(tx, v1.DocumentRef{Kind: v1.KindPolicy, Name: name})
+	policy, _ := doc.(*v1.PolicyDocument)
+	return policy, err
+}
+
+// NoDocument refuses a request for a document that does not exist.
+func NoDocument(ref v1.DocumentRef) error {
+	kind := string(ref.Kind)
+	if ref.Kind == v1.KindPolicy {
+		kind = "rollout policy"
+	}
+	return refusal.NotFound("no %s %q; see slipway get %s", kind, ref.Name, problem.Plural(string(ref.Kind)))
+}
+
+func documents(tx *db.Tx, condition string, args ...any) ([]v1.StoredDocument, error) {
+	var rows []struct {
+		Kind     v1.Kind
+		Name     string
+		Document db.Sealed
+	}
+	err := tx.Select(&rows, `
+		SELECT kind, name, sealed_document AS document FROM documents WHERE workspace = @workspace AND `+condition+` ORDER BY kind, name`, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read the policies and profiles: %w", err)
+	}
+	found := make([]v1.StoredDocument, len(rows))
+	for i, row := range rows {
+		var stored document.AnyStored
+		if err := tx.Unseal(v1.DocumentRef{Kind: row.Kind, Name: row.Name}.String(), row.Document, &stored); err != nil {
+			return nil, err
+		}
+		found[i] = stored.StoredDocument
+	}
+	return found, nil
+}
+
+// SaveDocument creates or replaces one.
+func SaveDocument(tx *db.Tx, doc v1.StoredDocument) error {
+	ref := v1.RefOf(doc)
+	err := tx.Exec(`
+		INSERT INTO documents (kind, name, sealed_document, workspace) VALUES (?, ?, ?, @workspace)
+		ON CONFLICT (kind, name, workspace) DO UPDATE SET sealed_document = excluded.sealed_document`, ref.Kind, ref.Name, tx.Seal(ref.String(), doc))
+	return db.Wrap(err, "store %s", ref)
+}
+
+// DeleteDocument deletes one, and refuses one that does not exist.
+func DeleteDocument(tx *db.Tx, ref v1.DocumentRef) error {
+	found, err := tx.Changed(`DELETE FROM documents WHERE workspace = @workspace AND kind = ? AND name = ?`, ref.Kind, ref.Name)
+	if err == nil && !found {
+		return NoDocument(ref)
+	}
+	return db.Wrap(err, "delete %s", ref)
+}
+
+// ProfileStates returns all that clusters and plans may have of profiles, by digest.
+func ProfileStates(tx *db.Tx) (map[string]*profile.State, error) {
+	var rows []struct {
+		Digest string
+		State  db.Sealed
+	}
+	if err := tx.Select(&rows, `SELECT digest, sealed_state AS state FROM profile_states WHERE workspace = @workspace`); err != nil {
+		return nil, fmt.Errorf("read the states of profiles: %w", err)
+	}
+	states := make(map[string]*profile.State, len(rows))
+	for _, row := range rows {
+		states[row.Digest] = &profile.State{}
+		if err := tx.Unseal("profile state "+row.Digest, row.State, states[row.Digest]); err != nil {
+			return nil, err
+		}
+	}
+	return states, nil
+}
+
+// SaveProfileStates stores those that are not stored yet.
+func SaveProfileStates(tx *db.Tx, states map[string]*profile.State) error {
+	var rows [][]any
+	for digest, state := range states {
+		rows = append(rows, []any{digest, tx.Seal("profile state "+digest, state)})
+	}
+	err := tx.ExecEach(`INSERT INTO profile_states (digest, sealed_state, workspace) VALUES (?, ?, @workspace) ON CONFLICT DO NOTHING`, rows)
+	return db.Wrap(err, "store the states of profiles")
+}

@@ -1,0 +1,97 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/plans"
+	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
+	"github.com/slipway-fleet/slipway/internal/server/refusal"
+)
+
+// Renewal is a rotation of certificates that the server starts by itself.
+type Renewal struct {
+	// Keys are the generated values to make anew, by cluster.
+	Keys    map[string][]string
+	Message string
+	// ApprovalReason has it wait for approval, unless it is empty.
+	ApprovalReason string
+	// Skip returns, by name, why some of the clusters that were planned are to be left out after all.
+	Skip func(tx *db.Tx, planned []*clusterdb.Cluster) (map[string]string, error)
+}
+
+// StartRenewal plans one and starts it under the default policy. It returns the errors of the clusters that are blocked, and renews the others.
+func (s *Service) StartRenewal(ctx context.Context, renewal Renewal) error {
+	d, err := s.draft(ctx, &v1.Change{Rotate: renewal.Keys, StartOptions: v1.StartOptions{Message: renewal.Message}}, unlimitedSlot())
+	if err != nil {
+		return fmt.Errorf("plan the renewal: %w", err)
+	}
+	defer d.close()
+	var blocked error
+	if len(d.Blocked) > 0 {
+		blocked = d.Errors()
+	}
+	if len(d.Parts) == 0 {
+		return blocked
+	}
+	d.intent.Cause, d.Cancels = plandb.CauseRenewal, nil
+	d.outlook.Replaces, d.outlook.Freeze = nil, nil
+	d.ApprovalReason = cmp.Or(renewal.ApprovalReason, d.ApprovalReason)
+	storable, err := d.storable()
+	if err != nil {
+		return fmt.Errorf("plan the renewal: %w", err)
+	}
+	planned := make([]*clusterdb.Cluster, len(d.Parts))
+	for i, part := range d.Parts {
+		planned[i] = d.base.clusters[part.Spec.Name]
+	}
+	_, err = s.Plans.StartDraft(ctx, storable, plans.StartOptions{
+		StartOptions: v1.StartOptions{SkipBlocked: true},
+		Skip:         func(tx *db.Tx) (map[string]string, error) { return renewal.Skip(tx, planned) },
+	})
+	if errors.Is(err, refusal.ErrStale) { // Other plans have taken all of its clusters.
+		return blocked
+	}
+	return errors.Join(blocked, db.Wrap(err, "start the renewal"))
+}
+
+// RecordUsage works out which values those of some clusters use whose specs were stored without that. It releases nothing.
+func (s *Service) RecordUsage(ctx context.Context, ids []string) error {
+	base, env := s.newSnapshot(ctx), s.environment(ctx)
+	env.Generate, env.Rotate = s.generate, map[string][]string{}
+	err := base.read(ctx, func(tx *db.Tx) error {
+		clusters, err := clusterdb.WithIDs(tx, ids...)
+		for _, c := range clusters {
+			if c.Spec.LacksUsage() {
+				base.add(c)
+				base.keepKubernetes(c.Name)
+				env.Rotate[c.Name] = []string{}
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var failures error
+	for _, c := range render.Prepare(&document.Set{}, base.Stored, env).Clusters {
+		spec, _ := c.RenderUnchanged(ctx)
+		if err := base.lazy.Err(); err != nil {
+			return err
+		}
+		err := fmt.Errorf("cluster %s no longer renders, so its certificates cannot be renewed; a plan for it shows why", c.Spec.Name)
+		if spec != nil {
+			err = s.DB.WriteChunk(ctx, auth.GlobalAdmin, func(tx *db.Tx) error { return clusterdb.SaveUsage(tx, base.clusters[spec.Name], spec.Usage) })
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}

@@ -1,0 +1,165 @@
+package rollouts
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/server/audit"
+	"github.com/slipway-fleet/slipway/internal/server/claims"
+	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/events"
+	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
+	"github.com/slipway-fleet/slipway/internal/server/rollouts/rolloutdb"
+	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
+	"github.com/slipway-fleet/slipway/internal/server/tasks"
+)
+
+// Item is a part that is about to be released.
+type Item struct {
+	Part plandb.SealedPart
+	// Current is nil for a new cluster.
+	Current *clusterdb.Row
+}
+
+// Release makes each part its cluster's newest release. The parts must have reserved their claims.
+// It takes the same statements for any number, and copies specs and audit entries as the plan has sealed them.
+func Release(tx *db.Tx, from plandb.Origin, items []Item) error {
+	if len(items) == 0 {
+		return nil
+	}
+	epoch, err := db.Epoch(tx)
+	if err != nil {
+		return err
+	}
+	var (
+		releases   []clusterdb.NewRelease
+		entries    []audit.Entry
+		ownerships []sourcedb.Ownership
+		names, ids []string
+	)
+	for _, item := range items {
+		release, err := newRelease(tx, from, epoch, item)
+		if err != nil {
+			return fmt.Errorf("release cluster %s: %w", item.Part.Cluster, err)
+		}
+		releases = append(releases, release)
+		entries = append(entries, auditEntry(tx, from, item))
+		if item.Part.Ownership != nil {
+			ownerships = append(ownerships, *item.Part.Ownership)
+		}
+		names = append(names, release.Name)
+		ids = append(ids, release.ClusterID)
+		events.WakeAgent(tx, release.ClusterID)
+	}
+	for _, step := range []func() error{
+		func() error { return plandb.SetReleased(tx, from.ID, names) },
+		func() error { return rolloutdb.Alert(tx, ids, v1.StageReleased, v1.StageFailed) },
+		func() error { return clusterdb.SaveReleases(tx, releases) },
+		func() error { return unholdIfRestored(tx, from, ids) },
+		func() error { return sourcedb.Save(tx, ownerships...) },
+		func() error { return queueTasks(tx, from, items) },
+		func() error { return claims.Hold(tx, names...) },
+		func() error { return claims.FreeLeaving(tx, names...) },
+		func() error { return audit.Append(tx, entries...) },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newRelease(tx *db.Tx, from plandb.Origin, epoch int64, item Item) (clusterdb.NewRelease, error) {
+	part := item.Part
+	release := clusterdb.NewRelease{
+		ClusterID: part.ClusterID, Name: part.Cluster, Creates: item.Current == nil, ReleaseID: v1.ReleaseID{Epoch: epoch, Number: 1, Plan: from.ID},
+		Revision: part.Revision, Template: part.Template, Spec: part.Spec, Labels: part.Labels, Lookup: part.Lookup,
+	}
+	if current := item.Current; current != nil {
+		// An agent may be ahead of a server that has lost data, and refuses what is not newer.
+		release.ReleaseID.Number = max(current.ReleaseID.Number, current.Enforces) + 1
+		// What was approved before a backup may have been done since, and undone.
+		if from.Cause != plandb.CauseRestore {
+			carried, err := carriedGrants(tx, current, part.Revision)
+			if err != nil {
+				return release, err
+			}
+			release.Grants = carried
+		}
+	}
+	for _, grant := range part.Grants {
+		grant.Since = release.ReleaseID.Number
+		release.Grants = append(release.Grants, grant)
+	}
+	return release, nil
+}
+
+func auditEntry(tx *db.Tx, from plandb.Origin, item Item) audit.Entry {
+	entry := audit.Entry{
+		Workspace: tx.Workspace, Actor: tx.Caller.Name, Address: tx.Caller.Address,
+		Action: "update", Kind: "cluster", Name: item.Part.Cluster, Changes: item.Part.Changes,
+	}
+	if item.Current == nil {
+		entry.Action = "create"
+	}
+	return entry.ByPlan(from.ID, from.Author)
+}
+
+func unholdIfRestored(tx *db.Tx, from plandb.Origin, ids []string) error {
+	if from.Cause != plandb.CauseRestore {
+		return nil
+	}
+	return clusterdb.Unhold(tx, ids)
+}
+
+func queueTasks(tx *db.Tx, from plandb.Origin, items []Item) error {
+	for _, item := range items {
+		if err := tasks.AfterRelease(tx, item.Part.Part, from.Author); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// carriedGrants returns the unconfirmed grants that still make sense, for an agent that skips a release. One to delete
+// lapses when the object returns, and one to replace when the object changes again. So does one for what goes with that object.
+func carriedGrants(tx *db.Tx, current *clusterdb.Row, next string) ([]v1.Grant, error) {
+	grants, err := clusterdb.UnconfirmedGrants(tx, current)
+	if err != nil || len(grants) == 0 {
+		return nil, err
+	}
+	before, err := objectsOf(tx, current.Revision)
+	if err != nil {
+		return nil, err
+	}
+	after, err := objectsOf(tx, next)
+	if err != nil {
+		return nil, err
+	}
+	changedPaths := sets.New[string]()
+	for id := range sets.KeySet(before).Union(sets.KeySet(after)) {
+		if before[id] != after[id] {
+			changedPaths.Insert(id.Path())
+		}
+	}
+	return slices.DeleteFunc(grants, func(grant v1.Grant) bool {
+		return before[grant.Object] != after[grant.Object] || changedPaths.Has(grant.Covers)
+	}), nil
+}
+
+func objectsOf(tx *db.Tx, digest string) (map[v1.ObjectID]string, error) {
+	r, err := tx.Revision(digest)
+	if err != nil {
+		return nil, err
+	}
+	objects := map[v1.ObjectID]string{}
+	for _, object := range revision.Objects(r.Groups) {
+		objects[object.ObjectID] = string(object.JSON)
+	}
+	return objects, nil
+}
