@@ -8,26 +8,22 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/test/lab"
 )
 
 type pageLoad struct{ Milliseconds, Bytes float64 }
 
 // console has Chromium load the fleet's page, and then scroll it while all clusters take a release.
 func (b *bench) console(ctx context.Context) error {
-	c := &crowd{Installation: &lab.Installation{Program: b.program, Dir: filepath.Join(b.dir, "console")}, size: fleetSize}
 	var loads []pageLoad
 	var seen struct {
 		Frames  []float64
 		Updates int
 	}
-	err := c.gathered(ctx, func(ctx context.Context, _ time.Duration) error {
-		id, err := c.planUpgrade(ctx)
+	err := b.withCrowd(ctx, fleetSize, nil, func(ctx context.Context, c *crowd) error {
+		id, err := c.planUpgrade(ctx, workspace, 2)
 		if err != nil {
 			return err
 		}
@@ -43,7 +39,7 @@ func (b *bench) console(ctx context.Context) error {
 			_, err = c.admin.Plans().Start(ctx, id, v1.StartOptions{Emergency: true})
 		}
 		if err == nil {
-			_, err = c.await(ctx, time.Now(), 2, c.size)
+			err = c.await(ctx, 2, c.size)
 		}
 		return errors.Join(err, in.Close(), lines.Decode(&seen), browser.Wait())
 	})

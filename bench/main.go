@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -40,17 +41,20 @@ func run(ctx context.Context, only []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
-	parts := map[string]func(context.Context) error{"render": b.render, "plan": b.plan, "flux": b.flux, "compose": b.compose, "agent": b.agent, "sqlite": b.sqlite, "postgres": b.postgres, "console": b.console}
-	if len(only) == 0 {
-		only = []string{"render", "plan", "flux", "compose", "agent", "sqlite", "postgres", "console"}
+	parts := []part{
+		{"render", b.render}, {"plan", b.plan}, {"flux", b.flux}, {"compose", b.compose}, {"agent", b.agent},
+		{"sqlite", onSQLite(b.fleet)}, {"postgres", onPostgres(b.fleet)},
+		{"edits-sqlite", onSQLite(b.edits)}, {"edits-postgres", onPostgres(b.edits)}, {"replicas", onPostgres(b.replicas)},
+		{"large-sqlite", onSQLite(b.largeFleet)}, {"large-postgres", onPostgres(b.largeFleet)},
+		{"console", b.console},
+	}
+	if parts, err = choose(parts, only); err != nil {
+		return err
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	for _, name := range only {
-		if parts[name] == nil {
-			return fmt.Errorf("no benchmark %q; there are render, plan, flux, compose, agent, sqlite, postgres and console", name)
-		}
-		fmt.Printf("\n%s\n", name)
-		if err := parts[name](ctx); err != nil {
+	for _, part := range parts {
+		fmt.Printf("\n%s\n", part.name)
+		if err := part.run(ctx); err != nil {
 			return err
 		}
 	}
@@ -58,6 +62,26 @@ func run(ctx context.Context, only []string) (err error) {
 		return fmt.Errorf("targets missed: %d", b.missed)
 	}
 	return nil
+}
+
+// part is one benchmark.
+type part struct {
+	name string
+	run  func(context.Context) error
+}
+
+// choose returns the parts with some names, or with no name all.
+func choose(parts []part, only []string) ([]part, error) {
+	var names []string
+	for _, part := range parts {
+		names = append(names, part.name)
+	}
+	for _, name := range only {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("no benchmark %q; there are %s", name, strings.Join(names, ", "))
+		}
+	}
+	return slices.DeleteFunc(parts, func(p part) bool { return len(only) > 0 && !slices.Contains(only, p.name) }), nil
 }
 
 // note prints a figure.

@@ -107,33 +107,16 @@ func meanwhile(ctx context.Context, site *lab.Installation, args ...string) (run
 	if err != nil {
 		return run, err
 	}
-	done, failures := make(chan struct{}), make(chan error, 2)
-	probe := func(samples *[]time.Duration, call func() error) {
-		for {
-			start := time.Now()
-			err := call()
-			*samples = append(*samples, time.Since(start))
-			select {
-			case <-time.After(100 * time.Millisecond):
-				if err == nil {
-					continue
-				}
-			case <-done:
-			}
-			failures <- err
-			return
-		}
-	}
-	go probe(&run.reads, func() error {
+	reads := startProbe(func() error {
 		_, err := server.Clusters().Get(ctx, "site-000000")
 		return err
 	})
-	go probe(&run.writes, func() error { return server.Clusters().Resume(ctx, "site-000000") })
+	writes := startProbe(func() error { return server.Clusters().Resume(ctx, "site-000000") })
 	start := time.Now()
 	run.output, err = site.Run(ctx, args...)
 	run.took = time.Since(start)
-	close(done)
-	err = errors.Join(err, <-failures, <-failures)
+	err = errors.Join(err, reads.stop(), writes.stop())
+	run.reads, run.writes = reads.samples, writes.samples
 	site.Server.Stop()
 	run.serverMiB = peakMiB(site.Server.ProcessState)
 	return run, err

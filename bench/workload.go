@@ -54,6 +54,11 @@ func writeFiles(dir string, files map[string]string) (err error) {
 
 // writeFleet writes a version of the template, and clusters that run it. Each version has other images.
 func writeFleet(dir string, clusters, version int) error {
+	return writeClusters(dir, 0, clusters, version)
+}
+
+// writeClusters is writeFleet for the clusters with a range of numbers.
+func writeClusters(dir string, from, to, version int) error {
 	err := writeFiles(dir, map[string]string{
 		"apps.yaml": strings.ReplaceAll(body, ":1.0.0", fmt.Sprintf(":%d.0.0", version)),
 		"template.yaml": "apiVersion: slipway.dev/v1\nkind: Template\nmetadata: {name: shop}\nspec:\n  version: " + strconv.Itoa(version) + "\n  groups: [{name: apps, file: apps.yaml}]\n" +
@@ -67,7 +72,7 @@ func writeFleet(dir string, clusters, version int) error {
 		return err
 	}
 	w := bufio.NewWriter(file)
-	for i := range clusters {
+	for i := from; i < to; i++ {
 		fmt.Fprintf(w, "---\napiVersion: slipway.dev/v1\nkind: Cluster\nmetadata:\n  name: site-%06d\nspec:\n  template: {name: shop, version: %d}\n  values: %s\n", i, version, valuesJSON(i))
 	}
 	return errors.Join(w.Flush(), file.Close())

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -16,6 +17,8 @@ type SimulatedAgent struct {
 	// Servers are tried in turn, as a load balancer would.
 	Servers     []string
 	Site, Token string
+	// Transport is nil unless it shares its connection.
+	Transport http.RoundTripper
 	// Reported is called after each report that a server has accepted.
 	Reported func(v1.ReleaseID)
 }
@@ -25,7 +28,7 @@ type SimulatedAgent struct {
 func (a SimulatedAgent) Run(ctx context.Context) {
 	poll, report := v1.PollRequest{ClusterUID: a.Site, DryRuns: true}, v1.Report{Sync: v1.SyncSynced, Health: v1.HealthHealthy}
 	for turn := 0; ctx.Err() == nil; turn++ {
-		server, err := client.New(client.Config{Server: a.Servers[turn%len(a.Servers)], Token: func() (string, error) { return a.Token, nil }})
+		server, err := client.New(client.Config{Server: a.Servers[turn%len(a.Servers)], Token: client.StaticToken(a.Token), Transport: a.Transport})
 		for poll.Wait = 0; err == nil; poll.Wait = 50 {
 			var release *v1.Release
 			if release, err = server.Agent().Poll(ctx, poll); release != nil {
