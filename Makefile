@@ -31,10 +31,12 @@ test: ## Run all tests, with real API servers and PostgreSQL
 	SLIPWAY_TEST_DATABASE=postgres $(GO_TEST) ./internal/server/services ./internal/server/httpapi
 
 # The default is the packages whose goroutines share the most state. RACE=./... runs all.
-RACE ?= ./internal/agent ./internal/operator ./internal/server/... ./internal/kube ./internal/parallel ./internal/plan ./internal/provision/relay
+# It uses PostgreSQL, where writes do run side by side. SQLite is written in Go, and ten times as slow under the detector.
+RACE ?= ./internal/agent ./internal/server/services ./internal/server/httpapi ./internal/server/agents ./internal/server/batch \
+  ./internal/kube ./internal/parallel ./internal/plan ./internal/operator/control ./internal/provision/relay
 
 test-race: ## Run the tests of the packages in RACE with the race detector; needs a C compiler
-	CGO_ENABLED=1 $(GO_TEST) -race $(RACE)
+	SLIPWAY_TEST_DATABASE=postgres CGO_ENABLED=1 $(GO_TEST) -race $(RACE)
 
 # Building and testing the program need no Node; working on the console does.
 web/node_modules: web/package-lock.json

@@ -90,7 +90,7 @@ func newExclusiveWorld(t *testing.T) *world {
 		intercept, handler := w.atServer, w.handler
 		w.mutex.Unlock()
 		if intercept == nil || !intercept(out, in) {
-			handler.ServeHTTP(out, in)
+			handler.ServeHTTP(struct{ http.ResponseWriter }{out}, in) // A poll that took the connection would outlast CloseClientConnections.
 		}
 	}))
 	w.openServer()

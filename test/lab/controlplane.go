@@ -41,12 +41,15 @@ func StartControlPlane(ctx context.Context, kubeconfig string) (*ControlPlane, e
 	return startAPIServer(ctx, kubeconfig, nil)
 }
 
+// envtest complains on standard error until it has a logger.
+var discardLog = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 func startAPIServer(ctx context.Context, kubeconfig string, flags Flags) (*ControlPlane, error) {
 	programs, err := Kubernetes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	log.SetLogger(logr.Discard()) // envtest complains on standard error until it has one.
+	discardLog()
 	c := &ControlPlane{Kubeconfig: kubeconfig, Programs: programs, environment: &envtest.Environment{
 		UseExistingCluster: new(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: 30 * time.Second,
 		ControlPlane: envtest.ControlPlane{

@@ -22,6 +22,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
 	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -38,6 +39,7 @@ const (
 	maxReaders = 8
 	// defaultChunkSize keeps a chunk at about 25 ms.
 	defaultChunkSize = 50
+	closeTimeout     = 10 * time.Second
 )
 
 // Config tells which database to open.
@@ -190,8 +192,18 @@ func (d *DB) schema(ctx context.Context) (provider *goose.Provider, current bool
 func (d *DB) Close() (err error) {
 	for _, pool := range []*sqlx.DB{d.readers, d.queue, d.writers} {
 		if pool != nil {
-			err = errors.Join(err, pool.Close())
+			err = errors.Join(err, closePool(pool))
 		}
 	}
 	return err
+}
+
+// closePool also waits for the connections that are in use, since the last to close moves SQLite's log into its file.
+func closePool(pool *sqlx.DB) error {
+	if err := pool.Close(); err != nil {
+		return err
+	}
+	closed := func(context.Context) (bool, error) { return pool.Stats().OpenConnections == 0, nil }
+	err := wait.PollUntilContextTimeout(context.Background(), 5*time.Millisecond, closeTimeout, true, closed)
+	return Wrap(err, "wait for the transactions under way")
 }
