@@ -150,6 +150,8 @@ func (s *server) operation(pattern, id, summary string) huma.Operation {
 		op.MaxBodyBytes = maxDraftBytes
 	case strings.HasPrefix(route, agentPrefix):
 		op.MaxBodyBytes = maxReportBytes
+	case strings.HasPrefix(route, "/v1/rollouts"):
+		op.Middlewares = append(op.Middlewares, s.awaitRollouts)
 	case strings.HasPrefix(route, commanderPrefix):
 		op.Security = []map[string][]string{{"commander": {}}}
 	}

@@ -3,6 +3,8 @@ package httpapi
 import (
 	"context"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
@@ -57,6 +59,15 @@ func (s *server) sourceRoutes() {
 		func(ctx context.Context, in *detachment) (*none, error) {
 			return nil, s.Sources.Detach(ctx, v1.DocumentRef{Kind: v1.Kind(in.Kind), Name: in.Name}, in.Source)
 		})
+}
+
+// awaitRollouts has a request about rollouts come after a start that is under way, so that "the newest" is the one just started.
+// If that work fails, the request goes on: other rollouts must stay within reach.
+func (s *server) awaitRollouts(ctx huma.Context, next func(huma.Context)) {
+	if err := s.Plans.AwaitRollouts(ctx.Context(), ctx.Param("name")); err != nil {
+		s.Log.Warn("cannot finish the start of a plan", "error", err)
+	}
+	next(ctx)
 }
 
 func (s *server) rolloutRoutes() {

@@ -156,10 +156,14 @@ func (s *Service) submit(ctx context.Context, d *draft, request *v1.Change) (*v1
 	if !starts {
 		return s.Plans.Propose(ctx, storable)
 	}
-	return s.Plans.StartDraft(ctx, storable, plans.StartOptions{
+	started, err := s.Plans.StartDraft(ctx, storable, plans.StartOptions{
 		StartOptions: v1.StartOptions{Replace: request.Replace || plans.ReplacesUnasked(request)},
 		Stored:       d.slot.release,
 	})
+	if request.Resources != nil { // The operator reads a plan's state, and would send a refused one again.
+		return started, err
+	}
+	return plans.RefuseIfEnded(started, err)
 }
 
 // Replan plans the request of a plan again, against what is stored now and with the caller's rights.

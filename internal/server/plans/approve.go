@@ -42,7 +42,7 @@ func (s *Service) Approve(ctx context.Context, id string, approval v1.Approval) 
 	if err != nil {
 		return nil, err
 	}
-	return s.finish(ctx, r)
+	return RefuseIfEnded(s.finish(ctx, r))
 }
 
 // checkApproval holds all of a waiting plan against a snapshot, and completes its content. It returns nil if only a gate waits.

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/plans/pending"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
+	"github.com/slipway-fleet/slipway/internal/server/refusal"
 	"github.com/slipway-fleet/slipway/internal/server/rollouts"
 	"github.com/slipway-fleet/slipway/internal/server/rollouts/rolloutdb"
 )
@@ -116,7 +117,15 @@ func (r *run) end(tx *db.Tx) error {
 
 func (r *run) endWithoutRollout(tx *db.Tx) error {
 	r.work = nil
-	if _, err := plandb.Move(tx, r.id, v1.PlanRollingOut, v1.PlanReleased); err != nil {
+	lost, err := plandb.HasLostAll(tx, r.id)
+	if err != nil {
+		return err
+	}
+	outcome := v1.PlanReleased
+	if lost {
+		outcome = v1.PlanSuperseded
+	}
+	if _, err := plandb.Move(tx, r.id, v1.PlanRollingOut, outcome); err != nil {
 		return err
 	}
 	return plandb.EndWork(tx, r.id)
@@ -208,7 +217,42 @@ func (s *Service) complete(ctx context.Context, r *run) error {
 	if err := s.closeEnded(ctx); err != nil {
 		return err
 	}
+	// A newer plan that is taking this one's clusters would hold the step up.
+	if err := s.Settle(ctx); err != nil {
+		return err
+	}
 	return s.Rollouts.Advance(ctx, r.id)
+}
+
+// RefuseIfEnded passes on the result of a start or an approval, unless the plan has ended meanwhile
+// with no rollout that could tell of it. A script would take that for a success.
+func RefuseIfEnded(p *v1.Plan, err error) (*v1.Plan, error) {
+	if err != nil || p.Rollout != nil || p.State != v1.PlanAborted && p.State != v1.PlanSuperseded {
+		return p, err
+	}
+	how := refusal.InWords(p.State)
+	if p.Rejection != nil {
+		how += " by " + p.Rejection.By
+	}
+	return nil, refusal.Conflict("plan %[1]s was %[2]s while it was being started, and has been released to %[3]s; see slipway describe plan %[1]s",
+		p.ID, how, problem.Count(len(p.Released), "cluster"))
+}
+
+// AwaitRollouts helps a plan that is being started, or with no ID all, until it has its rollout. It releases no cluster of that.
+func (s *Service) AwaitRollouts(ctx context.Context, id string) error {
+	starting, err := db.Query(ctx, s.DB, auth.Read, plandb.Starting)
+	if err != nil {
+		return err
+	}
+	for _, other := range starting {
+		if id != "" && other != id {
+			continue
+		}
+		if err := s.resumed(other).drive(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // asActor returns a caller with the server's rights, for work that it has been allowed to cause.

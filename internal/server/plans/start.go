@@ -84,7 +84,7 @@ func (s *Service) Start(ctx context.Context, id string, options v1.StartOptions)
 	if err != nil {
 		return nil, err
 	}
-	return s.finish(ctx, r)
+	return RefuseIfEnded(s.finish(ctx, r))
 }
 
 // checkStartable reports whether the request is a repeat, by a client that did not get the answer.

@@ -9,6 +9,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/server/backup"
+	"github.com/slipway-fleet/slipway/internal/server/plans"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 )
 
@@ -88,9 +89,7 @@ func TestARestoreEndsTheStartThatItsBackupWasTakenIn(t *testing.T) {
 func TestAPlanThatIsBeingStartedCanBeEnded(t *testing.T) {
 	s := running(t, allAtOnce, five...)
 	id := s.interrupt(changeTo("v: new"), plandb.Open)
-	if p := must(s.Plans.Discard(s.ctx, id, "")); p.State != v1.PlanAborted {
-		t.Errorf("the plan is %s", p.State)
-	}
+	s.refused(second(plans.RefuseIfEnded(s.Plans.Discard(s.ctx, id, ""))), "was aborted by admin while it was being started")
 	s.pass(time.Minute)
 	s.expectAllReleased("old")
 	must(s.run(changeTo("v: newer")))
@@ -116,4 +115,21 @@ func TestAWorkspaceStaysWhileAPlanIsAboutToCreateClustersInIt(t *testing.T) {
 	s.apply(simple)
 	s.interrupt(changeTo("v: new"), plandb.Open)
 	s.refused(s.Access.DeleteWorkspace(s.ctx, "team"), "is being started")
+}
+
+func TestAPlanThatLosesAllItsClustersWhileItIsBeingStartedIsNoSuccess(t *testing.T) {
+	s := running(t, allAtOnce, five...)
+	id := s.interrupt(changeTo("v: new"), plandb.Open)
+	must(s.run(changeTo("v: newer")))
+	s.pass(time.Minute)
+	s.refused(second(plans.RefuseIfEnded(s.Plans.Get(s.ctx, id))), "was superseded while it was being started, and has been released to 0 clusters")
+}
+
+func TestARolloutCanBePausedWhileItsPlanIsBeingStarted(t *testing.T) {
+	s := running(t, allAtOnce, five...)
+	id := s.interrupt(changeTo("v: new"), plandb.Open)
+	s.ok(s.Plans.AwaitRollouts(s.ctx, ""))
+	must(s.Rollouts.Pause(s.ctx, must(s.Rollouts.List(s.ctx, v1.Page{})).Items[0].ID))
+	s.pass(time.Minute)
+	s.stands(id, v1.RolloutStatePaused, "", "Pending Pending Pending Pending Pending")
 }

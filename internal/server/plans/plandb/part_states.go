@@ -61,6 +61,12 @@ func Dropped(tx *db.Tx, id string) ([]Outcome, error) {
 	return outcomes(tx, `plan = ? AND state = 'dropped'`, id)
 }
 
+// HasLostAll reports whether a plan has dropped some parts, and has no others.
+func HasLostAll(tx *db.Tx, id string) (bool, error) {
+	lost, err := tx.Exists(`SELECT 1 FROM plan_parts WHERE plan = $1 AND NOT EXISTS (SELECT 1 FROM plan_parts WHERE plan = $1 AND state <> 'dropped')`, id)
+	return lost, db.Wrap(err, "read the parts of plan %s", id)
+}
+
 // OutcomesOf returns those for some clusters.
 func OutcomesOf(tx *db.Tx, id string, clusters []string) (map[string]Outcome, error) {
 	found, err := outcomes(tx, isLiveAmong, id, clusters)

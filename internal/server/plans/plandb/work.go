@@ -114,6 +114,13 @@ func Closing(tx *db.Tx) ([]string, error) {
 	return ids, db.Wrap(err, "find the plans that are ending")
 }
 
+// Starting returns the plans of the workspace that are being started or approved.
+func Starting(tx *db.Tx) ([]string, error) {
+	var ids []string
+	err := tx.Select(&ids, `SELECT plan FROM plan_work WHERE workspace = @workspace AND phase <> ?`, Close)
+	return ids, db.Wrap(err, "find the plans that are being started")
+}
+
 // IdleWork returns the work of all workspaces that nobody has gone on with since a time.
 func IdleWork(tx *db.Tx, since time.Time) ([]*Work, error) {
 	var found []*Work
