@@ -55,13 +55,13 @@ type server struct {
 func New(stopping context.Context, config Config) http.Handler {
 	s, mux := newServer(config)
 	s.stopping = stopping
-	s.signInRoutes(mux)
+	signIns{s}.routes(mux)
 	console.Routes(mux)
 	outer := http.NewServeMux()
 	outer.Handle("/", mux)
 	outer.Handle(overview, gzhttp.GzipHandler(mux))
 	routes := http.NewCrossOriginProtection().Handler(s.observe(outer))
-	return s.holdPolls(limitAgentCalls(routes))
+	return longPolls{s}.holdPolls(limitAgentCalls(routes))
 }
 
 // Description returns the OpenAPI description, which is the same for every build.
@@ -78,7 +78,7 @@ func newServer(config Config) (*server, *http.ServeMux) {
 	for _, add := range []func(){
 		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes,
 		s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
-		commander{s}.libraryRoutes, commander{s}.clusterRoutes, s.describeSignIn,
+		commander{s}.libraryRoutes, commander{s}.clusterRoutes, signIns{s}.describeSignIn,
 	} {
 		add()
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // newLink leads to the request's workspace if the caller may read it. Otherwise the console finds one.
-func (s *server) newLink(ctx context.Context, _ *none) (*v1.SignInLink, error) {
+func (s signIns) newLink(ctx context.Context, _ *none) (*v1.SignInLink, error) {
 	who, err := s.Access.Identity(ctx)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (s *server) newLink(ctx context.Context, _ *none) (*v1.SignInLink, error) {
 
 // redeemLink never replaces a browser's session, or a link from someone else could put a user to work under their name.
 // It uses the link up even then, since the browser's history has it.
-func (s *server) redeemLink(w http.ResponseWriter, r *http.Request) error {
+func (s signIns) redeemLink(w http.ResponseWriter, r *http.Request) error {
 	var given v1.LinkCode
 	_ = json.NewDecoder(r.Body).Decode(&given) // What is not JSON is no code either.
 	if s.hasSession(r) {
@@ -48,7 +48,7 @@ func (s *server) redeemLink(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) hasSession(r *http.Request) bool {
+func (s signIns) hasSession(r *http.Request) bool {
 	given := s.credentials(r)
 	given.Workspace = "" // The page's may not exist.
 	_, err := s.authenticate(r.Context(), given)

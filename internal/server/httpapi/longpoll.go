@@ -17,6 +17,8 @@ import (
 // Inside its route that is 40 KB of stacks and buffers. So the route only says that it must wait, and it waits here:
 // over HTTP/2 on a shallow stack, and over HTTP/1 with nothing but its connection and a small goroutine.
 
+type longPolls struct{ *server }
+
 type longPollKey struct{}
 
 // longPoll is the response to a poll. It stays unwritten if the route sets wait.
@@ -32,7 +34,7 @@ func (p *longPoll) WriteHeader(status int) {
 }
 
 // holdPolls answers the polls that the routes leave waiting.
-func (s *server) holdPolls(routes http.Handler) http.HandlerFunc {
+func (s longPolls) holdPolls(routes http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != pollPath {
 			routes.ServeHTTP(w, r)
@@ -54,7 +56,7 @@ func (s *server) holdPolls(routes http.Handler) http.HandlerFunc {
 	}
 }
 
-func (s *server) awaitAnswer(ctx context.Context, wait *agents.Wait) (status int, body []byte) {
+func (s longPolls) awaitAnswer(ctx context.Context, wait *agents.Wait) (status int, body []byte) {
 	release, err := s.awaitRelease(ctx, wait)
 	var encoded bytes.Buffer
 	if release != nil {
@@ -72,7 +74,7 @@ func (s *server) awaitAnswer(ctx context.Context, wait *agents.Wait) (status int
 }
 
 // awaitRelease returns nil if none comes.
-func (s *server) awaitRelease(ctx context.Context, wait *agents.Wait) (*v1.Release, error) {
+func (s longPolls) awaitRelease(ctx context.Context, wait *agents.Wait) (*v1.Release, error) {
 	s.polls.Add(1)
 	defer s.polls.Add(-1)
 	select {

@@ -36,7 +36,7 @@ func (s *server) peopleRoutes() {
 	}
 	route(s, "GET /v1/me", "get-identity", "Tell who the caller is", simply(s.Access.Identity))
 	route(s, "GET /v1/ca", "get-ca", "Get the certificates that verify the server now", simply(s.CurrentCA))
-	route(s, "POST /v1/sign-in-links", "create-sign-in-link", "Make a link that signs one browser in to the console as the caller", s.newLink)
+	route(s, "POST /v1/sign-in-links", "create-sign-in-link", "Make a link that signs one browser in to the console as the caller", signIns{s}.newLink)
 	route(s, "GET /v1/workspaces", "list-workspaces", "List the workspaces that the caller may read",
 		func(ctx context.Context, in *v1.Page) (*v1.List[v1.Workspace], error) {
 			workspaces, err := s.Access.Workspaces(ctx)

@@ -40,7 +40,10 @@ type handOver struct {
 	Challenge string
 }
 
-func (s *server) signInRoutes(mux *http.ServeMux) {
+// signIns has the routes that begin and end sessions.
+type signIns struct{ *server }
+
+func (s signIns) routes(mux *http.ServeMux) {
 	provider := &provider{OIDC: s.OIDC, log: s.Log, callback: s.URL.JoinPath("auth/callback").String()}
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /auth/methods": func(w http.ResponseWriter, _ *http.Request) error {
@@ -68,17 +71,17 @@ func (s *server) signInRoutes(mux *http.ServeMux) {
 }
 
 // describeSignIn describes those of the routes above that a page's script calls.
-func (s *server) describeSignIn() {
+func (s signIns) describeSignIn() {
 	done := map[string]*huma.Response{"204": {Description: "Done"}}
 	for _, op := range []*huma.Operation{
 		{Method: "GET", Path: "/auth/methods", OperationID: "get-sign-in-methods", Summary: "Tell if /auth/login?next=PATH leads to a sign-in provider",
-			Responses: map[string]*huma.Response{"200": described[v1.SignInMethods](s, "OK")}},
+			Responses: map[string]*huma.Response{"200": described[v1.SignInMethods](s.server, "OK")}},
 		{Method: "POST", Path: "/auth/session", OperationID: "keep-token", Summary: "Move the request's token to a cookie", Responses: done},
 		{Method: "POST", Path: "/auth/link", OperationID: "redeem-sign-in-link", Summary: "Use up a sign-in link's code, for a session in a cookie", Responses: done,
-			RequestBody: &huma.RequestBody{Required: true, Content: described[v1.LinkCode](s, "").Content}},
+			RequestBody: &huma.RequestBody{Required: true, Content: described[v1.LinkCode](s.server, "").Content}},
 		{Method: "POST", Path: "/auth/logout", OperationID: "sign-out", Summary: "Drop the cookie, and end its session", Responses: done},
 	} {
-		op.Responses["default"] = described[v1.Error](s, "Refused or failed")
+		op.Responses["default"] = described[v1.Error](s.server, "Refused or failed")
 		s.api.OpenAPI().AddOperation(op)
 	}
 }
@@ -99,7 +102,7 @@ func signInFailed(format string, args ...any) error {
 	return &v1.Error{Status: http.StatusUnauthorized, Detail: fmt.Sprintf(format, args...)}
 }
 
-func (s *server) beginSignIn(w http.ResponseWriter, r *http.Request, p *provider) error {
+func (s signIns) beginSignIn(w http.ResponseWriter, r *http.Request, p *provider) error {
 	a := attempt{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Challenge: r.FormValue("challenge"), Next: console.Home}
 	if next, err := url.Parse(r.FormValue("next")); err == nil && strings.HasPrefix(next.RequestURI(), console.Home) && !strings.Contains(next.Path, "..") {
 		a.Next = next.RequestURI() // It has no host, so it cannot lead elsewhere.
@@ -118,7 +121,7 @@ func (s *server) beginSignIn(w http.ResponseWriter, r *http.Request, p *provider
 	return err
 }
 
-func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provider) error {
+func (s signIns) finishSignIn(w http.ResponseWriter, r *http.Request, p *provider) error {
 	var a attempt
 	cookie, err := r.Cookie(s.cookie(attemptCookie, "", 0).Name)
 	begun := err == nil && s.Access.RedeemTicket(attemptCookie, cookie.Value, &a)
@@ -148,7 +151,7 @@ func (s *server) finishSignIn(w http.ResponseWriter, r *http.Request, p *provide
 	return nil
 }
 
-func (s *server) handOver(w http.ResponseWriter, r *http.Request) error {
+func (s signIns) handOver(w http.ResponseWriter, r *http.Request) error {
 	var given v1.SignInCode
 	_ = json.NewDecoder(r.Body).Decode(&given) // What is not JSON is no code either.
 	var h handOver
@@ -159,7 +162,7 @@ func (s *server) handOver(w http.ResponseWriter, r *http.Request) error {
 }
 
 // keepToken moves a token from a request's header to a cookie, for a browser where there is no provider.
-func (s *server) keepToken(w http.ResponseWriter, r *http.Request) error {
+func (s signIns) keepToken(w http.ResponseWriter, r *http.Request) error {
 	given := s.credentials(r)
 	caller, err := s.authenticate(r.Context(), given)
 	if err != nil {
@@ -173,7 +176,7 @@ func (s *server) keepToken(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) signOut(w http.ResponseWriter, r *http.Request) error {
+func (s signIns) signOut(w http.ResponseWriter, r *http.Request) error {
 	http.SetCookie(w, s.cookie(sessionCookie, "", -time.Second))
 	caller, err := s.authenticate(r.Context(), s.credentials(r))
 	if err != nil {
