@@ -31,7 +31,7 @@ func (c ClustersClient) Get(ctx context.Context, name string) (*v1.Cluster, erro
 	return fetch[v1.Cluster](ctx, c.client, http.MethodGet, at("clusters", name), nil)
 }
 
-// History lists a cluster's releases, the oldest first.
+// History lists the releases of a cluster, or of an add-on in it as v1.UnitName names that, the oldest first.
 func (c ClustersClient) History(ctx context.Context, name string) (*v1.List[v1.PastRelease], error) {
 	return fetch[v1.List[v1.PastRelease]](ctx, c.client, http.MethodGet, at("clusters", name)+"/history", nil)
 }

@@ -22,6 +22,7 @@ type RoleBinding struct {
 	Kind      string `json:"kind" enum:"user,group"`
 	Subject   string `json:"subject"`
 	Role      Role   `json:"role"`
+	AddonRole
 }
 
 // AccessToken is a token for a program, or for a person where there is no sign-in provider.
@@ -35,6 +36,7 @@ type AccessToken struct {
 	CreatedBy string    `json:"createdBy,omitempty" doc:"Only in a list."`
 	ExpiresAt time.Time `json:"expiresAt,omitzero" doc:"In 90 days, if a request leaves it out."`
 	Token     string    `json:"token,omitempty" doc:"Only in the reply that makes it."`
+	AddonRole
 }
 
 // DerivedTokens are the tokens that come from a user or a token: those that it made, and that those made.
@@ -57,6 +59,8 @@ type Identity struct {
 	Roles     []Role   `json:"roles" doc:"In that workspace."`
 	PlanOnly  bool     `json:"planOnly,omitempty"`
 	Rights    []string `json:"rights" enum:"read,plan,change,steer,publish,approve,policy,emergency,reveal,manage,govern" doc:"What it may do there."`
+
+	Addons map[string][]string `json:"addons,omitempty" doc:"By add-on, the rights that it has for that one, if it has a role for it."`
 }
 
 // SignInMethods tells how one can sign in, besides with a token.

@@ -32,7 +32,13 @@ type PollRequest struct {
 	// DryRuns tells that the agent can do dry runs, and DryRun the last that it was offered.
 	DryRuns bool   `query:"dryRuns"`
 	DryRun  string `query:"dryRun"`
-	Wait    int    `query:"wait" minimum:"0" maximum:"60" doc:"Seconds to wait for news."`
+	// Level is the agent's, as in Facts. AddonsVersion is that of the last release that it was offered.
+	Level         int    `query:"level"`
+	AddonsVersion string `query:"addonsVersion"`
+	// AppliedAddons has ADDON=PLAN for the release that the agent enforces of each add-on, between commas.
+	AppliedAddons string `query:"appliedAddons"`
+
+	Wait int `query:"wait" minimum:"0" maximum:"60" doc:"Seconds to wait for news."`
 }
 
 // Release is one revision for one cluster, now. It holds the cluster's groups,
@@ -60,6 +66,33 @@ type Release struct {
 	// DryRun names a dry run that waits for the agent. The release itself may be the one that it has.
 	DryRun   string `json:"dryRun,omitempty"`
 	Checksum string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON."`
+
+	// Namespaces, unless there are none, are the only ones whose objects the release may hold.
+	Namespaces []string `json:"namespaces,omitempty"`
+	// DependsOn names, in the release of an add-on, those that come before it.
+	DependsOn []string `json:"dependsOn,omitempty"`
+
+	// AddonsVersion changes whenever Addons or Moves do. If only that is new, a release has none of its own groups.
+	AddonsVersion string `json:"addonsVersion,omitempty"`
+	// Addons lists all of the cluster's by name, also those that have been removed.
+	Addons []AddonRelease `json:"addons,omitempty"`
+	Moves  []Move         `json:"moves,omitempty"`
+}
+
+// AddonRelease is the newest release of one add-on in a cluster.
+type AddonRelease struct {
+	Name    string   `json:"name"`
+	Release *Release `json:"release,omitempty" doc:"Left out if the agent enforces it already."`
+}
+
+// Move is some objects that are on their way from one owner to another. An owner is an add-on, or "" for the cluster's template.
+type Move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Taken are those that the releases of both owners have. The new owner's counts.
+	Taken []ObjectID `json:"taken,omitempty"`
+	// Kept are those that neither has. The old owner keeps them, as it has last released them.
+	Kept []ObjectGroup `json:"kept,omitempty"`
 }
 
 // ComputeChecksum returns what Checksum should be.
@@ -79,13 +112,23 @@ func (r *Release) Validate() error {
 	if r.Number < 1 || r.UUID == "" || r.Revision == "" || r.Checksum != r.ComputeChecksum() {
 		return errors.New("the reply is not a complete release")
 	}
+	for _, addon := range r.Addons {
+		if addon.Release == nil {
+			continue
+		}
+		if err := addon.Release.Validate(); err != nil {
+			return fmt.Errorf("add-on %s: %w", addon.Name, err)
+		}
+	}
 	return nil
 }
 
 // DryRun is a revision that an agent is to try without changing anything.
 type DryRun struct {
+	// Addon is empty for the cluster's own template.
+	Addon  string        `json:"addon,omitempty"`
 	Groups []ObjectGroup `json:"groups"`
-	// Former is the cluster's released groups, which tell what to hide in live objects, and what would go.
+	// Former is its released groups, which tell what to hide in live objects, and what would go.
 	Former []ObjectGroup `json:"former"`
 	// AsksToAdopt is as in a release.
 	AsksToAdopt bool `json:"asksToAdopt,omitempty"`
@@ -137,6 +180,7 @@ const (
 
 // Report is an agent's account of one release.
 type Report struct {
+	Addon   string    `json:"addon,omitempty" doc:"The add-on whose release it is about. Left out for that of the cluster's template."`
 	Release ReleaseID `json:"release"`
 	Sync    SyncState `json:"sync"`
 	Health  Health    `json:"health"`
@@ -161,6 +205,7 @@ type Report struct {
 // ObjectStatus is one object's result. Its message never holds a secret.
 type ObjectStatus struct {
 	ObjectID
+	Addon    string       `json:"addon,omitempty" doc:"The add-on that it belongs to. Only in a cluster's status."`
 	Group    string       `json:"group,omitempty"`
 	Result   ObjectResult `json:"result"`
 	Health   Health       `json:"health,omitempty"`
@@ -189,11 +234,15 @@ type Takeover struct {
 // Changes reports whether more would change than the object's owner.
 func (t *Takeover) Changes() bool { return len(t.Fields)+t.Omitted > 0 || t.Refusal != "" }
 
-// AgentLevel is the Level of this program's agent.
-const AgentLevel = 1
+// The levels of agents. AgentLevel is that of this program's.
+const (
+	LevelGuardsData = 1
+	LevelAddons     = 2
+	AgentLevel      = LevelAddons
+)
 
-// OlderAgent reports whether an agent has called, and lacks something that this program's has.
-func (f Facts) OlderAgent() bool { return f.Kubernetes != "" && f.Level < AgentLevel }
+// AgentBelow reports whether an agent has called, and has not reached a level.
+func (f Facts) AgentBelow(level int) bool { return f.Kubernetes != "" && f.Level < level }
 
 // Facts describe a cluster and its agent.
 type Facts struct {
@@ -203,5 +252,5 @@ type Facts struct {
 	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
 	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
 	RunsHooks   bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
-	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks."`
+	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks. From 2 on it applies add-ons."`
 }

@@ -56,12 +56,13 @@ type RecordStatus struct {
 // Holding is a cluster's hold on a record.
 type Holding struct {
 	Cluster string `json:"cluster"`
+	Addon   string `json:"addon,omitempty" doc:"The add-on that has chosen the record."`
 	State   string `json:"state,omitempty" enum:"forgotten,reserved,leaving" doc:"Left out while the cluster's release has the record."`
 }
 
 func (h Holding) String() string {
 	if h.State == "" {
-		return h.Cluster
+		return UnitName(h.Cluster, h.Addon)
 	}
-	return h.Cluster + " (" + h.State + ")"
+	return UnitName(h.Cluster, h.Addon) + " (" + h.State + ")"
 }

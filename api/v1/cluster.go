@@ -18,6 +18,8 @@ type ClusterSpec struct {
 	Groups   []Group     `json:"groups,omitempty" doc:"This cluster's own extra groups."`
 	Patches  []Patch     `json:"patches,omitempty" doc:"This cluster's own kustomize patches: the place for a hotfix."`
 
+	Addons map[string]AddonSettings `json:"addons,omitempty" doc:"By add-on, this cluster's own version or values, or that it is turned off."`
+
 	Kubernetes string `json:"kubernetesVersion,omitempty" doc:"The version that charts are rendered for. Left out, the one that the driver builds or the agent reports."`
 }
 
@@ -58,7 +60,7 @@ type Cluster struct {
 	Status ClusterStatus `json:"status"`
 }
 
-// ClusterStatus is a cluster's state. Sync and health always speak of the newest release.
+// ClusterStatus is a cluster's state. Sync and health always speak of the newest releases, and are the worst of its template's and its add-ons'.
 type ClusterStatus struct {
 	UUID            string              `json:"uuid"`
 	Release         int64               `json:"release"`
@@ -83,6 +85,8 @@ type ClusterStatus struct {
 	Flux            FluxPin             `json:"flux,omitzero" doc:"The release that its FluxInstance is pinned to."`
 	Warnings        []string            `json:"warnings,omitempty"`
 	Facts           Facts               `json:"facts,omitzero"`
+	Addons          []UnitStatus        `json:"addons,omitempty" doc:"The add-ons that it has."`
+	Template        *UnitStatus         `json:"template,omitempty" doc:"Its own template apart from the add-ons, if it has any."`
 
 	Values  map[string]EffectiveValue `json:"values,omitempty" doc:"Every value in force, with who chose it. Not in lists."`
 	Grants  []Grant                   `json:"grants,omitempty" doc:"Approved destructive steps that the agent has not confirmed. Not in lists."`
@@ -98,6 +102,7 @@ func (s ClusterStatus) Ready() bool {
 
 // GeneratedValue describes one that can be rotated, without its content.
 type GeneratedValue struct {
+	Addon     string    `json:"addon,omitempty"`
 	Key       string    `json:"key"`
 	Kind      string    `json:"kind" doc:"The declared kind, or the function that a chart has called."`
 	ExpiresAt time.Time `json:"expiresAt,omitzero" doc:"Of a certificate."`

@@ -8,7 +8,8 @@ type TestDocument struct {
 
 // TestSpec is values and what should come of them.
 type TestSpec struct {
-	Template TemplateRef       `json:"template" required:"true"`
+	Template TemplateRef       `json:"template,omitzero" doc:"The version to test. Give this or addon."`
+	Addon    string            `json:"addon,omitempty" doc:"The add-on to test, at the version and with the values that the cluster's labels give it."`
 	Cluster  *Metadata         `json:"cluster,omitempty" doc:"The cluster's name and labels; the test's own if left out."`
 	Profile  string            `json:"profile,omitempty"`
 	Values   *Node             `json:"values,omitempty" doc:"The template's parameters, by key."`

@@ -8,6 +8,7 @@ type Kind string
 // The kinds of document. Kinds describes each.
 const (
 	KindCluster  Kind = "cluster"
+	KindAddon    Kind = "addon"
 	KindCatalog  Kind = "catalog"
 	KindTemplate Kind = "template"
 	KindPolicy   Kind = "policy"
@@ -37,6 +38,7 @@ type KindInfo struct {
 var kinds = []KindInfo{
 	{Kind: KindTest, DocumentKind: "TemplateTest", Plural: "tests", Noun: "test", New: newDocument[TestDocument], Local: true},
 	{Kind: KindCluster, DocumentKind: "Cluster", Plural: "clusters", Noun: "cluster", New: newDocument[ClusterDocument]},
+	{Kind: KindAddon, DocumentKind: "Addon", Plural: "addons", Noun: "add-on", New: newDocument[AddonDocument]},
 	{Kind: KindTemplate, DocumentKind: "Template", Plural: "templates", Noun: "template", New: newDocument[TemplateDocument]},
 	{Kind: KindCatalog, DocumentKind: "Catalog", Plural: "catalogs", Noun: "catalog", New: newDocument[CatalogDocument]},
 	{Kind: KindProfile, DocumentKind: "ClusterProfile", Plural: "profiles", Noun: "profile", New: newDocument[ProfileDocument]},
@@ -92,7 +94,7 @@ func (k Kind) Header(name string, labels map[string]string) Header {
 
 // DocumentRef names a stored document.
 type DocumentRef struct {
-	Kind Kind   `json:"kind" enum:"cluster,catalog,template,policy,profile,secret"`
+	Kind Kind   `json:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret"`
 	Name string `json:"name"`
 }
 

@@ -21,6 +21,6 @@ type ManagedDocument struct {
 // ManagedSearch narrows the list of those down.
 type ManagedSearch struct {
 	Source string `query:"source"`
-	Kind   string `query:"kind" enum:"cluster,catalog,template,policy,profile,secret"`
+	Kind   string `query:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret"`
 	Name   string `query:"name"`
 }

@@ -14,6 +14,7 @@ type Outlook struct {
 	Freeze   *Freeze       `json:"freeze,omitempty" doc:"The freeze that it would wait for."`
 	Replaces []WaitingPlan `json:"replaces,omitempty" doc:"The waiting plans that it takes clusters out of, or ends."`
 	Keeps    []WaitingPlan `json:"keeps,omitempty" doc:"The waiting plans that it goes ahead of. It leaves out their changes, and they get its own."`
+	Starts   []string      `json:"starts,omitempty" doc:"The plans of add-ons that were made with it. Starting it starts them too."`
 }
 
 // WatchedWave is the clusters of one wave that a rollout judges, but does not change.

@@ -2,6 +2,7 @@ package v1
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -17,6 +18,7 @@ type Change struct {
 	Refresh   *Refresh            `json:"refresh,omitempty"`
 	Flux      *FluxUpdate         `json:"flux,omitempty"`
 	Records   *RecordEdits        `json:"records,omitempty"`
+	Addon     *AddonChange        `json:"addon,omitempty" doc:"It goes with no other change."`
 	Undo      string              `json:"undo,omitempty" doc:"The rollout to undo. It goes with no other change."`
 	Import    bool                `json:"import,omitempty" doc:"The documents are exported templates: their authors and withdrawals are kept, and stored catalogs are left alone."`
 
@@ -101,6 +103,7 @@ type StartOptions struct {
 
 // Intent tells why a plan was made, and how it is to spread.
 type Intent struct {
+	Addon     string `json:"addon,omitempty" doc:"The one add-on that it changes. Left out if it changes clusters themselves."`
 	Cause     string `json:"cause,omitempty" doc:"What made it, such as apply or upgrade."`
 	Message   string `json:"message,omitempty"`
 	Source    string `json:"source,omitempty"`
@@ -151,6 +154,27 @@ type Plan struct {
 	Dropped  map[string]string `json:"dropped,omitempty" doc:"By cluster, why it was taken out of the plan."`
 	Notes    []string          `json:"notes,omitempty" doc:"What this request did besides."`
 	Warnings Problems          `json:"warnings,omitempty"`
+
+	AddonPlans []*Plan `json:"addonPlans,omitempty" doc:"The plans of add-ons that the same request has made. Their groups and blocked clusters also follow this plan's own. Not in lists."`
+	NotStarted string  `json:"notStarted,omitempty" doc:"Why one of those could not be started with the first."`
+}
+
+// AddAddonPlan adds a plan that the same request has made, so that whoever checks Groups or Blocked misses nothing.
+func (p *Plan) AddAddonPlan(other *Plan) {
+	p.AddonPlans = append(p.AddonPlans, other)
+	p.Groups = append(slices.Clip(p.Groups), other.Groups...)
+	p.Blocked = append(slices.Clip(p.Blocked), other.Blocked...)
+}
+
+// Split returns the plan without those of add-ons, and then each of them.
+func (p *Plan) Split() []*Plan {
+	own := *p
+	own.AddonPlans = nil
+	for _, other := range p.AddonPlans {
+		own.Groups = own.Groups[:len(own.Groups)-len(other.Groups)]
+		own.Blocked = own.Blocked[:len(own.Blocked)-len(other.Blocked)]
+	}
+	return append([]*Plan{&own}, p.AddonPlans...)
 }
 
 // Waits reports whether an approval is due: of the plan, or at a gate of its rollout.

@@ -4,6 +4,7 @@ import "encoding/json"
 
 // ChangeGroup is the clusters that change the same fields of the same objects.
 type ChangeGroup struct {
+	Addon       string         `json:"addon,omitempty" doc:"The add-on whose objects they are."`
 	Clusters    []string       `json:"clusters"`
 	Destructive bool           `json:"destructive"`
 	Changes     []ObjectChange `json:"changes"`

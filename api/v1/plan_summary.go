@@ -18,6 +18,7 @@ type PlanSummary struct {
 	Breaking  []BreakingVersion `json:"breaking,omitempty" doc:"Those of them that not every cluster could move to."`
 	Catalogs  []string          `json:"catalogs,omitempty" doc:"The catalogs that it creates or changes."`
 	Records   []RecordChanges   `json:"records,omitempty"`
+	Addons    []string          `json:"addons,omitempty" doc:"The Addon documents that it creates or changes."`
 	Policies  []string          `json:"policies,omitempty" doc:"The rollout policies that it creates or changes."`
 	Profiles  []string          `json:"profiles,omitempty" doc:"The profiles that it creates or changes."`
 	Secrets   []string          `json:"secrets,omitempty" doc:"The Secrets of profiles that it creates or changes."`
@@ -35,23 +36,25 @@ type PlanSummary struct {
 	Destroys  []string          `json:"destroys,omitempty" doc:"The clusters that it destroys."`
 	Takeovers []PlanTakeover    `json:"takeovers,omitempty" doc:"The live objects that it takes from other tools. Its groups have their differences."`
 
-	Overwrites     []string `json:"overwrites,omitempty" doc:"The clusters in which it may replace generated values that a restore has lost. Its notices name the values."`
-	ApprovalReason string   `json:"approvalReason,omitempty" doc:"Why it waits for approval, if that is because of generated values."`
+	AddonChanges   []PlanAddon `json:"addonChanges,omitempty" doc:"The add-ons that come, change or go."`
+	Overwrites     []string    `json:"overwrites,omitempty" doc:"The clusters in which it may replace generated values that a restore has lost. Its notices name the values."`
+	ApprovalReason string      `json:"approvalReason,omitempty" doc:"Why it waits for approval, if that is because of generated values or of an add-on that goes."`
 }
 
-// GroupOf returns the group of a cluster, or nil if none of its objects changes.
-func (s *PlanSummary) GroupOf(cluster string) *ChangeGroup {
-	i := slices.IndexFunc(s.Groups, func(g ChangeGroup) bool { return slices.Contains(g.Clusters, cluster) })
-	if i >= 0 {
-		return &s.Groups[i]
+// GroupOf returns the group of a unit, as UnitName names it, or nil if none of its objects changes.
+func (s *PlanSummary) GroupOf(unit string) *ChangeGroup {
+	for i, group := range s.Groups {
+		if slices.ContainsFunc(group.Clusters, func(cluster string) bool { return UnitName(cluster, group.Addon) == unit }) {
+			return &s.Groups[i]
+		}
 	}
 	return nil
 }
 
-// ChangesObjectsOf reports whether the plan changes an object of a cluster.
-func (s *PlanSummary) ChangesObjectsOf(cluster string) bool { return s.GroupOf(cluster) != nil }
+// ChangesObjectsOf reports whether the plan changes an object of a unit.
+func (s *PlanSummary) ChangesObjectsOf(unit string) bool { return s.GroupOf(unit) != nil }
 
-// Saved names the policies, profiles and Secrets that the plan creates or changes.
+// Saved names the add-ons, policies, profiles and Secrets that the plan creates or changes.
 func (s *PlanSummary) Saved() (refs []DocumentRef) {
 	for _, info := range kinds {
 		names := s.savedNames(info.Kind)
@@ -76,6 +79,8 @@ func (s *PlanSummary) AddSaved(ref DocumentRef) {
 // savedNames returns the field that lists a kind of StoredDocument, and nil for any other kind.
 func (s *PlanSummary) savedNames(kind Kind) *[]string {
 	switch kind {
+	case KindAddon:
+		return &s.Addons
 	case KindPolicy:
 		return &s.Policies
 	case KindProfile:
@@ -89,31 +94,9 @@ func (s *PlanSummary) savedNames(kind Kind) *[]string {
 
 // Empty reports whether carrying out the plan would change nothing.
 func (s *PlanSummary) Empty() bool {
-	return len(
-		s.Groups,
-	)+len(
-		s.Templates,
-	)+len(
-		s.Catalogs,
-	)+len(
-		s.Saved(),
-	)+len(
-		s.Steps,
-	)+len(
-		s.Created,
-	)+len(
-		s.SpecOnly,
-	)+len(
-		s.Adopted,
-	)+len(
-		s.Pruned,
-	)+len(
-		s.Destroys,
-	)+len(
-		s.Cancels,
-	)+len(
-		s.Unheld,
-	) == 0
+	documents := len(s.Templates) + len(s.Catalogs) + len(s.Saved()) + len(s.Adopted) + len(s.Pruned)
+	clusters := len(s.Groups) + len(s.Steps) + len(s.Created) + len(s.SpecOnly) + len(s.Destroys) + len(s.Unheld)
+	return documents+clusters+len(s.AddonChanges)+len(s.Cancels) == 0
 }
 
 // Errors returns the errors of all blocked clusters, each once.
@@ -121,7 +104,8 @@ func (s *PlanSummary) Errors() Problems { return BlockedErrors(s.Blocked) }
 
 // NeedsApproval reports whether the plan must wait for someone to approve it.
 func (s *PlanSummary) NeedsApproval() bool {
-	return len(s.Manual)+len(s.Pruned)+len(s.Takeovers)+len(s.Overwrites) > 0 || s.Repairs || s.ApprovalReason != "" || s.Destructive()
+	asks := len(s.Manual)+len(s.Pruned)+len(s.Takeovers)+len(s.Overwrites) > 0
+	return asks || s.Repairs || s.ApprovalReason != "" || s.Destructive()
 }
 
 // Destructive reports whether any step of the plan is.
@@ -140,8 +124,12 @@ type PlanTakeover struct {
 // BlockedCluster is a cluster that cannot take the change.
 type BlockedCluster struct {
 	Cluster string   `json:"cluster"`
+	Addon   string   `json:"addon,omitempty" doc:"The add-on that cannot take it."`
 	Errors  Problems `json:"errors"`
 }
+
+// Unit names what is blocked, as UnitName does.
+func (b BlockedCluster) Unit() string { return UnitName(b.Cluster, b.Addon) }
 
 // BlockedErrors returns the errors of some clusters, each once.
 func BlockedErrors(clusters []BlockedCluster) (problems Problems) {
@@ -199,7 +187,7 @@ type TemplateComparison struct {
 
 // Notice is something about a change that its objects do not show.
 type Notice struct {
-	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible,advice,hiddenByPatch"`
+	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible,advice,hiddenByPatch,move"`
 	Message string     `json:"message"`
 }
 
@@ -216,12 +204,14 @@ const (
 	NoticeIrreversible    NoticeKind = "irreversible"
 	NoticeAdvice          NoticeKind = "advice"
 	NoticeHiddenByPatch   NoticeKind = "hiddenByPatch"
+	NoticeMove            NoticeKind = "move"
 )
 
 // Declaration is one difference between what a cluster's documents said and what they say now.
 type Declaration struct {
-	Kind DeclarationKind `json:"kind" enum:"template,chart,rename,value,label,setting"`
-	Name string          `json:"name,omitempty"`
+	Kind  DeclarationKind `json:"kind" enum:"template,chart,rename,value,label,setting"`
+	Addon string          `json:"addon,omitempty" doc:"The add-on that it is about, in a plan that is not that add-on's own."`
+	Name  string          `json:"name,omitempty"`
 	// Before and After are JSON for a value, and plain text for the rest.
 	Before string      `json:"before,omitempty" doc:"Left out if there was none."`
 	After  string      `json:"after,omitempty" doc:"Left out if there is none any more."`

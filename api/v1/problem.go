@@ -28,6 +28,7 @@ type Problem struct {
 	Position
 	Field   string `json:"field"`
 	Cluster string `json:"cluster,omitempty"`
+	Addon   string `json:"addon,omitempty"`
 	// Warning marks advice that refuses nothing.
 	Warning bool `json:"warning,omitempty"`
 }
@@ -42,6 +43,9 @@ func (p Problem) Error() string {
 	}
 	if p.Cluster != "" {
 		parts = append(parts, "cluster "+p.Cluster)
+	}
+	if p.Addon != "" {
+		parts = append(parts, "add-on "+p.Addon)
 	}
 	return strings.Join(append(parts, p.Message), ": ")
 }

@@ -20,7 +20,7 @@ func (r *Review) Section(kind SectionKind) ReviewSection {
 
 // ReviewSection is the entries of one kind.
 type ReviewSection struct {
-	Kind    SectionKind   `json:"kind" enum:"declared,destructive,deleted,patches,secrets,rbac,admission,network,privileges,images,restarts,notes,crds,created,repeated"`
+	Kind    SectionKind   `json:"kind" enum:"addons,declared,destructive,deleted,patches,secrets,rbac,admission,network,privileges,images,restarts,notes,crds,created,repeated"`
 	Title   string        `json:"title"`
 	Entries []ReviewEntry `json:"entries"`
 	More    string        `json:"more,omitempty" doc:"Counts the extra entries."`
@@ -48,6 +48,7 @@ type ReviewItem struct {
 
 // The sections, in their order.
 const (
+	SectionAddons      SectionKind = "addons"
 	SectionDeclared    SectionKind = "declared"
 	SectionDestructive SectionKind = "destructive"
 	SectionDeleted     SectionKind = "deleted"

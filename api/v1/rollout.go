@@ -33,6 +33,7 @@ type RolloutWave struct {
 // RolloutMember is one cluster in a rollout.
 type RolloutMember struct {
 	Name   string       `json:"name"`
+	Addon  string       `json:"addon,omitempty"`
 	Wave   string       `json:"wave"`
 	Stage  RolloutStage `json:"stage" enum:"Pending,Released,Passed,Failed,Excused,Skipped,Dropped"`
 	Reason string       `json:"reason,omitempty" doc:"What it waits for, or why it has failed or is out."`

@@ -17,7 +17,7 @@ type Composed struct {
 // Composites plans a change of Composition for some XRs, which stand where clusters do in other plans.
 func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (*Plan, error) {
 	var known updateCache
-	p, err := collect(ctx, xrs, func(xr X) outcome {
+	p, err := collect(ctx, xrs, func(xr X) []outcome {
 		c := compose(xr)
 		spec := &render.Spec{Name: c.Name}
 		result := outcome{Part: Part{Spec: spec}, prior: spec, problems: c.Problems}
@@ -36,7 +36,7 @@ func Composites[X any](ctx context.Context, xrs []X, compose func(X) Composed) (
 			default:
 			}
 		}
-		return result
+		return []outcome{result}
 	})
 	if err != nil {
 		return nil, err

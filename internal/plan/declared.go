@@ -20,9 +20,9 @@ func (d *declarations) add(cluster string, declared []v1.Declaration) {
 	}
 	for _, one := range declared {
 		i, known := d.index[one]
-		subject := v1.Declaration{Kind: one.Kind, Name: one.Name}
+		subject := v1.Declaration{Kind: one.Kind, Addon: one.Addon, Name: one.Name}
 		if !known && one.Name != "" && d.variants[subject] >= maxVariants {
-			one = v1.Declaration{Kind: one.Kind, Name: one.Name, Note: "other values"}
+			one = v1.Declaration{Kind: one.Kind, Addon: one.Addon, Name: one.Name, Note: "other values"}
 			i, known = d.index[one]
 		}
 		if !known {

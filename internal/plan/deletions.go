@@ -10,6 +10,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
+const mostObjectsGo = "more than half of the cluster's objects go"
+
 // deletions lists the objects that are left over. Only those of a sync group are really deleted.
 func deletions(before []placedObject, left map[v1.ObjectID]placedObject, dataKinds []v1.GroupKind) (changes []objectDiff) {
 	going, managed := 0, 0
@@ -31,7 +33,7 @@ func deletions(before []placedObject, left map[v1.ObjectID]placedObject, dataKin
 		object.Keep = revision.KeepMark(object.annotation) != "" // A stored revision may have noted fewer marks than the agent follows.
 		change := deletion(object, dataKinds)
 		if object.pruned() && !change.Destructive && 2*going > managed {
-			change.Destructive, change.Note = true, "more than half of the cluster's objects go"
+			change.Destructive, change.Note = true, mostObjectsGo
 		}
 		changes = append(changes, change)
 		if object.pruned() {

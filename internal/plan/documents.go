@@ -15,21 +15,49 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
+// addDocuments gives each document to the plan that it belongs in. Every plan that needs a new version publishes it.
 func (p *Plan) addDocuments(fleet *render.Fleet) {
-	p.addStoredDocuments(fleet.Documents, fleet.Stored.Documents, fleet.Passwords())
+	passwords := fleet.Passwords()
+	for _, doc := range fleet.Documents {
+		p.saverOf(doc).AddDocument(doc, FindDocument(v1.RefOf(doc), fleet.Stored.Documents), passwords)
+	}
 	p.ProfileStates = fleet.Profiles.States
+
 	for _, v := range fleet.Templates {
 		ref := v.Document.Ref()
-		if fleet.Stored.Templates[ref] == nil {
-			p.Publish, p.Templates = append(p.Publish, v.Document), append(p.Templates, ref.String())
+		if fleet.Stored.Templates[ref] != nil {
+			continue
+		}
+		users := slices.DeleteFunc(p.All(), func(each *Plan) bool { return !each.versions.Has(ref) })
+		if len(users) == 0 {
+			users = append(users, p.Of(fleet.PublisherOf(ref)))
+		}
+		for _, user := range users {
+			user.Publish, user.Templates = append(user.Publish, v.Document), append(user.Templates, ref.String())
 		}
 	}
 	for _, name := range fleet.CatalogNames {
 		p.AddCatalog(fleet.Stored.Catalogs[name], fleet.Catalogs[name])
 	}
+}
+
+// saverOf returns the plan that saves a document. An add-on's goes with the clusters if it reaches only those that they bring it to.
+func (p *Plan) saverOf(doc v1.StoredDocument) *Plan {
+	written, isAddon := doc.(*v1.AddonDocument)
+	if !isAddon {
+		return p
+	}
+	saver := p.Of(written.Metadata.Name)
+	follows := slices.ContainsFunc(p.AddonChanges, func(change v1.PlanAddon) bool { return change.Name == saver.Addon })
+	if saver.Idle() && (follows || len(p.Blocked) > 0) {
+		saver = p
+	}
+	saver.versions.Insert(addon.Versions(written)...)
+	return saver
 }
 
 // AddCatalog adds a catalog, unless it is stored as it is. The stored one may be nil.
@@ -77,27 +105,19 @@ func (p *Plan) AddCatalog(stored, next *inventory.Catalog) {
 	p.Records = append(p.Records, changes)
 }
 
-// addStoredDocuments adds the policies, profiles and Secrets that are not stored as they are.
-func (p *Plan) addStoredDocuments(documents, stored []v1.StoredDocument, passwords profile.Passwords) {
-	for _, doc := range documents {
-		ref := v1.RefOf(doc)
-		old := FindDocument(ref, stored)
-		if !Edits(doc, old) {
-			continue
-		}
-		if old != nil {
-			p.addEdit(
-				v1.ObjectID{Kind: doc.Head().Kind, Name: ref.Name},
-				old.Content(),
-				doc.Content(),
-				slices.Concat(hiddenIn(old, passwords), hiddenIn(doc, passwords)),
-			)
-		} else {
-			p.addContent(v1.ObjectID{Kind: doc.Head().Kind, Name: ref.Name}, doc.Content(), hiddenIn(doc, passwords))
-		}
-		p.SaveDocuments = append(p.SaveDocuments, doc)
-		p.AddSaved(ref)
+// AddDocument adds an add-on, a policy, a profile or a Secret, unless it is stored as it is. The stored one may be nil.
+func (p *Plan) AddDocument(doc, stored v1.StoredDocument, passwords profile.Passwords) {
+	if !Edits(doc, stored) {
+		return
 	}
+	id := v1.ObjectID{Kind: doc.Head().Kind, Name: doc.Head().Metadata.Name}
+	if stored != nil {
+		p.addEdit(id, stored.Content(), doc.Content(), slices.Concat(hiddenIn(stored, passwords), hiddenIn(doc, passwords)))
+	} else {
+		p.addContent(id, doc.Content(), hiddenIn(doc, passwords))
+	}
+	p.SaveDocuments = append(p.SaveDocuments, doc)
+	p.AddSaved(v1.RefOf(doc))
 }
 
 // Edits reports whether a document is to be saved in place of the stored one, which may be nil. A Secret that no profile could select is not.
@@ -107,9 +127,11 @@ func Edits(doc, stored v1.StoredDocument) bool {
 }
 
 func hiddenIn(doc v1.StoredDocument, passwords profile.Passwords) []string {
-	p, ok := doc.(*v1.ProfileDocument)
-	if ok {
-		return passwords.Pointers(p.Spec)
+	switch doc := doc.(type) {
+	case *v1.ProfileDocument:
+		return passwords.Pointers(doc.Spec)
+	case *v1.AddonDocument:
+		return addon.Pointers(doc.Spec, passwords)
 	}
 	return []string{"/stringData/*"}
 }

@@ -21,7 +21,7 @@ func (o *outcome) flux(at v1.Position, advice v1.Problems) {
 	switch {
 	case from.Version == "" || to.Version == "" || from.Version == to.Version:
 	case steps < 0:
-		o.problems.Merge(v1.Problems{
+		o.problems.Merge(o.Spec.Attribute(v1.Problems{
 			v1.NewProblem(
 				at,
 				"spec.distribution.version",
@@ -29,7 +29,7 @@ func (o *outcome) flux(at v1.Position, advice v1.Problems) {
 				from.Version,
 				to.Version,
 			),
-		}.Of(o.Spec.Name))
+		}))
 	case steps > 0:
 		o.notices = append(
 			o.notices,

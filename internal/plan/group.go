@@ -30,32 +30,30 @@ func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 	if g.index == nil {
 		g.index = map[[sha256.Size]byte]int{}
 	}
-	exact := signature(changes, func(text string) string { return text })
+	exact := signature(spec.AddonName(), changes, func(text string) string { return text })
 	i, known := g.index[exact]
 	if !known {
-		general := signature(changes, ownWords(spec, prior).blank)
+		general := signature(spec.AddonName(), changes, ownWords(spec, prior).blank)
 		i, known = g.index[general]
 		if !known {
 			i = len(g.groups)
 			g.risks = append(g.risks, make([]riskIndex, len(changes)))
-			g.groups = append(
-				g.groups,
-				v1.ChangeGroup{Changes: changes, Destructive: slices.ContainsFunc(changes, func(c v1.ObjectChange) bool { return c.Destructive })},
-			)
+			destructive := slices.ContainsFunc(changes, func(c v1.ObjectChange) bool { return c.Destructive })
+			g.groups = append(g.groups, v1.ChangeGroup{Addon: spec.AddonName(), Changes: changes, Destructive: destructive})
 		}
 		g.index[exact], g.index[general] = i, i
 	}
 	group := &g.groups[i]
 	for c, change := range changes {
 		if len(group.Clusters) > 0 {
-			merge(&group.Changes[c], spec.Name, change)
-			g.risks[i][c].merge(&group.Changes[c], group.Clusters, spec.Name, change.Risks)
+			merge(&group.Changes[c], spec.Cluster(), change)
+			g.risks[i][c].merge(&group.Changes[c], group.Clusters, spec.Cluster(), change.Risks)
 		}
 	}
-	group.Clusters = append(group.Clusters, spec.Name)
+	group.Clusters = append(group.Clusters, spec.Cluster())
 }
 
-func signature(changes []v1.ObjectChange, name func(string) string) (sum [sha256.Size]byte) {
+func signature(addon string, changes []v1.ObjectChange, name func(string) string) (sum [sha256.Size]byte) {
 	hash := sha256.New()
 	line := make([]byte, 0, 256)
 	write := func(text string, flags ...bool) {
@@ -65,6 +63,7 @@ func signature(changes []v1.ObjectChange, name func(string) string) (sum [sha256
 		}
 		hash.Write(line)
 	}
+	write(addon)
 	for _, change := range changes {
 		write(
 			fmt.Sprintf(
@@ -101,7 +100,7 @@ func ownWords(specs ...*render.Spec) (own words) {
 		if spec == nil {
 			continue
 		}
-		own = append(own, spec.Name)
+		own = append(own, spec.Cluster())
 		collect(spec.Answers)
 		for _, records := range spec.Pins {
 			for name, answers := range records {

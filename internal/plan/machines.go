@@ -45,7 +45,7 @@ func (o *outcome) machines(ctx context.Context, at v1.Position, built *blueprint
 }
 
 func (o *outcome) refuse(at v1.Position, why string) {
-	o.problems.Merge(v1.Problems{v1.NewProblem(at, "", "%s", why)}.Of(o.Spec.Name))
+	o.problems.Merge(o.Spec.Attribute(v1.Problems{v1.NewProblem(at, "", "%s", why)}))
 }
 
 func (o *outcome) build(at v1.Position, built, wanted *blueprint.Blueprint) {

@@ -18,6 +18,7 @@ import (
 
 // ObjectQuery asks for the objects that a plan changes in one cluster.
 type ObjectQuery struct {
+	// Cluster may name one of its add-ons, as CLUSTER/ADDON.
 	Cluster string
 	// Pattern chooses those to open, as Kind/name or Kind/namespace/name. A * stands for any text. Without it all are only named.
 	Pattern string
@@ -28,19 +29,32 @@ type ObjectQuery struct {
 	Restricted bool
 }
 
-// FirstClusterWith returns the first cluster in which an object that changes is known to match a pattern, or "".
+// FirstClusterWith returns the first unit in which an object that changes is known to match a pattern, or "".
 func FirstClusterWith(s *v1.PlanSummary, pattern string) string {
 	matches := matcher(pattern)
 	for _, group := range s.Groups {
 		for _, change := range group.Changes {
 			for _, cluster := range group.Clusters {
 				if matches(cmp.Or(change.Elsewhere[cluster], change.ObjectID.String())) {
-					return cluster
+					return v1.UnitName(cluster, group.Addon)
 				}
 				if change.Elsewhere == nil {
 					break
 				}
 			}
+		}
+	}
+	return ""
+}
+
+// UnitIn returns the unit that a name stands for: itself if the plan changes its objects, or else the first such add-on of that cluster, or "".
+func UnitIn(s *v1.PlanSummary, name string) string {
+	if s.ChangesObjectsOf(name) {
+		return name
+	}
+	for _, group := range s.Groups {
+		if slices.Contains(group.Clusters, name) {
+			return v1.UnitName(name, group.Addon)
 		}
 	}
 	return ""
@@ -59,14 +73,17 @@ func matcher(pattern string) func(string) bool {
 
 // OpenOffline is Open for a plan that was made offline.
 func (p *Plan) OpenOffline(ctx context.Context, query ObjectQuery) (*v1.PlanObjects, error) {
-	if !p.ChangesObjectsOf(query.Cluster) {
+	i := slices.IndexFunc(p.All(), func(each *Plan) bool { return UnitIn(&each.PlanSummary, query.Cluster) != "" })
+	if i < 0 {
 		return nil, fmt.Errorf("the plan changes no object in cluster %s", problem.Quote(query.Cluster))
 	}
+	summary := &p.All()[i].PlanSummary
+	query.Cluster = UnitIn(summary, query.Cluster)
 	current, next := p.revisions(ctx, query.Cluster)
 	if next == nil {
 		return nil, fmt.Errorf("render cluster %s: %w", query.Cluster, context.Cause(ctx))
 	}
-	return OpenObjects(&p.PlanSummary, query, current, next)
+	return OpenObjects(summary, query, current, next)
 }
 
 // OpenObjects returns the objects of a cluster that the plan takes from one revision to the next. The first is nil for a new cluster.
@@ -98,9 +115,10 @@ func OpenObjects(s *v1.PlanSummary, query ObjectQuery, current, next *revision.R
 
 // objectsOf takes the exact names from the cluster's own changes, and the notes from the plan, which knows what an undo withholds.
 // Only the plan has the steps that an agent or a driver has reported.
-func objectsOf(s *v1.PlanSummary, cluster string, own []v1.ObjectChange) (objects []v1.PlanObject) {
+func objectsOf(s *v1.PlanSummary, unit string, own []v1.ObjectChange) (objects []v1.PlanObject) {
+	cluster, _ := v1.SplitUnit(unit)
 	planned := map[string]v1.ObjectChange{}
-	group := cmp.Or(s.GroupOf(cluster), &v1.ChangeGroup{})
+	group := cmp.Or(s.GroupOf(unit), &v1.ChangeGroup{})
 	for _, change := range group.Changes {
 		planned[cmp.Or(change.Elsewhere[cluster], change.ObjectID.String())] = change
 	}
@@ -114,7 +132,9 @@ func objectsOf(s *v1.PlanSummary, cluster string, own []v1.ObjectChange) (object
 		if found && known.Action == change.Action {
 			change.Note = known.Note
 		}
-		add(change)
+		if found || change.Action != v1.ActionDelete { // Otherwise it goes to another owner.
+			add(change)
+		}
 	}
 	for _, change := range group.Changes {
 		if change.Elsewhere == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -41,10 +42,8 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		}
 	}
 	env.Moves = Moves(upgrades, stored.Clusters)
-	baseline := rendered{}
-	for _, c := range before.Clusters {
-		baseline[c.Spec.Name] = c
-	}
+	env.Addons.Remove = goneAddons(old, next)
+	baseline := newRendered(before)
 	stored.Released = baseline.released
 	after := render.Prepare(next, stored, env)
 	problems := slices.Concat(before.Problems(), after.Problems(), rollout.Check(next.Policies))
@@ -62,7 +61,23 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 		current, _, _ = baseline.Compare(ctx, after.Clusters[i], next)
 		return current, next
 	}
-	return p, p.nameByContent()
+	for _, each := range p.All() {
+		if err := each.nameByContent(); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// goneAddons returns those that only the older documents have. Without the clusters, the newer ones may be only some of the files.
+func goneAddons(old, next *document.Set) map[string]bool {
+	gone := map[string]bool{}
+	for _, doc := range old.Addons {
+		if len(next.Clusters) > 0 && FindDocument(v1.RefOf(doc), next.StoredDocuments()) == nil {
+			gone[doc.Metadata.Name] = true
+		}
+	}
+	return gone
 }
 
 func (p *Plan) nameByContent() error {
@@ -71,8 +86,38 @@ func (p *Plan) nameByContent() error {
 	return err
 }
 
-// rendered is a baseline that renders each old cluster when it is needed.
-type rendered map[string]*render.Cluster
+// rendered is a baseline that renders each old unit when it is needed.
+type rendered struct {
+	units     map[string]*render.Cluster
+	byCluster map[string][]*render.Cluster
+}
+
+func newRendered(old *render.Fleet) rendered {
+	r := rendered{units: map[string]*render.Cluster{}, byCluster: map[string][]*render.Cluster{}}
+	for _, c := range old.Clusters {
+		r.units[c.Spec.Name] = c
+		r.byCluster[c.Spec.Cluster()] = append(r.byCluster[c.Spec.Cluster()], c)
+	}
+	return r
+}
+
+// Moves finds none: offline, each change is complete before the next.
+func (rendered) Moves(context.Context, string) (revision.Moves, error) { return nil, nil }
+
+func (rendered) OldOwner(context.Context, string, revision.Move) (Neighbour, error) {
+	return Neighbour{}, errors.New("no move is recorded offline")
+}
+
+func (r rendered) Neighbours(ctx context.Context, cluster string, planned []string, _ []v1.ObjectID) ([]Neighbour, error) {
+	var neighbours []Neighbour
+	for _, c := range r.byCluster[cluster] {
+		if !slices.Contains(planned, c.Spec.AddonName()) {
+			released, _ := c.Render(ctx) // One that does not render has no objects to tell of.
+			neighbours = append(neighbours, Neighbour{Spec: &c.Spec, Released: released})
+		}
+	}
+	return neighbours, nil
+}
 
 // Built takes the machines to be as the old revision has them.
 func (rendered) Built(_ string, current *revision.Revision) (*blueprint.Blueprint, error) {
@@ -81,12 +126,12 @@ func (rendered) Built(_ string, current *revision.Revision) (*blueprint.Blueprin
 
 // released leaves it to Compare to tell of an old cluster that does not render.
 func (r rendered) released(ctx context.Context, cluster string) (*revision.Revision, error) {
-	current, _ := r[cluster].Render(ctx)
+	current, _ := r.units[cluster].Render(ctx)
 	return current, nil
 }
 
 func (r rendered) Compare(ctx context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {
-	old := r[cluster.Spec.Name]
+	old := r.units[cluster.Spec.Name]
 	if old == nil {
 		return nil, "", nil
 	}

@@ -22,13 +22,13 @@ func (o *outcome) compareInputs(
 	current *revision.Revision,
 	patched []render.Patched,
 ) {
-	if c.Prior == nil || current == nil {
+	if !c.Prior.Installed() || !c.Spec.Installed() || current == nil {
 		return
 	}
 	former := c.Unchanged
 	folder, offline := baseline.(rendered)
 	if offline {
-		former = func() *render.Cluster { return folder[c.Spec.Name] }
+		former = func() *render.Cluster { return folder.units[c.Spec.Name] }
 	}
 	editedInPlace := fleet.Stored.Templates[c.Prior.Template] == nil // Only a folder's version can be.
 	if editedInPlace {

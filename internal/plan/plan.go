@@ -3,16 +3,14 @@
 package plan
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -21,17 +19,25 @@ import (
 // Plan is a summary with all that carrying it out needs.
 type Plan struct {
 	v1.PlanSummary
+	// Addon names the add-on whose own plan it is. AddonPlans are those that come with the clusters' plan, by name.
+	Addon      string
+	AddonPlans []*Plan
+	// Namespaces are those of the objects that it changes, with v1.AnyNamespace for an object that has none.
+	Namespaces sets.Set[string]
+
 	Publish       []*v1.TemplateDocument
 	Save          []inventory.Contents
 	SaveDocuments []v1.StoredDocument
 	// ProfileStates has all that the parts name.
 	ProfileStates map[string]*profile.State
-	// Parts are the clusters that change, in name order.
+	// Parts are the units that change, in name order.
 	Parts []Part
 	// Settled are the clusters that are as they should be already.
 	Settled  []Part
 	Warnings v1.Problems
 
+	// versions are those that its units are to have.
+	versions      sets.Set[v1.TemplateRef]
 	grouping      Grouping
 	notices       map[v1.Notice]int
 	steps         map[string]int
@@ -41,7 +47,7 @@ type Plan struct {
 	revisions func(ctx context.Context, cluster string) (current, next *revision.Revision)
 }
 
-// Part is one cluster's share of a plan.
+// Part is one unit's share of a plan.
 type Part struct {
 	Spec   *render.Spec      `json:"spec"`
 	Claims []inventory.Claim `json:"claims,omitempty"`
@@ -54,6 +60,19 @@ type Part struct {
 	Repairs bool `json:"mends,omitempty"`
 	// Saved names what the driver has kept of its forecast.
 	Saved string `json:"saved,omitempty"`
+	// FollowsCluster tells that an add-on changes because its cluster does, in the same plan.
+	FollowsCluster bool `json:"followsCluster,omitempty"`
+	Handover
+}
+
+// Handover is what a part does to the ownership of objects in its cluster. All IDs are canonical.
+type Handover struct {
+	// Claimed are the objects that no other unit may have when the part is released.
+	Claimed []v1.ObjectID `json:"claimed,omitempty"`
+	// Moves take objects to or from the unit. They hold from when the plan starts, whatever becomes of it.
+	Moves revision.Moves `json:"moves,omitempty"`
+	// EndedMoves are those whose objects the part deletes.
+	EndedMoves revision.Moves `json:"endedMoves,omitempty"`
 }
 
 // Baseline is the state that a plan starts from. It is used from many goroutines.
@@ -64,9 +83,10 @@ type Baseline interface {
 	Compare(ctx context.Context, cluster *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error)
 	// Built returns what the machines of a cluster with that revision are, which may lag behind it; or nil if they are nothing yet.
 	Built(cluster string, current *revision.Revision) (*blueprint.Blueprint, error)
+	Owners
 }
 
-// outcome is what a plan finds for one cluster.
+// outcome is what a plan finds for one unit.
 type outcome struct {
 	Part
 	prior    *render.Spec
@@ -79,139 +99,11 @@ type outcome struct {
 	lostByUpgrade []render.LostPatch
 	// changed tells that the spec or the revision differs, even if no object does.
 	changed bool
-	err     error
-}
-
-// Make renders every cluster of a fleet and compares it with the baseline. A
-// cluster whose template or catalog has errors is blocked by them.
-func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forecaster) (*Plan, error) {
-	var known updateCache
-	p, err := collect(ctx, fleet.Clusters, func(c *render.Cluster) outcome {
-		result := outcome{Part: Part{Spec: &c.Spec, Claims: c.Claims}, prior: c.Prior, notices: c.Notices, declared: c.Declared}
-		result.err = result.planCluster(ctx, fleet, c, baseline, ask, &known)
-		return result
-	})
-	if err != nil {
-		return nil, err
-	}
-	problems := fleet.CheckProfilePatches()
-	if !problems.Failed() {
-		problems = fleet.CheckLostPatches(p.lostByUpgrade)
-	}
-	if problems.Failed() {
-		return nil, slices.Concat(fleet.Problems(), problems).Sorted()
-	}
-	p.Warnings.Merge(fleet.Problems().Warnings())
-	p.hideProfilePasswords(fleet.Passwords())
-	p.addDocuments(fleet)
-	p.findBreakingVersions(ctx, fleet)
-	return p, ctx.Err()
-}
-
-// planCluster renders a cluster and compares it with the baseline. What blocks only this cluster goes into o.problems;
-// an error ends the whole plan.
-func (o *outcome) planCluster(
-	ctx context.Context,
-	fleet *render.Fleet,
-	c *render.Cluster,
-	baseline Baseline,
-	ask Forecaster,
-	known *updateCache,
-) error {
-	if err := fleet.CheckBudget(); err != nil {
-		return err
-	}
-	next, patched, problems := c.RenderPatched(ctx)
-	o.problems = problems
-	if next == nil {
-		return nil
-	}
-	current, digest, err := baseline.Compare(ctx, c, next)
-	blocked, isBlocked := errors.AsType[v1.Problems](err)
-	if isBlocked {
-		o.problems = blocked
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	o.Revision = digest
-	o.compare(known, current, next, upgrade)
-	if c.HasOlderAgent() && current != nil {
-		o.allowForOlderAgent(current)
-	}
-	o.compareInputs(ctx, fleet, c, baseline, current, patched)
-	o.flux(c.At(), c.Advice)
-	built, err := baseline.Built(c.Spec.Name, current)
-	if err != nil {
-		return err
-	}
-	if err := o.machines(ctx, c.At(), built, ask, current, next); err != nil {
-		return err
-	}
-	o.grant()
-	return nil
-}
-
-// collect works out the clusters on all cores, and takes their outcomes in order.
-func collect[C any](ctx context.Context, clusters []C, work func(C) outcome) (*Plan, error) {
-	p := &Plan{PlanSummary: v1.PlanSummary{Blocked: []v1.BlockedCluster{}}, notices: map[v1.Notice]int{}, steps: map[string]int{}}
-	for _, result := range parallel.Map(clusters, work) {
-		if err := cmp.Or(ctx.Err(), result.err); err != nil {
-			return nil, fmt.Errorf("plan cluster %s: %w", result.Spec.Name, err)
-		}
-		p.add(result)
-	}
-	p.Groups, p.Declared = p.grouping.List(), p.declared.list
-	return p, nil
-}
-
-func (p *Plan) add(result outcome) {
-	name := result.Spec.Name
-	p.Warnings.Merge(result.problems.Warnings())
-	switch {
-	case result.problems.Failed():
-		p.Blocked = append(p.Blocked, v1.BlockedCluster{Cluster: name, Errors: result.problems.Errors()})
-		return
-	case len(result.changes) > 0:
-		p.grouping.Add(changesOf(result.changes), result.Spec, result.prior)
-	case result.prior != nil:
-		p.Unchanged++
-		if !result.changed {
-			p.Settled = append(p.Settled, result.Part)
-			p.addNotices(name, slices.DeleteFunc(slices.Clone(result.notices), func(n v1.Notice) bool { return n.Kind != v1.NoticeHiddenByPatch }))
-			return
-		}
-		p.SpecOnly = append(p.SpecOnly, name)
-	}
-	p.Parts = append(p.Parts, result.Part)
-	p.addSteps(name, result.steps)
-	if result.prior == nil {
-		p.Created = append(p.Created, name)
-	}
-	if result.prior.Manual() || result.Spec.Manual() { // Leaving manual mode is itself a change that waits.
-		p.Manual = append(p.Manual, name)
-	}
-	p.lostByUpgrade = append(p.lostByUpgrade, result.lostByUpgrade...)
-	p.declared.add(name, result.declared)
-	p.addNotices(name, result.notices)
-}
-
-func (p *Plan) addNotices(name string, notices []v1.Notice) {
-	for _, notice := range notices {
-		i, known := p.notices[notice]
-		if !known {
-			i = len(p.Notices)
-			p.notices[notice] = len(p.Notices)
-			p.Notices = append(p.Notices, v1.PlanNotice{Notice: notice})
-		}
-		p.Notices[i].Clusters = append(p.Notices[i].Clusters, name)
-	}
-}
-
-func (o *outcome) compare(known *updateCache, current, next *revision.Revision, event hookEvent) {
-	o.changes = known.diff(cmp.Or(current, &revision.Revision{}), next, event)
-	o.changed = len(o.changes) > 0 || current == nil || !current.Equal(next) || !o.prior.Same(o.Spec)
+	// deletesKept tells that it deletes objects which were on their way to another owner.
+	deletesKept bool
+	// planName is the add-on whose plan has the unit, or "".
+	planName string
+	err      error
 }
 
 // grant notes what approving the changes allows, and which of them no undo can take back.

@@ -8,6 +8,7 @@ import (
 
 func sections() []v1.ReviewSection {
 	return []v1.ReviewSection{
+		{Kind: v1.SectionAddons, Title: "Add-ons"},
 		{Kind: v1.SectionDeclared, Title: "Declared"},
 		{Kind: v1.SectionDestructive, Title: "Destructive"},
 		{Kind: v1.SectionDeleted, Title: "Deleted"},
@@ -38,6 +39,7 @@ func ReviewSummary(s *v1.PlanSummary, left map[string]string) {
 			r.lines += 1 + len(change.Fields)
 		}
 	}
+	r.addAddons(s.AddonChanges)
 	r.addDeclared(s.Declared)
 	r.addNotices(s.Notices, len(s.Declared) > 0)
 	for _, name := range s.Destroys {
@@ -75,6 +77,9 @@ func changedClusters(s *v1.PlanSummary) []string {
 	names := slices.Concat(s.SpecOnly, s.Created, s.Destroys)
 	for _, group := range s.Groups {
 		names = append(names, group.Clusters...)
+	}
+	for _, change := range s.AddonChanges {
+		names = append(names, change.Clusters...)
 	}
 	return names
 }

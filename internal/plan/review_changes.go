@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -19,10 +20,10 @@ func (r *reviewer) addDeclared(all []v1.PlanDeclaration) {
 		if a.Kind != v1.DeclaredChart { // Charts stay in the template's order.
 			byName = cmp.Compare(a.Name, b.Name)
 		}
-		return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), byName)
+		return cmp.Or(cmp.Compare(a.Addon, b.Addon), cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), byName)
 	})
 	for _, d := range all {
-		f := finding{findingKey: findingKey{section: v1.SectionDeclared}, family: string(d.Kind) + " " + d.Name}
+		f := finding{findingKey: findingKey{section: v1.SectionDeclared}, family: d.Addon + string(d.Kind) + " " + d.Name}
 		if d.Kind == v1.DeclaredRename {
 			f.family += d.Before
 		}
@@ -37,6 +38,10 @@ func (r *reviewer) addDeclared(all []v1.PlanDeclaration) {
 }
 
 func describeDeclaration(d v1.Declaration) string {
+	if addon := d.Addon; addon != "" {
+		d.Addon = ""
+		return "add-on " + addon + ": " + describeDeclaration(d)
+	}
 	subject := strings.TrimPrefix(string(d.Kind)+" "+d.Name, string(v1.DeclaredSetting)+" ") + ": "
 	switch d.Kind {
 	case v1.DeclaredRename:
@@ -103,11 +108,30 @@ func Shorten(before, after string) (_, _ string) {
 	return shorten(before), shorten(after)
 }
 
+// addAddons tells which add-ons come and go. What changes in the others is among the declarations.
+func (r *reviewer) addAddons(changes []v1.PlanAddon) {
+	for _, change := range changes {
+		f := finding{findingKey: findingKey{section: v1.SectionAddons}, family: change.Name}
+		switch change.Action {
+		case v1.AddonInstall:
+			f.subject = fmt.Sprintf("add-on %s is installed, at v%d", change.Name, change.Version)
+		case v1.AddonRemove:
+			f.subject, f.severe = "add-on "+change.Name+" is removed", true
+		default:
+			continue
+		}
+		r.add(f, change.Clusters)
+	}
+}
+
 func (r *reviewer) addNotices(notices []v1.PlanNotice, declared bool) {
 	for _, notice := range r.foldSkippedHooks(notices) {
 		f := finding{findingKey: findingKey{section: v1.SectionNotes, subject: notice.Message}, severe: notice.Kind == v1.NoticeIrreversible}
 		if render.IsLostPatch(notice.Notice) {
 			f.family, f.severe = "lost patch", true
+		}
+		if notice.Kind == v1.NoticeMove {
+			f.section, f.family = v1.SectionAddons, "move"
 		}
 		if notice.Kind == v1.NoticeHiddenByPatch {
 			f.section, f.severe = v1.SectionPatches, true

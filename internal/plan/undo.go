@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -14,7 +15,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
 
-// Return is one cluster's way back to an earlier release.
+// Return is one unit's way back to an earlier release.
 type Return struct {
 	// Part holds the earlier spec and revision.
 	Part
@@ -30,44 +31,90 @@ type Return struct {
 	Forward bool
 	// OlderAgent tells that the cluster's agent knows no rollback, and does not look at what goes with an object.
 	OlderAgent bool
+	// Moves are those of the cluster.
+	Moves revision.Moves
 }
 
-// Undo plans the way back to stored revisions. It grants nothing: what would lose
-// data stays as it is.
+// Undo plans the way back to stored revisions, as one plan. It grants nothing: what would lose data stays as it is.
 func Undo(ctx context.Context, returns []Return, load func(digest string) (*revision.Revision, error), ask Forecaster) (*Plan, error) {
 	var known updateCache
-	return collect(ctx, returns, func(r Return) outcome {
+	p, err := collect(ctx, returns, func(r Return) []outcome {
 		result := outcome{Part: r.Part, prior: r.Current, declared: r.Declared}
 		if r.Obstacle != "" {
-			result.problems = v1.Problems{v1.NewProblem(v1.Position{}, "", "%s", r.Obstacle)}.Of(r.Spec.Name)
-			return result
+			result.problems = r.Spec.Attribute(v1.Problems{v1.NewProblem(v1.Position{}, "", "%s", r.Obstacle)})
+		} else {
+			result.err = result.planReturn(ctx, r, &known, load, ask)
 		}
-		var revisions [2]*revision.Revision
-		for i, digest := range []string{r.CurrentRevision, r.Revision} {
-			if revisions[i], result.err = load(digest); result.err != nil {
-				return result
-			}
-		}
-		event := rollback
-		if r.Forward || r.OlderAgent {
-			event = upgrade
-		}
-		result.compare(&known, revisions[0], revisions[1], event)
-		if r.OlderAgent {
-			result.allowForOlderAgent(revisions[0])
-		}
-		for i, change := range result.changes {
-			if !change.forDriver ||
-				r.Spec.Machines.Driver() == v1.DriverAttach { // A driver would remove machines all the same, so that waits for approval.
-				result.changes[i].withoutGrant()
-			}
-		}
-		result.spareWhatStayingDataUses(revisions[0])
-		result.flux(v1.Position{}, nil)
-		result.err = result.machines(ctx, v1.Position{}, r.Built, ask, revisions[0], revisions[1])
-		result.grant()
-		return result
+		return []outcome{result}
 	})
+	if err != nil {
+		return nil, err
+	}
+	p.ApprovalReason = "" // An add-on that goes loses no data here.
+	return p, nil
+}
+
+func (o *outcome) planReturn(ctx context.Context, r Return, known *updateCache, load func(string) (*revision.Revision, error), ask Forecaster) error {
+	current, err := load(r.CurrentRevision)
+	if err != nil {
+		return err
+	}
+	earlier, err := load(r.Revision)
+	if err != nil {
+		return err
+	}
+
+	event := rollback
+	if r.Forward || r.OlderAgent {
+		event = upgrade
+	}
+	before, after := o.withoutMoved(r.Moves, current, earlier)
+	o.changes = known.diff(before, after, event)
+	o.changed = len(o.changes) > 0 || !current.Equal(earlier) || !o.prior.Same(o.Spec)
+	if r.OlderAgent {
+		o.allowForOlderAgent(current)
+	}
+	for i, change := range o.changes {
+		// A driver would remove machines all the same, so that waits for approval.
+		if !change.forDriver || r.Spec.Machines.Driver() == v1.DriverAttach {
+			o.changes[i].withoutGrant()
+		}
+	}
+	o.spareWhatStayingDataUses(current)
+	o.flux(v1.Position{}, nil)
+	err = o.machines(ctx, v1.Position{}, r.Built, ask, current, earlier)
+	o.grant()
+	return err
+}
+
+// withoutMoved returns two revisions without the objects that only change their owner between them.
+func (o *outcome) withoutMoved(moves revision.Moves, current, earlier *revision.Revision) (before, after *revision.Revision) {
+	has, had, addon := current.Owned(), earlier.Owned(), o.Spec.AddonName()
+	o.Claimed = has.Claimed(had)
+	moved := sets.New[v1.ObjectID]()
+	for _, move := range moves {
+		ids := slices.DeleteFunc(slices.Clone(move.Objects), func(id v1.ObjectID) bool { return has.Has(id) == had.Has(id) })
+		if len(ids) == 0 || move.From != addon && move.To != addon {
+			continue
+		}
+		moved.Insert(ids...)
+		switch {
+		case move.From == addon:
+			o.noteMove("has given %s to %s; that stays in the cluster", ids, move.To)
+		case has.Has(ids[0]):
+			o.noteMove("gives %s back to %s, as that last had it", ids, move.From)
+		default:
+			o.noteMove("takes over %s from %s again", ids, move.From)
+		}
+	}
+	if moved.Len() == 0 {
+		return current, earlier
+	}
+
+	before, after = new(*current), new(*earlier)
+	stays := func(id v1.ObjectID) bool { return !moved.Has(id) }
+	before.Groups, after.Groups = revision.Select(current.Groups, stays), revision.Select(earlier.Groups, stays)
+	return before, after
 }
 
 // spareWhatStayingDataUses keeps an undo from deleting what the data that it leaves refers to, such as a database's password.

@@ -21,7 +21,7 @@ func Moves(upgrades []Upgrade, clusters map[string]*render.Spec) map[string]v1.T
 	moves := map[string]v1.TemplateRef{}
 	for _, u := range upgrades {
 		for name, spec := range clusters {
-			if spec.Template.Name == u.From && (u.Selector == nil || u.Selector.Matches(labels.Set(spec.Labels))) {
+			if spec.Addon == nil && spec.Template.Name == u.From && (u.Selector == nil || u.Selector.Matches(labels.Set(spec.Labels))) {
 				moves[name] = u.To
 			}
 		}

@@ -30,6 +30,9 @@ func (v Value) RenewAt() time.Time {
 // Values returns the generated values that the cluster's revision uses, in the order of their keys.
 // Without a Usage that is all the stored ones, and of a chart's only the certificates.
 func (s *Spec) Values() (values []Value) {
+	if !s.Installed() {
+		return nil
+	}
 	for key, g := range s.Generated {
 		switch {
 		case key == clusterUUID || s.Usage != nil && !slices.Contains(s.Usage.Keys, key):

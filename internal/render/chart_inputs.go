@@ -14,10 +14,12 @@ type Reported struct {
 	Kubernetes string
 	// Older tells that it follows no ignoreFields, runs no rollback hooks, and does not look at what goes with an object.
 	Older bool
+	// LacksAddons tells that it would apply nothing but the cluster's own template.
+	LacksAddons bool
 }
 
 // HasOlderAgent reports whether the cluster's agent is Older.
-func (c *Cluster) HasOlderAgent() bool { return c.fleet.Stored.Reported[c.Spec.Name].Older }
+func (c *Cluster) HasOlderAgent() bool { return c.reported().Older }
 
 // chartKind is that of the generated value which holds a chart's seed, and the keys and certificates that it has made.
 const chartKind, partSeed = "chart", "seed"
@@ -29,7 +31,7 @@ func (c renderer) entropy(group string) (chart.Entropy, error) {
 	env, key := c.fleet.env, entropyKey(group)
 	if env.Generate == nil {
 		seed, given := env.Set[key]
-		return chart.Entropy{Seed: c.Spec.Name + " " + key + " " + seed, Placeholder: !given}, nil
+		return chart.Entropy{Seed: c.Spec.Cluster() + " " + key + " " + seed, Placeholder: !given}, nil
 	}
 	entropy := chart.Entropy{Kept: map[string]string{}, Make: func(call chart.Call) (string, error) {
 		parts, err := env.Generate(Request{Kind: chartKind, Call: call})
@@ -65,7 +67,7 @@ func (c renderer) chooseKubernetes() {
 	}
 	stated := valid(c.Spec.Kubernetes)
 	before := cmp.Or(c.Prior, &Spec{}).RenderedFor
-	known := cmp.Or(valid(c.Spec.Machines.Version), valid(c.fleet.Stored.Reported[c.Spec.Name].Kubernetes))
+	known := cmp.Or(valid(cmp.Or(c.host, &c.Spec).Machines.Version), valid(c.reported().Kubernetes))
 	if c.keepsKubernetes && before != "" {
 		known = cmp.Or(valid(c.Spec.Machines.Version), before)
 	}

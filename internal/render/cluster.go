@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,12 +13,12 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
-// Cluster is one cluster of a Fleet.
+// Cluster is one unit of a Fleet: a cluster's own template, or one of its add-ons.
 type Cluster struct {
 	// Prior is the stored spec, and nil for a new cluster.
 	Prior *Spec
 	Spec  Spec
-	// Version is nil if the template is unknown.
+	// Version is nil if the template is unknown, or the add-on is off.
 	Version *Version
 	// Claims are the records and unique values that the spec needs.
 	Claims  []inventory.Claim
@@ -42,11 +43,27 @@ type Cluster struct {
 	full *Cluster
 	// matched tells which of the patches have found an object. It is nil until the cluster has been rendered without errors.
 	matched []bool
+
+	// These are for an add-on. host is its cluster's spec, and may be nil if it is only rendered again.
+	binding *Binding
+	host    *Spec
+	// stated tells that the change has its document: the cluster's, or the add-on's.
+	stated bool
+	// followsCluster tells that it changes in its cluster's plan.
+	followsCluster bool
+	// broken are the errors of its document.
+	broken v1.Problems
+	// inheritedDraws are those of the charts that have moved here, by their keys.
+	inheritedDraws map[string][]chart.Draw
 }
 
 func (c *Cluster) readValues() {
 	doc := c.written
 	c.Spec = newSpec(doc)
+	c.Spec.Addon = c.binding
+	if !c.Spec.Installed() || c.broken != nil {
+		return
+	}
 	if c.Spec.Kubernetes != "" {
 		if _, err := chart.Kubernetes(c.Spec.Kubernetes); err != nil {
 			c.problems.Add(doc.At("spec", "kubernetesVersion"), "spec.kubernetesVersion", "spec.kubernetesVersion: %v", err)
@@ -55,20 +72,27 @@ func (c *Cluster) readValues() {
 	var problems v1.Problems
 	c.patches, problems = compilePatches(doc.Spec.Patches)
 	c.problems.Merge(problems)
-	c.takeProfile()
+	c.snapshot, c.overlay = &profile.State{}, &profile.State{}
+	if c.binding == nil { // A profile belongs to the cluster's own template.
+		c.takeProfile()
+	}
+	where := func(field string) v1.Position { return cmp.Or(doc.At("spec", field), c.at) }
 	ref := doc.Spec.Template
 	c.Version = c.fleet.index.version(ref)
 	if c.Version == nil {
 		if ref.Name != "" && (ref.Version != 0 || doc.Problems == nil) {
-			c.problems.Add(doc.At("spec", "template"), "spec.template", "%s", c.fleet.index.unknownTemplate(ref))
+			c.problems.Add(where("template"), "spec.template", "%s", c.fleet.index.unknownTemplate(ref))
 		}
 		return
+	}
+	if c.binding != nil {
+		c.checkAddon()
 	}
 	driver := c.Version.driver()
 	drivers := c.fleet.env.Drivers
 	if drivers != nil && !slices.Contains(drivers, driver) {
 		c.problems.Add(
-			doc.At("spec", "template"),
+			where("template"),
 			"spec.template",
 			"%s needs the driver %s, which this server does not have; it has %s",
 			ref,
@@ -76,9 +100,9 @@ func (c *Cluster) readValues() {
 			strings.Join(drivers, ", "),
 		)
 	}
-	if c.fleet.Stored.Withdrawn[ref] && (c.Prior == nil || c.Prior.Template != ref) {
+	if c.fleet.Stored.Withdrawn[ref] && (!c.Prior.Installed() || c.Prior.Template != ref) {
 		c.problems.Add(
-			doc.At("spec", "template"),
+			where("template"),
 			"spec.template",
 			"%s is withdrawn; choose another version, or run slipway template restore %s --version %d",
 			ref,
@@ -88,7 +112,7 @@ func (c *Cluster) readValues() {
 	}
 	steps := c.fleet.index.migrations(ref)
 	c.input = c.stored()
-	c.input.At, c.input.Placeholder = doc.At("spec", "values"), c.fleet.placeholderFunc()
+	c.input.At, c.input.Placeholder = where("values"), c.fleet.placeholderFunc()
 	if c.Prior != nil && isDowngrade(c.Prior.Template, ref) {
 		steps = slices.Concat(c.fleet.index.migrationPath(c.Prior.Template, ref), steps)
 	}
@@ -117,6 +141,10 @@ func (c *Cluster) stored() form.Input {
 
 // settle does what has to wait until every cluster's named choices are known.
 func (c *Cluster) settle(ledger *inventory.Ledger) {
+	if !c.Spec.Installed() {
+		c.keepValues()
+		c.declare()
+	}
 	if c.Version != nil {
 		claimer{c, ledger}.chooseRecords()
 		c.problems.Merge(c.Version.Schema.CheckImmutable(c.input, c.Spec.Answers, c.problems))
@@ -127,7 +155,7 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 			c.declare()
 		}
 	}
-	c.problems = slices.Concat(c.written.Problems, c.problems.Of(c.Spec.Name))
+	c.problems = slices.Concat(c.written.Problems, c.Spec.Attribute(c.problems), c.broken)
 	c.written, c.input = nil, form.Input{}
 }
 
@@ -136,7 +164,7 @@ func (c *Cluster) At() v1.Position { return c.at }
 
 // Block refuses the change to this cluster, for a reason that rendering cannot know.
 func (c *Cluster) Block(field, format string, args ...any) {
-	c.problems.Merge(v1.Problems{v1.NewProblem(c.at, field, format, args...)}.Of(c.Spec.Name))
+	c.problems.Merge(c.Spec.Attribute(v1.Problems{v1.NewProblem(c.at, field, format, args...)}))
 }
 
 // Problems returns what is wrong before anything is rendered, with the errors

@@ -92,8 +92,8 @@ func (c *Cluster) formData() map[string]any {
 		labels[key] = value
 	}
 	data := map[string]any{
-		"Cluster":     map[string]any{"Name": c.Spec.Name, "Labels": labels},
-		"ClusterName": c.Spec.Name,
+		"Cluster":     map[string]any{"Name": c.Spec.Cluster(), "Labels": labels},
+		"ClusterName": c.Spec.Cluster(),
 		"Profile":     c.profileData(),
 	}
 	for _, p := range c.Version.Schema.Params {

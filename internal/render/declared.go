@@ -14,12 +14,23 @@ import (
 
 // declareSpecs compares two specs of a cluster, between which the steps lead. The prior one is nil for a new cluster.
 func declareSpecs(prior, next *Spec, way form.Steps) (declared []v1.Declaration) {
-	isNew := prior == nil
-	prior = cmp.Or(prior, &Spec{})
+	if next.Addon != nil {
+		declared = declareBindings(prior, next)
+	}
+	isNew := !prior.Installed()
+	if isNew {
+		prior = &Spec{}
+	}
 	add := func(kind v1.DeclarationKind, name, before, after string) {
 		if before != after {
 			declared = append(declared, v1.Declaration{Kind: kind, Name: name, Before: v1.RedactURLs(before), After: v1.RedactURLs(after)})
 		}
+	}
+	if !next.Installed() {
+		if !isNew {
+			add(v1.DeclaredTemplate, "", prior.Template.String(), "")
+		}
+		return declared
 	}
 	if isNew {
 		add(v1.DeclaredTemplate, "", "", next.Template.String())
@@ -30,6 +41,9 @@ func declareSpecs(prior, next *Spec, way form.Steps) (declared []v1.Declaration)
 		if !isNew || value.Origin != v1.OriginDefault {
 			declared = append(declared, value)
 		}
+	}
+	if next.Addon != nil { // The rest is its cluster's.
+		return declared
 	}
 	for _, key := range keysOf(prior.Labels, next.Labels) {
 		add(v1.DeclaredLabel, key, labelText(prior.Labels, key), labelText(next.Labels, key))
@@ -205,8 +219,8 @@ func DeclareCharts(before, after []ChartVersion) (declared []v1.Declaration) {
 
 // declare compares a settled cluster's documents with the stored ones.
 func (c *Cluster) declare() {
-	if c.Prior == nil {
-		c.Declared = declareSpecs(nil, &c.Spec, nil)
+	if !c.Prior.Installed() || !c.Spec.Installed() {
+		c.Declared = declareSpecs(c.Prior, &c.Spec, nil)
 		return
 	}
 	c.Declared = declareSpecs(c.Prior, &c.Spec, c.fleet.index.migrationPath(c.Prior.Template, c.Spec.Template))

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -29,18 +30,33 @@ type Stored struct {
 	Withdrawn map[v1.TemplateRef]bool
 	Catalogs  map[string]*inventory.Catalog
 	// Clusters needs to hold only those that the change names, and those that
-	// use a catalog or a template among the documents.
+	// use a catalog or a template among the documents. It holds add-ons too, by v1.UnitName, each with its cluster.
 	Clusters map[string]*Spec
 	// Rivals are the clusters on the RivalVersions of those. The change does not reach them.
 	Rivals []*Spec
 	// Reported holds what the agent of each of Clusters has last said, if it has.
 	Reported map[string]Reported
 	Holdings inventory.Holdings
-	// Documents are the policies, profiles and Secrets.
+	// Leaving holds, by cluster and catalog, the records that a cluster has given up and may still be using.
+	Leaving map[string]map[string][]string
+	// Waiting holds, by unit, what open plans are to make of add-ons and their clusters.
+	Waiting map[string]WaitingSpec
+	// Histories are by add-on, and nil offline.
+	Histories map[string]addon.History
+	// Confined holds the namespaces that some versions are limited to.
+	Confined map[v1.TemplateRef][]string
+	// Documents are the add-ons, policies, profiles and Secrets.
 	Documents     []v1.StoredDocument
 	ProfileStates map[string]*profile.State
 	// Released returns the revision that a cluster has, or nil. It may be nil itself.
 	Released func(ctx context.Context, cluster string) (*revision.Revision, error)
+}
+
+// WaitingSpec is the spec in a unit's open plan.
+type WaitingSpec struct {
+	Spec *Spec
+	// Stays tells that the plan keeps the unit if the change asks for the same.
+	Stays bool
 }
 
 // Template returns the whole of a stored version, or nil.
@@ -73,6 +89,14 @@ type Environment struct {
 	// Flux has the releases that instances are expanded from, and may be nil. UpdateFlux names the clusters that let go of their pins.
 	Flux       *flux.Library
 	UpdateFlux map[string]bool
+
+	Addons AddonRequests
+}
+
+// withoutRequests returns an environment that asks for no change.
+func (env Environment) withoutRequests() Environment {
+	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves, env.Addons = nil, nil, nil, nil, AddonRequests{}
+	return env
 }
 
 func (env *Environment) complete() {
@@ -91,9 +115,11 @@ type Fleet struct {
 	Templates    []*Version
 	CatalogNames []string
 	Catalogs     map[string]*inventory.Catalog
-	// Clusters are those among the documents and those that the change reaches, in name order.
+	// Clusters are the units among the documents and those that the change reaches, in name order.
 	Clusters []*Cluster
-	// Documents are the policies, profiles and Secrets among the documents. Profiles has the stored ones too.
+	// Addons are all documents of that kind, as the change leaves them.
+	Addons map[string]*v1.AddonDocument
+	// Documents are the add-ons, policies, profiles and Secrets among the documents. Profiles has the stored ones too.
 	Documents []v1.StoredDocument
 	Profiles  *profile.Library
 	Stored    Stored
@@ -107,9 +133,11 @@ type Fleet struct {
 	storedCharts map[v1.TemplateRef][]ChartVersion
 	// placeholders holds the stored passwords that were given placeholders.
 	placeholders map[string]bool
+	// units names the stored ones of each cluster, in order.
+	units map[string][]string
 	// stated names the profiles among the documents.
 	stated map[string]bool
-	// patches are those of each overlay, compiled. problems are those of profiles and Secrets.
+	// patches are those of each overlay, compiled. problems are those of add-ons, profiles and Secrets.
 	patches  map[string][]placedPatch
 	problems v1.Problems
 }
@@ -147,19 +175,44 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 	f.checkAPIs()
 
 	f.readProfiles(set)
+	f.readAddons(set)
+	f.prepareUnits(set)
+	return f
+}
+
+func (f *Fleet) prepareUnits(set *document.Set) {
+	stored := f.Stored
 
 	ledger := inventory.NewLedger(stored.Holdings)
 	f.shareStored(ledger)
 	for _, doc := range f.clusterDocuments(set) {
-		c := &Cluster{written: doc, at: doc.At(), Prior: stored.Clusters[doc.Metadata.Name], fleet: f}
-		f.Clusters = append(f.Clusters, c)
+		c := &Cluster{written: doc, at: doc.At(), fleet: f, stated: doc.Node != nil}
+		if !strings.Contains(doc.Metadata.Name, "/") { // Such a name is invalid, and must not stand for an add-on.
+			c.Prior = stored.Clusters[doc.Metadata.Name]
+		}
 		c.readValues()
+		f.Clusters = append(f.Clusters, c)
+	}
+	for _, unit := range f.addonUnits(set) {
+		unit.readValues()
+		f.Clusters = append(f.Clusters, unit)
+	}
+	slices.SortStableFunc(f.Clusters, func(a, b *Cluster) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
+	f.indexUnits()
+	for _, c := range f.Clusters {
 		claimer{c, ledger}.claimNamed()
 	}
 	for _, c := range f.Clusters { // Only now, so that autoselect takes nothing that another cluster names.
 		c.settle(ledger)
 	}
-	return f
+}
+
+func (f *Fleet) indexUnits() {
+	f.units = map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(f.Stored.Clusters)) {
+		cluster := f.Stored.Clusters[name].Cluster()
+		f.units[cluster] = append(f.units[cluster], name)
+	}
 }
 
 // checkAPIs keeps a template to one API, and an API to one template.
@@ -196,9 +249,11 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*v1.ClusterDocument {
 	}
 	for name, spec := range others {
 		to, moves := f.env.Moves[name]
-		if moves {
+		switch {
+		case spec.Addon != nil:
+		case moves:
 			docs = append(docs, f.index.moved(spec, to))
-		} else if f.env.Rotate[name] != nil || f.env.Refresh[name] || f.env.UpdateFlux[name] || f.overlayChanges(spec) || len(set.Catalogs) > 0 && f.recordsChange(spec) {
+		case f.rendersAgain(spec):
 			docs = append(docs, spec.Document())
 		}
 	}
@@ -206,7 +261,16 @@ func (f *Fleet) clusterDocuments(set *document.Set) []*v1.ClusterDocument {
 	return docs
 }
 
+// rendersAgain reports whether the change reaches a stored unit whose document stays as it is.
+func (f *Fleet) rendersAgain(spec *Spec) bool {
+	name := spec.Name
+	return f.env.Rotate[name] != nil || f.env.Refresh[name] || f.env.UpdateFlux[name] || f.overlayChanges(spec) || f.recordsChange(spec)
+}
+
 func (f *Fleet) recordsChange(spec *Spec) bool {
+	if len(f.CatalogNames) == 0 {
+		return false
+	}
 	_, digest := pin(spec.Answers, f.Catalogs, spec.Pins, f.env.Key)
 	return digest != spec.Records
 }
@@ -293,7 +357,7 @@ func (f *Fleet) AsStored() Stored {
 	for _, c := range f.Clusters {
 		stored.Clusters[c.Spec.Name] = &c.Spec
 		for _, claim := range c.Claims {
-			holdings = append(holdings, inventory.Holding{Claim: claim, Holder: inventory.Holder{Cluster: c.Spec.Name}})
+			holdings = append(holdings, inventory.Holding{Claim: claim, Holder: inventory.Holder{Unit: c.Spec.Name}})
 		}
 	}
 	stored.Holdings = inventory.IndexHoldings(holdings)

@@ -46,7 +46,7 @@ func (c renderer) addFlux(result *revision.Revision) {
 		pin = c.Prior.Flux
 	}
 	pin, advice := c.out.expandFlux(c.fleet.env.Flux, pin, LabelledProduction(c.Spec.Labels), result.Groups)
-	c.Spec.Flux, c.Advice = pin, append(c.Advice, advice.Of(c.Spec.Name)...)
+	c.Spec.Flux, c.Advice = pin, append(c.Advice, c.Spec.Attribute(advice)...)
 }
 
 // LabelledProduction reports whether a cluster's labels say that it is for production.

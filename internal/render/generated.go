@@ -100,9 +100,13 @@ func (v *Version) checkGenerated() {
 	}
 }
 
-// declared returns the values that a cluster of this version needs.
-func (v *Version) declared() []v1.GeneratedSpec {
-	return append([]v1.GeneratedSpec{{Key: clusterUUID, Kind: "uuid"}, {Key: clusterSSHKey, Kind: "sshKey"}}, v.Document.Spec.Generated...)
+// declared returns the values that the unit makes. An add-on has those that every cluster has from its cluster.
+func (c *Cluster) declared() []v1.GeneratedSpec {
+	own := c.Version.Document.Spec.Generated
+	if c.binding != nil {
+		return own
+	}
+	return append([]v1.GeneratedSpec{{Key: clusterUUID, Kind: "uuid"}, {Key: clusterSSHKey, Kind: "sshKey"}}, own...)
 }
 
 // generate makes the values that the cluster lacks, and those to be rotated.
@@ -117,8 +121,14 @@ func (c *Cluster) generate(rotate []string) {
 	if c.Prior != nil {
 		maps.Copy(c.Spec.Generated, c.Prior.Generated)
 	}
+	c.takeClusterValues()
+	c.generateMissing(rotate)
+}
+
+func (c *Cluster) generateMissing(rotate []string) {
+	env := c.fleet.env
 	var rotatable []string
-	for _, g := range c.Version.declared() {
+	for _, g := range c.declared() {
 		if g.Key != clusterUUID {
 			rotatable = append(rotatable, g.Key)
 		}
@@ -186,7 +196,7 @@ func (c *Cluster) request(g v1.GeneratedSpec) (request Request, ok bool) {
 	names := slices.Concat(
 		expand("commonName", []string{g.CommonName}, func(string) bool { return true }),
 		request.DNSNames,
-		[]string{c.Spec.Name + "-" + g.Key},
+		[]string{c.Spec.Cluster() + "-" + g.Key},
 	)
 	request.CommonName = cmp.Or(names...)
 	return request, len(c.problems) == before

@@ -64,6 +64,7 @@ func (m *merge) onto(base *Spec) (*v1.ClusterDocument, *Spec) {
 	merged.Labels = m.labels(base)
 	merged.Pins = m.pins(base)
 	merged.Profile = m.profile(base)
+	merged.Addon = m.binding(base)
 
 	doc := merged.Document()
 	doc.Spec.Values = m.values(base, merged.Template)
@@ -200,6 +201,22 @@ func (m *merge) record(base, released, waiting, next form.Answers) form.Answers 
 		}
 	}
 	return merged
+}
+
+// binding returns nil for a cluster's own template.
+func (m *merge) binding(base *Spec) *Binding {
+	if base.Addon == nil {
+		return nil
+	}
+	merged := Spec{Addon: new(*base.Addon)}
+	take(m, &merged, "whether the cluster gets the add-on", false, func(s *Spec) *bool { return &s.Addon.Off })
+	take(m, &merged, "dependsOn", false, func(s *Spec) *[]string { return &s.Addon.DependsOn })
+	take(m, &merged, "the add-on's document", true, func(s *Spec) *string { return &s.Addon.Choice })
+	if m.isNew("the cluster's settings", false, m.released.Addon.Settings, m.waiting.Addon.Settings, m.next.Addon.Settings) {
+		next := m.next.Addon
+		merged.Addon.Settings, merged.Addon.Passwords, merged.Addon.Edited = next.Settings, next.Passwords, next.Edited
+	}
+	return merged.Addon
 }
 
 func (m *merge) profile(base *Spec) profile.Pin {

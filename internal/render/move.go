@@ -79,8 +79,8 @@ func (f *Fleet) Previous(ref v1.TemplateRef) (v1.TemplateRef, bool) {
 
 // Rehearse returns the clusters as they would be if they were moved too. It generates nothing.
 func (f *Fleet) Rehearse(moves map[string]v1.TemplateRef) []*Cluster {
-	env := f.env
-	env.Generate, env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil, moves
+	env := f.env.withoutRequests()
+	env.Generate, env.Moves = nil, moves
 	stored := f.Stored
 	stored.Templates, stored.ReadTemplate = f.index.documents, f.index.whole
 	stored.Catalogs, stored.Documents = f.Catalogs, slices.Concat(stored.Documents, f.Documents)

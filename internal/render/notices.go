@@ -31,16 +31,16 @@ func IsDeclared(n v1.Notice) bool {
 
 // addNotices compares a settled cluster with what it was.
 func (c *Cluster) addNotices() {
-	if c.Prior == nil {
+	if !c.Prior.Installed() {
 		return
 	}
 	add := func(kind v1.NoticeKind, format string, args ...any) {
 		c.Notices = append(c.Notices, v1.Notice{Kind: kind, Message: fmt.Sprintf(format, args...)})
 	}
-	if !maps.Equal(c.Prior.Labels, c.Spec.Labels) {
+	if c.binding == nil && !maps.Equal(c.Prior.Labels, c.Spec.Labels) {
 		add(v1.NoticeSpecChanged, labelsChange+" from {%s} to {%s}", labels.Set(c.Prior.Labels), labels.Set(c.Spec.Labels))
 	}
-	if c.Prior.Approval != c.Spec.Approval {
+	if c.binding == nil && c.Prior.Approval != c.Spec.Approval {
 		add(v1.NoticeSpecChanged, approvalChanges+" to %s", cmp.Or(c.Spec.Approval, "auto"))
 	}
 	for _, notice := range c.profileNotices() {

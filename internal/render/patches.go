@@ -222,6 +222,9 @@ func (f *Fleet) CheckProfilePatches() (problems v1.Problems) {
 
 // takesPatchesOf reports whether a cluster has a profile's patches: as its own, or filled in from the default one.
 func (f *Fleet) takesPatchesOf(spec *Spec, profile string) bool {
+	if spec.Addon != nil {
+		return false
+	}
 	own := f.Profiles.Document(spec.Profile.Name)
 	return spec.Profile.Of() == profile || profile == v1.DefaultProfile && own != nil && own.Spec.Patches == nil
 }

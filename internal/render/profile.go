@@ -82,6 +82,9 @@ func (f *Fleet) warnAboutProfile(doc *v1.ProfileDocument, edited bool) {
 	}
 	var behind []string
 	for _, cluster := range slices.Sorted(maps.Keys(f.Stored.Clusters)) {
+		if f.Stored.Clusters[cluster].Addon != nil {
+			continue
+		}
 		pin := f.Stored.Clusters[cluster].Profile
 		its := f.Profiles.Resolve(pin.Name)
 		if edited && f.follows(pin) && its != nil && its.Snapshot != pin.Snapshot && (pin.Of() == name || name == v1.DefaultProfile) {
@@ -109,7 +112,7 @@ func (f *Fleet) follows(pin profile.Pin) bool {
 }
 
 func (f *Fleet) overlayChanges(spec *Spec) bool {
-	if !f.follows(spec.Profile) {
+	if spec.Addon != nil || !f.follows(spec.Profile) {
 		return false
 	}
 	now := f.Profiles.Resolve(spec.Profile.Name)

@@ -172,12 +172,21 @@ func (c claimer) autoselect(p *form.Param, catalog *inventory.Catalog, filter in
 
 // addFree adds free records to the chosen ones, until there are as many as wanted.
 func (c claimer) addFree(chosen []string, wanted int, catalog *inventory.Catalog, filter inventory.Filter) []string {
-	for record := range c.ledger.Free(catalog, c.Spec.Name) {
+	add := func(record inventory.Record) (enough bool) {
 		inOtherField := catalog.Exclusive() && slices.Contains(c.Claims, catalog.Claim(record.Name))
 		if filter.Matches(record) && !inOtherField && !slices.Contains(chosen, record.Name) {
 			chosen = append(chosen, record.Name)
 		}
-		if len(chosen) == wanted {
+		return len(chosen) == wanted
+	}
+	for _, name := range c.offeredRecords(catalog.Name) {
+		record, exists := catalog.Record(name)
+		if exists && !c.ledger.TakenByOther(catalog.Claim(name), c.Spec.Name) && add(record) {
+			return chosen
+		}
+	}
+	for record := range c.ledger.Free(catalog, c.Spec.Name) {
+		if add(record) {
 			break
 		}
 	}

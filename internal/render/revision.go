@@ -33,10 +33,13 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 	if problems.Failed() {
 		return nil, problems
 	}
+	if !c.Spec.Installed() {
+		return &revision.Revision{DependsOn: c.binding.DependsOn}, problems
+	}
 	v := c.Version
 	if v.streak.Load() >= maxStreak || v.runaways.Load() >= maxRunaways {
 		problems.Add(c.at, "", "not rendered, because cluster after cluster of %s exceeds a limit", c.Spec.Template)
-		return nil, problems.Of(c.Spec.Name)
+		return nil, c.Spec.Attribute(problems)
 	}
 	b := &builder{
 		Render:         engine.Render{Cancel: ctx.Done(), Nests: holdsInstance},
@@ -65,7 +68,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 		r.checkIgnoreRules()
 		b.validate(c.fleet.env.Validator)
 	}
-	problems.Merge(b.problems.Of(c.Spec.Name))
+	problems.Merge(c.Spec.Attribute(b.problems))
 	if problems.Failed() {
 		return nil, problems.Sorted()
 	}
@@ -89,6 +92,10 @@ func (c renderer) run(ctx context.Context) *revision.Revision {
 	c.addProfileManifests(result)
 	c.nameTemplates(ctx, result)
 	c.addFlux(result)
+	c.confine(result)
+	if c.binding != nil {
+		result.DependsOn = c.binding.DependsOn
+	}
 	return result
 }
 

@@ -12,14 +12,19 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
 
-// Spec is all that is stored about what a cluster should be: what its user
-// wrote, and beside that what was chosen and generated for it.
+// Spec is all that is stored about what a unit should be: what its user wrote, and beside that what was chosen and generated for it.
+// A unit is a cluster's own template, or one of its add-ons.
 type Spec struct {
+	// Name is as v1.UnitName gives it. An add-on's spec has its cluster's labels, as they were when it was rendered.
 	Name   string            `json:"name"`
 	Labels map[string]string `json:"labels,omitempty"`
 	// ClusterSpec is the document's, so a new field of that is stored, audited and compared with no change here.
-	// Three of its fields stay empty: Profile, Answers and Kubernetes below hold them in their stored forms.
+	// Four of its fields stay empty: Profile, Answers and Kubernetes below hold them in their stored forms,
+	// and the spec of each add-on holds the cluster's settings for that.
 	v1.ClusterSpec
+	// Addon is nil for the cluster's own template.
+	Addon *Binding `json:"addon,omitempty"`
+
 	Profile profile.Pin  `json:"profile,omitzero"`
 	Answers form.Answers `json:"answers,omitempty"`
 	// Kubernetes is the version that the user has stated, and RenderedFor the one that the revision's charts were given.
@@ -42,7 +47,7 @@ const defaultApproval = "auto"
 // newSpec returns what a document gives a spec as it stands. The caller resolves the profile and the values.
 func newSpec(doc *v1.ClusterDocument) Spec {
 	s := Spec{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels, ClusterSpec: doc.Spec, Kubernetes: doc.Spec.Kubernetes}
-	s.ClusterSpec.Profile, s.ClusterSpec.Values, s.ClusterSpec.Kubernetes = "", nil, ""
+	s.ClusterSpec.Profile, s.ClusterSpec.Values, s.ClusterSpec.Kubernetes, s.Addons = "", nil, "", nil
 	if s.Approval == defaultApproval {
 		s.Approval = ""
 	}
@@ -95,7 +100,7 @@ func (s *Spec) Same(other *Spec) bool {
 	a, b := *s, *other
 	a.Pins, b.Pins, a.RenderedFor, b.RenderedFor = nil, nil, "", ""
 	a.Usage, b.Usage = nil, nil // It follows from the rest.
-	return document.Same(a, b)
+	return document.Same(a.withoutContext(), b.withoutContext())
 }
 
 // Document returns the cluster as its user would write it, with passwords masked.
@@ -125,6 +130,9 @@ func (s *Spec) Secrets() map[string]any {
 // Settings returns what the user has set, by its place in the document. Passwords are not masked.
 // The audit log and the guard against overwriting another source's edits both compare these.
 func (s *Spec) Settings() map[string]any {
+	if s.Addon != nil {
+		return s.addonSettings()
+	}
 	settings := map[string]any{"template": s.Template}
 	written := s.written()
 	for _, field := range specFields {

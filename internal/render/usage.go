@@ -65,7 +65,7 @@ func (c renderer) startUsage(ctx context.Context) {
 		return
 	}
 	usage := &Usage{Draws: map[string][]chart.Draw{}}
-	for _, g := range c.Version.declared() {
+	for _, g := range c.declared() {
 		usage.Keys = append(usage.Keys, g.Key)
 	}
 	before := c.Prior
@@ -75,6 +75,7 @@ func (c renderer) startUsage(ctx context.Context) {
 	if before != nil && before.Usage != nil {
 		maps.Copy(usage.Draws, before.Usage.Draws)
 	}
+	maps.Copy(usage.Draws, c.inheritedDraws)
 	c.Spec.Usage = usage
 }
 
@@ -96,20 +97,19 @@ func (c *Cluster) Unchanged() *Cluster {
 	if c.full != nil {
 		return c.full.Unchanged()
 	}
-	clusters := c.fleet.unchanged().Clusters
-	i, found := slices.BinarySearchFunc(clusters, c.Spec.Name, func(other *Cluster, name string) int { return strings.Compare(other.Spec.Name, name) })
-	if !found {
+	found := c.fleet.unchanged().find(c.Spec.Name)
+	if found == nil {
 		return nil
 	}
-	unchanged := *clusters[i] // Rendering completes the spec, and may be asked for twice.
+	unchanged := *found // Rendering completes the spec, and may be asked for twice.
 	unchanged.Spec.Generated = maps.Clone(unchanged.Spec.Generated)
 	return &unchanged
 }
 
 // prepareUnchanged works out the fleet's stored clusters from the stored state alone.
 func (f *Fleet) prepareUnchanged() *Fleet {
-	env := f.env
-	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = map[string][]string{}, nil, nil, nil
+	env := f.env.withoutRequests()
+	env.Rotate = map[string][]string{}
 	for _, c := range f.Clusters {
 		env.Rotate[c.Spec.Name] = []string{}
 	}

@@ -25,12 +25,12 @@ type Rebaser struct {
 
 // Rebaser returns one for the fleet's clusters. Rebase needs the catalogs that the waiting plan has not saved yet.
 func (f *Fleet) Rebaser(unsaved ...*inventory.Catalog) *Rebaser {
-	env := f.env
-	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves = nil, nil, nil, nil
+	env := f.env.withoutRequests()
 	stored := Stored{
 		Templates: f.index.documents, ReadTemplate: f.index.whole,
 		Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
 		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{}, Released: f.Stored.Released,
+		Confined: f.Stored.Confined,
 	}
 	for name, catalog := range f.Catalogs {
 		stored.Catalogs[name] = catalog.Reopen()
@@ -60,7 +60,7 @@ func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _
 		return c, false, nil
 	}
 	without := r.cluster(doc, pins)
-	without.Prior, without.at, without.full = c.Prior, c.at, c
+	without.Prior, without.at, without.full, without.followsCluster = c.Prior, c.at, c, c.followsCluster
 	without.declare()
 	return without, true, nil
 }
@@ -98,7 +98,7 @@ func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, pla
 }
 
 func (r *Rebaser) cluster(doc *v1.ClusterDocument, prior *Spec) *Cluster {
-	c := &Cluster{written: doc, Prior: prior, fleet: r.fleet, keepsKubernetes: true}
+	c := &Cluster{written: doc, Prior: prior, binding: prior.Addon, fleet: r.fleet, keepsKubernetes: true}
 	c.readValues()
 	claimer{c, r.ledger}.claimNamed()
 	c.settle(r.ledger)

@@ -68,6 +68,9 @@ func (f filter) with(conditions ...Condition) filter {
 // At returns how many members are at one of some stages.
 func (c Counts) At(stages ...v1.RolloutStage) int { return c.count(at(stages...)) }
 
+// In is At for one wave.
+func (c Counts) In(wave int, stages ...v1.RolloutStage) int { return c.count(at(stages...).in(wave)) }
+
 // Total returns how many members there are.
 func (c Counts) Total() int { return c.count(everyone) }
 

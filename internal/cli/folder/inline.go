@@ -30,7 +30,8 @@ func (f *file) inline(doc *v1.Node) {
 	for _, patch := range spec.Get("patches").Children() {
 		f.inlineText(patch, "patch")
 	}
-	for _, owner := range append([]*v1.Node{spec}, spec.Get("records").Children()...) {
+	owners := slices.Concat([]*v1.Node{spec}, spec.Get("records").Children(), spec.Get("overrides").Children(), spec.Get("addons").Children())
+	for _, owner := range owners {
 		for _, value := range owner.Get("values").Children() {
 			f.inlinePassword(value, value.Key)
 			for _, item := range value.Children() {

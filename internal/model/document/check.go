@@ -73,10 +73,17 @@ func checkCluster(c *v1.ClusterDocument) v1.Problems {
 	for _, patch := range c.Spec.Patches {
 		problems.Merge(checkInlined(patch.Source, patch.File, "patch"))
 	}
+	for _, settings := range c.Node.Get("spec", "addons").Children() {
+		problems.Merge(checkName(settings.At, "spec.addons", settings.Key))
+		problems.Merge(checkVersionAndValues(settings))
+	}
 	return problems
 }
 
 func checkTest(t *v1.TestDocument) (problems v1.Problems) {
+	if (t.Node.Get("spec", "template").Absent()) == (t.Spec.Addon == "") {
+		problems.Add(t.At("spec"), "spec.template", "spec needs either template or addon")
+	}
 	expect := t.Spec.Expect
 	objects := len(expect.Objects) > 0 || expect.Count != nil || expect.Snapshot != ""
 	if objects == (len(expect.Errors) > 0) {

@@ -18,6 +18,7 @@ type Set struct {
 	Templates []*v1.TemplateDocument
 	Catalogs  []*v1.CatalogDocument
 	Clusters  []*v1.ClusterDocument
+	Addons    []*v1.AddonDocument
 	Policies  []*v1.PolicyDocument
 	Profiles  []*v1.ProfileDocument
 	Secrets   []*v1.SecretDocument
@@ -36,6 +37,7 @@ var rules = map[v1.Kind]kindRules{
 	v1.KindTemplate: newRules(checkTemplate, func(s *Set) *[]*v1.TemplateDocument { return &s.Templates }),
 	v1.KindCatalog:  newRules(checkCatalog, func(s *Set) *[]*v1.CatalogDocument { return &s.Catalogs }),
 	v1.KindCluster:  newRules(checkCluster, func(s *Set) *[]*v1.ClusterDocument { return &s.Clusters }),
+	v1.KindAddon:    newRules(checkAddon, func(s *Set) *[]*v1.AddonDocument { return &s.Addons }),
 	v1.KindPolicy:   newRules(checkPolicy, func(s *Set) *[]*v1.PolicyDocument { return &s.Policies }),
 	v1.KindProfile:  newRules(checkProfile, func(s *Set) *[]*v1.ProfileDocument { return &s.Profiles }),
 	v1.KindSecret:   newRules(checkSecret, func(s *Set) *[]*v1.SecretDocument { return &s.Secrets }),

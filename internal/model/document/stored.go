@@ -7,9 +7,10 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
-// StoredDocuments returns the set's policies, profiles and Secrets.
+// StoredDocuments returns the set's add-ons, policies, profiles and Secrets.
 func (s *Set) StoredDocuments() []v1.StoredDocument {
-	all := appendStored(nil, s.Policies)
+	all := appendStored(nil, s.Addons)
+	all = appendStored(all, s.Policies)
 	all = appendStored(all, s.Profiles)
 	return appendStored(all, s.Secrets)
 }

@@ -73,18 +73,35 @@ type Holding struct {
 	Leaving bool `db:"leaving"`
 }
 
-// Holder is the cluster behind a claim.
+// Holder is the unit behind a claim.
 type Holder struct {
-	Cluster string `db:"cluster"`
+	// Unit is a cluster's name, or CLUSTER/ADDON.
+	Unit string `db:"unit"`
 	// Forgotten tells that the cluster was deleted from Slipway but left running.
 	Forgotten bool `db:"forgotten"`
 }
 
+// Cluster returns the name of the unit's cluster.
+func (h Holder) Cluster() string {
+	cluster, _ := v1.SplitUnit(h.Unit)
+	return cluster
+}
+
+// IsRivalOf reports whether the holder keeps a unit from an exclusive claim. Units of one cluster may have the same, as while an object moves.
+func (h Holder) IsRivalOf(unit string) bool {
+	return h.Forgotten || h.Cluster() != Holder{Unit: unit}.Cluster()
+}
+
 func (h Holder) String() string {
+	cluster, addon := v1.SplitUnit(h.Unit)
+	name := "cluster " + cluster
 	if h.Forgotten {
-		return "the forgotten cluster " + h.Cluster
+		name = "the forgotten " + name
 	}
-	return "cluster " + h.Cluster
+	if addon != "" {
+		name = "add-on " + addon + " of " + name
+	}
+	return name
 }
 
 // Holdings tells who has what in the stored state. It is used from many goroutines, and gives the same answer each time.
@@ -107,7 +124,7 @@ func IndexHoldings(all []Holding) HoldingIndex {
 	for _, holding := range all {
 		index.holders[holding.Claim] = append(index.holders[holding.Claim], holding.Holder)
 		if holding.Reserved {
-			index.reserved[holding.Cluster] = append(index.reserved[holding.Cluster], holding.Claim)
+			index.reserved[holding.Unit] = append(index.reserved[holding.Unit], holding.Claim)
 		}
 	}
 	return index
@@ -162,11 +179,17 @@ func (l *Ledger) Take(claim Claim, cluster string) (rival Holder, ok bool) {
 		return Holder{}, true
 	}
 	holder, taken := l.holder(claim)
-	if taken && holder != (Holder{Cluster: cluster}) {
+	if taken && holder.IsRivalOf(cluster) {
 		return holder, false
 	}
-	l.taken[claim] = Holder{Cluster: cluster}
+	l.taken[claim] = Holder{Unit: cluster}
 	return Holder{}, true
+}
+
+// TakenByOther reports whether another unit has claimed something since the ledger was made.
+func (l *Ledger) TakenByOther(claim Claim, unit string) bool {
+	holder, taken := l.taken[claim]
+	return taken && holder.Unit != unit
 }
 
 // Free yields the records that a cluster may take: those that an earlier plan

@@ -26,14 +26,14 @@ func (l *Ledger) Share(claim Claim, cluster string) {
 
 // Shares reports whether a cluster has a SharedValueClaim.
 func (l *Ledger) Shares(claim Claim, cluster string) bool {
-	isOwn := func(holder Holder) bool { return holder.Cluster == cluster }
+	isOwn := func(holder Holder) bool { return holder.Unit == cluster }
 	return l.sharers[claim][cluster] || slices.ContainsFunc(l.stored.On(claim), isOwn)
 }
 
 func (l *Ledger) sharersOf(claim Claim) []string {
 	clusters := slices.Collect(maps.Keys(l.sharers[claim]))
 	for _, holder := range l.stored.On(claim) {
-		clusters = append(clusters, holder.Cluster)
+		clusters = append(clusters, holder.Unit)
 	}
 	return clusters
 }
@@ -44,16 +44,16 @@ func (l *Ledger) rivalInOtherVersion(claim Claim, cluster string) (rival Holder,
 	if !isValue {
 		return Holder{}, false
 	}
-	if own, _ := l.holder(claim); own == (Holder{Cluster: cluster}) {
+	if own, _ := l.holder(claim); own == (Holder{Unit: cluster}) {
 		return Holder{}, false
 	}
 	if opposite.Exclusive {
 		holder, taken := l.holder(opposite)
-		return holder, taken && holder.Cluster != cluster
+		return holder, taken && holder.IsRivalOf(cluster)
 	}
-	others := slices.DeleteFunc(l.sharersOf(opposite), func(other string) bool { return other == cluster })
+	others := slices.DeleteFunc(l.sharersOf(opposite), func(other string) bool { return !Holder{Unit: other}.IsRivalOf(cluster) })
 	if len(others) == 0 {
 		return Holder{}, false
 	}
-	return Holder{Cluster: slices.Min(others)}, true
+	return Holder{Unit: slices.Min(others)}, true
 }

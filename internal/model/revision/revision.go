@@ -21,7 +21,7 @@ const (
 	MaxObjects = 10_000
 )
 
-// Revision is the immutable result of rendering one cluster.
+// Revision is the immutable result of rendering one unit: a cluster's template, or one of its add-ons.
 type Revision struct {
 	// Infrastructure is for the driver. It never reaches an agent.
 	Infrastructure []v1.ObjectGroup `json:"infrastructure,omitempty"`
@@ -31,6 +31,10 @@ type Revision struct {
 	DataKinds []v1.GroupKind `json:"dataKinds,omitempty"`
 	// Blueprint is what the kubeadm driver makes of the infrastructure and the profile.
 	Blueprint json.RawMessage `json:"blueprint,omitempty"`
+	// DependsOn names the add-ons that come before the one whose revision this is.
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// Namespaces, unless there are none, are the only ones whose objects it may hold.
+	Namespaces []string `json:"namespaces,omitempty"`
 }
 
 // PlatformSection is the infrastructure section of a profile's platform manifests. The name of no template's can start so.
@@ -47,6 +51,7 @@ func (r *Revision) Sections() []v1.ObjectGroup { return slices.Concat(r.Infrastr
 // Equal reports whether two revisions would have the same digest.
 func (r *Revision) Equal(other *Revision) bool {
 	return slices.Equal(r.Health, other.Health) && slices.Equal(r.DataKinds, other.DataKinds) &&
+		slices.Equal(r.DependsOn, other.DependsOn) && slices.Equal(r.Namespaces, other.Namespaces) &&
 		bytes.Equal(r.Blueprint, other.Blueprint) && slices.EqualFunc(r.Sections(), other.Sections(), equalGroups)
 }
 

@@ -36,15 +36,26 @@ func Run(
 		Templates: set.Templates, Catalogs: set.Catalogs, Profiles: set.Profiles, Secrets: set.Secrets,
 		Clusters: []*v1.ClusterDocument{cluster},
 	}
+	if test.Spec.Addon != "" {
+		alone.Addons, alone.Policies = set.Addons, set.Policies
+		cluster.Spec.Addons = map[string]v1.AddonSettings{test.Spec.Addon: {Values: test.Spec.Values}}
+	}
 	fleet := render.Prepare(alone, render.Stored{}, env)
+	name := v1.UnitName(cluster.Metadata.Name, test.Spec.Addon)
+	i := slices.IndexFunc(fleet.Clusters, func(c *render.Cluster) bool { return c.Spec.Name == name })
+	if i < 0 {
+		failures.Add(test.At("spec", "addon"), "spec.addon", "no add-on %s selects the test's cluster", problem.Quote(test.Spec.Addon))
+		return nil, failures
+	}
+	unit := fleet.Clusters[i]
 	_, unknown := fleet.Placeholders()
 	for _, name := range unknown {
 		failures.Add(test.At("spec", "set", name), name, "set: %s is not a generated value or a dc_ variable", name)
 	}
-	result, problems := fleet.Clusters[0].Render(ctx)
+	result, problems := unit.Render(ctx)
 	expected := test.Spec.Expect
 	switch {
-	case len(expected.Errors) > 0 && fleet.Clusters[0].Version != nil:
+	case len(expected.Errors) > 0 && unit.Version != nil:
 		return nil, append(failures, checkErrors(expected.Errors, problems.Errors())...)
 	case result == nil:
 		return nil, append(failures, problems.Errors()...)

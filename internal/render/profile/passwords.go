@@ -98,20 +98,60 @@ func (p Passwords) Pointers(spec v1.ProfileSpec) []string {
 			pointers = append(pointers, "/patches/"+strconv.Itoa(i)+"/patch")
 		}
 	}
-	for _, value := range spec.Values.Children() {
+	return append(pointers, p.PointersIn("/values", spec.Values)...)
+}
+
+// PointersIn returns the places of the passwords in a map of values, which stands at a pointer.
+func (p Passwords) PointersIn(parent string, values *v1.Node) (pointers []string) {
+	for _, value := range values.Children() {
 		if p.has(value) {
-			pointers = append(pointers, v1.JSONPointer("/values", value.Key))
+			pointers = append(pointers, v1.JSONPointer(parent, value.Key))
 		}
 	}
 	return pointers
 }
 
+func keepMask() *v1.Node { return tree.From(map[string]bool{"keep": true}, v1.Position{}) }
+
+// MaskValues returns a map of values with {keep: true} in place of each password, and with the passwords in URLs masked.
+func (p Passwords) MaskValues(values *v1.Node) *v1.Node {
+	for _, value := range values.Children() {
+		// An unresolved reference must not look as if a value were stored.
+		if p.has(value) && form.Unresolved(value) == "" {
+			values = values.With(value.Key, keepMask())
+		}
+	}
+	return form.MaskURLs(values)
+}
+
+// KeepValues is the reverse of MaskValues. Offline, a placeholder stands in for a password that is not stored.
+func KeepValues(values, stored *v1.Node, offline bool) (*v1.Node, v1.Problems) {
+	var problems v1.Problems
+	for _, value := range values.Children() {
+		password := stored.Get(value.Key)
+		keep, _ := tree.ParseBool(value.TextOf("keep"))
+		switch {
+		case !keep:
+			var mistakes v1.Problems
+			password, mistakes = keptItems(value, password, offline)
+			problems.Merge(mistakes)
+		case password == nil && offline:
+			continue // The form has its own placeholder.
+		case password == nil:
+			problems.Add(value.At, value.Key, "%s: there is no stored value to keep; give the password", value.Key)
+		}
+		if password != value {
+			values = values.With(value.Key, password)
+		}
+	}
+	return values, problems
+}
+
 // Mask returns a spec with {keep: true} in place of each password, and with the passwords in URLs masked. It does not
 // change the patches.
 func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
-	mask := tree.From(map[string]bool{"keep": true}, v1.Position{})
 	if !spec.License.Absent() && spec.License.Text != "" {
-		spec.License = mask
+		spec.License = keepMask()
 	}
 	settings := tree.From(spec.ProfileSettings, v1.Position{})
 	for _, address := range addressesIn(settings) {
@@ -119,13 +159,7 @@ func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 	}
 	spec.ProfileSettings = v1.ProfileSettings{}
 	_ = tree.Decode(form.MaskURLs(settings), &spec.ProfileSettings) // They were decoded before.
-	for _, value := range spec.Values.Children() {
-		// An unresolved reference must not look as if a value were stored.
-		if p.has(value) && form.Unresolved(value) == "" {
-			spec.Values = spec.Values.With(value.Key, mask)
-		}
-	}
-	spec.Values = form.MaskURLs(spec.Values)
+	spec.Values = p.MaskValues(spec.Values)
 	return spec
 }
 
@@ -138,7 +172,9 @@ func Unmask(doc *v1.ProfileDocument, stored v1.ProfileSpec, offline bool) {
 		keep, _ := tree.ParseBool(written.TextOf("keep"))
 		switch {
 		case !keep:
-			return keptItems(doc, written, stored, offline)
+			list, problems := keptItems(written, stored, offline)
+			doc.Problems.Merge(problems.In("profile " + doc.Metadata.Name))
+			return list
 		case stored == nil && !offline && doc.Metadata.Name != v1.DefaultProfile:
 			doc.Problems.Add(written.At, written.Key,
 				"profile %s: %s: there is no stored value to keep; give the password", doc.Metadata.Name, written.Key)
@@ -170,14 +206,12 @@ func Unmask(doc *v1.ProfileDocument, stored v1.ProfileSpec, offline bool) {
 }
 
 // keptItems puts the stored item in place of each item of a list that has keep.
-func keptItems(doc *v1.ProfileDocument, written, stored *v1.Node, offline bool) *v1.Node {
+func keptItems(written, stored *v1.Node, offline bool) (*v1.Node, v1.Problems) {
 	var placeholder func(key string) string
 	if offline {
 		placeholder = func(key string) string { return "PLACEHOLDER-" + key }
 	}
-	list, problems := form.KeepItems(written, form.Answer{Value: stored}, placeholder)
-	doc.Problems.Merge(problems.In("profile " + doc.Metadata.Name))
-	return list
+	return form.KeepItems(written, form.Answer{Value: stored}, placeholder)
 }
 
 // checkResolved refuses the references in a value, which may be nil, that have not been resolved.

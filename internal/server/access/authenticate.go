@@ -95,10 +95,20 @@ func identify(tx *db.Tx, caller *auth.Caller, workspace string) error {
 		}
 		caller.Roles = rolesIn(bindings, caller.Workspace)
 		caller.Global = rolesIn(bindings, auth.Everywhere)
+		for _, b := range bindings {
+			if b.Workspace == caller.Workspace && b.Addon != "" {
+				caller.AddonRoles = append(caller.AddonRoles, auth.AddonRole{Role: b.Role, AddonRole: b.scope()})
+			}
+		}
 	case t.Workspace == auth.Everywhere:
 		caller.Global = t.Roles
-	case t.Workspace == caller.Workspace:
+	case t.Workspace != caller.Workspace:
+	case t.Scope.Addon == "":
 		caller.Roles = t.Roles
+	default:
+		for _, role := range t.Roles {
+			caller.AddonRoles = append(caller.AddonRoles, auth.AddonRole{Role: role, AddonRole: t.Scope})
+		}
 	}
 	if !caller.May(auth.Read) { // It will be refused, and learn nothing of which workspaces there are.
 		return nil
@@ -126,5 +136,7 @@ func (s *Service) Identity(ctx context.Context) (*v1.Identity, error) {
 		return nil, err
 	}
 	roles := append([]v1.Role{}, slices.Compact(slices.Sorted(slices.Values(slices.Concat(caller.Roles, caller.Global))))...)
-	return &v1.Identity{Name: caller.Name, Workspace: caller.Workspace, Roles: roles, PlanOnly: caller.PlanOnly, Rights: caller.Rights()}, nil
+	return &v1.Identity{
+		Name: caller.Name, Workspace: caller.Workspace, Roles: roles, PlanOnly: caller.PlanOnly, Rights: caller.Rights(), Addons: addonRights(caller),
+	}, nil
 }

@@ -15,11 +15,14 @@ import (
 type binding struct {
 	Workspace, Kind, Subject string
 	Role                     v1.Role
+	storedScope
 }
+
+const bindingColumns = `workspace, kind, subject, role, addon, namespaces`
 
 func bindingsIn(tx *db.Tx, workspace string) ([]binding, error) {
 	var found []binding
-	err := tx.Select(&found, `SELECT workspace, kind, subject, role FROM bindings WHERE workspace = ? ORDER BY kind DESC, subject, role`, workspace)
+	err := tx.Select(&found, `SELECT `+bindingColumns+` FROM bindings WHERE workspace = ? ORDER BY kind DESC, subject, role, addon`, workspace)
 	return found, db.Wrap(err, "read the members")
 }
 
@@ -27,15 +30,16 @@ func bindingsIn(tx *db.Tx, workspace string) ([]binding, error) {
 func bindingsOf(tx *db.Tx, session *token) ([]binding, error) {
 	var found []binding
 	err := tx.Select(&found, `
-		SELECT workspace, kind, subject, role FROM bindings WHERE kind = 'user' AND subject = ? OR kind = 'group' AND subject IN (@list)`,
+		SELECT `+bindingColumns+` FROM bindings WHERE kind = 'user' AND subject = ? OR kind = 'group' AND subject IN (@list)`,
 		session.Name, session.Groups)
 	return found, db.Wrap(err, "read the roles of %s", session.Name)
 }
 
+// rolesIn leaves out those for one add-on.
 func rolesIn(bindings []binding, workspace string) []v1.Role {
 	var roles []v1.Role
 	for _, b := range bindings {
-		if b.Workspace == workspace {
+		if b.Workspace == workspace && b.Addon == "" {
 			roles = append(roles, b.Role)
 		}
 	}
@@ -48,14 +52,14 @@ func (s *Service) Members(ctx context.Context, global bool) ([]v1.RoleBinding, e
 	found, err := db.Query(ctx, s.db, right, func(tx *db.Tx) ([]binding, error) { return bindingsIn(tx, workspace) })
 	var shown []v1.RoleBinding
 	for _, b := range found {
-		shown = append(shown, v1.RoleBinding{Workspace: b.Workspace, Kind: b.Kind, Subject: b.Subject, Role: b.Role})
+		shown = append(shown, v1.RoleBinding{Workspace: b.Workspace, Kind: b.Kind, Subject: b.Subject, Role: b.Role, AddonRole: b.scope()})
 	}
 	return shown, err
 }
 
 func newBinding(workspace string, request v1.RoleBinding) (binding, error) {
 	const maxSubject = 512
-	b := binding{Workspace: workspace, Kind: request.Kind, Subject: request.Subject, Role: request.Role}
+	b := binding{Workspace: workspace, Kind: request.Kind, Subject: request.Subject, Role: request.Role, storedScope: storeScope(request.AddonRole)}
 	if b.Kind == "user" {
 		b.Subject = userName(b.Subject)
 	}
@@ -73,12 +77,17 @@ func (s *Service) AddMember(ctx context.Context, global bool, request v1.RoleBin
 		if err != nil {
 			return err
 		}
-		added, err := tx.Changed(`INSERT INTO bindings (workspace, kind, subject, role) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-			b.Workspace, b.Kind, b.Subject, b.Role)
+		if err := checkScope(workspace, request.AddonRole, b.Role); err != nil {
+			return err
+		}
+		added, err := tx.Changed(`
+			INSERT INTO bindings (`+bindingColumns+`) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (kind, subject, workspace, role, addon)
+			DO UPDATE SET namespaces = excluded.namespaces WHERE bindings.namespaces <> excluded.namespaces`,
+			b.Workspace, b.Kind, b.Subject, b.Role, b.Addon, b.Namespaces)
 		if err != nil || !added {
 			return db.Wrap(err, "store the role")
 		}
-		return audit.RecordIn(tx, workspace, "bind", b.Kind, b.Subject, audit.Changed("role", nil, b.Role))
+		return audit.RecordIn(tx, workspace, "bind", b.Kind, b.Subject, append(auditScope(request.AddonRole), audit.Changed("role", nil, b.Role))...)
 	})
 }
 
@@ -90,14 +99,18 @@ func (s *Service) RemoveMember(ctx context.Context, global bool, request v1.Role
 		if err != nil {
 			return err
 		}
-		found, err := Unbind(tx, workspace, b.Kind, b.Subject, b.Role)
+		found, err := Unbind(tx, workspace, b.Kind, b.Subject, b.Role, b.Addon)
 		if err != nil {
 			return err
 		}
 		if !found {
 			return refusal.NotFound("%s %s does not have the role %s there; see slipway get members", b.Kind, problem.Quote(b.Subject), b.Role)
 		}
-		return audit.RecordIn(tx, workspace, "unbind", b.Kind, b.Subject, audit.Changed("role", b.Role, nil))
+		changes := []v1.AuditChange{audit.Changed("role", b.Role, nil)}
+		if b.Addon != "" {
+			changes = append(changes, audit.Changed("addon", b.Addon, nil))
+		}
+		return audit.RecordIn(tx, workspace, "unbind", b.Kind, b.Subject, changes...)
 	}))
 	if err != nil || request.Kind != "user" || request.Role != v1.RoleAdmin {
 		return nil, err
@@ -108,7 +121,8 @@ func (s *Service) RemoveMember(ctx context.Context, global bool, request v1.Role
 }
 
 // Unbind deletes a binding, and reports whether there was one.
-func Unbind(tx *db.Tx, workspace, kind, subject string, role v1.Role) (bool, error) {
-	found, err := tx.Changed(`DELETE FROM bindings WHERE workspace = ? AND kind = ? AND subject = ? AND role = ?`, workspace, kind, subject, role)
+func Unbind(tx *db.Tx, workspace, kind, subject string, role v1.Role, addon string) (bool, error) {
+	found, err := tx.Changed(`DELETE FROM bindings WHERE workspace = ? AND kind = ? AND subject = ? AND role = ? AND addon = ?`,
+		workspace, kind, subject, role, addon)
 	return found, db.Wrap(err, "remove the role")
 }

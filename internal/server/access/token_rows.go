@@ -32,6 +32,7 @@ type token struct {
 	// Workspace is the one place where it is good, or auth.Everywhere.
 	Workspace string
 	Roles     []v1.Role
+	Scope     v1.AddonRole
 	PlanOnly  bool
 	// Cluster is the ID of an agent's cluster.
 	Cluster string
@@ -47,6 +48,7 @@ type token struct {
 func (t *token) show() v1.AccessToken {
 	return v1.AccessToken{
 		Name: t.Name, Workspace: t.Workspace, Roles: t.Roles, PlanOnly: t.PlanOnly, Session: t.Session, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt,
+		AddonRole: t.Scope,
 	}
 }
 
@@ -74,10 +76,11 @@ func saveToken(tx *db.Tx, secret string, t token) error {
 			roles = append(roles, string(role))
 		}
 	}
+	scope := storeScope(t.Scope)
 	err := tx.Exec(`
-		INSERT INTO tokens (hash, name, role, cluster_id, workspace, plan_only, sealed_groups, parent, expires_at, created_at)
-		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?, @now)`,
-		hash, t.Name, strings.Join(roles, ","), t.Cluster, t.Workspace, t.PlanOnly, groups, t.Parent, db.At(t.ExpiresAt))
+		INSERT INTO tokens (hash, name, role, cluster_id, workspace, plan_only, sealed_groups, parent, expires_at, addon, namespaces, created_at)
+		VALUES (?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, ?, ?, ?, @now)`,
+		hash, t.Name, strings.Join(roles, ","), t.Cluster, t.Workspace, t.PlanOnly, groups, t.Parent, db.At(t.ExpiresAt), scope.Addon, scope.Namespaces)
 	return db.Wrap(err, "store the token of %s", t.Name)
 }
 
@@ -112,9 +115,10 @@ func liveTokens(tx *db.Tx, clause string, args ...any) ([]*token, error) {
 		PlanOnly                                     bool      `db:"plan_only"`
 		Groups                                       db.Sealed `db:"sealed_groups"`
 		Created, Expires                             db.Time
+		storedScope
 	}
 	err := tx.Select(&rows, `
-		SELECT hash, name, role, COALESCE(cluster_id, '') AS cluster, workspace, plan_only, sealed_groups, parent,
+		SELECT hash, name, role, COALESCE(cluster_id, '') AS cluster, workspace, plan_only, sealed_groups, parent, addon, namespaces,
 			created_at AS created, expires_at AS expires
 		FROM tokens WHERE role <> '`+linkRole+`' AND `+isLive+` AND `+clause, args...)
 	if err != nil {
@@ -123,7 +127,7 @@ func liveTokens(tx *db.Tx, clause string, args ...any) ([]*token, error) {
 	tokens := make([]*token, len(rows))
 	for i, row := range rows {
 		t := &token{
-			Hash: row.Hash, Name: row.Name, Workspace: row.Workspace, PlanOnly: row.PlanOnly, Cluster: row.Cluster,
+			Hash: row.Hash, Name: row.Name, Workspace: row.Workspace, PlanOnly: row.PlanOnly, Cluster: row.Cluster, Scope: row.scope(),
 			Session: row.Role == sessionRole, Parent: row.Parent, CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
 		}
 		if row.Role != sessionRole && row.Role != agentRole {

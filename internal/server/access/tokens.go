@@ -100,7 +100,7 @@ func (s *Service) CreateToken(ctx context.Context, global bool, request v1.Acces
 	workspace, right := auth.CallerOf(ctx).Scope(global)
 	now := s.db.Now().UTC().Truncate(time.Second)
 	t := token{
-		Name: request.Name, Workspace: workspace, Roles: request.Roles, PlanOnly: request.PlanOnly,
+		Name: request.Name, Workspace: workspace, Roles: request.Roles, Scope: request.AddonRole, PlanOnly: request.PlanOnly,
 		CreatedAt: now, ExpiresAt: cmp.Or(request.ExpiresAt, now.Add(tokenLife)),
 	}
 	shown := t.show()
@@ -115,8 +115,8 @@ func (s *Service) CreateToken(ctx context.Context, global bool, request v1.Acces
 		if err := saveToken(tx, shown.Token, t); err != nil {
 			return err
 		}
-		return audit.RecordIn(tx, workspace, "create", "token", t.Name,
-			audit.Changed("roles", nil, t.Roles), audit.Changed("planOnly", nil, t.PlanOnly), audit.Changed("expiresAt", nil, t.ExpiresAt))
+		changes := []v1.AuditChange{audit.Changed("roles", nil, t.Roles), audit.Changed("planOnly", nil, t.PlanOnly), audit.Changed("expiresAt", nil, t.ExpiresAt)}
+		return audit.RecordIn(tx, workspace, "create", "token", t.Name, append(changes, auditScope(t.Scope)...)...)
 	})
 	if err != nil {
 		return nil, err
@@ -136,7 +136,7 @@ func checkNewToken(tx *db.Tx, t token) error {
 	case slices.ContainsFunc(others, func(other *token) bool { return other.Name == t.Name }):
 		return refusal.Conflict("there is a token %s; revoke it first, or choose another name", t.Name)
 	}
-	return checkRoles(t.Roles...)
+	return cmp.Or(checkRoles(t.Roles...), checkScope(t.Workspace, t.Scope, t.Roles...))
 }
 
 func checkRoles(roles ...v1.Role) error {

@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/access"
@@ -20,6 +21,14 @@ type call struct {
 	caller auth.Caller
 	poll   *v1.PollRequest
 	report *incomingReport
+}
+
+// unitID returns that of the unit which the call is about.
+func (c call) unitID() string {
+	if c.report == nil {
+		return c.caller.Cluster
+	}
+	return v1.UnitName(c.caller.Cluster, c.report.Addon)
 }
 
 // writeCalls stores the calls of one workspace's agents, and returns the refusal of each, or nil.
@@ -45,13 +54,13 @@ func (s *Service) writeCalls(workspace string, calls []call) ([]error, error) {
 	return refusals, err
 }
 
-// rounds splits calls so that no cluster is twice in one round, and each cluster's stay in order.
+// rounds splits calls so that no unit is twice in one round, and each unit's stay in order.
 func rounds(calls []call) [][]int {
 	var indexes [][]int
 	seen := map[string]int{}
 	for i, c := range calls {
-		round := seen[c.caller.Cluster]
-		seen[c.caller.Cluster]++
+		round := seen[c.unitID()]
+		seen[c.unitID()]++
 		if round == len(indexes) {
 			indexes = append(indexes, nil)
 		}
@@ -73,17 +82,18 @@ type round struct {
 	health     []clusterdb.Health
 	nowReady   []*clusterdb.Row
 	// askers are the agents whose reports may raise a plan, or end one.
-	askers []auth.Caller
-	// alerts holds, by stage, the clusters that rollouts are to judge again.
-	alerts map[v1.RolloutStage][]string
+	askers []asker
+	// alerts holds, by stage, the units that rollouts are to judge again, and clusterAlerts the clusters of which they are to judge all.
+	alerts        map[v1.RolloutStage][]string
+	clusterAlerts map[v1.RolloutStage][]*clusterdb.Row
 }
 
 func (s *Service) newRound(tx *db.Tx, calls []call, indexes []int) (r *round, err error) {
 	ids := make([]string, len(indexes))
 	for i, index := range indexes {
-		ids[i] = calls[index].caller.Cluster
+		ids[i] = calls[index].unitID()
 	}
-	r = &round{service: s, tx: tx, alerts: map[v1.RolloutStage][]string{}}
+	r = &round{service: s, tx: tx, alerts: map[v1.RolloutStage][]string{}, clusterAlerts: map[v1.RolloutStage][]*clusterdb.Row{}}
 	if r.clusters, err = clusterdb.RowsByID(tx, ids); err != nil {
 		return nil, err
 	}
@@ -93,7 +103,10 @@ func (s *Service) newRound(tx *db.Tx, calls []call, indexes []int) (r *round, er
 
 // add takes one call. A refused one has changed nothing.
 func (r *round) add(c call) (refused, err error) {
-	cluster := r.clusters[c.caller.Cluster]
+	cluster := r.clusters[c.unitID()]
+	if c.unitID() != c.caller.Cluster && (cluster == nil || cluster.ReleaseID.Number == 0) { // A restore has lost the add-on.
+		return nil, nil
+	}
 	if cluster == nil {
 		return access.EndedToken(), nil
 	}
@@ -110,6 +123,30 @@ func (r *round) alert(c *clusterdb.Row, stages ...v1.RolloutStage) {
 	for _, stage := range stages {
 		r.alerts[stage] = append(r.alerts[stage], c.ID)
 	}
+}
+
+func (r *round) alertCluster(c *clusterdb.Row, stages ...v1.RolloutStage) {
+	for _, stage := range stages {
+		r.clusterAlerts[stage] = append(r.clusterAlerts[stage], c)
+	}
+}
+
+func (r *round) saveAlerts() error {
+	for stage, clusters := range r.clusterAlerts {
+		units, err := clusterdb.UnitIDs(r.tx, clusters...)
+		if err != nil {
+			return err
+		}
+		for _, ids := range units {
+			r.alerts[stage] = append(r.alerts[stage], ids...)
+		}
+	}
+	for stage, ids := range r.alerts {
+		if err := rolloutdb.Alert(r.tx, ids, stage); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkIdentity refuses a token that is being used in the wrong Kubernetes cluster.
@@ -159,6 +196,13 @@ func noteLostReleases(tx *db.Tx, c *clusterdb.Row, poll *v1.PollRequest) error {
 	if err != nil {
 		return err
 	}
+	for addon, plan := range appliedAddons(poll) {
+		found, err := clusterdb.PlanInBackup(tx, v1.UnitName(c.ID, addon), plan)
+		if err != nil {
+			return err
+		}
+		known = known && found
+	}
 	firstAgent := poll.Number == 0 && c.ClusterUID == ""
 	if known || firstAgent {
 		return clusterdb.SetLostReleases(tx, c.ID, clusterdb.NoneLost)
@@ -168,9 +212,9 @@ func noteLostReleases(tx *db.Tx, c *clusterdb.Row, poll *v1.PollRequest) error {
 
 func (r *round) noteCall(c *clusterdb.Row) {
 	r.called = append(r.called, c)
-	r.alert(c, v1.StageReleased)
+	r.alertCluster(c, v1.StageReleased)
 	if c.Offline(r.tx.Now) != "" {
-		r.alert(c, v1.StagePending)
+		r.alertCluster(c, v1.StagePending)
 		r.tx.Notify("cluster", c.Name)
 	}
 }
@@ -191,10 +235,8 @@ func (r *round) save() error {
 	if err := r.saveReady(); err != nil {
 		return err
 	}
-	for stage, ids := range r.alerts {
-		if err := rolloutdb.Alert(r.tx, ids, stage); err != nil {
-			return err
-		}
+	if err := r.saveAlerts(); err != nil {
+		return err
 	}
 	for _, agent := range r.askers {
 		if err := r.service.askForGrants(r.tx, agent); err != nil {
@@ -220,7 +262,7 @@ func (r *round) saveReady() error {
 	if err != nil {
 		return err
 	}
-	for _, c := range clusters {
+	for _, c := range slices.DeleteFunc(clusters, func(c *clusterdb.Cluster) bool { return c.Addon != "" }) {
 		if err := r.service.tasks.QueuePlatform(r.tx, c); err != nil {
 			return err
 		}

@@ -19,8 +19,8 @@ func TestARefusedAgentDoesNotFailItsBatch(t *testing.T) {
 	dbtest.OnBoth(t, func(f dbtest.Fixture) {
 		for _, id := range []string{"a", "b", "bound"} {
 			f.Do(dbtest.Exec(`INSERT INTO clusters (id, name) VALUES (?, ?)`, id, id), dbtest.Exec(`
-				INSERT INTO units (id, cluster_id, epoch, number, plan, revision, template, template_version, released_at, has_grants)
-				VALUES (?, ?, 1, 1, '', '', 't', 1, 0, FALSE)`, id, id))
+				INSERT INTO units (id, cluster_id, name, epoch, number, plan, revision, template, template_version, released_at, has_grants)
+				VALUES (?, ?, ?, 1, 1, '', '', 't', 1, 0, FALSE)`, id, id, id))
 		}
 		f.Do(dbtest.Exec(`UPDATE clusters SET site = 'elsewhere' WHERE id = 'bound'`))
 		var calls []call

@@ -2,8 +2,11 @@ package agents
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/access"
@@ -99,7 +102,7 @@ func (s *Service) readStates(requests []pollRequest) ([]*pollState, error) {
 		if err != nil {
 			return err
 		}
-		awaited, err := rolloutdb.AwaitingCalls(tx, ids)
+		awaited, err := awaitedClusters(tx, slices.Collect(maps.Values(clusters)))
 		if err != nil {
 			return err
 		}
@@ -113,12 +116,27 @@ func (s *Service) readStates(requests []pollRequest) ([]*pollState, error) {
 		}
 		for i, r := range requests {
 			if c := clusters[r.clusterID]; c != nil && live.Has(r.token) {
-				states[i] = &pollState{Row: c, awaited: slices.Contains(awaited, c.ID), dryRun: firstAfter(dryRuns[c.ID], r.lastDryRun)}
+				states[i] = &pollState{Row: c, awaited: awaited.Has(c.ID), dryRun: firstAfter(dryRuns[c.ID], r.lastDryRun)}
 			}
 		}
 		return nil
 	})
 	return states, err
+}
+
+// awaitedClusters returns the IDs of those for one of whose units a rollout waits to hear from the agent.
+func awaitedClusters(tx *db.Tx, clusters []*clusterdb.Row) (sets.Set[string], error) {
+	units, err := clusterdb.UnitIDs(tx, clusters...)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := rolloutdb.AwaitingCalls(tx, slices.Concat(slices.Collect(maps.Values(units))...))
+	awaited := sets.New[string]()
+	for _, id := range ids {
+		cluster, _ := v1.SplitUnit(id)
+		awaited.Insert(cluster)
+	}
+	return awaited, err
 }
 
 // isRoutine reports whether a call tells nothing but that the agent is still there, and nothing waits to hear that.

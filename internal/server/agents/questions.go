@@ -14,21 +14,27 @@ import (
 )
 
 // An agent reports what it may not do unasked: take objects over, replace them, or delete data. The server turns that into a plan that waits
-// for approval. A cluster has one open plan, so one question goes at a time. None is asked again for a release once it has been rejected.
+// for approval. A unit has one open plan, so one question goes at a time. None is asked again for a release once it has been rejected.
 
 // noteQuestions has the round look closer at a cluster whose report may raise a plan, or end one.
 func (r *round) noteQuestions(agent auth.Caller, c *clusterdb.Row, report v1.Report) {
 	asking := c.OpenPlanAuthor == c.AgentName()
 	needsGrants := report.Unadopted > 0 || report.Unapproved > 0 || report.Sync == v1.SyncFailed
 	if report.Release == c.ReleaseID && (asking || needsGrants && c.OpenPlan == "") {
-		r.askers = append(r.askers, agent)
+		r.askers = append(r.askers, asker{agent, c.ID})
 	}
 }
 
-func (s *Service) askForGrants(tx *db.Tx, agent auth.Caller) error {
+// asker is an agent with the unit that it has reported on.
+type asker struct {
+	auth.Caller
+	unitID string
+}
+
+func (s *Service) askForGrants(tx *db.Tx, agent asker) error {
 	defer func(server auth.Caller) { tx.Caller = server }(tx.Caller)
-	tx.Caller = agent
-	c, err := clusterdb.GetByID(tx, agent.Cluster)
+	tx.Caller = agent.Caller
+	c, err := clusterdb.GetByID(tx, agent.unitID)
 	if err != nil {
 		return err
 	}
@@ -55,13 +61,13 @@ func (s *Service) ask(tx *db.Tx, c *clusterdb.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if q := takeovers(c.Name, objects); c.OpenPlan == "" && c.Report.Unadopted > 0 && q != nil {
+	if q := takeovers(c.ClusterName(), objects); c.OpenPlan == "" && c.Report.Unadopted > 0 && q != nil {
 		q.Author = c.AgentName()
 		if err := pending.Raise(tx, s.announcer, c, *q); err != nil {
 			return err
 		}
 	}
-	q := destructiveSteps(c.Name, objects)
+	q := destructiveSteps(c.ClusterName(), objects)
 	if q == nil || c.Report.Sync != v1.SyncFailed && c.Report.Unapproved == 0 {
 		return nil
 	}

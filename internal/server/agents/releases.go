@@ -1,11 +1,13 @@
 package agents
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
@@ -19,7 +21,8 @@ type releaseRequest struct {
 
 // releaseFor returns nil if there is nothing new for an agent.
 func (s *Service) releaseFor(state *pollState, poll *v1.PollRequest) (*v1.Release, error) {
-	nothingNew := state.Held || state.ReleaseID == poll.ReleaseID && state.Paused == poll.Paused
+	sameAddons := poll.Level < v1.LevelAddons || poll.AddonsVersion == state.AddonsVersion
+	nothingNew := state.Held || state.ReleaseID == poll.ReleaseID && state.Paused == poll.Paused && sameAddons
 	switch {
 	case !nothingNew:
 		return s.releases.Do(releaseRequest{state.Row, poll})
@@ -27,59 +30,117 @@ func (s *Service) releaseFor(state *pollState, poll *v1.PollRequest) (*v1.Releas
 		return nil, nil
 	}
 	// An agent ignores a release with the ID that it has, so this only carries the dry run.
-	release := &v1.Release{ReleaseID: poll.ReleaseID, Paused: poll.Paused, UUID: state.ID, Revision: state.Revision, DryRun: state.dryRun}
+	release := &v1.Release{
+		ReleaseID: poll.ReleaseID, AddonsVersion: poll.AddonsVersion, Paused: poll.Paused, UUID: state.ID, Revision: state.Revision, DryRun: state.dryRun,
+	}
 	release.Checksum = release.ComputeChecksum()
 	return release, nil
 }
 
-// readReleases needs no snapshot: what a cluster's row refers to never changes. Objects that clusters share are read once.
+// readReleases reads on one snapshot, since the units of a cluster and its moves must fit each other.
 func (s *Service) readReleases(requests []releaseRequest) ([]*v1.Release, error) {
-	var digests []string
-	var applied []clusterdb.Applied
-	for _, r := range requests {
-		digests = append(digests, r.cluster.Revision)
-		applied = append(applied, clusterdb.Applied{ClusterID: r.cluster.ID, Plan: r.poll.Applied})
-	}
 	releases := make([]*v1.Release, len(requests))
-	err := s.peek(func(tx *db.Tx) error {
-		revisions, err := revision.UnpackAll(digests, tx.Blobs)
+	err := s.db.Read(auth.AsServer(context.Background(), auth.Everywhere), auth.GlobalAdmin, func(tx *db.Tx) error {
+		addons, err := readAddons(tx, requests)
 		if err != nil {
 			return err
 		}
-		continues, err := clusterdb.InHistory(tx, applied)
-		if err != nil {
-			return err
-		}
+		var wanted []wantedRelease
 		for i, r := range requests {
-			tx.Workspace = r.cluster.Workspace
-			if releases[i], err = newRelease(tx, r, revisions[i], continues[applied[i]]); err != nil {
-				return fmt.Errorf("read the release of cluster %s: %w", r.cluster.Name, err)
+			releases[i] = &v1.Release{}
+			wanted = append(wanted, r.wanted(releases[i], addons)...)
+			if err := addons.addMoves(tx, r, releases[i]); err != nil {
+				return fmt.Errorf("read the moves of cluster %s: %w", r.cluster.Name, err)
 			}
 		}
-		return nil
+		return fill(tx, wanted)
 	})
 	return releases, err
 }
 
-func newRelease(tx *db.Tx, request releaseRequest, r *revision.Revision, continues bool) (release *v1.Release, err error) {
-	c, poll := request.cluster, request.poll
-	release = &v1.Release{
-		ReleaseID: c.ReleaseID, Cluster: c.Name, UUID: c.ID, Revision: c.Revision, Groups: r.Groups, Health: r.Health, DataKinds: r.DataKinds,
-		Paused: c.Paused, AsksToAdopt: c.AsksToAdopt(), Continues: continues,
-	}
+// wantedRelease is that of one unit, which an agent lacks.
+type wantedRelease struct {
+	unit *clusterdb.Row
+	// applied is the plan of the release that the agent enforces.
+	applied string
+	into    *v1.Release
+}
+
+// wanted begins the answer to a request, and returns the releases in it that are still to be filled in.
+func (r releaseRequest) wanted(answer *v1.Release, addons *addonState) []wantedRelease {
+	c, poll := addons.current(r), r.poll
+	*answer = identify(c)
+	answer.Paused, answer.AsksToAdopt = c.Paused, c.AsksToAdopt()
 	if poll.Cluster != c.ID { // Its call has shown that one to be deleted.
-		release.Succeeds = poll.Cluster
+		answer.Succeeds = poll.Cluster
 	}
-	if release.Grants, err = clusterdb.UnconfirmedGrants(tx, c); err != nil {
-		return nil, err
+	own := wantedRelease{c, poll.Applied, answer}
+	if !r.takesAddons() {
+		return []wantedRelease{own}
+	}
+
+	var wanted []wantedRelease
+	if c.ReleaseID != poll.ReleaseID {
+		wanted = append(wanted, own)
+	}
+	answer.AddonsVersion = c.AddonsVersion
+	applied := appliedAddons(poll)
+	for _, unit := range addons.units[c.ID] {
+		release := v1.AddonRelease{Name: unit.Addon}
+		if applied[unit.Addon] != unit.ReleaseID.Plan || answer.Succeeds != "" {
+			release.Release = new(identify(unit))
+			wanted = append(wanted, wantedRelease{unit, applied[unit.Addon], release.Release})
+		}
+		answer.Addons = append(answer.Addons, release)
+	}
+	return wanted
+}
+
+// identify returns a unit's newest release without its content.
+func identify(unit *clusterdb.Row) v1.Release {
+	release := v1.Release{ReleaseID: unit.ReleaseID, Cluster: unit.ClusterName(), UUID: unit.ClusterID(), Revision: unit.Revision}
+	release.Checksum = release.ComputeChecksum()
+	return release
+}
+
+// fill gives releases their content. Objects that they share are read once.
+func fill(tx *db.Tx, wanted []wantedRelease) error {
+	digests, applied := make([]string, len(wanted)), make([]clusterdb.Applied, len(wanted))
+	for i, w := range wanted {
+		digests[i], applied[i] = w.unit.Revision, clusterdb.Applied{UnitID: w.unit.ID, Plan: w.applied}
+	}
+	revisions, err := revision.UnpackAll(digests, tx.Blobs)
+	if err != nil {
+		return err
+	}
+	continues, err := clusterdb.InHistory(tx, applied)
+	if err != nil {
+		return err
+	}
+
+	for i, w := range wanted {
+		tx.Workspace = w.unit.Workspace
+		if err := w.fill(tx, revisions[i], continues[applied[i]]); err != nil {
+			return fmt.Errorf("read the release of cluster %s: %w", w.unit.Name, err)
+		}
+	}
+	return nil
+}
+
+func (w wantedRelease) fill(tx *db.Tx, r *revision.Revision, continues bool) (err error) {
+	release := w.into
+	release.Groups, release.Health, release.DataKinds = r.Groups, r.Health, r.DataKinds
+	release.DependsOn, release.Namespaces, release.Continues = r.DependsOn, r.Namespaces, continues
+	if release.Grants, err = clusterdb.UnconfirmedGrants(tx, w.unit); err != nil {
+		return err
 	}
 	if continues {
-		if release.RolledBack, err = rolledBack(tx, c, poll.Applied, r.Groups); err != nil {
-			return nil, err
+		if release.RolledBack, err = rolledBack(tx, w.unit, w.applied, r.Groups); err != nil {
+			return err
 		}
 	}
 	release.Checksum = release.ComputeChecksum()
-	return release, nil
+	return nil
 }
 
 // rolledBack returns the charts' groups for which a cluster's newest release is what helm rollback would be.

@@ -37,6 +37,10 @@ func (s *Service) Report(ctx context.Context, report v1.Report) error {
 	if !slices.Contains([]v1.Health{v1.HealthProgressing, v1.HealthHealthy, v1.HealthDegraded}, report.Health) {
 		report.Health = v1.HealthUnknown
 	}
+	if report.Addon != "" { // These are about the whole cluster.
+		report.Disconnected, report.Paused = "", false
+	}
+
 	objects, err := json.Marshal(report.Objects)
 	if err != nil {
 		return fmt.Errorf("encode the report: %w", err)
@@ -47,7 +51,8 @@ func (s *Service) Report(ctx context.Context, report v1.Report) error {
 	if err != nil {
 		return fmt.Errorf("encode the report: %w", err)
 	}
-	incoming := &incomingReport{report, s.db.Key().Digest(append(text, objects...)), clusterdb.SealObjects(s.db.Codec, caller.Cluster, objects)}
+	sealed := clusterdb.SealObjects(s.db.Codec, v1.UnitName(caller.Cluster, report.Addon), objects)
+	incoming := &incomingReport{report, s.db.Key().Digest(append(text, objects...)), sealed}
 	return s.write(call{caller: caller, report: incoming})
 }
 
@@ -68,7 +73,7 @@ func (r *round) addReport(caller auth.Caller, c *clusterdb.Row, incoming *incomi
 	}
 	if report.Paused != last.Report.Paused {
 		c.Since = time.Time{}
-		r.alert(c, v1.StagePending, v1.StageReleased)
+		r.alertCluster(c, v1.StagePending, v1.StageReleased)
 		if err := clusterdb.SetPausedInCluster(r.tx, c, report.Paused); err != nil {
 			return err
 		}
@@ -141,7 +146,7 @@ func (r *round) noteHealth(c *clusterdb.Row, report, last v1.Report) error {
 	if same && ready == c.Ready && !c.Since.IsZero() {
 		return nil
 	}
-	r.health = append(r.health, clusterdb.Health{ClusterID: c.ID, Sync: report.Sync, Health: report.Health, Ready: ready, Failing: failing})
+	r.health = append(r.health, clusterdb.Health{UnitID: c.ID, Sync: report.Sync, Health: report.Health, Ready: ready, Failing: failing})
 	if ready {
 		r.nowReady = append(r.nowReady, c)
 	}

@@ -19,6 +19,9 @@ type Caller struct {
 	// Workspace is where the request works. Roles are those that the caller has there, and Global those it has everywhere.
 	Workspace     string
 	Roles, Global []v1.Role
+	// AddonRoles are those that it has for single add-ons. Only those for Addon count, which For sets.
+	AddonRoles []AddonRole
+	Addon      string
 	// PlanOnly lets it plan all that its roles could do, and do none of it.
 	PlanOnly bool
 	// Cluster is the UUID of an agent's cluster.
@@ -47,5 +50,10 @@ func (c Caller) MayPlan(right Right) bool {
 	case right == GlobalAdmin:
 		return slices.Contains(c.Global, v1.RoleAdmin)
 	}
+	return c.hasEverywhere(right) || slices.ContainsFunc(c.AddonRoles, func(role AddonRole) bool { return role.gives(right, c.Addon) })
+}
+
+// hasEverywhere reports whether a role for the whole workspace gives the caller a right.
+func (c Caller) hasEverywhere(right Right) bool {
 	return slices.ContainsFunc(slices.Concat(c.Roles, c.Global), func(role v1.Role) bool { return roleGives(role, right) })
 }

@@ -44,6 +44,9 @@ func (c Caller) Require(rights ...Right) error {
 			return refusal.Forbidden("%s may not %s: this token can only plan", c.Name, right)
 		case right == GlobalAdmin:
 			return refusal.Forbidden("%s may not %s; that requires a global admin", c.Name, right)
+		case len(c.AddonRoles) > 0:
+			return refusal.Forbidden("%s may not %s here: its role is for add-on %s, and this requires the role %s for %s", c.Name, right,
+				c.AddonRoles[0].Addon, strings.Join(right.Roles(), " or "), c.scopeOf(right))
 		default:
 			roles := strings.Join(right.Roles(), " or ")
 			return refusal.Forbidden("%s may not %s in workspace %s; that requires the role %s", c.Name, right, c.Workspace, roles)

@@ -20,6 +20,8 @@ const (
 	ControlRollouts Right = "steer rollouts"
 	Publish         Right = "write templates, catalogs, groups or patches"
 	Approve         Right = "approve"
+	// BindAddons is the part of Publish that no role for one add-on has.
+	BindAddons Right = "create or delete an add-on, or change its selector, its dependsOn, or its template or what that uses"
 	// SetPolicy covers all that decides how a change reaches a cluster.
 	SetPolicy        Right = "choose or edit a rollout policy, or change a cluster's labels or approval mode"
 	DeclareEmergency Right = "declare an emergency"
@@ -53,7 +55,7 @@ func roleGives(r v1.Role, right Right) bool {
 	case v1.RoleOperator:
 		rights = []Right{Read, Plan, Change, ControlRollouts}
 	case v1.RoleAuthor:
-		rights = []Right{Read, Plan, Change, ControlRollouts, Publish}
+		rights = []Right{Read, Plan, Change, ControlRollouts, Publish, BindAddons}
 	case v1.RoleApprover:
 		rights = []Right{Read, ControlRollouts, Approve}
 	case v1.RolePolicy:

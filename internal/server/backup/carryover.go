@@ -218,19 +218,15 @@ func (c *carryOver) removeRoles(e v1.AuditEntry) error {
 	if e.Kind == "workspace" {
 		return c.backup.Exec(`DELETE FROM bindings WHERE workspace = ?`, e.Name)
 	}
+	removed := map[string]string{}
 	for _, change := range e.Changes {
-		if change.Field != "role" {
-			continue
-		}
-		var role v1.Role
-		if err := json.Unmarshal(change.Before, &role); err != nil {
-			return err
-		}
-		if _, err := access.Unbind(c.backup, e.Workspace, e.Kind, e.Name, role); err != nil {
-			return err
+		var text string
+		if json.Unmarshal(change.Before, &text) == nil {
+			removed[change.Field] = text
 		}
 	}
-	return nil
+	_, err := access.Unbind(c.backup, e.Workspace, e.Kind, e.Name, v1.Role(removed["role"]), removed["addon"])
+	return err
 }
 
 // auditIdentity leaves out the entry's ID, which an earlier restore may have changed.

@@ -144,10 +144,11 @@ func (c *carryOver) addForgotten(cluster builtCluster, machines provision.Machin
 	if err != nil {
 		return err
 	}
-	const records = `SELECT * FROM claims WHERE workspace = ? AND cluster = ? AND kind = ? AND held AND exclusive AND forgotten = ?`
-	args := []any{cluster.Workspace, formerName, inventory.RecordClaim, !live}
+	const records = `SELECT * FROM claims WHERE workspace = ? AND unit || '/' LIKE ? AND kind = ? AND held AND exclusive AND forgotten = ?`
+	args := []any{cluster.Workspace, formerName + "/%", inventory.RecordClaim, !live}
 	return c.replaced.Each(records, args, func(row db.Row) error {
-		row.Set("cluster", cluster.Name)
+		_, addon := v1.SplitUnit(row.Text("unit"))
+		row.Set("unit", v1.UnitName(cluster.Name, addon))
 		row.Set("forgotten", true)
 		row.Set("reserved", false)
 		return c.backup.Exec(`INSERT OR IGNORE `+row.Into("claims"), row.Values...)

@@ -59,8 +59,8 @@ func createCluster(id string) func(*db.Tx) error {
 	return func(tx *db.Tx) error {
 		must(tx.Changed(`INSERT INTO clusters (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING`, id, id))
 		return tx.Exec(`
-			INSERT INTO units (id, cluster_id, epoch, number, plan, revision, template, template_version, released_at, has_grants)
-			VALUES (?, ?, 1, 1, '', '', 't', 1, 0, FALSE) ON CONFLICT DO NOTHING`, id, id)
+			INSERT INTO units (id, cluster_id, name, epoch, number, plan, revision, template, template_version, released_at, has_grants)
+			VALUES (?, ?, ?, 1, 1, '', '', 't', 1, 0, FALSE) ON CONFLICT DO NOTHING`, id, id, id)
 	}
 }
 

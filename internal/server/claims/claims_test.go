@@ -24,7 +24,7 @@ func record(name string) inventory.Claim {
 // reserve reports whether a cluster has got all of some claims.
 func reserve(f dbtest.Fixture, workspace, cluster string, wanted ...inventory.Claim) (granted bool) {
 	err := f.Try(workspace, func(tx *db.Tx) error {
-		obstacles, err := claims.Reserve(tx, claims.Request{Cluster: cluster, Claims: wanted})
+		obstacles, err := claims.Reserve(tx, claims.Request{Unit: cluster, Claims: wanted})
 		granted = len(obstacles) == 0
 		return err
 	})

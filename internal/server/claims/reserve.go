@@ -10,66 +10,66 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/db"
 )
 
-// Request is the claims that one cluster's plan needs.
+// Request is the claims that one unit's plan needs.
 type Request struct {
-	Cluster string
-	Claims  []inventory.Claim
+	Unit   string
+	Claims []inventory.Claim
 }
 
-// Reserve sets claims aside for some clusters, in their order. A cluster gets all of its claims or none.
-// It returns, by cluster, why one has got none. A claim that the cluster has already is always granted.
+// Reserve sets claims aside for some units, in their order. A unit gets all of its claims or none.
+// It returns, by unit, why one has got none. A claim that the unit has already is always granted.
 func Reserve(tx *db.Tx, requests ...Request) (obstacles map[string]string, _ error) {
-	obstacles, err := Obstacles(tx, requests...)
+	granted, obstacles, err := decide(tx, requests)
 	if err != nil {
 		return nil, err
 	}
-	var rows [][]any
-	for _, request := range requests {
-		if obstacles[request.Cluster] != "" {
-			continue
-		}
-		for _, claim := range request.Claims {
-			rows = append(rows, []any{request.Cluster, claim.Kind, claim.Scope, claim.Name, claim.Exclusive})
-		}
-	}
 	err = tx.ExecEach(`
-		INSERT INTO claims (cluster, kind, scope, name, exclusive, held, reserved, workspace) VALUES (?, ?, ?, ?, ?, FALSE, TRUE, @workspace)
-		ON CONFLICT (cluster, workspace, addon, forgotten, kind, scope, name) DO UPDATE SET reserved = TRUE`, rows)
+		INSERT INTO claims (unit, kind, scope, name, exclusive, borrowed, held, reserved, workspace) VALUES (?, ?, ?, ?, ?, ?, FALSE, TRUE, @workspace)
+		ON CONFLICT (unit, workspace, forgotten, kind, scope, name) DO UPDATE SET reserved = TRUE`, granted)
 	return obstacles, db.Wrap(err, "reserve the claims")
 }
 
 // Obstacles returns what Reserve would, and reserves nothing.
 func Obstacles(tx *db.Tx, requests ...Request) (map[string]string, error) {
+	_, obstacles, err := decide(tx, requests)
+	return obstacles, err
+}
+
+// decide returns the arguments of a row for each claim that can be granted.
+func decide(tx *db.Tx, requests []Request) (granted [][]any, obstacles map[string]string, _ error) {
 	requests = slices.DeleteFunc(slices.Clone(requests), func(r Request) bool { return len(r.Claims) == 0 })
 	if len(requests) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	known, err := relevantTo(tx, requests)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	obstacles := map[string]string{}
+
+	obstacles = map[string]string{}
 	for _, request := range requests {
-		taken := slices.IndexFunc(request.Claims, func(claim inventory.Claim) bool { return !known.allows(claim, request.Cluster) })
+		taken := slices.IndexFunc(request.Claims, func(claim inventory.Claim) bool { return !known.allows(claim, request.Unit) })
 		if taken >= 0 {
 			claim := request.Claims[taken]
-			obstacles[request.Cluster] = fmt.Sprintf("another cluster has taken a %s of %s that it needs", claim.Kind, claim.Scope)
+			obstacles[request.Unit] = fmt.Sprintf("another cluster has taken a %s of %s that it needs", claim.Kind, claim.Scope)
 			continue
 		}
 		for _, claim := range request.Claims {
-			known.add(claim, inventory.Holder{Cluster: request.Cluster})
+			borrowed := claim.Exclusive && known[claim].Len() > 0
+			granted = append(granted, []any{request.Unit, claim.Kind, claim.Scope, claim.Name, claim.Exclusive, borrowed})
+			known.add(claim, inventory.Holder{Unit: request.Unit})
 		}
 	}
-	return obstacles, nil
+	return granted, obstacles, nil
 }
 
-// Replace is Reserve for one cluster, in place of all that it had reserved.
-func Replace(tx *db.Tx, cluster string, wanted []inventory.Claim) (obstacle string, _ error) {
-	if err := CancelReservations(tx, cluster); err != nil {
+// Replace is Reserve for one unit, in place of all that it had reserved.
+func Replace(tx *db.Tx, unit string, wanted []inventory.Claim) (obstacle string, _ error) {
+	if err := CancelReservations(tx, unit); err != nil {
 		return "", err
 	}
-	obstacles, err := Reserve(tx, Request{cluster, wanted})
-	return obstacles[cluster], err
+	obstacles, err := Reserve(tx, Request{unit, wanted})
+	return obstacles[unit], err
 }
 
 type holders map[inventory.Claim]sets.Set[inventory.Holder]
@@ -81,11 +81,11 @@ func (h holders) add(claim inventory.Claim, holder inventory.Holder) {
 	h[claim].Insert(holder)
 }
 
-// relevantTo reads the claims that some clusters have, and those of others that may stand in their way.
+// relevantTo reads the claims that some units have, and those of others that may stand in their way.
 func relevantTo(tx *db.Tx, requests []Request) (holders, error) {
-	var clusters, names, uniqueValues []string
+	var units, names, uniqueValues []string
 	for _, request := range requests {
-		clusters = append(clusters, request.Cluster)
+		units = append(units, request.Unit)
 		for _, claim := range request.Claims {
 			names = append(names, claim.Name)
 			if claim.Kind == inventory.ValueClaim {
@@ -93,7 +93,7 @@ func relevantTo(tx *db.Tx, requests []Request) (holders, error) {
 			}
 		}
 	}
-	own, err := OfClusters(tx, clusters...)
+	own, err := OfUnits(tx, units...)
 	if err != nil {
 		return nil, err
 	}
@@ -114,13 +114,16 @@ func relevantTo(tx *db.Tx, requests []Request) (holders, error) {
 
 // allows also refuses a value that one cluster shares and another claims as unique. No index can forbid that pair,
 // but the workspace has one writer at a time.
-func (h holders) allows(claim inventory.Claim, cluster string) bool {
-	if h[claim].Has(inventory.Holder{Cluster: cluster}) {
+func (h holders) allows(claim inventory.Claim, unit string) bool {
+	if h[claim].Has(inventory.Holder{Unit: unit}) {
 		return true
 	}
-	if claim.Exclusive && len(h[claim]) > 0 {
+	hasRival := func(claim inventory.Claim) bool {
+		return slices.ContainsFunc(h[claim].UnsortedList(), func(other inventory.Holder) bool { return other.IsRivalOf(unit) })
+	}
+	if claim.Exclusive && hasRival(claim) {
 		return false
 	}
 	opposite, isValue := claim.Opposite()
-	return !isValue || !slices.ContainsFunc(h[opposite].UnsortedList(), func(other inventory.Holder) bool { return other.Cluster != cluster })
+	return !isValue || !hasRival(opposite)
 }

@@ -61,14 +61,22 @@ func (s *Service) archive(tx *db.Tx, c *clusterdb.Cluster, forget bool) error {
 	if err := s.Tasks.CancelAll(tx, c); err != nil {
 		return err
 	}
-	if _, err := pending.TakeOut(tx, "", []string{c.Name}, "the cluster was deleted"); err != nil {
+	addons, err := clusterdb.AddonRows(tx, &c.Row)
+	if err != nil {
+		return err
+	}
+	names, ids := []string{c.Name}, []string{c.ID}
+	for _, unit := range addons {
+		names, ids = append(names, unit.Name), append(ids, unit.ID)
+	}
+	if _, err := pending.TakeOut(tx, "", names, "the cluster was deleted"); err != nil {
 		return err
 	}
 	free := claims.Free
 	if forget {
 		free = claims.Forget
 	}
-	if err := free(tx, c.Name); err != nil {
+	if err := free(tx, names...); err != nil {
 		return err
 	}
 	if err := access.RevokeAgentTokens(tx, &c.Row); err != nil {
@@ -81,7 +89,7 @@ func (s *Service) archive(tx *db.Tx, c *clusterdb.Cluster, forget bool) error {
 		return err
 	}
 	events.WakeAgent(tx, c.ID)
-	if err := rolloutdb.Alert(tx, []string{c.ID}, v1.StageReleased, v1.StagePassed, v1.StageFailed); err != nil {
+	if err := rolloutdb.Alert(tx, ids, v1.StageReleased, v1.StagePassed, v1.StageFailed); err != nil {
 		return err
 	}
 	return audit.Record(tx, "delete", "cluster", c.Name, audit.Changed("forget", nil, forget))

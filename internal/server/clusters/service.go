@@ -56,8 +56,13 @@ func (s *Service) Search(ctx context.Context, search v1.ClusterSearch) (*v1.List
 			return nil, err
 		}
 		list := &v1.List[v1.Cluster]{Items: make([]v1.Cluster, len(page.Clusters)), Total: page.Total}
+		addons, err := addonsInShort(tx, page.Clusters)
+		if err != nil {
+			return nil, err
+		}
 		for i, c := range page.Clusters {
 			list.Items[i] = v1.Cluster{ClusterDocument: masking.ViewOf(tx).Cluster(*c.Spec.Document()), Status: status.Of(c, tx.Now)}
+			status.AddAddons(&list.Items[i], c, addons[c.ID], tx.Now)
 		}
 		if page.Next != nil {
 			text, _ := json.Marshal(page.Next) // It holds only strings.
@@ -105,19 +110,24 @@ func (s *Service) WithDeleted(ctx context.Context, id string) ([]*v1.Cluster, er
 		if err != nil {
 			return nil, err
 		}
+		addons, err := addonsInShort(tx, all)
+		if err != nil {
+			return nil, err
+		}
 		shown := make([]*v1.Cluster, len(all))
 		for i, c := range all {
 			shown[i] = withValues(c, tx.Now)
+			status.AddAddons(shown[i], c, addons[c.ID], tx.Now)
 			mask.Cluster(shown[i])
 		}
 		return shown, nil
 	})
 }
 
-// Get returns a cluster with its values and each object's result.
+// Get returns a cluster with its values, its add-ons and each object's result. As CLUSTER/ADDON it returns one add-on alone.
 func (s *Service) Get(ctx context.Context, name string) (*v1.Cluster, error) {
 	return db.Query(ctx, s.DB, auth.Read, func(tx *db.Tx) (*v1.Cluster, error) {
-		c, err := clusterdb.Require(tx, name)
+		c, err := clusterdb.RequireUnit(tx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -126,12 +136,9 @@ func (s *Service) Get(ctx context.Context, name string) (*v1.Cluster, error) {
 			return nil, err
 		}
 		shown := withValues(c, tx.Now)
-		shown.Status.Generated = showGenerated(c.Spec)
 		shown.Status.Source, shown.Status.Resource = owner.Source, owner.Resource.Name
-		if c.Report.Release == c.ReleaseID {
-			if shown.Status.Objects, err = clusterdb.ReportedObjects(tx, &c.Row); err != nil {
-				return nil, err
-			}
+		if err := addUnits(tx, shown, c); err != nil {
+			return nil, err
 		}
 		mask, err := s.Masker.Read(tx)
 		if err != nil {
@@ -160,7 +167,7 @@ func withValues(c *clusterdb.Cluster, now time.Time) *v1.Cluster {
 func showGenerated(spec *render.Spec) []v1.GeneratedValue {
 	var shown []v1.GeneratedValue
 	for _, v := range spec.Values() {
-		value := v1.GeneratedValue{Key: v.Key, Kind: v.Kind}
+		value := v1.GeneratedValue{Addon: spec.AddonName(), Key: v.Key, Kind: v.Kind}
 		if v.Certificate != nil {
 			value.ExpiresAt, value.RenewAt, value.CA = v.Certificate.NotAfter, v.RenewAt(), v.Certificate.IsCA
 		}
@@ -172,7 +179,7 @@ func showGenerated(spec *render.Spec) []v1.GeneratedValue {
 // Reveal returns a cluster's password or generated value. It is logged before it is shown.
 func (s *Service) Reveal(ctx context.Context, name, key string) (*v1.RevealedSecret, error) {
 	return db.Update(ctx, s.DB, auth.Reveal, func(tx *db.Tx) (*v1.RevealedSecret, error) {
-		c, err := clusterdb.Require(tx, name)
+		c, err := clusterdb.RequireUnit(tx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,10 @@ type Spool struct {
 	tail    []byte
 }
 
-type span struct{ offset, length int64 }
+type span struct {
+	offset, length int64
+	saved          bool
+}
 
 // NewSpool returns an empty one.
 func (d *DB) NewSpool() *Spool { return &Spool{db: d, spans: map[string]span{}} }
@@ -53,7 +56,7 @@ func (s *Spool) Add(digest string, content []byte) error {
 	sealed := s.db.SealBlob(digest, content)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.spans[digest] = span{s.written + int64(len(s.tail)), int64(len(sealed))}
+	s.spans[digest] = span{offset: s.written + int64(len(s.tail)), length: int64(len(sealed))}
 	s.tail = append(s.tail, sealed...)
 	if len(s.tail) < spoolMemory {
 		return nil
@@ -91,25 +94,29 @@ func (s *Spool) read(at span) ([]byte, error) {
 	return sealed, Wrap(err, "read new objects from their temporary file")
 }
 
-// Save stores the blobs, a chunk at a time. Those that nothing comes to refer to are pruned later.
+// Save stores the blobs that it has not stored yet, a chunk at a time. Those that nothing comes to refer to are pruned later.
 func (s *Spool) Save(ctx context.Context, right auth.Right) error {
 	const chunkBlobs, chunkBytes = 500, 2 << 20
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	chunk, size := Blobs{}, 0
 	// In the index's order, so that each of its pages is written once.
-	for i, digest := range slices.Sorted(maps.Keys(s.spans)) {
+	digests := slices.DeleteFunc(slices.Sorted(maps.Keys(s.spans)), func(digest string) bool { return s.spans[digest].saved })
+	for i, digest := range digests {
 		sealed, err := s.read(s.spans[digest])
 		if err != nil {
 			return err
 		}
 		chunk[digest] = sealed
 		size += len(sealed)
-		if len(chunk) < chunkBlobs && size < chunkBytes && i < len(s.spans)-1 {
+		if len(chunk) < chunkBlobs && size < chunkBytes && i < len(digests)-1 {
 			continue
 		}
 		if err := s.db.WriteShared(ctx, right, func(tx *Tx) error { return tx.SaveBlobs(chunk) }); err != nil {
 			return err
+		}
+		for digest := range chunk {
+			s.spans[digest] = span{saved: true}
 		}
 		chunk, size = Blobs{}, 0
 	}

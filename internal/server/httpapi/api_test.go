@@ -24,7 +24,7 @@ func allowed(op operation) (callers string, listed bool) {
 	for callers, ids := range map[string]string{
 		readers + " stranger": "get-identity get-ca list-workspaces create-sign-in-link",
 		readers: `list-plans get-plan get-plan-objects list-rollouts get-rollout list-policies get-policy list-clusters get-cluster get-history list-templates get-template
-			get-overview get-release-changes get-moved get-migration get-document export-template list-archived-catalogs list-flux-releases list-managed
+			get-overview get-release-changes get-moved get-migration get-document export-template list-archived-catalogs list-flux-releases list-managed list-addons get-addon
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
 			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests`,
 		"operator author plan-only admin": "create-plan replan preview-cluster",

@@ -20,7 +20,7 @@ func (s *server) clusterRoutes() {
 		Key  string `path:"key"`
 	}
 	type history struct {
-		Name string `path:"name"`
+		Name string `path:"name" doc:"A cluster, or CLUSTER/ADDON for one of its add-ons, with the slash escaped."`
 		v1.Page
 	}
 	type release struct {

@@ -23,7 +23,7 @@ func (s *server) formRoutes() {
 		From         int    `query:"from" required:"true" doc:"The other version."`
 	}
 	type stored struct {
-		Kind    v1.Kind `path:"kind" enum:"template,catalog,profile,policy"`
+		Kind    v1.Kind `path:"kind" enum:"template,addon,catalog,profile,policy"`
 		Name    string  `path:"name"`
 		Version int     `query:"version" minimum:"0" doc:"A template's; by default the newest."`
 	}
@@ -46,6 +46,9 @@ func (s *server) formRoutes() {
 		})
 	route(s, "GET /v1/documents/{kind}/{name}", "get-document", "Get a document as YAML to edit; a catalog comes without its records",
 		func(ctx context.Context, in *stored) (*v1.YAMLText, error) {
+			if in.Kind == v1.KindAddon {
+				return s.Addons.Document(ctx, in.Name)
+			}
 			return s.Library.Document(ctx, v1.DocumentRef{Kind: in.Kind, Name: in.Name}, in.Version)
 		})
 }

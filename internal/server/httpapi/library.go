@@ -48,6 +48,9 @@ func (s *server) libraryRoutes() {
 		func(ctx context.Context, in *versioned) (*v1.YAMLText, error) {
 			return s.Library.ExportTemplate(ctx, in.Name, in.Version)
 		})
+	route(s, "GET /v1/addons", "list-addons", "List add-ons, with the versions that clusters have",
+		listing(s.Addons.List, func(a v1.Addon) string { return a.Metadata.Name }))
+	route(s, "GET /v1/addons/{name}", "get-addon", "Get an add-on, with its state in each cluster", byName(s.Addons.Get))
 	route(s, "GET /v1/profiles", "list-profiles", "List profiles", listing(s.Library.Profiles, func(p v1.Profile) string { return p.Metadata.Name }))
 	route(s, "GET /v1/profiles/{name}", "get-profile", "Get a profile", byName(s.Library.Profile))
 	route(s, "DELETE /v1/profiles/{name}", "delete-profile", "Delete a profile that no cluster has", deleting(s.Library, v1.KindProfile))

@@ -101,7 +101,8 @@ func showCatalog(tx *db.Tx, stored *librarydb.Catalog) (*v1.Catalog, error) {
 }
 
 func showHolding(h inventory.Holding) v1.Holding {
-	holding := v1.Holding{Cluster: h.Cluster}
+	var holding v1.Holding
+	holding.Cluster, holding.Addon = v1.SplitUnit(h.Unit)
 	switch {
 	case h.Forgotten:
 		holding.State = "forgotten"

@@ -4,6 +4,7 @@ package library
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/library/librarydb"
+	"github.com/slipway-fleet/slipway/internal/server/refusal"
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
 )
 
@@ -33,6 +35,8 @@ func RightToWrite(kind v1.Kind) auth.Right {
 		return auth.Change
 	case v1.KindPolicy:
 		return auth.SetPolicy
+	case v1.KindAddon:
+		return auth.BindAddons
 	default:
 		return auth.Publish
 	}
@@ -61,6 +65,10 @@ func (s *Service) Remove(tx *db.Tx, ref v1.DocumentRef) error {
 		if err := checkProfileUnused(tx, ref.Name); err != nil {
 			return err
 		}
+	case v1.KindPolicy:
+		if err := checkUnusedByAddons(tx, ref.String(), func(doc *v1.AddonDocument) bool { return doc.Spec.Policy == ref.Name }); err != nil {
+			return err
+		}
 	default:
 	}
 	if err := librarydb.DeleteDocument(tx, ref); err != nil {
@@ -70,6 +78,14 @@ func (s *Service) Remove(tx *db.Tx, ref v1.DocumentRef) error {
 		return err
 	}
 	return audit.Record(tx, "delete", string(ref.Kind), ref.Name)
+}
+
+func checkUnusedByAddons(tx *db.Tx, what string, uses func(*v1.AddonDocument) bool) error {
+	addons, err := librarydb.Addons(tx)
+	if i := slices.IndexFunc(addons, uses); i >= 0 {
+		return refusal.Conflict("%s is used by add-on %s; change or delete that first", what, addons[i].Metadata.Name)
+	}
+	return err
 }
 
 // Document returns a stored document as its author would edit it: with no status, and a catalog with no records. Version is a template's.

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
@@ -102,6 +103,10 @@ func deleteTemplate(tx *db.Tx, name string, version int) error {
 		}
 		if clusters > 0 {
 			return refusal.Conflict("template %s is used by %s; move them to another version first, or withdraw it", v.Ref, problem.Count(clusters, "cluster"))
+		}
+		uses := func(doc *v1.AddonDocument) bool { return slices.Contains(addon.Versions(doc), v.Ref) }
+		if err := checkUnusedByAddons(tx, "template "+v.Ref.String(), uses); err != nil {
+			return err
 		}
 	}
 	for _, v := range versions {

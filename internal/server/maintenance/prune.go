@@ -65,13 +65,14 @@ func (s *Service) prunePlans(ctx context.Context, old int64) error {
 		return tx.Select(&ids, `
 			SELECT id FROM plans p WHERE created_at < ? AND sealed_content IS NULL AND state <> ?
 				AND NOT EXISTS (SELECT 1 FROM releases r WHERE r.plan = p.id)
+				AND NOT EXISTS (SELECT 1 FROM addon_changes a WHERE a.plan = p.id AND NOT a.retired)
 				AND NOT EXISTS (SELECT 1 FROM plan_work w WHERE w.plan = p.id)
 				AND NOT EXISTS (SELECT 1 FROM rollouts o WHERE o.plan = p.id AND o.ended_at IS NULL)`, old, v1.PlanRollingOut)
 	})
 	if err != nil {
 		return fmt.Errorf("find the plans to prune: %w", err)
 	}
-	for _, table := range []string{"members", "member_counts", "rollout_edits", "rollouts", "plan_parts"} {
+	for _, table := range []string{"members", "member_counts", "rollout_edits", "rollouts", "plan_parts", "addon_changes"} {
 		if err := s.deleteRows(ctx, table, `plan IN (@list)`, ids); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/server/addons/ownership"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
@@ -67,6 +68,12 @@ func usedBlobs(tx *db.Tx) (digestSet, error) {
 	if err := tx.Select(&revisions, `SELECT DISTINCT revision FROM releases`); err != nil {
 		return nil, err
 	}
+	moving, err := ownership.KeptRevisions(tx)
+	if err != nil {
+		return nil, err
+	}
+	revisions = append(revisions, moving...)
+
 	statuses, err := clusterdb.MachineStatuses(tx)
 	if err != nil {
 		return nil, err

@@ -135,7 +135,7 @@ func convertPlan(tx *db.Tx, id string) error {
 		Cluster string
 		Content db.Sealed
 	}
-	err := tx.Select(&rows, `SELECT cluster, sealed_content AS content FROM plan_parts WHERE plan = ? AND sealed_content IS NOT NULL`, id)
+	err := tx.Select(&rows, `SELECT unit AS cluster, sealed_content AS content FROM plan_parts WHERE plan = ? AND sealed_content IS NOT NULL`, id)
 	if err != nil {
 		return err
 	}
@@ -177,9 +177,9 @@ func convertPart(tx *db.Tx, id, cluster string, sealed db.Sealed) error {
 	if err := tx.Unseal("part "+id+" "+cluster, sealed, &old); err != nil {
 		return err
 	}
-	old.Plan, old.Cluster, old.ClusterID = id, cluster, old.Spec.UUID()
+	old.Plan, old.Unit, old.UnitID = id, cluster, old.Spec.UUID()
 	old.RecordsDigest = cmp.Or(old.RecordsDigest, old.Spec.Records)
-	current, err := db.Optional(clusterdb.GetByID(tx, old.ClusterID))
+	current, err := db.Optional(clusterdb.GetByID(tx, old.UnitID))
 	if err != nil {
 		return err
 	}

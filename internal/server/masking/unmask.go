@@ -131,7 +131,18 @@ func storedSpecs(tx *db.Tx, doc *v1.Node, defaults *v1.ProfileDocument) ([]any, 
 		if stored == nil {
 			return nil, err
 		}
-		return []any{v1.ClusterSpec{Groups: stored.Spec.Groups, Patches: stored.Spec.Patches}}, nil
+		addons, err := clusterdb.Addons(tx, &stored.Row)
+		spec := v1.ClusterSpec{Groups: stored.Spec.Groups, Patches: stored.Spec.Patches, Addons: map[string]v1.AddonSettings{}}
+		for _, unit := range addons {
+			spec.Addons[unit.Addon] = unit.Spec.Addon.Settings
+		}
+		return []any{spec}, err
+	case "Addon":
+		stored, err := librarydb.Addon(tx, name)
+		if stored == nil {
+			return nil, err
+		}
+		return []any{stored.Spec}, nil
 	case "Template":
 		number, _ := strconv.Atoi(doc.TextOf("spec", "version")) // Decoding reports a bad one.
 		return versionsUpTo(tx, name, number)

@@ -43,11 +43,11 @@ func newAhead(base *snapshot) *ahead {
 }
 
 // goAhead takes what waits out of the prepared clusters, and returns the baseline that rebases it.
-func (d *draft) goAhead(ctx context.Context, prepared *render.Fleet, baseline plan.Baseline) (plan.Baseline, error) {
-	a := newAhead(d.base)
+func (g *drafting) goAhead(ctx context.Context, prepared *render.Fleet, baseline plan.Baseline) (plan.Baseline, error) {
+	a := newAhead(g.base)
 	unsaved := map[string][]librarydb.CatalogEdit{}
-	err := d.base.db.Read(ctx, auth.Read, func(tx *db.Tx) error {
-		if err := a.readWaiting(tx, prepared, d.intent); err != nil {
+	err := g.base.db.Read(ctx, auth.Read, func(tx *db.Tx) error {
+		if err := a.readWaiting(tx, prepared, g.requested); err != nil {
 			return err
 		}
 		return a.readUnsaved(tx, unsaved)
@@ -55,7 +55,7 @@ func (d *draft) goAhead(ctx context.Context, prepared *render.Fleet, baseline pl
 	if err != nil || len(a.waiting) == 0 {
 		return baseline, err
 	}
-	d.ahead, a.Baseline = a, baseline
+	g.ahead, a.Baseline = a, baseline
 	for id, edits := range unsaved {
 		a.rebasers[id] = prepared.Rebaser(a.edited(edits)...)
 	}
@@ -74,7 +74,7 @@ func (a *ahead) readWaiting(tx *db.Tx, prepared *render.Fleet, intent v1.Intent)
 	var clusters []*clusterdb.Cluster
 	for _, c := range prepared.Clusters {
 		stored := a.base.clusters[c.Spec.Name]
-		if stored == nil {
+		if c.Prior == nil {
 			created = append(created, c.Spec.Name)
 			continue
 		}
@@ -93,7 +93,7 @@ func (a *ahead) readWaiting(tx *db.Tx, prepared *render.Fleet, intent v1.Intent)
 	if err != nil {
 		return err
 	}
-	prepared.Clusters = slices.DeleteFunc(prepared.Clusters, func(c *render.Cluster) bool { return creating[c.Spec.Name] != "" })
+	prepared.Clusters = slices.DeleteFunc(prepared.Clusters, func(c *render.Cluster) bool { return creating[c.Spec.Name]+creating[c.Spec.Cluster()] != "" })
 	a.waiting, err = openParts(tx, clusters)
 	return err
 }
@@ -177,7 +177,7 @@ func (a *ahead) Compare(ctx context.Context, c *render.Cluster, next *revision.R
 		err = checkRebased(c, waiting.Part, &rebased.Spec, plan.Diff(next, merged))
 	}
 	if err != nil {
-		return nil, "", v1.Problems{v1.NewProblem(c.At(), "", "%s", a.obstacle(name, err))}.Of(name)
+		return nil, "", c.Spec.Attribute(v1.Problems{v1.NewProblem(c.At(), "", "%s", a.obstacle(name, err))})
 	}
 	kept := &plandb.Kept{Plan: waiting.Plan, Spec: &rebased.Spec, Claims: rebased.Claims}
 	if _, kept.Revision, err = a.base.Compare(ctx, c, merged); err != nil {
@@ -214,16 +214,16 @@ func (a *ahead) keptFor(cluster string) *plandb.Kept {
 	return a.kept[cluster]
 }
 
-// plans lists those that it goes ahead of.
-func (a *ahead) plans() (plans []v1.WaitingPlan) {
+// plans lists those that the plan of an add-on, or with "" that of the clusters, goes ahead of.
+func (a *ahead) plans(addon string) (plans []v1.WaitingPlan) {
 	if a == nil {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.waiting)) {
-		if a.kept[name] == nil && !a.shared[name] {
+		c := a.base.clusters[name]
+		if a.kept[name] == nil && !a.shared[name] || c.Addon != addon {
 			continue
 		}
-		c := a.base.clusters[name]
 		i := slices.IndexFunc(plans, func(p v1.WaitingPlan) bool { return p.Plan == c.OpenPlan })
 		if i < 0 {
 			i = len(plans)

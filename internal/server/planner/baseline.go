@@ -19,7 +19,7 @@ func (s *snapshot) Built(cluster string, _ *revision.Revision) (*blueprint.Bluep
 
 // released returns the revision that a cluster has, or nil.
 func (s *snapshot) released(ctx context.Context, cluster string) (*revision.Revision, error) {
-	if s.clusters[cluster] == nil {
+	if s.Clusters[cluster] == nil {
 		return nil, nil
 	}
 	return s.revisions.get(ctx, s.clusters[cluster].Revision)
@@ -54,6 +54,14 @@ func newRevisionStore(database *db.DB) *revisionStore {
 
 func (r *revisionStore) get(ctx context.Context, digest string) (*revision.Revision, error) {
 	return revision.Unpack(digest, func(digests []string) (db.Blobs, error) { return r.readBlobs(ctx, digests, nil) })
+}
+
+// getIfAny returns nil for no digest.
+func (r *revisionStore) getIfAny(ctx context.Context, digest string) (*revision.Revision, error) {
+	if digest == "" {
+		return nil, nil
+	}
+	return r.get(ctx, digest)
 }
 
 // add keeps what a revision has beyond a stored one, and returns that one and its own digest. It reads only the objects that differ.

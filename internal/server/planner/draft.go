@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net"
 	"slices"
@@ -17,96 +18,187 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
-	"github.com/slipway-fleet/slipway/internal/server/plans"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
 )
 
-// draft is a plan that is not stored yet, with the state that it was made from.
-type draft struct {
-	*plan.Plan
+// drafting is what one request makes: the plan of the clusters, and one for each add-on that changes by itself.
+type drafting struct {
 	service *Service
-	caller  auth.Caller
 	base    *snapshot
-	intent  v1.Intent
-	outlook v1.Outlook
-	content plandb.Content
-	// catalogs are as the plan leaves them.
+	// whole is the plan of the clusters, with those of the add-ons.
+	whole  *plan.Plan
+	drafts map[string]*draft
+	// requester and requested are the request's caller and intent. Each draft has them for its add-on.
+	requester auth.Caller
+	requested v1.Intent
+
+	// catalogs are as the request leaves them.
 	catalogs map[string]*inventory.Catalog
 	// ownerships are for the clusters that the source's documents name.
 	ownerships map[string]*sourcedb.Ownership
-	// ahead is set if the plan goes ahead of others that wait.
+	// ahead is set if the request goes ahead of plans that wait.
 	ahead *ahead
-	// slot is the draft's turn. It gives that up while it waits for a cloud, so that other plans need not wait too.
+	// slot is the request's turn. It gives that up while it waits for a cloud, so that other plans need not wait too.
 	slot slot
 }
 
-// draft makes one, which the caller must close.
-func (s *Service) draft(ctx context.Context, request *v1.Change, slot slot) (*draft, error) {
-	d := &draft{service: s, caller: auth.CallerOf(ctx), base: s.newSnapshot(ctx), intent: intentOf(request), slot: slot}
-	// These are not noted among its needs, since whoever starts the plan may choose anew.
-	if err := d.caller.RequireToPlan(plans.RightsOf(d.intent)...); err != nil {
-		return nil, err
-	}
-	err := d.make(ctx, request)
-	if err = cmp.Or(d.base.lazy.Err(), err); err == nil {
-		err = d.lookAhead(ctx)
-	}
-	if err != nil {
-		d.close()
-		return nil, err
-	}
-	return d, nil
+// draft is one plan that is not stored yet.
+type draft struct {
+	*plan.Plan
+	*drafting
+	caller  auth.Caller
+	intent  v1.Intent
+	outlook v1.Outlook
+	content plandb.Content
+	// refused tells why it cannot be started, if that holds up no other plan.
+	refused error
 }
 
-func (d *draft) close() { d.base.revisions.added.Close() }
+// draft makes the plans of a request, which the caller must close.
+func (s *Service) draft(ctx context.Context, request *v1.Change, slot slot) (*drafting, error) {
+	return s.draftWith(ctx, intentOf(request), slot, func(g *drafting) error { return g.make(ctx, request) })
+}
 
-func (d *draft) make(ctx context.Context, request *v1.Change) error {
+func (s *Service) draftWith(ctx context.Context, intent v1.Intent, slot slot, fill func(*drafting) error) (*drafting, error) {
+	g := &drafting{service: s, base: s.newSnapshot(ctx), drafts: map[string]*draft{}, requester: auth.CallerOf(ctx), requested: intent, slot: slot}
+	err := fill(g)
+	if err = cmp.Or(g.base.lazy.Err(), err); err == nil {
+		err = g.finish(ctx)
+	}
+	if err != nil {
+		g.close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *drafting) close() { g.base.revisions.added.Close() }
+
+// of returns the draft of an add-on, or with "" that of the clusters. It has no Plan until that has been made.
+func (g *drafting) of(addon string) *draft {
+	d := g.drafts[addon]
+	if d == nil {
+		d = &draft{drafting: g, caller: g.requester.For(addon), intent: g.requested}
+		d.intent.Addon = addon
+		g.drafts[addon] = d
+	}
+	if g.whole != nil {
+		d.Plan = g.whole.Of(addon)
+	}
+	return d
+}
+
+// all returns the drafts, that of the clusters first.
+func (g *drafting) all() []*draft {
+	var drafts []*draft
+	for _, each := range g.whole.All() {
+		drafts = append(drafts, g.of(each.Addon))
+	}
+	return drafts
+}
+
+// shown returns those that have anything to tell, and at least one.
+func (g *drafting) shown() []*draft {
+	all := g.all()
+	drafts := slices.DeleteFunc(slices.Clone(all), func(d *draft) bool { return d.Idle() && d.refused == nil && g.ahead.plans(d.Addon) == nil })
+	switch {
+	case len(drafts) > 0:
+		return drafts
+	case len(all) == 2 && len(all[0].Settled) == 0: // It tells why the one add-on does not change.
+		return all[1:]
+	}
+	return all[:1]
+}
+
+// context returns one in which the draft's caller works.
+func (d *draft) context(ctx context.Context) context.Context { return auth.WithCaller(ctx, d.caller) }
+
+func (g *drafting) make(ctx context.Context, request *v1.Change) error {
 	switch {
 	case request.Undo != "":
-		return d.planUndo(ctx)
+		return g.planUndo(ctx)
 	case request.Unhold != nil:
-		return d.planUnhold(ctx, request.Unhold.Clusters)
+		g.whole = plan.New()
+		return g.of("").planUnhold(ctx, request.Unhold.Clusters)
 	}
-	want, err := d.service.resolve(ctx, request, d.base)
+	want, err := g.service.resolve(ctx, request, g.base)
 	if err != nil {
 		return err
 	}
-	return d.planTarget(ctx, want)
+	return g.planTarget(ctx, want)
+}
+
+// finish checks the rights of all that is in each plan, and tells what it would meet.
+func (g *drafting) finish(ctx context.Context) error {
+	for _, d := range g.shown() {
+		if err := d.needForContent(); err != nil {
+			return err
+		}
+		err := d.lookAhead(ctx)
+		if d.Addon != "" && errors.Is(err, refusal.ErrConflict) && !errors.Is(err, refusal.ErrStale) {
+			d.refused, err = err, nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // planTarget renders a target, and compares it with what is released.
-func (d *draft) planTarget(ctx context.Context, want *target) error {
-	env := d.service.environment(ctx)
-	env.Generate = d.service.generate
-	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux = want.moves, want.rotate, want.refresh, want.updateFlux
-	prepared := render.Prepare(want.documents, d.base.Stored, env)
-	d.catalogs = prepared.Catalogs
-	d.slot.extend(time.Duration(len(prepared.Clusters)) * timePerCluster)
-	if err := d.needForDocuments(prepared, want.documents); err != nil {
+func (g *drafting) planTarget(ctx context.Context, want *target) error {
+	env := g.service.environment(ctx)
+	env.Generate = g.service.generate
+	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux, env.Addons = want.moves, want.rotate, want.refresh, want.updateFlux, want.addons
+	env.Addons.Publishers = g.confine(want.documents)
+	prepared := render.Prepare(want.documents, g.base.Stored, env)
+	g.base.addAbsent(prepared)
+	g.catalogs = prepared.Catalogs
+	g.slot.extend(time.Duration(len(prepared.Clusters)) * timePerCluster)
+	if err := g.needForDocuments(prepared, want); err != nil {
 		return err
 	}
-	src := source{target: want, base: d.base, prepared: prepared}
-	problems := slices.Concat(want.problems, d.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies), src.guard())
-	baseline, err := d.baselineFor(ctx, want, prepared)
+
+	src := source{target: want, drafting: g, prepared: prepared}
+	problems := slices.Concat(want.problems, g.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies), src.guard())
+	baseline, err := g.baselineFor(ctx, want, prepared)
 	if err != nil {
 		return err
 	}
-	if d.Plan, err = plan.Make(ctx, prepared, baseline, d.forecast); err != nil {
+	if g.whole, err = plan.Make(ctx, prepared, baseline, g.forecast); err != nil {
 		return err
 	}
-	d.guardWholeCharts(want.rotate)
-	d.warnOfServer()
-	d.Warnings.Merge(problems.Warnings())
-	problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), d.checkArchivedRecords(), d.checkPinnedValues())
+
+	own := g.of("")
+	own.warnOfServer()
+	own.Warnings.Merge(problems.Warnings())
+	problems = slices.Concat(problems.Errors(), prepared.Problems().Errors(), own.checkArchivedRecords(), own.checkPinnedValues())
 	if problems.Failed() {
-		return slices.Concat(problems, d.Errors(), d.Warnings).Sorted()
+		return slices.Concat(problems, g.errors(), g.warnings()).Sorted()
 	}
-	if err := src.addTo(d); err != nil {
+
+	for name := range g.drafts {
+		g.of(name) // Each gets its plan.
+	}
+	g.addAddonChanges(want)
+	if err := src.addToPlans(); err != nil {
 		return err
 	}
-	d.addCancellations(want.overtaken)
+	for _, origin := range want.overtaken {
+		g.of(origin.Addon).Cancels = append(g.of(origin.Addon).Cancels, v1.Cancellation{Plan: origin.ID})
+	}
+	for _, d := range g.all() {
+		d.complete(want)
+	}
+	return nil
+}
+
+// complete adds to one of a target's plans what follows from its parts.
+func (d *draft) complete(want *target) {
+	d.guardWholeCharts(want.rotate)
+	d.addCancellations()
 	d.noteUnchanged(want)
 	if want.imported {
 		d.content.Imported = importedStatuses(d.Publish)
@@ -114,14 +206,42 @@ func (d *draft) planTarget(ctx context.Context, want *target) error {
 	if !want.onlyRotates { // That replaces values on purpose.
 		d.noteOverwritesOfChange()
 	}
-	return d.need(rightsOfPruning(d.Pruned)...)
+	if d.Addon != "" && len(d.whole.Catalogs) > 0 {
+		own := d.of("")
+		own.content.LeftToAddons = append(own.content.LeftToAddons, d.units()...)
+	}
+}
+
+// units names those that the plan changes, or cannot change.
+func (d *draft) units() (names []string) {
+	for _, part := range d.Parts {
+		names = append(names, part.Spec.Name)
+	}
+	for _, blocked := range d.Blocked {
+		names = append(names, blocked.Unit())
+	}
+	return names
+}
+
+func (g *drafting) errors() (problems v1.Problems) {
+	for _, d := range g.all() {
+		problems.Merge(d.Errors())
+	}
+	return problems
+}
+
+func (g *drafting) warnings() (problems v1.Problems) {
+	for _, d := range g.all() {
+		problems.Merge(d.Warnings)
+	}
+	return problems
 }
 
 // baselineFor returns what a target's plan is compared with.
-func (d *draft) baselineFor(ctx context.Context, want *target, prepared *render.Fleet) (baseline plan.Baseline, err error) {
-	baseline = d.base
+func (g *drafting) baselineFor(ctx context.Context, want *target, prepared *render.Fleet) (baseline plan.Baseline, err error) {
+	baseline = g.base
 	if want.onlyRotates {
-		if baseline, err = newRotation(ctx, d.base, prepared); err != nil {
+		if baseline, err = newRotation(ctx, g.base, prepared); err != nil {
 			return nil, err
 		}
 	}
@@ -130,39 +250,48 @@ func (d *draft) baselineFor(ctx context.Context, want *target, prepared *render.
 	}
 	if len(want.overtaken) > 0 {
 		return nil, refusal.Conflict("the files have a document that plan %s waits to change or delete; "+
-			"apply only the files of the hotfix, or pass --replace to end that plan", want.overtaken[0])
+			"apply only the files of the hotfix, or pass --replace to end that plan", want.overtaken[0].ID)
 	}
-	return d.goAhead(ctx, prepared, baseline)
+	return g.goAhead(ctx, prepared, baseline)
 }
 
-// addCancellations notes what the plan takes out of older ones without changing it.
-func (d *draft) addCancellations(overtaken []string) {
-	clusters := map[string][]string{}
+// addCancellations notes the units that the plan takes out of older ones without changing them.
+func (d *draft) addCancellations() {
+	units := map[string][]string{}
 	for _, part := range d.Settled {
 		c, waiting := d.base.clusters[part.Spec.Name], d.base.waiting[part.Spec.Name]
 		// An upgrade speaks of nothing but the version.
 		unrelated := d.intent.Cause == plandb.CauseUpgrade && waiting != nil && waiting.Template == c.Spec.Template
 		if c.HasWaitingChange() && !d.ahead.leavesOut(c.Name) && !unrelated {
-			clusters[c.OpenPlan] = append(clusters[c.OpenPlan], c.Name)
+			units[c.OpenPlan] = append(units[c.OpenPlan], c.Name)
 		}
 	}
-	for _, id := range overtaken {
-		clusters[id] = nil
+	for _, whole := range d.Cancels {
+		delete(units, whole.Plan)
 	}
-	for _, id := range slices.Sorted(maps.Keys(clusters)) {
-		d.Cancels = append(d.Cancels, v1.Cancellation{Plan: id, Clusters: clusters[id]})
+	for id, names := range units {
+		d.Cancels = append(d.Cancels, v1.Cancellation{Plan: id, Clusters: names})
 	}
+	slices.SortFunc(d.Cancels, func(a, b v1.Cancellation) int { return cmp.Compare(a.Plan, b.Plan) })
 }
 
-// noteUnchanged tells the rollout of the clusters that the target speaks of and the plan leaves alone.
+// noteUnchanged tells the rollout of the units that the target speaks of and the plan leaves alone.
 func (d *draft) noteUnchanged(want *target) {
-	named := sets.New(want.named...).Union(sets.KeySet(want.source.others))
+	named := sets.New[string]()
+	if d.Addon == "" {
+		named.Insert(want.named...).Insert(slices.Collect(maps.Keys(want.source.others))...)
+		d.content.Behind = maps.Clone(want.source.others)
+		maps.DeleteFunc(d.content.Behind, func(_, why string) bool { return why == "" })
+	}
+	for _, part := range d.Settled {
+		if d.Addon != "" {
+			named.Insert(part.Spec.Name)
+		}
+	}
 	for _, part := range d.Parts {
 		named.Delete(part.Spec.Name)
 	}
 	d.content.Named = sets.List(named)
-	d.content.Behind = maps.Clone(want.source.others)
-	maps.DeleteFunc(d.content.Behind, func(_, why string) bool { return why == "" })
 }
 
 // importedStatuses returns what the installation that exported some versions said of them.
@@ -181,7 +310,7 @@ func (d *draft) warnOfServer() {
 	var unreachable, unmanaged []string
 	for _, part := range d.Parts {
 		spec := part.Spec
-		if d.base.clusters[spec.Name] != nil {
+		if d.base.clusters[spec.Name] != nil || spec.Addon != nil {
 			continue
 		}
 		if spec.Machines.Digest != "" && local {

@@ -16,20 +16,20 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/tasks/taskdb"
 )
 
-// forecast is the draft's plan.Forecaster.
-func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.Revision) (forecast plan.Forecast, saved string, err error) {
-	driver, forecasts := d.service.Drivers[spec.Machines.Driver()].(provision.Forecaster)
+// forecast is the request's plan.Forecaster.
+func (g *drafting) forecast(ctx context.Context, spec *render.Spec, next *revision.Revision) (forecast plan.Forecast, saved string, err error) {
+	driver, forecasts := g.service.Drivers[spec.Machines.Driver()].(provision.Forecaster)
 	if !forecasts {
 		return forecast, "", nil
 	}
-	stored := d.base.clusters[spec.Name]
+	stored := g.base.clusters[spec.Name]
 	if stored != nil && stored.Infrastructure.Deleting() { // That may be a new password, for the next attempt to destroy it.
 		return plan.Forecast{Steps: []string{"change nothing, as " + tasks.StillToBeDestroyed(spec.Name)}}, "", nil
 	}
-	d.slot.release()
-	task := &provision.Task{Workspace: d.caller.Workspace, Cluster: spec.Name, UUID: spec.UUID(), Revision: next}
+	g.slot.release()
+	task := &provision.Task{Workspace: g.requester.Workspace, Cluster: spec.Name, UUID: spec.UUID(), Revision: next}
 	var twins []v1.ObjectChange
-	err = d.base.db.Peek(ctx, auth.Read, func(tx *db.Tx) (err error) {
+	err = g.base.db.Peek(ctx, auth.Read, func(tx *db.Tx) (err error) {
 		if stored == nil {
 			twins, err = forgottenTwins(tx, spec.Name)
 		} else if stored.Infrastructure != v1.InfrastructureAttached {
@@ -47,8 +47,8 @@ func (d *draft) forecast(ctx context.Context, spec *render.Spec, next *revision.
 	if forecast.Saved == nil {
 		return forecast, "", nil
 	}
-	saved = d.base.view.Key.Digest(forecast.Saved)
-	return forecast, saved, d.base.revisions.added.Add(saved, forecast.Saved)
+	saved = g.base.view.Key.Digest(forecast.Saved)
+	return forecast, saved, g.base.revisions.added.Add(saved, forecast.Saved)
 }
 
 // forgottenTwins returns a step to approve for each cluster of a name that a restore has forgotten, and whose machines may still run.

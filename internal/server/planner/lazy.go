@@ -181,7 +181,7 @@ func (l *lazyHoldings) ReservedFor(cluster string) []inventory.Claim {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if _, asked := l.reserved[cluster]; !asked {
-		index := l.index(func(tx *db.Tx) ([]inventory.Holding, error) { return claims.OfClusters(tx, cluster) })
+		index := l.index(func(tx *db.Tx) ([]inventory.Holding, error) { return claims.OfUnits(tx, cluster) })
 		l.reserved[cluster] = index.ReservedFor(cluster)
 	}
 	return l.reserved[cluster]

@@ -6,6 +6,8 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
+	"github.com/slipway-fleet/slipway/internal/server/clusters/status"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/library/librarydb"
 )
@@ -13,13 +15,22 @@ import (
 // Moved returns a cluster's document as it would be written for another version, with its values migrated.
 func (s *Service) Moved(ctx context.Context, name string, to v1.TemplateRef) (*v1.ClusterDocument, error) {
 	base := s.newSnapshot(ctx)
-	if err := base.read(ctx, func(tx *db.Tx) error { return base.require(tx, []string{name}) }); err != nil {
+	var addons []*clusterdb.Cluster
+	err := base.read(ctx, func(tx *db.Tx) (err error) {
+		if err := base.requireWhole(tx, []string{name}); err != nil {
+			return err
+		}
+		addons, err = clusterdb.Addons(tx, &base.clusters[name].Row)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if base.Templates[to] == nil {
 		return nil, librarydb.NoVersion(to)
 	}
 	moved := base.view.Cluster(*render.Moved(base.Stored, base.Clusters[name], to))
+	moved.Spec.Addons = status.AddonSettings(addons)
 	return &moved, base.lazy.Err()
 }
 

@@ -20,14 +20,14 @@ import (
 // lookAhead goes through the checks and choices of starting the plan, with no writes. So a plan shows, and refuses, what a start would.
 func (d *draft) lookAhead(ctx context.Context) error {
 	return d.base.db.Read(ctx, auth.Read, func(tx *db.Tx) error {
-		terms, err := rollouts.TermsFor(tx, d.intent, d.SaveDocuments)
+		terms, err := rollouts.TermsFor(tx, d.intent, slices.Concat(d.whole.SaveDocuments, d.SaveDocuments))
 		if err != nil {
 			return err
 		}
-		if slices.Contains(d.Policies, terms.PolicyName) && d.base.hasPolicy(terms.PolicyName) && len(d.Parts) > len(d.Created) {
+		if slices.Contains(d.Policies, terms.PolicyName) && d.base.hasPolicy(terms.PolicyName) && slices.ContainsFunc(d.Parts, d.changesStored) {
 			d.warn("this plan edits the rollout policy %s, and goes by the edited one itself", terms.PolicyName)
 		}
-		d.outlook.Keeps = d.ahead.plans()
+		d.outlook.Keeps = d.ahead.plans(d.Addon)
 		if d.Empty() && len(d.Blocked) == 0 && d.outlook.Keeps != nil {
 			kept := d.outlook.Keeps[0]
 			return refusal.Conflict("all that this would change in %s waits in plan %s of %s, and an emergency does not carry that; approve or end that plan",
@@ -36,6 +36,8 @@ func (d *draft) lookAhead(ctx context.Context) error {
 		return d.describeStart(tx, terms)
 	})
 }
+
+func (d *draft) changesStored(part plan.Part) bool { return d.base.clusters[part.Spec.Name] != nil }
 
 func (s *snapshot) hasPolicy(name string) bool {
 	return plan.FindDocument(v1.DocumentRef{Kind: v1.KindPolicy, Name: name}, s.Documents) != nil
@@ -47,9 +49,9 @@ func (d *draft) describeStart(tx *db.Tx, terms rolloutdb.Terms) error {
 	proposal := rollouts.Proposal{Plan: d.header(), Content: &content, Terms: terms, Clusters: map[string]*clusterdb.Row{}}
 	for _, part := range d.parts("") {
 		proposal.Parts = append(proposal.Parts, part.Part)
-		specs[part.Cluster] = part.Spec
-		if stored := d.base.clusters[part.Cluster]; stored != nil {
-			proposal.Clusters[part.Cluster] = &stored.Row
+		specs[part.Unit] = part.Spec
+		if stored := d.base.clusters[part.Unit]; stored != nil {
+			proposal.Clusters[part.Unit] = &stored.Row
 		}
 	}
 	nextSpec := func(cluster string) (*render.Spec, error) { return specs[cluster], nil }

@@ -8,21 +8,26 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
 	"github.com/slipway-fleet/slipway/internal/server/specdiff"
 )
 
-// addTo adds to a plan what the source manages afterwards, and what it prunes and destroys.
-func (s source) addTo(d *draft) error {
+// addToPlans adds what the source manages afterwards, and what it prunes and destroys.
+func (s source) addToPlans() error {
 	if s.source.name == "" {
-		d.warnOfSources()
+		for _, d := range s.all() {
+			d.warnOfSources()
+		}
 		return nil
 	}
-	present := s.addDocuments(d).Union(s.addClusters(d))
+	d := s.of("")
+	present := s.addDocuments().Union(s.addClusters(d))
 	if s.source.prune {
 		s.prune(d, present)
 	}
@@ -46,9 +51,9 @@ func (s source) adopt(d *draft, next sourcedb.Ownership, documentChanges bool) {
 }
 
 // addDocuments is for all kinds but clusters. It returns the documents that are the source's.
-func (s source) addDocuments(d *draft) sets.Set[v1.DocumentRef] {
+func (s source) addDocuments() sets.Set[v1.DocumentRef] {
 	present := sets.New[v1.DocumentRef]()
-	add := func(doc v1.Document, settings specdiff.Settings, changes bool) {
+	add := func(d *draft, doc v1.Document, settings specdiff.Settings, changes bool) {
 		if ref := v1.RefOf(doc); !present.Has(ref) {
 			present.Insert(ref)
 			s.adopt(d, s.ownership(ref, settings), changes)
@@ -57,21 +62,32 @@ func (s source) addDocuments(d *draft) sets.Set[v1.DocumentRef] {
 	for _, doc := range s.documents.Templates {
 		// Versions cannot change, so sources may share a template. It is the first one's to prune.
 		owner := s.base.ownerships[v1.RefOf(doc)].Source
-		if s.source.overwrite || owner == "" || owner == s.source.name {
-			add(doc, nil, slices.Contains(d.Publish, doc))
+		if d := s.publisherOf(doc); s.source.overwrite || owner == "" || owner == s.source.name {
+			add(d, doc, nil, slices.Contains(d.Publish, doc))
 		}
 	}
 	for _, doc := range s.documents.Catalogs {
-		name := doc.Metadata.Name
-		add(doc, specdiff.OfCatalog(s.key(), s.prepared.Catalogs[name], doc.Spec.Records != nil), slices.Contains(d.Catalogs, name))
+		d, name := s.of(""), doc.Metadata.Name
+		add(d, doc, specdiff.OfCatalog(s.key(), s.prepared.Catalogs[name], doc.Spec.Records != nil), slices.Contains(d.Catalogs, name))
 	}
 	for _, doc := range s.documents.StoredDocuments() {
+		d := s.saverOf(doc)
 		saved := slices.Contains(d.SaveDocuments, doc)
 		if saved || plan.FindDocument(v1.RefOf(doc), s.base.Documents) != nil {
-			add(doc, specdiff.OfDocument(s.key(), doc), saved)
+			add(d, doc, specdiff.OfDocument(s.key(), doc), saved)
 		}
 	}
 	return present
+}
+
+// publisherOf returns the first plan that publishes a version, or the one that would.
+func (s source) publisherOf(doc *v1.TemplateDocument) *draft {
+	for _, d := range s.all() {
+		if slices.Contains(d.Publish, doc) {
+			return d
+		}
+	}
+	return s.of(s.prepared.PublisherOf(doc.Ref()))
 }
 
 // addClusters leaves it to their releases to store the ownership of those that change.
@@ -98,7 +114,7 @@ func (s source) prune(d *draft, present sets.Set[v1.DocumentRef]) {
 		return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)), cmp.Compare(a.Name, b.Name))
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(s.base.ownerships), inOrder) {
-		if s.base.ownerships[ref].Source != s.source.name || present.Has(ref) {
+		if s.base.ownerships[ref].Source != s.source.name || present.Has(ref) || ref.Kind == v1.KindAddon { // An add-on goes in its own plan.
 			continue
 		}
 		pruned := plandb.Pruned{DocumentRef: ref}
@@ -135,10 +151,10 @@ func (d *draft) warnOfSources() {
 	edited := map[string][]string{}
 	var stalling []string
 	for _, part := range d.Parts {
-		name := part.Spec.Name
+		name := part.Spec.Cluster()
 		owner, owned := d.base.ownerships[clusterRef(name)]
 		switch {
-		case !owned || maps.Equal(owner.Settings, specdiff.OfCluster(d.base.view.Key, part.Spec)):
+		case !owned || d.agreesWithSource(part.Spec, owner):
 		case owner.Resource.Name != "":
 			stalling = append(stalling, name)
 		default:
@@ -162,4 +178,12 @@ func (d *draft) warnOfSources() {
 			d.warn(blocks, problem.Quote(owner.Source), ref)
 		}
 	}
+}
+
+// agreesWithSource reports whether a unit's next spec is no new edit of what a source has written for its cluster.
+func (d *draft) agreesWithSource(spec *render.Spec, owner sourcedb.Ownership) bool {
+	if spec.Addon != nil {
+		return !spec.Addon.Edited || document.Same(spec.Addon.Settings, d.base.clusters[spec.Name].Spec.Addon.Settings)
+	}
+	return maps.Equal(owner.Settings, specdiff.OfCluster(d.base.view.Key, spec))
 }

@@ -64,12 +64,12 @@ func (s *Service) PreviewCluster(ctx context.Context, request v1.ClusterPreviewR
 
 // readPreviewed reads the stored cluster that a form edits, or finds out if a new one's name is free.
 func readPreviewed(tx *db.Tx, base *snapshot, doc *v1.ClusterDocument, edits bool) error {
-	if err := base.readRivals(tx, []*v1.ClusterDocument{doc}, nil); err != nil {
+	if err := base.readRivals(tx, &document.Set{Clusters: []*v1.ClusterDocument{doc}}, nil); err != nil {
 		return err
 	}
 	name := doc.Metadata.Name
 	if edits {
-		return base.require(tx, []string{name})
+		return base.requireWhole(tx, []string{name})
 	}
 	taken, err := clusterdb.Rows(tx, name)
 	if len(taken) > 0 {
@@ -79,7 +79,10 @@ func readPreviewed(tx *db.Tx, base *snapshot, doc *v1.ClusterDocument, edits boo
 }
 
 func (s *Service) fillPreview(ctx context.Context, preview *v1.Preview, base *snapshot, set *document.Set, request v1.ClusterPreviewRequest) (err error) {
-	prepared := render.Prepare(set, base.Stored, s.environment(ctx))
+	stored := base.Stored // The form is that of the cluster's own template.
+	stored.Documents = slices.DeleteFunc(slices.Clone(stored.Documents), func(doc v1.StoredDocument) bool { return v1.RefOf(doc).Kind == v1.KindAddon })
+	set.Clusters[0].Spec.Addons = nil
+	prepared := render.Prepare(set, stored, s.environment(ctx))
 	c := prepared.Clusters[0]
 	if slices.Contains(rightsOfSpec(c.Prior, &c.Spec), auth.Publish) {
 		if err := base.view.Caller.RequireToPlan(auth.Publish); err != nil {

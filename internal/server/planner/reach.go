@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
@@ -20,7 +21,8 @@ func (r *resolver) readReached(tx *db.Tx) error {
 		r.readUsersOfNewVersions,
 		r.readUsersOfProfiles,
 		r.readNamed,
-		func(tx *db.Tx) error { return r.base.readRivals(tx, r.documents.Clusters, r.moves) },
+		r.readAddons,
+		func(tx *db.Tx) error { return r.base.readRivals(tx, r.documents, r.moves) },
 		func(tx *db.Tx) error { return r.base.readOwnerships(tx, r.refs()) },
 		r.readWaiting,
 		r.readOvertaken,
@@ -87,8 +89,11 @@ func (r *resolver) readNamed(tx *db.Tx) error {
 		}
 		maps.Copy(r.base.ownerships, owned)
 		for ref := range owned {
-			if ref.Kind == v1.KindCluster {
+			switch {
+			case ref.Kind == v1.KindCluster:
 				r.named = append(r.named, ref.Name)
+			case ref.Kind == v1.KindAddon && plan.FindDocument(ref, r.documents.StoredDocuments()) == nil:
+				r.addons.Remove[ref.Name] = true
 			}
 		}
 	}
@@ -157,7 +162,7 @@ func (r *resolver) readOvertaken(tx *db.Tx) error {
 	named := sets.New(r.refs()...)
 	for _, p := range waiting {
 		if p.Source == r.source.name && p.Cause == plandb.CauseApply && named.HasAny(r.touchedBy(&p.Summary)...) {
-			r.overtaken = append(r.overtaken, p.ID)
+			r.overtaken = append(r.overtaken, p.Origin)
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ func (d *draft) checkArchivedRecords() (problems v1.Problems) {
 		advice := "move the cluster off it first"
 		if h.Forgotten || h.Leaving {
 			advice = "free it with: slipway catalog release " + h.Scope + " " + h.Name
-		} else if slices.ContainsFunc(d.Blocked, func(b v1.BlockedCluster) bool { return b.Cluster == h.Cluster }) {
+		} else if d.isBlocked(h.Holder) {
 			continue // It says so itself.
 		}
 		problems.Add(v1.Position{}, "records", "record %s of catalog %s cannot go while %s may be using it; %s", h.Name, h.Scope, h.Holder, advice)
@@ -49,4 +49,10 @@ func (d *draft) checkPinnedValues() (problems v1.Problems) {
 		}
 	}
 	return problems
+}
+
+func (g *drafting) isBlocked(holder inventory.Holder) bool {
+	return slices.ContainsFunc(g.all(), func(d *draft) bool {
+		return slices.ContainsFunc(d.Blocked, func(b v1.BlockedCluster) bool { return b.Unit() == holder.Unit })
+	})
 }

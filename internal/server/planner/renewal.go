@@ -19,7 +19,7 @@ import (
 
 // Renewal is a rotation of certificates that the server starts by itself.
 type Renewal struct {
-	// Keys are the generated values to make anew, by cluster.
+	// Keys are the generated values to make anew, by unit.
 	Keys    map[string][]string
 	Message string
 	// ApprovalReason has it wait for approval, unless it is empty.
@@ -28,39 +28,50 @@ type Renewal struct {
 	Skip func(tx *db.Tx, planned []*clusterdb.Cluster) (map[string]string, error)
 }
 
-// StartRenewal plans one and starts it under the default policy. It returns the errors of the clusters that are blocked, and renews the others.
+// StartRenewal plans one, for clusters or for one add-on, and starts it under the default policy or the add-on's.
+// It returns the errors of the clusters that are blocked, and renews the others.
 func (s *Service) StartRenewal(ctx context.Context, renewal Renewal) error {
-	d, err := s.draft(ctx, &v1.Change{Rotate: renewal.Keys, StartOptions: v1.StartOptions{Message: renewal.Message}}, unlimitedSlot())
+	g, err := s.draft(ctx, &v1.Change{Rotate: renewal.Keys, StartOptions: v1.StartOptions{Message: renewal.Message}}, unlimitedSlot())
 	if err != nil {
 		return fmt.Errorf("plan the renewal: %w", err)
 	}
-	defer d.close()
-	var blocked error
-	if len(d.Blocked) > 0 {
-		blocked = d.Errors()
-	}
-	if len(d.Parts) == 0 {
-		return blocked
-	}
-	d.intent.Cause, d.Cancels = plandb.CauseRenewal, nil
-	d.outlook.Replaces, d.outlook.Freeze = nil, nil
+	defer g.close()
+
+	d := g.shown()[0]
+	d.intent.Cause = plandb.CauseRenewal
+	d.outlook.Freeze = nil
 	d.ApprovalReason = cmp.Or(renewal.ApprovalReason, d.ApprovalReason)
-	storable, err := d.storable()
-	if err != nil {
-		return fmt.Errorf("plan the renewal: %w", err)
-	}
 	planned := make([]*clusterdb.Cluster, len(d.Parts))
 	for i, part := range d.Parts {
 		planned[i] = d.base.clusters[part.Spec.Name]
 	}
-	_, err = s.Plans.StartDraft(ctx, storable, plans.StartOptions{
-		StartOptions: v1.StartOptions{SkipBlocked: true},
-		Skip:         func(tx *db.Tx) (map[string]string, error) { return renewal.Skip(tx, planned) },
-	})
+	err = s.startOwn(ctx, d, func(tx *db.Tx) (map[string]string, error) { return renewal.Skip(tx, planned) })
 	if errors.Is(err, refusal.ErrStale) { // Other plans have taken all of its clusters.
-		return blocked
+		return d.blockedError()
 	}
-	return errors.Join(blocked, db.Wrap(err, "start the renewal"))
+	return errors.Join(d.blockedError(), db.Wrap(err, "start the renewal"))
+}
+
+// startOwn starts a plan that the server has made by itself, without its blocked clusters, if it has any others.
+func (s *Service) startOwn(ctx context.Context, d *draft, skip func(*db.Tx) (map[string]string, error)) error {
+	if len(d.Parts) == 0 || d.refused != nil {
+		return d.refused
+	}
+	d.Cancels, d.outlook.Replaces = nil, nil
+	storable, err := d.storable()
+	if err != nil {
+		return err
+	}
+	_, err = s.Plans.StartDraft(ctx, storable, plans.StartOptions{StartOptions: v1.StartOptions{SkipBlocked: true}, Skip: skip})
+	return err
+}
+
+// blockedError returns nil unless a cluster is blocked.
+func (d *draft) blockedError() error {
+	if len(d.Blocked) == 0 {
+		return nil
+	}
+	return d.Errors()
 }
 
 // RecordUsage works out which values those of some clusters use whose specs were stored without that. It releases nothing.

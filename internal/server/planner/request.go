@@ -32,6 +32,15 @@ func changeKinds() []changeKind {
 		cause: plandb.CauseRestore, in: func(r *v1.Change) bool { return r.Unhold != nil },
 		alone: "releasing held clusters goes with no other change, and follows no policy",
 	}, {
+		cause: plandb.CauseUpgrade, in: func(r *v1.Change) bool { return r.Addon != nil && r.Addon.Version != 0 },
+		alone: aloneAddon, resolve: (*resolver).resolvePromotion,
+	}, {
+		cause: "removal", in: func(r *v1.Change) bool { return r.Addon != nil && r.Addon.Remove },
+		alone: aloneAddon, resolve: (*resolver).resolveRemoval,
+	}, {
+		cause: "settings", in: func(r *v1.Change) bool { return r.Addon != nil && len(r.Addon.Settings) > 0 },
+		alone: aloneAddon, resolve: (*resolver).resolveSettings,
+	}, {
 		cause: plandb.CauseUpgrade, in: func(r *v1.Change) bool { return r.Upgrade != nil },
 		resolve: (*resolver).resolveUpgrade,
 	}, {
@@ -57,6 +66,7 @@ func changeKinds() []changeKind {
 
 const (
 	causeRecords = "edit of records"
+	aloneAddon   = "a change to an add-on gives one of version, settings and remove, and goes with no other change"
 	aloneDestroy = "destroying clusters goes with no other change"
 )
 
@@ -98,6 +108,8 @@ func checkRequest(r *v1.Change) error {
 		return refusal.Invalid("then must be propose, check or start")
 	case rotation != nil && (r.Rotate != nil || rotation.Selector == "" || len(rotation.Keys) == 0):
 		return refusal.Invalid("rotateSelected needs a selector and keys, and does not go with rotate")
+	case r.Addon != nil && (r.Addon.Version < 0 || r.Addon.Version == 0 && (r.Addon.Selector != "" || !r.Addon.Remove && len(r.Addon.Settings) == 0)):
+		return refusal.Invalid(aloneAddon)
 	case r.Live < 0 || r.Live > maxLiveSeconds:
 		return refusal.Invalid("a dry run can be waited for up to a limit of 10 minutes")
 	case r.Live > 0 && r.Then == v1.ThenStart:

@@ -35,7 +35,7 @@ func (r *resolver) resolveUpgrade(tx *db.Tx) error {
 		}
 	}
 	r.moves = plan.Moves(upgrades, r.base.Clusters)
-	if err := r.base.require(tx, r.request.Upgrade.Clusters); err != nil {
+	if err := r.base.requireWhole(tx, r.request.Upgrade.Clusters); err != nil {
 		return err
 	}
 	for _, name := range r.request.Upgrade.Clusters {
@@ -89,7 +89,7 @@ func (r *resolver) resolveRefresh(tx *db.Tx) error {
 		r.refresh[name] = true
 	}
 	r.named = append(r.named, names...)
-	return r.base.require(tx, names)
+	return r.base.requireWhole(tx, names)
 }
 
 // resolveFluxUpdate finds the clusters that let go of their pinned release.

@@ -31,7 +31,6 @@ func (d *draft) planUnhold(ctx context.Context, names []string) error {
 	if err := d.need(auth.Manage); err != nil {
 		return err
 	}
-	d.Plan = &plan.Plan{PlanSummary: v1.PlanSummary{Blocked: []v1.BlockedCluster{}, Groups: []v1.ChangeGroup{}}}
 	d.catalogs = d.base.Catalogs
 	if err := d.base.read(ctx, func(tx *db.Tx) error { return d.readHeld(tx, names) }); err != nil {
 		return err
@@ -50,7 +49,7 @@ func (d *draft) readHeld(tx *db.Tx, names []string) error {
 		return err
 	}
 	wanted := sets.New(names...)
-	held = slices.DeleteFunc(held, func(c *clusterdb.Cluster) bool { return names != nil && !wanted.Has(c.Name) })
+	held = slices.DeleteFunc(held, func(c *clusterdb.Cluster) bool { return names != nil && !wanted.Has(c.ClusterName()) })
 	d.base.add(held...)
 	claimed, err := claims.Held(tx, slices.Collect(maps.Keys(d.base.clusters))...)
 	if err != nil {
@@ -61,7 +60,9 @@ func (d *draft) readHeld(tx *db.Tx, names []string) error {
 			return err
 		}
 		d.Parts = append(d.Parts, plan.Part{Spec: c.Spec, Revision: c.Revision, Claims: claimed[c.Name]})
-		d.Unheld = append(d.Unheld, c.Name)
+		if c.Addon == "" {
+			d.Unheld = append(d.Unheld, c.Name)
+		}
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func newRotation(ctx context.Context, base *snapshot, prepared *render.Fleet) (r
 // keepKubernetes has a cluster's charts rendered for the version that they were, whatever its agent has reported since.
 func (s *snapshot) keepKubernetes(name string) {
 	reported := s.Reported[name]
-	if reported.Kubernetes == "" { // No agent has called.
+	if reported.Kubernetes == "" { // No agent has called, or it is an add-on, which keeps its version anyway.
 		return
 	}
 	reported.Kubernetes = s.Clusters[name].RenderedFor
@@ -50,7 +50,7 @@ func (r rotation) Compare(ctx context.Context, c *render.Cluster, next *revision
 	}
 	block := func(why any) error {
 		const message = "its values cannot be rotated apart from a change that it has not been given yet (%v); apply the cluster first"
-		return v1.Problems{v1.NewProblem(v1.Position{}, "", message, why)}.Of(c.Spec.Name)
+		return c.Spec.Attribute(v1.Problems{v1.NewProblem(v1.Position{}, "", message, why)})
 	}
 	unchanged, base := c.RenderUnchanged(ctx)
 	if base == nil {
@@ -64,7 +64,7 @@ func (r rotation) Compare(ctx context.Context, c *render.Cluster, next *revision
 		return nil, "", block(err)
 	}
 	spec := *c.Prior
-	spec.Generated, spec.Usage = c.Spec.Generated, c.Spec.Usage
+	spec.Generated, spec.Usage, spec.Approval = c.Spec.Generated, c.Spec.Usage, c.Spec.Approval
 	if unchanged.Machines == spec.Machines {
 		spec.Machines = c.Spec.Machines
 	} else if unchanged.Machines != c.Spec.Machines {

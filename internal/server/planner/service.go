@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
+	"github.com/slipway-fleet/slipway/internal/server/access"
 	"github.com/slipway-fleet/slipway/internal/server/agents"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
@@ -65,6 +66,10 @@ func New(config Config) *Service {
 // Plan works out what a change does, then stores or starts the plan as asked.
 // Bad documents are refused as v1.Problems, with nothing stored.
 func (s *Service) Plan(ctx context.Context, request v1.Change) (*v1.Plan, error) {
+	ctx, err := access.ForPlan(ctx, s.DB, request.Undo)
+	if err != nil {
+		return nil, err
+	}
 	caller, right := auth.CallerOf(ctx), auth.Plan
 	if request.Undo != "" && !caller.PlanOnly {
 		right = auth.ControlRollouts
@@ -111,59 +116,35 @@ func (s *Service) attempt(ctx context.Context, request *v1.Change) (*v1.Plan, er
 	if err := s.Plans.Settle(ctx); err != nil {
 		return nil, err
 	}
-	d, err := s.draft(limited, request, slot)
+	g, err := s.draft(limited, request, slot)
 	if err != nil {
 		return nil, cmp.Or(overtime(limited), err)
 	}
-	defer d.close()
-	result, err := s.submit(ctx, d, request)
+	defer g.close()
+	results, err := g.submit(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	slot.release()
+
+	first := results[0]
 	if request.Live > 0 {
-		if result.Live, err = d.dryRun(ctx, time.Duration(request.Live)*time.Second); err != nil {
+		if first.Live, err = g.dryRun(ctx, time.Duration(request.Live)*time.Second); err != nil {
 			return nil, err
 		}
 	}
-	result.Warnings = d.Warnings
-	d.base.mask().Plan(result)
-	if result.Review == nil { // It was not stored.
-		plan.AddReview(result)
+	first.Warnings = g.warnings()
+	mask := g.base.mask()
+	for _, result := range results {
+		mask.Plan(result)
+		if result.Review == nil { // It was not stored.
+			plan.AddReview(result)
+		}
 	}
-	return result, nil
-}
-
-// submit stores or starts a draft, if the request asks for that and there is anything to do.
-func (s *Service) submit(ctx context.Context, d *draft, request *v1.Change) (*v1.Plan, error) {
-	starts := request.Then == v1.ThenStart
-	blocked := len(d.Blocked) > 0 && !request.SkipBlocked
-	idle := d.Empty() && d.intent.Undoes == ""
-	switch {
-	case starts && blocked:
-		return nil, append(d.Errors(), d.Warnings...)
-	case request.Then == v1.ThenCheck || blocked || idle:
-		return plans.Show(d.header()), nil
+	for _, result := range results[1:] {
+		first.AddAddonPlan(result)
 	}
-	if !starts || d.NeedsApproval() {
-		d.content.Request = request
-	}
-	storable, err := d.storable()
-	if err != nil {
-		return nil, err
-	}
-	storable.Expect = request.Expect
-	if !starts {
-		return s.Plans.Propose(ctx, storable)
-	}
-	started, err := s.Plans.StartDraft(ctx, storable, plans.StartOptions{
-		StartOptions: v1.StartOptions{Replace: request.Replace || plans.ReplacesUnasked(request)},
-		Stored:       d.slot.release,
-	})
-	if request.Resources != nil { // The operator reads a plan's state, and would send a refused one again.
-		return started, err
-	}
-	return plans.RefuseIfEnded(started, err)
+	return first, nil
 }
 
 // Replan plans the request of a plan again, against what is stored now and with the caller's rights.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
@@ -39,7 +41,10 @@ type snapshot struct {
 	holders    []inventory.Holding
 	ownerships sourcedb.Ownerships
 
+	// clusters holds units, by name. Each add-on's cluster is among them.
 	clusters map[string]*clusterdb.Cluster
+	// readAt is a time before they were read.
+	readAt time.Time
 	// usersRead names the templates whose clusters are all among them.
 	usersRead sets.Set[string]
 	// waiting holds, by cluster, the spec in an open plan that is not the source's own.
@@ -54,7 +59,7 @@ type snapshot struct {
 func (s *Service) newSnapshot(ctx context.Context) *snapshot {
 	lazy := &lazyReader{ctx: ctx, db: s.DB}
 	base := &snapshot{
-		db: s.DB, view: masking.View{Caller: auth.CallerOf(ctx), Key: s.DB.Key()}, lazy: lazy, outlineCache: s.Outlines,
+		db: s.DB, view: masking.View{Caller: auth.CallerOf(ctx), Key: s.DB.Key()}, lazy: lazy, outlineCache: s.Outlines, readAt: s.DB.Now(),
 		catalogs: map[string]*librarydb.Catalog{}, ownerships: sourcedb.Ownerships{},
 		clusters: map[string]*clusterdb.Cluster{}, usersRead: sets.New[string](),
 		waiting: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{},
@@ -64,6 +69,7 @@ func (s *Service) newSnapshot(ctx context.Context) *snapshot {
 		Templates: map[v1.TemplateRef]*v1.TemplateDocument{}, Withdrawn: map[v1.TemplateRef]bool{},
 		Catalogs: map[string]*inventory.Catalog{}, Clusters: map[string]*render.Spec{}, Reported: map[string]render.Reported{},
 		Holdings: newLazyHoldings(lazy), Released: base.released,
+		Histories: map[string]addon.History{}, Confined: map[v1.TemplateRef][]string{},
 	}
 	return base
 }
@@ -86,6 +92,9 @@ func (s *snapshot) read(ctx context.Context, more func(*db.Tx) error) error {
 		if err := more(tx); err != nil {
 			return err
 		}
+		if err := s.addHosts(tx); err != nil {
+			return err
+		}
 		return s.readBuilt(tx)
 	})
 }
@@ -102,6 +111,7 @@ func (s *snapshot) readOutlines(tx *db.Tx) error {
 		if !v.Archived {
 			s.Templates[v.Ref], s.Withdrawn[v.Ref] = s.outlines[v.Ref], v.Withdrawn
 		}
+		s.Confined[v.Ref] = v.ConfinedTo
 	}
 	s.ReadTemplate = s.lazy.templates(s.outlines)
 	return nil
@@ -125,15 +135,30 @@ func (s *snapshot) mask() masking.Mask {
 	return masking.New(s.view, s.outlines, s.Documents, s.ProfileStates)
 }
 
-func (s *snapshot) add(clusters ...*clusterdb.Cluster) {
-	for _, c := range clusters {
-		s.clusters[c.Name], s.Clusters[c.Name] = c, c.Spec
-		facts := c.Report.Facts
-		s.Reported[c.Name] = render.Reported{Kubernetes: facts.Kubernetes, Older: facts.OlderAgent()}
+func (s *snapshot) add(units ...*clusterdb.Cluster) {
+	for _, c := range units {
+		s.clusters[c.Name] = c
+		if c.ReleaseID.Number > 0 {
+			s.Clusters[c.Name] = c.Spec
+		}
+		if facts := c.Report.Facts; c.Addon == "" {
+			s.Reported[c.Name] = render.Reported{
+				Kubernetes: facts.Kubernetes, Older: facts.AgentBelow(v1.LevelGuardsData), LacksAddons: facts.AgentBelow(v1.LevelAddons),
+			}
+		}
 	}
 }
 
-// addNamed reads those of some clusters that exist.
+// addHosts reads the clusters of the add-ons that have been read.
+func (s *snapshot) addHosts(tx *db.Tx) error {
+	hosts := sets.New[string]()
+	for _, c := range s.clusters {
+		hosts.Insert(c.ClusterName())
+	}
+	return s.addNamed(tx, hosts.UnsortedList())
+}
+
+// addNamed reads those of some units whose clusters exist.
 func (s *snapshot) addNamed(tx *db.Tx, names []string) error {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return s.clusters[name] != nil })
 	if len(names) == 0 {
@@ -144,17 +169,28 @@ func (s *snapshot) addNamed(tx *db.Tx, names []string) error {
 	return err
 }
 
-// require is addNamed for clusters that must exist.
+// require is addNamed for units that must exist.
 func (s *snapshot) require(tx *db.Tx, names []string) error {
 	if err := s.addNamed(tx, names); err != nil {
 		return err
 	}
 	for _, name := range names {
-		if s.clusters[name] == nil {
+		if !s.Clusters[name].Installed() {
 			return clusterdb.NotFound(tx, name)
 		}
 	}
 	return nil
+}
+
+// requireWhole is require for a change that is not for single add-ons.
+func (s *snapshot) requireWhole(tx *db.Tx, names []string) error {
+	for _, name := range names {
+		if _, addon := v1.SplitUnit(name); addon != "" {
+			_, err := clusterdb.Require(tx, name)
+			return err
+		}
+	}
+	return s.require(tx, names)
 }
 
 // addUsersOf reads the clusters that run any version of a template.
@@ -170,10 +206,13 @@ func (s *snapshot) addUsersOf(tx *db.Tx, template string) error {
 
 // readRivals reads the clusters that may have a unique value without a claim on it. There are none while the versions
 // of a template agree on what is unique.
-func (s *snapshot) readRivals(tx *db.Tx, written []*v1.ClusterDocument, moves map[string]v1.TemplateRef) error {
+func (s *snapshot) readRivals(tx *db.Tx, written *document.Set, moves map[string]v1.TemplateRef) error {
 	targets := sets.New(slices.Collect(maps.Values(moves))...)
-	for _, doc := range written {
+	for _, doc := range written.Clusters {
 		targets.Insert(doc.Spec.Template)
+	}
+	for _, doc := range slices.Concat(written.Addons, document.Only[*v1.AddonDocument](s.Documents)) {
+		targets.Insert(addon.Versions(doc)...)
 	}
 	for _, spec := range s.Clusters {
 		targets.Insert(spec.Template)
@@ -196,8 +235,10 @@ func (s *snapshot) readRivals(tx *db.Tx, written []*v1.ClusterDocument, moves ma
 
 // readOwnerships reads which sources manage some documents, and the clusters that have been read.
 func (s *snapshot) readOwnerships(tx *db.Tx, refs []v1.DocumentRef) error {
-	for name := range s.clusters {
-		refs = append(refs, clusterRef(name))
+	for name, c := range s.clusters {
+		if c.Addon == "" {
+			refs = append(refs, clusterRef(name))
+		}
 	}
 	refs = slices.DeleteFunc(refs, func(ref v1.DocumentRef) bool { return s.ownerships[ref].Source != "" })
 	found, err := sourcedb.Of(tx, refs...)

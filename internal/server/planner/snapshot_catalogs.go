@@ -105,7 +105,7 @@ func (s *snapshot) readHolders(tx *db.Tx, name string, onlyInMemory bool) (clust
 		}
 		s.holders = append(s.holders, h)
 		if !h.Forgotten {
-			clusters = append(clusters, h.Cluster)
+			clusters = append(clusters, h.Unit)
 		}
 	}
 	return clusters, err

@@ -1,12 +1,14 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -19,7 +21,7 @@ import (
 // things for each setting: what the source last applied, what is stored, and what it applies now.
 type source struct {
 	*target
-	base     *snapshot
+	*drafting
 	prepared *render.Fleet
 }
 
@@ -39,9 +41,16 @@ func (s source) guard() v1.Problems {
 			c.Block("", "%s", why)
 		}
 	}
+	s.guardSettings()
+
 	check := func(doc v1.Document, stored, next specdiff.Settings) {
-		if why := s.objection(v1.RefOf(doc), stored, next); why != "" {
-			problems.Add(doc.Head().At(), "", "%s: %s", v1.RefOf(doc), why)
+		ref := v1.RefOf(doc)
+		switch why := s.objection(ref, stored, next); {
+		case why == "":
+		case ref.Kind == v1.KindAddon: // That holds up no other.
+			s.of(ref.Name).refused = v1.Problems{v1.NewProblem(doc.Head().At(), "", "%s: %s", ref, why)}
+		default:
+			problems.Add(doc.Head().At(), "", "%s: %s", ref, why)
 		}
 	}
 	for _, doc := range s.documents.Catalogs {
@@ -56,6 +65,24 @@ func (s source) guard() v1.Problems {
 		}
 	}
 	return problems
+}
+
+// guardSettings blocks the add-ons for which the change would overwrite a cluster's settings from elsewhere, such as a pin.
+func (s source) guardSettings() {
+	const message = "the source %s would overwrite settings for this add-on from elsewhere; " +
+		"make spec.addons agree (see slipway get cluster %s -o yaml), or pass --overwrite"
+	for _, c := range s.prepared.Clusters {
+		owner := s.base.ownerships[clusterRef(c.Spec.Cluster())]
+		guarded := owner.Source == s.source.name && !s.source.overwrite && s.source.resources == nil && !s.addons.Remove[c.Spec.AddonName()]
+		if guarded && changesSettings(c) && c.Prior != nil && c.Prior.Addon.Edited {
+			c.Block("spec.addons", message, problem.Quote(s.source.name), c.Spec.Cluster())
+		}
+	}
+}
+
+// changesSettings reports whether a unit is an add-on for which its cluster gets other settings.
+func changesSettings(c *render.Cluster) bool {
+	return c.Spec.Addon != nil && !document.Same(cmp.Or(c.Prior, render.AbsentAddon(c.Spec.Name)).Addon.Settings, c.Spec.Addon.Settings)
 }
 
 // objection says why the source may not turn a document from one state into another, or "" if it may.
@@ -101,19 +128,28 @@ func (s source) written() []*render.Cluster {
 	byName := func(doc *v1.ClusterDocument, name string) int { return strings.Compare(doc.Metadata.Name, name) }
 	return slices.DeleteFunc(slices.Clone(s.prepared.Clusters), func(c *render.Cluster) bool {
 		_, named := slices.BinarySearchFunc(s.documents.Clusters, c.Spec.Name, byName)
-		return !named
+		return !named || c.Spec.Addon != nil
 	})
 }
 
 // guardReadOnly is guard for a change that comes from no source. It may not edit what comes from a Kubernetes resource.
 func (s source) guardReadOnly() (problems v1.Problems) {
 	for _, c := range s.prepared.Clusters {
-		owner := s.base.ownerships[clusterRef(c.Spec.Name)]
-		if owner.Resource.Name == "" || c.Prior == nil || c.Problems().Failed() {
+		owner := s.base.ownerships[clusterRef(c.Spec.Cluster())]
+		if owner.Resource.Name == "" || c.Problems().Failed() {
 			continue
 		}
-		if !maps.Equal(specdiff.OfCluster(s.key(), c.Prior), specdiff.OfCluster(s.key(), &c.Spec)) {
+		edited := changesSettings(c) && !s.addons.Remove[c.Spec.AddonName()]
+		if c.Spec.Addon == nil && c.Prior != nil {
+			edited = !maps.Equal(specdiff.OfCluster(s.key(), c.Prior), specdiff.OfCluster(s.key(), &c.Spec))
+		}
+		if edited {
 			c.Block("", "%s", owner.ReadOnly())
+		}
+	}
+	for name := range s.addons.Remove {
+		if owner := s.base.ownerships[addonRef(name)]; owner.Resource.Name != "" {
+			problems.Add(v1.Position{}, "", "%s: %s", owner.DocumentRef, owner.ReadOnly())
 		}
 	}
 	check := func(doc v1.Document, changes bool) {
@@ -161,13 +197,31 @@ func (s source) guardPasswords() (problems v1.Problems) {
 			}
 		}
 	}
-	for _, doc := range s.documents.Profiles {
-		passwords := s.prepared.Passwords()
-		if key := plainPassword(doc.Node.Get("spec", "values"), func(key string) bool { return passwords[key] }); key != "" {
-			problems.Add(doc.At("spec", "values"), key, message, key)
+	passwords := s.prepared.Passwords()
+	for _, values := range formlessValues(s.documents) {
+		if key := plainPassword(values, func(key string) bool { return passwords[key] }); key != "" {
+			problems.Add(values.At, key, message, key)
 		}
 	}
 	return problems
+}
+
+// formlessValues returns, as they were written, the maps of values that serve more than one version of a form.
+func formlessValues(documents *document.Set) (all []*v1.Node) {
+	var owners []*v1.Node
+	for _, doc := range documents.Profiles {
+		owners = append(owners, doc.Node.Get("spec"))
+	}
+	for _, doc := range documents.Addons {
+		owners = append(append(owners, doc.Node.Get("spec")), doc.Node.Get("spec", "overrides").Children()...)
+	}
+	for _, doc := range documents.Clusters {
+		owners = append(owners, doc.Node.Get("spec", "addons").Children()...)
+	}
+	for _, owner := range owners {
+		all = append(all, owner.Get("values"))
+	}
+	return all
 }
 
 // plainPassword returns the key of the first password that some values spell out, or "".

@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/masking"
 	"github.com/slipway-fleet/slipway/internal/server/plans"
@@ -23,6 +24,7 @@ type target struct {
 	moves               map[string]v1.TemplateRef
 	rotate              map[string][]string
 	refresh, updateFlux map[string]bool
+	addons              render.AddonRequests
 
 	source sourceOptions
 	// imported tells that the templates come from another installation.
@@ -31,8 +33,9 @@ type target struct {
 	onlyRotates bool
 	// goesAhead tells that it goes ahead of the plans that wait, and does not replace them.
 	goesAhead bool
-	// named are the clusters that it speaks of, and overtaken the waiting plans that it goes back on.
-	named, overtaken []string
+	// named are the units that it speaks of, and overtaken the waiting plans that it goes back on.
+	named     []string
+	overtaken []plandb.Origin
 }
 
 // sourceOptions tell whose documents they are. All are empty unless a source applies them.
@@ -51,6 +54,9 @@ func (t *target) refs() []v1.DocumentRef {
 	for _, name := range t.source.destroy {
 		refs = append(refs, clusterRef(name))
 	}
+	for name := range t.addons.Remove {
+		refs = append(refs, addonRef(name))
+	}
 	for _, doc := range t.documents.Clusters {
 		refs = append(refs, v1.RefOf(doc))
 	}
@@ -67,6 +73,7 @@ func (t *target) refs() []v1.DocumentRef {
 }
 
 func clusterRef(name string) v1.DocumentRef { return v1.DocumentRef{Kind: v1.KindCluster, Name: name} }
+func addonRef(name string) v1.DocumentRef   { return v1.DocumentRef{Kind: v1.KindAddon, Name: name} }
 func catalogRef(name string) v1.DocumentRef { return v1.DocumentRef{Kind: v1.KindCatalog, Name: name} }
 
 // resolver turns a request into a target, and fills a snapshot with what that reaches.
@@ -82,6 +89,7 @@ func (s *Service) resolve(ctx context.Context, request *v1.Change, base *snapsho
 	r := &resolver{request: request, base: base, target: &target{
 		imported:    request.Import,
 		onlyRotates: len(kinds) == 1 && kinds[0].cause == plandb.CauseRotation && request.Source == "",
+		addons:      render.AddonRequests{Remove: map[string]bool{}, FromSource: request.Source != ""},
 		source: sourceOptions{
 			name: request.Source, prune: request.Prune, overwrite: request.Overwrite,
 			resources: request.Resources, others: request.Others, destroy: request.Destroy,

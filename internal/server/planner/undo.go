@@ -14,8 +14,11 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/profile"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/access"
+	"github.com/slipway-fleet/slipway/internal/server/addons/addondb"
+	"github.com/slipway-fleet/slipway/internal/server/addons/ownership"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
@@ -31,43 +34,57 @@ type undoing struct {
 	intent  v1.Intent
 	edits   []rolloutdb.RecordEdit
 	returns []plan.Return
+	// change is what it has done to its add-on's document, or nil.
+	change *addondb.Change
+	// empty are the revisions of the add-ons that it has installed, as they are to be; by their digests.
+	empty map[string]*revision.Revision
 	// elsewhere says how to undo the change in a failed cluster that the rollout has only watched, or is empty.
 	elsewhere string
 	// guarded tells that a stored policy or a freeze holds up other changes.
 	guarded bool
 }
 
-// planUndo plans the way back for every cluster that a rollout has released: to the
+// planUndo plans the way back for every unit that a rollout has released: to the
 // spec and the stored revision that it had before. Nothing is rendered.
-func (d *draft) planUndo(ctx context.Context) error {
-	u := &undoing{}
-	if err := d.base.read(ctx, func(tx *db.Tx) error { return u.read(tx, d) }); err != nil {
+func (g *drafting) planUndo(ctx context.Context) error {
+	u := &undoing{empty: map[string]*revision.Revision{}}
+	if err := g.base.read(ctx, func(tx *db.Tx) error { return u.read(ctx, tx, g) }); err != nil {
 		return err
 	}
+	d := g.of(u.intent.Addon)
 	if err := d.need(u.rights()...); err != nil {
 		return err
 	}
-	restored, warnings, err := u.restoreRecords(ctx, d.base)
+	restored, warnings, err := u.restoreRecords(ctx, g.base)
 	if err != nil {
 		return err
 	}
-	d.catalogs = maps.Clone(d.base.Catalogs)
-	maps.Copy(d.catalogs, restored)
+	g.catalogs = maps.Clone(g.base.Catalogs)
+	maps.Copy(g.catalogs, restored)
 	u.checkReturns(d)
-	read := func(digest string) (*revision.Revision, error) { return d.base.revisions.get(ctx, digest) }
-	if d.Plan, err = plan.Undo(ctx, u.returns, read, d.forecast); err != nil {
+
+	read := func(digest string) (*revision.Revision, error) {
+		if empty := u.empty[digest]; empty != nil {
+			return empty, nil
+		}
+		return g.base.revisions.get(ctx, digest)
+	}
+	if g.whole, err = plan.Undo(ctx, u.returns, read, g.forecast); err != nil {
 		return err
 	}
+	g.whole.Addon, d.Plan = u.intent.Addon, g.whole
 	for _, name := range slices.Sorted(maps.Keys(restored)) {
-		d.AddCatalog(d.base.Catalogs[name], restored[name])
+		d.AddCatalog(g.base.Catalogs[name], restored[name])
 	}
+	u.restoreAddon(d)
 	d.Warnings.Merge(warnings)
+
 	switch {
 	case len(d.Parts) == 0 && len(d.Blocked) > 0:
 		return d.Errors()
 	case d.Empty() && u.elsewhere != "":
 		return refusal.Conflict("rollout %s has released nothing; %s", u.ID, u.elsewhere)
-	case d.Empty() && u.State.Ended():
+	case d.Empty() && u.State.Ended() && d.content.Addons == nil:
 		return refusal.Conflict("there is nothing to undo: no cluster has what rollout %s released", u.ID)
 	case u.elsewhere != "":
 		d.warn("%s", u.elsewhere)
@@ -77,8 +94,26 @@ func (d *draft) planUndo(ctx context.Context) error {
 	return nil
 }
 
-func (u *undoing) read(tx *db.Tx, d *draft) (err error) {
-	if u.Rollout, err = rollouts.Require(tx, d.intent.Undoes); err != nil {
+// restoreAddon takes back the rollout's edit of its add-on's document, unless that has been edited since.
+func (u *undoing) restoreAddon(d *draft) {
+	if u.change == nil || document.Same(u.change.Before, u.change.After) {
+		return
+	}
+	name, before, stored := u.change.Name, u.change.Before, d.base.addon(u.change.Name)
+	switch {
+	case !document.Same(stored, u.change.After):
+		d.warn("the document of add-on %s has been edited since, and stays as it is", name)
+		return
+	case before == nil:
+		d.warn("rollout %s has created add-on %s, so its document is deleted too", u.ID, name)
+	default:
+		d.AddDocument(before, plan.FindDocument(addonRef(name), d.base.Documents), profile.PasswordsOf(d.base.outlines))
+	}
+	d.noteAddonChange(name, before, false)
+}
+
+func (u *undoing) read(ctx context.Context, tx *db.Tx, g *drafting) (err error) {
+	if u.Rollout, err = rollouts.Require(tx, g.requested.Undoes); err != nil {
 		return err
 	}
 	origin, err := plandb.OriginOf(tx, u.ID)
@@ -86,10 +121,14 @@ func (u *undoing) read(tx *db.Tx, d *draft) (err error) {
 		return err
 	}
 	u.intent = origin.Intent
+	d := g.of(u.intent.Addon)
+	if u.change, err = addondb.ChangeOf(tx, u.ID, u.intent.Addon); err != nil {
+		return err
+	}
 	if u.edits, err = rolloutdb.Edits(tx, u.ID); err != nil {
 		return err
 	}
-	if d.content.Undoing, err = u.readReturns(tx, d.base); err != nil {
+	if d.content.Undoing, err = u.readReturns(ctx, tx, d.base); err != nil {
 		return err
 	}
 	if u.elsewhere, err = releasedElsewhere(tx, u.ID); err != nil {
@@ -103,38 +142,36 @@ func (u *undoing) read(tx *db.Tx, d *draft) (err error) {
 	if d.ahead, err = keptThroughUndo(tx, d.base, u.ID); err != nil {
 		return err
 	}
-	catalogs := sets.New[v1.DocumentRef]()
+	edited := sets.New(addonRef(u.intent.Addon))
 	for _, edit := range u.edits {
-		catalogs.Insert(catalogRef(edit.Catalog))
+		edited.Insert(catalogRef(edit.Catalog))
 	}
-	return d.base.readOwnerships(tx, catalogs.UnsortedList())
+	return d.base.readOwnerships(tx, edited.UnsortedList())
 }
 
-// readReturns also counts the clusters that the rollout has released so far.
-func (u *undoing) readReturns(tx *db.Tx, base *snapshot) (released int, _ error) {
+// readReturns also counts the units that the rollout has released so far.
+func (u *undoing) readReturns(ctx context.Context, tx *db.Tx, base *snapshot) (released int, _ error) {
 	befores, err := rolloutdb.Befores(tx, u.ID)
 	if err != nil {
 		return 0, err
 	}
-	clusters, err := clusterdb.WithIDs(tx, slices.Collect(maps.Keys(befores))...)
+	units, err := clusterdb.WithIDs(tx, slices.Collect(maps.Keys(befores))...)
 	if err != nil {
 		return 0, err
 	}
-	for _, current := range clusters {
+
+	for _, current := range units {
 		before := befores[current.ID]
-		history, err := clusterdb.History(tx, current.ID, before.Number)
+		history, err := u.historySince(ctx, tx, base, current, before.Number)
 		if err != nil {
 			return 0, err
-		}
-		if len(history) < 2 || history[0].ReleaseID.Number != before.Number {
-			return 0, refusal.Conflict("the release that cluster %s had before rollout %s has been pruned", current.Name, u.ID)
 		}
 		earlier, given, now := history[0], history[1], history[len(history)-1]
 		back := plan.Return{
 			Part:    plan.Part{Spec: withGenerated(earlier.Spec, current.Spec), Revision: earlier.Revision, Claims: before.Claims},
-			Current: current.Spec, CurrentRevision: current.Revision, OlderAgent: current.Report.Facts.OlderAgent(),
-			Forward: u.intent.Undoes != "",
+			Current: current.Spec, CurrentRevision: current.Revision, Forward: u.intent.Undoes != "",
 		}
+		back.FollowsCluster = current.Addon != u.intent.Addon
 		switch {
 		case sameRelease(now, earlier) && !sameRelease(given, earlier):
 			continue
@@ -147,7 +184,51 @@ func (u *undoing) readReturns(tx *db.Tx, base *snapshot) (released int, _ error)
 		base.add(current)
 		u.returns = append(u.returns, back)
 	}
-	return len(befores), nil
+	return len(befores), u.readClusters(tx, base)
+}
+
+// historySince returns a unit's releases from a number on, and at least two. Before its first, an add-on was turned off.
+func (u *undoing) historySince(ctx context.Context, tx *db.Tx, base *snapshot, unit *clusterdb.Cluster, number int64) ([]clusterdb.PastRelease, error) {
+	history, err := clusterdb.History(tx, unit.ID, number)
+	if err != nil {
+		return nil, err
+	}
+	if number == 0 && len(history) > 0 && history[0].ReleaseID.Plan == u.ID {
+		off := clusterdb.PastRelease{Spec: history[0].Spec.TurnedOff()}
+		empty := &revision.Revision{DependsOn: off.Spec.Addon.DependsOn}
+		if _, off.Revision, err = base.revisions.add(ctx, empty, ""); err != nil {
+			return nil, err
+		}
+		u.empty[off.Revision] = empty
+		history = slices.Insert(history, 0, off)
+	}
+	if len(history) < 2 || history[0].ReleaseID.Number != number {
+		return nil, refusal.Conflict("the release that cluster %s had before rollout %s has been pruned", unit.Name, u.ID)
+	}
+	return history, nil
+}
+
+// readClusters gives each return what it needs to know of its cluster as that is now.
+func (u *undoing) readClusters(tx *db.Tx, base *snapshot) error {
+	if err := base.addHosts(tx); err != nil {
+		return err
+	}
+	var ids []string
+	for _, c := range base.clusters {
+		if c.Addon == "" && c.AddonsVersion != "" {
+			ids = append(ids, c.ID)
+		}
+	}
+	moves, err := ownership.MovesOf(tx, ids...)
+	for i := range u.returns {
+		back := &u.returns[i]
+		host := base.clusters[back.Spec.Cluster()]
+		back.OlderAgent, back.Moves = host.Report.Facts.AgentBelow(v1.LevelGuardsData), moves[host.ID]
+		if back.Spec.Addon != nil {
+			back.Spec.Approval = host.Spec.Approval
+		}
+	}
+	return err
 }
 
 func releasedElsewhere(tx *db.Tx, id string) (string, error) {
@@ -171,7 +252,8 @@ func sameRelease(a, b clusterdb.PastRelease) bool {
 // outlive the undo, and would be unreadable if the next upgrade made them anew.
 func withGenerated(earlier, current *render.Spec) *render.Spec {
 	spec := *earlier
-	spec.Generated = maps.Clone(current.Generated)
+	spec.Generated = map[string]render.Generated{}
+	maps.Copy(spec.Generated, current.Generated)
 	maps.Copy(spec.Generated, earlier.Generated)
 	spec.Usage = earlier.Usage.Undone(current.Usage)
 	return &spec
@@ -194,6 +276,9 @@ func (u *undoing) rights() []auth.Right {
 	if len(u.edits) > 0 {
 		rights = append(rights, auth.Publish)
 	}
+	if u.change != nil {
+		rights = append(rights, rightsOfAddon(u.change.After, u.change.Before)...)
+	}
 	return append(rights, auth.Change)
 }
 
@@ -209,6 +294,7 @@ func (u *undoing) checkReturns(d *draft) {
 		}
 		ref := back.Spec.Template
 		switch {
+		case !back.Spec.Installed():
 		case back.Forward && d.base.Withdrawn[ref]:
 			back.Obstacle = "template " + ref.String() + " is withdrawn, and undoing an undo would move to it"
 		case back.Obstacle != "":

@@ -19,11 +19,15 @@ func (s *Service) Approve(ctx context.Context, id string, approval v1.Approval) 
 	if err := s.Expire(ctx); err != nil {
 		return nil, err
 	}
+	ctx, err := access.ForPlan(ctx, s.DB, id)
+	if err != nil {
+		return nil, err
+	}
 	if err := auth.Require(ctx, auth.Approve); err != nil {
 		return nil, err
 	}
 	var r *run
-	err := untilSettled(func() error {
+	err = untilSettled(func() error {
 		if err := s.resumed(id).drive(ctx); err != nil { // Its start may not be through yet.
 			return err
 		}
@@ -67,6 +71,9 @@ func checkApproval(tx *db.Tx, id string, approval v1.Approval) (*loaded, error) 
 	}
 	p, err := load(tx, stored)
 	if err != nil {
+		return nil, err
+	}
+	if err := tx.Caller.RequireNamespaces(p.content.Namespaces, auth.Approve); err != nil {
 		return nil, err
 	}
 	if err := p.checkDocuments(tx); err != nil {

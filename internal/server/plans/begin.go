@@ -8,6 +8,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
+	"github.com/slipway-fleet/slipway/internal/server/addons/addondb"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
 	"github.com/slipway-fleet/slipway/internal/server/claims"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
@@ -68,10 +69,25 @@ func (r *run) begin(tx *db.Tx) error {
 			return err
 		}
 	}
+	for _, change := range r.content.Addons {
+		if err := r.beginAddon(tx, change); err != nil {
+			return err
+		}
+	}
 	if err := r.auditDocuments(tx); err != nil || r.Undoes == "" {
 		return err
 	}
 	return r.Rollouts.MarkUndone(tx, r.Plan)
+}
+
+// beginAddon deletes an add-on's document at once too, so that no new cluster gets it.
+func (r *run) beginAddon(tx *db.Tx, change addondb.Change) error {
+	if change.After == nil && change.Before != nil {
+		if err := r.Library.Remove(tx, v1.DocumentRef{Kind: v1.KindAddon, Name: change.Name}); err != nil {
+			return err
+		}
+	}
+	return addondb.Begin(tx, r.id, change, r.Emergency)
 }
 
 // checkHolders refuses a plan that archives a record from under a cluster, or edits one for a cluster that it has never seen.
@@ -93,7 +109,7 @@ func (p *loaded) checkHolders(tx *db.Tx, changes v1.RecordChanges) error {
 	}
 	after := p.editOf(changes.Catalog)
 	for _, h := range others {
-		holder, err := clusterdb.Require(tx, h.Cluster)
+		holder, err := clusterdb.Get(tx, h.Unit)
 		if err != nil {
 			return err
 		}
@@ -111,12 +127,12 @@ func (p *loaded) holdersLeftAlone(tx *db.Tx, changes v1.RecordChanges) ([]invent
 	if err != nil {
 		return nil, err
 	}
-	blocked := sets.New[string]()
+	blocked := sets.New(p.content.LeftToAddons...)
 	for _, b := range p.Summary.Blocked {
-		blocked.Insert(b.Cluster)
+		blocked.Insert(b.Unit())
 	}
 	return slices.DeleteFunc(held, func(h inventory.Holding) bool {
-		return h.Forgotten || h.Leaving || blocked.Has(h.Cluster)
+		return h.Forgotten || h.Leaving || blocked.HasAny(h.Unit, h.Cluster())
 	}), nil
 }
 

@@ -79,6 +79,15 @@ func (p *loaded) checkDocuments(tx *db.Tx) error {
 			return refusal.Stale(changed, p.ID, ref.Kind, ref.Name)
 		}
 	}
+	for _, change := range p.content.Addons {
+		stored, err := librarydb.Addon(tx, change.Name)
+		if err != nil {
+			return err
+		}
+		if !document.Same(stored, change.Before) {
+			return refusal.Stale(changed, p.ID, "add-on", change.Name)
+		}
+	}
 	var err error
 	p.content.Terms, err = rollouts.TermsFor(tx, p.Intent, p.documents())
 	return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/server/access"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
@@ -38,14 +39,39 @@ func (s *Service) Discard(ctx context.Context, id, reason string) (*v1.Plan, err
 	if err := untilSettled(func() error { return s.discard(ctx, id, reason) }); err != nil {
 		return nil, err
 	}
-	if err := s.closeEnded(context.WithoutCancel(ctx)); err != nil {
+	discarded, err := s.reply(ctx, id, nil)
+	if err != nil {
 		return nil, err
 	}
-	return s.reply(ctx, id, nil)
+	if err := s.discardProposed(ctx, discarded.Starts, reason); err != nil {
+		return nil, err
+	}
+	return discarded, s.closeEnded(context.WithoutCancel(ctx))
+}
+
+// discardProposed discards those of some plans that have not been started, and so have no life of their own.
+func (s *Service) discardProposed(ctx context.Context, ids []string, reason string) error {
+	for _, id := range ids {
+		origin, err := db.Query(ctx, s.DB, auth.Read, func(tx *db.Tx) (plandb.Origin, error) { return db.Optional(plandb.OriginOf(tx, id)) })
+		if err != nil {
+			return err
+		}
+		if origin.State != v1.PlanProposed || !auth.CallerOf(ctx).For(origin.Addon).May(auth.ControlRollouts) {
+			continue
+		}
+		if err := untilSettled(func() error { return s.discard(ctx, id, reason) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // discard also aborts a plan that has been started and has no rollout yet, which nothing else could.
 func (s *Service) discard(ctx context.Context, id, reason string) error {
+	ctx, err := access.ForPlan(ctx, s.DB, id)
+	if err != nil {
+		return err
+	}
 	p, err := db.Query(ctx, s.DB, auth.ControlRollouts, func(tx *db.Tx) (*plandb.Plan, error) { return plandb.Require(tx, id) })
 	if err != nil {
 		return err

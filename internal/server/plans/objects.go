@@ -24,10 +24,11 @@ func (s *Service) Objects(ctx context.Context, id, cluster, pattern string) (*v1
 		if err != nil {
 			return nil, err
 		}
-		if !p.Summary.ChangesObjectsOf(cluster) {
+		unit := plan.UnitIn(&p.Summary, cluster)
+		if unit == "" {
 			return nil, refusal.NotFound("plan %s changes no object in cluster %s", id, problem.Quote(cluster))
 		}
-		current, next, err := plannedRevisions(tx, id, cluster)
+		current, next, err := plannedRevisions(tx, id, unit)
 		if err != nil {
 			return nil, err
 		}
@@ -35,7 +36,7 @@ func (s *Service) Objects(ctx context.Context, id, cluster, pattern string) (*v1
 		if err != nil {
 			return nil, err
 		}
-		query := plan.ObjectQuery{Cluster: cluster, Pattern: pattern, Redact: mask.Redact, Restricted: !masking.ViewOf(tx).ReadsBodies()}
+		query := plan.ObjectQuery{Cluster: unit, Pattern: pattern, Redact: mask.Redact, Restricted: !masking.ViewOf(tx).ReadsBodies()}
 		objects, err := plan.OpenObjects(&p.Summary, query, current, next)
 		if err != nil {
 			return nil, err

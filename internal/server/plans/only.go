@@ -23,7 +23,7 @@ func (p *loaded) checkOnly(tx *db.Tx, checked *checkedParts) error {
 	}
 	known := sets.New[string]()
 	for _, part := range checked.parts {
-		if checked.stale[part.Cluster] != "" {
+		if checked.stale[part.Unit] != "" {
 			continue
 		}
 		for _, grant := range part.Grants {
@@ -46,7 +46,7 @@ func (p *loaded) checkOnly(tx *db.Tx, checked *checkedParts) error {
 // approvedGrants returns what is left of a part's grants.
 func (p *loaded) approvedGrants(tx *db.Tx, part *plandb.Part) ([]v1.Grant, error) {
 	if part.RemovesMachines {
-		return nil, refusal.Invalid("plan %s has steps on the machines of cluster %s, which cannot be approved in part", p.ID, part.Cluster)
+		return nil, refusal.Invalid("plan %s has steps on the machines of cluster %s, which cannot be approved in part", p.ID, part.Unit)
 	}
 	var grants []v1.Grant
 	for _, grant := range part.Grants {
@@ -71,12 +71,12 @@ func (p *loaded) approvedGrants(tx *db.Tx, part *plandb.Part) ([]v1.Grant, error
 
 // checkAgentAsks refuses to leave out the deletion of an object that goes with another, if the cluster's agent would not notice.
 func checkAgentAsks(tx *db.Tx, part *plandb.Part, grant v1.Grant) error {
-	reports, err := clusterdb.Reports(tx, []string{part.ClusterID})
-	if err != nil || !reports[part.ClusterID].Report.Facts.OlderAgent() {
+	reports, err := clusterdb.Reports(tx, []string{part.ClusterID()})
+	if err != nil || !reports[part.ClusterID()].Report.Facts.AgentBelow(v1.LevelGuardsData) {
 		return err
 	}
 	return refusal.Invalid("the agent of cluster %s is too old to keep %s from going with %s; upgrade it, or approve all of plan %s",
-		part.Cluster, grant.Object.Path(), grant.Covers, part.Plan)
+		part.Unit, grant.Object.Path(), grant.Covers, part.Plan)
 }
 
 // checkMayStay refuses to leave a deletion out of an approval, unless the plan asks for it because of the object's data.
@@ -84,7 +84,7 @@ func (p *loaded) checkMayStay(tx *db.Tx, part *plandb.Part, id v1.ObjectID) erro
 	if revision.HoldsData(id, nil) || p.Cause == plandb.CauseDeletion || p.Cause == plandb.CauseReplacement {
 		return nil
 	}
-	current, err := clusterdb.Require(tx, part.Cluster)
+	current, err := clusterdb.Get(tx, part.Unit)
 	if err != nil {
 		return err
 	}
@@ -95,5 +95,5 @@ func (p *loaded) checkMayStay(tx *db.Tx, part *plandb.Part, id v1.ObjectID) erro
 		}
 	}
 	return refusal.Invalid("plan %s deletes most of cluster %s, or a machine, which cannot be approved in part; name %s too, or approve it all",
-		p.ID, part.Cluster, id.Path())
+		p.ID, part.Unit, id.Path())
 }

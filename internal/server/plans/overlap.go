@@ -91,7 +91,7 @@ func (s *overlapSearch) addParts(parts []*plandb.Part) (sets.Set[string], error)
 	}
 	seen := sets.New[string]()
 	for _, part := range parts {
-		name := part.Cluster
+		name := part.Unit
 		seen.Insert(open[name], ahead[name])
 		if id := ahead[name]; id != "" && id != s.plan.Undoes {
 			s.add(id, name).lost = true
@@ -114,7 +114,7 @@ func (s *overlapSearch) compare(o *overlap, cluster string) error {
 	}
 	released := &render.Spec{}
 	if s.clusters[cluster] != nil {
-		current, err := clusterdb.Require(s.tx, cluster)
+		current, err := clusterdb.Get(s.tx, cluster)
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/server/addons/ownership"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/claims"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
@@ -72,7 +75,7 @@ func (r *run) nextParts(tx *db.Tx) (checked *checkedParts, finished bool, _ erro
 		return nil, false, err
 	}
 	if len(parts) > 0 {
-		r.work.DoneUpTo = parts[len(parts)-1].Cluster
+		r.work.DoneUpTo = parts[len(parts)-1].Unit
 	}
 	checked, err = r.checkParts(tx, parts)
 	return checked, len(parts) < tx.ChunkSize, err
@@ -107,11 +110,11 @@ func (r *run) openParts(tx *db.Tx) (done int, finished bool, _ error) {
 	var ahead []string
 	for _, part := range checked.parts {
 		switch {
-		case checked.stale[part.Cluster] != "":
+		case checked.stale[part.Unit] != "":
 		case part.Keeps == nil:
 			opened = append(opened, part)
-		case part.Keeping(checked.clusters[part.Cluster].OpenPlan):
-			ahead = append(ahead, part.Cluster)
+		case part.Keeping(checked.clusters[part.Unit].OpenPlan):
+			ahead = append(ahead, part.Unit)
 		default: // What it was to keep has ended.
 			part.Keeps = nil
 			opened = append(opened, part)
@@ -127,6 +130,10 @@ func (r *run) openParts(tx *db.Tx) (done int, finished bool, _ error) {
 	}
 	r.removals = append(r.removals, removals...)
 	if err := r.open(tx, opened, checked.stale); err != nil {
+		return 0, false, err
+	}
+	staying := slices.DeleteFunc(slices.Clone(checked.parts), func(part *plandb.Part) bool { return checked.stale[part.Unit] != "" })
+	if err := ownership.Record(tx, staying); err != nil {
 		return 0, false, err
 	}
 	return len(checked.parts), finished, r.drop(tx, checked.stale)
@@ -169,9 +176,12 @@ func (r *run) open(tx *db.Tx, parts []*plandb.Part, stale map[string]string) err
 	if err := r.takeOut(tx, names, r.tookPlace()); err != nil {
 		return err
 	}
-	requests := make([]claims.Request, len(parts))
+	requests, ids := make([]claims.Request, len(parts)), make([]string, len(parts))
 	for i, part := range parts {
-		requests[i] = claims.Request{Cluster: part.Cluster, Claims: part.Claims}
+		requests[i], ids[i] = claims.Request{Unit: part.Unit, Claims: part.Claims}, part.UnitID
+	}
+	if err := clusterdb.StoreAbsent(tx, ids); err != nil {
+		return err
 	}
 	obstacles, err := claims.Reserve(tx, requests...)
 	if err != nil {
@@ -189,12 +199,12 @@ func (r *run) checkApproved(tx *db.Tx) (done int, finished bool, _ error) {
 	}
 	var narrowed []*plandb.Part
 	for _, part := range checked.parts {
-		if len(r.content.Only) == 0 || checked.stale[part.Cluster] != "" {
+		if len(r.content.Only) == 0 || checked.stale[part.Unit] != "" {
 			continue
 		}
 		part.Grants, err = r.approvedGrants(tx, part)
 		if refused, ok := errors.AsType[refusal.Error](err); ok {
-			checked.stale[part.Cluster] = refused.Message
+			checked.stale[part.Unit] = refused.Message
 			continue
 		}
 		if err != nil {
@@ -213,11 +223,21 @@ func (r *run) saveOwnerships(tx *db.Tx) (done int, finished bool, _ error) {
 	return len(chunk), finished, sourcedb.Save(tx, chunk...)
 }
 
-// createClusters waits for no wave: a new cluster has no agent that could report, until it exists.
+// createClusters makes each with its add-ons. It waits for no wave: a new cluster has no agent that could report, until it exists.
 func (r *run) createClusters(tx *db.Tx) (done int, finished bool, _ error) {
-	names, finished := nextOf(r.work, r.Summary.Created, tx.ChunkSize)
-	if len(names) == 0 {
+	addons := sets.New[string]()
+	for _, change := range r.Summary.AddonChanges {
+		addons.Insert(change.Name)
+	}
+	clusters, finished := nextOf(r.work, r.Summary.Created, max(1, tx.ChunkSize/(1+addons.Len())))
+	if len(clusters) == 0 {
 		return 0, finished, nil
+	}
+	names := slices.Clone(clusters)
+	for _, cluster := range clusters {
+		for addon := range addons {
+			names = append(names, v1.UnitName(cluster, addon))
+		}
 	}
 	sealed, err := plandb.SealedParts(tx, r.id, names...)
 	if err != nil {
@@ -233,8 +253,8 @@ func (r *run) createClusters(tx *db.Tx) (done int, finished bool, _ error) {
 	}
 	var items []rollouts.Item
 	for _, part := range parts {
-		if checked.stale[part.Cluster] == "" {
-			items = append(items, rollouts.Item{Part: sealed[part.Cluster]})
+		if checked.stale[part.Unit] == "" {
+			items = append(items, rollouts.Item{Part: sealed[part.Unit]})
 		}
 	}
 	if err := pending.Drop(tx, r.id, checked.stale); err != nil {

@@ -6,6 +6,8 @@ package plans
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -62,19 +64,38 @@ func (s *Service) List(ctx context.Context, search v1.PlanSearch) (*v1.List[*v1.
 	})
 }
 
-// Get returns one plan, and tells if it has gone stale.
+// Get returns one plan, and tells if it has gone stale. A proposed one comes with those that starting it would start too.
 func (s *Service) Get(ctx context.Context, id string) (*v1.Plan, error) {
 	if err := s.Expire(ctx); err != nil {
 		return nil, err
 	}
 	return db.Query(ctx, s.DB, auth.Read, func(tx *db.Tx) (*v1.Plan, error) {
-		shown, err := s.view(tx, id)
-		if err != nil || shown.State != v1.PlanProposed && shown.State != v1.PlanWaiting {
+		shown, err := s.viewWithStaleness(tx, id)
+		if err != nil || shown.State != v1.PlanProposed {
 			return shown, err
 		}
-		shown.Stale, err = staleness(tx, id)
-		return shown, err
+		for _, id := range shown.Starts {
+			other, err := s.viewWithStaleness(tx, id)
+			if err != nil {
+				return nil, err
+			}
+			shown.AddAddonPlan(other)
+		}
+		return shown, nil
 	})
+}
+
+func (s *Service) viewWithStaleness(tx *db.Tx, id string) (*v1.Plan, error) {
+	shown, err := s.view(tx, id)
+	if err != nil || shown.State != v1.PlanProposed && shown.State != v1.PlanWaiting {
+		return shown, err
+	}
+	stale, err := staleness(tx, id)
+	if stale != nil {
+		stale.Clusters = byCluster(shown.Addon, stale.Clusters)
+	}
+	shown.Stale = stale
+	return shown, err
 }
 
 // Show returns a plan as the API has it, not yet masked, and without what has become of its clusters.
@@ -86,7 +107,31 @@ func Show(p *plandb.Plan) *v1.Plan {
 	if p.NotBegun() {
 		shown.ExpiresAt = p.ExpiresAt
 	}
+	shown.Canary, shown.Failing = clusterNames(p.Addon, shown.Canary), clusterNames(p.Addon, shown.Failing)
+	shown.Watched = slices.Clone(shown.Watched)
+	for i, wave := range shown.Watched {
+		shown.Watched[i].Clusters = clusterNames(p.Addon, wave.Clusters)
+	}
 	return shown
+}
+
+// clusterName names a unit in the plan of an add-on, or with "" in that of clusters. The plan's own add-on goes without saying.
+func clusterName(addon, unit string) string { return strings.TrimSuffix(unit, "/"+addon) }
+
+func clusterNames(addon string, units []string) []string {
+	names := slices.Clone(units)
+	for i, unit := range units {
+		names[i] = clusterName(addon, unit)
+	}
+	return names
+}
+
+func byCluster(addon string, byUnit map[string]string) map[string]string {
+	texts := make(map[string]string, len(byUnit))
+	for unit, text := range byUnit {
+		texts[clusterName(addon, unit)] = text
+	}
+	return texts
 }
 
 // addOutcome adds what has become of each cluster, and the rollout.
@@ -95,10 +140,10 @@ func addOutcome(tx *db.Tx, p *v1.Plan) error {
 	if err != nil {
 		return err
 	}
-	p.Dropped = droppedAmong(outcomes)
+	p.Dropped = byCluster(p.Addon, droppedAmong(outcomes))
 	for _, outcome := range outcomes {
 		if outcome.State == plandb.PartReleased {
-			p.Released = append(p.Released, outcome.Cluster)
+			p.Released = append(p.Released, clusterName(p.Addon, outcome.Unit))
 		}
 	}
 	r, err := db.Optional(rolloutdb.Get(tx, p.ID))
@@ -112,7 +157,7 @@ func droppedAmong(outcomes []plandb.Outcome) map[string]string {
 	dropped := map[string]string{}
 	for _, outcome := range outcomes {
 		if outcome.Reason != "" {
-			dropped[outcome.Cluster] = outcome.Reason
+			dropped[outcome.Unit] = outcome.Reason
 		}
 	}
 	return dropped

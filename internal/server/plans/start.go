@@ -12,6 +12,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/server/access"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/claims"
@@ -62,8 +63,8 @@ func ReplacesUnasked(request *v1.Change) bool {
 	return request != nil && (request.Overwrite || request.Resources != nil)
 }
 
-// Start starts exactly the plan that was proposed: it publishes its templates,
-// reserves its records, and begins its rollout unless it needs approval.
+// Start starts exactly the plan that was proposed: it publishes its templates, reserves its records,
+// and begins its rollout unless it needs approval. Then it starts the plans of add-ons that were made with it.
 func (s *Service) Start(ctx context.Context, id string, options v1.StartOptions) (*v1.Plan, error) {
 	if err := CheckOptions(options); err != nil {
 		return nil, err
@@ -71,8 +72,31 @@ func (s *Service) Start(ctx context.Context, id string, options v1.StartOptions)
 	if err := s.Expire(ctx); err != nil {
 		return nil, err
 	}
+	started, err := s.startOne(ctx, id, options)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, id := range started.Starts {
+		other, refused := s.startOne(ctx, id, options)
+		if refused != nil {
+			if other, err = s.reply(ctx, id, nil); err != nil {
+				return nil, err
+			}
+			other.NotStarted = refused.Error()
+		}
+		started.AddAddonPlan(other)
+	}
+	return started, nil
+}
+
+func (s *Service) startOne(ctx context.Context, id string, options v1.StartOptions) (*v1.Plan, error) {
+	ctx, err := access.ForPlan(ctx, s.DB, id)
+	if err != nil {
+		return nil, err
+	}
 	var r *run
-	err := untilSettled(func() error {
+	err = untilSettled(func() error {
 		repeat, err := db.Query(ctx, s.DB, auth.ControlRollouts, func(tx *db.Tx) (bool, error) { return checkStartable(tx, id, options) })
 		if err != nil || repeat {
 			r = s.resumed(id)
@@ -171,6 +195,14 @@ func checkStart(tx *db.Tx, id string, options StartOptions) (*loaded, error) {
 	if err := tx.Caller.Require(slices.Concat(p.content.Needs, RightsOf(p.Intent))...); err != nil {
 		return nil, err
 	}
+	if err := tx.Caller.RequireNamespaces(p.content.Namespaces, p.content.Needs...); err != nil {
+		return nil, err
+	}
+	if len(p.templates) > 0 { // Its starter may be limited to fewer than its author.
+		if err := tx.Caller.RequireConfinement(p.content.ConfinedTo); err != nil {
+			return nil, err
+		}
+	}
 	if err := p.checkPublishable(tx); err != nil {
 		return nil, err
 	}
@@ -195,7 +227,7 @@ func (p *loaded) checkPartsToStart(tx *db.Tx, options StartOptions) error {
 		if p.content.Skip, err = options.Skip(tx); err != nil {
 			return err
 		}
-		checked.parts = slices.DeleteFunc(checked.parts, func(part *plandb.Part) bool { return p.content.Skip[part.Cluster] != "" })
+		checked.parts = slices.DeleteFunc(checked.parts, func(part *plandb.Part) bool { return p.content.Skip[part.Unit] != "" })
 		maps.DeleteFunc(checked.stale, func(cluster, _ string) bool { return p.content.Skip[cluster] != "" })
 	}
 	overlaps, err := p.overlaps(tx, checked)
@@ -208,8 +240,8 @@ func (p *loaded) checkPartsToStart(tx *db.Tx, options StartOptions) error {
 	p.content.Replaces, p.content.Carried, p.content.PausedBy = sets.List(overlaps.seen), overlaps.Carried, overlaps.PausedBy
 	var wanted []claims.Request
 	for _, part := range checked.parts {
-		if checked.stale[part.Cluster] == "" && part.Keeps == nil {
-			wanted = append(wanted, claims.Request{Cluster: part.Cluster, Claims: part.Claims})
+		if checked.stale[part.Unit] == "" && part.Keeps == nil {
+			wanted = append(wanted, claims.Request{Unit: part.Unit, Claims: part.Claims})
 		}
 	}
 	taken, err := claims.Obstacles(tx, wanted...)
@@ -282,7 +314,7 @@ func (r *run) publish(tx *db.Tx, versions []librarydb.NewVersion) error {
 		if imported.Author != "" && imported.Author != author {
 			author = imported.Author + " (imported by " + author + ")"
 		}
-		if err := librarydb.Publish(tx, version, author); err != nil {
+		if err := librarydb.Publish(tx, version, author, r.content.ConfinedTo); err != nil {
 			return err
 		}
 		if imported.Withdrawn {

@@ -52,8 +52,11 @@ func (s *Service) RenewDue(ctx context.Context) (more bool, failures error) {
 	return len(due) == maxClusters, failures
 }
 
-// kind keeps the renewals that wait for approval in other plans than those that need not.
-type kind struct{ ofCAs, manual bool }
+// kind keeps the renewals that wait for approval in other plans than those that need not. Each add-on has its own too.
+type kind struct {
+	ofCAs, manual bool
+	addon         string
+}
 
 // batches holds, for each kind, the keys to renew by cluster.
 type batches map[kind]map[string][]string
@@ -96,7 +99,7 @@ func (b batches) take(tx *db.Tx, ids []string) error {
 		if keys == nil {
 			continue
 		}
-		kind := kind{ofCAs, c.Spec.Manual()}
+		kind := kind{ofCAs, c.Spec.Manual(), c.Addon}
 		if b[kind] == nil {
 			b[kind] = map[string][]string{}
 		}

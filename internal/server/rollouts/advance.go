@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/rollout"
+	"github.com/slipway-fleet/slipway/internal/server/addons/addondb"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/claims"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
@@ -104,6 +105,11 @@ func (s *Service) step(tx *db.Tx, r *rolloutdb.Rollout, memory *stepMemory) (mor
 	if err := st.announce(before); err != nil {
 		return false, err
 	}
+	if st.origin.Addon != "" && (r.State != before.State || r.Wave != before.Wave) {
+		if err := addondb.Advanced(tx, r.ID, st.origin.Addon, r.State == v1.RolloutStateCompleted); err != nil {
+			return false, err
+		}
+	}
 	// A rollout that has just ended frees its clusters' claims in the next transaction.
 	if more || r.State.Ended() && !before.State.Ended() {
 		return true, rolloutdb.KeepDue(tx, r.ID)
@@ -161,7 +167,8 @@ func (s *stepper) judgeDue() (settled bool, _ error) {
 	for _, m := range due {
 		stage := m.Stage
 		if s.policy.Judge(&m.Member, &s.Progress.Progress, s.clock) {
-			events.WakeAgent(s.tx, m.ID)
+			cluster, _ := v1.SplitUnit(m.ID)
+			events.WakeAgent(s.tx, cluster)
 		}
 		if m.Stage == stage {
 			continue

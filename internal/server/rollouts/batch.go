@@ -27,7 +27,7 @@ func (s *stepper) release(chunk []*rolloutdb.Member) error {
 	}
 	var names []string
 	for _, item := range items {
-		names = append(names, item.Part.Cluster)
+		names = append(names, item.Part.Unit)
 	}
 	held, err := claims.Held(s.tx, names...)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *stepper) release(chunk []*rolloutdb.Member) error {
 	}
 	var going []Item
 	for _, item := range items {
-		m := members[item.Part.Cluster]
+		m := members[item.Part.Unit]
 		obstacle, err := s.prepare(item)
 		if err != nil {
 			return fmt.Errorf("release cluster %s: %w", m.Cluster, err)
@@ -58,7 +58,7 @@ func (s *stepper) release(chunk []*rolloutdb.Member) error {
 	for _, item := range going {
 		if item.Part.Keeping(item.Current.OpenPlan) {
 			if err := rebase(s.tx, item.Part); err != nil {
-				return fmt.Errorf("rebase plan %s for cluster %s: %w", item.Current.OpenPlan, item.Part.Cluster, err)
+				return fmt.Errorf("rebase plan %s for cluster %s: %w", item.Current.OpenPlan, item.Part.Unit, err)
 			}
 		}
 	}
@@ -127,7 +127,8 @@ func (s *stepper) markReleased(m *rolloutdb.Member, current *clusterdb.Row) {
 	m.MoveTo(v1.StageReleased, "")
 	m.ReleasedAt, m.Changed, m.Overtaken = s.tx.Now, true, false
 	m.ObservedStatus = rollout.ObservedStatus{Paused: m.Paused, SeenAt: m.SeenAt}
-	if current.Infrastructure != v1.InfrastructureAttached { // It is judged from what the release has made of its machines.
+	// It is judged from what the release has made of its machines, or has nothing to report on.
+	if current.Infrastructure != v1.InfrastructureAttached || !current.Installed() {
 		m.Due = s.tx.Now
 		return
 	}

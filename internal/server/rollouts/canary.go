@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
@@ -16,6 +17,7 @@ import (
 func (p *Placement) placeBuiltIn(changed []*clusterdb.Row) error {
 	// Only these can tell something about the change.
 	reachable := slices.DeleteFunc(changed, func(c *clusterdb.Row) bool { return c.SeenAt.IsZero() || c.Revision == p.members[c.Name].Revision })
+	reachable = onePerCluster(reachable)
 	exposed, watched, err := p.exposed(reachable)
 	if err != nil {
 		return err
@@ -46,7 +48,30 @@ func (p *Placement) placeBuiltIn(changed []*clusterdb.Row) error {
 			p.members[c.Name].Wave = rollout.TenthWave
 		}
 	}
+	p.keepClustersTogether(reachable)
 	return nil
+}
+
+// onePerCluster keeps the first unit of each cluster, which stands for all that the plan changes there.
+func onePerCluster(units []*clusterdb.Row) []*clusterdb.Row {
+	seen := sets.New[string]()
+	return slices.DeleteFunc(units, func(unit *clusterdb.Row) bool {
+		defer seen.Insert(unit.ClusterID())
+		return seen.Has(unit.ClusterID())
+	})
+}
+
+// keepClustersTogether gives all units of a cluster that change the wave of the one that has been placed.
+func (p *Placement) keepClustersTogether(placed []*clusterdb.Row) {
+	waves := map[string]int{}
+	for _, unit := range placed {
+		waves[unit.ClusterID()] = p.members[unit.Name].Wave
+	}
+	for _, m := range p.members {
+		if wave, known := waves[m.cluster.ClusterID()]; known && m.Stage == v1.StagePending {
+			m.Wave = wave
+		}
+	}
 }
 
 // exposed returns the trials of the clusters that an earlier, unfinished try at this change has reached in waves, and the
@@ -125,8 +150,8 @@ func (p *Placement) sortByFitness(clusters []*clusterdb.Row, exposed map[string]
 			c.Ready,
 			announced.Has(c.Name),
 			exposed[c.Name].Rollout != nil,
-			!render.LabelledProduction(labelsByID[c.ID]),
-			!manual.Has(c.Name),
+			!render.LabelledProduction(labelsByID[c.ClusterID()]),
+			!manual.Has(c.ClusterName()),
 		} {
 			ranks[c.Name] *= 2
 			if fit {

@@ -29,7 +29,11 @@ func CheckMessage(message string) error {
 
 // control changes a rollout that has not ended, takes it as far as it then can go, and returns it.
 func (s *Service) control(ctx context.Context, id string, change func(*db.Tx, *rolloutdb.Rollout) error) (*v1.Rollout, error) {
-	err := s.DB.Write(ctx, auth.ControlRollouts, func(tx *db.Tx) error {
+	ctx, err := access.ForPlan(ctx, s.DB, id)
+	if err != nil {
+		return nil, err
+	}
+	err = s.DB.Write(ctx, auth.ControlRollouts, func(tx *db.Tx) error {
 		r, err := Require(tx, id)
 		if err != nil {
 			return err

@@ -18,7 +18,10 @@ func (s *Service) Begin(tx *db.Tx, p *plandb.Plan, content *plandb.Content) erro
 	if content.PausedBy != "" {
 		r.State, r.Reason = v1.RolloutStatePaused, "paused, as it carries on the paused rollout "+content.PausedBy
 	}
-	if p.Approver != "" {
+	switch {
+	case p.Cause == plandb.CauseCatchUp: // The change has passed these gates.
+		r.Approved = math.MaxInt
+	case p.Approver != "":
 		// Whoever approves the plan has seen that the first wave which it changes goes next.
 		r.Approved = math.MaxInt
 		for _, m := range content.Members {
@@ -47,8 +50,9 @@ func NewEnroller(p *plandb.Plan) *Enroller { return &Enroller{p.ID, reachOf(p)} 
 
 // Add adds some members. What has happened to their parts since they were placed counts.
 func (e *Enroller) Add(tx *db.Tx, members []rolloutdb.NewMember) error {
-	var waiting, watched []string
+	var ids, waiting, watched []string
 	for _, m := range members {
+		ids = append(ids, m.ID)
 		switch m.Stage {
 		case v1.StagePending:
 			waiting = append(waiting, m.Cluster)
@@ -59,6 +63,9 @@ func (e *Enroller) Add(tx *db.Tx, members []rolloutdb.NewMember) error {
 	}
 	members, err := e.withCurrentParts(tx, members, waiting)
 	if err != nil {
+		return err
+	}
+	if err := clusterdb.StoreAbsent(tx, ids); err != nil {
 		return err
 	}
 	if err := rolloutdb.AddMembers(tx, e.id, members); err != nil {
@@ -87,7 +94,7 @@ func (e *Enroller) withCurrentParts(tx *db.Tx, members []rolloutdb.NewMember, wa
 	}
 	revisions := make(map[string]string, len(parts))
 	for _, part := range parts {
-		revisions[part.Cluster] = part.Revision
+		revisions[part.Unit] = part.Revision
 	}
 	var outcomes map[string]plandb.Outcome
 	if len(parts) < len(waiting) {

@@ -39,7 +39,7 @@ func saveExcuse(tx *db.Tx, id string, reach *reach, c *clusterdb.Row) (bool, err
 	if err != nil {
 		return false, fmt.Errorf("find what fails in cluster %s: %w", c.Name, err)
 	}
-	excuse.Objects = slices.DeleteFunc(excuse.Objects, func(object v1.ObjectID) bool { return reach.has(object, c.Name) })
+	excuse.Objects = slices.DeleteFunc(excuse.Objects, func(object v1.ObjectID) bool { return reach.has(object, c.ClusterName()) })
 	if len(excuse.Objects) == 0 {
 		return false, nil
 	}

@@ -28,10 +28,13 @@ func TermsFor(tx *db.Tx, intent v1.Intent, own []v1.StoredDocument) (rolloutdb.T
 	if intent.Emergency || slices.Contains(direct, intent.Cause) {
 		return rolloutdb.Terms{}, nil
 	}
-	ref := v1.DocumentRef{Kind: v1.KindPolicy, Name: cmp.Or(intent.Policy, rollout.DefaultName)}
+	chosen, err := chosenPolicy(tx, intent, own)
+	if err != nil {
+		return rolloutdb.Terms{}, err
+	}
+	ref := v1.DocumentRef{Kind: v1.KindPolicy, Name: cmp.Or(chosen, rollout.DefaultName)}
 	doc, _ := plan.FindDocument(ref, own).(*v1.PolicyDocument)
 	if doc == nil {
-		var err error
 		if doc, err = librarydb.Policy(tx, ref.Name); err != nil {
 			return rolloutdb.Terms{}, err
 		}
@@ -39,10 +42,25 @@ func TermsFor(tx *db.Tx, intent v1.Intent, own []v1.StoredDocument) (rolloutdb.T
 	switch {
 	case doc != nil:
 		return rolloutdb.Terms{PolicyName: ref.Name, Spec: &doc.Spec}, nil
-	case intent.Policy != "":
+	case chosen != "":
 		return rolloutdb.Terms{}, librarydb.NoDocument(ref)
 	}
 	return rolloutdb.Terms{PolicyName: rollout.BuiltInName}, nil
+}
+
+// chosenPolicy returns the one that a plan asks for, or else its add-on; or "".
+func chosenPolicy(tx *db.Tx, intent v1.Intent, own []v1.StoredDocument) (string, error) {
+	if intent.Policy != "" || intent.Addon == "" {
+		return intent.Policy, nil
+	}
+	if doc, saves := plan.FindDocument(v1.DocumentRef{Kind: v1.KindAddon, Name: intent.Addon}, own).(*v1.AddonDocument); saves {
+		return doc.Spec.Policy, nil
+	}
+	doc, err := librarydb.Addon(tx, intent.Addon)
+	if doc == nil {
+		return "", err
+	}
+	return doc.Spec.Policy, nil
 }
 
 // Proposal is a plan whose clusters are to be placed in waves.
@@ -76,7 +94,7 @@ func Place(tx *db.Tx, proposal Proposal) (*Placement, error) {
 	p := &Placement{Proposal: proposal, tx: tx, policy: proposal.Terms.Policy(), members: map[string]*placed{}}
 	var changed []*clusterdb.Row
 	for _, part := range p.Parts {
-		if c := p.Clusters[part.Cluster]; c != nil && !part.Creates() {
+		if c := p.Clusters[part.Unit]; c != nil && !part.Creates() {
 			p.add(c, v1.StagePending, 0).Revision = part.Revision
 			changed = append(changed, c)
 		}
@@ -115,7 +133,7 @@ func (p *Placement) watch(c *clusterdb.Row, wave int) {
 func (p *Placement) labelsOf(clusters []*clusterdb.Row) (map[string]map[string]string, error) {
 	ids := make([]string, len(clusters))
 	for i, c := range clusters {
-		ids[i] = c.ID
+		ids[i] = c.ClusterID()
 	}
 	return clusterdb.Labels(p.tx, ids)
 }
@@ -125,7 +143,7 @@ func (p *Placement) wavesOf(clusters []*clusterdb.Row) (map[string]int, error) {
 	labelsByID, err := p.labelsOf(clusters)
 	waves := make(map[string]int, len(clusters))
 	for _, c := range clusters {
-		waves[c.Name] = p.policy.WaveOf(labelsByID[c.ID])
+		waves[c.Name] = p.policy.WaveOf(labelsByID[c.ClusterID()])
 	}
 	return waves, err
 }
@@ -136,7 +154,7 @@ func (p *Placement) addAbsent(lastWave int) error {
 	absent := map[string]string{}
 	maps.Copy(absent, p.Dropped)
 	for _, blocked := range p.Plan.Summary.Blocked {
-		absent[blocked.Cluster] = "it is blocked"
+		absent[blocked.Unit()] = "it is blocked"
 	}
 	reasons := map[string]string{}
 	maps.Copy(reasons, p.Content.Behind)
@@ -193,7 +211,7 @@ func (p *Placement) addWitnesses(lastWave int) error {
 func (p *Placement) newVersions() sets.Set[v1.TemplateRef] {
 	versions := sets.New[v1.TemplateRef]()
 	for _, part := range p.Parts {
-		if c := p.Clusters[part.Cluster]; c != nil && c.Template != part.Template {
+		if c := p.Clusters[part.Unit]; c != nil && c.Template != part.Template && part.Template.Name != "" {
 			versions.Insert(part.Template)
 		}
 	}
@@ -233,7 +251,7 @@ func (p *Placement) witnesses(unproven sets.Set[string]) ([]*clusterdb.Row, erro
 	}
 	created := sets.New(p.Plan.Summary.Created...)
 	found = slices.AppendSeq(found, maps.Values(clusters))
-	return slices.DeleteFunc(found, func(c *clusterdb.Row) bool { return p.members[c.Name] != nil || created.Has(c.Name) }), nil
+	return slices.DeleteFunc(found, func(c *clusterdb.Row) bool { return p.members[c.Name] != nil || created.Has(c.ClusterName()) }), nil
 }
 
 // usersOfCatalogs returns those of some clusters that hold a record of a catalog which the plan changes.

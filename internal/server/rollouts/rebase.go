@@ -17,30 +17,30 @@ import (
 func reserveAhead(tx *db.Tx, item Item) (obstacle string, _ error) {
 	part, open := item.Part, item.Current.OpenPlan
 	if open != "" && !part.Keeping(open) { // The cluster has raised it, and will again.
-		if _, err := pending.TakeOutOf(tx, open, []string{part.Cluster}, "plan "+part.Plan+" took its place"); err != nil {
+		if _, err := pending.TakeOutOf(tx, open, []string{part.Unit}, "plan "+part.Plan+" took its place"); err != nil {
 			return "", err
 		}
 	}
-	obstacle, err := claims.Replace(tx, part.Cluster, part.Claims)
+	obstacle, err := claims.Replace(tx, part.Unit, part.Claims)
 	if err != nil || obstacle == "" || !part.Keeping(open) {
 		return obstacle, err
 	}
-	waiting, _, err := plandb.PartWithSpec(tx, open, part.Cluster)
+	waiting, _, err := plandb.PartWithSpec(tx, open, part.Unit)
 	if err != nil {
 		return "", err
 	}
-	_, err = claims.Replace(tx, part.Cluster, waiting.Claims) // It had them a moment ago.
+	_, err = claims.Replace(tx, part.Unit, waiting.Claims) // It had them a moment ago.
 	return obstacle, err
 }
 
 // rebase puts a part that has just been released into the one that waits.
 func rebase(tx *db.Tx, released plandb.SealedPart) error {
-	kept, name := released.Keeps, released.Cluster
+	kept, name := released.Keeps, released.Unit
 	waiting, spec, err := plandb.PartWithSpec(tx, kept.Plan, name)
 	if err != nil {
 		return err
 	}
-	current, err := clusterdb.GetByID(tx, released.ClusterID)
+	current, err := clusterdb.GetByID(tx, released.UnitID)
 	if err != nil {
 		return err
 	}

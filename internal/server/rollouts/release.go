@@ -22,11 +22,11 @@ import (
 // Item is a part that is about to be released.
 type Item struct {
 	Part plandb.SealedPart
-	// Current is nil for a new cluster.
+	// Current is nil in a new cluster.
 	Current *clusterdb.Row
 }
 
-// Release makes each part its cluster's newest release. The parts must have reserved their claims.
+// Release makes each part its unit's newest release. The parts must have reserved their claims.
 // It takes the same statements for any number, and copies specs and audit entries as the plan has sealed them.
 func Release(tx *db.Tx, from plandb.Origin, items []Item) error {
 	if len(items) == 0 {
@@ -42,10 +42,14 @@ func Release(tx *db.Tx, from plandb.Origin, items []Item) error {
 		ownerships []sourcedb.Ownership
 		names, ids []string
 	)
+	addons := newAddonReleases(tx)
 	for _, item := range items {
 		release, err := newRelease(tx, from, epoch, item)
 		if err != nil {
-			return fmt.Errorf("release cluster %s: %w", item.Part.Cluster, err)
+			return fmt.Errorf("release cluster %s: %w", item.Part.Unit, err)
+		}
+		if err := addons.add(item, &release); err != nil {
+			return fmt.Errorf("release cluster %s: %w", item.Part.Unit, err)
 		}
 		releases = append(releases, release)
 		entries = append(entries, auditEntry(tx, from, item))
@@ -53,13 +57,14 @@ func Release(tx *db.Tx, from plandb.Origin, items []Item) error {
 			ownerships = append(ownerships, *item.Part.Ownership)
 		}
 		names = append(names, release.Name)
-		ids = append(ids, release.ClusterID)
-		events.WakeAgent(tx, release.ClusterID)
+		ids = append(ids, release.UnitID)
+		events.WakeAgent(tx, item.Part.ClusterID())
 	}
 	for _, step := range []func() error{
 		func() error { return plandb.SetReleased(tx, from.ID, names) },
 		func() error { return rolloutdb.Alert(tx, ids, v1.StageReleased, v1.StageFailed) },
 		func() error { return clusterdb.SaveReleases(tx, releases) },
+		addons.save,
 		func() error { return unholdIfRestored(tx, from, ids) },
 		func() error { return sourcedb.Save(tx, ownerships...) },
 		func() error { return queueTasks(tx, from, items) },
@@ -77,7 +82,7 @@ func Release(tx *db.Tx, from plandb.Origin, items []Item) error {
 func newRelease(tx *db.Tx, from plandb.Origin, epoch int64, item Item) (clusterdb.NewRelease, error) {
 	part := item.Part
 	release := clusterdb.NewRelease{
-		ClusterID: part.ClusterID, Name: part.Cluster, Creates: item.Current == nil, ReleaseID: v1.ReleaseID{Epoch: epoch, Number: 1, Plan: from.ID},
+		UnitID: part.UnitID, Name: part.Unit, Creates: part.Creates(), ReleaseID: v1.ReleaseID{Epoch: epoch, Number: 1, Plan: from.ID},
 		Revision: part.Revision, Template: part.Template, Spec: part.Spec, Labels: part.Labels, Lookup: part.Lookup,
 	}
 	if current := item.Current; current != nil {
@@ -102,9 +107,9 @@ func newRelease(tx *db.Tx, from plandb.Origin, epoch int64, item Item) (clusterd
 func auditEntry(tx *db.Tx, from plandb.Origin, item Item) audit.Entry {
 	entry := audit.Entry{
 		Workspace: tx.Workspace, Actor: tx.Caller.Name, Address: tx.Caller.Address,
-		Action: "update", Kind: "cluster", Name: item.Part.Cluster, Changes: item.Part.Changes,
+		Action: "update", Kind: "cluster", Name: item.Part.Unit, Changes: item.Part.Changes,
 	}
-	if item.Current == nil {
+	if item.Part.Base == (v1.ReleaseID{}) {
 		entry.Action = "create"
 	}
 	return entry.ByPlan(from.ID, from.Author)

@@ -140,7 +140,8 @@ func showMembers(tx *db.Tx, r *rolloutdb.Rollout) ([]v1.RolloutMember, error) {
 	waves := r.Policy().Waves
 	var shown []v1.RolloutMember
 	for _, m := range members {
-		member := v1.RolloutMember{Name: m.Cluster, Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excuse.Objects}
+		member := v1.RolloutMember{Wave: waves[m.Wave].Name, Stage: m.Stage, Reason: m.Reason, Excused: m.Excuse.Objects}
+		member.Name, member.Addon = v1.SplitUnit(m.Cluster)
 		if !r.State.Ended() && (m.Stage == v1.StagePending || m.Stage == v1.StageReleased) {
 			member.Reason = m.Waits(tx.Now)
 			member.TakeoverPlan = m.TakeoverPlan

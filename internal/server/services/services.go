@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 	"github.com/slipway-fleet/slipway/internal/server/access"
+	"github.com/slipway-fleet/slipway/internal/server/addons"
 	"github.com/slipway-fleet/slipway/internal/server/agents"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -67,6 +68,7 @@ type Services struct {
 	URL *url.URL
 
 	Access      *access.Service
+	Addons      *addons.Service
 	Agents      *agents.Service
 	Audit       *audit.Service
 	Clusters    *clusters.Service
@@ -94,6 +96,7 @@ func New(database *db.DB, config Config) *Services {
 
 	s := &Services{DB: database, URL: config.URL, caBundle: config.CABundle}
 	s.Access = access.New(database)
+	s.Addons = &addons.Service{DB: database, Outlines: outlines}
 	s.Audit = &audit.Service{DB: database, Mask: masker.Audit}
 	s.Events = events.NewHub(database)
 	s.Library = &library.Service{DB: database, Outlines: outlines, Installation: config.installation}

@@ -30,6 +30,7 @@ func (s *Services) Sweep(ctx context.Context, interruptedAfter time.Duration) er
 		s.Plans.Resume(ctx, interruptedAfter),
 		s.stepDue(ctx),
 		s.expirePlans(ctx),
+		s.Planner.CatchUp(ctx),
 	)
 }
 

@@ -102,7 +102,7 @@ func Changes(key revision.Key, before, after *render.Spec) []v1.AuditChange {
 		field, isValue := strings.CutPrefix(place, "values.")
 		secret := isValue && (before.Answers[field].Secret || after.Answers[field].Secret)
 		// What is no setting was generated, or is a record's. Groups and patches may hold anything.
-		opaque := place == "groups" || place == "patches" || was[place] == nil && is[place] == nil
+		opaque := place == "groups" || place == "patches" || place == render.OwnValuesSetting || was[place] == nil && is[place] == nil
 		switch {
 		case place == FluxInput:
 			changes = append(changes, audit.Changed(place, before.Flux.Version, after.Flux.Version))

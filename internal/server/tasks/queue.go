@@ -55,9 +55,9 @@ func AfterRelease(tx *db.Tx, part *plandb.Part, author string) error {
 	if !part.ChangesMachines && !part.Repairs {
 		return nil
 	}
-	c, err := clusterdb.GetByID(tx, part.ClusterID)
+	c, err := clusterdb.GetByID(tx, part.UnitID)
 	if err != nil {
-		return fmt.Errorf("read cluster %s: %w", part.Cluster, err)
+		return fmt.Errorf("read cluster %s: %w", part.Unit, err)
 	}
 	if c.Infrastructure.Deleting() && !part.Repairs { // That may be a new password, for the next attempt to destroy it.
 		return nil

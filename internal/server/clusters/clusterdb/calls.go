@@ -21,7 +21,7 @@ func SaveCalls(tx *db.Tx, clusters ...*Row) error {
 	var calls, first [][]any
 	for _, c := range clusters {
 		calls = append(calls, []any{c.ID})
-		if c.TakenAt.IsZero() || c.Since.IsZero() {
+		if c.TakenAt.IsZero() || c.Since.IsZero() || c.AddonsVersion != "" {
 			first = append(first, []any{c.ID})
 		}
 	}
@@ -29,7 +29,9 @@ func SaveCalls(tx *db.Tx, clusters ...*Row) error {
 	if err != nil {
 		return fmt.Errorf("store heartbeats: %w", err)
 	}
-	err = tx.ExecEach(`UPDATE units SET taken_at = COALESCE(taken_at, @now), since = COALESCE(since, @now) WHERE id = ?`, first)
+	err = tx.ExecEach(`
+		UPDATE units SET taken_at = COALESCE(taken_at, @now), since = COALESCE(since, @now)
+		WHERE cluster_id = ? AND (taken_at IS NULL OR since IS NULL)`, first)
 	return db.Wrap(err, "note that agents have their releases")
 }
 
@@ -44,8 +46,8 @@ func Unbind(tx *db.Tx, c *Row) error {
 	c.ClusterUID = ""
 	for _, statement := range []string{
 		`UPDATE clusters SET site = '', paused_within = FALSE WHERE id = ?`,
-		`UPDATE units SET enforces = 0, ` + unreported + ` WHERE cluster_id = ?`,
-		`DELETE FROM reports WHERE unit_id = ?`,
+		`UPDATE units SET enforces = 0, ` + unreported + ` WHERE cluster_id = ? AND number > 0`,
+		`DELETE FROM reports WHERE unit_id IN (SELECT id FROM units WHERE cluster_id = ?)`,
 		`DELETE FROM heartbeats WHERE cluster_id = ?`,
 	} {
 		if err := tx.Exec(statement, c.ID); err != nil {

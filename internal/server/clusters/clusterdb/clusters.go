@@ -1,6 +1,7 @@
 // Package clusterdb stores clusters, their releases, and what their agents have reported.
 //
-// A cluster's releases and health belong to the unit of its template, which has the cluster's ID.
+// Releases and health belong to units. That of a cluster's own template has the cluster's ID and name, and stands for it here.
+// An add-on's has both as v1.UnitName gives them. Functions that take a name or an ID take either, and the others say what they find.
 package clusterdb
 
 import (
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -17,9 +19,13 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
 )
 
-// Row is what is stored of a cluster without encryption. It is cheap to read for thousands.
+// Row is what is stored of a unit and its cluster without encryption. It is cheap to read for thousands.
 type Row struct {
 	ID, Workspace, Name string
+	// Addon is empty for the cluster's own template.
+	Addon string
+	// AddonsVersion changes whenever one of the cluster's add-ons or moves does. It is empty if there has never been any.
+	AddonsVersion string
 	// ClusterUID is that of kube-system in the Kubernetes cluster that it is bound to, or empty.
 	ClusterUID string
 	// Held tells that it waits for an admin after a restore.
@@ -29,12 +35,13 @@ type Row struct {
 	// OpenPlan is the plan that waits to change the cluster, if one does.
 	OpenPlan, OpenPlanAuthor string
 
-	// These are of its newest release.
+	// These are of its newest release. An add-on has none until its first, and no template while the cluster does not get it.
 	ReleaseID v1.ReleaseID
 	Revision  string
 	Template  v1.TemplateRef
 	HasGrants bool
 	Sync      v1.SyncState
+	Health    v1.Health
 	// Enforces is the number of the release that its agent enforces, which is higher if the server has lost data.
 	Enforces int64
 	rollout.ObservedStatus
@@ -49,8 +56,20 @@ type Cluster struct {
 	Machines MachineStatus
 }
 
+// ClusterID returns that of the unit's cluster.
+func (r *Row) ClusterID() string {
+	id, _ := v1.SplitUnit(r.ID)
+	return id
+}
+
+// ClusterName returns that of the unit's cluster.
+func (r *Row) ClusterName() string {
+	name, _ := v1.SplitUnit(r.Name)
+	return name
+}
+
 // AgentName is the actor of what the cluster's agent does, and the author of the plans that it raises.
-func (r *Row) AgentName() string { return "agent of " + r.Name }
+func (r *Row) AgentName() string { return "agent of " + r.ClusterName() }
 
 // CheckName is the author of the plans that a check of the cluster's machines raises.
 func (r *Row) CheckName() string { return "check of " + r.Name }
@@ -81,28 +100,33 @@ func (c *Cluster) UnconfirmedGrants() []v1.Grant {
 
 const (
 	rowColumns = `
-		c.id, c.workspace, c.name, c.site, c.held, c.archived_at IS NOT NULL AS deleted, c.lost_releases, c.infrastructure, c.paused,
-		u.epoch, u.number, u.plan, u.revision, u.template, u.template_version, u.has_grants, u.sync, u.enforces,
+		u.id, c.workspace, u.name, u.addon, c.addons_version, c.site, c.held, c.archived_at IS NOT NULL AS deleted, c.lost_releases, c.infrastructure, c.paused,
+		u.epoch, u.number, u.plan, u.revision, u.template, u.template_version, u.has_grants, u.sync, u.health, u.enforces,
 		u.ready, u.taken_at, u.since, u.failing_since, h.seen_at,
 		COALESCE((SELECT p.plan FROM ` + openPart + `), '') AS open_plan,
 		COALESCE((SELECT (SELECT author FROM plans WHERE id = p.plan) FROM ` + openPart + `), '') AS open_author`
 	// openPart is not joined, since PostgreSQL would then read all open parts for each cluster if it took them for few.
-	openPart  = `plan_parts p WHERE p.cluster = c.name AND p.workspace = c.workspace AND p.addon = u.addon AND p.state = 'open'`
+	openPart  = `plan_parts p WHERE p.unit = u.name AND p.workspace = c.workspace AND p.state = 'open'`
 	rowTables = `
 		FROM clusters c
-		JOIN units u ON u.id = c.id
+		JOIN units u ON u.cluster_id = c.id
 		LEFT JOIN heartbeats h ON h.cluster_id = c.id`
 	live = `c.workspace = @workspace AND c.archived_at IS NULL AND `
+	// liveAmong is live for a query that names its units. It keeps the database from reading all clusters of the workspace.
+	liveAmong = `c.workspace || '' = @workspace AND c.archived_at IS NULL AND `
+	ownUnit   = `u.addon = ''`
 )
 
 // scannedRow receives rowColumns.
 type scannedRow struct {
-	ID, Workspace, Name, Site, Plan, Revision, Template string
-	Held, Deleted, Paused, Ready                        bool
-	Epoch, Number, Enforces                             int64
-	Infrastructure                                      v1.InfrastructureState
-	Sync                                                v1.SyncState
-	Since                                               db.Time
+	ID, Workspace, Name, Addon, Site, Plan, Revision, Template string
+	Held, Deleted, Paused, Ready                               bool
+	Epoch, Number, Enforces                                    int64
+	Infrastructure                                             v1.InfrastructureState
+	Sync                                                       v1.SyncState
+	Health                                                     v1.Health
+	Since                                                      db.Time
+	AddonsVersion                                              string `db:"addons_version"`
 
 	LostReleases LostReleases `db:"lost_releases"`
 	Version      int          `db:"template_version"`
@@ -116,11 +140,11 @@ type scannedRow struct {
 
 func (s *scannedRow) row() Row {
 	return Row{
-		ID: s.ID, Workspace: s.Workspace, Name: s.Name, ClusterUID: s.Site, Held: s.Held, Deleted: s.Deleted,
+		ID: s.ID, Workspace: s.Workspace, Name: s.Name, Addon: s.Addon, AddonsVersion: s.AddonsVersion, ClusterUID: s.Site, Held: s.Held, Deleted: s.Deleted,
 		LostReleases: s.LostReleases, Infrastructure: s.Infrastructure, OpenPlan: s.OpenPlan, OpenPlanAuthor: s.OpenAuthor,
 		ReleaseID: v1.ReleaseID{Epoch: s.Epoch, Number: s.Number, Plan: s.Plan},
 		Revision:  s.Revision, Template: v1.TemplateRef{Name: s.Template, Version: s.Version},
-		HasGrants: s.HasGrants, Sync: s.Sync, Enforces: s.Enforces,
+		HasGrants: s.HasGrants, Sync: s.Sync, Health: s.Health, Enforces: s.Enforces,
 		ObservedStatus: rollout.ObservedStatus{
 			Paused: s.Paused, SeenAt: s.SeenAt.Time, Ready: s.Ready, TakenAt: s.TakenAt.Time, Since: s.Since.Time, FailingSince: s.FailingSince.Time,
 		},
@@ -139,19 +163,26 @@ func rows(tx *db.Tx, condition string, args ...any) ([]*Row, error) {
 	return found, nil
 }
 
-// Rows returns, by name, those of some clusters that exist.
+// Rows returns, by name, those of some units whose clusters exist.
 func Rows(tx *db.Tx, names ...string) (map[string]*Row, error) {
-	found, err := rows(tx, live+`c.name IN (@list)`, names)
+	found, err := rows(tx, liveAmong+`u.name IN (@list)`, names)
+	if err != nil {
+		return nil, err
+	}
 	byName := make(map[string]*Row, len(found))
 	for _, row := range found {
+		byName[row.Name] = row
+	}
+	absent, err := absentAddons(tx, names, func(name string) bool { return byName[name] != nil })
+	for _, row := range absent {
 		byName[row.Name] = row
 	}
 	return byName, err
 }
 
-// RowsByID returns, by ID, those of some clusters of any workspace that exist.
+// RowsByID returns, by ID, those of some units of any workspace that are stored.
 func RowsByID(tx *db.Tx, ids []string) (map[string]*Row, error) {
-	found, err := rows(tx, `c.archived_at IS NULL AND c.id IN (@list)`, ids)
+	found, err := rows(tx, `c.archived_at IS NULL AND u.id IN (@list)`, ids)
 	byID := make(map[string]*Row, len(found))
 	for _, row := range found {
 		byID[row.ID] = row
@@ -159,7 +190,7 @@ func RowsByID(tx *db.Tx, ids []string) (map[string]*Row, error) {
 	return byID, err
 }
 
-// RowsOn returns the clusters that run one version.
+// RowsOn returns the units that run one version.
 func RowsOn(tx *db.Tx, ref v1.TemplateRef) ([]*Row, error) {
 	return rows(tx, live+`u.template = ? AND u.template_version = ?`, ref.Name, ref.Version)
 }
@@ -175,9 +206,9 @@ func clusters(tx *db.Tx, condition string, args ...any) ([]*Cluster, error) {
 	}
 	err := tx.Select(&scanned, `
 		SELECT `+rowColumns+`, `+reportColumns+`, r.sealed_spec, r.sealed_grants, m.sealed_status`+rowTables+`
-		JOIN releases r ON r.unit_id = u.id AND r.number = u.number
+		LEFT JOIN releases r ON r.unit_id = u.id AND r.number = u.number
 		LEFT JOIN reports s ON s.unit_id = u.id
-		LEFT JOIN machines m ON m.cluster_id = c.id
+		LEFT JOIN machines m ON m.cluster_id = u.id
 		WHERE `+condition, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read clusters: %w", err)
@@ -198,6 +229,9 @@ func clusters(tx *db.Tx, condition string, args ...any) ([]*Cluster, error) {
 		if err := tx.Unseal(machineStatusPlace(c.ID), s.Machines, &c.Machines); err != nil {
 			return nil, err
 		}
+		if c.Spec == nil {
+			c.Spec = render.AbsentAddon(c.Name)
+		}
 		found[i] = c
 	}
 	slices.SortFunc(found, func(a, b *Cluster) int { return cmp.Compare(a.Name, b.Name) })
@@ -210,10 +244,18 @@ func Get(tx *db.Tx, name string) (*Cluster, error) { return db.First(Named(tx, n
 // GetByID returns the cluster with an ID, or db.ErrNotFound.
 func GetByID(tx *db.Tx, id string) (*Cluster, error) { return db.First(WithIDs(tx, id)) }
 
-// Require is Get for a name that a user has given. Its refusal says what there is instead.
+// Require returns the cluster with a name that a user has given. Its refusal says what there is instead.
 func Require(tx *db.Tx, name string) (*Cluster, error) {
+	if _, addon := v1.SplitUnit(name); addon != "" {
+		return nil, refusal.Invalid("%s names an add-on, and this is for a whole cluster", problem.Quote(name))
+	}
+	return RequireUnit(tx, name)
+}
+
+// RequireUnit is Require for a name that may also be that of an add-on which the cluster has, or has had.
+func RequireUnit(tx *db.Tx, name string) (*Cluster, error) {
 	c, err := Get(tx, name)
-	if errors.Is(err, db.ErrNotFound) {
+	if errors.Is(err, db.ErrNotFound) || err == nil && c.ReleaseID.Number == 0 {
 		return nil, NotFound(tx, name)
 	}
 	return c, err
@@ -221,8 +263,11 @@ func Require(tx *db.Tx, name string) (*Cluster, error) {
 
 // NotFound refuses a request for a cluster that does not exist.
 func NotFound(tx *db.Tx, name string) error {
+	if cluster, addon := v1.SplitUnit(name); addon != "" {
+		return refusal.NotFound("no add-on %q in a cluster %q; see slipway get addons", addon, cluster)
+	}
 	var plan string
-	err := tx.Get(&plan, `SELECT plan FROM plan_parts WHERE cluster = ? AND workspace = @workspace AND state = 'open'`, name)
+	err := tx.Get(&plan, `SELECT plan FROM plan_parts WHERE unit = ? AND workspace = @workspace AND state = 'open'`, name)
 	if errors.Is(err, db.ErrNotFound) {
 		return refusal.NotFound("no cluster %q; see slipway get clusters", name)
 	}
@@ -232,37 +277,50 @@ func NotFound(tx *db.Tx, name string) error {
 	return refusal.NotFound("cluster %s does not exist until its plan is approved: slipway approve %s", name, plan)
 }
 
-// RequireID returns the ID of the cluster with a name, or else of the one that had it last.
+// RequireID returns the ID of the unit with a name, or else of the one that had it last.
 func RequireID(tx *db.Tx, name string) (string, error) {
+	cluster, addon := v1.SplitUnit(name)
 	var id string
 	err := tx.Get(&id, `
-		SELECT id FROM clusters WHERE workspace = @workspace AND name = ?
-		ORDER BY archived_at IS NULL DESC, archived_at DESC LIMIT 1`, name)
+		SELECT id FROM clusters c WHERE workspace = @workspace AND name = $1
+			AND ($2 = '' OR EXISTS (SELECT 1 FROM units u WHERE u.cluster_id = c.id AND u.addon = $2 AND u.number > 0))
+		ORDER BY archived_at IS NULL DESC, archived_at DESC LIMIT 1`, cluster, addon)
 	if errors.Is(err, db.ErrNotFound) {
 		return "", NotFound(tx, name)
 	}
-	return id, db.Wrap(err, "find cluster %s", name)
+	return v1.UnitName(id, addon), db.Wrap(err, "find cluster %s", name)
 }
 
-// Named returns those of some clusters that exist.
+// Named returns those of some units whose clusters exist.
 func Named(tx *db.Tx, names ...string) ([]*Cluster, error) {
-	return clusters(tx, live+`c.name IN (@list)`, names)
+	found, err := clusters(tx, liveAmong+`u.name IN (@list)`, names)
+	if err != nil {
+		return nil, err
+	}
+	absent, err := absentAddons(tx, names, func(name string) bool {
+		_, stored := slices.BinarySearchFunc(found, name, func(c *Cluster, name string) int { return cmp.Compare(c.Name, name) })
+		return stored
+	})
+	for _, row := range absent {
+		found = append(found, &Cluster{Row: *row, Spec: render.AbsentAddon(row.Name)})
+	}
+	return found, err
 }
 
-// WithIDs is Named for IDs.
+// WithIDs returns those of some units that are stored.
 func WithIDs(tx *db.Tx, ids ...string) ([]*Cluster, error) {
-	return clusters(tx, `c.workspace || '' = @workspace AND c.archived_at IS NULL AND c.id IN (@list)`, ids)
+	return clusters(tx, liveAmong+`u.id IN (@list)`, ids)
 }
 
 // All returns the clusters of the workspace.
-func All(tx *db.Tx) ([]*Cluster, error) { return clusters(tx, live+`TRUE`) }
+func All(tx *db.Tx) ([]*Cluster, error) { return clusters(tx, live+ownUnit) }
 
-// Held returns those that wait for an admin after a restore.
-func Held(tx *db.Tx) ([]*Cluster, error) { return clusters(tx, live+`c.held`) }
+// Held returns the units of the clusters that wait for an admin after a restore.
+func Held(tx *db.Tx) ([]*Cluster, error) { return clusters(tx, live+`c.held AND u.number > 0`) }
 
 // OfTemplate returns the clusters that run any version of a template.
 func OfTemplate(tx *db.Tx, template string) ([]*Cluster, error) {
-	return clusters(tx, live+`u.template = ?`, template)
+	return clusters(tx, live+ownUnit+` AND u.template = ?`, template)
 }
 
 // WithProfile returns the clusters that have a profile.
@@ -270,10 +328,10 @@ func WithProfile(tx *db.Tx, profile string) ([]*Cluster, error) {
 	return clusters(tx, live+`u.profile = ?`, profile)
 }
 
-// WithFlux returns the clusters that run a release of Flux that Slipway expands.
+// WithFlux returns the units that run a release of Flux that Slipway expands.
 func WithFlux(tx *db.Tx) ([]*Cluster, error) { return clusters(tx, live+`u.flux_version <> ''`) }
 
-// OnVersion returns the clusters that run one version.
+// OnVersion returns the units that run one version.
 func OnVersion(tx *db.Tx, ref v1.TemplateRef) ([]*Cluster, error) {
 	return clusters(tx, live+`u.template = ? AND u.template_version = ?`, ref.Name, ref.Version)
 }
@@ -281,7 +339,7 @@ func OnVersion(tx *db.Tx, ref v1.TemplateRef) ([]*Cluster, error) {
 // WithDeleted returns the deleted clusters too, or only the one with an ID, if that is given.
 func WithDeleted(tx *db.Tx, id string) ([]*Cluster, error) {
 	var where db.Where
-	where.Add(`c.workspace = @workspace`)
+	where.Add(`c.workspace = @workspace AND ` + ownUnit)
 	where.Equal("c.id", id)
 	return clusters(tx, where.String(), where.Args...)
 }

@@ -15,8 +15,8 @@ func SpecPlace(id string) string { return "spec " + id }
 
 // NewRelease is one that is about to be stored.
 type NewRelease struct {
-	ClusterID, Name string
-	// Creates tells that it is the cluster's first.
+	UnitID, Name string
+	// Creates tells that it makes the cluster.
 	Creates   bool
 	ReleaseID v1.ReleaseID
 	Revision  string
@@ -25,6 +25,8 @@ type NewRelease struct {
 	Grants    []v1.Grant
 	// Labels replace the cluster's, unless they are nil.
 	Labels map[string]string
+	// ObjectKeys are those of an add-on's objects.
+	ObjectKeys string
 	Lookup
 }
 
@@ -34,48 +36,56 @@ type Lookup struct {
 	Flux    string `json:"flux,omitempty"`
 	// RenewAt is as the function of that name returns it.
 	RenewAt *int64 `json:"renewAt,omitempty"`
+	// HasSettings tells that the cluster has settings of its own for an add-on.
+	HasSettings bool `json:"hasSettings,omitempty"`
 }
 
 // LookupOf returns that of a spec.
 func LookupOf(spec *render.Spec) Lookup {
+	if spec.Addon != nil {
+		return Lookup{Flux: spec.Flux.Version, RenewAt: RenewAt(spec), HasSettings: !spec.Addon.Settings.IsZero()}
+	}
 	return Lookup{Profile: spec.Profile.Of(), Flux: spec.Flux.Version, RenewAt: RenewAt(spec)}
 }
 
 // unreported sets a unit's columns to what they are before any report about its newest release.
 const unreported = `ready = FALSE, taken_at = NULL, since = NULL, failing_since = NULL, sync = 'Pending', health = 'Unknown'`
 
-// SaveReleases makes each release its cluster's newest, about which nothing has been reported yet.
+// SaveReleases makes each release its unit's newest, about which nothing has been reported yet.
 func SaveReleases(tx *db.Tx, releases []NewRelease) error {
 	var created, units, history [][]any
 	for _, r := range releases {
-		tx.Notify("cluster", r.Name)
+		cluster, addon := v1.SplitUnit(r.Name)
+		clusterID, _ := v1.SplitUnit(r.UnitID)
+		tx.Notify("cluster", cluster)
 		if r.Creates {
-			created = append(created, []any{r.ClusterID, r.Name})
+			created = append(created, []any{r.UnitID, r.Name})
 		}
 		var grants db.Sealed
 		if len(r.Grants) > 0 {
-			grants = tx.Seal("grants "+r.ClusterID, r.Grants)
+			grants = tx.Seal("grants "+r.UnitID, r.Grants)
 		}
-		common := []any{r.ClusterID, r.ReleaseID.Epoch, r.ReleaseID.Number, r.ReleaseID.Plan, r.Revision, r.Template.Name, r.Template.Version}
-		units = append(units, slices.Concat(common, []any{r.ClusterID, len(r.Grants) > 0, r.RenewAt, r.Profile, r.Flux}))
-		history = append(history, slices.Concat(common, []any{grants, r.Spec}))
+		common := []any{r.UnitID, r.ReleaseID.Epoch, r.ReleaseID.Number, r.ReleaseID.Plan, r.Revision, r.Template.Name, r.Template.Version}
+		units = append(units, slices.Concat(common, []any{clusterID, addon, r.Name, len(r.Grants) > 0, r.RenewAt, r.Profile, r.Flux, r.HasSettings}))
+		history = append(history, slices.Concat(common, []any{grants, r.Spec, r.ObjectKeys}))
 	}
 	if err := tx.ExecEach(`INSERT INTO clusters (id, name, workspace) VALUES (?, ?, @workspace)`, created); err != nil {
 		return fmt.Errorf("create clusters: %w", err)
 	}
 	err := tx.ExecEach(`
-		INSERT INTO units (id, epoch, number, plan, revision, template, template_version, cluster_id, has_grants, renew_at, profile, flux_version, released_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, @now)
+		INSERT INTO units (id, epoch, number, plan, revision, template, template_version,
+			cluster_id, addon, name, has_grants, renew_at, profile, flux_version, has_settings, released_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, @now)
 		ON CONFLICT (id) DO UPDATE SET epoch = excluded.epoch, number = excluded.number, plan = excluded.plan, revision = excluded.revision,
 			template = excluded.template, template_version = excluded.template_version, has_grants = excluded.has_grants,
-			renew_at = excluded.renew_at, profile = excluded.profile, flux_version = excluded.flux_version,
+			renew_at = excluded.renew_at, profile = excluded.profile, flux_version = excluded.flux_version, has_settings = excluded.has_settings,
 			released_at = excluded.released_at, `+unreported, units)
 	if err != nil {
 		return fmt.Errorf("move clusters to their new releases: %w", err)
 	}
 	err = tx.ExecEach(`
-		INSERT INTO releases (unit_id, epoch, number, plan, revision, template, template_version, sealed_grants, sealed_spec, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, @now)`, history)
+		INSERT INTO releases (unit_id, epoch, number, plan, revision, template, template_version, sealed_grants, sealed_spec, object_keys, created_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, @now)`, history)
 	if err != nil {
 		return fmt.Errorf("store releases: %w", err)
 	}
@@ -86,10 +96,10 @@ func saveLabels(tx *db.Tx, releases []NewRelease) error {
 	var cleared, added [][]any
 	for _, r := range releases {
 		if r.Labels != nil && !r.Creates {
-			cleared = append(cleared, []any{r.ClusterID})
+			cleared = append(cleared, []any{r.UnitID})
 		}
 		for name, value := range r.Labels {
-			added = append(added, []any{r.ClusterID, name, value})
+			added = append(added, []any{r.UnitID, name, value})
 		}
 	}
 	if err := tx.ExecEach(`DELETE FROM labels WHERE cluster_id = ?`, cleared); err != nil {
@@ -122,19 +132,19 @@ func UnconfirmedGrants(tx *db.Tx, c *Row) ([]v1.Grant, error) {
 	return (&Cluster{Grants: grants, StoredReport: reports[c.ID]}).UnconfirmedGrants(), err
 }
 
-// Applied is a cluster with the plan of a release.
-type Applied struct{ ClusterID, Plan string }
+// Applied is a unit with the plan of a release.
+type Applied struct{ UnitID, Plan string }
 
 // InHistory returns which of some plans are in their clusters' histories.
 func InHistory(tx *db.Tx, wanted []Applied) (map[Applied]bool, error) {
 	var ids, plans []string
 	for _, applied := range wanted {
-		ids = append(ids, applied.ClusterID)
+		ids = append(ids, applied.UnitID)
 		plans = append(plans, applied.Plan)
 	}
 	var found []Applied
 	// The concatenation keeps the database from reading all releases of a large plan.
-	err := tx.Select(&found, `SELECT unit_id AS clusterid, plan FROM releases WHERE unit_id IN (@list) AND plan || '' IN (@list)`, ids, plans)
+	err := tx.Select(&found, `SELECT unit_id AS unitid, plan FROM releases WHERE unit_id IN (@list) AND plan || '' IN (@list)`, ids, plans)
 	known := make(map[Applied]bool, len(found))
 	for _, applied := range found {
 		known[applied] = true

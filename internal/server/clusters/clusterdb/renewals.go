@@ -18,11 +18,11 @@ func RenewAt(spec *render.Spec) *int64 {
 	return nil
 }
 
-// DueRenewals returns clusters of all workspaces whose certificates are to be looked at, the most urgent first.
+// DueRenewals returns units of all workspaces whose certificates are to be looked at, the most urgent first.
 func DueRenewals(tx *db.Tx, limit int) ([]Placed, error) {
 	var due []Placed
 	err := tx.Select(&due, `
-		SELECT c.id, c.workspace FROM units u JOIN clusters c ON c.id = u.cluster_id
+		SELECT u.id, c.workspace FROM units u JOIN clusters c ON c.id = u.cluster_id
 		WHERE u.renew_at IS NOT NULL AND u.renew_at <= @now AND u.renew_after <= @now AND c.archived_at IS NULL AND NOT c.held
 		ORDER BY u.renew_at LIMIT ?`, limit)
 	return due, db.Wrap(err, "find the certificates that are due")

@@ -81,7 +81,7 @@ func SaveReports(tx *db.Tx, reports ...NewReport) error {
 	var rows, enforced [][]any
 	for _, r := range reports {
 		id := r.Cluster.ID
-		tx.Notify("cluster", r.Cluster.Name)
+		tx.Notify("cluster", r.Cluster.ClusterName())
 		r.Report.Objects = nil
 		rows = append(rows, []any{id, r.AppliedRevision, r.ReportDigest, tx.Seal("report "+id, r.Report), r.Objects})
 		if number := r.Cluster.ReleaseID.Number; max(r.Report.Enforces, number) != max(r.Cluster.Enforces, number) {
@@ -99,7 +99,7 @@ func SaveReports(tx *db.Tx, reports ...NewReport) error {
 
 // Health is what a report says of a cluster's newest release.
 type Health struct {
-	ClusterID      string
+	UnitID         string
 	Sync           v1.SyncState
 	Health         v1.Health
 	Ready, Failing bool
@@ -109,7 +109,7 @@ type Health struct {
 func SaveHealth(tx *db.Tx, all ...Health) error {
 	rows := make([][]any, len(all))
 	for i, h := range all {
-		rows[i] = []any{h.Sync, h.Health, h.Ready, h.Failing, h.ClusterID}
+		rows[i] = []any{h.Sync, h.Health, h.Ready, h.Failing, h.UnitID}
 	}
 	err := tx.ExecEach(`
 		UPDATE units SET sync = $1, health = $2, ready = $3, taken_at = COALESCE(taken_at, @now),

@@ -33,6 +33,12 @@ func InBackup(tx *db.Tx, id string, release v1.ReleaseID) (bool, error) {
 	return found, db.Wrap(err, "look for the agent's release in the backup")
 }
 
+// PlanInBackup is InBackup for the release that a plan has made.
+func PlanInBackup(tx *db.Tx, id, plan string) (bool, error) {
+	found, err := tx.Exists(`SELECT 1 FROM releases WHERE unit_id = ? AND plan || '' = ? AND `+beforeRestore, id, plan)
+	return found, db.Wrap(err, "look for the agent's release in the backup")
+}
+
 // SpecInBackup returns a cluster's spec as that backup had it, or an empty one if that has been pruned.
 func SpecInBackup(tx *db.Tx, c *Row) (*render.Spec, error) {
 	var sealed db.Sealed

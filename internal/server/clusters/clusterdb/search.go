@@ -18,17 +18,49 @@ import (
 // searchTables are those that lists are filtered by, none of which is encrypted.
 const searchTables = ` FROM clusters c JOIN units u ON u.id = c.id LEFT JOIN heartbeats h ON h.cluster_id = c.id`
 
-// whileCalling is a column of the last report as a status shows it: only while the agent keeps calling.
-func whileCalling(column, neverSeen, silent string) string {
-	return fmt.Sprintf(`CASE WHEN h.seen_at IS NULL THEN '%s' WHEN h.seen_at + %d < @now THEN '%s' ELSE u.%s END`,
-		neverSeen, rollout.LongestSilence.Milliseconds(), silent, column)
+// whileCalling is a state from the last reports as a status shows it: only while the agent keeps calling.
+func whileCalling(state, neverSeen, silent string) string {
+	return fmt.Sprintf(`CASE WHEN h.seen_at IS NULL THEN '%s' WHEN h.seen_at + %d < @now THEN '%s' ELSE %s END`,
+		neverSeen, rollout.LongestSilence.Milliseconds(), silent, state)
 }
 
-func syncColumn() string { return whileCalling("sync", string(v1.SyncPending), string(v1.SyncNoData)) }
-
-func healthColumn() string {
-	return whileCalling("health", string(v1.HealthUnknown), string(v1.HealthUnknown))
+func syncOf(state string) string {
+	return whileCalling(state, string(v1.SyncPending), string(v1.SyncNoData))
 }
+
+func healthOf(state string) string {
+	return whileCalling(state, string(v1.HealthUnknown), string(v1.HealthUnknown))
+}
+
+// WorstSyncFirst orders the states of a cluster's units. The first that one has is the cluster's.
+func WorstSyncFirst() []v1.SyncState {
+	return []v1.SyncState{v1.SyncNoData, v1.SyncFailed, v1.SyncDrifted, v1.SyncProgressing, v1.SyncPending, v1.SyncSynced}
+}
+
+// WorstHealthFirst does the same for their health.
+func WorstHealthFirst() []v1.Health {
+	return []v1.Health{v1.HealthDegraded, v1.HealthProgressing, v1.HealthUnknown, v1.HealthHealthy}
+}
+
+// Counts reports whether a unit counts for its cluster's state: an add-on that is gone does only while its removal is under way.
+func (r *Row) Counts() bool {
+	return r.Installed() || r.Sync != v1.SyncPending && r.Sync != v1.SyncSynced
+}
+
+// worst is the worst value of a column among the units that count.
+func worst[S ~string](column string, worstFirst []S) string {
+	rank := `CASE a.` + column
+	for i, state := range worstFirst {
+		rank += fmt.Sprintf(` WHEN '%s' THEN %d`, state, i)
+	}
+	return `CASE WHEN c.addons_version = '' THEN u.` + column + ` ELSE (
+		SELECT a.` + column + ` FROM units a WHERE a.cluster_id = c.id AND (a.template <> '' OR a.sync NOT IN ('Pending', 'Synced'))
+		ORDER BY ` + rank + ` END LIMIT 1) END`
+}
+
+func syncColumn() string { return syncOf(worst("sync", WorstSyncFirst())) }
+
+func healthColumn() string { return healthOf(worst("health", WorstHealthFirst())) }
 
 // matching returns the conditions for the clusters of the workspace that a selector finds.
 func matching(selector labels.Selector) (*db.Where, error) {
@@ -59,7 +91,18 @@ func Selected(tx *db.Tx, selector labels.Selector) ([]*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return clusters(tx, where.String(), where.Args...)
+	return clusters(tx, ownUnit+` AND `+where.String(), where.Args...)
+}
+
+// SelectedNames returns their names.
+func SelectedNames(tx *db.Tx, selector labels.Selector) ([]string, error) {
+	where, err := matching(selector)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	err = tx.Select(&names, `SELECT c.name FROM clusters c WHERE `+where.String(), where.Args...)
+	return names, db.Wrap(err, "select clusters")
 }
 
 // Cursor is where a page of clusters ends: a cluster's sort key and name.

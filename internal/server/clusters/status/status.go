@@ -19,7 +19,9 @@ import (
 // Of returns a cluster's status, without the parts that lists leave out.
 func Of(c *clusterdb.Cluster, now time.Time) v1.ClusterStatus {
 	s := reported(c, now)
-	addMachines(&s, c, now)
+	if c.Addon == "" {
+		addMachines(&s, c, now)
+	}
 	s.Message = v1.RedactURLs(s.Message)
 	warnOfCertificates(&s, c, now)
 	return s
@@ -28,12 +30,12 @@ func Of(c *clusterdb.Cluster, now time.Time) v1.ClusterStatus {
 // reported believes a report only while it is about the newest release and its agent keeps calling.
 func reported(c *clusterdb.Cluster, now time.Time) v1.ClusterStatus {
 	s := v1.ClusterStatus{
-		UUID: c.ID, ClusterUID: c.ClusterUID, Release: c.ReleaseID.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
+		UUID: c.ClusterID(), ClusterUID: c.ClusterUID, Release: c.ReleaseID.Number, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
 		Sync: v1.SyncPending, Health: v1.HealthUnknown,
 		Paused: c.Paused || c.Report.Paused, Held: c.Held, Deleted: c.Deleted, OpenPlan: c.OpenPlan, Facts: c.Report.Facts, Flux: c.Spec.Flux,
 	}
 	if c.SeenAt.IsZero() {
-		s.Message = "no agent has called yet; start one with: slipway cluster join " + c.Name
+		s.Message = "no agent has called yet; start one with: slipway cluster join " + c.ClusterName()
 		return s
 	}
 	s.LastSeen = &c.SeenAt

@@ -1,11 +1,13 @@
 -- +goose Up
 
 -- A unit is what is released to a cluster as one piece, with its own history, health and open plan.
--- The unit of the cluster's own template has the cluster's ID, and no addon.
+-- The unit of the cluster's own template has the cluster's ID and name. An add-on's has both with /ADDON after them.
+-- One that only waits for its first release has the number 0, and one that the cluster does not get has no template.
 CREATE TABLE units (
     id               TEXT PRIMARY KEY,
     cluster_id       TEXT NOT NULL REFERENCES clusters (id),
     addon            TEXT NOT NULL DEFAULT '',
+    name             TEXT NOT NULL,
     -- Its newest release.
     epoch            BIGINT NOT NULL,
     number           BIGINT NOT NULL,
@@ -17,6 +19,8 @@ CREATE TABLE units (
     has_grants       BOOLEAN NOT NULL,
     profile          TEXT NOT NULL DEFAULT '',
     flux_version     TEXT NOT NULL DEFAULT '',
+    -- The cluster has settings of its own for the add-on.
+    has_settings     BOOLEAN NOT NULL DEFAULT FALSE,
     -- What the agent has reported of that release.
     sync             TEXT NOT NULL DEFAULT 'Pending',
     health           TEXT NOT NULL DEFAULT 'Unknown',
@@ -33,11 +37,13 @@ CREATE TABLE units (
     renew_after      BIGINT NOT NULL DEFAULT 0,
     UNIQUE (cluster_id, addon)
 );
-INSERT INTO units (id, cluster_id, epoch, number, plan, revision, template, template_version, released_at, has_grants,
+INSERT INTO units (id, cluster_id, name, epoch, number, plan, revision, template, template_version, released_at, has_grants,
     sync, health, ready, taken_at, since, failing_since, failed_in, renew_at, renew_after)
-SELECT c.id, c.id, r.epoch, r.number, r.plan, r.revision, r.template, r.template_version, r.created_at, TRUE,
+SELECT c.id, c.id, c.name, r.epoch, r.number, r.plan, r.revision, r.template, r.template_version, r.created_at, TRUE,
     c.sync, c.health, c.ready, c.taken_at, c.since, c.failing_since, c.failed_in, c.renew_at, c.renew_after
 FROM clusters c JOIN releases r ON r.cluster_id = c.id AND r.number = c.number;
+CREATE INDEX units_by_name ON units (name);
+CREATE INDEX units_by_addon ON units (addon) WHERE addon <> '';
 CREATE INDEX units_by_template ON units (template, template_version);
 CREATE INDEX units_by_profile ON units (profile);
 CREATE INDEX units_by_flux ON units (flux_version) WHERE flux_version <> '';
@@ -66,7 +72,59 @@ ALTER TABLE clusters DROP COLUMN renew_after;
 ALTER TABLE clusters DROP COLUMN failed_in;
 ALTER TABLE clusters DROP COLUMN indexed;
 
--- sealed_grants is NULL if there are none.
+-- It changes whenever one of the cluster's add-ons or moves does, and is empty if it has never had any.
+ALTER TABLE clusters ADD COLUMN addons_version TEXT NOT NULL DEFAULT '';
+-- When its labels or its settings for an add-on last changed, which a plan of an add-on may have missed.
+ALTER TABLE clusters ADD COLUMN addons_input_at BIGINT NOT NULL DEFAULT 0;
+-- It counts the reasons to check that the cluster has what has been released for its labels.
+ALTER TABLE clusters ADD COLUMN addons_due BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX clusters_to_catch_up ON clusters (workspace) WHERE addons_due > 0;
+
+-- The objects that go from one unit of a cluster to another. unfinished tells that some are not yet with their new owner alone.
+CREATE TABLE moves (
+    cluster_id   TEXT PRIMARY KEY REFERENCES clusters (id),
+    unfinished   BOOLEAN NOT NULL,
+    sealed_moves BYTEA NOT NULL
+);
+
+-- An add-on's document before and after a plan. done tells that the change has reached all that the plan had,
+-- and retired that this and all earlier ones no longer matter to what a cluster gets.
+CREATE TABLE addon_changes (
+    plan          TEXT NOT NULL REFERENCES plans (id),
+    addon         TEXT NOT NULL,
+    workspace     TEXT NOT NULL,
+    number        BIGINT NOT NULL,
+    planned_at    BIGINT NOT NULL,
+    whole         BOOLEAN NOT NULL,
+    emergency     BOOLEAN NOT NULL,
+    done          BOOLEAN NOT NULL,
+    retired       BOOLEAN NOT NULL DEFAULT FALSE,
+    sealed_change BYTEA NOT NULL,
+    PRIMARY KEY (plan, addon)
+);
+CREATE INDEX open_addon_changes ON addon_changes (workspace, addon) WHERE NOT retired;
+
+-- A row lasts only as long as the request that waits for it.
+ALTER TABLE dry_runs ADD COLUMN addon TEXT NOT NULL DEFAULT '';
+
+-- A role may be for one add-on, and limited to some namespaces, between commas. So is a version that its holder publishes.
+CREATE TABLE addon_bindings (
+    workspace  TEXT NOT NULL,
+    kind       TEXT NOT NULL CHECK (kind IN ('user', 'group')),
+    subject    TEXT NOT NULL,
+    role       TEXT NOT NULL,
+    addon      TEXT NOT NULL DEFAULT '',
+    namespaces TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (kind, subject, workspace, role, addon)
+);
+INSERT INTO addon_bindings (workspace, kind, subject, role) SELECT workspace, kind, subject, role FROM bindings;
+DROP TABLE bindings;
+ALTER TABLE addon_bindings RENAME TO bindings;
+ALTER TABLE tokens ADD COLUMN addon TEXT NOT NULL DEFAULT '';
+ALTER TABLE tokens ADD COLUMN namespaces TEXT NOT NULL DEFAULT '';
+ALTER TABLE templates ADD COLUMN namespaces TEXT NOT NULL DEFAULT '';
+
+-- sealed_grants is NULL if there are none. object_keys has a short keyed digest of each object of an add-on, to tell which it cannot have.
 CREATE TABLE unit_releases (
     unit_id          TEXT NOT NULL REFERENCES units (id),
     number           BIGINT NOT NULL,
@@ -78,10 +136,11 @@ CREATE TABLE unit_releases (
     created_at       BIGINT NOT NULL,
     sealed_grants    BYTEA,
     sealed_spec      BYTEA NOT NULL,
+    object_keys      TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (unit_id, number)
 );
 INSERT INTO unit_releases
-SELECT cluster_id, number, epoch, plan, revision, template, template_version, created_at, sealed_grants, sealed_spec FROM releases;
+SELECT cluster_id, number, epoch, plan, revision, template, template_version, created_at, sealed_grants, sealed_spec, '' FROM releases;
 DROP TABLE releases;
 ALTER TABLE unit_releases RENAME TO releases;
 CREATE INDEX releases_by_revision ON releases (revision);
@@ -103,8 +162,7 @@ ALTER TABLE unit_reports RENAME TO reports;
 CREATE TABLE unit_parts (
     plan           TEXT NOT NULL REFERENCES plans (id),
     workspace      TEXT NOT NULL,
-    cluster        TEXT NOT NULL,
-    addon          TEXT NOT NULL DEFAULT '',
+    unit           TEXT NOT NULL,
     unit_id        TEXT NOT NULL DEFAULT '',
     state          TEXT NOT NULL CHECK (state IN ('proposed', 'open', 'released', 'dropped')),
     reason         TEXT NOT NULL DEFAULT '',
@@ -113,16 +171,16 @@ CREATE TABLE unit_parts (
     sealed_content BYTEA,
     sealed_changes BYTEA,
     sealed_spec    BYTEA,
-    PRIMARY KEY (plan, cluster, addon)
+    PRIMARY KEY (plan, unit)
 );
-INSERT INTO unit_parts (plan, workspace, cluster, state, reason, sealed_content)
+INSERT INTO unit_parts (plan, workspace, unit, state, reason, sealed_content)
 SELECT plan, workspace, cluster, state, reason, sealed_content FROM plan_parts;
 DROP TABLE plan_parts;
 ALTER TABLE unit_parts RENAME TO plan_parts;
-CREATE UNIQUE INDEX one_open_plan_for_a_unit ON plan_parts (cluster, workspace, addon) WHERE state = 'open';
+CREATE UNIQUE INDEX one_open_plan_for_a_unit ON plan_parts (unit, workspace) WHERE state = 'open';
 -- These two hold the same rows. Their conditions are spelled differently, so that a query can use only the one that it names.
-CREATE INDEX live_parts_by_cluster ON plan_parts (cluster, workspace) WHERE state IN ('proposed', 'open');
-CREATE INDEX live_parts_by_plan ON plan_parts (plan, cluster) WHERE state || '' IN ('proposed', 'open');
+CREATE INDEX live_parts_by_unit ON plan_parts (unit, workspace) WHERE state IN ('proposed', 'open');
+CREATE INDEX live_parts_by_plan ON plan_parts (plan, unit) WHERE state || '' IN ('proposed', 'open');
 
 -- What is left to do, chunk by chunk, of starting, approving or ending a plan.
 CREATE TABLE plan_work (
@@ -188,26 +246,28 @@ CREATE TABLE rollout_edits (
     sealed_edits BYTEA NOT NULL
 );
 
+-- A claim is borrowed if another unit of the same cluster had it first, as while an object moves.
 CREATE TABLE unit_claims (
     workspace TEXT NOT NULL,
     kind      TEXT NOT NULL,
     scope     TEXT NOT NULL,
     name      TEXT NOT NULL,
-    cluster   TEXT NOT NULL,
-    addon     TEXT NOT NULL DEFAULT '',
+    unit      TEXT NOT NULL,
+    borrowed  BOOLEAN NOT NULL DEFAULT FALSE,
     forgotten BOOLEAN NOT NULL DEFAULT FALSE,
     exclusive BOOLEAN NOT NULL,
     held      BOOLEAN NOT NULL,
     reserved  BOOLEAN NOT NULL,
     leaving   BOOLEAN NOT NULL DEFAULT FALSE,
-    PRIMARY KEY (cluster, workspace, addon, forgotten, kind, scope, name)
+    PRIMARY KEY (unit, workspace, forgotten, kind, scope, name)
 );
-INSERT INTO unit_claims SELECT workspace, kind, scope, name, cluster, '', forgotten, exclusive, held, reserved, leaving FROM claims;
+INSERT INTO unit_claims SELECT workspace, kind, scope, name, cluster, FALSE, forgotten, exclusive, held, reserved, leaving FROM claims;
 DROP TABLE claims;
 ALTER TABLE unit_claims RENAME TO claims;
-CREATE UNIQUE INDEX nothing_is_given_out_twice ON claims (name, scope, kind, workspace) WHERE exclusive;
+CREATE UNIQUE INDEX nothing_is_given_out_twice ON claims (name, scope, kind, workspace) WHERE exclusive AND NOT borrowed;
+CREATE INDEX exclusive_claims ON claims (name, scope, kind, workspace) WHERE exclusive;
 CREATE INDEX shared_claims ON claims (name, scope, kind, workspace) WHERE NOT exclusive;
-CREATE INDEX leaving_claims ON claims (workspace, cluster) WHERE leaving;
+CREATE INDEX leaving_claims ON claims (workspace, unit) WHERE leaving;
 
 -- A version's outline is its form, its migrations and its API. A plan reads every outline, and only the bodies that it renders.
 CREATE TABLE template_bodies (

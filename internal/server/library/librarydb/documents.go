@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
 )
 
-// Documents returns the policies, profiles and Secrets, by kind and name.
+// Documents returns the add-ons, policies, profiles and Secrets, by kind and name.
 func Documents(tx *db.Tx) ([]v1.StoredDocument, error) { return documents(tx, `TRUE`) }
 
 // Document returns one, or nil.
@@ -28,11 +28,28 @@ func Policy(tx *db.Tx, name string) (*v1.PolicyDocument, error) {
 	return policy, err
 }
 
+// Addon returns an add-on's document, or nil.
+func Addon(tx *db.Tx, name string) (*v1.AddonDocument, error) {
+	doc, err := Document(tx, v1.DocumentRef{Kind: v1.KindAddon, Name: name})
+	addon, _ := doc.(*v1.AddonDocument)
+	return addon, err
+}
+
+// Addons returns them all, by name.
+func Addons(tx *db.Tx) ([]*v1.AddonDocument, error) {
+	found, err := documents(tx, `kind = ?`, v1.KindAddon)
+	return document.Only[*v1.AddonDocument](found), err
+}
+
 // NoDocument refuses a request for a document that does not exist.
 func NoDocument(ref v1.DocumentRef) error {
 	kind := string(ref.Kind)
-	if ref.Kind == v1.KindPolicy {
+	switch ref.Kind {
+	case v1.KindPolicy:
 		kind = "rollout policy"
+	case v1.KindAddon:
+		kind = "add-on"
+	default:
 	}
 	return refusal.NotFound("no %s %q; see slipway get %s", kind, ref.Name, problem.Plural(string(ref.Kind)))
 }

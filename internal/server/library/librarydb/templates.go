@@ -4,6 +4,7 @@ package librarydb
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -19,7 +20,9 @@ type Version struct {
 	PublishedAt time.Time
 	// An archived version is deleted, and only its number is kept from meaning anything else.
 	Archived, Withdrawn bool
-	outline             db.Sealed
+	// ConfinedTo are the only namespaces whose objects it may hold, unless there are none.
+	ConfinedTo []string
+	outline    db.Sealed
 }
 
 // Versions are by name and number.
@@ -32,21 +35,24 @@ func ListVersions(tx *db.Tx, names ...string) (Versions, error) {
 		where.Add(`name IN (@list)`, names)
 	}
 	var rows []struct {
-		Name, Author        string
-		Version             int
-		Created             db.Time
-		Archived, Withdrawn bool
-		Outline             db.Sealed
+		Name, Author, Namespaces string
+		Version                  int
+		Created                  db.Time
+		Archived, Withdrawn      bool
+		Outline                  db.Sealed
 	}
 	err := tx.Select(&rows, `
 		SELECT name, version, author, created_at AS created, archived_at IS NOT NULL AS archived, withdrawn_at IS NOT NULL AS withdrawn,
-			sealed_outline AS outline
+			namespaces, sealed_outline AS outline
 		FROM templates WHERE workspace = @workspace AND `+where.String()+` ORDER BY name, version`, where.Args...)
 	versions := make(Versions, len(rows))
 	for i, row := range rows {
 		versions[i] = Version{
 			Ref:    v1.TemplateRef{Name: row.Name, Version: row.Version},
 			Author: row.Author, PublishedAt: row.Created.Time, Archived: row.Archived, Withdrawn: row.Withdrawn, outline: row.Outline,
+		}
+		if row.Namespaces != "" {
+			versions[i].ConfinedTo = strings.Split(row.Namespaces, ",")
 		}
 	}
 	return versions, db.Wrap(err, "list the templates")
@@ -101,11 +107,11 @@ func SealVersion(codec *db.Codec, doc *v1.TemplateDocument) NewVersion {
 }
 
 // Publish stores a version, or brings an archived one back as it was.
-func Publish(tx *db.Tx, v NewVersion, author string) error {
+func Publish(tx *db.Tx, v NewVersion, author string, confinedTo []string) error {
 	ref := v.Template.Ref()
 	err := tx.Exec(`
-		INSERT INTO templates (name, version, author, sealed_outline, created_at, workspace) VALUES (?, ?, ?, ?, @now, @workspace)
-		ON CONFLICT (name, version, workspace) DO UPDATE SET archived_at = NULL`, ref.Name, ref.Version, author, v.outline)
+		INSERT INTO templates (name, version, author, namespaces, sealed_outline, created_at, workspace) VALUES (?, ?, ?, ?, ?, @now, @workspace)
+		ON CONFLICT (name, version, workspace) DO UPDATE SET archived_at = NULL`, ref.Name, ref.Version, author, strings.Join(confinedTo, ","), v.outline)
 	if err != nil {
 		return fmt.Errorf("publish template %s: %w", ref, err)
 	}

@@ -22,6 +22,10 @@ func ChangeCluster(ctx context.Context, database *db.DB, right auth.Right, name 
 			return err
 		}
 		events.WakeAgent(tx, c.ID)
-		return rolloutdb.Alert(tx, []string{c.ID}, v1.StagePending, v1.StageReleased, v1.StageFailed)
+		units, err := clusterdb.UnitIDs(tx, &c.Row)
+		if err != nil {
+			return err
+		}
+		return rolloutdb.Alert(tx, units[c.ID], v1.StagePending, v1.StageReleased, v1.StageFailed)
 	})
 }

@@ -97,7 +97,7 @@ func TakeOutOf(tx *db.Tx, id string, clusters []string, reason string) (Removal,
 	}
 	ids := make([]string, len(parts))
 	for i, part := range parts {
-		ids[i] = part.ClusterID
+		ids[i] = part.UnitID
 	}
 	if err := Drop(tx, id, sameReason(clusters, reason)); err != nil {
 		return removal, err
@@ -136,7 +136,7 @@ func CloseSome(tx *db.Tx, id string) (more bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	clusters, err := plandb.SomeLiveClusters(tx, id)
+	clusters, err := plandb.SomeLiveUnits(tx, id)
 	if err != nil {
 		return false, err
 	}

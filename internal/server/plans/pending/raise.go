@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
@@ -38,8 +41,11 @@ func Raise(tx *db.Tx, announcer *events.Announcer, c *clusterdb.Cluster, q Quest
 		return err
 	}
 	q.Summary.Blocked = []v1.BlockedCluster{}
-	p := &plandb.Plan{Origin: plandb.Origin{ID: id, Author: q.Author, Intent: v1.Intent{Cause: q.Cause}}, Summary: q.Summary}
-	if err := plandb.Create(tx, plandb.SealPlan(tx.Codec, p, &plandb.Content{})); err != nil {
+	for i := range q.Summary.Groups {
+		q.Summary.Groups[i].Addon = c.Addon
+	}
+	p := &plandb.Plan{Origin: plandb.Origin{ID: id, Author: q.Author, Intent: v1.Intent{Addon: c.Addon, Cause: q.Cause}}, Summary: q.Summary}
+	if err := plandb.Create(tx, plandb.SealPlan(tx.Codec, p, &plandb.Content{Namespaces: namespacesOf(q.Summary)})); err != nil {
 		return err
 	}
 	if err := openUnchanged(tx, id, c, q.Part); err != nil {
@@ -71,7 +77,7 @@ func openUnchanged(tx *db.Tx, id string, c *clusterdb.Cluster, planned plan.Part
 	if err := plandb.SaveParts(tx, sealed); err != nil {
 		return err
 	}
-	if _, err := claims.Reserve(tx, claims.Request{Cluster: c.Name, Claims: planned.Claims}); err != nil {
+	if _, err := claims.Reserve(tx, claims.Request{Unit: c.Name, Claims: planned.Claims}); err != nil {
 		return err
 	}
 	return plandb.SetOpen(tx, id, c.Name)
@@ -105,4 +111,14 @@ func RecordStart(tx *db.Tx, id string, intent v1.Intent) error {
 		action = "start with policy"
 	}
 	return audit.RecordForPlan(tx, id, action, "plan", id, audit.Changed("intent", nil, intent))
+}
+
+func namespacesOf(summary v1.PlanSummary) []string {
+	namespaces := sets.New[string]()
+	for _, group := range summary.Groups {
+		for _, change := range group.Changes {
+			namespaces.Insert(revision.NamespaceOf(change.ObjectID))
+		}
+	}
+	return sets.List(namespaces)
 }

@@ -38,7 +38,7 @@ func (c *Checker) Assume(edits []librarydb.CatalogEdit) {
 	}
 }
 
-// Findings say, by cluster, why a part cannot be released.
+// Findings say, by unit, why a part cannot be released.
 type Findings struct {
 	// Outdated tells what has changed under a part, and Unavailable why its version cannot be had.
 	Outdated, Unavailable map[string]string
@@ -74,20 +74,22 @@ func (c *Checker) Check(tx *db.Tx, parts []*plandb.Part, clusters map[string]*cl
 		return findings, err
 	}
 	for _, part := range parts {
-		current := cmp.Or(clusters[part.Cluster], &clusterdb.Row{})
+		current := cmp.Or(clusters[part.Unit], &clusterdb.Row{})
 		switch {
 		case current.ReleaseID != part.Base:
-			findings.Outdated[part.Cluster] = "it has changed since the plan was made"
-		case madeBefore.Has(part.ClusterID):
-			findings.Outdated[part.Cluster] = "this plan had made it before a backup was restored"
+			findings.Outdated[part.Unit] = "it has changed since the plan was made"
+		case madeBefore.Has(part.UnitID):
+			findings.Outdated[part.Unit] = "this plan had made it before a backup was restored"
+		case part.Addon() != "" && !part.FollowsCluster && current.ID != part.UnitID:
+			findings.Outdated[part.Unit] = "it has been deleted since the plan was made"
 		case part.RecordsDigest != render.DigestRecords(part.Chosen, catalogs, tx.Key()):
-			findings.Outdated[part.Cluster] = "a record that it uses has changed since the plan was made"
+			findings.Outdated[part.Unit] = "a record that it uses has changed since the plan was made"
 		}
 		if why := c.unavailable(versions, part.Template, current); why != "" {
-			findings.Unavailable[part.Cluster] = why
+			findings.Unavailable[part.Unit] = why
 		}
 	}
-	return findings, nil
+	return findings, findings.checkAddons(tx, parts, clusters)
 }
 
 // madeBefore returns the IDs of the clusters that some parts create, and that are known already.
@@ -95,7 +97,7 @@ func madeBefore(tx *db.Tx, parts []*plandb.Part) (sets.Set[string], error) {
 	var ids []string
 	for _, part := range parts {
 		if part.Creates() {
-			ids = append(ids, part.ClusterID)
+			ids = append(ids, part.UnitID)
 		}
 	}
 	if len(ids) == 0 {
@@ -108,6 +110,7 @@ func madeBefore(tx *db.Tx, parts []*plandb.Part) (sets.Set[string], error) {
 // unavailable lets an undo return to a withdrawn version.
 func (c *Checker) unavailable(versions librarydb.Versions, ref v1.TemplateRef, current *clusterdb.Row) string {
 	switch {
+	case ref.Name == "":
 	case !versions.Has(ref) && slices.Contains(c.Unpublished, ref):
 	case !versions.Has(ref):
 		return "template " + ref.String() + " has been deleted"

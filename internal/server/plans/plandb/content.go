@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/server/addons/addondb"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/library/librarydb"
@@ -19,11 +20,17 @@ type Content struct {
 	Imported  map[string]v1.TemplateStatus `json:"imported,omitempty"`
 	Documents []DocumentEdit               `json:"documents,omitempty"`
 	Catalogs  []librarydb.CatalogEdit      `json:"catalogs,omitempty"`
+	Addons    []addondb.Change             `json:"addons,omitempty"`
+	// LeftToAddons are the units that the plans of add-ons, which were made with it, take its catalogs to.
+	LeftToAddons []string `json:"leftToAddons,omitempty"`
 	// Ownerships are for all but the clusters that change, which get theirs as they are released.
 	Ownerships []sourcedb.Ownership `json:"marks,omitempty"`
 	Pruned     []Pruned             `json:"pruned,omitempty"`
 	// Needs are the rights that starting it requires.
 	Needs []auth.Right `json:"needs,omitempty"`
+	// Namespaces are those in which it changes objects. ConfinedTo are those that its new versions are limited to, unless there are none.
+	Namespaces []string `json:"namespaces,omitempty"`
+	ConfinedTo []string `json:"confinedTo,omitempty"`
 	// Undoing counts the clusters that the rollout which it undoes had released.
 	Undoing int `json:"undoing,omitempty"`
 	// Named are the clusters that its documents speak of, but that it does not change.
@@ -49,7 +56,7 @@ type Content struct {
 	Members []rolloutdb.NewMember  `json:"members,omitempty"`
 }
 
-// DocumentEdit is a new policy, profile or Secret.
+// DocumentEdit is a new add-on, policy, profile or Secret.
 type DocumentEdit struct {
 	Document document.AnyStored `json:"document"`
 	// Base is the stored one when the plan was made, if there was one.

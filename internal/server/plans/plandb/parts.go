@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -19,7 +20,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/specdiff"
 )
 
-// PartState tells how far a part has come. A cluster has at most one open part.
+// PartState tells how far a part has come. A unit has at most one open part.
 type PartState string
 
 // The states of a part. One that is proposed or open is live, and the others have lost their content.
@@ -31,20 +32,20 @@ const (
 )
 
 // At rest no part is live, so PostgreSQL takes an index of live parts for empty, and would scan all of any that a
-// query can use. Each of these conditions leaves it one: that by plan, or that by cluster.
+// query can use. Each of these conditions leaves it one: that by plan, or that by unit.
 const (
 	isLive      = `state || '' IN ('proposed', 'open')`
-	isLiveAmong = `plan || '' = ? AND cluster IN (@list) AND workspace = @workspace AND state IN ('proposed', 'open')`
+	isLiveAmong = `plan || '' = ? AND unit IN (@list) AND workspace = @workspace AND state IN ('proposed', 'open')`
 )
 
-// Part is one cluster's share of a plan. Its spec is stored beside it, and most work does without that.
+// Part is one unit's share of a plan. Its spec is stored beside it, and most work does without that.
 type Part struct {
-	Plan      string    `json:"-"`
-	Cluster   string    `json:"-"`
-	ClusterID string    `json:"-"`
-	State     PartState `json:"-"`
+	Plan   string    `json:"-"`
+	Unit   string    `json:"-"`
+	UnitID string    `json:"-"`
+	State  PartState `json:"-"`
 
-	// Base is the release that it was planned against, and zero for a new cluster.
+	// Base is the release that it was planned against, and zero for a new unit.
 	Base v1.ReleaseID `json:"base"`
 	// Revision is the digest of what was rendered. That is what is released, never a second render.
 	Revision string            `json:"revision"`
@@ -58,25 +59,32 @@ type Part struct {
 	RecordsDigest string `json:"catalogued,omitempty"`
 	// Ownership is set if a source has written the spec.
 	Ownership *sourcedb.Ownership `json:"mark,omitempty"`
-	// Keeps is set if the part goes ahead of the cluster's open one. It then stays proposed until it is released.
+	// Keeps is set if the part goes ahead of the unit's open one. It then stays proposed until it is released.
 	Keeps *Kept `json:"keeps,omitempty"`
 	// Unrebased is what the part was before a plan last went ahead of it, for the undo of that plan.
 	Unrebased *Kept `json:"unrebased,omitempty"`
+	// FollowsCluster and Handover are as in plan.Part.
+	FollowsCluster bool `json:"followsCluster,omitempty"`
+	plan.Handover
 	SpecFacts
 }
 
 // SpecFacts is what checking and releasing a part need to know of its spec. SealPart works it out.
 type SpecFacts struct {
+	// Template is zero for an add-on that the cluster is not to have.
 	Template v1.TemplateRef `json:"template"`
 	// Chosen are the answers that choose records.
 	Chosen form.Answers `json:"chosen,omitempty"`
 	// Labels are nil unless they change.
 	Labels          map[string]string `json:"labels"`
 	ChangesMachines bool              `json:"changesMachines,omitempty"`
+	// InstalledFor are the cluster's labels, if the part installs an add-on. ChangesSettings tells that the cluster's own for it change.
+	InstalledFor    map[string]string `json:"installedFor,omitzero"`
+	ChangesSettings bool              `json:"changesSettings,omitempty"`
 	clusterdb.Lookup
 }
 
-// Kept is a cluster's open part as it is after, or was before, another went ahead of it. Plan names the other of the two.
+// Kept is a unit's open part as it is after, or was before, another went ahead of it. Plan names the other of the two.
 type Kept struct {
 	Plan          string            `json:"plan"`
 	Spec          *render.Spec      `json:"spec"`
@@ -85,8 +93,26 @@ type Kept struct {
 	RecordsDigest string            `json:"catalogued,omitempty"`
 }
 
-// Creates reports whether the part's cluster is new.
-func (p *Part) Creates() bool { return p.Base == v1.ReleaseID{} }
+// Creates reports whether the part makes a cluster.
+func (p *Part) Creates() bool { return p.Base == v1.ReleaseID{} && p.Addon() == "" }
+
+// Addon returns "" for a cluster's own template.
+func (p *Part) Addon() string {
+	_, addon := v1.SplitUnit(p.Unit)
+	return addon
+}
+
+// Cluster returns the name of the unit's cluster.
+func (p *Part) Cluster() string {
+	name, _ := v1.SplitUnit(p.Unit)
+	return name
+}
+
+// ClusterID returns the ID of the unit's cluster.
+func (p *Part) ClusterID() string {
+	id, _ := v1.SplitUnit(p.UnitID)
+	return id
+}
 
 // Keeping reports whether the part goes ahead of a plan.
 func (p *Part) Keeping(plan string) bool { return p.Keeps != nil && p.Keeps.Plan == plan }
@@ -102,20 +128,27 @@ func (p *Part) Revisions() []string {
 	return digests
 }
 
-func (p *Part) place() string { return "part " + p.Plan + " " + p.Cluster }
+func (p *Part) place() string { return "part " + p.Plan + " " + p.Unit }
 
-// NewPart returns a plan's part for a cluster, which is nil if it is new.
+// NewPart returns a plan's part for a unit, which is nil if it is new.
 func NewPart(id string, planned plan.Part, current *clusterdb.Cluster) *Part {
 	part := &Part{
-		Plan: id, Cluster: planned.Spec.Name, ClusterID: planned.Spec.UUID(), State: PartProposed,
+		Plan: id, Unit: planned.Spec.Name, UnitID: planned.Spec.UnitID(), State: PartProposed,
 		Revision: planned.Revision, Claims: planned.Claims, Grants: planned.Grants,
 		RemovesMachines: planned.RemovesMachines, Repairs: planned.Repairs, Saved: planned.Saved,
-		SpecFacts: SpecFacts{Template: planned.Spec.Template},
+		FollowsCluster: planned.FollowsCluster, Handover: planned.Handover, SpecFacts: SpecFacts{Template: templateOf(planned.Spec)},
 	}
 	if current != nil {
 		part.Base = current.ReleaseID
 	}
 	return part
+}
+
+func templateOf(spec *render.Spec) v1.TemplateRef {
+	if !spec.Installed() {
+		return v1.TemplateRef{}
+	}
+	return spec.Template
 }
 
 // SealedPart is a part with what its release stores, ready to be copied there.
@@ -125,21 +158,28 @@ type SealedPart struct {
 	Changes audit.SealedChanges
 }
 
-// SealPart does the slow part of storing and of releasing a part. The spec before is nil for a new cluster.
+// SealPart does the slow part of storing and of releasing a part. The spec before is nil for a new unit.
 func SealPart(codec *db.Codec, part *Part, before, spec *render.Spec) SealedPart {
 	part.SpecFacts = SpecFacts{
-		Template: spec.Template, Chosen: maps.Clone(spec.Answers), Lookup: clusterdb.LookupOf(spec),
+		Template: templateOf(spec), Chosen: maps.Clone(spec.Answers), Lookup: clusterdb.LookupOf(spec),
 		ChangesMachines: spec.Machines != cmp.Or(before, &render.Spec{}).Machines,
 	}
 	maps.DeleteFunc(part.Chosen, func(_ string, answer form.Answer) bool { return answer.Catalog == "" })
-	if before == nil || !maps.Equal(before.Labels, spec.Labels) {
-		part.Labels = map[string]string{}
-		maps.Copy(part.Labels, spec.Labels)
+	labels := map[string]string{}
+	maps.Copy(labels, spec.Labels)
+	switch {
+	case spec.Addon != nil:
+		part.ChangesSettings = !document.Same(cmp.Or(before, render.AbsentAddon(spec.Name)).Addon.Settings, spec.Addon.Settings)
+		if spec.Installed() && !before.Installed() {
+			part.InstalledFor = labels
+		}
+	case before == nil || !maps.Equal(before.Labels, spec.Labels):
+		part.Labels = labels
 	}
 	return SealedPart{
 		Part:    part,
-		Spec:    codec.Seal(clusterdb.SpecPlace(part.ClusterID), spec),
-		Changes: audit.Seal(codec, part.Plan+" "+part.ClusterID, specdiff.Changes(codec.Key(), before, spec)),
+		Spec:    codec.Seal(clusterdb.SpecPlace(part.UnitID), spec),
+		Changes: audit.Seal(codec, part.Plan+" "+part.UnitID, specdiff.Changes(codec.Key(), before, spec)),
 	}
 }
 
@@ -147,11 +187,11 @@ func SealPart(codec *db.Codec, part *Part, before, spec *render.Spec) SealedPart
 func SaveParts(tx *db.Tx, parts ...SealedPart) error {
 	rows := make([][]any, len(parts))
 	for i, p := range parts {
-		rows[i] = []any{p.Plan, p.Cluster, p.ClusterID, p.Flux, p.Changes.Fields, tx.Seal(p.place(), p.Part), p.Changes.Content, p.Spec}
+		rows[i] = []any{p.Plan, p.Unit, p.UnitID, p.Flux, p.Changes.Fields, tx.Seal(p.place(), p.Part), p.Changes.Content, p.Spec}
 	}
 	err := tx.ExecEach(`
-		INSERT INTO plan_parts (plan, cluster, unit_id, flux_version, changed_fields, sealed_content, sealed_changes, sealed_spec, state, workspace)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'proposed', @workspace) ON CONFLICT (plan, cluster, addon) DO UPDATE
+		INSERT INTO plan_parts (plan, unit, unit_id, flux_version, changed_fields, sealed_content, sealed_changes, sealed_spec, state, workspace)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'proposed', @workspace) ON CONFLICT (plan, unit) DO UPDATE
 		SET unit_id = excluded.unit_id, flux_version = excluded.flux_version, changed_fields = excluded.changed_fields,
 			sealed_content = excluded.sealed_content, sealed_changes = excluded.sealed_changes, sealed_spec = excluded.sealed_spec`, rows)
 	return db.Wrap(err, "store the parts of a plan")
@@ -161,22 +201,22 @@ func SaveParts(tx *db.Tx, parts ...SealedPart) error {
 func UpdateParts(tx *db.Tx, parts ...*Part) error {
 	rows := make([][]any, len(parts))
 	for i, p := range parts {
-		rows[i] = []any{tx.Seal(p.place(), p), p.Plan, p.Cluster}
+		rows[i] = []any{tx.Seal(p.place(), p), p.Plan, p.Unit}
 	}
-	return db.Wrap(tx.ExecEach(`UPDATE plan_parts SET sealed_content = ? WHERE plan = ? AND cluster = ?`, rows), "store the parts of a plan")
+	return db.Wrap(tx.ExecEach(`UPDATE plan_parts SET sealed_content = ? WHERE plan = ? AND unit = ?`, rows), "store the parts of a plan")
 }
 
-const partColumns = `plan, cluster, unit_id AS id, state, sealed_content AS content`
+const partColumns = `plan, unit, unit_id AS id, state, sealed_content AS content`
 
 // scannedPart receives partColumns.
 type scannedPart struct {
-	Plan, Cluster, ID string
-	State             PartState
-	Content           db.Sealed
+	Plan, Unit, ID string
+	State          PartState
+	Content        db.Sealed
 }
 
 func (s *scannedPart) part(tx *db.Tx) (*Part, error) {
-	p := &Part{Plan: s.Plan, Cluster: s.Cluster, ClusterID: s.ID, State: s.State}
+	p := &Part{Plan: s.Plan, Unit: s.Unit, UnitID: s.ID, State: s.State}
 	return p, tx.Unseal(p.place(), s.Content, p)
 }
 
@@ -199,18 +239,18 @@ func parts(tx *db.Tx, clause string, args ...any) ([]*Part, error) {
 // Parts returns a plan's live parts, in name order. The database's own order depends on its locale.
 func Parts(tx *db.Tx, id string) ([]*Part, error) {
 	found, err := parts(tx, `plan = ? AND `+isLive, id)
-	slices.SortFunc(found, func(a, b *Part) int { return cmp.Compare(a.Cluster, b.Cluster) })
+	slices.SortFunc(found, func(a, b *Part) int { return cmp.Compare(a.Unit, b.Unit) })
 	return found, err
 }
 
 // PartsAfter returns the next chunk of a plan's live parts, in the database's order.
-func PartsAfter(tx *db.Tx, id, cluster string) ([]*Part, error) {
-	return parts(tx, `plan = ? AND cluster > ? AND `+isLive+` ORDER BY cluster LIMIT ?`, id, cluster, tx.ChunkSize)
+func PartsAfter(tx *db.Tx, id, unit string) ([]*Part, error) {
+	return parts(tx, `plan = ? AND unit > ? AND `+isLive+` ORDER BY unit LIMIT ?`, id, unit, tx.ChunkSize)
 }
 
-// PartsOf returns a plan's live parts for some clusters.
-func PartsOf(tx *db.Tx, id string, clusters ...string) ([]*Part, error) {
-	return parts(tx, isLiveAmong, id, clusters)
+// PartsOf returns a plan's live parts for some units.
+func PartsOf(tx *db.Tx, id string, units ...string) ([]*Part, error) {
+	return parts(tx, isLiveAmong, id, units)
 }
 
 // OpenParts returns those of all plans in the workspace.
@@ -225,15 +265,15 @@ func LivePlans(tx *db.Tx) ([]string, error) {
 	return ids, db.Wrap(err, "find the plans that wait")
 }
 
-// PlanWithFlux returns a plan that may still give a cluster a release of Flux, or db.ErrNotFound.
+// PlanWithFlux returns a plan that may still give a unit a release of Flux, or db.ErrNotFound.
 func PlanWithFlux(tx *db.Tx, version string) (string, error) {
 	var id string
 	err := tx.Get(&id, `SELECT plan FROM plan_parts WHERE workspace = @workspace AND flux_version = ? AND `+isLive+` ORDER BY plan LIMIT 1`, version)
 	return id, db.Wrap(err, "look for a plan with Flux %s", version)
 }
 
-// SealedParts returns, by cluster, a plan's live parts for some clusters, with what their releases store.
-func SealedParts(tx *db.Tx, id string, clusters ...string) (map[string]SealedPart, error) {
+// SealedParts returns, by unit, a plan's live parts for some units, with what their releases store.
+func SealedParts(tx *db.Tx, id string, units ...string) (map[string]SealedPart, error) {
 	var rows []struct {
 		scannedPart
 		Fields        string
@@ -241,7 +281,7 @@ func SealedParts(tx *db.Tx, id string, clusters ...string) (map[string]SealedPar
 	}
 	err := tx.Select(&rows, `
 		SELECT `+partColumns+`, changed_fields AS fields, sealed_spec AS spec, sealed_changes AS changes FROM plan_parts
-		WHERE `+isLiveAmong, id, clusters)
+		WHERE `+isLiveAmong, id, units)
 	if err != nil {
 		return nil, fmt.Errorf("read the parts of plan %s: %w", id, err)
 	}
@@ -251,7 +291,7 @@ func SealedParts(tx *db.Tx, id string, clusters ...string) (map[string]SealedPar
 		if err != nil {
 			return nil, err
 		}
-		found[row.Cluster] = SealedPart{part, row.Spec, audit.SealedChanges{Name: id + " " + row.ID, Fields: row.Fields, Content: row.Changes}}
+		found[row.Unit] = SealedPart{part, row.Spec, audit.SealedChanges{Name: id + " " + row.ID, Fields: row.Fields, Content: row.Changes}}
 	}
 	return found, nil
 }
@@ -259,33 +299,33 @@ func SealedParts(tx *db.Tx, id string, clusters ...string) (map[string]SealedPar
 // OpenSpec decrypts the part's spec.
 func (p SealedPart) OpenSpec(tx *db.Tx) (*render.Spec, error) {
 	spec := &render.Spec{}
-	return spec, tx.Unseal(clusterdb.SpecPlace(p.ClusterID), p.Spec, spec)
+	return spec, tx.Unseal(clusterdb.SpecPlace(p.UnitID), p.Spec, spec)
 }
 
-// PartWithSpec returns one live part. It refuses as stale if that has ended since its cluster was read.
-func PartWithSpec(tx *db.Tx, id, cluster string) (*Part, *render.Spec, error) {
-	found, err := SealedParts(tx, id, cluster)
+// PartWithSpec returns one live part. It refuses as stale if that has ended since its unit was read.
+func PartWithSpec(tx *db.Tx, id, unit string) (*Part, *render.Spec, error) {
+	found, err := SealedParts(tx, id, unit)
 	if err != nil {
 		return nil, nil, err
 	}
-	sealed, live := found[cluster]
+	sealed, live := found[unit]
 	if !live {
-		return nil, nil, NoLongerWaits(id, cluster)
+		return nil, nil, NoLongerWaits(id, unit)
 	}
 	spec, err := sealed.OpenSpec(tx)
 	return sealed.Part, spec, err
 }
 
 // NoLongerWaits refuses a change that has counted on a part which has ended since.
-func NoLongerWaits(id, cluster string) error {
-	return refusal.Stale("plan %s no longer waits to change cluster %s; try again", id, cluster)
+func NoLongerWaits(id, unit string) error {
+	return refusal.Stale("plan %s no longer waits to change cluster %s; try again", id, unit)
 }
 
-// Names returns the clusters of some parts.
+// Names returns the units of some parts.
 func Names(parts []*Part) []string {
 	names := make([]string, len(parts))
 	for i, part := range parts {
-		names[i] = part.Cluster
+		names[i] = part.Unit
 	}
 	return names
 }

@@ -24,6 +24,7 @@ const (
 	CauseRestore     = "restore"
 	CauseRotation    = "rotate"
 	CauseRenewal     = "renewal"
+	CauseCatchUp     = "catch-up"
 	CauseUndo        = "undo"
 	CauseAdoption    = "adoption"
 	CauseReplacement = "replacement"
@@ -160,6 +161,25 @@ func OriginOf(tx *db.Tx, id string) (Origin, error) {
 	origin := Origin{ID: id, Author: row.Author, State: row.State}
 	err := tx.Unseal("intent "+id, row.Intent, &origin.Intent)
 	return origin, err
+}
+
+// Unfinished returns the plans that wait for approval, or whose rollouts have not ended, the oldest first.
+func Unfinished(tx *db.Tx) ([]Origin, error) {
+	var ids []string
+	err := tx.Select(&ids, `
+		SELECT id FROM plans WHERE workspace = @workspace AND (state IN (?, ?)
+			OR id IN (SELECT plan FROM rollouts WHERE workspace = @workspace AND NOT completed AND ended_at IS NULL))
+		ORDER BY created_at, id`, v1.PlanWaiting, v1.PlanRollingOut)
+	if err != nil {
+		return nil, fmt.Errorf("find the plans that have not ended: %w", err)
+	}
+	origins := make([]Origin, len(ids))
+	for i, id := range ids {
+		if origins[i], err = OriginOf(tx, id); err != nil {
+			return nil, err
+		}
+	}
+	return origins, nil
 }
 
 // Move changes a plan's state if it is still the first, and reports whether it was. A plan that ends loses its content.

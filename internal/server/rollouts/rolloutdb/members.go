@@ -33,7 +33,7 @@ func members(tx *db.Tx, id, clause string, args ...any) ([]*Member, error) {
 			m.sealed_excused AS excuse, m.ready AS excusedready, m.since AS excusedsince, m.failing_since AS excusedfailing,
 			CASE WHEN u.sync = 'Drifted' THEN (
 				SELECT COALESCE(MAX(p.plan), '') FROM plan_parts p JOIN plans ON plans.id = p.plan
-				WHERE p.cluster = c.name AND p.workspace = c.workspace AND p.state = 'open' AND plans.author = 'agent of ' || c.name
+				WHERE p.unit = u.name AND p.workspace = c.workspace AND p.state = 'open' AND plans.author = 'agent of ' || c.name
 			) ELSE '' END AS takeover
 		FROM (SELECT * FROM members WHERE plan = ? AND `+clause+`) m
 		JOIN units u ON u.id = m.unit_id
@@ -84,7 +84,11 @@ func (s *scannedMember) member() *Member {
 		m.Ready, m.FailingSince = s.ExcusedReady, s.ExcusedFailing.Time
 		m.Since = slices.MaxFunc([]time.Time{m.Since, s.ExcusedSince.Time}, time.Time.Compare)
 	}
-	includeMachines(&m.ObservedStatus, s.Infrastructure, s.Machines.Time)
+	if _, addon := v1.SplitUnit(s.Name); addon == "" {
+		includeMachines(&m.ObservedStatus, s.Infrastructure, s.Machines.Time)
+	} else { // It does not answer for the machines, as long as there are any.
+		m.Unbuilt = s.Infrastructure.NeverBuilt() || s.Infrastructure.Deleting()
+	}
 	return m
 }
 

@@ -24,7 +24,7 @@ func OpenTrials(tx *db.Tx, clusterID string) ([]Trial, error) {
 	where.Equal("m.unit_id", clusterID)
 	var trials []Trial
 	err := tx.Select(&trials, `
-		SELECT c.name AS cluster, m.plan, m.stage, m.plan = u.failed_in AS harmed FROM rollouts r
+		SELECT u.name AS cluster, m.plan, m.stage, m.plan = u.failed_in AS harmed FROM rollouts r
 		JOIN members m ON m.plan = r.plan JOIN units u ON u.id = m.unit_id JOIN clusters c ON c.id = u.cluster_id
 		WHERE `+where.String()+` ORDER BY harmed DESC`, where.Args...)
 	return trials, db.Wrap(err, "read what rollouts have judged")
