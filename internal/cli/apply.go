@@ -17,6 +17,7 @@ func applyCommand() *cobra.Command {
 One cluster with errors refuses the whole change, and nothing is stored. A plan that is destructive,
 prunes, or changes a cluster in manual mode waits for "slipway approve" and exits with 3. So does a
 wave that needs approval. With --wait, a rollout that halts exits with 1.
+Each add-on that changes has a plan of its own. If that is blocked, waits or halts, the others go on.
 Stored documents that the files do not mention are left alone, unless --prune is given.`,
 		Example: `  slipway apply -f fleet
   slipway apply -f fleet --source git --prune --yes --wait

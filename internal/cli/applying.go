@@ -16,8 +16,6 @@ import (
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/plan"
-	"github.com/slipway-fleet/slipway/internal/rollout"
 )
 
 // applyOptions is the flags of a command that makes a plan and carries it out.
@@ -26,8 +24,8 @@ type applyOptions struct {
 	explain.Options
 	yes, approve, wait, dryRun bool
 	timeout                    time.Duration
-	// named are clusters for --wait, besides those of the documents and the plan.
-	named []string
+	// settled are units for --wait, besides the clusters of the documents and the units of the plan.
+	settled []string
 	// asksForClustersOnly starts a plan unasked if it changes no cluster.
 	asksForClustersOnly bool
 }
@@ -104,7 +102,7 @@ func (a *applyOptions) apply(cmd *cobra.Command, server *client.Client, change v
 		fmt.Fprint(cmd.OutOrStdout(), explain.Text(p, a.Options))
 		return concludePlan(cmd, p)
 	}
-	if len(p.Blocked) > 0 && !a.SkipBlocked {
+	if len(p.Blocked) > 0 && !a.SkipBlocked && p.ID == "" { // With an ID, only the plans of some add-ons are blocked.
 		return append(p.Errors(), p.Warnings...)
 	}
 	a.show(cmd, p)
@@ -115,11 +113,11 @@ func (a *applyOptions) apply(cmd *cobra.Command, server *client.Client, change v
 			}
 			change.Replace = true // The question has named whose changes that cancels.
 		}
-		if p, err = server.Plans().Start(cmd.Context(), p.ID, change.StartOptions); err != nil {
+		if p, err = start(cmd, server, p, change.StartOptions); err != nil {
 			return err
 		}
 	}
-	named := a.named
+	var named []string
 	for _, doc := range change.Documents {
 		name := doc.Content.TextOf("metadata", "name")
 		if doc.Content.TextOf("kind") == "Cluster" && p.Dropped[name] == "" &&
@@ -130,6 +128,20 @@ func (a *applyOptions) apply(cmd *cobra.Command, server *client.Client, change v
 	return a.finish(cmd, server, p, named)
 }
 
+// start returns the plans that the server has started, together with those of the request that it has not stored.
+func start(cmd *cobra.Command, server *client.Client, proposed *v1.Plan, options v1.StartOptions) (*v1.Plan, error) {
+	started, err := server.Plans().Start(cmd.Context(), proposed.ID, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range proposed.AddonPlans {
+		if other.ID == "" {
+			started.AddAddonPlan(other)
+		}
+	}
+	return started, nil
+}
+
 func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
 func confirm(cmd *cobra.Command, p *v1.Plan) error {
@@ -137,9 +149,14 @@ func confirm(cmd *cobra.Command, p *v1.Plan) error {
 		return fmt.Errorf("nothing was changed, because there is no terminal to ask on; pass --yes, or run slipway apply --plan %s", p.ID)
 	}
 	question := "Start this plan"
-	for _, other := range p.Replaces {
-		if other.Confirm {
-			question += fmt.Sprintf(", and cancel the change of %s in plan %s", problem.Printable(other.Author), other.Plan)
+	if len(p.Starts) > 0 {
+		question = fmt.Sprintf("Start these %d plans", len(p.Starts)+1)
+	}
+	for _, each := range p.Split() {
+		for _, other := range each.Replaces {
+			if other.Confirm {
+				question += fmt.Sprintf(", and cancel the change of %s in plan %s", problem.Printable(other.Author), other.Plan)
+			}
 		}
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), question+"? [y/N] ")
@@ -156,90 +173,4 @@ func confirm(cmd *cobra.Command, p *v1.Plan) error {
 	case <-cmd.Context().Done():
 	}
 	return errors.New("nothing was changed")
-}
-
-func printNotes(cmd *cobra.Command, p *v1.Plan) {
-	for _, note := range p.Notes {
-		fmt.Fprintln(cmd.ErrOrStderr(), "note:", problem.Printable(note))
-	}
-}
-
-// finish takes a started plan as far as its flags say. --wait covers its clusters and the others that are named.
-func (a *applyOptions) finish(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) (err error) {
-	printNotes(cmd, p)
-	if a.approve && p.WaitsToBegin() { // It opens no gate that was put after a canary.
-		if p, err = server.Plans().Approve(cmd.Context(), p.ID, v1.Approval{}); err != nil {
-			return err
-		}
-		printNotes(cmd, p)
-	}
-	switch {
-	case p.State == v1.PlanWaiting:
-		fmt.Fprintf(
-			cmd.ErrOrStderr(),
-			"Plan %[1]s waits for approval, because %[2]s. Release it with: slipway approve %[1]s\n",
-			p.ID,
-			plan.WhyItWaits(&p.PlanSummary),
-		)
-		return exitWaiting
-	case len(p.Destroys) == 1 && slices.Equal(p.Destroys, p.Released): // Its task had stopped for this plan.
-		return awaitDestroy(cmd, server, p.Destroys[0], a.wait)
-	case len(p.Released) > 0 && p.Rollout != nil && p.Rollout.Policy != "":
-		fmt.Fprintf(cmd.OutOrStdout(), "Released to %s so far.\n", problem.Names("cluster", p.Released))
-	case len(p.Released) > 0:
-		fmt.Fprintf(cmd.OutOrStdout(), "Released to %s.\n", problem.Names("cluster", p.Released))
-	case len(p.Destroys) > 0:
-		fmt.Fprintf(cmd.OutOrStdout(), "Destroying %s.\n", problem.Names("cluster", p.Destroys))
-	case !p.Empty() && p.Rollout == nil:
-		fmt.Fprintln(cmd.OutOrStdout(), "Saved.")
-	}
-	if a.wait {
-		return a.await(cmd, server, p, named)
-	}
-	if p.Rollout == nil {
-		return nil
-	}
-	if err := verdict(cmd, p.Rollout); err != nil || p.State != v1.PlanRollingOut {
-		return err
-	}
-	if len(p.Released) == len(p.Created) {
-		fmt.Fprintf(cmd.OutOrStdout(), "No cluster is changed yet: %s.\n", problem.Printable(p.Rollout.Reason))
-	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Rolling out. Follow it with: slipway rollout status %s\n", p.ID)
-	return nil
-}
-
-// await follows the plan's rollout, then waits for the clusters that are not in it.
-func (a *applyOptions) await(cmd *cobra.Command, server *client.Client, p *v1.Plan, named []string) error {
-	started := time.Now()
-	others := slices.Concat(p.Released, named)
-	if p.Rollout != nil {
-		f := rolloutFollower{server: server, progress: cmd.ErrOrStderr(), timeout: a.timeout}
-		if p.Rollout.Policy != "" { // Its own rules have said which clusters matter, and for how long.
-			others = p.Created
-			if !cmd.Flags().Changed("timeout") {
-				f.timeout = defaultTimeout(p.Rollout, a.timeout)
-			}
-		}
-		if err := f.until(cmd, p.ID); err != nil {
-			return err
-		}
-		if f.timeout != a.timeout {
-			started = time.Now()
-		}
-	}
-	w := waitOptions{timeout: max(a.timeout-time.Since(started), 0).Round(time.Millisecond), halts: true}
-	if err := w.until(cmd, server, others); err != nil {
-		return err
-	}
-	return reportUnapproved(cmd, server, p)
-}
-
-// defaultTimeout returns how long to follow a rollout in waves, or zero for as long as it takes.
-// Nobody has chosen the built-in policy, so it must not make a pipeline hang.
-func defaultTimeout(r *v1.Rollout, perWave time.Duration) time.Duration {
-	if r.Policy == rollout.BuiltInName {
-		return time.Duration(len(r.Waves)) * perWave
-	}
-	return 0
 }

@@ -38,12 +38,20 @@ func Main() int {
 	if ok || err == nil {
 		return int(status)
 	}
-	if problems, ok := errors.AsType[v1.Problems](err); ok {
-		printProblems(os.Stderr, problems)
-	} else {
-		fmt.Fprintln(os.Stderr, "slipway:", err)
-	}
+	printError(os.Stderr, err)
 	return int(exitFailed)
+}
+
+func printError(w io.Writer, err error) {
+	_, said := errors.AsType[exit](err)
+	problems, areProblems := errors.AsType[v1.Problems](err)
+	switch {
+	case said:
+	case areProblems:
+		printProblems(w, problems)
+	default:
+		fmt.Fprintln(w, "slipway:", err)
+	}
 }
 
 // Command returns the tree of commands.
@@ -64,7 +72,7 @@ func Command() *cobra.Command {
 	}{
 		{"Write templates, offline:", []*cobra.Command{initCommand(), lintCommand(), renderCommand(), testCommand(), chartCommand(), composeCommand(), schemaCommand()}},
 		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand(), detachCommand()}},
-		{"Manage one thing:", []*cobra.Command{clusterCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand()}},
+		{"Manage one thing:", []*cobra.Command{clusterCommand(), addonCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
 		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), consoleCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
 		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), operatorCommand(), backupCommand(), restoreCommand(), keyCommand(), caCommand()}},

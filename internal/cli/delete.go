@@ -22,8 +22,9 @@ func deleteCommand() *cobra.Command {
 	}
 	return parent(
 		"delete",
-		"Delete a cluster, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
+		"Delete a cluster, addon, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
 		deleteClusterCommand(),
+		deleteAddonCommand(),
 		deleteAction(template, func(cmd *cobra.Command, server *client.Client, name string) error {
 			if cmd.Flags().Changed("version") && *version < 1 {
 				return errors.New("--version must be 1 or more")

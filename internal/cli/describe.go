@@ -18,12 +18,14 @@ import (
 )
 
 func describeCommand() *cobra.Command {
-	describe := parent("describe", "Show a cluster, template, catalog, profile, policy, plan or rollout in detail")
+	describe := parent("describe", "Show a cluster, add-on, template, catalog, profile, policy, plan or rollout in detail")
 	describe.Example = `  slipway describe cluster dev
+  slipway describe cluster dev/cert-manager
+  slipway describe addon cert-manager
   slipway describe plan 3f9a1c07b2de
   slipway describe plan 3f9a1c07b2de --cluster dev --object Deployment/shop/web`
 	for _, k := range kinds() {
-		cmd := k.command("NAME", "Show a "+k.name+" in detail")
+		cmd := k.command("NAME", "Show "+k.withArticle()+" in detail")
 		cmd.Args = arguments(1, 1)
 		version := k.addVersion(cmd, "the version to show (default: the newest)")
 		open := &openOptions{}
@@ -36,7 +38,8 @@ func describeCommand() *cobra.Command {
 		describe.AddCommand(withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			thing, _, err := k.one(cmd.Context(), server, args[0], *version)
 			if err == nil && open.asked() {
-				return open.print(cmd, &format{}, &thing.(*v1.Plan).PlanSummary, openOnServer(cmd, server, args[0]))
+				p := thing.(*v1.Plan)
+				return open.print(cmd, &format{}, &p.PlanSummary, openOnServer(cmd, server, p))
 			}
 			if err == nil {
 				k.describe(cmd.OutOrStdout(), thing)
@@ -108,6 +111,7 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 		facts.add("Patches:", n)
 	}
 	printFacts(w, facts)
+	printAddonsOf(w, c)
 
 	values := table{{"KEY", "FROM", "VALUE"}}
 	for _, key := range slices.Sorted(maps.Keys(s.Values)) {
@@ -130,7 +134,7 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 		if o.Attempts > 1 {
 			o.Message += fmt.Sprintf(" (%d attempts)", o.Attempts)
 		}
-		objects.add(cmp.Or(o.Group, "-"), o.ObjectID, o.Result, cmp.Or(o.Health, "-"), o.Message)
+		objects.add(ofAddon(o.Addon, cmp.Or(o.Group, "-")), o.ObjectID, o.Result, cmp.Or(o.Health, "-"), o.Message)
 	}
 	printSection(w, "Objects", objects)
 }
@@ -138,6 +142,7 @@ func describeCluster(w io.Writer, c *v1.Cluster) {
 func generatedTable(values []v1.GeneratedValue) table {
 	rows := table{{"KEY", "KIND", "EXPIRES", "RENEWAL"}}
 	for _, v := range values {
+		v.Key = ofAddon(v.Addon, v.Key)
 		switch {
 		case v.ExpiresAt.IsZero():
 			rows.add(v.Key, v.Kind, "-", "-")

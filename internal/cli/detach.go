@@ -15,7 +15,7 @@ func detachCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "detach KIND NAME",
 		Short: "Leave a document to nobody, as it is",
-		Long: `Take a cluster, template, catalog, profile, secret or policy from the source that manages it, and cancel what
+		Long: `Take a cluster, addon, template, catalog, profile, secret or policy from the source that manages it, and cancel what
 that has planned for it. Use it to hand a document from Git to the operator, or to edit one whose operator is gone.
 A source that still has the document takes it again.`,
 		Example: `  slipway detach cluster oslo-1`,

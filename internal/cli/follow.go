@@ -85,7 +85,8 @@ func (f *rolloutFollower) show(r *v1.Rollout) bool {
 	} else {
 		for _, m := range r.Clusters {
 			if m.Stage != v1.StagePending || m.Reason != "" {
-				f.tell("cluster "+m.Name, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s: %s", m.Wave, m.Name, m.Stage, m.Reason), ": "))
+				unit := v1.UnitName(m.Name, m.Addon)
+				f.tell("cluster "+unit, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s: %s", m.Wave, unit, m.Stage, m.Reason), ": "))
 			}
 		}
 		f.tell("rollout", fmt.Sprintf("rollout %s: %s: %s", r.ID, r.State, r.Reason))
@@ -137,7 +138,7 @@ func (f *rolloutFollower) draw(terminal *os.File, r *v1.Rollout) {
 
 // printRollout prints a rollout's waves, and at most so many of the clusters that there is something to say about.
 func printRollout(w io.Writer, r *v1.Rollout, mostClusters int) {
-	fmt.Fprintf(w, "Rollout %s  %s\n%s\n\n", r.ID, r.State, problem.Printable(r.Reason))
+	fmt.Fprintf(w, "Rollout %s%s  %s\n%s\n\n", r.ID, forAddon(" of add-on ", r.Addon), r.State, problem.Printable(r.Reason))
 	waves := table{{"WAVE", "", "PASSED", "RELEASED", "FAILED", "LEFT OUT", "PENDING"}}
 	for _, wave := range r.Waves {
 		const width = 20
@@ -159,7 +160,7 @@ func printRollout(w io.Writer, r *v1.Rollout, mostClusters int) {
 			clusters.add(fmt.Sprintf("… %d more", len(notable)-i))
 			break
 		}
-		clusters.add(m.Name, m.Wave, m.Stage, m.Reason)
+		clusters.add(v1.UnitName(m.Name, m.Addon), m.Wave, m.Stage, m.Reason)
 	}
 	printSection(w, "Clusters", clusters)
 }

@@ -17,7 +17,7 @@ import (
 func getCommand() *cobra.Command {
 	get := parent(
 		"get",
-		"List clusters, templates, catalogs, profiles, secrets, policies, plans, rollouts, flux-releases, workspaces, members or tokens",
+		"List clusters, addons, templates, catalogs, profiles, secrets, policies, plans, rollouts, flux-releases, workspaces, members or tokens",
 	)
 	get.Long = get.Short + `.
 
@@ -25,6 +25,7 @@ With -o json or yaml they are printed as documents that can be applied again. A 
 printed as {keep: true}, which keeps the stored one.`
 	get.Example = `  slipway get clusters -l env=production
   slipway get cluster dev -o yaml
+  slipway get addons
   slipway get template platform-baseline --version 1 -o yaml`
 	for _, k := range kinds() {
 		if k.name == "cluster" {

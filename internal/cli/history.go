@@ -11,7 +11,9 @@ import (
 )
 
 func historyCommand() *cobra.Command {
-	cmd := aboutCluster("history NAME", "List every release of a cluster, with who made it, when and why")
+	cmd := aboutCluster("history NAME[/ADDON]", "List every release of a cluster or of one of its add-ons, with who made it, when and why")
+	cmd.Example = `  slipway cluster history dev
+  slipway cluster history dev/cert-manager`
 	format := addFormat(cmd, "table", "json", "yaml")
 	return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 		history, err := server.Clusters().History(cmd.Context(), args[0])
@@ -36,6 +38,7 @@ func why(intent v1.Intent) string {
 	if intent.Undoes != "" {
 		text += " of " + intent.Undoes
 	}
+	text += forAddon(" for add-on ", intent.Addon)
 	if intent.Source != "" {
 		text += " from " + intent.Source
 	}

@@ -22,7 +22,7 @@ func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "init [DIR]",
 		Short:   "Start a fleet folder",
-		Long:    `Start a fleet folder with a small template, its test and a cluster. No file is overwritten.`,
+		Long:    `Start a fleet folder with a small template, its test, two add-ons and a cluster. No file is overwritten.`,
 		Example: `  slipway init fleet`,
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -33,7 +33,7 @@ type kind struct {
 }
 
 func kinds() []kind {
-	return []kind{clusterKind(), templateKind(), catalogKind(), profileKind(), policyKind(), planKind(), rolloutKind()}
+	return []kind{clusterKind(), addonKind(), templateKind(), catalogKind(), profileKind(), policyKind(), planKind(), rolloutKind()}
 }
 
 // command returns the subcommand for the kind, under its singular and plural names.
@@ -45,6 +45,13 @@ func (k kind) command(args, short string) *cobra.Command {
 		Short:             short,
 		ValidArgsFunction: completeNames(k),
 	}
+}
+
+func (k kind) withArticle() string {
+	if k.name == string(v1.KindAddon) {
+		return "an add-on"
+	}
+	return "a " + k.name
 }
 
 func (k kind) addVersion(cmd *cobra.Command, usage string) *int {
@@ -166,6 +173,9 @@ func clusterSource() source[v1.Cluster] {
 			if c.Status.OpenPlan != "" {
 				notes = append(notes, "plan "+c.Status.OpenPlan+" waits")
 			}
+			if len(c.Status.Addons) > 0 {
+				notes = append(notes, problem.Count(len(c.Status.Addons), "add-on"))
+			}
 			return []any{
 				c.Metadata.Name,
 				c.Spec.Template,
@@ -253,9 +263,8 @@ func planKind() kind {
 			for _, group := range p.Groups {
 				names = append(names, group.Clusters...)
 			}
-			slices.Sort(names)
-			clusters := len(slices.Compact(names))
-			return []any{p.ID, p.State, problem.Count(clusters, "cluster"), fmt.Sprint(p.Destructive()), p.Author, ago(&p.CreatedAt)}
+			changes := problem.Count(len(clustersOf(names)), "cluster") + forAddon(", add-on ", p.Addon)
+			return []any{p.ID, p.State, changes, fmt.Sprint(p.Destructive()), p.Author, ago(&p.CreatedAt)}
 		},
 	}.kind("plan")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -23,8 +22,8 @@ func lintCommand() *cobra.Command {
 		Long: `Find every mistake in a fleet folder, without a server.
 
 Each template is checked against its own form without being rendered, so branches that no cluster
-takes are checked too. Then each cluster is rendered, and its objects are checked against
-Kubernetes' types and against CRDs. Warnings, such as an unused parameter or
+takes are checked too. Then each cluster is rendered with its add-ons, and its objects are checked against
+Kubernetes' types, against CRDs, and for a second owner. Warnings, such as an unused parameter or
 a FluxInstance with its network policies off, do not fail.
 
 A folder with FluxInstances and none of Slipway's documents is checked as flux build checks it.`,
@@ -51,9 +50,11 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		for _, test := range o.set.Tests {
 			o.problems.Merge(test.Problems)
 		}
-		for _, problems := range parallel.Map(fleet.Clusters, func(c *render.Cluster) v1.Problems {
-			rendered, problems := c.Render(cmd.Context())
-			return slices.Concat(problems, c.Advice, c.CheckNewMachines(rendered))
+		for _, problems := range parallel.Map(fleet.ByCluster(), func(units []*render.Cluster) (problems v1.Problems) {
+			for _, unit := range renderUnits(cmd.Context(), units) {
+				problems = slices.Concat(problems, unit.problems, unit.Advice, unit.CheckNewMachines(unit.result))
+			}
+			return problems
 		}) {
 			o.problems.Merge(problems)
 			if cmd.Context().Err() != nil {
@@ -64,19 +65,17 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		if err := conclude(cmd, o.problems); err != nil {
 			return err
 		}
-		fmt.Fprintf(
-			cmd.OutOrStdout(),
-			"No errors in %s, %s and %s.\n",
-			problem.Count(
-				len(o.set.Templates),
-				"template version",
-			),
-			problem.Count(len(o.set.Catalogs), "catalog"),
-			problem.Count(len(o.set.Clusters), "cluster"),
-		)
-		return nil
+		return printResult(cmd, nil, "No errors in %s.", countDocuments(o.set))
 	}
 	return cmd
+}
+
+func countDocuments(set *document.Set) string {
+	text := problem.Count(len(set.Templates), "template version") + ", " + problem.Count(len(set.Catalogs), "catalog")
+	if len(set.Addons) > 0 {
+		text += ", " + problem.Count(len(set.Addons), "add-on")
+	}
+	return text + " and " + problem.Count(len(set.Clusters), "cluster")
 }
 
 // mayHoldDocuments reports whether a path has any of Slipway's own, sound or not.

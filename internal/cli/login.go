@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -172,6 +174,9 @@ func printIdentity(cmd *cobra.Command, server *client.Client) error {
 		return err
 	}
 	roles := joined(who.Roles)
+	for _, addon := range slices.Sorted(maps.Keys(who.Addons)) {
+		roles = strings.TrimPrefix(roles+"; for add-on "+addon+" the rights "+joined(who.Addons[addon]), "; ")
+	}
 	if roles == "" {
 		roles = "no role"
 	} else if who.PlanOnly {

@@ -23,6 +23,25 @@ func addGlobal(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("global", false, "of the whole installation, not of the workspace")
 }
 
+func addAddonRole(cmd *cobra.Command) *v1.AddonRole {
+	role := &v1.AddonRole{}
+	cmd.Flags().StringVar(&role.Addon, "addon", "", "limit the role to this add-on")
+	cmd.Flags().StringSliceVar(&role.Namespaces, "namespace", nil, "with --addon, a namespace that it may change, or '*' for the whole cluster; may repeat")
+	return role
+}
+
+// describeAddonRole returns what follows the name of a role that is limited to an add-on, and otherwise "".
+func describeAddonRole(role v1.AddonRole) string {
+	text := forAddon(" for add-on ", role.Addon)
+	switch {
+	case slices.Contains(role.Namespaces, v1.AnyNamespace):
+		text += " in the whole cluster"
+	case len(role.Namespaces) > 0:
+		text += " in " + strings.Join(role.Namespaces, ", ")
+	}
+	return text
+}
+
 func workspaceCommand() *cobra.Command {
 	save := func(verb, short string, exists bool) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: arguments(1, 1)}
@@ -64,19 +83,22 @@ func memberCommand() *cobra.Command {
 	change := func(verb, short, done string, call func(client.MembersClient, context.Context, bool, v1.RoleBinding) (*v1.DerivedTokens, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " ROLE (--user NAME | --group NAME)", Short: short, Args: arguments(1, 1)}
 		cmd.Long = short + ". The roles are " + joined(v1.Roles()) + "."
-		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop"
+		cmd.Example = "  slipway member " + verb + " operator --group shop-team --workspace shop\n" +
+			"  slipway member " + verb + " author --group pki-team --addon cert-manager --namespace cert-manager"
+		addonRole := addAddonRole(cmd)
 		user := cmd.Flags().String("user", "", "a user of the sign-in provider")
 		group := cmd.Flags().String("group", "", "a group of the sign-in provider")
 		global := addGlobal(cmd)
 		cmd.MarkFlagsOneRequired("user", "group")
 		cmd.MarkFlagsMutuallyExclusive("user", "group")
 		return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
-			b := v1.RoleBinding{Kind: "user", Subject: *user, Role: v1.Role(args[0])}
+			b := v1.RoleBinding{Kind: "user", Subject: *user, Role: v1.Role(args[0]), AddonRole: *addonRole}
 			if *group != "" {
 				b.Kind, b.Subject = "group", *group
 			}
 			made, err := call(server.Members(), cmd.Context(), *global, b)
-			if err := printResult(cmd, err, "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, b.Role); err != nil {
+			role := string(b.Role) + describeAddonRole(b.AddonRole)
+			if err := printResult(cmd, err, "The %s %s %s the role %s.", b.Kind, problem.Printable(b.Subject), done, role); err != nil {
 				return err
 			}
 			printDerivedTokens(cmd, made, b.Subject, *global)
@@ -96,14 +118,16 @@ func accessTokenCommand() *cobra.Command {
 		Use: "create NAME --role ROLE", Short: "Print a new token, and nothing else", Args: arguments(1, 1),
 		Long: "Print a new token, and nothing else. It is good in one workspace, unless it is --global. The roles are " + joined(v1.Roles()) + ".",
 		Example: `  slipway token create pull-requests --role author --plan-only
-  slipway token create night-shift --role operator,emergency --expires 720h`,
+  slipway token create night-shift --role operator,emergency --expires 720h
+  slipway token create pki-pipeline --role author --addon cert-manager --namespace cert-manager`,
 	}
+	addonRole := addAddonRole(create)
 	roles := create.Flags().StringSlice("role", nil, "its roles")
 	global := addGlobal(create)
 	planOnly := create.Flags().Bool("plan-only", false, "it may plan what its roles could do, and do none of it")
 	life := create.Flags().Duration("expires", 90*24*time.Hour, "how long it lasts")
 	withServer(create, func(cmd *cobra.Command, server *client.Client, args []string) error {
-		request := v1.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life)}
+		request := v1.AccessToken{Name: args[0], PlanOnly: *planOnly, ExpiresAt: time.Now().Add(*life), AddonRole: *addonRole}
 		for _, role := range *roles {
 			request.Roles = append(request.Roles, v1.Role(role))
 		}
@@ -161,7 +185,9 @@ func getPeople() []*cobra.Command {
 				return server.Workspaces().List(ctx)
 			}),
 		listCommand(members, []any{"KIND", "NAME", "ROLE"},
-			func(b v1.RoleBinding) []any { return []any{b.Kind, b.Subject, b.Role} },
+			func(b v1.RoleBinding) []any {
+				return []any{b.Kind, b.Subject, string(b.Role) + describeAddonRole(b.AddonRole)}
+			},
 			func(ctx context.Context, server *client.Client) (*v1.List[v1.RoleBinding], error) {
 				return server.Members().List(ctx, *allMembers)
 			}),
@@ -171,7 +197,8 @@ func getPeople() []*cobra.Command {
 				if !t.ExpiresAt.IsZero() {
 					expires = when(t.ExpiresAt)
 				}
-				return []any{t.Name, cmp.Or(joined(t.Roles), "(a session)"), t.PlanOnly, ago(&t.CreatedAt), expires, t.CreatedBy}
+				roles := cmp.Or(joined(t.Roles), "(a session)") + describeAddonRole(t.AddonRole)
+				return []any{t.Name, roles, t.PlanOnly, ago(&t.CreatedAt), expires, t.CreatedBy}
 			},
 			func(ctx context.Context, server *client.Client) (*v1.List[v1.AccessToken], error) {
 				return server.Tokens().List(ctx, *allTokens)

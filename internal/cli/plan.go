@@ -38,8 +38,8 @@ func planCommand() *cobra.Command {
 A plan made on the server changes and reserves nothing, and can be started later with apply --plan.
 With --from there is no server: that folder stands for the stored state.
 
-Publishing a version moves no cluster. Files that hold a new version and no cluster are a draft: the
-clusters that could not move to it are listed as blocked. --upgrade moves them all, and shows the result.`,
+Publishing a version moves no cluster. Files that hold a new version and no cluster or add-on are a draft:
+the clusters that could not move to it are listed as blocked. --upgrade moves them all, and shows the result.`,
 		Example: `  slipway plan -f fleet --source git --prune -o markdown
   slipway plan -f fleet --from ../main/fleet --exit-code
   slipway plan -f fleet --from ../main/fleet --cluster dev --object 'ClusterRole/*'
@@ -83,14 +83,15 @@ clusters that could not move to it are listed as blocked. --upgrade moves them a
 		if err != nil {
 			return err
 		}
-		changes := !result.Empty() || result.Live != nil && len(result.Live.Groups) > 0
-		if err := concludePlan(cmd, result); err != nil || !p.exitCode || !changes {
+		if err := concludePlan(cmd, result); err != nil || !p.exitCode || !slices.ContainsFunc(result.Split(), changesAnything) {
 			return err
 		}
 		return exitChanges
 	}
 	return cmd
 }
+
+func changesAnything(p *v1.Plan) bool { return !p.Empty() || p.Live != nil && len(p.Live.Groups) > 0 }
 
 func printPlan(w io.Writer, f *format, p *v1.Plan, options explain.Options) error {
 	if p.Review == nil {
@@ -102,12 +103,18 @@ func printPlan(w io.Writer, f *format, p *v1.Plan, options explain.Options) erro
 
 // concludePlan fails if the plan has a cluster that is blocked, or that has refused the dry run.
 func concludePlan(cmd *cobra.Command, p *v1.Plan) error {
-	if p.State == v1.PlanProposed && (p.Live == nil || len(p.Live.Refused) == 0) {
+	refused := slices.ContainsFunc(p.Split(), func(each *v1.Plan) bool { return each.Live != nil && len(each.Live.Refused) > 0 })
+	if p.State == v1.PlanProposed && !refused {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Start exactly this plan with: slipway apply --plan", p.ID)
 	}
 	problems := append(p.Errors(), p.Warnings...)
-	if p.Live != nil {
-		problems.Merge(v1.BlockedErrors(p.Live.Refused))
+	for _, each := range p.Split() {
+		if each.Live != nil {
+			problems.Merge(v1.BlockedErrors(each.Live.Refused))
+		}
+		if each.NotStarted != "" {
+			problems.Add(v1.Position{}, "", "%s cannot start: %s", planName(each), each.NotStarted)
+		}
 	}
 	return conclude(cmd, problems)
 }
@@ -122,14 +129,26 @@ func (p *planOptions) make(cmd *cobra.Command, connection *connection) (result *
 	default:
 		result, namesClusters, err = p.withServer(cmd, connection)
 	}
-	for i := 0; err == nil && !namesClusters && !p.upgrade && i < len(result.Breaking); i++ {
-		breaking := &result.Breaking[i]
+	if err != nil || namesClusters || p.upgrade {
+		return result, err
+	}
+	plans := result.Split()
+	for _, each := range plans {
+		blockByDrafts(each)
+	}
+	return joinPlans(plans), nil
+}
+
+// blockByDrafts lists as blocked the clusters that could not move to a new version.
+func blockByDrafts(p *v1.Plan) {
+	for i := range p.Breaking {
+		breaking := &p.Breaking[i]
 		for _, blocked := range breaking.WouldBlock {
-			result.Blocked = append(result.Blocked, v1.BlockedCluster{Cluster: blocked.Cluster, Errors: blocked.Errors.In("on " + breaking.Template)})
+			blocked.Errors = blocked.Errors.In("on " + breaking.Template)
+			p.Blocked = append(slices.Clip(p.Blocked), blocked)
 		}
 		breaking.WouldBlock = nil
 	}
-	return result, err
 }
 
 func (p *planOptions) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters bool, _ error) {
@@ -150,13 +169,41 @@ func (p *planOptions) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters boo
 	if p.upgrade {
 		upgrades = plan.Drafts(o.set, selector)
 	}
-	namesClusters = len(o.set.Clusters) > 0
+	namesClusters = len(o.set.Clusters)+len(o.set.Addons) > 0
 	result, err := plan.Offline(cmd.Context(), old, o.set, o.env, upgrades...)
 	if err != nil {
 		return nil, false, err
 	}
 	p.open = func(query plan.ObjectQuery) (*v1.PlanObjects, error) { return result.OpenOffline(cmd.Context(), query) }
-	return &v1.Plan{PlanSummary: result.PlanSummary, Warnings: result.Warnings}, namesClusters, nil
+	return showOffline(result), namesClusters, nil
+}
+
+// showOffline returns a plan with those of its add-ons, as a server would: without the ones that have nothing to do.
+func showOffline(result *plan.Plan) *v1.Plan {
+	var plans []*v1.Plan
+	var warnings v1.Problems
+	for _, each := range result.All() {
+		warnings.Merge(each.Warnings)
+		if !each.Idle() {
+			plans = append(plans, &v1.Plan{PlanSummary: each.PlanSummary, Intent: v1.Intent{Addon: each.Addon}})
+		}
+	}
+	if plans == nil {
+		plans = []*v1.Plan{{PlanSummary: result.PlanSummary}}
+	}
+	for _, each := range plans {
+		plan.AddReview(each)
+	}
+	plans[0].Warnings = warnings
+	return joinPlans(plans)
+}
+
+// joinPlans is the reverse of Split.
+func joinPlans(plans []*v1.Plan) *v1.Plan {
+	for _, other := range plans[1:] {
+		plans[0].AddAddonPlan(other)
+	}
+	return plans[0]
 }
 
 func (p *planOptions) withServer(cmd *cobra.Command, connection *connection) (_ *v1.Plan, namesClusters bool, _ error) {
@@ -172,7 +219,7 @@ func (p *planOptions) withServer(cmd *cobra.Command, connection *connection) (_ 
 		if err != nil {
 			return nil, false, err
 		}
-		p.open = openOnServer(cmd, server, result.ID)
+		p.open = openOnServer(cmd, server, result)
 		return result, true, nil
 	}
 	change, err := p.change(cmd, server)
@@ -190,6 +237,6 @@ func (p *planOptions) withServer(cmd *cobra.Command, connection *connection) (_ 
 	if err != nil {
 		return nil, false, err
 	}
-	p.open = openOnServer(cmd, server, result.ID)
-	return result, slices.ContainsFunc(change.Documents, isKind("Cluster")), nil
+	p.open = openOnServer(cmd, server, result)
+	return result, slices.ContainsFunc(change.Documents, isKind("Cluster", "Addon")), nil
 }

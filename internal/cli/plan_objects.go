@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ type openOptions struct{ plan.ObjectQuery }
 
 func addOpening(cmd *cobra.Command) *openOptions {
 	o := &openOptions{}
-	cmd.Flags().StringVar(&o.Cluster, "cluster", "", "list the objects that change in this cluster, in place of the plan")
+	cmd.Flags().StringVar(&o.Cluster, "cluster", "", "list the objects that change in this cluster, or in CLUSTER/ADDON, in place of the plan")
 	cmd.Flags().StringVar(&o.Pattern, "object", "", "show this object in full, as KIND/NAME or KIND/NAMESPACE/NAME; * matches any text")
 	return o
 }
@@ -26,8 +27,11 @@ func addOpening(cmd *cobra.Command) *openOptions {
 // opener returns the objects of one plan.
 type opener func(plan.ObjectQuery) (*v1.PlanObjects, error)
 
-func openOnServer(cmd *cobra.Command, server *client.Client, id string) opener {
+func openOnServer(cmd *cobra.Command, server *client.Client, p *v1.Plan) opener {
 	return func(query plan.ObjectQuery) (*v1.PlanObjects, error) {
+		plans := p.Split()
+		i := slices.IndexFunc(plans, func(each *v1.Plan) bool { return plan.UnitIn(&each.PlanSummary, query.Cluster) != "" })
+		id := plans[max(i, 0)].ID
 		if id == "" {
 			return nil, errors.New("the plan was not stored, because it changes nothing or has blocked clusters; --skip-blocked stores it all the same")
 		}

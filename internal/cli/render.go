@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,19 +30,21 @@ func renderCommand() *cobra.Command {
 		Long: `Print the objects that each cluster should have, without a server.
 
 Passwords from your files are printed. Generated values and dc_ variables are placeholders unless
---set supplies them. A cluster with errors gets no objects; the others are still printed.`,
+--set supplies them. A cluster with errors gets no objects; the others are still printed.
+The objects of each add-on follow those of the cluster's own template.`,
 		Example: `  slipway render -f fleet --cluster dev
+  slipway render -f fleet --cluster dev/cert-manager
   slipway render -f fleet --out build
   slipway render -f fleet -o json --set dc_domain=slipway.example.org`,
 		Args: arguments(0, 0),
 	}
 	files := addFiles(cmd).withCRDs(cmd).withSet(cmd)
 	format := addFormat(cmd, "yaml", "json")
-	only := cmd.Flags().String("cluster", "", "render only this cluster")
+	only := cmd.Flags().String("cluster", "", "render only this cluster, or as CLUSTER/ADDON one of its add-ons")
 	out := cmd.Flags().String(
 		"out",
 		"",
-		"write DIR/CLUSTER/SECTION.yaml instead of printing; for a Deckhouse template also dhctl/{ssh,config,resources}.yaml",
+		"write DIR/CLUSTER/[addons/ADDON/]SECTION.yaml instead of printing; for a Deckhouse template also dhctl/{ssh,config,resources}.yaml",
 	)
 	cmd.MarkFlagsMutuallyExclusive("out", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -60,13 +63,15 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 				strings.Join(used, ", "),
 			)
 		}
-		p := printer{encode: revisionYAML}
+		cluster, addon := v1.SplitUnit(*only)
+		p := printer{encode: clusterYAML}
 		if *out != "" {
-			p.encode = filesIn(*out)
+			p.encode = filesIn(*out, addon == "")
 		} else if format.value == "json" {
-			p = printer{encode: revisionJSON, open: "{\"clusters\":[\n", between: ",\n", close: "\n]}\n"}
+			p = printer{encode: clusterJSON, open: "{\"clusters\":[\n", between: ",\n", close: "\n]}\n"}
 		}
-		if err := p.print(cmd, o.pick(fleet, *only), &o.problems); err != nil {
+		p.addon = addon
+		if err := p.print(cmd, o.pick(fleet, cluster, addon), &o.problems); err != nil {
 			return err
 		}
 		return conclude(cmd, o.problems)
@@ -74,51 +79,55 @@ Passwords from your files are printed. Generated values and dc_ variables are pl
 	return cmd
 }
 
-// pick returns the named cluster, or all if there is no name.
-func (o *offline) pick(fleet *render.Fleet, name string) []*render.Cluster {
+// pick returns the units of the named cluster, or of all if there is no name. An add-on that is named must be among them.
+func (o *offline) pick(fleet *render.Fleet, name, addon string) [][]*render.Cluster {
+	clusters := fleet.ByCluster()
 	if name == "" {
-		return fleet.Clusters
+		return clusters
 	}
-	var names []string
-	for _, c := range fleet.Clusters {
-		names = append(names, c.Spec.Name)
+	var names, addons []string
+	for _, units := range clusters {
+		names = append(names, units[0].Spec.Cluster())
 	}
 	i := slices.Index(names, name)
-	if i >= 0 {
-		return fleet.Clusters[i : i+1]
+	if i < 0 {
+		o.problems.Add(v1.Position{}, "", "no cluster %q in these files%s", name, problem.Suggest(name, names))
+		return nil
 	}
-	o.problems.Add(v1.Position{}, "", "no cluster %q in these files%s", name, problem.Suggest(name, names))
-	return nil
+	for _, unit := range clusters[i][1:] {
+		if unit.Spec.Installed() {
+			addons = append(addons, unit.Spec.AddonName())
+		}
+	}
+	if addon != "" && !slices.Contains(addons, addon) {
+		o.problems.Add(v1.Position{}, "", "cluster %s has no add-on %q%s", name, addon, problem.Suggest(addon, addons))
+		return nil
+	}
+	return clusters[i : i+1]
 }
 
 // printer renders on all cores and prints in order, holding only a few clusters at a time.
 type printer struct {
-	// encode gets an empty revision for a cluster that has errors.
-	encode               func(cluster string, r *revision.Revision, failures v1.Problems) ([]byte, error)
+	// encode gets a cluster's own template, and the add-ons that it has.
+	encode               func(own renderedUnit, addons []renderedUnit) ([]byte, error)
 	open, between, close string
+	// addon is the only one whose objects are printed, or "".
+	addon string
 }
 
-func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems *v1.Problems) error {
-	type rendered struct {
-		text     []byte
-		problems v1.Problems
-		err      error
-	}
+// encodedCluster is the output for one cluster, with its problems.
+type encodedCluster struct {
+	text     []byte
+	problems v1.Problems
+	err      error
+}
+
+func (p printer) print(cmd *cobra.Command, clusters [][]*render.Cluster, problems *v1.Problems) error {
 	w := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
 	fmt.Fprint(w, p.open)
-	for c, r := range parallel.Map(clusters, func(c *render.Cluster) (r rendered) {
-		var result *revision.Revision
-		result, r.problems = c.Render(cmd.Context())
-		r.text, r.err = p.encode(c.Spec.Name, cmp.Or(result, &revision.Revision{}), r.problems.Errors())
-		for _, advice := range c.Advice {
-			if advice.Field == "chart" { // It tells what the output leaves out.
-				r.problems = append(r.problems, advice)
-			}
-		}
-		return r
-	}) {
+	for units, r := range parallel.Map(clusters, func(units []*render.Cluster) encodedCluster { return p.render(cmd.Context(), units) }) {
 		problems.Merge(r.problems)
-		if c != clusters[0] {
+		if units[0] != clusters[0][0] {
 			fmt.Fprint(w, p.between)
 		}
 		_, err := w.Write(r.text)
@@ -130,17 +139,64 @@ func (p printer) print(cmd *cobra.Command, clusters []*render.Cluster, problems 
 	return w.Flush()
 }
 
-func revisionYAML(cluster string, r *revision.Revision, _ v1.Problems) ([]byte, error) {
-	return revision.YAML(cluster, r.Sections())
+func (p printer) render(ctx context.Context, units []*render.Cluster) (r encodedCluster) {
+	rendered := renderUnits(ctx, units)
+	for _, unit := range rendered {
+		r.problems = append(r.problems, unit.problems...)
+		for _, advice := range unit.Advice {
+			if advice.Field == "chart" { // It tells what the output leaves out.
+				r.problems = append(r.problems, advice)
+			}
+		}
+	}
+	own := rendered[0]
+	if p.addon != "" {
+		own.result = nil
+	}
+	addons := slices.DeleteFunc(rendered[1:], func(unit renderedUnit) bool {
+		return !unit.Spec.Installed() || p.addon != "" && p.addon != unit.Spec.AddonName()
+	})
+	r.text, r.err = p.encode(own, addons)
+	return r
 }
 
-// revisionJSON writes the objects as they are: encoding/json would read each one through again.
-func revisionJSON(cluster string, r *revision.Revision, failures v1.Problems) ([]byte, error) {
-	size, sections := 256, r.Sections()
+func clusterYAML(own renderedUnit, addons []renderedUnit) ([]byte, error) {
+	out, err := revision.YAML(own.Spec.Name, own.sections())
+	if err != nil {
+		return nil, err
+	}
+	for _, addon := range addons {
+		text, err := revision.YAML(addon.Spec.Name, addon.sections())
+		if err != nil {
+			return nil, err
+		}
+		out = append(out, text...)
+	}
+	return out, nil
+}
+
+func clusterJSON(own renderedUnit, addons []renderedUnit) ([]byte, error) {
+	out, err := appendUnitJSON(nil, own.Spec.Name, own)
+	if err != nil || len(addons) == 0 {
+		return append(out, '}'), err
+	}
+	out = append(out, `,"addons":[`...)
+	for _, addon := range addons {
+		if out, err = appendUnitJSON(out, addon.Spec.AddonName(), addon); err != nil {
+			return nil, err
+		}
+		out = append(out, "},"...)
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), "]}"...), nil
+}
+
+// appendUnitJSON leaves the closing brace out. It writes the objects as they are: encoding/json would read each one through again.
+func appendUnitJSON(out []byte, name string, unit renderedUnit) ([]byte, error) {
+	size, sections := 256, unit.sections()
 	for _, object := range revision.Objects(sections) {
 		size += len(object.JSON) + 1
 	}
-	out := append(v1.AppendJSONString(append(make([]byte, 0, size), `{"name":`...), cluster), `,"sections":[`...)
+	out = append(v1.AppendJSONString(append(slices.Grow(out, size), `{"name":`...), name), `,"sections":[`...)
 	for _, section := range sections {
 		out = append(v1.AppendJSONString(append(out, `{"name":`...), section.Name), `,"objects":[`...)
 		for _, object := range section.Objects {
@@ -148,26 +204,60 @@ func revisionJSON(cluster string, r *revision.Revision, failures v1.Problems) ([
 		}
 		out = append(bytes.TrimSuffix(out, []byte(",")), "]},"...)
 	}
-	list, err := json.Marshal(failures)
-	return fmt.Appendf(bytes.TrimSuffix(out, []byte(",")), `],"errors":%s}`, list), err
+	list, err := json.Marshal(unit.problems.Errors())
+	return fmt.Appendf(bytes.TrimSuffix(out, []byte(",")), `],"errors":%s`, list), err
 }
 
-func filesIn(dir string) func(string, *revision.Revision, v1.Problems) ([]byte, error) {
-	return func(cluster string, r *revision.Revision, failures v1.Problems) ([]byte, error) {
-		if len(failures) > 0 {
+// filesIn leaves the files of a unit that has errors as they are. If it gets whole clusters, it deletes those of add-ons that are gone.
+func filesIn(dir string, whole bool) func(renderedUnit, []renderedUnit) ([]byte, error) {
+	return func(own renderedUnit, addons []renderedUnit) ([]byte, error) {
+		if own.problems.Failed() {
 			return nil, nil
 		}
-		folder := filepath.Join(dir, cluster)
-		if err := writeSections(folder, cluster, r.Sections()); err != nil {
-			return nil, err
+		folder := filepath.Join(dir, own.Spec.Name)
+		for _, addon := range addons {
+			if addon.result == nil {
+				continue
+			}
+			if err := writeSections(filepath.Join(folder, "addons", addon.Spec.AddonName()), addon.Spec.Name, addon.sections()); err != nil {
+				return nil, err
+			}
 		}
-		forDhctl := blueprint.ForDhctl(r)
-		if forDhctl != nil {
-			return nil, writeSections(filepath.Join(folder, "dhctl"), cluster, forDhctl)
+		if !whole || own.result == nil {
+			return nil, nil
 		}
-		_ = removeRendered(filepath.Join(folder, "dhctl")) // Most often there is none.
-		return nil, nil
+		if err := removeOtherAddons(filepath.Join(folder, "addons"), addons); err != nil {
+			return nil, fmt.Errorf("remove the earlier output: %w", err)
+		}
+		return nil, writeTemplateFiles(folder, own)
 	}
+}
+
+func writeTemplateFiles(folder string, own renderedUnit) error {
+	if err := writeSections(folder, own.Spec.Name, own.sections()); err != nil {
+		return err
+	}
+	forDhctl := blueprint.ForDhctl(own.result)
+	if forDhctl != nil {
+		return writeSections(filepath.Join(folder, "dhctl"), own.Spec.Name, forDhctl)
+	}
+	_ = removeRendered(filepath.Join(folder, "dhctl")) // Most often there is none.
+	return nil
+}
+
+func removeOtherAddons(folder string, kept []renderedUnit) error {
+	entries, _ := os.ReadDir(folder) // A cluster with no add-ons has no such folder.
+	for _, entry := range entries {
+		if !entry.IsDir() || slices.ContainsFunc(kept, func(unit renderedUnit) bool { return unit.Spec.AddonName() == entry.Name() }) {
+			continue
+		}
+		path := filepath.Join(folder, entry.Name())
+		if err := removeRendered(path); err != nil {
+			return err
+		}
+		_ = os.Remove(path) // It stays if it has other files.
+	}
+	return nil
 }
 
 // writeSections writes each to a file that only its owner can read, since it may hold passwords.

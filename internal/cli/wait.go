@@ -24,7 +24,7 @@ const failureGrace = 30 * time.Second
 
 func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "cluster NAME...",
+		Use:               "cluster NAME[/ADDON]...",
 		Aliases:           []string{"clusters"},
 		Short:             "Wait until the newest revision of each cluster is synced and healthy",
 		Example:           `  slipway wait cluster dev staging --timeout 2m`,
@@ -36,7 +36,7 @@ func waitCommand() *cobra.Command {
 		"wait",
 		"Wait until clusters are synced and healthy",
 		withServer(cmd, func(cmd *cobra.Command, server *client.Client, names []string) error {
-			return waitOptions{timeout: *timeout}.until(cmd, server, names)
+			return waitOptions{timeout: *timeout}.until(cmd, server, names, nil)
 		}),
 	)
 }
@@ -49,15 +49,25 @@ type waitOptions struct {
 
 // observation is a cluster's state in words, since when it has been failing, and the plan that asks for its takeover.
 type observation struct {
+	// alone tells that only one unit of the cluster counts: its own template, or an add-on.
+	alone    bool
 	state    string
 	failing  time.Time
 	takeover string
 }
 
-func (w waitOptions) until(cmd *cobra.Command, server *client.Client, names []string) error {
+// until waits for some clusters with all their add-ons, and for some units of other clusters.
+func (w waitOptions) until(cmd *cobra.Command, server *client.Client, clusters, units []string) error {
 	pending := map[string]observation{}
-	for _, name := range names {
+	for _, name := range clusters {
 		pending[name] = observation{}
+	}
+	for _, unit := range units {
+		cluster, _ := v1.SplitUnit(unit)
+		seen, named := pending[cluster]
+		if !named || seen.alone {
+			pending[unit] = observation{alone: true}
+		}
 	}
 	deadline := time.Now().Add(w.timeout)
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
@@ -113,6 +123,7 @@ func reportUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) err
 	if deleteAction == nil {
 		return nil
 	}
+	deleteAction = clustersOf(deleteAction)
 	statuses, err := statusesOf(cmd.Context(), server, deleteAction)
 	if err != nil {
 		return fmt.Errorf("read what the agents have deleted: %w", err)
@@ -128,15 +139,20 @@ func reportUnapproved(cmd *cobra.Command, server *client.Client, p *v1.Plan) err
 
 // look takes the clusters that are ready off the list, and tells of the others' progress.
 func (w waitOptions) look(cmd *cobra.Command, server *client.Client, pending map[string]observation) error {
-	statuses, err := statusesOf(cmd.Context(), server, slices.Collect(maps.Keys(pending)))
+	statuses, err := statusesOf(cmd.Context(), server, clustersOf(slices.Collect(maps.Keys(pending))))
 	refusal, ok := errors.AsType[*v1.Error](err)
 	if ok && refusal.Status < http.StatusInternalServerError {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
-		status, exists := statuses[name]
-		before := pending[name]
+		cluster, addon := v1.SplitUnit(name)
+		status, exists := statuses[cluster]
+		before, installed := pending[name], true
+		if before.alone || addon != "" {
+			status, installed = statusOfUnit(status, addon)
+		}
 		now := observation{
+			alone:    before.alone,
 			state:    problem.Printable(strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", status.Sync, status.Health, status.Message), ": ")),
 			takeover: status.TakeoverPlan,
 		}
@@ -144,9 +160,15 @@ func (w waitOptions) look(cmd *cobra.Command, server *client.Client, pending map
 		case err != nil: // The server may be restarting.
 			now.state = err.Error()
 		case !exists:
-			return fmt.Errorf("no cluster %q; see slipway get clusters", name)
+			return fmt.Errorf("no cluster %q; see slipway get clusters", cluster)
+		case !installed && !before.alone:
+			return fmt.Errorf("cluster %s has no add-on %q; see slipway describe cluster %[1]s", cluster, addon)
+		case !installed:
+			fmt.Fprintf(cmd.OutOrStdout(), "Cluster %s is without add-on %s.\n", cluster, addon)
+			delete(pending, name)
+			continue
 		case status.Ready():
-			fmt.Fprintf(cmd.OutOrStdout(), "Cluster %s is synced and healthy.\n", name)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is synced and healthy.\n", unitTitle(name, before.alone && status.Template != nil))
 			delete(pending, name)
 			continue
 		case status.Infrastructure.Failed(): // Nothing comes of that until someone retries.
@@ -165,6 +187,34 @@ func (w waitOptions) look(cmd *cobra.Command, server *client.Client, pending map
 		}
 	}
 	return nil
+}
+
+// statusOfUnit narrows a cluster's status down to one add-on, or with "" to its own template. It reports whether the cluster has that.
+func statusOfUnit(status v1.ClusterStatus, addon string) (_ v1.ClusterStatus, installed bool) {
+	unit := status.Template
+	if addon != "" {
+		i := slices.IndexFunc(status.Addons, func(s v1.UnitStatus) bool { return s.Name == addon })
+		if i < 0 {
+			return status, false
+		}
+		unit = &status.Addons[i]
+	}
+	if unit != nil {
+		status.Sync, status.Health, status.Message = unit.Sync, unit.Health, unit.Message
+	}
+	return status, true
+}
+
+// unitTitle opens a sentence about a unit.
+func unitTitle(unit string, besideAddons bool) string {
+	cluster, addon := v1.SplitUnit(unit)
+	switch {
+	case addon != "":
+		return "Add-on " + addon + " in cluster " + cluster
+	case besideAddons:
+		return "The template of cluster " + cluster
+	}
+	return "Cluster " + cluster
 }
 
 func statusesOf(ctx context.Context, server *client.Client, names []string) (map[string]v1.ClusterStatus, error) {

@@ -30,7 +30,7 @@ func (e *explainer) groups(title string, groups []v1.ChangeGroup) {
 			if names[0] != group.Clusters[0] {
 				renameFor(names[0], changes)
 			}
-			e.addAs(e.rankOfChanges(changes), title+" "+e.names(names)+":", e.changes(changes))
+			e.addAs(e.rankOfChanges(changes), title+" "+e.owner(group)+e.names(names)+":", e.changes(changes))
 		}
 	}
 	if omitted > 0 {
@@ -40,6 +40,14 @@ func (e *explainer) groups(title string, groups []v1.ChangeGroup) {
 			[]string{fmt.Sprintf("… and %s of %s; --full shows all", problem.Count(omitted, "more group"), problem.Count(clusters, e.noun()))},
 		)
 	}
+}
+
+// owner names the add-on that a group belongs to, unless it is the plan's own.
+func (e *explainer) owner(group v1.ChangeGroup) string {
+	if group.Addon == "" || group.Addon == e.addon {
+		return ""
+	}
+	return "add-on " + group.Addon + " of "
 }
 
 func (e *explainer) rankOfChanges(changes []v1.ObjectChange) rank {

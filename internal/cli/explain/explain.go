@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
@@ -43,6 +45,8 @@ const (
 type explainer struct {
 	Options
 	review *v1.Review
+	// addon is the one whose own plan it is, or "".
+	addon string
 	// left holds the clusters that have left the plan.
 	left   map[string]string
 	blocks []block
@@ -66,7 +70,7 @@ func (e *explainer) length() (lines int) {
 }
 
 func explain(p *v1.Plan, options Options) []block {
-	e := &explainer{Options: options, room: screenful}
+	e := &explainer{Options: options, room: screenful, addon: p.Addon}
 	e.left, e.review = p.DroppedClusters(), p.Review
 	if e.review == nil { // An older server sends none.
 		reviewed := *p
@@ -209,13 +213,23 @@ func documents(p *v1.Plan) (lines []string) {
 		}
 	}
 	for _, ref := range p.Pruned {
-		how := map[bool]string{true: "forget it; it keeps running and holds its records", false: "delete it, unless it is in use"}[ref.Kind == v1.KindCluster]
-		lines = append(lines, "PRUNE "+ref.String()+": "+how)
+		lines = append(lines, "PRUNE "+ref.String()+": "+howPruned(ref.Kind))
 	}
 	for _, name := range p.Destroys {
 		lines = append(lines, "DESTROY cluster "+name+": destroy or reset its machines, if Slipway has built it, and free its records")
 	}
 	return lines
+}
+
+func howPruned(kind v1.Kind) string {
+	switch kind {
+	case v1.KindCluster:
+		return "forget it; it keeps running and holds its records"
+	case v1.KindAddon:
+		return "delete it, and remove it from every cluster"
+	default:
+		return "delete it, unless it is in use"
+	}
 }
 
 func records(all []v1.RecordChanges, catalog string) (text string) {
@@ -234,6 +248,9 @@ func (e *explainer) causes(title string, blocked []v1.BlockedCluster) {
 	clusters, order := map[string][]string{}, []string{}
 	for _, b := range blocked {
 		for _, p := range b.Errors {
+			if b.Addon != "" && b.Addon != e.addon {
+				p.Message = "add-on " + b.Addon + ": " + p.Message
+			}
 			if clusters[p.Message] == nil {
 				order = append(order, p.Message)
 			}
@@ -244,7 +261,16 @@ func (e *explainer) causes(title string, blocked []v1.BlockedCluster) {
 	for i, message := range order {
 		lines[i] = e.names(slices.Compact(clusters[message])) + ": " + message
 	}
-	e.add(fmt.Sprintf(title, problem.Count(len(blocked), e.noun())), e.few(lines))
+	e.add(fmt.Sprintf(title, problem.Count(countBlocked(blocked), e.noun())), e.few(lines))
+}
+
+// countBlocked counts a cluster once, however many of its add-ons are blocked.
+func countBlocked(blocked []v1.BlockedCluster) int {
+	clusters := sets.New[string]()
+	for _, b := range blocked {
+		clusters.Insert(b.Cluster)
+	}
+	return clusters.Len()
 }
 
 func (e *explainer) byReason(reasons map[string]string) (lines []string) {
@@ -269,27 +295,32 @@ func (e *explainer) names(clusters []string) string {
 // tally sums a plan up in one line.
 func tally(p *v1.Plan, noun string) string {
 	destroyed := func(name string) bool { return slices.Contains(p.Destroys, name) }
-	count := func(groups []v1.ChangeGroup) (changed, destructive int) {
+	count := func(groups []v1.ChangeGroup) (int, int) {
+		changed, destructive := sets.New[string](), sets.New[string]()
 		for _, group := range groups {
-			n := len(slices.DeleteFunc(slices.Clone(staying(group.Clusters, p.DroppedClusters())), destroyed))
-			changed += n
+			names := slices.DeleteFunc(slices.Clone(staying(group.Clusters, p.DroppedClusters())), destroyed)
+			changed.Insert(names...)
 			if group.Destructive {
-				destructive += n
+				destructive.Insert(names...)
 			}
 		}
-		return changed, destructive
+		return changed.Len(), destructive.Len()
 	}
 	text := "No changes."
 	changed, destructive := count(p.Groups)
 	if !p.Empty() || len(p.Blocked) > 0 {
-		text = strings.TrimSpace("Plan "+p.ID) + ": " + problem.Count(changed, noun) + " to change"
+		text = strings.TrimSpace("Plan "+p.ID) + ": "
+		if p.Addon != "" {
+			text += "add-on " + p.Addon + ", "
+		}
+		text += problem.Count(changed, noun) + " to change"
 		if destructive > 0 {
 			text += fmt.Sprintf(" (%d destructively)", destructive)
 		}
 		if len(p.Destroys) > 0 {
 			text += fmt.Sprintf(", %d to destroy", len(p.Destroys))
 		}
-		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, len(p.Blocked))
+		text = fmt.Sprintf("%s, %d unchanged, %d blocked.", text, p.Unchanged, countBlocked(p.Blocked))
 	}
 	hidden := plan.HiddenByPatches(&p.PlanSummary)
 	if hidden != nil {

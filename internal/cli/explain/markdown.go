@@ -16,27 +16,46 @@ import (
 const longestComment, leastContext = 58_000, 2_000
 
 // Markdown returns a plan for a pull request. Users' text stands only in code blocks, which it cannot end.
+// The plans of add-ons that came with it follow, and all share the room of one comment.
 func Markdown(p *v1.Plan, options Options) string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "### %s\n", tally(p, options.noun()))
-	if p.NeedsApproval() {
-		fmt.Fprintf(&out, "\n> **It needs approval**, because %s.\n", plan.WhyItWaits(&p.PlanSummary))
+	plans := p.Split()
+	headings, excerpts := make([]string, len(plans)), make([][]*excerpt, len(plans))
+	room := longestComment
+	for i, each := range plans {
+		headings[i] = heading(each, options)
+		room -= len(headings[i])
+		for _, b := range explain(each, options) {
+			excerpts[i] = append(excerpts[i], newExcerpt(b))
+		}
 	}
-	var excerpts []*excerpt
-	for _, b := range explain(p, options) {
-		excerpts = append(excerpts, newExcerpt(b))
-	}
+	all := slices.Concat(excerpts...)
 	if !options.Full {
-		fit(excerpts, longestComment-out.Len())
+		fit(all, room)
 	}
-	out.WriteString(missing(excerpts))
-	for _, x := range excerpts {
-		out.WriteString(x.markdown())
+
+	var out strings.Builder
+	for i := range plans {
+		if i == 0 {
+			out.WriteString(headings[i] + missing(all))
+		} else {
+			out.WriteString("\n" + headings[i])
+		}
+		for _, x := range excerpts[i] {
+			out.WriteString(x.markdown())
+		}
 	}
 	if p.State == v1.PlanProposed {
 		fmt.Fprintf(&out, "\nStart exactly this plan with `slipway apply --plan %s`.\n", p.ID)
 	}
 	return out.String()
+}
+
+func heading(p *v1.Plan, options Options) string {
+	text := "### " + tally(p, options.noun()) + "\n"
+	if p.NeedsApproval() {
+		text += fmt.Sprintf("\n> **It needs approval**, because %s.\n", plan.WhyItWaits(&p.PlanSummary))
+	}
+	return text
 }
 
 // excerpt is the first lines of a block.
