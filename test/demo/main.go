@@ -1,4 +1,4 @@
-// Demo runs the example fleet on three real control planes until it is interrupted.
+// Demo runs the example fleet and the example add-ons on three real control planes until it is interrupted.
 package main
 
 import (
@@ -38,9 +38,15 @@ Or, in another terminal:
   slipway upgrade platform-baseline --to 2 --policy staged --wait
   slipway rollout undo --wait
 
-  # Drop a team. That deletes a namespace, so the plan waits for approval. $FLEET is a copy of examples/fleet.
+  # Promote one add-on. The template and the other add-on stay as they are.
+  slipway get addons
+  slipway upgrade --addon alert-routes --to 2 -l env=staging --wait
+  slipway addon pin alert-routes production --reason "Waits for the audit"
+  slipway describe addon alert-routes
+
+  # Drop a team. That deletes a namespace, so the plan waits for approval. $FLEET is a copy of examples/fleet and examples/addons.
   sed -i.old 's/, sandbox//' $FLEET/clusters/dev.yaml
-  slipway apply -f $FLEET
+  slipway apply -f $FLEET/clusters/dev.yaml
 
 The logs are in %[1]s. Ctrl-C stops everything and deletes that folder.
 `
@@ -111,7 +117,13 @@ func (d *demo) startControlPlanes(ctx context.Context) error {
 }
 
 func (d *demo) applyExample(ctx context.Context) error {
-	if err := errors.Join(os.CopyFS(d.fleet(), os.DirFS("examples/fleet")), d.Start(ctx)); err != nil {
+	if err := os.CopyFS(d.fleet(), os.DirFS("examples/fleet")); err != nil {
+		return err
+	}
+	if err := os.CopyFS(filepath.Join(d.fleet(), "addons"), os.DirFS("examples/addons")); err != nil {
+		return err
+	}
+	if err := d.Start(ctx); err != nil {
 		return err
 	}
 	return d.show(ctx, "apply", "-f", d.fleet(), "--yes")
@@ -127,7 +139,10 @@ func (d *demo) startAgents(ctx context.Context) error {
 	if _, err := d.Run(ctx, append([]string{"wait", "cluster"}, d.names...)...); err != nil {
 		return err
 	}
-	return d.show(ctx, "get", "clusters")
+	if err := d.show(ctx, "get", "clusters"); err != nil {
+		return err
+	}
+	return d.show(ctx, "get", "addons")
 }
 
 // writeEnv writes the shell settings with which the user takes over.
