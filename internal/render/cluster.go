@@ -61,7 +61,7 @@ func (c *Cluster) readValues() {
 	doc := c.written
 	c.Spec = newSpec(doc)
 	c.Spec.Addon = c.binding
-	if !c.Spec.Installed() || c.broken != nil {
+	if !c.Spec.Installed() || c.broken.Failed() {
 		return
 	}
 	if c.Spec.Kubernetes != "" {
