@@ -19,6 +19,7 @@ const routes = [
   createRoute({ getParentRoute, path: "/new/cluster", component: lazy(() => import("./cluster/NewCluster"), "NewCluster"), validateSearch: texts("template", "version") }),
   createRoute({ getParentRoute, path: "/clusters/$name", component: lazy(() => import("./cluster/ClusterPage"), "ClusterPage"), validateSearch: texts("tab") }),
   createRoute({ getParentRoute, path: "/clusters/$name/edit", component: lazy(() => import("./cluster/EditCluster"), "EditCluster"), validateSearch: texts("template", "version") }),
+  createRoute({ getParentRoute, path: "/addons", component: lazy(() => import("./addons/AddonsPage"), "AddonsPage"), validateSearch: texts("search", "group") }),
   createRoute({ getParentRoute, path: "/plans", component: lazy(() => import("./plans/PlansPage"), "PlansPage"), validateSearch: texts("state") }),
   createRoute({ getParentRoute, path: "/plans/$id", component: lazy(() => import("./plans/PlanPage"), "PlanPage") }),
   createRoute({ getParentRoute, path: "/templates", component: lazy(() => import("./templates/TemplatesPage"), "TemplatesPage") }),

@@ -51,6 +51,10 @@ export function useTemplates(): UseQueryResult<Api["Template"][]> {
   return useQuery({ queryKey: ["templates"], queryFn: () => items(api.GET("/v1/templates")) });
 }
 
+export function useAddons(): UseQueryResult<Api["Addon"][]> {
+  return useQuery({ queryKey: ["addons"], queryFn: () => items(api.GET("/v1/addons")) });
+}
+
 export function useCatalogs(): UseQueryResult<Api["Catalog"][]> {
   return useQuery({ queryKey: ["catalogs"], queryFn: () => items(api.GET("/v1/catalogs")) });
 }
@@ -61,6 +65,10 @@ export function useCatalog(name: string): UseQueryResult<Api["Catalog"]> {
 
 export function useCluster(name: string): UseQueryResult<Api["Cluster"]> {
   return useQuery({ queryKey: ["cluster", name], queryFn: () => read(api.GET("/v1/clusters/{name}", named(name))) });
+}
+
+export function usePlan(id: string): UseQueryResult<Api["Plan"]> {
+  return useQuery({ queryKey: ["plan", id], queryFn: () => read(api.GET("/v1/plans/{name}", named(id))) });
 }
 
 export function useProfiles(): UseQueryResult<Api["Profile"][]> {

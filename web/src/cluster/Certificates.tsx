@@ -6,7 +6,7 @@ import { Card } from "../ui/Page";
 
 /** The dates of a cluster's generated certificates, if it has any. */
 export function Certificates({ values }: { values: Api["GeneratedValue"][] }): ReactNode {
-  const facts = values.flatMap(({ key, expiresAt, renewAt, ca }): [string, ReactNode][] => {
+  const facts = values.flatMap(({ addon, key, expiresAt, renewAt, ca }): [string, ReactNode][] => {
     if (!expiresAt || !renewAt) return [];
     const dates = (
       <>
@@ -14,7 +14,7 @@ export function Certificates({ values }: { values: Api["GeneratedValue"][] }): R
         {ca && ", with approval"}
       </>
     );
-    return [[key, dates]];
+    return [[addon ? `${key} of add-on ${addon}` : key, dates]];
   });
   if (facts.length === 0) return null;
   return (

@@ -17,6 +17,7 @@ import { Overview } from "./Overview";
 import { Standing } from "./Standing";
 import { Tasks } from "./Tasks";
 import { TofuState } from "./TofuState";
+import { Units } from "./Units";
 
 const route = getRouteApi("/clusters/$name");
 
@@ -61,6 +62,7 @@ export function ClusterPage(): ReactNode {
                   <Stack>
                     {attached && !lastSeen && <Join cluster={cluster} />}
                     {!attached && !lastSeen && <Tasks cluster={cluster} />}
+                    <Units cluster={cluster} />
                     <Overview cluster={cluster} />
                   </Stack>
                 </Tabs.Panel>
@@ -68,7 +70,7 @@ export function ClusterPage(): ReactNode {
                   <Objects status={cluster.status} />
                 </Tabs.Panel>
                 <Tabs.Panel value="history">
-                  <History name={name} />
+                  <History cluster={cluster} />
                 </Tabs.Panel>
                 <Tabs.Panel value="tasks">
                   <Stack>

@@ -1,4 +1,4 @@
-import { Accordion, Group, Stack, Text } from "@mantine/core";
+import { Accordion, Group, NativeSelect, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 
@@ -8,10 +8,29 @@ import { Changes, Difference } from "../plans/Changes";
 import { Few } from "../ui/Few";
 import { PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
-import { versionName } from "../ui/text";
+import { unitName, versionName } from "../ui/text";
 import { Time } from "../ui/Time";
 
-export function History({ name }: { name: string }): ReactNode {
+/** The releases of a cluster's template, or of one of its add-ons. */
+export function History({ cluster: { metadata, status } }: { cluster: Api["Cluster"] }): ReactNode {
+  const [addon, setAddon] = useState("");
+  return (
+    <Stack>
+      {status.addons && (
+        <NativeSelect
+          aria-label="History of"
+          mr="auto"
+          data={[{ value: "", label: "Its template" }, ...status.addons.map(({ name }) => ({ value: name, label: `Add-on ${name}` }))]}
+          value={addon}
+          onChange={(event) => setAddon(event.target.value)}
+        />
+      )}
+      <Releases key={addon} name={unitName(metadata.name, addon)} />
+    </Stack>
+  );
+}
+
+function Releases({ name }: { name: string }): ReactNode {
   const history = useQuery({
     queryKey: ["history", name],
     queryFn: async () => (await items(api.GET("/v1/clusters/{name}/history", named(name)))).reverse(),
@@ -29,7 +48,7 @@ export function History({ name }: { name: string }): ReactNode {
                   <Accordion.Control>
                     <Group gap="0 1rem">
                       <b>Release {release.number}</b>
-                      <span>{versionName(release.template)}</span>
+                      <span>{release.template.name ? versionName(release.template) : "not installed"}</span>
                       <span>{release.message}</span>
                       <Text span c="dimmed" ml="auto" mr="sm">
                         {release.cause} by {release.author}, <Time at={release.at} />

@@ -13,8 +13,12 @@ type Item = Api["ObjectStatus"];
 
 const fine = ({ result, health }: Item): boolean => result === "Applied" && (health ?? "Healthy") === "Healthy";
 
+function titleOf({ addon, group = "No longer declared" }: Item): string {
+  return addon ? `Add-on ${addon}: ${group}` : group;
+}
+
 export function Objects({ status }: { status: Api["ClusterStatus"] }): ReactNode {
-  const groups = [...Map.groupBy(status.objects ?? [], ({ group }) => group ?? "No longer declared")];
+  const groups = [...Map.groupBy(status.objects ?? [], titleOf)];
   if (groups.length === 0) {
     return (
       <Empty icon={IconBox} title="No objects to show">

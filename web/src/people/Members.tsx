@@ -7,6 +7,7 @@ import { api, type Api, items, read } from "../api/client";
 import { Action } from "../ui/Action";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Table } from "../ui/Table";
+import { AddonRoleInputs, addonRoleText, isComplete } from "./AddonRole";
 import { MadeTokens, type Maker } from "./MadeTokens";
 import { roles } from "./roles";
 
@@ -25,7 +26,7 @@ export function Members({ global }: { global: boolean }): ReactNode {
         label="Give a role"
         right="manage"
         question={global ? "Give a role in all workspaces" : "Give a role in this workspace"}
-        ready={!!fresh.subject.trim()}
+        ready={!!fresh.subject.trim() && isComplete(fresh)}
         run={() => read(api.POST("/v1/members", { params, body: fresh }))}
         onOpen={() => setFresh(blank)}
       >
@@ -43,6 +44,7 @@ export function Members({ global }: { global: boolean }): ReactNode {
           onChange={(event) => setFresh({ ...fresh, subject: event.target.value })}
         />
         <NativeSelect label="Role" data={roles} value={fresh.role} onChange={(event) => setFresh({ ...fresh, role: event.target.value })} />
+        {!global && <AddonRoleInputs value={fresh} onChange={(scope) => setFresh({ ...fresh, ...scope })} />}
       </Action>
       {removed && <MadeTokens {...removed} global={global} onChange={setRemoved} />}
       <Loaded query={members}>
@@ -60,6 +62,7 @@ export function Members({ global }: { global: boolean }): ReactNode {
                 { title: "Name", cell: ({ subject }) => subject },
                 { title: "Kind", cell: ({ kind }) => kind },
                 { title: "Role", cell: ({ role }) => role },
+                rows.some(({ addon }) => addon) && { title: "Only for", cell: addonRoleText },
                 {
                   title: "Actions",
                   head: null,

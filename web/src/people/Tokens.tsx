@@ -12,6 +12,7 @@ import { Table } from "../ui/Table";
 import { Tags } from "../ui/Tags";
 import { count } from "../ui/text";
 import { Time } from "../ui/Time";
+import { type AddonRole, AddonRoleInputs, addonRoleText, isComplete } from "./AddonRole";
 import { MadeTokens, type Maker } from "./MadeTokens";
 import { roles } from "./roles";
 
@@ -21,7 +22,7 @@ const usualDays = 90;
 export function Tokens({ global }: { global: boolean }): ReactNode {
   const query = { global };
   const tokens = useQuery({ queryKey: ["tokens", global], queryFn: () => items(api.GET("/v1/tokens", { params: { query } })) });
-  const [fresh, setFresh] = useState(blank);
+  const [fresh, setFresh] = useState<typeof blank & AddonRole>(blank);
   const [days, setDays] = useState(usualDays);
   const [revoked, setRevoked] = useState<Maker>();
   const [made, setMade] = useState<Api["AccessToken"]>();
@@ -33,7 +34,7 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
         label="Make a token"
         right="manage"
         question={global ? "A token for all workspaces" : "A token for this workspace"}
-        ready={!!fresh.name.trim() && fresh.roles.length > 0}
+        ready={!!fresh.name.trim() && fresh.roles.length > 0 && isComplete(fresh)}
         run={() =>
           read(
             api.POST("/v1/tokens", {
@@ -62,6 +63,7 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
             ))}
           </Stack>
         </Checkbox.Group>
+        {!global && <AddonRoleInputs value={fresh} onChange={(scope) => setFresh({ ...fresh, ...scope })} />}
         <NativeSelect
           label="Expires in"
           data={[1, 7, 30, 90, 365].map((n) => ({ value: String(n), label: count(n, "day") }))}
@@ -99,6 +101,7 @@ export function Tokens({ global }: { global: boolean }): ReactNode {
                     <Tags tags={[...(roles ?? []), ...(planOnly ? ["plans only"] : []), ...(session ? ["a session"] : [])]} />
                   ),
                 },
+                rows.some(({ addon }) => addon) && { title: "Only for", cell: addonRoleText },
                 { title: "Made", width: 140, cell: ({ createdAt }) => <Time at={createdAt} /> },
                 { title: "Made by", cell: ({ createdBy }) => createdBy },
                 { title: "Expires", width: 140, cell: ({ expiresAt }) => <Time at={expiresAt} /> },

@@ -7,7 +7,7 @@ import { api, type Api, named, read } from "../api/client";
 import { Action } from "../ui/Action";
 import { DestructiveSteps } from "./DestructiveSteps";
 import { needsConfirmation, Replaces } from "./Outlook";
-import { destructiveSteps } from "./summary";
+import { destructiveSteps, split } from "./summary";
 import { Takeovers } from "./Takeovers";
 
 interface DecisionProps {
@@ -73,18 +73,21 @@ function Replan({ plan }: DecisionProps): ReactNode {
 }
 
 function Start({ plan }: DecisionProps): ReactNode {
-  const skipBlocked = !!plan.blocked?.length || !!plan.stale;
+  const stale = split(plan).some(({ stale }) => stale);
+  const skipBlocked = !!plan.blocked?.length || stale;
   const replace = needsConfirmation(plan);
   return (
     <Action
-      label={skipBlocked ? `Start without the ${plan.stale ? "stale" : "blocked"} clusters` : "Start"}
+      label={skipBlocked ? `Start without the ${stale ? "stale" : "blocked"} clusters` : "Start"}
       right="steer"
       variant="filled"
       question={replace ? "Cancel someone else's change?" : undefined}
       danger={replace}
       run={() => read(api.POST("/v1/plans/{name}/start", { ...named(plan.id), body: { skipBlocked, replace } }))}
     >
-      <Replaces plan={plan} />
+      {split(plan).map((each) => (
+        <Replaces key={each.id} plan={each} />
+      ))}
     </Action>
   );
 }

@@ -83,7 +83,7 @@ export function Entries({ section: { kind, title, entries, more }, scopes, onOpe
     <section className="card review" aria-label={title}>
       <header>
         <h2>{title}</h2>
-        {shared && first.scope === 0 && kind !== "declared" && clustersOf(first).length > 1 ? (
+        {shared && first.scope === 0 && kind !== "declared" && kind !== "addons" && clustersOf(first).length > 1 ? (
           <span className="dim">in all {count(clustersOf(first).length, "cluster")}</span>
         ) : (
           shared && (
@@ -101,7 +101,7 @@ export function Entries({ section: { kind, title, entries, more }, scopes, onOpe
               entry={entry}
               clusters={shared ? undefined : clustersOf(entry)}
               inline={kind === "images" || kind === "restarts"}
-              prose={kind === "notes" || kind === "patches" || kind === "created"}
+              prose={["addons", "notes", "patches", "created"].includes(kind)}
               onOpen={onOpen && (() => onOpen({ cluster: clustersOf(entry)[0]!, object: entry.subject }))}
             />
           )}

@@ -8,9 +8,10 @@ import { Names } from "../ui/Tags";
 import { count, objectName } from "../ui/text";
 import { Changes } from "./Changes";
 import type { OpenObject } from "./ObjectDialog";
-import { staying } from "./summary";
+import { stayingIn, unitIn } from "./summary";
 
 interface GroupProps {
+  addon?: string;
   clusters: string[];
   changes: Api["PlanChange"][];
   whole: boolean;
@@ -24,7 +25,7 @@ function namedFor(clusters: Set<string>, first: string, change: Api["PlanChange"
   return own ? { ...change, namespace: "", name: own, elsewhere } : { ...change, elsewhere };
 }
 
-function ClusterGroup({ clusters, changes, whole, onOpen }: GroupProps): ReactNode {
+function ClusterGroup({ addon, clusters, changes, whole, onOpen }: GroupProps): ReactNode {
   const [all, setAll] = useState(false);
   const cluster = clusters[0]!;
   const members = new Set(clusters);
@@ -36,7 +37,7 @@ function ClusterGroup({ clusters, changes, whole, onOpen }: GroupProps): ReactNo
     .map((change) => ({ ...change, fields: change.fields?.filter(({ folded }) => !folded) ?? [] }));
   return (
     <Card
-      title={`In ${count(clusters.length, "cluster")}`}
+      title={`${addon ? `Add-on ${addon} in` : "In"} ${count(clusters.length, "cluster")}`}
       actions={
         <>
           {kept.some(({ folded, fields }) => folded || fields?.some((field) => field.folded)) && (
@@ -65,7 +66,9 @@ function ClusterGroup({ clusters, changes, whole, onOpen }: GroupProps): ReactNo
 /** What the review has not told of each group of clusters. */
 export function Groups({ plan, onOpen }: { plan: Api["Plan"]; onOpen?: OpenObject }): ReactNode {
   const groups = (plan.groups ?? [])
-    .map(({ clusters, changes }) => ({ clusters: staying(plan, clusters), changes: changes ?? [] }))
+    .map((group) => ({ addon: group.addon, clusters: stayingIn(plan, group), changes: group.changes ?? [] }))
     .filter(({ clusters }) => clusters.length > 0);
-  return <Few items={groups}>{(group) => <ClusterGroup {...group} whole={!!plan.takeovers} onOpen={onOpen} />}</Few>;
+  const opener = (addon: string | undefined): OpenObject | undefined =>
+    onOpen && (({ cluster, object }) => onOpen({ cluster: unitIn(plan, cluster, addon), object }));
+  return <Few items={groups}>{(group) => <ClusterGroup {...group} whole={!!plan.takeovers} onOpen={opener(group.addon)} />}</Few>;
 }

@@ -6,8 +6,9 @@ import { api, type Api, read } from "../api/client";
 import { Lines } from "../ui/Lines";
 import { Loaded } from "../ui/Loaded";
 import { objectName } from "../ui/text";
+import { unitIn } from "./summary";
 
-/** An object in one cluster. Without a name, or with one that the cluster lacks, it is that cluster's first. */
+/** An object in one cluster, or in CLUSTER/ADDON. Without a name, or with one that the cluster lacks, it is that cluster's first. */
 export interface Opened {
   cluster: string;
   object?: string;
@@ -49,6 +50,7 @@ interface ObjectDialogProps {
 /** Shows any object that a plan changes in full, for any one of its clusters. */
 export function ObjectDialog({ plan, opened: { cluster, object }, onOpen, onClose }: ObjectDialogProps): ReactNode {
   const list = useObjects(plan.id, cluster, undefined);
+  const units = (plan.groups ?? []).flatMap(({ clusters, addon }) => (clusters ?? []).map((name) => unitIn(plan, name, addon)));
   const labels = new Map(list.data?.objects?.map((found) => [objectName(found), `${objectName(found)} (${found.action})`]));
   const sameKind = [...labels.keys()].find((name) => name.split(" ")[0] === object?.split(" ")[0]);
   const shown = object && labels.has(object) ? object : (sameKind ?? [...labels.keys()][0]);
@@ -61,7 +63,7 @@ export function ObjectDialog({ plan, opened: { cluster, object }, onOpen, onClos
             searchable
             limit={100}
             allowDeselect={false}
-            data={(plan.groups ?? []).flatMap(({ clusters }) => clusters ?? []).filter((name) => !plan.dropped?.[name])}
+            data={units.filter((name) => !plan.dropped?.[name])}
             value={cluster}
             onChange={(name) => name && onOpen({ cluster: name, object: shown })}
           />

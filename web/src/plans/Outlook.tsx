@@ -7,6 +7,7 @@ import { Card } from "../ui/Page";
 import { Notice } from "../ui/State";
 import { Names } from "../ui/Tags";
 import { count } from "../ui/text";
+import { split } from "./summary";
 
 export function waveText({ clusters, gate, opensAt, batch, soak }: Api["Wave"]): string {
   return [
@@ -21,7 +22,7 @@ export function waveText({ clusters, gate, opensAt, batch, soak }: Api["Wave"]):
 }
 
 export function needsConfirmation(plan: Api["Plan"]): boolean {
-  return plan.replaces?.some(({ confirm }) => confirm) ?? false;
+  return split(plan).some(({ replaces }) => replaces?.some(({ confirm }) => confirm));
 }
 
 function WaitingPlans({ plans }: { plans: Api["WaitingPlan"][] }): ReactNode {

@@ -1,8 +1,9 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link, useParams } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 
-import { api, type Api, named, read } from "../api/client";
+import type { Api } from "../api/client";
+import { usePlan } from "../api/queries";
+import { AddonRights } from "../shell/AddonRights";
 import { Few } from "../ui/Few";
 import { PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
@@ -11,15 +12,16 @@ import { Notice, toneOf } from "../ui/State";
 import { Names } from "../ui/Tags";
 import { sentence, words } from "../ui/text";
 import { Time } from "../ui/Time";
+import { AddonPlanLinks, WithAddonPlans } from "./AddonPlans";
 import { Decision } from "./Decision";
-import { PlanView, Reasons } from "./PlanView";
+import { Reasons } from "./PlanView";
 import { RolloutView } from "./RolloutView";
 import { Steering } from "./Steering";
 import { headline, stateOf } from "./summary";
 
 export function PlanPage(): ReactNode {
   const { id } = useParams({ from: "/plans/$id" });
-  const query = useQuery({ queryKey: ["plan", id], queryFn: () => read(api.GET("/v1/plans/{name}", named(id))) });
+  const query = usePlan(id);
   const plan = query.data;
   return (
     <Page
@@ -28,13 +30,20 @@ export function PlanPage(): ReactNode {
       about={
         plan && (
           <>
+            {plan.addon && <span className="tag">add-on {plan.addon}</span>}
             <code>{id}</code> by {plan.author}, <Time at={plan.createdAt} />
             {plan.approver && `; approved by ${plan.approver}`}
             {plan.emergency && "; an emergency"}
           </>
         )
       }
-      actions={plan && (plan.rollout ? <Steering plan={plan} rollout={plan.rollout} /> : <Decision key={id} plan={plan} />)}
+      actions={
+        plan && (
+          <AddonRights addon={plan.addon}>
+            {plan.rollout ? <Steering plan={plan} rollout={plan.rollout} /> : <Decision key={id} plan={plan} />}
+          </AddonRights>
+        )
+      }
     >
       <Loaded query={query}>
         {(plan) => (
@@ -43,8 +52,9 @@ export function PlanPage(): ReactNode {
               <Standing plan={plan} />
             </Notice>
             {plan.stale && <Stale stale={plan.stale} />}
+            {plan.starts && !plan.addonPlans && <AddonPlanLinks ids={plan.starts} />}
             {plan.rollout && <RolloutView rollout={plan.rollout} />}
-            <PlanView plan={plan} />
+            <WithAddonPlans plan={plan} />
             {plan.rollout?.log && (
               <Card title="Who has steered it">
                 <Few items={plan.rollout.log} list>

@@ -8,7 +8,7 @@ import { Card } from "../ui/Page";
 import { Problems } from "../ui/Problems";
 import { Notice } from "../ui/State";
 import { Names } from "../ui/Tags";
-import { count, objectName } from "../ui/text";
+import { count, objectName, unitName } from "../ui/text";
 import { Addition, Changes } from "./Changes";
 import { DestructiveSteps } from "./DestructiveSteps";
 import { Entries } from "./Entries";
@@ -16,7 +16,7 @@ import { Groups } from "./Groups";
 import { ObjectDialog, type Opened } from "./ObjectDialog";
 import { Outlook } from "./Outlook";
 import { Records } from "./Records";
-import { changing, deeds } from "./summary";
+import { changing, deeds, unitWith } from "./summary";
 import { Takeovers } from "./Takeovers";
 
 /** Lists each reason once, with the clusters that it holds for. */
@@ -33,21 +33,28 @@ export function Reasons({ reasons }: { reasons: [cluster: string, reason: string
 }
 
 function causes(blocked: Api["PlanBlocked"][] | null | undefined): [string, string][] {
-  return (blocked ?? []).flatMap(({ cluster, errors }) => (errors ?? []).map(({ message }): [string, string] => [cluster, message]));
+  return (blocked ?? []).flatMap(({ cluster, addon, errors }) =>
+    (errors ?? []).map(({ message }): [string, string] => [unitName(cluster, addon), message]),
+  );
 }
 
-/** All that a plan does. */
+/** The sections of a review that come before all else. */
+const leading = ["addons", "declared"];
+
+/** All that one plan does. */
 export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
   const [blocked, dropped, done] = [plan.blocked ?? [], Object.entries(plan.dropped ?? {}), deeds(plan)];
   const [opened, setOpened] = useState<Opened>();
-  const onOpen = plan.id ? setOpened : undefined; // Only a stored plan has its objects.
+  const open = ({ cluster, object }: Opened): void => setOpened({ cluster: unitWith(plan, cluster, object), object });
+  const onOpen = plan.id ? open : undefined; // Only a stored plan has its objects.
+  const blockedClusters = new Set(blocked.map(({ cluster }) => cluster)).size;
   const sections = plan.review?.sections ?? [];
   const entries = (section: Api["PlanSection"]): ReactNode => (
     <Entries key={section.kind} section={section} scopes={plan.review?.scopes ?? []} onOpen={onOpen} />
   );
   return (
     <Stack>
-      {sections.filter(({ kind }) => kind === "declared").map(entries)}
+      {sections.filter(({ kind }) => leading.includes(kind)).map(entries)}
       {(done.length > 0 || plan.edits) && (
         <Card>
           <Facts facts={done.map(([deed, names]) => [deed, <Names names={names} />])} />
@@ -63,7 +70,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
       <DestructiveSteps plan={plan} onOpen={onOpen} />
       <Takeovers plan={plan} />
       {blocked.length > 0 && (
-        <Notice tone="bad" title={`Blocked: ${count(blocked.length, "cluster")}`}>
+        <Notice tone="bad" title={`Blocked: ${count(blockedClusters, "cluster")}`}>
           <Reasons reasons={causes(blocked)} />
         </Notice>
       )}
@@ -85,7 +92,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
         </Notice>
       )}
       <Problems problems={plan.warnings} />
-      {sections.filter(({ kind }) => kind !== "declared" && kind !== "destructive").map(entries)}
+      {sections.filter(({ kind }) => !leading.includes(kind) && kind !== "destructive").map(entries)}
       <Groups plan={plan} onOpen={onOpen} />
       <Few items={plan.steps ?? []} most={3}>
         {({ clusters, steps }) => (
@@ -105,7 +112,7 @@ export function PlanView({ plan }: { plan: Api["Plan"] }): ReactNode {
       {changing(plan) + plan.unchanged + blocked.length > 0 && (
         <Text c="dimmed">
           Objects change in {count(changing(plan), "cluster")}, and stay as they are in {plan.unchanged.toLocaleString("en")};{" "}
-          {blocked.length.toLocaleString("en")} blocked.
+          {blockedClusters.toLocaleString("en")} blocked.
         </Text>
       )}
       {opened && <ObjectDialog plan={plan} opened={opened} onOpen={setOpened} onClose={() => setOpened(undefined)} />}

@@ -53,6 +53,7 @@ export function PlansPage(): ReactNode {
                     </Link>
                   ),
                 },
+                rows.some(({ addon }) => addon) && { title: "Add-on", width: "14%", cell: ({ addon }) => addon },
                 { title: "State", width: 190, cell: (plan) => <StateOf state={stateOf(plan)} /> },
                 {
                   title: "Clusters",

@@ -8,9 +8,9 @@ import { refresh, usePolicies } from "../api/queries";
 import { useMay } from "../shell/identity";
 import { Loading, Refused } from "../ui/Loaded";
 import { Notice } from "../ui/State";
+import { WithAddonPlans } from "./AddonPlans";
 import { needsConfirmation } from "./Outlook";
-import { PlanView } from "./PlanView";
-import { changing, deeds, destructiveSteps, existing } from "./summary";
+import { changing, deeds, existing, needsApproval, split } from "./summary";
 import { useProposal } from "./useProposal";
 
 interface ReviewProps {
@@ -55,7 +55,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
   function started(result: Api["Plan"]): void {
     onStarted?.();
     onClose();
-    if (onReleased && result.state === "Released") onReleased(result);
+    if (onReleased && split(result).every(({ state }) => state === "Released")) onReleased(result);
     else void navigate({ to: "/plans/$id", params: { id: result.id } });
   }
 
@@ -63,7 +63,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
   const startable = verb && !stale && plan?.id;
   const replace = !!confirmed && confirmed === plan?.id;
   const idle = plan && changing(plan) + deeds(plan).length + (plan.blocked?.length ?? 0) === 0 && !plan.id;
-  const waits = plan && (destructiveSteps(plan).length > 0 || !!plan.manual || !!plan.overwrites);
+  const waits = plan && split(plan).every(needsApproval);
   return (
     <Modal opened onClose={() => !starting.isPending && onClose()} title={title} size={900} closeOnClickOutside={false}>
       <Stack>
@@ -74,7 +74,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
             All is as this would make it.
           </Notice>
         )}
-        {plan && <PlanView plan={plan} />}
+        {plan && <WithAddonPlans plan={plan} />}
         {verb && plan && <Choices plan={plan} choices={asked.choices} spreads={!change.undo} onChange={ask} />}
         {startable && needsConfirmation(plan) && (
           <Checkbox
@@ -142,12 +142,13 @@ function Choices({
 }): ReactNode {
   const names = (usePolicies().data ?? []).map(({ metadata }) => metadata.name);
   const [chooses, hurries] = [useMay("policy"), useMay("emergency")];
+  const usual = names.includes("default") ? "By the default policy" : "By the built-in policy";
   const ways = [
-    { value: "", label: names.includes("default") ? "By the default policy" : "By the built-in policy" },
+    { value: "", label: plan.addon ? "By the add-on's policy" : usual },
     ...names.filter((name) => chooses && name !== "default").map((value) => ({ value, label: `By the policy ${value}` })),
     ...(hurries ? [{ value: emergency, label: "Emergency: all at once, with no waves or windows" }] : []),
   ];
-  const reaches = existing(plan).length > 0;
+  const reaches = split(plan).some((each) => existing(each).length > 0);
   const blocked = plan.blocked?.length ?? 0;
   return (
     <>

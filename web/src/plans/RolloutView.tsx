@@ -7,6 +7,7 @@ import { ClusterLink, PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
 import { State, type Tone } from "../ui/State";
 import { Table } from "../ui/Table";
+import { unitName } from "../ui/text";
 import { waveText } from "./Outlook";
 
 type Stage = Api["Member"]["stage"];
@@ -82,9 +83,10 @@ export function RolloutView({ rollout }: { rollout: Api["Rollout"] }): ReactNode
             label="Clusters of the rollout"
             rows={rows}
             height={260}
-            keyOf={({ name }) => name}
+            keyOf={({ name, addon }) => unitName(name, addon)}
             columns={[
               { title: "Cluster", width: "22%", cell: ({ name }) => <ClusterLink name={name} /> },
+              rows.some(({ addon }) => addon) && { title: "Add-on", width: "15%", cell: ({ addon }) => addon },
               { title: "Wave", width: "15%", cell: ({ wave }) => wave },
               { title: "Stage", width: 120, cell: ({ stage }) => <State tone={stages[stage][1]}>{stages[stage][0]}</State> },
               {

@@ -19,6 +19,7 @@ import {
   IconLayoutGrid,
   IconLogout,
   IconMoon,
+  IconPuzzle,
   IconStairsUp,
   IconSun,
   IconTemplate,
@@ -40,6 +41,7 @@ import logo from "./logo.svg";
 
 const sections = [
   { to: "/", title: "Fleet", Icon: IconLayoutGrid, paths: /^\/($|clusters|new\/cluster)/ },
+  { to: "/addons", title: "Add-ons", Icon: IconPuzzle, paths: /^\/addons/ },
   { to: "/plans", title: "Plans", Icon: IconGitCompare, paths: /^\/plans/ },
   { to: "/templates", title: "Templates", Icon: IconTemplate, paths: /^\/(edit\/)?template/ },
   { to: "/catalogs", title: "Catalogs", Icon: IconDatabase, paths: /^\/(edit\/)?catalog/ },

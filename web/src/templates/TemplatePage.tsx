@@ -4,7 +4,7 @@ import { getRouteApi, Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 
 import { api, type Api, named, read } from "../api/client";
-import { settled, useDocument, useTemplates } from "../api/queries";
+import { settled, useDocument, useAddons, useTemplates } from "../api/queries";
 import { ReviewButton } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { Action } from "../ui/Action";
@@ -67,6 +67,7 @@ function Versions({ versions, locked }: { versions: Api["Template"][]; locked: b
   const [query, navigate, moves, publishes] = [route.useSearch(), route.useNavigate(), useMay("change"), useMay("publish")];
   const shown = versions.find(({ spec }) => String(spec.version) === query.version) ?? versions[0]!;
   const to = refOf(shown);
+  const ofAddon = useAddons().data?.some(({ spec }) => spec.template.name === to.name);
   const numbers = versions.map(({ spec }) => spec.version).filter((number) => number !== to.version);
   const from = Number(query.from ?? numbers.find((number) => number < to.version) ?? 0);
   const others = versions.reduce((sum, version) => sum + (version === shown ? 0 : version.status.clusters), 0);
@@ -101,7 +102,7 @@ function Versions({ versions, locked }: { versions: Api["Template"][]; locked: b
             width: 130,
             cell: (t) =>
               t.status.clusters > 0 ? (
-                <Link to="/" search={{ template: versionName(refOf(t)) }}>
+                <Link to={ofAddon ? "/addons" : "/"} search={ofAddon ? {} : { template: versionName(refOf(t)) }}>
                   {count(t.status.clusters, "cluster")}
                 </Link>
               ) : (
@@ -124,7 +125,7 @@ function Versions({ versions, locked }: { versions: Api["Template"][]; locked: b
         title={`Version ${to.version}`}
         actions={
           <>
-            {moves && others > 0 && !shown.status.withdrawn && (
+            {moves && !ofAddon && others > 0 && !shown.status.withdrawn && (
               <ReviewButton
                 size="xs"
                 label={`Move ${count(others, "cluster")} here…`}

@@ -5,8 +5,10 @@ import { Few } from "./Few";
 import { Notice } from "./State";
 import { count } from "./text";
 
-function place({ file, line, cluster }: Api["Problem"]): string {
-  return [file !== draftName && file, line > 0 && `line ${line}`, cluster && `cluster ${cluster}`].filter(Boolean).join(", ");
+function place({ file, line, cluster, addon }: Api["Problem"]): string {
+  return [file !== draftName && file, line > 0 && `line ${line}`, cluster && `cluster ${cluster}`, addon && `add-on ${addon}`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** Lists the server's errors, and then its warnings. */

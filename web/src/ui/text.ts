@@ -25,6 +25,11 @@ export function versionName({ name, version }: Api["DocumentTemplateRef"]): stri
   return `${name} v${version}`;
 }
 
+/** Names a cluster's own template as CLUSTER, and one of its add-ons as CLUSTER/ADDON. */
+export function unitName(cluster: string, addon: string | undefined): string {
+  return addon ? `${cluster}/${addon}` : cluster;
+}
+
 export function objectName({ kind, namespace, name }: Api["RevisionID"]): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`.trim();
 }

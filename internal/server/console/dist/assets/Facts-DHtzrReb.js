@@ -1,1 +1,0 @@
-import{Pr as e,Rr as t,rr as n}from"./index-BpZ8awlR.js";var r=t(e(),1),i=n();function a({facts:e}){return i.jsx(`dl`,{className:`facts`,children:e.map(([e,t],n)=>!!t&&i.jsxs(r.Fragment,{children:[i.jsx(`dt`,{children:e}),i.jsx(`dd`,{children:t})]},n))})}export{a as t};
