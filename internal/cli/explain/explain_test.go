@@ -139,3 +139,26 @@ func TestMarkdownThatIsTooLongKeepsItsRisks(t *testing.T) {
 		}
 	})
 }
+
+func TestThePlansOfAddonsShareOneComment(t *testing.T) {
+	t.Parallel()
+	p := &v1.Plan{}
+	for i := range 10 {
+		group := v1.ChangeGroup{Addon: fmt.Sprint("addon-", i), Clusters: []string{"a"}, Destructive: true}
+		for j := range 1000 {
+			id := v1.ObjectID{Kind: "Namespace", Name: fmt.Sprintf("team-%d-%d", i, j)}
+			group.Changes = append(group.Changes, v1.ObjectChange{ObjectID: id, Action: v1.ActionDelete, Destructive: true})
+		}
+		p.AddAddonPlan(&v1.Plan{PlanSummary: v1.PlanSummary{Groups: []v1.ChangeGroup{group}}, Intent: v1.Intent{Addon: group.Addon}})
+	}
+
+	comment := explain.Markdown(p, explain.Options{})
+	if len(comment) > 65_536 || !strings.Contains(comment, "risks are missing") {
+		t.Errorf("the comment has %d bytes, and begins with %.300s", len(comment), comment)
+	}
+	for i := range 10 {
+		if !strings.Contains(comment, fmt.Sprintf("add-on addon-%d,", i)) || !strings.Contains(comment, fmt.Sprintf("team-%d-0 ", i)) {
+			t.Errorf("the comment lacks the heading or the first deletion of add-on %d", i)
+		}
+	}
+}
