@@ -69,11 +69,12 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	return p, nil
 }
 
-// goneAddons returns those that only the older documents have. Without the clusters, the newer ones may be only some of the files.
+// goneAddons returns those that only the older documents have. Without clusters and templates, the newer ones are only some of the files.
 func goneAddons(old, next *document.Set) map[string]bool {
 	gone := map[string]bool{}
+	whole := len(next.Clusters) > 0 && len(next.Templates) > 0
 	for _, doc := range old.Addons {
-		if len(next.Clusters) > 0 && FindDocument(v1.RefOf(doc), next.StoredDocuments()) == nil {
+		if whole && FindDocument(v1.RefOf(doc), next.StoredDocuments()) == nil {
 			gone[doc.Metadata.Name] = true
 		}
 	}
