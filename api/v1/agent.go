@@ -71,6 +71,8 @@ type Release struct {
 	Namespaces []string `json:"namespaces,omitempty"`
 	// DependsOn names, in the release of an add-on, those that come before it.
 	DependsOn []string `json:"dependsOn,omitempty"`
+	// Removed tells an add-on that the cluster no longer gets from one that renders nothing.
+	Removed bool `json:"removed,omitempty"`
 
 	// AddonsVersion changes whenever Addons or Moves do. If only that is new, a release has none of its own groups.
 	AddonsVersion string `json:"addonsVersion,omitempty"`

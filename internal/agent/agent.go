@@ -112,9 +112,7 @@ func reconcileLoop(ctx context.Context, r *reconciler, conn *connection) error {
 		case r.superseded.Load(): // The pass may be half done, and the connection is about to hand over the release.
 			changed, due = nil, nil
 		case ctx.Err() == nil && !r.requeue:
-			if report, ok := r.report(); ok {
-				conn.queueReport(report)
-			}
+			conn.queueReports(r.reports())
 		}
 		select {
 		case release := <-conn.releases:

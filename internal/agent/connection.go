@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,12 +36,12 @@ type connection struct {
 	// dryRuns holds those that wait for an answer, and lastDryRun is the newest that the server has asked for.
 	dryRuns    chan string
 	lastDryRun string
-	// reportDue has a value while the latest report is to be sent.
+	// reportDue has a value while some report is to be sent.
 	reportDue chan struct{}
 
-	mutex    sync.Mutex
-	latest   *v1.Report
-	queuedAt time.Time
+	mutex sync.Mutex
+	// latest holds the newest report about each unit.
+	latest []*queuedReport
 	// pollFailure is why the last poll has failed, or "".
 	pollFailure string
 	// authorized means that the server has accepted this token from this cluster. No report is sent before that.
@@ -83,7 +82,7 @@ func (c *connection) fetchReleases(ctx context.Context) error {
 			poll.Wait = 0 // So that the first answer, and the report after it, come at once.
 			sleep(ctx, backoff.Step())
 			continue
-		case release != nil && (release.ReleaseID != poll.ReleaseID || release.Paused != poll.Paused):
+		case isNews(release, poll):
 			c.superseded.Store(true)
 			select {
 			case c.releases <- release:
@@ -118,13 +117,18 @@ func (c *connection) poll(ctx context.Context, poll v1.PollRequest) (*v1.Release
 	return release, err
 }
 
+// isNews reports whether an answer, which may be nil, has anything for the reconciler.
+func isNews(release *v1.Release, poll v1.PollRequest) bool {
+	return release != nil && (release.ReleaseID != poll.ReleaseID || release.Paused != poll.Paused || release.AddonsVersion != poll.AddonsVersion)
+}
+
 // isRejected reports whether the server has refused the token, or has refused it for this cluster.
 func isRejected(err error) bool {
 	refusal, ok := errors.AsType[*v1.Error](err)
 	return ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusConflict}, refusal.Status)
 }
 
-// recordPoll logs a change in the state of the connection, and has the report sent again with it.
+// recordPoll logs a change in the state of the connection, and has the reports sent again with it.
 func (c *connection) recordPoll(err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -143,72 +147,8 @@ func (c *connection) recordPoll(err error) {
 	}
 	c.pollFailure = failure
 	c.authorized = authorized
+	for _, queued := range c.latest {
+		queued.sent = false
+	}
 	c.markReportDue()
-}
-
-// queueReport replaces any report that has not been sent yet. It drops one that says nothing new, except that one which
-// asks for an approval is repeated now and then: the server cannot raise its plan while another waits, and a plan expires.
-func (c *connection) queueReport(report v1.Report) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	isReminder := report.Unapproved > 0 && time.Since(c.queuedAt) >= resyncInterval
-	if isReminder || !reflect.DeepEqual(c.latest, &report) {
-		c.latest = &report
-		c.queuedAt = time.Now()
-		c.markReportDue()
-	}
-}
-
-func (c *connection) markReportDue() {
-	select {
-	case c.reportDue <- struct{}{}:
-	default:
-	}
-}
-
-// sendReports sends the latest report whenever it is due, until the context ends.
-func (c *connection) sendReports(ctx context.Context) error {
-	for {
-		select {
-		case <-c.reportDue:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		c.sendWithRetries(ctx)
-		sleep(ctx, minReportInterval)
-	}
-}
-
-// sendWithRetries returns once the latest report has been sent, or the context has ended.
-func (c *connection) sendWithRetries(ctx context.Context) {
-	backoff := newBackoff(maxReconnectDelay)
-	for attempt := 1; ; attempt++ {
-		err := c.sendLatest(ctx)
-		if err == nil || ctx.Err() != nil {
-			return
-		}
-		if attempt == 1 {
-			c.Log.Warn("cannot send a report", "error", err)
-		}
-		select {
-		case <-c.reportDue: // Something has changed, such as that the server is back.
-		case <-time.After(backoff.Step()):
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (c *connection) sendLatest(ctx context.Context) error {
-	c.mutex.Lock()
-	latest, failure, authorized := c.latest, c.pollFailure, c.authorized
-	c.mutex.Unlock()
-	if latest == nil || !authorized {
-		return nil
-	}
-	report := *latest
-	report.PollError = failure
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return c.Server.Agent().Report(ctx, report)
 }

@@ -61,7 +61,7 @@ func TestADeadAPIServerIsNotReportedAsSynced(t *testing.T) {
 		w.atCluster = func(*http.Request) *http.Response { return answer(http.StatusServiceUnavailable, "") }
 	})
 	e.reconcile(t.Context(), next)
-	if report, _ := e.report(); next.Sub(now) > probeInterval || report.Sync != v1.SyncFailed || !strings.Contains(report.Message, "API server") {
+	if report := e.report(e.template); next.Sub(now) > probeInterval || report.Sync != v1.SyncFailed || !strings.Contains(report.Message, "API server") {
 		t.Errorf("after %s: %+v", next.Sub(now), report)
 	}
 }

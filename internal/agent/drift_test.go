@@ -40,7 +40,7 @@ func TestAtRestItWritesNothing(t *testing.T) {
 	for i, now := 0, time.Now(); i < 10; i++ {
 		e.reconcile(t.Context(), now.Add(time.Duration(i)*resyncInterval))
 	}
-	if report, _ := e.report(); report.Sync != v1.SyncSynced {
+	if report := e.report(e.template); report.Sync != v1.SyncSynced {
 		t.Errorf("got %+v", report)
 	}
 	if writes := w.written(""); writes != nil {
@@ -211,7 +211,7 @@ func TestRetriesSlowDownAndNothingPilesUp(t *testing.T) {
 		}
 		now = e.items[0].retryAt
 	}
-	report, _ := e.report()
+	report := e.report(e.template)
 	tries := len(w.written("PATCH .*/services/bad"))
 	if most := int(8*time.Hour/(maxRetryDelay/2)) + 10; gap < maxRetryDelay/2 || gap > maxRetryDelay || tries > most {
 		t.Errorf("%d tries, the last after %s", tries, gap)

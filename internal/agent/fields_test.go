@@ -15,7 +15,7 @@ func (w *world) expectRest() {
 	e.reconcile(w.Context(), time.Now())
 	w.written("")
 	e.reconcile(w.Context(), time.Now().Add(resyncInterval))
-	if report, _ := e.report(); report.Sync != v1.SyncSynced {
+	if report := e.report(e.template); report.Sync != v1.SyncSynced {
 		w.Errorf("got %+v", report)
 	}
 	if writes := w.written(""); writes != nil {

@@ -22,7 +22,7 @@ func (c healthCheck) update(ctx context.Context) {
 	var reason string
 	switch {
 	case applied && c.job().isGone():
-		it.health, reason = c.job().pastHealth(c.release.Cluster)
+		it.health, reason = c.job().pastHealth(it.unit.release.Cluster)
 	case applied && it.missing: // It was created once, and need not stay.
 		it.health = v1.HealthHealthy
 	case it.missing:
@@ -45,7 +45,7 @@ func (c healthCheck) ofLive(ctx context.Context) (v1.Health, string) {
 		c.it.retryBy(c.now.Add(maxReconnectDelay))
 		return v1.HealthProgressing, "its health is not known: " + err.Error()
 	}
-	state, reason := c.judge.Of(c.live, evidence)
+	state, reason := c.it.unit.judge.Of(c.live, evidence)
 	if c.it.Statusless && reason == "" {
 		reason = "no controller gives its kind a status"
 	}

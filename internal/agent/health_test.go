@@ -50,7 +50,7 @@ func TestAKindThatNeverGetsAStatusDoesNotHang(t *testing.T) {
 	// healthAt makes a pass at a later time, and returns the health of the object w.
 	healthAt := func(w *world, e *reconciler, later time.Duration) v1.Health {
 		e.reconcile(w.Context(), time.Now().Add(later))
-		report, _ := e.report()
+		report := e.report(e.template)
 		return report.Objects[len(report.Objects)-1].Health
 	}
 	for name, test := range map[string]struct {

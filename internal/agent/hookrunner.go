@@ -122,7 +122,7 @@ func (r *hookRunner) step(ctx context.Context, it *item) error {
 		}
 	}
 	run.Started = true
-	r.grants.spend(v1.ActionAdopt, it.ObjectID)
+	it.unit.grants.spend(v1.ActionAdopt, it.ObjectID)
 	return hookOutcome(it, live)
 }
 
@@ -163,7 +163,7 @@ func (r *hookRunner) checkTakeover(ctx context.Context, it *item, live *unstruct
 	if err := s.assessTakeover(ctx); err != nil {
 		return err
 	}
-	if r.needsTakeoverApproval(it) {
+	if it.needsTakeoverApproval() {
 		return errUnadopted
 	}
 	return nil
@@ -217,7 +217,7 @@ func (r *hookRunner) fail(ctx context.Context, it *item, failure hookFailure) {
 }
 
 func (r *hookRunner) setFailed(it *item) {
-	message := fmt.Sprintf("the %s hook has failed: %s; %s", r.section.event(), r.section.run.Failure, howToRunAgain(r.release.Cluster))
+	message := fmt.Sprintf("the %s hook has failed: %s; %s", r.section.event(), r.section.run.Failure, howToRunAgain(it.unit.release.Cluster))
 	it.setResult(v1.ResultFailed, message)
 	it.health = v1.HealthDegraded
 }
@@ -272,7 +272,7 @@ func (r *hookRunner) mayDelete(it *item, live *unstructured.Unstructured) bool {
 	if annotations[revision.HookEvents] == "" || annotations[revision.PruneAnnotation] == "false" {
 		return false
 	}
-	return dataLoss(it.metadata(live), r.release.DataKinds) == "" && !r.isOwn(it.ObjectID)
+	return dataLoss(it.metadata(live), r.declaredDataKinds()) == "" && !r.isOwn(it.ObjectID)
 }
 
 // delete returns the object while finalizers still hold it, and nil once it is gone.

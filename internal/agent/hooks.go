@@ -12,10 +12,8 @@ import (
 // hookSection holds the hooks that run before or after a change of a chart's group.
 // As with Helm, its objects are not in the saved inventory: they are neither repaired nor pruned.
 type hookSection struct {
-	*v1.ObjectGroup
+	*section
 	items []*item
-	// change is the hash of the group's objects and of all its hooks.
-	change string
 	// run is nil until the agent knows whether the chart is installed.
 	run *hookRun
 	// awaitsPruning means that the section waits only for a round of pruning, and pruned that there has been one since.
@@ -96,20 +94,20 @@ func (inv *inventory) hookItems() []*item {
 	return items
 }
 
-// rebuildHooks replaces the sections of hooks with those of a release. Each keeps its run.
-func (inv *inventory) rebuildHooks(groups []v1.ObjectGroup) {
+// rebuildHooks replaces the sections of hooks with those of the releases. Each keeps its run.
+func (inv *inventory) rebuildHooks() {
 	previous := map[string]*hookSection{}
 	for _, h := range inv.hookSections {
 		previous[h.Name] = h
 	}
 	inv.hookSections = nil
-	for i, section := range groups {
-		if section.HooksOf == "" {
+	for _, s := range inv.groups {
+		if s.HooksOf == "" {
 			continue
 		}
-		h := &hookSection{ObjectGroup: &groups[i], change: revision.ChartDigest(section.HooksOf, groups)}
-		for _, object := range section.Objects {
-			h.items = append(h.items, newItem(object, h.ObjectGroup, 0))
+		h := &hookSection{section: s}
+		for _, object := range s.Objects {
+			h.items = append(h.items, newItem(object, s, 0))
 		}
 		old := previous[h.Name]
 		if old != nil && old.run != nil {
@@ -121,9 +119,10 @@ func (inv *inventory) rebuildHooks(groups []v1.ObjectGroup) {
 }
 
 // resetFailedHooks lets a section in which a hook has failed start over, since the hooks before that one may have been deleted.
-func (inv *inventory) resetFailedHooks() {
+func (inv *inventory) resetFailedHooks(units ...*unit) {
 	for _, h := range inv.hookSections {
-		if h.run != nil && h.run.Failure != "" {
+		isAmong := h.unit == nil || slices.Contains(units, h.unit) // One that has only been loaded has no unit yet.
+		if isAmong && h.run != nil && h.run.Failure != "" {
 			h.run.goTo(0)
 		}
 	}
@@ -137,15 +136,15 @@ func (inv *inventory) hasAppliedAny(group string) bool {
 // beginHooks starts a run of each section whose group has changed. It comes before anything of that change is applied.
 func (p *pass) beginHooks(context.Context) error {
 	for _, h := range p.hookSections {
-		at := slices.IndexFunc(p.release.Groups, func(group v1.ObjectGroup) bool { return group.Name == h.HooksOf })
+		at := slices.IndexFunc(p.groups, func(group *section) bool { return group.Name == h.HooksOf })
 		switch {
-		case at < 0 || p.release.Groups[at].Mode == v1.ModeReport:
+		case at < 0 || p.groups[at].Mode == v1.ModeReport:
 			h.run = &hookRun{Change: h.change, Installed: true, Done: true}
 		case h.run == nil:
 			h.run = p.firstHookRun(h)
 		case h.run.Change != h.change:
-			once := p.release.Groups[at].Mode == v1.ModeOnce
-			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Rollback: p.isRollback(h), Done: once && h.run.Installed}
+			once := p.groups[at].Mode == v1.ModeOnce
+			h.run = &hookRun{Change: h.change, Installed: h.run.Installed, Rollback: h.isRollback(), Done: once && h.run.Installed}
 		}
 		// While a takeover waits, someone may make the live objects match. Then there is no upgrade to run hooks for.
 		unstartedUpgrade := hookRun{Change: h.change, Installed: true}
@@ -154,15 +153,18 @@ func (p *pass) beginHooks(context.Context) error {
 			h.run.Done = again != nil && again.Done
 		}
 	}
+	for _, it := range p.items {
+		it.moved = false
+	}
 	return nil
 }
 
-func (p *pass) isRollback(h *hookSection) bool {
-	return slices.Contains(p.release.RolledBack, h.HooksOf)
+func (h *hookSection) isRollback() bool {
+	return slices.Contains(h.unit.release.RolledBack, strings.TrimPrefix(h.HooksOf, groupPrefix(h.unit.addon)))
 }
 
 // firstHookRun tells an install from an upgrade by whether objects of the group exist, and returns nil while
-// that is not known. A chart that is taken over without a change is neither, and runs no hook.
+// that is not known. A chart that is taken over or moved without a change is neither, and runs no hook.
 func (p *pass) firstHookRun(h *hookSection) *hookRun {
 	installed, changes := false, false
 	for _, it := range p.items {
@@ -177,12 +179,12 @@ func (p *pass) firstHookRun(h *hookSection) *hookRun {
 		if (it.existing.found || !it.neverApplied()) && !outlivesChart {
 			installed = true
 		}
-		unchanged := it.existing.takeover != nil && !it.existing.takeover.Changes()
+		unchanged := it.existing.takeover != nil && !it.existing.takeover.Changes() || it.moved && it.isApplied()
 		if !unchanged && it.group.Mode == v1.ModeSync {
 			changes = true
 		}
 	}
-	return &hookRun{Change: h.change, Installed: installed, Rollback: p.isRollback(h), Done: installed && !changes}
+	return &hookRun{Change: h.change, Installed: installed, Rollback: h.isRollback(), Done: installed && !changes}
 }
 
 // runHooks takes each section as far as it can go.
@@ -224,7 +226,7 @@ func (p *pass) holdHooks(h *hookSection) bool {
 	case blocker == h.HooksOf && !h.isPre():
 		h.setResults("waits for group " + blocker + " to be applied")
 	case blocker != "":
-		h.setResults("waits for group " + blocker + " to be applied and healthy")
+		h.setResults("waits for " + describeBlocker(blocker) + " to be applied and healthy")
 	case h.run == nil || p.awaitingTakeover[h.HooksOf]:
 		h.setResults("waits for the objects of group " + h.HooksOf + " to be taken over")
 	case !h.isPre() && !h.pruned && slices.ContainsFunc(p.leftovers, leftItsGroup): // Helm deletes those before these hooks.

@@ -50,8 +50,7 @@ func (c *charted) install(objects ...string) {
 func (c *charted) pass() v1.Report {
 	c.agent.nextResync = time.Time{}
 	c.agent.reconcile(c.Context(), time.Now())
-	report, _ := c.agent.report()
-	return report
+	return c.agent.report(c.agent.template)
 }
 
 func (c *charted) restart() {

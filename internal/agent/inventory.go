@@ -1,8 +1,8 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
-	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
@@ -10,6 +10,8 @@ import (
 
 // inventory holds all objects that the agent manages.
 type inventory struct {
+	// groups are the sections of all units.
+	groups []*section
 	// items are the release's objects, in the order of applying.
 	items []*item
 	// leftovers are the objects that have left the release, and still exist or may.
@@ -24,7 +26,7 @@ func restoreInventory(saved *state) inventory {
 		inv.leftovers = append(inv.leftovers, &item{entry: *known})
 	}
 	for name, run := range saved.Hooks {
-		inv.hookSections = append(inv.hookSections, &hookSection{ObjectGroup: &v1.ObjectGroup{Name: name}, run: run})
+		inv.hookSections = append(inv.hookSections, &hookSection{section: &section{ObjectGroup: v1.ObjectGroup{Name: name}}, run: run})
 	}
 	return inv
 }
@@ -58,23 +60,17 @@ func (inv *inventory) createdByAgent(object *kube.Metadata) bool {
 	return slices.ContainsFunc(inv.items, inRelease) || slices.ContainsFunc(inv.leftovers, isLeftover)
 }
 
-// previousRelease is what rebuildInventory needs of the release before.
-type previousRelease struct {
-	groups     []v1.ObjectGroup
-	dataKinds  []v1.GroupKind
-	acceptedAt time.Time
-}
-
-// rebuildInventory turns the release into items, and all else in the inventory into leftovers.
-// If the release does not continue the previous one, no plan has shown those, so none of them is pruned.
-func (r *reconciler) rebuildInventory(previous previousRelease, continues bool) {
+// rebuildInventory turns the releases into items, and all else in the inventory into leftovers.
+func (r *reconciler) rebuildInventory() {
 	before := slices.Concat(r.leftovers, r.items)
 	unmatched := make(map[v1.ObjectID]*item, len(before))
 	for _, it := range before {
 		unmatched[it.ObjectID] = it
 	}
-	r.items = orderedItems(r.release.Groups)
-	users := newGroupUsers(previous.groups, r.release.Groups)
+	previous := r.groups
+	r.groups = r.sections()
+	r.items = orderedItems(r.groups)
+	users := newGroupUsers(previous, r.groups)
 	for _, it := range r.items {
 		old := unmatched[it.ObjectID]
 		if old == nil {
@@ -86,7 +82,7 @@ func (r *reconciler) rebuildInventory(previous previousRelease, continues bool) 
 		it.inherit(old)
 		delete(unmatched, it.ObjectID)
 	}
-	r.rebuildHooks(r.release.Groups)
+	r.rebuildHooks()
 	for _, it := range r.hookItems() { // An object that has become a hook is not pruned.
 		delete(unmatched, it.ObjectID)
 	}
@@ -95,30 +91,36 @@ func (r *reconciler) rebuildInventory(previous previousRelease, continues bool) 
 		if unmatched[it.ObjectID] == nil {
 			continue
 		}
-		left := newLeftover(it, r.release.Number, previous)
-		left.Leaving.UsedBy = users.of(left.Leaving)
-		left.Prunable = left.Prunable && continues && !r.grants.allows(v1.ActionKeep, left.ObjectID)
+		left := r.newLeftover(it)
+		left.Leaving.UsedBy = users.of(left)
 		if left.isRecorded() {
 			r.leftovers = append(r.leftovers, left)
 		}
 	}
 	slices.SortStableFunc(r.leftovers, byTier)
 	// From here on the inventory remembers what is to be kept.
-	r.grants.spendAll(func(grant v1.Grant) bool { return grant.Action == v1.ActionKeep })
+	for _, u := range r.units() {
+		u.discontinued = false
+		u.grants.spendAll(func(grant v1.Grant) bool { return grant.Action == v1.ActionKeep })
+	}
 }
 
-// newLeftover returns the leftover for an item that a release does not have.
-func newLeftover(it *item, release int64, previous previousRelease) *item {
-	left := &item{entry: it.entry, Object: v1.Object{ObjectID: it.ObjectID}, due: true}
-	if it.group == nil { // It was a leftover already.
-		return left
+// newLeftover returns the leftover for an item that no release has. It is not pruned unless a plan has shown that:
+// so not if its unit's release does not continue the previous one, and not if its unit is unknown.
+func (r *reconciler) newLeftover(it *item) *item {
+	left := &item{entry: it.entry, Object: v1.Object{ObjectID: it.ObjectID}, unit: r.unit(it.Addon), due: true}
+	if it.group != nil { // Otherwise it was a leftover already.
+		left.Leaving = leavingRecord{Release: r.sequence(), Group: it.group.Group(), DataKinds: it.group.dataKinds}
+		if it.UID == "" && it.group.Mode == v1.ModeSync {
+			left.Leaving.Unconfirmed = true
+			left.Leaving.NotBefore = it.group.acceptedAt
+			left.Prunable = !it.Object.Keep
+		}
 	}
-	left.Leaving = leavingRecord{Release: release, Group: it.group.Group(), DataKinds: previous.dataKinds}
-	if it.UID == "" && it.group.Mode == v1.ModeSync {
-		left.Leaving.Unconfirmed = true
-		left.Leaving.NotBefore = previous.acceptedAt
-		left.Prunable = !it.Object.Keep
+	if left.unit == nil || left.unit.discontinued || left.unit.grants.allows(v1.ActionKeep, left.ObjectID) {
+		left.Prunable = false
 	}
+	left.unit = cmp.Or(left.unit, r.template)
 	return left
 }
 
@@ -126,22 +128,22 @@ func newLeftover(it *item, release int64, previous previousRelease) *item {
 type groupUsers struct {
 	// direct holds, for each group, those that depend on it in either release or have taken objects from it.
 	direct map[string][]string
-	// present holds the groups of the next release, and added those of them that the previous one did not have.
+	// present holds the groups of the next release, and added, by unit, those of them that the previous one did not have.
 	present map[string]bool
-	added   []string
+	added   map[*unit][]string
 }
 
-func newGroupUsers(previous, next []v1.ObjectGroup) groupUsers {
-	u := groupUsers{direct: map[string][]string{}, present: map[string]bool{}}
-	for _, section := range slices.Concat(previous, next) {
-		for _, name := range section.DependsOn {
-			u.add(v1.ObjectGroup{Name: name}.Group(), section.Group())
+func newGroupUsers(previous, next []*section) groupUsers {
+	u := groupUsers{direct: map[string][]string{}, present: map[string]bool{}, added: map[*unit][]string{}}
+	for _, s := range slices.Concat(previous, next) {
+		for _, name := range s.DependsOn {
+			u.add(v1.ObjectGroup{Name: name}.Group(), s.Group())
 		}
 	}
-	for _, section := range next {
-		u.present[section.Group()] = true
-		if !slices.ContainsFunc(previous, func(old v1.ObjectGroup) bool { return old.Group() == section.Group() }) {
-			u.added = append(u.added, section.Group())
+	for _, s := range next {
+		u.present[s.Group()] = true
+		if !slices.ContainsFunc(previous, func(old *section) bool { return old.Group() == s.Group() }) {
+			u.added[s.unit] = append(u.added[s.unit], s.Group())
 		}
 	}
 	return u
@@ -154,13 +156,14 @@ func (u groupUsers) add(group, user string) {
 }
 
 // of returns the groups that may need an object. A group that is gone may have been renamed, so every new one counts as that.
-func (u groupUsers) of(leaving leavingRecord) []string {
+func (u groupUsers) of(left *item) []string {
+	leaving := left.Leaving
 	if leaving.Group == "" {
 		return nil
 	}
 	users := slices.Concat([]string{leaving.Group}, leaving.UsedBy)
 	if !u.present[leaving.Group] {
-		users = append(users, u.added...)
+		users = append(users, u.added[left.unit]...)
 	}
 	for i := 0; i < len(users); i++ {
 		for _, user := range u.direct[users[i]] {

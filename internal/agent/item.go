@@ -25,7 +25,10 @@ type item struct {
 	Object v1.Object
 	entry
 	// group is nil for a leftover.
-	group *v1.ObjectGroup
+	group *section
+	unit  *unit
+	// moved means that the object has just come from another unit. It lasts until the hooks of its chart have taken note.
+	moved bool
 	// apiVersion is without its API group.
 	apiVersion string
 	// desiredDigest is the hash of Object's JSON.
@@ -65,11 +68,12 @@ type item struct {
 	deniedByAdmission bool
 }
 
-func newItem(object v1.Object, group *v1.ObjectGroup, tier int) *item {
+func newItem(object v1.Object, group *section, tier int) *item {
 	return &item{
 		Object:        object,
-		entry:         entry{ObjectID: object.ObjectID, Tier: tier},
+		entry:         entry{ObjectID: object.ObjectID, Addon: group.unit.addon, Tier: tier},
 		group:         group,
+		unit:          group.unit,
 		apiVersion:    versionOf(object),
 		desiredDigest: digestOf(object.JSON),
 		due:           true,
@@ -93,6 +97,8 @@ func (it *item) inherit(old *item) {
 	tier := it.Tier
 	it.entry = old.entry
 	it.Tier = tier
+	it.Addon = it.unit.addon
+	it.moved = old.moved || old.Addon != it.Addon || old.group != nil && old.group.kept
 	it.Leaving = leavingRecord{}
 	it.conflicts = old.conflicts
 	if it.Digest != it.desiredDigest {
@@ -104,7 +110,7 @@ func (it *item) inherit(old *item) {
 	if it.group.Mode != v1.ModeSync {
 		it.Digest = ""
 	}
-	unchanged := old.group != nil && old.group.Mode == it.group.Mode &&
+	unchanged := old.group != nil && old.group.Mode == it.group.Mode && slices.Equal(old.group.health, it.group.health) &&
 		old.desiredDigest == it.desiredDigest && slices.Equal(old.Object.Ignore, it.Object.Ignore)
 	if unchanged && old.result == v1.ResultApplied && !old.due && it.Prunable == old.Prunable {
 		it.inheritResult(old)

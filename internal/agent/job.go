@@ -86,7 +86,7 @@ func (j jobView) recordOutcome() {
 
 // hasRun reports whether a Job that is gone must not be created again.
 // Another spec requires a grant to replace it, just as it does while the Job exists.
-func (j jobView) hasRun(granted *grants) bool {
+func (j jobView) hasRun() bool {
 	it := j.it
 	if !j.isGone() || it.group.Mode != v1.ModeSync || it.neverApplied() {
 		return false
@@ -94,7 +94,7 @@ func (j jobView) hasRun(granted *grants) bool {
 	if !it.isJob() && !it.Done && it.Failure == "" { // A Pod that was lost before its end may run again.
 		return false
 	}
-	return j.hasSameSpec() || !granted.allows(v1.ActionReplace, it.ObjectID)
+	return j.hasSameSpec() || !it.unit.grants.allows(v1.ActionReplace, it.ObjectID)
 }
 
 // setPastResult records the result of a Job that has run, and is gone.

@@ -72,7 +72,7 @@ func (p *pass) dependents(ctx context.Context, object *kube.Metadata) ([]*kube.M
 
 // dataKinds returns the kinds that count as data for a step on an item.
 func (p *pass) dataKinds(it *item) []v1.GroupKind {
-	return slices.Concat(p.release.DataKinds, it.Leaving.DataKinds)
+	return slices.Concat(p.declaredDataKinds(), it.Leaving.DataKinds)
 }
 
 // unapprovedLosses returns the data among the objects that a step on an item would delete, less what a grant names.
@@ -95,7 +95,7 @@ func (p *pass) unapprovedLosses(it *item, deleted []*kube.Metadata) []v1.DataLos
 		if reason == "" && losesItsKind && !object.Terminating && !p.createdByAgent(object) {
 			reason = "it is not the release's, and is lost with its kind"
 		}
-		if reason != "" && !p.grants.allowsLoss(object.ObjectID, causes) {
+		if reason != "" && !it.unit.grants.allowsLoss(object.ObjectID, causes) {
 			losses = append(losses, v1.DataLoss{ObjectID: object.ObjectID, Reason: reason})
 		}
 	}

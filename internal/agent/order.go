@@ -62,23 +62,23 @@ func isWorkload(id v1.ObjectID) bool {
 func byTier(a, b *item) int { return cmp.Compare(a.Tier, b.Tier) }
 
 // orderedItems returns the objects of groups by tier, and within that as the author wrote them. It leaves out hooks.
-func orderedItems(groups []v1.ObjectGroup) []*item {
+func orderedItems(groups []*section) []*item {
 	stages := map[string]int{}
 	for range groups { // Each round covers one more link of the longest chain.
 		for _, group := range groups {
-			for _, name := range group.DependsOn {
+			for _, name := range slices.Concat(group.DependsOn, group.after) {
 				stages[group.Name] = max(stages[group.Name], stages[name]+1)
 			}
 		}
 	}
 	var items []*item
-	for i, group := range groups {
+	for _, group := range groups {
 		if group.HooksOf != "" {
 			continue
 		}
 		for _, object := range group.Objects {
 			tier := stages[group.Name]*phaseCount + phase(object.ObjectID)
-			items = append(items, newItem(object, &groups[i], tier))
+			items = append(items, newItem(object, group, tier))
 		}
 	}
 	slices.SortStableFunc(items, byTier)

@@ -16,7 +16,7 @@ func TestOneSyncOrdersAGroupAndAMissingKindBlocksNothing(t *testing.T) {
 
 	e := w.byHand()
 	e.reconcile(t.Context(), time.Now())
-	report, _ := e.report()
+	report := e.report(e.template)
 	for _, status := range report.Objects {
 		if (status.Result == v1.ResultApplied) == (status.Name == "g") || status.Result == v1.ResultFailed {
 			t.Errorf("after one pass %s is %s: %s", status.ObjectID, status.Result, status.Message)

@@ -20,7 +20,7 @@ func hasPausedAnnotation(live *unstructured.Unstructured) bool {
 }
 
 // paused reports whether the whole agent is paused, by the server or by the annotation.
-func (r *reconciler) paused() bool { return r.release.Paused || r.pausedByAnnotation }
+func (r *reconciler) paused() bool { return r.template.release.Paused || r.pausedByAnnotation }
 
 // pauseTargets returns the objects on which PausedAnnotation pauses the whole agent.
 func (r *reconciler) pauseTargets() []kube.Target {
@@ -54,7 +54,7 @@ func (r *reconciler) readPausedAnnotation(ctx context.Context) error {
 
 // pauseChanged lets failed hooks and Jobs run again, and has every object checked.
 func (r *reconciler) pauseChanged() {
-	r.resetFailedHooks()
+	r.resetFailedHooks(r.units()...)
 	r.resetFailedJobs()
 	r.recheckAll()
 }

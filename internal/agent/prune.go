@@ -28,8 +28,10 @@ func (p *pass) prune(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.refusal == "" {
-		p.grants.spendDeletions(&p.inventory)
+	for _, u := range p.units() {
+		if u.refusal == "" {
+			u.grants.spendDeletions(&p.inventory)
+		}
 	}
 	if p.requeue { // Pruning goes on in the next pass.
 		return nil
@@ -109,7 +111,8 @@ func (p *pruner) try(ctx context.Context, it *item, step func(context.Context, *
 	}
 }
 
-// forgetDeleted takes what is gone out of the inventory. That may have been the data for which another leftover awaits approval.
+// forgetDeleted takes what is gone out of the inventory.
+// That may have been the data for which another leftover awaits approval, or the last of an add-on that it waits for.
 func (p *pruner) forgetDeleted() {
 	before := len(p.leftovers)
 	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool { return !it.isRecorded() })
@@ -117,7 +120,7 @@ func (p *pruner) forgetDeleted() {
 		return
 	}
 	for _, it := range p.leftovers {
-		if it.deletion.state == unapproved && it.deletion.round != p.pruneRound {
+		if it.deletion.awaitsAddon || it.deletion.state == unapproved && it.deletion.round != p.pruneRound {
 			it.due = true
 			p.requeue = true
 		}

@@ -24,7 +24,13 @@ func (p *pruner) findHolds(ctx context.Context) error {
 		}
 	}
 	p.holds = map[*item]string{}
+	dependents := p.remainingDependents()
 	for _, left := range p.leftovers {
+		left.deletion.awaitsAddon = dependents[left.unit] != ""
+		if left.deletion.awaitsAddon {
+			p.holds[left] = "not deleted until add-on " + dependents[left.unit] + ", which depends on it, is gone"
+			continue
+		}
 		// A webhook or policy that has left the release cannot wait for the writes that it refuses.
 		if left.APIGroup != admissionGroup || !deniedByAdmission {
 			p.holds[left] = p.reasonToHold(left, pending)
@@ -38,7 +44,7 @@ func (p *pruner) reasonToHold(left *item, pending []*item) string {
 	switch {
 	case p.saveErr != nil:
 		return "not deleted while the agent cannot save its state"
-	case p.refusal != "":
+	case left.unit.refusal != "":
 		return "not deleted while the server's release is refused"
 	}
 	for _, it := range pending {
@@ -64,7 +70,7 @@ func mayNeed(it, left *item) bool {
 		return false
 	}
 	servesTraffic := isWorkload(left.ObjectID) || left.Is("", "Service")
-	mayReplace := servesTraffic && it.neverApplied() && it.Is(left.APIGroup, left.Kind)
+	mayReplace := servesTraffic && it.unit == left.unit && it.neverApplied() && it.Is(left.APIGroup, left.Kind)
 	return mayReplace || it.mentions[left.Name]
 }
 

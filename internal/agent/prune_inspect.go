@@ -43,6 +43,8 @@ type deletion struct {
 	toFinalize []*kube.Metadata
 	// contents holds what is deleted ahead of a Namespace, so that an operator inside it can still finalize that.
 	contents []*kube.Metadata
+	// awaitsAddon means that its add-on is removed only after another, which depends on it.
+	awaitsAddon bool
 	// unobstructed means that only Kubernetes' own clean-up is left, and nothing blocks it. No rollout waits for that.
 	unobstructed bool
 }
@@ -108,7 +110,7 @@ func (p *pruner) reasonToKeep(it *item, self *kube.Metadata) string {
 		return "it is not the agent's to prune; delete it with kubectl if it should go"
 	case self.Annotations[PausedAnnotation] == "true":
 		return "it is annotated as paused"
-	case it.Adopted && !p.grants.allows(v1.ActionDelete, it.ObjectID):
+	case it.Adopted && !it.unit.grants.allows(v1.ActionDelete, it.ObjectID):
 		return "it was there before Slipway applied it; delete it with kubectl if it should go"
 	}
 	return ""

@@ -61,7 +61,7 @@ func newDeletionQueue(leftovers []*item, now time.Time) *deletionQueue {
 // add notes a leftover that the pass has dealt with, if later ones may have to wait for it.
 func (q *deletionQueue) add(it *item) {
 	state := it.deletion.state
-	if !it.isRecorded() || !it.Prunable || state == kept || state == keptForDependent {
+	if !it.isRecorded() || !it.Prunable || state == kept || state == keptForDependent || it.deletion.awaitsAddon {
 		return
 	}
 	if (state == unapproved || state == terminating) && deletionRank(it) == rankNoFinalizer {

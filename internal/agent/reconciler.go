@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
-	"slices"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -13,13 +13,12 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/kube"
-	"github.com/slipway-fleet/slipway/internal/model/health"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // reconciler makes the cluster match a release. One goroutine drives it, in passes.
 type reconciler struct {
 	Config
+	releases
 	inventory
 	watcher     *kube.Watcher
 	store       stateStore
@@ -27,15 +26,8 @@ type reconciler struct {
 	clusterUID  string
 	facts       v1.Facts
 
-	// release is the last one accepted. If loaded is false it has no groups, and only the server has them.
-	release    v1.Release
-	loaded     bool
-	acceptedAt time.Time
-	grants     grants
-	judge      health.Judge
-	// offered is the last release that the server sent, and refusal says why that was not accepted.
-	offered v1.ReleaseID
-	refusal string
+	// loaded means that the agent has the objects of its releases. Otherwise only the server has them.
+	loaded bool
 	// superseded is set by the connection as soon as it has a newer release or a pause, so that a running pass stops.
 	superseded atomic.Bool
 	// pausedByAnnotation means that the agent itself has PausedAnnotation.
@@ -66,6 +58,7 @@ type reconciler struct {
 func newReconciler(config Config) *reconciler {
 	return &reconciler{
 		Config:            config,
+		releases:          newReleases(),
 		watcher:           kube.NewWatcher(config.Cluster),
 		store:             stateStore{core: config.Cluster.Core, namespace: config.ownNamespace()},
 		statusKinds:       kube.NewStatusKinds(config.Cluster),
@@ -86,126 +79,74 @@ func (r *reconciler) load(ctx context.Context) error {
 	if saved == nil {
 		return err
 	}
-	r.release = saved.Release
-	r.acceptedAt = saved.AcceptedAt
-	r.grants = grants{all: saved.Release.Grants, spent: saved.Spent}
+	r.releases = restoreReleases(saved, r.Log)
 	r.inventory = restoreInventory(saved)
-	r.loaded = r.store.hasRelease()
-	if !r.loaded {
-		return nil
+	r.loaded = saved.isWhole()
+	if r.loaded {
+		r.template.offered = saved.Release.ReleaseID
+		r.groups = r.sections() // So that none of them counts as new.
+		r.rebuildInventory()
 	}
-	r.offered = saved.Release.ReleaseID
-	r.refusal = ""
-	r.rebuildInventory(previousRelease{groups: saved.Release.Groups}, true)
-	r.compileHealth()
 	return nil
 }
 
 // reload takes the saved inventory in place of the reconciler's own. What it has heard from the server stays valid.
 func (r *reconciler) reload(ctx context.Context) error {
-	release, offered, refusal := r.release, r.offered, r.refusal
-	err := r.load(ctx)
-	if err == nil && (release.After(r.release.ReleaseID) || !r.loaded) {
-		r.accept(&release)
+	heard := r.releases
+	if err := r.load(ctx); err != nil {
+		return err
 	}
-	r.release.Paused = release.Paused
-	r.offered = offered
-	r.refusal = refusal
-	return err
+	r.catchUp(heard, r.Log)
+	r.follow()
+	return nil
 }
 
 // save writes the state to the cluster, if it has changed.
 func (r *reconciler) save(ctx context.Context) error {
-	return r.store.save(ctx, state{
-		Release:    r.release,
-		AcceptedAt: r.acceptedAt,
-		Spent:      r.grants.spent,
-		Inventory:  r.entries(),
-		Hooks:      r.hookRuns(),
-	})
+	next := r.state()
+	next.Inventory = r.entries()
+	next.Hooks = r.hookRuns()
+	return r.store.save(ctx, next)
 }
 
 // poll returns what to ask the server next.
 func (r *reconciler) poll() v1.PollRequest {
+	own := r.template
 	return v1.PollRequest{
-		ReleaseID:  r.offered,
-		Paused:     r.release.Paused,
-		Cluster:    r.release.UUID,
-		ClusterUID: r.clusterUID,
-		Applied:    r.release.Plan,
+		ReleaseID:     own.offered,
+		Paused:        own.release.Paused,
+		Cluster:       own.release.UUID,
+		ClusterUID:    r.clusterUID,
+		Applied:       own.release.Plan,
+		Level:         v1.AgentLevel,
+		AddonsVersion: r.addonsVersion,
+		AppliedAddons: r.appliedAddons(),
 	}
 }
 
-// receive takes a release from the server. It refuses one that is older than its own, or is for another cluster.
-func (r *reconciler) receive(release *v1.Release) {
-	r.offered = release.ReleaseID
-	r.refusal = ""
-	if release.Paused != r.release.Paused {
-		r.release.Paused = release.Paused
+// receive takes an answer of the server, which may have a new release for any of the units.
+func (r *reconciler) receive(answer *v1.Release) {
+	if answer.Paused != r.template.release.Paused {
+		r.template.release.Paused = answer.Paused
 		r.pauseChanged()
 	}
 	r.superseded.Store(false)
-	if release.Succeeds != "" && release.Succeeds == r.release.UUID {
-		r.release = v1.Release{}
-		r.grants = grants{}
-	}
-	same := release.ReleaseID == r.release.ReleaseID
-	switch {
-	case r.release.UUID != "" && release.UUID != r.release.UUID:
-		r.refusal = fmt.Sprintf("the release is for cluster %s (%s), but this is %s (%s)",
-			release.Cluster, release.UUID, r.release.Cluster, r.release.UUID)
-	case same && r.loaded:
-	case !same && !release.After(r.release.ReleaseID):
-		r.refusal = fmt.Sprintf("the server offers release %d, but the agent has release %d, which stays in force: "+
-			"the server has lost data; the next change to this cluster will be accepted, and will prune nothing",
-			release.Number, r.release.Number)
-	default:
-		r.Log.Info("new release", "cluster", release.Cluster, "release", release.Number, "revision", shortHash(release.Revision))
-		r.resetFailedHooks()
-		r.accept(release)
-	}
-	if r.refusal != "" {
-		r.Log.Error("release refused", "reason", r.refusal)
+
+	accepted, moved := r.take(answer, r.Log)
+	r.resetFailedHooks(accepted...)
+	if r.template.hasGroups && (len(accepted) > 0 || moved || !r.loaded) {
+		r.follow()
 	}
 }
 
-// accept makes a release the one to apply.
-func (r *reconciler) accept(release *v1.Release) {
-	if !slices.Equal(release.Health, r.release.Health) {
-		r.recheckAll()
-	}
-	previous := previousRelease{groups: r.release.Groups, dataKinds: r.release.DataKinds, acceptedAt: r.acceptedAt}
-	rolledBack := rolledBackGroups(&r.release, release)
-	r.release = *release
-	r.release.RolledBack = rolledBack
+// follow has the next pass work on the releases as they are now. It forgets an add-on whose objects nobody has.
+func (r *reconciler) follow() {
+	maps.DeleteFunc(r.addons, func(_ string, u *unit) bool { return !u.hasGroups })
 	r.loaded = true
-	r.acceptedAt = time.Now().UTC().Truncate(time.Second)
-	r.grants = r.grants.next(release)
 	r.nextDependentsCheck = time.Time{}
 	r.dependentsBackoff = newDependentsBackoff()
 	r.nextProbe = time.Time{} // A pause annotation that was set just before the release must apply to it.
-	r.rebuildInventory(previous, release.Continues)
-	r.compileHealth()
-}
-
-// rolledBackGroups returns the groups whose change is an undo. The server says that only once,
-// and the hooks may not have begun, so a group stays among them until its chart changes again.
-func rolledBackGroups(previous, next *v1.Release) []string {
-	groups := slices.Clone(next.RolledBack)
-	for _, group := range previous.RolledBack {
-		if !slices.Contains(groups, group) && revision.SameChart(group, previous.Groups, next.Groups) {
-			groups = append(groups, group)
-		}
-	}
-	return groups
-}
-
-func (r *reconciler) compileHealth() {
-	judge, err := health.NewJudge(r.release.Health)
-	if err != nil {
-		r.Log.Error("the release's health rules do not compile; the built-in ones are used instead", "error", err)
-	}
-	r.judge = judge
+	r.rebuildInventory()
 }
 
 // read returns an item's live object, or nil. It starts to watch the object first, so that it misses no change.
@@ -214,6 +155,11 @@ func (r *reconciler) read(ctx context.Context, it *item, version ...string) (*un
 	it.target = target
 	if err != nil {
 		return nil, err
+	}
+	if it.group != nil && !it.group.kept {
+		if err := it.unit.checkScope(it.ObjectID, target); err != nil {
+			return nil, err
+		}
 	}
 	err = r.watcher.Watch(ctx, target)
 	if apierrors.IsNotFound(err) { // Its CRD has been deleted.

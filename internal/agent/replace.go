@@ -24,7 +24,7 @@ func (s *objectSync) resolveInvalid(ctx context.Context, content *unstructured.U
 		Live:       s.live,
 		Err:        refusal,
 		Previous:   it.lastAppliedContent(),
-		AllowDrift: !it.neverApplied() && (it.isApplied() || !s.grants.allows(v1.ActionReplace, it.ObjectID)),
+		AllowDrift: !it.neverApplied() && (it.isApplied() || !it.unit.grants.allows(v1.ActionReplace, it.ObjectID)),
 	})
 	switch {
 	case apierrors.IsConflict(err):
@@ -84,7 +84,7 @@ func (s *objectSync) stopsBeingHeadless(content *unstructured.Unstructured) bool
 	if serviceType == string(corev1.ServiceTypeExternalName) {
 		return false
 	}
-	return s.grants.allows(v1.ActionReplace, s.it.ObjectID) || isHeadless(s.it.lastAppliedContent())
+	return s.it.unit.grants.allows(v1.ActionReplace, s.it.ObjectID) || isHeadless(s.it.lastAppliedContent())
 }
 
 func isHeadless(service *unstructured.Unstructured) bool {
@@ -98,7 +98,7 @@ func isHeadless(service *unstructured.Unstructured) bool {
 // replace deletes an object that cannot be updated, if a grant allows that. The pass that sees it gone creates it again.
 func (s *objectSync) replace(ctx context.Context, refusal error) error {
 	it := s.it
-	granted := s.grants.allows(v1.ActionReplace, it.ObjectID)
+	granted := it.unit.grants.allows(v1.ActionReplace, it.ObjectID)
 	self := it.metadata(s.live)
 	annotation := keepAnnotation(self)
 	switch {
@@ -109,7 +109,7 @@ func (s *objectSync) replace(ctx context.Context, refusal error) error {
 	case !granted && it.IsCRD(): // Nobody should be asked to delete all objects of a kind as if that were routine.
 		return refusal
 	case !granted:
-		it.retry(s.now, v1.ResultNeedsReplacement, it.explain(refusal)+describeReplacement(self, s.release.DataKinds))
+		it.retry(s.now, v1.ResultNeedsReplacement, it.explain(refusal)+describeReplacement(self, s.declaredDataKinds()))
 		return nil
 	}
 	if it.IsCRD() {

@@ -244,7 +244,7 @@ func TestAPlanSaysWhatAnOlderAgentDoesToAStatefulSet(t *testing.T) {
 	w := running(t, statefulSet("1Gi", deletesClaims))
 	e := w.byHand()
 	e.reconcile(t.Context(), time.Now())
-	report, _ := e.report()
+	report := e.report(e.template)
 	report.Facts.Level = 0
 	if err := e.Server.Agent().Report(t.Context(), report); err != nil {
 		t.Fatal(err)

@@ -10,30 +10,42 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// report describes the accepted release to the server. It reports false if there is nothing to describe yet.
-func (r *reconciler) report() (v1.Report, bool) {
-	report := v1.Report{
-		Release:   r.offered,
-		Enforces:  r.release.Number,
-		Confirmed: slices.Clone(r.grants.spent),
-		Facts:     r.facts,
-		Paused:    r.pausedByAnnotation,
+// reports describes each unit that the server knows. There are none while there is nothing to describe.
+func (r *reconciler) reports() (reports []v1.Report) {
+	for _, u := range r.units() {
+		known := u == r.template || u.offered != v1.ReleaseID{}
+		if known && (r.loaded || u.refusal != "") {
+			reports = append(reports, r.report(u))
+		}
 	}
-	report.Facts.Agent = r.Version
-	report.Facts.RunsHooks = true
-	report.Facts.Level = v1.AgentLevel
-	failure := cmp.Or(r.refusal, r.passFailure)
+	return reports
+}
+
+// report describes the accepted release of one unit.
+func (r *reconciler) report(u *unit) v1.Report {
+	report := v1.Report{Addon: u.addon, Release: u.offered, Enforces: u.release.Number, Confirmed: slices.Clone(u.grants.spent)}
+	if u == r.template {
+		report.Paused = r.pausedByAnnotation
+		report.Facts = r.facts
+		report.Facts.Agent = r.Version
+		report.Facts.RunsHooks = true
+		report.Facts.Level = v1.AgentLevel
+	}
+
+	failure := cmp.Or(u.refusal, r.passFailure)
 	if failure != "" {
 		report.Sync = v1.SyncFailed
 		report.Health = v1.HealthUnknown
 		report.Message = failure
-		return report, true
+		return report
 	}
-	addObjects(&report, r.inReportOrder(), r.paused())
+
+	items := slices.DeleteFunc(r.inReportOrder(), func(it *item) bool { return it.unit != u })
+	addObjects(&report, items, r.paused())
 	if r.pausedByAnnotation {
 		report.Message = strings.TrimSuffix("paused by the annotation "+PausedAnnotation+" on the agent; "+report.Message, "; ")
 	}
-	return report, r.loaded
+	return report
 }
 
 // inReportOrder puts the running hooks first, since a report's message names the first cause of its state.
@@ -109,7 +121,7 @@ func isWorse[T comparable](a, b T, bestFirst ...T) bool {
 func statusOf(it *item) v1.ObjectStatus {
 	status := v1.ObjectStatus{ObjectID: it.ObjectID, Result: it.result, Health: it.health, Message: it.message, Losses: it.losses}
 	if it.group != nil {
-		status.Group = it.group.Name
+		status.Group = strings.TrimPrefix(it.group.Name, groupPrefix(it.Addon))
 	}
 	if it.result == v1.ResultFailed {
 		status.Attempts = it.attempts

@@ -10,27 +10,73 @@ import (
 	"github.com/slipway-fleet/slipway/internal/kube"
 )
 
-// stateFormat changes only when an agent could not read what another has written.
-const stateFormat = 1
+// A format is added only when an agent could not read what another has written.
+// One that knows no add-ons would prune their objects, so it must refuse a state that has any.
+const (
+	formatPlain  = 1
+	formatAddons = 2
+)
 
 // state is what the agent must know again after a restart.
 // It is stored in clusters, so every later agent must be able to read its JSON.
 type state struct {
 	Format int `json:"format"`
-	// Release is stored without its groups, which are in Chunks further Secrets.
-	Release    v1.Release          `json:"release"`
-	AcceptedAt time.Time           `json:"acceptedAt,omitzero"`
-	Chunks     int                 `json:"chunks"`
-	Spent      []v1.Grant          `json:"spent,omitempty"`
-	Inventory  []*entry            `json:"inventory"`
-	Hooks      map[string]*hookRun `json:"hooks,omitempty"`
+	// The release of the cluster's template.
+	storedRelease
+	Addons    []storedAddon       `json:"addons,omitempty"`
+	Moves     []storedMove        `json:"moves,omitempty"`
+	Inventory []*entry            `json:"inventory"`
+	Hooks     map[string]*hookRun `json:"hooks,omitempty"`
 }
+
+// storedRelease is the release of one unit.
+type storedRelease struct {
+	// Release is stored without its groups, which are in Chunks further Secrets.
+	Release    v1.Release `json:"release"`
+	AcceptedAt time.Time  `json:"acceptedAt,omitzero"`
+	Chunks     int        `json:"chunks"`
+	Spent      []v1.Grant `json:"spent,omitempty"`
+}
+
+type storedAddon struct {
+	Name string `json:"name"`
+	storedRelease
+}
+
+// storedMove is a v1.Move. The objects that it keeps are stored as those of a release are.
+type storedMove struct {
+	From  string        `json:"from"`
+	To    string        `json:"to"`
+	Taken []v1.ObjectID `json:"taken,omitempty"`
+	Kept  storedRelease `json:"kept"`
+}
+
+// parts returns all that has objects in chunks.
+func (s *state) parts() []*storedRelease {
+	parts := []*storedRelease{&s.storedRelease}
+	for i := range s.Addons {
+		parts = append(parts, &s.Addons[i].storedRelease)
+	}
+	for i := range s.Moves {
+		parts = append(parts, &s.Moves[i].Kept)
+	}
+	return parts
+}
+
+// isWhole reports whether all objects of the state have been read, undamaged.
+func (s *state) isWhole() bool {
+	return !slices.ContainsFunc(s.parts(), func(part *storedRelease) bool { return !part.isWhole() })
+}
+
+func (s *storedRelease) isWhole() bool { return s.Release.Checksum == s.Release.ComputeChecksum() }
 
 // entry is the agent's own record of an object that it made. Nothing else is
 // proof of that: labels and annotations get copied.
 type entry struct {
 	v1.ObjectID
 	UID types.UID `json:"uid"`
+	// Addon is its owner, or "" for the cluster's template.
+	Addon string `json:"addon,omitempty"`
 	// Prunable means that the object is deleted when it leaves the release.
 	Prunable bool `json:"prunable,omitempty"`
 	// Adopted means that it existed before the agent applied it.
@@ -62,7 +108,7 @@ type entry struct {
 
 // leavingRecord is what the agent remembers of an object that has left the release.
 type leavingRecord struct {
-	// Release is the number of the first release without it.
+	// Release orders leftovers by when they left. It is the sum of all units' release numbers then.
 	Release int64 `json:"release,omitempty"`
 	// Group is the one that it was in. It is "" if that is not known, as in the state of a v0.1 agent.
 	Group string `json:"group,omitempty"`

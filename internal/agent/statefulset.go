@@ -39,7 +39,7 @@ func (s *objectSync) mayCreateStatefulSet(ctx context.Context, content *unstruct
 	if err != nil || !allowed {
 		return false, err
 	}
-	if s.grants.allows(v1.ActionReplace, it.ObjectID) {
+	if it.unit.grants.allows(v1.ActionReplace, it.ObjectID) {
 		if err := orphans.DeleteUnadoptable(ctx); err != nil {
 			return false, err
 		}

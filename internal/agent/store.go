@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +22,7 @@ import (
 )
 
 // The agent stores its state in Secrets in its namespace: one for the state
-// itself, and as many chunks as the objects of its release need.
+// itself, and as many chunks as the objects of its releases need.
 const (
 	stateSecret = "slipway-agent-state"
 	chunkLabel  = "slipway.dev/release"
@@ -38,9 +40,8 @@ type stateStore struct {
 	// saved is the state as it was last read or written.
 	// attempted is the last write, which may have succeeded even if its answer was lost.
 	saved, attempted json.RawMessage
-	// checksum is that of the release whose chunks are in the cluster.
-	checksum string
-	chunks   int
+	// chunks counts those that are in the cluster, undamaged, by the checksums of their releases.
+	chunks map[string]int
 }
 
 func (s *stateStore) secrets() corev1client.SecretInterface { return s.core.Secrets(s.namespace) }
@@ -48,10 +49,7 @@ func (s *stateStore) secrets() corev1client.SecretInterface { return s.core.Secr
 // reset forgets what the store has read and written.
 func (s *stateStore) reset() { *s = stateStore{core: s.core, namespace: s.namespace} }
 
-// hasRelease reports whether the cluster holds the groups of the saved release, undamaged.
-func (s *stateStore) hasRelease() bool { return s.checksum != "" }
-
-// load returns the state, or nil in a cluster that has none. Its release has valid groups only if hasRelease says so.
+// load returns the state, or nil in a cluster that has none. Its groups are valid only if it is whole.
 func (s *stateStore) load(ctx context.Context) (*state, error) {
 	secret, err := s.secrets().Get(ctx, stateSecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -62,17 +60,20 @@ func (s *stateStore) load(ctx context.Context) (*state, error) {
 	}
 	s.reset()
 	var loaded state
-	if gunzipJSON(secret.Data[dataKey], &s.saved) != nil || json.Unmarshal(s.saved, &loaded) != nil || loaded.Format != stateFormat {
+	readable := gunzipJSON(secret.Data[dataKey], &s.saved) == nil && json.Unmarshal(s.saved, &loaded) == nil
+	if !readable || loaded.Format != formatPlain && loaded.Format != formatAddons {
 		return nil, fmt.Errorf("the Secret %s/%s is damaged, or from a newer agent; "+
 			"deleting it makes the agent start afresh, and prunes nothing", s.namespace, stateSecret)
 	}
-	packed, err := s.loadChunks(ctx, loaded.Release.Checksum, loaded.Chunks)
-	if err != nil {
-		return nil, err
-	}
-	if gunzipJSON(packed, &loaded.Release.Groups) == nil && loaded.Release.Validate() == nil {
-		s.checksum = loaded.Release.Checksum
-		s.chunks = loaded.Chunks
+	s.chunks = map[string]int{}
+	for _, part := range loaded.parts() {
+		packed, err := s.loadChunks(ctx, part.Release.Checksum, part.Chunks)
+		if err != nil {
+			return nil, err
+		}
+		if gunzipJSON(packed, &part.Release.Groups) == nil && part.isWhole() {
+			s.chunks[part.Release.Checksum] = part.Chunks
+		}
 	}
 	return &loaded, nil
 }
@@ -94,33 +95,47 @@ func (s *stateStore) loadChunks(ctx context.Context, checksum string, count int)
 	return packed, nil
 }
 
-// save writes what has changed. The release's chunks go first, so the state never names chunks that do not exist.
+// save writes what has changed. The chunks go first, so the state never names chunks that do not exist.
 func (s *stateStore) save(ctx context.Context, next state) error {
-	isNewRelease := s.checksum != next.Release.Checksum
-	if isNewRelease {
-		if err := s.saveChunks(ctx, next.Release); err != nil {
-			return err
+	if s.saved == nil { // An agent that runs outside its cluster has no namespace there yet.
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
+		_, err := s.core.Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("create the namespace: %w", err)
 		}
 	}
-	next.Format = stateFormat
-	next.Chunks = s.chunks
-	next.Release.Groups = nil
+
+	chunks := map[string]int{}
+	for _, part := range next.parts() {
+		count, err := s.saveChunks(ctx, part.Release)
+		if err != nil {
+			return err
+		}
+		chunks[part.Release.Checksum] = count
+		part.Chunks = count
+		part.Release.Groups = nil
+	}
+
+	next.Format = formatPlain
+	if len(next.Addons)+len(next.Moves) > 0 {
+		next.Format = formatAddons
+	}
 	content, err := json.Marshal(next)
 	if err != nil {
 		return fmt.Errorf("encode the state: %w", err)
 	}
-	if bytes.Equal(content, s.saved) {
+	if !bytes.Equal(content, s.saved) {
+		if err := s.saveState(ctx, content); err != nil {
+			return err
+		}
+		s.saved = content
+	}
+
+	if maps.Equal(chunks, s.chunks) {
 		return nil
 	}
-	if err := s.saveState(ctx, content); err != nil {
-		return err
-	}
-	s.saved = content
-	s.checksum = next.Release.Checksum
-	if isNewRelease {
-		return s.deleteOldChunks(ctx)
-	}
-	return nil
+	s.chunks = chunks
+	return s.deleteOldChunks(ctx)
 }
 
 // saveState overwrites the state only if that is still what this agent last read or wrote.
@@ -152,19 +167,17 @@ func (s *stateStore) saveState(ctx context.Context, content []byte) error {
 	return nil
 }
 
-func (s *stateStore) saveChunks(ctx context.Context, release v1.Release) error {
-	if s.saved == nil { // An agent that runs outside its cluster has no namespace there yet.
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
-		_, err := s.core.Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("create the namespace: %w", err)
-		}
+// saveChunks writes the groups of a release unless the cluster has them, and returns how many chunks they take.
+func (s *stateStore) saveChunks(ctx context.Context, release v1.Release) (int, error) {
+	if count, found := s.chunks[release.Checksum]; found || len(release.Groups) == 0 {
+		return count, nil
 	}
+
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false) // The checksum covers each object's bytes.
 	if err := encoder.Encode(release.Groups); err != nil {
-		return fmt.Errorf("encode the release: %w", err)
+		return 0, fmt.Errorf("encode the release: %w", err)
 	}
 	chunks := slices.Collect(slices.Chunk(gzipBytes(content.Bytes()), chunkBytes))
 	for i, chunk := range chunks {
@@ -173,15 +186,18 @@ func (s *stateStore) saveChunks(ctx context.Context, release v1.Release) error {
 			WithLabels(map[string]string{chunkLabel: shortHash(release.Checksum)}).
 			WithData(map[string][]byte{dataKey: chunk})
 		if _, err := s.secrets().Apply(ctx, secret, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true}); err != nil {
-			return fmt.Errorf("write the Secret %s: %w", name, err)
+			return 0, fmt.Errorf("write the Secret %s: %w", name, err)
 		}
 	}
-	s.chunks = len(chunks)
-	return nil
+	return len(chunks), nil
 }
 
 func (s *stateStore) deleteOldChunks(ctx context.Context) error {
-	others := metav1.ListOptions{LabelSelector: fmt.Sprintf("%[1]s,%[1]s!=%s", chunkLabel, shortHash(s.checksum))}
+	var current []string
+	for checksum := range s.chunks {
+		current = append(current, shortHash(checksum))
+	}
+	others := metav1.ListOptions{LabelSelector: fmt.Sprintf("%[1]s,%[1]s notin (%s)", chunkLabel, strings.Join(current, ","))}
 	if err := s.secrets().DeleteCollection(ctx, metav1.DeleteOptions{}, others); err != nil {
 		return fmt.Errorf("delete the Secrets of earlier releases: %w", err)
 	}

@@ -66,7 +66,7 @@ func (s *objectSync) sync(ctx context.Context) error {
 	switch {
 	case it.group.Mode == v1.ModeOnce:
 		err = s.createOnce(ctx, paused)
-	case s.job().hasRun(&s.grants):
+	case s.job().hasRun():
 		s.job().setPastResult()
 	case s.isUpToDate(ctx):
 		it.Prunable = !it.Object.Keep

@@ -52,7 +52,7 @@ func (p *pass) findExisting(ctx context.Context) error {
 	}
 	awaiting := map[string]bool{}
 	for _, it := range p.items {
-		if p.needsTakeoverApproval(it) {
+		if it.needsTakeoverApproval() {
 			awaiting[it.group.Name] = true
 		}
 	}
@@ -72,7 +72,7 @@ func (p *pass) needsExistenceCheck(it *item) bool {
 	// A chart's hooks depend on whether its objects exist, even in a cluster where a takeover needs no approval.
 	hasHooks := slices.ContainsFunc(p.hookSections, func(h *hookSection) bool { return h.HooksOf == it.group.Name })
 	due := !it.existing.checked || it.existing.failed && !p.now.Before(it.retryAt)
-	return due && (p.release.AsksToAdopt || hasHooks)
+	return due && (p.template.release.AsksToAdopt || hasHooks)
 }
 
 func (p *pass) checkExistence(ctx context.Context, it *item) {
@@ -99,7 +99,7 @@ func (s *objectSync) assessTakeover(ctx context.Context) error {
 	it := s.it
 	isWritten := it.group.Mode == v1.ModeSync || it.group.HooksOf != ""
 	isForeign := it.neverApplied() && !s.isOwn(it.ObjectID) && kube.IsForeign(s.live) && !isTerminating(s.live)
-	if !s.release.AsksToAdopt || !isWritten || !isForeign {
+	if !s.template.release.AsksToAdopt || !isWritten || !isForeign {
 		it.existing.takeover = nil
 		it.existing.assessedVersion = ""
 		return nil
@@ -168,9 +168,9 @@ func truncateDiff(fields []v1.FieldChange) (shown []v1.FieldChange, omitted int)
 }
 
 // needsTakeoverApproval reports whether a takeover would change an object in a way that no approval covers.
-func (r *reconciler) needsTakeoverApproval(it *item) bool {
+func (it *item) needsTakeoverApproval() bool {
 	takeover := it.existing.takeover
-	return takeover != nil && takeover.Changes() && !r.grants.allowsTakeover(it.ObjectID, takeover.Digest)
+	return takeover != nil && takeover.Changes() && !it.unit.grants.allowsTakeover(it.ObjectID, takeover.Digest)
 }
 
 // holdForTakeover reports whether an object must not be written yet, and if so records why.
@@ -181,7 +181,7 @@ func (r *reconciler) holdForTakeover(it *item) bool {
 	takeover := it.existing.takeover
 	groupWaits := r.awaitingTakeover[it.group.Name]
 	switch {
-	case r.needsTakeoverApproval(it):
+	case it.needsTakeoverApproval():
 		it.setResult(v1.ResultUnadopted, "it is managed by "+takeover.From+", and would change")
 	case groupWaits && takeover != nil && !takeover.Changes():
 		it.setResult(v1.ResultApplied, "it is as released, and is left to "+takeover.From+" while others of its group are")

@@ -391,7 +391,7 @@ func TestAReleaseThatDoesNotAskToAdoptTakesOverAtOnce(t *testing.T) {
 	w.applyAs(configMap("a", "theirs"), "--server-side")
 	w.release(configMap("a", "ours"))
 	e := w.byHand()
-	e.release.AsksToAdopt = false
+	e.template.release.AsksToAdopt = false
 	e.reconcile(w.Context(), time.Now())
 	w.expectField("configmap/a", ".data.v", "ours")
 

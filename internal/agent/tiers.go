@@ -48,7 +48,7 @@ func (p *pass) applyTier(ctx context.Context, tier []*item) {
 		case blocker != "" && !it.isApplied() && !p.paused():
 			it.due = true
 			if !p.holdForTakeover(it) {
-				it.setResult(v1.ResultWaiting, "waits for group "+blocker+" to be applied and healthy")
+				it.setResult(v1.ResultWaiting, "waits for "+describeBlocker(blocker)+" to be applied and healthy")
 			}
 		case it.takeDue(p.now):
 			workers.Go(func() error {
@@ -60,8 +60,8 @@ func (p *pass) applyTier(ctx context.Context, tier []*item) {
 	_ = workers.Wait() // Each item keeps its own error.
 	for _, it := range tier {
 		if (it.result == v1.ResultApplied || it.result == v1.ResultDiffers) && it.Digest == it.desiredDigest {
-			p.grants.spend(v1.ActionReplace, it.ObjectID)
-			p.grants.spend(v1.ActionAdopt, it.ObjectID)
+			it.unit.grants.spend(v1.ActionReplace, it.ObjectID)
+			it.unit.grants.spend(v1.ActionAdopt, it.ObjectID)
 		}
 	}
 }
@@ -69,6 +69,9 @@ func (p *pass) applyTier(ctx context.Context, tier []*item) {
 // blockerOf returns the group that an object has to wait for, or "".
 // A chart's new Namespace or CRD does not wait for the chart's own hooks, which may need it.
 func blockerOf(it *item, blockers map[string]string) string {
+	if it.isShared() {
+		return ""
+	}
 	blocker := blockers[it.group.Name]
 	isNew := it.existing.checked && !it.existing.found && it.UID == ""
 	if blocker == it.group.Name+revision.HooksBefore && phase(it.ObjectID) == phaseDefinitions && isNew {
@@ -77,7 +80,7 @@ func blockerOf(it *item, blockers map[string]string) string {
 	return blocker
 }
 
-// blockers returns, for each group that has to wait, the group that it waits for.
+// blockers returns, for each group that has to wait, the group or the add-on that it waits for.
 func (r *reconciler) blockers() map[string]string {
 	unapplied, unready := r.groupProgress()
 	blockers := map[string]string{}
@@ -86,8 +89,14 @@ func (r *reconciler) blockers() map[string]string {
 			blockers[h.HooksOf] = h.Name
 		}
 	}
-	for range r.release.Groups { // Each round follows the dependencies one link further.
-		for _, group := range r.release.Groups {
+	awaited := r.awaitedAddons(unready)
+	for _, group := range r.groups {
+		if addon := awaited[group.unit]; addon != "" {
+			blockers[group.Name] = groupPrefix(addon)
+		}
+	}
+	for range r.groups { // Each round follows the dependencies one link further.
+		for _, group := range r.groups {
 			for _, name := range group.DependsOn {
 				waits := unready[name]
 				if group.HooksOf == name { // As in Helm, these hooks do not wait for health: the pods may need what they make.

@@ -99,6 +99,7 @@ func (r releaseRequest) wanted(answer *v1.Release, addons *addonState) []wantedR
 // identify returns a unit's newest release without its content.
 func identify(unit *clusterdb.Row) v1.Release {
 	release := v1.Release{ReleaseID: unit.ReleaseID, Cluster: unit.ClusterName(), UUID: unit.ClusterID(), Revision: unit.Revision}
+	release.Removed = unit.Addon != "" && unit.Template.Name == ""
 	release.Checksum = release.ComputeChecksum()
 	return release
 }
