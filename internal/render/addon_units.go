@@ -26,6 +26,8 @@ type AddonRequests struct {
 	Settings map[string]v1.AddonSettings
 	// CatchUp names the units that take what has been released for their clusters' labels.
 	CatchUp map[string]bool
+	// OwnRollout tells that the change asks for another way through the fleet than the rollouts that are under way.
+	OwnRollout bool
 	// FromSource tells that a source has written the documents.
 	FromSource bool
 	// Publishers holds, by template, the add-on whose plan publishes a version that nothing uses yet.
@@ -70,6 +72,7 @@ func (f *Fleet) addonUnits(set *document.Set) []*Cluster {
 	var units []*Cluster
 	for cluster, host := range p.hosts {
 		all := slices.AppendSeq(names[cluster], maps.Keys(f.Addons))
+		all = slices.AppendSeq(all, maps.Keys(f.env.Addons.Remove)) // A plan may wait to install one of these.
 		if host.written != nil {
 			all = slices.AppendSeq(all, maps.Keys(host.written.Spec.Addons))
 		}
@@ -140,7 +143,7 @@ func (p *addonPicker) pick(host addonHost, cluster, name string) *Cluster {
 		unit = p.newUnit(c, &c.planned.Spec, p.released(c, c.planned.Spec.Labels))
 		unit.followsCluster, unit.keepsKubernetes = true, true
 	case c.stored == nil:
-	case p.statedFor(c):
+	case p.statedFor(c) && !p.catchesUpLater(c):
 		unit = p.newUnit(c, c.stored, addon.For(p.Addons[name], c.stored.Labels))
 		unit.stated = true
 		if p.waitsAlready(unit) {
@@ -223,6 +226,18 @@ func (p *addonPicker) waitsAlready(unit *Cluster) bool {
 		return false
 	}
 	return waiting.Spec.Addon.Choice == unit.binding.Choice && document.Same(waiting.Spec.Addon.Settings, unit.binding.Settings)
+}
+
+// catchesUpLater reports whether the document repeats a change whose rollout has missed the cluster, and has not reached its wave.
+// The cluster gets that once it has, so nobody has to approve it twice.
+func (p *addonPicker) catchesUpLater(c *addonCase) bool {
+	doc, history := p.Addons[c.name], p.Stored.Histories[c.name]
+	repeats := doc != nil && p.previous[c.name] != nil && document.SameStored(p.previous[c.name], doc)
+	if !repeats || len(history.Changes) == 0 || history.Abandoned() || p.env.Addons.OwnRollout || p.Stored.Waiting[c.unit].Spec != nil {
+		return false
+	}
+	released := history.Released(c.stored.Labels, func(*addon.Choice) bool { return false })
+	return released.Digest(p.env.Key) == c.prior.Addon.Choice && !released.Same(addon.For(doc, c.stored.Labels))
 }
 
 func (p *addonPicker) mustCatchUp(c *addonCase) bool {

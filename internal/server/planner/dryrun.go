@@ -8,6 +8,7 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
@@ -48,6 +49,9 @@ func (g *drafting) dryRun(ctx context.Context, timeout time.Duration) (*v1.LiveD
 	for _, part := range asked {
 		spec := part.Spec
 		result, answered := results[spec.UnitID()]
+		result.Changes = slices.DeleteFunc(result.Changes, func(change v1.ObjectChange) bool { // The agent knows nothing of this plan's moves.
+			return change.Action == v1.ActionDelete && part.Moves.Of(revision.Canonical(change.ObjectID)) != nil
+		})
 		switch {
 		case !answered:
 			live.Unasked[spec.Name] = fmt.Sprintf("its agent has not answered in %s: it has stopped, is busy, or is too old for dry runs", timeout)

@@ -242,8 +242,7 @@ func (r *resolver) readAddonProgress(tx *db.Tx) (err error) {
 	if err != nil {
 		return err
 	}
-	// Whoever asks for another way through the fleet wants a plan of their own.
-	keeps := !r.request.Emergency && !r.request.Replace && r.request.Policy == ""
+	r.addons.OwnRollout = r.request.Emergency || r.request.Replace || r.request.Policy != ""
 	origins := map[string]plandb.Origin{}
 	base.Waiting = make(map[string]render.WaitingSpec, len(parts))
 	for name, part := range parts {
@@ -252,7 +251,7 @@ func (r *resolver) readAddonProgress(tx *db.Tx) (err error) {
 				return err
 			}
 		}
-		base.Waiting[name] = render.WaitingSpec{Spec: part.spec, Stays: keeps && origins[part.Plan].State == v1.PlanRollingOut}
+		base.Waiting[name] = render.WaitingSpec{Spec: part.spec, Stays: !r.addons.OwnRollout && origins[part.Plan].State == v1.PlanRollingOut}
 	}
 	return nil
 }
