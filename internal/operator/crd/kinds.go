@@ -71,6 +71,12 @@ type (
 		Clusters  int  `json:"clusters" doc:"How many run this version."`
 		Withdrawn bool `json:"withdrawn,omitempty"`
 	}
+	// AddonStatus counts the clusters that have it.
+	AddonStatus struct {
+		Clusters int               `json:"clusters"`
+		Healthy  int               `json:"healthy" doc:"How many of them are synced and healthy."`
+		Versions []v1.AddonVersion `json:"versions,omitempty" doc:"The versions that they have, the oldest first."`
+	}
 	// CatalogStatus counts records.
 	CatalogStatus struct {
 		Records int `json:"records"`
@@ -109,11 +115,14 @@ func Kinds() []Kind {
 	clusters := newKind[clusterSpec, ClusterStatus](v1.KindCluster, "A template's form, filled in.",
 		column("Template", "string", ".spec.template.name"))
 	clusters.columns = append(clusters.columns, clusterColumns(".spec.template.version")...)
+	addons := newKind[v1.AddonSpec, AddonStatus](v1.KindAddon, "A template that clusters get by their labels.",
+		column("Template", "string", ".spec.template.name"), column("Version", "integer", ".spec.template.version"),
+		clusterCount, column("Healthy", "integer", ".status.healthy"))
 	policies := newKind[v1.PolicySpec, struct{}](v1.KindPolicy, "The waves in which a change spreads.")
 	profiles := newKind[v1.ProfileSpec, ProfileStatus](v1.KindProfile, "Settings that clusters share.", clusterCount)
 	shturval := profiles
 	shturval.GroupVersionKind = schema.FromAPIVersionAndKind(document.ShturvalAPIVersion, profiles.Kind)
-	return []Kind{templates, catalogs, clusters, policies, profiles, shturval}
+	return []Kind{templates, catalogs, clusters, addons, policies, profiles, shturval}
 }
 
 // newKind describes the CRD of a registered kind. Its status has the fields of Status, and those of ExtraStatus.

@@ -22,13 +22,23 @@ type attempt struct {
 	ended bool
 	// missed tells that some plan has gone ahead without it since, and so may have halted for it.
 	missed bool
+	// cleared tells that the server would now take what it has refused.
+	cleared bool
 	// backoff spaces out the sends of one content hash, and again is the soonest time for the next.
 	backoff wait.Backoff
 	again   time.Time
 }
 
 // clearRefusal makes a resource that was refused count as edited.
-func (a *attempt) clearRefusal() { a.contentHash, a.refusal, a.missed = "", "", true }
+func (a *attempt) clearRefusal() {
+	a.contentHash, a.refusal = "", ""
+	a.missed, a.cleared = true, true
+}
+
+// incomplete reports whether the server has refused some of a resource's content, which has not been sent again since.
+func (a *attempt) incomplete(r *resource) bool {
+	return a.cleared || a.contentHash == r.contentHash && a.refusal != ""
+}
 
 // loadAttempts gives each resource its last attempt: from memory, or after a restart from its status.
 func (p *pass) loadAttempts(resources []*resource, complete bool) {
@@ -53,15 +63,17 @@ func (p *pass) loadAttempts(resources []*resource, complete bool) {
 	}
 }
 
-// accept records the plan that has come of a batch.
+// accept records the plans that have come of a batch.
 func (p sender) accept(batch []*resource, result *v1.Plan) {
-	if result.ID != "" {
-		p.log.Info("started a plan", "workspace", p.workspace.name, "plan", result.ID, "resources", len(batch))
+	started := newOutcome(batch, result)
+	for _, plan := range started.plans {
+		if plan.ID != "" {
+			p.log.Info("started a plan", "workspace", p.workspace.name, "plan", plan.ID, "resources", len(batch))
+		}
 	}
-	blocked := blockedIn(result)
 	for _, r := range batch {
 		p.attempts[r.GetUID()].missed = false
-		p.record(r, result.ID, r.describeProblems(blocked[r.ref].Errors))
+		p.record(r, started.planOf(r), r.describeProblems(started.problemsOf(r)))
 		warnings := slices.DeleteFunc(slices.Clone(result.Warnings), func(p v1.Problem) bool { return !r.isSubjectOf(p) })
 		if len(warnings) > 0 {
 			p.warn(r, "Warning", r.describeProblems(warnings))
@@ -85,6 +97,7 @@ func (p *pass) record(r *resource, id, refusal string) {
 		a.plan = id
 	}
 	a.contentHash, a.refusal, a.stop, a.ended = r.contentHash, refusal, verdict{}, false
+	a.cleared = false
 	a.again = time.Now().Add(a.backoff.Step())
 	p.requeueWithin(0)
 }

@@ -32,6 +32,7 @@ type pass struct {
 	managed   map[v1.DocumentRef]v1.ManagedDocument
 	templates map[v1.TemplateRef]v1.Template
 	clusters  map[string]v1.Cluster
+	addons    map[string]v1.Addon
 	catalogs  map[string]v1.Catalog
 	profiles  map[string]v1.Profile
 	plans     map[string]*v1.Plan
@@ -154,6 +155,13 @@ func (p *pass) fetch(ctx context.Context, resources []*resource) error {
 			return err
 		}
 		p.clusters = index(clusters, func(d v1.Cluster) string { return d.Metadata.Name })
+	}
+	if has(v1.KindAddon) {
+		addons, err := p.server.Addons().List(ctx, "")
+		if err != nil {
+			return err
+		}
+		p.addons = index(addons, func(d v1.Addon) string { return d.Metadata.Name })
 	}
 	if has(v1.KindCatalog) {
 		catalogs, err := p.server.Catalogs().List(ctx, "")

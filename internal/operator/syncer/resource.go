@@ -44,6 +44,17 @@ func (r *resource) destroys() bool {
 	return control.StringField(r.object, "spec", "deletionPolicy") == "Destroy"
 }
 
+// isShared reports whether an edit of it is one rollout to many clusters.
+func (r *resource) isShared() bool {
+	return r.ref.Kind == v1.KindAddon || r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog
+}
+
+// hasSettingsFor reports whether it is a cluster that pins an add-on, gives it values or turns it off.
+func (r *resource) hasSettingsFor(addon string) bool {
+	_, found, _ := unstructured.NestedFieldNoCopy(r.Object, "spec", "addons", addon)
+	return found
+}
+
 // bookkeeping matches the labels that tools put on what they manage. They say nothing of a cluster.
 var bookkeeping = regexp.MustCompile(`^(.*\.)?(fluxcd\.io|argoproj\.io|crossplane\.io)/|^applyset\.kubernetes\.io/`)
 
@@ -145,7 +156,11 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 		return
 	}
 	var states []string
-	for _, reference := range references(tree.From(crd.Object{"values": spec["values"], "records": spec["records"], "license": spec["license"]}, v1.Position{})) {
+	withPasswords := crd.Object{}
+	for _, place := range passwordPlaces() {
+		withPasswords[place] = spec[place]
+	}
+	for _, reference := range references(tree.From(withPasswords, v1.Position{})) {
 		name := reference.TextOf("secretKeyRef", "name")
 		key := reference.TextOf("secretKeyRef", "key")
 		secret, _ := control.Get(ctx, p.secrets, secretKind(), r.GetNamespace(), name) // The cache has them all.
@@ -163,9 +178,14 @@ func (p *pass) read(ctx context.Context, r *resource, kind string, spec crd.Obje
 	}
 }
 
+// passwordPlaces returns the fields of a spec that may hold passwords.
+func passwordPlaces() []string {
+	return []string{"values", "records", "license", "overrides", "addons"}
+}
+
 // references returns the values in a spec that stand for a key of a Secret.
 func references(spec *v1.Node) (found []*v1.Node) {
-	for _, place := range []string{"values", "records", "license"} {
+	for _, place := range passwordPlaces() {
 		for _, node := range cmp.Or(spec.Get(place), &v1.Node{}).Walk() {
 			if node.Get("secretKeyRef") != nil {
 				found = append(found, node)

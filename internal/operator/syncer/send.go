@@ -147,7 +147,8 @@ func (p sender) others(batch, all []*resource) map[string]string {
 func (p sender) findAcceptable(ctx context.Context, taken, batch []*resource) (passed []*resource, err error) {
 	// What others choose from comes first. A destruction goes with no document.
 	rank := func(r *resource) int {
-		return slices.Index([]v1.Kind{v1.KindCatalog, v1.KindTemplate, v1.KindSecret, v1.KindProfile, v1.KindPolicy, v1.KindCluster}, r.ref.Kind)
+		order := []v1.Kind{v1.KindCatalog, v1.KindTemplate, v1.KindSecret, v1.KindProfile, v1.KindPolicy, v1.KindAddon, v1.KindCluster}
+		return slices.Index(order, r.ref.Kind)
 	}
 	batch = slices.SortedStableFunc(slices.Values(batch), func(a, b *resource) int { return cmp.Compare(rank(a), rank(b)) })
 	change, ready := p.change(ctx, slices.Concat(taken, batch))
@@ -164,9 +165,12 @@ func (p sender) findAcceptable(ctx context.Context, taken, batch []*resource) (p
 	case err != nil:
 		return nil, err
 	case result != nil:
-		blocked := blockedIn(result)
+		plans := newOutcome(slices.Concat(taken, batch), result)
 		for _, r := range batch {
-			errs := blocked[r.ref].Errors
+			errs := plans.refusalOf(r)
+			if errs != nil || p.managed[r.ref].Resource.ContentHash == r.contentHash { // What is not blocked has gone ahead already.
+				errs = plans.problemsOf(r)
+			}
 			if errs != nil {
 				p.record(r, "", r.describeProblems(errs))
 			} else {
@@ -187,10 +191,6 @@ func (p sender) findAcceptable(ctx context.Context, taken, batch []*resource) (p
 		batch[len(batch)/2:],
 	)
 	return append(passed, more...), err
-}
-
-func blockedIn(result *v1.Plan) map[v1.DocumentRef]v1.BlockedCluster {
-	return index(result.Blocked, func(b v1.BlockedCluster) v1.DocumentRef { return v1.DocumentRef{Kind: v1.KindCluster, Name: b.Cluster} })
 }
 
 // propose returns one of a plan, why the server refuses the request, and why it has not judged it.

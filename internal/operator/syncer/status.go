@@ -82,6 +82,7 @@ func (p *pass) serverStatus(r *resource) any {
 	template, isTemplate := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
 	catalog, isCatalog := p.catalogs[r.ref.Name]
 	profile, isProfile := p.profiles[r.ref.Name]
+	addon, isAddon := p.addons[r.ref.Name]
 	s := cluster.Status
 	switch {
 	case r.ref.Kind == v1.KindCluster && isCluster:
@@ -91,6 +92,13 @@ func (p *pass) serverStatus(r *resource) any {
 		}
 	case r.ref.Kind == v1.KindTemplate && isTemplate && p.inForce(r):
 		return crd.TemplateStatus{Clusters: template.Status.Clusters, Withdrawn: template.Status.Withdrawn}
+	case r.ref.Kind == v1.KindAddon && isAddon:
+		facts := crd.AddonStatus{Versions: addon.Status.Versions}
+		for _, version := range facts.Versions {
+			facts.Clusters += version.Clusters
+			facts.Healthy += version.Healthy
+		}
+		return facts
 	case r.ref.Kind == v1.KindCatalog && isCatalog:
 		facts := crd.CatalogStatus{Records: len(catalog.Status.Records)}
 		for _, record := range catalog.Status.Records {

@@ -65,7 +65,7 @@ func (p *pass) evaluate(ctx context.Context, r *resource) (sends bool, err error
 		}
 	}
 	_, exists := p.clusters[r.ref.Name]
-	if p.badPolicy != "" && !r.isDeleted() && (r.ref.Kind == v1.KindCluster && exists || r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog) {
+	if p.badPolicy != "" && !r.isDeleted() && (r.ref.Kind == v1.KindCluster && exists || r.isShared()) {
 		r.verdict = verdict{reason: "WaitingForPolicy", message: p.badPolicy + " is refused, and a change to clusters must not go without it"}
 	}
 	return r.verdict.reason == "", nil
@@ -77,12 +77,20 @@ func (p *pass) inForce(r *resource) bool {
 		_, published := p.templates[v1.TemplateRef{Name: r.ref.Name, Version: r.version}]
 		return published && last.contentHash == r.contentHash && last.refusal == ""
 	}
+	if last.incomplete(r) { // The server takes a document even if an add-on that it changes is blocked in some cluster.
+		return false
+	}
 	return m.Plan == "" && m.Resource.ContentHash == r.contentHash && (!r.isDeleted() || p.clusters[r.ref.Name].Status.Infrastructure.Deleting())
 }
 
 // needingApproval returns the clusters that a plan waits on account of, and still has.
 func needingApproval(open *v1.Plan) []string {
 	names := slices.Concat(open.Manual, open.Destroys, open.Overwrites)
+	for _, change := range open.AddonChanges {
+		if change.Action == v1.AddonRemove {
+			names = append(names, change.Clusters...)
+		}
+	}
 	for _, group := range open.Groups {
 		if group.Destructive {
 			names = append(names, group.Clusters...)
@@ -156,18 +164,21 @@ func (p *pass) appliedVerdict(ctx context.Context, r *resource) (v verdict, err 
 	manifests := p.profiles[r.ref.Name].Status.Manifests.Ready
 	switch {
 	case r.ref.Kind == v1.KindCluster:
+		if v, err = p.settingsVerdict(ctx, r); v.reason != "" || err != nil {
+			return v, err
+		}
 		return p.clusterVerdict(ctx, p.clusters[r.ref.Name].Status)
 	case r.ref.Kind == v1.KindTemplate && p.unserved[r.ref.Name] != nil:
 		return stalled("NotServed", "it is published, but its API is not up to date: %v", p.unserved[r.ref.Name]), nil
 	case r.ref.Kind == v1.KindProfile && manifests.Status == "False":
 		return stalled("InvalidManifests", "%s", manifests.Message), nil
-	case r.ref.Kind == v1.KindProfile || r.ref.Kind == v1.KindCatalog:
+	case r.isShared():
 		v, err = p.rolloutVerdict(ctx, r)
 	}
 	return cmp.Or(v, verdict{ready: true, reason: "Applied"}), err
 }
 
-// rolloutVerdict follows the edit of a profile or a catalog, which is stored at once and reaches the clusters in waves.
+// rolloutVerdict follows the edit of a shared document, which is stored at once and reaches the clusters in waves.
 func (p *pass) rolloutVerdict(ctx context.Context, r *resource) (verdict, error) {
 	last := p.attempts[r.GetUID()]
 	if last.ended || last.plan == "" || last.contentHash != r.contentHash {
@@ -176,16 +187,41 @@ func (p *pass) rolloutVerdict(ctx context.Context, r *resource) (verdict, error)
 	if v, err := p.stoppedVerdict(ctx, r); v.reason != "" || err != nil {
 		return v, err
 	}
-	last.ended = p.plans[last.plan].Rollout == nil || p.plans[last.plan].Rollout.State.Ended()
+	followed := p.plans[last.plan]
+	last.ended = followed.State != v1.PlanWaiting && (followed.Rollout == nil || followed.Rollout.State.Ended())
 	if last.ended {
 		return verdict{}, nil
 	}
 	return p.pendingVerdict(ctx, last.plan)
 }
 
+// settingsVerdict follows a cluster's edit of spec.addons, which is in the plan of the add-on, until that has reached the cluster.
+func (p *pass) settingsVerdict(ctx context.Context, r *resource) (verdict, error) {
+	last := p.attempts[r.GetUID()]
+	hasAddons := len(p.clusters[r.ref.Name].Status.Addons) > 0 || p.clusters[r.ref.Name].Spec.Addons != nil
+	if !hasAddons || last.ended || last.plan == "" {
+		return verdict{}, nil
+	}
+	if last.stop.reason == "" {
+		followed, err := p.plan(ctx, last.plan)
+		if err != nil {
+			return verdict{}, err
+		}
+		last.ended = followed.Addon == "" || slices.Contains(followed.Released, r.ref.Name) || followed.DroppedClusters()[r.ref.Name] != ""
+	}
+	return p.rolloutVerdict(ctx, r)
+}
+
 func (p *pass) clusterVerdict(ctx context.Context, s v1.ClusterStatus) (v verdict, err error) {
-	if s.OpenPlan != "" { // It is not this resource's: a replacement, say, or an edit of a record.
-		if v, err = p.pendingVerdict(ctx, s.OpenPlan); err != nil {
+	open := []string{s.OpenPlan} // None is this resource's: a replacement, say, or an edit of a record or of an add-on.
+	for _, addon := range s.Addons {
+		open = append(open, addon.OpenPlan)
+	}
+	for _, id := range open {
+		if id == "" || v.approval != "" {
+			continue
+		}
+		if v, err = p.pendingVerdict(ctx, id); err != nil {
 			return v, err
 		}
 	}

@@ -50,7 +50,7 @@ func (s *Service) List(ctx context.Context, search v1.ManagedSearch) ([]v1.Manag
 	})
 }
 
-// noteEdits looks at what an undo can take back: clusters and records.
+// noteEdits looks at what an undo can take back: clusters, add-ons and records.
 func noteEdits(tx *db.Tx, owned sourcedb.Ownerships, found map[v1.DocumentRef]v1.ManagedDocument) error {
 	note := func(ref v1.DocumentRef, stored specdiff.Settings) {
 		m := found[ref]
@@ -77,6 +77,15 @@ func noteEdits(tx *db.Tx, owned sourcedb.Ownerships, found map[v1.DocumentRef]v1
 			return err
 		}
 		note(ref, specdiff.OfCatalog(tx.Key(), catalog, true))
+	}
+	addons, err := librarydb.Addons(tx)
+	if err != nil {
+		return err
+	}
+	for _, doc := range addons {
+		if _, isOwned := owned[v1.RefOf(doc)]; isOwned {
+			note(v1.RefOf(doc), specdiff.OfDocument(tx.Key(), doc))
+		}
 	}
 	clusters, err := clusterdb.Named(tx, names...)
 	for _, c := range clusters {
