@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -269,4 +270,22 @@ func TestAReleaseThatIsLimitedToNamespacesCannotReachTheCluster(t *testing.T) {
 	}
 	w.expectField("configmap/a", ".data.v", "1")
 	w.expectField("issuers.NS.example.org/everywhere", ".kind", "")
+}
+
+func TestADryRunOfAMoveShowsNoDeletionAndNoSecret(t *testing.T) {
+	w := newWorld(t)
+	w.spec, w.values = "parameters: [{key: pw, type: string, format: password}],", "pw: MarkerPassw0rd"
+	w.release(ballast(), configMap("moving", "{{ .pw }}"))
+	w.startAgent()
+	w.awaitReady()
+
+	change := w.change(only(ballast()))
+	change.Then, change.Live = v1.ThenCheck, 60
+	live := w.submit(change, addon("app", 1, "", only(configMap("moving", "plain"))))[0].Live
+	if len(live.Groups) != 1 || live.Groups[0].Addon != "app" || live.Groups[0].Changes[0].Action != v1.ActionUpdate {
+		t.Errorf("got %+v", live)
+	}
+	if text := string(must(json.Marshal(live))); strings.Contains(text, "MarkerPassw0rd") {
+		t.Errorf("a secret is shown: %s", text)
+	}
 }

@@ -88,7 +88,6 @@ func (u *unit) compileHealth(log *slog.Logger) {
 // inStep reports whether the server has last offered the release that the agent enforces.
 func (u *unit) inStep() bool { return u.offered == u.release.ReleaseID }
 
-
 // checkScope refuses an object outside the namespaces that a release is limited to.
 // The server has checked the names, but only the cluster knows whether a custom kind has a namespace at all.
 func (u *unit) checkScope(id v1.ObjectID, target kube.Target) error {

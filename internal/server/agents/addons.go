@@ -90,3 +90,44 @@ func (s *addonState) addMoves(tx *db.Tx, r releaseRequest, release *v1.Release) 
 	}
 	return nil
 }
+
+// arrivingObjects returns the objects that a dry run would take from other units, as those have released them.
+// They tell the agent what to hide of the live ones.
+func arrivingObjects(tx *db.Tx, cluster *clusterdb.Row, run *v1.DryRun) ([]v1.ObjectGroup, error) {
+	units, err := clusterdb.AddonRows(tx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	moves, err := ownership.UnfinishedMoves(tx, cluster.ID)
+	if err != nil {
+		return nil, err
+	}
+	digests := sets.New[string]()
+	for _, unit := range append(units, cluster) {
+		if unit.Addon != run.Addon {
+			digests.Insert(unit.Revision)
+		}
+	}
+	for _, move := range moves[cluster.ID] {
+		digests.Insert(move.Revision)
+	}
+
+	next, former := (&revision.Revision{Groups: run.Groups}).Owned(), (&revision.Revision{Groups: run.Former}).Owned()
+	arriving := v1.ObjectGroup{Name: "arriving"}
+	for _, digest := range sets.List(digests.Delete("")) {
+		other, err := tx.Revision(digest)
+		if err != nil {
+			return nil, err
+		}
+		for id, object := range other.Owned() {
+			if next.Has(id) && !former.Has(id) && len(object.Hidden()) > 0 {
+				object.ObjectID = next[id].ObjectID
+				arriving.Objects = append(arriving.Objects, object)
+			}
+		}
+	}
+	if arriving.Objects == nil {
+		return nil, nil
+	}
+	return []v1.ObjectGroup{arriving}, nil
+}

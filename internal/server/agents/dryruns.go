@@ -164,7 +164,9 @@ func readDryRun(tx *db.Tx, addon, digest string) (*v1.DryRun, error) {
 		}
 		run.Former = former.Groups
 	}
-	return run, nil
+	arriving, err := arrivingObjects(tx, units[clusterID], run)
+	run.Former = slices.Concat(run.Former, arriving)
+	return run, err
 }
 
 // AnswerDryRun stores what the caller's agent has found, if someone still waits for that.
