@@ -45,6 +45,7 @@ func run(ctx context.Context, only []string) (err error) {
 		{"render", b.render}, {"plan", b.plan}, {"flux", b.flux}, {"compose", b.compose}, {"agent", b.agent},
 		{"sqlite", onSQLite(b.fleet)}, {"postgres", onPostgres(b.fleet)},
 		{"edits-sqlite", onSQLite(b.edits)}, {"edits-postgres", onPostgres(b.edits)}, {"replicas", onPostgres(b.replicas)},
+		{"addons", onSQLite(b.addons)},
 		{"large-sqlite", onSQLite(b.largeFleet)}, {"large-postgres", onPostgres(b.largeFleet)},
 		{"console", b.console},
 	}
