@@ -309,7 +309,7 @@ func (p *addonPicker) newUnit(c *addonCase, host *Spec, choice *addon.Choice) *C
 	if !binding.Off {
 		binding.DependsOn = choice.DependsOn
 		doc.Spec.Template = v1.TemplateRef{Name: choice.Template.Name, Version: cmp.Or(c.settings.Version, choice.Template.Version)}
-		doc.Spec.Values = addon.Over(c.settings.Values, p.valuesOf(choice, doc.Spec.Template))
+		doc.Spec.Values = p.valuesOf(choice, c.settings, doc.Spec.Template)
 	}
 	return unit
 }
@@ -334,13 +334,26 @@ func (p *addonPicker) explainChoice(c *addonCase, unit *Cluster, choice *addon.C
 	}
 }
 
-func (p *addonPicker) valuesOf(choice *addon.Choice, ref v1.TemplateRef) *v1.Node {
+// valuesOf lays a cluster's settings over the layers of a choice, each with the keys that a version has for them.
+func (p *addonPicker) valuesOf(choice *addon.Choice, settings v1.AddonSettings, ref v1.TemplateRef) *v1.Node {
 	migrate := p.index.migrator(ref.Name)
 	var values *v1.Node
 	for _, layer := range choice.Layers {
-		values = addon.Over(migrate(layer.Values, layer.Version, ref.Version), values)
+		values = addon.Over(p.modernised(migrate(layer.Values, layer.Version, ref.Version), ref), values)
 	}
-	return values
+	return addon.Over(p.modernised(settings.Values, ref), values)
+}
+
+// modernised leaves values with errors as they are, for the form to report.
+func (p *addonPicker) modernised(values *v1.Node, ref v1.TemplateRef) *v1.Node {
+	if len(values.Children()) == 0 || p.index.version(ref) == nil {
+		return values
+	}
+	modern, problems := p.index.version(ref).Schema.Modernise(values, p.index.migrations(ref))
+	if problems.Failed() {
+		return values
+	}
+	return modern
 }
 
 // checkDependencies keeps a cluster from having an add-on without those that it depends on.

@@ -21,6 +21,8 @@ type call struct {
 	caller auth.Caller
 	poll   *v1.PollRequest
 	report *incomingReport
+	// stuckAddons are as in the poll's state.
+	stuckAddons []string
 }
 
 // unitID returns that of the unit which the call is about.
@@ -116,7 +118,10 @@ func (r *round) add(c call) (refused, err error) {
 	if refused, err := checkIdentity(r.tx, cluster, c.poll); refused != nil || err != nil {
 		return refused, err
 	}
-	return nil, r.addPoll(c.caller, cluster, c.poll)
+	if err := r.addPoll(c.caller, cluster, c.poll); err != nil {
+		return nil, err
+	}
+	return nil, r.noteAddonQuestions(c.caller, c.stuckAddons)
 }
 
 func (r *round) alert(c *clusterdb.Row, stages ...v1.RolloutStage) {

@@ -59,7 +59,7 @@ func (s *Service) arrive(caller auth.Caller, poll *v1.PollRequest) (*v1.Release,
 	}
 	if state.isRoutine(poll, s.db.Now()) {
 		s.heartbeats.add(caller.Cluster)
-	} else if err := s.write(call{caller: caller, poll: poll}); err != nil {
+	} else if err := s.write(call{caller: caller, poll: poll, stuckAddons: state.stuckAddons}); err != nil {
 		return nil, err
 	}
 	return s.releaseFor(state, poll)
@@ -76,6 +76,8 @@ type pollState struct {
 	*clusterdb.Row
 	// awaited tells that a rollout waits to hear from the agent.
 	awaited bool
+	// stuckAddons are the IDs of those for which the agent may need a grant.
+	stuckAddons []string
 	// dryRun is the first unanswered one after the last that the agent knows.
 	dryRun string
 }
@@ -106,6 +108,10 @@ func (s *Service) readStates(requests []pollRequest) ([]*pollState, error) {
 		if err != nil {
 			return err
 		}
+		stuck, err := clusterdb.StuckAddons(tx, slices.Collect(maps.Values(clusters))...)
+		if err != nil {
+			return err
+		}
 		dryRuns, err := openDryRuns(tx, ids)
 		if err != nil {
 			return err
@@ -116,7 +122,7 @@ func (s *Service) readStates(requests []pollRequest) ([]*pollState, error) {
 		}
 		for i, r := range requests {
 			if c := clusters[r.clusterID]; c != nil && live.Has(r.token) {
-				states[i] = &pollState{Row: c, awaited: awaited.Has(c.ID), dryRun: firstAfter(dryRuns[c.ID], r.lastDryRun)}
+				states[i] = &pollState{Row: c, awaited: awaited.Has(c.ID), stuckAddons: stuck[c.ID], dryRun: firstAfter(dryRuns[c.ID], r.lastDryRun)}
 			}
 		}
 		return nil
@@ -146,6 +152,6 @@ func (s *pollState) isRoutine(poll *v1.PollRequest, now time.Time) bool {
 	online := s.Offline(now.Add(margin)) == ""
 	known := poll.Wait > 0 && poll.Cluster == s.ID && poll.ClusterUID == s.ClusterUID && poll.ReleaseID == s.ReleaseID
 	started := !s.TakenAt.IsZero() && !s.Since.IsZero()
-	mayAsk := s.Sync == v1.SyncFailed || s.Sync == v1.SyncDrifted && !s.Ready && !s.Paused
+	mayAsk := s.Sync == v1.SyncFailed || (s.Sync == v1.SyncDrifted && !s.Ready || len(s.stuckAddons) > 0) && !s.Paused
 	return online && known && started && !mayAsk && !s.awaited && s.LostReleases != clusterdb.LostUnknown
 }

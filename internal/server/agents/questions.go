@@ -25,6 +25,22 @@ func (r *round) noteQuestions(agent auth.Caller, c *clusterdb.Row, report v1.Rep
 	}
 }
 
+// noteAddonQuestions is noteQuestions for the last reports on some add-ons. The plans that those have raised may have expired.
+func (r *round) noteAddonQuestions(agent auth.Caller, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	units, err := clusterdb.RowsByID(r.tx, ids)
+	if err != nil {
+		return err
+	}
+	reports, err := clusterdb.Reports(r.tx, ids)
+	for id, unit := range units {
+		r.noteQuestions(agent, unit, reports[id].Report)
+	}
+	return err
+}
+
 // asker is an agent with the unit that it has reported on.
 type asker struct {
 	auth.Caller

@@ -77,7 +77,7 @@ func grant(user string) func(*db.Tx) error {
 
 func revoke(user string) func(*db.Tx) error {
 	return func(tx *db.Tx) error {
-		must(access.Unbind(tx, tx.Workspace, "user", user, v1.RoleAdmin))
+		must(access.Unbind(tx, tx.Workspace, "user", user, v1.RoleAdmin, ""))
 		must(tx.Changed(`UPDATE tokens SET revoked_at = @now WHERE name = ?`, user))
 		return logged(tx, "unbind", user)
 	}

@@ -74,7 +74,7 @@ func TestTheDatabaseItselfGivesOutNoRecordTwice(t *testing.T) {
 		claim := record("m1")
 		reserve(f, "w", "a", claim)
 		err := f.Try("w", dbtest.Exec(`
-			INSERT INTO claims (workspace, cluster, kind, scope, name, exclusive, held, reserved) VALUES ('w', 'b', ?, ?, ?, TRUE, FALSE, TRUE)`,
+			INSERT INTO claims (workspace, unit, kind, scope, name, exclusive, held, reserved) VALUES ('w', 'b', ?, ?, ?, TRUE, FALSE, TRUE)`,
 			claim.Kind, claim.Scope, claim.Name))
 		if err == nil || !strings.Contains(strings.ToLower(err.Error()), "unique") {
 			f.Errorf("got %v", err)

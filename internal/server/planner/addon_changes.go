@@ -24,6 +24,13 @@ func (g *drafting) addAddonChanges(want *target) {
 			d.Pruned = append(d.Pruned, addonRef(name))
 		}
 	}
+
+	own := g.of("")
+	for _, change := range own.AddonChanges {
+		if change.Action == v1.AddonInstall && g.base.addon(change.Name) != nil {
+			own.content.Installs = append(own.content.Installs, change.Name)
+		}
+	}
 }
 
 // noteAddonChange takes the document that the plan leaves, which is nil if it deletes that.

@@ -79,18 +79,36 @@ func (p *loaded) checkDocuments(tx *db.Tx) error {
 			return refusal.Stale(changed, p.ID, ref.Kind, ref.Name)
 		}
 	}
+	if err := p.checkAddons(tx); err != nil {
+		return err
+	}
+	var err error
+	p.content.Terms, err = rollouts.TermsFor(tx, p.Intent, p.documents())
+	return err
+}
+
+// checkAddons refuses a plan if an add-on that it edits has changed, or one that it installs has been deleted.
+func (p *loaded) checkAddons(tx *db.Tx) error {
+	const stale = "plan %s is stale: add-on %s has %s since it was made; apply the files again"
 	for _, change := range p.content.Addons {
 		stored, err := librarydb.Addon(tx, change.Name)
 		if err != nil {
 			return err
 		}
 		if !document.Same(stored, change.Before) {
-			return refusal.Stale(changed, p.ID, "add-on", change.Name)
+			return refusal.Stale(stale, p.ID, change.Name, "changed")
 		}
 	}
-	var err error
-	p.content.Terms, err = rollouts.TermsFor(tx, p.Intent, p.documents())
-	return err
+	for _, name := range p.content.Installs {
+		stored, err := librarydb.Addon(tx, name)
+		if err != nil {
+			return err
+		}
+		if stored == nil {
+			return refusal.Stale(stale, p.ID, name, "been deleted")
+		}
+	}
+	return nil
 }
 
 // checkPublishable refuses a plan whose versions have been taken by other content.

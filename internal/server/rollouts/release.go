@@ -2,6 +2,7 @@ package rollouts
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -65,7 +66,7 @@ func Release(tx *db.Tx, from plandb.Origin, items []Item) error {
 		func() error { return rolloutdb.Alert(tx, ids, v1.StageReleased, v1.StageFailed) },
 		func() error { return clusterdb.SaveReleases(tx, releases) },
 		addons.save,
-		func() error { return unholdIfRestored(tx, from, ids) },
+		func() error { return unholdIfRestored(tx, from, items) },
 		func() error { return sourcedb.Save(tx, ownerships...) },
 		func() error { return queueTasks(tx, from, items) },
 		func() error { return claims.Hold(tx, names...) },
@@ -115,11 +116,26 @@ func auditEntry(tx *db.Tx, from plandb.Origin, item Item) audit.Entry {
 	return entry.ByPlan(from.ID, from.Author)
 }
 
-func unholdIfRestored(tx *db.Tx, from plandb.Origin, ids []string) error {
+// unholdIfRestored also tells the rollouts that wait to install an add-on in those clusters.
+func unholdIfRestored(tx *db.Tx, from plandb.Origin, items []Item) error {
 	if from.Cause != plandb.CauseRestore {
 		return nil
 	}
-	return clusterdb.Unhold(tx, ids)
+	var clusters []*clusterdb.Row
+	for _, item := range items {
+		if item.Current.Addon == "" {
+			clusters = append(clusters, item.Current)
+		}
+	}
+	units, err := clusterdb.UnitIDs(tx, clusters...)
+	if err != nil {
+		return err
+	}
+
+	if err := clusterdb.Unhold(tx, slices.Collect(maps.Keys(units))); err != nil {
+		return err
+	}
+	return rolloutdb.Alert(tx, slices.Concat(slices.Collect(maps.Values(units))...), v1.StagePending)
 }
 
 func queueTasks(tx *db.Tx, from plandb.Origin, items []Item) error {

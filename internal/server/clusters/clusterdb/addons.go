@@ -137,6 +137,23 @@ func UnitIDs(tx *db.Tx, clusters ...*Row) (map[string][]string, error) {
 	return ids, db.Wrap(err, "list the clusters' add-ons")
 }
 
+// StuckAddons returns, by the IDs of some clusters, those of their add-ons for which an agent may need a grant.
+func StuckAddons(tx *db.Tx, clusters ...*Row) (map[string][]string, error) {
+	hosts := withAddons(clusters)
+	if hosts == nil {
+		return nil, nil
+	}
+
+	var addons []string
+	err := tx.Select(&addons, `SELECT u.id FROM units u WHERE `+addonsAmong+`NOT u.ready AND u.sync IN ('Failed', 'Drifted')`, hosts)
+	ids := map[string][]string{}
+	for _, id := range addons {
+		cluster, _ := v1.SplitUnit(id)
+		ids[cluster] = append(ids[cluster], id)
+	}
+	return ids, db.Wrap(err, "find the add-ons that are stuck")
+}
+
 const ofAddon = liveAmong + `u.addon <> '' AND u.addon = ?`
 
 // OfAddon returns an add-on in every cluster for which it is stored.

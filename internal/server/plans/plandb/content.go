@@ -21,6 +21,8 @@ type Content struct {
 	Documents []DocumentEdit               `json:"documents,omitempty"`
 	Catalogs  []librarydb.CatalogEdit      `json:"catalogs,omitempty"`
 	Addons    []addondb.Change             `json:"addons,omitempty"`
+	// Installs are the stored add-ons that it brings to clusters which are new, or get other labels.
+	Installs []string `json:"installs,omitempty"`
 	// LeftToAddons are the units that the plans of add-ons, which were made with it, take its catalogs to.
 	LeftToAddons []string `json:"leftToAddons,omitempty"`
 	// Ownerships are for all but the clusters that change, which get theirs as they are released.

@@ -1,0 +1,16 @@
+import{Bt as e,C,Ft as x,Gr as S,Gt as b,H as a,Ht as o,Mt as s,N,O,Ot as u,P,Pn as f,T,Vt as m,Yr as h,bn as g,k,mr as v,xt as y}from"./index-DjA4pFiV.js";import{i,n,r,t}from"./useDocumentDraft-BSBqikyB.js";import{t as w}from"./Review-3HBw4Gi4.js";import{n as p,t as E}from"./ReadOnly-MsoXJsI9.js";import{t as D}from"./SaveBar-DQmKyl75.js";import{t as l}from"./Snippet-mV5hljgQ.js";var _=h(S(),1),A=v(),j=[`spec`,`values`],M=e=>Array.isArray(e)?e.some(M):typeof e==`string`&&e!==``;function c(e){return Array.isArray(e)?e.map(c):typeof e==`string`?{secret:`true`,value:e}:e}function d({text:e,onChange:C}){let x=e.split(/^(?=---)/m).map(e=>new r(e)),S=x.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),b=S?.at(j);return!S||typeof b!=`object`||Array.isArray(b)?null:A.jsx(f,{gap:`xs`,mt:`sm`,children:Object.entries(b).filter(([,e])=>M(e)).map(([e,b])=>A.jsxs(g,{size:`xs`,onClick:()=>((e,b)=>C(x.map(C=>(C===S?C.with([...j,e],c(b)):C).text).join(``)))(e,b),children:[`Mark `,e,` as secret`]},e))})}var F={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function I(){return A.jsx(R,{kind:`profile`,name:o({from:`/edit/profile`}).name})}function L(){return A.jsx(R,{kind:`policy`,name:o({from:`/edit/policy`}).name})}function R({kind:C,name:x}){let{list:S,title:b,right:o,role:s,blank:N}=F[C],[u,P,f]=[y(C,x,N),a(o),p(C,x)];return A.jsxs(T,{title:x??`New ${C}`,under:A.jsx(e,{to:S,children:b}),children:[A.jsx(E,{lock:f}),A.jsx(k,{query:u,children:e=>P&&!f?A.jsx(z,{kind:C,name:x,initial:e},x):x?A.jsx(l,{label:x,text:e}):A.jsxs(O,{children:[`Writing a `,C,` takes the role `,s,`.`]})})]})}function z({kind:e,name:S,initial:a}){let o=e===`profile`,{draft:O,text:f,base:T,set:h,setText:k}=t(`${e} ${S??``}`,a,{memoryOnly:o}),[v,y]=_.useState(),[p,E]=_.useState(),l=m(),j=b({queryKey:[`names`,e],queryFn:async()=>(await s(u.GET(F[e].route))).map(({metadata:e})=>e.name)}),M=new r(f).textAt([`metadata`,`name`]),c=M!==S&&j.data?.includes(M),I=e=>{E(void 0),y(e)},L={what:`the ${e}`,base:T,mine:f,theirs:a};return A.jsxs(A.Fragment,{children:[A.jsx(n,{...L,onMerge:h}),c&&A.jsxs(P,{tone:`warn`,children:[`There is a `,e,` `,M,` already. Give this one another name.`]}),A.jsxs(C,{children:[A.jsx(i,{text:f,onChange:k,problems:p}),e===`profile`&&A.jsx(d,{text:f,onChange:k}),!v&&A.jsx(N,{problems:p})]}),A.jsx(D,{draft:O,children:A.jsx(g,{variant:`filled`,disabled:c,onClick:()=>void x(f).then(I),children:`Review the plan`})}),v&&A.jsx(w,{title:`Save the ${e}`,verb:`Save`,change:{files:[v]},onClose:()=>y(void 0),onProblems:E,onStarted:O.discard,onReleased:()=>void l({to:F[e].list}),children:A.jsx(n,{...L})})]})}export{L as PolicyEditor,I as ProfileEditor};
