@@ -74,9 +74,9 @@ function Exceptions({ cell }: { cell: Cell }): ReactNode {
   return (
     <Few items={cell.exceptions} most={5}>
       {(exception) => (
-        <div>
+        <Text>
           <ClusterLink name={exception.cluster} />: {settingsText(exception)} <span className="dim">{exception.reason}</span>
-        </div>
+        </Text>
       )}
     </Few>
   );

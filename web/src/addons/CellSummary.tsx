@@ -31,7 +31,7 @@ export function CellSummary({ cell: { installed, exceptions }, single }: { cell:
         );
       })}
       <Tags tags={[...Map.groupBy(exceptions, settingsText)].map(([text, some]) => counted(some.length, text))} />
-      {single && <span className="dim"> {exceptions[0]?.reason}</span>}
+      {single && exceptions[0]?.reason && <span className="dim"> {exceptions[0].reason}</span>}
     </>
   );
 }

@@ -65,8 +65,8 @@ export function cellOf({ states, exceptions }: Column, { clusters }: Slice): Cel
   return { installed, exceptions: clusters.flatMap(({ name }) => exceptions.get(name) ?? []) };
 }
 
-/** Says in a word or two what a cluster's own settings do. */
+/** Says in a few words what a cluster's own settings do. */
 export function settingsText({ enabled, version }: Api["AddonSettings"]): string {
   if (enabled === false) return "turned off";
-  return version ? `pinned to v${version}` : "own settings";
+  return version ? `pinned to v${version}` : "with own settings";
 }

@@ -34,7 +34,7 @@ function inPlainWords(condition: Condition, status: Status): ReactNode {
     case "Changing":
       return machines
         ? `Its machines are being ${status.infrastructure === "Deleting" ? "reset" : status.infrastructure === "Changing" ? "changed" : "built"}.`
-        : `Release ${status.release} is on its way.`;
+        : `${status.addons ? "A release" : `Release ${status.release}`} is on its way.`;
     case "Failing":
       if (status.infrastructure.endsWith("Failed")) return `${words(status.infrastructure)}: the task's log tells why.`;
       return status.sync === "Failed" ? "The cluster has refused some objects." : "Its objects are applied, but some are not healthy.";

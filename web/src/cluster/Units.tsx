@@ -1,3 +1,4 @@
+import { Text } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 
@@ -67,9 +68,9 @@ function Notes({ unit: { state, settings } }: { unit: Unit }): ReactNode {
         </div>
       )}
       {state?.openPlan && (
-        <div>
+        <Text>
           Plan <PlanLink id={state.openPlan} /> waits to change it.
-        </div>
+        </Text>
       )}
       {state?.message && <div className="dim">{state.message}</div>}
     </>

@@ -68,6 +68,7 @@ export function destructiveSteps({ review }: Plan, only?: string[]): (Api["PlanE
 
 /** What a plan does besides changing objects, as deeds and the names that they are done to. */
 export function deeds(plan: Plan): [string, string[]][] {
+  const withObjects = new Set(plan.groups?.flatMap(({ clusters }) => clusters ?? [])); // Also by an add-on that follows its labels.
   const all: [string, string[] | null | undefined][] = [
     ["Stop, and take back what it has released", plan.undoes ? [`rollout ${plan.undoes}`] : undefined],
     ["Publish", plan.templates],
@@ -82,7 +83,7 @@ export function deeds(plan: Plan): [string, string[]][] {
     ["Save profile", plan.profiles],
     ["Save Secret", plan.secrets],
     ["Create cluster", plan.created],
-    ["Update the spec, and no object, of", plan.specOnly],
+    ["Update the spec, and no object, of", plan.specOnly?.filter((name) => !withObjects.has(name))],
     ["Release as the backup has them", plan.unheld],
     ["Mark as its source's", plan.adopted?.map(({ kind, name }) => `${kind} ${name}`)],
     ...(plan.cancels ?? []).map(({ plan, clusters }): (typeof all)[number] =>
