@@ -132,8 +132,9 @@ type DryRun struct {
 	Groups []ObjectGroup `json:"groups"`
 	// Former is its released groups, which tell what to hide in live objects, and what would go.
 	Former []ObjectGroup `json:"former"`
-	// AsksToAdopt is as in a release.
-	AsksToAdopt bool `json:"asksToAdopt,omitempty"`
+	// AsksToAdopt and Namespaces are as in a release.
+	AsksToAdopt bool     `json:"asksToAdopt,omitempty"`
+	Namespaces  []string `json:"namespaces,omitempty"`
 }
 
 // DryRunResult is what a cluster would make of a revision. It holds no secret.

@@ -270,6 +270,11 @@ func TestAReleaseThatIsLimitedToNamespacesCannotReachTheCluster(t *testing.T) {
 	}
 	w.expectField("configmap/a", ".data.v", "1")
 	w.expectField("issuers.NS.example.org/everywhere", ".kind", "")
+
+	tried := dryRun(t.Context(), e.Config, &v1.DryRun{Groups: answer.Addons[0].Release.Groups, Namespaces: []string{w.ns}})
+	if len(tried.Refusals) != 1 || len(tried.Changes) != 0 {
+		t.Errorf("a dry run gives %+v", tried)
+	}
 }
 
 func TestADryRunOfAMoveShowsNoDeletionAndNoSecret(t *testing.T) {

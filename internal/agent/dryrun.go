@@ -88,7 +88,7 @@ func dryRunObjects(ctx context.Context, config Config, request *v1.DryRun) []*ob
 		if group.HooksOf != "" {
 			continue
 		}
-		run := &objectDryRun{Object: object, cluster: config.Cluster, mode: group.Mode, released: released[object.ObjectID]}
+		run := &objectDryRun{Object: object, cluster: config.Cluster, mode: group.Mode, namespaces: request.Namespaces, released: released[object.ObjectID]}
 		if request.AsksToAdopt && !config.isOwn(object.ObjectID) {
 			run.takeovers = takeovers
 		}
@@ -119,6 +119,8 @@ type objectDryRun struct {
 	v1.Object
 	cluster *kube.Client
 	mode    v1.GroupMode
+	// namespaces are as in a release.
+	namespaces []string
 	// released is the object in the current release, if it is there.
 	released v1.Object
 	// takeovers is nil unless taking the object from another tool would require an approval.
@@ -150,6 +152,9 @@ func (d *objectDryRun) try(ctx context.Context) error {
 		return nil
 	}
 	if err != nil {
+		return err
+	}
+	if err := checkScope(d.ObjectID, target, d.namespaces); err != nil {
 		return err
 	}
 	desired, err := kube.Decode(d.Object, target)

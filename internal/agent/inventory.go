@@ -117,7 +117,8 @@ func (r *reconciler) newLeftover(it *item) *item {
 			left.Prunable = !it.Object.Keep
 		}
 	}
-	if left.unit == nil || left.unit.discontinued || left.unit.grants.allows(v1.ActionKeep, left.ObjectID) {
+	keeps := func(u *unit) bool { return u.grants.allows(v1.ActionKeep, left.ObjectID) } // It may have moved while the agent was offline.
+	if left.unit == nil || left.unit.discontinued || slices.ContainsFunc(r.units(), keeps) {
 		left.Prunable = false
 	}
 	left.unit = cmp.Or(left.unit, r.template)

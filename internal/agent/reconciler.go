@@ -157,7 +157,7 @@ func (r *reconciler) read(ctx context.Context, it *item, version ...string) (*un
 		return nil, err
 	}
 	if it.group != nil && !it.group.kept {
-		if err := it.unit.checkScope(it.ObjectID, target); err != nil {
+		if err := checkScope(it.ObjectID, target, it.unit.release.Namespaces); err != nil {
 			return nil, err
 		}
 	}

@@ -90,14 +90,14 @@ func (u *unit) inStep() bool { return u.offered == u.release.ReleaseID }
 
 // checkScope refuses an object outside the namespaces that a release is limited to.
 // The server has checked the names, but only the cluster knows whether a custom kind has a namespace at all.
-func (u *unit) checkScope(id v1.ObjectID, target kube.Target) error {
+func checkScope(id v1.ObjectID, target kube.Target, namespaces []string) error {
 	if !id.IsNamespace() {
 		id.Namespace = target.Namespace
 	}
-	if len(u.release.Namespaces) == 0 || revision.Within(id, u.release.Namespaces) {
+	if len(namespaces) == 0 || revision.Within(id, namespaces) {
 		return nil
 	}
-	return fmt.Errorf("it is not in one of the namespaces %v, which the publisher of this version is limited to", u.release.Namespaces)
+	return fmt.Errorf("it is not in one of the namespaces %v, which the publisher of this version is limited to", namespaces)
 }
 
 // groupPrefix sets the names of an add-on's groups apart from those of other units.

@@ -90,9 +90,7 @@ func (p *Plan) add(result outcome) {
 	} else if result.prior == nil {
 		p.Created = append(p.Created, name)
 	}
-	if result.deletesKept {
-		p.ApprovalReason = cmp.Or(p.ApprovalReason, "it deletes objects that were kept for an add-on")
-	}
+	p.ApprovalReason = cmp.Or(p.ApprovalReason, result.approvalReason)
 	// Leaving manual mode is itself a change that waits.
 	if result.Spec.Manual() || addon == "" && result.prior.Manual() {
 		p.Manual = appendOnce(p.Manual, name)

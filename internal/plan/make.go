@@ -56,7 +56,9 @@ type plannedUnit struct {
 	current, next *revision.Revision
 	// incoming are objects that the cluster has under another owner, and spared those of current that the unit leaves to one.
 	incoming []v1.ObjectGroup
-	spared   sets.Set[v1.ObjectID]
+	// incomingKinds are those that held data under that owner.
+	incomingKinds []v1.GroupKind
+	spared        sets.Set[v1.ObjectID]
 }
 
 func (m *maker) planCluster(ctx context.Context, clusters []*render.Cluster) []outcome {
@@ -136,6 +138,7 @@ func (u *plannedUnit) before() *revision.Revision {
 		before.Groups = revision.Select(before.Groups, func(id v1.ObjectID) bool { return !u.spared.Has(id) })
 	}
 	before.Groups = append(slices.Clip(before.Groups), u.incoming...)
+	before.DataKinds = append(slices.Clip(before.DataKinds), u.incomingKinds...)
 	return &before
 }
 

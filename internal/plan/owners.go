@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
@@ -74,7 +75,7 @@ func (m *maker) settleOwners(ctx context.Context, units []*plannedUnit) (err err
 			o := newOwner(Neighbour{Spec: cmp.Or(u.prior, u.Spec), Released: u.current, Waiting: u.next})
 			o.unit = u
 			h.planned = append(h.planned, o)
-		case !u.prior.Installed() || u.prior.Template != u.Spec.Template:
+		case u.mayTakeObjects():
 			h.unrendered = u
 		}
 	}
@@ -98,6 +99,15 @@ func (m *maker) settleOwners(ctx context.Context, units []*plannedUnit) (err err
 		}
 	}
 	return nil
+}
+
+// mayTakeObjects reports whether the unit's documents change in a way that can give it further objects.
+func (u *plannedUnit) mayTakeObjects() bool {
+	if !u.prior.Installed() || u.prior.Template != u.Spec.Template {
+		return true
+	}
+	was, is := u.prior.Addon, u.Spec.Addon
+	return is != nil && (was.Choice != is.Choice || !document.Same(was.Settings.Values, is.Settings.Values))
 }
 
 func (h *handover) readNeighbours(ctx context.Context) error {
@@ -243,6 +253,9 @@ func (h *handover) giveUp(o *owner) {
 		case taker != nil:
 			leaving = leaving.Add(revision.Move{From: o.addon, To: taker.addon}, id)
 		case h.other(o, func(other *owner) bool { return other.has.Has(id) && other.unit == nil }) != nil:
+			if move != nil && move.To == o.addon && revision.Shareable(id) { // Both owners are giving it up, so neither is to keep it.
+				u.EndedMoves = u.EndedMoves.Add(*move, id)
+			}
 		case move != nil && move.From == o.addon && u.c.Wants(move.To):
 			kept = kept.Add(*move, id)
 		default:
@@ -258,6 +271,9 @@ func (h *handover) giveUp(o *owner) {
 	u.Moves = append(u.Moves, leaving...)
 	for _, move := range slices.Concat(leaving, kept) {
 		u.noteMove("gives %s to %s, and keeps that until the new owner has applied it", move.Objects, move.To)
+	}
+	if u.c.Withheld != "" && len(deleted) > 0 {
+		u.approvalReason = "it deletes objects that may be meant for add-on " + u.c.Withheld + ", which the cluster gets only later"
 	}
 	if h.unrendered != nil && len(deleted) > 0 {
 		const message = "it would delete %s, which may be meant to move to %s; fix that first, or apply without it"
@@ -286,7 +302,8 @@ func (h *handover) deleteKept(ctx context.Context, o *owner) error {
 		kept := slices.DeleteFunc(selectObjects(from.Released, move.Objects), isHooks)
 		u.incoming = append(u.incoming, kept...)
 		u.EndedMoves = append(u.EndedMoves, move)
-		u.deletesKept = true
+		u.incomingKinds = append(u.incomingKinds, from.Released.DataKinds...)
+		u.approvalReason = "it deletes objects that were kept for an add-on"
 		u.noteMove("has kept %s for %s, which is no longer to get that", move.Objects, move.To)
 	}
 	return nil

@@ -99,8 +99,8 @@ type outcome struct {
 	lostByUpgrade []render.LostPatch
 	// changed tells that the spec or the revision differs, even if no object does.
 	changed bool
-	// deletesKept tells that it deletes objects which were on their way to another owner.
-	deletesKept bool
+	// approvalReason is set if it deletes objects which are, or may be, on their way to another owner.
+	approvalReason string
 	// planName is the add-on whose plan has the unit, or "".
 	planName string
 	err      error

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
@@ -137,6 +138,9 @@ func (p *addonPicker) pick(host addonHost, cluster, name string) *Cluster {
 	c.prior = cmp.Or(p.Stored.Clusters[c.unit], AbsentAddon(c.unit))
 	p.readSettings(c)
 	unedits := p.env.Addons.FromSource && c.written != nil && c.prior.Addon.Edited
+	if c.planned != nil && c.stored != nil && !c.prior.Installed() && p.statedFor(c) && p.catchesUpLater(c) {
+		c.planned.Withheld = name
+	}
 	var unit *Cluster
 	switch {
 	case p.followsLabels(c):
@@ -184,6 +188,11 @@ func (p *addonPicker) readSettings(c *addonCase) {
 		c.settings = asked
 	case !p.env.Addons.Remove[c.name]:
 		c.settings = stored
+	}
+	for _, value := range c.settings.Values.Children() { // Settings that were read and are sent back have their URLs masked.
+		if old := stored.Values.Get(value.Key); old != nil && form.MaskURLs(old) != old && document.Same(form.MaskURLs(old), value) {
+			c.settings.Values = c.settings.Values.With(value.Key, old)
+		}
 	}
 	c.settings.Values, c.problems = profile.KeepValues(c.settings.Values, stored.Values, p.env.Generate == nil)
 	if p.Addons[c.name] == nil && !c.settings.IsZero() && !document.Same(c.settings, stored) {
@@ -236,13 +245,21 @@ func (p *addonPicker) catchesUpLater(c *addonCase) bool {
 	if !repeats || len(history.Changes) == 0 || history.Abandoned() || p.env.Addons.OwnRollout || p.Stored.Waiting[c.unit].Spec != nil {
 		return false
 	}
-	released := history.Released(c.stored.Labels, func(*addon.Choice) bool { return false })
-	return released.Digest(p.env.Key) == c.prior.Addon.Choice && !released.Same(addon.For(doc, c.stored.Labels))
+	reached := p.reached(c)
+	return reached.Digest(p.env.Key) == c.prior.Addon.Choice && !reached.Same(addon.For(doc, c.stored.Labels))
+}
+
+// reached returns what the stored changes of an add-on have taken to the cluster's wave, whatever the cluster itself has.
+func (p *addonPicker) reached(c *addonCase) *addon.Choice {
+	return p.Stored.Histories[c.name].Released(c.stored.Labels, func(*addon.Choice) bool { return false })
 }
 
 func (p *addonPicker) mustCatchUp(c *addonCase) bool {
-	if !p.env.Addons.CatchUp[c.unit] || p.Addons[c.name] == nil {
+	if !p.env.Addons.CatchUp[c.unit] {
 		return false
+	}
+	if p.Addons[c.name] == nil {
+		return c.prior.Installed() && p.reached(c) == nil
 	}
 	readsOldLabels := c.prior.Installed() && !maps.Equal(c.prior.Labels, c.stored.Labels)
 	return readsOldLabels || p.released(c, c.stored.Labels).Digest(p.env.Key) != c.prior.Addon.Choice
@@ -310,6 +327,7 @@ func (p *addonPicker) newUnit(c *addonCase, host *Spec, choice *addon.Choice) *C
 		binding.DependsOn = choice.DependsOn
 		doc.Spec.Template = v1.TemplateRef{Name: choice.Template.Name, Version: cmp.Or(c.settings.Version, choice.Template.Version)}
 		doc.Spec.Values = p.valuesOf(choice, c.settings, doc.Spec.Template)
+		unit.givenAsPassword = p.givenAsPasswords(choice, c.settings)
 	}
 	return unit
 }
@@ -331,6 +349,7 @@ func (p *addonPicker) explainChoice(c *addonCase, unit *Cluster, choice *addon.C
 	case !declared.Same(choice) && !c.settings.Disabled() && unit.host != c.stored:
 		message := "add-on " + c.name + " has a change that has not been released for such clusters yet; they get it once it has"
 		c.planned.Notices = append(c.planned.Notices, v1.Notice{Kind: v1.NoticeAdvice, Message: message})
+		c.planned.Withheld = c.name
 	}
 }
 

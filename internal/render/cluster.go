@@ -23,6 +23,8 @@ type Cluster struct {
 	// Claims are the records and unique values that the spec needs.
 	Claims  []inventory.Claim
 	Notices []v1.Notice
+	// Withheld names an add-on that the cluster is to get in another form later, once that has been released for its labels.
+	Withheld string
 	// Declared is what its documents change.
 	Declared []v1.Declaration
 	// Advice is what Render has found that is valid, but seldom meant.
@@ -46,7 +48,9 @@ type Cluster struct {
 
 	// These are for an add-on. host is its cluster's spec, and may be nil if it is only rendered again.
 	binding *Binding
-	host    *Spec
+	// givenAsPassword holds the keys that an add-on's document has as passwords.
+	givenAsPassword map[string]bool
+	host            *Spec
 	// stated tells that the change has its document: the cluster's, or the add-on's.
 	stated bool
 	// followsCluster tells that it changes in its cluster's plan.
@@ -124,6 +128,9 @@ func (c *Cluster) readValues() {
 	c.input.Profile, _ = c.Version.Schema.Modernise(c.overlay.Values, steps) // It serves other versions too, so there is nothing to warn of.
 	c.Spec.Answers, problems = c.Version.Schema.Fill(c.input)
 	c.problems.Merge(problems)
+	if c.binding != nil {
+		c.checkPasswordsStayHidden()
+	}
 	if len(doc.Spec.Groups) > 0 && !c.Version.Problems.Failed() {
 		earlier := slices.Concat(c.Version.infrastructure, c.Version.groups)
 		c.groups = c.Version.compileGroups(doc.Spec.Groups, earlier, engine.NewChecker(c.Version.root), &c.problems)

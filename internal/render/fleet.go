@@ -26,6 +26,8 @@ type Stored struct {
 	// That is called from many goroutines, and returns the same document each time.
 	Templates    map[v1.TemplateRef]*v1.TemplateDocument
 	ReadTemplate func(v1.TemplateRef) *v1.TemplateDocument
+	// Outlines has the deleted versions too: what one has made a password stays a secret.
+	Outlines map[v1.TemplateRef]*v1.TemplateDocument
 	// Withdrawn versions serve the clusters that run them, and take no others.
 	Withdrawn map[v1.TemplateRef]bool
 	Catalogs  map[string]*inventory.Catalog

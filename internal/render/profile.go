@@ -102,8 +102,12 @@ func (f *Fleet) warnAboutProfile(doc *v1.ProfileDocument, edited bool) {
 	}
 }
 
-// Passwords returns the keys that any template takes as passwords.
-func (f *Fleet) Passwords() profile.Passwords { return profile.PasswordsOf(f.index.documents) }
+// Passwords returns the keys that any template takes as passwords, or has done so.
+func (f *Fleet) Passwords() profile.Passwords {
+	all := maps.Clone(f.index.documents)
+	maps.Copy(all, f.Stored.Outlines)
+	return profile.PasswordsOf(all)
+}
 
 // follows reports whether the documents state a cluster's profile, or the default that fills it in.
 // Only then does the cluster take new values and patches: until an edit's rollout has reached it, no other change may carry that along.

@@ -38,6 +38,9 @@ func fill(t *testing.T, value reflect.Value) {
 func TestEveryFieldOfAClusterIsStoredAuditedAndDeclared(t *testing.T) {
 	t.Parallel()
 	for name, field := range tree.LayoutOf(reflect.TypeFor[v1.ClusterSpec]()).Fields {
+		if name == "addons" { // Each add-on's own spec has the cluster's settings for it.
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			doc := &v1.ClusterDocument{Header: v1.KindCluster.Header("a", nil)}

@@ -30,7 +30,7 @@ func (f *Fleet) Rebaser(unsaved ...*inventory.Catalog) *Rebaser {
 		Templates: f.index.documents, ReadTemplate: f.index.whole,
 		Reported: f.Stored.Reported, Documents: slices.Concat(f.Stored.Documents, f.Documents),
 		Catalogs: map[string]*inventory.Catalog{}, ProfileStates: map[string]*profile.State{}, Released: f.Stored.Released,
-		Confined: f.Stored.Confined,
+		Confined: f.Stored.Confined, Outlines: f.Stored.Outlines,
 	}
 	for name, catalog := range f.Catalogs {
 		stored.Catalogs[name] = catalog.Reopen()

@@ -16,13 +16,15 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// baseline is ten public charts as a platform team has them. The folder that REAL_CHARTS names holds each as NAME-VERSION.tgz.
-var baseline = []struct {
+type baselineChart struct {
 	name      string
 	versions  [2]string
 	namespace string
 	values    string
-}{
+}
+
+// baseline is ten public charts as a platform team has them. The folder that REAL_CHARTS names holds each as NAME-VERSION.tgz.
+var baseline = []baselineChart{
 	{"cilium", [2]string{"1.17.6", "1.19.6"}, "kube-system", "{cluster: {name: site}, hubble: {relay: {enabled: true}}}"},
 	{"cert-manager", [2]string{"v1.19.6", "v1.21.1"}, "cert-manager", "{crds: {enabled: true}, replicaCount: 2}"},
 	{"ingress-nginx", [2]string{"4.12.7", "4.15.1"}, "ingress-nginx", "{controller: {replicaCount: 2, metrics: {enabled: true}}}"},

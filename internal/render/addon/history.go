@@ -26,14 +26,17 @@ type Change struct {
 func (h History) Released(labels map[string]string, has func(*Choice) bool) *Choice {
 	released := For(h.Before, labels)
 	latest, abandoned := released, false
+	waits := false // A later change includes an earlier one, so it cannot go ahead of that.
 	for _, change := range h.Changes {
 		choice := For(change.After, labels)
 		if choice.Same(latest) && (!abandoned || !change.Whole) { // Its rollout says nothing of such a cluster.
 			continue
 		}
 		latest, abandoned = choice, change.Stopped
-		if change.Reached(labels) || has(choice) {
-			released, abandoned = choice, false
+		if has(choice) || !waits && change.Reached(labels) {
+			released, abandoned, waits = choice, false, false
+		} else if !change.Stopped {
+			waits = true
 		}
 	}
 	return released

@@ -156,7 +156,7 @@ func readDryRun(tx *db.Tx, addon, digest string) (*v1.DryRun, error) {
 		return nil, err
 	}
 
-	run := &v1.DryRun{Addon: addon, Groups: next.Groups, AsksToAdopt: units[clusterID].AsksToAdopt()}
+	run := &v1.DryRun{Addon: addon, Groups: next.Groups, Namespaces: next.Namespaces, AsksToAdopt: units[clusterID].AsksToAdopt()}
 	if unit := units[v1.UnitName(clusterID, addon)]; unit != nil && unit.Revision != "" {
 		former, err := tx.Revision(unit.Revision)
 		if err != nil {

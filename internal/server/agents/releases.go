@@ -87,7 +87,8 @@ func (r releaseRequest) wanted(answer *v1.Release, addons *addonState) []wantedR
 	applied := appliedAddons(poll)
 	for _, unit := range addons.units[c.ID] {
 		release := v1.AddonRelease{Name: unit.Addon}
-		if applied[unit.Addon] != unit.ReleaseID.Plan || answer.Succeeds != "" {
+		mayBeRepeated := c.LostReleases != clusterdb.NoneLost && unit.ReleaseID.Number == 1 // After a restore, one plan may be released twice.
+		if applied[unit.Addon] != unit.ReleaseID.Plan || answer.Succeeds != "" || mayBeRepeated {
 			release.Release = new(identify(unit))
 			wanted = append(wanted, wantedRelease{unit, applied[unit.Addon], release.Release})
 		}

@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/addons/addondb"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
 )
 
 // addAddonChanges notes in each plan what it does to the documents of add-ons, so that new clusters get only what has been released.
@@ -36,7 +37,7 @@ func (g *drafting) addAddonChanges(want *target) {
 // noteAddonChange takes the document that the plan leaves, which is nil if it deletes that.
 func (d *draft) noteAddonChange(name string, after *v1.AddonDocument, whole bool) {
 	d.content.Addons = append(d.content.Addons, addondb.Change{
-		Name: name, Before: d.base.addon(name), After: after, PlannedAt: d.base.readAt,
+		Name: name, Before: d.base.addon(name), After: after, PlannedAt: d.base.readAt, Namespaces: d.caller.Namespaces(auth.Change),
 		Whole: whole && len(d.Blocked) == 0, Tried: d.Addon != "" && len(d.Parts) > 0,
 	})
 }

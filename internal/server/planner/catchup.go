@@ -1,8 +1,11 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
@@ -50,6 +53,9 @@ func (s *Service) catchUp(ctx context.Context, checks []addondb.Check) error {
 
 	var failures error
 	for _, d := range g.shown() {
+		if err := g.base.read(ctx, d.askBeyondAuthor); err != nil {
+			return err
+		}
 		err := s.startOwn(ctx, d, nil)
 		if errors.Is(err, refusal.ErrStale) { // The next sweep looks again.
 			return nil
@@ -58,6 +64,15 @@ func (s *Service) catchUp(ctx context.Context, checks []addondb.Check) error {
 	}
 	ended := s.DB.WriteChunk(ctx, auth.GlobalAdmin, func(tx *db.Tx) error { return addondb.EndChecks(tx, checks) })
 	return errors.Join(failures, ended)
+}
+
+// askBeyondAuthor has a plan of the server's wait for approval if the author of the add-on's last change could not have made it.
+func (d *draft) askBeyondAuthor(tx *db.Tx) error {
+	last, err := addondb.LastChange(tx, d.Addon)
+	if last != nil && len(last.Namespaces) > 0 && !sets.New(last.Namespaces...).IsSuperset(d.Namespaces) {
+		d.ApprovalReason = cmp.Or(d.ApprovalReason, "it changes objects outside the namespaces of whoever has last changed add-on "+d.Addon)
+	}
+	return err
 }
 
 // resolveCatchUp leaves out the add-ons for which a plan waits. That was made later than the cluster's labels, or gives it those.
@@ -76,9 +91,18 @@ func (r *resolver) resolveCatchUp(tx *db.Tx, checks []addondb.Check) error {
 		return err
 	}
 
+	addons := sets.New[string]()
+	for _, doc := range document.Only[*v1.AddonDocument](r.base.Documents) {
+		addons.Insert(doc.Metadata.Name)
+	}
+	for _, unit := range r.base.clusters { // A cluster may still have one that has been deleted.
+		addons.Insert(unit.Addon)
+	}
+	addons.Delete("")
+
 	for _, c := range clusters {
-		for _, doc := range document.Only[*v1.AddonDocument](r.base.Documents) {
-			name := v1.UnitName(c.Name, doc.Metadata.Name)
+		for addon := range addons {
+			name := v1.UnitName(c.Name, addon)
 			unit := r.base.clusters[name]
 			r.addons.CatchUp[name] = !c.Infrastructure.Deleting() && (unit == nil || unit.OpenPlan == "" || unit.HasOwnPlan())
 		}

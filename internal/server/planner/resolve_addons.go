@@ -129,7 +129,7 @@ func (r *resolver) readAddons(tx *db.Tx) error {
 	if err := r.readSiblings(tx, slices.Concat(stored, r.documents.Addons)); err != nil {
 		return err
 	}
-	if len(stored)+len(r.documents.Addons)+len(r.addons.Remove) == 0 {
+	if len(stored)+len(r.documents.Addons)+len(r.addons.Remove) == 0 && r.addons.CatchUp == nil {
 		return nil
 	}
 	return r.readAddonProgress(tx)

@@ -107,7 +107,7 @@ func (g *drafting) confine(documents *document.Set) map[string]string {
 		}
 	}
 	for _, doc := range documents.Templates {
-		if addon := publishers[doc.Metadata.Name]; addon != "" && g.base.outlines[doc.Ref()] == nil {
+		if addon := publishers[doc.Metadata.Name]; addon != "" && g.base.Outlines[doc.Ref()] == nil {
 			g.base.Confined[doc.Ref()] = g.requester.For(addon).Namespaces(auth.Publish)
 		}
 	}
@@ -127,11 +127,26 @@ func (g *drafting) rightsOfVersion(doc *v1.TemplateDocument, addon string) []aut
 		}
 	}
 	stored, infrastructure := g.base.addon(addon), doc.Spec.Infrastructure
-	isOwn := stored != nil && stored.Spec.Template.Name == doc.Metadata.Name
+	isOwn := stored != nil && stored.Spec.Template.Name == doc.Metadata.Name && !g.servesOthers(doc.Metadata.Name)
 	if isOwn && used.HasAll(catalogsOf(doc)...) && doc.Spec.API == nil && len(infrastructure.Sections) == 0 {
 		return []auth.Right{auth.Publish}
 	}
 	return []auth.Right{auth.Publish, auth.BindAddons}
+}
+
+// servesOthers reports whether a template is some cluster's own, or that of an add-on for which the requester may not publish.
+func (g *drafting) servesOthers(template string) bool {
+	for _, other := range document.Only[*v1.AddonDocument](g.base.Documents) {
+		if other.Spec.Template.Name == template && !g.requester.For(other.Metadata.Name).MayPlan(auth.Publish) {
+			return true
+		}
+	}
+	for _, spec := range g.base.Clusters {
+		if spec.Addon == nil && spec.Template.Name == template {
+			return true
+		}
+	}
+	return false
 }
 
 // rightsOfAddon returns what the edit of an add-on's document requires beyond changing its versions and values. Either may be nil.

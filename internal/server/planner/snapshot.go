@@ -33,8 +33,6 @@ type snapshot struct {
 	lazy *lazyReader
 
 	outlineCache *librarydb.Outlines
-	// outlines has the deleted versions too: what one has made a password stays a secret.
-	outlines map[v1.TemplateRef]*v1.TemplateDocument
 	// catalogs has the stored rows, and nil for one that was looked for and does not exist.
 	catalogs map[string]*librarydb.Catalog
 	// holders are those of the records that the plan may change.
@@ -104,16 +102,16 @@ func (s *snapshot) readOutlines(tx *db.Tx) error {
 	if err != nil {
 		return err
 	}
-	if s.outlines, err = s.outlineCache.Of(tx, versions); err != nil {
+	if s.Outlines, err = s.outlineCache.Of(tx, versions); err != nil {
 		return err
 	}
 	for _, v := range versions {
 		if !v.Archived {
-			s.Templates[v.Ref], s.Withdrawn[v.Ref] = s.outlines[v.Ref], v.Withdrawn
+			s.Templates[v.Ref], s.Withdrawn[v.Ref] = s.Outlines[v.Ref], v.Withdrawn
 		}
 		s.Confined[v.Ref] = v.ConfinedTo
 	}
-	s.ReadTemplate = s.lazy.templates(s.outlines)
+	s.ReadTemplate = s.lazy.templates(s.Outlines)
 	return nil
 }
 
@@ -132,7 +130,7 @@ func (s *snapshot) readBuilt(tx *db.Tx) error {
 }
 
 func (s *snapshot) mask() masking.Mask {
-	return masking.New(s.view, s.outlines, s.Documents, s.ProfileStates)
+	return masking.New(s.view, s.Outlines, s.Documents, s.ProfileStates)
 }
 
 func (s *snapshot) add(units ...*clusterdb.Cluster) {
@@ -251,7 +249,7 @@ func (s *snapshot) checkArchived(templates []*v1.TemplateDocument) (problems v1.
 	const message = "template %s was published with other content and deleted; give this one a new version"
 	for _, doc := range templates {
 		ref := doc.Ref()
-		archived := s.outlines[ref] != nil && s.Templates[ref] == nil
+		archived := s.Outlines[ref] != nil && s.Templates[ref] == nil
 		if archived && !document.Same(s.ReadTemplate(ref).Spec, doc.Spec) {
 			problems.Add(doc.At("spec", "version"), "spec.version", message, ref)
 		}

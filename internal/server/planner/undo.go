@@ -52,7 +52,7 @@ func (g *drafting) planUndo(ctx context.Context) error {
 		return err
 	}
 	d := g.of(u.intent.Addon)
-	if err := d.need(u.rights()...); err != nil {
+	if err := d.need(u.rights(g.requester)...); err != nil {
 		return err
 	}
 	restored, warnings, err := u.restoreRecords(ctx, g.base)
@@ -107,9 +107,10 @@ func (u *undoing) restoreAddon(d *draft) {
 	case before == nil:
 		d.warn("rollout %s has created add-on %s, so its document is deleted too", u.ID, name)
 	default:
-		d.AddDocument(before, plan.FindDocument(addonRef(name), d.base.Documents), profile.PasswordsOf(d.base.outlines))
+		d.AddDocument(before, plan.FindDocument(addonRef(name), d.base.Documents), profile.PasswordsOf(d.base.Outlines))
 	}
 	d.noteAddonChange(name, before, false)
+	d.content.Addons[0].PlannedAt = u.change.PlannedAt // The clusters that have got the change in other plans go back too.
 }
 
 func (u *undoing) read(ctx context.Context, tx *db.Tx, g *drafting) (err error) {
@@ -261,9 +262,13 @@ func withGenerated(earlier, current *render.Spec) *render.Spec {
 
 // rights lets whoever controls rollouts get out of one in trouble. Any other undo
 // is a change like the rest, and one that gets round a stored policy or a freeze if it is guarded by one.
-func (u *undoing) rights() []auth.Right {
+// A role for one add-on never takes back more of its document than it could write.
+func (u *undoing) rights(requester auth.Caller) []auth.Right {
 	rights := []auth.Right{auth.ControlRollouts}
 	completed := u.State == v1.RolloutStateCompleted
+	if u.change != nil && (completed || !requester.For("").MayPlan(auth.ControlRollouts)) {
+		rights = append(rights, rightsOfAddon(u.change.After, u.change.Before)...)
+	}
 	if completed && (u.Spec != nil || u.guarded) || u.intent.Undoes != "" || u.intent.Emergency {
 		rights = append(rights, auth.DeclareEmergency)
 	}
@@ -275,9 +280,6 @@ func (u *undoing) rights() []auth.Right {
 	}
 	if len(u.edits) > 0 {
 		rights = append(rights, auth.Publish)
-	}
-	if u.change != nil {
-		rights = append(rights, rightsOfAddon(u.change.After, u.change.Before)...)
 	}
 	return append(rights, auth.Change)
 }

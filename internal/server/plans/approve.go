@@ -73,9 +73,6 @@ func checkApproval(tx *db.Tx, id string, approval v1.Approval) (*loaded, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := tx.Caller.RequireNamespaces(p.content.Namespaces, auth.Approve); err != nil {
-		return nil, err
-	}
 	if err := p.checkDocuments(tx); err != nil {
 		return nil, err
 	}

@@ -51,7 +51,8 @@ func RightsOf(intent v1.Intent) []auth.Right {
 	if intent.Emergency {
 		rights = append(rights, auth.DeclareEmergency)
 	}
-	if intent.Policy != "" && intent.Policy != rollout.DefaultName {
+	isUsual := intent.Policy == rollout.DefaultName && intent.Addon == "" // An add-on may name a stricter one.
+	if intent.Policy != "" && !isUsual {
 		rights = append(rights, auth.SetPolicy)
 	}
 	return rights

@@ -22,8 +22,10 @@ type Change struct {
 	// Whole tells that the plan has looked at every cluster, and Tried that it takes the change to some.
 	Whole bool `json:"whole,omitempty"`
 	Tried bool `json:"tried,omitempty"`
-	// PlannedAt is when the plan read the clusters.
+	// PlannedAt is when the plan read the clusters. An undo has that of the plan which it undoes.
 	PlannedAt time.Time `json:"plannedAt"`
+	// Namespaces are those that its author is limited to, unless there are none.
+	Namespaces []string `json:"namespaces,omitempty"`
 }
 
 func place(plan, name string) string { return "addon change " + plan + " " + name }
@@ -64,6 +66,16 @@ func Advanced(tx *db.Tx, plan, name string, done bool) error {
 		return fmt.Errorf("note the progress of add-on %s: %w", name, err)
 	}
 	return retire(tx, name)
+}
+
+// LastChange returns the newest change of an add-on, or nil.
+func LastChange(tx *db.Tx, name string) (*Change, error) {
+	var plans []string
+	err := tx.Select(&plans, `SELECT plan FROM addon_changes WHERE workspace = @workspace AND addon = ? ORDER BY planned_at DESC, number DESC LIMIT 1`, name)
+	if err != nil || len(plans) == 0 {
+		return nil, db.Wrap(err, "read the changes of add-on %s", name)
+	}
+	return ChangeOf(tx, plans[0], name)
 }
 
 // openChange is one that is not retired.

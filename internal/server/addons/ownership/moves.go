@@ -151,6 +151,8 @@ func (c *clusterMoves) add(move revision.Move) error {
 	var added revision.Moves
 	for _, id := range move.Objects {
 		switch earlier := c.moves.Of(id); {
+		case earlier != nil && earlier.To == move.From && slices.Contains(earlier.Taken, id) && !revision.Shareable(id):
+			continue // The earlier move gives it back by itself, and only once this plan is released.
 		case has.Has(id):
 			move.Revision = c.revisions[move.From]
 		case earlier != nil && earlier.From == move.From:
