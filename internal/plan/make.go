@@ -96,7 +96,8 @@ func (m *maker) render(ctx context.Context, u *plannedUnit) error {
 	if err := m.fleet.CheckBudget(); err != nil {
 		return err
 	}
-	u.next, u.patched, u.problems = u.c.RenderPatched(ctx)
+	defer func() { u.c.Released = nil }() // A fleet's revisions do not fit in memory together.
+	u.next, u.patched, u.problems = u.c.RenderChange(ctx)
 	if u.next == nil {
 		return nil
 	}

@@ -21,6 +21,7 @@ const IDLength = 12
 // Offline plans documents against older ones, which stand for the stored state.
 // The same input gives the same ID. Bad input is a v1.Problems.
 func Offline(ctx context.Context, old, next *document.Set, env render.Environment, upgrades ...Upgrade) (*Plan, error) {
+	env.Cache = &render.Cache{Objects: &revision.Pool{}}
 	before := render.Prepare(old, render.Stored{}, env)
 	for _, c := range before.Clusters {
 		if c.HasMachines() { // That settles the version which it is pinned to.
@@ -133,8 +134,8 @@ func (r rendered) released(ctx context.Context, cluster string) (*revision.Revis
 
 func (r rendered) Compare(ctx context.Context, cluster *render.Cluster, _ *revision.Revision) (*revision.Revision, string, error) {
 	old := r.units[cluster.Spec.Name]
-	if old == nil {
-		return nil, "", nil
+	if old == nil || cluster.Released != nil {
+		return cluster.Released, "", nil
 	}
 	current, problems := old.Render(ctx)
 	if current == nil {

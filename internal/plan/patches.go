@@ -51,7 +51,7 @@ func (o *outcome) comparePatches(ctx context.Context, c, former *render.Cluster,
 	if former == nil {
 		return
 	}
-	rendered, formerlyPatched, _ := former.RenderPatched(ctx)
+	rendered, formerlyPatched := former.RenderFormer(ctx, c, current)
 	if rendered == nil {
 		return
 	}

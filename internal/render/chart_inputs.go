@@ -49,6 +49,16 @@ func (c renderer) entropy(group string) (chart.Entropy, error) {
 	return entropy, err
 }
 
+// storedEntropy returns all that entropy reads, for a digest.
+func (c renderer) storedEntropy(group string) any {
+	env, key := c.fleet.env, entropyKey(group)
+	if env.Generate == nil {
+		offline, _ := c.entropy(group) // Only a new seed can fail.
+		return []any{offline.Seed, offline.Placeholder}
+	}
+	return []any{c.Spec.Generated[key].Parts, c.Spec.Usage.Draws[key]}
+}
+
 func (c renderer) keepEntropy(group string, entropy chart.Entropy, draws []chart.Draw) {
 	if entropy.Make != nil {
 		key := entropyKey(group)

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -16,77 +15,6 @@ import (
 // crdsSuffix ends the name of the section that holds a chart's CRDs while hooks run between those and the rest.
 const crdsSuffix = ":crds"
 
-// Release is a group's chart, with what the group says of it.
-type Release struct {
-	*chart.Chart
-	Group    string
-	settings *v1.Chart
-}
-
-// chartCache loads each chart once, however many versions and clusters hold it, so that they share its renders too.
-type chartCache map[[2]string]cachedChart
-
-type cachedChart struct {
-	chart    *chart.Chart
-	problems v1.Problems
-}
-
-// maxChartCacheBytes bounds the charts that are loaded together, each of which may be a thousand times its archive.
-const maxChartCacheBytes = 256 << 20
-
-func (s chartCache) size() (bytes int) {
-	for _, loaded := range s {
-		if loaded.chart != nil {
-			bytes += loaded.chart.Size
-		}
-	}
-	return bytes
-}
-
-// release returns nil for a group that has no chart, or whose chart has errors.
-func (s chartCache) release(group v1.Group, problems *v1.Problems) *Release {
-	if group.Chart == nil {
-		return nil
-	}
-	origin := cmp.Or(group.Chart.Origin(), group.Name)
-	key := [2]string{origin, group.Chart.Archive}
-	found, known := s[key]
-	if !known && s.size() > maxChartCacheBytes {
-		problems.Add(
-			group.Chart.At(),
-			"chart",
-			"the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time",
-			maxChartCacheBytes>>20,
-		)
-		return nil
-	}
-	if !known {
-		if packed, err := group.Chart.Packed(); err == nil && len(packed) > 0 { // Otherwise the document has been refused.
-			found.chart, found.problems = chart.Load(packed, origin)
-		}
-		s[key] = found
-	}
-	problems.Merge(found.problems)
-	if found.chart == nil {
-		return nil
-	}
-	return &Release{found.chart, group.Name, group.Chart}
-}
-
-// Releases returns the charts of a known version, less those that have errors.
-func (f *Fleet) Releases(ref v1.TemplateRef) []*Release {
-	return releasesOf(f.index.version(ref).groups)
-}
-
-func releasesOf(groups []section) (releases []*Release) {
-	for _, group := range groups {
-		if group.release != nil {
-			releases = append(releases, group.release)
-		}
-	}
-	return releases
-}
-
 // groupSections renders the groups. One that depends on a chart waits for the hooks after it too.
 func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 	groups := slices.Concat(c.Version.groups, c.groups)
@@ -95,16 +23,11 @@ func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 		c.chooseKubernetes()
 	}
 	for _, group := range groups {
-		switch {
-		case c.out.Exhausted() || c.out.overflowed:
-		case group.release == nil:
-			sections = append(sections, c.out.section(group.ObjectGroup, c.out.execute(group), true))
-		default:
-			out := c.renderChart(group)
-			if out != nil {
-				sections = append(sections, c.stages(group, out)...)
-				last[group.Name] = sections[len(sections)-1].Name
-			}
+		if c.out.Exhausted() || c.out.overflowed {
+			break
+		}
+		for _, s := range c.sectionsOf(group) {
+			sections, last[group.Name] = append(sections, s), s.Name
 		}
 	}
 	for i, s := range sections {
@@ -118,8 +41,13 @@ func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 	return sections
 }
 
-// renderChart returns nil if there are errors.
-func (c renderer) renderChart(group section) *chart.Output {
+// sectionsOf returns nil for a chart that has errors.
+func (c renderer) sectionsOf(group section) []v1.ObjectGroup {
+	if group.release == nil {
+		return c.reuseOrRender(group, "", func() []v1.ObjectGroup {
+			return []v1.ObjectGroup{c.out.section(group.ObjectGroup, c.out.execute(group), true)}
+		})
+	}
 	settings := group.release.settings
 	values, ok := c.out.values(group)
 	if !ok {
@@ -132,12 +60,28 @@ func (c renderer) renderChart(group section) *chart.Output {
 	if !settings.TrustValues {
 		in.Tamed = c.sanitizedValues(group)
 	}
+	return c.reuseOrRender(group, in.Key(), func() []v1.ObjectGroup {
+		if out := c.renderChart(group, in); out != nil {
+			return c.stages(group, out)
+		}
+		return nil
+	})
+}
+
+// renderChart returns nil if there are errors.
+func (c renderer) renderChart(group section, in chart.Input) *chart.Output {
+	settings := group.release.settings
+	loaded, problems := group.release.Load()
+	if loaded == nil {
+		c.out.problems.Merge(problems)
+		return nil
+	}
 	var err error
 	if in.Entropy, err = c.entropy(group.Name); err != nil {
 		c.out.problems.Add(settings.At(), "chart", "generate %s: %v", entropyKey(group.Name), err)
 		return nil
 	}
-	out := group.release.Render(in)
+	out := loaded.Render(in)
 	c.out.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
 	c.out.overflowed = out.Exhausted
 	if out.Problems != nil {
@@ -223,13 +167,9 @@ func (c renderer) sanitizedValues(group section) *v1.Node {
 	return nil
 }
 
-// stages returns a chart's sections, each of which waits for the one before it.
+// stages returns a chart's sections.
 func (c renderer) stages(group section, out *chart.Output) (sections []v1.ObjectGroup) {
 	add := func(s v1.ObjectGroup, objects []chart.Object) {
-		s.DependsOn = group.DependsOn
-		if sections != nil {
-			s.DependsOn = []string{sections[len(sections)-1].Name}
-		}
 		s = c.out.chartSection(s, objects)
 		if len(s.Objects) > 0 || s.Name == group.Name {
 			sections = append(sections, s)
@@ -251,6 +191,7 @@ func (c renderer) stages(group section, out *chart.Output) (sections []v1.Object
 	add(hooks(revision.HooksBefore), before)
 	add(group.ObjectGroup, slices.Concat(crds, stages.Objects))
 	add(hooks(revision.HooksAfter), after)
+	chain(sections, group.DependsOn)
 	hasHooks := slices.ContainsFunc(sections, func(s v1.ObjectGroup) bool { return s.HooksOf != "" })
 	if hasHooks && group.Mode == v1.ModeOnce {
 		c.out.problems.Add(
@@ -264,6 +205,13 @@ func (c renderer) stages(group section, out *chart.Output) (sections []v1.Object
 		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s"+hookIsSkipped, group.Name, o.Hook())
 	}
 	return sections
+}
+
+// chain has the first of a group's sections wait for other groups, and each of the rest for the one before it.
+func chain(sections []v1.ObjectGroup, dependsOn []string) {
+	for i := range sections {
+		sections[i].DependsOn, dependsOn = dependsOn, []string{sections[i].Name}
+	}
 }
 
 // patchAll returns a chart's objects as the cluster's patches leave them.

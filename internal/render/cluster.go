@@ -8,6 +8,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -29,6 +30,9 @@ type Cluster struct {
 	Declared []v1.Declaration
 	// Advice is what Render has found that is valid, but seldom meant.
 	Advice v1.Problems
+	// Released is the revision that it has, if RenderChange has read that. Reused names the groups that were taken from it.
+	Released *revision.Revision
+	Reused   []string
 
 	fleet *Fleet
 	at    v1.Position

@@ -93,6 +93,8 @@ type Environment struct {
 	UpdateFlux map[string]bool
 
 	Addons AddonRequests
+	// Cache may be nil.
+	Cache *Cache
 }
 
 // withoutRequests returns an environment that asks for no change.
@@ -104,6 +106,9 @@ func (env Environment) withoutRequests() Environment {
 func (env *Environment) complete() {
 	if env.Validator == nil {
 		env.Validator, _ = validate.New(nil)
+		if env.Cache != nil {
+			env.Validator.Valid = validCRDs{env.Cache}
+		}
 	}
 	if env.Flux == nil {
 		env.Flux = flux.NewLibrary(nil)
@@ -156,7 +161,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		stated:       map[string]bool{},
 		patches:      map[string][]placedPatch{},
 	}
-	f.index = newTemplateIndex(&f.Stored, f.Catalogs)
+	f.index = newTemplateIndex(&f.Stored, f.Catalogs, env.Cache)
 	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {

@@ -24,10 +24,10 @@ type templateIndex struct {
 	versions  map[v1.TemplateRef]*Version
 	steps     map[v1.TemplateRef]form.Steps
 	elsewhere map[v1.TemplateRef][]uniqueElsewhere
-	charts    chartCache
+	charts    *archives
 }
 
-func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog) *templateIndex {
+func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog, cache *Cache) *templateIndex {
 	t := &templateIndex{
 		stored:    stored,
 		documents: map[v1.TemplateRef]*v1.TemplateDocument{},
@@ -35,7 +35,7 @@ func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog) *t
 		versions:  map[v1.TemplateRef]*Version{},
 		steps:     map[v1.TemplateRef]form.Steps{},
 		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
-		charts:    chartCache{},
+		charts:    &archives{cache: cache, known: map[[2]string]*archive{}},
 	}
 	maps.Copy(t.documents, stored.Templates)
 	return t

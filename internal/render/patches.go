@@ -69,10 +69,10 @@ type Patched struct {
 	shared []string
 }
 
-// RenderPatched is Render, and also returns the objects that patches have changed.
-func (c *Cluster) RenderPatched(ctx context.Context) (*revision.Revision, []Patched, v1.Problems) {
+// renderPatched also returns the objects that patches have changed.
+func (c *Cluster) renderPatched(ctx context.Context, earlier *reuse) (*revision.Revision, []Patched, v1.Problems) {
 	var patched []Patched
-	rendered, problems := c.render(ctx, &patched)
+	rendered, problems := c.render(ctx, &patched, earlier)
 	return rendered, patched, problems
 }
 

@@ -24,11 +24,11 @@ const (
 // Render returns the cluster's revision, or nil if it has errors. Different
 // clusters may be rendered at the same time.
 func (c *Cluster) Render(ctx context.Context) (*revision.Revision, v1.Problems) {
-	return c.render(ctx, nil)
+	return c.render(ctx, nil, nil)
 }
 
-// render appends the objects that patches change to a list, unless that is nil.
-func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.Revision, v1.Problems) {
+// render sets a list to the objects that patches change, unless that is nil. What it may reuse may be nil too.
+func (c *Cluster) render(ctx context.Context, originals *[]Patched, earlier *reuse) (*revision.Revision, v1.Problems) {
 	problems := c.Problems()
 	if problems.Failed() {
 		return nil, problems
@@ -55,9 +55,14 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
 	defer b.Lease.Shrink(0)
-	c.Advice = nil
-	r := renderer{Cluster: c, out: b}
+	c.Advice, c.Reused = nil, nil
+	r := renderer{Cluster: c, out: b, reuse: earlier}
 	result := r.run(ctx)
+	if stale := r.staleGroups(result); stale != nil {
+		b.Lease.Shrink(0)
+		*originals = nil
+		return c.render(ctx, originals, earlier.without(stale))
+	}
 	c.fleet.budget.Charge(&b.Render)
 	if b.Exhausted() || b.overflowed {
 		v.runaways.Add(1)
@@ -73,13 +78,18 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched) (*revision.R
 		return nil, problems.Sorted()
 	}
 	c.matched = b.patched
+	for _, group := range b.reused {
+		c.Reused = append(c.Reused, group.name)
+	}
+	r.leaveReceipts(result)
 	return result, problems
 }
 
 // renderer renders one cluster once. It completes the cluster's spec with what only rendering finds out.
 type renderer struct {
 	*Cluster
-	out *builder
+	out   *builder
+	reuse *reuse
 }
 
 // run goes through the phases of rendering. The revision is valid only if the builder has no errors afterwards.
@@ -120,6 +130,10 @@ type builder struct {
 	driven    bool
 	forDriver []*v1.Node
 	instance  *fluxInstance
+	// reused are the groups that were taken as they are, and rendered those that may get a receipt.
+	reused, rendered []*groupRecord
+	// warned are the indexes of the manifests that validation has anything to say of.
+	warned []int
 
 	scratch        []byte
 	objects, bytes int
@@ -138,7 +152,10 @@ func (b *builder) report(doc engine.Document, id v1.ObjectID, found ...v1.Proble
 }
 
 func (b *builder) validate(v *validate.Validator) {
-	v.Check(b.manifests, func(i int, found v1.Problems) {
+	v.CheckBeside(b.checkedBefore(), b.manifests, func(i int, found v1.Problems) {
+		if len(found) > 0 {
+			b.warned = append(b.warned, i)
+		}
 		for j := range found {
 			found[j].Position = cmp.Or(found[j].Position, b.manifests[i].At)
 		}

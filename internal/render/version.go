@@ -28,7 +28,7 @@ type Version struct {
 	root           *engine.Type
 	checker        *engine.Checker
 	helpers        *engine.Body
-	charts         chartCache
+	charts         *archives
 	infrastructure []section
 	groups         []section
 	health         []v1.HealthRule
@@ -44,9 +44,12 @@ type section struct {
 	body *engine.Body
 	// release is nil unless the body is the values of a chart.
 	release *Release
+	// digest names the chart, or a large body of plain YAML. It is empty if the group is always rendered:
+	// a template may change the data that later ones read.
+	digest string
 }
 
-func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts chartCache) *Version {
+func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts *archives) *Version {
 	v := &Version{Document: doc, charts: charts}
 	spec := &doc.Spec
 	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)
@@ -110,11 +113,16 @@ func (v *Version) compileSections(written []v1.Group, earlier []section, checker
 			mistakes = checker.Check(body)
 		}
 		problems.Merge(mistakes)
-		release := v.charts.release(group, problems)
-		if release == nil && group.Chart != nil { // Its values are no manifests.
-			body = engine.Verbatim(source(nil, "", group.Name))
+		s := section{ObjectGroup: v1.ObjectGroup{Name: group.Name}, body: body, release: v.charts.release(group, problems)}
+		switch {
+		case s.release != nil:
+			s.digest = s.release.digest
+		case group.Chart != nil: // Its values are no manifests.
+			s.body = engine.Verbatim(source(nil, "", group.Name))
+		case fixed && len(text.Text) >= largeBody:
+			s.digest = digestText(text.Text)
 		}
-		sections = append(sections, section{v1.ObjectGroup{Name: group.Name}, body, release})
+		sections = append(sections, s)
 	}
 	return sections
 }

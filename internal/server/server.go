@@ -95,6 +95,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	settings.URL, settings.CABundle = address, identity.bundle
 	settings.Webhooks, settings.TaskLease, settings.Log = config.Webhooks, config.Tuning.TaskLease, config.Log
+	if settings.Program, err = programName(config.Version); err != nil {
+		return err
+	}
 	all := services.New(data.db, settings)
 	if err := data.ensureAdmin(ctx, all.Access); err != nil {
 		return err

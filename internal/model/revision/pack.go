@@ -19,18 +19,18 @@ type Packed struct {
 
 // Pack splits a revision into blobs. Its index is the revision with each
 // object's JSON replaced by the digest of that JSON.
-func (r *Revision) Pack(key Key) (Packed, error) {
+func (p *Pool) Pack(r *Revision) (Packed, error) {
 	packed := Packed{Blobs: map[string][]byte{}}
 	index, err := r.mapObjects(func(object json.RawMessage) (json.RawMessage, error) {
-		digest := key.Digest(object)
+		digest := p.Digest(object)
 		packed.Blobs[digest] = object
-		return json.Marshal(digest)
+		return []byte(`"` + digest + `"`), nil
 	})
 	if err != nil {
 		return Packed{}, err
 	}
 	text, err := json.Marshal(index)
-	packed.Digest = key.Digest(text)
+	packed.Digest = p.Key.Digest(text)
 	packed.Blobs[packed.Digest] = text
 	return packed, err
 }

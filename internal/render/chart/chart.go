@@ -1,4 +1,4 @@
-// Package chart renders Helm charts with Helm's own engine, and gives them what
+// Package chart renders Helm charts as Helm does, and gives them what
 // Slipway's own templates have: the same output every time, limits, errors at a
 // line, and secrets that stay marked.
 package chart
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -18,6 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/parallel"
 )
 
 // Limits on one chart with its subcharts, each counted once for each of its aliases.
@@ -28,26 +30,36 @@ const (
 
 var errTooLarge = fmt.Errorf("it exceeds the limit of %d MiB and %d subcharts", MaxBytes>>20, MaxCharts)
 
-// Chart is a loaded chart. It is safe for concurrent use.
-type Chart struct {
+// Info describes a chart.
+type Info struct {
 	Name, Version, AppVersion, Description string
-	// Defaults is the text of its values.yaml.
-	Defaults string
 	// Random is true if its templates call a function whose result differs from cluster to cluster.
 	Random bool
 	// Size is about how many bytes it takes in memory.
 	Size int
+}
+
+// Chart is a loaded chart. It is safe for concurrent use.
+type Chart struct {
+	Info
+	// Defaults is the text of its values.yaml.
+	Defaults string
 
 	// origin is the chart's folder or archive, which is the prefix of the files in positions.
 	origin string
 	helm   *helm.Chart
 	files  int
-	// programs are keyed by the files that hold their instrumented text, and schemas by their own text.
+	// functions are the names of those that its templates may call.
+	functions map[string]any
+	// programs are keyed by the files that they were made from, and schemas by their own text.
 	programs map[*common.File]*program
+	numbered []*program
 	schemas  map[string]*valuesSchema
 
-	renders   memo[*Output]
-	documents memo[parsed]
+	renders   parallel.Memo[*Output]
+	layouts   parallel.Memo[*layout]
+	texts     parallel.Memo[*program]
+	documents parallel.Memo[parsed]
 }
 
 // Load reads an archive as helm package makes it. It returns nil if there are errors.
@@ -58,18 +70,17 @@ func Load(packed []byte, origin string) (*Chart, v1.Problems) {
 		return nil, v1.Problems{v1.NewProblem(v1.Position{File: origin}, "chart", "invalid chart: %v", err)}
 	}
 	c := &Chart{
-		Name: loaded.Name(), Version: loaded.Metadata.Version,
-		AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description,
-		origin: origin, helm: loaded, files: counted.files, Size: counted.size(),
+		Info: Info{
+			Name: loaded.Name(), Version: loaded.Metadata.Version,
+			AppVersion: loaded.AppVersion(), Description: loaded.Metadata.Description, Size: counted.size(),
+		},
+		origin: origin, helm: loaded, files: counted.files, functions: functionNames(),
 		programs: map[*common.File]*program{}, schemas: map[string]*valuesSchema{},
 	}
 	if i := slices.IndexFunc(loaded.Raw, func(f *common.File) bool { return f.Name == "values.yaml" }); i >= 0 {
 		c.Defaults = string(loaded.Raw[i].Data)
 	}
 	problems := c.prepare(loaded)
-	if !problems.Failed() {
-		problems.Merge(c.checkSyntax())
-	}
 	if problems.Failed() {
 		return nil, problems
 	}
@@ -150,17 +161,13 @@ func expanded(c *helm.Chart) (size, charts int) {
 func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 	for _, file := range part.Templates {
 		at := c.position(path.Join(part.ChartFullPath(), file.Name))
-		p, err := instrument(string(file.Data))
-		if _, invalid := errors.AsType[syntaxError](err); invalid {
-			continue // Helm reports it, unless this is a subchart that is switched off.
+		p := c.instrument(string(file.Data))
+		p.file, p.name = at.File, mainName+strconv.Itoa(len(c.numbered))
+		c.programs[file], c.numbered = p, append(c.numbered, p)
+		_, isSyntax := errors.AsType[syntaxError](p.err)
+		if p.err != nil && (part.IsRoot() || !isSyntax) { // As in Helm, a subchart's syntax matters only once that is switched on.
+			problems = append(problems, p.explain(p.err))
 		}
-		if err != nil {
-			problems.Add(at, "chart", "%v", err)
-			continue
-		}
-		p.file = at.File
-		c.programs[file] = p
-		file.Data = []byte(p.text)
 		c.Random = c.Random || p.random
 		if p.lookup > 0 {
 			at.Line = p.lookup
@@ -182,22 +189,6 @@ func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 	}
 	return problems
 }
-
-// checkSyntax has Helm parse the chart's own templates as partials, which it does not run.
-func (c *Chart) checkSyntax() v1.Problems {
-	r := &run{chart: c, programs: map[string]*program{}}
-	partials := &helm.Chart{Metadata: c.helm.Metadata}
-	for _, file := range c.helm.Templates {
-		partials.Templates = append(partials.Templates, &common.File{Name: file.Name + partialSuffix, Data: file.Data})
-		r.programs[path.Join(c.Name, file.Name)] = c.programs[file]
-	}
-	if _, err := r.execute(partials, nil); err != nil {
-		return v1.Problems{r.explain(strings.ReplaceAll(err.Error(), partialSuffix, ""))}
-	}
-	return nil
-}
-
-const partialSuffix = "/_parsed"
 
 // position turns Helm's name for a file, which starts with the chart's, into the user's.
 func (c *Chart) position(name string) v1.Position {

@@ -20,11 +20,27 @@ var costly = strings.Fields(`repeat replace wrapWith split splitList splitn rege
 	regexMatch regexFind regexFindAll regexSplit regexReplaceAll regexReplaceAllLiteral indent nindent join concat
 	semver initials nospace swapcase title untitle snakecase camelcase kebabcase wrap urlParse`)
 
-// functions returns the replacements for Helm's functions that are unbounded, are not repeatable, or read the server.
+// builtIn are the functions of text/template itself.
+var builtIn = strings.Fields(`and or not call html js urlquery index slice len print printf println eq ne lt le gt ge`)
+
+// functionNames returns those that a chart may call, as a parser takes them.
+func functionNames() map[string]any {
+	names := new(run).functions()
+	maps.DeleteFunc(names, func(name string, _ any) bool { return strings.HasPrefix(name, "_") })
+	for _, name := range builtIn {
+		names[name] = true
+	}
+	return names
+}
+
+// functions returns Helm's, with replacements for those that are unbounded, are not repeatable, or read the server.
 func (r *run) functions() template.FuncMap {
 	limits := limiter{r}
 	random := generator{r}
-	all := template.FuncMap{
+	all := maps.Clone(library())
+	delete(all, "env")
+	delete(all, "expandenv")
+	maps.Copy(all, template.FuncMap{
 		"printf": limits.printf,
 		"keys": func(objects ...map[string]any) ([]string, error) {
 			keys := []string{}
@@ -44,7 +60,7 @@ func (r *run) functions() template.FuncMap {
 			return values
 		},
 		"osBase": path.Base, "osClean": path.Clean, "osDir": path.Dir, "osExt": path.Ext, "osIsAbs": path.IsAbs,
-	}
+	})
 	for _, name := range costly {
 		for _, spelled := range []string{name, "must" + strings.ToUpper(name[:1]) + name[1:]} {
 			if function, ok := library()[spelled]; ok {
@@ -53,6 +69,7 @@ func (r *run) functions() template.FuncMap {
 		}
 	}
 	for _, more := range []template.FuncMap{
+		r.helmFunctions(), r.watchedFunctions(),
 		limits.guards(), limits.printers(), limits.merges(),
 		tracer{r}.probes(),
 		random.randomFunctions(), random.keptFunctions(), random.timeFunctions(),

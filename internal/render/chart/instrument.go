@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template/parse"
 )
 
-// Helm runs templates with text/template, which cannot be observed or stopped. So each template is rewritten with the
+// Charts are written for text/template, which cannot be observed or stopped. So each template is rewritten with the
 // same meaning, and with calls of the functions in probes.go wherever it loops, calls, reads a whole value or prints.
 
 // Limits on one template, which keep the parser and the executor within the stack.
@@ -18,18 +19,6 @@ const (
 	maxActions = 100_000
 	maxNesting = 1_000
 )
-
-// program is an instrumented template, as Helm gets it.
-type program struct {
-	file, text string
-	// lines maps each line of text, which has one action on a line, to the author's line.
-	lines []int
-	// lookup is the line of the first call of lookup. random is true if the template calls a function in drawing.
-	lookup int
-	random bool
-}
-
-type syntaxError struct{ error }
 
 // Functions that never look into the lists and maps that they are given, which are often the whole context.
 // The first kind returns nothing new either.
@@ -51,44 +40,45 @@ type rewriter struct {
 	// key is the YAML key that was printed last. mayDraw is true if the current pipeline may draw a random value.
 	key     string
 	mayDraw bool
-	err     error
 	// source is a digest of the author's text.
 	source string
 }
 
-// instrument rewrites a template. It returns a syntaxError if the template cannot be parsed.
-func instrument(source string) (*program, error) {
+// instrument rewrites a template.
+func (c *Chart) instrument(source string) *program {
+	w := &rewriter{program: program{name: mainName, lines: []int{1}}, source: shortDigest(source)}
+	w.rewrite(source, c.functions)
+	p, text := new(w.program), w.out.String()
+	p.trees = sync.OnceValues(func() (trees, error) {
+		if p.err != nil {
+			return trees{}, p.err
+		}
+		return parseTemplate(p.name, text, nil)
+	})
+	return p
+}
+
+func (w *rewriter) rewrite(source string, functions map[string]any) {
 	if strings.Count(source, "{{") > maxActions {
-		return nil, fmt.Errorf("the template exceeds the limit of %d actions", maxActions)
+		w.err = fmt.Errorf("the template exceeds the limit of %d actions", maxActions)
+		return
 	}
-	const main = "\n" // No define has this name.
-	trees := map[string]*parse.Tree{}
-	parser := parse.New(main)
-	parser.Mode = parse.SkipFuncCheck
-	if _, err := parser.Parse(source, "", "", trees); err != nil {
-		return nil, syntaxError{err}
+	var parsed trees
+	if parsed, w.err = parseTemplate(mainName, source, functions); w.err != nil {
+		return
 	}
-	w := &rewriter{program: program{lines: []int{1}}, source: shortDigest(source)}
 	for offset := range len(source) {
 		if source[offset] == '\n' {
 			w.breaks = append(w.breaks, offset)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(trees)) {
-		root := trees[name].Root
-		if name == main {
-			w.template(root, true)
-			continue
-		}
+	w.template(parsed.main.Root, true)
+	for _, name := range slices.Sorted(maps.Keys(parsed.defined)) {
+		root := parsed.defined[name].Root
 		w.action(root, "define %q", name)
 		w.template(root, false)
 		w.action(root, "end")
 	}
-	if w.err != nil {
-		return nil, w.err
-	}
-	w.text = w.out.String()
-	return &w.program, nil
 }
 
 func (w *rewriter) line(node parse.Node) int {
@@ -111,7 +101,7 @@ func (w *rewriter) template(root *parse.ListNode, isFile bool) {
 		return
 	}
 	w.key = ""
-	w.action(root, "_enter .")
+	w.action(root, "_enter")
 	if isFile {
 		w.action(root, "_source %q", w.source)
 	}
@@ -279,10 +269,7 @@ func (w *rewriter) command(command *parse.CommandNode, piped bool) string {
 	words := make([]string, len(command.Args))
 	for i, arg := range command.Args {
 		words[i] = w.operand(arg)
-		switch {
-		case i == 1 && name == "tpl":
-			words[i] = "(_tpl " + words[i] + ")"
-		case i > 0 && reads(i) && !isLiteral(arg):
+		if i > 0 && reads(i) && !isLiteral(arg) {
 			words[i] = "(_read " + words[i] + ")"
 		}
 	}
@@ -334,10 +321,7 @@ func (w *rewriter) function(node *parse.IdentifierNode) {
 	w.random = w.random || draws
 	w.mayDraw = w.mayDraw || draws || node.Ident == "include" || node.Ident == "tpl"
 	line := w.line(node)
-	switch {
-	case node.Ident[0] == '_':
-		w.err = fmt.Errorf("function %q not defined", node.Ident)
-	case node.Ident == "lookup" && (w.lookup == 0 || line < w.lookup):
+	if node.Ident == "lookup" && (w.lookup == 0 || line < w.lookup) {
 		w.lookup = line
 	}
 }
@@ -353,7 +337,7 @@ func guard(command *parse.CommandNode, name string, words []string, piped bool, 
 	}
 	for i := 1; i < len(words); i++ {
 		arg := command.Args[i]
-		isMap := i == 1 && probe == "_key" && name != "" && name != "dig" && name != "pluck"
+		isMap := i == 1 && slices.Contains([]string{"get", "set", "unset", "hasKey", "pick"}, name)
 		if probe != "" && !isMap && (!isLiteral(arg) || arg.Type() == parse.NodeString && probe != "_key") {
 			words[i] = "(" + probe + " " + words[i] + ")"
 		}

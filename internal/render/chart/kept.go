@@ -70,6 +70,7 @@ func (g generator) certificate(function string, args ...any) (c Certificate, err
 
 func (g generator) now() (time.Time, error) {
 	g.draws["now"]++
+	g.effects.varies = true
 	text, err := g.keep(g.digest("now"), Call{Function: "now"}, 50, func(string) string {
 		return "2000-01-01T00:00:00Z"
 	})

@@ -46,7 +46,7 @@ func guardOf(function string, first parse.Node) string {
 		return "_tables"
 	case "compact", "omit":
 		return "_items"
-	case "get", "set", "unset", "hasKey", "dig", "index", "pick", "pluck":
+	case "get", "set", "unset", "hasKey", "dig", "index", "pick", "pluck", "len":
 		return "_key"
 	}
 	var fields []string
@@ -74,7 +74,10 @@ func (l limiter) guards() template.FuncMap {
 		"_encoded": l.guardEncoded, "_tables": l.guardTables,
 		"_items": l.guardItems, "_key": l.guardKey, "_glob": l.guardGlob, "_ranged": l.guardRange,
 	} {
-		all[name] = func(value reflect.Value) (reflect.Value, error) { return value, l.check(guard(concrete(value))) }
+		all[name] = func(value reflect.Value) (reflect.Value, error) {
+			l.effects.readText(textOf(concrete(value)))
+			return value, l.check(guard(concrete(value)))
+		}
 	}
 	return all
 }
@@ -243,8 +246,8 @@ func (l limiter) release(count int, last reflect.Value) (reflect.Value, error) {
 		if concrete(value).Kind() == reflect.String {
 			continue
 		}
-		if _, err := l.meter.Read(value); err != nil {
-			return last, l.check(err)
+		if _, err := l.read(value); err != nil {
+			return last, err
 		}
 	}
 	return last, nil
@@ -271,10 +274,9 @@ func (l limiter) printers() template.FuncMap {
 // withEstimate wraps a function so that it first charges the meter. text/template turns a panic into an error.
 func (l limiter) withEstimate(name string, function reflect.Value) any {
 	return reflect.MakeFunc(function.Type(), func(in []reflect.Value) []reflect.Value {
-		if l.trial && strings.HasPrefix(name, "split") { // A chart that splits a text intends that structure.
-			separator := in[0].String()
+		if strings.HasPrefix(name, "split") {
 			text := &in[len(in)-1]
-			*text = reflect.ValueOf(strings.ReplaceAll(text.String(), Tame(separator), separator))
+			*text = reflect.ValueOf(l.restoreSeparator(text.String(), in[0].String()))
 		}
 		call := function.Call
 		var args []any

@@ -23,6 +23,7 @@ func (l limiter) merges() template.FuncMap {
 						return nil, l.check(err)
 					}
 				}
+				l.willMerge(target)
 				merged, err := merge(target, unshared(target, source))
 				if err != nil && !strings.HasPrefix(name, "must") {
 					return "", nil // As sprig does.

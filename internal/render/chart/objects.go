@@ -1,15 +1,12 @@
 package chart
 
 import (
-	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode"
 
-	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	kubeyaml "sigs.k8s.io/yaml"
@@ -34,25 +31,55 @@ type Object struct {
 	isCRDs bool
 }
 
-var separator = regexp.MustCompile(`(?m)^---[ \t]*`)
-
-// read parses the files of crds folders and what the templates have printed.
-func (r *run) read(chosen *helm.Chart, printed map[string]string) {
-	size := 0
-	for _, text := range printed {
-		size += len(text)
+// readObjects parses the files of crds folders, and what the templates have printed. Outputs that were replayed are parsed already.
+func (r *run) readObjects(l *layout, made *recording) {
+	size, order := 0, make([]int, len(made.files))
+	for i, file := range made.files {
+		size += file.bytes
+		order[i] = i
 	}
 	if size > revision.MaxBytes {
 		r.overflow()
 		return
 	}
-	for _, crd := range chosen.CRDObjects() {
-		r.readFile(filepath.ToSlash(crd.Filename), string(crd.File.Data), true)
-	}
-	for _, name := range slices.Sorted(maps.Keys(printed)) {
-		if !strings.HasSuffix(name, "NOTES.txt") {
-			r.readFile(name, printed[name], false)
+
+	if made.crds != nil {
+		r.addParsed(made.crds)
+	} else {
+		made.crds = &fileOutput{}
+		for _, crd := range l.chosen.CRDObjects() {
+			name := filepath.ToSlash(crd.Filename)
+			r.readFile(printedFile{name: name, file: r.chart.position(name).File, text: string(crd.File.Data), isCRDs: true})
 		}
+		made.crds.objects, made.crds.nodes = slices.Clone(r.objects), r.printedNodes
+	}
+	slices.SortFunc(order, func(a, b int) int { return strings.Compare(l.files[a].name, l.files[b].name) })
+	for _, i := range order {
+		r.readOutput(l.files[i], made.files[i])
+	}
+}
+
+func (r *run) readOutput(file *templateFile, out *fileOutput) {
+	if out.text == "" {
+		r.addParsed(out)
+		return
+	}
+	objects, nodes := len(r.objects), r.printedNodes
+	if !strings.HasSuffix(file.name, "NOTES.txt") {
+		r.readFile(printedFile{name: file.name, file: file.file, text: out.text, origins: out.origins})
+	}
+	out.objects, out.nodes = slices.Clone(r.objects[objects:]), r.printedNodes-nodes
+	out.text, out.origins = "", nil
+}
+
+func (r *run) addParsed(out *fileOutput) {
+	if r.exceeded != nil {
+		return
+	}
+	r.objects = append(r.objects, out.objects...)
+	r.printedNodes += out.nodes
+	if len(r.objects) > revision.MaxObjects || r.printedNodes > maxPrintedNodes {
+		r.overflow()
 	}
 }
 
@@ -63,15 +90,31 @@ func (r *run) overflow() {
 	r.problems = v1.Problems{tooLarge}
 }
 
-// readFile splits a file into documents as Helm does, and parses them.
-func (r *run) readFile(name, text string, isCRDs bool) {
-	file := r.chart.position(name).File
-	origins := r.origins[name]
-	number := 0
-	if p := r.programs[name]; p != nil {
-		file = p.file // A subchart's alias is no folder.
+// printedFile is a text of YAML documents.
+type printedFile struct {
+	// name is Helm's, and file the author's. They differ in more than their start if a subchart has an alias.
+	name, file string
+	text       string
+	// origins holds the author's line for each line of the text, unless the author wrote that as it is.
+	origins []int32
+	isCRDs  bool
+}
+
+// splitDocuments cuts a text at each line that starts with three dashes, as Helm does.
+func splitDocuments(text string) []string {
+	parts := strings.SplitN("\n"+text, "\n---", 10*revision.MaxObjects)
+	for i := range parts[:len(parts)-1] {
+		parts[i] += "\n"
 	}
-	parts := separator.Split(strings.TrimLeftFunc(text, unicode.IsSpace), 10*revision.MaxObjects)
+	parts[0] = parts[0][1:]
+	return parts
+}
+
+// readFile parses the documents of a file.
+func (r *run) readFile(f printedFile) {
+	name, file, text, origins := f.name, f.file, f.text, f.origins
+	number := 0
+	parts := splitDocuments(strings.TrimLeftFunc(text, unicode.IsSpace))
 	lines := strings.Count(text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))], "\n")
 	for _, part := range parts {
 		content := strings.TrimLeftFunc(part, unicode.IsSpace)
@@ -90,7 +133,7 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 			}
 			return v1.Position{File: file, Line: line}
 		}
-		found := r.chart.documents.get(content, func() (parsed, int) { return parseDocument(content), 0 })
+		found := r.chart.documents.Get(content, func() (parsed, int) { return parseDocument(content), 0 })
 		for _, p := range found.problems {
 			p.Position = locate(p.Position)
 			r.problems = append(r.problems, p)
@@ -99,7 +142,7 @@ func (r *run) readFile(name, text string, isCRDs bool) {
 			o.Document = engine.Foreign(o.Root, locate)
 			o.file = name
 			o.number = number
-			o.isCRDs = isCRDs
+			o.isCRDs = f.isCRDs
 			r.objects = append(r.objects, o)
 			number++
 		}

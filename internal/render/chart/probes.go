@@ -1,13 +1,10 @@
 package chart
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"text/template"
-
-	"helm.sh/helm/v4/pkg/chart/common"
 )
 
 // tracer provides the functions that follow a run through its templates: the file, the depth, the loops and the lines.
@@ -40,20 +37,12 @@ func (t tracer) probes() template.FuncMap {
 			return value, t.affordCopy(value, 2) // The function may copy it.
 		},
 		"_text":  func(line int, text string) (string, error) { return text, t.printed(text, line, 1) },
-		"_print": t.print,
-		"_tpl":   t.tpl,
+		"_print": t.printValue,
 	}
 }
 
-func (t tracer) enter(root any) string {
+func (t tracer) enter() string {
 	t.depth++
-	if t.depth == 1 {
-		context, _ := root.(common.Values)
-		about, _ := context["Template"].(common.Values)
-		t.file, _ = about["Name"].(string)
-		t.origins[t.file] = []int32{0}
-		t.site = ""
-	}
 	return ""
 }
 
@@ -66,12 +55,13 @@ func (t tracer) leave() string {
 	return ""
 }
 
-func (t tracer) print(line int, value reflect.Value) (reflect.Value, error) {
+func (t tracer) printValue(line int, value reflect.Value) (reflect.Value, error) {
 	if value.Kind() == reflect.String {
+		t.effects.readText(value.String())
 		return value, t.printed(value.String(), line, 0)
 	}
-	if _, err := t.meter.Read(value); err != nil {
-		return value, t.check(err)
+	if _, err := t.read(value); err != nil {
+		return value, err
 	}
 	return value, t.printed(fmt.Sprint(value), line, 0)
 }
@@ -87,7 +77,7 @@ func (t tracer) printed(text string, line, advance int) error {
 	if t.depth > 1 {
 		return nil
 	}
-	origins := t.origins[t.file]
+	origins := t.origins
 	for part := range strings.Lines(text) {
 		last := &origins[len(origins)-1]
 		if *last == 0 && strings.TrimSpace(part) != "" {
@@ -98,22 +88,6 @@ func (t tracer) printed(text string, line, advance int) error {
 			line += advance
 		}
 	}
-	t.origins[t.file] = origins
+	t.origins = origins
 	return nil
-}
-
-// tpl instruments a text before Helm's tpl runs it. It charges for every template, since Helm's tpl copies them all.
-func (t tracer) tpl(text string) (string, error) {
-	t.evaluated += strings.Count(text, "{{")
-	if err := t.meter.Spend(500 + 5*len(t.programs) + len(text) + operationsPerValue*countWords(text)); err != nil {
-		return "", t.check(err)
-	}
-	p, err := instrument(text)
-	if _, invalid := errors.AsType[syntaxError](err); invalid {
-		return "", fmt.Errorf("tpl is given an invalid template: %s", syntaxPlace.ReplaceAllString(err.Error(), ""))
-	}
-	if err != nil {
-		return "", err
-	}
-	return p.text, nil
 }

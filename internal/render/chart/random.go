@@ -53,6 +53,7 @@ var drawing = strings.Fields(`randAlphaNum randAlpha randNumeric randAscii randB
 func (g generator) draw(function string, args ...any) []byte {
 	place := fmt.Sprintf("%q %q %q %q", g.in.Namespace, strings.TrimPrefix(g.file, g.chart.Name), g.site, function)
 	c := g.nextCall(place, function)
+	g.effects.varies = true
 	digest := g.digest(fmt.Sprintf("%s %d %q%s", place, c.Turn, fmt.Sprintln(args...), c.Salt))
 	c.Kept = keptKey(digest)
 	g.shifted = g.in.Entropy.shifted || g.in.Entropy.shift[c.position]

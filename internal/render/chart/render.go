@@ -48,7 +48,7 @@ func (c *Chart) Render(in Input) *Output {
 		return out
 	}
 	own := false
-	out := c.renders.get(in.key(), func() (*Output, int) {
+	out := c.renders.Get(in.Key(), func() (*Output, int) {
 		own = true
 		return c.render(in)
 	})
@@ -58,7 +58,8 @@ func (c *Chart) Render(in Input) *Output {
 	return out
 }
 
-func (in Input) key() string {
+// Key is the same for inputs that differ only in their Entropy.
+func (in Input) Key() string {
 	var key strings.Builder
 	fmt.Fprintf(&key,
 		"%q %q %q %q %s", in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Values.AppendJSON(nil))

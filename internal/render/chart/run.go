@@ -2,26 +2,18 @@ package chart
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"fmt"
-	"path"
 	"reflect"
-	"regexp"
-	"strconv"
-	"strings"
+	"slices"
+	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
-	helm "helm.sh/helm/v4/pkg/chart/v2"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	helmengine "helm.sh/helm/v4/pkg/engine"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
-// run is one pass of Helm's engine over a chart.
+// run is one pass over a chart's templates.
 type run struct {
 	chart  *Chart
 	in     Input
@@ -29,14 +21,17 @@ type run struct {
 	meter  *engine.Meter
 	// trial is true for a pass that is only compared with the real one. It checks and stores nothing.
 	trial bool
-	// programs are keyed by Helm's names for their files.
-	programs map[string]*program
+	// executor has the pass's functions.
+	executor  *template.Template
+	templates definitions
+	shared    sharedState
 
 	// file is the one that is being rendered, depth that of calls in it, and site what its current action is for.
 	file, site string
 	depth      int
-	// origins holds, by file, the author's line for each printed one.
-	origins map[string][]int32
+	// effects are those of that file, and origins holds the author's line for each line that it has printed.
+	effects effects
+	origins []int32
 	// draws counts the draws at each place.
 	draws map[string]int
 	// drawsInItem does the same for the current item of a range. lastTurns holds the highest Turn of each place.
@@ -60,76 +55,101 @@ type run struct {
 }
 
 func (c *Chart) run(in Input, trial bool) *run {
-	r := &run{
-		chart: c, in: in, trial: trial, limits: engine.Render{Cancel: in.Cancel, Lease: in.Lease},
-		programs: map[string]*program{}, origins: map[string][]int32{}, draws: map[string]int{},
-		drawsInItem: map[string]int{}, lastTurns: map[string]int{},
+	l, texts := c.layoutOf(in)
+	recorded := l.recorded.Load()
+	r := c.newRun(in, trial)
+	r.pass(l, texts, recorded)
+	if r.exceeded != nil && recorded != nil { // Only a whole pass tells at which line.
+		r = c.newRun(in, trial)
+		r.pass(l, texts, nil)
 	}
-	r.meter = r.limits.Meter()
-	chosen, context := r.choose()
-	if r.problems != nil {
-		return r
-	}
-	r.index(chosen)
-	printed, err := r.execute(chosen, context)
-	if err != nil {
-		r.problems = v1.Problems{r.explain(err.Error())}
-		return r
-	}
-	r.read(chosen, printed)
 	return r
 }
 
-func (r *run) execute(chosen *helm.Chart, root common.Values) (map[string]string, error) {
-	return helmengine.Engine{CustomTemplateFuncs: r.functions()}.RenderWithContext(context.Background(), chosen, root)
+func (c *Chart) newRun(in Input, trial bool) *run {
+	r := &run{
+		chart: c, in: in, trial: trial, limits: engine.Render{Cancel: in.Cancel, Lease: in.Lease},
+		draws: map[string]int{}, drawsInItem: map[string]int{}, lastTurns: map[string]int{},
+	}
+	r.meter = r.limits.Meter()
+	return r
 }
 
-// choose returns the chart with the subcharts that the values switch on, and what its templates get as their root.
-func (r *run) choose() (*helm.Chart, common.Values) {
-	refuse := func(err error) (*helm.Chart, common.Values) {
-		r.problems.Add(r.chart.position(r.chart.Name+"/Chart.yaml"), "chart", "%v", err)
-		return nil, nil
+// pass runs the files that a recording does not answer for. Without one it runs all, and leaves the layout its own.
+func (r *run) pass(l *layout, texts []string, recorded *recording) {
+	if r.problems = slices.Clone(l.problem); r.problems != nil {
+		return
 	}
-	capabilities, err := capabilitiesOf(r.in.Kubernetes, r.in.APIVersions)
-	if err != nil {
-		return refuse(err)
-	}
-	chosen := editable(r.chart.helm)
-	wanted := chosen.Metadata.KubeVersion
-	if wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
-		return refuse(fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, r.in.Kubernetes))
-	}
-	values := map[string]any{}
-	// Every number is a float64, as in Helm.
-	if err := json.Unmarshal(r.in.Values.AppendJSON(nil), &values); err != nil {
-		return refuse(err)
-	}
-	if err := chartutil.ProcessDependencies(chosen, values); err != nil {
-		return refuse(err)
-	}
-	release := common.ReleaseOptions{Name: r.in.Release, Namespace: r.in.Namespace, Revision: 1, IsInstall: true}
-	const skipSchema = true // Helm's check would follow $ref to files and URLs.
-	root, err := util.ToRenderValuesWithSchemaValidation(chosen, values, release, capabilities, skipSchema)
-	if err != nil {
-		return refuse(err)
-	}
+	fill := copier{texts: texts, copies: map[uintptr]map[string]any{}, addresses: map[uintptr]bool{}}
+	context := fill.copyMap(l.context)
 	if !r.trial {
-		merged, _ := root["Values"].(common.Values)
-		r.checkValues(chosen, merged, nil)
+		values, _ := context["Values"].(common.Values)
+		r.checkValues(l.chosen, values, nil)
 	}
-	return chosen, root
+	if r.problems == nil {
+		r.problems = slices.Clone(l.invalid)
+	}
+	if r.problems != nil {
+		return
+	}
+
+	r.executor = template.New("").Option("missingkey=zero").Funcs(r.functions())
+	r.templates, r.shared = l.templates, sharedState{addresses: fill.addresses}
+	made := &recording{texts: texts}
+	if recorded == nil {
+		r.effects.watched = sets.New(texts...)
+	} else {
+		made.crds = recorded.crds
+	}
+	var err error
+	if made.files, err = r.runFiles(l.files, context, newReplay(recorded, texts)); err != nil {
+		r.problems = v1.Problems{r.explain(err)}
+		return
+	}
+	r.readObjects(l, made)
+	if recorded == nil && r.problems == nil {
+		l.recorded.CompareAndSwap(nil, made)
+	}
 }
 
-func (r *run) index(part *helm.Chart) {
-	for _, file := range part.Templates {
-		r.programs[path.Join(part.ChartFullPath(), file.Name)] = r.chart.programs[file]
+func (r *run) runFiles(files []*templateFile, root map[string]any, replay replay) ([]*fileOutput, error) {
+	contexts := make([]common.Values, len(files))
+	for i, file := range files { // Before any file can change the way there.
+		contexts[i] = file.contextIn(root)
 	}
-	for _, sub := range part.Dependencies() {
-		r.index(sub)
+
+	outputs := make([]*fileOutput, len(files))
+	for i, file := range files {
+		about := common.Values{"Name": file.name, "BasePath": file.folder}
+		contexts[i]["Template"] = about
+		r.shared.addresses[reflect.ValueOf(about).Pointer()] = true
+		var err error
+		if outputs[i] = replay.output(i); outputs[i] != nil {
+			r.evaluated += outputs[i].evaluated
+			err = r.check(r.meter.Add(outputs[i].usage))
+		} else {
+			outputs[i], err = r.runFile(file, contexts[i])
+			replay.ran(i, outputs[i])
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
+	return outputs, nil
 }
 
-// check returns an error of the meter, and records the first one, because Helm would bury its message.
+func (r *run) runFile(file *templateFile, context common.Values) (*fileOutput, error) {
+	usage, evaluated := r.meter.Usage(), r.evaluated
+	r.file, r.site, r.origins = file.name, "", []int32{0}
+	r.effects = effects{watched: r.effects.watched, read: sets.New[string]()}
+	text, err := r.print(file.name, r.templates[file.name], context)
+	return &fileOutput{
+		effects: r.effects, text: text, origins: r.origins,
+		usage: r.meter.Usage().Since(usage), bytes: len(text), evaluated: r.evaluated - evaluated,
+	}, err
+}
+
+// check returns an error of the meter, and records the first one, because text/template would bury its message.
 func (r *run) check(err error) error {
 	r.exceeded = cmp.Or(r.exceeded, err)
 	return err
@@ -137,40 +157,11 @@ func (r *run) check(err error) error {
 
 // affordCopy counts a traversal of value, and fails if a copy that is factor times as large would not fit.
 func (r *run) affordCopy(value reflect.Value, factor float64) error {
-	size, err := r.meter.Read(value)
+	size, err := r.read(value)
 	if err != nil {
-		return r.check(err)
+		return err
 	}
 	return r.check(r.meter.Afford(factor * float64(size)))
-}
-
-var (
-	syntaxPlace = regexp.MustCompile(`^template: \n:\d+: `)
-	// helmPlace finds files and lines in Helm's errors, and helmCause what is left after the last of them.
-	helmPlace = regexp.MustCompile(`([^\s()]+/templates/[^:\n]+):(\d+)`)
-	helmCause = regexp.MustCompile(`(?s)^(?:\w+ error at \(.*?\): |.*cannot parse template .*gotpl:\d+: |.*executing ".*?" at <.*?>:\s+(?:error calling _\w+: )?)(.*)`)
-)
-
-// explain turns an error of Helm's into its cause, at the innermost line that it names.
-func (r *run) explain(message string) v1.Problem {
-	at := r.chart.position(r.chart.Name)
-	for _, place := range helmPlace.FindAllStringSubmatch(message, -1) {
-		line, _ := strconv.Atoi(place[2])
-		p, known := r.programs[place[1]]
-		switch {
-		case p != nil && line >= 1 && line <= len(p.lines):
-			at = v1.Position{File: p.file, Line: p.lines[line-1]}
-		case known:
-			at = v1.Position{File: r.chart.position(place[1]).File, Line: line}
-		}
-	}
-	if r.exceeded != nil {
-		message = r.exceeded.Error()
-	} else if cause := helmCause.FindStringSubmatch(message); cause != nil {
-		message = cause[1]
-	}
-	const longest = 2000
-	return v1.NewProblem(at, "chart", "%.*s", longest, strings.Join(strings.Fields(message), " "))
 }
 
 // withValues returns the input with other values.

@@ -41,6 +41,16 @@ func unsanitize(text string) string {
 	}, text)
 }
 
+// restoreSeparator has a trial split a text where the real run does: a chart that splits one intends that structure.
+func (r *run) restoreSeparator(text, separator string) string {
+	restored := strings.ReplaceAll(text, Tame(separator), separator)
+	r.effects.varies = r.effects.varies || restored != text
+	if r.trial {
+		return restored
+	}
+	return text
+}
+
 // sanitizedText returns values with only the strings of tamed. Where the author parses an answer as YAML, its structure
 // is intended.
 func sanitizedText(values, sanitized *v1.Node) *v1.Node {

@@ -13,7 +13,12 @@ import (
 type Meter struct{ tracker tracker }
 
 // Usage is what a Meter has counted.
-type Usage struct{ steps, made, work int }
+type Usage struct{ Steps, Made, Work int }
+
+// Since returns what has been used beyond an earlier usage.
+func (u Usage) Since(earlier Usage) Usage {
+	return Usage{u.Steps - earlier.Steps, u.Made - earlier.Made, u.Work - earlier.Work}
+}
 
 // Meter returns a Meter that counts against the render.
 func (r *Render) Meter() *Meter {
@@ -39,10 +44,10 @@ func (m *Meter) Usage() Usage { return Usage{m.tracker.steps, m.tracker.made, m.
 // Add counts what was used elsewhere, as by a render that several clusters share.
 func (m *Meter) Add(u Usage) error {
 	return m.count(func() {
-		m.tracker.steps += u.steps - 1
+		m.tracker.steps += u.Steps - 1
 		m.tracker.step()
-		m.tracker.allocate(u.made)
-		m.tracker.spend(u.work)
+		m.tracker.allocate(u.Made)
+		m.tracker.spend(u.Work)
 	})
 }
 

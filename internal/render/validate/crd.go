@@ -40,11 +40,14 @@ const ruleBudget = 2 * celconfig.RuntimeCELCostBudget
 type definition struct {
 	kind     schema.GroupKind
 	problems v1.Problems
-	versions map[string]func() (*version, error)
+	versions func() (servedVersions, error)
 	// hasDuplicates is true if server-side apply would refuse the CRD itself. That is not among the problems, because a
 	// CRD that is only given to New is never applied.
 	hasDuplicates bool
 }
+
+// servedVersions compile each when it is first needed.
+type servedVersions map[string]func() (*version, error)
 
 // version is one compiled version of a CRD.
 type version struct {
@@ -74,16 +77,27 @@ func compile(root *v1.Node, text []byte) *definition {
 		return d
 	}
 	d.problems = explain(root, crdvalidation.ValidateCustomResourceDefinition(context.Background(), crd))
-	if d.problems != nil {
-		return d
-	}
-	d.versions = map[string]func() (*version, error){}
-	for _, v := range crd.Spec.Versions {
-		if v.Served {
-			d.versions[v.Name] = sync.OnceValues(func() (*version, error) { return compileVersion(crd, v.Name) })
-		}
+	if d.problems == nil {
+		d.versions = versionsOf(text)
 	}
 	return d
+}
+
+// versionsOf decodes a valid CRD only once an object needs it. Most have none in their revision.
+func versionsOf(text []byte) func() (servedVersions, error) {
+	return sync.OnceValues(func() (servedVersions, error) {
+		crd, err := toInternal(text)
+		if err != nil {
+			return nil, err
+		}
+		served := servedVersions{}
+		for _, v := range crd.Spec.Versions {
+			if v.Served {
+				served[v.Name] = sync.OnceValues(func() (*version, error) { return compileVersion(crd, v.Name) })
+			}
+		}
+		return served, nil
+	})
 }
 
 // toInternal decodes a CRD into the API server's internal type, with its defaults.
@@ -130,11 +144,15 @@ func (d *definition) check(m Manifest, versionName string, budget *int64) (defau
 	if d.versions == nil {
 		return nil, nil
 	}
-	compiled, served := d.versions[versionName]
+	versions, err := d.versions()
+	if err != nil {
+		return nil, v1.Problems{v1.NewProblem(m.Root.At, "", "read its CRD: %v", err)}
+	}
+	compiled, served := versions[versionName]
 	if !served {
 		return nil,
 			v1.Problems{v1.NewProblem(m.Root.Where("apiVersion"), "apiVersion", "its CRD does not serve version %s%s",
-				problem.Quote(versionName), problem.Suggest("", slices.Collect(maps.Keys(d.versions))))}
+				problem.Quote(versionName), problem.Suggest("", slices.Collect(maps.Keys(versions))))}
 	}
 	v, err := compiled()
 	if err != nil {

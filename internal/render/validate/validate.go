@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/parallel"
 )
 
 // Manifest is a rendered object with its tree. Problems take their positions from the tree.
@@ -29,11 +30,17 @@ type Manifest struct {
 	// Valid may be set for an object that many revisions share. An object of a built-in kind is not checked again once
 	// it has passed.
 	Valid *atomic.Bool
+	// RuleCost is set by Check: what the CEL rules of its CRD have spent.
+	RuleCost int64
 }
 
 // Validator checks manifests. It compiles each distinct CRD once, and is safe for concurrent use.
 type Validator struct {
-	given map[schema.GroupKind]*definition
+	// Valid may be set before the first check.
+	Valid Record
+
+	given  map[schema.GroupKind]*definition
+	passed parallel.Memo[verdict]
 
 	mutex    sync.Mutex
 	compiled map[string]func() *definition
@@ -64,7 +71,12 @@ func kindOf(object *v1.Node) schema.GroupVersionKind {
 // Check reports the problems of each manifest of one revision, by its index.
 // The revision's own CRDs take precedence over those given to New.
 func (v *Validator) Check(manifests []Manifest, report func(index int, problems v1.Problems)) {
-	own := map[schema.GroupKind]*definition{}
+	v.CheckBeside(Checked{}, manifests, report)
+}
+
+// CheckBeside is Check for a revision whose other objects have passed before.
+func (v *Validator) CheckBeside(before Checked, manifests []Manifest, report func(index int, problems v1.Problems)) {
+	own := v.definitionsOf(before)
 	for i, m := range manifests {
 		if m.IsCRD() {
 			d := v.definition(m)
@@ -76,7 +88,7 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 			report(i, problems)
 		}
 	}
-	budget := int64(ruleBudget)
+	budget := ruleBudget - before.RuleCost
 	for i, m := range manifests {
 		kind := kindOf(m.Root)
 		d := own[kind.GroupKind()]
@@ -87,8 +99,9 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		switch {
 		case m.IsCRD():
 		case d != nil:
-			_, problems := d.check(m, kind.Version, &budget)
-			report(i, problems)
+			left := budget
+			report(i, v.checkCustom(d, m, kind.Version, &budget))
+			manifests[i].RuleCost = left - budget
 		case builtIn && m.Valid != nil && m.Valid.Load():
 		case builtIn:
 			problems := checkBuiltIn(m.Root, goType)
@@ -141,7 +154,7 @@ func (v *Validator) definition(m Manifest) *definition {
 		if v.compiled == nil || len(v.compiled) >= maxCompiled {
 			v.compiled = map[string]func() *definition{}
 		}
-		get = sync.OnceValue(func() *definition { return compile(m.Root, m.JSON) })
+		get = sync.OnceValue(func() *definition { return v.compileUnlessValid(m) })
 		v.compiled[string(m.JSON)] = get
 	}
 	v.mutex.Unlock()

@@ -19,6 +19,8 @@ const (
 	releasesKept = 10
 	// gracePeriod is how long a blob or a dry run stays that nothing seems to need: a request may be using it.
 	gracePeriod = time.Hour
+	// cacheLife is how long an entry of the render cache stays. Plans renew those that they use.
+	cacheLife = 30 * 24 * time.Hour
 	// rowsPerChunk is how many rows one transaction deletes or encrypts again.
 	rowsPerChunk = 500
 )
@@ -50,6 +52,7 @@ func (s *Service) Prune(ctx context.Context, keep time.Duration) error {
 		{"task_logs", `(cluster_id, task) IN (SELECT cluster_id, number FROM tasks WHERE ended_at < ?)`, []any{old}},
 		{"tokens", `(revoked_at < ? OR expires_at < ?) AND NOT (` + access.FirstAdminRows + `)`, []any{old, old}},
 		{"dry_runs", `expires_at < ?`, []any{settled}},
+		{"render_cache", `stored_at < ?`, []any{now.Add(-cacheLife).UnixMilli()}},
 	} {
 		if err := s.deleteRows(ctx, rows.table, rows.condition, rows.args...); err != nil {
 			return err

@@ -1,9 +1,8 @@
 package planner
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"sync"
 
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -34,26 +33,27 @@ func (s *snapshot) Compare(ctx context.Context, c *render.Cluster, next *revisio
 	if stored := s.clusters[c.Spec.Name]; stored != nil {
 		released = stored.Revision
 	}
-	return s.revisions.add(ctx, next, released)
+	return s.revisions.add(ctx, next, released, c.Released)
 }
 
 // revisionStore reads stored revisions for one plan, and collects the blobs of its new ones. It is safe for concurrent use.
 type revisionStore struct {
-	db    *db.DB
-	added *db.Spool
-
-	mutex sync.Mutex
-	// cached are the first large blobs that have been read, among which are those that the plan's clusters share.
-	cached      db.Blobs
-	cachedBytes int
+	db      *db.DB
+	objects *revision.Pool
+	added   *db.Spool
 }
 
 func newRevisionStore(database *db.DB) *revisionStore {
-	return &revisionStore{db: database, added: database.NewSpool(), cached: db.Blobs{}}
+	return &revisionStore{db: database, objects: &revision.Pool{Key: database.Key()}, added: database.NewSpool()}
 }
 
-func (r *revisionStore) get(ctx context.Context, digest string) (*revision.Revision, error) {
-	return revision.Unpack(digest, func(digests []string) (db.Blobs, error) { return r.readBlobs(ctx, digests, nil) })
+// get needs no snapshot, since a blob never changes.
+func (r *revisionStore) get(ctx context.Context, digest string) (stored *revision.Revision, err error) {
+	err = r.db.Peek(ctx, auth.Read, func(tx *db.Tx) error {
+		stored, err = r.objects.Unpack(digest, tx.Blobs)
+		return err
+	})
+	return stored, err
 }
 
 // getIfAny returns nil for no digest.
@@ -64,71 +64,35 @@ func (r *revisionStore) getIfAny(ctx context.Context, digest string) (*revision.
 	return r.get(ctx, digest)
 }
 
-// add keeps what a revision has beyond a stored one, and returns that one and its own digest. It reads only the objects that differ.
-func (r *revisionStore) add(ctx context.Context, next *revision.Revision, stored string) (current *revision.Revision, digest string, err error) {
+// add keeps what a revision has beyond a stored one, and returns that one and its own digest.
+// Unless the caller has the stored one already, it reads the objects that differ.
+func (r *revisionStore) add(ctx context.Context, next *revision.Revision, stored string, current *revision.Revision) (*revision.Revision, string, error) {
+	if current != nil && current.Equal(next) {
+		return current, stored, nil
+	}
 	if err := checkPlanSize(r.added.Size()); err != nil {
 		return nil, "", err
 	}
-	packed, err := next.Pack(r.db.Key())
+	packed, err := r.objects.Pack(next)
 	if err != nil {
 		return nil, "", err
 	}
-	fresh := maps.Clone(packed.Blobs)
-	if stored != "" {
-		current, err = revision.Unpack(stored, func(digests []string) (db.Blobs, error) {
-			for _, digest := range digests {
-				delete(fresh, digest)
-			}
-			return r.readBlobs(ctx, digests, packed.Blobs)
-		})
-		if err != nil {
+	if packed.Digest == stored {
+		return next, stored, nil
+	}
+	if current == nil {
+		if current, err = r.getIfAny(ctx, stored); err != nil {
 			return nil, "", err
 		}
 	}
-	for digest, content := range fresh {
+
+	for _, object := range revision.Objects(cmp.Or(current, &revision.Revision{}).Sections()) {
+		delete(packed.Blobs, r.objects.Digest(object.JSON))
+	}
+	for digest, content := range packed.Blobs {
 		if err := r.added.Add(digest, content); err != nil {
 			return nil, "", err
 		}
 	}
 	return current, packed.Digest, nil
-}
-
-// readBlobs reads those that are not at hand. It needs no snapshot, since a blob never changes.
-func (r *revisionStore) readBlobs(ctx context.Context, digests []string, atHand db.Blobs) (db.Blobs, error) {
-	const largeBlob, maxCachedBytes = 8 << 10, 16 << 20
-	blobs, missing := r.findBlobs(digests, atHand)
-	if len(missing) == 0 {
-		return blobs, nil
-	}
-	err := r.db.Peek(ctx, auth.Read, func(tx *db.Tx) error {
-		read, err := tx.Blobs(missing)
-		r.mutex.Lock()
-		defer r.mutex.Unlock()
-		for digest, content := range read {
-			blobs[digest] = content
-			if len(content) >= largeBlob && r.cachedBytes < maxCachedBytes {
-				r.cached[digest] = content
-				r.cachedBytes += len(content)
-			}
-		}
-		return err
-	})
-	return blobs, err
-}
-
-func (r *revisionStore) findBlobs(digests []string, atHand db.Blobs) (found db.Blobs, missing []string) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	found = make(db.Blobs, len(digests))
-	for _, digest := range digests {
-		switch {
-		case atHand[digest] != nil:
-			found[digest] = atHand[digest]
-		case r.cached[digest] != nil:
-			found[digest] = r.cached[digest]
-		default:
-			missing = append(missing, digest)
-		}
-	}
-	return found, missing
 }

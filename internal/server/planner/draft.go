@@ -153,6 +153,8 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 	env.Generate = g.service.generate
 	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux, env.Addons = want.moves, want.rotate, want.refresh, want.updateFlux, want.addons
 	env.Addons.Publishers = g.confine(want.documents)
+	cache := g.service.newRenderCache(ctx, g.base.revisions.objects)
+	env.Cache = cache.Cache
 	prepared := render.Prepare(want.documents, g.base.Stored, env)
 	g.base.addAbsent(prepared)
 	g.catalogs = prepared.Catalogs
@@ -168,6 +170,9 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 		return err
 	}
 	if g.whole, err = plan.Make(ctx, prepared, baseline, g.forecast); err != nil {
+		return err
+	}
+	if err := cache.save(ctx); err != nil {
 		return err
 	}
 

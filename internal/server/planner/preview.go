@@ -97,8 +97,9 @@ func (s *Service) fillPreview(ctx context.Context, preview *v1.Preview, base *sn
 		return nil
 	}
 	for _, r := range prepared.Releases(c.Spec.Template) {
+		loaded, _ := r.Load() // A release has no errors.
 		preview.Charts = append(preview.Charts, v1.PreviewChart{
-			Group: r.Group, Name: r.Name, Version: r.Version, AppVersion: r.AppVersion, Description: r.Description, Defaults: r.Defaults,
+			Group: r.Group, Name: r.Name, Version: r.Version, AppVersion: r.AppVersion, Description: r.Description, Defaults: loaded.Defaults,
 		})
 	}
 	preview.Problems.Merge(c.Advice)

@@ -47,6 +47,8 @@ type Config struct {
 	// Installation returns the installation's settings for profiles, for one request.
 	Installation  func(context.Context) profile.Installation
 	HasManagement bool
+	// Program names this build of Slipway. What another has rendered is not reused.
+	Program string
 }
 
 // Service is safe for concurrent use.

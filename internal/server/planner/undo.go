@@ -197,7 +197,7 @@ func (u *undoing) historySince(ctx context.Context, tx *db.Tx, base *snapshot, u
 	if number == 0 && len(history) > 0 && history[0].ReleaseID.Plan == u.ID {
 		off := clusterdb.PastRelease{Spec: history[0].Spec.TurnedOff()}
 		empty := &revision.Revision{DependsOn: off.Spec.Addon.DependsOn}
-		if _, off.Revision, err = base.revisions.add(ctx, empty, ""); err != nil {
+		if _, off.Revision, err = base.revisions.add(ctx, empty, "", nil); err != nil {
 			return nil, err
 		}
 		u.empty[off.Revision] = empty

@@ -51,6 +51,8 @@ type Config struct {
 	Profiles  profile.Installation
 	// Management is nil if there is no management cluster.
 	Management Management
+	// Program names this build of Slipway.
+	Program string
 	// Log gets each event too, unless it is nil.
 	Log *slog.Logger
 }
@@ -114,7 +116,7 @@ func New(database *db.DB, config Config) *Services {
 	s.Planner = planner.New(planner.Config{
 		DB: database, Plans: s.Plans, Rollouts: s.Rollouts, Agents: s.Agents, Outlines: outlines,
 		URL: config.URL, CABundle: config.CABundle, Drivers: config.Drivers,
-		Installation: config.installation, HasManagement: config.Management != nil,
+		Installation: config.installation, HasManagement: config.Management != nil, Program: config.Program,
 	})
 	s.Renewals = &renewals.Service{DB: database, Planner: s.Planner}
 	return s

@@ -1,9 +1,10 @@
-package chart
+package parallel
 
 import "sync"
 
-// memo computes each value once, even if many goroutines ask for it together. It is emptied when it is full.
-type memo[V any] struct {
+// Memo computes each value once, even if many goroutines ask for it together. It is emptied when it is full.
+// Its zero value is ready to use.
+type Memo[V any] struct {
 	mutex  sync.Mutex
 	values map[string]func() V
 	bytes  int
@@ -11,8 +12,8 @@ type memo[V any] struct {
 
 const memoBytes = 16 << 20
 
-// get returns the value of a key. compute returns a missing value, and its size in bytes.
-func (m *memo[V]) get(key string, compute func() (V, int)) V {
+// Get returns the value of a key. compute returns a missing value, and its size in bytes.
+func (m *Memo[V]) Get(key string, compute func() (V, int)) V {
 	m.mutex.Lock()
 	value := m.values[key]
 	if value == nil {
