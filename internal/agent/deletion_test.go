@@ -109,7 +109,7 @@ func TestDataThatGoesWithAnOwnerComesBackAsAPlan(t *testing.T) {
 		w.expectDeleted("db")
 		w.approve(p.ID)
 		w.await(v1.SyncSynced)
-		w.expectField("namespace/NS-data", ".metadata.uid", "")
+		w.awaitGone("namespace/NS-data")
 	})
 	t.Run("but not a claim that the plan has named with its StatefulSet", func(t *testing.T) {
 		w := running(t, ballast(), namespace, inDataNamespace(statefulSet("1Gi", deletesClaims)))

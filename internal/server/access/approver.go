@@ -23,14 +23,10 @@ func RequireApprover(tx *db.Tx, p *plandb.Plan) error {
 			return err
 		}
 	}
-	if err := tx.Caller.Require(auth.Approve); err != nil || tx.Caller.Namespaces(auth.Approve) == nil {
+	if err := tx.Caller.Require(auth.Approve); err != nil {
 		return err
 	}
-	content, err := plandb.ContentOf(tx, p.ID)
-	if err != nil {
-		return err
-	}
-	return tx.Caller.RequireNamespaces(content.Namespaces, auth.Approve)
+	return tx.Caller.RequireNamespaces(p.Namespaces, auth.Approve)
 }
 
 // requireSeparate refuses a caller who counts as one with a plan's author or starter: the same name, a token that

@@ -94,8 +94,7 @@ func (d *draft) needForContent() error {
 	if err := d.need(rights...); err != nil {
 		return err
 	}
-	d.content.Namespaces = sets.List(d.Namespaces)
-	return d.caller.RequireNamespaces(d.content.Namespaces, d.content.Needs...)
+	return d.caller.RequireNamespaces(sets.List(d.Namespaces), d.content.Needs...)
 }
 
 // confine limits the new versions that the caller may publish only by a role for their add-on, and returns that add-on for each template.

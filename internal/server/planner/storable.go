@@ -3,6 +3,8 @@ package planner
 import (
 	"maps"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
@@ -16,7 +18,11 @@ import (
 
 // header returns the plan without its ID and its parts.
 func (d *draft) header() *plandb.Plan {
-	return &plandb.Plan{Origin: plandb.Origin{Author: d.caller.Name, Intent: d.intent}, Summary: d.PlanSummary, Outlook: d.outlook}
+	p := &plandb.Plan{Origin: plandb.Origin{Author: d.caller.Name, Intent: d.intent}, Summary: d.PlanSummary, Outlook: d.outlook}
+	if d.Addon != "" {
+		p.Namespaces = sets.List(d.Namespaces)
+	}
+	return p
 }
 
 // parts returns those of the plan with an ID, each with the release that it was planned against.

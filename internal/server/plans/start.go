@@ -196,7 +196,7 @@ func checkStart(tx *db.Tx, id string, options StartOptions) (*loaded, error) {
 	if err := tx.Caller.Require(slices.Concat(p.content.Needs, RightsOf(p.Intent))...); err != nil {
 		return nil, err
 	}
-	if err := tx.Caller.RequireNamespaces(p.content.Namespaces, p.content.Needs...); err != nil {
+	if err := tx.Caller.RequireNamespaces(p.Namespaces, p.content.Needs...); err != nil {
 		return nil, err
 	}
 	if len(p.templates) > 0 { // Its starter may be limited to fewer than its author.

@@ -19,12 +19,12 @@ func TestATemplateAsksBeforeItDeletesWhatAWithheldAddonMayTake(t *testing.T) {
 }
 
 func TestATemplateDeletesNothingWhileAnAddonsNewValuesDoNotRender(t *testing.T) {
-	failing := configMaps("new", 1, "y={{ if .v }}{{ fail `no luck` }}{{ end }}")
+	failing := configMaps("new", 1, "z={{ if .v }}{{ fail `no luck` }}{{ end }}")
 	f := fleetOf(t, policy(allAtOnce), configMaps("t", 1, "own=1", "also=1", "x=old"), failing, addon("new", 1), member("dev", ""))
 	f.settle("dev")
 	p, err := f.run(change("", configMaps("t", 2, "own=1", "also=1"), onVersion(2, member("dev", "")), addon("new", 1, "values: {v: take}")))
 	f.mentions([]any{p, fmt.Sprint(err)}, "may be meant to move to add-on new")
-	f.holds("dev", "also=1 new/y= own=1 x=old")
+	f.holds("dev", "also=1 new/z= own=1 x=old")
 }
 
 func TestARemovalThatWaitsGivesNoObjectBack(t *testing.T) {

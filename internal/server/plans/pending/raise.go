@@ -45,7 +45,8 @@ func Raise(tx *db.Tx, announcer *events.Announcer, c *clusterdb.Cluster, q Quest
 		q.Summary.Groups[i].Addon = c.Addon
 	}
 	p := &plandb.Plan{Origin: plandb.Origin{ID: id, Author: q.Author, Intent: v1.Intent{Addon: c.Addon, Cause: q.Cause}}, Summary: q.Summary}
-	if err := plandb.Create(tx, plandb.SealPlan(tx.Codec, p, &plandb.Content{Namespaces: namespacesOf(q.Summary)})); err != nil {
+	p.Namespaces = namespacesOf(q.Summary)
+	if err := plandb.Create(tx, plandb.SealPlan(tx.Codec, p, &plandb.Content{})); err != nil {
 		return err
 	}
 	if err := openUnchanged(tx, id, c, q.Part); err != nil {

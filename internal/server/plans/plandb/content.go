@@ -30,8 +30,7 @@ type Content struct {
 	Pruned     []Pruned             `json:"pruned,omitempty"`
 	// Needs are the rights that starting it requires.
 	Needs []auth.Right `json:"needs,omitempty"`
-	// Namespaces are those in which it changes objects. ConfinedTo are those that its new versions are limited to, unless there are none.
-	Namespaces []string `json:"namespaces,omitempty"`
+	// ConfinedTo are the namespaces that its new versions are limited to, unless there are none.
 	ConfinedTo []string `json:"confinedTo,omitempty"`
 	// Undoing counts the clusters that the rollout which it undoes had released.
 	Undoing int `json:"undoing,omitempty"`

@@ -44,6 +44,7 @@ type Origin struct {
 type Review struct {
 	v1.PlanSummary
 	v1.Outlook
+	Namespaces []string `json:"namespaces,omitempty"`
 }
 
 // Plan is a stored plan.
@@ -51,6 +52,8 @@ type Plan struct {
 	Origin
 	Summary              v1.PlanSummary
 	Outlook              v1.Outlook
+	// Namespaces are those in which the plan of an add-on changes objects.
+	Namespaces []string
 	Starter, Approver    string
 	Rejection            *v1.Rejection
 	CreatedAt, ExpiresAt time.Time
@@ -67,7 +70,7 @@ type SealedPlan struct {
 
 // SealPlan does the slow part of storing a plan.
 func SealPlan(codec *db.Codec, p *Plan, content *Content) SealedPlan {
-	review := Review{p.Summary, p.Outlook}
+	review := Review{p.Summary, p.Outlook, p.Namespaces}
 	review.ID = p.ID
 	return SealedPlan{
 		id: p.ID, author: p.Author,
@@ -135,7 +138,7 @@ func plans(tx *db.Tx, clause string, args ...any) ([]*Plan, error) {
 		}
 		p := &Plan{
 			Origin: Origin{ID: row.ID, Author: row.Author, State: row.State}, Summary: review.PlanSummary, Outlook: review.Outlook,
-			Starter: row.Starter, Approver: row.Approver, CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
+			Namespaces: review.Namespaces, Starter: row.Starter, Approver: row.Approver, CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
 		}
 		if err := tx.Unseal("intent "+row.ID, row.Intent, &p.Intent); err != nil {
 			return nil, err
