@@ -42,6 +42,7 @@ func run(ctx context.Context, only []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
 	parts := []part{
+		{"charts", b.charts}, {"large-charts", b.largeCharts},
 		{"render", b.render}, {"plan", b.plan}, {"flux", b.flux}, {"compose", b.compose}, {"agent", b.agent},
 		{"sqlite", onSQLite(b.fleet)}, {"postgres", onPostgres(b.fleet)},
 		{"edits-sqlite", onSQLite(b.edits)}, {"edits-postgres", onPostgres(b.edits)}, {"replicas", onPostgres(b.replicas)},

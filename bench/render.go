@@ -27,13 +27,17 @@ type usage struct {
 	runs      int
 	wall, cpu time.Duration
 	peakMiB   float64
+	// quiet is for a command that is known to print warnings.
+	quiet bool
 }
 
 // run runs the command some more times, with its output discarded.
 func (u *usage) run(ctx context.Context, times int) error {
 	for range times {
 		cmd, start := exec.CommandContext(ctx, u.command[0], u.command[1:]...), time.Now()
-		cmd.Stderr = os.Stderr
+		if !u.quiet {
+			cmd.Stderr = os.Stderr
+		}
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("run %s: %w", filepath.Base(u.command[0]), err)
 		}

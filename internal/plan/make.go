@@ -113,8 +113,10 @@ func (m *maker) render(ctx context.Context, u *plannedUnit) error {
 
 func (m *maker) compare(ctx context.Context, u *plannedUnit) error {
 	c := u.c
-	u.changes = m.known.diff(u.before(), u.next, upgrade)
-	u.changed = len(u.changes) > 0 || u.current == nil || !u.current.Equal(u.next) || !u.prior.Same(u.Spec)
+	if !u.keepsRevision() || u.incoming != nil {
+		u.changes = m.known.diff(u.before(), u.next, upgrade)
+	}
+	u.changed = len(u.changes) > 0 || !u.keepsRevision() || !u.prior.Same(u.Spec)
 	if c.HasOlderAgent() && u.current != nil {
 		u.allowForOlderAgent(u.current)
 	}
@@ -131,6 +133,8 @@ func (m *maker) compare(ctx context.Context, u *plannedUnit) error {
 	u.grant()
 	return nil
 }
+
+func (u *plannedUnit) keepsRevision() bool { return u.current != nil && u.next != nil && u.current.Equal(u.next) }
 
 // before returns the objects that the unit's next revision is compared with: those that it finds in the cluster, and answers for.
 func (u *plannedUnit) before() *revision.Revision {

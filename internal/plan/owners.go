@@ -69,6 +69,12 @@ func (m *maker) settleOwners(ctx context.Context, units []*plannedUnit) (err err
 	if h.isNew && len(units) == 1 {
 		return nil
 	}
+	if h.moves, err = m.baseline.Moves(ctx, h.cluster); err != nil {
+		return err
+	}
+	if len(h.moves) == 0 && len(units) == 1 && first.keepsRevision() {
+		return nil
+	}
 	for _, u := range units {
 		switch {
 		case u.next != nil:
@@ -78,9 +84,6 @@ func (m *maker) settleOwners(ctx context.Context, units []*plannedUnit) (err err
 		case u.mayTakeObjects():
 			h.unrendered = u
 		}
-	}
-	if h.moves, err = m.baseline.Moves(ctx, h.cluster); err != nil {
-		return err
 	}
 	if err := h.readNeighbours(ctx); err != nil {
 		return err

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -35,11 +34,16 @@ spec:
 // chartsSite starts a server for a test of the ten public charts, and returns the folder that holds them.
 func chartsSite(t *testing.T) (s site, charts string) {
 	parallel(t)
-	charts = os.Getenv("REAL_CHARTS")
+	charts = lab.ChartsFolder()
 	if charts == "" {
 		t.Skip("REAL_CHARTS names no folder with the ten public charts")
 	}
 	return newSite(t), charts
+}
+
+func publicChart(name string) lab.PublicChart {
+	all := lab.PublicCharts()
+	return all[slices.IndexFunc(all, func(chart lab.PublicChart) bool { return chart.Name == name })]
 }
 
 // baselineCluster starts a cluster in which the ten charts can become healthy.
@@ -53,11 +57,11 @@ func (s site) baselineCluster() *lab.ControlPlane {
 // baselineAddon returns a template with one of the charts and its namespace, and an add-on that gives it to every cluster.
 // Version 1 has the older chart and 2 the newer, in which external-dns has an image that never starts.
 func (s site) baselineAddon(charts, name string, version int) string {
-	chart := baseline[slices.IndexFunc(baseline, func(chart baselineChart) bool { return chart.name == name })]
-	archive := name + "-" + chart.versions[version-1] + ".tgz"
+	chart := publicChart(name)
+	archive := chart.Archive(version - 1)
 	s.copyFile(filepath.Join(charts, archive), filepath.Join(s.Dir, archive))
-	values := strings.ReplaceAll(chart.values, "site", `"{{ .ClusterName }}"`)
-	namespace, dependsOn, policy := "{apiVersion: v1, kind: Namespace, metadata: {name: "+chart.namespace+"}}", "cilium", "default"
+	values := chart.Values(`"{{ .ClusterName }}"`)
+	namespace, dependsOn, policy := "{apiVersion: v1, kind: Namespace, metadata: {name: "+chart.Namespace+"}}", "cilium", "default"
 	if name == "cilium" {
 		namespace, dependsOn = "", ""
 	}
@@ -81,14 +85,14 @@ apiVersion: slipway.dev/v1
 kind: Addon
 metadata: {name: %[1]s}
 spec: {template: {name: %[1]s, version: %[2]d}, selector: {}, dependsOn: [%[7]s], policy: %[8]s}
-`, name, version, namespace, archive, chart.namespace, values, dependsOn, policy)
+`, name, version, namespace, archive, chart.Namespace, values, dependsOn, policy)
 }
 
 // baselineAddons writes the ten older charts as add-ons, with their policies.
 func (s site) baselineAddons(charts string) string {
 	documents := fmt.Sprintf(addonWaves, "default", "15m") + fmt.Sprintf(addonWaves, "impatient", "2m")
-	for _, chart := range baseline {
-		documents += s.baselineAddon(charts, chart.name, 1)
+	for _, chart := range lab.PublicCharts() {
+		documents += s.baselineAddon(charts, chart.Name, 1)
 	}
 	return s.file("addons.yaml", documents)
 }
@@ -190,8 +194,8 @@ func TestOneOfTenPublicAddonsHaltsAndIsUndoneWhileAnotherReachesSixtyClusters(t 
 	s.agent(last, production)
 	s.simulateAgents(names[1 : len(names)-1])
 	s.awaitHealthy("the fleet", names...)
-	for _, chart := range baseline {
-		s.expectVersions(chart.name, v1.AddonVersion{Version: 1, Clusters: 60, Healthy: 60})
+	for _, chart := range lab.PublicCharts() {
+		s.expectVersions(chart.Name, v1.AddonVersion{Version: 1, Clusters: 60, Healthy: 60})
 	}
 
 	const dns, certManager = "deployment external-dns -n external-dns", "deployment cert-manager -n cert-manager"
@@ -204,8 +208,8 @@ func TestOneOfTenPublicAddonsHaltsAndIsUndoneWhileAnotherReachesSixtyClusters(t 
 	s.contains(s.exits(1, "rollout", "status", bad, "--timeout", "10m"), first, "failed in wave canary", "slipway rollout undo "+bad)
 	s.contains(s.exits(3, "rollout", "status", good, "--timeout", "10m"), "wave production waits for approval")
 	s.contains(s.get(canary, dns, image), lab.ImageMissing)
-	s.contains(s.get(canary, certManager, image), baseline[1].versions[1])
-	s.contains(s.get(production, certManager, image), baseline[1].versions[0])
+	s.contains(s.get(canary, certManager, image), publicChart("cert-manager").Versions[1])
+	s.contains(s.get(production, certManager, image), publicChart("cert-manager").Versions[0])
 	t.Log(s.slipway("get", "addons"))
 
 	// With external-dns still halted, cert-manager goes on to production.
@@ -217,7 +221,7 @@ func TestOneOfTenPublicAddonsHaltsAndIsUndoneWhileAnotherReachesSixtyClusters(t 
 	s.expectVersions("cert-manager", v1.AddonVersion{Version: 2, Clusters: 60, Healthy: 60})
 	s.expectVersions("external-dns", v1.AddonVersion{Version: 1, Clusters: 60, Healthy: 60})
 	for _, plane := range []*lab.ControlPlane{canary, production} {
-		s.contains(s.get(plane, certManager, image), baseline[1].versions[1])
+		s.contains(s.get(plane, certManager, image), publicChart("cert-manager").Versions[1])
 		s.expect(plane, dns, image, workingDNS)
 	}
 	s.expect(production, dns, ".metadata.generation", "1")
@@ -251,8 +255,8 @@ func TestATemplateOfTenPublicChartsIsSplitIntoAddonsAndNothingRestarts(t *testin
 	s.agent("site", plane)
 	s.awaitHealthy("the template", "site")
 	before := s.identities(plane)
-	for _, chart := range baseline {
-		plane.Node.OnStart(chart.namespace, func(pod *corev1.Pod) { t.Errorf("pod %s/%s has started", pod.Namespace, pod.Name) })
+	for _, chart := range lab.PublicCharts() {
+		plane.Node.OnStart(chart.Namespace, func(pod *corev1.Pod) { t.Errorf("pod %s/%s has started", pod.Namespace, pod.Name) })
 	}
 
 	planned := s.slipway("plan", "-f", s.baselineFleet(charts, 3), "-f", s.baselineAddons(charts))
@@ -260,8 +264,8 @@ func TestATemplateOfTenPublicChartsIsSplitIntoAddonsAndNothingRestarts(t *testin
 	s.timed("the split", "apply", "--plan", s.planID(planned, ""), "--wait", "--timeout", "10m")
 	s.awaitHealthy("the split cluster", "site")
 
-	for _, chart := range baseline {
-		s.expectVersions(chart.name, v1.AddonVersion{Version: 1, Clusters: 1, Healthy: 1})
+	for _, chart := range lab.PublicCharts() {
+		s.expectVersions(chart.Name, v1.AddonVersion{Version: 1, Clusters: 1, Healthy: 1})
 	}
 	s.eventually("the template has given up all its objects", func() bool {
 		return !slices.ContainsFunc(s.status("site").Objects, func(object v1.ObjectStatus) bool { return object.Addon == "" })

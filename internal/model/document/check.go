@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -127,12 +128,17 @@ func checkInlined(owner v1.Source, file, key string) (problems v1.Problems) {
 // Same reports whether two values encode the same JSON, whatever the order of
 // their keys. For documents that ignores comments, layout and file names.
 func Same(a, b any) bool {
+	first, firstErr := json.Marshal(a)
+	second, secondErr := json.Marshal(b)
+	if firstErr != nil || secondErr != nil {
+		return false
+	}
+	if bytes.Equal(first, second) {
+		return true
+	}
 	var nodes [2]v1.Node
-	for i, value := range []any{a, b} {
-		text, err := json.Marshal(value)
-		if err != nil || nodes[i].UnmarshalJSON(text) != nil {
-			return false
-		}
+	if nodes[0].UnmarshalJSON(first) != nil || nodes[1].UnmarshalJSON(second) != nil {
+		return false
 	}
 	return reflect.DeepEqual(tree.Exact(&nodes[0]), tree.Exact(&nodes[1]))
 }

@@ -1,8 +1,14 @@
 package revision
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
+
+	"github.com/tidwall/gjson"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
@@ -15,6 +21,8 @@ type Pool struct {
 	mutex   sync.RWMutex
 	objects map[string][]byte
 	digests map[span]string
+	// entries are those of indexes, by their text.
+	entries map[string]v1.Object
 	bytes   int
 }
 
@@ -24,8 +32,8 @@ type span struct {
 	length int
 }
 
-// The pool starts over at maxPoolBytes. An object takes about entryBytes beside its JSON.
-const maxPoolBytes, entryBytes = 32 << 20, 256
+// The pool starts over at maxPoolBytes. Each thing in it takes about itemBytes beside its text.
+const maxPoolBytes, itemBytes = 32 << 20, 256
 
 // Digest names an object's JSON.
 func (p *Pool) Digest(object []byte) string {
@@ -42,32 +50,28 @@ func (p *Pool) Digest(object []byte) string {
 func (p *Pool) add(digest string, object []byte) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.objects == nil || p.bytes > maxPoolBytes {
-		p.objects, p.digests, p.bytes = map[string][]byte{}, map[span]string{}, 0
-	}
+	p.makeRoom(len(object))
 	p.objects[digest], p.digests[span{&object[0], len(object)}] = object, digest
-	p.bytes += len(object) + entryBytes
+}
+
+func (p *Pool) makeRoom(bytes int) {
+	if p.objects == nil || p.bytes > maxPoolBytes {
+		p.objects, p.digests, p.entries, p.bytes = map[string][]byte{}, map[span]string{}, map[string]v1.Object{}, 0
+	}
+	p.bytes += bytes + itemBytes
 }
 
 // Unpack is the reverse of Pack. It asks the source only for the objects that the pool lacks.
 func (p *Pool) Unpack(digest string, source Source) (*Revision, error) {
-	index, err := Index(digest, source)
+	packed, err := source([]string{digest})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read revision %s: %w", digest, err)
 	}
-	lacking := map[string][]*v1.Object{}
-	var wanted []string
-	p.mutex.RLock()
-	for _, section := range index.Sections() {
-		for i := range section.Objects {
-			object := &section.Objects[i]
-			name := referenced(object.JSON)
-			if object.JSON = p.objects[name]; object.JSON == nil {
-				lacking[name], wanted = append(lacking[name], object), append(wanted, name)
-			}
-		}
+	index, err := p.decodeIndex(packed[digest])
+	if err != nil {
+		return nil, fmt.Errorf("read revision %s: %w", digest, err)
 	}
-	p.mutex.RUnlock()
+	lacking, wanted := p.fillIn(index)
 	if wanted == nil {
 		return index, nil
 	}
@@ -76,14 +80,86 @@ func (p *Pool) Unpack(digest string, source Source) (*Revision, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the objects of revision %s: %w", digest, err)
 	}
-	for name, objects := range lacking {
-		if read[name] == nil {
-			return nil, fmt.Errorf("%s: revision %s has lost it", objects[0].ObjectID, digest)
+	for i, object := range lacking {
+		if object.JSON = read[wanted[i]]; object.JSON == nil {
+			return nil, fmt.Errorf("%s: revision %s has lost it", object.ObjectID, digest)
 		}
-		p.add(name, read[name])
-		for _, object := range objects {
-			object.JSON = read[name]
-		}
+		p.add(wanted[i], object.JSON)
 	}
 	return index, nil
+}
+
+// fillIn gives the objects of an index their JSON. It returns those for which the pool has none, with their digests.
+func (p *Pool) fillIn(index *Revision) (lacking []*v1.Object, digests []string) {
+	p.mutex.RLock()
+	defer p.mutex.RUnlock()
+	for _, section := range index.Sections() {
+		for i := range section.Objects {
+			object := &section.Objects[i]
+			digest := referenced(object.JSON)
+			if object.JSON = p.objects[digest]; object.JSON == nil {
+				lacking, digests = append(lacking, object), append(digests, digest)
+			}
+		}
+	}
+	return lacking, digests
+}
+
+// decodeIndex decodes each entry once. A fleet's indexes mostly have the same ones.
+func (p *Pool) decodeIndex(text []byte) (*Revision, error) {
+	index := &Revision{}
+	groups, err := decodeExcept(gjson.ParseBytes(text), "groups", index)
+	if err != nil {
+		return nil, err
+	}
+	for _, written := range groups.ForEach {
+		group := v1.ObjectGroup{Objects: []v1.Object{}}
+		entries, err := decodeExcept(written, "objects", &group)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries.Array() {
+			object, err := p.decodeEntry(entry.Raw)
+			if err != nil {
+				return nil, err
+			}
+			group.Objects = append(group.Objects, object)
+		}
+		index.Groups = append(index.Groups, group)
+	}
+	return index, nil
+}
+
+// decodeExcept decodes a JSON object but for one of its fields, which it returns.
+func decodeExcept(object gjson.Result, name string, into any) (left gjson.Result, _ error) {
+	if !object.IsObject() {
+		return left, errors.New("it is missing, or not an index")
+	}
+	var others []string
+	for key, value := range object.ForEach {
+		if key.Str == name {
+			left = value
+		} else {
+			others = append(others, key.Raw+":"+value.Raw)
+		}
+	}
+	return left, json.Unmarshal([]byte("{"+strings.Join(others, ",")+"}"), into)
+}
+
+func (p *Pool) decodeEntry(text string) (v1.Object, error) {
+	p.mutex.RLock()
+	object, known := p.entries[text]
+	p.mutex.RUnlock()
+	if known {
+		return object, nil
+	}
+	if err := json.Unmarshal([]byte(text), &object); err != nil {
+		return object, err
+	}
+	object.Secrets, object.Ignore = slices.Clip(object.Secrets), slices.Clip(object.Ignore) // They are shared from now on.
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.makeRoom(2 * len(text))
+	p.entries[strings.Clone(text)] = object
+	return object, nil
 }

@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -9,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"text/template/parse"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Charts are written for text/template, which cannot be observed or stopped. So each template is rewritten with the
@@ -163,6 +167,23 @@ func (w *rewriter) nest() bool {
 
 var yamlKey = regexp.MustCompile(`([\w.-]+)["']?:\W*$`)
 
+// lastKey returns the YAML key whose value comes after a text, or "".
+func lastKey(text []byte) string {
+	text = text[max(0, len(text)-256):]
+	// A match has the text's last word, if any, and so starts after the last space before that. The search is slow on more.
+	lastWord := bytes.LastIndexFunc(text, func(c rune) bool {
+		return c == '_' || c < utf8.RuneSelf && (unicode.IsLetter(c) || unicode.IsDigit(c))
+	})
+	text = text[bytes.LastIndexAny(text[:lastWord+1], " \n")+1:]
+	if !bytes.ContainsRune(text, ':') {
+		return ""
+	}
+	if key := yamlKey.FindSubmatch(text); key != nil {
+		return string(key[1])
+	}
+	return ""
+}
+
 func (w *rewriter) list(list *parse.ListNode) {
 	defer func() { w.depth-- }()
 	if !w.nest() {
@@ -171,9 +192,7 @@ func (w *rewriter) list(list *parse.ListNode) {
 	for _, node := range list.Nodes {
 		switch node := node.(type) {
 		case *parse.TextNode:
-			if key := yamlKey.FindSubmatch(node.Text[max(0, len(node.Text)-256):]); key != nil {
-				w.key = string(key[1])
-			}
+			w.key = cmp.Or(lastKey(node.Text), w.key)
 			w.action(node, "_text %d %s", w.line(node), strconv.Quote(string(node.Text)))
 		case *parse.ActionNode:
 			text := w.statement(node.Pipe)

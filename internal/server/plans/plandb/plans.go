@@ -50,10 +50,10 @@ type Review struct {
 // Plan is a stored plan.
 type Plan struct {
 	Origin
-	Summary              v1.PlanSummary
-	Outlook              v1.Outlook
+	Summary v1.PlanSummary
+	Outlook v1.Outlook
 	// Namespaces are those in which the plan of an add-on changes objects.
-	Namespaces []string
+	Namespaces           []string
 	Starter, Approver    string
 	Rejection            *v1.Rejection
 	CreatedAt, ExpiresAt time.Time
