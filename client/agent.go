@@ -15,7 +15,7 @@ type AgentClient struct{ client *Client }
 func (c *Client) Agent() AgentClient { return AgentClient{c} }
 
 // Poll waits for a release other than the one named, and returns nil if none
-// comes. A release that it returns is whole.
+// comes. A release that it returns is whole, unless the poll asks for a delta: see [v1.Release.Assemble].
 func (c AgentClient) Poll(ctx context.Context, poll v1.PollRequest) (*v1.Release, error) {
 	release, err := call[v1.Release](ctx, c.client, http.MethodGet, "/agent_api/v1/release?"+query(poll), nil)
 	if release == nil {
@@ -24,7 +24,10 @@ func (c AgentClient) Poll(ctx context.Context, poll v1.PollRequest) (*v1.Release
 	if err := release.Validate(); err != nil {
 		return nil, err
 	}
-	return release, nil
+	if poll.Delta {
+		return release, nil
+	}
+	return release.Assemble(nil) // It refuses a delta that was not asked for.
 }
 
 // DryRun gets a revision that the agent is asked to try.

@@ -38,6 +38,8 @@ type PollRequest struct {
 	// AppliedAddons has ADDON=PLAN for the release that the agent enforces of each add-on, between commas.
 	AppliedAddons string `query:"appliedAddons"`
 
+	Delta bool `query:"delta" doc:"The agent holds the objects of the releases that it enforces, so the answer may leave those out."`
+
 	Wait int `query:"wait" minimum:"0" maximum:"60" doc:"Seconds to wait for news."`
 }
 
@@ -65,7 +67,9 @@ type Release struct {
 	Succeeds string `json:"succeeds,omitempty"`
 	// DryRun names a dry run that waits for the agent. The release itself may be the one that it has.
 	DryRun   string `json:"dryRun,omitempty"`
-	Checksum string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON."`
+	Checksum string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON, or of its ID and the base if that is left out."`
+
+	Base string `json:"base,omitempty" doc:"Only in answer to a poll with delta. An object with no JSON is as in this revision, which the agent enforces."`
 
 	// Namespaces, unless there are none, are the only ones whose objects the release may hold.
 	Namespaces []string `json:"namespaces,omitempty"`
@@ -103,6 +107,9 @@ func (r *Release) ComputeChecksum() string {
 	fmt.Fprintln(sum, r.Revision)
 	for _, group := range r.Groups {
 		for _, object := range group.Objects {
+			if object.JSON == nil && r.Base != "" {
+				fmt.Fprintf(sum, "%s %q %q %q %q", r.Base, object.APIGroup, object.Kind, object.Namespace, object.Name)
+			}
 			fmt.Fprintf(sum, "%s\n", object.JSON)
 		}
 	}

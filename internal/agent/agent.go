@@ -46,7 +46,7 @@ func Run(ctx context.Context, config Config) error {
 	if !start(ctx, r, ca) {
 		return nil
 	}
-	conn := newConnection(config, r.poll(), &r.superseded)
+	conn := newConnection(config, nextPoll{r.poll(), r.held()}, &r.superseded)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return ca.run(running) })
 	group.Go(func() error { return conn.fetchReleases(running) })
@@ -95,7 +95,7 @@ func reportStartFailure(ctx context.Context, config Config, cause error) {
 func reconcileLoop(ctx context.Context, r *reconciler, conn *connection) error {
 	receive := func(release *v1.Release) {
 		r.receive(release)
-		conn.polls <- r.poll()
+		conn.polls <- nextPoll{r.poll(), r.held()}
 	}
 	select {
 	case release := <-conn.releases:

@@ -28,7 +28,7 @@ type connection struct {
 	Config
 	// The connection hands over each release, and then waits to be told what to ask for next.
 	releases chan *v1.Release
-	polls    chan v1.PollRequest
+	polls    chan nextPoll
 	// superseded is the reconciler's.
 	superseded *atomic.Bool
 	// firstPollDone is closed once the first poll has ended, and its release, if any, has been handed over.
@@ -48,11 +48,17 @@ type connection struct {
 	authorized bool
 }
 
-func newConnection(config Config, first v1.PollRequest, superseded *atomic.Bool) *connection {
+// nextPoll is what to ask for, with the releases that a delta may build on. Nobody changes their objects.
+type nextPoll struct {
+	v1.PollRequest
+	held map[string]v1.Release
+}
+
+func newConnection(config Config, first nextPoll, superseded *atomic.Bool) *connection {
 	c := &connection{
 		Config:        config,
 		releases:      make(chan *v1.Release),
-		polls:         make(chan v1.PollRequest, 1),
+		polls:         make(chan nextPoll, 1),
 		superseded:    superseded,
 		firstPollDone: make(chan struct{}),
 		dryRuns:       make(chan string, maxQueuedDryRuns),
@@ -69,7 +75,7 @@ func (c *connection) fetchReleases(ctx context.Context) error {
 	backoff := newBackoff(maxReconnectDelay)
 	for ctx.Err() == nil {
 		started := time.Now()
-		release, err := c.poll(ctx, poll)
+		release, err := c.fetch(ctx, poll)
 		if ctx.Err() != nil {
 			break
 		}
@@ -82,7 +88,7 @@ func (c *connection) fetchReleases(ctx context.Context) error {
 			poll.Wait = 0 // So that the first answer, and the report after it, come at once.
 			sleep(ctx, backoff.Step())
 			continue
-		case isNews(release, poll):
+		case isNews(release, poll.PollRequest):
 			c.superseded.Store(true)
 			select {
 			case c.releases <- release:
@@ -97,6 +103,25 @@ func (c *connection) fetchReleases(ctx context.Context) error {
 		poll.Wait = int(pollWait.Seconds())
 	}
 	return ctx.Err()
+}
+
+// fetch returns a whole release, or nil. It asks for a delta, and for all objects if that does not fit what the agent holds.
+func (c *connection) fetch(ctx context.Context, next nextPoll) (*v1.Release, error) {
+	poll := next.PollRequest
+	_, poll.Delta = next.held[""]
+	answer, err := c.poll(ctx, poll)
+	if answer == nil {
+		return nil, err
+	}
+	whole, err := answer.Assemble(next.held)
+	if err == nil {
+		return whole, nil
+	}
+
+	c.Log.Warn("cannot assemble the release; fetching all of it", "error", err)
+	poll.Delta = false
+	poll.Wait = 0
+	return c.poll(ctx, poll)
 }
 
 // poll makes one request, and queues the dry run that the answer may ask for.

@@ -79,6 +79,17 @@ func (r *releases) appliedAddons() string {
 	return strings.Join(pairs, ",")
 }
 
+// held returns the releases whose objects the agent has, by add-on.
+func (r *releases) held() map[string]v1.Release {
+	held := map[string]v1.Release{}
+	for _, u := range r.units() {
+		if u.hasGroups {
+			held[u.addon] = u.release
+		}
+	}
+	return held
+}
+
 // take goes through an answer of the server. It returns the units that have a new release, and whether the moves have changed.
 // It refuses all of an answer that is for another cluster.
 func (r *releases) take(answer *v1.Release, log *slog.Logger) (accepted []*unit, moved bool) {

@@ -15,7 +15,7 @@ import (
 )
 
 // SimulatedAgent speaks the real protocol over a connection of its own, and has no
-// cluster: it reports every object of a release as applied and healthy, at once.
+// cluster: it reports every object of a release as applied and healthy, at once. So it needs no object's JSON, and keeps none.
 type SimulatedAgent struct {
 	// Servers are tried in turn, as a load balancer would.
 	Servers     []string
@@ -29,7 +29,7 @@ type SimulatedAgent struct {
 // Run works until the context ends. Like the real agent, it asks without waiting and reports again after a failure.
 // Unlike that, it does not back off for long, so that a fleet of them returns all at once.
 func (a SimulatedAgent) Run(ctx context.Context) {
-	poll := v1.PollRequest{ClusterUID: a.Site, DryRuns: true, Level: v1.AgentLevel}
+	poll := v1.PollRequest{ClusterUID: a.Site, DryRuns: true, Delta: true, Level: v1.AgentLevel}
 	reports := simulatedReports{"": {Sync: v1.SyncSynced, Health: v1.HealthHealthy}}
 	for turn := 0; ctx.Err() == nil; turn++ {
 		server, err := client.New(client.Config{Server: a.Servers[turn%len(a.Servers)], Token: client.StaticToken(a.Token), Transport: a.Transport})

@@ -37,12 +37,10 @@ type addonState struct {
 	// units are those that have a release.
 	units map[string][]*clusterdb.Row
 	moves map[string]revision.Moves
-	// revisions are those that moves keep objects from, by their digests.
-	revisions map[string]*revision.Revision
 }
 
 func readAddons(tx *db.Tx, requests []releaseRequest) (s *addonState, err error) {
-	s = &addonState{units: map[string][]*clusterdb.Row{}, revisions: map[string]*revision.Revision{}}
+	s = &addonState{units: map[string][]*clusterdb.Row{}}
 	var ids []string
 	for _, r := range requests {
 		if r.takesAddons() {
@@ -73,22 +71,23 @@ func (s *addonState) current(r releaseRequest) *clusterdb.Row {
 	return cmp.Or(s.clusters[r.cluster.ID], r.cluster)
 }
 
-func (s *addonState) addMoves(tx *db.Tx, r releaseRequest, release *v1.Release) (err error) {
+// addMoves returns the groups that the moves keep, which are still to be loaded.
+func (s *addonState) addMoves(tx *db.Tx, r releaseRequest, release *v1.Release) (kept []v1.ObjectGroup, _ error) {
 	for _, move := range s.moves[r.cluster.ID] {
 		shown := v1.Move{From: move.From, To: move.To, Taken: move.Taken}
-		if len(move.Kept) > 0 && s.revisions[move.Revision] == nil {
-			if s.revisions[move.Revision], err = tx.Revision(move.Revision); err != nil {
-				return err
-			}
-		}
 		if len(move.Kept) > 0 {
-			shown.Kept = revision.Select(s.revisions[move.Revision].Groups, sets.New(move.Kept...).Has)
+			index, err := revision.Index(move.Revision, tx.Blobs)
+			if err != nil {
+				return nil, err
+			}
+			shown.Kept = revision.Select(index.Groups, sets.New(move.Kept...).Has)
+			kept = append(kept, shown.Kept...)
 		}
 		if len(move.Kept)+len(move.Taken) > 0 {
 			release.Moves = append(release.Moves, shown)
 		}
 	}
-	return nil
+	return kept, nil
 }
 
 // arrivingObjects returns the objects that a dry run would take from other units, as those have released them.

@@ -46,12 +46,18 @@ func (s *Service) readReleases(requests []releaseRequest) ([]*v1.Release, error)
 			return err
 		}
 		var wanted []wantedRelease
+		var kept []v1.ObjectGroup
 		for i, r := range requests {
 			releases[i] = &v1.Release{}
 			wanted = append(wanted, r.wanted(releases[i], addons)...)
-			if err := addons.addMoves(tx, r, releases[i]); err != nil {
+			groups, err := addons.addMoves(tx, r, releases[i])
+			if err != nil {
 				return fmt.Errorf("read the moves of cluster %s: %w", r.cluster.Name, err)
 			}
+			kept = append(kept, groups...)
+		}
+		if err := revision.Load(kept, tx.Blobs); err != nil {
+			return err
 		}
 		return fill(tx, wanted)
 	})
@@ -63,7 +69,13 @@ type wantedRelease struct {
 	unit *clusterdb.Row
 	// applied is the plan of the release that the agent enforces.
 	applied string
-	into    *v1.Release
+	// delta tells that the agent holds the objects of that release.
+	delta bool
+	into  *v1.Release
+}
+
+func (w wantedRelease) enforced() clusterdb.Applied {
+	return clusterdb.Applied{UnitID: w.unit.ID, Plan: w.applied}
 }
 
 // wanted begins the answer to a request, and returns the releases in it that are still to be filled in.
@@ -74,7 +86,7 @@ func (r releaseRequest) wanted(answer *v1.Release, addons *addonState) []wantedR
 	if poll.Cluster != c.ID { // Its call has shown that one to be deleted.
 		answer.Succeeds = poll.Cluster
 	}
-	own := wantedRelease{c, poll.Applied, answer}
+	own := wantedRelease{c, poll.Applied, poll.Delta, answer}
 	if !r.takesAddons() {
 		return []wantedRelease{own}
 	}
@@ -90,7 +102,7 @@ func (r releaseRequest) wanted(answer *v1.Release, addons *addonState) []wantedR
 		mayBeRepeated := c.LostReleases != clusterdb.NoneLost && unit.ReleaseID.Number == 1 // After a restore, one plan may be released twice.
 		if applied[unit.Addon] != unit.ReleaseID.Plan || answer.Succeeds != "" || mayBeRepeated {
 			release.Release = new(identify(unit))
-			wanted = append(wanted, wantedRelease{unit, applied[unit.Addon], release.Release})
+			wanted = append(wanted, wantedRelease{unit, applied[unit.Addon], poll.Delta, release.Release})
 		}
 		answer.Addons = append(answer.Addons, release)
 	}
@@ -105,43 +117,73 @@ func identify(unit *clusterdb.Row) v1.Release {
 	return release
 }
 
-// fill gives releases their content. Objects that they share are read once.
+// fill gives releases their content. It reads only the objects that it sends, and those that releases share once.
 func fill(tx *db.Tx, wanted []wantedRelease) error {
-	digests, applied := make([]string, len(wanted)), make([]clusterdb.Applied, len(wanted))
+	applied := make([]clusterdb.Applied, len(wanted))
 	for i, w := range wanted {
-		digests[i], applied[i] = w.unit.Revision, clusterdb.Applied{UnitID: w.unit.ID, Plan: w.applied}
+		applied[i] = w.enforced()
 	}
-	revisions, err := revision.UnpackAll(digests, tx.Blobs)
+	enforced, err := clusterdb.AppliedRevisions(tx, applied)
 	if err != nil {
 		return err
 	}
-	continues, err := clusterdb.InHistory(tx, applied)
+	var digests []string
+	for _, w := range wanted {
+		digests = append(digests, w.unit.Revision)
+		w.into.Continues = enforced[w.enforced()] != ""
+		if w.delta && w.into.Continues {
+			w.into.Base = enforced[w.enforced()]
+			digests = append(digests, w.into.Base)
+		}
+	}
+	indexes, err := newIndexReader(tx, digests)
 	if err != nil {
 		return err
 	}
 
-	for i, w := range wanted {
+	var groups []v1.ObjectGroup
+	for _, w := range wanted {
 		tx.Workspace = w.unit.Workspace
-		if err := w.fill(tx, revisions[i], continues[applied[i]]); err != nil {
+		if err := w.outline(tx, indexes); err != nil {
 			return fmt.Errorf("read the release of cluster %s: %w", w.unit.Name, err)
 		}
+		groups = append(groups, w.into.Groups...)
+	}
+	if err := revision.Load(groups, tx.Blobs); err != nil {
+		return err
+	}
+	for _, w := range wanted {
+		w.into.Checksum = w.into.ComputeChecksum()
 	}
 	return nil
 }
 
-func (w wantedRelease) fill(tx *db.Tx, r *revision.Revision, continues bool) (err error) {
+// outline gives a release all but its checksum, with a reference in place of the JSON of each object that is to be sent.
+func (w wantedRelease) outline(tx *db.Tx, indexes indexReader) error {
+	index, err := indexes.read(w.unit.Revision)
+	if err != nil {
+		return err
+	}
 	release := w.into
-	release.Groups, release.Health, release.DataKinds = r.Groups, r.Health, r.DataKinds
-	release.DependsOn, release.Namespaces, release.Continues = r.DependsOn, r.Namespaces, continues
+	release.Groups, release.Health, release.DataKinds = index.Groups, index.Health, index.DataKinds
+	release.DependsOn, release.Namespaces = index.DependsOn, index.Namespaces
 	if release.Grants, err = clusterdb.UnconfirmedGrants(tx, w.unit); err != nil {
 		return err
 	}
-	if continues {
-		if release.RolledBack, err = rolledBack(tx, w.unit, w.applied, r.Groups); err != nil {
+	if release.Continues {
+		if release.RolledBack, err = rolledBack(tx, w.unit, w.applied, index.Groups); err != nil {
 			return err
 		}
 	}
-	release.Checksum = release.ComputeChecksum()
+	if release.Base == "" {
+		return nil
+	}
+
+	base, err := indexes.read(release.Base)
+	if err != nil {
+		return err
+	}
+	leaveOutHeld(release.Groups, base.Groups)
 	return nil
 }
 
@@ -169,19 +211,37 @@ func rolledBack(tx *db.Tx, c *clusterdb.Row, applied string, newest []v1.ObjectG
 		if err != nil {
 			return nil, err
 		}
-		undone, err := tx.Revision(release.Revision)
+		undone, err := groupsWithHooks(tx, release.Revision)
+		if err != nil {
+			return nil, err
+		}
+		current, err := groupsWithHooks(tx, c.Revision)
 		if err != nil {
 			return nil, err
 		}
 		for _, section := range newest {
 			group := section.HooksOf
 			installed := slices.ContainsFunc(before.Groups, func(s v1.ObjectGroup) bool { return s.Name == group })
-			if installed && !slices.Contains(groups, group) && revision.SameChart(group, undone.Groups, newest) {
+			if installed && !slices.Contains(groups, group) && revision.SameChart(group, undone, current) {
 				groups = append(groups, group)
 			}
 		}
 	}
 	return groups, nil
+}
+
+// groupsWithHooks returns the groups of an index, with the JSON of the hooks, which tells when they run.
+// Other objects can be compared by their references.
+func groupsWithHooks(tx *db.Tx, digest string) ([]v1.ObjectGroup, error) {
+	index, err := revision.Index(digest, tx.Blobs)
+	if err != nil {
+		return nil, err
+	}
+	hooks := slices.DeleteFunc(slices.Clone(index.Groups), func(s v1.ObjectGroup) bool { return s.HooksOf == "" })
+	if err := revision.Load(hooks, tx.Blobs); err != nil {
+		return nil, err
+	}
+	return index.Groups, nil
 }
 
 // goesBack reports whether a release undoes a change that the agent has had. The undo of an undo goes forward again.

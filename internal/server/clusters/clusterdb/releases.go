@@ -135,21 +135,26 @@ func UnconfirmedGrants(tx *db.Tx, c *Row) ([]v1.Grant, error) {
 // Applied is a unit with the plan of a release.
 type Applied struct{ UnitID, Plan string }
 
-// InHistory returns which of some plans are in their clusters' histories.
-func InHistory(tx *db.Tx, wanted []Applied) (map[Applied]bool, error) {
+// AppliedRevisions returns the revisions of those of some plans that are in their units' histories.
+// Of a plan that has been released twice, it returns the later.
+func AppliedRevisions(tx *db.Tx, wanted []Applied) (map[Applied]string, error) {
 	var ids, plans []string
 	for _, applied := range wanted {
 		ids = append(ids, applied.UnitID)
 		plans = append(plans, applied.Plan)
 	}
-	var found []Applied
-	// The concatenation keeps the database from reading all releases of a large plan.
-	err := tx.Select(&found, `SELECT unit_id AS unitid, plan FROM releases WHERE unit_id IN (@list) AND plan || '' IN (@list)`, ids, plans)
-	known := make(map[Applied]bool, len(found))
-	for _, applied := range found {
-		known[applied] = true
+	var found []struct {
+		Applied
+		Revision string
 	}
-	return known, db.Wrap(err, "look for the releases that agents enforce")
+	// The concatenation keeps the database from reading all releases of a large plan.
+	err := tx.Select(&found, `
+		SELECT unit_id AS unitid, plan, revision FROM releases WHERE unit_id IN (@list) AND plan || '' IN (@list) ORDER BY number`, ids, plans)
+	revisions := make(map[Applied]string, len(found))
+	for _, row := range found {
+		revisions[row.Applied] = row.Revision
+	}
+	return revisions, db.Wrap(err, "look for the releases that agents enforce")
 }
 
 // PastRelease is one entry of a cluster's history.
