@@ -14,8 +14,13 @@ type PlansClient struct{ client *Client }
 // Plans returns the PlansClient.
 func (c *Client) Plans() PlansClient { return PlansClient{c} }
 
-// Propose plans a change.
+// Propose plans a change. Of the large files in its templates, it uploads only those that the server lacks.
 func (c PlansClient) Propose(ctx context.Context, change v1.Change) (*v1.Plan, error) {
+	documents, err := c.client.withoutStoredFiles(ctx, change.Documents)
+	if err != nil {
+		return nil, err
+	}
+	change.Documents = documents
 	return fetch[v1.Plan](ctx, c.client, http.MethodPost, "/v1/plans", change)
 }
 

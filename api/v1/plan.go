@@ -11,7 +11,7 @@ type Change struct {
 	// StartOptions comes first, so that a server knows an emergency before it has read the documents.
 	StartOptions
 
-	Documents []LocatedNode       `json:"documents,omitempty"`
+	Documents []LocatedNode       `json:"documents,omitempty" doc:"In a template, a map with the one key sha256 may stand for a file that /v1/files/lookup has found."`
 	Files     []File              `json:"files,omitempty" doc:"More documents, for the server to read."`
 	Rotate    map[string][]string `json:"rotate,omitempty" doc:"By cluster, the generated values to make anew."`
 	Upgrade   *Upgrade            `json:"upgrade,omitempty"`

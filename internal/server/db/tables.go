@@ -33,6 +33,7 @@ func Tables() []Table {
 		{"flux_releases", "version, workspace", places{"sealed_files": `'flux ' || version`}},
 		{"marks", "kind, name, workspace", places{"sealed_settings": `'mark ' || kind || ' ' || name`}},
 		{"blobs", "digest", places{"sealed_content": `'blob ' || digest`}},
+		{"template_files", "digest, workspace, name, version", nil},
 		{"clusters", "id", nil},
 		{"heartbeats", "cluster_id", nil},
 		{"labels", "cluster_id, name", nil},

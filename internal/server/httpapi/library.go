@@ -48,6 +48,10 @@ func (s *server) libraryRoutes() {
 		func(ctx context.Context, in *versioned) (*v1.YAMLText, error) {
 			return s.Library.ExportTemplate(ctx, in.Name, in.Version)
 		})
+	route(s, "POST /v1/files/lookup", "look-up-files", "Tell which of some files of templates a change can name by their digests",
+		func(ctx context.Context, in *struct{ Body v1.FileDigests }) (*v1.FileDigests, error) {
+			return s.Library.StoredFiles(ctx, in.Body)
+		})
 	route(s, "GET /v1/addons", "list-addons", "List add-ons, with the versions that clusters have",
 		listing(s.Addons.List, func(a v1.Addon) string { return a.Metadata.Name }))
 	route(s, "GET /v1/addons/{name}", "get-addon", "Get an add-on, with its state in each cluster", byName(s.Addons.Get))

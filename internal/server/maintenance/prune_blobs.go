@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/library/librarydb"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 )
 
@@ -73,6 +74,12 @@ func usedBlobs(tx *db.Tx) (digestSet, error) {
 		return nil, err
 	}
 	revisions = append(revisions, moving...)
+
+	files, err := librarydb.FileBlobs(tx)
+	if err != nil {
+		return nil, err
+	}
+	used.add(files...)
 
 	statuses, err := clusterdb.MachineStatuses(tx)
 	if err != nil {

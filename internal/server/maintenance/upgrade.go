@@ -27,7 +27,8 @@ func Upgrade(ctx context.Context, database *db.DB) error {
 		name    string
 		convert func(tx *db.Tx, name string) error
 	}{
-		{"template", convertTemplate}, {"catalog", convertCatalog}, {"cluster", convertCluster}, {"plan", convertPlan}, {"rollout", convertRollout},
+		{"template", convertTemplate}, {"files", convertFiles}, {"catalog", convertCatalog},
+		{"cluster", convertCluster}, {"plan", convertPlan}, {"rollout", convertRollout},
 	} {
 		for more := true; more; {
 			err := database.WriteAlone(ctx, func(tx *db.Tx) (err error) {
@@ -67,6 +68,23 @@ func convertTemplate(tx *db.Tx, name string) error {
 	}
 	for _, v := range versions {
 		if err := librarydb.SaveOutline(tx, v.Ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// convertFiles stores the large files of each version of a template that is not deleted.
+func convertFiles(tx *db.Tx, name string) error {
+	versions, err := librarydb.ListVersions(tx, name)
+	if err != nil {
+		return err
+	}
+	for _, v := range versions {
+		if v.Archived {
+			continue
+		}
+		if err := librarydb.SaveFiles(tx, v.Ref); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/library"
 	"github.com/slipway-fleet/slipway/internal/server/masking"
 	"github.com/slipway-fleet/slipway/internal/server/plans"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
@@ -132,6 +133,10 @@ func (s *Service) readDocuments(ctx context.Context, r *resolver) error {
 		}
 		nodes = append(nodes, parsed...)
 		r.problems = append(r.problems, problems...)
+	}
+	// It works in place, so the request that is stored with the plan has the files.
+	if err := library.ResolveFiles(ctx, s.DB, nodes); err != nil {
+		return err
 	}
 	if err := s.unmask(ctx, nodes...); err != nil {
 		return err

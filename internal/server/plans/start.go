@@ -154,7 +154,7 @@ func (s *Service) start(ctx context.Context, id string, options StartOptions) (*
 	content := plandb.SealContent(s.DB.Codec, id, p.content)
 	versions := make([]librarydb.NewVersion, len(p.templates))
 	for i, doc := range p.templates {
-		versions[i] = librarydb.SealVersion(s.DB.Codec, doc)
+		versions[i] = librarydb.SealVersion(s.DB.Codec, auth.CallerOf(ctx).Workspace, doc)
 	}
 	r := &run{Service: s, loaded: p, id: id}
 	err = s.DB.Write(ctx, auth.Read, func(tx *db.Tx) error {

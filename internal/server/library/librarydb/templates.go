@@ -99,11 +99,17 @@ func openTemplate(tx *db.Tx, place string, sealed db.Sealed) (*v1.TemplateDocume
 type NewVersion struct {
 	Template          *v1.TemplateDocument
 	outline, document db.Sealed
+	files             db.Blobs
 }
 
 // SealVersion does the slow part of publishing.
-func SealVersion(codec *db.Codec, doc *v1.TemplateDocument) NewVersion {
-	return NewVersion{Template: doc, outline: sealOutline(codec, doc), document: codec.Seal("template "+doc.Ref().String(), v1.Locate(doc.Node))}
+func SealVersion(codec *db.Codec, workspace string, doc *v1.TemplateDocument) NewVersion {
+	return NewVersion{
+		Template: doc,
+		outline:  sealOutline(codec, doc),
+		document: codec.Seal("template "+doc.Ref().String(), v1.Locate(doc.Node)),
+		files:    sealFiles(codec, workspace, doc),
+	}
 }
 
 // Publish stores a version, or brings an archived one back as it was.
@@ -117,7 +123,10 @@ func Publish(tx *db.Tx, v NewVersion, author string, confinedTo []string) error 
 	}
 	err = tx.Exec(`INSERT INTO template_bodies (name, version, sealed_document, workspace) VALUES (?, ?, ?, @workspace) ON CONFLICT DO NOTHING`,
 		ref.Name, ref.Version, v.document)
-	return db.Wrap(err, "publish template %s", ref)
+	if err != nil {
+		return fmt.Errorf("publish template %s: %w", ref, err)
+	}
+	return saveFiles(tx, ref, v.files)
 }
 
 const oneVersion = ` WHERE workspace = @workspace AND name = ? AND version = ?`
@@ -134,5 +143,9 @@ func SetWithdrawn(tx *db.Tx, ref v1.TemplateRef, withdrawn bool) error {
 // ArchiveVersion takes a version out of use.
 func ArchiveVersion(tx *db.Tx, ref v1.TemplateRef) error {
 	err := tx.Exec(`UPDATE templates SET archived_at = @now, withdrawn_at = NULL`+oneVersion, ref.Name, ref.Version)
-	return db.Wrap(err, "delete template %s", ref)
+	if err != nil {
+		return fmt.Errorf("delete template %s: %w", ref, err)
+	}
+	err = tx.Exec(`DELETE FROM template_files`+oneVersion, ref.Name, ref.Version)
+	return db.Wrap(err, "delete the files of template %s", ref)
 }
