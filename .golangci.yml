@@ -50,48 +50,48 @@ linters:
           list-mode: strict
           allow: [$gostd, github.com/slipway-fleet/slipway/api/v1]
         below-cli:
-          files: ["**/internal/{server,operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{server,operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli
         below-server:
-          files: ["**/internal/{operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server
         below-operator:
-          files: ["**/internal/{agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/operator
         below-agent:
-          files: ["**/internal/{provision,kube,crypto,plan,rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/agent
         below-provision:
-          files: ["**/internal/{kube,crypto,plan,rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/provision
         below-kube:
-          files: ["**/internal/{plan,rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/kube
             - pkg: github.com/slipway-fleet/slipway/internal/crypto
         below-plan:
-          files: ["**/internal/{rollout,render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/plan
         below-rollout:
-          files: ["**/internal/{render,model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/rollout
         below-render:
-          files: ["**/internal/{model,parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/render
         below-model:
-          files: ["**/internal/{parallel,pattern}/**", "!$test"]
+          files: ["**/internal/{parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/model
         pure-core:
-          files: ["**/api/v1/*.go", "**/internal/{plan,rollout,render,model,parallel,pattern,operator/crd,operator/crossplane/compose,cli/explain}/**", "!$test"]
+          files: ["**/api/v1/*.go", "**/internal/{plan,rollout,render,model,parallel,pattern,progress,operator/crd,operator/crossplane/compose,cli/explain}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -102,7 +102,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: api/v1/|internal/(plan|rollout|render|model|parallel|pattern|operator/crd|operator/crossplane/compose|cli/explain)/
+        path-except: api/v1/|internal/(plan|rollout|render|model|parallel|pattern|progress|operator/crd|operator/crossplane/compose|cli/explain)/
 
 formatters:
   enable: [gofmt, goimports]

@@ -9,10 +9,14 @@ import (
 )
 
 // PlansClient plans changes, and starts, approves and reads the plans.
-type PlansClient struct{ client *Client }
+type PlansClient struct {
+	client *Client
+	// report is nil unless the caller wants to hear of progress.
+	report func(v1.Progress)
+}
 
 // Plans returns the PlansClient.
-func (c *Client) Plans() PlansClient { return PlansClient{c} }
+func (c *Client) Plans() PlansClient { return PlansClient{client: c} }
 
 // Propose plans a change. Of the large files in its templates, it uploads only those that the server lacks.
 func (c PlansClient) Propose(ctx context.Context, change v1.Change) (*v1.Plan, error) {
@@ -21,7 +25,7 @@ func (c PlansClient) Propose(ctx context.Context, change v1.Change) (*v1.Plan, e
 		return nil, err
 	}
 	change.Documents = documents
-	return fetch[v1.Plan](ctx, c.client, http.MethodPost, "/v1/plans", change)
+	return c.makePlan(ctx, "/v1/plans", change)
 }
 
 // Start starts a proposed plan.
@@ -41,7 +45,7 @@ func (c PlansClient) Discard(ctx context.Context, id, reason string) error {
 
 // Replan proposes a new plan from the request of an older one.
 func (c PlansClient) Replan(ctx context.Context, id string) (*v1.Plan, error) {
-	return fetch[v1.Plan](ctx, c.client, http.MethodPost, at("plans", id)+"/replan", nil)
+	return c.makePlan(ctx, at("plans", id)+"/replan", nil)
 }
 
 // List lists waiting and recent plans.

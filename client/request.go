@@ -23,6 +23,10 @@ func call[Out any](ctx context.Context, c *Client, method, path string, body any
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }() // All that matters has been read.
+	return readReply[Out](c, response)
+}
+
+func readReply[Out any](c *Client, response *http.Response) (*Out, error) {
 	switch response.StatusCode {
 	case http.StatusNoContent:
 		return nil, nil
@@ -47,14 +51,27 @@ func (c *Client) refusal(response *http.Response) error {
 		}
 	}
 	refusal.Status = response.StatusCode
+	return errorOf(refusal)
+}
+
+func errorOf(refusal *v1.Error) error {
 	if len(refusal.Problems) > 0 {
 		return refusal.Problems
 	}
 	return refusal
 }
 
-// do sends a request with the caller's token and workspace. The caller closes the body of the reply.
+// do sends a request. The caller closes the body of the reply.
 func (c *Client) do(ctx context.Context, method, path string, body any) (*http.Response, error) {
+	request, err := c.newRequest(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	return c.roundTrip(request)
+}
+
+// newRequest returns one with the caller's token and workspace.
+func (c *Client) newRequest(ctx context.Context, method, path string, body any) (*http.Request, error) {
 	var content bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&content).Encode(body); err != nil {
@@ -74,6 +91,10 @@ func (c *Client) do(ctx context.Context, method, path string, body any) (*http.R
 		request.Header.Set(v1.WorkspaceHeader, c.workspace)
 	}
 	request.Header.Set("Content-Type", "application/json")
+	return request, nil
+}
+
+func (c *Client) roundTrip(request *http.Request) (*http.Response, error) {
 	response, err := c.http.Load().Do(request)
 	if err != nil {
 		return nil, c.unreachable(err)
@@ -94,7 +115,10 @@ func (c *Client) unreachable(err error) error {
 
 // fetch is call for a request whose reply has a body.
 func fetch[Out any](ctx context.Context, c *Client, method, path string, body any) (*Out, error) {
-	out, err := call[Out](ctx, c, method, path, body)
+	return required(call[Out](ctx, c, method, path, body))
+}
+
+func required[Out any](out *Out, err error) (*Out, error) {
 	if err == nil && out == nil {
 		return nil, errors.New("the server's reply is empty")
 	}

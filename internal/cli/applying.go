@@ -94,7 +94,7 @@ func (a *applyOptions) apply(cmd *cobra.Command, server *client.Client, change v
 	if a.yes && !a.dryRun && change.Live == 0 {
 		change.Then = v1.ThenStart
 	}
-	p, err := server.Plans().Propose(cmd.Context(), change)
+	p, err := propose(cmd, server, change)
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,9 @@ func Main() int {
 	if ok || err == nil {
 		return int(status)
 	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
 	printError(os.Stderr, err)
 	return int(exitFailed)
 }

@@ -84,7 +84,7 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 		return change, nil
 	}
 	change.Then = v1.ThenCheck
-	p, err := server.Plans().Propose(cmd.Context(), change)
+	p, err := propose(cmd, server, change)
 	more, ok := errors.AsType[v1.Problems](err)
 	if ok {
 		problems.Merge(more)

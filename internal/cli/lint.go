@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/progress"
 	"github.com/slipway-fleet/slipway/internal/render"
 )
 
@@ -50,16 +50,8 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		for _, test := range o.set.Tests {
 			o.problems.Merge(test.Problems)
 		}
-		for _, problems := range parallel.Map(fleet.ByCluster(), func(units []*render.Cluster) (problems v1.Problems) {
-			for _, unit := range renderUnits(cmd.Context(), units) {
-				problems = slices.Concat(problems, unit.problems, unit.Advice, unit.CheckNewMachines(unit.result))
-			}
-			return problems
-		}) {
-			o.problems.Merge(problems)
-			if cmd.Context().Err() != nil {
-				return cmd.Context().Err()
-			}
+		if err := lintClusters(cmd, fleet, &o.problems); err != nil {
+			return err
 		}
 		o.problems.Merge(fleet.CheckProfilePatches())
 		if err := conclude(cmd, o.problems); err != nil {
@@ -68,6 +60,25 @@ A folder with FluxInstances and none of Slipway's documents is checked as flux b
 		return printResult(cmd, nil, "No errors in %s.", countDocuments(o.set))
 	}
 	return cmd
+}
+
+// lintClusters renders each cluster, and adds its problems.
+func lintClusters(cmd *cobra.Command, fleet *render.Fleet, all *v1.Problems) error {
+	defer showProgress(cmd)()
+	ctx := cmd.Context()
+	lint := func(units []*render.Cluster) (problems v1.Problems) {
+		for _, unit := range renderUnits(ctx, units) {
+			problems = slices.Concat(problems, unit.problems, unit.Advice, unit.CheckNewMachines(unit.result))
+		}
+		return problems
+	}
+	for _, problems := range progress.MapClusters(ctx, "Checked", fleet.ByCluster(), lint) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		all.Merge(problems)
+	}
+	return nil
 }
 
 func countDocuments(set *document.Set) string {

@@ -170,6 +170,7 @@ func (p *planOptions) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters boo
 		upgrades = plan.Drafts(o.set, selector)
 	}
 	namesClusters = len(o.set.Clusters)+len(o.set.Addons) > 0
+	defer showProgress(cmd)()
 	result, err := plan.Offline(cmd.Context(), old, o.set, o.env, upgrades...)
 	if err != nil {
 		return nil, false, err
@@ -215,7 +216,7 @@ func (p *planOptions) withServer(cmd *cobra.Command, connection *connection) (_ 
 		return nil, false, err
 	}
 	if p.again != "" {
-		result, err := server.Plans().Replan(cmd.Context(), p.again)
+		result, err := replan(cmd, server, p.again)
 		if err != nil {
 			return nil, false, err
 		}
@@ -233,7 +234,7 @@ func (p *planOptions) withServer(cmd *cobra.Command, connection *connection) (_ 
 	if p.live {
 		change.Live = max(1, int(math.Ceil(p.liveTimeout.Seconds())))
 	}
-	result, err := server.Plans().Propose(cmd.Context(), change)
+	result, err := propose(cmd, server, change)
 	if err != nil {
 		return nil, false, err
 	}

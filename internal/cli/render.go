@@ -18,7 +18,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/progress"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 )
@@ -123,9 +123,10 @@ type encodedCluster struct {
 }
 
 func (p printer) print(cmd *cobra.Command, clusters [][]*render.Cluster, problems *v1.Problems) error {
+	defer showProgress(cmd)()
 	w := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
 	fmt.Fprint(w, p.open)
-	for units, r := range parallel.Map(clusters, func(units []*render.Cluster) encodedCluster { return p.render(cmd.Context(), units) }) {
+	for units, r := range progress.MapClusters(cmd.Context(), "Rendered", clusters, func(units []*render.Cluster) encodedCluster { return p.render(cmd.Context(), units) }) {
 		problems.Merge(r.problems)
 		if units[0] != clusters[0][0] {
 			fmt.Fprint(w, p.between)

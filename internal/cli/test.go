@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/progress"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/expect"
 )
@@ -42,16 +43,9 @@ func testCommand() *cobra.Command {
 		if len(o.set.Tests) == 0 {
 			return errors.New("there is no TemplateTest in these files")
 		}
-		failed := 0
-		for _, test := range o.set.Tests {
-			report := runTest(cmd.Context(), test, o.set, o.env, *update)
-			if report != "" {
-				failed++
-				fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s\n", test.Metadata.Name)
-				fmt.Fprint(cmd.ErrOrStderr(), report)
-			} else {
-				fmt.Fprintf(cmd.OutOrStdout(), "ok   %s\n", test.Metadata.Name)
-			}
+		failed, err := runTests(cmd, o, *update)
+		if err != nil {
+			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%d passed, %d failed\n", len(o.set.Tests)-failed, failed)
 		if failed > 0 {
@@ -60,6 +54,29 @@ func testCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// runTests prints the outcome of each.
+func runTests(cmd *cobra.Command, o *offline, update bool) (failed int, _ error) {
+	defer showProgress(cmd)()
+	ctx := cmd.Context()
+	meter := progress.MeterOf(ctx)
+	meter.Set(v1.Progress{Action: "Ran", Total: len(o.set.Tests), Noun: "test"})
+	for _, test := range o.set.Tests {
+		report := runTest(ctx, test, o.set, o.env, update)
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		meter.Add()
+		if report != "" {
+			failed++
+			fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s\n", test.Metadata.Name)
+			fmt.Fprint(cmd.ErrOrStderr(), report)
+		} else {
+			fmt.Fprintf(cmd.OutOrStdout(), "ok   %s\n", test.Metadata.Name)
+		}
+	}
+	return failed, nil
 }
 
 // runTest returns what went wrong, or "".

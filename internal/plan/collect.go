@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
-	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/progress"
 )
 
 // New returns a plan that changes nothing.
@@ -44,10 +44,13 @@ func (p *Plan) Idle() bool { return p.Empty() && len(p.Blocked) == 0 }
 // collect works out the clusters on all cores, and takes their outcomes in order.
 func collect[C any](ctx context.Context, clusters []C, work func(C) []outcome) (*Plan, error) {
 	p := New()
-	for _, results := range parallel.Map(clusters, work) {
+	for _, results := range progress.MapClusters(ctx, "Planned", clusters, work) {
+		if err := ctx.Err(); err != nil {
+			return nil, fmt.Errorf("plan the clusters: %w", err)
+		}
 		for _, result := range results {
-			if err := cmp.Or(ctx.Err(), result.err); err != nil {
-				return nil, fmt.Errorf("plan cluster %s: %w", result.Spec.Cluster(), err)
+			if result.err != nil {
+				return nil, fmt.Errorf("plan cluster %s: %w", result.Spec.Cluster(), result.err)
 			}
 			p.Of(result.planName).add(result)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/parallel"
+	"github.com/slipway-fleet/slipway/internal/progress"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -233,7 +233,7 @@ func (p *Plan) findBreakingVersions(ctx context.Context, fleet *render.Fleet) {
 }
 
 func blockedOf(ctx context.Context, clusters []*render.Cluster) (blocked []v1.BlockedCluster) {
-	for c, problems := range parallel.Map(clusters, func(c *render.Cluster) v1.Problems {
+	for c, problems := range progress.MapClusters(ctx, "Tried the new version on", clusters, func(c *render.Cluster) v1.Problems {
 		_, problems := c.Render(ctx)
 		return problems
 	}) {

@@ -13,7 +13,7 @@ func (s *server) planRoutes() {
 		Name   string `path:"name"`
 		Reason string `query:"reason" doc:"Why, for whoever asked for the change."`
 	}
-	route(s, createPlan, "create-plan", "Plan a change, and start it if asked",
+	planningRoute(s, createPlan, "create-plan", "Plan a change, and start it if asked",
 		func(ctx context.Context, in *struct{ Body v1.Change }) (*v1.Plan, error) {
 			return s.Planner.Plan(ctx, in.Body)
 		})
@@ -35,7 +35,7 @@ func (s *server) planRoutes() {
 		func(ctx context.Context, in *rejection) (*v1.Plan, error) {
 			return s.Plans.Discard(ctx, in.Name, in.Reason)
 		})
-	route(s, "POST /v1/plans/{name}/replan", "replan", "Propose a new plan from the request of one that has not begun", byName(s.Planner.Replan))
+	planningRoute(s, "POST /v1/plans/{name}/replan", "replan", "Propose a new plan from the request of one that has not begun", byName(s.Planner.Replan))
 	route(s, "POST /v1/plans/{name}/start", "start-plan", "Start a proposed plan", byNameWith(s.Plans.Start))
 	route(s, "POST /v1/plans/{name}/approve", "approve-plan", "Approve a waiting plan, or the wave at which its rollout waits", byNameWith(s.Plans.Approve))
 }

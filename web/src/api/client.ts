@@ -10,16 +10,20 @@ export const home = "/console/";
 /** A page stays in the workspace that its URL names. It is undefined only until the first redirect. */
 export const workspace = location.pathname.slice(home.length).split("/")[0] || undefined;
 
-export const api = createClient<paths>({ headers: { "Slipway-Workspace": workspace } });
+export const api = createClient<paths, "application/json">({ headers: { "Slipway-Workspace": workspace } });
 
-// A value may be a whole number of 64 bits, which JavaScript would round. The server reads it from text as well.
+/** A value may be a whole number of 64 bits, which JavaScript would round. The server reads it from text as well. */
+export function parseExactly(text: string): unknown {
+  return JSON.parse(text, (_: string, value: unknown, read?: { source?: string }): unknown =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) ? (read?.source ?? value) : value,
+  );
+}
+
 api.use({
   async onResponse({ response }) {
     if (!response.headers.get("Content-Type")?.includes("json")) return;
     const text = await response.text();
-    const exact = (_: string, value: unknown, read?: { source?: string }): unknown =>
-      Number.isInteger(value) && !Number.isSafeInteger(value) ? (read?.source ?? value) : value;
-    return new Response(/\d{16}/.test(text) ? JSON.stringify(JSON.parse(text, exact)) : text || null, response);
+    return new Response(/\d{16}/.test(text) ? JSON.stringify(parseExactly(text)) : text || null, response);
   },
 });
 

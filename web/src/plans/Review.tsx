@@ -6,10 +6,11 @@ import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from "rea
 import { type Api, Refusal, statusOf } from "../api/client";
 import { refresh, usePolicies } from "../api/queries";
 import { useMay } from "../shell/identity";
-import { Loading, Refused } from "../ui/Loaded";
+import { Refused } from "../ui/Loaded";
 import { Notice } from "../ui/State";
 import { WithAddonPlans } from "./AddonPlans";
 import { needsConfirmation } from "./Outlook";
+import { Planning } from "./Planning";
 import { changing, deeds, existing, needsApproval, split } from "./summary";
 import { useProposal } from "./useProposal";
 
@@ -33,7 +34,7 @@ interface ReviewProps {
 export function Review({ title, change, verb, onClose, onProblems, onStarted, onReleased, children }: ReviewProps): ReactNode {
   const then = verb ? "propose" : "check";
   const [asked, setAsked] = useState<{ choices: Api["Start"]; request: Api["Change"] }>({ choices: {}, request: { ...change, then } });
-  const { planning, starting } = useProposal(asked.request);
+  const { planning, progress, starting } = useProposal(asked.request);
   const [message, setMessage] = useState("");
   const [confirmed, setConfirmed] = useState<string>(); // The plan's ID, so that it does not carry over to the next.
   const navigate = useNavigate();
@@ -68,7 +69,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
     <Modal opened onClose={() => !starting.isPending && onClose()} title={title} size={900} closeOnClickOutside={false}>
       <Stack>
         {children}
-        {planning.isPending && <Loading />}
+        {planning.isPending && <Planning progress={progress} />}
         {idle && (
           <Notice tone="good" title="No changes">
             All is as this would make it.

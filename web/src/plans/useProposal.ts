@@ -1,18 +1,27 @@
 import { useMutation, type UseMutationResult } from "@tanstack/react-query";
-import { useEffect, useRef } from "react";
+import { useEffect, useRef, useState } from "react";
 
 import { api, type Api, named, read, Refusal } from "../api/client";
+import { withProgress } from "../api/progress";
 import { useChange } from "../api/queries";
 
 interface Proposal {
   planning: UseMutationResult<Api["Plan"], Error, Api["Change"]>;
+  /** Is set once the server has told how far the plan of the newest request has come. */
+  progress: Api["Progress"] | undefined;
   starting: UseMutationResult<Api["Plan"], Error, { id: string; body: Api["Start"] }>;
 }
 
 /** Plans each new request. A plan that is left behind unstarted is discarded, even if it comes late, so that nobody else starts it. */
 export function useProposal(request: Api["Change"]): Proposal {
   const started = useRef<string>(undefined);
-  const planning = useMutation({ mutationFn: (body: Api["Change"]) => read(api.POST("/v1/plans", { body })) });
+  const [counts, setCounts] = useState(new Map<Api["Change"], Api["Progress"]>()); // An earlier request may still be under way.
+  const planning = useMutation({
+    mutationFn: (body: Api["Change"]) => {
+      const report = (progress: Api["Progress"]): void => setCounts((others) => new Map(others).set(body, progress));
+      return read(api.POST("/v1/plans", { body, ...withProgress(report) }));
+    },
+  });
   const starting = useChange(({ id, body }: { id: string; body: Api["Start"] }) => {
     started.current = id;
     return read(api.POST("/v1/plans/{name}/start", { ...named(id), body })).catch((error: unknown) => {
@@ -30,5 +39,5 @@ export function useProposal(request: Api["Change"]): Proposal {
     };
     return () => void discard().catch(() => undefined); // Then it expires.
   }, [request, plan, forget]);
-  return { planning, starting };
+  return { planning, progress: counts.get(request), starting };
 }
