@@ -17,7 +17,7 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// addonWaves is a rollout policy with a name and a timeout.
+// addonWaves is a rollout policy with a name, a timeout, and what production waits for.
 const addonWaves = `---
 apiVersion: slipway.dev/v1
 kind: RolloutPolicy
@@ -28,7 +28,7 @@ spec:
   - {name: canary, selector: {matchLabels: {canary: "true"}}}
   - {name: dev, selector: {matchLabels: {env: dev}}}
   - {name: staging, selector: {matchLabels: {env: staging}}}
-  - {name: production, batch: 50%%, approval: manual}
+  - {name: production, batch: 50%%, approval: %s}
 `
 
 // chartsSite starts a server for a test of the ten public charts, and returns the folder that holds them.
@@ -89,8 +89,8 @@ spec: {template: {name: %[1]s, version: %[2]d}, selector: {}, dependsOn: [%[7]s]
 }
 
 // baselineAddons writes the ten older charts as add-ons, with their policies.
-func (s site) baselineAddons(charts string) string {
-	documents := fmt.Sprintf(addonWaves, "default", "15m") + fmt.Sprintf(addonWaves, "impatient", "2m")
+func (s site) baselineAddons(charts, approval string) string {
+	documents := fmt.Sprintf(addonWaves, "default", "15m", approval) + fmt.Sprintf(addonWaves, "impatient", "2m", approval)
 	for _, chart := range lab.PublicCharts() {
 		documents += s.baselineAddon(charts, chart.Name, 1)
 	}
@@ -187,7 +187,7 @@ func TestOneOfTenPublicAddonsHaltsAndIsUndoneWhileAnotherReachesSixtyClusters(t 
 	s, charts := chartsSite(t)
 	clusters, names := s.threeEnvironments()
 	first, last := names[0], names[len(names)-1]
-	planned := s.timed("the plan of 600 add-ons", "plan", "-f", clusters, "-f", s.baselineAddons(charts))
+	planned := s.timed("the plan of 600 add-ons", "plan", "-f", clusters, "-f", s.baselineAddons(charts, "manual"))
 	s.timed("its release", "apply", "--plan", s.planID(planned, ""))
 	canary, production := s.baselineCluster(), s.baselineCluster()
 	s.agent(first, canary)
@@ -259,8 +259,8 @@ func TestATemplateOfTenPublicChartsIsSplitIntoAddonsAndNothingRestarts(t *testin
 		plane.Node.OnStart(chart.Namespace, func(pod *corev1.Pod) { t.Errorf("pod %s/%s has started", pod.Namespace, pod.Name) })
 	}
 
-	planned := s.slipway("plan", "-f", s.baselineFleet(charts, 3), "-f", s.baselineAddons(charts))
-	t.Log(s.contains(planned, "gives", "takes over"))
+	planned := s.slipway("plan", "-f", s.baselineFleet(charts, 3), "-f", s.baselineAddons(charts, "auto"))
+	s.contains(planned, "gives", "takes over")
 	s.timed("the split", "apply", "--plan", s.planID(planned, ""), "--wait", "--timeout", "10m")
 	s.awaitHealthy("the split cluster", "site")
 
