@@ -41,7 +41,7 @@ func (o *outcome) compareInputs(
 	inputsChange := editedInPlace || c.Prior.Records != c.Spec.Records || slices.ContainsFunc(c.Declared, func(d v1.Declaration) bool {
 		return d.Kind != v1.DeclaredSetting
 	})
-	if inputsChange && (slices.ContainsFunc(patched, mayHide) || c.HasUnmatchedPatch()) {
+	if inputsChange && (slices.ContainsFunc(patched, mayHide) || c.HasUnmatchedPatch() || c.ReusesPatchedGroup()) {
 		o.comparePatches(ctx, c, former(), current, patched)
 	}
 }
@@ -51,8 +51,8 @@ func (o *outcome) comparePatches(ctx context.Context, c, former *render.Cluster,
 	if former == nil {
 		return
 	}
-	rendered, formerlyPatched := former.RenderFormer(ctx, c, current)
-	if rendered == nil {
+	formerlyPatched, patched, ok := c.PatchedBeforeAndAfter(ctx, former, current, patched)
+	if !ok {
 		return
 	}
 	o.notices = slices.Clone(o.notices)

@@ -138,7 +138,7 @@ func (p *addonPicker) pick(host addonHost, cluster, name string) *Cluster {
 	c.prior = cmp.Or(p.Stored.Clusters[c.unit], AbsentAddon(c.unit))
 	p.readSettings(c)
 	unedits := p.env.Addons.FromSource && c.written != nil && c.prior.Addon.Edited
-	if c.planned != nil && c.stored != nil && !c.prior.Installed() && p.statedFor(c) && p.catchesUpLater(c) {
+	if p.installsLater(c) {
 		c.planned.Withheld = name
 	}
 	var unit *Cluster
@@ -165,6 +165,11 @@ func (p *addonPicker) pick(host addonHost, cluster, name string) *Cluster {
 	}
 	p.checkDependencies(c, unit)
 	return unit
+}
+
+// installsLater reports whether a planned cluster lacks an add-on only because its change has not reached the cluster's wave.
+func (p *addonPicker) installsLater(c *addonCase) bool {
+	return c.planned != nil && c.stored != nil && !c.prior.Installed() && p.statedFor(c) && p.catchesUpLater(c)
 }
 
 // mayReach saves a closer look at most add-ons of most clusters.

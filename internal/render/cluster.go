@@ -30,9 +30,8 @@ type Cluster struct {
 	Declared []v1.Declaration
 	// Advice is what Render has found that is valid, but seldom meant.
 	Advice v1.Problems
-	// Released is the revision that it has, if RenderChange has read that. Reused names the groups that were taken from it.
+	// Released is the revision that it has, if RenderChange has read that.
 	Released *revision.Revision
-	Reused   []string
 
 	fleet *Fleet
 	at    v1.Position
@@ -49,6 +48,8 @@ type Cluster struct {
 	full *Cluster
 	// matched tells which of the patches have found an object. It is nil until the cluster has been rendered without errors.
 	matched []bool
+	// reused are the groups that its last render has taken from the released revision.
+	reused []reusedGroup
 
 	// These are for an add-on. host is its cluster's spec, and may be nil if it is only rendered again.
 	binding *Binding

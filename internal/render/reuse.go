@@ -1,21 +1,15 @@
 package render
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io"
+	"maps"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
-	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
 
 // A group that has been rendered and validated leaves a receipt in the cache, under the digest of its inputs.
@@ -51,8 +45,8 @@ type groupRecord struct {
 type reuse struct {
 	// released returns nil if there is none.
 	released func() *revision.Revision
-	// allows reports whether a group may be taken.
-	allows func(group string) bool
+	// allows reports whether a group may be taken, given the digest of its inputs.
+	allows func(group, key string) bool
 }
 
 // RenderChange is Render for a plan. It takes each group whose inputs have not changed from the released revision.
@@ -68,19 +62,48 @@ func (c *Cluster) RenderChange(ctx context.Context) (*revision.Revision, []Patch
 		}
 		return c.Released
 	}
-	return c.renderPatched(ctx, &reuse{released, func(string) bool { return true }})
+	return c.renderPatched(ctx, &reuse{released, func(_, _ string) bool { return true }})
 }
 
-// RenderFormer is RenderChange for what a cluster was before its change. It leaves out the same groups, and no others.
-func (c *Cluster) RenderFormer(ctx context.Context, changed *Cluster, released *revision.Revision) (*revision.Revision, []Patched) {
-	allows := func(group string) bool { return slices.Contains(changed.Reused, group) }
-	rendered, patched, _ := c.renderPatched(ctx, &reuse{func() *revision.Revision { return released }, allows})
-	return rendered, patched
+// ReusesPatchedGroup reports whether RenderChange has left out objects that patches have changed.
+func (c *Cluster) ReusesPatchedGroup() bool {
+	return slices.ContainsFunc(c.reused, func(group reusedGroup) bool { return group.patched })
+}
+
+// ReusedGroups names those that RenderChange has taken from the released revision.
+func (c *Cluster) ReusedGroups() (names []string) {
+	for _, group := range c.reused {
+		names = append(names, group.name)
+	}
+	return names
+}
+
+// reusedGroup is what a cluster keeps of a groupRecord.
+type reusedGroup struct {
+	name, key string
+	patched   bool
+}
+
+// PatchedBeforeAndAfter returns what patches do in a cluster's former state, and completes what RenderChange has said they do now.
+// It leaves out only the groups whose inputs are the same in both: a patch may give equal objects for other inputs.
+func (c *Cluster) PatchedBeforeAndAfter(ctx context.Context, former *Cluster, released *revision.Revision, patched []Patched) (before, after []Patched, ok bool) {
+	onlyThoseOf := func(other *Cluster) *reuse {
+		return &reuse{func() *revision.Revision { return released }, func(name, key string) bool {
+			return slices.ContainsFunc(other.reused, func(group reusedGroup) bool { return group.name == name && group.key == key })
+		}}
+	}
+	rendered, before, _ := former.renderPatched(ctx, onlyThoseOf(c))
+	if rendered != nil && len(former.reused) < len(c.reused) {
+		again := *c // Rendering completes the spec.
+		again.Spec.Generated = maps.Clone(c.Spec.Generated)
+		rendered, patched, _ = again.renderPatched(ctx, onlyThoseOf(former))
+	}
+	return before, patched, rendered != nil
 }
 
 // without returns a reuse that leaves some groups to be rendered.
 func (r *reuse) without(groups []string) *reuse {
-	return &reuse{r.released, func(group string) bool { return !slices.Contains(groups, group) && r.allows(group) }}
+	return &reuse{r.released, func(group, key string) bool { return !slices.Contains(groups, group) && r.allows(group, key) }}
 }
 
 // reuseOrRender returns a group's sections. Its chart's values, or whatever else it reads, are in inputs.
@@ -128,12 +151,12 @@ func (c renderer) groupKey(group section, inputs string) string {
 
 // reuseGroup returns nil unless the released revision has what the group would give.
 func (c renderer) reuseGroup(group section, inputs string) []v1.ObjectGroup {
-	if c.reuse == nil || !c.reuse.allows(group.Name) {
+	if c.reuse == nil {
 		return nil
 	}
 	released, cache := c.reuse.released(), c.fleet.env.Cache
-	record := &groupRecord{name: group.Name}
-	if released == nil || !cache.get(c.groupKey(group, inputs), &record.receipt) {
+	record := &groupRecord{name: group.Name, key: c.groupKey(group, inputs)}
+	if released == nil || !c.reuse.allows(record.name, record.key) || !cache.get(record.key, &record.receipt) {
 		return nil
 	}
 	for _, s := range released.Groups {
@@ -179,122 +202,4 @@ func (b *builder) noteMatches(r receipt) {
 	for _, i := range r.IgnoreRules {
 		b.ignoreRuleUsed[i] = true
 	}
-}
-
-// staleGroups returns the reused groups that must be rendered after all, since the others have changed what holds for them.
-func (c renderer) staleGroups(result *revision.Revision) (stale []string) {
-	b := c.out
-	if b.reused == nil {
-		return nil
-	}
-	overLimit := b.Exhausted() || b.overflowed || b.objects > revision.MaxObjects || b.bytes > revision.MaxBytes
-	crds := crdsOf(result)
-	for _, group := range b.reused {
-		if overLimit || b.repeatsObjectOf(group) || crds.digest(c.fleet.env.Cache.Objects, group.sections) != group.CRDs {
-			stale = append(stale, group.name)
-		}
-	}
-	return stale
-}
-
-func (b *builder) repeatsObjectOf(group *groupRecord) bool {
-	for section, object := range revision.Objects(group.sections) {
-		object.Namespace = cmp.Or(object.Namespace, "default")
-		if _, twice := b.first[object.ObjectID]; twice && section.HooksOf == "" {
-			return true
-		}
-	}
-	return false
-}
-
-// checkedBefore returns what the validator must know of the reused groups.
-func (b *builder) checkedBefore() (before validate.Checked) {
-	needed := sets.New[string]()
-	for i := 0; b.reused != nil && i < len(b.manifests); i++ {
-		needed.Insert(b.manifests[i].APIGroup)
-	}
-	for _, group := range b.reused {
-		before.RuleCost += group.RuleCost
-		for _, object := range revision.Objects(group.sections) {
-			if object.IsCRD() && needed.Has(definedGroup(object)) {
-				before.CRDs = append(before.CRDs, object.JSON)
-			}
-		}
-	}
-	return before
-}
-
-// leaveReceipts is for a render that has no errors.
-func (c renderer) leaveReceipts(result *revision.Revision) {
-	b, cache := c.out, c.fleet.env.Cache
-	if b.rendered == nil {
-		return
-	}
-	crds := crdsOf(result)
-	for _, group := range b.rendered {
-		if slices.ContainsFunc(b.warned, func(i int) bool { return group.from <= i && i < group.to }) {
-			continue
-		}
-		for _, manifest := range b.manifests[group.from:group.to] {
-			group.RuleCost += manifest.RuleCost
-		}
-		group.Sections, group.CRDs = digestSections(cache.Objects, group.sections), crds.digest(cache.Objects, group.sections)
-		cache.put(group.key, group.receipt)
-	}
-}
-
-// crdsByGroup holds the CRDs of a revision by the API group that they define kinds in.
-type crdsByGroup map[string][]v1.Object
-
-func crdsOf(r *revision.Revision) crdsByGroup {
-	crds := crdsByGroup{}
-	for _, object := range revision.Objects(r.Groups) {
-		if object.IsCRD() {
-			crds[definedGroup(object)] = append(crds[definedGroup(object)], object)
-		}
-	}
-	return crds
-}
-
-func definedGroup(crd v1.Object) string {
-	_, group, _ := strings.Cut(crd.Name, ".")
-	return group
-}
-
-// digest names those that the objects of some sections may be validated against.
-func (c crdsByGroup) digest(pool *revision.Pool, sections []v1.ObjectGroup) string {
-	hash, seen := sha256.New(), sets.New[string]()
-	for _, object := range revision.Objects(sections) {
-		if c[object.APIGroup] == nil || seen.Has(object.APIGroup) {
-			continue
-		}
-		seen.Insert(object.APIGroup)
-		for _, crd := range c[object.APIGroup] {
-			_, _ = io.WriteString(hash, pool.Digest(crd.JSON)) // A hash does not fail.
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil))
-}
-
-// digestSections names all of some sections but what they wait for.
-func digestSections(pool *revision.Pool, sections []v1.ObjectGroup) string {
-	hash := sha256.New()
-	var line []byte
-	for _, s := range sections {
-		fmt.Fprintf(hash, "\n%q %q %q", s.Name, s.Mode, s.HooksOf)
-		for _, object := range s.Objects {
-			line = append(line[:0], pool.Digest(object.JSON)...)
-			if object.Keep || object.Secrets != nil || object.Ignore != nil {
-				line = fmt.Appendf(line, " %t %q %q", object.Keep, object.Secrets, object.Ignore)
-			}
-			hash.Write(line)
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil))
-}
-
-// digestText names a chart's archive, or a body.
-func digestText(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
 }

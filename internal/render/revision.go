@@ -55,7 +55,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched, earlier *reu
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
 	defer b.Lease.Shrink(0)
-	c.Advice, c.Reused = nil, nil
+	c.Advice, c.reused = nil, nil
 	r := renderer{Cluster: c, out: b, reuse: earlier}
 	result := r.run(ctx)
 	if stale := r.staleGroups(result); stale != nil {
@@ -79,7 +79,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched, earlier *reu
 	}
 	c.matched = b.patched
 	for _, group := range b.reused {
-		c.Reused = append(c.Reused, group.name)
+		c.reused = append(c.reused, reusedGroup{group.name, group.key, group.Patches != nil})
 	}
 	r.leaveReceipts(result)
 	return result, problems

@@ -49,6 +49,8 @@ type Chart struct {
 	origin string
 	helm   *helm.Chart
 	files  int
+	// layoutSize is about how many bytes the merged values and the contexts of one layout take.
+	layoutSize int
 	// functions are the names of those that its templates may call.
 	functions map[string]any
 	// programs are keyed by the files that they were made from, and schemas by their own text.
@@ -77,6 +79,8 @@ func Load(packed []byte, origin string) (*Chart, v1.Problems) {
 		origin: origin, helm: loaded, files: counted.files, functions: functionNames(),
 		programs: map[*common.File]*program{}, schemas: map[string]*valuesSchema{},
 	}
+	withAliases, _ := expanded(loaded)
+	c.layouts.Limit, c.layoutSize = maxLayoutBytes, withAliases+counted.nodes*bytesPerNode
 	if i := slices.IndexFunc(loaded.Raw, func(f *common.File) bool { return f.Name == "values.yaml" }); i >= 0 {
 		c.Defaults = string(loaded.Raw[i].Data)
 	}
@@ -168,6 +172,7 @@ func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 		if p.err != nil && (part.IsRoot() || !isSyntax) { // As in Helm, a subchart's syntax matters only once that is switched on.
 			problems = append(problems, p.explain(p.err))
 		}
+		c.Size += p.size
 		c.Random = c.Random || p.random
 		if p.lookup > 0 {
 			at.Line = p.lookup

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -47,6 +48,9 @@ func (r *run) print(name string, tree *parse.Tree, data any) (text string, err e
 
 func (r *run) include(name string, data any) (string, error) {
 	r.effects.readText(name)
+	if err := r.check(limiter{r}.guardKey(reflect.ValueOf(name))); err != nil {
+		return "", err
+	}
 	tree := r.templates[name]
 	if tree == nil {
 		return "", fmt.Errorf("no template %q", name)
@@ -61,7 +65,10 @@ func (r *run) tpl(text string, data any) (string, error) {
 	if err := r.check(r.meter.Spend(500 + len(text) + operationsPerValue*countWords(text))); err != nil {
 		return "", err
 	}
-	p := r.chart.texts.Get(text, func() (*program, int) { return r.chart.instrument(text), bytesPerNode * (len(text) + 8) })
+	p := r.chart.texts.Get(text, func() (*program, int) {
+		p := r.chart.instrument(text)
+		return p, p.size
+	})
 	trees, err := p.trees()
 	if invalid, isSyntax := errors.AsType[syntaxError](err); isSyntax {
 		return "", fmt.Errorf("tpl is given an invalid template: %s", invalid.message)

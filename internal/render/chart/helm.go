@@ -85,44 +85,54 @@ func decodeList(unmarshal func([]byte, any) error) func(string) []any {
 }
 
 func (r *run) callHelm(function string, args []any) (any, error) {
-	const operationsPerEngine = 2000
-	if err := r.check(r.meter.Spend(operationsPerEngine + len(args))); err != nil {
+	const operationsPerEngine, maxArgs = 2000, 2
+	if len(args) > maxArgs {
+		return nil, fmt.Errorf("it is given %d arguments", len(args))
+	}
+	if err := r.check(r.meter.Spend(operationsPerEngine)); err != nil {
 		return nil, err
 	}
 	pipeline := function
 	for i := range args {
 		pipeline += fmt.Sprintf(" (index .Values %d)", i)
 	}
-	empty := &helm.Chart{Metadata: &helm.Metadata{Name: "call"}}
-	return evaluate(empty, common.Values{"Values": args}, pipeline)
+	results, err := evaluate(&helm.Chart{Metadata: &helm.Metadata{Name: "call"}}, common.Values{"Values": args}, pipeline)
+	return results[0], err
 }
 
-// evaluate has Helm's engine work out a pipeline in the context of a chart that has no templates.
-func evaluate(part *helm.Chart, root common.Values, pipeline string) (result any, err error) {
-	part.Templates = []*common.File{{Name: "templates/evaluate", Data: []byte("{{ " + pipeline + " | _result }}")}}
+// evaluate has Helm's engine work out a pipeline in the context of each of partsOf a chart, whose templates it replaces.
+func evaluate(whole *helm.Chart, root common.Values, pipeline string) ([]any, error) {
+	parts := partsOf(whole)
+	for i, part := range parts {
+		text := fmt.Sprintf("{{ %s | _result %d }}", pipeline, i)
+		part.Templates = []*common.File{{Name: fmt.Sprint("templates/", i), Data: []byte(text)}}
+	}
+	results := make([]any, len(parts))
 	engine := helmengine.Engine{CustomTemplateFuncs: template.FuncMap{
-		"_result": func(value any) string {
-			result = value
+		"_result": func(i int, value any) string {
+			results[i] = value
 			return ""
 		},
 	}}
-	_, err = engine.RenderWithContext(context.Background(), part, root)
-	return result, err
+	_, err := engine.RenderWithContext(context.Background(), whole, root)
+	return results, err
 }
 
-// contextOf returns what the templates of a chart get as their dot. Those of its subcharts are in it, under Subcharts.
-func contextOf(chosen *helm.Chart, root common.Values) (map[string]any, error) {
-	bare := editable(chosen)
-	dropTemplates(bare)
-	result, err := evaluate(bare, root, ".")
-	context, _ := result.(common.Values)
-	delete(context, "Template") // Each file sets it.
-	return context, err
-}
-
-func dropTemplates(part *helm.Chart) {
-	part.Templates = nil
-	for _, sub := range part.Dependencies() {
-		dropTemplates(sub)
+// partsOf lists a chart's subcharts at any depth, each after its own, and last the chart itself.
+func partsOf(whole *helm.Chart) (parts []*helm.Chart) {
+	for _, sub := range whole.Dependencies() {
+		parts = append(parts, partsOf(sub)...)
 	}
+	return append(parts, whole)
+}
+
+// contextsOf returns the dot of the templates of each of partsOf a chart. That of a library is nil.
+func contextsOf(chosen *helm.Chart, root common.Values) ([]common.Values, error) {
+	results, err := evaluate(editable(chosen), root, ".")
+	contexts := make([]common.Values, len(results))
+	for i, result := range results {
+		contexts[i], _ = result.(common.Values)
+		delete(contexts[i], "Template") // Each file sets it.
+	}
+	return contexts, err
 }

@@ -53,6 +53,7 @@ func (c *Chart) instrument(source string) *program {
 	w := &rewriter{program: program{name: mainName, lines: []int{1}}, source: shortDigest(source)}
 	w.rewrite(source, c.functions)
 	p, text := new(w.program), w.out.String()
+	p.size = 2*len(text) + (w.nodes+len(p.lines))*bytesPerTemplateNode
 	p.trees = sync.OnceValues(func() (trees, error) {
 		if p.err != nil {
 			return trees{}, p.err

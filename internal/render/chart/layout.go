@@ -24,8 +24,8 @@ import (
 // definitions. None of that depends on the text of a value, so inputs that differ only in their strings share a layout.
 type layout struct {
 	chosen *helm.Chart
-	// context is that of the chart's own templates, with a hole for each string of the input.
-	context map[string]any
+	// contexts are those of partsOf the chosen chart, with a hole for each string of the input.
+	contexts []common.Values
 	// files are those that print, in the order in which Helm runs them.
 	files     []*templateFile
 	templates definitions
@@ -41,9 +41,12 @@ type templateFile struct {
 	*program
 	// name is Helm's, and folder that of the chart's templates.
 	name, folder string
-	// subcharts are the names that lead to its context.
-	subcharts []string
+	// context is the index of its own.
+	context int
 }
+
+// maxLayoutBytes bounds the layouts of one chart, with their recordings.
+const maxLayoutBytes = 64 << 20
 
 // hole stands for a string of the input that is not empty, by its index.
 type hole int
@@ -83,7 +86,7 @@ func (c *Chart) layoutOf(in Input) (_ *layout, texts []string) {
 	if err != nil {
 		return c.refuse(err), nil
 	}
-	return c.layouts.Get(string(key), func() (*layout, int) { return c.layOut(in, values), c.Size / 2 }), texts
+	return c.layouts.Get(string(key), func() (*layout, int) { return c.layOut(in, values), c.layoutSize }), texts
 }
 
 func (c *Chart) refuse(err error) *layout {
@@ -109,7 +112,7 @@ func (c *Chart) layOut(in Input, values map[string]any) *layout {
 	if err != nil {
 		return c.refuse(err)
 	}
-	if l.context, err = contextOf(l.chosen, root); err != nil {
+	if l.contexts, err = contextsOf(l.chosen, root); err != nil {
 		return c.refuse(err)
 	}
 	l.addFiles(c)
@@ -119,7 +122,14 @@ func (c *Chart) layOut(in Input, values map[string]any) *layout {
 // addFiles goes from the deepest file to the chart's own, so that the definitions of those prevail.
 func (l *layout) addFiles(c *Chart) {
 	byName := map[string]*templateFile{}
-	c.listFiles(l.chosen, nil, byName)
+	for i, part := range partsOf(l.chosen) {
+		for _, file := range part.Templates {
+			name := path.Join(part.ChartFullPath(), file.Name)
+			if isPartial(name) || l.contexts[i] != nil {
+				byName[name] = &templateFile{c.programs[file], name, path.Join(part.ChartFullPath(), "templates"), i}
+			}
+		}
+	}
 	files := slices.SortedFunc(maps.Values(byName), func(a, b *templateFile) int {
 		return cmp.Or(cmp.Compare(strings.Count(b.name, "/"), strings.Count(a.name, "/")), cmp.Compare(b.name, a.name))
 	})
@@ -137,29 +147,9 @@ func (l *layout) addFiles(c *Chart) {
 	}
 }
 
-func (c *Chart) listFiles(part *helm.Chart, subcharts []string, byName map[string]*templateFile) {
-	for _, sub := range part.Dependencies() {
-		c.listFiles(sub, append(slices.Clip(subcharts), sub.Name()), byName)
-	}
-	for _, file := range part.Templates {
-		name := path.Join(part.ChartFullPath(), file.Name)
-		if isPartial(name) || !strings.EqualFold(part.Metadata.Type, "library") {
-			byName[name] = &templateFile{c.programs[file], name, path.Join(part.ChartFullPath(), "templates"), subcharts}
-		}
-	}
-}
-
 func isPartial(name string) bool { return strings.HasPrefix(path.Base(name), "_") }
 
-// contextIn returns the file's context, given that of the chart's own templates.
-func (f *templateFile) contextIn(context map[string]any) common.Values {
-	for _, name := range f.subcharts {
-		context = context["Subcharts"].(map[string]any)[name].(map[string]any)
-	}
-	return context
-}
-
-// copier fills the holes in a copy of a layout's context. Each run needs its own, since templates can change it.
+// copier fills the holes in a copy of a layout's contexts. Each run needs its own, since templates can change them.
 type copier struct {
 	texts []string
 	// copies are by the address of the original, so that what is shared there is shared in the copy.

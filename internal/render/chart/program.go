@@ -18,6 +18,8 @@ type program struct {
 	// lookup is the line of the first call of lookup. random is true if the template calls a function in drawing.
 	lookup int
 	random bool
+	// size is about how many bytes its trees take.
+	size int
 	// err is why it could not be instrumented. trees returns that too, or parses the instrumented text once.
 	err   error
 	trees func() (trees, error)

@@ -91,10 +91,14 @@ func (c *Chart) render(in Input) (out *Output, size int) {
 	if out.Drew {
 		out.Draws = draws
 	}
-	for _, o := range r.objects {
-		size += max(len(o.JSON), 1024)
+	return out, sizeOf(r.objects)
+}
+
+func sizeOf(objects []Object) (bytes int) {
+	for _, o := range objects {
+		bytes += max(len(o.JSON), 1024)
 	}
-	return out, size
+	return bytes
 }
 
 // counterparts returns, for each object of a run, the one that a trial has printed in its place, or nil.

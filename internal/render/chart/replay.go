@@ -181,9 +181,9 @@ func (r *run) watchedFunctions() template.FuncMap {
 	}
 	for _, name := range []string{"kindIs", "typeIs", "typeIsLike"} {
 		is := library()[name].(func(string, any) bool)
-		all[name] = func(kind string, value any) bool {
+		all[name] = func(kind string, value any) (bool, error) {
 			r.effects.readText(kind)
-			return is(kind, value)
+			return is(kind, value), r.check(limiter{r}.guardKey(reflect.ValueOf(kind)))
 		}
 	}
 	return all

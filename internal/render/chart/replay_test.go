@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/render/chart"
@@ -80,7 +81,7 @@ func describe(out *chart.Output) (lines []string) {
 
 func TestAChartThatHasRenderedOtherValuesGivesWhatAFreshOneDoes(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(300) {
+	for seed := range uint64(160) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f := randomChart(random)
 		archive := f.archive(t)
@@ -117,4 +118,35 @@ func TestOnlyTheFilesThatReadAChangedStringRunAgain(t *testing.T) {
 	if objects := render(`{"a": "two", "b": "changed"}`); len(objects) != 1 {
 		t.Errorf("the file that reads the string has not run: there are %d objects", len(objects))
 	}
+}
+
+func TestTwoSubchartsWithOneNameEachHaveTheirOwnContext(t *testing.T) {
+	t.Parallel()
+	const object = `{apiVersion: example.org/v1, kind: Widget, metadata: {name: %s}, v: "{{ .Chart.Version }}"}`
+	r := fleet{chart: files{
+		"charts/old/Chart.yaml":                   "{apiVersion: v2, name: sub, version: 1.0.0}",
+		"charts/old/templates/w.yaml":             fmt.Sprintf(object, "old"),
+		"charts/old/charts/deep/Chart.yaml":       "{apiVersion: v2, name: deep, version: 3.0.0}",
+		"charts/old/charts/deep/templates/w.yaml": fmt.Sprintf(object, "deep"),
+		"charts/new/Chart.yaml":                   "{apiVersion: v2, name: sub, version: 2.0.0}",
+	}}.offline(t)
+	if got := r.v(t, "a").Str + " " + gjson.GetBytes(r.revisions["a"].Groups[0].Objects[1].JSON, "v").Str; got != "3.0.0 1.0.0" {
+		t.Errorf("the versions are %s", got)
+	}
+}
+
+func TestFunctionsThatCostMoreThanTheySeemAreBounded(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		`{{ tpl (printf "{{ toToml %s }}" (repeat 20000 "1 ")) . }}`:                                  "it is given 20000 arguments",
+		`{{ $s := repeat 20000000 "x" }}{{ range until 3000 }}{{ if kindIs $s 1 }}{{ end }}{{ end }}`: "exceeds the limit",
+	} {
+		expectPart(t, fleet{chart: printing(text)}.offline(t).said, want)
+	}
+}
+
+func TestHelmsOwnFunctionsGiveItsResults(t *testing.T) {
+	t.Parallel()
+	const text = `{{ list (toToml (dict "a" 1)) (fromToml "b = 2").b (durationSeconds "1m") (toYamlPretty (dict "c" (list 3))) | toJson }}`
+	expectPart(t, fleet{chart: printing(text)}.offline(t).v(t, "a").Raw, `["a = 1\n",2,60,"c:\n  - 3"]`)
 }

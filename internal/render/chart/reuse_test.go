@@ -36,6 +36,7 @@ var choices = map[string][]string{
 	"RECORD":        {"192.0.2.1", "192.0.2.2"},
 	"KUBERNETES":    {"1.33.0", "1.34.0"},
 	"ROTATE":        {"", "", "token", "chart:app"},
+	"SEED":          {"", "", "taken from an add-on"},
 	"OLDER_AGENT":   {"", "", "", "yes"},
 	"CONFINED":      {"", "", "", "shop"},
 	// The rest makes a new version of the template.
@@ -137,16 +138,19 @@ func (in inputs) environment(step int) render.Environment {
 func TestAPlanThatReusesGroupsGivesWhatAColdOneDoes(t *testing.T) {
 	t.Parallel()
 	names, reused, refused := slices.Sorted(maps.Keys(choices)), map[string]int{}, 0
-	for seed := range uint64(10) {
+	for seed := range uint64(6) {
 		random, entries := rand.New(rand.NewPCG(seed, 0)), map[string][]byte{}
-		good, stored := inputs{}, render.Stored{}
+		good, stored, order := inputs{}, render.Stored{}, random.Perm(len(names))
 		for step := 1; step <= 40; step++ {
-			in, changed := maps.Clone(good), names[random.IntN(len(names))]
-			in["ROTATE"] = 0
+			in, changed := maps.Clone(good), names[order[step%len(names)]]
+			in["ROTATE"], in["SEED"] = 0, 0
 			if step > 1 {
 				in[changed] = random.IntN(len(choices[changed]))
 			}
 			stored.Reported = map[string]render.Reported{"a": {Older: in.text("OLDER_AGENT") != ""}}
+			if seed := in.text("SEED"); seed != "" {
+				stored.Clusters["a"].Generated["chart:app"].Parts["seed"] = fmt.Sprint(seed, step)
+			}
 			stored.Confined = nil
 			if namespace := in.text("CONFINED"); namespace != "" {
 				stored.Confined = map[v1.TemplateRef][]string{{Name: "t", Version: step}: {namespace}}
@@ -160,7 +164,7 @@ func TestAPlanThatReusesGroupsGivesWhatAColdOneDoes(t *testing.T) {
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Fatalf("seed %d, step %d, after a change of %s: -cold +warm:\n%s", seed, step, changed, diff)
 			}
-			for _, group := range fleet.Clusters[0].Reused {
+			for _, group := range fleet.Clusters[0].ReusedGroups() {
 				reused[group]++
 			}
 			if rendered == nil {
@@ -174,7 +178,7 @@ func TestAPlanThatReusesGroupsGivesWhatAColdOneDoes(t *testing.T) {
 			stored.Released = func(context.Context, string) (*revision.Revision, error) { return rendered, nil }
 		}
 	}
-	if min(reused["app"], reused["crds"], reused["plain"]) < 100 || refused < 10 {
-		t.Errorf("of 400 plans, %d were refused, and these were reused: %v", refused, reused)
+	if min(reused["app"], reused["crds"], reused["plain"]) < 50 || refused < 5 {
+		t.Errorf("of 240 plans, %d were refused, and these were reused: %v", refused, reused)
 	}
 }

@@ -81,9 +81,12 @@ func (r *run) pass(l *layout, texts []string, recorded *recording) {
 		return
 	}
 	fill := copier{texts: texts, copies: map[uintptr]map[string]any{}, addresses: map[uintptr]bool{}}
-	context := fill.copyMap(l.context)
+	contexts := make([]common.Values, len(l.contexts))
+	for i, context := range l.contexts {
+		contexts[i] = fill.copyMap(context)
+	}
 	if !r.trial {
-		values, _ := context["Values"].(common.Values)
+		values, _ := contexts[len(contexts)-1]["Values"].(common.Values)
 		r.checkValues(l.chosen, values, nil)
 	}
 	if r.problems == nil {
@@ -102,33 +105,28 @@ func (r *run) pass(l *layout, texts []string, recorded *recording) {
 		made.crds = recorded.crds
 	}
 	var err error
-	if made.files, err = r.runFiles(l.files, context, newReplay(recorded, texts)); err != nil {
+	if made.files, err = r.runFiles(l.files, contexts, newReplay(recorded, texts)); err != nil {
 		r.problems = v1.Problems{r.explain(err)}
 		return
 	}
 	r.readObjects(l, made)
-	if recorded == nil && r.problems == nil {
-		l.recorded.CompareAndSwap(nil, made)
+	if recorded == nil && r.problems == nil && l.recorded.CompareAndSwap(nil, made) {
+		r.chart.layouts.Grow(sizeOf(r.objects) + r.printedNodes*bytesPerNode)
 	}
 }
 
-func (r *run) runFiles(files []*templateFile, root map[string]any, replay replay) ([]*fileOutput, error) {
-	contexts := make([]common.Values, len(files))
-	for i, file := range files { // Before any file can change the way there.
-		contexts[i] = file.contextIn(root)
-	}
-
+func (r *run) runFiles(files []*templateFile, contexts []common.Values, replay replay) ([]*fileOutput, error) {
 	outputs := make([]*fileOutput, len(files))
 	for i, file := range files {
 		about := common.Values{"Name": file.name, "BasePath": file.folder}
-		contexts[i]["Template"] = about
+		contexts[file.context]["Template"] = about
 		r.shared.addresses[reflect.ValueOf(about).Pointer()] = true
 		var err error
 		if outputs[i] = replay.output(i); outputs[i] != nil {
 			r.evaluated += outputs[i].evaluated
 			err = r.check(r.meter.Add(outputs[i].usage))
 		} else {
-			outputs[i], err = r.runFile(file, contexts[i])
+			outputs[i], err = r.runFile(file, contexts[file.context])
 			replay.ran(i, outputs[i])
 		}
 		if err != nil {

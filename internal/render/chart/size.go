@@ -19,6 +19,8 @@ const (
 	maxFileLines     = 2_000_000
 	maxPrintedNodes  = 3_000_000
 	bytesPerNode     = 64
+	// bytesPerTemplateNode includes the probes around it.
+	bytesPerTemplateNode = 400
 )
 
 var errTooMuchPrinted = fmt.Errorf("the chart's objects exceed the limit of %d keys and values", maxPrintedNodes)

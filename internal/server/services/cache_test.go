@@ -72,3 +72,16 @@ func TestOnlyTheRendersThatNoPlanUsesArePruned(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryPlanTellsThatAPatchHidesAChangeToAReusableGroup(t *testing.T) {
+	s := newServer(t)
+	edited := strings.Replace(strings.Replace(largeGroup, "version: 1", "version: 2", 1), "v: x", "v: y", 1)
+	patched := strings.Replace(cluster("a", ""), "values:", `patches: [{patch: "{apiVersion: a/v1, kind: W, metadata: {name: w}, v: pinned}"}], values:`, 1)
+	s.apply(largeGroup, patched)
+	for attempt := range 2 {
+		p := must(s.Planner.Plan(s.ctx, change(v1.ThenCheck, edited, strings.Replace(patched, "version: 1", "version: 2", 1))))
+		if !slices.ContainsFunc(p.Notices, func(n v1.PlanNotice) bool { return n.Kind == v1.NoticeHiddenByPatch }) {
+			t.Errorf("plan %d has only the notices %v", attempt+1, p.Notices)
+		}
+	}
+}
