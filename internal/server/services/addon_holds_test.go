@@ -83,3 +83,19 @@ func TestANewClusterGetsTheFixOfAHaltedVersion(t *testing.T) {
 	f.settle("prod2")
 	f.holds("prod2", "dns/dns=3 own=1")
 }
+
+func TestAWiderSelectorTakesNoVersionPastAGate(t *testing.T) {
+	const devAndProd = "selector: {matchExpressions: [{key: env, operator: In, values: [dev, prod]}]}"
+	f := newFleet(t, gatedProd, "dev", "prod")
+	f.ok(second(f.approve(f.rollOut(addon("dns", 1, devAndProd)).ID)))
+	f.settle()
+	gated := f.rollOut(addon("dns", 2, devAndProd)).ID
+	f.rollOut(addon("dns", 2))
+
+	f.apply(member("edge", ""))
+	f.settle("edge")
+	f.holds("edge", "own=1")
+	f.ok(second(f.approve(gated)))
+	f.settle()
+	f.holds("edge", "dns/dns=2 own=1")
+}
