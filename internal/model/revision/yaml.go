@@ -3,6 +3,7 @@ package revision
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
@@ -15,17 +16,20 @@ func IsYAML(text []byte) bool { return bytes.HasPrefix(text, []byte(heading)) }
 
 // YAML returns sections as a stream of documents, each under a comment that names its cluster and section.
 func YAML(cluster string, sections []v1.ObjectGroup) ([]byte, error) {
-	var out []byte
+	size := 0
 	for section, object := range Objects(sections) {
-		var root v1.Node
-		if err := root.UnmarshalJSON(object.JSON); err != nil {
-			return nil, err
+		size += len(heading) + len(cluster) + len(section.Name) + len(object.JSON)*5/4 // Indentation takes a little more than brackets.
+	}
+	out := slices.Grow([]byte(nil), size)
+	for _, section := range sections {
+		comment := heading + cluster + ", " + section.Name + "\n"
+		for _, object := range section.Objects {
+			var err error
+			out, err = tree.AppendYAML(append(out, comment...), object.JSON)
+			if err != nil {
+				return nil, fmt.Errorf("write %s: %w", object.ObjectID, err)
+			}
 		}
-		text, err := tree.YAML(&root)
-		if err != nil {
-			return nil, fmt.Errorf("write %s: %w", object.ObjectID, err)
-		}
-		out = fmt.Appendf(out, "%s%s, %s\n%s", heading, cluster, section.Name, text)
 	}
 	return out, nil
 }

@@ -2,7 +2,7 @@ package tree
 
 import (
 	"encoding/json"
-	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -10,9 +10,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
-
-// ambiguous matches text that some YAML reader, of version 1.1 or 1.2, would not take for a string.
-var ambiguous = regexp.MustCompile(`(?i)^(|y|n|yes|no|on|off|true|false|null|~|<<|=|[-+]?\.(inf|nan)|[-+]?[._0-9][-+.:_ 0-9a-fotxz]*)$`)
 
 // YAML returns the node as a document that any reader, Kubernetes included, reads back the same.
 func YAML(n *v1.Node) ([]byte, error) {
@@ -61,12 +58,51 @@ func toYAMLNode(n *v1.Node) *yaml.Node {
 
 func writtenText(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	unusual := strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) })
 	switch {
-	case unusual || ambiguous.MatchString(text) || strings.TrimLeft(text, " \n") != text:
+	case needsQuotes(text):
 		node.Style = yaml.DoubleQuotedStyle
 	case strings.Contains(text, "\n"):
 		node.Style = yaml.LiteralStyle
 	}
 	return node
+}
+
+// needsQuotes reports whether text is safe neither as a plain scalar nor as a block, wherever it stands.
+func needsQuotes(text string) bool {
+	unusual := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
+	return ambiguous(text) || text[0] == ' ' || text[0] == '\n' || strings.ContainsFunc(text, unusual)
+}
+
+// ambiguous reports whether some YAML reader, of version 1.1 or 1.2, might not take text for a string.
+func ambiguous(text string) bool {
+	if text == "" {
+		return true
+	}
+	switch text[0] {
+	case 'y', 'Y':
+		return isOneOf(text, "y", "yes")
+	case 'n', 'N':
+		return isOneOf(text, "n", "no", "null")
+	case 'o', 'O':
+		return isOneOf(text, "on", "off")
+	case 't', 'T', 'f', 'F':
+		return isOneOf(text, "true", "false")
+	case '~', '<', '=':
+		return isOneOf(text, "~", "<<", "=")
+	case '-', '+':
+		return numeric(text[1:])
+	}
+	return numeric(text)
+}
+
+// numeric reports whether text looks like a number without a sign, in any base, or like a date or a time.
+func numeric(text string) bool {
+	if text == "" || text[0] != '.' && text[0] != '_' && (text[0] < '0' || text[0] > '9') {
+		return false
+	}
+	return strings.TrimLeft(text, "-+.:_ 0123456789abcdefotxzABCDEFOTXZ") == "" || isOneOf(text, ".inf", ".nan")
+}
+
+func isOneOf(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(text, word) })
 }
