@@ -102,19 +102,33 @@ func (r *jsonReader) items(parent *Node, depth int) error {
 }
 
 // AppendJSONString appends text as a JSON string. Nearly all text in a manifest is
-// plain ASCII, which is copied; the rest is left to encoding/json.
+// lines of printable ASCII, which are copied; the rest is left to encoding/json.
 func AppendJSONString(out []byte, text string) []byte {
+	quoted := append(out, '"')
+	copied := 0
 	for i := range len(text) {
 		c := text[i]
-		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
-			buffer := bytes.NewBuffer(out)
-			encoder := json.NewEncoder(buffer)
-			encoder.SetEscapeHTML(false)
-			_ = encoder.Encode(text) // A string always encodes, and a buffer takes all.
-			return buffer.Bytes()[:buffer.Len()-1]
+		switch {
+		case c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\':
+			continue
+		case c == '\n':
+			quoted = append(append(quoted, text[copied:i]...), '\\', 'n')
+		case c == '"' || c == '\\':
+			quoted = append(append(quoted, text[copied:i]...), '\\', c)
+		default:
+			return appendEncoded(out, text)
 		}
+		copied = i + 1
 	}
-	return append(append(append(out, '"'), text...), '"')
+	return append(append(quoted, text[copied:]...), '"')
+}
+
+func appendEncoded(out []byte, text string) []byte {
+	buffer := bytes.NewBuffer(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // A string always encodes, and a buffer takes all.
+	return buffer.Bytes()[:buffer.Len()-1]
 }
 
 // NewDepthProblem reports a value that is nested deeper than MaxNodeDepth.

@@ -1,6 +1,7 @@
 package v1_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"testing"
 
@@ -27,5 +28,24 @@ func TestAValueThatJSONCannotHoldIsRefused(t *testing.T) {
 	t.Parallel()
 	if _, err := v1.NewNode(make(chan int)); err == nil {
 		t.Error("a channel became a node")
+	}
+}
+
+func TestAStringIsWrittenAsEncodingJSONWritesIt(t *testing.T) {
+	t.Parallel()
+	parts := []string{"", "a", "\n", `"`, `\`, "\t", "\x00", "\x7f", "<", "é", "\u2028", "\xff"}
+	for _, first := range parts {
+		for _, second := range parts {
+			text := first + "b" + second + first
+			want := bytes.NewBufferString("[")
+			encoder := json.NewEncoder(want)
+			encoder.SetEscapeHTML(false)
+			if err := encoder.Encode(text); err != nil {
+				t.Fatal(err)
+			}
+			if got := v1.AppendJSONString([]byte("["), text); string(got)+"\n" != want.String() {
+				t.Errorf("%q: got %s, want %s", text, got, want)
+			}
+		}
 	}
 }

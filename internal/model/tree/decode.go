@@ -163,7 +163,7 @@ func (d *decoder) fields(node *v1.Node, into reflect.Value, path *Path) {
 
 // Layout lists the fields of a struct type by their JSON names.
 type Layout struct {
-	Fields map[string]reflect.StructField
+	Fields map[string]*reflect.StructField
 	// Unmarshals tells that the type reads its own JSON, whatever its fields are.
 	Unmarshals bool
 
@@ -190,7 +190,7 @@ func LayoutOf(t reflect.Type) *Layout {
 	if ok {
 		return known.(*Layout)
 	}
-	layout := &Layout{Fields: map[string]reflect.StructField{}}
+	layout := &Layout{Fields: map[string]*reflect.StructField{}}
 	layout.Unmarshals = reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
 	layout.add(t, nil)
 	layouts.Store(t, layout)
@@ -207,7 +207,7 @@ func (l *Layout) add(t reflect.Type, prefix []int) {
 		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct:
 			l.add(field.Type, field.Index)
 		case name != "" && name != "-":
-			l.Fields[name] = field
+			l.Fields[name] = &field
 			l.names = append(l.names, name)
 			if field.Tag.Get("required") == "true" {
 				l.required = append(l.required, name)

@@ -11,7 +11,7 @@ import (
 // ParseNumber reads decimal text as an int64 if it is whole, else as a float64.
 // It refuses a whole number that an int64 cannot hold rather than round it.
 func ParseNumber(text string) (any, bool) {
-	if text == "" || strings.Trim(text, "+-.0123456789eE") != "" {
+	if text == "" || strings.ContainsFunc(text, isNotDecimal) {
 		return nil, false
 	}
 	digits := text
@@ -30,6 +30,10 @@ func ParseNumber(text string) (any, bool) {
 		return int64(number), true
 	}
 	return number, true
+}
+
+func isNotDecimal(r rune) bool {
+	return (r < '0' || r > '9') && r != '.' && r != '-' && r != '+' && r != 'e' && r != 'E'
 }
 
 // FormatNumber prints an int64 or a float64 in full, never with an exponent.

@@ -14,22 +14,19 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// rule is one of Kubernetes' checks of a name. It returns the violations.
-type rule func(name string) []string
-
 // nameRule returns the rule for a kind's names. Where a kind's own rule is not
 // known here, it is the one that every name must meet.
 func nameRule(kind string) rule {
 	const maxCronJobName = 52
 	switch kind {
 	case "Namespace", "Service", "StatefulSet":
-		return validation.IsDNS1123Label
+		return dnsLabel
 	case "CronJob":
 		return func(name string) []string {
 			if len(name) > maxCronJobName {
 				return []string{validation.MaxLenError(maxCronJobName)}
 			}
-			return validation.IsDNS1123Subdomain(name)
+			return dnsSubdomain(name)
 		}
 	case "ConfigMap", "Secret", "ServiceAccount", "Pod", "PodTemplate", "ReplicationController", "Deployment", "DaemonSet",
 		"ReplicaSet", "Job", "Ingress", "IngressClass", "NetworkPolicy", "PersistentVolume", "PersistentVolumeClaim",
@@ -37,7 +34,7 @@ func nameRule(kind string) rule {
 		"StorageClass", "RuntimeClass", "Lease", "Node", "MutatingWebhookConfiguration",
 		"ValidatingWebhookConfiguration",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
-		return validation.IsDNS1123Subdomain
+		return dnsSubdomain
 	}
 	return content.IsPathSegmentName
 }
@@ -50,21 +47,21 @@ func (w *walker) checkName(root *v1.Node) {
 func (w *walker) checkNames(node *v1.Node, t reflect.Type, path *tree.Path) {
 	switch t {
 	case reflect.TypeFor[metav1.ObjectMeta]():
-		w.checkField(node, path, "namespace", validation.IsDNS1123Label)
-		w.checkEntries(node, path, "labels", validation.IsQualifiedName, validation.IsValidLabelValue)
-		annotationKey := func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) }
+		w.checkField(node, path, "namespace", dnsLabel)
+		w.checkEntries(node, path, "labels", qualifiedName, labelValue)
+		annotationKey := func(key string) []string { return qualifiedName(strings.ToLower(key)) }
 		w.checkEntries(node, path, "annotations", annotationKey, nil)
 	case reflect.TypeFor[metav1.LabelSelector]():
-		w.checkEntries(node, path, "matchLabels", validation.IsQualifiedName, validation.IsValidLabelValue)
+		w.checkEntries(node, path, "matchLabels", qualifiedName, labelValue)
 	case reflect.TypeFor[corev1.ServiceSpec]():
-		w.checkEntries(node, path, "selector", validation.IsQualifiedName, validation.IsValidLabelValue)
+		w.checkEntries(node, path, "selector", qualifiedName, labelValue)
 	case reflect.TypeFor[corev1.Container](), reflect.TypeFor[corev1.Volume](), reflect.TypeFor[corev1.ServicePort]():
-		w.checkField(node, path, "name", validation.IsDNS1123Label)
+		w.checkField(node, path, "name", dnsLabel)
 	case reflect.TypeFor[corev1.ContainerPort]():
-		w.checkField(node, path, "name", validation.IsValidPortName)
+		w.checkField(node, path, "name", portName)
 	case reflect.TypeFor[corev1.ConfigMap](), reflect.TypeFor[corev1.Secret]():
 		for _, key := range []string{"data", "stringData", "binaryData"} {
-			w.checkEntries(node, path, key, validation.IsConfigMapKey, nil)
+			w.checkEntries(node, path, key, configMapKey, nil)
 		}
 	}
 }

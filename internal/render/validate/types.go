@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -117,16 +118,11 @@ func (w *walker) walkSlice(node *v1.Node, t reflect.Type, path *tree.Path) (want
 	return ""
 }
 
-// hugeQuantity matches what would keep the quantity parser's arithmetic busy for minutes.
-var hugeQuantity = regexp.MustCompile(`[eE][-+]?\d{4}|\d{100}`)
-
 func (w *walker) walkStruct(node *v1.Node, t reflect.Type, path *tree.Path) (wanted string) {
 	layout := tree.LayoutOf(t)
 	if layout.Unmarshals {
-		into, _ := reflect.New(t).Interface().(json.Unmarshaler)
-		_, isQuantity := into.(*resource.Quantity)
-		if isQuantity && hugeQuantity.MatchString(node.Text) || into.UnmarshalJSON(node.AppendJSON(nil)) != nil {
-			w.add(node, path, "%s is not %s", show(node), describe(into))
+		if !unmarshals(node, t) {
+			w.add(node, path, "%s is not %s", show(node), describe(t))
 		}
 		return ""
 	}
@@ -146,14 +142,33 @@ func (w *walker) walkStruct(node *v1.Node, t reflect.Type, path *tree.Path) (wan
 	return ""
 }
 
-func describe(value json.Unmarshaler) string {
-	switch value.(type) {
-	case *resource.Quantity:
+// unmarshals reports whether a type that reads its own JSON accepts the node.
+func unmarshals(node *v1.Node, t reflect.Type) bool {
+	switch {
+	case t == reflect.TypeFor[intstr.IntOrString]() && node.Kind == v1.StringNode:
+		return true
+	case t == reflect.TypeFor[resource.Quantity]() && isHuge(node.Text):
+		return false
+	}
+	into, _ := reflect.New(t).Interface().(json.Unmarshaler)
+	return into.UnmarshalJSON(node.AppendJSON(make([]byte, 0, len(node.Text)+len(`""`)))) == nil
+}
+
+var hugeQuantity = regexp.MustCompile(`[eE][-+]?\d{4}|\d{100}`)
+
+// isHuge reports whether a quantity would keep the parser's arithmetic busy for minutes.
+func isHuge(quantity string) bool {
+	return (len(quantity) >= 100 || strings.ContainsAny(quantity, "eE")) && hugeQuantity.MatchString(quantity)
+}
+
+func describe(t reflect.Type) string {
+	switch t {
+	case reflect.TypeFor[resource.Quantity]():
 		return "a quantity such as 500m or 2Gi"
-	case *intstr.IntOrString:
+	case reflect.TypeFor[intstr.IntOrString]():
 		return "a whole number or text"
 	}
-	return "a valid " + reflect.TypeOf(value).Elem().Name()
+	return "a valid " + t.Name()
 }
 
 // show names a value in a message, unless it is a secret.
