@@ -49,6 +49,7 @@ type scratch struct {
 	starts []int
 	holes  []*piece
 	filled []filled
+	joined []byte
 }
 
 // borrow takes buffers from the body's pool, until Close.
@@ -150,7 +151,10 @@ func (p *piece) yamlText() string {
 // fill sets the document's Root to its shape with the holes filled.
 func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Problems {
 	w.allocate(s.size)
-	f := filler{printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0]}
+	f := filler{
+		printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0], joined: buffers.joined,
+		nodes: make([]v1.Node, s.nodes), items: make([]*v1.Node, s.items),
+	}
 	for i := range document.pieces {
 		if document.pieces[i].hole {
 			f.holes = append(f.holes, &document.pieces[i])
@@ -158,7 +162,7 @@ func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Proble
 	}
 	buffers.holes = f.holes
 	document.Root = f.fill(s)
-	buffers.filled = f.filled
+	buffers.filled, buffers.joined = f.filled, f.joined
 	if w.Nests != nil && w.Nests(document.Root) {
 		f.remember()
 	}

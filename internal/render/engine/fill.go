@@ -15,17 +15,25 @@ type filler struct {
 	holes    []*piece
 	filled   []filled
 	problems v1.Problems
+	// nodes and items are what is left of the document's two allocations.
+	nodes []v1.Node
+	items []*v1.Node
+	// joined is the buffer for the text of a scalar that has several parts.
+	joined []byte
 }
 
 // fill returns a new node where there are holes, and shares the rest with the shape.
 func (f *filler) fill(s *shape) *v1.Node {
-	node := *s.node
+	node := &f.nodes[0]
+	f.nodes = f.nodes[1:]
+	*node = *s.node
 	if s.text != nil {
-		f.scalar(s.text, &node)
-		f.filled = append(f.filled, filled{s.text, &node})
+		f.scalar(s.text, node)
+		f.filled = append(f.filled, filled{s.text, node})
 	}
 	if s.open != nil {
-		node.Items = slices.Clone(node.Items)
+		count := copy(f.items, node.Items)
+		node.Items, f.items = f.items[:count:count], f.items[count:]
 		rekeyed := false
 		for _, item := range s.open {
 			node.Items[item.index] = f.fill(item.shape)
@@ -35,10 +43,10 @@ func (f *filler) fill(s *shape) *v1.Node {
 			}
 		}
 		if rekeyed {
-			f.sort(&node)
+			f.sort(node)
 		}
 	}
-	return &node
+	return node
 }
 
 // key fills a node's key, and reports whether it came from a secret.
@@ -70,7 +78,7 @@ func (f *filler) sort(node *v1.Node) {
 
 // alone returns the value of a scalar that consists of one quoted or JSON hole, or nil.
 func (f *filler) alone(s *scalar) any {
-	if len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" {
+	if s.bare() {
 		return f.holes[s.holes[0]].alone
 	}
 	return nil
@@ -116,33 +124,47 @@ func (f *filler) scalar(s *scalar, node *v1.Node) {
 
 // text returns a scalar's text with its holes filled, and the marks of all of them.
 func (f *filler) text(s *scalar, node *v1.Node) (string, mark) {
-	var filled strings.Builder
 	var marks mark
-	for i, number := range s.holes {
+	for _, number := range s.holes {
 		hole := f.holes[number]
 		f.checkGap(s, hole)
 		marks |= hole.mark
 		f.allocate(len(hole.text)) // Again, because an alias may repeat it.
-		filled.WriteString(s.texts[i])
-		if s.block { // A value indented past the block's margin keeps its lines aligned.
-			filled.WriteString(f.indented(hole.text, int(hole.indent)-s.margin))
-		} else {
-			filled.WriteString(hole.text)
-		}
 	}
-	filled.WriteString(s.texts[len(s.holes)])
-	text := filled.String()
+	text := f.join(s)
 	if !utf8.ValidString(text) {
 		f.notText(node)
 	}
-	chomped := strings.TrimRight(text, "\n")
-	if s.block && !s.keep && chomped != text {
-		text = chomped
-		if !s.strip && chomped != "" {
-			text += "\n"
-		}
+	if s.block && !s.keep {
+		text = chomp(text, s.strip)
 	}
 	return text, marks
+}
+
+// join puts the text of a scalar's holes between its own.
+func (f *filler) join(s *scalar) string {
+	if s.bare() && !s.block {
+		return f.holes[s.holes[0]].text
+	}
+	f.joined = append(f.joined[:0], s.texts[0]...)
+	for i, number := range s.holes {
+		hole := f.holes[number]
+		text := hole.text
+		if s.block { // A value indented past the block's margin keeps its lines aligned.
+			text = f.indented(text, int(hole.indent)-s.margin)
+		}
+		f.joined = append(append(f.joined, text...), s.texts[i+1]...)
+	}
+	return string(f.joined)
+}
+
+// chomp leaves one of the line breaks at the end of a block scalar, or with strip none.
+func chomp(text string, strip bool) string {
+	chomped := strings.TrimRight(text, "\n")
+	if strip || chomped == "" || len(chomped) == len(text) {
+		return chomped
+	}
+	return text[:len(chomped)+1]
 }
 
 func (f *filler) notText(node *v1.Node) {

@@ -48,7 +48,7 @@ func (f *filler) checkGap(s *scalar, hole *piece) {
 		return
 	}
 	whole := hole.text == "" || hole.alone == "" || hole.mark&fromUnset == 0
-	if whole && len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" {
+	if whole && s.bare() {
 		return
 	}
 	action, _, _ := strings.Cut(hole.source.Text[hole.offset:], cmp.Or(f.body.dialect.Right, "}}"))

@@ -41,6 +41,8 @@ type shape struct {
 	open []openItem
 	// size is what the whole document costs against the limits.
 	size int
+	// nodes counts those that filling it copies, and items their items.
+	nodes, items int
 }
 
 type openItem struct {
@@ -54,6 +56,9 @@ type scalar struct {
 	holes []int
 	style
 }
+
+// bare reports whether the scalar is one hole, with no text around it.
+func (s *scalar) bare() bool { return len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" }
 
 type style struct {
 	plain bool
@@ -117,7 +122,7 @@ func parseShape(text []byte) (*shape, v1.Problems) {
 	if problems != nil || root == nil {
 		return &shape{}, problems
 	}
-	s := cmp.Or(p.shape(root), &shape{node: root})
+	s := cmp.Or(p.shape(root), &shape{node: root, nodes: 1})
 	s.size = p.size
 	return s, nil
 }
@@ -214,14 +219,19 @@ func (p *shapeParser) shape(node *v1.Node) *shape {
 	if node.Kind == v1.MapNode {
 		slices.SortFunc(node.Items, byKey)
 	}
-	s := shape{node: node, key: splitHoles(node.Key, style{})}
+	s := shape{node: node, key: splitHoles(node.Key, style{}), nodes: 1}
 	if style, ok := p.styles[node]; ok {
 		s.text = splitHoles(node.Text, style)
 	}
 	for i, item := range node.Items {
 		if inner := p.shape(item); inner != nil {
 			s.open = append(s.open, openItem{i, inner})
+			s.nodes += inner.nodes
+			s.items += inner.items
 		}
+	}
+	if s.open != nil {
+		s.items += len(node.Items)
 	}
 	if s.key == nil && s.text == nil && s.open == nil {
 		return nil

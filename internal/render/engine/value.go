@@ -104,6 +104,9 @@ func (c *converter) unmark(value any) (any, mark) {
 
 // text returns a scalar as it is printed.
 func (c *converter) text(value any) (string, mark) {
+	if text, ok := value.(literal); ok { // Unmarking it would allocate.
+		return string(text), 0
+	}
 	plain, m := c.unmark(value)
 	switch v := plain.(type) {
 	case string:
