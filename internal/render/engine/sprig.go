@@ -71,14 +71,7 @@ func sprigFunctions() map[string]function {
 			if strict, ok := library["must"+strings.ToUpper(name[:1])+name[1:]]; ok {
 				implementation = strict
 			}
-			f := sprigFunction{name, class, reflect.ValueOf(implementation)}
-			minArgs := f.Type().NumIn()
-			maxArgs := minArgs
-			if f.Type().IsVariadic() {
-				minArgs--
-				maxArgs = unlimited
-			}
-			all[name] = function{minArgs, maxArgs, f.call}
+			all[name] = wrapSprig(name, class, implementation)
 		}
 	}
 	return all
@@ -97,37 +90,48 @@ func semverFields(text string) (map[string]any, error) {
 }
 
 type sprigFunction struct {
-	name, class string
-	reflect.Value
+	name, class    string
+	implementation any
+	// parameters has the type of each argument. The last stands for all further ones.
+	parameters []reflect.Type
+	// inserted is the index of the argument that it inserts into another text, or -1.
+	inserted int
 }
 
-func (f sprigFunction) call(e *evaluator, args []any) any {
+func wrapSprig(name, class string, implementation any) function {
+	signature := reflect.TypeOf(implementation)
+	f := &sprigFunction{name, class, implementation, slices.Collect(signature.Ins()), -1}
+	if index, ok := inserts[name]; ok {
+		f.inserted = index
+	}
+	count := len(f.parameters)
+	if !signature.IsVariadic() {
+		return function{count, count, f.call}
+	}
+	f.parameters[count-1] = f.parameters[count-1].Elem()
+	return function{count - 1, unlimited, f.call}
+}
+
+func (f *sprigFunction) parameter(i int) reflect.Type {
+	return f.parameters[min(i, len(f.parameters)-1)]
+}
+
+func (f *sprigFunction) call(e *evaluator, args []any) any {
 	var marks mark
 	work := e.work
-	in := make([]reflect.Value, len(args))
 	for i := range args {
-		wanted := f.Type().In(min(i, f.Type().NumIn()-1))
-		if f.Type().IsVariadic() && i >= f.Type().NumIn()-1 {
-			wanted = wanted.Elem()
-		}
 		var m mark
-		args[i], m = f.argument(e, args[i], wanted.Kind())
-		inserted, ok := inserts[f.name]
-		if ok && inserted == i && m&fromString != 0 {
+		args[i], m = f.argument(e, args[i], f.parameter(i).Kind())
+		if i == f.inserted && m&fromString != 0 {
 			m |= blended
 		}
 		marks |= m
-		if args[i] == nil {
-			in[i] = reflect.Zero(wanted)
-		} else {
-			in[i] = reflect.ValueOf(args[i]).Convert(wanted)
-		}
 	}
 	if f.name == "dig" || f.name == "slice" { // They take keys and indexes as values of any type.
-		f.plainSelectors(e, args, in)
+		f.plainSelectors(e, args)
 	}
 	e.estimate(f.name, args, e.work-work)
-	result, err := f.try(in)
+	result, err := f.try(args)
 	switch {
 	case err != nil && slices.Contains(args, nil):
 		e.failUnset()
@@ -152,7 +156,7 @@ func (f sprigFunction) call(e *evaluator, args []any) any {
 }
 
 // argument converts a value to the kind that the function takes, and returns the marks that its result must get.
-func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (any, mark) {
+func (f *sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (any, mark) {
 	switch value.(type) {
 	case markup, phrase: // Slices to reflection, but text to the author.
 		if f.name != "list" && f.name != "tuple" {
@@ -193,25 +197,39 @@ func (f sprigFunction) argument(e *evaluator, value any, wanted reflect.Kind) (a
 	return value, 0
 }
 
-func (f sprigFunction) plainSelectors(e *evaluator, args []any, in []reflect.Value) {
+func (f *sprigFunction) plainSelectors(e *evaluator, args []any) {
 	first, end := 1, len(args)
 	if f.name == "dig" {
 		first, end = 0, len(args)-2
 	}
 	for i := first; i < end; i++ {
-		plain, _ := e.plain(args[i], false)
-		in[i] = reflect.ValueOf(plain)
+		args[i], _ = e.plain(args[i], false)
 	}
 }
 
 // try turns the panics by which sprig reports bad arguments into errors.
-func (f sprigFunction) try(in []reflect.Value) (result reflect.Value, err error) {
+func (f *sprigFunction) try(args []any) (result reflect.Value, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	out := f.Call(in)
+	switch direct := f.implementation.(type) { // The most common signatures need no reflection.
+	case func(string) string:
+		return reflect.ValueOf(direct(args[0].(string))), nil
+	case func(any, any) (bool, error):
+		answer, err := direct(args[0], args[1])
+		return reflect.ValueOf(answer), err
+	}
+	in := make([]reflect.Value, len(args))
+	for i, arg := range args {
+		if arg == nil {
+			in[i] = reflect.Zero(f.parameter(i))
+		} else {
+			in[i] = reflect.ValueOf(arg).Convert(f.parameter(i))
+		}
+	}
+	out := reflect.ValueOf(f.implementation).Call(in)
 	if len(out) > 1 && !out[1].IsNil() {
 		err, _ = out[1].Interface().(error)
 	}
