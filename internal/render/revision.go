@@ -198,9 +198,13 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 		return v1.Object{}, false
 	}
 	object := v1.Object{ObjectID: id, JSON: text}
+	shaped := doc.Shaped(root)
 	if text == nil {
-		b.scratch = root.AppendJSON(b.scratch[:0])
-		object.JSON, object.Secrets = slices.Clone(b.scratch), b.secrets(root, make([]step, 0, 16), nil)
+		b.scratch = shaped.AppendJSON(b.scratch[:0])
+		object.JSON = slices.Clone(b.scratch)
+	}
+	if text == nil && shaped.HoldsSecret() {
+		object.Secrets = b.secrets(root, make([]step, 0, 16), nil)
 	}
 	annotations := root.Get("metadata", "annotations")
 	object.Keep = revision.KeepMark(func(key string) string { return annotations.TextOf(key) }) != ""
@@ -230,7 +234,7 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 		return object, false
 	}
 	b.first[id] = len(b.manifests)
-	b.manifests = append(b.manifests, validate.Manifest{Object: object, Root: root})
+	b.manifests = append(b.manifests, validate.Manifest{Object: object, Root: root, Shape: shaped.Shape, Holes: shaped.Holes})
 	b.documents = append(b.documents, doc)
 	return object, true
 }

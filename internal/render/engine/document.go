@@ -1,17 +1,19 @@
 package engine
 
 import (
-	"slices"
 	"strings"
 	"text/template/parse"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Document is one YAML document of a body's output, with its maps sorted.
 // Documents share nodes, so nothing may change them.
 type Document struct {
 	Root *v1.Node
+	// shaped has the root as it was filled. A caller may replace Root.
+	shaped tree.Shaped
 	// pieces is the markup of the document, which starts at offset in the first piece.
 	pieces markup
 	offset int
@@ -24,9 +26,22 @@ func Foreign(root *v1.Node, locate func(printed v1.Position) v1.Position) Docume
 	return Document{Root: root, locate: locate}
 }
 
+// Shaped returns a node with its shape, which is known only for the root that the body has printed.
+func (d Document) Shaped(root *v1.Node) tree.Shaped {
+	if root != d.shaped.Root {
+		return tree.Shaped{Root: root}
+	}
+	return d.shaped
+}
+
 // rawSecret reports whether a secret was read as YAML, so that any part of the document may hold it.
 func (d Document) rawSecret() bool {
-	return slices.ContainsFunc(d.pieces, func(p piece) bool { return !p.hole && p.mark&fromSecret != 0 })
+	for i := range d.pieces {
+		if p := &d.pieces[i]; !p.hole && p.mark&fromSecret != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // explain turns problems found in the printed text into ones about the author's file.

@@ -132,7 +132,8 @@ func (w *printer) encode(pieces markup, buffers *scratch) {
 			holes++
 		}
 	}
-	if bytes.Count(text, []byte(holeStart)) != holes {
+	// Counting one byte is much quicker, and little text has this one.
+	if bytes.Count(text, []byte{holeStart[0]}) != holes && bytes.Count(text, []byte(holeStart)) != holes {
 		i := slices.IndexFunc(pieces, func(p piece) bool { return !p.hole && strings.Contains(p.text, holeStart) })
 		forged := pieces[max(0, i)]
 		panic(reservedCharacter(forged.source.position(parse.Pos(forged.offset))))
@@ -151,9 +152,10 @@ func (p *piece) yamlText() string {
 // fill sets the document's Root to its shape with the holes filled.
 func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Problems {
 	w.allocate(s.size)
+	pointers := make([]*v1.Node, s.items+s.holes)
 	f := filler{
 		printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0], joined: buffers.joined,
-		nodes: make([]v1.Node, s.nodes), items: make([]*v1.Node, s.items),
+		nodes: make([]v1.Node, s.nodes), items: pointers[:s.items], varying: pointers[s.items:s.items],
 	}
 	for i := range document.pieces {
 		if document.pieces[i].hole {
@@ -162,6 +164,7 @@ func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Proble
 	}
 	buffers.holes = f.holes
 	document.Root = f.fill(s)
+	document.shaped = tree.Shaped{Root: document.Root, Shape: s.compiled, Holes: f.varying}
 	buffers.filled, buffers.joined = f.filled, f.joined
 	if w.Nests != nil && w.Nests(document.Root) {
 		f.remember()

@@ -18,6 +18,8 @@ type filler struct {
 	// nodes and items are what is left of the document's two allocations.
 	nodes []v1.Node
 	items []*v1.Node
+	// varying collects the outermost nodes that vary.
+	varying []*v1.Node
 	// joined is the buffer for the text of a scalar that has several parts.
 	joined []byte
 }
@@ -27,6 +29,7 @@ func (f *filler) fill(s *shape) *v1.Node {
 	node := &f.nodes[0]
 	f.nodes = f.nodes[1:]
 	*node = *s.node
+	earlier := len(f.varying)
 	if s.text != nil {
 		f.scalar(s.text, node)
 		f.filled = append(f.filled, filled{s.text, node})
@@ -34,17 +37,18 @@ func (f *filler) fill(s *shape) *v1.Node {
 	if s.open != nil {
 		count := copy(f.items, node.Items)
 		node.Items, f.items = f.items[:count:count], f.items[count:]
-		rekeyed := false
-		for _, item := range s.open {
-			node.Items[item.index] = f.fill(item.shape)
-			if item.key != nil {
-				rekeyed = true
-				node.Secret = f.key(item.key, node.Items[item.index]) || node.Secret
-			}
+	}
+	for _, item := range s.open {
+		node.Items[item.index] = f.fill(item.shape)
+		if item.key != nil {
+			node.Secret = f.key(item.key, node.Items[item.index]) || node.Secret
 		}
-		if rekeyed {
-			f.sort(node)
-		}
+	}
+	if s.rekeyed {
+		f.sort(node)
+	}
+	if s.varies() {
+		f.varying = append(f.varying[:earlier], node)
 	}
 	return node
 }

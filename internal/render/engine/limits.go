@@ -61,6 +61,8 @@ type Render struct {
 	secretKeys map[string]bool
 	// nested holds the markup of the filled scalars of documents that Nests has accepted, by their text.
 	nested map[string]markup
+	// nestedShapes is the cache of the body that has printed such a document.
+	nestedShapes *shapeCache
 }
 
 // Exhausted reports whether the render has exceeded a limit, or was cancelled.
@@ -109,6 +111,10 @@ func (t *tracker) spend(operations int) {
 
 // allocate counts bytes that have been allocated.
 func (t *tracker) allocate(bytes int) {
+	if t.Lease == nil && bytes <= MaxMade-t.made {
+		t.made += bytes
+		return
+	}
 	t.ensureFits(float64(bytes))
 	t.made += bytes
 	t.useMemory(bytes)

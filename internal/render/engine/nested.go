@@ -14,6 +14,7 @@ func (f *filler) remember() {
 	if f.nested == nil {
 		f.nested = map[string]markup{}
 	}
+	f.nestedShapes = &f.body.shapes
 	for _, s := range f.filled {
 		for _, node := range s.node.Walk() { // Whatever toJson has printed is a value.
 			f.nested[node.Text] = markup{{text: node.Text, mark: fromString, hole: true}}
@@ -43,7 +44,11 @@ func (r *Render) Reread(text string) (roots []*v1.Node, problems v1.Problems) {
 	if !hadHoles {
 		pieces = markup{{text: text}}
 	}
-	documents, problems := w.read(w.capture(func() { w.print(pieces) }), &scratch{}, parseShape)
+	shapeOf := parseShape
+	if r.nestedShapes != nil {
+		shapeOf = r.nestedShapes.get
+	}
+	documents, problems := w.read(w.capture(func() { w.print(pieces) }), &scratch{}, shapeOf)
 	for _, doc := range documents {
 		roots = append(roots, doc.Root)
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
@@ -151,6 +153,29 @@ func TestTheLanguageMeansWhatItDoesInGo(t *testing.T) {
 			t.Errorf("%s: %v", body, problems)
 		} else if got := documents[0].Root.TextOf("a"); got != ">"+want.String()+"<" {
 			t.Errorf("%s:\n got %s\nwant >%s<", body, got, want.String())
+		}
+	}
+}
+
+func TestRereadingGivesTheSameAfterOtherRenders(t *testing.T) {
+	t.Parallel()
+	const text = "patch: |\n  a: {{ .v }}\n  b: [x, \"{{ .v }}\"]\n  {{ .v }}: 1\n"
+	reread := func(body *engine.Body, value any) []any {
+		render := engine.Render{Nests: func(*v1.Node) bool { return true }}
+		documents, problems := body.Execute(&render, map[string]any{"v": value})
+		if problems != nil {
+			t.Fatal(problems)
+		}
+		roots, problems := render.Reread(documents[0].Root.TextOf("patch"))
+		return []any{roots, problems}
+	}
+	values := rapid.SampledFrom([]any{"a", "z", "1", int64(1), true, "x: y", form.Secret("a"), form.Secret("z")})
+	warm, _ := engine.Parse(source("body", text), nil)
+	for seed := range 100 {
+		value := values.Example(seed)
+		cold, _ := engine.Parse(source("body", text), nil)
+		if diff := cmp.Diff(reread(cold, value), reread(warm, value)); diff != "" {
+			t.Fatalf("%#v:\n%s", value, diff)
 		}
 	}
 }

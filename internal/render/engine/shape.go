@@ -43,7 +43,16 @@ type shape struct {
 	size int
 	// nodes counts those that filling it copies, and items their items.
 	nodes, items int
+	// holes counts the nodes that vary.
+	holes int
+	// rekeyed is true for a map in which some key has a hole.
+	rekeyed bool
+	// compiled is set for a whole document.
+	compiled *tree.Shape
 }
+
+// varies reports whether the node itself differs from document to document, and not only some node below it.
+func (s *shape) varies() bool { return s.text != nil || s.rekeyed }
 
 type openItem struct {
 	index int
@@ -124,6 +133,7 @@ func parseShape(text []byte) (*shape, v1.Problems) {
 	}
 	s := cmp.Or(p.shape(root), &shape{node: root, nodes: 1})
 	s.size = p.size
+	s.compiled = new(tree.Shape)
 	return s, nil
 }
 
@@ -228,10 +238,15 @@ func (p *shapeParser) shape(node *v1.Node) *shape {
 			s.open = append(s.open, openItem{i, inner})
 			s.nodes += inner.nodes
 			s.items += inner.items
+			s.holes += inner.holes
+			s.rekeyed = s.rekeyed || inner.key != nil
 		}
 	}
 	if s.open != nil {
 		s.items += len(node.Items)
+	}
+	if s.varies() {
+		s.holes++
 	}
 	if s.key == nil && s.text == nil && s.open == nil {
 		return nil

@@ -27,6 +27,7 @@ func (w *walker) walkLists(node *v1.Node, s *listSchema, path *tree.Path) {
 	}
 	before := len(w.problems)
 	if node.Kind == v1.ListNode && len(node.Items) > 1 && s.keyed() {
+		w.recorder.keyedList(node, s)
 		w.checkKeys(node, s, path)
 	}
 	step := tree.Path{Parent: path}

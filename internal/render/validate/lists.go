@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -92,11 +93,12 @@ func (s *listSchema) link(types map[string]*listSchema) *listSchema {
 
 // checkLists finds the duplicate keys of an object that has no CRD. Of an unknown kind, it checks the metadata.
 func checkLists(root *v1.Node, kind schema.GroupVersionKind) v1.Problems {
+	return listsOf(kind).duplicates(root)
+}
+
+func listsOf(kind schema.GroupVersionKind) *listSchema {
 	table := builtInLists()
-	if s := table.kinds[kind]; s != nil {
-		return s.duplicates(root)
-	}
-	return table.anyKind.duplicates(root)
+	return cmp.Or(table.kinds[kind], table.anyKind)
 }
 
 // customLists extracts the keyed lists from a CRD's schema. The root of a resource has metadata, whatever its schema

@@ -68,6 +68,9 @@ func (w *walker) checkNames(node *v1.Node, t reflect.Type, path *tree.Path) {
 
 func (w *walker) checkField(parent *v1.Node, path *tree.Path, key string, check rule) {
 	node := parent.Get(key)
+	if hole := w.recorder.hole(node); hole != nil {
+		hole.text = check
+	}
 	if !node.Is(v1.StringNode) || node.Text == "" {
 		return
 	}
@@ -78,12 +81,20 @@ func (w *walker) checkField(parent *v1.Node, path *tree.Path, key string, check 
 }
 
 func (w *walker) checkEntries(parent *v1.Node, path *tree.Path, key string, keys, values rule) {
-	entries := parent.Get(key)
-	step := tree.Path{Parent: path, Key: key}
+	w.checkMap(parent.Get(key), &tree.Path{Parent: path, Key: key}, keys, values)
+}
+
+func (w *walker) checkMap(entries *v1.Node, path *tree.Path, keys, values rule) {
+	if hole := w.recorder.hole(entries); hole != nil {
+		hole.keys, hole.values = keys, values
+	}
 	if !entries.Is(v1.MapNode) {
 		return
 	}
 	for _, entry := range entries.Items {
+		if hole := w.recorder.hole(entry); hole != nil {
+			hole.text = values
+		}
 		name := "from a secret"
 		violations := keys(entry.Key)
 		if len(violations) == 0 && (values == nil || entry.Kind != v1.StringNode || len(values(entry.Text)) == 0) {
@@ -94,11 +105,11 @@ func (w *walker) checkEntries(parent *v1.Node, path *tree.Path, key string, keys
 		}
 		switch {
 		case len(violations) > 0:
-			w.add(entry, &step, "the key %s is not valid: %s", name, brief(violations))
+			w.add(entry, path, "the key %s is not valid: %s", name, brief(violations))
 		case entries.Secret:
-			w.add(entry, &step, "a value is not valid: %s", brief(values(entry.Text)))
+			w.add(entry, path, "a value is not valid: %s", brief(values(entry.Text)))
 		default:
-			w.add(entry, &tree.Path{Parent: &step, Key: entry.Key},
+			w.add(entry, &tree.Path{Parent: path, Key: entry.Key},
 				"%s is not valid: %s", show(entry), brief(values(entry.Text)))
 		}
 	}

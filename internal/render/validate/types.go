@@ -21,7 +21,10 @@ import (
 // walker checks a tree against a Go type. It accepts what the API server's
 // strict decoder does, but finds every mistake rather than the first, and
 // knows its line.
-type walker struct{ problems v1.Problems }
+type walker struct {
+	problems v1.Problems
+	recorder *recorder
+}
 
 func (w *walker) add(node *v1.Node, path *tree.Path, format string, args ...any) {
 	w.problems.Add(node.At, path.String(), "%s: %s", path.String(), fmt.Sprintf(format, args...))
@@ -31,6 +34,9 @@ func (w *walker) add(node *v1.Node, path *tree.Path, format string, args ...any)
 const maxProblems = 100
 
 func (w *walker) walk(node *v1.Node, t reflect.Type, path *tree.Path) {
+	if hole := w.recorder.hole(node); hole != nil {
+		hole.goType = t
+	}
 	if node.Absent() || len(w.problems) >= maxProblems {
 		return
 	}

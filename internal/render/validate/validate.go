@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // Manifest is a rendered object with its tree. Problems take their positions from the tree.
@@ -29,11 +30,16 @@ type Manifest struct {
 	// Valid may be set for an object that many revisions share. An object of a built-in kind is not checked again once
 	// it has passed.
 	Valid *atomic.Bool
+	// Shape and Holes may be set, as in tree.Shaped. Once an object of a built-in kind has passed, only the holes of
+	// others of its shape are checked.
+	Shape *tree.Shape
+	Holes []*v1.Node
 }
 
 // Validator checks manifests. It compiles each distinct CRD once, and is safe for concurrent use.
 type Validator struct {
-	given map[schema.GroupKind]*definition
+	given  map[schema.GroupKind]*definition
+	passed passedResources
 
 	mutex    sync.Mutex
 	compiled map[string]func() *definition
@@ -87,12 +93,10 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		switch {
 		case m.IsCRD():
 		case d != nil:
-			_, problems := d.check(m, kind.Version, &budget)
-			report(i, problems)
+			report(i, v.passed.check(d, m, kind.Version, &budget))
 		case builtIn && m.Valid != nil && m.Valid.Load():
 		case builtIn:
-			problems := checkBuiltIn(m.Root, goType)
-			problems.Merge(checkLists(m.Root, kind))
+			problems := checkShaped(m, kind, goType)
 			report(i, problems)
 			if m.Valid != nil {
 				m.Valid.Store(problems == nil)
