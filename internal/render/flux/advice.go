@@ -50,7 +50,7 @@ func (e *Expansion) Advise(inProduction bool) v1.Problems {
 			"Flux needs a whole Git reference, such as %s", problem.Quote("refs/heads/"+in.Sync.Ref))
 	}
 	for _, o := range e.Objects {
-		for _, loss := range o.Losses(o.Root) {
+		for _, loss := range o.losses {
 			c.problems = append(c.problems, in.patches[max(o.argsBy, 1)-1].problem(true, "%s", loss))
 		}
 	}

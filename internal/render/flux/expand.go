@@ -31,6 +31,8 @@ type Object struct {
 	released string
 	// args are a controller's before any patch.
 	args []string
+	// losses are those of the instance's own patches.
+	losses []string
 	// patchedBy is the number of the last patch of the object, counted from 1. argsBy is that of the last to change
 	// args.
 	patchedBy, argsBy int

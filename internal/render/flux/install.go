@@ -3,6 +3,8 @@ package flux
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/Masterminds/semver/v3"
@@ -23,7 +25,27 @@ type installation struct {
 type fields = map[string]any
 
 // over merges fields into a node, which may be nil. Maps are merged, and lists are replaced.
-func over(node *v1.Node, f fields) *v1.Node { return tree.From(f, v1.Position{}).Over(node) }
+func over(node *v1.Node, f fields) *v1.Node { return nodeOf(f).Over(node) }
+
+// nodeOf is tree.From, without the way through JSON for what each cluster's own objects are made of.
+func nodeOf(value any) *v1.Node {
+	switch value := value.(type) {
+	case string:
+		return tree.Text(value)
+	case bool:
+		return &v1.Node{Kind: v1.BoolNode, Text: strconv.FormatBool(value)}
+	case fields:
+		node := &v1.Node{Kind: v1.MapNode, Items: make([]*v1.Node, 0, len(value))}
+		for key, item := range value {
+			child := nodeOf(item)
+			child.Key = key
+			node.Items = append(node.Items, child)
+		}
+		slices.SortFunc(node.Items, func(a, b *v1.Node) int { return strings.Compare(a.Key, b.Key) })
+		return node
+	}
+	return tree.From(value, v1.Position{})
+}
 
 func install(in *Instance, version *semver.Version, r release) (*installation, error) {
 	i := &installation{release: r, version: version}
@@ -139,6 +161,7 @@ func (i *installation) finish(in *Instance, objects []Object) patched {
 		root = root.Sorted()
 		root.Place(v1.Position{})
 		result.objects[n].Root = root
+		result.objects[n].losses = object.Losses(root)
 		result.objects[n].Valid = new(atomic.Bool)
 		if !root.HoldsSecret() {
 			result.objects[n].JSON = root.AppendJSON(nil)
