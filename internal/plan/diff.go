@@ -23,6 +23,8 @@ type objectDiff struct {
 	fieldDiffs []fieldDiff
 	// before and after are the object as it was in force and as it will be, until the risks have been found. Either may be nil.
 	before, after *placedObject
+	// cached is its entry in the cache, until the risks have been found. It may be nil.
+	cached *cachedChange
 	// kept tells that the object leaves the revision but must stay in the cluster.
 	kept, forDriver bool
 	// holdsData tells that the object is of a kind that no undo deletes.
@@ -115,7 +117,7 @@ func (m *updateCache) diffSections(current, next []v1.ObjectGroup, dataKinds []v
 		first := len(changes)
 		switch {
 		case !existed:
-			changes = append(changes, creation(object, before))
+			changes = append(changes, m.creation(object, before))
 		case !bytes.Equal(old.JSON, object.JSON):
 			change := m.update(old, object)
 			changes = append(changes, change)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,36 +52,28 @@ func (g *Grouping) Add(changes []v1.ObjectChange, spec, prior *render.Spec) {
 	group.Clusters = append(group.Clusters, spec.Cluster())
 }
 
-func signature(addon string, changes []v1.ObjectChange, name func(string) string) (sum [sha256.Size]byte) {
-	hash := sha256.New()
-	line := make([]byte, 0, 256)
+func signature(addon string, changes []v1.ObjectChange, name func(string) string) [sha256.Size]byte {
+	const usualBytes = 16 << 10
+	described := make([]byte, 0, usualBytes)
 	write := func(text string, flags ...bool) {
-		line = append(binary.AppendUvarint(line[:0], uint64(len(text))), text...)
+		described = append(binary.AppendUvarint(described, uint64(len(text))), text...)
 		for _, flag := range flags {
-			line = strconv.AppendBool(line, flag)
+			described = strconv.AppendBool(described, flag)
 		}
-		hash.Write(line)
 	}
 	write(addon)
-	for _, change := range changes {
-		write(
-			fmt.Sprintf(
-				"%s %q %q %q %d %q",
-				change.Action,
-				change.APIGroup+" "+change.Kind,
-				name(change.Namespace),
-				name(change.Name),
-				len(change.Fields),
-				change.Note,
-			),
-			change.Destructive,
-		)
+	for i := range changes {
+		change := &changes[i]
+		for _, text := range []string{string(change.Action), change.APIGroup, change.Kind, name(change.Namespace), name(change.Name)} {
+			write(text)
+		}
+		write(change.Note, change.Destructive)
+		write(strconv.Itoa(len(change.Fields)))
 		for _, field := range change.Fields {
 			write(name(field.Label), field.Hidden, field.Adds(), field.Removes())
 		}
 	}
-	hash.Sum(sum[:0])
-	return sum
+	return sha256.Sum256(described)
 }
 
 // words are a cluster's own: its name, and its values and records. The longest comes first.

@@ -2,7 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,6 +22,8 @@ const rbacGroup = "rbac.authorization.k8s.io"
 type roleIndex struct {
 	current, next *revision.Revision
 	known         map[*revision.Revision][]role
+	// sum is nil until digest is called.
+	sum *[sha256.Size]byte
 }
 
 type role struct {
@@ -37,12 +41,33 @@ func (x *roleIndex) in(r *revision.Revision) []role {
 		return roles
 	}
 	for _, object := range revision.Objects(r.Groups) {
-		if object.Is(rbacGroup, "Role") || object.Is(rbacGroup, "ClusterRole") {
+		if isRole(object.ObjectID) {
 			roles = append(roles, role{placedObject{Object: object}, selectorsOf(gjson.ParseBytes(object.JSON))})
 		}
 	}
 	x.known[r] = roles
 	return roles
+}
+
+func isRole(id v1.ObjectID) bool { return id.Is(rbacGroup, "Role") || id.Is(rbacGroup, "ClusterRole") }
+
+// digest is the same for two indexes only if they give the same answers.
+func (x *roleIndex) digest() [sha256.Size]byte {
+	if x.sum != nil {
+		return *x.sum
+	}
+	hash := sha256.New()
+	for _, r := range []*revision.Revision{x.current, x.next} {
+		for _, object := range revision.Objects(r.Groups) {
+			if isRole(object.ObjectID) {
+				hash.Write(object.JSON)
+				fmt.Fprintf(hash, "%q", object.Secrets)
+			}
+		}
+		fmt.Fprintln(hash)
+	}
+	x.sum = (*[sha256.Size]byte)(hash.Sum(nil))
+	return *x.sum
 }
 
 const aggregationSelectors = "aggregationRule.clusterRoleSelectors"

@@ -28,11 +28,11 @@ func findRisks(changes []objectDiff, current, next *revision.Revision) {
 	for i := range changes {
 		c := &changes[i]
 		if c.after != nil {
-			c.Risks = c.risks(&roles)
+			c.Risks = c.cachedRisks(&roles)
 		} else if c.before != nil {
 			c.Risks = c.deletionRisks()
 		}
-		c.before, c.after = nil, nil
+		c.before, c.after, c.cached = nil, nil, nil
 	}
 }
 
