@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -48,6 +49,7 @@ The objects of each add-on follow those of the cluster's own template.`,
 	)
 	cmd.MarkFlagsMutuallyExclusive("out", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		defer collectLessOften()()
 		o, err := files.offline(cmd)
 		if err != nil {
 			return err
@@ -77,6 +79,17 @@ The objects of each add-on follow those of the cluster's own template.`,
 		return conclude(cmd, o.problems)
 	}
 	return cmd
+}
+
+// collectLessOften lets the heap grow further between collections, unless GOGC is set. Rendering keeps nothing,
+// so each collection only goes through the same fleet again.
+func collectLessOften() (restore func()) {
+	const growth = 200 // A percentage of the memory in use.
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	former := debug.SetGCPercent(growth)
+	return func() { debug.SetGCPercent(former) }
 }
 
 // pick returns the units of the named cluster, or of all if there is no name. An add-on that is named must be among them.

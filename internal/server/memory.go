@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// Up to roomyHeap, the heap may double between two collections, as is Go's default. Beyond it,
+	// Up to roomyHeap, the heap may triple between two collections, since a plan makes much garbage. Beyond it,
 	// most memory is agents' connections or one large plan, which stay, and doubling that would be waste.
 	roomyHeap = 256 << 20
 	// These are percentages of the memory in use.
-	leastGrowth, mostGrowth = 20, 100
+	leastGrowth, mostGrowth = 20, 200
 )
 
 // PaceCollector has the process collect garbage earlier the more memory it uses, until the context ends. It does nothing if GOGC is set.
@@ -24,7 +24,7 @@ func PaceCollector(ctx context.Context) {
 		return
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	growth := mostGrowth
+	growth := 100 // Go's default.
 	wait.UntilWithContext(ctx, func(context.Context) {
 		metrics.Read(samples)
 		used := samples[0].Value.Uint64() + samples[1].Value.Uint64()
