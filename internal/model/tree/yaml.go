@@ -25,33 +25,26 @@ type Chunk struct {
 // Split cuts a stream at its document markers, as kubectl does. Each chunk can
 // then be parsed alone, so a syntax error in one hides nothing in the others.
 func Split(stream []byte) []Chunk {
-	const usualDocuments = 32
 	var (
-		current    Chunk
-		directives bool // Directives belong to the marker that follows them.
+		chunks        []Chunk
+		current       Chunk
+		offset, lines int
+		directives    bool // Directives belong to the marker that follows them.
 	)
-	chunks := make([]Chunk, 0, usualDocuments)
-	next := []byte("\n---") // Without directives, no other line matters.
-	if bytes.Contains(stream, []byte("%YAML ")) || bytes.Contains(stream, []byte("%TAG ")) {
-		next = []byte("\n")
-	}
-	for offset := 0; ; {
-		line := stream[offset:]
+	for line := range bytes.Lines(stream) {
 		marker := bytes.HasPrefix(line, []byte("---")) && (len(line) == 3 || line[3] <= ' ')
 		directive := bytes.HasPrefix(line, []byte("%YAML ")) || bytes.HasPrefix(line, []byte("%TAG "))
 		if (marker || directive) && !directives && offset > 0 {
 			current.Text = stream[current.Offset:offset]
 			chunks = append(chunks, current)
-			current = Chunk{Offset: offset, Lines: current.Lines + bytes.Count(current.Text, []byte("\n"))}
+			current = Chunk{Offset: offset, Lines: lines}
 		}
 		directives = directive || directives && !marker
-		skipped := bytes.Index(line, next)
-		if skipped < 0 {
-			current.Text = stream[current.Offset:]
-			return append(chunks, current)
-		}
-		offset += skipped + 1
+		offset += len(line)
+		lines++
 	}
+	current.Text = stream[current.Offset:]
+	return append(chunks, current)
 }
 
 // Reader reads YAML documents, expanding their aliases and merge keys.
