@@ -25,21 +25,20 @@ import (
 type Manifest struct {
 	v1.Object
 	Root *v1.Node
+	// Shape and Holes may be set, as in tree.Shaped. Once an object of a built-in kind has passed, only the holes of
+	// others of its shape are checked.
+	Shape *tree.Shape
+	Holes []*v1.Node
 	// At is for the caller, if the tree has no positions.
 	At v1.Position
 	// Valid may be set for an object that many revisions share. An object of a built-in kind is not checked again once
 	// it has passed.
 	Valid *atomic.Bool
-	// Shape and Holes may be set, as in tree.Shaped. Once an object of a built-in kind has passed, only the holes of
-	// others of its shape are checked.
-	Shape *tree.Shape
-	Holes []*v1.Node
 }
 
 // Validator checks manifests. It compiles each distinct CRD once, and is safe for concurrent use.
 type Validator struct {
-	given  map[schema.GroupKind]*definition
-	passed passedResources
+	given map[schema.GroupKind]*definition
 
 	mutex    sync.Mutex
 	compiled map[string]func() *definition
@@ -93,7 +92,8 @@ func (v *Validator) Check(manifests []Manifest, report func(index int, problems 
 		switch {
 		case m.IsCRD():
 		case d != nil:
-			report(i, v.passed.check(d, m, kind.Version, &budget))
+			_, problems := d.check(m, kind.Version, &budget)
+			report(i, problems)
 		case builtIn && m.Valid != nil && m.Valid.Load():
 		case builtIn:
 			problems := checkShaped(m, kind, goType)
