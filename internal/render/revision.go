@@ -170,6 +170,9 @@ func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgen
 				continue
 			}
 			s.Objects = append(s.Objects, object)
+			if root == doc.Root { // Only the JSON outlives the render. A List may also hold a FluxInstance.
+				b.Recycle(doc)
+			}
 			if b.driven && !forAgent {
 				b.forDriver = append(b.forDriver, root.Copy(func(n *v1.Node) { n.At = doc.Locate(n.At) }))
 			}

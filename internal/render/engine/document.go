@@ -13,7 +13,8 @@ import (
 type Document struct {
 	Root *v1.Node
 	// shaped has the root as it was filled. A caller may replace Root.
-	shaped tree.Shaped
+	shaped  tree.Shaped
+	storage *storage
 	// pieces is the markup of the document, which starts at offset in the first piece.
 	pieces markup
 	offset int

@@ -68,6 +68,7 @@ func (r *Render) Close() {
 		buffers.owner.scratch.Put(buffers)
 	}
 	r.borrowed = nil
+	r.releaseRecycled()
 }
 
 // shapeSource parses the text of one document, possibly through a cache.
@@ -152,10 +153,10 @@ func (p *piece) yamlText() string {
 // fill sets the document's Root to its shape with the holes filled.
 func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Problems {
 	w.allocate(s.size)
-	pointers := make([]*v1.Node, s.items+s.holes)
+	memory := w.storage(s)
 	f := filler{
 		printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0], joined: buffers.joined,
-		nodes: make([]v1.Node, s.nodes), items: pointers[:s.items], varying: pointers[s.items:s.items],
+		nodes: memory.nodes, items: memory.pointers[:s.items], varying: memory.pointers[s.items:s.items],
 	}
 	for i := range document.pieces {
 		if document.pieces[i].hole {
@@ -163,7 +164,7 @@ func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Proble
 		}
 	}
 	buffers.holes = f.holes
-	document.Root = f.fill(s)
+	document.Root, document.storage = f.fill(s), memory
 	document.shaped = tree.Shaped{Root: document.Root, Shape: s.compiled, Holes: f.varying}
 	buffers.filled, buffers.joined = f.filled, f.joined
 	if w.Nests != nil && w.Nests(document.Root) {

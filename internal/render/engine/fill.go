@@ -15,7 +15,7 @@ type filler struct {
 	holes    []*piece
 	filled   []filled
 	problems v1.Problems
-	// nodes and items are what is left of the document's two allocations.
+	// nodes and items are what is left of the document's storage.
 	nodes []v1.Node
 	items []*v1.Node
 	// varying collects the outermost nodes that vary.

@@ -56,6 +56,7 @@ type Render struct {
 	steps, made, work int
 	exhausted         bool
 	borrowed          []*scratch
+	recycled          *storage
 	// secretKeys holds the map keys that came from a secret, which as plain Go
 	// strings cannot carry the mark themselves.
 	secretKeys map[string]bool

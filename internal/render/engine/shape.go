@@ -47,8 +47,9 @@ type shape struct {
 	holes int
 	// rekeyed is true for a map in which some key has a hole.
 	rekeyed bool
-	// compiled is set for a whole document.
+	// compiled and spares are set for a whole document. spares pools the *storage of recycled ones.
 	compiled *tree.Shape
+	spares   *sync.Pool
 }
 
 // varies reports whether the node itself differs from document to document, and not only some node below it.
@@ -134,6 +135,7 @@ func parseShape(text []byte) (*shape, v1.Problems) {
 	s := cmp.Or(p.shape(root), &shape{node: root, nodes: 1})
 	s.size = p.size
 	s.compiled = new(tree.Shape)
+	s.spares = new(sync.Pool)
 	return s, nil
 }
 

@@ -18,7 +18,9 @@ import (
 const validObjects = deployment + `          env: [{name: a, value: x}, {name: b, value: x}]
           ports: [{name: http, containerPort: 80}, {containerPort: 81, protocol: TCP}]
 ---
-{apiVersion: v1, kind: Service, metadata: {name: web, finalizers: [a, b]}, spec: {selector: {app: web}, ports: [{name: a, port: 80}, {port: 81}, {}]}}
+{apiVersion: v1, kind: Service, metadata: {name: web, finalizers: [a, b]}, spec: {selector: {app: web}, ports: [{name: a, port: 80}, {port: 81}]}}
+---
+{apiVersion: v1, kind: Service, spec: {ports: [{port: 81}, {}]}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: a.b, annotations: {a: x, b: x}}, data: {a: eA==, b: eA==}}
 ---
@@ -77,7 +79,7 @@ func (b *randomBody) data() map[string]any {
 	}
 	entry := map[string]any{"name": "a", "port": int64(80)}
 	others := []any{
-		"a", "b", "a.b", "", "Not valid", "Service", "v1", "1e9999", "a-long-name-for-a-port", form.Secret("a"), form.Secret("Not valid"),
+		"a", "b", "a.b", "", "Not valid", "Pod", "v1", "1e9999", "a-long-name-for-a-port", form.Secret("a"), form.Secret("Not valid"),
 		int64(80), int64(81), int64(1) << 40, 0.5, true, nil, map[string]any{}, map[string]any{"a b": "x"}, map[string]any{"a": "x y"},
 		entry, []any{entry, entry}, []any{"a", "a"},
 	}

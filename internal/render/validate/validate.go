@@ -21,7 +21,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Manifest is a rendered object with its tree. Problems take their positions from the tree.
+// Manifest is a rendered object with its tree. Problems take their positions from the tree, which is not kept after the check.
 type Manifest struct {
 	v1.Object
 	Root *v1.Node
