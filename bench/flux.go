@@ -40,14 +40,18 @@ func (b *bench) flux(ctx context.Context) error {
 		return err
 	}
 	b.note("CPU: flux build, with validation", "%.0f ms", milliseconds(build.mean().cpu))
-	b.holdFluxCPU("CPU: plan --from, 1,000 upgrades", offline.mean().cpu)
+	b.holdFluxCPU("CPU: plan --from, 1,000 upgrades", offline.mean().cpu, 5*time.Second)
 
 	site := &lab.Installation{Program: b.program, Dir: dir}
 	defer site.Stop()
 	if _, _, err := alone(ctx, site, "flux", "import", manifests); err != nil {
 		return err
 	}
-	for _, step := range []struct{ what, fleet string }{{"1,000 new clusters", old}, {"1,000 upgrades", next}} {
+	steps := []struct {
+		what, fleet string
+		target      time.Duration
+	}{{"1,000 new clusters", old, 5 * time.Second}, {"1,000 upgrades", next, 2 * time.Second}}
+	for _, step := range steps {
 		before, err := databaseMiB(site)
 		if err != nil {
 			return err
@@ -60,14 +64,14 @@ func (b *bench) flux(ctx context.Context) error {
 		if err := errors.Join(err, unread); err != nil {
 			return err
 		}
-		b.holdFluxCPU("CPU of the server: plan "+step.what, cpu)
+		b.holdFluxCPU("CPU of the server: plan "+step.what, cpu, step.target)
 		b.hold("  the database grows, with their release", "%.1f MiB", after-before, "under 20", after-before < 20)
 	}
 	return nil
 }
 
-func (b *bench) holdFluxCPU(what string, cpu time.Duration) {
-	b.hold(what, "%.1f s", cpu.Seconds(), "under 5", cpu < 5*time.Second)
+func (b *bench) holdFluxCPU(what string, cpu, target time.Duration) {
+	b.hold(what, "%.1f s", cpu.Seconds(), fmt.Sprint("under ", target.Seconds()), cpu < target)
 }
 
 // alone starts a server for one command, and returns all the CPU time that the server has taken.

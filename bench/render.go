@@ -77,11 +77,18 @@ func (b *bench) render(ctx context.Context) error {
 	}
 	few := usage{command: []string{b.program, "render", "-f", small, "-o", "json"}}
 	many := usage{command: []string{b.program, "render", "-f", large, "-o", "json"}}
+	asYAML := usage{command: []string{b.program, "render", "-f", small, "-o", "yaml"}}
 	helms := usage{command: []string{helm, "template", chart}}
 	// A shared machine's speed wanders, so the commands take turns and both fleet sizes get about the same time.
 	for range 2 {
-		if err := errors.Join(few.run(ctx, 5), helms.run(ctx, 10), many.run(ctx, 1), helms.run(ctx, 10), few.run(ctx, 5)); err != nil {
-			return err
+		turns := []struct {
+			*usage
+			times int
+		}{{&few, 5}, {&asYAML, 3}, {&helms, 10}, {&many, 1}, {&helms, 10}, {&asYAML, 3}, {&few, 5}}
+		for _, turn := range turns {
+			if err := turn.run(ctx, turn.times); err != nil {
+				return err
+			}
 		}
 	}
 	plain, err := plainPipeline(3000)
@@ -92,11 +99,13 @@ func (b *bench) render(ctx context.Context) error {
 	each := ours.cpu / fleetSize
 	cores, growth := ours.cpu.Seconds()/ours.wall.Seconds(), scaled.wall.Seconds()/ours.wall.Seconds()
 	versusHelm, versusPlain := theirs.cpu.Seconds()/each.Seconds(), plain.Seconds()/each.Seconds()
+	versusJSON := asYAML.mean().cpu.Seconds() / ours.cpu.Seconds()
 	b.note("CPU a cluster: slipway render -o json, with validation", "%.2f ms", milliseconds(each))
 	b.note("CPU a cluster: text/template, then YAML parsing", "%.2f ms", milliseconds(plain))
 	b.note("CPU a cluster: helm template", "%.0f ms", milliseconds(theirs.cpu))
-	b.hold("less CPU than helm", "%.0f times", versusHelm, "at least 60", versusHelm >= 60)
+	b.hold("less CPU than helm", "%.0f times", versusHelm, "at least 250", versusHelm >= 250)
 	b.hold("less CPU than the plain pipeline", "%.1f times", versusPlain, "at least 2", versusPlain >= 2)
+	b.hold("CPU of -o yaml, against -o json", "%.2f times", versusJSON, "at most 1.5", versusJSON <= 1.5)
 	b.note("10,000 clusters: time", "%.1f s", ours.wall.Seconds())
 	b.hold("10,000 clusters: cores busy", "%.2f", cores, "at least 80% of all", cores >= 0.8*float64(runtime.NumCPU()))
 	b.hold("10,000 clusters: peak memory", "%.0f MiB", ours.peakMiB, "at most 512", ours.peakMiB <= 512)
