@@ -153,19 +153,16 @@ func (p *piece) yamlText() string {
 // fill sets the document's Root to its shape with the holes filled.
 func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Problems {
 	w.allocate(s.size)
-	memory := w.storage(s)
-	f := filler{
-		printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0], joined: buffers.joined,
-		nodes: memory.nodes, items: memory.pointers[:s.items], varying: memory.pointers[s.items:s.items],
-	}
+	f := filler{printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0], joined: buffers.joined}
 	for i := range document.pieces {
 		if document.pieces[i].hole {
 			f.holes = append(f.holes, &document.pieces[i])
 		}
 	}
 	buffers.holes = f.holes
-	document.Root, document.storage = f.fill(s), memory
-	document.shaped = tree.Shaped{Root: document.Root, Shape: s.compiled, Holes: f.varying}
+	document.storage = w.storage(s)
+	root, holes := f.fillStorage(s, document.storage)
+	document.Root, document.shaped = root, tree.Shaped{Root: root, Shape: s.compiled, Holes: holes}
 	buffers.filled, buffers.joined = f.filled, f.joined
 	if w.Nests != nil && w.Nests(document.Root) {
 		f.remember()

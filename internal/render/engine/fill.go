@@ -18,8 +18,6 @@ type filler struct {
 	// nodes and items are what is left of the document's storage.
 	nodes []v1.Node
 	items []*v1.Node
-	// varying collects the outermost nodes that vary.
-	varying []*v1.Node
 	// joined is the buffer for the text of a scalar that has several parts.
 	joined []byte
 }
@@ -29,7 +27,6 @@ func (f *filler) fill(s *shape) *v1.Node {
 	node := &f.nodes[0]
 	f.nodes = f.nodes[1:]
 	*node = *s.node
-	earlier := len(f.varying)
 	if s.text != nil {
 		f.scalar(s.text, node)
 		f.filled = append(f.filled, filled{s.text, node})
@@ -46,9 +43,6 @@ func (f *filler) fill(s *shape) *v1.Node {
 	}
 	if s.rekeyed {
 		f.sort(node)
-	}
-	if s.varies() {
-		f.varying = append(f.varying[:earlier], node)
 	}
 	return node
 }

@@ -43,13 +43,13 @@ type shape struct {
 	size int
 	// nodes counts those that filling it copies, and items their items.
 	nodes, items int
-	// holes counts the nodes that vary.
-	holes int
 	// rekeyed is true for a map in which some key has a hole.
 	rekeyed bool
 	// compiled and spares are set for a whole document. spares pools the *storage of recycled ones.
 	compiled *tree.Shape
 	spares   *sync.Pool
+	// slots are the outermost nodes of a whole document that vary.
+	slots []slot
 }
 
 // varies reports whether the node itself differs from document to document, and not only some node below it.
@@ -136,6 +136,7 @@ func parseShape(text []byte) (*shape, v1.Problems) {
 	s.size = p.size
 	s.compiled = new(tree.Shape)
 	s.spares = new(sync.Pool)
+	s.slots = s.appendSlots(nil, 0, 0)
 	return s, nil
 }
 
@@ -240,15 +241,11 @@ func (p *shapeParser) shape(node *v1.Node) *shape {
 			s.open = append(s.open, openItem{i, inner})
 			s.nodes += inner.nodes
 			s.items += inner.items
-			s.holes += inner.holes
 			s.rekeyed = s.rekeyed || inner.key != nil
 		}
 	}
 	if s.open != nil {
 		s.items += len(node.Items)
-	}
-	if s.varies() {
-		s.holes++
 	}
 	if s.key == nil && s.text == nil && s.open == nil {
 		return nil
