@@ -61,6 +61,28 @@ func TestReadingRefuses(t *testing.T) {
 	}
 }
 
+func TestAStreamIsSplitAtItsMarkers(t *testing.T) {
+	t.Parallel()
+	for _, want := range [][]string{
+		{""},
+		{"a: ---\n ---\n----\n---b\n", "--- c\n", "---\r\n\n", "---"},
+		{"---\na: 1%\n", "%YAML 1.2\n%TAG ! a\n---\nb: ---\n", "---\n"},
+	} {
+		stream := strings.Join(want, "")
+		var got []string
+		for _, chunk := range tree.Split([]byte(stream)) {
+			before := strings.Join(got, "")
+			if chunk.Offset != len(before) || chunk.Lines != strings.Count(before, "\n") {
+				t.Errorf("%q: chunk %d is after %d bytes and %d lines", stream, len(got), chunk.Offset, chunk.Lines)
+			}
+			got = append(got, string(chunk.Text))
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
 func TestANodeTravelsWithItsPositions(t *testing.T) {
 	before, _ := read("a:\n  b: TRUE\n  c/d: [1.30, {e: x}]\n  body: |\n    one\n    two\n")
 	before.Get("a", "body").At = v1.Position{File: "other.yaml"}
