@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -121,8 +122,8 @@ func (o *offline) pick(fleet *render.Fleet, name, addon string) [][]*render.Clus
 
 // printer renders on all cores and prints in order, holding only a few clusters at a time.
 type printer struct {
-	// encode gets a cluster's own template, and the add-ons that it has.
-	encode               func(own renderedUnit, addons []renderedUnit) ([]byte, error)
+	// encode appends a cluster's own template, and the add-ons that it has.
+	encode               func(out []byte, own renderedUnit, addons []renderedUnit) ([]byte, error)
 	open, between, close string
 	// addon is the only one whose objects are printed, or "".
 	addon string
@@ -130,7 +131,7 @@ type printer struct {
 
 // encodedCluster is the output for one cluster, with its problems.
 type encodedCluster struct {
-	text     []byte
+	text     *[]byte
 	problems v1.Problems
 	err      error
 }
@@ -138,12 +139,17 @@ type encodedCluster struct {
 func (p printer) print(cmd *cobra.Command, clusters [][]*render.Cluster, problems *v1.Problems) error {
 	w := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
 	fmt.Fprint(w, p.open)
-	for units, r := range parallel.Map(clusters, func(units []*render.Cluster) encodedCluster { return p.render(cmd.Context(), units) }) {
+	buffers := sync.Pool{New: func() any { return new([]byte) }}
+	work := func(units []*render.Cluster) encodedCluster {
+		return p.render(cmd.Context(), units, buffers.Get().(*[]byte))
+	}
+	for units, r := range parallel.Map(clusters, work) {
 		problems.Merge(r.problems)
 		if units[0] != clusters[0][0] {
 			fmt.Fprint(w, p.between)
 		}
-		_, err := w.Write(r.text)
+		_, err := w.Write(*r.text)
+		buffers.Put(r.text)
 		if err := cmp.Or(r.err, err, cmd.Context().Err()); err != nil {
 			return err
 		}
@@ -152,7 +158,8 @@ func (p printer) print(cmd *cobra.Command, clusters [][]*render.Cluster, problem
 	return w.Flush()
 }
 
-func (p printer) render(ctx context.Context, units []*render.Cluster) (r encodedCluster) {
+func (p printer) render(ctx context.Context, units []*render.Cluster, buffer *[]byte) encodedCluster {
+	r := encodedCluster{text: buffer}
 	rendered := renderUnits(ctx, units)
 	for _, unit := range rendered {
 		r.problems = append(r.problems, unit.problems...)
@@ -169,17 +176,13 @@ func (p printer) render(ctx context.Context, units []*render.Cluster) (r encoded
 	addons := slices.DeleteFunc(rendered[1:], func(unit renderedUnit) bool {
 		return !unit.Spec.Installed() || p.addon != "" && p.addon != unit.Spec.AddonName()
 	})
-	r.text, r.err = p.encode(own, addons)
+	*buffer, r.err = p.encode((*buffer)[:0], own, addons)
 	return r
 }
 
-func clusterYAML(own renderedUnit, addons []renderedUnit) ([]byte, error) {
-	out, err := revision.YAML(own.Spec.Name, own.sections())
-	if err != nil {
-		return nil, err
-	}
-	for _, addon := range addons {
-		text, err := revision.YAML(addon.Spec.Name, addon.sections())
+func clusterYAML(out []byte, own renderedUnit, addons []renderedUnit) ([]byte, error) {
+	for _, unit := range append([]renderedUnit{own}, addons...) {
+		text, err := revision.YAML(unit.Spec.Name, unit.sections())
 		if err != nil {
 			return nil, err
 		}
@@ -188,8 +191,8 @@ func clusterYAML(own renderedUnit, addons []renderedUnit) ([]byte, error) {
 	return out, nil
 }
 
-func clusterJSON(own renderedUnit, addons []renderedUnit) ([]byte, error) {
-	out, err := appendUnitJSON(nil, own.Spec.Name, own)
+func clusterJSON(out []byte, own renderedUnit, addons []renderedUnit) ([]byte, error) {
+	out, err := appendUnitJSON(out, own.Spec.Name, own)
 	if err != nil || len(addons) == 0 {
 		return append(out, '}'), err
 	}
@@ -222,8 +225,8 @@ func appendUnitJSON(out []byte, name string, unit renderedUnit) ([]byte, error) 
 }
 
 // filesIn leaves the files of a unit that has errors as they are. If it gets whole clusters, it deletes those of add-ons that are gone.
-func filesIn(dir string, whole bool) func(renderedUnit, []renderedUnit) ([]byte, error) {
-	return func(own renderedUnit, addons []renderedUnit) ([]byte, error) {
+func filesIn(dir string, whole bool) func([]byte, renderedUnit, []renderedUnit) ([]byte, error) {
+	return func(_ []byte, own renderedUnit, addons []renderedUnit) ([]byte, error) {
 		if own.problems.Failed() {
 			return nil, nil
 		}

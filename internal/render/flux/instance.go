@@ -47,8 +47,11 @@ func IsInstance(object *v1.Node) bool {
 
 // Expands reports whether an object is a FluxInstance that Slipway is to expand.
 func Expands(object *v1.Node) bool {
+	if !IsInstance(object) {
+		return false
+	}
 	expand := object.Get("metadata", "annotations", ExpandAnnotation)
-	return IsInstance(object) && (!expand.Is(v1.StringNode) || expand.Text != "false")
+	return !expand.Is(v1.StringNode) || expand.Text != "false"
 }
 
 // Instance is a FluxInstance that has been checked, with its defaults filled in.
