@@ -104,7 +104,8 @@ func (r *jsonReader) items(parent *Node, depth int) error {
 // AppendJSONString appends text as a JSON string. Nearly all text in a manifest is
 // lines of printable ASCII, which are copied; the rest is left to encoding/json.
 func AppendJSONString(out []byte, text string) []byte {
-	quoted := append(out, '"')
+	start := len(out)
+	out = append(out, '"')
 	copied := 0
 	for i := range len(text) {
 		c := text[i]
@@ -112,15 +113,15 @@ func AppendJSONString(out []byte, text string) []byte {
 		case c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\':
 			continue
 		case c == '\n':
-			quoted = append(append(quoted, text[copied:i]...), '\\', 'n')
+			out = append(append(out, text[copied:i]...), '\\', 'n')
 		case c == '"' || c == '\\':
-			quoted = append(append(quoted, text[copied:i]...), '\\', c)
+			out = append(append(out, text[copied:i]...), '\\', c)
 		default:
-			return appendEncoded(out, text)
+			return appendEncoded(out[:start], text)
 		}
 		copied = i + 1
 	}
-	return append(append(quoted, text[copied:]...), '"')
+	return append(append(out, text[copied:]...), '"')
 }
 
 func appendEncoded(out []byte, text string) []byte {
