@@ -72,7 +72,8 @@ func findHelm(ctx context.Context) (string, error) {
 func (b *bench) render(ctx context.Context) error {
 	small, large, chart := filepath.Join(b.dir, "small"), filepath.Join(b.dir, "large"), filepath.Join(b.dir, "chart")
 	helm, err := findHelm(ctx)
-	if err := errors.Join(err, writeFleet(small, fleetSize, 1), writeFleet(large, largeFleetSize, 1), writeChart(chart)); err != nil {
+	const mostClusters = largeFleetSize - 1 // With the template, that is the limit of documents that are read together.
+	if err := errors.Join(err, writeFleet(small, fleetSize, 1), writeFleet(large, mostClusters, 1), writeChart(chart)); err != nil {
 		return err
 	}
 	few := usage{command: []string{b.program, "render", "-f", small, "-o", "json"}}
