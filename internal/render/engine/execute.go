@@ -49,6 +49,7 @@ type scratch struct {
 	starts []int
 	holes  []*piece
 	filled []filled
+	joined []byte
 }
 
 // borrow takes buffers from the body's pool, until Close.
@@ -67,6 +68,7 @@ func (r *Render) Close() {
 		buffers.owner.scratch.Put(buffers)
 	}
 	r.borrowed = nil
+	r.releaseRecycled()
 }
 
 // shapeSource parses the text of one document, possibly through a cache.
@@ -131,7 +133,8 @@ func (w *printer) encode(pieces markup, buffers *scratch) {
 			holes++
 		}
 	}
-	if bytes.Count(text, []byte(holeStart)) != holes {
+	// Counting one byte is much quicker, and little text has this one.
+	if bytes.Count(text, []byte{holeStart[0]}) != holes && bytes.Count(text, []byte(holeStart)) != holes {
 		i := slices.IndexFunc(pieces, func(p piece) bool { return !p.hole && strings.Contains(p.text, holeStart) })
 		forged := pieces[max(0, i)]
 		panic(reservedCharacter(forged.source.position(parse.Pos(forged.offset))))
@@ -150,15 +153,17 @@ func (p *piece) yamlText() string {
 // fill sets the document's Root to its shape with the holes filled.
 func (w *printer) fill(document *Document, s *shape, buffers *scratch) v1.Problems {
 	w.allocate(s.size)
-	f := filler{printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0]}
+	f := filler{printer: w, holes: buffers.holes[:0], filled: buffers.filled[:0], joined: buffers.joined}
 	for i := range document.pieces {
 		if document.pieces[i].hole {
 			f.holes = append(f.holes, &document.pieces[i])
 		}
 	}
 	buffers.holes = f.holes
-	document.Root = f.fill(s)
-	buffers.filled = f.filled
+	document.storage = w.storage(s)
+	root, holes := f.fillStorage(s, document.storage)
+	document.Root, document.shaped = root, tree.Shaped{Root: root, Shape: s.compiled, Holes: holes}
+	buffers.filled, buffers.joined = f.filled, f.joined
 	if w.Nests != nil && w.Nests(document.Root) {
 		f.remember()
 	}

@@ -56,11 +56,14 @@ type Render struct {
 	steps, made, work int
 	exhausted         bool
 	borrowed          []*scratch
+	recycled          *storage
 	// secretKeys holds the map keys that came from a secret, which as plain Go
 	// strings cannot carry the mark themselves.
 	secretKeys map[string]bool
 	// nested holds the markup of the filled scalars of documents that Nests has accepted, by their text.
 	nested map[string]markup
+	// nestedShapes is the cache of the body that has printed such a document.
+	nestedShapes *shapeCache
 }
 
 // Exhausted reports whether the render has exceeded a limit, or was cancelled.
@@ -109,6 +112,10 @@ func (t *tracker) spend(operations int) {
 
 // allocate counts bytes that have been allocated.
 func (t *tracker) allocate(bytes int) {
+	if t.Lease == nil && bytes <= MaxMade-t.made {
+		t.made += bytes
+		return
+	}
 	t.ensureFits(float64(bytes))
 	t.made += bytes
 	t.useMemory(bytes)

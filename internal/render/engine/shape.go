@@ -41,7 +41,19 @@ type shape struct {
 	open []openItem
 	// size is what the whole document costs against the limits.
 	size int
+	// nodes counts those that filling it copies, and items their items.
+	nodes, items int
+	// rekeyed is true for a map in which some key has a hole.
+	rekeyed bool
+	// compiled and spares are set for a whole document. spares pools the *storage of recycled ones.
+	compiled *tree.Shape
+	spares   *sync.Pool
+	// slots are the outermost nodes of a whole document that vary.
+	slots []slot
 }
+
+// varies reports whether the node itself differs from document to document, and not only some node below it.
+func (s *shape) varies() bool { return s.text != nil || s.rekeyed }
 
 type openItem struct {
 	index int
@@ -54,6 +66,9 @@ type scalar struct {
 	holes []int
 	style
 }
+
+// bare reports whether the scalar is one hole, with no text around it.
+func (s *scalar) bare() bool { return len(s.holes) == 1 && s.texts[0] == "" && s.texts[1] == "" }
 
 type style struct {
 	plain bool
@@ -117,8 +132,11 @@ func parseShape(text []byte) (*shape, v1.Problems) {
 	if problems != nil || root == nil {
 		return &shape{}, problems
 	}
-	s := cmp.Or(p.shape(root), &shape{node: root})
+	s := cmp.Or(p.shape(root), &shape{node: root, nodes: 1})
 	s.size = p.size
+	s.compiled = new(tree.Shape)
+	s.spares = new(sync.Pool)
+	s.slots = s.appendSlots(nil, 0, 0)
 	return s, nil
 }
 
@@ -214,14 +232,20 @@ func (p *shapeParser) shape(node *v1.Node) *shape {
 	if node.Kind == v1.MapNode {
 		slices.SortFunc(node.Items, byKey)
 	}
-	s := shape{node: node, key: splitHoles(node.Key, style{})}
+	s := shape{node: node, key: splitHoles(node.Key, style{}), nodes: 1}
 	if style, ok := p.styles[node]; ok {
 		s.text = splitHoles(node.Text, style)
 	}
 	for i, item := range node.Items {
 		if inner := p.shape(item); inner != nil {
 			s.open = append(s.open, openItem{i, inner})
+			s.nodes += inner.nodes
+			s.items += inner.items
+			s.rekeyed = s.rekeyed || inner.key != nil
 		}
+	}
+	if s.open != nil {
+		s.items += len(node.Items)
 	}
 	if s.key == nil && s.text == nil && s.open == nil {
 		return nil

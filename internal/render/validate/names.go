@@ -14,22 +14,19 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// rule is one of Kubernetes' checks of a name. It returns the violations.
-type rule func(name string) []string
-
 // nameRule returns the rule for a kind's names. Where a kind's own rule is not
 // known here, it is the one that every name must meet.
 func nameRule(kind string) rule {
 	const maxCronJobName = 52
 	switch kind {
 	case "Namespace", "Service", "StatefulSet":
-		return validation.IsDNS1123Label
+		return dnsLabel
 	case "CronJob":
 		return func(name string) []string {
 			if len(name) > maxCronJobName {
 				return []string{validation.MaxLenError(maxCronJobName)}
 			}
-			return validation.IsDNS1123Subdomain(name)
+			return dnsSubdomain(name)
 		}
 	case "ConfigMap", "Secret", "ServiceAccount", "Pod", "PodTemplate", "ReplicationController", "Deployment", "DaemonSet",
 		"ReplicaSet", "Job", "Ingress", "IngressClass", "NetworkPolicy", "PersistentVolume", "PersistentVolumeClaim",
@@ -37,7 +34,7 @@ func nameRule(kind string) rule {
 		"StorageClass", "RuntimeClass", "Lease", "Node", "MutatingWebhookConfiguration",
 		"ValidatingWebhookConfiguration",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
-		return validation.IsDNS1123Subdomain
+		return dnsSubdomain
 	}
 	return content.IsPathSegmentName
 }
@@ -50,27 +47,30 @@ func (w *walker) checkName(root *v1.Node) {
 func (w *walker) checkNames(node *v1.Node, t reflect.Type, path *tree.Path) {
 	switch t {
 	case reflect.TypeFor[metav1.ObjectMeta]():
-		w.checkField(node, path, "namespace", validation.IsDNS1123Label)
-		w.checkEntries(node, path, "labels", validation.IsQualifiedName, validation.IsValidLabelValue)
-		annotationKey := func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) }
+		w.checkField(node, path, "namespace", dnsLabel)
+		w.checkEntries(node, path, "labels", qualifiedName, labelValue)
+		annotationKey := func(key string) []string { return qualifiedName(strings.ToLower(key)) }
 		w.checkEntries(node, path, "annotations", annotationKey, nil)
 	case reflect.TypeFor[metav1.LabelSelector]():
-		w.checkEntries(node, path, "matchLabels", validation.IsQualifiedName, validation.IsValidLabelValue)
+		w.checkEntries(node, path, "matchLabels", qualifiedName, labelValue)
 	case reflect.TypeFor[corev1.ServiceSpec]():
-		w.checkEntries(node, path, "selector", validation.IsQualifiedName, validation.IsValidLabelValue)
+		w.checkEntries(node, path, "selector", qualifiedName, labelValue)
 	case reflect.TypeFor[corev1.Container](), reflect.TypeFor[corev1.Volume](), reflect.TypeFor[corev1.ServicePort]():
-		w.checkField(node, path, "name", validation.IsDNS1123Label)
+		w.checkField(node, path, "name", dnsLabel)
 	case reflect.TypeFor[corev1.ContainerPort]():
-		w.checkField(node, path, "name", validation.IsValidPortName)
+		w.checkField(node, path, "name", portName)
 	case reflect.TypeFor[corev1.ConfigMap](), reflect.TypeFor[corev1.Secret]():
 		for _, key := range []string{"data", "stringData", "binaryData"} {
-			w.checkEntries(node, path, key, validation.IsConfigMapKey, nil)
+			w.checkEntries(node, path, key, configMapKey, nil)
 		}
 	}
 }
 
 func (w *walker) checkField(parent *v1.Node, path *tree.Path, key string, check rule) {
 	node := parent.Get(key)
+	if hole := w.recorder.hole(node); hole != nil {
+		hole.text = check
+	}
 	if !node.Is(v1.StringNode) || node.Text == "" {
 		return
 	}
@@ -81,12 +81,20 @@ func (w *walker) checkField(parent *v1.Node, path *tree.Path, key string, check 
 }
 
 func (w *walker) checkEntries(parent *v1.Node, path *tree.Path, key string, keys, values rule) {
-	entries := parent.Get(key)
-	step := tree.Path{Parent: path, Key: key}
+	w.checkMap(parent.Get(key), &tree.Path{Parent: path, Key: key}, keys, values)
+}
+
+func (w *walker) checkMap(entries *v1.Node, path *tree.Path, keys, values rule) {
+	if hole := w.recorder.hole(entries); hole != nil {
+		hole.keys, hole.values = keys, values
+	}
 	if !entries.Is(v1.MapNode) {
 		return
 	}
 	for _, entry := range entries.Items {
+		if hole := w.recorder.hole(entry); hole != nil {
+			hole.text = values
+		}
 		name := "from a secret"
 		violations := keys(entry.Key)
 		if len(violations) == 0 && (values == nil || entry.Kind != v1.StringNode || len(values(entry.Text)) == 0) {
@@ -97,11 +105,11 @@ func (w *walker) checkEntries(parent *v1.Node, path *tree.Path, key string, keys
 		}
 		switch {
 		case len(violations) > 0:
-			w.add(entry, &step, "the key %s is not valid: %s", name, brief(violations))
+			w.add(entry, path, "the key %s is not valid: %s", name, brief(violations))
 		case entries.Secret:
-			w.add(entry, &step, "a value is not valid: %s", brief(values(entry.Text)))
+			w.add(entry, path, "a value is not valid: %s", brief(values(entry.Text)))
 		default:
-			w.add(entry, &tree.Path{Parent: &step, Key: entry.Key},
+			w.add(entry, &tree.Path{Parent: path, Key: entry.Key},
 				"%s is not valid: %s", show(entry), brief(values(entry.Text)))
 		}
 	}

@@ -18,13 +18,18 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 )
 
-// Manifest is a rendered object with its tree. Problems take their positions from the tree.
+// Manifest is a rendered object with its tree. Problems take their positions from the tree, which is not kept after the check.
 type Manifest struct {
 	v1.Object
 	Root *v1.Node
+	// Shape and Holes may be set, as in tree.Shaped. Once an object of a built-in kind has passed, only the holes of
+	// others of its shape are checked.
+	Shape *tree.Shape
+	Holes []*v1.Node
 	// At is for the caller, if the tree has no positions.
 	At v1.Position
 	// Valid may be set for an object that many revisions share. An object of a built-in kind is not checked again once
@@ -104,8 +109,7 @@ func (v *Validator) CheckBeside(before Checked, manifests []Manifest, report fun
 			manifests[i].RuleCost = left - budget
 		case builtIn && m.Valid != nil && m.Valid.Load():
 		case builtIn:
-			problems := checkBuiltIn(m.Root, goType)
-			problems.Merge(checkLists(m.Root, kind))
+			problems := checkShaped(m, kind, goType)
 			report(i, problems)
 			if m.Valid != nil {
 				m.Valid.Store(problems == nil)
