@@ -134,7 +134,9 @@ func (m *maker) compare(ctx context.Context, u *plannedUnit) error {
 	return nil
 }
 
-func (u *plannedUnit) keepsRevision() bool { return u.current != nil && u.next != nil && u.current.Equal(u.next) }
+func (u *plannedUnit) keepsRevision() bool {
+	return u.current != nil && u.next != nil && u.current.Equal(u.next)
+}
 
 // before returns the objects that the unit's next revision is compared with: those that it finds in the cluster, and answers for.
 func (u *plannedUnit) before() *revision.Revision {

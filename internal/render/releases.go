@@ -52,7 +52,7 @@ func (a *archives) release(group v1.Group, problems *v1.Problems) *Release {
 	key := [2]string{origin, group.Chart.Archive}
 	found, known := a.known[key]
 	if !known && a.bytes > maxChartBytes {
-		const message = "the charts of one plan exceed the limit of %d MiB unpacked; plan fewer templates at a time"
+		const message = "the charts of one plan exceed the limit of %d MiB in memory; plan fewer templates at a time"
 		problems.Add(group.Chart.At(), "chart", message, maxChartBytes>>20)
 		return nil
 	}

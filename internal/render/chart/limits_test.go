@@ -84,5 +84,5 @@ func TestTheChartsOfAPlanShareALimit(t *testing.T) {
 		archive := ballast(14).with(files{"own": fmt.Sprint(i)}).archive(t)
 		groups = append(groups, fmt.Sprintf("{name: g%d, chart: {archive: %q, namespace: shop}}", i, archive))
 	}
-	expectPart(t, fleet{groups: strings.Join(groups, ", ")}.offline(t).said, "limit of 256 MiB unpacked")
+	expectPart(t, fleet{groups: strings.Join(groups, ", ")}.offline(t).said, "limit of 256 MiB in memory")
 }

@@ -184,6 +184,18 @@ func mayBeTyped(plain string) bool { return !isWord(plain) && numberLike.MatchSt
 
 // resolve reads a scalar exactly as Kubernetes does, by asking its library.
 func resolve(written string, into *v1.Node) error {
+	// Asking is slow, and these mean in YAML what they do in JSON.
+	if number, err := strconv.Atoi(written); err == nil && strconv.Itoa(number) == written {
+		into.Kind = v1.NumberNode
+		into.Text = written
+		return nil
+	}
+	if written == "true" || written == "false" {
+		into.Kind = v1.BoolNode
+		into.Text = written
+		return nil
+	}
+
 	text, err := kubeyaml.YAMLToJSON([]byte("- " + written))
 	var list v1.Node
 	if err != nil || list.UnmarshalJSON(text) != nil || len(list.Items) != 1 {
