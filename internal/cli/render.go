@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +22,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
+	"github.com/slipway-fleet/slipway/internal/server"
 )
 
 func renderCommand() *cobra.Command {
@@ -50,7 +50,8 @@ The objects of each add-on follow those of the cluster's own template.`,
 	)
 	cmd.MarkFlagsMutuallyExclusive("out", "output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defer collectLessOften()()
+		// Rendering keeps nothing, so each collection only goes through the same fleet again.
+		go server.PaceCollector(cmd.Context(), server.Pace{RoomyHeap: 352 << 20, LeastGrowth: 150, MostGrowth: 500})
 		o, err := files.offline(cmd)
 		if err != nil {
 			return err
@@ -80,17 +81,6 @@ The objects of each add-on follow those of the cluster's own template.`,
 		return conclude(cmd, o.problems)
 	}
 	return cmd
-}
-
-// collectLessOften lets the heap grow further between collections, unless GOGC is set. Rendering keeps nothing,
-// so each collection only goes through the same fleet again.
-func collectLessOften() (restore func()) {
-	const growth = 200 // A percentage of the memory in use.
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	former := debug.SetGCPercent(growth)
-	return func() { debug.SetGCPercent(former) }
 }
 
 // pick returns the units of the named cluster, or of all if there is no name. An add-on that is named must be among them.

@@ -32,7 +32,7 @@ certificate or with one from a CA of its own.`,
 			if config.Machines.Profiles, err = profiles(); err != nil {
 				return err
 			}
-			go server.PaceCollector(cmd.Context())
+			go server.PaceCollector(cmd.Context(), server.ServingPace())
 			config.AdminToken, config.Log = strings.TrimSpace(os.Getenv("SLIPWAY_ADMIN_TOKEN")), logger(cmd)
 			config.WebhookSecret = strings.TrimSpace(os.Getenv("SLIPWAY_WEBHOOK_SECRET"))
 			if len(config.Webhooks) == 0 {

@@ -10,16 +10,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const (
-	// Up to roomyHeap, the heap may triple between two collections, since a plan makes much garbage. Beyond it,
-	// most memory is agents' connections or one large plan, which stay, and doubling that would be waste.
-	roomyHeap = 256 << 20
-	// These are percentages of the memory in use.
-	leastGrowth, mostGrowth = 20, 200
-)
+// Pace tells how far the heap may grow between two collections: up to RoomyHeap bytes, within two percentages of the
+// memory in use.
+type Pace struct {
+	RoomyHeap               uint64
+	LeastGrowth, MostGrowth int
+}
+
+// ServingPace is a server's. A small heap may triple, since a plan makes much garbage. A large one is mostly
+// agents' connections or one large plan, which stay, and doubling that would be waste.
+func ServingPace() Pace { return Pace{RoomyHeap: 256 << 20, LeastGrowth: 20, MostGrowth: 200} }
 
 // PaceCollector has the process collect garbage earlier the more memory it uses, until the context ends. It does nothing if GOGC is set.
-func PaceCollector(ctx context.Context) {
+func PaceCollector(ctx context.Context, pace Pace) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -28,7 +31,7 @@ func PaceCollector(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(context.Context) {
 		metrics.Read(samples)
 		used := samples[0].Value.Uint64() + samples[1].Value.Uint64()
-		if allowed := allowedGrowth(used); allowed != growth {
+		if allowed := pace.allowedGrowth(used); allowed != growth {
 			growth = allowed
 			debug.SetGCPercent(growth)
 		}
@@ -36,7 +39,7 @@ func PaceCollector(ctx context.Context) {
 }
 
 // allowedGrowth goes in steps of ten, since each change stops the program for a moment.
-func allowedGrowth(used uint64) int {
-	percent := int(10*roomyHeap/used)*10 - 100
-	return min(max(percent, leastGrowth), mostGrowth)
+func (p Pace) allowedGrowth(used uint64) int {
+	percent := int(10*p.RoomyHeap/used)*10 - 100
+	return min(max(percent, p.LeastGrowth), p.MostGrowth)
 }
