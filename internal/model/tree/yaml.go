@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"iter"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -27,49 +26,25 @@ type Chunk struct {
 // then be parsed alone, so a syntax error in one hides nothing in the others.
 func Split(stream []byte) []Chunk {
 	var (
-		chunks     []Chunk
-		current    Chunk
-		directives bool // Directives belong to the marker that follows them.
+		chunks        []Chunk
+		current       Chunk
+		offset, lines int
+		directives    bool // Directives belong to the marker that follows them.
 	)
-	for offset := range possibleStarts(stream) {
-		line := stream[offset:]
+	for line := range bytes.Lines(stream) {
 		marker := bytes.HasPrefix(line, []byte("---")) && (len(line) == 3 || line[3] <= ' ')
 		directive := bytes.HasPrefix(line, []byte("%YAML ")) || bytes.HasPrefix(line, []byte("%TAG "))
 		if (marker || directive) && !directives && offset > 0 {
 			current.Text = stream[current.Offset:offset]
 			chunks = append(chunks, current)
-			current = Chunk{Offset: offset, Lines: current.Lines + bytes.Count(current.Text, []byte("\n"))}
+			current = Chunk{Offset: offset, Lines: lines}
 		}
 		directives = directive || directives && !marker
+		offset += len(line)
+		lines++
 	}
 	current.Text = stream[current.Offset:]
 	return append(chunks, current)
-}
-
-// possibleStarts yields the offsets of the lines that may start a document. Most streams have no directive, and
-// searching them for hyphens is much quicker than going through their lines.
-func possibleStarts(stream []byte) iter.Seq[int] {
-	var prefix []byte
-	if !bytes.Contains(stream, []byte("%YAML ")) && !bytes.Contains(stream, []byte("%TAG ")) {
-		prefix = []byte("---")
-	}
-	return func(yield func(int) bool) {
-		for offset := 0; ; {
-			skipped := bytes.Index(stream[offset:], prefix)
-			if skipped < 0 {
-				return
-			}
-			offset += skipped
-			if (offset == 0 || stream[offset-1] == '\n') && !yield(offset) {
-				return
-			}
-			length := bytes.IndexByte(stream[offset:], '\n')
-			if length < 0 {
-				return
-			}
-			offset += length + 1
-		}
-	}
 }
 
 // Reader reads YAML documents, expanding their aliases and merge keys.
