@@ -1,8 +1,8 @@
 package v1
 
 import (
+	"bytes"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -30,17 +30,37 @@ func RedactJSON(text []byte) []byte {
 	if !mayHoldSecret(string(text)) {
 		return text
 	}
-	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
-		var plain string
-		if !mayHoldSecret(string(quoted)) || json.Unmarshal(quoted, &plain) != nil || RedactURLs(plain) == plain {
-			return quoted
-		}
-		masked, _ := json.Marshal(RedactURLs(plain)) // A string always encodes.
-		return masked
-	})
+	masked := make([]byte, 0, len(text))
+	for start, end := nextString(text); start >= 0; start, end = nextString(text) {
+		masked = append(masked, text[:start]...)
+		masked = append(masked, redactString(text[start:end])...)
+		text = text[end:]
+	}
+	return append(masked, text...)
 }
 
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+// nextString returns the bounds of the first JSON string in a text, with its quotes. start is -1 if there is none.
+func nextString(text []byte) (start, end int) {
+	start = bytes.IndexByte(text, '"')
+	for end = start + 1; start >= 0 && end < len(text); end++ {
+		switch text[end] {
+		case '\\':
+			end++
+		case '"':
+			return start, end + 1
+		}
+	}
+	return -1, 0
+}
+
+func redactString(quoted []byte) []byte {
+	var plain string
+	if !mayHoldSecret(string(quoted)) || json.Unmarshal(quoted, &plain) != nil || RedactURLs(plain) == plain {
+		return quoted
+	}
+	masked, _ := json.Marshal(RedactURLs(plain)) // A string always encodes.
+	return masked
+}
 
 // IsRedacted reports whether a URL in a text has the mask for its password.
 func IsRedacted(text string) bool {
