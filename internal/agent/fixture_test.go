@@ -450,6 +450,8 @@ func (w *world) expectStanding(object, uid string) {
 // awaitEstablished waits until the API server serves a CRD's kind, and lists it in discovery.
 func (w *world) awaitEstablished(crd string) {
 	w.Helper()
+	// Until its names are accepted its conditions are null, which cannot be filtered.
+	w.eventually(crd+" has its names", func() bool { return w.field("crd/"+crd, ".status.acceptedNames.kind") != "" })
 	w.awaitField("crd/"+crd, `.status.conditions[?(@.type=="Established")].status`, "True")
 	w.field(crd, ".items")
 }
