@@ -544,7 +544,7 @@ func jobOf(name, image, extra string) string {
 // finishJob ends a Job's pod, and waits until the Job's controller has seen that.
 func (w *world) finishJob(name string, failed bool) {
 	w.Helper()
-	selector, pod := "batch.kubernetes.io/controller-uid="+w.uid("job/"+name), ""
+	selector, pod := "batch.kubernetes.io/controller-uid="+w.awaitUID("job/"+name), ""
 	w.eventually("its pod runs", func() bool {
 		pod = w.field("pods", `.items[?(@.status.phase=="Running")].metadata.name`, "-l", selector)
 		return pod != ""
