@@ -232,16 +232,17 @@ func TestOneOfTenPublicAddonsHaltsAndIsUndoneWhileAnotherReachesSixtyClusters(t 
 	s.contains(s.slipway("plan", "-f", s.file("older.yaml", s.baselineAddon(charts, "external-dns", 1))), "No changes.")
 }
 
-// identities lists the UID of every object in a cluster, and the data of each Secret. It leaves out events, and the agent's state.
+// identities lists the UID of every object in a cluster, and the data of each Secret. It leaves out
+// the agent's state, and what expires: events, and Jobs with their pods.
 func (s site) identities(plane *lab.ControlPlane) []string {
 	kinds := strings.Fields(s.kubectl(plane, "api-resources", "--verbs=list,create", "-o", "name"))
 	kinds = slices.DeleteFunc(kinds, func(kind string) bool { return strings.HasPrefix(kind, "events") })
 	const names = "custom-columns=:.metadata.namespace,:.kind,:.metadata.name,"
-	listed := s.kubectl(plane, "get", strings.Join(kinds, ","), "--all-namespaces", "-o", names+":.metadata.uid")
+	listed := s.kubectl(plane, "get", strings.Join(kinds, ","), "--all-namespaces", "-o", names+":.metadata.ownerReferences[*].kind,:.metadata.uid")
 	listed += s.kubectl(plane, "get", "secrets", "--all-namespaces", "-o", names+":.data")
 	var lines []string
 	for line := range strings.Lines(listed) {
-		if !strings.HasPrefix(line, "slipway-system ") {
+		if !strings.HasPrefix(line, "slipway-system ") && !strings.Contains(line, " Job ") {
 			lines = append(lines, strings.Join(strings.Fields(line), " "))
 		}
 	}
