@@ -48,7 +48,9 @@ func TestASilentAgentBecomesNoData(t *testing.T) {
 	seen := *w.status().LastSeen
 	later := w.servicesAt(func() time.Time { return time.Now().Add(4 * time.Minute) })
 	defer func() { w.ok(later.DB.Close()) }()
-	if s := must(later.Clusters.Get(w.asAdmin(), "c")).Status; s.Sync != v1.SyncNoData || s.Ready() || !s.LastSeen.Equal(seen) {
+	s := must(later.Clusters.Get(w.asAdmin(), "c")).Status
+	// Its last call may have been stored since.
+	if s.Sync != v1.SyncNoData || s.Ready() || s.LastSeen.Before(seen) || s.LastSeen.After(time.Now()) {
 		t.Errorf("got %+v", s)
 	}
 }
