@@ -113,10 +113,11 @@ func (m *maker) render(ctx context.Context, u *plannedUnit) error {
 
 func (m *maker) compare(ctx context.Context, u *plannedUnit) error {
 	c := u.c
-	if !u.keepsRevision() || u.incoming != nil {
+	keepsRevision := u.keepsRevision()
+	if !keepsRevision || u.incoming != nil {
 		u.changes = m.known.diff(u.before(), u.next, upgrade)
 	}
-	u.changed = len(u.changes) > 0 || !u.keepsRevision() || !u.prior.Same(u.Spec)
+	u.changed = len(u.changes) > 0 || !keepsRevision || !u.prior.Same(u.Spec)
 	if c.HasOlderAgent() && u.current != nil {
 		u.allowForOlderAgent(u.current)
 	}

@@ -81,7 +81,7 @@ func (a *archives) open(settings *v1.Chart, origin string) *archive {
 		return nil
 	}
 	opened := &archive{
-		digest: digestText(settings.Archive),
+		digest: v1.FileDigest(settings.Archive),
 		Load:   sync.OnceValues(func() (*chart.Chart, v1.Problems) { return chart.Load(packed, origin) }),
 	}
 	key := a.cache.key("chart", opened.digest)

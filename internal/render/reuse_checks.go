@@ -130,9 +130,3 @@ func digestSections(pool *revision.Pool, sections []v1.ObjectGroup) string {
 	}
 	return hex.EncodeToString(hash.Sum(nil))
 }
-
-// digestText names a chart's archive, or a body.
-func digestText(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}

@@ -120,7 +120,7 @@ func (v *Version) compileSections(written []v1.Group, earlier []section, checker
 		case group.Chart != nil: // Its values are no manifests.
 			s.body = engine.Verbatim(source(nil, "", group.Name))
 		case fixed && len(text.Text) >= largeBody:
-			s.digest = digestText(text.Text)
+			s.digest = v1.FileDigest(text.Text)
 		}
 		sections = append(sections, s)
 	}

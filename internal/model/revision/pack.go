@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
@@ -63,44 +62,14 @@ func referenced(reference json.RawMessage) string { return string(bytes.Trim(ref
 
 // Unpack is the reverse of Pack.
 func Unpack(digest string, source Source) (*Revision, error) {
-	revisions, err := UnpackAll([]string{digest}, source)
+	r, err := Index(digest, source)
 	if err != nil {
 		return nil, err
 	}
-	return revisions[0], nil
-}
-
-// UnpackAll is Unpack for several revisions. It asks the source twice, and once for each object that they share.
-func UnpackAll(digests []string, source Source) ([]*Revision, error) {
-	packed, err := source(digests)
-	if err != nil {
-		return nil, fmt.Errorf("read revisions: %w", err)
+	if err := Load(r.Sections(), source); err != nil {
+		return nil, fmt.Errorf("read revision %s: %w", digest, err)
 	}
-	revisions := make([]*Revision, len(digests))
-	var wanted []string
-	for i, digest := range digests {
-		if err := json.Unmarshal(packed[digest], &revisions[i]); err != nil {
-			return nil, fmt.Errorf("read revision %s: %w", digest, err)
-		}
-		wanted = append(wanted, revisions[i].Digests()...)
-	}
-	slices.Sort(wanted)
-	objects, err := source(slices.Compact(wanted))
-	if err != nil {
-		return nil, fmt.Errorf("read the objects of revisions: %w", err)
-	}
-	for i, index := range revisions {
-		revisions[i], err = index.mapObjects(func(reference json.RawMessage) (json.RawMessage, error) {
-			if object := objects[referenced(reference)]; object != nil {
-				return object, nil
-			}
-			return nil, fmt.Errorf("revision %s has lost it", digests[i])
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return revisions, nil
+	return r, nil
 }
 
 func (r *Revision) mapObjects(change func(json.RawMessage) (json.RawMessage, error)) (*Revision, error) {

@@ -57,7 +57,7 @@ extraObjects: ['{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.
 	}
 }
 
-// Templates are rewritten before Helm's engine runs them, which must not change what any part of the language means.
+// Templates are rewritten before they run, which must not change what any part of the language means.
 func TestTheLanguageAndSubchartsMeanWhatTheyDoInHelm(t *testing.T) {
 	compareWithHelm(t, "umbrella", "testdata/umbrella", "{global: {region: north}, tags: {extras: false}, second: {size: 1000000}, dropped: null}")
 }

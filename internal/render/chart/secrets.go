@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// Helm's engine does not track which values are sensitive. So the chart is rendered again with other secrets, and
+// text/template does not track which values are sensitive. So the chart is rendered again with other secrets, and
 // whatever differs has come from one: in base64, in a checksum or in any other way.
 
 const notShown = "the reason is not shown, because it may hold a secret"
