@@ -26,6 +26,8 @@ func TestMain(m *testing.M) {
 //	serve FLAG...        start a server, and point later commands at it
 //	exits N COMMAND...   run a command that must end with this status
 //	remember VAR REGEXP  set a variable to the first group in the last standard output
+//	charts ...           see charts
+//	expand FILE...       replace the variables in files
 func TestScripts(t *testing.T) {
 	examples, _ := filepath.Abs("../../examples/fleet")
 	testscript.Run(t, testscript.Params{
@@ -35,7 +37,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("FLUX", filepath.Join(env.WorkDir, ".flux"))
 			return os.CopyFS(env.Getenv("FLUX"), lab.FakeFluxFolder("v2.4.0", "v2.4.1", "v2.7.0"))
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": serve, "exits": exits, "remember": remember},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"serve": serve, "exits": exits, "remember": remember, "charts": charts, "expand": expand,
+		},
 	})
 }
 

@@ -63,7 +63,7 @@ func (f *files) withSource(cmd *cobra.Command) *files {
 var errNoFiles = errors.New("name the documents with -f PATH")
 
 func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Set, v1.Problems) {
-	nodes, problems := folder.Read(paths, cmd.InOrStdin(), except...)
+	nodes, problems := readDocuments(cmd, paths, except...)
 	set, unreadable := document.Decode(nodes)
 	return set, append(problems, unreadable...)
 }
@@ -74,7 +74,7 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 	if len(f.paths) == 0 {
 		return change, errNoFiles
 	}
-	nodes, problems := folder.Read(f.paths, cmd.InOrStdin())
+	nodes, problems := readDocuments(cmd, f.paths)
 	for _, node := range nodes {
 		change.Documents = append(change.Documents, v1.Locate(node))
 	}

@@ -9,7 +9,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/agent"
-	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/operator/crd"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -29,7 +28,7 @@ with the form under spec.values. The operator installs the same, with its webhoo
 		if len(files.paths) == 0 {
 			return errNoFiles
 		}
-		nodes, problems := folder.Read(files.paths, cmd.InOrStdin())
+		nodes, problems := readDocuments(cmd, files.paths)
 		set, unread := document.Decode(formsAmong(nodes))
 		fleet := render.Prepare(set, render.Stored{}, render.Environment{})
 		if err := conclude(cmd, slices.Concat(problems, unread, fleet.Problems())); err != nil {

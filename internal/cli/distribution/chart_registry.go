@@ -2,114 +2,209 @@ package distribution
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"net"
 	"net/http"
-	"slices"
+	"net/url"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/Masterminds/semver/v3"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
-// chartLayer is the media type under which helm push stores an archive.
-const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+const (
+	// chartLayer is the media type under which helm push stores an archive, and legacyChartLayer the one before Helm 3.7.
+	chartLayer       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	legacyChartLayer = "application/tar+gzip"
 
-// fromRegistry pulls a chart from an OCI registry. The library verifies each part against its digest.
-func (r ChartRequest) fromRegistry(ctx context.Context, address string) (chartDownload, error) {
-	options := []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)}
-	if r.Username != "" {
-		options[1] = remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password})
-	}
-	ref, err := r.reference(address, options)
-	if err != nil {
-		return chartDownload{}, r.explain(err)
-	}
-	got, err := readArtifact(ref, options)
-	if err != nil {
-		return chartDownload{}, r.explain(err)
-	}
-	return got, nil
+	maxManifestBytes = 4 << 20
+	maxManifests     = 32
+)
+
+var errNotInRegistry = errors.New("the registry has no such chart or version")
+
+// registry is a chart in an OCI registry. It is read with ORAS, as Helm reads it.
+type registry struct {
+	repository *remote.Repository
+	access     Access
+	// signedIn tells that credentials were found. unusable tells why saved ones could not be read.
+	signedIn bool
+	unusable error
 }
 
-// explain replaces a registry's most common errors with plainer ones.
-func (r ChartRequest) explain(err error) error {
-	answer, answered := errors.AsType[*transport.Error](err)
-	if !answered {
-		return err
-	}
-	switch answer.StatusCode {
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return r.refused(errors.New("the registry refuses access"))
-	case http.StatusNotFound:
-		return errors.New("the registry has no such chart or version")
-	}
-	return err
-}
-
-// reference completes an address that has no tag or digest. Helm writes the + of a version as _, which a tag can hold.
-func (r ChartRequest) reference(address string, options []remote.Option) (name.Reference, error) {
-	var insecure []name.Option
-	if r.PlainHTTP {
-		insecure = append(insecure, name.Insecure)
-	}
-	if strings.ContainsAny(address[strings.LastIndex(address, "/")+1:], ":@") && strings.Contains(address, "/") {
-		if r.Version != "" {
-			return nil, errors.New("give the version in the address or with --version, not both")
-		}
-		return name.ParseReference(strings.ReplaceAll(address, "+", "_"), insecure...)
-	}
-	repository, err := name.NewRepository(address, append(insecure, name.StrictValidation)...)
+func newRegistry(address *url.URL, access Access) (*registry, error) {
+	repository, err := remote.NewRepository(address.Host + "/" + toTag(strings.TrimPrefix(address.Path, "/")))
 	if err != nil {
 		return nil, errors.New("the address must be oci://REGISTRY/PATH, in lower case")
 	}
-	tags, err := remote.List(repository, options...)
+	transport, err := access.transport()
 	if err != nil {
 		return nil, err
 	}
-	for i := range tags {
-		tags[i] = strings.ReplaceAll(tags[i], "_", "+")
+	r := &registry{repository: repository, access: access.or(accessIn(address))}
+	repository.PlainHTTP = access.PlainHTTP
+	repository.Client = &auth.Client{
+		Client:     &http.Client{Transport: retry.NewTransport(transport)},
+		Cache:      auth.NewCache(),
+		Credential: r.credential,
 	}
-	version, err := choose(tags, r.Version)
-	if err != nil {
-		return nil, err
-	}
-	return repository.Tag(strings.ReplaceAll(version, "+", "_")), nil
+	return r, nil
 }
 
-func readArtifact(ref name.Reference, options []remote.Option) (got chartDownload, err error) {
-	artifact, err := remote.Image(ref, options...)
-	if err != nil {
-		return got, err
+// toTag writes the + of a version as _, as Helm does, since a tag cannot hold it.
+func toTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+
+func fromTag(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
+
+// credential never fails: a public chart needs none, whatever is wrong with the user's settings.
+func (r *registry) credential(ctx context.Context, host string) (auth.Credential, error) {
+	credential := auth.Credential{Username: r.access.Username, Password: r.access.Password}
+	if !r.access.hasCredentials() {
+		credential, r.unusable = savedCredential(ctx, host)
 	}
-	manifest, err := artifact.Manifest()
-	if err != nil {
-		return got, err
-	}
-	i := slices.IndexFunc(manifest.Layers, func(layer v1.Descriptor) bool { return layer.MediaType == chartLayer })
-	if i < 0 {
-		return got, errors.New("the artifact is not a Helm chart")
-	}
-	layer, err := remote.Layer(ref.Context().Digest(manifest.Layers[i].Digest.String()), options...)
-	if err != nil {
-		return got, err
-	}
-	digest, _ := artifact.Digest() // The manifest has been read.
-	got.artifact = digest.String()
-	got.verified = "the artifact's digest " + digest.String()
-	if got.packed, err = readLayer(layer); err != nil {
-		return got, err
-	}
-	return got, nil
+	r.signedIn = credential != auth.EmptyCredential
+	return credential, nil
 }
 
-func readLayer(layer v1.Layer) ([]byte, error) {
-	blob, err := layer.Compressed()
-	if err != nil {
-		return nil, err
+func (r *registry) versions(ctx context.Context) (versions []string, err error) {
+	err = r.call(func() error {
+		return r.repository.Tags(ctx, "", func(tags []string) error {
+			for _, tag := range tags {
+				versions = append(versions, fromTag(tag))
+			}
+			return nil
+		})
+	})
+	return versions, err
+}
+
+func (r *registry) download(ctx context.Context, wanted string) (chartDownload, error) {
+	if named := r.repository.Reference.Reference; named != "" {
+		if wanted != "" && toTag(wanted) != named {
+			return chartDownload{}, errors.New("give the version in the address or with --version, not both")
+		}
+		return r.read(ctx, named)
 	}
-	defer func() { _ = blob.Close() }() // It was only read.
-	return readAll(blob)
+	_, err := semver.NewVersion(wanted)
+	isVersion := err == nil
+	if isVersion { // Some registries do not list their tags.
+		got, err := r.read(ctx, toTag(wanted))
+		if !errors.Is(err, errNotInRegistry) {
+			return got, err
+		}
+	}
+	offered, err := r.versions(ctx)
+	switch {
+	case err != nil && isVersion:
+		return chartDownload{}, errNotInRegistry
+	case err != nil:
+		return chartDownload{}, fmt.Errorf("list its versions, which an exact version does not need: %w", err)
+	}
+	version, err := choose(offered, wanted)
+	if err != nil {
+		return chartDownload{}, err
+	}
+	return r.read(ctx, toTag(version))
+}
+
+// read fetches the artifact with a tag or a digest. The library verifies each part against its digest.
+func (r *registry) read(ctx context.Context, reference string) (got chartDownload, err error) {
+	err = r.call(func() error {
+		root, manifest, err := r.manifest(ctx, reference)
+		if err != nil {
+			return err
+		}
+		layer, err := r.findChart(ctx, manifest)
+		if err != nil {
+			return err
+		}
+		if layer.Size > maxBytes {
+			return fmt.Errorf("it exceeds the limit of %d MiB", maxBytes>>20)
+		}
+		got = chartDownload{version: fromTag(reference), artifact: root, verified: "the artifact's digest " + root}
+		got.packed, err = content.FetchAll(ctx, r.repository.Blobs(), layer)
+		return err
+	})
+	return got, err
+}
+
+// manifest is an artifact, or an index of artifacts.
+type manifest struct {
+	Layers    []ocispec.Descriptor `json:"layers"`
+	Manifests []ocispec.Descriptor `json:"manifests"`
+}
+
+func (r *registry) manifest(ctx context.Context, reference string) (digest string, m manifest, err error) {
+	descriptor, body, err := r.repository.FetchReference(ctx, reference)
+	if err != nil {
+		return "", m, err
+	}
+	defer func() { _ = body.Close() }() // It was only read.
+	if descriptor.Size > maxManifestBytes {
+		return "", m, fmt.Errorf("its manifest exceeds the limit of %d MiB", maxManifestBytes>>20)
+	}
+	text, err := content.ReadAll(body, descriptor)
+	if err == nil {
+		err = json.Unmarshal(text, &m)
+	}
+	if err != nil {
+		return "", m, fmt.Errorf("read its manifest: %w", err)
+	}
+	return descriptor.Digest.String(), m, nil
+}
+
+func (r *registry) findChart(ctx context.Context, root manifest) (ocispec.Descriptor, error) {
+	layers := root.Layers
+	for _, listed := range root.Manifests[:min(len(root.Manifests), maxManifests)] {
+		_, child, err := r.manifest(ctx, listed.Digest.String())
+		if err != nil {
+			return ocispec.Descriptor{}, err
+		}
+		layers = append(layers, child.Layers...)
+	}
+	for _, layer := range layers {
+		if layer.MediaType == chartLayer || layer.MediaType == legacyChartLayer {
+			return layer, nil
+		}
+	}
+	return ocispec.Descriptor{}, errors.New("the artifact is not a Helm chart")
+}
+
+// call runs requests, and replaces a registry's most common errors with plainer ones. A registry on loopback needs no TLS.
+func (r *registry) call(requests func() error) error {
+	err := requests()
+	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(r.repository.Reference.Registry) {
+		r.repository.PlainHTTP = true
+		err = requests()
+	}
+	status := 0
+	if answer, answered := errors.AsType[*errcode.ErrorResponse](err); answered {
+		status = answer.StatusCode
+	}
+	switch {
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the registry has no TLS; allow that with plainHTTP: true in the chart, or with --plain-http")
+	case errors.Is(err, errdef.ErrNotFound) || status == http.StatusNotFound:
+		return errNotInRegistry
+	case !errors.Is(err, auth.ErrBasicCredentialNotFound) && status != http.StatusUnauthorized && status != http.StatusForbidden:
+		return err
+	case r.signedIn:
+		return errors.New("the registry refuses access with your credentials; check them, and the chart's name")
+	case r.unusable != nil:
+		return fmt.Errorf("the registry refuses access, and %w", r.unusable)
+	}
+	return fmt.Errorf("the registry refuses access; check the name, or sign in with helm registry login %s", r.repository.Reference.Registry)
+}
+
+func isLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	return name == "localhost" || net.ParseIP(name).IsLoopback()
 }

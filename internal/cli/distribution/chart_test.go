@@ -55,9 +55,10 @@ type pull struct {
 func tryPulls(t *testing.T, pulls map[string]pull) {
 	t.Helper()
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
 	for name, p := range pulls {
 		t.Run(name, func(t *testing.T) {
-			pulled, err := distribution.PullChart(t.Context(), p.ChartRequest)
+			pulled, err := new(distribution.Charts).Pull(t.Context(), p.ChartRequest)
 			got := fmt.Sprint(err)
 			if err == nil {
 				got = pulled.Version + " by " + pulled.Verified + "."
@@ -71,6 +72,7 @@ func tryPulls(t *testing.T, pulls map[string]pull) {
 
 func TestPullFromARegistry(t *testing.T) {
 	type request = distribution.ChartRequest
+	ci := distribution.Access{Username: "ci", Password: "secret"}
 	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	open := httptest.NewServer(handler)
 	t.Cleanup(open.Close)
@@ -105,14 +107,15 @@ func TestPullFromARegistry(t *testing.T) {
 		"no such chart":         {request{Chart: charts + "/shpo"}, "the registry has no such chart"},
 		"an image":              {request{Chart: charts + "/image"}, "the artifact is not a Helm chart"},
 		"a broken archive":      {request{Chart: charts + "/broken"}, "it is not a .tgz"},
-		"signed in":             {request{Chart: closed, Username: "ci", Password: "secret"}, "2.0.0+7 by"},
-		"not signed in":         {request{Chart: closed}, "sign in with --username"},
-		"a bad password":        {request{Chart: closed, Username: "ci", Password: "wrong"}, "it does not let ci read this chart"},
+		"signed in":             {request{Chart: closed, Access: ci}, "2.0.0+7 by"},
+		"not signed in":         {request{Chart: closed}, "sign in with helm registry login"},
+		"a bad password":        {request{Chart: closed, Access: distribution.Access{Username: "ci", Password: "wrong"}}, "with your credentials"},
 	})
 }
 
 func TestPullFromARepository(t *testing.T) {
 	type request = distribution.ChartRequest
+	ci := distribution.Access{Username: "ci", Password: "secret"}
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
 			t.Error("the credentials went to another host")
@@ -139,8 +142,8 @@ func TestPullFromARepository(t *testing.T) {
 		"a mistyped version": {request{Chart: "shop", Repository: stable, Version: "latest"}, "neither a version nor a range"},
 		"a web site":         {request{Chart: "shop", Repository: open.URL + "/site"}, "is not the index of a Helm repository"},
 		"no repository":      {request{Chart: "stable/shop"}, "a chart's name with --repo URL"},
-		"signed in":          {request{Chart: "shop", Repository: closed, Username: "ci", Password: "secret"}, "1.0.0 by"},
-		"on another host":    {request{Chart: "shop", Repository: closed, Version: "0.3.0", Username: "ci", Password: "secret"}, "0.3.0 by ."},
-		"a bad password":     {request{Chart: "shop", Repository: closed, Username: "ci", Password: "wrong"}, "it does not let ci read this chart"},
+		"signed in":          {request{Chart: "shop", Repository: closed, Access: ci}, "1.0.0 by"},
+		"on another host":    {request{Chart: "shop", Repository: closed, Version: "0.3.0", Access: ci}, "0.3.0 by ."},
+		"a bad password":     {request{Chart: "shop", Repository: closed, Access: distribution.Access{Username: "ci", Password: "wrong"}}, "with your credentials"},
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -161,17 +162,9 @@ func get(ctx context.Context, url string) ([]byte, error) {
 	}
 	defer func() { _ = response.Body.Close() }() // It was only read.
 	if response.StatusCode != http.StatusOK {
-		return nil, statusError{
-			fmt.Errorf("%s answers %s", request.URL.Redacted(), response.Status), response.StatusCode,
-		}
+		return nil, fmt.Errorf("%s answers %s", request.URL.Redacted(), response.Status)
 	}
 	return readAll(response.Body)
-}
-
-// statusError is an HTTP response other than 200.
-type statusError struct {
-	error
-	code int
 }
 
 // pull reads the first layer of an artifact, as Flux does. The library verifies each part against its digest.
@@ -206,6 +199,15 @@ func pull(ctx context.Context, address string) (found, error) {
 		return found{}, err
 	}
 	return f, nil
+}
+
+func readLayer(layer v1.Layer) ([]byte, error) {
+	blob, err := layer.Compressed()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = blob.Close() }() // It was only read.
+	return readAll(blob)
 }
 
 var versionInName = regexp.MustCompile(`(?:^|[^\d.])(2\.\d+\.\d+(?:-rc\.\d+)?)`)

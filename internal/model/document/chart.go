@@ -30,8 +30,13 @@ func checkChart(g v1.Group) (problems v1.Problems) {
 	if _, err := c.Packed(); err != nil {
 		problems.Add(c.At("archive"), "archive", "archive must be a .tgz in base64; to name a file, use file")
 	}
-	if c.File == "" && c.Archive == "" && c.Origin() == "" {
-		problems.Add(c.At(), "file", "a chart needs a file; fetch one with slipway chart pull")
+	switch {
+	case c.Repo != "": // It is not quoted, since it may hold credentials.
+		problems.Add(c.At("repo"), "repo", "the server fetches no chart; send its .tgz as archive, as slipway apply does")
+	case c.Name != "" || c.Version != "" || c.PlainHTTP:
+		problems.Add(c.At(), "repo", "a chart's name, version and plainHTTP need a repo")
+	case c.File == "" && c.Archive == "" && c.Origin() == "":
+		problems.Add(c.At(), "file", "a chart needs a file, or a repo with a name and a version")
 	}
 	return append(problems, checkInlined(c.Source, c.File, "archive")...)
 }
