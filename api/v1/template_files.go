@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A file of a template is a chart's archive, a body or a file of a module, as the text that stands in the document.
-// In a Change, {"sha256": DIGEST} may stand in place of one that a published version in the workspace has.
+// A file of a template is a chart's archive, a body, or a file of a folder, a kustomization or a module, as the text that
+// stands in the document. In a Change, {"sha256": DIGEST} may stand in place of one that a published version in the workspace has.
 
 // MinReferencedFileBytes is the size from which a file can be sent as a reference.
 const MinReferencedFileBytes = 4 << 10
@@ -34,6 +34,9 @@ func TemplateFiles(doc *Node) []*Node {
 	files := []*Node{spec.Get("helpers", "body")}
 	for _, group := range spec.Get("groups").Children() {
 		files = append(files, group.Get("body"), group.Get("chart", "archive"))
+		for _, folder := range []*Node{group.Get("files"), group.Get("kustomize", "files"), group.Get("kustomize", "binaryFiles")} {
+			files = append(files, folder.Children()...)
+		}
 	}
 	for _, section := range spec.Get("infrastructure", "sections").Children() {
 		files = append(files, section.Get("body"))

@@ -167,11 +167,24 @@ func describeTemplate(w io.Writer, t *v1.Template) {
 		generated.add(g.Key, g.Kind)
 	}
 	printSection(w, "Generated", generated)
-	groups := table{{"NAME", "MODE", "DEPENDS ON"}}
+	groups := table{{"NAME", "MODE", "DEPENDS ON", "NAMESPACE", "SOURCE"}}
 	for _, g := range t.Spec.Groups {
-		groups.add(g.Name, cmp.Or(g.Mode, "sync"), strings.Join(g.DependsOn, ", "))
+		namespace, source := groupSource(g)
+		groups.add(g.Name, cmp.Or(g.Mode, "sync"), strings.Join(g.DependsOn, ", "), namespace, source)
 	}
 	printSection(w, "Groups", groups)
+}
+
+func groupSource(g v1.Group) (namespace, source string) {
+	switch k := g.Kustomize; {
+	case g.Chart != nil:
+		return g.Chart.Namespace, "chart"
+	case k != nil:
+		return g.Namespace, "kustomization " + k.Dir + ", " + problem.Count(len(k.Files)+len(k.BinaryFiles), "file")
+	case g.Files != nil:
+		return g.Namespace, "folder, " + problem.Count(len(g.Files), "file")
+	}
+	return g.Namespace, "body"
 }
 
 func fieldTable(fields []v1.FormField) table {

@@ -10,6 +10,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
+	"github.com/slipway-fleet/slipway/internal/kube/kustomizer"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -109,7 +110,7 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 	if len(f.paths) == 0 {
 		return nil, errNoFiles
 	}
-	o := &offline{env: render.Environment{Set: map[string]string{}}}
+	o := &offline{env: render.Environment{Set: map[string]string{}, Kustomize: kustomizer.New().Builder(cmd.Context())}}
 	for _, setting := range f.set {
 		key, value, ok := strings.Cut(setting, "=")
 		if !ok {

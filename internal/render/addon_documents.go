@@ -118,7 +118,7 @@ func (f *Fleet) unknownAddon(name string) string {
 
 // AddonMigrator returns what carries an add-on's values between the stored versions of a template.
 func AddonMigrator(stored Stored, template string) addon.Migrator {
-	return newTemplateIndex(&stored, stored.Catalogs, nil).migrator(template)
+	return newTemplateIndex(&stored, stored.Catalogs, Environment{}).migrator(template)
 }
 
 // migrator leaves out, on the way down, the values that the older version has no parameter for.

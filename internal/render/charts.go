@@ -45,7 +45,7 @@ func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 func (c renderer) sectionsOf(group section) []v1.ObjectGroup {
 	if group.release == nil {
 		return c.reuseOrRender(group, "", func() []v1.ObjectGroup {
-			return []v1.ObjectGroup{c.out.section(group.ObjectGroup, c.out.execute(group), true)}
+			return []v1.ObjectGroup{c.out.manifestSection(group)}
 		})
 	}
 	settings := group.release.settings

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
+	"github.com/slipway-fleet/slipway/internal/render/kustomize"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 	"github.com/slipway-fleet/slipway/internal/render/validate"
 )
@@ -92,6 +93,9 @@ type Environment struct {
 	Flux       *flux.Library
 	UpdateFlux map[string]bool
 
+	// Kustomize may be nil where nothing is rendered.
+	Kustomize kustomize.Builder
+
 	Addons AddonRequests
 	// Cache may be nil.
 	Cache *Cache
@@ -161,7 +165,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		stated:       map[string]bool{},
 		patches:      map[string][]placedPatch{},
 	}
-	f.index = newTemplateIndex(&f.Stored, f.Catalogs, env.Cache)
+	f.index = newTemplateIndex(&f.Stored, f.Catalogs, env)
 	f.unchanged = sync.OnceValue(f.prepareUnchanged)
 	maps.Copy(f.Catalogs, stored.Catalogs)
 	for _, doc := range set.Catalogs {
@@ -179,6 +183,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 		}
 		f.Templates = append(f.Templates, v)
 	}
+	f.checkKustomizations()
 	f.checkAPIs()
 
 	f.readProfiles(set)

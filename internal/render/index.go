@@ -25,9 +25,10 @@ type templateIndex struct {
 	steps     map[v1.TemplateRef]form.Steps
 	elsewhere map[v1.TemplateRef][]uniqueElsewhere
 	charts    *archives
+	overlays  *kustomizations
 }
 
-func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog, cache *Cache) *templateIndex {
+func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog, env Environment) *templateIndex {
 	t := &templateIndex{
 		stored:    stored,
 		documents: map[v1.TemplateRef]*v1.TemplateDocument{},
@@ -35,7 +36,8 @@ func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog, ca
 		versions:  map[v1.TemplateRef]*Version{},
 		steps:     map[v1.TemplateRef]form.Steps{},
 		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
-		charts:    &archives{cache: cache, known: map[[2]string]*archive{}},
+		charts:    &archives{cache: env.Cache, known: map[[2]string]*archive{}},
+		overlays:  &kustomizations{builder: env.Kustomize},
 	}
 	maps.Copy(t.documents, stored.Templates)
 	return t
@@ -52,7 +54,7 @@ func (t *templateIndex) whole(ref v1.TemplateRef) *v1.TemplateDocument {
 // version compiles a template when it is first needed. It returns nil for an unknown one.
 func (t *templateIndex) version(ref v1.TemplateRef) *Version {
 	if t.versions[ref] == nil && t.documents[ref] != nil {
-		t.versions[ref] = compile(t.whole(ref), t.catalogs, t.charts)
+		t.versions[ref] = compile(t.whole(ref), t.catalogs, t.charts, t.overlays)
 	}
 	return t.versions[ref]
 }

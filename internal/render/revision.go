@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +30,11 @@ func (c *Cluster) Render(ctx context.Context) (*revision.Revision, v1.Problems) 
 
 // render sets a list to the objects that patches change, unless that is nil. What it may reuse may be nil too.
 func (c *Cluster) render(ctx context.Context, originals *[]Patched, earlier *reuse) (*revision.Revision, v1.Problems) {
+	return c.renderWith(ctx, originals, earlier, nil)
+}
+
+// renderWith takes the custom kinds that an earlier attempt has found to be cluster-scoped.
+func (c *Cluster) renderWith(ctx context.Context, originals *[]Patched, earlier *reuse, clusterScoped kindSet) (*revision.Revision, v1.Problems) {
 	problems := c.Problems()
 	if problems.Failed() {
 		return nil, problems
@@ -51,6 +57,7 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched, earlier *reu
 		ignoreRuleUsed: make([]bool, len(v.ignoreRules)),
 		first:          map[v1.ObjectID]int{},
 		driven:         c.HasMachines(),
+		scopes:         scopes{cluster: maps.Clone(clusterScoped)},
 	}
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
@@ -61,7 +68,14 @@ func (c *Cluster) render(ctx context.Context, originals *[]Patched, earlier *reu
 	if stale := r.staleGroups(result); stale != nil {
 		b.Lease.Shrink(0)
 		*originals = nil
-		return c.render(ctx, originals, earlier.without(stale))
+		return c.renderWith(ctx, originals, earlier.without(stale), clusterScoped)
+	}
+	if b.scopes.correct(result) {
+		b.Lease.Shrink(0)
+		if originals != nil {
+			*originals = nil
+		}
+		return c.renderWith(ctx, originals, earlier, b.scopes.cluster)
 	}
 	c.fleet.budget.Charge(&b.Render)
 	if b.Exhausted() || b.overflowed {
@@ -126,6 +140,9 @@ type builder struct {
 	manifests []validate.Manifest
 	documents []engine.Document
 	first     map[v1.ObjectID]int
+	scopes    scopes
+	// namespace is that of the group which is being rendered.
+	namespace string
 	// forDriver holds the infrastructure's documents, with their places in the template, if a driver is to read them.
 	driven    bool
 	forDriver []*v1.Node
@@ -169,6 +186,23 @@ func (b *builder) execute(s section) []engine.Document {
 	return documents
 }
 
+// manifestSection renders a group that is no chart.
+func (b *builder) manifestSection(group section) v1.ObjectGroup {
+	b.namespace = group.namespace
+	defer func() { b.namespace = "" }()
+	if group.kustomization != nil {
+		return b.kustomizedSection(group)
+	}
+	documents := b.execute(group)
+	for _, file := range group.files {
+		if b.Exhausted() || len(b.problems) >= maxProblems || len(documents) > revision.MaxObjects {
+			break
+		}
+		documents = append(documents, b.execute(section{ObjectGroup: group.ObjectGroup, body: file})...)
+	}
+	return b.section(group.ObjectGroup, documents, true)
+}
+
 func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgent bool) v1.ObjectGroup {
 	s.Objects = make([]v1.Object, 0, len(documents))
 	b.manifests, b.documents = slices.Grow(b.manifests, len(documents)), slices.Grow(b.documents, len(documents))
@@ -177,7 +211,7 @@ func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgen
 	}
 	for _, doc := range documents {
 		for _, root := range objectsIn(doc.Root) {
-			doc, root := b.patch(doc, root)
+			doc, root := b.patch(doc, b.inNamespace(root))
 			if forAgent && flux.Expands(root) {
 				b.holdInstance(&fluxInstance{doc, root, s.Name, len(s.Objects)})
 				continue
@@ -236,6 +270,9 @@ func (b *builder) object(doc engine.Document, root *v1.Node, text []byte, forAge
 	}
 	if !forAgent {
 		return object, true
+	}
+	if object.IsCRD() {
+		b.scopes.noteCRD(root)
 	}
 	object.Ignore = b.ignoredIn(doc, root)
 	id.Namespace = cmp.Or(id.Namespace, "default") // Where the agent puts it, if its kind has namespaces.

@@ -29,6 +29,7 @@ type Version struct {
 	checker        *engine.Checker
 	helpers        *engine.Body
 	charts         *archives
+	overlays       *kustomizations
 	infrastructure []section
 	groups         []section
 	health         []v1.HealthRule
@@ -42,15 +43,20 @@ type Version struct {
 type section struct {
 	v1.ObjectGroup
 	body *engine.Body
+	// files are the bodies of a folder, in the order of their paths.
+	files []*engine.Body
+	// kustomization is nil unless the objects come from one.
+	kustomization *kustomization
+	namespace     string
 	// release is nil unless the body is the values of a chart.
 	release *Release
-	// digest names the chart, or a large body of plain YAML. It is empty if the group is always rendered:
+	// digest names the chart, the kustomization, or much plain YAML. It is empty if the group is always rendered:
 	// a template may change the data that later ones read.
 	digest string
 }
 
-func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts *archives) *Version {
-	v := &Version{Document: doc, charts: charts}
+func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts *archives, overlays *kustomizations) *Version {
+	v := &Version{Document: doc, charts: charts, overlays: overlays}
 	spec := &doc.Spec
 	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)
 	v.Problems.Merge(v.Schema.CheckMigrations(spec.Version, spec.Migrations))
@@ -99,32 +105,45 @@ func (v *Version) compileSections(written []v1.Group, earlier []section, checker
 			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
 		}
 		text := source(group.Node.Get("body"), group.Body.Body, group.Name)
-		body := engine.Verbatim(text)
-		mistakes := v1.Problems(nil)
-		fixed := group.Verbatim || !strings.Contains(group.Body.Body, "{{")
-		if !fixed {
-			body, mistakes = engine.Parse(text, v.helpers)
+		body, fixed := v.compileBody(text, group.Verbatim, checker, problems)
+		s := section{ObjectGroup: v1.ObjectGroup{Name: group.Name}, body: body, namespace: group.Namespace}
+		s.release, s.kustomization = v.charts.release(group, problems), v.overlays.of(group)
+		texts := []string{text.Text}
+		for _, path := range slices.Sorted(maps.Keys(group.Files)) {
+			text := source(group.Node.Get("files", path), group.Files[path], group.Name+"/"+path)
+			file, plain := v.compileBody(text, group.Verbatim, checker, problems)
+			s.files, texts, fixed = append(s.files, file), append(texts, text.Text), fixed && plain
 		}
-		switch {
-		case mistakes != nil:
-		case fixed: // It is the same for every cluster, so its YAML can be checked now.
-			_, mistakes = body.Execute(&engine.Render{}, nil)
-		default:
-			mistakes = checker.Check(body)
-		}
-		problems.Merge(mistakes)
-		s := section{ObjectGroup: v1.ObjectGroup{Name: group.Name}, body: body, release: v.charts.release(group, problems)}
+		whole := strings.Join(texts, "\n---\n")
 		switch {
 		case s.release != nil:
 			s.digest = s.release.digest
 		case group.Chart != nil: // Its values are no manifests.
 			s.body = engine.Verbatim(source(nil, "", group.Name))
-		case fixed && len(text.Text) >= largeBody:
-			s.digest = v1.FileDigest(text.Text)
+		case s.kustomization != nil:
+			s.digest = s.kustomization.digest + s.namespace
+		case fixed && len(whole) >= largeBody:
+			s.digest = v1.FileDigest(whole) + s.namespace
 		}
 		sections = append(sections, s)
 	}
 	return sections
+}
+
+// compileBody also reports whether the body is fixed: plain YAML, the same for every cluster.
+func (v *Version) compileBody(text engine.Source, verbatim bool, checker *engine.Checker, problems *v1.Problems) (body *engine.Body, fixed bool) {
+	if verbatim || !strings.Contains(text.Text, "{{") {
+		body = engine.Verbatim(text)
+		_, mistakes := body.Execute(&engine.Render{}, nil) // Its YAML can be checked now.
+		problems.Merge(mistakes)
+		return body, true
+	}
+	body, mistakes := engine.Parse(text, v.helpers)
+	if mistakes == nil {
+		mistakes = checker.Check(body)
+	}
+	problems.Merge(mistakes)
+	return body, false
 }
 
 // compileGroups compiles a template's groups, or a cluster's own, which come after those.

@@ -25,19 +25,24 @@ type file struct {
 	name      string
 	documents []*v1.Node
 	problems  v1.Problems
-	// uses holds the files that the documents name.
-	uses []string
+	roots     roots
+	// isOwn tells that it seems to be meant for Slipway.
+	isOwn bool
+	// uses holds the files that the documents name, and leavesOut the files and folders that they exclude from those.
+	uses, leavesOut []string
 	// suspects holds the files that it seems to name, if it does not parse.
 	suspects []string
 }
 
-var fileReference = regexp.MustCompile(`\b(?:file|fromFile|snapshot)"?: *["']?([^\s"',}]+)`)
+var fileReference = regexp.MustCompile(`\b(?:file|dir|fromFile|snapshot)"?: *["']?([^\s"',}]+)`)
 
 // Read returns the documents in files, folders and "-", with their bodies and
 // passwords filled in. A file that a document names is not itself a document,
-// and neither is one under the paths in except.
+// and neither is one under the paths in except, or one that an IgnoreFile lists.
 func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Problems) {
-	names, problems := list(paths)
+	all, problems := findRoots(paths)
+	names, unlisted := listExcept(paths, all.ignores)
+	problems.Merge(unlisted)
 	var files []file
 	used := map[string]bool{}
 	excepted, _ := list(except) // Whoever reads those reports their problems.
@@ -45,24 +50,37 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Pro
 		used[identity(name)] = true
 	}
 	var budget document.Budget
-	for _, f := range parallel.Map(names, func(name string) file { return read(name, stdin, &budget) }) {
+	for _, f := range parallel.Map(names, func(name string) file { return read(name, all, stdin, &budget) }) {
 		files = append(files, f)
-		for _, name := range slices.Concat(f.uses, f.suspects) {
+		for _, name := range f.uses {
 			used[identity(name)] = true
 		}
 	}
+	strays := newStrays(all, paths, files)
+	files = slices.DeleteFunc(files, func(f file) bool {
+		return len(used) > 0 && used[identity(f.name)] && len(f.uses) == 0 || strays.passesOver(f)
+	})
 	var documents []*v1.Node
-	for _, f := range files {
-		if len(used) == 0 || !used[identity(f.name)] || len(f.uses) > 0 {
-			documents = append(documents, f.documents...)
-			problems.Merge(f.problems)
-		}
+	for _, f := range withoutSuspects(files) {
+		documents = append(documents, f.documents...)
+		problems.Merge(f.problems)
 	}
 	if len(documents) == 0 && len(problems) == 0 {
 		problems.Add(v1.Position{}, "",
 			"no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
 	}
 	return documents, problems
+}
+
+// withoutSuspects leaves out the files that another, which does not parse, seems to name.
+func withoutSuspects(files []file) []file {
+	suspected := map[string]bool{}
+	for _, f := range files {
+		for _, name := range f.suspects {
+			suspected[identity(name)] = suspected[identity(name)] || identity(name) != identity(f.name)
+		}
+	}
+	return slices.DeleteFunc(files, func(f file) bool { return len(suspected) > 0 && !f.isOwn && suspected[identity(f.name)] })
 }
 
 // Manifests returns the objects in files and folders of plain Kubernetes YAML.
@@ -114,8 +132,9 @@ func load(name string, stdin io.Reader) (saved []byte, problems v1.Problems) {
 	return saved, problems
 }
 
-func read(name string, stdin io.Reader, budget *document.Budget) file {
+func read(name string, all roots, stdin io.Reader, budget *document.Budget) file {
 	f := parse(name, stdin, budget)
+	f.roots = all
 	for _, doc := range f.documents {
 		f.inline(doc)
 	}
@@ -129,10 +148,13 @@ func parse(name string, stdin io.Reader, budget *document.Budget) file {
 		return f
 	}
 	f.documents, f.problems = budget.Parse(name, saved)
+	f.isOwn = slices.ContainsFunc(f.documents, isOwnDocument) || f.problems != nil && ownAPIVersion.Match(saved)
 	if f.problems != nil {
 		// A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
-			f.suspects = append(f.suspects, within(Beside(v1.Position{File: name}, string(match[1])))...)
+			if path := string(match[1]); f.isOwn || !filepath.IsAbs(path) { // Another tool's file may name /.
+				f.suspects = append(f.suspects, within(Beside(v1.Position{File: name}, path))...)
+			}
 		}
 	}
 	return f
@@ -141,13 +163,18 @@ func parse(name string, stdin io.Reader, budget *document.Budget) file {
 // list expands folders to their YAML and JSON files, each file once. Hidden
 // files and folders, such as .git and editors' copies, are skipped.
 func list(paths []string) (names []string, problems v1.Problems) {
+	return listExcept(paths, func(string, bool) bool { return false })
+}
+
+// listExcept is list, less the files and folders below the paths that a function skips.
+func listExcept(paths []string, skips func(path string, isFolder bool) bool) (names []string, problems v1.Problems) {
 	seen := map[string]bool{}
 	var visit func(path string, named bool)
 	visit = func(path string, named bool) {
 		wanted := named || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 		info, err := os.Stat(path)
 		isFolder := err == nil && info.IsDir()
-		if !wanted && !isFolder || seen[identity(path)] {
+		if !wanted && !isFolder || !named && skips(path, isFolder) || seen[identity(path)] {
 			return
 		}
 		seen[identity(path)] = true

@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/document"
 )
 
-// inline fills in the bodies, modules, charts and passwords that a document refers to.
+// inline fills in the bodies, folders, modules, charts and passwords that a document refers to.
 func (f *file) inline(doc *v1.Node) {
 	apiVersion := doc.TextOf("apiVersion")
 	if !strings.HasPrefix(apiVersion, "slipway") && apiVersion != document.ShturvalAPIVersion {
@@ -25,6 +25,8 @@ func (f *file) inline(doc *v1.Node) {
 		f.inlineModule(section.Get("module"))
 	}
 	for _, group := range spec.Get("groups").Children() {
+		f.inlineManifests(group)
+		f.inlineKustomization(group)
 		f.inlineChart(group.Get("chart"))
 	}
 	for _, patch := range spec.Get("patches").Children() {

@@ -96,6 +96,7 @@ func checkTest(t *v1.TestDocument) (problems v1.Problems) {
 func checkGroups(groups []v1.Group) (problems v1.Problems) {
 	for _, group := range groups {
 		problems.Merge(append(checkSection(group.Section), checkChart(group)...))
+		problems.Merge(checkManifests(group))
 	}
 	return problems
 }

@@ -2,6 +2,7 @@ package document
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -57,11 +58,16 @@ func (h Hider) module(module *v1.Module) *v1.Module {
 		return module
 	}
 	hidden := *module
-	hidden.Files = make(map[string]string, len(module.Files))
-	for path, text := range module.Files {
-		hidden.Files[path] = h.text(text)
-	}
+	hidden.Files = h.files(module.Files)
 	return &hidden
+}
+
+func (h Hider) files(files map[string]string) map[string]string {
+	hidden := maps.Clone(files)
+	for path, text := range files {
+		hidden[path] = h.text(text)
+	}
+	return hidden
 }
 
 // Cluster returns a copy of a spec without the groups' texts and the patches that may spell out a secret.
@@ -72,12 +78,23 @@ func (h Hider) Cluster(spec v1.ClusterSpec) v1.ClusterSpec {
 }
 
 func (h Hider) groups(groups []v1.Group, helpersMakeSecret bool) []v1.Group {
+	manifests := Hider(func(body string) string {
+		if mayHoldSecret(body) || !hasOnlyOtherKinds(body) || helpersMakeSecret && callsHelper.MatchString(body) {
+			return h(body)
+		}
+		return body
+	})
 	groups = slices.Clone(groups)
 	for i := range groups {
 		group := &groups[i]
-		body := group.Body.Body
-		if group.Chart != nil || mayHoldSecret(body) || !hasOnlyOtherKinds(body) || helpersMakeSecret && callsHelper.MatchString(body) {
-			group.Body.Body = h.text(body)
+		if group.Chart != nil {
+			group.Body.Body = h.text(group.Body.Body)
+		} else {
+			group.Body.Body = manifests.text(group.Body.Body)
+		}
+		group.Files = manifests.files(group.Files)
+		if k := group.Kustomize; k != nil { // A generator or a replacement can put any of its files in a Secret.
+			group.Kustomize = &v1.Kustomization{Dir: k.Dir, Files: h.files(k.Files), BinaryFiles: h.files(k.BinaryFiles), Links: k.Links}
 		}
 		if group.Chart != nil {
 			group.Chart = new(*group.Chart)

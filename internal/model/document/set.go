@@ -120,7 +120,7 @@ func Decode(nodes []*v1.Node) (*Set, v1.Problems) {
 		first[id] = header
 		documents = append(documents, result.doc)
 	}
-	return newSet(documents), problems
+	return newSet(documents), summarizeForeign(problems)
 }
 
 func newSet(documents []v1.Document) *Set {
@@ -168,8 +168,7 @@ func decode(node *v1.Node) (v1.Document, v1.Problems) {
 			),
 		}
 	case kind == "" || apiVersion != "" && !strings.HasPrefix(apiVersion, "slipway"):
-		return nil, v1.Problems{v1.NewProblem(node.Where("apiVersion"), "apiVersion",
-			"this is not a Slipway document, which has apiVersion %s and a kind; if it is a body, name its file in a template", v1.APIVersion)}
+		return nil, v1.Problems{v1.NewProblem(node.Where("apiVersion"), "apiVersion", foreignDocument)}
 	case !known:
 		return nil, v1.Problems{v1.NewProblem(node.Where("kind"), "kind",
 			"unknown kind %s%s", problem.Quote(kind), problem.Suggest(kind, ownKinds()))}

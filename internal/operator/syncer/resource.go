@@ -195,6 +195,9 @@ func references(spec *v1.Node) (found []*v1.Node) {
 	return found
 }
 
+// groupFile matches the pointer to a file of a group's folder or kustomization.
+var groupFile = regexp.MustCompile(`^/spec/groups/\d+/(kustomize/)?files/`)
+
 // locate returns the document with its passwords. Its errors will name the resource, and the line within a body.
 func (p *pass) locate(ctx context.Context, r *resource) (*v1.Node, error) {
 	at := v1.Position{File: r.name}
@@ -208,7 +211,7 @@ func (p *pass) locate(ctx context.Context, r *resource) (*v1.Node, error) {
 	}
 	doc := tree.From(r.document, at)
 	for pointer, node := range doc.Walk() {
-		if node.Key == "body" && node.Is(v1.StringNode) {
+		if (node.Key == "body" || groupFile.MatchString(pointer)) && node.Is(v1.StringNode) {
 			node.At.File, node.Block = r.name+"#"+pointer, true
 		}
 	}

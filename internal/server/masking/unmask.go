@@ -3,6 +3,7 @@ package masking
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,8 +96,11 @@ func maskedIn(doc *v1.Node) map[string]*v1.Node {
 
 // mayBeHidden reports whether a text is of those that are hidden whole.
 func mayBeHidden(pointer string, node *v1.Node) bool {
-	return node.Key == "body" || node.Key == "patch" || node.Key == "archive" || strings.Contains(pointer, "/module/files/")
+	return node.Key == "body" || node.Key == "patch" || node.Key == "archive" || folderFile.MatchString(pointer)
 }
+
+// folderFile matches the pointer to a file of a module, or of a group's folder or kustomization.
+var folderFile = regexp.MustCompile(`/module/files/|^/groups/\d+/(files|kustomize/(files|binaryFiles))/`)
 
 // textBehind finds the stored text that a masked one stands for: that in the same place, or else the only one.
 func (v View) textBehind(masked, pointer string, stored []*v1.Node) (text string, found bool) {

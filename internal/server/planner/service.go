@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/crypto/generate"
+	"github.com/slipway-fleet/slipway/internal/kube/kustomizer"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/provision"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -56,11 +57,12 @@ type Service struct {
 	Config
 	// urgent is for emergencies and undos, ordinary for all other plans, and previews for forms.
 	ordinary, urgent, previews lane
+	kustomizer                 *kustomizer.Runner
 }
 
 // New returns a Service.
 func New(config Config) *Service {
-	s := &Service{Config: config, ordinary: newLane(3), urgent: newLane(2), previews: newLane(3)}
+	s := &Service{Config: config, ordinary: newLane(3), urgent: newLane(2), previews: newLane(3), kustomizer: kustomizer.New()}
 	s.previews.memory = s.ordinary.memory
 	return s
 }
@@ -181,6 +183,8 @@ func (s *Service) environment(ctx context.Context) render.Environment {
 		Drivers:  append([]string{v1.DriverAttach}, slices.Sorted(maps.Keys(s.Drivers))...),
 		Profiles: s.Installation(ctx),
 		Flux:     flux.NewLibrary(importedFlux{ctx, s.DB}),
+
+		Kustomize: s.kustomizer.Builder(ctx),
 	}
 }
 
