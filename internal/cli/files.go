@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -82,6 +83,9 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 	change.Source, change.Overwrite = f.source, f.overwrite
 	if !problems.Failed() {
 		change.Prune = f.prune
+		for _, warning := range problems {
+			fmt.Fprintln(cmd.ErrOrStderr(), warning.Error())
+		}
 		return change, nil
 	}
 	change.Then = v1.ThenCheck

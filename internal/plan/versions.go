@@ -23,6 +23,7 @@ func CompareVersions(stored render.Stored, from, to v1.TemplateRef, visible func
 		spec := visible(stored.Templates[ref].Spec)
 		spec.Parameters = form.WithoutPasswords(spec.Parameters)
 		spec.Groups = withChartsNamed(spec.Groups, stored.Templates[ref].Spec.Groups, fleet.Releases(ref))
+		spec.Groups = withBinaryFilesNamed(spec.Groups)
 		var err error
 		if texts[i], err = tree.Documents(spec); err != nil {
 			return nil, err
@@ -32,6 +33,23 @@ func CompareVersions(stored render.Stored, from, to v1.TemplateRef, visible func
 		Breaking: redact.Value(fleet.Breaks(from, to)),
 		Diff:     udiff.Unified(from.String(), to.String(), texts[0], texts[1]),
 	}, nil
+}
+
+// withBinaryFilesNamed puts a digest in the place of each binary file of a kustomization.
+func withBinaryFilesNamed(groups []v1.Group) []v1.Group {
+	groups = slices.Clone(groups)
+	for i, group := range groups {
+		if group.Kustomize == nil {
+			continue
+		}
+		named := *group.Kustomize
+		named.BinaryFiles = map[string]string{}
+		for path, text := range group.Kustomize.BinaryFiles {
+			named.BinaryFiles[path] = "sha256:" + v1.FileDigest(text)
+		}
+		groups[i].Kustomize = &named
+	}
+	return groups
 }
 
 // withChartsNamed puts a line that a person can compare in the place of each archive, which it reads from the stored groups.

@@ -26,7 +26,7 @@ type file struct {
 	documents []*v1.Node
 	problems  v1.Problems
 	roots     roots
-	// isOwn tells that it seems to be meant for Slipway.
+	// isOwn tells that it may be meant for Slipway.
 	isOwn bool
 	// uses holds the files that the documents name, and leavesOut the files and folders that they exclude from those.
 	uses, leavesOut []string
@@ -143,12 +143,12 @@ func read(name string, all roots, stdin io.Reader, budget *document.Budget) file
 
 func parse(name string, stdin io.Reader, budget *document.Budget) file {
 	saved, problems := load(name, stdin)
-	f := file{name: name, problems: problems}
+	f := file{name: name, problems: problems, isOwn: true}
 	if problems != nil {
 		return f
 	}
 	f.documents, f.problems = budget.Parse(name, saved)
-	f.isOwn = slices.ContainsFunc(f.documents, isOwnDocument) || f.problems != nil && ownAPIVersion.Match(saved)
+	f.isOwn = slices.ContainsFunc(f.documents, isOwnDocument) || f.problems != nil && namesOwnAPIVersion(name, saved)
 	if f.problems != nil {
 		// A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {

@@ -123,5 +123,5 @@ func (f *file) isManifest(dir *v1.Node, name, inner string, text []byte) bool {
 
 // isTemplate reports whether a text has an action that may print whole objects.
 func isTemplate(text []byte) bool {
-	return slices.ContainsFunc(lines(text), func(line string) bool { return strings.HasPrefix(line, "{{") })
+	return strings.Contains("\n"+string(text), "\n{{")
 }

@@ -1,8 +1,6 @@
 package folder
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -44,7 +42,7 @@ func findRoots(paths []string) (found roots, problems v1.Problems) {
 			if err == nil {
 				text, invalid := document.Text(name, saved)
 				problems.Merge(invalid)
-				r = rootDir{path: dir, ignored: matcher(lines(text))}
+				r = rootDir{path: dir, ignored: matcher(strings.Split(string(text), "\n"))}
 				break
 			}
 			if _, statErr := os.Lstat(name); statErr == nil && !errors.Is(err, fs.ErrNotExist) {
@@ -60,13 +58,6 @@ func findRoots(paths []string) (found roots, problems v1.Problems) {
 	}
 	slices.SortStableFunc(found, func(a, b rootDir) int { return len(a.path) - len(b.path) })
 	return found, problems.Sorted()
-}
-
-func lines(text []byte) (all []string) {
-	for scanner := bufio.NewScanner(bytes.NewReader(text)); scanner.Scan(); {
-		all = append(all, scanner.Text())
-	}
-	return all
 }
 
 // matcher reads the lines of a .gitignore.

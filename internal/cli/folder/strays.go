@@ -23,13 +23,15 @@ const (
 
 var ownAPIVersion = regexp.MustCompile(`apiVersion["']?\s*:\s*["']?(slipway|` + regexp.QuoteMeta(document.ShturvalAPIVersion) + `)`)
 
+func namesOwnAPIVersion(name string, saved []byte) bool {
+	text, _ := document.Text(name, saved) // If it is in another encoding, the bytes will do.
+	return ownAPIVersion.Match(text) || ownAPIVersion.Match(saved)
+}
+
 // holdsOwnDocuments reports whether a text seems to be meant for Slipway.
 func holdsOwnDocuments(name string, text []byte) bool {
-	if ownAPIVersion.Match(text) {
-		return true
-	}
-	documents, _ := document.Parse(name, text)
-	return slices.ContainsFunc(documents, isOwnDocument)
+	documents, problems := document.Parse(name, text)
+	return slices.ContainsFunc(documents, isOwnDocument) || problems != nil && namesOwnAPIVersion(name, text)
 }
 
 // isOwnDocument is true also for one with a mistake in its apiVersion, which must be reported and not passed over.
@@ -50,12 +52,12 @@ type strays struct {
 	roots roots
 	// named holds the files that the command names, and leftOut the files and folders that groups exclude.
 	named, leftOut map[string]bool
-	// packaged caches inPackage, by folder.
-	packaged map[string]bool
+	// packages caches packageOf.
+	packages map[string]string
 }
 
 func newStrays(all roots, paths []string, files []file) strays {
-	s := strays{roots: all, named: map[string]bool{stdinName: true}, leftOut: map[string]bool{}, packaged: map[string]bool{}}
+	s := strays{roots: all, named: map[string]bool{stdinName: true}, leftOut: map[string]bool{}, packages: map[string]string{}}
 	for _, path := range paths {
 		s.named[path] = true
 	}
@@ -73,25 +75,38 @@ func (s strays) passesOver(f file) bool {
 		return false
 	}
 	path := filepath.Join(identity(filepath.Dir(f.name)), filepath.Base(f.name))
-	return filepath.Base(path) == rancherFleetFile && f.problems == nil && !slices.ContainsFunc(f.documents, hasKind) ||
-		s.leftOut[identity(path)] || s.inPackage(filepath.Dir(path))
+	if s.leftOut[identity(path)] || filepath.Base(path) == rancherFleetFile && f.problems == nil && !slices.ContainsFunc(f.documents, hasKind) {
+		return true
+	}
+	owner := s.packageOf(filepath.Dir(path))
+	if slices.ContainsFunc(s.roots, func(r rootDir) bool { return r.path == owner }) && slices.ContainsFunc(f.documents, mayBeProfileSecret) {
+		return false // The whole fleet's folder is a package, so that says nothing of whom a Secret is for.
+	}
+	return owner != ""
 }
 
 func hasKind(doc *v1.Node) bool { return doc.Get("kind") != nil }
 
-// inPackage reports whether a folder, or one above it in the fleet's folder, is a kustomization's, a chart's or left out.
-func (s strays) inPackage(dir string) bool {
-	packaged, known := s.packaged[dir]
+func mayBeProfileSecret(doc *v1.Node) bool {
+	return doc.TextOf("kind") == "Secret" && doc.Get("metadata", "namespace").Absent()
+}
+
+// packageOf returns the nearest folder, at or above one and in the fleet's, that is a kustomization's, a chart's or left out. It may be "".
+func (s strays) packageOf(dir string) string {
+	owner, known := s.packages[dir]
 	if known {
-		return packaged
+		return owner
 	}
-	packaged = s.leftOut[dir]
-	if _, inside := s.roots.holding(dir); inside && !packaged {
-		packaged = slices.ContainsFunc(append(kustomize.FileNames(), chartFile), func(name string) bool {
-			info, err := os.Stat(filepath.Join(dir, name))
-			return err == nil && !info.IsDir()
-		}) || dir != filepath.Dir(dir) && s.inPackage(filepath.Dir(dir))
+	holds := func(name string) bool {
+		info, err := os.Stat(filepath.Join(dir, name))
+		return err == nil && !info.IsDir()
 	}
-	s.packaged[dir] = packaged
-	return packaged
+	switch _, inside := s.roots.holding(dir); {
+	case s.leftOut[dir] || slices.ContainsFunc(append(kustomize.FileNames(), chartFile), holds):
+		owner = dir
+	case inside && dir != filepath.Dir(dir):
+		owner = s.packageOf(filepath.Dir(dir))
+	}
+	s.packages[dir] = owner
+	return owner
 }

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -58,6 +59,7 @@ func confine() {
 	http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("nothing remote is fetched for a kustomization")
 	}}
+	jsonpatch.AccumulatedCopySizeLimit = maxCopied
 	time.AfterFunc(maxDuration, func() { os.Exit(exitDuration) })
 	debug.SetMemoryLimit(maxMemory * 3 / 4) // Garbage is collected before it counts.
 	go func() {

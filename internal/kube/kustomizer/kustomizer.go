@@ -24,7 +24,9 @@ import (
 // Limits on one build.
 const (
 	maxMemory   = 512 << 20
-	maxDuration = time.Minute
+	maxDuration = 2 * time.Minute
+	// maxCopied bounds the bytes that the copy operations of one JSON patch add. No object may be that large.
+	maxCopied = 4 << 20
 )
 
 const (

@@ -78,6 +78,10 @@ func structSchema(t reflect.Type) Object {
 			property["description"], property[validations] = "Not in a resource.", []any{
 				rule("self == ''", "a resource cannot name a file; put its text here"),
 			}
+		case "dir", "exclude":
+			if t == reflect.TypeFor[v1.Group]() {
+				property["description"] = "Not in a resource; put the folder's manifests under files."
+			}
 		case "values":
 			if field.Type.Kind() == reflect.Pointer {
 				property["type"] = "object"

@@ -15,14 +15,20 @@ var (
 	// quotedInput matches where its errors repeat settings, patches, literals and objects, any of which may hold a secret.
 	quotedInput = regexp.MustCompile("(?s) with config: `.*`|\\[patch: .*\\]|invalid utf8 bytes.*| in (?:object|\\[|map\\[|\\{).*|(?:JSON|yaml|node contents):\\s*[\n{].*|`[^`]*`")
 	literals    = regexp.MustCompile(`(?s)literal sources .*`)
+	// unreadable matches the errors about a file's YAML, and unmerged one that prints Go's values.
+	unreadable = regexp.MustCompile(`yaml: |missing (kind|metadata)|unable to parse|already defined|wrong node kind`)
+	unmerged   = regexp.MustCompile(`merging from generator .*Kind:"(\w+)".*Name:"([^"]*)".*cannot merge or replace`)
 	// wrapping matches the steps that say nothing of the cause.
 	wrapping = regexp.MustCompile(`accumulating (?:resources|components): |accumulation err='|accumulateDirectory: \\*"|': must build at directory.*|\\*"+$`)
 	// objectID matches Deployment.v1.apps/web.[noNs].
 	objectID = regexp.MustCompile(`(\w+)\.[^\s/]+/(\S+)\.[\w\[\]-]+`)
 )
 
-// explain turns an error of kustomize into a problem at the file that has caused it.
-func (r *Reached) explain(err error) v1.Problem {
+// explain turns an error of kustomize into problems at the files that have caused it.
+func (r *Reached) explain(err error) v1.Problems {
+	if r.doubts != nil && unreadable.MatchString(err.Error()) {
+		return r.doubts.Sorted()
+	}
 	message, k := err.Error(), r.kustomizations[r.Dir]
 	if matches := enteredBase.FindAllStringSubmatchIndex(message, -1); matches != nil {
 		last := matches[len(matches)-1]
@@ -32,17 +38,19 @@ func (r *Reached) explain(err error) v1.Problem {
 		message = message[last[1]:]
 	}
 	message = literals.ReplaceAllString(message, "each of literals must be KEY=VALUE")
+	message = unmerged.ReplaceAllString(message, `no base has the $1 "$2", so its generator cannot merge or replace it`)
 	message = quotedInput.ReplaceAllString(message, "")
 	message, _, _ = strings.Cut(strings.ReplaceAll(message, `\n`, "\n"), "\napiVersion")
 	message = strings.Join(strings.Fields(wrapping.ReplaceAllString(message, "")), " ")
+	message = strings.TrimRight(message, ": ")
 	const maxLength = 500
 	if len(message) > maxLength {
 		message = strings.ToValidUTF8(message[:maxLength], "") + "…"
 	}
-	return v1.NewProblem(r.cause(k, message), field, "kustomize: %s", problem.Printable(message))
+	return v1.Problems{v1.NewProblem(r.cause(k, message), field, "kustomize: %s", problem.Printable(message))}
 }
 
-// cause returns the place of the object or the path that a message names.
+// cause returns the place of the object, the operation or the path that a message names.
 func (r *Reached) cause(k *kustomization, message string) v1.Position {
 	if id := objectID.FindStringSubmatch(message); id != nil {
 		for _, doc := range slices.Backward(r.documents) {
@@ -51,11 +59,14 @@ func (r *Reached) cause(k *kustomization, message string) v1.Position {
 			}
 		}
 	}
-	if k.node != nil {
-		for _, node := range k.node.Walk() {
-			if node.Scalar() && (strings.Contains(message, "'"+node.Text+"'") || strings.Contains(message, `"`+node.Text+`"`)) {
-				return node.At
-			}
+	for _, doc := range r.documents {
+		if pointer := doc.node.TextOf("path"); doc.isPatch && pointer != "" && strings.Contains(message, " "+pointer+":") {
+			return doc.node.At
+		}
+	}
+	for _, node := range k.node.Walk() {
+		if node.Scalar() && (strings.Contains(message, "'"+node.Text+"'") || strings.Contains(message, `"`+node.Text+`"`)) {
+			return node.At
 		}
 	}
 	return v1.Position{File: k.file, Line: 1}

@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -24,9 +25,11 @@ func FileNames() []string { return konfig.RecognizedKustomizationFileNames() }
 type kustomization struct {
 	types.Kustomization
 	dir, file string
-	// node has its lines, and may be nil.
+	// node has its lines. It is null if only kustomize can read the file.
 	node    *v1.Node
 	hasCRLF bool
+	// scalars holds what find has indexed.
+	scalars map[*v1.Node]map[string]*v1.Node
 }
 
 // enter follows the kustomization in a resolved folder. Its resources are objects if pluginsOf is nil,
@@ -49,6 +52,7 @@ func (w *walker) enter(r reference, dir string, pluginsOf *kustomization) {
 	w.open[dir] = true
 	defer delete(w.open, dir)
 	fields{w, k, k.node}.kustomization(pluginsOf)
+	w.checkLimits(r)
 }
 
 // load returns nil after adding a problem.
@@ -69,7 +73,7 @@ func (w *walker) load(r reference, dir string) *kustomization {
 		return nil
 	}
 
-	k := &kustomization{dir: dir, file: path.Join(dir, names[0])}
+	k := &kustomization{dir: dir, file: path.Join(dir, names[0]), scalars: map[*v1.Node]map[string]*v1.Node{}}
 	own := reference{from: k, field: "read", text: names[0]}
 	name, ok := w.resolveFile(own)
 	if !ok {
@@ -81,6 +85,7 @@ func (w *walker) load(r reference, dir string) *kustomization {
 	}
 	saved, _ := w.folder.ReadFile(name) // It has just been read.
 	k.file, k.hasCRLF = name, bytes.Contains(saved, []byte("\r\n"))
+	k.node = &v1.Node{At: v1.Position{File: name, Line: 1}}
 	if len(documents) > 0 {
 		k.node = documents[0]
 	}
@@ -95,7 +100,7 @@ func (w *walker) load(r reference, dir string) *kustomization {
 var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
 
 func (w *walker) refuseInvalid(k *kustomization, err error) {
-	if k.node == nil {
+	if k.node.Absent() {
 		i := slices.IndexFunc(w.doubts, func(p v1.Problem) bool { return p.File == k.file })
 		if i >= 0 {
 			w.problems = append(w.problems, w.doubts[i])
@@ -104,11 +109,11 @@ func (w *walker) refuseInvalid(k *kustomization, err error) {
 	}
 	at := v1.Position{File: k.file, Line: 1}
 	message := strings.TrimPrefix(err.Error(), "invalid Kustomization: ")
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && k.node != nil {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		at = k.node.Where(strings.Split(wrong.Field, ".")...)
 		message = wrong.Field + " has a value of the wrong type (" + wrong.Value + ")"
 	}
-	if match := unknownField.FindStringSubmatch(message); match != nil && k.node != nil {
+	if match := unknownField.FindStringSubmatch(message); match != nil {
 		message = "unknown field " + problem.Quote(match[1])
 		for _, node := range k.node.Walk() {
 			if node.Key == match[1] {
@@ -127,11 +132,7 @@ type fields struct {
 }
 
 func (f fields) reference(field, text string) reference {
-	within := f.node.Get(field)
-	if within == nil {
-		within = f.node
-	}
-	return reference{from: f.from, field: field, text: text, within: within}
+	return reference{from: f.from, field: field, text: text, within: cmp.Or(f.node.Get(field), f.node)}
 }
 
 const noHelm = "kustomize does not run Helm here; give the chart a group of its own, with chart"
@@ -181,10 +182,18 @@ func (f fields) resources(field string, texts []string, pluginsOf *kustomization
 		default:
 			for _, doc := range f.readYAML(r, name) {
 				f.objects++
+				f.checkIdentity(doc)
 				f.documents = append(f.documents, originOf(doc, false))
 			}
 			f.checkLimits(r)
 		}
+	}
+}
+
+// checkIdentity finds the line for an error that kustomize gives without one.
+func (w *walker) checkIdentity(doc *v1.Node) {
+	if doc.TextOf("kind") == "" || doc.TextOf("metadata", "name") == "" {
+		w.doubt(v1.NewProblem(doc.At, field, "an object, or a patch that is a part of one, needs a kind and metadata.name"))
 	}
 }
 
@@ -200,13 +209,10 @@ func (f fields) settings(field string, texts ...string) (documents []*v1.Node) {
 }
 
 func (f fields) generator(field, kind string, g types.GeneratorArgs) {
-	entry := &v1.Node{At: f.node.Where(field)}
-	for _, item := range f.node.Get(field).Children() {
-		if item.TextOf("name") == g.Name {
-			entry.At = item.At
-		}
-	}
+	named := f.reference(field, g.Name)
+	entry := &v1.Node{At: named.at()}
 	f.objects++
+	f.checkLimits(named)
 	f.documents = append(f.documents, origin{kind: kind, name: g.Name, namespace: g.Namespace, node: entry})
 	for _, source := range g.FileSources {
 		f.readData(f.reference(field, source[strings.Index(source, "=")+1:]))
@@ -237,12 +243,13 @@ func (f fields) inline(field, text string) []*v1.Node {
 	if f.stopped {
 		return nil
 	}
-	written := find(f.reference(field, text).within, text)
+	r := f.reference(field, text)
+	written := f.from.find(r.within, text)
 	locate := func(at v1.Position) v1.Position {
-		if written != nil && written.Block {
+		if written.Block {
 			return v1.Position{File: written.At.File, Line: written.At.Line + at.Line}
 		}
-		return written.Where()
+		return written.At
 	}
 	problems, doubts := len(f.problems), len(f.doubts)
 	documents := f.parse("", []byte(text))
@@ -254,8 +261,8 @@ func (f fields) inline(field, text string) []*v1.Node {
 	for i, doc := range documents {
 		documents[i] = doc.Copy(func(n *v1.Node) { n.At = locate(n.At) })
 	}
-	f.bytes += len(text)
-	f.checkLimits(f.reference(field, text))
+	f.entries, f.bytes = f.entries+1, f.bytes+len(text)
+	f.checkLimits(r)
 	return documents
 }
 
@@ -273,10 +280,14 @@ func (f fields) patch(field string, p types.Patch) {
 	var documents []*v1.Node
 	if p.Path != "" {
 		documents = f.settings(field, p.Path)
-	} else if p.Patch != "" {
+	} else {
 		documents = f.inline(field, p.Patch)
 	}
 	for _, doc := range documents {
+		if doc.Get("op") == nil {
+			f.checkIdentity(doc)
+		}
+		f.entries++
 		patch := originOf(doc, true)
 		if p.Target != nil {
 			patch.kind, patch.name, patch.namespace = p.Target.Kind, p.Target.Name, p.Target.Namespace
@@ -308,7 +319,7 @@ type builtinSettings struct {
 func (w *walker) pluginSettings(of *kustomization, documents []*v1.Node) {
 	for _, doc := range documents {
 		kind := doc.TextOf("kind")
-		w.objects++
+		w.entries++
 		switch {
 		case doc.TextOf("apiVersion") != konfig.BuiltinPluginApiVersion:
 			w.report(doc.Where("kind"), "%s is a plugin or a function, and none is run for a kustomization; use a built-in one, with apiVersion: builtin",

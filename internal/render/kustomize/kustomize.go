@@ -5,7 +5,6 @@
 package kustomize
 
 import (
-	"slices"
 	"sync/atomic"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -50,7 +49,7 @@ func Build(k *v1.Kustomization, build Builder) (Output, v1.Problems) {
 	}
 	built, err := build(reached.Inputs)
 	if err != nil {
-		return Output{}, append(slices.Clip(reached.doubts), reached.explain(err))
+		return Output{}, reached.explain(err)
 	}
 
 	nodes := tree.EstimateNodes(string(built))

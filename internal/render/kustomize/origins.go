@@ -27,12 +27,12 @@ type origins struct {
 }
 
 func newOrigins(documents []origin) origins {
-	const maxPatches = 1000 // Each is tried for each object.
 	o := origins{resources: map[string][]origin{}}
 	for _, doc := range documents {
 		if !doc.isPatch {
 			o.resources[doc.kind] = append(o.resources[doc.kind], doc)
-		} else if len(o.patches) < maxPatches {
+		} else {
+			doc.node = patchedPart(doc.node)
 			o.patches = append(o.patches, doc)
 		}
 	}
@@ -54,9 +54,10 @@ func (o origins) place(root *v1.Node) {
 		}
 	}
 	written := []*v1.Node{resource}
+	const maxWritten = 50 // Each is compared with each node.
 	for _, patch := range o.patches {
-		if (patch.kind == "" || patch.kind == built.kind) && strings.Contains(built.name, patch.name) {
-			written = append(written, patchedPart(patch.node))
+		if len(written) < maxWritten && (patch.kind == "" || patch.kind == built.kind) && strings.Contains(built.name, patch.name) {
+			written = append(written, patch.node)
 		}
 	}
 	placeNode(root, written, resource.Where())

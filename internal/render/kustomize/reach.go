@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -13,7 +14,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
-	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // field is that of every problem.
@@ -23,7 +24,12 @@ const field = "kustomize"
 const (
 	maxKustomizations = 1000
 	maxReadBytes      = 64 << 20
-	maxProblems       = 50
+	maxEntries        = 20_000
+	// maxObjects is low because kustomize compares each object with all others.
+	maxObjects = 2000
+	// maxParsedNodes bounds the keys and values in all files.
+	maxParsedNodes = 2_000_000
+	maxProblems    = 50
 )
 
 // ErrOutside is the error of a path that leaves the Folder.
@@ -48,7 +54,7 @@ type Reached struct {
 	kustomizations map[string]*kustomization
 	// documents are the resources, generators and patches, in the order in which they take effect.
 	documents []origin
-	// doubts are mistakes in YAML that kustomize may accept. They are reported if it fails.
+	// doubts are mistakes that kustomize may accept. They are reported if it fails.
 	doubts v1.Problems
 }
 
@@ -88,8 +94,8 @@ type walker struct {
 	// open holds the folders on the way to the current one.
 	open map[string]bool
 
-	entered, bytes, objects int
-	stopped                 bool
+	entered, entries, objects, bytes, nodes int
+	stopped                                 bool
 }
 
 // reference is a path as a kustomization spells it.
@@ -104,20 +110,21 @@ func (r reference) at() v1.Position {
 	if r.within == nil {
 		return v1.Position{File: r.from.file}
 	}
-	return find(r.within, r.text).Where()
+	return r.from.find(r.within, r.text).At
 }
 
 // find returns the first scalar below a node that is a text, or assigns it to a key. Failing that, it returns the node.
-func find(within *v1.Node, text string) *v1.Node {
-	if within == nil {
-		return nil
-	}
-	for _, node := range within.Walk() {
-		if node.Scalar() && node.Key != "name" && (node.Text == text || strings.HasSuffix(node.Text, "="+text)) {
-			return node
+func (k *kustomization) find(within *v1.Node, text string) *v1.Node {
+	if k.scalars[within] == nil {
+		scalars := map[string]*v1.Node{}
+		for _, node := range within.Walk() {
+			for _, text := range []string{node.Text, node.Text[strings.Index(node.Text, "=")+1:]} {
+				scalars[text] = cmp.Or(scalars[text], node)
+			}
 		}
+		k.scalars[within] = scalars
 	}
-	return within
+	return cmp.Or(k.scalars[within][text], within)
 }
 
 func (w *walker) report(at v1.Position, format string, args ...any) {
@@ -135,11 +142,16 @@ func (w *walker) refuse(r reference, why any) {
 
 // checkLimits stops the walk once it has exceeded one.
 func (w *walker) checkLimits(r reference) {
-	if !w.stopped && (w.entered > maxKustomizations || w.bytes > maxReadBytes || w.objects > revision.MaxObjects) {
-		w.report(r.at(), "the kustomization exceeds the limit of %d kustomizations, %d objects and %d MiB; a base counts each time that it is named",
-			maxKustomizations, revision.MaxObjects, maxReadBytes>>20)
-		w.stopped = true
+	check := func(used, limit int, unit string) {
+		if used > limit && !w.stopped {
+			w.report(r.at(), "the kustomization exceeds the limit of %d %s, in which a base counts each time that it is named", limit, unit)
+			w.stopped = true
+		}
 	}
+	check(w.entered, maxKustomizations, "bases and components")
+	check(w.entries, maxEntries, "paths and patches")
+	check(w.objects, maxObjects, "objects")
+	check(w.bytes>>20, maxReadBytes>>20, "MiB")
 }
 
 // repository matches what kustomize clones where it expects a folder.
@@ -153,6 +165,8 @@ func isRemote(text string) bool {
 // resolve reports false after adding a problem.
 func (w *walker) resolve(r reference) (resolved string, isDir, ok bool) {
 	name := path.Join(r.from.dir, r.text)
+	w.entries++
+	w.checkLimits(r)
 	var err error
 	switch {
 	case w.stopped:
@@ -254,16 +268,28 @@ func (w *walker) readYAML(r reference, name string) []*v1.Node {
 }
 
 func (w *walker) parse(name string, text []byte) []*v1.Node {
+	w.nodes += tree.EstimateNodes(string(text))
+	if w.nodes > maxParsedNodes {
+		w.report(v1.Position{File: name, Line: 1}, "the kustomization's files exceed the limit of %d keys and values", maxParsedNodes)
+		w.stopped = true
+		return nil
+	}
 	documents, problems := w.budget.Parse(name, text)
 	for _, p := range problems {
 		if strings.Contains(p.Message, "the limit of") {
 			w.report(p.Position, "%s", p.Message)
 			w.stopped = true
-		} else if len(w.doubts) < maxProblems {
-			w.doubts = append(w.doubts, p)
+		} else {
+			w.doubt(p)
 		}
 	}
 	return documents
+}
+
+func (w *walker) doubt(p v1.Problem) {
+	if len(w.doubts) < maxProblems {
+		w.doubts = append(w.doubts, p)
+	}
 }
 
 // readData reads a file whose bytes become a value. If the kustomization has Windows line ends, as after a checkout

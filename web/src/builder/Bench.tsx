@@ -9,6 +9,7 @@ import { Notice } from "../ui/State";
 import { YamlEditor } from "../ui/YamlEditor";
 import { Builder } from "./Builder";
 import { Charts } from "./Charts";
+import { Folders, foldersIn } from "./Folders";
 import { type Path, Source } from "./source";
 
 interface BenchProps {
@@ -28,6 +29,7 @@ export function Bench({ text, onChange, schema, heads, preview }: BenchProps): R
     () => [...(preview?.draftProblems ?? []), ...(preview?.problems ?? []).filter(({ file }) => file === draftName)],
     [preview],
   );
+  const hasFolders = useMemo(() => source.readable && foldersIn(source).length > 0, [source]);
   const change = (edited: Source): void => onChange(edited.text);
   const unreadable = (
     <Notice tone="warn" title="The YAML cannot be read">
@@ -40,6 +42,7 @@ export function Bench({ text, onChange, schema, heads, preview }: BenchProps): R
         <Tabs.List mb="md">
           <Tabs.Tab value="builder">Form builder</Tabs.Tab>
           {schema === "parameters" && <Tabs.Tab value="charts">Charts</Tabs.Tab>}
+          {hasFolders && <Tabs.Tab value="folders">Folders</Tabs.Tab>}
           <Tabs.Tab value="yaml">{schema === "parameters" ? "YAML and bodies" : "YAML"}</Tabs.Tab>
         </Tabs.List>
         <Tabs.Panel value="builder">
@@ -66,6 +69,11 @@ export function Bench({ text, onChange, schema, heads, preview }: BenchProps): R
         {schema === "parameters" && (
           <Tabs.Panel value="charts">
             {source.readable ? <Charts source={source} charts={preview?.charts ?? []} onChange={change} /> : unreadable}
+          </Tabs.Panel>
+        )}
+        {hasFolders && (
+          <Tabs.Panel value="folders">
+            <Folders source={source} onChange={change} />
           </Tabs.Panel>
         )}
         <Tabs.Panel value="yaml">
