@@ -21,6 +21,7 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/slipway-fleet/slipway/internal/model/revision"
@@ -85,6 +86,9 @@ func build(request io.Reader) (built []byte, err error) {
 	}
 	options := krusty.MakeDefaultOptions()            // Plugins and Helm are off.
 	options.Reorder = krusty.ReorderOptionUnspecified // As in kubectl.
+	if inputs.ReadsAnywhere {
+		options.LoadRestrictions = types.LoadRestrictionsNone // There is nothing but the inputs to read.
+	}
 	resources, err := krusty.MakeKustomizer(options).Run(newMemoryFS(inputs), "/"+inputs.Dir)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type Inputs struct {
 	Files map[string][]byte
 	// Links holds, for each path that passes through a symbolic link, the path that it leads to.
 	Links map[string]string
+	// ReadsAnywhere is true if a kustomization names a file outside its own folder, which only ReachAnywhere allows.
+	ReadsAnywhere bool
 }
 
 // Builder runs kustomize, and returns the objects as JSON, one to a line.
@@ -47,9 +49,14 @@ func Build(k *v1.Kustomization, build Builder) (Output, v1.Problems) {
 	if problems != nil {
 		return Output{}, problems
 	}
-	built, err := build(reached.Inputs)
+	return reached.Build(build)
+}
+
+// Build returns the objects of a kustomization that has been reached without problems.
+func (r *Reached) Build(build Builder) (_ Output, problems v1.Problems) {
+	built, err := build(r.Inputs)
 	if err != nil {
-		return Output{}, reached.explain(err)
+		return Output{}, r.explain(err)
 	}
 
 	nodes := tree.EstimateNodes(string(built))
@@ -64,7 +71,7 @@ func Build(k *v1.Kustomization, build Builder) (Output, v1.Problems) {
 	}
 	const bytesPerNode = 100
 	out := Output{Size: 2*len(built) + nodes*bytesPerNode}
-	origins := newOrigins(reached.documents)
+	origins := newOrigins(r.documents)
 	for _, root := range roots {
 		origins.place(root)
 		out.Objects = append(out.Objects, Object{Root: root, JSON: root.AppendJSON(nil), Valid: &atomic.Bool{}})

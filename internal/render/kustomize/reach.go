@@ -60,8 +60,19 @@ type Reached struct {
 
 // Reach follows the kustomization in a folder to all its files, and refuses what Slipway does not build.
 // It returns what it has reached even if there are problems.
-func Reach(folder Folder, dir string) (*Reached, v1.Problems) {
+func Reach(folder Folder, dir string) (*Reached, v1.Problems) { return reach(folder, dir, false) }
+
+// ReachAnywhere is Reach, but lets a kustomization name any file of the Folder, as Flux does.
+func ReachAnywhere(folder Folder, dir string) (*Reached, v1.Problems) {
+	return reach(folder, dir, true)
+}
+
+// Top returns the deepest folder that no path leaves.
+func (r *Reached) Top() string { return r.top }
+
+func reach(folder Folder, dir string, anywhere bool) (*Reached, v1.Problems) {
 	w := &walker{
+		anywhere: anywhere,
 		Reached: &Reached{
 			Inputs:         Inputs{Files: map[string][]byte{}, Links: map[string]string{}},
 			kustomizations: map[string]*kustomization{},
@@ -85,6 +96,7 @@ func Reach(folder Folder, dir string) (*Reached, v1.Problems) {
 
 type walker struct {
 	*Reached
+	anywhere bool
 	folder   Folder
 	budget   document.Budget
 	problems v1.Problems
@@ -232,7 +244,9 @@ func (w *walker) read(r reference, name string) (saved []byte, ok bool) {
 	if w.Files[name] == nil {
 		w.Files[name] = saved
 	}
-	if !isWithin(name, r.from.dir) {
+	if !isWithin(name, r.from.dir) && w.anywhere {
+		w.ReadsAnywhere = true
+	} else if !isWithin(name, r.from.dir) {
 		w.refuse(r, "kustomize reads only the files in and below a kustomization's folder; give this file's folder a kustomization, and name that folder")
 		return nil, false
 	}
