@@ -73,7 +73,7 @@ func Command() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Write templates, offline:", []*cobra.Command{initCommand(), lintCommand(), renderCommand(), testCommand(), chartCommand(), composeCommand(), schemaCommand()}},
+		{"Write templates, offline:", []*cobra.Command{initCommand(), importCommand(), lintCommand(), renderCommand(), testCommand(), chartCommand(), composeCommand(), schemaCommand()}},
 		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand(), detachCommand()}},
 		{"Manage one thing:", []*cobra.Command{clusterCommand(), addonCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-fleet/slipway/internal/cli/importer"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 )
 
@@ -16,7 +17,7 @@ import (
 var starter embed.FS
 
 // schemaFile is hidden, so that it is not read as a document.
-const schemaFile = ".slipway.schema.json"
+const schemaFile = importer.SchemaFile
 
 func initCommand() *cobra.Command {
 	return &cobra.Command{

@@ -97,6 +97,16 @@ type helmRepository struct {
 	Access
 }
 
+// HelmRepositories returns the URLs of the repositories that helm repo add has saved, by their names.
+func HelmRepositories() (map[string]string, error) {
+	urls := map[string]string{}
+	_, err := findHelmRepository(func(h helmRepository) bool {
+		urls[h.Name] = h.URL
+		return false
+	})
+	return urls, err
+}
+
 // findHelmRepository returns the first of the user's repositories that matches, or nil.
 func findHelmRepository(matches func(helmRepository) bool) (*helmRepository, error) {
 	path := cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))

@@ -1,6 +1,7 @@
 package onboard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,16 +32,20 @@ type Context struct {
 }
 
 // Read returns the wanted contexts of a kubeconfig, each given as CONTEXT or CONTEXT=NAME, or else all of them.
-// A broken context is returned too, and fails when it is imported.
+// An empty path means the files that kubectl reads. A broken context is returned too, and fails when it is imported.
 func Read(path string, wanted []string) ([]*Context, error) {
-	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}
+	if path == "" {
+		rules.Precedence = clientcmd.NewDefaultClientConfigLoadingRules().Precedence
+	}
+	file, err := rules.Load()
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	known := slices.Sorted(maps.Keys(file.Contexts))
 	if len(known) == 0 {
 		return nil, fmt.Errorf("%s has no contexts; name a kubeconfig that kubectl config get-contexts lists some for",
-			path)
+			cmp.Or(path, "kubectl's kubeconfig"))
 	}
 	if len(wanted) == 0 {
 		wanted = known
@@ -62,6 +67,9 @@ func Read(path string, wanted []string) ([]*Context, error) {
 	findCollisions(contexts)
 	return contexts, errors.Join(errs...)
 }
+
+// Config returns how to reach the context's cluster. It fails if the context is broken, or its cluster has no name.
+func (c *Context) Config() (*rest.Config, error) { return c.config, cmp.Or(c.broken, c.unnamed) }
 
 func choose(choice string, known []string) (*Context, error) {
 	if slices.Contains(known, choice) {

@@ -15,6 +15,9 @@ import (
 // Empty is the template of clusters that are imported without one. It has no objects.
 const Empty = "imported"
 
+// EmptyComment is that template's comment. Whoever else writes the template must use it, as a version cannot change.
+const EmptyComment = "No objects: for clusters that have been imported, and are to move on"
+
 // registry holds the workspace's clusters, including those that the import adds. It is safe for concurrent use.
 type registry struct {
 	Import
@@ -102,7 +105,7 @@ func (r *registry) declare(ctx context.Context, c *Context) error {
 	if template.Name == "" {
 		template = v1.TemplateRef{Name: Empty, Version: 1}
 		add("Template", map[string]any{"name": Empty}, map[string]any{
-			"version": 1, "comment": "No objects: for clusters that have been imported, and are to move on",
+			"version": 1, "comment": EmptyComment,
 		})
 	}
 	add("Cluster", map[string]any{"name": c.Cluster, "labels": r.Labels}, map[string]any{"template": template})
