@@ -58,6 +58,8 @@ type Release struct {
 	DataKinds []GroupKind `json:"dataKinds,omitempty"`
 	// RolledBack names the charts' groups that an undo has taken back since the release that the agent enforces.
 	RolledBack []string `json:"rolledBack,omitempty"`
+	// Uninstalls are the charts whose delete hooks the grants name.
+	Uninstalls []Uninstall `json:"uninstalls,omitempty"`
 	// AsksToAdopt has the agent leave alone, until a grant names it, an object that it did not create and would change.
 	AsksToAdopt bool `json:"asksToAdopt,omitempty"`
 	// Continues tells that the release which the agent enforces is in the server's
@@ -70,6 +72,9 @@ type Release struct {
 	Checksum string `json:"checksum" doc:"SHA-256 of the revision's digest and of each object's JSON, or of its ID and the base if that is left out."`
 
 	Base string `json:"base,omitempty" doc:"Only in answer to a poll with delta. An object with no JSON is as in this revision, which the agent enforces."`
+
+	// TestRun names a run of tests that waits for the agent, in the same way as DryRun.
+	TestRun string `json:"testRun,omitempty"`
 
 	// Namespaces, unless there are none, are the only ones whose objects the release may hold.
 	Namespaces []string `json:"namespaces,omitempty"`
@@ -223,6 +228,8 @@ type ObjectStatus struct {
 	Attempts int          `json:"attempts,omitempty" doc:"How often in a row it has failed."`
 	Takeover *Takeover    `json:"takeover,omitempty" doc:"Of an object that is Unadopted."`
 	Losses   []DataLoss   `json:"losses,omitempty" doc:"The data that its next step would delete, and that no approval has named."`
+
+	Skippable bool `json:"skippable,omitempty" doc:"It is a delete hook that has failed. With an approval, its chart is deleted without it."`
 }
 
 // DataLoss is an object that holds data, and would be deleted. The name * stands for all of a kind that go with the same step.
@@ -248,7 +255,9 @@ func (t *Takeover) Changes() bool { return len(t.Fields)+t.Omitted > 0 || t.Refu
 const (
 	LevelGuardsData = 1
 	LevelAddons     = 2
-	AgentLevel      = LevelAddons
+	// LevelChartHooks runs the delete hooks and the tests of charts.
+	LevelChartHooks = 3
+	AgentLevel      = LevelChartHooks
 )
 
 // AgentBelow reports whether an agent has called, and has not reached a level.
@@ -262,5 +271,5 @@ type Facts struct {
 	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
 	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
 	RunsHooks   bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
-	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks. From 2 on it applies add-ons."`
+	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks. From 2 on it applies add-ons. From 3 on it runs the delete hooks and the tests of charts."`
 }

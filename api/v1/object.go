@@ -107,10 +107,10 @@ type HealthRule struct {
 
 // Grant is an approved destructive step on one object, or its takeover, or the word that it is to be kept.
 type Grant struct {
-	Action Action   `json:"action" enum:"delete,replace,keep,adopt"`
+	Action Action   `json:"action" enum:"delete,replace,keep,adopt,run,skip"`
 	Object ObjectID `json:"object"`
 	// Covers narrows the grant. For a takeover it names the differences that were shown. For the deletion
-	// of an object that goes with another, it is the Path of that other.
+	// of an object that goes with another, it is the Path of that other. For a delete hook it is the ID of its Uninstall.
 	Covers string `json:"covers,omitempty"`
 	// Since is the number of the release that first carried it. A grant is good for one use.
 	Since int64 `json:"since,omitempty"`
@@ -132,4 +132,11 @@ const (
 	ActionKeep Action = "keep"
 	// ActionAdopt takes an object over from the tool that manages it.
 	ActionAdopt Action = "adopt"
+	// ActionRun runs a delete hook of a chart that leaves.
+	ActionRun Action = "run"
+	// ActionSkip gives up a delete hook that has failed, and those after it. Only an agent asks for that.
+	ActionSkip Action = "skip"
 )
+
+// IsWholeStep reports whether a change with this action has no fields, so that naming it tells all of it.
+func (a Action) IsWholeStep() bool { return a == ActionDelete || a == ActionRun || a == ActionSkip }

@@ -116,6 +116,8 @@ type Intent struct {
 type Approval struct {
 	Only []string `json:"only,omitempty" doc:"Grant only the destructive steps on these objects, each as Kind/name or Kind/namespace/name."`
 	Wave string   `json:"wave,omitempty" doc:"Approve nothing but this wave, so that a repeated request cannot open the next."`
+
+	NoHooks bool `json:"noHooks,omitempty" doc:"Grant no delete hook: charts that leave are deleted without them."`
 }
 
 // PlanState tells how far a plan has come.

@@ -12,7 +12,7 @@ type ChangeGroup struct {
 
 // ObjectChange is what happens to one object.
 type ObjectChange struct {
-	Action Action `json:"action" enum:"create,update,replace,delete,abandon"`
+	Action Action `json:"action" enum:"create,update,replace,delete,abandon,run,skip"`
 	ObjectID
 	Destructive bool              `json:"destructive"`
 	Fields      []FieldChange     `json:"fields"`
@@ -64,7 +64,7 @@ type PlanObjects struct {
 
 // PlanObject is one of them. It has its manifests only if they were asked for.
 type PlanObject struct {
-	Action Action `json:"action" enum:"create,update,replace,delete"`
+	Action Action `json:"action" enum:"create,update,replace,delete,run,skip"`
 	ObjectID
 	Note   string   `json:"note,omitempty"`
 	Before string   `json:"before,omitempty" doc:"The manifest as YAML, with secrets masked."`

@@ -31,7 +31,7 @@ type SectionKind string
 
 // ReviewEntry is what there is to say of one subject, in some clusters.
 type ReviewEntry struct {
-	Action  Action       `json:"action,omitempty" enum:"create,update,replace,delete,abandon" doc:"What happens to the subject, if that is an object."`
+	Action  Action       `json:"action,omitempty" enum:"create,update,replace,delete,abandon,run,skip" doc:"What happens to the subject, if that is an object."`
 	Subject string       `json:"subject"`
 	Items   []ReviewItem `json:"items,omitempty"`
 	Details []string     `json:"details,omitempty" doc:"What is shown only on request."`

@@ -52,6 +52,7 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return conn.fetchReleases(running) })
 	group.Go(func() error { return conn.sendReports(running) })
 	group.Go(func() error { return conn.answerDryRuns(running) })
+	group.Go(func() error { return conn.answerTestRuns(running) })
 	group.Go(func() error { return reconcileLoop(running, r, conn) })
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err

@@ -36,6 +36,8 @@ type connection struct {
 	// dryRuns holds those that wait for an answer, and lastDryRun is the newest that the server has asked for.
 	dryRuns    chan string
 	lastDryRun string
+	// testRuns holds the run of tests that waits for the agent.
+	testRuns chan string
 	// reportDue has a value while some report is to be sent.
 	reportDue chan struct{}
 
@@ -62,6 +64,7 @@ func newConnection(config Config, first nextPoll, superseded *atomic.Bool) *conn
 		superseded:    superseded,
 		firstPollDone: make(chan struct{}),
 		dryRuns:       make(chan string, maxQueuedDryRuns),
+		testRuns:      make(chan string, 1),
 		reportDue:     make(chan struct{}, 1),
 	}
 	c.polls <- first
@@ -138,6 +141,13 @@ func (c *connection) poll(ctx context.Context, poll v1.PollRequest) (*v1.Release
 		}
 		c.lastDryRun = release.DryRun
 		release.DryRun = ""
+	}
+	if release != nil && release.TestRun != "" {
+		select {
+		case c.testRuns <- release.TestRun:
+		default: // The next answer names it again.
+		}
+		release.TestRun = ""
 	}
 	return release, err
 }

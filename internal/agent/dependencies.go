@@ -69,7 +69,9 @@ func (p *pruner) hasRemains(u, dependency *unit) bool {
 	remains := func(it *item) bool {
 		state := it.deletion.state
 		goesWithIt := func(other *item) bool { return other.unit == dependency && it.deletion.dependentLeftovers[other.UID] }
-		return it.unit == u && it.Prunable && state != kept && state != keptForDependent && !slices.ContainsFunc(p.leftovers, goesWithIt)
+		outlivesIt := slices.ContainsFunc(p.leftovers, goesWithIt) || p.hookHolds[it] != nil && p.hookHolds[it].unit == dependency
+		return it.unit == u && it.Prunable && state != kept && state != keptForDependent && !outlivesIt
 	}
-	return !u.release.Removed || slices.ContainsFunc(p.leftovers, remains)
+	runsHooks := func(chart leavingChart) bool { return chart.unit == u && chart.remaining() == nil }
+	return !u.release.Removed || slices.ContainsFunc(p.leftovers, remains) || slices.ContainsFunc(p.leavingCharts(), runsHooks)
 }

@@ -217,7 +217,11 @@ func (r *hookRunner) fail(ctx context.Context, it *item, failure hookFailure) {
 }
 
 func (r *hookRunner) setFailed(it *item) {
-	message := fmt.Sprintf("the %s hook has failed: %s; %s", r.section.event(), r.section.run.Failure, howToRunAgain(it.unit.release.Cluster))
+	advice := howToRunAgain(it.unit.release.Cluster)
+	if r.section.fixedEvent != "" {
+		advice = howToGoOn(it.unit.release.Cluster)
+	}
+	message := fmt.Sprintf("the %s hook has failed: %s; %s", r.section.event(), r.section.run.Failure, advice)
 	it.setResult(v1.ResultFailed, message)
 	it.health = v1.HealthDegraded
 }

@@ -14,6 +14,8 @@ import (
 type hookSection struct {
 	*section
 	items []*item
+	// fixedEvent is set for hooks that run for no change of the group, but for its deletion or its tests.
+	fixedEvent string
 	// run is nil until the agent knows whether the chart is installed.
 	run *hookRun
 	// awaitsPruning means that the section waits only for a round of pruning, and pruned that there has been one since.
@@ -33,6 +35,8 @@ func (h *hookSection) event() string {
 		prefix = "pre-"
 	}
 	switch {
+	case h.fixedEvent != "":
+		return h.fixedEvent
 	case !h.run.Installed:
 		return prefix + "install"
 	case h.run.Rollback:

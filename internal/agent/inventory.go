@@ -17,11 +17,14 @@ type inventory struct {
 	// leftovers are the objects that have left the release, and still exist or may.
 	leftovers    []*item
 	hookSections []*hookSection
+	// uninstalls are those of the releases. uninstallRecords also has earlier ones, until their hooks have been stopped.
+	uninstalls       []*uninstall
+	uninstallRecords map[string]*uninstallRecord
 }
 
 // restoreInventory returns a saved inventory. Every object is a leftover until rebuildInventory has matched it with the release.
 func restoreInventory(saved *state) inventory {
-	var inv inventory
+	inv := inventory{uninstallRecords: saved.Uninstalls}
 	for _, known := range saved.Inventory {
 		inv.leftovers = append(inv.leftovers, &item{entry: *known})
 	}
@@ -83,6 +86,7 @@ func (r *reconciler) rebuildInventory() {
 		delete(unmatched, it.ObjectID)
 	}
 	r.rebuildHooks()
+	r.rebuildUninstalls()
 	for _, it := range r.hookItems() { // An object that has become a hook is not pruned.
 		delete(unmatched, it.ObjectID)
 	}

@@ -62,6 +62,8 @@ type item struct {
 	message string
 	// losses holds the data that the object's next step would delete, and that no grant names.
 	losses []v1.DataLoss
+	// skippable means that it is a delete hook that has failed.
+	skippable bool
 	// kindMissing means that it waits only for its kind. That blocks only the groups that depend on its own.
 	kindMissing bool
 	// deniedByAdmission means that a webhook or an admission policy caused its last failure.
@@ -161,6 +163,7 @@ func (it *item) setResult(result v1.ObjectResult, message string) {
 	it.result = result
 	it.message = message
 	it.losses = nil
+	it.skippable = false
 	it.kindMissing = false
 	it.attempts = 0
 	it.retryAt = time.Time{}

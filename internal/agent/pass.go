@@ -63,6 +63,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.findExisting,
 		p.beginHooks,
 		p.persist, // A release should be stored in the cluster before anything is done about it.
+		p.stopUninstalls,
 		p.applyAll,
 		p.persist,
 		p.expireJobs,
@@ -175,7 +176,7 @@ func (p *pass) stopUnusedWatches() {
 	for _, target := range p.pauseTargets() {
 		used[target] = true
 	}
-	for _, it := range slices.Concat(p.all(), p.hookItems()) {
+	for _, it := range slices.Concat(p.all(), p.hookItems(), p.deleteHookItems()) {
 		used[it.target] = true
 	}
 	p.watcher.Retain(used)
@@ -192,7 +193,7 @@ func (p *pass) nextDue() time.Time {
 			next = due
 		}
 	}
-	for _, it := range slices.Concat(p.all(), p.hookItems()) {
+	for _, it := range slices.Concat(p.all(), p.hookItems(), p.deleteHookItems()) {
 		consider(it.retryAt)
 	}
 	consider(p.nextDependentsCheck)

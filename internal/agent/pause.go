@@ -55,6 +55,7 @@ func (r *reconciler) readPausedAnnotation(ctx context.Context) error {
 // pauseChanged lets failed hooks and Jobs run again, and has every object checked.
 func (r *reconciler) pauseChanged() {
 	r.resetFailedHooks(r.units()...)
+	r.retryDeleteHooks()
 	r.resetFailedJobs()
 	r.recheckAll()
 }

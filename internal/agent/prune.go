@@ -19,11 +19,13 @@ type pruner struct {
 	wantedUIDs, leftoverUIDs map[types.UID]bool
 	// holds says, for each leftover that may not be deleted now, why not.
 	holds map[*item]string
+	// hookHolds has, for each leftover that must stay until some delete hooks have run, their uninstall.
+	hookHolds map[*item]*uninstall
 }
 
 // prune deletes what has left the release, after all else has been applied.
 func (p *pass) prune(ctx context.Context) error {
-	if len(p.leftovers) > 0 {
+	if len(p.leftovers) > 0 || len(p.activeUninstalls()) > 0 {
 		if err := newPruner(p).run(ctx); err != nil {
 			return err
 		}
@@ -62,7 +64,7 @@ func newPruner(current *pass) *pruner {
 
 // run inspects every leftover before it deletes any, since the order of deletion depends on all of them.
 func (p *pruner) run(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.inspectAll, p.findHolds, p.deleteAll} {
+	for _, step := range []func(context.Context) error{p.inspectAll, p.findHookHolds, p.findHolds, p.deleteAll, p.runDeleteHooks} {
 		err := step(ctx)
 		p.forgetDeleted()
 		if err != nil {
@@ -177,6 +179,11 @@ func (p *pruner) mayDelete(it *item, queue *deletionQueue) bool {
 	case it.deletion.state == unapproved:
 		it.setResult(v1.ResultKept, unapprovedMessage(it))
 		it.losses = it.deletion.unapprovedLosses
+	case p.hookHolds[it] != nil:
+		it.setResult(v1.ResultDeleting, "not deleted until the delete hooks of "+p.hookHolds[it].group+" have run")
+		if p.hookHolds[it].Pre.Done { // The post-delete hooks wait for the chart's objects, so those must not wait for it.
+			return false
+		}
 	case dependent != nil:
 		it.waitForDeletionOf(dependent)
 	case earlier != nil:

@@ -106,6 +106,7 @@ func (r *reconciler) save(ctx context.Context) error {
 	next := r.state()
 	next.Inventory = r.entries()
 	next.Hooks = r.hookRuns()
+	next.Uninstalls = r.savedUninstalls()
 	return r.store.save(ctx, next)
 }
 
@@ -157,7 +158,7 @@ func (r *reconciler) read(ctx context.Context, it *item, version ...string) (*un
 		return nil, err
 	}
 	if it.group != nil && !it.group.kept {
-		if err := checkScope(it.ObjectID, target, it.unit.release.Namespaces); err != nil {
+		if err := checkScope(it.ObjectID, target, it.group.namespaces); err != nil {
 			return nil, err
 		}
 	}

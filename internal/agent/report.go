@@ -58,7 +58,7 @@ func (r *reconciler) inReportOrder() []*item {
 			others = append(others, h.items...)
 		}
 	}
-	return slices.Concat(running, r.items, others, r.leftovers)
+	return slices.Concat(running, r.deleteHookItems(), r.items, others, r.leftovers)
 }
 
 // addObjects lists the items in a report, and gives it the worst sync state and health among them.
@@ -125,6 +125,7 @@ func statusOf(it *item) v1.ObjectStatus {
 	}
 	if it.result == v1.ResultFailed {
 		status.Attempts = it.attempts
+		status.Skippable = it.skippable
 	}
 	if it.result == v1.ResultUnadopted {
 		status.Takeover = it.existing.takeover
@@ -157,7 +158,7 @@ func healthOf(it *item) v1.Health {
 	switch {
 	case isLeftover && it.deletion.state == terminating && !it.deletion.unobstructed:
 		return v1.HealthProgressing
-	case isLeftover:
+	case isLeftover, it.result == v1.ResultKept:
 		return v1.HealthHealthy
 	case it.result != v1.ResultApplied && !it.isApplied():
 		return v1.HealthProgressing

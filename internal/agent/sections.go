@@ -18,6 +18,8 @@ type section struct {
 	acceptedAt time.Time
 	health     []v1.HealthRule
 	dataKinds  []v1.GroupKind
+	// namespaces, unless there are none, are the only ones that its objects may be in.
+	namespaces []string
 	// after names the sections of the add-ons that its own depends on.
 	after []string
 	// shared holds the canonical IDs of the objects that several units have.
@@ -97,6 +99,7 @@ func newSection(u *unit, group v1.ObjectGroup) *section {
 	prefix := groupPrefix(u.addon)
 	s := &section{ObjectGroup: group, unit: u, acceptedAt: u.acceptedAt, health: u.release.Health, dataKinds: u.release.DataKinds}
 	s.Name = prefix + group.Name
+	s.namespaces = u.release.Namespaces
 	s.DependsOn = slices.Clone(group.DependsOn)
 	for i, name := range group.DependsOn {
 		s.DependsOn[i] = prefix + name

@@ -27,6 +27,8 @@ type state struct {
 	Moves     []storedMove        `json:"moves,omitempty"`
 	Inventory []*entry            `json:"inventory"`
 	Hooks     map[string]*hookRun `json:"hooks,omitempty"`
+
+	Uninstalls map[string]*uninstallRecord `json:"uninstalls,omitempty"`
 }
 
 // storedRelease is the release of one unit.
@@ -154,6 +156,16 @@ type hookRun struct {
 	Started bool `json:"started,omitempty"`
 	// Failure says why the current hook has failed, if it has.
 	Failure string `json:"failure,omitempty"`
+}
+
+// uninstallRecord is how far the delete hooks of a chart have come.
+type uninstallRecord struct {
+	Pre  hookRun `json:"pre,omitzero"`
+	Post hookRun `json:"post,omitzero"`
+	// Stopped says why the rest of them will never run, if so.
+	Stopped string `json:"stopped,omitempty"`
+	// Running is the Job or Pod that may not have ended. It is deleted if the hooks are stopped.
+	Running v1.ObjectID `json:"running,omitzero"`
 }
 
 // isRecorded reports whether the entry belongs in the saved inventory.

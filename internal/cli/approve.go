@@ -18,10 +18,14 @@ func approveCommand() *cobra.Command {
 		Long: `Approve a plan, or the wave at which its rollout waits. What is released is exactly what was planned.
 
 A cluster that has changed since is left out, and named. With --only, the destructive steps and
-takeovers of other objects are not granted: those objects stay as they are.`,
+takeovers of other objects are not granted: those objects stay as they are.
+
+The delete hooks of a chart that leaves are destructive steps too. With --no-hooks, or with --only
+and other names, the chart is deleted without them.`,
 		Example: `  slipway describe plan 3f9a1c07b2de
   slipway approve 3f9a1c07b2de --wait
   slipway approve 3f9a1c07b2de --only Deployment/shop/web
+  slipway approve 3f9a1c07b2de --no-hooks
   slipway approve 3f9a1c07b2de --wave production`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeNames(planKind()),
@@ -30,6 +34,7 @@ takeovers of other objects are not granted: those objects stay as they are.`,
 	a.addWait(cmd)
 	var approval v1.Approval
 	cmd.Flags().StringVar(&approval.Wave, "wave", "", "approve nothing but this wave")
+	cmd.Flags().BoolVar(&approval.NoHooks, "no-hooks", false, "delete the charts that leave without running their delete hooks")
 	cmd.Flags().StringArrayVar(
 		&approval.Only,
 		"only",

@@ -25,6 +25,7 @@ func clusterCommand() *cobra.Command {
 		rotateCommand(),
 		revealCommand(),
 		historyCommand(),
+		testClusterCommand(),
 		unholdCommand(),
 		switchCommand("pause", "Stop enforcement: the agent writes nothing, and reports what differs", client.ClustersClient.Pause),
 		switchCommand("resume", "Resume enforcement", client.ClustersClient.Resume),

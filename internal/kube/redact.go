@@ -46,20 +46,34 @@ func withoutValues(err error) string {
 }
 
 // Redact takes an object's secrets out of text, in each spelling that they are likely to have.
-func Redact(object v1.Object, text string) string {
-	if text != "" {
-		for _, secret := range spellings(object) {
-			text = strings.ReplaceAll(text, secret, "(hidden)")
-		}
-	}
-	text = v1.RedactURLs(text)
+func Redact(object v1.Object, text string) string { return RedactAll([]v1.Object{object}, text) }
+
+// RedactAll is Redact for the secrets of several objects.
+func RedactAll(objects []v1.Object, text string) string {
+	text = mask(objects, text)
 	if len(text) > maxMessageBytes {
 		text = strings.ToValidUTF8(text[:maxMessageBytes], "") + "…"
 	}
 	return text
 }
 
-// spellings returns an object's secrets in each encoding. The longest come first, so that none breaks up another.
+// mask is RedactAll for a text of any length. The longest secrets go first, so that none breaks up another.
+func mask(objects []v1.Object, text string) string {
+	if text == "" {
+		return ""
+	}
+	var secrets []string
+	for _, object := range objects {
+		secrets = append(secrets, spellings(object)...)
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	for _, secret := range slices.Compact(secrets) {
+		text = strings.ReplaceAll(text, secret, "(hidden)")
+	}
+	return v1.RedactURLs(text)
+}
+
+// spellings returns an object's secrets in each encoding.
 func spellings(object v1.Object) (secrets []string) {
 	var root v1.Node
 	hidden := object.Hidden()
@@ -89,6 +103,5 @@ func spellings(object v1.Object) (secrets []string) {
 			}
 		}
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
-	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }

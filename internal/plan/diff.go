@@ -35,6 +35,8 @@ type objectDiff struct {
 	goesWith v1.ObjectID
 	// irreversible tells what no undo can bring back.
 	irreversible string
+	// uninstall is, for a delete hook, the digest under which the baseline has saved its v1.Uninstall.
+	uninstall string
 }
 
 type placedObject struct {
@@ -76,6 +78,7 @@ func (m *updateCache) diff(current, next *revision.Revision, event hookEvent) []
 		m.diffSections(current.Infrastructure, next.Infrastructure, nil),
 		m.diffSections(withoutHooks(current.Groups), withoutHooks(next.Groups), dataKinds(current, next)),
 		diffHooks(current.Groups, next.Groups, event),
+		diffStandby(current, next),
 	)
 	findRisks(changes, current, next)
 	return changes

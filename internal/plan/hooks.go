@@ -55,11 +55,49 @@ func diffHooks(current, next []v1.ObjectGroup, event hookEvent) (changes []objec
 		staying := hooksIn(next, section.Name)
 		for _, hook := range hooksIn(current, section.Name) {
 			if !slices.ContainsFunc(staying, hook.same) {
-				changes = append(changes, newDiff(v1.ActionDelete, hook.ObjectID, "not carried out: the hook no longer runs, and what it has left stays"))
+				changes = append(changes, newDiff(v1.ActionDelete, hook.ObjectID, hookIsGone))
 			}
 		}
 	}
 	return changes
+}
+
+const hookIsGone = "not carried out: the hook no longer runs, and what it has left stays"
+
+// diffStandby lists the test and delete hooks that are new or differ, so that what they may do is reviewed with their chart.
+func diffStandby(current, next *revision.Revision) (changes []objectDiff) {
+	for _, section := range next.Standby {
+		group := section.HooksOf
+		if current.StandbyOf(group) == nil && revision.SameChart(group, current.Groups, next.Groups) {
+			continue // The chart moves here, or was released before these hooks were recorded.
+		}
+		var before []placedObject
+		if recorded := current.StandbyOf(group); recorded != nil {
+			before = place([]v1.ObjectGroup{*recorded})
+		}
+		listed := slices.Concat(hooksIn(next.Groups, group+revision.HooksBefore), hooksIn(next.Groups, group+revision.HooksAfter))
+		for _, hook := range place([]v1.ObjectGroup{section}) {
+			change := newDiff(v1.ActionCreate, hook.ObjectID, standbyNote(hook.Object, group))
+			change.after = &hook
+			i := slices.IndexFunc(before, hook.same)
+			if slices.ContainsFunc(listed, hook.same) || i >= 0 && bytes.Equal(before[i].JSON, hook.JSON) {
+				continue
+			}
+			if i >= 0 {
+				change.Action, change.before = v1.ActionUpdate, &before[i]
+				change.compareFields(before[i].Object, hook.Object)
+			}
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+func standbyNote(hook v1.Object, group string) string {
+	if revision.IsTest(hook) {
+		return hookRuns + "when " + group + " is tested"
+	}
+	return hookRuns + deleteOccasion(hook, group) + ", if that is approved"
 }
 
 func (p placedObject) same(other placedObject) bool { return p.ObjectID == other.ObjectID }

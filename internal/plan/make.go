@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -17,6 +18,7 @@ import (
 // with one more for each add-on that changes by itself. A unit whose template or catalog has errors is blocked by them.
 func Make(ctx context.Context, fleet *render.Fleet, baseline Baseline, ask Forecaster) (*Plan, error) {
 	m := &maker{fleet: fleet, baseline: baseline, ask: ask}
+	m.stored = sync.OnceValue(func() *render.Rebaser { return fleet.Rebaser() })
 	p, err := collect(ctx, fleet.ByCluster(), func(units []*render.Cluster) []outcome { return m.planCluster(ctx, units) })
 	if err != nil {
 		return nil, err
@@ -45,6 +47,8 @@ type maker struct {
 	baseline Baseline
 	ask      Forecaster
 	known    updateCache
+	// stored renders specs as they are stored.
+	stored func() *render.Rebaser
 }
 
 // plannedUnit is one on its way through a maker.
@@ -82,7 +86,7 @@ func (m *maker) planCluster(ctx context.Context, clusters []*render.Cluster) []o
 	err := m.settleOwners(ctx, units)
 	for _, u := range units {
 		if err == nil && u.next != nil && !u.problems.Failed() {
-			err = m.compare(ctx, u)
+			err = m.compare(ctx, u, units)
 		}
 	}
 	if err != nil {
@@ -111,7 +115,7 @@ func (m *maker) render(ctx context.Context, u *plannedUnit) error {
 	return err
 }
 
-func (m *maker) compare(ctx context.Context, u *plannedUnit) error {
+func (m *maker) compare(ctx context.Context, u *plannedUnit, units []*plannedUnit) error {
 	c := u.c
 	keepsRevision := u.keepsRevision()
 	if !keepsRevision || u.incoming != nil {
@@ -120,6 +124,9 @@ func (m *maker) compare(ctx context.Context, u *plannedUnit) error {
 	u.changed = len(u.changes) > 0 || !keepsRevision || !u.prior.Same(u.Spec)
 	if c.HasOlderAgent() && u.current != nil {
 		u.allowForOlderAgent(u.current)
+	}
+	if err := m.planUninstalls(ctx, u, units); err != nil {
+		return err
 	}
 	u.compareInputs(ctx, m.fleet, c, m.baseline, u.current, u.patched)
 	u.flux(c.At(), c.Advice)

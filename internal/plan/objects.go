@@ -139,9 +139,23 @@ func objectsOf(s *v1.PlanSummary, unit string, own []v1.ObjectChange) (objects [
 	for _, change := range group.Changes {
 		if change.Elsewhere == nil {
 			add(change)
+		} else if change.Action == v1.ActionRun {
+			change.ObjectID = renamed(change.ObjectID, change.Elsewhere[cluster])
+			add(change)
 		}
 	}
 	return objects
+}
+
+// renamed returns an ID with the namespace and name of another object, as ID.String gives that. Without one it returns the ID.
+func renamed(id v1.ObjectID, other string) v1.ObjectID {
+	if _, path, found := strings.Cut(other, " "); found {
+		id.Namespace, id.Name = "", path
+		if namespace, name, namespaced := strings.Cut(path, "/"); namespaced {
+			id.Namespace, id.Name = namespace, name
+		}
+	}
+	return id
 }
 
 // manifests finds a revision's objects. Those of the infrastructure have no mode.
@@ -150,7 +164,7 @@ func manifests(r *revision.Revision) map[v1.ObjectID]*placedObject {
 	for _, object := range place(r.Infrastructure) {
 		objects[object.ObjectID] = &placedObject{Object: object.Object}
 	}
-	for section, object := range revision.Objects(r.Groups) {
+	for section, object := range revision.Objects(slices.Concat(r.Groups, r.Standby)) {
 		if objects[object.ObjectID] == nil || !isHooks(section) {
 			objects[object.ObjectID] = &placedObject{object, section.Mode}
 		}
@@ -161,6 +175,9 @@ func manifests(r *revision.Revision) map[v1.ObjectID]*placedObject {
 func addManifests(o *v1.PlanObject, before, after *placedObject, hide func(string) string) error {
 	if o.Action == v1.ActionDelete {
 		after = nil
+	}
+	if o.Action == v1.ActionRun {
+		before, after = nil, before
 	}
 	var texts [2]string
 	for side, root := range maskBoth(before, after) {

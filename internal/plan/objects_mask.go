@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -83,7 +84,7 @@ func heldBySecrets(revisions []*revision.Revision) map[string]bool {
 	held := map[string]bool{}
 	add := func(text string) { held[text] = len(text) >= shortest }
 	for _, r := range revisions {
-		for _, object := range revision.Objects(r.Groups) {
+		for _, object := range revision.Objects(slices.Concat(r.Groups, r.Standby)) {
 			if !object.Is("", "Secret") {
 				continue
 			}

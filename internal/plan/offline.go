@@ -121,6 +121,9 @@ func (r rendered) Neighbours(ctx context.Context, cluster string, planned []stri
 	return neighbours, nil
 }
 
+// Save keeps nothing, since no offline plan is carried out.
+func (rendered) Save([]byte) (string, error) { return "", nil }
+
 // Built takes the machines to be as the old revision has them.
 func (rendered) Built(_ string, current *revision.Revision) (*blueprint.Blueprint, error) {
 	return blueprint.Parse(cmp.Or(current, &revision.Revision{}).Blueprint)

@@ -304,6 +304,7 @@ func (h *handover) deleteKept(ctx context.Context, o *owner) error {
 		}
 		kept := slices.DeleteFunc(selectObjects(from.Released, move.Objects), isHooks)
 		u.incoming = append(u.incoming, kept...)
+		u.withholdDeleteHooks(&revision.Revision{Groups: kept, Standby: from.Released.Standby}, u.next, "the chart was kept for an add-on")
 		u.EndedMoves = append(u.EndedMoves, move)
 		u.incomingKinds = append(u.incomingKinds, from.Released.DataKinds...)
 		u.approvalReason = "it deletes objects that were kept for an add-on"

@@ -83,6 +83,8 @@ type Baseline interface {
 	Compare(ctx context.Context, cluster *render.Cluster, next *revision.Revision) (current *revision.Revision, digest string, err error)
 	// Built returns what the machines of a cluster with that revision are, which may lag behind it; or nil if they are nothing yet.
 	Built(cluster string, current *revision.Revision) (*blueprint.Blueprint, error)
+	// Save keeps content that grants refer to, and returns its digest.
+	Save(content []byte) (digest string, err error)
 	Owners
 }
 
@@ -112,6 +114,8 @@ func (o *outcome) grant() {
 		switch {
 		case change.Destructive && (change.forDriver || change.Action == v1.ActionUpdate):
 			o.RemovesMachines = true
+		case change.Action == v1.ActionRun:
+			o.Grants = append(o.Grants, v1.Grant{Action: change.Action, Object: change.ObjectID, Covers: change.uninstall})
 		case change.Destructive:
 			o.Grants = append(o.Grants, v1.Grant{Action: change.Action, Object: change.ObjectID, Covers: change.goesWith.Path()})
 		case change.kept:

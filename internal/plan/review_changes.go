@@ -182,7 +182,7 @@ func (r *reviewer) addChange(c *v1.ObjectChange, clusters []string) {
 	for i, field := range c.Fields {
 		c.Fields[i].Folded = r.isLong() && risksCover(c, field)
 	}
-	c.Folded = c.Action == v1.ActionDelete
+	c.Folded = c.Action.IsWholeStep()
 }
 
 func (r *reviewer) addStep(c *v1.ObjectChange, clusters []string) {

@@ -118,7 +118,7 @@ func (s *repetition) fold() finding {
 	return f
 }
 
-// foldSkippedHooks makes one finding of the many test and delete hooks that charts have, and returns the other notices.
+// foldSkippedHooks makes one finding of the many hooks that never run, and returns the other notices.
 func (r *reviewer) foldSkippedHooks(notices []v1.PlanNotice) (others []v1.PlanNotice) {
 	var skipped []v1.PlanNotice
 	var details []string
@@ -133,7 +133,7 @@ func (r *reviewer) foldSkippedHooks(notices []v1.PlanNotice) (others []v1.PlanNo
 	if len(skipped) < minRepeated {
 		return notices
 	}
-	key := findingKey{section: v1.SectionNotes, subject: problem.Count(len(skipped), "hook") + " are skipped, such as those for tests and for deletion"}
+	key := findingKey{section: v1.SectionNotes, subject: problem.Count(len(skipped), "hook") + " are skipped"}
 	for _, notice := range skipped {
 		r.add(finding{findingKey: key, details: details}, notice.Clusters)
 	}

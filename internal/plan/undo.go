@@ -81,6 +81,7 @@ func (o *outcome) planReturn(ctx context.Context, r Return, known *updateCache, 
 		}
 	}
 	o.spareWhatStayingDataUses(current)
+	o.withholdDeleteHooks(before, after, "an undo runs none; to run them, remove the chart with a plan instead")
 	o.flux(v1.Position{}, nil)
 	err = o.machines(ctx, v1.Position{}, r.Built, ask, current, earlier)
 	o.grant()

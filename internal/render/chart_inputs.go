@@ -16,6 +16,8 @@ type Reported struct {
 	Older bool
 	// LacksAddons tells that it would apply nothing but the cluster's own template.
 	LacksAddons bool
+	// LacksDeleteHooks tells that it would delete a chart without those.
+	LacksDeleteHooks bool
 }
 
 // HasOlderAgent reports whether the cluster's agent is Older.

@@ -26,7 +26,7 @@ func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 		if c.out.Exhausted() || c.out.overflowed {
 			break
 		}
-		for _, s := range c.sectionsOf(group) {
+		for _, s := range c.out.setAside(c.sectionsOf(group)) {
 			sections, last[group.Name] = append(sections, s), s.Name
 		}
 	}
@@ -204,7 +204,7 @@ func (c renderer) stages(group section, out *chart.Output) (sections []v1.Object
 	for _, o := range skipped {
 		c.Advice.Warn(o.Locate(o.Root.At), "chart", "in %s: the hook %s"+hookIsSkipped, group.Name, o.Hook())
 	}
-	return sections
+	return append(sections, c.standby(group, stages.Standby))
 }
 
 // chain has the first of a group's sections wait for other groups, and each of the rest for the one before it.

@@ -159,7 +159,7 @@ func (c renderer) reuseGroup(group section, inputs string) []v1.ObjectGroup {
 	if released == nil || !c.reuse.allows(record.name, record.key) || !cache.get(record.key, &record.receipt) {
 		return nil
 	}
-	for _, s := range released.Groups {
+	for _, s := range slices.Concat(released.Groups, released.Standby) {
 		if s.Group() == group.Name {
 			record.sections = append(record.sections, s)
 		}

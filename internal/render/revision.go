@@ -112,6 +112,7 @@ func (c renderer) run(ctx context.Context) *revision.Revision {
 	result := &revision.Revision{Infrastructure: c.infrastructure(), Health: c.Version.health, DataKinds: c.Version.dataKinds}
 	c.addMachines(result) // Charts need the version that the driver builds.
 	result.Groups = c.groupSections()
+	result.Standby = c.out.standby
 	c.checkRotatedDraws()
 	c.addProfileManifests(result)
 	c.nameTemplates(ctx, result)
@@ -149,6 +150,8 @@ type builder struct {
 	instance  *fluxInstance
 	// reused are the groups that were taken as they are, and rendered those that may get a receipt.
 	reused, rendered []*groupRecord
+	// standby are the sections of the charts' test and delete hooks.
+	standby []v1.ObjectGroup
 	// warned are the indexes of the manifests that validation has anything to say of.
 	warned []int
 

@@ -100,7 +100,7 @@ func renameFor(cluster string, changes []v1.ObjectChange) {
 // unfolded leaves out what the review tells of. It has every deletion, with its exact name, even in the full plan.
 func (e *explainer) unfolded(all []v1.ObjectChange) (changes []v1.ObjectChange) {
 	for _, change := range all {
-		if change.Folded && (!e.Full || change.Action == v1.ActionDelete) {
+		if change.Folded && (!e.Full || change.Action.IsWholeStep()) {
 			continue
 		}
 		if !e.Full {
@@ -156,6 +156,7 @@ func (e *explainer) byWeight(changes []v1.ObjectChange) []v1.ObjectChange {
 func sign(action v1.Action) string {
 	return map[v1.Action]string{
 		v1.ActionCreate: "+ ", v1.ActionUpdate: "~ ", v1.ActionReplace: "± ", v1.ActionDelete: "- ", v1.ActionAbandon: "? ",
+		v1.ActionRun: "> ", v1.ActionSkip: "? ",
 	}[action]
 }
 

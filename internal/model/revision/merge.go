@@ -20,7 +20,7 @@ func (r *Revision) Merge(base, next *Revision) (*Revision, error) {
 	if !bytes.Equal(base.Blueprint, next.Blueprint) || len(before) != len(after) {
 		return nil, errors.New("it changes the machines or the set of objects")
 	}
-	merged, sections := *r, r.Sections()
+	sections := r.stored()
 	for i, section := range sections {
 		sections[i].Objects = slices.Clone(section.Objects)
 		for j, object := range section.Objects {
@@ -31,9 +31,7 @@ func (r *Revision) Merge(base, next *Revision) (*Revision, error) {
 			}
 		}
 	}
-	n := len(r.Infrastructure)
-	merged.Infrastructure, merged.Groups = sections[:n:n], sections[n:]
-	return &merged, nil
+	return r.withSections(sections), nil
 }
 
 type objectPlace struct {
@@ -43,7 +41,7 @@ type objectPlace struct {
 
 func (r *Revision) objectsByPlace() map[objectPlace][]v1.Object {
 	objects := map[objectPlace][]v1.Object{}
-	for section, object := range Objects(r.Sections()) {
+	for section, object := range Objects(r.stored()) {
 		place := objectPlace{section.Name, object.ObjectID}
 		objects[place] = append(objects[place], object) // A driver's documents may have no name.
 	}

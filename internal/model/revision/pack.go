@@ -52,7 +52,7 @@ func Index(digest string, source Source) (*Revision, error) {
 
 // Digests returns the blobs that an index refers to.
 func (r *Revision) Digests() (digests []string) {
-	for _, object := range Objects(r.Sections()) {
+	for _, object := range Objects(r.stored()) {
 		digests = append(digests, referenced(object.JSON))
 	}
 	return digests
@@ -66,14 +66,14 @@ func Unpack(digest string, source Source) (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := Load(r.Sections(), source); err != nil {
+	if err := Load(r.stored(), source); err != nil {
 		return nil, fmt.Errorf("read revision %s: %w", digest, err)
 	}
 	return r, nil
 }
 
 func (r *Revision) mapObjects(change func(json.RawMessage) (json.RawMessage, error)) (*Revision, error) {
-	sections := r.Sections()
+	sections := r.stored()
 	for i, section := range sections {
 		sections[i].Objects = make([]v1.Object, len(section.Objects))
 		for j, object := range section.Objects {
@@ -84,8 +84,17 @@ func (r *Revision) mapObjects(change func(json.RawMessage) (json.RawMessage, err
 			sections[i].Objects[j] = object
 		}
 	}
-	n := len(r.Infrastructure)
-	mapped := *r
-	mapped.Infrastructure, mapped.Groups = sections[:n:n], sections[n:]
-	return &mapped, nil
+	return r.withSections(sections), nil
+}
+
+// withSections returns a copy with other sections in the place of its stored ones.
+func (r *Revision) withSections(sections []v1.ObjectGroup) *Revision {
+	groups := len(r.Infrastructure)
+	standby := groups + len(r.Groups)
+	changed := *r
+	changed.Infrastructure, changed.Groups = sections[:groups:groups], sections[groups:standby:standby]
+	if r.Standby != nil {
+		changed.Standby = sections[standby:]
+	}
+	return &changed
 }

@@ -93,7 +93,7 @@ func (p *Pool) Unpack(digest string, source Source) (*Revision, error) {
 func (p *Pool) fillIn(index *Revision) (lacking []*v1.Object, digests []string) {
 	p.mutex.RLock()
 	defer p.mutex.RUnlock()
-	for _, section := range index.Sections() {
+	for _, section := range index.stored() {
 		for i := range section.Objects {
 			object := &section.Objects[i]
 			digest := referenced(object.JSON)

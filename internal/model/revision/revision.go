@@ -27,6 +27,9 @@ type Revision struct {
 	Infrastructure []v1.ObjectGroup `json:"infrastructure,omitempty"`
 	Groups         []v1.ObjectGroup `json:"groups,omitempty"`
 	Health         []v1.HealthRule  `json:"health,omitempty"`
+	// Standby has a section for each chart, with its test and delete hooks. They reach an agent only when they are to run.
+	// A revision that an earlier release of Slipway has stored has none.
+	Standby []v1.ObjectGroup `json:"standby,omitempty"`
 	// DataKinds are the kinds that the template declares to hold data.
 	DataKinds []v1.GroupKind `json:"dataKinds,omitempty"`
 	// Blueprint is what the kubeadm driver makes of the infrastructure and the profile.
@@ -48,8 +51,16 @@ func Ignores(o v1.Object, pointer string) bool {
 // Sections returns the infrastructure sections, then the groups.
 func (r *Revision) Sections() []v1.ObjectGroup { return slices.Concat(r.Infrastructure, r.Groups) }
 
-// Equal reports whether two revisions would have the same digest.
+// stored returns all sections that have objects.
+func (r *Revision) stored() []v1.ObjectGroup {
+	return slices.Concat(r.Infrastructure, r.Groups, r.Standby)
+}
+
+// Equal reports whether another revision would have the same digest. If this one has no Standby, gaining that is no change.
 func (r *Revision) Equal(other *Revision) bool {
+	if r.Standby != nil && !slices.EqualFunc(r.Standby, other.Standby, equalGroups) {
+		return false
+	}
 	return slices.Equal(r.Health, other.Health) && slices.Equal(r.DataKinds, other.DataKinds) &&
 		slices.Equal(r.DependsOn, other.DependsOn) && slices.Equal(r.Namespaces, other.Namespaces) &&
 		bytes.Equal(r.Blueprint, other.Blueprint) && slices.EqualFunc(r.Sections(), other.Sections(), equalGroups)

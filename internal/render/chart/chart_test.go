@@ -305,9 +305,20 @@ first sync []
 last sync [app app:after]`, r.outline(t)); diff != "" {
 		t.Error(diff)
 	}
-	expectPart(t, r.said, "app/templates/hooks.yaml:10: warning: in app: the hook Pod ping (test) is skipped")
-	expectPart(t, r.said, "the hook Job bye (pre-delete) is skipped")
+	if standby := r.revisions["a"].StandbyOf("app").Objects; len(standby) != 2 || standby[0].Name != "bye" || standby[1].Name != "ping" {
+		t.Errorf("the test and delete hooks are %v", standby)
+	}
 
+	t.Run("but not for an event that Helm does not know", func(t *testing.T) {
+		f := fleet{chart: files{"templates/hooks.yaml": hook("Job", "crds", "crd-install,pre-delete", "")}}
+		expectPart(t, f.offline(t).said, "app/templates/hooks.yaml:2: warning: in app: the hook Job crds (crd-install,pre-delete) is skipped")
+	})
+	t.Run("and a test that no cluster would take blocks none", func(t *testing.T) {
+		f := fleet{chart: files{"templates/hooks.yaml": "{apiVersion: v1, kind: Pod, metadata: {generateName: a, annotations: {helm.sh/hook: test}}}"}}
+		r := f.offline(t)
+		expectPart(t, r.outline(t), "app sync")
+		expectPart(t, r.said, "Pod needs metadata.name, so the hook")
+	})
 	t.Run("but not in a group that is only reported on", func(t *testing.T) {
 		f := hooked()
 		f.group = "mode: report"

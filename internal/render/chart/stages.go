@@ -26,10 +26,14 @@ func (o Object) Hook() string {
 var knownEvents = strings.Fields(`pre-install post-install pre-upgrade post-upgrade pre-delete post-delete
 	pre-rollback post-rollback test test-success`)
 
+var standbyEvents = []string{revision.PreDelete, revision.PostDelete, revision.Test, revision.LegacyTest}
+
 // Stages is a chart's objects, by when they are applied.
 type Stages struct {
 	CRDs, Before, Objects, After []Object
-	// Skipped are the hooks for other events than an install, an upgrade or a rollback.
+	// Standby are the test and delete hooks. Some may be among those before and after too.
+	Standby []Object
+	// Skipped are the hooks that never run.
 	Skipped []Object
 }
 
@@ -80,7 +84,11 @@ func Arrange(objects []Object, rollbacks bool) (out Stages) {
 		if runs("post") {
 			out.After = append(out.After, o)
 		}
-		if !runs("pre") && !runs("post") {
+		standsBy := slices.ContainsFunc(events, func(event string) bool { return slices.Contains(standbyEvents, event) })
+		if standsBy {
+			out.Standby = append(out.Standby, o)
+		}
+		if !runs("pre") && !runs("post") && !standsBy {
 			out.Skipped = append(out.Skipped, o)
 		}
 	}

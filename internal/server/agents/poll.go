@@ -11,6 +11,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/access"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/charttests"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/rollouts/rolloutdb"
@@ -80,6 +81,8 @@ type pollState struct {
 	stuckAddons []string
 	// dryRun is the first unanswered one after the last that the agent knows.
 	dryRun string
+	// testRun is the one that the agent has yet to claim.
+	testRun string
 }
 
 // state also finds out if the token has been revoked during a wait.
@@ -116,6 +119,10 @@ func (s *Service) readStates(requests []pollRequest) ([]*pollState, error) {
 		if err != nil {
 			return err
 		}
+		testRuns, err := charttests.Unclaimed(tx, ids)
+		if err != nil {
+			return err
+		}
 		live, err := access.LiveAgentTokens(tx, tokens)
 		if err != nil {
 			return err
@@ -123,6 +130,7 @@ func (s *Service) readStates(requests []pollRequest) ([]*pollState, error) {
 		for i, r := range requests {
 			if c := clusters[r.clusterID]; c != nil && live.Has(r.token) {
 				states[i] = &pollState{Row: c, awaited: awaited.Has(c.ID), stuckAddons: stuck[c.ID], dryRun: firstAfter(dryRuns[c.ID], r.lastDryRun)}
+				states[i].testRun = testRuns[c.ID]
 			}
 		}
 		return nil

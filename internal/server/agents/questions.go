@@ -13,8 +13,9 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/rollouts/rolloutdb"
 )
 
-// An agent reports what it may not do unasked: take objects over, replace them, or delete data. The server turns that into a plan that waits
-// for approval. A unit has one open plan, so one question goes at a time. None is asked again for a release once it has been rejected.
+// An agent reports what it may not do unasked: take objects over, replace them, delete data, or skip a delete hook.
+// The server turns that into a plan that waits for approval. A unit has one open plan, so one question goes at a time.
+// None is asked again for a release once it has been rejected.
 
 // noteQuestions has the round look closer at a cluster whose report may raise a plan, or end one.
 func (r *round) noteQuestions(agent auth.Caller, c *clusterdb.Row, report v1.Report) {
@@ -148,10 +149,13 @@ func destructiveSteps(cluster string, objects []v1.ObjectStatus) *pending.Questi
 	var steps stepList
 	cause := plandb.CauseDeletion
 	for _, object := range objects {
-		if object.Result == v1.ResultNeedsReplacement {
+		switch {
+		case object.Result == v1.ResultNeedsReplacement:
 			cause = plandb.CauseReplacement
 			steps.addReplacement(object)
-		} else if object.Losses != nil {
+		case object.Skippable:
+			steps.addSkip(object)
+		case object.Losses != nil:
 			steps.addLosses(object)
 		}
 	}
@@ -178,6 +182,12 @@ func (l *stepList) addReplacement(object v1.ObjectStatus) {
 	grant := v1.Grant{Action: v1.ActionReplace, Object: object.ObjectID}
 	l.subjects = append(l.subjects, grant)
 	l.add(grant, object.Message)
+}
+
+func (l *stepList) addSkip(hook v1.ObjectStatus) {
+	grant := v1.Grant{Action: v1.ActionSkip, Object: hook.ObjectID}
+	l.subjects = append(l.subjects, grant)
+	l.add(grant, "this delete hook has failed; its chart is deleted without it, and without the hooks after it")
 }
 
 func (l *stepList) addLosses(object v1.ObjectStatus) {

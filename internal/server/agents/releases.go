@@ -26,12 +26,13 @@ func (s *Service) releaseFor(state *pollState, poll *v1.PollRequest) (*v1.Releas
 	switch {
 	case !nothingNew:
 		return s.releases.Do(releaseRequest{state.Row, poll})
-	case state.dryRun == "" || poll.Number == 0:
+	case state.dryRun == "" && state.testRun == "" || poll.Number == 0:
 		return nil, nil
 	}
-	// An agent ignores a release with the ID that it has, so this only carries the dry run.
+	// An agent ignores a release with the ID that it has, so this only carries what it is asked to do.
 	release := &v1.Release{
 		ReleaseID: poll.ReleaseID, AddonsVersion: poll.AddonsVersion, Paused: poll.Paused, UUID: state.ID, Revision: state.Revision, DryRun: state.dryRun,
+		TestRun: state.testRun,
 	}
 	release.Checksum = release.ComputeChecksum()
 	return release, nil
@@ -168,6 +169,9 @@ func (w wantedRelease) outline(tx *db.Tx, indexes indexReader) error {
 	release.Groups, release.Health, release.DataKinds = index.Groups, index.Health, index.DataKinds
 	release.DependsOn, release.Namespaces = index.DependsOn, index.Namespaces
 	if release.Grants, err = clusterdb.UnconfirmedGrants(tx, w.unit); err != nil {
+		return err
+	}
+	if release.Uninstalls, err = clusterdb.Uninstalls(tx, release.Grants); err != nil {
 		return err
 	}
 	if release.Continues {

@@ -46,6 +46,9 @@ func Tables() []Table {
 		{"tasks", "cluster_id, number", places{"sealed_task": `'task ' || cluster_id || ' ' || number`}},
 		{"task_logs", "cluster_id, task, number", places{"sealed_lines": `'log of task ' || cluster_id || ' ' || task`}},
 		{"dry_runs", "cluster_id, id", places{"sealed_result": `'dry run ' || id || ' ' || cluster_id`}},
+		{"chart_tests", "cluster_id, id", places{
+			"sealed_run": `'test run ' || cluster_id || ' ' || id`, "sealed_tests": `'tests ' || cluster_id || ' ' || id`,
+		}},
 		{"plans", "id", places{
 			"sealed_summary": `'summary ' || id`, "sealed_intent": `'intent ' || id`, "sealed_content": `'plan ' || id`,
 			"sealed_rejection": `'rejection ' || id`,

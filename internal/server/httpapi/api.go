@@ -76,7 +76,7 @@ func newServer(config Config) (*server, *http.ServeMux) {
 	s := &server{Config: config, api: humago.New(mux, description(config.Version))}
 	s.bodies = newBodyPools()
 	for _, add := range []func(){
-		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.machineRoutes,
+		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.chartTestRoutes, s.machineRoutes,
 		s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
 		commander{s}.libraryRoutes, commander{s}.clusterRoutes, signIns{s}.describeSignIn,
 	} {

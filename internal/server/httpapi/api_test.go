@@ -26,11 +26,12 @@ func allowed(op operation) (callers string, listed bool) {
 		readers: `list-plans get-plan get-plan-objects list-rollouts get-rollout list-policies get-policy list-clusters get-cluster get-history list-templates get-template
 			get-overview get-release-changes get-moved get-migration get-document export-template list-archived-catalogs list-flux-releases list-managed list-addons get-addon
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
-			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests`,
+			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests
+			list-test-runs get-test-run`,
 		"operator author plan-only admin": "create-plan replan preview-cluster look-up-files",
 		"author plan-only admin":          "preview-record",
 		"operator author approver admin":  "start-plan discard-plan pause-rollout resume-rollout abort-rollout",
-		"operator author admin": `delete-cluster pause-cluster resume-cluster retry-task cancel-tasks check-machines renew-certificates
+		"operator author admin": `delete-cluster pause-cluster resume-cluster retry-task cancel-tasks check-machines renew-certificates start-tests
 			commander-create-cluster commander-update-cluster commander-delete-cluster`,
 		"author admin": `delete-template withdraw-version restore-version delete-catalog restore-catalog release-record delete-profile delete-secret
 			detach import-flux-release delete-flux-release commander-create-record commander-update-record commander-delete-record`,
@@ -40,7 +41,7 @@ func allowed(op operation) (callers string, listed bool) {
 		"admin":              "list-members add-member remove-member list-tokens create-token revoke-token list-audit",
 		"admin installation": "push-state", // It takes two roles.
 		"":                   "save-workspace delete-workspace rotate-key",
-		"agent":              "poll-release get-agent-ca report get-dry-run answer-dry-run",
+		"agent":              "poll-release get-agent-ca report get-dry-run answer-dry-run claim-tests report-tests",
 	} {
 		if slices.Contains(strings.Fields(ids), op.id) {
 			return callers, true

@@ -52,6 +52,7 @@ func (s *Service) Prune(ctx context.Context, keep time.Duration) error {
 		{"task_logs", `(cluster_id, task) IN (SELECT cluster_id, number FROM tasks WHERE ended_at < ?)`, []any{old}},
 		{"tokens", `(revoked_at < ? OR expires_at < ?) AND NOT (` + access.FirstAdminRows + `)`, []any{old, old}},
 		{"dry_runs", `expires_at < ?`, []any{settled}},
+		{"chart_tests", `expires_at < ?`, []any{old}},
 		{"render_cache", `stored_at < ?`, []any{now.Add(-cacheLife).UnixMilli()}},
 	} {
 		if err := s.deleteRows(ctx, rows.table, rows.condition, rows.args...); err != nil {

@@ -81,6 +81,12 @@ func usedBlobs(tx *db.Tx) (digestSet, error) {
 	}
 	used.add(files...)
 
+	uninstalls, err := clusterdb.ReleasedUninstallBlobs(tx)
+	if err != nil {
+		return nil, err
+	}
+	used.add(uninstalls...)
+
 	statuses, err := clusterdb.MachineStatuses(tx)
 	if err != nil {
 		return nil, err
@@ -99,6 +105,7 @@ func usedBlobs(tx *db.Tx) (digestSet, error) {
 		}
 		for _, part := range parts {
 			used.add(part.Saved)
+			used.add(clusterdb.UninstallBlobs(part.Grants)...)
 			revisions = append(revisions, part.Revisions()...)
 		}
 	}

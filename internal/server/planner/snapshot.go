@@ -142,6 +142,7 @@ func (s *snapshot) add(units ...*clusterdb.Cluster) {
 		if facts := c.Report.Facts; c.Addon == "" {
 			s.Reported[c.Name] = render.Reported{
 				Kubernetes: facts.Kubernetes, Older: facts.AgentBelow(v1.LevelGuardsData), LacksAddons: facts.AgentBelow(v1.LevelAddons),
+				LacksDeleteHooks: facts.AgentBelow(v1.LevelChartHooks),
 			}
 		}
 	}

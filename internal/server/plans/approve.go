@@ -84,6 +84,7 @@ func checkApproval(tx *db.Tx, id string, approval v1.Approval) (*loaded, error) 
 		return nil, staleError(id, checked.stale)
 	}
 	p.content.Only = approval.Only
+	p.content.NoHooks = approval.NoHooks
 	if err := p.checkOnly(tx, checked); err != nil {
 		return nil, err
 	}
@@ -116,7 +117,11 @@ func (r *run) commitApproval(tx *db.Tx, content db.Sealed) error {
 	if err := plandb.SetApprover(tx, r.id, r.Approver); err != nil {
 		return err
 	}
-	if err := audit.RecordForPlan(tx, r.id, "approve", "plan", r.id, audit.Changed("only", nil, r.content.Only)); err != nil {
+	changes := []v1.AuditChange{audit.Changed("only", nil, r.content.Only)}
+	if r.content.NoHooks {
+		changes = append(changes, audit.Changed("noHooks", nil, true))
+	}
+	if err := audit.RecordForPlan(tx, r.id, "approve", "plan", r.id, changes...); err != nil {
 		return err
 	}
 	if err := r.begin(tx); err != nil {

@@ -45,15 +45,22 @@ func (p *loaded) checkOnly(tx *db.Tx, checked *checkedParts) error {
 
 // approvedGrants returns what is left of a part's grants.
 func (p *loaded) approvedGrants(tx *db.Tx, part *plandb.Part) ([]v1.Grant, error) {
+	planned := slices.DeleteFunc(slices.Clone(part.Grants), func(grant v1.Grant) bool { return p.content.NoHooks && grant.Action == v1.ActionRun })
+	if len(p.content.Only) == 0 {
+		return planned, nil
+	}
+	if err := p.checkHooksMayRun(planned); err != nil {
+		return nil, err
+	}
 	if part.RemovesMachines {
 		return nil, refusal.Invalid("plan %s has steps on the machines of cluster %s, which cannot be approved in part", p.ID, part.Unit)
 	}
 	var grants []v1.Grant
-	for _, grant := range part.Grants {
+	for _, grant := range planned {
 		switch {
 		case grant.Action == v1.ActionKeep || slices.Contains(p.content.Only, grant.Object.Path()):
 			grants = append(grants, grant)
-		case grant.Action != v1.ActionDelete: // The agent asks again.
+		case grant.Action != v1.ActionDelete: // The agent asks again, or leaves the hook out.
 		case grant.Covers != "":
 			if err := checkAgentAsks(tx, part, grant); err != nil {
 				return nil, err
@@ -67,6 +74,18 @@ func (p *loaded) approvedGrants(tx *db.Tx, part *plandb.Part) ([]v1.Grant, error
 		}
 	}
 	return grants, nil
+}
+
+// checkHooksMayRun refuses to name a delete hook while a deletion is left out. The hook may erase what is meant to stay.
+func (p *loaded) checkHooksMayRun(grants []v1.Grant) error {
+	isNamed := func(grant v1.Grant) bool { return slices.Contains(p.content.Only, grant.Object.Path()) }
+	hook := slices.IndexFunc(grants, func(grant v1.Grant) bool { return grant.Action == v1.ActionRun && isNamed(grant) })
+	kept := slices.IndexFunc(grants, func(grant v1.Grant) bool { return grant.Action == v1.ActionDelete && !isNamed(grant) })
+	if hook < 0 || kept < 0 {
+		return nil
+	}
+	return refusal.Invalid("the delete hook %s may erase %s, which this approval keeps; name that too, or leave the hook out",
+		grants[hook].Object.Path(), grants[kept].Object.Path())
 }
 
 // checkAgentAsks refuses to leave out the deletion of an object that goes with another, if the cluster's agent would not notice.

@@ -199,7 +199,7 @@ func (r *run) checkApproved(tx *db.Tx) (done int, finished bool, _ error) {
 	}
 	var narrowed []*plandb.Part
 	for _, part := range checked.parts {
-		if len(r.content.Only) == 0 || checked.stale[part.Unit] != "" {
+		if len(r.content.Only) == 0 && !r.content.NoHooks || checked.stale[part.Unit] != "" {
 			continue
 		}
 		part.Grants, err = r.approvedGrants(tx, part)

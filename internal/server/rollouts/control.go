@@ -134,6 +134,8 @@ func OpenGate(tx *db.Tx, r *rolloutdb.Rollout, approval v1.Approval) error {
 	switch {
 	case approval.Wave != "" && approval.Wave != wave:
 		return refusal.Conflict("rollout %s waits at wave %s, not %s", r.ID, wave, problem.Quote(approval.Wave))
+	case approval.NoHooks:
+		return refusal.Invalid("the steps of plan %s are granted already, so --no-hooks comes too late; abort it to stop them", r.ID)
 	case len(approval.Only) > 0:
 		return refusal.Invalid("--only is for a plan's destructive steps; plan %s has begun, and only its wave %s waits", r.ID, wave)
 	}

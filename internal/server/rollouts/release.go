@@ -149,6 +149,7 @@ func queueTasks(tx *db.Tx, from plandb.Origin, items []Item) error {
 
 // carriedGrants returns the unconfirmed grants that still make sense, for an agent that skips a release. One to delete
 // lapses when the object returns, and one to replace when the object changes again. So does one for what goes with that object.
+// Those for the delete hooks of a chart lapse together, when any of its objects returns.
 func carriedGrants(tx *db.Tx, current *clusterdb.Row, next string) ([]v1.Grant, error) {
 	grants, err := clusterdb.UnconfirmedGrants(tx, current)
 	if err != nil || len(grants) == 0 {
@@ -168,9 +169,27 @@ func carriedGrants(tx *db.Tx, current *clusterdb.Row, next string) ([]v1.Grant, 
 			changedPaths.Insert(id.Path())
 		}
 	}
+	uninstalls, err := clusterdb.Uninstalls(tx, grants)
+	if err != nil {
+		return nil, err
+	}
+	uninstalls = slices.DeleteFunc(uninstalls, func(u v1.Uninstall) bool {
+		return slices.ContainsFunc(u.Objects, func(id v1.ObjectID) bool { return after[id] != "" && !id.IsNamespace() })
+	})
 	return slices.DeleteFunc(grants, func(grant v1.Grant) bool {
+		if grant.Action == v1.ActionRun || grant.Action == v1.ActionSkip {
+			return !slices.ContainsFunc(uninstalls, func(u v1.Uninstall) bool { return isAbout(grant, u) })
+		}
 		return before[grant.Object] != after[grant.Object] || changedPaths.Has(grant.Covers)
 	}), nil
+}
+
+// isAbout reports whether a grant is to run or to skip a hook of an uninstall.
+func isAbout(grant v1.Grant, u v1.Uninstall) bool {
+	if grant.Action == v1.ActionRun {
+		return grant.Covers == u.ID
+	}
+	return slices.ContainsFunc(u.Hooks, func(hook v1.Object) bool { return hook.ObjectID == grant.Object })
 }
 
 func objectsOf(tx *db.Tx, digest string) (map[v1.ObjectID]string, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/agents"
 	"github.com/slipway-fleet/slipway/internal/server/audit"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/charttests"
 	"github.com/slipway-fleet/slipway/internal/server/clusters"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/events"
@@ -73,6 +74,7 @@ type Services struct {
 	Addons      *addons.Service
 	Agents      *agents.Service
 	Audit       *audit.Service
+	ChartTests  *charttests.Service
 	Clusters    *clusters.Service
 	Events      *events.Hub
 	Library     *library.Service
@@ -118,6 +120,7 @@ func New(database *db.DB, config Config) *Services {
 		URL: config.URL, CABundle: config.CABundle, Drivers: config.Drivers,
 		Installation: config.installation, HasManagement: config.Management != nil, Program: config.Program,
 	})
+	s.ChartTests = &charttests.Service{DB: database, Masker: masker, RecoverStandby: s.Planner.RecoverStandby}
 	s.Renewals = &renewals.Service{DB: database, Planner: s.Planner}
 	return s
 }

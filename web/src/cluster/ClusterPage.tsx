@@ -10,6 +10,7 @@ import { Loaded } from "../ui/Loaded";
 import { LinkButton, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
 import { labelTags, Tags } from "../ui/Tags";
+import { ChartTests } from "./ChartTests";
 import { History } from "./History";
 import { Join } from "./Join";
 import { Objects } from "./Objects";
@@ -56,6 +57,7 @@ export function ClusterPage(): ReactNode {
                   <Tabs.Tab value="objects">Objects</Tabs.Tab>
                   <Tabs.Tab value="history">History</Tabs.Tab>
                   <Tabs.Tab value="tasks">Tasks</Tabs.Tab>
+                  <Tabs.Tab value="tests">Tests</Tabs.Tab>
                   <Tabs.Tab value="agent">Agent</Tabs.Tab>
                 </Tabs.List>
                 <Tabs.Panel value="overview">
@@ -77,6 +79,9 @@ export function ClusterPage(): ReactNode {
                     <Tasks cluster={cluster} />
                     {cluster.status.machines?.driver === "opentofu" && <TofuState name={name} />}
                   </Stack>
+                </Tabs.Panel>
+                <Tabs.Panel value="tests">
+                  <ChartTests cluster={cluster} />
                 </Tabs.Panel>
                 <Tabs.Panel value="agent">
                   <Join cluster={cluster} />

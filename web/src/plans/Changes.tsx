@@ -54,7 +54,15 @@ export function Difference({ label, before, after, hidden, others }: DifferenceP
   );
 }
 
-export const actionTones = { create: "good", update: "busy", replace: "warn", delete: "bad", abandon: "warn" } as const;
+export const actionTones = {
+  create: "good",
+  update: "busy",
+  replace: "warn",
+  delete: "bad",
+  abandon: "warn",
+  run: "bad",
+  skip: "warn",
+} as const;
 
 function Change({ change, onOpen }: { change: Api["PlanChange"]; onOpen?: () => void }): ReactNode {
   const elsewhere = Object.entries(change.elsewhere ?? {});

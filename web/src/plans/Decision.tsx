@@ -98,7 +98,9 @@ interface ApproveProps extends DecisionProps {
 
 function Approve({ plan, wave }: ApproveProps): ReactNode {
   const [understood, setUnderstood] = useState(false);
-  const destructive = destructiveSteps(plan, wave?.clusters).length > 0;
+  const [noHooks, setNoHooks] = useState(false);
+  const steps = destructiveSteps(plan, wave?.clusters);
+  const destructive = steps.length > 0;
   const question = wave ? `Approve wave ${wave.name}?` : "Approve this plan?";
   return (
     <Action
@@ -110,12 +112,22 @@ function Approve({ plan, wave }: ApproveProps): ReactNode {
       confirm="Approve"
       danger={destructive}
       ready={understood || !destructive}
-      onOpen={() => setUnderstood(false)}
-      run={() => read(api.POST("/v1/plans/{name}/approve", { ...named(plan.id), body: { wave: wave?.name } }))}
+      onOpen={() => {
+        setUnderstood(false);
+        setNoHooks(false);
+      }}
+      run={() => read(api.POST("/v1/plans/{name}/approve", { ...named(plan.id), body: { wave: wave?.name, noHooks } }))}
     >
       <DestructiveSteps plan={plan} wave={wave} />
       <Takeovers plan={plan} />
       <Text>{wave ? "Its clusters are released next." : "Its rollout begins at once."}</Text>
+      {!wave && steps.some(({ action }) => action === "run") && (
+        <Checkbox
+          label="Delete the charts without running their delete hooks"
+          checked={noHooks}
+          onChange={(event) => setNoHooks(event.target.checked)}
+        />
+      )}
       {destructive && (
         <Checkbox
           label="I have read the destructive steps"

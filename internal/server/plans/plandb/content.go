@@ -50,6 +50,8 @@ type Content struct {
 	// Carried are the rollouts whose change it carries on, and PausedBy one of them that was paused.
 	Carried  []string `json:"carried,omitempty"`
 	PausedBy string   `json:"pausedBy,omitempty"`
+	// NoHooks tells that the approval leaves out all delete hooks.
+	NoHooks bool `json:"noHooks,omitempty"`
 	// Only names the objects whose destructive steps are approved, unless all are.
 	Only    []string               `json:"only,omitempty"`
 	Terms   rolloutdb.Terms        `json:"terms,omitzero"`

@@ -1,0 +1,16 @@
+import{C as e,Fn as C,Ft as x,H as S,Ht as b,Kr as a,Kt as o,Mt as s,N,O,Ot as u,P,T,Ut as p,Vt as m,Xr as h,hr as g,k,xn as v,xt as y}from"./index-BVqQ_RS0.js";import{i,n,r,t}from"./useDocumentDraft-BJ0zl_v9.js";import{t as w}from"./Review-BUjx5-Zh.js";import{n as f,t as E}from"./ReadOnly-CoM3FsTC.js";import{t as D}from"./SaveBar-DqsGhEKV.js";import{t as l}from"./Snippet-CpL2mGgJ.js";var _=h(a(),1),A=g(),j=[`spec`,`values`],M=e=>Array.isArray(e)?e.some(M):typeof e==`string`&&e!==``;function c(e){return Array.isArray(e)?e.map(c):typeof e==`string`?{secret:`true`,value:e}:e}function d({text:e,onChange:x}){let S=e.split(/^(?=---)/m).map(e=>new r(e)),b=S.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),a=b?.at(j);return!b||typeof a!=`object`||Array.isArray(a)?null:A.jsx(C,{gap:`xs`,mt:`sm`,children:Object.entries(a).filter(([,e])=>M(e)).map(([e,C])=>A.jsxs(v,{size:`xs`,onClick:()=>((e,C)=>x(S.map(x=>(x===b?x.with([...j,e],c(C)):x).text).join(``)))(e,C),children:[`Mark `,e,` as secret`]},e))})}var F={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function I(){return A.jsx(R,{kind:`profile`,name:p({from:`/edit/profile`}).name})}function L(){return A.jsx(R,{kind:`policy`,name:p({from:`/edit/policy`}).name})}function R({kind:e,name:C}){let{list:x,title:b,right:a,role:o,blank:s}=F[e],[N,u,P]=[y(e,C,s),S(a),f(e,C)];return A.jsxs(T,{title:C??`New ${e}`,under:A.jsx(m,{to:x,children:b}),children:[A.jsx(E,{lock:P}),A.jsx(k,{query:N,children:x=>u&&!P?A.jsx(z,{kind:e,name:C,initial:x},C):C?A.jsx(l,{label:C,text:x}):A.jsxs(O,{children:[`Writing a `,e,` takes the role `,o,`.`]})})]})}function z({kind:C,name:S,initial:a}){let O=C===`profile`,{draft:T,text:p,base:m,set:h,setText:g}=t(`${C} ${S??``}`,a,{memoryOnly:O}),[k,y]=_.useState(),[f,E]=_.useState(),l=b(),j=o({queryKey:[`names`,C],queryFn:async()=>(await s(u.GET(F[C].route))).map(({metadata:e})=>e.name)}),M=new r(p).textAt([`metadata`,`name`]),c=M!==S&&j.data?.includes(M),I=e=>{E(void 0),y(e)},L={what:`the ${C}`,base:m,mine:p,theirs:a};return A.jsxs(A.Fragment,{children:[A.jsx(n,{...L,onMerge:h}),c&&A.jsxs(P,{tone:`warn`,children:[`There is a `,C,` `,M,` already. Give this one another name.`]}),A.jsxs(e,{children:[A.jsx(i,{text:p,onChange:g,problems:f}),C===`profile`&&A.jsx(d,{text:p,onChange:g}),!k&&A.jsx(N,{problems:f})]}),A.jsx(D,{draft:T,children:A.jsx(v,{variant:`filled`,disabled:c,onClick:()=>void x(p).then(I),children:`Review the plan`})}),k&&A.jsx(w,{title:`Save the ${C}`,verb:`Save`,change:{files:[k]},onClose:()=>y(void 0),onProblems:E,onStarted:T.discard,onReleased:()=>void l({to:F[C].list}),children:A.jsx(n,{...L})})]})}export{L as PolicyEditor,I as ProfileEditor};
