@@ -147,10 +147,12 @@ type DryRun struct {
 	// AsksToAdopt and Namespaces are as in a release.
 	AsksToAdopt bool     `json:"asksToAdopt,omitempty"`
 	Namespaces  []string `json:"namespaces,omitempty"`
+	Lookups     []Lookup `json:"lookups,omitempty" doc:"What charts ask before they are rendered. There is no revision then."`
 }
 
-// DryRunResult is what a cluster would make of a revision. It holds no secret.
+// DryRunResult is what a cluster would make of a revision. Only its Answers may hold a secret.
 type DryRunResult struct {
+	Answers  []LookupAnswer `json:"answers,omitempty"`
 	Changes  []ObjectChange `json:"changes,omitempty"`
 	Refusals []string       `json:"refusals,omitempty"`
 }
@@ -215,6 +217,8 @@ type Report struct {
 	Objects   []ObjectStatus `json:"objects,omitempty"`
 	Confirmed []Grant        `json:"confirmed,omitempty" doc:"The release's grants that are used up."`
 	Facts     Facts          `json:"facts"`
+
+	APIVersions []string `json:"apiVersions,omitempty" doc:"What the cluster serves, as Helm lists it: each group version, and each kind in it."`
 }
 
 // ObjectStatus is one object's result. Its message never holds a secret.
@@ -255,9 +259,9 @@ func (t *Takeover) Changes() bool { return len(t.Fields)+t.Omitted > 0 || t.Refu
 const (
 	LevelGuardsData = 1
 	LevelAddons     = 2
-	// LevelChartHooks runs the delete hooks and the tests of charts.
-	LevelChartHooks = 3
-	AgentLevel      = LevelChartHooks
+	// LevelCharts answers the lookups of charts, and runs their delete hooks and their tests.
+	LevelCharts = 3
+	AgentLevel  = LevelCharts
 )
 
 // AgentBelow reports whether an agent has called, and has not reached a level.
@@ -271,5 +275,5 @@ type Facts struct {
 	CPUMillis   int64  `json:"cpuMillis" doc:"Allocatable, over all nodes."`
 	MemoryBytes int64  `json:"memoryBytes" doc:"Allocatable, over all nodes."`
 	RunsHooks   bool   `json:"runsHooks,omitempty" doc:"The agent knows a chart's hooks. An older one only creates each once."`
-	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks. From 2 on it applies add-ons. From 3 on it runs the delete hooks and the tests of charts."`
+	Level       int    `json:"level,omitempty" doc:"From 1 on, the agent guards data that goes with an object, follows ignoreFields and runs rollback hooks. From 2 on it applies add-ons. From 3 on it answers the lookups of charts, and runs their delete hooks and their tests."`
 }

@@ -187,7 +187,7 @@ type TemplateComparison struct {
 
 // Notice is something about a change that its objects do not show.
 type Notice struct {
-	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible,advice,hiddenByPatch,move"`
+	Kind    NoticeKind `json:"kind" enum:"defaultChanged,downgrade,templateChanged,valueDropped,specChanged,irreversible,advice,hiddenByPatch,move,lookup"`
 	Message string     `json:"message"`
 }
 
@@ -205,6 +205,7 @@ const (
 	NoticeAdvice          NoticeKind = "advice"
 	NoticeHiddenByPatch   NoticeKind = "hiddenByPatch"
 	NoticeMove            NoticeKind = "move"
+	NoticeLookup          NoticeKind = "lookup"
 )
 
 // Declaration is one difference between what a cluster's documents said and what they say now.

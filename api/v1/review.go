@@ -20,7 +20,7 @@ func (r *Review) Section(kind SectionKind) ReviewSection {
 
 // ReviewSection is the entries of one kind.
 type ReviewSection struct {
-	Kind    SectionKind   `json:"kind" enum:"addons,declared,destructive,deleted,patches,secrets,rbac,admission,network,privileges,images,restarts,notes,crds,created,repeated"`
+	Kind    SectionKind   `json:"kind" enum:"addons,declared,destructive,deleted,patches,secrets,lookups,rbac,admission,network,privileges,images,restarts,notes,crds,created,repeated"`
 	Title   string        `json:"title"`
 	Entries []ReviewEntry `json:"entries"`
 	More    string        `json:"more,omitempty" doc:"Counts the extra entries."`
@@ -54,6 +54,7 @@ const (
 	SectionDeleted     SectionKind = "deleted"
 	SectionPatches     SectionKind = "patches"
 	SectionSecrets     SectionKind = "secrets"
+	SectionLookups     SectionKind = "lookups"
 	SectionRBAC        SectionKind = "rbac"
 	SectionAdmission   SectionKind = "admission"
 	SectionNetwork     SectionKind = "network"

@@ -38,6 +38,8 @@ type connection struct {
 	lastDryRun string
 	// testRuns holds the run of tests that waits for the agent.
 	testRuns chan string
+	// held are the releases that the agent enforces.
+	held atomic.Pointer[map[string]v1.Release]
 	// reportDue has a value while some report is to be sent.
 	reportDue chan struct{}
 
@@ -110,6 +112,7 @@ func (c *connection) fetchReleases(ctx context.Context) error {
 
 // fetch returns a whole release, or nil. It asks for a delta, and for all objects if that does not fit what the agent holds.
 func (c *connection) fetch(ctx context.Context, next nextPoll) (*v1.Release, error) {
+	c.held.Store(&next.held)
 	poll := next.PollRequest
 	_, poll.Delta = next.held[""]
 	answer, err := c.poll(ctx, poll)

@@ -41,7 +41,13 @@ func (c *connection) answerDryRun(ctx context.Context, id string) error {
 	if err != nil {
 		return fmt.Errorf("fetch it: %w", err)
 	}
-	if err := c.Server.Agent().AnswerDryRun(ctx, id, dryRun(ctx, c.Config, request)); err != nil {
+	var result v1.DryRunResult
+	if request.Lookups != nil {
+		result.Answers = answerLookups(ctx, c.Config, request.Lookups, *c.held.Load())
+	} else {
+		result = dryRun(ctx, c.Config, request)
+	}
+	if err := c.Server.Agent().AnswerDryRun(ctx, id, result); err != nil {
 		return fmt.Errorf("send the result: %w", err)
 	}
 	return nil

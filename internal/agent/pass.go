@@ -135,6 +135,7 @@ func (p *pass) detectChanges(ctx context.Context) error {
 		p.nextResync = p.now.Add(resyncInterval)
 		p.readFacts(ctx)
 	}
+	p.readAPIs(ctx, hasChanged(kube.CRDs()), resync)
 	return nil
 }
 
@@ -197,5 +198,6 @@ func (p *pass) nextDue() time.Time {
 		consider(it.retryAt)
 	}
 	consider(p.nextDependentsCheck)
+	consider(p.nextDiscovery)
 	return next
 }

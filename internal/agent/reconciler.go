@@ -25,6 +25,9 @@ type reconciler struct {
 	statusKinds *kube.StatusKinds
 	clusterUID  string
 	facts       v1.Facts
+	// apis are those that the cluster serves. nextDiscovery is when to list them again, if it is set.
+	apis          []string
+	nextDiscovery time.Time
 
 	// loaded means that the agent has the objects of its releases. Otherwise only the server has them.
 	loaded bool

@@ -26,6 +26,7 @@ func (r *reconciler) report(u *unit) v1.Report {
 	report := v1.Report{Addon: u.addon, Release: u.offered, Enforces: u.release.Number, Confirmed: slices.Clone(u.grants.spent)}
 	if u == r.template {
 		report.Paused = r.pausedByAnnotation
+		report.APIVersions = r.apis
 		report.Facts = r.facts
 		report.Facts.Agent = r.Version
 		report.Facts.RunsHooks = true

@@ -19,12 +19,12 @@ type renderedUnit struct {
 // renderUnits renders those of one cluster, its own template first, and refuses each object that has two owners.
 // If that template has errors it leaves out the add-ons, which would only repeat them.
 func renderUnits(ctx context.Context, units []*render.Cluster) []renderedUnit {
-	var all []renderedUnit
-	for _, c := range units {
-		result, problems := c.Render(ctx)
-		all = append(all, renderedUnit{Cluster: c, result: result, problems: problems})
-		if all[0].result == nil {
-			break
+	all := make([]renderedUnit, len(units))
+	for n, i := range render.RenderOrder(units) {
+		result, problems := units[i].Render(ctx)
+		all[i] = renderedUnit{Cluster: units[i], result: result, problems: problems}
+		if n == 0 && result == nil {
+			return all[i : i+1]
 		}
 	}
 	if len(all) > 1 {

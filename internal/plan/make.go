@@ -66,8 +66,14 @@ type plannedUnit struct {
 }
 
 func (m *maker) planCluster(ctx context.Context, clusters []*render.Cluster) []outcome {
+	defer func() {
+		for _, c := range clusters {
+			c.Forget()
+		}
+	}()
 	var units []*plannedUnit
-	for _, c := range clusters {
+	for _, i := range render.RenderOrder(clusters) {
+		c := clusters[i]
 		clusterRenders := len(units) > 0 && units[0].Spec.Addon == nil && units[0].next != nil
 		if c.FollowsCluster() && !clusterRenders { // It would only repeat what is wrong with its cluster.
 			continue
@@ -83,6 +89,7 @@ func (m *maker) planCluster(ctx context.Context, clusters []*render.Cluster) []o
 		return nil
 	}
 
+	slices.SortFunc(units, func(a, b *plannedUnit) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
 	err := m.settleOwners(ctx, units)
 	for _, u := range units {
 		if err == nil && u.next != nil && !u.problems.Failed() {
@@ -129,6 +136,7 @@ func (m *maker) compare(ctx context.Context, u *plannedUnit, units []*plannedUni
 		return err
 	}
 	u.compareInputs(ctx, m.fleet, c, m.baseline, u.current, u.patched)
+	u.notices = slices.Concat(u.notices, c.Risks)
 	u.flux(c.At(), c.Advice)
 
 	built, err := m.baseline.Built(c.Spec.Name, u.current)

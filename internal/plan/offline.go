@@ -58,7 +58,12 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	p.Warnings.Merge(drafts)
 	p.revisions = func(ctx context.Context, name string) (current, next *revision.Revision) {
 		i := slices.IndexFunc(after.Clusters, func(c *render.Cluster) bool { return c.Spec.Name == name })
-		next, _ = after.Clusters[i].Render(ctx) // It is part of the plan, so both render.
+		units := slices.DeleteFunc(slices.Clone(after.Clusters), func(c *render.Cluster) bool { return c.Spec.Cluster() != after.Clusters[i].Spec.Cluster() })
+		for _, j := range render.RenderOrder(units) {
+			if next, _ = units[j].Render(ctx); units[j].Spec.Name == name { // It is part of the plan, so both render.
+				break
+			}
+		}
 		current, _, _ = baseline.Compare(ctx, after.Clusters[i], next)
 		return current, next
 	}
@@ -131,6 +136,9 @@ func (rendered) Built(_ string, current *revision.Revision) (*blueprint.Blueprin
 
 // released leaves it to Compare to tell of an old cluster that does not render.
 func (r rendered) released(ctx context.Context, cluster string) (*revision.Revision, error) {
+	if r.units[cluster] == nil {
+		return nil, nil
+	}
 	current, _ := r.units[cluster].Render(ctx)
 	return current, nil
 }

@@ -14,6 +14,7 @@ func sections() []v1.ReviewSection {
 		{Kind: v1.SectionDeleted, Title: "Deleted"},
 		{Kind: v1.SectionPatches, Title: "Hidden by a patch"},
 		{Kind: v1.SectionSecrets, Title: "Secrets that change"},
+		{Kind: v1.SectionLookups, Title: "Lookups outside a chart's namespace"},
 		{Kind: v1.SectionRBAC, Title: "RBAC gains"},
 		{Kind: v1.SectionAdmission, Title: "Webhooks and admission"},
 		{Kind: v1.SectionNetwork, Title: "Network policies"},

@@ -133,6 +133,9 @@ func (r *reviewer) addNotices(notices []v1.PlanNotice, declared bool) {
 		if notice.Kind == v1.NoticeMove {
 			f.section, f.family = v1.SectionAddons, "move"
 		}
+		if notice.Kind == v1.NoticeLookup {
+			f.section, f.severe = v1.SectionLookups, true
+		}
 		if notice.Kind == v1.NoticeHiddenByPatch {
 			f.section, f.severe = v1.SectionPatches, true
 			f.family, _, _ = strings.Cut(notice.Message[strings.Index(notice.Message, ": ")+1:], " would ")

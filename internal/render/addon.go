@@ -14,7 +14,7 @@ import (
 )
 
 // ByCluster returns the units of each cluster: its own template first, if the change reaches that, then its add-ons by name.
-// Those of one cluster must be rendered in this order, since an add-on's charts need the version that the driver builds.
+// Those of one cluster must be rendered in RenderOrder.
 func (f *Fleet) ByCluster() [][]*Cluster {
 	var all [][]*Cluster
 	positions := make(map[string]int, len(f.Clusters))
@@ -29,6 +29,22 @@ func (f *Fleet) ByCluster() [][]*Cluster {
 	}
 	slices.SortFunc(all, func(a, b []*Cluster) int { return strings.Compare(a[0].Spec.Cluster(), b[0].Spec.Cluster()) })
 	return all
+}
+
+// RenderOrder returns the indexes of one cluster's units, each after those that are released before it.
+// An add-on's charts need their CRDs, and the version that the driver builds.
+func RenderOrder(units []*Cluster) []int {
+	order, depths := make([]int, len(units)), make([]int, len(units))
+	for i, c := range units {
+		order[i], depths[i] = i, len(c.unitsBefore())
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return depths[a] - depths[b] })
+	return order
+}
+
+// Forget lets go of what only the renders of the unit's cluster need. A fleet's revisions do not fit in memory together.
+func (c *Cluster) Forget() {
+	c.Released, c.crds, c.answers, c.formerCharts = nil, nil, nil, nil
 }
 
 // PlanName returns the add-on whose plan has the unit, or "" if that of the clusters has it.
@@ -54,6 +70,7 @@ func (c *Cluster) keepValues() {
 	c.Spec.Answers = maps.Clone(prior.Answers)
 	maps.DeleteFunc(c.Spec.Answers, func(_ string, answer form.Answer) bool { return answer.Catalog != "" })
 	c.Spec.Generated = maps.Clone(prior.Generated)
+	c.Spec.Observed = leftOver(prior.Observed)
 	c.takeClusterValues()
 }
 

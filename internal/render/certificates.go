@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
@@ -20,6 +21,8 @@ type Value struct {
 	Kind string
 	// Certificate is nil for any other value.
 	Certificate *x509.Certificate
+	// ReplacesCA tells that renewing it renews its CA too.
+	ReplacesCA bool
 }
 
 // RenewAt returns when a certificate has a third of its life left.
@@ -37,18 +40,19 @@ func (s *Spec) Values() (values []Value) {
 		switch {
 		case key == clusterUUID || s.Usage != nil && !slices.Contains(s.Usage.Keys, key):
 		case g.Kind != chartKind:
-			values = append(values, Value{key, g.Kind, parseCertificate(g.Parts[PartCertificate])})
+			values = append(values, Value{Key: key, Kind: g.Kind, Certificate: parseCertificate(g.Parts[PartCertificate])})
 		case s.Usage == nil:
 			for _, name := range slices.Sorted(maps.Keys(g.Parts)) {
 				certificate := keptCertificate(g.Parts[name])
 				if certificate != nil {
-					values = append(values, Value{key, chartKind, certificate})
+					values = append(values, Value{Key: key, Kind: chartKind, Certificate: certificate})
 				}
 			}
 		default:
 			for _, d := range s.Usage.Draws[key] {
 				if !d.Unused {
-					values = append(values, Value{drawKey(key, d.Name), d.Function, keptCertificate(g.Parts[d.Kept])})
+					certificate := cmp.Or(parseCertificate(d.InUse), keptCertificate(g.Parts[d.Kept]))
+					values = append(values, Value{drawKey(key, d.Name), d.Function, certificate, d.ReplacesCA})
 				}
 			}
 		}
@@ -81,7 +85,7 @@ func (s *Spec) DueCertificates(now time.Time) (certificates, authorities []strin
 			return ca.Certificate.IsCA && bytes.Equal(ca.Certificate.RawSubject, v.Certificate.RawIssuer) &&
 				!ca.Certificate.NotAfter.After(v.Certificate.NotAfter)
 		}
-		if v.Certificate.IsCA {
+		if v.Certificate.IsCA || v.ReplacesCA {
 			authorities = append(authorities, v.Key)
 		} else if !slices.ContainsFunc(due, endsWith) {
 			certificates = append(certificates, v.Key)

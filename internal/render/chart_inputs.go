@@ -3,6 +3,9 @@ package render
 import (
 	"cmp"
 	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
@@ -18,6 +21,11 @@ type Reported struct {
 	LacksAddons bool
 	// LacksDeleteHooks tells that it would delete a chart without those.
 	LacksDeleteHooks bool
+	// AnswersLookups tells that it does so. Unavailable is why it is not asked for this plan, or empty.
+	AnswersLookups bool
+	Unavailable    string
+	// APIs returns what the cluster serves, or nil. It may be nil itself.
+	APIs func() sets.Set[string]
 }
 
 // HasOlderAgent reports whether the cluster's agent is Older.
@@ -35,11 +43,12 @@ func (c renderer) entropy(group string) (chart.Entropy, error) {
 		seed, given := env.Set[key]
 		return chart.Entropy{Seed: c.Spec.Cluster() + " " + key + " " + seed, Placeholder: !given}, nil
 	}
-	entropy := chart.Entropy{Kept: map[string]string{}, Make: func(call chart.Call) (string, error) {
+	entropy := chart.Entropy{Kept: map[string]string{}, Made: map[string]string{}, Make: func(call chart.Call) (string, error) {
 		parts, err := env.Generate(Request{Kind: chartKind, Call: call})
 		return parts[PartValue], err
 	}}
 	entropy.Draws, entropy.Rotate = c.Spec.Usage.Draws[key], c.drawsToRotate(key)
+	entropy.Reseeded = slices.Contains(env.Rotate[c.Spec.Name], key)
 	maps.Copy(entropy.Kept, c.Spec.Generated[key].Parts)
 	entropy.Seed = entropy.Kept[partSeed]
 	if entropy.Seed != "" {

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -16,17 +18,31 @@ import (
 const crdsSuffix = ":crds"
 
 // groupSections renders the groups. One that depends on a chart waits for the hooks after it too.
-func (c renderer) groupSections() (sections []v1.ObjectGroup) {
-	groups := slices.Concat(c.Version.groups, c.groups)
-	last := map[string]string{}
+func (c renderer) groupSections(ctx context.Context) (sections []v1.ObjectGroup) {
+	order := c.groupOrder()
+	groups := order.groups
+	c.Spec.Observed = nil
+	if c.Prior != nil && len(c.Prior.Observed) > 0 || releasesOf(groups) != nil {
+		c.Spec.Observed = leftOver(cmp.Or(c.Prior, &Spec{}).Observed)
+	}
 	if releasesOf(groups) != nil {
 		c.chooseKubernetes()
 	}
-	for _, group := range groups {
+	rendered := make(map[string][]v1.ObjectGroup, len(groups))
+	for _, group := range order.forRendering() {
 		if c.out.Exhausted() || c.out.overflowed {
 			break
 		}
-		for _, s := range c.out.setAside(c.sectionsOf(group)) {
+		if group.release == nil {
+			rendered[group.Name] = c.plainSections(group)
+		} else {
+			rendered[group.Name] = c.out.setAside(c.chartSections(ctx, group, order.before(group.Name, rendered)))
+		}
+	}
+
+	last := map[string]string{}
+	for _, group := range groups {
+		for _, s := range rendered[group.Name] {
 			sections, last[group.Name] = append(sections, s), s.Name
 		}
 	}
@@ -41,61 +57,94 @@ func (c renderer) groupSections() (sections []v1.ObjectGroup) {
 	return sections
 }
 
-// sectionsOf returns nil for a chart that has errors.
-func (c renderer) sectionsOf(group section) []v1.ObjectGroup {
-	if group.release == nil {
-		return c.reuseOrRender(group, "", func() []v1.ObjectGroup {
-			return []v1.ObjectGroup{c.out.manifestSection(group)}
-		})
-	}
-	settings := group.release.settings
-	values, ok := c.out.values(group)
-	if !ok {
-		return nil
-	}
-	in := chart.Input{
-		Release: group.Name, Namespace: settings.Namespace, Values: values.Root, Locate: values.Locate,
-		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: c.out.Cancel, Lease: c.out.Lease,
-	}
-	if !settings.TrustValues {
-		in.Tamed = c.sanitizedValues(group)
-	}
-	return c.reuseOrRender(group, in.Key(), func() []v1.ObjectGroup {
-		if out := c.renderChart(group, in); out != nil {
-			return c.stages(group, out)
-		}
-		return nil
+func (c renderer) plainSections(group section) []v1.ObjectGroup {
+	return c.reuseOrRender(group, func() string { return "" }, func() []v1.ObjectGroup {
+		return []v1.ObjectGroup{c.out.manifestSection(group)}
 	})
 }
 
-// renderChart returns nil if there are errors.
-func (c renderer) renderChart(group section, in chart.Input) *chart.Output {
+// chartInput runs the body of a chart's group. The input lacks the Facts and the Entropy.
+func (c renderer) chartInput(group section) (_ chart.Input, ok bool) {
 	settings := group.release.settings
+	values, ok := c.out.values(group)
+	return chart.Input{
+		Release: group.Name, Namespace: settings.Namespace, Values: values.Root, Locate: values.Locate,
+		Kubernetes: c.Spec.RenderedFor, APIVersions: settings.APIVersions, Cancel: c.out.Cancel, Lease: c.out.Lease,
+	}, ok
+}
+
+// chartSections takes those that are released before the chart. It returns nil if there are errors.
+func (c renderer) chartSections(ctx context.Context, group section, earlier []v1.ObjectGroup) []v1.ObjectGroup {
+	in, ok := c.chartInput(group)
+	if !ok {
+		return nil
+	}
+	if !group.release.settings.TrustValues {
+		in.Tamed = c.sanitizedValues(group)
+	}
+	o := c.newObserver(ctx, group, in, earlier)
+	told, advice := o.observe(), len(c.Advice)
+	sections := c.reuseOrRender(group, func() string { return o.key(told) }, func() []v1.ObjectGroup {
+		var out *chart.Output
+		if out, told = c.renderChart(o); out == nil {
+			return nil
+		}
+		return c.stages(group, out)
+	})
+	o.record(told, sections)
+	if sections == nil { // A lookup with no answer may be the cause.
+		c.out.problems.Merge(c.Advice[advice:])
+		c.Advice = c.Advice[:advice]
+	}
+	return sections
+}
+
+// renderChart returns the output, or nil if there are errors; and what the chart has been told.
+func (c renderer) renderChart(o *observer) (*chart.Output, Observation) {
+	group := o.group
 	loaded, problems := group.release.Load()
 	if loaded == nil {
 		c.out.problems.Merge(problems)
-		return nil
+		return nil, Observation{}
 	}
-	var err error
-	if in.Entropy, err = c.entropy(group.Name); err != nil {
-		c.out.problems.Add(settings.At(), "chart", "generate %s: %v", entropyKey(group.Name), err)
-		return nil
+	stored, err := c.entropy(group.Name)
+	if err != nil {
+		c.out.problems.Add(group.release.settings.At(), "chart", "generate %s: %v", entropyKey(group.Name), err)
+		return nil, Observation{}
 	}
-	out := loaded.Render(in)
+
+	var entropy chart.Entropy
+	out, told := o.settle(loaded, func(in chart.Input) *chart.Output {
+		entropy = stored
+		entropy.Kept = maps.Clone(stored.Kept) // Only what the last run uses is kept.
+		in.Entropy = entropy
+		if len(in.Found) > 0 {
+			in.Unrotated = c.unrotatedValues(o.ctx, group.Name, in.Values)
+		}
+		return loaded.Render(in)
+	})
+	if !c.accept(group, out) {
+		return nil, told
+	}
+	if out.Drew {
+		c.keepEntropy(group.Name, entropy, out.Draws)
+	}
+	return out, told.withRotated(out.Found)
+}
+
+// accept takes the problems and the work of a chart's render, and reports whether that has succeeded.
+func (c renderer) accept(group section, out *chart.Output) bool {
 	c.out.problems.Merge(slices.Clone(out.Problems).In("in " + group.Name))
 	c.out.overflowed = out.Exhausted
 	if out.Problems != nil {
 		_ = c.out.Meter().Add(out.Usage) // The cluster has failed already, but the work counts for the plan.
-		return nil
+		return false
 	}
 	if err := c.out.Meter().Add(out.Usage); err != nil {
-		c.out.problems.Add(settings.At(), "chart", "in %s: %v", group.Name, err)
-		return nil
+		c.out.problems.Add(group.release.settings.At(), "chart", "in %s: %v", group.Name, err)
+		return false
 	}
-	if out.Drew {
-		c.keepEntropy(group.Name, in.Entropy, out.Draws)
-	}
-	return out
+	return true
 }
 
 // values runs the body of a chart's group.

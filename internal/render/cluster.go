@@ -30,6 +30,8 @@ type Cluster struct {
 	Declared []v1.Declaration
 	// Advice is what Render has found that is valid, but seldom meant.
 	Advice v1.Problems
+	// Risks are what Render has found that no object shows.
+	Risks []v1.Notice
 	// Released is the revision that it has, if RenderChange has read that.
 	Released *revision.Revision
 
@@ -42,14 +44,26 @@ type Cluster struct {
 	patches           []placedPatch
 	snapshot, overlay *profile.State
 	problems          v1.Problems
-	// keepsKubernetes has charts rendered for the version that they were, whatever the agent has reported since.
+	// keepsKubernetes has charts rendered for the cluster as it was, whatever the agent has reported since.
 	keepsKubernetes bool
+	// rendersStored tells that it is a spec which has been planned already, so its charts are told nothing new.
+	rendersStored bool
 	// full is the cluster with all of its change, if this one has only a part of that.
 	full *Cluster
 	// matched tells which of the patches have found an object. It is nil until the cluster has been rendered without errors.
 	matched []bool
 	// reused are the groups that its last render has taken from the released revision.
 	reused []reusedGroup
+	// crds are those of its last render. They are nil until then, and in a fleet with no add-ons.
+	crds []v1.Object
+
+	// answers and hints are what AskAgents has found, and unresponsive why it has stopped asking.
+	answers      map[v1.Lookup]v1.LookupAnswer
+	hints        map[string]hint
+	unresponsive string
+	// formerCharts are by group, once they have been needed. movedCharts are the groups that come from other units.
+	formerCharts map[string]formerChart
+	movedCharts  map[string]movedChart
 
 	// These are for an add-on. host is its cluster's spec, and may be nil if it is only rendered again.
 	binding *Binding

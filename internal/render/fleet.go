@@ -9,10 +9,13 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render/addon"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -51,7 +54,7 @@ type Stored struct {
 	// Documents are the add-ons, policies, profiles and Secrets.
 	Documents     []v1.StoredDocument
 	ProfileStates map[string]*profile.State
-	// Released returns the revision that a cluster has, or nil. It may be nil itself.
+	// Released returns the revision that a unit has, or nil, also for one that is not among Clusters. It may be nil itself.
 	Released func(ctx context.Context, cluster string) (*revision.Revision, error)
 }
 
@@ -78,6 +81,8 @@ type Environment struct {
 	Set map[string]string
 	// Rotate lists, by cluster, the generated values to make anew.
 	Rotate map[string][]string
+	// KeepObserved has charts told what they were told before, even if their values change.
+	KeepObserved bool
 	// Refresh names the clusters that take their profiles as those are now.
 	Refresh  map[string]bool
 	Profiles profile.Installation
@@ -138,6 +143,8 @@ type Fleet struct {
 	env    Environment
 	index  *templateIndex
 	budget engine.Budget
+	// defaultAPIs are by the minor version of Kubernetes.
+	defaultAPIs parallel.Memo[sets.Set[string]]
 	// unchanged returns the same clusters without the change. In that fleet it is nil.
 	unchanged func() *Fleet
 	// storedCharts are those of the versions that clusters leave.

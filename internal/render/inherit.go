@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
-// Inherit gives a rendered unit the generated values of some objects that move to it, in place of those that it has just made.
+// Inherit gives a rendered unit the generated values and the observations of some objects that move to it, in place of those that it has just made.
 // It takes the objects as their old owner has them and as the unit has rendered them, and reports whether to render again.
 func (c *Cluster) Inherit(from *Spec, before, after []v1.ObjectGroup) bool {
 	if c.fleet.env.Generate == nil {
@@ -35,7 +35,7 @@ func (c *Cluster) Inherit(from *Spec, before, after []v1.ObjectGroup) bool {
 	if inherited { // A certificate is issued again if its names or its CA are not what they were.
 		c.generateMissing(nil)
 	}
-	return inherited
+	return c.inheritObservations(from, before) || inherited
 }
 
 // uses reports whether the spec's revision is made from a generated value.
@@ -91,7 +91,10 @@ func sourceOf(from *Spec, key string, fresh Generated, before []v1.ObjectGroup, 
 		}
 	}
 	// A field that shows no value may hold a hash of one. Only its key can tell then.
-	if !shown && from.Generated[key].Kind == fresh.Kind && slices.ContainsFunc(changes, func(c textChange) bool { return c.secret }) {
+	// So it is with a chart that takes the value from a Secret which it looks up.
+	mayHide := slices.ContainsFunc(changes, func(c textChange) bool { return c.secret }) ||
+		slices.ContainsFunc(before, func(g v1.ObjectGroup) bool { return from.Observed[g.Group()].Lookups != nil })
+	if !shown && from.Generated[key].Kind == fresh.Kind && mayHide {
 		return key
 	}
 	return ""

@@ -107,11 +107,11 @@ func (r *reuse) without(groups []string) *reuse {
 }
 
 // reuseOrRender returns a group's sections. Its chart's values, or whatever else it reads, are in inputs.
-func (c renderer) reuseOrRender(group section, inputs string, render func() []v1.ObjectGroup) []v1.ObjectGroup {
+func (c renderer) reuseOrRender(group section, inputs func() string, render func() []v1.ObjectGroup) []v1.ObjectGroup {
 	if c.fleet.env.Cache == nil || group.digest == "" {
 		return render()
 	}
-	if sections := c.reuseGroup(group, inputs); sections != nil {
+	if sections := c.reuseGroup(group, inputs()); sections != nil {
 		return sections
 	}
 
@@ -126,7 +126,7 @@ func (c renderer) reuseOrRender(group section, inputs string, render func() []v1
 	b.noteMatches(record.receipt)
 
 	if len(b.problems) == problems && b.instance == instance { // A warning needs its line, and Flux is expanded later.
-		record.key = c.groupKey(group, inputs) // With the random values that it has made, as the next plan will have them.
+		record.key = c.groupKey(group, inputs()) // With its random values and its questions, as the next plan will have them.
 		record.to, record.Usage = len(b.manifests), b.Meter().Usage().Since(usage)
 		record.Drew = c.Spec.Usage != nil && slices.Contains(c.Spec.Usage.Keys, entropyKey(group.Name))
 		for _, p := range c.Advice[advice:] {

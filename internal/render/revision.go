@@ -40,6 +40,7 @@ func (c *Cluster) renderWith(ctx context.Context, originals *[]Patched, earlier 
 		return nil, problems
 	}
 	if !c.Spec.Installed() {
+		c.crds = crdsIn(nil)
 		return &revision.Revision{DependsOn: c.binding.DependsOn}, problems
 	}
 	v := c.Version
@@ -62,7 +63,7 @@ func (c *Cluster) renderWith(ctx context.Context, originals *[]Patched, earlier 
 	defer b.Close()
 	b.Lease = engine.NewLease(ctx)
 	defer b.Lease.Shrink(0)
-	c.Advice, c.reused = nil, nil
+	c.Advice, c.Risks, c.reused = nil, nil, nil
 	r := renderer{Cluster: c, out: b, reuse: earlier}
 	result := r.run(ctx)
 	if stale := r.staleGroups(result); stale != nil {
@@ -92,6 +93,9 @@ func (c *Cluster) renderWith(ctx context.Context, originals *[]Patched, earlier 
 		return nil, problems.Sorted()
 	}
 	c.matched = b.patched
+	if len(c.fleet.Addons) > 0 {
+		c.crds = crdsIn(result.Groups)
+	}
 	for _, group := range b.reused {
 		c.reused = append(c.reused, reusedGroup{group.name, group.key, group.Patches != nil})
 	}
@@ -111,7 +115,7 @@ func (c renderer) run(ctx context.Context) *revision.Revision {
 	c.startUsage(ctx)
 	result := &revision.Revision{Infrastructure: c.infrastructure(), Health: c.Version.health, DataKinds: c.Version.dataKinds}
 	c.addMachines(result) // Charts need the version that the driver builds.
-	result.Groups = c.groupSections()
+	result.Groups = c.groupSections(ctx)
 	result.Standby = c.out.standby
 	c.checkRotatedDraws()
 	c.addProfileManifests(result)
@@ -196,6 +200,11 @@ func (b *builder) manifestSection(group section) v1.ObjectGroup {
 	if group.kustomization != nil {
 		return b.kustomizedSection(group)
 	}
+	return b.section(group.ObjectGroup, b.executeAll(group), true)
+}
+
+// executeAll runs a group's body, or the files of its folder.
+func (b *builder) executeAll(group section) []engine.Document {
 	documents := b.execute(group)
 	for _, file := range group.files {
 		if b.Exhausted() || len(b.problems) >= maxProblems || len(documents) > revision.MaxObjects {
@@ -203,7 +212,7 @@ func (b *builder) manifestSection(group section) v1.ObjectGroup {
 		}
 		documents = append(documents, b.execute(section{ObjectGroup: group.ObjectGroup, body: file})...)
 	}
-	return b.section(group.ObjectGroup, documents, true)
+	return documents
 }
 
 func (b *builder) section(s v1.ObjectGroup, documents []engine.Document, forAgent bool) v1.ObjectGroup {

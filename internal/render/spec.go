@@ -34,6 +34,8 @@ type Spec struct {
 	Machines  Machines             `json:"machines,omitzero"`
 	Flux      v1.FluxPin           `json:"flux,omitzero"`
 	Generated map[string]Generated `json:"generated,omitempty"`
+	// Observed holds, by group, what its chart has been told about the cluster.
+	Observed map[string]Observation `json:"observed,omitempty"`
 	// Usage is nil offline, and in a spec that an older release has stored.
 	Usage *Usage `json:"usage,omitempty"`
 	// Pins are the chosen records as they were when it was rendered, and Records their digest.
@@ -95,10 +97,11 @@ func isUnset(value reflect.Value) bool {
 func (s *Spec) Manual() bool { return s != nil && s.Approval == "manual" }
 
 // Same reports whether two specs say the same. A stored spec may have no pins, so their digest speaks for them.
-// Another version of Kubernetes is a change only if the revision shows it.
+// Another version of Kubernetes, or another answer of the cluster, is a change only if the revision shows it.
 func (s *Spec) Same(other *Spec) bool {
 	a, b := *s, *other
 	a.Pins, b.Pins, a.RenderedFor, b.RenderedFor = nil, nil, "", ""
+	a.Observed, b.Observed = nil, nil
 	a.Usage, b.Usage = nil, nil // It follows from the rest.
 	return document.Same(a.withoutContext(), b.withoutContext())
 }

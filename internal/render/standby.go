@@ -54,6 +54,7 @@ func (r *Rebaser) RecoverStandby(ctx context.Context, spec *Spec, released *revi
 	r.mutex.Lock()
 	c := r.cluster(spec.Document(), spec)
 	r.mutex.Unlock()
+	c.rendersStored = true
 	charts := c.Charts()
 	if len(charts) == 0 {
 		return nil, nil

@@ -109,7 +109,7 @@ func (c *Cluster) Unchanged() *Cluster {
 // prepareUnchanged works out the fleet's stored clusters from the stored state alone.
 func (f *Fleet) prepareUnchanged() *Fleet {
 	env := f.env.withoutRequests()
-	env.Rotate = map[string][]string{}
+	env.Rotate, env.KeepObserved = map[string][]string{}, true
 	for _, c := range f.Clusters {
 		env.Rotate[c.Spec.Name] = []string{}
 	}
@@ -134,6 +134,19 @@ func (c renderer) drawsToRotate(chartKey string) (names []string) {
 		}
 	}
 	return names
+}
+
+// unrotatedValues returns what a chart's values were before a rotation, or nil if there is none that changes them.
+func (c renderer) unrotatedValues(ctx context.Context, group string, values *v1.Node) *v1.Node {
+	isDeclared := func(key string) bool { return !strings.HasPrefix(key, chartKind+":") }
+	if !slices.ContainsFunc(c.fleet.env.Rotate[c.Spec.Name], isDeclared) {
+		return nil
+	}
+	former, had := c.formerChart(ctx, group)
+	if !had || document.Same(former.values, values.Sorted()) {
+		return nil
+	}
+	return former.values
 }
 
 // checkRotatedDraws refuses the keys that no chart has. Only rendering finds out which there are.

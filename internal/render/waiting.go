@@ -65,9 +65,16 @@ func (r *Rebaser) Without(c *Cluster, waiting *Spec) (_ *Cluster, shares bool, _
 	return without, true, nil
 }
 
+// Ahead is a cluster that goes ahead of a waiting change, with the revisions that it has and gets.
+type Ahead struct {
+	*Cluster
+	Current, Next *revision.Revision
+}
+
 // Rebase returns a waiting spec and its revision as they are to be once a rendered cluster has been released.
 // The revision differs from the planned one only by the effect of that cluster's change.
-func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, planned *revision.Revision) (*Cluster, *revision.Revision, error) {
+func (r *Rebaser) Rebase(ctx context.Context, change Ahead, waiting *Spec, planned *revision.Revision) (*Cluster, *revision.Revision, error) {
+	ahead := change.Cluster
 	movesFlux := ahead.Spec.Flux != ahead.Prior.Flux
 	if movesFlux && waiting.Flux != ahead.Prior.Flux && waiting.Flux != ahead.Spec.Flux {
 		return nil, nil, &conflict{setting: "the version of Flux"}
@@ -75,6 +82,7 @@ func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, pla
 	r.mutex.Lock()
 	unchanged := r.cluster(waiting.Document(), waiting)
 	r.mutex.Unlock()
+	unchanged.rendersStored = true
 	base, problems := unchanged.Render(ctx)
 	if base == nil {
 		return nil, nil, fmt.Errorf("the waiting change no longer renders: %s", problems.Errors()[0].Message)
@@ -84,11 +92,13 @@ func (r *Rebaser) Rebase(ctx context.Context, ahead *Cluster, waiting *Spec, pla
 	m := merge{fleet: r.fleet, released: ahead.Prior, waiting: waiting, next: &ahead.Spec}
 	doc, pins := m.onto(&unchanged.Spec) // Without has refused what conflicts.
 	pins.takeGenerated(ahead.Prior, &ahead.Spec)
+	pins.takeObserved(ahead.Prior, &ahead.Spec, change.Current, change.Next)
 	if movesFlux {
 		pins.Flux = ahead.Spec.Flux
 	}
 	rebased := r.cluster(doc, pins)
 	r.mutex.Unlock()
+	rebased.rendersStored = true
 	next, problems := rebased.Render(ctx)
 	if next == nil {
 		return nil, nil, fmt.Errorf("the two do not render together: %s", problems.Errors()[0].Message)

@@ -27,6 +27,11 @@ func checkChart(g v1.Group) (problems v1.Problems) {
 	if c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0 {
 		problems.Add(c.At("namespace"), "namespace", "%s is not a namespace; use at most 63 lower-case letters, digits and -", problem.Quote(c.Namespace))
 	}
+	for _, rule := range c.Lookups {
+		if rule.Namespace != "" && rule.Namespace != v1.AnyNamespace && len(validation.IsDNS1123Label(rule.Namespace)) > 0 {
+			problems.Add(rule.At("namespace"), "namespace", "%s is not a namespace; name one, or write \"*\" for all", problem.Quote(rule.Namespace))
+		}
+	}
 	if _, err := c.Packed(); err != nil {
 		problems.Add(c.At("archive"), "archive", "archive must be a .tgz in base64; to name a file, use file")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -34,20 +35,34 @@ func Minor(version string) int {
 	return minor
 }
 
-func capabilitiesOf(kubernetes string, more []string) (*common.Capabilities, error) {
-	version, err := common.ParseKubeVersion(kubernetes)
+func capabilitiesOf(in Input) (*common.Capabilities, error) {
+	version, err := common.ParseKubeVersion(in.Kubernetes)
 	if err != nil {
 		return nil, err
 	}
 	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.KubeVersion = *version
-	capabilities.APIVersions = slices.Concat(servedBy(Minor(kubernetes)), more)
+	served := ServedBy(Minor(in.Kubernetes))
+	for api, serves := range in.Served {
+		if serves {
+			served.Insert(api)
+		} else {
+			served.Delete(api)
+		}
+	}
+	capabilities.APIVersions = slices.Concat(sets.List(served), in.APIVersions)
 	return capabilities, nil
 }
 
-// servedBy lists the APIs that a minor version serves by default, as Helm discovers them in a cluster: each group
+// IsBuiltIn reports whether an entry of .Capabilities.APIVersions is in one of Kubernetes' own groups.
+func IsBuiltIn(api string) bool {
+	group, _, _ := strings.Cut(api, "/")
+	return group == "v1" || scheme.Scheme.IsGroupRegistered(group)
+}
+
+// ServedBy returns the APIs that a minor version serves by default, as Helm discovers them in a cluster: each group
 // version, and each kind in it. Kubernetes' Go types record when they were introduced and removed.
-func servedBy(minor int) []string {
+func ServedBy(minor int) sets.Set[string] {
 	const betasOffSince = 24
 	served := []string{"apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService"}
 	for kind, goType := range scheme.Scheme.AllKnownTypes() {
@@ -69,8 +84,7 @@ func servedBy(minor int) []string {
 			served = append(served, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
 		}
 	}
-	slices.Sort(served)
-	return slices.Compact(served)
+	return sets.New(served...)
 }
 
 // clusterWide are the kinds of Kubernetes' own groups that have no namespace.

@@ -35,6 +35,7 @@ type Info struct {
 	Name, Version, AppVersion, Description string
 	// Random is true if its templates call a function whose result differs from cluster to cluster.
 	Random bool
+	Mentions
 	// Size is about how many bytes it takes in memory.
 	Size int
 }
@@ -174,9 +175,10 @@ func (c *Chart) prepare(part *helm.Chart) (problems v1.Problems) {
 		}
 		c.Size += p.size
 		c.Random = c.Random || p.random
-		if p.lookup > 0 {
-			at.Line = p.lookup
-			problems.Warn(at, "chart", "lookup finds nothing, as in helm template; pass what it looks for as a value")
+	}
+	for _, file := range part.Raw { // tpl can run any of them.
+		if path.Ext(file.Name) != ".md" && !strings.HasPrefix(file.Name, "crds/") && !strings.HasPrefix(file.Name, "charts/") {
+			c.Mentions = c.With(file.Data)
 		}
 	}
 	if part.Schema != nil {

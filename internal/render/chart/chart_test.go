@@ -50,8 +50,9 @@ func TestMistakesAreNamedAtTheirLines(t *testing.T) {
 		"a library":          {fleet{chart: files{"Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0, type: library}"}}, "it is a library"},
 		"an old cluster": {fleet{chart: files{"Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0, kubeVersion: '>=1.31'}"}, clusters: map[string]string{"a": "kubernetesVersion: 1.30"}},
 			"the chart needs Kubernetes >=1.31, and the cluster has v1.30.0"},
-		"no version": {fleet{clusters: map[string]string{"a": "kubernetesVersion: latest"}}, `spec.kubernetesVersion: "latest" is not a version of Kubernetes`},
-		"lookup":     {fleet{chart: printing("\n  {{ lookup \"v1\" \"Secret\" \"\" \"\" | len }}")}, "app/templates/w.yaml:5: warning: template t v1: lookup finds nothing"},
+		"no version":   {fleet{clusters: map[string]string{"a": "kubernetesVersion: latest"}}, `spec.kubernetesVersion: "latest" is not a version of Kubernetes`},
+		"lookup":       {fleet{chart: printing("\n  {{ lookup \"v1\" \"Secret\" \"shop\" \"\" | len }}")}, "warning: in app: lookup finds nothing, since there is no cluster to ask"},
+		"many lookups": {fleet{chart: printing(`{{ range until 999 }}{{ lookup "v1" "Secret" "shop" (toString .) | len }}{{ end }}`)}, "w.yaml:4: cluster a: in app: error calling lookup: the chart exceeds the limit of 200 different lookups"},
 	} {
 		t.Run(name, func(t *testing.T) { expectPart(t, c.offline(t).said, c.want) })
 	}

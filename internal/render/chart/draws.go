@@ -25,6 +25,9 @@ type Draw struct {
 	Salt  string `json:"salt,omitempty"`
 	// Kept is the result's key in Entropy.Kept, if it is there.
 	Kept string `json:"kept,omitempty"`
+	// InUse is the certificate that a lookup has found in its place, in PEM. ReplacesCA tells that it cannot be renewed without its CA.
+	InUse      string `json:"inUse,omitempty"`
+	ReplacesCA bool   `json:"replacesCA,omitempty"`
 	// InRange is true if the call was made in a range. Owners are then the fields that hold the result.
 	InRange bool    `json:"inRange,omitempty"`
 	Owners  []Owner `json:"owners,omitempty"`
@@ -215,6 +218,7 @@ func match(calls []call, stored []Draw) []Draw {
 		draws[i].Turn = 0
 		draws[i].Salt = ""
 		draws[i].Kept = ""
+		draws[i].InUse, draws[i].ReplacesCA = "", false
 	}
 	for _, keysOf := range matchRules {
 		pair(draws, stored, taken, keysOf)

@@ -69,7 +69,7 @@ func (r *run) functions() template.FuncMap {
 		}
 	}
 	for _, more := range []template.FuncMap{
-		r.helmFunctions(), r.watchedFunctions(),
+		r.helmFunctions(), r.clusterFunctions(), r.watchedFunctions(),
 		limits.guards(), limits.printers(), limits.merges(),
 		tracer{r}.probes(),
 		random.randomFunctions(), random.keptFunctions(), random.timeFunctions(),

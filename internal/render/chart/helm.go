@@ -38,7 +38,6 @@ func (r *run) helmFunctions() template.FuncMap {
 			}
 			return value, nil
 		},
-		"lookup":        func(_, _, _, _ string) map[string]any { return map[string]any{} },
 		"getHostByName": func(string) string { return "" },
 
 		"mustToYaml": toYAML,

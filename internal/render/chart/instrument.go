@@ -333,6 +333,9 @@ func (w *rewriter) operand(node parse.Node) (text string) {
 	if strings.HasSuffix(text, ".AsConfig") || strings.HasSuffix(text, ".AsSecrets") { // These methods copy all files.
 		return "(_made " + text + ")"
 	}
+	if strings.HasSuffix(text, ".APIVersions") || strings.HasSuffix(text, ".Capabilities") {
+		return "(_apis " + text + ")"
+	}
 	return text
 }
 
@@ -340,10 +343,6 @@ func (w *rewriter) function(node *parse.IdentifierNode) {
 	draws := slices.Contains(drawing, node.Ident)
 	w.random = w.random || draws
 	w.mayDraw = w.mayDraw || draws || node.Ident == "include" || node.Ident == "tpl"
-	line := w.line(node)
-	if node.Ident == "lookup" && (w.lookup == 0 || line < w.lookup) {
-		w.lookup = line
-	}
 }
 
 // guard passes a command's arguments through the probes that its function needs, and returns its text.

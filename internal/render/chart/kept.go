@@ -39,12 +39,23 @@ func (g generator) keep(digest []byte, call Call, cost int, placeholderFor func(
 	case entropy.Make == nil || g.trial:
 		return placeholderFor(placeholder + "-" + name[:8]), nil
 	}
-	result, err := entropy.Make(call)
+	result, err := entropy.make(name, call)
 	if err != nil {
 		return "", err
 	}
 	entropy.Kept[name] = result
 	return result, nil
+}
+
+func (e Entropy) make(name string, call Call) (string, error) {
+	if result, made := e.Made[name]; made {
+		return result, nil
+	}
+	result, err := e.Make(call)
+	if err == nil && e.Made != nil {
+		e.Made[name] = result
+	}
+	return result, err
 }
 
 func (g generator) keptText(function string, args ...any) (string, error) {
@@ -64,6 +75,11 @@ func (g generator) certificate(function string, args ...any) (c Certificate, err
 	}
 	if err := json.Unmarshal([]byte(text), &c); err != nil {
 		return Certificate{}, err
+	}
+	for _, arg := range args {
+		if ca, isCA := arg.(Certificate); isCA {
+			g.issuers[c.Cert] = ca.Cert
+		}
 	}
 	return c, nil
 }

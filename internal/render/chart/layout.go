@@ -82,7 +82,7 @@ func (c *Chart) layoutOf(in Input) (_ *layout, texts []string) {
 		return c.refuse(err), nil
 	}
 	punch(values, &texts)
-	key, err := json.Marshal([]any{in.Release, in.Namespace, in.Kubernetes, in.APIVersions, values})
+	key, err := json.Marshal([]any{in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Upgrade, in.servedOrNil(), values})
 	if err != nil {
 		return c.refuse(err), nil
 	}
@@ -94,7 +94,7 @@ func (c *Chart) refuse(err error) *layout {
 }
 
 func (c *Chart) layOut(in Input, values map[string]any) *layout {
-	capabilities, err := capabilitiesOf(in.Kubernetes, in.APIVersions)
+	capabilities, err := capabilitiesOf(in)
 	if err != nil {
 		return c.refuse(err)
 	}
@@ -106,7 +106,7 @@ func (c *Chart) layOut(in Input, values map[string]any) *layout {
 	if err := chartutil.ProcessDependencies(l.chosen, values); err != nil {
 		return c.refuse(err)
 	}
-	release := common.ReleaseOptions{Name: in.Release, Namespace: in.Namespace, Revision: 1, IsInstall: true}
+	release := common.ReleaseOptions{Name: in.Release, Namespace: in.Namespace, Revision: 1, IsInstall: !in.Upgrade, IsUpgrade: in.Upgrade}
 	const skipSchema = true // Helm's check would follow $ref to files and URLs.
 	root, err := util.ToRenderValuesWithSchemaValidation(l.chosen, values, release, capabilities, skipSchema)
 	if err != nil {

@@ -60,8 +60,11 @@ func guardOf(function string, first parse.Node) string {
 	default:
 		return ""
 	}
-	if fields[len(fields)-1] == "Glob" {
+	switch fields[len(fields)-1] {
+	case "Glob":
 		return "_glob"
+	case "Has":
+		return "_api"
 	}
 	return "_key"
 }

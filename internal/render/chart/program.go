@@ -15,8 +15,7 @@ type program struct {
 	file, name string
 	// lines maps each line of the instrumented text, which has one action on a line, to the author's line.
 	lines []int
-	// lookup is the line of the first call of lookup. random is true if the template calls a function in drawing.
-	lookup int
+	// random is true if the template calls a function in drawing.
 	random bool
 	// size is about how many bytes its trees take.
 	size int

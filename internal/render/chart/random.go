@@ -31,9 +31,13 @@ type Entropy struct {
 	// Without Make, the missing ones are placeholders.
 	Kept map[string]string
 	Make func(Call) (string, error)
+	// Made collects what Make has made, so that a render which is repeated need not make it again. It may be nil.
+	Made map[string]string
 	// Draws are those of the cluster's last render, and Rotate names the ones to regenerate. Both need Make.
 	Draws  []Draw
 	Rotate []string
+	// Reseeded tells that the Seed replaces another, to rotate all results.
+	Reseeded bool
 
 	assigned assignment
 	// shifted makes every random result differ from the real one, and shift only those of some calls.

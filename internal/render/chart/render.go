@@ -19,7 +19,10 @@ type Input struct {
 	// Kubernetes is the cluster's version, and APIVersions what it serves beyond that version's own.
 	Kubernetes  string
 	APIVersions []string
-	Entropy     Entropy
+	Facts
+	Entropy Entropy
+	// Unrotated is what Values would be without the rotation of a generated value that they hold. It may be nil.
+	Unrotated *v1.Node
 	// Cancel, once it is closed, stops the render.
 	Cancel <-chan struct{}
 	// Lease is the memory of the cluster's render. It may be nil.
@@ -38,12 +41,15 @@ type Output struct {
 	Drew bool
 	// Draws are for the Entropy of the cluster's next render.
 	Draws []Draw
+	Asked Questions
+	// Found is that of the input, with any rotation made in it.
+	Found map[v1.Lookup][]v1.Object
 }
 
 // Render renders the chart. Clusters with equal inputs share one Output, unless the chart has used their Entropy.
 func (c *Chart) Render(in Input) *Output {
 	defer in.Lease.Shrink(in.Lease.Used())
-	if in.Lease.Overdrawn() { // A shared render may be waiting for this one.
+	if in.Lease.Overdrawn() || in.rotates() { // With an overdrawn lease, a shared render may be waiting for this one.
 		out, _ := c.render(in)
 		return out
 	}
@@ -62,7 +68,7 @@ func (c *Chart) Render(in Input) *Output {
 func (in Input) Key() string {
 	var key strings.Builder
 	fmt.Fprintf(&key,
-		"%q %q %q %q %s", in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Values.AppendJSON(nil))
+		"%q %q %q %q %s %s", in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Facts.Key(), in.Values.AppendJSON(nil))
 	if in.Tamed != nil {
 		key.Write(in.Tamed.AppendJSON(nil))
 	}
@@ -75,19 +81,20 @@ func (in Input) Key() string {
 }
 
 func (c *Chart) render(in Input) (out *Output, size int) {
-	r, draws := c.runWithStableDraws(in)
-	out = &Output{Usage: r.meter.Usage(), Exhausted: r.exceeded != nil}
+	r, draws, drew := c.runWithOwnObjects(in)
+	out = &Output{Usage: r.meter.Usage(), Exhausted: r.exceeded != nil, Found: r.in.Found}
 	if !out.Exhausted {
 		r.checkValuesStayData()
 		r.hideSecrets()
 	}
+	out.Asked = r.asked
 	if r.problems != nil {
 		out.Problems = r.problems
 		return out, 0
 	}
 	inNamespace(r.objects, in.Namespace)
 	out.Objects = withoutRepeatedCRDs(r.objects)
-	out.Drew = len(r.draws) > 0
+	out.Drew = drew
 	if out.Drew {
 		out.Draws = draws
 	}

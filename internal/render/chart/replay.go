@@ -12,7 +12,7 @@ import (
 // Clusters mostly give a chart the same values but for a name or two, and most files read neither. So the first run of a
 // layout is recorded, and later ones take from it the output of each file that cannot tell the difference.
 //
-// A file can tell by reading a string that differs, by drawing a random value, or from what an earlier file has
+// A file can tell by reading a string that differs, by drawing a random value, by a lookup, or from what an earlier file has
 // left in the context. Any use of a string's content passes through a probe. Only whether it is empty does not, and that
 // is the same throughout a layout.
 
@@ -43,6 +43,7 @@ type effects struct {
 	watched, read sets.Set[string]
 	// varies tells that it may give another result for the same texts, and mutates that it changes the context.
 	varies, mutates bool
+	apiQuestions
 }
 
 func (e *effects) readText(text string) {

@@ -37,6 +37,8 @@ type run struct {
 	// drawsInItem does the same for the current item of a range. lastTurns holds the highest Turn of each place.
 	drawsInItem, lastTurns map[string]int
 	calls                  []call
+	// issuers holds the CA of each certificate that one has signed, both in PEM.
+	issuers map[string]string
 	// sources are the files and texts that are running, the innermost last.
 	sources []source
 	// ranges counts the running range loops. shifted is true if the current draw is to differ from the real one.
@@ -50,6 +52,7 @@ type run struct {
 	held         []reflect.Value
 	printedNodes int
 
+	asked    Questions
 	objects  []Object
 	problems v1.Problems
 }
@@ -70,6 +73,7 @@ func (c *Chart) newRun(in Input, trial bool) *run {
 	r := &run{
 		chart: c, in: in, trial: trial, limits: engine.Render{Cancel: in.Cancel, Lease: in.Lease},
 		draws: map[string]int{}, drawsInItem: map[string]int{}, lastTurns: map[string]int{},
+		issuers: map[string]string{}, asked: Questions{Lookups: sets.New[v1.Lookup]()},
 	}
 	r.meter = r.limits.Meter()
 	return r
@@ -129,6 +133,7 @@ func (r *run) runFiles(files []*templateFile, contexts []common.Values, replay r
 			outputs[i], err = r.runFile(file, contexts[file.context])
 			replay.ran(i, outputs[i])
 		}
+		r.asked.add(outputs[i].apiQuestions)
 		if err != nil {
 			return nil, err
 		}

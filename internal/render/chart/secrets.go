@@ -16,11 +16,13 @@ import (
 
 const notShown = "the reason is not shown, because it may hold a secret"
 
-// hideSecrets marks what came from a secret value or from a random one, and keeps both out of errors.
+// hideSecrets marks what came from a secret value, from a secret that a lookup has found or from a random result, and keeps both out of errors.
 func (r *run) hideSecrets() {
-	decoys := decoy(r.in.Values, false)
-	if decoys != r.in.Values {
-		r.markDifferences(r.chart.run(r.in.withValues(decoys), true), true)
+	decoys := r.in.withValues(decoy(r.in.Values, false))
+	var foundSecrets bool
+	decoys.Facts, foundSecrets = r.in.decoys()
+	if foundSecrets || decoys.Values != r.in.Values {
+		r.markDifferences(r.chart.run(decoys, true), true)
 	}
 	if len(r.draws) > 0 {
 		in := r.in
@@ -31,6 +33,7 @@ func (r *run) hideSecrets() {
 
 // markDifferences marks everything that differs from a trial as a secret, and masks the problems that may quote one.
 func (r *run) markDifferences(trial *run, namesToo bool) {
+	r.asked.Secret = r.asked.Secret.Union(r.asked.Lookups.Difference(trial.asked.Lookups))
 	if r.problems != nil {
 		for i, p := range r.problems {
 			differs := p.Field == "chart" && !slices.Contains(trial.problems, p)

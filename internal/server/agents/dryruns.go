@@ -24,24 +24,52 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
 )
 
-// A dry run asks an agent to try a revision without changing anything. Its row lasts as long as the request that waits for it.
+// A dry run asks an agent to try a revision, or to answer lookups, without changing anything. Its row lasts as long as the request that waits for it.
+
+// dryRunRequest has either a revision's digest or lookups.
+type dryRunRequest struct {
+	revision string
+	lookups  []v1.Lookup
+}
 
 // DryRun asks agents to try a revision for each of some units, and waits for their answers. Both are by the units' IDs.
 func (s *Service) DryRun(ctx context.Context, revisions map[string]string, timeout time.Duration) (map[string]v1.DryRunResult, error) {
-	// An agent takes them in the order of their IDs, so a cluster's must be stored in that order. There is one for each add-on.
-	first := uuid.Must(uuid.NewV7()).String()
-	ids, units := sets.New[string](), slices.Sorted(maps.Keys(revisions))
+	requests := make(map[string]dryRunRequest, len(revisions))
+	for unit, digest := range revisions {
+		requests[unit] = dryRunRequest{revision: digest}
+	}
+	return s.dryRun(ctx, requests, timeout)
+}
+
+// Lookup asks the agents of some clusters for live objects, and waits for their answers. Both are by the clusters' IDs.
+// An agent can read every Secret, so a token that only plans is refused.
+func (s *Service) Lookup(ctx context.Context, lookups map[string][]v1.Lookup, timeout time.Duration) (map[string]v1.DryRunResult, error) {
+	if auth.CallerOf(ctx).PlanOnly {
+		return nil, refusal.Forbidden("a plan-only token cannot have agents answer lookups")
+	}
+	requests := make(map[string]dryRunRequest, len(lookups))
+	for cluster, asked := range lookups {
+		requests[cluster] = dryRunRequest{lookups: asked}
+	}
+	return s.dryRun(ctx, requests, timeout)
+}
+
+func (s *Service) dryRun(ctx context.Context, requests map[string]dryRunRequest, timeout time.Duration) (map[string]v1.DryRunResult, error) {
+	ids, units := sets.New[string](), slices.Sorted(maps.Keys(requests))
 	for chunk := range slices.Chunk(units, s.db.ChunkSize) {
 		err := s.db.WriteChunk(ctx, auth.Plan, func(tx *db.Tx) error {
+			// An agent takes them in the order of their IDs, so those are made under the workspace's lock. There is one for each add-on.
+			first := uuid.Must(uuid.NewV7()).String()
 			var rows [][]any
 			for _, unit := range chunk {
 				clusterID, addon := v1.SplitUnit(unit)
 				id := strings.TrimSuffix(first+"."+addon, ".")
 				ids.Insert(id)
 				events.WakeAgent(tx, clusterID)
-				rows = append(rows, []any{id, clusterID, addon, revisions[unit], tx.Now.Add(timeout).UnixMilli()})
+				lookups := tx.Seal(lookupsPlace(id, clusterID), requests[unit].lookups)
+				rows = append(rows, []any{id, clusterID, addon, requests[unit].revision, lookups, tx.Now.Add(timeout).UnixMilli()})
 			}
-			return tx.ExecEach(`INSERT INTO dry_runs (id, cluster_id, addon, revision, expires_at) VALUES (?, ?, ?, ?, ?)`, rows)
+			return tx.ExecEach(`INSERT INTO dry_runs (id, cluster_id, addon, revision, sealed_lookups, expires_at) VALUES (?, ?, ?, ?, ?, ?)`, rows)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("ask for a dry run: %w", err)
@@ -51,22 +79,32 @@ func (s *Service) DryRun(ctx context.Context, revisions map[string]string, timeo
 		return nil, err
 	}
 
-	ctx = context.WithoutCancel(ctx)
-	results, err := db.Query(ctx, s.db, auth.Read, func(tx *db.Tx) (map[string]v1.DryRunResult, error) { return answers(tx, sets.List(ids)) })
-	if err != nil {
-		return nil, err
-	}
-	for chunk := range slices.Chunk(units, s.db.ChunkSize) {
-		clusters := make([]string, len(chunk))
-		for i, unit := range chunk {
-			clusters[i], _ = v1.SplitUnit(unit)
-		}
+	return s.takeAnswers(context.WithoutCancel(ctx), sets.List(ids))
+}
+
+// maxAnswerBytes bounds the live objects that one request takes from agents.
+const maxAnswerBytes = 256 << 20
+
+// takeAnswers reads the answers to some dry runs, and deletes those.
+func (s *Service) takeAnswers(ctx context.Context, ids []string) (map[string]v1.DryRunResult, error) {
+	results, size := map[string]v1.DryRunResult{}, 0
+	for _, id := range ids { // Each is that of one chunk.
 		err := s.db.WriteChunk(ctx, auth.Plan, func(tx *db.Tx) error {
-			return tx.Exec(`DELETE FROM dry_runs WHERE id IN (@list) AND cluster_id IN (@list)`, sets.List(ids), clusters)
+			if size <= maxAnswerBytes {
+				read, err := readAnswers(tx, id, results)
+				if err != nil {
+					return err
+				}
+				size += read
+			}
+			return tx.Exec(`DELETE FROM dry_runs WHERE id = ?`, id)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("end the dry run: %w", err)
 		}
+	}
+	if size > maxAnswerBytes {
+		return nil, refusal.Invalid("the answers to the charts' lookups exceed the limit of %d MiB; change fewer clusters at a time", maxAnswerBytes>>20)
 	}
 	return results, nil
 }
@@ -87,25 +125,31 @@ func (s *Service) awaitAnswers(ctx context.Context, ids []string, timeout time.D
 
 func resultPlace(id, clusterID string) string { return "dry run " + id + " " + clusterID }
 
-func answers(tx *db.Tx, ids []string) (map[string]v1.DryRunResult, error) {
+func lookupsPlace(id, clusterID string) string { return "lookups " + id + " " + clusterID }
+
+// readAnswers adds those of a dry run to others, and returns the size of their live objects.
+func readAnswers(tx *db.Tx, id string, results map[string]v1.DryRunResult) (size int, _ error) {
 	var rows []struct {
-		ID, Cluster, Addon string
-		Result             db.Sealed
+		Cluster, Addon string
+		Result         db.Sealed
 	}
-	err := tx.Select(&rows, `
-		SELECT id, cluster_id AS cluster, addon, sealed_result AS result FROM dry_runs WHERE id IN (@list) AND sealed_result IS NOT NULL`, ids)
+	err := tx.Select(&rows, `SELECT cluster_id AS cluster, addon, sealed_result AS result FROM dry_runs WHERE id = ? AND sealed_result IS NOT NULL`, id)
 	if err != nil {
-		return nil, fmt.Errorf("read the answers to the dry run: %w", err)
+		return 0, fmt.Errorf("read the answers: %w", err)
 	}
-	results := make(map[string]v1.DryRunResult, len(rows))
 	for _, row := range rows {
 		var result v1.DryRunResult
-		if err := tx.Unseal(resultPlace(row.ID, row.Cluster), row.Result, &result); err != nil {
-			return nil, err
+		if err := tx.Unseal(resultPlace(id, row.Cluster), row.Result, &result); err != nil {
+			return 0, err
 		}
 		results[v1.UnitName(row.Cluster, row.Addon)] = result
+		for _, answer := range result.Answers {
+			for _, object := range answer.Objects {
+				size += len(object.JSON)
+			}
+		}
 	}
-	return results, nil
+	return size, nil
 }
 
 // openDryRuns returns the IDs of the unanswered ones of some clusters.
@@ -133,15 +177,23 @@ func firstAfter(ids []string, last string) string {
 // GetDryRun returns what the caller's agent is asked to try.
 func (s *Service) GetDryRun(ctx context.Context, id string) (*v1.DryRun, error) {
 	return db.Query(ctx, s.db, auth.ActAsAgent, func(tx *db.Tx) (*v1.DryRun, error) {
-		var row struct{ Addon, Revision string }
-		err := tx.Get(&row, `SELECT addon, revision FROM dry_runs WHERE id = ? AND cluster_id = ? AND expires_at > @now`, id, tx.Caller.Cluster)
+		var row struct {
+			Addon, Revision string
+			Lookups         db.Sealed
+		}
+		err := tx.Get(&row, `
+			SELECT addon, revision, sealed_lookups AS lookups FROM dry_runs WHERE id = ? AND cluster_id = ? AND expires_at > @now`, id, tx.Caller.Cluster)
 		if errors.Is(err, db.ErrNotFound) {
 			return nil, refusal.NotFound("nobody waits for the dry run %s", problem.Quote(id))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read the dry run: %w", err)
 		}
-		return readDryRun(tx, row.Addon, row.Revision)
+		if row.Revision != "" {
+			return readDryRun(tx, row.Addon, row.Revision)
+		}
+		run := &v1.DryRun{Groups: []v1.ObjectGroup{}, Former: []v1.ObjectGroup{}}
+		return run, tx.Unseal(lookupsPlace(id, tx.Caller.Cluster), row.Lookups, &run.Lookups)
 	})
 }
 

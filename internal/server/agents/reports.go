@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,8 +20,8 @@ import (
 // incomingReport is a report with the slow part of storing it done.
 type incomingReport struct {
 	v1.Report
-	digest  string
-	objects db.Sealed
+	digest, apisDigest string
+	objects            db.Sealed
 }
 
 // Report stores the report of the caller's agent. One about an older release
@@ -38,7 +39,7 @@ func (s *Service) Report(ctx context.Context, report v1.Report) error {
 		report.Health = v1.HealthUnknown
 	}
 	if report.Addon != "" { // These are about the whole cluster.
-		report.Disconnected, report.Paused = "", false
+		report.Disconnected, report.Paused, report.APIVersions = "", false, nil
 	}
 
 	objects, err := json.Marshal(report.Objects)
@@ -52,7 +53,11 @@ func (s *Service) Report(ctx context.Context, report v1.Report) error {
 		return fmt.Errorf("encode the report: %w", err)
 	}
 	sealed := clusterdb.SealObjects(s.db.Codec, v1.UnitName(caller.Cluster, report.Addon), objects)
-	incoming := &incomingReport{report, s.db.Key().Digest(append(text, objects...)), sealed}
+	incoming := &incomingReport{Report: report, digest: s.db.Key().Digest(append(text, objects...)), objects: sealed}
+	if len(report.APIVersions) > 0 {
+		apis, _ := json.Marshal(report.APIVersions) // They are texts.
+		incoming.apisDigest = s.db.Key().Digest(apis)
+	}
 	return s.write(call{caller: caller, report: incoming})
 }
 
@@ -99,7 +104,12 @@ func (r *round) replaceReport(c *clusterdb.Row, incoming *incomingReport) error 
 	next.Report.Confirmed = slices.DeleteFunc(grants, func(grant v1.Grant) bool {
 		return !slices.Contains(incoming.Confirmed, grant) && !slices.Contains(last.Report.Confirmed, grant)
 	})
-	r.newReports = append(r.newReports, clusterdb.NewReport{Cluster: c, StoredReport: next, Objects: incoming.objects})
+	next.APIsDigest = cmp.Or(incoming.apisDigest, last.APIsDigest)
+	stored := clusterdb.NewReport{Cluster: c, StoredReport: next, Objects: incoming.objects}
+	if next.APIsDigest != last.APIsDigest {
+		stored.APIs = incoming.APIVersions
+	}
+	r.newReports = append(r.newReports, stored)
 	return nil
 }
 

@@ -103,7 +103,7 @@ func checkAgent(tx *db.Tx, c *clusterdb.Cluster) error {
 	switch {
 	case offline != "":
 		return refusal.Conflict("cluster %s is %s; its agent runs the tests", c.Name, offline)
-	case c.Report.Facts.AgentBelow(v1.LevelChartHooks):
+	case c.Report.Facts.AgentBelow(v1.LevelCharts):
 		return refusal.Conflict("the agent of cluster %s is too old to run tests; upgrade it", c.Name)
 	case c.Held:
 		return refusal.Conflict("cluster %s is held after a restore; see slipway cluster unhold", c.Name)

@@ -41,11 +41,15 @@ func Tables() []Table {
 		{"units", "id", nil},
 		{"moves", "cluster_id", places{"sealed_moves": `'moves ' || cluster_id`}},
 		{"releases", "unit_id, number", places{"sealed_spec": `'spec ' || unit_id`, "sealed_grants": `'grants ' || unit_id`}},
-		{"reports", "unit_id", places{"sealed_report": `'report ' || unit_id`, "sealed_objects": `'objects ' || unit_id`}},
+		{"reports", "unit_id", places{
+			"sealed_report": `'report ' || unit_id`, "sealed_objects": `'objects ' || unit_id`, "sealed_apis": `'apis ' || unit_id`,
+		}},
 		{"machines", "cluster_id", places{"sealed_status": `'machine status ' || cluster_id`, "sealed_state": `'machines ' || cluster_id`}},
 		{"tasks", "cluster_id, number", places{"sealed_task": `'task ' || cluster_id || ' ' || number`}},
 		{"task_logs", "cluster_id, task, number", places{"sealed_lines": `'log of task ' || cluster_id || ' ' || task`}},
-		{"dry_runs", "cluster_id, id", places{"sealed_result": `'dry run ' || id || ' ' || cluster_id`}},
+		{"dry_runs", "cluster_id, id", places{
+			"sealed_result": `'dry run ' || id || ' ' || cluster_id`, "sealed_lookups": `'lookups ' || id || ' ' || cluster_id`,
+		}},
 		{"chart_tests", "cluster_id, id", places{
 			"sealed_run": `'test run ' || cluster_id || ' ' || id`, "sealed_tests": `'tests ' || cluster_id || ' ' || id`,
 		}},

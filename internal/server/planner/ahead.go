@@ -172,7 +172,7 @@ func (a *ahead) Compare(ctx context.Context, c *render.Cluster, next *revision.R
 	if err != nil {
 		return nil, "", fmt.Errorf("read the revision that waits: %w", err)
 	}
-	rebased, merged, err := a.rebasers[waiting.Plan].Rebase(ctx, c, waiting.spec, planned)
+	rebased, merged, err := a.rebasers[waiting.Plan].Rebase(ctx, render.Ahead{Cluster: c, Current: current, Next: next}, waiting.spec, planned)
 	if err == nil {
 		err = checkRebased(c, waiting.Part, &rebased.Spec, plan.Diff(next, merged))
 	}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/blueprint"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 )
 
@@ -16,12 +18,27 @@ func (s *snapshot) Built(cluster string, _ *revision.Revision) (*blueprint.Bluep
 	return s.built[cluster], nil
 }
 
-// released returns the revision that a cluster has, or nil.
-func (s *snapshot) released(ctx context.Context, cluster string) (*revision.Revision, error) {
-	if s.Clusters[cluster] == nil {
-		return nil, nil
+// released returns the revision that a unit has, or nil. A failure also ends the plan.
+func (s *snapshot) released(ctx context.Context, unit string) (*revision.Revision, error) {
+	released, err := s.revisions.getIfAny(ctx, s.releasedDigest(unit))
+	if err != nil {
+		s.lazy.fail(err)
 	}
-	return s.revisions.get(ctx, s.clusters[cluster].Revision)
+	return released, err
+}
+
+func (s *snapshot) releasedDigest(unit string) string {
+	cluster, _ := v1.SplitUnit(unit)
+	switch {
+	case s.Clusters[unit] != nil:
+		return s.clusters[unit].Revision
+	case s.clusters[unit] != nil || s.clusters[cluster] == nil:
+		return ""
+	}
+	s.lazy.mutex.Lock()
+	defer s.lazy.mutex.Unlock()
+	rows := lazyRead(s.lazy, func(tx *db.Tx) (map[string]*clusterdb.Row, error) { return clusterdb.Rows(tx, unit) })
+	return cmp.Or(rows[unit], &clusterdb.Row{}).Revision
 }
 
 // Compare implements plan.Baseline.

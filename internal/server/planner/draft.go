@@ -152,6 +152,7 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 	env := g.service.environment(ctx)
 	env.Generate = g.service.generate
 	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux, env.Addons = want.moves, want.rotate, want.refresh, want.updateFlux, want.addons
+	env.KeepObserved = want.onlyRotates
 	env.Addons.Publishers = g.confine(want.documents)
 	cache := g.service.newRenderCache(ctx, g.base.revisions.objects)
 	env.Cache = cache.Cache
@@ -167,6 +168,9 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 	problems := slices.Concat(want.problems, g.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies), src.guard())
 	baseline, err := g.baselineFor(ctx, want, prepared)
 	if err != nil {
+		return err
+	}
+	if err := prepared.AskAgents(ctx, g.askAgents); err != nil {
 		return err
 	}
 	if g.whole, err = plan.Make(ctx, prepared, baseline, g.forecast); err != nil {

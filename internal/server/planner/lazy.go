@@ -39,6 +39,12 @@ func (l *lazyReader) Err() error {
 	return l.err
 }
 
+func (l *lazyReader) fail(err error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.err = cmp.Or(l.err, err)
+}
+
 // lazyRead needs the mutex.
 func lazyRead[T any](l *lazyReader, read func(*db.Tx) (T, error)) T {
 	var result T

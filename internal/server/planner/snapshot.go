@@ -49,6 +49,8 @@ type snapshot struct {
 	waiting map[string]*render.Spec
 	// built holds what the machines are of the clusters that have any.
 	built map[string]*blueprint.Blueprint
+	// apis holds what clusters serve, by its digest.
+	apis map[string]sets.Set[string]
 
 	revisions *revisionStore
 }
@@ -60,7 +62,7 @@ func (s *Service) newSnapshot(ctx context.Context) *snapshot {
 		db: s.DB, view: masking.View{Caller: auth.CallerOf(ctx), Key: s.DB.Key()}, lazy: lazy, outlineCache: s.Outlines, readAt: s.DB.Now(),
 		catalogs: map[string]*librarydb.Catalog{}, ownerships: sourcedb.Ownerships{},
 		clusters: map[string]*clusterdb.Cluster{}, usersRead: sets.New[string](),
-		waiting: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{},
+		waiting: map[string]*render.Spec{}, built: map[string]*blueprint.Blueprint{}, apis: map[string]sets.Set[string]{},
 		revisions: newRevisionStore(s.DB),
 	}
 	base.Stored = render.Stored{
@@ -139,11 +141,8 @@ func (s *snapshot) add(units ...*clusterdb.Cluster) {
 		if c.ReleaseID.Number > 0 {
 			s.Clusters[c.Name] = c.Spec
 		}
-		if facts := c.Report.Facts; c.Addon == "" {
-			s.Reported[c.Name] = render.Reported{
-				Kubernetes: facts.Kubernetes, Older: facts.AgentBelow(v1.LevelGuardsData), LacksAddons: facts.AgentBelow(v1.LevelAddons),
-				LacksDeleteHooks: facts.AgentBelow(v1.LevelChartHooks),
-			}
+		if c.Addon == "" {
+			s.Reported[c.Name] = s.reported(c)
 		}
 	}
 }

@@ -32,7 +32,7 @@ func withHookedAddon(t *testing.T) *fleet {
 
 // reportChartHooks has the agent of cluster a say that it runs tests and delete hooks.
 func (f *fleet) reportChartHooks() {
-	facts := v1.Facts{Kubernetes: "v1.33.0", Level: v1.LevelChartHooks}
+	facts := v1.Facts{Kubernetes: "v1.33.0", Level: v1.LevelCharts}
 	report := v1.Report{Release: f.agents["a"].poll.ReleaseID, Sync: v1.SyncSynced, Health: v1.HealthHealthy, Facts: facts}
 	f.ok(f.Agents.Report(must(f.as(f.online["a"])), report))
 }

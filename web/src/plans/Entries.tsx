@@ -101,7 +101,7 @@ export function Entries({ section: { kind, title, entries, more }, scopes, onOpe
               entry={entry}
               clusters={shared ? undefined : clustersOf(entry)}
               inline={kind === "images" || kind === "restarts"}
-              prose={["addons", "notes", "patches", "created"].includes(kind)}
+              prose={["addons", "notes", "patches", "lookups", "created"].includes(kind)}
               onOpen={onOpen && (() => onOpen({ cluster: clustersOf(entry)[0]!, object: entry.subject }))}
             />
           )}

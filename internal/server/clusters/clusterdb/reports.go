@@ -10,24 +10,28 @@ import (
 
 // StoredReport is the latest report of a cluster's agent. It is empty if there has been none.
 type StoredReport struct {
-	// Report comes without its objects, which ReportedObjects has.
+	// Report comes without its objects and its APIs, which ReportedObjects and ReportedAPIs have.
 	Report v1.Report
 	// ReportDigest names the report as the agent sent it, and is empty if the server has changed it since.
 	ReportDigest    string
 	AppliedRevision string
+	// APIsDigest names the list that ReportedAPIs has, and is empty if there is none.
+	APIsDigest string
 }
 
-const reportColumns = `COALESCE(s.applied_revision, '') AS applied_revision, COALESCE(s.digest, '') AS digest, s.sealed_report`
+const reportColumns = `COALESCE(s.applied_revision, '') AS applied_revision, COALESCE(s.digest, '') AS digest, s.sealed_report,
+	COALESCE(s.apis_digest, '') AS apis_digest`
 
 // scannedReport receives reportColumns.
 type scannedReport struct {
 	Digest  string
 	Applied string    `db:"applied_revision"`
 	Sealed  db.Sealed `db:"sealed_report"`
+	APIs    string    `db:"apis_digest"`
 }
 
 func (s *scannedReport) report(tx *db.Tx, id string) (StoredReport, error) {
-	stored := StoredReport{ReportDigest: s.Digest, AppliedRevision: s.Applied}
+	stored := StoredReport{ReportDigest: s.Digest, AppliedRevision: s.Applied, APIsDigest: s.APIs}
 	err := tx.Unseal("report "+id, s.Sealed, &stored.Report)
 	return stored, err
 }
@@ -64,6 +68,20 @@ func ReportedObjects(tx *db.Tx, c *Row) ([]v1.ObjectStatus, error) {
 	return objects, err
 }
 
+// ReportedAPIs returns what a cluster serves now, and the digest of that. Both are empty if its agent has not told.
+func ReportedAPIs(tx *db.Tx, c *Row) (apis []string, digest string, _ error) {
+	var row struct {
+		Digest string
+		APIs   db.Sealed
+	}
+	err := tx.Get(&row, `SELECT apis_digest AS digest, sealed_apis AS apis FROM reports WHERE unit_id = ?`, c.ID)
+	if err != nil && !errors.Is(err, db.ErrNotFound) {
+		return nil, "", fmt.Errorf("read the APIs of cluster %s: %w", c.Name, err)
+	}
+	err = tx.Unseal("apis "+c.ID, row.APIs, &apis)
+	return apis, row.Digest, err
+}
+
 // SealObjects does the slow part of storing a report. It takes the JSON of its objects.
 func SealObjects(codec *db.Codec, id string, objects []byte) db.Sealed {
 	return codec.SealJSON("objects "+id, objects)
@@ -74,25 +92,34 @@ type NewReport struct {
 	Cluster *Row
 	StoredReport
 	Objects db.Sealed
+	// APIs is nil unless they have changed.
+	APIs []string
 }
 
 // SaveReports replaces the reports of some clusters.
 func SaveReports(tx *db.Tx, reports ...NewReport) error {
-	var rows, enforced [][]any
+	var rows, enforced, apis [][]any
 	for _, r := range reports {
 		id := r.Cluster.ID
 		tx.Notify("cluster", r.Cluster.ClusterName())
-		r.Report.Objects = nil
+		r.Report.Objects, r.Report.APIVersions = nil, nil
+		if r.APIs != nil {
+			apis = append(apis, []any{r.APIsDigest, tx.Seal("apis "+id, r.APIs), id})
+		}
 		rows = append(rows, []any{id, r.AppliedRevision, r.ReportDigest, tx.Seal("report "+id, r.Report), r.Objects})
 		if number := r.Cluster.ReleaseID.Number; max(r.Report.Enforces, number) != max(r.Cluster.Enforces, number) {
 			enforced = append(enforced, []any{r.Report.Enforces, id})
 		}
 	}
 	err := tx.ExecEach(`
-		INSERT INTO reports VALUES (?, ?, ?, ?, ?) ON CONFLICT (unit_id) DO UPDATE SET applied_revision = excluded.applied_revision,
+		INSERT INTO reports (unit_id, applied_revision, digest, sealed_report, sealed_objects) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT (unit_id) DO UPDATE SET applied_revision = excluded.applied_revision,
 			digest = excluded.digest, sealed_report = excluded.sealed_report, sealed_objects = excluded.sealed_objects`, rows)
 	if err != nil {
 		return fmt.Errorf("store reports: %w", err)
+	}
+	if err := tx.ExecEach(`UPDATE reports SET apis_digest = ?, sealed_apis = ? WHERE unit_id = ?`, apis); err != nil {
+		return fmt.Errorf("store the APIs that clusters serve: %w", err)
 	}
 	return db.Wrap(tx.ExecEach(`UPDATE units SET enforces = ? WHERE id = ?`, enforced), "note the releases that agents enforce")
 }

@@ -1,0 +1,187 @@
+package render
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/render/chart"
+)
+
+// Observation is what the chart of one group has been told about its cluster. It holds secrets.
+type Observation struct {
+	// Inputs is a digest of the chart and its values. It is empty once the group has left.
+	Inputs string `json:"inputs,omitempty"`
+	// Unobserved tells that the group was released when charts were told nothing. It stays so until its Inputs change.
+	Unobserved bool `json:"unobserved,omitempty"`
+	Upgrade    bool `json:"upgrade,omitempty"`
+	// APIs holds whether the cluster serves those that the chart has asked for.
+	// If it ListsAPIs, that has all in which the cluster differs from the default.
+	APIs      map[string]bool `json:"apis,omitempty"`
+	ListsAPIs bool            `json:"listsAPIs,omitempty"`
+	Lookups   []LookupResult  `json:"lookups,omitempty"`
+}
+
+// LookupResult is what one lookup has given a chart.
+type LookupResult struct {
+	v1.Lookup
+	Objects []FoundObject `json:"objects,omitempty"`
+	// Unanswered is why it has found nothing although there may be something, or empty.
+	Unanswered string `json:"unanswered,omitempty"`
+	// Secret tells that its arguments come from a secret.
+	Secret bool `json:"secret,omitempty"`
+}
+
+// FoundObject is one that a lookup has found.
+type FoundObject struct {
+	v1.Object
+	// Own tells that the unit renders it, or did when it was found.
+	Own bool `json:"own,omitempty"`
+}
+
+// lacksObservations reports whether the spec has charts, and was stored when nothing was recorded of those.
+func (s *Spec) lacksObservations() bool {
+	return s.Installed() && s.RenderedFor != "" && len(s.Observed) == 0
+}
+
+// result returns one that is Unanswered if there is none.
+func (o Observation) result(lookup v1.Lookup) LookupResult {
+	for _, result := range o.Lookups {
+		if result.Lookup == lookup {
+			return result
+		}
+	}
+	return LookupResult{Lookup: lookup, Unanswered: "it has not been asked"}
+}
+
+// since names the first questions whose answers differ from earlier ones.
+func (o Observation) since(earlier Observation) (names []string) {
+	const mostNamed = 5
+	for _, api := range keysOf(o.APIs, earlier.APIs) {
+		_, asked := earlier.APIs[api]
+		if (asked || earlier.ListsAPIs) && o.APIs[api] != earlier.APIs[api] {
+			names = append(names, api)
+		}
+	}
+	sameJSON := func(a, b FoundObject) bool { return bytes.Equal(a.JSON, b.JSON) }
+	for _, result := range o.Lookups {
+		if !result.Secret && !slices.EqualFunc(result.Objects, earlier.result(result.Lookup).Objects, sameJSON) {
+			names = append(names, result.ID().String())
+		}
+	}
+	return names[:min(len(names), mostNamed)]
+}
+
+// found returns the lookups as a chart takes them.
+func found(results []LookupResult) map[v1.Lookup][]v1.Object {
+	all := map[v1.Lookup][]v1.Object{}
+	for _, result := range results {
+		if result.Unanswered != "" || result.Name != "" && result.Objects == nil {
+			continue
+		}
+		all[result.Lookup] = nil
+		for _, object := range result.Objects {
+			all[result.Lookup] = append(all[result.Lookup], object.Object)
+		}
+	}
+	return all
+}
+
+// withObjects returns a copy in which each found object is changed, or left out if the change returns false.
+func (o Observation) withObjects(change func(v1.Lookup, *FoundObject) bool) Observation {
+	o.Lookups = slices.Clone(o.Lookups)
+	for i, result := range o.Lookups {
+		o.Lookups[i].Objects = nil
+		for _, object := range result.Objects {
+			if change(result.Lookup, &object) {
+				o.Lookups[i].Objects = append(o.Lookups[i].Objects, object)
+			}
+		}
+	}
+	return o
+}
+
+// withRotated returns a copy whose objects are as a chart has found them, after any rotation.
+func (o Observation) withRotated(rotated map[v1.Lookup][]v1.Object) Observation {
+	return o.withObjects(func(lookup v1.Lookup, object *FoundObject) bool {
+		for _, other := range rotated[lookup] {
+			if other.ObjectID == object.ObjectID {
+				object.Object = other
+			}
+		}
+		return true
+	})
+}
+
+// leftOver returns what is kept of groups that have left: the objects of their own that they had found.
+// Those hold the passwords of volumes that may outlive them.
+func leftOver(observed map[string]Observation) map[string]Observation {
+	kept := map[string]Observation{}
+	for group, o := range observed {
+		own := o.withObjects(func(_ v1.Lookup, object *FoundObject) bool { return object.Own }).Lookups
+		own = slices.DeleteFunc(own, func(result LookupResult) bool { return result.Objects == nil })
+		if len(own) > 0 {
+			kept[group] = Observation{Lookups: own}
+		}
+	}
+	return kept
+}
+
+// takeObserved gives a waiting spec what a change that goes ahead of it does to the observations and the objects.
+func (s *Spec) takeObserved(before, after *Spec, released, next *revision.Revision) {
+	s.Observed = maps.Clone(s.Observed)
+	for group, waiting := range s.Observed {
+		if ahead, has := after.Observed[group]; has && document.Same(waiting, before.Observed[group]) {
+			s.Observed[group] = ahead
+			continue
+		}
+		s.Observed[group] = waiting.withObjects(func(_ v1.Lookup, object *FoundObject) bool {
+			_, was := manifestOf(released.Groups, object.ObjectID)
+			_, is := manifestOf(next.Groups, object.ObjectID)
+			if was != nil && is != nil {
+				object.Object = chart.WithChange(object.Object, *was, *is)
+			}
+			return true
+		})
+	}
+}
+
+// manifestOf returns the object of some sections that is for a found one, with its section; or nil.
+func manifestOf(sections []v1.ObjectGroup, id v1.ObjectID) (v1.ObjectGroup, *v1.Object) {
+	for section, object := range revision.Objects(sections) {
+		if chart.SameObject(id, object.ObjectID) {
+			return section, &object
+		}
+	}
+	return v1.ObjectGroup{}, nil
+}
+
+// movedChart is a group that comes from another unit.
+type movedChart struct {
+	// observation is nil if that unit has none.
+	observation *Observation
+	sections    []v1.ObjectGroup
+}
+
+// inheritObservations has the charts that move here go on from what they were told, and reports whether that may change them.
+func (c *Cluster) inheritObservations(from *Spec, before []v1.ObjectGroup) (differs bool) {
+	for group, fresh := range c.Spec.Observed {
+		sections := slices.DeleteFunc(slices.Clone(before), func(s v1.ObjectGroup) bool { return s.Group() != group })
+		if len(sections) == 0 || fresh.Inputs == "" || c.Prior.Installed() && c.Prior.Observed[group].Inputs != "" {
+			continue
+		}
+		moved := movedChart{sections: sections}
+		if observation := from.Observed[group]; observation.Inputs != "" {
+			moved.observation = &observation
+		}
+		if c.movedCharts == nil {
+			c.movedCharts = map[string]movedChart{}
+		}
+		c.movedCharts[group] = moved
+		differs = differs || !document.Same(moved.observation, fresh)
+	}
+	return differs
+}
