@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -26,7 +27,7 @@ func (f *file) inlineKustomization(group *v1.Node) {
 		*k = v1.Node{Key: "kustomize", At: k.At}
 		return
 	}
-	k.Items = append(stored.Items, k.Without("dir", "links").Items...)
+	k.Items = slices.Concat(stored.Items, k.Without("dir", "links").Items)
 }
 
 // reach returns nil after adding problems.

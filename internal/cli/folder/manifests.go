@@ -28,7 +28,7 @@ func (f *file) inlineManifests(group *v1.Node) {
 	if f.problems[before:].Failed() {
 		files.Items = nil // The command will fail already, and a part of the folder would only cause more errors.
 	}
-	group.Items = append(group.Without("dir", "exclude").Items, files)
+	*group = *group.Without("dir", "exclude").With("files", files)
 }
 
 func (f *file) exclusions(exclude *v1.Node) (patterns []string) {

@@ -157,11 +157,11 @@ func (f fields) kustomization(pluginsOf *kustomization) {
 	}
 	f.plugins("generators", k.Generators)
 	f.resources("components", k.Components, pluginsOf)
-	f.strategicPatches("patchesStrategicMerge", k.PatchesStrategicMerge)
+	f.strategicPatches("patchesStrategicMerge", k.PatchesStrategicMerge) //nolint:staticcheck // Users' files have it.
 	for _, p := range k.Patches {
 		f.patch("patches", p)
 	}
-	for _, p := range k.PatchesJson6902 {
+	for _, p := range k.PatchesJson6902 { //nolint:staticcheck // Users' files have it.
 		f.patch("patchesJson6902", p)
 	}
 	f.replacements(k.Replacements)
