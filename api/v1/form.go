@@ -63,7 +63,7 @@ type FormField struct {
 	Header string `json:"header,omitempty" doc:"A heading between fields. It takes no other property."`
 
 	Key         string `json:"key,omitempty" doc:"The name of the value in bodies and in a cluster's values."`
-	Type        string `json:"type,omitempty" enum:"string,number,boolean" doc:"Not needed with enum, select or catalog."`
+	Type        string `json:"type,omitempty" enum:"string,number,boolean,object" doc:"Not needed with enum, select or catalog. An object is any map, and setting one requires the role author."`
 	Title       string `json:"title,omitempty" doc:"The label in the form."`
 	Description string `json:"description,omitempty" doc:"Help for whoever fills in the form."`
 	Span        *int   `json:"span,omitempty" doc:"The width in the form, from 1 to 4 columns."`
@@ -99,6 +99,9 @@ func (f *FormField) IsList() bool { return f.MinItems != nil && f.MaxItems != ni
 // IsSecret reports whether the field's value must never be shown.
 func (f *FormField) IsSecret() bool { return f.Format == "password" }
 
+// IsObject reports whether the field holds a map of any shape.
+func (f *FormField) IsObject() bool { return f.Type == "object" }
+
 // MinValues returns how many values the field needs if it has any.
 func (f *FormField) MinValues() int {
 	if f.IsList() {
@@ -131,7 +134,7 @@ type FormEntry struct {
 	Description string `json:"description,omitempty" doc:"Markdown."`
 	Span        int    `json:"span"`
 
-	Control  string   `json:"control" enum:"header,string,number,boolean,password,choice,record"`
+	Control  string   `json:"control" enum:"header,string,number,boolean,object,password,choice,record"`
 	Format   string   `json:"format,omitempty"`
 	Choices  []string `json:"choices,omitempty"`
 	Min      string   `json:"min,omitempty"`
@@ -143,7 +146,7 @@ type FormEntry struct {
 	Immutable bool        `json:"immutable,omitempty"`
 	Locked    bool        `json:"locked,omitempty" doc:"It is immutable, and has a stored value."`
 	Stored    bool        `json:"stored,omitempty" doc:"It is a password, and {keep: true} stands for the stored one."`
-	Value     []string    `json:"value,omitempty" doc:"The value in force, or its items. Left out for a password."`
+	Value     []string    `json:"value,omitempty" doc:"The value in force, or its items; an object as YAML. Left out for a password."`
 	Origin    ValueOrigin `json:"origin,omitempty"`
 
 	StoredItems []int `json:"storedItems,omitempty" doc:"For a stored list of passwords, its items' IDs. The item {keep: true, id: N} stands for one."`

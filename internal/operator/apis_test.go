@@ -118,3 +118,16 @@ func TestAnAPIServesOneTemplateOfOneWorkspace(t *testing.T) {
 		s.expect("templates.slipway.dev "+namespace+"/shop-1", condition("Stalled", "message"), "~is not this template's")
 	}
 }
+
+func TestAnObjectPassesThroughAnAPIAsData(t *testing.T) {
+	s := withServer(newWorld(t))
+	const (
+		template = "{apiVersion: slipway.dev/v1, kind: Template, metadata: {name: edge}, spec: {api: {group: NS.test, kind: Edge}, %s}}"
+		object   = `{"big":9007199254740993,"code":"007","empty":{},"env":[{"valueFrom":{"secretKeyRef":{"key":"k","name":"absent"}}}],"gone":null}`
+	)
+	s.ok(s.propose("", fmt.Sprintf(template, "version: 1, parameters: [{key: extra, type: object, immutable: true}]")))
+	s.ok(s.propose("", fmt.Sprintf(template, "version: 2, parameters: [{key: helm, type: object}], migrations: [{from: 1, rename: {extra: helm}}]")))
+	s.start().apply(anEdge(1, 1, "extra: "+object))
+	expectStored(s, s.admin.Clusters().Get, "a", "spec.values.extra", object)
+	s.expect("edges.v2.NS.test NS/a", "[spec.values.helm,metadata.annotations]", "["+object+"]")
+}

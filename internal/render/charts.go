@@ -189,7 +189,7 @@ func (c renderer) sanitizedValues(group section) *v1.Node {
 		case map[string]any:
 			object := make(map[string]any, len(value))
 			for key, item := range value {
-				object[key] = sanitize(item)
+				object[sanitize(key).(string)] = sanitize(item)
 			}
 			return object
 		}

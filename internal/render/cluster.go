@@ -74,6 +74,8 @@ type Cluster struct {
 	stated bool
 	// followsCluster tells that it changes in its cluster's plan.
 	followsCluster bool
+	// changesObject tells that its values differ from the stored ones in a parameter of type object.
+	changesObject bool
 	// broken are the errors of its document.
 	broken v1.Problems
 	// inheritedDraws are those of the charts that have moved here, by their keys.
@@ -147,6 +149,7 @@ func (c *Cluster) readValues() {
 	c.input.Profile, _ = c.Version.Schema.Modernise(c.overlay.Values, steps) // It serves other versions too, so there is nothing to warn of.
 	c.Spec.Answers, problems = c.Version.Schema.Fill(c.input)
 	c.problems.Merge(problems)
+	c.changesObject = c.Version.Schema.ChangesObject(c.input.Prior, c.Spec.Answers, problems)
 	if c.binding != nil {
 		c.checkPasswordsStayHidden()
 	}

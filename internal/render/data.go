@@ -49,6 +49,8 @@ func paramType(p *form.Param, catalogs map[string]*inventory.Catalog) *engine.Ty
 	switch {
 	case p.Broken:
 		return nil
+	case p.IsObject():
+		return &engine.Type{Fields: map[string]*engine.Type{}, Open: true}
 	case catalog != nil:
 		t = &engine.Type{Fields: map[string]*engine.Type{}, Noun: "field", Owner: "catalog " + p.Catalog}
 		for _, field := range catalog.Schema.Params {

@@ -117,7 +117,11 @@ func declareValues(prior, next form.Answers, way form.Steps) (declared []v1.Decl
 		} else if after.Value != nil && after.Origin != v1.OriginDefault && sameValue(migrated[key], after) {
 			note = "mapped by a migration"
 		}
-		declared = append(declared, declareValue(key, before, after, note))
+		paths := declareObject(key, before, after, note)
+		if paths == nil {
+			paths = []v1.Declaration{declareValue(key, before, after, note)}
+		}
+		declared = append(declared, paths...)
 	}
 	for i, d := range declared { // Without a migration to tell, a password may have been a plain value under another key.
 		if d.Kind == v1.DeclaredValue && (isPasswordIn(next, d.Before) || isPasswordIn(prior, d.After)) {

@@ -38,7 +38,7 @@ func SharedPart(released, waiting, next *Spec) string {
 	m.profile(released)
 	for _, key := range keysOf(next.Answers) {
 		answer := next.Answers[key]
-		if answer.Origin == v1.OriginUser && answer.Value.Scalar() && !isSimple(answer.Value) {
+		if answer.Origin == v1.OriginUser && !answer.Value.Is(v1.ListNode) && !isSimple(answer.Value) {
 			m.isNew("the value of "+key, false, released.Answers[key].Value, waiting.Answers[key].Value, answer.Value)
 		}
 	}

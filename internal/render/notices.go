@@ -80,7 +80,7 @@ func (c *Cluster) addNotices() {
 		case before.Origin == v1.OriginUser && c.Version.Schema.Param(key) == nil:
 			add(v1.NoticeValueDropped, "the value of %s is dropped: %s has no such parameter", key, c.Spec.Template)
 		case before.Origin != v1.OriginDefault || now.Origin != v1.OriginDefault || slices.Equal(before.Texts(), now.Texts()):
-		case before.Secret || now.Secret:
+		case before.Secret || now.Secret || now.IsObject():
 			add(v1.NoticeDefaultChanged, "the default of %s changed", key)
 		default:
 			add(v1.NoticeDefaultChanged, "the default of %s changed from %s to %s", key, before.Value.AppendJSON(nil), now.Value.AppendJSON(nil))

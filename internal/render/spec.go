@@ -7,7 +7,6 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
-	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 )
@@ -123,7 +122,7 @@ func (s *Spec) Secrets() map[string]any {
 		}
 	}
 	for key, answer := range s.Answers {
-		if answer.Secret || slices.ContainsFunc(answer.Texts(), redact.HasPassword) {
+		if answer.Secret || form.MaskURLs(answer.Value) != answer.Value {
 			secrets[key] = answer.Value
 		}
 	}

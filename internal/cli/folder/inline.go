@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 )
 
 // inline fills in the bodies, folders, modules, charts and passwords that a document refers to.
@@ -35,9 +36,8 @@ func (f *file) inline(doc *v1.Node) {
 	owners := slices.Concat([]*v1.Node{spec}, spec.Get("records").Children(), spec.Get("overrides").Children(), spec.Get("addons").Children())
 	for _, owner := range owners {
 		for _, value := range owner.Get("values").Children() {
-			f.inlinePassword(value, value.Key)
-			for _, item := range value.Children() {
-				f.inlinePassword(item, value.Key)
+			for _, reference := range form.References(value) {
+				f.inlinePassword(reference, value.Key)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // Answer is the value of one field.
 type Answer struct {
-	// Value is a typed scalar, a select's text or a record's name, or a list of those.
+	// Value is a typed scalar, a select's text, a record's name, a list of those, or an object.
 	Value     *v1.Node       `json:"value"`
 	Origin    v1.ValueOrigin `json:"origin"`
 	Secret    bool           `json:"secret,omitempty"`
@@ -28,8 +28,11 @@ type Answer struct {
 // Answers is a filled form, by key. An optional field left empty has none.
 type Answers map[string]Answer
 
-// Texts returns the text of the value, or of each item of a list.
+// Texts returns the text of the value, or of each item of a list. That of an object is its JSON.
 func (a Answer) Texts() []string {
+	if a.IsObject() {
+		return []string{string(a.Value.AppendJSON(nil))}
+	}
 	items := itemsOf(a.Value)
 	texts := make([]string, len(items))
 	for i, item := range items {

@@ -61,13 +61,15 @@ func (p *Param) narrows(before *Param, steps Steps) (ways []string) {
 	_, supplied := steps.Migrate(nil)[p.Key]
 	add(p.required() && !before.required() && !supplied, "is now required")
 	add(p.IsList() != before.IsList(), "changes between a list and a single value")
+	add(p.IsObject() && !before.IsObject(), "is now an object")
+	add(before.IsObject() && !p.IsObject(), "is no longer an object")
 	add(p.Catalog != before.Catalog, "changes its catalog")
 	add(p.Unique && !before.Unique, "must now be unique")
 	add(p.Immutable && !before.Immutable, "is now immutable")
 	add(before.IsList() && rose(before.MinItems, p.MinItems), "needs more items")
 	add(before.IsList() && fell(before.MaxItems, p.MaxItems), "allows fewer items")
 	add(len(lost) > 0, "no longer accepts %s", strings.Join(lost, ", "))
-	if before.choices == nil {
+	if before.choices == nil && !before.IsObject() && !p.IsObject() {
 		ways = append(ways, p.narrowsText(before)...)
 	}
 	return ways

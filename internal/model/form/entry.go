@@ -25,11 +25,15 @@ const widest = 4
 
 func (p *Param) entry(in Input, answer Answer) v1.FormEntry {
 	text := func(bound *v1.Node) string { return cmp.Or(bound, &v1.Node{}).Text }
+	span := 1
+	if p.IsObject() {
+		span = widest
+	}
 	e := v1.FormEntry{
 		Key:         p.Key,
 		Title:       cmp.Or(p.Title, p.Key),
 		Description: p.Description,
-		Span:        *cmp.Or(p.Span, new(1)),
+		Span:        *cmp.Or(p.Span, new(span)),
 		Control: scalarType(
 			p.FormField,
 		),
@@ -60,6 +64,9 @@ func (p *Param) entry(in Input, answer Answer) v1.FormEntry {
 		if prior.Catalog == p.Catalog {
 			e.Held = prior.Texts()
 		}
+	case answer.IsObject():
+		e.Value = []string{objectText(answer.Value)}
+		return e
 	case p.choices != nil:
 		e.Control = "choice"
 	}

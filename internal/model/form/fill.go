@@ -70,7 +70,7 @@ func (s *Schema) Fill(in Input) (Answers, v1.Problems) {
 		case filled && (p.Immutable || p.IsSecret() && (in.Values.Get(p.Key, "keep") != nil || keepsItems(in.Values.Get(p.Key)))):
 			prior.Idle = true
 			answers[p.Key] = prior
-		case !isEmpty(in.Values.Get(p.Key)):
+		case !IsEmpty(in.Values.Get(p.Key)):
 			problems.Warn(in.Where(p.Key), p.Key, "%s is ignored: it applies only when %s", p.Key, p.condition())
 		}
 	}
@@ -113,14 +113,14 @@ func (p *Param) fill(in Input) (Answer, v1.Problems) {
 	switch {
 	case p.keeps(written):
 		return p.fillKept(written, in)
-	case !isEmpty(written) || written.Is(v1.ListNode) && (p.MinValues() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
+	case !IsEmpty(written) || written.Is(v1.ListNode) && (p.MinValues() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
 		value, problems := p.read(written)
 		return p.Answer(value, v1.OriginUser), problems
 	case written.Is(v1.ListNode):
 		return Answer{}, nil
-	case remembered && !isEmpty(prior.Value):
+	case remembered && !IsEmpty(prior.Value):
 		return p.reread(prior.Value, prior.Origin, in)
-	case !isEmpty(inherited) || inherited.Is(v1.ListNode) && p.MinValues() == 0:
+	case !IsEmpty(inherited) || inherited.Is(v1.ListNode) && p.MinValues() == 0:
 		value, problems := p.read(inherited)
 		return p.Answer(value, v1.OriginProfile), problems.In("the profile's value")
 	case p.fallback != nil:
@@ -167,7 +167,7 @@ func (p *Param) keepNothing(in Input) (Answer, v1.Problems) {
 // locked reports whether the field must keep its stored value.
 func (p *Param) locked(in Input) bool {
 	before := in.Prior[p.Key]
-	return (p.Immutable || before.Immutable && !in.Upgrade) && !isEmpty(before.Value)
+	return (p.Immutable || before.Immutable && !in.Upgrade) && !IsEmpty(before.Value)
 }
 
 // CheckImmutable refuses a change to an immutable field that had a value. It

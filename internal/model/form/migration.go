@@ -211,7 +211,7 @@ func (s *Schema) modernize(written *v1.Node, steps Steps) *v1.Node {
 
 func (s *Schema) accepts(written *v1.Node) bool {
 	p := s.byKey[written.Key]
-	if p == nil || p.Broken || isEmpty(written) || isReference(written) {
+	if p == nil || p.Broken || IsEmpty(written) || isReference(written) {
 		return p != nil
 	}
 	_, problems := p.read(written)

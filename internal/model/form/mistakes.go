@@ -64,7 +64,7 @@ func checkProperties(m *mistakes) {
 		}
 	}
 	m.refuse(sources > 1, "key", "give only one of enum, select and catalog")
-	m.refuse(sources == 0 && m.Type == "", "type", "needs a type (string, number or boolean), an enum, a select or a catalog")
+	m.refuse(sources == 0 && m.Type == "", "type", "needs a type (string, number, boolean or object), an enum, a select or a catalog")
 	m.refuse(m.Span != nil && (*m.Span < 1 || *m.Span > widestSpan), "span", "span must be 1, 2, 3 or 4")
 	m.refuse(m.MinItems != nil && m.MaxItems == nil, "minItems", "minItems needs maxItems beside it")
 	m.refuse(m.MaxItems != nil && m.MinItems == nil, "maxItems", "maxItems needs minItems beside it")
@@ -121,6 +121,9 @@ func (m *mistakes) bound(property string, written *v1.Node) any {
 // readChoices reads the members of an enum or a select, then the default,
 // which has to be one of them.
 func readChoices(m *mistakes) {
+	if m.IsObject() && m.Broken {
+		return
+	}
 	var choices []string
 	choose := func(property, text string) {
 		m.refuse(slices.Contains(choices, text), property, problem.Quote(text)+" is offered twice")
@@ -143,9 +146,9 @@ func readChoices(m *mistakes) {
 
 	switch {
 	case m.Default.Absent() || m.Broken:
-	case isEmpty(m.Default) && scalarType(m.Param.FormField) == "string" && !m.IsList():
+	case IsEmpty(m.Default) && scalarType(m.Param.FormField) == "string" && !m.IsList():
 		m.fallback = tree.Text("")
-	case isEmpty(m.Default):
+	case IsEmpty(m.Default):
 	default:
 		var complaints v1.Problems
 		m.fallback, complaints = m.read(m.Default)
@@ -164,7 +167,9 @@ func readConditions(m *mistakes) {
 			m.add("when", "when: no %s %q%s", m.schema.noun, key, problem.Suggest(key, m.schema.Keys()))
 		case other.IsSecret() || other.Autoselect:
 			m.add("when", "when cannot depend on %s, which is a password or autoselected", key)
-		case isEmpty(m.When[key]):
+		case other.IsObject():
+			m.add("when", "when cannot depend on %s, which is an object", key)
+		case IsEmpty(m.When[key]):
 			m.add("when", "when: %s needs a value, as in when: {tls: true}", key)
 		case !other.Broken:
 			if scalarType(other.FormField) == "boolean" && other.When == nil { // A box that is not ticked.

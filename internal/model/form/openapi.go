@@ -10,7 +10,7 @@ import (
 
 // Shape is the kind of value that a field takes in a Kubernetes object.
 type Shape struct {
-	// Type is string, number, boolean or password. A choice of a select and a record's name are strings.
+	// Type is string, number, boolean, object or password. A choice of a select and a record's name are strings.
 	Type    string   `json:"type"`
 	List    bool     `json:"list,omitempty"`
 	Choices []string `json:"choices,omitempty"`
@@ -67,6 +67,9 @@ func (p *Param) itemSchema() map[string]any {
 			"keep": map[string]any{"type": "boolean", "enum": []bool{true}, "description": "Keeps the password that the server has."},
 		}}
 	}
+	if p.IsObject() {
+		return map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"}
+	}
 	shape, format := p.Shape(), formats[p.Format]
 	schema := map[string]any{"type": shape.Type}
 	set := func(keyword string, value any, given bool) {
@@ -103,7 +106,8 @@ func (p *Param) describe() string {
 	add(p.Catalog != "", "It names records of the catalog %s", p.Catalog)
 	add(p.Autoselect, "Free ones are taken where none are named")
 	add(p.When != nil, "It applies only when %s", p.condition())
-	if p.fallback != nil && !p.IsSecret() {
+	add(p.IsObject(), "It is any map, and setting it requires the role author")
+	if p.fallback != nil && !p.IsSecret() && !p.IsObject() {
 		add(true, "Left out, it is %s", MaskURLs(p.fallback).AppendJSON(nil))
 	}
 	add(p.Unique, "No two clusters may share a value")

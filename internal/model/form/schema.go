@@ -51,6 +51,10 @@ func Fields(catalog string, fields []v1.FormField) (*Schema, v1.Problems) {
 			p.Broken = true
 			problems.Add(p.At("catalog"), p.Key, "field %s: a record cannot choose from a catalog; only a template's parameters can", p.Key)
 		}
+		if p.IsObject() {
+			p.Broken = true
+			problems.Add(p.At("type"), p.Key, "field %s: a record cannot hold an object; only a template's parameters can", p.Key)
+		}
 	}
 	return schema, problems
 }
@@ -77,7 +81,7 @@ func compile(s *Schema, fields []v1.FormField) (*Schema, v1.Problems) {
 			s.written = append(s.written, s.byKey[f.Key])
 		}
 	}
-	for _, step := range []func(*mistakes){checkProperties, readChoices, readConditions, readFilter} {
+	for _, step := range []func(*mistakes){checkProperties, checkObject, readChoices, readConditions, readFilter} {
 		for _, p := range s.written {
 			step(&mistakes{s, p, &problems})
 		}

@@ -50,8 +50,11 @@ func (p *Param) unmaskURLs(written *v1.Node, in Input) (*v1.Node, v1.Problems) {
 	if stored.Secret && !p.IsSecret() { // It would be shown from now on.
 		stored = Answer{}
 	}
-	unused := stored.Texts()
-	offered := slices.Concat(p.choices, Answer{Value: p.fallback}.Texts())
+	unused := textsIn(stored.Value)
+	offered := slices.Concat(p.choices, textsIn(p.fallback))
+	if p.IsObject() && stored.IsObject() {
+		written = unmaskInPlace(written, stored.Value)
+	}
 	var problems v1.Problems
 	unmasked := written.Copy(func(node *v1.Node) {
 		if !v1.IsRedacted(node.Text) {
@@ -69,4 +72,30 @@ func (p *Param) unmaskURLs(written *v1.Node, in Input) (*v1.Node, v1.Problems) {
 		}
 	})
 	return unmasked, problems
+}
+
+// textsIn returns those of the scalars in a value, which may be nil.
+func textsIn(value *v1.Node) (texts []string) {
+	if value.Scalar() {
+		return []string{value.Text}
+	}
+	for _, item := range value.Children() {
+		texts = append(texts, textsIn(item)...)
+	}
+	return texts
+}
+
+// unmaskInPlace gives each masked URL of an object the password of the stored one at the same place, since two may be masked alike.
+func unmaskInPlace(written, stored *v1.Node) *v1.Node {
+	texts := map[string]string{}
+	for pointer, node := range stored.Walk() {
+		texts[pointer] = node.Text
+	}
+	unmasked := written.Copy(func(*v1.Node) {})
+	for pointer, node := range unmasked.Walk() {
+		if v1.IsRedacted(node.Text) && v1.RedactURLs(texts[pointer]) == node.Text {
+			node.Text = texts[pointer]
+		}
+	}
+	return unmasked
 }

@@ -59,6 +59,9 @@ func between(least, most int) string {
 
 // readItem reads one value, or says what is wrong with it.
 func (p *Param) readItem(written *v1.Node) (value *v1.Node, complaint string) {
+	if p.IsObject() {
+		return readObject(written)
+	}
 	if written.Is(v1.MapNode) || written.Is(v1.ListNode) {
 		for _, option := range p.Options() {
 			if reflect.DeepEqual(tree.Exact(option.Value), tree.Exact(written)) {
@@ -201,7 +204,8 @@ func Unresolved(written *v1.Node) (complaint string) {
 	return ""
 }
 
-func isEmpty(written *v1.Node) bool {
+// IsEmpty reports whether a value counts as not given.
+func IsEmpty(written *v1.Node) bool {
 	return written.Absent() ||
 		written.Kind == v1.StringNode && written.Text == "" ||
 		written.Kind == v1.ListNode && len(written.Items) == 0

@@ -182,7 +182,7 @@ func specOf(parameters *form.Schema, needs map[string][]string, versions int) Ob
 			rules = append(rules, rule("!(self.templateVersion in ["+needed+"]) || "+present, "values."+key+" is required with templateVersion "+needed))
 		}
 		propertiesOf(values)[key] = property
-		if !p.Immutable || p.IsSecret() || p.Autoselect { // Of those two, only the server knows the values.
+		if !p.Immutable || p.IsSecret() || p.Autoselect || p.IsObject() { // Only the server can compare those.
 			continue
 		}
 		unset := map[bool]string{true: "size(%[1]s) == 0 || "}[p.IsList() || p.Shape().Type == "string"] + "%[2]s"

@@ -101,7 +101,8 @@ func (w way) carry(key string, value any) landing {
 	for i := 0; i < len(items) && fits; i++ {
 		switch item := items[i].(type) {
 		case Object:
-			carried[i], fits = item, shape.Type == "password"
+			isPassword := form.IsReference(tree.From(item, v1.Position{}))
+			carried[i], fits = item, shape.Type == "password" && isPassword || shape.Type == "object" && !isPassword
 		case string, bool:
 			carried[i], fits = shape.Read(w.text(key, to, fmt.Sprint(item)))
 		case int64, float64:

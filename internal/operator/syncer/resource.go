@@ -15,6 +15,7 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 	"github.com/slipway-fleet/slipway/internal/operator/control"
@@ -183,10 +184,14 @@ func passwordPlaces() []string {
 	return []string{"values", "records", "license", "overrides", "addons"}
 }
 
-// references returns the values in a spec that stand for a key of a Secret.
+// references returns the values in a spec that stand for a key of a Secret. A secretKeyRef within an object is data.
 func references(spec *v1.Node) (found []*v1.Node) {
-	for _, place := range passwordPlaces() {
-		for _, node := range cmp.Or(spec.Get(place), &v1.Node{}).Walk() {
+	values := []*v1.Node{spec.Get("license")}
+	for _, owner := range slices.Concat([]*v1.Node{spec}, spec.Get("records").Children(), spec.Get("overrides").Children(), spec.Get("addons").Children()) {
+		values = append(values, owner.Get("values").Children()...)
+	}
+	for _, value := range values {
+		for _, node := range form.References(value) {
 			if node.Get("secretKeyRef") != nil {
 				found = append(found, node)
 			}

@@ -61,6 +61,9 @@ func sanitizedText(values, sanitized *v1.Node) *v1.Node {
 		if values.Kind == v1.ListNode && sameStructure(values, sanitized) {
 			return sanitizedText(item, sanitized.Items[i])
 		}
+		if renamed := sanitized.Get(Tame(item.Key)); renamed != nil && sanitized.Get(item.Key) == nil { // The key is an answer.
+			return sanitizedText(item, renamed).Named(renamed.Key)
+		}
 		return sanitizedText(item, sanitized.Get(item.Key))
 	})
 }

@@ -43,9 +43,11 @@ func PasswordsOf(templates map[v1.TemplateRef]*v1.TemplateDocument) Passwords {
 }
 
 func (p Passwords) has(value *v1.Node) bool {
+	references := form.References(value)
 	for _, node := range value.Walk() {
-		if node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil ||
-			form.IsMarked(node) {
+		names := node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil || form.IsMarked(node)
+		// Within an object it is data, unless it has been given a value.
+		if names && (node.Get("value") != nil || slices.Contains(references, node)) {
 			return true
 		}
 	}
@@ -129,9 +131,8 @@ func KeepValues(values, stored *v1.Node, offline bool) (*v1.Node, v1.Problems) {
 	var problems v1.Problems
 	for _, value := range values.Children() {
 		password := stored.Get(value.Key)
-		keep, _ := tree.ParseBool(value.TextOf("keep"))
 		switch {
-		case !keep:
+		case !form.IsKeep(value):
 			var mistakes v1.Problems
 			password, mistakes = keptItems(value, password, offline)
 			problems.Merge(mistakes)
@@ -169,9 +170,8 @@ func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 func Unmask(doc *v1.ProfileDocument, stored v1.ProfileSpec, offline bool) {
 	spec := &doc.Spec
 	kept := func(written, stored *v1.Node) *v1.Node {
-		keep, _ := tree.ParseBool(written.TextOf("keep"))
 		switch {
-		case !keep:
+		case !form.IsKeep(written):
 			list, problems := keptItems(written, stored, offline)
 			doc.Problems.Merge(problems.In("profile " + doc.Metadata.Name))
 			return list
@@ -216,10 +216,7 @@ func keptItems(written, stored *v1.Node, offline bool) (*v1.Node, v1.Problems) {
 
 // checkResolved refuses the references in a value, which may be nil, that have not been resolved.
 func checkResolved(doc *v1.ProfileDocument, value *v1.Node) {
-	if value == nil {
-		return
-	}
-	for _, node := range value.Walk() {
+	for _, node := range form.References(value) {
 		if message := form.Unresolved(node); message != "" {
 			doc.Problems.Add(node.At, value.Key, "profile %s: %s: %s", doc.Metadata.Name, value.Key, message)
 		}

@@ -22,6 +22,8 @@ const (
 	Approve         Right = "approve"
 	// BindAddons is the part of Publish that no role for one add-on has.
 	BindAddons Right = "create or delete an add-on, or change its selector, its dependsOn, or its template or what that uses"
+	// SetObjects is an author's, since an object can say whatever its chart can be told.
+	SetObjects Right = "set or change a parameter of type object"
 	// SetPolicy covers all that decides how a change reaches a cluster.
 	SetPolicy        Right = "choose or edit a rollout policy, or change a cluster's labels or approval mode"
 	DeclareEmergency Right = "declare an emergency"
@@ -55,7 +57,7 @@ func roleGives(r v1.Role, right Right) bool {
 	case v1.RoleOperator:
 		rights = []Right{Read, Plan, Change, ControlRollouts}
 	case v1.RoleAuthor:
-		rights = []Right{Read, Plan, Change, ControlRollouts, Publish, BindAddons}
+		rights = []Right{Read, Plan, Change, ControlRollouts, Publish, BindAddons, SetObjects}
 	case v1.RoleApprover:
 		rights = []Right{Read, ControlRollouts, Approve}
 	case v1.RolePolicy:

@@ -110,7 +110,8 @@ func (m Mask) Plan(p *v1.Plan) {
 
 func (m Mask) declared(p *v1.Plan) {
 	for i, d := range p.Declared {
-		secret := d.Origin == v1.OriginProfile && m.IsPassword(d.Name) || m.In([]byte(d.Before)) || m.In([]byte(d.After))
+		key, _, _ := strings.Cut(d.Name, ".") // The rest is a place in an object.
+		secret := d.Origin == v1.OriginProfile && m.IsPassword(key) || m.In([]byte(d.Before)) || m.In([]byte(d.After))
 		if d.Kind == v1.DeclaredValue && secret {
 			p.Declared[i].Declaration = d.Hide()
 		}

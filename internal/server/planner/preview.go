@@ -84,10 +84,9 @@ func (s *Service) fillPreview(ctx context.Context, preview *v1.Preview, base *sn
 	set.Clusters[0].Spec.Addons = nil
 	prepared := render.Prepare(set, stored, s.environment(ctx))
 	c := prepared.Clusters[0]
-	if slices.Contains(rightsOfSpec(c.Prior, &c.Spec), auth.Publish) {
-		if err := base.view.Caller.RequireToPlan(auth.Publish); err != nil {
-			return err
-		}
+	authoring := slices.DeleteFunc(rightsOfUnit(c), func(right auth.Right) bool { return right == auth.SetPolicy })
+	if err := base.view.Caller.RequireToPlan(authoring...); err != nil {
+		return err
 	}
 	preview.Entries = c.Form(request.Searches)
 	preview.DraftProblems = slices.Concat(preview.DraftProblems, base.checkArchived(set.Templates), prepared.Problems()).Sorted()

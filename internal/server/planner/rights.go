@@ -50,7 +50,7 @@ func (g *drafting) needForDocuments(prepared *render.Fleet, want *target) error 
 		ref := v1.RefOf(doc)
 		switch written, isAddon := doc.(*v1.AddonDocument); {
 		case isAddon:
-			note(ref.Name, rightsOfAddon(g.base.addon(ref.Name), written)...)
+			note(ref.Name, g.base.rightsOfAddonEdit(g.base.addon(ref.Name), written)...)
 		case plan.Edits(doc, plan.FindDocument(ref, g.base.Documents)):
 			note("", library.RightToWrite(ref.Kind))
 		}
@@ -59,7 +59,7 @@ func (g *drafting) needForDocuments(prepared *render.Fleet, want *target) error 
 		note(name, auth.BindAddons)
 	}
 	for _, c := range prepared.Clusters {
-		note(c.PlanName(), rightsOfSpec(c.Prior, &c.Spec)...)
+		note(c.PlanName(), rightsOfUnit(c)...)
 	}
 	if len(needs) == 0 && len(g.requester.AddonRoles) == 0 {
 		note("")
@@ -88,7 +88,7 @@ func (d *draft) needForContent() error {
 			d.content.ConfinedTo = d.base.Confined[doc.Ref()]
 		}
 		for _, change := range d.content.Addons {
-			rights = append(rights, rightsOfAddon(change.Before, change.After)...)
+			rights = append(rights, d.base.rightsOfAddonEdit(change.Before, change.After)...)
 		}
 	}
 	if err := d.need(rights...); err != nil {

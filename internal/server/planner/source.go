@@ -227,7 +227,7 @@ func formlessValues(documents *document.Set) (all []*v1.Node) {
 // plainPassword returns the key of the first password that some values spell out, or "".
 func plainPassword(values *v1.Node, isSecret func(key string) bool) string {
 	for _, value := range values.Children() {
-		marked := form.IsMarked(value) || slices.ContainsFunc(value.Items, form.IsMarked)
+		marked := slices.ContainsFunc(form.References(value), form.IsMarked)
 		plain := value.Scalar() || value.Is(v1.ListNode) && slices.ContainsFunc(value.Items, (*v1.Node).Scalar)
 		if marked || plain && isSecret(value.Key) {
 			return value.Key

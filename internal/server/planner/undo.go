@@ -52,7 +52,7 @@ func (g *drafting) planUndo(ctx context.Context) error {
 		return err
 	}
 	d := g.of(u.intent.Addon)
-	if err := d.need(u.rights(g.requester)...); err != nil {
+	if err := d.need(u.rights(g.requester, g.base)...); err != nil {
 		return err
 	}
 	restored, warnings, err := u.restoreRecords(ctx, g.base)
@@ -263,11 +263,11 @@ func withGenerated(earlier, current *render.Spec) *render.Spec {
 // rights lets whoever controls rollouts get out of one in trouble. Any other undo
 // is a change like the rest, and one that gets round a stored policy or a freeze if it is guarded by one.
 // A role for one add-on never takes back more of its document than it could write.
-func (u *undoing) rights(requester auth.Caller) []auth.Right {
+func (u *undoing) rights(requester auth.Caller, base *snapshot) []auth.Right {
 	rights := []auth.Right{auth.ControlRollouts}
 	completed := u.State == v1.RolloutStateCompleted
 	if u.change != nil && (completed || !requester.For("").MayPlan(auth.ControlRollouts)) {
-		rights = append(rights, rightsOfAddon(u.change.After, u.change.Before)...)
+		rights = append(rights, base.rightsOfAddonEdit(u.change.After, u.change.Before)...)
 	}
 	if completed && (u.Spec != nil || u.guarded) || u.intent.Undoes != "" || u.intent.Emergency {
 		rights = append(rights, auth.DeclareEmergency)
@@ -277,6 +277,7 @@ func (u *undoing) rights(requester auth.Caller) []auth.Right {
 	}
 	for _, back := range u.returns {
 		rights = append(rights, rightsOfSpec(back.Current, back.Spec)...)
+		rights = append(rights, rightsOfObjects(render.StoredSetsObject(base.Stored, back.Current, back.Spec))...)
 	}
 	if len(u.edits) > 0 {
 		rights = append(rights, auth.Publish)

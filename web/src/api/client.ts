@@ -12,18 +12,28 @@ export const workspace = location.pathname.slice(home.length).split("/")[0] || u
 
 export const api = createClient<paths, "application/json">({ headers: { "Slipway-Workspace": workspace } });
 
-/** A value may be a whole number of 64 bits, which JavaScript would round. The server reads it from text as well. */
+/** A value may be a whole number of 64 bits, which JavaScript would round. It is read as a bigint. */
 export function parseExactly(text: string): unknown {
+  if (!/\d{16}/.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_: string, value: unknown, read?: { source?: string }): unknown =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) ? (read?.source ?? value) : value,
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(read?.source ?? "") ? BigInt(read!.source!) : value,
   );
 }
+
+// It goes back as a number too, since within an object nothing else tells the server its type.
+Object.defineProperty(BigInt.prototype, "toJSON", {
+  value(this: bigint): unknown {
+    return (JSON as { rawJSON?: (text: string) => unknown }).rawJSON?.(this.toString()) ?? Number(this);
+  },
+});
 
 api.use({
   async onResponse({ response }) {
     if (!response.headers.get("Content-Type")?.includes("json")) return;
     const text = await response.text();
-    return new Response(/\d{16}/.test(text) ? JSON.stringify(parseExactly(text)) : text || null, response);
+    const exact = new Response(text || null, response);
+    exact.headers.set("Content-Length", String(text.length)); // Only with a length does the client call json.
+    return Object.assign(exact, { json: () => Promise.resolve(parseExactly(text)) });
   },
 });
 

@@ -75,7 +75,7 @@ export function Builder({ source, path, problems, onChange }: BuilderProps): Rea
       <DndContext accessibility={{ restoreFocus: false }} sensors={sensors} collisionDetection={collide} onDragEnd={drop}>
         <Group gap={6} role="group" aria-label="Add a field">
           {kinds
-            .filter(({ name }) => ofTemplate || name !== "Record")
+            .filter(({ name }) => ofTemplate || (name !== "Record" && name !== "Object"))
             .map((kind) => (
               <Sample key={kind.name} kind={kind} onClick={() => add(kind, fields.length)} />
             ))}

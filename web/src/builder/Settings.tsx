@@ -95,6 +95,7 @@ export function Settings({
             )}
             {kind !== "Password" &&
               kind !== "Record" &&
+              kind !== "Object" &&
               (isList ? (
                 tags("default", "Default")
               ) : choices ? (
@@ -126,9 +127,9 @@ export function Settings({
           <Group>
             {flag("optional", "Optional")}
             {flag("immutable", "Immutable")}
-            {kind === "Record" ? flag("autoselect", "Autoselect") : flag("unique", "Unique")}
+            {kind === "Record" ? flag("autoselect", "Autoselect") : kind !== "Object" && flag("unique", "Unique")}
             {!ofTemplate && flag("identifier", "Identifies the record")}
-            <Checkbox label="A list" checked={isList} onChange={(event) => setList(event.target.checked)} />
+            {kind !== "Object" && <Checkbox label="A list" checked={isList} onChange={(event) => setList(event.target.checked)} />}
           </Group>
           {kind === "Preset" && (
             <Presets source={source} path={[...path, "selector" in field ? "selector" : "select"]} onChange={onChange} />

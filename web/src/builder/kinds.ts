@@ -1,5 +1,6 @@
 import {
   type Icon,
+  IconBraces,
   IconDatabase,
   IconHash,
   IconHeading,
@@ -35,6 +36,7 @@ export const kinds: Kind[] = [
     fresh: { select: [{ text: "Small", value: { replicas: "1" } }] },
     is: (field) => "select" in field || "selector" in field,
   },
+  { name: "Object", icon: IconBraces, fresh: { type: "object", optional: "true", span: "4" }, is: ({ type }) => type === "object" },
   { name: "Record", icon: IconDatabase, fresh: { catalog: "" }, is: (field) => "catalog" in field },
   { name: "Heading", icon: IconHeading, fresh: { header: "Heading" }, is: (field) => "header" in field },
 ];

@@ -9,7 +9,7 @@ import { Form } from "../form/Form";
 import { Previewed } from "../form/Previewed";
 import { useCheck } from "../form/useCheck";
 import { errorsOf, usePreview } from "../form/usePreview";
-import { type Entry, given, type Values, valuesOf } from "../form/values";
+import { type Entry, type Given, given, valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { useDraft } from "../ui/draft";
@@ -64,10 +64,10 @@ function RecordForm({ catalog, stored }: { catalog: string; stored: Api["Documen
   const [refusals, setRefusals] = useState<Api["Problem"][]>([]); // What only the plan finds, such as a value that another record has.
   const navigate = route.useNavigate();
 
-  const ask = (values: Values): Promise<Api["Preview"]> =>
+  const ask = (values: Given): Promise<Api["Preview"]> =>
     read(api.POST("/v1/previews/record", { body: { catalog, record: { name: stored?.name ?? "", values } } }));
-  const asTyped = (entries: Entry[] = []): Values => given({ ...storedValues, ...editedValues(fields, entries) });
-  const toSave = (entries: Entry[]): Values => valuesToSave(storedValues, fields, entries);
+  const asTyped = (entries: Entry[] = []): Given => given({ ...storedValues, ...editedValues(fields, entries) });
+  const toSave = (entries: Entry[]): Given => valuesToSave(storedValues, fields, entries);
   const preview = usePreview(
     (entries) => ({ catalog, name: stored?.name, values: asTyped(entries) }),
     (input) => ask(input.values),

@@ -9,7 +9,7 @@ import { atField, elsewhere, Form, spanning } from "../form/Form";
 import { Previewed } from "../form/Previewed";
 import { useCheck } from "../form/useCheck";
 import { errorsOf, usePreview } from "../form/usePreview";
-import { type Entry, given, type Values, valuesOf } from "../form/values";
+import { type Entry, type Given, given, valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
 import { VersionSelect } from "../templates/VersionSelect";
@@ -37,7 +37,7 @@ interface Edits {
   chosen?: Api["DocumentTemplateRef"];
 }
 
-function edited(base: Cluster, { name, labels, title, profile, approval }: Edits, values: Values): Cluster {
+function edited(base: Cluster, { name, labels, title, profile, approval }: Edits, values: Given): Cluster {
   const pairs = labels?.map((tag): [string, string] => [tag.split("=")[0]!.trim(), tag.split("=").slice(1).join("=").trim()]);
   return {
     ...base,

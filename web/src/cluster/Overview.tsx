@@ -3,6 +3,7 @@ import { Link } from "@tanstack/react-router";
 import { type ReactNode, useState } from "react";
 
 import { api, type Api, named, read } from "../api/client";
+import { writeObject } from "../form/objects";
 import { Action } from "../ui/Action";
 import { download } from "../ui/download";
 import { Facts } from "../ui/Facts";
@@ -32,7 +33,7 @@ export function Overview({
           facts={values.map(([key, { value, origin }]) => [
             key,
             <Group gap="xs">
-              {value === undefined ? <Secret cluster={name} of={key} /> : valueText(value) || <span className="dim">empty</span>}
+              {value === undefined ? <Secret cluster={name} of={key} /> : <ShownValue name={key} value={value} />}
               {origin !== "user" && <span className="tag">{origin}</span>}
             </Group>,
           ])}
@@ -110,4 +111,10 @@ function Secret({ cluster, of: key }: { cluster: string; of: string }): ReactNod
       </Modal>
     </>
   );
+}
+
+function ShownValue({ name, value }: { name: string; value: unknown }): ReactNode {
+  if (value && typeof value === "object" && !Array.isArray(value))
+    return <Snippet label={`The value of ${name}`} text={writeObject(value).trimEnd()} />;
+  return valueText(value) || <span className="dim">empty</span>;
 }

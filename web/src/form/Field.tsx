@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 
 import { ListField } from "./ListField";
 import { Markdown } from "./Markdown";
+import { ObjectField } from "./ObjectField";
 import { Password } from "./Password";
 import { RecordPicker } from "./RecordPicker";
 import { type Entry, isKept, type Item, storedItem, textsOf, type Value } from "./values";
@@ -84,6 +85,8 @@ export function Field({ entry, value, edited, error, onChange, onRevert, onSearc
     withAsterisk: entry.required && !entry.locked,
     placeholder: hint(entry),
   };
+  if (entry.control === "object")
+    return <ObjectField {...labelled} entry={entry} text={textsOf(value)[0] ?? ""} onChange={(yaml) => onChange({ yaml })} />;
   if (entry.locked) {
     const summary = (name: string): string =>
       [name, entry.offers?.find((offer) => offer.name === name)?.summary].filter(Boolean).join(" · ");

@@ -1,5 +1,5 @@
 import { hasUrlPassword } from "../ui/passwords";
-import { type Entry, given, type Item, storedItem, textsOf, type Value, type Values } from "./values";
+import { type Entry, type Given, given, type Item, storedItem, textsOf, type Value, type Values } from "./values";
 
 /** What the user has entered in one field. */
 export interface Edit {
@@ -48,7 +48,7 @@ export function editedValues(edits: Edit[], entries: Entry[]): Values {
 }
 
 /** Returns the values to save. An edit of a field that does not apply is left out, so it cannot displace a stored password. */
-export function valuesToSave(stored: Values, edits: Edit[], entries: Entry[]): Values {
+export function valuesToSave(stored: Values, edits: Edit[], entries: Entry[]): Given {
   const asked = edits.filter(({ key }) => entries.some((entry) => entry.key === key));
   return given({ ...stored, ...editedValues(asked, entries) }, entries);
 }

@@ -2,7 +2,7 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 
-import type { Api } from "../api/client";
+import { type Api, parseExactly } from "../api/client";
 import { settled } from "../api/queries";
 import type { Entry } from "./values";
 
@@ -46,7 +46,7 @@ export function usePreview<Input>(
   const [asked] = useDebouncedValue(wanted, 200);
   const query = useQuery({
     queryKey: ["preview", asked],
-    queryFn: ({ signal }) => ask((JSON.parse(asked) as { input: Input }).input, signal),
+    queryFn: ({ signal }) => ask((parseExactly(asked) as { input: Input }).input, signal),
     gcTime: 0,
     enabled: enabled && asked === wanted,
     meta: live ? {} : settled.meta,

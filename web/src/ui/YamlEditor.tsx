@@ -1,11 +1,11 @@
 import { yaml } from "@codemirror/lang-yaml";
 import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
-import { StateField, type Text, Transaction } from "@codemirror/state";
-import { Decoration, type DecorationSet, EditorView, WidgetType } from "@codemirror/view";
+import { Compartment, EditorState, type Extension, Prec, StateField, type Text, Transaction } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView, placeholder, WidgetType } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
-import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
+import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
 
 import { type Api, draftName } from "../api/client";
 import { styleNonce } from "../theme";
@@ -66,9 +66,37 @@ interface YamlEditorProps {
   onChange: (text: string) => void;
   /** The server's, which are marked at their lines. */
   problems: Api["Problem"][] | null | undefined;
+  /** Makes it one field of a form, which grows with its text. */
+  field?: FieldOptions;
 }
 
-export function YamlEditor({ text, onChange, problems }: YamlEditorProps): ReactNode {
+interface FieldOptions {
+  label: string;
+  /** The ID of its error, if it has one. */
+  errorId?: string;
+  placeholder?: string;
+  readOnly: boolean;
+}
+
+const fieldLook = EditorView.theme({
+  "&.cm-editor": { height: "auto", maxHeight: "24rem" },
+  ".cm-content, .cm-gutter": { minHeight: "6rem" },
+  ".cm-placeholder": { color: "var(--mantine-color-dimmed)" },
+  "&:has([aria-invalid=true])": { borderColor: "var(--mantine-color-error)" },
+});
+
+function asField({ label, errorId, placeholder: hint, readOnly }: FieldOptions): Extension {
+  const invalid: Record<string, string> = errorId ? { "aria-invalid": "true", "aria-describedby": errorId } : {};
+  return [
+    fieldLook,
+    hint ? placeholder(hint) : [],
+    EditorState.readOnly.of(readOnly),
+    Prec.high(EditorView.contentAttributes.of({ "aria-label": label, ...invalid })),
+  ];
+}
+
+export function YamlEditor({ text, onChange, problems, field }: YamlEditorProps): ReactNode {
+  const [options] = useState(() => new Compartment());
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const typed = useEffectEvent((next: string) => next !== text && onChange(next));
@@ -81,7 +109,7 @@ export function YamlEditor({ text, onChange, problems }: YamlEditorProps): React
         yaml(),
         lintGutter(),
         look,
-        foldedArchives,
+        options.of(foldedArchives),
         EditorView.lineWrapping,
         EditorView.cspNonce.of(styleNonce),
         EditorView.contentAttributes.of({ "aria-label": "YAML", tabindex: "0" }),
@@ -90,7 +118,12 @@ export function YamlEditor({ text, onChange, problems }: YamlEditorProps): React
     });
     view.current = editor;
     return () => editor.destroy();
-  }, []);
+  }, [options]);
+
+  const { label, errorId, placeholder, readOnly = false } = field ?? {};
+  useEffect(() => {
+    if (label) view.current!.dispatch({ effects: options.reconfigure(asField({ label, errorId, placeholder, readOnly })) });
+  }, [options, label, errorId, placeholder, readOnly]);
 
   useEffect(() => {
     const editor = view.current!;
