@@ -33,7 +33,7 @@ func (c *Cluster) SetsObject() bool {
 
 // StoredSetsObject is SetsObject for the way from one stored spec to another, as an undo takes it.
 func StoredSetsObject(stored Stored, from, to *Spec) bool {
-	index := newTemplateIndex(&stored, stored.Catalogs, nil)
+	index := newTemplateIndex(&stored, stored.Catalogs, Environment{})
 	if to.Addon != nil {
 		template := cmp.Or(to.Template.Name, from.Template.Name)
 		return !document.Same(index.objectsIn(template, from.Addon.Settings.Values), index.objectsIn(template, to.Addon.Settings.Values))
@@ -47,7 +47,7 @@ func AddonSetsObject(stored Stored, before, after *v1.AddonDocument) bool {
 	if after == nil {
 		return false
 	}
-	index := newTemplateIndex(&stored, stored.Catalogs, nil)
+	index := newTemplateIndex(&stored, stored.Catalogs, Environment{})
 	newest := 0
 	for _, doc := range []*v1.AddonDocument{cmp.Or(before, after), after} {
 		for _, ref := range addon.Versions(doc) {

@@ -57,13 +57,9 @@ func StartPostgres(ctx context.Context, settings ...string) (_ *Postgres, err er
 }
 
 func (p *Postgres) start(ctx context.Context, programs string, settings []string) error {
-	const nobody = 65534
-	var user *syscall.SysProcAttr
-	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
-		user = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		if err := os.Chown(p.dir, nobody, nobody); err != nil {
-			return err
-		}
+	user, err := unprivileged(p.dir) // PostgreSQL refuses to run as root.
+	if err != nil {
+		return err
 	}
 	command := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(programs, name), append(args, "-D", filepath.Join(p.dir, "data"))...)

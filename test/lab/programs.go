@@ -50,7 +50,7 @@ func cached(name string, fetch func(dir string) (programs string, err error)) (s
 	if err != nil {
 		return "", err
 	}
-	if os.Geteuid() == 0 && name == "postgresql" { // It runs as another user, who may not be let into root's home.
+	if os.Geteuid() == 0 && (name == "postgresql" || strings.HasPrefix(name, "gitea")) { // It runs as another user, who may not be let into root's home.
 		cache = "/var/cache"
 	}
 	dir := filepath.Join(cache, "slipway", name)

@@ -70,6 +70,7 @@ __proto__: {a: 1}
   await expect(page.getByRole("group", { name: "The value of extra" })).toContainText("big: 9007199254740993");
   await look(page, "object-overview");
 
+  await page.context().clearCookies();
   await site.open("/clusters/a/edit", site.slipway("token", "create", "ops", "--role", "operator"));
   await expect(page.getByText("Changing this requires the role author.")).toBeVisible();
   await expect(editorOf(page)).toHaveAttribute("aria-readonly", "true");

@@ -1,4 +1,4 @@
-import { type Document, isMap, isScalar, LineCounter, parseDocument, stringify, visit } from "yaml";
+import { Document, isMap, isScalar, LineCounter, parseDocument, visit } from "yaml";
 
 /** What the text of an object's field says. Text with nothing but comments has neither. */
 interface Read {
@@ -48,6 +48,13 @@ export function readObject(text: string): Read {
   }
 }
 
+/** Returns text that readObject reads back the same. */
 export function writeObject(object: unknown): string {
-  return stringify(object, { lineWidth: 0, merge: true, aliasDuplicateObjects: false });
+  const doc = new Document(object, { aliasDuplicateObjects: false });
+  visit(doc, {
+    Scalar(_, scalar) {
+      if (scalar.value === "<<") scalar.type = "QUOTE_DOUBLE"; // Unquoted, it merges.
+    },
+  });
+  return doc.toString({ lineWidth: 0 });
 }
