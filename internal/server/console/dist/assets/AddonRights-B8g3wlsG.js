@@ -1,1 +1,0 @@
-import{Kr as e,V as t,Xr as n,hr as r}from"./index-BVqQ_RS0.js";var i=n(e(),1),a=r();function o({addon:e,children:n}){let r=i.use(t),o=i.useMemo(()=>{let t=e&&r.addons&&Object.hasOwn(r.addons,e)?r.addons[e]:r.rights;return{...r,rights:t}},[r,e]);return a.jsx(t,{value:o,children:n})}export{o as t};

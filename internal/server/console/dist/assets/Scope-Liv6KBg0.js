@@ -1,1 +1,0 @@
-import{H as e,hr as t,yn as n}from"./index-BVqQ_RS0.js";var r=t();function i({scope:t,onChange:i}){return e(`govern`)&&r.jsx(n,{"aria-label":`Scope`,data:[{value:``,label:`This workspace`},{value:`global`,label:`The whole installation`}],value:t??``,onChange:e=>i(e.target.value)})}export{i as t};

@@ -1,0 +1,16 @@
+import{A as e,E,F,Ht as x,In as i,It as a,Nt as o,P,Sn as c,St as l,U as u,Ut as d,Wt as f,Zr as p,gr as m,k,kt as g,qr as _,qt as v,w}from"./index-BWQuDDOQ.js";import{n,r,t}from"./useDocumentDraft-ByrV3Ayv.js";import{t as C}from"./Review-BEWF08xG.js";import{n as y,t as T}from"./ReadOnly-gWjBeOYP.js";import{t as S}from"./SaveBar-BRCcBsx_.js";import{t as D}from"./Snippet-DVZnI2sS.js";import{t as O}from"./YamlEditor-B1urzsOS.js";var h=p(_(),1),A=m(),j=[`spec`,`values`],M=e=>Array.isArray(e)?e.some(M):typeof e==`string`&&e!==``;function N(e){return Array.isArray(e)?e.map(N):typeof e==`string`?{secret:`true`,value:e}:e}function s({text:e,onChange:E}){let F=e.split(/^(?=---)/m).map(e=>new r(e)),x=F.find(e=>e.readable&&e.textAt([`kind`])===`ClusterProfile`),a=x?.at(j);return!x||typeof a!=`object`||Array.isArray(a)?null:A.jsx(i,{gap:`xs`,mt:`sm`,children:Object.entries(a).filter(([,e])=>M(e)).map(([e,i])=>A.jsxs(c,{size:`xs`,onClick:()=>((e,i)=>E(F.map(E=>(E===x?E.with([...j,e],N(i)):E).text).join(``)))(e,i),children:[`Mark `,e,` as secret`]},e))})}var b={profile:{list:`/profiles`,route:`/v1/profiles`,title:`Profiles`,right:`publish`,role:`author`,blank:`apiVersion: slipway.dev/v1
+kind: ClusterProfile
+metadata:
+  name: prod
+spec:
+  time_zone: Europe/Oslo
+# Its Secrets may follow, each after a line of ---.
+`},policy:{list:`/policies`,route:`/v1/policies`,title:`Rollout policies`,right:`policy`,role:`policy`,blank:`apiVersion: slipway.dev/v1
+kind: RolloutPolicy
+metadata:
+  name: default
+spec:
+  waves:
+    - {name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}
+    - {name: rest, batch: 25%, approval: manual}
+`}};function I(){return A.jsx(R,{kind:`profile`,name:f({from:`/edit/profile`}).name})}function L(){return A.jsx(R,{kind:`policy`,name:f({from:`/edit/policy`}).name})}function R({kind:F,name:i}){let{list:a,title:o,right:P,role:c,blank:d}=b[F],[f,p,m]=[l(F,i,d),u(P),y(F,i)];return A.jsxs(E,{title:i??`New ${F}`,under:A.jsx(x,{to:a,children:o}),children:[A.jsx(T,{lock:m}),A.jsx(e,{query:f,children:e=>p&&!m?A.jsx(z,{kind:F,name:i,initial:e},i):i?A.jsx(D,{label:i,text:e}):A.jsxs(k,{children:[`Writing a `,F,` takes the role `,c,`.`]})})]})}function z({kind:e,name:E,initial:x}){let i=e===`profile`,{draft:l,text:u,base:f,set:p,setText:m}=t(`${e} ${E??``}`,x,{memoryOnly:i}),[k,_]=h.useState(),[y,T]=h.useState(),D=d(),j=v({queryKey:[`names`,e],queryFn:async()=>(await o(g.GET(b[e].route))).map(({metadata:e})=>e.name)}),M=new r(u).textAt([`metadata`,`name`]),N=M!==E&&j.data?.includes(M),I=e=>{T(void 0),_(e)},L={what:`the ${e}`,base:f,mine:u,theirs:x};return A.jsxs(A.Fragment,{children:[A.jsx(n,{...L,onMerge:p}),N&&A.jsxs(F,{tone:`warn`,children:[`There is a `,e,` `,M,` already. Give this one another name.`]}),A.jsxs(w,{children:[A.jsx(O,{text:u,onChange:m,problems:y}),e===`profile`&&A.jsx(s,{text:u,onChange:m}),!k&&A.jsx(P,{problems:y})]}),A.jsx(S,{draft:l,children:A.jsx(c,{variant:`filled`,disabled:N,onClick:()=>void a(u).then(I),children:`Review the plan`})}),k&&A.jsx(C,{title:`Save the ${e}`,verb:`Save`,change:{files:[k]},onClose:()=>_(void 0),onProblems:T,onStarted:l.discard,onReleased:()=>void D({to:b[e].list}),children:A.jsx(n,{...L})})]})}export{L as PolicyEditor,I as ProfileEditor};
