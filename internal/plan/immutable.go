@@ -58,6 +58,14 @@ func onlySpelling(field v1.FieldChange) bool {
 	return fallback != "" && (field.Adds() && after == fallback || field.Removes() && before == fallback)
 }
 
+// mayBeAssigned reports whether a field comes or goes that the cluster fills in by itself. A chart that looks its object up
+// repeats that value. If it is another, the agent finds out, and asks for the replacement.
+func mayBeAssigned(field v1.FieldChange) bool {
+	const headless = `"None"`
+	assigned := field.Path == "/spec/volumeName" || field.Path == "/spec/clusterIP"
+	return assigned && (field.Adds() && string(field.After) != headless || field.Removes() && string(field.Before) != headless)
+}
+
 // immutableField returns a changed field that forces a replacement, or "".
 func immutableField(before v1.Object, changed []v1.FieldChange) string {
 	fixed := immutable[[2]string{before.APIGroup, before.Kind}]
@@ -66,7 +74,7 @@ func immutableField(before v1.Object, changed []v1.FieldChange) string {
 	}
 	for _, field := range changed {
 		for _, pointer := range fixed {
-			if tree.Within(field.Path, pointer) && !onlySpelling(field) {
+			if tree.Within(field.Path, pointer) && !onlySpelling(field) && !mayBeAssigned(field) {
 				return pointer
 			}
 		}

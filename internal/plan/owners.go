@@ -184,7 +184,7 @@ func (h *handover) isRightful(o *owner, id v1.ObjectID) bool {
 
 // take finds the objects that come to a unit from others.
 func (h *handover) take(ctx context.Context, o *owner) error {
-	u := o.unit
+	u, untouched := o.unit, *o.unit
 	contested := map[string][]v1.ObjectID{}
 	var arriving revision.Moves
 	for _, id := range h.claimedBy(o) {
@@ -225,11 +225,23 @@ func (h *handover) take(ctx context.Context, o *owner) error {
 		u.Moves = append(u.Moves, move)
 		u.noteMove("takes over %s from %s; nothing is created again", move.Objects, move.From)
 		inherited = u.c.Inherit(from.Spec, before, selectObjects(u.next, move.Objects)) || inherited
+		inherited = u.c.InheritCharts(from.Spec, from.Released.Groups, before) || inherited
 	}
 	if !inherited {
 		return nil
 	}
-	return h.render(ctx, u)
+	if err := h.render(ctx, u); err != nil || u.next == nil {
+		return err
+	}
+
+	// A chart may print further objects now that it no longer finds them as another's.
+	will := u.next.Owned()
+	if len(will.Lacking(o.will)) == 0 {
+		return nil
+	}
+	o.will = will
+	u.Claimed, u.Moves, u.incoming, u.notices = untouched.Claimed, untouched.Moves, untouched.incoming, untouched.notices
+	return h.take(ctx, o)
 }
 
 func (h *handover) oldOwner(ctx context.Context, move revision.Move) (Neighbour, error) {

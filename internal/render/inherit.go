@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render/chart"
 )
 
-// Inherit gives a rendered unit the generated values and the observations of some objects that move to it, in place of those that it has just made.
+// Inherit gives a rendered unit the generated values of some objects that move to it, in place of those that it has just made.
 // It takes the objects as their old owner has them and as the unit has rendered them, and reports whether to render again.
 func (c *Cluster) Inherit(from *Spec, before, after []v1.ObjectGroup) bool {
 	if c.fleet.env.Generate == nil {
@@ -35,7 +35,7 @@ func (c *Cluster) Inherit(from *Spec, before, after []v1.ObjectGroup) bool {
 	if inherited { // A certificate is issued again if its names or its CA are not what they were.
 		c.generateMissing(nil)
 	}
-	return c.inheritObservations(from, before) || inherited
+	return inherited
 }
 
 // uses reports whether the spec's revision is made from a generated value.

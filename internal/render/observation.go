@@ -44,7 +44,12 @@ type FoundObject struct {
 
 // lacksObservations reports whether the spec has charts, and was stored when nothing was recorded of those.
 func (s *Spec) lacksObservations() bool {
-	return s.Installed() && s.RenderedFor != "" && len(s.Observed) == 0
+	for _, o := range s.Observed {
+		if o.Inputs != "" {
+			return false
+		}
+	}
+	return s.Installed() && s.RenderedFor != ""
 }
 
 // result returns one that is Unanswered if there is none.
@@ -116,12 +121,12 @@ func (o Observation) withRotated(rotated map[v1.Lookup][]v1.Object) Observation 
 	})
 }
 
-// leftOver returns what is kept of groups that have left: the objects of their own that they had found.
+// leftOver returns what is kept of groups that have left: the Secrets of their own that they had found.
 // Those hold the passwords of volumes that may outlive them.
 func leftOver(observed map[string]Observation) map[string]Observation {
 	kept := map[string]Observation{}
 	for group, o := range observed {
-		own := o.withObjects(func(_ v1.Lookup, object *FoundObject) bool { return object.Own }).Lookups
+		own := o.withObjects(func(_ v1.Lookup, object *FoundObject) bool { return object.Own && object.Is("", "Secret") }).Lookups
 		own = slices.DeleteFunc(own, func(result LookupResult) bool { return result.Objects == nil })
 		if len(own) > 0 {
 			kept[group] = Observation{Lookups: own}
@@ -130,12 +135,38 @@ func leftOver(observed map[string]Observation) map[string]Observation {
 	return kept
 }
 
+// ObservedAfterUndo returns the spec's observations for a return to it from a later one, whose further groups then leave.
+func (s *Spec) ObservedAfterUndo(later *Spec) map[string]Observation {
+	observed := leftOver(later.Observed)
+	for group, o := range s.Observed {
+		if _, isLeftOver := observed[group]; o.Inputs != "" || !isLeftOver {
+			observed[group] = o
+		}
+	}
+	return observed
+}
+
+// ObservedAfterRotation returns those of a spec that has been rendered with a rotation, given the prior one rendered without it.
+// A group whose values have a change that the rotation leaves out still counts as changed.
+func (s *Spec) ObservedAfterRotation(prior, unchanged *Spec) map[string]Observation {
+	observed := maps.Clone(s.Observed)
+	for group, o := range observed {
+		if released := prior.Observed[group].Inputs; released != "" && released != unchanged.Observed[group].Inputs {
+			o.Inputs = released
+			observed[group] = o
+		}
+	}
+	return observed
+}
+
 // takeObserved gives a waiting spec what a change that goes ahead of it does to the observations and the objects.
 func (s *Spec) takeObserved(before, after *Spec, released, next *revision.Revision) {
-	s.Observed = maps.Clone(s.Observed)
-	for group, waiting := range s.Observed {
-		if ahead, has := after.Observed[group]; has && document.Same(waiting, before.Observed[group]) {
-			s.Observed[group] = ahead
+	observed := s.Observed
+	s.Observed = map[string]Observation{}
+	maps.Copy(s.Observed, after.Observed)
+	for group, waiting := range observed {
+		hasOwnAnswers := waiting.Inputs != "" && !waiting.Unobserved && !document.Same(waiting, before.Observed[group])
+		if _, isAhead := after.Observed[group]; isAhead && !hasOwnAnswers {
 			continue
 		}
 		s.Observed[group] = waiting.withObjects(func(_ v1.Lookup, object *FoundObject) bool {
@@ -166,11 +197,16 @@ type movedChart struct {
 	sections    []v1.ObjectGroup
 }
 
-// inheritObservations has the charts that move here go on from what they were told, and reports whether that may change them.
-func (c *Cluster) inheritObservations(from *Spec, before []v1.ObjectGroup) (differs bool) {
+// InheritCharts has the charts whose objects move to a rendered unit go on from what they were told. It takes all sections
+// of the old owner and those that move, and reports whether to render again.
+func (c *Cluster) InheritCharts(from *Spec, all, moving []v1.ObjectGroup) (differs bool) {
+	if c.fleet.env.Generate == nil {
+		return false
+	}
 	for group, fresh := range c.Spec.Observed {
-		sections := slices.DeleteFunc(slices.Clone(before), func(s v1.ObjectGroup) bool { return s.Group() != group })
-		if len(sections) == 0 || fresh.Inputs == "" || c.Prior.Installed() && c.Prior.Observed[group].Inputs != "" {
+		sections := slices.DeleteFunc(slices.Clone(all), func(s v1.ObjectGroup) bool { return s.Group() != group })
+		moves := slices.ContainsFunc(moving, func(s v1.ObjectGroup) bool { return s.Group() == group })
+		if _, done := c.movedCharts[group]; done || !moves || fresh.Inputs == "" || c.Prior.Installed() && c.Prior.Observed[group].Inputs != "" {
 			continue
 		}
 		moved := movedChart{sections: sections}

@@ -111,8 +111,8 @@ func (o *observer) readLast() {
 	if o.fleet.env.Generate == nil && o.reuse != nil {
 		o.reuse.released() // Offline that renders the former unit, which completes its spec.
 	}
-	var recorded bool
-	if o.last, recorded = o.Prior.Observed[name]; recorded || o.fleet.env.Generate == nil || !o.Prior.lacksObservations() {
+	o.last = o.Prior.Observed[name]
+	if o.fleet.env.Generate == nil || !o.Prior.lacksObservations() {
 		return
 	}
 
@@ -227,7 +227,8 @@ func (o *observer) learn(out *chart.Output) {
 func (o *observer) withholdDropped(result LookupResult, out *chart.Output) {
 	for _, object := range result.Objects {
 		id := object.ObjectID
-		if _, tried := o.withheld[id]; tried || out.Problems != nil || !wasFound(out, id) || prints(out, id) {
+		isForeign := slices.ContainsFunc(o.answers[result.Lookup].Objects, func(live v1.LiveObject) bool { return live.ObjectID == id && live.Foreign })
+		if _, tried := o.withheld[id]; tried || isForeign || out.Problems != nil || !wasFound(out, id) || prints(out, id) {
 			continue
 		}
 		if section, manifest := manifestOf(o.released(), id); manifest != nil && section.Group() == o.group.Name {

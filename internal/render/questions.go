@@ -123,7 +123,7 @@ func (o *observer) findsInstalled(out *chart.Output) (installed bool) {
 	for _, object := range out.Objects {
 		annotations, lookup := object.Root.Get("metadata", "annotations"), object.Lookup()
 		outlivesRelease := annotations.Get("helm.sh/hook") != nil || revision.KeepMark(func(key string) string { return annotations.TextOf(key) }) != ""
-		if outlivesRelease || revision.Shareable(lookup.ID()) || probes == maxProbes {
+		if outlivesRelease || revision.Shareable(lookup.ID()) || o.refusal(scopeOf(lookup)) != "" || probes == maxProbes {
 			continue
 		}
 		probes++

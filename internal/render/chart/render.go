@@ -83,7 +83,9 @@ func (in Input) Key() string {
 func (c *Chart) render(in Input) (out *Output, size int) {
 	r, draws, drew := c.runWithOwnObjects(in)
 	out = &Output{Usage: r.meter.Usage(), Exhausted: r.exceeded != nil, Found: r.in.Found}
-	if !out.Exhausted {
+	if out.Exhausted {
+		r.asked.Secret = r.asked.Lookups // No trial can tell which they are.
+	} else {
 		r.checkValuesStayData()
 		r.hideSecrets()
 	}

@@ -85,28 +85,19 @@ func (s *Service) dryRun(ctx context.Context, requests map[string]dryRunRequest,
 // maxAnswerBytes bounds the live objects that one request takes from agents.
 const maxAnswerBytes = 256 << 20
 
-// takeAnswers reads the answers to some dry runs, and deletes those.
+// takeAnswers reads the answers to some dry runs, and deletes those. Each ID is that of one chunk.
 func (s *Service) takeAnswers(ctx context.Context, ids []string) (map[string]v1.DryRunResult, error) {
-	results, size := map[string]v1.DryRunResult{}, 0
-	for _, id := range ids { // Each is that of one chunk.
-		err := s.db.WriteChunk(ctx, auth.Plan, func(tx *db.Tx) error {
-			if size <= maxAnswerBytes {
-				read, err := readAnswers(tx, id, results)
-				if err != nil {
-					return err
-				}
-				size += read
-			}
-			return tx.Exec(`DELETE FROM dry_runs WHERE id = ?`, id)
-		})
+	answers := &dryRunAnswers{results: map[string]v1.DryRunResult{}}
+	for _, id := range ids {
+		if err := s.db.Peek(ctx, auth.Read, func(tx *db.Tx) error { return answers.read(tx, id) }); err != nil {
+			return nil, err // The rows expire.
+		}
+		err := s.db.WriteChunk(ctx, auth.Plan, func(tx *db.Tx) error { return tx.Exec(`DELETE FROM dry_runs WHERE id = ?`, id) })
 		if err != nil {
 			return nil, fmt.Errorf("end the dry run: %w", err)
 		}
 	}
-	if size > maxAnswerBytes {
-		return nil, refusal.Invalid("the answers to the charts' lookups exceed the limit of %d MiB; change fewer clusters at a time", maxAnswerBytes>>20)
-	}
-	return results, nil
+	return answers.results, nil
 }
 
 // awaitAnswers returns when all agents have answered, the time is up, or the caller has left.
@@ -127,29 +118,37 @@ func resultPlace(id, clusterID string) string { return "dry run " + id + " " + c
 
 func lookupsPlace(id, clusterID string) string { return "lookups " + id + " " + clusterID }
 
-// readAnswers adds those of a dry run to others, and returns the size of their live objects.
-func readAnswers(tx *db.Tx, id string, results map[string]v1.DryRunResult) (size int, _ error) {
+// dryRunAnswers are by unit. bytes is the size of their live objects.
+type dryRunAnswers struct {
+	results map[string]v1.DryRunResult
+	bytes   int
+}
+
+func (a *dryRunAnswers) read(tx *db.Tx, id string) error {
 	var rows []struct {
 		Cluster, Addon string
 		Result         db.Sealed
 	}
 	err := tx.Select(&rows, `SELECT cluster_id AS cluster, addon, sealed_result AS result FROM dry_runs WHERE id = ? AND sealed_result IS NOT NULL`, id)
 	if err != nil {
-		return 0, fmt.Errorf("read the answers: %w", err)
+		return fmt.Errorf("read the answers to the dry run: %w", err)
 	}
 	for _, row := range rows {
 		var result v1.DryRunResult
 		if err := tx.Unseal(resultPlace(id, row.Cluster), row.Result, &result); err != nil {
-			return 0, err
+			return err
 		}
-		results[v1.UnitName(row.Cluster, row.Addon)] = result
+		a.results[v1.UnitName(row.Cluster, row.Addon)] = result
 		for _, answer := range result.Answers {
 			for _, object := range answer.Objects {
-				size += len(object.JSON)
+				a.bytes += len(object.JSON)
 			}
 		}
+		if a.bytes > maxAnswerBytes {
+			return refusal.Invalid("the answers to the charts' lookups exceed the limit of %d MiB; change fewer clusters at a time", maxAnswerBytes>>20)
+		}
 	}
-	return size, nil
+	return nil
 }
 
 // openDryRuns returns the IDs of the unanswered ones of some clusters.

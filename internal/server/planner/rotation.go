@@ -65,7 +65,7 @@ func (r rotation) Compare(ctx context.Context, c *render.Cluster, next *revision
 	}
 	spec := *c.Prior
 	spec.Generated, spec.Usage, spec.Approval = c.Spec.Generated, c.Spec.Usage, c.Spec.Approval
-	spec.Observed = c.Spec.Observed
+	spec.Observed = c.Spec.ObservedAfterRotation(c.Prior, unchanged)
 	if unchanged.Machines == spec.Machines {
 		spec.Machines = c.Spec.Machines
 	} else if unchanged.Machines != c.Spec.Machines {

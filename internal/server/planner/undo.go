@@ -249,7 +249,7 @@ func sameRelease(a, b clusterdb.PastRelease) bool {
 	return a.Revision == b.Revision && document.Same(a.Spec.Settings(), b.Spec.Settings())
 }
 
-// withGenerated keeps the values that were generated since. What they protect may
+// withGenerated keeps the values that were generated or taken over since. What they protect may
 // outlive the undo, and would be unreadable if the next upgrade made them anew.
 func withGenerated(earlier, current *render.Spec) *render.Spec {
 	spec := *earlier
@@ -257,6 +257,7 @@ func withGenerated(earlier, current *render.Spec) *render.Spec {
 	maps.Copy(spec.Generated, current.Generated)
 	maps.Copy(spec.Generated, earlier.Generated)
 	spec.Usage = earlier.Usage.Undone(current.Usage)
+	spec.Observed = earlier.ObservedAfterUndo(current)
 	return &spec
 }
 
