@@ -82,7 +82,7 @@ func readLock(path string) *lock {
 		problems.Merge(tree.Decode(node, &part))
 		l.Charts = append(l.Charts, part.Charts...)
 	}
-	l.problems = append(problems, l.check()...)
+	l.problems = slices.Concat(problems, l.check())
 	return l
 }
 
