@@ -144,6 +144,10 @@ func oldTools() []struct {
 		{"kubectl on the server's side", "kubectl", func(w *world, values string) { w.applyAs(w.shopManifests(values), "--server-side") }},
 		{"a Kustomization", "Flux Kustomization flux-system/apps", asFlux("kustomize-controller", "kustomize")},
 		{"a HelmRelease", "Flux HelmRelease flux-system/apps", asFlux("helm-controller", "helm")},
+		{"Argo CD", "argocd-controller", func(w *world, values string) {
+			w.applyAs(w.shopManifests(values), "--field-manager=argocd-controller")
+			w.kubectl("annotate", "configmap/shop", "--field-manager=argocd-controller", "argocd.argoproj.io/tracking-id=shop:/ConfigMap:shop/shop")
+		}},
 	}
 }
 

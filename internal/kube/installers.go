@@ -14,7 +14,7 @@ import (
 // installerName matches the field managers of tools that declare whole objects. A takeover puts
 // Slipway in their place. Controllers, and edits such as kubectl label, keep what only they set.
 var installerName = regexp.MustCompile(`(?i)^(kubectl(-client-side-apply|-last-applied|-create|-replace)?|` +
-	`helm[-_.v\d]*|terraform-provider-helm.*|(helm|kustomize)-controller)(\.exe)?$`)
+	`helm[-_.v\d]*|terraform-provider-helm.*|(helm|kustomize|argocd)-controller)(\.exe)?$`)
 
 // isInstaller reports whether an entry is an installer's. Flux's controllers also write statuses, which stay theirs.
 func isInstaller(entry metav1.ManagedFieldsEntry) bool {
@@ -47,6 +47,7 @@ func tools() []tool {
 // markersOf returns the markers that an object has.
 func markersOf(object *unstructured.Unstructured) []marker {
 	all := []marker{{"annotations", "kubectl.kubernetes.io/last-applied-configuration"}, {"labels", "applyset.kubernetes.io/part-of"}}
+	all = append(all, marker{"annotations", "argocd.argoproj.io/tracking-id"})
 	managedBy := marker{"labels", "app.kubernetes.io/managed-by"}
 	if managedBy.valueOn(object) == "Helm" {
 		all = append(all, managedBy)
