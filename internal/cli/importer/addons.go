@@ -115,7 +115,9 @@ func nameChoices(class []*Unit, classes [][]*Unit) []string {
 		}
 		return u.Release.Namespace
 	}
-	rivals := slices.DeleteFunc(slices.Clone(classes), func(other []*Unit) bool { return other[0] == first || Name(other[0].Name) != Name(first.Name) })
+	rivals := slices.DeleteFunc(slices.Clone(classes), func(other []*Unit) bool {
+		return other[0] == first || Name(other[0].Name) != Name(first.Name)
+	})
 	switch {
 	case len(rivals) == 0:
 		return []string{Name(first.Name)}
@@ -207,7 +209,8 @@ func (f *Fleet) settleDependencies(units []*Unit) {
 			switch {
 			case dependency == u || slices.Contains(u.DependsOn, dependency):
 			case dependency.turnedOff && !u.turnedOff:
-				note.Message = fmt.Sprintf("it does not wait for %s, which is turned off; add that to dependsOn when you turn it on", dependency.Subject)
+				note.Message = fmt.Sprintf("it does not wait for %s, which is turned off; "+
+					"add that to dependsOn when you turn it on", dependency.Subject)
 				f.List(u.Cluster, note)
 			case dependency.waitsFor(u, map[*Unit]bool{}):
 				note.Message = fmt.Sprintf("it does not wait for %s, since that would be a cycle", dependency.Subject)

@@ -70,7 +70,8 @@ func (f *Fleet) hideInChart(u *Unit) bool {
 	for _, name := range slices.Sorted(maps.Keys(r.Chart.Files)) {
 		line := secretLine(name, string(r.Chart.Files[name]))
 		if line > 0 {
-			f.List(u.Cluster, Note{Position: v1.Position{File: at(name).File, Line: line}, Effect: NotImported, Subject: u.Subject,
+			f.List(u.Cluster, Note{Position: v1.Position{File: at(name).File, Line: line}, Effect: NotImported,
+				Subject: u.Subject,
 				Message: "this file of its chart spells out a secret; have the chart take that from its values, and import again"})
 			return false
 		}

@@ -119,7 +119,8 @@ func (f Fields) ListRest(fleet *Fleet, cluster string, reasons []Reason) {
 	if f.taken[f.Node] || isEmpty(f.Node) {
 		return
 	}
-	note := Note{Position: f.Node.At, Effect: Dropped, Subject: Subject(f.object), Field: f.Path, Message: "Slipway has no such setting"}
+	note := Note{Position: f.Node.At, Effect: Dropped, Subject: Subject(f.object), Field: f.Path,
+		Message: "Slipway has no such setting"}
 	path := listIndex.ReplaceAllString(f.Path, "")
 	known := slices.IndexFunc(reasons, func(r Reason) bool { return r.paths.MatchString(path) })
 	switch {

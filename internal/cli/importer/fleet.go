@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
@@ -92,7 +95,7 @@ func (f *Fleet) AddCluster(name string) {
 // Add adds a unit to its cluster, and takes its secrets out. It reports false after listing why it cannot.
 func (f *Fleet) Add(u *Unit) bool {
 	f.AddCluster(u.Cluster)
-	if u.Release != nil && !f.hideInRelease(u) {
+	if u.Release != nil && (!f.hideInRelease(u) || !f.checkNames(u)) {
 		return false
 	}
 	for i := range u.Groups {
@@ -100,6 +103,17 @@ func (f *Fleet) Add(u *Unit) bool {
 	}
 	f.units[u.Cluster] = append(f.units[u.Cluster], u)
 	return true
+}
+
+// checkNames reports false after listing a release that Helm would refuse too.
+func (f *Fleet) checkNames(u *Unit) bool {
+	r := u.Release
+	valid := chartutil.ValidateReleaseName(r.Name) == nil && validation.IsDNS1123Label(r.Namespace) == nil
+	if !valid {
+		f.List(u.Cluster, Note{Position: u.At, Effect: NotImported, Subject: u.Subject,
+			Message: v1.QuoteText(r.Namespace+"/"+r.Name) + " is not a valid namespace and name for a release"})
+	}
+	return valid
 }
 
 // Passive reports whether a unit has only objects that are ready as soon as they exist. Waiting for it cannot deadlock.

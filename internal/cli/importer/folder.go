@@ -58,7 +58,8 @@ func (f *Fleet) Folder() *Folder {
 	folder.Files["templates/"+emptyTemplate+"/template.yaml"] = documentFile("../..", empty)
 	for _, name := range folder.Report.Clusters {
 		spec := Map("template", v1.TemplateRef{Name: emptyTemplate, Version: 1}, "addons", turnedOff[name])
-		folder.Files["clusters/"+name+".yaml"] = documentFile("..", newDocument("Cluster", Map("name", name, "labels", Map(clusterLabel, name)), spec))
+		metadata := Map("name", name, "labels", Map(clusterLabel, name))
+		folder.Files["clusters/"+name+".yaml"] = documentFile("..", newDocument("Cluster", metadata, spec))
 	}
 	folder.Report.NotCarried = f.Notes()
 	folder.Files[ReportFile] = []byte(folder.Report.Text())

@@ -44,13 +44,15 @@ func (f *Fleet) List(cluster string, note Note) {
 
 // Skip lists an object that is not imported.
 func (f *Fleet) Skip(cluster string, object *v1.Node, format string, args ...any) {
-	f.List(cluster, Note{Position: object.At, Effect: NotImported, Subject: Subject(object), Message: fmt.Sprintf(format, args...)})
+	f.List(cluster, Note{Position: object.At, Effect: NotImported, Subject: Subject(object),
+		Message: fmt.Sprintf(format, args...)})
 }
 
 // TurnOff lists why a unit must not be released as it is.
 func (f *Fleet) TurnOff(u *Unit, at v1.Position, field, format string, args ...any) {
 	u.turnedOff = true
-	f.List(u.Cluster, Note{Position: at, Effect: TurnedOff, Subject: u.Subject, Field: field, Message: fmt.Sprintf(format, args...)})
+	f.List(u.Cluster, Note{Position: at, Effect: TurnedOff, Subject: u.Subject, Field: field,
+		Message: fmt.Sprintf(format, args...)})
 }
 
 // Notes returns the notes in reading order. One that holds for several clusters is there once.

@@ -121,7 +121,9 @@ func (r *Report) foldedLines(effect Effect) (lines []string) {
 func (r *Report) lines(effect Effect) (lines []string) {
 	for _, note := range r.NotCarried {
 		if note.Effect == effect {
-			parts := slices.DeleteFunc([]string{note.Position.String(), note.Subject, note.Field, note.Message}, func(part string) bool { return part == "" })
+			parts := slices.DeleteFunc([]string{note.Position.String(), note.Subject, note.Field, note.Message}, func(part string) bool {
+				return part == ""
+			})
 			lines = append(lines, strings.Join(parts, ": ")+r.only(note.Clusters))
 		}
 	}

@@ -16,7 +16,8 @@ var (
 	word = regexp.MustCompile(`[A-Z]+[0-9]*(?:[a-z][a-z0-9]*)?|[a-z][a-z0-9]*|[0-9]+`)
 
 	// These match the words of a key, in lower case and with spaces between them.
-	secretKey = regexp.MustCompile(`(?:pass(?:word|wd|phrase)s?|token|secret|credentials?|(?:^| )(?:pass|pwd?|psk|dsn|salt|pepper|creds|authorization|requirepass|masterauth)|` +
+	secretKey = regexp.MustCompile(`(?:pass(?:word|wd|phrase)s?|token|secret|credentials?|` +
+		`(?:^| )(?:pass|pwd?|psk|dsn|salt|pepper|creds|authorization|requirepass|masterauth)|` +
 		`(?:api|access|secret|private|licen[sc]e|encryption|encrypt|signing|master|auth|account|app|application|client|shared|tls|ssh|` +
 		`session|hmac|jwt|service|routing|integration|gossip|admin|root|fernet) ?keys?|` +
 		`key base|connection string|dockerconfigjson|webhook url)(?: (?:value|hash|b64|base64|data|string|json|[0-9]+))?[0-9]*$`)
@@ -26,8 +27,9 @@ var (
 		`engine|backend|enabled?|create|user|username|email|host|server|registry|url|id|role|region|policy|interval)$`)
 
 	// reference matches a value that only says where a secret is.
-	reference = regexp.MustCompile(`^(?:\$\{[^}]*\}|\$\([^)]*\)|\$[A-Z_][A-Z0-9_]*|\$__\w+\{.*\}|\$[\w-]+[.:][\w.:-]+|\{\{.*\}\}|(?:/[a-z0-9._-]+){2,}|true|false|null)$`)
-	token     = regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----|AGE-SECRET-KEY-1|ENC\[AES256_GCM,|\$2[aby]\$\d\d\$|\$apr1\$|` +
+	reference = regexp.MustCompile(`^(?:\$\{[^}]*\}|\$\([^)]*\)|\$[A-Z_][A-Z0-9_]*|\$__\w+\{.*\}|` +
+		`\$[\w-]+[.:][\w.:-]+|\{\{.*\}\}|(?:/[a-z0-9._-]+){2,}|true|false|null)$`)
+	token = regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----|AGE-SECRET-KEY-1|ENC\[AES256_GCM,|\$2[aby]\$\d\d\$|\$apr1\$|` +
 		`hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|(?i:bearer) [\w.~+/-]{16}|` +
 		`\b(?:gh[opsur]_\w{20}|github_pat_|glpat-|xox[abprs]-|hvs\.\w{20}|[sr]k_live_|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.eyJ)`)
 	randomText = regexp.MustCompile(`^[A-Za-z0-9+/_=-]{20,}$`)

@@ -131,7 +131,7 @@ func (h finder) walk(node *v1.Node, path []any, keys []string, inSecret bool) *v
 		switch {
 		case node.Kind == v1.ListNode:
 			step = i
-			if i > 0 && strings.HasPrefix(node.Items[i-1].Text, "-") && !strings.Contains(node.Items[i-1].Text, "=") && !strings.HasPrefix(item.Text, "-") {
+			if i > 0 && isArgumentOf(item.Text, node.Items[i-1].Text) {
 				key = node.Items[i-1].Text
 			}
 		case key == "value" && node.TextOf("name") != "":
@@ -147,6 +147,10 @@ func (h finder) walk(node *v1.Node, path []any, keys []string, inSecret bool) *v
 		copied.Items[i] = h.walk(item, append(slices.Clip(path), step), itemKeys, inSecret || isData)
 	}
 	return &copied
+}
+
+func isArgumentOf(text, flag string) bool {
+	return strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && !strings.HasPrefix(text, "-")
 }
 
 func pathText(path []any) (text string) {

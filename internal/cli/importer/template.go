@@ -210,7 +210,9 @@ func (t *template) matchObjects(i int) (objects [][]variant) {
 			return false
 		}
 		nameOf := func(object *v1.Node) string { return APIGroup(object) + " " + Subject(object) }
-		unmatched := slices.DeleteFunc(slices.Clone(u.Groups[i].Objects), func(object *v1.Node) bool { return fill(object, byName, nameOf(object)) })
+		unmatched := slices.DeleteFunc(slices.Clone(u.Groups[i].Objects), func(object *v1.Node) bool {
+			return fill(object, byName, nameOf(object))
+		})
 		for _, object := range unmatched {
 			origin := object.TextOf("kind") + " " + object.At.String()
 			if object.At.Line > 0 && fill(object, byPlace, origin) {

@@ -3,7 +3,6 @@ package argocd
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -45,7 +44,8 @@ var reasons = []importer.Reason{
 	importer.Because(importer.Dropped, `spec\.strategy`, "write the steps as the waves of a RolloutPolicy"),
 }
 
-const repairs = "the agent repairs drift, and prunes what leaves a release; for an approval of each change, give the cluster approval: manual"
+const repairs = "the agent repairs drift, and prunes what leaves a release; " +
+	"for an approval of each change, give the cluster approval: manual"
 
 // doubt is a reason to turn off what comes from an Application.
 type doubt struct {
@@ -116,7 +116,7 @@ func (a *application) readSources() error {
 	}
 	for _, source := range a.sources {
 		if err := a.readSource(source); err != nil {
-			return fmt.Errorf("%s: %w", source.Path, err)
+			return err
 		}
 	}
 	return nil
@@ -170,7 +170,8 @@ func (a *application) groups(manifests []*v1.Node) (groups []importer.Group) {
 		case last[id(object)] != object && object.TextOf("metadata", "name") != "":
 			a.Skip(a.cluster, object, "the one at %s takes its place, as in Argo CD", last[id(object)].At)
 		case hook != nil && hook.Text != "crd-install":
-			a.Skip(a.cluster, object, "it is a hook, and only a chart can have those; add it to the template as an ordinary object if that is safe")
+			a.Skip(a.cluster, object, "it is a hook, and only a chart can have those; "+
+				"add it to the template as an ordinary object if that is safe")
 		case object.TextOf("metadata", "name") == "":
 			a.Skip(a.cluster, object, "it has no name")
 		default:
@@ -210,8 +211,9 @@ func (a *application) readSyncPolicy(hasUnits bool) (namespace *v1.Node) {
 	prunes := automated.In("prune").TakeIf("true")
 	heals := automated.In("selfHeal").TakeIf("true")
 	if hasUnits && (!prunes && automated.In("prune").Node == nil || !heals && automated.In("selfHeal").Node == nil) {
-		a.List(a.cluster, importer.Note{Position: a.At("spec", "syncPolicy", "automated"), Effect: importer.Dropped, Subject: importer.Subject(a.Node),
-			Field: policy.Path, Message: "it lacks automated prune or selfHeal, while " + repairs})
+		a.List(a.cluster, importer.Note{Position: a.At("spec", "syncPolicy", "automated"), Effect: importer.Dropped,
+			Subject: importer.Subject(a.Node),
+			Field:   policy.Path, Message: "it lacks automated prune or selfHeal, while " + repairs})
 	}
 	for _, option := range policy.Items("syncOptions") {
 		option.TakeIf("CreateNamespace=false", "ServerSideApply=true", "PruneLast=true", "ApplyOutOfSyncOnly=true",

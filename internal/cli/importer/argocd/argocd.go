@@ -19,7 +19,8 @@ import (
 // inCluster is Argo CD's name for the cluster that it runs in.
 const inCluster = "in-cluster"
 
-var mention = regexp.MustCompile(`(?s)argoproj\.io/v1alpha1.*kind["']?: *["']?Application(?:Set)?\b|kind["']?: *["']?Application(?:Set)?\b.*argoproj\.io/v1alpha1`)
+var mention = regexp.MustCompile(`(?s)argoproj\.io/v1alpha1.*kind["']?: *["']?Application(?:Set)?\b|` +
+	`kind["']?: *["']?Application(?:Set)?\b.*argoproj\.io/v1alpha1`)
 
 // Detect reports whether a repository has Applications or ApplicationSets.
 func Detect(tree *repository.Tree) bool { return len(tree.Mentions(".", mention)) > 0 }
@@ -211,7 +212,8 @@ func (r *reader) objectsOf(found root) ([]*v1.Node, error) {
 func (r *reader) readRoot(found root) {
 	objects, err := r.objectsOf(found)
 	if err != nil {
-		r.List("", importer.Note{Position: v1.Position{File: r.Own.Shown(found.files[0]), Line: 1}, Effect: importer.NotImported, Message: err.Error()})
+		r.List("", importer.Note{Position: v1.Position{File: r.Own.Shown(found.files[0]), Line: 1}, Effect: importer.NotImported,
+			Message: err.Error()})
 	}
 	manifests, _ := r.readApplications(objects, nil)
 	r.loose = append(r.loose, manifests...)
@@ -262,7 +264,8 @@ func (r *reader) readOnce(object *v1.Node, inherited []doubt) []*importer.Unit {
 	first := r.seen[key]
 	switch {
 	case first != nil && !importer.Equal(first.Get("spec"), object.Get("spec")):
-		r.Skip("", object, "another of that name is at %s; if they are for two clusters, name each one's folder with --cluster NAME=PATH", first.At)
+		r.Skip("", object, "another of that name is at %s; "+
+			"if they are for two clusters, name each one's folder with --cluster NAME=PATH", first.At)
 	case first != nil:
 	case len(r.seen) >= maxApplications:
 		r.Skip("", object, "the repository exceeds the limit of %d Applications", maxApplications)

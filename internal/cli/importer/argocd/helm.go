@@ -47,7 +47,8 @@ func (a *application) readHelm(source importer.Fields, found importer.Chart, fil
 		a.doubt(settings.In("namespace"), "Slipway puts the objects that name no namespace into this one, and Argo CD into the destination's")
 	}
 	if found.Name == "argocd-apps" && found.Repo != "" {
-		a.doubt(source.In("chart"), "this chart makes Applications, which were not read; import a folder with what helm template prints for it")
+		a.doubt(source.In("chart"), "this chart makes Applications, which were not read; "+
+			"import a folder with what helm template prints for it")
 	}
 	contents := slices.Collect(maps.Values(found.Files))
 	if slices.ContainsFunc(contents, mention.Match) {
@@ -182,11 +183,11 @@ func render(release *importer.Release) (objects []*v1.Node, err error) {
 	if out.Problems.Failed() { // The message may quote a value.
 		return nil, fmt.Errorf("the chart fails at %s; helm template tells why", out.Problems.Errors()[0].Position)
 	}
-	if out.Drew {
-		return nil, errors.New("the chart makes both Applications and random values; import a folder with what helm template prints for it")
-	}
 	for _, object := range out.Objects {
 		objects = append(objects, object.Root.Copy(func(n *v1.Node) { n.At = object.Locate(n.At) }))
+	}
+	if out.Drew && slices.ContainsFunc(objects, isApplication) {
+		return nil, errors.New("the chart makes both Applications and random values; import a folder with what helm template prints for it")
 	}
 	return objects, nil
 }

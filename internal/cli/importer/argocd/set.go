@@ -57,7 +57,8 @@ func (r *reader) readSet(node *v1.Node, inherited []doubt) (units []*importer.Un
 		}
 		if err != nil {
 			generator.Take()
-			r.List("", importer.Note{Position: generator.At(), Effect: importer.NotImported, Subject: importer.Subject(node), Field: generator.Path, Message: err.Error()})
+			r.List("", importer.Note{Position: generator.At(), Effect: importer.NotImported,
+				Subject: importer.Subject(node), Field: generator.Path, Message: err.Error()})
 		}
 	}
 	fields.ListRest(r.Fleet, "", reasons)
@@ -72,10 +73,12 @@ func (s *set) generate(generator importer.Fields, outer parameters) ([]parameter
 			return nil, err
 		}
 		generator.Node = filled
+		defer generator.ListRest(s.Fleet, "", reasons)
 	}
 	for _, kind := range generator.Node.Children() {
 		if kind.Key == "selector" || len(kind.Get("template").Children()) > 0 || kind.Get("elementsYaml") != nil {
-			return nil, errors.New("a generator's selector, template and elementsYaml are not supported; write the Applications out, or list the elements")
+			return nil, errors.New("a generator's selector, template and elementsYaml are not supported; " +
+				"write the Applications out, or list the elements")
 		}
 	}
 	switch {
@@ -90,7 +93,8 @@ func (s *set) generate(generator importer.Fields, outer parameters) ([]parameter
 	case generator.In("matrix").Node != nil:
 		return s.generateMatrix(generator.Items("matrix", "generators"))
 	}
-	return nil, errors.New("only the generators list, git and matrix are read, since the others ask a cluster or a service; write its results as a list")
+	return nil, errors.New("only the generators list, git and matrix are read, since the others ask a cluster or a service; " +
+		"write its results as a list")
 }
 
 func (s *set) parametersOf(node *v1.Node) parameters {

@@ -2,7 +2,6 @@ package argocd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -22,7 +21,7 @@ func (a *application) readSource(source importer.Fields) error {
 	address := source.Text("repoURL")
 	switch {
 	case source.In("plugin").Node != nil:
-		return errors.New("a plugin renders it; write what that prints as a template")
+		return fmt.Errorf("%s.plugin renders it; write what that prints as a template", source.Path)
 	case source.In("chart").IsSet():
 		if !strings.Contains(address, "://") {
 			address = "oci://" + address
@@ -207,7 +206,8 @@ func (a *application) expand(text string) string {
 	}
 	return os.Expand(text, func(name string) string {
 		if slices.ContainsFunc([]string{"ARGOCD_APP_REVISION", "KUBE_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			a.doubts = append(a.doubts, doubt{at: source.At, message: "only Argo CD knows $" + name + "; write a value in its place"})
+			a.doubts = append(a.doubts, doubt{at: source.At,
+				message: "only Argo CD knows $" + name + "; write a value in its place"})
 			return "${" + name + "}"
 		}
 		return known[name]

@@ -125,6 +125,8 @@ type object struct {
 	parent *object
 	// used is true once something of it is carried over, or it is listed as a whole.
 	used bool
+	// skipped is true if it could not be imported.
+	skipped bool
 
 	// The rest is for Kustomizations and HelmReleases. unit is nil if one has given no add-on of its own.
 	unit      *importer.Unit
@@ -243,6 +245,7 @@ func (c *cluster) skip(o *object, err error) {
 	c.Skip(c.name, o.Node, "%v", err)
 	o.unit = nil
 	o.used = true
+	o.skipped = true
 	o.Take()
 }
 
@@ -283,9 +286,12 @@ func (c *cluster) awaited(o *object, seen map[*object]bool) (units []*importer.U
 		for _, ref := range o.dependsOn {
 			wanted := referenceIn(ref, o.id)
 			dependency := c.objects[wanted]
-			if dependency == nil {
-				c.List(c.name, importer.Note{Position: ref.At(), Effect: importer.Dropped, Subject: o.id.String(), Field: ref.Path,
+			if dependency == nil || dependency.skipped {
+				c.List(c.name, importer.Note{Position: ref.At(), Effect: importer.Dropped,
+					Subject: o.id.String(), Field: ref.Path,
 					Message: wanted.String() + " was not imported, so nothing waits for it"})
+			}
+			if dependency == nil {
 				continue
 			}
 			own := dependency.units()
@@ -318,7 +324,8 @@ func (c *cluster) listRest(o *object) {
 	case o.used:
 		o.ListRest(c.Fleet, c.name, reasons)
 	case isSource:
-		c.List(c.name, importer.Note{Position: o.At(), Effect: importer.NotNeeded, Subject: o.id.String(), Message: "nothing that was imported uses this source"})
+		c.List(c.name, importer.Note{Position: o.At(), Effect: importer.NotNeeded, Subject: o.id.String(),
+			Message: "nothing that was imported uses this source"})
 	case o.kind == "FluxInstance":
 		c.List(c.name, importer.Note{Position: o.At(), Effect: importer.NotNeeded, Subject: o.id.String(), Message: fluxItself})
 	default:
@@ -338,6 +345,7 @@ func (c *cluster) listComponents(objects []*v1.Node) {
 		}
 	}
 	for _, file := range slices.Sorted(maps.Keys(first)) {
-		c.List(c.name, importer.Note{Position: first[file], Effect: importer.NotNeeded, Subject: "Flux's components", Message: fluxItself})
+		c.List(c.name, importer.Note{Position: first[file], Effect: importer.NotNeeded, Subject: "Flux's components",
+			Message: fluxItself})
 	}
 }

@@ -190,8 +190,9 @@ func (c *cluster) addManifests(u *importer.Unit, manifests []*v1.Node) {
 			case "substitute=disabled", "ssa=merge":
 			default:
 				if isFluxes {
-					c.List(c.name, importer.Note{Position: annotation.At, Effect: importer.Dropped, Subject: importer.Subject(node),
-						Field: "metadata.annotations." + annotation.Key, Message: importer.AnnotationIsIdle})
+					c.List(c.name, importer.Note{Position: annotation.At, Effect: importer.Dropped,
+						Subject: importer.Subject(node),
+						Field:   "metadata.annotations." + annotation.Key, Message: importer.AnnotationIsIdle})
 				}
 			}
 		}

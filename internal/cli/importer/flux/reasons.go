@@ -40,4 +40,5 @@ var reasons = []importer.Reason{
 	importer.Because(importer.Dropped, `spec\.chart\.spec\.reconcileStrategy`, versionLabel),
 }
 
-const versionLabel = "Flux adds the source's revision to the chart's version, and Slipway does not; the takeover shows the labels that change, such as helm.sh/chart"
+const versionLabel = "Flux adds the source's revision to the chart's version, and Slipway does not; " +
+	"the takeover shows the labels that change, such as helm.sh/chart"

@@ -56,7 +56,8 @@ func (c *cluster) readRelease(o *object) error {
 
 // readPolicies takes the settings with which Flux does what Slipway does, and doubts those that change the objects.
 func readPolicies(o *object) {
-	const noPatches = "an add-on's objects cannot be patched; set this through the chart's values, or move the group to the cluster, which has patches"
+	const noPatches = "an add-on's objects cannot be patched; " +
+		"set this through the chart's values, or move the group to the cluster, which has patches"
 	spec := o.In("spec")
 	o.doubt(spec.In("suspend"), "it is suspended, so the cluster may have something older")
 	o.doubt(spec.In("postRenderers"), noPatches)
@@ -114,7 +115,8 @@ func (c *cluster) chartOf(release *object) (importer.Chart, error) {
 		chart.Version = "*"
 		release.doubts = append(release.doubts, doubt{spec.At("ref"), "spec.ref", unpinned})
 	}
-	c.List(c.name, importer.Note{Position: ref.At(), Effect: importer.Dropped, Subject: release.id.String(), Field: ref.Path, Message: versionLabel})
+	c.List(c.name, importer.Note{Position: ref.At(), Effect: importer.Dropped, Subject: release.id.String(), Field: ref.Path,
+		Message: versionLabel})
 	return chart, nil
 }
 

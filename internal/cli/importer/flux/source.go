@@ -65,7 +65,8 @@ func (c *cluster) checkout(wanted id) (source, error) {
 	spec := o.In("spec")
 	address := cmp.Or(spec.Text("url"), "s3://"+spec.Text("bucketName"))
 	ref := spec.In("ref")
-	tree, otherRef, err := c.Find(address, cmp.Or(ref.Text("commit"), ref.Text("digest"), ref.Text("name"), ref.Text("semver"), ref.Text("tag"), ref.Text("branch")))
+	followed := cmp.Or(ref.Text("commit"), ref.Text("digest"), ref.Text("name"), ref.Text("semver"), ref.Text("tag"), ref.Text("branch"))
+	tree, otherRef, err := c.Find(address, followed)
 	if err != nil {
 		return source{}, err
 	}
@@ -79,7 +80,9 @@ func (c *cluster) checkout(wanted id) (source, error) {
 
 // withoutIgnored leaves out what source-controller does: by its defaults, the .sourceignore files and spec.ignore.
 func withoutIgnored(tree *repository.Tree, ignore *v1.Node) *repository.Tree {
-	files := slices.DeleteFunc(slices.Clone(tree.Names(".")), func(name string) bool { return path.Base(name) != sourceignore.IgnoreFile })
+	files := slices.DeleteFunc(slices.Clone(tree.Names(".")), func(name string) bool {
+		return path.Base(name) != sourceignore.IgnoreFile
+	})
 	slices.SortStableFunc(files, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	var patterns []gitignore.Pattern
 	for _, name := range files {

@@ -123,12 +123,14 @@ func (v *variables) lookUp(name string, in *v1.Node) string {
 	default:
 		value = "${" + name + "}"
 		at, _ := usage(in, regexp.QuoteMeta("${"+name))
-		v.of.doubts = append(v.of.doubts, doubt{at: at, message: value + " is from " + v.absent.String() + ", which is not in the repository; write its value"})
+		v.of.doubts = append(v.of.doubts, doubt{at: at,
+			message: value + " is from " + v.absent.String() + ", which is not in the repository; write its value"})
 	}
 	if importer.HasPlaceholder(value) {
 		at, isComputed := usage(in, `\$\{(?:#`+regexp.QuoteMeta(name)+`\}|`+regexp.QuoteMeta(name)+`(?:[#%/^,]|:[^=-]))`)
 		if isComputed {
-			v.of.doubts = append(v.of.doubts, doubt{at: at, message: "this computes with " + name + ", which is a secret; write that with the template's functions"})
+			v.of.doubts = append(v.of.doubts, doubt{at: at,
+				message: "this computes with " + name + ", which is a secret; write that with the template's functions"})
 		}
 	}
 	return value

@@ -52,7 +52,8 @@ func (c *cluster) compare(r *importer.Release, packed []byte, recorded objects) 
 		version, _ := chart.Kubernetes(c.kubernetes) // It is empty then.
 		out := loaded.Render(chart.Input{
 			Release: r.Name, Namespace: r.Namespace, Values: r.Values(), Locate: func(at v1.Position) v1.Position { return at },
-			Kubernetes: cmp.Or(version, chart.DefaultKubernetes), APIVersions: c.apiVersions, Entropy: chart.Entropy{Seed: fmt.Sprint("comparison ", i)},
+			Kubernetes: cmp.Or(version, chart.DefaultKubernetes), APIVersions: c.apiVersions,
+			Entropy: chart.Entropy{Seed: fmt.Sprint("comparison ", i)},
 		})
 		if out.Problems.Failed() {
 			return fmt.Sprintf("its chart fails at %s; slipway lint tells why once it is turned on", out.Problems.Errors()[0].Position)
@@ -105,7 +106,7 @@ func differing(recorded, rendered, again *v1.Node, pointer string) (pointers []s
 			pointers = append(pointers, differing(recorded.Get(key), rendered.Get(key), again.Get(key), v1.JSONPointer(pointer, key))...)
 		}
 		return pointers
-	case recorded.Is(v1.ListNode) && rendered.Is(v1.ListNode) && len(recorded.Items) == len(rendered.Items) && len(again.Children()) == len(rendered.Items):
+	case areAlikeLists(recorded, rendered) && areAlikeLists(rendered, again):
 		for i := range rendered.Items {
 			pointers = append(pointers, differing(recorded.Items[i], rendered.Items[i], again.Items[i], rendered.Step(pointer, i))...)
 		}
@@ -114,6 +115,10 @@ func differing(recorded, rendered, again *v1.Node, pointer string) (pointers []s
 		return nil
 	}
 	return []string{pointer}
+}
+
+func areAlikeLists(a, b *v1.Node) bool {
+	return a.Is(v1.ListNode) && b.Is(v1.ListNode) && len(a.Items) == len(b.Items)
 }
 
 func isMap(n *v1.Node) bool { return n.Absent() || n.Kind == v1.MapNode }

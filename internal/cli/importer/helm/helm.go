@@ -122,7 +122,8 @@ func (c *cluster) readRelease(ctx context.Context, records []record) error {
 	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(b.revision, a.revision) })
 	newest := records[0]
 	at := func(r record) v1.Position { return v1.Position{File: path.Join(c.name, r.namespace, r.object)} }
-	u := &importer.Unit{Name: newest.name, Subject: "Helm release " + newest.namespace + "/" + newest.name, At: at(newest), Cluster: c.name}
+	u := &importer.Unit{Name: newest.name,
+		Subject: "Helm release " + newest.namespace + "/" + newest.name, At: at(newest), Cluster: c.name}
 	skip := func(reason string) error {
 		c.List(c.name, importer.Note{Position: u.At, Effect: importer.NotImported, Subject: u.Subject, Message: reason})
 		return nil
@@ -156,7 +157,8 @@ func (c *cluster) readRelease(ctx context.Context, records []record) error {
 		c.TurnOff(u, u.At, "", "%s", difference)
 	}
 	if strings.Contains(deployed.Manifest, fluxLabels) {
-		c.List(c.name, importer.Note{Position: u.At, Effect: importer.Dropped, Subject: u.Subject, Message: "Flux manages it; suspend its HelmRelease before you apply"})
+		c.List(c.name, importer.Note{Position: u.At, Effect: importer.Dropped, Subject: u.Subject,
+			Message: "Flux manages it; suspend its HelmRelease before you apply"})
 	}
 	if _, rendered := recorded["Namespace "+deployed.Namespace]; !rendered {
 		u.NewNamespace, err = c.createdNamespace(ctx, deployed.Namespace)
@@ -174,7 +176,9 @@ func (c *cluster) createdNamespace(ctx context.Context, name string) (*v1.Node, 
 	case err != nil:
 		return nil, fmt.Errorf("read the namespace %s: %w", name, err)
 	}
-	byHelm := slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "helm") })
+	byHelm := slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.HasPrefix(entry.Manager, "helm")
+	})
 	if !byHelm || live.Labels["name"] != name {
 		return nil, nil
 	}

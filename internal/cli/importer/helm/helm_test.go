@@ -21,11 +21,8 @@ import (
 
 var plane *lab.ControlPlane
 
-// asSlipway makes the test's program the command, so that each run has an environment of its own.
-const asSlipway = "RUN_AS_SLIPWAY"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(asSlipway) != "" {
+	if filepath.Base(os.Args[0]) == "slipway" { // So each run of the command has an environment of its own.
 		os.Exit(cli.Main())
 	}
 	os.Exit(lab.WithControlPlane(m, &plane))
@@ -34,15 +31,23 @@ func TestMain(m *testing.M) {
 // user has a home of their own, and installs releases in one namespace.
 type user struct {
 	*testing.T
-	home, namespace string
-	env             []string
+	program, home, namespace string
+	env                      []string
 }
 
 func newUser(t *testing.T, namespace string) *user {
 	t.Parallel()
 	home := t.TempDir()
-	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "KUBECONFIG=" + plane.Kubeconfig, asSlipway + "=1"}
-	return &user{t, home, namespace, env}
+	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "KUBECONFIG=" + plane.Kubeconfig}
+	program := filepath.Join(home, "slipway")
+	self, err := os.Executable()
+	if err == nil {
+		err = os.Symlink(self, program)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &user{t, program, home, namespace, env}
 }
 
 func (u *user) try(program string, args ...string) (stdout, stderr string, err error) {
@@ -77,8 +82,7 @@ func (u *user) helm(args ...string) string {
 
 func (u *user) slipway(args ...string) string {
 	u.Helper()
-	program, _ := os.Executable()
-	return u.run(program, args...)
+	return u.run(u.program, args...)
 }
 
 func (u *user) importTo(dir string, flags ...string) (report importer.Report) {
@@ -123,7 +127,7 @@ data: {size: "{{ .Values.size }}", revision: "{{ if .Values.counts }}{{ .Release
 apiVersion: v1
 kind: Secret
 metadata: {name: {{ .Release.Name }}}
-stringData: {password: {{ .Values.password | quote }}, session: {{ randAlpha 12 }}}
+stringData: {password: {{ .Values.password | quote }}, session: {{ .Values.session | default (randAlpha 12) }}}
 `),
 	}
 	if withSubchart {
@@ -149,6 +153,33 @@ func TestAReleaseIsRebuiltFromItsRecord(t *testing.T) {
 	u.wantIn(report.Secrets[0].Command, "helm get values store -n rebuilt --revision 2", `getpath(["password"])`)
 	u.env = append(u.env, report.Secrets[0].Variable+"=given")
 	u.wantIn(u.slipway("render", "-f", "fleet"), `size: "3"`, "password: given", "name: store\n  namespace: rebuilt", "kind: Namespace")
+}
+
+func TestAnImportedReleaseIsTakenOverWithoutAChange(t *testing.T) {
+	u := newUser(t, "takeover")
+	u.writeChart("shop", false)
+	u.helm("install", "store", "./shop", "--create-namespace", "--set", "size=2,password=hunter2,session=fixed")
+	live := func() string {
+		return u.run(filepath.Join(plane.Programs, "kubectl"), "get", "configmap/store", "secret/store", "namespace/"+u.namespace,
+			"-n", u.namespace, "-o", "jsonpath={.items[*]['metadata.uid','metadata.labels.name','data']}")
+	}
+	before := live()
+	report := u.importTo("fleet")
+
+	server := &lab.Installation{Program: u.program, Dir: u.home}
+	t.Cleanup(server.Stop)
+	if err := server.Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	u.env = append(append(u.env, server.Env...), report.Secrets[0].Variable+"=hunter2")
+	u.slipway("apply", "-f", "fleet", "--yes")
+	if _, err := server.StartAgent(t.Context(), report.Clusters[0], plane); err != nil {
+		t.Fatal(err)
+	}
+	u.slipway("wait", "cluster", report.Clusters[0]+"/store", "--timeout", "2m")
+	if after := live(); after != before || !strings.Contains(before, `"size":"2"`) {
+		t.Errorf("the objects were %s, and are %s", before, after)
+	}
 }
 
 func TestSubchartsComeFromAnArchiveOrARepository(t *testing.T) {
@@ -219,8 +250,7 @@ func TestContextsShareAnAddonAndOneThatFailsStopsAll(t *testing.T) {
 	kubectl("config", "set-context", "broken", "--cluster", "none")
 
 	u.wantIn(u.slipway("import", "--context", "oslo", "--context", "bergen", "-n", u.namespace, "--out", "fleet"), "contexts/shop  bergen, oslo")
-	program, _ := os.Executable()
-	_, stderr, err := u.try(program, "import", "--context", "oslo", "--context", "broken", "-n", u.namespace, "--out", "none")
+	_, stderr, err := u.try(u.program, "import", "--context", "oslo", "--context", "broken", "-n", u.namespace, "--out", "none")
 	u.wantIn(stderr, "context broken: ", "Nothing was written")
 	if err == nil || u.read("none") != "" {
 		t.Errorf("got %v, want a failure that writes nothing", err)

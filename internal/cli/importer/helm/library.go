@@ -135,7 +135,8 @@ func (l *library) find(ctx context.Context, recorded *helmchart.Chart, at v1.Pos
 	}
 	missing := importer.MissingSubcharts(recorded)
 	if missing != nil {
-		return found, nil, fmt.Errorf("its record lacks the subcharts %s, and chart %s was not found%s; name its archive or its repository with --charts",
+		return found, nil, fmt.Errorf("its record lacks the subcharts %s, and chart %s was not found%s; "+
+			"name its archive or its repository with --charts",
 			strings.Join(missing, ", "), key, strings.Join(failures, ""))
 	}
 	found.Dir = at.File
@@ -193,7 +194,9 @@ func templatesOf(chart *helmchart.Chart) map[string][]byte {
 // filesOf writes a recorded chart out again. Its values have lost their comments.
 func filesOf(recorded *helmchart.Chart) (map[string][]byte, error) {
 	files := templatesOf(recorded)
-	readsFiles := slices.ContainsFunc(slices.Collect(maps.Values(files)), func(text []byte) bool { return bytes.Contains(text, []byte(".Files")) })
+	readsFiles := slices.ContainsFunc(slices.Collect(maps.Values(files)), func(text []byte) bool {
+		return bytes.Contains(text, []byte(".Files"))
+	})
 	for _, file := range recorded.Files {
 		if readsFiles || strings.HasPrefix(file.Name, "crds/") {
 			files[file.Name] = file.Data

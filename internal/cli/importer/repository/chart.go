@@ -23,7 +23,9 @@ func (t *Tree) Chart(dir string) (importer.Chart, error) {
 		return importer.Chart{}, fmt.Errorf("the repository has no %s", path.Join(dir, "Chart.yaml"))
 	}
 	chart := importer.Chart{Files: map[string][]byte{}, Dir: path.Dir(t.Shown(path.Join(dir, "Chart.yaml")))}
-	readsFiles := slices.ContainsFunc(t.Names(path.Join(dir, "templates")), func(name string) bool { return strings.Contains(t.Peek(name), ".Files") })
+	readsFiles := slices.ContainsFunc(t.Names(path.Join(dir, "templates")), func(name string) bool {
+		return strings.Contains(t.Peek(name), ".Files")
+	})
 	var files []*archive.BufferedFile
 	for _, name := range t.Names(dir) {
 		inner := Relative(dir, name)

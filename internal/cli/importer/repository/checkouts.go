@@ -141,7 +141,8 @@ func (c *Checkouts) Find(address, ref string) (tree *Tree, doubt string, err err
 	})
 	shown := importer.WithoutCredentials(address)
 	if len(candidates) == 0 {
-		return nil, "", fmt.Errorf("its files are in another repository; name a checkout of that with --repo %s", importer.ShellWord(shown+"=PATH"))
+		return nil, "", fmt.Errorf("its files are in another repository; "+
+			"name a checkout of that with --repo %s", importer.ShellWord(shown+"=PATH"))
 	}
 	for _, candidate := range candidates {
 		if candidate.isAt(ref) {
@@ -242,7 +243,8 @@ func (t *Tree) ListUnreached(fleet *importer.Fleet, mention *regexp.Regexp, coun
 		}
 		documents, err := t.Documents(name)
 		if err != nil {
-			fleet.List("", importer.Note{Position: v1.Position{File: t.Shown(name), Line: 1}, Effect: importer.NotImported, Message: message})
+			fleet.List("", importer.Note{Position: v1.Position{File: t.Shown(name), Line: 1}, Effect: importer.NotImported,
+				Message: message})
 		}
 		for _, object := range OpenLists(documents) {
 			if counts(object) {

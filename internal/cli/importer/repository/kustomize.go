@@ -60,7 +60,7 @@ func (c *Checkouts) Kustomize(t *Tree, dir string, changed *v1.Node) (Built, err
 	if problems != nil {
 		first := problems[0]
 		first.Position = folder.locate(first.Position)
-		first.Message = strings.NewReplacer("put a copy in the fleet's folder", "put a copy in the repository", "the fleet's folder", "the repository").Replace(first.Message)
+		first.Message = strings.ReplaceAll(first.Message, "the fleet's folder", "the repository")
 		return Built{}, first
 	}
 	var built Built
@@ -230,7 +230,8 @@ func CheckEncrypted(object *v1.Node) error {
 	for _, value := range object.Get("data").Children() {
 		decoded, _ := base64.StdEncoding.DecodeString(value.Text) // What is not base64 gives nothing.
 		if object.TextOf("kind") == "Secret" && importer.IsEncrypted(string(decoded)) {
-			return errors.New("it is generated from an encrypted file, so its name and keys are not known; import a copy of the repository in which that is decrypted")
+			return errors.New("it is generated from an encrypted file, so its name and keys are not known; " +
+				"import a copy of the repository in which that is decrypted")
 		}
 	}
 	return nil
