@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -429,4 +430,52 @@ func TestAChartThatWasReleasedWithoutItsDeleteHooks(t *testing.T) {
 		})
 		w.expectWithheld(w.planned(v1.PlanReleased, staying()), "no longer renders")
 	})
+}
+
+func TestAChartLeavesWholeBeforeTheDeleteHooksOfOneThatItDependsOn(t *testing.T) {
+	t.Parallel()
+	chart := func(w *world, name, head string) string {
+		before, after := hook(jobOf(name+"-pre", "a", ""), "pre-delete", ""), hook(jobOf(name+"-post", "a", ""), "post-delete", "")
+		return strings.Replace(w.chart(configMap(name, ""), before, after), "name: app", head, 1)
+	}
+	expectOrder := func(w *world) {
+		w.expectJobs("db-post db-pre storage-post storage-pre")
+		var got []string
+		for _, write := range w.written("^DELETE .*/(db|storage)$|/jobs/") {
+			got = append(got, filepath.Base(write))
+		}
+		if want := []string{"db-pre", "db", "db-post", "storage-pre", "storage", "storage-post"}; !slices.Equal(got, want) {
+			w.Errorf("wrote %v, want %v", got, want)
+		}
+	}
+	t.Run("as groups", func(t *testing.T) {
+		w := newWorld(t)
+		w.installed(chart(w, "storage", "name: storage"), chart(w, "db", "name: db, dependsOn: [storage]"))
+		w.approve(w.removal("storage-post", "storage-pre", "db-post", "db-pre").ID)
+		expectOrder(w)
+	})
+	t.Run("as add-ons", func(t *testing.T) {
+		w := newWorld(t)
+		w.installed()
+		w.applyAddons(addon("storage", 1, "", chart(w, "storage", "name: app")), addon("db", 1, "dependsOn: [storage],", chart(w, "db", "name: app")))
+		w.awaitAddon("db", v1.SyncSynced, "")
+		w.stopAgent()
+		w.removeAddon("db")
+		w.removeAddon("storage")
+		w.startAgent()
+		expectOrder(w)
+	})
+}
+
+func TestAChartThatWasTakenOverRunsItsDeleteHooksIfItsObjectsAreGranted(t *testing.T) {
+	w := newWorld(t)
+	w.applyAs(configMap("app", "1"), "--server-side", "--field-manager=helm")
+	w.installed()
+	w.applyAddons(addon("a", 1, "", w.withDeleteHooks(configMap("app", "1"))))
+	w.awaitAddon("a", v1.SyncSynced, "")
+	w.removeAddon("a")
+	w.finishJob("erase", false)
+	w.finishJob("sweep", false)
+	w.expectJobs("erase sweep")
+	w.expectField("configmap/app", ".kind", "")
 }
