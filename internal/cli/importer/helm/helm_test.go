@@ -75,9 +75,9 @@ func (u *user) helmProgram() string {
 	return program
 }
 
-func (u *user) helm(args ...string) string {
+func (u *user) helm(args ...string) {
 	u.Helper()
-	return u.run(u.helmProgram(), append(args, "--namespace", u.namespace)...)
+	u.run(u.helmProgram(), append(args, "--namespace", u.namespace)...)
 }
 
 func (u *user) slipway(args ...string) string {
