@@ -54,7 +54,20 @@ func AddonSetsObject(stored Stored, before, after *v1.AddonDocument) bool {
 			newest = max(newest, ref.Version)
 		}
 	}
-	return !document.Same(index.objectLayers(before, newest), index.objectLayers(after, newest))
+	if !document.Same(index.objectLayers(before, newest), index.objectLayers(after, newest)) {
+		return true
+	}
+
+	// A migration to the newest version may drop an object that an older one still takes.
+	for _, ref := range addon.Versions(after) {
+		earlier := index.objectLayers(before, ref.Version)
+		for _, layer := range index.objectLayers(after, ref.Version) {
+			if !slices.ContainsFunc(earlier, func(other v1.AddonOverride) bool { return document.Same(other, layer) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // objectLayers returns the values and the overrides of a document that have objects: only those, with the keys of one version.

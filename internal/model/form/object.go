@@ -103,7 +103,7 @@ func objectText(value *v1.Node) string {
 // not apply or has an error. What a default, a profile or a migration gives is not the user's, and does not count.
 func (s *Schema) ChangesObject(prior, answers Answers, known v1.Problems) bool {
 	own := func(answer Answer) []string {
-		if answer.Origin != v1.OriginUser {
+		if answer.Origin != v1.OriginUser || !answer.IsObject() { // A text of an earlier version may spell the same.
 			return nil
 		}
 		return answer.Texts()

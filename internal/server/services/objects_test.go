@@ -89,3 +89,22 @@ func TestAnObjectMayHaveTheKeysOfAPasswordsReference(t *testing.T) {
 	f.shows(f.textOf("dev", "dns/dns"), object)
 	f.mentions(must(f.Addons.Get(f.ctx, "dns")).Spec.Values, "secretKeyRef")
 }
+
+func TestAVersionThatDropsAnObjectHidesNoEditOfIt(t *testing.T) {
+	dropping := strings.Replace(versioned("dns", 2), "parameters:", "migrations: [{from: 1, drop: [extra]}], parameters:", 1)
+	f := fleetOf(t, simple, policy(allAtOnce), member("dev", "v: a"), withObject(1, "extra"), dropping)
+	f.apply(addon("dns", 1, "values: {extra: {x: 1}}"))
+	operator := f.by("operator", false, v1.RoleOperator)
+
+	disguised := addon("dns", 1, "values: {extra: {x: 9}}", "overrides: [{selector: {matchLabels: {env: none}}, version: 2}]")
+	f.refused(second(operator.run(change("", disguised))), objectRefusal)
+	f.ok(second(operator.run(promotion("dns", 2, ""))))
+}
+
+func TestATextThatSpellsAnObjectDoesNotSetIt(t *testing.T) {
+	s := newServer(t)
+	s.apply(template(1, "{key: extra, type: string}", "", "{{ .extra }}"), template(2, objectParameter, "", "{{ toJson .extra }}"))
+	operator := s.by("operator", false, v1.RoleOperator)
+	operator.apply(cluster("a", `extra: '{"x":1}'`))
+	s.refused(second(operator.try(onVersion(2, cluster("a", "extra: {x: 1}")))), objectRefusal)
+}
