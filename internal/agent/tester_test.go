@@ -60,7 +60,7 @@ func (w *world) expectNoTests(request v1.ChartTestRequest, message string) {
 
 func TestTheTestsOfAChartRunWhenTheyAreAskedFor(t *testing.T) {
 	w := newWorld(t)
-	w.logs("connected with released-password and outside-password\n")
+	w.logs("connected with released-password and outside-password\n> Authorization: Basic YTpi\n")
 	w.create(`{apiVersion: v1, kind: Secret, metadata: {name: outside, namespace: NS}, stringData: {key: outside-password}}`)
 	w.installed(w.chart(
 		`{apiVersion: v1, kind: Secret, metadata: {name: app, namespace: NS}, stringData: {key: released-password}}`,
@@ -73,7 +73,7 @@ func TestTheTestsOfAChartRunWhenTheyAreAskedFor(t *testing.T) {
 
 	passes := slices.Repeat([]v1.TestState{v1.TestSucceeded}, 4)
 	run := w.tested(v1.ChartTestRequest{}, passes...)
-	if got := run.Tests[2].Log; got != "connected with (hidden) and (hidden)\n" || run.Tests[3].Log == "" {
+	if got := run.Tests[2].Log; got != "connected with (hidden) and (hidden)\n> Authorization: Basic (hidden)\n" || run.Tests[3].Log == "" {
 		t.Errorf("the logs are %q and %q", got, run.Tests[3].Log)
 	}
 	w.awaitField("pods", ".items[*].metadata.name", "c-ping")

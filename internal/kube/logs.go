@@ -27,6 +27,9 @@ const (
 // webToken matches the token of a service account, which no Secret holds.
 var webToken = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+`)
 
+// authorization matches the header as curl -v prints it, which has a password in base64 with its user.
+var authorization = regexp.MustCompile(`(?i)(authorization: *(?:basic|bearer) +)\S+`)
+
 // LogTail returns the last lines of the log of a Pod, or of a Job's newest pod.
 // It masks the secrets of some objects, and those of every Secret that the pod is given.
 func (c *Client) LogTail(ctx context.Context, owner *unstructured.Unstructured, secrets []v1.Object) (string, error) {
@@ -57,6 +60,7 @@ func (c *Client) LogTail(ctx context.Context, owner *unstructured.Unstructured, 
 
 	// It is cut only afterwards, so that no secret is cut in two.
 	text := webToken.ReplaceAllString(mask(slices.Concat(secrets, given), log.String()), "(hidden)")
+	text = authorization.ReplaceAllString(text, "${1}(hidden)")
 	if len(text) > maxLogBytes {
 		text = "…" + text[len(text)-maxLogBytes:]
 	}

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
+	"github.com/slipway-fleet/slipway/internal/render"
 )
 
 // A chart's delete hooks may erase all that it has stored. So each is a destructive step, and they are planned only
@@ -36,7 +37,13 @@ func (m *maker) planUninstalls(ctx context.Context, u *plannedUnit, units []*pla
 	for _, section := range standby {
 		group := section.HooksOf
 		hooks := revision.Filter(section.Objects, revision.IsDeleteHook)
-		if len(hooks) == 0 || u.next.StandbyOf(group) != nil {
+		if len(hooks) == 0 {
+			continue
+		}
+		if next := u.next.StandbyOf(group); next != nil {
+			if next.Name != section.Name {
+				u.noteHooksWithheld(group, "the group gets another chart, which is an upgrade as in Helm; to run them, give that a new group")
+			}
 			continue
 		}
 		uninstall := v1.Uninstall{Group: group, Hooks: hooks, Namespaces: u.current.Namespaces}
@@ -95,7 +102,7 @@ func (u *plannedUnit) obstacleToHooks(standby v1.ObjectGroup, units []*plannedUn
 	chart, _ := revision.StandbyChart(standby)
 	for _, other := range units {
 		for _, installed := range other.c.Charts() {
-			if installed.Name == chart && !other.current.HasGroup(installed.Group) {
+			if installed.Name == chart && !hasChart(other.current, installed) {
 				return "the chart moves to group " + installed.Group + " of " + revision.OwnerName(other.Spec.AddonName())
 			}
 		}
@@ -115,6 +122,15 @@ func (u *plannedUnit) obstacleToHooks(standby v1.ObjectGroup, units []*plannedUn
 		}
 	}
 	return ""
+}
+
+// hasChart reports whether a revision, which may be nil, has a chart in its group. One that has not recorded its charts counts as having it.
+func hasChart(r *revision.Revision, chart render.ChartVersion) bool {
+	if !r.HasGroup(chart.Group) {
+		return false
+	}
+	standby := r.StandbyOf(chart.Group)
+	return r.Standby == nil || standby != nil && standby.Name == revision.NewStandby(chart.Group, chart.Name).Name
 }
 
 // addUninstall makes a step of each hook. Their grants name the saved uninstall, so what runs is what was planned.

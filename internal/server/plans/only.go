@@ -76,9 +76,19 @@ func (p *loaded) approvedGrants(tx *db.Tx, part *plandb.Part) ([]v1.Grant, error
 	return grants, nil
 }
 
-// checkHooksMayRun refuses to name a delete hook while a deletion is left out. The hook may erase what is meant to stay.
+// checkHooksMayRun refuses to name a delete hook while a deletion is left out, since the hook may erase what is meant to stay.
+// Nor may the account or the role be left out that its pod needs: it would wait for that forever.
 func (p *loaded) checkHooksMayRun(grants []v1.Grant) error {
 	isNamed := func(grant v1.Grant) bool { return slices.Contains(p.content.Only, grant.Object.Path()) }
+	runsPod := func(grant v1.Grant) bool { return grant.Object.Is("batch", "Job") || grant.Object.Is("", "Pod") }
+	for _, hook := range grants {
+		needed := slices.IndexFunc(grants, func(other v1.Grant) bool {
+			return other.Action == v1.ActionRun && other.Covers == hook.Covers && !runsPod(other) && !isNamed(other)
+		})
+		if hook.Action == v1.ActionRun && runsPod(hook) && isNamed(hook) && needed >= 0 {
+			return refusal.Invalid("the delete hook %s may need the hook %s; name that too", hook.Object.Path(), grants[needed].Object.Path())
+		}
+	}
 	hook := slices.IndexFunc(grants, func(grant v1.Grant) bool { return grant.Action == v1.ActionRun && isNamed(grant) })
 	kept := slices.IndexFunc(grants, func(grant v1.Grant) bool { return grant.Action == v1.ActionDelete && !isNamed(grant) })
 	if hook < 0 || kept < 0 {

@@ -13,19 +13,25 @@ import (
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
-// withHookedAddon returns a fleet whose cluster a has the add-on store: a chart with a test and a delete hook.
-func withHookedAddon(t *testing.T) *fleet {
-	t.Helper()
+// hookedTemplate returns a version of store, whose chart has a test, a delete hook and some more objects.
+func hookedTemplate(version int, chart, more string) string {
 	const hook = `{apiVersion: v1, kind: Pod, metadata: {name: %s, annotations: {helm.sh/hook: %s}}, spec: {containers: [{name: a, image: a}]}}`
 	archive := must(lab.Pack(fstest.MapFS{
-		"store/Chart.yaml":           {Data: []byte("{apiVersion: v2, name: store, version: 1.0.0}")},
+		"store/Chart.yaml":           {Data: []byte("{apiVersion: v2, name: " + chart + ", version: 1.0.0}")},
+		"store/templates/more.yaml":  {Data: []byte(more)},
 		"store/templates/store.yaml": {Data: []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: store}}")},
 		"store/templates/ping.yaml":  {Data: fmt.Appendf(nil, hook, "ping", "test")},
 		"store/templates/erase.yaml": {Data: fmt.Appendf(nil, hook, "erase", "pre-delete")},
 	}))
-	const template = head + `kind: Template, metadata: {name: store}, spec: {version: 1, groups: [{name: store, chart: {namespace: store, archive: %s}}]}}`
+	const template = head + `kind: Template, metadata: {name: store}, spec: {version: %d, groups: [{name: store, chart: {namespace: store, archive: %s}}]}}`
+	return fmt.Sprintf(template, version, base64.StdEncoding.EncodeToString(archive))
+}
+
+// withHookedAddon returns a fleet whose cluster a has the add-on store.
+func withHookedAddon(t *testing.T) *fleet {
+	t.Helper()
 	f := newFleet(t, "", "a")
-	f.rollOut(fmt.Sprintf(template, base64.StdEncoding.EncodeToString(archive)), addon("store", 1))
+	f.rollOut(hookedTemplate(1, "store", ""), addon("store", 1))
 	f.reportChartHooks()
 	return f
 }
@@ -57,6 +63,20 @@ func TestDeleteHooksReachTheAgentOnlyWithTheirGrant(t *testing.T) {
 	if got := f.agents["a"].releases["store"].Uninstalls; len(got) != 1 || len(got[0].Hooks) != 1 || got[0].Hooks[0].Name != "erase" {
 		t.Fatalf("the release has %+v", got)
 	}
+}
+
+func TestAPlanSaysThatAChartWhichIsSwappedRunsNoDeleteHooks(t *testing.T) {
+	f := withHookedAddon(t)
+	p := f.start(change("", hookedTemplate(2, "other", ""), addon("store", 2)))
+	f.mentions(p.Notices, "the delete hooks of store will not run: the group gets another chart")
+}
+
+func TestAnApprovalCannotNameADeleteHookWithoutItsAccount(t *testing.T) {
+	f := withHookedAddon(t)
+	f.rollOut(hookedTemplate(2, "store", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: eraser, annotations: {helm.sh/hook: pre-delete}}}"), addon("store", 2))
+	f.reportChartHooks()
+	id, only := f.start(removal("store")).ID, []string{"Pod/store/erase"}
+	f.refused(second(f.Plans.Approve(f.ctx, id, v1.Approval{Only: only})), "may need the hook ServiceAccount/store/eraser")
 }
 
 func TestTestsAreStartedAndAnsweredThroughAnyReplica(t *testing.T) {
