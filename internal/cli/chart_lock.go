@@ -11,12 +11,30 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
-// readDocuments is folder.Read that also fetches the charts that have a repo, and pins the new ones.
-func readDocuments(cmd *cobra.Command, paths []string, except ...string) ([]*v1.Node, v1.Problems) {
+// pinning tells what reading a folder does about a chart that has no pin.
+type pinning int
+
+const (
+	// pinAny writes the pin, and pinNone leaves the lock as it is.
+	pinAny pinning = iota
+	pinNone
+	// pinExact is pinAny that refuses a range, for documents that go to a server.
+	pinExact
+)
+
+// readDocuments is folder.Read that also fetches the charts that have a repo.
+func readDocuments(cmd *cobra.Command, pins pinning, paths []string, except ...string) ([]*v1.Node, v1.Problems) {
 	nodes, problems := folder.Read(paths, cmd.InOrStdin(), except...)
 	charts := chartlock.Open(paths, nodes, cmd.ErrOrStderr())
+	if pins == pinExact {
+		if unpinned := charts.CheckRanges(); unpinned != nil {
+			return nil, append(problems, unpinned...)
+		}
+	}
 	problems.Merge(charts.Inline(cmd.Context()))
-	problems.Merge(charts.Save())
+	if pins != pinNone {
+		problems.Merge(charts.Save())
+	}
 	return nodes, problems
 }
 

@@ -64,8 +64,8 @@ func (f *files) withSource(cmd *cobra.Command) *files {
 
 var errNoFiles = errors.New("name the documents with -f PATH")
 
-func readSet(cmd *cobra.Command, paths []string, except ...string) (*document.Set, v1.Problems) {
-	nodes, problems := readDocuments(cmd, paths, except...)
+func readSet(cmd *cobra.Command, pins pinning, paths []string, except ...string) (*document.Set, v1.Problems) {
+	nodes, problems := readDocuments(cmd, pins, paths, except...)
 	set, unreadable := document.Decode(nodes)
 	return set, append(problems, unreadable...)
 }
@@ -76,7 +76,10 @@ func (f *files) change(cmd *cobra.Command, server *client.Client) (change v1.Cha
 	if len(f.paths) == 0 {
 		return change, errNoFiles
 	}
-	nodes, problems := readDocuments(cmd, f.paths)
+	nodes, problems := readDocuments(cmd, pinExact, f.paths)
+	if len(nodes) == 0 && problems.Failed() {
+		return change, problems
+	}
 	for _, node := range nodes {
 		change.Documents = append(change.Documents, v1.Locate(node))
 	}
@@ -129,7 +132,7 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 	if o.env.Flux, err = f.flux(); err != nil {
 		return nil, err
 	}
-	o.set, o.problems = readSet(cmd, f.paths, f.excludedPaths(cmd)...)
+	o.set, o.problems = readSet(cmd, pinAny, f.paths, f.excludedPaths(cmd)...)
 	crds, problems := folder.Manifests(f.crds)
 	o.problems.Merge(problems)
 	o.env.Validator, problems = validate.New(crds)

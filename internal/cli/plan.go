@@ -156,7 +156,7 @@ func (p *planOptions) offline(cmd *cobra.Command) (_ *v1.Plan, namesClusters boo
 	if err != nil {
 		return nil, false, err
 	}
-	old, problems := readSet(cmd, p.from, p.excludedPaths(cmd)...)
+	old, problems := readSet(cmd, pinNone, p.from, p.excludedPaths(cmd)...)
 	o.problems.Merge(problems)
 	if o.problems.Failed() {
 		return nil, false, o.problems

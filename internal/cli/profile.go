@@ -97,7 +97,7 @@ func addProfileSettings(cmd *cobra.Command) func() (profile.Installation, error)
 		if *file == "" {
 			return installation, nil
 		}
-		set, problems := readSet(cmd, []string{*file})
+		set, problems := readSet(cmd, pinNone, []string{*file})
 		if len(set.Profiles) != 1 && !problems.Failed() {
 			return installation, fmt.Errorf("--profile-defaults: %s must hold one ClusterProfile", *file)
 		}

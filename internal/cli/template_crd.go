@@ -28,7 +28,7 @@ with the form under spec.values. The operator installs the same, with its webhoo
 		if len(files.paths) == 0 {
 			return errNoFiles
 		}
-		nodes, problems := readDocuments(cmd, files.paths)
+		nodes, problems := readDocuments(cmd, pinAny, files.paths)
 		set, unread := document.Decode(formsAmong(nodes))
 		fleet := render.Prepare(set, render.Stored{}, render.Environment{})
 		if err := conclude(cmd, slices.Concat(problems, unread, fleet.Problems())); err != nil {

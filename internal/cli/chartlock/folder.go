@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -61,6 +62,12 @@ func (f *Folder) Inline(ctx context.Context) v1.Problems {
 	return problems
 }
 
+// CheckRanges refuses the ranges that have no pin. Each fresh checkout would take another version for one.
+func (f *Folder) CheckRanges() v1.Problems {
+	found, _ := references(f.documents) // Inline reports those.
+	return f.checkPins(slices.DeleteFunc(found, func(r reference) bool { return !isRange(r.request.Version) }))
+}
+
 // Save writes the locks that have changed.
 func (f *Folder) Save() (problems v1.Problems) {
 	for _, l := range f.sortedLocks() {
@@ -104,6 +111,10 @@ func (f *Folder) Prune() v1.Problems {
 // Check reports the charts that have no pin. It needs no network, and writes nothing.
 func (f *Folder) Check() (pinned int, problems v1.Problems) {
 	found, problems := references(f.documents)
+	return f.countPins(found), append(problems, f.checkPins(found)...)
+}
+
+func (f *Folder) checkPins(found []reference) (problems v1.Problems) {
 	for _, r := range found {
 		l := f.lockOf(r.document)
 		_, _, ok := l.find(r)
@@ -112,7 +123,7 @@ func (f *Folder) Check() (pinned int, problems v1.Problems) {
 			problems.Add(r.at(), "version", "%s %s is not pinned in %s; run slipway chart lock, and commit the lock", r.request.Chart, r.request.Version, l.path)
 		}
 	}
-	return f.countPins(found), problems
+	return problems
 }
 
 func (f *Folder) countPins(found []reference) int {
@@ -253,7 +264,7 @@ func entries(l *lock) (n int) {
 // hasRead reports whether one of the paths holds a folder.
 func (f *Folder) hasRead(dir string) bool {
 	return slices.ContainsFunc(f.paths, func(path string) bool {
-		relative, err := filepath.Rel(absolute(path), absolute(dir))
+		relative, err := filepath.Rel(folder.Identity(path), folder.Identity(dir))
 		return err == nil && filepath.IsLocal(relative)
 	})
 }

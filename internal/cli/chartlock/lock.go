@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/cli/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -194,18 +195,21 @@ func replaceFile(path string, content []byte) error {
 	return err
 }
 
-// lockPath returns the lock of a document's file: the nearest in its folder or above it, up to the top of a Git repository.
+// lockPath returns the lock of a document's file: the nearest in its folder or above it, up to the top of the fleet's folder or of a Git repository.
 // So it is the same whichever path has led to the document. If there is none, it belongs in the outermost of the paths that
 // holds the file, or else beside the file.
 func lockPath(file string, paths []string) string {
-	dir := absolute(filepath.Dir(file))
+	dir := folder.Identity(filepath.Dir(file))
 	place := dir
 	for {
 		if exists(filepath.Join(dir, FileName)) {
 			return shortest(filepath.Join(dir, FileName))
 		}
-		if slices.ContainsFunc(paths, func(path string) bool { return absolute(path) == dir }) {
+		if slices.ContainsFunc(paths, func(path string) bool { return folder.Identity(path) == dir }) {
 			place = dir
+		}
+		if exists(filepath.Join(dir, folder.IgnoreFile)) {
+			return shortest(filepath.Join(dir, FileName))
 		}
 		if exists(filepath.Join(dir, ".git")) || dir == filepath.Dir(dir) {
 			return shortest(filepath.Join(place, FileName))
@@ -219,20 +223,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// absolute returns one name for all paths to a file that exists.
-func absolute(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
-		path = full
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	return path
-}
-
 // shortest returns an absolute path as a message should have it.
 func shortest(path string) string {
-	relative, err := filepath.Rel(absolute("."), path)
+	relative, err := filepath.Rel(folder.Identity("."), path)
 	if err == nil && filepath.IsLocal(relative) {
 		return relative
 	}

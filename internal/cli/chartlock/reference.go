@@ -66,6 +66,7 @@ func (r *reference) read() (problems v1.Problems) {
 	}
 	if plain := r.chart.Get("plainHTTP"); !plain.Absent() {
 		var valid bool
+		r.request.FromDocument = true
 		r.request.PlainHTTP, valid = tree.ParseBool(plain.Text)
 		if !valid {
 			refuse("plainHTTP", "plainHTTP must be true or false, not %s", problem.Quote(plain.Text))

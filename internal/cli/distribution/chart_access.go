@@ -38,6 +38,8 @@ type Access struct {
 	SkipVerify bool   `json:"insecure_skip_tls_verify"`
 	// PlainHTTP reaches a registry without TLS.
 	PlainHTTP bool `json:"-"`
+	// FromDocument tells that a file asks for that, and not the user. Whoever wrote it must not get the user's login.
+	FromDocument bool `json:"-"`
 }
 
 // or fills in what a leaves out.

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -67,7 +69,11 @@ func fromTag(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 // credential never fails: a public chart needs none, whatever is wrong with the user's settings.
 func (r *registry) credential(ctx context.Context, host string) (auth.Credential, error) {
 	credential := auth.Credential{Username: r.access.Username, Password: r.access.Password}
-	if !r.access.hasCredentials() {
+	switch {
+	case r.access.hasCredentials():
+	case r.access.PlainHTTP && r.access.FromDocument && !isTrustedWithoutTLS(host):
+		r.unusable = fmt.Errorf("a login is sent without TLS only to the hosts that %s lists", plainHostsVariable)
+	default:
 		credential, r.unusable = savedCredential(ctx, host)
 	}
 	r.signedIn = credential != auth.EmptyCredential
@@ -202,6 +208,13 @@ func (r *registry) call(requests func() error) error {
 		return fmt.Errorf("the registry refuses access, and %w", r.unusable)
 	}
 	return fmt.Errorf("the registry refuses access; check the name, or sign in with helm registry login %s", r.repository.Reference.Registry)
+}
+
+// plainHostsVariable lists registries as HOST or HOST:PORT, between commas.
+const plainHostsVariable = "SLIPWAY_PLAIN_HTTP_HOSTS"
+
+func isTrustedWithoutTLS(host string) bool {
+	return isLoopback(host) || slices.Contains(strings.Split(os.Getenv(plainHostsVariable), ","), host)
 }
 
 func isLoopback(host string) bool {

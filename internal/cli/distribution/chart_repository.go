@@ -145,6 +145,9 @@ func (r *repository) downloadEntry(ctx context.Context, entry indexEntry) (chart
 		return r.getArchive(ctx, r.resolve(address))
 	}
 	access := r.access
+	if address.Host != r.base.Host {
+		access.SkipVerify, access.PlainHTTP = false, false // The user's login for that host may be sent.
+	}
 	if address.Host != r.base.Host && !access.PassCredentials {
 		access.Username, access.Password = "", ""
 	}

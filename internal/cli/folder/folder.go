@@ -47,18 +47,18 @@ func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Pro
 	used := map[string]bool{}
 	excepted, _ := list(except) // Whoever reads those reports their problems.
 	for _, name := range excepted {
-		used[identity(name)] = true
+		used[Identity(name)] = true
 	}
 	var budget document.Budget
 	for _, f := range parallel.Map(names, func(name string) file { return read(name, all, stdin, &budget) }) {
 		files = append(files, f)
 		for _, name := range f.uses {
-			used[identity(name)] = true
+			used[Identity(name)] = true
 		}
 	}
 	strays := newStrays(all, paths, files)
 	files = slices.DeleteFunc(files, func(f file) bool {
-		return len(used) > 0 && used[identity(f.name)] && len(f.uses) == 0 || strays.passesOver(f)
+		return len(used) > 0 && used[Identity(f.name)] && len(f.uses) == 0 || strays.passesOver(f)
 	})
 	var documents []*v1.Node
 	for _, f := range withoutSuspects(files) {
@@ -77,10 +77,10 @@ func withoutSuspects(files []file) []file {
 	suspected := map[string]bool{}
 	for _, f := range files {
 		for _, name := range f.suspects {
-			suspected[identity(name)] = suspected[identity(name)] || identity(name) != identity(f.name)
+			suspected[Identity(name)] = suspected[Identity(name)] || Identity(name) != Identity(f.name)
 		}
 	}
-	return slices.DeleteFunc(files, func(f file) bool { return len(suspected) > 0 && !f.isOwn && suspected[identity(f.name)] })
+	return slices.DeleteFunc(files, func(f file) bool { return len(suspected) > 0 && !f.isOwn && suspected[Identity(f.name)] })
 }
 
 // Manifests returns the objects in files and folders of plain Kubernetes YAML.
@@ -174,10 +174,10 @@ func listExcept(paths []string, skips func(path string, isFolder bool) bool) (na
 		wanted := named || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 		info, err := os.Stat(path)
 		isFolder := err == nil && info.IsDir()
-		if !wanted && !isFolder || !named && skips(path, isFolder) || seen[identity(path)] {
+		if !wanted && !isFolder || !named && skips(path, isFolder) || seen[Identity(path)] {
 			return
 		}
-		seen[identity(path)] = true
+		seen[Identity(path)] = true
 		var entries []fs.DirEntry
 		if isFolder {
 			entries, err = os.ReadDir(path)
@@ -203,8 +203,8 @@ func listExcept(paths []string, skips func(path string, isFolder bool) bool) (na
 	return names, problems
 }
 
-// identity returns one name for all paths to a file.
-func identity(path string) string {
+// Identity returns one name for all paths to a file.
+func Identity(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}

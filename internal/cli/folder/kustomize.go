@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
@@ -43,7 +42,7 @@ func (f *file) reach(dir *v1.Node) *v1.Node {
 		}
 		return v1.Position{File: spelledLike(path, filepath.Join(r.path, name))}
 	}
-	inner, _ := r.relative(identity(path))
+	inner, _ := r.relative(Identity(path))
 	reached, problems := kustomize.Reach(diskFolder{r}, inner)
 	for name := range reached.Files {
 		f.uses = append(f.uses, locate(name).File)
@@ -82,7 +81,7 @@ func spelledLike(written, path string) string {
 	if filepath.IsAbs(written) {
 		return path
 	}
-	if relative, err := filepath.Rel(identity("."), path); err == nil {
+	if relative, err := filepath.Rel(Identity("."), path); err == nil {
 		return relative
 	}
 	return path
@@ -102,8 +101,8 @@ func (d diskFolder) Resolve(name string) (resolved string, isDir bool, err error
 	if !inside {
 		return "", false, d.Outside()
 	}
-	if strings.Contains("/"+strings.ToLower(resolved)+"/", "/.git/") {
-		return "", false, errors.New("it is a part of .git, which may hold credentials")
+	if isInGit(resolved) {
+		return "", false, errInGit
 	}
 	info, err := os.Stat(path)
 	if err != nil {

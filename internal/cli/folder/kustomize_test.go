@@ -17,8 +17,10 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/cli/folder"
+	"github.com/slipway-fleet/slipway/internal/kube/kustomizer"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 
@@ -347,5 +349,26 @@ func TestTheLargeFilesOfFoldersCanGoByDigest(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"a.yaml", "b.bin", "c.yaml"}, got); diff != "" {
 		t.Error(problems, diff)
+	}
+}
+
+func TestAValueThatIsCopiedFromASecretIsMarked(t *testing.T) {
+	t.Parallel()
+	dir := files{"k/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {url: 'db://u:x', plain: open}}", "k/s.yaml": `
+{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: hunter2}}`, "k/kustomization.yaml": `
+resources: [a.yaml, s.yaml]
+replacements:
+  - source: {kind: Secret, fieldPath: stringData.password}
+    targets: [{select: {kind: ConfigMap}, fieldPaths: [data.url], options: {delimiter: ":", index: 2}}]`,
+	}.write(t, "{name: g, kustomize: {dir: k}}")
+	nodes, _ := folder.Read([]string{dir}, nil)
+	set, _ := document.Decode(nodes)
+	fleet := render.Prepare(set, render.Stored{}, render.Environment{Kustomize: kustomizer.New().Builder(t.Context())})
+	rendered, problems := fleet.Clusters[0].Render(t.Context())
+	if rendered == nil {
+		t.Fatal(problems)
+	}
+	if copied := rendered.Groups[0].Objects[0]; fmt.Sprint(copied.Secrets) != "[/data/url]" {
+		t.Errorf("%s has the secrets %v", copied.JSON, copied.Secrets)
 	}
 }

@@ -53,16 +53,16 @@ func (f *file) readManifests(dir *v1.Node, path string, exclude []string) (manif
 			f.leavesOut = append(f.leavesOut, name)
 			return true
 		}
-		_, inside := f.roots.holding(name)
-		if !inside {
+		err := f.roots.checkReadable(name)
+		if err != nil {
 			f.leavesOut = append(f.leavesOut, name)
-			f.problems.Add(dir.At, "dir", "dir: the link %s: %v", name, f.roots.errOutside())
+			f.problems.Add(dir.At, "dir", "dir: the link %s: %v", name, err)
 		}
-		return !inside
+		return err != nil
 	})
 	f.problems.Merge(problems)
 
-	_, holdsDocument := rootDir{path: identity(path)}.relative(identity(f.name))
+	_, holdsDocument := rootDir{path: Identity(path)}.relative(Identity(f.name))
 	size := 0
 	for _, name := range names {
 		text, ok := f.readManifest(dir, name)

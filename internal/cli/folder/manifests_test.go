@@ -58,6 +58,7 @@ func TestWhatAFolderGives(t *testing.T) {
 		"no folder":        {group, files{}, "t.yaml:2: dir: read m: no such file"},
 		"a kustomization":  {group, files{"m/kustomization.yaml": ""}, "t.yaml:2: dir: m/kustomization.yaml is a kustomization"},
 		"a link outside":   {group, files{"m/a.yaml": "-> ../../a.yaml", "../a.yaml": a}, "t.yaml:2: dir: the link m/a.yaml: it is outside"},
+		"a link into .git": {group, files{"m/a.yaml": "-> ../.git/config", ".git/config": "[http]"}, "t.yaml:2: dir: the link m/a.yaml: it is a part of .git"},
 		"a folder outside": {"{name: g, dir: ../m}", files{"../m/a.yaml": a}, `t.yaml:2: dir: "../m": it is outside`},
 		"a body too":       {"{name: g, dir: m, body: '# x'}", files{"m/a.yaml": a}, "t.yaml:2: template t v1: a group takes only one of"},
 

@@ -35,7 +35,7 @@ func findRoots(paths []string) (found roots, problems v1.Problems) {
 		if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
 			path = filepath.Dir(path)
 		}
-		r := rootDir{path: identity(path)}
+		r := rootDir{path: Identity(path)}
 		for dir := r.path; ; dir = filepath.Dir(dir) {
 			name := filepath.Join(dir, IgnoreFile)
 			saved, err := os.ReadFile(name)
@@ -82,7 +82,7 @@ func (r rootDir) relative(path string) (string, bool) {
 
 // holding returns the root that a file or folder is in, once its links are followed.
 func (all roots) holding(path string) (rootDir, bool) {
-	path = identity(path)
+	path = Identity(path)
 	for _, r := range all {
 		if _, inside := r.relative(path); inside {
 			return r, true
@@ -96,11 +96,28 @@ func (all roots) ignores(path string, isDir bool) bool {
 	if !slices.ContainsFunc(all, func(r rootDir) bool { return r.ignored != nil }) {
 		return false
 	}
-	path = filepath.Join(identity(filepath.Dir(path)), filepath.Base(path))
+	path = filepath.Join(Identity(filepath.Dir(path)), filepath.Base(path))
 	return slices.ContainsFunc(all, func(r rootDir) bool {
 		inner, inside := r.relative(path)
 		return inside && r.ignored != nil && r.ignored.Match(strings.Split(inner, "/"), isDir)
 	})
+}
+
+var errInGit = errors.New("it is a part of .git, which may hold credentials")
+
+// isInGit takes a path within a fleet's folder.
+func isInGit(inner string) bool { return strings.Contains("/"+strings.ToLower(inner)+"/", "/.git/") }
+
+// checkReadable tells why a group may not have a file.
+func (all roots) checkReadable(path string) error {
+	root, inside := all.holding(path)
+	if !inside {
+		return all.errOutside()
+	}
+	if inner, _ := root.relative(Identity(path)); isInGit(inner) {
+		return errInGit
+	}
+	return nil
 }
 
 // errOutside is the error of a path that leaves the fleet's folder.

@@ -63,7 +63,7 @@ func newStrays(all roots, paths []string, files []file) strays {
 	}
 	for _, f := range files {
 		for _, name := range f.leavesOut {
-			s.leftOut[identity(name)] = true
+			s.leftOut[Identity(name)] = true
 		}
 	}
 	return s
@@ -74,8 +74,8 @@ func (s strays) passesOver(f file) bool {
 	if f.isOwn || s.named[f.name] {
 		return false
 	}
-	path := filepath.Join(identity(filepath.Dir(f.name)), filepath.Base(f.name))
-	if s.leftOut[identity(path)] || filepath.Base(path) == rancherFleetFile && f.problems == nil && !slices.ContainsFunc(f.documents, hasKind) {
+	path := filepath.Join(Identity(filepath.Dir(f.name)), filepath.Base(f.name))
+	if s.leftOut[Identity(path)] || filepath.Base(path) == rancherFleetFile && f.problems == nil && !slices.ContainsFunc(f.documents, hasKind) {
 		return true
 	}
 	owner := s.packageOf(filepath.Dir(path))

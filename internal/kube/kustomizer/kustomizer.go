@@ -29,16 +29,21 @@ const (
 	maxCopied = 4 << 20
 )
 
-const (
-	maxChildren = 2
-	// maxKept bounds the bytes of the results that are kept.
-	maxKept = 64 << 20
-)
+// maxKept bounds the bytes of the results that are kept.
+const maxKept = 64 << 20
+
+// Queue waits until a build may start, and returns the function that ends its turn.
+type Queue func(context.Context) (leave func(), err error)
+
+type queueKey struct{}
+
+// WithQueue returns a context whose builds wait in a queue. Without one, only their callers bound how many run at once.
+func WithQueue(ctx context.Context, queue Queue) context.Context {
+	return context.WithValue(ctx, queueKey{}, queue)
+}
 
 // Runner builds kustomizations, and keeps the latest results. It is safe for concurrent use.
 type Runner struct {
-	children chan struct{}
-
 	mutex sync.Mutex
 	kept  map[[sha256.Size]byte][]byte
 	bytes int
@@ -46,7 +51,7 @@ type Runner struct {
 
 // New returns a Runner.
 func New() *Runner {
-	return &Runner{children: make(chan struct{}, maxChildren), kept: map[[sha256.Size]byte][]byte{}}
+	return &Runner{kept: map[[sha256.Size]byte][]byte{}}
 }
 
 // Builder returns one whose builds end with the context.
@@ -61,11 +66,12 @@ func (r *Runner) Builder(ctx context.Context) kustomize.Builder {
 			return built, nil
 		}
 
-		select {
-		case r.children <- struct{}{}:
-			defer func() { <-r.children }()
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if wait, queued := ctx.Value(queueKey{}).(Queue); queued {
+			leave, err := wait(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("wait for other builds: %w", err)
+			}
+			defer leave()
 		}
 		built, err := runChild(ctx, request)
 		if err != nil {

@@ -31,6 +31,7 @@ type Builder func(Inputs) ([]byte, error)
 // Object is one that a kustomization gives. Clusters share it, so nothing may change it.
 type Object struct {
 	Root *v1.Node
+	// JSON is nil if it holds a secret.
 	JSON []byte
 	// Valid lets the validator cache its result.
 	Valid *atomic.Bool
@@ -49,7 +50,9 @@ func Build(k *v1.Kustomization, build Builder) (Output, v1.Problems) {
 	if problems != nil {
 		return Output{}, problems
 	}
-	return reached.Build(build)
+	out, problems := reached.Build(build)
+	reached.markCopiedSecrets(out.Objects)
+	return out, problems
 }
 
 // Build returns the objects of a kustomization that has been reached without problems.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/kube/kustomizer"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
@@ -29,12 +30,17 @@ type lane struct {
 	planning *fairQueue
 	// replanning is the queue of those that lost a race, which only plans of one workspace can run.
 	replanning *fairQueue
-	memory     *engine.Memory
+	// builds is the queue of kustomizations, in which a workspace has one turn at a time.
+	builds *fairQueue
+	memory *engine.Memory
 }
 
 // newLane returns one in which no workspace can take the last slot.
 func newLane(slots int) lane {
-	return lane{planning: newFairQueue(slots, slots-1), replanning: newFairQueue(math.MaxInt, 1), memory: engine.NewMemory(sharedRenderBytes)}
+	return lane{
+		planning: newFairQueue(slots, slots-1), replanning: newFairQueue(math.MaxInt, 1), builds: newFairQueue(2, 1),
+		memory: engine.NewMemory(sharedRenderBytes),
+	}
 }
 
 // laneFor keeps emergencies and undos apart from all other plans. Only a caller that could start one counts as having one.
@@ -65,6 +71,7 @@ func (l lane) enter(ctx context.Context, limit time.Duration) (context.Context, 
 	if err != nil {
 		return nil, slot{}, err
 	}
+	ctx = kustomizer.WithQueue(ctx, func(ctx context.Context) (func(), error) { return l.builds.acquire(ctx, auth.CallerOf(ctx).Workspace) })
 	ctx, cancel := context.WithCancelCause(engine.WithMemory(ctx, l.memory))
 	started := time.Now()
 	timer := time.AfterFunc(limit, func() {
