@@ -20,7 +20,7 @@ type renderedUnit struct {
 // If that template has errors it leaves out the add-ons, which would only repeat them.
 func renderUnits(ctx context.Context, units []*render.Cluster) []renderedUnit {
 	all := make([]renderedUnit, len(units))
-	for n, i := range render.RenderOrder(units) {
+	for n, i := range render.ReleaseOrder(units) {
 		result, problems := units[i].Render(ctx)
 		all[i] = renderedUnit{Cluster: units[i], result: result, problems: problems}
 		if n == 0 && result == nil {

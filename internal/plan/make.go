@@ -72,7 +72,7 @@ func (m *maker) planCluster(ctx context.Context, clusters []*render.Cluster) []o
 		}
 	}()
 	var units []*plannedUnit
-	for _, i := range render.RenderOrder(clusters) {
+	for _, i := range render.ReleaseOrder(clusters) {
 		c := clusters[i]
 		clusterRenders := len(units) > 0 && units[0].Spec.Addon == nil && units[0].next != nil
 		if c.FollowsCluster() && !clusterRenders { // It would only repeat what is wrong with its cluster.

@@ -59,7 +59,7 @@ func Offline(ctx context.Context, old, next *document.Set, env render.Environmen
 	p.revisions = func(ctx context.Context, name string) (current, next *revision.Revision) {
 		i := slices.IndexFunc(after.Clusters, func(c *render.Cluster) bool { return c.Spec.Name == name })
 		units := slices.DeleteFunc(slices.Clone(after.Clusters), func(c *render.Cluster) bool { return c.Spec.Cluster() != after.Clusters[i].Spec.Cluster() })
-		for _, j := range render.RenderOrder(units) {
+		for _, j := range render.ReleaseOrder(units) {
 			if next, _ = units[j].Render(ctx); units[j].Spec.Name == name { // It is part of the plan, so both render.
 				break
 			}

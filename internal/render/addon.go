@@ -14,7 +14,7 @@ import (
 )
 
 // ByCluster returns the units of each cluster: its own template first, if the change reaches that, then its add-ons by name.
-// Those of one cluster must be rendered in RenderOrder.
+// Those of one cluster must be rendered in ReleaseOrder.
 func (f *Fleet) ByCluster() [][]*Cluster {
 	var all [][]*Cluster
 	positions := make(map[string]int, len(f.Clusters))
@@ -31,9 +31,9 @@ func (f *Fleet) ByCluster() [][]*Cluster {
 	return all
 }
 
-// RenderOrder returns the indexes of one cluster's units, each after those that are released before it.
+// ReleaseOrder returns the indexes of one cluster's units, each after those that are released before it.
 // An add-on's charts need their CRDs, and the version that the driver builds.
-func RenderOrder(units []*Cluster) []int {
+func ReleaseOrder(units []*Cluster) []int {
 	order, depths := make([]int, len(units)), make([]int, len(units))
 	for i, c := range units {
 		order[i], depths[i] = i, len(c.unitsBefore())

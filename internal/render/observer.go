@@ -148,7 +148,9 @@ func (o *observer) observe() Observation {
 }
 
 func (o *observer) factsOf(observation Observation) chart.Facts {
-	facts := chart.Facts{Upgrade: observation.Upgrade, Served: maps.Clone(observation.APIs), Found: found(observation.Lookups)}
+	facts := chart.Facts{
+		Upgrade: observation.Upgrade, Served: maps.Clone(observation.APIs), Found: found(observation.Lookups), Unobserved: observation.Unobserved,
+	}
 	maps.DeleteFunc(facts.Served, func(api string, served bool) bool { return served == o.defaultAPIs().Has(api) })
 	return facts
 }

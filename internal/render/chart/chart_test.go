@@ -408,3 +408,13 @@ func TestRollbackHooksAreKeptFromAnOlderAgent(t *testing.T) {
 		t.Error("adding them later is a change of the chart")
 	}
 }
+
+func TestABlockThatEndsAFileKeepsItsLineBreakUnlessItWasReleasedWithout(t *testing.T) {
+	f := fleet{chart: files{"templates/w.yaml": "apiVersion: example.org/v1\nkind: Widget\nmetadata: {name: w}\nv: |\n  text\n{{- /* no line break */ -}}\n"}}
+	first := f.onServer(t, render.Stored{})
+	earlier := first.stored(t)
+	earlier.Clusters["a"].Observed = nil
+	if got := first.v(t, "a").Str + "|" + f.onServer(t, earlier).v(t, "a").Str; got != "text\n|text" {
+		t.Errorf("got %q", got)
+	}
+}

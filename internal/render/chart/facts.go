@@ -28,12 +28,15 @@ type Facts struct {
 	Served map[string]bool
 	// Found holds what lookups find. One that is not there finds nothing, not even an empty list.
 	Found map[v1.Lookup][]v1.Object
+	// Unobserved is for a chart that was released before it could be told any of this, and must stay as it was.
+	// Its files' last lines then get no line break, which Helm adds.
+	Unobserved bool
 }
 
 // Key is the same for equal facts.
 func (f Facts) Key() string {
 	var key strings.Builder
-	fmt.Fprintf(&key, "%t %#v", f.Upgrade, f.servedOrNil())
+	fmt.Fprintf(&key, "%t %t %#v", f.Upgrade, f.Unobserved, f.servedOrNil())
 	for _, lookup := range slices.SortedFunc(maps.Keys(f.Found), CompareLookups) {
 		fmt.Fprintf(&key, " %q", lookup)
 		for _, object := range f.Found[lookup] {

@@ -82,7 +82,7 @@ func (c *Chart) layoutOf(in Input) (_ *layout, texts []string) {
 		return c.refuse(err), nil
 	}
 	punch(values, &texts)
-	key, err := json.Marshal([]any{in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Upgrade, in.servedOrNil(), values})
+	key, err := json.Marshal([]any{in.Release, in.Namespace, in.Kubernetes, in.APIVersions, in.Upgrade, in.Unobserved, in.servedOrNil(), values})
 	if err != nil {
 		return c.refuse(err), nil
 	}

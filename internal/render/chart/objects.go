@@ -65,6 +65,9 @@ func (r *run) readOutput(file *templateFile, out *fileOutput) {
 		return
 	}
 	objects, nodes := len(r.objects), r.printedNodes
+	if !strings.HasSuffix(out.text, "\n") && !r.in.Unobserved { // It belongs to a block scalar that ends the file.
+		out.text += "\n"
+	}
 	if !strings.HasSuffix(file.name, "NOTES.txt") {
 		r.readFile(printedFile{name: file.name, file: file.file, text: out.text, origins: out.origins})
 	}
