@@ -129,7 +129,8 @@ func rotateCommand() *cobra.Command {
 	cmd.Long = `Make generated values anew, through a plan. Rotating a ca also issues its certificates again.
 The key of dc_sshPrivateKey and dc_sshPublicKey is dc_sshKey.
 
-slipway describe cluster lists the keys. One value of a chart is chart:GROUP/NAME, and all of them are chart:GROUP.`
+slipway describe cluster lists the keys. One value of a chart is chart:GROUP/NAME, and all of them are chart:GROUP.
+For the values of an add-on, write NAME/ADDON.`
 	cmd.Example = `  slipway cluster rotate dev dbPassword --wait
   slipway cluster rotate --selector env=prod chart:db/tls-secrets/cert`
 	selector := cmd.Flags().StringP("selector", "l", "", "rotate in all clusters that have these labels and the value, in place of NAME")

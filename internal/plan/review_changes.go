@@ -125,7 +125,7 @@ func (r *reviewer) addAddons(changes []v1.PlanAddon) {
 }
 
 func (r *reviewer) addNotices(notices []v1.PlanNotice, declared bool) {
-	for _, notice := range r.foldSkippedHooks(notices) {
+	for _, notice := range foldLookupNotes(r.foldSkippedHooks(notices)) {
 		f := finding{findingKey: findingKey{section: v1.SectionNotes, subject: notice.Message}, severe: notice.Kind == v1.NoticeIrreversible}
 		if render.IsLostPatch(notice.Notice) {
 			f.family, f.severe = "lost patch", true

@@ -140,6 +140,25 @@ func (r *reviewer) foldSkippedHooks(notices []v1.PlanNotice) (others []v1.PlanNo
 	return others
 }
 
+// foldLookupNotes names together the groups whose lookups have had no answer in the same clusters, for the same reason.
+func foldLookupNotes(notices []v1.PlanNotice) (folded []v1.PlanNotice) {
+	const separator = ": lookup "
+	for _, notice := range notices {
+		where, why, isLookup := strings.Cut(notice.Message, separator)
+		group, inGroup := strings.CutPrefix(where, "in ")
+		i := slices.IndexFunc(folded, func(other v1.PlanNotice) bool {
+			return isLookup && inGroup && strings.HasPrefix(other.Message, "in ") &&
+				strings.HasSuffix(other.Message, separator+why) && slices.Equal(other.Clusters, notice.Clusters)
+		})
+		if i < 0 {
+			folded = append(folded, notice)
+			continue
+		}
+		folded[i].Message = strings.Replace(folded[i].Message, separator, ", "+group+separator, 1)
+	}
+	return folded
+}
+
 // foldCreated counts the new objects of a long plan by their kinds. What is risky about them has been said.
 func (r *reviewer) foldCreated(group v1.ChangeGroup) {
 	const mostNamed = 12

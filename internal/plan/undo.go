@@ -70,6 +70,9 @@ func (o *outcome) planReturn(ctx context.Context, r Return, known *updateCache, 
 	}
 	before, after := o.withoutMoved(r.Moves, current, earlier)
 	o.changes = known.diff(before, after, event)
+	if o.problems = refuseMadeUpSecrets(r, o.changes); o.problems != nil {
+		return nil
+	}
 	o.changed = len(o.changes) > 0 || !current.Equal(earlier) || !o.prior.Same(o.Spec)
 	if r.OlderAgent {
 		o.allowForOlderAgent(current)
@@ -86,6 +89,18 @@ func (o *outcome) planReturn(ctx context.Context, r Return, known *updateCache, 
 	err = o.machines(ctx, v1.Position{}, r.Built, ask, current, earlier)
 	o.grant()
 	return err
+}
+
+// refuseMadeUpSecrets blocks the return to a release that has drawn passwords only because it could not look up those in use.
+func refuseMadeUpSecrets(r Return, changes []objectDiff) v1.Problems {
+	const message = "its earlier release had not found %s, and would replace what that holds with values that were never in use; apply the earlier files instead"
+	for _, change := range changes {
+		changesData := slices.ContainsFunc(change.Fields, func(field v1.FieldChange) bool { return !isMetadata(field) })
+		if change.Action != v1.ActionDelete && changesData && r.Current.TakesOverSince(r.Spec, change.ObjectID) {
+			return r.Spec.Attribute(v1.Problems{v1.NewProblem(v1.Position{}, "", message, change.ObjectID)})
+		}
+	}
+	return nil
 }
 
 // withoutMoved returns two revisions without the objects that only change their owner between them.

@@ -40,6 +40,8 @@ type FoundObject struct {
 	v1.Object
 	// Own tells that the unit renders it, or did when it was found.
 	Own bool `json:"own,omitempty"`
+	// Foreign tells that it was another tool's then.
+	Foreign bool `json:"foreign,omitempty"`
 }
 
 // lacksObservations reports whether the spec has charts, and was stored when nothing was recorded of those.
@@ -133,6 +135,25 @@ func leftOver(observed map[string]Observation) map[string]Observation {
 		}
 	}
 	return kept
+}
+
+// TakesOverSince reports whether the spec's charts have found another tool's Secret that those of an earlier spec had not.
+// What the earlier one has rendered for that Secret was then never in the cluster.
+func (s *Spec) TakesOverSince(earlier *Spec, id v1.ObjectID) bool {
+	finds := func(spec *Spec, onlyForeign bool) bool {
+		for _, o := range spec.Observed {
+			for _, result := range o.Lookups {
+				isIt := func(object FoundObject) bool {
+					return (object.Foreign || !onlyForeign) && chart.SameObject(object.ObjectID, id)
+				}
+				if slices.ContainsFunc(result.Objects, isIt) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	return id.Is("", "Secret") && finds(s, true) && !finds(earlier, false)
 }
 
 // ObservedAfterUndo returns the spec's observations for a return to it from a later one, whose further groups then leave.

@@ -110,7 +110,7 @@ func (o *observer) refresh(last []FoundObject, live []v1.LiveObject) (objects []
 			foreign = append(foreign, object.ObjectID)
 		}
 		if object.Foreign || !own || o.seesOwn {
-			objects = append(objects, FoundObject{Object: object.Object, Own: own})
+			objects = append(objects, FoundObject{Object: object.Object, Own: own, Foreign: object.Foreign})
 		}
 	}
 	for _, object := range last {

@@ -147,7 +147,7 @@ func TestBitnamisPostgreSQLKeepsItsPasswordsThroughATakeoverAnUpgradeAndAnUndo(t
 	password := r.get(r.plane, "secret postgresql -n postgresql", ".data.postgres-password")
 	certificate := r.get(r.plane, "secret postgresql-crt -n postgresql", `.data.tls\.crt`)
 	key := regexp.MustCompile(`chart:postgresql/\S+/cert\b`).FindString(r.slipway("describe", "cluster", "c"))
-	r.slipway("cluster", "rotate", "c", key, "--yes")
+	r.slipway("cluster", "rotate", "c", key, "--yes", "--approve")
 	r.awaitSynced("c")
 	r.expect(r.plane, "secret postgresql -n postgresql", ".data.postgres-password", password)
 	if r.get(r.plane, "secret postgresql-crt -n postgresql", `.data.tls\.crt`) == certificate {

@@ -33,11 +33,11 @@ type Outdated struct {
 	reference reference
 }
 
-// Outdated lists the charts with newer versions, or those of them that have one of some names. Of a template it looks only
-// at the newest version. If to is a version or a range, that decides the target. It writes nothing.
+// Outdated lists the charts with newer versions, or those of them that have one of some names. Of a template it looks at the newest
+// version, and at older ones that are in use. Those have no target. If to is a version or a range, that decides the target. It writes nothing.
 func (f *Folder) Outdated(ctx context.Context, names []string, to string) ([]Outdated, v1.Problems) {
 	found, problems := references(f.documents)
-	found = slices.DeleteFunc(found, func(r reference) bool { return r.repo == "" || f.hasNewerVersion(r.document) })
+	found = slices.DeleteFunc(found, func(r reference) bool { return r.repo == "" || f.hasNewerVersion(r.document) && !f.isUsed(r.document) })
 	var known []string
 	for _, r := range found {
 		known = append(known, r.request.Chart)
@@ -60,6 +60,9 @@ func (f *Folder) Outdated(ctx context.Context, names []string, to string) ([]Out
 			continue
 		}
 		o, err := compare(r, l, versions, to)
+		if f.hasNewerVersion(r.document) { // Its next version is taken.
+			o.Target = o.Current
+		}
 		if err != nil {
 			problems.Add(r.at(), "chart", "%s: %v", r.request.Chart, err)
 		} else if len(o.Newer) > 0 || o.Target != o.Current {
@@ -88,6 +91,24 @@ func (f *Folder) versions(ctx context.Context, r reference, known map[distributi
 func (f *Folder) hasNewerVersion(doc *v1.Node) bool {
 	return isTemplate(doc) && slices.ContainsFunc(f.documents, func(other *v1.Node) bool {
 		return isTemplate(other) && nameOf(other) == nameOf(doc) && versionOf(other) > versionOf(doc)
+	})
+}
+
+// isUsed reports whether a cluster or an add-on names a version of a template.
+func (f *Folder) isUsed(template *v1.Node) bool {
+	version := template.TextOf("spec", "version")
+	return slices.ContainsFunc(f.documents, func(doc *v1.Node) bool {
+		spec := doc.Get("spec")
+		if spec.TextOf("template", "name") != nameOf(template) {
+			return false
+		}
+		choices := append([]*v1.Node{spec.Get("template")}, spec.Get("overrides").Children()...)
+		if doc.TextOf("kind") == "Addon" {
+			for _, cluster := range f.documents {
+				choices = append(choices, cluster.Get("spec", "addons", nameOf(doc)))
+			}
+		}
+		return slices.ContainsFunc(choices, func(choice *v1.Node) bool { return choice.TextOf("version") == version })
 	})
 }
 

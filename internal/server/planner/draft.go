@@ -206,7 +206,7 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 
 // complete adds to one of a target's plans what follows from its parts.
 func (d *draft) complete(want *target) {
-	d.guardWholeCharts(want.rotate)
+	d.guardWideRotations(want.rotate)
 	d.addCancellations()
 	d.noteUnchanged(want)
 	if want.imported {

@@ -76,10 +76,18 @@ func (r rotation) Compare(ctx context.Context, c *render.Cluster, next *revision
 	return r.snapshot.Compare(ctx, c, next)
 }
 
-// guardWholeCharts has a plan wait that replaces a chart's passwords along with its certificates.
-func (d *draft) guardWholeCharts(rotate map[string][]string) {
+// guardWideRotations has a plan wait that replaces a chart's passwords along with its certificates, or a CA along with one.
+func (d *draft) guardWideRotations(rotate map[string][]string) {
 	for _, part := range d.Parts {
 		keys := rotate[part.Spec.Name]
+		if len(keys) == 0 {
+			continue
+		}
+		for _, value := range d.base.Clusters[part.Spec.Name].Values() {
+			if value.ReplacesCA && slices.Contains(keys, value.Key) {
+				d.ApprovalReason = "it replaces the CA of " + value.Key + " too, since the chart has not kept that CA's key"
+			}
+		}
 		if i := slices.IndexFunc(keys, part.Spec.MixesCertificates); i >= 0 {
 			d.ApprovalReason = "it replaces all values of " + keys[i] + ", its passwords too"
 			d.warn("to rotate one value of %s, name it; slipway describe cluster %s lists them", keys[i], part.Spec.Name)

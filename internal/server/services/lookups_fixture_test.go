@@ -79,12 +79,12 @@ func (l *liveCluster) put(kind, namespace, name string, fields map[string]any) {
 }
 
 // putSecret takes keys and their values in turn.
-func (l *liveCluster) putSecret(namespace, name string, pairs ...string) {
+func (l *liveCluster) putSecret(name string, pairs ...string) {
 	data := map[string][]byte{}
 	for pair := range slices.Chunk(pairs, 2) {
 		data[pair[0]] = []byte(pair[1])
 	}
-	l.put("Secret", namespace, name, map[string]any{"data": data})
+	l.put("Secret", "db", name, map[string]any{"data": data})
 }
 
 // applyReleases has the agent make the cluster as its releases say, and report that.

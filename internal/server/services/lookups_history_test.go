@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"strings"
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -77,9 +78,26 @@ func TestAChartLeavesHelmsSecretAloneOnceTheAgentHasFoundIt(t *testing.T) {
 
 func TestAChartThatExceedsALimitShowsNoSecretOfItsLookups(t *testing.T) {
 	l := newLiveCluster(t)
-	l.putSecret("db", "token", "token", "hunter2")
+	l.putSecret("token", "token", "hunter2")
 	text := `{{ with lookup "v1" "Secret" "db" "token" }}{{ lookup "v1" "ConfigMap" "other" (b64dec .data.token) | len }}{{ repeat 2000000000 "x" }}{{ end }}`
 	p := l.check(withGroups("t", 2, chartGroup(text)), onTemplate(2, ""))
 	l.mentions(p.Blocked, "limit")
 	l.hides(p, "hunter2")
+}
+
+func TestAnUndoBringsNoPasswordThatWasNeverInUse(t *testing.T) {
+	l := unjoinedCluster(t, withGroups("t", 1, chartGroup(database)))
+	l.join(v1.AgentLevel)
+	l.installWithHelm()
+	l.refused(second(l.undo(l.ship(onTemplate(1, "")).ID)), "its earlier release had not found Secret db/db")
+}
+
+func TestAPlanTellsOnceOfAllGroupsWithNoAnswers(t *testing.T) {
+	looking := func(name string) string {
+		text := `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `}, data: {found: "{{ len (lookup "v1" "Secret" "db" "db") }}"} }`
+		return strings.Replace(chartGroup(text), "name: db", "name: "+name, 1)
+	}
+	l := unjoinedCluster(t, withGroups("t", 1))
+	notes := l.check(withGroups("t", 2, looking("one"), looking("two")), onTemplate(2, "")).Review.Section(v1.SectionNotes).Entries
+	l.shows(notes[len(notes)-1].Subject, "in one, two: lookup finds nothing, since no agent has called")
 }

@@ -37,7 +37,7 @@ func (l *liveCluster) passwords() string {
 }
 
 func (l *liveCluster) installWithHelm() {
-	l.putSecret("db", "db", "admin", "helm-admin", "user", "helm-user", "given", "helm-given")
+	l.putSecret("db", "admin", "helm-admin", "user", "helm-user", "given", "helm-given")
 }
 
 func rotating(keys ...string) v1.Change { return v1.Change{Rotate: map[string][]string{"a": keys}} }
@@ -189,7 +189,7 @@ func TestWhatComesFromAFoundSecretStaysMasked(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLiveCluster(t)
-			l.putSecret("db", "token", "token", "hunter2")
+			l.putSecret("token", "token", "hunter2")
 			p := l.check(withGroups("t", 2, chartGroup(`{{ if lookup "v1" "Secret" "db" "token" }}`+text+`{{ end }}`)), onTemplate(2, ""))
 			if len(p.Groups)+len(p.Blocked) == 0 {
 				t.Fatalf("the Secret was not found: %s", asJSON(p))
@@ -284,13 +284,14 @@ data: {ca: {{ $found.ca | default (b64enc $ca.Cert) }}, crt: {{ $found.crt | def
 	l := newLiveCluster(t)
 	ca := makeCertificate("genCA", "helm's", 300)
 	tls := makeCertificate("genSignedCert", "db", []any{}, []any{}, 3, ca)
-	l.putSecret("db", "tls", "ca", ca.Cert, "crt", tls.Cert)
+	l.putSecret("tls", "ca", ca.Cert, "crt", tls.Cert)
 	state := func() string {
 		l.applyReleases()
 		return compareCertificates(l.secret("tls", "ca"), l.secret("tls", "crt"), ca, tls)
 	}
 	l.ship(withGroups("t", 2, chartGroup(keyless)), onTemplate(2, ""))
 
+	l.mentions(must(l.plan(rotating("chart:db/a/tls"))).ApprovalReason, "it replaces the CA of chart:db/a/tls too")
 	l.renewAfter(2*day + time.Hour)
 	l.shows(state(), "true true <nil>")
 	must(l.approve(l.status("a").OpenPlan))
@@ -301,8 +302,8 @@ func TestACertificateThatWasTakenOverIsRenewedInTimeByItsOwnCA(t *testing.T) {
 	l := newLiveCluster(t)
 	ca := makeCertificate("genCA", "helm's", 300)
 	tls := makeCertificate("genSignedCert", "db", []any{}, []any{}, 3, ca)
-	l.putSecret("db", "ca", "crt", ca.Cert, "key", ca.Key)
-	l.putSecret("db", "tls", "crt", tls.Cert)
+	l.putSecret("ca", "crt", ca.Cert, "key", ca.Key)
+	l.putSecret("tls", "crt", tls.Cert)
 	state := func() string { return compareCertificates(l.secret("ca", "crt"), l.secret("tls", "crt"), ca, tls) }
 	l.ship(withGroups("t", 2, chartGroup(certificates)), onTemplate(2, ""))
 	l.shows(state(), "true true <nil>")
@@ -332,7 +333,7 @@ func TestAChartFindsTheSecretOfAnEarlierGroupAsItIsDeclared(t *testing.T) {
 
 func TestAPasswordThatAChartHasCopiedStaysWhenTheOriginalGoes(t *testing.T) {
 	l := newLiveCluster(t)
-	l.putSecret("db", "old", "pw", "original")
+	l.putSecret("old", "pw", "original")
 	text := `{{ $found := lookup "v1" "Secret" "db" "new" | default (lookup "v1" "Secret" "db" "old") }}
 {apiVersion: v1, kind: Secret, metadata: {name: new}, data: {pw: {{ if $found }}{{ $found.data.pw }}{{ else }}{{ randAlpha 9 | b64enc }}{{ end }} } }`
 	l.ship(withGroups("t", 2, chartGroup(text)), onTemplate(2, ""))
