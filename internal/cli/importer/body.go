@@ -164,12 +164,15 @@ func (f *form) text(p place, variants []variant) string {
 	if slices.Equal(around, []string{"", inBase64}) {
 		return "{{ ." + f.password(p, variants, 0) + " | b64enc }}"
 	}
+	if slices.Equal(around, []string{"", asYAML}) {
+		return "{{ ." + f.password(p, variants, 0) + " | fromYaml | toJson }}"
+	}
 	var text strings.Builder
 	for i, part := range around {
 		if i > 0 {
 			text.WriteString("{{ ." + f.password(p, variants, i-1) + " }}")
 		}
-		quoted := strconv.QuoteToASCII(part)
+		quoted := strconv.QuoteToASCII(AsText(part))
 		quoted = quoted[1 : len(quoted)-1]
 		if strings.HasSuffix(quoted, "{") {
 			quoted = strings.TrimSuffix(quoted, "{") + `\x7b` // It would join the braces of the next action.

@@ -62,50 +62,69 @@ func OCIChart(address, tag string) Chart {
 	return Chart{Repo: strings.TrimSuffix(repo, "/"), Name: name, Version: strings.ReplaceAll(tag, "_", "+")}
 }
 
-// hideInChart moves the secrets among a chart's defaults to the release's values. It reports false after listing one
-// that is elsewhere in the chart.
+// hideInChart takes the secrets out of a chart that is copied. It reports false after listing one that must stay in it.
 func (f *Fleet) hideInChart(u *Unit) bool {
-	r := u.Release
-	at := func(name string) v1.Position { return v1.Position{File: path.Join(r.Chart.Dir, name)} }
-	for _, name := range slices.Sorted(maps.Keys(r.Chart.Files)) {
-		line := secretLine(name, string(r.Chart.Files[name]))
+	chart := &u.Release.Chart
+	chart.Files = maps.Clone(chart.Files)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(chart.Files)), func(name string) bool { return !chartPart.MatchString(name) })
+	for _, name := range names {
+		line := secretLine(name, string(chart.Files[name]))
 		if line > 0 {
-			f.List(u.Cluster, Note{Position: v1.Position{File: at(name).File, Line: line}, Effect: NotImported,
+			f.List(u.Cluster, Note{Position: v1.Position{File: path.Join(chart.Dir, name), Line: line}, Effect: NotImported,
 				Subject: u.Subject,
 				Message: "this file of its chart spells out a secret; have the chart take that from its values, and import again"})
 			return false
 		}
 	}
-	text, _ := document.Text("", r.Chart.Files["values.yaml"]) // Helm has loaded it.
-	documents, problems := engine.Objects(at("values.yaml").File, text)
-	if r.Chart.Defaults == nil && (problems != nil || len(documents) > 1) {
-		// Helm also reads repeated keys and several documents.
-		values, _ := loader.LoadValues(bytes.NewReader(text))
-		documents = []*v1.Node{tree.From(values, at("values.yaml"))}
+	f.leaveOutSecretFiles(u)
+	f.hideInDefaults(u.Release)
+	for _, name := range names {
+		if isDefaults(name) && commentsHoldSecret(textOf(chart.Files[name])) {
+			chart.Files[name] = []byte(toYAML(chart.valuesIn(name)))
+			f.List(u.Cluster, Note{Position: v1.Position{File: path.Join(chart.Dir, name)}, Effect: Dropped, Subject: u.Subject,
+				Message: "this file of its chart is copied without its comments, since one seems to hold a secret"})
+		}
 	}
-	if r.Chart.Defaults != nil {
-		documents = []*v1.Node{r.Chart.Defaults}
+	return true
+}
+
+func isDefaults(name string) bool {
+	return path.Base(name) == "values.yaml" && !strings.Contains(name, "templates/") && !strings.Contains(name, "crds/")
+}
+
+// valuesIn reads the values.yaml of a chart or a subchart.
+func (c Chart) valuesIn(name string) *v1.Node {
+	file := path.Join(c.Dir, name)
+	text, _ := document.Text("", c.Files[name]) // Helm has loaded it.
+	documents, problems := engine.Objects(file, text)
+	if problems == nil && len(documents) == 1 {
+		return documents[0]
 	}
-	if len(documents) != 1 {
-		return true
+	values, _ := loader.LoadValues(bytes.NewReader(text)) // Helm also reads repeated keys and several documents.
+	return tree.From(values, v1.Position{File: file})
+}
+
+// hideInDefaults moves the secrets among a chart's defaults to the release's values.
+func (f *Fleet) hideInDefaults(r *Release) {
+	values := r.Chart.Defaults
+	if values == nil {
+		values = r.Chart.valuesIn("values.yaml")
 	}
 	hidden := finder{func(path []any, value *v1.Node) string {
 		origin := originOf("the defaults of chart "+r.Chart.Name, path, value)
 		origin.Command = r.commandFor(path, " --all")
 		return f.Hide(origin, value.Text)
-	}}.walk(documents[0], nil, nil, false)
+	}}.walk(values, nil, nil, false)
 	if !holdsPlaceholder(hidden) {
-		return true
+		return
 	}
 	defaults, secrets := separate(hidden)
-	r.Chart.Files = maps.Clone(r.Chart.Files)
 	r.Chart.Files["values.yaml"], _ = tree.YAML(defaults) // It was read from YAML.
 	layers := r.layers
 	r.layers = nil
 	for _, layer := range slices.Insert(layers, 0, secrets) {
 		r.AddValues(layer)
 	}
-	return true
 }
 
 // separate splits values into those without secrets, and those with. A list stays whole, as Helm does not merge lists.
@@ -136,24 +155,36 @@ var (
 
 // secretLine returns the line of a private key or of a Secret's literal data in a file of a chart, or else 0.
 func secretLine(name, text string) int {
-	if !strings.Contains(name, "templates/") && (path.Base(name) == "values.yaml" || strings.HasSuffix(name, ".md")) {
+	if isDefaults(name) {
 		return 0
 	}
 	var kind, section string
 	number, offset := 0, 0
+	beforeKind := 0 // The line of literal data in a document whose kind is yet to come.
 	for line := range strings.Lines(text) {
 		number++
+		if strings.HasPrefix(line, "---") {
+			kind, section, beforeKind = "", "", 0
+		}
 		match := topLevelKey.FindStringSubmatch(line)
 		if match != nil {
 			section = match[1]
 		}
 		if match != nil && section == "kind" {
 			kind = match[2]
+			if kind == "Secret" && beforeKind > 0 {
+				return beforeKind
+			}
+			beforeKind = 0
 		}
 		key, value, _ := strings.Cut(line, ":")
-		isData := kind == "Secret" && (section == "data" || section == "stringData")
-		if isData && literalData.MatchString(line) && (section == "data" || looksSecret([]string{key}, tree.Text(value))) {
+		isData := literalData.MatchString(line) &&
+			(section == "data" || section == "stringData" && looksSecret([]string{key}, tree.Text(value)))
+		if isData && kind == "Secret" {
 			return number
+		}
+		if isData && kind == "" && beforeKind == 0 {
+			beforeKind = number
 		}
 		if strings.Contains(line, "PRIVATE KEY") && privateKey.MatchString(text[offset:]) {
 			return number

@@ -20,6 +20,7 @@ type Fleet struct {
 	units   map[string][]*Unit
 	notes   []Note
 	secrets []secret
+	leftOut []leftOutFile
 }
 
 // Unit is what becomes one add-on in one cluster: a Helm release, or some manifests.
@@ -80,6 +81,8 @@ type Chart struct {
 	// Dir is where the files are, for messages. Defaults, unless it is nil, is their values.yaml with its positions.
 	Dir      string
 	Defaults *v1.Node
+	// IsValuesFile, unless it is nil, reports whether one of the files has been merged into the values of any release.
+	IsValuesFile func(name string) bool
 }
 
 // AddCluster adds a cluster, which may stay without units.
@@ -167,16 +170,18 @@ func APIGroup(object *v1.Node) string {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Name makes a text into the name of a document, with room for a number after it.
+// LongestName leaves room for a number after a name.
+const LongestName = 58
+
+// Name makes a text into the name of a document.
 func Name(text string) string {
-	const longest = 58
 	name := notInName.ReplaceAllStringFunc(strings.ToLower(text), func(between string) string {
 		if between == "." {
 			return between
 		}
 		return "-"
 	})
-	return cmp.Or(strings.Trim(name[:min(len(name), longest)], "-."), "unnamed")
+	return cmp.Or(strings.Trim(name[:min(len(name), LongestName)], "-."), "unnamed")
 }
 
 // names hands out each name once.

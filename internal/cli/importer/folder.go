@@ -39,6 +39,7 @@ type Folder struct {
 func (f *Fleet) Folder() *Folder {
 	folder := &Folder{Files: map[string][]byte{}, variables: map[int]string{}, taken: names{}}
 	folder.Report = Report{Clusters: slices.Sorted(maps.Keys(f.units)), Addons: []Addon{}, Secrets: []Secret{}}
+	f.listLeftOutFiles()
 	turnedOff := map[string]*v1.Node{}
 	for _, a := range f.addons() {
 		t := newTemplate(f, a)

@@ -21,15 +21,18 @@ var (
 		`(?:api|access|secret|private|licen[sc]e|encryption|encrypt|signing|master|auth|account|app|application|client|shared|tls|ssh|` +
 		`session|hmac|jwt|service|routing|integration|gossip|admin|root|fernet) ?keys?|` +
 		`key base|connection string|dockerconfigjson|webhook url)(?: (?:value|hash|b64|base64|data|string|json|[0-9]+))?[0-9]*$`)
+	// surelySecret wins over the words before it, and over the key above.
+	surelySecret = regexp.MustCompile(`(?:pass(?:word|wd|phrase)|token)$`)
 	holdsSecrets = regexp.MustCompile(`(?:^| )(?:secrets?|credentials|passwords|tokens|secure json)(?: (?:env|envs|vars|data|values|files|contents))*$`)
 	namesSecret  = regexp.MustCompile(`(?:^| )(?:existing|ref|pull|from secret|(?:tls|ca|cert|certificate) secrets?$|secret keys$|password key$|token key$)`)
 	describes    = regexp.MustCompile(`(?:^| )(?:names?|namespace|keys?|kind|type|path|file|dir|mode|provider|source|class|version|` +
 		`engine|backend|enabled?|create|user|username|email|host|server|registry|url|id|role|region|policy|interval)$`)
 
 	// reference matches a value that only says where a secret is.
-	reference = regexp.MustCompile(`^(?:\$\{[^}]*\}|\$\([^)]*\)|\$[A-Z_][A-Z0-9_]*|\$__\w+\{.*\}|` +
-		`\$[\w-]+[.:][\w.:-]+|\{\{.*\}\}|(?:/[a-z0-9._-]+){2,}|true|false|null)$`)
-	token = regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----|AGE-SECRET-KEY-1|ENC\[AES256_GCM,|\$2[aby]\$\d\d\$|\$apr1\$|` +
+	reference = regexp.MustCompile(`^(?:\$\{[^}]*\}|\$\([^)]*\)|\$[A-Z_][A-Z0-9_]*|\$__\w+\{.*\}|\{\{.*\}\}|true|false|null)$`)
+	// likelyReference matches a path, or a key of a Secret as Argo CD names it. A password may look the same.
+	likelyReference = regexp.MustCompile(`^(?:\$[\w-]+[.:][\w.:-]+|(?:/[a-z0-9._-]+){2,})$`)
+	token           = regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----|AGE-SECRET-KEY-1|ENC\[AES256_GCM,|\$2[aby]\$\d\d\$|\$apr1\$|` +
 		`hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|(?i:bearer) [\w.~+/-]{16}|` +
 		`\b(?:gh[opsur]_\w{20}|github_pat_|glpat-|xox[abprs]-|hvs\.\w{20}|[sr]k_live_|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.eyJ)`)
 	randomText = regexp.MustCompile(`^[A-Za-z0-9+/_=-]{20,}$`)
@@ -62,6 +65,10 @@ func looksSecret(keys []string, value *v1.Node) bool {
 		parent = words(above[len(above)-1])
 	}
 	switch {
+	case surelySecret.MatchString(key) || key == "value" && surelySecret.MatchString(parent):
+		return true
+	case HasPlaceholder(value.Text) || likelyReference.MatchString(strings.TrimSpace(value.Text)):
+		return false
 	case namesSecret.MatchString(key) || namesSecret.MatchString(parent):
 		return false
 	case secretKey.MatchString(key):
@@ -79,17 +86,20 @@ func looksSecret(keys []string, value *v1.Node) bool {
 // isLiteral reports whether a text is a value of its own, and not empty or a reference to one.
 func isLiteral(text string) bool {
 	text = strings.TrimSpace(text)
-	return text != "" && !reference.MatchString(text) && !placeholder.MatchString(text)
+	return text != "" && !reference.MatchString(text) && !onlyPlaceholders(text)
 }
 
 func isRandom(text string) bool {
 	return randomText.MatchString(text) && strings.ContainsAny(text, "0123456789") && strings.Count(text, "-") < 3
 }
 
+// mask stands in a text for what is filled in later. It is the one that RedactURLs leaves as it is.
+const mask = "xxxxx"
+
 // textHoldsSecret reports whether there is a secret anywhere in a text.
 func textHoldsSecret(text string) bool {
-	masked := placeholder.ReplaceAllString(text, "xxxxx")
-	masked = variable.ReplaceAllString(masked, "xxxxx")
+	masked := placeholder.ReplaceAllString(text, mask)
+	masked = variable.ReplaceAllString(masked, mask)
 	if v1.RedactURLs(masked) != masked || token.MatchString(text) {
 		return true
 	}
@@ -97,7 +107,7 @@ func textHoldsSecret(text string) bool {
 	if err == nil && token.Match(decoded) {
 		return true
 	}
-	return setting.MatchString(text) && assignsSecret(text)
+	return setting.MatchString(masked) && assignsSecret(masked)
 }
 
 var variable = regexp.MustCompile(`\$\{\w+\}|\$\(\w+\)|\{\{[^{}]*\}\}`)
@@ -112,7 +122,9 @@ func assignsSecret(text string) bool {
 		key := words(group(1) + group(3))
 		value := group(2) + group(4)
 		isShell := strings.HasSuffix(rest[:match[0]], "${") && strings.HasPrefix(value, "?")
-		if secretKey.MatchString(key) && !namesSecret.MatchString(key) && isLiteral(value) && !opensMore.MatchString(value) && !isShell {
+		isSecret := surelySecret.MatchString(key) ||
+			secretKey.MatchString(key) && !namesSecret.MatchString(key) && !likelyReference.MatchString(value)
+		if isSecret && isLiteral(value) && !strings.HasPrefix(value, mask) && !opensMore.MatchString(value) && !isShell {
 			return true
 		}
 		// A value may itself be a setting, as in --set=password=….

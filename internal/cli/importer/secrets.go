@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
-	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
 // Origin tells the user where the value of a secret is to be found.
@@ -31,6 +30,7 @@ type secret struct {
 	Origin
 	// identity is the value. If that is not known, it is what tells this secret from that of another cluster.
 	identity string
+	unknown  bool
 }
 
 // placeholder stands in a text in place of a secret. It passes unchanged through YAML, substitutions and Helm's --set.
@@ -39,9 +39,23 @@ var placeholder = regexp.MustCompile(`__slipway_secret_([0-9]{1,9})__`)
 // inBase64 follows the placeholder of a secret that stands encoded, as all of a value.
 const inBase64 = "__in_base64__"
 
-// Hide returns the placeholder for a secret. identity is its value, or the cluster's name if that is not known.
-func (f *Fleet) Hide(origin Origin, identity string) string {
-	s := secret{origin, identity}
+// asYAML follows the placeholder of a secret that is all of a value, and is not text.
+const asYAML = "__as_yaml__"
+
+// lastApplied is the annotation in which kubectl apply keeps a copy of an object.
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Hide returns the placeholder for a secret.
+func (f *Fleet) Hide(origin Origin, value string) string {
+	return f.placeholderOf(secret{Origin: origin, identity: value, unknown: IsEncrypted(value)})
+}
+
+// HideUnknown returns the placeholder for a secret that only a cluster has.
+func (f *Fleet) HideUnknown(origin Origin, cluster string) string {
+	return f.placeholderOf(secret{Origin: origin, identity: cluster, unknown: true})
+}
+
+func (f *Fleet) placeholderOf(s secret) string {
 	i := slices.Index(f.secrets, s)
 	if i < 0 {
 		i = len(f.secrets)
@@ -67,7 +81,37 @@ func (f *Fleet) split(text string) (around []string, secrets []int) {
 // unhide makes a text with placeholders fit for a message.
 func (f *Fleet) unhide(text string) string {
 	around, _ := f.split(text)
-	return strings.Join(around, "…")
+	return AsText(strings.Join(around, "…"))
+}
+
+// AsYAML returns a placeholder whose secret is read as YAML, so that it can be a number or a boolean.
+func AsYAML(text string) string { return AsText(text) + asYAML }
+
+// AsText undoes AsYAML.
+func AsText(text string) string { return strings.ReplaceAll(text, asYAML, "") }
+
+// IsPlaceholder reports whether a text is one placeholder, and nothing else.
+func IsPlaceholder(text string) bool {
+	return text != "" && placeholder.FindString(text) == AsText(text)
+}
+
+// ReplacePlaceholders returns a text with another in place of each placeholder.
+func ReplacePlaceholders(text, with string) string {
+	return placeholder.ReplaceAllLiteralString(AsText(text), with)
+}
+
+// Reveal returns the value that a placeholder stands for, if that is known. It must be neither written nor printed.
+func (f *Fleet) Reveal(text string) (value string, known bool) {
+	_, secrets := f.split(text)
+	if len(secrets) != 1 || f.secrets[secrets[0]].unknown {
+		return "", false
+	}
+	value = f.secrets[secrets[0]].identity
+	return value, !HasPlaceholder(value)
+}
+
+func onlyPlaceholders(text string) bool {
+	return HasPlaceholder(text) && strings.TrimSpace(ReplacePlaceholders(text, "")) == ""
 }
 
 // HasPlaceholder reports whether a text has the placeholder of a secret.
@@ -114,9 +158,13 @@ type finder struct {
 func (h finder) walk(node *v1.Node, path []any, keys []string, inSecret bool) *v1.Node {
 	copied := *node
 	if node.Scalar() {
-		if inSecret && node.Text != "" && !HasPlaceholder(node.Text) || looksSecret(keys, node) {
+		copiesSecret := node.Key == lastApplied && strings.Contains(node.Text, `"Secret"`)
+		if inSecret && node.Text != "" && !onlyPlaceholders(node.Text) || copiesSecret || looksSecret(keys, node) {
 			copied.Kind = v1.StringNode
 			copied.Text = h.replace(path, node)
+			if node.Kind == v1.NumberNode && !inSecret {
+				copied.Text = AsYAML(copied.Text)
+			}
 		}
 		return &copied
 	}
@@ -170,6 +218,9 @@ func originOf(subject string, path []any, value *v1.Node) Origin {
 	if IsEncrypted(value.Text) {
 		origin.Description += ", decrypted with sops"
 	}
+	if HasPlaceholder(value.Text) {
+		origin.Description += ", with its variables substituted"
+	}
 	return origin
 }
 
@@ -181,6 +232,13 @@ func (f *Fleet) hideInGroup(u *Unit, group *Group) {
 	for i, object := range group.Objects {
 		namespace := cmp.Or(object.TextOf("metadata", "namespace"), group.Namespace)
 		name := object.TextOf("metadata", "name")
+		applied := object.Get("metadata", "annotations", lastApplied)
+		if applied != nil && object.TextOf("kind") == "Secret" {
+			object = object.Set(nil, "metadata", "annotations", lastApplied)
+			group.Overlay = nil
+			f.List(u.Cluster, Note{Position: applied.At, Effect: Dropped, Subject: Subject(object),
+				Field: "metadata.annotations." + lastApplied, Message: "it holds a copy of the Secret's data"})
+		}
 		hidden := finder{func(path []any, value *v1.Node) string {
 			if object.TextOf("kind") != "Secret" || len(path) != 2 {
 				return f.Hide(originOf(Subject(object), path, value), value.Text)
@@ -221,19 +279,6 @@ func (f *Fleet) checkKeys(u *Unit, node *v1.Node) {
 	}
 }
 
-// fileHoldsSecret also finds one in a comment, or in a field that a patch replaces.
-func fileHoldsSecret(content []byte) bool {
-	found := false
-	documents, _ := engine.Objects("", content) // What is not YAML is searched as text.
-	for _, doc := range documents {
-		finder{func([]any, *v1.Node) string {
-			found = true
-			return ""
-		}}.walk(doc, nil, nil, false)
-	}
-	return found || textHoldsSecret(string(content))
-}
-
 // hideInRelease reports false after listing a secret that cannot be taken out.
 func (f *Fleet) hideInRelease(u *Unit) bool {
 	r := u.Release
@@ -244,10 +289,11 @@ func (f *Fleet) hideInRelease(u *Unit) bool {
 			return f.Hide(origin, value.Text)
 		}}.walk(layer, nil, nil, false)
 	}
-	if v1.RedactURLs(r.Chart.Repo) != r.Chart.Repo {
+	if v1.RedactURLs(r.Chart.Repo) != r.Chart.Repo || strings.Contains(r.Chart.Repo, "?") {
 		r.Chart.Repo = WithoutCredentials(r.Chart.Repo)
 		f.List(u.Cluster, Note{Position: u.At, Effect: Dropped, Subject: u.Subject,
-			Message: "the URL of the chart's repository has credentials; give them to helm repo add or helm registry login"})
+			Message: "the URL of the chart's repository is written without its user, password and query, which may be credentials; " +
+				"give them to helm repo add or helm registry login"})
 	}
 	f.checkKeys(u, r.Values())
 	if HasPlaceholder(r.Name + r.Namespace + r.Chart.Repo + r.Chart.Name + r.Chart.Version) {

@@ -30,6 +30,12 @@ func TestSecretsAmongValuesAreNotWritten(t *testing.T) {
 	for _, values := range []string{
 		`auth: {postgresPassword: hunter2}`,
 		`rootpassword: hunter2`,
+		`imagePullSecrets: [{username: ci, password: hunter2}]`,
+		`existingDatabase: {password: hunter2}`,
+		`REGISTRY_PULL_TOKEN: hunter2`,
+		`script: "REGISTRY_PULL_TOKEN=hunter2 pull"`,
+		`env: [{name: DB_PASSWORD, value: $hunter2.word}]`,
+		`adminPassword: /abc/hunter2`,
 		`DB_PASS: hunter2`,
 		`password: 9922992299`,
 		`password: {value: hunter2}`,
@@ -81,6 +87,7 @@ func TestValuesThatOnlyNameASecretStay(t *testing.T) {
 		`config: "api_key: !env_var API_KEY\npassword: ${PASSWORD}\n"`,
 		`script: ': "${API_KEY:?is required}"'`,
 		`bypass: all`,
+		`oidc: {clientSecret: $oidc.clientSecret}`,
 	} {
 		if all := written(t, values); strings.Contains(all, "fromEnv") {
 			t.Errorf("%s became a password:\n%s", values, all)

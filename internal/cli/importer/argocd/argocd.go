@@ -5,7 +5,6 @@ package argocd
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -47,8 +46,13 @@ func Import(fleet *importer.Fleet, checkouts *repository.Checkouts, entries []re
 		roots[i] = outermost(fleet, checkouts, findRoots(tree, entry.Dir))
 	}
 	tree.ForgetReads()
+	clusters := destinations{}
+	for _, entry := range entries {
+		clusters[entry.Cluster] = entry.Cluster
+	}
 	for i, entry := range entries {
 		r := newReader(fleet, checkouts, entry.Cluster)
+		r.clusters = clusters
 		for _, found := range roots[i] {
 			r.readRoot(found)
 		}
@@ -182,15 +186,17 @@ type reader struct {
 	*importer.Fleet
 	*repository.Checkouts
 	// host is the cluster that it runs in.
-	host string
-	seen map[string]*v1.Node
+	host     string
+	clusters destinations
+	seen     map[string]*v1.Node
 	// loose are the other objects of the roots. applied has the positions of the objects that Applications apply.
 	loose   []*v1.Node
 	applied map[v1.Position]bool
 }
 
 func newReader(fleet *importer.Fleet, checkouts *repository.Checkouts, host string) *reader {
-	return &reader{Fleet: fleet, Checkouts: checkouts, host: host, seen: map[string]*v1.Node{}, applied: map[v1.Position]bool{}}
+	return &reader{Fleet: fleet, Checkouts: checkouts, host: host, clusters: destinations{},
+		seen: map[string]*v1.Node{}, applied: map[v1.Position]bool{}}
 }
 
 func (r *reader) objectsOf(found root) ([]*v1.Node, error) {
@@ -277,17 +283,4 @@ func (r *reader) readOnce(object *v1.Node, inherited []doubt) []*importer.Unit {
 		return r.readApplication(object, inherited)
 	}
 	return nil
-}
-
-// clusterOf names the cluster of a destination.
-func (r *reader) clusterOf(destination importer.Fields) string {
-	name := destination.Text("name")
-	server, err := url.Parse(destination.Text("server"))
-	if name == "" && err == nil {
-		name = server.Hostname()
-	}
-	if name == "" || name == inCluster || strings.HasPrefix(name, "kubernetes.default") {
-		return r.host
-	}
-	return importer.Name(name)
 }

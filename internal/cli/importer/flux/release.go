@@ -216,6 +216,9 @@ func (c *cluster) readValues(o *object, release *importer.Release) error {
 		case entry == nil:
 		case target != "":
 			release.AddValues(inline)
+			if entry.Secret && !literal {
+				entry.Text = c.typedForTarget(o, entry)
+			}
 			err = setTarget(release, target, entry, literal)
 			inline = sameKeys(inline, release.Values())
 		case entry.Secret:
@@ -268,7 +271,7 @@ func (c *cluster) valuesEntry(o *object, ref importer.Fields) *v1.Node {
 		c.listOptional(o, ref, wanted)
 	case wanted.kind == "Secret":
 		origin := importer.SecretOrigin(ref.At(), wanted.namespace, wanted.name, key, true)
-		return &v1.Node{Text: c.Hide(origin, c.name), At: ref.At(), Secret: true}
+		return &v1.Node{Text: c.HideUnknown(origin, c.name), At: ref.At(), Secret: true}
 	default:
 		o.doubts = append(o.doubts, doubt{ref.At(), ref.Path, "the repository has no " + wanted.String() + " with that key; add its values to the template's"})
 	}

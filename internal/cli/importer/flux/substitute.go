@@ -22,10 +22,12 @@ type variables struct {
 	// absent is a Secret or a ConfigMap that must be in the cluster, and is not in the repository. absentAt names it.
 	absent   *id
 	absentAt v1.Position
+	// overridable has, for each value, such a source that comes after the value's own.
+	overridable map[string]id
 }
 
 func (c *cluster) variables(k *object) *variables {
-	v := &variables{cluster: c, of: k, values: map[string]string{}}
+	v := &variables{cluster: c, of: k, values: map[string]string{}, overridable: map[string]id{}}
 	for _, ref := range k.Items("spec", "postBuild", "substituteFrom") {
 		wanted := referenceIn(ref, k.id)
 		optional := ref.Bool("optional")
@@ -34,16 +36,23 @@ func (c *cluster) variables(k *object) *variables {
 		case found != nil:
 			for _, entry := range entriesOf(found) {
 				v.values[entry.Key] = strings.ReplaceAll(c.textOf(found, entry, entry.Key), "\n", "")
+				delete(v.overridable, entry.Key)
 			}
 		case optional:
 			c.listOptional(k, ref, wanted)
 		default:
 			v.absent = &wanted
 			v.absentAt = ref.At()
+			for name := range v.values {
+				v.overridable[name] = wanted
+			}
+			c.List(c.name, importer.Note{Position: ref.At(), Effect: importer.Dropped, Subject: k.id.String(), Field: ref.Path,
+				Message: wanted.String() + " is not in the repository, so its variables are not known"})
 		}
 	}
 	for _, variable := range k.Take("spec", "postBuild", "substitute").Children() {
 		v.values[variable.Key] = strings.ReplaceAll(variable.Text, "\n", "")
+		delete(v.overridable, variable.Key)
 		if importer.LooksSecret(variable) {
 			origin := importer.Origin{Position: variable.At, Name: variable.Key, Description: "the variable " + variable.Key + " of " + k.id.String()}
 			v.values[variable.Key] = c.Hide(origin, variable.Text)
@@ -103,12 +112,18 @@ func (v *variables) substitute(node *v1.Node) (*v1.Node, error) {
 		return nil, failure
 	}
 	placeLike(documents[0], node, node.At)
+	v.keepTypes(documents[0], substituted)
 	return documents[0], nil
 }
 
 func (v *variables) lookUp(name string, in *v1.Node) string {
 	value, known := v.values[name]
+	later, isOverridable := v.overridable[name]
 	switch {
+	case isOverridable:
+		at, _ := usage(in, regexp.QuoteMeta("${"+name))
+		v.of.doubts = append(v.of.doubts, doubt{at: at,
+			message: later.String() + " is not in the repository, and may override ${" + name + "}; if it does, write its value"})
 	case known:
 	case v.absent == nil:
 		at, isBare := usage(in, `\$\{`+regexp.QuoteMeta(name)+`\}`)
@@ -119,7 +134,7 @@ func (v *variables) lookUp(name string, in *v1.Node) string {
 	case v.absent.kind == "Secret":
 		origin := importer.SecretOrigin(v.absentAt, v.absent.namespace, v.absent.name, name, true)
 		origin.Name = name
-		value = v.Hide(origin, v.name)
+		value = v.HideUnknown(origin, v.name)
 	default:
 		value = "${" + name + "}"
 		at, _ := usage(in, regexp.QuoteMeta("${"+name))

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,7 +42,7 @@ func manifestOf(deployed *release.Release) objects {
 }
 
 // compare renders a release, and says how that differs from its record, or returns "". It names no value.
-// A second render, with other randomness, tells which fields cannot be compared.
+// A second render, with other randomness and at another time, tells which fields cannot be compared.
 func (c *cluster) compare(r *importer.Release, packed []byte, recorded objects) string {
 	loaded, problems := chart.Load(packed, r.Chart.Name)
 	if loaded == nil {
@@ -53,7 +54,7 @@ func (c *cluster) compare(r *importer.Release, packed []byte, recorded objects) 
 		out := loaded.Render(chart.Input{
 			Release: r.Name, Namespace: r.Namespace, Values: r.Values(), Locate: func(at v1.Position) v1.Position { return at },
 			Kubernetes: cmp.Or(version, chart.DefaultKubernetes), APIVersions: c.apiVersions,
-			Entropy: chart.Entropy{Seed: fmt.Sprint("comparison ", i)},
+			Entropy: entropy(i),
 		})
 		if out.Problems.Failed() {
 			return fmt.Sprintf("its chart fails at %s; slipway lint tells why once it is turned on", out.Problems.Errors()[0].Position)
@@ -87,7 +88,23 @@ func (c *cluster) compare(r *importer.Release, packed []byte, recorded objects) 
 	if len(differences) > shown {
 		text += "; and " + problem.Count(len(differences)-shown, "other difference")
 	}
-	return "it renders differently from what Helm has applied, as after a post-renderer: " + text
+	return "it renders differently from what Helm has applied, as after a post-renderer: " + text +
+		"; compare helm get manifest with slipway render, and set the difference in the template's values, or accept it"
+}
+
+// entropy returns the randomness and the time of render 0 or 1. The two times differ in each of their parts.
+func entropy(render int) chart.Entropy {
+	seed := fmt.Sprint("comparison-", render)
+	return chart.Entropy{Seed: seed, Kept: map[string]string{}, Make: func(call chart.Call) (string, error) {
+		switch {
+		case call.Function == "now":
+			return []string{"2001-02-03T04:05:06Z", "2012-11-25T17:38:49Z"}[render], nil
+		case strings.Contains(call.Function, "Cert") || strings.HasPrefix(call.Function, "genCA"):
+			text, err := json.Marshal(chart.Certificate{Cert: seed + "-certificate", Key: seed + "-key"})
+			return string(text), err
+		}
+		return seed, nil
+	}}
 }
 
 // differing returns the JSON pointers at which a render differs from the record, apart from those where it is random.

@@ -122,7 +122,7 @@ func (u *user) writeChart(name string, withSubchart bool) {
 		"templates/all.yaml": file(`apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ .Values.name | default .Release.Name }}}
-data: {size: "{{ .Values.size }}", revision: "{{ if .Values.counts }}{{ .Release.Revision }}{{ end }}"}
+data: {size: "{{ .Values.size }}", revision: "{{ if .Values.counts }}{{ .Release.Revision }}{{ end }}"{{ if .Values.dated }}, at: "{{ now | date "2006-01-02" }}"{{ end }}}
 ---
 apiVersion: v1
 kind: Secret
@@ -144,7 +144,7 @@ func TestAReleaseIsRebuiltFromItsRecord(t *testing.T) {
 	u := newUser(t, "rebuilt")
 	u.writeChart("shop", false)
 	u.helm("install", "store", "./shop", "--create-namespace", "--set", "size=2")
-	u.helm("upgrade", "store", "./shop", "--set", "size=3,password=hunter2")
+	u.helm("upgrade", "store", "./shop", "--set", "size=3,password=hunter2,dated=true")
 
 	report := u.importTo("fleet")
 	if len(report.NotCarried) > 0 || len(report.Secrets) != 1 || strings.Contains(u.read("fleet"), "hunter2") {
@@ -226,7 +226,7 @@ func TestAReleaseThatIsNotAsRecordedIsTurnedOff(t *testing.T) {
 	u.wantIn(report.Text(),
 		"sh.helm.release.v1.failed.v2: Helm release doubtful/failed: revision 2 is failed",
 		"Helm release doubtful/never: no revision is deployed",
-		"ConfigMap differs at /data/revision")
+		"ConfigMap differs at /data/revision; compare helm get manifest")
 	u.wantIn(u.read("fleet/templates/failed"), "size: 2")
 	if len(report.Addons) != 2 || slices.ContainsFunc(report.Addons, func(a importer.Addon) bool { return a.TurnedOff == nil }) {
 		t.Errorf("want two add-ons that are turned off: %+v", report.Addons)
@@ -276,4 +276,17 @@ func TestPublicChartsRenderAsHelmHasRecordedThem(t *testing.T) {
 	}
 	u.env = append(u.env, report.Secrets[0].Variable+"=given")
 	u.slipway("lint", "-f", "fleet")
+}
+
+func TestAPublicChartThatReadsTheClockStaysOn(t *testing.T) {
+	if lab.ChartsFolder() == "" {
+		t.Skip("set REAL_CHARTS to a folder with the public charts")
+	}
+	u := newUser(t, "clock")
+	archive := filepath.Join(lab.ChartsFolder(), "argo-cd-8.0.0.tgz")
+	u.helm("install", "argo", archive, "--create-namespace", "--no-hooks",
+		"--set", "crds.install=false,configs.secret.argocdServerAdminPassword=hunter2")
+	if report := u.importTo("fleet", "--charts", archive); len(report.Addons) != 1 || len(report.NotCarried) > 0 {
+		t.Errorf("want one add-on and no note:\n%s", report.Text())
+	}
 }

@@ -39,6 +39,8 @@ type file struct {
 	load  func() ([]byte, error)
 	// reads counts how often it has been imported from.
 	reads int
+	// isValues is true once it has been read as Helm values.
+	isValues bool
 }
 
 // NewTree returns an empty tree.
@@ -231,6 +233,7 @@ func (t *Tree) Values(name string) (*v1.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", t.Shown(name), err)
 	}
+	t.files[name].isValues = true
 	values, err := Values(&v1.Node{Text: string(saved), At: v1.Position{File: t.Shown(name)}})
 	return values.Without("sops"), err
 }
