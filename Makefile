@@ -64,6 +64,8 @@ compatible: ## Fail on a change that would break a client of a released HTTP API
 	for released in test/released/*/openapi.json; do \
 	  go run github.com/oasdiff/oasdiff@v1.39.0 breaking --fail-on ERR --severity-levels test/released/severities.txt $$released docs/openapi.json || exit; done
 
+# The linter's cache holds paths, so checkouts that share one report each other's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
 	go vet -tags hosts ./...
