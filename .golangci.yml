@@ -50,13 +50,17 @@ linters:
           list-mode: strict
           allow: [$gostd, github.com/slipway-fleet/slipway/api/v1]
         below-cli:
-          files: ["**/internal/{server,operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
+          files: ["**/internal/{server,fleet,operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/cli
         below-server:
-          files: ["**/internal/{operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
+          files: ["**/internal/{fleet,operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/server
+        below-fleet:
+          files: ["**/internal/{operator,agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
+          deny:
+            - pkg: github.com/slipway-fleet/slipway/internal/fleet
         below-operator:
           files: ["**/internal/{agent,provision,kube,crypto,plan,rollout,render,model,parallel,pattern,progress}/**", "!$test"]
           deny:
@@ -91,7 +95,7 @@ linters:
           deny:
             - pkg: github.com/slipway-fleet/slipway/internal/model
         pure-core:
-          files: ["**/api/v1/*.go", "**/internal/{plan,rollout,render,model,parallel,pattern,progress,operator/crd,operator/crossplane/compose,cli/explain}/**", "!$test"]
+          files: ["**/api/v1/*.go", "**/internal/{plan,rollout,render,model,parallel,pattern,progress,operator/crd,operator/crossplane/compose}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core does no I/O}
             - {pkg: net/http, desc: the core does no I/O}
@@ -102,7 +106,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: api/v1/|internal/(plan|rollout|render|model|parallel|pattern|progress|operator/crd|operator/crossplane/compose|cli/explain)/
+        path-except: api/v1/|internal/(plan|rollout|render|model|parallel|pattern|progress|operator/crd|operator/crossplane/compose)/
 
 formatters:
   enable: [gofmt, goimports]

@@ -17,7 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 // applyOptions is the flags of a command that makes a plan and carries it out.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/cli/chartlock"
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/fleet/chartlock"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
 )
 
 func chartCommand() *cobra.Command {

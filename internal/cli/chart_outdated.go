@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-fleet/slipway/internal/cli/chartlock"
+	"github.com/slipway-fleet/slipway/internal/fleet/chartlock"
 )
 
 func chartOutdatedCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 func deleteCommand() *cobra.Command {

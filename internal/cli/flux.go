@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/cli/explain"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/plan"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 // openOptions is the flags that show the objects of one cluster in place of the plan.

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
 	"github.com/slipway-fleet/slipway/internal/cli/importer"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 

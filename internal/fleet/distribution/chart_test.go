@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
 	"github.com/slipway-fleet/slipway/test/lab"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/cli/explain"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 func update(before, after string) v1.ChangeGroup {

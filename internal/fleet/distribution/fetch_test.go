@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/test/lab"
 )

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
-	"github.com/slipway-fleet/slipway/internal/cli/folder"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
+	"github.com/slipway-fleet/slipway/internal/fleet/folder"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 

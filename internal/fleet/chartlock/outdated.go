@@ -7,7 +7,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/cli/distribution"
+	"github.com/slipway-fleet/slipway/internal/fleet/distribution"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 

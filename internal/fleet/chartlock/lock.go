@@ -15,7 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
-	"github.com/slipway-fleet/slipway/internal/cli/folder"
+	"github.com/slipway-fleet/slipway/internal/fleet/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
