@@ -30,7 +30,7 @@ type Metadata struct {
 	Labels map[string]string `json:"labels,omitempty" doc:"Kubernetes-style labels, for selectors."`
 }
 
-// StoredDocument is a document that is stored as it was written, and replaced as a whole: an add-on, a policy, a profile or a Secret.
+// StoredDocument is a document that is stored as it was written, and replaced as a whole: an add-on, a policy, a profile, a Secret or a source.
 type StoredDocument interface {
 	Document
 	// Content returns all that is not in its header.

@@ -14,6 +14,7 @@ const (
 	KindPolicy   Kind = "policy"
 	KindProfile  Kind = "profile"
 	KindSecret   Kind = "secret"
+	KindSource   Kind = "source"
 	KindTest     Kind = "test"
 )
 
@@ -32,11 +33,14 @@ type KindInfo struct {
 	Local bool
 	// Builtin tells that Kubernetes defines the kind, so Slipway has neither a CRD nor a JSON schema for it.
 	Builtin bool
+	// NoResource tells that the operator has no CRD for the kind.
+	NoResource bool
 }
 
 // kinds is the one place in which kinds are registered. A document may use only those of later kinds.
 var kinds = []KindInfo{
 	{Kind: KindTest, DocumentKind: "TemplateTest", Plural: "tests", Noun: "test", New: newDocument[TestDocument], Local: true},
+	{Kind: KindSource, DocumentKind: "GitSource", Plural: "sources", Noun: "source", New: newDocument[GitSourceDocument], NoResource: true},
 	{Kind: KindCluster, DocumentKind: "Cluster", Plural: "clusters", Noun: "cluster", New: newDocument[ClusterDocument]},
 	{Kind: KindAddon, DocumentKind: "Addon", Plural: "addons", Noun: "add-on", New: newDocument[AddonDocument]},
 	{Kind: KindTemplate, DocumentKind: "Template", Plural: "templates", Noun: "template", New: newDocument[TemplateDocument]},
@@ -94,7 +98,7 @@ func (k Kind) Header(name string, labels map[string]string) Header {
 
 // DocumentRef names a stored document.
 type DocumentRef struct {
-	Kind Kind   `json:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret"`
+	Kind Kind   `json:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret,source"`
 	Name string `json:"name"`
 }
 

@@ -12,6 +12,8 @@ type ManagedDocument struct {
 	Source      string         `json:"source"`
 	Resource    SourceResource `json:"resource,omitzero"`
 	OpenRecords bool           `json:"openRecords,omitempty" doc:"It is a catalog whose records the source leaves to others."`
+	File        string         `json:"file,omitempty" doc:"Its file in the repository of a Git source."`
+	FileURL     string         `json:"fileURL,omitempty" doc:"That file's web page, if it is known."`
 
 	Edited      bool   `json:"edited,omitempty" doc:"An undo or an edit has changed it since. Only in a search by source, as are the next two."`
 	Plan        string `json:"plan,omitempty" doc:"The source's plan that waits to change it."`
@@ -21,6 +23,6 @@ type ManagedDocument struct {
 // ManagedSearch narrows the list of those down.
 type ManagedSearch struct {
 	Source string `query:"source"`
-	Kind   string `query:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret"`
+	Kind   string `query:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret,source"`
 	Name   string `query:"name"`
 }

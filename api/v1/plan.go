@@ -110,6 +110,7 @@ type Intent struct {
 	Undoes    string `json:"undoes,omitempty" doc:"The rollout that it undoes."`
 	Policy    string `json:"policy,omitempty"`
 	Emergency bool   `json:"emergency,omitempty"`
+	Commit    Commit `json:"commit,omitzero" doc:"Set if a Git source has made it."`
 }
 
 // Approval approves a plan, or the wave at which its rollout waits.

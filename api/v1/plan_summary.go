@@ -22,6 +22,7 @@ type PlanSummary struct {
 	Policies  []string          `json:"policies,omitempty" doc:"The rollout policies that it creates or changes."`
 	Profiles  []string          `json:"profiles,omitempty" doc:"The profiles that it creates or changes."`
 	Secrets   []string          `json:"secrets,omitempty" doc:"The Secrets of profiles that it creates or changes."`
+	Sources   []string          `json:"sources,omitempty" doc:"The Git sources that it creates or changes."`
 	Steps     []DriverSteps     `json:"steps,omitempty" doc:"What a driver will do to machines."`
 	Repairs   bool              `json:"mends,omitempty" doc:"A check has raised it, to mend machines."`
 	Edits     []ObjectChange    `json:"edits,omitempty" doc:"What changes in the policies, profiles, catalogs and records that exist; at most 1,000."`
@@ -54,7 +55,7 @@ func (s *PlanSummary) GroupOf(unit string) *ChangeGroup {
 // ChangesObjectsOf reports whether the plan changes an object of a unit.
 func (s *PlanSummary) ChangesObjectsOf(unit string) bool { return s.GroupOf(unit) != nil }
 
-// Saved names the add-ons, policies, profiles and Secrets that the plan creates or changes.
+// Saved names the add-ons, policies, profiles, Secrets and sources that the plan creates or changes.
 func (s *PlanSummary) Saved() (refs []DocumentRef) {
 	for _, info := range kinds {
 		names := s.savedNames(info.Kind)
@@ -87,6 +88,8 @@ func (s *PlanSummary) savedNames(kind Kind) *[]string {
 		return &s.Profiles
 	case KindSecret:
 		return &s.Secrets
+	case KindSource:
+		return &s.Sources
 	default:
 		return nil
 	}

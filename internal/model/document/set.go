@@ -22,6 +22,7 @@ type Set struct {
 	Policies  []*v1.PolicyDocument
 	Profiles  []*v1.ProfileDocument
 	Secrets   []*v1.SecretDocument
+	Sources   []*v1.GitSourceDocument
 	Tests     []*v1.TestDocument
 }
 
@@ -41,6 +42,7 @@ var rules = map[v1.Kind]kindRules{
 	v1.KindPolicy:   newRules(checkPolicy, func(s *Set) *[]*v1.PolicyDocument { return &s.Policies }),
 	v1.KindProfile:  newRules(checkProfile, func(s *Set) *[]*v1.ProfileDocument { return &s.Profiles }),
 	v1.KindSecret:   newRules(checkSecret, func(s *Set) *[]*v1.SecretDocument { return &s.Secrets }),
+	v1.KindSource:   newRules(checkGitSource, func(s *Set) *[]*v1.GitSourceDocument { return &s.Sources }),
 	v1.KindTest:     newRules(checkTest, func(s *Set) *[]*v1.TestDocument { return &s.Tests }),
 }
 

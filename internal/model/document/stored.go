@@ -12,7 +12,8 @@ func (s *Set) StoredDocuments() []v1.StoredDocument {
 	all := appendStored(nil, s.Addons)
 	all = appendStored(all, s.Policies)
 	all = appendStored(all, s.Profiles)
-	return appendStored(all, s.Secrets)
+	all = appendStored(all, s.Secrets)
+	return appendStored(all, s.Sources)
 }
 
 func appendStored[D v1.StoredDocument](all []v1.StoredDocument, some []D) []v1.StoredDocument {

@@ -46,7 +46,7 @@ func (s *server) sourceRoutes() {
 		v1.Page
 	}
 	type detachment struct {
-		Kind   string `path:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret"`
+		Kind   string `path:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret,source"`
 		Name   string `path:"name"`
 		Source string `query:"source" doc:"Only if this is the one that manages it."`
 	}
