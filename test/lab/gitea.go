@@ -18,7 +18,7 @@ import (
 
 const giteaVersion = "1.25"
 
-// giteaConfig takes its folder, its port and its URL. It calls no other host.
+// giteaConfig takes its folder, its port and its URL. It calls no other host, and sends webhooks only to loopback.
 const giteaConfig = `WORK_PATH = %[1]s
 [server]
 HTTP_ADDR = 127.0.0.1
@@ -39,6 +39,8 @@ JWT_SIGNING_ALGORITHM = HS256
 ENABLED = false
 [actions]
 ENABLED = false
+[webhook]
+ALLOWED_HOST_LIST = loopback
 `
 
 // Gitea is a Git server on loopback, without TLS. It is also a Helm repository and an OCI registry.
@@ -46,7 +48,7 @@ type Gitea struct {
 	*Process
 	// Host has the port. User is an administrator.
 	URL, Host, User, Password string
-	dir                       string
+	dir, programs             string
 }
 
 // StartGitea starts one in a temporary folder, which Stop removes.
@@ -59,14 +61,14 @@ func StartGitea(ctx context.Context) (*Gitea, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gitea{User: "lab", Password: rand.Text(), dir: dir}
-	if err := g.start(ctx, programs); err != nil {
+	g := &Gitea{User: "lab", Password: rand.Text(), dir: dir, programs: programs}
+	if err := g.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Gitea: %w", err), g.Stop())
 	}
 	return g, nil
 }
 
-func (g *Gitea) start(ctx context.Context, programs string) error {
+func (g *Gitea) start(ctx context.Context) error {
 	free, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("find a port: %w", err)
@@ -84,9 +86,9 @@ func (g *Gitea) start(ctx context.Context, programs string) error {
 		return err
 	}
 	command := func(args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(programs, "gitea"), append([]string{"--config", config}, args...)...)
+		cmd := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(g.programs, "gitea"), append([]string{"--config", config}, args...)...)
 		cmd.Dir, cmd.SysProcAttr = g.dir, user
-		cmd.Env = []string{"HOME=" + g.dir, "USER=lab", "PATH=" + programs + ":/usr/bin:/bin"}
+		cmd.Env = []string{"HOME=" + g.dir, "USER=lab", "PATH=" + g.programs + ":/usr/bin:/bin"}
 		return cmd
 	}
 	for _, args := range [][]string{
@@ -132,11 +134,15 @@ func unprivileged(paths ...string) (*syscall.SysProcAttr, error) {
 
 // Call sends a request as the administrator, and returns the body of the answer.
 func (g *Gitea) Call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	return g.callAs(ctx, g.User, g.Password, method, path, body)
+}
+
+func (g *Gitea) callAs(ctx context.Context, user, password, method, path string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, g.URL+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.SetBasicAuth(g.User, g.Password)
+	request.SetBasicAuth(user, password)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
