@@ -8,29 +8,30 @@ import (
 	"strings"
 )
 
-// cacheDir returns the folder that holds archives by their digests, or "" if the user has none.
-func cacheDir() string {
+// cache is a folder that holds archives by their digests. If it is "", nothing is cached.
+type cache string
+
+func userCache() cache {
 	if dir := os.Getenv("SLIPWAY_CHART_CACHE"); dir != "" {
-		return dir
+		return cache(dir)
 	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
 		return ""
 	}
-	return filepath.Join(dir, "slipway", "charts")
+	return cache(filepath.Join(dir, "slipway", "charts"))
 }
 
-func cachePath(dir, digest string) string {
-	return filepath.Join(dir, strings.Replace(digest, ":", "-", 1)+".tgz")
+func (c cache) path(digest string) string {
+	return filepath.Join(string(c), strings.Replace(digest, ":", "-", 1)+".tgz")
 }
 
-// cached returns the archive with a digest, or nil if the cache lacks it or has it damaged.
-func cached(digest string) []byte {
-	dir := cacheDir()
-	if dir == "" {
+// load returns the archive with a digest, or nil if the cache lacks it or has it damaged.
+func (c cache) load(digest string) []byte {
+	if c == "" {
 		return nil
 	}
-	packed, err := os.ReadFile(cachePath(dir, digest))
+	packed, err := os.ReadFile(c.path(digest))
 	if err != nil || fmt.Sprintf("sha256:%x", sha256.Sum256(packed)) != digest {
 		return nil
 	}
@@ -38,9 +39,8 @@ func cached(digest string) []byte {
 }
 
 // store adds an archive to the cache. If that cannot be written, the next command fetches the archive again.
-func store(digest string, packed []byte) {
-	dir := cacheDir()
-	if dir != "" && os.MkdirAll(dir, 0o700) == nil {
-		_ = replaceFile(cachePath(dir, digest), packed)
+func (c cache) store(digest string, packed []byte) {
+	if c != "" && os.MkdirAll(string(c), 0o700) == nil {
+		_ = replaceFile(c.path(digest), packed)
 	}
 }

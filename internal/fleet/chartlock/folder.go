@@ -26,7 +26,9 @@ type Folder struct {
 	// notices gets a line for each change of a file.
 	notices io.Writer
 
-	charts distribution.Charts
+	options folder.Options
+	cache   cache
+	charts  distribution.Charts
 	// locks is by path, and lockPaths by the folder of a document.
 	locks     map[string]*lock
 	lockPaths map[string]string
@@ -43,8 +45,20 @@ type pull struct {
 
 // Open takes the documents that were read from some paths.
 func Open(paths []string, documents []*v1.Node, notices io.Writer) *Folder {
+	return open(paths, documents, notices, userCache())
+}
+
+// OpenInRepository takes the documents that a server has read from a path. Only Inline may be called, and it refuses a chart that has no pin.
+func OpenInRepository(repository *folder.Repository, path string, documents []*v1.Node, confinement distribution.Confinement, cacheDir string) *Folder {
+	f := open([]string{path}, documents, io.Discard, cache(cacheDir))
+	f.options.Repository = repository
+	f.charts.Confinement = &confinement
+	return f
+}
+
+func open(paths []string, documents []*v1.Node, notices io.Writer, archives cache) *Folder {
 	return &Folder{
-		paths: paths, documents: documents, notices: notices,
+		paths: paths, documents: documents, notices: notices, cache: archives,
 		locks: map[string]*lock{}, lockPaths: map[string]string{},
 		pulls: map[distribution.ChartRequest]pull{}, pending: map[*lock][]string{},
 	}
@@ -57,6 +71,9 @@ func (f *Folder) Inline(ctx context.Context) v1.Problems {
 	for _, r := range found {
 		pin, packed, unresolved := f.resolve(ctx, r)
 		problems.Merge(unresolved)
+		if repository := f.options.Repository; repository != nil && repository.Count(int64(len(packed))) != nil {
+			break // The repository keeps the error.
+		}
 		r.inline(pin, packed)
 	}
 	return problems
@@ -140,11 +157,11 @@ func (f *Folder) lockOf(doc *v1.Node) *lock {
 	dir := filepath.Dir(doc.At.File)
 	path, known := f.lockPaths[dir]
 	if !known {
-		path = lockPath(doc.At.File, f.paths)
+		path = f.lockPath(doc.At.File)
 		f.lockPaths[dir] = path
 	}
 	if f.locks[path] == nil {
-		f.locks[path] = readLock(path)
+		f.locks[path] = readLock(f.options.Disk(), path)
 	}
 	return f.locks[path]
 }
@@ -160,6 +177,9 @@ func (f *Folder) resolve(ctx context.Context, r reference) (pin Pin, packed []by
 		return pin, nil, l.problems
 	}
 	pin, _, pinned := l.find(r)
+	if !pinned && f.options.Repository != nil {
+		return pin, nil, f.checkPins([]reference{r})
+	}
 	var err error
 	if pinned {
 		packed, err = f.archive(ctx, l, r, pin)
@@ -173,7 +193,7 @@ func (f *Folder) resolve(ctx context.Context, r reference) (pin Pin, packed []by
 }
 
 func (f *Folder) archive(ctx context.Context, l *lock, r reference, pin Pin) ([]byte, error) {
-	if packed := cached(pin.Digest); packed != nil {
+	if packed := f.cache.load(pin.Digest); packed != nil {
 		return packed, nil
 	}
 	got := f.pull(ctx, r, pin.Version)
@@ -183,7 +203,7 @@ func (f *Folder) archive(ctx context.Context, l *lock, r reference, pin Pin) ([]
 	if got.digest != pin.Digest {
 		return nil, l.mismatch(pin, got.digest)
 	}
-	store(got.digest, got.packed)
+	f.cache.store(got.digest, got.packed)
 	return got.packed, nil
 }
 
@@ -200,7 +220,7 @@ func (f *Folder) pin(ctx context.Context, l *lock, r reference, wanted string, b
 	if err := l.add(pin, by); err != nil {
 		return Pin{}, nil, err
 	}
-	store(got.digest, got.packed)
+	f.cache.store(got.digest, got.packed)
 	notice := fmt.Sprintf("Pinned %s %s (%s) in %s.", pin.Name, pin.Version, pin.Digest, l.path)
 	if !slices.Contains(f.pending[l], notice) {
 		f.pending[l] = append(f.pending[l], notice)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -62,9 +61,9 @@ type lock struct {
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-func readLock(path string) *lock {
+func readLock(disk folder.Disk, path string) *lock {
 	l := &lock{path: path}
-	saved, err := os.ReadFile(path)
+	saved, err := disk.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return l
 	}
@@ -198,34 +197,34 @@ func replaceFile(path string, content []byte) error {
 // lockPath returns the lock of a document's file: the nearest in its folder or above it, up to the top of the fleet's folder or of a Git repository.
 // So it is the same whichever path has led to the document. If there is none, it belongs in the outermost of the paths that
 // holds the file, or else beside the file.
-func lockPath(file string, paths []string) string {
-	dir := folder.Identity(filepath.Dir(file))
+func (f *Folder) lockPath(file string) string {
+	dir := f.options.Identity(filepath.Dir(file))
 	place := dir
 	for {
-		if exists(filepath.Join(dir, FileName)) {
-			return shortest(filepath.Join(dir, FileName))
+		if f.exists(filepath.Join(dir, FileName)) {
+			return f.shortest(filepath.Join(dir, FileName))
 		}
-		if slices.ContainsFunc(paths, func(path string) bool { return folder.Identity(path) == dir }) {
+		if slices.ContainsFunc(f.paths, func(path string) bool { return f.options.Identity(path) == dir }) {
 			place = dir
 		}
-		if exists(filepath.Join(dir, folder.IgnoreFile)) {
-			return shortest(filepath.Join(dir, FileName))
+		if f.exists(filepath.Join(dir, folder.IgnoreFile)) {
+			return f.shortest(filepath.Join(dir, FileName))
 		}
-		if exists(filepath.Join(dir, ".git")) || dir == filepath.Dir(dir) {
-			return shortest(filepath.Join(place, FileName))
+		if f.exists(filepath.Join(dir, ".git")) || dir == filepath.Dir(dir) {
+			return f.shortest(filepath.Join(place, FileName))
 		}
 		dir = filepath.Dir(dir)
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
+func (f *Folder) exists(path string) bool {
+	_, err := f.options.Disk().Lstat(path)
 	return err == nil
 }
 
-// shortest returns an absolute path as a message should have it.
-func shortest(path string) string {
-	relative, err := filepath.Rel(folder.Identity("."), path)
+// shortest returns a resolved path as a message should have it.
+func (f *Folder) shortest(path string) string {
+	relative, err := filepath.Rel(f.options.Identity("."), path)
 	if err == nil && filepath.IsLocal(relative) {
 		return relative
 	}

@@ -1,5 +1,5 @@
 // Package chartlock fetches the charts that documents name by repository and version, and pins them in lock files.
-// It runs only in the client: a server gets the archive, and never the address.
+// A stored document has the archive, and never the address.
 package chartlock
 
 import (

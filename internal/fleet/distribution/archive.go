@@ -16,13 +16,15 @@ import (
 // maxBytes bounds an archive, packed and unpacked. One may hold many releases.
 const maxBytes = 256 << 20
 
-func readAll(r io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+func readAll(r io.Reader) ([]byte, error) { return readAtMost(r, maxBytes) }
+
+func readAtMost(r io.Reader, limit int64) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(content) > maxBytes {
-		return nil, fmt.Errorf("it exceeds the limit of %d MiB", maxBytes>>20)
+	if int64(len(content)) > limit {
+		return nil, ownErrorf("it exceeds the limit of %d MiB", limit>>20)
 	}
 	return content, nil
 }

@@ -51,6 +51,9 @@ type chartSource interface {
 // Charts reads OCI registries and Helm repositories as the user. It downloads each repository's index once.
 // The zero value is ready, and is not safe for concurrent use.
 type Charts struct {
+	// Confinement, if it is set, takes the place of all that belongs to the user.
+	Confinement *Confinement
+
 	indexes map[string]fetchedIndex
 }
 
@@ -58,7 +61,7 @@ type Charts struct {
 func (c *Charts) Pull(ctx context.Context, r ChartRequest) (*PulledChart, error) {
 	pulled, err := c.pull(ctx, r)
 	if err != nil {
-		return nil, failure(ctx, "pull", r, err)
+		return nil, c.failure(ctx, "pull", r, err)
 	}
 	return pulled, nil
 }
@@ -67,11 +70,11 @@ func (c *Charts) Pull(ctx context.Context, r ChartRequest) (*PulledChart, error)
 func (c *Charts) Versions(ctx context.Context, r ChartRequest) (Versions, error) {
 	source, err := c.source(r)
 	if err != nil {
-		return nil, failure(ctx, "list the versions of", r, err)
+		return nil, c.failure(ctx, "list the versions of", r, err)
 	}
 	offered, err := source.versions(ctx)
 	if err != nil {
-		return nil, failure(ctx, "list the versions of", r, err)
+		return nil, c.failure(ctx, "list the versions of", r, err)
 	}
 	return parseVersions(offered), nil
 }
@@ -102,6 +105,9 @@ func (c *Charts) pull(ctx context.Context, r ChartRequest) (*PulledChart, error)
 }
 
 func (c *Charts) source(r ChartRequest) (chartSource, error) {
+	if c.Confinement != nil {
+		return c.inRepository(r.Repository, r.Chart, Access{PlainHTTP: r.PlainHTTP, confinement: c.Confinement})
+	}
 	isURL := strings.Contains(r.Chart, "://")
 	alias, name, hasAlias := strings.Cut(r.Chart, "/")
 	switch {
@@ -168,7 +174,7 @@ func PublicURL(address *url.URL) string {
 var urlInText = regexp.MustCompile(`(\w+://)(?:[^\s"/]*@)?([^\s"?]*)(?:\?[^\s"]*)?`)
 
 // failure names the chart in an error, and takes the credentials out of each URL that a library has put into it.
-func failure(ctx context.Context, action string, r ChartRequest, err error) error {
+func (c *Charts) failure(ctx context.Context, action string, r ChartRequest, err error) error {
 	subject := r.Chart
 	if strings.Contains(subject, "://") {
 		subject = "the chart"
@@ -178,6 +184,9 @@ func failure(ctx context.Context, action string, r ChartRequest, err error) erro
 	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s %s: %w", action, subject, ctx.Err())
+	}
+	if c.Confinement != nil {
+		err = withoutAnswer(err)
 	}
 	return fmt.Errorf("%s %s: %s", action, subject, urlInText.ReplaceAllString(err.Error(), "$1$2"))
 }

@@ -40,6 +40,9 @@ type Access struct {
 	PlainHTTP bool `json:"-"`
 	// FromDocument tells that a file asks for that, and not the user. Whoever wrote it must not get the user's login.
 	FromDocument bool `json:"-"`
+
+	// confinement is set on a server.
+	confinement *Confinement
 }
 
 // or fills in what a leaves out.
@@ -57,6 +60,14 @@ func (a Access) or(other Access) Access {
 }
 
 func (a Access) hasCredentials() bool { return a.Username != "" || a.Password != "" }
+
+// maxBytes bounds an index or a chart.
+func (a Access) maxBytes() int64 {
+	if a.confinement != nil {
+		return maxConfinedBytes
+	}
+	return maxBytes
+}
 
 func accessIn(address *url.URL) Access {
 	password, _ := address.User.Password()
@@ -89,6 +100,9 @@ func (a Access) transport() (*http.Transport, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
 	transport.ResponseHeaderTimeout = 2 * time.Minute
+	if a.confinement != nil {
+		a.confinement.restrict(transport)
+	}
 	return transport, nil
 }
 

@@ -31,7 +31,7 @@ const (
 	maxManifests     = 32
 )
 
-var errNotInRegistry = errors.New("the registry has no such chart or version")
+var errNotInRegistry = ownError("the registry has no such chart or version")
 
 // registry is a chart in an OCI registry. It is read with ORAS, as Helm reads it.
 type registry struct {
@@ -45,7 +45,10 @@ type registry struct {
 func newRegistry(address *url.URL, access Access) (*registry, error) {
 	repository, err := remote.NewRepository(address.Host + "/" + toTag(strings.TrimPrefix(address.Path, "/")))
 	if err != nil {
-		return nil, errors.New("the address must be oci://REGISTRY/PATH, in lower case")
+		return nil, ownError("the address must be oci://REGISTRY/PATH, in lower case")
+	}
+	if access.confinement != nil {
+		access = access.confinement.access(address, access.PlainHTTP)
 	}
 	transport, err := access.transport()
 	if err != nil {
@@ -70,7 +73,9 @@ func fromTag(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 func (r *registry) credential(ctx context.Context, host string) (auth.Credential, error) {
 	credential := auth.Credential{Username: r.access.Username, Password: r.access.Password}
 	switch {
-	case r.access.hasCredentials():
+	case r.access.confinement != nil && host != r.repository.Reference.Host():
+		return auth.EmptyCredential, nil
+	case r.access.hasCredentials() || r.access.confinement != nil:
 	case r.access.PlainHTTP && r.access.FromDocument && !isTrustedWithoutTLS(host):
 		r.unusable = fmt.Errorf("a login is sent without TLS only to the hosts that %s lists", plainHostsVariable)
 	default:
@@ -132,8 +137,8 @@ func (r *registry) read(ctx context.Context, reference string) (got chartDownloa
 		if err != nil {
 			return err
 		}
-		if layer.Size > maxBytes {
-			return fmt.Errorf("it exceeds the limit of %d MiB", maxBytes>>20)
+		if layer.Size > r.access.maxBytes() {
+			return ownErrorf("it exceeds the limit of %d MiB", r.access.maxBytes()>>20)
 		}
 		got = chartDownload{version: fromTag(reference), artifact: root, verified: "the artifact's digest " + root}
 		got.packed, err = content.FetchAll(ctx, r.repository.Blobs(), layer)
@@ -181,7 +186,7 @@ func (r *registry) findChart(ctx context.Context, root manifest) (ocispec.Descri
 			return layer, nil
 		}
 	}
-	return ocispec.Descriptor{}, errors.New("the artifact is not a Helm chart")
+	return ocispec.Descriptor{}, ownError("the artifact is not a Helm chart")
 }
 
 // call runs requests, and replaces a registry's most common errors with plainer ones. A registry on loopback needs no TLS.
@@ -197,11 +202,13 @@ func (r *registry) call(requests func() error) error {
 	}
 	switch {
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return errors.New("the registry has no TLS; allow that with plainHTTP: true in the chart, or with --plain-http")
+		return ownError("the registry has no TLS; allow that with plainHTTP: true in the chart, or with --plain-http")
 	case errors.Is(err, errdef.ErrNotFound) || status == http.StatusNotFound:
 		return errNotInRegistry
 	case !errors.Is(err, auth.ErrBasicCredentialNotFound) && status != http.StatusUnauthorized && status != http.StatusForbidden:
 		return err
+	case r.access.confinement != nil:
+		return ownErrorf("the registry refuses access; %s", loginAdvice(r.signedIn))
 	case r.signedIn:
 		return errors.New("the registry refuses access with your credentials; check them, and the chart's name")
 	case r.unusable != nil:

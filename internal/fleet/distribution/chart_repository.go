@@ -14,7 +14,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
 // index is as much of a repository's index.yaml as a pull needs.
@@ -62,6 +64,9 @@ func (r *repository) entries(ctx context.Context) ([]indexEntry, error) {
 		return nil, fetched.err
 	}
 	entries := fetched.Entries[r.name]
+	if entries == nil && r.access.confinement != nil {
+		return nil, ownError("the repository has no such chart")
+	}
 	if entries == nil {
 		return nil, fmt.Errorf("the repository has no such chart%s", problem.Suggest(r.name, slices.Collect(maps.Keys(fetched.Entries))))
 	}
@@ -74,13 +79,16 @@ func (r *repository) fetchIndex(ctx context.Context) (listed index, err error) {
 	if err != nil {
 		return listed, err
 	}
+	if r.access.confinement != nil && tree.EstimateNodes(string(text)) > document.MaxRequestNodes {
+		return listed, ownErrorf("its index exceeds the limit of %d keys and values", document.MaxRequestNodes)
+	}
 	if json.Valid(text) {
 		err = json.Unmarshal(text, &listed)
 	} else {
 		err = yaml.Unmarshal(text, &listed)
 	}
 	if err != nil || listed.Entries == nil {
-		return listed, fmt.Errorf("%s is not the index of a Helm repository", PublicURL(at))
+		return listed, ownErrorf("%s is not the index of a Helm repository", PublicURL(at))
 	}
 	return listed, nil
 }
@@ -111,6 +119,9 @@ func (r *repository) download(ctx context.Context, wanted string) (got chartDown
 		return got, err
 	}
 	version, err := choose(offered, wanted)
+	if err != nil && r.access.confinement != nil {
+		return got, ownErrorf("it has no version %s", wanted)
+	}
 	if err != nil {
 		return got, err
 	}
@@ -135,11 +146,11 @@ func (r *repository) download(ctx context.Context, wanted string) (got chartDown
 // downloadEntry takes an entry's first address, as Helm does.
 func (r *repository) downloadEntry(ctx context.Context, entry indexEntry) (chartDownload, error) {
 	if len(entry.URLs) == 0 {
-		return chartDownload{}, errors.New("the repository's index gives no address for it")
+		return chartDownload{}, ownError("the repository's index gives no address for it")
 	}
 	address, err := url.Parse(entry.URLs[0])
 	if err != nil {
-		return chartDownload{}, errors.New("the repository's index gives an invalid address for it")
+		return chartDownload{}, ownError("the repository's index gives an invalid address for it")
 	}
 	if address.Scheme != "oci" {
 		return r.getArchive(ctx, r.resolve(address))

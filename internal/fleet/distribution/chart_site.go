@@ -22,6 +22,11 @@ type site struct {
 func newSite(address *url.URL, access Access, matches func(added string) bool) (*site, error) {
 	base := *address
 	base.User = nil
+	if access.confinement != nil {
+		access = access.confinement.access(address, access.PlainHTTP).or(accessIn(address))
+		transport, err := access.transport()
+		return &site{&base, access, transport}, err
+	}
 	access = access.or(accessIn(address))
 	added, err := findHelmRepository(func(h helmRepository) bool {
 		saved, err := ParseRepository(h.URL)
@@ -64,7 +69,9 @@ func (s *site) get(ctx context.Context, address *url.URL, header http.Header) ([
 	answer := fmt.Sprintf("%s answers %s", PublicURL(address), response.Status)
 	switch {
 	case response.StatusCode == http.StatusOK:
-		return readAll(response.Body)
+		return readAtMost(response.Body, s.access.maxBytes())
+	case s.access.confinement != nil:
+		return nil, siteRefusal(response)
 	case response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden:
 		return nil, errors.New(answer)
 	case response.Request.Header.Get("Authorization") != "":
@@ -78,7 +85,7 @@ func (s *site) get(ctx context.Context, address *url.URL, header http.Header) ([
 func (s *site) redirect(request *http.Request, via []*http.Request) error {
 	const maxRedirects = 10
 	if len(via) >= maxRedirects {
-		return fmt.Errorf("it exceeds the limit of %d redirects", maxRedirects)
+		return ownErrorf("it exceeds the limit of %d redirects", maxRedirects)
 	}
 	request.Header.Del("Referer") // It would have the query.
 	request.Header.Del("Authorization")

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io/fs"
-	"os"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
@@ -21,8 +20,8 @@ func (f *file) inlineChart(chart *v1.Node) {
 		return
 	}
 	path := Beside(name.At, name.Text)
-	f.uses = append(f.uses, within(path)...)
-	packed, err := readChart(path)
+	f.uses = append(f.uses, f.within(path)...)
+	packed, err := f.readChart(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		f.problems.Add(name.At, "file", "file: read %s: %v; fetch a chart with slipway chart pull", path, cause(err))
 	} else if err != nil {
@@ -35,28 +34,32 @@ func (f *file) inlineChart(chart *v1.Node) {
 }
 
 // within returns a path, and all files below it that could be mistaken for documents.
-func within(path string) []string {
-	names, _ := list([]string{path}) // Whoever reads the path reports what is wrong with it.
+func (r *reader) within(path string) []string {
+	names, _ := r.list([]string{path}) // Whoever reads the path reports what is wrong with it.
 	return append(names, path)
 }
 
-func readChart(path string) ([]byte, error) {
-	info, err := os.Stat(path)
+func (r *reader) readChart(path string) ([]byte, error) {
+	info, err := r.Disk().Stat(path)
 	switch {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return pack(path)
+		return r.pack(path)
 	case info.Size() == 0:
 		return nil, errors.New("the file is empty")
 	}
-	return os.ReadFile(path)
+	return r.readFile(path)
 }
 
 // pack archives the files that helm package would. The same files must always give the same bytes, or a published
 // version would seem to have changed. So the archive has no times or owners, and is not compressed.
-func pack(dir string) ([]byte, error) {
-	chart, err := loader.LoadDir(dir)
+func (r *reader) pack(dir string) ([]byte, error) {
+	files, err := r.chartFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	chart, err := loader.LoadFiles(files)
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,11 @@
 // Package folder reads a fleet folder. It is the only code that opens a path or
-// reads a variable named in a document, and it runs only in the client.
+// reads a variable named in a document. A server gives it a Repository, and it then reads nothing else.
 package folder
 
 import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,6 +21,7 @@ const stdinName = "<stdin>"
 
 // file is one file of a fleet folder.
 type file struct {
+	*reader
 	name      string
 	documents []*v1.Node
 	problems  v1.Problems
@@ -39,55 +39,65 @@ var fileReference = regexp.MustCompile(`\b(?:file|dir|fromFile|snapshot)"?: *["'
 // Read returns the documents in files, folders and "-", with their bodies and
 // passwords filled in. A file that a document names is not itself a document,
 // and neither is one under the paths in except, or one that an IgnoreFile lists.
-func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Problems) {
-	all, problems := findRoots(paths)
-	names, unlisted := listExcept(paths, all.ignores)
+func (o Options) Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Problems) {
+	r := &reader{Options: o, stdin: stdin}
+	all, problems := r.findRoots(paths)
+	names, unlisted := r.listExcept(paths, all.ignores)
 	problems.Merge(unlisted)
 	var files []file
 	used := map[string]bool{}
-	excepted, _ := list(except) // Whoever reads those reports their problems.
+	excepted, _ := r.list(except) // Whoever reads those reports their problems.
 	for _, name := range excepted {
-		used[Identity(name)] = true
+		used[r.Identity(name)] = true
 	}
 	var budget document.Budget
-	for _, f := range parallel.Map(names, func(name string) file { return read(name, all, stdin, &budget) }) {
+	if o.Repository != nil {
+		budget.MaxNodes = document.MaxRequestNodes
+	}
+	for _, f := range parallel.Map(names, func(name string) file { return r.read(name, all, &budget) }) {
 		files = append(files, f)
 		for _, name := range f.uses {
-			used[Identity(name)] = true
+			used[r.Identity(name)] = true
 		}
 	}
 	strays := newStrays(all, paths, files)
 	files = slices.DeleteFunc(files, func(f file) bool {
-		return len(used) > 0 && used[Identity(f.name)] && len(f.uses) == 0 || strays.passesOver(f)
+		return len(used) > 0 && used[r.Identity(f.name)] && len(f.uses) == 0 || strays.passesOver(f)
 	})
 	var documents []*v1.Node
-	for _, f := range withoutSuspects(files) {
+	for _, f := range r.withoutSuspects(files) {
 		documents = append(documents, f.documents...)
 		problems.Merge(f.problems)
 	}
-	if len(documents) == 0 && len(problems) == 0 {
+	if len(documents) == 0 && len(problems) == 0 && o.Repository == nil {
 		problems.Add(v1.Position{}, "",
 			"no documents in %s; start a fleet folder with slipway init", strings.Join(paths, ", "))
 	}
 	return documents, problems
 }
 
+// Read reads the user's files with no options.
+func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Problems) {
+	return Options{}.Read(paths, stdin, except...)
+}
+
 // withoutSuspects leaves out the files that another, which does not parse, seems to name.
-func withoutSuspects(files []file) []file {
+func (r *reader) withoutSuspects(files []file) []file {
 	suspected := map[string]bool{}
 	for _, f := range files {
 		for _, name := range f.suspects {
-			suspected[Identity(name)] = suspected[Identity(name)] || Identity(name) != Identity(f.name)
+			suspected[r.Identity(name)] = suspected[r.Identity(name)] || r.Identity(name) != r.Identity(f.name)
 		}
 	}
-	return slices.DeleteFunc(files, func(f file) bool { return len(suspected) > 0 && !f.isOwn && suspected[Identity(f.name)] })
+	return slices.DeleteFunc(files, func(f file) bool { return len(suspected) > 0 && !f.isOwn && suspected[r.Identity(f.name)] })
 }
 
 // Manifests returns the objects in files and folders of plain Kubernetes YAML.
 func Manifests(paths []string) (objects []*v1.Node, problems v1.Problems) {
-	names, problems := list(paths)
+	r := &reader{stdin: strings.NewReader("")}
+	names, problems := r.list(paths)
 	for _, name := range names {
-		f := parse(name, strings.NewReader(""), new(document.Budget))
+		f := r.parse(name, new(document.Budget))
 		objects = append(objects, f.documents...)
 		problems.Merge(f.problems)
 	}
@@ -102,9 +112,10 @@ type Text struct {
 
 // Texts returns a file, standard input, or the YAML and JSON files in a folder.
 func Texts(path string, stdin io.Reader) (texts []Text, problems v1.Problems) {
-	names, problems := list([]string{path})
+	r := &reader{stdin: stdin}
+	names, problems := r.list([]string{path})
 	for _, name := range names {
-		saved, unread := load(name, stdin)
+		saved, unread := r.load(name)
 		if unread != nil {
 			problems.Merge(unread)
 			continue
@@ -119,21 +130,16 @@ func Texts(path string, stdin io.Reader) (texts []Text, problems v1.Problems) {
 	return texts, problems
 }
 
-func load(name string, stdin io.Reader) (saved []byte, problems v1.Problems) {
-	var err error
-	if name == stdinName {
-		saved, err = io.ReadAll(stdin)
-	} else {
-		saved, err = os.ReadFile(name)
-	}
+func (r *reader) load(name string) (saved []byte, problems v1.Problems) {
+	saved, err := r.readFile(name)
 	if err != nil {
 		problems.Add(v1.Position{File: name}, "", "%v", cause(err))
 	}
 	return saved, problems
 }
 
-func read(name string, all roots, stdin io.Reader, budget *document.Budget) file {
-	f := parse(name, stdin, budget)
+func (r *reader) read(name string, all roots, budget *document.Budget) file {
+	f := r.parse(name, budget)
 	f.roots = all
 	for _, doc := range f.documents {
 		f.inline(doc)
@@ -141,19 +147,19 @@ func read(name string, all roots, stdin io.Reader, budget *document.Budget) file
 	return f
 }
 
-func parse(name string, stdin io.Reader, budget *document.Budget) file {
-	saved, problems := load(name, stdin)
-	f := file{name: name, problems: problems, isOwn: true}
+func (r *reader) parse(name string, budget *document.Budget) file {
+	saved, problems := r.load(name)
+	f := file{reader: r, name: name, problems: problems, isOwn: true}
 	if problems != nil {
 		return f
 	}
 	f.documents, f.problems = budget.Parse(name, saved)
-	f.isOwn = slices.ContainsFunc(f.documents, isOwnDocument) || f.problems != nil && namesOwnAPIVersion(name, saved)
+	f.isOwn = slices.ContainsFunc(f.documents, IsOwnDocument) || f.problems != nil && namesOwnAPIVersion(name, saved)
 	if f.problems != nil {
 		// A template that does not parse still has bodies, which would be reported as stray documents.
 		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
 			if path := string(match[1]); f.isOwn || !filepath.IsAbs(path) { // Another tool's file may name /.
-				f.suspects = append(f.suspects, within(Beside(v1.Position{File: name}, path))...)
+				f.suspects = append(f.suspects, r.within(Beside(v1.Position{File: name}, path))...)
 			}
 		}
 	}
@@ -162,25 +168,26 @@ func parse(name string, stdin io.Reader, budget *document.Budget) file {
 
 // list expands folders to their YAML and JSON files, each file once. Hidden
 // files and folders, such as .git and editors' copies, are skipped.
-func list(paths []string) (names []string, problems v1.Problems) {
-	return listExcept(paths, func(string, bool) bool { return false })
+func (r *reader) list(paths []string) (names []string, problems v1.Problems) {
+	return r.listExcept(paths, func(string, bool) bool { return false })
 }
 
 // listExcept is list, less the files and folders below the paths that a function skips.
-func listExcept(paths []string, skips func(path string, isFolder bool) bool) (names []string, problems v1.Problems) {
+func (r *reader) listExcept(paths []string, skips func(path string, isFolder bool) bool) (names []string, problems v1.Problems) {
 	seen := map[string]bool{}
 	var visit func(path string, named bool)
 	visit = func(path string, named bool) {
 		wanted := named || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
-		info, err := os.Stat(path)
+		info, err := r.Disk().Stat(path)
 		isFolder := err == nil && info.IsDir()
-		if !wanted && !isFolder || !named && skips(path, isFolder) || seen[Identity(path)] {
+		wanted = wanted || isUnavailable(err) // It may be a folder, and leaving that out would prune its documents.
+		if !wanted && !isFolder || !named && skips(path, isFolder) || seen[r.Identity(path)] {
 			return
 		}
-		seen[Identity(path)] = true
+		seen[r.Identity(path)] = true
 		var entries []fs.DirEntry
 		if isFolder {
-			entries, err = os.ReadDir(path)
+			entries, err = r.Disk().ReadDir(path)
 		} else if err == nil {
 			names = append(names, path)
 		}
@@ -201,17 +208,6 @@ func listExcept(paths []string, skips func(path string, isFolder bool) bool) (na
 		}
 	}
 	return names, problems
-}
-
-// Identity returns one name for all paths to a file.
-func Identity(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	return path
 }
 
 // cause drops the operation and path that a message already has.

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -42,10 +43,7 @@ func (f *file) inline(doc *v1.Node) {
 		}
 	}
 	f.inlinePassword(spec.Get("license"), "license")
-	snapshot := spec.Get("expect", "snapshot")
-	if snapshot.Scalar() {
-		f.uses = append(f.uses, Beside(snapshot.At, snapshot.Text))
-	}
+	f.noteSnapshot(spec.Get("expect", "snapshot"))
 	if doc.TextOf("kind") == "Cluster" {
 		f.problems = append(f.problems[:before], f.problems[before:].Of(doc.TextOf("metadata", "name"))...)
 	}
@@ -76,12 +74,7 @@ func (f *file) inlinePassword(reference *v1.Node, key string) {
 	var found bool
 	switch source.Key {
 	case "fromEnv":
-		text = os.Getenv(source.Text)
-		found = text != ""
-		if !found {
-			f.problems.Add(source.At, key,
-				"%s: the environment variable %s is not set; set it, or write {keep: true}", key, source.Text)
-		}
+		text, found = f.variable(source, key)
 	case "fromFile":
 		text, found = f.use(source, key)
 		line := strings.TrimRight(text, "\n")
@@ -99,11 +92,37 @@ func (f *file) inlinePassword(reference *v1.Node, key string) {
 	reference.Items = append(reference.Items, &v1.Node{Key: "value", Kind: v1.StringNode, Text: text, At: source.At})
 }
 
+// variable reads the variable that a document names. It reports false after adding a problem.
+func (f *file) variable(name *v1.Node, field string) (string, bool) {
+	if f.Repository != nil {
+		f.problems.Add(name.At, field, "%s: fromEnv is refused in a repository that the server reads; "+
+			"encrypt the value with SOPS, or write {fromVault: PATH#KEY} or {keep: true}", field)
+		return "", false
+	}
+	text := os.Getenv(name.Text)
+	if text == "" {
+		f.problems.Add(name.At, field, "%s: the environment variable %s is not set; set it, or write {keep: true}", field, name.Text)
+	}
+	return text, text != ""
+}
+
+// noteSnapshot marks the file of a test's snapshot as no document. Only slipway test reads it.
+func (f *file) noteSnapshot(name *v1.Node) {
+	if !name.Scalar() {
+		return
+	}
+	path := Beside(name.At, name.Text)
+	f.uses = append(f.uses, path)
+	if _, err := f.Disk().Stat(path); errors.Is(err, errOutsideRepository) {
+		f.problems.Add(name.At, "snapshot", "snapshot: read %s: %v", path, cause(err))
+	}
+}
+
 // use reads a file that a document names. It reports false after adding a problem.
 func (f *file) use(name *v1.Node, field string) (string, bool) {
 	path := Beside(name.At, name.Text)
 	f.uses = append(f.uses, path)
-	saved, err := os.ReadFile(path)
+	saved, err := f.readFile(path)
 	if err != nil {
 		f.problems.Add(name.At, field, "%s: read %s: %v", field, path, cause(err))
 		return "", false

@@ -3,7 +3,6 @@ package folder
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -40,10 +39,10 @@ func (f *file) reach(dir *v1.Node) *v1.Node {
 		if name == "" {
 			return dir.At
 		}
-		return v1.Position{File: spelledLike(path, filepath.Join(r.path, name))}
+		return v1.Position{File: f.spelledLike(path, filepath.Join(r.path, name))}
 	}
-	inner, _ := r.relative(Identity(path))
-	reached, problems := kustomize.Reach(diskFolder{r}, inner)
+	inner, _ := r.relative(f.Identity(path))
+	reached, problems := kustomize.Reach(diskFolder{f.reader, r}, inner)
 	for name := range reached.Files {
 		f.uses = append(f.uses, locate(name).File)
 	}
@@ -61,7 +60,7 @@ func (f *file) reach(dir *v1.Node) *v1.Node {
 
 // rootOf returns the fleet's folder that holds the folder which a group names. It reports false after adding a problem.
 func (f *file) rootOf(dir *v1.Node, path string) (rootDir, bool) {
-	info, err := os.Stat(path)
+	info, err := f.Disk().Stat(path)
 	r, inside := f.roots.holding(path)
 	switch {
 	case err != nil:
@@ -76,24 +75,27 @@ func (f *file) rootOf(dir *v1.Node, path string) (rootDir, bool) {
 	return rootDir{}, false
 }
 
-// spelledLike returns an absolute path as the user would write it, who has written the other.
-func spelledLike(written, path string) string {
+// spelledLike returns a resolved path as the user would write it, who has written the other.
+func (r *reader) spelledLike(written, path string) string {
 	if filepath.IsAbs(written) {
 		return path
 	}
-	if relative, err := filepath.Rel(Identity("."), path); err == nil {
+	if relative, err := filepath.Rel(r.Identity("."), path); err == nil {
 		return relative
 	}
 	return path
 }
 
 // diskFolder implements kustomize.Folder.
-type diskFolder struct{ rootDir }
+type diskFolder struct {
+	*reader
+	rootDir
+}
 
-func (d diskFolder) Outside() error { return roots{d.rootDir}.errOutside() }
+func (d diskFolder) Outside() error { return roots{d.reader, []rootDir{d.rootDir}}.errOutside() }
 
 func (d diskFolder) Resolve(name string) (resolved string, isDir bool, err error) {
-	path, err := filepath.EvalSymlinks(filepath.Join(d.path, name))
+	path, err := d.Disk().Resolve(filepath.Join(d.path, name))
 	if err != nil {
 		return "", false, cause(err)
 	}
@@ -104,7 +106,7 @@ func (d diskFolder) Resolve(name string) (resolved string, isDir bool, err error
 	if isInGit(resolved) {
 		return "", false, errInGit
 	}
-	info, err := os.Stat(path)
+	info, err := d.Disk().Stat(path)
 	if err != nil {
 		return "", false, cause(err)
 	}
@@ -112,20 +114,22 @@ func (d diskFolder) Resolve(name string) (resolved string, isDir bool, err error
 }
 
 func (d diskFolder) ReadFile(name string) ([]byte, error) {
-	return readRegular(filepath.Join(d.path, name))
+	return d.readRegular(filepath.Join(d.path, name))
 }
 
+var errIrregular = errors.New("it is not a regular file")
+
 // readRegular refuses a device, a pipe, and a file that no template could hold.
-func readRegular(path string) ([]byte, error) {
-	info, err := os.Stat(path)
+func (r *reader) readRegular(path string) ([]byte, error) {
+	info, err := r.Disk().Stat(path)
 	switch {
 	case err != nil:
 		return nil, cause(err)
 	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
+		return nil, errIrregular
 	case info.Size() > document.MaxTemplateBytes:
 		return nil, fmt.Errorf("it exceeds the limit of %d MiB for one template version", document.MaxTemplateBytes>>20)
 	}
-	saved, err := os.ReadFile(path)
+	saved, err := r.readFile(path)
 	return saved, cause(err)
 }

@@ -48,7 +48,7 @@ func (f *file) readManifests(dir *v1.Node, path string, exclude []string) (manif
 		relative, _ := filepath.Rel(path, name) // It was made by joining.
 		return filepath.ToSlash(relative)
 	}
-	names, problems := listExcept([]string{path}, func(name string, isDir bool) bool {
+	names, problems := f.listExcept([]string{path}, func(name string, isDir bool) bool {
 		if excluded.Match(strings.Split(inner(name), "/"), isDir) {
 			f.leavesOut = append(f.leavesOut, name)
 			return true
@@ -62,7 +62,7 @@ func (f *file) readManifests(dir *v1.Node, path string, exclude []string) (manif
 	})
 	f.problems.Merge(problems)
 
-	_, holdsDocument := rootDir{path: Identity(path)}.relative(Identity(f.name))
+	_, holdsDocument := rootDir{path: f.Identity(path)}.relative(f.Identity(f.name))
 	size := 0
 	for _, name := range names {
 		text, ok := f.readManifest(dir, name)
@@ -85,7 +85,7 @@ func (f *file) readManifests(dir *v1.Node, path string, exclude []string) (manif
 }
 
 func (f *file) readManifest(dir *v1.Node, name string) (text []byte, ok bool) {
-	saved, err := readRegular(name)
+	saved, err := f.readRegular(name)
 	if err != nil {
 		f.problems.Add(dir.At, "dir", "dir: read %s: %v", name, err)
 		return nil, false

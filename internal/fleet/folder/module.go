@@ -1,8 +1,6 @@
 package folder
 
 import (
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -20,29 +18,38 @@ func (f *file) inlineModule(module *v1.Node) {
 	if !dir.Scalar() || module.Get("files") != nil {
 		return
 	}
-	root := Beside(dir.At, dir.Text)
 	files := &v1.Node{Key: "files", Kind: v1.MapNode, At: dir.At}
-	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." {
-			return err
-		}
+	if err := f.addModuleFiles(files, dir, "."); err != nil {
+		f.problems.Add(dir.At, "dir", "dir: read %s: %v", Beside(dir.At, dir.Text), cause(err))
+	}
+	*dir = *files
+}
+
+// addModuleFiles adds the files in and below a folder of a module. It follows no link to a folder.
+func (f *file) addModuleFiles(files, dir *v1.Node, inner string) error {
+	root := Beside(dir.At, dir.Text)
+	entries, err := f.Disk().ReadDir(filepath.Join(root, inner))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := path.Join(inner, entry.Name())
 		file := filepath.Join(root, name)
-		leftOut := notOfModule.MatchString(path.Base(name)) && name != ".terraform.lock.hcl"
+		leftOut := notOfModule.MatchString(entry.Name()) && name != ".terraform.lock.hcl"
 		switch {
 		case leftOut && entry.IsDir():
-			return fs.SkipDir
 		case leftOut:
 			f.uses = append(f.uses, file)
-		case !entry.IsDir():
+		case entry.IsDir():
+			if err := f.addModuleFiles(files, dir, name); err != nil {
+				return err
+			}
+		default:
 			text, _ := f.use(&v1.Node{Text: path.Join(dir.Text, name), At: dir.At}, "dir")
 			files.Items = append(files.Items, &v1.Node{
 				Key: name, Kind: v1.StringNode, Text: text, Block: true, At: v1.Position{File: file},
 			})
 		}
-		return nil
-	})
-	if err != nil {
-		f.problems.Add(dir.At, "dir", "dir: read %s: %v", root, cause(err))
 	}
-	*dir = *files
+	return nil
 }

@@ -3,7 +3,6 @@ package folder
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,45 +18,49 @@ const IgnoreFile = ".slipwayignore"
 
 // rootDir is a fleet's folder: all that the folders and kustomizations of groups may read.
 type rootDir struct {
-	// path is absolute, and has no links.
+	// path is resolved.
 	path string
 	// ignored is nil if it has no IgnoreFile.
 	ignored gitignore.Matcher
 }
 
 // roots are those of the paths that a command names, the outermost first.
-type roots []rootDir
+type roots struct {
+	*reader
+	dirs []rootDir
+}
 
 // findRoots returns, for each path, the nearest folder at or above it that has an IgnoreFile, up to the top of a Git repository.
 // Without one, it is the folder that the path names or lies in. For standard input that is the working directory.
-func findRoots(paths []string) (found roots, problems v1.Problems) {
+func (r *reader) findRoots(paths []string) (all roots, problems v1.Problems) {
+	var found []rootDir
 	for _, path := range paths {
-		if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		if info, err := r.Disk().Stat(path); path == "-" || err != nil || !info.IsDir() {
 			path = filepath.Dir(path)
 		}
-		r := rootDir{path: Identity(path)}
-		for dir := r.path; ; dir = filepath.Dir(dir) {
+		root := rootDir{path: r.Identity(path)}
+		for dir := root.path; ; dir = filepath.Dir(dir) {
 			name := filepath.Join(dir, IgnoreFile)
-			saved, err := os.ReadFile(name)
+			saved, err := r.readFile(name)
 			if err == nil {
 				text, invalid := document.Text(name, saved)
 				problems.Merge(invalid)
-				r = rootDir{path: dir, ignored: matcher(strings.Split(string(text), "\n"))}
+				root = rootDir{path: dir, ignored: matcher(strings.Split(string(text), "\n"))}
 				break
 			}
-			if _, statErr := os.Lstat(name); statErr == nil && !errors.Is(err, fs.ErrNotExist) {
+			if _, statErr := r.Disk().Lstat(name); statErr == nil && !errors.Is(err, fs.ErrNotExist) {
 				problems.Add(v1.Position{File: name}, "", "%v", cause(err))
 			}
-			if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
+			if _, err := r.Disk().Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
 				break
 			}
 		}
-		if !slices.ContainsFunc(found, func(other rootDir) bool { return other.path == r.path }) {
-			found = append(found, r)
+		if !slices.ContainsFunc(found, func(other rootDir) bool { return other.path == root.path }) {
+			found = append(found, root)
 		}
 	}
 	slices.SortStableFunc(found, func(a, b rootDir) int { return len(a.path) - len(b.path) })
-	return found, problems.Sorted()
+	return roots{r, found}, problems.Sorted()
 }
 
 // matcher reads the lines of a .gitignore.
@@ -74,7 +77,7 @@ func matcher(lines []string) gitignore.Matcher {
 	return gitignore.NewMatcher(patterns)
 }
 
-// relative returns the path, with slashes, of an absolute one that has no links. It reports false if that is outside.
+// relative returns the path, with slashes, of a resolved one. It reports false if that is outside.
 func (r rootDir) relative(path string) (string, bool) {
 	inner, err := filepath.Rel(r.path, path)
 	return filepath.ToSlash(inner), err == nil && filepath.IsLocal(inner)
@@ -82,8 +85,8 @@ func (r rootDir) relative(path string) (string, bool) {
 
 // holding returns the root that a file or folder is in, once its links are followed.
 func (all roots) holding(path string) (rootDir, bool) {
-	path = Identity(path)
-	for _, r := range all {
+	path = all.Identity(path)
+	for _, r := range all.dirs {
 		if _, inside := r.relative(path); inside {
 			return r, true
 		}
@@ -93,11 +96,11 @@ func (all roots) holding(path string) (rootDir, bool) {
 
 // ignores reports whether an IgnoreFile lists a file or folder.
 func (all roots) ignores(path string, isDir bool) bool {
-	if !slices.ContainsFunc(all, func(r rootDir) bool { return r.ignored != nil }) {
+	if !slices.ContainsFunc(all.dirs, func(r rootDir) bool { return r.ignored != nil }) {
 		return false
 	}
-	path = filepath.Join(Identity(filepath.Dir(path)), filepath.Base(path))
-	return slices.ContainsFunc(all, func(r rootDir) bool {
+	path = filepath.Join(all.Identity(filepath.Dir(path)), filepath.Base(path))
+	return slices.ContainsFunc(all.dirs, func(r rootDir) bool {
 		inner, inside := r.relative(path)
 		return inside && r.ignored != nil && r.ignored.Match(strings.Split(inner, "/"), isDir)
 	})
@@ -114,7 +117,7 @@ func (all roots) checkReadable(path string) error {
 	if !inside {
 		return all.errOutside()
 	}
-	if inner, _ := root.relative(Identity(path)); isInGit(inner) {
+	if inner, _ := root.relative(all.Identity(path)); isInGit(inner) {
 		return errInGit
 	}
 	return nil
@@ -123,8 +126,11 @@ func (all roots) checkReadable(path string) error {
 // errOutside is the error of a path that leaves the fleet's folder.
 func (all roots) errOutside() error {
 	var paths []string
-	for _, r := range all {
+	for _, r := range all.dirs {
 		paths = append(paths, r.path)
+	}
+	if slices.Contains(paths, ".") {
+		return errOutsideRepository
 	}
 	return errors.New("it is outside the fleet's folder, " + strings.Join(paths, " and ") +
 		"; move it in there, or put an empty " + IgnoreFile + " in a folder that holds both, which makes that the fleet's folder")

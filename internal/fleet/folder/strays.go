@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,11 +30,11 @@ func namesOwnAPIVersion(name string, saved []byte) bool {
 // holdsOwnDocuments reports whether a text seems to be meant for Slipway.
 func holdsOwnDocuments(name string, text []byte) bool {
 	documents, problems := document.Parse(name, text)
-	return slices.ContainsFunc(documents, isOwnDocument) || problems != nil && namesOwnAPIVersion(name, text)
+	return slices.ContainsFunc(documents, IsOwnDocument) || problems != nil && namesOwnAPIVersion(name, text)
 }
 
-// isOwnDocument is true also for one with a mistake in its apiVersion, which must be reported and not passed over.
-func isOwnDocument(doc *v1.Node) bool {
+// IsOwnDocument reports whether a document is for Slipway. It is true also for one with a mistake in its apiVersion, which must be reported and not passed over.
+func IsOwnDocument(doc *v1.Node) bool {
 	info, known := v1.LookupKind(doc.TextOf("kind"))
 	apiVersion := doc.TextOf("apiVersion")
 	switch {
@@ -63,7 +62,7 @@ func newStrays(all roots, paths []string, files []file) strays {
 	}
 	for _, f := range files {
 		for _, name := range f.leavesOut {
-			s.leftOut[Identity(name)] = true
+			s.leftOut[s.roots.Identity(name)] = true
 		}
 	}
 	return s
@@ -74,12 +73,12 @@ func (s strays) passesOver(f file) bool {
 	if f.isOwn || s.named[f.name] {
 		return false
 	}
-	path := filepath.Join(Identity(filepath.Dir(f.name)), filepath.Base(f.name))
-	if s.leftOut[Identity(path)] || filepath.Base(path) == rancherFleetFile && f.problems == nil && !slices.ContainsFunc(f.documents, hasKind) {
+	path := filepath.Join(s.roots.Identity(filepath.Dir(f.name)), filepath.Base(f.name))
+	if s.leftOut[s.roots.Identity(path)] || filepath.Base(path) == rancherFleetFile && f.problems == nil && !slices.ContainsFunc(f.documents, hasKind) {
 		return true
 	}
 	owner := s.packageOf(filepath.Dir(path))
-	if slices.ContainsFunc(s.roots, func(r rootDir) bool { return r.path == owner }) && slices.ContainsFunc(f.documents, mayBeProfileSecret) {
+	if slices.ContainsFunc(s.roots.dirs, func(r rootDir) bool { return r.path == owner }) && slices.ContainsFunc(f.documents, mayBeProfileSecret) {
 		return false // The whole fleet's folder is a package, so that says nothing of whom a Secret is for.
 	}
 	return owner != ""
@@ -98,7 +97,7 @@ func (s strays) packageOf(dir string) string {
 		return owner
 	}
 	holds := func(name string) bool {
-		info, err := os.Stat(filepath.Join(dir, name))
+		info, err := s.roots.Disk().Stat(filepath.Join(dir, name))
 		return err == nil && !info.IsDir()
 	}
 	switch _, inside := s.roots.holding(dir); {
