@@ -30,6 +30,8 @@ type Patch struct {
 	Target *PatchTarget `json:"target,omitempty" doc:"The objects to patch. A strategic merge patch may name its own instead."`
 	Patch  string       `json:"patch,omitempty" doc:"A strategic merge patch or a JSON patch, as YAML or JSON. It is not a template."`
 	File   string       `json:"file,omitempty" doc:"A file that holds the patch, relative to this document."`
+
+	Secrets map[string]*Node `json:"secrets,omitempty" doc:"What SOPS has hidden in its file, as for a group."`
 }
 
 // PatchTarget selects objects as kustomize does. The first five are regular expressions that must match whole.

@@ -114,6 +114,9 @@ type Section struct {
 	Name string `json:"name" required:"true"`
 	Body
 	Verbatim bool `json:"verbatim,omitempty" doc:"The body is plain YAML, not a template."`
+
+	Secrets       map[string]*Node `json:"secrets,omitempty" doc:"What SOPS has hidden in its files, by the tokens that stand there instead. The client fills it in, and the server never shows it."`
+	KeepEncrypted bool             `json:"keepEncrypted,omitempty" doc:"Its files are not decrypted, and may hold SOPS ciphertext for a controller or a provider to decrypt."`
 }
 
 // DriverSection is a section of documents for the driver, or of the variables of a module.

@@ -210,6 +210,7 @@ func (c renderer) sanitizedValues(group section) *v1.Node {
 	defer trial.Close()
 	maps.Copy(data, answers)
 	documents, _ := group.body.Execute(&trial, data)
+	fillSecrets(group.secrets, documents)
 	if len(documents) == 1 { // It may fail where the author parses an answer.
 		return documents[0].Root
 	}
@@ -227,6 +228,7 @@ func (c renderer) stages(group section, out *chart.Output) (sections []v1.Object
 	hooks := func(suffix string) v1.ObjectGroup {
 		return v1.ObjectGroup{Name: group.Name + suffix, Mode: v1.ModeOnce, HooksOf: group.Name}
 	}
+	c.checkChartCiphertext(group, out.Objects)
 	patched := c.out.patchAll(out.Objects) // A patch may make a hook of an object, or the reverse.
 	stages := chart.Arrange(patched, !c.HasOlderAgent())
 	crds, before, after, skipped := stages.CRDs, stages.Before, stages.After, stages.Skipped

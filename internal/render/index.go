@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 )
 
 // templateIndex holds the template versions that a fleet knows, and caches what follows from them.
@@ -26,6 +27,7 @@ type templateIndex struct {
 	elsewhere map[v1.TemplateRef][]uniqueElsewhere
 	charts    *archives
 	overlays  *kustomizations
+	key       revision.Key
 }
 
 func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog, env Environment) *templateIndex {
@@ -38,6 +40,7 @@ func newTemplateIndex(stored *Stored, catalogs map[string]*inventory.Catalog, en
 		elsewhere: map[v1.TemplateRef][]uniqueElsewhere{},
 		charts:    &archives{cache: env.Cache, known: map[[2]string]*archive{}},
 		overlays:  &kustomizations{builder: env.Kustomize},
+		key:       env.Key,
 	}
 	maps.Copy(t.documents, stored.Templates)
 	return t
@@ -54,7 +57,7 @@ func (t *templateIndex) whole(ref v1.TemplateRef) *v1.TemplateDocument {
 // version compiles a template when it is first needed. It returns nil for an unknown one.
 func (t *templateIndex) version(ref v1.TemplateRef) *Version {
 	if t.versions[ref] == nil && t.documents[ref] != nil {
-		t.versions[ref] = compile(t.whole(ref), t.catalogs, t.charts, t.overlays)
+		t.versions[ref] = compile(t.whole(ref), t.catalogs, t.charts, t.overlays, t.key)
 	}
 	return t.versions[ref]
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
@@ -35,18 +36,22 @@ type kustomization struct {
 }
 
 // of returns nil for a group that has none. It is not safe for concurrent use.
-func (all *kustomizations) of(group v1.Group) *kustomization {
+func (all *kustomizations) of(group v1.Group, secrets *hidden.Filler) *kustomization {
 	k := group.Kustomize
 	if k == nil || k.Dir == "" || len(k.Files)+len(k.BinaryFiles) == 0 { // Such a document has been refused.
 		return nil
 	}
+	if secrets != nil {
+		k = new(*k)
+		k.Files = secrets.BindAll(k.Files)
+	}
 	content, _ := json.Marshal(k) // It holds only text.
-	digest := v1.FileDigest(string(content))
+	digest := v1.FileDigest(string(content) + secretsText(group))
 	if all.known == nil {
 		all.known = map[string]func() (kustomize.Output, v1.Problems){}
 	}
 	if all.known[digest] == nil {
-		all.known[digest] = sync.OnceValues(func() (kustomize.Output, v1.Problems) { return all.build(k) })
+		all.known[digest] = sync.OnceValues(func() (kustomize.Output, v1.Problems) { return all.build(k, secrets) })
 	}
 	return &kustomization{digest, all.known[digest], func(at v1.Position) v1.Position {
 		if at.File == "" {
@@ -60,7 +65,7 @@ func (all *kustomizations) of(group v1.Group) *kustomization {
 	}}
 }
 
-func (all *kustomizations) build(k *v1.Kustomization) (out kustomize.Output, problems v1.Problems) {
+func (all *kustomizations) build(k *v1.Kustomization, secrets *hidden.Filler) (out kustomize.Output, problems v1.Problems) {
 	switch {
 	case all.builder == nil:
 		problems.Add(v1.Position{}, "kustomize", "this command does not build kustomizations")
@@ -69,6 +74,7 @@ func (all *kustomizations) build(k *v1.Kustomization) (out kustomize.Output, pro
 		problems.Add(v1.Position{}, "kustomize", message, maxBuiltBytes>>20)
 	default:
 		out, problems = kustomize.Build(k, all.builder)
+		problems.Merge(fillBuilt(secrets, out.Objects))
 		all.bytes.Add(int64(out.Size))
 	}
 	return out, problems

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
@@ -31,8 +32,10 @@ func (p placedPatch) at() v1.Position { return p.doc.Locate(p.doc.Root.At) }
 // compilePatches reads patches as Kubernetes reads YAML. They are not templates.
 func compilePatches(written []v1.Patch) (patches []placedPatch, problems v1.Problems) {
 	for _, entry := range written {
-		text := source(entry.Node.Get("patch"), entry.Patch, "patch")
+		secrets := hidden.NewFiller(entry.Secrets, nil) // No answer of a form gets into a patch.
+		text := source(entry.Node.Get("patch"), secrets.Bind(entry.Patch), "patch")
 		documents, mistakes := engine.Verbatim(text).Execute(&engine.Render{}, nil)
+		mistakes.Merge(fillSecrets(secrets, documents))
 		problems.Merge(mistakes.In("patch"))
 		if mistakes == nil && len(documents) == 0 {
 			problems.Add(entry.At(), "patches", "the patch is empty")

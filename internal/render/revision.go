@@ -189,6 +189,7 @@ func (b *builder) validate(v *validate.Validator) {
 
 func (b *builder) execute(s section) []engine.Document {
 	documents, problems := s.body.Execute(&b.Render, b.data)
+	problems.Merge(fillSecrets(s.secrets, documents))
 	b.problems.Merge(problems.In("in " + s.Name))
 	return documents
 }
@@ -210,7 +211,7 @@ func (b *builder) executeAll(group section) []engine.Document {
 		if b.Exhausted() || len(b.problems) >= maxProblems || len(documents) > revision.MaxObjects {
 			break
 		}
-		documents = append(documents, b.execute(section{ObjectGroup: group.ObjectGroup, body: file})...)
+		documents = append(documents, b.execute(section{ObjectGroup: group.ObjectGroup, body: file, secrets: group.secrets})...)
 	}
 	return documents
 }

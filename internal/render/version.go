@@ -13,8 +13,10 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/health"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
+	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/render/engine"
 )
 
@@ -30,6 +32,7 @@ type Version struct {
 	helpers        *engine.Body
 	charts         *archives
 	overlays       *kustomizations
+	key            revision.Key
 	infrastructure []section
 	groups         []section
 	health         []v1.HealthRule
@@ -48,6 +51,9 @@ type section struct {
 	// kustomization is nil unless the objects come from one.
 	kustomization *kustomization
 	namespace     string
+	// secrets fills in what SOPS has hidden in the bodies.
+	secrets        *hidden.Filler
+	keepsEncrypted bool
 	// release is nil unless the body is the values of a chart.
 	release *Release
 	// digest names the chart, the kustomization, or much plain YAML. It is empty if the group is always rendered:
@@ -55,8 +61,8 @@ type section struct {
 	digest string
 }
 
-func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts *archives, overlays *kustomizations) *Version {
-	v := &Version{Document: doc, charts: charts, overlays: overlays}
+func compile(doc *v1.TemplateDocument, catalogs map[string]*inventory.Catalog, charts *archives, overlays *kustomizations, key revision.Key) *Version {
+	v := &Version{Document: doc, charts: charts, overlays: overlays, key: key}
 	spec := &doc.Spec
 	v.Schema, v.Problems = form.Parameters(doc.Ref().String(), spec.Parameters)
 	v.Problems.Merge(v.Schema.CheckMigrations(spec.Version, spec.Migrations))
@@ -104,13 +110,14 @@ func (v *Version) compileSections(written []v1.Group, earlier []section, checker
 		if group.Name != "" && (slices.ContainsFunc(earlier, named) || slices.ContainsFunc(sections, named)) {
 			problems.Add(group.At("name"), "name", "there is another group or section named %q; rename one", group.Name)
 		}
-		text := source(group.Node.Get("body"), group.Body.Body, group.Name)
+		secrets := hidden.NewFiller(group.Secrets, v.key)
+		text := source(group.Node.Get("body"), secrets.Bind(group.Body.Body), group.Name)
 		body, fixed := v.compileBody(text, group.Verbatim, checker, problems)
-		s := section{ObjectGroup: v1.ObjectGroup{Name: group.Name}, body: body, namespace: group.Namespace}
-		s.release, s.kustomization = v.charts.release(group, problems), v.overlays.of(group)
+		s := section{ObjectGroup: v1.ObjectGroup{Name: group.Name}, body: body, namespace: group.Namespace, secrets: secrets, keepsEncrypted: group.KeepEncrypted}
+		s.release, s.kustomization = v.charts.release(group, problems), v.overlays.of(group, secrets)
 		texts := []string{text.Text}
 		for _, path := range slices.Sorted(maps.Keys(group.Files)) {
-			text := source(group.Node.Get("files", path), group.Files[path], group.Name+"/"+path)
+			text := source(group.Node.Get("files", path), secrets.Bind(group.Files[path]), group.Name+"/"+path)
 			file, plain := v.compileBody(text, group.Verbatim, checker, problems)
 			s.files, texts, fixed = append(s.files, file), append(texts, text.Text), fixed && plain
 		}
@@ -123,7 +130,7 @@ func (v *Version) compileSections(written []v1.Group, earlier []section, checker
 		case s.kustomization != nil:
 			s.digest = s.kustomization.digest + s.namespace
 		case fixed && len(whole) >= largeBody:
-			s.digest = v1.FileDigest(whole) + s.namespace
+			s.digest = v1.FileDigest(whole+secretsText(group)) + s.namespace
 		}
 		sections = append(sections, s)
 	}

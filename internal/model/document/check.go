@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -137,6 +138,8 @@ func Same(a, b any) bool {
 	if bytes.Equal(first, second) {
 		return true
 	}
+	padding := []byte(hidden.Padding + `\n`)
+	first, second = bytes.ReplaceAll(first, padding, nil), bytes.ReplaceAll(second, padding, nil)
 	var nodes [2]v1.Node
 	if nodes[0].UnmarshalJSON(first) != nil || nodes[1].UnmarshalJSON(second) != nil {
 		return false

@@ -187,6 +187,7 @@ func decode(node *v1.Node) (v1.Document, v1.Problems) {
 		header.Status = nil // It would be stored with the rest.
 	}
 	problems.Merge(rules[info.Kind].check(doc))
+	problems.Merge(checkHidden(node))
 	if info.Kind == v1.KindCluster {
 		header.Problems = problems.Of(header.Metadata.Name)
 	} else {

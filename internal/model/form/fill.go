@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -113,6 +114,8 @@ func (p *Param) fill(in Input) (Answer, v1.Problems) {
 	switch {
 	case p.keeps(written):
 		return p.fillKept(written, in)
+	case isNewCiphertext(written, prior):
+		return Answer{}, v1.Problems{v1.NewProblem(hidden.FindCiphertext(written).At, p.Key, "%s: %s", p.Key, hidden.NotAValue)}
 	case !IsEmpty(written) || written.Is(v1.ListNode) && (p.MinValues() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
 		value, problems := p.read(written)
 		return p.Answer(value, v1.OriginUser), problems
@@ -135,6 +138,12 @@ func (p *Param) fill(in Input) (Answer, v1.Problems) {
 		why = " when " + p.condition()
 	}
 	return Answer{}, v1.Problems{v1.NewProblem(in.Where(p.Key), p.Key, "%s is required%s; give it a value", p.Key, why)}
+}
+
+// isNewCiphertext lets a value pass that is stored already, so that it blocks no other change.
+func isNewCiphertext(written *v1.Node, prior Answer) bool {
+	found := hidden.FindCiphertext(written)
+	return found != nil && !slices.Contains(textsIn(prior.Value), found.Text)
 }
 
 func (p *Param) dereference(written *v1.Node) *v1.Node {

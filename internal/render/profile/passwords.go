@@ -8,6 +8,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
@@ -96,6 +97,9 @@ func (p Passwords) Pointers(spec v1.ProfileSpec) []string {
 		}
 	}
 	for i, patch := range spec.Patches {
+		if len(patch.Secrets) > 0 {
+			pointers = append(pointers, "/patches/"+strconv.Itoa(i)+"/secrets")
+		}
 		if document.PatchMayHoldSecret(patch) {
 			pointers = append(pointers, "/patches/"+strconv.Itoa(i)+"/patch")
 		}
@@ -149,7 +153,7 @@ func KeepValues(values, stored *v1.Node, offline bool) (*v1.Node, v1.Problems) {
 }
 
 // Mask returns a spec with {keep: true} in place of each password, and with the passwords in URLs masked. It does not
-// change the patches.
+// change the patches' texts.
 func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 	if !spec.License.Absent() && spec.License.Text != "" {
 		spec.License = keepMask()
@@ -161,6 +165,7 @@ func (p Passwords) Mask(spec v1.ProfileSpec) v1.ProfileSpec {
 	spec.ProfileSettings = v1.ProfileSettings{}
 	_ = tree.Decode(form.MaskURLs(settings), &spec.ProfileSettings) // They were decoded before.
 	spec.Values = p.MaskValues(spec.Values)
+	spec.Patches = hidden.Masks(nil).Patches(spec.Patches)
 	return spec
 }
 

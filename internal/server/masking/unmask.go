@@ -24,7 +24,7 @@ import (
 // It looks only in the stored document of the same name. Forms do the same for the values of clusters and records.
 // The installation's defaults, which may be nil, are what the default profile is shown filled in with.
 func Unmask(ctx context.Context, database *db.DB, defaults *v1.ProfileDocument, documents ...*v1.Node) error {
-	documents = slices.DeleteFunc(slices.Clone(documents), func(doc *v1.Node) bool { return len(maskedIn(doc)) == 0 })
+	documents = slices.DeleteFunc(slices.Clone(documents), func(doc *v1.Node) bool { return len(maskedIn(doc))+len(maskedSecrets(doc)) == 0 })
 	if len(documents) == 0 {
 		return nil
 	}
@@ -41,6 +41,7 @@ func Unmask(ctx context.Context, database *db.DB, defaults *v1.ProfileDocument, 
 				specs[i] = tree.From(spec, v1.Position{})
 			}
 			problems.Merge(ViewOf(tx).unmaskDocument(doc, specs).In(name))
+			problems.Merge(ViewOf(tx).unmaskSecrets(doc, specs).In(name))
 		}
 		return nil
 	})

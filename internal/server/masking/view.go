@@ -4,6 +4,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -31,8 +32,9 @@ func (v View) placeholder(text string) string {
 	return hiddenPrefix + v.Key.Digest([]byte(hiddenPrefix + text))[:length] + ")"
 }
 
-// Template hides the bodies of a template.
+// Template hides the bodies of a template. What SOPS has hidden is masked for every caller, as passwords are.
 func (v View) Template(spec v1.TemplateSpec) v1.TemplateSpec {
+	spec = hidden.Masks(v.Key).Template(spec)
 	if v.ReadsBodies() {
 		return spec
 	}
@@ -41,6 +43,7 @@ func (v View) Template(spec v1.TemplateSpec) v1.TemplateSpec {
 
 // Cluster hides a cluster's own groups and patches.
 func (v View) Cluster(doc v1.ClusterDocument) v1.ClusterDocument {
+	doc.Spec = hidden.Masks(v.Key).Cluster(doc.Spec)
 	if !v.ReadsBodies() {
 		doc.Spec = document.Hider(v.placeholder).Cluster(doc.Spec)
 	}
@@ -49,6 +52,7 @@ func (v View) Cluster(doc v1.ClusterDocument) v1.ClusterDocument {
 
 // Profile hides a profile's patches and files.
 func (v View) Profile(spec v1.ProfileSpec) v1.ProfileSpec {
+	spec.Patches = hidden.Masks(v.Key).Patches(spec.Patches)
 	if !v.ReadsBodies() {
 		hider := document.Hider(v.placeholder)
 		spec.Patches = hider.Patches(spec.Patches)
