@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -51,8 +52,8 @@ type Gitea struct {
 	dir, programs             string
 }
 
-// StartGitea starts one in a temporary folder, which Stop removes.
-func StartGitea(ctx context.Context) (*Gitea, error) {
+// StartGitea starts one in a temporary folder, which Stop removes. Settings are more lines of its app.ini.
+func StartGitea(ctx context.Context, settings ...string) (*Gitea, error) {
 	programs, err := Conda(ctx, "gitea-"+giteaVersion, "gitea="+giteaVersion)
 	if err != nil {
 		return nil, err
@@ -62,13 +63,13 @@ func StartGitea(ctx context.Context) (*Gitea, error) {
 		return nil, err
 	}
 	g := &Gitea{User: "lab", Password: rand.Text(), dir: dir, programs: programs}
-	if err := g.start(ctx); err != nil {
+	if err := g.start(ctx, strings.Join(settings, "\n")); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Gitea: %w", err), g.Stop())
 	}
 	return g, nil
 }
 
-func (g *Gitea) start(ctx context.Context) error {
+func (g *Gitea) start(ctx context.Context, settings string) error {
 	free, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("find a port: %w", err)
@@ -78,7 +79,7 @@ func (g *Gitea) start(ctx context.Context) error {
 	_ = free.Close() // Gitea says so if it cannot have the port.
 
 	config := filepath.Join(g.dir, "app.ini")
-	if err := os.WriteFile(config, fmt.Appendf(nil, giteaConfig, g.dir, free.Addr().(*net.TCPAddr).Port, g.URL), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, giteaConfig+"%[4]s\n", g.dir, free.Addr().(*net.TCPAddr).Port, g.URL, settings), 0o600); err != nil {
 		return err
 	}
 	user, err := unprivileged(g.dir, config) // Gitea refuses to run as root.
