@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/fleet/folder"
 	"github.com/slipway-fleet/slipway/internal/model/sheet"
 )
 
@@ -51,6 +52,11 @@ else by "name", else by their first unique field. An edit to a record in use is 
 			file.Content, err = os.ReadFile(file.Name)
 		}
 		if err != nil {
+			return err
+		}
+		var problems v1.Problems
+		file.Content, problems = folder.DecryptRecords(file.Name, file.Content)
+		if err := conclude(cmd, problems); err != nil {
 			return err
 		}
 		return a.editRecords(cmd, server, v1.RecordEdits{Catalog: args[0], Import: &file})

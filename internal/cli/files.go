@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/fleet/folder"
 	"github.com/slipway-fleet/slipway/internal/kube/kustomizer"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/render/flux"
 	"github.com/slipway-fleet/slipway/internal/render/profile"
@@ -122,6 +123,9 @@ func (f *files) offline(cmd *cobra.Command) (*offline, error) {
 		key, value, ok := strings.Cut(setting, "=")
 		if !ok {
 			return nil, errors.New("--set takes KEY=VALUE")
+		}
+		if hidden.IsCiphertext(value) {
+			return nil, fmt.Errorf("--set %s: %s", key, hidden.NotAValue)
 		}
 		o.env.Set[key] = value
 	}

@@ -5,13 +5,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+
+	"github.com/slipway-fleet/slipway/internal/fleet/sops"
 )
 
 // Options say how a folder is read. The zero value reads as the user, from the user's files and environment.
 type Options struct {
 	// Repository, if it is set, holds all that can be read. Paths are then relative to its top, and no variable is read.
 	Repository *Repository
-	// AgeKeys are the keys that open files encrypted with SOPS.
+	// AgeKeys are the keys that open files encrypted with SOPS. Without them and a Repository, the user's own do.
 	AgeKeys string
 }
 
@@ -47,6 +50,9 @@ type reader struct {
 	Options
 	// stdin may be nil.
 	stdin io.Reader
+
+	readKeys sync.Once
+	keys     *sops.Keys
 }
 
 // readFile returns the content of a file, or of standard input. All that goes into a document is read here.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/fleet/sops"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/parallel"
 )
@@ -153,17 +154,25 @@ func (r *reader) parse(name string, budget *document.Budget) file {
 	if problems != nil {
 		return f
 	}
+	if encrypted := sops.Parse(name, saved); encrypted != nil && !encrypted.IsForCluster() {
+		f.parseEncrypted(encrypted, saved, budget)
+		return f
+	}
 	f.documents, f.problems = budget.Parse(name, saved)
 	f.isOwn = slices.ContainsFunc(f.documents, IsOwnDocument) || f.problems != nil && namesOwnAPIVersion(name, saved)
 	if f.problems != nil {
-		// A template that does not parse still has bodies, which would be reported as stray documents.
-		for _, match := range fileReference.FindAllSubmatch(saved, -1) {
-			if path := string(match[1]); f.isOwn || !filepath.IsAbs(path) { // Another tool's file may name /.
-				f.suspects = append(f.suspects, r.within(Beside(v1.Position{File: name}, path))...)
-			}
-		}
+		f.suspect(saved)
 	}
 	return f
+}
+
+// suspect notes the files that a document seems to name. One that cannot be read still has bodies, which would be reported as stray documents.
+func (f *file) suspect(saved []byte) {
+	for _, match := range fileReference.FindAllSubmatch(saved, -1) {
+		if path := string(match[1]); f.isOwn || !filepath.IsAbs(path) { // Another tool's file may name /.
+			f.suspects = append(f.suspects, f.within(Beside(v1.Position{File: f.name}, path))...)
+		}
+	}
 }
 
 // list expands folders to their YAML and JSON files, each file once. Hidden

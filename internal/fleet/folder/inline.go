@@ -9,6 +9,7 @@ import (
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/model/form"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 )
 
 // inline fills in the bodies, folders, modules, charts and passwords that a document refers to.
@@ -34,6 +35,10 @@ func (f *file) inline(doc *v1.Node) {
 	for _, patch := range spec.Get("patches").Children() {
 		f.inlineText(patch, "patch")
 	}
+	for _, owner := range hidden.Owners(spec) {
+		f.liftSecrets(owner)
+	}
+	f.refuseEncrypted(spec.Get("helpers", "body"), "helpers cannot be secret; put the secrets in a group's file")
 	owners := slices.Concat([]*v1.Node{spec}, spec.Get("records").Children(), spec.Get("overrides").Children(), spec.Get("addons").Children())
 	for _, owner := range owners {
 		for _, value := range owner.Get("values").Children() {
@@ -76,7 +81,7 @@ func (f *file) inlinePassword(reference *v1.Node, key string) {
 	case "fromEnv":
 		text, found = f.variable(source, key)
 	case "fromFile":
-		text, found = f.use(source, key)
+		text, found = f.usePassword(source, key)
 		line := strings.TrimRight(text, "\n")
 		if !strings.Contains(line, "\n") {
 			text = line // Editors end a one-line password with a line break; a PEM key needs its own.
@@ -120,6 +125,21 @@ func (f *file) noteSnapshot(name *v1.Node) {
 
 // use reads a file that a document names. It reports false after adding a problem.
 func (f *file) use(name *v1.Node, field string) (string, bool) {
+	return f.useAs(name, field, document.Text)
+}
+
+// usePassword is use for a file that is a secret as a whole, and so may be decrypted as a whole.
+func (f *file) usePassword(name *v1.Node, field string) (string, bool) {
+	return f.useAs(name, field, func(path string, saved []byte) ([]byte, v1.Problems) {
+		plain, problems := f.decryptWhole(path, saved)
+		if problems != nil {
+			return nil, problems
+		}
+		return document.Text(path, plain)
+	})
+}
+
+func (f *file) useAs(name *v1.Node, field string, read func(path string, saved []byte) ([]byte, v1.Problems)) (string, bool) {
 	path := Beside(name.At, name.Text)
 	f.uses = append(f.uses, path)
 	saved, err := f.readFile(path)
@@ -127,7 +147,7 @@ func (f *file) use(name *v1.Node, field string) (string, bool) {
 		f.problems.Add(name.At, field, "%s: read %s: %v", field, path, cause(err))
 		return "", false
 	}
-	text, problems := document.Text(path, saved)
+	text, problems := read(path, saved)
 	f.problems.Merge(problems)
 	return string(text), problems == nil
 }

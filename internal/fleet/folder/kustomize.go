@@ -19,7 +19,7 @@ func (f *file) inlineKustomization(group *v1.Node) {
 	if !dir.Scalar() || dir.Text == "" || k.Get("files") != nil || k.Get("binaryFiles") != nil {
 		return
 	}
-	stored := f.reach(dir)
+	stored := f.reach(group, dir)
 	if stored == nil {
 		// The command will fail already. Continue as if the group were empty, to find the other mistakes.
 		*k = v1.Node{Key: "kustomize", At: k.At}
@@ -29,7 +29,7 @@ func (f *file) inlineKustomization(group *v1.Node) {
 }
 
 // reach returns nil after adding problems.
-func (f *file) reach(dir *v1.Node) *v1.Node {
+func (f *file) reach(group, dir *v1.Node) *v1.Node {
 	path := Beside(dir.At, dir.Text)
 	r, ok := f.rootOf(dir, path)
 	if !ok {
@@ -52,7 +52,7 @@ func (f *file) reach(dir *v1.Node) *v1.Node {
 		p.Position = at
 		f.problems = append(f.problems, p)
 	}
-	if len(problems) > 0 {
+	if len(problems) > 0 || !f.liftReached(group, reached, locate) {
 		return nil
 	}
 	return reached.Stored(locate)

@@ -16,7 +16,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/fleet/sops"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -56,6 +58,9 @@ func CopyOf(doc *v1.Node, suffix string) (path string, content []byte, err error
 	if err != nil {
 		return "", nil, err
 	}
+	if s.encrypted != nil {
+		return "", nil, errEncrypted
+	}
 	extension := filepath.Ext(doc.At.File)
 	path = strings.TrimSuffix(doc.At.File, extension) + suffix + extension
 	if _, err := os.Lstat(path); err == nil {
@@ -68,12 +73,16 @@ func CopyOf(doc *v1.Node, suffix string) (path string, content []byte, err error
 	return path, s.roots[i].text, nil
 }
 
+var errEncrypted = errors.New("SOPS has encrypted it, so only sops can write it without breaking its MAC")
+
 // source is a file of documents, both as they are written and as they are read.
 type source struct {
 	saved     []byte
 	documents []*v1.Node
 	// roots has one for each document.
 	roots []root
+	// encrypted is nil for a plain file.
+	encrypted *sops.File
 }
 
 type root struct {
@@ -96,7 +105,7 @@ func openSource(path string) (*source, error) {
 	if problems != nil {
 		return nil, problems
 	}
-	s := &source{saved: saved, documents: documents}
+	s := &source{saved: saved, documents: documents, encrypted: sops.Parse(path, saved)}
 	text, _ := document.Text(path, saved) // It has been parsed.
 	for _, chunk := range tree.Split(text) {
 		var parsed yaml.Node
@@ -166,6 +175,9 @@ func rewrite(path string, edits []Edit) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.encrypted != nil && s.encrypted.CoversPlainValues() {
+		return nil, errEncrypted
+	}
 	codec := encodingOf(s.saved)
 	text, err := codec.NewDecoder().Bytes(s.saved)
 	if err != nil {
@@ -230,7 +242,7 @@ func (s *source) locate(edit Edit, lines []string) (r replacement, scalar *v1.No
 		}
 	}
 	r = replacement{line: s.roots[i].lines + written.Line - 1, text: edit.Text}
-	if written.Kind != yaml.ScalarNode || written.Value == "" || r.line >= len(lines) {
+	if written.Kind != yaml.ScalarNode || written.Value == "" || hidden.IsCiphertext(written.Value) || r.line >= len(lines) {
 		return r, nil, false
 	}
 	runes := []rune(lines[r.line])

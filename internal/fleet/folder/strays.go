@@ -30,7 +30,7 @@ func namesOwnAPIVersion(name string, saved []byte) bool {
 // holdsOwnDocuments reports whether a text seems to be meant for Slipway.
 func holdsOwnDocuments(name string, text []byte) bool {
 	documents, problems := document.Parse(name, text)
-	return slices.ContainsFunc(documents, IsOwnDocument) || problems != nil && namesOwnAPIVersion(name, text)
+	return slices.ContainsFunc(documents, mayBeOwnDocument) || problems != nil && namesOwnAPIVersion(name, text)
 }
 
 // IsOwnDocument reports whether a document is for Slipway. It is true also for one with a mistake in its apiVersion, which must be reported and not passed over.

@@ -96,7 +96,8 @@ func (p *Param) readScalar(written *v1.Node) (value *v1.Node, complaint string) 
 			return nil, "secretKeyRef is only for fields with format: password"
 		}
 		if !p.IsSecret() && IsMarked(written) {
-			return nil, "a value that is marked as secret is only for fields with format: password"
+			return nil, "a value that is marked as secret is only for fields with format: password; " +
+				"if SOPS has encrypted it, give the field that format, or leave its key out of encrypted_regex"
 		}
 		if !p.IsSecret() {
 			return nil, "fromEnv, fromFile and keep are only for fields with format: password"

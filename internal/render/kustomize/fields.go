@@ -221,6 +221,7 @@ func (f fields) generator(field, kind string, g types.GeneratorArgs) {
 		r := f.reference(field, text)
 		if name, ok := f.resolveFile(r); ok {
 			f.readText(r, name)
+			f.Generated[name] = cmp.Or(f.Generated[name], AsVariables)
 		}
 	}
 }

@@ -48,6 +48,8 @@ type Folder interface {
 // Reached is what a kustomization reaches.
 type Reached struct {
 	Inputs
+	// Generated tells how generators take their files, by the paths of those.
+	Generated map[string]GeneratorUse
 	// top is the deepest folder that no path leaves.
 	top string
 	// kustomizations are by their folders.
@@ -57,6 +59,16 @@ type Reached struct {
 	// doubts are mistakes that kustomize may accept. They are reported if it fails.
 	doubts v1.Problems
 }
+
+// GeneratorUse is a way in which a generator takes a file.
+type GeneratorUse int
+
+// A file under files is one value, and one under envs a list of variables.
+const (
+	NotGenerated GeneratorUse = iota
+	AsValue
+	AsVariables
+)
 
 // Reach follows the kustomization in a folder to all its files, and refuses what Slipway does not build.
 // It returns what it has reached even if there are problems.
@@ -75,11 +87,11 @@ func reach(folder Folder, dir string, anywhere bool) (*Reached, v1.Problems) {
 		anywhere: anywhere,
 		Reached: &Reached{
 			Inputs:         Inputs{Files: map[string][]byte{}, Links: map[string]string{}},
+			Generated:      map[string]GeneratorUse{},
 			kustomizations: map[string]*kustomization{},
 		},
 		folder: folder,
 		parsed: map[string][]*v1.Node{},
-		isData: map[string]bool{},
 		open:   map[string]bool{},
 	}
 	named := reference{field: "dir", text: dir, from: &kustomization{dir: "."}}
@@ -100,9 +112,8 @@ type walker struct {
 	folder   Folder
 	budget   document.Budget
 	problems v1.Problems
-	// parsed holds the documents of each YAML file. isData names the files that generators take as they are.
+	// parsed holds the documents of each YAML file.
 	parsed map[string][]*v1.Node
-	isData map[string]bool
 	// open holds the folders on the way to the current one.
 	open map[string]bool
 
@@ -263,7 +274,7 @@ func (w *walker) readText(r reference, name string) (text []byte, ok bool) {
 	}
 	text, problems := document.Text(name, saved)
 	w.problems.Merge(problems)
-	if !w.isData[name] {
+	if w.Generated[name] != AsValue {
 		w.Files[name] = text
 	}
 	return text, problems == nil
@@ -320,5 +331,5 @@ func (w *walker) readData(r reference) {
 	if r.from.hasCRLF && utf8.Valid(saved) && !bytes.Contains(saved, []byte{0}) {
 		saved = bytes.ReplaceAll(saved, []byte("\r\n"), []byte("\n"))
 	}
-	w.Files[name], w.isData[name] = saved, true
+	w.Files[name], w.Generated[name] = saved, AsValue
 }
