@@ -101,6 +101,7 @@ type AuditEntry struct {
 	Kind      string        `json:"kind"`
 	Name      string        `json:"name"`
 	Plan      string        `json:"plan,omitempty"`
+	Commit    Commit        `json:"commit,omitzero" doc:"Set if a Git source has made that plan."`
 	Changes   []AuditChange `json:"changes,omitempty"`
 }
 

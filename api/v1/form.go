@@ -59,6 +59,8 @@ type PreviewSection struct {
 // FormField is one entry of a schema as its author wrote it: an input or a header.
 type FormField struct {
 	Source `json:"-"`
+	// Unchecked tells that the field's values are placeholders, which need not fit its rules.
+	Unchecked bool `json:"-"`
 
 	Header string `json:"header,omitempty" doc:"A heading between fields. It takes no other property."`
 

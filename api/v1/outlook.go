@@ -15,6 +15,8 @@ type Outlook struct {
 	Replaces []WaitingPlan `json:"replaces,omitempty" doc:"The waiting plans that it takes clusters out of, or ends."`
 	Keeps    []WaitingPlan `json:"keeps,omitempty" doc:"The waiting plans that it goes ahead of. It leaves out their changes, and they get its own."`
 	Starts   []string      `json:"starts,omitempty" doc:"The plans of add-ons that were made with it. Starting it starts them too."`
+
+	Continues []string `json:"continues,omitempty" doc:"The older plans of its source that still carry a part of its commit, and go on as they are."`
 }
 
 // WatchedWave is the clusters of one wave that a rollout judges, but does not change.

@@ -39,7 +39,7 @@ type PlanSummary struct {
 
 	AddonChanges   []PlanAddon `json:"addonChanges,omitempty" doc:"The add-ons that come, change or go."`
 	Overwrites     []string    `json:"overwrites,omitempty" doc:"The clusters in which it may replace generated values that a restore has lost. Its notices name the values."`
-	ApprovalReason string      `json:"approvalReason,omitempty" doc:"Why it waits for approval, if that is because of generated values or of an add-on that goes."`
+	ApprovalReason string      `json:"approvalReason,omitempty" doc:"Why it waits for approval, if that is because of generated values, of an add-on that goes, or of its commit."`
 }
 
 // GroupOf returns the group of a unit, as UnitName names it, or nil if none of its objects changes.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 func auditCommand() *cobra.Command {
@@ -65,5 +67,10 @@ func auditRow(e v1.AuditEntry) []any {
 	if len(text) > longest {
 		text = append(text[:longest], '…')
 	}
-	return []any{when(e.At), e.Actor, e.Action, e.Kind + " " + e.Name, cmp.Or(e.Plan, "-"), string(text)}
+	plan := cmp.Or(e.Plan, "-")
+	if e.Commit.SHA != "" {
+		subject, _, _ := strings.Cut(e.Commit.Message, "\n")
+		plan += fmt.Sprintf(" (%s: %.50s)", explain.Commit(e.Commit), strings.TrimSpace(subject))
+	}
+	return []any{when(e.At), e.Actor, e.Action, e.Kind + " " + e.Name, plan, string(text)}
 }

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
+	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 func historyCommand() *cobra.Command {
@@ -41,6 +42,9 @@ func why(intent v1.Intent) string {
 	text += forAddon(" for add-on ", intent.Addon)
 	if intent.Source != "" {
 		text += " from " + intent.Source
+	}
+	if intent.Commit.SHA != "" {
+		text += " at " + explain.Commit(intent.Commit)
 	}
 	if intent.Emergency {
 		text = "EMERGENCY " + text

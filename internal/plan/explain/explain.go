@@ -79,6 +79,7 @@ func explain(p *v1.Plan, options Options) []block {
 	}
 	e.packs = countItems(e.review) > screenful && !e.Full
 	e.staleness(p)
+	e.commit(p)
 	e.section(e.review.Section(v1.SectionDeclared))
 	e.addAs(rankOfDocuments(p), "", documents(p))
 	e.additions(p)

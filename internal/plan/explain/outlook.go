@@ -30,6 +30,7 @@ func (e *explainer) outlook(p *v1.Plan) {
 		)
 	}
 	e.add("Plans that wait:", lines)
+	e.add("Older plans that carry a part of this commit, and go on as they are:", p.Continues)
 	e.add("Waves:", e.waves(p))
 }
 

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/redact"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/paging"
@@ -78,5 +81,35 @@ func find(tx *db.Tx, workspace string, search v1.AuditSearch, before, limit int)
 			return nil, err
 		}
 	}
-	return entries, nil
+	return entries, addCommits(tx, entries)
+}
+
+// addCommits gives each entry the commit of its plan, if that has one.
+func addCommits(tx *db.Tx, entries []v1.AuditEntry) error {
+	ids := sets.New[string]()
+	for _, entry := range entries {
+		ids.Insert(entry.Plan)
+	}
+	if ids.Delete("").Len() == 0 {
+		return nil
+	}
+	var rows []struct {
+		ID     string
+		Intent db.Sealed
+	}
+	if err := tx.Select(&rows, `SELECT id, sealed_intent AS intent FROM plans WHERE id IN (@list)`, sets.List(ids)); err != nil {
+		return fmt.Errorf("read the plans of the audit log: %w", err)
+	}
+	commits := map[string]v1.Commit{}
+	for _, row := range rows {
+		var intent v1.Intent
+		if err := tx.Unseal("intent "+row.ID, row.Intent, &intent); err != nil {
+			return err
+		}
+		commits[row.ID] = redact.Value(intent.Commit)
+	}
+	for i, entry := range entries {
+		entries[i].Commit = commits[entry.Plan]
+	}
+	return nil
 }

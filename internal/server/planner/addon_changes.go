@@ -12,6 +12,9 @@ import (
 func (g *drafting) addAddonChanges(want *target) {
 	for _, doc := range want.documents.Addons {
 		name := doc.Metadata.Name
+		if g.continued.has(v1.RefOf(doc)) {
+			continue
+		}
 		d := g.saverOf(doc)
 		// After a plan that has stopped, the same document starts anew.
 		if slices.Contains(d.SaveDocuments, v1.StoredDocument(doc)) || len(d.Parts) > 0 && g.base.Histories[name].Abandoned() {
@@ -19,6 +22,9 @@ func (g *drafting) addAddonChanges(want *target) {
 		}
 	}
 	for name := range want.addons.Remove {
+		if g.continued.has(addonRef(name)) {
+			continue
+		}
 		d := g.of(name)
 		d.noteAddonChange(name, nil, true)
 		if g.base.addon(name) != nil {

@@ -40,6 +40,9 @@ type drafting struct {
 	ownerships map[string]*sourcedb.Ownership
 	// ahead is set if the request goes ahead of plans that wait.
 	ahead *ahead
+	// git is set if the request comes from Git, and continued is then what it leaves to older plans.
+	git       *gitRequest
+	continued *continuation
 	// slot is the request's turn. It gives that up while it waits for a cloud, so that other plans need not wait too.
 	slot slot
 }
@@ -57,8 +60,13 @@ type draft struct {
 }
 
 // draft makes the plans of a request, which the caller must close.
-func (s *Service) draft(ctx context.Context, request *v1.Change, slot slot) (*drafting, error) {
-	return s.draftWith(ctx, intentOf(request), slot, func(g *drafting) error { return g.make(ctx, request) })
+func (s *Service) draft(ctx context.Context, request *v1.Change, git *gitRequest, slot slot) (*drafting, error) {
+	return s.draftWith(ctx, intentOf(request), slot, func(g *drafting) error {
+		if git != nil {
+			return g.makeFromGit(ctx, request, git)
+		}
+		return g.make(ctx, request)
+	})
 }
 
 func (s *Service) draftWith(ctx context.Context, intent v1.Intent, slot slot, fill func(*drafting) error) (*drafting, error) {
@@ -166,6 +174,7 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 
 	src := source{target: want, drafting: g, prepared: prepared}
 	problems := slices.Concat(want.problems, g.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies), src.guard())
+	g.continued.leaveOut(prepared, want, g.base)
 	baseline, err := g.baselineFor(ctx, want, prepared)
 	if err != nil {
 		return err

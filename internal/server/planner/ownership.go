@@ -27,7 +27,7 @@ func (s source) addToPlans() error {
 		return nil
 	}
 	d := s.of("")
-	present := s.addDocuments().Union(s.addClusters(d))
+	present := s.addDocuments().Union(s.addClusters(d)).Union(s.continued.documents())
 	if s.source.prune {
 		s.prune(d, present)
 	}
@@ -40,6 +40,9 @@ func (s source) ownership(ref v1.DocumentRef, settings specdiff.Settings) source
 
 // adopt has the plan store an ownership, unless that is stored as it is. It is shown only if the document itself does not change.
 func (s source) adopt(d *draft, next sourcedb.Ownership, documentChanges bool) {
+	if s.continued.has(next.DocumentRef) || s.continued.adopts(next) {
+		return
+	}
 	stored := s.base.ownerships[next.DocumentRef]
 	if stored.Source == next.Source && stored.Resource == next.Resource && maps.Equal(stored.Settings, next.Settings) {
 		return

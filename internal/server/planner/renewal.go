@@ -31,7 +31,7 @@ type Renewal struct {
 // StartRenewal plans one, for clusters or for one add-on, and starts it under the default policy or the add-on's.
 // It returns the errors of the clusters that are blocked, and renews the others.
 func (s *Service) StartRenewal(ctx context.Context, renewal Renewal) error {
-	g, err := s.draft(ctx, &v1.Change{Rotate: renewal.Keys, StartOptions: v1.StartOptions{Message: renewal.Message}}, unlimitedSlot())
+	g, err := s.draft(ctx, &v1.Change{Rotate: renewal.Keys, StartOptions: v1.StartOptions{Message: renewal.Message}}, nil, unlimitedSlot())
 	if err != nil {
 		return fmt.Errorf("plan the renewal: %w", err)
 	}

@@ -70,6 +70,11 @@ func New(config Config) *Service {
 // Plan works out what a change does, then stores or starts the plan as asked.
 // Bad documents are refused as v1.Problems, with nothing stored.
 func (s *Service) Plan(ctx context.Context, request v1.Change) (*v1.Plan, error) {
+	return s.plan(ctx, request, nil)
+}
+
+// plan takes nil unless the request comes from Git.
+func (s *Service) plan(ctx context.Context, request v1.Change, git *gitRequest) (*v1.Plan, error) {
 	ctx, err := access.ForPlan(ctx, s.DB, request.Undo)
 	if err != nil {
 		return nil, err
@@ -87,15 +92,15 @@ func (s *Service) Plan(ctx context.Context, request v1.Change) (*v1.Plan, error)
 	if err := s.Plans.Expire(ctx); err != nil {
 		return nil, err
 	}
-	result, err := s.attempt(ctx, &request)
+	result, err := s.attempt(ctx, &request, git)
 	if errors.Is(err, refusal.ErrStale) {
-		return s.retry(ctx, &request)
+		return s.retry(ctx, &request, git)
 	}
 	return result, err
 }
 
 // retry makes a plan again that lost a race before anybody saw it. Losers queue, so that they do not race each other too.
-func (s *Service) retry(ctx context.Context, request *v1.Change) (result *v1.Plan, err error) {
+func (s *Service) retry(ctx context.Context, request *v1.Change, git *gitRequest) (result *v1.Plan, err error) {
 	caller := auth.CallerOf(ctx)
 	leave, err := s.laneFor(caller, request).replanning.acquire(ctx, caller.Workspace)
 	if err != nil {
@@ -103,7 +108,7 @@ func (s *Service) retry(ctx context.Context, request *v1.Change) (result *v1.Pla
 	}
 	defer leave()
 	for range maxAttempts {
-		result, err = s.attempt(ctx, request)
+		result, err = s.attempt(ctx, request, git)
 		if !errors.Is(err, refusal.ErrStale) {
 			break
 		}
@@ -111,7 +116,7 @@ func (s *Service) retry(ctx context.Context, request *v1.Change) (result *v1.Pla
 	return result, err
 }
 
-func (s *Service) attempt(ctx context.Context, request *v1.Change) (*v1.Plan, error) {
+func (s *Service) attempt(ctx context.Context, request *v1.Change, git *gitRequest) (*v1.Plan, error) {
 	limited, slot, err := s.laneFor(auth.CallerOf(ctx), request).enter(ctx, maxPlanTime)
 	if err != nil {
 		return nil, err
@@ -120,7 +125,7 @@ func (s *Service) attempt(ctx context.Context, request *v1.Change) (*v1.Plan, er
 	if err := s.Plans.Settle(ctx); err != nil {
 		return nil, err
 	}
-	g, err := s.draft(limited, request, slot)
+	g, err := s.draft(limited, request, git, slot)
 	if err != nil {
 		return nil, cmp.Or(overtime(limited), err)
 	}
@@ -131,7 +136,12 @@ func (s *Service) attempt(ctx context.Context, request *v1.Change) (*v1.Plan, er
 	}
 	slot.release()
 
+	if err := g.endOvertakenHolds(ctx, request); err != nil {
+		return nil, err
+	}
+
 	first := results[0]
+	first.Continues = g.continued.planIDs()
 	if request.Live > 0 {
 		if first.Live, err = g.dryRun(ctx, time.Duration(request.Live)*time.Second); err != nil {
 			return nil, err
@@ -159,7 +169,10 @@ func (s *Service) Replan(ctx context.Context, id string) (*v1.Plan, error) {
 		return nil, err
 	}
 	request.Then, request.Live, request.Expect = v1.ThenPropose, 0, nil // The new plan shows what it takes back.
-	return s.Plan(ctx, *request)
+	if request.Commit.SHA == "" {
+		return s.Plan(ctx, request.Change)
+	}
+	return s.plan(ctx, request.Change, &gitRequest{CommitOptions: CommitOptions{Commit: request.Commit}, hold: request.Hold})
 }
 
 // RollBack undoes a rollout as its policy says. If that is refused, the rollout stays halted, and says why.

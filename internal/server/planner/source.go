@@ -97,6 +97,8 @@ func (s source) objection(ref v1.DocumentRef, stored, next specdiff.Settings) st
 			"and then run slipway detach %s, or take it over with --overwrite", problem.Quote(owner.Source), ref)
 	case s.source.resources != nil: // Nobody else edits it, and its operator does not send again what has been undone.
 		return ""
+	case s.continued.rolledBack(ref) && !maps.Equal(next, owner.Settings): // It tries something else than what has failed.
+		return ""
 	}
 	lost := slices.DeleteFunc(specdiff.Differing(stored, next), func(place string) bool { return stored[place] == owner.Settings[place] })
 	if len(lost) == 0 {

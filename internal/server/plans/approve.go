@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"context"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -27,6 +28,7 @@ func (s *Service) Approve(ctx context.Context, id string, approval v1.Approval) 
 		return nil, err
 	}
 	var r *run
+	var notes []string
 	err = untilSettled(func() error {
 		if err := s.resumed(id).drive(ctx); err != nil { // Its start may not be through yet.
 			return err
@@ -39,7 +41,11 @@ func (s *Service) Approve(ctx context.Context, id string, approval v1.Approval) 
 			r = s.resumed(id)
 			return s.DB.Write(ctx, auth.Approve, func(tx *db.Tx) error { return openGate(tx, id, approval) })
 		}
-		r = &run{Service: s, loaded: p, id: id}
+		if p.IsHeld {
+			notes, err = s.startHeld(ctx, p)
+			return cmp.Or(err, errMoved) // It now waits as any other plan does.
+		}
+		r = &run{Service: s, loaded: p, id: id, notes: notes}
 		content := plandb.SealContent(s.DB.Codec, id, p.content)
 		return s.DB.Write(ctx, auth.Approve, func(tx *db.Tx) error { return r.commitApproval(tx, content) })
 	})

@@ -35,7 +35,7 @@ func load(tx *db.Tx, p *plandb.Plan) (*loaded, error) {
 		return nil, err
 	}
 	l := &loaded{Plan: p, content: content, checker: &pending.Checker{Intent: p.Intent}}
-	if p.State == v1.PlanProposed || p.State == plandb.Draft { // It publishes them when it is started.
+	if p.State == v1.PlanProposed || p.State == plandb.Draft || p.IsHeld { // It publishes them when it is started.
 		for _, located := range content.Templates {
 			doc := document.StoredTemplate(located)
 			l.templates = append(l.templates, doc)
@@ -221,7 +221,7 @@ func (p *loaded) checkFresh(tx *db.Tx) (map[string]string, error) {
 		return nil, err
 	case checked.allStale():
 		return checked.stale, refusal.Stale("none of its clusters is as it was")
-	case p.State == v1.PlanWaiting:
+	case p.State == v1.PlanWaiting && !p.IsHeld:
 		return checked.stale, nil
 	}
 	if err := p.checkUndoable(tx); err != nil {

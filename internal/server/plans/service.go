@@ -192,9 +192,17 @@ func (s *Service) reply(ctx context.Context, id string, notes []string) (*v1.Pla
 	return shown, nil
 }
 
-// Request returns what a plan that has not begun was made from, with the choices of its start.
-func (s *Service) Request(ctx context.Context, id string) (*v1.Change, error) {
-	return db.Query(ctx, s.DB, auth.Plan, func(tx *db.Tx) (*v1.Change, error) {
+// Request is what a plan was made from, with the choices of its start.
+type Request struct {
+	v1.Change
+	Commit v1.Commit
+	// Hold may be nil.
+	Hold *plandb.Hold
+}
+
+// Request returns that of a plan that has not begun.
+func (s *Service) Request(ctx context.Context, id string) (*Request, error) {
+	return db.Query(ctx, s.DB, auth.Plan, func(tx *db.Tx) (*Request, error) {
 		p, err := plandb.Require(tx, id)
 		if err != nil {
 			return nil, err
@@ -211,7 +219,7 @@ func (s *Service) Request(ctx context.Context, id string) (*v1.Change, error) {
 			return nil, refusal.Conflict("the server does not have the request of plan %s; apply the files again for a new one", id)
 		}
 		request.Message, request.Policy, request.Emergency = p.Message, p.Policy, p.Emergency
-		return request, nil
+		return &Request{Change: *request, Commit: p.Commit, Hold: content.Hold}, nil
 	})
 }
 

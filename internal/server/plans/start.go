@@ -35,6 +35,8 @@ type StartOptions struct {
 	// Stored is called when a draft's memory is no longer needed, before the work that may take long. It may be nil.
 	Stored func()
 	expect map[string]int64
+	// approved tells that the plan is held, and that its approval has been checked.
+	approved bool
 }
 
 // CheckOptions refuses choices that contradict each other.
@@ -151,6 +153,9 @@ func (s *Service) start(ctx context.Context, id string, options StartOptions) (*
 	if err != nil {
 		return nil, err
 	}
+	if p.content.Hold != nil && !options.approved {
+		return s.hold(ctx, p)
+	}
 	content := plandb.SealContent(s.DB.Codec, id, p.content)
 	versions := make([]librarydb.NewVersion, len(p.templates))
 	for i, doc := range p.templates {
@@ -182,7 +187,7 @@ func checkStart(tx *db.Tx, id string, options StartOptions) (*loaded, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read plan %s: %w", id, err)
 	}
-	if stored.State != v1.PlanProposed && stored.State != plandb.Draft {
+	if stored.State != v1.PlanProposed && stored.State != plandb.Draft && (!stored.IsHeld || !options.approved) {
 		return nil, errMoved
 	}
 	stored.Intent = withOptions(stored.Intent, options.StartOptions)
@@ -262,11 +267,18 @@ func (r *run) commitStart(tx *db.Tx, content db.Sealed, versions []librarydb.New
 	if r.Summary.NeedsApproval() {
 		to = v1.PlanWaiting
 	}
+	if err := r.requireStillHeld(tx); err != nil {
+		return err
+	}
 	if err := r.move(tx, to, content); err != nil {
 		return err
 	}
 	if err := r.checkPublishable(tx); err != nil {
 		return err
+	}
+	if r.IsHeld { // Its start has been logged and announced.
+		r.IsHeld = false
+		return r.publish(tx, versions)
 	}
 	if err := pending.RecordStart(tx, r.id, r.Intent); err != nil {
 		return err

@@ -40,6 +40,8 @@ type Content struct {
 	Behind map[string]string `json:"behind,omitempty"`
 	// Request is what it was made from, if it may have to be made again.
 	Request *v1.Change `json:"request,omitempty"`
+	// Hold is set if nothing of its start may take effect before it is approved.
+	Hold *Hold `json:"hold,omitempty"`
 
 	// The rest is settled when it is started or approved, and stored so that the work can be resumed.
 
@@ -57,6 +59,15 @@ type Content struct {
 	Terms   rolloutdb.Terms        `json:"terms,omitzero"`
 	Edits   []rolloutdb.RecordEdit `json:"edits,omitempty"`
 	Members []rolloutdb.NewMember  `json:"members,omitempty"`
+}
+
+// Hold tells why the plan of a commit is held.
+type Hold struct {
+	Reason string `json:"reason"`
+	// Unreviewed tells that it lacks nothing but a review.
+	Unreviewed bool `json:"unreviewed,omitempty"`
+	// Changes has a digest for each unit and document that it changes.
+	Changes map[string]string `json:"changes"`
 }
 
 // DocumentEdit is a new add-on, policy, profile or Secret.
@@ -88,8 +99,8 @@ func ContentOf(tx *db.Tx, id string) (*Content, error) {
 // StartedWithContent returns the plans that wait for approval, or are still being carried out.
 func StartedWithContent(tx *db.Tx) ([]string, error) {
 	var ids []string
-	err := tx.Select(&ids, `SELECT id FROM plans WHERE workspace = @workspace AND state IN (?, ?) AND sealed_content IS NOT NULL`,
-		v1.PlanWaiting, v1.PlanRollingOut)
+	err := tx.Select(&ids, `SELECT id FROM plans WHERE workspace = @workspace AND state IN (?, ?, ?) AND sealed_content IS NOT NULL`,
+		Held, v1.PlanWaiting, v1.PlanRollingOut)
 	return ids, db.Wrap(err, "find the plans that wait")
 }
 

@@ -17,6 +17,17 @@ const Life = 7 * 24 * time.Hour
 // Draft is the state of a plan that is still being stored, or whose start was refused. Nobody else sees it.
 const Draft v1.PlanState = "Draft"
 
+// Held is how a plan is stored that waits for approval before anything of its start takes effect. It reads as v1.PlanWaiting.
+const Held v1.PlanState = "Held"
+
+// storedAs returns the states that read as one.
+func storedAs(state v1.PlanState) []string {
+	if state == v1.PlanWaiting {
+		return []string{string(state), string(Held)}
+	}
+	return []string{string(state)}
+}
+
 // The causes of a plan that matter to what it may do.
 const (
 	CauseApply       = "apply"
@@ -37,7 +48,16 @@ const (
 type Origin struct {
 	ID, Author string
 	State      v1.PlanState
+	// IsHeld tells that it waits in the state Held.
+	IsHeld bool
 	v1.Intent
+}
+
+func newOrigin(id, author string, stored v1.PlanState) Origin {
+	if stored == Held {
+		return Origin{ID: id, Author: author, State: v1.PlanWaiting, IsHeld: true}
+	}
+	return Origin{ID: id, Author: author, State: stored}
 }
 
 // Review is what a plan shows. It never changes.
@@ -107,13 +127,15 @@ func Require(tx *db.Tx, id string) (*Plan, error) {
 func List(tx *db.Tx, search v1.PlanSearch, offset, limit int) ([]*Plan, error) {
 	var where db.Where
 	where.Add(`state <> ?`, Draft)
-	where.Equal("state", search.State)
+	if search.State != "" {
+		where.Add(`state IN (@list)`, storedAs(v1.PlanState(search.State)))
+	}
 	where.Equal("author", search.Author)
-	return plans(tx, where.String()+` ORDER BY state IN (?, ?) DESC, created_at DESC, id LIMIT ? OFFSET ?`,
-		append(where.Args, v1.PlanWaiting, v1.PlanRollingOut, limit, offset)...)
+	return plans(tx, where.String()+` ORDER BY state IN (?, ?, ?) DESC, created_at DESC, id LIMIT ? OFFSET ?`,
+		append(where.Args, Held, v1.PlanWaiting, v1.PlanRollingOut, limit, offset)...)
 }
 
-// Waiting returns those that wait for approval.
+// Waiting returns those that wait for approval, and are not held.
 func Waiting(tx *db.Tx) ([]*Plan, error) { return plans(tx, `state = ?`, v1.PlanWaiting) }
 
 func plans(tx *db.Tx, clause string, args ...any) ([]*Plan, error) {
@@ -137,7 +159,7 @@ func plans(tx *db.Tx, clause string, args ...any) ([]*Plan, error) {
 			return nil, err
 		}
 		p := &Plan{
-			Origin: Origin{ID: row.ID, Author: row.Author, State: row.State}, Summary: review.PlanSummary, Outlook: review.Outlook,
+			Origin: newOrigin(row.ID, row.Author, row.State), Summary: review.PlanSummary, Outlook: review.Outlook,
 			Namespaces: review.Namespaces, Starter: row.Starter, Approver: row.Approver, CreatedAt: row.Created.Time, ExpiresAt: row.Expires.Time,
 		}
 		if err := tx.Unseal("intent "+row.ID, row.Intent, &p.Intent); err != nil {
@@ -161,7 +183,7 @@ func OriginOf(tx *db.Tx, id string) (Origin, error) {
 	if err := tx.Get(&row, `SELECT author, state, sealed_intent AS intent FROM plans WHERE id = ? AND workspace = @workspace`, id); err != nil {
 		return Origin{}, fmt.Errorf("read plan %s: %w", id, err)
 	}
-	origin := Origin{ID: id, Author: row.Author, State: row.State}
+	origin := newOrigin(id, row.Author, row.State)
 	err := tx.Unseal("intent "+id, row.Intent, &origin.Intent)
 	return origin, err
 }
@@ -170,12 +192,27 @@ func OriginOf(tx *db.Tx, id string) (Origin, error) {
 func Unfinished(tx *db.Tx) ([]Origin, error) {
 	var ids []string
 	err := tx.Select(&ids, `
-		SELECT id FROM plans WHERE workspace = @workspace AND (state IN (?, ?)
+		SELECT id FROM plans WHERE workspace = @workspace AND (state IN (?, ?, ?)
 			OR id IN (SELECT plan FROM rollouts WHERE workspace = @workspace AND NOT completed AND ended_at IS NULL))
-		ORDER BY created_at, id`, v1.PlanWaiting, v1.PlanRollingOut)
+		ORDER BY created_at, id`, Held, v1.PlanWaiting, v1.PlanRollingOut)
 	if err != nil {
 		return nil, fmt.Errorf("find the plans that have not ended: %w", err)
 	}
+	return originsOf(tx, ids)
+}
+
+// Newest returns the last plans of an author, the newest first.
+func Newest(tx *db.Tx, author string, limit int) ([]Origin, error) {
+	var ids []string
+	err := tx.Select(&ids, `SELECT id FROM plans WHERE workspace = @workspace AND author = ? AND state <> ? ORDER BY created_at DESC, id LIMIT ?`,
+		author, Draft, limit)
+	if err != nil {
+		return nil, fmt.Errorf("find the plans of %s: %w", author, err)
+	}
+	return originsOf(tx, ids)
+}
+
+func originsOf(tx *db.Tx, ids []string) (_ []Origin, err error) {
 	origins := make([]Origin, len(ids))
 	for i, id := range ids {
 		if origins[i], err = OriginOf(tx, id); err != nil {
@@ -187,9 +224,9 @@ func Unfinished(tx *db.Tx) ([]Origin, error) {
 
 // Move changes a plan's state if it is still the first, and reports whether it was. A plan that ends loses its content.
 func Move(tx *db.Tx, id string, from, to v1.PlanState) (bool, error) {
-	keeps := to == v1.PlanProposed || to == v1.PlanWaiting || to == v1.PlanRollingOut
-	moved, err := tx.Changed(`UPDATE plans SET state = ?, sealed_content = CASE WHEN ? THEN sealed_content END WHERE id = ? AND state = ?`,
-		to, keeps, id, from)
+	keeps := to == v1.PlanProposed || to == Held || to == v1.PlanWaiting || to == v1.PlanRollingOut
+	moved, err := tx.Changed(`UPDATE plans SET state = ?, sealed_content = CASE WHEN ? THEN sealed_content END WHERE id = ? AND state IN (@list)`,
+		to, keeps, id, storedAs(from))
 	if moved {
 		tx.Notify("plan", id)
 	}
@@ -216,7 +253,7 @@ func SetRejection(tx *db.Tx, id string, rejection v1.Rejection) error {
 // Overdue returns the plans that have not begun, and whose time is up.
 func Overdue(tx *db.Tx) ([]string, error) {
 	var ids []string
-	err := tx.Select(&ids, `SELECT id FROM plans WHERE workspace = @workspace AND state IN (?, ?, ?) AND expires_at <= @now`,
-		Draft, v1.PlanProposed, v1.PlanWaiting)
+	err := tx.Select(&ids, `SELECT id FROM plans WHERE workspace = @workspace AND state IN (?, ?, ?, ?) AND expires_at <= @now`,
+		Draft, Held, v1.PlanProposed, v1.PlanWaiting)
 	return ids, db.Wrap(err, "find the plans that have expired")
 }
