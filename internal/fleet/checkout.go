@@ -32,8 +32,8 @@ type Checkout struct {
 	ChartLogins []ChartLogin
 	// AllowLoopback lets a chart come from the server's own host.
 	AllowLoopback bool
-	// ChartCache is a folder for charts, or empty. Whoever knows a digest gets that chart from it without a login,
-	// so only checkouts with the same logins should share one.
+	// ChartCache is a folder for the latest 256 MiB of charts, or empty.
+	// Whoever knows a digest gets that chart from it without a login, so only checkouts with the same logins should share one.
 	ChartCache string
 }
 

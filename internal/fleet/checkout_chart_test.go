@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/slipway-fleet/slipway/internal/fleet"
 	"github.com/slipway-fleet/slipway/test/lab"
@@ -113,6 +115,51 @@ func TestAChartIsCheckedAgainstItsPinAndCached(t *testing.T) {
 	server.Close()
 	if cached := readShop(t, c, server.URL, packed); cached != fetched || fetched != base64.StdEncoding.EncodeToString(packed) {
 		t.Errorf("fetched %s, and then %s", fetched, cached)
+	}
+}
+
+func TestARedirectTakesNoLoginToAnotherOrigin(t *testing.T) {
+	t.Parallel()
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Errorf("%s got the login", r.URL)
+		}
+		if r.URL.Path == "/first" {
+			http.Redirect(w, r, "/second", http.StatusFound)
+		} else {
+			w.WriteHeader(http.StatusGone)
+		}
+	}))
+	defer other.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		} else {
+			http.Redirect(w, r, other.URL+"/first", http.StatusFound)
+		}
+	}))
+	defer server.Close()
+	for _, repo := range []string{server.URL, "oci://" + server.Listener.Addr().String()} {
+		c := fleet.Checkout{AllowLoopback: true, ChartLogins: []fleet.ChartLogin{{Repo: repo, Username: "ci", Password: "secret"}}}
+		if got := readShop(t, c, repo, nil); !strings.Contains(got, "answers 410 Gone") {
+			t.Errorf("%s: %s", repo, got)
+		}
+	}
+}
+
+func TestAFullCacheLosesItsOldestCharts(t *testing.T) {
+	t.Parallel()
+	packed := packedShop(t)
+	server := chartServer(t, packed)
+	c := fleet.Checkout{AllowLoopback: true, ChartCache: t.TempDir(), ChartLogins: []fleet.ChartLogin{{Repo: server.URL, Username: "ci", Password: "secret"}}}
+	old := filepath.Join(c.ChartCache, "sha256-old.tgz")
+	if err := errors.Join(os.WriteFile(old, nil, 0o600), os.Truncate(old, 256<<20), os.Chtimes(old, time.Time{}, time.Unix(1, 0))); err != nil {
+		t.Fatal(err)
+	}
+	readShop(t, c, server.URL, packed)
+	if left, _ := filepath.Glob(filepath.Join(c.ChartCache, "*")); len(left) != 1 || left[0] == old {
+		t.Errorf("the cache has %v", left)
 	}
 }
 

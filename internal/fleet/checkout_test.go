@@ -200,7 +200,8 @@ func TestWhatCannotBeReadSaysWhy(t *testing.T) {
 	chart := files{"fleet/t.yaml": template("groups: [{chart: {file: ../c}}]"), "c/Chart.yaml": chartYAML}
 	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 	for want, all := range map[string]files{
-		"the repository has no folder fleet":                      {"other/a": ""},
+		"the repository has no folder fleet":                  {"other/a": ""},
+		"fleet/.slipwayignore: it exceeds the limit of 1 MiB": valid.with(files{"fleet/.slipwayignore": strings.Repeat("a\n", 1<<20)}),
 		"fleet is a file":                                         {"fleet": ""},
 		"the folder fleet is empty":                               {"fleet/.gitkeep": ""},
 		"the folder fleet has no Slipway document":                {"fleet/README.md": "", "fleet/a.yaml": configMap},
@@ -245,6 +246,14 @@ func TestLinksCannotMultiplyTheWork(t *testing.T) {
 	}
 	if got := all.errorsOf(t); !strings.Contains(got, "too many files") {
 		t.Error(got)
+	}
+}
+
+func TestSubchartsAreNotUnpackedOutsideTheLimitsOfRendering(t *testing.T) {
+	t.Parallel()
+	all := files{"fleet/t.yaml": template("groups: [{chart: {file: ../c}}]"), "c/Chart.yaml": chartYAML, "c/charts/sub.tgz": "no archive"}
+	if got := all.errorsOf(t); got != "" {
+		t.Errorf("it has opened the subchart: %s", got)
 	}
 }
 

@@ -3,10 +3,15 @@ package chartlock
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
+
+// maxServerCacheBytes bounds a cache that any pull request can add to.
+const maxServerCacheBytes = 256 << 20
 
 // cache is a folder that holds archives by their digests. If it is "", nothing is cached.
 type cache string
@@ -42,5 +47,23 @@ func (c cache) load(digest string) []byte {
 func (c cache) store(digest string, packed []byte) {
 	if c != "" && os.MkdirAll(string(c), 0o700) == nil {
 		_ = replaceFile(c.path(digest), packed)
+	}
+}
+
+// trim removes the oldest archives that exceed a size. Another reading may use the cache meanwhile.
+func (c cache) trim(limit int64) {
+	entries, _ := os.ReadDir(string(c)) // Without a folder, there is nothing to remove.
+	var archives []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), "sha256-") {
+			archives = append(archives, info)
+		}
+	}
+	slices.SortFunc(archives, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range archives {
+		limit -= info.Size()
+		if limit < 0 {
+			_ = os.Remove(filepath.Join(string(c), info.Name())) // The next trim tries again.
+		}
 	}
 }

@@ -204,6 +204,9 @@ func (f *Folder) archive(ctx context.Context, l *lock, r reference, pin Pin) ([]
 		return nil, l.mismatch(pin, got.digest)
 	}
 	f.cache.store(got.digest, got.packed)
+	if f.options.Repository != nil {
+		f.cache.trim(maxServerCacheBytes)
+	}
 	return got.packed, nil
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // FileName is that of a lock file.
-const FileName = "slipway.lock"
+const FileName = folder.LockFile
 
 const lockHeader = "# The charts that the documents in and below this folder name by repo. slipway writes this file; commit it.\n"
 

@@ -57,11 +57,22 @@ func newRegistry(address *url.URL, access Access) (*registry, error) {
 	r := &registry{repository: repository, access: access.or(accessIn(address))}
 	repository.PlainHTTP = access.PlainHTTP
 	repository.Client = &auth.Client{
-		Client:     &http.Client{Transport: retry.NewTransport(transport)},
+		Client:     &http.Client{Transport: retry.NewTransport(transport), CheckRedirect: registryRedirect},
 		Cache:      auth.NewCache(),
 		Credential: r.credential,
 	}
 	return r, nil
+}
+
+// registryRedirect keeps the login from every origin but the first. The library compares each only with the one before.
+func registryRedirect(request *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return errTooManyRedirects
+	}
+	if request.URL.Scheme != via[0].URL.Scheme || request.URL.Host != via[0].URL.Host {
+		request.Header.Del("Authorization")
+	}
+	return nil
 }
 
 // toTag writes the + of a version as _, as Helm does, since a tag cannot hold it.

@@ -10,6 +10,10 @@ import (
 	"net/url"
 )
 
+const maxRedirects = 10
+
+var errTooManyRedirects = ownErrorf("it exceeds the limit of %d redirects", maxRedirects)
+
 // site is a web server with charts, and the user's access to it.
 type site struct {
 	// base has no user, but may have a token in its query.
@@ -83,9 +87,8 @@ func (s *site) get(ctx context.Context, address *url.URL, header http.Header) ([
 }
 
 func (s *site) redirect(request *http.Request, via []*http.Request) error {
-	const maxRedirects = 10
 	if len(via) >= maxRedirects {
-		return ownErrorf("it exceeds the limit of %d redirects", maxRedirects)
+		return errTooManyRedirects
 	}
 	request.Header.Del("Referer") // It would have the query.
 	request.Header.Del("Authorization")

@@ -36,13 +36,13 @@ func (c *Confinement) loginFor(address *url.URL) (found Login) {
 	if strings.Contains(address.Path, "..") { // A web server may take that for another folder.
 		return found
 	}
-	longest := -1
+	path, longest := "/"+strings.Trim(address.Path, "/")+"/", -1
 	for _, login := range c.Logins {
 		repo, err := ParseRepository(login.Repo)
 		if err != nil || repo.Scheme != address.Scheme || !strings.EqualFold(repo.Host, address.Host) {
 			continue
 		}
-		if strings.HasPrefix(address.Path+"/", repo.Path+"/") && len(repo.Path) > longest {
+		if strings.HasPrefix(path, repo.Path+"/") && len(repo.Path) > longest {
 			found, longest = login, len(repo.Path)
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 )
 
@@ -59,15 +57,15 @@ func (r *reader) pack(dir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	chart, err := loader.LoadFiles(files)
+	name, err := r.chartName(files)
 	if err != nil {
 		return nil, err
 	}
 	var packed bytes.Buffer
 	zipped, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression) // The level is valid.
 	archive := tar.NewWriter(zipped)
-	for _, file := range chart.Raw {
-		header := &tar.Header{Name: chart.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}
+	for _, file := range files {
+		header := &tar.Header{Name: name + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}
 		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}

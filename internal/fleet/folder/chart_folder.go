@@ -11,8 +11,12 @@ import (
 	"syscall"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/ignore"
 )
+
+// requirementsFile is where Helm 2 kept a part of a chart's metadata.
+const requirementsFile = "requirements.yaml"
 
 // chartFolder collects the files that Helm's loader would. That reads only from the operating system, and follows any link.
 type chartFolder struct {
@@ -38,6 +42,19 @@ func (r *reader) chartFiles(dir string) ([]*archive.BufferedFile, error) {
 		return nil, err
 	}
 	return c.files, nil
+}
+
+// chartName has Helm load the files. A server loads only the metadata here, since Helm does not limit what subcharts unpack to.
+// It loads the rest within limits, as it does with any archive.
+func (r *reader) chartName(files []*archive.BufferedFile) (string, error) {
+	if r.Repository != nil {
+		files = slices.DeleteFunc(slices.Clone(files), func(f *archive.BufferedFile) bool { return f.Name != chartFile && f.Name != requirementsFile })
+	}
+	chart, err := loader.LoadFiles(files)
+	if err != nil {
+		return "", err
+	}
+	return chart.Name(), nil
 }
 
 func inChart(name string, err error) error { return fmt.Errorf("%s: %s", name, cause(err).Error()) }

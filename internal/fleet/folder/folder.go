@@ -35,6 +35,9 @@ type file struct {
 	suspects []string
 }
 
+// maxSuspects bounds the work on a file that does not parse.
+const maxSuspects = 10_000
+
 var fileReference = regexp.MustCompile(`\b(?:file|dir|fromFile|snapshot)"?: *["']?([^\s"',}]+)`)
 
 // Read returns the documents in files, folders and "-", with their bodies and
@@ -51,11 +54,8 @@ func (o Options) Read(paths []string, stdin io.Reader, except ...string) ([]*v1.
 	for _, name := range excepted {
 		used[r.Identity(name)] = true
 	}
-	var budget document.Budget
-	if o.Repository != nil {
-		budget.MaxNodes = document.MaxRequestNodes
-	}
-	for _, f := range parallel.Map(names, func(name string) file { return r.read(name, all, &budget) }) {
+	budget := r.newBudget()
+	for _, f := range parallel.Map(names, func(name string) file { return r.read(name, all, budget) }) {
 		files = append(files, f)
 		for _, name := range f.uses {
 			used[r.Identity(name)] = true
@@ -80,6 +80,14 @@ func (o Options) Read(paths []string, stdin io.Reader, except ...string) ([]*v1.
 // Read reads the user's files with no options.
 func Read(paths []string, stdin io.Reader, except ...string) ([]*v1.Node, v1.Problems) {
 	return Options{}.Read(paths, stdin, except...)
+}
+
+// newBudget holds a repository to the limit of a request.
+func (r *reader) newBudget() *document.Budget {
+	if r.Repository != nil {
+		return &document.Budget{MaxNodes: document.MaxRequestNodes}
+	}
+	return new(document.Budget)
 }
 
 // withoutSuspects leaves out the files that another, which does not parse, seems to name.
@@ -168,7 +176,7 @@ func (r *reader) parse(name string, budget *document.Budget) file {
 
 // suspect notes the files that a document seems to name. One that cannot be read still has bodies, which would be reported as stray documents.
 func (f *file) suspect(saved []byte) {
-	for _, match := range fileReference.FindAllSubmatch(saved, -1) {
+	for _, match := range fileReference.FindAllSubmatch(saved, maxSuspects) {
 		if path := string(match[1]); f.isOwn || !filepath.IsAbs(path) { // Another tool's file may name /.
 			f.suspects = append(f.suspects, f.within(Beside(v1.Position{File: f.name}, path))...)
 		}

@@ -66,7 +66,7 @@ func (f *file) readManifests(dir *v1.Node, path string, exclude []string) (manif
 	size := 0
 	for _, name := range names {
 		text, ok := f.readManifest(dir, name)
-		if holdsDocument && holdsOwnDocuments(name, text) {
+		if holdsDocument && f.holdsOwnDocuments(name, text) {
 			continue
 		}
 		f.uses = append(f.uses, name)
@@ -107,7 +107,7 @@ func (f *file) isManifest(dir *v1.Node, name, inner string, text []byte) bool {
 	case base == chartFile:
 		return refuse("a chart's", "chart: {file: …}")
 	}
-	documents, problems := document.Parse(name, text)
+	documents, problems := f.newBudget().Parse(name, text)
 	resemblesObject := func(doc *v1.Node) bool {
 		return doc.Get("apiVersion") != nil || doc.Get("kind") != nil || doc.Get("metadata") != nil
 	}

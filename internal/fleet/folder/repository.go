@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"helm.sh/helm/v4/pkg/ignore"
 )
 
 // Limits on one reading of a repository. A file counts each time that a document or a link leads to it.
@@ -23,6 +25,8 @@ const (
 	// maxSteps bounds the work on paths. Each part of a path is a step, and each path is stepsPerPath more.
 	maxSteps     = 40_000_000
 	stepsPerPath = 20
+	// maxSettingsBytes bounds the files that isSettings names.
+	maxSettingsBytes = 1 << 20
 	// maxLinks is how many links one path may follow, as in Linux.
 	maxLinks = 40
 )
@@ -151,6 +155,8 @@ func (r *Repository) ReadFile(path string) ([]byte, error) {
 		return nil, readError(path, syscall.EISDIR)
 	case !found.Mode().IsRegular():
 		return nil, readError(path, errIrregular)
+	case found.Size() > maxSettingsBytes && isSettings(path):
+		return nil, readError(path, fmt.Errorf("it exceeds the limit of %d MiB", maxSettingsBytes>>20))
 	}
 	if err := r.Count(found.Size()); err != nil {
 		return nil, readError(path, err)
@@ -163,6 +169,11 @@ func (r *Repository) ReadFile(path string) ([]byte, error) {
 		return nil, readError(path, errLFS)
 	}
 	return saved, nil
+}
+
+// isSettings reports whether a file is parsed outside the budget of the documents. That takes many times its size in memory.
+func isSettings(path string) bool {
+	return slices.Contains([]string{IgnoreFile, LockFile, ignore.HelmIgnore, chartFile, requirementsFile}, filepath.Base(path))
 }
 
 func isLFSPointer(saved []byte) bool {

@@ -16,6 +16,9 @@ import (
 // IgnoreFile marks the top of a fleet's folder, and lists what is not read as documents, as .gitignore would.
 const IgnoreFile = ".slipwayignore"
 
+// LockFile pins the charts that documents name by repo.
+const LockFile = "slipway.lock"
+
 // rootDir is a fleet's folder: all that the folders and kustomizations of groups may read.
 type rootDir struct {
 	// path is resolved.

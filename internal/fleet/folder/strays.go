@@ -28,8 +28,8 @@ func namesOwnAPIVersion(name string, saved []byte) bool {
 }
 
 // holdsOwnDocuments reports whether a text seems to be meant for Slipway.
-func holdsOwnDocuments(name string, text []byte) bool {
-	documents, problems := document.Parse(name, text)
+func (r *reader) holdsOwnDocuments(name string, text []byte) bool {
+	documents, problems := r.newBudget().Parse(name, text)
 	return slices.ContainsFunc(documents, mayBeOwnDocument) || problems != nil && namesOwnAPIVersion(name, text)
 }
 
