@@ -14,6 +14,8 @@ type Workspace struct {
 	Title            string  `json:"title,omitempty"`
 	SeparateApprover bool    `json:"separateApprover,omitempty" doc:"Nobody may approve a plan that they made or started."`
 	Freeze           *Freeze `json:"freeze,omitempty" doc:"The freeze that is in force. A request's is ignored."`
+
+	VaultPaths []string `json:"vaultPaths,omitzero" doc:"The paths of Vault that fromVault may read, with all below them. A request without it keeps them."`
 }
 
 // RoleBinding gives a role to a user or a group of the sign-in provider.

@@ -75,7 +75,7 @@ func Command() *cobra.Command {
 	}{
 		{"Write templates, offline:", []*cobra.Command{initCommand(), importCommand(), lintCommand(), renderCommand(), testCommand(), chartCommand(), composeCommand(), schemaCommand()}},
 		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand(), detachCommand()}},
-		{"Manage one thing:", []*cobra.Command{clusterCommand(), addonCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand()}},
+		{"Manage one thing:", []*cobra.Command{clusterCommand(), addonCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand(), vaultCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
 		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), consoleCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},
 		{"Run:", []*cobra.Command{serveCommand(), agentCommand(), operatorCommand(), backupCommand(), restoreCommand(), keyCommand(), caCommand()}},

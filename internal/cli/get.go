@@ -33,7 +33,7 @@ printed as {keep: true}, which keeps the stored one.`
 		}
 		get.AddCommand(getKind(k))
 	}
-	get.AddCommand(append(getPeople(), getFluxReleases())...)
+	get.AddCommand(append(getPeople(), getFluxReleases(), getVault())...)
 	get.AddCommand(
 		listCommand(
 			&cobra.Command{Use: "secrets", Aliases: []string{"secret"}, Short: "List the Secrets of profiles, without what they hold"},

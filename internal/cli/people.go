@@ -51,6 +51,7 @@ func workspaceCommand() *cobra.Command {
 			false,
 			"nobody may approve a plan that they made or started; a person and a token that they made count as one",
 		)
+		editVaultPaths := addVaultPaths(cmd, exists)
 		return withServer(cmd, func(cmd *cobra.Command, server *client.Client, args []string) error {
 			all, err := server.Workspaces().List(cmd.Context())
 			if err != nil {
@@ -71,6 +72,9 @@ func workspaceCommand() *cobra.Command {
 			}
 			if cmd.Flags().Changed("separate-approver") {
 				w.SeparateApprover = *separate
+			}
+			if w.VaultPaths, err = editVaultPaths(w.VaultPaths); err != nil {
+				return err
 			}
 			return printResult(cmd, server.Workspaces().Save(cmd.Context(), w), "Saved workspace %s.", w.Name)
 		})

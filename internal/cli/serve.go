@@ -11,12 +11,14 @@ import (
 
 	"github.com/slipway-fleet/slipway/internal/render/profile"
 	"github.com/slipway-fleet/slipway/internal/server"
+	"github.com/slipway-fleet/slipway/internal/server/vault"
 )
 
 func serveCommand() *cobra.Command {
 	config := server.Config{Version: version()}
 	var storage func() server.Storage
 	var profiles func() (profile.Installation, error)
+	var readVault func() (vault.Config, error)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
@@ -30,6 +32,9 @@ certificate or with one from a CA of its own.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Machines.Profiles, err = profiles(); err != nil {
+				return err
+			}
+			if config.Vault, err = readVault(); err != nil {
 				return err
 			}
 			go server.PaceCollector(cmd.Context(), server.ServingPace())
@@ -116,6 +121,7 @@ certificate or with one from a CA of its own.`,
 		"the claim that names a user; it must be one that users cannot choose, and email counts only if the provider has verified it",
 	)
 	flags.StringVar(&config.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists a user's groups")
+	readVault = addVault(flags)
 	addTuning(flags, &config.Tuning)
 	cmd.MarkFlagsRequiredTogether("oidc-issuer", "oidc-client-id")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM certificate chain, which is read again when it changes")

@@ -66,7 +66,7 @@ func (c *Cluster) Wants(name string) bool {
 // keepValues completes the spec of an add-on that the cluster does not get. It keeps all but the records, since its volumes may outlive it.
 func (c *Cluster) keepValues() {
 	prior := cmp.Or(c.Prior, &Spec{})
-	c.Spec.Template, c.Spec.Usage = prior.Template, prior.Usage
+	c.Spec.Template, c.Spec.Usage, c.Spec.Vault = prior.Template, prior.Usage, prior.Vault
 	c.Spec.Answers = maps.Clone(prior.Answers)
 	maps.DeleteFunc(c.Spec.Answers, func(_ string, answer form.Answer) bool { return answer.Catalog != "" })
 	c.Spec.Generated = maps.Clone(prior.Generated)

@@ -176,8 +176,9 @@ func (c *Cluster) settle(ledger *inventory.Ledger) {
 	}
 	if c.Version != nil {
 		claimer{c, ledger}.chooseRecords()
-		c.problems.Merge(c.Version.Schema.CheckImmutable(c.input, c.Spec.Answers, c.problems))
 		c.Spec.Pins, c.Spec.Records = pin(c.Spec.Answers, c.fleet.Catalogs, c.Prior.pins(), c.fleet.env.Key)
+		c.takeVault()
+		c.problems.Merge(c.checkImmutable())
 		if !c.problems.Failed() && !c.Version.Problems.Failed() {
 			c.generate(c.fleet.env.Rotate[c.Spec.Name])
 			c.addNotices()

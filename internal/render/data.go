@@ -98,12 +98,15 @@ func (c *Cluster) formData() map[string]any {
 		"ClusterName": c.Spec.Cluster(),
 		"Profile":     c.profileData(),
 	}
+	answers := c.Spec.Vault.ResolveAll(c.Spec.Answers)
 	for _, p := range c.Version.Schema.Params {
-		answer, ok := c.Spec.Answers.Active(p.Key)
+		answer, ok := answers.Active(p.Key)
 		if ok {
 			data[p.Key] = p.Data(answer, func(name string) any {
 				catalog := c.fleet.Catalogs[p.Catalog]
-				return catalog.Data(record(catalog, name, c.Prior.pins()))
+				chosen := record(catalog, name, c.Prior.pins())
+				chosen.Answers = c.Spec.Vault.ResolveAll(chosen.Answers)
+				return catalog.Data(chosen)
 			})
 		}
 	}

@@ -42,6 +42,7 @@ func declareSpecs(prior, next *Spec, way form.Steps) (declared []v1.Declaration)
 			declared = append(declared, value)
 		}
 	}
+	declared = append(declared, declareVault(prior, next)...)
 	if next.Addon != nil { // The rest is its cluster's.
 		return declared
 	}

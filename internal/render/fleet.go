@@ -77,6 +77,7 @@ func (s *Stored) Template(ref v1.TemplateRef) *v1.TemplateDocument {
 type Environment struct {
 	// Generate makes a generated value. Offline it is nil, and placeholders stand in.
 	Generate func(Request) (parts map[string]string, err error)
+	Vault    Vault
 	// Set holds the installation's dc_ variables, and offline any stand-in that the user supplies.
 	Set map[string]string
 	// Rotate lists, by cluster, the generated values to make anew.
@@ -109,6 +110,7 @@ type Environment struct {
 // withoutRequests returns an environment that asks for no change.
 func (env Environment) withoutRequests() Environment {
 	env.Rotate, env.Refresh, env.UpdateFlux, env.Moves, env.Addons = nil, nil, nil, nil, AddonRequests{}
+	env.Vault.Changed = nil
 	return env
 }
 
@@ -195,6 +197,7 @@ func Prepare(set *document.Set, stored Stored, env Environment) *Fleet {
 
 	f.readProfiles(set)
 	f.readAddons(set)
+	f.checkVaultReferences(set)
 	f.prepareUnits(set)
 	return f
 }

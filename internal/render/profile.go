@@ -173,10 +173,15 @@ func (c *Cluster) takeProfile() {
 
 // profileData returns .Profile, made afresh because a body may change it.
 func (c *Cluster) profileData() map[string]any {
-	if c.Version.checker.MayRead("Profile") || len(c.groups) > 0 {
-		return profile.Data(c.snapshot.Settings)
+	if !c.readsProfile() {
+		return map[string]any{}
 	}
-	return map[string]any{}
+	settings := c.snapshot.Settings
+	return profile.Data(settings.With("license", c.Spec.Vault.Resolve(settings.Get("license"))))
+}
+
+func (c *Cluster) readsProfile() bool {
+	return c.Version.checker.MayRead("Profile") || len(c.groups) > 0
 }
 
 // addProfileManifests adds a group that is created once, after all others; and a section for the management cluster.

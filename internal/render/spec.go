@@ -33,6 +33,8 @@ type Spec struct {
 	Machines  Machines             `json:"machines,omitzero"`
 	Flux      v1.FluxPin           `json:"flux,omitzero"`
 	Generated map[string]Generated `json:"generated,omitempty"`
+	// Vault holds the value of each {fromVault: …} in its answers, its records and its profile's license.
+	Vault form.VaultValues `json:"vault,omitempty"`
 	// Observed holds, by group, what its chart has been told about the cluster.
 	Observed map[string]Observation `json:"observed,omitempty"`
 	// Usage is nil offline, and in a spec that an older release has stored.
@@ -123,7 +125,7 @@ func (s *Spec) Secrets() map[string]any {
 	}
 	for key, answer := range s.Answers {
 		if answer.Secret || form.MaskURLs(answer.Value) != answer.Value {
-			secrets[key] = answer.Value
+			secrets[key] = s.Vault.Resolve(answer.Value)
 		}
 	}
 	return secrets

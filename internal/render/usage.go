@@ -139,7 +139,7 @@ func (c renderer) drawsToRotate(chartKey string) (names []string) {
 // unrotatedValues returns what a chart's values were before a rotation, or nil if there is none that changes them.
 func (c renderer) unrotatedValues(ctx context.Context, group string, values *v1.Node) *v1.Node {
 	isDeclared := func(key string) bool { return !strings.HasPrefix(key, chartKind+":") }
-	if !slices.ContainsFunc(c.fleet.env.Rotate[c.Spec.Name], isDeclared) {
+	if !slices.ContainsFunc(c.fleet.env.Rotate[c.Spec.Name], isDeclared) && len(c.fleet.env.Vault.Changed) == 0 {
 		return nil
 	}
 	former, had := c.formerChart(ctx, group)

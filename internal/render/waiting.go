@@ -92,6 +92,7 @@ func (r *Rebaser) Rebase(ctx context.Context, change Ahead, waiting *Spec, plann
 	m := merge{fleet: r.fleet, released: ahead.Prior, waiting: waiting, next: &ahead.Spec}
 	doc, pins := m.onto(&unchanged.Spec) // Without has refused what conflicts.
 	pins.takeGenerated(ahead.Prior, &ahead.Spec)
+	pins.TakeVault(ahead.Prior, &ahead.Spec)
 	pins.takeObserved(ahead.Prior, &ahead.Spec, change.Current, change.Next)
 	if movesFlux {
 		pins.Flux = ahead.Spec.Flux

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/httpapi"
 	"github.com/slipway-fleet/slipway/internal/server/jobs"
 	"github.com/slipway-fleet/slipway/internal/server/services"
+	"github.com/slipway-fleet/slipway/internal/server/vault"
 )
 
 const shutdownGrace = 20 * time.Second
@@ -40,6 +41,7 @@ type Config struct {
 	Webhooks      []string
 	WebhookSecret string
 	OIDC          httpapi.OIDC
+	Vault         vault.Config
 	// Keep is how long history is kept, and DefaultKeep if it is zero.
 	Keep    time.Duration
 	TLS     TLS
@@ -93,7 +95,7 @@ func Run(ctx context.Context, config Config) (err error) {
 			GetCertificate: identity.certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
 		})
 	}
-	settings.URL, settings.CABundle = address, identity.bundle
+	settings.URL, settings.CABundle, settings.Vault = address, identity.bundle, config.Vault
 	settings.Webhooks, settings.TaskLease, settings.Log = config.Webhooks, config.Tuning.TaskLease, config.Log
 	if settings.Program, err = programName(config.Version); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 
 // Answer is the value of one field.
 type Answer struct {
-	// Value is a typed scalar, a select's text, a record's name, a list of those, or an object.
+	// Value is a typed scalar, a select's text, a record's name, a list of those, or an object. A password may be {fromVault: …}.
 	Value     *v1.Node       `json:"value"`
 	Origin    v1.ValueOrigin `json:"origin"`
 	Secret    bool           `json:"secret,omitempty"`
@@ -36,7 +36,7 @@ func (a Answer) Texts() []string {
 	items := itemsOf(a.Value)
 	texts := make([]string, len(items))
 	for i, item := range items {
-		texts[i] = item.Text
+		texts[i] = itemText(item)
 	}
 	return texts
 }
@@ -45,7 +45,7 @@ func (a Answer) Texts() []string {
 // Sending the mask back keeps the stored value.
 func (a Answer) Shown() *v1.Node {
 	if a.Secret {
-		return &v1.Node{Kind: v1.MapNode, Items: []*v1.Node{{Key: "keep", Kind: v1.BoolNode, Text: "true"}}}
+		return MaskPassword(a.Value)
 	}
 	return MaskURLs(a.Value)
 }

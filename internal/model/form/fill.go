@@ -68,7 +68,7 @@ func (s *Schema) Fill(in Input) (Answers, v1.Problems) {
 				}
 				answers[p.Key] = answer
 			}
-		case filled && (p.Immutable || p.IsSecret() && (in.Values.Get(p.Key, "keep") != nil || keepsItems(in.Values.Get(p.Key)))):
+		case filled && (p.Immutable || p.IsSecret() && standsFor(in.Values.Get(p.Key), prior)):
 			prior.Idle = true
 			answers[p.Key] = prior
 		case !IsEmpty(in.Values.Get(p.Key)):
@@ -147,7 +147,7 @@ func isNewCiphertext(written *v1.Node, prior Answer) bool {
 }
 
 func (p *Param) dereference(written *v1.Node) *v1.Node {
-	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() {
+	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() && !NamesVault(written) {
 		return &v1.Node{Kind: v1.StringNode, Text: written.TextOf("value"), At: written.At}
 	}
 	return written

@@ -22,6 +22,13 @@ func keepsItems(written *v1.Node) bool {
 	return written.Is(v1.ListNode) && slices.ContainsFunc(written.Items, isKeep)
 }
 
+// standsFor reports whether a value asks for a stored password, as the mask that was shown for it does.
+func standsFor(written *v1.Node, stored Answer) bool {
+	references := VaultReferences(written)
+	sameReferences := references != nil && slices.Equal(references, VaultReferences(stored.Value))
+	return written.Get("keep") != nil || keepsItems(written) || sameReferences
+}
+
 // ItemIDs returns a number for each stored item of a list of passwords. An item keeps its number when
 // the list is edited, so that a form can refer to it. The number says nothing about the password.
 func (a Answer) ItemIDs() []int {
@@ -49,9 +56,9 @@ func numberItems(list *v1.Node, prior Answer) []int {
 	}
 	var ids []int
 	for _, item := range itemsOf(list) {
-		same := unused[item.Text]
+		same := unused[itemText(item)]
 		if len(same) > 0 {
-			ids, unused[item.Text] = append(ids, same[0]), same[1:]
+			ids, unused[itemText(item)] = append(ids, same[0]), same[1:]
 			continue
 		}
 		last++
@@ -113,7 +120,7 @@ func placeOf(item *v1.Node, own int, ids []int) int {
 
 // keeps reports whether a value stands for the field's stored password, or for items of its stored list.
 func (p *Param) keeps(written *v1.Node) bool {
-	return p.IsSecret() && (isKeep(written) || p.IsList() && keepsItems(written))
+	return p.IsSecret() && !NamesVault(written) && (isKeep(written) || p.IsList() && keepsItems(written))
 }
 
 // fillKept reads a value for which keeps holds.

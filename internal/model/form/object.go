@@ -16,8 +16,8 @@ const (
 	MaxObjectDepth = 32
 )
 
-// IsObject reports whether the answer is that of a field of type object. No other is stored as a map.
-func (a Answer) IsObject() bool { return a.Value.Is(v1.MapNode) }
+// IsObject reports whether the answer is that of a field of type object. No other is stored as a map, but a password from Vault.
+func (a Answer) IsObject() bool { return a.Value.Is(v1.MapNode) && !a.Secret }
 
 // IsReference reports whether a value is nothing but a reference to a password. A map that has other keys too is
 // data, and so is whatever stands inside a map: Helm values have their own keep and secretKeyRef.
@@ -28,11 +28,13 @@ func IsReference(written *v1.Node) bool {
 	if written.Get("keep") != nil && !isKeep(written) {
 		return false
 	}
-	return IsMarked(written) || len(written.Without("fromEnv", "fromFile", "secretKeyRef", "keep", "value").Items) == 0
+	return IsMarked(written) || len(written.Without("fromEnv", "fromFile", "secretKeyRef", fromVault, "keep", "value").Items) == 0
 }
 
 // IsKeep reports whether a whole value stands for the stored password.
-func IsKeep(written *v1.Node) bool { return isKeep(written) && IsReference(written) }
+func IsKeep(written *v1.Node) bool {
+	return isKeep(written) && IsReference(written) && !NamesVault(written)
+}
 
 // References returns those in one of a document's values: the value itself, or items of a list.
 func References(value *v1.Node) []*v1.Node {
@@ -44,6 +46,8 @@ func readObject(written *v1.Node) (value *v1.Node, complaint string) {
 	switch {
 	case !written.Is(v1.MapNode):
 		return nil, fmt.Sprintf("must be a map, as in {replicas: 2}, not %s", written.Kind)
+	case IsReference(written) && NamesVault(written):
+		return nil, "fromVault is only for fields with format: password; write the map itself"
 	case IsReference(written):
 		return nil, "fromEnv, fromFile, secretKeyRef, keep and secret are only for fields with format: password; write the map itself"
 	case len(written.AppendJSON(nil)) > MaxObjectBytes:

@@ -64,7 +64,8 @@ func (p *Param) itemSchema() map[string]any {
 				"required":    []string{"name", "key"},
 				"properties":  map[string]any{"name": text, "key": text},
 			},
-			"keep": map[string]any{"type": "boolean", "enum": []bool{true}, "description": "Keeps the password that the server has."},
+			fromVault: map[string]any{"type": "string", "minLength": 1, "description": "A key of a secret in Vault, as in secret/data/shop#token."},
+			"keep":    map[string]any{"type": "boolean", "enum": []bool{true}, "description": "Keeps the password that the server has."},
 		}}
 	}
 	if p.IsObject() {

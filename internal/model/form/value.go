@@ -62,6 +62,9 @@ func (p *Param) readItem(written *v1.Node) (value *v1.Node, complaint string) {
 	if p.IsObject() {
 		return readObject(written)
 	}
+	if NamesVault(written) {
+		return p.readVault(written)
+	}
 	if written.Is(v1.MapNode) || written.Is(v1.ListNode) {
 		for _, option := range p.Options() {
 			if reflect.DeepEqual(tree.Exact(option.Value), tree.Exact(written)) {
@@ -182,7 +185,7 @@ func Show(f *v1.FormField, text string) string {
 // The client adds "value" to a fromEnv or fromFile that it has looked up, and the operator to a secretKeyRef.
 func isReference(written *v1.Node) bool {
 	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil ||
-		IsMarked(written)
+		IsMarked(written) || NamesVault(written)
 }
 
 // IsMarked reports whether a value is written as {secret: true, value: TEXT}.
@@ -194,6 +197,8 @@ func IsMarked(written *v1.Node) bool {
 // Unresolved says what is wrong with a reference that nobody has looked up, and returns "" for any other value.
 func Unresolved(written *v1.Node) (complaint string) {
 	switch {
+	case NamesVault(written):
+		return CheckVault(written)
 	case written.Get("value").Scalar() || written.Get("keep") != nil:
 	case written.Get("fromEnv") != nil || written.Get("fromFile") != nil:
 		return "only the slipway command reads fromEnv and fromFile; give the password itself, as {secret: true, value: TEXT}"

@@ -46,7 +46,8 @@ func PasswordsOf(templates map[v1.TemplateRef]*v1.TemplateDocument) Passwords {
 func (p Passwords) has(value *v1.Node) bool {
 	references := form.References(value)
 	for _, node := range value.Walk() {
-		names := node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil || form.IsMarked(node)
+		names := node.Get("fromEnv") != nil || node.Get("fromFile") != nil || node.Get("secretKeyRef") != nil || form.IsMarked(node) ||
+			form.NamesVault(node)
 		// Within an object it is data, unless it has been given a value.
 		if names && (node.Get("value") != nil || slices.Contains(references, node)) {
 			return true
@@ -123,8 +124,8 @@ func keepMask() *v1.Node { return tree.From(map[string]bool{"keep": true}, v1.Po
 func (p Passwords) MaskValues(values *v1.Node) *v1.Node {
 	for _, value := range values.Children() {
 		// An unresolved reference must not look as if a value were stored.
-		if p.has(value) && form.Unresolved(value) == "" {
-			values = values.With(value.Key, keepMask())
+		if p.has(value) && (form.NamesVault(value) || form.Unresolved(value) == "") {
+			values = values.With(value.Key, form.MaskPassword(value))
 		}
 	}
 	return form.MaskURLs(values)
@@ -202,11 +203,12 @@ func Unmask(doc *v1.ProfileDocument, stored v1.ProfileSpec, offline bool) {
 		spec.License = spec.License.Get("value")
 	}
 	switch {
+	case form.NamesVault(spec.License):
 	case spec.License.Scalar():
 		spec.License = tree.Text(spec.License.Text)
 	case !spec.License.Absent() && form.Unresolved(spec.License) == "":
 		doc.Problems.Add(spec.License.At, "spec.license",
-			"profile %s: license must be text, {fromEnv: NAME}, {fromFile: PATH} or {keep: true}", doc.Metadata.Name)
+			"profile %s: license must be text, {fromEnv: NAME}, {fromFile: PATH}, {fromVault: PATH#KEY} or {keep: true}", doc.Metadata.Name)
 	}
 }
 

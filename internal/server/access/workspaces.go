@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,6 +27,7 @@ type workspace struct {
 	FrozenUntil      db.Time `db:"frozen_until"`
 	FrozenBy         string  `db:"frozen_by"`
 	FreezeReason     string  `db:"freeze_reason"`
+	VaultPaths       string  `db:"vault_paths"`
 }
 
 // freeze returns the one that is in force, or nil.
@@ -39,7 +41,7 @@ func (w *workspace) freeze(now time.Time) *v1.Freeze {
 func workspaces(tx *db.Tx, condition string, args ...any) ([]*workspace, error) {
 	var found []*workspace
 	err := tx.Select(&found, `
-		SELECT name, title, separate_approver, frozen_until, frozen_by, freeze_reason FROM workspaces
+		SELECT name, title, separate_approver, frozen_until, frozen_by, freeze_reason, vault_paths FROM workspaces
 		WHERE archived_at IS NULL AND `+condition+` ORDER BY name`, args...)
 	return found, db.Wrap(err, "read the workspaces")
 }
@@ -85,7 +87,9 @@ func (s *Service) Workspaces(ctx context.Context) ([]v1.Workspace, error) {
 				}
 			}
 			if there.May(auth.Read) {
-				shown = append(shown, v1.Workspace{Name: w.Name, Title: w.Title, SeparateApprover: w.SeparateApprover, Freeze: w.freeze(tx.Now)})
+				shown = append(shown, v1.Workspace{
+					Name: w.Name, Title: w.Title, SeparateApprover: w.SeparateApprover, Freeze: w.freeze(tx.Now), VaultPaths: w.vaultPaths(),
+				})
 			}
 		}
 		return shown, nil
@@ -111,10 +115,14 @@ func (s *Service) SaveWorkspace(ctx context.Context, w v1.Workspace) (*v1.Worksp
 			return err
 		}
 		before = cmp.Or(before, &workspace{})
+		if w.VaultPaths, err = before.nextVaultPaths(w.VaultPaths); err != nil {
+			return err
+		}
 		saved, err := tx.Changed(`
-			INSERT INTO workspaces (title, separate_approver, name) VALUES (?, ?, @workspace) ON CONFLICT (name)
-			DO UPDATE SET title = excluded.title, separate_approver = excluded.separate_approver WHERE workspaces.archived_at IS NULL`,
-			w.Title, w.SeparateApprover)
+			INSERT INTO workspaces (title, separate_approver, vault_paths, name) VALUES (?, ?, ?, @workspace) ON CONFLICT (name)
+			DO UPDATE SET title = excluded.title, separate_approver = excluded.separate_approver, vault_paths = excluded.vault_paths
+			WHERE workspaces.archived_at IS NULL`,
+			w.Title, w.SeparateApprover, strings.Join(w.VaultPaths, " "))
 		if err != nil {
 			return fmt.Errorf("store workspace %s: %w", w.Name, err)
 		}
@@ -122,7 +130,8 @@ func (s *Service) SaveWorkspace(ctx context.Context, w v1.Workspace) (*v1.Worksp
 			return refusal.Conflict("workspace %s was deleted, and its name is kept for its history; choose another", w.Name)
 		}
 		return audit.RecordIn(tx, auth.Everywhere, "save", "workspace", w.Name,
-			audit.Changed("title", before.Title, w.Title), audit.Changed("separateApprover", before.SeparateApprover, w.SeparateApprover))
+			audit.Changed("title", before.Title, w.Title), audit.Changed("separateApprover", before.SeparateApprover, w.SeparateApprover),
+			audit.Changed("vaultPaths", before.vaultPaths(), w.VaultPaths))
 	})
 	return &w, err
 }
@@ -152,6 +161,7 @@ func (s *Service) DeleteWorkspace(ctx context.Context, name string) error {
 			`UPDATE workspaces SET archived_at = @now WHERE name = @workspace`,
 			`UPDATE tokens SET revoked_at = @now WHERE workspace = @workspace AND revoked_at IS NULL`,
 			`DELETE FROM bindings WHERE workspace = @workspace`,
+			`DELETE FROM vault_secrets WHERE workspace = @workspace`,
 		} {
 			if err := tx.Exec(statement); err != nil {
 				return fmt.Errorf("delete workspace %s: %w", name, err)

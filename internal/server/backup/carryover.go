@@ -120,12 +120,13 @@ func (c *carryOver) noteRemoval(row db.Row, changes []byte) error {
 }
 
 // addWorkspaces keeps those that the backup lacks, so that their logs can be read and nobody inherits their members.
-// A workspace that has come to require a separate approver goes on requiring one, and its freeze stays as it is.
+// A workspace that has come to require a separate approver goes on requiring one, and its freeze and its paths of Vault stay as they are.
 func (c *carryOver) addWorkspaces() error {
 	return c.replaced.Each(`SELECT * FROM workspaces`, nil, func(row db.Row) error {
 		return c.backup.Exec(`INSERT `+row.Into("workspaces")+`
 			ON CONFLICT (name) DO UPDATE SET separate_approver = separate_approver OR excluded.separate_approver,
-				frozen_until = excluded.frozen_until, frozen_by = excluded.frozen_by, freeze_reason = excluded.freeze_reason`, row.Values...)
+				frozen_until = excluded.frozen_until, frozen_by = excluded.frozen_by, freeze_reason = excluded.freeze_reason,
+				vault_paths = excluded.vault_paths`, row.Values...)
 	})
 }
 

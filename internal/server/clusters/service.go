@@ -185,7 +185,7 @@ func (s *Service) Reveal(ctx context.Context, name, key string) (*v1.RevealedSec
 		}
 		secrets := c.Spec.Secrets()
 		if answer := c.Spec.Answers[key]; answer.Origin == v1.OriginProfile { // Another template may have made it a password.
-			secrets[key] = answer.Value
+			secrets[key] = c.Spec.Vault.Resolve(answer.Value)
 		}
 		if secrets[key] == nil {
 			suggestion := problem.Suggest(key, slices.Collect(maps.Keys(secrets)))

@@ -32,6 +32,7 @@ func Tables() []Table {
 		{"profile_states", "digest, workspace", places{"sealed_state": `'profile state ' || digest`}},
 		{"flux_releases", "version, workspace", places{"sealed_files": `'flux ' || version`}},
 		{"marks", "kind, name, workspace", places{"sealed_settings": `'mark ' || kind || ' ' || name`}},
+		{"vault_secrets", "workspace, path", places{"sealed_state": `'vault ' || workspace || ' ' || path`}},
 		{"blobs", "digest", places{"sealed_content": `'blob ' || digest`}},
 		{"template_files", "digest, workspace, name, version", nil},
 		{"render_cache", "digest, workspace", places{"sealed_entry": `'render ' || digest`}},

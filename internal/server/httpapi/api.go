@@ -77,7 +77,7 @@ func newServer(config Config) (*server, *http.ServeMux) {
 	s.bodies = newBodyPools()
 	for _, add := range []func(){
 		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.chartTestRoutes, s.machineRoutes,
-		s.libraryRoutes, s.fluxRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
+		s.libraryRoutes, s.fluxRoutes, s.vaultRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
 		commander{s}.libraryRoutes, commander{s}.clusterRoutes, signIns{s}.describeSignIn,
 	} {
 		add()

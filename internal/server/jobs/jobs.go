@@ -53,6 +53,7 @@ func Run(ctx context.Context, config Config) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { runTasks(ctx, config) })
 	loops.Go(func() { runRenewals(ctx, config) })
+	loops.Go(func() { runVault(ctx, config) })
 	// River finds a dead job only after its timeout, and a dead leader after its lease. The database knows better.
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := config.Services.Sweep(ctx, config.SweepInterval); err != nil && ctx.Err() == nil {

@@ -160,6 +160,7 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 	env := g.service.environment(ctx)
 	env.Generate = g.service.generate
 	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux, env.Addons = want.moves, want.rotate, want.refresh, want.updateFlux, want.addons
+	env.Vault = g.vault(ctx, want)
 	env.KeepObserved = want.onlyRotates
 	env.Addons.Publishers = g.confine(want.documents)
 	cache := g.service.newRenderCache(ctx, g.base.revisions.objects)

@@ -16,7 +16,8 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/db"
 )
 
-// rotation is the baseline of a plan that changes generated values and nothing else. A new render also has the
+// rotation is the baseline of a plan that changes generated values, or those from Vault, and nothing else.
+// A new render also has the
 // edits of records and profiles that the cluster has not been given yet, so only the values' effect is taken from it.
 type rotation struct{ *snapshot }
 
@@ -65,6 +66,7 @@ func (r rotation) Compare(ctx context.Context, c *render.Cluster, next *revision
 	}
 	spec := *c.Prior
 	spec.Generated, spec.Usage, spec.Approval = c.Spec.Generated, c.Spec.Usage, c.Spec.Approval
+	spec.TakeVault(c.Prior, &c.Spec)
 	spec.Observed = c.Spec.ObservedAfterRotation(c.Prior, unchanged)
 	if unchanged.Machines == spec.Machines {
 		spec.Machines = c.Spec.Machines

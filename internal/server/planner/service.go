@@ -48,6 +48,8 @@ type Config struct {
 	// Installation returns the installation's settings for profiles, for one request.
 	Installation  func(context.Context) profile.Installation
 	HasManagement bool
+	// NewVaultReader returns what gives one request the values of references to Vault.
+	NewVaultReader func(context.Context) func(reference string) (string, error)
 	// Program names this build of Slipway. What another has rendered is not reused.
 	Program string
 }

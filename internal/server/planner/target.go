@@ -26,6 +26,8 @@ type target struct {
 	rotate              map[string][]string
 	refresh, updateFlux map[string]bool
 	addons              render.AddonRequests
+	// changedInVault replaces values in the units that rotate.
+	changedInVault map[string]string
 
 	source sourceOptions
 	// imported tells that the templates come from another installation.

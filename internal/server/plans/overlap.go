@@ -131,7 +131,8 @@ func (s *overlapSearch) compare(o *overlap, cluster string) error {
 	key := s.tx.Key()
 	would, will := specdiff.Inputs(key, waiting), specdiff.Inputs(key, next)
 	declared := slices.DeleteFunc(specdiff.Differing(specdiff.Inputs(key, released), would), func(setting string) bool {
-		return strings.HasPrefix(setting, "generated.") || setting == specdiff.KubernetesInput // Each plan makes these anew.
+		isFetched := strings.HasPrefix(setting, specdiff.VaultPrefix) || setting == specdiff.KubernetesInput
+		return strings.HasPrefix(setting, "generated.") || isFetched // Each plan makes these anew.
 	})
 	o.lost = o.lost || len(declared) == 0
 	for _, setting := range declared {

@@ -158,6 +158,9 @@ func mayRenew(tx *db.Tx, c *clusterdb.Cluster, ofCAs bool) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("read plan %s: %w", id, err)
 	}
+	if waiting.Cause == plandb.CauseVault { // That may wait for days, and its value comes in a later plan.
+		return expiresSoon(c.Spec, tx.Now), nil
+	}
 	return !ofCAs && waiting.Cause == plandb.CauseRenewal && waiting.State == v1.PlanWaiting && waiting.Summary.ApprovalReason != "", nil
 }
 

@@ -32,6 +32,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/rollouts"
 	"github.com/slipway-fleet/slipway/internal/server/sources"
 	"github.com/slipway-fleet/slipway/internal/server/tasks"
+	"github.com/slipway-fleet/slipway/internal/server/vault"
 )
 
 // Config describes the installation.
@@ -52,6 +53,7 @@ type Config struct {
 	Profiles  profile.Installation
 	// Management is nil if there is no management cluster.
 	Management Management
+	Vault      vault.Config
 	// Program names this build of Slipway.
 	Program string
 	// Log gets each event too, unless it is nil.
@@ -85,6 +87,8 @@ type Services struct {
 	Rollouts    *rollouts.Service
 	Sources     *sources.Service
 	Tasks       *tasks.Service
+	Vault       *vault.Service
+	VaultPoller *vault.Poller
 
 	caBundle func() string
 }
@@ -104,6 +108,7 @@ func New(database *db.DB, config Config) *Services {
 	s.Audit = &audit.Service{DB: database, Mask: masker.Audit}
 	s.Events = events.NewHub(database)
 	s.Library = &library.Service{DB: database, Outlines: outlines, Installation: config.installation}
+	s.Vault = vault.New(database, config.Vault, announcer.Log)
 	s.Maintenance = &maintenance.Service{DB: database}
 	s.Sources = &sources.Service{DB: database}
 	s.Tasks = &tasks.Service{
@@ -119,8 +124,10 @@ func New(database *db.DB, config Config) *Services {
 		DB: database, Plans: s.Plans, Rollouts: s.Rollouts, Agents: s.Agents, Outlines: outlines,
 		URL: config.URL, CABundle: config.CABundle, Drivers: config.Drivers,
 		Installation: config.installation, HasManagement: config.Management != nil, Program: config.Program,
+		NewVaultReader: s.Vault.NewReader,
 	})
 	s.ChartTests = &charttests.Service{DB: database, Masker: masker, RecoverStandby: s.Planner.RecoverStandby}
+	s.VaultPoller = &vault.Poller{Service: s.Vault, Access: s.Access, Planner: s.Planner, Plans: s.Plans}
 	s.Renewals = &renewals.Service{DB: database, Planner: s.Planner}
 	return s
 }

@@ -20,6 +20,8 @@ import (
 const (
 	FluxInput       = "release of Flux"
 	KubernetesInput = "Kubernetes for charts"
+	// VaultPrefix comes before a reference to Vault.
+	VaultPrefix = "fromVault "
 )
 
 // Settings holds a digest of each thing that can be set in a document.
@@ -65,6 +67,9 @@ func Inputs(key revision.Key, spec *render.Spec) Settings {
 	inputs := spec.Settings()
 	for name, value := range spec.Generated {
 		inputs["generated."+name] = value
+	}
+	for reference, value := range spec.Vault {
+		inputs[VaultPrefix+reference] = value
 	}
 	for place, value := range map[string]string{
 		"profile settings":           spec.Profile.Snapshot,

@@ -35,6 +35,7 @@ const (
 	CauseRestore     = "restore"
 	CauseRotation    = "rotate"
 	CauseRenewal     = "renewal"
+	CauseVault       = "vault"
 	CauseCatchUp     = "catch-up"
 	CauseUndo        = "undo"
 	CauseAdoption    = "adoption"
