@@ -25,6 +25,22 @@ server:
     port: 8420
     nodePort: null
     annotations: {}
+  # For passwords that are written as {fromVault: …}. With an address, give one of kubernetesRole, roleID and tokenSecret.
+  vault:
+    address: ""
+    namespace: ""
+    # A Secret with the key ca.crt, if the system's certificates do not verify Vault.
+    caSecret: ""
+    interval: 1m
+    # The role of Vault's Kubernetes method, bound to the ServiceAccount with the release's name; and its audience, if it has one.
+    kubernetesRole: ""
+    audience: ""
+    # For AppRole. The secret ID is SLIPWAY_VAULT_SECRET_ID, in the Secret above.
+    roleID: ""
+    # Where that method is mounted, if not at kubernetes or approle.
+    authMount: ""
+    # A Secret with the key token.
+    tokenSecret: ""
   # More flags of slipway serve, and volumes for those that name files.
   args: []
   volumes: []

@@ -16,8 +16,10 @@ func TestTheChartRefusesValuesThatWouldNotDoWhatTheySay(t *testing.T) {
 	for values, want := range map[string]string{
 		"server.tls=secret,server.tlsSecret=mine,server.tlsSecretHasCA=true": "--tls-ca=/tls/ca.crt",
 		"operator.enabled=true,operator.bind.a=b":                            "--bind=a=b",
-		"server.replicas=2":              "needs server.database: postgresql",
-		"server.replica=2":               "'replica' not allowed",
+		"server.replicas=2": "needs server.database: postgresql",
+		"server.replica=2":  "'replica' not allowed",
+		"server.vault.address=https://vault.example.org":                               "exactly one of kubernetesRole",
+		"server.vault.address=https://vault.example.org,server.vault.tokenSecret=mine": "--vault-token-file=/vault/token",
 		"server.tlsSecret=mine":          "needs server.tls: secret",
 		"operator.bind.a=b":              "needs operator.enabled",
 		"url=slipway.example.org":        "does not match pattern",

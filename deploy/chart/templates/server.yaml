@@ -12,6 +12,17 @@
 {{- if and (ne $server.tls "none") (hasPrefix "http://" .Values.url) }}
 {{- fail "a url with http:// needs server.tls: none" }}
 {{- end }}
+{{- $vault := default dict $server.vault }}
+{{- if ne (len (compact (list $vault.kubernetesRole $vault.roleID $vault.tokenSecret))) (ternary 0 1 (empty $vault.address)) }}
+{{- fail "server.vault needs an address, and exactly one of kubernetesRole, roleID and tokenSecret" }}
+{{- end }}
+{{- if $vault.kubernetesRole }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}
+---
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -65,6 +76,9 @@ spec:
     spec:
       {{- include "slipway.pod" (list . $server) | nindent 6 }}
       automountServiceAccountToken: false
+      {{- if $vault.kubernetesRole }}
+      serviceAccountName: {{ .Release.Name }}
+      {{- end }}
       terminationGracePeriodSeconds: 330 # A tofu that is applying has five minutes to store its state.
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {{ toJson $labels }} }}
@@ -86,6 +100,21 @@ spec:
             {{- else if eq $server.tls "none" }}
             - --plain-http
             {{- end }}
+            {{- if $vault.address }}
+            {{- range $flag, $value := dict "address" $vault.address "namespace" $vault.namespace "interval" $vault.interval "role-id" $vault.roleID "kubernetes-role" $vault.kubernetesRole "auth-mount" $vault.authMount }}
+            {{- if $value }}
+            - {{ print "--vault-" $flag "=" $value | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if $vault.caSecret }}
+            - --vault-ca=/vault/ca.crt
+            {{- end }}
+            {{- if $vault.tokenSecret }}
+            - --vault-token-file=/vault/token
+            {{- else if $vault.kubernetesRole }}
+            - --vault-kubernetes-token-file=/vault/token
+            {{- end }}
+            {{- end }}
             {{- range $server.args }}
             - {{ quote . }}
             {{- end }}
@@ -103,6 +132,9 @@ spec:
             {{- if eq $server.tls "secret" }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
+            {{- if or $vault.caSecret $vault.tokenSecret $vault.kubernetesRole }}
+            - {name: vault, mountPath: /vault, readOnly: true}
+            {{- end }}
             {{- range $server.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -115,6 +147,20 @@ spec:
         {{- end }}
         {{- if eq $server.tls "secret" }}
         - {name: tls, secret: {secretName: {{ required "server.tls: secret needs server.tlsSecret" $server.tlsSecret | quote }} }}
+        {{- end }}
+        {{- if or $vault.caSecret $vault.tokenSecret $vault.kubernetesRole }}
+        - name: vault
+          projected:
+            sources:
+              {{- with $vault.caSecret }}
+              - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+              {{- end }}
+              {{- with $vault.tokenSecret }}
+              - secret: {name: {{ quote . }}, items: [{key: token, path: token}]}
+              {{- end }}
+              {{- if $vault.kubernetesRole }}
+              - serviceAccountToken: {path: token, audience: {{ default "" $vault.audience | quote }} }
+              {{- end }}
         {{- end }}
         {{- range $server.volumes }}
         - {{ toJson . }}

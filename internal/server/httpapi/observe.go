@@ -25,6 +25,7 @@ func (s *server) observe(mux *http.ServeMux) http.Handler {
 	clusters := census{s, prometheus.NewDesc("slipway_clusters", "Clusters of all workspaces, by sync and health.", []string{"sync", "health"}, nil)}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(requests, polls, clusters, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(s.vaultMetrics()...)
 
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 2}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })

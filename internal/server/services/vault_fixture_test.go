@@ -77,16 +77,16 @@ func (v *vaulted) from(name string) string {
 	return fmt.Sprintf(`{fromVault: "%s/%s"}`, v.folder, name)
 }
 
-// shop is a cluster of the template withPassword, whose password is the token of the secret shop.
+// shop is a cluster of the template shopTemplate, whose password is the token of the secret shop.
 func (v *vaulted) shop(name, text string) string {
 	return member(name, "v: "+text+", pw: "+v.from("shop#token"))
 }
 
-var withPassword = template(1, "{key: v, type: string}, {key: pw, type: string, format: password, minLength: 6}", "", "{{ .v }} {{ .pw }}")
+var shopTemplate = template(1, "{key: v, type: string}, {key: pw, type: string, format: password, minLength: 6}", "", "{{ .v }} {{ .pw }}")
 
 // startWith creates healthy clusters with shop, under a policy, and polls once.
 func (v *vaulted) startWith(policySpec string, clusters ...string) {
-	docs := []string{withPassword, policy(policySpec)}
+	docs := []string{shopTemplate, policy(policySpec)}
 	for _, name := range clusters {
 		docs = append(docs, v.shop(name, "old"))
 	}

@@ -71,7 +71,7 @@ func (v *vaulted) showsAndKeepsTheReference() {
 }
 
 func (v *vaulted) refusesBadReferences() {
-	v.apply(withPassword, withParameter(configMaps("dns", 1, "dns={{ .pw }}"), "{key: pw, type: string, format: password}"))
+	v.apply(shopTemplate, withParameter(configMaps("dns", 1, "dns={{ .pw }}"), "{key: pw, type: string, format: password}"))
 	own := `{fromVault: "` + v.folder + `/shop#token", value: my-own-value}`
 	for want, doc := range map[string]string{
 		"pw: fromVault goes with no other key":       member("dev", "v: a, pw: "+own),
@@ -81,7 +81,7 @@ func (v *vaulted) refusesBadReferences() {
 		"write MOUNT/PATH#KEY":                       v.shopAt("shop"),
 		`has no key "tokne"`:                         v.shopAt("shop#tokne"),
 		"there is no secret at this path":            v.shopAt("bank#token"),
-		"profile p: license: fromVault: " + v.folder: head + "kind: ClusterProfile, metadata: {name: p}, spec: {license: " + v.from("bank#token") + "}}",
+		"profile p: license: fromVault: " + v.folder: profileOf("p", "license: "+v.from("bank#token")),
 	} {
 		v.refused(second(v.try(doc)), want)
 	}
@@ -91,7 +91,7 @@ func (v *vaulted) shopAt(name string) string { return member("dev", "v: a, pw: "
 
 func (v *vaulted) readsOnlyAllowedPaths() {
 	v.allow(v.folder + "/sho")
-	v.refused(second(v.try(withPassword, v.shop("dev", "old"))), "is not allowed in workspace default")
+	v.refused(second(v.try(shopTemplate, v.shop("dev", "old"))), "is not allowed in workspace default")
 	localAdmin := v.asCaller(auth.Caller{Name: "local", Workspace: auth.DefaultWorkspace, Roles: []v1.Role{v1.RoleAdmin}})
 	v.refused(second(v.Access.SaveWorkspace(localAdmin, v1.Workspace{Name: auth.DefaultWorkspace, VaultPaths: []string{"secret"}})), "global admin")
 	v.refused(second(v.Access.SaveWorkspace(v.ctx, v1.Workspace{Name: "other", VaultPaths: []string{"secret/.."}})), "may not have . or ..")
@@ -104,7 +104,7 @@ func (v *vaulted) readsOnlyAllowedPaths() {
 	v.startWith(allAtOnce, "dev")
 	must(v.Access.SaveWorkspace(v.ctx, v1.Workspace{Name: "other"}))
 	other := auth.WithCaller(v.ctx, auth.System("admin", "other"))
-	v.refused(second(v.Planner.Plan(other, change(v1.ThenStart, withPassword, v.shop("dev", "old")))), "is not allowed in workspace other")
+	v.refused(second(v.Planner.Plan(other, change(v1.ThenStart, shopTemplate, v.shop("dev", "old")))), "is not allowed in workspace other")
 
 	v.allow()
 	v.reads.Store(0)
@@ -203,7 +203,7 @@ func (v *vaulted) staysApartFromApplies() {
 }
 
 func (v *vaulted) staysStopped() {
-	v.apply(withPassword, policy(allAtOnce))
+	v.apply(shopTemplate, policy(allAtOnce))
 	created := must(v.try(manual(v.shop("dev", "old"))))
 	if created.State == v1.PlanWaiting {
 		must(v.approve(created.ID))
@@ -282,7 +282,7 @@ func (v *vaulted) takesTwoSecretsInTurn() {
 }
 
 func (v *vaulted) refusesAValueThatDoesNotFit() {
-	fixed := strings.Replace(withPassword, "minLength: 6", "minLength: 6, immutable: true", 1)
+	fixed := strings.Replace(shopTemplate, "minLength: 6", "minLength: 6, immutable: true", 1)
 	v.apply(fixed, policy(allAtOnce), member("dev", "v: old, pw: s3cret-1"))
 	v.apply(v.shop("dev", "old")) // The value is the same.
 	v.put("shop", "token", "s3cret-2")
@@ -296,7 +296,7 @@ func (v *vaulted) refusesAValueThatDoesNotFit() {
 }
 
 func (v *vaulted) survivesAnOutage() {
-	v.apply(withPassword, policy(allAtOnce), v.shop("dev", "old"))
+	v.apply(shopTemplate, policy(allAtOnce), v.shop("dev", "old"))
 	v.put("bank", "token", "s3cret-b")
 	v.down.Store(true)
 	v.apply(v.shop("dev2", "old")) // No poll has seen the reference yet.
@@ -308,6 +308,9 @@ func (v *vaulted) survivesAnOutage() {
 		v.t.Fatal("each poll writes during an outage")
 	}
 	v.reports(v1.VaultFailed, "cannot use Vault")
+	if got := v.VaultPoller.Count(v1.VaultFailed); got != 1 {
+		v.t.Fatalf("the metric counts %d references that fail", got)
+	}
 	v.apply(v.shop("dev", "new"), v.shop("dev3", "new"))
 	v.refused(second(v.try(v.shopAt("bank#token"))), "bank#token: cannot use Vault")
 
@@ -352,12 +355,12 @@ func (v *vaulted) worksEverywhere() {
 	docs := []string{
 		policy(allAtOnce),
 		head + "kind: Catalog, metadata: {name: keys}, spec: {fields: [{key: key, " + password + "}], records: [{name: r, values: {key: " + token + "}}]}}",
-		head + "kind: ClusterProfile, metadata: {name: default}, spec: {license: " + token + ", values: {shared: " + token + "}}}",
-		template(1, "{key: list, maxItems: 3, "+password+"}, {key: shared, "+password+"}, {key: r, catalog: keys}", "",
+		profileOf("p", "license: "+token+", values: {shared: "+token+"}"),
+		template(1, "{key: list, minItems: 1, maxItems: 3, "+password+"}, {key: shared, "+password+"}, {key: r, catalog: keys}", "",
 			"{{ range .list }}{{ . }} {{ end }}{{ .shared }} {{ .r.key }} {{ .Profile.license }}"),
 		withParameter(configMaps("dns", 1, "dns={{ .a }} {{ .b }} {{ .c }}"), "{key: a, "+password+"}, {key: b, "+password+"}, {key: c, "+password+"}"),
 		addon("dns", 1, "values: {a: "+token+"}", "overrides: [{selector: {}, values: {b: "+token+"}}]"),
-		withSettings(member("dev", "r: r, list: [written, "+token+"]"), "dns: {values: {c: "+token+"}}"),
+		withSettings(profiled(member("dev", "r: r, list: [written, "+token+"]")), "dns: {values: {c: "+token+"}}"),
 	}
 	must(v.run(appliedByGit(docs...)))
 	v.settle("dev")
@@ -373,12 +376,12 @@ func (v *vaulted) worksEverywhere() {
 	v.changesNothing(appliedByGit(docs...))
 	shown := []string{
 		inJSON(must(v.Clusters.Get(v.ctx, "dev")).ClusterDocument), inJSON(must(v.Addons.Get(v.ctx, "dns")).AddonDocument),
-		inJSON(must(v.Library.Catalog(v.ctx, "keys")).CatalogDocument), inJSON(must(v.Library.Profile(v.ctx, "default")).ProfileDocument),
+		inJSON(must(v.Library.Catalog(v.ctx, "keys")).CatalogDocument), inJSON(must(v.Library.Profile(v.ctx, "p")).ProfileDocument),
 	}
 	if all := strings.Join(shown, "\n"); strings.Count(all, `"fromVault"`) != 7 || strings.Contains(all, "written") || strings.Contains(all, `"two"`) {
 		v.t.Fatalf("the documents are shown as %s", all)
 	}
-	v.changesNothing(change(v1.ThenStart, shown[:3]...))
+	v.changesNothing(change(v1.ThenStart, shown...))
 }
 
 func (v *vaulted) resolvesForTheServer() {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/vaultref"
 	"github.com/slipway-fleet/slipway/internal/server/access"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -21,6 +22,9 @@ type Poller struct {
 	Access  *access.Service
 	Planner *planner.Service
 	Plans   *plans.Service
+
+	// counts is guarded by the mutex, and is replaced by each poll.
+	counts map[v1.VaultState]int
 }
 
 // watch is one path of one workspace, during one poll.
@@ -58,13 +62,27 @@ func (p *Poller) Poll(ctx context.Context) error {
 		failures = errors.Join(failures, db.Wrap(err, "workspace %s", workspace.Name))
 	}
 	reading := p.newReading()
+	counts := map[v1.VaultState]int{}
 	for _, w := range watches {
 		err := p.pollPath(auth.AsServer(ctx, w.workspace), w, reading)
 		if !errors.Is(err, errOvertaken) {
 			failures = errors.Join(failures, db.Wrap(err, "%s in workspace %s", w.path, w.workspace))
 		}
+		for key := range w.Keys {
+			counts[w.show(key).State]++
+		}
 	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.counts = counts
 	return failures
+}
+
+// Count returns how many references of all workspaces were in a state at this replica's last poll. It requires no right.
+func (p *Poller) Count(state v1.VaultState) int {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.counts[state]
 }
 
 // watches returns one for each path that the caller's workspace uses, or has used until now.

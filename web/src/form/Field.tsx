@@ -7,7 +7,7 @@ import { Markdown } from "./Markdown";
 import { ObjectField } from "./ObjectField";
 import { Password } from "./Password";
 import { RecordPicker } from "./RecordPicker";
-import { type Entry, isKept, type Item, storedItem, textsOf, type Value } from "./values";
+import { type Entry, inputOf, isKept, type Item, storedItem, textOf, textsOf, type Typed, type Value } from "./values";
 
 interface FieldProps {
   entry: Entry;
@@ -59,7 +59,7 @@ function hint({ origin, value, control, format, min, max }: Entry): string | und
 /** Returns the items that a list shows. One that nobody has touched starts from its default. */
 function itemsOf(entry: Entry, value: Value | undefined): Item[] {
   if (Array.isArray(value)) return value;
-  if (isKept(value)) return (entry.storedItems ?? []).map(storedItem);
+  if (isKept(value)) return (entry.storedItems ?? []).map((id, index) => ({ ...storedItem(id), text: value.references?.[index] }));
   return entry.origin === "user" ? [] : (entry.value ?? []);
 }
 
@@ -90,7 +90,8 @@ export function Field({ entry, value, edited, error, onChange, onRevert, onSearc
   if (entry.locked) {
     const summary = (name: string): string =>
       [name, entry.offers?.find((offer) => offer.name === name)?.summary].filter(Boolean).join(" · ");
-    const texts = entry.control === "password" ? undefined : edited ? textsOf(value) : entry.value;
+    const references = isKept(value) ? value.references?.map((item) => item?.fromVault ?? "••••••••") : undefined;
+    const texts = entry.control === "password" ? references : edited ? textsOf(value) : entry.value;
     return (
       <>
         <TextInput
@@ -126,11 +127,11 @@ export function Field({ entry, value, edited, error, onChange, onRevert, onSearc
       </>
     );
     labelled.placeholder = kept ? "Stored; type to replace it" : "It will be removed";
-    if (!isList) return <Password {...labelled} text={textsOf(value)[0] ?? ""} onChange={(text) => onChange(text || { keep: true })} />;
+    if (!isList) return <Password {...labelled} typed={inputOf(value)} onChange={(typed) => onChange(typed || { keep: true })} />;
   }
   if (entry.control === "record")
     return <RecordPicker {...labelled} entry={entry} names={recordsOf(entry, value, edited)} onChange={onChange} onSearch={onSearch} />;
-  if (entry.maxItems === undefined) return <One {...labelled} entry={entry} text={textsOf(value)[0] ?? ""} onChange={onChange} />;
+  if (entry.maxItems === undefined) return <One {...labelled} entry={entry} typed={inputOf(value)} onChange={onChange} />;
   const items = itemsOf(entry, value);
   if (entry.choices)
     return (
@@ -158,11 +159,12 @@ export function Field({ entry, value, edited, error, onChange, onRevert, onSearc
 
 function One({
   entry,
-  text,
+  typed,
   onChange,
   ...labelled
-}: Labelled & { entry: Entry; text: string; onChange: (text: string) => void }): ReactNode {
-  if (entry.control === "password") return <Password {...labelled} text={text} onChange={onChange} />;
+}: Labelled & { entry: Entry; typed: Typed; onChange: (typed: Typed) => void }): ReactNode {
+  if (entry.control === "password") return <Password {...labelled} typed={typed} onChange={onChange} />;
+  const text = textOf(typed);
   if (entry.control === "boolean" || entry.choices) {
     const data = entry.control === "boolean" ? truths : entry.choices!;
     return (

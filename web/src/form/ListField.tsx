@@ -3,14 +3,14 @@ import { IconArrowUp, IconPlus } from "@tabler/icons-react";
 import { type ReactNode, useId } from "react";
 
 import type { Labelled } from "./Field";
-import { type Entry, type Item, textOf } from "./values";
+import { type Entry, isStoredItem, type Item, type Typed, typedOf } from "./values";
 
 interface ListFieldProps extends Labelled {
   entry: Entry;
   items: Item[];
   onChange: (items: Item[]) => void;
   /** Draws one item's input. */
-  input: (props: Labelled & { text: string; onChange: (text: string) => void }) => ReactNode;
+  input: (props: Labelled & { typed: Typed; onChange: (typed: Typed) => void }) => ReactNode;
 }
 
 /** A list with an input for each item. A stored password is an item whose input is empty. */
@@ -21,9 +21,9 @@ export function ListField({ entry, items, onChange, input, ...labelled }: ListFi
     input({
       "aria-label": `${title}, item ${index + 1}`,
       autoFocus: item === "" && index === items.length - 1,
-      ...(typeof item !== "string" && { placeholder: `Stored password ${(storedItems ?? []).indexOf(item.id) + 1}` }),
-      text: textOf(item),
-      onChange: (text) => onChange(items.with(index, typeof item === "string" ? text : { ...item, text })),
+      ...(isStoredItem(item) && { placeholder: `Stored password ${(storedItems ?? []).indexOf(item.id) + 1}` }),
+      typed: typedOf(item),
+      onChange: (text) => onChange(items.with(index, isStoredItem(item) ? { ...item, text } : text)),
     });
   return (
     <Input.Wrapper {...{ ...labelled, placeholder: undefined }} labelElement="div" labelProps={{ id }} role="group" aria-labelledby={id}>

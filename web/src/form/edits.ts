@@ -1,5 +1,5 @@
 import { hasUrlPassword } from "../ui/passwords";
-import { type Entry, type Given, given, type Item, storedItem, textsOf, type Value, type Values } from "./values";
+import { type Entry, type Given, given, isStoredItem, type Item, storedItem, textsOf, type Value, type Values } from "./values";
 
 /** What the user has entered in one field. */
 export interface Edit {
@@ -31,7 +31,7 @@ export function lostTitles(edits: Edit[]): string[] {
 /** Brings an edited list of passwords up to date with the items that someone else has added or removed since. */
 function rebased(items: Item[], seen: number[], stored: number[]): Item[] {
   const remaining = items.flatMap((item): Item[] => {
-    if (typeof item === "string" || stored.includes(item.id)) return [item];
+    if (!isStoredItem(item) || stored.includes(item.id)) return [item];
     return item.text ? [item.text] : [];
   });
   return [...remaining, ...stored.filter((id) => !seen.includes(id)).map(storedItem)];

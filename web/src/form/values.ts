@@ -3,17 +3,31 @@ import { readObject, writeObject } from "./objects";
 
 export type Entry = Api["FormEntry"];
 
+/** A password that the server reads from Vault. */
+export interface FromVault {
+  fromVault: string;
+}
+
+/** What an input holds. Only that of a password can hold a reference. */
+export type Typed = string | FromVault;
+
+/** The mark of a stored password, or of a stored list of them, with the reference of each that comes from Vault. */
+interface Kept {
+  keep: true;
+  references?: (FromVault | undefined)[];
+}
+
 /** One password of a stored list, and what has been typed to replace it. */
 export interface StoredItem {
   keep: true;
   id: number;
-  text?: string;
+  text?: Typed;
 }
 
-export type Item = string | StoredItem;
+export type Item = Typed | StoredItem;
 
 /** What was typed, which the server reads by its field's type; the mark of a stored password; or an object's YAML. */
-export type Value = string | Item[] | { keep: true } | { yaml: string };
+export type Value = Typed | Item[] | Kept | { yaml: string };
 export type Values = Record<string, Value>;
 
 /** Values as the server gets them. */
@@ -22,6 +36,8 @@ export type Given = Record<string, unknown>;
 /** Reads a stored document's values. */
 export function valuesOf(stored: unknown): Values {
   const asValue = (value: unknown): Value => {
+    const references = [value].flat().map((item: unknown) => (isFromVault(item) ? item : undefined));
+    if (references.some(Boolean)) return { keep: true, references };
     if (Array.isArray(value)) return value.map(String);
     if (typeof value !== "object") return `${value as string}`;
     return JSON.stringify(value) === '{"keep":true}' ? { keep: true } : { yaml: writeObject(value) };
@@ -29,7 +45,15 @@ export function valuesOf(stored: unknown): Values {
   return Object.fromEntries(Object.entries(stored ?? {}).map(([key, value]) => [key, asValue(value)]));
 }
 
-export function isKept(value: Value | undefined): value is { keep: true } {
+export function isFromVault(value: unknown): value is FromVault {
+  return typeof value === "object" && value !== null && Object.keys(value).join() === "fromVault";
+}
+
+export function isStoredItem(item: Item): item is StoredItem {
+  return typeof item === "object" && "id" in item;
+}
+
+export function isKept(value: Value | undefined): value is Kept {
   return typeof value === "object" && "keep" in value;
 }
 
@@ -37,8 +61,26 @@ function isObject(value: Value | undefined): value is { yaml: string } {
   return typeof value === "object" && "yaml" in value;
 }
 
+export function typedOf(item: Item): Typed {
+  return isStoredItem(item) ? (item.text ?? "") : item;
+}
+
+/** Returns the text that was typed. A reference has none. */
 export function textOf(item: Item): string {
-  return typeof item === "string" ? item : (item.text ?? "");
+  const typed = typedOf(item);
+  return isFromVault(typed) ? "" : typed;
+}
+
+/** Returns what the input of a single value shows. */
+export function inputOf(value: Value | undefined): Typed {
+  if (isKept(value)) return value.references?.[0] ?? "";
+  return isFromVault(value) ? value : (textsOf(value)[0] ?? "");
+}
+
+function givenTyped(typed: Typed): Typed {
+  if (!isFromVault(typed)) return typed;
+  const fromVault = typed.fromVault.trim();
+  return fromVault && { fromVault };
 }
 
 export function textsOf(value: Value | undefined): string[] {
@@ -51,7 +93,7 @@ export function storedItem(id: number): StoredItem {
 }
 
 function givenItems(items: Item[]): Item[] {
-  const written = items.map((item) => textOf(item) || (typeof item === "string" ? "" : storedItem(item.id)));
+  const written = items.map((item) => givenTyped(typedOf(item)) || (isStoredItem(item) ? storedItem(item.id) : ""));
   return written.slice(0, written.findLastIndex(Boolean) + 1);
 }
 
@@ -65,6 +107,8 @@ export function given(values: Values, entries?: Entry[]): Given {
 /** An object whose YAML has an error goes as text, which the server refuses at its field. */
 function givenValue(value: Value): unknown {
   if (Array.isArray(value)) return givenItems(value);
+  if (isKept(value)) return { keep: true };
+  if (isFromVault(value)) return { fromVault: value.fromVault.trim() }; // The server refuses an empty one, so no stored password is lost.
   if (!isObject(value)) return value;
   const { error, object } = readObject(value.yaml);
   return error ? value.yaml : (object ?? "");

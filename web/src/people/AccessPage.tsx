@@ -6,6 +6,7 @@ import { Page } from "../ui/Page";
 import { Members } from "./Members";
 import { Scope } from "./Scope";
 import { Tokens } from "./Tokens";
+import { Vault } from "./Vault";
 import { Workspaces } from "./Workspaces";
 
 const route = getRouteApi("/access");
@@ -16,13 +17,14 @@ export function AccessPage(): ReactNode {
     <Page
       title="Access"
       about="Who may do what, and where."
-      actions={tab !== "workspaces" && <Scope scope={scope} onChange={(scope) => void navigate({ search: { tab, scope } })} />}
+      actions={tab !== "workspaces" && tab !== "vault" && <Scope scope={scope} onChange={(scope) => void navigate({ search: { tab, scope } })} />}
     >
       <Tabs value={tab} onChange={(next) => void navigate({ search: { tab: next!, scope }, replace: true })}>
         <Tabs.List mb="md">
           <Tabs.Tab value="members">Members</Tabs.Tab>
           <Tabs.Tab value="tokens">Tokens</Tabs.Tab>
           <Tabs.Tab value="workspaces">Workspaces</Tabs.Tab>
+          <Tabs.Tab value="vault">Vault</Tabs.Tab>
         </Tabs.List>
         <Tabs.Panel value="members">
           <Members global={!!scope} />
@@ -32,6 +34,9 @@ export function AccessPage(): ReactNode {
         </Tabs.Panel>
         <Tabs.Panel value="workspaces">
           <Workspaces />
+        </Tabs.Panel>
+        <Tabs.Panel value="vault">
+          <Vault />
         </Tabs.Panel>
       </Tabs>
     </Page>

@@ -1,4 +1,4 @@
-import { Checkbox, Group, Stack, Text, TextInput } from "@mantine/core";
+import { Checkbox, Group, Stack, TagsInput, Text, TextInput } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 
 import { api, type Api, home, items, named, read } from "../api/client";
@@ -42,6 +42,12 @@ function Save({ stored, taken }: { stored?: Api["Workspace"]; taken?: string[] }
         label="Nobody may approve their own plan"
         checked={!!body.separateApprover}
         onChange={(event) => setEdits({ ...edits, separateApprover: event.target.checked })}
+      />
+      <TagsInput
+        label="Allowed paths in Vault"
+        description="Passwords may come from these and all below them, such as secret/data/shop."
+        value={body.vaultPaths ?? []}
+        onChange={(vaultPaths) => setEdits({ ...edits, vaultPaths })}
       />
     </Action>
   );
