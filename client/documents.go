@@ -125,7 +125,7 @@ type DocumentsClient struct{ client *Client }
 // Documents returns the DocumentsClient.
 func (c *Client) Documents() DocumentsClient { return DocumentsClient{c} }
 
-// Delete deletes a policy, a profile or a Secret.
+// Delete deletes a policy, a profile, a Secret or a Git source.
 func (c DocumentsClient) Delete(ctx context.Context, ref v1.DocumentRef) error {
 	return c.client.send(ctx, http.MethodDelete, at(ref.Kind.Info().Plural, ref.Name), nil)
 }

@@ -85,7 +85,7 @@ const (
 type GitSourceStatus struct {
 	State  GitSourceState `json:"state" enum:"Pending,WaitingForApproval,RollingOut,Synced,Halted,Failed"`
 	Commit string         `json:"commit" doc:"The last commit that was applied, or empty. One that waits for approval is not applied yet."`
-	Error  string         `json:"error" doc:"Why the newest commit is not applied, or empty."`
+	Error  string         `json:"error" doc:"Why the newest commit is not applied or has stopped, or empty."`
 
 	Problems   Problems     `json:"problems,omitempty" doc:"The errors and warnings of the newest commit's files."`
 	Head       Commit       `json:"head,omitzero" doc:"The newest commit that the source has read."`
@@ -129,6 +129,7 @@ type PullRequest struct {
 	State        PullRequestState `json:"state" enum:"NotPlanned,Planned,Failed"`
 	Error        string           `json:"error,omitempty" doc:"Why it has no plan, or one that cannot start."`
 	Placeholders bool             `json:"placeholders,omitempty" doc:"Its plan was rendered with placeholders for all secrets."`
+	Outdated     bool             `json:"outdated,omitempty" doc:"Its plan has changed since its commit was first planned, so its merge will wait for approval."`
 	Plan         *Plan            `json:"plan,omitempty" doc:"What merging it would do. It cannot be started. Not in lists."`
 }
 
@@ -142,7 +143,12 @@ const (
 	PullFailed     PullRequestState = "Failed"
 )
 
-// PullRequestApproval has a fork's pull request planned.
+// PullRequestApproval has a pull request planned anew, also one from a fork. The new plan counts as the reviewed one.
 type PullRequestApproval struct {
 	Head string `json:"head" doc:"The SHA of the commit that the caller has read. If the pull request has moved on, the reply is 409."`
+}
+
+// SyncOptions are the choices in syncing a source at once.
+type SyncOptions struct {
+	Overwrite bool `json:"overwrite,omitempty" doc:"This once, overwrite edits from elsewhere, and take documents from other sources. It requires the source's roles."`
 }

@@ -74,7 +74,7 @@ func Command() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Write templates, offline:", []*cobra.Command{initCommand(), importCommand(), lintCommand(), renderCommand(), testCommand(), chartCommand(), composeCommand(), schemaCommand()}},
-		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand(), detachCommand()}},
+		{"Change the fleet:", []*cobra.Command{planCommand(), applyCommand(), syncCommand(), upgradeCommand(), approveCommand(), rolloutCommand(), deleteCommand(), detachCommand()}},
 		{"Manage one thing:", []*cobra.Command{clusterCommand(), addonCommand(), templateCommand(), catalogCommand(), profileCommand(), fluxCommand(), vaultCommand()}},
 		{"Look at the fleet:", []*cobra.Command{getCommand(), describeCommand(), waitCommand(), auditCommand()}},
 		{"People:", []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), consoleCommand(), workspaceCommand(), memberCommand(), accessTokenCommand()}},

@@ -22,7 +22,7 @@ func deleteCommand() *cobra.Command {
 	}
 	return parent(
 		"delete",
-		"Delete a cluster, addon, template, catalog, profile, secret, policy, flux-release or workspace, or discard a plan",
+		"Delete a cluster, addon, template, catalog, profile, secret, policy, source, flux-release or workspace, or discard a plan",
 		deleteClusterCommand(),
 		deleteAddonCommand(),
 		deleteAction(template, func(cmd *cobra.Command, server *client.Client, name string) error {
@@ -43,6 +43,7 @@ func deleteCommand() *cobra.Command {
 			&cobra.Command{Use: "secret NAME", Short: "Delete a Secret of profiles; clusters keep what they have taken of it"},
 		),
 		deletingDocument(v1.KindPolicy, policyKind().command("NAME", "Delete a rollout policy; rollouts that have begun keep theirs")),
+		deletingDocument(v1.KindSource, gitSourceKind().command("NAME", "Stop following a Git repository; what it has applied stays")),
 		deleteAction(
 			&cobra.Command{Use: "workspace NAME", Short: "Delete a workspace that has no clusters"},
 			func(cmd *cobra.Command, server *client.Client, name string) error {

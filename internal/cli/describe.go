@@ -18,7 +18,7 @@ import (
 )
 
 func describeCommand() *cobra.Command {
-	describe := parent("describe", "Show a cluster, add-on, template, catalog, profile, policy, plan or rollout in detail")
+	describe := parent("describe", "Show a cluster, add-on, template, catalog, profile, policy, source, pull request, plan or rollout in detail")
 	describe.Example = `  slipway describe cluster dev
   slipway describe cluster dev/cert-manager
   slipway describe addon cert-manager
@@ -47,6 +47,7 @@ func describeCommand() *cobra.Command {
 			return err
 		}))
 	}
+	describe.AddCommand(describePullRequestCommand())
 	return describe
 }
 

@@ -17,7 +17,7 @@ import (
 func getCommand() *cobra.Command {
 	get := parent(
 		"get",
-		"List clusters, addons, templates, catalogs, profiles, secrets, policies, plans, rollouts, flux-releases, workspaces, members or tokens",
+		"List clusters, addons, templates, catalogs, profiles, secrets, policies, sources, plans, rollouts, flux-releases, workspaces, members or tokens",
 	)
 	get.Long = get.Short + `.
 

@@ -33,7 +33,7 @@ type kind struct {
 }
 
 func kinds() []kind {
-	return []kind{clusterKind(), addonKind(), templateKind(), catalogKind(), profileKind(), policyKind(), planKind(), rolloutKind()}
+	return []kind{clusterKind(), addonKind(), templateKind(), catalogKind(), profileKind(), policyKind(), gitSourceKind(), planKind(), rolloutKind()}
 }
 
 // command returns the subcommand for the kind, under its singular and plural names.

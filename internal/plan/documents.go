@@ -132,6 +132,8 @@ func hiddenIn(doc v1.StoredDocument, passwords profile.Passwords) []string {
 		return passwords.Pointers(doc.Spec)
 	case *v1.AddonDocument:
 		return addon.Pointers(doc.Spec, passwords)
+	case *v1.GitSourceDocument:
+		return document.SourcePasswordPointers(doc.Spec)
 	}
 	return []string{"/stringData/*"}
 }

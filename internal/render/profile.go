@@ -38,6 +38,7 @@ func (f *Fleet) readProfiles(set *document.Set) {
 			doc.Problems.Merge(slices.Concat(mistakes, blueprint.CheckSettings(doc.Node.Get("spec"))).In("profile " + doc.Metadata.Name))
 		}
 	}
+	f.readSources(set)
 	f.Documents = set.StoredDocuments()
 	f.Profiles = profile.NewLibrary(slices.Concat(f.Stored.Documents, f.Documents), f.Stored.ProfileStates, f.env.Profiles, f.env.Key, f.env.Validator)
 	for _, doc := range set.Secrets {

@@ -139,11 +139,14 @@ var shared struct {
 	err    error
 }
 
-// WithDatabases runs the tests of a package that asks for databases, and cleans up after them.
+// WithDatabases runs the tests of a package that asks for databases or for SharedGitea, and cleans up after them.
 func WithDatabases(m *testing.M) int {
 	status := m.Run()
 	if shared.server != nil && shared.server.Stop() != nil {
-		return 1
+		status = 1
+	}
+	if sharedGitea.server != nil && sharedGitea.server.Stop() != nil {
+		status = 1
 	}
 	return status
 }

@@ -48,6 +48,9 @@ func (f *file) inline(doc *v1.Node) {
 		}
 	}
 	f.inlinePassword(spec.Get("license"), "license")
+	for _, password := range document.SourcePasswordNodes(spec) {
+		f.inlinePassword(password, password.Key)
+	}
 	f.noteSnapshot(spec.Get("expect", "snapshot"))
 	if doc.TextOf("kind") == "Cluster" {
 		f.problems = append(f.problems[:before], f.problems[before:].Of(doc.TextOf("metadata", "name"))...)

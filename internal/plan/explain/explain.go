@@ -22,6 +22,8 @@ type Options struct {
 	Full bool
 	// Noun is what the plan changes, if that is not clusters.
 	Noun string
+	// MaxBytes makes Markdown shorter than one comment, unless it is zero.
+	MaxBytes int
 }
 
 func (o Options) noun() string { return cmp.Or(o.Noun, "cluster") }

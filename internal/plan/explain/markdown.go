@@ -11,16 +11,19 @@ import (
 	"github.com/slipway-fleet/slipway/internal/plan"
 )
 
-// GitHub allows a comment 65,536 characters. Beyond longestComment, that leaves room to say what is missing,
-// and leastContext for what was declared, however long the risks are.
-const longestComment, leastContext = 58_000, 2_000
+const (
+	// longestComment is GitHub's limit, in characters.
+	longestComment = 65_536
+	// reserve is room to say what is missing. It includes leastContext for what was declared, however long the risks are.
+	reserve, leastContext = 7_536, 2_000
+)
 
 // Markdown returns a plan for a pull request. Users' text stands only in code blocks, which it cannot end.
 // The plans of add-ons that came with it follow, and all share the room of one comment.
 func Markdown(p *v1.Plan, options Options) string {
 	plans := p.Split()
 	headings, excerpts := make([]string, len(plans)), make([][]*excerpt, len(plans))
-	room := longestComment
+	room := min(cmp.Or(options.MaxBytes, longestComment), longestComment) - reserve
 	for i, each := range plans {
 		headings[i] = heading(each, options)
 		room -= len(headings[i])
@@ -48,6 +51,29 @@ func Markdown(p *v1.Plan, options Options) string {
 		fmt.Fprintf(&out, "\nStart exactly this plan with `slipway apply --plan %s`.\n", p.ID)
 	}
 	return out.String()
+}
+
+// Headline sums a plan up in one line, with those of add-ons that came with it.
+func Headline(p *v1.Plan) string {
+	var lines []string
+	for _, each := range p.Split() {
+		lines = append(lines, tally(each, Options{}.noun()))
+	}
+	return strings.Join(lines, " ")
+}
+
+// CodeBlock returns the first lines of any text as a code block of Markdown, which the text cannot end.
+func CodeBlock(text string, maxBytes int) string {
+	const longestLine = 500
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if len(line) > longestLine {
+			lines[i] = strings.ToValidUTF8(line[:longestLine], "") + "…"
+		}
+	}
+	x := newExcerpt(block{lines: lines})
+	x.cut(maxBytes)
+	return strings.TrimPrefix(x.markdown(), "\n")
 }
 
 func heading(p *v1.Plan, options Options) string {

@@ -48,10 +48,14 @@ func (c Caller) Rights() []string {
 }
 
 func roleGives(r v1.Role, right Right) bool {
-	var rights []Right
+	return r == v1.RoleAdmin || slices.Contains(RightsOf(r), right)
+}
+
+// RightsOf returns the rights that it takes to do all that a role can.
+func RightsOf(r v1.Role) (rights []Right) {
 	switch r {
 	case v1.RoleAdmin:
-		return true
+		rights = []Right{Manage} // Only an admin has that, and an admin has all others.
 	case v1.RoleViewer:
 		rights = []Right{Read}
 	case v1.RoleOperator:
@@ -67,7 +71,7 @@ func roleGives(r v1.Role, right Right) bool {
 	case v1.RoleReveal:
 		rights = []Right{Read, Reveal}
 	}
-	return slices.Contains(rights, right)
+	return rights
 }
 
 // Roles returns the roles that have a right.

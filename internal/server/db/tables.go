@@ -33,6 +33,10 @@ func Tables() []Table {
 		{"flux_releases", "version, workspace", places{"sealed_files": `'flux ' || version`}},
 		{"marks", "kind, name, workspace", places{"sealed_settings": `'mark ' || kind || ' ' || name`}},
 		{"vault_secrets", "workspace, path", places{"sealed_state": `'vault ' || workspace || ' ' || path`}},
+		{"git_sources", "name, workspace", places{"sealed_state": `'source state ' || name`, "sealed_files": `'source files ' || name`}},
+		{"pull_requests", "source, number, workspace", places{
+			"sealed_pull": `'pull ' || source || ' ' || number`, "sealed_plan": `'pull plan ' || source || ' ' || number`,
+		}},
 		{"blobs", "digest", places{"sealed_content": `'blob ' || digest`}},
 		{"template_files", "digest, workspace, name, version", nil},
 		{"render_cache", "digest, workspace", places{"sealed_entry": `'render ' || digest`}},

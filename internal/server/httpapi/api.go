@@ -56,6 +56,7 @@ func New(stopping context.Context, config Config) http.Handler {
 	s, mux := newServer(config)
 	s.stopping = stopping
 	signIns{s}.routes(mux)
+	s.webhookRoute(mux)
 	console.Routes(mux)
 	outer := http.NewServeMux()
 	outer.Handle("/", mux)
@@ -76,7 +77,7 @@ func newServer(config Config) (*server, *http.ServeMux) {
 	s := &server{Config: config, api: humago.New(mux, description(config.Version))}
 	s.bodies = newBodyPools()
 	for _, add := range []func(){
-		s.planRoutes, s.sourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.chartTestRoutes, s.machineRoutes,
+		s.planRoutes, s.sourceRoutes, s.gitSourceRoutes, s.rolloutRoutes, s.clusterRoutes, s.chartTestRoutes, s.machineRoutes,
 		s.libraryRoutes, s.fluxRoutes, s.vaultRoutes, s.formRoutes, s.peopleRoutes, s.eventRoute, s.agentRoutes,
 		commander{s}.libraryRoutes, commander{s}.clusterRoutes, signIns{s}.describeSignIn,
 	} {

@@ -27,13 +27,13 @@ func allowed(op operation) (callers string, listed bool) {
 			get-overview get-release-changes get-moved get-migration get-document export-template list-archived-catalogs list-flux-releases list-managed list-addons get-addon
 			compare-versions list-profiles get-profile list-secrets list-tasks get-task list-catalogs get-catalog watch commander-list-cluster_templates commander-get-cluster_templates commander-list-catalogs
 			commander-get-catalogs commander-list-records commander-get-records commander-list-clusters commander-get-cluster commander-list-requests
-			list-test-runs get-test-run get-vault`,
+			list-test-runs get-test-run get-vault list-sources get-source get-pull-request`,
 		"operator author plan-only admin": "create-plan replan preview-cluster look-up-files",
 		"author plan-only admin":          "preview-record",
 		"operator author approver admin":  "start-plan discard-plan pause-rollout resume-rollout abort-rollout retry-vault",
-		"operator author admin": `delete-cluster pause-cluster resume-cluster retry-task cancel-tasks check-machines renew-certificates start-tests
+		"operator author admin": `delete-cluster pause-cluster resume-cluster retry-task cancel-tasks check-machines renew-certificates start-tests sync-source
 			commander-create-cluster commander-update-cluster commander-delete-cluster`,
-		"author admin": `delete-template withdraw-version restore-version delete-catalog restore-catalog release-record delete-profile delete-secret
+		"author admin": `delete-template withdraw-version restore-version delete-catalog restore-catalog release-record delete-profile delete-secret delete-source plan-pull-request
 			detach import-flux-release delete-flux-release commander-create-record commander-update-record commander-delete-record`,
 		"approver admin":     "approve-plan commander-approve",
 		"policy admin":       "delete-policy freeze unfreeze",

@@ -23,7 +23,7 @@ func (s *server) formRoutes() {
 		From         int    `query:"from" required:"true" doc:"The other version."`
 	}
 	type stored struct {
-		Kind    v1.Kind `path:"kind" enum:"template,addon,catalog,profile,policy"`
+		Kind    v1.Kind `path:"kind" enum:"template,addon,catalog,profile,policy,source"`
 		Name    string  `path:"name"`
 		Version int     `query:"version" minimum:"0" doc:"A template's; by default the newest."`
 	}

@@ -40,27 +40,6 @@ func (s *server) planRoutes() {
 	route(s, "POST /v1/plans/{name}/approve", "approve-plan", "Approve a waiting plan, or the wave at which its rollout waits", byNameWith(s.Plans.Approve))
 }
 
-func (s *server) sourceRoutes() {
-	type search struct {
-		v1.ManagedSearch
-		v1.Page
-	}
-	type detachment struct {
-		Kind   string `path:"kind" enum:"cluster,addon,catalog,template,policy,profile,secret,source"`
-		Name   string `path:"name"`
-		Source string `query:"source" doc:"Only if this is the one that manages it."`
-	}
-	route(s, "GET /v1/managed", "list-managed", "List the documents that sources manage",
-		func(ctx context.Context, in *search) (*v1.List[v1.ManagedDocument], error) {
-			all, err := s.Sources.List(ctx, in.ManagedSearch)
-			return pageOf(in.Page, all, err)
-		})
-	route(s, "DELETE /v1/managed/{kind}/{name}", "detach", "Leave a document to nobody, and cancel what its source has planned for it",
-		func(ctx context.Context, in *detachment) (*none, error) {
-			return nil, s.Sources.Detach(ctx, v1.DocumentRef{Kind: v1.Kind(in.Kind), Name: in.Name}, in.Source)
-		})
-}
-
 // awaitRollouts has a request about rollouts come after a start that is under way, so that "the newest" is the one just started.
 // If that work fails, the request goes on: other rollouts must stay within reach.
 func (s *server) awaitRollouts(ctx huma.Context, next func(huma.Context)) {

@@ -54,6 +54,7 @@ func Run(ctx context.Context, config Config) error {
 	loops.Go(func() { runTasks(ctx, config) })
 	loops.Go(func() { runRenewals(ctx, config) })
 	loops.Go(func() { runVault(ctx, config) })
+	loops.Go(func() { config.Services.Git.Run(ctx) })
 	// River finds a dead job only after its timeout, and a dead leader after its lease. The database knows better.
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := config.Services.Sweep(ctx, config.SweepInterval); err != nil && ctx.Err() == nil {

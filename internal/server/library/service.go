@@ -42,11 +42,16 @@ func RightToWrite(kind v1.Kind) auth.Right {
 	}
 }
 
-// Delete deletes a catalog, a policy, a profile or a Secret. Rollouts and clusters keep what they have taken of it.
+// Delete deletes a catalog, a policy, a profile, a Secret or a Git source. Rollouts and clusters keep what they have taken of it.
 func (s *Service) Delete(ctx context.Context, ref v1.DocumentRef) error {
 	return s.DB.Write(ctx, RightToWrite(ref.Kind), func(tx *db.Tx) error {
 		if ref.Kind != v1.KindSecret { // The operator deletes those as they go from its cluster.
 			if err := sourcedb.RequireEditable(tx, ref); err != nil {
+				return err
+			}
+		}
+		if ref.Kind == v1.KindSource {
+			if err := RequireRolesOf(tx, ref.Name); err != nil {
 				return err
 			}
 		}
@@ -67,6 +72,10 @@ func (s *Service) Remove(tx *db.Tx, ref v1.DocumentRef) error {
 		}
 	case v1.KindPolicy:
 		if err := checkUnusedByAddons(tx, ref.String(), func(doc *v1.AddonDocument) bool { return doc.Spec.Policy == ref.Name }); err != nil {
+			return err
+		}
+	case v1.KindSource:
+		if err := sourcedb.DeleteState(tx, ref.Name); err != nil {
 			return err
 		}
 	default:
@@ -106,6 +115,11 @@ func (s *Service) Document(ctx context.Context, ref v1.DocumentRef, version int)
 	case v1.KindProfile:
 		p, err := s.Profile(ctx, ref.Name)
 		return editable(p, err, func(p *v1.Profile) any { return p.ProfileDocument })
+	case v1.KindSource:
+		source, err := db.Query(ctx, s.DB, auth.Read, func(tx *db.Tx) (*v1.GitSourceDocument, error) { return librarydb.RequireSource(tx, ref.Name) })
+		return editable(source, err, func(doc *v1.GitSourceDocument) any {
+			return v1.GitSourceDocument{Header: doc.Header, Spec: document.MaskSource(doc.Spec)}
+		})
 	default:
 		p, err := s.Policy(ctx, ref.Name)
 		return editable(p, err, func(p *v1.PolicyDocument) any { return p })

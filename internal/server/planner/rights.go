@@ -94,6 +94,9 @@ func (d *draft) needForContent() error {
 	if err := d.need(rights...); err != nil {
 		return err
 	}
+	if err := d.needForSources(); err != nil {
+		return err
+	}
 	return d.caller.RequireNamespaces(sets.List(d.Namespaces), d.content.Needs...)
 }
 

@@ -31,6 +31,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/renewals"
 	"github.com/slipway-fleet/slipway/internal/server/rollouts"
 	"github.com/slipway-fleet/slipway/internal/server/sources"
+	"github.com/slipway-fleet/slipway/internal/server/sources/gitsync"
 	"github.com/slipway-fleet/slipway/internal/server/tasks"
 	"github.com/slipway-fleet/slipway/internal/server/vault"
 )
@@ -79,6 +80,7 @@ type Services struct {
 	ChartTests  *charttests.Service
 	Clusters    *clusters.Service
 	Events      *events.Hub
+	Git         *gitsync.Service
 	Library     *library.Service
 	Maintenance *maintenance.Service
 	Planner     *planner.Service
@@ -128,6 +130,7 @@ func New(database *db.DB, config Config) *Services {
 	})
 	s.ChartTests = &charttests.Service{DB: database, Masker: masker, RecoverStandby: s.Planner.RecoverStandby}
 	s.VaultPoller = &vault.Poller{Service: s.Vault, Access: s.Access, Planner: s.Planner, Plans: s.Plans}
+	s.Git = gitsync.New(gitsync.Config{DB: database, Planner: s.Planner, Masker: masker, URL: config.URL, FromVault: s.Vault.Resolve, Log: announcer.Log})
 	s.Renewals = &renewals.Service{DB: database, Planner: s.Planner}
 	return s
 }

@@ -38,6 +38,9 @@ func (s *Service) List(ctx context.Context, search v1.ManagedSearch) ([]v1.Manag
 			openRecords := ref.Kind == v1.KindCatalog && !specdiff.HasRecords(o.Settings)
 			found[ref] = v1.ManagedDocument{DocumentRef: ref, Source: o.Source, Resource: o.Resource, OpenRecords: openRecords}
 		}
+		if err := noteFiles(tx, found); err != nil {
+			return nil, err
+		}
 		if search.Source != "" {
 			if err := noteEdits(tx, owned, found); err != nil {
 				return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
 )
 
-// Documents returns the add-ons, policies, profiles and Secrets, by kind and name.
+// Documents returns the add-ons, policies, profiles, Secrets and Git sources, by kind and name.
 func Documents(tx *db.Tx) ([]v1.StoredDocument, error) { return documents(tx, `TRUE`) }
 
 // Document returns one, or nil.
@@ -33,6 +33,25 @@ func Addon(tx *db.Tx, name string) (*v1.AddonDocument, error) {
 	doc, err := Document(tx, v1.DocumentRef{Kind: v1.KindAddon, Name: name})
 	addon, _ := doc.(*v1.AddonDocument)
 	return addon, err
+}
+
+// RequireSource returns a Git source's document, and refuses a name that has none.
+func RequireSource(tx *db.Tx, name string) (*v1.GitSourceDocument, error) {
+	ref := v1.DocumentRef{Kind: v1.KindSource, Name: name}
+	doc, err := Document(tx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if doc == nil {
+		return nil, NoDocument(ref)
+	}
+	return doc.(*v1.GitSourceDocument), nil
+}
+
+// Sources returns the Git sources, by name.
+func Sources(tx *db.Tx) ([]*v1.GitSourceDocument, error) {
+	found, err := documents(tx, `kind = ?`, v1.KindSource)
+	return document.Only[*v1.GitSourceDocument](found), err
 }
 
 // Addons returns them all, by name.

@@ -1,0 +1,197 @@
+package gitsync
+
+import (
+	"context"
+
+	"fmt"
+	"slices"
+	"strconv"
+
+	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/planner"
+	"github.com/slipway-fleet/slipway/internal/server/sources"
+	"github.com/slipway-fleet/slipway/internal/server/sources/gitrepo"
+	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
+)
+
+// maxMerges is how many new commits the forge is asked about. More than that at once count as a merge.
+const maxMerges = 50
+
+// planHead plans and starts the newest commit, and stores what has come of that. A commit that fails leaves all as it is.
+func (r *run) planHead(ctx context.Context, found refs, asked request) error {
+	before := r.state.Head()
+	r.settle()
+	if r.state.Branch != r.branch() {
+		r.state.Applied, r.state.Branch, r.state.Commits = "", r.branch(), nil
+	}
+	commit := sourcedb.Commit{Commit: v1.Commit{SHA: found.head, URL: sources.CommitURL(r.spec, found.head)}}
+	if before.SHA == commit.SHA {
+		commit.Commit, commit.Posted = before.Commit, before.Posted
+	} else {
+		r.state.Planning = sourcedb.Failure{}
+	}
+
+	files, err := r.planCommit(ctx, &commit, found, asked)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		commit.Error, commit.Problems = r.describe(ctx, err)
+	}
+	r.state.Planning = r.failed(r.state.Planning, err)
+	r.state.Planning.Message = "" // The commit has it, masked.
+	r.state.Spec, r.state.SyncedAt = r.specDigest, r.DB.Now()
+	return r.lease.write(ctx, func(tx *db.Tx) error {
+		if err := r.track(tx, commit, before); err != nil {
+			return err
+		}
+		if files != nil {
+			if err := sourcedb.SaveFiles(tx, r.Name, files); err != nil {
+				return err
+			}
+		}
+		return sourcedb.SaveState(tx, r.Name, r.state)
+	})
+}
+
+// track makes a commit the newest. If it was that before, it goes on following its rollouts that have not ended.
+func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit) (err error) {
+	for _, id := range slices.Concat(before.Plans, before.Continues) {
+		if before.SHA != commit.SHA || slices.Contains(commit.Continues, id) {
+			continue
+		}
+		o, err := outcomeOfPlan(tx, id, false)
+		if err != nil {
+			return err
+		}
+		if !o.ended || o.status.State == v1.SourceSynced && !o.superseded && len(commit.Plans) == 0 {
+			commit.Continues = append(commit.Continues, id)
+		}
+	}
+	others := slices.DeleteFunc(r.state.Commits, func(other sourcedb.Commit) bool { return other.SHA == commit.SHA })
+	r.state.Commits = append(others, commit)
+	r.outcomes, err = outcomesOf(tx, r.state.Commits)
+	return err
+}
+
+// planCommit fills in a commit with what Git says of it, and with its plans. It returns its files once it has been planned.
+func (r *run) planCommit(ctx context.Context, commit *sourcedb.Commit, found refs, asked request) (sourcedb.Files, error) {
+	options := planner.CommitOptions{}
+	change, warnings, err := r.readChange(ctx, func(ctx context.Context, repo *gitrepo.Repo, dir string) (err error) {
+		if options, err = r.inspect(ctx, repo, commit, found); err != nil {
+			return err
+		}
+		return repo.Checkout(ctx, commit.SHA, dir)
+	})
+	if err != nil {
+		return nil, err
+	}
+	change.Overwrite = asked.overwrite
+	files := filesOf(change)
+	plan, err := r.Planner.PlanCommit(auth.WithCaller(ctx, r.caller()), change, options)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, each := range plan.Split() {
+		if each.ID != "" && each.NotStarted == "" {
+			commit.Plans = append(commit.Plans, each.ID)
+		}
+		commit.Continues = append(commit.Continues, each.Continues...)
+	}
+	commit.Continues = slices.Compact(slices.Sorted(slices.Values(commit.Continues)))
+	commit.Hold = options.Hold
+	problems := slices.Concat(plan.Errors(), notStarted(plan), warnings, plan.Warnings)
+	if problems.Failed() { // The plans of other add-ons have started.
+		return files, problems
+	}
+	_, commit.Problems = r.describe(ctx, problems)
+	return files, nil
+}
+
+// inspect verifies a commit, and looks at how the branch has come to it since the last that was applied.
+func (r *run) inspect(ctx context.Context, repo *gitrepo.Repo, commit *sourcedb.Commit, found refs) (options planner.CommitOptions, _ error) {
+	read, err := repo.Commit(ctx, commit.SHA)
+	if err != nil {
+		return options, err
+	}
+	commit.Author, commit.Message = read.Author, read.Message
+	options.Commit = commit.Commit
+	if len(r.spec.SigningKeys) > 0 {
+		if err := repo.Verify(commit.SHA, r.spec.SigningKeys); err != nil {
+			return options, err
+		}
+	}
+	applied := v1.Commit{SHA: r.state.Applied}
+	if applied.SHA == "" || applied.SHA == commit.SHA {
+		return options, nil
+	}
+	added, descends, err := repo.Since(ctx, applied.SHA, commit.SHA)
+	switch {
+	case err != nil:
+		return options, err
+	case !descends:
+		options.Hold = fmt.Sprintf("%s was force-pushed: commit %s does not descend from %s, which was applied", r.ref(), commit.Short(), applied.Short())
+	case found.pulls != "":
+		if err := r.findReviews(ctx, added, &options); err != nil {
+			return options, fmt.Errorf("ask the forge whether a pull request has brought the commit: %w", err)
+		}
+	}
+	return options, nil
+}
+
+// findReviews notes the plans that were shown for the pull requests that have brought some commits, which come newest first.
+func (r *run) findReviews(ctx context.Context, added []string, options *planner.CommitOptions) error {
+	api, err := r.forge()
+	if err != nil {
+		return err
+	}
+	var numbers []int
+	for _, sha := range added[:min(len(added), maxMerges)] {
+		merged, err := api.MergedBy(ctx, r.branchName(), sha)
+		if err != nil {
+			return err
+		}
+		for _, pull := range merged {
+			numbers = append(numbers, pull.Number)
+		}
+	}
+	numbers = slices.Compact(numbers)
+	options.Merged = len(numbers) > 0 || len(added) > maxMerges
+	return r.lease.write(ctx, func(tx *db.Tx) error {
+		for _, number := range slices.Backward(numbers) {
+			pull, err := sourcedb.GetPull(tx, r.Name, number)
+			if err != nil {
+				return err
+			}
+			if pull == nil {
+				pull = &sourcedb.Pull{PullRequest: v1.PullRequest{Number: number}}
+			}
+			if pull.ReviewedHead != "" {
+				options.Reviewed = append(options.Reviewed, pull.Reviewed)
+			}
+			pull.Merged = true
+			if err := sourcedb.ClosePull(tx, r.Name, pull); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// filesOf returns the file of each document. That of a template is its newest version's.
+func filesOf(change v1.Change) sourcedb.Files {
+	files, versions := sourcedb.Files{}, map[string]int{}
+	for _, located := range change.Documents {
+		doc := located.Node()
+		info, _ := v1.LookupKind(doc.TextOf("kind")) // Planning refuses an unknown one.
+		ref := v1.DocumentRef{Kind: info.Kind, Name: doc.TextOf("metadata", "name")}.String()
+		version, _ := strconv.Atoi(doc.TextOf("spec", "version")) // Only templates have one.
+		if version >= versions[ref] {
+			files[ref], versions[ref] = doc.At.File, version
+		}
+	}
+	return files
+}
