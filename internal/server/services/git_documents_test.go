@@ -42,7 +42,7 @@ func TestASourcesPasswordsAreShownNowhereAndKeptOnlyForTheirURL(t *testing.T) {
 	created, edited := s.apply(with(fleetURL, "hunter2", "")), s.apply(with(fleetURL, "{secret: true, value: hunter3}", ""))
 	editable := must(s.Library.Document(s.ctx, v1.DocumentRef{Kind: v1.KindSource, Name: "fleet"}, 0)).YAML
 	shown := string(must(json.Marshal([]any{
-		created, edited, editable, must(s.Git.List(s.ctx, labels.Everything())), must(s.Audit.List(s.ctx, v1.AuditSearch{})),
+		created, edited, editable, must(s.Git.List(s.ctx, labels.Everything())), must(s.Audit.Search(s.ctx, false, v1.AuditSearch{}, v1.Page{})),
 	})))
 	if strings.Contains(shown, "hunter") {
 		t.Errorf("a password is shown: %s", shown)

@@ -28,7 +28,7 @@ type tracking struct {
 	down     atomic.Value
 }
 
-type tree = map[string]string
+type repoFiles = map[string]string
 
 const withForge = "forge: {type: gitea}, "
 
@@ -54,7 +54,7 @@ func track(t *testing.T, more string) *tracking {
 	t.Cleanup(proxy.Close)
 	s.url = proxy.URL + must(url.Parse(s.repo.CloneURL)).Path
 
-	first := s.push("Start", tree{
+	first := s.push("Start", repoFiles{
 		"fleet/t.yaml": simple, "fleet/dev1.yaml": member("dev1", "v: old"), "fleet/prod1.yaml": member("prod1", "v: old"),
 	})
 	s.apply(policy("waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 5m}]"), s.document(more+"roles: [author],"))
@@ -65,12 +65,12 @@ func track(t *testing.T, more string) *tracking {
 
 func (s *tracking) document(more string) string { return gitSource(s.url, s.repo.User.Token, more) }
 
-func (s *tracking) push(message string, files tree) string {
+func (s *tracking) push(message string, files repoFiles) string {
 	return must(s.repo.Commit(s.ctx, "main", message, files))
 }
 
-func both(values string) tree {
-	return tree{"fleet/dev1.yaml": member("dev1", values), "fleet/prod1.yaml": member("prod1", values)}
+func both(values string) repoFiles {
+	return repoFiles{"fleet/dev1.yaml": member("dev1", values), "fleet/prod1.yaml": member("prod1", values)}
 }
 
 func (s *tracking) polled() v1.GitSourceStatus {

@@ -11,7 +11,7 @@ import (
 )
 
 // open opens a pull request from a branch, and returns its number once the source has seen its commit.
-func (s *tracking) open(branch string, files tree) (number int, sha string) {
+func (s *tracking) open(branch string, files repoFiles) (number int, sha string) {
 	sha = must(s.repo.Commit(s.ctx, branch, "Propose", files))
 	number = must(s.repo.OpenPullRequest(s.ctx, branch, "Propose "+branch))
 	s.awaitPull(sha)
@@ -43,7 +43,7 @@ func (s *tracking) expectComment(number int, texts ...string) string {
 
 func TestAPullRequestKeepsOneCommentAndItsReviewedPlanStarts(t *testing.T) {
 	s := track(t, withForge)
-	number, sha := s.open("topic", tree{"fleet/dev1.yaml": member("dev1", "w: ```x")})
+	number, sha := s.open("topic", repoFiles{"fleet/dev1.yaml": member("dev1", "w: ```x")})
 	s.expectComment(number, "It cannot be applied", "fleet/dev1.yaml:1")
 	s.expectStatus(sha, "failure", "")
 
@@ -56,7 +56,7 @@ func TestAPullRequestKeepsOneCommentAndItsReviewedPlanStarts(t *testing.T) {
 		t.Errorf("the pull request has the plan %+v", pull.Plan)
 	}
 
-	s.push("Say something else", tree{"README.md": "More."})
+	s.push("Say something else", repoFiles{"README.md": "More."})
 	s.polled()
 	merged := must(s.repo.Merge(s.ctx, number, "squash"))
 	if status := s.expectSource(v1.SourceRollingOut, merged, ""); len(status.PullRequests) != 0 {
@@ -74,10 +74,10 @@ func TestAMergeWaitsIfItsPlanIsNotTheReviewedOne(t *testing.T) {
 		return head + "kind: Addon, metadata: {name: a}, spec: {template: {name: a, version: 1}, selector: {}, values: {v: " + v + "}}}"
 	}
 	template := strings.NewReplacer("{name: t}", "{name: a}", "{name: w}", "{name: of-a}", "default: true", "default: false").Replace(simple)
-	number, _ := s.open("topic", tree{"fleet/a.yaml": template + "\n---\n" + addon("x")})
+	number, _ := s.open("topic", repoFiles{"fleet/a.yaml": template + "\n---\n" + addon("x")})
 	s.expectComment(number, "2 clusters to change")
 
-	applied := s.push("Add a cluster", tree{"fleet/dev2.yaml": member("dev2", "v: old")})
+	applied := s.push("Add a cluster", repoFiles{"fleet/dev2.yaml": member("dev2", "v: old")})
 	s.polled()
 	s.expectComment(number, "3 clusters to change", "This plan has changed")
 	merged := must(s.repo.Merge(s.ctx, number, "merge"))
@@ -137,7 +137,7 @@ func TestAForkIsPlannedOnlyAtTheCommitThatAMaintainerNames(t *testing.T) {
 
 func TestAPullRequestThatChangesNothingGetsOnlyAStatus(t *testing.T) {
 	s := track(t, withForge)
-	number, sha := s.open("docs", tree{"README.md": "More."})
+	number, sha := s.open("docs", repoFiles{"README.md": "More."})
 	s.expectStatus(sha, "success", "No changes")
 	if comments := must(s.repo.Comments(s.ctx, number)); len(comments) != 0 {
 		t.Errorf("got %+v", comments)

@@ -69,17 +69,17 @@ func TestWhatGoesWrongInARepositoryDeletesNothing(t *testing.T) {
 	good := s.polled().Commit
 	files := both("v: old")
 	files["fleet/t.yaml"] = simple
-	gone := tree{"fleet/t.yaml": "", "fleet/dev1.yaml": "", "fleet/prod1.yaml": ""}
+	gone := repoFiles{"fleet/t.yaml": "", "fleet/dev1.yaml": "", "fleet/prod1.yaml": ""}
 	for _, step := range []struct {
-		files tree
+		files repoFiles
 		why   string
 	}{
-		{tree{"fleet/dev1.yaml": "kind: [", "fleet/prod1.yaml": ""}, "fleet/dev1.yaml:"},
-		{tree{"fleet/dev1.yaml": member("dev1", "w: x")}, `no parameter "w"`},
-		{tree{"fleet/dev1.yaml": member("dev1", "v: {fromEnv: HOME}")}, "fromEnv"},
-		{tree{"fleet/dev1.yaml": member("dev1", "v: old"), "fleet/p.yaml": policy("")}, "requires the role"},
-		{tree{"fleet/t.yaml": "", "fleet/dev1.yaml": "", "fleet/p.yaml": "", "fleet/README": "Nothing is left."}, "fleet"},
-		{tree{"fleet/README": ""}, "fleet"},
+		{repoFiles{"fleet/dev1.yaml": "kind: [", "fleet/prod1.yaml": ""}, "fleet/dev1.yaml:"},
+		{repoFiles{"fleet/dev1.yaml": member("dev1", "w: x")}, `no parameter "w"`},
+		{repoFiles{"fleet/dev1.yaml": member("dev1", "v: {fromEnv: HOME}")}, "fromEnv"},
+		{repoFiles{"fleet/dev1.yaml": member("dev1", "v: old"), "fleet/p.yaml": policy("")}, "requires the role"},
+		{repoFiles{"fleet/t.yaml": "", "fleet/dev1.yaml": "", "fleet/p.yaml": "", "fleet/README": "Nothing is left."}, "fleet"},
+		{repoFiles{"fleet/README": ""}, "fleet"},
 	} {
 		sha := s.push("Break", step.files)
 		if status := s.expectSource(v1.SourceFailed, good, step.why); status.Head.SHA != sha || s.plansOf(sha) != 0 {
@@ -121,7 +121,7 @@ func TestAForcePushWaitsForApproval(t *testing.T) {
 func TestACommitThatFailsIsTriedAgain(t *testing.T) {
 	s := track(t, "")
 	good := s.polled().Commit
-	sha := s.push("Use version 2", tree{"fleet/dev1.yaml": onVersion(2, member("dev1", "v: old"))})
+	sha := s.push("Use version 2", repoFiles{"fleet/dev1.yaml": onVersion(2, member("dev1", "v: old"))})
 	s.expectSource(v1.SourceFailed, good, "v2")
 	s.apply(simpleV2)
 	s.expectSource(v1.SourceFailed, good, "v2")
