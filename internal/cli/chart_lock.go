@@ -24,7 +24,9 @@ const (
 
 // readDocuments is folder.Read that also fetches the charts that have a repo.
 func readDocuments(cmd *cobra.Command, pins pinning, paths []string, except ...string) ([]*v1.Node, v1.Problems) {
-	nodes, problems := folder.Read(paths, cmd.InOrStdin(), except...)
+	reveal, err := cmd.Flags().GetBool(revealFlag)
+	options := folder.Options{MaskHidden: err == nil && !reveal}
+	nodes, problems := options.Read(paths, cmd.InOrStdin(), except...)
 	charts := chartlock.Open(paths, nodes, cmd.ErrOrStderr())
 	if pins == pinExact {
 		if unpinned := charts.CheckRanges(); unpinned != nil {

@@ -38,7 +38,7 @@ func TestScripts(t *testing.T) {
 			return os.CopyFS(env.Getenv("FLUX"), lab.FakeFluxFolder("v2.4.0", "v2.4.1", "v2.7.0"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"serve": serve, "exits": exits, "remember": remember, "charts": charts, "expand": expand,
+			"serve": serve, "exits": exits, "remember": remember, "charts": charts, "expand": expand, "encrypt": encrypt,
 		},
 	})
 }

@@ -56,6 +56,14 @@ func (f *files) withSet(cmd *cobra.Command) *files {
 	return f
 }
 
+const revealFlag = "reveal"
+
+// withReveal is for a command that prints or saves objects. Without the flag, it gets placeholders for what SOPS has hidden.
+func (f *files) withReveal(cmd *cobra.Command) *files {
+	cmd.Flags().Bool(revealFlag, false, "use what SOPS has hidden, in place of placeholders")
+	return f
+}
+
 func (f *files) withSource(cmd *cobra.Command) *files {
 	cmd.Flags().StringVar(&f.source, "source", "", "mark the documents as managed by this source, such as a Git repository")
 	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete what the source manages and the files lack; this needs approval")

@@ -31,8 +31,9 @@ func renderCommand() *cobra.Command {
 		Short: "Print the objects that each cluster should have",
 		Long: `Print the objects that each cluster should have, without a server.
 
-Passwords from your files are printed. Generated values and dc_ variables are placeholders unless
---set supplies them. A cluster with errors gets no objects; the others are still printed.
+Passwords from your files are printed, but what SOPS has hidden only with --reveal.
+Generated values and dc_ variables are placeholders unless --set supplies them.
+A cluster with errors gets no objects; the others are still printed.
 The objects of each add-on follow those of the cluster's own template.`,
 		Example: `  slipway render -f fleet --cluster dev
   slipway render -f fleet --cluster dev/cert-manager
@@ -40,7 +41,7 @@ The objects of each add-on follow those of the cluster's own template.`,
   slipway render -f fleet -o json --set dc_domain=slipway.example.org`,
 		Args: arguments(0, 0),
 	}
-	files := addFiles(cmd).withCRDs(cmd).withSet(cmd)
+	files := addFiles(cmd).withCRDs(cmd).withSet(cmd).withReveal(cmd)
 	format := addFormat(cmd, "yaml", "json")
 	only := cmd.Flags().String("cluster", "", "render only this cluster, or as CLUSTER/ADDON one of its add-ons")
 	out := cmd.Flags().String(

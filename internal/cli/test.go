@@ -28,8 +28,9 @@ func testCommand() *cobra.Command {
   slipway test -f fleet --update`,
 		Args: arguments(0, 0),
 	}
-	files := addFiles(cmd).withCRDs(cmd)
+	files := addFiles(cmd).withCRDs(cmd).withReveal(cmd)
 	update := cmd.Flags().Bool("update", false, "write the snapshots instead of comparing with them")
+	cmd.MarkFlagsMutuallyExclusive("update", revealFlag) // Snapshots are committed.
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o, err := files.offline(cmd)
 		if err != nil {

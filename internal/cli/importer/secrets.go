@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -225,10 +226,17 @@ func originOf(subject string, path []any, value *v1.Node) Origin {
 }
 
 // IsEncrypted reports whether a text has a value that SOPS has encrypted.
-func IsEncrypted(text string) bool { return strings.Contains(text, "ENC[AES256_GCM,") }
+func IsEncrypted(text string) bool { return strings.Contains(text, hidden.CiphertextPrefix) }
 
 func (f *Fleet) hideInGroup(u *Unit, group *Group) {
-	group.Objects = slices.Clone(group.Objects)
+	group.Objects = slices.DeleteFunc(slices.Clone(group.Objects), func(object *v1.Node) bool {
+		if !hidden.DecryptsInCluster(object.TextOf("kind")) {
+			return false
+		}
+		group.Overlay = nil
+		f.TurnOff(u, object.At, "", "%s is left out, since its controller needs it unchanged; name its file in a group", Subject(object))
+		return true
+	})
 	for i, object := range group.Objects {
 		namespace := cmp.Or(object.TextOf("metadata", "namespace"), group.Namespace)
 		name := object.TextOf("metadata", "name")
@@ -239,7 +247,7 @@ func (f *Fleet) hideInGroup(u *Unit, group *Group) {
 			f.List(u.Cluster, Note{Position: applied.At, Effect: Dropped, Subject: Subject(object),
 				Field: "metadata.annotations." + lastApplied, Message: "it holds a copy of the Secret's data"})
 		}
-		hidden := finder{func(path []any, value *v1.Node) string {
+		masked := finder{func(path []any, value *v1.Node) string {
 			if object.TextOf("kind") != "Secret" || len(path) != 2 {
 				return f.Hide(originOf(Subject(object), path, value), value.Text)
 			}
@@ -251,11 +259,11 @@ func (f *Fleet) hideInGroup(u *Unit, group *Group) {
 		if HasPlaceholder(namespace + name) {
 			f.TurnOff(u, object.At, "", "the name of %s comes from a secret, which Slipway refuses; write it out", Subject(object))
 		}
-		f.checkKeys(u, hidden)
-		if holdsPlaceholder(hidden) {
+		f.checkKeys(u, masked)
+		if holdsPlaceholder(masked) {
 			group.Overlay = nil
 		}
-		group.Objects[i] = hidden
+		group.Objects[i] = masked
 	}
 	if group.Overlay != nil && slices.ContainsFunc(slices.Collect(maps.Values(group.Overlay.Files)), fileHoldsSecret) {
 		group.Overlay = nil

@@ -94,3 +94,21 @@ func TestValuesThatOnlyNameASecretStay(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObjectThatAControllerDecryptsIsLeftOut(t *testing.T) {
+	t.Parallel()
+	objects, _ := engine.Objects("s.yaml", []byte(`{apiVersion: example.org/v1, kind: SopsSecret, metadata: {name: s}, spec: {a: "ENC[AES256_GCM,data:YQ==]"}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}`))
+	var fleet Fleet
+	fleet.Add(&Unit{Name: "shop", Cluster: "oslo", Groups: []Group{{Name: "shop", Objects: objects}}})
+	for name, content := range fleet.Folder().Files {
+		if strings.Contains(string(content), "kind: SopsSecret") {
+			t.Errorf("%s has it:\n%s", name, content)
+		}
+	}
+	notes := fleet.Notes()
+	if len(notes) != 1 || notes[0].Effect != TurnedOff || !strings.Contains(notes[0].Message, "name its file in a group") {
+		t.Errorf("the notes are %+v", notes)
+	}
+}

@@ -16,6 +16,8 @@ type Options struct {
 	Repository *Repository
 	// AgeKeys are the keys that open files encrypted with SOPS. Without them and a Repository, the user's own do.
 	AgeKeys string
+	// MaskHidden gives masks in place of what those files hide, for a command that prints or saves objects. They render as placeholders.
+	MaskHidden bool
 }
 
 // Disk is the files that paths refer to. Its first four methods are those of package os.

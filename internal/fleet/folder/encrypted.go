@@ -29,16 +29,30 @@ func (r *reader) ageKeys() *sops.Keys {
 	return r.keys
 }
 
-// decryptWhole returns a file as sops decrypt prints it, or as it is if it is not encrypted.
-func (r *reader) decryptWhole(name string, saved []byte) ([]byte, v1.Problems) {
-	encrypted := sops.Parse(name, saved)
+// masks reports whether a hidden value is to be masked, and notes that one is.
+func (f *file) masks() bool {
+	f.hasMasks = f.MaskHidden
+	return f.MaskHidden
+}
+
+// usePassword is use for a file that is a secret as a whole, and so is decrypted as a whole. It also reports false for a masked one.
+func (f *file) usePassword(name *v1.Node, field string) (string, bool) {
+	path := Beside(name.At, name.Text)
+	text, ok := f.use(name, field)
+	encrypted := sops.Parse(path, []byte(text))
 	if encrypted == nil {
-		return saved, nil
+		return text, ok
 	}
-	if problems := encrypted.Decrypt(r.ageKeys()); problems != nil {
-		return nil, problems
+	var content []byte
+	problems := encrypted.Decrypt(f.ageKeys())
+	if problems == nil {
+		content, problems = encrypted.Plain()
 	}
-	return encrypted.Plain()
+	if problems == nil {
+		content, problems = document.Text(path, content)
+	}
+	f.problems.Merge(problems)
+	return string(content), problems == nil && !f.masks()
 }
 
 // lifter moves what SOPS has hidden out of the files of one group, section or patch.
@@ -90,7 +104,11 @@ func (f *file) refuseEncrypted(text *v1.Node, why string) {
 
 // lift returns the token for a value at a place in the owner's files.
 func (l *lifter) lift(place string, value *v1.Node, at v1.Position) string {
-	secret := value.Named(hidden.Token(place))
+	token := hidden.Token(place)
+	if l.masks() {
+		value = hidden.Mask(nil, token, value)
+	}
+	secret := value.Named(token)
 	secret.Place(at)
 	l.secrets = append(l.secrets, secret)
 	return secret.Key

@@ -65,7 +65,7 @@ func (f *file) parseEncrypted(encrypted *sops.File, saved []byte, budget *docume
 			}
 		}
 		if IsOwnDocument(doc) || doc.TextOf("kind") == "Secret" {
-			f.problems.Merge(markHidden(doc))
+			f.problems.Merge(f.markHidden(doc))
 		} else {
 			*doc = *identityOf(doc) // It is only told to be none of Slipway's.
 		}
@@ -79,7 +79,7 @@ func identityOf(doc *v1.Node) *v1.Node {
 }
 
 // markHidden takes a document whose decrypted nodes are Secret, and gives each the form that keeps it so on its way to a server.
-func markHidden(doc *v1.Node) (problems v1.Problems) {
+func (f *file) markHidden(doc *v1.Node) (problems v1.Problems) {
 	kind := doc.TextOf("kind")
 	shown := map[string]bool{}
 	var firstShown v1.Position
@@ -89,15 +89,26 @@ func markHidden(doc *v1.Node) (problems v1.Problems) {
 		switch {
 		case !node.HoldsSecret():
 		case isValue && form.IsReference(node): // It only names a password, or is marked already.
+			isHidden := node.Get("value") != nil
 			*node = *node.Copy(func(n *v1.Node) { n.Secret = false })
+			if isHidden && f.masks() {
+				*node = *kept(node)
+			}
 		case !node.Secret:
 			for i, item := range node.Items {
 				visit(item, node.Step(pointer, i), isValue && node.Kind == v1.MapNode)
 			}
+		case isValue && f.masks():
+			*node = *kept(node)
 		case isValue:
 			*node = *marked(node)
-		case identityPlace.MatchString(pointer), kind == "Secret" && secretDataPlace.MatchString(pointer):
+		case identityPlace.MatchString(pointer):
 			node.Secret = false
+		case kind == "Secret" && secretDataPlace.MatchString(pointer):
+			node.Secret = false
+			if f.masks() {
+				node.Text = "" // It holds manifests, for which there is no placeholder.
+			}
 		case settingPlace.MatchString(pointer):
 			node.Secret = false
 			firstShown = cmp.Or(firstShown, node.At)
@@ -138,6 +149,11 @@ func marked(scalar *v1.Node) *v1.Node {
 	}}
 }
 
+// kept returns {keep: true} in place of a password.
+func kept(password *v1.Node) *v1.Node {
+	return tree.From(map[string]bool{"keep": true}, password.At).Named(password.Key)
+}
+
 // parseLocked reads what it can of a file that has not been decrypted. A command that needs its passwords will fail already.
 // So it continues as if those were stored, to find the other mistakes, and leaves out a document that hides more.
 func (f *file) parseLocked(saved []byte, budget *document.Budget) {
@@ -147,7 +163,7 @@ func (f *file) parseLocked(saved []byte, budget *document.Budget) {
 		doc = doc.Without("sops")
 		for pointer, node := range doc.Walk() {
 			if valuePlace.MatchString(pointer) && hidden.IsCiphertext(node.Text) {
-				*node = *tree.From(map[string]bool{"keep": true}, node.At).Named(node.Key)
+				*node = *kept(node)
 			}
 		}
 		if hidden.FindCiphertext(doc) == nil {

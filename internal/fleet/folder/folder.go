@@ -33,6 +33,8 @@ type file struct {
 	uses, leavesOut []string
 	// suspects holds the files that it seems to name, if it does not parse.
 	suspects []string
+	// hasMasks tells that MaskHidden has replaced a value.
+	hasMasks bool
 }
 
 // maxSuspects bounds the work on a file that does not parse.
@@ -69,6 +71,9 @@ func (o Options) Read(paths []string, stdin io.Reader, except ...string) ([]*v1.
 	for _, f := range r.withoutSuspects(files) {
 		documents = append(documents, f.documents...)
 		problems.Merge(f.problems)
+	}
+	if slices.ContainsFunc(files, func(f file) bool { return f.hasMasks }) {
+		problems.Warn(v1.Position{}, sops.Field, "placeholders stand for what SOPS has hidden; pass --reveal for the real values")
 	}
 	if len(documents) == 0 && len(problems) == 0 && o.Repository == nil {
 		problems.Add(v1.Position{}, "",

@@ -128,21 +128,6 @@ func (f *file) noteSnapshot(name *v1.Node) {
 
 // use reads a file that a document names. It reports false after adding a problem.
 func (f *file) use(name *v1.Node, field string) (string, bool) {
-	return f.useAs(name, field, document.Text)
-}
-
-// usePassword is use for a file that is a secret as a whole, and so may be decrypted as a whole.
-func (f *file) usePassword(name *v1.Node, field string) (string, bool) {
-	return f.useAs(name, field, func(path string, saved []byte) ([]byte, v1.Problems) {
-		plain, problems := f.decryptWhole(path, saved)
-		if problems != nil {
-			return nil, problems
-		}
-		return document.Text(path, plain)
-	})
-}
-
-func (f *file) useAs(name *v1.Node, field string, read func(path string, saved []byte) ([]byte, v1.Problems)) (string, bool) {
 	path := Beside(name.At, name.Text)
 	f.uses = append(f.uses, path)
 	saved, err := f.readFile(path)
@@ -150,7 +135,7 @@ func (f *file) useAs(name *v1.Node, field string, read func(path string, saved [
 		f.problems.Add(name.At, field, "%s: read %s: %v", field, path, cause(err))
 		return "", false
 	}
-	text, problems := read(path, saved)
+	text, problems := document.Text(path, saved)
 	f.problems.Merge(problems)
 	return string(text), problems == nil
 }

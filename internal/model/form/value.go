@@ -65,7 +65,7 @@ func (p *Param) readItem(written *v1.Node) (value *v1.Node, complaint string) {
 	if NamesVault(written) {
 		return p.readVault(written)
 	}
-	if written.Is(v1.MapNode) || written.Is(v1.ListNode) {
+	if written.Is(v1.MapNode) && !IsMarked(written) || written.Is(v1.ListNode) {
 		for _, option := range p.Options() {
 			if reflect.DeepEqual(tree.Exact(option.Value), tree.Exact(written)) {
 				return tree.Text(option.Text), ""
