@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/client"
-	"github.com/slipway-fleet/slipway/internal/plan/explain"
 )
 
 func auditCommand() *cobra.Command {
@@ -67,10 +65,5 @@ func auditRow(e v1.AuditEntry) []any {
 	if len(text) > longest {
 		text = append(text[:longest], '…')
 	}
-	plan := cmp.Or(e.Plan, "-")
-	if e.Commit.SHA != "" {
-		subject, _, _ := strings.Cut(e.Commit.Message, "\n")
-		plan += fmt.Sprintf(" (%s: %.50s)", explain.Commit(e.Commit), strings.TrimSpace(subject))
-	}
-	return []any{when(e.At), e.Actor, e.Action, e.Kind + " " + e.Name, plan, string(text)}
+	return []any{when(e.At), e.Actor, e.Action, e.Kind + " " + e.Name, withCommit(cmp.Or(e.Plan, "-"), e.Commit), string(text)}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,15 @@ func historyCommand() *cobra.Command {
 		}
 		return format.print(cmd.OutOrStdout(), history, func() { rows.print(cmd.OutOrStdout(), "") })
 	})
+}
+
+// withCommit adds a commit, if there is one, to a cell of a table.
+func withCommit(cell string, commit v1.Commit) string {
+	if commit.SHA == "" {
+		return cell
+	}
+	subject, _, _ := strings.Cut(commit.Message, "\n")
+	return fmt.Sprintf("%s (%s: %.50s)", cell, explain.Commit(commit), strings.TrimSpace(subject))
 }
 
 // why puts an intent in a few words.

@@ -264,7 +264,7 @@ func planKind() kind {
 				names = append(names, group.Clusters...)
 			}
 			changes := problem.Count(len(clustersOf(names)), "cluster") + forAddon(", add-on ", p.Addon)
-			return []any{p.ID, p.State, changes, fmt.Sprint(p.Destructive()), p.Author, ago(&p.CreatedAt)}
+			return []any{p.ID, p.State, changes, fmt.Sprint(p.Destructive()), withCommit(p.Author, p.Commit), ago(&p.CreatedAt)}
 		},
 	}.kind("plan")
 }

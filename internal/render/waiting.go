@@ -108,6 +108,16 @@ func (r *Rebaser) Rebase(ctx context.Context, change Ahead, waiting *Spec, plann
 	return rebased, merged, err
 }
 
+// RenderStored renders a spec as it is stored. It returns that as rendering completes it, and nil for the revision if it has errors.
+func (r *Rebaser) RenderStored(ctx context.Context, spec *Spec) (*Spec, *revision.Revision, v1.Problems) {
+	r.mutex.Lock()
+	c := r.cluster(spec.Document(), spec)
+	r.mutex.Unlock()
+	c.rendersStored = true
+	rendered, problems := c.Render(ctx)
+	return &c.Spec, rendered, problems
+}
+
 func (r *Rebaser) cluster(doc *v1.ClusterDocument, prior *Spec) *Cluster {
 	c := &Cluster{written: doc, Prior: prior, binding: prior.Addon, fleet: r.fleet, keepsKubernetes: true}
 	c.readValues()

@@ -176,7 +176,7 @@ func (p *Param) keepNothing(in Input) (Answer, v1.Problems) {
 // locked reports whether the field must keep its stored value.
 func (p *Param) locked(in Input) bool {
 	before := in.Prior[p.Key]
-	return (p.Immutable || before.Immutable && !in.Upgrade) && !IsEmpty(before.Value)
+	return (p.Immutable || before.Immutable && !in.Upgrade) && !IsEmpty(before.Value) && !p.Unchecked
 }
 
 // CheckImmutable refuses a change to an immutable field that had a value. It

@@ -76,7 +76,7 @@ func (p *Param) readItem(written *v1.Node) (value *v1.Node, complaint string) {
 		}
 	}
 	value, complaint = p.readScalar(written)
-	if complaint == "" && p.choices != nil && !slices.Contains(p.choices, value.Text) {
+	if complaint == "" && p.choices != nil && !p.Unchecked && !slices.Contains(p.choices, value.Text) {
 		return nil, Show(p.FormField, value.Text) + " is not one of " + p.listChoices()
 	}
 	return value, complaint
@@ -150,6 +150,7 @@ func (p *Param) readNumber(text string) (value *v1.Node, complaint string) {
 func (p *Param) checkString(text string) (complaint string) {
 	length := utf8.RuneCountInString(text)
 	switch {
+	case p.Unchecked:
 	case p.MinLength != nil && length < *p.MinLength:
 		return Show(p.FormField, text) + " is too short; give at least " + problem.Count(*p.MinLength, "character")
 	case p.MaxLength != nil && length > *p.MaxLength:

@@ -56,6 +56,12 @@ type State struct {
 	Patches []v1.Patch `json:"patches,omitempty"`
 }
 
+// Digest names the state.
+func (s *State) Digest(key revision.Key) string {
+	text, _ := json.Marshal(s) // Documents hold only what JSON can.
+	return key.Digest(text)
+}
+
 // Library is the profiles and Secrets of a workspace. It is not safe for concurrent use.
 type Library struct {
 	// States holds the stored states, and those of the profiles that have been resolved, by digest.
@@ -153,8 +159,7 @@ func (l *Library) Resolve(name string) *Resolved {
 
 // keep adds a state to States, and returns its digest.
 func (l *Library) keep(state *State) string {
-	text, _ := json.Marshal(state) // Documents hold only what JSON can.
-	digest := l.key.Digest(text)
+	digest := state.Digest(l.key)
 	l.States[digest] = state
 	return digest
 }

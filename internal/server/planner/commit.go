@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
@@ -34,6 +36,8 @@ type gitRequest struct {
 	// review is set for a pull request, and gets the result.
 	review   *PullRequestPlan
 	fromFork bool
+	// unchanged are the files that the pull request is known to leave as they are.
+	unchanged sets.Set[string]
 }
 
 // PlanCommit does what "apply --source NAME --yes" does, but leaves to the source's older plans what waits in them already.

@@ -38,7 +38,7 @@ type continuation struct {
 	carriers   sets.Set[string]
 	refs       sets.Set[v1.DocumentRef]
 	ownerships []sourcedb.Ownership
-	// prepared is the fleet, and units are all that it had before any was left out.
+	// prepared is the fleet, and units are those of its units that stay in no older plan.
 	prepared *render.Fleet
 	units    []*render.Cluster
 }
@@ -53,7 +53,7 @@ type olderPlan struct {
 }
 
 func readContinuation(ctx context.Context, base *snapshot, want *target) (*continuation, error) {
-	c := &continuation{carriers: sets.New[string](), refs: sets.New[v1.DocumentRef]()}
+	c := new(continuation).anew()
 	err := base.db.Read(ctx, auth.Read, func(tx *db.Tx) error {
 		origins, err := plandb.Unfinished(tx)
 		if err != nil {
@@ -119,6 +119,11 @@ func readOlderPlan(tx *db.Tx, origin plandb.Origin) (p *olderPlan, err error) {
 	return p, err
 }
 
+// anew returns one with the same plans, and no result yet.
+func (c *continuation) anew() *continuation {
+	return &continuation{open: c.open, held: c.held, restored: c.restored, carriers: sets.New[string](), refs: sets.New[v1.DocumentRef]()}
+}
+
 // waiting returns the spec that an older plan of the source has for a unit, or nil.
 func (c *continuation) waiting(unit string) *render.Spec {
 	for _, p := range c.open {
@@ -178,6 +183,7 @@ func (c *continuation) leaveOut(prepared *render.Fleet, want *target, base *snap
 	for name := range s.staying {
 		c.refs.Insert(clusterRef(name))
 	}
+	c.units = slices.DeleteFunc(c.units, func(unit *render.Cluster) bool { return s.staying[unit.Spec.Name] != nil })
 	prepared.Clusters = slices.DeleteFunc(prepared.Clusters, func(unit *render.Cluster) bool {
 		return s.staying[unit.Spec.Name] != nil || unit.FollowsCluster() && s.staying[unit.Spec.Cluster()] != nil
 	})
@@ -231,7 +237,7 @@ func newSplit(open []*olderPlan, prepared *render.Fleet, want *target, base *sna
 		for _, p := range open {
 			part, waits := p.parts[name]
 			fresh := waits && (unit.Prior == nil || part.Base == base.clusters[name].ReleaseID)
-			if fresh && !unit.Problems().Failed() && maps.Equal(inputsOf(key, part.spec), next) {
+			if !unit.Problems().Failed() && (fresh && maps.Equal(inputsOf(key, part.spec), next) || s.catchesUp(unit, p)) {
 				s.staying[name] = p
 			}
 		}
@@ -239,14 +245,28 @@ func newSplit(open []*olderPlan, prepared *render.Fleet, want *target, base *sna
 	return s
 }
 
-// inputsOf returns digests of what a spec, which may be nil, has before it is rendered, less its generated values.
+// catchesUp reports whether the rollout of an add-on has missed a unit, whose cluster is newer than that or has got other labels since.
+// The server gives it the change by itself, as the rollout goes on.
+func (s *split) catchesUp(unit *render.Cluster, p *olderPlan) bool {
+	name := unit.Spec.Name
+	waits := s.base.Waiting[name].Spec != nil
+	if p.rollout == nil || p.Addon == "" || p.Addon != unit.PlanName() || p.members[name] != nil || waits {
+		return false
+	}
+	prior, next := cmp.Or(unit.Prior, render.AbsentAddon(name)), &unit.Spec
+	sameRest := document.Same(prior.Addon.Settings, next.Addon.Settings) && (!prior.Installed() || prior.Records == next.Records)
+	return sameRest && prior.Addon.Choice != next.Addon.Choice && document.Same(s.base.addon(p.Addon), s.prepared.Addons[p.Addon])
+}
+
+// inputsOf returns digests of what a spec, which may be nil, has before it is rendered, less what is generated or fetched for it.
 func inputsOf(key revision.Key, spec *render.Spec) specdiff.Settings {
 	if spec == nil {
 		return nil
 	}
 	inputs := specdiff.Inputs(key, spec)
 	maps.DeleteFunc(inputs, func(place, _ string) bool {
-		return strings.HasPrefix(place, "generated.") || place == specdiff.FluxInput || place == specdiff.KubernetesInput
+		isFetched := strings.HasPrefix(place, specdiff.VaultPrefix) || place == specdiff.FluxInput || place == specdiff.KubernetesInput
+		return isFetched || strings.HasPrefix(place, "generated.")
 	})
 	return inputs
 }
@@ -297,7 +317,7 @@ func (s *split) carries(p *olderPlan) bool {
 func (s *split) keepsOrder(p *olderPlan) bool {
 	waves, last := map[string]sets.Set[int]{}, -1
 	for name, other := range s.staying {
-		if other != p {
+		if other != p || p.parts[name].Part == nil {
 			continue
 		}
 		wave := 0

@@ -43,6 +43,8 @@ type drafting struct {
 	// git is set if the request comes from Git, and continued is then what it leaves to older plans.
 	git       *gitRequest
 	continued *continuation
+	// placeholders is set if the snapshot has those for its secrets.
+	placeholders *withPlaceholders
 	// slot is the request's turn. It gives that up while it waits for a cloud, so that other plans need not wait too.
 	slot slot
 }
@@ -157,15 +159,7 @@ func (g *drafting) finish(ctx context.Context) error {
 
 // planTarget renders a target, and compares it with what is released.
 func (g *drafting) planTarget(ctx context.Context, want *target) error {
-	env := g.service.environment(ctx)
-	env.Generate = g.service.generate
-	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux, env.Addons = want.moves, want.rotate, want.refresh, want.updateFlux, want.addons
-	env.Vault = g.vault(ctx, want)
-	env.KeepObserved = want.onlyRotates
-	env.Addons.Publishers = g.confine(want.documents)
-	cache := g.service.newRenderCache(ctx, g.base.revisions.objects)
-	env.Cache = cache.Cache
-	prepared := render.Prepare(want.documents, g.base.Stored, env)
+	prepared, cache := g.prepare(ctx, want)
 	g.base.addAbsent(prepared)
 	g.catalogs = prepared.Catalogs
 	g.slot.extend(time.Duration(len(prepared.Clusters)) * timePerCluster)
@@ -176,17 +170,7 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 	src := source{target: want, drafting: g, prepared: prepared}
 	problems := slices.Concat(want.problems, g.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies), src.guard())
 	g.continued.leaveOut(prepared, want, g.base)
-	baseline, err := g.baselineFor(ctx, want, prepared)
-	if err != nil {
-		return err
-	}
-	if err := prepared.AskAgents(ctx, g.askAgents); err != nil {
-		return err
-	}
-	if g.whole, err = plan.Make(ctx, prepared, baseline, g.forecast); err != nil {
-		return err
-	}
-	if err := cache.save(ctx); err != nil {
+	if err := g.compare(ctx, want, prepared, cache); err != nil {
 		return err
 	}
 
@@ -212,6 +196,42 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 		d.complete(want)
 	}
 	return nil
+}
+
+// prepare works out a target's documents. With placeholders there is no cache to save.
+func (g *drafting) prepare(ctx context.Context, want *target) (*render.Fleet, *renderCache) {
+	if g.placeholders != nil {
+		want.addons.Publishers = g.confine(want.documents)
+		return g.placeholders.prepare(want.documents, want), nil
+	}
+	env := g.service.environment(ctx)
+	env.Generate = g.service.generate
+	env.Moves, env.Rotate, env.Refresh, env.UpdateFlux, env.Addons = want.moves, want.rotate, want.refresh, want.updateFlux, want.addons
+	env.Vault = g.vault(ctx, want)
+	env.KeepObserved = want.onlyRotates
+	env.Addons.Publishers = g.confine(want.documents)
+	cache := g.service.newRenderCache(ctx, g.base.revisions.objects)
+	env.Cache = cache.Cache
+	return render.Prepare(want.documents, g.base.Stored, env), cache
+}
+
+// compare renders a prepared fleet, and makes the plans.
+func (g *drafting) compare(ctx context.Context, want *target, prepared *render.Fleet, cache *renderCache) (err error) {
+	if g.placeholders != nil {
+		g.whole, err = g.placeholders.makePlan(ctx, prepared)
+		return err
+	}
+	baseline, err := g.baselineFor(ctx, want, prepared)
+	if err != nil {
+		return err
+	}
+	if err := prepared.AskAgents(ctx, g.askAgents); err != nil {
+		return err
+	}
+	if g.whole, err = plan.Make(ctx, prepared, baseline, g.forecast); err != nil {
+		return err
+	}
+	return cache.save(ctx)
 }
 
 // complete adds to one of a target's plans what follows from its parts.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/revision"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
+	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/server/specdiff"
@@ -59,23 +61,89 @@ func (f Fingerprint) matches(reviewed []Fingerprint, partly bool) bool {
 }
 
 // fingerprint returns that of a target which has been planned.
-func (g *drafting) fingerprint(_ context.Context, _ *target) (Fingerprint, error) {
-	f := g.inputChanges()
-	g.addPlanned(f)
+func (g *drafting) fingerprint(ctx context.Context, want *target) (Fingerprint, error) {
+	f, err := g.documentChanges(ctx, want, g.continued)
+	if err != nil {
+		return nil, err
+	}
+	g.addRenderedAnew(f)
+	g.addPruned(f)
 	return f, nil
+}
+
+// documentChanges returns what the real documents change, and what that does to objects. Those are rendered
+// with placeholders, so that a review and its merge agree whatever was generated, and whichever had real secrets.
+func (g *drafting) documentChanges(ctx context.Context, want *target, real *continuation) (Fingerprint, error) {
+	f, key := g.inputChanges(real), g.base.view.Key
+	if len(f) == 0 {
+		return f, nil
+	}
+	w := g.newPlaceholders(ctx, want)
+	documents, _ := w.Documents(want.nodes, nil) // The plan reports their problems.
+	rendered := parallel.Map(w.prepare(documents, want).ByCluster(), func(units []*render.Cluster) Fingerprint {
+		found := Fingerprint{}
+		for _, i := range render.ReleaseOrder(units) {
+			unit, subject := units[i], units[i].Spec.Name
+			if unit.FollowsCluster() {
+				subject = unit.Spec.Cluster()
+			}
+			if f[digestOf(key, subject)] == "" || ctx.Err() != nil {
+				continue
+			}
+			for _, change := range w.objectChanges(ctx, w.Spec(real.before(unit.Spec.Name, g.base)), unit) {
+				found.add(key, subject, change)
+			}
+		}
+		for _, unit := range units {
+			unit.Forget()
+		}
+		return found
+	})
+	all := maps.Clone(f)
+	for _, found := range rendered {
+		for subject, digest := range found {
+			all.sum(subject, digest)
+		}
+	}
+	return all, cmp.Or(ctx.Err(), g.base.lazy.Err())
+}
+
+// objectChanges returns each field that changes from a spec, which may be nil, to a unit; and each object that comes or goes.
+func (w *withPlaceholders) objectChanges(ctx context.Context, before *render.Spec, unit *render.Cluster) (changes []any) {
+	current := &revision.Revision{}
+	if before != nil {
+		_, current, _ = w.former.RenderStored(ctx, before)
+	}
+	next, _ := unit.Render(ctx)
+	if current == nil || next == nil { // Its inputs must speak for it.
+		return nil
+	}
+	contents := map[v1.ObjectID]string{}
+	for _, object := range revision.Objects(next.Sections()) {
+		contents[object.ObjectID] = string(object.JSON)
+	}
+	for _, change := range plan.Diff(current, next) {
+		if len(change.Fields) == 0 {
+			changes = append(changes, []any{change.ObjectID, change.Action, contents[change.ObjectID]})
+		}
+		for _, field := range change.Fields {
+			changes = append(changes, []any{change.ObjectID, change.Action, field.Label, field.Before, field.After})
+		}
+	}
+	return changes
 }
 
 // inputChanges returns what the prepared documents change. A unit counts from the spec that waits for it in a plan of the source,
 // so a rollout that goes on between a review and its merge makes no difference.
-func (g *drafting) inputChanges() Fingerprint {
-	f, key, prepared := Fingerprint{}, g.base.view.Key, g.continued.prepared
+func (g *drafting) inputChanges(c *continuation) Fingerprint {
+	f, key, prepared := Fingerprint{}, g.base.view.Key, c.prepared
 	addSettings := func(subject any, before, after specdiff.Settings) {
 		for _, place := range specdiff.Differing(before, after) {
 			f.add(key, subject, place, before[place], after[place])
 		}
 	}
-	for _, unit := range g.continued.units {
-		addSettings(unit.Spec.Name, inputsOf(key, g.continued.before(unit)), inputsOf(key, &unit.Spec))
+	for _, unit := range c.units {
+		addSettings(unit.Spec.Name, inputsOf(key, c.before(unit.Spec.Name, g.base)), inputsOf(key, &unit.Spec))
 	}
 	for _, version := range prepared.Templates {
 		if doc := version.Document; g.base.Templates[doc.Ref()] == nil {
@@ -98,11 +166,8 @@ func (g *drafting) inputChanges() Fingerprint {
 }
 
 // before returns the spec that a unit has once the source's older plans are through, or nil.
-func (c *continuation) before(unit *render.Cluster) *render.Spec {
-	if waiting := c.waiting(unit.Spec.Name); waiting != nil {
-		return waiting
-	}
-	return unit.Prior
+func (c *continuation) before(unit string, base *snapshot) *render.Spec {
+	return cmp.Or(c.waiting(unit), base.Clusters[unit])
 }
 
 // fieldsOf returns a digest for each scalar of a document, which may be nil.
@@ -119,13 +184,18 @@ func fieldsOf(key revision.Key, doc v1.StoredDocument) specdiff.Settings {
 	return fields
 }
 
-// addPlanned adds what only the plans tell: what they prune, and the units that come out differently from the same inputs.
-func (g *drafting) addPlanned(f Fingerprint) {
-	key := g.base.view.Key
+func (g *drafting) addPruned(f Fingerprint) {
 	for _, d := range g.all() {
 		for _, ref := range d.Pruned {
-			f.add(key, ref, "pruned")
+			f.add(g.base.view.Key, ref, "pruned")
 		}
+	}
+}
+
+// addRenderedAnew adds the units that come out differently from the same inputs, as for a newer Kubernetes.
+func (g *drafting) addRenderedAnew(f Fingerprint) {
+	key := g.base.view.Key
+	for _, d := range g.all() {
 		for _, part := range d.Parts {
 			name := part.Spec.Name
 			if f[digestOf(key, name)] == "" && g.continued.waiting(name) == nil && !part.FollowsCluster {

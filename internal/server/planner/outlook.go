@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -50,6 +51,9 @@ func (d *draft) describeStart(tx *db.Tx, terms rolloutdb.Terms) error {
 	for _, part := range d.parts("") {
 		proposal.Parts = append(proposal.Parts, part.Part)
 		specs[part.Unit] = part.Spec
+		if d.placeholders != nil { // Older plans have real secrets, which a guess must not be compared with.
+			specs[part.Unit] = cmp.Or(part.Before, &render.Spec{Name: part.Unit, Addon: part.Spec.Addon})
+		}
 		if stored := d.base.clusters[part.Unit]; stored != nil {
 			proposal.Clusters[part.Unit] = &stored.Row
 		}

@@ -21,6 +21,9 @@ type target struct {
 	documents *document.Set
 	// problems were found in reading them.
 	problems v1.Problems
+	// nodes are what they were decoded from, and unparsed the problems of the files that gave none.
+	nodes    []*v1.Node
+	unparsed v1.Problems
 	// These name the stored clusters that are rendered again, as render.Environment does.
 	moves               map[string]v1.TemplateRef
 	rotate              map[string][]string
@@ -144,7 +147,7 @@ func (s *Service) readDocuments(ctx context.Context, r *resolver) error {
 		return err
 	}
 	documents, problems := document.Decode(nodes)
-	r.documents = documents
+	r.documents, r.nodes, r.unparsed = documents, nodes, slices.Clone(r.problems)
 	r.problems.Merge(problems)
 	if i := slices.IndexFunc(nodes, isNeverExported); r.imported && i >= 0 && !r.problems.Failed() {
 		return refusal.Invalid("%s: an export holds only templates and their catalogs; use slipway apply for other documents", nodes[i].At)

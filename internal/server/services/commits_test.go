@@ -297,3 +297,20 @@ func TestARevertEndsAHeldPlanAndARejectedOneIsNotMadeAgain(t *testing.T) {
 	must(r.Plans.Discard(r.ctx, held.ID, "no"))
 	r.refused(second(r.sync(hold)), "push a new commit")
 }
+
+func TestAFixAfterTheRollbackOfAnAddonOverwritesNoEdit(t *testing.T) {
+	r := newRepository(t, canaryFirst+", onFailure: rollback", "dev", "prod")
+	r.files["dns1"], r.files["dns"] = versioned("dns", 1), addon("dns", 1)
+	r.push()
+	r.settle()
+	r.files["dns"] = addon("dns", 1, "values: {v: bad}")
+	r.push()
+	r.fleet.sync("dev", "dns")
+	r.pass(2 * time.Minute)
+	r.holds("dev", "dns/dns=1 own=old")
+
+	r.files["dns"] = addon("dns", 1, "values: {v: good}")
+	r.push()
+	r.settle()
+	r.holds("prod", "dns/dns=1good own=old")
+}

@@ -32,6 +32,7 @@ func TestPasswordsFromVault(t *testing.T) {
 		"a skipped cluster gets the value later":                  (*vaulted).catchesUp,
 		"two secrets that change together both arrive":            (*vaulted).takesTwoSecretsInTurn,
 		"a value that does not fit is not released":               (*vaulted).refusesAValueThatDoesNotFit,
+		"a pull request learns nothing":                           (*vaulted).tellsAPullRequestNothing,
 		"an outage changes nothing":                               (*vaulted).survivesAnOutage,
 		"two replicas raise one plan":                             (*vaulted).raisesOnePlanForTwoReplicas,
 		"lists, records, profiles and add-ons take references":    (*vaulted).worksEverywhere,

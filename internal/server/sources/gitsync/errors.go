@@ -19,6 +19,16 @@ func (e readError) Unwrap() error { return e.error }
 
 // describe returns an error as any viewer may read it, and its problems if it has some.
 func (r *run) describe(ctx context.Context, failure error) (string, v1.Problems) {
+	return r.describeMasked(ctx, failure, r.mask)
+}
+
+// describeForPull masks only the passwords of URLs. The planner has masked the rest, and a mask of the real secrets would confirm a guess.
+func (r *run) describeForPull(ctx context.Context, failure error) string {
+	message, _ := r.describeMasked(ctx, failure, func(context.Context, *v1.Plan) error { return nil })
+	return v1.RedactURLs(message)
+}
+
+func (r *run) describeMasked(ctx context.Context, failure error, mask func(context.Context, *v1.Plan) error) (string, v1.Problems) {
 	const maxProblems, maxInMessage = 100, 5
 	problems, isProblems := errors.AsType[v1.Problems](failure)
 	_, isRefusal := errors.AsType[refusal.Error](failure)
@@ -29,7 +39,7 @@ func (r *run) describe(ctx context.Context, failure error) (string, v1.Problems)
 	problems = slices.Concat(problems.Sorted().Errors(), problems.Sorted().Warnings())
 	count := len(problems.Errors())
 	shown := &v1.Plan{Warnings: problems[:min(len(problems), maxProblems)]}
-	if err := r.mask(ctx, shown); err != nil || !isProblems && !isRefusal && !isRead {
+	if err := mask(ctx, shown); err != nil || !isProblems && !isRefusal && !isRead {
 		r.Log.Error("cannot plan a commit", "workspace", r.Workspace, "source", r.Name, "error", errors.Join(failure, err))
 		return "the server failed; its log has the cause", nil
 	}

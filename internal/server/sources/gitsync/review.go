@@ -58,7 +58,7 @@ func (r *run) planPull(ctx context.Context, pull *sourcedb.Pull, base string) (*
 	planned, err := r.planMerge(ctx, pull, base)
 	if err != nil {
 		pull.State = v1.PullFailed
-		pull.Error, _ = r.describe(ctx, err)
+		pull.Error = r.describeForPull(ctx, err)
 		if isLasting(err) {
 			return nil, nil
 		}
@@ -67,7 +67,7 @@ func (r *run) planPull(ctx context.Context, pull *sourcedb.Pull, base string) (*
 	pull.State, pull.Placeholders = v1.PullPlanned, planned.Placeholders
 	if problems := slices.Concat(planned.Plan.Errors(), notStarted(planned.Plan)); problems.Failed() {
 		pull.State = v1.PullFailed
-		pull.Error, _ = r.describe(ctx, problems)
+		pull.Error = r.describeForPull(ctx, problems)
 		return planned.Plan, nil
 	}
 	// Reviewers approve a commit, and are not told when its comment is edited. So its first plan stays the reviewed one.
@@ -79,18 +79,23 @@ func (r *run) planPull(ctx context.Context, pull *sourcedb.Pull, base string) (*
 }
 
 func (r *run) planMerge(ctx context.Context, pull *sourcedb.Pull, base string) (*planner.PullRequestPlan, error) {
-	change, warnings, err := r.readChange(ctx, func(ctx context.Context, repo *gitrepo.Repo, dir string) error {
-		return repo.CheckoutMerge(ctx, base, pull.Head, dir)
+	var unchanged []string
+	change, warnings, err := r.readChange(ctx, func(ctx context.Context, repo *gitrepo.Repo, dir string) (err error) {
+		if err := repo.CheckoutMerge(ctx, base, pull.Head, dir); err != nil || !pull.Fork {
+			return err
+		}
+		unchanged, err = repo.Unchanged(ctx, base, pull.Head)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	planned, err := r.Planner.ReviewPullRequest(auth.WithCaller(ctx, r.caller()), change, pull.Fork)
+	planned, err := r.Planner.ReviewPullRequest(auth.WithCaller(ctx, r.caller()), change, pull.Fork, unchanged...)
 	if err != nil {
 		return nil, err
 	}
 	planned.Plan.Warnings = slices.Concat(warnings, planned.Plan.Warnings)
-	return planned, r.mask(ctx, planned.Plan)
+	return planned, nil
 }
 
 // isLasting reports whether an error is the pull request's own, so that only a new commit can end it.
