@@ -1,4 +1,4 @@
-// Browser starts two clusters, and runs the console's tests beside them. Its arguments go to Playwright.
+// Browser starts two clusters and a Vault, and runs the console's tests beside them. Its arguments go to Playwright.
 package main
 
 import (
@@ -37,6 +37,12 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	tests.Env = append(tests.Env, "TOFU="+tofu)
+	vault, err := lab.StartVault(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer vault.Stop()
+	tests.Env = append(tests.Env, "TEST_VAULT_URL="+vault.URL, "TEST_VAULT_TOKEN="+vault.Token)
 	for _, name := range []string{"DEV", "PROD"} {
 		plane, failed := lab.StartCluster(ctx, filepath.Join(dir, name), nil)
 		if failed != nil {

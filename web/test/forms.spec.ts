@@ -243,3 +243,40 @@ test("records are added, archived and restored; a template is withdrawn, exporte
   await link(page, "edge").click();
   await expect(page.getByRole("row", { name: /v1/ })).toContainText("Withdrawnnone");
 });
+
+test("a password's reference to Vault is shown, kept and entered", async ({ page, site }) => {
+  await site.useVault({ "secret/data/shop/a": "first marker", "secret/data/shop/b": "second marker" });
+  await site.open("/access?tab=workspaces");
+  await button(page, "Edit").click();
+  await field(dialog(page), "Allowed paths in Vault").fill("secret/data/shop");
+  await button(dialog(page), "Save").click();
+  await expect.poll(() => site.slipway("get", "vault")).toContain("Allowed paths: secret/data/shop");
+
+  const tokens = { key: "tokens", title: "Tokens", type: "string", format: "password", minItems: 1, maxItems: 3 };
+  const first = { fromVault: "secret/data/shop/a#token" };
+  site.apply(catalog, template(1, { parameters: [...parameters, tokens] }), cluster({ tls: true, key: "typed", tokens: ["typed", first] }));
+  const save = async () => {
+    await button(page, "Review the plan").click();
+    await button(dialog(page), "Save").click();
+    await expect(page.getByRole("heading", { level: 1 })).not.toHaveText("Edit a");
+  };
+  await site.open("/clusters/a/edit");
+  await expect(field(page, "Tokens, item 2")).toHaveValue(first.fromVault);
+  await button(page, "From Vault").first().click();
+  await field(page, "Key").fill("secret/data/shop/b#token");
+  await look(page, "cluster-form-vault");
+  await save();
+
+  await site.open("/clusters/a/edit");
+  await expect(field(page, "Key")).toHaveValue("secret/data/shop/b#token");
+  await button(page, "Move item 2 of Tokens up").click();
+  await save();
+  expect(site.slipway("cluster", "reveal", "a", "key")).toBe("second marker");
+  expect(site.slipway("get", "cluster", "a", "-o", "json").replace(/\s/g, "")).toContain(
+    `"tokens":[${JSON.stringify(first)},{"keep":true}]`,
+  );
+
+  await site.open("/access?tab=vault");
+  await expect(page.getByRole("row", { name: /shop\/b#token/ })).toContainText("Current");
+  await look(page, "vault");
+});

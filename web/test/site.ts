@@ -14,17 +14,41 @@ export class Site {
   readonly dir = mkdtempSync(join(tmpdir(), "slipway-console-"));
   readonly token = "the-admins-token-for-this-test";
   url = "";
+  private flags: string[] = [];
   private readonly running: ChildProcess[] = [];
 
   constructor(private readonly page: Page) {}
 
   async start() {
     const listen = this.url.replace("http://", "") || "127.0.0.1:0";
-    const server = this.spawn("serve", "--data", join(this.dir, "data"), "--listen", listen, "--tofu", process.env.TOFU ?? "tofu");
+    const server = this.spawn(
+      "serve",
+      "--data",
+      join(this.dir, "data"),
+      "--listen",
+      listen,
+      "--tofu",
+      process.env.TOFU ?? "tofu",
+      ...this.flags,
+    );
     let log = "";
     server.stderr.on("data", (text) => (log += text));
     await expect.poll(() => log).toMatch(/serving.*http:\/\/[\d.:]+/);
     this.url = /http:\/\/[\d.:]+/.exec(log)![0];
+  }
+
+  /** Stores the key token of some secrets in the tests' Vault, and starts the server again with that. */
+  async useVault(tokens: Record<string, string>) {
+    const { TEST_VAULT_URL: address = "", TEST_VAULT_TOKEN: root = "" } = process.env;
+    for (const [path, token] of Object.entries(tokens))
+      await fetch(`${address}/v1/${path}`, {
+        method: "PUT",
+        headers: { "X-Vault-Token": root },
+        body: JSON.stringify({ data: { token } }),
+      });
+    this.flags = ["--vault-address", address, "--vault-token-file", this.file("vault-token", root), "--vault-interval", "1s"];
+    await this.stop();
+    await this.start();
   }
 
   async stop() {

@@ -50,6 +50,7 @@ func TestAFormBecomesASchema(t *testing.T) {
 		"domain: example, replicas: 10": "less than or equal to 9", `domain: example, replicas: "2"`: "must be of type number", "domain: example, replica: 2": "unknown field",
 		"domain: example, size: Large": `supported values: "Small"`, "domain: example, ports: [80, 22]": "Unsupported value", "domain: example, ports: [80, 80, 80]": "at most 2",
 		"domain: example, token: hunter2": "must be of type object", "domain: example, token: {secretKeyRef: {name: s}}": "key: Required", "domain: example, token: {secretKeyRef: {name: s, key: k}}": "",
+		`domain: example, token: {fromVault: "kv/a#b"}`: "", `domain: example, token: {fromVault: "kv/a#b", keep: true}`: "at most 1",
 		"domain: example, pod-cidr: 10.0.0.0": "cidr", "domain: example, зона: юг, hosts: [vm-1], ports: [443]": "",
 	} {
 		expectRefusal(t, values, admit(edge(1, values)), want)

@@ -177,7 +177,7 @@ func (s source) guardReadOnly() (problems v1.Problems) {
 
 // guardPasswords refuses a password that is written out in a resource, where all who can list its kind read it.
 func (s source) guardPasswords() (problems v1.Problems) {
-	const message = "%s: a resource takes a password only as {secretKeyRef: {name: SECRET, key: KEY}}, or as {keep: true}"
+	const message = "%s: a resource takes a password only as {secretKeyRef: {name: SECRET, key: KEY}}, {fromVault: PATH#KEY} or {keep: true}"
 	if s.source.resources == nil {
 		return nil
 	}

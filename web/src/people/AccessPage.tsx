@@ -17,7 +17,9 @@ export function AccessPage(): ReactNode {
     <Page
       title="Access"
       about="Who may do what, and where."
-      actions={tab !== "workspaces" && tab !== "vault" && <Scope scope={scope} onChange={(scope) => void navigate({ search: { tab, scope } })} />}
+      actions={
+        tab !== "workspaces" && tab !== "vault" && <Scope scope={scope} onChange={(scope) => void navigate({ search: { tab, scope } })} />
+      }
     >
       <Tabs value={tab} onChange={(next) => void navigate({ search: { tab: next!, scope }, replace: true })}>
         <Tabs.List mb="md">
