@@ -15,7 +15,10 @@ import (
 	"github.com/slipway-fleet/slipway/internal/pattern"
 )
 
-const wasEdited = "the file was edited after SOPS encrypted it; restore it, and make the change with sops edit"
+const (
+	wasEdited = "the file was edited after SOPS encrypted it; restore it, and make the change with sops edit"
+	joined    = "this document was not encrypted together with the first one of its file; give it a file of its own"
+)
 
 // Decrypt opens the values and verifies the MAC. No problem quotes what is hidden.
 func (f *File) Decrypt(keys *Keys) v1.Problems {

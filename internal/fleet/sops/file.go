@@ -84,10 +84,13 @@ func Parse(name string, saved []byte) *File {
 		return nil
 	}
 
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	f := &File{name: name, text: text}
 	var read func()
 	switch {
-	case bytes.Contains(text, []byte(`"sops"`)) && json.Valid(text):
+	case bytes.Contains(text, []byte(`"sops"`)) && (f.isNamedJSON() || json.Valid(text)):
 		read = f.readJSON
 	case dotenvMAC.Match(text):
 		read = f.readDotenv
@@ -146,5 +149,7 @@ func (f *File) Plain() ([]byte, v1.Problems) {
 
 // isBinary reports whether a file of JSON holds another file as its one value.
 func (f *File) isBinary() bool {
-	return len(f.leaves) == 1 && f.leaves[0].Pointer == "/data" && !strings.EqualFold(filepath.Ext(f.name), ".json")
+	return len(f.leaves) == 1 && f.leaves[0].Pointer == "/data" && !f.isNamedJSON()
 }
+
+func (f *File) isNamedJSON() bool { return strings.EqualFold(filepath.Ext(f.name), ".json") }

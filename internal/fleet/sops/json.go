@@ -27,6 +27,9 @@ func (f *File) readJSON() {
 		f.refuse(problems[0].Line, "%s", problems[0].Message)
 		return
 	}
+	if len(roots) > 1 {
+		f.refuse(roots[1].At.Line, joined)
+	}
 	f.metadata = roots[0].Get(metadataKey)
 	j := jsonFormat{root: roots[0].Without(metadataKey), leaves: map[*v1.Node]*leaf{}}
 	j.collect(f, j.root, "", nil)

@@ -204,6 +204,20 @@ func TestErrorsNameTheCauseAndNoPlaintext(t *testing.T) {
 	}
 }
 
+func TestBrokenJSONIsToldAsSuch(t *testing.T) {
+	t.Parallel()
+	key := sopstest.NewKey(t)
+	encrypted := key.Encrypt(t, "a.json", `{"a": "b"}`)
+	for text, want := range map[string]string{
+		strings.Replace(encrypted, ",\n", ",,\n", 1): "invalid JSON",
+		encrypted + `{"more": 1}`:                    "was not encrypted together with the first",
+	} {
+		if _, got := decrypt("a.json", text, sops.SourceKeys(key.Secret)); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestFindsTheUsersKeysWhereSOPSDoes(t *testing.T) {
 	key := sopstest.NewKey(t)
 	encrypted := key.Encrypt(t, "a.yaml", "k: v\n")

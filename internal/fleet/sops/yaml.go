@@ -70,7 +70,7 @@ func (f *File) takeMetadata(root *yaml.Node, isFirst bool) {
 	case isFirst:
 		f.metadata = metadata
 	case metadata.TextOf("mac") != f.metadata.TextOf("mac"):
-		f.refuse(root.Line, "this document was not encrypted together with the first one of its file; give it a file of its own")
+		f.refuse(root.Line, joined)
 	}
 }
 
