@@ -193,7 +193,8 @@ func (*yamlFormat) withoutMetadata(text string) string {
 		out.WriteString(strings.Repeat(hidden.Padding+"\n", padding))
 		padding = 0
 		if strings.HasPrefix(trimmed, "#") && strings.Contains(line, hidden.CiphertextPrefix) {
-			line = line[:strings.Index(line, "#")] + "#\n" // It may be a copy of a value, too.
+			indent, _, _ := strings.Cut(line, "#")
+			line = indent + "#\n" // It may be a copy of a value, too.
 		}
 		out.WriteString(encryptedComment.ReplaceAllLiteralString(line, "#"))
 	}
