@@ -1,4 +1,4 @@
-// Browser starts two clusters and a Vault, and runs the console's tests beside them. Its arguments go to Playwright.
+// Browser starts two clusters, a Vault and Gitea, and runs the console's tests beside them. Its arguments go to Playwright.
 package main
 
 import (
@@ -43,6 +43,12 @@ func run(ctx context.Context) (err error) {
 	}
 	defer vault.Stop()
 	tests.Env = append(tests.Env, "TEST_VAULT_URL="+vault.URL, "TEST_VAULT_TOKEN="+vault.Token)
+	gitea, err := lab.StartGitea(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, gitea.Stop()) }()
+	tests.Env = append(tests.Env, "GITEA_URL="+gitea.URL, "GITEA_USER="+gitea.User, "GITEA_PASSWORD="+gitea.Password)
 	for _, name := range []string{"DEV", "PROD"} {
 		plane, failed := lab.StartCluster(ctx, filepath.Join(dir, name), nil)
 		if failed != nil {

@@ -5,6 +5,7 @@ import type { Api } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedBy } from "../sources/ManagedBy";
 import { Facts } from "../ui/Facts";
 import { Few } from "../ui/Few";
 import { ClusterLink, PlanLink } from "../ui/links";
@@ -45,7 +46,7 @@ export function CellDialog({ column, slice, onClose }: { column: Column; slice: 
                 </div>
               )),
             ],
-            ["Managed by", addon.status.source],
+            ["Managed by", addon.status.source && <ManagedBy kind="addon" name={name} />],
           ]}
         />
         <ReadOnly lock={lock} />

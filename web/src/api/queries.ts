@@ -79,11 +79,29 @@ export function usePolicies(): UseQueryResult<Api["DocumentPolicy"][]> {
   return useQuery({ queryKey: ["policies"], queryFn: () => items(api.GET("/v1/policies")) });
 }
 
+export function useSources(): UseQueryResult<Api["GitSource"][]> {
+  return useQuery({ queryKey: ["sources"], queryFn: () => items(api.GET("/v1/sources")) });
+}
+
+export function useSource(name: string): UseQueryResult<Api["GitSource"]> {
+  return useQuery({ queryKey: ["source", name], queryFn: () => read(api.GET("/v1/sources/{name}", named(name))) });
+}
+
+/** Finds the sources that manage a document. Only a template can have more than one. */
+export function useManaged(kind: Api["Managed"]["kind"], name: string | undefined): Api["Managed"][] {
+  const query = useQuery({
+    queryKey: ["managed", kind, name],
+    queryFn: () => items(api.GET("/v1/managed", { params: { query: { kind, name } } })),
+    enabled: !!name,
+  });
+  return query.data ?? [];
+}
+
 export function useWorkspaces(): UseQueryResult<Api["Workspace"][]> {
   return useQuery({ queryKey: ["workspaces"], queryFn: () => items(api.GET("/v1/workspaces")) });
 }
 
-type Editable = "template" | "catalog" | "profile" | "policy";
+type Editable = "template" | "catalog" | "profile" | "policy" | "source";
 
 /** A stored document's YAML, or the text for a new one if there is no name. Only a template's version never changes. */
 export function useDocument(kind: Editable, name: string | undefined, blank: string, version?: number): UseQueryResult<string> {

@@ -14,6 +14,7 @@ import { errorsOf, usePreview } from "../form/usePreview";
 import { given, type Values } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedWarning } from "../sources/ManagedBy";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { ReadOnly, useLock } from "../ui/ReadOnly";
@@ -52,6 +53,7 @@ export function CatalogEditor(): ReactNode {
         )
       }
     >
+      <ManagedWarning kind="catalog" name={name} />
       {lock ? (
         <ReadOnly lock={lock} />
       ) : writes ? (

@@ -8,6 +8,7 @@ import { useCatalog } from "../api/queries";
 import { valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedLine } from "../sources/ManagedBy";
 import { Action } from "../ui/Action";
 import { Few } from "../ui/Few";
 import { ClusterLink } from "../ui/links";
@@ -59,6 +60,7 @@ export function CatalogPage(): ReactNode {
       }
     >
       <ReadOnly lock={lock} />
+      <ManagedLine kind="catalog" name={name} />
       <Loaded query={query}>{(catalog) => <Records catalog={catalog} writes={writes} />}</Loaded>
     </Page>
   );

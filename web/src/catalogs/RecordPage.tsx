@@ -3,7 +3,7 @@ import { getRouteApi, Link } from "@tanstack/react-router";
 import { type ReactNode, useState } from "react";
 
 import { api, type Api, read } from "../api/client";
-import { useCatalog } from "../api/queries";
+import { useCatalog, useManaged } from "../api/queries";
 import { type Edit, editedValues, editOf, lostTitles, valuesToSave, withoutPasswords } from "../form/edits";
 import { Form } from "../form/Form";
 import { Previewed } from "../form/Previewed";
@@ -12,6 +12,7 @@ import { errorsOf, usePreview } from "../form/usePreview";
 import { type Entry, type Given, given, valuesOf } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedWarning } from "../sources/ManagedBy";
 import { useDraft } from "../ui/draft";
 import { Forbidden, Loaded, Missing, Refused } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
@@ -23,6 +24,7 @@ const route = getRouteApi("/catalogs/$name/record");
 export function RecordPage(): ReactNode {
   const [{ name }, { record }] = [route.useParams(), route.useSearch()];
   const [catalog, writes, lock] = [useCatalog(name), useMay("publish"), useLock("catalog", name)];
+  const sourceHasRecords = useManaged("catalog", name).some(({ openRecords }) => !openRecords);
   return (
     <Page
       title={record ?? "New record"}
@@ -32,6 +34,7 @@ export function RecordPage(): ReactNode {
         </Link>
       }
     >
+      {sourceHasRecords && <ManagedWarning kind="catalog" name={name} />}
       {lock && !lock.openRecords ? (
         <ReadOnly lock={lock} />
       ) : writes ? (

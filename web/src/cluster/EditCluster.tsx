@@ -5,6 +5,7 @@ import type { ReactNode } from "react";
 import { api, type Api, named, read } from "../api/client";
 import { useTemplates } from "../api/queries";
 import { useMay } from "../shell/identity";
+import { ManagedWarning } from "../sources/ManagedBy";
 import { ClusterLink, PlanLink } from "../ui/links";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
@@ -43,11 +44,7 @@ export function EditCluster(): ReactNode {
                   <ReadOnly lock={lock} />
                 ) : (
                   <>
-                    {status.source && (
-                      <Notice tone="warn" title={`The source ${status.source} manages this cluster`}>
-                        After an edit here, its next apply is blocked until its file agrees.
-                      </Notice>
-                    )}
+                    <ManagedWarning kind="cluster" name={name} />
                     {status.openPlan && (
                       <Notice tone="warn" title="Another change waits for this cluster">
                         Saving here takes the cluster out of plan <PlanLink id={status.openPlan} />.

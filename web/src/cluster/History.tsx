@@ -5,10 +5,12 @@ import { type ReactNode, useState } from "react";
 import { api, type Api, items, named, read } from "../api/client";
 import { settled } from "../api/queries";
 import { Changes, Difference } from "../plans/Changes";
+import { CommitDetails } from "../sources/Commit";
+import { Facts } from "../ui/Facts";
 import { Few } from "../ui/Few";
 import { PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
-import { unitName, versionName } from "../ui/text";
+import { subjectOf, unitName, versionName } from "../ui/text";
 import { Time } from "../ui/Time";
 
 /** The releases of a cluster's template, or of one of its add-ons. */
@@ -49,7 +51,8 @@ function Releases({ name }: { name: string }): ReactNode {
                     <Group gap="0 1rem">
                       <b>Release {release.number}</b>
                       <span>{release.template.name ? versionName(release.template) : "not installed"}</span>
-                      <span>{release.message}</span>
+                      <span>{release.message || subjectOf(release.commit)}</span>
+                      {release.commit && <code className="dim">{release.commit.sha.slice(0, 12)}</code>}
                       <Text span c="dimmed" ml="auto" mr="sm">
                         {release.cause} by {release.author}, <Time at={release.at} />
                       </Text>
@@ -66,7 +69,7 @@ function Releases({ name }: { name: string }): ReactNode {
   );
 }
 
-function Release({ name, release: { number, plan, approver } }: { name: string; release: Api["PastRelease"] }): ReactNode {
+function Release({ name, release: { number, plan, approver, commit } }: { name: string; release: Api["PastRelease"] }): ReactNode {
   const changes = useQuery({
     queryKey: ["release", name, number, plan],
     queryFn: () => read(api.GET("/v1/clusters/{name}/history/{number}", { params: { path: { name, number } } })),
@@ -78,6 +81,7 @@ function Release({ name, release: { number, plan, approver } }: { name: string; 
         From plan <PlanLink id={plan} />
         {approver && `, approved by ${approver}`}.
       </Text>
+      {commit && <Facts facts={[["Commit", <CommitDetails commit={commit} />]]} />}
       <Loaded query={changes}>
         {({ spec, objects }) => (
           <>

@@ -4,6 +4,7 @@ import { type ReactNode, useState } from "react";
 
 import { api, type Api, named, read } from "../api/client";
 import { writeObject } from "../form/objects";
+import { ManagedBy } from "../sources/ManagedBy";
 import { Action } from "../ui/Action";
 import { download } from "../ui/download";
 import { Facts } from "../ui/Facts";
@@ -72,7 +73,7 @@ export function Overview({
               </>,
             ],
             ["Approval", spec.approval === "manual" && "Every change waits"],
-            ["Managed by", status.source],
+            ["Managed by", status.source && <ManagedBy kind="cluster" name={name} />],
             ["Flux", status.flux && `${status.flux.version}, for ${status.flux.range}`],
             ["Kubernetes", facts?.kubernetes ?? machines?.kubernetes],
             [

@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 
 import { api, type Api, read } from "../api/client";
 import { usePages } from "../api/pages";
+import { CommitSummary } from "../sources/Commit";
 import { Few } from "../ui/Few";
 import { PlanLink } from "../ui/links";
 import { Empty, Loaded } from "../ui/Loaded";
@@ -70,9 +71,10 @@ export function AuditPage(): ReactNode {
                 {
                   title: "What",
                   width: "25%",
-                  cell: ({ action, kind, name, workspace }) => (
+                  cell: ({ action, kind, name, workspace, commit }) => (
                     <>
                       {action} {kind} <b>{name}</b> {scope && workspace && <span className="tag">{workspace}</span>}
+                      {commit && <CommitSummary commit={commit} />}
                     </>
                   ),
                 },

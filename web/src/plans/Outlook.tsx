@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 
 import type { Api } from "../api/client";
 import { Facts } from "../ui/Facts";
+import { Few } from "../ui/Few";
 import { PlanLink } from "../ui/links";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/State";
@@ -51,7 +52,7 @@ export function Replaces({ plan }: { plan: Api["Plan"] }): ReactNode {
 
 /** What a plan would meet on its way: other plans, failing clusters and its waves. */
 export function Outlook({ plan }: { plan: Api["Plan"] }): ReactNode {
-  const { keeps, failing, freeze, watched, waves, canary } = plan;
+  const { keeps, continues, failing, freeze, watched, waves, canary } = plan;
   return (
     <>
       <Replaces plan={plan} />
@@ -59,6 +60,14 @@ export function Outlook({ plan }: { plan: Api["Plan"] }): ReactNode {
         <Notice tone="busy" title="It goes ahead of changes that wait">
           None of those goes with it. They keep waiting, and get this change too.
           <WaitingPlans plans={keeps} />
+        </Notice>
+      )}
+      {continues && (
+        <Notice tone="busy" title="Older plans carry a part of this commit">
+          They go on as they are, with their soaks and approvals.
+          <Few items={continues} list>
+            {(id) => <PlanLink id={id} />}
+          </Few>
         </Notice>
       )}
       {failing && (

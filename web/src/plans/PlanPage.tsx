@@ -4,6 +4,9 @@ import type { ReactNode } from "react";
 import type { Api } from "../api/client";
 import { usePlan } from "../api/queries";
 import { AddonRights } from "../shell/AddonRights";
+import { CommitDetails } from "../sources/Commit";
+import { SourceLink } from "../sources/ManagedBy";
+import { Facts } from "../ui/Facts";
 import { Few } from "../ui/Few";
 import { PlanLink } from "../ui/links";
 import { Loaded } from "../ui/Loaded";
@@ -52,6 +55,16 @@ export function PlanPage(): ReactNode {
               <Standing plan={plan} />
             </Notice>
             {plan.stale && <Stale stale={plan.stale} />}
+            {plan.commit && (
+              <Card>
+                <Facts
+                  facts={[
+                    ["Source", plan.source && <SourceLink name={plan.source} />],
+                    ["Commit", <CommitDetails commit={plan.commit} />],
+                  ]}
+                />
+              </Card>
+            )}
             {plan.starts && !plan.addonPlans && <AddonPlanLinks ids={plan.starts} />}
             {plan.rollout && <RolloutView rollout={plan.rollout} />}
             <WithAddonPlans plan={plan} />

@@ -5,6 +5,7 @@ import type { ReactNode } from "react";
 
 import { api, read } from "../api/client";
 import { usePages } from "../api/pages";
+import { CommitByline } from "../sources/Commit";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Older } from "../ui/Older";
 import { Page } from "../ui/Page";
@@ -48,9 +49,12 @@ export function PlansPage(): ReactNode {
                 {
                   title: "Change",
                   cell: (plan) => (
-                    <Link to="/plans/$id" params={{ id: plan.id }}>
-                      {headline(plan)}
-                    </Link>
+                    <>
+                      <Link to="/plans/$id" params={{ id: plan.id }} className="title">
+                        {headline(plan)}
+                      </Link>
+                      {plan.commit && <CommitByline commit={plan.commit} />}
+                    </>
                   ),
                 },
                 rows.some(({ addon }) => addon) && { title: "Add-on", width: "14%", cell: ({ addon }) => addon },

@@ -11,7 +11,7 @@ import { Notice } from "../ui/State";
 import { WithAddonPlans } from "./AddonPlans";
 import { needsConfirmation } from "./Outlook";
 import { Planning } from "./Planning";
-import { changing, deeds, existing, needsApproval, split } from "./summary";
+import { existing, isIdle, needsApproval, split } from "./summary";
 import { useProposal } from "./useProposal";
 
 interface ReviewProps {
@@ -63,7 +63,7 @@ export function Review({ title, change, verb, onClose, onProblems, onStarted, on
   const stale = statusOf(error) === 409;
   const startable = verb && !stale && plan?.id;
   const replace = !!confirmed && confirmed === plan?.id;
-  const idle = plan && changing(plan) + deeds(plan).length + (plan.blocked?.length ?? 0) === 0 && !plan.id;
+  const idle = plan && isIdle(plan);
   const waits = plan && split(plan).every(needsApproval);
   return (
     <Modal opened onClose={() => !starting.isPending && onClose()} title={title} size={900} closeOnClickOutside={false}>

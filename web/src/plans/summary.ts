@@ -1,5 +1,5 @@
 import type { Api } from "../api/client";
-import { count, objectName, unitName } from "../ui/text";
+import { count, objectName, subjectOf, unitName } from "../ui/text";
 
 type Plan = Api["Plan"];
 
@@ -82,6 +82,7 @@ export function deeds(plan: Plan): [string, string[]][] {
     ["Save policy", plan.policies],
     ["Save profile", plan.profiles],
     ["Save Secret", plan.secrets],
+    ["Save source", plan.sources],
     ["Create cluster", plan.created],
     ["Update the spec, and no object, of", plan.specOnly?.filter((name) => !withObjects.has(name))],
     ["Release as the backup has them", plan.unheld],
@@ -93,6 +94,11 @@ export function deeds(plan: Plan): [string, string[]][] {
     ["DESTROY cluster", plan.destroys],
   ];
   return all.flatMap(([deed, names]) => (names?.length ? [[deed, names]] : []));
+}
+
+/** Tells if a plan would do nothing at all. */
+export function isIdle(plan: Plan): boolean {
+  return changing(plan) + deeds(plan).length + (plan.blocked?.length ?? 0) === 0 && !plan.id;
 }
 
 function addonHeadline({ addon, addonChanges, cause }: Plan): string {
@@ -109,6 +115,7 @@ export function headline(plan: Plan): string {
   const [deed, names] = deeds(plan)[0] ?? [];
   const moved = existing(plan);
   if (plan.message) return plan.message;
+  if (subjectOf(plan.commit)) return subjectOf(plan.commit);
   if (plan.undoes) return `Undo ${plan.undoes}`;
   if (plan.mends) return "Mend machines";
   if (plan.cause === "destroy" && plan.destroys) return `Destroy ${plan.destroys[0]}`;

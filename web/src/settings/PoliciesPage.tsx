@@ -5,6 +5,7 @@ import type { ReactNode } from "react";
 import { api, type Api, named, read } from "../api/client";
 import { usePolicies } from "../api/queries";
 import { useMay } from "../shell/identity";
+import { ManagedLine } from "../sources/ManagedBy";
 import { Action } from "../ui/Action";
 import { Facts } from "../ui/Facts";
 import { Empty, Loaded } from "../ui/Loaded";
@@ -101,6 +102,7 @@ function Policy({
       }
     >
       <ReadOnly lock={lock} />
+      <ManagedLine kind="policy" name={name} />
       <Facts
         facts={[
           ...(spec.waves ?? []).map((wave, index): [string, ReactNode] => [`${index + 1}. ${wave.name}`, <Wave wave={wave} />]),

@@ -5,6 +5,7 @@ import type { Api } from "../api/client";
 import { useProfiles } from "../api/queries";
 import { ReviewButton } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedLine } from "../sources/ManagedBy";
 import { Facts } from "../ui/Facts";
 import { Loaded } from "../ui/Loaded";
 import { Card, LinkButton, Page } from "../ui/Page";
@@ -77,6 +78,7 @@ function Profile({
       }
     >
       <ReadOnly lock={lock} />
+      <ManagedLine kind="profile" name={name} />
       <Facts
         facts={[
           [

@@ -10,6 +10,7 @@ import { TheirChanges } from "../editor/TheirChanges";
 import { useDocumentDraft } from "../editor/useDocumentDraft";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedLine, ManagedWarning } from "../sources/ManagedBy";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Problems } from "../ui/Problems";
@@ -52,6 +53,26 @@ spec:
     - {name: rest, batch: 25%, approval: manual}
 `,
   },
+  source: {
+    list: "/sources",
+    route: "/v1/sources",
+    title: "Sources",
+    right: "publish",
+    role: "author",
+    blank: `apiVersion: slipway.dev/v1
+kind: GitSource
+metadata:
+  name: fleet
+spec:
+  url: https://git.example.org/platform/fleet.git
+  ref: main
+  roles: [author] # All that a commit may do.
+  # path: fleet # The folder that holds the documents.
+  # password: TOKEN # For a private repository.
+  # forge: {type: github} # Or gitlab or gitea. It plans pull requests.
+  # webhookSecret: SECRET # It lets the forge start a sync at each push.
+`,
+  },
 } as const;
 
 interface Subject {
@@ -67,12 +88,17 @@ export function PolicyEditor(): ReactNode {
   return <DocumentPage kind="policy" name={useSearch({ from: "/edit/policy" }).name} />;
 }
 
+export function SourceEditor(): ReactNode {
+  return <DocumentPage kind="source" name={useSearch({ from: "/edit/source" }).name} />;
+}
+
 function DocumentPage({ kind, name }: Subject): ReactNode {
   const { list, title, right, role, blank } = kinds[kind];
   const [stored, writes, lock] = [useDocument(kind, name, blank), useMay(right), useLock(kind, name)];
   return (
     <Page title={name ?? `New ${kind}`} under={<Link to={list}>{title}</Link>}>
       <ReadOnly lock={lock} />
+      {writes ? <ManagedWarning kind={kind} name={name} /> : <ManagedLine kind={kind} name={name} />}
       <Loaded query={stored}>
         {(text) =>
           writes && !lock ? (
@@ -91,7 +117,7 @@ function DocumentPage({ kind, name }: Subject): ReactNode {
 }
 
 function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNode {
-  const memoryOnly = kind === "profile"; // A profile may hold passwords and Secrets.
+  const memoryOnly = kind !== "policy"; // The others may hold passwords.
   const { draft, text, base, set, setText } = useDocumentDraft(`${kind} ${name ?? ""}`, initial, { memoryOnly });
   const [file, setFile] = useState<Api["File"]>();
   const [problems, setProblems] = useState<Api["Problem"][]>();
@@ -133,7 +159,9 @@ function Editor({ kind, name, initial }: Subject & { initial: string }): ReactNo
           onClose={() => setFile(undefined)}
           onProblems={setProblems}
           onStarted={draft.discard}
-          onReleased={() => void navigate({ to: kinds[kind].list })}
+          onReleased={() =>
+            void navigate(kind === "source" && written ? { to: "/sources/$name", params: { name: written } } : { to: kinds[kind].list })
+          }
         >
           <TheirChanges {...theirChanges} />
         </Review>

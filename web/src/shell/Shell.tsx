@@ -14,6 +14,7 @@ import { useDisclosure } from "@mantine/hooks";
 import {
   IconAdjustments,
   IconDatabase,
+  IconGitBranch,
   IconGitCompare,
   IconHistory,
   IconLayoutGrid,
@@ -43,6 +44,7 @@ const sections = [
   { to: "/", title: "Fleet", Icon: IconLayoutGrid, paths: /^\/($|clusters|new\/cluster)/ },
   { to: "/addons", title: "Add-ons", Icon: IconPuzzle, paths: /^\/addons/ },
   { to: "/plans", title: "Plans", Icon: IconGitCompare, paths: /^\/plans/ },
+  { to: "/sources", title: "Sources", Icon: IconGitBranch, paths: /^\/(edit\/)?source/ },
   { to: "/templates", title: "Templates", Icon: IconTemplate, paths: /^\/(edit\/)?template/ },
   { to: "/catalogs", title: "Catalogs", Icon: IconDatabase, paths: /^\/(edit\/)?catalog/ },
   { to: "/profiles", title: "Profiles", Icon: IconAdjustments, paths: /^\/(edit\/)?profile/ },

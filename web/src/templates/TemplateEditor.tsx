@@ -13,6 +13,7 @@ import { errorsOf, type Preview, usePreview } from "../form/usePreview";
 import { given, type Values } from "../form/values";
 import { Review } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedWarning } from "../sources/ManagedBy";
 import { Forbidden, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Problems } from "../ui/Problems";
@@ -41,6 +42,7 @@ export function TemplateEditor(): ReactNode {
         )
       }
     >
+      <ManagedWarning kind="template" name={name} />
       {lock ? (
         <ReadOnly lock={lock} />
       ) : publishes ? (

@@ -7,6 +7,7 @@ import { api, type Api, named, read } from "../api/client";
 import { settled, useDocument, useAddons, useTemplates } from "../api/queries";
 import { ReviewButton } from "../plans/Review";
 import { useMay } from "../shell/identity";
+import { ManagedLine } from "../sources/ManagedBy";
 import { Action } from "../ui/Action";
 import { archives, standIn } from "../ui/archives";
 import { download } from "../ui/download";
@@ -53,6 +54,7 @@ export function TemplatePage(): ReactNode {
       }
     >
       <ReadOnly lock={lock} />
+      <ManagedLine kind="template" name={name} />
       <Loaded query={useTemplates()}>
         {(all) => {
           const versions = all.filter(({ metadata }) => metadata.name === name).reverse();

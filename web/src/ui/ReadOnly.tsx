@@ -1,16 +1,12 @@
-import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
-import { api, type Api, items } from "../api/client";
+import type { Api } from "../api/client";
+import { useManaged } from "../api/queries";
 import { Notice } from "./State";
 
 /** Finds out if a document comes from a Kubernetes resource. The server then refuses edits from here. */
 export function useLock(kind: Api["Managed"]["kind"], name: string | undefined): Api["Managed"] | undefined {
-  return useQuery({
-    queryKey: ["managed", kind, name],
-    queryFn: () => items(api.GET("/v1/managed", { params: { query: { kind, name } } })),
-    enabled: !!name,
-  }).data?.find(({ resource }) => resource);
+  return useManaged(kind, name).find(({ resource }) => resource);
 }
 
 /** Says where a document comes from, if that makes it read-only. */

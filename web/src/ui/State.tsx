@@ -7,9 +7,20 @@ import { words } from "./text";
 export type Tone = "good" | "busy" | "warn" | "bad" | "held" | "away" | "idle";
 
 const meanings: Record<Exclude<Tone, "idle">, string[]> = {
-  good: ["Synced", "Healthy", "Applied", "Ready", "Succeeded", "Completed", "Released", "Passed"],
+  good: ["Synced", "Healthy", "Applied", "Ready", "Succeeded", "Completed", "Released", "Passed", "Planned"],
   busy: ["Progressing", "RollingOut", "Running", "Creating", "Changing", "Deleting", "New"],
-  warn: ["Drifted", "Differs", "Contested", "NeedsReplacement", "Unadopted", "WaitingForApproval", "PendingChanges", "Skipped", "Excused"],
+  warn: [
+    "Drifted",
+    "Differs",
+    "Contested",
+    "NeedsReplacement",
+    "Unadopted",
+    "WaitingForApproval",
+    "PendingChanges",
+    "Skipped",
+    "Excused",
+    "Outdated",
+  ],
   bad: ["Failed", "Degraded", "Halted", "CreationFailed", "ChangeFailed", "DeletionFailed"],
   held: ["Paused", "Undone", "Kept"],
   away: ["NoData", "Aborted", "Cancelled"],

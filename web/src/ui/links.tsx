@@ -17,3 +17,13 @@ export function PlanLink({ id }: { id: string }): ReactNode {
     </Link>
   );
 }
+
+/** A link to another site, whose address somebody else has written. Unless that is http or https, only the children are shown. */
+export function ExternalLink({ url, children }: { url: string | undefined; children: ReactNode }): ReactNode {
+  if (!url || !/^https?:\/\//i.test(url)) return children;
+  return (
+    <a href={url} target="_blank" rel="noreferrer" className="external">
+      {children}
+    </a>
+  );
+}

@@ -21,6 +21,11 @@ export function words(name: string): string {
   return name.replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 }
 
+/** The first line of a commit's message. */
+export function subjectOf(commit: Api["Commit"] | undefined): string {
+  return commit?.message?.trim().split(/\r?\n/, 1)[0] ?? "";
+}
+
 export function versionName({ name, version }: Api["DocumentTemplateRef"]): string {
   return `${name} v${version}`;
 }
