@@ -1,0 +1,1 @@
+import{W as e,ai as t,ti as n,wr as r}from"./index-CGNZb6fV.js";var i=t(n(),1),a=r();function o({addon:t,children:n}){let r=i.use(e),o=i.useMemo(()=>{let e=t&&r.addons&&Object.hasOwn(r.addons,t)?r.addons[t]:r.rights;return{...r,rights:e}},[r,t]);return a.jsx(e,{value:o,children:n})}export{o as t};

@@ -1,1 +1,0 @@
-import{H as e,Zr as t,gr as n,qr as r}from"./index-BWQuDDOQ.js";var i=t(r(),1),a=n();function o({addon:t,children:n}){let r=i.use(e),o=i.useMemo(()=>{let e=t&&r.addons&&Object.hasOwn(r.addons,t)?r.addons[t]:r.rights;return{...r,rights:e}},[r,t]);return a.jsx(e,{value:o,children:n})}export{o as t};

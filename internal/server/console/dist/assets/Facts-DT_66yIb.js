@@ -1,1 +1,0 @@
-import{Zr as e,gr as t,qr as n}from"./index-BWQuDDOQ.js";var r=e(n(),1),i=t();function a({facts:e}){return i.jsx(`dl`,{className:`facts`,children:e.map(([e,t],n)=>!!t&&i.jsxs(r.Fragment,{children:[i.jsx(`dt`,{children:e}),i.jsx(`dd`,{children:t})]},n))})}export{a as t};

@@ -1,0 +1,1 @@
+import{ai as e,ti as t,wr as n}from"./index-CGNZb6fV.js";var r=e(t(),1),i=n();function a({facts:e}){return i.jsx(`dl`,{className:`facts`,children:e.map(([e,t],n)=>!!t&&i.jsxs(r.Fragment,{children:[i.jsx(`dt`,{children:e}),i.jsx(`dd`,{children:t})]},n))})}export{a as t};

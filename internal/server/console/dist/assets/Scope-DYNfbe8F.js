@@ -1,0 +1,1 @@
+import{G as e,On as t,wr as n}from"./index-CGNZb6fV.js";var r=n();function i({scope:n,onChange:i}){return e(`govern`)&&r.jsx(t,{"aria-label":`Scope`,data:[{value:``,label:`This workspace`},{value:`global`,label:`The whole installation`}],value:n??``,onChange:e=>i(e.target.value)})}export{i as t};

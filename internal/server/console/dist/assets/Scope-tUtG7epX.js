@@ -1,1 +1,0 @@
-import{U as e,bn as t,gr as n}from"./index-BWQuDDOQ.js";var r=n();function i({scope:n,onChange:i}){return e(`govern`)&&r.jsx(t,{"aria-label":`Scope`,data:[{value:``,label:`This workspace`},{value:`global`,label:`The whole installation`}],value:n??``,onChange:e=>i(e.target.value)})}export{i as t};
