@@ -122,9 +122,9 @@ func TestACommitThatFailsIsTriedAgain(t *testing.T) {
 	s := track(t, "")
 	good := s.polled().Commit
 	sha := s.push("Use version 2", repoFiles{"fleet/dev1.yaml": onVersion(2, member("dev1", "v: old"))})
-	s.expectSource(v1.SourceFailed, good, "v2")
+	s.expectSource(v1.SourceFailed, good, "no version 2")
 	s.apply(simpleV2)
-	s.expectSource(v1.SourceFailed, good, "v2")
+	s.expectSource(v1.SourceFailed, good, "no version 2")
 	s.pass(time.Minute)
 	s.expectSource(v1.SourceRollingOut, sha, "")
 }
