@@ -2,15 +2,14 @@ package document
 
 import (
 	"cmp"
-	"net/netip"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/giturl"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -20,9 +19,6 @@ const (
 	minSourceInterval     = time.Second
 	maxSourceInterval     = 24 * time.Hour
 )
-
-// scpLike matches the short form of an ssh URL, as in git@example.org:platform/fleet.git.
-var scpLike = regexp.MustCompile(`^[\w.-]+@[\w.-]+:[^\s]+$`)
 
 // SourceRef returns the branch or tag that a source follows.
 func SourceRef(spec v1.GitSourceSpec) string { return cmp.Or(spec.Ref, defaultSourceRef) }
@@ -35,13 +31,8 @@ func SourceInterval(spec v1.GitSourceSpec) time.Duration {
 
 // SourceIsLocal reports whether a source's repository is on the server's own machine.
 func SourceIsLocal(spec v1.GitSourceSpec) bool {
-	u, err := url.Parse(spec.URL)
-	return err == nil && isLoopback(u)
-}
-
-func isLoopback(u *url.URL) bool {
-	address, err := netip.ParseAddr(u.Hostname())
-	return u.Hostname() == "localhost" || err == nil && address.IsLoopback()
+	address, err := giturl.Parse(spec.URL)
+	return err == nil && giturl.IsLoopback(address)
 }
 
 func checkGitSource(doc *v1.GitSourceDocument) (problems v1.Problems) {
@@ -51,18 +42,11 @@ func checkGitSource(doc *v1.GitSourceDocument) (problems v1.Problems) {
 			problems.Add(spec.At(key), "spec."+key, "spec.%s: %s", key, complaint)
 		}
 	}
-	switch {
-	case spec.URL == "": // Decoding has said so.
-	case scpLike.MatchString(spec.URL) || strings.HasPrefix(spec.URL, "ssh://"):
-		complain("url", checkSSHRemote(spec))
-	default:
-		complain("url", checkHTTPRemote(spec))
+	if spec.URL != "" { // Decoding reports a missing one.
+		complain("url", checkRemote(spec))
 	}
-	if !strings.HasPrefix(spec.URL, "http") && spec.Forge != nil && spec.Forge.Token.Absent() {
-		complain("forge", "a source that fetches over ssh needs forge.token for the forge's API")
-	}
-	if strings.HasPrefix(spec.URL, "http") && spec.Forge != nil && spec.Forge.Token.Absent() && spec.Password.Absent() {
-		complain("forge", "give password or forge.token, since comments and statuses need a token")
+	if spec.Forge != nil && spec.Forge.Token.Absent() && spec.Password.Absent() {
+		complain("forge", "give forge.token, since comments and statuses need a token")
 	}
 	if spec.Forge != nil && spec.Forge.URL != "" {
 		complain("forge", checkWebURL(spec.Forge.URL))
@@ -70,40 +54,25 @@ func checkGitSource(doc *v1.GitSourceDocument) (problems v1.Problems) {
 	complain("path", checkSourcePath(spec.Path))
 	complain("interval", checkSourceInterval(spec.Interval))
 	complain("roles", checkSourceRoles(spec.Roles))
-	for _, key := range spec.SigningKeys {
-		if strings.Contains(key, "PRIVATE KEY") {
-			complain("signingKeys", "this is a private key, which all who read the source would see; give the public one")
-		}
-	}
 	for _, login := range spec.ChartLogins {
 		complain("chartLogins", checkWebURL(strings.Replace(login.Repo, "oci://", "https://", 1)))
 	}
 	return append(problems, readSourcePasswords(spec)...)
 }
 
-func checkSSHRemote(spec *v1.GitSourceSpec) (complaint string) {
-	if !scpLike.MatchString(spec.URL) {
-		u, err := url.Parse(spec.URL)
-		if err != nil || u.Hostname() == "" {
-			return "write it as ssh://git@HOST/PATH"
-		}
-		if _, hasPassword := u.User.Password(); hasPassword {
-			return "it holds a password; ssh takes sshKey"
-		}
+func checkRemote(spec *v1.GitSourceSpec) (complaint string) {
+	address, err := giturl.Parse(spec.URL)
+	if err != nil {
+		return err.Error()
 	}
+	isSSH := address.Scheme == "ssh"
 	switch {
-	case spec.SSHKey.Absent() || spec.KnownHosts == "":
+	case isSSH && (spec.SSHKey.Absent() || spec.KnownHosts == ""):
 		return "ssh needs sshKey, and knownHosts with the host's keys"
-	case !spec.Password.Absent():
+	case isSSH && !spec.Password.Absent():
 		return "ssh takes no password; a token for the forge's API belongs in forge.token"
-	}
-	return ""
-}
-
-func checkHTTPRemote(spec *v1.GitSourceSpec) (complaint string) {
-	switch {
-	case !strings.HasPrefix(spec.URL, "https://") && !strings.HasPrefix(spec.URL, "http://"):
-		return "it must begin with https:// or ssh://, or be as git@HOST:PATH; the server reads no local path"
+	case isSSH:
+		return ""
 	case !spec.SSHKey.Absent():
 		return "sshKey is for an ssh URL; https takes password"
 	}
@@ -117,7 +86,7 @@ func checkWebURL(text string) (complaint string) {
 		return "write the URL as https://HOST/PATH"
 	case u.User != nil:
 		return "the URL holds a login, which all who read the source would see; give username and password instead"
-	case u.Scheme == "http" && !isLoopback(u):
+	case u.Scheme == "http" && !giturl.IsLoopback(u):
 		return "http is only for loopback; use https"
 	}
 	return ""
@@ -149,7 +118,9 @@ func checkSourceRoles(roles []v1.Role) (complaint string) {
 			return "no role " + problem.Quote(string(role)) + problem.Suggest(string(role), known)
 		}
 	}
-	plans := func(role v1.Role) bool { return role == v1.RoleOperator || role == v1.RoleAuthor || role == v1.RoleAdmin }
+	plans := func(role v1.Role) bool {
+		return role == v1.RoleOperator || role == v1.RoleAuthor || role == v1.RoleAdmin
+	}
 	if roles != nil && !slices.ContainsFunc(roles, plans) {
 		return "a source can change nothing without the role operator, author or admin"
 	}

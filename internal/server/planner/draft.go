@@ -168,7 +168,8 @@ func (g *drafting) planTarget(ctx context.Context, want *target) error {
 	}
 
 	src := source{target: want, drafting: g, prepared: prepared}
-	problems := slices.Concat(want.problems, g.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies), src.guard())
+	problems := slices.Concat(want.problems, g.base.checkArchived(want.documents.Templates), rollout.Check(want.documents.Policies),
+		checkSigningKeys(want.documents.Sources), src.guard())
 	g.continued.leaveOut(prepared, want, g.base)
 	if err := g.compare(ctx, want, prepared, cache); err != nil {
 		return err

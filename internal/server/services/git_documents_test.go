@@ -60,21 +60,22 @@ func TestASourceNamesNoLocalPathAndNoPlainHTTP(t *testing.T) {
 		"/srv/fleet":                           "reads no local path",
 		"file:///srv/fleet":                    "reads no local path",
 		"../fleet":                             "reads no local path",
-		"git://git.example.org/fleet":          "must begin with https://",
-		"http://git.example.org/fleet":         "only for loopback",
-		"https://me:pw@git.example.org/fleet":  "holds a login",
+		"git://git.example.org/fleet":          "must be like https://",
+		"http://git.example.org/fleet":         "only on loopback",
+		"https://token@git.example.org/fleet":  "holds a login",
 		"git@git.example.org:platform/fleet":   "ssh needs sshKey",
-		"ssh://git:pw@git.example.org/a/fleet": "holds a password",
+		"ssh://git:pw@git.example.org/a/fleet": "must not hold a password",
 	} {
 		s.refused(second(s.try(gitSource(url, "x", "roles: [author],"))), why)
 	}
 	for more, why := range map[string]string{
-		"roles: [autor],":                        `did you mean "author"`,
-		"roles: [viewer],":                       "can change nothing",
-		"roles: [],":                             "roles",
-		"":                                       "roles",
-		"roles: [author], interval: 10ms,":       "from 1s to 24h",
-		"roles: [author], ageKey: {fromEnv: K},": "only the slipway command reads fromEnv",
+		"roles: [autor],": `did you mean "author"`,
+		"roles: [author], signingKeys: [nonsense],": "must be a public key",
+		"roles: [viewer],":                          "can change nothing",
+		"roles: [],":                                "roles",
+		"":                                          "roles",
+		"roles: [author], interval: 10ms,":          "from 1s to 24h",
+		"roles: [author], ageKey: {fromEnv: K},":    "only the slipway command reads fromEnv",
 	} {
 		s.refused(second(s.try(gitSource(fleetURL, "x", more))), why)
 	}

@@ -6,16 +6,16 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/giturl"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/library/librarydb"
 	"github.com/slipway-fleet/slipway/internal/server/sources/forge"
-	"github.com/slipway-fleet/slipway/internal/server/sources/gitrepo"
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
 )
 
 // WebURL returns the web page of a source's repository.
 func WebURL(spec v1.GitSourceSpec) string {
-	return cmp.Or(strings.TrimSuffix(cmp.Or(spec.Forge, &v1.ForgeSpec{}).URL, "/"), gitrepo.WebURL(spec.URL))
+	return cmp.Or(strings.TrimSuffix(cmp.Or(spec.Forge, &v1.ForgeSpec{}).URL, "/"), giturl.WebPage(spec.URL))
 }
 
 // CommitURL returns the web page of a commit.

@@ -76,7 +76,7 @@ func (r Remote) converse(ctx context.Context, run func(connection, *packp.AdvRef
 }
 
 func (r Remote) connect(ctx context.Context) (connection, error) {
-	address, err := parseURL(r.URL)
+	address, err := giturl.Parse(r.URL)
 	if err != nil {
 		return nil, err
 	}

@@ -30,16 +30,6 @@ func (c *chartCache) of(source sourcedb.Placed) string {
 	return filepath.Join(*dir, source.Workspace, source.Name)
 }
 
-// clear removes all charts. One that is missing is fetched again.
-func (c *chartCache) clear() {
-	if dir := c.dir.Load(); dir != nil {
-		entries, _ := os.ReadDir(*dir) // Then there is nothing to remove.
-		for _, entry := range entries {
-			_ = os.RemoveAll(filepath.Join(*dir, entry.Name()))
-		}
-	}
-}
-
 // readChange returns what apply --source would send for the files that a function checks out, and the warnings about them.
 func (r *run) readChange(ctx context.Context, checkOut func(context.Context, *gitrepo.Repo, string) error) (v1.Change, v1.Problems, error) {
 	change := v1.Change{Source: r.Name, Prune: r.spec.Prune}

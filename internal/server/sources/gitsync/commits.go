@@ -16,9 +16,6 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
 )
 
-// maxMerges is how many new commits the forge is asked about. More than that at once count as a merge.
-const maxMerges = 50
-
 // planHead plans and starts the newest commit, and stores what has come of that. A commit that fails leaves all as it is.
 func (r *run) planHead(ctx context.Context, found refs, asked request) error {
 	before := r.state.Head()
@@ -140,45 +137,6 @@ func (r *run) inspect(ctx context.Context, repo *gitrepo.Repo, commit *sourcedb.
 		}
 	}
 	return options, nil
-}
-
-// findReviews notes the plans that were shown for the pull requests that have brought some commits, which come newest first.
-func (r *run) findReviews(ctx context.Context, added []string, options *planner.CommitOptions) error {
-	api, err := r.forge()
-	if err != nil {
-		return err
-	}
-	var numbers []int
-	for _, sha := range added[:min(len(added), maxMerges)] {
-		merged, err := api.MergedBy(ctx, r.branchName(), sha)
-		if err != nil {
-			return err
-		}
-		for _, pull := range merged {
-			numbers = append(numbers, pull.Number)
-		}
-	}
-	numbers = slices.Compact(numbers)
-	options.Merged = len(numbers) > 0 || len(added) > maxMerges
-	return r.lease.write(ctx, func(tx *db.Tx) error {
-		for _, number := range slices.Backward(numbers) {
-			pull, err := sourcedb.GetPull(tx, r.Name, number)
-			if err != nil {
-				return err
-			}
-			if pull == nil {
-				pull = &sourcedb.Pull{PullRequest: v1.PullRequest{Number: number}}
-			}
-			if pull.ReviewedHead != "" {
-				options.Reviewed = append(options.Reviewed, pull.Reviewed)
-			}
-			pull.Merged = true
-			if err := sourcedb.ClosePull(tx, r.Name, pull); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
 // filesOf returns the file of each document. That of a template is its newest version's.

@@ -20,8 +20,6 @@ const (
 	rest = 200 * time.Millisecond
 	// listInterval bounds how long a source goes unseen whose notice was lost.
 	listInterval = time.Minute
-	// chartLife is how long the cache keeps charts.
-	chartLife = 24 * time.Hour
 )
 
 // signal wakes one goroutine. Those that come while it is busy count as one.
@@ -111,8 +109,6 @@ func (s *Service) Run(ctx context.Context) {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	cleaning := time.NewTicker(chartLife)
-	defer cleaning.Stop()
 	for {
 		all, err := db.Query(ctx, s.DB, auth.GlobalAdmin, sourcedb.All)
 		if err == nil {
@@ -123,8 +119,6 @@ func (s *Service) Run(ctx context.Context) {
 		select {
 		case <-s.watchers.changed:
 		case <-time.After(listInterval):
-		case <-cleaning.C:
-			s.charts.clear()
 		case <-ctx.Done():
 			return
 		}
@@ -149,7 +143,10 @@ func (s *Service) watchOnly(ctx context.Context, all []sourcedb.Placed, running 
 		// Webhooks may have been missed while no server ran.
 		w := &watcher{woken: newSignal(), noticed: newSignal(), stop: stop, asked: request{listPulls: true, readComments: true}}
 		s.watchers.bySource[source] = w
-		running.Go(func() { s.watch(ctx, source, w) })
+		running.Go(func() {
+			s.watch(ctx, source, w)
+			_ = os.RemoveAll(s.charts.of(source)) // It is in the folder for temporary files.
+		})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/library"
+	"github.com/slipway-fleet/slipway/internal/server/sources/gitrepo"
 )
 
 // needForSources notes that whoever saves or prunes a Git source must have all of its roles, those before and those after.
@@ -28,4 +29,16 @@ func (d *draft) needForSources() error {
 		}
 	}
 	return nil
+}
+
+// checkSigningKeys refuses a key that would refuse every commit, and a private one, which every reader of the source would see.
+func checkSigningKeys(sources []*v1.GitSourceDocument) (problems v1.Problems) {
+	for _, doc := range sources {
+		for i, key := range doc.Spec.SigningKeys {
+			if err := gitrepo.CheckSigningKey(key); err != nil {
+				problems.Add(doc.Spec.At("signingKeys"), "spec.signingKeys", "source %s: spec.signingKeys[%d]: %v", doc.Metadata.Name, i, err)
+			}
+		}
+	}
+	return problems
 }

@@ -1,8 +1,9 @@
-package gitrepo
+// Package giturl reads the URLs of Git remotes.
+package giturl
 
 import (
 	"errors"
-	"net"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,17 +15,12 @@ import (
 var scpLike = regexp.MustCompile(`^(?:([\w.+-]+)@)?(\w[\w.-]+|\[[0-9a-fA-F:.]+\]):([^:\\@][^\\@]*)$`)
 
 var errNotURL = errors.New("the URL must be like https://git.example.org/team/fleet.git, " +
-	"ssh://git@git.example.org/team/fleet.git or git@git.example.org:team/fleet.git")
+	"ssh://git@git.example.org/team/fleet.git or git@git.example.org:team/fleet.git; the server reads no local path")
 
-// CheckURL tells whether a repository may be fetched from a URL, and whether that is by SSH. The error does not quote the URL.
-func CheckURL(text string) (isSSH bool, err error) {
-	address, err := parseURL(text)
-	return err == nil && address.Scheme == "ssh", err
-}
-
-// parseURL gives an scp-like URL the scheme ssh. Its path may then be relative.
-func parseURL(text string) (*url.URL, error) {
-	address, err := splitURL(text)
+// Parse refuses a URL that the server may not fetch from, with an error that does not quote it.
+// It gives an scp-like URL the scheme ssh. Its path may then be relative.
+func Parse(text string) (*url.URL, error) {
+	address, err := split(text)
 	if err != nil {
 		return nil, err
 	}
@@ -38,13 +34,19 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errNotURL
 	case strings.ContainsAny(text, "?#"):
 		return nil, errors.New("the URL must have no ? and no #; give a branch as ref, and a token as password")
-	case address.Scheme == "http" && address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback():
+	case address.Scheme == "http" && !IsLoopback(address):
 		return nil, errors.New("http is allowed only on loopback; use https or ssh")
 	}
 	return address, nil
 }
 
-func splitURL(text string) (*url.URL, error) {
+// IsLoopback reports whether a URL names this machine.
+func IsLoopback(address *url.URL) bool {
+	ip, err := netip.ParseAddr(address.Hostname())
+	return address.Hostname() == "localhost" || err == nil && ip.IsLoopback()
+}
+
+func split(text string) (*url.URL, error) {
 	if strings.Contains(text, "://") {
 		address, err := url.Parse(text)
 		if err != nil {
@@ -59,9 +61,9 @@ func splitURL(text string) (*url.URL, error) {
 	return &url.URL{Scheme: "ssh", User: url.User(match[1]), Host: match[2], Path: match[3]}, nil
 }
 
-// WebURL returns where a forge has the page of a repository, or "" for an invalid URL.
-func WebURL(remoteURL string) string {
-	address, err := parseURL(remoteURL)
+// WebPage returns where a forge has the page of a repository, or "" for an invalid URL.
+func WebPage(remoteURL string) string {
+	address, err := Parse(remoteURL)
 	if err != nil {
 		return ""
 	}
