@@ -124,3 +124,12 @@ func ResolveSource(spec v1.GitSourceSpec, lookUp func(reference string) (string,
 	}
 	return spec, nil
 }
+
+// SendsNewVaultValue reports whether a spec has a reference to Vault that the stored one lacks for the same URL.
+func SendsNewVaultValue(spec, stored v1.GitSourceSpec) bool {
+	before := sourcePasswords(&stored)
+	return slices.ContainsFunc(sourcePasswords(&spec), func(p sourcePassword) bool {
+		isSame := func(old sourcePassword) bool { return old.recipient == p.recipient && Same(*old.value, *p.value) }
+		return !(*p.value).Scalar() && !slices.ContainsFunc(before, isSame)
+	})
+}

@@ -26,6 +26,8 @@ type CommitOptions struct {
 	// Merged tells that it merges pull requests. Reviewed are the fingerprints of those, the oldest first; there may be none.
 	Merged   bool
 	Reviewed []Fingerprint
+	// Again tells that someone has asked for it, so it is planned although its earlier plan was rejected or aborted.
+	Again bool
 }
 
 // gitRequest is what a request from Git has beyond its change.
@@ -155,8 +157,8 @@ func (d *draft) startOrHold(ctx context.Context, hold *plandb.Hold, reviewed boo
 		return nil
 	}
 	for _, origin := range earlier {
-		if origin.Addon == d.Addon && (origin.State == v1.PlanDiscarded || origin.State == v1.PlanAborted) {
-			d.refused = refusal.Conflict("plan %s of this commit is %s; push a new commit to try again", origin.ID, refusal.InWords(origin.State))
+		if !d.git.Again && origin.Addon == d.Addon && (origin.State == v1.PlanDiscarded || origin.State == v1.PlanAborted) {
+			d.refused = refusal.Conflict("plan %s of this commit is %s; push a new commit, or sync, to try again", origin.ID, refusal.InWords(origin.State))
 			return nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/library"
@@ -27,6 +28,24 @@ func (d *draft) needForSources() error {
 				return fmt.Errorf("%s: %w", library.WhyRoleIsNeeded(source, role), err)
 			}
 		}
+		if err := d.needForVault(source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// needForVault notes that a source's own password from Vault is revealed to whoever chooses its URL.
+func (d *draft) needForVault(source *v1.GitSourceDocument) error {
+	var before v1.GitSourceSpec
+	if stored, ok := plan.FindDocument(v1.RefOf(source), d.base.Documents).(*v1.GitSourceDocument); ok {
+		before = stored.Spec
+	}
+	if !document.SendsNewVaultValue(source.Spec, before) {
+		return nil
+	}
+	if err := d.need(auth.Reveal); err != nil {
+		return fmt.Errorf("source %s would send a value from Vault to its URL: %w", source.Metadata.Name, err)
 	}
 	return nil
 }

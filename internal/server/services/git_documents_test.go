@@ -23,6 +23,8 @@ func TestASourceHasAtMostTheRolesOfWhoeverSavesIt(t *testing.T) {
 	s.refused(save("author, policy"), "has the role policy")
 	s.ok(save("operator"))
 	s.ok(save("author"))
+	fromVault := gitSource(fleetURL, "{fromVault: secret/data/shop#token}", "roles: [author],")
+	s.refused(second(s.Planner.Plan(author, change(v1.ThenStart, fromVault))), "would send a value from Vault")
 
 	proposed := s.propose(gitSource(fleetURL, "x", "roles: [admin],"))
 	s.refused(second(s.Plans.Start(author, proposed, v1.StartOptions{})), "requires the role admin")

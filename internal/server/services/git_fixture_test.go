@@ -73,6 +73,12 @@ func both(values string) repoFiles {
 	return repoFiles{"fleet/dev1.yaml": member("dev1", values), "fleet/prod1.yaml": member("prod1", values)}
 }
 
+// addonOfItsOwn returns the add-on a for all clusters, with its template.
+func addonOfItsOwn(values string) string {
+	template := strings.NewReplacer("{name: t}", "{name: a}", "{name: w}", "{name: of-a}", "default: true", "default: false").Replace(simple)
+	return template + "\n---\n" + head + "kind: Addon, metadata: {name: a}, spec: {template: {name: a, version: 1}, selector: {}, values: {" + values + "}}}"
+}
+
 func (s *tracking) polled() v1.GitSourceStatus {
 	s.t.Helper()
 	s.ok(s.Git.Poll(s.ctx, "fleet"))

@@ -70,15 +70,14 @@ func TestAPullRequestKeepsOneCommentAndItsReviewedPlanStarts(t *testing.T) {
 
 func TestAMergeWaitsIfItsPlanIsNotTheReviewedOne(t *testing.T) {
 	s := track(t, withForge)
-	addon := func(v string) string {
-		return head + "kind: Addon, metadata: {name: a}, spec: {template: {name: a, version: 1}, selector: {}, values: {v: " + v + "}}}"
-	}
-	template := strings.NewReplacer("{name: t}", "{name: a}", "{name: w}", "{name: of-a}", "default: true", "default: false").Replace(simple)
-	number, _ := s.open("topic", repoFiles{"fleet/a.yaml": template + "\n---\n" + addon("x")})
+	number, sha := s.open("topic", repoFiles{"fleet/a.yaml": addonOfItsOwn("v: x")})
 	s.expectComment(number, "2 clusters to change")
+
+	must(s.repo.Comment(s.ctx, number, "/slipway plan "+sha)) // It is about that plan, and no later one.
 
 	applied := s.push("Add a cluster", repoFiles{"fleet/dev2.yaml": member("dev2", "v: old")})
 	s.polled()
+	must(s.Git.Sync(s.ctx, "fleet", v1.SyncOptions{}))
 	s.expectComment(number, "3 clusters to change", "This plan has changed")
 	merged := must(s.repo.Merge(s.ctx, number, "merge"))
 	status := s.expectSource(v1.SourceWaiting, applied, "")

@@ -100,6 +100,9 @@ func TestWhatGoesWrongInARepositoryDeletesNothing(t *testing.T) {
 	must(s.Plans.Discard(s.ctx, id, "Not those"))
 	s.pass(time.Hour)
 	s.expectSource(v1.SourceFailed, fixed, "is discarded")
+	if again := must(s.Git.Sync(s.ctx, "fleet", v1.SyncOptions{})).Status; again.State != v1.SourceWaiting || again.Plans[0].ID == id {
+		t.Errorf("a sync has led to %+v", again)
+	}
 	s.expectReleased("dev1", "old")
 	s.expectReleased("prod1", "old")
 }
@@ -108,14 +111,30 @@ func TestAForcePushWaitsForApproval(t *testing.T) {
 	s := track(t, "")
 	good := s.polled().Commit
 	must(s.repo.ForcePush(s.ctx, "main", "Rewrite", both("v: rewritten")))
-	s.expectSource(v1.SourceWaiting, good, "force-pushed")
+	s.expectSource(v1.SourceWaiting, good, "as after a force-push")
 
 	later := s.push("Go on", both("v: later"))
-	status := s.expectSource(v1.SourceWaiting, good, "force-pushed")
+	status := s.expectSource(v1.SourceWaiting, good, "as after a force-push")
 	s.expectReleased("dev1", "old")
+	s.push("Break", repoFiles{"fleet/broken.yaml": "kind: ["})
+	s.polled()
 	must(s.approve(status.Plans[0].ID))
-	s.expectSource(v1.SourceRollingOut, later, "")
+	s.expectSource(v1.SourceFailed, later, "broken.yaml")
 	s.expectReleased("dev1", "later")
+}
+
+func TestAForcePushWaitsAlsoIfItDropsACommitThatWasAppliedInPart(t *testing.T) {
+	s := track(t, "")
+	good := s.polled().Commit
+	files := both("v: new")
+	files["fleet/a.yaml"] = addonOfItsOwn("")
+	s.push("Say new, and add an add-on that lacks a value", files)
+	s.expectSource(v1.SourceFailed, good, "add-on a")
+	s.expectReleased("dev1", "new")
+
+	must(s.repo.ForcePush(s.ctx, "main", "Rewrite", both("v: rewritten")))
+	s.polled()
+	s.expectReleased("dev1", "new")
 }
 
 func TestACommitThatFailsIsTriedAgain(t *testing.T) {

@@ -135,7 +135,7 @@ func (r *Repo) mergeBase(ctx context.Context, base, head plumbing.Hash) (plumbin
 		return plumbing.ZeroHash, fmt.Errorf("find where the branch starts: %w", err)
 	}
 	if nearest == nil {
-		return plumbing.ZeroHash, errors.New("the branches have no commit in common")
+		return plumbing.ZeroHash, errUnrelated
 	}
 	plumbing.HashesSort(nearest)
 	var newest plumbing.Hash
@@ -184,4 +184,13 @@ func (r *Repo) nearestCommon(a, b plumbing.Hash) (nearest []plumbing.Hash, certa
 		}
 	}
 	return nearest, r.hasAll(onlyA) && r.hasAll(onlyB) && r.hasAll(common), nil
+}
+
+var errUnrelated = errors.New("the branches have no commit in common")
+
+// IsLasting reports whether an error comes from the commits themselves, so that another try would end the same way.
+func IsLasting(err error) bool {
+	_, isConflict := errors.AsType[*ConflictError](err)
+	_, isLimit := errors.AsType[limitError](err)
+	return isConflict || isLimit || errors.Is(err, errUnrelated)
 }

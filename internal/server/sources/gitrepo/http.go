@@ -61,7 +61,7 @@ func (c *httpConnection) advertisement(ctx context.Context) (io.Reader, error) {
 	address.RawQuery = "service=git-upload-pack"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return nil, errNotURL
+		return nil, err
 	}
 	return c.send(request, "application/x-git-upload-pack-advertisement")
 }
@@ -70,7 +70,7 @@ func (c *httpConnection) uploadPack(ctx context.Context, body []byte) (io.Reader
 	const result = "application/x-git-upload-pack-result"
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base.JoinPath("git-upload-pack").String(), bytes.NewReader(body))
 	if err != nil {
-		return nil, errNotURL
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
 	request.Header.Set("Accept", result)

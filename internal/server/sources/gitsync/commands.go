@@ -37,17 +37,32 @@ func auditAsk(tx *db.Tx, source string, number int, head, by string) error {
 		audit.Changed("number", nil, number), audit.Changed("commit", nil, head), audit.Changed("askedBy", nil, by))
 }
 
-// readCommands looks for that comment where it would make a difference.
-func (r *run) readCommands(ctx context.Context, api forge.Forge, pulls []*sourcedb.Pull) error {
+// skipEarlierCommands has the comments so far not count: their authors have not read the plan that is about to be shown.
+func skipEarlierCommands(ctx context.Context, api forge.Forge, pull *sourcedb.Pull) error {
+	comments, err := api.Comments(ctx, pull.Number)
+	if err != nil {
+		return fmt.Errorf("read the comments: %w", err)
+	}
+	for _, comment := range comments {
+		pull.Command = max(pull.Command, comment.ID)
+	}
+	return nil
+}
+
+// readCommands looks for that comment where it would make a difference. It goes on after a pull request that fails.
+func (r *run) readCommands(ctx context.Context, api forge.Forge, pulls []*sourcedb.Pull) (failure error) {
 	for _, pull := range pulls {
 		if !awaitsMaintainer(pull) && !pull.Outdated {
 			continue
 		}
 		command, err := findCommand(ctx, api, pull)
 		if err != nil {
-			return fmt.Errorf("read the comments of pull request %d: %w", pull.Number, err)
+			failure = fmt.Errorf("read the comments of pull request %d: %w", pull.Number, err)
 		}
-		if command == nil {
+		if isRateLimit(err) {
+			return failure
+		}
+		if command == nil || err != nil {
 			continue
 		}
 		ask(pull)
@@ -62,7 +77,7 @@ func (r *run) readCommands(ctx context.Context, api forge.Forge, pulls []*source
 			return err
 		}
 	}
-	return nil
+	return failure
 }
 
 // findCommand returns the newest comment of a maintainer that asks for the pull request's commit and has not been obeyed, or nil.

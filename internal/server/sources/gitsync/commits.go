@@ -18,11 +18,11 @@ import (
 
 // planHead plans and starts the newest commit, and stores what has come of that. A commit that fails leaves all as it is.
 func (r *run) planHead(ctx context.Context, found refs, asked request) error {
+	if err := r.startOverIfMoved(ctx); err != nil {
+		return err
+	}
 	before := r.state.Head()
 	r.settle()
-	if r.state.Branch != r.branch() {
-		r.state.Applied, r.state.Branch, r.state.Commits = "", r.branch(), nil
-	}
 	commit := sourcedb.Commit{Commit: v1.Commit{SHA: found.head, URL: sources.CommitURL(r.spec, found.head)}}
 	if before.SHA == commit.SHA {
 		commit.Commit, commit.Posted = before.Commit, before.Posted
@@ -41,7 +41,7 @@ func (r *run) planHead(ctx context.Context, found refs, asked request) error {
 	r.state.Planning.Message = "" // The commit has it, masked.
 	r.state.Spec, r.state.SyncedAt = r.specDigest, r.DB.Now()
 	return r.lease.write(ctx, func(tx *db.Tx) error {
-		if err := r.track(tx, commit, before); err != nil {
+		if err := r.track(tx, commit, before, asked.replan); err != nil {
 			return err
 		}
 		if files != nil {
@@ -53,8 +53,18 @@ func (r *run) planHead(ctx context.Context, found refs, asked request) error {
 	})
 }
 
-// track makes a commit the newest. If it was that before, it goes on following its rollouts that have not ended.
-func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit) (err error) {
+// startOverIfMoved forgets the commits and pull requests of another repository, after an edit of the source's URL.
+func (r *run) startOverIfMoved(ctx context.Context) error {
+	repository := sources.WebURL(r.spec)
+	if r.state.Repository == repository {
+		return nil
+	}
+	r.state, r.outcomes = sourcedb.State{Repository: repository}, nil
+	return r.lease.write(ctx, func(tx *db.Tx) error { return sourcedb.DeletePulls(tx, r.Name) })
+}
+
+// track makes a commit the newest. If it was that before, it keeps the plans that still tell how it stands.
+func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit, again bool) (err error) {
 	for _, id := range slices.Concat(before.Plans, before.Continues) {
 		if before.SHA != commit.SHA || slices.Contains(commit.Continues, id) {
 			continue
@@ -63,7 +73,8 @@ func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit) (err error) {
 		if err != nil {
 			return err
 		}
-		if !o.ended || o.status.State == v1.SourceSynced && !o.superseded && len(commit.Plans) == 0 {
+		isLastWord := o.status.State == v1.SourceSynced && !o.superseded && len(commit.Plans) == 0
+		if !o.ended || isLastWord || o.stopped && !again {
 			commit.Continues = append(commit.Continues, id)
 		}
 	}
@@ -85,7 +96,7 @@ func (r *run) planCommit(ctx context.Context, commit *sourcedb.Commit, found ref
 	if err != nil {
 		return nil, err
 	}
-	change.Overwrite = asked.overwrite
+	change.Overwrite, options.Again = asked.overwrite, asked.replan
 	files := filesOf(change)
 	plan, err := r.Planner.PlanCommit(auth.WithCaller(ctx, r.caller()), change, options)
 	if err != nil {
@@ -99,7 +110,7 @@ func (r *run) planCommit(ctx context.Context, commit *sourcedb.Commit, found ref
 		commit.Continues = append(commit.Continues, each.Continues...)
 	}
 	commit.Continues = slices.Compact(slices.Sorted(slices.Values(commit.Continues)))
-	commit.Hold = options.Hold
+	commit.Hold, commit.Unguarded = options.Hold, options.Hold == "" && !options.Merged
 	problems := slices.Concat(plan.Errors(), notStarted(plan), warnings, plan.Warnings)
 	if problems.Failed() { // The plans of other add-ons have started.
 		return files, problems
@@ -121,7 +132,7 @@ func (r *run) inspect(ctx context.Context, repo *gitrepo.Repo, commit *sourcedb.
 			return options, err
 		}
 	}
-	applied := v1.Commit{SHA: r.state.Applied}
+	applied := v1.Commit{SHA: r.state.Base}
 	if applied.SHA == "" || applied.SHA == commit.SHA {
 		return options, nil
 	}
@@ -130,7 +141,7 @@ func (r *run) inspect(ctx context.Context, repo *gitrepo.Repo, commit *sourcedb.
 	case err != nil:
 		return options, err
 	case !descends:
-		options.Hold = fmt.Sprintf("%s was force-pushed: commit %s does not descend from %s, which was applied", r.ref(), commit.Short(), applied.Short())
+		options.Hold = fmt.Sprintf("commit %s does not descend from %s, which was applied, as after a force-push", commit.Short(), applied.Short())
 	case found.pulls != "":
 		if err := r.findReviews(ctx, added, &options); err != nil {
 			return options, fmt.Errorf("ask the forge whether a pull request has brought the commit: %w", err)

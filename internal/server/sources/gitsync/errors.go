@@ -10,12 +10,18 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
+	"github.com/slipway-fleet/slipway/internal/server/sources/forge"
 )
 
 // readError is a failure of Git or of the forge, whose message is for the source's users.
 type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
+
+func isRateLimit(err error) bool {
+	_, isLimit := errors.AsType[*forge.RateLimitError](err)
+	return isLimit
+}
 
 // describe returns an error as any viewer may read it, and its problems if it has some.
 func (r *run) describe(ctx context.Context, failure error) (string, v1.Problems) {

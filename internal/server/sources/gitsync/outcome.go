@@ -23,7 +23,7 @@ type outcome struct {
 	// why is for the source's error.
 	why   string
 	plans []v1.SourcePlan
-	// begun tells that nothing waits to begin or has been refused, and ended that nothing can change any more.
+	// begun tells that no plan waits to begin or has been refused, and ended that nothing can change any more.
 	begun, ended bool
 	// superseded tells that a newer plan has taken over what was left.
 	superseded bool
@@ -86,7 +86,7 @@ func outcomeOf(tx *db.Tx, commit sourcedb.Commit, isHead bool) (outcome, error) 
 	case commit.Error != "":
 		summary, _, _ := strings.Cut(commit.Error, "\n")
 		sum.status = sourcedb.CommitStatus{State: v1.SourceFailed, Description: "Not applied: " + summary}
-		sum.why, sum.begun = commit.Error, false
+		sum.why = commit.Error
 	case commit.Hold != "" && !sum.begun && sum.why == "":
 		sum.why = fmt.Sprintf("%s; plan %s waits for approval", commit.Hold, sum.status.Plan)
 	}

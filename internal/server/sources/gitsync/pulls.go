@@ -3,8 +3,8 @@ package gitsync
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -47,27 +47,31 @@ func (r *run) planOpenPulls(ctx context.Context, base string, asked request) (fi
 	if err != nil {
 		return false, err
 	}
+	var failure error
 	if r.state.UnreadComments {
-		if err := r.readCommands(ctx, api, pulls); err != nil {
-			return false, err
-		}
-		r.state.UnreadComments = false
+		failure = r.readCommands(ctx, api, pulls)
+		r.state.UnreadComments = failure != nil
+	}
+	if isRateLimit(failure) {
+		return false, failure
 	}
 
-	// One whose commit has no plan goes before those whose base has only moved, and one that has failed to be read goes last.
+	// One whose commit has no plan goes before those whose base has only moved. One that is slow and fails must not always be first.
+	rand.Shuffle(len(pulls), func(i, j int) { pulls[i], pulls[j] = pulls[j], pulls[i] })
 	order := map[v1.PullRequestState]int{v1.PullNotPlanned: 0, v1.PullPlanned: 1, v1.PullFailed: 2}
 	slices.SortStableFunc(pulls, func(a, b *sourcedb.Pull) int { return cmp.Compare(order[a.State], order[b.State]) })
-	var failure error
 	end := time.Now().Add(pullsTurn)
 	for _, pull := range pulls {
-		if pull.Inputs == r.inputsOf(pull, base) {
+		// A commit of the branch itself has the status of its rollout.
+		isOnBranch := slices.ContainsFunc(r.state.Commits, func(c sourcedb.Commit) bool { return c.SHA == pull.Head })
+		if isOnBranch || pull.Inputs == r.inputsOf(pull, base) {
 			continue
 		}
 		if time.Now().After(end) {
 			return false, failure
 		}
 		err := r.review(ctx, api, pull, base)
-		if _, isLimited := errors.AsType[*forge.RateLimitError](err); isLimited || ctx.Err() != nil {
+		if isRateLimit(err) || ctx.Err() != nil {
 			return false, err
 		}
 		if err != nil && failure == nil {

@@ -30,6 +30,11 @@ func (r *run) review(ctx context.Context, api forge.Forge, stored *sourcedb.Pull
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if pull.Outdated {
+		if err := skipEarlierCommands(ctx, api, &pull); err != nil {
+			return err
+		}
+	}
 
 	// In a repository that has other work too, most pull requests are none of the source's business.
 	if pull.Commented || pull.State != v1.PullPlanned || !plan.Empty() {
@@ -101,8 +106,7 @@ func (r *run) planMerge(ctx context.Context, pull *sourcedb.Pull, base string) (
 // isLasting reports whether an error is the pull request's own, so that only a new commit can end it.
 func isLasting(err error) bool {
 	_, isProblems := errors.AsType[v1.Problems](err)
-	_, isConflict := errors.AsType[*gitrepo.ConflictError](err)
-	return isProblems || isConflict || errors.Is(err, refusal.ErrForbidden) || errors.Is(err, refusal.ErrInvalid)
+	return isProblems || gitrepo.IsLasting(err) || errors.Is(err, refusal.ErrForbidden) || errors.Is(err, refusal.ErrInvalid)
 }
 
 // notStarted returns why the plans of some add-ons cannot start.

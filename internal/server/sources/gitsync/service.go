@@ -119,7 +119,11 @@ func (s *Service) PlanPull(ctx context.Context, name string, number int, approva
 	if err := s.syncNow(ctx, name, request{listPulls: true, pull: number, head: pull.Head}); err != nil {
 		return nil, err
 	}
-	return s.Pull(ctx, name, number)
+	planned, err := s.Pull(ctx, name, number)
+	if err == nil && (planned.State == v1.PullNotPlanned || planned.Outdated) {
+		return nil, refusal.Conflict("pull request %d is not planned yet; slipway describe source %s tells what holds it up", number, name)
+	}
+	return planned, err
 }
 
 // syncNow leaves what a sync has not finished, or must try again, to the source's watcher.

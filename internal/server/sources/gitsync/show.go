@@ -85,17 +85,6 @@ func (src *source) status() v1.GitSourceStatus {
 	return status
 }
 
-// applied returns the newest commit whose plans have begun. The stored one may lag behind an approval.
-func (src *source) applied() string {
-	for i, o := range slices.Backward(src.outcomes) {
-		commit := src.state.Commits[i]
-		if o.begun || commit.SHA == src.state.Applied {
-			return commit.SHA
-		}
-	}
-	return src.state.Applied
-}
-
 // Pull returns an open pull request, with its plan.
 func (s *Service) Pull(ctx context.Context, name string, number int) (*v1.PullRequest, error) {
 	return db.Query(ctx, s.DB, auth.Read, func(tx *db.Tx) (*v1.PullRequest, error) {

@@ -88,9 +88,6 @@ func (src *source) ref() string { return document.SourceRef(src.spec) }
 // branchName is the ref as a forge's API names it.
 func (src *source) branchName() string { return strings.TrimPrefix(src.ref(), "refs/heads/") }
 
-// branch tells histories apart. A commit need not descend from one of another.
-func (src *source) branch() string { return src.spec.URL + " " + src.ref() }
-
 // remote and forge need a spec that has been resolved.
 func (src *source) remote() gitrepo.Remote {
 	return gitrepo.Remote{

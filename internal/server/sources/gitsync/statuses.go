@@ -35,6 +35,25 @@ func (src *source) lags(now time.Time) bool {
 	return src.applied() != src.state.Applied || src.headIsRefused() || src.owesStatus(now)
 }
 
+// applied and base return what sourcedb.State says of them. The stored ones may lag behind an approval.
+func (src *source) applied() string {
+	return src.newestBegun(src.state.Applied, func(c sourcedb.Commit) bool { return c.Error == "" })
+}
+
+func (src *source) base() string {
+	return src.newestBegun(src.state.Base, func(c sourcedb.Commit) bool { return c.Error == "" || c.Unguarded })
+}
+
+// newestBegun returns the newest commit that counts and whose plans have begun, unless the stored one is newer.
+func (src *source) newestBegun(stored string, counts func(sourcedb.Commit) bool) string {
+	for i, commit := range slices.Backward(src.state.Commits) {
+		if commit.SHA == stored || src.outcomes[i].begun && counts(commit) {
+			return commit.SHA
+		}
+	}
+	return stored
+}
+
 // headIsRefused reports whether a plan of the newest commit has ended before it began, and the commit does not say so yet.
 func (src *source) headIsRefused() bool {
 	o := src.headOutcome()
@@ -51,14 +70,14 @@ func (src *source) owesStatus(now time.Time) bool {
 
 // settle stores in the state what must outlast the plans, and drops the commits of which there is nothing more to tell.
 func (src *source) settle() {
-	src.state.Applied = src.applied()
+	src.state.Applied, src.state.Base = src.applied(), src.base()
 	if src.headIsRefused() {
 		src.state.Commits[len(src.state.Commits)-1].Error = src.headOutcome().why
 	}
 	// Only the oldest go: one whose plan was taken over looks to the next.
 	for len(src.outcomes) > 1 {
-		isTold := src.spec.Forge == nil || src.outcomes[0].ended && src.state.Commits[0].Posted == src.outcomes[0].status
-		if !isTold && len(src.outcomes) <= maxCommits {
+		isTold := src.spec.Forge == nil || src.state.Commits[0].Posted == src.outcomes[0].status
+		if (!isTold || !src.outcomes[0].ended) && len(src.outcomes) <= maxCommits {
 			break
 		}
 		src.state.Commits, src.outcomes = src.state.Commits[1:], src.outcomes[1:]
@@ -77,8 +96,9 @@ func (r *run) catchUp(ctx context.Context) error {
 	return r.save(ctx)
 }
 
-// postStatuses begins with the newest commit, since the forge may no longer have an older one.
+// postStatuses begins with the newest commit, and gives an older one up after some tries: the forge may no longer have it.
 func (r *run) postStatuses(ctx context.Context) (err error) {
+	const maxTries = 3
 	if r.spec, err = r.resolve(ctx, r.spec); err != nil {
 		return err
 	}
@@ -91,7 +111,9 @@ func (r *run) postStatuses(ctx context.Context) (err error) {
 		if commit.Posted == o.status {
 			continue
 		}
-		if err := api.SetStatus(ctx, commit.SHA, r.forgeStatus(o.status)); err != nil {
+		err := api.SetStatus(ctx, commit.SHA, r.forgeStatus(o.status))
+		givesUp := i < len(r.outcomes)-1 && r.state.Posting.Count >= maxTries && !isRateLimit(err)
+		if err != nil && !givesUp {
 			return fmt.Errorf("set the status of commit %s: %w", commit.Short(), err)
 		}
 		commit.Posted = o.status

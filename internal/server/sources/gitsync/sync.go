@@ -106,6 +106,9 @@ func (s *Service) sync(ctx context.Context, name string, asked request) (pause t
 		}
 		r := &run{Service: s, source: src, lease: l}
 		found := s.list(ctx, src)
+		if src.state.RemoteError != "" { // Webhooks have come to nothing meanwhile.
+			asked.listPulls, asked.readComments = true, true
+		}
 		src.state.RemoteError = found.failure
 		if found.head != "" && found.pulls == "" {
 			src.state.Reviewing = sourcedb.Failure{}

@@ -19,7 +19,7 @@ type Pull struct {
 	Inputs string `json:"inputs,omitempty"`
 	// Commented tells that it has a comment, which must be kept up to date.
 	Commented bool `json:"commented,omitempty"`
-	// Asked is the commit for which a maintainer has asked for a plan, and Command the last comment that did so.
+	// Asked is the commit for which a maintainer has asked for a plan, and Command the last comment that no longer counts.
 	Asked   string `json:"asked,omitempty"`
 	Command int64  `json:"command,omitempty"`
 	// Reviewed is the fingerprint of the first plan that was shown for the commit ReviewedHead.
@@ -107,4 +107,10 @@ func ClosePull(tx *db.Tx, source string, pull *Pull) error {
 	}
 	err = tx.Exec(`DELETE FROM pull_requests WHERE source = ? AND closed_at < ? AND workspace = @workspace`, source, db.At(tx.Now.Add(-keepClosed)))
 	return db.Wrap(err, "forget old pull requests")
+}
+
+// DeletePulls forgets all of a source's pull requests.
+func DeletePulls(tx *db.Tx, source string) error {
+	err := tx.Exec(`DELETE FROM pull_requests WHERE source = ? AND workspace = @workspace`, source)
+	return db.Wrap(err, "delete the pull requests of source %s", source)
 }

@@ -11,9 +11,12 @@ import (
 
 // State tells how far a Git source has come.
 type State struct {
-	// Applied is the last commit whose plans have begun, and Branch the URL and ref at which it was found.
+	// Repository is the web page of the one that the rest is about.
+	Repository string `json:"repository,omitempty"`
+	// Applied is the last commit whose plans have all begun. Base is that one, or a later one that was applied but for an add-on with errors.
+	// A new commit is looked at from there: for a force-push, and for merges.
 	Applied string `json:"applied,omitempty"`
-	Branch  string `json:"branch,omitempty"`
+	Base    string `json:"base,omitempty"`
 	// Commits are those whose status may still change, the oldest first. The last is the newest that was read, and always stays.
 	Commits []Commit `json:"commits,omitempty"`
 	// Spec is the digest of the document under which that one was planned.
@@ -52,6 +55,8 @@ type Commit struct {
 	Problems v1.Problems `json:"problems,omitempty"`
 	// Hold tells why the source has made its plans wait.
 	Hold string `json:"hold,omitempty"`
+	// Unguarded tells that it has been planned, and that no force-push or review had a say in that.
+	Unguarded bool `json:"unguarded,omitempty"`
 	// Posted is the status that the forge has for it.
 	Posted CommitStatus `json:"posted,omitzero"`
 }
@@ -121,8 +126,8 @@ func SaveFiles(tx *db.Tx, source string, files Files) error {
 
 // DeleteState forgets a source's state and pull requests, and ends its lease. What it manages stays marked as its own.
 func DeleteState(tx *db.Tx, source string) error {
-	if err := tx.Exec(`DELETE FROM pull_requests WHERE source = ? AND workspace = @workspace`, source); err != nil {
-		return fmt.Errorf("delete the pull requests of source %s: %w", source, err)
+	if err := DeletePulls(tx, source); err != nil {
+		return err
 	}
 	err := tx.Exec(`DELETE FROM git_sources WHERE name = ? AND workspace = @workspace`, source)
 	return db.Wrap(err, "delete the state of source %s", source)
