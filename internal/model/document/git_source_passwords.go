@@ -61,9 +61,9 @@ func readSourcePasswords(spec *v1.GitSourceSpec) (problems v1.Problems) {
 		switch {
 		case written.Scalar():
 			*p.value = tree.Text(written.Text)
-		case written.Get("fromVault").Scalar() && len(written.Items) == 1, form.IsKeep(written):
 		case form.Unresolved(written) != "":
 			problems.Add(written.At, p.field(), "%s: %s", p.field(), form.Unresolved(written))
+		case form.NamesVault(written), form.IsKeep(written):
 		case form.IsReference(written) && written.Get("value").Scalar():
 			*p.value = tree.Text(written.TextOf("value"))
 		default:
@@ -116,7 +116,7 @@ func ResolveSource(spec v1.GitSourceSpec, lookUp func(reference string) (string,
 		if (*p.value).Scalar() {
 			continue
 		}
-		text, err := lookUp((*p.value).TextOf("fromVault"))
+		text, err := lookUp(form.VaultReference(*p.value))
 		if err != nil {
 			return spec, fmt.Errorf("%s: %w", p.field(), err)
 		}

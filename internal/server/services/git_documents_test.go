@@ -72,12 +72,13 @@ func TestASourceNamesNoLocalPathAndNoPlainHTTP(t *testing.T) {
 	}
 	for more, why := range map[string]string{
 		"roles: [autor],": `did you mean "author"`,
-		"roles: [author], signingKeys: [nonsense],": "must be a public key",
-		"roles: [viewer],":                          "can change nothing",
-		"roles: [],":                                "roles",
-		"":                                          "roles",
-		"roles: [author], interval: 10ms,":          "from 1s to 24h",
-		"roles: [author], ageKey: {fromEnv: K},":    "only the slipway command reads fromEnv",
+		"roles: [author], signingKeys: [nonsense],":     "must be a public key",
+		"roles: [author], ageKey: {fromVault: no-key},": "spec.ageKey: fromVault:",
+		"roles: [viewer],":                              "can change nothing",
+		"roles: [],":                                    "roles",
+		"":                                              "roles",
+		"roles: [author], interval: 10ms,":              "from 1s to 24h",
+		"roles: [author], ageKey: {fromEnv: K},":        "only the slipway command reads fromEnv",
 	} {
 		s.refused(second(s.try(gitSource(fleetURL, "x", more))), why)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -23,23 +22,16 @@ import (
 
 const marker = "<!-- slipway/fleet -->"
 
-// sharedGitea starts at its first use. Only its users are shared: each test has a repository of its own.
-var sharedGitea struct {
+// sharedUsers are made at their first use. Each test has a repository of its own.
+var sharedUsers struct {
 	sync.Once
-	*lab.Gitea
 	err                        error
 	owner, bot, writer, reader *lab.GiteaUser
 }
 
 func TestMain(m *testing.M) {
 	lab.RunAtOnce(8)
-	code := m.Run()
-	if sharedGitea.Gitea != nil {
-		if err := sharedGitea.Stop(); err != nil {
-			log.Print(err)
-		}
-	}
-	os.Exit(code)
+	os.Exit(lab.WithDatabases(m))
 }
 
 // must takes a call's results, and returns what hands a test the value, or fails it.
@@ -75,12 +67,11 @@ func fails(t *testing.T, err error, words string) {
 // giteaRepo returns a new repository, and its forge with the least scopes that serve.
 func giteaRepo(t *testing.T) (*lab.GiteaRepo, Forge) {
 	t.Helper()
-	g, ctx := &sharedGitea, context.WithoutCancel(t.Context())
+	gitea, g, ctx := lab.SharedGitea(t), &sharedUsers, context.WithoutCancel(t.Context())
 	g.Do(func() {
-		g.Gitea, g.err = lab.StartGitea(ctx)
 		for name, user := range map[string]**lab.GiteaUser{"owner": &g.owner, "bot": &g.bot, "writer": &g.writer, "reader": &g.reader} {
 			if g.err == nil {
-				*user, g.err = g.NewUser(ctx, name)
+				*user, g.err = gitea.NewUser(ctx, name)
 			}
 		}
 	})
@@ -114,7 +105,7 @@ func numbers(pulls []PullRequest) (all []int) {
 func TestGiteaCountsAllThatAReaderCanProposeAsAFork(t *testing.T) {
 	t.Parallel()
 	repo, forge := giteaRepo(t)
-	ctx, reader := t.Context(), repo.As(sharedGitea.reader)
+	ctx, reader := t.Context(), repo.As(sharedUsers.reader)
 	_, own := propose(t, repo, "own")
 	fork := must(repo.Fork(ctx, reader.User))(t)
 	forked := must(fork.Commit(ctx, "forked", "Add a file", map[string]string{"a": "a"}))(t)
@@ -161,7 +152,7 @@ func TestGiteaNamesThePullRequestOfEachStyleOfMerge(t *testing.T) {
 	}
 	same(t, "a direct push", numbers(must(forge.MergedBy(ctx, "main", direct))(t)), nil)
 
-	stranger := must(sharedGitea.NewUser(ctx, "stranger"))(t)
+	stranger := must(lab.SharedGitea(t).NewUser(ctx, "stranger"))(t)
 	_, err := giteaAs(t, repo, stranger, "all").MergedBy(ctx, "main", direct)
 	fails(t, err, "a user who may read the repository")
 }
@@ -169,11 +160,11 @@ func TestGiteaNamesThePullRequestOfEachStyleOfMerge(t *testing.T) {
 func TestGiteaKeepsOneCommentAndLeavesThoseOfOthers(t *testing.T) {
 	t.Parallel()
 	repo, _ := giteaRepo(t)
-	ctx, bot := t.Context(), repo.As(sharedGitea.bot)
+	ctx, bot := t.Context(), repo.As(sharedUsers.bot)
 	number, _ := propose(t, repo, "change")
 
 	var writes atomic.Int32
-	proxy := http.StripPrefix("/git", httputil.NewSingleHostReverseProxy(must(url.Parse(sharedGitea.URL))(t)))
+	proxy := http.StripPrefix("/git", httputil.NewSingleHostReverseProxy(must(url.Parse(lab.SharedGitea(t).URL))(t)))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
 			writes.Add(1)
@@ -184,7 +175,7 @@ func TestGiteaKeepsOneCommentAndLeavesThoseOfOthers(t *testing.T) {
 	forge := must(New(v1.ForgeGitea, front.URL+"/git/owner/"+repo.Name+".git", bot.User.Token+"\n"))(t)
 
 	copied, quoted := marker+"\nA copy", "> "+marker+"\n> A quotation"
-	must(repo.As(sharedGitea.reader).Comment(ctx, number, copied))(t)
+	must(repo.As(sharedUsers.reader).Comment(ctx, number, copied))(t)
 	must(bot.Comment(ctx, number, quoted))(t)
 	check(t, forge.SetComment(ctx, number, marker, "First"))
 	must(bot.Comment(ctx, number, marker+"\nFrom another replica"))(t)
@@ -205,7 +196,7 @@ func TestGiteaKeepsOneCommentAndLeavesThoseOfOthers(t *testing.T) {
 func TestGiteaTrustsOnlyWhatAWriterHasWritten(t *testing.T) {
 	t.Parallel()
 	repo, forge := giteaRepo(t)
-	ctx, g := t.Context(), &sharedGitea
+	ctx, g := t.Context(), &sharedUsers
 	number, head := propose(t, repo, "change")
 	for _, user := range []*lab.GiteaUser{g.owner, g.writer, g.reader} {
 		must(repo.As(user).Comment(ctx, number, "Plan it"))(t)

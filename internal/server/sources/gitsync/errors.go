@@ -23,52 +23,49 @@ func isRateLimit(err error) bool {
 	return isLimit
 }
 
-// describe returns an error as any viewer may read it, and its problems if it has some.
-func (r *run) describe(ctx context.Context, failure error) (string, v1.Problems) {
-	return r.describeMasked(ctx, failure, r.mask)
-}
-
-// describeForPull masks only the passwords of URLs. The planner has masked the rest, and a mask of the real secrets would confirm a guess.
-func (r *run) describeForPull(ctx context.Context, failure error) string {
-	message, _ := r.describeMasked(ctx, failure, func(context.Context, *v1.Plan) error { return nil })
-	return v1.RedactURLs(message)
-}
-
-func (r *run) describeMasked(ctx context.Context, failure error, mask func(context.Context, *v1.Plan) error) (string, v1.Problems) {
-	const maxProblems, maxInMessage = 100, 5
+// problemsOf returns an error as problems, with the errors first. One of the server's own is only logged.
+func (r *run) problemsOf(failure error) v1.Problems {
 	problems, isProblems := errors.AsType[v1.Problems](failure)
 	_, isRefusal := errors.AsType[refusal.Error](failure)
 	_, isRead := errors.AsType[readError](failure)
-	if !isProblems {
-		problems.Add(v1.Position{}, "", "%v", failure)
+	switch {
+	case isProblems:
+		problems = problems.Sorted()
+		return slices.Concat(problems.Errors(), problems.Warnings())
+	case isRefusal || isRead:
+		return v1.Problems{v1.NewProblem(v1.Position{}, "", "%v", failure)}
 	}
-	problems = slices.Concat(problems.Sorted().Errors(), problems.Sorted().Warnings())
-	count := len(problems.Errors())
-	shown := &v1.Plan{Warnings: problems[:min(len(problems), maxProblems)]}
-	if err := mask(ctx, shown); err != nil || !isProblems && !isRefusal && !isRead {
-		r.Log.Error("cannot plan a commit", "workspace", r.Workspace, "source", r.Name, "error", errors.Join(failure, err))
-		return "the server failed; its log has the cause", nil
-	}
-	message := shown.Warnings[:min(count, maxInMessage)].Error()
-	if count > maxInMessage {
-		message += "\n… and " + problem.Count(count-maxInMessage, "more error")
-	}
-	if !isProblems {
-		return message, nil
-	}
-	return message, shown.Warnings
+	r.Log.Error("cannot plan a commit", "workspace", r.Workspace, "source", r.Name, "error", failure)
+	return v1.Problems{{Message: "the server failed; its log has the cause"}}
 }
 
-// mask leaves in a plan only what a viewer may see, whatever roles the source has.
-func (r *run) mask(ctx context.Context, plan *v1.Plan) error {
-	viewer := r.caller()
-	viewer.Roles = []v1.Role{v1.RoleViewer}
-	mask, err := db.Query(auth.WithCaller(ctx, viewer), r.DB, auth.Read, r.Masker.Read)
+// summarize returns the first errors, one to a line.
+func summarize(problems v1.Problems) string {
+	const most = 5
+	all := problems.Errors()
+	text := all[:min(len(all), most)].Error()
+	if len(all) > most {
+		text += "\n… and " + problem.Count(len(all)-most, "more error")
+	}
+	return text
+}
+
+// describe returns a commit's error and its first problems as any viewer may read them.
+func (r *run) describe(ctx context.Context, failure error) (string, v1.Problems) {
+	const most = 100
+	mask, err := db.Query(ctx, r.DB, auth.Read, r.Masker.Read)
 	if err != nil {
-		return err
+		return summarize(r.problemsOf(err)), nil
 	}
-	for _, each := range append([]*v1.Plan{plan}, plan.AddonPlans...) {
-		mask.Plan(each)
+	shown := &v1.Plan{Warnings: r.problemsOf(failure)}
+	mask.Plan(shown)
+	if _, isProblems := errors.AsType[v1.Problems](failure); !isProblems {
+		return summarize(shown.Warnings), nil
 	}
-	return nil
+	return summarize(shown.Warnings), shown.Warnings[:min(len(shown.Warnings), most)]
+}
+
+// describeForPull masks only the passwords of URLs. The planner has masked the rest, and a mask of the real secrets would confirm a guess.
+func (r *run) describeForPull(failure error) string {
+	return v1.RedactURLs(summarize(r.problemsOf(failure)))
 }

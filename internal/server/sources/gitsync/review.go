@@ -63,7 +63,7 @@ func (r *run) planPull(ctx context.Context, pull *sourcedb.Pull, base string) (*
 	planned, err := r.planMerge(ctx, pull, base)
 	if err != nil {
 		pull.State = v1.PullFailed
-		pull.Error = r.describeForPull(ctx, err)
+		pull.Error = r.describeForPull(err)
 		if isLasting(err) {
 			return nil, nil
 		}
@@ -72,7 +72,7 @@ func (r *run) planPull(ctx context.Context, pull *sourcedb.Pull, base string) (*
 	pull.State, pull.Placeholders = v1.PullPlanned, planned.Placeholders
 	if problems := slices.Concat(planned.Plan.Errors(), notStarted(planned.Plan)); problems.Failed() {
 		pull.State = v1.PullFailed
-		pull.Error = r.describeForPull(ctx, problems)
+		pull.Error = r.describeForPull(problems)
 		return planned.Plan, nil
 	}
 	// Reviewers approve a commit, and are not told when its comment is edited. So its first plan stays the reviewed one.
