@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
@@ -18,13 +19,23 @@ import (
 type VaultUpdate struct {
 	Values form.VaultValues
 	// Units are clusters, or all of one add-on.
-	Units   []string
-	Message string
+	Units []string
+	// Witnesses have one of the values already. The rollout watches those that have yet to prove it.
+	Witnesses []string
+	Message   string
 	// Claim is told the plan's ID before that is stored. Its error stops the plan, so that two replicas raise only one.
 	Claim func(id string) error
 	// Skip returns, by name, why some of the units are to be left out after all.
 	Skip func(*db.Tx) (map[string]string, error)
 }
+
+// VaultReadError tells that the workspace may read a reference, but that Vault has given no value for it.
+type VaultReadError struct{ Err error }
+
+func (e VaultReadError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e VaultReadError) Unwrap() error { return e.Err }
 
 // StartVaultUpdate plans one as it would a rotation, and starts it under the default policy or the add-on's.
 // It leaves out the units that cannot take the values, and returns by name why.
@@ -58,6 +69,7 @@ func (s *Service) StartVaultUpdate(ctx context.Context, update VaultUpdate) (blo
 		return blocked, d.refused
 	}
 	d.Cancels, d.outlook.Replaces = nil, nil
+	d.content.Named = append(d.content.Named, update.Witnesses...)
 	storable, err := d.storable()
 	if err != nil {
 		return blocked, err
@@ -74,8 +86,8 @@ func (g *drafting) vault(ctx context.Context, want *target) render.Vault {
 	read := g.service.NewVaultReader(ctx)
 	return render.Vault{Changed: want.changedInVault, Read: func(unit, reference string) (string, error) {
 		value, unread := read(reference)
-		if unread == nil {
-			return value, nil
+		if _, failedInVault := errors.AsType[VaultReadError](unread); !failedInVault {
+			return value, unread
 		}
 		// Only a plan that waits may have the reference so far. The same files must go on applying during an outage.
 		value, err := g.waitingVaultValue(ctx, unit, reference)

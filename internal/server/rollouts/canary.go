@@ -2,6 +2,7 @@ package rollouts
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -10,6 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/render"
 	"github.com/slipway-fleet/slipway/internal/rollout"
 	"github.com/slipway-fleet/slipway/internal/server/clusters/clusterdb"
+	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 	"github.com/slipway-fleet/slipway/internal/server/rollouts/rolloutdb"
 )
 
@@ -81,6 +83,9 @@ func (p *Placement) exposed(reachable []*clusterdb.Row) (exposed map[string]tria
 	if err != nil {
 		return nil, nil, err
 	}
+	if tries, err = p.withVaultWitnesses(tries); err != nil {
+		return nil, nil, err
+	}
 	exposed = map[string]trial{}
 	var others []string
 	for name, t := range tries {
@@ -133,6 +138,26 @@ func (p *Placement) earlierTries(reachable []*clusterdb.Row) (map[string]trial, 
 		}
 	}
 	return tries, nil
+}
+
+// withVaultWitnesses adds to some tries the unproven trials of the clusters that have a Vault plan's value already.
+// The value stays through later rollouts, so those count whichever objects they change.
+func (p *Placement) withVaultWitnesses(tries map[string]trial) (map[string]trial, error) {
+	if p.Plan.Cause != plandb.CauseVault || len(p.Content.Named) == 0 {
+		return tries, nil
+	}
+	open, err := openTrials(p.tx, "", p.Plan.ID)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string]trial{}
+	for _, name := range p.Content.Named {
+		if i := slices.IndexFunc(open[name], trial.unproven); i >= 0 {
+			all[name] = open[name][i]
+		}
+	}
+	maps.Copy(all, tries)
+	return all, nil
 }
 
 // sortByFitness puts the clusters first that tell the most about a change, at the least cost if it is bad.

@@ -25,6 +25,8 @@ type raisedPlan struct {
 	// Units is the fingerprint of those that it was raised for.
 	Units     string    `json:"units"`
 	ClaimedAt time.Time `json:"claimedAt"`
+	// Partial tells that it lacks the last wave that uses the values, so they are still on trial when it has completed.
+	Partial bool `json:"partial,omitempty"`
 	// Outcome is stored, since it must outlast the plan's history.
 	Outcome outcome `json:"outcome"`
 	// Withdrawn says why it is to be ended and forgotten, or is empty.
@@ -62,6 +64,10 @@ func (s *secret) holds(addon, key string) bool {
 // The other keys of those plans go out again with it, since a name and its password belong together.
 func (s *secret) withdraw(key, why string) {
 	for _, p := range s.plansFor(key) {
+		if p.Outcome == completed { // It still shows that its other keys have passed.
+			p.Keys = slices.DeleteFunc(p.Keys, func(other string) bool { return other == key })
+			continue
+		}
 		p.Withdrawn = why
 	}
 	clear(s.Blocked)

@@ -197,21 +197,23 @@ func (w *watch) summarize() {
 			stillBlocked[u.name] = blocked
 			state.Obstacle = cmp.Or(state.Obstacle, "cluster "+u.name+": "+blocked.Reason)
 		}
-		state.OnTrial = isOnTrial(w.plansFor(key), waiting)
+		state.OnTrial = isOnTrial(w.plansFor(key), waiting > 0 || state.Behind == state.Units)
 	}
 	w.Blocked = stillBlocked
 }
 
-// isOnTrial reports whether a value has yet to pass its waves, given its plans and how many units wait for it.
-func isOnTrial(plans []*raisedPlan, waiting int) bool {
+// isOnTrial reports whether a value has yet to pass its waves, given its plans from the oldest on.
+// It is outstanding if a unit waits for it, or none has it.
+func isOnTrial(plans []*raisedPlan, outstanding bool) bool {
 	passed := map[string]bool{}
 	for _, p := range plans {
-		passed[p.Addon] = passed[p.Addon] || p.Outcome == completed && p.Withdrawn == ""
-	}
-	for _, p := range plans {
-		if p.Outcome == halted || p.Outcome == stopped && waiting > 0 || p.Outcome.isLive() && !passed[p.Addon] {
+		switch {
+		case passed[p.Addon]: // It only catches up, so its fate does not bring the earlier value back.
+		case p.Outcome.isLive() || p.Outcome == stopped && outstanding:
 			return true
+		case p.Outcome == completed && p.Withdrawn == "" && !p.Partial:
+			passed[p.Addon] = true
 		}
 	}
-	return len(plans) == 0 && waiting > 0
+	return len(passed) == 0 && outstanding
 }

@@ -50,18 +50,26 @@ func (w *watch) changes() []*change {
 
 // raise starts the plan for a change, with those of its units that can take one now. A later poll finds the others.
 func (p *Poller) raise(ctx context.Context, w *watch, c *change) error {
-	ready, err := db.Query(ctx, p.db, auth.Read, func(tx *db.Tx) (map[string]string, error) { return w.readyUnits(tx, c) })
+	plan := &raisedPlan{Addon: c.addon, Keys: sets.List(c.keys), Outcome: claimed}
+	ready, err := db.Query(ctx, p.db, auth.Read, func(tx *db.Tx) (map[string]string, error) {
+		ready, err := w.readyUnits(tx, c)
+		if err != nil || len(ready) == 0 {
+			return nil, err
+		}
+		plan.Partial, err = w.keepWaveOrder(tx, c, ready)
+		return ready, err
+	})
 	if err != nil || len(ready) == 0 {
 		return err
 	}
-	plan := &raisedPlan{Addon: c.addon, Keys: sets.List(c.keys), Units: p.db.Key().Digest(fmt.Append(nil, ready)), Outcome: claimed}
+	plan.Units = p.db.Key().Digest(fmt.Append(nil, ready))
 	// If a plan has completed and left these very units as they were, another would too.
 	if slices.ContainsFunc(w.Plans, func(old *raisedPlan) bool { return old.Units == plan.Units && slices.Equal(old.Keys, plan.Keys) }) {
 		return nil
 	}
 
 	update := planner.VaultUpdate{
-		Values: form.VaultValues{}, Units: slices.Sorted(maps.Keys(ready)),
+		Values: form.VaultValues{}, Units: slices.Sorted(maps.Keys(ready)), Witnesses: w.witnesses(c),
 		Message: w.reference(strings.Join(plan.Keys, ", #")) + " has changed in Vault",
 	}
 	for key := range c.keys {

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/vaultref"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
+	"github.com/slipway-fleet/slipway/internal/server/planner"
 )
 
 // NewReader returns what gives one plan the values for units that begin to use a reference. One that other units use
@@ -65,7 +66,7 @@ func (r *reader) read(ctx context.Context, reference string) (string, error) {
 		return "", err
 	}
 	if len(users[ref]) == 0 {
-		return "", fmt.Errorf("%s: %w", ref, unread)
+		return "", planner.VaultReadError{Err: fmt.Errorf("%s: %w", ref, unread)}
 	}
 	return users[ref][0].values[reference], nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
+	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
 
@@ -56,6 +57,9 @@ func (s Secret) Value(key string) (string, error) {
 	}
 	if len(text) > maxValueBytes {
 		return "", fmt.Errorf("the key %s exceeds the limit of %d KiB", problem.Quote(key), maxValueBytes>>10)
+	}
+	if hidden.IsCiphertext(text) {
+		return "", fmt.Errorf("the key %s holds ciphertext of SOPS; store the decrypted value in Vault", problem.Quote(key))
 	}
 	return text, nil
 }
