@@ -168,7 +168,7 @@ func (c *continuation) leaveOut(prepared *render.Fleet, want *target, base *snap
 	s.settle()
 
 	want.overtaken = slices.DeleteFunc(want.overtaken, func(o plandb.Origin) bool {
-		return slices.ContainsFunc(c.open, func(p *olderPlan) bool { return p.ID == o.ID })
+		return o.IsHeld || slices.ContainsFunc(c.open, func(p *olderPlan) bool { return p.ID == o.ID }) // startOrHold judges the held ones.
 	})
 	for _, p := range c.open {
 		switch {
@@ -330,6 +330,10 @@ func (s *split) keepsOrder(p *olderPlan) bool {
 		}
 	}
 
+	if s.takesPendingBefore(p, last) {
+		return false
+	}
+
 	for _, unit := range s.leaving() {
 		name := unit.Spec.Name
 		if host := s.base.Clusters[unit.Spec.Cluster()]; host != nil { // A new cluster waits for no wave.
@@ -345,6 +349,23 @@ func (s *split) keepsOrder(p *olderPlan) bool {
 		}
 	}
 	return true
+}
+
+// takesPendingBefore reports whether the commit changes, reverts or prunes a unit that is still to prove the plan's change to a later wave.
+// The rollout would halt if none of that unit's wave passed.
+func (s *split) takesPendingBefore(p *olderPlan, wave int) bool {
+	written := sets.New[string]()
+	for _, unit := range s.prepared.Clusters {
+		written.Insert(unit.Spec.Name)
+	}
+	for name := range p.parts {
+		m := p.members[name]
+		taken := s.staying[name] != p && (written.Has(name) || s.want.source.prune)
+		if taken && m != nil && m.Stage == v1.StagePending && m.Wave < wave {
+			return true
+		}
+	}
+	return false
 }
 
 // waveOf returns the wave that a unit has or would have in the plan's rollout, or -1 if that is not known.

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/parallel"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
+	"github.com/slipway-fleet/slipway/internal/render/chart"
 	"github.com/slipway-fleet/slipway/internal/server/specdiff"
 )
 
@@ -23,6 +24,9 @@ import (
 type Fingerprint map[string]string
 
 const digestLength = 16
+
+// renderedAnew is the one change of a unit that comes out differently from the same inputs.
+const renderedAnew = "rendered anew"
 
 func digestOf(key revision.Key, values ...any) string {
 	text, _ := json.Marshal(values) // All come from documents.
@@ -75,7 +79,7 @@ func (g *drafting) fingerprint(ctx context.Context, want *target) (Fingerprint, 
 // with placeholders, so that a review and its merge agree whatever was generated, and whichever had real secrets.
 func (g *drafting) documentChanges(ctx context.Context, want *target, real *continuation) (Fingerprint, error) {
 	f, key := g.inputChanges(real), g.base.view.Key
-	if len(f) == 0 {
+	if len(f) == 0 && !slices.ContainsFunc(real.units, g.base.hasOtherKubernetes) {
 		return f, nil
 	}
 	w := g.newPlaceholders(ctx, want)
@@ -87,10 +91,16 @@ func (g *drafting) documentChanges(ctx context.Context, want *target, real *cont
 			if unit.FollowsCluster() {
 				subject = unit.Spec.Cluster()
 			}
-			if f[digestOf(key, subject)] == "" || ctx.Err() != nil {
+			edited := f[digestOf(key, subject)] != ""
+			upgraded := g.base.hasOtherKubernetes(unit) && real.waiting(subject) == nil && !unit.FollowsCluster()
+			if !edited && !upgraded || ctx.Err() != nil {
 				continue
 			}
-			for _, change := range w.objectChanges(ctx, w.Spec(real.before(unit.Spec.Name, g.base)), unit) {
+			changes := w.objectChanges(ctx, w.Spec(real.before(unit.Spec.Name, g.base)), unit)
+			if !edited && len(changes) > 0 {
+				changes = []any{renderedAnew}
+			}
+			for _, change := range changes {
 				found.add(key, subject, change)
 			}
 		}
@@ -199,8 +209,20 @@ func (g *drafting) addRenderedAnew(f Fingerprint) {
 		for _, part := range d.Parts {
 			name := part.Spec.Name
 			if f[digestOf(key, name)] == "" && g.continued.waiting(name) == nil && !part.FollowsCluster {
-				f.add(key, name, "rendered anew")
+				f.add(key, name, renderedAnew)
 			}
 		}
 	}
+}
+
+// hasOtherKubernetes reports whether a unit's charts may now be rendered for another version than they were.
+func (s *snapshot) hasOtherKubernetes(unit *render.Cluster) bool {
+	host := s.Clusters[unit.Spec.Cluster()]
+	if host == nil || unit.Prior == nil || unit.Prior.RenderedFor == "" || unit.Spec.Kubernetes != "" {
+		return false
+	}
+	return slices.ContainsFunc([]string{host.Machines.Version, s.Reported[host.Name].Kubernetes}, func(version string) bool {
+		known, err := chart.Kubernetes(version)
+		return err == nil && known != unit.Prior.RenderedFor
+	})
 }

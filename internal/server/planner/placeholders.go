@@ -78,7 +78,7 @@ func (w *withPlaceholders) renderPrior(ctx context.Context, unit string) (*revis
 	return current, problems
 }
 
-// makePlan renders only the units whose inputs change, as no render of the others is cached.
+// makePlan renders only the units whose inputs or whose Kubernetes change, as no render of the others is cached.
 func (w *withPlaceholders) makePlan(ctx context.Context, prepared *render.Fleet) (*plan.Plan, error) {
 	all, key := prepared.Clusters, w.base.view.Key
 	defer func() { prepared.Clusters = all }()
@@ -87,7 +87,7 @@ func (w *withPlaceholders) makePlan(ctx context.Context, prepared *render.Fleet)
 	for _, c := range all {
 		switch {
 		case c.Prior == nil:
-		case !c.FollowsCluster() && !c.Problems().Failed() && maps.Equal(inputsOf(key, c.Prior), inputsOf(key, &c.Spec)):
+		case !c.FollowsCluster() && !c.Problems().Failed() && !w.base.hasOtherKubernetes(c) && maps.Equal(inputsOf(key, c.Prior), inputsOf(key, &c.Spec)):
 			settled = append(settled, c)
 			continue
 		default:

@@ -161,11 +161,32 @@ func (r *resolver) readOvertaken(tx *db.Tx) error {
 	}
 	named := sets.New(r.refs()...)
 	for _, p := range waiting {
-		if p.Source == r.source.name && p.Cause == plandb.CauseApply && named.HasAny(r.touchedBy(&p.Summary)...) {
+		if p.Source != r.source.name || p.Cause != plandb.CauseApply {
+			continue
+		}
+		clusters, err := heldClusters(tx, p.Origin)
+		if err != nil {
+			return err
+		}
+		if named.HasAny(r.touchedBy(&p.Summary)...) || named.HasAny(clusters...) {
 			r.overtaken = append(r.overtaken, p.Origin)
 		}
 	}
 	return nil
+}
+
+// heldClusters returns the clusters whose documents a plan changes, if it is held. Nothing else would take them out of it, as its parts are not open.
+func heldClusters(tx *db.Tx, p plandb.Origin) (refs []v1.DocumentRef, _ error) {
+	if !p.IsHeld {
+		return nil, nil
+	}
+	parts, err := plandb.Parts(tx, p.ID)
+	for _, part := range parts {
+		if part.Addon() == "" || part.ChangesSettings {
+			refs = append(refs, clusterRef(part.Cluster()))
+		}
+	}
+	return refs, err
 }
 
 func (r *resolver) touchedBy(p *v1.PlanSummary) []v1.DocumentRef {

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/fleet/folder"
 	"github.com/slipway-fleet/slipway/internal/model/document"
 	"github.com/slipway-fleet/slipway/internal/plan"
 	"github.com/slipway-fleet/slipway/internal/render"
@@ -29,7 +31,7 @@ type PullRequestPlan struct {
 // Whoever has opened the pull request may read the result, and any error. Both are masked as for a viewer.
 // They must not be masked again: what a mask of the real secrets hides would confirm a guess.
 //
-// A fork's passwords may be guesses, so each shows as changed, unless it stands in one of the files that are known to be unchanged.
+// A fork's passwords may be guesses, so each shows as changed, unless its document and the file that holds it are known to be unchanged.
 func (s *Service) ReviewPullRequest(ctx context.Context, change v1.Change, fromFork bool, unchangedFiles ...string) (*PullRequestPlan, error) {
 	if change.Source == "" {
 		return nil, refusal.Invalid("a pull request needs a source")
@@ -74,8 +76,10 @@ func (g *drafting) fillReview(ctx context.Context, want *target) (err error) {
 	if err := g.planWithPlaceholders(ctx, want); err != nil {
 		return err
 	}
-	shown := g.inputChanges(g.continued) // What the placeholders hide altogether has not been reviewed.
-	maps.DeleteFunc(review.Fingerprint, func(subject, _ string) bool { return shown[subject] == "" })
+	shown, anew := g.inputChanges(g.continued), Fingerprint{}
+	g.addRenderedAnew(anew)
+	// What the placeholders hide altogether has not been reviewed.
+	maps.DeleteFunc(review.Fingerprint, func(subject, digest string) bool { return shown[subject] == "" && anew[subject] != digest })
 	g.addPruned(review.Fingerprint)
 	return nil
 }
@@ -138,10 +142,10 @@ func (g *drafting) changesText(c *render.Cluster) bool {
 }
 
 func (g *drafting) planWithPlaceholders(ctx context.Context, want *target) error {
-	uncompared := false
+	uncompared, guesses := false, g.git.mayBeGuesses(want.nodes)
 	g.placeholders = g.newPlaceholders(ctx, want)
 	documents, problems := g.placeholders.Documents(want.nodes, func(at v1.Position, differs bool) bool {
-		if !g.git.fromFork || g.git.unchanged.Has(at.File) {
+		if !g.git.fromFork || g.git.unchanged.Has(at.File) && !guesses.Has(at) {
 			return differs
 		}
 		uncompared = true
@@ -153,4 +157,25 @@ func (g *drafting) planWithPlaceholders(ctx context.Context, want *target) error
 	want.documents, want.problems = documents, slices.Concat(want.unparsed, problems)
 	g.placeholders.takeOver(g.continued.open)
 	return g.planTarget(ctx, want)
+}
+
+// mayBeGuesses returns the positions of the values that a fork may have chosen, whichever file they are in:
+// all that a changed document brings in, and what {fromFile: PATH} reads from a changed file or through a link.
+func (r *gitRequest) mayBeGuesses(documents []*v1.Node) sets.Set[v1.Position] {
+	positions := sets.New[v1.Position]()
+	if !r.fromFork {
+		return positions
+	}
+	for _, doc := range documents {
+		for _, node := range doc.Walk() {
+			if !r.unchanged.Has(doc.At.File) {
+				positions.Insert(node.At)
+			}
+			name, value := node.Get("fromFile"), node.Get("value")
+			if name != nil && value != nil && !r.unchanged.Has(filepath.ToSlash(folder.Beside(name.At, name.Text))) {
+				positions.Insert(value.At)
+			}
+		}
+	}
+	return positions
 }

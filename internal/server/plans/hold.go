@@ -14,7 +14,9 @@ import (
 // from older plans. A held one has passed the checks of a start, and does those things only when it is approved.
 
 // hold takes the place of the start of a plan that has been checked.
-func (s *Service) hold(ctx context.Context, p *loaded) (*run, error) {
+func (s *Service) hold(ctx context.Context, p *loaded, replace bool) (*run, error) {
+	p.content.Hold.Replace = replace
+	content := plandb.SealContent(s.DB.Codec, p.ID, p.content)
 	err := s.DB.Write(ctx, auth.Read, func(tx *db.Tx) error {
 		moved, err := plandb.Move(tx, p.ID, p.State, plandb.Held)
 		if err != nil {
@@ -22,6 +24,9 @@ func (s *Service) hold(ctx context.Context, p *loaded) (*run, error) {
 		}
 		if !moved {
 			return errMoved
+		}
+		if err := plandb.SaveContent(tx, p.ID, content); err != nil {
+			return err
 		}
 		if err := pending.RecordStart(tx, p.ID, p.Intent); err != nil {
 			return err
@@ -34,7 +39,8 @@ func (s *Service) hold(ctx context.Context, p *loaded) (*run, error) {
 // startHeld carries out the start in the name of its starter, whose rights were checked then. It returns what that did to other plans.
 func (s *Service) startHeld(ctx context.Context, p *loaded) (notes []string, _ error) {
 	ctx = auth.WithCaller(ctx, auth.System(p.Starter, auth.CallerOf(ctx).Workspace))
-	r, err := s.start(ctx, p.ID, StartOptions{StartOptions: v1.StartOptions{SkipBlocked: true}, approved: true})
+	options := v1.StartOptions{SkipBlocked: true, Replace: p.content.Hold.Replace}
+	r, err := s.start(ctx, p.ID, StartOptions{StartOptions: options, approved: true})
 	if err != nil {
 		return nil, err
 	}

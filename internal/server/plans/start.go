@@ -154,7 +154,7 @@ func (s *Service) start(ctx context.Context, id string, options StartOptions) (*
 		return nil, err
 	}
 	if p.content.Hold != nil && !options.approved {
-		return s.hold(ctx, p)
+		return s.hold(ctx, p, options.Replace)
 	}
 	content := plandb.SealContent(s.DB.Codec, id, p.content)
 	versions := make([]librarydb.NewVersion, len(p.templates))

@@ -2,14 +2,17 @@ package services_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/crypto/seal"
 	"github.com/slipway-fleet/slipway/internal/plan/explain"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
+	"github.com/slipway-fleet/slipway/internal/server/backup"
 	"github.com/slipway-fleet/slipway/internal/server/planner"
 )
 
@@ -313,4 +316,111 @@ func TestAFixAfterTheRollbackOfAnAddonOverwritesNoEdit(t *testing.T) {
 	r.push()
 	r.settle()
 	r.holds("prod", "dns/dns=1good own=old")
+}
+
+func TestACommitThatTakesAPendingWaveStrandsNoLaterOne(t *testing.T) {
+	const waves = `waves: [{name: canary, selector: {matchLabels: {env: dev}}, soak: 10m}, {name: staging, selector: {matchLabels: {env: staging}}}]`
+	for _, value := range []string{"newer", "old", "pruned"} {
+		t.Run(value, func(t *testing.T) {
+			r := newRepository(t, waves, "dev", "staging", "prod")
+			r.set("new", "dev", "staging", "prod").push()
+			r.settle()
+			r.pass(6 * time.Minute)
+			if value == "pruned" {
+				delete(r.files, "staging")
+				delete(r.agents, "staging")
+				delete(r.online, "staging")
+				must(r.approve(r.push().ID))
+			} else {
+				r.set(value, "staging").push()
+			}
+			r.settle()
+			r.holds("prod", "own=old")
+
+			r.pass(5 * time.Minute)
+			r.settle()
+			r.holds("prod", "own=new")
+			if value != "pruned" {
+				r.holds("staging", "own="+value)
+			}
+		})
+	}
+}
+
+var rewritten = planner.CommitOptions{Hold: "the branch was rewritten"}
+
+func TestAHeldPlanKeepsItsStartersConsentToReplaceAnother(t *testing.T) {
+	r := newRepository(t, soakingCanary, "dev", "prod")
+	r.files["dns1"], r.files["dns"] = versioned("dns", 1), addon("dns", 1, "values: {v: first}")
+	r.push()
+	r.settle()
+	r.pass(11 * time.Minute)
+	r.settle()
+	must(r.try(addon("dns", 1, "values: {v: theirs}")))
+
+	r.files["dns"] = addon("dns", 1, "values: {v: ours}")
+	request := r.set("new", "dev").change()
+	request.Overwrite = true
+	options := rewritten
+	options.Commit.SHA = strings.Repeat("b", 40)
+	held := r.planOf(must(r.Planner.PlanCommit(r.asCaller(r.source), request, options)), "dns")
+	r.shows([]any{held.State, held.Replaces[0].Confirm}, "[WaitingForApproval true]")
+	r.ok(second(r.approve(held.ID)))
+	r.holds("dev", "dns/dns=1ours own=old")
+}
+
+func TestFilesThatGoBackEndAHeldPlan(t *testing.T) {
+	for name, edit := range map[string]func(*repository){
+		"a prune":   func(r *repository) { delete(r.files, "prod") },
+		"a cluster": func(r *repository) { r.set("new", "prod") },
+		"a policy":  func(r *repository) { r.files["policy"] = policy(canaryFirst) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRepository(t, allAtOnce, "dev", "prod")
+			before := r.change()
+			edit(r)
+			held := r.pushWith(rewritten)
+			must(r.run(before))
+			r.refused(second(r.approve(held.ID)), "superseded")
+			r.holds("prod", "own=old")
+		})
+	}
+}
+
+func TestADetachTakesAClusterOutOfAHeldPlan(t *testing.T) {
+	r := newRepository(t, allAtOnce, "a", "b")
+	held := r.set("new", "a", "b").pushWith(rewritten)
+	search := v1.ManagedSearch{Source: "fleet", Kind: string(v1.KindCluster), Name: "a"}
+	r.shows(must(r.Sources.List(r.ctx, search))[0].Plan, held.ID)
+	r.ok(r.Sources.Detach(r.ctx, v1.DocumentRef{Kind: v1.KindCluster, Name: "a"}, ""))
+	must(r.approve(held.ID))
+	r.holds("a", "own=old")
+	r.holds("b", "own=new")
+	r.shows(len(must(r.Sources.List(r.ctx, search))), "0")
+
+	delete(r.files, "a")
+	held = r.set("newer", "b").pushWith(rewritten)
+	r.ok(r.Sources.Detach(r.ctx, v1.DocumentRef{Kind: v1.KindCluster, Name: "b"}, ""))
+	r.shows(r.stateOf(held.ID), "Superseded")
+}
+
+func TestAHeldPlanOutlastsThePruningOfBlobsAndStaysHeldAfterARestore(t *testing.T) {
+	r := newRepository(t, allAtOnce, "a")
+	held := r.set("new", "a").pushWith(rewritten)
+	r.now = r.now.Add(2 * time.Hour)
+	r.ok(r.Maintenance.Prune(auth.AsServer(r.ctx, auth.Everywhere), time.Hour))
+	file := filepath.Join(t.TempDir(), "backup")
+	r.ok(backup.Write(r.ctx, r.database, file))
+	must(r.approve(held.ID))
+	r.holds("a", "own=new")
+
+	must(backup.Restore(r.ctx, file, r.database, must(seal.New(r.keys)), true))
+	r.settle()
+	r.unhold()
+	r.settle()
+	r.refused(second(r.approve(held.ID)), "stale")
+	again := must(r.sync(planner.CommitOptions{}))
+	r.holds("a", "own=old")
+	must(r.approve(again.ID))
+	r.holds("a", "own=new")
 }

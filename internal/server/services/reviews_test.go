@@ -3,10 +3,13 @@ package services_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/fleet/folder"
 	"github.com/slipway-fleet/slipway/internal/model/hidden"
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
@@ -304,4 +307,50 @@ func (v *vaulted) tellsAPullRequestNothing() {
 	reviewed := r.review()
 	r.shows([]any{reviewed.Plan.Groups[0].Changes[0].Fields[0].Label, v.reads.Load() - reads}, "[unknown 0]")
 	r.merge(false, reviewed)
+}
+
+func TestAForksPasswordFromAFileIsComparedOnlyIfBothFilesAreUnchanged(t *testing.T) {
+	r, dir := emptyRepository(newServer(t)), t.TempDir()
+	r.ok(os.Mkdir(filepath.Join(dir, "fleet"), 0o700))
+	documents := template(1, "{key: pw, type: string, format: password}", "", "{{ .pw }}") + "\n---\n" + cluster("a", "pw: {fromFile: ../pw}")
+	r.ok(os.WriteFile(filepath.Join(dir, "fleet", "a.yaml"), []byte(documents), 0o600))
+	withPassword := func(password string) v1.Change {
+		r.ok(os.WriteFile(filepath.Join(dir, "pw"), []byte(password), 0o600))
+		checkout := must(folder.OpenRepository(r.ctx, dir))
+		defer func() { r.ok(checkout.Close()) }()
+		nodes, problems := folder.Options{Repository: checkout}.Read([]string{"fleet"}, nil)
+		r.shows(len(problems), "0")
+		request := v1.Change{Source: "fleet"}
+		for _, node := range nodes {
+			request.Documents = append(request.Documents, v1.Locate(node))
+		}
+		return request
+	}
+	review := func(password string, unchanged ...string) *v1.Plan {
+		return must(r.Planner.ReviewPullRequest(r.asCaller(r.source), withPassword(password), true, unchanged...)).Plan
+	}
+	must(r.run(withPassword("correct")))
+
+	r.shows(review("correct", "fleet/a.yaml", "pw").Empty(), "true")
+	for _, unchanged := range []string{"fleet/a.yaml", "pw"} { // A link never counts as unchanged.
+		r.shows(asJSON(review("correct", unchanged)), asJSON(review("mistaken", unchanged)))
+	}
+}
+
+func TestAReviewWithPlaceholdersShowsWhatANewerKubernetesChanges(t *testing.T) {
+	for _, fork := range []bool{false, true} {
+		t.Run(fmt.Sprint("fork ", fork), func(t *testing.T) {
+			r := emptyRepository(newServer(t))
+			r.files["t1"], r.files["a"] = withGroups("t", 1, chartGroup(shown(".Capabilities.KubeVersion.Minor"))), cluster("a", "")
+			r.files["t2"], r.files["b"] = withGroups("t", 2, chartGroup(shown("1"))), onVersion(2, cluster("b", ""))
+			r.files["policy"] = policy(allAtOnce)
+			r.push()
+			r.tell(v1.Report{Sync: v1.SyncSynced, Health: v1.HealthHealthy, Facts: v1.Facts{Kubernetes: "v1.99.0", Level: v1.LevelAddons}}, "a", "b")
+
+			r.files["dns1"] = versioned("dns", 1)
+			reviewed := must(r.Planner.ReviewPullRequest(r.asCaller(r.source), r.change(), fork))
+			r.merge(false, reviewed)
+			r.shows([]any{reviewed.Placeholders, len(reviewed.Plan.Groups), reviewed.Plan.Groups[0].Clusters}, "[true 1 [a]]")
+		})
+	}
 }

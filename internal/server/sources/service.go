@@ -102,11 +102,15 @@ func notePlans(tx *db.Tx, search v1.ManagedSearch, found map[v1.DocumentRef]v1.M
 	if err != nil {
 		return err
 	}
+	held, err := plandb.HeldParts(tx)
+	if err != nil {
+		return err
+	}
 	inPlans, err := plannedInContent(tx)
 	if err != nil {
 		return err
 	}
-	for _, p := range slices.Concat(plannedInParts(parts), inPlans) {
+	for _, p := range slices.Concat(plannedInParts(parts), plannedInParts(held), inPlans) {
 		if p.Source != search.Source || cmp.Or(search.Kind, string(p.Kind)) != string(p.Kind) || cmp.Or(search.Name, p.Name) != p.Name {
 			continue
 		}
@@ -198,14 +202,25 @@ func cancelPlanned(tx *db.Tx, ref v1.DocumentRef, source string) (bool, error) {
 	if ref.Kind != v1.KindCluster {
 		return len(inPlans) > 0, nil
 	}
+	const reason = "it was detached from its source"
+	held, err := plandb.HeldParts(tx)
+	if err != nil {
+		return false, err
+	}
+	inHeld := slices.DeleteFunc(plannedInParts(held), isOther)
+	for _, p := range inHeld {
+		if _, err := pending.TakeOutOf(tx, p.plan, []string{ref.Name}, reason); err != nil {
+			return false, err
+		}
+	}
 	open, err := plandb.OpenPlans(tx, ref.Name)
 	if err != nil {
 		return false, err
 	}
 	parts, err := plandb.PartsOf(tx, open[ref.Name], ref.Name)
 	if err != nil || len(slices.DeleteFunc(plannedInParts(parts), isOther)) == 0 {
-		return len(inPlans) > 0, err
+		return len(inPlans)+len(inHeld) > 0, err
 	}
-	_, err = pending.TakeOut(tx, "", []string{ref.Name}, "it was detached from its source")
+	_, err = pending.TakeOut(tx, "", []string{ref.Name}, reason)
 	return true, err
 }

@@ -68,6 +68,8 @@ type Hold struct {
 	Unreviewed bool `json:"unreviewed,omitempty"`
 	// Changes has a digest for each unit and document that it changes.
 	Changes map[string]string `json:"changes"`
+	// Replace tells that its starter has agreed to cancel the changes of others that the plan shows.
+	Replace bool `json:"replace,omitempty"`
 }
 
 // DocumentEdit is a new add-on, policy, profile or Secret.

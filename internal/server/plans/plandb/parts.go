@@ -258,6 +258,11 @@ func OpenParts(tx *db.Tx) ([]*Part, error) {
 	return parts(tx, `workspace = @workspace AND state = 'open'`)
 }
 
+// HeldParts returns the live parts of the workspace's held plans. None of them is open.
+func HeldParts(tx *db.Tx) ([]*Part, error) {
+	return parts(tx, `plan IN (SELECT id FROM plans WHERE workspace = @workspace AND state = ?) AND `+isLive, Held)
+}
+
 // LivePlans returns the plans of all workspaces that have live parts.
 func LivePlans(tx *db.Tx) ([]string, error) {
 	var ids []string

@@ -136,8 +136,8 @@ func List(tx *db.Tx, search v1.PlanSearch, offset, limit int) ([]*Plan, error) {
 		append(where.Args, Held, v1.PlanWaiting, v1.PlanRollingOut, limit, offset)...)
 }
 
-// Waiting returns those that wait for approval, and are not held.
-func Waiting(tx *db.Tx) ([]*Plan, error) { return plans(tx, `state = ?`, v1.PlanWaiting) }
+// Waiting returns those that wait for approval, the held ones too.
+func Waiting(tx *db.Tx) ([]*Plan, error) { return plans(tx, `state IN (?, ?)`, v1.PlanWaiting, Held) }
 
 func plans(tx *db.Tx, clause string, args ...any) ([]*Plan, error) {
 	var rows []struct {
