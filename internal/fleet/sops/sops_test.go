@@ -189,14 +189,19 @@ func TestErrorsNameTheCauseAndNoPlaintext(t *testing.T) {
 		"a removed value":   {replace(lines[3], ""), key.Secret, "the MAC does not match"},
 		"a moved value":     {replace("    a: ", "    c: "), key.Secret, "a.yaml:3: this value was not encrypted for this place"},
 		"an added value":    {replace(lines[3], lines[3]+"    c: hunter4\n"), key.Secret, "a.yaml:5: this value was not encrypted"},
-		"no MAC":            {replace("    mac:", "    other:"), key.Secret, "the MAC does not match"},
-		"another date":      {replace(`lastmodified: "2`, `lastmodified: "1`), key.Secret, "the MAC does not match"},
-		"an alias":          {replace("name: shop", "name: &n shop\nother: *n"), key.Secret, "a.yaml:2: SOPS writes no aliases"},
-		"a joined file":     {encrypted + "---\nmore: plain\n", key.Secret, "was not encrypted together with the first"},
-		"a damaged key":     {replace("BEGIN AGE", "BEGIN"), key.Secret, "is damaged"},
-		"a conflict":        {replace(lines[2], "<<<<<<< HEAD\n"+lines[2]), key.Secret, "invalid YAML"},
-		"INI":               {key.Encrypt(t, "a.ini", "[a]\nb = hunter2\n"), key.Secret, "as INI, which is not read"},
-		"no metadata":       {strings.Join(lines[:4], "") + "sops: {enabled: true}\n", key.Secret, "not encrypted"},
+		"a value between false comments": {
+			strings.Replace(key.Encrypt(t, "a.yaml", "list:\n- a\n"), "list:\n",
+				"list:\n    - \"ENC[AES256_GCM,x,type:comment]\n    - added\n    - ENC[AES256_GCM,x,type:comment]\"\n", 1),
+			key.Secret, "does not write comments and metadata like these",
+		},
+		"no MAC":        {replace("    mac:", "    other:"), key.Secret, "the MAC does not match"},
+		"another date":  {replace(`lastmodified: "2`, `lastmodified: "1`), key.Secret, "the MAC does not match"},
+		"an alias":      {replace("name: shop", "name: &n shop\nother: *n"), key.Secret, "a.yaml:2: SOPS writes no aliases"},
+		"a joined file": {encrypted + "---\nmore: plain\n", key.Secret, "was not encrypted together with the first"},
+		"a damaged key": {replace("BEGIN AGE", "BEGIN"), key.Secret, "is damaged"},
+		"a conflict":    {replace(lines[2], "<<<<<<< HEAD\n"+lines[2]), key.Secret, "invalid YAML"},
+		"INI":           {key.Encrypt(t, "a.ini", "[a]\nb = hunter2\n"), key.Secret, "as INI, which is not read"},
+		"no metadata":   {strings.Join(lines[:4], "") + "sops: {enabled: true}\n", key.Secret, "not encrypted"},
 	} {
 		if _, got := decrypt("a.yaml", c.text, sops.SourceKeys(c.keys)); !strings.Contains(got, c.want) || strings.Contains(got, "hunter") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

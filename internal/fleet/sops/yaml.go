@@ -23,7 +23,20 @@ type yamlFormat struct {
 	leaves    map[*yaml.Node]*leaf
 }
 
+// readYAML also reads the text without its metadata, as Replace will have it. Lines could be so arranged that this has
+// other values than those that the MAC covers.
 func (f *File) readYAML() {
+	y := f.decodeYAML()
+	stripped := &File{name: f.name, text: []byte(y.withoutMetadata(string(f.text)))}
+	stripped.decodeYAML()
+	isComment := func(l *leaf) bool { return l.isComment }
+	isSame := func(a, b *leaf) bool { return a.Pointer == b.Pointer && a.written == b.written }
+	if stripped.flaw != nil || !slices.EqualFunc(slices.DeleteFunc(slices.Clone(f.leaves), isComment), stripped.leaves, isSame) {
+		f.refuse(1, "SOPS does not write comments and metadata like these, so %s", wasEdited)
+	}
+}
+
+func (f *File) decodeYAML() *yamlFormat {
 	y := &yamlFormat{leaves: map[*yaml.Node]*leaf{}}
 	f.format = y
 	decoder := yaml.NewDecoder(bytes.NewReader(f.text))
@@ -31,11 +44,11 @@ func (f *File) readYAML() {
 		doc := &yaml.Node{}
 		err := decoder.Decode(doc)
 		if errors.Is(err, io.EOF) {
-			return
+			return y
 		}
 		if err != nil {
 			f.refuseSyntax()
-			return
+			return y
 		}
 		if root := doc.Content[0]; root.ShortTag() != "!!null" {
 			f.takeMetadata(root, len(y.documents) == 0)

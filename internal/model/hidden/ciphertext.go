@@ -21,20 +21,23 @@ const NotAValue = "this is ciphertext of SOPS, not a value; give the value itsel
 const NotAManifest = "this is ciphertext of SOPS, which would reach the cluster as it is; put the manifest or the values in a file, " +
 	"encrypt that whole file with sops, and name it in the group; or set keepEncrypted on the group, if a controller decrypts it"
 
-// spellings are the prefix, and what base64 makes of it at each of the three offsets that it can have.
+// valueStart is more than the prefix, which a policy that looks for ciphertext has too.
+const valueStart = CiphertextPrefix + "data:"
+
+// spellings are that, and what base64 makes of it at each of the three offsets that it can have.
 var spellings = func() []string {
-	all := []string{CiphertextPrefix}
+	all := []string{valueStart}
 	for offset := range 3 {
-		encoded := base64.RawStdEncoding.EncodeToString([]byte(strings.Repeat(" ", offset) + CiphertextPrefix))
-		// The first and the last character also depend on what stands beside the prefix.
-		all = append(all, encoded[(offset*8+5)/6:(offset+len(CiphertextPrefix))*8/6])
+		encoded := base64.RawStdEncoding.EncodeToString([]byte(strings.Repeat(" ", offset) + valueStart))
+		// The first and the last character also depend on what stands beside it.
+		all = append(all, encoded[(offset*8+5)/6:(offset+len(valueStart))*8/6])
 	}
 	return all
 }()
 
 // IsCiphertext reports whether a text holds a value that SOPS has encrypted, also in base64.
 func IsCiphertext(text string) bool {
-	return len(text) >= len(CiphertextPrefix) && slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(text, s) })
+	return len(text) >= len(valueStart) && slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(text, s) })
 }
 
 // FindCiphertext returns the first scalar in a tree that IsCiphertext, or nil.

@@ -137,6 +137,45 @@ func TestAForcePushWaitsAlsoIfItDropsACommitThatWasAppliedInPart(t *testing.T) {
 	s.expectReleased("dev1", "new")
 }
 
+func TestAPruneThatWaitsHidesNoForcePush(t *testing.T) {
+	s := track(t, "")
+	s.push("Drop prod1", repoFiles{"fleet/prod1.yaml": ""})
+	s.polled()
+	s.push("Say new", repoFiles{"fleet/dev1.yaml": member("dev1", "v: new")})
+	s.polled()
+	must(s.repo.ForcePush(s.ctx, "main", "Rewrite", repoFiles{"fleet/dev1.yaml": member("dev1", "v: rewritten")}))
+	if status := s.polled(); !strings.Contains(status.Error, "as after a force-push") {
+		t.Errorf("got %+v", status)
+	}
+}
+
+func TestAnAbortedRolloutIsNotStartedAgainByARetryOrAnEdit(t *testing.T) {
+	s := track(t, "")
+	s.push("Say new", both("v: new"))
+	id := s.polled().Plans[0].ID
+	sha := s.push("Add an add-on that lacks a value", repoFiles{"fleet/a.yaml": addonOfItsOwn("")})
+	s.polled()
+	must(s.Rollouts.Abort(s.ctx, id, v1.AbortOptions{}))
+	s.pass(10 * time.Minute)
+	s.apply(s.document("roles: [author], interval: 2m,"))
+	if status := s.polled(); s.plansOf(sha) != 0 {
+		t.Errorf("it was planned again: %+v", status)
+	}
+}
+
+func TestASourceTellsWhenAnotherChangeHasTakenAClusterFromItsPlan(t *testing.T) {
+	s := track(t, "")
+	s.push("Say new", both("v: new"))
+	s.polled()
+	sha := s.push("Say something else", repoFiles{"README.md": "More."})
+	s.expectSource(v1.SourceRollingOut, sha, "")
+	replacing := change(v1.ThenStart, member("prod1", "v: other"))
+	replacing.Replace = true
+	must(s.run(replacing))
+	s.finishRollout()
+	s.expectSource(v1.SourceFailed, sha, "sync to plan")
+}
+
 func TestACommitThatFailsIsTriedAgain(t *testing.T) {
 	s := track(t, "")
 	good := s.polled().Commit

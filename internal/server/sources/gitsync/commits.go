@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/auth"
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/planner"
+	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 	"github.com/slipway-fleet/slipway/internal/server/sources"
 	"github.com/slipway-fleet/slipway/internal/server/sources/gitrepo"
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
@@ -69,7 +70,7 @@ func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit, again bool) (err 
 		if before.SHA != commit.SHA || slices.Contains(commit.Continues, id) {
 			continue
 		}
-		o, err := outcomeOfPlan(tx, id, false)
+		o, err := outcomeOfPlan(tx, id)
 		if err != nil {
 			return err
 		}
@@ -77,6 +78,14 @@ func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit, again bool) (err 
 		if !o.ended || isLastWord || o.stopped && !again {
 			commit.Continues = append(commit.Continues, id)
 		}
+	}
+	commit.Dropped = map[string]int{}
+	for _, id := range commit.Continues {
+		dropped, err := plandb.Dropped(tx, id)
+		if err != nil {
+			return err
+		}
+		commit.Dropped[id] = len(dropped)
 	}
 	others := slices.DeleteFunc(r.state.Commits, func(other sourcedb.Commit) bool { return other.SHA == commit.SHA })
 	r.state.Commits = append(others, commit)

@@ -25,6 +25,8 @@ type outcome struct {
 	plans []v1.SourcePlan
 	// begun tells that no plan waits to begin or has been refused, and ended that nothing can change any more.
 	begun, ended bool
+	// cleared tells that no plan is held or has been refused. One may wait for an ordinary approval.
+	cleared bool
 	// superseded tells that a newer plan has taken over what was left.
 	superseded bool
 	// stopped tells that someone has rejected, aborted or undone a plan.
@@ -67,10 +69,12 @@ func outcomesOf(tx *db.Tx, commits []sourcedb.Commit) ([]outcome, error) {
 func bySeverity(a, b v1.GitSourceState) int { return cmp.Compare(severity(a), severity(b)) }
 
 func outcomeOf(tx *db.Tx, commit sourcedb.Commit, isHead bool) (outcome, error) {
-	sum := outcome{status: sourcedb.CommitStatus{State: v1.SourceSynced, Description: "It changes nothing"}, begun: true, ended: true}
+	sum := outcome{status: sourcedb.CommitStatus{State: v1.SourceSynced, Description: "It changes nothing"}, begun: true, ended: true, cleared: true}
 	for i, id := range slices.Concat(commit.Plans, commit.Continues) {
-		// A newer commit takes clusters out of an older one's plans as a matter of course.
-		o, err := outcomeOfPlan(tx, id, isHead && i < len(commit.Plans))
+		o, err := outcomeOfPlan(tx, id)
+		if err == nil && isHead { // A newer commit takes clusters out of an older one's plans as a matter of course.
+			err = o.noteDropped(tx, commit.Dropped[id])
+		}
 		if err != nil {
 			return sum, err
 		}
@@ -79,8 +83,9 @@ func outcomeOf(tx *db.Tx, commit sourcedb.Commit, isHead bool) (outcome, error) 
 		}
 		sum.plans = append(sum.plans, o.plans...)
 		sum.begun, sum.ended = sum.begun && o.begun, sum.ended && o.ended
+		sum.cleared = sum.cleared && o.cleared
 		sum.stopped = sum.stopped || o.stopped
-		sum.superseded = sum.superseded || o.superseded && i < len(commit.Plans)
+		sum.superseded = sum.superseded || o.superseded
 	}
 	switch {
 	case commit.Error != "":
@@ -93,8 +98,8 @@ func outcomeOf(tx *db.Tx, commit sourcedb.Commit, isHead bool) (outcome, error) 
 	return sum, nil
 }
 
-func outcomeOfPlan(tx *db.Tx, id string, namesDropped bool) (outcome, error) {
-	o := outcome{status: sourcedb.CommitStatus{State: v1.SourceSynced, Description: "Rolled out", Plan: id}, begun: true, ended: true}
+func outcomeOfPlan(tx *db.Tx, id string) (outcome, error) {
+	o := outcome{status: sourcedb.CommitStatus{State: v1.SourceSynced, Description: "Rolled out", Plan: id}, begun: true, ended: true, cleared: true}
 	origin, err := plandb.OriginOf(tx, id)
 	if errors.Is(err, db.ErrNotFound) { // History has been pruned. A refusal was stored with the commit before.
 		return o, nil
@@ -109,20 +114,26 @@ func outcomeOfPlan(tx *db.Tx, id string, namesDropped bool) (outcome, error) {
 	o.plans = []v1.SourcePlan{{ID: id, Addon: origin.Addon, State: origin.State}}
 	if rollout == nil {
 		o.judgePlan(origin.State)
+		o.cleared = o.begun || origin.State == v1.PlanWaiting && !origin.IsHeld
 	} else {
 		o.plans[0].Rollout = rollout.State
 		o.judgeRollout(rollout)
 	}
-	if !namesDropped || o.status.State != v1.SourceSynced || o.superseded {
-		return o, nil
+	return o, nil
+}
+
+// noteDropped fails a plan that has completed without more clusters than were known to have left it.
+func (o *outcome) noteDropped(tx *db.Tx, known int) error {
+	if o.status.State != v1.SourceSynced || o.superseded {
+		return nil
 	}
-	dropped, err := plandb.Dropped(tx, id)
-	if len(dropped) > 0 {
-		o.set(v1.SourceFailed, "Rolled out without "+problem.Count(len(dropped), "cluster"))
-		o.why = fmt.Sprintf("plan %s went on without %s, such as %s: %s; sync to plan the commit again",
-			id, problem.Count(len(dropped), "cluster"), dropped[0].Unit, dropped[0].Reason)
+	dropped, err := plandb.Dropped(tx, o.status.Plan)
+	if len(dropped) > known {
+		clusters := problem.Count(len(dropped)-known, "cluster")
+		o.set(v1.SourceFailed, "Rolled out without "+clusters)
+		o.why = fmt.Sprintf("plan %[1]s went on without %[2]s; see slipway describe plan %[1]s, and sync to plan the commit again", o.status.Plan, clusters)
 	}
-	return o, err
+	return err
 }
 
 func (o *outcome) set(state v1.GitSourceState, description string) {

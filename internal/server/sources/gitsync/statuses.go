@@ -37,17 +37,17 @@ func (src *source) lags(now time.Time) bool {
 
 // applied and base return what sourcedb.State says of them. The stored ones may lag behind an approval.
 func (src *source) applied() string {
-	return src.newestBegun(src.state.Applied, func(c sourcedb.Commit) bool { return c.Error == "" })
+	return src.newest(src.state.Applied, func(c sourcedb.Commit, o outcome) bool { return o.begun && c.Error == "" })
 }
 
 func (src *source) base() string {
-	return src.newestBegun(src.state.Base, func(c sourcedb.Commit) bool { return c.Error == "" || c.Unguarded })
+	return src.newest(src.state.Base, func(c sourcedb.Commit, o outcome) bool { return o.cleared && (c.Error == "" || c.Unguarded) })
 }
 
-// newestBegun returns the newest commit that counts and whose plans have begun, unless the stored one is newer.
-func (src *source) newestBegun(stored string, counts func(sourcedb.Commit) bool) string {
+// newest returns the newest commit that counts, unless the stored one is newer.
+func (src *source) newest(stored string, counts func(sourcedb.Commit, outcome) bool) string {
 	for i, commit := range slices.Backward(src.state.Commits) {
-		if commit.SHA == stored || src.outcomes[i].begun && counts(commit) {
+		if commit.SHA == stored || counts(commit, src.outcomes[i]) {
 			return commit.SHA
 		}
 	}

@@ -67,8 +67,8 @@ func (s *Service) poll(ctx context.Context, name string, asked request) (time.Du
 }
 
 func (src *source) commitIsDue(found refs, asked request, now time.Time) bool {
-	isNew := found.head != src.state.Head().SHA || src.specDigest != src.state.Spec
-	return found.head != "" && (isNew || asked.replan || src.state.Planning.Due(now))
+	isEdited := src.specDigest != src.state.Spec && !src.headOutcome().stopped
+	return found.head != "" && (found.head != src.state.Head().SHA || isEdited || asked.replan || src.state.Planning.Due(now))
 }
 
 func (src *source) pullsAreDue(found refs, asked request, now time.Time) bool {

@@ -13,8 +13,8 @@ import (
 type State struct {
 	// Repository is the web page of the one that the rest is about.
 	Repository string `json:"repository,omitempty"`
-	// Applied is the last commit whose plans have all begun. Base is that one, or a later one that was applied but for an add-on with errors.
-	// A new commit is looked at from there: for a force-push, and for merges.
+	// Applied is the last commit whose plans have all begun. Base is that one, or a later one of which a part lacks only
+	// an ordinary approval, or has errors. A new commit is looked at from there: for a force-push, and for merges.
 	Applied string `json:"applied,omitempty"`
 	Base    string `json:"base,omitempty"`
 	// Commits are those whose status may still change, the oldest first. The last is the newest that was read, and always stays.
@@ -50,6 +50,8 @@ type Commit struct {
 	// Plans are its own, and Continues the older ones that already had a part of it.
 	Plans     []string `json:"plans,omitempty"`
 	Continues []string `json:"continues,omitempty"`
+	// Dropped counts, for each of those, the clusters that had left it when the commit was planned.
+	Dropped map[string]int `json:"dropped,omitempty"`
 	// Error tells why it, or a part of it, is not applied.
 	Error    string      `json:"error,omitempty"`
 	Problems v1.Problems `json:"problems,omitempty"`
