@@ -43,7 +43,9 @@ func describeGitSource(w io.Writer, s *v1.GitSource) {
 	if !status.SyncedAt.IsZero() {
 		facts.add("Planned:", ago(&status.SyncedAt))
 	}
-	facts.add("Error:", firstLine(status.Error))
+	if !errorIsInProblems(status) {
+		facts.add("Error:", firstLine(status.Error))
+	}
 	facts.add("Forge:", firstLine(status.ForgeError))
 	printFacts(w, facts)
 
@@ -57,6 +59,11 @@ func describeGitSource(w io.Writer, s *v1.GitSource) {
 		pulls.add(pull.Number, pull.State, short(pull.Head), pull.Author, pull.Title)
 	}
 	printSection(w, "Pull requests", pulls)
+}
+
+// errorIsInProblems reports whether a source's error only sums up its problems.
+func errorIsInProblems(status v1.GitSourceStatus) bool {
+	return status.Problems.Failed() && strings.HasPrefix(status.Error, status.Problems[0].Error())
 }
 
 func sourcePlanTable(plans []v1.SourcePlan) table {
@@ -119,7 +126,7 @@ func concludeSync(cmd *cobra.Command, s *v1.GitSource) error {
 	case status.State == v1.SourceWaiting:
 		fmt.Fprintln(cmd.ErrOrStderr(), problem.Printable(cmp.Or(status.Error, "It waits for approval")+"; see slipway describe plan ID, and slipway approve ID."))
 		return exitWaiting
-	case status.Problems.Failed() && strings.HasPrefix(status.Error, status.Problems[0].Error()):
+	case errorIsInProblems(status):
 		return status.Problems
 	case status.Error != "":
 		return errors.New(status.Error)

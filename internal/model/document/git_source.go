@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ const (
 	minSourceInterval     = time.Second
 	maxSourceInterval     = 24 * time.Hour
 )
+
+var commitSHA = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // SourceRef returns the branch or tag that a source follows.
 func SourceRef(spec v1.GitSourceSpec) string { return cmp.Or(spec.Ref, defaultSourceRef) }
@@ -51,6 +54,9 @@ func checkGitSource(doc *v1.GitSourceDocument) (problems v1.Problems) {
 	if spec.Forge != nil && spec.Forge.URL != "" {
 		complain("forge", checkWebURL(spec.Forge.URL))
 	}
+	if commitSHA.MatchString(spec.Ref) {
+		complain("ref", "a source follows a branch or a tag; tag the commit")
+	}
 	complain("path", checkSourcePath(spec.Path))
 	complain("interval", checkSourceInterval(spec.Interval))
 	complain("roles", checkSourceRoles(spec.Roles))
@@ -68,7 +74,7 @@ func checkRemote(spec *v1.GitSourceSpec) (complaint string) {
 	isSSH := address.Scheme == "ssh"
 	switch {
 	case isSSH && (spec.SSHKey.Absent() || spec.KnownHosts == ""):
-		return "ssh needs sshKey, and knownHosts with the host's keys"
+		return "ssh needs sshKey, and the host's keys as text in knownHosts"
 	case isSSH && !spec.Password.Absent():
 		return "ssh takes no password; a token for the forge's API belongs in forge.token"
 	case isSSH:

@@ -26,6 +26,7 @@ func (s *server) observe(mux *http.ServeMux) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(requests, polls, clusters, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(s.vaultMetrics()...)
+	registry.MustRegister(s.sourceMetrics()...)
 
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 2}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })

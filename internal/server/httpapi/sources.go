@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/server/sources/gitsync"
 	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
@@ -62,6 +64,14 @@ func (s *server) gitSourceRoutes() {
 		func(ctx context.Context, in *approval) (*v1.PullRequest, error) {
 			return s.Git.PlanPull(ctx, in.Name, in.Number, in.Body)
 		})
+}
+
+func (s *server) sourceMetrics() (gauges []prometheus.Collector) {
+	for _, state := range []v1.GitSourceState{v1.SourcePending, v1.SourceWaiting, v1.SourceRollingOut, v1.SourceSynced, v1.SourceHalted, v1.SourceFailed} {
+		options := prometheus.GaugeOpts{Name: "slipway_sources", Help: "Git sources, by state.", ConstLabels: prometheus.Labels{"state": string(state)}}
+		gauges = append(gauges, prometheus.NewGaugeFunc(options, func() float64 { return float64(s.Git.Count(state)) }))
+	}
+	return gauges
 }
 
 // webhookRoute takes a forge's webhooks, which have a signature in place of a token.

@@ -257,4 +257,8 @@ func TestOnlyASignedWebhookWakesASource(t *testing.T) {
 	}
 	s.ok(send("fleet", "hook-secret"))
 	s.eventually("the commit is applied", func() bool { return must(s.Git.Get(s.ctx, "fleet")).Status.Commit == sha })
+
+	s.down.Store("/")
+	s.ok(send("fleet", "hook-secret"))
+	s.eventually("the failure is counted", func() bool { return s.Git.Count(v1.SourceFailed) == 1 })
 }

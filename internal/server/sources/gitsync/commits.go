@@ -65,9 +65,11 @@ func (r *run) startOverIfMoved(ctx context.Context) error {
 }
 
 // track makes a commit the newest. If it was that before, it keeps the plans that still tell how it stands.
+// One with errors takes on those that have not ended, since the planner has not said which of them it continues.
 func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit, again bool) (err error) {
 	for _, id := range slices.Concat(before.Plans, before.Continues) {
-		if before.SHA != commit.SHA || slices.Contains(commit.Continues, id) {
+		isSame := before.SHA == commit.SHA
+		if !isSame && commit.Error == "" || slices.Contains(commit.Continues, id) {
 			continue
 		}
 		o, err := outcomeOfPlan(tx, id)
@@ -75,7 +77,7 @@ func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit, again bool) (err 
 			return err
 		}
 		isLastWord := o.status.State == v1.SourceSynced && !o.superseded && len(commit.Plans) == 0
-		if !o.ended || isLastWord || o.stopped && !again {
+		if !o.ended || isSame && (isLastWord || o.stopped && !again) {
 			commit.Continues = append(commit.Continues, id)
 		}
 	}

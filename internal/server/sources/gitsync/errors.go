@@ -32,6 +32,8 @@ func (r *run) problemsOf(failure error) v1.Problems {
 	case isProblems:
 		problems = problems.Sorted()
 		return slices.Concat(problems.Errors(), problems.Warnings())
+	case errors.Is(failure, refusal.ErrForbidden):
+		return v1.Problems{v1.NewProblem(v1.Position{}, "", "%v; a source has only the roles in its spec.roles", failure)}
 	case isRefusal || isRead:
 		return v1.Problems{v1.NewProblem(v1.Position{}, "", "%v", failure)}
 	}

@@ -99,6 +99,7 @@ func (r *run) planMerge(ctx context.Context, pull *sourcedb.Pull, base string) (
 	if err != nil {
 		return nil, err
 	}
+	planned.Plan.Continues = nil // Those plans are the branch's.
 	planned.Plan.Warnings = slices.Concat(warnings, planned.Plan.Warnings)
 	return planned, nil
 }

@@ -46,8 +46,9 @@ type watcher struct {
 	// woken asks for a poll, and noticed for a look at the stored state.
 	woken, noticed signal
 	stop           context.CancelFunc
-	// asked is for the next poll. The mutex of the watchers guards it.
-	asked request
+	// The mutex of the watchers guards the rest. asked is for the next poll, and status is as the watcher has last seen it.
+	asked  request
+	status v1.GitSourceStatus
 }
 
 func newWatchers() *watchers {
@@ -157,6 +158,7 @@ func (s *Service) watch(ctx context.Context, source sourcedb.Placed, w *watcher)
 	for ctx.Err() == nil {
 		src, err := s.follow(ctx, source.Name)
 		if err == nil {
+			s.observe(src, w)
 			// A source with no state has been deleted and made again, or restored.
 			if src.specDigest != knownSpec || src.state.Spec == "" && src.state.RemoteError == "" {
 				due, knownSpec = time.Time{}, src.specDigest
