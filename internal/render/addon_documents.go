@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,7 +55,28 @@ func (f *Fleet) checkAddonVersions(doc *v1.AddonDocument) v1.Problems {
 			problems.Merge(f.checkAddonLayer(ref, override.Values, override.At("version")))
 		}
 	}
-	return problems
+	return append(problems, f.warnOfShownInAddon(doc)...)
+}
+
+// warnOfShownInAddon names the marked values that a version of the add-on shows.
+func (f *Fleet) warnOfShownInAddon(doc *v1.AddonDocument) v1.Problems {
+	template := doc.Spec.Template
+	migrate := f.index.migrator(template.Name)
+	for _, ref := range addon.Versions(doc) {
+		version := f.index.version(ref)
+		if version == nil {
+			continue
+		}
+		var layers []*v1.Node
+		for _, layer := range slices.Concat([]v1.AddonOverride{{Values: doc.Spec.Values}}, doc.Spec.Overrides) {
+			values, _ := version.Schema.Modernise(migrate(layer.Values, cmp.Or(layer.Version, template.Version), ref.Version), f.index.migrations(ref))
+			layers = append(layers, values)
+		}
+		if warnings := version.Schema.WarnOfShown(layers...); warnings != nil {
+			return warnings
+		}
+	}
+	return nil
 }
 
 func (f *Fleet) checkAddonLayer(ref v1.TemplateRef, values *v1.Node, at v1.Position) (problems v1.Problems) {

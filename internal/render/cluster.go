@@ -74,7 +74,7 @@ type Cluster struct {
 	stated bool
 	// followsCluster tells that it changes in its cluster's plan.
 	followsCluster bool
-	// changesObject tells that its values differ from the stored ones in a parameter of type object.
+	// changesObject tells that its values differ from the stored ones in a parameter of type object, or in a marked value.
 	changesObject bool
 	// broken are the errors of its document.
 	broken v1.Problems
@@ -149,7 +149,9 @@ func (c *Cluster) readValues() {
 	c.input.Profile, _ = c.Version.Schema.Modernise(c.overlay.Values, steps) // It serves other versions too, so there is nothing to warn of.
 	c.Spec.Answers, problems = c.Version.Schema.Fill(c.input)
 	c.problems.Merge(problems)
-	c.changesObject = c.Version.Schema.ChangesObject(c.input.Prior, c.Spec.Answers, problems)
+	c.changesObject = c.Version.Schema.ChangesObject(c.input.Prior, c.Spec.Answers, problems) ||
+		c.Version.Schema.ChangesMarked(c.input.Prior, c.Spec.Answers, problems)
+	c.warnOfShown()
 	if c.binding != nil {
 		c.checkPasswordsStayHidden()
 	}
@@ -157,6 +159,27 @@ func (c *Cluster) readValues() {
 		earlier := slices.Concat(c.Version.infrastructure, c.Version.groups)
 		c.groups = c.Version.compileGroups(doc.Spec.Groups, earlier, engine.NewChecker(c.Version.root), &c.problems)
 	}
+}
+
+// warnOfShown names the marked values that the form shows. An add-on's document warns of its own, for the versions that it names.
+func (c *Cluster) warnOfShown() {
+	values := c.input.Values
+	if c.binding != nil && c.binding.Settings.Version == 0 {
+		values = c.binding.Settings.Values
+	}
+	var inherited *v1.Node
+	for _, value := range c.input.Profile.Children() {
+		answer := c.Spec.Answers[value.Key]
+		switch {
+		case answer.Origin != v1.OriginProfile || answer.Secret || !form.HoldsMark(value):
+		case c.fleet.Passwords()[value.Key]: // Or choosing another template would uncover it.
+			delete(c.Spec.Answers, value.Key)
+			c.problems.Add(c.input.At, value.Key, "%s: the profile's value is a password, which %s would show; give it a value", value.Key, c.Spec.Template)
+		default:
+			inherited = inherited.With(value.Key, value)
+		}
+	}
+	c.problems.Merge(c.Version.Schema.WarnOfShown(values, inherited))
 }
 
 // stored returns what the cluster's stored spec brings to its form.

@@ -161,6 +161,9 @@ func declareValue(key string, before, after form.Answer, note string) v1.Declara
 		Origin: cmp.Or(after.Origin, before.Origin),
 		Note:   note,
 	}
+	if before.Marked && !after.Secret && after.Value != nil { // Or replacing a marked value would hide any change.
+		d.Before, before.Secret = strconv.Quote(form.HiddenDefault), false
+	}
 	if !before.Secret && !after.Secret {
 		d.Before, d.After = string(v1.RedactJSON([]byte(d.Before))), string(v1.RedactJSON([]byte(d.After)))
 	}

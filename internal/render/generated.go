@@ -182,6 +182,8 @@ func (c *Cluster) request(g v1.GeneratedSpec) (request Request, ok bool) {
 		for _, text := range texts {
 			name, set := form.Text(text).Expand(data)
 			switch {
+			case form.Text(text).ReadsSecret(data):
+				c.problems.Add(g.At(property), g.Key, "generated value %s: %s is secret, and would be shown in %s; leave that value unencrypted", g.Key, text, property)
 			case !set: // A name made of an optional value that is left empty.
 			case !valid(name):
 				c.problems.Add(g.At(property), g.Key, "generated value %s: %s is not valid in %s", g.Key, problem.Quote(name), property)

@@ -267,5 +267,6 @@ func (m *merge) values(base *Spec, version v1.TemplateRef) *v1.Node {
 
 // isSimple reports whether a value is too small to hold another.
 func isSimple(value *v1.Node) bool {
-	return value == nil || form.VaultReference(value) != "" || value.Scalar() && !strings.Contains(value.Text, "\n")
+	return value == nil || form.VaultReference(value) != "" || form.IsMarked(value) && isSimple(value.Get("value")) ||
+		value.Scalar() && !strings.Contains(value.Text, "\n")
 }

@@ -12,6 +12,7 @@ import (
 
 // A parameter of type object can say whatever its chart can be told, so the server asks more of whoever sets one.
 // These functions tell whether a change does. A migration that renames or drops one is no such change.
+// A marked value for a field that is no password counts as an object, since it hides a change from approvers.
 
 // SetsObject reports whether the unit's own document sets, changes or takes away an object.
 // What an add-on's document gives the unit is for AddonSetsObject to judge.
@@ -91,6 +92,10 @@ func (t *templateIndex) objectLayers(doc *v1.AddonDocument, version int) (layers
 // So does an empty value for an object, which hides that of an earlier layer.
 func (t *templateIndex) objectsIn(template string, values *v1.Node) (objects *v1.Node) {
 	for _, value := range values.Children() {
+		if form.HoldsMark(value) && !t.isAlwaysPassword(template, value.Key) {
+			objects = objects.With(value.Key, value)
+			continue
+		}
 		isMap := value.Is(v1.MapNode) && !form.IsReference(value)
 		if !isMap && !form.IsEmpty(value) {
 			continue
@@ -101,6 +106,24 @@ func (t *templateIndex) objectsIn(template string, values *v1.Node) (objects *v1
 		}
 	}
 	return objects
+}
+
+// isAlwaysPassword reports whether some version of a template takes a key, and each that does takes it as a password.
+func (t *templateIndex) isAlwaysPassword(template, key string) (isPassword bool) {
+	for _, number := range t.numbers(template) {
+		ref := v1.TemplateRef{Name: template, Version: number}
+		renamed, _ := t.migrations(ref).Key(key)
+		for _, field := range t.documents[ref].Spec.Parameters {
+			if field.Key != key && field.Key != renamed {
+				continue
+			}
+			if !field.IsSecret() {
+				return false
+			}
+			isPassword = true
+		}
+	}
+	return isPassword
 }
 
 // typesOf tells what some version of a template takes under a key, or under what a migration renames it to.

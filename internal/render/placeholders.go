@@ -35,6 +35,7 @@ type Placeholders struct {
 	digests  map[string]string
 
 	addonPasswords sync.Map
+	parameters     func() storedFields
 }
 
 // NewPlaceholders takes the documents as they were decoded, since those may make more keys passwords.
@@ -43,6 +44,7 @@ func NewPlaceholders(real Stored, written *document.Set, key revision.Key) *Plac
 		real: real, written: written, key: key,
 		catalogs: map[string]*inventory.Catalog{}, states: map[string]*profile.State{}, digests: map[string]string{},
 	}
+	p.parameters = sync.OnceValue(p.storedParameters)
 	p.passwords = profile.PasswordsOf(real.Outlines)
 	for key, isPassword := range profile.PasswordsOf(p.writtenVersions()) {
 		p.passwords[key] = p.passwords[key] || isPassword
@@ -196,6 +198,7 @@ func (p *Placeholders) answers(real form.Answers) form.Answers {
 	answers, r := maps.Clone(real), p.replacer("")
 	for key, answer := range real {
 		answer.Value = r.value(answer.Value, "", answer.Secret || answer.Origin == v1.OriginProfile && p.passwords[key])
+		answer.IsPlaceholder = answer.Marked
 		answers[key] = answer
 	}
 	return answers

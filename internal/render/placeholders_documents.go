@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -94,6 +95,7 @@ func (p *Placeholders) replacerOf(node *v1.Node) (_ *secretReplacer, stored *v1.
 		return r, p.storedCluster(ref.Name)
 	case v1.KindCatalog:
 		r.passwords = passwordsIn(node.Get("spec", "fields"))
+		r.fields = sync.OnceValue(func() storedFields { return p.storedFieldsOf(ref.Name) })
 		if catalog := p.real.Catalogs[ref.Name]; catalog != nil {
 			maps.Copy(r.passwords, passwordsIn(tree.From(catalog.Fields, v1.Position{})))
 			stored = tree.From(catalog.With(catalog.Records), v1.Position{})
@@ -154,12 +156,13 @@ type secretReplacer struct {
 	kind         v1.Kind
 	// passwords are the keys of its values that are.
 	passwords profile.Passwords
+	fields    func() storedFields
 	// changed may be nil.
 	changed func(place string, secret *v1.Node) bool
 }
 
 func (p *Placeholders) replacer(kind v1.Kind) *secretReplacer {
-	return &secretReplacer{placeholders: p, kind: kind, passwords: p.passwords}
+	return &secretReplacer{placeholders: p, kind: kind, passwords: p.passwords, fields: p.parameters}
 }
 
 // knownSecrets holds the texts of a stored document's secrets, by their places.
@@ -250,7 +253,12 @@ func (r *secretReplacer) setting(node *v1.Node, place string) *v1.Node {
 }
 
 func (r *secretReplacer) values(values *v1.Node, place string, passwords profile.Passwords) *v1.Node {
-	return mapItems(values, place, func(value *v1.Node, place string) *v1.Node { return r.value(value, place, passwords[value.Key]) })
+	return mapItems(values, place, func(value *v1.Node, place string) *v1.Node {
+		if form.HoldsMark(value) && !passwords[value.Key] && r.fields().show(value) {
+			return value
+		}
+		return r.value(value, place, passwords[value.Key] || form.HoldsMark(value))
+	})
 }
 
 // value replaces all of a password, and in any other value what is marked as one, and the passwords in URLs.
@@ -259,6 +267,9 @@ func (r *secretReplacer) value(node *v1.Node, place string, isPassword bool) *v1
 	switch {
 	case node.Absent():
 		return node
+	case form.IsMarked(node) && node.Get("value").Scalar():
+		replaced := r.value(node.Get("value"), place, true)
+		return form.WithPlaceholder(node.With("value", replaced), replaced.Text)
 	case names && node.Get("value") != nil:
 		return node.With("value", r.value(node.Get("value"), place, true))
 	case names || node.Get("fromVault") != nil && len(node.Items) == 1 || node.Get("keep") != nil && len(node.Without("keep", "index", "id").Items) == 0:

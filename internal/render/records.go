@@ -27,7 +27,7 @@ func (c claimer) claimNamed() {
 		for _, claim := range inventory.ClaimValue(p, keys, text, c.fleet.env.Key) {
 			holder, ok := c.claim(claim)
 			if !ok {
-				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, holder, form.Show(p.FormField, text))
+				c.refuse(p, "%s must be unique, but %s has %s too", p.Key, holder, c.Spec.Answers[p.Key].Show(text))
 				break
 			}
 		}
@@ -85,6 +85,10 @@ func (c claimer) chooseRecords() {
 			continue
 		}
 		filter, unset := c.filter(p)
+		if unset != "" && p.Filter[unset].ReadsSecret(c.formData()) {
+			c.refuse(p, "%s chooses among the records whose %s is %s, which is secret; leave that value unencrypted", p.Key, unset, p.Filter[unset])
+			continue
+		}
 		if unset != "" {
 			c.refuse(p, "%s chooses among the records whose %s is %s, but that is not set to a single value", p.Key, unset, p.Filter[unset])
 			continue
@@ -96,6 +100,11 @@ func (c claimer) chooseRecords() {
 			record, exists := catalog.Record(name)
 			if exists && !filter.Matches(record) {
 				c.refuse(p, "%s: record %s is not among the records of catalog %s%s", p.Key, name, p.Catalog, filter)
+			}
+			for _, field := range slices.Sorted(maps.Keys(filter)) {
+				if record.Answers[field].Marked {
+					c.problems.Warn(c.input.Where(p.Key), p.Key, "%s: choosing record %s by its %s gives that secret value away", p.Key, name, field)
+				}
 			}
 		}
 	}

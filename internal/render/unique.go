@@ -86,7 +86,7 @@ func (f *Fleet) sharedClaims(spec *Spec) iter.Seq2[inventory.Claim, v1.TemplateR
 			for _, field := range other.fields {
 				answer := answers[field.Key]
 				for _, text := range answer.Texts() {
-					if text == "" || answer.Origin == v1.OriginPlaceholder {
+					if text == "" || answer.Origin == v1.OriginPlaceholder || answer.IsPlaceholder {
 						continue
 					}
 					digest := f.env.Key.Digest([]byte(form.Canonical(&field, text)))

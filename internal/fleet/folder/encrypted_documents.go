@@ -18,11 +18,15 @@ import (
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
-// What SOPS has hidden in a document is one of four things, by its place. What is at no known place is refused.
+// What SOPS has hidden in a document is told by its place. What is at no known place is refused.
 var (
 	// valuePlace has a password, or a value that a form takes as one.
 	valuePlace = regexp.MustCompile(`^/spec/(?:(?:(?:records|overrides|addons)/[^/]+/)?values/[^/]+(?:/\d+)?|license|` +
 		`password|sshKey|ageKey|webhookSecret|forge/token|chartLogins/\d+/password)$`)
+	// answerPlace is, or is within, the value for a field of a form.
+	answerPlace = regexp.MustCompile(`^/spec/(?:(?:records|overrides|addons)/[^/]+/)?values/[^/]+`)
+	// profilePlace is a setting of a profile, unless it is a patch.
+	profilePlace = regexp.MustCompile(`^/spec/[^/]+`)
 	// secretDataPlace is in a profile's Secret, whose data is never shown.
 	secretDataPlace = regexp.MustCompile(`^/(?:data|stringData)/[^/]+$`)
 	// identityPlace names the document, or what it is made from.
@@ -34,6 +38,7 @@ var (
 		`(?:overrides|addons)/[^/]+/(?:selector|version|enabled|reason)|` +
 		`(?:fields|parameters)/\d+/(?:key|type|format|title|description|header|span|optional|unique|immutable|identifier|` +
 		`when|min|max|minItems|maxItems|minLength|maxLength|pattern|enum|catalog|autoselect|where)|` +
+		`fields/\d+/(?:default|select)|` +
 		`groups/\d+/(?:name|file|dir|exclude|kustomize/dir|namespace|mode|dependsOn|verbatim|keepEncrypted|chart/(?:file|repo|name|version|namespace))|` +
 		`patches/\d+/(?:file|target)|` +
 		`url|ref|path|interval|prune|roles|username|knownHosts|signingKeys|forge/(?:type|url)|chartLogins/\d+/(?:repo|username)` +
@@ -92,16 +97,16 @@ func (f *file) markHidden(doc *v1.Node) (problems v1.Problems) {
 			isHidden := node.Get("value") != nil
 			*node = *node.Copy(func(n *v1.Node) { n.Secret = false })
 			if isHidden && f.masks() {
-				*node = *kept(node)
+				*node = *masked(node, pointer)
 			}
 		case !node.Secret:
 			for i, item := range node.Items {
 				visit(item, node.Step(pointer, i), isValue && node.Kind == v1.MapNode)
 			}
 		case isValue && f.masks():
-			*node = *kept(node)
+			*node = *masked(form.Mark(node), pointer)
 		case isValue:
-			*node = *marked(node)
+			*node = *form.Mark(node)
 		case identityPlace.MatchString(pointer):
 			node.Secret = false
 		case kind == "Secret" && secretDataPlace.MatchString(pointer):
@@ -109,10 +114,10 @@ func (f *file) markHidden(doc *v1.Node) (problems v1.Problems) {
 			if f.masks() {
 				node.Text = "" // It holds manifests, for which there is no placeholder.
 			}
-		case settingPlace.MatchString(pointer):
+		case shownPlace(kind, pointer) != "":
 			node.Secret = false
 			firstShown = cmp.Or(firstShown, node.At)
-			shown[dotted(strings.TrimSuffix(settingPlace.FindString(pointer), "/"))] = true
+			shown[dotted(shownPlace(kind, pointer))] = true
 		default:
 			problems.Add(node.At, sops.Field, "SOPS has encrypted %s, which would be shown in plans and to whoever reads the workspace; %s",
 				dotted(pointer), adviceFor(pointer))
@@ -127,26 +132,34 @@ func (f *file) markHidden(doc *v1.Node) (problems v1.Problems) {
 	return problems
 }
 
+// shownPlace returns the setting or the object in which a hidden value is used and shown, or "".
+func shownPlace(kind, pointer string) string {
+	place := cmp.Or(strings.TrimSuffix(settingPlace.FindString(pointer), "/"), answerPlace.FindString(pointer))
+	if place == "" && kind == "ClusterProfile" && !strings.HasPrefix(pointer, "/spec/patches/") && !strings.HasSuffix(pointer, "/content") {
+		return profilePlace.FindString(pointer)
+	}
+	return place
+}
+
 func dotted(pointer string) string {
 	return problem.Printable(strings.ReplaceAll(pointer[1:], "/", "."))
 }
 
 func adviceFor(pointer string) string {
-	switch {
-	case strings.HasSuffix(pointer, "/body") || strings.HasSuffix(pointer, "/patch"):
+	if strings.HasSuffix(pointer, "/body") || strings.HasSuffix(pointer, "/patch") {
 		return "put the text in a file of its own, and encrypt that"
-	case strings.Contains(pointer, "/values/"):
-		return "a map cannot hold a secret, so give it a field with format: password, or put it in an encrypted file of a chart's values"
 	}
 	return "leave it out of encrypted_regex, or give it a field with format: password"
 }
 
-// marked returns {secret: true, value: …} in place of a scalar.
-func marked(scalar *v1.Node) *v1.Node {
-	return &v1.Node{Kind: v1.MapNode, Key: scalar.Key, At: scalar.At, Items: []*v1.Node{
-		{Kind: v1.BoolNode, Key: "secret", Text: "true", At: scalar.At},
-		{Kind: scalar.Kind, Key: "value", Text: scalar.Text, At: scalar.At},
-	}}
+// masked returns what stands for a hidden value in output. Only its form knows if it is secret, so a marked one goes there with a placeholder.
+func masked(reference *v1.Node, pointer string) *v1.Node {
+	place := answerPlace.FindString(pointer)
+	if place == "" || !form.IsMarked(reference) {
+		return kept(reference)
+	}
+	name := pointer[strings.LastIndex(place, "/")+1:]
+	return form.WithPlaceholder(reference, "PLACEHOLDER-"+strings.ReplaceAll(name, "/", "-"))
 }
 
 // kept returns {keep: true} in place of a password.

@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/fleet/sops"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 )
 
 // DecryptRecords returns a file for catalog import, which SOPS may have encrypted for the user.
@@ -27,7 +28,7 @@ func DecryptRecords(name string, saved []byte) ([]byte, v1.Problems) {
 		if namesRecord || identityPlace.MatchString(v.Pointer) && path.Base(v.Pointer) != "type" {
 			return v.Node
 		}
-		return marked(v.Node)
+		return form.Mark(v.Node)
 	})
 	return []byte(text), problems
 }

@@ -150,7 +150,7 @@ func TestWhatCannotStaySecretIsRefusedOrNamed(t *testing.T) {
 		files  files
 		want   string
 	}{
-		"a part of an object": {"", cluster("  values: {extra: {'0': hunter2}}\n", "^extra$"), "a.yaml:11: SOPS has encrypted spec.values.extra.0"},
+		"a part of an object": {"", cluster("  values: {extra: {'0': hunter2}}\n", "^extra$"), "warning: SOPS has encrypted setting spec.values.extra, which cannot be secret"},
 		"an inline body":      {"", cluster("  groups: [{name: own, body: hunter2}]\n", "^body$"), "put the text in a file of its own"},
 		"a title":             {"", cluster("  title: Oslo\n", "^title$"), "warning: SOPS has encrypted setting spec.title, which cannot be secret"},
 		"a body as binary":    {"{name: g, file: b.txt}", files{"b.txt": key.Encrypt(t, "b.txt", hiddenSecret)}, "b.txt:1: SOPS has encrypted this file as binary"},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/problem"
 	"github.com/slipway-fleet/slipway/internal/model/tree"
 )
 
@@ -16,6 +17,10 @@ type Answer struct {
 	Secret    bool           `json:"secret,omitempty"`
 	Catalog   string         `json:"catalog,omitempty"`
 	Immutable bool           `json:"immutable,omitempty"`
+	// Marked tells that it is Secret by the mark on its value, in a field that is no password.
+	Marked bool `json:"marked,omitempty"`
+	// IsPlaceholder tells that the value only stands in for a marked one.
+	IsPlaceholder bool `json:"-"`
 	// Named counts the leading records of an autoselected list that the user named.
 	Named int `json:"named,omitempty"`
 	// IDs number the items of a list of passwords; see ItemIDs.
@@ -50,6 +55,17 @@ func (a Answer) Shown() *v1.Node {
 	return MaskURLs(a.Value)
 }
 
+// Show names one of its texts in a message, unless that is a secret.
+func (a Answer) Show(text string) string {
+	switch {
+	case a.Marked:
+		return "the secret value"
+	case a.Secret:
+		return "the password"
+	}
+	return problem.Quote(text)
+}
+
 // Active returns the answer of a field that applies and has one.
 func (a Answers) Active(key string) (Answer, bool) {
 	answer, ok := a[key]
@@ -61,9 +77,7 @@ func (a Answers) Active(key string) (Answer, bool) {
 func (a Answers) Written() *v1.Node { return a.written(Answer.Shown) }
 
 // Revealed is Written with the secrets themselves. It is never for showing.
-func (a Answers) Revealed() *v1.Node {
-	return a.written(func(answer Answer) *v1.Node { return answer.Value })
-}
+func (a Answers) Revealed() *v1.Node { return a.written(Answer.revealed) }
 
 func (a Answers) written(value func(Answer) *v1.Node) *v1.Node {
 	written := &v1.Node{Kind: v1.MapNode}
@@ -90,7 +104,7 @@ func (p *Param) Data(answer Answer, record func(name string) any) any {
 			return record(value.Text)
 		case options != nil:
 			return MarkURLs(tree.Exact(options[slices.Index(p.choices, value.Text)].Value))
-		case p.IsSecret():
+		case p.IsSecret() || answer.Secret:
 			return Secret(value.Text)
 		}
 		return MarkURLs(tree.Value(value))
@@ -107,7 +121,11 @@ func (p *Param) Data(answer Answer, record func(name string) any) any {
 
 // Answer returns a value that the field has read as its answer.
 func (p *Param) Answer(value *v1.Node, origin v1.ValueOrigin) Answer {
-	return Answer{Value: value, Origin: origin, Secret: p.IsSecret(), Catalog: p.Catalog, Immutable: p.Immutable}
+	marked := p.readsMarked && p.CanHide() && !p.IsSecret()
+	return Answer{
+		Value: value, Origin: origin, Secret: p.IsSecret() || marked, Marked: marked, IsPlaceholder: p.readsPlaceholder,
+		Catalog: p.Catalog, Immutable: p.Immutable,
+	}
 }
 
 // Records returns the answer that chooses the named records.

@@ -52,7 +52,7 @@ func (p *Param) entry(in Input, answer Answer) v1.FormEntry {
 		Autoselect: p.Autoselect,
 	}
 	switch {
-	case p.IsSecret():
+	case p.IsSecret() || answer.Marked || in.Prior[p.Key].Marked && answer.Value == nil:
 		e.Control, e.Choices, e.Stored = "password", nil, in.Prior[p.Key].Origin == v1.OriginUser
 		if e.Stored && p.IsList() {
 			e.StoredItems = in.Prior[p.Key].ItemIDs()

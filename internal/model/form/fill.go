@@ -63,12 +63,15 @@ func (s *Schema) Fill(in Input) (Answers, v1.Problems) {
 			if complaints.Failed() {
 				unknown[p.Key] = true
 			} else if answer.Value != nil {
-				if p.IsSecret() && p.IsList() && answer.Origin == v1.OriginUser {
+				if answer.Secret && p.IsList() && answer.Origin == v1.OriginUser {
 					answer.IDs = numberItems(answer.Value, prior)
+				}
+				if prior.Marked && !answer.Secret && answer.Origin == v1.OriginUser {
+					problems.Warn(in.Where(p.Key), p.Key, "%s was secret; the new value is not marked so, and is shown", p.Key)
 				}
 				answers[p.Key] = answer
 			}
-		case filled && (p.Immutable || p.IsSecret() && standsFor(in.Values.Get(p.Key), prior)):
+		case filled && (p.Immutable || (p.IsSecret() || prior.Marked) && standsFor(in.Values.Get(p.Key), prior)):
 			prior.Idle = true
 			answers[p.Key] = prior
 		case !IsEmpty(in.Values.Get(p.Key)):
@@ -107,25 +110,28 @@ func (p *Param) fill(in Input) (Answer, v1.Problems) {
 	if unknown != nil {
 		return Answer{}, unknown
 	}
-	inherited := in.Profile.Get(p.Key)
+	reader, written := p.unmark(written, in)
+	profileReader, inherited := p.unmark(in.Profile.Get(p.Key), in)
 	prior := in.Prior[p.Key]
 	remembered := prior.Origin == v1.OriginMigration || (prior.Origin == v1.OriginDefault || prior.Origin == v1.OriginProfile) && p.Immutable
 
 	switch {
 	case p.keeps(written):
-		return p.fillKept(written, in)
+		return reader.fillKept(written, in)
+	case p.keepsMarked(written, in):
+		return p.forMarked(prior.IsPlaceholder || reader.readsPlaceholder).fillKept(written, in)
 	case isNewCiphertext(written, prior):
 		return Answer{}, v1.Problems{v1.NewProblem(hidden.FindCiphertext(written).At, p.Key, "%s: %s", p.Key, hidden.NotAValue)}
 	case !IsEmpty(written) || written.Is(v1.ListNode) && (p.MinValues() == 0 || !p.Optional): // [] is a choice, not a gap for a default.
-		value, problems := p.read(written)
-		return p.Answer(value, v1.OriginUser), problems
+		value, problems := reader.read(written)
+		return reader.Answer(value, v1.OriginUser), problems
 	case written.Is(v1.ListNode):
 		return Answer{}, nil
 	case remembered && !IsEmpty(prior.Value):
-		return p.reread(prior.Value, prior.Origin, in)
+		return p.rereadRemembered(prior, in)
 	case !IsEmpty(inherited) || inherited.Is(v1.ListNode) && p.MinValues() == 0:
-		value, problems := p.read(inherited)
-		return p.Answer(value, v1.OriginProfile), problems.In("the profile's value")
+		value, problems := profileReader.read(inherited)
+		return profileReader.Answer(value, v1.OriginProfile), problems.In("the profile's value")
 	case p.fallback != nil:
 		return p.Answer(p.fallback, v1.OriginDefault), nil
 	case p.MinValues() == 0:
@@ -147,7 +153,7 @@ func isNewCiphertext(written *v1.Node, prior Answer) bool {
 }
 
 func (p *Param) dereference(written *v1.Node) *v1.Node {
-	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() && !NamesVault(written) {
+	if p.IsSecret() && isReference(written) && written.Get("value").Scalar() && !p.IsList() && !NamesVault(written) && !IsMarked(written) {
 		return &v1.Node{Kind: v1.StringNode, Text: written.TextOf("value"), At: written.At}
 	}
 	return written
@@ -185,7 +191,7 @@ func (s *Schema) CheckImmutable(in Input, answers Answers, known v1.Problems) v1
 	var problems v1.Problems
 	for _, p := range s.Params {
 		before, now := in.Prior[p.Key], answers[p.Key]
-		if !p.locked(in) || p.Broken || before.Origin == v1.OriginPlaceholder || now.Origin == v1.OriginPlaceholder ||
+		if !p.locked(in) || p.Broken || before.Origin == v1.OriginPlaceholder || now.Origin == v1.OriginPlaceholder || now.IsPlaceholder ||
 			slices.ContainsFunc(known, func(k v1.Problem) bool { return k.Field == p.Key && !k.Warning }) {
 			continue
 		}
@@ -193,6 +199,8 @@ func (s *Schema) CheckImmutable(in Input, answers Answers, known v1.Problems) v1
 		case now.Value != nil && before.Catalog != now.Catalog:
 			problems.Add(in.Where(p.Key), p.Key, "%s is immutable, so it cannot move from catalog %q to %q", p.Key, before.Catalog, now.Catalog)
 		case slices.Equal(before.Texts(), now.Texts()):
+		case before.Marked:
+			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; write {keep: true} to keep the stored value", p.Key)
 		case before.Secret:
 			problems.Add(in.Where(p.Key), p.Key, "%s is immutable; write {keep: true} to keep the stored password", p.Key)
 		default:

@@ -133,6 +133,9 @@ func (m Step) key(old string) (key string, kept bool) {
 }
 
 func (m Step) value(key string, old *v1.Node) *v1.Node {
+	if IsMarked(old) && old.Get("value").Scalar() {
+		return old.With("value", m.value(key, old.Get("value")))
+	}
 	mapped := *old
 	text, ok := m.Map[key][old.Text]
 	if ok && old.Scalar() {
@@ -211,8 +214,14 @@ func (s *Schema) modernize(written *v1.Node, steps Steps) *v1.Node {
 
 func (s *Schema) accepts(written *v1.Node) bool {
 	p := s.byKey[written.Key]
-	if p == nil || p.Broken || IsEmpty(written) || isReference(written) {
-		return p != nil
+	if p == nil {
+		return false
+	}
+	if !p.IsSecret() && !slices.ContainsFunc(itemsOf(written), hasPlaceholder) || !p.CanHide() {
+		p, written = p.unmark(written, Input{})
+	}
+	if p.Broken || IsEmpty(written) || isReference(written) || slices.ContainsFunc(itemsOf(written), hasPlaceholder) {
+		return true
 	}
 	_, problems := p.read(written)
 	return problems == nil

@@ -172,6 +172,7 @@ func readConditions(m *mistakes) {
 		case IsEmpty(m.When[key]):
 			m.add("when", "when: %s needs a value, as in when: {tls: true}", key)
 		case !other.Broken:
+			other.isPublic = true
 			if scalarType(other.FormField) == "boolean" && other.When == nil { // A box that is not ticked.
 				m.unset[key] = []string{"false"}
 			}

@@ -106,18 +106,24 @@ func objectText(value *v1.Node) string {
 // ChangesObject reports whether some answers set, change or take away an object. It passes over a field that does
 // not apply or has an error. What a default, a profile or a migration gives is not the user's, and does not count.
 func (s *Schema) ChangesObject(prior, answers Answers, known v1.Problems) bool {
-	own := func(answer Answer) []string {
-		if answer.Origin != v1.OriginUser || !answer.IsObject() { // A text of an earlier version may spell the same.
+	// A text of an earlier version may spell the same.
+	return s.changes(prior, answers, known, func(p *Param, answer Answer) bool { return p.IsObject() && answer.IsObject() })
+}
+
+// changes compares those of the user's answers that count.
+func (s *Schema) changes(prior, answers Answers, known v1.Problems, counts func(*Param, Answer) bool) bool {
+	own := func(p *Param, answer Answer) []string {
+		if answer.Origin != v1.OriginUser || !counts(p, answer) {
 			return nil
 		}
 		return answer.Texts()
 	}
 	for _, p := range s.written {
-		if !p.IsObject() || slices.Equal(own(prior[p.Key]), own(answers[p.Key])) {
+		if slices.Equal(own(p, prior[p.Key]), own(p, answers[p.Key])) {
 			continue
 		}
 		isWrong := slices.ContainsFunc(known, func(k v1.Problem) bool { return k.Field == p.Key && !k.Warning })
-		if own(answers[p.Key]) != nil || !isWrong && p.Applies(answers) {
+		if own(p, answers[p.Key]) != nil || !isWrong && p.Applies(answers) {
 			return true
 		}
 	}

@@ -36,6 +36,10 @@ type Param struct {
 	fallback *v1.Node
 	// conditions holds the texts that when accepts, and unset what a field with no value counts as, by key.
 	conditions, unset map[string][]string
+	// isPublic tells that a when or a Text reads the value, which shows it.
+	isPublic bool
+	// These are set in the copy that forMarked returns.
+	readsMarked, readsPlaceholder bool
 }
 
 // Parameters compiles a template's form. Its name, such as "edge v2", is for messages.
@@ -133,7 +137,8 @@ func (s *Schema) Keys() []string {
 // Holds reports whether stored answers, which may be of another schema, are good answers to this one.
 func (s *Schema) Holds(answers Answers) bool {
 	for key, answer := range answers {
-		if !s.accepts(answer.Value.Named(key)) || s.byKey[key].IsSecret() != answer.Secret {
+		p := s.byKey[key]
+		if p == nil || p.IsSecret() != (answer.Secret && !answer.Marked) || answer.Marked && !p.CanHide() || !s.accepts(answer.revealed().Named(key)) {
 			return false
 		}
 	}
@@ -141,14 +146,14 @@ func (s *Schema) Holds(answers Answers) bool {
 }
 
 // Summary returns a record on one line: the values of its identifier fields.
-// All fields count unless they opt out, or some opt in. Passwords never do.
+// All fields count unless they opt out, or some opt in. Secrets never do.
 func (s *Schema) Summary(answers Answers) string {
 	optedIn := slices.ContainsFunc(s.written, func(p *Param) bool { return p.Identifier != nil && *p.Identifier })
 	var shown []string
 	for _, p := range s.written {
 		identifies := p.Identifier == nil && !optedIn || p.Identifier != nil && *p.Identifier
 		answer, ok := answers.Active(p.Key)
-		if ok && identifies && !p.IsSecret() {
+		if ok && identifies && !p.IsSecret() && !answer.Secret {
 			shown = append(shown, Answer{Value: answer.Shown()}.Texts()...)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slipway-fleet/slipway/internal/model/problem"
@@ -15,7 +16,7 @@ var reference = regexp.MustCompile(`\{\{\s*((?:\.[\pL\pN_/-]+)+)\s*\}\}`)
 // "api.{{ .zone.domain }}". It has no functions: it is read before any body is.
 type Text string
 
-// ParseText checks that a text names only what the schema offers and may be shown.
+// ParseText checks that a text names only what the schema offers and may be shown. Those fields then keep no marked value secret.
 func (s *Schema) ParseText(written string) (Text, error) {
 	if strings.Contains(reference.ReplaceAllString(written, ""), "{{") {
 		return "", errors.New("only references such as {{ .key }} and {{ .key.field }} can stand here")
@@ -28,6 +29,8 @@ func (s *Schema) ParseText(written string) (Text, error) {
 			return "", fmt.Errorf("no %s %q%s", s.noun, key, problem.Suggest(key, s.Keys()))
 		case p.IsSecret():
 			return "", fmt.Errorf("%s is a password, which would be shown here", key)
+		default:
+			p.isPublic = true
 		}
 	}
 	return Text(written), nil
@@ -54,13 +57,24 @@ func (t Text) Keys() (keys []string) {
 func (t Text) Expand(root map[string]any) (string, bool) {
 	complete := true
 	return reference.ReplaceAllStringFunc(string(t), func(match string) string {
-		var value any = root
-		for _, key := range strings.Split(strings.Trim(match, "{} \t\n"), ".")[1:] {
-			object, _ := value.(map[string]any)
-			value = object[key]
-		}
-		text, ok := spell(value)
+		text, ok := spell(valueAt(root, Text(match).Paths()[0]))
 		complete = complete && ok
 		return text
 	}), complete
+}
+
+// ReadsSecret reports whether a reference leads to a secret in the root of a template's data.
+func (t Text) ReadsSecret(root map[string]any) bool {
+	return slices.ContainsFunc(t.Paths(), func(path []string) bool {
+		_, isSecret := valueAt(root, path).(Secret)
+		return isSecret
+	})
+}
+
+func valueAt(value any, path []string) any {
+	for _, key := range path {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
 }

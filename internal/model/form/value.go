@@ -38,7 +38,7 @@ func (p *Param) read(written *v1.Node) (*v1.Node, v1.Problems) {
 		value, complaint := p.readItem(item)
 		if complaint == "" && once {
 			if seen[Canonical(p.FormField, value.Text)] {
-				complaint = Show(p.FormField, value.Text) + " is in the list twice"
+				complaint = p.show(value.Text) + " is in the list twice"
 			}
 			seen[Canonical(p.FormField, value.Text)] = true
 		}
@@ -77,7 +77,7 @@ func (p *Param) readItem(written *v1.Node) (value *v1.Node, complaint string) {
 	}
 	value, complaint = p.readScalar(written)
 	if complaint == "" && p.choices != nil && !p.Unchecked && !slices.Contains(p.choices, value.Text) {
-		return nil, Show(p.FormField, value.Text) + " is not one of " + p.listChoices()
+		return nil, p.show(value.Text) + " is not one of " + p.listChoices()
 	}
 	return value, complaint
 }
@@ -99,11 +99,10 @@ func (p *Param) readScalar(written *v1.Node) (value *v1.Node, complaint string) 
 			return nil, "secretKeyRef is only for fields with format: password"
 		}
 		if !p.IsSecret() && IsMarked(written) {
-			return nil, "a value that is marked as secret is only for fields with format: password; " +
-				"if SOPS has encrypted it, give the field that format, or leave its key out of encrypted_regex"
+			return nil, "only a single value in values can be marked as secret, as {secret: true, value: TEXT}"
 		}
 		if !p.IsSecret() {
-			return nil, "fromEnv, fromFile and keep are only for fields with format: password"
+			return nil, "fromEnv, fromFile and keep are only for fields with format: password; keep is also for a text that is stored as secret"
 		}
 		complaint := Unresolved(written)
 		if complaint != "" {
@@ -124,7 +123,7 @@ func (p *Param) readScalar(written *v1.Node) (value *v1.Node, complaint string) 
 	case scalarType(p.FormField) == "boolean":
 		truth, ok := tree.ParseBool(written.Text)
 		if !ok {
-			return nil, Show(p.FormField, written.Text) + " is not true or false"
+			return nil, p.show(written.Text) + " is not true or false"
 		}
 		return &v1.Node{Kind: v1.BoolNode, Text: strconv.FormatBool(truth)}, ""
 	}
@@ -136,13 +135,13 @@ func (p *Param) readNumber(text string) (value *v1.Node, complaint string) {
 	digits := strings.TrimLeft(text, "+-")
 	switch {
 	case !ok:
-		return nil, Show(p.FormField, text) + " is not a decimal number that fits in 64 bits"
+		return nil, p.show(text) + " is not a decimal number that fits in 64 bits"
 	case len(digits) > 1 && digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9':
-		return nil, Show(p.FormField, text) + " could be decimal or octal; leave out the leading zero"
+		return nil, p.show(text) + " could be decimal or octal; leave out the leading zero"
 	case p.min != nil && tree.CompareNumbers(number, p.min) < 0:
-		return nil, text + " is less than the minimum, " + p.Min.Text
+		return nil, p.showNumber(text) + " is less than the minimum, " + p.Min.Text
 	case p.max != nil && tree.CompareNumbers(number, p.max) > 0:
-		return nil, text + " is more than the maximum, " + p.Max.Text
+		return nil, p.showNumber(text) + " is more than the maximum, " + p.Max.Text
 	}
 	return &v1.Node{Kind: v1.NumberNode, Text: tree.FormatNumber(number)}, ""
 }
@@ -152,34 +151,39 @@ func (p *Param) checkString(text string) (complaint string) {
 	switch {
 	case p.Unchecked:
 	case p.MinLength != nil && length < *p.MinLength:
-		return Show(p.FormField, text) + " is too short; give at least " + problem.Count(*p.MinLength, "character")
+		return p.show(text) + " is too short; give at least " + problem.Count(*p.MinLength, "character")
 	case p.MaxLength != nil && length > *p.MaxLength:
-		return Show(p.FormField, text) + " is too long; give at most " + problem.Count(*p.MaxLength, "character")
+		return p.show(text) + " is too long; give at most " + problem.Count(*p.MaxLength, "character")
 	case p.pattern != nil:
 		matches, err := p.pattern.Match(text)
 		if err != nil {
 			return "pattern: " + err.Error()
 		}
 		if !matches {
-			return Show(p.FormField, text) + " does not match " + p.Pattern
+			return p.show(text) + " does not match " + p.Pattern
 		}
 	}
 	format, ok := formats[p.Format]
 	if ok {
 		_, valid := format.canonical(text)
 		if !valid {
-			return Show(p.FormField, text) + " is not " + format.wants
+			return p.show(text) + " is not " + format.wants
 		}
 	}
 	return ""
 }
 
-// Show names a value of the field in a message, unless it is a secret.
-func Show(f *v1.FormField, text string) string {
-	if f.IsSecret() {
-		return "the password"
+// show names a value of the field in a message, unless it is a secret.
+func (p *Param) show(text string) string {
+	return Answer{Secret: p.IsSecret(), Marked: p.readsMarked && !p.IsSecret()}.Show(text)
+}
+
+// showNumber is show without quotes.
+func (p *Param) showNumber(text string) string {
+	if p.readsMarked {
+		return p.show(text)
 	}
-	return problem.Quote(text)
+	return text
 }
 
 // isReference reports whether a value stands for a password kept elsewhere.
@@ -187,12 +191,6 @@ func Show(f *v1.FormField, text string) string {
 func isReference(written *v1.Node) bool {
 	return written.Get("fromEnv") != nil || written.Get("fromFile") != nil || written.Get("secretKeyRef") != nil || written.Get("keep") != nil ||
 		IsMarked(written) || NamesVault(written)
-}
-
-// IsMarked reports whether a value is written as {secret: true, value: TEXT}.
-func IsMarked(written *v1.Node) bool {
-	secret, _ := tree.ParseBool(written.TextOf("secret"))
-	return secret && len(written.Without("secret", "value").Items) == 0
 }
 
 // Unresolved says what is wrong with a reference that nobody has looked up, and returns "" for any other value.

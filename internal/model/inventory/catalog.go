@@ -88,7 +88,11 @@ func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key stri
 	}
 	c.owners = map[[2]string]string{}
 	c.Stated = make(map[string]bool, len(records))
+	var written []*v1.Node
 	for _, record := range records {
+		if record.Node != nil {
+			written = append(written, record.Values)
+		}
 		at := cmp.Or(record.At(), doc.At("spec", "fields"))
 		_, twice := c.index[record.Name]
 		if twice {
@@ -108,6 +112,7 @@ func Compile(doc *v1.CatalogDocument, stored *Catalog, placeholder func(key stri
 		c.index[record.Name] = len(c.Records)
 		c.Records = append(c.Records, Record{Name: record.Name, Answers: answers})
 	}
+	c.Problems.Merge(c.Schema.WarnOfShown(written...))
 	c.Problems = slices.Concat(doc.Problems, c.Problems.In("catalog "+c.Name))
 	return c
 }
@@ -117,7 +122,7 @@ func (c *Catalog) checkUnique(name string, in form.Input, answers form.Answers) 
 		value := [2]string{p.Key, form.Canonical(p.FormField, text)}
 		owner, taken := c.owners[value]
 		if taken {
-			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, form.Show(p.FormField, text))
+			problems.Add(in.Where(p.Key), p.Key, "%s must be unique, but record %s has %s too", p.Key, owner, answers[p.Key].Show(text))
 		} else {
 			c.owners[value] = name
 		}

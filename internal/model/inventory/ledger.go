@@ -51,7 +51,7 @@ func UniqueValues(schema *form.Schema, answers form.Answers) iter.Seq2[*form.Par
 	return func(yield func(*form.Param, string) bool) {
 		for _, p := range schema.Params {
 			answer := answers[p.Key]
-			if !p.Unique || p.Catalog != "" || answer.Origin == v1.OriginPlaceholder {
+			if !p.Unique || p.Catalog != "" || answer.Origin == v1.OriginPlaceholder || answer.IsPlaceholder {
 				continue
 			}
 			for _, text := range answer.Texts() {

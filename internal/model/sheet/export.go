@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 )
 
 // WriteCSV writes a catalog's records without their passwords. Importing that changes nothing.
@@ -34,7 +35,7 @@ func WriteCSV(w io.Writer, doc *v1.CatalogDocument) error {
 
 func writeCell(value *v1.Node) string {
 	switch {
-	case value.Absent():
+	case value.Absent() || form.IsKeep(value):
 		return ""
 	case value.Kind == v1.StringNode:
 		return guard(value.Text)

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/slipway-fleet/slipway/api/v1"
 	"github.com/slipway-fleet/slipway/internal/model/document"
+	"github.com/slipway-fleet/slipway/internal/model/form"
 	"github.com/slipway-fleet/slipway/internal/model/inventory"
 	"github.com/slipway-fleet/slipway/internal/model/problem"
 )
@@ -124,12 +125,14 @@ func (im *importer) merge(rows []row) {
 	}
 }
 
-// inherit keeps a record's passwords, which no export holds, and the values that a table has no column for.
+// inherit keeps a record's secrets, which no export holds, and the values that a table has no column for.
 func (im *importer) inherit(r row, stored *v1.Node) {
 	for _, value := range stored.Items {
 		unstated := r.stated != nil && !slices.Contains(r.stated, value.Key) || r.stated == nil && ignoresField(im.RecordFile, value.Key)
 		if r.values.Get(value.Key) == nil && (unstated || im.stored.Schema.Param(value.Key).IsSecret()) {
 			r.values.Items = append(r.values.Items, value)
+		} else if form.IsKeep(value) && !im.stored.Schema.Param(value.Key).IsSecret() && form.IsEmpty(r.values.Get(value.Key)) {
+			r.values.Items = append(r.values.Without(value.Key).Items, value)
 		}
 	}
 }

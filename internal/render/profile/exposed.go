@@ -69,7 +69,7 @@ func FindExposed(
 	return e
 }
 
-// addTexts adds a scalar, or the scalars of a list. It skips references, which a form accepts only for a password.
+// addTexts adds a scalar, or the scalars of a list. It skips references, which a form keeps secret, or else warns of.
 func addTexts(texts map[string]bool, value *v1.Node) {
 	if value.Scalar() && value.Text != "" {
 		texts[value.Text] = true

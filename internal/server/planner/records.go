@@ -42,7 +42,7 @@ func (d *draft) checkPinnedValues() (problems v1.Problems) {
 			for record, answers := range spec.Pins[name] {
 				for p, text := range inventory.UniqueValues(catalog.Schema, answers) {
 					if owner := owners[[2]string{p.Key, form.Canonical(p.FormField, text)}]; owner != "" && owner != record {
-						problems.Add(v1.Position{}, p.Key, message, name, owner, p.Key, spec.Name, form.Show(p.FormField, text), record)
+						problems.Add(v1.Position{}, p.Key, message, name, owner, p.Key, spec.Name, answers[p.Key].Show(text), record)
 					}
 				}
 			}

@@ -204,7 +204,7 @@ func TestAPullRequestsPlanIsTheSameWhateverTheSecretsAre(t *testing.T) {
 			"{{ $d := randAlpha 20 }}\n{{ range $i := until 20 }}{{ if regexMatch (printf \"^.{%d}[a-mA-M]\" $i) (print $d $.Values.pw) }}\n"+
 				"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: at{{ $i }} } }\n{{ end }}{{ end }}")}, want: "t v2"},
 		"a pattern guesses":      {files: map[string]string{"t2": secretTemplate(2, strings.Replace(secretFields, "[a-z]{6}", "a.*", 1), "", ""), "a": kept}, want: "t v2"},
-		"a password turns plain": {files: map[string]string{"t2": secretTemplate(2, plain, spellsAll, ""), "a": upgraded}, want: "only for fields with format: password"},
+		"a password turns plain": {files: map[string]string{"t2": secretTemplate(2, plain, spellsAll, ""), "a": upgraded}, want: "leak7"},
 		"a record's password turns plain": {files: map[string]string{
 			"catalog": head + "kind: Catalog, metadata: {name: machines}, spec: {fields: [{key: pw, type: string, pattern: ^a}]}}"}, want: "pw"},
 		"an add-on branches": {files: map[string]string{"dns": addon("dns", 2, "values: {token: {keep: true}}"), "dns2": withParameter(
