@@ -35,7 +35,7 @@ func Mark(scalar *v1.Node) *v1.Node {
 // WithPlaceholder returns a marked value with a text that a field takes, unchecked, if it would keep the value secret.
 // Only an Input with a Placeholder uses it.
 func WithPlaceholder(marked *v1.Node, text string) *v1.Node {
-	return marked.With(placeholderKey, tree.Text(text))
+	return marked.With(placeholderKey, tree.Text(text)).Sorted() // As in the stored state of a profile.
 }
 
 func hasPlaceholder(written *v1.Node) bool {

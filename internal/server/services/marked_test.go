@@ -72,7 +72,7 @@ func TestAPullRequestHasPlaceholdersForMarkedTexts(t *testing.T) {
 		r.files["t2"] = template(2, fields, "", "{{ .v }} {{ .n }}")
 		reviewed := must(r.Planner.ReviewPullRequest(r.asCaller(r.source), r.change(), false))
 		got := asJSON(reviewed.Plan)
-		if !reviewed.Placeholders || strings.Contains(got, "marker-a") || strings.Contains(got, "marker-b") || fields == form && reviewed.Plan.Blocked != nil {
+		if !reviewed.Placeholders || strings.Contains(got, "marker-a") || strings.Contains(got, "marker-b") || fields == form && len(reviewed.Plan.Blocked) > 0 {
 			t.Errorf("with %s, the plan is %s", fields, got)
 		}
 	}
