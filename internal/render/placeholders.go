@@ -24,7 +24,7 @@ import (
 // Placeholders copies a stored state, and documents for it, with a placeholder for each secret.
 // It never changes what it is given, and is safe for concurrent use.
 type Placeholders struct {
-	real    Stored
+	actual  Stored
 	written *document.Set
 	key     revision.Key
 	// passwords are the keys that any template takes as passwords.
@@ -39,23 +39,23 @@ type Placeholders struct {
 }
 
 // NewPlaceholders takes the documents as they were decoded, since those may make more keys passwords.
-func NewPlaceholders(real Stored, written *document.Set, key revision.Key) *Placeholders {
+func NewPlaceholders(actual Stored, written *document.Set, key revision.Key) *Placeholders {
 	p := &Placeholders{
-		real: real, written: written, key: key,
+		actual: actual, written: written, key: key,
 		catalogs: map[string]*inventory.Catalog{}, states: map[string]*profile.State{}, digests: map[string]string{},
 	}
 	p.parameters = sync.OnceValue(p.storedParameters)
-	p.passwords = profile.PasswordsOf(real.Outlines)
+	p.passwords = profile.PasswordsOf(actual.Outlines)
 	for key, isPassword := range profile.PasswordsOf(p.writtenVersions()) {
 		p.passwords[key] = p.passwords[key] || isPassword
 	}
-	for name, catalog := range real.Catalogs {
+	for name, catalog := range actual.Catalogs {
 		p.catalogs[name] = inventory.Open(p.Contents(catalog.Contents))
 		if catalog.IsPartial() {
 			p.catalogs[name] = inventory.OpenOver(p.catalogs[name].Contents, placeholderRecords{p, catalog})
 		}
 	}
-	for digest, state := range real.ProfileStates {
+	for digest, state := range actual.ProfileStates {
 		copied := p.state(state)
 		p.digests[digest] = copied.Digest(key)
 		p.states[p.digests[digest]] = copied
@@ -73,36 +73,36 @@ func (p *Placeholders) writtenVersions() map[v1.TemplateRef]*v1.TemplateDocument
 
 // Stored returns the copy of the state. It has no Released, since revisions hold secrets.
 func (p *Placeholders) Stored() Stored {
-	real := p.real
+	actual := p.actual
 	stored := Stored{
 		Templates: map[v1.TemplateRef]*v1.TemplateDocument{}, Outlines: map[v1.TemplateRef]*v1.TemplateDocument{},
 		Clusters: map[string]*Spec{}, Waiting: map[string]WaitingSpec{}, Histories: map[string]addon.History{},
 		Catalogs: maps.Clone(p.catalogs), ProfileStates: maps.Clone(p.states),
-		Withdrawn: real.Withdrawn, Reported: real.Reported, Holdings: real.Holdings, Leaving: real.Leaving, Confined: real.Confined,
+		Withdrawn: actual.Withdrawn, Reported: actual.Reported, Holdings: actual.Holdings, Leaving: actual.Leaving, Confined: actual.Confined,
 	}
 	whole := map[v1.TemplateRef]func() *v1.TemplateDocument{}
-	for ref, outline := range real.Outlines {
+	for ref, outline := range actual.Outlines {
 		stored.Outlines[ref] = p.template(outline)
-		whole[ref] = sync.OnceValue(func() *v1.TemplateDocument { return p.template(real.ReadTemplate(ref)) })
-		if real.Templates[ref] != nil {
+		whole[ref] = sync.OnceValue(func() *v1.TemplateDocument { return p.template(actual.ReadTemplate(ref)) })
+		if actual.Templates[ref] != nil {
 			stored.Templates[ref] = stored.Outlines[ref]
 		}
 	}
 	stored.ReadTemplate = func(ref v1.TemplateRef) *v1.TemplateDocument { return whole[ref]() }
 
-	for name, spec := range real.Clusters {
+	for name, spec := range actual.Clusters {
 		stored.Clusters[name] = p.Spec(spec)
 	}
-	for _, spec := range real.Rivals {
+	for _, spec := range actual.Rivals {
 		stored.Rivals = append(stored.Rivals, p.Spec(spec))
 	}
-	for name, waiting := range real.Waiting {
+	for name, waiting := range actual.Waiting {
 		stored.Waiting[name] = WaitingSpec{Spec: p.Spec(waiting.Spec), Stays: waiting.Stays}
 	}
-	for _, doc := range real.Documents {
+	for _, doc := range actual.Documents {
 		stored.Documents = append(stored.Documents, p.Document(doc))
 	}
-	for name, history := range real.Histories {
+	for name, history := range actual.Histories {
 		copied := addon.History{Before: p.Addon(history.Before), Changes: slices.Clone(history.Changes)}
 		for i, change := range history.Changes {
 			copied.Changes[i].After = p.Addon(change.After)
@@ -113,44 +113,44 @@ func (p *Placeholders) Stored() Stored {
 }
 
 // Spec copies a stored one, which may be nil. It names the fields to keep, so that a new one is left out until it is known to be safe.
-func (p *Placeholders) Spec(real *Spec) *Spec {
-	if real == nil {
+func (p *Placeholders) Spec(actual *Spec) *Spec {
+	if actual == nil {
 		return nil
 	}
 	s := &Spec{
-		Name: real.Name, Labels: real.Labels, ClusterSpec: real.ClusterSpec, Profile: real.Profile, Answers: p.answers(real.Answers),
-		Kubernetes: real.Kubernetes, RenderedFor: real.RenderedFor, Machines: real.Machines, Flux: real.Flux,
+		Name: actual.Name, Labels: actual.Labels, ClusterSpec: actual.ClusterSpec, Profile: actual.Profile, Answers: p.answers(actual.Answers),
+		Kubernetes: actual.Kubernetes, RenderedFor: actual.RenderedFor, Machines: actual.Machines, Flux: actual.Flux,
 	}
-	s.Profile.Snapshot, s.Profile.Overlay = p.digests[real.Profile.Snapshot], p.digests[real.Profile.Overlay]
-	if len(real.Groups)+len(real.Patches) > 0 {
-		own := replaceIn(p.replacer(v1.KindCluster), v1.ClusterSpec{Groups: real.Groups, Patches: real.Patches})
+	s.Profile.Snapshot, s.Profile.Overlay = p.digests[actual.Profile.Snapshot], p.digests[actual.Profile.Overlay]
+	if len(actual.Groups)+len(actual.Patches) > 0 {
+		own := replaceIn(p.replacer(v1.KindCluster), v1.ClusterSpec{Groups: actual.Groups, Patches: actual.Patches})
 		s.Groups, s.Patches = own.Groups, own.Patches
 	}
 	pins := Pins{}
-	for catalog, records := range real.Pins {
+	for catalog, records := range actual.Pins {
 		pins[catalog] = map[string]form.Answers{}
 		for name, answers := range records {
 			pins[catalog][name] = p.answers(answers)
 		}
 	}
 	s.Pins, s.Records = pin(s.Answers, p.catalogs, pins, p.key)
-	if real.Addon != nil {
-		s.Addon = p.binding(real)
+	if actual.Addon != nil {
+		s.Addon = p.binding(actual)
 	}
 	return s
 }
 
-func (p *Placeholders) binding(real *Spec) *Binding {
-	name, binding := real.AddonName(), *real.Addon
+func (p *Placeholders) binding(actual *Spec) *Binding {
+	name, binding := actual.AddonName(), *actual.Addon
 	binding.Settings.Values = p.replacer(v1.KindAddon).values(binding.Settings.Values, "", p.passwordsOfAddon(name))
-	history := p.real.Histories[name]
-	candidates := []*v1.AddonDocument{findAddon(p.real.Documents, name), history.Before}
+	history := p.actual.Histories[name]
+	candidates := []*v1.AddonDocument{findAddon(p.actual.Documents, name), history.Before}
 	for _, change := range history.Changes {
 		candidates = append(candidates, change.After)
 	}
 	for _, doc := range candidates {
-		if addon.For(doc, real.Labels).Digest(p.key) == real.Addon.Choice {
-			binding.Choice = addon.For(p.Addon(doc), real.Labels).Digest(p.key)
+		if addon.For(doc, actual.Labels).Digest(p.key) == actual.Addon.Choice {
+			binding.Choice = addon.For(p.Addon(doc), actual.Labels).Digest(p.key)
 			break
 		}
 	}
@@ -171,7 +171,7 @@ func (p *Placeholders) passwordsOfAddon(name string) profile.Passwords {
 	if known, found := p.addonPasswords.Load(name); found {
 		return known.(profile.Passwords)
 	}
-	stored, written := findAddon(p.real.Documents, name), findAddon(p.written.Addons, name)
+	stored, written := findAddon(p.actual.Documents, name), findAddon(p.written.Addons, name)
 	if stored == nil {
 		stored = cmp.Or(written, &v1.AddonDocument{})
 	}
@@ -181,11 +181,11 @@ func (p *Placeholders) passwordsOfAddon(name string) profile.Passwords {
 		return profile.PasswordsOf(versions)
 	}
 	passwords := maps.Clone(p.passwords)
-	if findAddon(p.real.Documents, name) == nil { // It has no stored value that a plain field could uncover.
+	if findAddon(p.actual.Documents, name) == nil { // It has no stored value that a plain field could uncover.
 		maps.Copy(passwords, of(p.writtenVersions(), stored))
 	}
-	maps.Copy(passwords, of(p.real.Outlines, stored))
-	for _, more := range []profile.Passwords{of(p.real.Outlines, cmp.Or(written, stored)), of(p.writtenVersions(), cmp.Or(written, stored))} {
+	maps.Copy(passwords, of(p.actual.Outlines, stored))
+	for _, more := range []profile.Passwords{of(p.actual.Outlines, cmp.Or(written, stored)), of(p.writtenVersions(), cmp.Or(written, stored))} {
 		for key, isPassword := range more {
 			passwords[key] = passwords[key] || isPassword
 		}
@@ -194,9 +194,9 @@ func (p *Placeholders) passwordsOfAddon(name string) profile.Passwords {
 	return passwords
 }
 
-func (p *Placeholders) answers(real form.Answers) form.Answers {
-	answers, r := maps.Clone(real), p.replacer("")
-	for key, answer := range real {
+func (p *Placeholders) answers(actual form.Answers) form.Answers {
+	answers, r := maps.Clone(actual), p.replacer("")
+	for key, answer := range actual {
 		answer.Value = r.value(answer.Value, "", answer.Secret || answer.Origin == v1.OriginProfile && p.passwords[key])
 		answer.IsPlaceholder = answer.Marked
 		answers[key] = answer
@@ -205,33 +205,33 @@ func (p *Placeholders) answers(real form.Answers) form.Answers {
 }
 
 // Contents copies those of a catalog.
-func (p *Placeholders) Contents(real inventory.Contents) inventory.Contents {
-	contents := inventory.Contents{Definition: real.Definition}
-	contents.Fields = unchecked(replaceIn(p.replacer(v1.KindCatalog), v1.CatalogSpec{Fields: real.Fields}).Fields)
-	for _, record := range real.Records {
+func (p *Placeholders) Contents(actual inventory.Contents) inventory.Contents {
+	contents := inventory.Contents{Definition: actual.Definition}
+	contents.Fields = unchecked(replaceIn(p.replacer(v1.KindCatalog), v1.CatalogSpec{Fields: actual.Fields}).Fields)
+	for _, record := range actual.Records {
 		contents.Records = append(contents.Records, p.record(record))
 	}
 	return contents
 }
 
-func (p *Placeholders) record(real inventory.Record) inventory.Record {
-	return inventory.Record{Name: real.Name, Answers: p.answers(real.Answers)}
+func (p *Placeholders) record(actual inventory.Record) inventory.Record {
+	return inventory.Record{Name: actual.Name, Answers: p.answers(actual.Answers)}
 }
 
 // placeholderRecords copies the records of a catalog as they are read.
 type placeholderRecords struct {
 	placeholders *Placeholders
-	real         inventory.RecordSource
+	actual       inventory.RecordSource
 }
 
 func (r placeholderRecords) Record(name string) (inventory.Record, bool) {
-	record, exists := r.real.Record(name)
+	record, exists := r.actual.Record(name)
 	return r.placeholders.record(record), exists
 }
 
 func (r placeholderRecords) From(position int) iter.Seq2[int, inventory.Record] {
 	return func(yield func(int, inventory.Record) bool) {
-		for i, record := range r.real.From(position) {
+		for i, record := range r.actual.From(position) {
 			if !yield(i, r.placeholders.record(record)) {
 				return
 			}
@@ -239,23 +239,23 @@ func (r placeholderRecords) From(position int) iter.Seq2[int, inventory.Record] 
 	}
 }
 
-func (p *Placeholders) state(real *profile.State) *profile.State {
+func (p *Placeholders) state(actual *profile.State) *profile.State {
 	r := p.replacer(v1.KindProfile)
-	state := &profile.State{Settings: r.spec(real.Settings), Values: r.values(real.Values, "", p.passwords)}
-	state.Patches = replaceIn(r, v1.ProfileSpec{Patches: real.Patches}).Patches
+	state := &profile.State{Settings: r.spec(actual.Settings), Values: r.values(actual.Values, "", p.passwords)}
+	state.Patches = replaceIn(r, v1.ProfileSpec{Patches: actual.Patches}).Patches
 	copyAll := func(all []profile.Manifests) (copies []profile.Manifests) {
 		for _, m := range all {
 			copies = append(copies, profile.Manifests{Secret: m.Secret, Key: m.Key, Text: placeholderManifests(m.Text, keptPlaceholder)})
 		}
 		return copies
 	}
-	state.Client, state.Platform = copyAll(real.Client), copyAll(real.Platform)
+	state.Client, state.Platform = copyAll(actual.Client), copyAll(actual.Platform)
 	return state
 }
 
-func (p *Placeholders) template(real *v1.TemplateDocument) *v1.TemplateDocument {
+func (p *Placeholders) template(actual *v1.TemplateDocument) *v1.TemplateDocument {
 	doc := &v1.TemplateDocument{}
-	_ = tree.Decode(p.replacer(v1.KindTemplate).document(cmp.Or(real.Node, tree.From(real, v1.Position{}))), doc) // It was decoded before.
+	_ = tree.Decode(p.replacer(v1.KindTemplate).document(cmp.Or(actual.Node, tree.From(actual, v1.Position{}))), doc) // It was decoded before.
 	doc.Spec.Parameters = unchecked(doc.Spec.Parameters)
 	return doc
 }
@@ -271,34 +271,34 @@ func unchecked(fields []v1.FormField) []v1.FormField {
 }
 
 // Document copies a stored add-on, policy, profile, Secret or source, which may be nil.
-func (p *Placeholders) Document(real v1.StoredDocument) v1.StoredDocument {
-	switch real := real.(type) {
+func (p *Placeholders) Document(actual v1.StoredDocument) v1.StoredDocument {
+	switch actual := actual.(type) {
 	case *v1.AddonDocument:
-		return p.Addon(real)
+		return p.Addon(actual)
 	case *v1.ProfileDocument:
-		return &v1.ProfileDocument{Header: headerOf(real), Spec: replaceIn(p.replacer(v1.KindProfile), real.Spec)}
+		return &v1.ProfileDocument{Header: headerOf(actual), Spec: replaceIn(p.replacer(v1.KindProfile), actual.Spec)}
 	case *v1.GitSourceDocument:
-		return &v1.GitSourceDocument{Header: headerOf(real), Spec: replaceIn(p.replacer(v1.KindSource), real.Spec)}
+		return &v1.GitSourceDocument{Header: headerOf(actual), Spec: replaceIn(p.replacer(v1.KindSource), actual.Spec)}
 	case *v1.SecretDocument:
-		doc := &v1.SecretDocument{Header: headerOf(real), Type: real.Type, Immutable: real.Immutable, StringData: map[string]string{}}
-		for key, text := range real.StringData {
+		doc := &v1.SecretDocument{Header: headerOf(actual), Type: actual.Type, Immutable: actual.Immutable, StringData: map[string]string{}}
+		for key, text := range actual.StringData {
 			doc.StringData[key] = placeholderManifests(text, keptPlaceholder)
 		}
 		return doc
 	case *v1.PolicyDocument:
-		return &v1.PolicyDocument{Header: headerOf(real), Spec: replaceIn(p.replacer(v1.KindPolicy), real.Spec)}
+		return &v1.PolicyDocument{Header: headerOf(actual), Spec: replaceIn(p.replacer(v1.KindPolicy), actual.Spec)}
 	}
 	return nil
 }
 
 // Addon is Document for an add-on.
-func (p *Placeholders) Addon(real *v1.AddonDocument) *v1.AddonDocument {
-	if real == nil {
+func (p *Placeholders) Addon(actual *v1.AddonDocument) *v1.AddonDocument {
+	if actual == nil {
 		return nil
 	}
 	r := p.replacer(v1.KindAddon)
-	r.passwords = p.passwordsOfAddon(real.Metadata.Name)
-	return &v1.AddonDocument{Header: headerOf(real), Spec: replaceIn(r, real.Spec)}
+	r.passwords = p.passwordsOfAddon(actual.Metadata.Name)
+	return &v1.AddonDocument{Header: headerOf(actual), Spec: replaceIn(r, actual.Spec)}
 }
 
 // headerOf leaves out the node that the document was read from.
@@ -307,7 +307,7 @@ func headerOf(doc v1.Document) v1.Header {
 }
 
 // replaceIn copies the spec of a document.
-func replaceIn[S any](r *secretReplacer, real S) (spec S) {
-	_ = tree.Decode(r.spec(tree.From(real, v1.Position{})), &spec) // It was decoded before, or is a part of such a one.
+func replaceIn[S any](r *secretReplacer, actual S) (spec S) {
+	_ = tree.Decode(r.spec(tree.From(actual, v1.Position{})), &spec) // It was decoded before, or is a part of such a one.
 	return spec
 }

@@ -96,7 +96,7 @@ func (p *Placeholders) replacerOf(node *v1.Node) (_ *secretReplacer, stored *v1.
 	case v1.KindCatalog:
 		r.passwords = passwordsIn(node.Get("spec", "fields"))
 		r.fields = sync.OnceValue(func() storedFields { return p.storedFieldsOf(ref.Name) })
-		if catalog := p.real.Catalogs[ref.Name]; catalog != nil {
+		if catalog := p.actual.Catalogs[ref.Name]; catalog != nil {
 			maps.Copy(r.passwords, passwordsIn(tree.From(catalog.Fields, v1.Position{})))
 			stored = tree.From(catalog.With(catalog.Records), v1.Position{})
 		}
@@ -105,8 +105,8 @@ func (p *Placeholders) replacerOf(node *v1.Node) (_ *secretReplacer, stored *v1.
 		r.passwords = p.passwordsOfAddon(ref.Name)
 	default:
 	}
-	if i := slices.IndexFunc(p.real.Documents, func(doc v1.StoredDocument) bool { return v1.RefOf(doc) == ref }); i >= 0 {
-		stored = tree.From(p.real.Documents[i], v1.Position{})
+	if i := slices.IndexFunc(p.actual.Documents, func(doc v1.StoredDocument) bool { return v1.RefOf(doc) == ref }); i >= 0 {
+		stored = tree.From(p.actual.Documents[i], v1.Position{})
 	}
 	return r, stored
 }
@@ -126,24 +126,24 @@ func (p *Placeholders) passwordsOfCluster(node *v1.Node) profile.Passwords {
 	var ref v1.TemplateRef
 	_ = tree.Decode(cmp.Or(node.Get("spec", "template"), &v1.Node{}), &ref) // Decoding the document reports a bad one.
 	passwords := profile.Passwords{}
-	if version := cmp.Or(p.writtenVersions()[ref], p.real.Outlines[ref]); version != nil {
+	if version := cmp.Or(p.writtenVersions()[ref], p.actual.Outlines[ref]); version != nil {
 		passwords = profile.PasswordsOf(map[v1.TemplateRef]*v1.TemplateDocument{ref: version})
 	}
-	for key, answer := range cmp.Or(p.real.Clusters[node.TextOf("metadata", "name")], &Spec{}).Answers {
+	for key, answer := range cmp.Or(p.actual.Clusters[node.TextOf("metadata", "name")], &Spec{}).Answers {
 		passwords[key] = passwords[key] || answer.Secret
 	}
 	return passwords
 }
 
 func (p *Placeholders) storedCluster(name string) *v1.Node {
-	spec := p.real.Clusters[name]
+	spec := p.actual.Clusters[name]
 	if spec == nil {
 		return nil
 	}
 	doc := spec.Document()
 	doc.Spec.Values, doc.Spec.Addons = spec.Answers.Revealed(), map[string]v1.AddonSettings{}
-	for _, addon := range document.Only[*v1.AddonDocument](p.real.Documents) {
-		if unit := p.real.Clusters[v1.UnitName(name, addon.Metadata.Name)]; unit != nil {
+	for _, addon := range document.Only[*v1.AddonDocument](p.actual.Documents) {
+		if unit := p.actual.Clusters[v1.UnitName(name, addon.Metadata.Name)]; unit != nil {
 			doc.Spec.Addons[addon.Metadata.Name] = unit.Addon.Settings
 		}
 	}

@@ -27,7 +27,7 @@ func (f storedFields) show(value *v1.Node) bool {
 
 func (p *Placeholders) storedParameters() storedFields {
 	fields := storedFields{}
-	for ref, outline := range p.real.Outlines {
+	for ref, outline := range p.actual.Outlines {
 		schema, _ := form.Parameters(ref.String(), outline.Spec.Parameters) // It was published, so it has no errors.
 		for _, generated := range outline.Spec.Generated {
 			for _, text := range subjects(generated) {
@@ -41,7 +41,7 @@ func (p *Placeholders) storedParameters() storedFields {
 
 func (p *Placeholders) storedFieldsOf(name string) storedFields {
 	fields := storedFields{}
-	if catalog := p.real.Catalogs[name]; catalog != nil {
+	if catalog := p.actual.Catalogs[name]; catalog != nil {
 		fields.add(catalog.Schema)
 	}
 	return fields

@@ -25,6 +25,8 @@ var (
 		`password|sshKey|ageKey|webhookSecret|forge/token|chartLogins/\d+/password)$`)
 	// answerPlace is, or is within, the value for a field of a form.
 	answerPlace = regexp.MustCompile(`^/spec/(?:(?:records|overrides|addons)/[^/]+/)?values/[^/]+`)
+	// freeFormPlace is within a map that has no form, so any text there may be a password.
+	freeFormPlace = regexp.MustCompile(`^/spec/(?:(?:(?:records|overrides|addons)/[^/]+/)?values/[^/]+|\w+Configuration)/`)
 	// profilePlace is a setting of a profile, unless it is a patch.
 	profilePlace = regexp.MustCompile(`^/spec/[^/]+`)
 	// secretDataPlace is in a profile's Secret, whose data is never shown.
@@ -114,7 +116,7 @@ func (f *file) markHidden(doc *v1.Node) (problems v1.Problems) {
 			if f.masks() {
 				node.Text = "" // It holds manifests, for which there is no placeholder.
 			}
-		case shownPlace(kind, pointer) != "":
+		case shownPlace(kind, pointer) != "" && (node.Kind != v1.StringNode || !freeFormPlace.MatchString(pointer)):
 			node.Secret = false
 			firstShown = cmp.Or(firstShown, node.At)
 			shown[dotted(shownPlace(kind, pointer))] = true
@@ -146,8 +148,11 @@ func dotted(pointer string) string {
 }
 
 func adviceFor(pointer string) string {
-	if strings.HasSuffix(pointer, "/body") || strings.HasSuffix(pointer, "/patch") {
+	switch {
+	case strings.HasSuffix(pointer, "/body") || strings.HasSuffix(pointer, "/patch"):
 		return "put the text in a file of its own, and encrypt that"
+	case answerPlace.MatchString(pointer):
+		return "a map cannot hold a secret, so give it a field of its own, put it in an encrypted file of a chart's values, or leave it unencrypted"
 	}
 	return "leave it out of encrypted_regex, or give it a field with format: password"
 }

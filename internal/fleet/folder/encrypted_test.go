@@ -150,10 +150,11 @@ func TestWhatCannotStaySecretIsRefusedOrNamed(t *testing.T) {
 		files  files
 		want   string
 	}{
-		"a part of an object": {"", cluster("  values: {extra: {'0': hunter2}}\n", "^extra$"), "warning: SOPS has encrypted setting spec.values.extra, which cannot be secret"},
-		"an inline body":      {"", cluster("  groups: [{name: own, body: hunter2}]\n", "^body$"), "put the text in a file of its own"},
-		"a title":             {"", cluster("  title: Oslo\n", "^title$"), "warning: SOPS has encrypted setting spec.title, which cannot be secret"},
-		"a body as binary":    {"{name: g, file: b.txt}", files{"b.txt": key.Encrypt(t, "b.txt", hiddenSecret)}, "b.txt:1: SOPS has encrypted this file as binary"},
+		"a part of an object":   {"", cluster("  values: {extra: {'0': hunter2}}\n", "^extra$"), "a.yaml:11: SOPS has encrypted spec.values.extra.0"},
+		"a number in an object": {"", cluster("  values: {extra: {a: 1}}\n", "^extra$"), "warning: SOPS has encrypted setting spec.values.extra, which cannot be secret"},
+		"an inline body":        {"", cluster("  groups: [{name: own, body: hunter2}]\n", "^body$"), "put the text in a file of its own"},
+		"a title":               {"", cluster("  title: Oslo\n", "^title$"), "warning: SOPS has encrypted setting spec.title, which cannot be secret"},
+		"a body as binary":      {"{name: g, file: b.txt}", files{"b.txt": key.Encrypt(t, "b.txt", hiddenSecret)}, "b.txt:1: SOPS has encrypted this file as binary"},
 		"a workload for kustomize": {overlayGroup, files{
 			"k/kustomization.yaml": "resources: [d.yaml]", "k/d.yaml": key.Encrypt(t, "d.yaml", deployment),
 		}, "k/d.yaml:2: SOPS has encrypted all of this object"},
@@ -188,7 +189,7 @@ func TestCiphertextIsNeverAValue(t *testing.T) {
 	}{
 		"a password":        {"", files{"t.yaml": formTemplate, "a.yaml": clusterHead + "  values:\n    token: " + pasted + "\n"}, "a.yaml:8: cluster a: token: this is ciphertext"},
 		"a password's file": {"", files{"t.yaml": formTemplate, "a.yaml": clusterHead + "  values: {token: {fromFile: p.txt}}\n", "p.txt": pasted}, "a.yaml:7: cluster a: token: this is ciphertext"},
-		"no metadata":       {file, files{"s.yaml": encrypted[:strings.Index(encrypted, "sops:")]}, "s.yaml:6: template t v1: this is ciphertext"},
+		"no metadata":       {file, files{"s.yaml": strings.Split(encrypted, "sops:")[0]}, "s.yaml:6: template t v1: this is ciphertext"},
 		"base64":            {file, secretWith(pasted), "s.yaml:5: template t v1: this is ciphertext"},
 		"base64, one on":    {file, secretWith("a" + pasted), "s.yaml:5: template t v1: this is ciphertext"},
 		"base64, two on":    {file, secretWith("a=" + pasted), "s.yaml:5: template t v1: this is ciphertext"},

@@ -77,9 +77,9 @@ func (g *drafting) fingerprint(ctx context.Context, want *target) (Fingerprint, 
 
 // documentChanges returns what the real documents change, and what that does to objects. Those are rendered
 // with placeholders, so that a review and its merge agree whatever was generated, and whichever had real secrets.
-func (g *drafting) documentChanges(ctx context.Context, want *target, real *continuation) (Fingerprint, error) {
-	f, key := g.inputChanges(real), g.base.view.Key
-	if len(f) == 0 && !slices.ContainsFunc(real.units, g.base.hasOtherKubernetes) {
+func (g *drafting) documentChanges(ctx context.Context, want *target, actual *continuation) (Fingerprint, error) {
+	f, key := g.inputChanges(actual), g.base.view.Key
+	if len(f) == 0 && !slices.ContainsFunc(actual.units, g.base.hasOtherKubernetes) {
 		return f, nil
 	}
 	w := g.newPlaceholders(ctx, want)
@@ -92,11 +92,11 @@ func (g *drafting) documentChanges(ctx context.Context, want *target, real *cont
 				subject = unit.Spec.Cluster()
 			}
 			edited := f[digestOf(key, subject)] != ""
-			upgraded := g.base.hasOtherKubernetes(unit) && real.waiting(subject) == nil && !unit.FollowsCluster()
+			upgraded := g.base.hasOtherKubernetes(unit) && actual.waiting(subject) == nil && !unit.FollowsCluster()
 			if !edited && !upgraded || ctx.Err() != nil {
 				continue
 			}
-			changes := w.objectChanges(ctx, w.Spec(real.before(unit.Spec.Name, g.base)), unit)
+			changes := w.objectChanges(ctx, w.Spec(actual.before(unit.Spec.Name, g.base)), unit)
 			if !edited && len(changes) > 0 {
 				changes = []any{renderedAnew}
 			}

@@ -140,10 +140,10 @@ func (w *withPlaceholders) Moves(ctx context.Context, cluster string) (revision.
 // Neighbours implements plan.Owners.
 func (w *withPlaceholders) Neighbours(ctx context.Context, cluster string, planned []string, ids []v1.ObjectID) ([]plan.Neighbour, error) {
 	neighbours, err := w.base.Neighbours(ctx, cluster, planned, ids)
-	for i, real := range neighbours {
-		spec := w.Spec(real.Spec)
-		neighbours[i] = plan.Neighbour{Spec: spec, Released: onlyNames(real.Released), Waiting: onlyNames(real.Waiting)}
-		if real.Released == nil {
+	for i, actual := range neighbours {
+		spec := w.Spec(actual.Spec)
+		neighbours[i] = plan.Neighbour{Spec: spec, Released: onlyNames(actual.Released), Waiting: onlyNames(actual.Waiting)}
+		if actual.Released == nil {
 			continue
 		}
 		if _, rendered, _ := w.former.RenderStored(ctx, spec); rendered != nil { // Otherwise their names still tell who has which.
@@ -155,17 +155,17 @@ func (w *withPlaceholders) Neighbours(ctx context.Context, cluster string, plann
 
 // OldOwner implements plan.Owners. No spec is left that renders those objects.
 func (w *withPlaceholders) OldOwner(ctx context.Context, cluster string, move revision.Move) (plan.Neighbour, error) {
-	real, err := w.base.OldOwner(ctx, cluster, move)
-	return plan.Neighbour{Spec: w.Spec(real.Spec), Released: onlyNames(real.Released)}, err
+	actual, err := w.base.OldOwner(ctx, cluster, move)
+	return plan.Neighbour{Spec: w.Spec(actual.Spec), Released: onlyNames(actual.Released)}, err
 }
 
 // onlyNames returns a revision, which may be nil, with nothing in its objects.
-func onlyNames(real *revision.Revision) *revision.Revision {
-	if real == nil {
+func onlyNames(actual *revision.Revision) *revision.Revision {
+	if actual == nil {
 		return nil
 	}
-	names := &revision.Revision{DataKinds: real.DataKinds, DependsOn: real.DependsOn, Groups: slices.Clone(real.Groups)}
-	for i, group := range real.Groups {
+	names := &revision.Revision{DataKinds: actual.DataKinds, DependsOn: actual.DependsOn, Groups: slices.Clone(actual.Groups)}
+	for i, group := range actual.Groups {
 		names.Groups[i].Objects = nil
 		for _, object := range group.Objects {
 			names.Groups[i].Objects = append(names.Groups[i].Objects, v1.Object{ObjectID: object.ObjectID, JSON: []byte("{}"), Keep: object.Keep})
@@ -178,9 +178,9 @@ func onlyNames(real *revision.Revision) *revision.Revision {
 func (w *withPlaceholders) takeOver(older []*olderPlan) {
 	base, key := w.base, w.base.view.Key
 	for ref, owner := range base.ownerships { // What the source has applied is the same as what is stored wherever it was before.
-		real, copied := settingsOf(key, &base.Stored, ref), settingsOf(key, &w.stored, ref)
+		actual, copied := settingsOf(key, &base.Stored, ref), settingsOf(key, &w.stored, ref)
 		owner.Settings = maps.Clone(owner.Settings)
-		for place, digest := range real {
+		for place, digest := range actual {
 			if owner.Settings[place] == digest {
 				owner.Settings[place] = copied[place]
 			}

@@ -89,8 +89,8 @@ func (r *run) track(tx *db.Tx, commit, before sourcedb.Commit, again bool) (err 
 		}
 		commit.Dropped[id] = len(dropped)
 	}
-	others := slices.DeleteFunc(r.state.Commits, func(other sourcedb.Commit) bool { return other.SHA == commit.SHA })
-	r.state.Commits = append(others, commit)
+	r.state.Commits = slices.DeleteFunc(r.state.Commits, func(other sourcedb.Commit) bool { return other.SHA == commit.SHA })
+	r.state.Commits = append(r.state.Commits, commit)
 	r.outcomes, err = outcomesOf(tx, r.state.Commits)
 	return err
 }
