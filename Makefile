@@ -69,6 +69,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
 	go vet -tags hosts ./...
+	@! grep -rnE --include '*.md' '^(<<<<<<<|>>>>>>>) ' docs README.md CHANGELOG.md || { echo 'A merge has left its markers.'; exit 1; }
 
 fuzz: ## Fuzz the renderer and the document reader, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzBody -fuzztime $(FUZZTIME) ./internal/render/engine

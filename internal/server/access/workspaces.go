@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-fleet/slipway/internal/server/db"
 	"github.com/slipway-fleet/slipway/internal/server/plans/plandb"
 	"github.com/slipway-fleet/slipway/internal/server/refusal"
+	"github.com/slipway-fleet/slipway/internal/server/sources/sourcedb"
 )
 
 // workspace is one that has not been deleted.
@@ -146,6 +147,10 @@ func (s *Service) DeleteWorkspace(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
+		hasSources, err := sourcedb.HasGitSources(tx)
+		if err != nil {
+			return err
+		}
 		clusters, err := clusterdb.Count(tx)
 		switch {
 		case err != nil:
@@ -154,6 +159,8 @@ func (s *Service) DeleteWorkspace(ctx context.Context, name string) error {
 			return refusal.Conflict("the default workspace cannot be deleted")
 		case clusters > 0:
 			return refusal.Conflict("workspace %s has %s; delete those first", name, problem.Count(clusters, "cluster"))
+		case hasSources: // Its next commit could make one.
+			return refusal.Conflict("workspace %s has a Git source; delete that first", name)
 		case starting:
 			return refusal.Conflict("a plan of workspace %s is being started; try again in a moment", name)
 		}

@@ -22,8 +22,8 @@ const (
 	Approve         Right = "approve"
 	// BindAddons is the part of Publish that no role for one add-on has.
 	BindAddons Right = "create or delete an add-on, or change its selector, its dependsOn, or its template or what that uses"
-	// SetObjects is an author's, since an object can say whatever its chart can be told.
-	SetObjects Right = "set or change a parameter of type object"
+	// SetObjects is an author's, since an object can say whatever its chart can be told, and approvers cannot see a secret value.
+	SetObjects Right = "set or change a parameter of type object, or a secret value for a field that is no password"
 	// SetPolicy covers all that decides how a change reaches a cluster.
 	SetPolicy        Right = "choose or edit a rollout policy, or change a cluster's labels or approval mode"
 	DeclareEmergency Right = "declare an emergency"

@@ -85,3 +85,13 @@ func TestASourceNamesNoLocalPathAndNoPlainHTTP(t *testing.T) {
 	outside := strings.Replace(gitSource(fleetURL, "x", "roles: [author],"), "path: fleet", "path: a/../../b", 1)
 	s.refused(second(s.try(outside)), "not within the repository")
 }
+
+func TestAWorkspaceIsNotDeletedFromUnderItsSource(t *testing.T) {
+	s := newServer(t)
+	must(s.Access.SaveWorkspace(s.ctx, v1.Workspace{Name: "shop"}))
+	inShop := s.asCaller(auth.System("admin", "shop"))
+	must(s.Planner.Plan(inShop, change(v1.ThenStart, gitSource(fleetURL, "x", "roles: [author],"))))
+	s.refused(s.Access.DeleteWorkspace(s.ctx, "shop"), "has a Git source")
+	s.ok(s.Library.Delete(inShop, v1.DocumentRef{Kind: v1.KindSource, Name: "fleet"}))
+	s.ok(s.Access.DeleteWorkspace(s.ctx, "shop"))
+}

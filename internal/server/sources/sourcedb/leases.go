@@ -20,6 +20,12 @@ func All(tx *db.Tx) (all []Placed, _ error) {
 	return all, db.Wrap(err, "list the sources")
 }
 
+// HasGitSources reports whether the transaction's workspace has any.
+func HasGitSources(tx *db.Tx) (bool, error) {
+	found, err := tx.Exists(`SELECT 1 FROM documents WHERE kind = ? AND workspace = @workspace`, v1.KindSource)
+	return found, db.Wrap(err, "look for sources")
+}
+
 // Leased reports whether anyone holds the lease.
 func Leased(tx *db.Tx, source string) (bool, error) {
 	leased, err := tx.Exists(`SELECT 1 FROM git_sources WHERE name = ? AND workspace = @workspace AND leased_until >= @clock`, source)
