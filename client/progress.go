@@ -34,10 +34,10 @@ func (c PlansClient) makePlan(ctx context.Context, path string, body any) (*v1.P
 	if response.Header.Get("Content-Type") != v1.PlanStreamType {
 		return required(readReply[v1.Plan](c.client, response))
 	}
-	return c.readUpdates(response.Body)
+	return c.readUpdates(ctx, response.Body)
 }
 
-func (c PlansClient) readUpdates(stream io.Reader) (*v1.Plan, error) {
+func (c PlansClient) readUpdates(ctx context.Context, stream io.Reader) (*v1.Plan, error) {
 	decoder := json.NewDecoder(stream)
 	for {
 		var update v1.PlanUpdate
@@ -47,6 +47,8 @@ func (c PlansClient) readUpdates(stream io.Reader) (*v1.Plan, error) {
 		switch {
 		case update.Plan != nil:
 			return update.Plan, nil
+		case ctx.Err() != nil: // The server's answer to that may come before the connection has closed.
+			return nil, fmt.Errorf("wait for the plan: %w", ctx.Err())
 		case update.Error != nil:
 			return nil, errorOf(update.Error)
 		case update.Progress != nil:
