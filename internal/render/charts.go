@@ -211,7 +211,7 @@ func (c renderer) sanitizedValues(group section) *v1.Node {
 	maps.Copy(data, answers)
 	documents, _ := group.body.Execute(&trial, data)
 	_ = fillSecrets(group.secrets, documents) // The real run reports its errors.
-	if len(documents) == 1 { // It may fail where the author parses an answer.
+	if len(documents) == 1 {                  // It may fail where the author parses an answer.
 		return documents[0].Root
 	}
 	return nil

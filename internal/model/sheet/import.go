@@ -132,7 +132,8 @@ func (im *importer) inherit(r row, stored *v1.Node) {
 		if r.values.Get(value.Key) == nil && (unstated || im.stored.Schema.Param(value.Key).IsSecret()) {
 			r.values.Items = append(r.values.Items, value)
 		} else if form.IsKeep(value) && !im.stored.Schema.Param(value.Key).IsSecret() && form.IsEmpty(r.values.Get(value.Key)) {
-			r.values.Items = append(r.values.Without(value.Key).Items, value)
+			r.values.Items = r.values.Without(value.Key).Items
+			r.values.Items = append(r.values.Items, value)
 		}
 	}
 }

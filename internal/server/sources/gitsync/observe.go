@@ -13,9 +13,9 @@ func (s *Service) observe(src *source, w *watcher) {
 	s.watchers.mutex.Unlock()
 
 	log := s.Log.With("workspace", src.Workspace, "source", src.Name)
-	switch {
-	case status.Error == before.Error:
-	case status.Error == "":
+	switch status.Error {
+	case before.Error:
+	case "":
 		log.Info("a source has recovered", "commit", status.Head.SHA)
 	default:
 		log.Warn("a source has stopped", "commit", status.Head.SHA, "error", v1.RedactURLs(status.Error))
