@@ -39,8 +39,7 @@ func withCommit(cell string, commit v1.Commit) string {
 	if commit.SHA == "" {
 		return cell
 	}
-	subject, _, _ := strings.Cut(commit.Message, "\n")
-	return fmt.Sprintf("%s (%s: %.50s)", cell, explain.Commit(commit), strings.TrimSpace(subject))
+	return fmt.Sprintf("%s (%s: %.50s)", cell, explain.Commit(commit), strings.TrimSpace(firstLine(commit.Message)))
 }
 
 // why puts an intent in a few words.

@@ -41,7 +41,7 @@ func auditAsk(tx *db.Tx, source string, number int, head, by string) error {
 func skipEarlierCommands(ctx context.Context, api forge.Forge, pull *sourcedb.Pull) error {
 	comments, err := api.Comments(ctx, pull.Number)
 	if err != nil {
-		return fmt.Errorf("read the comments: %w", err)
+		return err
 	}
 	for _, comment := range comments {
 		pull.Command = max(pull.Command, comment.ID)

@@ -95,7 +95,7 @@ func awaitsMaintainer(pull *sourcedb.Pull) bool { return pull.Fork && pull.Asked
 func (r *run) openPulls(ctx context.Context, api forge.Forge, asked request) (pulls []*sourcedb.Pull, _ error) {
 	listed, err := api.OpenPullRequests(ctx, r.branchName())
 	if err != nil {
-		return nil, fmt.Errorf("list the pull requests: %w", err)
+		return nil, err
 	}
 	err = r.lease.write(ctx, func(tx *db.Tx) error {
 		stored, err := sourcedb.OpenPulls(tx, r.Name)

@@ -3,7 +3,6 @@ package gitsync
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -39,12 +38,12 @@ func (r *run) review(ctx context.Context, api forge.Forge, stored *sourcedb.Pull
 	// In a repository that has other work too, most pull requests are none of the source's business.
 	if pull.Commented || pull.State != v1.PullPlanned || !plan.Empty() {
 		if err := api.SetComment(ctx, pull.Number, r.marker(), r.comment(&pull, plan, api.MaxComment())); err != nil {
-			return fmt.Errorf("write the comment: %w", err)
+			return err
 		}
 		pull.Commented = true
 	}
 	if err := api.SetStatus(ctx, pull.Head, r.pullStatus(&pull, plan)); err != nil {
-		transient = fmt.Errorf("set the status: %w", err)
+		transient = err
 	}
 	if transient != nil {
 		pull.Inputs = ""

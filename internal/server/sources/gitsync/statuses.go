@@ -2,7 +2,6 @@ package gitsync
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -114,7 +113,7 @@ func (r *run) postStatuses(ctx context.Context) (err error) {
 		err := api.SetStatus(ctx, commit.SHA, r.forgeStatus(o.status))
 		givesUp := i < len(r.outcomes)-1 && r.state.Posting.Count >= maxTries && !isRateLimit(err)
 		if err != nil && !givesUp {
-			return fmt.Errorf("set the status of commit %s: %w", commit.Short(), err)
+			return err
 		}
 		commit.Posted = o.status
 	}
